@@ -1,0 +1,1 @@
+"""`lorectl`. It parses, asks the daemon, and prints."""

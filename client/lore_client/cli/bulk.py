@@ -1,0 +1,107 @@
+"""`import` and `export`."""
+
+import json
+import re
+from collections import Counter
+from collections.abc import Iterator
+
+import click
+
+from lore_client.cli import output
+from lore_client.cli.arguments import read_text, scope_option
+from lore_client.cli.calls import Failed, Reply, call
+
+# One batch is one fsync, during which other writers wait.
+_BATCH_LINES = 250
+_BATCH_CHARACTERS = 250_000
+_MOST_ERRORS_SHOWN = 20
+
+
+@click.group("import")
+def import_() -> None:
+    """Bring memories in from a file."""
+
+
+@output.command("memories", import_)
+@click.argument("file", type=click.Path(dir_okay=False, allow_dash=True))
+@scope_option("For lines that name none. Default: this repository, else this project.")
+def memories(file: str, scope: str | None) -> int:
+    """Import JSON Lines: one `remember` request a line, or an export.
+
+    Good lines are imported and bad ones are named. Importing a line again changes nothing, so mend the file and
+    run the same command.
+    """
+    lines = _lines(read_text(file))
+    totals: Counter[str] = Counter()
+    seen: Counter[str] = Counter()
+    errors: list[Reply] = []
+    with output.progress("Importing", len(lines)) as advance:
+        for first, batch in _batches(lines):
+            repeats = {}
+            for number, line in enumerate(map(str.strip, batch), first):
+                repeats[number] = seen[line]
+                seen[line] += 1
+            try:
+                reply = call("import_memories", lines=batch, first_line=first, repeats=repeats, scope=scope)
+            except Failed as error:
+                if error.code != "too_large":
+                    raise
+                reply = {"errors": [{"line": first, "code": error.code, "message": str(error)}]}
+            errors += reply.pop("errors")
+            totals.update(reply)
+            advance(len(batch))
+    if not output.answered({name: totals[name] for name in ("imported", "unchanged", "masked")} | {"errors": errors}):
+        summary = [f"Imported {output.counted(totals['imported'], 'memory', 'memories')}"]
+        summary += [f"{totals['unchanged']:,} already here"] if totals["unchanged"] else []
+        summary += [f"masked {output.counted(totals['masked'], 'secret')}"] if totals["masked"] else []
+        output.say(", ".join(summary) + ".")
+        for fault in errors[:_MOST_ERRORS_SHOWN]:
+            output.note(f"{file}, line {fault['line']}: {fault['message']}", "red")
+        if errors:
+            output.note(f"Left out {output.counted(len(errors), 'line')}. Mend the file and import it again.", "red")
+    return 1 if errors else 0
+
+
+def _lines(text: str) -> list[str]:
+    # Not `splitlines`, which also breaks at U+2028 inside a text.
+    lines = re.split(r"\r*\n|\r", text)
+    if lines[0].strip() == "{" or text.lstrip().startswith(("[", '{"memories":')):
+        # One JSON document, as an editor's formatter or `export --json` leaves it. Its members count as lines.
+        try:
+            document = json.loads(text)
+        except (ValueError, RecursionError):
+            return lines
+        members = document.get("memories", [document]) if isinstance(document, dict) else document
+        return [json.dumps(member) for member in members]
+    return lines
+
+
+def _batches(lines: list[str]) -> Iterator[tuple[int, list[str]]]:
+    start, size = 0, 0
+    for end, line in enumerate(lines):
+        if end > start and (end - start == _BATCH_LINES or size + len(line) > _BATCH_CHARACTERS):
+            yield start + 1, lines[start:end]
+            start, size = end, 0
+        size += len(line)
+    yield start + 1, lines[start:]
+
+
+@output.command("export")
+def export() -> None:
+    """Print every memory as JSON Lines, but those kept on this device only.
+
+    Archived and expired memories are included, with their present text. `import memories` reads it back.
+    """
+    if output.wants_json():
+        output.print_json({"memories": list(_exported())})
+        return
+    for memory in _exported():
+        print(json.dumps(memory, ensure_ascii=False))
+
+
+def _exported() -> Iterator[Reply]:
+    after: str | None = ""
+    while after is not None:
+        page = call("export", after=after)
+        yield from page["memories"]
+        after = page["next"]

@@ -1,0 +1,97 @@
+"""`config` and `trust`."""
+
+import json
+import os
+
+import click
+
+from lore_client.cli import output
+from lore_client.cli.calls import Reply, call
+
+_in_repository = click.option(
+    "--repo", "repository", is_flag=True, help="In this repository's .lore.toml, not your own file."
+)
+
+
+@click.group("config", invoke_without_command=True)
+@output.json_option
+@click.pass_context
+def config(context: click.Context) -> None:
+    """Show or change settings."""
+    if not context.invoked_subcommand:
+        context.invoke(show)
+
+
+@output.command("show", config)
+def show() -> None:
+    """Show the settings in force here, and which layer decided each."""
+    reply = call("config")
+    if not output.answered(reply):
+        _print_settings(reply)
+        output.note(f"Your file: {reply['user_file']}")
+        if reply["repository_file"] and os.path.lexists(reply["repository_file"]):
+            output.note(f"This repository's: {reply['repository_file']} ({'' if reply['trusted'] else 'not '}trusted)")
+
+
+@output.command("get", config)
+@click.argument("key")
+def get(key: str) -> None:
+    """Print one setting's value."""
+    reply = call("config", key=key)
+    if not output.answered(reply):
+        output.say(_plain(reply["settings"][0]["value"]))
+
+
+@output.command("set", config)
+@click.argument("key")
+@click.argument("value")
+@_in_repository
+def set_(key: str, value: str, repository: bool) -> None:
+    """Change a setting. A list is written a,b or as in TOML."""
+    _change(key, value, repository)
+
+
+@output.command("unset", config)
+@click.argument("key")
+@_in_repository
+def unset(key: str, repository: bool) -> None:
+    """Remove a setting from the file."""
+    _change(key, None, repository)
+
+
+@output.command("trust")
+@click.argument("folder", required=False, type=click.Path(exists=True, file_okay=False))
+@click.option("--revoke", is_flag=True, help="Take trust back.")
+@click.option("--yes", is_flag=True, hidden=True)
+def trust(folder: str | None, revoke: bool, yes: bool) -> None:
+    """Let a repository's .lore.toml do more than switch things off.
+
+    A trusted repository can add instructions for your agents, and set budgets, tags, expiry and its own scope.
+    Trust covers all its worktrees and later versions of the file.
+    """
+    reply = call("trust", cwd=folder and os.path.abspath(folder), revoke=revoke)
+    if not output.answered(reply):
+        output.say(f"{reply['folder']} is {'trusted' if reply['trusted'] else 'no longer trusted'}.")
+        if reply["applies"]:
+            output.say(f"Its settings now apply: {', '.join(reply['applies'])}.")
+
+
+def _change(key: str, value: str | None, repository: bool) -> None:
+    reply = call("set_config", key=key, value=value, repository=repository)
+    if not output.answered(reply):
+        _print_settings(reply)
+
+
+def _print_settings(reply: Reply) -> None:
+    rows = [(setting["key"], setting["layer"], _plain(setting["value"])) for setting in reply["settings"]]
+    output.table(("Setting", "Decided by", "Value"), rows)
+    if reply["waiting"]:
+        output.say(
+            f"The repository's file also sets {', '.join(reply['waiting'])}. Run `lorectl trust` to allow it.", "yellow"
+        )
+    for problem in reply["problems"]:
+        output.say(f"Problem: {problem}", "yellow")
+
+
+def _plain(value: object) -> str:
+    return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False).removesuffix(".0")

@@ -1,0 +1,149 @@
+"""`status`, `start`, `stop`, `logs`, `wait` and `reindex`."""
+
+import contextlib
+import fcntl
+import os
+import time
+from collections.abc import Iterator
+from pathlib import Path
+
+import click
+
+from lore_client import transport
+from lore_client.cli import output
+from lore_client.cli.calls import Failed, Reply, call, call_if_running
+
+_STOP_SECONDS = 30.0
+
+
+@output.command("status")
+def status() -> int:
+    """Show the daemon's state and problems. Fails if it is not running."""
+    try:
+        reply = call_if_running("status")
+    except transport.NotRunning as error:
+        if not output.answered({"running": False, "error": {"code": error.code, "message": str(error)}}):
+            output.say(str(error))
+        return 1
+    if not output.answered(reply):
+        memories = reply["memories"]
+        facts = {
+            "daemon": f"Lore {reply['version']}, process {reply['pid']}, since {output.local_time(reply['started'])}",
+            "home": reply["home"],
+            "memories": "the index is being built" if memories is None else f"{memories:,}",
+            "backlog": reply["backlog"] and output.counted(reply["backlog"], "journal segment"),
+            "mode": reply["mode"],
+            "scopes here": ", ".join(reply["scopes"]),
+            "namespaces": reply["namespaces"] != ["*"] and ", ".join(reply["namespaces"]),
+            "needs trust": reply["waiting_for_trust"] and f"{', '.join(reply['waiting_for_trust'])} (lorectl trust)",
+        }
+        output.table(("", ""), [(name, value) for name, value in facts.items() if value])
+        _print_problems(reply)
+    return 0
+
+
+@output.command("start")
+def start() -> None:
+    """Start the daemon, unless it is running. Any other command does so too."""
+    reply = call("status")
+    if not output.answered(reply):
+        output.say(f"Lore is running as process {reply['pid']}.")
+
+
+@output.command("stop")
+def stop() -> None:
+    """Stop the daemon. The next hook or command starts it again."""
+    pid = stop_daemon()
+    if not output.answered({"pid": pid, "stopped": pid is not None}):
+        output.say("Stopped." if pid else "The daemon is not running.")
+
+
+def stop_daemon() -> int | None:
+    """Ask the daemon to stop, and wait until it has. It is never signalled: a process id proves nothing."""
+    home = transport.find_home()
+    deadline = time.monotonic() + _STOP_SECONDS
+    pid = None
+    while time.monotonic() < deadline:
+        # With the lock held and no socket, a daemon is starting, stopping, or about to make its socket again.
+        with contextlib.suppress(transport.NotRunning, transport.Interrupted):
+            if pid is None:
+                pid = int(call_if_running("stop")["pid"])
+            elif call_if_running("status")["pid"] != pid:
+                return pid  # A hook has started the next one already.
+        if not _is_owned(home):
+            return pid
+        time.sleep(0.02)
+    raise Failed(f"The daemon has not stopped after {_STOP_SECONDS:.0f} s. See `lorectl logs`.")
+
+
+def _is_owned(home: str) -> bool:
+    for path in (home, os.path.join(home, "run", "lock")):
+        with contextlib.suppress(FileNotFoundError), contextlib.ExitStack() as opened:
+            descriptor = os.open(path, os.O_RDONLY)
+            opened.callback(os.close, descriptor)
+            try:
+                fcntl.flock(descriptor, fcntl.LOCK_SH | fcntl.LOCK_NB)
+            except BlockingIOError:
+                return True
+            except OSError:
+                continue
+    return False
+
+
+@output.command("wait")
+def wait() -> None:
+    """Wait until everything noticed so far is indexed."""
+    with output.progress("Waiting for the index"):
+        reply = call("wait")
+    if not output.answered(reply):
+        output.say("Everything is indexed.")
+        _print_problems(reply)
+
+
+@output.command("reindex")
+def reindex() -> None:
+    """Rebuild the index from the journals."""
+    with output.progress("Rebuilding the index"):
+        reply = call("reindex")
+    if not output.answered(reply):
+        output.say(f"Indexed {output.counted(reply['memories'] or 0, 'live memory', 'live memories')}.")
+        _print_problems(reply)
+
+
+@output.command("logs")
+@click.option(
+    "-n", "--lines", "count", type=click.IntRange(1), default=50, metavar="N", help="The last N lines. Default: 50."
+)
+@click.option("-f", "--follow", is_flag=True, help="Keep printing new lines.")
+def logs(count: int, follow: bool) -> None:
+    """Print the end of the daemon's log."""
+    path = Path(transport.find_home(), "logs", "lored.log")
+    current = _contents(path)
+    lines = (_contents(path.with_name("lored.log.1")) + current).decode(errors="replace").split("\n")[:-1][-count:]
+    if not output.answered({"path": str(path), "lines": lines}):
+        output.say("\n".join(lines) or "The log is empty: the daemon has not run yet.")
+    for line in _following(path, len(current)) if follow else ():
+        if not output.answered({"path": str(path), "lines": [line]}):
+            print(line, flush=True)
+
+
+def _following(path: Path, position: int) -> Iterator[str]:
+    while True:
+        data = _contents(path)
+        # A shorter file is a new one, after rotation.
+        start = position if len(data) >= position else 0
+        position = data.rfind(b"\n") + 1
+        yield from data[start:position].decode(errors="replace").split("\n")[:-1]
+        time.sleep(0.3)
+
+
+def _contents(path: Path) -> bytes:
+    try:
+        return path.read_bytes()
+    except FileNotFoundError:
+        return b""
+
+
+def _print_problems(reply: Reply) -> None:
+    for problem in reply["problems"]:
+        output.say(f"Problem: {problem}", "yellow")

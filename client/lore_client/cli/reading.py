@@ -1,0 +1,169 @@
+"""`search`, `list`, `show`, `history` and `context`."""
+
+import difflib
+import json
+from typing import Any
+
+import click
+
+from lore_client.cli import output
+from lore_client.cli.arguments import KINDS, TAKES_TEXT, joined, listed, reading_scope, together
+from lore_client.cli.calls import Reply, call
+
+_filters = together(
+    reading_scope,
+    click.option("--kind", type=click.Choice(KINDS, case_sensitive=False), metavar="KIND", help="Only this kind."),
+    click.option("--tag", "tags", multiple=True, callback=listed, help="Only with this tag. Repeatable."),
+    click.option("--since", metavar="DATE", help="Last written on or after DATE: 2026-03-01, or an age such as 7d."),
+    click.option("--until", metavar="DATE", help="Last written on or before DATE."),
+    click.option("--archived", is_flag=True, help="Archived memories instead of live ones."),
+    click.option("--expired", is_flag=True, help="Expired memories instead of live ones."),
+    click.option("--all", is_flag=True, help="Live, archived, expired and shadowed memories alike."),
+)
+_LIMIT = click.IntRange(1, 10_000)
+
+
+@output.command("search", context_settings=TAKES_TEXT)
+@click.argument("words", metavar="QUERY", nargs=-1, required=True)
+@click.option("--literal", is_flag=True, help="Match QUERY as a substring, in any letter case.")
+@_filters
+@click.option("--as-of", metavar="DATE", help="Memories as they stood then.")
+@click.option("--limit", type=_LIMIT, metavar="N", help="At most N hits. Default: 10.")
+def search(words: tuple[str, ...], **fields: Any) -> None:
+    """Find memories, best first."""
+    reply = call("recall", query=joined(words), **fields)
+    if output.answered(reply):
+        return
+    output.memories([(hit["id"], _address(hit), _details(hit), hit["snippet"]) for hit in reply["hits"]])
+    if not reply["hits"]:
+        output.note("Nothing matches." + ("" if fields["scope"] == "*" else " Add --scope '*' to search every scope."))
+
+
+@output.command("list")
+@_filters
+@click.option("--limit", type=_LIMIT, metavar="N", help="At most N memories. Default: 50.")
+@click.option("--offset", type=click.IntRange(0), default=0, metavar="N", help="Skip the first N.")
+def list_memories(**fields: Any) -> None:
+    """List memories, newest first."""
+    reply = call("list", **fields)
+    if output.answered(reply):
+        return
+    output.memories([(item["id"], _address(item), _details(item), item["title"]) for item in reply["items"]])
+    if (more := reply["total"] - fields["offset"] - len(reply["items"])) > 0:
+        output.note(f"{more:,} more. Use --limit or --offset to see them.")
+    elif not reply["total"]:
+        output.note("No memories here. Save one with `lorectl write`, or look everywhere with --scope '*'.")
+
+
+@output.command("show")
+@click.argument("addresses", metavar="ADDRESS...", nargs=-1, required=True)
+def show(addresses: tuple[str, ...]) -> int:
+    """Print a memory in full."""
+    reply = call("read", ids=addresses)
+    if not output.answered(reply):
+        for number, item in enumerate(reply["items"]):
+            output.say("\n" * (number > 0) + _address(item), "bold")
+            output.table(("", ""), [(name, value) for name, value in _facts(item).items() if value])
+            output.say(f"\n{item['text']}")
+    for address in reply["missing"]:
+        output.note(f"Error: No memory is at {address!r}.", "red")
+    return 1 if reply["missing"] else 0
+
+
+@output.command("history")
+@click.argument("address")
+def history(address: str) -> None:
+    """Show a memory's revisions, oldest first."""
+    reply = call("history", id=address)
+    if output.answered(reply):
+        return
+    before = ""
+    for revision in reply["revisions"]:
+        when, who = output.local_time(revision["time"]), _origin(revision["provenance"])
+        output.say(f"Revision {revision['revision']}  {when}  {who}", "bold")
+        for line in _changes(revision["changes"], first=revision["revision"] == 1):
+            output.say(f"  {line}", "dim")
+        for line in list(difflib.unified_diff(before.splitlines(), revision["text"].splitlines(), lineterm="", n=1))[
+            2:
+        ]:
+            if not line.startswith("@@"):
+                output.say(f"  {line[0]} {line[1:]}", {"+": "green", "-": "red"}.get(line[0]))
+        before = revision["text"]
+
+
+@output.command("context")
+@click.argument("words", metavar="[TASK]", nargs=-1)
+@click.option("--file", "files", multiple=True, callback=listed, metavar="PATH", help="A file of the task. Repeatable.")
+@click.option("--prompt", help="What this prompt would bring up.")
+@click.option("--error", help="What this error would bring up.")
+@click.option("--subagent", is_flag=True, help="A subagent's briefing.")
+@click.option("--shape", type=click.Choice(("hybrid", "index", "map")), help="In place of the configured shape.")
+@click.option("--budget", type=click.IntRange(1, 9_000), metavar="N", help="At most N characters.")
+def context(words: tuple[str, ...], **fields: Any) -> None:
+    """Preview what an agent would be told here.
+
+    With no argument, that is the briefing at session start; with TASK, what the context tool returns for it.
+    """
+    reply = call("context", task=" ".join(words) or None, **fields)
+    if output.answered(reply):
+        return
+    if reply["text"]:
+        output.say(reply["text"])
+    else:
+        output.note("Nothing would be injected.")
+
+
+def _address(memory: Reply) -> str:
+    return f"{memory['scope']}::{memory['key']}"
+
+
+def _details(memory: Reply) -> str:
+    details = [memory["kind"], output.local_time(memory["updated"], "%Y-%m-%d")]
+    details += [memory["status"]] if memory["status"] != "active" else []
+    details += ["shadowed"] if memory.get("shadowed_by") else []
+    return " ".join(details + [f"#{tag}" for tag in memory["tags"]])
+
+
+def _facts(item: Reply) -> dict[str, object]:
+    return {
+        "id": item["id"],
+        "title": item["title"],
+        "kind": item["kind"],
+        "status": item["status"] + (f" ({item['reason']})" if item["reason"] else ""),
+        "shadowed by": item["shadowed_by"],
+        "conflict": item["conflicts"] and f"{' and '.join(item['conflicts'])} changed concurrently; see the history",
+        "tags": ", ".join(item["tags"]),
+        "paths": ", ".join(item["paths"]),
+        "audience": ", ".join(item["audience"]),
+        "store": f"{item['store']}, namespace {item['namespace']}",
+        "created": output.local_time(item["created"]),
+        "updated": output.local_time(item["updated"]),
+        "expires": item["expires"] and output.local_time(item["expires"]),
+        "met": output.counted(item["recurrences"], "time") + f", {output.counted(item['revisions'], 'revision')}",
+        "written by": _origin(item["provenance"]),
+    }
+
+
+def _origin(provenance: Reply | None) -> str:
+    if not provenance:
+        return ""
+    facts = {name: provenance.get(name) for name in ("session", "branch")} | {
+        "commit": provenance.get("commit", "")[:10]
+    }
+    return ", ".join(
+        [provenance.get("host") or provenance["kind"], *(f"{n} {fact}" for n, fact in facts.items() if fact)]
+    )
+
+
+def _changes(changes: Reply, *, first: bool) -> list[str]:
+    lines = ["met again"] if changes.get("met") and not first else []
+    for name, value in changes.items():
+        if name == "tags":
+            lines.append("tags: " + " ".join(("+" if present else "-") + tag for tag, present in value.items()))
+        elif name == "status":
+            lines.append(": ".join(value.values()))
+        elif name == "expiry":
+            lines.append(f"expires {output.local_time(value['at'])}" if value else "never expires")
+        elif name not in ("text", "met"):
+            lines.append(f"{name}: {value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)}")
+    return lines

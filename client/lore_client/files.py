@@ -1,0 +1,62 @@
+"""Reading text files as people save them, and replacing files without ever leaving half of one."""
+
+import codecs
+import contextlib
+import os
+from pathlib import Path
+from typing import NamedTuple
+
+# UTF-32's marks come first, since its little-endian one starts with UTF-16's.
+_MARKS = (
+    (codecs.BOM_UTF32_LE, "utf-32-le"),
+    (codecs.BOM_UTF32_BE, "utf-32-be"),
+    (codecs.BOM_UTF8, "utf-8"),
+    (codecs.BOM_UTF16_LE, "utf-16-le"),
+    (codecs.BOM_UTF16_BE, "utf-16-be"),
+)
+
+
+class NotText(ValueError):
+    pass
+
+
+class Text(NamedTuple):
+    """A file's text, and how to save it again the way that it was."""
+
+    text: str
+    encoding: str = "utf-8"
+    mark: bytes = b""
+
+    def encode(self, text: str) -> bytes:
+        return self.mark + text.encode(self.encoding)
+
+
+def decode(data: bytes) -> Text:
+    mark, encoding = next((pair for pair in _MARKS if data.startswith(pair[0])), (b"", "utf-8"))
+    if not mark and data[:2].count(0) == 1:
+        encoding = "utf-16-le" if data[0] else "utf-16-be"
+    try:
+        return Text(data[len(mark) :].decode(encoding), encoding, mark)
+    except UnicodeDecodeError as error:
+        # Guessing a code page would turn some letters into others without a word.
+        line = data.count(b"\n", 0, error.start) + 1
+        raise NotText(f"line {line} is not valid {encoding.upper()}; save the file as UTF-8") from None
+
+
+def replace(path: Path, data: bytes) -> None:
+    """Write a file atomically. It keeps its mode and owner, and a symbolic link stays a link."""
+    target = Path(os.path.realpath(path))
+    target.parent.mkdir(parents=True, exist_ok=True)
+    temporary = target.with_name(f".{target.name}.{os.urandom(4).hex()}.tmp")
+    try:
+        with open(os.open(temporary, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o600), "wb") as file:
+            file.write(data)
+            with contextlib.suppress(FileNotFoundError, PermissionError):
+                before = target.stat()
+                os.chmod(temporary, before.st_mode & 0o7777)
+                os.chown(temporary, before.st_uid, before.st_gid)
+            file.flush()
+            os.fsync(file.fileno())
+        os.replace(temporary, target)
+    finally:
+        temporary.unlink(missing_ok=True)

@@ -1,0 +1,82 @@
+"""`lore-hook [--home DIR] HOST`: hands a host's event to the daemon, and prints the answer.
+
+It never hurts the agent: whatever happens, it exits 0 before its deadline, having printed a whole answer or nothing.
+Exit code 2 would block the user's prompt, so not even a wrong argument is an error.
+"""
+
+import _thread
+import posix
+import sys
+import time
+
+from lore_client import transport
+
+# 300 ms and 2 s for the whole process, less the interpreter's start and exit.
+_SECONDS = 0.25
+_SESSION_START_SECONDS = 1.9
+_USAGE = (
+    "Usage: lore-hook [--home DIR] HOST\nAn agent host runs this with an event on stdin; `lorectl init` wires it.\n"
+)
+
+
+class _Watchdog:
+    """Ends the process at its deadline, whatever it is stuck on: stdin, the socket or the disk."""
+
+    def __init__(self) -> None:
+        self.started = time.monotonic()
+        self.seconds = _SECONDS
+        self.leaving = _thread.allocate_lock()
+        _thread.start_new_thread(self._watch, ())
+
+    @property
+    def left(self) -> float:
+        return self.started + self.seconds - time.monotonic()
+
+    def _watch(self) -> None:
+        while (left := self.left) > 0:
+            time.sleep(left)
+        # An answer that is being printed gets a moment to finish.
+        self.leaving.acquire(timeout=0.03)
+        posix._exit(0)
+
+
+def main() -> None:
+    try:
+        watchdog = _Watchdog()
+        answer = _answer(sys.argv[1:], watchdog)
+        watchdog.leaving.acquire()
+        while answer:
+            answer = answer[posix.write(1, answer) :]
+    finally:
+        # Also skips the interpreter's shutdown, which takes longer than the call.
+        posix._exit(0)
+
+
+def _answer(arguments: list[str], watchdog: _Watchdog) -> bytes:
+    home = arguments[1] if arguments[:1] == ["--home"] else None
+    rest = arguments[2:] if home else arguments
+    if len(rest) != 1 or not rest[0].isalpha():
+        sys.stderr.write(_USAGE)
+        return b""
+    host = rest[0]
+    payload = b"".join(iter(lambda: posix.read(0, 1 << 20), b""))
+    if posix.environ.get(b"LORE_MODE") == b"off":
+        return b""
+    starting = b"sessionstart" in payload.partition(b'"hook_event_name"')[2][:24].lower()
+    if starting:
+        watchdog.seconds = _SESSION_START_SECONDS
+    home = home or transport.find_home()
+    caller = transport.describe_caller(cwd=transport.working_directory())
+    # The daemon must not count as shown what it finds after this process has left.
+    headers = {b"Lore-Caller": caller, b"Lore-Deadline": b"%.3f" % (time.time() + watchdog.left)}
+    try:
+        status, answer = transport.post(home, f"hook/{host}", payload, headers, watchdog.left)
+    except (transport.NotRunning, transport.Interrupted):
+        from lore_client import launch, spool
+
+        spool.leave_pointer(home, host, payload, caller)
+        if not starting:
+            launch.spawn(home)
+            return b""
+        status, answer = launch.post(home, f"hook/{host}", payload, headers, watchdog.left, watchdog.left)
+    return answer if status == 200 else b""

@@ -1,0 +1,93 @@
+"""`lore-mcp`: carries MCP frames between a host's stdio and the daemon, which is the real server.
+
+Each frame is one request, and neither side keeps a session, so a restart of the daemon goes unnoticed.
+Like the hook, it imports next to nothing until something goes wrong.
+"""
+
+import _thread
+import posix
+import sys
+import time
+
+from lore_client import transport
+
+_USAGE = """Usage: lore-mcp [--ns A,B] [--tools SET] [--host HOST] [--home DIR]
+
+Serves Lore's MCP tools on stdin and stdout. An agent host runs this; `lorectl init` wires it.
+
+  --ns A,B     See only these namespaces, and public.
+  --tools SET  The set of tools to offer (default: lore).
+  --host HOST  The agent program that is calling.
+  --home DIR   Lore's home (default: $LORED_HOME, else the user's data folder).
+"""
+_CALL_SECONDS = 120.0
+_PARENT_CHECK_SECONDS = 2.0
+
+
+def main() -> None:
+    options = _options(sys.argv[1:])
+    home = options.pop("home", None) or transport.find_home()
+    caller = transport.describe_caller(cwd=transport.working_directory(), **options)
+    _thread.start_new_thread(_leave_with_parent, (posix.getppid(),))
+    try:
+        for frame in sys.stdin.buffer:
+            if frame.strip() and (reply := _forward(home, frame, caller)):
+                sys.stdout.buffer.write(reply + b"\n")
+                sys.stdout.buffer.flush()
+    except (BrokenPipeError, KeyboardInterrupt):
+        pass
+    posix._exit(0)
+
+
+def _options(arguments: list[str]) -> dict[str, str]:
+    if "--help" in arguments:
+        sys.stdout.write(_USAGE)
+        sys.exit(0)
+    options = {}
+    while arguments:
+        flag, equals, value = arguments.pop(0).partition("=")
+        if flag not in ("--ns", "--tools", "--host", "--home") or not (equals or arguments):
+            sys.stderr.write(f"lore-mcp: {flag} is not an option, or lacks its value.\n\n{_USAGE}")
+            sys.exit(2)
+        options[flag[2:]] = value if equals else arguments.pop(0)
+    return options
+
+
+def _leave_with_parent(parent: int) -> None:
+    # Stdin stays open if another child of the dead host inherited it. An orphan's new parent need not be process 1.
+    while posix.getppid() == parent:
+        time.sleep(_PARENT_CHECK_SECONDS)
+    posix._exit(0)
+
+
+def _forward(home: str, frame: bytes, caller: bytes) -> bytes:
+    headers = {b"Lore-Caller": caller, b"Idempotency-Key": posix.urandom(16).hex().encode()}
+    try:
+        try:
+            status, reply = transport.post(home, "mcp", frame, headers, _CALL_SECONDS)
+        except (transport.NotRunning, transport.Interrupted):
+            from lore_client import launch
+
+            status, reply = launch.post(home, "mcp", frame, headers, _CALL_SECONDS)
+    except (transport.TransportError, OSError) as error:
+        return _failure(frame, str(error))
+    return reply if status < 300 else _failure(frame, reply)
+
+
+def _failure(frame: bytes, cause: str | bytes) -> bytes:
+    """Answer a frame that the daemon did not, or the host would wait for ever."""
+    import json
+
+    if isinstance(cause, bytes):
+        try:
+            cause = json.loads(cause)["error"]["message"]
+        except (ValueError, LookupError):
+            cause = "The daemon refused the call. See `lorectl logs`."
+    try:
+        request = json.loads(frame)
+        if "id" not in request or "method" not in request:
+            return b""
+        id_ = request["id"]
+    except (ValueError, TypeError, RecursionError):
+        id_ = None
+    return json.dumps({"jsonrpc": "2.0", "id": id_, "error": {"code": -32603, "message": cause}}).encode()

@@ -1,0 +1,1 @@
+"""Wiring Lore into agent hosts' settings, and taking it out again."""

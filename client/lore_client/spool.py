@@ -1,0 +1,24 @@
+"""What a hook leaves when the daemon is down: where to find the session, and nothing that was said in it."""
+
+import contextlib
+import json
+import os
+import zlib
+
+from lore_client.launch import make_folder
+
+
+def leave_pointer(home: str, host: str, payload: bytes, caller: bytes) -> None:
+    # Whatever goes wrong here, the daemon must still be started.
+    with contextlib.suppress(OSError, ValueError, AttributeError, RecursionError):
+        event = json.loads(payload)
+        fields = {"session": "session_id", "transcript": "transcript_path", "cwd": "cwd"}
+        pointer = {name: value for name, field in fields.items() if isinstance(value := event.get(field), str)}
+        if "session" not in pointer:
+            return
+        # One file a session, however many of its hooks find the daemon down.
+        name = f"{host}-{zlib.crc32(ascii(pointer['session']).encode()):08x}"
+        path = os.path.join(make_folder(home, "run", "spool"), name)
+        with open(f"{path}.{os.getpid()}", "w", encoding="ascii") as file:
+            json.dump({"host": host, "caller": caller.decode(), **pointer}, file)
+        os.replace(file.name, f"{path}.json")

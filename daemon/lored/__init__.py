@@ -1,0 +1,1 @@
+"""The Lore daemon. `docs/architecture.md` describes the layers."""

@@ -1,0 +1,3 @@
+from lored.serve.main import main
+
+main()

@@ -1,0 +1,60 @@
+"""Opening the SQLite side of the index, and knowing when it cannot be used."""
+
+import sqlite3
+from pathlib import Path
+
+# Raise this with any change to the schema, the terms, the screen or the merge rules: the index is then rebuilt.
+VERSION = 1
+_FILE = "rows.db"
+_DAMAGE = (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB, sqlite3.SQLITE_IOERR_SHORT_READ)
+
+
+class Unusable(Exception):
+    """The index is missing, damaged or outdated, and has to be rebuilt from the journals."""
+
+
+def create(folder: Path) -> sqlite3.Connection:
+    db = sqlite3.connect(folder / _FILE)
+    db.execute("PRAGMA journal_mode = WAL")
+    # A folder is not used until it is complete, so there is nothing to protect yet.
+    db.execute("PRAGMA synchronous = OFF")
+    db.executescript(Path(__file__).with_name("schema.sql").read_text(encoding="utf-8"))
+    db.execute(f"PRAGMA user_version = {VERSION}")
+    return db
+
+
+def connect(folder: Path) -> sqlite3.Connection:
+    try:
+        db = sqlite3.connect(f"{(folder / _FILE).as_uri()}?mode=rw", uri=True, timeout=10, check_same_thread=False)
+    except sqlite3.DatabaseError as error:
+        raise Unusable(f"its rows cannot be opened ({error})") from None
+    try:
+        if db.execute("PRAGMA user_version").fetchone()[0] != VERSION:
+            raise Unusable("it was made by another version")
+        # With these two, a commit never waits for the disk. The journal has done so already.
+        db.execute("PRAGMA synchronous = NORMAL")
+        db.execute("PRAGMA wal_autocheckpoint = 0")
+        db.execute("PRAGMA journal_size_limit = 4194304")
+    except BaseException:
+        db.close()
+        raise
+    return db
+
+
+def exists(folder: Path) -> bool:
+    return (folder / _FILE).exists()
+
+
+def checkpoint(db: sqlite3.Connection) -> None:
+    db.execute("PRAGMA wal_checkpoint(PASSIVE)").fetchall()
+
+
+def verify(db: sqlite3.Connection) -> None:
+    if (verdict := db.execute("PRAGMA quick_check(1)").fetchone()[0]) != "ok":
+        raise Unusable(f"its rows are damaged ({verdict})")
+
+
+def is_damage(error: BaseException) -> bool:
+    """Whether an error means that the index must be rebuilt, rather than, say, that the disk is full."""
+    code = getattr(error, "sqlite_errorcode", 0)
+    return isinstance(error, Unusable) or code in _DAMAGE or code & 0xFF in _DAMAGE

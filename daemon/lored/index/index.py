@@ -1,0 +1,260 @@
+"""Keeping the index usable: opening it, catching up, committing, and rebuilding it when it is not."""
+
+import asyncio
+import contextlib
+import logging
+import os
+import shutil
+from collections.abc import AsyncIterator, Awaitable, Callable, Iterable
+from typing import TypeVar
+
+from lore_client import files
+from lored.index import build
+from lored.index.database import Unusable, is_damage
+from lored.index.generation import Generation
+from lored.index.rows import Rows
+from lored.index.text import TextIndex
+from lored.model.errors import Unavailable
+from lored.store.journal import Journal
+from lored.system.home import Home
+from lored.system.jobs import Jobs
+from lored.system.workers import Workers
+
+log = logging.getLogger(__name__)
+T = TypeVar("T")
+
+_BUILDING = "Building the index"
+_COMMITTING = "Committing the index"
+# Changes wait this long for others to share a commit with.
+_COMMIT_SECONDS = 1.0
+# Past this many, writers wait for a commit, which keeps the overlay small.
+_MOST_UNCOMMITTED = 2_000
+# Journals up to this size are indexed sooner than a worker can start.
+_SMALL_BYTES = 200_000
+_BUILD_SECONDS = 6 * 3600
+# Verifying a small index takes less than this, and is waited for. A large one is verified while it serves.
+_VERIFY_SECONDS = 0.1
+_MOST_FINDINGS = 20
+
+
+class Index:
+    def __init__(self, home: Home, journals: dict[str, Journal], jobs: Jobs, workers: Workers) -> None:
+        self._home = home
+        self._journals = journals
+        self._jobs = jobs
+        self._workers = workers
+        self._generation: Generation | None = None
+        # False when the generation may lack entries that are in the journals.
+        self._caught_up = False
+        self._building: asyncio.Task[bool] | None = None
+        self._committing: asyncio.Task[bool] | None = None
+        self._verifying: asyncio.Task[bool] | None = None
+        # Held while the journals or the generation are being changed.
+        self._lock = asyncio.Lock()
+
+    @property
+    def current(self) -> Generation:
+        """Never keep this across an `await`, unless inside `changing`: a rebuild may replace it."""
+        if self._generation is None:
+            raise Unusable("it is being rebuilt")
+        return self._generation
+
+    @property
+    def rows(self) -> Rows:
+        return self.current.rows
+
+    @property
+    def text(self) -> TextIndex:
+        return self.current.text
+
+    @property
+    def is_ready(self) -> bool:
+        return self._generation is not None
+
+    @property
+    def is_building(self) -> bool:
+        return self._building is not None and not self._building.done()
+
+    @property
+    def backlog(self) -> int:
+        """How many journal segments are waiting to be indexed."""
+        if self.is_building or not (self._generation and self._caught_up):
+            return max(1, sum(len(journal.segments()) for journal in self._journals.values()))
+        return 0
+
+    def findings(self) -> list[str]:
+        first, count = self.rows.findings(_MOST_FINDINGS) if self._generation else ([], 0)
+        told = [f"Line {line} of {self._journals[store].folder / name} {what}." for store, name, line, what in first]
+        return told + [f"{count - len(first)} more lines were set aside or withheld."] * (count > len(first))
+
+    def open(self) -> None:
+        self._building = self._jobs.start(_BUILDING, self._open())
+
+    async def ready(self) -> Generation:
+        while self._generation is None:
+            await self._finish(self._start_build())
+        return self._generation
+
+    async def use(self, work: Callable[[], Awaitable[T]]) -> T:
+        """Do work that needs the index. If that turns out to be damaged, it is rebuilt and the work done again."""
+        for last_try in (False, False, True):
+            generation = await self.ready()
+            try:
+                if not self._caught_up:
+                    await self.catch_up()
+                return await work()
+            except Exception as error:
+                if last_try or not is_damage(error):
+                    raise
+                self._discard(generation, error)
+        raise AssertionError("the last try returns or raises")
+
+    @contextlib.asynccontextmanager
+    async def changing(self) -> AsyncIterator[Generation]:
+        async with self._lock:
+            yield self.current
+
+    async def take_in(self, generation: Generation, segments: Iterable[tuple[Journal, str]]) -> None:
+        """Index what is new in some segments. Call it inside `changing`."""
+        try:
+            for journal, name in segments:
+                await generation.read_segment(journal, name)
+                if generation.text.uncommitted > _MOST_UNCOMMITTED:
+                    await self._jobs.start(_COMMITTING, self._commit(generation))
+        except BaseException:
+            self._caught_up = False
+            raise
+        if self._committing is None:
+            self._committing = self._jobs.start(_COMMITTING, self._commit_soon())
+
+    async def catch_up(self) -> None:
+        """Index whatever has reached the journals by other ways than this daemon's writes."""
+        async with self.changing() as generation:
+            await self._catch_up(generation)
+
+    async def settle(self) -> None:
+        """Wait until everything in the journals is indexed and committed."""
+        for task in (self._building, self._verifying):
+            if task:
+                await asyncio.wait([task])
+        await self.use(self._settle)
+
+    async def rebuild(self) -> None:
+        if self._building:
+            await asyncio.wait([self._building])
+        await self._finish(self._start_build())
+
+    def check(self) -> None:
+        """Derived data may be deleted at any time, even under a running daemon."""
+        if self._generation and not self.is_building and not self._generation.is_in_place():
+            log.info("The index was deleted")
+            self._start_build()
+
+    async def close(self) -> None:
+        if generation := self._generation:
+            self._generation = None
+            with contextlib.suppress(Exception):  # What is not committed now is replayed at the next start.
+                await generation.commit()
+            await generation.close()
+
+    async def _settle(self) -> None:
+        if not self.current.is_in_place():
+            raise Unusable("it was deleted")
+        await self.catch_up()
+        await self.current.commit()
+
+    async def _catch_up(self, generation: Generation) -> None:
+        changed = generation.changed_segments(self._journals.values())
+        await self.take_in(generation, [(journal, name) for journal, name, _ in changed])
+        self._caught_up = True
+
+    async def _open(self) -> None:
+        try:
+            name = (self._home.index / "current").read_text(encoding="ascii").strip()
+            await self._adopt(Generation(self._home.index / name), verify=True)
+        except Exception as error:
+            log.info("The index is built anew: %s", "there is none" if isinstance(error, FileNotFoundError) else error)
+            await self._build()
+
+    def _start_build(self) -> asyncio.Task[bool]:
+        if self._building is None or self._building.done():
+            self._building = self._jobs.start(_BUILDING, self._build())
+        return self._building
+
+    async def _finish(self, building: asyncio.Task[bool]) -> None:
+        if not await asyncio.shield(building):
+            raise Unavailable(f"{self._jobs.failures[_BUILDING]}. Check the disk, then run `lorectl reindex`.")
+
+    async def _build(self) -> None:
+        folder = self._home.index / os.urandom(6).hex()
+        stores = self._home.stores
+        size = sum(status.st_size for journal in self._journals.values() for status in journal.segments().values())
+        try:
+            if size <= _SMALL_BYTES:
+                await asyncio.to_thread(build.build, stores, folder)
+            else:
+                await self._workers.run_module(build.__name__, str(stores), str(folder), seconds=_BUILD_SECONDS)
+            await asyncio.to_thread(files.replace, self._home.index / "current", folder.name.encode())
+            await self._adopt(Generation(folder), verify=False)
+        except Exception:
+            await asyncio.to_thread(shutil.rmtree, folder, ignore_errors=True)
+            raise
+        log.info("The index was built from %d bytes of journals", size)
+
+    async def _adopt(self, generation: Generation, *, verify: bool) -> None:
+        try:
+            if verify:
+                checking = asyncio.ensure_future(generation.verify())
+                if (await asyncio.wait([checking], timeout=_VERIFY_SECONDS))[0]:
+                    checking.result()
+                else:
+                    self._verifying = self._jobs.start("Verifying the index", self._watch(generation, checking))
+            async with self._lock:
+                await self._catch_up(generation)
+                replaced, self._generation = self._generation, generation
+        except BaseException:
+            await generation.close()
+            raise
+        if replaced:
+            await replaced.close()
+        await asyncio.to_thread(self._remove_all_but, generation)
+
+    def _remove_all_but(self, generation: Generation) -> None:
+        for path in self._home.index.iterdir():
+            if path.is_dir() and path != generation.folder:
+                shutil.rmtree(path, ignore_errors=True)
+
+    def _discard(self, generation: Generation, error: Exception) -> None:
+        if self._generation is generation:
+            log.warning("The index is built anew: %s", error)
+            self._generation = None
+            before = self._building
+            self._building = self._jobs.start(_BUILDING, self._replace(generation, before))
+
+    async def _replace(self, generation: Generation, before: asyncio.Task[bool] | None) -> None:
+        async with self._lock:  # A write may still be using it.
+            await generation.close()
+        if before:
+            await asyncio.wait([before])
+        if self._generation is None:
+            await self._build()
+
+    async def _commit_soon(self) -> None:
+        try:
+            await asyncio.sleep(_COMMIT_SECONDS)
+        finally:
+            self._committing = None
+        if self._generation:
+            await self._commit(self._generation)
+
+    async def _commit(self, generation: Generation) -> None:
+        await self._watch(generation, generation.commit())
+
+    async def _watch(self, generation: Generation, work: Awaitable[None]) -> None:
+        """Await background work on a generation, and rebuild if it finds damage."""
+        try:
+            await work
+        except Exception as error:
+            if not is_damage(error):
+                raise
+            self._discard(generation, error)

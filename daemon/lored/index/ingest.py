@@ -1,0 +1,187 @@
+"""Bringing the rows up to date with the journals. A write, a restart and a rebuild all come through here."""
+
+import os
+import sqlite3
+import zlib
+from collections.abc import Iterable, Iterator
+
+import msgspec
+from msgspec import Struct
+
+from lored.index.database import Unusable
+from lored.index.packing import ENTRIES, MEMORIES
+from lored.index.rows import Rows, reach_of
+from lored.index.terms import fold, terms_of
+from lored.model import scopes
+from lored.model.caller import STORES
+from lored.model.entries import DamagedLine, Entry, from_line
+from lored.model.memories import Memory, key_of, memory_id, resolve
+from lored.model.merge import prefer
+from lored.model.places import ALIAS, BINDING
+from lored.model.screen import fault_in
+from lored.store.journal import Journal
+
+# The largest clock that a 64-bit integer holds. Anything past it is no device's honest time.
+_LAST_CLOCK = 2**63 - 1
+
+
+class _Position(Struct):
+    size: int = 0
+    mtime_ns: int = 0
+    crc: int = 0
+    offset: int = 0
+    lines: int = 0
+
+
+class Ingest:
+    def __init__(self, rows: Rows, step_bytes: int) -> None:
+        self._rows = rows
+        self._db: sqlite3.Connection = rows.db
+        self._step_bytes = step_bytes
+
+    def changed_segments(self, journals: Iterable[Journal]) -> list[tuple[Journal, str, int]]:
+        """The segments that are not as the rows last saw them, each with how many bytes it has gained."""
+        changed = []
+        for journal in journals:
+            query = "SELECT name, size, mtime_ns FROM segments WHERE store = ?"
+            known = {name: (size, mtime) for name, size, mtime in self._db.execute(query, (journal.store,))}
+            found = journal.segments()
+            if gone := known.keys() - found.keys():
+                raise Unusable(f"the segment {journal.folder / min(gone)} is gone")
+            for name, status in sorted(found.items()):
+                if known.get(name) != (status.st_size, status.st_mtime_ns):
+                    changed.append((journal, name, max(status.st_size - known.get(name, (0, 0))[0], 0)))
+        return changed
+
+    def read_segment(self, journal: Journal, name: str) -> Iterator[None]:
+        """Take in what is new in a segment, in steps. Each step commits its rows together with its position."""
+        store, path = journal.store, journal.folder / name
+        query = "SELECT size, mtime_ns, crc, offset, lines FROM segments WHERE store = ? AND name = ?"
+        at = _Position(*self._db.execute(query, (store, name)).fetchone() or ())
+        try:
+            with open(path, "rb", buffering=0) as file:
+                mtime_ns = os.fstat(file.fileno()).st_mtime_ns
+                data = file.read()
+        except FileNotFoundError:
+            raise Unusable(f"the segment {path} is gone") from None
+        crc = zlib.crc32(memoryview(data)[: at.offset])
+        if len(data) < at.size or zlib.crc32(data[at.offset : at.size], crc) != at.crc:
+            raise Unusable(f"the segment {path} was changed")
+
+        while True:
+            end = data.find(b"\n", at.offset + self._step_bytes) + 1 or len(data)
+            # Only the newline byte ends a line: a text may hold U+2028.
+            *lines, tail = data[at.offset : end].split(b"\n")
+            crc = zlib.crc32(data[at.offset : end], crc)
+            done = end == len(data)
+            after = _Position(end, mtime_ns if done else 0, crc, end - len(tail), at.lines + len(lines))
+            with self._db:
+                self._take(store, name, enumerate([*lines, tail], at.lines + 1), at.lines)
+                values = (store, name, *msgspec.structs.astuple(after))
+                self._db.execute("REPLACE INTO segments VALUES (?, ?, ?, ?, ?, ?, ?)", values)
+            at = after
+            yield
+            if done:
+                return
+
+    def _take(self, store: str, segment: str, lines: Iterable[tuple[int, bytes]], after_line: int) -> None:
+        db = self._db
+        db.execute("DELETE FROM findings WHERE store = ? AND segment = ? AND line > ?", (store, segment, after_line))
+        records: dict[str, None] = {}
+        for number, line in lines:
+            if not line.removeprefix(b"\xef\xbb\xbf").strip():
+                continue
+            entry, finding = _admit(line)
+            if finding:
+                db.execute("INSERT INTO findings VALUES (?, ?, ?, ?)", (store, segment, number, finding))
+            if entry and self._add_entry(store, entry):
+                records[entry.record] = None
+        if any([self._resolve(store, record) for record in records]):  # noqa: C419 - each must be resolved
+            self._apply_aliases()
+
+    def _add_entry(self, store: str, entry: Entry) -> bool:
+        key = (store, entry.record, entry.id)
+        held = self._db.execute("SELECT data FROM entries WHERE (store, record, id) = (?, ?, ?)", key).fetchone()
+        if held and prefer(other := ENTRIES.unpack(held[0]), entry) is other:
+            return False
+        self._db.execute("REPLACE INTO entries VALUES (?, ?, ?, ?)", (*key, ENTRIES.pack(entry)))
+        return True
+
+    def _resolve(self, store: str, record: str) -> bool:
+        """Bring one record's row up to date. Returns whether it is, or was, an alias or a binding."""
+        history = self._rows.history(store, record)
+        if memory := resolve(store, history):
+            self._put(memory)
+            return False
+        for (n,) in self._db.execute("SELECT n FROM memories WHERE id = ?", (memory_id(store, record),)).fetchall():
+            self._db.execute("DELETE FROM memories WHERE n = ?", (n,))
+            self._db.execute("REPLACE INTO changes (n) VALUES (?)", (n,))
+        was_place = self._db.execute("DELETE FROM places WHERE store = ? AND record = ?", (store, record)).rowcount
+        entries = [entry for entry in history.of_type(ALIAS) or history.of_type(BINDING) if entry.body]
+        if entries:
+            self._db.execute("INSERT INTO places VALUES (?, ?, ?)", (store, record, ENTRIES.pack(entries[-1])))
+        return bool(was_place or entries)
+
+    def _put(self, memory: Memory) -> None:
+        reach = reach_of(memory.namespace, memory.audience)
+        # A derived key or title only repeats the text's first words.
+        key = "" if memory.key == key_of(memory.text) else memory.key
+        searchable = "\n".join([key, memory.own_title or "", memory.text, *memory.tags, *memory.paths])
+        row = {
+            "id": memory.id,
+            "store": memory.store,
+            "store_rank": STORES.index(memory.store),
+            "namespace": memory.namespace,
+            "reach": reach,
+            "scope": self._rows.places.aliases.current(memory.scope),
+            "written_scope": memory.scope,
+            "scope_rank": scopes.precedence(memory.scope),
+            "key": memory.key,
+            "kind": memory.kind,
+            "status": memory.status,
+            "tags": msgspec.json.encode([fold(tag) for tag in memory.tags]).decode(),
+            "has_paths": bool(memory.paths),
+            "expires": memory.expires.timestamp() if memory.expires else None,
+            "created": memory.created.timestamp(),
+            "updated": memory.updated.timestamp(),
+            "recurrences": memory.recurrences,
+            "terms": " ".join(terms_of(searchable)),
+            "data": MEMORIES.pack(memory),
+            "folded": fold(searchable if key else f"{memory.key}{searchable}"),
+        }
+        columns, marks = ", ".join(row), ", ".join("?" * len(row))
+        self._db.execute(
+            f"INSERT INTO memories ({columns}) VALUES ({marks}) "
+            f"ON CONFLICT (id) DO UPDATE SET ({columns}) = ({', '.join(f'excluded.{name}' for name in row)})",
+            tuple(row.values()),
+        )
+        self._db.execute("REPLACE INTO changes (n) SELECT n FROM memories WHERE id = ?", (memory.id,))
+        self._db.execute("INSERT OR IGNORE INTO reaches VALUES (?)", (reach,))
+
+    def _apply_aliases(self) -> None:
+        aliases = self._rows.reload_places().aliases
+        for scope, written in self._db.execute("SELECT DISTINCT scope, written_scope FROM tallies").fetchall():
+            if (current := aliases.current(written)) != scope:
+                self._db.execute(
+                    "UPDATE memories SET scope = ?, scope_rank = ? WHERE scope = ? AND written_scope = ?",
+                    (current, scopes.precedence(current), scope, written),
+                )
+
+
+def _admit(line: bytes) -> tuple[Entry | None, str | None]:
+    """The entry that a line amounts to, if any, and what must be reported about it, if anything."""
+    try:
+        entry = from_line(line)
+        if entry.clock > _LAST_CLOCK:
+            raise DamagedLine("its clock is out of range")
+    except DamagedLine as error:
+        return None, f"was set aside because {error}. Restore the file from a backup, or delete that line"
+    if entry.lacking:
+        features = ", ".join(feature[:40] for feature in entry.lacking[:5])
+        finding = f"needs a newer Lore ({features}), so its record is withheld. Upgrade Lore"
+    elif fault := fault_in(entry):
+        finding = f"is withheld because {fault}. Write the memory again, and delete that line"
+    else:
+        return entry, None
+    # The bare envelope keeps the history connected.
+    return msgspec.structs.replace(entry, body={}, caller=None, type="withheld"), finding

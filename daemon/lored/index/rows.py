@@ -1,0 +1,271 @@
+"""Reading the rows. Every query for memories takes a `Selection`, and so passes the visibility check."""
+
+import sqlite3
+from collections.abc import Iterable, Sequence
+from typing import Any, NamedTuple
+
+import msgspec
+from msgspec import Struct
+
+from lored.index.packing import ENTRIES, MEMORIES
+from lored.index.terms import fold
+from lored.model.caller import DEVICE
+from lored.model.entries import Entry, order
+from lored.model.memories import ACTIVE, Memory
+from lored.model.merge import History
+from lored.model.places import ALIAS, BINDING, Alias, Aliases, Binding
+from lored.model.scopes import kind_of
+
+EXPIRED = "expired"
+
+
+def reach_of(namespace: str, audience: Sequence[str]) -> str:
+    return msgspec.json.encode([namespace, *audience]).decode()
+
+
+class Selection(Struct, frozen=True, kw_only=True):
+    """Which memories a query is about. None means any."""
+
+    # What the caller may see. `recall.visibility` is the one place that decides it.
+    reaches: tuple[str, ...]
+    now: float
+    scopes: tuple[str, ...] | None = None
+    statuses: tuple[str, ...] | None = (ACTIVE,)
+    kinds: tuple[str, ...] | None = None
+    stores: tuple[str, ...] | None = None
+    tags: tuple[str, ...] = ()
+    since: float | None = None
+    until: float | None = None
+    with_paths: bool = False
+    key: str | None = None
+    id_prefix: str | None = None
+    # A substring, in any letter case.
+    literal: str | None = None
+    # The scopes among which an earlier one shadows a later. Within one scope, stores always shadow each other.
+    shadowing: tuple[str, ...] = ()
+    hide_shadowed: bool = False
+
+
+class Row(NamedTuple):
+    n: int
+    id: str
+    scope: str
+    updated: float
+    terms: str
+    shadowed_by: str | None
+    data: bytes
+
+    def memory(self) -> Memory:
+        memory = MEMORIES.unpack(self.data)
+        return memory if memory.scope == self.scope else msgspec.structs.replace(memory, scope=self.scope)
+
+
+class Standing(NamedTuple):
+    """What a briefing ranks by."""
+
+    n: int
+    id: str
+    scope: str
+    updated: float
+    recurrences: int
+
+
+class Tally(NamedTuple):
+    scope: str
+    status: str
+    store: str
+    kind: str
+    memories: int
+
+
+class Places(NamedTuple):
+    aliases: Aliases
+    # By the kind of scope and the folder.
+    bindings: dict[tuple[str, str], Binding]
+    # The highest clock of any alias. Aliases of different records are ordered against each other.
+    clock: int
+
+
+class Rows:
+    def __init__(self, db: sqlite3.Connection) -> None:
+        self.db = db
+        self.reload_places()
+
+    def reload_places(self) -> Places:
+        rows = self.db.execute("SELECT store, data FROM places")
+        entries = sorted(((store, ENTRIES.unpack(data)) for store, data in rows), key=lambda pair: order(pair[1]))
+        aliases = [entry for _, entry in entries if entry.type == ALIAS]
+        # Only this device knows its folders.
+        bindings = [msgspec.convert(e.body, Binding) for store, e in entries if (store, e.type) == (DEVICE, BINDING)]
+        self.places = Places(
+            Aliases(msgspec.convert(entry.body, Alias) for entry in aliases),
+            {(kind_of(binding.scope), binding.folder): binding for binding in bindings},
+            aliases[-1].clock if aliases else 0,
+        )
+        return self.places
+
+    def entries(self, store: str, record: str) -> list[Entry]:
+        rows = self.db.execute("SELECT data FROM entries WHERE record = ? AND store = ?", (record, store))
+        return [ENTRIES.unpack(data) for (data,) in rows]
+
+    def history(self, store: str, record: str) -> History:
+        return History(self.entries(store, record))
+
+    def locate_entry(self, id_: str) -> tuple[str, str] | None:
+        """The store and the record that hold an entry."""
+        found: tuple[str, str] | None = self._one("SELECT store, record FROM entries WHERE id = ?", id_)
+        return found
+
+    def record_of(self, store: str, namespace: str, scope: str, key: str) -> str | None:
+        """The record that holds a key in a scope, under whatever name the scope had when it was written."""
+        query = "SELECT id FROM memories INDEXED BY memories_by_key WHERE (key, scope, store, namespace) = (?, ?, ?, ?)"
+        found = self._one(f"{query} ORDER BY status != 'active', updated DESC, id DESC", key, scope, store, namespace)
+        return found[0].partition("@")[0] if found else None
+
+    def holds_scope(self, store: str, scope: str) -> bool:
+        """Whether a store has any memory in a scope, or in one of its branches."""
+        branches = f"branch::{scope.removeprefix('repo::')}::"
+        query = "SELECT 1 FROM tallies WHERE store = ? AND count AND (scope = ? OR instr(scope, ?) = 1)"
+        return self._one(query, store, scope, branches) is not None
+
+    def written_scopes(self, scopes: Sequence[str]) -> list[str]:
+        query = f"SELECT DISTINCT written_scope FROM tallies WHERE scope IN ({_marks(scopes)})"
+        return [scope for (scope,) in self.db.execute(query, scopes)]
+
+    def reaches(self) -> list[str]:
+        return [reach for (reach,) in self.db.execute("SELECT reach FROM reaches")]
+
+    def findings(self, limit: int) -> tuple[list[tuple[str, str, int, str]], int]:
+        """The first lines that were set aside or withheld, and how many there are."""
+        first = self.db.execute("SELECT * FROM findings ORDER BY 1, 2, 3 LIMIT ?", (limit,)).fetchall()
+        return first, self._one("SELECT count(*) FROM findings")[0]
+
+    def select(
+        self, selection: Selection, *, among: Sequence[int] | None = None, limit: int = -1, offset: int = 0
+    ) -> list[Row]:
+        """The selected memories, newest first."""
+        where, values = _where(selection)
+        source = "memories m"
+        if among is not None:
+            # The planner would rather walk a whole scope's index than fetch a few rows by number.
+            source = "json_each(:among) CROSS JOIN memories m ON m.n = value"
+            values["among"] = _json(among)
+        elif selection.key is not None or selection.id_prefix is not None:
+            source += " INDEXED BY " + (
+                "memories_by_key" if selection.key is not None else "sqlite_autoindex_memories_1"
+            )
+        # Only the rows on the page are read whole.
+        page = f"SELECT m.n FROM {source} WHERE {where} ORDER BY m.updated DESC, m.id LIMIT :limit OFFSET :offset"
+        query = f"SELECT m.n, m.id, m.scope, m.updated, m.terms, {_SHADOWED_BY}, m.data FROM memories m"
+        query += f" WHERE m.n IN ({page}) ORDER BY m.updated DESC, m.id"
+        return [Row(*row) for row in self.db.execute(query, values | {"limit": limit, "offset": offset})]
+
+    def page_by_id(self, selection: Selection, after: str, limit: int) -> list[Row]:
+        """The next memories in the order of their ids, which writes meanwhile do not disturb."""
+        where, values = _where(selection)
+        query = "SELECT m.n, m.id, m.scope, m.updated, '', NULL, m.data FROM memories m"
+        query += f" INDEXED BY sqlite_autoindex_memories_1 WHERE m.id > :after AND {where} ORDER BY m.id LIMIT :limit"
+        return [Row(*row) for row in self.db.execute(query, values | {"after": after, "limit": limit})]
+
+    def count(self, selection: Selection) -> int:
+        where, values = _where(selection)
+        return int(self.db.execute(f"SELECT count(*) FROM memories m WHERE {where}", values).fetchone()[0])
+
+    def leaders(self, selection: Selection, limit: int) -> list[Standing]:
+        """The newest and the most recurring live memories of each scope, from indexes alone."""
+        values = {"reaches": _json(selection.reaches), "now": selection.now, "limit": limit}
+        return [
+            Standing(*row)
+            for scope in selection.scopes or ()
+            for query in _LEADERS
+            for row in self.db.execute(query, values | {"scope": scope})
+        ]
+
+    def tallies(self, selection: Selection) -> list[Tally]:
+        """How many visible memories the selected scopes hold, by status, store and kind."""
+        values = {"reaches": _json(selection.reaches), "scopes": _json(selection.scopes), "now": selection.now}
+        where = f"reach IN {_each('reaches')}" + (
+            "" if selection.scopes is None else f" AND scope IN {_each('scopes')}"
+        )
+        counts: dict[tuple[str, str, str, str], int] = {}
+        query = f"SELECT scope, status, store, kind, sum(count) FROM tallies WHERE {where} GROUP BY 1, 2, 3, 4"
+        for scope, status, store, kind, count in self.db.execute(query, values):
+            counts[scope, status, store, kind] = count
+        query = "SELECT scope, store, kind, count(*) FROM memories INDEXED BY memories_expiring"
+        query += f" WHERE expires <= :now AND status = 'active' AND {where} GROUP BY 1, 2, 3"
+        for scope, store, kind, count in self.db.execute(query, values):
+            counts[scope, ACTIVE, store, kind] -= count
+            counts[scope, EXPIRED, store, kind] = count
+        return [Tally(*group, count) for group, count in sorted(counts.items()) if count]
+
+    def size(self, reaches: Sequence[str]) -> int:
+        """How many memories, in any state, are within these reaches."""
+        query = f"SELECT total(count) FROM tallies WHERE reach IN ({_marks(reaches)})"
+        return int(self._one(query, *reaches)[0])
+
+    def _one(self, query: str, *values: object) -> Any:
+        return next(iter(self.db.execute(f"{query} LIMIT 1", values).fetchall()), None)
+
+
+def _each(name: str) -> str:
+    return f"(SELECT value FROM json_each(:{name}))"
+
+
+def _live(table: str) -> str:
+    return f"({table}.status = 'active' AND ({table}.expires IS NULL OR {table}.expires > :now))"
+
+
+# The id of the visible, live memory that stands in front of `m`. The last case is one key under two names of a scope.
+_SHADOWED_BY = f"""(
+    SELECT o.id FROM memories o INDEXED BY memories_by_key
+    WHERE o.key = m.key AND o.n != m.n AND +o.reach IN {_each("reaches")} AND {_live("o")} AND {_live("m")} AND (
+        o.scope_rank < m.scope_rank AND +o.scope IN {_each("shadowing")} AND +m.scope IN {_each("shadowing")}
+        OR +o.scope = m.scope AND (
+            o.store_rank < m.store_rank
+            OR (o.store, o.namespace) = (m.store, m.namespace) AND (o.updated, o.id) > (m.updated, m.id)
+        )
+    ) ORDER BY o.scope_rank, o.store_rank, o.updated DESC, o.id DESC LIMIT 1
+)"""
+
+_LEADERS = [
+    f"SELECT n, id, scope, updated, recurrences FROM memories m INDEXED BY {index} "
+    f"WHERE scope = :scope AND {_live('m')} AND +reach IN {_each('reaches')} {condition} LIMIT :limit"
+    for index, condition in (
+        ("memories_by_age", "ORDER BY updated DESC, id DESC"),
+        ("memories_recurring", "AND recurrences > 1 ORDER BY recurrences DESC, updated DESC, id DESC"),
+    )
+]
+
+
+def _where(selection: Selection) -> tuple[str, dict[str, Any]]:
+    values: dict[str, Any] = {
+        name: _json(value) if isinstance(value, tuple) else value
+        for name, value in msgspec.structs.asdict(selection).items()
+    }
+    values["tags"] = _json([fold(tag) for tag in selection.tags])
+    values["literal"] = selection.literal and fold(selection.literal)
+    status = f"iif(m.status = 'active' AND m.expires <= :now, '{EXPIRED}', m.status)"
+    conditions = (
+        (True, f"m.reach IN {_each('reaches')}"),
+        (selection.scopes is not None, f"m.scope IN {_each('scopes')}"),
+        (selection.statuses is not None, f"{status} IN {_each('statuses')}"),
+        (selection.kinds is not None, f"m.kind IN {_each('kinds')}"),
+        (selection.stores is not None, f"m.store IN {_each('stores')}"),
+        (selection.tags, "NOT EXISTS (SELECT value FROM json_each(:tags) EXCEPT SELECT value FROM json_each(m.tags))"),
+        (selection.since is not None, "m.updated >= :since"),
+        (selection.until is not None, "m.updated <= :until"),
+        (selection.with_paths, "m.has_paths"),
+        (selection.key is not None, "m.key = :key"),
+        (selection.id_prefix is not None, "m.id >= :id_prefix AND m.id < :id_prefix || '~'"),
+        (selection.literal is not None, "instr(m.folded, :literal)"),
+        (selection.hide_shadowed, f"{_SHADOWED_BY} IS NULL"),
+    )
+    return " AND ".join(condition for wanted, condition in conditions if wanted), values
+
+
+def _json(values: Iterable[object] | None) -> str:
+    return msgspec.json.encode(values).decode()
+
+
+def _marks(values: Sequence[object]) -> str:
+    return ", ".join("?" * len(values))

@@ -1,0 +1,60 @@
+-- How far each segment has been read. `size` and `crc` cover all the bytes seen; `offset` and `lines` end at the
+-- last newline, since a last line without one may still be completed.
+CREATE TABLE segments (
+    store TEXT, name TEXT, size INTEGER, mtime_ns INTEGER, crc INTEGER, offset INTEGER, lines INTEGER,
+    PRIMARY KEY (store, name)
+) WITHOUT ROWID;
+
+-- Lines that were set aside or withheld.
+CREATE TABLE findings (
+    store TEXT, segment TEXT, line INTEGER, message TEXT,
+    PRIMARY KEY (store, segment, line)
+) WITHOUT ROWID;
+
+-- The preferred copy of each entry.
+CREATE TABLE entries (store TEXT, record TEXT, id TEXT, data BLOB, UNIQUE (record, store, id));
+CREATE INDEX entries_by_id ON entries (id);
+
+-- The latest entry of each alias and binding.
+CREATE TABLE places (store TEXT, record TEXT, data BLOB, PRIMARY KEY (store, record)) WITHOUT ROWID;
+
+-- `scope` is what the scope is called now, with aliases applied; `written_scope` is what the journal says.
+-- `reach` is the namespace and the audience, which is all that visibility depends on.
+CREATE TABLE memories (
+    n INTEGER PRIMARY KEY AUTOINCREMENT, id TEXT UNIQUE, store TEXT, store_rank INTEGER, namespace TEXT, reach TEXT,
+    scope TEXT, written_scope TEXT, scope_rank INTEGER, key TEXT, kind TEXT, status TEXT, tags TEXT, has_paths INTEGER,
+    expires REAL, created REAL, updated REAL, recurrences INTEGER, terms TEXT, data BLOB, folded TEXT
+);
+CREATE INDEX memories_by_key ON memories (key, scope);
+CREATE INDEX memories_by_age ON memories (scope, status, updated, id, reach, expires, recurrences);
+CREATE INDEX memories_recurring ON memories (scope, status, recurrences, updated, id, reach, expires)
+    WHERE recurrences > 1;
+CREATE INDEX memories_expiring ON memories (expires, scope, status, reach, store, kind) WHERE expires IS NOT NULL;
+CREATE INDEX memories_with_paths ON memories (scope, status) WHERE has_paths;
+
+-- Each memory's latest change, in order. The text index records how far along this it has come.
+CREATE TABLE changes (seq INTEGER PRIMARY KEY AUTOINCREMENT, n INTEGER UNIQUE);
+
+-- Counts are kept up to date, so that a hook never has to count rows.
+CREATE TABLE tallies (
+    scope TEXT, written_scope TEXT, status TEXT, reach TEXT, store TEXT, kind TEXT, count INTEGER,
+    PRIMARY KEY (scope, written_scope, status, reach, store, kind)
+) WITHOUT ROWID;
+
+CREATE TRIGGER tally_insert AFTER INSERT ON memories BEGIN
+    INSERT INTO tallies VALUES (new.scope, new.written_scope, new.status, new.reach, new.store, new.kind, 1)
+        ON CONFLICT DO UPDATE SET count = count + 1;
+END;
+CREATE TRIGGER tally_update AFTER UPDATE ON memories BEGIN
+    UPDATE tallies SET count = count - 1 WHERE (scope, written_scope, status, reach, store, kind)
+        = (old.scope, old.written_scope, old.status, old.reach, old.store, old.kind);
+    INSERT INTO tallies VALUES (new.scope, new.written_scope, new.status, new.reach, new.store, new.kind, 1)
+        ON CONFLICT DO UPDATE SET count = count + 1;
+END;
+CREATE TRIGGER tally_delete AFTER DELETE ON memories BEGIN
+    UPDATE tallies SET count = count - 1 WHERE (scope, written_scope, status, reach, store, kind)
+        = (old.scope, old.written_scope, old.status, old.reach, old.store, old.kind);
+END;
+
+-- Every reach there has been. The visibility check runs over these few, not over the memories.
+CREATE TABLE reaches (reach TEXT PRIMARY KEY) WITHOUT ROWID;

@@ -1,0 +1,101 @@
+"""Turning text into the terms that are indexed and searched for.
+
+A word is lower-cased, stripped of accents and stemmed. An identifier or a path yields its words and also their
+concatenation, so `retryQueue`, `retry_queue` and `retry-queue` all match each other best. Scripts that are written
+without spaces yield overlapping pairs of characters.
+"""
+
+import functools
+import unicodedata
+from collections.abc import Iterator
+
+import regex
+import tantivy
+
+_UNSPACED = r"[\p{Han}\p{Hiragana}\p{Katakana}\p{Hangul}\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}ー]"
+_LETTER = rf"[[\p{{L}}\p{{M}}\p{{N}}]--{_UNSPACED}]"
+_RUN = regex.compile(
+    rf"({_UNSPACED}++)|{_LETTER}++(?:(?:[-_./\\]++|::){_LETTER}++)*+(?:(?<=\p{{L}})(?:\+\+|#)(?!{_LETTER}))?", regex.V1
+)
+_PATH_SEPARATOR = regex.compile(r"[/\\]+")
+_WORD_SEPARATOR = regex.compile(r"[-_.:]+")
+# `HTTPServer` splits before `Server`; `URLs` stays whole.
+_CASE_CHANGE = regex.compile(
+    r"(?<=[\p{Ll}\d])(?=\p{Lu}\p{L})|(?<=\p{Ll})(?=\p{Lu})|(?<=\p{Lu})(?=\p{Lu}\p{Ll}{2})", regex.V1
+)
+_ACCENT = regex.compile(r"(?<=[\p{Latin}\p{Greek}])\p{Mn}+")
+_CONTRACTION = regex.compile(r"(?<=\p{L})['’](?:s|t|re|ve|ll|d|m)\b|[\u200c\u200d\ufe0f]", regex.IGNORECASE)
+_STEMMER = tantivy.TextAnalyzerBuilder(tantivy.Tokenizer.raw()).filter(tantivy.Filter.stemmer("english")).build()
+
+_LONGEST_TERM = 64
+# Longer runs without a space are rarely seen twice, and would fill the cache.
+_LONGEST_CACHED = 40
+
+
+def terms_of(text: str) -> list[str]:
+    """Every term of a text, with repeats."""
+    return [
+        term
+        for chunk in text.split()
+        for term in (_cached_terms(chunk) if len(chunk) <= _LONGEST_CACHED else _chunk_terms(chunk))
+    ]
+
+
+def query_terms(text: str) -> list[str]:
+    """The distinct terms to search for. A single unspaced character counts only where it stands alone."""
+    terms = dict.fromkeys(terms_of(text))
+    if text.isascii():
+        return list(terms)
+    paired = {character for term in terms if len(term) == 2 and is_unspaced(term) for character in term}
+    return [term for term in terms if term not in paired]
+
+
+def is_unspaced(term: str) -> bool:
+    return not term.isascii() and (run := _RUN.match(term)) is not None and run[1] is not None
+
+
+def fold(text: str) -> str:
+    """The form in which literal search compares."""
+    return unicodedata.normalize("NFC", text).casefold()
+
+
+def _chunk_terms(chunk: str) -> tuple[str, ...]:
+    if chunk.isascii() and chunk.isalpha() and (chunk.islower() or chunk.istitle()):
+        return (_stem(chunk),)
+    chunk = _CONTRACTION.sub("", unicodedata.normalize("NFKC", chunk))
+    return tuple(term for run in _RUN.finditer(chunk) for term in (_pairs if run[1] else _identifier)(run[0]))
+
+
+_cached_terms = functools.lru_cache(maxsize=20_000)(_chunk_terms)
+
+
+def _pairs(run: str) -> Iterator[str]:
+    yield from run
+    yield from (run[start : start + 2] for start in range(len(run) - 1))
+
+
+def _identifier(run: str) -> Iterator[str]:
+    segments = []
+    for segment in _PATH_SEPARATOR.split(run):
+        pieces = [piece for piece in _WORD_SEPARATOR.split(segment) if piece]
+        for piece in pieces:
+            words = _CASE_CHANGE.split(piece)
+            yield from map(_stem, words)
+            if len(words) > 1:
+                yield _stem(piece)
+        # `jobs.retry_queue` must still match `retryQueue`.
+        names = [name for name in regex.split(r"[.:]+", segment) if name] if len(pieces) > 2 else []
+        if len(names) > 1:
+            yield from (_stem(joined) for name in names if (joined := _WORD_SEPARATOR.sub("", name)) not in ("", name))
+        if len(pieces) > 1:
+            yield _stem("".join(pieces))
+        segments += ["".join(pieces)] if pieces else []
+    if len(segments) > 1:
+        yield _stem("".join(segments))
+
+
+def _stem(word: str) -> str:
+    word = word.casefold()
+    if not word.isascii():
+        word = unicodedata.normalize("NFC", _ACCENT.sub("", unicodedata.normalize("NFD", word)))
+    return _STEMMER.analyze(word[:_LONGEST_TERM])[0]

@@ -1,0 +1,102 @@
+"""Who asks, from where, and what they may do."""
+
+from datetime import datetime
+from typing import Literal
+
+from msgspec import Struct
+
+from lored.model import scopes
+from lored.model.errors import Invalid
+
+Mode = Literal["off", "local", "remote"]
+Right = Literal["read", "write", "manage"]
+
+PUBLIC = "public"
+EVERY = "*"
+OWN_NAMESPACE = "me"
+
+PERSONAL = "personal"
+DEVICE = "device"
+# Of one key in one scope, the memory in the earlier store shadows the rest.
+STORES = (DEVICE, PERSONAL)
+
+
+class Provenance(Struct, frozen=True, kw_only=True, omit_defaults=True):
+    """What an entry records of its caller."""
+
+    kind: str
+    host: str | None = None
+    session: str | None = None
+    subagent: str | None = None
+    cwd: str | None = None
+    repository: str | None = None
+    branch: str | None = None
+    commit: str | None = None
+
+
+class Place(Struct, frozen=True, kw_only=True):
+    """A working directory and the scopes that apply to it."""
+
+    cwd: str | None = None
+    # The worktree's or the project's top folder. None where only `global` can apply.
+    root: str | None = None
+    repository: str | None = None
+    branch: str | None = None
+    project: str | None = None
+
+    @property
+    def branch_scope(self) -> str | None:
+        return scopes.branch_scope(self.repository, self.branch) if self.repository and self.branch else None
+
+    @property
+    def scopes(self) -> tuple[str, ...]:
+        return tuple(scope for scope in (self.project, self.branch_scope, self.repository, scopes.GLOBAL) if scope)
+
+    def scope_named(self, name: str) -> str:
+        """Read a scope as a caller gives it: in full, or as the kind of the one that applies here."""
+        here = {"project": self.project, "branch": self.branch_scope, "repo": self.repository}
+        kind = name.strip().lower()
+        if kind not in here:
+            return scopes.parse_scope(name)
+        if scope := here[kind]:
+            return scope
+        raise Invalid(f"No {kind} scope applies here. Use one of {', '.join(self.scopes)}, or name one in full.")
+
+
+class Caller(Struct, frozen=True, kw_only=True):
+    """Built by the transport, taken by every operation. No argument widens it."""
+
+    kind: Literal["person", "agent", "daemon"]
+    # One moment for the whole call, so that a memory cannot expire between two of its steps.
+    now: datetime
+    place: Place = Place()
+    host: str | None = None
+    session: str | None = None
+    subagent: str | None = None
+    mode: Mode = "remote"
+    rights: frozenset[Right] = frozenset({"read", "write", "manage"})
+    namespaces: frozenset[str] = frozenset({EVERY})
+    writes_to: str | None = OWN_NAMESPACE
+    labels: frozenset[str] = frozenset({EVERY})
+
+    def holds(self, namespace: str) -> bool:
+        return namespace == PUBLIC or EVERY in self.namespaces or namespace in self.namespaces
+
+    def is_among(self, audience: tuple[str, ...]) -> bool:
+        return EVERY in self.labels or self.labels.issuperset(audience)
+
+    def sees(self, namespace: str, audience: tuple[str, ...]) -> bool:
+        """The visibility check."""
+        return self.holds(namespace) and self.is_among(audience)
+
+    @property
+    def store(self) -> str:
+        """Where this caller's new memories go."""
+        return PERSONAL if self.mode == "remote" else DEVICE
+
+
+def narrower(first: frozenset[str], second: frozenset[str]) -> frozenset[str]:
+    """The namespaces that both sets grant."""
+    if EVERY in first:
+        return second
+    return first if EVERY in second else first & second

@@ -1,0 +1,64 @@
+"""Decoding JSON that others wrote, into typed requests."""
+
+import json
+import re
+from typing import Any, TypeVar
+
+import msgspec
+
+from lored.model import limits
+from lored.model.errors import Invalid, TooLarge
+
+T = TypeVar("T", bound=msgspec.Struct)
+
+_STRING = re.compile(rb'"(?:[^"\\]++|\\.)*+"?', re.DOTALL)
+_NOT_BRACKETS = bytes(set(range(256)) - set(b"[]{}"))
+_SURROGATE = re.compile("[\ud800-\udfff]")
+
+
+def scrub(text: str) -> str:
+    """Replace lone surrogates, which come from half an emoji or a file name that is not UTF-8."""
+    return text if text.isascii() else _SURROGATE.sub("\ufffd", text)
+
+
+def decode_json(data: bytes) -> Any:
+    _check_nesting(data)
+    try:
+        return msgspec.json.decode(data)
+    except (msgspec.DecodeError, UnicodeDecodeError):
+        pass
+    # msgspec rejects a BOM, UTF-16 and lone surrogates, all of which real hosts send.
+    try:
+        value = json.loads(data.decode(json.detect_encoding(data), "replace"))
+        return json.loads(scrub(json.dumps(value, ensure_ascii=False)))
+    except (ValueError, RecursionError) as error:
+        raise Invalid(f"This is not valid JSON: {error}. Send one JSON object.") from None
+
+
+def _check_nesting(data: bytes) -> None:
+    if data.count(b"[") + data.count(b"{") <= limits.JSON_NESTING:
+        return
+    depth = 0
+    for bracket in _STRING.sub(b"", data).translate(None, _NOT_BRACKETS):
+        depth += 1 if bracket in b"[{" else -1
+        if depth > limits.JSON_NESTING:
+            raise TooLarge(f"The JSON is nested deeper than the limit of {limits.JSON_NESTING} levels. Flatten it.")
+
+
+def convert(fields: Any, shape: type[T]) -> T:
+    """Check decoded JSON against a request's type. A null counts as a field that was not sent."""
+    if not isinstance(fields, dict):
+        raise Invalid(f"Expected a JSON object. {_fields_of(shape)}")
+    sent = {name: value for name, value in fields.items() if value is not None}
+    # A misspelt field must not be dropped in silence.
+    if unknown := [name for name in sent if name not in shape.__struct_fields__]:
+        raise Invalid(f"There is no field `{unknown[0][:80]}`. {_fields_of(shape)}")
+    try:
+        return msgspec.convert(sent, shape, str_keys=True)
+    except msgspec.ValidationError as error:
+        raise Invalid(f"{str(error)[:300]}. {_fields_of(shape)}") from None
+
+
+def _fields_of(shape: type[msgspec.Struct]) -> str:
+    names = [field.name + (" (required)" if field.required else "") for field in msgspec.structs.fields(shape)]
+    return f"The fields are: {', '.join(names)}."

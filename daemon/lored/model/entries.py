@@ -1,0 +1,94 @@
+"""The journal's envelope, and its form as a line. `docs/store-format.md` is the specification."""
+
+import hashlib
+import re
+import zlib
+from datetime import UTC, datetime, timedelta
+from typing import Annotated, Any
+
+import msgspec
+from msgspec import Meta, Struct
+
+from lored.model.caller import Provenance
+
+FORMAT = 1
+# The names in an entry's `needs` that this version understands.
+FEATURES: frozenset[str] = frozenset()
+
+STUB = "stub"
+PURGE = "purge"
+
+_EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
+_SUM = re.compile(rb',"sum":"([0-9a-f]{8})"}')
+_SUM_BYTES = len(b',"sum":"00000000"}')
+
+Id = Annotated[str, Meta(pattern=r"^[0-9a-f]{16,64}\Z")]
+
+
+class Envelope(Struct, frozen=True, kw_only=True, omit_defaults=True):
+    """The fields that every format version has, so that any version can tell what it must withhold."""
+
+    v: Annotated[int, Meta(ge=1)]
+    id: Id
+    clock: Annotated[int, Meta(ge=0)]
+    record: Id
+    parents: tuple[Id, ...] = ()
+
+
+class Entry(Envelope, frozen=True, kw_only=True, omit_defaults=True):
+    type: str
+    time: Annotated[datetime, Meta(tz=True)] | None = None
+    caller: Provenance | None = None
+    needs: tuple[str, ...] = ()
+    body: dict[str, Any] = {}
+
+    @property
+    def lacking(self) -> list[str]:
+        """The features that this entry needs and this version does not have."""
+        return [feature for feature in self.needs if feature not in FEATURES]
+
+
+class DamagedLine(ValueError):
+    pass
+
+
+def order(entry: Entry) -> tuple[int, str]:
+    # A laptop can wake with the wrong date, so wall time never decides. The id settles ties alike everywhere.
+    return entry.clock, entry.id
+
+
+def next_clock(now: datetime, after: int) -> int:
+    """A hybrid logical clock: microseconds of wall time, but always past what is being built on."""
+    return max((now - _EPOCH) // timedelta(microseconds=1), after + 1)
+
+
+def derive_id(*parts: str, digits: int = 32) -> str:
+    """An id that every device derives alike from the same parts."""
+    return hashlib.sha256(b"".join(b"%d:%b" % (len(raw), raw) for raw in map(str.encode, parts))).hexdigest()[:digits]
+
+
+def stub_of(entry: Entry) -> Entry:
+    """What is left of a purged entry: its place in the history, and nothing that anyone wrote."""
+    return Entry(v=FORMAT, id=entry.id, clock=entry.clock, record=entry.record, parents=entry.parents, type=STUB)
+
+
+def to_line(entry: Entry) -> bytes:
+    head = msgspec.json.encode(entry)[:-1]
+    return b'%b,"sum":"%08x"}\n' % (head, zlib.crc32(head))
+
+
+def from_line(line: bytes) -> Entry:
+    # An editor or git may have added a BOM or a carriage return.
+    line = line.removeprefix(b"\xef\xbb\xbf").strip()
+    stated = _SUM.fullmatch(line[-_SUM_BYTES:])
+    if stated is None:
+        raise DamagedLine("it is cut short or is not an entry")
+    if int(stated[1], 16) != zlib.crc32(line[:-_SUM_BYTES]):
+        raise DamagedLine("its checksum does not match")
+    try:
+        envelope = msgspec.json.decode(line, type=Envelope)
+        if envelope.v > FORMAT:
+            return Entry(**msgspec.structs.asdict(envelope), type="unknown", needs=(f"format {envelope.v}",))
+        return msgspec.json.decode(line, type=Entry)
+    except (ValueError, RecursionError):
+        raise DamagedLine("its envelope is malformed") from None

@@ -1,0 +1,45 @@
+"""Failures that a caller is told about. A message names the cause and the next step."""
+
+
+class LoreError(Exception):
+    code = "failed"
+
+
+class Invalid(LoreError):
+    """The request is malformed."""
+
+    code = "invalid"
+
+
+class Refused(LoreError):
+    """The screen does not let this text in."""
+
+    code = "refused"
+
+
+class TooLarge(LoreError):
+    code = "too_large"
+
+
+class NotFound(LoreError):
+    """Nothing by that name is visible to the caller, whether or not it exists."""
+
+    code = "not_found"
+
+
+class Forbidden(LoreError):
+    """The caller's rights, namespaces or mode rule this out."""
+
+    code = "forbidden"
+
+
+class Conflict(LoreError):
+    """The record's present state rules this out."""
+
+    code = "conflict"
+
+
+class Unavailable(LoreError):
+    """The machine is at fault, not the request: a full disk, a read-only home."""
+
+    code = "unavailable"

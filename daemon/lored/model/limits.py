@@ -1,0 +1,11 @@
+"""The sizes past which input is refused."""
+
+TEXT_BYTES = 64 * 1024
+KEY_CHARACTERS = 512
+TITLE_CHARACTERS = 200
+# A tag, a path or an audience label, and how many of each a memory may have.
+LABEL_CHARACTERS = 256
+LABELS = 64
+REQUEST_BYTES = 4 * 1024 * 1024
+JSON_NESTING = 64
+TTL_DAYS = 36_500

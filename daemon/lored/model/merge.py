@@ -1,0 +1,75 @@
+"""How the entries of one record combine, whatever the record's type.
+
+Everything here is a function of the set of entries: neither order of arrival nor repetition changes a result.
+"""
+
+from collections import defaultdict
+from collections.abc import Iterable, Mapping, Sequence
+
+import msgspec
+
+from lored.model.entries import PURGE, STUB, Entry, order, stub_of
+
+
+def prefer(first: Entry, second: Entry) -> Entry:
+    """Of two copies of one entry, a stub wins, then the lowest clock, then the lowest bytes."""
+    return min(first, second, key=lambda copy: (copy.type != STUB, copy.clock, msgspec.json.encode(copy)))
+
+
+class History:
+    """The entries of one record in one store: each once, in order, with those purged shrunk to stubs."""
+
+    def __init__(self, entries: Iterable[Entry]) -> None:
+        by_id: dict[str, Entry] = {}
+        for entry in entries:
+            by_id[entry.id] = prefer(by_id[entry.id], entry) if entry.id in by_id else entry
+        for purged in _purged(by_id) & by_id.keys():
+            by_id[purged] = stub_of(by_id[purged])
+        self._parents = {entry.id: entry.parents for entry in by_id.values()}
+        self.entries = sorted(by_id.values(), key=order)
+
+    @property
+    def lacking(self) -> list[str]:
+        """Features without which this record would be misread, so that it must be withheld."""
+        return sorted({feature for entry in self.entries for feature in entry.lacking})
+
+    @property
+    def clock(self) -> int:
+        return self.entries[-1].clock if self.entries else 0
+
+    def of_type(self, type_: str) -> list[Entry]:
+        return [] if self.lacking else [entry for entry in self.entries if entry.type == type_]
+
+    def latest(self, entries: Sequence[Entry]) -> list[Entry]:
+        """Those of `entries` that no other of them builds on. Two or more were made concurrently."""
+        built_on = _reach((parent for entry in entries for parent in entry.parents), self._parents)
+        return [entry for entry in entries if entry.id not in built_on] or list(entries[-1:])
+
+    def heads(self) -> tuple[str, ...]:
+        """What a new entry builds on. Never a stub, so that writing a purged key starts afresh."""
+        return tuple(entry.id for entry in self.latest([e for e in self.entries if e.type not in (STUB, PURGE)]))
+
+
+def _purged(by_id: Mapping[str, Entry]) -> set[str]:
+    named = [entry.id for entry in by_id.values() if entry.type == STUB]
+    for entry in by_id.values():
+        if entry.type == PURGE and isinstance(ids := entry.body.get("entries"), list):
+            named += [id_ for id_ in ids if isinstance(id_, str)]
+    if not named:
+        return set()
+    children = defaultdict(list)
+    for entry in by_id.values():
+        for parent in entry.parents:
+            children[parent].append(entry.id)
+    # A purge itself stays whole, or it would stop naming entries that have yet to arrive.
+    return {id_ for id_ in _reach(named, children) if id_ not in by_id or by_id[id_].type != PURGE}
+
+
+def _reach(start: Iterable[str], links: Mapping[str, Sequence[str]]) -> set[str]:
+    reached: set[str] = set()
+    waiting = list(start)
+    while waiting:
+        if (id_ := waiting.pop()) not in reached:
+            reached.add(id_)
+            waiting += links.get(id_, ())
+    return reached

@@ -1,0 +1,63 @@
+"""The records that tie scopes to each other and to folders: aliases and bindings."""
+
+from collections.abc import Iterable
+
+from msgspec import Struct
+
+from lored.model import scopes
+from lored.model.entries import derive_id
+
+ALIAS = "alias"
+BINDING = "binding"
+
+
+class Alias(Struct, frozen=True):
+    """Memories written to `old` are read as being in `new`. An alias of a scope to itself undoes an earlier one."""
+
+    old: str
+    new: str
+
+    @property
+    def record(self) -> str:
+        return derive_id(ALIAS, self.old, digits=20)
+
+
+class Binding(Struct, frozen=True, omit_defaults=True):
+    """The scope that this device last knew a folder by: a project's folder, or a repository's git common directory."""
+
+    folder: str
+    scope: str
+    # Tells a repository from a later one at the same path.
+    mark: str = ""
+    # A project that someone named on purpose also covers the repositories below it.
+    deliberate: bool = False
+
+    @property
+    def record(self) -> str:
+        return derive_id(BINDING, scopes.kind_of(self.scope), self.folder, digits=20)
+
+
+class Aliases:
+    """Every alias in force."""
+
+    def __init__(self, oldest_first: Iterable[Alias] = ()) -> None:
+        latest = {alias.old: (age, alias.new) for age, alias in enumerate(oldest_first)}
+        self.moved = {old: end for old in latest if (end := _follow(old, latest)) != old}
+
+    def current(self, scope: str) -> str:
+        """What a scope is called now. A branch moves with its repository."""
+        if self.moved and scopes.kind_of(scope) == "branch":
+            _, repository, branch = scope.split("::")
+            return scopes.branch_scope(self.current(f"repo::{repository}"), branch) or scope
+        return self.moved.get(scope, scope)
+
+
+def _follow(scope: str, latest: dict[str, tuple[int, str]]) -> str:
+    path: list[str] = []
+    while scope in latest:
+        if scope in path:
+            # Renaming a remote and renaming it back makes a circle. Its newest alias has the last word.
+            return max(latest[member] for member in path[path.index(scope) :])[1]
+        path.append(scope)
+        scope = latest[scope][1]
+    return scope

@@ -1,0 +1,133 @@
+"""The gate in: limits, hidden characters and secrets, for text that is written and for entries that arrive."""
+
+import re
+import unicodedata
+from collections.abc import Iterable, Iterator
+from typing import Any
+
+import msgspec
+from msgspec import UNSET
+
+from lored.model import limits, scopes
+from lored.model.entries import Entry
+from lored.model.errors import Invalid, Refused, TooLarge
+from lored.model.hidden import find_hidden
+from lored.model.memories import MEMORY, Change, one_line, record_id
+from lored.model.places import ALIAS, BINDING, Alias, Binding
+from lored.model.secrets import mask
+
+_NAMESPACE = re.compile(r"\w[\w.-]{0,63}")
+
+
+class Screen:
+    """Screens the fields of one write, and collects the kinds of secret that it masked."""
+
+    def __init__(self) -> None:
+        self.masked: list[str] = []
+
+    def text(self, value: str, field: str = "text") -> str:
+        value = re.sub(r"\r\n?", "\n", value.removeprefix("\ufeff")).rstrip().lstrip("\n")
+        if not value:
+            raise Invalid(f"The {field} is empty. Say what should be remembered.")
+        if (size := len(value.encode())) > limits.TEXT_BYTES:
+            raise TooLarge(
+                f"The {field} has {size:,} bytes, and the limit is 64 KiB ({limits.TEXT_BYTES:,} bytes). "
+                "Shorten it, or split it into several memories."
+            )
+        return self._clean(value, field)
+
+    def line(self, value: str, field: str, limit: int) -> str:
+        if len(value) > limit:
+            raise TooLarge(f"The {field} has {len(value):,} characters, and the limit is {limit}. Shorten it.")
+        # Joining lines can make an assignment of two harmless halves, so the joined line is screened too.
+        return self._clean(normalise(self._clean(value, field)), field)
+
+    def name(self, value: str, field: str, limit: int = limits.LABEL_CHARACTERS) -> str:
+        if not (name := self.line(value, field, limit)):
+            raise Invalid(f"The {field} is empty. Give one, or leave it out.")
+        return name
+
+    def names(self, values: Iterable[str], field: str) -> tuple[str, ...]:
+        distinct = dict.fromkeys(values)
+        if len(distinct) > limits.LABELS:
+            raise TooLarge(f"A memory's {field}s number {len(distinct)}, and the limit is {limits.LABELS}. Give fewer.")
+        return tuple(sorted({self.name(value, field) for value in distinct}))
+
+    def _clean(self, value: str, field: str) -> str:
+        if hidden := find_hidden(value):
+            raise Refused(
+                f"The {field} holds {hidden}, which could carry instructions that a person cannot see. "
+                "Remove it and try again."
+            )
+        masked = mask(value)
+        self.masked += masked.kinds
+        return masked.text
+
+
+def normalise(name: str) -> str:
+    """The one spelling of a key or a tag."""
+    return unicodedata.normalize("NFC", one_line(name))
+
+
+def is_clean(text: str) -> bool:
+    return not find_hidden(text) and not mask(text).kinds
+
+
+def check_scope(scope: str) -> str:
+    """A scope is an address, so it cannot be masked: it passes or is refused."""
+    if not is_clean(scope):
+        raise Refused("The scope holds a secret or a hidden character. Name another.")
+    return scope
+
+
+def check_namespace(namespace: str) -> str:
+    if not _NAMESPACE.fullmatch(namespace) or not is_clean(namespace):
+        raise Invalid("A namespace is one word of up to 64 letters, digits, dots and hyphens, such as `backend`.")
+    return namespace
+
+
+def fault_in(entry: Entry) -> str | None:
+    """Why an entry that was read from a journal must be withheld, if it must. Never quotes the entry."""
+    try:
+        if not _is_well_formed(entry):
+            return "its body is malformed"
+        for text in _strings([entry.body, msgspec.to_builtins(entry.caller)]):
+            if hidden := find_hidden(text):
+                return f"it holds {hidden}"
+            if kinds := mask(text).kinds:
+                return f"it holds a secret ({kinds[0]})"
+    except (msgspec.ValidationError, RecursionError):
+        return "its body is malformed"
+    return None
+
+
+def _is_well_formed(entry: Entry) -> bool:
+    if entry.type == ALIAS:
+        alias = msgspec.convert(entry.body, Alias)
+        return alias.record == entry.record and scopes.is_scope(alias.old) and scopes.is_scope(alias.new)
+    if entry.type == BINDING:
+        binding = msgspec.convert(entry.body, Binding)
+        return binding.record == entry.record and scopes.is_scope(binding.scope)
+    if entry.type != MEMORY:
+        return True
+    change = msgspec.convert(entry.body, Change)
+    # Masking can lengthen a text that was within the limit when it was written.
+    if entry.time is None or (change.text is not UNSET and len(change.text) > 4 * limits.TEXT_BYTES):
+        return False
+    if change.namespace is UNSET or change.scope is UNSET or change.key is UNSET:
+        return change.namespace is change.scope is change.key
+    return scopes.is_scope(change.scope) and record_id(change.namespace, change.scope, change.key) == entry.record
+
+
+def _strings(value: Any) -> Iterator[str]:
+    if isinstance(value, str):
+        yield value
+    elif isinstance(value, dict):
+        for name, item in value.items():
+            if name == "tags" and isinstance(item, dict):
+                yield from item
+            elif name != "folder":  # A binding's folder is a path on this device, and is never served.
+                yield from _strings(item)
+    elif isinstance(value, list | tuple):
+        for item in value:
+            yield from _strings(item)

@@ -1,0 +1,44 @@
+"""Moments as people write them."""
+
+import re
+from datetime import UTC, datetime, timedelta
+
+from lored.model.errors import Invalid
+
+_AGO = re.compile(r"(\d{1,4})\s*(h|d|w)(?:ours?|ays?|eeks?)?(?: ago)?")
+_HOURS = {"h": 1, "d": 24, "w": 24 * 7}
+_YEAR_FIRST = re.compile(r"(\d{4})[-/.](\d{1,2})[-/.](\d{1,2})")
+_NAMED_MONTH = ("%d %B %Y", "%d %b %Y", "%B %d %Y", "%b %d %Y", "%d-%b-%Y")
+
+
+def parse_moment(text: str, now: datetime, *, end_of_day: bool = False) -> datetime:
+    """Read a date, a time or an age such as `7d`. Without a zone, the machine's own is meant.
+
+    A bare date stands for its first instant, or its last with `end_of_day`.
+    """
+    spelling = " ".join(text.lower().replace(",", " ").split())
+    if ago := _AGO.fullmatch(spelling):
+        return now - timedelta(hours=int(ago[1]) * _HOURS[ago[2]])
+    if spelling in ("today", "yesterday"):
+        spelling = (now.astimezone() - timedelta(days=spelling == "yesterday")).date().isoformat()
+    try:
+        moment = _parse(spelling)
+        if end_of_day and ":" not in spelling:
+            moment += timedelta(days=1, microseconds=-1)
+        return moment.astimezone(UTC)
+    except (ValueError, OverflowError, OSError):
+        raise Invalid(
+            f"Cannot read {text[:60]!r} as a date. Put the year first (2026-03-01, 2026-03-01T14:30Z), "
+            "name the month (1 March 2026), or give an age (7d)."
+        ) from None
+
+
+def _parse(spelling: str) -> datetime:
+    for layout in _NAMED_MONTH:
+        try:
+            return datetime.strptime(spelling, layout)  # noqa: DTZ007 - the caller applies the local zone
+        except ValueError:
+            continue
+    if day := _YEAR_FIRST.match(spelling):
+        spelling = f"{day[1]}-{day[2]:0>2}-{day[3]:0>2}{spelling[day.end() :]}"
+    return datetime.fromisoformat(spelling.upper().replace(" UTC", "Z"))

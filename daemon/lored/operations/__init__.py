@@ -1,0 +1,1 @@
+"""What can be asked of the daemon, each declared once with a typed request and reply."""

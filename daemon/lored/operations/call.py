@@ -1,0 +1,75 @@
+"""What an operation is, and what it is called with."""
+
+import asyncio
+from collections.abc import Awaitable, Callable
+from dataclasses import dataclass, field
+from datetime import datetime
+from typing import Any, Generic, TypeVar
+
+from msgspec import Struct
+
+from lored.index.index import Index
+from lored.model.caller import Caller, Right
+from lored.sessions.loop import Sessions
+from lored.system.config.layers import Config, Site
+from lored.system.home import Home
+from lored.system.jobs import Jobs
+from lored.system.trust import Trust
+from lored.writer.places import Places
+from lored.writer.requests import Request
+from lored.writer.writer import Writer
+
+Q = TypeVar("Q", bound=Request)
+R = TypeVar("R", bound=Struct)
+
+
+@dataclass(frozen=True)
+class Daemon:
+    """The parts of a running daemon."""
+
+    home: Home
+    started: datetime
+    jobs: Jobs
+    index: Index
+    writer: Writer
+    places: Places
+    sessions: Sessions
+    trust: Trust
+    stopping: asyncio.Event = field(default_factory=asyncio.Event)
+
+
+@dataclass(frozen=True)
+class Call:
+    daemon: Daemon
+    caller: Caller
+    site: Site
+    config: Config
+    idempotency_key: str
+    # The same caller in another folder, provided that it has a right there. The transport supplies it.
+    moved_to: Callable[[str | None, Right | None], Awaitable["Call"]]
+
+
+@dataclass(frozen=True)
+class Tool(Generic[R]):
+    """How an operation is offered to a model."""
+
+    description: str
+    # A model reads text more cheaply than JSON.
+    render: Callable[[R], str]
+    # The request's fields that the tool's schema shows. Every one costs tokens in every session.
+    arguments: tuple[str, ...]
+
+
+@dataclass(frozen=True)
+class Operation(Generic[Q, R]):
+    summary: str
+    request: type[Q]
+    reply: type[R]
+    handler: Callable[[Call, Q], Awaitable[R]]
+    right: Right | None = "read"
+    # False for those that must answer while the index is being built.
+    needs_index: bool = True
+    tool: Tool[R] | None = None
+
+
+AnyOperation = Operation[Any, Any]

@@ -1,0 +1,95 @@
+"""Operations on the configuration, and on trust."""
+
+import asyncio
+from pathlib import Path
+from typing import Annotated, Any
+
+from msgspec import Meta, Struct
+
+from lored.model.errors import Invalid
+from lored.operations.call import Call
+from lored.system.config.editing import set_setting
+from lored.system.config.reading import check_name, setting_name
+from lored.system.config.settings import FIELDS
+from lored.writer.requests import Request
+
+# Each edit reads a file and writes it back, so two at once would lose one.
+_editing = asyncio.Lock()
+
+
+class ShowConfig(Request, frozen=True, kw_only=True):
+    key: Annotated[str | None, Meta(description="Only this setting.")] = None
+
+
+class Setting(Struct, frozen=True):
+    key: str
+    value: Any
+    layer: Annotated[str, Meta(description="What decided it: default, user, repository or environment.")]
+
+
+class Configuration(Struct, frozen=True, kw_only=True):
+    settings: list[Setting]
+    user_file: str
+    repository_file: str | None
+    trusted: bool
+    waiting: Annotated[list[str], Meta(description="The repository's settings that wait for trust.")]
+    problems: list[str]
+
+
+class SetConfig(Request, frozen=True, kw_only=True):
+    key: Annotated[str, Meta(description="A setting's dotted name.")]
+    value: Annotated[str | None, Meta(description="As typed on a command line. Absent, the setting is removed.")] = None
+    repository: Annotated[bool, Meta(description="Change the repository's file, not the user's.")] = False
+
+
+class SetTrust(Request, frozen=True, kw_only=True):
+    revoke: Annotated[bool, Meta(description="Take trust back.")] = False
+
+
+class Trusted(Struct, frozen=True):
+    folder: str
+    trusted: bool
+    applies: Annotated[list[str], Meta(description="The settings that were waiting for this.")]
+
+
+async def show_config(call: Call, request: ShowConfig) -> Configuration:
+    config = call.config
+    settings = []
+    for key in [check_name(setting_name(request.key))] if request.key else FIELDS:
+        value: Any = config.settings
+        for part in key.split("."):
+            value = getattr(value, part)
+        settings.append(Setting(key, value, config.decided_by[key]))
+    return Configuration(
+        settings=settings,
+        user_file=str(call.daemon.home.config),
+        repository_file=call.site.config_file,
+        trusted=call.daemon.trust.covers(*call.site.identity),
+        waiting=list(config.waiting),
+        problems=list(config.problems),
+    )
+
+
+async def set_config(call: Call, request: SetConfig) -> Configuration:
+    path = Path(_repository_file(call)) if request.repository else call.daemon.home.config
+    if request.repository and path.resolve().parent != path.parent:
+        raise Invalid(f"{path} links to a file elsewhere, so it was left alone. Replace the link with a file.")
+    async with _editing:
+        await asyncio.to_thread(
+            set_setting, "repository" if request.repository else "user", path, request.key, request.value
+        )
+    key = "defaults" if request.key.startswith("defaults.") else request.key
+    return await show_config(await call.moved_to(call.site.cwd, "manage"), ShowConfig(key=key))
+
+
+async def set_trust(call: Call, request: SetTrust) -> Trusted:
+    folder = Path(_repository_file(call)).parent
+    async with _editing:
+        await asyncio.to_thread(call.daemon.trust.set, *call.site.identity, trusted=not request.revoke)
+    return Trusted(str(folder), not request.revoke, [] if request.revoke else list(call.config.waiting))
+
+
+def _repository_file(call: Call) -> str:
+    if call.site.config_file is None:
+        raise Invalid("This folder belongs to no repository or project. Run this inside one.")
+    return call.site.config_file

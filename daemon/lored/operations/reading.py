@@ -1,0 +1,232 @@
+"""Operations that find and fetch memories."""
+
+from datetime import datetime
+from typing import Annotated
+
+import msgspec
+from msgspec import Meta, Struct
+from msgspec.structs import replace
+
+from lored.index.rows import EXPIRED, Row, Rows, Selection
+from lored.model import scopes
+from lored.model.caller import DEVICE, STORES
+from lored.model.errors import NotFound
+from lored.model.memories import ACTIVE, ARCHIVED, Kind, Memory, short_id
+from lored.model.screen import normalise
+from lored.model.times import parse_moment
+from lored.operations.call import Call
+from lored.recall.addresses import find
+from lored.recall.history import Revision, as_it_was, revisions_of
+from lored.recall.injection import defuse
+from lored.recall.search import content_terms, find_matches, snippet
+from lored.recall.visibility import visible
+from lored.sources.memories import to_line
+from lored.writer.requests import Exported, Request
+
+# Hosts cut a tool's result at about 40 KB.
+_TOOL_RESULT_CHARACTERS = 30_000
+_MOST_AS_OF = 200
+
+
+class Filters(Request, frozen=True, kw_only=True):
+    scope: Annotated[str | None, Meta(description="One scope, or * for all. Default: those that apply here.")] = None
+    kind: Annotated[Kind | None, Meta(description="Only this kind.")] = None
+    tags: Annotated[list[str], Meta(description="Only memories with all these tags.", max_length=64)] = []
+    since: Annotated[str | None, Meta(description="Last written on or after this date, or an age such as 7d.")] = None
+    until: Annotated[str | None, Meta(description="Last written on or before this date.")] = None
+    archived: Annotated[bool, Meta(description="Archived memories instead of live ones.")] = False
+    expired: Annotated[bool, Meta(description="Expired memories instead of live ones.")] = False
+    all: Annotated[bool, Meta(description="Live, archived, expired and shadowed memories alike.")] = False
+
+
+class Recall(Filters, frozen=True, kw_only=True):
+    query: Annotated[str, Meta(description="Words, identifiers or an error message.")]
+    limit: Annotated[int, Meta(ge=1, le=10_000, description="Default: 10.")] = 10
+    literal: Annotated[bool, Meta(description="Match the query as a substring.")] = False
+    as_of: Annotated[str | None, Meta(description="A date: memories as they stood then.")] = None
+
+
+class Hit(Struct, frozen=True, kw_only=True):
+    id: str
+    kind: str
+    scope: str
+    key: str
+    title: str
+    snippet: str
+    score: float
+    source: Annotated[str, Meta(description="Where it is kept: the store's name and the memory's address.")]
+    tags: tuple[str, ...]
+    status: str
+    updated: datetime
+
+
+class Hits(Struct, frozen=True):
+    hits: list[Hit]
+
+
+class Item(Memory, frozen=True, kw_only=True):
+    """A whole memory. Its `status` is `expired` once it has."""
+
+    shadowed_by: str | None
+
+
+class Read(Request, frozen=True, kw_only=True):
+    ids: Annotated[list[str], Meta(min_length=1, max_length=10_000, description="Ids, or SCOPE::KEY addresses.")]
+
+
+class Items(Struct, frozen=True):
+    items: list[Item]
+    missing: Annotated[list[str], Meta(description="The ids that name nothing. If all are, the call fails.")]
+
+
+class List(Filters, frozen=True, kw_only=True):
+    limit: Annotated[int, Meta(ge=1, le=10_000, description="Default: 50.")] = 50
+    offset: Annotated[int, Meta(ge=0, le=10**9, description="How many to skip.")] = 0
+
+
+class Listing(Struct, frozen=True):
+    items: Annotated[list[Item], Meta(description="Newest first.")]
+    total: int
+
+
+class History(Request, frozen=True, kw_only=True):
+    id: Annotated[str, Meta(description="An id, its first characters, or SCOPE::KEY.")]
+
+
+class Revisions(Struct, frozen=True):
+    id: str
+    scope: str
+    key: str
+    revisions: Annotated[list[Revision], Meta(description="Oldest first.")]
+
+
+class Export(Request, frozen=True, kw_only=True):
+    after: Annotated[str, Meta(description="The `next` of the page before.")] = ""
+    limit: Annotated[int, Meta(ge=1, le=1_000, description="Default: 200.")] = 200
+
+
+class ExportPage(Struct, frozen=True):
+    memories: list[Exported]
+    next: Annotated[str | None, Meta(description="Null on the last page.")]
+
+
+def _selection(call: Call, filters: Filters) -> Selection:
+    now = call.caller.now
+    asked = [status for status, wanted in ((ARCHIVED, filters.archived), (EXPIRED, filters.expired)) if wanted]
+    return replace(
+        visible(call.daemon.index.rows, call.caller, filters.scope),
+        statuses=None if filters.all else tuple(asked or [ACTIVE]),
+        kinds=(filters.kind,) if filters.kind else None,
+        tags=tuple(map(normalise, filters.tags)),
+        since=parse_moment(filters.since, now).timestamp() if filters.since else None,
+        until=parse_moment(filters.until, now, end_of_day=True).timestamp() if filters.until else None,
+    )
+
+
+def item_of(row: Row, now: datetime) -> Item:
+    memory = row.memory()
+    return Item(**msgspec.structs.asdict(replace(memory, status=memory.status_at(now))), shadowed_by=row.shadowed_by)
+
+
+async def recall(call: Call, request: Recall) -> Hits:
+    index, moment = call.daemon.index, call.caller.now
+    selection, limit = replace(_selection(call, request), hide_shadowed=not request.all), request.limit
+    if request.as_of:
+        moment = parse_moment(request.as_of, moment, end_of_day=True)
+        selection, limit = replace(selection, statuses=None, hide_shadowed=False), max(limit, _MOST_AS_OF)
+    matches = await find_matches(index.current, selection, request.query, limit, literal=request.literal)
+    terms = content_terms(request.query)
+    hits = []
+    for row, score, held in matches:
+        memory = as_it_was(index.rows, row.memory(), moment) if request.as_of else row.memory()
+        if memory is not None:
+            hit = Hit(
+                id=memory.id,
+                kind=memory.kind,
+                scope=memory.scope,
+                key=memory.key,
+                title=memory.title,
+                snippet=snippet(memory, request.query, [term for term in terms if term in held]),
+                score=score,
+                source=f"{memory.store}:{memory.address}",
+                tags=memory.tags,
+                status=memory.status_at(moment),
+                updated=memory.updated,
+            )
+            hits.append(hit)
+    return Hits(hits[: request.limit])
+
+
+async def read(call: Call, request: Read) -> Items:
+    def fetch(rows: Rows) -> Items:
+        items, missing = [], {}
+        for address in request.ids:
+            try:
+                items.append(item_of(find(rows, call.caller, address), call.caller.now))
+            except NotFound as error:
+                missing[address] = error
+        if not items:
+            raise next(iter(missing.values()))
+        return Items(items, list(missing))
+
+    index = call.daemon.index.current
+    return fetch(index.rows) if len(request.ids) <= 20 else await index.scan(fetch)
+
+
+async def list_memories(call: Call, request: List) -> Listing:
+    selection, now = _selection(call, request), call.caller.now
+    return await call.daemon.index.current.scan(
+        lambda rows: Listing(
+            [item_of(row, now) for row in rows.select(selection, limit=request.limit, offset=request.offset)],
+            rows.count(selection),
+        )
+    )
+
+
+async def history(call: Call, request: History) -> Revisions:
+    rows = call.daemon.index.rows
+    memory = find(rows, call.caller, request.id).memory()
+    return Revisions(memory.id, memory.scope, memory.key, revisions_of(rows, memory))
+
+
+async def export(call: Call, request: Export) -> ExportPage:
+    index = call.daemon.index.current
+    stores = tuple(store for store in STORES if store != DEVICE)
+    selection = replace(visible(index.rows, call.caller, scopes.ALL), statuses=None, stores=stores)
+    page = await index.scan(
+        lambda rows: [to_line(r.memory()) for r in rows.page_by_id(selection, request.after, request.limit)]
+    )
+    return ExportPage(page, page[-1].id if len(page) == request.limit else None)
+
+
+def render_hits(reply: Hits) -> str:
+    lines = []
+    for hit in reply.hits:
+        kind = hit.kind if hit.status == ACTIVE else f"{hit.status} {hit.kind}"
+        lines.append(f"{short_id(hit.id)} {kind} {hit.scope}::{hit.key} — {hit.snippet}")
+    return _bounded(lines, "\n") or "Nothing matches. Try other words, or scope * for every repository."
+
+
+def render_items(reply: Items) -> str:
+    blocks = [f"No memory is at {address[:200]!r}." for address in reply.missing]
+    for item in reply.items:
+        facts = [item.kind, item.status, f"written {item.updated.date()}", f"met {item.recurrences}×"]
+        facts += [f"by {item.provenance.host or item.provenance.kind}"] if item.provenance else []
+        facts += [f"expires {item.expires.date()}"] if item.expires else []
+        facts += [
+            f"{name} {' '.join(values)}" for name, values in (("tags", item.tags), ("paths", item.paths)) if values
+        ]
+        title = f"{item.own_title}\n" if item.own_title else ""
+        blocks.append(f"{item.id} {item.address} ({', '.join(facts)})\n{title}{item.text}")
+    return _bounded(blocks, "\n\n")
+
+
+def _bounded(parts: list[str], separator: str) -> str:
+    """Whole parts only, and always the first, so that every memory can be read in full by asking for it alone."""
+    kept, size = parts[:1], sum(map(len, parts[:1]))
+    for part in parts[1:]:
+        if (size := size + len(part)) > _TOOL_RESULT_CHARACTERS:
+            kept.append(f"({len(parts) - len(kept)} more did not fit. Ask for fewer at once.)")
+            break
+        kept.append(part)
+    return defuse(separator.join(kept))

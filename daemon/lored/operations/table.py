@@ -1,0 +1,130 @@
+"""Every operation. The RPC routes, the MCP tools and the reference in the docs all come from here."""
+
+from lored.model.places import Alias, Binding
+from lored.operations import configuring, context, overview, reading, running, writing
+from lored.operations.call import AnyOperation, Operation, Tool
+from lored.sources.memories import Imported
+from lored.writer.requests import Remember, Request, Revise
+
+OPERATIONS: dict[str, AnyOperation] = {
+    "context": Operation(
+        "A briefing for a task or files, or a preview of what a hook would inject.",
+        context.Context,
+        context.Briefing,
+        context.context,
+        tool=Tool(
+            "Get what earlier sessions learned about a task or files. With no arguments, the briefing for this place.",
+            context.render_briefing,
+            ("task", "files", "budget"),
+        ),
+    ),
+    "recall": Operation(
+        "Search memories.",
+        reading.Recall,
+        reading.Hits,
+        reading.recall,
+        tool=Tool(
+            "Search saved memories. Returns one line a hit, best first; read fetches the whole text.",
+            reading.render_hits,
+            ("query", "scope", "kind", "tags", "limit", "literal", "archived", "as_of"),
+        ),
+    ),
+    "read": Operation(
+        "Fetch whole memories.",
+        reading.Read,
+        reading.Items,
+        reading.read,
+        tool=Tool("Fetch whole memories by id.", reading.render_items, ("ids",)),
+    ),
+    "remember": Operation(
+        "Save a memory. Writing a key again makes a revision, counts a recurrence and keeps the fields not sent.",
+        Remember,
+        writing.Receipt,
+        writing.remember,
+        right="write",
+        tool=Tool(
+            "Save something that a later session would need: a fix, a pitfall, a convention, a correction from the "
+            "user. One self-contained fact a call; not what the code or git already says. Secrets are masked.",
+            writing.render_receipt,
+            ("text", "key", "title", "scope", "kind", "tags", "paths", "ttl_days", "clear_ttl", "cwd"),
+        ),
+    ),
+    "revise": Operation(
+        "Edit, archive or restore a memory.",
+        Revise,
+        writing.Receipt,
+        writing.revise,
+        right="write",
+        tool=Tool(
+            "Correct a memory, archive one that is wrong or obsolete, or restore one. Earlier texts are kept.",
+            writing.render_receipt,
+            ("id", "action", "text", "title", "tags", "paths", "ttl_days", "clear_ttl", "reason"),
+        ),
+    ),
+    "status": Operation(
+        "The daemon's state and problems, and the caller's scopes.",
+        Request,
+        running.Status,
+        running.status,
+        right=None,
+        needs_index=False,
+        tool=Tool("Show the scopes and namespaces that apply here, and any problems.", running.render_status, ()),
+    ),
+    "list": Operation("List memories, newest first.", reading.List, reading.Listing, reading.list_memories),
+    "history": Operation("A memory's revisions.", reading.History, reading.Revisions, reading.history),
+    "tree": Operation(
+        "Live memories by scope, and which shadow which.", overview.InScope, overview.Tree, overview.tree
+    ),
+    "stats": Operation("Counts by scope, kind and store.", overview.InScope, overview.Stats, overview.stats),
+    "scopes": Operation("Every scope that holds memories.", overview.ListScopes, overview.Scopes, overview.list_scopes),
+    "bind": Operation("Make the caller's folder a named project.", overview.Bind, Binding, overview.bind, "write"),
+    "alias": Operation("Read one scope's memories as another's.", overview.AddAlias, Alias, overview.alias, "write"),
+    "import_memories": Operation(
+        "Write many memories. A line that was imported before changes nothing.",
+        writing.ImportMemories,
+        Imported,
+        writing.import_memories,
+        right="write",
+    ),
+    "export": Operation(
+        "A page of the memories in every store but `device`, by id.", reading.Export, reading.ExportPage, reading.export
+    ),
+    "config": Operation(
+        "The settings in force, and which layer decided each.",
+        configuring.ShowConfig,
+        configuring.Configuration,
+        configuring.show_config,
+        right=None,
+        needs_index=False,
+    ),
+    "set_config": Operation(
+        "Change or remove one setting.",
+        configuring.SetConfig,
+        configuring.Configuration,
+        configuring.set_config,
+        right="manage",
+        needs_index=False,
+    ),
+    "trust": Operation(
+        "Let the repository's config do more than switch things off.",
+        configuring.SetTrust,
+        configuring.Trusted,
+        configuring.set_trust,
+        right="manage",
+        needs_index=False,
+    ),
+    "wait": Operation(
+        "Answer once everything in the journals is indexed.", Request, running.Status, running.wait, right=None
+    ),
+    "reindex": Operation(
+        "Rebuild the index from the journals. The old one serves meanwhile.",
+        Request,
+        running.Status,
+        running.reindex,
+        right=None,
+        needs_index=False,
+    ),
+    "stop": Operation(
+        "Finish the calls in progress and exit.", Request, running.Stopping, running.stop, right=None, needs_index=False
+    ),
+}

@@ -1,0 +1,1 @@
+"""The one way out: visibility, ranking and briefings."""

@@ -1,0 +1,52 @@
+"""Finding the one memory that an id, the start of an id, `SCOPE::KEY` or a key refers to."""
+
+import re
+
+from msgspec.structs import replace
+
+from lored.index.rows import Row, Rows
+from lored.model import scopes
+from lored.model.caller import PERSONAL, Caller
+from lored.model.errors import Invalid, NotFound
+from lored.model.memories import ACTIVE
+from lored.model.screen import normalise
+from lored.model.secrets import mask
+from lored.recall.visibility import visible
+
+_ID = re.compile(r"([0-9a-f]{4,20})(?:@([\w.-]+))?")
+_MOST_CHOICES = 6
+
+
+def find(rows: Rows, caller: Caller, address: str) -> Row:
+    """Archived and expired memories are found too. What is hidden fails exactly as what does not exist."""
+    if parts := scopes.split_address(address):
+        found = _by_key(rows, caller, *parts)
+    else:
+        found = _by_id(rows, caller, address) or _by_key(rows, caller, None, address)
+    if not found:
+        raise NotFound(f"No memory is at {address[:200]!r}. Give an id or SCOPE::KEY as a search or a list shows it.")
+    if len(found) > 1:
+        choices = ", ".join(f"{row.id} ({row.memory().address})" for row in found[:_MOST_CHOICES])
+        raise Invalid(f"{address[:200]!r} fits several memories: {choices}. Give one's id.")
+    return found[0]
+
+
+def _by_id(rows: Rows, caller: Caller, address: str) -> list[Row]:
+    if not (id_ := _ID.fullmatch(address.strip().lower())):
+        return []
+    selection = replace(
+        visible(rows, caller, scopes.ALL), statuses=None, id_prefix=id_[1], shadowing=caller.place.scopes
+    )
+    found = rows.select(replace(selection, stores=(id_[2],) if id_[2] else None), limit=_MOST_CHOICES)
+    # One record may be in several stores. An id without a store is then the personal one.
+    if len({row.id.partition("@")[0] for row in found}) == 1:
+        return [row for row in found if row.memory().store == PERSONAL] or found
+    return found
+
+
+def _by_key(rows: Rows, caller: Caller, scope: str | None, key: str) -> list[Row]:
+    key = mask(normalise(key[:2_000])).text
+    found = rows.select(replace(visible(rows, caller, scope), statuses=None, key=key))
+    live = [row for row in found if not row.shadowed_by and row.memory().status_at(caller.now) == ACTIVE]
+    # The same key in two namespaces is two memories. Without a live one, the one changed last is meant.
+    return live or found[:1]

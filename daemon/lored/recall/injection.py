@@ -1,0 +1,153 @@
+"""Laying out memories for a model to read, within a budget, without repeating what it has been shown."""
+
+import re
+import zlib
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from typing import NamedTuple
+
+from msgspec import Struct
+
+from lored.model.memories import Memory, key_of, one_line, short_id, shorten
+
+OPENING = "<lore-recall>"
+CLOSING = "</lore-recall>"
+# Each memory first gets a short line. What is left of the budget then lengthens them, best first.
+_SHORT = 110
+_LONG = 600
+_LEAST = 40
+# A memory must not be able to end the block, or pose as the host.
+_MARKUP = re.compile(r"<(?=\s*/?\s*(?:lore|system)[\w-]*)", re.IGNORECASE)
+WHOLE = 1 << 30
+
+
+class Candidate(NamedTuple):
+    memory: Memory
+    terms: frozenset[str]
+    why: str
+
+
+class Item(Struct, frozen=True):
+    """One memory in an injection."""
+
+    id: str
+    scope: str
+    key: str
+    why: str
+    # Which text this was, and how far into it the model has now read.
+    digest: int
+    characters: int
+
+
+class Injection(Struct, frozen=True):
+    text: str = ""
+    items: tuple[Item, ...] = ()
+    has_instructions: bool = False
+
+
+# For each memory's id and digest, how many characters of it a context has been shown.
+Shown = Mapping[tuple[str, int], int]
+
+
+def digest_of(memory: Memory) -> int:
+    return zlib.crc32(memory.text.encode())
+
+
+def cost(text: str) -> int:
+    """A text's length as hosts written in JavaScript count it."""
+    return len(text) if text.isascii() else len(text.encode("utf-16-le")) // 2
+
+
+class _Line:
+    def __init__(self, candidate: Candidate, shown: int) -> None:
+        memory = candidate.memory
+        self.candidate = candidate
+        self.start = shown
+        title = memory.own_title
+        self._body = one_line(f"{title}: {memory.text[:4_000]}" if title else memory.text[:4_000])[shown:].lstrip()
+        name = "" if shown or memory.key == key_of(memory.text) else f"{shorten(memory.key, 60)} — "
+        kind = "" if memory.kind == "lesson" else f", {memory.kind}"
+        paths = f", for {shorten(' '.join(memory.paths), 60)}" if memory.paths else ""
+        self._head = f"- ({memory.scope}{kind}{paths}) {name}{'…' if shown else ''}"
+        writer = memory.provenance and (memory.provenance.host or memory.provenance.kind)
+        self._tail = f" [{short_id(memory.id)}{f', by {shorten(one_line(writer), 20)}' if writer else ''}]"
+        self._frame = cost(self._head + self._tail) + 1
+        self.excerpt = ""
+
+    @property
+    def cost(self) -> int:
+        return self._frame + cost(self.excerpt)
+
+    def fit(self, characters: int, room: int) -> bool:
+        """Take as much of the text as fits in `room`. False if that is too little to be of use."""
+        characters = min(characters, room - self._frame)
+        while (over := self._frame + cost(excerpt := shorten(self._body, max(characters, 0))) - room) > 0:
+            if characters < _LEAST:
+                return False
+            characters -= (over + 1) // 2
+        if excerpt != self._body and characters < _LEAST:
+            return False
+        self.excerpt = excerpt
+        return bool(self._body)
+
+    def render(self) -> str:
+        return defuse(self._head + self.excerpt + self._tail)
+
+    def item(self) -> Item:
+        memory = self.candidate.memory
+        # One continuation is enough; `read` has the rest.
+        read = WHOLE if self.excerpt == self._body or self.start else len(self.excerpt) - 1
+        return Item(memory.id, memory.scope, memory.key, self.candidate.why, digest_of(memory), read)
+
+
+def defuse(text: str) -> str:
+    return _MARKUP.sub("‹", text)
+
+
+def compose(
+    heading: str,
+    candidates: Iterable[Candidate],
+    budget: int,
+    shown: Shown,
+    *,
+    instructions: str = "",
+    continuing: bool = False,
+    summary: Callable[[Sequence[Memory]], str] | None = None,
+    summary_first: bool = False,
+) -> Injection:
+    """Fill a budget with candidates, best first.
+
+    A memory that was shown takes up its room without being printed, so asking again does not bring up ever weaker
+    ones. With `continuing`, one that was shown only in part goes on from there.
+    """
+    room = budget - cost(OPENING + CLOSING) - 1
+    label = "From the Lore configuration: "
+    instructions = defuse(shorten(instructions, room // 2 - len(label))) if room // 2 > len(label) + _LEAST else ""
+    instructions = instructions and label + instructions
+    room -= sum(cost(text) + 1 for text in (heading, instructions, summary([]) if summary else "") if text)
+
+    placed: list[tuple[_Line, bool]] = []
+    for candidate in candidates:
+        read = shown.get((candidate.memory.id, digest_of(candidate.memory)), 0)
+        printed = not read or (continuing and read < WHOLE)
+        line = _Line(candidate, read if printed else 0)
+        if not line.fit(_SHORT, room):
+            break
+        room -= line.cost
+        placed.append((line, printed))
+    lines = [line for line, printed in placed if printed]
+    for line in lines:
+        room += line.cost
+        line.fit(_LONG, room)
+        room -= line.cost
+
+    body = [line.render() for line in lines]
+    # Counts are worth printing alone only if nothing fitted, not if everything has been said.
+    if summary and (lines or not placed) and room >= 0 and (counts := summary([p.candidate.memory for p, _ in placed])):
+        body.insert(0 if summary_first else len(body), defuse(counts))
+    parts = [heading, *body] if body else []
+    if instructions:
+        parts.append(instructions)
+    text = "\n".join([OPENING, *parts, CLOSING])
+    if not parts or cost(text) > budget:
+        return Injection()
+    return Injection(text, tuple(line.item() for line in lines), bool(instructions))

@@ -1,0 +1,131 @@
+"""Ranked search: the text index proposes, the rows decide what is visible, and BM25 orders what is left.
+
+Scores are computed here rather than taken from tantivy, so that they depend on the visible memories alone: not on
+what is committed yet, on deleted documents, or on a namespace that the caller cannot see.
+"""
+
+import math
+from typing import NamedTuple
+
+from msgspec.structs import replace
+
+from lored.index.generation import Generation
+from lored.index.rows import EXPIRED, Row, Rows, Selection
+from lored.index.terms import fold, query_terms
+from lored.index.text import Narrowing, label
+from lored.model.memories import ACTIVE, Memory, one_line, shorten
+from lored.recall.words import GRAMMAR, telling
+
+# A long query keeps its rarest terms: they decide the ranking, and the common ones cost the time.
+_MOST_TERMS = 12
+_MOST_COUNTED = 24
+_QUERY_CHARACTERS = 8_000
+_LEAST_CANDIDATES = 24
+_MOST_CANDIDATES = 20_000
+_SATURATION = 1.2
+_LENGTH_EFFECT = 0.6
+# A constant, where BM25 has the store's average, so that no write changes another memory's length factor.
+_USUAL_TERMS = 40
+_SNIPPET_CHARACTERS = 240
+
+
+class Match(NamedTuple):
+    row: Row
+    score: float
+    terms: frozenset[str]
+
+
+class Found(NamedTuple):
+    matches: list[Match]
+    # How many visible memories hold each term that was searched for, and how many there are in all.
+    frequencies: dict[str, int]
+    size: int
+
+
+def abridge(text: str, characters: int = _QUERY_CHARACTERS) -> str:
+    """A long text's start and end, which is where a request or an error usually is."""
+    return text if len(text) <= characters else f"{text[: characters // 2]}\n{text[-characters // 2 :]}"
+
+
+def content_terms(query: str) -> list[str]:
+    return [term for term in query_terms(abridge(query)) if term not in GRAMMAR]
+
+
+def search(index: Generation, selection: Selection, terms: list[str], limit: int) -> Found:
+    rows, text = index.rows, index.text
+    everything = len(selection.reaches) == len(rows.reaches())
+    within_reach: Narrowing = [] if everything else [[label("reach", reach) for reach in selection.reaches]]
+    rough = sorted((count / (telling(t) or 1), t) for t in terms if (count := text.rough_frequency(t)))
+    # For a restricted caller every term is counted exactly, or hidden memories would decide which are kept.
+    counted = [term for _, term in (rough[:_MOST_COUNTED] if everything else rough)]
+    frequencies = {term: count for term, count in text.frequencies(counted, within_reach).items() if count}
+    size = rows.size(selection.reaches)
+    weights = {term: _rarity(count, size) * max(telling(term), 0.5) for term, count in frequencies.items()}
+    weights = dict(sorted(weights.items(), key=lambda pair: (-pair[1], pair[0]))[:_MOST_TERMS])
+    if not weights:
+        return Found([], frequencies, size)
+
+    narrowing = [*within_reach, *_narrowing(rows, selection)]
+    wanted = max(2 * limit, _LEAST_CANDIDATES)
+    while True:
+        numbers, more = text.candidates(weights, narrowing, wanted)
+        survivors = rows.select(selection, among=numbers)
+        if len(survivors) >= limit or not more or wanted >= _MOST_CANDIDATES:
+            break
+        wanted *= 4
+    # The sort is stable, so equal scores stay newest first.
+    matches = sorted((_scored(row, weights) for row in survivors), key=lambda match: -match.score)
+    return Found(matches[:limit], frequencies, size)
+
+
+def _rarity(holders: int, size: int) -> float:
+    return math.log(1 + (size - holders + 0.5) / (holders + 0.5))
+
+
+def _narrowing(rows: Rows, selection: Selection) -> Narrowing:
+    """The part of a selection that the text index can apply. The rows apply all of it again."""
+    choices = {
+        "scope": selection.scopes and rows.written_scopes(selection.scopes),
+        "status": selection.statuses and [ACTIVE if status == EXPIRED else status for status in selection.statuses],
+        "kind": selection.kinds,
+    }
+    narrowing = [[label(facet, value) for value in values] for facet, values in choices.items() if values is not None]
+    return narrowing + [[label("tag", fold(tag))] for tag in selection.tags]
+
+
+def _scored(row: Row, weights: dict[str, float]) -> Match:
+    terms = row.terms.split()
+    distinct = frozenset(terms)
+    damping = _SATURATION * (1 - _LENGTH_EFFECT + _LENGTH_EFFECT * len(terms) / _USUAL_TERMS)
+    counts = [(weight, terms.count(term)) for term, weight in weights.items() if term in distinct]
+    score = sum(weight * count * (_SATURATION + 1) / (count + damping) for weight, count in counts)
+    return Match(row, round(score, 6), distinct)
+
+
+async def find_matches(
+    index: Generation, selection: Selection, query: str, limit: int, *, literal: bool
+) -> list[Match]:
+    """Search as a person or an agent asks for it. No query is an error."""
+    terms = [] if literal else content_terms(query) or query_terms(abridge(query))
+    if terms:
+        return search(index, selection, terms, limit).matches
+    if not query.strip():
+        return []
+    # A query of symbols alone, such as `&&`, has no terms, and can only be meant as it is.
+    exact = replace(selection, literal=query if literal else query.strip())
+    return [Match(row, 1.0, frozenset()) for row in await index.scan(lambda rows: rows.select(exact, limit=limit))]
+
+
+def snippet(memory: Memory, query: str, terms: list[str]) -> str:
+    """One line of a memory: all of a short one, and of a long one the part that matches."""
+    text = one_line(memory.text)
+    if len(text) <= _SNIPPET_CHARACTERS:
+        return text
+    lowered = text.lower()
+    # A stem is the start of its word, but for its last letter.
+    cues = [one_line(query).lower(), *(t[: max(len(t) - 1, 3)] for t in sorted(terms, key=telling, reverse=True))]
+    position = next((at for cue in cues if (at := lowered.find(cue)) >= 0), 0)
+    if position < _SNIPPET_CHARACTERS // 2:
+        return shorten(text, _SNIPPET_CHARACTERS)
+    start = text.find(" ", position - 60, position) + 1 or position
+    return "…" + shorten(text[start:], _SNIPPET_CHARACTERS - 1)

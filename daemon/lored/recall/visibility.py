@@ -1,0 +1,26 @@
+"""The gate out. Every read starts from the selection made here, before any ranking, limit, shadowing or count."""
+
+import msgspec
+
+from lored.index.rows import Rows, Selection
+from lored.model import scopes
+from lored.model.caller import Caller
+
+
+def visible(rows: Rows, caller: Caller, scope: str | None = None) -> Selection:
+    """The live memories that a caller may see: in the scopes that apply to it, in the one named, or in all (`*`)."""
+    reaches = tuple(reach for reach in rows.reaches() if _sees(caller, reach))
+    chosen: tuple[str, ...] | None
+    if scope is None:
+        chosen = caller.place.scopes
+    elif scope.strip() == scopes.ALL:
+        chosen = None
+    else:
+        chosen = (rows.places.aliases.current(caller.place.scope_named(scope)),)
+    shadowing = caller.place.scopes if scope is None else ()
+    return Selection(reaches=reaches, now=caller.now.timestamp(), scopes=chosen, shadowing=shadowing)
+
+
+def _sees(caller: Caller, reach: str) -> bool:
+    namespace, *audience = msgspec.json.decode(reach)
+    return caller.sees(namespace, tuple(audience))

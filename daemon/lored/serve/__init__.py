@@ -1,0 +1,1 @@
+"""The daemon's life cycle, and the transports that reach its operations."""

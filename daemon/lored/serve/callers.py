@@ -1,0 +1,156 @@
+"""Building the caller from what a transport knows, and running an operation for it."""
+
+import logging
+import os
+import sqlite3
+from collections.abc import Mapping
+from dataclasses import dataclass
+from datetime import UTC, datetime
+from typing import Any, Literal
+from urllib.parse import parse_qsl
+
+from msgspec import Struct
+from msgspec.structs import replace
+
+from lored.hosts import HOSTS
+from lored.model import scopes
+from lored.model.caller import EVERY, OWN_NAMESPACE, PUBLIC, Caller, Right, narrower
+from lored.model.decoding import convert
+from lored.model.errors import Forbidden, Invalid, LoreError, Unavailable
+from lored.model.screen import check_namespace
+from lored.operations.call import AnyOperation, Call, Daemon
+from lored.system.config.layers import MODES, Config, Site, load_config, site_of, with_mode
+from lored.system.config.settings import AgentRule
+
+log = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True)
+class Origin:
+    """What a transport knows of who is calling."""
+
+    kind: Literal["person", "agent"]
+    # The `Lore-Caller` header: the shim's folder and options, and the variables that it forwards.
+    facts: Mapping[str, str]
+    host: str | None
+    session: str | None
+    cwd: str | None
+    idempotency_key: str
+    subagent: str | None = None
+    # Where the agent is now, if it has moved since its shim started.
+    at: str | None = None
+
+
+def origin_of(headers: Mapping[str, str], *, agent: bool, host: str | None = None) -> Origin:
+    facts = dict(parse_qsl(headers.get("Lore-Caller", ""), keep_blank_values=True, errors="surrogateescape"))
+    # An agent that runs `lorectl` in its shell is still that agent.
+    calling = (known.name for known in HOSTS.values() if known.is_calling(facts))
+    host = host or facts.get("host", "").lower() or next(calling, None)
+    session = HOSTS[host].session_in(facts) if host and host in HOSTS else None
+    key = ascii(headers.get("Idempotency-Key") or os.urandom(16).hex())
+    return Origin("agent" if agent or host else "person", facts, host, session, facts.get("cwd"), key)
+
+
+async def perform(daemon: Daemon, operation: AnyOperation, fields: Any, origin: Origin) -> Struct:
+    request = convert(fields, operation.request)
+
+    async def attempt() -> Struct:
+        reply: Struct = await operation.handler(await call_for(daemon, origin, request.cwd, operation.right), request)
+        return reply
+
+    try:
+        return await daemon.index.use(attempt) if operation.needs_index or daemon.index.is_ready else await attempt()
+    except LoreError:
+        raise
+    except (OSError, sqlite3.OperationalError) as error:
+        log.exception("A call failed")
+        if operation.needs_index or not daemon.index.is_ready:
+            raise Unavailable(f"{error}. Check the disk and the permissions of {daemon.home.path}.") from None
+        # Status and stop must answer even when the index cannot catch up.
+        return await attempt()
+
+
+async def call_for(daemon: Daemon, origin: Origin, cwd: str | None, right: Right | None) -> Call:
+    """The call of an origin that asks about `cwd`, or about its own folder."""
+    cwd = cwd or origin.at or origin.cwd
+    caller, site, config = await _caller_at(daemon, origin, cwd)
+    # Naming another folder does not get an agent out of the limits of its own.
+    for folder in sorted({origin.cwd, origin.at} - {cwd, None}, key=str) if origin.kind == "agent" else ():
+        own, _, own_config = await _caller_at(daemon, origin, folder)
+        if MODES.index(own.mode) < MODES.index(caller.mode):
+            config = with_mode(config, own.mode, own_config.decided_by["mode"])
+        namespaces = narrower(caller.namespaces, own.namespaces)
+        caller = replace(caller, mode=config.settings.mode, rights=caller.rights & own.rights, namespaces=namespaces)
+        caller = replace(caller, labels=caller.labels & own.labels, writes_to=_writable(namespaces, own.writes_to))
+    if right is not None and right not in caller.rights:
+        if right == "manage":
+            raise Forbidden("Only a person may do this. Ask the user to run it in a terminal of their own.")
+        raise Forbidden(f"Lore is off here, as decided by: {config.decided_by['mode']}. See `lorectl config show`.")
+
+    async def moved_to(cwd: str | None, right: Right | None) -> Call:
+        return await call_for(daemon, origin, cwd, right)
+
+    return Call(daemon, caller, site, config, origin.idempotency_key, moved_to)
+
+
+async def _caller_at(daemon: Daemon, origin: Origin, cwd: str | None) -> tuple[Caller, Site, Config]:
+    if cwd is not None and (not os.path.isabs(cwd) or "\0" in cwd or len(cwd) > 4096):
+        raise Invalid("`cwd` must be a folder's absolute path.")
+    site, facts = site_of(cwd), origin.facts
+    config = load_config(daemon.home, daemon.trust, site, facts.get("LORE_MODE"), facts.get("LORE_DENY"))
+    mode = config.settings.mode
+    rights: set[Right] = {"read", "write"} if mode != "off" else set()
+    if origin.kind == "person":
+        rights |= {"read", "manage"}
+    caller = Caller(
+        kind=origin.kind,
+        now=datetime.now(UTC),
+        host=origin.host,
+        session=origin.session,
+        subagent=origin.subagent,
+        mode=mode,
+        rights=frozenset(rights),
+    )
+    if daemon.index.is_ready:
+        caller = replace(caller, place=await daemon.places.locate(site, config.settings, caller))
+    rules = [rule for rule in config.settings.agents if origin.kind == "agent" and _applies(daemon, rule, caller)]
+    return _restricted(caller, rules, facts), site, config
+
+
+def _applies(daemon: Daemon, rule: AgentRule, caller: Caller) -> bool:
+    if rule.host is not None and rule.host.lower() != caller.host:
+        return False
+    if rule.repository is None:
+        return True
+    wanted = rule.repository.lower() if "::" in rule.repository else f"repo::{rule.repository.lower()}"
+    if daemon.index.is_ready:
+        wanted = daemon.index.rows.places.aliases.moved.get(wanted, wanted)
+    return any(scopes.has_prefix(scope, wanted) for scope in caller.place.scopes)
+
+
+def _restricted(caller: Caller, rules: list[AgentRule], facts: Mapping[str, str]) -> Caller:
+    """Every rule and option that applies can only take namespaces away."""
+    asked = [_listed(facts[name]) for name in ("ns", "LORE_NS") if name in facts]
+    grants = [*asked, *(rule.read for rule in rules)]
+    namespaces = frozenset({EVERY})
+    for grant in grants:
+        namespaces = narrower(namespaces, frozenset(grant))
+    preferred = [rule.write for rule in reversed(rules) if rule.write]
+    writes_to = _writable(namespaces, *preferred, OWN_NAMESPACE, *(name for grant in grants for name in grant))
+    if caller.kind == "person":
+        return replace(caller, namespaces=namespaces, writes_to=writes_to)
+    labels = {*_listed(facts.get("LORE_LABELS", "")), *(label for rule in rules for label in rule.labels)}
+    labels |= {f"{name}:{value}" for name, value in (("agent", caller.host), ("session", caller.session)) if value}
+    return replace(caller, namespaces=namespaces, writes_to=writes_to, labels=frozenset(labels - {EVERY}))
+
+
+def _writable(namespaces: frozenset[str], *preferred: str | None) -> str | None:
+    """The first of these that is held. Never `public` merely because nothing else is."""
+    for index, name in enumerate(preferred):
+        if name and name != EVERY and (EVERY in namespaces or name in namespaces or (name == PUBLIC and not index)):
+            return check_namespace(name)
+    return None
+
+
+def _listed(text: str) -> tuple[str, ...]:
+    return tuple(name.strip() for name in text.split(",") if name.strip())

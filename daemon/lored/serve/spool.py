@@ -1,0 +1,42 @@
+"""Taking in the pointers that hooks left while the daemon was down."""
+
+import contextlib
+import logging
+from pathlib import Path
+
+import msgspec
+from msgspec import Struct
+
+from lored.model.decoding import decode_json
+from lored.model.errors import LoreError
+from lored.operations.call import Daemon
+from lored.serve.callers import call_for, origin_of
+
+log = logging.getLogger(__name__)
+
+
+class _Pointer(Struct, frozen=True):
+    host: str
+    caller: str
+    session: str
+    transcript: str | None = None
+    cwd: str | None = None
+
+
+async def drain_spool(daemon: Daemon) -> None:
+    """Each pointer becomes a known session, unless Lore is off where it ran."""
+    for path in daemon.home.spool.glob("*.json"):
+        try:
+            await _take(daemon, path)
+        except (LoreError, msgspec.ValidationError) as error:
+            log.warning("The pointer %s is dropped: %s", path.name, error)
+        with contextlib.suppress(FileNotFoundError):
+            path.unlink()
+
+
+async def _take(daemon: Daemon, path: Path) -> None:
+    pointer = msgspec.convert(decode_json(path.read_bytes()), _Pointer)
+    origin = origin_of({"Lore-Caller": pointer.caller}, agent=True, host=pointer.host)
+    call = await daemon.index.use(lambda: call_for(daemon, origin, pointer.cwd, None))
+    if call.caller.mode != "off":
+        daemon.sessions.note_session(msgspec.structs.replace(call.caller, session=pointer.session), pointer.transcript)

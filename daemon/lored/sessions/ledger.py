@@ -1,0 +1,153 @@
+"""What each session has been told and has run into. Kept on disk, so that a restart repeats nothing.
+
+It holds ids, counts and digests, and never a prompt or an error.
+"""
+
+import logging
+import sqlite3
+from datetime import datetime, timedelta
+from pathlib import Path
+from typing import NamedTuple
+
+from lored.model.caller import Caller
+from lored.recall.injection import Injection, Item, cost
+
+log = logging.getLogger(__name__)
+
+_KEPT = timedelta(days=90)
+# A context is what one model instance has read: a session's or a subagent's, since its last compaction.
+_SCHEMA = """
+CREATE TABLE IF NOT EXISTS sessions (
+    n INTEGER PRIMARY KEY, host TEXT, id TEXT, transcript TEXT, cwd TEXT, seen REAL,
+    saved INTEGER DEFAULT 0, asked INTEGER DEFAULT 0, UNIQUE (host, id)
+);
+CREATE TABLE IF NOT EXISTS injections (
+    n INTEGER PRIMARY KEY, session INTEGER REFERENCES sessions ON DELETE CASCADE, subagent TEXT, in_context INTEGER,
+    time REAL, event TEXT, characters INTEGER, has_instructions INTEGER
+);
+CREATE INDEX IF NOT EXISTS injections_by_context ON injections (session, subagent, in_context);
+CREATE TABLE IF NOT EXISTS items (
+    injection INTEGER REFERENCES injections ON DELETE CASCADE, memory TEXT, digest INTEGER, characters INTEGER,
+    why TEXT, PRIMARY KEY (injection, memory)
+) WITHOUT ROWID;
+CREATE TABLE IF NOT EXISTS failures (
+    session INTEGER REFERENCES sessions ON DELETE CASCADE, signature TEXT, count INTEGER,
+    PRIMARY KEY (session, signature)
+) WITHOUT ROWID;
+"""
+
+
+class Context(NamedTuple):
+    shown: dict[tuple[str, int], int]
+    spent: int
+    # The events whose extra instructions have been given.
+    instructed: set[str]
+
+
+class Ledger:
+    def __init__(self, path: Path, now: datetime) -> None:
+        self._path = path
+        self._db = self._open_any()
+        try:
+            with self._db:
+                self._db.execute("DELETE FROM sessions WHERE seen < ?", ((now - _KEPT).timestamp(),))
+        except sqlite3.Error as error:
+            self.recover(error)
+
+    def close(self) -> None:
+        self._db.close()
+
+    def recover(self, error: sqlite3.Error) -> None:
+        """Start again after a failure. At worst a session is told something twice."""
+        log.warning("The record of sessions starts afresh: %s", error)
+        self._db.close()
+        # An operational error, such as a full disk, says nothing against the file.
+        self._db = _open(":memory:") if isinstance(error, sqlite3.OperationalError) else self._open_any(afresh=True)
+
+    def _open_any(self, *, afresh: bool = False) -> sqlite3.Connection:
+        try:
+            for suffix in ("", "-wal", "-shm") if afresh else ():
+                Path(f"{self._path}{suffix}").unlink(missing_ok=True)
+            return _open(str(self._path))
+        except (sqlite3.Error, OSError) as error:
+            log.warning("%s cannot be used: %s", self._path, error)
+            unreadable = not afresh and not isinstance(error, sqlite3.OperationalError)
+            return self._open_any(afresh=True) if unreadable else _open(":memory:")
+
+    def session(self, host: str, id_: str, now: datetime, transcript: str | None = None, cwd: str | None = None) -> int:
+        """Note that a session is alive, and return its number."""
+        with self._db:
+            rows = self._db.execute(
+                """INSERT INTO sessions (host, id, transcript, cwd, seen) VALUES (?, ?, ?, ?, ?) ON CONFLICT DO UPDATE
+                SET transcript = coalesce(excluded.transcript, transcript), cwd = coalesce(excluded.cwd, cwd),
+                seen = excluded.seen RETURNING n""",
+                (host, id_, transcript, cwd, now.timestamp()),
+            ).fetchall()
+        return int(rows[0][0])
+
+    def context(self, session: int, caller: Caller) -> Context:
+        where, values = "session = ? AND subagent = ? AND in_context", (session, caller.subagent or "")
+        given = self._db.execute(f"SELECT event, characters, has_instructions FROM injections WHERE {where}", values)
+        events = given.fetchall()
+        items = self._db.execute(
+            "SELECT memory, digest, max(items.characters) FROM injections JOIN items ON injection = n "
+            f"WHERE {where} GROUP BY 1, 2",
+            values,
+        )
+        shown = {(memory, digest): characters for memory, digest, characters in items}
+        return Context(shown, sum(event[1] for event in events), {event[0] for event in events if event[2]})
+
+    def forget_context(self, session: int, caller: Caller) -> None:
+        with self._db:
+            query = "UPDATE injections SET in_context = 0 WHERE session = ? AND subagent = ?"
+            self._db.execute(query, (session, caller.subagent or ""))
+
+    def record(self, session: int, caller: Caller, event: str, injection: Injection) -> None:
+        values = (session, caller.subagent or "", caller.now.timestamp(), event, cost(injection.text))
+        with self._db:
+            query = "INSERT INTO injections VALUES (NULL, ?, ?, 1, ?, ?, ?, ?)"
+            n = self._db.execute(query, (*values, injection.has_instructions)).lastrowid
+            self._db.executemany(
+                "INSERT INTO items VALUES (?, ?, ?, ?, ?)",
+                [(n, item.id, item.digest, item.characters, item.why) for item in injection.items],
+            )
+
+    def note_saved(self, session: int, caller: Caller, item: Item) -> None:
+        """The session has written a memory, and so need be neither told of it nor asked for one."""
+        with self._db:
+            self._db.execute("UPDATE sessions SET saved = 1 WHERE n = ?", (session,))
+        self.record(session, caller, "saved", Injection(items=(item,)))
+
+    def note_failure(self, session: int, signature: str) -> None:
+        with self._db:
+            query = "INSERT INTO failures VALUES (?, ?, 1) ON CONFLICT DO UPDATE SET count = count + 1"
+            self._db.execute(query, (session, signature))
+
+    def unsaved_repeats(self, session: int) -> int:
+        """How often the session's most frequent error came; none if it has saved something."""
+        query = "SELECT max(count) FROM failures JOIN sessions ON session = n WHERE n = ? AND NOT saved"
+        return int(self._db.execute(query, (session,)).fetchone()[0] or 0)
+
+    def claim_request(self, session: int) -> bool:
+        """True once for each session."""
+        with self._db:
+            return bool(
+                self._db.execute("UPDATE sessions SET asked = 1 WHERE n = ? AND NOT asked", (session,)).rowcount
+            )
+
+    def totals(self) -> tuple[int, int, int]:
+        """Sessions, injections, and the characters injected."""
+        query = "SELECT (SELECT count(*) FROM sessions), count(*), total(characters) FROM injections WHERE characters"
+        sessions, injections, characters = self._db.execute(query).fetchone()
+        return sessions, injections, int(characters)
+
+
+def _open(path: str) -> sqlite3.Connection:
+    db = sqlite3.connect(path, timeout=0.1)
+    try:
+        # A hook never waits for the disk, and nothing here is worth more than that.
+        db.executescript(f"PRAGMA synchronous = OFF; PRAGMA journal_mode = WAL; PRAGMA foreign_keys = ON; {_SCHEMA}")
+    except sqlite3.Error:
+        db.close()
+        raise
+    return db

@@ -1,0 +1,1 @@
+"""Bulk formats that memories come from."""

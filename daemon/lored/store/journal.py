@@ -1,0 +1,103 @@
+"""A store's journal: a folder of segments, each appended to by one run of one daemon."""
+
+import contextlib
+import fcntl
+import os
+import sys
+from collections.abc import Sequence
+from pathlib import Path
+
+from lored.model.caller import STORES
+from lored.model.entries import Entry, to_line
+
+# Git stores a whole new copy of a file for each commit, so small segments keep committing an append cheap.
+SEAL_BYTES = 256 * 1024
+
+
+class Journal:
+    def __init__(self, stores: Path, store: str) -> None:
+        self.store = store
+        self.folder = stores / store / "journal"
+        self._descriptor: int | None = None
+        self._path = self.folder
+        self._size = 0
+
+    def segments(self) -> dict[str, os.stat_result]:
+        found = {}
+        with contextlib.suppress(FileNotFoundError), os.scandir(self.folder) as listing:
+            for item in listing:
+                if item.name.endswith(".jsonl") and not item.name.startswith(".") and item.is_file():
+                    found[item.name] = item.stat()
+        return found
+
+    def append(self, entries: Sequence[Entry]) -> str:
+        """Add entries and return their segment's name once they are on the disk. Blocks: call it in a thread."""
+        data = b"".join(map(to_line, entries))
+        descriptor = self._open_segment()
+        try:
+            remaining = memoryview(data)
+            while remaining:
+                remaining = remaining[os.write(descriptor, remaining) :]
+            _flush(descriptor)
+        except OSError:
+            # After a failed write or fsync the tail is in doubt. Take it back, and never append to this file again.
+            with contextlib.suppress(OSError):
+                os.ftruncate(descriptor, self._size)
+                if not self._size:
+                    self._path.unlink()
+            self.seal()
+            raise
+        self._size += len(data)
+        return self._path.name
+
+    def seal(self) -> None:
+        if self._descriptor is not None:
+            descriptor, self._descriptor = self._descriptor, None
+            os.close(descriptor)
+
+    def _open_segment(self) -> int:
+        if self._descriptor is not None and self._size < SEAL_BYTES and self._is_untouched(self._descriptor):
+            return self._descriptor
+        self.seal()
+        self.folder.mkdir(parents=True, exist_ok=True)
+        # A random name, never one from a device's id or a counter: a copied home would repeat those.
+        self._path, self._size = self.folder / f"{os.urandom(12).hex()}.jsonl", 0
+        descriptor = os.open(self._path, os.O_WRONLY | os.O_CREAT | os.O_EXCL | os.O_APPEND, 0o600)
+        try:
+            # A new file survives a power cut only once the folders that lead to it, up to the home, have.
+            for folder in (self.folder, *self.folder.parents[:3]):
+                _flush_folder(folder)
+        except OSError:
+            os.close(descriptor)
+            raise
+        self._descriptor = descriptor
+        return descriptor
+
+    def _is_untouched(self, descriptor: int) -> bool:
+        """Appending to a file that was deleted, replaced or cut short would lose the write."""
+        try:
+            status = self._path.stat()
+        except OSError:
+            return False
+        return status.st_size == self._size and os.path.samestat(status, os.fstat(descriptor))
+
+
+def open_journals(stores: Path) -> dict[str, Journal]:
+    return {store: Journal(stores, store) for store in STORES}
+
+
+def _flush(descriptor: int) -> None:
+    if sys.platform == "darwin":
+        # On macOS fsync stops at the drive's cache. Some file systems there lack the stronger call.
+        with contextlib.suppress(OSError):
+            fcntl.fcntl(descriptor, fcntl.F_FULLFSYNC)
+            return
+    os.fsync(descriptor)
+
+
+def _flush_folder(folder: Path) -> None:
+    descriptor = os.open(folder, os.O_RDONLY)
+    try:
+        os.fsync(descriptor)
+    finally:
+        os.close(descriptor)

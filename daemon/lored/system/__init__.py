@@ -1,0 +1,1 @@
+"""This machine: the home, config, repositories and workers."""

@@ -1,0 +1,69 @@
+"""Changing one setting in a config file, keeping its comments, layout and encoding."""
+
+import tomllib
+from pathlib import Path
+from typing import Any, get_args, get_origin
+
+from lore_client import files
+from lored.model.errors import Invalid
+from lored.system.config.reading import LayerName, check_name, check_setting, setting_name
+from lored.system.config.settings import FIELDS
+
+
+def set_setting(layer: LayerName, path: Path, key: str, text: str | None) -> None:
+    """Set a value, given as it would be typed on a command line, or remove it with None."""
+    import tomlkit  # Costs memory and start-up time, and is rarely needed.
+
+    *tables, name = _parts(key)
+    try:
+        saved = files.decode(path.read_bytes()) if path.exists() else files.Text("")
+        document = tomlkit.parse(saved.text)
+    except ValueError as error:
+        raise Invalid(f"{path} cannot be read ({error}), so it was left alone. Mend it in an editor.") from None
+
+    table: Any = document
+    for part in tables:
+        part = _as_spelt(table, part)
+        if part not in table:
+            if text is None:
+                return
+            table[part] = tomlkit.table(is_super_table=part == "defaults")
+        table = table[part]
+        if not isinstance(table, dict):
+            raise Invalid(f"`{part}` in {path} should be a table. Mend it in an editor.")
+    if text is None:
+        table.pop(_as_spelt(table, name), None)
+    else:
+        table[_as_spelt(table, name)] = _value(layer, tables, name, text)
+    edited = tomlkit.dumps(document)
+    if "\r\n" in saved.text:
+        edited = edited.replace("\r\n", "\n").replace("\n", "\r\n")
+    files.replace(path, saved.encode(edited))
+
+
+def _parts(key: str) -> list[str]:
+    """Split a dotted name. In `defaults.PREFIX.NAME` the prefix may hold dots of its own."""
+    if key.startswith("defaults.") and key.count(".") > 1:
+        prefix, _, name = key.removeprefix("defaults.").rpartition(".")
+        return ["defaults", prefix.strip("\"'"), setting_name(name)]
+    return check_name(setting_name(key)).split(".")
+
+
+def _as_spelt(table: dict[str, Any], name: str) -> str:
+    return next((key for key in table if setting_name(key) == name), name)
+
+
+def _value(layer: LayerName, tables: list[str], name: str, text: str) -> Any:
+    by_prefix = tables[:1] == ["defaults"]
+    key = name if by_prefix else ".".join([*tables, name])
+    plain = get_args(FIELDS[check_name(key)].type)[0]
+    try:
+        value = text if plain is str else tomllib.loads(f"value = {text}")["value"]
+    except tomllib.TOMLDecodeError:
+        value = text
+    if get_origin(plain) is tuple and not isinstance(value, list | dict):
+        value = [item.strip() for item in text.split(",") if item.strip()]
+    if by_prefix:
+        check_setting(layer, "defaults", {tables[1]: {name: value}})
+    checked = check_setting(layer, key, value)
+    return checked if isinstance(checked, bool | str) else value

@@ -1,0 +1,165 @@
+"""Reading one config file. What is broken is reported and left out; the rest still applies."""
+
+import difflib
+import functools
+import os
+import re
+import stat
+import tomllib
+from collections.abc import Iterator
+from typing import Any, Literal, get_args, get_origin
+
+import msgspec
+from msgspec import Struct
+
+from lore_client import files
+from lored.model import scopes
+from lored.model.errors import Invalid, LoreError
+from lored.model.screen import check_namespace, is_clean
+from lored.system.config.settings import FIELDS, AgentRule
+
+LayerName = Literal["environment", "user", "repository"]
+
+_FILE_BYTES = 256 * 1024
+_MOST_BROKEN_LINES = 20
+_ERROR_LINE = re.compile(r"\(at line (\d+), column")
+# Settings that keep something private. If one cannot be read, the safe side is assumed.
+GUARDS = ("mode", "deny", "exclude", "agents")
+_GUARD_WORDS = {"mode": "mode", "deny": "deny", "exclude": "exclude", "agents": "agents|read|write|host|repository"}
+
+
+class Layer(Struct, frozen=True, eq=False):
+    name: LayerName
+    origin: str
+    values: dict[str, Any] = {}
+    problems: tuple[str, ...] = ()
+    unreadable_guards: frozenset[str] = frozenset()
+
+
+def read_layer(name: LayerName, path: str) -> Layer:
+    """Read on every call, which costs microseconds, so that an edit applies at once."""
+    try:
+        status = os.stat(path)
+        if not stat.S_ISREG(status.st_mode) or status.st_size > _FILE_BYTES:
+            return _unreadable(name, path, "it must be a regular file of at most 256 KiB")
+        if name == "repository" and os.path.islink(path) and not _stays_inside(path):
+            return _unreadable(name, path, "it links to a file outside the repository")
+        with open(path, "rb", buffering=0) as file:
+            return parse_layer(name, path, file.read())
+    except (FileNotFoundError, NotADirectoryError):
+        return parse_layer(name, path, b"")
+    except OSError as error:
+        return _unreadable(name, path, error.strerror or str(error))
+
+
+def _stays_inside(path: str) -> bool:
+    return os.path.realpath(path).startswith(os.path.dirname(path) + os.sep)
+
+
+@functools.lru_cache(maxsize=16)
+def _unreadable(name: LayerName, path: str, reason: str) -> Layer:
+    return Layer(name, path, {}, (f"{path} cannot be read: {reason}.",), frozenset(GUARDS))
+
+
+@functools.lru_cache(maxsize=64)
+def parse_layer(name: LayerName, path: str, data: bytes) -> Layer:
+    try:
+        table, broken = _parse_leniently(files.decode(data).text)
+    except (ValueError, RecursionError) as error:
+        return _unreadable(name, path, str(error))
+    problems = [f"{path}: {error}. That line is ignored; mend it." for _, error in broken]
+    guards = {
+        guard
+        for guard, words in _GUARD_WORDS.items()
+        if any(re.match(rf"\W*(?:{words})\b", line, re.IGNORECASE) for line, _ in broken)
+    }
+    layer = layer_of(name, path, dict(_flatten(table)))
+    return Layer(name, path, layer.values, (*problems, *layer.problems), layer.unreadable_guards | guards)
+
+
+def layer_of(name: LayerName, origin: str, given: dict[str, Any]) -> Layer:
+    values, problems, guards = {}, [], set()
+    for key, value in given.items():
+        try:
+            values[key] = check_setting(name, key, value)
+        except LoreError as error:
+            problems.append(f"{origin}: {error}")
+            # A guard that was written below a table's header lands in that table.
+            guards |= {key.rpartition(".")[2]} & set(GUARDS)
+    return Layer(name, origin, values, tuple(problems), frozenset(guards))
+
+
+def _parse_leniently(text: str) -> tuple[dict[str, Any], list[tuple[str, str]]]:
+    """Parse TOML, blanking each line that the parser stops at. Returns those lines too, with the complaints."""
+    lines = re.split(r"\r\n|\r|\n", text)
+    broken: list[tuple[str, str]] = []
+    while True:
+        try:
+            return tomllib.loads("\n".join(lines) + "\n"), broken
+        except tomllib.TOMLDecodeError as error:
+            found = _ERROR_LINE.search(str(error))
+            # An unclosed list is noticed only at the end, or on an empty line; the fault is then further up.
+            written = [n for n in range(min(int(found[1]), len(lines)) if found else len(lines)) if lines[n].strip()]
+            if not written or len(broken) == _MOST_BROKEN_LINES:
+                raise ValueError(broken[0][1] if broken else str(error)) from None
+            broken.append((lines[written[-1]], str(error)))
+            lines[written[-1]] = ""
+
+
+def _flatten(table: dict[str, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:
+    for key, value in table.items():
+        name = prefix + setting_name(key)
+        if isinstance(value, dict) and name not in FIELDS:
+            yield from _flatten(value, f"{name}.")
+        else:
+            yield name, value
+
+
+def setting_name(key: str) -> str:
+    return key.strip().lower().replace("-", "_")
+
+
+def check_name(key: str) -> str:
+    if key not in FIELDS:
+        near = difflib.get_close_matches(key, FIELDS, 1) or [name for name in FIELDS if key.endswith(f".{name}")]
+        hint = f"Did you mean `{near[0]}`?" if near else "`lorectl config show` lists them all."
+        raise Invalid(f"`{key[:80]}` is not a setting. {hint}")
+    return key
+
+
+def check_setting(layer: LayerName, key: str, value: Any) -> Any:
+    """Return a setting's value in its proper type, or say what is wrong with it."""
+    shape = FIELDS[check_name(key)].type
+    if key == ("agents" if layer == "repository" else "scope"):
+        raise Invalid(f"`{key}` cannot be set in the {layer}'s file. Move it to the other one.")
+    plain = get_args(shape)[0]
+    if get_origin(plain) is tuple and isinstance(value, str | dict):
+        value = [value]
+    choices = get_args(plain) if get_origin(plain) is Literal else ()
+    if choices or key == "deny":
+        value = [str(item).strip().lower() for item in value] if isinstance(value, list) else str(value).strip().lower()
+    elif plain is bool and isinstance(value, str):
+        value = {"on": True, "yes": True, "off": False, "no": False}.get(value.lower(), value)
+    try:
+        value = msgspec.convert(value, shape, strict=False)
+    except msgspec.ValidationError as error:
+        expected = f"It is one of {', '.join(choices)}" if choices else str(error)
+        raise Invalid(f"`{key}` has a wrong value. {expected}.") from None
+    _check_meaning(key, value)
+    return scopes.parse_scope(value) if key == "scope" else value
+
+
+def _check_meaning(key: str, value: Any) -> None:
+    if key == "scope" and scopes.kind_of(scopes.parse_scope(value)) != "repo":
+        raise Invalid("`scope` must look like repo::OWNER/REPO.")
+    texts = [value] if isinstance(value, str) else list(value) if key == "tags" else []
+    if key == "defaults":
+        texts = [tag for defaults in value.values() for tag in defaults.tags]
+    if not all(map(is_clean, texts)):
+        raise Invalid(f"`{key}` holds a secret, a hidden character or an HTML comment. Remove it.")
+    if key.endswith(("tags", "defaults")) and not all(text.strip() for text in texts):
+        raise Invalid(f"`{key}` has an empty tag. Remove it.")
+    for rule in value if key == "agents" else ():
+        assert isinstance(rule, AgentRule)
+        if rule.write is not None:
+            check_namespace(rule.write)

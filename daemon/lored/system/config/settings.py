@@ -1,0 +1,120 @@
+"""Every setting, with its type, its default and its meaning."""
+
+from collections.abc import Iterator
+from typing import Annotated, Literal
+
+import msgspec
+from msgspec import Meta, Struct
+
+from lored.model import limits, scopes
+from lored.model.caller import EVERY, Mode
+
+# Past 10,000 characters, Claude Code shows the model only a preview.
+MOST_CHARACTERS = 9_000
+_Budget = Meta(ge=0, le=MOST_CHARACTERS)
+_Days = Annotated[float, Meta(ge=0, le=limits.TTL_DAYS)]
+_Instruction = Meta(max_length=1_000)
+
+Shape = Literal["hybrid", "index", "map"]
+
+
+def _means(description: str) -> Meta:
+    return Meta(description=description)
+
+
+class Hooks(Struct, frozen=True):
+    session_start: Annotated[bool, _means("Brief a session when it starts.")] = True
+    subagent: Annotated[bool, _means("Brief a subagent when it starts.")] = True
+    prompt: Annotated[bool, _means("Recall what clearly bears on a prompt.")] = True
+    failure: Annotated[bool, _means("Recall what matches a tool's error.")] = True
+    stop: Annotated[
+        Literal["off", "friction", "always"],
+        _means("When to ask for a lesson at the end of a turn, at most once a session. It costs a model call."),
+    ] = "friction"
+
+
+class Budgets(Struct, frozen=True):
+    session_start: Annotated[int, _Budget, _means("Characters for a session's briefing.")] = 2_000
+    subagent: Annotated[int, _Budget, _means("Characters for a subagent's briefing.")] = 500
+    prompt: Annotated[int, _Budget, _means("Characters for one prompt.")] = 700
+    failure: Annotated[int, _Budget, _means("Characters for one failure.")] = 700
+    total: Annotated[int, Meta(ge=0), _means("Characters in all between two compactions.")] = 10_000
+
+
+class Briefing(Struct, frozen=True):
+    shape: Annotated[
+        Shape,
+        _means("`hybrid`: memories, then what was left out. `index`: memories only. `map`: counts, then three."),
+    ] = "hybrid"
+    max_memories: Annotated[int, Meta(ge=1, le=200), _means("The most memories in a briefing.")] = 100
+    branch_hint: Annotated[bool, _means("Favour memories that share words with the branch's name.")] = True
+    per_loop: Annotated[int, Meta(ge=1), _means("The most memories that share a tag starting with `loop::`.")] = 1
+
+
+class Instructions(Struct, frozen=True):
+    session_start: Annotated[str, _Instruction, _means("Extra text for a session's briefing.")] = ""
+    subagent: Annotated[str, _Instruction, _means("Extra text for a subagent's briefing.")] = ""
+    prompt: Annotated[str, _Instruction, _means("Extra text for the first prompt.")] = ""
+    failure: Annotated[str, _Instruction, _means("Extra text for the first failure.")] = ""
+    stop: Annotated[str, _Instruction, _means("Extra text for the request to save a lesson.")] = ""
+
+
+class Defaults(Struct, frozen=True, forbid_unknown_fields=True, omit_defaults=True):
+    tags: tuple[str, ...] = ()
+    ttl_days: _Days | None = None
+
+
+class AgentRule(Struct, frozen=True, forbid_unknown_fields=True, omit_defaults=True):
+    """What the agents of a host, of a repository, or of both may see."""
+
+    host: str | None = None
+    repository: str | None = None
+    read: tuple[str, ...] = (EVERY,)
+    write: str | None = None
+    labels: tuple[str, ...] = ()
+
+
+class Settings(Struct, frozen=True):
+    mode: Annotated[
+        Mode,
+        _means("`off`: nothing is shown or recorded. `local`: writes stay on this device. `remote`: they may sync."),
+    ] = "remote"
+    deny: Annotated[tuple[Literal["local", "remote"], ...], _means("Modes that no layer may choose.")] = ()
+    exclude: Annotated[tuple[str, ...], _means("Folders, or globs of folders, in which the mode is `off`.")] = ()
+    scope: Annotated[str, _means("In a repository's file: its scope, in place of the one from its remote.")] = ""
+    tags: Annotated[tuple[str, ...], _means("Tags for every new memory.")] = ()
+    ttl_days: Annotated[_Days, _means("Days until a new memory expires; 0 for never.")] = 0
+    defaults: Annotated[dict[str, Defaults], _means("`tags` and `ttl_days` by scope prefix.")] = {}
+    agents: Annotated[tuple[AgentRule, ...], _means("In the user's file: namespaces by host or repository.")] = ()
+    hooks: Hooks = Hooks()
+    budgets: Budgets = Budgets()
+    briefing: Briefing = Briefing()
+    instructions: Instructions = Instructions()
+
+    def default_tags(self, scope: str) -> tuple[str, ...]:
+        return self.tags + tuple(tag for defaults in self._defaults_for(scope) for tag in defaults.tags)
+
+    def default_ttl_days(self, scope: str) -> float | None:
+        """The longest prefix that names a lifetime decides."""
+        named = [defaults.ttl_days for defaults in self._defaults_for(scope) if defaults.ttl_days is not None]
+        return (named[-1] if named else self.ttl_days) or None
+
+    def _defaults_for(self, scope: str) -> list[Defaults]:
+        return [self.defaults[p] for p in sorted(self.defaults, key=len) if scopes.has_prefix(scope, p)]
+
+
+def _leaves(shape: type[Struct], prefix: str = "") -> Iterator[tuple[str, msgspec.structs.FieldInfo]]:
+    for field in msgspec.structs.fields(shape):
+        if isinstance(field.default, Struct):
+            yield from _leaves(type(field.default), f"{prefix}{field.name}.")
+        else:
+            yield prefix + field.name, field
+
+
+# Each setting by its dotted name.
+FIELDS = dict(_leaves(Settings))
+
+
+def default_of(name: str) -> object:
+    field = FIELDS[name]
+    return field.default if field.default_factory is msgspec.NODEFAULT else field.default_factory()

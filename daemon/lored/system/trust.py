@@ -1,0 +1,33 @@
+"""Which repositories the user has trusted on this device."""
+
+import json
+import logging
+
+from lore_client import files
+from lored.system.home import Home
+
+log = logging.getLogger(__name__)
+
+
+class Trust:
+    """Maps a repository's git common directory to its mark, so that another cloned in its place is not trusted."""
+
+    def __init__(self, home: Home) -> None:
+        self._path = home.state / "trust.json"
+        self._trusted: dict[str, str] = {}
+        try:
+            self._trusted = dict(json.loads(self._path.read_bytes()))
+        except FileNotFoundError:
+            pass
+        except (OSError, ValueError, TypeError) as error:
+            log.warning("%s cannot be read, so no repository is trusted: %s", self._path, error)
+
+    def covers(self, folder: str, mark: str) -> bool:
+        return self._trusted.get(folder) == mark
+
+    def set(self, folder: str, mark: str, *, trusted: bool) -> None:
+        changed = {known: its_mark for known, its_mark in self._trusted.items() if known != folder}
+        if trusted:
+            changed[folder] = mark
+        files.replace(self._path, json.dumps(changed, indent=1).encode())
+        self._trusted = changed

@@ -1,0 +1,1 @@
+"""The one way in: screen, append, fsync, index, reply."""

@@ -1,0 +1,84 @@
+"""Turning a request into a change: screening what was sent, and keeping only what differs."""
+
+from datetime import datetime, timedelta
+from typing import Any
+
+import msgspec
+from msgspec import UNSET
+
+from lored.model import limits
+from lored.model.errors import Invalid
+from lored.model.memories import ACTIVE, Change, Expiry, Memory, Status, title_of
+from lored.model.screen import Screen
+from lored.writer.requests import Fields
+
+
+def screened(request: Fields, text: str | None, screen: Screen) -> dict[str, Any]:
+    """The fields that were sent, fit to store."""
+    if request.clear_ttl and request.ttl_days is not None:
+        raise Invalid("`ttl_days` and `clear_ttl` contradict each other. Send one of them.")
+    sent: dict[str, Any] = {}
+    if text is not None:
+        sent["text"] = screen.text(text)
+    if request.title is not None:
+        sent["title"] = screen.line(request.title, "title", limits.TITLE_CHARACTERS) or None
+    if request.kind is not None:
+        sent["kind"] = request.kind
+    for name, noun in (("tags", "tag"), ("paths", "path"), ("audience", "audience label")):
+        if (values := getattr(request, name)) is not None:
+            sent[name] = screen.names(values, noun)
+    if request.clear_ttl or request.ttl_days is not None:
+        sent["ttl_days"] = request.ttl_days
+    return sent
+
+
+def change_for(before: Memory | None, sent: dict[str, Any], now: datetime, *, renew: bool) -> Change:
+    """The least change that gives a memory the fields that were sent.
+
+    A field that was changed concurrently is set even to the value that it has, since that settles the conflict.
+    """
+    conflicts = before.conflicts if before else ()
+    changed: dict[str, Any] = {}
+    for name, default in (("text", None), ("kind", "lesson"), ("paths", ()), ("audience", ())):
+        if name in sent and (sent[name] != getattr(before, name, default) or name in conflicts):
+            changed[name] = sent[name]
+
+    if "title" in sent:
+        text = sent.get("text", before.text if before else "")
+        title = None if sent["title"] == title_of(text) else sent["title"]
+        if title != (before.own_title if before else None):
+            changed["title"] = title
+
+    if "tags" in sent:
+        had = before.tags if before else ()
+        changed["tags"] = {tag: tag in sent["tags"] for tag in sorted({*had} ^ {*sent["tags"]})}
+
+    status: Status | None = sent.get("status")
+    if status and (status.state != getattr(before, "status", ACTIVE) or "status" in conflicts):
+        changed["status"] = status
+
+    expiry = _expiry(before, sent, now, renew)
+    if expiry != (Expiry(before.expires, before.ttl_days) if before and before.expires else None):
+        changed["expiry"] = expiry
+    return Change(**changed)
+
+
+def _expiry(before: Memory | None, sent: dict[str, Any], now: datetime, renew: bool) -> Expiry | None:
+    if "expires" in sent:
+        return Expiry(sent["expires"], sent.get("ttl_days"))
+    if "ttl_days" in sent:
+        days = sent["ttl_days"]
+    elif before is None or before.expires is None:
+        return None
+    elif renew and (before.ttl_days or before.expires <= now):
+        # A fixed date that has passed has nothing to be renewed by, and is dropped.
+        days = before.ttl_days
+    else:
+        return Expiry(before.expires, before.ttl_days)
+    return Expiry(now + timedelta(days=days), days) if days else None
+
+
+def with_identity(change: Change, namespace: str, scope: str, key: str) -> Change:
+    if change.text is UNSET:
+        return change
+    return msgspec.structs.replace(change, namespace=namespace, scope=scope, key=key)

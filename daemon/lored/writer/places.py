@@ -1,0 +1,150 @@
+"""Finding the scopes of a working directory, and recording the bindings and aliases that keep them stable."""
+
+import contextlib
+import os
+
+from lored.index.index import Index
+from lored.index.rows import Rows
+from lored.model import scopes
+from lored.model.caller import DEVICE, PERSONAL, Caller, Mode, Place, Provenance
+from lored.model.decoding import scrub
+from lored.model.errors import Conflict, Invalid, Unavailable
+from lored.model.places import ALIAS, BINDING, Alias, Binding
+from lored.model.screen import check_scope, is_clean
+from lored.system.config.layers import Site
+from lored.system.config.settings import Settings
+from lored.system.repositories import Checkout, folders_above
+from lored.writer.writer import Draft, Writer
+
+_DAEMON = Provenance(kind="daemon")
+
+
+class Places:
+    def __init__(self, index: Index, writer: Writer) -> None:
+        self._index = index
+        self._writer = writer
+
+    async def locate(self, site: Site, settings: Settings, caller: Caller) -> Place:
+        """Costs a write only the first time that a repository, or a change of its remote, is seen."""
+        if site.cwd is None:
+            return Place()
+        checkout = site.checkout
+        repository = settings.scope or None
+        if checkout and not repository:
+            repository = await self._repository(checkout, caller)
+        branch = checkout and checkout.branch
+        rows = self._index.rows
+        project = _project_of(rows, site)
+        current = rows.places.aliases.current
+        return Place(
+            cwd=site.cwd,
+            root=project.folder if project and not checkout else site.root,
+            repository=repository and current(repository),
+            branch=branch if branch and is_clean(branch) else None,
+            project=current(project.scope) if project else None,
+        )
+
+    async def scope_for_writing(self, caller: Caller, name: str | None) -> str:
+        """The scope that a write names or implies. The first write outside any repository starts a project."""
+        place = caller.place
+        if name is None and (default := place.repository or place.project):
+            return default
+        if place.root and not place.project and (name is None or name.strip().lower() == "project"):
+            folder, deliberate = scrub(place.root), name is not None
+            return await self._writer.submit(lambda draft: _start_project(draft, folder, deliberate, caller))
+        if name is None:
+            return scopes.GLOBAL
+        return self._index.rows.places.aliases.current(check_scope(place.scope_named(name)))
+
+    async def bind(self, caller: Caller, folder: str | None, name: str) -> Binding:
+        if folder is None:
+            raise Invalid("Your home folder and the root belong to no project. Run this in the project's folder.")
+        scope = check_scope(scopes.parse_scope(f"project::{name.removeprefix('project::')}"))
+        binding = Binding(scrub(folder), scope, deliberate=True)
+        await self._writer.submit(lambda draft: _add_binding(draft, binding, caller))
+        return binding
+
+    async def alias(self, caller: Caller, old: str, new: str) -> Alias:
+        alias = Alias(*(check_scope(caller.place.scope_named(scope)) for scope in (old, new)))
+        if not {scopes.kind_of(alias.old), scopes.kind_of(alias.new)} <= {"repo", "project"}:
+            raise Invalid("An alias joins repositories and projects. Branches follow their repository by themselves.")
+        await self._writer.submit(lambda draft: _add_alias(draft, alias, caller))
+        return alias
+
+    async def _repository(self, checkout: Checkout, caller: Caller) -> str | None:
+        remote = checkout.remote_scope()
+        if remote and not is_clean(remote):
+            remote = None
+        folder, mark = scrub(checkout.common_dir), checkout.mark
+        known = self._index.rows.places.bindings.get(("repo", folder))
+        known = known if known and known.mark == mark else None
+        if (not known or remote not in (None, known.scope)) and caller.mode != "off":
+            # A full disk must not stop reading.
+            with contextlib.suppress(Unavailable, Conflict):
+                return await self._writer.submit(lambda draft: _bind_repository(draft, folder, mark, remote, caller))
+        return remote or (known.scope if known else None)
+
+
+def _project_of(rows: Rows, site: Site) -> Binding | None:
+    assert site.cwd is not None
+    bindings = rows.places.bindings
+    for folder in folders_above(site.cwd):
+        binding = bindings.get(("project", scrub(folder)))
+        # One stray write in ~/code must not join every repository below it.
+        if binding and (binding.deliberate or not site.checkout or len(folder) >= len(site.checkout.root)):
+            return binding
+    # A linked worktree may lie anywhere, and still belongs to its repository's project.
+    return bindings.get(("project", scrub(os.path.dirname(site.checkout.common_dir)))) if site.checkout else None
+
+
+def _drafted(draft: Draft, kind: str, folder: str) -> Binding | None:
+    """A folder's binding, including one that a concurrent call is just making."""
+    entries = draft.history(DEVICE, Binding(folder, kind).record).of_type(BINDING)
+    return Binding(**entries[-1].body) if entries else None
+
+
+def _bind_repository(draft: Draft, folder: str, mark: str, remote: str | None, caller: Caller) -> str:
+    known = _drafted(draft, "repo", folder)
+    if known is None or known.mark != mark:
+        others = (binding for (kind, _), binding in draft.rows.places.bindings.items() if kind == "repo")
+        # The same repository, if it was moved here.
+        moved = (b for b in others if b.mark == mark and mark.startswith("made-") and not os.path.exists(b.folder))
+        known = next(moved, None)
+    name = os.path.basename(folder.removesuffix("/.git"))
+    scope = remote or (known.scope if known else f"repo::local/{_unique_name(name)}")
+    if known and known.scope != scope:
+        old = draft.rows.places.aliases.current(known.scope)
+        if old != scope:
+            _add_alias(draft, Alias(old, scope), caller)
+    if (binding := Binding(folder, scope, mark)) != known:
+        _add_binding(draft, binding, caller)
+    return scope
+
+
+def _start_project(draft: Draft, folder: str, deliberate: bool, caller: Caller) -> str:
+    if known := _drafted(draft, "project", folder):
+        return known.scope
+    binding = Binding(folder, f"project::{_unique_name(os.path.basename(folder))}", deliberate=deliberate)
+    _add_binding(draft, binding, caller)
+    return binding.scope
+
+
+def _unique_name(folder_name: str) -> str:
+    # Always with a random ending: another device may have a folder of the same name that this one cannot know of.
+    name = scopes.name_part(folder_name)
+    return f"{name if is_clean(name) else 'unnamed'}-{os.urandom(3).hex()}"
+
+
+def _add_binding(draft: Draft, binding: Binding, caller: Caller) -> None:
+    draft.add(DEVICE, binding.record, BINDING, binding, _DAEMON, time=caller.now)
+
+
+def _add_alias(draft: Draft, alias: Alias, caller: Caller) -> None:
+    store = _store_for_alias(draft.rows, alias, caller.mode)
+    draft.add(store, alias.record, ALIAS, alias, _DAEMON, time=caller.now, after=draft.rows.places.clock)
+
+
+def _store_for_alias(rows: Rows, alias: Alias, mode: Mode) -> str:
+    """An alias travels with the memories that it moves, and otherwise tells no other device a repository's name."""
+    travels = rows.holds_scope(PERSONAL, alias.old) or rows.entries(PERSONAL, alias.record)
+    return PERSONAL if mode == "remote" and travels else DEVICE

@@ -1,0 +1,29 @@
+"""What an entry records of who wrote it, and where."""
+
+from lored.model.caller import Caller, Provenance
+from lored.model.decoding import scrub
+from lored.model.hidden import find_hidden
+from lored.model.secrets import mask
+from lored.system.repositories import checkout_at
+
+
+def provenance_of(caller: Caller) -> Provenance:
+    place = caller.place
+    checkout = checkout_at(place.root) if place.root else None
+    return Provenance(
+        kind=caller.kind,
+        host=recordable(caller.host),
+        session=recordable(caller.session),
+        subagent=recordable(caller.subagent),
+        cwd=recordable(place.cwd),
+        repository=recordable(place.repository),
+        branch=recordable(place.branch),
+        commit=checkout.commit if checkout else None,
+    )
+
+
+def recordable(fact: str | None) -> str | None:
+    """A fact about the caller, screened. An odd folder or branch name is no reason to refuse a write."""
+    if not fact or len(fact) > 4096 or find_hidden(fact := scrub(fact)):
+        return None
+    return mask(fact).text

@@ -1,0 +1,146 @@
+"""The one path by which entries reach a journal: plan, append, fsync, index, and only then reply."""
+
+import asyncio
+import os
+from collections import defaultdict
+from collections.abc import Callable
+from datetime import UTC, datetime
+from typing import Any, TypeVar
+
+import msgspec
+from msgspec import Struct
+
+from lored.index.database import is_damage
+from lored.index.generation import Generation
+from lored.index.index import Index
+from lored.index.rows import Rows
+from lored.model.caller import Provenance
+from lored.model.entries import FORMAT, Entry, next_clock
+from lored.model.errors import Conflict, Refused, Unavailable
+from lored.model.merge import History
+from lored.model.screen import fault_in
+from lored.store.journal import Journal
+from lored.system.jobs import Jobs
+from lored.system.workers import Pacer
+
+T = TypeVar("T")
+
+_WRITING = "Writing to the journal"
+
+
+class Draft:
+    """The entries of one group of writes. A plan sees the index, and what the plans before it have added."""
+
+    def __init__(self, rows: Rows, clock: int) -> None:
+        self.rows = rows
+        self.clock = clock
+        self.entries: defaultdict[str, list[Entry]] = defaultdict(list)
+        self._by_record: defaultdict[tuple[str, str], list[Entry]] = defaultdict(list)
+        self._by_id: dict[str, tuple[str, str]] = {}
+
+    def history(self, store: str, record: str) -> History:
+        return History(self.rows.entries(store, record) + self._by_record[store, record])
+
+    def locate_entry(self, id_: str) -> tuple[str, str] | None:
+        return self._by_id.get(id_) or self.rows.locate_entry(id_)
+
+    def add(
+        self,
+        store: str,
+        record: str,
+        type_: str,
+        body: Struct,
+        caller: Provenance,
+        *,
+        time: datetime,
+        id_: str | None = None,
+        after: int = 0,
+    ) -> None:
+        """Add an entry that builds on the record's latest ones, with a clock past theirs and past `after`."""
+        history = self.history(store, record)
+        if history.lacking:
+            raise Conflict("A newer Lore has changed this record, and this one would misread it. Upgrade Lore.")
+        # Only the record's own clock is observed, so one device's wrong date does not spread to every record.
+        self.clock = next_clock(datetime.now(UTC), self.clock)
+        entry = Entry(
+            v=FORMAT,
+            id=id_ or os.urandom(16).hex(),
+            clock=max(self.clock, history.clock + 1, after + 1),
+            record=record,
+            parents=history.heads(),
+            type=type_,
+            time=time,
+            caller=caller,
+            body=msgspec.json.decode(msgspec.json.encode(body)),
+        )
+        # The index would withhold it, and a write that is acknowledged must be findable.
+        if fault := fault_in(entry):
+            raise Refused(f"This cannot be stored, because {fault}. Reword it and try again.")
+        self.entries[store].append(entry)
+        self._by_record[store, record].append(entry)
+        self._by_id[entry.id] = (store, record)
+
+
+class Writer:
+    def __init__(self, journals: dict[str, Journal], index: Index, jobs: Jobs) -> None:
+        self._journals = journals
+        self._index = index
+        self._jobs = jobs
+        self._clock = 0
+        self._waiting: list[tuple[Callable[[Draft], Any], asyncio.Future[Any]]] = []
+        self._working: asyncio.Task[None] | None = None
+
+    def submit(self, plan: Callable[[Draft], T]) -> "asyncio.Future[T]":
+        """Run a plan in its turn. Its result comes once its entries are on the disk and in the index.
+
+        Plans that arrive during an fsync share the next one. A plan raises before it adds anything, or not at all.
+        """
+        result: asyncio.Future[T] = asyncio.get_running_loop().create_future()
+        self._waiting.append((plan, result))
+        if self._working is None or self._working.done():
+            self._working = asyncio.create_task(self._work())
+        return result
+
+    async def close(self) -> None:
+        if self._working:
+            await self._working
+        for journal in self._journals.values():
+            journal.seal()
+
+    async def _work(self) -> None:
+        while self._waiting:
+            group, self._waiting = self._waiting, []
+            try:
+                async with self._index.changing() as generation:
+                    outcomes = await self._write(generation, [plan for plan, _ in group])
+            except Exception as error:
+                outcomes = [error] * len(group)
+            for (_, result), outcome in zip(group, outcomes, strict=True):
+                if not result.cancelled():
+                    (result.set_exception if isinstance(outcome, Exception) else result.set_result)(outcome)
+
+    async def _write(self, generation: Generation, plans: list[Callable[[Draft], Any]]) -> list[Any]:
+        draft, pacer = Draft(generation.rows, self._clock), Pacer()
+        outcomes: list[Any] = []
+        for plan in plans:
+            try:
+                outcomes.append(plan(draft))
+            except Exception as error:
+                if is_damage(error):
+                    raise
+                outcomes.append(error)
+            await pacer.breathe()
+        self._clock = draft.clock
+        for store, entries in draft.entries.items():
+            journal = self._journals[store]
+            try:
+                segment = await asyncio.to_thread(journal.append, entries)
+            except OSError as error:
+                self._jobs.failed(_WRITING, error)
+                raise Unavailable(
+                    f"Nothing was saved: {journal.folder} cannot be written ({error.strerror}). "
+                    "Free some space or mend the permissions, then try again."
+                ) from None
+            self._jobs.succeeded(_WRITING)
+            await self._index.take_in(generation, [(journal, segment)])
+        return outcomes
