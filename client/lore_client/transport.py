@@ -82,16 +82,16 @@ def working_directory() -> str | None:
 
 def connect(home: str, timeout: float) -> _socket.socket:
     path = socket_path(home)
-    connection = _socket.socket(_socket.AF_UNIX, _socket.SOCK_STREAM)
     try:
         check_private(path.rpartition("/")[0])
-        connection.settimeout(timeout)
-        connection.connect(path)
-    except TransportError:
-        connection.close()
-        raise
+        connection = _socket.socket(_socket.AF_UNIX, _socket.SOCK_STREAM)
+        try:
+            connection.settimeout(max(timeout, 0.001))
+            connection.connect(path)
+        except OSError:
+            connection.close()
+            raise
     except OSError as error:
-        connection.close()
         if isinstance(error, FileNotFoundError) and (resolved := find_home(home)) != home:
             return connect(resolved, timeout)
         raise _explain(error, path) from None

@@ -64,7 +64,7 @@ def memories(file: str, scope: str | None) -> int:
 
 def _lines(text: str) -> list[str]:
     # Not `splitlines`, which also breaks at U+2028 inside a text.
-    lines = re.split(r"\r*\n|\r", text)
+    lines = re.split(r"\r*\n|\r", text.rstrip())
     if lines[0].strip() == "{" or text.lstrip().startswith(("[", '{"memories":')):
         # One JSON document, as an editor's formatter or `export --json` leaves it. Its members count as lines.
         try:

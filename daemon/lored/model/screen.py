@@ -124,10 +124,7 @@ def _strings(value: Any) -> Iterator[str]:
         yield value
     elif isinstance(value, dict):
         for name, item in value.items():
-            if name == "tags" and isinstance(item, dict):
-                yield from item
-            elif name != "folder":  # A binding's folder is a path on this device, and is never served.
-                yield from _strings(item)
+            yield from item if name == "tags" and isinstance(item, dict) else _strings(item)
     elif isinstance(value, list | tuple):
         for item in value:
             yield from _strings(item)

@@ -70,6 +70,16 @@ _COMMAND = re.compile(
     + _VALUE
 )
 
+# Where each of those can start. Looking for these is many times quicker than trying a pattern at every character.
+_CUED = (
+    (
+        _ASSIGNMENT,
+        re.compile(rb"pass|pwd|secret|token|credential|ap[ip]|acc|auth|private|encr|sign|master|lice|client"),
+    ),
+    (_FLAG, re.compile(rb"--")),
+    (_COMMAND, re.compile(rb"mysql|mariadb|sshpass|docker login|curl|identified by|with password")),
+)
+
 # What stands in a secret's place without being one.
 _PLACEHOLDER = re.compile(
     r"\$(?:[A-Z_][A-Z0-9_]*|[a-z_]+|env:\w+)|\$[({].*|%\w+%|%s|\{.*|<.*|\[[A-Za-z ]*\]?|[*.…xX•_-]+|[|>][+-]?"
@@ -139,9 +149,14 @@ def _credentials(text: str) -> Iterator[_Span]:
 
 
 def _assignments(text: str) -> Iterator[_Span]:
-    for pattern in (_ASSIGNMENT, _FLAG, _COMMAND):
+    # Lower-cased byte by byte, so that positions stay the same.
+    lowered = text.encode("ascii", "replace").lower()
+    for pattern, cue in _CUED:
         position = 0
-        while found := pattern.search(text, position):
+        while cued := cue.search(lowered, position):
+            if not (found := pattern.match(text, cued.start())):
+                position = cued.start() + 1
+                continue
             group = next(name for name in ("escaped", "double", "single", "bare") if found[name])
             value = _without_punctuation(found[group]) if group == "bare" else found[group]
             start, position = found.span(group)

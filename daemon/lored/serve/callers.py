@@ -147,7 +147,8 @@ def _restricted(caller: Caller, rules: list[AgentRule], facts: Mapping[str, str]
 def _writable(namespaces: frozenset[str], *preferred: str | None) -> str | None:
     """The first of these that is held. Never `public` merely because nothing else is."""
     for index, name in enumerate(preferred):
-        if name and name != EVERY and (EVERY in namespaces or name in namespaces or (name == PUBLIC and not index)):
+        held = index == 0 if name == PUBLIC else EVERY in namespaces or name in namespaces
+        if name and name != EVERY and held:
             return check_namespace(name)
     return None
 

@@ -1,6 +1,7 @@
 """Finding the scopes of a working directory, and recording the bindings and aliases that keep them stable."""
 
 import contextlib
+import functools
 import os
 
 from lored.index.index import Index
@@ -8,6 +9,7 @@ from lored.index.rows import Rows
 from lored.model import scopes
 from lored.model.caller import DEVICE, PERSONAL, Caller, Mode, Place, Provenance
 from lored.model.decoding import scrub
+from lored.model.entries import derive_id
 from lored.model.errors import Conflict, Invalid, Unavailable
 from lored.model.places import ALIAS, BINDING, Alias, Binding
 from lored.model.screen import check_scope, is_clean
@@ -34,11 +36,11 @@ class Places:
             repository = await self._repository(checkout, caller)
         branch = checkout and checkout.branch
         rows = self._index.rows
-        project = _project_of(rows, site)
+        folder, project = _project_of(rows, site) or (None, None)
         current = rows.places.aliases.current
         return Place(
             cwd=site.cwd,
-            root=project.folder if project and not checkout else site.root,
+            root=folder if project and not checkout else site.root,
             repository=repository and current(repository),
             branch=branch if branch and is_clean(branch) else None,
             project=current(project.scope) if project else None,
@@ -50,7 +52,7 @@ class Places:
         if name is None and (default := place.repository or place.project):
             return default
         if place.root and not place.project and (name is None or name.strip().lower() == "project"):
-            folder, deliberate = scrub(place.root), name is not None
+            folder, deliberate = _recorded(place.root), name is not None
             return await self._writer.submit(lambda draft: _start_project(draft, folder, deliberate, caller))
         if name is None:
             return scopes.GLOBAL
@@ -60,7 +62,7 @@ class Places:
         if folder is None:
             raise Invalid("Your home folder and the root belong to no project. Run this in the project's folder.")
         scope = check_scope(scopes.parse_scope(f"project::{name.removeprefix('project::')}"))
-        binding = Binding(scrub(folder), scope, deliberate=True)
+        binding = Binding(_recorded(folder), scope, deliberate=True)
         await self._writer.submit(lambda draft: _add_binding(draft, binding, caller))
         return binding
 
@@ -75,7 +77,7 @@ class Places:
         remote = checkout.remote_scope()
         if remote and not is_clean(remote):
             remote = None
-        folder, mark = scrub(checkout.common_dir), checkout.mark
+        folder, mark = _recorded(checkout.common_dir), checkout.mark
         known = self._index.rows.places.bindings.get(("repo", folder))
         known = known if known and known.mark == mark else None
         if (not known or remote not in (None, known.scope)) and caller.mode != "off":
@@ -85,16 +87,24 @@ class Places:
         return remote or (known.scope if known else None)
 
 
-def _project_of(rows: Rows, site: Site) -> Binding | None:
+def _project_of(rows: Rows, site: Site) -> tuple[str, Binding] | None:
     assert site.cwd is not None
     bindings = rows.places.bindings
     for folder in folders_above(site.cwd):
-        binding = bindings.get(("project", scrub(folder)))
+        binding = bindings.get(("project", _recorded(folder)))
         # One stray write in ~/code must not join every repository below it.
         if binding and (binding.deliberate or not site.checkout or len(folder) >= len(site.checkout.root)):
-            return binding
+            return folder, binding
     # A linked worktree may lie anywhere, and still belongs to its repository's project.
-    return bindings.get(("project", scrub(os.path.dirname(site.checkout.common_dir)))) if site.checkout else None
+    if site.checkout and (binding := bindings.get(("project", _recorded(os.path.dirname(site.checkout.common_dir))))):
+        return site.checkout.root, binding
+    return None
+
+
+@functools.lru_cache(maxsize=512)
+def _recorded(folder: str) -> str:
+    """A folder's path as the journal has it: itself, or a digest if it could not pass the screen."""
+    return folder if scrub(folder) == folder and is_clean(folder) else f"folder-{derive_id(ascii(folder), digits=12)}"
 
 
 def _drafted(draft: Draft, kind: str, folder: str) -> Binding | None:

@@ -25,7 +25,8 @@ _MOST_BROKEN_LINES = 20
 _ERROR_LINE = re.compile(r"\(at line (\d+), column")
 # Settings that keep something private. If one cannot be read, the safe side is assumed.
 GUARDS = ("mode", "deny", "exclude", "agents")
-_GUARD_WORDS = {"mode": "mode", "deny": "deny", "exclude": "exclude", "agents": "agents|read|write|host|repository"}
+_RULE_FIELD = re.compile(r"\W*(?:read|write|host|repository)\b", re.IGNORECASE)
+_NEWLINE = re.compile(r"\r\n|\r|\n")
 
 
 class Layer(Struct, frozen=True, eq=False):
@@ -63,16 +64,11 @@ def _unreadable(name: LayerName, path: str, reason: str) -> Layer:
 
 @functools.lru_cache(maxsize=64)
 def parse_layer(name: LayerName, path: str, data: bytes) -> Layer:
-    try:
-        table, broken = _parse_leniently(files.decode(data).text)
-    except (ValueError, RecursionError) as error:
-        return _unreadable(name, path, str(error))
-    problems = [f"{path}: {error}. That line is ignored; mend it." for _, error in broken]
-    guards = {
-        guard
-        for guard, words in _GUARD_WORDS.items()
-        if any(re.match(rf"\W*(?:{words})\b", line, re.IGNORECASE) for line, _ in broken)
-    }
+    table, broken = _parse_leniently(data)
+    problems = [f"{path}: {error}. That is ignored; mend it." for error in list(dict.fromkeys(broken.values()))[:5]]
+    guards = {guard for guard in GUARDS if any(re.match(rf"\W*{guard}\b", line, re.IGNORECASE) for line in broken)}
+    if "agents" in table and any(_RULE_FIELD.match(line) for line in broken):
+        guards.add("agents")
     layer = layer_of(name, path, dict(_flatten(table)))
     return Layer(name, path, layer.values, (*problems, *layer.problems), layer.unreadable_guards | guards)
 
@@ -89,21 +85,31 @@ def layer_of(name: LayerName, origin: str, given: dict[str, Any]) -> Layer:
     return Layer(name, origin, values, tuple(problems), frozenset(guards))
 
 
-def _parse_leniently(text: str) -> tuple[dict[str, Any], list[tuple[str, str]]]:
-    """Parse TOML, blanking each line that the parser stops at. Returns those lines too, with the complaints."""
-    lines = re.split(r"\r\n|\r|\n", text)
-    broken: list[tuple[str, str]] = []
-    while True:
+def _parse_leniently(data: bytes) -> tuple[dict[str, Any], dict[str, str]]:
+    """Parse TOML, blanking each line that cannot be read. Returns those lines too, each with its complaint."""
+    broken: dict[str, str] = {}
+    try:
+        lines = _NEWLINE.split(files.decode(data).text)
+    except files.NotText as error:
+        lines = _NEWLINE.split(data.decode(errors="replace"))
+        broken = {line: str(error) for line in lines if "\ufffd" in line}
+        lines = ["" if line in broken else line for line in lines]
+    complaint = "it is nested too deeply"
+    for _ in range(_MOST_BROKEN_LINES):
         try:
             return tomllib.loads("\n".join(lines) + "\n"), broken
-        except tomllib.TOMLDecodeError as error:
-            found = _ERROR_LINE.search(str(error))
-            # An unclosed list is noticed only at the end, or on an empty line; the fault is then further up.
-            written = [n for n in range(min(int(found[1]), len(lines)) if found else len(lines)) if lines[n].strip()]
-            if not written or len(broken) == _MOST_BROKEN_LINES:
-                raise ValueError(broken[0][1] if broken else str(error)) from None
-            broken.append((lines[written[-1]], str(error)))
-            lines[written[-1]] = ""
+        except RecursionError:
+            break
+        except ValueError as error:
+            complaint = str(error)
+        found = _ERROR_LINE.search(complaint)
+        # An unclosed list is noticed only at the end, or on an empty line; the fault is then further up.
+        written = [n for n in range(min(int(found[1]), len(lines)) if found else len(lines)) if lines[n].strip()]
+        if not written:
+            break
+        broken[lines[written[-1]]] = complaint
+        lines[written[-1]] = ""
+    return {}, broken | dict.fromkeys(lines, complaint)
 
 
 def _flatten(table: dict[str, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:

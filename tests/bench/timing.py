@@ -1,0 +1,54 @@
+"""Timing whole processes against a floor, interleaved, so that the machine's moods affect all alike."""
+
+import random
+import statistics
+import subprocess
+import time
+
+import psutil
+
+
+def process(argv, env, stdin):
+    started = time.perf_counter()
+    done = subprocess.run(argv, input=stdin, stdout=subprocess.PIPE, env=env, cwd=env["HOME"], check=True)
+    return time.perf_counter() - started, done.stdout
+
+
+def first_reply(argv, env, stdin, marker):
+    """The time from spawning a server until a line holds `marker`, that line, and the server's resident bytes."""
+    started = time.perf_counter()
+    with subprocess.Popen(argv, stdin=subprocess.PIPE, stdout=subprocess.PIPE, env=env, cwd=env["HOME"]) as server:
+        server.stdin.write(stdin)
+        server.stdin.flush()
+        line = next(line for line in server.stdout if marker in line)
+        return time.perf_counter() - started, line, psutil.Process(server.pid).memory_info().rss
+
+
+class Race:
+    """Each entrant returns its time and its answer. The share that answered shows that it did the work."""
+
+    def __init__(self, floor):
+        self._entrants = {"floor: `python -I -S -c pass`": (floor, None)}
+
+    def enter(self, name, run, target=None):
+        self._entrants[name] = (run, target)
+
+    def run(self, rounds):
+        results = {name: [] for name in self._entrants}
+        chance = random.Random(1)
+        for _ in range(rounds):
+            for name in chance.sample(list(results), len(results)):
+                results[name].append(self._entrants[name][0]())
+        floor = statistics.median(seconds for seconds, _ in next(iter(results.values())))
+        print("\n| | Median | p95 | Median ÷ floor | Target | Answered |\n|---|---|---|---|---|---|")
+        for name, outcomes in results.items():
+            times = [seconds for seconds, _ in outcomes]
+            median, p95, target = (
+                statistics.median(times),
+                statistics.quantiles(times, n=20)[-1],
+                self._entrants[name][1],
+            )
+            verdict = f"{target}{'' if median / floor <= target else ', missed'}" if target else ""
+            answered = sum(bool(answer) for _, answer in outcomes) / rounds
+            figures = f"{median * 1000:.1f} ms | {p95 * 1000:.1f} ms | {median / floor:.2f}"
+            print(f"| {name} | {figures} | {verdict} | {answered:.0%} |")

@@ -1,0 +1,150 @@
+"""The real Claude Code, wired by `lorectl init`. Every assertion is on what the model is sent."""
+
+import contextlib
+import json
+import uuid
+from pathlib import Path
+
+import pytest
+
+from tests.support.model import ScriptedModel, bash, say, use
+
+pytestmark = pytest.mark.hosts
+
+CLAUDE = Path(__file__).parents[2] / ".cache/hosts/node_modules/.bin/claude"
+LESSON = "Releases are cut from the tangerine branch, never from main."
+ERROR = "ledgerd: cannot bind quota socket (EQUOTA17)"
+FIX = "run scripts/reset-quota.sh first"
+FAILING = bash(f"echo '{ERROR}' >&2; exit 1")
+
+
+class Claude:
+    def __init__(self, user, model):
+        self.user, self.model = user, model
+        (user.folder / "tmp").mkdir()
+        self.env = {
+            # The generated commands must carry the home by themselves.
+            "LORED_HOME": None,
+            "ANTHROPIC_BASE_URL": model.url,
+            "ANTHROPIC_API_KEY": "made-up",
+            "CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC": "1",
+            "CLAUDE_CODE_MAX_RETRIES": "0",
+            "CLAUDE_CODE_TMPDIR": str(user.folder / "tmp"),
+            "DISABLE_AUTOUPDATER": "1",
+            "DISABLE_TELEMETRY": "1",
+            "SHELL": "/bin/bash",
+        }
+
+    def session(self, cwd, prompt, *script, flags=(), env=None):
+        """Run one turn, and return the text of each request. No flag approves Lore's tools."""
+        self.model.script[:] = script
+        before = len(self.model.requests)
+        argv = [CLAUDE, "-p", prompt, *flags, "--permission-mode", "dontAsk", "--allowedTools", "Bash,Agent"]
+        done = self.user.run(argv, cwd=cwd, env=self.env | (env or {}))
+        assert done.returncode == 0, done.stdout + done.stderr
+        assert not self.model.script, "the model was not asked as often as the script expects"
+        return [json.dumps(request, ensure_ascii=False) for request in self.model.requests[before:]]
+
+
+@pytest.fixture
+def claude(user):
+    user.ctl("init", "--yes")
+    with contextlib.closing(ScriptedModel()) as model:
+        yield Claude(user, model)
+
+
+def remember(text, **arguments):
+    return use("mcp__lore__remember", text=text, **arguments)
+
+
+def test_a_lesson_saved_in_one_session_reaches_the_next_and_no_other_repository(claude, user, shop):
+    first = str(uuid.uuid4())
+    saving = claude.session(
+        shop,
+        "Note these for later.",
+        remember(f'When you see "{ERROR}", {FIX}.'),
+        remember(LESSON, key="releases"),
+        remember(LESSON, key="releases"),
+        flags=["--session-id", first],
+    )
+    assert "repo::acme/shop::releases (met 2 times)" in saving[-1]
+    provenance = user.read("repo::acme/shop::releases")["provenance"]
+    assert (provenance["host"], provenance["session"], provenance["branch"]) == ("claude", first, "main")
+    assert provenance["commit"] == user.git("rev-parse", "HEAD", cwd=shop)
+
+    # Newer notes fill the briefing, so that the fix can only come with the error. The daemon is down, too.
+    user.remember_all({"text": f"Owner of module{n} is team{n}", "scope": "repo::acme/shop"} for n in range(60))
+    user.stop()
+    user.git("worktree", "add", "-q", "-b", "feat/cart", str(user.folder / "elsewhere"), cwd=shop)
+    (subfolder := user.folder / "elsewhere" / "web" / "src").mkdir(parents=True)
+    start, after_failure = claude.session(subfolder, "Hello.", FAILING)
+    assert LESSON in start
+    assert FIX not in start
+    assert after_failure.count(FIX) == 1
+
+    unrelated = user.repository("other/shop", "git@github.com:someone/shop.git")
+    requests = claude.session(unrelated, "Which branch are releases cut from?", FAILING)
+    assert ERROR in requests[1]
+    assert not any(text in request for request in requests for text in ("tangerine", FIX, "lore-recall"))
+    assert user.git("status", "--porcelain", cwd=shop) == ""
+    assert user.rpc("status")["problems"] == []
+
+
+def test_a_prompt_brings_up_what_bears_on_it(claude, user, shop):
+    user.ctl("config", "set", "hooks.session_start", "false")
+    user.remember(LESSON, cwd=shop)
+    assert "tangerine" not in claude.session(shop, "Tidy up the README.")[0]
+    assert LESSON in claude.session(shop, "Which branch do we cut a release from?")[0]
+
+
+def test_the_briefing_is_kept_once_on_resuming_and_given_again_after_compaction(claude, user, shop):
+    user.remember(LESSON, cwd=shop)
+    session = str(uuid.uuid4())
+    assert claude.session(shop, "Hello.", flags=["--session-id", session])[0].count(LESSON) == 1
+
+    user.remember("The linter is called with make tidy.", cwd=shop)
+    (resumed,) = claude.session(shop, "Go on.", flags=["--resume", session])
+    assert (resumed.count(LESSON), resumed.count("make tidy")) == (1, 1)
+
+    claude.session(shop, "/compact", say("<summary>Greetings.</summary>"), flags=["--resume", session])
+    (compacted,) = claude.session(shop, "And now?", flags=["--resume", session])
+    assert "Greetings." in compacted
+    assert compacted.count(LESSON) == 1
+
+
+def test_a_subagent_is_briefed(claude, user, shop):
+    user.remember(LESSON, cwd=shop)
+    delegate = use(
+        "Agent", description="Look", prompt="Count the geese.", subagent_type="general-purpose", run_in_background=False
+    )
+    _, in_subagent, _ = claude.session(shop, "Please delegate.", delegate, say("Three."))
+    assert "Count the geese." in in_subagent
+    assert "Please delegate." not in in_subagent
+    assert LESSON in in_subagent
+
+
+def test_a_lesson_is_asked_for_once_after_three_of_one_error_unless_one_was_saved(claude, shop):
+    asking = "the same error came up 3 times"
+    requests = claude.session(shop, "Start it.", FAILING, FAILING, FAILING, say("I give up."), say("Nothing to save."))
+    assert [asking in request for request in requests] == [False] * 4 + [True]
+
+    requests = claude.session(shop, "Start it.", FAILING, FAILING, FAILING, remember(LESSON), say("Saved."))
+    assert [asking in request for request in requests] == [False] * 5
+
+
+def test_mode_off_and_uninstalling_each_leave_no_trace_in_a_request(claude, user, shop):
+    user.remember(LESSON, cwd=shop)
+    (wired,) = claude.session(shop, "Hello.")
+    assert "mcp__lore__recall" in wired
+    (off,) = claude.session(shop, "Hello.", env={"LORE_MODE": "off"})
+    user.ctl("uninstall", "--yes")
+    (uninstalled,) = claude.session(shop, "Hello.")
+    assert not any(trace in request for request in (off, uninstalled) for trace in ("mcp__lore__", "tangerine"))
+    assert user.daemons() == []
+
+
+def test_without_approval_the_host_refuses_the_tools(claude, user, shop):
+    """Shows that it is `init`, and nothing in these tests, that lets the model call them."""
+    user.ctl("init", "--yes", "--no-approve")
+    claude.session(shop, "Note this.", remember(LESSON))
+    assert user.found("tangerine", scope="*") == []

@@ -1,0 +1,50 @@
+import contextlib
+import tempfile
+from pathlib import Path
+
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from lored.index import database
+from lored.index.ingest import Ingest
+from lored.index.rows import Rows, Selection
+from lored.model.entries import to_line
+from lored.model.places import Alias
+from lored.store.journal import Journal
+from tests.support.entries import entry
+from tests.support.histories import histories
+
+SCOPES = [f"repo::acme/{name}" for name in "abc"]
+
+
+@st.composite
+def stores(draw):
+    entries = draw(histories("one")) + draw(histories("two"))
+    for number in range(20, 20 + draw(st.integers(0, 4))):
+        alias = Alias(draw(st.sampled_from(SCOPES)), draw(st.sampled_from(SCOPES)))
+        body = {"old": alias.old, "new": alias.new}
+        entries.append(entry(number, body, type="alias", record=alias.record, clock=draw(st.integers(0, 3))))
+    return entries + [entry(30 + number, {"text": scope}, scope=scope) for number, scope in enumerate(SCOPES)]
+
+
+def state_after(arrivals):
+    """Index each batch of entries as it arrives, and return all that can be asked of the rows."""
+    with tempfile.TemporaryDirectory() as folder, contextlib.closing(database.create(Path(folder))) as db:
+        rows, journal = Rows(db), Journal(Path(folder), "personal")
+        journal.folder.mkdir(parents=True)
+        for number, batch in enumerate(arrivals):
+            with (journal.folder / (name := f"{number % 3}.jsonl")).open("ab") as segment:
+                segment.write(b"".join(map(to_line, batch)))
+            list(Ingest(rows, step_bytes=700).read_segment(journal, name))
+        everything = Selection(reaches=tuple(rows.reaches()), now=0, statuses=None)
+        return [(row.memory(), row.shadowed_by, row.terms) for row in rows.select(everything)], rows.tallies(everything)
+
+
+@settings(max_examples=60)
+@given(stores(), st.randoms(use_true_random=False))
+def test_any_order_and_repetition_of_the_same_entries_gives_the_same_index(entries, chance):
+    arrived = entries + chance.choices(entries, k=8)
+    chance.shuffle(arrived)
+    at_once = state_after([entries])
+    assert len(at_once[0]) >= len(SCOPES)
+    assert state_after([arrived[start : start + 2] for start in range(0, len(arrived), 2)]) == at_once

@@ -1,0 +1,162 @@
+"""Derived data is disposable, and a damaged line costs only itself."""
+
+import shutil
+
+import pytest
+
+from lored.model.entries import stub_of, to_line
+from tests.support.entries import deliver, entry, id_of
+from tests.support.secrets import GITHUB_TOKEN
+from tests.support.user import Refusal, until
+
+
+@pytest.fixture
+def filled(lore, shop):
+    words = ["cache", "deploy", "queue", "staging", "schema", "retry", "token"]
+    lore.remember_all(
+        {"text": f"{words[n % 7]} and {words[n % 5]} " + "more " * (n % 4), "key": f"k{n % 25}", "cwd": shop}
+        for n in range(30)
+    )
+    lore.rpc("wait")
+    # These stay in the overlay for now, so the answers also show that committing changes no score.
+    lore.rpc("revise", id="k3", action="archive", cwd=shop)
+    lore.remember("Global deploy\u2028line", key="k1")
+    lore.remember("The deploy is revised", key="k2", cwd=shop)
+    return lore
+
+
+def answers(user, cwd):
+    return [
+        user.rpc("recall", query="deploy the staging cache", cwd=cwd),
+        user.rpc("recall", query="ache", literal=True, cwd=cwd),
+        user.rpc("list", all=True, cwd=cwd),
+        user.rpc("history", id="k2", cwd=cwd),
+        user.rpc("tree", cwd=cwd),
+        user.rpc("scopes"),
+        user.rpc("context", cwd=cwd),
+        user.rpc("export"),
+    ]
+
+
+def overwrite(paths, where):
+    for path in paths:
+        data = bytearray(path.read_bytes())
+        start = int(len(data) * where)
+        data[start : start + 40] = b"\xa5" * 40
+        path.write_bytes(data)
+
+
+DAMAGE = {
+    "deleted": lambda index: shutil.rmtree(index),
+    "rows deleted": lambda index: next(index.glob("*/rows.db")).unlink(),
+    "text deleted": lambda index: shutil.rmtree(next(index.glob("*/text"))),
+    "all overwritten": lambda index: overwrite([path for path in index.rglob("*") if path.is_file()], 0),
+    "rows cut short": lambda index: (rows := next(index.glob("*/rows.db"))).write_bytes(rows.read_bytes()[:20_000]),
+    "a value in the rows": lambda index: (rows := next(index.glob("*/rows.db"))).write_bytes(
+        rows.read_bytes().replace(b"is revised", b"is REVISED")
+    ),
+    "postings": lambda index: overwrite(index.glob("*/text/*.idx"), 0.1),
+}
+
+
+@pytest.mark.parametrize("damage", DAMAGE)
+def test_after_any_damage_to_the_index_everything_answers_as_before(filled, shop, damage):
+    before = answers(filled, shop)
+    filled.stop()
+    DAMAGE[damage](filled.home / "index")
+    filled.ctl("wait")
+    assert answers(filled, shop) == before
+    assert filled.rpc("wait")["problems"] == []
+    assert len([path for path in (filled.home / "index").iterdir() if path.is_dir()]) == 1
+
+
+def test_the_index_may_be_deleted_under_a_running_daemon(filled, shop):
+    filled.rpc("wait")
+    shutil.rmtree(filled.home / "index")
+    filled.remember("Written meanwhile", key="late")
+    before = answers(filled, shop)
+    until((filled.home / "index/current").exists)
+    assert filled.rpc("wait")["problems"] == []
+    assert answers(filled, shop) == before
+
+
+def test_after_a_kill_the_index_catches_up_without_a_rebuild(filled, shop):
+    before, generation = answers(filled, shop), (filled.home / "index/current").read_text()
+    filled.kill()
+    filled.start()
+    assert answers(filled, shop) == before
+    assert (filled.home / "index/current").read_text() == generation
+
+
+def test_a_torn_last_line_is_set_aside_and_named_and_everything_else_answers_as_before(filled, shop):
+    before = answers(filled, shop)
+    filled.remember("This one is torn", key="torn")
+    filled.kill()
+    (segment,) = filled.segments()
+    segment.write_bytes(torn := segment.read_bytes()[:-30])
+    (problem,) = filled.json("wait")["problems"]
+    assert f"Line 34 of {segment} was set aside" in problem
+    assert answers(filled, shop) == before
+    assert filled.remember("Written again", key="torn")["outcome"] == "created"
+    assert segment.read_bytes() == torn
+
+    segment.write_bytes(torn[: torn.rindex(b"\n") + 1])
+    assert filled.rpc("wait")["problems"] == []
+    assert filled.found("again") == ["torn"]
+
+
+def test_a_damaged_first_revision_does_not_take_the_later_ones_with_it(lore):
+    for text in ("First text", "Second text"):
+        lore.remember(text, key="k")
+    (segment,) = lore.segments()
+    segment.write_bytes(segment.read_bytes().replace(b"First", b"Worst"))
+    assert "checksum" in lore.rpc("wait")["problems"][0]
+    assert [revision["text"] for revision in lore.rpc("history", id="k")["revisions"]] == ["Second text"]
+
+
+def test_a_line_that_was_still_being_written_is_read_once_it_is_whole(lore):
+    line = to_line(entry(1, {"text": "Slowly copied"}))
+    segment = deliver(lore, line[:50])
+    assert len(lore.rpc("wait")["problems"]) == 1
+    segment.write_bytes(line)
+    assert (lore.rpc("wait")["problems"], lore.found("copied")) == ([], ["k"])
+
+
+def test_a_journal_that_passed_through_windows_reads_the_same(filled, shop):
+    before = answers(filled, shop)
+    filled.stop()
+    (segment,) = filled.segments()
+    segment.write_bytes(b"\xef\xbb\xbf" + segment.read_bytes().replace(b"\n", b"\r\n").removesuffix(b"\r\n"))
+    assert filled.json("wait")["problems"] == []
+    assert answers(filled, shop) == before
+
+
+def test_what_arrives_unfit_is_withheld_reported_and_left_byte_for_byte(lore):
+    lore.remember("Mine", key="newer")
+    segment = deliver(
+        lore,
+        entry(1, {"text": f"Leaked {GITHUB_TOKEN}"}, key="secret"),
+        entry(2, {}, key="newer", needs=("telepathy",)),
+        b"<<<<<<< HEAD\n",
+        entry(3, {"text": "Fine"}, key="fine", type="memory"),
+    )
+    arrived = segment.read_bytes()
+    problems = lore.rpc("wait")["problems"]
+    assert ["holds a secret" in problems[0], "telepathy" in problems[1], "set aside" in problems[2]] == [True] * 3
+    assert [item["key"] for item in lore.rpc("list", all=True)["items"]] == ["fine"]
+    with pytest.raises(Refusal, match="Upgrade Lore"):
+        lore.remember("Mine again", key="newer")
+    assert segment.read_bytes() == arrived
+    assert lore.written_bytes().count(GITHUB_TOKEN.encode()) == 1
+
+
+@pytest.mark.parametrize("by", ["purge", "stub"])
+def test_a_purge_that_arrives_removes_the_memory_and_a_stale_copy_cannot_revive_it(lore, by):
+    old = [entry(1, {"text": "Private", "met": 1}), entry(2, {"text": "Private too", "met": 1}, parents=[1])]
+    deliver(lore, *old)
+    lore.rpc("wait")
+    deliver(lore, entry(3, {"entries": [id_of(1)]}, type="purge") if by == "purge" else stub_of(old[0]))
+    deliver(lore, *old)
+    assert (lore.rpc("wait")["memories"], lore.found("private")) == (0, [])
+    assert lore.remember("Public", key="k")["recurrences"] == 1
+    assert [revision["text"] for revision in lore.rpc("history", id="k")["revisions"]] == ["Public"]

@@ -1,0 +1,52 @@
+import contextlib
+import json
+from datetime import UTC, datetime, timedelta
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from lored.model.decoding import decode_json
+from lored.model.errors import Invalid, LoreError, TooLarge
+from lored.model.times import parse_moment
+from tests.support.entries import NOON
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
+def test_json_is_read_in_any_usual_encoding(encoding):
+    assert decode_json('{"a": "é"}'.encode(encoding)) == {"a": "é"}
+
+
+def test_half_an_emoji_becomes_a_replacement_character():
+    assert decode_json(b'{"a": "cut \\ud83d"}') == {"a": "cut \ufffd"}
+
+
+def test_nesting_is_limited_but_brackets_in_texts_are_not():
+    assert decode_json(b"[" * 64 + b"]" * 64)
+    assert decode_json(json.dumps(['"' + "[" * 100]).encode()) == ['"' + "[" * 100]
+    with pytest.raises(TooLarge, match="64"):
+        decode_json(b"[" * 65 + b"]" * 65)
+
+
+@given(st.binary() | st.text('{}[]":,\\u d8301e-').map(str.encode))
+def test_any_bytes_are_either_read_or_refused(data):
+    with contextlib.suppress(LoreError):
+        assert json.dumps(decode_json(data), ensure_ascii=False).encode()
+
+
+@pytest.mark.parametrize("text", ["2026-03-01", "2026/3/1", "2026.03.01", "20260301", "1 March 2026", "MAR 1, 2026"])
+def test_a_date_is_the_same_however_it_is_spelt(text):
+    start = datetime(2026, 3, 1).astimezone(UTC)
+    assert parse_moment(text, NOON) == start
+    assert parse_moment(text, NOON, end_of_day=True) == start + timedelta(days=1, microseconds=-1)
+
+
+def test_times_and_ages():
+    assert parse_moment("2026-03-01t14:00+02:00", NOON) == NOON
+    assert parse_moment("2w", NOON) == NOON - timedelta(days=14)
+
+
+@pytest.mark.parametrize("text", ["01/02/2026", "2026-13-01", "soon", ""])
+def test_an_ambiguous_date_is_not_guessed(text):
+    with pytest.raises(Invalid, match="year first"):
+        parse_moment(text, NOON)

@@ -1,0 +1,138 @@
+"""Which folders share memories."""
+
+import shutil
+from concurrent.futures import ThreadPoolExecutor
+
+import pytest
+
+from tests.support.user import Refusal
+
+
+@pytest.mark.parametrize("remote", ["git@github.com:acme/shop.git", None])
+def test_subfolders_and_worktrees_share_and_a_namesake_sees_nothing(lore, remote):
+    shop = lore.repository("shop", remote)
+    (web := shop / "web").mkdir()
+    lore.git("worktree", "add", "-q", str(worktree := lore.folder / "wt"), cwd=shop)
+    (link := lore.folder / "link").symlink_to(web)
+    lore.remember("Staging listens on 5433", key="port", cwd=web)
+    for folder in (shop, web, worktree, link):
+        assert lore.found("staging", cwd=folder) == ["port"]
+    for folder in (lore.repository("other/shop", remote and "git@github.com:other/shop.git"), lore.folder):
+        assert lore.found("staging", cwd=folder) == []
+    assert lore.found("staging", scope="*") == ["port"]
+
+
+def test_a_clone_of_a_local_clone_has_the_real_remotes_scope(lore, shop):
+    lore.git("clone", "-q", "shop", "second", cwd=lore.folder)
+    assert lore.remember("t", cwd=lore.folder / "second")["scope"] == "repo::acme/shop"
+
+
+def test_provenance_has_the_branch_and_the_commit_however_git_keeps_them(lore, shop):
+    commit = lore.git("rev-parse", "HEAD", cwd=shop)
+    for command, branch in (
+        (["checkout", "-qb", "Feat/X"], "Feat/X"),
+        (["pack-refs", "--all"], "Feat/X"),
+        (["checkout", "-q", "--detach"], None),
+    ):
+        lore.git(*command, cwd=shop)
+        provenance = lore.read(lore.remember(command[-1], cwd=shop)["id"])["provenance"]
+        assert (provenance.get("branch"), provenance["commit"]) == (branch, commit)
+
+
+def test_a_branchs_memories_stay_on_the_branch(lore, shop):
+    lore.git("checkout", "-qb", "feat/Cart", cwd=shop)
+    assert lore.remember("Half done", key="k", scope="branch", cwd=shop)["scope"] == "branch::acme/shop::feat/cart"
+    assert lore.found("half", cwd=shop) == ["k"]
+    lore.git("checkout", "-q", "main", cwd=shop)
+    assert lore.found("half", cwd=shop) == []
+
+
+def test_memories_follow_a_remote_that_is_added_renamed_and_renamed_back(lore, new_user):
+    shop = lore.repository("shop")
+    first = lore.remember("Staging listens on 5433", key="port", cwd=shop)
+    lore.remember("Staging branch note", key="note", scope="branch", cwd=shop)
+    lore.git("remote", "add", "origin", "git@github.com:acme/shop.git", cwd=shop)
+    for name in ("shop", "store", "shop", "market"):
+        lore.git("remote", "set-url", "origin", f"git@github.com:acme/{name}.git", cwd=shop)
+        hits = lore.rpc("recall", query="staging", cwd=shop)["hits"]
+        assert {hit["scope"] for hit in hits} == {f"repo::acme/{name}", f"branch::acme/{name}::main"}
+    again = lore.remember("Staging listens on 5434", key="port", cwd=shop)
+    assert (again["id"], again["scope"], again["recurrences"]) == (first["id"], "repo::acme/market", 2)
+
+    # The aliases are in the journal, so another device's clone has them, even under an old name.
+    desktop = new_user("desktop")
+    shutil.copytree(lore.home / "stores/personal", desktop.home / "stores/personal")
+    clone = desktop.repository("clone", "https://github.com/acme/store")
+    assert "5434" in desktop.ctl("show", "port", cwd=clone).stdout
+
+
+def test_an_alias_can_be_made_and_undone_by_hand(lore, shop):
+    lore.remember("Older", key="k", scope="repo::acme/shop")
+    lore.remember("Newer", key="k", scope="repo::old/name")
+    lore.ctl("scopes", "alias", "repo::old/name", "repo", cwd=shop)
+    assert [hit["snippet"] for hit in lore.rpc("recall", query="k", cwd=shop)["hits"]] == ["Newer"]
+    assert lore.rpc("scopes")["aliases"] == [{"old": "repo::old/name", "new": "repo::acme/shop"}]
+    lore.ctl("scopes", "alias", "repo::old/name", "repo::old/name")
+    assert lore.read("k", cwd=shop)["text"] == "Older"
+
+
+@pytest.mark.parametrize("remotes", [(None, None), ("git@host:a/one.git", "git@host:b/two.git")])
+def test_another_repository_made_in_the_same_place_inherits_nothing(lore, remotes):
+    folder = lore.repository("scratch", remotes[0])
+    lore.remember("Staging listens on 5433", cwd=folder)
+    lore.rpc("trust", cwd=folder)
+    shutil.rmtree(folder)
+    lore.repository("scratch", remotes[1])
+    assert lore.found("staging", cwd=folder) == []
+    assert lore.rpc("config", cwd=folder)["trusted"] is False
+
+
+def test_a_repository_without_a_remote_keeps_its_scope_when_moved_or_reindexed(lore):
+    folder = lore.repository("before")
+    with ThreadPoolExecutor(8) as pool:
+        (scope,) = set(pool.map(lambda number: lore.remember(f"Note {number}", cwd=folder)["scope"], range(8)))
+    moved = folder.rename(lore.folder / "after")
+    lore.rpc("reindex")
+    assert lore.remember("More", cwd=moved)["scope"] == scope
+
+
+def test_the_first_write_outside_a_repository_starts_a_project_of_its_own(lore):
+    notes, namesake = lore.folder / "a/notes", lore.folder / "b/notes"
+    for folder in (notes / "deep", namesake):
+        folder.mkdir(parents=True)
+    scope = lore.remember("Draft", key="k", cwd=notes)["scope"]
+    assert scope.startswith("project::notes-")
+    assert lore.remember("More", cwd=notes / "deep")["scope"] == scope
+    assert lore.remember("Other", cwd=namesake)["scope"] != scope
+    assert lore.found("draft", cwd=lore.repository("a/notes/code")) == []
+    lore.git("init", "-q", cwd=notes)
+    assert lore.found("draft", cwd=notes) == ["k"]
+
+
+def test_a_named_project_covers_the_repositories_below_it(lore):
+    api = lore.repository("client/api", "git@host:client/api.git")
+    assert "scopes bind" in lore.remember("Invoices monthly", key="k", scope="project::Client")["notices"][0]
+    lore.ctl("scopes", "bind", "Client", cwd=api.parent)
+    assert lore.found("invoices", cwd=api) == ["k"]
+    assert lore.remember("Default", cwd=api)["scope"] == "repo::client/api"
+
+
+def test_the_home_folder_is_global_even_as_a_repository_of_dot_files(lore):
+    lore.repository(".", "git@host:dev/dotfiles.git")
+    assert lore.remember("t", cwd=lore.folder)["scope"] == lore.remember("t")["scope"] == "global"
+    with pytest.raises(Refusal, match="no project"):
+        lore.rpc("bind", name="x", cwd=lore.folder)
+
+
+def test_a_session_across_fifty_folders_leaves_the_repository_as_it_was(lore, shop):
+    def snapshot():
+        return {path: path.is_file() and path.read_bytes() for path in shop.rglob("*")}
+
+    folders = [shop / f"d{number}" for number in range(50)]
+    for folder in folders:
+        folder.mkdir()
+    before = snapshot()
+    for folder in folders:
+        lore.hook("SessionStart", folder)
+        lore.remember(f"In {folder.name}", cwd=folder)
+    assert snapshot() == before
