@@ -162,7 +162,7 @@ from lored.serve.logs import start_logging
 from lored.system.home import Home
 home = Home(pathlib.Path({str(user.home)!r})); home.create(); start_logging(home, to_terminal=False)
 for number in range(90):
-    logging.error("%s %s", number, "~" * 50_000, exc_info=ValueError({GITHUB_TOKEN!r}))
+    logging.error("%s %s", number, "word " * 10_000, exc_info=ValueError({GITHUB_TOKEN!r}))
 """
     assert user.run([sys.executable, "-c", script]).stderr == ""
     logs = list((user.home / "logs").iterdir())

@@ -12,6 +12,7 @@ from lored.index.ingest import Ingest
 from lored.index.rows import Rows
 from lored.index.text import TextIndex
 from lored.store.journal import Journal
+from lored.system import heap
 from lored.system.workers import Pacer
 
 T = TypeVar("T")
@@ -70,6 +71,8 @@ class Generation:
             if documents:
                 await loop.run_in_executor(self._keeper, self.text.commit, documents)
                 self.text.committed()
+            del documents
+            await loop.run_in_executor(self._keeper, heap.give_back)
 
     async def verify(self) -> None:
         loop = asyncio.get_running_loop()

@@ -28,7 +28,7 @@ _COMMITTING = "Committing the index"
 # Changes wait this long for others to share a commit with.
 _COMMIT_SECONDS = 1.0
 # Past this many, writers wait for a commit, which keeps the overlay small.
-_MOST_UNCOMMITTED = 2_000
+_MOST_UNCOMMITTED = 1_000
 # Journals up to this size are indexed sooner than a worker can start.
 _SMALL_BYTES = 200_000
 _BUILD_SECONDS = 6 * 3600

@@ -15,7 +15,7 @@ from lored.index.terms import fold, terms_of
 from lored.model import scopes
 from lored.model.caller import STORES
 from lored.model.entries import DamagedLine, Entry, from_line
-from lored.model.memories import Memory, key_of, memory_id, resolve
+from lored.model.memories import Memory, memory_id, resolve
 from lored.model.merge import prefer
 from lored.model.places import ALIAS, BINDING
 from lored.model.screen import fault_in
@@ -124,9 +124,8 @@ class Ingest:
 
     def _put(self, memory: Memory) -> None:
         reach = reach_of(memory.namespace, memory.audience)
-        # A derived key or title only repeats the text's first words.
-        key = "" if memory.key == key_of(memory.text) else memory.key
-        searchable = "\n".join([key, memory.own_title or "", memory.text, *memory.tags, *memory.paths])
+        key = memory.telling_key or ""
+        searchable = "\n".join([key, memory.telling_title or "", memory.text, *memory.tags, *memory.paths])
         row = {
             "id": memory.id,
             "store": memory.store,

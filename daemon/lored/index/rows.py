@@ -60,14 +60,8 @@ class Row(NamedTuple):
         return memory if memory.scope == self.scope else msgspec.structs.replace(memory, scope=self.scope)
 
 
-class Standing(NamedTuple):
-    """What a briefing ranks by."""
-
-    n: int
-    id: str
-    scope: str
-    updated: float
-    recurrences: int
+# What a briefing ranks by: a memory's number, id, scope, time of its last change, and recurrences.
+Standing = tuple[int, str, str, float, int]
 
 
 class Tally(NamedTuple):
@@ -145,26 +139,27 @@ class Rows:
     ) -> list[Row]:
         """The selected memories, newest first."""
         where, values = _where(selection)
-        source = "memories m"
+        columns = f"m.n, m.id, m.scope, m.updated, m.terms, {_SHADOWED_BY}, m.data"
         if among is not None:
-            # The planner would rather walk a whole scope's index than fetch a few rows by number.
-            source = "json_each(:among) CROSS JOIN memories m ON m.n = value"
-            values["among"] = _json(among)
-        elif selection.key is not None or selection.id_prefix is not None:
-            source += " INDEXED BY " + (
-                "memories_by_key" if selection.key is not None else "sqlite_autoindex_memories_1"
-            )
+            # CROSS JOIN, or the planner would walk a whole scope's index rather than fetch a few rows by number.
+            query = f"SELECT {columns} FROM json_each(:among) CROSS JOIN memories m ON m.n = value WHERE {where}"
+            rows = map(Row._make, self.db.execute(query, values | {"among": _json(among)}))
+            return sorted(rows, key=lambda row: (-row.updated, row.id))
+        source = "memories m"
+        if selection.key is not None:
+            source += " INDEXED BY memories_by_key"
+        elif selection.id_prefix is not None:
+            source += " INDEXED BY memories_by_id"
         # Only the rows on the page are read whole.
         page = f"SELECT m.n FROM {source} WHERE {where} ORDER BY m.updated DESC, m.id LIMIT :limit OFFSET :offset"
-        query = f"SELECT m.n, m.id, m.scope, m.updated, m.terms, {_SHADOWED_BY}, m.data FROM memories m"
-        query += f" WHERE m.n IN ({page}) ORDER BY m.updated DESC, m.id"
-        return [Row(*row) for row in self.db.execute(query, values | {"limit": limit, "offset": offset})]
+        query = f"SELECT {columns} FROM memories m WHERE m.n IN ({page}) ORDER BY m.updated DESC, m.id"
+        return list(map(Row._make, self.db.execute(query, values | {"limit": limit, "offset": offset})))
 
     def page_by_id(self, selection: Selection, after: str, limit: int) -> list[Row]:
         """The next memories in the order of their ids, which writes meanwhile do not disturb."""
         where, values = _where(selection)
         query = "SELECT m.n, m.id, m.scope, m.updated, '', NULL, m.data FROM memories m"
-        query += f" INDEXED BY sqlite_autoindex_memories_1 WHERE m.id > :after AND {where} ORDER BY m.id LIMIT :limit"
+        query += f" INDEXED BY memories_by_id WHERE m.id > :after AND {where} ORDER BY m.id LIMIT :limit"
         return [Row(*row) for row in self.db.execute(query, values | {"after": after, "limit": limit})]
 
     def count(self, selection: Selection) -> int:
@@ -175,7 +170,7 @@ class Rows:
         """The newest and the most recurring live memories of each scope, from indexes alone."""
         values = {"reaches": _json(selection.reaches), "now": selection.now, "limit": limit}
         return [
-            Standing(*row)
+            row
             for scope in selection.scopes or ()
             for query in _LEADERS
             for row in self.db.execute(query, values | {"scope": scope})

@@ -21,10 +21,11 @@ CREATE TABLE places (store TEXT, record TEXT, data BLOB, PRIMARY KEY (store, rec
 -- `scope` is what the scope is called now, with aliases applied; `written_scope` is what the journal says.
 -- `reach` is the namespace and the audience, which is all that visibility depends on.
 CREATE TABLE memories (
-    n INTEGER PRIMARY KEY AUTOINCREMENT, id TEXT UNIQUE, store TEXT, store_rank INTEGER, namespace TEXT, reach TEXT,
+    n INTEGER PRIMARY KEY AUTOINCREMENT, id TEXT, store TEXT, store_rank INTEGER, namespace TEXT, reach TEXT,
     scope TEXT, written_scope TEXT, scope_rank INTEGER, key TEXT, kind TEXT, status TEXT, tags TEXT, has_paths INTEGER,
     expires REAL, created REAL, updated REAL, recurrences INTEGER, terms TEXT, data BLOB, folded TEXT
 );
+CREATE UNIQUE INDEX memories_by_id ON memories (id);
 CREATE INDEX memories_by_key ON memories (key, scope);
 CREATE INDEX memories_by_age ON memories (scope, status, updated, id, reach, expires, recurrences);
 CREATE INDEX memories_recurring ON memories (scope, status, recurrences, updated, id, reach, expires)

@@ -6,6 +6,7 @@ without spaces yield overlapping pairs of characters.
 """
 
 import functools
+import re
 import unicodedata
 from collections.abc import Iterator
 
@@ -17,8 +18,10 @@ _LETTER = rf"[[\p{{L}}\p{{M}}\p{{N}}]--{_UNSPACED}]"
 _RUN = regex.compile(
     rf"({_UNSPACED}++)|{_LETTER}++(?:(?:[-_./\\]++|::){_LETTER}++)*+(?:(?<=\p{{L}})(?:\+\+|#)(?!{_LETTER}))?", regex.V1
 )
-_PATH_SEPARATOR = regex.compile(r"[/\\]+")
-_WORD_SEPARATOR = regex.compile(r"[-_.:]+")
+_AROUND_A_WORD = '.,:;!?()[]"`'
+_PATH_SEPARATOR = re.compile(r"[/\\]+")
+_NAME_SEPARATOR = re.compile(r"[.:]+")
+_WORD_SEPARATOR = re.compile(r"[-_.:]+")
 # `HTTPServer` splits before `Server`; `URLs` stays whole.
 _CASE_CHANGE = regex.compile(
     r"(?<=[\p{Ll}\d])(?=\p{Lu}\p{L})|(?<=\p{Ll})(?=\p{Lu})|(?<=\p{Lu})(?=\p{Lu}\p{Ll}{2})", regex.V1
@@ -60,13 +63,15 @@ def fold(text: str) -> str:
 
 
 def _chunk_terms(chunk: str) -> tuple[str, ...]:
-    if chunk.isascii() and chunk.isalpha() and (chunk.islower() or chunk.istitle()):
-        return (_stem(chunk),)
-    chunk = _CONTRACTION.sub("", unicodedata.normalize("NFKC", chunk))
-    return tuple(term for run in _RUN.finditer(chunk) for term in (_pairs if run[1] else _identifier)(run[0]))
+    word = chunk.strip(_AROUND_A_WORD)
+    if word.isascii() and (word.isdigit() or (word.isalpha() and (word.islower() or word.istitle()))):
+        return (_stem(word),)
+    if "'" in chunk or not chunk.isascii():
+        chunk = _CONTRACTION.sub("", unicodedata.normalize("NFKC", chunk))
+    return tuple([term for run in _RUN.finditer(chunk) for term in (_pairs if run[1] else _identifier)(run[0])])
 
 
-_cached_terms = functools.lru_cache(maxsize=20_000)(_chunk_terms)
+_cached_terms = functools.lru_cache(maxsize=10_000)(_chunk_terms)
 
 
 def _pairs(run: str) -> Iterator[str]:
@@ -79,12 +84,12 @@ def _identifier(run: str) -> Iterator[str]:
     for segment in _PATH_SEPARATOR.split(run):
         pieces = [piece for piece in _WORD_SEPARATOR.split(segment) if piece]
         for piece in pieces:
-            words = _CASE_CHANGE.split(piece)
+            words = [piece] if piece.islower() else _CASE_CHANGE.split(piece)
             yield from map(_stem, words)
             if len(words) > 1:
                 yield _stem(piece)
         # `jobs.retry_queue` must still match `retryQueue`.
-        names = [name for name in regex.split(r"[.:]+", segment) if name] if len(pieces) > 2 else []
+        names = [name for name in _NAME_SEPARATOR.split(segment) if name] if len(pieces) > 2 else []
         if len(names) > 1:
             yield from (_stem(joined) for name in names if (joined := _WORD_SEPARATOR.sub("", name)) not in ("", name))
         if len(pieces) > 1:
@@ -94,6 +99,7 @@ def _identifier(run: str) -> Iterator[str]:
         yield _stem("".join(segments))
 
 
+@functools.lru_cache(maxsize=10_000)
 def _stem(word: str) -> str:
     word = word.casefold()
     if not word.isascii():

@@ -106,6 +106,17 @@ class Memory(Struct, frozen=True, kw_only=True):
     def own_title(self) -> str | None:
         return None if self.title == title_of(self.text) else self.title
 
+    @property
+    def telling_title(self) -> str | None:
+        """The title, unless it only repeats how the text starts."""
+        return None if self.text.startswith(self.title.removesuffix("…")) else self.own_title
+
+    @property
+    def telling_key(self) -> str | None:
+        """The key, unless it was derived from the text."""
+        derived = len(self.key.rpartition("-")[2]) == 8 and self.key.endswith(_key_ending(self.text))
+        return None if derived else self.key
+
     def status_at(self, now: datetime) -> str:
         """The status as people see it. Expiry is computed, never journaled."""
         return "expired" if self.status == ACTIVE and self.expires and self.expires <= now else self.status
@@ -147,9 +158,12 @@ def title_of(text: str) -> str:
 def key_of(text: str) -> str:
     """A key for a text that came without one: the same for the same text, and never for one that only starts alike."""
     words = re.findall(r"[^\W_]+", unicodedata.normalize("NFC", title_of(text)).lower())
+    return "-".join(filter(None, ["-".join(words[:5])[:40].rstrip("-"), _key_ending(text)]))
+
+
+def _key_ending(text: str) -> str:
     digest = derive_id("key", unicodedata.normalize("NFC", one_line(text)), digits=10)
-    suffix = base64.b32encode(bytes.fromhex(digest)).decode().lower()
-    return "-".join(filter(None, ["-".join(words[:5])[:40].rstrip("-"), suffix]))
+    return base64.b32encode(bytes.fromhex(digest)).decode().lower()
 
 
 def changes_in(history: History) -> list[tuple[Entry, Change]]:

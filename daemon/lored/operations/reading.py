@@ -216,7 +216,7 @@ def render_items(reply: Items) -> str:
         facts += [
             f"{name} {' '.join(values)}" for name, values in (("tags", item.tags), ("paths", item.paths)) if values
         ]
-        title = f"{item.own_title}\n" if item.own_title else ""
+        title = f"{item.title}\n" if item.telling_title else ""
         blocks.append(f"{item.id} {item.address} ({', '.join(facts)})\n{title}{item.text}")
     return _bounded(blocks, "\n\n")
 

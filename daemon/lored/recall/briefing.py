@@ -15,7 +15,7 @@ from lored.model.caller import Caller, Place
 from lored.model.memories import ACTIVE, Memory
 from lored.recall.injection import Candidate, Injection, Shown, compose
 from lored.recall.relevance import ASKED_FOR, bearing_on
-from lored.recall.search import content_terms, search
+from lored.recall.search import content_terms, holding
 from lored.recall.visibility import visible
 from lored.recall.words import GRAMMAR, telling
 from lored.system.config.settings import Briefing
@@ -30,15 +30,15 @@ _MOST_FOR_TASK = 10
 _MOST_IN_MAP = 3
 _TRUNKS = ("main", "master", "develop", "trunk")
 
-# From each scope, this many of the newest and as many of the most recurring are ranked, whatever the store's size.
-_LEADERS = 120
-_BRANCH_MATCHES = 12
-_ROWS_AT_ONCE = 24
+# Only each scope's newest and most recurring memories are ranked, so the cost follows the budget, not the store.
+_LINE_CHARACTERS = 150
+_MORE_LEADERS = 150
+_BRANCH_MATCHES = 8
 _HALF_LIFE_SECONDS = 14 * 86_400
 # Recency is worth at most 1. So four meetings equal being new, and twenty outweigh it at any age.
 _PER_DOUBLING = 0.5
 _WHOLE_BRANCH = 1.5
-_PER_NARROWER_SCOPE = 0.05
+_PER_BROADER_SCOPE = 0.05
 # The share of their words that two memories must have in common for the second to be left out.
 _NEAR_REPEAT = 0.7
 
@@ -65,13 +65,12 @@ def brief(
         )
 
     def unshadowed() -> Iterator[Candidate]:
-        for candidate, shadowed in _ranked(index, caller, selection, style):
+        for candidate, shadowed in _ranked(index, caller, selection, style, budget):
             totals[candidate.memory.scope] -= shadowed
             if not shadowed:
                 yield candidate
 
-    here = _relative(caller.place, caller.place.cwd or "")
-    ranked = (c for c in unshadowed() if not c.memory.paths or covers(c.memory, [here]))
+    ranked = (c for c in unshadowed() if not c.memory.paths or covers(c.memory, [_relative(caller.place, ".")]))
     most = min(style.max_memories, _MOST_IN_MAP) if style.shape == "map" else style.max_memories
     return compose(
         _BRIEFING,
@@ -143,34 +142,39 @@ def _relative(place: Place, path: str) -> str:
 
 
 def _ranked(
-    index: Generation, caller: Caller, selection: Selection, style: Briefing
+    index: Generation, caller: Caller, selection: Selection, style: Briefing, budget: int
 ) -> Iterator[tuple[Candidate, bool]]:
     """Memories for a briefing, best first, each with whether it is shadowed."""
-    standings = {s.n: (s.id, s.scope, s.updated, s.recurrences) for s in index.rows.leaders(selection, _LEADERS)}
-    on_branch: dict[int, float] = {}
-    if terms := _branch_terms(caller.place.branch) if style.branch_hint else []:
-        for row, _, held in search(index, selection, terms, _BRANCH_MATCHES).matches:
-            on_branch[row.n] = sum(telling(term) for term in terms if term in held) / max(sum(map(telling, terms)), 1)
-            if row.n not in standings:
-                standings[row.n] = (row.id, row.scope, row.updated, row.memory().recurrences)
-    narrowness = {scope: -_PER_NARROWER_SCOPE * scopes.precedence(scope) for scope in caller.place.scopes}
+    terms = _branch_terms(caller.place.branch) if style.branch_hint else []
+    rows = {row.n: row for row in holding(index, selection, terms, _BRANCH_MATCHES)}
+    on_branch = {n: _share(terms, row.terms.split()) for n, row in rows.items()}
+    standings = [(row.n, row.id, row.scope, row.updated, row.memory().recurrences) for row in rows.values()]
+    breadth = {scope: _PER_BROADER_SCOPE * scopes.precedence(scope) for scope in caller.place.scopes}
 
-    def rank(n: int) -> tuple[float, str]:
-        id_, scope, updated, recurrences = standings[n]
-        recency = 0.5 ** (max(selection.now - updated, 0) / _HALF_LIFE_SECONDS)
+    def rank(n: int, id_: str, scope: str, updated: float, recurrences: int) -> tuple[float, str, int]:
+        recency = math.exp2(min(updated - selection.now, 0) / _HALF_LIFE_SECONDS)
         score = recency + _PER_DOUBLING * math.log2(recurrences) + _WHOLE_BRANCH * on_branch.get(n, 0)
-        return -score - narrowness[scope], id_
+        return breadth[scope] - score, id_, n
 
-    order = sorted(standings, key=rank)
-    for start in range(0, len(order), _ROWS_AT_ONCE):
-        numbers = order[start : start + _ROWS_AT_ONCE]
-        rows = {row.n: row for row in index.rows.select(selection, among=numbers)}
-        for row in (rows[n] for n in numbers if n in rows):
-            memory = row.memory()
-            why = f"written {memory.updated.date()}"
-            why += f", met {memory.recurrences} times" * (memory.recurrences > 1)
-            why += ", matches the branch's name" * (row.n in on_branch)
-            yield Candidate(memory, frozenset(row.terms.split()), why), row.shadowed_by is not None
+    lines, offered = budget // _LINE_CHARACTERS + 2, set()
+    # The wider look is needed only if the first is used up by near-repeats or by memories for other paths.
+    for leaders in (2 * lines, 2 * lines + _MORE_LEADERS):
+        standings += index.rows.leaders(selection, leaders)
+        ranks = sorted({rank(*standing) for standing in standings if standing[0] not in offered})
+        for start in range(0, len(ranks), lines):
+            numbers = [n for _, _, n in ranks[start : start + lines]]
+            offered.update(numbers)
+            rows |= {row.n: row for row in index.rows.select(selection, among=[n for n in numbers if n not in rows])}
+            for row in (rows[n] for n in numbers if n in rows):
+                memory = row.memory()
+                why = f"written {memory.updated.date()}"
+                why += f", met {memory.recurrences} times" * (memory.recurrences > 1)
+                why += ", matches the branch's name" * (row.n in on_branch)
+                yield Candidate(memory, frozenset(row.terms.split()), why), row.shadowed_by is not None
+
+
+def _share(terms: list[str], held: list[str]) -> float:
+    return sum(telling(term) for term in terms if term in held) / max(sum(map(telling, terms)), 1)
 
 
 def _branch_terms(branch: str | None) -> list[str]:

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from msgspec import Struct
 
-from lored.model.memories import Memory, key_of, one_line, short_id, shorten
+from lored.model.memories import Memory, one_line, short_id, shorten
 
 OPENING = "<lore-recall>"
 CLOSING = "</lore-recall>"
@@ -62,9 +62,9 @@ class _Line:
         memory = candidate.memory
         self.candidate = candidate
         self.start = shown
-        title = memory.own_title
+        title = memory.telling_title
         self._body = one_line(f"{title}: {memory.text[:4_000]}" if title else memory.text[:4_000])[shown:].lstrip()
-        name = "" if shown or memory.key == key_of(memory.text) else f"{shorten(memory.key, 60)} — "
+        name = "" if shown or not memory.telling_key else f"{shorten(memory.key, 60)} — "
         kind = "" if memory.kind == "lesson" else f", {memory.kind}"
         paths = f", for {shorten(' '.join(memory.paths), 60)}" if memory.paths else ""
         self._head = f"- ({memory.scope}{kind}{paths}) {name}{'…' if shown else ''}"

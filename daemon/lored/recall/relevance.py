@@ -10,16 +10,16 @@ from lored.index.generation import Generation
 from lored.index.rows import Selection
 from lored.index.terms import query_terms
 from lored.recall.injection import Candidate
-from lored.recall.search import Found, abridge, content_terms, search
+from lored.recall.search import Found, abridge, search
 from lored.recall.words import GRAMMAR, substance, telling
 
 # Passed by two ordinary words out of six, or by one with an everyday word where the prompt says little else.
-UNASKED = 1.12
+UNASKED = 1.05
 # Passed by one ordinary word out of six.
 ASKED_FOR = 0.35
 # A weaker match is left out beside a much stronger one.
 _SHARE_OF_BEST = 0.6
-_CANDIDATES = 12
+_CANDIDATES = 8
 _CHARACTERS = 3_000
 # Two unrelated texts share about one word for each of this many pairs of their words.
 _VOCABULARY = 500
@@ -30,23 +30,24 @@ _PRIOR_SIZE = 50
 def bearing_on(
     index: Generation, selection: Selection, text: str, limit: int, threshold: float = UNASKED
 ) -> list[Candidate]:
-    text = abridge(text, _CHARACTERS)
-    terms = content_terms(text)
-    found = search(index, selection, terms, _CANDIDATES)
+    # An error is often one line of a long output, and a request one line of a long prompt.
+    lines = {frozenset(query_terms(line)) - GRAMMAR for line in set(abridge(text, _CHARACTERS).splitlines())}
+    terms = frozenset().union(*lines)
+    found = search(index, selection, sorted(terms), max(limit, _CANDIDATES))
     if not found.matches:
         return []
-    # An error is often one line of a long output, and a request one line of a long prompt.
-    lines = set(text.splitlines())
-    parts = [frozenset(terms), *(frozenset(query_terms(line)) - GRAMMAR for line in lines if len(lines) > 1)]
     weights = {term: telling(term) * _rarity(term, found) for term in terms}
-    sized = [(part, sum(weights.get(term, 0.0) for term in part)) for part in parts]
 
+    def weigh(some: frozenset[str]) -> float:
+        return math.fsum(map(weights.__getitem__, some))
+
+    parts = [(part, size) for part in lines | {terms} if (size := weigh(part)) >= threshold]
     judged = []
     for match in found.matches:
-        shared = match.terms & parts[0]
-        if sum(weights[term] for term in shared) >= threshold:
-            size = substance(match.terms)
-            strength = max(_strength(sum(weights[t] for t in part & shared), mass, size) for part, mass in sized)
+        shared = match.terms & terms
+        if weigh(shared) >= threshold:
+            memory_size = substance(match.terms)
+            strength = max(_strength(weigh(part & shared), size, memory_size) for part, size in parts)
             judged.append((strength, match, sorted(shared, key=lambda term: (-weights[term], term))))
     judged.sort(key=lambda item: -item[0])
     least = max(threshold, judged[0][0] * _SHARE_OF_BEST * threshold / UNASKED) if judged else 0
@@ -58,9 +59,12 @@ def bearing_on(
 
 
 def _rarity(term: str, found: Found) -> float:
-    """1 for a term that one memory holds, falling towards 0 as more of them do."""
+    """1 for a term that one memory holds, falling towards 0 as more of them do.
+
+    It falls slowly at first: a subject that many memories are about is still a subject.
+    """
     size = found.size + _PRIOR_SIZE
-    return math.log(size / (found.frequencies.get(term, 1) + 0.5)) / math.log(size / 1.5)
+    return math.sqrt(math.log(size / (found.frequencies.get(term, 1) + 0.5)) / math.log(size / 1.5))
 
 
 def _strength(shared: float, text_size: float, memory_size: float) -> float:

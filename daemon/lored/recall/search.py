@@ -18,9 +18,9 @@ from lored.recall.words import GRAMMAR, telling
 
 # A long query keeps its rarest terms: they decide the ranking, and the common ones cost the time.
 _MOST_TERMS = 12
-_MOST_COUNTED = 24
+_MOST_COUNTED = 16
 _QUERY_CHARACTERS = 8_000
-_LEAST_CANDIDATES = 24
+_LEAST_CANDIDATES = 16
 _MOST_CANDIDATES = 20_000
 _SATURATION = 1.2
 _LENGTH_EFFECT = 0.6
@@ -53,15 +53,16 @@ def content_terms(query: str) -> list[str]:
 
 def search(index: Generation, selection: Selection, terms: list[str], limit: int) -> Found:
     rows, text = index.rows, index.text
-    everything = len(selection.reaches) == len(rows.reaches())
-    within_reach: Narrowing = [] if everything else [[label("reach", reach) for reach in selection.reaches]]
-    rough = sorted((count / (telling(t) or 1), t) for t in terms if (count := text.rough_frequency(t)))
+    within_reach = _within_reach(rows, selection)
+    rough = {term: count for term in terms if (count := text.rough_frequency(term))}
     # For a restricted caller every term is counted exactly, or hidden memories would decide which are kept.
-    counted = [term for _, term in (rough[:_MOST_COUNTED] if everything else rough)]
+    counted = sorted(rough, key=lambda term: (rough[term] / (telling(term) or 1), term))
+    counted = counted if within_reach else counted[:_MOST_COUNTED]
     frequencies = {term: count for term, count in text.frequencies(counted, within_reach).items() if count}
     size = rows.size(selection.reaches)
     weights = {term: _rarity(count, size) * max(telling(term), 0.5) for term, count in frequencies.items()}
     weights = dict(sorted(weights.items(), key=lambda pair: (-pair[1], pair[0]))[:_MOST_TERMS])
+    frequencies |= {term: min(rough[term], size) for term in rough.keys() - counted}
     if not weights:
         return Found([], frequencies, size)
 
@@ -76,6 +77,20 @@ def search(index: Generation, selection: Selection, terms: list[str], limit: int
     # The sort is stable, so equal scores stay newest first.
     matches = sorted((_scored(row, weights) for row in survivors), key=lambda match: -match.score)
     return Found(matches[:limit], frequencies, size)
+
+
+def holding(index: Generation, selection: Selection, terms: list[str], limit: int) -> list[Row]:
+    """A few memories that hold many of these terms. Cheaper than a search, and in no particular order."""
+    if not terms:
+        return []
+    narrowing = [*_within_reach(index.rows, selection), *_narrowing(index.rows, selection)]
+    numbers, _ = index.text.candidates({term: telling(term) for term in terms[:_MOST_TERMS]}, narrowing, limit)
+    return index.rows.select(selection, among=numbers)
+
+
+def _within_reach(rows: Rows, selection: Selection) -> Narrowing:
+    everything = len(selection.reaches) == len(rows.reaches())
+    return [] if everything else [[label("reach", reach) for reach in selection.reaches]]
 
 
 def _rarity(holders: int, size: int) -> float:

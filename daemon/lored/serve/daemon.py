@@ -22,6 +22,7 @@ from lored.serve.spool import drain_spool
 from lored.sessions.ledger import Ledger
 from lored.sessions.loop import Sessions
 from lored.store.journal import open_journals
+from lored.system import heap
 from lored.system.home import Home, HomeLock
 from lored.system.jobs import Jobs
 from lored.system.trust import Trust
@@ -40,6 +41,7 @@ _HEADER_BYTES = 64 * 1024
 async def run(home: Home, lock: HomeLock, listener: Listener, on_ready: Callable[[], None]) -> None:
     # A busy thread would otherwise hold up each turn of the event loop for 5 ms.
     sys.setswitchinterval(0.001)
+    heap.limit_arenas()
     async with contextlib.AsyncExitStack() as opened:
         now, jobs, journals = datetime.now(UTC), Jobs(), open_journals(home.stores)
         index = Index(home, journals, jobs, Workers())
