@@ -116,7 +116,8 @@ def test_nothing_is_repeated_until_compaction_even_across_a_restart(lore, shop):
     lore.start()
     assert lore.hook("SessionStart", shop, source="resume") == ""
     lore.remember("The office moved", key="new", cwd=shop)
-    assert keys(lore.hook("SessionStart", shop, source="resume")) == ["new"]
+    resumed = keys(lore.hook("SessionStart", shop, source="resume"))
+    assert (resumed[0], set(resumed) & set(keys(first))) == ("new", set())
     for source in ("compact", "clear"):
         assert keys(lore.hook("SessionStart", shop, source=source))[:3] == ["new", *keys(first)[:2]]
 

@@ -41,7 +41,7 @@ def write(words: tuple[str, ...], **fields: Any) -> None:
     text = joined(words)
     if re.fullmatch(r"--?[a-z][\w-]*", text):
         raise click.UsageError(f"No such option: {text}")
-    _print_receipt(call("remember", text=read_text(text) if text == "-" else text, **fields))
+    _print_receipt(call("remember", text=read_text(text) if text == "-" else text, **fields), met=True)
 
 
 @output.command("edit")
@@ -88,10 +88,10 @@ def restore(address: str, reason: str | None) -> None:
     _print_receipt(call("revise", id=address, action="restore", reason=reason))
 
 
-def _print_receipt(receipt: Reply) -> None:
+def _print_receipt(receipt: Reply, *, met: bool = False) -> None:
     if output.answered(receipt):
         return
-    details = [f"met {receipt['recurrences']} times"] if receipt["recurrences"] > 1 else []
+    details = [f"met {receipt['recurrences']} times"] if receipt["recurrences"] > 1 and met else []
     details += [f"expires {output.local_time(receipt['expires'])}"] if receipt["expires"] else []
     line = f"{receipt['outcome'].capitalize()} {output.short_id(receipt['id'])} {receipt['scope']}::{receipt['key']}"
     output.say(line + (f" ({', '.join(details)})" if details else ""))

@@ -154,13 +154,13 @@ def _ranked(
     def rank(n: int, id_: str, scope: str, updated: float, recurrences: int) -> tuple[float, str, int]:
         recency = math.exp2(min(updated - selection.now, 0) / _HALF_LIFE_SECONDS)
         score = recency + _PER_DOUBLING * math.log2(recurrences) + _WHOLE_BRANCH * on_branch.get(n, 0)
-        return breadth[scope] - score, id_, n
+        return score - breadth[scope], id_, n
 
     lines, offered = budget // _LINE_CHARACTERS + 2, set()
     # The wider look is needed only if the first is used up by near-repeats or by memories for other paths.
     for leaders in (2 * lines, 2 * lines + _MORE_LEADERS):
         standings += index.rows.leaders(selection, leaders)
-        ranks = sorted({rank(*standing) for standing in standings if standing[0] not in offered})
+        ranks = sorted({rank(*standing) for standing in standings if standing[0] not in offered}, reverse=True)
         for start in range(0, len(ranks), lines):
             numbers = [n for _, _, n in ranks[start : start + lines]]
             offered.update(numbers)

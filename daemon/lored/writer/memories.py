@@ -1,8 +1,9 @@
 """The rules for writing, importing, editing, archiving and restoring a memory."""
 
 import functools
+import itertools
 from collections.abc import Callable
-from datetime import datetime
+from datetime import datetime, timedelta
 from typing import Any, Literal
 
 import msgspec
@@ -53,6 +54,7 @@ class MemoryWrites:
         self._caller = caller
         self._settings = settings
         self._places = places
+        self._written = itertools.count()
 
     @functools.cached_property
     def _provenance(self) -> Provenance:
@@ -68,6 +70,8 @@ class MemoryWrites:
         namespace = self._namespace(request.namespace)
         scope = await self._places.scope_for_writing(caller, request.scope)
         entry_id = _entry_id(idempotency_key, [namespace, scope, key, sent])
+        # One caller's writes are a microsecond apart, so that an import keeps its order.
+        time = sent.get("updated", caller.now + timedelta(microseconds=next(self._written)))
 
         def plan(draft: Draft) -> Written:
             if earlier := draft.locate_entry(entry_id):
@@ -77,7 +81,7 @@ class MemoryWrites:
             if change == Change():
                 return Written(_resolved(draft, store, record), "unchanged", screen.masked)
             change = with_identity(change, namespace, before.scope if before else scope, key)
-            provenance, time = sent.get("provenance", self._provenance), sent.get("updated", caller.now)
+            provenance = sent.get("provenance", self._provenance)
             draft.add(store, record, MEMORY, change, provenance, time=time, id_=entry_id)
             after = _resolved(draft, store, record)
             revived = before and before.status_at(caller.now) != ACTIVE and after.status_at(caller.now) == ACTIVE
