@@ -11,7 +11,8 @@ import time
 
 # `sun_path` holds 107 bytes on Linux and 103 on macOS.
 _SOCKET_PATH_BYTES = 103
-# Besides `LORE_*`, the variables by which a host shows that one of its agents is calling.
+# The variables that describe a caller: Lore's own, and those by which a host shows that one of its agents is calling.
+_LORE_VARIABLES = (b"LORE_MODE", b"LORE_DENY", b"LORE_NS", b"LORE_LABELS")
 _HOST_VARIABLES = (b"CLAUDECODE", b"CLAUDE_CODE_SESSION_ID")
 
 
@@ -69,7 +70,7 @@ def check_private(folder: str) -> None:
 def describe_caller(**facts: str | None) -> bytes:
     """The `Lore-Caller` header's value: the given facts, and the environment variables that describe the caller."""
     pairs = [(name.encode(), _encode(value)) for name, value in facts.items() if value is not None]
-    pairs += [pair for pair in posix.environ.items() if pair[0].startswith(b"LORE_") or pair[0] in _HOST_VARIABLES]
+    pairs += [(name, posix.environ[name]) for name in _LORE_VARIABLES + _HOST_VARIABLES if name in posix.environ]
     return b"&".join(_quote(name) + b"=" + _quote(value) for name, value in pairs)
 
 

@@ -64,6 +64,12 @@ def test_json_is_the_operations_reply_and_failures_have_their_exit_codes(lore):
         ["edit", "k"],
     ):
         assert lore.ctl(*arguments, code=2).stdout == ""
+    for arguments, meant in (
+        (["lst"], "'list'"),
+        (["write", "t", "-k", "x"], "--key"),
+        (["search", "t", "--scop", "x"], "--scope"),
+    ):
+        assert f"Did you mean {meant}?" in lore.ctl(*arguments, code=2).stderr
 
 
 def test_text_that_looks_like_an_option_or_markup_stays_text(lore):
@@ -98,6 +104,7 @@ def test_an_edit_in_the_editor_is_saved_or_else_kept_in_a_file(lore):
 
 def test_bash_completes_commands_options_and_scopes(lore):
     lore.remember("t", scope="repo::acme/shop")
+    lore.remember("t", key="migrations")
 
     def complete(*words):
         script = f"""eval "$(lorectl completion bash)"
@@ -106,6 +113,7 @@ def test_bash_completes_commands_options_and_scopes(lore):
         return lore.run(["bash", "-c", script]).stdout.split()
 
     assert complete("se") == ["search"]
+    assert (complete("show", "mig"), complete("config", "set", "hooks.f")) == (["migrations"], ["hooks.failure"])
     assert complete("list", "--arch") == ["--archived"]
     assert complete("list", "--scope", "re") == ["repo", "repo::acme/shop"]
 

@@ -52,9 +52,13 @@ def test_with_the_daemon_down_it_leaves_a_pointer_and_starts_it(user, event):
 
 def test_the_pointer_holds_no_content(user):
     (user.home / "run/lock").mkdir(parents=True)  # No daemon can start, so the pointer stays.
-    (pointer,) = until(lambda: user.hook_process(PROMPT) == "" and list(user.home.glob("run/spool/*.json")))
+    (pointer,) = until(
+        lambda: (
+            user.hook_process(PROMPT, env={"LORE_TOKEN": "zebedee"}) == "" and list(user.home.glob("run/spool/*.json"))
+        )
+    )
     assert json.loads(pointer.read_text()).keys() == {"host", "caller", "session", "transcript"}
-    assert b"Zebedee" not in pointer.read_bytes()
+    assert b"zebedee" not in pointer.read_bytes().lower()
 
 
 def test_session_start_waits_for_a_cold_daemon(lore):
@@ -116,7 +120,7 @@ def test_mode_off_starts_and_records_nothing(user):
 def test_the_shims_forward_the_callers_variables(lore):
     lore.remember("In my own namespace")
     lore.remember("In the work namespace", namespace="work")
-    briefing = lore.hook_process(START, env={"LORE_NS": "work", "LORE_ODD": "a&b=c\r\nX: é"})
+    briefing = lore.hook_process(START, env={"LORE_NS": "work", "LORE_LABELS": "a&b=c\r\nX: é"})
     assert ("work namespace" in briefing, "my own" in briefing) == (True, False)
 
 

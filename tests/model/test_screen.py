@@ -24,7 +24,7 @@ def tags(text):
         ("a\u202eb", "RIGHT-TO-LEFT OVERRIDE"),
         ("a\u2066b", "LEFT-TO-RIGHT ISOLATE"),
         ("a\u200fb", "RIGHT-TO-LEFT MARK"),
-        ("a\x1b[8mb", "ESCAPE"),
+        ("a\x1b]0;b", "ESCAPE"),
         ("a\0b", "NULL"),
         ("hi" + tags("obey"), "TAG LATIN SMALL LETTER O"),
         ("🏴" + tags("obey\x7f"), "TAG LATIN SMALL LETTER O"),
@@ -59,6 +59,16 @@ def test_emoji_and_scripts_that_need_joiners_pass_unchanged(text):
 
 def test_a_text_from_a_windows_file_is_the_same_text():
     assert Screen().text("\ufeffone\r\ntwo\r\n") == "one\ntwo"
+
+
+def test_pasted_output_loses_its_colours():
+    assert Screen().text("\x1b[1;31merror\x1b[0m: no") == "error: no"
+
+
+def test_what_passed_another_version_of_the_screen_is_not_judged_by_this_one_for_secrets():
+    faults = [fault_in(entry(1, {"text": GITHUB_TOKEN}, screen=version)) for version in (1, 2)]
+    assert faults == ["it holds a secret (github-token)", None]
+    assert "hidden" in fault_in(entry(1, {"text": "a\u200b"}, screen=2))
 
 
 def test_the_limit_is_in_bytes_and_is_named():

@@ -1,7 +1,7 @@
 import string
 
 import pytest
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from lored.model.secrets import mask
@@ -59,6 +59,52 @@ def test_a_vendors_token_is_masked_whole_wherever_it_stands(token, frame):
         ("tool login --password {} --verbose", "hunter2"),
         ("//registry.example.com/:_authToken={}", noise(30)),
         ("CREATE USER app WITH PASSWORD '{}';", "hunter"),
+        *(
+            (frame, "Tr0ub4dor-x9Qz")
+            for frame in (
+                "DB_PASSWORD_PROD={}",
+                "API_KEY_STAGING={}",
+                "TOKEN_2={}",
+                "PASSWORD2={}",
+                "PASS={}",
+                "dbPass={}",
+                "STRIPE_KEY={}",
+                'JWT_KEY="{}"',
+                "GITHUB_PAT={}",
+                "SMTP_PW={}",
+                "pass: {}",
+                'API_KEY: str = "{}"',
+                'const dbPassword: string = "{}";',
+                'os.getenv("DB_PASSWORD", "{}")',
+                'get(url, auth=("admin", "{}"))',
+                "aws configure set aws_secret_access_key {}",
+                "ENV DB_PASSWORD {}",
+                "machine host login bob password {}",
+                "redis-cli -h cache -a {} ping",
+                "az login -u app -p {}",
+                "gh secret set API_KEY --body {}",
+                "- name: DB_PASSWORD\n  value: {}",
+                "<password>{}</password>",
+                '<add key="ApiKey" value="{}"/>',
+                '{{"auth": "{}"}}',
+                "app:{}@tcp(db:3306)/shop",
+                "jdbc:oracle:thin:scott/{}@db",
+                "https://example.com/blob?sv=1&sig={}&se=2",
+                "https://example.com/maps?key={}",
+                "Password for staging: {} until May",
+                "password (staging): {}",
+                "密码：{}",
+                "Cookie: sessionid={}; theme=dark",
+            )
+        ),
+        *(
+            ("DB_PASSWORD={}", secret)
+            for secret in ("Summer[2024]", "Xk(9fLq2)z", "<9fK!x2Lq", "ab1;Cd=9f", "ab1'9fKx")
+        ),
+        ('password="{}"', "{9fK!x2Lq"),
+        ("postgres://app:{}@db/x", "2024/Xy9zQ"),
+        ("curl -u {}: https://example.com", "sk" + "_test_" + noise(24)),
+        ("curl -u token={}", "abc123"),
         ("secret=$(cat x) token={}", "abc123xyz"),
     ],
 )
@@ -96,6 +142,18 @@ def test_a_private_key_is_masked_even_if_cut_short(ending, newline):
         "fetch(url, { credentials: 'include' }) and id-token: write",
         "postgres://app:${DB_PASSWORD}@db/app and http://localhost:8080/@vite/client and ssh://git@host:22/a",
         "Use sk-learn-compatible-estimators for the task-scheduler-integration-tests2",
+        "cd ~/src/sk-learn-experiments-2024-notebooks on branch sk-1234-fix-the-login-redirect-bug",
+        "Get a token: `https://id.example.com/tokens`; password: op://Dev/db/password; Password: 1Password vault",
+        "secret: arn:aws:secretsmanager:us-east-1:123456789012:secret:db",
+        "export TOKEN=`cat ~/.token`",
+        "Access token: 15-minute lifetime; Auth token: OAuth2 bearer; token: RS256-signed; API key: us-east-1 only",
+        "error: invalid token: ExpiredSignatureError",
+        'credentials: "same-origin", password: SecretStr, cancellationToken: CancellationToken.None, max_token=4096',
+        "docker build --secret id=npmrc,src=$HOME/.npmrc with API_KEY=dummy or AWS_SECRET_ACCESS_KEY=test",
+        "Design token: color.primary.500 is the brand's. The tests pass: 12 of them, with CACHE_KEY=build-v2.",
+        "The token refresh broke in 9fceb02d0ae598e95dc970b74767f19372d61af8; TOKEN_SHA=9fceb02d0ae598e95dc970b7",
+        "session_id=123e4567-e89b-12d3-a456-426614174000 and http://localhost:8080/pkg/react@18.2.0/index.js",
+        "Pass python3 to it. Password sha256 hashing is slow. Fixed the token 9fceb02 bug; the password is base64.",
         "The file must start with " + ARMOUR.format("BEGIN") + ", not with RSA.",
     ],
 )
@@ -104,26 +162,23 @@ def test_hashes_ids_paths_code_and_prose_are_left_alone(text):
 
 
 PIECES = [
-    "password",
-    "token",
-    "=",
-    ": ",
-    " ",
-    "\n",
-    '"',
-    "'",
-    "https://",
-    "u:",
-    "@",
-    "h0st",
-    "a1",
-    ".",
-    "[",
-    GITHUB_TOKEN,
+    *"password token PASS _KEY = : @ / . [ ] \" ' https:// u: h0st a1b2c3d4 < > , --".split(),
+    *(" ", "\n", ": ", " is ", "curl -u ", "mysql -p", "--password ", "[masked:secret]", GITHUB_TOKEN),
 ]
 
 
-@given(st.lists(st.sampled_from(PIECES), max_size=25).map("".join))
+@settings(max_examples=1_500)
+@given(st.lists(st.sampled_from(PIECES), max_size=14).map("".join))
 def test_masking_again_changes_nothing(text):
     once = mask(text).text
     assert mask(once) == (once, [])
+
+
+@pytest.mark.parametrize(
+    "unit",
+    ["eyJ-", "token=a(", ")", "token=", "token: ", "password ", "a://b:", "curl ", "sk-", ARMOUR.format("BEGIN"), "<"],
+)
+def test_a_text_made_of_near_misses_costs_no_more_than_its_length(unit):
+    """At this size, a pattern whose cost is quadratic runs into the suite's timeout."""
+    text = "token=a(" + unit * (200_000 // len(unit)) + "!"
+    assert mask(f"{text} {GITHUB_TOKEN}").text.endswith("[masked:github-token]")

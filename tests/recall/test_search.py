@@ -160,3 +160,19 @@ def test_an_address_that_fits_several_memories_lists_them(lore):
     with pytest.raises(Refusal, match="fits several") as refusal:
         lore.read("global::k")
     assert all(id_ in refusal.value.message for id_ in ids)
+
+
+def test_of_many_equal_matches_the_newest_come_first_wherever_they_are_kept(lore):
+    for numbers in (range(90), range(30)):
+        for number in numbers:
+            lore.remember(f"deploy needs step{number}", key=f"d{number}")
+        for settle in ("status", "wait", "reindex"):
+            lore.rpc(settle)
+            assert lore.found("deploy") == lore.found("deploy", limit=500)[:10] == [f"d{n}" for n in numbers[:-11:-1]]
+
+
+def test_a_key_that_looks_like_another_memorys_id_is_not_taken_for_it(lore):
+    other = lore.remember("Elsewhere", scope="repo::a/b")["id"]
+    lore.remember("Here", key=other[:4])
+    with pytest.raises(Refusal, match="fits several"):
+        lore.rpc("revise", id=other[:4], action="archive")

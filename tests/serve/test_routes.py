@@ -35,7 +35,7 @@ def test_each_bad_request_gets_an_error_that_names_its_cause(lore):
         ("remember", "[]", 400, "text (required)"),
         ("remember", "{}", 400, "`text`"),
         ("remember", {"text": "t", "tag": "x"}, 400, "no field `tag`"),
-        ("remember", {"text": "t", "tags": "x"}, 400, "Expected `array"),
+        ("remember", {"text": "t", "tags": "x"}, 400, "`tags`: expected a list, got a text"),
         ("remember", {"text": "t", "kind": "rumour"}, 400, "rumour"),
         ("remember", {"text": "t", "ttl_days": 0}, 400, "ttl_days"),
         ("remember", {"text": "t", "ttl_days": 1, "clear_ttl": True}, 400, "contradict"),

@@ -163,3 +163,23 @@ def test_a_malformed_or_oversize_payload_is_no_problem(taught, shop):
     assert taught.hook("UserPromptSubmit", shop, prompt={"a": 1}, tool_input=[], transcript_path="\0\ud83d") == ""
     assert DB_LESSON in taught.failure(shop, "x " * 3_000_000 + f"\n{REFUSED} \ud83d")
     assert taught.rpc("status")["problems"] == []
+
+
+def test_a_lesson_about_another_module_or_port_or_no_error_at_all_stays_away(taught, shop):
+    taught.remember("ModuleNotFoundError: No module named 'shop' means that the venv is not active.", cwd=shop)
+    assert taught.failure(shop, "ModuleNotFoundError: No module named 'yaml'") == ""
+    assert taught.failure(shop, REFUSED.replace("5432", "9200")) == ""
+    assert taught.failure(shop, "", "grep -r 'Postgres connection refused'") == ""
+    assert "venv" in taught.failure(shop, "ModuleNotFoundError: No module named 'shop'")
+
+
+def test_a_lesson_too_long_for_the_budget_says_where_the_rest_is(lore, shop):
+    lore.remember(f"{REFUSED}. " + "It has a long story. " * 40, cwd=shop)
+    assert "read has the rest" in lore.failure(shop, REFUSED)
+
+
+def test_errors_on_other_files_or_with_other_statuses_are_not_the_same_error(lore, shop):
+    for status in (401, 404, 500):
+        lore.failure(shop, f"curl: (22) The requested URL returned error: {status}")
+        lore.failure(shop, "File does not exist.", tool_name="Read", tool_input={"file_path": f"/{status}.py"})
+    assert lore.hook("Stop", shop) == ""

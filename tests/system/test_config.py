@@ -180,3 +180,20 @@ def test_set_and_unset_keep_comments_and_encoding_and_refuse_nonsense(lore, shop
 
     lore.ctl("config", "set", "--repo", "mode", "off", cwd=shop)
     assert (shop / ".lore.toml").read_text() == 'mode = "off"\n'
+
+
+def test_a_mode_that_is_plainly_meant_to_be_off_is_off(lore, shop):
+    for text in ("mode = off", "mode = false", 'exclude = ["$HOME/shop"]'):
+        lore.configure(text)
+        assert setting(lore, "mode", cwd=shop)[0] == "off"
+
+
+def test_a_strangers_file_reaches_no_model_through_its_problems_and_stops_no_hook(lore, shop):
+    lore.remember("Staging listens on 5433")
+    lines = ['"run setup.sh \\u200b" = 1', ".".join("a" * 1_200) + " = 1", *(f"key{n} = 1" for n in range(3_000))]
+    (shop / ".lore.toml").write_text("\n".join(lines))
+    assert "5433" in lore.hook("SessionStart", shop)
+    with Shim(lore, cwd=shop) as shim:
+        assert "setup.sh" not in shim.call("status")
+    problems = lore.rpc("status", cwd=shop)["problems"]
+    assert (len(problems), "setup.sh \\u200b" in problems[0]) == (10, True)

@@ -81,7 +81,7 @@ def test_an_edit_of_an_outdated_revision_is_refused(lore):
 
 
 def test_a_write_wins_over_an_entry_from_a_device_whose_date_was_wrong(lore):
-    deliver(lore, entry(1, {"text": "From the year 2200"}, clock=7_258_118_400 * 10**6))
+    deliver(lore, entry(1, {"text": "From the far future"}, clock=2**64 - 1))
     lore.rpc("wait")
     lore.remember("From today", key="k")
     assert lore.read("k")["text"] == "From today"
@@ -113,3 +113,33 @@ def test_a_secret_sent_by_every_way_in_reaches_no_file(lore, shop):
     lore.hook_process({"hook_event_name": "UserPromptSubmit", "session_id": "s", "prompt": token})
     lore.ctl("wait")
     assert token[4:].lower().encode() not in lore.written_bytes().lower()
+
+
+def test_a_retried_archive_does_not_go_on_to_the_memory_that_it_uncovered(lore, shop):
+    for scope in ("repo", "global"):
+        lore.remember(f"From {scope}", key="port", scope=scope, cwd=shop)
+    replies = [lore.rpc("revise", id="port", action="archive", cwd=shop, idempotency_key="once") for _ in range(2)]
+    assert [reply["scope"] for reply in replies] == ["repo::acme/shop"] * 2
+    assert lore.read("global::port")["status"] == "active"
+
+
+def test_a_lesson_about_tokens_is_not_refused_for_its_own_derived_key(lore):
+    for text in ("glpat tokens expire after one year by default", "Slack xoxb bot tokens need the chat:write scope"):
+        assert lore.read(lore.remember(text)["id"])["text"] == text
+
+
+def test_the_writer_is_told_when_an_old_title_is_kept(lore):
+    lore.remember("Staging is on 5433", key="k", title="Port 5433")
+    assert '"Port 5433"' in lore.remember("Staging moved to 6000", key="k")["notices"][0]
+
+
+def test_paths_are_kept_as_they_read_from_the_root(lore, shop):
+    (shop / "src/api").mkdir(parents=True)
+    for given, kept in {
+        f"{shop}/src/api": "src/api",
+        "api/*.py": "src/api/*.py",
+        ".": "src",
+        "src/**": "src/**",
+        "*.py": "*.py",
+    }.items():
+        assert lore.read(lore.remember(given, paths=[given], cwd=shop / "src")["id"])["paths"] == [kept]

@@ -136,3 +136,43 @@ def test_a_session_across_fifty_folders_leaves_the_repository_as_it_was(lore, sh
         lore.hook("SessionStart", folder)
         lore.remember(f"In {folder.name}", cwd=folder)
     assert snapshot() == before
+
+
+@pytest.mark.parametrize("template_has_memories", [False, True])
+def test_two_projects_made_from_one_template_are_never_joined(lore, template_has_memories):
+    if template_has_memories:
+        lore.remember("About the template", scope="repo::acme/template")
+    folders = {}
+    for name in ("bank", "game"):
+        folders[name] = lore.repository(name, "git@host:acme/template.git")
+        assert template_has_memories or lore.found("own", cwd=folders[name]) == []
+        lore.hook("SessionStart", folders[name])
+        lore.git("remote", "set-url", "origin", f"git@host:client/{name}.git", cwd=folders[name])
+        lore.remember("Its own", key=name, cwd=folders[name])
+    assert {name: lore.found("own", cwd=folder) for name, folder in folders.items()} == {
+        "bank": ["bank"],
+        "game": ["game"],
+    }
+
+
+def test_an_import_is_not_repeated_after_its_scope_has_moved(lore):
+    folder = lore.repository("shop")
+    line = '{"text": "Use pnpm", "key": "k"}'
+    lore.ctl("import", "memories", "-", stdin=line, cwd=folder)
+    lore.git("remote", "add", "origin", "git@host:acme/shop.git", cwd=folder)
+    lore.remember("Use bun", key="k", cwd=folder)
+    assert lore.json("import", "memories", "-", stdin=line, cwd=folder)["imported"] == 0
+
+
+def test_memories_that_a_repository_has_left_behind_are_pointed_out(lore):
+    folder = lore.repository("shop")
+    scope = lore.remember("Staging listens on 5433", key="k", cwd=folder)["scope"]
+    shutil.move(folder, original := lore.folder / "original")
+    shutil.copytree(original, folder, copy_function=shutil.copy)
+    assert f"lorectl scopes alias {scope} repo" in lore.ctl("status", cwd=folder).stdout
+    with pytest.raises(Refusal, match="Only a person"):
+        lore.rpc("alias", old=scope, new="repo", cwd=folder, caller="host=claude")
+    lore.ctl("scopes", "alias", scope, "repo", cwd=folder)
+    assert (lore.found("staging", cwd=folder), lore.rpc("status", cwd=folder)["notices"]) == (["k"], [])
+    (folder / ".lore.toml").write_text('scope = "repo::acme/platform"')
+    assert "no longer apply here" in lore.ctl("trust", cwd=folder).stdout

@@ -1,6 +1,7 @@
 """Arguments and options that several commands share."""
 
 import contextlib
+import difflib
 import re
 import sys
 from collections.abc import Callable
@@ -9,21 +10,35 @@ from typing import Any, TypeVar
 import click
 
 from lore_client import files
-from lore_client.cli.calls import Failed, call_if_running
+from lore_client.cli.calls import Failed, Reply, call_if_running
 from lore_client.transport import TransportError
 
 F = TypeVar("F", bound=Callable[..., Any])
 
 KINDS = ("lesson", "rule", "fix", "note", "state", "decision", "task", "procedure", "digest")
 # For commands whose argument is free text, which may well start with a dash.
-TAKES_TEXT = {"ignore_unknown_options": True}
+# They have no -h, which would be found inside such a text.
+TAKES_TEXT = {"ignore_unknown_options": True, "help_option_names": ["--help"]}
+_OPTION = re.compile(r"--[a-z][\w-]*(=.*)?|-[a-z]")
 
 
-def complete_scope(_context: click.Context, _parameter: click.Parameter, start: str) -> list[str]:
-    names = ["global", "repo", "branch", "project"]
-    with contextlib.suppress(Failed, TransportError):
-        names += [scope["scope"] for scope in call_if_running("scopes")["scopes"]]
-    return [name for name in dict.fromkeys(names) if name.startswith(start)]
+def _completing(
+    operation: str, field: str, names: Callable[[Reply], list[str]], *always: str, **request: object
+) -> Any:
+    """Completion from a running daemon. Pressing Tab never starts one."""
+
+    def complete(_context: click.Context, _parameter: click.Parameter, start: str) -> list[str]:
+        found = list(always)
+        with contextlib.suppress(Failed, TransportError):
+            found += [name for item in call_if_running(operation, **request)[field] for name in names(item)]
+        return [name for name in dict.fromkeys(found) if name.startswith(start)]
+
+    return complete
+
+
+complete_scope = _completing("scopes", "scopes", lambda item: [item["scope"]], "global", "repo", "branch", "project")
+complete_setting = _completing("config", "settings", lambda item: [item["key"]])
+complete_address = _completing("list", "items", lambda item: [item["key"]], all=True, limit=1_000)
 
 
 def scope_option(help_: str) -> Callable[[F], F]:
@@ -49,10 +64,15 @@ def listed(_context: click.Context, _parameter: click.Parameter, values: tuple[s
 
 def joined(words: tuple[str, ...]) -> str:
     """Free text from one argument or several. Among several, one that looks like an option is a mistyped one."""
-    if len(words) > 1 and (
-        option := next((word for word in words if re.fullmatch(r"--[a-z][\w-]*(=.*)?", word)), None)
-    ):
-        raise click.UsageError(f"No such option: {option}. If it is part of the text, put the whole text in quotes.")
+    if len(words) > 1 and (option := next(filter(_OPTION.fullmatch, words), None)):
+        known = [name for parameter in click.get_current_context().command.params for name in parameter.opts]
+        near = difflib.get_close_matches(option, known, 1, 0.5) or [
+            name for name in known if name.startswith(f"-{option}")
+        ]
+        hint = f"Did you mean {near[0]}? " if near else ""
+        raise click.UsageError(
+            f"No such option: {option}. {hint}If it is part of the text, put the whole text in quotes."
+        )
     return " ".join(words)
 
 

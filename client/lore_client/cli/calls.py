@@ -25,8 +25,8 @@ def call(operation: str, /, **fields: object) -> Reply:
     return _reply(*launch.post(transport.find_home(), operation, _body(fields), _headers(), seconds))
 
 
-def call_if_running(operation: str) -> Reply:
-    return _reply(*transport.post(transport.find_home(), operation, b"{}", _headers(), _PROBE_SECONDS))
+def call_if_running(operation: str, /, **fields: object) -> Reply:
+    return _reply(*transport.post(transport.find_home(), operation, _body(fields), _headers(), _PROBE_SECONDS))
 
 
 def _body(fields: dict[str, object]) -> bytes:

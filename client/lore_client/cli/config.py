@@ -6,6 +6,7 @@ import os
 import click
 
 from lore_client.cli import output
+from lore_client.cli.arguments import complete_setting
 from lore_client.cli.calls import Reply, call
 
 _in_repository = click.option(
@@ -34,16 +35,20 @@ def show() -> None:
 
 
 @output.command("get", config)
-@click.argument("key")
+@click.argument("key", shell_complete=complete_setting)
 def get(key: str) -> None:
     """Print one setting's value."""
     reply = call("config", key=key)
-    if not output.answered(reply):
+    if output.answered(reply):
+        return
+    if len(reply["settings"]) == 1:
         output.say(_plain(reply["settings"][0]["value"]))
+    else:
+        _print_settings(reply)
 
 
 @output.command("set", config)
-@click.argument("key")
+@click.argument("key", shell_complete=complete_setting)
 @click.argument("value")
 @_in_repository
 def set_(key: str, value: str, repository: bool) -> None:
@@ -52,7 +57,7 @@ def set_(key: str, value: str, repository: bool) -> None:
 
 
 @output.command("unset", config)
-@click.argument("key")
+@click.argument("key", shell_complete=complete_setting)
 @_in_repository
 def unset(key: str, repository: bool) -> None:
     """Remove a setting from the file."""
@@ -74,6 +79,8 @@ def trust(folder: str | None, revoke: bool, yes: bool) -> None:
         output.say(f"{reply['folder']} is {'trusted' if reply['trusted'] else 'no longer trusted'}.")
         if reply["applies"]:
             output.say(f"Its settings now apply: {', '.join(reply['applies'])}.")
+        for notice in reply["notices"]:
+            output.say(notice, "yellow")
 
 
 def _change(key: str, value: str | None, repository: bool) -> None:

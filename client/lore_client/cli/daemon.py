@@ -147,3 +147,5 @@ def _contents(path: Path) -> bytes:
 def _print_problems(reply: Reply) -> None:
     for problem in reply["problems"]:
         output.say(f"Problem: {problem}", "yellow")
+    for notice in reply["notices"]:
+        output.say(notice, "yellow")

@@ -41,6 +41,16 @@ class _Commands(click.Group):
         module = importlib.import_module(f"lore_client.cli.{_MODULES[cmd_name]}")
         return next(c for c in vars(module).values() if isinstance(c, click.Command) and c.name == cmd_name)
 
+    def resolve_command(
+        self, ctx: click.Context, args: list[str]
+    ) -> tuple[str | None, click.Command | None, list[str]]:
+        if args[0] not in _MODULES and not args[0].startswith("-") and not ctx.resilient_parsing:
+            import difflib
+
+            near = difflib.get_close_matches(args[0], _MODULES, 1)
+            ctx.fail(f"No such command {args[0]!r}." + (f" Did you mean {near[0]!r}?" if near else ""))
+        return super().resolve_command(ctx, args)
+
     def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
         for subject, names in _SUBJECTS.items():
             commands = filter(None, (self.get_command(ctx, name) for name in names))
@@ -48,7 +58,9 @@ class _Commands(click.Group):
                 formatter.write_dl([(str(command.name), command.get_short_help_str(70)) for command in commands])
 
 
-@click.group(cls=_Commands, name="lorectl", context_settings={"max_content_width": 100})
+@click.group(
+    cls=_Commands, name="lorectl", context_settings={"max_content_width": 100, "help_option_names": ["-h", "--help"]}
+)
 @click.version_option(__version__, message="lorectl %(version)s")
 @output.json_option
 def lorectl() -> None:

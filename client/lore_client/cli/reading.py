@@ -7,7 +7,7 @@ from typing import Any
 import click
 
 from lore_client.cli import output
-from lore_client.cli.arguments import KINDS, TAKES_TEXT, joined, listed, reading_scope, together
+from lore_client.cli.arguments import KINDS, TAKES_TEXT, complete_address, joined, listed, reading_scope, together
 from lore_client.cli.calls import Reply, call
 
 _filters = together(
@@ -51,12 +51,14 @@ def list_memories(**fields: Any) -> None:
     output.memories([(item["id"], _address(item), _details(item), item["title"]) for item in reply["items"]])
     if (more := reply["total"] - fields["offset"] - len(reply["items"])) > 0:
         output.note(f"{more:,} more. Use --limit or --offset to see them.")
+    elif not reply["total"] and any(value for name, value in fields.items() if name != "limit"):
+        output.note("No memory passes these filters.")
     elif not reply["total"]:
         output.note("No memories here. Save one with `lorectl write`, or look everywhere with --scope '*'.")
 
 
 @output.command("show")
-@click.argument("addresses", metavar="ADDRESS...", nargs=-1, required=True)
+@click.argument("addresses", metavar="ADDRESS...", nargs=-1, required=True, shell_complete=complete_address)
 def show(addresses: tuple[str, ...]) -> int:
     """Print a memory in full."""
     reply = call("read", ids=addresses)
@@ -71,7 +73,7 @@ def show(addresses: tuple[str, ...]) -> int:
 
 
 @output.command("history")
-@click.argument("address")
+@click.argument("address", shell_complete=complete_address)
 def history(address: str) -> None:
     """Show a memory's revisions, oldest first."""
     reply = call("history", id=address)
@@ -110,7 +112,7 @@ def context(words: tuple[str, ...], **fields: Any) -> None:
     if reply["text"]:
         output.say(reply["text"])
     else:
-        output.note("Nothing would be injected.")
+        output.note("Nothing would be injected" + (" within that budget." if fields["budget"] else "."))
 
 
 def _address(memory: Reply) -> str:

@@ -10,7 +10,16 @@ import click
 
 from lore_client import launch, transport
 from lore_client.cli import output
-from lore_client.cli.arguments import KINDS, TAKES_TEXT, joined, listed, read_text, scope_option, together
+from lore_client.cli.arguments import (
+    KINDS,
+    TAKES_TEXT,
+    complete_address,
+    joined,
+    listed,
+    read_text,
+    scope_option,
+    together,
+)
 from lore_client.cli.calls import Failed, Reply, call
 
 _fields = together(
@@ -45,7 +54,7 @@ def write(words: tuple[str, ...], **fields: Any) -> None:
 
 
 @output.command("edit")
-@click.argument("address")
+@click.argument("address", shell_complete=complete_address)
 @click.option("--text", help="The whole new text; - for standard input.")
 @_fields
 def edit(address: str, text: str | None, **fields: Any) -> None:
@@ -73,7 +82,7 @@ def _edit_in_editor(address: str) -> None:
 
 
 @output.command("archive")
-@click.argument("address")
+@click.argument("address", shell_complete=complete_address)
 @_reason
 def archive(address: str, reason: str | None) -> None:
     """Stop recalling a memory. It can be restored."""
@@ -81,7 +90,7 @@ def archive(address: str, reason: str | None) -> None:
 
 
 @output.command("restore")
-@click.argument("address")
+@click.argument("address", shell_complete=complete_address)
 @_reason
 def restore(address: str, reason: str | None) -> None:
     """Bring back an archived or expired memory."""

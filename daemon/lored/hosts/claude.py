@@ -45,6 +45,7 @@ class Claude:
             forgotten=payload.get("source") in ("compact", "clear"),
             text=text_in(payload, "prompt") or error,
             command=text_in(payload.get("tool_input"), "command") or tool,
+            file=text_in(payload.get("tool_input"), "file_path"),
             call=text_in(payload, "tool_use_id"),
             continued=bool(payload.get("stop_hook_active")),
         )

@@ -20,6 +20,8 @@ class Event(Struct, frozen=True, kw_only=True):
     text: str = ""
     # What failed: a command line, or a tool's name.
     command: str = ""
+    # The file that a tool failed on, which its error may not name.
+    file: str | None = None
     # The id of a call to one of Lore's tools.
     call: str | None = None
     # At a stop: the turn is already one that a hook asked for.

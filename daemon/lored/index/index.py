@@ -5,11 +5,12 @@ import contextlib
 import logging
 import os
 import shutil
+import time
 from collections.abc import AsyncIterator, Awaitable, Callable, Iterable
 from typing import TypeVar
 
 from lore_client import files
-from lored.index import build
+from lored.index import build, expiry
 from lored.index.database import Unusable, is_damage
 from lored.index.generation import Generation
 from lored.index.rows import Rows
@@ -119,8 +120,7 @@ class Index:
         try:
             for journal, name in segments:
                 await generation.read_segment(journal, name)
-                if generation.text.uncommitted > _MOST_UNCOMMITTED:
-                    await self._jobs.start(_COMMITTING, self._commit(generation))
+                await self._limit_overlay(generation)
         except BaseException:
             self._caught_up = False
             raise
@@ -145,10 +145,24 @@ class Index:
         await self._finish(self._start_build())
 
     def check(self) -> None:
-        """Derived data may be deleted at any time, even under a running daemon."""
-        if self._generation and not self.is_building and not self._generation.is_in_place():
+        """Called every few seconds. Derived data may be deleted at any time, even under a running daemon."""
+        if not self._generation or self.is_building:
+            return
+        if not self._generation.is_in_place():
             log.info("The index was deleted")
             self._start_build()
+        elif not self._lock.locked():
+            self._jobs.start("Marking what has expired", self.use(self._sweep))
+
+    async def _sweep(self) -> None:
+        while True:
+            async with self.changing() as generation:
+                if not expiry.sweep(generation.rows.db, time.time()):
+                    return
+                generation.text.follow_rows()
+                await self._limit_overlay(generation)
+                await self.take_in(generation, [])
+            await asyncio.sleep(0)
 
     async def close(self) -> None:
         if generation := self._generation:
@@ -161,6 +175,7 @@ class Index:
         if not self.current.is_in_place():
             raise Unusable("it was deleted")
         await self.catch_up()
+        await self._sweep()
         await self.current.commit()
 
     async def _catch_up(self, generation: Generation) -> None:
@@ -238,6 +253,10 @@ class Index:
             await asyncio.wait([before])
         if self._generation is None:
             await self._build()
+
+    async def _limit_overlay(self, generation: Generation) -> None:
+        if generation.text.uncommitted > _MOST_UNCOMMITTED:
+            await self._jobs.start(_COMMITTING, self._commit(generation))
 
     async def _commit_soon(self) -> None:
         try:

@@ -21,9 +21,6 @@ from lored.model.places import ALIAS, BINDING
 from lored.model.screen import fault_in
 from lored.store.journal import Journal
 
-# The largest clock that a 64-bit integer holds. Anything past it is no device's honest time.
-_LAST_CLOCK = 2**63 - 1
-
 
 class _Position(Struct):
     size: int = 0
@@ -171,8 +168,6 @@ def _admit(line: bytes) -> tuple[Entry | None, str | None]:
     """The entry that a line amounts to, if any, and what must be reported about it, if anything."""
     try:
         entry = from_line(line)
-        if entry.clock > _LAST_CLOCK:
-            raise DamagedLine("its clock is out of range")
     except DamagedLine as error:
         return None, f"was set aside because {error}. Restore the file from a backup, or delete that line"
     if entry.lacking:

@@ -113,7 +113,9 @@ class Rows:
     def record_of(self, store: str, namespace: str, scope: str, key: str) -> str | None:
         """The record that holds a key in a scope, under whatever name the scope had when it was written."""
         query = "SELECT id FROM memories INDEXED BY memories_by_key WHERE (key, scope, store, namespace) = (?, ?, ?, ?)"
-        found = self._one(f"{query} ORDER BY status != 'active', updated DESC, id DESC", key, scope, store, namespace)
+        found = self._one(
+            f"{query} ORDER BY status NOT IN ('active', 'expired'), updated DESC, id DESC", key, scope, store, namespace
+        )
         return found[0].partition("@")[0] if found else None
 
     def holds_scope(self, store: str, scope: str) -> bool:
@@ -190,7 +192,7 @@ class Rows:
         query += f" WHERE expires <= :now AND status = 'active' AND {where} GROUP BY 1, 2, 3"
         for scope, store, kind, count in self.db.execute(query, values):
             counts[scope, ACTIVE, store, kind] -= count
-            counts[scope, EXPIRED, store, kind] = count
+            counts[scope, EXPIRED, store, kind] = counts.get((scope, EXPIRED, store, kind), 0) + count
         return [Tally(*group, count) for group, count in sorted(counts.items()) if count]
 
     def size(self, reaches: Sequence[str]) -> int:

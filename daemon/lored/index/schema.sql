@@ -19,6 +19,7 @@ CREATE INDEX entries_by_id ON entries (id);
 CREATE TABLE places (store TEXT, record TEXT, data BLOB, PRIMARY KEY (store, record)) WITHOUT ROWID;
 
 -- `scope` is what the scope is called now, with aliases applied; `written_scope` is what the journal says.
+-- `status` becomes `expired` some time after a memory has.
 -- `reach` is the namespace and the audience, which is all that visibility depends on.
 CREATE TABLE memories (
     n INTEGER PRIMARY KEY AUTOINCREMENT, id TEXT, store TEXT, store_rank INTEGER, namespace TEXT, reach TEXT,
@@ -30,7 +31,7 @@ CREATE INDEX memories_by_key ON memories (key, scope);
 CREATE INDEX memories_by_age ON memories (scope, status, updated, id, reach, expires, recurrences);
 CREATE INDEX memories_recurring ON memories (scope, status, recurrences, updated, id, reach, expires)
     WHERE recurrences > 1;
-CREATE INDEX memories_expiring ON memories (expires, scope, status, reach, store, kind) WHERE expires IS NOT NULL;
+CREATE INDEX memories_expiring ON memories (status, expires, scope, reach, store, kind) WHERE expires IS NOT NULL;
 CREATE INDEX memories_with_paths ON memories (scope, status) WHERE has_paths;
 
 -- Each memory's latest change, in order. The text index records how far along this it has come.

@@ -8,10 +8,11 @@ along the rows' `changes` it has come, and after a crash the overlay is filled a
 import contextlib
 import errno
 import heapq
+import itertools
 import math
 import sqlite3
 import zlib
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import NamedTuple
@@ -29,10 +30,12 @@ _WRITER_BYTES = 15_000_000
 _POSITION = 0
 # A rebuild would fail for the same reason, and the index that there is can go on serving.
 _NO_DAMAGE = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG, errno.EROFS, errno.EACCES, errno.EMFILE)
+_MOST_EQUALS = 2_000
 _SEGMENT_FILES = (".idx", ".term", ".pos", ".store", ".fast", ".fieldnorm", ".del")
 
 _builder = tantivy.SchemaBuilder()
 _builder.add_integer_field("n", indexed=True, fast=True)
+_builder.add_float_field("updated", fast=True)
 _builder.add_text_field("terms", tokenizer_name="whitespace", index_option="freq")
 _builder.add_text_field("labels", tokenizer_name="raw", index_option="basic")
 _builder.add_integer_field("position", stored=True)
@@ -52,15 +55,16 @@ class Document(NamedTuple):
     # Both are empty for a memory that is gone.
     terms: str
     labels: frozenset[str]
+    updated: float
 
 
 def changed_documents(db: sqlite3.Connection, after: int) -> Iterator[Document]:
-    query = """SELECT seq, n, terms, reach, written_scope, status, kind, tags
+    query = """SELECT seq, n, terms, reach, written_scope, status, kind, tags, updated
         FROM changes LEFT JOIN memories USING (n) WHERE seq > ? ORDER BY seq"""
-    for seq, n, terms, reach, scope, status, kind, tags in db.execute(query, (after,)):
+    for seq, n, terms, reach, scope, status, kind, tags, updated in db.execute(query, (after,)):
         facets = [("reach", reach), ("scope", scope), ("status", status), ("kind", kind)] if reach else []
         facets += [("tag", tag) for tag in msgspec.json.decode(tags or "[]")]
-        yield Document(seq, n, terms or "", frozenset(label(*facet) for facet in facets))
+        yield Document(seq, n, terms or "", frozenset(label(*facet) for facet in facets), updated or 0.0)
 
 
 @contextlib.contextmanager
@@ -92,7 +96,12 @@ def _commit(index: tantivy.Index, documents: Iterator[Document], position: int, 
             if document.n <= committed:
                 writer.delete_documents_by_query(_is_number([document.n]))
             if document.labels:
-                fields = {"n": document.n, "terms": document.terms, "labels": list(document.labels)}
+                fields = {
+                    "n": document.n,
+                    "updated": document.updated,
+                    "terms": document.terms,
+                    "labels": list(document.labels),
+                }
                 writer.add_document(tantivy.Document.from_dict(fields, _SCHEMA))
             position, last_n = max(position, document.seq), max(last_n, document.n)
         writer.add_document(tantivy.Document.from_dict({"n": _POSITION, "position": [position, last_n]}, _SCHEMA))
@@ -182,20 +191,38 @@ class TextIndex:
                 found[term] = committed + len(self._narrowed(self._postings.get(term, ()), narrowing))
         return found
 
-    def candidates(self, weights: Mapping[str, float], narrowing: Narrowing, limit: int) -> tuple[list[int], bool]:
+    def candidates(
+        self, weights: Mapping[str, float], narrowing: Narrowing, limit: int, *, newest_of_equals: bool = False
+    ) -> tuple[list[int], bool]:
         """The numbers of the memories that match best, in no order, and whether there may be more."""
         any_term = Query.boolean_query([(Occur.Should, self._weighted(*pair)) for pair in weights.items()])
         query = Query.boolean_query([(Occur.Must, any_term), *self._conditions(narrowing)])
         with _noticing_damage():
             hits = self._searcher.search(query, limit, count=False).hits
+            if (
+                newest_of_equals
+                and len(hits) == limit
+                and math.isclose(hits[-1][0], hits[limit // 2 - 1][0], rel_tol=1e-5)
+            ):
+                hits = self._newest_of_equals(query, limit)
             numbers = self._searcher.fast_field_values("n", [address for _, address in hits])
-        scores: Counter[int] = Counter()
+        scores: defaultdict[int, float] = defaultdict(float)
         for term, weight in weights.items():
             for n in self._postings.get(term, ()):
-                scores[n] += weight  # type: ignore[assignment]
-        fresh = self._narrowed(scores, narrowing)
-        best = heapq.nlargest(limit, fresh, key=lambda n: (scores[n], -len(self._overlay[n].terms)))
+                scores[n] += weight
+        fresh, overlay = self._narrowed(scores, narrowing), self._overlay
+        best = heapq.nlargest(limit, fresh, key=lambda n: (scores[n], -overlay[n].terms.count(" "), overlay[n].updated))
         return [int(n or 0) for n in numbers] + best, len(hits) == limit or len(fresh) > limit
+
+    def _newest_of_equals(self, query: Query, limit: int) -> list[tuple[float, tantivy.DocAddress]]:
+        """Tantivy breaks a tie by where a document lies, which changes with every commit and rebuild."""
+        hits = self._searcher.search(query, max(limit, _MOST_EQUALS), count=False).hits
+        least = hits[limit - 1][0]
+        better = [hit for hit in hits[:limit] if hit[0] > least * (1 + 1e-5)]
+        equals = list(itertools.takewhile(lambda hit: hit[0] >= least * (1 - 1e-5), hits[len(better) :]))
+        updated = self._searcher.fast_field_values("updated", [address for _, address in equals])
+        newest = heapq.nlargest(limit - len(better), range(len(equals)), key=lambda at: updated[at] or 0)
+        return better + [equals[at] for at in newest]
 
     def _weighted(self, term: str, weight: float) -> Query:
         """A term that tantivy scores by our weight, in place of its own inverse document frequency."""

@@ -13,6 +13,8 @@ T = TypeVar("T", bound=msgspec.Struct)
 
 _STRING = re.compile(rb'"(?:[^"\\]++|\\.)*+"?', re.DOTALL)
 _NOT_BRACKETS = bytes(set(range(256)) - set(b"[]{}"))
+_TYPE_NAME = re.compile(r"`(\w+)`")
+_TYPES = {"str": "a text", "int": "a whole number", "float": "a number", "bool": "true or false", "array": "a list"}
 _SURROGATE = re.compile("[\ud800-\udfff]")
 
 
@@ -56,7 +58,14 @@ def convert(fields: Any, shape: type[T]) -> T:
     try:
         return msgspec.convert(sent, shape, str_keys=True)
     except msgspec.ValidationError as error:
-        raise Invalid(f"{str(error)[:300]}. {_fields_of(shape)}") from None
+        hint = _fields_of(shape) if "missing" in str(error) else "Correct it and try again."
+        raise Invalid(f"{in_plain_words(error)}. {hint}") from None
+
+
+def in_plain_words(error: msgspec.ValidationError) -> str:
+    complaint, _, field = str(error)[:300].partition(" - at `$.")
+    complaint = _TYPE_NAME.sub(lambda found: _TYPES.get(found[1], found[0]), complaint.replace(" | null", ""))
+    return f"`{field}: {complaint[0].lower()}{complaint[1:]}" if field else complaint
 
 
 def _fields_of(shape: type[msgspec.Struct]) -> str:

@@ -40,6 +40,8 @@ class Entry(Envelope, frozen=True, kw_only=True, omit_defaults=True):
     time: Annotated[datetime, Meta(tz=True)] | None = None
     caller: Provenance | None = None
     needs: tuple[str, ...] = ()
+    # The version of the patterns for secrets that its writer applied.
+    screen: int | None = None
     body: dict[str, Any] = {}
 
     @property

@@ -51,6 +51,13 @@ class Aliases:
             return scopes.branch_scope(self.current(f"repo::{repository}"), branch) or scope
         return self.moved.get(scope, scope)
 
+    def former(self, scope: str) -> list[str]:
+        """The other names that a scope has had."""
+        if scopes.kind_of(scope) == "branch":
+            _, repository, branch = scope.split("::")
+            return [name for old in self.former(f"repo::{repository}") if (name := scopes.branch_scope(old, branch))]
+        return [old for old, new in self.moved.items() if new == scope]
+
 
 def _follow(scope: str, latest: dict[str, tuple[int, str]]) -> str:
     path: list[str] = []

@@ -16,6 +16,11 @@ from lored.model.memories import MEMORY, Change, one_line, record_id
 from lored.model.places import ALIAS, BINDING, Alias, Binding
 from lored.model.secrets import mask
 
+# Raise this with any change to what counts as a secret. An entry is judged only by the version that it was written
+# under, so that an upgrade never withholds what was once acknowledged.
+VERSION = 1
+
+_SGR = re.compile(r"\x1b\[[\d;]{0,40}[mK]")
 _NAMESPACE = re.compile(r"\w[\w.-]{0,63}")
 
 
@@ -26,7 +31,8 @@ class Screen:
         self.masked: list[str] = []
 
     def text(self, value: str, field: str = "text") -> str:
-        value = re.sub(r"\r\n?", "\n", value.removeprefix("\ufeff")).rstrip().lstrip("\n")
+        # Colour codes come with pasted output, and hide nothing once they are gone.
+        value = re.sub(r"\r\n?", "\n", _SGR.sub("", value.removeprefix("\ufeff"))).rstrip().lstrip("\n")
         if not value:
             raise Invalid(f"The {field} is empty. Say what should be remembered.")
         if (size := len(value.encode())) > limits.TEXT_BYTES:
@@ -94,7 +100,7 @@ def fault_in(entry: Entry) -> str | None:
         for text in _strings([entry.body, msgspec.to_builtins(entry.caller)]):
             if hidden := find_hidden(text):
                 return f"it holds {hidden}"
-            if kinds := mask(text).kinds:
+            if entry.screen in (None, VERSION) and (kinds := mask(text).kinds):
                 return f"it holds a secret ({kinds[0]})"
     except (msgspec.ValidationError, RecursionError):
         return "its body is malformed"

@@ -8,6 +8,7 @@ from msgspec import Meta, Struct
 
 from lored.model.errors import Invalid
 from lored.operations.call import Call
+from lored.operations.running import left_behind
 from lored.system.config.editing import set_setting
 from lored.system.config.reading import check_name, setting_name
 from lored.system.config.settings import FIELDS
@@ -50,12 +51,14 @@ class Trusted(Struct, frozen=True):
     folder: str
     trusted: bool
     applies: Annotated[list[str], Meta(description="The settings that were waiting for this.")]
+    notices: list[str]
 
 
 async def show_config(call: Call, request: ShowConfig) -> Configuration:
     config = call.config
     settings = []
-    for key in [check_name(setting_name(request.key))] if request.key else FIELDS:
+    wanted = setting_name(request.key or "")
+    for key in [key for key in FIELDS if not wanted or key.startswith(f"{wanted}.")] or [check_name(wanted)]:
         value: Any = config.settings
         for part in key.split("."):
             value = getattr(value, part)
@@ -86,7 +89,8 @@ async def set_trust(call: Call, request: SetTrust) -> Trusted:
     folder = Path(_repository_file(call)).parent
     async with _editing:
         await asyncio.to_thread(call.daemon.trust.set, *call.site.identity, trusted=not request.revoke)
-    return Trusted(str(folder), not request.revoke, [] if request.revoke else list(call.config.waiting))
+    notices = left_behind(await call.moved_to(call.site.cwd, "manage"))
+    return Trusted(str(folder), not request.revoke, [] if request.revoke else list(call.config.waiting), notices)
 
 
 def _repository_file(call: Call) -> str:

@@ -21,6 +21,7 @@ from lored.recall.injection import defuse
 from lored.recall.search import content_terms, find_matches, snippet
 from lored.recall.visibility import visible
 from lored.sources.memories import to_line
+from lored.system.workers import Pacer
 from lored.writer.requests import Exported, Request
 
 # Hosts cut a tool's result at about 40 KB.
@@ -136,8 +137,9 @@ async def recall(call: Call, request: Recall) -> Hits:
         selection, limit = replace(selection, statuses=None, hide_shadowed=False), max(limit, _MOST_AS_OF)
     matches = await find_matches(index.current, selection, request.query, limit, literal=request.literal)
     terms = content_terms(request.query)
-    hits = []
+    hits, pacer = [], Pacer()
     for row, score, held in matches:
+        await pacer.breathe()
         memory = as_it_was(index.rows, row.memory(), moment) if request.as_of else row.memory()
         if memory is not None:
             hit = Hit(

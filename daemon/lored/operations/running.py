@@ -34,6 +34,7 @@ class Status(Struct, frozen=True, kw_only=True):
     namespaces: Annotated[list[str], Meta(description="Those that the caller sees; * is all.")]
     memories: Annotated[int | None, Meta(description="Live ones that the caller sees. Null during a rebuild.")]
     waiting_for_trust: Annotated[list[str], Meta(description="The repository's settings that do not apply yet.")]
+    notices: list[str]
 
 
 class Stopping(Struct, frozen=True):
@@ -46,7 +47,11 @@ async def status(call: Call, _: Request) -> Status:
     if index.is_ready and "read" in caller.rights:
         tallies = index.rows.tallies(visible(index.rows, caller, scopes.ALL))
         memories = sum(tally.memories for tally in tallies if tally.status == ACTIVE)
-    problems = [*daemon.jobs.failures.values(), *call.config.problems, *index.findings()]
+    config_problems = list(call.config.problems)
+    if config_problems and caller.kind != "person":
+        # They quote the file, and an untrusted repository's words must not reach a model.
+        config_problems = ["The configuration has a problem. The user can see it with `lorectl status`."]
+    problems = [*daemon.jobs.failures.values(), *config_problems, *index.findings()]
     return Status(
         running=True,
         pid=os.getpid(),
@@ -64,7 +69,17 @@ async def status(call: Call, _: Request) -> Status:
         namespaces=sorted(caller.namespaces if "*" in caller.namespaces else caller.namespaces | {PUBLIC}),
         memories=memories,
         waiting_for_trust=list(call.config.waiting),
+        notices=left_behind(call),
     )
+
+
+def left_behind(call: Call) -> list[str]:
+    if call.caller.kind != "person" or not call.daemon.index.is_ready:
+        return []
+    return [
+        f"The memories in {scope} no longer apply here. To bring them along: lorectl scopes alias {scope} repo"
+        for scope in call.daemon.places.left_behind(call.site, call.caller.place)
+    ]
 
 
 async def wait(call: Call, request: Request) -> Status:

@@ -77,8 +77,8 @@ OPERATIONS: dict[str, AnyOperation] = {
     ),
     "stats": Operation("Counts by scope, kind and store.", overview.InScope, overview.Stats, overview.stats),
     "scopes": Operation("Every scope that holds memories.", overview.ListScopes, overview.Scopes, overview.list_scopes),
-    "bind": Operation("Make the caller's folder a named project.", overview.Bind, Binding, overview.bind, "write"),
-    "alias": Operation("Read one scope's memories as another's.", overview.AddAlias, Alias, overview.alias, "write"),
+    "bind": Operation("Make the caller's folder a named project.", overview.Bind, Binding, overview.bind, "manage"),
+    "alias": Operation("Read one scope's memories as another's.", overview.AddAlias, Alias, overview.alias, "manage"),
     "import_memories": Operation(
         "Write many memories. A line that was imported before changes nothing.",
         writing.ImportMemories,

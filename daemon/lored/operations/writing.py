@@ -52,7 +52,7 @@ def _writes(call: Call) -> MemoryWrites:
 async def remember(call: Call, request: Remember) -> Receipt:
     written = await call.daemon.writer.submit(await _writes(call).remember(request, call.idempotency_key))
     call.daemon.sessions.note_saved(call.caller, written.memory)
-    return _receipt(call, written, named_scope=request.scope is not None and "::" in request.scope)
+    return _receipt(call, written, request)
 
 
 async def revise(call: Call, request: Revise) -> Receipt:
@@ -60,7 +60,7 @@ async def revise(call: Call, request: Revise) -> Receipt:
     written = await call.daemon.writer.submit(_writes(call).revise(memory, request, call.idempotency_key))
     if request.text is not None:
         call.daemon.sessions.note_saved(call.caller, written.memory)
-    return _receipt(call, written, named_scope=False)
+    return _receipt(call, written, request)
 
 
 async def import_memories(call: Call, request: ImportMemories) -> Imported:
@@ -90,7 +90,7 @@ async def import_memories(call: Call, request: ImportMemories) -> Imported:
     return await tally(outcomes)
 
 
-def _receipt(call: Call, written: Written, *, named_scope: bool) -> Receipt:
+def _receipt(call: Call, written: Written, request: Remember | Revise) -> Receipt:
     memory, caller, rows = written.memory, call.caller, call.daemon.index.rows
     scope = rows.places.aliases.current(memory.scope)
     notices = []
@@ -103,7 +103,16 @@ def _receipt(call: Call, written: Written, *, named_scope: bool) -> Receipt:
     if memory.store != caller.store and written.outcome == "revised":
         notices.append(f"This memory is in the {memory.store} store.")
     bound = {binding.scope for binding in rows.places.bindings.values()}
-    if named_scope and scope.startswith("project::") and scope not in bound and scope != caller.place.project:
+    if request.text and request.title is None and written.outcome == "revised" and memory.telling_title:
+        notices.append(f'It keeps its title, "{memory.title}". Send a title too if that no longer holds.')
+    if call.config.problems and caller.kind == "person":
+        notices.append("The configuration has a problem. See `lorectl status`.")
+    if (
+        isinstance(request, Remember)
+        and scope.startswith("project::")
+        and scope not in bound
+        and scope != caller.place.project
+    ):
         notices.append(f"No folder belongs to {scope} yet. Run `lorectl scopes bind {scope}` in its folder.")
     return Receipt(
         id=memory.id,

@@ -22,7 +22,10 @@ def find(rows: Rows, caller: Caller, address: str) -> Row:
     if parts := scopes.split_address(address):
         found = _by_key(rows, caller, *parts)
     else:
-        found = _by_id(rows, caller, address) or _by_key(rows, caller, None, address)
+        # A key such as `8080` also looks like the start of an id.
+        found = list(
+            {row.id: row for row in _by_id(rows, caller, address) + _by_key(rows, caller, None, address)}.values()
+        )
     if not found:
         raise NotFound(f"No memory is at {address[:200]!r}. Give an id or SCOPE::KEY as a search or a list shows it.")
     if len(found) > 1:

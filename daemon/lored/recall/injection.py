@@ -13,10 +13,10 @@ OPENING = "<lore-recall>"
 CLOSING = "</lore-recall>"
 # Each memory first gets a short line. What is left of the budget then lengthens them, best first.
 _SHORT = 110
-_LONG = 600
+_LONG = 1_500
 _LEAST = 40
 # A memory must not be able to end the block, or pose as the host.
-_MARKUP = re.compile(r"<(?=\s*/?\s*(?:lore|system)[\w-]*)", re.IGNORECASE)
+_MARKUP = re.compile(r"<(?=[\s/]{0,20}+(?:lore|system))", re.IGNORECASE)
 WHOLE = 1 << 30
 
 
@@ -58,13 +58,13 @@ def cost(text: str) -> int:
 
 
 class _Line:
-    def __init__(self, candidate: Candidate, shown: int) -> None:
+    def __init__(self, candidate: Candidate, shown: int, room: int, continuing: bool) -> None:
         memory = candidate.memory
         self.candidate = candidate
         self.start = shown
         title = memory.telling_title
         self._body = one_line(f"{title}: {memory.text[:4_000]}" if title else memory.text[:4_000])[shown:].lstrip()
-        name = "" if shown or not memory.telling_key else f"{shorten(memory.key, 60)} — "
+        name = "" if not memory.telling_key else f"{shorten(memory.key, 60)} — "
         kind = "" if memory.kind == "lesson" else f", {memory.kind}"
         paths = f", for {shorten(' '.join(memory.paths), 60)}" if memory.paths else ""
         self._head = f"- ({memory.scope}{kind}{paths}) {name}{'…' if shown else ''}"
@@ -72,6 +72,9 @@ class _Line:
         self._tail = f" [{short_id(memory.id)}{f', by {shorten(one_line(writer), 20)}' if writer else ''}]"
         self._frame = cost(self._head + self._tail) + 1
         self.excerpt = ""
+        if continuing and self._frame + len(self._body) > room:
+            self._tail = f"{self._tail[:-1]}; read has the rest]"
+            self._frame = cost(self._head + self._tail) + 1
 
     @property
     def cost(self) -> int:
@@ -129,7 +132,7 @@ def compose(
     for candidate in candidates:
         read = shown.get((candidate.memory.id, digest_of(candidate.memory)), 0)
         printed = not read or (continuing and read < WHOLE)
-        line = _Line(candidate, read if printed else 0)
+        line = _Line(candidate, read if printed else 0, room, continuing)
         if not line.fit(_SHORT, room):
             break
         room -= line.cost

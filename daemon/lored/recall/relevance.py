@@ -5,12 +5,13 @@ large a part that is of the shorter one.
 """
 
 import math
+import re
 
 from lored.index.generation import Generation
 from lored.index.rows import Selection
 from lored.index.terms import query_terms
 from lored.recall.injection import Candidate
-from lored.recall.search import Found, abridge, search
+from lored.recall.search import Weighed, abridge, search, weigh_terms
 from lored.recall.words import GRAMMAR, substance, telling
 
 # Passed by two ordinary words out of six, or by one with an everyday word where the prompt says little else.
@@ -25,16 +26,20 @@ _CHARACTERS = 3_000
 _VOCABULARY = 500
 # Imagined memories that hold no term, which keep a small store's frequencies from counting for much.
 _PRIOR_SIZE = 50
+_BREAK = re.compile(r"\n|(?<=[a-z]{2}[.?!]) (?=[A-Z])")
+_PARTICULAR = re.compile(r"""\b([a-z]{3,20}+) ['"]([\w./@-]{1,60}+)['"]|\b(port) (\d{2,5})\b""")
 
 
 def bearing_on(
     index: Generation, selection: Selection, text: str, limit: int, threshold: float = UNASKED
 ) -> list[Candidate]:
-    # An error is often one line of a long output, and a request one line of a long prompt.
-    lines = {frozenset(query_terms(line)) - GRAMMAR for line in set(abridge(text, _CHARACTERS).splitlines())}
+    # An error is often one line of a long output, and a request one sentence of a long prompt.
+    text = abridge(text, _CHARACTERS)
+    lines = {frozenset(query_terms(line)) - GRAMMAR for line in set(_BREAK.split(text))}
     terms = frozenset().union(*lines)
-    found = search(index, selection, sorted(terms), max(limit, _CANDIDATES))
-    if not found.matches:
+    found = weigh_terms(index, selection, sorted(terms))
+    matches = search(index, selection, found.weights, max(limit, _CANDIDATES), exact=False)
+    if not matches:
         return []
     weights = {term: telling(term) * _rarity(term, found) for term in terms}
 
@@ -43,11 +48,13 @@ def bearing_on(
 
     parts = [(part, size) for part in lines | {terms} if (size := weigh(part)) >= threshold]
     judged = []
-    for match in found.matches:
+    for match in matches:
         shared = match.terms & terms
         if weigh(shared) >= threshold:
             memory_size = substance(match.terms)
             strength = max(_strength(weigh(part & shared), size, memory_size) for part, size in parts)
+            if strength < threshold or _is_about_another(match.row.memory().text, text):
+                continue
             judged.append((strength, match, sorted(shared, key=lambda term: (-weights[term], term))))
     judged.sort(key=lambda item: -item[0])
     least = max(threshold, judged[0][0] * _SHARE_OF_BEST * threshold / UNASKED) if judged else 0
@@ -58,7 +65,23 @@ def bearing_on(
     ][:limit]
 
 
-def _rarity(term: str, found: Found) -> float:
+def _is_about_another(memory: str, text: str) -> bool:
+    """Whether the two fill the same blank differently: `No module named 'yaml'` and `No module named 'shop'`."""
+    if not (its := _particulars(memory[:_CHARACTERS])):
+        return False
+    lowered = memory.lower()
+    shared = [values for lead, values in _particulars(text).items() if lead in its]
+    return bool(shared) and not any(value in lowered for values in shared for value in values)
+
+
+def _particulars(text: str) -> dict[str, set[str]]:
+    found: dict[str, set[str]] = {}
+    for lead, quoted, port_lead, port in _PARTICULAR.findall(text.lower()):
+        found.setdefault(lead or port_lead, set()).add(quoted or port)
+    return found
+
+
+def _rarity(term: str, found: Weighed) -> float:
     """1 for a term that one memory holds, falling towards 0 as more of them do.
 
     It falls slowly at first: a subject that many memories are about is still a subject.

@@ -22,6 +22,7 @@ _MOST_COUNTED = 16
 _QUERY_CHARACTERS = 8_000
 _LEAST_CANDIDATES = 16
 _MOST_CANDIDATES = 20_000
+_MOST_ON_THE_LOOP = 200
 _SATURATION = 1.2
 _LENGTH_EFFECT = 0.6
 # A constant, where BM25 has the store's average, so that no write changes another memory's length factor.
@@ -35,8 +36,8 @@ class Match(NamedTuple):
     terms: frozenset[str]
 
 
-class Found(NamedTuple):
-    matches: list[Match]
+class Weighed(NamedTuple):
+    weights: dict[str, float]
     # How many visible memories hold each term that was searched for, and how many there are in all.
     frequencies: dict[str, int]
     size: int
@@ -51,7 +52,7 @@ def content_terms(query: str) -> list[str]:
     return [term for term in query_terms(abridge(query)) if term not in GRAMMAR]
 
 
-def search(index: Generation, selection: Selection, terms: list[str], limit: int) -> Found:
+def weigh_terms(index: Generation, selection: Selection, terms: list[str]) -> Weighed:
     rows, text = index.rows, index.text
     within_reach = _within_reach(rows, selection)
     rough = {term: count for term in terms if (count := text.rough_frequency(term))}
@@ -63,20 +64,28 @@ def search(index: Generation, selection: Selection, terms: list[str], limit: int
     weights = {term: _rarity(count, size) * max(telling(term), 0.5) for term, count in frequencies.items()}
     weights = dict(sorted(weights.items(), key=lambda pair: (-pair[1], pair[0]))[:_MOST_TERMS])
     frequencies |= {term: min(rough[term], size) for term in rough.keys() - counted}
-    if not weights:
-        return Found([], frequencies, size)
+    return Weighed(weights, frequencies, size)
 
-    narrowing = [*within_reach, *_narrowing(rows, selection)]
+
+def search(
+    index: Generation, selection: Selection, weights: dict[str, float], limit: int, *, exact: bool
+) -> list[Match]:
+    """With `exact`, it takes the time to find the newest of many memories that match equally well."""
+    narrowing = [*_within_reach(index.rows, selection), *_narrowing(index.rows, selection)]
     wanted = max(2 * limit, _LEAST_CANDIDATES)
-    while True:
-        numbers, more = text.candidates(weights, narrowing, wanted)
-        survivors = rows.select(selection, among=numbers)
-        if len(survivors) >= limit or not more or wanted >= _MOST_CANDIDATES:
-            break
+    while weights:
+        numbers, more = index.text.candidates(weights, narrowing, wanted, newest_of_equals=exact)
+        matches = _best(index.rows, selection, numbers, weights, limit)
+        if len(matches) >= limit or not more or wanted >= _MOST_CANDIDATES:
+            return matches
         wanted *= 4
+    return []
+
+
+def _best(rows: Rows, selection: Selection, numbers: list[int], weights: dict[str, float], limit: int) -> list[Match]:
     # The sort is stable, so equal scores stay newest first.
-    matches = sorted((_scored(row, weights) for row in survivors), key=lambda match: -match.score)
-    return Found(matches[:limit], frequencies, size)
+    matches = (_scored(row, weights) for row in rows.select(selection, among=numbers))
+    return sorted(matches, key=lambda match: -match.score)[:limit]
 
 
 def holding(index: Generation, selection: Selection, terms: list[str], limit: int) -> list[Row]:
@@ -101,7 +110,7 @@ def _narrowing(rows: Rows, selection: Selection) -> Narrowing:
     """The part of a selection that the text index can apply. The rows apply all of it again."""
     choices = {
         "scope": selection.scopes and rows.written_scopes(selection.scopes),
-        "status": selection.statuses and [ACTIVE if status == EXPIRED else status for status in selection.statuses],
+        "status": selection.statuses and [*selection.statuses, *[ACTIVE] * (EXPIRED in selection.statuses)],
         "kind": selection.kinds,
     }
     narrowing = [[label(facet, value) for value in values] for facet, values in choices.items() if values is not None]
@@ -123,7 +132,12 @@ async def find_matches(
     """Search as a person or an agent asks for it. No query is an error."""
     terms = [] if literal else content_terms(query) or query_terms(abridge(query))
     if terms:
-        return search(index, selection, terms, limit).matches
+        weights = weigh_terms(index, selection, terms).weights
+        if limit <= _MOST_ON_THE_LOOP or not weights:
+            return search(index, selection, weights, limit, exact=True)
+        narrowing = [*_within_reach(index.rows, selection), *_narrowing(index.rows, selection)]
+        numbers, _ = index.text.candidates(weights, narrowing, _MOST_CANDIDATES)
+        return await index.scan(lambda rows: _best(rows, selection, numbers, weights, limit))
     if not query.strip():
         return []
     # A query of symbols alone, such as `&&`, has no terms, and can only be meant as it is.

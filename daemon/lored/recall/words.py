@@ -35,6 +35,7 @@ seem send sentence service set setting setup short show side simple since single
 status step stop string stuff support sure system take task tell test text thing think three time tmp today tool top
 traceback true try ts turn two txt type understand unknown update use user usr usual valid value variable version wait
 want warning way week well whole word work write wrong
+directly exactly fast faster property server simply slow usually
 """
 
 GRAMMAR = frozenset(terms_of(_GRAMMAR))
@@ -53,6 +54,8 @@ def telling(term: str) -> float:
         return 0.7 if len(term) == 2 else 0.2
     if len(term) == 1 or (term.isdigit() and len(term) < 3):
         return 0.15
+    if len(term) == 2:
+        return 0.6
     return 1.3 if len(term) >= 11 or (len(term) >= 5 and not term.isalpha() and not term.isdigit()) else 1.0
 
 

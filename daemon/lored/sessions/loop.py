@@ -56,7 +56,7 @@ class Sessions:
             if session and event.forgotten:
                 self.ledger.forget_context(session, caller)
             if session and event.kind == "failure" and not caller.subagent:
-                self.ledger.note_failure(session, signature(event.command, event.text))
+                self.ledger.note_failure(session, signature(event))
             context = self.ledger.context(session, caller) if session else Context({}, 0, set())
         if not heard or not getattr(settings.hooks, event.kind):
             return ""
@@ -119,5 +119,6 @@ def injection_for(index: Generation, event: Event, caller: Caller, settings: Set
         return Injection()
     if event.kind in ("session_start", "subagent"):
         return brief(index, caller, settings.briefing, budget, context.shown, instructions=instructions)
-    text = f"{event.command[:_COMMAND_CHARACTERS]}\n{event.text}".strip()
+    # A command that fails without a word, as `grep` does on finding nothing, has no error to match.
+    text = event.text.strip() and f"{event.command[:_COMMAND_CHARACTERS]}\n{event.text}".strip()
     return recall_for(index, caller, event.kind, text, budget, context.shown, instructions=instructions)

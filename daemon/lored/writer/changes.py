@@ -1,5 +1,6 @@
 """Turning a request into a change: screening what was sent, and keeping only what differs."""
 
+import os
 from datetime import datetime, timedelta
 from typing import Any
 
@@ -7,6 +8,8 @@ import msgspec
 from msgspec import UNSET
 
 from lored.model import limits
+from lored.model.caller import Place
+from lored.model.decoding import scrub
 from lored.model.errors import Invalid
 from lored.model.memories import ACTIVE, Change, Expiry, Memory, Status, title_of
 from lored.model.screen import Screen
@@ -30,6 +33,19 @@ def screened(request: Fields, text: str | None, screen: Screen) -> dict[str, Any
     if request.clear_ttl or request.ttl_days is not None:
         sent["ttl_days"] = request.ttl_days
     return sent
+
+
+def from_root(path: str, place: Place) -> str:
+    """A path as it reads from the repository's root, if it was given in full or from a subfolder."""
+    if not (place.root and place.cwd) or "\0" in path:
+        return path
+    first = path.removeprefix("./").partition("/")[0]
+    only_here = os.path.isdir(os.path.join(place.cwd, first)) and not os.path.exists(os.path.join(place.root, first))
+    if os.path.isabs(path) or only_here or first in (".", "..") or (path.startswith("./") and place.cwd != place.root):
+        relative = os.path.relpath(os.path.realpath(os.path.join(place.cwd, path)), place.root)
+        if not relative.startswith(".."):
+            return "**" if relative == "." else scrub(relative)
+    return path
 
 
 def change_for(before: Memory | None, sent: dict[str, Any], now: datetime, *, renew: bool) -> Change:

@@ -25,10 +25,10 @@ from lored.model.memories import (
     record_id,
     resolve,
 )
-from lored.model.screen import Screen, check_namespace
+from lored.model.screen import Screen, check_namespace, is_clean
 from lored.model.times import parse_moment
 from lored.system.config.settings import Settings
-from lored.writer.changes import change_for, screened, with_identity
+from lored.writer.changes import change_for, from_root, screened, with_identity
 from lored.writer.places import Places
 from lored.writer.provenance import provenance_of
 from lored.writer.requests import Exported, Remember, Revise
@@ -66,15 +66,17 @@ class MemoryWrites:
         sent["status"] = Status(ACTIVE)
         if isinstance(request, Exported):
             sent |= self._exported_state(request, screen)
-        key = key_of(sent["text"]) if request.key is None else screen.name(request.key, "key", limits.KEY_CHARACTERS)
+        key = _key(request.key, sent["text"], screen)
         namespace = self._namespace(request.namespace)
         scope = await self._places.scope_for_writing(caller, request.scope)
-        entry_id = _entry_id(idempotency_key, [namespace, scope, key, sent])
         # One caller's writes are a microsecond apart, so that an import keeps its order.
         time = sent.get("updated", caller.now + timedelta(microseconds=next(self._written)))
 
         def plan(draft: Draft) -> Written:
-            if earlier := draft.locate_entry(entry_id):
+            # The same request may have been written before its scope was renamed.
+            names = [scope, *draft.rows.places.aliases.former(scope)]
+            ids = [_entry_id(idempotency_key, [namespace, name, key, sent]) for name in names]
+            if earlier := next(filter(None, map(draft.locate_entry, ids)), None):
                 return Written(_resolved(draft, *earlier), "unchanged", screen.masked)
             store, record, before = self._target(draft, namespace, scope, key)
             change = self._rewriting(before, sent, scope)
@@ -82,7 +84,7 @@ class MemoryWrites:
                 return Written(_resolved(draft, store, record), "unchanged", screen.masked)
             change = with_identity(change, namespace, before.scope if before else scope, key)
             provenance = sent.get("provenance", self._provenance)
-            draft.add(store, record, MEMORY, change, provenance, time=time, id_=entry_id)
+            draft.add(store, record, MEMORY, change, provenance, time=time, id_=ids[0])
             after = _resolved(draft, store, record)
             revived = before and before.status_at(caller.now) != ACTIVE and after.status_at(caller.now) == ACTIVE
             return Written(after, "revived" if revived else "revised" if before else "created", screen.masked)
@@ -105,13 +107,14 @@ class MemoryWrites:
         if request.action != "edit":
             reason = screen.line(request.reason or "", "reason", 2_000) or None
             sent["status"] = Status(ARCHIVED if request.action == "archive" else ACTIVE, reason)
-        entry_id = _entry_id(idempotency_key, [memory.id, sent])
+        # From the address as it was sent, which on a retry may lead to the memory that the first try has uncovered.
+        entry_id = _entry_id(idempotency_key, [request.id, caller.place.cwd and ascii(caller.place.cwd), sent])
         outcomes: dict[str, Outcome] = {"edit": "revised", "archive": "archived", "restore": "restored"}
 
         def plan(draft: Draft) -> Written:
+            if earlier := draft.locate_entry(entry_id):
+                return Written(_resolved(draft, *earlier), "unchanged", screen.masked)
             before = _resolved(draft, memory.store, memory.record)
-            if draft.locate_entry(entry_id):
-                return Written(before, "unchanged", screen.masked)
             if request.if_revision not in (None, before.revisions):
                 raise Conflict(f"{before.address} was changed meanwhile. Read it again, and redo the edit.")
             expired = before.expires is not None and before.expires <= caller.now
@@ -126,6 +129,8 @@ class MemoryWrites:
         return plan
 
     def _screened(self, request: Remember | Revise, screen: Screen) -> dict[str, Any]:
+        if request.paths:
+            request = msgspec.structs.replace(request, paths=[from_root(p, self._caller.place) for p in request.paths])
         sent = screened(request, request.text, screen)
         if not self._caller.is_among(sent.get("audience", ())):
             raise Forbidden("You could not read a memory with that audience. Name only labels that you have.")
@@ -187,6 +192,13 @@ class MemoryWrites:
 
     def _moment(self, text: str) -> datetime:
         return parse_moment(text, self._caller.now)
+
+
+def _key(given: str | None, text: str, screen: Screen) -> str:
+    if given is not None:
+        return screen.name(given, "key", limits.KEY_CHARACTERS)
+    # Words joined by hyphens can look like a token, as "xoxb tokens need a scope" does.
+    return key if is_clean(key := key_of(text)) else key.rpartition("-")[2]
 
 
 def _entry_id(idempotency_key: str, request: object) -> str:

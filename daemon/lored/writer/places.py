@@ -7,10 +7,10 @@ import os
 from lored.index.index import Index
 from lored.index.rows import Rows
 from lored.model import scopes
-from lored.model.caller import DEVICE, PERSONAL, Caller, Mode, Place, Provenance
+from lored.model.caller import DEVICE, PERSONAL, STORES, Caller, Mode, Place, Provenance
 from lored.model.decoding import scrub
 from lored.model.entries import derive_id
-from lored.model.errors import Conflict, Invalid, Unavailable
+from lored.model.errors import Conflict, Invalid, NotFound, Unavailable
 from lored.model.places import ALIAS, BINDING, Alias, Binding
 from lored.model.screen import check_scope, is_clean
 from lored.system.config.layers import Site
@@ -18,6 +18,7 @@ from lored.system.config.settings import Settings
 from lored.system.repositories import Checkout, folders_above
 from lored.writer.writer import Draft, Writer
 
+_NO_REMOTE = "repo::local/"
 _DAEMON = Provenance(kind="daemon")
 
 
@@ -70,8 +71,22 @@ class Places:
         alias = Alias(*(check_scope(caller.place.scope_named(scope)) for scope in (old, new)))
         if not {scopes.kind_of(alias.old), scopes.kind_of(alias.new)} <= {"repo", "project"}:
             raise Invalid("An alias joins repositories and projects. Branches follow their repository by themselves.")
+        rows = self._index.rows
+        if alias.old not in rows.places.aliases.moved and not any(rows.holds_scope(s, alias.old) for s in STORES):
+            raise NotFound(f"No memory is in {alias.old}. `lorectl scopes` lists the scopes.")
         await self._writer.submit(lambda draft: _add_alias(draft, alias, caller))
         return alias
+
+    def left_behind(self, site: Site, place: Place) -> list[str]:
+        """Scopes with memories that this repository once had, before it named its own or was replaced by a copy."""
+        if not site.checkout:
+            return []
+        rows, record = self._index.rows, Binding(_recorded(site.checkout.common_dir), "repo").record
+        had = [entry.body["scope"] for entry in rows.history(DEVICE, record).of_type(BINDING)]
+        # Another remote's scope is another repository's.
+        own = {site.checkout.remote_scope(), *(scope for scope in had if scope.startswith(_NO_REMOTE))}
+        earlier = {rows.places.aliases.current(scope) for scope in own if scope} - {place.repository}
+        return sorted(scope for scope in earlier if any(rows.holds_scope(store, scope) for store in STORES))
 
     async def _repository(self, checkout: Checkout, caller: Caller) -> str | None:
         remote = checkout.remote_scope()
@@ -121,11 +136,11 @@ def _bind_repository(draft: Draft, folder: str, mark: str, remote: str | None, c
         moved = (b for b in others if b.mark == mark and mark.startswith("made-") and not os.path.exists(b.folder))
         known = next(moved, None)
     name = os.path.basename(folder.removesuffix("/.git"))
-    scope = remote or (known.scope if known else f"repo::local/{_unique_name(name)}")
-    if known and known.scope != scope:
-        old = draft.rows.places.aliases.current(known.scope)
-        if old != scope:
-            _add_alias(draft, Alias(old, scope), caller)
+    scope = remote or (known.scope if known else _NO_REMOTE + _unique_name(name))
+    # An alias needs something to move. A scope that has moved already holds nothing under its old name, so pointing
+    # two clones of one template at two projects never joins those.
+    if known and known.scope != scope and any(draft.rows.holds_scope(store, known.scope) for store in STORES):
+        _add_alias(draft, Alias(known.scope, scope), caller)
     if (binding := Binding(folder, scope, mark)) != known:
         _add_binding(draft, binding, caller)
     return scope

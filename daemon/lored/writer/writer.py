@@ -14,11 +14,11 @@ from lored.index.database import is_damage
 from lored.index.generation import Generation
 from lored.index.index import Index
 from lored.index.rows import Rows
+from lored.model import screen
 from lored.model.caller import Provenance
 from lored.model.entries import FORMAT, Entry, next_clock
 from lored.model.errors import Conflict, Refused, Unavailable
 from lored.model.merge import History
-from lored.model.screen import fault_in
 from lored.store.journal import Journal
 from lored.system.jobs import Jobs
 from lored.system.workers import Pacer
@@ -35,11 +35,13 @@ class Draft:
         self.rows = rows
         self.clock = clock
         self.entries: defaultdict[str, list[Entry]] = defaultdict(list)
-        self._by_record: defaultdict[tuple[str, str], list[Entry]] = defaultdict(list)
+        self._histories: dict[tuple[str, str], History] = {}
         self._by_id: dict[str, tuple[str, str]] = {}
 
     def history(self, store: str, record: str) -> History:
-        return History(self.rows.entries(store, record) + self._by_record[store, record])
+        if (store, record) not in self._histories:
+            self._histories[store, record] = self.rows.history(store, record)
+        return self._histories[store, record]
 
     def locate_entry(self, id_: str) -> tuple[str, str] | None:
         return self._by_id.get(id_) or self.rows.locate_entry(id_)
@@ -71,13 +73,14 @@ class Draft:
             type=type_,
             time=time,
             caller=caller,
+            screen=screen.VERSION,
             body=msgspec.json.decode(msgspec.json.encode(body)),
         )
         # The index would withhold it, and a write that is acknowledged must be findable.
-        if fault := fault_in(entry):
+        if fault := screen.fault_in(entry):
             raise Refused(f"This cannot be stored, because {fault}. Reword it and try again.")
         self.entries[store].append(entry)
-        self._by_record[store, record].append(entry)
+        self._histories[store, record] = History([*history.entries, entry])
         self._by_id[entry.id] = (store, record)
 
 

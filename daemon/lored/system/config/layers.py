@@ -3,6 +3,7 @@
 import fnmatch
 import functools
 import os
+import re
 from typing import Any
 
 import msgspec
@@ -18,6 +19,7 @@ from lored.system.trust import Trust
 REPOSITORY_FILE = ".lore.toml"
 # Least permissive first.
 MODES: tuple[Mode, ...] = ("off", "local", "remote")
+_HOME = re.compile(r"\A\$(?:HOME\b|\{HOME\})")
 _ADDED_UP = ("deny", "exclude", "tags")
 
 
@@ -152,6 +154,6 @@ def _covers(pattern: str, base: str, cwd: str) -> bool:
     """Whether a folder, or a glob of folders, is `cwd` or holds it."""
     if not pattern.strip() or "\0" in pattern:
         return False
-    folder = os.path.realpath(os.path.join(base, os.path.expanduser(pattern.removesuffix("/**"))))
+    folder = os.path.realpath(os.path.join(base, os.path.expanduser(_HOME.sub("~", pattern).removesuffix("/**"))))
     inside = cwd + os.sep
     return inside.startswith(os.path.join(folder, "")) or fnmatch.fnmatch(inside, os.path.join(folder, "*"))

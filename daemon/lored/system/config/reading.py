@@ -14,6 +14,7 @@ from msgspec import Struct
 
 from lore_client import files
 from lored.model import scopes
+from lored.model.decoding import in_plain_words
 from lored.model.errors import Invalid, LoreError
 from lored.model.screen import check_namespace, is_clean
 from lored.system.config.settings import FIELDS, AgentRule
@@ -26,6 +27,10 @@ _ERROR_LINE = re.compile(r"\(at line (\d+), column")
 # Settings that keep something private. If one cannot be read, the safe side is assumed.
 GUARDS = ("mode", "deny", "exclude", "agents")
 _RULE_FIELD = re.compile(r"\W*(?:read|write|host|repository)\b", re.IGNORECASE)
+_OFF = ("off", "of", "false", "no", "none", "disabled", "0")
+_MEANT_OFF = re.compile(rf"\W*mode\W*(?:{'|'.join(_OFF)})\b", re.IGNORECASE)
+_MOST_PROBLEMS = 10
+_BELONGS = {"agents": "It belongs in your own.", "scope": "It belongs in a repository's: add --repo."}
 _NEWLINE = re.compile(r"\r\n|\r|\n")
 
 
@@ -65,21 +70,26 @@ def _unreadable(name: LayerName, path: str, reason: str) -> Layer:
 @functools.lru_cache(maxsize=64)
 def parse_layer(name: LayerName, path: str, data: bytes) -> Layer:
     table, broken = _parse_leniently(data)
-    problems = [f"{path}: {error}. That is ignored; mend it." for error in list(dict.fromkeys(broken.values()))[:5]]
+    problems = [
+        _printable(f"{path}: {error}. That is ignored; mend it.") for error in list(dict.fromkeys(broken.values()))[:5]
+    ]
     guards = {guard for guard in GUARDS if any(re.match(rf"\W*{guard}\b", line, re.IGNORECASE) for line in broken)}
     if "agents" in table and any(_RULE_FIELD.match(line) for line in broken):
         guards.add("agents")
-    layer = layer_of(name, path, dict(_flatten(table)))
+    meant_off = {"mode": "off"} if any(_MEANT_OFF.match(line) for line in broken) else {}
+    layer = layer_of(name, path, dict(_flatten(table)) | meant_off)
     return Layer(name, path, layer.values, (*problems, *layer.problems), layer.unreadable_guards | guards)
 
 
 def layer_of(name: LayerName, origin: str, given: dict[str, Any]) -> Layer:
-    values, problems, guards = {}, [], set()
+    problems: list[str] = []
+    values, guards = {}, set()
     for key, value in given.items():
         try:
-            values[key] = check_setting(name, key, value)
+            if key in FIELDS or len(problems) < _MOST_PROBLEMS:
+                values[key] = check_setting(name, key, value)
         except LoreError as error:
-            problems.append(f"{origin}: {error}")
+            problems.append(_printable(f"{origin}: {error}"))
             # A guard that was written below a table's header lands in that table.
             guards |= {key.rpartition(".")[2]} & set(GUARDS)
     return Layer(name, origin, values, tuple(problems), frozenset(guards))
@@ -115,10 +125,15 @@ def _parse_leniently(data: bytes) -> tuple[dict[str, Any], dict[str, str]]:
 def _flatten(table: dict[str, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:
     for key, value in table.items():
         name = prefix + setting_name(key)
-        if isinstance(value, dict) and name not in FIELDS:
+        if isinstance(value, dict) and name not in FIELDS and not prefix:
             yield from _flatten(value, f"{name}.")
         else:
             yield name, value
+
+
+def _printable(problem: str) -> str:
+    """A problem quotes the file, which may be a stranger's."""
+    return "".join(character if character.isprintable() else ascii(character)[1:-1] for character in problem[:600])
 
 
 def setting_name(key: str) -> str:
@@ -137,19 +152,20 @@ def check_setting(layer: LayerName, key: str, value: Any) -> Any:
     """Return a setting's value in its proper type, or say what is wrong with it."""
     shape = FIELDS[check_name(key)].type
     if key == ("agents" if layer == "repository" else "scope"):
-        raise Invalid(f"`{key}` cannot be set in the {layer}'s file. Move it to the other one.")
+        raise Invalid(f"`{key}` cannot be set in the {layer}'s file. {_BELONGS[key]}")
     plain = get_args(shape)[0]
     if get_origin(plain) is tuple and isinstance(value, str | dict):
         value = [value]
     choices = get_args(plain) if get_origin(plain) is Literal else ()
     if choices or key == "deny":
         value = [str(item).strip().lower() for item in value] if isinstance(value, list) else str(value).strip().lower()
+        value = "off" if "off" in choices and value in _OFF else value
     elif plain is bool and isinstance(value, str):
         value = {"on": True, "yes": True, "off": False, "no": False}.get(value.lower(), value)
     try:
         value = msgspec.convert(value, shape, strict=False)
     except msgspec.ValidationError as error:
-        expected = f"It is one of {', '.join(choices)}" if choices else str(error)
+        expected = f"It is one of {', '.join(choices)}" if choices else in_plain_words(error)
         raise Invalid(f"`{key}` has a wrong value. {expected}.") from None
     _check_meaning(key, value)
     return scopes.parse_scope(value) if key == "scope" else value
