@@ -1,4 +1,4 @@
-"""`lore-hook [--home DIR] HOST`: hands a host's event to the daemon, and prints the answer.
+"""`lore-hook [--home DIR] [--wiring NAME] HOST`: hands a host's event to the daemon, and prints the answer.
 
 It never hurts the agent: whatever happens, it exits 0 before its deadline, having printed a whole answer or nothing.
 Exit code 2 would block the user's prompt, so not even a wrong argument is an error.
@@ -14,9 +14,9 @@ from lore_client import transport
 # 300 ms and 2 s for the whole process, less the interpreter's start and exit.
 _SECONDS = 0.25
 _SESSION_START_SECONDS = 1.9
-_USAGE = (
-    "Usage: lore-hook [--home DIR] HOST\nAn agent host runs this with an event on stdin; `lorectl init` wires it.\n"
-)
+_USAGE = """Usage: lore-hook [--home DIR] [--wiring NAME] HOST
+An agent host runs this with an event on stdin; `lorectl init` wires it.
+"""
 
 
 class _Watchdog:
@@ -53,20 +53,19 @@ def main() -> None:
 
 
 def _answer(arguments: list[str], watchdog: _Watchdog) -> bytes:
-    home = arguments[1] if arguments[:1] == ["--home"] else None
-    rest = arguments[2:] if home else arguments
-    if len(rest) != 1 or not rest[0].isalpha():
+    options = dict(zip(arguments[:-1:2], arguments[1:-1:2], strict=False))
+    if len(arguments) % 2 == 0 or options.keys() - {"--home", "--wiring"} or not arguments[-1].isalpha():
         sys.stderr.write(_USAGE)
         return b""
-    host = rest[0]
+    host = arguments[-1]
     payload = b"".join(iter(lambda: posix.read(0, 1 << 20), b""))
     if posix.environ.get(b"LORE_MODE") == b"off":
         return b""
     starting = b"sessionstart" in payload.partition(b'"hook_event_name"')[2][:24].lower()
     if starting:
         watchdog.seconds = _SESSION_START_SECONDS
-    home = home or transport.find_home()
-    caller = transport.describe_caller(cwd=transport.working_directory())
+    home = options.get("--home") or transport.find_home()
+    caller = transport.describe_caller(cwd=transport.working_directory(), wiring=options.get("--wiring"))
     # The daemon must not count as shown what it finds after this process has left.
     headers = {b"Lore-Caller": caller, b"Lore-Deadline": b"%.3f" % (time.time() + watchdog.left)}
     try:

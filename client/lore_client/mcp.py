@@ -11,13 +11,14 @@ import time
 
 from lore_client import transport
 
-_USAGE = """Usage: lore-mcp [--ns A,B] [--tools SET] [--host HOST] [--home DIR]
+_USAGE = """Usage: lore-mcp [--ns A,B] [--tools SET] [--host HOST] [--cwd DIR] [--home DIR]
 
 Serves Lore's MCP tools on stdin and stdout. An agent host runs this; `lorectl init` wires it.
 
   --ns A,B     See only these namespaces, and public.
   --tools SET  The set of tools to offer (default: lore).
   --host HOST  The agent program that is calling.
+  --cwd DIR    The agent's folder, if this is not started in it.
   --home DIR   Lore's home (default: $LORED_HOME, else the user's data folder).
 """
 _CALL_SECONDS = 120.0
@@ -27,7 +28,9 @@ _PARENT_CHECK_SECONDS = 2.0
 def main() -> None:
     options = _options(sys.argv[1:])
     home = options.pop("home", None) or transport.find_home()
-    caller = transport.describe_caller(cwd=transport.working_directory(), **options)
+    # With no workspace open, Cursor leaves its variable unexpanded.
+    given = options.pop("cwd", "")
+    caller = transport.describe_caller(cwd=given if given.startswith("/") else transport.working_directory(), **options)
     _thread.start_new_thread(_leave_with_parent, (posix.getppid(),))
     try:
         for frame in sys.stdin.buffer:
@@ -46,7 +49,7 @@ def _options(arguments: list[str]) -> dict[str, str]:
     options = {}
     while arguments:
         flag, equals, value = arguments.pop(0).partition("=")
-        if flag not in ("--ns", "--tools", "--host", "--home") or not (equals or arguments):
+        if flag not in ("--ns", "--tools", "--host", "--cwd", "--home") or not (equals or arguments):
             sys.stderr.write(f"lore-mcp: {flag} is not an option, or lacks its value.\n\n{_USAGE}")
             sys.exit(2)
         options[flag[2:]] = value if equals else arguments.pop(0)

@@ -14,6 +14,8 @@ def leave_pointer(home: str, host: str, payload: bytes, caller: bytes) -> None:
         event = json.loads(payload)
         fields = {"session": "session_id", "transcript": "transcript_path", "cwd": "cwd"}
         pointer = {name: value for name, field in fields.items() if isinstance(value := event.get(field), str)}
+        if isinstance(event.get("conversation_id"), str):
+            pointer["session"] = event["conversation_id"]
         if "session" not in pointer:
             return
         # One file a session, however many of its hooks find the daemon down.

@@ -13,7 +13,7 @@ import time
 _SOCKET_PATH_BYTES = 103
 # The variables that describe a caller: Lore's own, and those by which a host shows that one of its agents is calling.
 _LORE_VARIABLES = (b"LORE_MODE", b"LORE_DENY", b"LORE_NS", b"LORE_LABELS")
-_HOST_VARIABLES = (b"CLAUDECODE", b"CLAUDE_CODE_SESSION_ID")
+_HOST_VARIABLES = (b"CLAUDECODE", b"CLAUDE_CODE_SESSION_ID", b"CODEX_THREAD_ID", b"CURSOR_AGENT", b"OPENCODE")
 
 
 class TransportError(Exception):

@@ -4,85 +4,122 @@ import os
 import shlex
 import shutil
 import sys
+from pathlib import Path
+from typing import Any
 
 import click
 
 from lore_client import transport
 from lore_client.cli import output
+from lore_client.cli.arguments import together
 from lore_client.cli.calls import Failed, call
 from lore_client.cli.daemon import stop_daemon
-from lore_client.setup import claude
-from lore_client.setup.edits import Edit, Unusable, Wiring
+from lore_client.setup.edits import Unusable
+from lore_client.setup.hosts import HOSTS, codex
+from lore_client.setup.plans import Plans
+from lore_client.setup.wishes import Hooks, Wish
 
-_yes = click.option("--yes", is_flag=True, help="Do not ask; take the suggested answers.")
-_dry_run = click.option("--dry-run", is_flag=True, help="Only show what would change.")
+_RECORDED = (
+    "Lore records, on this machine only: the memories that you and your agents save, and which of them each session "
+    "was shown. It keeps no prompt and no output of a tool."
+)
+_APPROVAL = "Let your agents use Lore's tools (they read and write only Lore's memories) without asking each time?"
+
+_shared = together(
+    click.option("--yes", is_flag=True, help="Do not ask; take the suggested answers."),
+    click.option("--host", "hosts", type=click.Choice(list(HOSTS)), multiple=True, help="Only this host. Repeatable."),
+    click.option("--project", is_flag=True, help="In this repository's shared settings, not in your own."),
+    click.option("--dry-run", is_flag=True, help="Only show what would change."),
+)
 
 
 @output.command("init")
-@_yes
-@click.option("--host", type=click.Choice(("claude",)), multiple=True, help="The agent host to wire.")
+@_shared
+@click.option(
+    "--hooks",
+    type=click.Choice(("all", "read-only", "none")),
+    help="read-only never asks an agent to save a lesson. Default: as before, else all.",
+)
 @click.option("--approve/--no-approve", default=None, help="Let agents use Lore's tools without asking you each time.")
 @click.option(
     "--no-service", is_flag=True, help="Leave the daemon to be started on demand, which is the only way so far."
 )
-@_dry_run
-def init(yes: bool, host: tuple[str, ...], approve: bool | None, no_service: bool, dry_run: bool) -> None:
-    """Wire Lore into Claude Code, and start the daemon.
+def init(
+    yes: bool,
+    hosts: tuple[str, ...],
+    project: bool,
+    dry_run: bool,
+    hooks: Hooks | None,
+    approve: bool | None,
+    no_service: bool,
+) -> None:
+    """Wire Lore into the installed agent hosts, and start the daemon.
 
-    It adds Lore's hooks and MCP server to your settings and leaves the rest of them as they are. Running it again
-    is safe.
+    It adds Lore's hooks, MCP server and skills, and leaves the rest of their settings as they are. Running it again
+    is safe, and brings back nothing that you declined or removed.
     """
     home = transport.find_home()
-    wiring = Wiring(home)
-    suggested = wiring.recalls(claude.APPROVED, True)
-    if approve is None and not (yes or dry_run) and _can_ask() and not claude.is_approved():
-        question = (
-            "Let Claude Code use Lore's tools (they read and write only Lore's memories) without asking each time?"
-        )
-        approve = click.confirm(question, default=suggested, err=True)
-    edits = claude.install(home, approve=suggested if approve is None else approve, revoke=approve is False)
-    changes = _confirm(wiring, edits, yes=yes, dry_run=dry_run)
+    plans = Plans(home, _repository() if project else None)
+    found = plans.installed_hosts()
+    names = list(dict.fromkeys(hosts or [*found, *(wish.host for wish in plans.wired())] or ["claude"]))
+    new = any(plans.earlier_approval(name) is None for name in names)
+    if approve is None and new and not (yes or dry_run or project) and _can_ask():
+        approve = click.confirm(_APPROVAL, default=True, err=True)
+    wishes = [plans.wish(name, hooks, approve) for name in names]
+    changes = _confirm(plans, wishes, yes=yes, dry_run=dry_run, notice=_RECORDED)
     # Started first, so that settings never point at a daemon that cannot run.
     status = None if dry_run else call("status")
     if not dry_run:
-        wiring.remember(claude.APPROVED, suggested if approve is None else approve)
-        _apply(wiring, edits)
-    if output.answered({"hosts": ["claude"], "changes": changes, "dry_run": dry_run, "status": status}) or dry_run:
+        _carry_out(plans, wishes)
+    notes = [
+        f"{HOSTS[name].TITLE} was not found. Its wiring takes effect once it is installed."
+        for name in names
+        if name not in found
+    ]
+    if any(change["file"].endswith("hooks.json") for change in changes) and "codex" in names:
+        notes.append(codex.HOW_TO_TRUST)
+    if "cursor" in names and changes:
+        notes.append("Cursor asks before it first runs one of Lore's tools. Add them to its allowlist there.")
+    if not shutil.which("lore-hook"):
+        folder = shlex.quote(os.path.dirname(os.path.abspath(sys.argv[0])))
+        purpose = "A project's wiring needs Lore on your PATH" if project else "To call lorectl by name"
+        notes.append(f'{purpose}: export PATH="$PATH":{folder}')
+    reply = {"hosts": names, "changes": changes, "dry_run": dry_run, "notes": notes, "status": status}
+    if output.answered(reply) or dry_run:
         return
-    output.say(f"Lore is wired into Claude Code{'' if changes else ' already'}. Its memories are in {home}.", "green")
+    output.say(
+        f"Lore is wired into {_titles(names)}{'' if changes else ' already'}. Its memories are in {home}.", "green"
+    )
     output.say('New sessions will use it. Try: lorectl write "Run the tests with make check"')
-    if not shutil.which("claude"):
-        output.note("The `claude` command is not on your PATH. The wiring takes effect once Claude Code is installed.")
-    if not shutil.which("lorectl"):
-        output.note(
-            f'To call lorectl by name: export PATH="$PATH":{shlex.quote(os.path.dirname(os.path.abspath(sys.argv[0])))}'
-        )
+    for note in notes:
+        output.say(note, "yellow")
 
 
 @output.command("uninstall")
-@_yes
-@_dry_run
-def uninstall(yes: bool, dry_run: bool) -> None:
-    """Take Lore out of Claude Code's settings, and stop the daemon. Memories are kept."""
+@_shared
+def uninstall(yes: bool, hosts: tuple[str, ...], project: bool, dry_run: bool) -> None:
+    """Take out what init added, and stop the daemon. Memories are kept."""
     home = transport.find_home()
-    wiring = Wiring(home)
-    edits = claude.uninstall(wiring)
-    changes = _confirm(wiring, edits, yes=yes, dry_run=dry_run)
+    plans = Plans(home, _repository() if project else None)
+    wishes = plans.removals(list(hosts or HOSTS))
+    changes = _confirm(plans, wishes, yes=yes, dry_run=dry_run)
     if not dry_run:
-        _apply(wiring, edits)
-        stop_daemon()
+        _carry_out(plans, wishes)
+        if not (hosts or project):
+            stop_daemon()
     if not output.answered({"changes": changes, "dry_run": dry_run, "home": home}) and not dry_run:
-        output.say(f"Lore is {'no longer' if changes else 'not'} wired into Claude Code. Your memories stay in {home}.")
+        output.say(f"{'Lore is unwired' if changes else 'Nothing was wired'}. Your memories stay in {home}.")
 
 
-def _confirm(wiring: Wiring, edits: list[Edit], *, yes: bool, dry_run: bool) -> list[dict[str, object]]:
+def _confirm(plans: Plans, wishes: list[Wish], *, yes: bool, dry_run: bool, notice: str = "") -> list[dict[str, Any]]:
     """Show what would change, and get leave to do it."""
     try:
-        plan = wiring.preview(edits)
+        plan = plans.wiring.preview(plans.edits(wishes))
     except Unusable as error:
         raise Failed(str(error), "invalid") from None
-    for path, changes in plan.items() if not output.wants_json() or _can_ask() else ():
-        (output.note if output.wants_json() else output.say)(f"{path}: {'; '.join(changes)}")
+    lines = [f"{path}: {'; '.join(changes)}" for path, changes in plan.items()] + [notice] * bool(plan and notice)
+    for line in lines if not output.wants_json() or _can_ask() else ():
+        (output.note if output.wants_json() else output.say)(line)
     if plan and not (yes or dry_run):
         if not _can_ask():
             raise click.UsageError("There is no terminal to ask in. Add --yes to make these changes.")
@@ -92,11 +129,24 @@ def _confirm(wiring: Wiring, edits: list[Edit], *, yes: bool, dry_run: bool) -> 
     return [{"file": str(path), "changes": changes} for path, changes in plan.items()]
 
 
-def _apply(wiring: Wiring, edits: list[Edit]) -> None:
+def _carry_out(plans: Plans, wishes: list[Wish]) -> None:
     try:
-        wiring.apply(edits)
+        plans.carry_out(wishes)
     except Unusable as error:
         raise Failed(str(error), "invalid") from None
+
+
+def _repository() -> Path:
+    here = Path.cwd().resolve()
+    root = next((folder for folder in (here, *here.parents) if (folder / ".git").exists()), None)
+    if root is None or root == Path.home().resolve():
+        raise Failed("--project is for a repository's settings. Run it inside one.", "invalid")
+    return root
+
+
+def _titles(names: list[str]) -> str:
+    *others, last = (HOSTS[name].TITLE for name in names)
+    return f"{', '.join(others)} and {last}" if others else last
 
 
 def _can_ask() -> bool:

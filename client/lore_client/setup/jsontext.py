@@ -10,6 +10,9 @@ from typing import Any, NamedTuple
 Path = tuple[str | int, ...]
 
 _SPACE = re.compile(r"[ \t\r\n]*")
+_STRING = r'"(?:[^"\\]|\\.)*"'
+_COMMENT = re.compile(rf"{_STRING}|(//[^\r\n]*|/\*.*?\*/)", re.DOTALL)
+_TRAILING_COMMA = re.compile(rf"{_STRING}|(,)(?=\s*[\]}}])")
 _DECODER = json.JSONDecoder()
 
 
@@ -21,14 +24,21 @@ class _Member(NamedTuple):
 
 
 class JsonText:
-    def __init__(self, text: str) -> None:
-        """Raises ValueError unless the text is JSON."""
-        self.text = text
-        self._value = json.loads(text)
+    def __init__(self, text: str, *, comments: bool = False) -> None:
+        """Raises ValueError unless the text is JSON or, with `comments`, JSON with comments and trailing commas."""
+        self._comments = comments
+        self._load(text)
         self._newline = "\r\n" if "\r\n" in text else "\n"
-        indent = re.search(r"\n([ \t]+)\S", text)
+        indent = re.search(r"\n([ \t]+)\S", self._bare)
         # A document on one line stays on one line, unless it is empty.
         self._indent = indent[1] if indent else "  " if not self._value else None
+
+    def _load(self, text: str) -> None:
+        self.text = text
+        # The same text with spaces for its comments, and then for its trailing commas. Positions agree in all three.
+        self._uncommented = _blank(_COMMENT, text) if self._comments else text
+        self._bare = _blank(_TRAILING_COMMA, self._uncommented) if self._comments else text
+        self._value = json.loads(self._bare)
 
     def get(self, *path: str | int) -> Any:
         value = self._value
@@ -44,36 +54,59 @@ class JsonText:
         opening = self._start_of(path[:-1])
         members, closing = self._members(opening)
         if member := self._named(members, path[-1]):
-            self._splice(member.value_start, member.end, self._dump(value, self._margin(member.start)))
+            self._splice((member.value_start, member.end, self._dump(value, self._margin(member.start))))
             return
         label = f"{json.dumps(path[-1], ensure_ascii=False)}: " if isinstance(path[-1], str) else ""
         if members:
-            gap = self.text[opening + 1 : members[0].start]
-            margin = self._margin(members[0].start) if "\n" in gap else None
-            self._splice(members[-1].end, members[-1].end, f",{gap or ' '}{label}{self._dump(value, margin)}")
-        elif self._indent is None:
-            self._splice(opening + 1, closing, label + self._dump(value, None))
-        else:
-            outer = self._margin(opening)
-            inner = f"{self._newline}{outer}{self._indent}{label}{self._dump(value, outer + self._indent)}"
-            self._splice(opening + 1, closing, inner + self._newline + outer)
+            last = members[-1]
+            if "\n" not in self._bare[opening : members[0].start]:
+                self._splice((last.end, last.end, f", {label}{self._dump(value, None)}"))
+                return
+            margin = self._margin(members[0].start)
+            added = f"{self._newline}{margin}{label}{self._dump(value, margin)}"
+            # After the last member's own comment, if it has one.
+            end = last.end + len(self.text[last.end : closing].rstrip())
+            if "," in self._uncommented[last.end : closing]:
+                self._splice((end, end, added + ","))
+            else:
+                self._splice((last.end, last.end, ","), (end, end, added))
+            return
+        end = opening + 1 + len(self.text[opening + 1 : closing].rstrip())
+        if self._indent is None and end == opening + 1:
+            self._splice((end, closing, label + self._dump(value, None)))
+            return
+        outer = self._margin(opening)
+        margin = outer + (self._indent or "  ")
+        added = f"{self._newline}{margin}{label}{self._dump(value, margin)}"
+        self._splice((end, closing, added + (self._newline + outer if end == opening + 1 else self.text[end:closing])))
 
     def remove(self, path: Path) -> None:
+        """Take out a member with its comma and the space before it. Comments stay."""
         opening = self._start_of(path[:-1])
         members, closing = self._members(opening)
         member = self._named(members, path[-1])
         assert member is not None
         position = members.index(member)
-        if len(members) == 1:
-            self._splice(opening + 1, closing, "")
+        start = len(self.text[: member.start].rstrip())
+        following = members[position + 1].start if member is not members[-1] else closing
+        if self.text[start - 1] != self._uncommented[start - 1] and "\n" not in self._bare[member.end : following]:
+            start = member.start  # Or what follows would end up inside the comment before it.
+        comma = self._uncommented.find(",", member.end, following)
+        if len(members) == 1 and start == opening + 1 and not self.text[member.end : closing].strip(" \t\r\n,"):
+            self._splice((start, closing, ""))
+        elif comma >= 0:
+            self._splice((start, member.end, ""), (comma, comma + 1, ""))
         elif position:
-            self._splice(members[position - 1].end, member.end, "")
+            comma = self._uncommented.index(",", members[position - 1].end)
+            self._splice((comma, comma + 1, ""), (start, member.end, ""))
         else:
-            self._splice(member.start, members[1].start, "")
+            self._splice((start, member.end, ""))
 
-    def _splice(self, start: int, end: int, text: str) -> None:
-        self.text = self.text[:start] + text + self.text[end:]
-        self._value = json.loads(self.text)
+    def _splice(self, *replacements: tuple[int, int, str]) -> None:
+        text = self.text
+        for start, end, new in reversed(replacements):
+            text = text[:start] + new + text[end:]
+        self._load(text)
 
     def _dump(self, value: object, margin: str | None) -> str:
         if margin is None or self._indent is None:
@@ -101,20 +134,24 @@ class JsonText:
         """The members of the object or list that opens here, and where it closes."""
         members: list[_Member] = []
         position = self._skip(opening + 1)
-        while self.text[position] not in "]}":
+        while self._bare[position] not in "]}":
             start = position
             name: str | int = len(members)
-            if self.text[opening] == "{":
-                name, position = _DECODER.raw_decode(self.text, position)
+            if self._bare[opening] == "{":
+                name, position = _DECODER.raw_decode(self._bare, position)
                 position = self._skip(self._skip(position) + 1)
-            end = _DECODER.raw_decode(self.text, position)[1]
+            end = _DECODER.raw_decode(self._bare, position)[1]
             members.append(_Member(name, start, position, end))
             position = self._skip(end)
-            if self.text[position] == ",":
+            if self._bare[position] == ",":
                 position = self._skip(position + 1)
         return members, position
 
     def _skip(self, position: int) -> int:
-        space = _SPACE.match(self.text, position)
+        space = _SPACE.match(self._bare, position)
         assert space is not None
         return space.end()
+
+
+def _blank(pattern: re.Pattern[str], text: str) -> str:
+    return pattern.sub(lambda found: re.sub(r"[^\r\n]", " ", found[1]) if found[1] else found[0], text)

@@ -3,6 +3,9 @@
 from collections.abc import Mapping
 
 from lored.hosts.claude import Claude
+from lored.hosts.codex import Codex
+from lored.hosts.cursor import Cursor
 from lored.hosts.events import Host
+from lored.hosts.opencode import Opencode
 
-HOSTS: Mapping[str, Host] = {host.name: host for host in (Claude(),)}
+HOSTS: Mapping[str, Host] = {host.name: host for host in (Claude(), Codex(), Cursor(), Opencode())}

@@ -1,11 +1,11 @@
 """What happens in a session, in terms that hold for every host."""
 
 from collections.abc import Mapping
-from typing import Any, Literal, Protocol
+from typing import Any, Literal, NamedTuple
 
 from msgspec import Struct
 
-Happening = Literal["session_start", "subagent", "prompt", "lore_call", "failure", "stop"]
+Happening = Literal["session_start", "subagent", "prompt", "lore_call", "success", "failure", "saved", "stop"]
 
 
 class Event(Struct, frozen=True, kw_only=True):
@@ -14,6 +14,8 @@ class Event(Struct, frozen=True, kw_only=True):
     subagent: str | None = None
     cwd: str | None = None
     transcript: str | None = None
+    # False if the host passes on nothing that this hook prints. The answer then goes with the next event's.
+    answerable: bool = True
     # At session start: the model has lost what it was told before, through compaction or clearing.
     forgotten: bool = False
     # The prompt, or the error.
@@ -24,26 +26,35 @@ class Event(Struct, frozen=True, kw_only=True):
     file: str | None = None
     # The id of a call to one of Lore's tools.
     call: str | None = None
-    # At a stop: the turn is already one that a hook asked for.
+    # At a stop: the turn is already one that a hook asked for, or the user broke it off.
     continued: bool = False
 
 
-class Host(Protocol):
+class CallOrigin(NamedTuple):
+    """Where a call to one of Lore's tools comes from. An MCP server's environment tells only where it was started."""
+
+    session: str | None = None
+    subagent: str | None = None
+    cwd: str | None = None
+
+
+class Host:
     name: str
+    # Environment variables: one that the host sets for its agents' commands, and one that holds the session's id.
+    marker: str
+    session_variable: str = ""
 
     def parse(self, payload: Mapping[str, Any]) -> Event | None:
         """The event that a hook's payload describes, or None if Lore has no use for it."""
+        raise NotImplementedError
 
-    def render(self, event: Event, text: str) -> bytes:
-        """What the hook must print for `text` to reach the model."""
+    def render(self, payload: Mapping[str, Any], event: Event, text: str) -> object:
+        """The JSON that the hook must print for `text` to reach the model."""
+        raise NotImplementedError
 
-    def is_calling(self, environment: Mapping[str, str]) -> bool:
-        """Whether a shim with this environment was started by one of this host's agents."""
-
-    def session_in(self, environment: Mapping[str, str]) -> str | None: ...
-
-    def call_in(self, meta: Mapping[str, Any]) -> str | None:
-        """The id by which hooks know an MCP call, from the call's `_meta`."""
+    def trace_call(self, meta: Mapping[str, Any], arguments: dict[str, Any]) -> CallOrigin | str | None:
+        """What an MCP call says of its origin: that itself, or the id by which a hook has announced the call."""
+        return None
 
 
 def text_in(fields: object, name: str) -> str | None:

@@ -44,9 +44,9 @@ class Origin:
 def origin_of(headers: Mapping[str, str], *, agent: bool, host: str | None = None) -> Origin:
     facts = dict(parse_qsl(headers.get("Lore-Caller", ""), keep_blank_values=True, errors="surrogateescape"))
     # An agent that runs `lorectl` in its shell is still that agent.
-    calling = (known.name for known in HOSTS.values() if known.is_calling(facts))
+    calling = (known.name for known in HOSTS.values() if facts.get(known.marker) or facts.get(known.session_variable))
     host = host or facts.get("host", "").lower() or next(calling, None)
-    session = HOSTS[host].session_in(facts) if host and host in HOSTS else None
+    session = (facts.get(HOSTS[host].session_variable) or None) if host and host in HOSTS else None
     key = ascii(headers.get("Idempotency-Key") or os.urandom(16).hex())
     return Origin("agent" if agent or host else "person", facts, host, session, facts.get("cwd"), key)
 

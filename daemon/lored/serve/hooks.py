@@ -4,6 +4,7 @@ import asyncio
 import dataclasses
 import logging
 import time
+import zlib
 from collections.abc import Mapping
 
 import msgspec
@@ -42,6 +43,8 @@ async def _answer(daemon: Daemon, host: Host, body: bytes, headers: Mapping[str,
         return b""
     event = msgspec.structs.replace(parsed, text=abridge(parsed.text))
     origin = origin_of(headers, agent=True, host=host.name)
+    if daemon.sessions.is_echo(zlib.crc32(body), origin.facts.get("wiring", "user"), time.monotonic()):
+        return b""
     origin = dataclasses.replace(origin, session=event.session, subagent=event.subagent, cwd=event.cwd or origin.cwd)
     deadline = float(headers.get("Lore-Deadline", time.time() + _PATIENCE_SECONDS))
 
@@ -53,4 +56,4 @@ async def _answer(daemon: Daemon, host: Host, body: bytes, headers: Mapping[str,
     if not daemon.index.is_ready:
         await asyncio.wait_for(daemon.index.ready(), _PATIENCE_SECONDS)
     text = await daemon.index.use(respond)
-    return host.render(event, text) if text else b""
+    return msgspec.json.encode(host.render(payload, event, text)) if text else b""

@@ -78,7 +78,7 @@ async def _answer(daemon: Daemon, message: Any, origin: Origin) -> dict[str, Any
         if meta.get(_VERSION, _STATELESS[0]) not in _STATELESS + _NEGOTIATED:
             versions = {"supported": [*_STATELESS, *_NEGOTIATED], "requested": str(meta[_VERSION])[:40]}
             raise _ProtocolError(_UNSUPPORTED_VERSION, "Unsupported protocol version.", versions)
-        result = await _result(daemon, message["method"], params, _located(daemon, origin, meta))
+        result = await _result(daemon, message["method"], params, _located(daemon, origin, params))
     except _ProtocolError as error:
         return _failure(message["id"], error)
     except Exception:
@@ -92,11 +92,12 @@ async def _answer(daemon: Daemon, message: Any, origin: Origin) -> dict[str, Any
     return {"jsonrpc": "2.0", "id": message["id"], "result": result}
 
 
-def _located(daemon: Daemon, origin: Origin, meta: dict[str, Any]) -> Origin:
-    """Put a call in the session, subagent and folder that its hook announced."""
-    host = HOSTS.get(origin.host or "")
-    if host and (announced := daemon.sessions.announcement_of(host.call_in(meta))):
-        return dataclasses.replace(origin, session=announced.session, subagent=announced.subagent, at=announced.cwd)
+def _located(daemon: Daemon, origin: Origin, params: dict[str, Any]) -> Origin:
+    """Put a call in the session, subagent and folder that it comes from."""
+    host, arguments = HOSTS.get(origin.host or ""), params.get("arguments")
+    traced = host and host.trace_call(params.get("_meta") or {}, arguments if isinstance(arguments, dict) else {})
+    if found := daemon.sessions.announced(traced) if isinstance(traced, str) else traced:
+        return dataclasses.replace(origin, session=found.session, subagent=found.subagent, at=found.cwd)
     return origin
 
 

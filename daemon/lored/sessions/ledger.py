@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from lored.model.caller import Caller
-from lored.recall.injection import Injection, Item, cost
+from lored.recall.injection import Injection, cost
 
 log = logging.getLogger(__name__)
 
@@ -112,11 +112,9 @@ class Ledger:
                 [(n, item.id, item.digest, item.characters, item.why) for item in injection.items],
             )
 
-    def note_saved(self, session: int, caller: Caller, item: Item) -> None:
-        """The session has written a memory, and so need be neither told of it nor asked for one."""
+    def note_saved(self, session: int) -> None:
         with self._db:
             self._db.execute("UPDATE sessions SET saved = 1 WHERE n = ?", (session,))
-        self.record(session, caller, "saved", Injection(items=(item,)))
 
     def note_failure(self, session: int, signature: str) -> None:
         with self._db:

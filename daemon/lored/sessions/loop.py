@@ -3,9 +3,9 @@
 import contextlib
 import sqlite3
 from collections.abc import Iterator
-from typing import NamedTuple
+from typing import TypeVar
 
-from lored.hosts.events import Event
+from lored.hosts.events import CallOrigin, Event
 from lored.index.generation import Generation
 from lored.model.caller import Caller
 from lored.model.memories import Memory
@@ -16,8 +16,13 @@ from lored.sessions.ledger import Context, Ledger
 from lored.system.config.settings import Settings
 from lored.writer.provenance import recordable
 
+K = TypeVar("K")
+V = TypeVar("V")
+
 _REPEATS_FOR_FRICTION = 3
-_CALLS_KEPT = 256
+_RECENT = 256
+_MOST_UNANSWERED = 3
+_ECHO_SECONDS = 5.0
 _COMMAND_CHARACTERS = 300
 _REQUEST = (
     "Lore: {cause} If you learned something that would spare a later session the trouble, save it now with Lore's "
@@ -25,41 +30,59 @@ _REQUEST = (
 )
 
 
-class Announcement(NamedTuple):
-    """Where a call to one of Lore's tools comes from, as its hook saw it."""
-
-    session: str | None
-    subagent: str | None
-    cwd: str | None
-
-
 class Sessions:
     def __init__(self, ledger: Ledger) -> None:
         self.ledger = ledger
-        self._announced: dict[str, Announcement] = {}
+        self._announced: dict[str, CallOrigin] = {}
+        self._unanswered: dict[tuple[str | None, ...], list[Event]] = {}
+        self._fired: dict[int, tuple[str, float]] = {}
 
-    def announcement_of(self, call: str | None) -> Announcement | None:
-        """An MCP server learns its session once, at launch, and is not told when `/clear` starts another."""
-        return self._announced.get(call or "")
+    def announced(self, call: str) -> CallOrigin | None:
+        return self._announced.get(call)
+
+    def is_echo(self, digest: int, wiring: str, now: float) -> bool:
+        """Whether another wiring has just reported this payload: a host runs the user's, a project's and a plugin's."""
+        first, when = self._fired.get(digest, (wiring, now))
+        if first != wiring and now - when < _ECHO_SECONDS:
+            return True
+        _keep(self._fired, digest, (wiring, now))
+        return False
 
     def respond(self, index: Generation, event: Event, caller: Caller, settings: Settings, *, heard: bool) -> str:
         """The text for the model, usually none. If the hook has given up (`heard` is false), the event only counts."""
         if caller.mode == "off":
             return ""
         if event.kind == "lore_call":
-            self._note_announcement(event)
+            _keep(self._announced, event.call or "", CallOrigin(event.session, event.subagent, event.cwd))
             return ""
         with self._ledger_may_fail():
             session = self.note_session(caller, event.transcript)
             if event.kind == "stop":
                 return self._ask_for_lesson(session, event, caller, settings) if heard and session else ""
-            if session and event.forgotten:
-                self.ledger.forget_context(session, caller)
-            if session and event.kind == "failure" and not caller.subagent:
-                self.ledger.note_failure(session, signature(event))
-            context = self.ledger.context(session, caller) if session else Context({}, 0, set())
-        if not heard or not getattr(settings.hooks, event.kind):
+            if session:
+                self._count(session, event, caller)
+        whose = (caller.host, caller.session, caller.subagent)
+        due = [*self._unanswered.pop(whose, []), *([event] if hasattr(settings.budgets, event.kind) else [])]
+        if not event.answerable and session:
+            _keep(self._unanswered, whose, due[-_MOST_UNANSWERED:])
+        if not (heard and event.answerable):
             return ""
+        texts = [
+            self._inject(index, session, its, caller, settings) for its in due if getattr(settings.hooks, its.kind)
+        ]
+        return "\n".join(filter(None, texts))
+
+    def _count(self, session: int, event: Event, caller: Caller) -> None:
+        if event.forgotten:
+            self.ledger.forget_context(session, caller)
+        if event.kind == "failure" and not caller.subagent:
+            self.ledger.note_failure(session, signature(event))
+        if event.kind == "saved":
+            self.ledger.note_saved(session)
+
+    def _inject(self, index: Generation, session: int | None, event: Event, caller: Caller, settings: Settings) -> str:
+        with self._ledger_may_fail():
+            context = self.ledger.context(session, caller) if session else Context({}, 0, set())
         injection = injection_for(index, event, caller, settings, context)
         if session and injection.text:
             with self._ledger_may_fail():
@@ -76,13 +99,8 @@ class Sessions:
         with contextlib.suppress(LedgerFailed), self._ledger_may_fail():
             if session := self.note_session(caller):
                 item = Item(memory.id, memory.scope, memory.key, "written here", digest_of(memory), WHOLE)
-                self.ledger.note_saved(session, caller, item)
-
-    def _note_announcement(self, event: Event) -> None:
-        if event.call:
-            self._announced[event.call] = Announcement(event.session, event.subagent, event.cwd)
-            if len(self._announced) > _CALLS_KEPT:
-                del self._announced[next(iter(self._announced))]
+                self.ledger.note_saved(session)
+                self.ledger.record(session, caller, "saved", Injection(items=(item,)))
 
     def _ask_for_lesson(self, session: int, event: Event, caller: Caller, settings: Settings) -> str:
         if settings.hooks.stop == "off" or event.continued or caller.subagent or caller.writes_to is None:
@@ -107,6 +125,12 @@ class Sessions:
             raise LedgerFailed(str(error)) from None
 
 
+def _keep(recent: dict[K, V], key: K, value: V) -> None:
+    recent[key] = value
+    if len(recent) > _RECENT:
+        del recent[next(iter(recent))]
+
+
 class LedgerFailed(Exception):
     pass
 
@@ -119,6 +143,5 @@ def injection_for(index: Generation, event: Event, caller: Caller, settings: Set
         return Injection()
     if event.kind in ("session_start", "subagent"):
         return brief(index, caller, settings.briefing, budget, context.shown, instructions=instructions)
-    # A command that fails without a word, as `grep` does on finding nothing, has no error to match.
-    text = event.text.strip() and f"{event.command[:_COMMAND_CHARACTERS]}\n{event.text}".strip()
+    text = f"{event.command[:_COMMAND_CHARACTERS]}\n{event.text}".strip()
     return recall_for(index, caller, event.kind, text, budget, context.shown, instructions=instructions)

@@ -1,0 +1,61 @@
+"""Claude Code: hooks and a permission in `settings.json`, and the MCP server in `.claude.json` or `.mcp.json`."""
+
+import os
+from pathlib import Path
+
+from lore_client.setup.documents import JsonFile
+from lore_client.setup.edits import Edit
+from lore_client.setup.entries import SERVER, set_hooks, set_server
+from lore_client.setup.wishes import Wish
+
+TITLE = "Claude Code"
+COMMANDS: tuple[str, ...] = ("claude",)
+SKILLS = ".claude/skills"
+
+_PERMISSION = f"mcp__{SERVER}"
+# Each event with its matcher. PreToolUse only tells the daemon which session is calling one of Lore's own tools.
+EVENTS = {
+    "SessionStart": None,
+    "SubagentStart": None,
+    "UserPromptSubmit": None,
+    "PreToolUse": "mcp__(plugin_lore_)?lore__.*",
+    "PostToolUseFailure": None,
+    "Stop": None,
+}
+
+
+def folder() -> Path:
+    return Path(os.environ.get("CLAUDE_CONFIG_DIR") or Path.home() / ".claude").absolute()
+
+
+def edits(wish: Wish) -> list[Edit]:
+    def change_settings(file: JsonFile) -> None:
+        set_hooks(file, wish, EVENTS)
+        if wish.approve is not None:
+            _set_permission(file, wish.approve)
+
+    program, *arguments = wish.mcp_argv
+    server = {"type": "stdio", "command": program, "args": arguments} if wish.wired else None
+    if wish.for_project:
+        settings, servers = wish.folder / ".claude/settings.json", wish.folder / ".mcp.json"
+    else:
+        usual = wish.folder == Path.home() / ".claude" and not os.environ.get("CLAUDE_CONFIG_DIR")
+        settings, servers = wish.folder / "settings.json", (Path.home() if usual else wish.folder) / ".claude.json"
+    return [
+        Edit(settings, JsonFile, change_settings),
+        Edit(servers, JsonFile, lambda file: set_server(file, "mcpServers", server)),
+    ]
+
+
+def _set_permission(file: JsonFile, approved: bool) -> None:
+    path = ("permissions", "allow")
+    allowed = file.container(path, []) if approved else file.get(*path)
+    present = isinstance(allowed, list) and _PERMISSION in allowed
+    if approved and not present:
+        file.set((*path, len(allowed)), _PERMISSION)
+        file.note_added((*path, _PERMISSION))
+        file.changes.append("allow Lore's tools without asking")
+    # A permission that the user gave by hand is theirs to take back.
+    elif not approved and file.take_back((*path, _PERMISSION)) and present:
+        file.remove((*path, allowed.index(_PERMISSION)))
+        file.changes.append("remove the permission for Lore's tools")

@@ -1,0 +1,100 @@
+// Lore's plugin for opencode. `lorectl init` writes this file, and `lorectl uninstall` removes it.
+// It runs inside opencode, where an exception fails the user's prompt and nothing times out.
+// So every handler catches everything, and every question to Lore has a deadline.
+import { execFile } from "node:child_process"
+
+const HOOK = "__HOOK__"
+const EVENTS = "__EVENTS__"
+// The hook keeps shorter deadlines itself. These cover a process that never gets as far.
+const DEADLINE_MS = { SessionStart: 2500, other: 1000 }
+const KEPT = 200
+
+export const Lore = async ({ client, directory }) => {
+  const briefed = new Set()
+  const parents = new Map()
+  const errors = new Map()
+
+  const origin = (id) => (parents.has(id) ? { session_id: parents.get(id), agent_id: id } : { session_id: id })
+
+  const ask = (name, id, fields = {}) =>
+    new Promise((resolve) => {
+      if (!EVENTS.includes(name)) return resolve("")
+      const timeout = DEADLINE_MS[name] ?? DEADLINE_MS.other
+      const timer = setTimeout(resolve, timeout, "")
+      const hook = execFile(HOOK[0], HOOK.slice(1), { timeout, killSignal: "SIGKILL", windowsHide: true }, (_, out) => {
+        clearTimeout(timer)
+        try {
+          const answer = JSON.parse(out)
+          resolve(answer.reason ?? answer.hookSpecificOutput.additionalContext)
+        } catch {
+          resolve("")
+        }
+      })
+      hook.stdin.on("error", () => {})
+      hook.stdin.end(JSON.stringify({ hook_event_name: name, cwd: directory, ...origin(id), ...fields }))
+    }).catch(() => "")
+
+  // No handler fires on resuming, so each process asks once. Lore leaves out what the session has been told.
+  const briefing = async (id) => {
+    if (briefed.has(id)) return ""
+    briefed.add(id)
+    return ask(parents.has(id) ? "SubagentStart" : "SessionStart", id)
+  }
+
+  const failure = (id, tool, input, error) =>
+    ask("PostToolUseFailure", id, { tool_name: tool, tool_input: { command: input?.command }, error })
+
+  const handlers = {
+    "chat.message": async ({ sessionID }, { message, parts }) => {
+      const prompt = parts.flatMap((part) => (part.type === "text" && !part.synthetic ? [part.text] : [])).join("\n")
+      const texts = [await briefing(sessionID), prompt && (await ask("UserPromptSubmit", sessionID, { prompt }))]
+      const text = texts.filter(Boolean).join("\n")
+      // A part without these three ids fails the prompt.
+      const last = parts.at(-1)?.id
+      if (text && last && message.id)
+        parts.push({ id: `${last}l`, sessionID, messageID: message.id, type: "text", synthetic: true, text })
+    },
+
+    "tool.execute.before": async ({ tool, sessionID }, output) => {
+      if (tool === "lore_remember" || tool === "lore_revise") output.args._origin = origin(sessionID)
+    },
+
+    "tool.execute.after": async ({ tool, sessionID, args }, output) => {
+      if (typeof output.output !== "string") return
+      const texts = [await briefing(sessionID)]
+      if (output.metadata?.exit) texts.push(await failure(sessionID, tool, args, output.output))
+      for (const text of texts) if (text) output.output += `\n\n${text}`
+    },
+
+    // A tool that throws gets no "after". Its error is met here, on its way to the model.
+    "experimental.chat.messages.transform": async (_, { messages }) => {
+      for (const message of messages) {
+        for (const part of message.parts) {
+          if (part.type !== "tool" || part.state?.status !== "error") continue
+          if (message === messages.at(-1) && !errors.has(part.id) && !part.state.metadata?.interrupted) {
+            errors.set(part.id, await failure(part.sessionID, part.tool, part.state.input, part.state.error))
+            if (errors.size > KEPT) errors.delete(errors.keys().next().value)
+          }
+          const text = errors.get(part.id)
+          if (text && !part.state.error.includes(text)) part.state.error += `\n\n${text}`
+        }
+      }
+    },
+
+    event: async ({ event: { type, properties } }) => {
+      const id = properties?.sessionID
+      if (type === "session.created" && properties.info?.parentID) {
+        parents.set(properties.info.id, origin(properties.info.parentID).session_id)
+      } else if (type === "session.compacted") {
+        await ask("SessionStart", id, { source: "compact" })
+        briefed.delete(id)
+      } else if (type === "session.idle" && !parents.has(id)) {
+        const text = await ask("Stop", id)
+        if (text) await client.session.prompt({ path: { id }, body: { parts: [{ type: "text", synthetic: true, text }] } })
+      }
+    },
+  }
+
+  const guarded = (handler) => (input, output) => Promise.resolve().then(() => handler(input, output)).catch(() => {})
+  return Object.fromEntries(Object.entries(handlers).map(([name, handler]) => [name, guarded(handler)]))
+}

@@ -1,0 +1,51 @@
+"""What one host's wiring should be, and the commands that go into it."""
+
+import shlex
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Literal
+
+from lore_client.shims import shim_command
+
+Hooks = Literal["all", "read-only", "none"]
+
+
+@dataclass(frozen=True)
+class Wish:
+    host: str
+    home: str
+    # The host's folder of settings for this user, or a repository's root.
+    folder: Path
+    for_project: bool = False
+    # False takes everything out.
+    wired: bool = True
+    hooks: Hooks = "all"
+    # Whether the hooks were chosen just now, which also brings back any that the user has removed by hand.
+    hooks_chosen: bool = False
+    # None leaves approval as it is.
+    approve: bool | None = None
+
+    @property
+    def hook_argv(self) -> list[str]:
+        if self.for_project:
+            return ["lore-hook", "--wiring", "project", self.host]
+        return [*shim_command("hook", self.home), self.host]
+
+    @property
+    def hook_command(self) -> str:
+        """One string for the shell: Codex and Cursor know no other form, and Cursor also reads Claude's."""
+        command = shlex.join(self.hook_argv)
+        return if_installed(command) if self.for_project else command
+
+    @property
+    def mcp_argv(self) -> list[str]:
+        return [*(["lore-mcp"] if self.for_project else shim_command("mcp", self.home)), "--host", self.host]
+
+    def wants(self, event: str) -> bool:
+        """Only the hook at the end of a turn makes the model do something."""
+        return self.wired and self.hooks != "none" and (self.hooks == "all" or event.lower() != "stop")
+
+
+def if_installed(command: str) -> str:
+    """For settings that are shared with people who may not have Lore."""
+    return f"command -v lore-hook >/dev/null 2>&1 && {command} || true"

@@ -1,0 +1,59 @@
+"""Codex. It has no event for a failure, and gives a hook no exit code, so that is looked up in the transcript."""
+
+import os
+import stat
+from collections.abc import Mapping
+from typing import Any
+
+import msgspec
+
+from lored.hosts.common import CommonHost
+from lored.hosts.events import CallOrigin, Event, text_in
+from lored.model.decoding import decode_json
+from lored.model.errors import LoreError
+
+# The command's row is among the last, but holds the command's whole output.
+_TAIL_BYTES = (1 << 16, 1 << 22)
+
+
+class Codex(CommonHost):
+    name = "codex"
+    marker = session_variable = "CODEX_THREAD_ID"
+
+    def parse(self, payload: Mapping[str, Any]) -> Event | None:
+        event = super().parse(payload)
+        if event and event.kind == "success" and event.transcript and event.call:
+            code = _exit_code(event.transcript, event.call)
+            # 130 is an interrupt.
+            if code not in (None, 0, 130):
+                return msgspec.structs.replace(event, kind="failure", text=text_in(payload, "tool_response") or "")
+        return event
+
+    def trace_call(self, meta: Mapping[str, Any], arguments: dict[str, Any]) -> CallOrigin | None:
+        session, thread = text_in(meta, "sessionId"), text_in(meta, "threadId")
+        return CallOrigin(session, thread if thread != session else None) if session else None
+
+
+def _exit_code(transcript: str, call: str) -> object:
+    for size in _TAIL_BYTES:
+        for line in reversed(_tail(transcript, size).split(b"\n")):
+            if b'"CommandExecution"' in line and call.encode() in line:
+                try:
+                    item = decode_json(line)["payload"]["item"]
+                    if item["id"] == call:
+                        return item["exit_code"]
+                except (LoreError, LookupError, TypeError):
+                    continue
+    return None
+
+
+def _tail(path: str, size: int) -> bytes:
+    try:
+        status = os.stat(path)
+        if not stat.S_ISREG(status.st_mode):
+            return b""
+        with open(path, "rb") as file:
+            file.seek(max(status.st_size - size, 0))
+            return file.read()
+    except (OSError, ValueError):
+        return b""

@@ -1,0 +1,52 @@
+"""The hook protocol that Claude Code introduced, which Codex and Lore's own plugin for opencode also speak."""
+
+import re
+from collections.abc import Mapping
+from typing import Any
+
+from lored.hosts.events import Event, Happening, Host, text_in
+
+_EVENTS: dict[str, Happening] = {
+    "SessionStart": "session_start",
+    "SubagentStart": "subagent",
+    "UserPromptSubmit": "prompt",
+    "PreToolUse": "lore_call",
+    "PostToolUse": "success",
+    "PostToolUseFailure": "failure",
+    "Stop": "stop",
+}
+_EXIT_CODE = re.compile(r"\AExit code \d+\s*")
+
+
+class CommonHost(Host):
+    # How the names of Lore's own tools start.
+    our_tools: tuple[str, ...] = ("mcp__lore__", "mcp__plugin_lore_lore__")
+
+    def parse(self, payload: Mapping[str, Any]) -> Event | None:
+        kind = _EVENTS.get(text_in(payload, "hook_event_name") or "")
+        tool = text_in(payload, "tool_name") or ""
+        ours = tool.startswith(self.our_tools)
+        if kind is None or (kind == "lore_call" and not ours):
+            return None
+        # Neither an interrupt nor a mistaken call to Lore is an error to learn from.
+        if kind == "failure" and (ours or payload.get("is_interrupt")):
+            return None
+        return Event(
+            kind=kind,
+            session=text_in(payload, "session_id"),
+            subagent=text_in(payload, "agent_id"),
+            cwd=text_in(payload, "cwd"),
+            transcript=text_in(payload, "transcript_path"),
+            forgotten=payload.get("source") in ("compact", "clear"),
+            text=text_in(payload, "prompt") or _EXIT_CODE.sub("", text_in(payload, "error") or ""),
+            command=text_in(payload.get("tool_input"), "command") or tool,
+            file=text_in(payload.get("tool_input"), "file_path"),
+            call=text_in(payload, "tool_use_id"),
+            continued=bool(payload.get("stop_hook_active")),
+        )
+
+    def render(self, payload: Mapping[str, Any], event: Event, text: str) -> object:
+        # Exactly these keys: Codex drops the whole output if it has one that it does not know.
+        if event.kind == "stop":
+            return {"decision": "block", "reason": text}
+        return {"hookSpecificOutput": {"hookEventName": payload["hook_event_name"], "additionalContext": text}}

@@ -1,0 +1,68 @@
+"""Cursor, as its documentation describes it."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from lored.hosts.events import Event, Happening, Host, text_in
+from lored.model.decoding import decode_json
+from lored.model.errors import LoreError
+
+_EVENTS: dict[str, Happening] = {
+    "sessionStart": "session_start",
+    # No session start follows a compaction, so this one stands for it.
+    "preCompact": "session_start",
+    "beforeSubmitPrompt": "prompt",
+    "postToolUse": "success",
+    "postToolUseFailure": "failure",
+    "stop": "stop",
+}
+_UNANSWERABLE = ("preCompact", "postToolUseFailure")
+
+
+class Cursor(Host):
+    name = "cursor"
+    marker = "CURSOR_AGENT"
+
+    def parse(self, payload: Mapping[str, Any]) -> Event | None:
+        name = text_in(payload, "hook_event_name") or ""
+        kind = _EVENTS.get(name)
+        if kind is None or payload.get("is_interrupt"):
+            return None
+        tool = text_in(payload, "tool_name") or ""
+        text = text_in(payload, "prompt") or text_in(payload, "error_message") or ""
+        if kind == "success" and (error := _shell_error(payload)) is not None:
+            kind, text = "failure", error
+        elif kind == "success" and tool == "MCP:remember":
+            # Cursor tells an MCP server nothing of the session, so the write itself cannot be traced to it.
+            kind = "saved"
+        roots = payload.get("workspace_roots")
+        root = roots[0] if isinstance(roots, list) and roots and isinstance(roots[0], str) else None
+        return Event(
+            kind=kind,
+            session=text_in(payload, "conversation_id") or text_in(payload, "session_id"),
+            cwd=text_in(payload, "cwd") or root,
+            transcript=text_in(payload, "transcript_path"),
+            answerable=name not in _UNANSWERABLE,
+            forgotten=name == "preCompact",
+            text=text,
+            command=text_in(payload.get("tool_input"), "command") or tool,
+            continued=bool(payload.get("loop_count")) or payload.get("status", "completed") != "completed",
+        )
+
+    def render(self, payload: Mapping[str, Any], event: Event, text: str) -> object:
+        if event.kind == "stop":
+            return {"followup_message": text}
+        return {"additional_context": text} | ({"continue": True} if event.kind == "prompt" else {})
+
+
+def _shell_error(payload: Mapping[str, Any]) -> str | None:
+    """A command that exits with an error is a tool use that succeeded, with JSON for its output."""
+    if payload.get("tool_name") != "Shell":
+        return None
+    try:
+        output = decode_json((text_in(payload, "tool_output") or "{}").encode())
+    except LoreError:
+        return None
+    if not isinstance(output, dict) or not output.get("exitCode"):
+        return None
+    return "\n".join(filter(None, (text_in(output, stream) for stream in ("stdout", "output", "stderr"))))

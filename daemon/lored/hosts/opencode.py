@@ -1,0 +1,25 @@
+"""opencode. It has no command hooks, so Lore's plugin runs the hook, in the common protocol."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import msgspec
+
+from lored.hosts.common import CommonHost
+from lored.hosts.events import CallOrigin, Event, text_in
+
+
+class Opencode(CommonHost):
+    name = "opencode"
+    marker = "OPENCODE"
+    our_tools = ("lore_",)
+
+    def parse(self, payload: Mapping[str, Any]) -> Event | None:
+        event = super().parse(payload)
+        # Compaction is only reported to the plugin, which asks for the briefing when it can next pass one on.
+        return event and msgspec.structs.replace(event, answerable=not event.forgotten)
+
+    def trace_call(self, meta: Mapping[str, Any], arguments: dict[str, Any]) -> CallOrigin | None:
+        # opencode names no session to an MCP server, so the plugin adds it to the arguments.
+        origin = arguments.pop("_origin", None)
+        return CallOrigin(text_in(origin, "session_id"), text_in(origin, "agent_id")) if origin else None
