@@ -17,6 +17,8 @@ _EVENTS: dict[str, Happening] = {
     "stop": "stop",
 }
 _UNANSWERABLE = ("preCompact", "postToolUseFailure")
+# Cursor names a tool without its server, so Lore's `read` or `status` could as well be another's.
+_OUR_TOOLS = ("MCP:remember", "MCP:recall", "MCP:revise")
 
 
 class Cursor(Host):
@@ -29,6 +31,9 @@ class Cursor(Host):
         if kind is None or payload.get("is_interrupt"):
             return None
         tool = text_in(payload, "tool_name") or ""
+        # Neither a refusal nor a mistaken call to Lore is an error to learn from.
+        if kind == "failure" and (tool in _OUR_TOOLS or payload.get("failure_type") == "permission_denied"):
+            return None
         text = text_in(payload, "prompt") or text_in(payload, "error_message") or ""
         if kind == "success" and (error := _shell_error(payload)) is not None:
             kind, text = "failure", error

@@ -62,10 +62,13 @@ class Sessions:
             if session:
                 self._count(session, event, caller)
         whose = (caller.host, caller.session, caller.subagent)
-        due = [*self._unanswered.pop(whose, []), *([event] if hasattr(settings.budgets, event.kind) else [])]
-        if not event.answerable and session:
-            _keep(self._unanswered, whose, due[-_MOST_UNANSWERED:])
+        due = self._unanswered.pop(whose, [])
+        # Only its host's silence puts an event off. One that merely came too late is dropped.
+        if hasattr(settings.budgets, event.kind) and (heard or not event.answerable):
+            due = _with(due, event)
         if not (heard and event.answerable):
+            if due and session:
+                _keep(self._unanswered, whose, due)
             return ""
         texts = [
             self._inject(index, session, its, caller, settings) for its in due if getattr(settings.hooks, its.kind)
@@ -125,6 +128,13 @@ class Sessions:
             raise LedgerFailed(str(error)) from None
 
 
+def _with(due: list[Event], event: Event) -> list[Event]:
+    """One briefing at most, which no run of failures pushes out, and then the latest of the other events."""
+    briefings = [its for its in (*due, event) if its.kind == "session_start"]
+    others = [its for its in (*due, event) if its.kind != "session_start"]
+    return briefings[-1:] + others[-_MOST_UNANSWERED:]
+
+
 def _keep(recent: dict[K, V], key: K, value: V) -> None:
     recent[key] = value
     if len(recent) > _RECENT:
@@ -143,5 +153,6 @@ def injection_for(index: Generation, event: Event, caller: Caller, settings: Set
         return Injection()
     if event.kind in ("session_start", "subagent"):
         return brief(index, caller, settings.briefing, budget, context.shown, instructions=instructions)
-    text = f"{event.command[:_COMMAND_CHARACTERS]}\n{event.text}".strip()
+    # A command that fails without a word, as `grep` does on finding nothing, has no error to match.
+    text = event.text.strip() and f"{event.command[:_COMMAND_CHARACTERS]}\n{event.text}".strip()
     return recall_for(index, caller, event.kind, text, budget, context.shown, instructions=instructions)

@@ -1,0 +1,53 @@
+"""What the tests of wiring share: where each host's files are, and what is in them."""
+
+import json
+import re
+
+from lore_client.setup.jsontext import JsonText
+
+HOSTS = ("claude", "codex", "cursor", "opencode")
+EVERY_HOST = [f"--host={host}" for host in HOSTS]
+SKILLS = ["lore-groom", "lore-learning-loop", "lore-memory"]
+THEIRS = {"type": "command", "command": "other-tool hello"}
+HOOKS = {
+    "claude": ".claude/settings.json",
+    "codex": ".codex/hooks.json",
+    "cursor": ".cursor/hooks.json",
+    "opencode": ".config/opencode/plugins/lore.js",
+}
+
+
+def init(user, *options, **keywords):
+    return user.json("init", "--yes", "--no-service", *options, **keywords)
+
+
+def write(path, text):
+    path.parent.mkdir(parents=True, exist_ok=True)
+    path.write_bytes(text if isinstance(text, bytes) else text.encode())
+    return path
+
+
+def load(path):
+    return JsonText(path.read_text(encoding="utf-8-sig"), comments=True).get()
+
+
+def snapshot(user, folder=None):
+    """Every file and folder, but for Lore's own home and git's."""
+    folder = folder or user.folder
+    paths = (path for path in folder.rglob("*") if not path.is_relative_to(user.home) and ".git" not in path.parts)
+    return {str(path.relative_to(folder)): path.read_bytes() if path.is_file() else None for path in paths}
+
+
+def hooked(user, host):
+    """The events on which a host runs Lore's hook, each as often as it does."""
+    if not (path := user.folder / HOOKS[host]).exists():
+        return []
+    if host == "opencode":
+        return json.loads(re.search(r"const EVENTS = (.*)", path.read_text())[1])
+    return [
+        event
+        for event, entries in load(path).get("hooks", {}).items()
+        for entry in entries
+        for handler in entry.get("hooks", [entry])
+        if re.search(r"lore-hook|lore_client\.hook", handler["command"])
+    ]
