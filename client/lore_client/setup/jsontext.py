@@ -13,6 +13,7 @@ _SPACE = re.compile(r"[ \t\r\n]*")
 _STRING = r'"(?:[^"\\]|\\.)*"'
 _COMMENT = re.compile(rf"{_STRING}|(//[^\r\n]*|/\*.*?\*/)", re.DOTALL)
 _TRAILING_COMMA = re.compile(rf"{_STRING}|(,)(?=\s*[\]}}])")
+_END_OF_LINE = re.compile(r"[ \t,]*[\r\n]")
 _DECODER = json.JSONDecoder()
 
 
@@ -60,7 +61,9 @@ class JsonText:
         if members:
             last = members[-1]
             if "\n" not in self._bare[opening : members[0].start]:
-                self._splice((last.end, last.end, f", {label}{self._dump(value, None)}"))
+                added = f" {label}{self._dump(value, None)}"
+                comma = self._uncommented.find(",", last.end, closing)
+                self._splice((comma + 1, comma + 1, f"{added},") if comma >= 0 else (last.end, last.end, f",{added}"))
                 return
             margin = self._margin(members[0].start)
             added = f"{self._newline}{margin}{label}{self._dump(value, margin)}"
@@ -89,7 +92,7 @@ class JsonText:
         position = members.index(member)
         start = len(self.text[: member.start].rstrip())
         following = members[position + 1].start if member is not members[-1] else closing
-        if self.text[start - 1] != self._uncommented[start - 1] and "\n" not in self._bare[member.end : following]:
+        if self._ends_in_line_comment(start) and not _END_OF_LINE.match(self.text, member.end):
             start = member.start  # Or what follows would end up inside the comment before it.
         comma = self._uncommented.find(",", member.end, following)
         if len(members) == 1 and start == opening + 1 and not self.text[member.end : closing].strip(" \t\r\n,"):
@@ -101,6 +104,20 @@ class JsonText:
             self._splice((comma, comma + 1, ""), (start, member.end, ""))
         else:
             self._splice((start, member.end, ""))
+
+    def _ends_in_line_comment(self, end: int) -> bool:
+        pieces = _COMMENT.finditer(self.text, 0, end) if self._comments else ()
+        return any(piece.end() == end and piece[0].startswith("//") for piece in pieces)
+
+    def inside(self, path: Path) -> str:
+        """The text between the brackets of an object or list."""
+        opening = self._start_of(path)
+        return self.text[opening + 1 : self._members(opening)[1]]
+
+    def fill(self, path: Path, space: str) -> None:
+        """Put white space into an object or list that holds nothing at all."""
+        if not self.inside(path):
+            self._splice((start := self._start_of(path) + 1, start, space))
 
     def _splice(self, *replacements: tuple[int, int, str]) -> None:
         text = self.text
