@@ -1,16 +1,13 @@
-"""`init` and `uninstall` leave the user's files as they found them."""
+"""`init` and `uninstall` leave the user's files as they found them. Claude Code's stand for every host's here."""
 
 import json
 import stat
 
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
 
-from lore_client.setup.jsontext import JsonText
+from tests.client.wiring import SKILLS, THEIRS
 from tests.support.terminal import in_terminal
 
-THEIRS = {"type": "command", "command": "other-tool hello"}
 SETTINGS = {
     "model": "opus",
     "hooks": {"SessionStart": [{"hooks": [THEIRS]}], "Stop": []},
@@ -45,8 +42,8 @@ def test_installing_twice_and_uninstalling_gives_back_every_byte(user, files, sa
     before = [save(SETTINGS), save(SERVERS)]
     for path, data in zip(files, before, strict=True):
         path.write_bytes(data)
-    assert len(user.json("init", "--yes", "--host", "claude", "--no-service")["changes"]) == 2
-    assert user.json("init")["changes"] == []
+    assert len(user.json("init", "--no-service", "--yes", "--host", "claude")["changes"]) == 2 + len(SKILLS)
+    assert user.json("init", "--no-service")["changes"] == []
     theirs, _ours = commands(files[0], "SessionStart")
     assert theirs == THEIRS["command"]
     assert json.loads(files[0].read_bytes())["permissions"]["allow"] == ["Bash(ls)", "mcp__lore"]
@@ -59,7 +56,7 @@ def test_installing_twice_and_uninstalling_gives_back_every_byte(user, files, sa
 
 
 def test_what_init_created_is_removed_and_what_came_since_is_kept(user):
-    user.ctl("init", "--yes")
+    user.ctl("init", "--no-service", "--yes")
     servers = user.folder / ".claude.json"
     servers.write_text(json.dumps(json.loads(servers.read_text()) | {"numStartups": 3}))
     user.ctl("uninstall", "--yes")
@@ -73,7 +70,7 @@ def test_an_upgrade_replaces_old_and_doubled_hooks_and_keeps_their_neighbours(us
     hooks = {"SessionStart": [{"hooks": [old, THEIRS]}, {"hooks": [old]}], "PostToolUse": [{"hooks": [THEIRS, old]}]}
     files[0].write_text(json.dumps({"hooks": hooks, "permissions": {"allow": ["mcp__lore"]}}))
     files[1].write_text(json.dumps({"mcpServers": {"lore": {"command": "lore-mcp", "args": ["--ns", "work"]}}}))
-    user.ctl("init", "--yes")
+    user.ctl("init", "--no-service", "--yes")
     ours, theirs = commands(files[0], "SessionStart")
     assert (str(user.home) in ours, [theirs]) == (True, commands(files[0], "PostToolUse"))
     assert json.loads(files[1].read_text())["mcpServers"]["lore"]["args"][-2:] == ["--ns", "work"]
@@ -94,7 +91,7 @@ def test_an_upgrade_replaces_old_and_doubled_hooks_and_keeps_their_neighbours(us
 )
 def test_a_file_that_cannot_be_edited_is_named_and_neither_is_touched(user, files, which, text):
     files[which].write_text(text)
-    assert f"{files[which]} cannot be edited" in user.ctl("init", "--yes", code=1).stderr
+    assert f"{files[which]} cannot be edited" in user.ctl("init", "--no-service", "--yes", code=1).stderr
     assert (files[which].read_text(), files[1 - which].exists()) == (text, False)
 
 
@@ -102,47 +99,31 @@ def test_a_symbolic_link_and_a_files_mode_are_kept(user, files):
     (real := user.folder / "dotfiles.json").write_text("{}")
     real.chmod(0o640)
     files[0].symlink_to(real)
-    user.ctl("init", "--yes")
+    user.ctl("init", "--no-service", "--yes")
     assert (files[0].is_symlink(), stat.S_IMODE(real.stat().st_mode)) == (True, 0o640)
     assert len(commands(real, "Stop")) == 1
 
 
 def test_without_a_terminal_or_yes_nothing_changes(user, files):
-    assert "--yes" in user.ctl("init", code=2).stderr
-    assert "SessionStart" in user.ctl("init", "--dry-run").stdout
+    assert "--yes" in user.ctl("init", "--no-service", code=2).stderr
+    assert "SessionStart" in user.ctl("init", "--no-service", "--dry-run").stdout
     assert not any(path.exists() for path in (*files, user.home))
 
 
 def test_approval_is_offered_and_a_refusal_is_remembered(user, files):
-    screen = in_terminal(user, "init", answers={"without asking each time?": "n", "Make these changes?": "y"})
+    screen = in_terminal(
+        user, "init", "--no-service", answers={"without asking each time?": "n", "Make these changes?": "y"}
+    )
     assert "is wired" in screen
-    user.ctl("init", "--yes")
+    user.ctl("init", "--no-service", "--yes")
     assert "permissions" not in json.loads(files[0].read_text())
-    user.ctl("init", "--yes", "--approve")
+    user.ctl("init", "--no-service", "--yes", "--approve")
     assert json.loads(files[0].read_text())["permissions"] == {"allow": ["mcp__lore"]}
 
 
 def test_claudes_own_config_folder_is_honoured(user):
     folder = user.folder / "elsewhere"
-    user.ctl("init", "--yes", env={"CLAUDE_CONFIG_DIR": str(folder)})
-    assert sorted(path.name for path in folder.iterdir()) == [".claude.json", "settings.json"]
+    user.ctl("init", "--no-service", "--yes", env={"CLAUDE_CONFIG_DIR": str(folder)})
+    assert sorted(path.name for path in folder.iterdir()) == [".claude.json", "settings.json", "skills"]
     user.ctl("uninstall", "--yes")
     assert list(folder.glob("*")) == []
-
-
-VALUES = st.recursive(
-    st.none() | st.integers() | st.text('a"\\]},é', max_size=3),
-    lambda inner: st.lists(inner, max_size=3) | st.dictionaries(st.text('a"}', max_size=2), inner, max_size=3),
-)
-
-
-@given(st.dictionaries(st.text("ab", max_size=2), VALUES), VALUES, st.sampled_from([None, 0, 2, "\t"]))
-def test_adding_and_removing_a_member_gives_back_the_text(document, value, indent):
-    text = json.dumps(document | {"list": [1]}, indent=indent)
-    edited = JsonText(text)
-    edited.set(("new",), value)
-    edited.set(("list", 1), value)
-    assert json.loads(edited.text) == document | {"list": [1, value], "new": value}
-    edited.remove(("new",))
-    edited.remove(("list", 1))
-    assert edited.text == text

@@ -16,8 +16,8 @@ SKILLS = Path(__file__).with_name("plugin") / "skills"
 # In seconds. The hook keeps a far shorter deadline of its own.
 TIMEOUT = 5
 
-_OUR_HOOK = re.compile(r"from lore_client\.hook import|(?:^|[/\s])lore-hook(?:\.exe)?['\"]? ")
-_OUR_SERVER = re.compile(r"from lore_client\.mcp import|(?:^|[/\s'])lore-mcp\b")
+_OUR_HOOK = re.compile(r"from lore_client\.hook import|(?:^|[/\\\s'\"])lore-hook(?:\.exe)?['\"]? ")
+_OUR_SERVER = re.compile(r"from lore_client\.mcp import|(?:^|[/\\\s'\"])lore-mcp\b")
 
 
 def set_hooks(file: JsonFile, wish: Wish, matchers: Mapping[str, str | None], *, grouped: bool = True) -> None:
@@ -43,7 +43,8 @@ def set_hooks(file: JsonFile, wish: Wish, matchers: Mapping[str, str | None], *,
                 file.remove(at[:3] if len(file.get(*at[:3], "hooks") or [at]) == 1 else at)
         differs = len(ours) != (kept is not None)
         if kept and file.get(*(at := our_handlers(file, event)[0]), "command") != wish.hook_command:
-            file.set(at, wanted_handler)
+            # What the user has added or changed, such as a longer timeout, is kept.
+            file.set(at, wanted_handler | file.get(*at) | {"command": wish.hook_command})
             differs = True
         elif wanted and not kept:
             entry = {"matcher": matchers[event]} if matchers[event] else {}
@@ -87,6 +88,10 @@ def server_entry(present: object, fields: dict[str, Any] | None, changes: list[s
     if wanted != present:
         changes.append(f"{'remove' if wanted is None else 'update' if present else 'add'} Lore's MCP server")
     return wanted
+
+
+def names_our_server(text: str) -> bool:
+    return bool(_OUR_SERVER.search(text))
 
 
 def set_server(file: JsonFile, group: str, fields: dict[str, Any] | None) -> None:

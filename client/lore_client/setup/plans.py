@@ -37,9 +37,7 @@ class Plans:
         """What was declined before stays declined, unless it is asked for now."""
         earlier = self._answers(host)
         # A repository's settings are shared, and one person does not approve tools for everyone.
-        suggested = None if self._project or earlier.get("approve") is False else True
-        if earlier.get("wired") and approve is None:
-            suggested = None
+        suggested = None if self._project or earlier.get("wired") else earlier.get("approve") is not False
         return Wish(
             host,
             self._home,

@@ -1,0 +1,36 @@
+"""The Claude Code plugin's files are written by hand, and must say what `init` would."""
+
+import re
+from pathlib import Path
+
+from lore_client import __version__
+from lored.operations.table import OPERATIONS
+from tests.client.wiring import SKILLS, init, load
+
+ROOT = Path(__file__).parents[2]
+(LISTED,) = load(ROOT / ".claude-plugin/marketplace.json")["plugins"]
+PLUGIN = ROOT / LISTED["source"]
+
+
+def test_the_plugin_has_the_hooks_server_and_skills_of_a_projects_wiring(user, shop):
+    init(user, "--project", "--host", "claude", cwd=shop)
+    settings = shop / ".claude/settings.json"
+    settings.write_text(settings.read_text().replace("--wiring project", "--wiring plugin"))
+    assert load(PLUGIN / "hooks/hooks.json") == load(settings)
+    server = load(PLUGIN / ".mcp.json")["mcpServers"]["lore"]
+    assert server | {"type": "stdio"} == load(shop / ".mcp.json")["mcpServers"]["lore"]
+    for name in SKILLS:
+        assert (PLUGIN / "skills" / name / "SKILL.md").read_text().startswith(f"---\nname: {name}\ndescription: ")
+
+
+def test_the_plugin_has_the_packages_version():
+    manifest = load(PLUGIN / ".claude-plugin/plugin.json")
+    assert (manifest["name"], manifest["version"]) == (LISTED["name"], __version__)
+
+
+def test_opencodes_plugin_knows_each_of_lores_tools():
+    pattern = re.search(r"const OUR_TOOL = /(.*)/", (PLUGIN.parent / "opencode.js").read_text())[1]
+    unknown = [
+        name for name, operation in OPERATIONS.items() if operation.tool and not re.match(pattern, f"lore_{name}")
+    ]
+    assert unknown == []
