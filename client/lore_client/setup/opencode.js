@@ -8,11 +8,16 @@ const EVENTS = "__EVENTS__"
 // The hook keeps shorter deadlines itself. These cover a process that never gets as far.
 const DEADLINE_MS = { SessionStart: 2500, other: 1000 }
 const KEPT = 200
+// A user's copy of this file and a project's both add to a result. Each has to report it as the tool gave it.
+const GIVEN = Symbol.for("lore.given")
+const OUR_TOOL = /^lore_(context|recall|read|remember|revise|graph|relate|status)$/
 
 export const Lore = async ({ client, directory }) => {
   const briefed = new Set()
   const parents = new Map()
   const errors = new Map()
+  // The agent and model of each turn that is under way and has not been broken off.
+  const turns = new Map()
 
   const origin = (id) => (parents.has(id) ? { session_id: parents.get(id), agent_id: id } : { session_id: id })
 
@@ -25,7 +30,8 @@ export const Lore = async ({ client, directory }) => {
         clearTimeout(timer)
         try {
           const answer = JSON.parse(out)
-          resolve(answer.reason ?? answer.hookSpecificOutput.additionalContext)
+          const text = answer.reason ?? answer.hookSpecificOutput.additionalContext
+          resolve(typeof text === "string" ? text : "")
         } catch {
           resolve("")
         }
@@ -46,6 +52,8 @@ export const Lore = async ({ client, directory }) => {
 
   const handlers = {
     "chat.message": async ({ sessionID }, { message, parts }) => {
+      const { agent, model } = message
+      turns.set(sessionID, { agent, model, variant: message.variant ?? model?.variant })
       const prompt = parts.flatMap((part) => (part.type === "text" && !part.synthetic ? [part.text] : [])).join("\n")
       const texts = [await briefing(sessionID), prompt && (await ask("UserPromptSubmit", sessionID, { prompt }))]
       const text = texts.filter(Boolean).join("\n")
@@ -56,13 +64,14 @@ export const Lore = async ({ client, directory }) => {
     },
 
     "tool.execute.before": async ({ tool, sessionID }, output) => {
-      if (tool === "lore_remember" || tool === "lore_revise") output.args._origin = origin(sessionID)
+      if (OUR_TOOL.test(tool)) output.args._origin = origin(sessionID)
     },
 
     "tool.execute.after": async ({ tool, sessionID, args }, output) => {
       if (typeof output.output !== "string") return
+      const given = (output[GIVEN] ??= output.output)
       const texts = [await briefing(sessionID)]
-      if (output.metadata?.exit) texts.push(await failure(sessionID, tool, args, output.output))
+      if (output.metadata?.exit) texts.push(await failure(sessionID, tool, args, given))
       for (const text of texts) if (text) output.output += `\n\n${text}`
     },
 
@@ -70,9 +79,13 @@ export const Lore = async ({ client, directory }) => {
     "experimental.chat.messages.transform": async (_, { messages }) => {
       for (const message of messages) {
         for (const part of message.parts) {
-          if (part.type !== "tool" || part.state?.status !== "error") continue
+          if (part.type !== "tool") continue
+          // The model did not write this argument, and should not learn to.
+          if (OUR_TOOL.test(part.tool)) delete part.state?.input?._origin
+          if (part.state?.status !== "error") continue
+          const given = (part.state[GIVEN] ??= part.state.error)
           if (message === messages.at(-1) && !errors.has(part.id) && !part.state.metadata?.interrupted) {
-            errors.set(part.id, await failure(part.sessionID, part.tool, part.state.input, part.state.error))
+            errors.set(part.id, await failure(part.sessionID, part.tool, part.state.input, given))
             if (errors.size > KEPT) errors.delete(errors.keys().next().value)
           }
           const text = errors.get(part.id)
@@ -88,9 +101,15 @@ export const Lore = async ({ client, directory }) => {
       } else if (type === "session.compacted") {
         await ask("SessionStart", id, { source: "compact" })
         briefed.delete(id)
-      } else if (type === "session.idle" && !parents.has(id)) {
-        const text = await ask("Stop", id)
-        if (text) await client.session.prompt({ path: { id }, body: { parts: [{ type: "text", synthetic: true, text }] } })
+      } else if (type === "session.error" || (type === "message.updated" && properties.info.error)) {
+        turns.delete(id ?? properties.info?.sessionID)
+      } else if (type === "session.idle") {
+        const turn = turns.get(id)
+        turns.delete(id)
+        const text = turn && !parents.has(id) && (await ask("Stop", id))
+        // Unless they are named, opencode falls back to its default agent, which would end plan mode.
+        const parts = [{ type: "text", synthetic: true, text }]
+        if (text) await client.session.prompt({ path: { id }, body: { ...turn, parts } })
       }
     },
   }
