@@ -1,60 +1,13 @@
 """The real Claude Code, wired by `lorectl init`. Every assertion is on what the model is sent."""
 
-import contextlib
-import json
 import uuid
-from pathlib import Path
 
 import pytest
 
-from tests.support.model import ScriptedModel, bash, say, use
+from tests.hosts.story import ASKING, ERROR, FAILING, FIX, LESSON, REMEDY, fill_briefing
+from tests.support.model import remember, say, use
 
 pytestmark = pytest.mark.hosts
-
-CLAUDE = Path(__file__).parents[2] / ".cache/hosts/node_modules/.bin/claude"
-LESSON = "Releases are cut from the tangerine branch, never from main."
-ERROR = "ledgerd: cannot bind quota socket (EQUOTA17)"
-FIX = "run scripts/reset-quota.sh first"
-FAILING = bash(f"echo '{ERROR}' >&2; exit 1")
-
-
-class Claude:
-    def __init__(self, user, model):
-        self.user, self.model = user, model
-        (user.folder / "tmp").mkdir()
-        self.env = {
-            # The generated commands must carry the home by themselves.
-            "LORED_HOME": None,
-            "ANTHROPIC_BASE_URL": model.url,
-            "ANTHROPIC_API_KEY": "made-up",
-            "CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC": "1",
-            "CLAUDE_CODE_MAX_RETRIES": "0",
-            "CLAUDE_CODE_TMPDIR": str(user.folder / "tmp"),
-            "DISABLE_AUTOUPDATER": "1",
-            "DISABLE_TELEMETRY": "1",
-            "SHELL": "/bin/bash",
-        }
-
-    def session(self, cwd, prompt, *script, flags=(), env=None):
-        """Run one turn, and return the text of each request. No flag approves Lore's tools."""
-        self.model.script[:] = script
-        before = len(self.model.requests)
-        argv = [CLAUDE, "-p", prompt, *flags, "--permission-mode", "dontAsk", "--allowedTools", "Bash,Agent"]
-        done = self.user.run(argv, cwd=cwd, env=self.env | (env or {}))
-        assert done.returncode == 0, done.stdout + done.stderr
-        assert not self.model.script, "the model was not asked as often as the script expects"
-        return [json.dumps(request, ensure_ascii=False) for request in self.model.requests[before:]]
-
-
-@pytest.fixture
-def claude(user):
-    user.ctl("init", "--yes")
-    with contextlib.closing(ScriptedModel()) as model:
-        yield Claude(user, model)
-
-
-def remember(text, **arguments):
-    return use("mcp__lore__remember", text=text, **arguments)
 
 
 def test_a_lesson_saved_in_one_session_reaches_the_next_and_no_other_repository(claude, user, shop):
@@ -62,7 +15,7 @@ def test_a_lesson_saved_in_one_session_reaches_the_next_and_no_other_repository(
     saving = claude.session(
         shop,
         "Note these for later.",
-        remember(f'When you see "{ERROR}", {FIX}.'),
+        remember(REMEDY),
         remember(LESSON, key="releases"),
         remember(LESSON, key="releases"),
         flags=["--session-id", first],
@@ -72,8 +25,8 @@ def test_a_lesson_saved_in_one_session_reaches_the_next_and_no_other_repository(
     assert (provenance["host"], provenance["session"], provenance["branch"]) == ("claude", first, "main")
     assert provenance["commit"] == user.git("rev-parse", "HEAD", cwd=shop)
 
-    # Newer notes fill the briefing, so that the fix can only come with the error. The daemon is down, too.
-    user.remember_all({"text": f"Owner of module{n} is team{n}", "scope": "repo::acme/shop"} for n in range(60))
+    # The fix can only come with the error. The daemon is down, too.
+    fill_briefing(user)
     user.stop()
     user.git("worktree", "add", "-q", "-b", "feat/cart", str(user.folder / "elsewhere"), cwd=shop)
     (subfolder := user.folder / "elsewhere" / "web" / "src").mkdir(parents=True)
@@ -124,12 +77,11 @@ def test_a_subagent_is_briefed(claude, user, shop):
 
 
 def test_a_lesson_is_asked_for_once_after_three_of_one_error_unless_one_was_saved(claude, shop):
-    asking = "the same error came up 3 times"
     requests = claude.session(shop, "Start it.", FAILING, FAILING, FAILING, say("I give up."), say("Nothing to save."))
-    assert [asking in request for request in requests] == [False] * 4 + [True]
+    assert [ASKING in request for request in requests] == [False] * 4 + [True]
 
     requests = claude.session(shop, "Start it.", FAILING, FAILING, FAILING, remember(LESSON), say("Saved."))
-    assert [asking in request for request in requests] == [False] * 5
+    assert [ASKING in request for request in requests] == [False] * 5
 
 
 def test_mode_off_and_uninstalling_each_leave_no_trace_in_a_request(claude, user, shop):
@@ -145,6 +97,6 @@ def test_mode_off_and_uninstalling_each_leave_no_trace_in_a_request(claude, user
 
 def test_without_approval_the_host_refuses_the_tools(claude, user, shop):
     """Shows that it is `init`, and nothing in these tests, that lets the model call them."""
-    user.ctl("init", "--yes", "--no-approve")
+    user.ctl("init", "--yes", "--no-service", "--no-approve")
     claude.session(shop, "Note this.", remember(LESSON))
     assert user.found("tangerine", scope="*") == []

@@ -1,0 +1,21 @@
+"""What the sessions in these tests learn and run into."""
+
+from tests.support.model import shell
+
+LESSON = "Releases are cut from the tangerine branch, never from main."
+ERROR = "ledgerd: cannot bind quota socket (EQUOTA17)"
+FIX = "run scripts/reset-quota.sh first"
+REMEDY = f'When you see "{ERROR}", {FIX}.'
+FAILING = shell(f"echo '{ERROR}' >&2; exit 1")
+# Prints the error's words, and succeeds.
+HARMLESS = shell(f"echo '{ERROR}'")
+ASKING = "the same error came up 3 times"
+
+
+def fill_briefing(user):
+    """Newer notes crowd out the older ones, which can then only come with a prompt or an error."""
+    user.remember_all({"text": f"Owner of module{n} is team{n}", "scope": "repo::acme/shop"} for n in range(60))
+
+
+def counts(text, requests):
+    return [request.count(text) for request in requests]

@@ -1,0 +1,41 @@
+"""The Claude Code plugin, in the real Claude Code."""
+
+from pathlib import Path
+
+import pytest
+
+from tests.hosts.story import ASKING, FAILING, FIX, LESSON, REMEDY, counts, fill_briefing
+from tests.support.model import say, use
+
+pytestmark = pytest.mark.hosts
+
+ROOT = Path(__file__).parents[2]
+PLUGIN = ROOT / "client/lore_client/setup/plugin"
+
+
+@pytest.mark.parametrize("folder", [PLUGIN, ROOT], ids=["plugin", "marketplace"])
+def test_it_is_valid(unwired, user, folder):
+    assert "Validation passed" in unwired.claude.run("plugin", "validate", "--strict", folder, cwd=user.folder)
+
+
+def test_it_works_alone_and_fires_once_beside_the_users_wiring(unwired, user, shop):
+    claude = unwired.claude
+    user.start()
+    user.remember(REMEDY, cwd=shop)
+    fill_briefing(user)
+    user.remember(LESSON, cwd=shop)
+    options = {
+        "flags": ["--plugin-dir", PLUGIN, "--allowedTools", "mcp__plugin_lore_lore"],
+        "env": {"LORED_HOME": str(user.home)},
+    }
+    saving = use("mcp__plugin_lore_lore__remember", text="Noted", key="noted")
+    requests = claude.session(shop, "Hello.", FAILING, saving, **options)
+    assert (counts(LESSON, requests), counts(FIX, requests)) == ([1, 1, 1], [0, 1, 1])
+    assert "lore:lore-memory" in requests[0]
+    provenance = user.read("repo::acme/shop::noted")["provenance"]
+    assert (provenance["host"], provenance["session"]) == ("claude", claude.session_id)
+
+    user.ctl("init", "--yes", "--no-service", "--host", "claude")
+    requests = claude.session(shop, "Hello.", FAILING, FAILING, FAILING, say("I give up."), say("No."), **options)
+    assert (counts(LESSON, requests), counts(FIX, requests)) == ([1, 1, 1, 1, 1], [0, 1, 1, 1, 1])
+    assert [ASKING in request for request in requests] == [False] * 4 + [True]

@@ -1,0 +1,77 @@
+"""Claude Code, Codex and opencode share one memory. Every assertion on a host is on what its model is sent."""
+
+import pytest
+
+from tests.hosts.story import ASKING, FAILING, FIX, LESSON, REMEDY, counts, fill_briefing
+from tests.support.model import remember, say, shell
+from tests.support.user import BIN
+
+pytestmark = pytest.mark.hosts
+
+LESSONS = {
+    "codex": LESSON,
+    "claude": "The staging database listens on port 5433.",
+    "opencode": "Invoices are rounded half to even.",
+}
+
+
+def test_a_lesson_saved_in_one_host_reaches_the_others_and_names_its_origin(claude, codex, opencode, user, shop):
+    known = []
+    for host in (codex, claude, opencode):
+        by_shell = shell(f"LORED_HOME={user.home} lorectl write 'Typed in {host.name}' --key {host.name}-shell")
+        start, *_ = host.session(shop, "Note this.", remember(LESSONS[host.name], key=host.name), by_shell)
+        assert [lesson for lesson in LESSONS.values() if lesson in start] == known
+        assert "lore-memory" in start
+        known.append(LESSONS[host.name])
+
+        saved, typed = (user.read(f"repo::acme/shop::{host.name}{way}")["provenance"] for way in ("", "-shell"))
+        assert (saved["host"], saved["session"], saved["branch"]) == (host.name, host.session_id, "main")
+        # opencode names no session to its commands.
+        assert (typed["host"], typed.get("session")) == (host.name, None if host is opencode else host.session_id)
+
+    (subfolder := shop / "web").mkdir()
+    for host in (codex, claude):
+        (start,) = host.session(subfolder, "Hello.")
+        assert [start.count(lesson) for lesson in known] == [1, 1, 1]
+    assert user.git("status", "--porcelain", cwd=shop) == ""
+    assert user.rpc("status")["problems"] == []
+
+
+@pytest.fixture
+def shared(unwired, user, shop):
+    """The repository has Lore's wiring, and the hosts trust it."""
+    user.ctl("init", "--yes", "--no-service", "--project", cwd=shop)
+    unwired.opencode.keep_offline(shop / ".opencode")
+    unwired.codex.trust_project(shop)
+    user.remember(REMEDY, cwd=shop)
+    fill_briefing(user)
+    user.remember(LESSON, cwd=shop)
+    return unwired
+
+
+@pytest.mark.parametrize("name", ["claude", "codex", "opencode"])
+def test_a_projects_wiring_works_alone_fires_once_beside_the_users_and_harms_no_teammate(shared, name, user, shop):
+    host, with_lore = getattr(shared, name), {"LORED_HOME": str(user.home)}
+    if name == "codex":
+        host.trust_hooks(shop)
+    # Without Lore, the hooks are silent. The MCP server fails to start, which Claude Code does mention to its model.
+    requests = host.session(shop, "Hello.", FAILING, env={"PATH": user.env["PATH"].replace(f"{BIN}:", "")})
+    assert not any(trace in text for text in (*requests, host.printed) for trace in ("tangerine", FIX, "lore-hook"))
+
+    flags = ["--allowedTools", "mcp__lore"] if name == "claude" else []
+    requests = host.session(shop, "Hello.", FAILING, remember("Alone", key="alone"), env=with_lore, flags=flags)
+    assert (counts(LESSON, requests), counts(FIX, requests)) == ([1, 1, 1], [0, 1, 1])
+    assert user.read("repo::acme/shop::alone")["provenance"]["session"] == host.session_id
+
+    user.ctl("init", "--yes", "--no-service", "--host", name)
+    if name == "codex":
+        host.trust_hooks(shop)
+    script = (FAILING, FAILING, FAILING, say("I give up."), say("Nothing to save."))
+    if name == "opencode":
+        with host.serving(shop, with_lore):
+            requests = host.turn("Hello.", *script)
+    else:
+        requests = host.session(shop, "Hello.", *script, env=with_lore)
+    assert (counts(LESSON, requests), counts(FIX, requests)) == ([1, 1, 1, 1, 1], [0, 1, 1, 1, 1])
+    # The request says how many failures were counted.
+    assert [ASKING in request for request in requests] == [False] * 4 + [True]
