@@ -6,6 +6,8 @@ import os
 from pathlib import Path
 from typing import NamedTuple
 
+from lore_client import native
+
 # UTF-32's marks come first, since its little-endian one starts with UTF-16's.
 _MARKS = (
     (codecs.BOM_UTF32_LE, "utf-32-le"),
@@ -54,7 +56,7 @@ def replace(path: Path, data: bytes) -> None:
             with contextlib.suppress(FileNotFoundError, PermissionError):
                 before = target.stat()
                 os.chmod(temporary, before.st_mode & 0o7777)
-                os.chown(temporary, before.st_uid, before.st_gid)
+                native.copy_owner(str(temporary), before.st_uid, before.st_gid)
             file.flush()
             os.fsync(file.fileno())
         os.replace(temporary, target)

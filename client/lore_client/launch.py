@@ -1,15 +1,17 @@
 """Starting the daemon on demand, and calls that outlive its restart."""
 
+import contextlib
 import os
-import select
-import subprocess
 import sys
+import threading
 import time
 
-from lore_client import transport
+from lore_client import native, transport
 from lore_client.transport import Interrupted, NotRunning, TransportError
 
 START_SECONDS = 30.0
+# What a daemon that a client has started prints once it takes calls.
+READY = b"\0"
 _POLL_SECONDS = 0.01
 
 
@@ -23,50 +25,68 @@ def make_folder(home: str, *parts: str) -> str:
     return folder
 
 
-def spawn(home: str) -> int:
-    """Start a daemon that is nobody's child, so that a host ending its own process tree leaves it be.
+def daemon_command(home: str, *options: str) -> list[str]:
+    # -E and -P keep the project's PYTHONPATH and folder out of the daemon's imports.
+    return [sys.executable, "-E", "-P", "-X", "utf8", "-m", "lored", "--home", os.path.abspath(home), *options]
 
-    Returns a descriptor that yields what the daemon prints on failing to start, and ends when it exits or is ready.
+
+def spawn(home: str) -> int:
+    """Start a daemon, and return a descriptor that yields `READY`, or what it prints on failing to start.
+
     Several may be started at once: all but the one that gets the home's lock leave again.
     """
     reading, writing = os.pipe()
-    if (child := os.fork()) == 0:
-        try:
-            subprocess.Popen(
-                # -E and -P keep the project's PYTHONPATH and folder out of the daemon's imports.
-                [sys.executable, "-E", "-P", "-m", "lored", "--home", os.path.abspath(home), "--detached"],
-                stdin=subprocess.DEVNULL,
-                stdout=subprocess.DEVNULL,
-                stderr=writing,
-                cwd="/",
-                env={name: value for name, value in os.environ.items() if not name.startswith("LORE_")},
-                start_new_session=True,
-            )
-        except OSError as error:
-            os.write(writing, str(error).encode())
-        finally:
-            os._exit(0)
-    os.close(writing)
-    os.waitpid(child, 0)
+    environment = {name: value for name, value in os.environ.items() if not name.startswith("LORE_")}
+    try:
+        native.spawn(daemon_command(home, "--detached"), environment, writing)
+    finally:
+        os.close(writing)
     return reading
 
 
 def start(home: str, deadline: float) -> None:
     """Start a daemon, and wait until it takes calls, or has gone without complaint."""
-    reading = spawn(home)
-    said = b""
-    try:
-        while time.monotonic() < deadline:
-            if select.select([reading], [], [], _POLL_SECONDS)[0]:
-                if not (chunk := os.read(reading, 4096)):
-                    break
-                said += chunk
-        else:
-            raise TransportError("The daemon did not start in time. Run `lored` in a terminal to see why.")
-    finally:
+    said = bytearray()
+
+    def listen(reading: int) -> None:
+        while READY not in said and (chunk := os.read(reading, 4096)):
+            said.extend(chunk)
         os.close(reading)
-    if said.strip() and not is_listening(home):
+
+    # A thread, since on Windows there is no waiting on a pipe with a timeout.
+    listener = threading.Thread(target=listen, args=(spawn(home),), daemon=True)
+    listener.start()
+    listener.join(deadline - time.monotonic())
+    if listener.is_alive():
+        raise TransportError("The daemon did not start in time. Run `lored` in a terminal to see why.")
+    if READY not in said and said.strip() and not is_listening(home):
         raise TransportError(f"The daemon could not start. {said.decode(errors='replace').strip().splitlines()[-1]}")
+
+
+def start_successor(home: str) -> None:
+    """Have this installation's daemon take over. If it cannot, the outdated one goes on serving."""
+    with contextlib.suppress(TransportError):
+        start(home, time.monotonic() + START_SECONDS)
+
+
+def owner(home: str) -> bytes | None:
+    """None if no daemon holds the home. Otherwise something that differs for each run of one.
+
+    Unlike a connection, this does not make systemd start it.
+    """
+    try:
+        locks = native.open_locks(home, create=False)
+    except (FileNotFoundError, NotADirectoryError):
+        return None
+    try:
+        if all(native.try_lock(descriptor, shared=True) for descriptor in locks):
+            return None
+    finally:
+        for descriptor in locks:
+            os.close(descriptor)
+    with contextlib.suppress(OSError), open(os.path.join(home, "run", "lock"), "rb", buffering=0) as file:
+        return file.read(64)
+    return b""
 
 
 def is_listening(home: str) -> bool:
@@ -84,10 +104,14 @@ def post(
 
     A request that writes must carry an idempotency key, since an interrupted one may have taken effect.
     """
-    deadline = time.monotonic() + patience
+    deadline, offer = time.monotonic() + patience, transport.VERSION_HEADER
     while True:
         try:
-            return transport.post(home, route, body, headers, timeout)
+            status, reply = transport.post(home, route, body, headers | offer, timeout)
+            if status != transport.START_SUCCESSOR:
+                return status, reply
+            offer = {}
+            start_successor(home)
         except (NotRunning, Interrupted) as error:
             if time.monotonic() > deadline:
                 raise

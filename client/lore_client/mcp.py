@@ -4,12 +4,9 @@ Each frame is one request, and neither side keeps a session, so a restart of the
 Like the hook, it imports next to nothing until something goes wrong.
 """
 
-import _thread
-import posix
 import sys
-import time
 
-from lore_client import transport
+from lore_client import native, transport
 
 _USAGE = """Usage: lore-mcp [--ns A,B] [--tools SET] [--host HOST] [--cwd DIR] [--home DIR]
 
@@ -22,7 +19,6 @@ Serves Lore's MCP tools on stdin and stdout. An agent host runs this; `lorectl i
   --home DIR   Lore's home (default: $LORED_HOME, else the user's data folder).
 """
 _CALL_SECONDS = 120.0
-_PARENT_CHECK_SECONDS = 2.0
 
 
 def main() -> None:
@@ -30,8 +26,9 @@ def main() -> None:
     home = options.pop("home", None) or transport.find_home()
     # With no workspace open, Cursor leaves its variable unexpanded.
     given = options.pop("cwd", "")
-    caller = transport.describe_caller(cwd=given if given.startswith("/") else transport.working_directory(), **options)
-    _thread.start_new_thread(_leave_with_parent, (posix.getppid(),))
+    is_absolute = given.startswith(("/", "\\")) or given[1:2] == ":"
+    caller = transport.describe_caller(cwd=given if is_absolute else transport.working_directory(), **options)
+    native.leave_with_parent()
     try:
         for frame in sys.stdin.buffer:
             if frame.strip() and (reply := _forward(home, frame, caller)):
@@ -39,7 +36,7 @@ def main() -> None:
                 sys.stdout.buffer.flush()
     except (BrokenPipeError, KeyboardInterrupt):
         pass
-    posix._exit(0)
+    native.leave(0)
 
 
 def _options(arguments: list[str]) -> dict[str, str]:
@@ -56,25 +53,22 @@ def _options(arguments: list[str]) -> dict[str, str]:
     return options
 
 
-def _leave_with_parent(parent: int) -> None:
-    # Stdin stays open if another child of the dead host inherited it. An orphan's new parent need not be process 1.
-    while posix.getppid() == parent:
-        time.sleep(_PARENT_CHECK_SECONDS)
-    posix._exit(0)
-
-
 def _forward(home: str, frame: bytes, caller: bytes) -> bytes:
-    headers = {b"Lore-Caller": caller, b"Idempotency-Key": posix.urandom(16).hex().encode()}
+    headers = {b"Lore-Caller": caller, b"Idempotency-Key": native.calls.urandom(16).hex().encode()}
     try:
         try:
-            status, reply = transport.post(home, "mcp", frame, headers, _CALL_SECONDS)
+            status, reply = transport.post(home, "mcp", frame, headers | transport.VERSION_HEADER, _CALL_SECONDS)
         except (transport.NotRunning, transport.Interrupted):
+            status = None
+        if status in (None, transport.START_SUCCESSOR):
             from lore_client import launch
 
+            if status:
+                launch.start_successor(home)
             status, reply = launch.post(home, "mcp", frame, headers, _CALL_SECONDS)
     except (transport.TransportError, OSError) as error:
         return _failure(frame, str(error))
-    return reply if status < 300 else _failure(frame, reply)
+    return reply if status and status < 300 else _failure(frame, reply)
 
 
 def _failure(frame: bytes, cause: str | bytes) -> bytes:

@@ -19,7 +19,7 @@ def leave_pointer(home: str, host: str, payload: bytes, caller: bytes) -> None:
         if "session" not in pointer:
             return
         # One file a session, however many of its hooks find the daemon down.
-        name = f"{host}-{zlib.crc32(ascii(pointer['session']).encode()):08x}"
+        name = f"{host}-{zlib.crc32(ascii(pointer['session']).encode() + caller):08x}"
         path = os.path.join(make_folder(home, "run", "spool"), name)
         with open(f"{path}.{os.getpid()}", "w", encoding="ascii") as file:
             json.dump({"host": host, "caller": caller.decode(), **pointer}, file)

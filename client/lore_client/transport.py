@@ -1,19 +1,25 @@
-"""Reaching the daemon: where its socket is, and one HTTP exchange over it.
+"""Reaching the daemon, and one HTTP exchange with it.
 
-Every hook imports this, so it uses only modules that the interpreter has loaded anyway, and `_socket`.
+Every hook imports this, so it uses only modules that are built into the interpreter.
 Importing `socket`, `os` or `json` would double the time of a hook.
 """
 
-import _socket
-import posix
 import sys
 import time
 
-# `sun_path` holds 107 bytes on Linux and 103 on macOS.
-_SOCKET_PATH_BYTES = 103
+from lore_client import __version__, native
+
 # The variables that describe a caller: Lore's own, and those by which a host shows that one of its agents is calling.
-_LORE_VARIABLES = (b"LORE_MODE", b"LORE_DENY", b"LORE_NS", b"LORE_LABELS")
-_HOST_VARIABLES = (b"CLAUDECODE", b"CLAUDE_CODE_SESSION_ID", b"CODEX_THREAD_ID", b"CURSOR_AGENT", b"OPENCODE")
+LORE_VARIABLES = ("LORE_MODE", "LORE_DENY", "LORE_NS", "LORE_LABELS")
+_HOST_VARIABLES = ("CLAUDECODE", "CLAUDE_CODE_SESSION_ID", "CODEX_THREAD_ID", "CURSOR_AGENT", "OPENCODE")
+
+# Sent by a client that can start a daemon. An outdated daemon then asks it to, by one of these two statuses:
+# having done nothing, or, since a hook cannot wait, together with the answer.
+VERSION_HEADER = {b"Lore-Version": __version__.encode()}
+START_SUCCESSOR = 426
+ANSWERED_START_SUCCESSOR = 203
+
+NOT_RUNNING = "The daemon is not running. Start it with `lorectl start`."
 
 
 class TransportError(Exception):
@@ -46,62 +52,31 @@ def find_home(given: str | None = None) -> str:
     return os.path.realpath(os.path.expanduser(home))
 
 
-def socket_path(home: str) -> str:
-    """Follows from the home alone, since hosts strip `TMPDIR` and `XDG_RUNTIME_DIR` from some of their children."""
-    path = f"{home}/run/lored.sock"
-    if len(_encode(path)) <= _SOCKET_PATH_BYTES:
-        return path
-    digest = 0xCBF29CE484222325  # FNV-1a, for want of hashlib.
-    for byte in _encode(home):
-        digest = (digest ^ byte) * 0x100000001B3 % 2**64
-    return f"/tmp/lored-{posix.getuid()}-{digest:016x}/lored.sock"
-
-
-def check_private(folder: str) -> None:
-    """Anyone can make a folder in /tmp. Never talk to a socket that another user could have put there."""
-    status = posix.lstat(folder)
-    if status.st_uid != posix.getuid() or status.st_mode & 0o170022 != 0o040000:
-        raise TransportError(
-            f"{folder} must be a folder that only you own and can write to, since it holds the daemon's socket. "
-            "Remove it, or set LORED_HOME to a home of your own."
-        )
-
-
 def describe_caller(**facts: str | None) -> bytes:
     """The `Lore-Caller` header's value: the given facts, and the environment variables that describe the caller."""
-    pairs = [(name.encode(), _encode(value)) for name, value in facts.items() if value is not None]
-    pairs += [(name, posix.environ[name]) for name in _LORE_VARIABLES + _HOST_VARIABLES if name in posix.environ]
-    return b"&".join(_quote(name) + b"=" + _quote(value) for name, value in pairs)
+    facts |= {name: native.variable(name) for name in LORE_VARIABLES + _HOST_VARIABLES}
+    return b"&".join(b"%b=%b" % (name.encode(), _quote(value)) for name, value in facts.items() if value is not None)
 
 
 def working_directory() -> str | None:
     try:
-        return posix.getcwd()
+        return native.calls.getcwd()
     except OSError:  # It was deleted.
         return None
 
 
-def connect(home: str, timeout: float) -> _socket.socket:
-    path = socket_path(home)
+def connect(home: str, timeout: float) -> native.Connection:
     try:
-        check_private(path.rpartition("/")[0])
-        connection = _socket.socket(_socket.AF_UNIX, _socket.SOCK_STREAM)
-        try:
-            connection.settimeout(max(timeout, 0.001))
-            connection.connect(path)
-        except OSError:
-            connection.close()
-            raise
+        return native.connect(home, max(timeout, 0.001))
     except OSError as error:
         if isinstance(error, FileNotFoundError) and (resolved := find_home(home)) != home:
             return connect(resolved, timeout)
-        raise _explain(error, path) from None
-    return connection
+        raise _explain(error, native.address(home)) from None
 
 
 def _explain(error: OSError, path: str) -> TransportError:
-    if isinstance(error, FileNotFoundError | ConnectionRefusedError):
-        return NotRunning("The daemon is not running. Start it with `lorectl start`.")
+    if isinstance(error, FileNotFoundError | ConnectionError):
+        return NotRunning(NOT_RUNNING)
     if isinstance(error, PermissionError):
         return TransportError(
             f"Not permitted to reach {path} ({error.strerror}). In an agent's sandbox, use Lore's MCP tools, "
@@ -109,13 +84,15 @@ def _explain(error: OSError, path: str) -> TransportError:
         )
     if isinstance(error, TimeoutError | BlockingIOError):
         return TimedOut("The daemon is too busy to take a call. Try again, or see `lorectl logs`.")
+    if error.errno is None:
+        return TransportError(str(error))
     return TransportError(f"Cannot reach {path}: {error.strerror}. Check that LORED_HOME names a folder.")
 
 
 def post(home: str, route: str, body: bytes, headers: dict[bytes, bytes], timeout: float) -> tuple[int, bytes]:
     """Send one request, and return the reply's status and body."""
     deadline = time.monotonic() + timeout
-    head = b"POST /v1/%b HTTP/1.1\r\nHost: lored\r\nConnection: close\r\n" % _quote(_encode(route))
+    head = b"POST /v1/%b HTTP/1.1\r\nHost: lored\r\nConnection: close\r\n" % _quote(route)
     head += b"".join(b"%b: %b\r\n" % header for header in headers.items())
     connection = connect(home, timeout)
     try:
@@ -148,9 +125,6 @@ def _complete_reply(received: bytearray) -> tuple[int, bytes] | None:
     return int(received[9:12]), bytes(received[end + 4 :])
 
 
-def _encode(text: str) -> bytes:
-    return text.encode(sys.getfilesystemencoding(), "surrogateescape")
-
-
-def _quote(raw: bytes) -> bytes:
+def _quote(text: str) -> bytes:
+    raw = text.encode(sys.getfilesystemencoding(), sys.getfilesystemencodeerrors())
     return b"".join([b"%c" % byte if 44 < byte < 58 or 96 < byte < 123 else b"%%%02X" % byte for byte in raw])

@@ -1,4 +1,6 @@
-"""The benchmark: `tests/run --bench [--memories N] [--rounds N]`. `docs/performance.md` has its method and figures.
+"""The benchmark: `tests/run --bench [--memories N] [--rounds N] [--history MB]`.
+
+`docs/performance.md` has its method and figures.
 
 It builds a wheel, installs it into a fresh virtual environment, and measures the commands that `lorectl init` wires.
 """
@@ -15,7 +17,7 @@ from pathlib import Path
 
 import psutil
 
-from tests.bench import corpus
+from tests.bench import corpus, sessions
 from tests.bench.timing import Race, first_reply, process
 from tests.support.relevance import CASES, RELATED, score
 from tests.support.user import User
@@ -32,11 +34,12 @@ def main():
     parser = argparse.ArgumentParser("tests/run --bench")
     parser.add_argument("--memories", type=int, default=10_000)
     parser.add_argument("--rounds", type=int, default=200)
+    parser.add_argument("--history", type=int, default=1_000, help="megabytes to import; 0 leaves sessions out")
     options = parser.parse_args()
     with tempfile.TemporaryDirectory() as folder:
         user = User(Path(folder, "user"))
         try:
-            measure(user, install(Path(folder, "venv")), options.memories, options.rounds)
+            measure(user, install(Path(folder, "venv")), options.memories, options.rounds, options.history)
         finally:
             user.close()
 
@@ -48,7 +51,7 @@ def install(venv):
     return venv / "bin"
 
 
-def measure(user, bin_, memories, rounds):
+def measure(user, bin_, memories, rounds, history):
     def lorectl(*arguments):
         started = time.perf_counter()
         done = user.run([bin_ / "lorectl", *arguments], timeout=3600)
@@ -61,7 +64,7 @@ def measure(user, bin_, memories, rounds):
     chance = random.Random(1)
     shop = user.repository("shop", "git@github.com:acme/shop.git")
     user.git("checkout", "-qb", "fix/webhook-cache", cwd=shop)
-    lorectl("init", "--yes")
+    lorectl("init", "--yes", "--no-service")
     scopes = ["repo::acme/shop"] * 7 + ["global", "repo::acme/blog", "repo::acme/site"]
     with (file := user.folder / "memories.jsonl").open("w") as lines:
         for number in range(memories):
@@ -83,6 +86,11 @@ def measure(user, bin_, memories, rounds):
     print(f"first briefing with the daemon down: {seconds:.2f} s" + ("" if answer else " (no answer in time)"))
     lorectl("wait")
     watch_idle(user, "after a restart")
+    if history:
+        sessions.measure(user, bin_, shop, history)
+        lorectl("stop")
+        lorectl("wait")
+        watch_idle(user, "watching all that, after a restart")
 
 
 def event(name, cwd, session, **fields):

@@ -112,7 +112,7 @@ def test_bash_completes_commands_options_and_scopes(lore):
             _lorectl_completion lorectl; echo "${{COMPREPLY[@]}}" """
         return lore.run(["bash", "-c", script]).stdout.split()
 
-    assert complete("se") == ["search"]
+    assert complete("sea") == ["search"]
     assert (complete("show", "mig"), complete("config", "set", "hooks.f")) == (["migrations"], ["hooks.failure"])
     assert complete("list", "--arch") == ["--archived"]
     assert complete("list", "--scope", "re") == ["repo", "repo::acme/shop"]

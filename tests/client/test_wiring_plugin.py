@@ -18,7 +18,7 @@ def test_the_plugin_has_the_hooks_server_and_skills_of_a_projects_wiring(user, s
     settings.write_text(settings.read_text().replace("--wiring project", "--wiring plugin"))
     assert load(PLUGIN / "hooks/hooks.json") == load(settings)
     server = load(PLUGIN / ".mcp.json")["mcpServers"]["lore"]
-    assert server | {"type": "stdio"} == load(shop / ".mcp.json")["mcpServers"]["lore"]
+    assert [server["command"], *server["args"]] == load(shop / ".mcp.json")["mcpServers"]["lore"]["args"][-3:]
     for name in SKILLS:
         assert (PLUGIN / "skills" / name / "SKILL.md").read_text().startswith(f"---\nname: {name}\ndescription: ")
 

@@ -3,7 +3,8 @@
 import pytest
 
 from tests.hosts.story import ASKING, FAILING, FIX, LESSON, REMEDY, counts, fill_briefing
-from tests.support.model import remember, say, shell
+from tests.support.model import call_lore, remember, say, shell
+from tests.support.transcripts import append, said
 from tests.support.user import BIN
 
 pytestmark = pytest.mark.hosts
@@ -54,9 +55,9 @@ def test_a_projects_wiring_works_alone_fires_once_beside_the_users_and_harms_no_
     host, with_lore = getattr(shared, name), {"LORED_HOME": str(user.home)}
     if name == "codex":
         host.trust_hooks(shop)
-    # Without Lore, the hooks are silent. The MCP server fails to start, which Claude Code does mention to its model.
     requests = host.session(shop, "Hello.", FAILING, env={"PATH": user.env["PATH"].replace(f"{BIN}:", "")})
-    assert not any(trace in text for text in (*requests, host.printed) for trace in ("tangerine", FIX, "lore-hook"))
+    traces = ("tangerine", FIX, "lore-hook", "lore-mcp", "ENOENT", "failed to connect", "mcp__lore")
+    assert [trace for text in (*requests, host.printed) for trace in traces if trace in text] == []
 
     flags = ["--allowedTools", "mcp__lore"] if name == "claude" else []
     requests = host.session(shop, "Hello.", FAILING, remember("Alone", key="alone"), env=with_lore, flags=flags)
@@ -75,3 +76,43 @@ def test_a_projects_wiring_works_alone_fires_once_beside_the_users_and_harms_no_
     assert (counts(LESSON, requests), counts(FIX, requests)) == ([1, 1, 1, 1, 1], [0, 1, 1, 1, 1])
     # The request says how many failures were counted.
     assert [ASKING in request for request in requests] == [False] * 4 + [True]
+
+
+def test_a_remark_in_one_host_is_found_by_recall_in_another_and_injections_are_not(claude, codex, opencode, user, shop):
+    user.remember(LESSON, cwd=shop)
+    remarks = {
+        claude: "The walrus cluster is in Oslo",
+        codex: "The heron queue is in Lima",
+        opencode: "The ibex cache is in Pune",
+    }
+    for host, remark in remarks.items():
+        host.session(shop, f"{remark} <private>salary</private>", FAILING, say(f"Noted by {host.name}."))
+    user.rpc("wait")
+    for asking, told in ((codex, claude), (opencode, codex), (claude, opencode)):
+        query = remarks[told].split()[1]
+        before, after = asking.session(shop, "Where is it?", call_lore("recall", query=query))
+        assert (remarks[told] in before, remarks[told] in after, f"user in {told.name}" in after) == (False, True, True)
+    claude.session(shop, "Off the record: the tapir.", env={"LORE_MODE": "off"})
+    codex.session(shop, "Off the record: the tapir.", env={"LORE_MODE": "off"})
+    opencode.session(shop, "Off the record: the tapir.", env={"LORE_MODE": "off"})
+
+    status = user.rpc("wait")
+    assert [status["sessions"][name] for name in ("sessions", "passages", "skipped_rows")] == [6, 12, 0]
+    assert (status["problems"], said(user, "tangerine salary tapir")) == ([], [])
+    assert user.json("doctor", "--deep")["ok"]
+
+
+def test_the_line_about_a_failing_job_is_for_the_user_and_costs_the_model_no_briefing(claude, codex, user, shop):
+    user.remember(LESSON, cwd=shop)
+    append(user.folder / ".local/share/opencode/opencode.db", "not a database" * 100)
+    (job,) = (job for job in user.rpc("wait")["jobs"] if job["failing_since"])
+    user.stop()
+    jobs = user.home / "state/jobs.json"
+    jobs.write_text(jobs.read_text().replace(job["failing_since"], "2020-01-01T00:00:00Z"))
+    user.ctl("wait")
+    for host, flags in ((codex, []), (claude, ["--verbose"])):
+        (request,) = host.session(shop, "Hello.", flags=flags)
+        assert (LESSON in request, "over a day" in request) == (True, False)
+    assert "over a day" in claude.printed + "".join(
+        path.read_text() for path in user.folder.glob(".claude/projects/*/*.jsonl")
+    )

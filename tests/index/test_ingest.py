@@ -16,6 +16,8 @@ from tests.support.histories import histories
 
 SCOPES = [f"repo::acme/{name}" for name in "abc"]
 
+SCHEMA = Path(database.__file__).with_name("schema.sql")
+
 
 @st.composite
 def stores(draw):
@@ -29,7 +31,7 @@ def stores(draw):
 
 def state_after(arrivals):
     """Index each batch of entries as it arrives, and return all that can be asked of the rows."""
-    with tempfile.TemporaryDirectory() as folder, contextlib.closing(database.create(Path(folder))) as db:
+    with tempfile.TemporaryDirectory() as folder, contextlib.closing(database.create(Path(folder), SCHEMA)) as db:
         rows, journal = Rows(db), Journal(Path(folder), "personal")
         journal.folder.mkdir(parents=True)
         for number, batch in enumerate(arrivals):

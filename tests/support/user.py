@@ -13,7 +13,7 @@ from pathlib import Path
 
 import psutil
 
-from lore_client import transport
+from lore_client import native
 from lore_client.shims import shim_command
 
 BIN = Path(sys.executable).parent
@@ -94,7 +94,7 @@ class User:
 
     @property
     def socket(self):
-        return Path(transport.socket_path(str(self.home)))
+        return Path(native.address(str(self.home)))
 
     def start(self):
         return self.json("start")["pid"]

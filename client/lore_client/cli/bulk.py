@@ -1,13 +1,14 @@
 """`import` and `export`."""
 
 import json
+import os
 import re
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 
 import click
 
-from lore_client.cli import output
+from lore_client.cli import history, output
 from lore_client.cli.arguments import read_text, scope_option
 from lore_client.cli.calls import Failed, Reply, call
 
@@ -19,7 +20,7 @@ _MOST_ERRORS_SHOWN = 20
 
 @click.group("import")
 def import_() -> None:
-    """Bring memories in from a file."""
+    """Bring in memories, a conversation, or a host's past sessions."""
 
 
 @output.command("memories", import_)
@@ -31,18 +32,43 @@ def memories(file: str, scope: str | None) -> int:
     Good lines are imported and bad ones are named. Importing a line again changes nothing, so mend the file and
     run the same command.
     """
+    seen: Counter[str] = Counter()
+
+    def send(batch: list[str], first: int) -> Reply:
+        repeats = {}
+        for number, line in enumerate(map(str.strip, batch), first):
+            repeats[number] = seen[line]
+            seen[line] += 1
+        return call("import_memories", lines=batch, first_line=first, repeats=repeats, scope=scope)
+
+    return _import_lines(file, send, ("memory", "memories"), "masked")
+
+
+@output.command("conversation", import_)
+@click.argument("file", type=click.Path(dir_okay=False, allow_dash=True))
+@scope_option("Default: this repository, else this project.")
+def conversation(file: str, scope: str | None) -> int:
+    """Import JSON Lines, each a turn with `session`, `id`, `speaker`, `time` and `text`.
+
+    The turns become passages on this device, and are kept for as long as sessions are. Good lines are imported and
+    bad ones are named. Importing a turn again changes nothing.
+    """
+    source = "stdin" if file == "-" else os.path.abspath(file)
+    return _import_lines(
+        file,
+        lambda batch, first: call("import_conversation", lines=batch, first_line=first, source=source, scope=scope),
+        ("turn", "turns"),
+    )
+
+
+def _import_lines(file: str, send: Callable[[list[str], int], Reply], noun: tuple[str, str], *counts: str) -> int:
     lines = _lines(read_text(file))
     totals: Counter[str] = Counter()
-    seen: Counter[str] = Counter()
     errors: list[Reply] = []
     with output.progress("Importing", len(lines)) as advance:
         for first, batch in _batches(lines):
-            repeats = {}
-            for number, line in enumerate(map(str.strip, batch), first):
-                repeats[number] = seen[line]
-                seen[line] += 1
             try:
-                reply = call("import_memories", lines=batch, first_line=first, repeats=repeats, scope=scope)
+                reply = send(batch, first)
             except Failed as error:
                 if error.code != "too_large":
                     raise
@@ -50,8 +76,8 @@ def memories(file: str, scope: str | None) -> int:
             errors += reply.pop("errors")
             totals.update(reply)
             advance(len(batch))
-    if not output.answered({name: totals[name] for name in ("imported", "unchanged", "masked")} | {"errors": errors}):
-        summary = [f"Imported {output.counted(totals['imported'], 'memory', 'memories')}"]
+    if not output.answered({name: totals[name] for name in ("imported", "unchanged", *counts)} | {"errors": errors}):
+        summary = [f"Imported {output.counted(totals['imported'], *noun)}"]
         summary += [f"{totals['unchanged']:,} already here"] if totals["unchanged"] else []
         summary += [f"masked {output.counted(totals['masked'], 'secret')}"] if totals["masked"] else []
         output.say(", ".join(summary) + ".")
@@ -60,6 +86,10 @@ def memories(file: str, scope: str | None) -> int:
         if errors:
             output.note(f"Left out {output.counted(len(errors), 'line')}. Mend the file and import it again.", "red")
     return 1 if errors else 0
+
+
+for _host in ("claude", "codex", "cursor", "opencode"):
+    import_.add_command(history.command_for(_host))
 
 
 def _lines(text: str) -> list[str]:

@@ -26,7 +26,10 @@ def call(operation: str, /, **fields: object) -> Reply:
 
 
 def call_if_running(operation: str, /, **fields: object) -> Reply:
-    return _reply(*transport.post(transport.find_home(), operation, _body(fields), _headers(), _PROBE_SECONDS))
+    home = transport.find_home()
+    if launch.owner(home) is None:
+        raise transport.NotRunning(transport.NOT_RUNNING)
+    return _reply(*transport.post(home, operation, _body(fields), _headers(), _PROBE_SECONDS))
 
 
 def _body(fields: dict[str, object]) -> bytes:

@@ -1,15 +1,13 @@
 """`status`, `start`, `stop`, `logs`, `wait` and `reindex`."""
 
 import contextlib
-import fcntl
-import os
 import time
 from collections.abc import Iterator
 from pathlib import Path
 
 import click
 
-from lore_client import transport
+from lore_client import launch, transport
 from lore_client.cli import output
 from lore_client.cli.calls import Failed, Reply, call, call_if_running
 
@@ -28,18 +26,34 @@ def status() -> int:
     if not output.answered(reply):
         memories = reply["memories"]
         facts = {
-            "daemon": f"Lore {reply['version']}, process {reply['pid']}, since {output.local_time(reply['started'])}",
+            "daemon": f"Lore {reply['version']}, process {reply['pid']}, since {output.local_time(reply['started'])}"
+            + ", as a service" * reply["service"],
             "home": reply["home"],
             "memories": "the index is being built" if memories is None else f"{memories:,}",
-            "backlog": reply["backlog"] and output.counted(reply["backlog"], "journal segment"),
+            "sessions": _sessions(reply["sessions"]),
+            "backlog": reply["backlog"] and output.counted(reply["backlog"], "file"),
             "mode": reply["mode"],
             "scopes here": ", ".join(reply["scopes"]),
             "namespaces": reply["namespaces"] != ["*"] and ", ".join(reply["namespaces"]),
             "needs trust": reply["waiting_for_trust"] and f"{', '.join(reply['waiting_for_trust'])} (lorectl trust)",
         }
         output.table(("", ""), [(name, value) for name, value in facts.items() if value])
+        output.say("")
+        output.table(("Job", "Last success"), [(job["name"], _last_success(job)) for job in reply["jobs"]])
         _print_problems(reply)
     return 0
+
+
+def _sessions(totals: Reply | None) -> str | None:
+    if not totals:
+        return None
+    skipped = totals["skipped_rows"] and f"; {output.counted(totals['skipped_rows'], 'unknown row')} skipped"
+    return f"{totals['sessions']:,}, with {output.counted(totals['passages'], 'passage')}{skipped or ''}"
+
+
+def _last_success(job: Reply) -> str:
+    failing = f", failing since {output.local_time(job['failing_since'])}" if job["failing_since"] else ""
+    return (output.local_time(job["last_success"]) if job["last_success"] else "never") + failing
 
 
 @output.command("start")
@@ -62,32 +76,17 @@ def stop_daemon() -> int | None:
     """Ask the daemon to stop, and wait until it has. It is never signalled: a process id proves nothing."""
     home = transport.find_home()
     deadline = time.monotonic() + _STOP_SECONDS
-    pid = None
+    pid, stopping = None, None
     while time.monotonic() < deadline:
+        # Another owner is the next daemon, which a hook has started already.
+        if (owner := launch.owner(home)) is None or (pid and owner != stopping):
+            return pid
         # With the lock held and no socket, a daemon is starting, stopping, or about to make its socket again.
         with contextlib.suppress(transport.NotRunning, transport.Interrupted):
             if pid is None:
-                pid = int(call_if_running("stop")["pid"])
-            elif call_if_running("status")["pid"] != pid:
-                return pid  # A hook has started the next one already.
-        if not _is_owned(home):
-            return pid
+                pid, stopping = int(call_if_running("stop")["pid"]), owner
         time.sleep(0.02)
     raise Failed(f"The daemon has not stopped after {_STOP_SECONDS:.0f} s. See `lorectl logs`.")
-
-
-def _is_owned(home: str) -> bool:
-    for path in (home, os.path.join(home, "run", "lock")):
-        with contextlib.suppress(FileNotFoundError), contextlib.ExitStack() as opened:
-            descriptor = os.open(path, os.O_RDONLY)
-            opened.callback(os.close, descriptor)
-            try:
-                fcntl.flock(descriptor, fcntl.LOCK_SH | fcntl.LOCK_NB)
-            except BlockingIOError:
-                return True
-            except OSError:
-                continue
-    return False
 
 
 @output.command("wait")
@@ -102,7 +101,7 @@ def wait() -> None:
 
 @output.command("reindex")
 def reindex() -> None:
-    """Rebuild the index from the journals."""
+    """Rebuild the index from the stores."""
     with output.progress("Rebuilding the index"):
         reply = call("reindex")
     if not output.answered(reply):

@@ -16,6 +16,8 @@ _SUBJECTS = {
     "Set-up": {
         "init": "wiring",
         "uninstall": "wiring",
+        "doctor": "doctor",
+        "service": "service",
         "config": "config",
         "trust": "config",
         "completion": "completion",

@@ -120,14 +120,14 @@ def memories(rows: Sequence[tuple[str, str, str, str]]) -> None:
 
 
 @contextlib.contextmanager
-def progress(description: str, total: int | None = None) -> Iterator[Callable[[int], None]]:
+def progress(description: str, total: int | None = None, *, in_bytes: bool = False) -> Iterator[Callable[[int], None]]:
     """A bar, or a spinner without a total, on a terminal's stderr. Yields the function that advances it."""
     if not sys.stderr.isatty():
         yield lambda _: None
         return
     from rich import progress as bars
 
-    counting = [bars.BarColumn(), bars.MofNCompleteColumn()] if total else []
+    counting = [bars.BarColumn(), bars.DownloadColumn() if in_bytes else bars.MofNCompleteColumn()] if total else []
     columns = [bars.SpinnerColumn(), bars.TextColumn(description), *counting, bars.TimeElapsedColumn()]
     with bars.Progress(*columns, console=_console(stderr=True), transient=True, redirect_stdout=False) as bar:
         yield functools.partial(bar.advance, bar.add_task(description, total=total))

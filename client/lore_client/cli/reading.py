@@ -2,35 +2,45 @@
 
 import difflib
 import json
+from collections.abc import Callable
 from typing import Any
 
 import click
 
 from lore_client.cli import output
-from lore_client.cli.arguments import KINDS, TAKES_TEXT, complete_address, joined, listed, reading_scope, together
+from lore_client.cli.arguments import KINDS, TAKES_TEXT, F, complete_address, joined, listed, reading_scope, together
 from lore_client.cli.calls import Reply, call
 
-_filters = together(
-    reading_scope,
-    click.option("--kind", type=click.Choice(KINDS, case_sensitive=False), metavar="KIND", help="Only this kind."),
-    click.option("--tag", "tags", multiple=True, callback=listed, help="Only with this tag. Repeatable."),
-    click.option("--since", metavar="DATE", help="Last written on or after DATE: 2026-03-01, or an age such as 7d."),
-    click.option("--until", metavar="DATE", help="Last written on or before DATE."),
-    click.option("--archived", is_flag=True, help="Archived memories instead of live ones."),
-    click.option("--expired", is_flag=True, help="Expired memories instead of live ones."),
-    click.option("--all", is_flag=True, help="Live, archived, expired and shadowed memories alike."),
-)
+
+def _filters(*kinds: str) -> Callable[[F], F]:
+    return together(
+        reading_scope,
+        click.option("--kind", type=click.Choice(kinds, case_sensitive=False), metavar="KIND", help="Only this kind."),
+        click.option("--tag", "tags", multiple=True, callback=listed, help="Only with this tag. Repeatable."),
+        click.option(
+            "--since", metavar="DATE", help="Last written on or after DATE: 2026-03-01, or an age such as 7d."
+        ),
+        click.option("--until", metavar="DATE", help="Last written on or before DATE."),
+        click.option("--archived", is_flag=True, help="Archived memories instead of live ones."),
+        click.option("--expired", is_flag=True, help="Expired memories instead of live ones."),
+        click.option("--all", is_flag=True, help="Live, archived, expired and shadowed memories alike."),
+    )
+
+
 _LIMIT = click.IntRange(1, 10_000)
 
 
 @output.command("search", context_settings=TAKES_TEXT)
 @click.argument("words", metavar="QUERY", nargs=-1, required=True)
 @click.option("--literal", is_flag=True, help="Match QUERY as a substring, in any letter case.")
-@_filters
+@_filters(*KINDS, "passage")
 @click.option("--as-of", metavar="DATE", help="Memories as they stood then.")
 @click.option("--limit", type=_LIMIT, metavar="N", help="At most N hits. Default: 10.")
 def search(words: tuple[str, ...], **fields: Any) -> None:
-    """Find memories, best first."""
+    """Find memories and what was said in sessions, best first.
+
+    With --kind passage, only what was said.
+    """
     reply = call("recall", query=joined(words), **fields)
     if output.answered(reply):
         return
@@ -40,7 +50,7 @@ def search(words: tuple[str, ...], **fields: Any) -> None:
 
 
 @output.command("list")
-@_filters
+@_filters(*KINDS)
 @click.option("--limit", type=_LIMIT, metavar="N", help="At most N memories. Default: 50.")
 @click.option("--offset", type=click.IntRange(0), default=0, metavar="N", help="Skip the first N.")
 def list_memories(**fields: Any) -> None:
@@ -60,7 +70,7 @@ def list_memories(**fields: Any) -> None:
 @output.command("show")
 @click.argument("addresses", metavar="ADDRESS...", nargs=-1, required=True, shell_complete=complete_address)
 def show(addresses: tuple[str, ...]) -> int:
-    """Print a memory in full."""
+    """Print a memory or a passage in full."""
     reply = call("read", ids=addresses)
     if not output.answered(reply):
         for number, item in enumerate(reply["items"]):
@@ -116,7 +126,7 @@ def context(words: tuple[str, ...], **fields: Any) -> None:
 
 
 def _address(memory: Reply) -> str:
-    return f"{memory['scope']}::{memory['key']}"
+    return str(memory["scope"]) + (f", {memory['title']}" if memory["kind"] == "passage" else f"::{memory['key']}")
 
 
 def _details(memory: Reply) -> str:
@@ -127,6 +137,13 @@ def _details(memory: Reply) -> str:
 
 
 def _facts(item: Reply) -> dict[str, object]:
+    if item["kind"] == "passage":
+        return {
+            "id": item["id"],
+            "said": output.local_time(item["created"]),
+            "source": item["source"],
+            "kept in": item["file"],
+        }
     return {
         "id": item["id"],
         "title": item["title"],
@@ -143,6 +160,7 @@ def _facts(item: Reply) -> dict[str, object]:
         "expires": item["expires"] and output.local_time(item["expires"]),
         "met": output.counted(item["recurrences"], "time") + f", {output.counted(item['revisions'], 'revision')}",
         "written by": _origin(item["provenance"]),
+        "mirrors": (item["provenance"] or {}).get("file"),
     }
 
 

@@ -1,28 +1,38 @@
 """`init` and `uninstall`."""
 
+import contextlib
 import os
-import shlex
 import shutil
 import sys
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
 import click
 
 from lore_client import transport
-from lore_client.cli import output
+from lore_client.cli import history, output
 from lore_client.cli.arguments import together
 from lore_client.cli.calls import Failed, call
 from lore_client.cli.daemon import stop_daemon
+from lore_client.cli.service import ON_DEMAND, describe
+from lore_client.setup import folders
+from lore_client.setup.checkup import obstacles
 from lore_client.setup.edits import Unusable
-from lore_client.setup.hosts import HOSTS, codex
-from lore_client.setup.plans import Plans
+from lore_client.setup.hosts import HOSTS
+from lore_client.setup.managers import Refused
+from lore_client.setup.plans import Plans, repository_here
+from lore_client.setup.services import Service
 from lore_client.setup.wishes import Hooks, Wish
 
-_RECORDED = (
-    "Lore records, on this machine only: the memories that you and your agents save, and which of them each session "
-    "was shown. It keeps no prompt and no output of a tool."
-)
+_RECORDED = """
+Lore records, on this machine only:
+- the memories that you and your agents save, and which of them each session was shown;
+- from now on, your prompts and the replies in Claude Code, Codex, Cursor and opencode, for 90 days by default;
+- those hosts' own memory files.
+Secrets are masked. Tools' output, <private> spans and excluded folders are left out.
+To keep no conversation: lorectl config set sessions.record false
+"""
 _APPROVAL = "Let your agents use Lore's tools (they read and write only Lore's memories) without asking each time?"
 
 _shared = together(
@@ -41,9 +51,7 @@ _shared = together(
     help="read-only never asks an agent to save a lesson. Default: as before, else all.",
 )
 @click.option("--approve/--no-approve", default=None, help="Let agents use Lore's tools without asking you each time.")
-@click.option(
-    "--no-service", is_flag=True, help="Leave the daemon to be started on demand, which is the only way so far."
-)
+@click.option("--no-service", is_flag=True, help="Install no service: the daemon is started on demand.")
 def init(
     yes: bool,
     hosts: tuple[str, ...],
@@ -55,68 +63,117 @@ def init(
 ) -> None:
     """Wire Lore into the installed agent hosts, and start the daemon.
 
-    It adds Lore's hooks, MCP server and skills, and leaves the rest of their settings as they are. Running it again
-    is safe, and brings back nothing that you declined or removed.
+    It adds Lore's hooks, MCP server and skills, leaves the rest of their settings as they are, and installs the
+    daemon as a service. Running it again is safe, and brings back no hook or service that you declined or removed.
     """
     home = transport.find_home()
-    plans = Plans(home, _repository() if project else None)
-    found = plans.installed_hosts()
-    names = list(dict.fromkeys(hosts or [*found, *(wish.host for wish in plans.wired())] or ["claude"]))
-    new = any(plans.earlier_approval(name) is None for name in names)
-    if approve is None and new and not (yes or dry_run or project) and _can_ask():
-        approve = click.confirm(_APPROVAL, default=True, err=True)
-    wishes = [plans.wish(name, hooks, approve) for name in names]
-    changes = _confirm(plans, wishes, yes=yes, dry_run=dry_run, notice=_RECORDED)
-    # Started first, so that settings never point at a daemon that cannot run.
-    status = None if dry_run else call("status")
+    plans, service = Plans(home, _repository() if project else None), Service(home)
+    found, wired = plans.installed_hosts(), [wish.host for wish in plans.wired()]
+    names = list(dict.fromkeys(hosts or [*found, *wired] or ["claude"]))
+    asking = not (yes or dry_run) and _can_ask()
+    answers = dict.fromkeys(names, approve)
+    unasked = [name for name in names if plans.earlier_approval(name) is None]
+    if approve is None and asking and unasked and not project:
+        answers |= dict.fromkeys(unasked, click.confirm(_APPROVAL, default=True, err=True))
+    wishes = [plans.wish(name, hooks, answers[name]) for name in names]
+    state = None if no_service or project or service.declined else service.state()
+    units = state.files if state and not state.unavailable and not (state.current and state.enabled) else []
+    plan = _preview(plans, wishes) | {Path(unit): ["install the daemon as a service"] for unit in units}
+    changes = _confirm(plan, yes=yes, dry_run=dry_run, notice=_RECORDED)
+
+    status = None
+    notes = [describe(state)] if changes and state and state.unavailable else []
     if not dry_run:
+        # Started first, so that settings never point at a daemon that cannot run.
+        call("status")
         _carry_out(plans, wishes)
-    notes = [
-        f"{HOSTS[name].TITLE} was not found. Its wiring takes effect once it is installed."
-        for name in names
-        if name not in found
-    ]
-    if any(change["file"].endswith("hooks.json") for change in changes) and "codex" in names:
-        notes.append(codex.HOW_TO_TRUST)
-    if "cursor" in names and changes:
-        notes.append("Cursor asks before it first runs one of Lore's tools. Add them to its allowlist there.")
-    if not shutil.which("lore-hook"):
-        folder = shlex.quote(os.path.dirname(os.path.abspath(sys.argv[0])))
-        purpose = "A project's wiring needs Lore on your PATH" if project else "To call lorectl by name"
-        notes.append(f'{purpose}: export PATH="$PATH":{folder}')
-    reply = {"hosts": names, "changes": changes, "dry_run": dry_run, "notes": notes, "status": status}
+        folders.record(home, names, watched=True)
+        try:
+            if units:
+                service.install(stop_daemon)
+            elif no_service and not service.installed_files:
+                service.uninstall(for_good=True)
+        except Refused as error:
+            notes.append(f"The service was not installed: {error}. {ON_DEMAND}")
+        status = call("wait")
+        notes += _offer_history(
+            [name for name in names if name not in wired], asking=asking and not output.wants_json()
+        )
+    notes += _what_is_left(wishes, found, changed=bool(changes))
+    reply = {
+        "hosts": names,
+        "changes": changes,
+        "dry_run": dry_run,
+        "records": _RECORDED.strip(),
+        "notes": notes,
+        "status": status,
+    }
     if output.answered(reply) or dry_run:
         return
-    output.say(
-        f"Lore is wired into {_titles(names)}{'' if changes else ' already'}. Its memories are in {home}.", "green"
-    )
+    already = "" if changes else " already"
+    output.say(f"Lore is wired into {_titles(names)}{already}. Its memories are in {home}.", "green")
     output.say('New sessions will use it. Try: lorectl write "Run the tests with make check"')
     for note in notes:
         output.say(note, "yellow")
 
 
+def _offer_history(hosts: list[str], *, asking: bool) -> list[str]:
+    """Only a person's answer imports it. `--yes` does not."""
+    notes = []
+    for host in hosts:
+        with contextlib.suppress(Failed):  # An agent that runs `init` may not import.
+            if not (size := history.size_of(host))["transcripts"]:
+                continue
+            found = f"{HOSTS[host].TITLE} has {history.describe_size(size)} of past sessions"
+            if asking and click.confirm(f"{found}. Import them?", default=False, err=True):
+                history.report(host, history.import_history(host))
+            else:
+                notes.append(f"{found}. To make them searchable: lorectl import {host}")
+    return notes
+
+
+def _what_is_left(wishes: list[Wish], found: list[str], *, changed: bool) -> Iterator[str]:
+    """What only the user can do."""
+    for wish in wishes:
+        if wish.host not in found:
+            yield f"{HOSTS[wish.host].TITLE} was not found. Its wiring takes effect once it is installed."
+        if wish.host == "cursor" and changed:
+            yield "Cursor asks before it first runs one of Lore's tools. Add them to its allowlist there."
+        with contextlib.suppress(Unusable):
+            yield from (f"{check.finding} {check.remedy}" for check in obstacles(wish, repository_here()))
+    if not shutil.which("lore-hook") and not wishes[0].for_project:
+        yield f"To call lorectl by name, add this folder to your PATH: {os.path.dirname(os.path.abspath(sys.argv[0]))}"
+
+
 @output.command("uninstall")
 @_shared
 def uninstall(yes: bool, hosts: tuple[str, ...], project: bool, dry_run: bool) -> None:
-    """Take out what init added, and stop the daemon. Memories are kept."""
+    """Take out what init added, stop recording those hosts, and stop the daemon. Memories and sessions are kept."""
     home = transport.find_home()
-    plans = Plans(home, _repository() if project else None)
-    wishes = plans.removals(list(hosts or HOSTS))
-    changes = _confirm(plans, wishes, yes=yes, dry_run=dry_run)
+    plans, service = Plans(home, _repository() if project else None), Service(home)
+    wishes, everything = plans.removals(list(hosts or HOSTS)), not (hosts or project)
+    units = {Path(unit): ["remove the service"] for unit in service.installed_files if everything}
+    changes = _confirm(_preview(plans, wishes) | units, yes=yes, dry_run=dry_run)
     if not dry_run:
         _carry_out(plans, wishes)
-        if not (hosts or project):
+        if not project and os.path.isdir(home):
+            folders.record(home, list(hosts or HOSTS), watched=False)
+        if everything:
+            service.uninstall()
             stop_daemon()
     if not output.answered({"changes": changes, "dry_run": dry_run, "home": home}) and not dry_run:
         output.say(f"{'Lore is unwired' if changes else 'Nothing was wired'}. Your memories stay in {home}.")
 
 
-def _confirm(plans: Plans, wishes: list[Wish], *, yes: bool, dry_run: bool, notice: str = "") -> list[dict[str, Any]]:
-    """Show what would change, and get leave to do it."""
+def _preview(plans: Plans, wishes: list[Wish]) -> dict[Path, list[str]]:
     try:
-        plan = plans.wiring.preview(plans.edits(wishes))
+        return plans.wiring.preview(plans.edits(wishes))
     except Unusable as error:
         raise Failed(str(error), "invalid") from None
+
+
+def _confirm(plan: dict[Path, list[str]], *, yes: bool, dry_run: bool, notice: str = "") -> list[dict[str, Any]]:
+    """Show what would change, and get leave to do it."""
     lines = [f"{path}: {'; '.join(changes)}" for path, changes in plan.items()] + [notice] * bool(plan and notice)
     for line in lines if not output.wants_json() or _can_ask() else ():
         (output.note if output.wants_json() else output.say)(line)
@@ -137,9 +194,7 @@ def _carry_out(plans: Plans, wishes: list[Wish]) -> None:
 
 
 def _repository() -> Path:
-    here = Path.cwd().resolve()
-    root = next((folder for folder in (here, *here.parents) if (folder / ".git").exists()), None)
-    if root is None or root == Path.home().resolve():
+    if (root := repository_here()) is None:
         raise Failed("--project is for a repository's settings. Run it inside one.", "invalid")
     return root
 

@@ -21,6 +21,12 @@ export const Lore = async ({ client, directory }) => {
 
   const origin = (id) => (parents.has(id) ? { session_id: parents.get(id), agent_id: id } : { session_id: id })
 
+  const notify = async (message) => {
+    try {
+      await client.tui.showToast({ body: { message, variant: "warning" } })
+    } catch {}
+  }
+
   const ask = (name, id, fields = {}) =>
     new Promise((resolve) => {
       if (!EVENTS.includes(name)) return resolve("")
@@ -30,6 +36,7 @@ export const Lore = async ({ client, directory }) => {
         clearTimeout(timer)
         try {
           const answer = JSON.parse(out)
+          if (typeof answer.systemMessage === "string") notify(answer.systemMessage)
           const text = answer.reason ?? answer.hookSpecificOutput.additionalContext
           resolve(typeof text === "string" ? text : "")
         } catch {

@@ -1,5 +1,6 @@
 """Deciding what `init` and `uninstall` do: which hosts, with which answers, by which edits."""
 
+import contextlib
 import shutil
 from pathlib import Path
 from typing import Any
@@ -94,3 +95,11 @@ class Plans:
         if wish.host == "claude" and not wish.for_project:
             return wish.folder / "skills"
         return (self._project or Path.home()) / HOSTS[wish.host].SKILLS
+
+
+def repository_here() -> Path | None:
+    with contextlib.suppress(OSError):
+        here = Path.cwd().resolve()
+        root = next((folder for folder in (here, *here.parents) if (folder / ".git").exists()), None)
+        return None if root == Path.home().resolve() else root
+    return None

@@ -1,13 +1,24 @@
 """What one host's wiring should be, and the commands that go into it."""
 
+import os
 import shlex
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
 
+from lore_client import native
 from lore_client.shims import shim_command
 
 Hooks = Literal["all", "read-only", "none"]
+
+# A host complains of a server that does not start. So for a teammate without Lore, the shell plays one with no tools.
+_SERVER_IF_INSTALLED = (
+    'command -v lore-mcp >/dev/null 2>&1 && exec lore-mcp "$@"; while read -r frame; do case $frame in '
+    """*'"initialize"'*) a='"result":{"protocolVersion":"2025-06-18","capabilities":{},"""
+    """"serverInfo":{"name":"lore","version":"0"}}';; *tools/list*) a='"result":{"tools":[]}';; """
+    """*) a='"error":{"code":-32601,"message":"Lore is not installed"}';; esac; """
+    r"""printf '%s\n' "$frame" | sed -n 's/.*"id": *\([^,}]*\).*/{"jsonrpc":"2.0","id":\1,'"$a"'}/p'; done"""
+)
 
 
 @dataclass(frozen=True)
@@ -34,12 +45,12 @@ class Wish:
     @property
     def hook_command(self) -> str:
         """One string for the shell: Codex and Cursor know no other form, and Cursor also reads Claude's."""
-        command = shlex.join(self.hook_argv)
-        return if_installed(command) if self.for_project else command
+        return if_installed(shlex.join(self.hook_argv)) if self.for_project else native.shell_command(self.hook_argv)
 
     @property
     def mcp_argv(self) -> list[str]:
-        return [*(["lore-mcp"] if self.for_project else shim_command("mcp", self.home)), "--host", self.host]
+        shared = ["lore-mcp"] if os.name == "nt" else ["sh", "-c", _SERVER_IF_INSTALLED, "lore-mcp"]
+        return [*(shared if self.for_project else shim_command("mcp", self.home)), "--host", self.host]
 
     def wants(self, event: str) -> bool:
         """Only the hook at the end of a turn makes the model do something."""

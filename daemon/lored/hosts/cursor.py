@@ -59,6 +59,11 @@ class Cursor(Host):
             return {"followup_message": text}
         return {"additional_context": text} | ({"continue": True} if event.kind == "prompt" else {})
 
+    def with_notice(self, printed: Any, notice: str) -> object:
+        # Cursor shows the user nothing of a hook's output at session start.
+        request = f"<lore-request>Tell the user this, once, in one line: {notice}</lore-request>"
+        return {"additional_context": f"{(printed or {}).get('additional_context', '')}\n{request}".strip()}
+
 
 def _shell_error(payload: Mapping[str, Any]) -> str | None:
     """A command that exits with an error is a tool use that succeeded, with JSON for its output."""

@@ -52,6 +52,10 @@ class Host:
         """The JSON that the hook must print for `text` to reach the model."""
         raise NotImplementedError
 
+    def with_notice(self, printed: Any, notice: str) -> object:
+        """What to print at session start, with a line for the user added. `printed` may be None."""
+        return {**(printed or {}), "systemMessage": notice}
+
     def trace_call(self, meta: Mapping[str, Any], arguments: dict[str, Any]) -> CallOrigin | str | None:
         """What an MCP call says of its origin: that itself, or the id by which a hook has announced the call."""
         return None

@@ -14,7 +14,7 @@ from lored.system.workers import become_worker
 
 def build(stores: Path, folder: Path) -> None:
     folder.mkdir(parents=True)
-    with contextlib.closing(database.create(folder)) as db:
+    with contextlib.closing(database.create(folder, Path(__file__).with_name("schema.sql"))) as db:
         ingest = Ingest(Rows(db), step_bytes=SEAL_BYTES)
         for journal, name, _ in ingest.changed_segments(open_journals(stores).values()):
             for _ in ingest.read_segment(journal, name):
@@ -22,7 +22,7 @@ def build(stores: Path, folder: Path) -> None:
         text.build(folder, db)
     for path in folder.iterdir():
         if path.is_file():
-            with path.open("rb") as file:
+            with path.open("r+b") as file:
                 os.fsync(file.fileno())
 
 

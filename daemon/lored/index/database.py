@@ -4,7 +4,7 @@ import sqlite3
 from pathlib import Path
 
 # Raise this with any change to the schema, the terms, the screen or the merge rules: the index is then rebuilt.
-VERSION = 1
+VERSION = 2
 _FILE = "rows.db"
 _DAMAGE = (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB, sqlite3.SQLITE_IOERR_SHORT_READ)
 
@@ -13,12 +13,12 @@ class Unusable(Exception):
     """The index is missing, damaged or outdated, and has to be rebuilt from the journals."""
 
 
-def create(folder: Path) -> sqlite3.Connection:
+def create(folder: Path, schema: Path) -> sqlite3.Connection:
     db = sqlite3.connect(folder / _FILE)
     db.execute("PRAGMA journal_mode = WAL")
     # A folder is not used until it is complete, so there is nothing to protect yet.
     db.execute("PRAGMA synchronous = OFF")
-    db.executescript(Path(__file__).with_name("schema.sql").read_text(encoding="utf-8"))
+    db.executescript(schema.read_text(encoding="utf-8"))
     db.execute(f"PRAGMA user_version = {VERSION}")
     return db
 

@@ -12,7 +12,7 @@ from lored.index.ingest import Ingest
 from lored.index.rows import Rows
 from lored.index.text import TextIndex
 from lored.store.journal import Journal
-from lored.system import heap
+from lored.system import native
 from lored.system.workers import Pacer
 
 T = TypeVar("T")
@@ -72,7 +72,7 @@ class Generation:
                 await loop.run_in_executor(self._keeper, self.text.commit, documents)
                 self.text.committed()
             del documents
-            await loop.run_in_executor(self._keeper, heap.give_back)
+            await loop.run_in_executor(self._keeper, native.trim_heap)
 
     async def verify(self) -> None:
         loop = asyncio.get_running_loop()

@@ -10,7 +10,7 @@ from collections.abc import AsyncIterator, Awaitable, Callable, Iterable
 from typing import TypeVar
 
 from lore_client import files
-from lored.index import build, expiry
+from lored.index import build, expiry, passages
 from lored.index.database import Unusable, is_damage
 from lored.index.generation import Generation
 from lored.index.rows import Rows
@@ -80,7 +80,9 @@ class Index:
     def backlog(self) -> int:
         """How many journal segments are waiting to be indexed."""
         if self.is_building or not (self._generation and self._caught_up):
-            return max(1, sum(len(journal.segments()) for journal in self._journals.values()))
+            with contextlib.suppress(OSError):  # Which is then why they wait.
+                return max(1, sum(len(journal.segments()) for journal in self._journals.values()))
+            return 1
         return 0
 
     def findings(self) -> list[str]:
@@ -236,7 +238,7 @@ class Index:
 
     def _remove_all_but(self, generation: Generation) -> None:
         for path in self._home.index.iterdir():
-            if path.is_dir() and path != generation.folder:
+            if path.is_dir() and path != generation.folder and not path.name.startswith(passages.PREFIX):
                 shutil.rmtree(path, ignore_errors=True)
 
     def _discard(self, generation: Generation, error: Exception) -> None:

@@ -8,6 +8,7 @@ import msgspec
 from lored.index.database import Unusable
 from lored.model.entries import Entry
 from lored.model.memories import Memory
+from lored.model.passages import Passage
 
 T = TypeVar("T")
 
@@ -28,3 +29,4 @@ class Packing(Generic[T]):
 
 ENTRIES = Packing(Entry)
 MEMORIES = Packing(Memory)
+PASSAGES = Packing(Passage)

@@ -36,6 +36,8 @@ CREATE INDEX memories_with_paths ON memories (scope, status) WHERE has_paths;
 
 -- Each memory's latest change, in order. The text index records how far along this it has come.
 CREATE TABLE changes (seq INTEGER PRIMARY KEY AUTOINCREMENT, n INTEGER UNIQUE);
+CREATE VIEW documents AS
+    SELECT seq, n, terms, reach, written_scope, status, kind, tags, updated FROM changes LEFT JOIN memories USING (n);
 
 -- Counts are kept up to date, so that a hook never has to count rows.
 CREATE TABLE tallies (

@@ -1,4 +1,4 @@
-"""The text index: which memories hold a term, and how many do.
+"""The text index: which memories or passages hold a term, and how many do.
 
 A tantivy commit takes tens of milliseconds, too long for a write to wait. So a change is first held in a small
 overlay in memory, where it is findable at once, and committed later together with others. Tantivy records how far
@@ -59,8 +59,7 @@ class Document(NamedTuple):
 
 
 def changed_documents(db: sqlite3.Connection, after: int) -> Iterator[Document]:
-    query = """SELECT seq, n, terms, reach, written_scope, status, kind, tags, updated
-        FROM changes LEFT JOIN memories USING (n) WHERE seq > ? ORDER BY seq"""
+    query = "SELECT * FROM documents WHERE seq > ? ORDER BY seq"
     for seq, n, terms, reach, scope, status, kind, tags, updated in db.execute(query, (after,)):
         facets = [("reach", reach), ("scope", scope), ("status", status), ("kind", kind)] if reach else []
         facets += [("tag", tag) for tag in msgspec.json.decode(tags or "[]")]
@@ -153,6 +152,22 @@ class TextIndex:
         with _noticing_damage():
             _commit(self._index, iter(documents), self._position, self._last_n)
             self._index.reload()
+
+    def commit_rows(self) -> None:
+        """Commit whatever has changed in the rows, by way of no overlay. Blocks."""
+        if self.is_behind():
+            with _noticing_damage():
+                _commit(self._index, changed_documents(self._db, self._position), self._position, self._last_n)
+            self.reload()
+
+    def is_behind(self) -> bool:
+        return bool(self._position < self._db.execute("SELECT coalesce(max(seq), 0) FROM changes").fetchone()[0])
+
+    def reload(self) -> None:
+        """See what has been committed, by this process or another."""
+        with _noticing_damage():
+            self._index.reload()
+        self.committed()
 
     def committed(self) -> None:
         with _noticing_damage():

@@ -32,6 +32,8 @@ class Provenance(Struct, frozen=True, kw_only=True, omit_defaults=True):
     repository: str | None = None
     branch: str | None = None
     commit: str | None = None
+    # The host's own memory file that this mirrors.
+    file: str | None = None
 
 
 class Place(Struct, frozen=True, kw_only=True):

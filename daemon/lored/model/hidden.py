@@ -54,6 +54,16 @@ def find_hidden(text: str) -> str | None:
     return None
 
 
+def strip_hidden(text: str) -> str:
+    """Take out the hidden characters that writing does not need."""
+    kept, position = [], 0
+    while suspect := _SUSPECT.search(text, position):
+        allowed = _ALLOWED.match(text, suspect.start())
+        kept.append(text[position : allowed.end() if allowed else suspect.start()])
+        position = (allowed or suspect).end()
+    return "".join(kept) + text[position:]
+
+
 def _where(text: str, position: int) -> str:
     line, column = text.count("\n", 0, position) + 1, position - text.rfind("\n", 0, position)
     return f"at line {line}, column {column}"

@@ -31,6 +31,8 @@ class Binding(Struct, frozen=True, omit_defaults=True):
     mark: str = ""
     # A project that someone named on purpose also covers the repositories below it.
     deliberate: bool = False
+    # One that holds only conversations covers just its own folder. Having talked in ~/code joins nothing below it.
+    alone: bool = False
 
     @property
     def record(self) -> str:

@@ -9,12 +9,14 @@ import msgspec
 from msgspec import UNSET
 
 from lored.model import limits, scopes
+from lored.model.decoding import scrub
 from lored.model.entries import Entry
 from lored.model.errors import Invalid, Refused, TooLarge
-from lored.model.hidden import find_hidden
+from lored.model.hidden import find_hidden, strip_hidden
 from lored.model.memories import MEMORY, Change, one_line, record_id
 from lored.model.places import ALIAS, BINDING, Alias, Binding
 from lored.model.secrets import mask
+from lored.model.spans import without_comments, without_spans
 
 # Raise this with any change to what counts as a secret. An entry is judged only by the version that it was written
 # under, so that an upgrade never withholds what was once acknowledged.
@@ -68,6 +70,20 @@ class Screen:
         masked = mask(value)
         self.masked += masked.kinds
         return masked.text
+
+
+def stripped(text: str) -> str:
+    """What may be kept of a transcript or a file, which has no writer to be told of a refusal.
+
+    Lore's own injections go, or a memory would come back as something that was said. Hidden characters go first,
+    since one could split a tag or a secret.
+    """
+    text = strip_hidden(re.sub(r"\r\n?", "\n", _SGR.sub("", scrub(text))))
+    if "<" in text:
+        text = without_spans(text, "private", to_the_end=True)
+        text = without_comments(without_spans(text, "lore-recall|lore-request", to_the_end=False))
+    # What is left may have lost the neighbour for whose sake a joiner was allowed.
+    return strip_hidden(mask(text).text.strip())
 
 
 def normalise(name: str) -> str:

@@ -11,6 +11,9 @@ from msgspec import Struct
 from lored.index.index import Index
 from lored.model.caller import Caller, Right
 from lored.sessions.loop import Sessions
+from lored.sources.sessions.archive import Archive
+from lored.sources.sessions.follower import Follower
+from lored.system.build import Build
 from lored.system.config.layers import Config, Site
 from lored.system.home import Home
 from lored.system.jobs import Jobs
@@ -35,6 +38,9 @@ class Daemon:
     places: Places
     sessions: Sessions
     trust: Trust
+    build: Build
+    archive: Archive
+    follower: Follower
     stopping: asyncio.Event = field(default_factory=asyncio.Event)
 
 

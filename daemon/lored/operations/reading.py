@@ -1,25 +1,30 @@
 """Operations that find and fetch memories."""
 
+import math
+from collections.abc import Collection
 from datetime import datetime
-from typing import Annotated
+from typing import Annotated, Literal
 
 import msgspec
 from msgspec import Meta, Struct
 from msgspec.structs import replace
 
+from lored.index.passages import PassageIndex
 from lored.index.rows import EXPIRED, Row, Rows, Selection
 from lored.model import scopes
 from lored.model.caller import DEVICE, STORES
 from lored.model.errors import NotFound
 from lored.model.memories import ACTIVE, ARCHIVED, Kind, Memory, short_id
+from lored.model.passages import PASSAGE
 from lored.model.screen import normalise
 from lored.model.times import parse_moment
 from lored.operations.call import Call
 from lored.recall.addresses import find
 from lored.recall.history import Revision, as_it_was, revisions_of
 from lored.recall.injection import defuse
-from lored.recall.search import content_terms, find_matches, snippet
-from lored.recall.visibility import visible
+from lored.recall.passages import Said, as_memory, at_address, common_weights, find_said, passage_score
+from lored.recall.search import find_matches, score_of, search_terms, snippet, weigh_terms
+from lored.recall.visibility import visible, visible_passages
 from lored.sources.memories import to_line
 from lored.system.workers import Pacer
 from lored.writer.requests import Exported, Request
@@ -31,7 +36,6 @@ _MOST_AS_OF = 200
 
 class Filters(Request, frozen=True, kw_only=True):
     scope: Annotated[str | None, Meta(description="One scope, or * for all. Default: those that apply here.")] = None
-    kind: Annotated[Kind | None, Meta(description="Only this kind.")] = None
     tags: Annotated[list[str], Meta(description="Only memories with all these tags.", max_length=64)] = []
     since: Annotated[str | None, Meta(description="Last written on or after this date, or an age such as 7d.")] = None
     until: Annotated[str | None, Meta(description="Last written on or before this date.")] = None
@@ -41,6 +45,9 @@ class Filters(Request, frozen=True, kw_only=True):
 
 
 class Recall(Filters, frozen=True, kw_only=True):
+    kind: Annotated[
+        Literal[Kind, "passage"] | None, Meta(description="Only this kind. A passage is a turn of a session.")
+    ] = None
     query: Annotated[str, Meta(description="Words, identifiers or an error message.")]
     limit: Annotated[int, Meta(ge=1, le=10_000, description="Default: 10.")] = 10
     literal: Annotated[bool, Meta(description="Match the query as a substring.")] = False
@@ -55,7 +62,7 @@ class Hit(Struct, frozen=True, kw_only=True):
     title: str
     snippet: str
     score: float
-    source: Annotated[str, Meta(description="Where it is kept: the store's name and the memory's address.")]
+    source: Annotated[str, Meta(description="A memory's store and address, or a passage's transcript and `#ID`.")]
     tags: tuple[str, ...]
     status: str
     updated: datetime
@@ -66,9 +73,11 @@ class Hits(Struct, frozen=True):
 
 
 class Item(Memory, frozen=True, kw_only=True):
-    """A whole memory. Its `status` is `expired` once it has."""
+    """A whole memory or passage. Its `status` is `expired` once it has."""
 
     shadowed_by: str | None
+    source: str
+    file: Annotated[str | None, Meta(description="For a passage, its session's file, which may be deleted.")] = None
 
 
 class Read(Request, frozen=True, kw_only=True):
@@ -81,6 +90,7 @@ class Items(Struct, frozen=True):
 
 
 class List(Filters, frozen=True, kw_only=True):
+    kind: Annotated[Kind | None, Meta(description="Only this kind.")] = None
     limit: Annotated[int, Meta(ge=1, le=10_000, description="Default: 50.")] = 50
     offset: Annotated[int, Meta(ge=0, le=10**9, description="How many to skip.")] = 0
 
@@ -111,7 +121,7 @@ class ExportPage(Struct, frozen=True):
     next: Annotated[str | None, Meta(description="Null on the last page.")]
 
 
-def _selection(call: Call, filters: Filters) -> Selection:
+def _selection(call: Call, filters: Recall | List) -> Selection:
     now = call.caller.now
     asked = [status for status, wanted in ((ARCHIVED, filters.archived), (EXPIRED, filters.expired)) if wanted]
     return replace(
@@ -126,7 +136,12 @@ def _selection(call: Call, filters: Filters) -> Selection:
 
 def item_of(row: Row, now: datetime) -> Item:
     memory = row.memory()
-    return Item(**msgspec.structs.asdict(replace(memory, status=memory.status_at(now))), shadowed_by=row.shadowed_by)
+    fields = msgspec.structs.asdict(replace(memory, status=memory.status_at(now)))
+    return Item(**fields, shadowed_by=row.shadowed_by, source=_source_of(memory))
+
+
+def _source_of(memory: Memory) -> str:
+    return f"{memory.store}:{memory.address}"
 
 
 async def recall(call: Call, request: Recall) -> Hits:
@@ -135,44 +150,83 @@ async def recall(call: Call, request: Recall) -> Hits:
     if request.as_of:
         moment = parse_moment(request.as_of, moment, end_of_day=True)
         selection, limit = replace(selection, statuses=None, hide_shadowed=False), max(limit, _MOST_AS_OF)
+    said = await _said(call, request, selection, moment)
     matches = await find_matches(index.current, selection, request.query, limit, literal=request.literal)
-    terms = content_terms(request.query)
+    terms = search_terms(request.query, literal=request.literal)
+    weights = common_weights(weigh_terms(index.current, selection, terms), said.weighed) if said and said.rows else {}
+
+    def hit(memory: Memory, score: float, held: Collection[str], source: str) -> Hit:
+        return Hit(
+            id=memory.id,
+            kind=memory.kind,
+            scope=memory.scope,
+            key=memory.key,
+            title=memory.title,
+            snippet=snippet(memory, request.query, [term for term in terms if term in held]),
+            score=score,
+            source=source,
+            tags=memory.tags,
+            status=memory.status_at(moment),
+            updated=memory.updated,
+        )
+
     hits, pacer = [], Pacer()
     for row, score, held in matches:
         await pacer.breathe()
-        memory = as_it_was(index.rows, row.memory(), moment) if request.as_of else row.memory()
-        if memory is not None:
-            hit = Hit(
-                id=memory.id,
-                kind=memory.kind,
-                scope=memory.scope,
-                key=memory.key,
-                title=memory.title,
-                snippet=snippet(memory, request.query, [term for term in terms if term in held]),
-                score=score,
-                source=f"{memory.store}:{memory.address}",
-                tags=memory.tags,
-                status=memory.status_at(moment),
-                updated=memory.updated,
+        if memory := as_it_was(index.rows, row.memory(), moment) if request.as_of else row.memory():
+            hits.append(
+                hit(memory, score_of(row.terms.split(), weights) if weights else score, held, _source_of(memory))
             )
-            hits.append(hit)
-    return Hits(hits[: request.limit])
+    for found in said.rows if said else ():
+        await pacer.breathe()
+        memory = as_memory(passage := found.passage(), index.rows.places.aliases)
+        hits.append(hit(memory, passage_score(found, weights), found.terms.split(), passage.source))
+    return Hits(sorted(hits, key=lambda hit: -hit.score)[: request.limit])
+
+
+async def _said(call: Call, request: Recall, selection: Selection, moment: datetime) -> Said | None:
+    if request.kind not in (None, PASSAGE) or request.tags or request.archived or request.expired:
+        return None
+    if request.as_of:
+        selection = replace(selection, until=min(selection.until or math.inf, moment.timestamp()))
+    if request.scope is None:
+        selection = replace(selection, scopes=call.caller.place.scopes + call.daemon.places.former_scopes(call.site))
+    aliases = call.daemon.index.rows.places.aliases
+
+    def search(index: PassageIndex) -> Said:
+        span = visible_passages(index, call.caller, selection, aliases)
+        return find_said(index, span, request.query, request.limit, literal=request.literal)
+
+    return await call.daemon.archive.look(search)
 
 
 async def read(call: Call, request: Read) -> Items:
-    def fetch(rows: Rows) -> Items:
-        items, missing = [], {}
+    found: dict[str, Item | NotFound] = {}
+    index, archive = call.daemon.index.current, call.daemon.archive
+    everywhere, aliases = visible(index.rows, call.caller, scopes.ALL), index.rows.places.aliases
+
+    def fetch(rows: Rows) -> None:
         for address in request.ids:
             try:
-                items.append(item_of(find(rows, call.caller, address), call.caller.now))
+                found[address] = item_of(find(rows, call.caller, address), call.caller.now)
             except NotFound as error:
-                missing[address] = error
-        if not items:
-            raise next(iter(missing.values()))
-        return Items(items, list(missing))
+                found[address] = error
 
-    index = call.daemon.index.current
-    return fetch(index.rows) if len(request.ids) <= 20 else await index.scan(fetch)
+    def fetch_passages(passages: PassageIndex) -> None:
+        span = visible_passages(passages, call.caller, everywhere, aliases)
+        for address, item in found.items():
+            if isinstance(item, NotFound) and (row := at_address(passages, span, address)):
+                fields = msgspec.structs.asdict(as_memory(passage := row.passage(), aliases))
+                file = str(archive.files.folder / row.file)
+                found[address] = Item(**fields, shadowed_by=None, source=passage.source, file=file)
+
+    fetch(index.rows) if len(request.ids) <= 20 else await index.scan(fetch)
+    if any(isinstance(item, NotFound) for item in found.values()):
+        await archive.look(fetch_passages)
+    missing = {address: item for address, item in found.items() if isinstance(item, NotFound)}
+    if len(missing) == len(found):
+        raise next(iter(missing.values()))
+    return Items([item for address in request.ids if isinstance(item := found[address], Item)], list(missing))
 
 
 async def list_memories(call: Call, request: List) -> Listing:
@@ -205,13 +259,17 @@ def render_hits(reply: Hits) -> str:
     lines = []
     for hit in reply.hits:
         kind = hit.kind if hit.status == ACTIVE else f"{hit.status} {hit.kind}"
-        lines.append(f"{short_id(hit.id)} {kind} {hit.scope}::{hit.key} — {hit.snippet}")
+        name = f"{hit.scope}, {hit.title} on {hit.updated.date()}" if hit.kind == PASSAGE else f"{hit.scope}::{hit.key}"
+        lines.append(f"{short_id(hit.id)} {kind} {name} — {hit.snippet}")
     return _bounded(lines, "\n") or "Nothing matches. Try other words, or scope * for every repository."
 
 
 def render_items(reply: Items) -> str:
     blocks = [f"No memory is at {address[:200]!r}." for address in reply.missing]
     for item in reply.items:
+        if item.kind == PASSAGE:
+            blocks.append(f"{item.id} {item.scope} (said by {item.title} on {item.updated.date()})\n{item.text}")
+            continue
         facts = [item.kind, item.status, f"written {item.updated.date()}", f"met {item.recurrences}×"]
         facts += [f"by {item.provenance.host or item.provenance.kind}"] if item.provenance else []
         facts += [f"expires {item.expires.date()}"] if item.expires else []

@@ -1,6 +1,9 @@
 """Operations on the daemon itself."""
 
+import contextlib
+import logging
 import os
+import sqlite3
 from datetime import datetime
 from typing import Annotated
 
@@ -8,13 +11,28 @@ from msgspec import Meta, Struct
 
 from lore_client import __version__
 from lore_client.shims import shim_command
+from lored.index.database import Unusable
+from lored.index.passages import PassageIndex
 from lored.model import scopes
 from lored.model.caller import PUBLIC
 from lored.model.memories import ACTIVE
 from lored.model.secrets import mask
 from lored.operations.call import Call
 from lored.recall.visibility import visible
+from lored.system.jobs import Job
 from lored.writer.requests import Request
+
+log = logging.getLogger(__name__)
+
+# Status must answer on a failing disk too.
+_DISK_FAULTS = (OSError, sqlite3.Error, Unusable)
+
+
+class SessionTotals(Struct, frozen=True):
+    sessions: int
+    passages: int
+    skipped_rows: Annotated[int, Meta(description="Rows of watched transcripts that were not understood.")]
+    watching: Annotated[dict[str, str], Meta(description="Each watched host's folder.")]
 
 
 class Status(Struct, frozen=True, kw_only=True):
@@ -26,7 +44,7 @@ class Status(Struct, frozen=True, kw_only=True):
     socket: str
     hook_command: Annotated[list[str], Meta(description="The argv that `init` installs, less the host's name.")]
     mcp_command: Annotated[list[str], Meta(description="The argv of the MCP server.")]
-    backlog: Annotated[int, Meta(description="Journal segments that wait to be indexed.")]
+    backlog: Annotated[int, Meta(description="Journal segments and hosts' files that wait to be indexed.")]
     problems: list[str]
     semantic: Annotated[bool, Meta(description="Whether search by meaning is in use.")]
     mode: str
@@ -35,6 +53,20 @@ class Status(Struct, frozen=True, kw_only=True):
     memories: Annotated[int | None, Meta(description="Live ones that the caller sees. Null during a rebuild.")]
     waiting_for_trust: Annotated[list[str], Meta(description="The repository's settings that do not apply yet.")]
     notices: list[str]
+    service: Annotated[bool, Meta(description="Whether a service manager runs this daemon.")]
+    jobs: Annotated[list[Job], Meta(description="Background work, with its last success. Empty for an agent.")]
+    sessions: Annotated[SessionTotals | None, Meta(description="What is kept of sessions. Null for an agent.")]
+
+
+class HandOver(Request, frozen=True, kw_only=True):
+    version: Annotated[str, Meta(description="The asking daemon's.")]
+    location: Annotated[str, Meta(description="The folder of its `lore_client` package.")] = ""
+    managed: Annotated[bool, Meta(description="Whether a service manager runs it.")] = False
+    dry_run: Annotated[bool, Meta(description="Only answer.")] = False
+
+
+class GivingWay(Struct, frozen=True):
+    giving_way: bool
 
 
 class Stopping(Struct, frozen=True):
@@ -51,17 +83,17 @@ async def status(call: Call, _: Request) -> Status:
     if config_problems and caller.kind != "person":
         # They quote the file, and an untrusted repository's words must not reach a model.
         config_problems = ["The configuration has a problem. The user can see it with `lorectl status`."]
-    problems = [*daemon.jobs.failures.values(), *config_problems, *index.findings()]
+    problems = [*await daemon_problems(call), *config_problems]
     return Status(
         running=True,
         pid=os.getpid(),
         version=__version__,
         started=daemon.started,
         home=home,
-        socket=str(daemon.home.socket),
+        socket=daemon.home.address,
         hook_command=shim_command("hook", home),
         mcp_command=shim_command("mcp", home),
-        backlog=index.backlog,
+        backlog=index.backlog + daemon.follower.backlog,
         problems=[mask(problem).text for problem in problems],
         semantic=False,
         mode=caller.mode,
@@ -70,7 +102,36 @@ async def status(call: Call, _: Request) -> Status:
         memories=memories,
         waiting_for_trust=list(call.config.waiting),
         notices=left_behind(call),
+        service=daemon.build.managed,
+        jobs=daemon.jobs.all if caller.kind == "person" else [],
+        sessions=await _sessions(call) if caller.kind == "person" else None,
     )
+
+
+async def _sessions(call: Call) -> SessionTotals:
+    follower, totals, skipped = call.daemon.follower, None, 0
+    with contextlib.suppress(*_DISK_FAULTS):
+        skipped = follower.bookmarks.skipped_rows()
+        totals = await call.daemon.archive.look(PassageIndex.totals)
+    return SessionTotals(*totals or (0, 0), skipped, follower.watching)
+
+
+async def daemon_problems(call: Call) -> list[str]:
+    daemon, build = call.daemon, call.daemon.build
+    problems = list(daemon.jobs.failures.values())
+    if call.caller.kind != "person":
+        # They may name the folder of a project that this agent has no part in.
+        problems = [f"{name} failed. The user can see why with `lorectl status`." for name in daemon.jobs.failures]
+    with contextlib.suppress(*_DISK_FAULTS):
+        for name in await daemon.archive.look(PassageIndex.damaged) or ():
+            path = daemon.archive.files.folder / name
+            problems.append(f"{path} has a line that is damaged, or from a newer Lore. Delete that line, or upgrade.")
+    if build.managed and build.newer_client:
+        problems.append(
+            f"The service runs Lore {__version__}, and Lore {build.newer_client} is installed elsewhere. "
+            "Run the newer one's `lorectl service install`."
+        )
+    return [mask(problem).text for problem in [*problems, *daemon.index.findings()]]
 
 
 def left_behind(call: Call) -> list[str]:
@@ -83,18 +144,29 @@ def left_behind(call: Call) -> list[str]:
 
 
 async def wait(call: Call, request: Request) -> Status:
+    await call.daemon.index.ready()
+    await call.daemon.follower.settle()
     await call.daemon.index.settle()
     return await status(await call.moved_to(call.site.cwd, None), request)
 
 
 async def reindex(call: Call, request: Request) -> Status:
     await call.daemon.index.rebuild()
+    await call.daemon.archive.rebuild()
     return await wait(call, request)
 
 
 async def stop(call: Call, _: Request) -> Stopping:
     call.daemon.stopping.set()
     return Stopping(os.getpid())
+
+
+async def hand_over(call: Call, request: HandOver) -> GivingWay:
+    giving_way = call.daemon.build.gives_way_to(request.version, request.location, managed=request.managed)
+    if giving_way and not request.dry_run:
+        log.info("Handing over to Lore %a", request.version[:40])
+        call.daemon.stopping.set()
+    return GivingWay(giving_way)
 
 
 def render_status(reply: Status) -> str:

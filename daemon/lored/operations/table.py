@@ -1,9 +1,10 @@
 """Every operation. The RPC routes, the MCP tools and the reference in the docs all come from here."""
 
 from lored.model.places import Alias, Binding
-from lored.operations import configuring, context, overview, reading, running, writing
+from lored.operations import configuring, context, diagnosing, importing, overview, reading, running, writing
 from lored.operations.call import AnyOperation, Operation, Tool
 from lored.sources.memories import Imported
+from lored.sources.sessions.importing import Step
 from lored.writer.requests import Remember, Request, Revise
 
 OPERATIONS: dict[str, AnyOperation] = {
@@ -19,22 +20,23 @@ OPERATIONS: dict[str, AnyOperation] = {
         ),
     ),
     "recall": Operation(
-        "Search memories.",
+        "Search memories, and what was said in sessions.",
         reading.Recall,
         reading.Hits,
         reading.recall,
         tool=Tool(
-            "Search saved memories. Returns one line a hit, best first; read fetches the whole text.",
+            "Search saved memories, and what was said in earlier sessions with any agent. Returns one line a hit, best "
+            "first; read fetches the whole text.",
             reading.render_hits,
             ("query", "scope", "kind", "tags", "limit", "literal", "archived", "as_of"),
         ),
     ),
     "read": Operation(
-        "Fetch whole memories.",
+        "Fetch whole memories and passages.",
         reading.Read,
         reading.Items,
         reading.read,
-        tool=Tool("Fetch whole memories by id.", reading.render_items, ("ids",)),
+        tool=Tool("Fetch whole memories and passages by id.", reading.render_items, ("ids",)),
     ),
     "remember": Operation(
         "Save a memory. Writing a key again makes a revision, counts a recurrence and keeps the fields not sent.",
@@ -86,6 +88,20 @@ OPERATIONS: dict[str, AnyOperation] = {
         writing.import_memories,
         right="write",
     ),
+    "import_conversation": Operation(
+        "Keep turns of a conversation as passages. A turn that was imported before changes nothing.",
+        importing.ImportConversation,
+        importing.ImportedTurns,
+        importing.import_conversation,
+        right="write",
+    ),
+    "import_history": Operation(
+        "Import a host's past sessions for about two seconds. Call it again with `next` until that is null.",
+        importing.ImportHistory,
+        Step,
+        importing.import_history,
+        right="manage",
+    ),
     "export": Operation(
         "A page of the memories in every store but `device`, by id.", reading.Export, reading.ExportPage, reading.export
     ),
@@ -114,13 +130,33 @@ OPERATIONS: dict[str, AnyOperation] = {
         needs_index=False,
     ),
     "wait": Operation(
-        "Answer once everything in the journals is indexed.", Request, running.Status, running.wait, right=None
+        "Answer once everything written so far, by Lore or a host, is indexed.",
+        Request,
+        running.Status,
+        running.wait,
+        right=None,
     ),
     "reindex": Operation(
-        "Rebuild the index from the journals. The old one serves meanwhile.",
+        "Rebuild the index from the stores. The old one serves meanwhile.",
         Request,
         running.Status,
         running.reindex,
+        right=None,
+        needs_index=False,
+    ),
+    "diagnose": Operation(
+        "Check what only the daemon can: its environment, config, stores, scopes, jobs and backlog.",
+        Request,
+        diagnosing.Checks,
+        diagnosing.diagnose,
+        right=None,
+        needs_index=False,
+    ),
+    "hand_over": Operation(
+        "Stop, if the daemon that asks is newer. A starting `lored` calls this.",
+        running.HandOver,
+        running.GivingWay,
+        running.hand_over,
         right=None,
         needs_index=False,
     ),

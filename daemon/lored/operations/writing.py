@@ -17,7 +17,7 @@ from lored.system.workers import Pacer
 from lored.writer.memories import MemoryWrites, Outcome, Plan, Written
 from lored.writer.requests import Remember, Request, Revise
 
-_MOST_LINES = 1_000
+MOST_LINES = 1_000
 
 
 class Receipt(Struct, frozen=True, kw_only=True):
@@ -64,8 +64,8 @@ async def revise(call: Call, request: Revise) -> Receipt:
 
 
 async def import_memories(call: Call, request: ImportMemories) -> Imported:
-    if len(request.lines) > _MOST_LINES:
-        raise TooLarge(f"One call takes at most {_MOST_LINES:,} lines. Send them in parts.")
+    if len(request.lines) > MOST_LINES:
+        raise TooLarge(f"One call takes at most {MOST_LINES:,} lines. Send them in parts.")
     writes: dict[str | None, MemoryWrites] = {None: _writes(call)}
     pacer = Pacer()
     plans: dict[int, Plan | Exception] = {}

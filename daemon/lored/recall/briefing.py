@@ -66,8 +66,8 @@ def brief(
 
     def unshadowed() -> Iterator[Candidate]:
         for candidate, shadowed in _ranked(index, caller, selection, style, budget):
-            totals[candidate.memory.scope] -= shadowed
-            if not shadowed:
+            totals[candidate.memory.scope] -= (left_out := shadowed or _has_loaded(caller, candidate))
+            if not left_out:
                 yield candidate
 
     ranked = (c for c in unshadowed() if not c.memory.paths or covers(c.memory, [_relative(caller.place, ".")]))
@@ -98,7 +98,7 @@ def recall_for(
     if caller.place.root:
         # The project's own path is in every traceback, and says nothing.
         text = text.replace(caller.place.root + os.sep, " ")
-    matches = bearing_on(index, selection, text, 2 * _MOST_MATCHES)
+    matches = (c for c in bearing_on(index, selection, text, 2 * _MOST_MATCHES) if not _has_loaded(caller, c))
     best = itertools.islice(_varied(matches, _MOST_MATCHES), _MOST_MATCHES)
     return compose(_HEADINGS[event], best, budget, shown, instructions=instructions, continuing=True)
 
@@ -131,6 +131,12 @@ def covers(memory: Memory, files: Sequence[str]) -> bool:
     except ValueError:
         return False
     return any(spec.match_file(file) or spec.match_file(f"{file}/_") for file in files)
+
+
+def _has_loaded(caller: Caller, candidate: Candidate) -> bool:
+    """Whether a memory mirrors a file that the caller's host gives its model anyway."""
+    origin = candidate.memory.provenance
+    return bool(origin and origin.file and origin.host == caller.host)
 
 
 def _serving(index: Generation, caller: Caller) -> Selection:

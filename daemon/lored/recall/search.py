@@ -5,16 +5,19 @@ what is committed yet, on deleted documents, or on a namespace that the caller c
 """
 
 import math
-from typing import NamedTuple
+from collections.abc import Callable
+from typing import NamedTuple, TypeVar
 
 from msgspec.structs import replace
 
 from lored.index.generation import Generation
 from lored.index.rows import EXPIRED, Row, Rows, Selection
 from lored.index.terms import fold, query_terms
-from lored.index.text import Narrowing, label
+from lored.index.text import Narrowing, TextIndex, label
 from lored.model.memories import ACTIVE, Memory, one_line, shorten
 from lored.recall.words import GRAMMAR, telling
+
+T = TypeVar("T")
 
 # A long query keeps its rarest terms: they decide the ranking, and the common ones cost the time.
 _MOST_TERMS = 12
@@ -53,15 +56,16 @@ def content_terms(query: str) -> list[str]:
 
 
 def weigh_terms(index: Generation, selection: Selection, terms: list[str]) -> Weighed:
-    rows, text = index.rows, index.text
-    within_reach = _within_reach(rows, selection)
+    return weigh_in(index.text, _within_reach(index.rows, selection), index.rows.size(selection.reaches), terms)
+
+
+def weigh_in(text: TextIndex, within_reach: Narrowing, size: int, terms: list[str]) -> Weighed:
     rough = {term: count for term in terms if (count := text.rough_frequency(term))}
     # For a restricted caller every term is counted exactly, or hidden memories would decide which are kept.
     counted = sorted(rough, key=lambda term: (rough[term] / (telling(term) or 1), term))
     counted = counted if within_reach else counted[:_MOST_COUNTED]
     frequencies = {term: count for term, count in text.frequencies(counted, within_reach).items() if count}
-    size = rows.size(selection.reaches)
-    weights = {term: _rarity(count, size) * max(telling(term), 0.5) for term, count in frequencies.items()}
+    weights = {term: weight_of(term, count, size) for term, count in frequencies.items()}
     weights = dict(sorted(weights.items(), key=lambda pair: (-pair[1], pair[0]))[:_MOST_TERMS])
     frequencies |= {term: min(rough[term], size) for term in rough.keys() - counted}
     return Weighed(weights, frequencies, size)
@@ -72,12 +76,31 @@ def search(
 ) -> list[Match]:
     """With `exact`, it takes the time to find the newest of many memories that match equally well."""
     narrowing = [*_within_reach(index.rows, selection), *_narrowing(index.rows, selection)]
+    return widening(
+        index.text,
+        weights,
+        narrowing,
+        limit,
+        lambda numbers: _best(index.rows, selection, numbers, weights, limit),
+        exact=exact,
+    )
+
+
+def widening(
+    text: TextIndex,
+    weights: dict[str, float],
+    narrowing: Narrowing,
+    limit: int,
+    best_of: Callable[[list[int]], list[T]],
+    *,
+    exact: bool,
+) -> list[T]:
+    """Ask the text index for ever more candidates, until enough of them have passed `best_of`."""
     wanted = max(2 * limit, _LEAST_CANDIDATES)
     while weights:
-        numbers, more = index.text.candidates(weights, narrowing, wanted, newest_of_equals=exact)
-        matches = _best(index.rows, selection, numbers, weights, limit)
-        if len(matches) >= limit or not more or wanted >= _MOST_CANDIDATES:
-            return matches
+        numbers, more = text.candidates(weights, narrowing, wanted, newest_of_equals=exact)
+        if len(best := best_of(numbers)) >= limit or not more or wanted >= _MOST_CANDIDATES:
+            return best
         wanted *= 4
     return []
 
@@ -102,8 +125,8 @@ def _within_reach(rows: Rows, selection: Selection) -> Narrowing:
     return [] if everything else [[label("reach", reach) for reach in selection.reaches]]
 
 
-def _rarity(holders: int, size: int) -> float:
-    return math.log(1 + (size - holders + 0.5) / (holders + 0.5))
+def weight_of(term: str, holders: int, size: int) -> float:
+    return math.log(1 + (size - holders + 0.5) / (holders + 0.5)) * max(telling(term), 0.5)
 
 
 def _narrowing(rows: Rows, selection: Selection) -> Narrowing:
@@ -119,19 +142,25 @@ def _narrowing(rows: Rows, selection: Selection) -> Narrowing:
 
 def _scored(row: Row, weights: dict[str, float]) -> Match:
     terms = row.terms.split()
-    distinct = frozenset(terms)
+    return Match(row, score_of(terms, weights), frozenset(terms))
+
+
+def score_of(terms: list[str], weights: dict[str, float]) -> float:
     damping = _SATURATION * (1 - _LENGTH_EFFECT + _LENGTH_EFFECT * len(terms) / _USUAL_TERMS)
-    counts = [(weight, terms.count(term)) for term, weight in weights.items() if term in distinct]
-    score = sum(weight * count * (_SATURATION + 1) / (count + damping) for weight, count in counts)
-    return Match(row, round(score, 6), distinct)
+    counts = [(weights[term], terms.count(term)) for term in sorted(weights.keys() & terms)]
+    return round(sum(weight * count * (_SATURATION + 1) / (count + damping) for weight, count in counts), 6)
+
+
+def search_terms(query: str, *, literal: bool) -> list[str]:
+    """None for a literal query, or one of symbols alone, such as `&&`, which can only be meant as it is."""
+    return [] if literal else content_terms(query) or query_terms(abridge(query))
 
 
 async def find_matches(
     index: Generation, selection: Selection, query: str, limit: int, *, literal: bool
 ) -> list[Match]:
     """Search as a person or an agent asks for it. No query is an error."""
-    terms = [] if literal else content_terms(query) or query_terms(abridge(query))
-    if terms:
+    if terms := search_terms(query, literal=literal):
         weights = weigh_terms(index, selection, terms).weights
         if limit <= _MOST_ON_THE_LOOP or not weights:
             return search(index, selection, weights, limit, exact=True)
@@ -140,7 +169,6 @@ async def find_matches(
         return await index.scan(lambda rows: _best(rows, selection, numbers, weights, limit))
     if not query.strip():
         return []
-    # A query of symbols alone, such as `&&`, has no terms, and can only be meant as it is.
     exact = replace(selection, literal=query if literal else query.strip())
     return [Match(row, 1.0, frozenset()) for row in await index.scan(lambda rows: rows.select(exact, limit=limit))]
 

@@ -2,9 +2,11 @@
 
 import msgspec
 
+from lored.index.passages import PassageIndex, Span
 from lored.index.rows import Rows, Selection
 from lored.model import scopes
 from lored.model.caller import Caller
+from lored.model.places import Aliases
 
 
 def visible(rows: Rows, caller: Caller, scope: str | None = None) -> Selection:
@@ -19,6 +21,14 @@ def visible(rows: Rows, caller: Caller, scope: str | None = None) -> Selection:
         chosen = (rows.places.aliases.current(caller.place.scope_named(scope)),)
     shadowing = caller.place.scopes if scope is None else ()
     return Selection(reaches=reaches, now=caller.now.timestamp(), scopes=chosen, shadowing=shadowing)
+
+
+def visible_passages(index: PassageIndex, caller: Caller, selection: Selection, aliases: Aliases) -> Span:
+    """The passages that go with a selection of memories."""
+    tallies = [(reach, scope) for reach, scope, _ in index.tallies() if _sees(caller, reach)]
+    chosen = selection.scopes
+    written = chosen and tuple({scope for _, scope in tallies if aliases.current(scope) in chosen})
+    return Span(tuple({reach for reach, _ in tallies}), written, selection.since, selection.until)
 
 
 def _sees(caller: Caller, reach: str) -> bool:

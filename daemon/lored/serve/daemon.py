@@ -6,23 +6,29 @@ import functools
 import gc
 import logging
 import os
-import signal
 import sys
 from collections.abc import Callable
 from datetime import UTC, datetime
+from typing import NamedTuple
 
 from aiohttp import web
 
 from lore_client import __version__
 from lored.index.index import Index
 from lored.operations.call import Daemon
-from lored.serve.listener import Listener
 from lored.serve.routes import handle
 from lored.serve.spool import drain_spool
+from lored.serve.transcripts import identify
 from lored.sessions.ledger import Ledger
 from lored.sessions.loop import Sessions
+from lored.sources.sessions.archive import Archive
+from lored.sources.sessions.bookmarks import Bookmarks
+from lored.sources.sessions.follower import Follower
+from lored.sources.sessions.mirror import Mirror
+from lored.sources.sessions.placing import Placer
 from lored.store.journal import open_journals
-from lored.system import heap
+from lored.system import native
+from lored.system.build import Build
 from lored.system.home import Home, HomeLock
 from lored.system.jobs import Jobs
 from lored.system.trust import Trust
@@ -32,63 +38,94 @@ from lored.writer.writer import Writer
 
 log = logging.getLogger(__name__)
 
-# The idle daemon's only timer. Each round costs a few `stat` calls.
+# Each round costs a few `stat` calls.
 _UPKEEP_SECONDS = 2.5
 _DRAIN_SECONDS = 3.0
+# For clients that have connected and not yet sent their request.
+_STRAGGLER_SECONDS = 0.02
 _HEADER_BYTES = 64 * 1024
 
 
-async def run(home: Home, lock: HomeLock, listener: Listener, on_ready: Callable[[], None]) -> None:
+class Life(NamedTuple):
+    """What the process has taken hold of before the event loop starts."""
+
+    build: Build
+    lock: HomeLock
+    listener: native.Listener
+    supervisor: native.Supervisor
+    on_ready: Callable[[], None]
+
+
+async def run(home: Home, life: Life) -> bool:
+    """Returns whether a service manager should start the daemon again, now that it has been upgraded."""
     # A busy thread would otherwise hold up each turn of the event loop for 5 ms.
     sys.setswitchinterval(0.001)
-    heap.limit_arenas()
+    native.limit_heap()
     async with contextlib.AsyncExitStack() as opened:
-        now, jobs, journals = datetime.now(UTC), Jobs(), open_journals(home.stores)
-        index = Index(home, journals, jobs, Workers())
-        opened.push_async_callback(index.close)
-        opened.push_async_callback(jobs.stop)
-        writer = Writer(journals, index, jobs)
-        opened.push_async_callback(writer.close)
-        sessions = Sessions(opened.enter_context(contextlib.closing(Ledger(home.state / "sessions.db", now))))
-        daemon = Daemon(home, now, jobs, index, writer, Places(index, writer), sessions, Trust(home))
-        for number in (signal.SIGTERM, signal.SIGINT, signal.SIGHUP):
-            asyncio.get_running_loop().add_signal_handler(number, daemon.stopping.set)
-        index.open()
+        daemon = _open(home, life.build, opened)
+        native.on_stop_signal(asyncio.get_running_loop(), daemon.stopping.set)
+        daemon.index.open()
+        await daemon.follower.start()
 
         server = web.Server(functools.partial(handle, daemon), access_log=None, max_field_size=_HEADER_BYTES)
         runner = web.ServerRunner(server, shutdown_timeout=_DRAIN_SECONDS)
         await runner.setup()
         opened.push_async_callback(runner.cleanup)
-        opened.callback(listener.remove)
-        await _serve(runner, listener)
+        opened.push_async_callback(_withdraw, life)
+        await life.listener.serve(server)
         # What is loaded by now lives for good, and need not be walked by the collector while a hook waits.
         gc.freeze()
-        log.info("Lore %s is running as process %d at %s", __version__, os.getpid(), home.socket)
-        on_ready()
+        log.info("Lore %s is running as process %d at %s", __version__, os.getpid(), home.address)
+        life.on_ready()
+        life.supervisor.tell("READY=1")
 
         while not daemon.stopping.is_set():
-            await jobs.start("Looking after the home", _look_after(daemon, lock, listener, runner))
+            life.supervisor.tell("WATCHDOG=1")
+            await daemon.jobs.run("Looking after the home", _look_after(daemon, life, server))
             with contextlib.suppress(TimeoutError):
                 await asyncio.wait_for(daemon.stopping.wait(), _UPKEEP_SECONDS)
     log.info("Stopped")
+    return life.build.restarting
 
 
-async def _serve(runner: web.ServerRunner, listener: Listener) -> None:
-    await web.SockSite(runner, listener.socket, backlog=listener.BACKLOG).start()
+def _open(home: Home, build: Build, opened: contextlib.AsyncExitStack) -> Daemon:
+    now, jobs, journals = datetime.now(UTC), Jobs(home.state / "jobs.json"), open_journals(home.stores)
+    ledger = opened.enter_context(contextlib.closing(Ledger(home.state / "sessions.db", now)))
+    bookmarks = opened.enter_context(contextlib.closing(Bookmarks(home.state / "bookmarks.db")))
+    index, archive, trust = Index(home, journals, jobs, Workers()), Archive(home, jobs), Trust(home)
+    writer = Writer(journals, index, jobs)
+    places = Places(index, writer)
+    placer = Placer(lambda host, where: identify(daemon, host, where), places)
+    follower = Follower(home, trust, jobs, bookmarks, archive, placer, Mirror(bookmarks, placer, index, writer, places))
+    # The last is closed first.
+    for close in (index.close, archive.close, writer.close, jobs.stop, follower.close):
+        opened.push_async_callback(close)
+    daemon = Daemon(home, now, jobs, index, writer, places, Sessions(ledger), trust, build, archive, follower)
+    return daemon
 
 
-async def _look_after(daemon: Daemon, lock: HomeLock, listener: Listener, runner: web.ServerRunner) -> None:
-    if not lock.is_home_in_place():
+async def _withdraw(life: Life) -> None:
+    life.supervisor.tell("STOPPING=1")
+    life.listener.withdraw()
+    await asyncio.sleep(_STRAGGLER_SECONDS)
+    life.listener.close()
+
+
+async def _look_after(daemon: Daemon, life: Life, server: web.Server) -> None:
+    if not life.lock.is_home_in_place():
         log.warning("The home is gone")
         daemon.stopping.set()
         return
-    if not listener.is_in_place():
-        log.warning("The socket was removed, and is made again")
+    if not life.listener.is_in_place():
         daemon.home.create()
-        for site in list(runner.sites):
-            await site.stop()
-        listener.bind()
-        await _serve(runner, listener)
+        if not life.listener.open():
+            log.warning("The service manager has taken over the socket")
+            daemon.stopping.set()
+            return
+        log.warning("The socket was removed, and is made again")
+        await life.listener.serve(server)
     daemon.index.check()
     if daemon.index.is_ready and any(daemon.home.spool.glob("*.json")):
         daemon.jobs.start("Reading the spool", drain_spool(daemon))
+    await daemon.archive.rest()
+    await daemon.jobs.save()

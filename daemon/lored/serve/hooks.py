@@ -1,6 +1,7 @@
 """Answering a host's hook. Whatever goes wrong, the answer is silence."""
 
 import asyncio
+import contextlib
 import dataclasses
 import logging
 import time
@@ -9,12 +10,13 @@ from collections.abc import Mapping
 
 import msgspec
 
-from lored.hosts.events import Host
-from lored.model.decoding import decode_json
-from lored.model.errors import LoreError
+from lored.hosts.events import Event, Host, text_in
+from lored.model.decoding import decode_json, scrub
+from lored.model.errors import LoreError, Unavailable
 from lored.operations.call import Daemon
 from lored.recall.search import abridge
-from lored.serve.callers import call_for, origin_of
+from lored.serve.callers import Origin, call_for, origin_of
+from lored.serve.payloads import record_payload
 
 log = logging.getLogger(__name__)
 
@@ -37,23 +39,48 @@ async def answer_hook(daemon: Daemon, host: Host, body: bytes, headers: Mapping[
 
 
 async def _answer(daemon: Daemon, host: Host, body: bytes, headers: Mapping[str, str]) -> bytes:
-    payload = decode_json(body)
-    parsed = host.parse(payload) if isinstance(payload, dict) else None
-    if parsed is None:
-        return b""
-    event = msgspec.structs.replace(parsed, text=abridge(parsed.text))
-    origin = origin_of(headers, agent=True, host=host.name)
-    if daemon.sessions.is_echo(zlib.crc32(body), origin.facts.get("wiring", "user"), time.monotonic()):
-        return b""
-    origin = dataclasses.replace(origin, session=event.session, subagent=event.subagent, cwd=event.cwd or origin.cwd)
-    deadline = float(headers.get("Lore-Deadline", time.time() + _PATIENCE_SECONDS))
+    payload, origin = decode_json(body), origin_of(headers, agent=True, host=host.name)
+    event = host.parse(payload) if isinstance(payload, dict) else None
+    answer = b""
+    if event and (probe := text_in(payload, "lore_probe")):
+        # From `lorectl doctor --deep`. It is no session, and leaves no trace.
+        return msgspec.json.encode(host.render(payload, event, scrub(f"{probe[:64]} {daemon.home.path}")))
+    if event and not daemon.sessions.is_echo(zlib.crc32(body), origin.facts.get("wiring", "user"), time.monotonic()):
+        with contextlib.suppress(OSError):  # On a full disk no transcript can be kept either.
+            daemon.follower.note_session(host.name, event.session, event.transcript, origin.facts)
+        origin = dataclasses.replace(
+            origin, session=event.session, subagent=event.subagent, cwd=event.cwd or origin.cwd
+        )
+        deadline = float(headers.get("Lore-Deadline", time.time() + _PATIENCE_SECONDS))
+        text, notice = await _respond(
+            daemon, origin, msgspec.structs.replace(event, text=abridge(event.text)), deadline
+        )
+        printed = host.render(payload, event, text) if text else None
+        printed = host.with_notice(printed, notice) if notice else printed
+        answer = msgspec.json.encode(printed) if printed else b""
+    with contextlib.suppress(OSError, ValueError):
+        record_payload(daemon, origin, payload, answer)
+    return answer
 
-    async def respond() -> str:
+
+async def _respond(daemon: Daemon, origin: Origin, event: Event, deadline: float) -> tuple[str, str]:
+    """A text for the model, and one for the user."""
+
+    notice = ""
+
+    async def respond() -> tuple[str, str]:
         call = await call_for(daemon, origin, None, None)
         heard = time.time() < deadline
-        return daemon.sessions.respond(daemon.index.current, event, call.caller, call.config.settings, heard=heard)
+        text = daemon.sessions.respond(daemon.index.current, event, call.caller, call.config.settings, heard=heard)
+        return text, notice if call.caller.mode != "off" else ""
 
-    if not daemon.index.is_ready:
-        await asyncio.wait_for(daemon.index.ready(), _PATIENCE_SECONDS)
-    text = await daemon.index.use(respond)
-    return msgspec.json.encode(host.render(payload, event, text)) if text else b""
+    if event.kind == "session_start" and not event.forgotten and (failing := daemon.jobs.long_failing(time.time())):
+        notice = f"Lore: {failing[0][0].lower()}{failing[0][1:]} has been failing for over a day. Run `lorectl doctor`."
+    try:
+        if not daemon.index.is_ready:
+            await asyncio.wait_for(daemon.index.ready(), _PATIENCE_SECONDS)
+        return await daemon.index.use(respond)
+    except Unavailable:
+        if not notice:
+            raise
+        return "", notice  # It is the index that cannot be built.

@@ -1,10 +1,11 @@
 """The daemon's log: rotated, and masked like everything else that Lore writes."""
 
+import contextlib
 import logging
 import logging.handlers
 import os
-import sys
 
+from lore_client.launch import READY
 from lored.model.secrets import mask
 from lored.system.home import Home
 
@@ -34,8 +35,9 @@ def start_logging(home: Home, *, to_terminal: bool) -> None:
 
 
 def release_stderr() -> None:
-    """Tell the client that started this daemon, by the end of its pipe, that the start has succeeded."""
-    sys.stderr.flush()
+    """Tell the client that started this daemon, if it is still there, that the start has succeeded."""
+    with contextlib.suppress(OSError):
+        os.write(2, READY)
     nowhere = os.open(os.devnull, os.O_WRONLY)
     os.dup2(nowhere, 2)
     os.close(nowhere)

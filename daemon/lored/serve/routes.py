@@ -6,10 +6,11 @@ import logging
 import msgspec
 from aiohttp import web
 
+from lore_client.transport import ANSWERED_START_SUCCESSOR, START_SUCCESSOR
 from lored.hosts import HOSTS
 from lored.model import limits
 from lored.model.decoding import decode_json, scrub
-from lored.model.errors import Invalid, LoreError, NotFound, TooLarge
+from lored.model.errors import Invalid, LoreError, NotFound, TooLarge, Unavailable
 from lored.model.secrets import mask
 from lored.operations.call import Daemon
 from lored.operations.table import OPERATIONS
@@ -36,7 +37,18 @@ async def handle(daemon: Daemon, request: web.BaseRequest) -> web.Response:
     try:
         if request.method != "POST":
             return _failure(405, Invalid("Every route takes POST."))
-        return await _route(daemon, request.path.removeprefix("/v1/"), request)
+        route, version = request.path.removeprefix("/v1/"), request.headers.get("Lore-Version")
+        if not (version and daemon.build.wants_successor(version)):
+            return await _route(daemon, route, request)
+        log.info("This daemon is outdated, and has asked for a successor")
+        if daemon.build.managed:
+            daemon.build.restarting = True
+            daemon.stopping.set()
+        if not route.startswith("hook/"):
+            return _failure(START_SUCCESSOR, Unavailable("This daemon is outdated. Run `lored`, and call again."))
+        response = await _route(daemon, route, request)
+        response.set_status(ANSWERED_START_SUCCESSOR)
+        return response
     except LoreError as error:
         return _failure(_STATUS.get(error.code, 500), error)
     except ConnectionError:

@@ -28,6 +28,8 @@ async def drain_spool(daemon: Daemon) -> None:
     for path in daemon.home.spool.glob("*.json"):
         try:
             await _take(daemon, path)
+        except FileNotFoundError:  # Another job has just taken it.
+            continue
         except (LoreError, msgspec.ValidationError) as error:
             log.warning("The pointer %s is dropped: %s", path.name, error)
         with contextlib.suppress(FileNotFoundError):
@@ -37,6 +39,7 @@ async def drain_spool(daemon: Daemon) -> None:
 async def _take(daemon: Daemon, path: Path) -> None:
     pointer = msgspec.convert(decode_json(path.read_bytes()), _Pointer)
     origin = origin_of({"Lore-Caller": pointer.caller}, agent=True, host=pointer.host)
+    daemon.follower.note_session(pointer.host, pointer.session, pointer.transcript, origin.facts)
     call = await daemon.index.use(lambda: call_for(daemon, origin, pointer.cwd, None))
     if call.caller.mode != "off":
         daemon.sessions.note_session(msgspec.structs.replace(call.caller, session=pointer.session), pointer.transcript)

@@ -3,7 +3,6 @@
 It holds ids, counts and digests, and never a prompt or an error.
 """
 
-import logging
 import sqlite3
 from datetime import datetime, timedelta
 from pathlib import Path
@@ -11,8 +10,7 @@ from typing import NamedTuple
 
 from lored.model.caller import Caller
 from lored.recall.injection import Injection, cost
-
-log = logging.getLogger(__name__)
+from lored.system.state import open_state, reopen_state
 
 _KEPT = timedelta(days=90)
 # A context is what one model instance has read: a session's or a subagent's, since its last compaction.
@@ -47,7 +45,7 @@ class Context(NamedTuple):
 class Ledger:
     def __init__(self, path: Path, now: datetime) -> None:
         self._path = path
-        self._db = self._open_any()
+        self._db = open_state(path, _SCHEMA)
         try:
             with self._db:
                 self._db.execute("DELETE FROM sessions WHERE seen < ?", ((now - _KEPT).timestamp(),))
@@ -59,20 +57,7 @@ class Ledger:
 
     def recover(self, error: sqlite3.Error) -> None:
         """Start again after a failure. At worst a session is told something twice."""
-        log.warning("The record of sessions starts afresh: %s", error)
-        self._db.close()
-        # An operational error, such as a full disk, says nothing against the file.
-        self._db = _open(":memory:") if isinstance(error, sqlite3.OperationalError) else self._open_any(afresh=True)
-
-    def _open_any(self, *, afresh: bool = False) -> sqlite3.Connection:
-        try:
-            for suffix in ("", "-wal", "-shm") if afresh else ():
-                Path(f"{self._path}{suffix}").unlink(missing_ok=True)
-            return _open(str(self._path))
-        except (sqlite3.Error, OSError) as error:
-            log.warning("%s cannot be used: %s", self._path, error)
-            unreadable = not afresh and not isinstance(error, sqlite3.OperationalError)
-            return self._open_any(afresh=True) if unreadable else _open(":memory:")
+        self._db = reopen_state(self._db, self._path, _SCHEMA, error)
 
     def session(self, host: str, id_: str, now: datetime, transcript: str | None = None, cwd: str | None = None) -> int:
         """Note that a session is alive, and return its number."""
@@ -84,6 +69,10 @@ class Ledger:
                 (host, id_, transcript, cwd, now.timestamp()),
             ).fetchall()
         return int(rows[0][0])
+
+    def folder_of(self, host: str, id_: str) -> str | None:
+        row = self._db.execute("SELECT cwd FROM sessions WHERE host = ? AND id = ?", (host, id_)).fetchone()
+        return str(row[0]) if row and row[0] else None
 
     def context(self, session: int, caller: Caller) -> Context:
         where, values = "session = ? AND subagent = ? AND in_context", (session, caller.subagent or "")
@@ -138,14 +127,3 @@ class Ledger:
         query = "SELECT (SELECT count(*) FROM sessions), count(*), total(characters) FROM injections WHERE characters"
         sessions, injections, characters = self._db.execute(query).fetchone()
         return sessions, injections, int(characters)
-
-
-def _open(path: str) -> sqlite3.Connection:
-    db = sqlite3.connect(path, timeout=0.1)
-    try:
-        # A hook never waits for the disk, and nothing here is worth more than that.
-        db.executescript(f"PRAGMA synchronous = OFF; PRAGMA journal_mode = WAL; PRAGMA foreign_keys = ON; {_SCHEMA}")
-    except sqlite3.Error:
-        db.close()
-        raise
-    return db

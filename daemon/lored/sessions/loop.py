@@ -114,7 +114,9 @@ class Sessions:
         if not (friction or settings.hooks.stop == "always") or not self.ledger.claim_request(session):
             return ""
         cause = f"the same error came up {repeats} times in this session." if friction else "this turn is ending."
-        text = f"{_REQUEST.format(cause=cause)}\n{defuse(settings.instructions.stop)}".strip()
+        request = f"{_REQUEST.format(cause=cause)}\n{defuse(settings.instructions.stop)}".strip()
+        # Some hosts record it as the user's words. The tags keep it out of the passages.
+        text = f"<lore-request>{request}</lore-request>"
         self.ledger.record(session, caller, "stop", Injection(text))
         return text
 

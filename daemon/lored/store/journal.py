@@ -1,14 +1,13 @@
 """A store's journal: a folder of segments, each appended to by one run of one daemon."""
 
 import contextlib
-import fcntl
 import os
-import sys
 from collections.abc import Sequence
 from pathlib import Path
 
 from lored.model.caller import STORES
 from lored.model.entries import Entry, to_line
+from lored.system import native
 
 # Git stores a whole new copy of a file for each commit, so small segments keep committing an append cheap.
 SEAL_BYTES = 256 * 1024
@@ -38,7 +37,7 @@ class Journal:
             remaining = memoryview(data)
             while remaining:
                 remaining = remaining[os.write(descriptor, remaining) :]
-            _flush(descriptor)
+            native.flush(descriptor)
         except OSError:
             # After a failed write or fsync the tail is in doubt. Take it back, and never append to this file again.
             with contextlib.suppress(OSError):
@@ -62,11 +61,11 @@ class Journal:
         self.folder.mkdir(parents=True, exist_ok=True)
         # A random name, never one from a device's id or a counter: a copied home would repeat those.
         self._path, self._size = self.folder / f"{os.urandom(12).hex()}.jsonl", 0
-        descriptor = os.open(self._path, os.O_WRONLY | os.O_CREAT | os.O_EXCL | os.O_APPEND, 0o600)
+        descriptor = os.open(self._path, os.O_WRONLY | os.O_CREAT | os.O_EXCL | os.O_APPEND | native.BINARY, 0o600)
         try:
             # A new file survives a power cut only once the folders that lead to it, up to the home, have.
             for folder in (self.folder, *self.folder.parents[:3]):
-                _flush_folder(folder)
+                native.flush_folder(folder)
         except OSError:
             os.close(descriptor)
             raise
@@ -84,20 +83,3 @@ class Journal:
 
 def open_journals(stores: Path) -> dict[str, Journal]:
     return {store: Journal(stores, store) for store in STORES}
-
-
-def _flush(descriptor: int) -> None:
-    if sys.platform == "darwin":
-        # On macOS fsync stops at the drive's cache. Some file systems there lack the stronger call.
-        with contextlib.suppress(OSError):
-            fcntl.fcntl(descriptor, fcntl.F_FULLFSYNC)
-            return
-    os.fsync(descriptor)
-
-
-def _flush_folder(folder: Path) -> None:
-    descriptor = os.open(folder, os.O_RDONLY)
-    try:
-        os.fsync(descriptor)
-    finally:
-        os.close(descriptor)

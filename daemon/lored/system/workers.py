@@ -3,19 +3,63 @@
 import asyncio
 import contextlib
 import os
-import signal
+import queue
 import sys
 import threading
 import time
+from collections.abc import AsyncIterator, Iterator
+
+from lored.system import native
 
 # A child gets no key or token that happened to be in the environment of whoever started the daemon.
 _INHERITED = ("HOME", "PATH", "LANG", "LC_ALL", "LC_CTYPE", "TZ", "TMPDIR", "LD_LIBRARY_PATH", "PYTHONUSERBASE")
+_INHERITED_ON_WINDOWS = ("SYSTEMROOT", "USERPROFILE", "APPDATA", "LOCALAPPDATA", "TEMP")
 # A hook needs a few turns of the loop, and waits for one slice at each.
 _SLICE_SECONDS = 0.002
+_REPLY_BYTES = 16 << 20
 
 
 class WorkerFailed(Exception):
     pass
+
+
+def _python(module: str, *arguments: str) -> list[str]:
+    return [sys.executable, "-E", "-P", "-X", "utf8", "-m", module, *arguments]
+
+
+@contextlib.asynccontextmanager
+async def _running(argv: list[str]) -> AsyncIterator[asyncio.subprocess.Process]:
+    """A child whose stderr is joined to its stdout, and that is ended and reaped afterwards."""
+    process = await asyncio.create_subprocess_exec(
+        *argv,
+        stdin=asyncio.subprocess.PIPE,
+        stdout=asyncio.subprocess.PIPE,
+        stderr=asyncio.subprocess.STDOUT,
+        limit=_REPLY_BYTES,
+        cwd=os.sep,
+        env={name: os.environ[name] for name in _INHERITED + _INHERITED_ON_WINDOWS if name in os.environ},
+        **native.WORKER_OPTIONS,
+    )
+    assert process.stdin
+    try:
+        yield process
+    finally:
+        native.end_worker(process)
+        process.stdin.close()
+        await process.wait()
+
+
+@contextlib.asynccontextmanager
+async def _within(seconds: float) -> AsyncIterator[None]:
+    try:
+        async with asyncio.timeout(seconds):
+            yield
+    except TimeoutError:
+        raise WorkerFailed(f"it did not finish within {seconds:g} s") from None
+
+
+def _failure(said: bytes, status: int | None) -> WorkerFailed:
+    return WorkerFailed(said.decode(errors="replace").strip().rpartition("\n")[2] or f"it ended with status {status}")
 
 
 class Workers:
@@ -25,46 +69,67 @@ class Workers:
         self._slots = asyncio.Semaphore(at_once)
 
     async def run_module(self, module: str, *arguments: str, seconds: float) -> None:
-        await self.run([sys.executable, "-E", "-P", "-m", module, *arguments], seconds=seconds)
+        await self.run(_python(module, *arguments), seconds=seconds)
 
     async def run(self, argv: list[str], *, seconds: float) -> None:
-        async with self._slots:
-            process = await asyncio.create_subprocess_exec(
-                *argv,
-                stdin=asyncio.subprocess.PIPE,
-                stdout=asyncio.subprocess.DEVNULL,
-                stderr=asyncio.subprocess.PIPE,
-                cwd="/",
-                env={name: os.environ[name] for name in _INHERITED if name in os.environ},
-                start_new_session=True,
-            )
-            assert process.stdin
-            assert process.stderr
-            try:
-                async with asyncio.timeout(seconds):
-                    complaint = await process.stderr.read()
-                    await process.wait()
-            except TimeoutError:
-                raise WorkerFailed(f"it did not finish within {seconds:g} s") from None
-            finally:
-                with contextlib.suppress(ProcessLookupError, PermissionError):
-                    os.killpg(process.pid, signal.SIGKILL)
-                process.stdin.close()
-                await process.wait()
+        async with self._slots, _running(argv) as process, _within(seconds):
+            assert process.stdout
+            said = await process.stdout.read()
+            await process.wait()
         if process.returncode:
-            last_line = complaint.decode(errors="replace").strip().rpartition("\n")[2]
-            raise WorkerFailed(last_line or f"it ended with status {process.returncode}")
+            raise _failure(said, process.returncode)
 
 
-def become_worker() -> None:
-    """Called first in a worker: give way to the daemon, and end when it does, even if it is killed."""
-    os.nice(10)
+class Resident:
+    """A worker that answers one request after another, a line of JSON each. It is started when it is first asked."""
 
-    def leave_when_stdin_closes() -> None:
-        os.read(0, 1)
+    def __init__(self, module: str, *arguments: str) -> None:
+        self._argv = _python(module, *arguments)
+        self._opened = contextlib.AsyncExitStack()
+        self._process: asyncio.subprocess.Process | None = None
+
+    async def ask(self, request: bytes, *, seconds: float) -> bytes:
+        if self._process is None or self._process.returncode is not None:
+            await self.stop()
+            self._process = await self._opened.enter_async_context(_running(self._argv))
+        process, said = self._process, b""
+        assert process.stdin
+        assert process.stdout
+        try:
+            async with _within(seconds):
+                process.stdin.write(request + b"\n")
+                while line := await process.stdout.readline():
+                    if line.startswith(b"{"):
+                        return line
+                    said = line
+                raise _failure(said, await process.wait())
+        except BaseException:
+            # Its answer would be taken for that to the next request.
+            await self.stop()
+            raise
+
+    async def stop(self) -> None:
+        self._process = None
+        await self._opened.aclose()
+
+
+def become_worker() -> Iterator[bytes]:
+    """Called first in a worker: give way to the daemon, and end when it does, even if it is killed.
+
+    Returns the daemon's requests.
+    """
+    native.give_way()
+    requests: queue.SimpleQueue[bytes] = queue.SimpleQueue()
+
+    def listen() -> None:
+        # Not `sys.stdin`, whose lock this thread would hold while the interpreter exits.
+        with open(0, "rb", closefd=False) as stdin:
+            for line in stdin:
+                requests.put(line)
         os._exit(1)
 
-    threading.Thread(target=leave_when_stdin_closes, daemon=True).start()
+    threading.Thread(target=listen, daemon=True).start()
+    return iter(requests.get, None)
 
 
 class Pacer:

@@ -183,7 +183,7 @@ class MemoryWrites:
         if line.recurrences:
             state["recurrences"] = line.recurrences
         # An agent cannot pass its words off as a person's.
-        if line.provenance and self._caller.kind == "person":
+        if line.provenance and self._caller.kind != "agent":
             facts = msgspec.structs.asdict(line.provenance).items()
             state["provenance"] = Provenance(
                 **{n: screen.line(f, "provenance", 4096) for n, f in facts if f is not None}

@@ -4,6 +4,8 @@ import contextlib
 import functools
 import os
 
+import msgspec
+
 from lored.index.index import Index
 from lored.index.rows import Rows
 from lored.model import scopes
@@ -50,14 +52,25 @@ class Places:
     async def scope_for_writing(self, caller: Caller, name: str | None) -> str:
         """The scope that a write names or implies. The first write outside any repository starts a project."""
         place = caller.place
-        if name is None and (default := place.repository or place.project):
-            return default
-        if place.root and not place.project and (name is None or name.strip().lower() == "project"):
+        if name is None and place.repository:
+            return place.repository
+        own = self._index.rows.places.bindings.get(("project", _recorded(place.root or "")))
+        unbound = not place.project or (own and own.alone)
+        if name is None and place.project and not unbound:
+            return place.project
+        if place.root and unbound and (name is None or name.strip().lower() == "project"):
             folder, deliberate = _recorded(place.root), name is not None
             return await self._writer.submit(lambda draft: _start_project(draft, folder, deliberate, caller))
         if name is None:
             return scopes.GLOBAL
         return self._index.rows.places.aliases.current(check_scope(place.scope_named(name)))
+
+    async def scope_for_conversation(self, caller: Caller) -> str:
+        place = caller.place
+        if (default := place.repository or place.project) or not place.root:
+            return default or scopes.GLOBAL
+        folder = _recorded(place.root)
+        return await self._writer.submit(lambda draft: _start_project(draft, folder, False, caller, alone=True))
 
     async def bind(self, caller: Caller, folder: str | None, name: str) -> Binding:
         if folder is None:
@@ -81,12 +94,20 @@ class Places:
         """Scopes with memories that this repository once had, before it named its own or was replaced by a copy."""
         if not site.checkout:
             return []
-        rows, record = self._index.rows, Binding(_recorded(site.checkout.common_dir), "repo").record
-        had = [entry.body["scope"] for entry in rows.history(DEVICE, record).of_type(BINDING)]
+        rows, had = self._index.rows, [binding.scope for binding in self._bindings_of(site.checkout)]
         # Another remote's scope is another repository's.
         own = {site.checkout.remote_scope(), *(scope for scope in had if scope.startswith(_NO_REMOTE))}
         earlier = {rows.places.aliases.current(scope) for scope in own if scope} - {place.repository}
         return sorted(scope for scope in earlier if any(rows.holds_scope(store, scope) for store in STORES))
+
+    def former_scopes(self, site: Site) -> tuple[str, ...]:
+        """Those that this very clone has had. Its conversations stay in them unless its memories needed an alias."""
+        bindings, mark = (self._bindings_of(site.checkout), site.checkout.mark) if site.checkout else ([], "")
+        return tuple(self._index.rows.places.aliases.current(its.scope) for its in bindings if its.mark == mark)
+
+    def _bindings_of(self, checkout: Checkout) -> list[Binding]:
+        record = Binding(_recorded(checkout.common_dir), "repo").record
+        return [msgspec.convert(e.body, Binding) for e in self._index.rows.history(DEVICE, record).of_type(BINDING)]
 
     async def _repository(self, checkout: Checkout, caller: Caller) -> str | None:
         remote = checkout.remote_scope()
@@ -107,6 +128,8 @@ def _project_of(rows: Rows, site: Site) -> tuple[str, Binding] | None:
     bindings = rows.places.bindings
     for folder in folders_above(site.cwd):
         binding = bindings.get(("project", _recorded(folder)))
+        if binding and binding.alone and folder != site.root:
+            continue
         # One stray write in ~/code must not join every repository below it.
         if binding and (binding.deliberate or not site.checkout or len(folder) >= len(site.checkout.root)):
             return folder, binding
@@ -146,12 +169,12 @@ def _bind_repository(draft: Draft, folder: str, mark: str, remote: str | None, c
     return scope
 
 
-def _start_project(draft: Draft, folder: str, deliberate: bool, caller: Caller) -> str:
-    if known := _drafted(draft, "project", folder):
-        return known.scope
-    binding = Binding(folder, f"project::{_unique_name(os.path.basename(folder))}", deliberate=deliberate)
-    _add_binding(draft, binding, caller)
-    return binding.scope
+def _start_project(draft: Draft, folder: str, deliberate: bool, caller: Caller, *, alone: bool = False) -> str:
+    known = _drafted(draft, "project", folder)
+    scope = known.scope if known else f"project::{_unique_name(os.path.basename(folder))}"
+    if known is None or (known.alone and not alone):
+        _add_binding(draft, Binding(folder, scope, deliberate=deliberate, alone=alone), caller)
+    return scope
 
 
 def _unique_name(folder_name: str) -> str:

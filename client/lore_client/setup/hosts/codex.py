@@ -9,7 +9,7 @@ import tomllib
 from pathlib import Path
 from typing import Any, Literal
 
-from lore_client import files
+from lore_client import files, transport
 from lore_client.setup.documents import JsonFile, TomlFile
 from lore_client.setup.edits import Edit, Unusable
 from lore_client.setup.entries import SERVER, our_handlers, server_entry, set_hooks
@@ -22,7 +22,7 @@ HOW_TO_TRUST = "Codex skips a hook until you approve it: start `codex`, and trus
 
 _EVENTS = {"SessionStart": None, "SubagentStart": None, "UserPromptSubmit": None, "PostToolUse": "Bash", "Stop": None}
 # Codex passes an MCP server only the variables that are named.
-_FORWARDED = ["LORE_MODE", "LORE_DENY", "LORE_NS", "LORE_LABELS"]
+_FORWARDED = list(transport.LORE_VARIABLES)
 # A repository's settings cannot name the home, so the server has to find it as the hook does.
 _LOCATING = ["LORED_HOME", "XDG_DATA_HOME"]
 _APPROVAL = "default_tools_approval_mode"

@@ -21,6 +21,7 @@ REPOSITORY_FILE = ".lore.toml"
 MODES: tuple[Mode, ...] = ("off", "local", "remote")
 _HOME = re.compile(r"\A\$(?:HOME\b|\{HOME\})")
 _ADDED_UP = ("deny", "exclude", "tags")
+_SWITCHES = ("hooks.", "sessions.")
 
 
 class Config(Struct, frozen=True):
@@ -30,6 +31,8 @@ class Config(Struct, frozen=True):
     problems: tuple[str, ...]
     # What the repository's file sets that waits for `lorectl trust`.
     waiting: tuple[str, ...]
+    # Whether a setting that keeps something private cannot be read.
+    doubtful: bool
 
 
 class Site(Struct, frozen=True):
@@ -98,7 +101,7 @@ def _combine(environment: Layer, user: Layer, repository: Layer, trusted: bool) 
                 if (
                     key == "mode"
                     or value == values[key]
-                    or (key.startswith("hooks.") and values[key] in (False, "off"))
+                    or (key.startswith(_SWITCHES) and values[key] in (False, "off"))
                 ):
                     continue  # A repository never switches on what the user has switched off.
                 if not trusted:
@@ -122,13 +125,13 @@ def _combine(environment: Layer, user: Layer, repository: Layer, trusted: bool) 
     while values["mode"] in denied:
         values["mode"] = MODES[MODES.index(values["mode"]) - 1]
         decided_by["mode"] = f"{decided_by['deny']} (by deny)"
-    return Config(_nest(values), decided_by, tuple(problems), tuple(waiting))
+    return Config(_nest(values), decided_by, tuple(problems), tuple(waiting), doubtful is not None)
 
 
 def _switches_off(key: str, value: Any, before: Any) -> bool:
     if key == "mode":
         return MODES.index(value) < MODES.index(before)
-    return key in ("deny", "exclude") or (key.startswith("hooks.") and value in (False, "off"))
+    return key in ("deny", "exclude") or (key.startswith(_SWITCHES) and value in (False, "off"))
 
 
 def _join(key: str, before: Any, value: Any) -> Any:

@@ -25,12 +25,12 @@ _FILE_BYTES = 256 * 1024
 _MOST_BROKEN_LINES = 20
 _ERROR_LINE = re.compile(r"\(at line (\d+), column")
 # Settings that keep something private. If one cannot be read, the safe side is assumed.
-GUARDS = ("mode", "deny", "exclude", "agents")
+GUARDS = ("mode", "deny", "exclude", "agents", "sessions.record", "record")
 _RULE_FIELD = re.compile(r"\W*(?:read|write|host|repository)\b", re.IGNORECASE)
 _OFF = ("off", "of", "false", "no", "none", "disabled", "0")
 _MEANT_OFF = re.compile(rf"\W*mode\W*(?:{'|'.join(_OFF)})\b", re.IGNORECASE)
 _MOST_PROBLEMS = 10
-_BELONGS = {"agents": "It belongs in your own.", "scope": "It belongs in a repository's: add --repo."}
+_USER_ONLY = ("agents", "sessions.keep_days", "debug.payloads")
 _NEWLINE = re.compile(r"\r\n|\r|\n")
 
 
@@ -151,8 +151,9 @@ def check_name(key: str) -> str:
 def check_setting(layer: LayerName, key: str, value: Any) -> Any:
     """Return a setting's value in its proper type, or say what is wrong with it."""
     shape = FIELDS[check_name(key)].type
-    if key == ("agents" if layer == "repository" else "scope"):
-        raise Invalid(f"`{key}` cannot be set in the {layer}'s file. {_BELONGS[key]}")
+    if key in (_USER_ONLY if layer == "repository" else ("scope",)):
+        belongs = "a repository's: add --repo" if key == "scope" else "your own"
+        raise Invalid(f"`{key}` cannot be set in the {layer}'s file. It belongs in {belongs}.")
     plain = get_args(shape)[0]
     if get_origin(plain) is tuple and isinstance(value, str | dict):
         value = [value]

@@ -59,6 +59,20 @@ class Instructions(Struct, frozen=True):
     stop: Annotated[str, _Instruction, _means("Extra text for the request to save a lesson.")] = ""
 
 
+class Sessions(Struct, frozen=True):
+    record: Annotated[bool, _means("Keep what is said in agents' sessions, for `recall` to find.")] = True
+    memory_files: Annotated[bool, _means("Mirror hosts' own memory files as memories.")] = True
+    keep_days: Annotated[
+        _Days, _means("In the user's file: days that a session is kept after its last turn came in; 0 for ever.")
+    ] = 90
+
+
+class Debug(Struct, frozen=True):
+    payloads: Annotated[
+        bool, _means("In the user's file: record hooks' payloads, masked, in `logs/payloads.jsonl`, for a bug report.")
+    ] = False
+
+
 class Defaults(Struct, frozen=True, forbid_unknown_fields=True, omit_defaults=True):
     tags: tuple[str, ...] = ()
     ttl_days: _Days | None = None
@@ -90,6 +104,8 @@ class Settings(Struct, frozen=True):
     budgets: Budgets = Budgets()
     briefing: Briefing = Briefing()
     instructions: Instructions = Instructions()
+    sessions: Sessions = Sessions()
+    debug: Debug = Debug()
 
     def default_tags(self, scope: str) -> tuple[str, ...]:
         return self.tags + tuple(tag for defaults in self._defaults_for(scope) for tag in defaults.tags)

@@ -1,0 +1,78 @@
+"""`import claude`, and the like for each host."""
+
+import os
+from collections import Counter
+
+import click
+
+from lore_client.cli import output
+from lore_client.cli.calls import Reply, call
+
+_COUNTS = ("imported", "unchanged", "left_out", "skipped")
+_MOST_ERRORS_SHOWN = 20
+
+
+def command_for(host: str) -> click.Command:
+    @output.command(
+        host,
+        short_help=f"Import the past sessions of {host}.",
+        help=f"""Import the past sessions of {host}: all that it has kept, or the transcript or folder at PATH.
+
+        What was said becomes passages on this device, masked, and without <private> spans or excluded folders.
+        It is safe to interrupt, and to run again.
+        """,
+    )
+    @click.argument("path", type=click.Path(), required=False)
+    @click.option("--dry-run", is_flag=True, help="Only count the transcripts.")
+    def run(path: str | None, dry_run: bool) -> int:
+        path = path and os.path.abspath(path)
+        reply = size_of(host, path) if dry_run else import_history(host, path)
+        if not output.answered(reply):
+            output.say(f"{describe_size(reply)} would be read.") if dry_run else report(host, reply)
+        return 1 if reply["errors"] else 0
+
+    return run
+
+
+def size_of(host: str, path: str | None = None) -> Reply:
+    return call("import_history", host=host, path=path, dry_run=True)
+
+
+def describe_size(size: Reply) -> str:
+    return f"{output.counted(size['transcripts'], 'transcript')} ({size['total_bytes'] / 1e6:,.1f} MB)"
+
+
+def import_history(host: str, path: str | None = None) -> Reply:
+    size, totals, errors = size_of(host, path), Counter[str](), []
+    at, done = None, 0
+    with output.progress(f"Importing from {host}", size["total_bytes"], in_bytes=True) as advance:
+        while size["transcripts"]:
+            step = call("import_history", host=host, path=path, at=at)
+            totals.update({name: step[name] for name in _COUNTS})
+            errors += step["errors"]
+            advance(max(step["done_bytes"] - done, 0))
+            done = max(step["done_bytes"], done)
+            if (at := step["next"]) is None:
+                break
+    found = {name: size[name] for name in ("transcripts", "total_bytes")}
+    return found | {name: totals[name] for name in _COUNTS} | {"errors": errors}
+
+
+def report(host: str, reply: Reply) -> None:
+    if not reply["transcripts"]:
+        output.say(f"No transcript of {host} was found. If they are elsewhere, give their folder.")
+        return
+    summary = [f"Imported {output.counted(reply['imported'], 'turn')} from {describe_size(reply)}"]
+    summary += [f"{reply['unchanged']:,} already here"] if reply["unchanged"] else []
+    summary += (
+        [f"left out {reply['left_out']:,} where Lore is off or the folder is unknown"] if reply["left_out"] else []
+    )
+    summary += [f"skipped {output.counted(reply['skipped'], 'unknown row')}"] if reply["skipped"] else []
+    output.say(", ".join(summary) + ".")
+    for error in reply["errors"][:_MOST_ERRORS_SHOWN]:
+        output.note(error, "red")
+    if reply["errors"]:
+        output.note(
+            f"{output.counted(len(reply['errors']), 'transcript')} could not be read. Mend that, and import again.",
+            "red",
+        )

@@ -1,0 +1,67 @@
+"""`service install`, `service uninstall` and `service status`."""
+
+import click
+
+from lore_client import transport
+from lore_client.cli import output
+from lore_client.cli.calls import Failed, call
+from lore_client.cli.daemon import stop_daemon
+from lore_client.setup.managers import Refused
+from lore_client.setup.services import Service, State
+
+ON_DEMAND = "The daemon is started on demand instead, by the first hook or command."
+
+
+@click.group("service")
+def service() -> None:
+    """Have the daemon started at login, and restarted if it fails."""
+
+
+@output.command("install", service)
+def install() -> None:
+    """Install a systemd user service, a launchd agent or a Windows start-up entry."""
+    ours = Service(transport.find_home())
+    try:
+        ours.install(stop_daemon)
+    except Refused as error:
+        raise Failed(f"The service was not installed: {error}. {ON_DEMAND}", "unavailable") from None
+    call("status")
+    _report(ours.state())
+
+
+@output.command("uninstall", service)
+def uninstall() -> None:
+    """Remove the service. The daemon is then started on demand, and `init` leaves it so."""
+    ours = Service(transport.find_home())
+    ours.uninstall(for_good=True)
+    _report(ours.state())
+
+
+@output.command("status", service)
+def status() -> int:
+    """Show whether the service is installed. Fails if it is not, or needs installing again."""
+    state = Service(transport.find_home()).state()
+    _report(state)
+    return 0 if state.enabled and state.current else 1
+
+
+def fault_in(state: State) -> str | None:
+    if not state.installed:
+        return None
+    if state.unavailable:
+        return f"The service is installed, but {state.unavailable}."
+    if not state.current:
+        return "The service's files are not those of this installation."
+    return None if state.enabled else f"The service is not enabled in {state.manager}."
+
+
+def describe(state: State) -> str:
+    if state.installed:
+        return f"The service is installed with {state.manager}: {', '.join(state.files)}"
+    return f"No service is installed{f', and {state.unavailable}' if state.unavailable else ''}. {ON_DEMAND}"
+
+
+def _report(state: State) -> None:
+    if not output.answered(state._asdict()):
+        fault = fault_in(state)
+        output.say(f"{fault} Run `lorectl service install`." if fault else describe(state))

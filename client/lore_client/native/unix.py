@@ -1,0 +1,124 @@
+"""Linux and macOS: a socket in a private folder."""
+
+import _socket
+import _thread
+import posix
+import sys
+import time
+
+assert sys.platform != "win32"
+
+# What `os` would offer, without the cost of importing it.
+calls = posix
+leave = posix._exit
+Connection = _socket.socket
+
+# `sun_path` holds 107 bytes on Linux and 103 on macOS.
+_SOCKET_PATH_BYTES = 103
+_PARENT_CHECK_SECONDS = 2.0
+
+
+def variable(name: str) -> str | None:
+    value = posix.environ.get(name.encode())
+    return None if value is None else value.decode(sys.getfilesystemencoding(), "surrogateescape")
+
+
+def address(home: str) -> str:
+    """Follows from the home alone, since hosts strip `TMPDIR` and `XDG_RUNTIME_DIR` from some of their children."""
+    path = f"{home}/run/lored.sock"
+    if len(encoded := path.encode(sys.getfilesystemencoding(), "surrogateescape")) <= _SOCKET_PATH_BYTES:
+        return path
+    digest = 0xCBF29CE484222325  # FNV-1a, for want of hashlib.
+    for byte in encoded:
+        digest = (digest ^ byte) * 0x100000001B3 % 2**64
+    return f"/tmp/lored-{posix.getuid()}-{digest:016x}/lored.sock"
+
+
+def check_private(folder: str) -> None:
+    """Anyone can make a folder in /tmp. Never talk to a socket that another user could have put there."""
+    status = posix.lstat(folder)
+    if status.st_uid != posix.getuid() or status.st_mode & 0o170022 != 0o040000:
+        raise OSError(
+            f"{folder} must be a folder that only you own and can write to, since it holds the daemon's socket. "
+            "Remove it, or set LORED_HOME to a home of your own."
+        )
+
+
+def connect(home: str, timeout: float) -> Connection:
+    path = address(home)
+    check_private(path.rpartition("/")[0])
+    connection = _socket.socket(_socket.AF_UNIX, _socket.SOCK_STREAM)
+    try:
+        connection.settimeout(timeout)
+        connection.connect(path)
+    except OSError:
+        connection.close()
+        raise
+    return connection
+
+
+def leave_with_parent() -> None:
+    """Stdin stays open if another child of the dead host has inherited it."""
+
+    def watch(parent: int) -> None:
+        # An orphan's new parent need not be process 1.
+        while posix.getppid() == parent:
+            time.sleep(_PARENT_CHECK_SECONDS)
+        leave(0)
+
+    _thread.start_new_thread(watch, (posix.getppid(),))
+
+
+def spawn(argv: list[str], environment: dict[str, str], stderr: int) -> None:
+    """Start a process that is nobody's child, so that a host ending its own process tree leaves it be."""
+    import subprocess
+
+    if (child := posix.fork()) == 0:
+        try:
+            nowhere = subprocess.DEVNULL
+            subprocess.Popen(
+                argv, stdin=nowhere, stdout=nowhere, stderr=stderr, cwd="/", env=environment, start_new_session=True
+            )
+        except OSError as error:
+            posix.write(stderr, str(error).encode())
+        finally:
+            posix._exit(0)
+    posix.waitpid(child, 0)
+
+
+def open_locks(home: str, *, create: bool) -> list[int]:
+    """What the home's owner locks: `run/lock`, because NFS cannot lock a folder, and the home folder itself,
+    because deleting `run/` would otherwise let a second daemon in."""
+    folder = posix.open(home, posix.O_RDONLY)
+    try:
+        return [folder, posix.open(f"{home}/run/lock", posix.O_RDWR | posix.O_CREAT * create, 0o600)]
+    except OSError:
+        if not create:
+            return [folder]
+        posix.close(folder)
+        raise
+
+
+def try_lock(descriptor: int, *, shared: bool = False) -> bool:
+    """False if another process holds it. Closing the descriptor, or any end of the process, releases it."""
+    import fcntl
+    import stat
+
+    try:
+        fcntl.flock(descriptor, (fcntl.LOCK_SH if shared else fcntl.LOCK_EX) | fcntl.LOCK_NB)
+    except BlockingIOError:
+        return False
+    except OSError:
+        if not stat.S_ISDIR(posix.fstat(descriptor).st_mode):
+            raise
+    return True
+
+
+def copy_owner(path: str, uid: int, gid: int) -> None:
+    posix.chown(path, uid, gid)
+
+
+def shell_command(argv: list[str]) -> str:
+    import shlex
+
+    return shlex.join(argv)

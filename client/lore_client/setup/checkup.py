@@ -1,0 +1,129 @@
+"""Checking each host's wiring against what `init` was asked for."""
+
+import contextlib
+import dataclasses
+import json
+import re
+import shutil
+import tomllib
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any, Literal, NamedTuple
+
+from lore_client import files
+from lore_client.setup.documents import JsonWithComments
+from lore_client.setup.edits import Unusable
+from lore_client.setup.entries import SERVER, our_handlers
+from lore_client.setup.hosts import HOSTS, codex
+from lore_client.setup.plans import Plans
+from lore_client.setup.wishes import Wish
+
+
+class Check(NamedTuple):
+    subject: str
+    verdict: Literal["ok", "warning", "failure"]
+    finding: str
+    remedy: str | None = None
+
+
+class Installed(NamedTuple):
+    """The commands that a host's files hold now. A hook's is a line for the shell, or an argv."""
+
+    hook: str | list[str] | None
+    server: list[str] | None
+
+
+def check_hosts(home: str, project: Path | None) -> Iterator[tuple[Wish | None, list[Check]]]:
+    """The checks of each wiring that applies here, and of each installed host that has none."""
+    own = Plans(home, None)
+    wirings = [(plans, wish) for plans in (own, *([Plans(home, project)] if project else [])) for wish in plans.wired()]
+    for plans, wish in wirings:
+        try:
+            faults = [*_differences(plans, wish), *obstacles(wish, project)]
+        except Unusable as error:
+            faults = [Check(wish.host, "failure", str(error), f"Once it is mended, run `{_init(wish)}`.")]
+        yield wish, faults or [Check(wish.host, "ok", f"Wired in {wish.folder}, with hooks: {wish.hooks}.")]
+    wired = {wish.host for _, wish in wirings}
+    if "claude" not in wired and _has_plugin():
+        wired.add("claude")
+        yield None, _on_path("claude") or [Check("claude", "ok", "Wired by the plugin.")]
+    for host in own.installed_hosts():
+        if host not in wired:
+            finding, remedy = f"{HOSTS[host].TITLE} is not wired.", f"Run `lorectl init --host {host}`."
+            yield None, [Check(host, "warning" if wired else "failure", finding, remedy)]
+    if not wired and not own.installed_hosts():
+        yield None, [Check("hosts", "warning", "No agent host was found.", "Install one, and run `lorectl init`.")]
+
+
+def installed_commands(wish: Wish) -> Installed:
+    hook, server = None, None
+    for edit in HOSTS[wish.host].edits(wish):
+        if edit.path.suffix == ".js":
+            with contextlib.suppress(OSError, ValueError, IndexError):
+                hook = json.loads(re.findall(r"const HOOK = (.*)", edit.path.read_text(encoding="utf-8"))[0])
+            continue
+        settings = _settings_in(edit.path)
+        file = JsonWithComments(json.dumps(settings, default=str), [])
+        for event in settings["hooks"] if isinstance(settings.get("hooks"), dict) else ():
+            hook = next((file.get(*at, "command") for at in our_handlers(file, event)), hook)
+        for group in ("mcpServers", "mcp_servers", "mcp"):
+            if command := file.get(group, SERVER, "command"):
+                server = command if isinstance(command, list) else [command, *(file.get(group, SERVER, "args") or ())]
+    return Installed(hook, server)
+
+
+def _init(wish: Wish, *options: str) -> str:
+    return " ".join(["lorectl init --host", wish.host, *["--project"] * wish.for_project, *options])
+
+
+def _differences(plans: Plans, wish: Wish) -> Iterator[Check]:
+    def described(changes: dict[Path, list[str]]) -> str:
+        return " ".join(f"{path} needs Lore to {'; '.join(its)}." for path, its in changes.items())
+
+    own_edits = HOSTS[wish.host].edits(wish)
+    if changes := plans.wiring.preview(own_edits):
+        yield Check(wish.host, "failure", described(changes), f"Run `{_init(wish)}`.")
+    elif removed := plans.wiring.preview(HOSTS[wish.host].edits(dataclasses.replace(wish, hooks_chosen=True))):
+        remedy = f"Run `{_init(wish, '--hooks', wish.hooks)}`, or with `--hooks none` if you want none."
+        yield Check(wish.host, "warning" if installed_commands(wish).hook else "failure", described(removed), remedy)
+    elif plans.wiring.preview(plans.edits([wish])):
+        yield Check(wish.host, "warning", "Lore's skills are missing or outdated.", f"Run `{_init(wish)}`.")
+
+
+def obstacles(wish: Wish, project: Path | None) -> Iterator[Check]:
+    """What keeps a host from using a wiring that is in place."""
+    if wish.for_project:
+        yield from _on_path(wish.host)
+    if wish.host == "codex":
+        trust = codex.trust_of_hooks(*((codex.folder(), wish.folder) if wish.for_project else (wish.folder,)))
+        if waiting := [f"{event} ({state})" for event, state in trust.items() if state != "trusted"]:
+            yield Check("codex", "failure", f"Lore's hook does not run on {', '.join(waiting)}.", codex.HOW_TO_TRUST)
+    if wish.host == "claude":
+        shared = [project / ".claude" / name for name in ("settings.json", "settings.local.json")] if project else []
+        for path in [HOSTS["claude"].folder() / "settings.json", *shared]:
+            settings = _settings_in(path)
+            if settings.get("disableAllHooks") is True and wish.hooks != "none":
+                yield Check("claude", "failure", f"{path} switches all hooks off.", "Remove `disableAllHooks` from it.")
+            denied = settings["permissions"].get("deny") if isinstance(settings.get("permissions"), dict) else None
+            if isinstance(denied, list) and any(rule in denied for rule in (f"mcp__{SERVER}", f"mcp__{SERVER}__*")):
+                yield Check("claude", "failure", f"{path} denies Lore's tools.", "Remove that rule from `permissions`.")
+
+
+def _on_path(host: str) -> list[Check]:
+    if shutil.which("lore-hook") and shutil.which("lore-mcp"):
+        return []
+    finding = "This wiring calls lore-hook and lore-mcp by name, and they are not on the PATH."
+    return [Check(host, "failure", finding, "Add the folder that holds lorectl to your PATH.")]
+
+
+def _has_plugin() -> bool:
+    enabled = _settings_in(HOSTS["claude"].folder() / "settings.json").get("enabledPlugins")
+    return isinstance(enabled, dict) and any(name.startswith("lore@") and on for name, on in enabled.items())
+
+
+def _settings_in(path: Path) -> dict[str, Any]:
+    try:
+        text = files.decode(path.read_bytes()).text
+        return tomllib.loads(text) if path.suffix == ".toml" else dict(JsonWithComments(text, []).get())
+    except (OSError, ValueError, RecursionError):
+        return {}

@@ -1,0 +1,13 @@
+"""What each host keeps on the disk: its transcripts, and its own memory files."""
+
+from collections.abc import Mapping
+
+from lored.hosts.history.claude import ClaudeHistory
+from lored.hosts.history.codex import CodexHistory
+from lored.hosts.history.cursor import CursorHistory
+from lored.hosts.history.opencode import OpencodeHistory
+from lored.hosts.history.turns import History
+
+HISTORIES: Mapping[str, type[History]] = {
+    history.host: history for history in (ClaudeHistory, CodexHistory, CursorHistory, OpencodeHistory)
+}

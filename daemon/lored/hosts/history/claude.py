@@ -1,0 +1,97 @@
+"""Claude Code's transcripts and memory files, under `projects/`."""
+
+import contextlib
+import os
+import re
+from pathlib import Path
+
+from lore_client import files
+from lored.hosts.events import text_in
+from lored.hosts.history.lines import NOT_UNDERSTOOD, LinesHistory, Row, decode_row
+from lored.hosts.history.slugs import folder_named
+from lored.hosts.history.turns import ASSISTANT, SUBAGENT, USER, Note, Turn, Where, moment, said_in, stamp_of
+from lored.model import frontmatter
+from lored.model.spans import without_spans
+
+_BOOKKEEPING = frozenset(
+    """agent-color agent-name agent-setting ai-title api-request api-request-blob api-request-route api-request-shape
+    atis-latch attachment call-started cost-state custom-title file-history-snapshot last-prompt mode permission-mode
+    pr-link progress queue-operation summary system tag tools-used""".split()
+)
+# The host puts these in the user's mouth.
+_NOT_SAID = ("<command-name>", "<command-message>", "<local-command-", "<bash-", "[Request interrupted by user")
+_ADDED = "system-reminder|ide_selection|ide_opened_file|task-notification"
+# `MEMORY.md` is mostly a list of the other files.
+_INDEX_LINE = re.compile(r"^[ \t]*(?:[-*][ \t]+\[[^\]\n]*\]\([^)\n]*\.md\).*|#.*)$", re.MULTILINE)
+_MOVED = "autoMemoryDirectory"
+_FIRST_ROWS_BYTES = 1 << 18
+
+
+class ClaudeHistory(LinesHistory):
+    host = "claude"
+
+    def __init__(self, folder: Path) -> None:
+        super().__init__(folder)
+        self._projects = folder / "projects"
+        # The user may have moved every project's memory to one folder.
+        self._moved: Path | None = None
+        with contextlib.suppress(OSError, *NOT_UNDERSTOOD):
+            if stamp_of(settings := folder / "settings.json"):
+                moved = Path(os.path.expanduser(decode_row(files.decode(settings.read_bytes()).text)[_MOVED]))
+                self._moved = (
+                    moved if moved.is_absolute() and moved not in (Path.home(), *Path.home().parents) else None
+                )
+
+    def folders(self) -> list[Path]:
+        return [self._projects, *filter(None, [self._moved])]
+
+    def is_memory_file(self, path: Path) -> bool:
+        folder = path.parent
+        in_project = folder.name == "memory" and folder.parent.parent == self._projects
+        return path.suffix.lower() == ".md" and (in_project or folder == self._moved)
+
+    def turn_in(self, row: Row) -> Turn | None:
+        fields = row.fields
+        if cwd := text_in(fields, "cwd"):
+            row.context.setdefault("start", cwd)
+        if fields["type"] in _BOOKKEEPING:
+            return None
+        speaker = {"user": USER, "assistant": ASSISTANT}[fields["type"]]
+        if fields.get("isMeta") or fields.get("isCompactSummary") or fields.get("isApiErrorMessage"):
+            return None
+        text = said_in(fields["message"]["content"])
+        if speaker == USER:
+            text = "" if text.lstrip().startswith(_NOT_SAID) else without_spans(text, _ADDED, to_the_end=False)
+        if fields.get("isSidechain"):
+            speaker = ASSISTANT if speaker == USER else SUBAGENT
+        where = Where(fields.get("sessionId") or row.path.stem, cwd, row.context.get("start"))
+        return Turn(
+            where, fields.get("uuid") or str(row.offset), speaker, moment(fields.get("timestamp"), row.written), text
+        )
+
+    def notes(self, path: Path, text: str) -> list[Note] | None:
+        cwd = None
+        if path.parent != self._moved and (cwd := _folder_of(path.parent.parent)) is None:
+            return None
+        fields, body = frontmatter.split(text)
+        if path.stem.upper() == "MEMORY" and not _INDEX_LINE.sub("", body).strip():
+            return []
+        description = text_in(fields, "description")
+        return [Note(path.stem, description, body.strip() or description or "", cwd)]
+
+
+def _slug(path: str) -> str:
+    return re.sub("[^A-Za-z0-9]", "-", path)
+
+
+def _folder_of(project: Path) -> str | None:
+    """From the transcripts beside the memory, else from the file system."""
+    for transcript in filter(stamp_of, project.glob("*.jsonl")):
+        with contextlib.suppress(OSError), transcript.open("rb") as file:
+            for line in file.read(_FIRST_ROWS_BYTES).split(b"\n"):
+                with contextlib.suppress(*NOT_UNDERSTOOD):
+                    cwd: str = decode_row(line)["cwd"]
+                    # The host shortens a long name, and adds a digest.
+                    if _slug(cwd)[:200] == project.name[:200]:
+                        return cwd
+    return folder_named(project.name, _slug)

@@ -1,0 +1,76 @@
+"""Codex's rollouts and memory files."""
+
+import os
+import re
+from collections.abc import Iterator
+from pathlib import Path
+
+from lored.hosts.events import text_in
+from lored.hosts.history.lines import LinesHistory, Row
+from lored.hosts.history.turns import ASSISTANT, SUBAGENT, USER, Note, Turn, Where, files_below, moment, said_in
+
+# A `response_item` repeats what the events say, with the host's boilerplate and Lore's injections among it.
+_BOOKKEEPING = frozenset({"response_item", "compacted", "token_usage_record", "world_state"})
+# The first two are items. The others are the events that older versions wrote in their place.
+_SPEAKERS = {"UserMessage": USER, "AgentMessage": ASSISTANT, "user_message": USER, "agent_message": ASSISTANT}
+_SECTION = re.compile(r"^#{1,2} +(.+)$", re.MULTILINE)
+_GROUP = re.compile(r"^# +(?:Task Group: *)?(.+)$", re.MULTILINE)
+_APPLIES_TO = re.compile(r"^applies_to: *cwd=`?(.+?)`?(?:;|, | and |$)", re.MULTILINE)
+
+
+class CodexHistory(LinesHistory):
+    host = "codex"
+
+    def folders(self) -> list[Path]:
+        return [self.folder / "sessions", self.folder / "memories"]
+
+    def is_transcript(self, path: Path) -> bool:
+        return path.name.endswith((".jsonl", ".jsonl.zst")) and self.folder / "memories" not in path.parents
+
+    def is_live(self, path: Path) -> bool:
+        return path.suffix != ".zst"
+
+    def is_memory_file(self, path: Path) -> bool:
+        # The other files there are the notes from which these two are made.
+        return path.parent == self.folder / "memories" and path.name in ("MEMORY.md", "memory_summary.md")
+
+    def past(self) -> Iterator[Path]:
+        yield from super().past()
+        yield from filter(self.is_transcript, files_below(self.folder / "archived_sessions"))
+
+    def turn_in(self, row: Row) -> Turn | None:
+        kind, payload, context = row.fields["type"], row.fields["payload"], row.context
+        if kind == "session_meta" and "session" not in context:
+            context["thread"] = text_in(payload, "id") or row.path.stem
+            context["session"] = text_in(payload, "session_id") or context["thread"]
+            context["mode"] = text_in(payload, "history_mode") or ""
+        if kind in ("session_meta", "turn_context") and (cwd := text_in(payload, "cwd")):
+            context["cwd"] = cwd
+            context.setdefault("start", cwd)
+        if kind in _BOOKKEEPING or kind in ("session_meta", "turn_context"):
+            return None
+        if kind != "event_msg":
+            raise ValueError("an unknown row")
+        is_item = payload["type"] == "item_completed"
+        item = payload["item"] if is_item else payload
+        if item["type"] not in _SPEAKERS or (not is_item and context.get("mode") == "paginated"):
+            return None
+        speaker = _SPEAKERS[item["type"]]
+        if context.get("thread") != context.get("session"):
+            speaker = ASSISTANT if speaker == USER else SUBAGENT
+        where = Where(context.get("session", row.path.stem), context.get("cwd"), context.get("start"))
+        id_ = item.get("id") or f"{context.get('thread', '')[-12:]}-{row.offset}"
+        text = said_in(item["content"] if is_item else item["message"])
+        return Turn(where, id_, speaker, moment(row.fields.get("timestamp"), row.written), text)
+
+    def notes(self, path: Path, text: str) -> list[Note]:
+        """A section a memory. Each of `MEMORY.md`'s names the folder that it is about."""
+        before, *sections = (_GROUP if path.name == "MEMORY.md" else _SECTION).split(text)
+        notes = [Note(path.stem, None, re.sub(r"\Av\d+\s", "", before), None)]
+        for heading, body in zip(sections[::2], sections[1::2], strict=True):
+            cwd = os.path.expanduser(found[1].strip()) if (found := _APPLIES_TO.search(body)) else ""
+            # The summary's list of what the other file holds would name every project to every other.
+            if heading.strip().lower() != "what's in memory":
+                key = "-".join(re.findall(r"[^\W_]+", heading.lower()))[:80]
+                notes.append(Note(f"{path.stem}/{key}", heading, body, cwd if os.path.isabs(cwd) else None))
+        return notes

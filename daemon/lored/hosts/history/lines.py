@@ -1,0 +1,125 @@
+"""Reading what is new in a transcript of JSON lines."""
+
+import codecs
+import math
+import os
+import sys
+import zlib
+from collections.abc import Iterator
+from datetime import UTC, datetime
+from pathlib import Path
+from typing import IO, Any, NamedTuple
+
+import msgspec
+from msgspec.structs import replace
+
+from lored.hosts.history.turns import BATCH_BYTES, BATCH_CHARACTERS, Batch, Bookmark, History, Turn
+from lored.model.decoding import decode_json
+from lored.model.errors import LoreError
+
+# A longer row holds a pasted image or a tool's output.
+_ROW_BYTES = 32 << 20
+_CHECKED_BYTES = 256
+# What a row of an unknown shape makes its translator raise.
+NOT_UNDERSTOOD = (LookupError, TypeError, AttributeError, ValueError, LoreError, RecursionError)
+
+
+class Row(NamedTuple):
+    fields: dict[str, Any]
+    path: Path
+    # For a row that has no id or time of its own.
+    offset: int
+    written: datetime
+    context: dict[str, str]
+
+
+class LinesHistory(History):
+    def turn_in(self, row: Row) -> Turn | None:
+        """None for a row that is known to hold nothing said. Raises one of `NOT_UNDERSTOOD` for an unknown one."""
+        raise NotImplementedError
+
+    def read(self, path: Path, bookmark: Bookmark) -> Batch:
+        status = os.stat(path)
+        written = datetime.fromtimestamp(status.st_mtime, UTC)
+        batch = Batch(replace(bookmark, context=dict(bookmark.context)))
+        with _open(path) as file:
+            resumed = _resume(file, bookmark)
+            batch.bookmark.replaced |= resumed is None
+            offset = start = resumed or 0
+            if offset and not bookmark.context:
+                # Nothing of this file has been read yet, and its first row may say whose it is.
+                file.seek(0)
+                self._take(Batch(batch.bookmark), file.readline(_ROW_BYTES), path, 0, written)
+            file.seek(offset)
+            characters = 0
+            for line, size in _whole_lines(file):
+                characters += self._take(batch, line, path, offset, written)
+                offset += size
+                if offset - start > BATCH_BYTES or characters > BATCH_CHARACTERS:
+                    batch.more, batch.progress = True, min(offset / max(status.st_size, 1), 1.0)
+                    break
+            batch.bookmark.offset, batch.bookmark.check = offset, zlib.crc32(_before(file, offset))
+        return batch
+
+    def _take(self, batch: Batch, line: bytes, path: Path, offset: int, written: datetime) -> int:
+        if not (line := line.removeprefix(codecs.BOM_UTF8).strip()):
+            return 0
+        try:
+            turn = self.turn_in(Row(decode_row(line), path, offset, written, batch.bookmark.context))
+            if turn and not all(isinstance(part, str) for part in (turn.id, turn.text, turn.where.session)):
+                raise TypeError("a field is not a text")
+        except NOT_UNDERSTOOD:
+            batch.skipped += 1
+            return 0
+        earliest = batch.bookmark.not_before if batch.bookmark.replaced else -math.inf
+        if turn and turn.text.strip() and turn.time.timestamp() >= earliest:
+            batch.turns.append(turn)
+            return len(turn.text)
+        return 0
+
+
+def decode_row(data: bytes | str) -> Any:
+    try:
+        return msgspec.json.decode(data)
+    except (msgspec.DecodeError, UnicodeDecodeError):
+        return decode_json(data if isinstance(data, bytes) else data.encode())
+
+
+def _open(path: Path) -> IO[bytes]:
+    if path.suffix != ".zst":
+        return path.open("rb")
+    if sys.version_info >= (3, 14):
+        from compression import zstd
+    else:
+        from backports import zstd
+    opened: Any = zstd.open(path)
+    return opened  # type: ignore[no-any-return]
+
+
+def _before(file: IO[bytes], offset: int) -> bytes:
+    return file.read(offset - file.seek(max(offset - _CHECKED_BYTES, 0)))
+
+
+def _resume(file: IO[bytes], bookmark: Bookmark) -> int | None:
+    """Where to go on: at the bookmark's row. None if the file is no longer the same."""
+    offset = bookmark.offset
+    before = _before(file, offset)
+    if len(before) < min(offset, _CHECKED_BYTES) or bookmark.check not in (None, zlib.crc32(before)):
+        return None
+    # A bookmark that was put at the end of a file unread may be in the middle of a row.
+    while offset and b"\n" not in before:
+        offset -= len(before)
+        before = _before(file, offset)
+    return offset - len(before.rpartition(b"\n")[2])
+
+
+def _whole_lines(file: IO[bytes]) -> Iterator[tuple[bytes, int]]:
+    """Each line that has its newline, with its length. Of one that is too long, a stand-in that is no row."""
+    size = 0
+    while chunk := file.readline(_ROW_BYTES):
+        size += len(chunk)
+        if chunk.endswith(b"\n"):
+            yield chunk if size == len(chunk) else b"?", size
+            size = 0
+        elif len(chunk) < _ROW_BYTES:
+            return

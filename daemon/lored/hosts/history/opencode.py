@@ -1,0 +1,112 @@
+"""opencode's database. It also holds accounts and credentials: only `session`, `message` and `part` are read."""
+
+import sqlite3
+import time
+from datetime import UTC, datetime
+from pathlib import Path
+from typing import Any
+
+from msgspec.structs import replace
+
+from lored.hosts.history.databases import database_stamp, reading
+from lored.hosts.history.lines import NOT_UNDERSTOOD, decode_row
+from lored.hosts.history.turns import (
+    ASSISTANT,
+    BATCH_BYTES,
+    BATCH_CHARACTERS,
+    SUBAGENT,
+    USER,
+    Batch,
+    Bookmark,
+    History,
+    Turn,
+    Where,
+    moment,
+)
+
+_BOOKKEEPING = frozenset(
+    "agent compaction file patch reasoning retry snapshot step-finish step-start subtask tool".split()
+)
+# A reply that is still not finished after this long was cut off, and is taken as it stands.
+_ABANDONED_MS = 3_600_000
+# Several processes write, so the rows are only nearly in the order of their times.
+_DISORDER_MS = 60_000
+_PARTS = """
+SELECT part.rowid, part.id, part.time_created, part.data, message.data, session.id, session.parent_id, session.directory
+FROM part CROSS JOIN message ON message.id = part.message_id CROSS JOIN session ON session.id = part.session_id
+WHERE part.rowid > ? ORDER BY part.rowid
+"""
+
+
+class OpencodeHistory(History):
+    """Rows change in place, their numbers are reused, and there is no index by time. So the bookmark is the time of
+    the oldest reply that was unfinished, else of the newest part, and a reading walks back to it from the last row."""
+
+    host = "opencode"
+
+    def databases(self) -> list[Path]:
+        return [self.folder / "opencode.db"]
+
+    def is_transcript(self, path: Path) -> bool:
+        return path.suffix == ".db"
+
+    def stamp(self, path: Path) -> tuple[int, int] | None:
+        return database_stamp(path)
+
+    def at_end(self, size: int, now: float) -> Bookmark:
+        return Bookmark(not_before=now, context={"since": str(int(now * 1000))})
+
+    def read(self, path: Path, bookmark: Bookmark) -> Batch:
+        context = dict(bookmark.context)
+        batch, since = Batch(replace(bookmark, offset=0, context=context)), int(context.get("since", 0))
+        newest, size, characters = int(context.get("newest", 0)), 0, 0
+        with reading(path) as db:
+            start = bookmark.offset or _last_row_before(db, since - _DISORDER_MS)
+            for row, id_, created, data, message, *session in db.execute(_PARTS, (start,)):
+                try:
+                    part, size = decode_row(data), size + len(data)
+                    if _is_unfinished(part) and time.time() * 1000 - created < _ABANDONED_MS:
+                        context.setdefault("unfinished", str(created))
+                    elif created >= bookmark.not_before * 1000 and (
+                        turn := _turn(db, id_, created, part, message, session)
+                    ):
+                        batch.turns.append(turn)
+                        characters += len(turn.text)
+                except NOT_UNDERSTOOD:
+                    batch.skipped += isinstance(created, int) and created > newest
+                if isinstance(created, int):
+                    context["newest"] = str(max(min(created, int(time.time() * 1000)), int(context.get("newest", 0))))
+                if size > BATCH_BYTES or characters > BATCH_CHARACTERS:
+                    batch.bookmark.offset, batch.more = row, True
+                    batch.progress = row / db.execute("SELECT max(rowid) FROM part").fetchone()[0]
+                    return batch
+        context["since"] = context.pop("unfinished", context.get("newest", str(since)))
+        return batch
+
+
+def _last_row_before(db: sqlite3.Connection, created: int) -> int:
+    query = "SELECT rowid FROM part WHERE time_created < ? ORDER BY rowid DESC LIMIT 1"
+    return 0 if created < 0 else int((db.execute(query, (created,)).fetchone() or [0])[0])
+
+
+def _is_unfinished(part: dict[str, Any]) -> bool:
+    return part["type"] == "text" and "time" in part and not part["time"].get("end")
+
+
+def _turn(db: sqlite3.Connection, id_: str, created: int, part: Any, data: str, session: list[Any]) -> Turn | None:
+    if part["type"] in _BOOKKEEPING or part.get("synthetic") or part.get("ignored"):
+        return None
+    text, message = {"text": part.get("text")}[part["type"]], decode_row(data)
+    speaker = {"user": USER, "assistant": ASSISTANT}[message["role"]]
+    if not text.strip() or message.get("summary") is True:
+        return None
+    root, parent, folder = session
+    if parent:
+        speaker = ASSISTANT if speaker == USER else SUBAGENT
+    for _ in range(16):
+        if parent:
+            root, (parent,) = (
+                parent,
+                db.execute("SELECT parent_id FROM session WHERE id = ?", (parent,)).fetchone() or [None],
+            )
+    return Turn(Where(str(root), str(folder)), str(id_), speaker, moment(created, datetime.now(UTC)), text)

@@ -1,0 +1,150 @@
+"""A host's history, in terms that hold for every host.
+
+Only what was said is taken: the user's prompts and the model's replies. Tools' calls and results are not, and so
+neither is anything that Lore's own tools returned.
+"""
+
+import os
+import stat
+from collections.abc import Iterator
+from datetime import UTC, datetime
+from pathlib import Path
+from typing import NamedTuple
+
+from msgspec import Struct
+
+USER, ASSISTANT, SUBAGENT = "user", "assistant", "subagent"
+# How much is read at once. It bounds the reader's memory, and how long a new turn waits behind an import.
+BATCH_BYTES = 4 << 20
+BATCH_CHARACTERS = 400_000
+
+
+class Where(Struct, frozen=True):
+    """What decides a turn's scope and namespace, and whether it is kept at all."""
+
+    session: str
+    # The agent's folder at the time, and the one in which its session began. None if the transcript does not say.
+    cwd: str | None
+    start: str | None = None
+
+
+class Turn(NamedTuple):
+    where: Where
+    id: str
+    speaker: str
+    time: datetime
+    text: str
+
+
+class Bookmark(Struct, omit_defaults=True):
+    """How far a transcript has been read."""
+
+    offset: int = 0
+    # Tells a file that has grown from one that was replaced.
+    check: int | None = None
+    # Turns from before Lore began to watch wait for an import, even if the file has to be read again.
+    not_before: float = 0.0
+    replaced: bool = False
+    # What earlier rows said that later ones do not repeat.
+    context: dict[str, str] = {}
+
+
+class Batch(Struct):
+    bookmark: Bookmark
+    turns: list[Turn] = []
+    # Rows that were not understood.
+    skipped: int = 0
+    more: bool = False
+    # The share of the transcript that has been read.
+    progress: float = 1.0
+
+
+class Note(NamedTuple):
+    """One memory in a host's memory file."""
+
+    key: str
+    title: str | None
+    text: str
+    # The folder that it is about. None for everywhere.
+    cwd: str | None
+
+
+class History:
+    host: str
+
+    def __init__(self, folder: Path) -> None:
+        self.folder = folder
+
+    def folders(self) -> list[Path]:
+        """Those to watch, with all that is below them."""
+        return []
+
+    def databases(self) -> list[Path]:
+        """Transcripts that are single files at known places."""
+        return []
+
+    def is_transcript(self, path: Path) -> bool:
+        return path.suffix == ".jsonl"
+
+    def is_live(self, path: Path) -> bool:
+        """False for a transcript that is only an older one in another form, and so is left to an import."""
+        return True
+
+    def is_memory_file(self, path: Path) -> bool:
+        return False
+
+    def past(self) -> Iterator[Path]:
+        """Every transcript that an import takes."""
+        found = [*self.databases(), *(path for folder in self.folders() for path in files_below(folder))]
+        return filter(self.is_transcript, found)
+
+    def stamp(self, path: Path) -> tuple[int, int] | None:
+        """A file's size and the time of its last change, or None if it is not a regular file."""
+        return stamp_of(path)
+
+    def at_end(self, size: int, now: float) -> Bookmark:
+        return Bookmark(offset=size, not_before=now)
+
+    def read(self, path: Path, bookmark: Bookmark) -> Batch:
+        raise NotImplementedError
+
+    def notes(self, path: Path, text: str) -> list[Note] | None:
+        """None if it cannot be told yet which folder the file is about."""
+        return []
+
+
+def stamp_of(path: Path) -> tuple[int, int] | None:
+    try:
+        status = os.stat(path)
+    except (OSError, ValueError):
+        return None
+    return (status.st_size, status.st_mtime_ns) if stat.S_ISREG(status.st_mode) else None
+
+
+def files_below(folder: Path) -> Iterator[Path]:
+    for parent, _, names in os.walk(folder):
+        yield from (Path(parent, name) for name in names)
+
+
+def moment(value: object, otherwise: datetime) -> datetime:
+    """A host's time: ISO 8601, or milliseconds."""
+    try:
+        if isinstance(value, int | float):
+            return datetime.fromtimestamp(value / 1000, UTC)
+        if isinstance(value, str):
+            parsed = datetime.fromisoformat(value)
+            return parsed.astimezone(UTC) if parsed.tzinfo else parsed.replace(tzinfo=UTC)
+    except (ValueError, OverflowError, OSError):
+        pass
+    return otherwise
+
+
+def said_in(content: object) -> str:
+    """The text of a message's content, which is a text or a list of blocks."""
+    if isinstance(content, str):
+        return content
+    if not isinstance(content, list):
+        raise TypeError("a message has no content")
+    return "\n\n".join(
+        block["text"] for block in content if isinstance(block, dict) and block.get("type") in ("text", "Text")
+    )

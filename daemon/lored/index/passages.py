@@ -1,0 +1,150 @@
+"""The index of passages. A worker process writes it, and the daemon only reads.
+
+It stands apart from the memories' index, so that no amount of history slows a hook or shifts what one injects.
+"""
+
+import contextlib
+import itertools
+from collections.abc import Iterable, Iterator, Sequence
+from pathlib import Path
+from typing import NamedTuple
+
+import msgspec
+
+from lored.index import database, text
+from lored.index.packing import PASSAGES
+from lored.index.rows import reach_of
+from lored.index.terms import terms_of
+from lored.model.passages import Passage
+
+# The name of its folder starts with this.
+PREFIX = "passages-"
+
+
+class Span(NamedTuple):
+    """Which passages a query is about. `recall.visibility` is the one place that decides it."""
+
+    reaches: tuple[str, ...]
+    scopes: tuple[str, ...] | None
+    since: float | None = None
+    until: float | None = None
+
+
+class PassageRow(NamedTuple):
+    file: str
+    time: float
+    terms: str
+    data: bytes
+
+    def passage(self) -> Passage:
+        return PASSAGES.unpack(self.data)
+
+
+class PassageIndex:
+    def __init__(self, folder: Path) -> None:
+        self.folder = folder
+        self._db = database.connect(folder)
+        try:
+            self.text = text.TextIndex(folder, self._db)
+            # A deleted session's words must not linger in free pages.
+            self._db.execute("PRAGMA secure_delete = ON")
+        except BaseException:
+            self._db.close()
+            raise
+
+    @classmethod
+    def create(cls, folder: Path) -> "PassageIndex":
+        folder.mkdir(parents=True)
+        with contextlib.closing(database.create(folder, Path(__file__).with_name("passages.sql"))) as db:
+            text.build(folder, db)
+        return cls(folder)
+
+    def close(self) -> None:
+        self._db.close()
+
+    def is_in_place(self) -> bool:
+        return database.exists(self.folder) and self.text.exists()
+
+    def stamps(self, name: str | None = None) -> dict[str, tuple[int, int]]:
+        query = "SELECT name, size, mtime_ns FROM files"
+        rows = self._db.execute(f"{query} WHERE name = ?", (name,)) if name else self._db.execute(query)
+        return {file: (size, mtime_ns) for file, size, mtime_ns in rows}
+
+    def taken_before(self, moment: float) -> list[str]:
+        """A file of which no line can be read is never among them, since its date is not known."""
+        query = "SELECT name FROM files WHERE taken < ? AND (taken OR NOT damaged)"
+        return [name for (name,) in self._db.execute(query, (moment,))]
+
+    def damaged(self) -> list[str]:
+        return [name for (name,) in self._db.execute("SELECT name FROM files WHERE damaged LIMIT 10")]
+
+    def totals(self) -> tuple[int, int]:
+        """Sessions and passages."""
+        sessions, passages = self._db.execute(
+            "SELECT (SELECT count(*) FROM files), total(count) FROM tallies"
+        ).fetchone()
+        return sessions, int(passages)
+
+    def tallies(self) -> list[tuple[str, str, int]]:
+        """How many passages each reach has in each scope."""
+        return self._db.execute("SELECT * FROM tallies WHERE count").fetchall()
+
+    def holds(self, id_: str) -> bool:
+        return self._db.execute("SELECT 1 FROM passages WHERE id = ?", (id_,)).fetchone() is not None
+
+    def among(self, span: Span, numbers: Sequence[int]) -> list[PassageRow]:
+        return list(self._select(span, "json_each(:among) CROSS JOIN passages ON n = value", "1", among=numbers))
+
+    def with_id_starting(self, span: Span, start: str, limit: int) -> list[PassageRow]:
+        rows = self._select(span, "passages", "passages.id >= :start AND passages.id < :start || '~'", start=start)
+        return list(itertools.islice(rows, limit))
+
+    def newest_first(self, span: Span) -> Iterator[PassageRow]:
+        """By when they came in."""
+        return self._select(span, "passages", "1 ORDER BY n DESC")
+
+    def _select(self, span: Span, source: str, condition: str, **values: object) -> Iterator[PassageRow]:
+        query = f"""SELECT file, time, terms, data FROM {source}
+            WHERE reach IN (SELECT value FROM json_each(:reaches))
+            AND (:scopes IS NULL OR scope IN (SELECT value FROM json_each(:scopes)))
+            AND time BETWEEN coalesce(:since, time) AND coalesce(:until, time) AND {condition}"""
+        bound = {
+            name: msgspec.json.encode(value).decode() if isinstance(value, list | tuple) else value
+            for name, value in (span._asdict() | values).items()
+        }
+        with contextlib.closing(self._db.execute(query, bound)) as rows:
+            yield from map(PassageRow._make, rows)
+
+    def add(self, file: str, stamp: tuple[int, int], passages: Iterable[Passage | None]) -> None:
+        """Take in passages of a file, together with the stamp that it has with them."""
+        with self._db:
+            taken, damaged = 0.0, 0
+            for passage in passages:
+                if passage is None:
+                    damaged += 1
+                    continue
+                taken = max(taken, passage.taken.timestamp())
+                # A host's speakers are in every passage, and would match any query about a user.
+                terms = " ".join(terms_of(passage.text if passage.host else f"{passage.speaker} {passage.text}"))
+                row = (passage.id, file, reach_of(passage.namespace, ()), passage.scope, passage.time.timestamp())
+                query = "INSERT INTO passages VALUES (NULL, ?, ?, ?, ?, ?, ?, ?) ON CONFLICT DO NOTHING"
+                self._db.execute(query, (*row, terms, PASSAGES.pack(passage)))
+            self._db.execute(
+                """INSERT INTO files VALUES (?, ?, ?, ?, ?) ON CONFLICT DO UPDATE SET size = excluded.size,
+                mtime_ns = excluded.mtime_ns, taken = max(taken, excluded.taken),
+                damaged = damaged + excluded.damaged""",
+                (file, *stamp, taken, damaged),
+            )
+
+    def remove(self, file: str) -> None:
+        with self._db:
+            self._db.execute("DELETE FROM passages WHERE file = ?", (file,))
+            self._db.execute("DELETE FROM files WHERE name = ?", (file,))
+
+    def checkpoint(self, *, thorough: bool = False) -> None:
+        self._db.execute(f"PRAGMA wal_checkpoint({'TRUNCATE' if thorough else 'PASSIVE'})").fetchall()
+
+    def commit(self) -> None:
+        # The rows first, so that a power cut never leaves the text index ahead of them.
+        self.checkpoint()
+        self.text.commit_rows()

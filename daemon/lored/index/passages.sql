@@ -1,0 +1,25 @@
+-- Each session's file as it was last read. `taken` is when its last passage came in.
+CREATE TABLE files (name TEXT PRIMARY KEY, size INTEGER, mtime_ns INTEGER, taken REAL, damaged INTEGER) WITHOUT ROWID;
+
+-- `n` follows the order of the conversation. `scope` is as it was written: aliases are applied to the query.
+CREATE TABLE passages (
+    n INTEGER PRIMARY KEY AUTOINCREMENT, id TEXT UNIQUE, file TEXT, reach TEXT, scope TEXT, time REAL, terms TEXT,
+    data BLOB
+);
+CREATE INDEX passages_by_file ON passages (file);
+
+CREATE TABLE changes (seq INTEGER PRIMARY KEY AUTOINCREMENT, n INTEGER UNIQUE);
+CREATE VIEW documents AS
+    SELECT seq, n, terms, reach, scope, 'active', 'passage', NULL, time FROM changes LEFT JOIN passages USING (n);
+
+CREATE TABLE tallies (reach TEXT, scope TEXT, count INTEGER, PRIMARY KEY (reach, scope)) WITHOUT ROWID;
+
+CREATE TRIGGER passage_insert AFTER INSERT ON passages BEGIN
+    INSERT INTO changes (n) VALUES (new.n);
+    INSERT INTO tallies VALUES (new.reach, new.scope, 1) ON CONFLICT DO UPDATE SET count = count + 1;
+END;
+CREATE TRIGGER passage_delete AFTER DELETE ON passages BEGIN
+    DELETE FROM changes WHERE n = old.n;
+    INSERT INTO changes (n) VALUES (old.n);
+    UPDATE tallies SET count = count - 1 WHERE (reach, scope) = (old.reach, old.scope);
+END;

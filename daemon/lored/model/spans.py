@@ -1,0 +1,28 @@
+"""Taking marked spans out of a text."""
+
+import re
+
+
+def without_spans(text: str, names: str, *, to_the_end: bool) -> str:
+    """Remove each `<name>…</name>`, nested or not, for the names that the pattern matches.
+
+    With `to_the_end`, one that is never closed takes the rest of the text with it.
+    """
+    kept, position, depth, name, opened = [], 0, 0, "", 0
+    for tag in re.finditer(rf"<\s{{0,9}}(/?)\s{{0,9}}({names})(?:\s[^<>]{{0,500}})?>", text, re.IGNORECASE):
+        if not depth and not tag[1]:
+            depth, name, opened = 1, tag[2].lower(), tag.start()
+        elif depth and tag[2].lower() == name and not (depth := depth + (-1 if tag[1] else 1)):
+            kept.append(text[position:opened])
+            position = tag.end()
+    return "".join(kept) + text[position : opened if depth and to_the_end else None]
+
+
+def without_comments(text: str) -> str:
+    """An HTML comment goes with its content. One that is never closed loses only its opening."""
+    kept, position = [], 0
+    while (start := text.find("<!--", position)) >= 0 and (end := text.find("-->", start + 2)) >= 0:
+        kept.append(text[position:start])
+        position = end + 3
+    # A space, or the two sides could join to make a new opening.
+    return " ".join([*kept, text[position:].replace("<!--", " ")])

@@ -1,0 +1,47 @@
+"""Recording hooks' payloads for a bug report, while the setting `debug.payloads` is on."""
+
+import json
+from datetime import UTC, datetime
+from typing import Any
+
+from lored.hosts.events import text_in
+from lored.model.screen import stripped
+from lored.model.secrets import mask
+from lored.operations.call import Daemon
+from lored.serve.callers import Origin
+from lored.system.config.layers import load_config, site_of
+from lored.system.config.reading import read_layer
+
+_FILE_BYTES = 5_000_000
+_KEPT_CHARACTERS = 2_000
+# More is screened than is kept, so that the cut never divides a secret unseen.
+_SCREENED_CHARACTERS = 12_000
+_MOST_MEMBERS = 50
+
+
+def record_payload(daemon: Daemon, origin: Origin, payload: object, answer: bytes) -> None:
+    if not read_layer("user", str(daemon.home.config)).values.get("debug.payloads"):
+        return
+    mode, deny = origin.facts.get("LORE_MODE"), origin.facts.get("LORE_DENY")
+    for cwd in {origin.cwd, text_in(payload, "cwd")}:
+        if load_config(daemon.home, daemon.trust, site_of(cwd), mode, deny).settings.mode == "off":
+            return
+    record = {"time": datetime.now(UTC).isoformat(), "host": origin.host, "payload": payload, "answer": answer.decode()}
+    path = daemon.home.logs / "payloads.jsonl"
+    if path.exists() and path.stat().st_size > _FILE_BYTES:
+        path.replace(path.with_name("payloads.1.jsonl"))
+    with path.open("a", encoding="utf-8") as file:
+        print(json.dumps(_screened(record), ensure_ascii=False), file=file)
+
+
+def _screened(value: Any, name: str = "") -> Any:
+    if isinstance(value, dict):
+        return {_screened(key): _screened(item, key) for key, item in list(value.items())[:_MOST_MEMBERS]}
+    if isinstance(value, list):
+        return [_screened(item, name) for item in value[:_MOST_MEMBERS]]
+    if not isinstance(value, str):
+        return value
+    # An answer is nothing but an injection, which the screen would take out.
+    text = (mask(value).text if name == "answer" else stripped(value[:_SCREENED_CHARACTERS]))[:_KEPT_CHARACTERS]
+    # A field's name may be all that shows its value to be a secret.
+    return "[masked:field]" if mask(json.dumps({name[:100]: text[:200]})).kinds and "[masked:" not in text else text

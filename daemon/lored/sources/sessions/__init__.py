@@ -1,0 +1,1 @@
+"""Hosts' sessions and memory files, on their way into the `device` store."""

@@ -1,0 +1,173 @@
+"""The worker that reads transcripts, screens their turns, and writes the sessions' files and their index.
+
+It runs as `python -m lored.sources.sessions.archivist STORES INDEX`. Parsing and masking a gigabyte in the daemon
+would hold up hooks, and leave it large.
+"""
+
+import os
+import sqlite3
+import sys
+import time
+from collections import defaultdict
+from datetime import UTC, datetime
+from pathlib import Path
+
+import msgspec
+
+from lored.hosts.history import HISTORIES
+from lored.hosts.history.turns import Turn, stamp_of
+from lored.index.database import Unusable, is_damage
+from lored.index.passages import PassageIndex
+from lored.model.entries import FORMAT
+from lored.model.errors import LoreError
+from lored.model.memories import one_line
+from lored.model.passages import Passage, passage_id, pieces, session_file
+from lored.model.screen import is_clean, stripped
+from lored.model.secrets import mask
+from lored.sources.memories import LineError
+from lored.sources.sessions import conversation
+from lored.sources.sessions.messages import Keep, Outcome, Placing, ReadConversation, ReadTranscript, Request, Tidy
+from lored.store.sessions import SessionFiles
+from lored.system.workers import become_worker
+
+# Of a longer turn, which is a pasted file, only the start is kept.
+_TURN_CHARACTERS = 500_000
+# A secret that the cut divides might not be recognised, so this much before the cut goes too.
+_MARGIN_CHARACTERS = 10_000
+_TIDY_SECONDS = 1.0
+
+
+class Archivist:
+    def __init__(self, files: SessionFiles, index: PassageIndex) -> None:
+        self._files = files
+        self._index = index
+        self._host: str | None = None
+        self._source = ""
+        self._held: list[Turn] = []
+
+    def answer(self, request: Request) -> Outcome:
+        if isinstance(request, ReadTranscript):
+            history, path = HISTORIES[request.host](Path(os.fsdecode(request.folder))), os.fsdecode(request.path)
+            batch = history.read(Path(path), request.bookmark)
+            if not all(map(is_clean, batch.bookmark.context.values())):
+                batch.bookmark.context = {}  # It is read again from the first row.
+            outcome = Outcome(bookmark=batch.bookmark, more=batch.more, progress=batch.progress, skipped=batch.skipped)
+            return self._hold(request.host, path, batch.turns, outcome)
+        if isinstance(request, ReadConversation):
+            return self._read_conversation(request)
+        if isinstance(request, Keep):
+            return self._keep(request.placings)
+        if isinstance(request, Tidy):
+            return self._tidy(request.taken_before)
+        self._index.commit()
+        return Outcome()
+
+    def _read_conversation(self, request: ReadConversation) -> Outcome:
+        turns, outcome, now = [], Outcome(), datetime.now(UTC)
+        for number, line in enumerate(request.lines, request.first_line):
+            try:
+                turns += [conversation.turn_in(line, now)] if line.strip() else []
+            except LoreError as error:
+                outcome.errors.append(LineError(number, error.code, mask(str(error)).text))
+        return self._hold(None, request.source, turns, outcome)
+
+    def _hold(self, host: str | None, source: str, turns: list[Turn], outcome: Outcome) -> Outcome:
+        self._host, self._source, self._held = host, _label(source, 1_000), turns
+        outcome.wheres = list(dict.fromkeys(turn.where for turn in turns))
+        return outcome
+
+    def _keep(self, placings: list[Placing | None]) -> Outcome:
+        turns, self._held = self._held, []
+        placed = dict(zip(dict.fromkeys(turn.where for turn in turns), placings, strict=True))
+        outcome, by_file = Outcome(), defaultdict(list)
+        for turn in turns:
+            if (placing := placed[turn.where]) is None:
+                outcome.left_out += 1
+            elif self._host:
+                by_file[session_file(self._host, turn.where.session)].append((turn, placing))
+            else:
+                name = session_file("conversation", placing.namespace, placing.scope, turn.where.session)
+                by_file[name].append((turn, placing))
+        for name, its_turns in by_file.items():
+            self._catch_up(name)
+            new: dict[str, Passage] = {}
+            for turn, placing in its_turns:
+                # Two files in the neutral format may well number their turns alike.
+                identity = turn.id if self._host else f"{turn.id}\n{turn.speaker}\n{stripped(turn.text)}"
+                if (first := passage_id(name, identity, 0)) in new or self._index.holds(first):
+                    outcome.unchanged += 1
+                elif passages := self._passages(name, identity, turn, placing):
+                    new |= {passage.id: passage for passage in passages}
+                    outcome.imported += 1
+            if new:
+                self._files.append(name, list(new.values()))
+                self._index.add(name, stamp_of(self._files.folder / name) or (0, 0), new.values())
+        self._index.checkpoint()
+        return outcome
+
+    def _passages(self, file: str, identity: str, turn: Turn, placing: Placing) -> list[Passage]:
+        text = stripped(turn.text[:_TURN_CHARACTERS])
+        if len(turn.text) > _TURN_CHARACTERS:
+            text = f"{text[:-_MARGIN_CHARACTERS]} […]"
+        return [
+            Passage(
+                v=FORMAT,
+                id=passage_id(file, identity, number),
+                host=self._host,
+                session=_label(turn.where.session),
+                speaker=_label(turn.speaker),
+                time=turn.time,
+                taken=datetime.now(UTC),
+                namespace=placing.namespace,
+                scope=placing.scope,
+                source=f"{self._source}#{_label(turn.id)}",
+                text=piece,
+            )
+            for number, piece in enumerate(pieces(text))
+        ]
+
+    def _catch_up(self, name: str) -> None:
+        """Index a file again if it is not as it was left: after a crash, or after a person has edited or deleted it."""
+        stamp = stamp_of(self._files.folder / name)
+        if stamp != self._index.stamps(name).get(name):
+            self._index.remove(name)
+            if stamp:
+                self._index.add(name, stamp, self._files.read(name))
+
+    def _tidy(self, taken_before: float) -> Outcome:
+        deadline = time.monotonic() + _TIDY_SECONDS
+        known, found = self._index.stamps(), self._files.stamps()
+        for name in sorted(name for name in known.keys() | found.keys() if known.get(name) != found.get(name)):
+            self._catch_up(name)
+            if time.monotonic() > deadline:
+                self._index.checkpoint()
+                return Outcome(more=True)
+        for name in self._index.taken_before(taken_before):
+            self._files.delete(name)
+            self._index.remove(name)
+        self._index.checkpoint(thorough=True)
+        return Outcome()
+
+
+def _label(text: str, characters: int = 200) -> str:
+    return stripped(one_line(stripped(text[: 20 * characters])))[:characters]
+
+
+def main() -> None:
+    requests, archivist = become_worker(), None
+    stores, folder = map(Path, sys.argv[1:])
+    decoder = msgspec.json.Decoder(Request)
+    for line in requests:
+        try:
+            if archivist is None:
+                index = PassageIndex(folder) if folder.exists() else PassageIndex.create(folder)
+                archivist = Archivist(SessionFiles(stores), index)
+            outcome = archivist.answer(decoder.decode(line))
+        except (OSError, EOFError, sqlite3.Error, Unusable) as error:
+            outcome = Outcome(failure=_label(getattr(error, "strerror", None) or str(error)), damage=is_damage(error))
+        sys.stdout.buffer.write(msgspec.json.encode(outcome) + b"\n")
+        sys.stdout.buffer.flush()
+
+
+if __name__ == "__main__":
+    main()

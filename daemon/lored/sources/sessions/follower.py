@@ -1,0 +1,235 @@
+"""Following the hosts' transcripts and memory files as they are written."""
+
+import asyncio
+import contextlib
+import functools
+import os
+import time
+from collections.abc import Iterable, Mapping
+from pathlib import Path
+from typing import NamedTuple
+
+from lore_client import transport
+from lore_client.setup import folders
+from lored.hosts.history import HISTORIES
+from lored.hosts.history.turns import Bookmark, History, files_below
+from lored.model.errors import LoreError, Unavailable
+from lored.model.screen import stripped
+from lored.sources.sessions.archive import TIDYING, Archive
+from lored.sources.sessions.bookmarks import Bookmarks
+from lored.sources.sessions.messages import Outcome, ReadTranscript
+from lored.sources.sessions.mirror import Mirror
+from lored.sources.sessions.placing import Placer
+from lored.sources.watching import Watcher
+from lored.system.config.layers import load_config, site_of
+from lored.system.home import Home
+from lored.system.jobs import Jobs
+from lored.system.trust import Trust
+from lored.system.workers import WorkerFailed
+
+_WATCHING = "Watching the hosts"
+_READING = "Reading the hosts' sessions and memory files"
+# A watch can miss a change without a sign.
+_RESCAN_SECONDS = 300.0
+_COMMIT_SECONDS = 1.0
+# Transcripts outside the watched folders, which only a hook can tell of.
+_MOST_STRAYS = 16
+
+
+class _Watched(NamedTuple):
+    history: History
+    since: float
+
+
+class Follower:
+    def __init__(
+        self,
+        home: Home,
+        trust: Trust,
+        jobs: Jobs,
+        bookmarks: Bookmarks,
+        archive: Archive,
+        placer: Placer,
+        mirror: Mirror,
+    ) -> None:
+        self.bookmarks = bookmarks
+        self._home, self._trust, self._jobs = home, trust, jobs
+        self._archive, self._placer, self._mirror = archive, placer, mirror
+        self._settings = {home.config, folders.record_file(str(home.path))}
+        self._watched: dict[str, _Watched] = {}
+        self._strays: dict[Path, str] = {}
+        self._hints: set[Path] = set()
+        self._due: dict[Path, History] = {}
+        self._stuck: dict[Path, str] = {}
+        self._hinted = asyncio.Event()
+        self._lock = asyncio.Lock()
+        loop = asyncio.get_running_loop()
+        self._watcher = Watcher(lambda paths: loop.call_soon_threadsafe(self._hint, paths))
+
+    @property
+    def backlog(self) -> int:
+        return len(self._due) + len(self._stuck) + self._archive.is_catching_up
+
+    @property
+    def watching(self) -> dict[str, str]:
+        return {host: str(watched.history.folder) for host, watched in self._watched.items()}
+
+    async def start(self) -> None:
+        """Returns once it is settled what counts as past history, so that all that is said from then on is taken."""
+        await self._jobs.run(_WATCHING, self._arrange())
+        self._jobs.start(_WATCHING, self._run())
+
+    async def close(self) -> None:
+        self._watcher.stop()
+
+    async def settle(self) -> None:
+        """Look at everything, whether or not the watcher has reported it yet."""
+        await self._round(everything=True)
+
+    def note_session(self, host: str, session: str | None, transcript: str | None, facts: Mapping[str, str]) -> None:
+        """What a hook knows of a session that its transcript does not say."""
+        variables = {name: stripped(facts[name]) for name in transport.LORE_VARIABLES if facts.get(name)}
+        variables.pop("LORE_LABELS", None)
+        if session and variables:
+            self.bookmarks.add_environment(host, session, variables)
+        if transcript and (watched := self._watched.get(host)):
+            history, path = watched.history, Path(transcript)
+            covered = path in self._strays or any(transcript.startswith(str(folder)) for folder in history.folders())
+            if not covered and path.is_absolute() and history.is_transcript(path) and "\0" not in transcript:
+                self._strays = dict([*self._strays.items(), (path, host)][-_MOST_STRAYS:])
+                self._point_watcher()
+                self._hint({path})
+
+    async def read(self, history: History, path: Path, bookmark: Bookmark) -> Outcome:
+        request = ReadTranscript(history.host, bytes(history.folder), bytes(path), bookmark)
+        return await self._archive.take(request, functools.partial(self._placer.place, history.host))
+
+    def _hint(self, paths: set[Path]) -> None:
+        self._hints |= paths
+        self._hinted.set()
+
+    async def _run(self) -> None:
+        while True:
+            await self._round(everything=True)
+            with contextlib.suppress(TimeoutError):
+                rescan = asyncio.get_running_loop().time() + _RESCAN_SECONDS
+                while not self._hints & self._settings:
+                    async with asyncio.timeout_at(rescan):
+                        await self._hinted.wait()
+                    if not self._hints & self._settings:
+                        await self._round(everything=False)
+
+    async def _round(self, *, everything: bool) -> None:
+        async with self._lock:
+            names = {path.name for path in self._hints if self._archive.files.folder in (path, path.parent)}
+            await self._jobs.run(_READING, self._read_changes(everything))
+            if everything or names:
+                await self._jobs.run(TIDYING, self._tidy(None if everything else names))
+
+    async def _tidy(self, names: set[str] | None) -> None:
+        if names is None or self._archive.files.folder.name in names or await self._archive.differs(names):
+            config = load_config(self._home, self._trust, site_of(None), None, None)
+            # A setting that cannot be read may be the one that says to keep them longer.
+            days = 0 if config.problems else config.settings.sessions.keep_days
+            await self._archive.tidy(time.time() - days * 86_400 if days else 0)
+
+    async def _arrange(self) -> None:
+        self._watched = await asyncio.to_thread(self._find_hosts)
+        self._point_watcher()
+
+    def _find_hosts(self) -> dict[str, _Watched]:
+        watched, recorded = {}, folders.recorded(str(self._home.path))
+        for host, kind in HISTORIES.items():
+            if (folder := recorded.get(host, folders.history_folder(host))) is None:
+                self.bookmarks.end_watching(host)
+                continue
+            history = kind(Path(folder))
+            if (since := self.bookmarks.watched_since(host, history.folder)) is None:
+                since = time.time()
+                for path in _files_of(history.folders() + history.databases()):
+                    if history.is_transcript(path) and (stamp := history.stamp(path)):
+                        self.bookmarks.set_bookmark(path, stamp, history.at_end(stamp[0], since))
+                self.bookmarks.begin_watching(host, history.folder, since)
+            watched[host] = _Watched(history, since)
+        return watched
+
+    def _point_watcher(self) -> None:
+        histories = [watched.history for watched in self._watched.values()]
+        databases = [path for history in histories for path in history.databases()]
+        self._watcher.follow(
+            [self._archive.files.folder, *(folder for history in histories for folder in history.folders())],
+            [*self._settings, *self._strays, *databases, *(Path(f"{path}-wal") for path in databases)],
+        )
+
+    async def _read_changes(self, everything: bool) -> None:
+        hints, self._hints = self._hints, set()
+        self._hinted.clear()
+        if everything:
+            await self._jobs.run(_WATCHING, self._arrange())
+            self._stuck.clear()
+        self._due = await asyncio.to_thread(self._changed, None if everything else hints)
+        committed = time.monotonic()
+        while self._due:
+            path, history = next(iter(self._due.items()))
+            more = False
+            try:
+                more = await self._read_some(history, path)
+                self._stuck.pop(path, None)
+            except (OSError, ValueError, LoreError, WorkerFailed) as error:
+                if history.stamp(path):
+                    self._stuck[path] = getattr(error, "strerror", None) or str(error)
+            # A long transcript takes turns with the others, and with those that change meanwhile.
+            del self._due[path]
+            self._due |= {path: history} if more else {}
+            if self._due and time.monotonic() - committed > _COMMIT_SECONDS:
+                await self._archive.commit()
+                self._due = await asyncio.to_thread(self._changed, set(self._hints)) | self._due
+                committed = time.monotonic()
+        await self._archive.commit()
+        if self._stuck:
+            path, reason = next(iter(self._stuck.items()))
+            others = f" The same goes for {len(self._stuck) - 1} more." * (len(self._stuck) > 1)
+            raise Unavailable(f"{path}: {reason}.{others} Mend that, then run `lorectl wait`.")
+
+    async def _read_some(self, history: History, path: Path) -> bool:
+        """Returns whether there is more."""
+        if history.is_memory_file(path):
+            await self._mirror.follow(history, path)
+        elif stamp := history.stamp(path):
+            outcome = await self.read(history, path, self.bookmarks.bookmark(path))
+            assert outcome.bookmark is not None
+            # Only now that the turns are on the disk. Reading them again after a crash would add nothing.
+            self.bookmarks.set_bookmark(path, (-1, -1) if outcome.more else stamp, outcome.bookmark, outcome.skipped)
+            return outcome.more
+        return False
+
+    def _changed(self, hints: set[Path] | None) -> dict[Path, History]:
+        """The files to read, among those hinted at or among all. Blocks."""
+        due = {}
+        for host, (history, since) in self._watched.items():
+            single = history.databases() + [path for path, its_host in self._strays.items() if its_host == host]
+            places = history.folders() + single
+            if hints is not None:
+                places = [path for path in single if hints & {path, Path(f"{path}-wal")}]
+                places += [hint for hint in hints if any(map(hint.is_relative_to, history.folders()))]
+            mirrored = self.bookmarks.mirrors(host) if places else {}
+            # One that has been deleted is below a hint, and no longer found there.
+            known = [path for path in mirrored if hints is None or any(map(path.is_relative_to, places))]
+            for path in {*_files_of(places), *known}:
+                if history.is_memory_file(path):
+                    if history.stamp(path) != mirrored.get(path):
+                        due[path] = history
+                elif history.is_transcript(path) and history.is_live(path) and (stamp := history.stamp(path)):
+                    read = self.bookmarks.transcript(path)
+                    if read is None and stamp[1] / 1e9 < since - 1:
+                        # Restored from a backup, or on a disk that was not mounted before.
+                        self.bookmarks.set_bookmark(path, stamp, history.at_end(stamp[0], since))
+                    elif read is None or read[0] != stamp:
+                        due[path] = history
+        return due
+
+
+def _files_of(places: Iterable[Path]) -> Iterable[Path]:
+    """A new folder is reported alone, without what was put into it at once."""
+    for place in places:
+        yield from files_below(place) if os.path.isdir(place) else [place]

@@ -1,0 +1,64 @@
+"""What the daemon asks of the archivist, and what it answers. No conversation's text passes back to the daemon."""
+
+from msgspec import Struct
+
+from lored.hosts.history.turns import Bookmark, Where
+from lored.sources.memories import LineError
+
+
+class Placing(Struct, frozen=True):
+    namespace: str
+    scope: str
+
+
+class ReadTranscript(Struct, frozen=True, tag=True):
+    """Read the next batch, and hold its turns."""
+
+    host: str
+    # As bytes, since a path need not be UTF-8.
+    folder: bytes
+    path: bytes
+    bookmark: Bookmark
+
+
+class ReadConversation(Struct, frozen=True, tag=True):
+    """Read lines of the neutral format, and hold their turns."""
+
+    source: str
+    lines: list[str]
+    first_line: int
+
+
+class Keep(Struct, frozen=True, tag=True):
+    """Store the turns that are held: a placing for each of their `wheres`, or None for those to drop."""
+
+    placings: list[Placing | None]
+
+
+class Tidy(Struct, frozen=True, tag=True):
+    """Bring the index up to date with some of the sessions' files, and delete those that are due."""
+
+    taken_before: float
+
+
+class Commit(Struct, frozen=True, tag=True):
+    """Make what has been kept findable."""
+
+
+Request = ReadTranscript | ReadConversation | Keep | Tidy | Commit
+
+
+class Outcome(Struct, omit_defaults=True):
+    wheres: list[Where] = []
+    bookmark: Bookmark | None = None
+    more: bool = False
+    progress: float = 1.0
+    skipped: int = 0
+    errors: list[LineError] = []
+    # Turns that were new, that were here already, and that had no placing.
+    imported: int = 0
+    unchanged: int = 0
+    left_out: int = 0
+    failure: str | None = None
+    # Whether the failure means that the index has to be rebuilt.
+    damage: bool = False

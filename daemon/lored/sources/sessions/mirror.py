@@ -1,0 +1,97 @@
+"""Keeping a host's own memory files in step with memories in the `device` store. The files are never written."""
+
+import asyncio
+import functools
+import os
+from datetime import UTC, datetime
+from pathlib import Path
+
+from lore_client import files
+from lored.hosts.history.turns import History, Note, Where
+from lored.index.index import Index
+from lored.model import limits
+from lored.model.caller import DEVICE, Caller, Provenance
+from lored.model.entries import derive_id
+from lored.model.errors import Unavailable
+from lored.model.memories import one_line, resolve, shorten
+from lored.model.passages import pieces
+from lored.model.screen import stripped
+from lored.sources.sessions.bookmarks import Bookmarks
+from lored.sources.sessions.placing import Placer
+from lored.system.config.settings import Settings
+from lored.writer.memories import MemoryWrites
+from lored.writer.places import Places
+from lored.writer.requests import Exported, Revise
+from lored.writer.writer import Writer
+
+_FILE_BYTES = 2 << 20
+
+
+class Mirror:
+    def __init__(self, bookmarks: Bookmarks, placer: Placer, index: Index, writer: Writer, places: Places) -> None:
+        self._bookmarks = bookmarks
+        self._placer = placer
+        self._index = index
+        self._writer = writer
+        self._places = places
+
+    async def follow(self, history: History, path: Path) -> None:
+        """Write the notes that have changed, and archive the memories of those that are gone."""
+        stamp = history.stamp(path)
+        notes = await asyncio.to_thread(_notes_in, history, path) if stamp else []
+        if notes is None:
+            return
+        before, after = self._bookmarks.notes_of(path), {}
+        for note in notes:
+            where = Where("", note.cwd or os.path.expanduser("~"))
+            if placing := await self._placer.place(history.host, where, "memory_files"):
+                request = Exported(
+                    key=f"{history.host}/{note.key}",
+                    title=note.title or "",
+                    text=note.text,
+                    scope=placing.scope,
+                    namespace=placing.namespace,
+                    recurrences=1,
+                    provenance=Provenance(kind="daemon", host=history.host, file=stripped(str(path))),
+                )
+                digest = derive_id(repr(request))
+                after[digest] = before.get(digest) or await self._write(request, f"mirror {stamp}")
+        for id_ in set(before.values()) - set(after.values()):
+            await self._index.use(functools.partial(self._archive, id_, path))
+        # A file that is left out is looked at again, in case the settings change.
+        self._bookmarks.set_notes(history.host, path, stamp and (stamp if after or not notes else (-1, -1)), after)
+
+    def _writes(self) -> MemoryWrites:
+        return MemoryWrites(Caller(kind="daemon", now=datetime.now(UTC), mode="local"), Settings(), self._places)
+
+    async def _write(self, request: Exported, idempotency_key: str) -> str:
+        async def write() -> str:
+            return (await self._writer.submit(await self._writes().remember(request, idempotency_key))).memory.id
+
+        return await self._index.use(write)
+
+    async def _archive(self, id_: str, path: Path) -> None:
+        memory = resolve(DEVICE, self._index.rows.history(DEVICE, id_.partition("@")[0]))
+        # One that somebody has rewritten since is theirs now.
+        if memory and memory.provenance and memory.provenance.file == stripped(str(path)):
+            request = Revise(id=id_, action="archive", reason="It is no longer in the host's memory file.")
+            await self._writer.submit(self._writes().revise(memory, request, os.urandom(16).hex()))
+
+
+def _notes_in(history: History, path: Path) -> list[Note] | None:
+    with path.open("rb") as file:
+        data = file.read(_FILE_BYTES + 1)
+    if len(data) > _FILE_BYTES:
+        raise Unavailable(f"it is larger than the limit of {_FILE_BYTES >> 20} MiB")
+    if (notes := history.notes(path, stripped(files.decode(data).text))) is None:
+        return None
+    fit: dict[str, Note] = {}
+    for note in notes:
+        # YAML's escapes can spell what the screen has not seen.
+        title = note.title and shorten(stripped(one_line(note.title)), limits.TITLE_CHARACTERS)
+        for text in pieces(stripped(note.text)):
+            key = stem = stripped(one_line(note.key))[:200]
+            while key in fit:
+                key = f"{stem}/{sum(known.startswith(stem) for known in fit) + 1}"
+            fit[key] = Note(key, title, text, note.cwd)
+    return list(fit.values())

@@ -1,0 +1,117 @@
+"""Noticing that files may have changed. What it reports are hints: the listener looks at the paths itself."""
+
+import logging
+import os
+import threading
+from collections.abc import Callable, Iterable, Iterator
+from pathlib import Path
+
+log = logging.getLogger(__name__)
+
+# watchfiles wakes at every step, even when nothing happens.
+_STEP_MS = 250
+_LOOK_SECONDS = 1.0
+_POLL_SECONDS = 2.0
+
+
+class Watcher:
+    """Watches folders, which need not exist yet and may be replaced, and single files.
+
+    A watch on a file ends when it is replaced, and one on its folder may cover too much, so those are looked at.
+    """
+
+    def __init__(self, report: Callable[[set[Path]], object]) -> None:
+        """`report` is called in the watcher's thread."""
+        self._report = report
+        self._folders: tuple[Path, ...] = ()
+        self._files: dict[Path, object] = {}
+        self._polling = False
+        self._stopping = threading.Event()
+        self._thread = threading.Thread(target=self._run, name="watcher")
+
+    def follow(self, folders: Iterable[Path], files: Iterable[Path]) -> None:
+        self._folders = tuple(folders)
+        self._files = {path: self._files[path] if path in self._files else _state_of(path) for path in files}
+        if self._thread.ident is None:
+            self._thread.start()
+
+    def stop(self) -> None:
+        """The thread ends within a step, and reports nothing more. The process waits for it on its way out."""
+        self._report = lambda _: None
+        self._stopping.set()
+
+    def _run(self) -> None:
+        failures = 0
+        while not self._stopping.is_set():
+            roots = self._roots()
+            try:
+                self._watch(roots)
+                failures = 0
+            except Exception as error:
+                # No watches left, or an unreadable subfolder. A folder that has just gone is no reason to poll.
+                if (failures := failures + 1) > 1 and not self._polling:
+                    log.warning("Folders are polled from now on, since they cannot be watched: %s", error)
+                    self._polling = True
+                self._stopping.wait(_LOOK_SECONDS)
+
+    def _roots(self) -> dict[str, tuple[Path, int]]:
+        """The folders that exist, by their real paths, which are the ones that some systems report."""
+        found = {}
+        for folder in self._folders:
+            try:
+                found[os.path.realpath(folder)] = (folder, folder.stat().st_ino)
+            except OSError:
+                continue
+        return found
+
+    def _watch(self, roots: dict[str, tuple[Path, int]]) -> None:
+        """Returns when the watch has to be set up again."""
+        everything = {folder for folder, _ in roots.values()}
+        self._report(everything)
+        for number, (changed, deleted) in enumerate(self._changes(list(roots))):
+            # What happened while the watch was being set up is found by looking at everything once more.
+            hints = set() if number else set(everything)
+            for path in map(Path, changed):
+                hints |= {
+                    folder / path.relative_to(real) for real, (folder, _) in roots.items() if path.is_relative_to(real)
+                }
+            files = self._files
+            for path, before in list(files.items()):
+                if (state := _state_of(path)) != before:
+                    files[path] = state
+                    hints.add(path)
+            if hints:
+                self._report(hints)
+            # A folder that is made again often gets the same inode, and its watch is dead all the same.
+            if deleted & roots.keys() or roots != self._roots():
+                return
+
+    def _changes(self, roots: list[str]) -> Iterator[tuple[set[str], set[str]]]:
+        if not roots or self._polling:
+            while not self._stopping.wait(_POLL_SECONDS if roots else _LOOK_SECONDS):
+                yield set(roots), set()
+            return
+        import watchfiles
+
+        logging.getLogger("watchfiles").setLevel(logging.WARNING)
+        for batch in watchfiles.watch(
+            *roots,
+            # The default filter drops all that is below a folder with a name such as `.venv`, even above the root.
+            watch_filter=None,
+            debounce=_STEP_MS,
+            step=_STEP_MS,
+            stop_event=self._stopping,
+            rust_timeout=int(_LOOK_SECONDS * 1000),
+            yield_on_timeout=True,
+            # It would also swallow the error of having no watches left, and then report nothing.
+            ignore_permission_denied=False,
+        ):
+            yield {path for _, path in batch}, {path for change, path in batch if change == watchfiles.Change.deleted}
+
+
+def _state_of(path: Path) -> object:
+    try:
+        status = path.stat()
+    except OSError:
+        return None
+    return status.st_ino, status.st_size, status.st_mtime_ns

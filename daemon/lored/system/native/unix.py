@@ -1,0 +1,166 @@
+"""Linux and macOS. `asyncio` is imported late, since the socket is bound before anything slow."""
+
+import contextlib
+import ctypes
+import fcntl
+import os
+import signal
+import socket
+import sys
+from collections.abc import Callable
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from lore_client import native
+from lore_client.launch import is_listening
+
+if TYPE_CHECKING:
+    import asyncio
+
+assert sys.platform != "win32"
+
+BINARY = 0
+# How a worker is started, so that `end_worker` reaches its children too.
+WORKER_OPTIONS: dict[str, Any] = {"start_new_session": True}
+
+_BACKLOG = 1024
+_FIRST_PASSED_DESCRIPTOR = 3
+_M_MMAP_THRESHOLD = -3
+_M_ARENA_MAX = -8
+_LIBC = ctypes.CDLL(None) if sys.platform == "linux" else None
+
+
+class Listener:
+    """The daemon's socket: its own, or one that systemd holds. Only the holder of the home's lock may open it."""
+
+    def __init__(self, home: str) -> None:
+        self._home = home
+        self._path = Path(native.address(home))
+        self._passed = _passed_socket(self._path)
+        self._server: asyncio.Server | None = None
+
+    @property
+    def is_passed(self) -> bool:
+        return self._passed is not None
+
+    def open(self) -> bool:
+        """False if another program answers there. That is systemd, which starts a daemon of its own for the call."""
+        if self._passed and self._server is None and self._path.is_socket():
+            self._socket = self._passed
+        else:
+            self._passed = None
+            self._path.parent.mkdir(mode=0o700, exist_ok=True)
+            native.check_private(str(self._path.parent))
+            self._path.parent.chmod(0o700)
+            if is_listening(self._home):
+                return False
+            # Whatever is there was left by a daemon that is dead, or we would not hold the lock.
+            self._path.unlink(missing_ok=True)
+            self._socket = socket.socket(socket.AF_UNIX)
+            self._socket.bind(str(self._path))
+            self._path.chmod(0o600)
+            self._socket.listen(_BACKLOG)
+        self._bound = self._path.stat()
+        return True
+
+    async def serve(self, protocol: "Callable[[], asyncio.Protocol]") -> None:
+        import asyncio
+
+        if self._server:
+            self._server.close()
+        self._server = await asyncio.get_running_loop().create_server(protocol, sock=self._socket, backlog=_BACKLOG)
+
+    def is_in_place(self) -> bool:
+        try:
+            return os.path.samestat(self._bound, self._path.stat())
+        except OSError:
+            return False
+
+    def withdraw(self) -> None:
+        """Let no new client in. On systemd's socket they queue up for the next daemon."""
+        if self._passed:
+            self.close()
+        elif self.is_in_place():
+            self._path.unlink()
+            if self._path.parent.name != "run":
+                with contextlib.suppress(OSError):
+                    self._path.parent.rmdir()
+
+    def close(self) -> None:
+        if self._server:
+            self._server.close()
+
+
+def _passed_socket(path: Path) -> socket.socket | None:
+    pid, count, _ = (os.environ.pop(f"LISTEN_{name}", "") for name in ("PID", "FDS", "FDNAMES"))
+    if pid != str(os.getpid()) or count != "1":
+        return None
+    passed = socket.socket(fileno=_FIRST_PASSED_DESCRIPTOR)
+    passed.set_inheritable(False)
+    if (passed.family, passed.type, passed.getsockname()) != (socket.AF_UNIX, socket.SOCK_STREAM, str(path)):
+        raise OSError(f"The service's socket is not the stream socket {path}. Run `lorectl service install` again.")
+    return passed
+
+
+class Supervisor:
+    """Tells systemd, if it is listening, that the daemon is ready, alive or stopping."""
+
+    def __init__(self) -> None:
+        # Taken out of the environment, so that no child speaks for the daemon.
+        address = os.environ.pop("NOTIFY_SOCKET", "")
+        self._address = f"\0{address[1:]}" if address.startswith("@") else address
+
+    def tell(self, message: str) -> None:
+        if self._address:
+            with contextlib.suppress(OSError), socket.socket(socket.AF_UNIX, socket.SOCK_DGRAM) as channel:
+                channel.sendto(message.encode(), socket.MSG_DONTWAIT, self._address)
+
+
+def on_stop_signal(loop: "asyncio.AbstractEventLoop", stop: Callable[[], None]) -> None:
+    for number in (signal.SIGTERM, signal.SIGINT, signal.SIGHUP):
+        loop.add_signal_handler(number, stop)
+
+
+def make_private(folder: Path) -> None:
+    if folder.stat().st_uid != os.getuid():
+        raise PermissionError(f"{folder} belongs to another user")
+    folder.chmod(0o700)
+
+
+def flush(descriptor: int) -> None:
+    if sys.platform == "darwin":
+        # On macOS fsync stops at the drive's cache. Some file systems there lack the stronger call.
+        with contextlib.suppress(OSError):
+            fcntl.fcntl(descriptor, fcntl.F_FULLFSYNC)
+            return
+    os.fsync(descriptor)
+
+
+def flush_folder(folder: Path) -> None:
+    descriptor = os.open(folder, os.O_RDONLY)
+    try:
+        os.fsync(descriptor)
+    finally:
+        os.close(descriptor)
+
+
+def give_way() -> None:
+    os.nice(10)
+
+
+def end_worker(process: "asyncio.subprocess.Process") -> None:
+    with contextlib.suppress(ProcessLookupError, PermissionError):
+        os.killpg(process.pid, signal.SIGKILL)
+
+
+def limit_heap() -> None:
+    """glibc holds on to what a burst of work has freed, for each thread separately."""
+    if mallopt := getattr(_LIBC, "mallopt", None):
+        mallopt(_M_ARENA_MAX, 2)
+        # Left to itself the threshold rises after each large block, and large blocks then stay in the heap.
+        mallopt(_M_MMAP_THRESHOLD, 512 * 1024)
+
+
+def trim_heap() -> None:
+    if trim := getattr(_LIBC, "malloc_trim", None):
+        trim(0)

@@ -1,0 +1,93 @@
+"""Windows."""
+
+import asyncio
+import contextlib
+import os
+import signal
+import subprocess
+import sys
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+from lore_client import files, handshake, native
+from lored.system.native.gate import Gate
+
+assert sys.platform == "win32"
+
+BINARY = os.O_BINARY
+WORKER_OPTIONS: dict[str, Any] = {"creationflags": subprocess.CREATE_NO_WINDOW | subprocess.BELOW_NORMAL_PRIORITY_CLASS}
+
+
+class Listener:
+    """The daemon's named pipe. Only the holder of the home's lock may open it."""
+
+    is_passed = False
+
+    def __init__(self, home: str) -> None:
+        self._name = native.address(home)
+        self._file = Path(home, handshake.SECRET_FILE)
+        self._secret = os.urandom(handshake.SECRET_BYTES)
+        self._servers: list[asyncio.windows_events.PipeServer] = []
+
+    def open(self) -> bool:
+        files.replace(self._file, self._secret)
+        return True
+
+    async def serve(self, protocol: Callable[[], asyncio.Protocol]) -> None:
+        loop: Any = asyncio.get_running_loop()
+        try:
+            self._servers = self._servers or await loop.start_serving_pipe(
+                lambda: Gate(self._secret, protocol), self._name
+            )
+        except PermissionError:
+            raise OSError(f"Another program has taken {self._name}. Set LORED_HOME to another folder.") from None
+
+    def is_in_place(self) -> bool:
+        return self._file.exists()
+
+    def withdraw(self) -> None:
+        self.close()
+
+    def close(self) -> None:
+        for server in self._servers:
+            server.close()
+
+
+class Supervisor:
+    def tell(self, message: str) -> None:
+        """A start-up entry has nobody watching it."""
+
+
+def on_stop_signal(loop: asyncio.AbstractEventLoop, stop: Callable[[], None]) -> None:
+    for number in (signal.SIGTERM, signal.SIGINT, signal.SIGBREAK):
+        signal.signal(number, lambda *_: loop.call_soon_threadsafe(stop))
+
+
+def make_private(folder: Path) -> None:
+    """A folder in the user's profile is theirs alone already, and so is one that Python has made with mode 0700."""
+
+
+def flush(descriptor: int) -> None:
+    os.fsync(descriptor)
+
+
+def flush_folder(folder: Path) -> None:
+    """NTFS records a new file's name together with the file."""
+
+
+def give_way() -> None:
+    """A worker is started with a low priority."""
+
+
+def end_worker(process: asyncio.subprocess.Process) -> None:
+    with contextlib.suppress(ProcessLookupError, PermissionError):
+        process.kill()
+
+
+def limit_heap() -> None:
+    """The system's heap needs no tuning."""
+
+
+def trim_heap() -> None:
+    """The system's heap gives memory back by itself."""
