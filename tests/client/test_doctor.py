@@ -112,6 +112,8 @@ def test_payloads_are_recorded_masked_only_while_the_switch_is_on_and_lore_is(lo
     lore.hook("UserPromptSubmit", shop, **fields)
     lore.hook("SomethingNew", shop)
     lore.hook("UserPromptSubmit", lore.repository("clients/acme"), prompt="Confidential")
+    cursor = {"cursor_version": "3", "workspace_roots": [str(lore.folder / "clients/acme")], "prompt": "Confidential"}
+    lore.post("hook/claude", json.dumps(cursor))
     first, unknown = (json.loads(line)["payload"] for line in log.read_text().splitlines())
     assert (first["prompt"], unknown["hook_event_name"]) == ("Use [masked:github-token]", "SomethingNew")
     assert b"Tr0ub4dor" not in lore.written_bytes()

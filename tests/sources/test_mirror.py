@@ -110,3 +110,21 @@ def test_codexs_sections_are_memories_in_the_scopes_that_they_name(lore, shop):
     assert live(lore).keys() == kept | {"global::codex/MEMORY/habits"}
     file.write_text(group)
     assert {address: memory["revisions"] for address, memory in live(lore).items()} == dict.fromkeys(kept, 1)
+
+
+def test_two_clones_keep_their_own_files_of_one_name(lore, folder):
+    append(folder / "notes.md", "From the first clone")
+    live(lore)
+    clone = lore.repository("clone", "git@github.com:acme/shop.git")
+    second = append(lore.folder / ".claude/projects" / slug(clone) / "memory/notes.md", "From the second clone")
+    assert len(live(lore)) == 2
+    second.unlink()
+    assert [memory["text"] for memory in live(lore).values()] == ["From the first clone"]
+
+
+def test_a_note_that_also_covers_an_excluded_folder_leaves_no_trace(lore, shop):
+    lore.configure('exclude = ["~/clients"]')
+    client = lore.repository("clients/acme")
+    append(lore.folder / ".codex/memories/MEMORY.md", f"# Both\napplies_to: cwd={shop} and cwd={client}\nText")
+    append(lore.folder / ".claude/projects" / slug(client) / "memory/merger.md", "Text")
+    assert (live(lore), b"merger" in lore.written_bytes()) == ({}, False)

@@ -162,7 +162,7 @@ def test_turns_wait_while_an_exclusion_cannot_be_read(lore, shop):
     Claude(lore, shop).say("A remark on tapirs")
     status = lore.rpc("wait")
     assert (said(lore, "tapirs"), status["backlog"]) == ([], 1)
-    assert "until the configuration is mended" in status["problems"][0]
+    assert "until your config.toml is mended" in status["problems"][0]
     lore.configure('exclude = ["~/clients"]')
     assert until(lambda: said(lore, "tapirs"))
     assert lore.rpc("wait")["problems"] == []
@@ -334,3 +334,62 @@ def test_a_transcript_elsewhere_is_followed_once_a_hook_names_it(lore, shop):
     lore.hook("SessionStart", shop, transcript.session, transcript_path=str(transcript.path))
     transcript.say("A remark on margays")
     assert until(lambda: said(lore, "margays", cwd=shop))
+
+
+@every_host
+def test_a_turn_that_was_left_out_or_deleted_does_not_come_back_with_the_next(lore, shop, host):
+    transcript = WRITERS[host](lore, shop).say("Deleted vicuna")
+    totals(lore)
+    session_files(lore)[0].unlink()
+    lore.configure("sessions.record = false")
+    transcript.say("Unrecorded vicuna")
+    totals(lore)
+    lore.configure("")
+    if host != "opencode":  # The file is replaced by one that differs before the bookmark.
+        transcript.path.write_bytes(transcript.path.read_bytes().replace(b"vicuna", b"VICUNA"))
+    transcript.say("Kept vicuna")
+    totals(lore)
+    assert said(lore, "vicuna") == ["Kept vicuna"]
+
+
+def test_cursor_takes_back_the_line_that_ends_a_turn(user, shop):
+    ending, transcript = '{"type":"turn_ended","status":"success"}\n', Cursor(user, shop).say("Old alpaca")
+    append(transcript.path, ending)
+    user.start()
+    for word in ("First", "Second"):
+        transcript.path.write_text(
+            transcript.path.read_text().removesuffix(ending) + transcript.row(f"{word} alpaca") + ending
+        )
+        assert totals(user)["skipped_rows"] == 0
+    assert sorted(said(user, "alpaca")) == ["First alpaca", "Second alpaca"]
+
+
+def test_a_prompt_typed_while_claude_is_at_work_is_a_turn(lore, shop):
+    transcript = Claude(lore, shop)
+    for mode in ("prompt", "task-notification"):
+        queued = {"type": "queued_command", "commandMode": mode, "prompt": f"A {mode} about llamas"}
+        append(transcript.path, transcript.row("", type="attachment", attachment=queued))
+    totals(lore)
+    assert said(lore, "llamas") == ["A prompt about llamas"]
+
+
+def test_a_session_that_began_in_an_excluded_folder_stays_out_with_its_subagents(user, shop):
+    user.configure('exclude = ["~/clients"]')
+    transcript = Claude(user, user.repository("clients/acme"))
+    append(transcript.path, '{"type": "queue-operation"}\n' + transcript.row("Before the watch"))
+    user.start()
+    transcript.say("Confidential", cwd=str(shop))
+    append(transcript.path.with_suffix("") / "subagents/agent-a.jsonl", transcript.row("Confidential", cwd=str(shop)))
+    assert totals(user)["passages"] == 0
+
+
+def test_a_repositorys_setting_holds_when_it_is_broken_or_gone_and_stalls_no_other(lore, shop):
+    broken, gone = lore.repository("broken"), lore.repository("gone")
+    (broken / ".lore.toml").write_text("exclude = [")
+    (gone / ".lore.toml").write_text('mode = "off"')
+    for folder in (broken, gone, shop / ("x" * 300), shop):
+        Opencode(lore, folder).say(f"A guanaco in {folder.name[:9]}")
+    assert lore.rpc("wait")["problems"] == []
+    shutil.rmtree(gone)
+    lore.ctl("import", "opencode")
+    assert said(lore, "guanaco") == ["A guanaco in shop"]

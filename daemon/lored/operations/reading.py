@@ -197,7 +197,8 @@ async def _said(call: Call, request: Recall, selection: Selection, moment: datet
         span = visible_passages(index, call.caller, selection, aliases)
         return find_said(index, span, request.query, request.limit, literal=request.literal)
 
-    return await call.daemon.archive.look(search)
+    archive = call.daemon.archive
+    return await (archive.look if search_terms(request.query, literal=request.literal) else archive.scan)(search)
 
 
 async def read(call: Call, request: Read) -> Items:

@@ -23,7 +23,8 @@ def record_payload(daemon: Daemon, origin: Origin, payload: object, answer: byte
     if not read_layer("user", str(daemon.home.config)).values.get("debug.payloads"):
         return
     mode, deny = origin.facts.get("LORE_MODE"), origin.facts.get("LORE_DENY")
-    for cwd in {origin.cwd, text_in(payload, "cwd")}:
+    roots = payload.get("workspace_roots") if isinstance(payload, dict) else None
+    for cwd in {origin.cwd, text_in(payload, "cwd"), *map(str, roots if isinstance(roots, list) else ())}:
         if load_config(daemon.home, daemon.trust, site_of(cwd), mode, deny).settings.mode == "off":
             return
     record = {"time": datetime.now(UTC).isoformat(), "host": origin.host, "payload": payload, "answer": answer.decode()}

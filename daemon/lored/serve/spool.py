@@ -30,9 +30,9 @@ async def drain_spool(daemon: Daemon) -> None:
             await _take(daemon, path)
         except FileNotFoundError:  # Another job has just taken it.
             continue
-        except (LoreError, msgspec.ValidationError) as error:
+        except (LoreError, msgspec.ValidationError, PermissionError, IsADirectoryError) as error:
             log.warning("The pointer %s is dropped: %s", path.name, error)
-        with contextlib.suppress(FileNotFoundError):
+        with contextlib.suppress(OSError):
             path.unlink()
 
 

@@ -4,6 +4,7 @@ import contextlib
 import os
 import re
 from pathlib import Path
+from typing import Any
 
 from lore_client import files
 from lored.hosts.events import text_in
@@ -50,10 +51,16 @@ class ClaudeHistory(LinesHistory):
         in_project = folder.name == "memory" and folder.parent.parent == self._projects
         return path.suffix.lower() == ".md" and (in_project or folder == self._moved)
 
+    def opening_of(self, path: Path) -> Path:
+        sessions = (folder.parent for folder in path.parents if folder.name == "subagents")
+        return next((session.with_name(f"{session.name}.jsonl") for session in sessions if session.name), path)
+
     def turn_in(self, row: Row) -> Turn | None:
         fields = row.fields
         if cwd := text_in(fields, "cwd"):
             row.context.setdefault("start", cwd)
+        if fields["type"] == "attachment" and _is_typed_meanwhile(queued := fields["attachment"]):
+            fields = fields | {"type": "user", "message": {"content": queued["prompt"]}}
         if fields["type"] in _BOOKKEEPING:
             return None
         speaker = {"user": USER, "assistant": ASSISTANT}[fields["type"]]
@@ -77,7 +84,17 @@ class ClaudeHistory(LinesHistory):
         if path.stem.upper() == "MEMORY" and not _INDEX_LINE.sub("", body).strip():
             return []
         description = text_in(fields, "description")
-        return [Note(path.stem, description, body.strip() or description or "", cwd)]
+        return [Note(path.stem, description, body.strip() or description or "", (cwd,) if cwd else ())]
+
+
+def _is_typed_meanwhile(attachment: dict[str, Any]) -> bool:
+    """A prompt that the user sends while the agent is at work is stored as an attachment."""
+    if attachment.get("type") != "queued_command" or attachment.get("isMeta"):
+        return False
+    return attachment.get("commandMode", "prompt") == "prompt" and text_in(attachment.get("origin"), "kind") in (
+        None,
+        "human",
+    )
 
 
 def _slug(path: str) -> str:

@@ -15,7 +15,7 @@ _BOOKKEEPING = frozenset({"response_item", "compacted", "token_usage_record", "w
 _SPEAKERS = {"UserMessage": USER, "AgentMessage": ASSISTANT, "user_message": USER, "agent_message": ASSISTANT}
 _SECTION = re.compile(r"^#{1,2} +(.+)$", re.MULTILINE)
 _GROUP = re.compile(r"^# +(?:Task Group: *)?(.+)$", re.MULTILINE)
-_APPLIES_TO = re.compile(r"^applies_to: *cwd=`?(.+?)`?(?:;|, | and |$)", re.MULTILINE)
+_APPLIES_TO = re.compile(r"^applies_to: *cwd=([^;\n]+)", re.MULTILINE)
 
 
 class CodexHistory(LinesHistory):
@@ -66,11 +66,12 @@ class CodexHistory(LinesHistory):
     def notes(self, path: Path, text: str) -> list[Note]:
         """A section a memory. Each of `MEMORY.md`'s names the folder that it is about."""
         before, *sections = (_GROUP if path.name == "MEMORY.md" else _SECTION).split(text)
-        notes = [Note(path.stem, None, re.sub(r"\Av\d+\s", "", before), None)]
+        notes = [Note(path.stem, None, re.sub(r"\Av\d+\s", "", before), ())]
         for heading, body in zip(sections[::2], sections[1::2], strict=True):
-            cwd = os.path.expanduser(found[1].strip()) if (found := _APPLIES_TO.search(body)) else ""
+            named = re.split(r", | and ", found[1]) if (found := _APPLIES_TO.search(body)) else []
+            folders = (os.path.expanduser(name.strip().removeprefix("cwd=").strip("`")) for name in named)
             # The summary's list of what the other file holds would name every project to every other.
             if heading.strip().lower() != "what's in memory":
                 key = "-".join(re.findall(r"[^\W_]+", heading.lower()))[:80]
-                notes.append(Note(f"{path.stem}/{key}", heading, body, cwd if os.path.isabs(cwd) else None))
+                notes.append(Note(f"{path.stem}/{key}", heading, body, tuple(filter(os.path.isabs, folders))))
         return notes

@@ -1,5 +1,6 @@
 """Cursor's transcripts, as third parties describe them: JSON lines for an agent, and a database for older chats."""
 
+import contextlib
 import re
 import zlib
 from collections.abc import Iterator
@@ -25,11 +26,24 @@ from lored.hosts.history.turns import (
 
 _TRANSCRIPTS = "agent-transcripts"
 _QUERY = re.compile(r"<user_query>(.*)</user_query>", re.DOTALL)
+_ENDING = re.compile(rb'\s*\{\s*"type"\s*:\s*"turn_ended"')
+_ENDING_BYTES = 4096
 _BUBBLE_SPEAKERS = {1: USER, 2: ASSISTANT}
 
 
 class CursorHistory(LinesHistory):
     host = "cursor"
+    has_times = False
+
+    def is_provisional(self, line: bytes) -> bool:
+        return len(line) < _ENDING_BYTES and _ENDING.match(line) is not None
+
+    def at_end(self, path: Path, size: int, now: float) -> Bookmark:
+        with contextlib.suppress(OSError), path.open("rb") as file:
+            file.seek(max(size - _ENDING_BYTES, 0))
+            last = b"".join(file.read(_ENDING_BYTES).splitlines(keepends=True)[-1:])
+            size -= len(last) * self.is_provisional(last)
+        return super().at_end(path, size, now)
 
     def folders(self) -> list[Path]:
         return [self.folder / "projects"]

@@ -1,9 +1,10 @@
 """Reading what is new in a transcript of JSON lines."""
 
 import codecs
-import math
+import itertools
 import os
 import sys
+import time
 import zlib
 from collections.abc import Iterator
 from datetime import UTC, datetime
@@ -13,13 +14,14 @@ from typing import IO, Any, NamedTuple
 import msgspec
 from msgspec.structs import replace
 
-from lored.hosts.history.turns import BATCH_BYTES, BATCH_CHARACTERS, Batch, Bookmark, History, Turn
+from lored.hosts.history.turns import BATCH_BYTES, BATCH_CHARACTERS, Batch, Bookmark, History, Turn, stamp_of
 from lored.model.decoding import decode_json
 from lored.model.errors import LoreError
 
 # A longer row holds a pasted image or a tool's output.
 _ROW_BYTES = 32 << 20
 _CHECKED_BYTES = 256
+_OPENING_ROWS = 100
 # What a row of an unknown shape makes its translator raise.
 NOT_UNDERSTOOD = (LookupError, TypeError, AttributeError, ValueError, LoreError, RecursionError)
 
@@ -34,48 +36,68 @@ class Row(NamedTuple):
 
 
 class LinesHistory(History):
+    has_times = True
+
     def turn_in(self, row: Row) -> Turn | None:
         """None for a row that is known to hold nothing said. Raises one of `NOT_UNDERSTOOD` for an unknown one."""
         raise NotImplementedError
 
+    def opening_of(self, path: Path) -> Path:
+        """The transcript whose first rows say where this one's session began."""
+        return path
+
+    def is_provisional(self, line: bytes) -> bool:
+        """Whether the host takes this line back if it is the last. The bookmark stays before it."""
+        return False
+
     def read(self, path: Path, bookmark: Bookmark) -> Batch:
         status = os.stat(path)
         written = datetime.fromtimestamp(status.st_mtime, UTC)
-        batch = Batch(replace(bookmark, context=dict(bookmark.context)))
+        batch = Batch(mark := replace(bookmark, context=dict(bookmark.context)))
         with _open(path) as file:
-            resumed = _resume(file, bookmark)
-            batch.bookmark.replaced |= resumed is None
-            offset = start = resumed or 0
-            if offset and not bookmark.context:
-                # Nothing of this file has been read yet, and its first row may say whose it is.
-                file.seek(0)
-                self._take(Batch(batch.bookmark), file.readline(_ROW_BYTES), path, 0, written)
-            file.seek(offset)
+            if (start := _resume(file, bookmark)) is None:
+                start, mark.not_before = 0, bookmark.until * self.has_times
+                mark.not_below = 0 if self.has_times else min(bookmark.offset, status.st_size)
+            if not mark.context and (start or self.opening_of(path) != path):
+                self._read_opening(self.opening_of(path), mark.context, written)
+            offset = mark.offset = file.seek(start)
             characters = 0
             for line, size in _whole_lines(file):
                 characters += self._take(batch, line, path, offset, written)
                 offset += size
-                if offset - start > BATCH_BYTES or characters > BATCH_CHARACTERS:
+                mark.offset = mark.offset if self.is_provisional(line) else offset
+                if mark.offset - start > BATCH_BYTES or characters > BATCH_CHARACTERS:
                     batch.more, batch.progress = True, min(offset / max(status.st_size, 1), 1.0)
                     break
-            batch.bookmark.offset, batch.bookmark.check = offset, zlib.crc32(_before(file, offset))
+            mark.check = zlib.crc32(_before(file, mark.offset))
         return batch
 
+    def _read_opening(self, path: Path, context: dict[str, str], written: datetime) -> None:
+        if stamp_of(path):
+            with _open(path) as file:
+                for line, _ in itertools.islice(_whole_lines(file), _OPENING_ROWS):
+                    self._take(Batch(Bookmark(context=context)), line, path, 0, written)
+                    if context:
+                        return
+
     def _take(self, batch: Batch, line: bytes, path: Path, offset: int, written: datetime) -> int:
+        mark = batch.bookmark
         if not (line := line.removeprefix(codecs.BOM_UTF8).strip()):
             return 0
         try:
-            turn = self.turn_in(Row(decode_row(line), path, offset, written, batch.bookmark.context))
+            turn = self.turn_in(Row(decode_row(line), path, offset, written, mark.context))
             if turn and not all(isinstance(part, str) for part in (turn.id, turn.text, turn.where.session)):
                 raise TypeError("a field is not a text")
         except NOT_UNDERSTOOD:
             batch.skipped += 1
             return 0
-        earliest = batch.bookmark.not_before if batch.bookmark.replaced else -math.inf
-        if turn and turn.text.strip() and turn.time.timestamp() >= earliest:
-            batch.turns.append(turn)
-            return len(turn.text)
-        return 0
+        if not (turn and turn.text.strip()) or offset < mark.not_below:
+            return 0
+        if mark.not_before and turn.time.timestamp() <= mark.not_before:
+            return 0
+        mark.until = max(mark.until, min(turn.time.timestamp(), time.time()))
+        batch.turns.append(turn)
+        return len(turn.text)
 
 
 def decode_row(data: bytes | str) -> Any:

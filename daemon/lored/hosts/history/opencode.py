@@ -53,34 +53,41 @@ class OpencodeHistory(History):
     def stamp(self, path: Path) -> tuple[int, int] | None:
         return database_stamp(path)
 
-    def at_end(self, size: int, now: float) -> Bookmark:
+    def at_end(self, path: Path, size: int, now: float) -> Bookmark:
         return Bookmark(not_before=now, context={"since": str(int(now * 1000))})
 
     def read(self, path: Path, bookmark: Bookmark) -> Batch:
-        context = dict(bookmark.context)
-        batch, since = Batch(replace(bookmark, offset=0, context=context)), int(context.get("since", 0))
-        newest, size, characters = int(context.get("newest", 0)), 0, 0
+        context, seen, now = dict(bookmark.context), dict(bookmark.seen), int(time.time() * 1000)
+        batch = Batch(mark := replace(bookmark, offset=0, context=context))
+        since = newest = int(context.get("since", 0))
+        size = characters = 0
         with reading(path) as db:
             start = bookmark.offset or _last_row_before(db, since - _DISORDER_MS)
             for row, id_, created, data, message, *session in db.execute(_PARTS, (start,)):
+                created = created if isinstance(created, int) else now
+                newest = max(newest, min(created, now))
+                if str(id_) in seen or created < bookmark.not_before * 1000:
+                    continue
                 try:
                     part, size = decode_row(data), size + len(data)
-                    if _is_unfinished(part) and time.time() * 1000 - created < _ABANDONED_MS:
+                    if _is_unfinished(part) and now - created < _ABANDONED_MS:
                         context.setdefault("unfinished", str(created))
-                    elif created >= bookmark.not_before * 1000 and (
-                        turn := _turn(db, id_, created, part, message, session)
-                    ):
+                    elif turn := _turn(db, id_, created, part, message, session):
                         batch.turns.append(turn)
-                        characters += len(turn.text)
+                        seen[str(id_)], characters = created, characters + len(turn.text)
                 except NOT_UNDERSTOOD:
-                    batch.skipped += isinstance(created, int) and created > newest
-                if isinstance(created, int):
-                    context["newest"] = str(max(min(created, int(time.time() * 1000)), int(context.get("newest", 0))))
+                    seen[str(id_)], batch.skipped = created, batch.skipped + 1
                 if size > BATCH_BYTES or characters > BATCH_CHARACTERS:
-                    batch.bookmark.offset, batch.more = row, True
+                    mark.offset, batch.more = row, True
                     batch.progress = row / db.execute("SELECT max(rowid) FROM part").fetchone()[0]
-                    return batch
-        context["since"] = context.pop("unfinished", context.get("newest", str(since)))
+                    break
+        context["since"] = context.get("unfinished", str(newest))
+        if not batch.more:
+            context.pop("unfinished", None)
+        # The next reading passes these again, and must not bring back one that was left out or has been deleted.
+        mark.seen = {
+            id_: created for id_, created in seen.items() if created >= int(context["since"]) - 2 * _DISORDER_MS
+        }
         return batch
 
 

@@ -42,9 +42,13 @@ class Bookmark(Struct, omit_defaults=True):
     offset: int = 0
     # Tells a file that has grown from one that was replaced.
     check: int | None = None
-    # Turns from before Lore began to watch wait for an import, even if the file has to be read again.
+    # Seconds since 1970. What was said until then has been dealt with, even if the file has to be read again.
+    until: float = 0.0
+    # For a file that has been replaced: what to pass over in it, by time or, for want of times, by offset.
     not_before: float = 0.0
-    replaced: bool = False
+    not_below: int = 0
+    # For a database: the rows near the bookmark that have been dealt with, and their times.
+    seen: dict[str, int] = {}
     # What earlier rows said that later ones do not repeat.
     context: dict[str, str] = {}
 
@@ -65,8 +69,8 @@ class Note(NamedTuple):
     key: str
     title: str | None
     text: str
-    # The folder that it is about. None for everywhere.
-    cwd: str | None
+    # The folders that it is about, of which the first decides its scope. None for everywhere.
+    folders: tuple[str, ...]
 
 
 class History:
@@ -102,8 +106,8 @@ class History:
         """A file's size and the time of its last change, or None if it is not a regular file."""
         return stamp_of(path)
 
-    def at_end(self, size: int, now: float) -> Bookmark:
-        return Bookmark(offset=size, not_before=now)
+    def at_end(self, path: Path, size: int, now: float) -> Bookmark:
+        return Bookmark(offset=size, until=now)
 
     def read(self, path: Path, bookmark: Bookmark) -> Batch:
         raise NotImplementedError

@@ -84,6 +84,16 @@ class Archive:
             await asyncio.wait([self._catching_up], timeout=_REBUILD_SECONDS)
         return await self._query(query)
 
+    async def scan(self, query: Callable[[PassageIndex], T]) -> T | None:
+        """Like `look`, for a query that may read every passage, and so must not hold up the others."""
+
+        def run(folder: Path) -> T:
+            with contextlib.closing(PassageIndex(folder)) as index:
+                return query(index)
+
+        folder = await self.look(lambda index: index.folder)
+        return await asyncio.to_thread(run, folder) if folder else None
+
     async def take(self, request: ReadTranscript | ReadConversation, place: Place) -> Outcome:
         """Read one batch, and keep its turns. They are on the disk on return, and findable after `commit`."""
 

@@ -3,7 +3,7 @@
 import os
 import sqlite3
 import threading
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -25,6 +25,7 @@ CREATE INDEX IF NOT EXISTS transcripts_skipping ON transcripts (skipped) WHERE s
 CREATE TABLE IF NOT EXISTS mirrors (
     path BLOB PRIMARY KEY, host TEXT, size INTEGER, mtime_ns INTEGER, notes BLOB
 ) WITHOUT ROWID;
+CREATE TABLE IF NOT EXISTS left_out (folder TEXT PRIMARY KEY) WITHOUT ROWID;
 CREATE TABLE IF NOT EXISTS environments (session TEXT PRIMARY KEY, variables BLOB) WITHOUT ROWID;
 """
 
@@ -96,6 +97,13 @@ class Bookmarks:
         if variables not in (known := self.environments(host, session)):
             values = (_digest(host, session), msgspec.json.encode([*known, variables]))
             self._run("REPLACE INTO environments VALUES (?, ?)", *values)
+
+    def note_left_out(self, folders: Iterable[str]) -> None:
+        for folder in folders:
+            self._run("INSERT OR IGNORE INTO left_out VALUES (?)", _digest(folder))
+
+    def was_left_out(self, folder: str) -> bool:
+        return bool(self._run("SELECT 1 FROM left_out WHERE folder = ?", _digest(folder)))
 
     def _run(self, query: str, *values: object) -> list[Any]:
         with self._lock:

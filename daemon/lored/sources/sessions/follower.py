@@ -148,7 +148,7 @@ class Follower:
                 since = time.time()
                 for path in _files_of(history.folders() + history.databases()):
                     if history.is_transcript(path) and (stamp := history.stamp(path)):
-                        self.bookmarks.set_bookmark(path, stamp, history.at_end(stamp[0], since))
+                        self.bookmarks.set_bookmark(path, stamp, history.at_end(path, stamp[0], since))
                 self.bookmarks.begin_watching(host, history.folder, since)
             watched[host] = _Watched(history, since)
         return watched
@@ -223,7 +223,7 @@ class Follower:
                     read = self.bookmarks.transcript(path)
                     if read is None and stamp[1] / 1e9 < since - 1:
                         # Restored from a backup, or on a disk that was not mounted before.
-                        self.bookmarks.set_bookmark(path, stamp, history.at_end(stamp[0], since))
+                        self.bookmarks.set_bookmark(path, stamp, history.at_end(path, stamp[0], since))
                     elif read is None or read[0] != stamp:
                         due[path] = history
         return due

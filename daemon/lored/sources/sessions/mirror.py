@@ -6,6 +6,8 @@ import os
 from datetime import UTC, datetime
 from pathlib import Path
 
+from msgspec.structs import replace
+
 from lore_client import files
 from lored.hosts.history.turns import History, Note, Where
 from lored.index.index import Index
@@ -43,8 +45,9 @@ class Mirror:
             return
         before, after = self._bookmarks.notes_of(path), {}
         for note in notes:
-            where = Where("", note.cwd or os.path.expanduser("~"))
-            if placing := await self._placer.place(history.host, where, "memory_files"):
+            wheres = [Where("", folder) for folder in note.folders or [os.path.expanduser("~")]]
+            placing, *others = [await self._placer.place(history.host, where, "memory_files") for where in wheres]
+            if placing and all(others):
                 request = Exported(
                     key=f"{history.host}/{note.key}",
                     title=note.title or "",
@@ -58,15 +61,23 @@ class Mirror:
                 after[digest] = before.get(digest) or await self._write(request, f"mirror {stamp}")
         for id_ in set(before.values()) - set(after.values()):
             await self._index.use(functools.partial(self._archive, id_, path))
-        # A file that is left out is looked at again, in case the settings change.
-        self._bookmarks.set_notes(history.host, path, stamp and (stamp if after or not notes else (-1, -1)), after)
+        # A file that is left out is not noted, and so is looked at again, in case the settings change.
+        self._bookmarks.set_notes(history.host, path, stamp if after else None, after)
 
     def _writes(self) -> MemoryWrites:
         return MemoryWrites(Caller(kind="daemon", now=datetime.now(UTC), mode="local"), Settings(), self._places)
 
     async def _write(self, request: Exported, idempotency_key: str) -> str:
         async def write() -> str:
-            return (await self._writer.submit(await self._writes().remember(request, idempotency_key))).memory.id
+            assert request.provenance
+            rows, own = self._index.rows, request
+            record = rows.record_of(DEVICE, request.namespace or "", request.scope or "", request.key or "")
+            holder = resolve(DEVICE, rows.history(DEVICE, record)) if record else None
+            theirs = holder and holder.provenance and holder.provenance.file
+            # Two clones of one repository each have memory files, and often of the same name.
+            if theirs and theirs != request.provenance.file and os.path.exists(theirs):
+                own = replace(request, key=f"{request.key}-{derive_id(request.provenance.file or '', digits=6)}")
+            return (await self._writer.submit(await self._writes().remember(own, idempotency_key))).memory.id
 
         return await self._index.use(write)
 
@@ -93,5 +104,5 @@ def _notes_in(history: History, path: Path) -> list[Note] | None:
             key = stem = stripped(one_line(note.key))[:200]
             while key in fit:
                 key = f"{stem}/{sum(known.startswith(stem) for known in fit) + 1}"
-            fit[key] = Note(key, title, text, note.cwd)
+            fit[key] = Note(key, title, text, note.folders)
     return list(fit.values())

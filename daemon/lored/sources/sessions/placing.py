@@ -1,10 +1,12 @@
 """Deciding whether a turn or a note is kept, and in which scope and namespace: as a write by its agent would be."""
 
+import os
 from collections.abc import Awaitable, Callable
 
 from lored.hosts.history.turns import Where
 from lored.model.caller import Caller
 from lored.model.errors import Invalid, Unavailable
+from lored.sources.sessions.bookmarks import Bookmarks
 from lored.sources.sessions.messages import Placing
 from lored.system.config.layers import Config
 from lored.writer.places import Places
@@ -14,7 +16,8 @@ Identify = Callable[[str, Where], Awaitable[tuple[Caller, list[Config]] | None]]
 
 
 class Placer:
-    def __init__(self, identify: Identify, places: Places) -> None:
+    def __init__(self, identify: Identify, places: Places, bookmarks: Bookmarks) -> None:
+        self._bookmarks = bookmarks
         self._identify = identify
         self._places = places
 
@@ -27,10 +30,16 @@ class Placer:
         if identified is None:
             return None
         caller, configs = identified
-        if not all(config.settings.mode != "off" and getattr(config.settings.sessions, switch) for config in configs):
+        if any(config.settings.mode == "off" or not getattr(config.settings.sessions, switch) for config in configs):
+            # The setting may go with its folder, as a worktree's does.
+            self._bookmarks.note_left_out(filter(None, (where.cwd, where.start)))
             return None
-        if any(config.doubtful for config in configs):
-            raise Unavailable("it waits until the configuration is mended, since that may exclude its folder")
+        if any(config.doubtful == "user" for config in configs):
+            raise Unavailable("it waits until your config.toml is mended, since that may exclude its folder")
+        # One repository's broken file must not hold up the others that share a transcript with it.
+        gone = (folder for folder in (where.cwd, where.start) if folder and not os.path.isdir(folder))
+        if any(config.doubtful for config in configs) or any(map(self._bookmarks.was_left_out, gone)):
+            return None
         if caller.writes_to is None:
             return None
         return Placing(caller.writes_to, await self._places.scope_for_conversation(caller))

@@ -31,8 +31,8 @@ class Config(Struct, frozen=True):
     problems: tuple[str, ...]
     # What the repository's file sets that waits for `lorectl trust`.
     waiting: tuple[str, ...]
-    # Whether a setting that keeps something private cannot be read.
-    doubtful: bool
+    # The layer, if any, in which a setting that keeps something private cannot be read.
+    doubtful: str | None
 
 
 class Site(Struct, frozen=True):
@@ -125,7 +125,7 @@ def _combine(environment: Layer, user: Layer, repository: Layer, trusted: bool) 
     while values["mode"] in denied:
         values["mode"] = MODES[MODES.index(values["mode"]) - 1]
         decided_by["mode"] = f"{decided_by['deny']} (by deny)"
-    return Config(_nest(values), decided_by, tuple(problems), tuple(waiting), doubtful is not None)
+    return Config(_nest(values), decided_by, tuple(problems), tuple(waiting), doubtful.name if doubtful else None)
 
 
 def _switches_off(key: str, value: Any, before: Any) -> bool:
