@@ -20,6 +20,7 @@ import psutil
 from tests.bench import corpus, sessions
 from tests.bench.timing import Race, first_reply, process
 from tests.support.relevance import CASES, RELATED, score
+from tests.support.transcripts import WRITERS
 from tests.support.user import User
 
 IDLE_SECONDS = 20
@@ -64,7 +65,7 @@ def measure(user, bin_, memories, rounds, history):
     chance = random.Random(1)
     shop = user.repository("shop", "git@github.com:acme/shop.git")
     user.git("checkout", "-qb", "fix/webhook-cache", cwd=shop)
-    lorectl("init", "--yes", "--no-service")
+    lorectl("init", "--yes", "--no-service", *(f"--host={host}" for host in WRITERS))
     scopes = ["repo::acme/shop"] * 7 + ["global", "repo::acme/blog", "repo::acme/site"]
     with (file := user.folder / "memories.jsonl").open("w") as lines:
         for number in range(memories):

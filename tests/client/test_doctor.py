@@ -84,7 +84,7 @@ def test_a_job_that_has_failed_for_a_day_is_shown_at_session_start_until_it_succ
         payload = {"hook_event_name": event, "cwd": str(shop)}
         return json.loads(lore.post(f"hook/{host}", json.dumps(payload))[1])
 
-    lore.remember("Staging listens on 5433", cwd=shop)
+    lore.record_sessions().remember("Staging listens on 5433", cwd=shop)
     lore.rpc("wait")
     broken = append(lore.folder / ".local/share/opencode/opencode.db", "not a database" * 100)
     (job,) = (job for job in lore.rpc("wait")["jobs"] if job["failing_since"])

@@ -158,3 +158,9 @@ def test_bad_lines_of_a_conversation_are_named_and_alike_numbering_loses_no_turn
     assert all(text in done.stderr for text in ("line 2: Cannot read '01/02/2023'", "line 3: `session`", "line 4"))
     user.ctl("import", "conversation", "-", stdin=lines([TURNS[0] | {"text": "Another file's ferret"}]))
     assert len(said(user, "ferret")) == 2
+
+
+def test_a_last_row_without_its_newline_is_imported_and_another_hosts_file_is_refused(user, shop):
+    file = append(user.folder / "copy.jsonl", Claude(user, shop).row("The last word").rstrip())
+    assert user.json("import", "claude", file)["imported"] == 1
+    assert "another host's" in user.ctl("import", "codex", file, code=1).stderr

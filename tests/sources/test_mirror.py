@@ -1,6 +1,7 @@
 """Hosts' own memory files become memories, and stay in step."""
 
 import json
+import re
 
 import pytest
 
@@ -128,3 +129,9 @@ def test_a_note_that_also_covers_an_excluded_folder_leaves_no_trace(lore, shop):
     append(lore.folder / ".codex/memories/MEMORY.md", f"# Both\napplies_to: cwd={shop} and cwd={client}\nText")
     append(lore.folder / ".claude/projects" / slug(client) / "memory/merger.md", "Text")
     assert (live(lore), b"merger" in lore.written_bytes()) == ({}, False)
+
+
+def test_a_file_from_a_session_with_the_mode_off_is_left_out(lore, shop, folder):
+    lore.hook("SessionStart", shop, re.search(r"originSessionId: (.*)", NOTE)[1], caller="LORE_MODE=off")
+    append(folder / "config.md", NOTE)
+    assert live(lore) == {}

@@ -47,7 +47,8 @@ def test_a_turn_is_found_unasked_with_its_scope_host_and_source_and_outlives_its
 @every_host
 def test_what_was_there_before_waits_for_an_import_even_when_the_session_goes_on(user, shop, host):
     transcript = WRITERS[host](user, shop).say("The old remark about walruses")
-    user.ctl("init", "--yes", "--no-service")
+    (user.home / "state/hosts.json").unlink()
+    user.ctl("init", "--yes", "--no-service", "--host", host)
     transcript.say("The new remark about walruses")
     assert totals(user)["passages"] == 1
     assert said(user, "walruses", cwd=shop) == ["The new remark about walruses"]
@@ -61,7 +62,7 @@ def test_a_transcript_from_before_the_watcher_with_half_a_last_line_is_imported_
     transcript = Claude(user, shop).say("First about quokkas", timestamp="2025-03-01T10:00:00Z")
     last = transcript.row("Second about quokkas")
     append(transcript.path, last[:40])
-    assert [user.json("import", "claude")[count] for count in ("imported", "imported", "skipped")] == [1, 0, 0]
+    assert [user.json("import", "claude")[count] for count in ("imported", "imported", "skipped")] == [1, 0, 1]
     append(transcript.path, last[40:])
     assert (totals(user)["passages"], totals(user)["skipped_rows"]) == (2, 0)
     shutil.rmtree(user.folder / ".claude")
@@ -221,7 +222,7 @@ def test_opencodes_reply_is_taken_once_it_is_whole_and_after_rows_were_deleted(l
     parent.say("Wombats di", "assistant", time={"start": 1})
     unfinished = parent.part
     Opencode(lore, shop, parent=parent.session).say("Subtask on wombats", at=int(time.time() * 1000) + 100_000)
-    assert totals(lore) | {"watching": None} == {"sessions": 1, "passages": 2, "skipped_rows": 0, "watching": None}
+    assert [totals(lore)[name] for name in ("sessions", "passages", "skipped_rows")] == [1, 2, 0]
     whole = json.dumps({"type": "text", "text": "Wombats dig", "time": {"start": 1, "end": 2}})
     parent.run("UPDATE part SET data = ? WHERE id = ?", whole, unfinished)
     assert until(lambda: said(lore, "dig di")) == ["Wombats dig"]
@@ -392,4 +393,39 @@ def test_a_repositorys_setting_holds_when_it_is_broken_or_gone_and_stalls_no_oth
     assert lore.rpc("wait")["problems"] == []
     shutil.rmtree(gone)
     lore.ctl("import", "opencode")
-    assert said(lore, "guanaco") == ["A guanaco in shop"]
+    assert sorted(said(lore, "guanaco")) == ["A guanaco in shop", "A guanaco in xxxxxxxxx"]
+
+
+def test_a_host_is_recorded_only_once_wired_and_with_a_projects_wiring_only_where_hooks_run(new_user):
+    user = new_user("newcomer")
+    shop = user.repository("shop")
+    user.start()
+    unwired = Claude(user, shop).say("Before any wiring, a tarsier")
+    assert (totals(user)["watching"], said(user, "tarsier")) == ({}, [])
+    user.ctl("init", "--yes", "--no-service", "--host", "codex")
+    hooked = Claude(user, shop)
+    user.hook("SessionStart", shop, hooked.session)
+    assert totals(user)["only_hooked"] == ["claude"]
+    for transcript in (unwired, hooked, Codex(user, shop), Cursor(user, shop)):
+        transcript.say(f"A tarsier in {'hooked' if transcript is hooked else type(transcript).__name__}")
+    totals(user)
+    assert sorted(said(user, "tarsier")) == ["A tarsier in Codex", "A tarsier in hooked"]
+
+
+def test_an_excluded_repositorys_worktree_is_excluded(lore, shop):
+    lore.git("worktree", "add", "-q", str(lore.folder / "elsewhere"), cwd=shop)
+    lore.configure('exclude = ["~/shop"]')
+    Codex(lore, lore.folder / "elsewhere").say("Confidential")
+    assert totals(lore)["passages"] == 0
+
+
+def test_reading_a_turn_shows_its_neighbours_and_a_commands_arguments_and_talk_of_tags_are_kept(lore, shop):
+    command = "<command-name>/review</command-name>\n<command-args>List<Private> or `<private>`</command-args>"
+    Claude(lore, shop).say(command).say("Redis or memcached for quokka?", "assistant").say("The second one")
+    totals(lore)
+    item = lore.read(lore.rpc("recall", query="quokka", cwd=shop)["hits"][0]["id"])
+    assert (item["before"]["snippet"], item["after"]["snippet"]) == (
+        "/review List<Private> or `<private>`",
+        "The second one",
+    )
+    assert "The second one" in lore.ctl("show", item["id"]).stdout

@@ -45,7 +45,7 @@ def test_a_tree_that_arrives_whole_and_a_file_that_is_replaced(lore, shop):
 
 
 def test_a_root_below_a_folder_that_the_default_filter_drops_and_behind_a_link(new_user):
-    user = new_user(".venv/node_modules/user")
+    user = new_user(".venv/node_modules/user").record_sessions()
     (real := user.folder / "real").mkdir()
     (user.folder / ".claude").symlink_to(real)
     user.start()

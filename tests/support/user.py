@@ -90,6 +90,14 @@ class User:
         self.home.mkdir(exist_ok=True)
         (self.home / "config.toml").write_text(text)
 
+    def record_sessions(self):
+        """What `init` notes for the daemon, without the wiring."""
+        folders = {"claude": ".claude", "codex": ".codex", "cursor": ".cursor", "opencode": ".local/share/opencode"}
+        (self.home / "state").mkdir(mode=0o700, parents=True, exist_ok=True)
+        noted = {host: {"folder": str(self.folder / folder), "everything": True} for host, folder in folders.items()}
+        (self.home / "state/hosts.json").write_text(json.dumps(noted))
+        return self
+
     # The daemon
 
     @property

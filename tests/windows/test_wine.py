@@ -82,7 +82,7 @@ def test_many_and_large_calls_share_one_daemon_and_survive_a_kill_and_a_reindex(
 
 def test_a_session_and_a_memory_file_are_followed(user):
     (shop := user.folder / "shop").mkdir()
-    user.ctl("start")
+    user.ctl("init", "--yes", "--no-service")
     project = user.folder / ".claude/projects" / "".join(c if c.isascii() and c.isalnum() else "-" for c in str(shop))
     (project / "memory").mkdir(parents=True)
     (project / "memory/habit.md").write_text("Walruses prefer tabs")

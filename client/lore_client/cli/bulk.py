@@ -51,7 +51,7 @@ def conversation(file: str, scope: str | None) -> int:
     """Import JSON Lines, each a turn with `session`, `id`, `speaker`, `time` and `text`.
 
     The turns become passages on this device, and are kept for as long as sessions are. Good lines are imported and
-    bad ones are named. Importing a turn again changes nothing.
+    bad ones are named. Importing a turn again changes nothing; with another text or scope it is a new turn.
     """
     source = "stdin" if file == "-" else os.path.abspath(file)
     return _import_lines(

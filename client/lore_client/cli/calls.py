@@ -2,7 +2,6 @@
 
 import json
 import os
-import sys
 from typing import Any
 
 from lore_client import launch, transport
@@ -12,10 +11,6 @@ Reply = dict[str, Any]
 # Long enough for the index of a very large store to be built. Ctrl-C ends the wait.
 _CALL_SECONDS = 3600.0
 _PROBE_SECONDS = 10.0
-_FIRST_START = (
-    "Starting Lore. From now on it keeps what is said in your agents' sessions, masked and on this machine. "
-    "To keep none: lorectl config set sessions.record false"
-)
 
 
 class Failed(Exception):
@@ -27,10 +22,7 @@ class Failed(Exception):
 def call(operation: str, /, **fields: object) -> Reply:
     """Call an operation, starting the daemon if needed. Fields that are None or False are left out."""
     seconds = _PROBE_SECONDS if operation == "status" else _CALL_SECONDS
-    home = transport.find_home()
-    if sys.stderr.isatty() and operation != "status" and not os.path.exists(home):
-        print(_FIRST_START, file=sys.stderr)
-    return _reply(*launch.post(home, operation, _body(fields), _headers(), seconds))
+    return _reply(*launch.post(transport.find_home(), operation, _body(fields), _headers(), seconds))
 
 
 def call_if_running(operation: str, /, **fields: object) -> Reply:

@@ -48,7 +48,9 @@ def _sessions(totals: Reply | None) -> str | None:
     if not totals:
         return None
     skipped = totals["skipped_rows"] and f"; {output.counted(totals['skipped_rows'], 'unknown row')} skipped"
-    return f"{totals['sessions']:,}, with {output.counted(totals['passages'], 'passage')}{skipped or ''}"
+    hosts = ", ".join(totals["watching"] if totals["recording"] else ()) or "none"
+    passages = output.counted(totals["passages"], "passage")
+    return f"{totals['sessions']:,}, with {passages}; recording {hosts}{skipped or ''}"
 
 
 def _last_success(job: Reply) -> str:

@@ -39,7 +39,9 @@ def size_of(host: str, path: str | None = None) -> Reply:
 
 
 def describe_size(size: Reply) -> str:
-    return f"{output.counted(size['transcripts'], 'transcript')} ({size['total_bytes'] / 1e6:,.1f} MB)"
+    kilobytes = size["total_bytes"] / 1e3
+    amount = f"{kilobytes / 1e3:,.0f} MB" if kilobytes > 2e3 else f"{kilobytes:,.0f} kB"
+    return f"{output.counted(size['transcripts'], 'transcript')} ({amount})"
 
 
 def import_history(host: str, path: str | None = None) -> Reply:
@@ -54,6 +56,8 @@ def import_history(host: str, path: str | None = None) -> Reply:
             done = max(step["done_bytes"], done)
             if (at := step["next"]) is None:
                 break
+    if path and totals["skipped"] and totals.total() == totals["skipped"]:
+        errors.append(f"{path}: no turn of {host} is in it. If it is another host's, name that host.")
     found = {name: size[name] for name in ("transcripts", "total_bytes")}
     return found | {name: totals[name] for name in _COUNTS} | {"errors": errors}
 
@@ -64,11 +68,14 @@ def report(host: str, reply: Reply) -> None:
         return
     summary = [f"Imported {output.counted(reply['imported'], 'turn')} from {describe_size(reply)}"]
     summary += [f"{reply['unchanged']:,} already here"] if reply["unchanged"] else []
-    summary += (
-        [f"left out {reply['left_out']:,} where Lore is off or the folder is unknown"] if reply["left_out"] else []
-    )
+    summary += [f"left out {reply['left_out']:,}"] if reply["left_out"] else []
     summary += [f"skipped {output.counted(reply['skipped'], 'unknown row')}"] if reply["skipped"] else []
     output.say(", ".join(summary) + ".")
+    if reply["left_out"]:
+        output.note(
+            "Left out are sessions run with Lore off, folders that `mode`, `exclude` or `sessions.record` rule out "
+            "(see `lorectl config show` there), and Cursor's whose folder cannot be told."
+        )
     for error in reply["errors"][:_MOST_ERRORS_SHOWN]:
         output.note(error, "red")
     if reply["errors"]:

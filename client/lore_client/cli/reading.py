@@ -143,6 +143,11 @@ def _facts(item: Reply) -> dict[str, object]:
             "said": output.local_time(item["created"]),
             "source": item["source"],
             "kept in": item["file"],
+            **{
+                name: its and f"{output.short_id(its['id'])} {its['snippet']}"
+                for name in ("before", "after")
+                for its in [item[name]]
+            },
         }
     return {
         "id": item["id"],

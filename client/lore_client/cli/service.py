@@ -26,7 +26,9 @@ def install() -> None:
     except Refused as error:
         raise Failed(f"The service was not installed: {error}. {ON_DEMAND}", "unavailable") from None
     call("status")
-    _report(ours.state())
+    if fault := fault_in(state := ours.state()):
+        raise Failed(f"{fault} See what {state.manager} says of `lored`.", "unavailable")
+    _report(state)
 
 
 @output.command("uninstall", service)

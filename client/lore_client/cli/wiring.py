@@ -17,7 +17,7 @@ from lore_client.cli.calls import Failed, call
 from lore_client.cli.daemon import stop_daemon
 from lore_client.cli.service import ON_DEMAND, describe
 from lore_client.setup import folders
-from lore_client.setup.checkup import obstacles
+from lore_client.setup.checkup import has_plugin, obstacles
 from lore_client.setup.edits import Unusable
 from lore_client.setup.hosts import HOSTS
 from lore_client.setup.managers import Refused
@@ -28,8 +28,8 @@ from lore_client.setup.wishes import Hooks, Wish
 _RECORDED = """
 Lore records, on this machine only:
 - the memories that you and your agents save, and which of them each session was shown;
-- from now on, your prompts and the replies in Claude Code, Codex, Cursor and opencode, for 90 days by default;
-- those hosts' own memory files.
+- from now on, your prompts and the replies in {hosts}, for 90 days by default;
+- {also}.
 Secrets are masked. Tools' output, <private> spans and excluded folders are left out.
 To keep no conversation: lorectl config set sessions.record false
 """
@@ -79,7 +79,9 @@ def init(
     state = None if no_service or project or service.declined else service.state()
     units = state.files if state and not state.unavailable and not (state.current and state.enabled) else []
     plan = _preview(plans, wishes) | {Path(unit): ["install the daemon as a service"] for unit in units}
-    changes = _confirm(plan, yes=yes, dry_run=dry_run, notice=_RECORDED)
+    also = "nothing of sessions outside this repository" if project else "those hosts' own memory files"
+    records = _RECORDED.format(hosts=_titles(names), also=also)
+    changes = _confirm(plan, yes=yes, dry_run=dry_run, notice=records)
 
     status = None
     notes = [describe(state)] if changes and state and state.unavailable else []
@@ -87,7 +89,9 @@ def init(
         # Started first, so that settings never point at a daemon that cannot run.
         call("status")
         _carry_out(plans, wishes)
-        folders.record(home, names, watched=True)
+        folders.record(
+            home, [name for name in names if not project or name not in folders.recorded(home)], everything=not project
+        )
         try:
             if units:
                 service.install(stop_daemon)
@@ -104,7 +108,7 @@ def init(
         "hosts": names,
         "changes": changes,
         "dry_run": dry_run,
-        "records": _RECORDED.strip(),
+        "records": records.strip(),
         "notes": notes,
         "status": status,
     }
@@ -156,20 +160,30 @@ def uninstall(yes: bool, hosts: tuple[str, ...], project: bool, dry_run: bool) -
     changes = _confirm(_preview(plans, wishes) | units, yes=yes, dry_run=dry_run)
     if not dry_run:
         _carry_out(plans, wishes)
-        if not project and os.path.isdir(home):
-            folders.record(home, list(hosts or HOSTS), watched=False)
+        recorded = folders.recorded(home)
+        folders.stop_recording(
+            home, [host for host in hosts or HOSTS if host in recorded and not (project and recorded[host].everything)]
+        )
         if everything:
             service.uninstall()
             stop_daemon()
     if not output.answered({"changes": changes, "dry_run": dry_run, "home": home}) and not dry_run:
-        output.say(f"{'Lore is unwired' if changes else 'Nothing was wired'}. Your memories stay in {home}.")
+        output.say(
+            f"{'Lore is unwired' if changes else 'There was no wiring to remove'}. Your memories stay in {home}."
+        )
+        if not project and (here := repository_here()) and Plans(home, here).wired():
+            output.say("This repository still wires Lore. To undo that too: lorectl uninstall --project", "yellow")
+        if not project and "claude" in (hosts or HOSTS) and has_plugin():
+            output.say("Lore's plugin is still enabled. To remove it too: claude plugin uninstall lore", "yellow")
 
 
 def _preview(plans: Plans, wishes: list[Wish]) -> dict[Path, list[str]]:
     try:
         return plans.wiring.preview(plans.edits(wishes))
     except Unusable as error:
-        raise Failed(str(error), "invalid") from None
+        raise Failed(
+            f"{error} No host's settings were changed; --host names those to go ahead with.", "invalid"
+        ) from None
 
 
 def _confirm(plan: dict[Path, list[str]], *, yes: bool, dry_run: bool, notice: str = "") -> list[dict[str, Any]]:
@@ -177,6 +191,7 @@ def _confirm(plan: dict[Path, list[str]], *, yes: bool, dry_run: bool, notice: s
     lines = [f"{path}: {'; '.join(changes)}" for path, changes in plan.items()] + [notice] * bool(plan and notice)
     for line in lines if not output.wants_json() or _can_ask() else ():
         (output.note if output.wants_json() else output.say)(line)
+    sys.stdout.flush()
     if plan and not (yes or dry_run):
         if not _can_ask():
             raise click.UsageError("There is no terminal to ask in. Add --yes to make these changes.")

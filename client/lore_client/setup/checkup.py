@@ -42,14 +42,25 @@ def check_hosts(home: str, project: Path | None) -> Iterator[tuple[Wish | None, 
             faults = [*_differences(plans, wish), *obstacles(wish, project)]
         except Unusable as error:
             faults = [Check(wish.host, "failure", str(error), f"Once it is mended, run `{_init(wish)}`.")]
-        yield wish, faults or [Check(wish.host, "ok", f"Wired in {wish.folder}, with hooks: {wish.hooks}.")]
+        # A round trip could only fail for the same reason.
+        yield (
+            None if any(fault.subject == "PATH" for fault in faults) else wish,
+            faults or [Check(wish.host, "ok", f"Wired in {wish.folder}, with hooks: {wish.hooks}.")],
+        )
     wired = {wish.host for _, wish in wirings}
-    if "claude" not in wired and _has_plugin():
+    if "claude" not in wired and has_plugin():
         wired.add("claude")
-        yield None, _on_path("claude") or [Check("claude", "ok", "Wired by the plugin.")]
+        yield (
+            None,
+            _on_path("claude") or [Check("claude", "ok", "Wired by the plugin, whose commands --deep does not run.")],
+        )
     for host in own.installed_hosts():
         if host not in wired:
             finding, remedy = f"{HOSTS[host].TITLE} is not wired.", f"Run `lorectl init --host {host}`."
+            try:
+                own.wiring.preview(own.edits([own.wish(host, None, None)]))
+            except Unusable as error:
+                finding += f" {error}"
             yield None, [Check(host, "warning" if wired else "failure", finding, remedy)]
     if not wired and not own.installed_hosts():
         yield None, [Check("hosts", "warning", "No agent host was found.", "Install one, and run `lorectl init`.")]
@@ -78,7 +89,7 @@ def _init(wish: Wish, *options: str) -> str:
 
 def _differences(plans: Plans, wish: Wish) -> Iterator[Check]:
     def described(changes: dict[Path, list[str]]) -> str:
-        return " ".join(f"{path} needs Lore to {'; '.join(its)}." for path, its in changes.items())
+        return " ".join(f"{path} is not as `init` leaves it. To do: {'; '.join(its)}." for path, its in changes.items())
 
     own_edits = HOSTS[wish.host].edits(wish)
     if changes := plans.wiring.preview(own_edits):
@@ -96,9 +107,15 @@ def obstacles(wish: Wish, project: Path | None) -> Iterator[Check]:
         yield from _on_path(wish.host)
     if wish.host == "codex":
         trust = codex.trust_of_hooks(*((codex.folder(), wish.folder) if wish.for_project else (wish.folder,)))
-        if waiting := [f"{event} ({state})" for event, state in trust.items() if state != "trusted"]:
-            yield Check("codex", "failure", f"Lore's hook does not run on {', '.join(waiting)}.", codex.HOW_TO_TRUST)
+        if waiting := {event: state for event, state in trust.items() if state != "trusted"}:
+            states = " or ".join(sorted(set(waiting.values())))
+            yield Check(
+                "codex", "failure", f"Lore's hook does not run on {', '.join(waiting)} ({states}).", codex.HOW_TO_TRUST
+            )
     if wish.host == "claude":
+        if has_plugin() and not wish.for_project:
+            finding = "Claude Code also has Lore's plugin, so it lists Lore's tools and skills twice."
+            yield Check("claude", "warning", finding, "Run `claude plugin uninstall lore`.")
         shared = [project / ".claude" / name for name in ("settings.json", "settings.local.json")] if project else []
         for path in [HOSTS["claude"].folder() / "settings.json", *shared]:
             settings = _settings_in(path)
@@ -112,11 +129,11 @@ def obstacles(wish: Wish, project: Path | None) -> Iterator[Check]:
 def _on_path(host: str) -> list[Check]:
     if shutil.which("lore-hook") and shutil.which("lore-mcp"):
         return []
-    finding = "This wiring calls lore-hook and lore-mcp by name, and they are not on the PATH."
-    return [Check(host, "failure", finding, "Add the folder that holds lorectl to your PATH.")]
+    finding = f"The wiring of {HOSTS[host].TITLE} calls lore-hook and lore-mcp by name, and they are not on the PATH."
+    return [Check("PATH", "failure", finding, "Add the folder that holds lorectl to your PATH.")]
 
 
-def _has_plugin() -> bool:
+def has_plugin() -> bool:
     enabled = _settings_in(HOSTS["claude"].folder() / "settings.json").get("enabledPlugins")
     return isinstance(enabled, dict) and any(name.startswith("lore@") and on for name, on in enabled.items())
 

@@ -37,6 +37,13 @@ class Wiring:
         """Changes to this are saved with the next `apply`."""
         return self._record["answers"]
 
+    def may_hold_ours(self, edit: Edit) -> bool:
+        """A broken file that Lore has never been in need not stop an uninstall."""
+        try:
+            return str(edit.path) in self._record["added"] or b"lore" in edit.path.read_bytes().replace(b"\0", b"")
+        except OSError:
+            return edit.path.exists()
+
     def preview(self, edits: list[Edit]) -> dict[Path, list[str]]:
         """What would change in each file. Fails if any cannot be edited, so that none is."""
         edited = {edit.path: self._edited(edit)[1] for edit in edits}

@@ -1,10 +1,17 @@
-"""Where each host keeps its history. `init` notes it for the daemon, which may lack the terminal's variables."""
+"""Which hosts' histories are recorded, and where those are. The daemon may lack the terminal's variables."""
 
 import json
 import os
 from pathlib import Path
+from typing import NamedTuple
 
 from lore_client import files, launch
+
+
+class Recording(NamedTuple):
+    folder: str
+    # False for a host that only a project or the plugin wires: just the sessions in which Lore's hooks run.
+    everything: bool
 
 
 def history_folder(host: str) -> Path:
@@ -21,16 +28,24 @@ def record_file(home: str) -> Path:
     return Path(home, "state", "hosts.json")
 
 
-def recorded(home: str) -> dict[str, str | None]:
-    """Each host's folder, or None for one that was uninstalled, and is no longer watched."""
+def recorded(home: str) -> dict[str, Recording]:
     try:
         saved = json.loads(record_file(home).read_bytes())
-        return {host: folder for host, folder in saved.items() if isinstance(folder, str | None)}
-    except (OSError, ValueError, AttributeError):
+        return {host: Recording(str(its["folder"]), its["everything"] is True) for host, its in saved.items()}
+    except (OSError, ValueError, AttributeError, TypeError, KeyError):
         return {}
 
 
-def record(home: str, hosts: list[str], *, watched: bool) -> None:
+def record(home: str, hosts: list[str], *, everything: bool) -> None:
+    _save(home, recorded(home) | {host: Recording(str(history_folder(host)), everything) for host in hosts})
+
+
+def stop_recording(home: str, hosts: list[str]) -> None:
+    if (before := recorded(home)).keys() & hosts:
+        _save(home, {host: its for host, its in before.items() if host not in hosts})
+
+
+def _save(home: str, recordings: dict[str, Recording]) -> None:
     launch.make_folder(home, "state")
-    folders = recorded(home) | {host: str(history_folder(host)) if watched else None for host in hosts}
-    files.replace(record_file(home), json.dumps(folders, indent=1).encode())
+    text = json.dumps({host: its._asdict() for host, its in recordings.items()}, indent=1)
+    files.replace(record_file(home), text.encode())

@@ -58,7 +58,12 @@ class Plans:
         ]
 
     def edits(self, wishes: list[Wish]) -> list[Edit]:
-        edits = [edit for wish in wishes for edit in HOSTS[wish.host].edits(wish)]
+        edits = [
+            edit
+            for wish in wishes
+            for edit in HOSTS[wish.host].edits(wish)
+            if wish.wired or self.wiring.may_hold_ours(edit)
+        ]
         # Several hosts read one folder of skills, which stays for as long as any of them is wired.
         after = {(wish.host, wish.folder): wish for wish in [*self.wired(), *wishes]}.values()
         in_use = {self._skills(wish) for wish in after if wish.wired}

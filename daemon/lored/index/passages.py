@@ -99,6 +99,15 @@ class PassageIndex:
         rows = self._select(span, "passages", "passages.id >= :start AND passages.id < :start || '~'", start=start)
         return list(itertools.islice(rows, limit))
 
+    def beside(self, span: Span, row: PassageRow) -> tuple[PassageRow | None, PassageRow | None]:
+        """The passages before and after one in its session."""
+        own = "file = :file AND n {} (SELECT n FROM passages WHERE id = :id) ORDER BY n {} LIMIT 1"
+        before, after = (
+            list(self._select(span, "passages", own.format(*way), file=row.file, id=row.passage().id))
+            for way in (("<", "DESC"), (">", "ASC"))
+        )
+        return next(iter(before), None), next(iter(after), None)
+
     def newest_first(self, span: Span) -> Iterator[PassageRow]:
         """By when they came in."""
         return self._select(span, "passages", "1 ORDER BY n DESC")

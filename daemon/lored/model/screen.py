@@ -23,6 +23,7 @@ from lored.model.spans import without_comments, without_spans
 VERSION = 1
 
 _SGR = re.compile(r"\x1b\[[\d;]{0,40}[mK]")
+_PRIVATE = re.compile(r"<\s{0,9}/\s{0,9}private|(?<![\w`])<\s{0,9}private", re.IGNORECASE)
 _NAMESPACE = re.compile(r"\w[\w.-]{0,63}")
 
 
@@ -80,7 +81,8 @@ def stripped(text: str) -> str:
     """
     text = strip_hidden(re.sub(r"\r\n?", "\n", _SGR.sub("", scrub(text))))
     if "<" in text:
-        text = without_spans(text, "private", to_the_end=True)
+        # With no closing tag anywhere, `List<Private>` and a tag in backticks are only talk about code.
+        text = without_spans(text, "private", to_the_end=True) if _PRIVATE.search(text) else text
         text = without_comments(without_spans(text, "lore-recall|lore-request", to_the_end=False))
     # What is left may have lost the neighbour for whose sake a joiner was allowed.
     return strip_hidden(mask(text).text.strip())

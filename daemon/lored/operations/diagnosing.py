@@ -11,7 +11,7 @@ from typing import Annotated, Literal
 from msgspec import Meta, Struct
 
 from lored.hosts.history import HISTORIES
-from lored.model.caller import STORES
+from lored.model.caller import DEVICE, STORES
 from lored.model.errors import LoreError
 from lored.operations.call import Call
 from lored.operations.running import Status, daemon_problems, status
@@ -42,7 +42,7 @@ async def diagnose(call: Call, request: Request) -> Checks:
         )
     state = await status(call := await call.moved_to(call.site.cwd, None), request)
     checks = await asyncio.to_thread(_stores, daemon.home.stores)
-    checks += await asyncio.to_thread(_histories, daemon.follower.watching)
+    checks += await asyncio.to_thread(_histories, daemon.follower.watching, _recording(call))
     return Checks([*_config(call, state), *checks, *_scopes(state), *await _background(call, state)])
 
 
@@ -50,10 +50,7 @@ def _config(call: Call, state: Status) -> list[Check]:
     problems = (
         call.config.problems if call.caller.kind == "person" else ["It has a problem."] * bool(call.config.problems)
     )
-    checks = [
-        Check("config", "failure", problem, "Mend it. `lorectl config show` lists the settings.")
-        for problem in problems
-    ]
+    checks = [Check("config", "failure", problem, "`lorectl config show` lists the settings.") for problem in problems]
     if state.waiting_for_trust:
         finding = f"This repository's {', '.join(state.waiting_for_trust)} do not apply yet."
         checks.append(Check("config", "warning", finding, "Run `lorectl trust` if you trust it."))
@@ -63,14 +60,14 @@ def _config(call: Call, state: Status) -> list[Check]:
     if call.config.settings.debug.payloads:
         remedy = "When the bug is reported, run `lorectl config unset debug.payloads`."
         checks.append(Check("config", "warning", "Hooks' payloads are being recorded.", remedy))
-    return checks or [Check("config", "ok", f"The mode here is {state.mode}.")]
+    return checks or [Check("config", "ok", "It can be read, and Lore is on here.")]
 
 
 def _stores(stores: Path) -> list[Check]:
     checks = []
-    for store in STORES:
+    for store, part in (*((store, "journal") for store in STORES), (DEVICE, "sessions")):
         folder = next(
-            path for path in (stores / store / "journal", stores / store, *(stores / store).parents) if path.exists()
+            path for path in (stores / store / part, stores / store, *(stores / store).parents) if path.exists()
         )
         try:
             with tempfile.TemporaryFile(dir=folder, prefix=".") as file:
@@ -85,14 +82,21 @@ def _stores(stores: Path) -> list[Check]:
     return checks or [Check("stores", "ok", f"{' and '.join(STORES).capitalize()} can be written, in {stores}.")]
 
 
-def _histories(watching: dict[str, str]) -> list[Check]:
-    checks, found = [], []
+def _recording(call: Call) -> str:
+    follower = call.daemon.follower
+    if not call.config.settings.sessions.record:
+        return "None are recorded here: `sessions.record` is off."
+    hosts = [host + " (where Lore's hooks run)" * (host in follower.only_hooked) for host in follower.watching]
+    return f"Recording those of {', '.join(hosts)}." if hosts else "None are recorded until a host is wired."
+
+
+def _histories(watching: dict[str, str], recording: str) -> list[Check]:
+    checks = []
     for host, folder in watching.items():
         history = HISTORIES[host](Path(folder))
         for place in history.folders() + history.databases():
             try:
                 (place.open("rb") if place in history.databases() else os.scandir(place)).close()
-                found.append(host)
             except FileNotFoundError:
                 continue
             except OSError as error:
@@ -100,8 +104,7 @@ def _histories(watching: dict[str, str]) -> list[Check]:
                 checks.append(
                     Check("sessions", "failure", finding, "Mend its permissions, or the system's privacy settings.")
                 )
-    hosts = ", ".join(dict.fromkeys(found))
-    return checks or [Check("sessions", "ok", f"Watching those of {hosts}." if hosts else "No host has any yet.")]
+    return checks or [Check("sessions", "ok", recording)]
 
 
 def _scopes(state: Status) -> list[Check]:
@@ -115,6 +118,6 @@ async def _background(call: Call, state: Status) -> list[Check]:
     checks = [Check("jobs", "failure", problem, remedy) for problem in await daemon_problems(call)]
     checks = checks or [Check("jobs", "ok", "None is failing.")]
     if state.backlog:
-        finding = f"{state.backlog:,} files wait to be indexed."
+        finding = f"Files that wait to be indexed: {state.backlog:,}."
         return [*checks, Check("backlog", "warning", finding, "`lorectl wait` returns once they are.")]
     return [*checks, Check("backlog", "ok", "Everything is indexed.")]

@@ -72,12 +72,20 @@ class Hits(Struct, frozen=True):
     hits: list[Hit]
 
 
+class Beside(Struct, frozen=True):
+    id: str
+    title: str
+    snippet: str
+
+
 class Item(Memory, frozen=True, kw_only=True):
     """A whole memory or passage. Its `status` is `expired` once it has."""
 
     shadowed_by: str | None
     source: str
     file: Annotated[str | None, Meta(description="For a passage, its session's file, which may be deleted.")] = None
+    before: Annotated[Beside | None, Meta(description="For a passage, the turn before it.")] = None
+    after: Beside | None = None
 
 
 class Read(Request, frozen=True, kw_only=True):
@@ -219,7 +227,11 @@ async def read(call: Call, request: Read) -> Items:
             if isinstance(item, NotFound) and (row := at_address(passages, span, address)):
                 fields = msgspec.structs.asdict(as_memory(passage := row.passage(), aliases))
                 file = str(archive.files.folder / row.file)
-                found[address] = Item(**fields, shadowed_by=None, source=passage.source, file=file)
+                turns = (its and as_memory(its.passage(), aliases) for its in passages.beside(span, row))
+                before, after = (Beside(its.id, its.title, snippet(its, "", [])) if its else None for its in turns)
+                found[address] = Item(
+                    **fields, shadowed_by=None, source=passage.source, file=file, before=before, after=after
+                )
 
     fetch(index.rows) if len(request.ids) <= 20 else await index.scan(fetch)
     if any(isinstance(item, NotFound) for item in found.values()):
@@ -270,6 +282,8 @@ def render_items(reply: Items) -> str:
     for item in reply.items:
         if item.kind == PASSAGE:
             blocks.append(f"{item.id} {item.scope} (said by {item.title} on {item.updated.date()})\n{item.text}")
+            for name, its in (("Before", item.before), ("After", item.after)):
+                blocks[-1] += f"\n{name} it, {short_id(its.id)} {its.title}: {its.snippet}" if its else ""
             continue
         facts = [item.kind, item.status, f"written {item.updated.date()}", f"met {item.recurrences}×"]
         facts += [f"by {item.provenance.host or item.provenance.kind}"] if item.provenance else []

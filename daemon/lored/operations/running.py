@@ -33,6 +33,8 @@ class SessionTotals(Struct, frozen=True):
     passages: int
     skipped_rows: Annotated[int, Meta(description="Rows of watched transcripts that were not understood.")]
     watching: Annotated[dict[str, str], Meta(description="Each watched host's folder.")]
+    only_hooked: Annotated[list[str], Meta(description="Those of them recorded only where Lore's hooks run.")]
+    recording: Annotated[bool, Meta(description="The setting `sessions.record`, here.")]
 
 
 class Status(Struct, frozen=True, kw_only=True):
@@ -113,7 +115,9 @@ async def _sessions(call: Call) -> SessionTotals:
     with contextlib.suppress(*_DISK_FAULTS):
         skipped = follower.bookmarks.skipped_rows()
         totals = await call.daemon.archive.look(PassageIndex.totals)
-    return SessionTotals(*totals or (0, 0), skipped, follower.watching)
+    return SessionTotals(
+        *totals or (0, 0), skipped, follower.watching, follower.only_hooked, call.config.settings.sessions.record
+    )
 
 
 async def daemon_problems(call: Call) -> list[str]:

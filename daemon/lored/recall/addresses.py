@@ -27,7 +27,10 @@ def find(rows: Rows, caller: Caller, address: str) -> Row:
             {row.id: row for row in _by_id(rows, caller, address) + _by_key(rows, caller, None, address)}.values()
         )
     if not found:
-        raise NotFound(f"No memory is at {address[:200]!r}. Give an id or SCOPE::KEY as a search or a list shows it.")
+        raise NotFound(
+            f"No memory is at {address[:200]!r}. Give an id or SCOPE::KEY as a search or a list shows it."
+            + " A passage can only be read; `lorectl show` names its file." * address.endswith("@device")
+        )
     if len(found) > 1:
         choices = ", ".join(f"{row.id} ({row.memory().address})" for row in found[:_MOST_CHOICES])
         raise Invalid(f"{address[:200]!r} fits several memories: {choices}. Give one's id.")

@@ -95,7 +95,7 @@ def _open(home: Home, build: Build, opened: contextlib.AsyncExitStack) -> Daemon
     index, archive, trust = Index(home, journals, jobs, Workers()), Archive(home, jobs), Trust(home)
     writer = Writer(journals, index, jobs)
     places = Places(index, writer)
-    placer = Placer(lambda host, where: identify(daemon, host, where), places, bookmarks)
+    placer = Placer(lambda *session: identify(daemon, *session), places, bookmarks)
     follower = Follower(home, trust, jobs, bookmarks, archive, placer, Mirror(bookmarks, placer, index, writer, places))
     # The last is closed first.
     for close in (index.close, archive.close, writer.close, jobs.stop, follower.close):

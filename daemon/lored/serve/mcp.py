@@ -114,7 +114,7 @@ async def _result(daemon: Daemon, method: str, params: dict[str, Any], origin: O
     config = load_config(daemon.home, daemon.trust, site_of(origin.cwd), facts.get("LORE_MODE"), facts.get("LORE_DENY"))
     on = config.settings.mode != "off"
     # For a host whose hooks are not wired, this is the only sign that a session is not to be recorded.
-    daemon.follower.note_session(origin.host or "", origin.session, None, facts)
+    daemon.follower.note_session(origin.host or "", origin.session, None, facts, hooked=False)
     about: dict[str, Any] = {"capabilities": {"tools": {}}} | ({"instructions": _INSTRUCTIONS} if on else {})
     if method == "tools/list":
         return {"tools": _tools() if on else []}

@@ -39,7 +39,9 @@ async def drain_spool(daemon: Daemon) -> None:
 async def _take(daemon: Daemon, path: Path) -> None:
     pointer = msgspec.convert(decode_json(path.read_bytes()), _Pointer)
     origin = origin_of({"Lore-Caller": pointer.caller}, agent=True, host=pointer.host)
-    daemon.follower.note_session(pointer.host, pointer.session, pointer.transcript, origin.facts)
+    daemon.follower.note_session(
+        pointer.host, pointer.session, pointer.transcript, origin.facts, hooked=origin.facts.get("LORE_MODE") != "off"
+    )
     call = await daemon.index.use(lambda: call_for(daemon, origin, pointer.cwd, None))
     if call.caller.mode != "off":
         daemon.sessions.note_session(msgspec.structs.replace(call.caller, session=pointer.session), pointer.transcript)

@@ -10,10 +10,11 @@ from lored.serve.spool import drain_spool
 from lored.system.config.layers import Config
 
 
-async def identify(daemon: Daemon, host: str, where: Where) -> tuple[Caller, list[Config]] | None:
+async def identify(daemon: Daemon, host: str, where: Where, only_hooked: bool) -> tuple[Caller, list[Config]] | None:
     # A pointer may say that this very session is not to be recorded.
     await drain_spool(daemon)
-    if (cwd := where.cwd or daemon.sessions.ledger.folder_of(host, where.session)) is None:
+    hooked_in = daemon.sessions.ledger.folder_of(host, where.session)
+    if (cwd := where.cwd or hooked_in) is None or (only_hooked and not hooked_in):
         return None
     configs = []
     for variables in daemon.follower.bookmarks.environments(host, where.session) or [{}]:

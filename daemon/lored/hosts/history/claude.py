@@ -21,6 +21,7 @@ _BOOKKEEPING = frozenset(
 )
 # The host puts these in the user's mouth.
 _NOT_SAID = ("<command-name>", "<command-message>", "<local-command-", "<bash-", "[Request interrupted by user")
+_COMMAND = re.compile(r"<command-name>([^<]*)</command-name>.{0,500}?<command-args>(.*)</command-args>", re.DOTALL)
 _ADDED = "system-reminder|ide_selection|ide_opened_file|task-notification"
 # `MEMORY.md` is mostly a list of the other files.
 _INDEX_LINE = re.compile(r"^[ \t]*(?:[-*][ \t]+\[[^\]\n]*\]\([^)\n]*\.md\).*|#.*)$", re.MULTILINE)
@@ -68,6 +69,8 @@ class ClaudeHistory(LinesHistory):
             return None
         text = said_in(fields["message"]["content"])
         if speaker == USER:
+            if text.lstrip().startswith("<command-") and (command := _COMMAND.search(text)) and command[2].strip():
+                text = f"{command[1]} {command[2]}"
             text = "" if text.lstrip().startswith(_NOT_SAID) else without_spans(text, _ADDED, to_the_end=False)
         if fields.get("isSidechain"):
             speaker = ASSISTANT if speaker == USER else SUBAGENT
@@ -84,7 +87,15 @@ class ClaudeHistory(LinesHistory):
         if path.stem.upper() == "MEMORY" and not _INDEX_LINE.sub("", body).strip():
             return []
         description = text_in(fields, "description")
-        return [Note(path.stem, description, body.strip() or description or "", (cwd,) if cwd else ())]
+        return [
+            Note(
+                path.stem,
+                description,
+                body.strip() or description or "",
+                (cwd,) if cwd else (),
+                text_in(fields.get("metadata"), "originSessionId") or "",
+            )
+        ]
 
 
 def _is_typed_meanwhile(attachment: dict[str, Any]) -> bool:

@@ -62,7 +62,7 @@ class LinesHistory(History):
                 self._read_opening(self.opening_of(path), mark.context, written)
             offset = mark.offset = file.seek(start)
             characters = 0
-            for line, size in _whole_lines(file):
+            for line, size in _whole_lines(file, to_the_end=mark.to_the_end):
                 characters += self._take(batch, line, path, offset, written)
                 offset += size
                 mark.offset = mark.offset if self.is_provisional(line) else offset
@@ -135,12 +135,12 @@ def _resume(file: IO[bytes], bookmark: Bookmark) -> int | None:
     return offset - len(before.rpartition(b"\n")[2])
 
 
-def _whole_lines(file: IO[bytes]) -> Iterator[tuple[bytes, int]]:
+def _whole_lines(file: IO[bytes], *, to_the_end: bool = False) -> Iterator[tuple[bytes, int]]:
     """Each line that has its newline, with its length. Of one that is too long, a stand-in that is no row."""
     size = 0
     while chunk := file.readline(_ROW_BYTES):
         size += len(chunk)
-        if chunk.endswith(b"\n"):
+        if chunk.endswith(b"\n") or (to_the_end and len(chunk) < _ROW_BYTES):
             yield chunk if size == len(chunk) else b"?", size
             size = 0
         elif len(chunk) < _ROW_BYTES:

@@ -47,6 +47,8 @@ class Bookmark(Struct, omit_defaults=True):
     # For a file that has been replaced: what to pass over in it, by time or, for want of times, by offset.
     not_before: float = 0.0
     not_below: int = 0
+    # For an import, which will not come back: take a last row that has no newline.
+    to_the_end: bool = False
     # For a database: the rows near the bookmark that have been dealt with, and their times.
     seen: dict[str, int] = {}
     # What earlier rows said that later ones do not repeat.
@@ -71,6 +73,7 @@ class Note(NamedTuple):
     text: str
     # The folders that it is about, of which the first decides its scope. None for everywhere.
     folders: tuple[str, ...]
+    session: str = ""
 
 
 class History:

@@ -164,7 +164,7 @@ def main() -> None:
                 archivist = Archivist(SessionFiles(stores), index)
             outcome = archivist.answer(decoder.decode(line))
         except (OSError, EOFError, sqlite3.Error, Unusable) as error:
-            outcome = Outcome(failure=_label(getattr(error, "strerror", None) or str(error)), damage=is_damage(error))
+            outcome = Outcome(failure=_label(str(error), 500), damage=is_damage(error))
         sys.stdout.buffer.write(msgspec.json.encode(outcome) + b"\n")
         sys.stdout.buffer.flush()
 

@@ -39,6 +39,7 @@ _MOST_STRAYS = 16
 class _Watched(NamedTuple):
     history: History
     since: float
+    everything: bool
 
 
 class Follower:
@@ -74,6 +75,10 @@ class Follower:
     def watching(self) -> dict[str, str]:
         return {host: str(watched.history.folder) for host, watched in self._watched.items()}
 
+    @property
+    def only_hooked(self) -> list[str]:
+        return [host for host, watched in self._watched.items() if not watched.everything]
+
     async def start(self) -> None:
         """Returns once it is settled what counts as past history, so that all that is said from then on is taken."""
         await self._jobs.run(_WATCHING, self._arrange())
@@ -86,12 +91,19 @@ class Follower:
         """Look at everything, whether or not the watcher has reported it yet."""
         await self._round(everything=True)
 
-    def note_session(self, host: str, session: str | None, transcript: str | None, facts: Mapping[str, str]) -> None:
+    def note_session(
+        self, host: str, session: str | None, transcript: str | None, facts: Mapping[str, str], *, hooked: bool = True
+    ) -> None:
         """What a hook knows of a session that its transcript does not say."""
         variables = {name: stripped(facts[name]) for name in transport.LORE_VARIABLES if facts.get(name)}
         variables.pop("LORE_LABELS", None)
         if session and variables:
             self.bookmarks.add_environment(host, session, variables)
+        if not hooked or host not in HISTORIES:
+            return
+        if host not in self._watched and host not in folders.recorded(home := str(self._home.path)):
+            folders.record(home, [host], everything=False)
+            self._hint(set(self._settings))
         if transcript and (watched := self._watched.get(host)):
             history, path = watched.history, Path(transcript)
             covered = path in self._strays or any(transcript.startswith(str(folder)) for folder in history.folders())
@@ -100,9 +112,10 @@ class Follower:
                 self._point_watcher()
                 self._hint({path})
 
-    async def read(self, history: History, path: Path, bookmark: Bookmark) -> Outcome:
+    async def read(self, history: History, path: Path, bookmark: Bookmark, *, only_hooked: bool = False) -> Outcome:
         request = ReadTranscript(history.host, bytes(history.folder), bytes(path), bookmark)
-        return await self._archive.take(request, functools.partial(self._placer.place, history.host))
+        place = functools.partial(self._placer.place, history.host, only_hooked=only_hooked)
+        return await self._archive.take(request, place)
 
     def _hint(self, paths: set[Path]) -> None:
         self._hints |= paths
@@ -140,17 +153,17 @@ class Follower:
     def _find_hosts(self) -> dict[str, _Watched]:
         watched, recorded = {}, folders.recorded(str(self._home.path))
         for host, kind in HISTORIES.items():
-            if (folder := recorded.get(host, folders.history_folder(host))) is None:
+            if host not in recorded:
                 self.bookmarks.end_watching(host)
                 continue
-            history = kind(Path(folder))
+            history = kind(Path(recorded[host].folder))
             if (since := self.bookmarks.watched_since(host, history.folder)) is None:
                 since = time.time()
                 for path in _files_of(history.folders() + history.databases()):
                     if history.is_transcript(path) and (stamp := history.stamp(path)):
                         self.bookmarks.set_bookmark(path, stamp, history.at_end(path, stamp[0], since))
                 self.bookmarks.begin_watching(host, history.folder, since)
-            watched[host] = _Watched(history, since)
+            watched[host] = _Watched(history, since, recorded[host].everything)
         return watched
 
     def _point_watcher(self) -> None:
@@ -196,7 +209,9 @@ class Follower:
         if history.is_memory_file(path):
             await self._mirror.follow(history, path)
         elif stamp := history.stamp(path):
-            outcome = await self.read(history, path, self.bookmarks.bookmark(path))
+            outcome = await self.read(
+                history, path, self.bookmarks.bookmark(path), only_hooked=not self._watched[history.host].everything
+            )
             assert outcome.bookmark is not None
             # Only now that the turns are on the disk. Reading them again after a crash would add nothing.
             self.bookmarks.set_bookmark(path, (-1, -1) if outcome.more else stamp, outcome.bookmark, outcome.skipped)
@@ -206,7 +221,7 @@ class Follower:
     def _changed(self, hints: set[Path] | None) -> dict[Path, History]:
         """The files to read, among those hinted at or among all. Blocks."""
         due = {}
-        for host, (history, since) in self._watched.items():
+        for host, (history, since, everything) in self._watched.items():
             single = history.databases() + [path for path, its_host in self._strays.items() if its_host == host]
             places = history.folders() + single
             if hints is not None:
@@ -217,7 +232,7 @@ class Follower:
             known = [path for path in mirrored if hints is None or any(map(path.is_relative_to, places))]
             for path in {*_files_of(places), *known}:
                 if history.is_memory_file(path):
-                    if history.stamp(path) != mirrored.get(path):
+                    if everything and history.stamp(path) != mirrored.get(path):
                         due[path] = history
                 elif history.is_transcript(path) and history.is_live(path) and (stamp := history.stamp(path)):
                     read = self.bookmarks.transcript(path)

@@ -45,7 +45,9 @@ async def import_step(
     deadline = time.monotonic() + _STEP_SECONDS
     for name, size in sizes.items() if not dry_run else ():
         path, progress = Path(os.fsdecode(bytes.fromhex(name))), 0.0
-        bookmark = None if at and name < at.path else at.bookmark if at and name == at.path else Bookmark()
+        bookmark = (
+            None if at and name < at.path else at.bookmark if at and name == at.path else Bookmark(to_the_end=True)
+        )
         while bookmark and time.monotonic() < deadline:
             try:
                 outcome = await follower.read(history, path, bookmark)

@@ -45,7 +45,7 @@ class Mirror:
             return
         before, after = self._bookmarks.notes_of(path), {}
         for note in notes:
-            wheres = [Where("", folder) for folder in note.folders or [os.path.expanduser("~")]]
+            wheres = [Where(note.session, folder) for folder in note.folders or [os.path.expanduser("~")]]
             placing, *others = [await self._placer.place(history.host, where, "memory_files") for where in wheres]
             if placing and all(others):
                 request = Exported(
@@ -104,5 +104,5 @@ def _notes_in(history: History, path: Path) -> list[Note] | None:
             key = stem = stripped(one_line(note.key))[:200]
             while key in fit:
                 key = f"{stem}/{sum(known.startswith(stem) for known in fit) + 1}"
-            fit[key] = Note(key, title, text, note.folders)
+            fit[key] = note._replace(key=key, title=title, text=text)
     return list(fit.values())

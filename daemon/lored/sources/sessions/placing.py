@@ -11,8 +11,9 @@ from lored.sources.sessions.messages import Placing
 from lored.system.config.layers import Config
 from lored.writer.places import Places
 
-# The agent of a host's session, as the transport would have built it. None if its folder is not known.
-Identify = Callable[[str, Where], Awaitable[tuple[Caller, list[Config]] | None]]
+# The agent of a host's session, as the transport would have built it. None if its folder is not known,
+# or if only sessions with hooks are asked for and this had none.
+Identify = Callable[[str, Where, bool], Awaitable[tuple[Caller, list[Config]] | None]]
 
 
 class Placer:
@@ -21,10 +22,12 @@ class Placer:
         self._identify = identify
         self._places = places
 
-    async def place(self, host: str, where: Where, switch: str = "record") -> Placing | None:
+    async def place(
+        self, host: str, where: Where, switch: str = "record", *, only_hooked: bool = False
+    ) -> Placing | None:
         """None if the mode, or the setting `sessions.<switch>`, is off there."""
         try:
-            identified = await self._identify(host, where)
+            identified = await self._identify(host, where, only_hooked)
         except Invalid:  # Its folder is not a path of this machine.
             return None
         if identified is None:

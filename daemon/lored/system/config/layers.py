@@ -49,6 +49,15 @@ class Site(Struct, frozen=True):
         return (self.checkout.common_dir, self.checkout.mark) if self.checkout else (self.root or "", "")
 
     @property
+    def folders(self) -> list[str]:
+        """The working directory and, for a linked worktree, the same place in the repository's own."""
+        checkout, own = self.checkout, [self.cwd] if self.cwd else []
+        if not (self.cwd and checkout) or checkout.git_dir == checkout.common_dir:
+            return own
+        main = checkout.common_dir.removesuffix(f"{os.sep}.git")
+        return [*own, os.path.normpath(os.path.join(main, os.path.relpath(self.cwd, checkout.root)))]
+
+    @property
     def config_file(self) -> str | None:
         return self.root and os.path.join(self.root, REPOSITORY_FILE)
 
@@ -71,7 +80,9 @@ def load_config(home: Home, trust: Trust, site: Site, mode: str | None, deny: st
     trusted = bool(repository.values) and trust.covers(*site.identity)
     config = _combine(_environment(mode, deny), user, repository, trusted)
     for layer, base in ((user, os.path.expanduser("~")), (repository, site.root or "")):
-        if site.cwd and any(_covers(pattern, base, site.cwd) for pattern in layer.values.get("exclude", ())):
+        if any(
+            _covers(pattern, base, folder) for pattern in layer.values.get("exclude", ()) for folder in site.folders
+        ):
             return with_mode(config, "off", f"{layer.name} (this folder is excluded)")
     return config
 

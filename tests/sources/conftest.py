@@ -1,0 +1,6 @@
+import pytest
+
+
+@pytest.fixture
+def user(new_user):
+    return new_user().record_sessions()
