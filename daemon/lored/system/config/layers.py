@@ -124,13 +124,16 @@ def _combine(environment: Layer, user: Layer, repository: Layer, trusted: bool) 
 
     layers = (environment, user, repository)
     problems = [problem for layer in layers for problem in layer.problems]
-    if doubtful := next((layer for layer in layers if layer.unreadable_guards), None):
+    if doubtful := next((layer for layer in layers if layer.unreadable_guards - {"provider"}), None):
         problems.append(f"Until {doubtful.origin} is mended, new memories stay on this device.")
         if values["mode"] == "remote":
             values["mode"], decided_by["mode"] = "local", f"{doubtful.name} (it cannot be read)"
     if "agents" in user.unreadable_guards:
         problems.append(f"Until {user.origin} is mended, agents see only the public namespace.")
         values["agents"] = (AgentRule(read=()),)
+    if "provider" in user.unreadable_guards and values["provider.model"]:
+        problems.append(f"Until {user.origin} is mended, no model is called.")
+        values["provider.model"], decided_by["provider.model"] = "", "user (it cannot be read)"
     denied: Any = values["deny"]
     # A denied mode gives way to a stricter one, never to a looser.
     while values["mode"] in denied:

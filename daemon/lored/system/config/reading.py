@@ -17,6 +17,7 @@ from lored.model import scopes
 from lored.model.decoding import in_plain_words
 from lored.model.errors import Invalid, LoreError
 from lored.model.screen import check_namespace, is_clean
+from lored.system.config.provider import PROVIDER_SETTINGS, check_provider, is_meant_for_provider
 from lored.system.config.settings import FIELDS, AgentRule
 
 LayerName = Literal["environment", "user", "repository"]
@@ -24,13 +25,13 @@ LayerName = Literal["environment", "user", "repository"]
 _FILE_BYTES = 256 * 1024
 _MOST_BROKEN_LINES = 20
 _ERROR_LINE = re.compile(r"\(at line (\d+), column")
-# Settings that keep something private. If one cannot be read, the safe side is assumed.
-GUARDS = ("mode", "deny", "exclude", "agents", "sessions.record", "record")
+# Settings that keep something private, or limit what is spent. If one cannot be read, the safe side is assumed.
+GUARDS = ("mode", "deny", "exclude", "agents", "sessions.record", "record", "provider")
 _RULE_FIELD = re.compile(r"\W*(?:read|write|host|repository)\b", re.IGNORECASE)
 _OFF = ("off", "of", "false", "no", "none", "disabled", "0")
 _MEANT_OFF = re.compile(rf"\W*mode\W*(?:{'|'.join(_OFF)})\b", re.IGNORECASE)
 _MOST_PROBLEMS = 10
-_USER_ONLY = ("agents", "sessions.keep_days", "debug.payloads")
+_USER_ONLY = ("agents", "sessions.keep_days", "debug.payloads", *PROVIDER_SETTINGS)
 _NEWLINE = re.compile(r"\r\n|\r|\n")
 
 
@@ -76,6 +77,9 @@ def parse_layer(name: LayerName, path: str, data: bytes) -> Layer:
     guards = {guard for guard in GUARDS if any(re.match(rf"\W*{guard}\b", line, re.IGNORECASE) for line in broken)}
     if "agents" in table and any(_RULE_FIELD.match(line) for line in broken):
         guards.add("agents")
+    # Any line that cannot be read may have been the cap or the endpoint.
+    if broken and "provider" in map(setting_name, table):
+        guards.add("provider")
     meant_off = {"mode": "off"} if any(_MEANT_OFF.match(line) for line in broken) else {}
     layer = layer_of(name, path, dict(_flatten(table)) | meant_off)
     return Layer(name, path, layer.values, (*problems, *layer.problems), layer.unreadable_guards | guards)
@@ -92,6 +96,7 @@ def layer_of(name: LayerName, origin: str, given: dict[str, Any]) -> Layer:
             problems.append(_printable(f"{origin}: {error}"))
             # A guard that was written below a table's header lands in that table.
             guards |= {key.rpartition(".")[2]} & set(GUARDS)
+            guards |= {"provider"} if is_meant_for_provider(key) else set()
     return Layer(name, origin, values, tuple(problems), frozenset(guards))
 
 
@@ -175,6 +180,8 @@ def check_setting(layer: LayerName, key: str, value: Any) -> Any:
 def _check_meaning(key: str, value: Any) -> None:
     if key == "scope" and scopes.kind_of(scopes.parse_scope(value)) != "repo":
         raise Invalid("`scope` must look like repo::OWNER/REPO.")
+    if key in PROVIDER_SETTINGS and isinstance(value, str) and value:
+        check_provider(key, value)
     texts = [value] if isinstance(value, str) else list(value) if key == "tags" else []
     if key == "defaults":
         texts = [tag for defaults in value.values() for tag in defaults.tags]

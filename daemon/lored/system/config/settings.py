@@ -14,6 +14,10 @@ MOST_CHARACTERS = 9_000
 _Budget = Meta(ge=0, le=MOST_CHARACTERS)
 _Days = Annotated[float, Meta(ge=0, le=limits.TTL_DAYS)]
 _Instruction = Meta(max_length=1_000)
+_Price = Meta(ge=0, le=1e9)
+
+API_PROVIDERS = ("openai", "anthropic", "gemini", "deepseek", "dashscope", "ollama")
+COMMAND_PROVIDERS = ("claude", "codex")
 
 Shape = Literal["hybrid", "index", "map"]
 
@@ -73,6 +77,22 @@ class Debug(Struct, frozen=True):
     ] = False
 
 
+class Provider(Struct, frozen=True):
+    model: Annotated[
+        str,
+        _means("In the user's file, like all of `provider`: `PROVIDER/MODEL`, `claude` or `codex`; empty for none."),
+    ] = ""
+    key_variable: Annotated[str, _means("The name of the variable that holds the key, never the key itself.")] = ""
+    base_url: Annotated[str, _means("The endpoint, if it is not the provider's usual one.")] = ""
+    command: Annotated[str, _means("The full path of `claude` or `codex`, if the daemon's PATH lacks it.")] = ""
+    concurrency: Annotated[int, Meta(ge=1, le=32), _means("The most model calls at a time.")] = 4
+    timeout_seconds: Annotated[float, Meta(gt=0, le=3_600), _means("How long one call may take.")] = 120
+    daily_tokens: Annotated[int, Meta(ge=0), _means("The cap on a day's tokens, in and out; 0 for no calls.")] = 500_000
+    input_price: Annotated[float, _Price, _means("The price of a million input tokens, to show cost.")] = 0
+    output_price: Annotated[float, _Price, _means("The price of a million output tokens, to show cost.")] = 0
+    traces_url: Annotated[str, _means("An OpenTelemetry collector (OTLP/HTTP) that gets a span for each call.")] = ""
+
+
 class Defaults(Struct, frozen=True, forbid_unknown_fields=True, omit_defaults=True):
     tags: tuple[str, ...] = ()
     ttl_days: _Days | None = None
@@ -105,6 +125,7 @@ class Settings(Struct, frozen=True):
     briefing: Briefing = Briefing()
     instructions: Instructions = Instructions()
     sessions: Sessions = Sessions()
+    provider: Provider = Provider()
     debug: Debug = Debug()
 
     def default_tags(self, scope: str) -> tuple[str, ...]:

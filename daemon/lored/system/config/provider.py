@@ -1,0 +1,45 @@
+"""Checking the `provider` settings. No complaint quotes a value, which may be a key pasted in the wrong place."""
+
+import os
+import re
+from urllib.parse import urlsplit
+
+from lored.model.errors import Invalid
+from lored.system.config.settings import API_PROVIDERS, COMMAND_PROVIDERS, FIELDS
+
+PROVIDER_SETTINGS = tuple(name for name in FIELDS if name.startswith("provider."))
+
+_MODEL = re.compile(rf"(?:{'|'.join(API_PROVIDERS + COMMAND_PROVIDERS)})/[^\s-]\S*|{'|'.join(COMMAND_PROVIDERS)}")
+# Short words in capitals. A key has small letters or one long run.
+_VARIABLE = re.compile(r"(?!\d)[A-Z\d]{1,19}(?:_+[A-Z\d]{1,19}){0,7}")
+
+
+def is_meant_for_provider(key: str) -> bool:
+    """Also true of a misspelt setting, and of one that was written under the wrong table."""
+    return key.startswith("provider") or f"provider.{key.rpartition('.')[2]}" in PROVIDER_SETTINGS
+
+
+def check_provider(key: str, value: str) -> None:
+    if key == "provider.model" and not _MODEL.fullmatch(value):
+        raise Invalid(
+            f"`{key}` names no provider. Write PROVIDER/MODEL with one of {', '.join(API_PROVIDERS)}; "
+            "or claude or codex, with or without /MODEL."
+        )
+    if key == "provider.key_variable" and not _VARIABLE.fullmatch(value):
+        raise Invalid(
+            f"`{key}` takes the name of a variable, in capitals, such as OPENAI_API_KEY, and never the key itself. "
+            "Put the key in `keys.env` in Lore's home."
+        )
+    if key.endswith("_url") and not _is_endpoint(value):
+        raise Invalid(f"`{key}` is no endpoint. Write http://HOST/PATH or https://HOST/PATH, with no user or query.")
+    if key == "provider.command" and not os.path.isabs(os.path.expanduser(value)):
+        raise Invalid(f"`{key}` is not a full path. Give the one that `which claude` or `which codex` prints.")
+
+
+def _is_endpoint(value: str) -> bool:
+    try:
+        url = urlsplit(value)
+        reachable = url.scheme in ("http", "https") and bool(url.hostname) and url.port != 0
+    except ValueError:
+        return False
+    return reachable and "@" not in url.netloc and not re.search(r"[\s?#]", value)
