@@ -13,6 +13,7 @@ class Home:
     def __init__(self, path: Path) -> None:
         self.path = path
         self.config = path / "config.toml"
+        self.keys = path / "keys.env"
         self.stores = path / "stores"
         self.index = path / "index"
         self.state = path / "state"

@@ -2,12 +2,13 @@
 
 import asyncio
 import contextlib
+import itertools
 import os
 import queue
 import sys
 import threading
 import time
-from collections.abc import AsyncIterator, Iterator
+from collections.abc import AsyncIterator, Iterator, Mapping
 
 from lored.system import native
 
@@ -23,12 +24,22 @@ class WorkerFailed(Exception):
     pass
 
 
+class WorkerTimedOut(WorkerFailed):
+    pass
+
+
+def inherited(*names: str) -> dict[str, str]:
+    return {name: os.environ[name] for name in names if name in os.environ}
+
+
 def _python(module: str, *arguments: str) -> list[str]:
     return [sys.executable, "-E", "-P", "-X", "utf8", "-m", module, *arguments]
 
 
 @contextlib.asynccontextmanager
-async def _running(argv: list[str]) -> AsyncIterator[asyncio.subprocess.Process]:
+async def _running(
+    argv: list[str], variables: Mapping[str, str] | None = None
+) -> AsyncIterator[asyncio.subprocess.Process]:
     """A child whose stderr is joined to its stdout, and that is ended and reaped afterwards."""
     process = await asyncio.create_subprocess_exec(
         *argv,
@@ -37,7 +48,7 @@ async def _running(argv: list[str]) -> AsyncIterator[asyncio.subprocess.Process]
         stderr=asyncio.subprocess.STDOUT,
         limit=_REPLY_BYTES,
         cwd=os.sep,
-        env={name: os.environ[name] for name in _INHERITED + _INHERITED_ON_WINDOWS if name in os.environ},
+        env=inherited(*_INHERITED, *_INHERITED_ON_WINDOWS) | dict(variables or {}),
         **native.WORKER_OPTIONS,
     )
     assert process.stdin
@@ -55,7 +66,7 @@ async def _within(seconds: float) -> AsyncIterator[None]:
         async with asyncio.timeout(seconds):
             yield
     except TimeoutError:
-        raise WorkerFailed(f"it did not finish within {seconds:g} s") from None
+        raise WorkerTimedOut(f"it did not finish within {seconds:g} s") from None
 
 
 def _failure(said: bytes, status: int | None) -> WorkerFailed:
@@ -83,15 +94,16 @@ class Workers:
 class Resident:
     """A worker that answers one request after another, a line of JSON each. It is started when it is first asked."""
 
-    def __init__(self, module: str, *arguments: str) -> None:
+    def __init__(self, module: str, *arguments: str, variables: Mapping[str, str] | None = None) -> None:
         self._argv = _python(module, *arguments)
+        self._variables = variables
         self._opened = contextlib.AsyncExitStack()
         self._process: asyncio.subprocess.Process | None = None
 
     async def ask(self, request: bytes, *, seconds: float) -> bytes:
         if self._process is None or self._process.returncode is not None:
             await self.stop()
-            self._process = await self._opened.enter_async_context(_running(self._argv))
+            self._process = await self._opened.enter_async_context(_running(self._argv, self._variables))
         process, said = self._process, b""
         assert process.stdin
         assert process.stdout
@@ -113,6 +125,52 @@ class Resident:
         await self._opened.aclose()
 
 
+class Multiplexed:
+    """A worker that has several requests in hand at once. Each line starts with a number, which its answer repeats."""
+
+    def __init__(self, process: asyncio.subprocess.Process) -> None:
+        self._process = process
+        self._numbers = itertools.count()
+        self._waiting: dict[bytes, asyncio.Future[bytes]] = {}
+        self._reading = asyncio.create_task(self._read())
+
+    @classmethod
+    @contextlib.asynccontextmanager
+    async def running(cls, module: str, *arguments: str, variables: Mapping[str, str]) -> AsyncIterator["Multiplexed"]:
+        async with _running(_python(module, *arguments), variables) as process:
+            worker = cls(process)
+            try:
+                yield worker
+            finally:
+                worker._reading.cancel()
+
+    async def ask(self, request: bytes, *, seconds: float) -> bytes:
+        assert self._process.stdin
+        number = b"#%d" % next(self._numbers)
+        answer = self._waiting[number] = asyncio.Future[bytes]()
+        try:
+            if not self._reading.done():
+                self._process.stdin.write(b"%s %s\n" % (number, request))
+            async with _within(seconds):
+                await asyncio.wait((answer, self._reading), return_when=asyncio.FIRST_COMPLETED)
+        finally:
+            del self._waiting[number]
+        if not answer.done():
+            raise self._reading.result()
+        return answer.result()
+
+    async def _read(self) -> WorkerFailed:
+        assert self._process.stdout
+        said = b""
+        while line := await self._process.stdout.readline():
+            number, _, answer = line.partition(b" ")
+            if number in self._waiting:
+                self._waiting[number].set_result(answer)
+            elif not number.startswith(b"#"):
+                said = line
+        return _failure(said, await self._process.wait())
+
+
 def become_worker() -> Iterator[bytes]:
     """Called first in a worker: give way to the daemon, and end when it does, even if it is killed.
 
@@ -126,7 +184,7 @@ def become_worker() -> Iterator[bytes]:
         with open(0, "rb", closefd=False) as stdin:
             for line in stdin:
                 requests.put(line)
-        os._exit(1)
+        native.end_this_worker()
 
     threading.Thread(target=listen, daemon=True).start()
     return iter(requests.get, None)

@@ -127,6 +127,10 @@ def make_private(folder: Path) -> None:
     folder.chmod(0o700)
 
 
+def is_private(status: os.stat_result) -> bool:
+    return status.st_uid == os.getuid() and not status.st_mode & 0o077
+
+
 def flush(descriptor: int) -> None:
     if sys.platform == "darwin":
         # On macOS fsync stops at the drive's cache. Some file systems there lack the stronger call.
@@ -151,6 +155,13 @@ def give_way() -> None:
 def end_worker(process: "asyncio.subprocess.Process") -> None:
     with contextlib.suppress(ProcessLookupError, PermissionError):
         os.killpg(process.pid, signal.SIGKILL)
+
+
+def end_this_worker() -> None:
+    """From inside, when the daemon is no longer there to do it."""
+    if os.getpgrp() == os.getpid():
+        os.killpg(os.getpid(), signal.SIGKILL)
+    os._exit(1)
 
 
 def limit_heap() -> None:

@@ -68,6 +68,11 @@ def make_private(folder: Path) -> None:
     """A folder in the user's profile is theirs alone already, and so is one that Python has made with mode 0700."""
 
 
+def is_private(status: os.stat_result) -> bool:
+    """A file in the home is as private as the home. Its mode says nothing here."""
+    return True
+
+
 def flush(descriptor: int) -> None:
     os.fsync(descriptor)
 
@@ -83,6 +88,10 @@ def give_way() -> None:
 def end_worker(process: asyncio.subprocess.Process) -> None:
     with contextlib.suppress(ProcessLookupError, PermissionError):
         process.kill()
+
+
+def end_this_worker() -> None:
+    os._exit(1)
 
 
 def limit_heap() -> None:
