@@ -127,13 +127,13 @@ def _chat_completions(step, number, model):
     yield "data: [DONE]"
 
 
-_APIS = {"/v1/messages": _messages, "/v1/responses": _responses, "/v1/chat/completions": _chat_completions}
+STREAMS = {"/v1/messages": _messages, "/v1/responses": _responses, "/v1/chat/completions": _chat_completions}
 
 
 class _Handler(BaseHTTPRequestHandler):
     def do_POST(self):
         request = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
-        if (api := _APIS.get(self.path.partition("?")[0])) is None:
+        if (api := STREAMS.get(self.path.partition("?")[0])) is None:
             self.send_error(404)
             return
         self.send_response(200)

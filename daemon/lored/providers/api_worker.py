@@ -1,0 +1,134 @@
+"""The worker that calls HTTP providers, through any-llm. Arguments: provider, model, base URL, seconds for a call."""
+
+import asyncio
+import os
+import re
+import sys
+import threading
+import time
+from collections.abc import Iterator
+from typing import Any
+
+import msgspec
+from any_llm import AnyLLM
+from any_llm.types.completion import ChatCompletion
+
+from lored.providers.channels import KEY_VARIABLE
+from lored.providers.outcomes import UNBILLED, Outcome, Usage, of_error, of_reply, seconds_to_wait
+from lored.providers.prompts import MOST_OUTPUT_TOKENS, Prompt
+from lored.system.workers import become_worker
+
+# Gemini's `Retry-After`, in the body of its error.
+_RETRY_DELAY = re.compile(r"retryDelay\W+([\d.]+)s")
+# By name, since the providers' libraries do not share one HTTP client.
+_NOT_CONNECTED = {"ConnectError", "ConnectTimeout", "ConnectionError", "ClientConnectorError", "ProxyError"}
+
+
+class Client:
+    def __init__(self, provider: str, model: str, base_url: str, seconds: float) -> None:
+        key = os.environ.get(KEY_VARIABLE)
+        options: dict[str, Any] = {"timeout": seconds + 1}
+        if provider == "ollama":
+            options["headers"] = {"Authorization": f"Bearer {key}"} if key else {}
+        else:
+            # The daemon retries, and counts each attempt.
+            options["max_retries"] = 0
+        # The libraries insist on a key, even for an endpoint that takes none.
+        self._llm = AnyLLM.create(provider, key or "none", base_url or None, unified_exceptions=True, **options)
+        self._model, self._seconds = model, seconds
+        compatible = provider == "dashscope" or (provider == "openai" and bool(base_url))
+        # These may ignore a response format without a word.
+        self._needs_telling = compatible or provider == "ollama"
+        self._takes_schema = True
+        # OpenAI has renamed this limit, and any-llm sends the new name, which many of its imitators ignore.
+        self._takes_max_tokens = compatible
+
+    async def call(self, prompt: Prompt) -> Outcome:
+        try:
+            async with asyncio.timeout(self._seconds):
+                return await self._negotiate(prompt)
+        except TimeoutError:
+            return Outcome("timed_out", f"it did not finish within {self._seconds:g} s")
+
+    async def _negotiate(self, prompt: Prompt) -> Outcome:
+        """A rejected request is free, so it is sent again without what the endpoint may not know."""
+        schema, max_tokens = self._takes_schema, self._takes_max_tokens
+        while (outcome := await self._request(prompt, schema, max_tokens)).kind == "rejected":
+            if max_tokens and "max_completion_tokens" in outcome.detail:
+                max_tokens = False
+            elif schema:
+                schema = False
+            else:
+                return outcome
+        if outcome.kind == "answered":
+            self._takes_schema &= schema
+            self._takes_max_tokens &= max_tokens
+        return outcome
+
+    async def _request(self, prompt: Prompt, schema: bool, max_tokens: bool) -> Outcome:
+        limit = {"max_tokens": MOST_OUTPUT_TOKENS}
+        options: dict[str, Any] = {"extra_body": limit} if max_tokens else limit
+        if schema:
+            shape = {"name": "reply", "strict": True, "schema": prompt.schema}
+            options["response_format"] = {"type": "json_schema", "json_schema": shape}
+        system = prompt.instructions if schema and not self._needs_telling else prompt.instructions_with_schema
+        messages: list[Any] = [{"role": "system", "content": system}, {"role": "user", "content": prompt.text}]
+        try:
+            completion = await self._llm.acompletion(self._model, messages, **options)
+            assert isinstance(completion, ChatCompletion)
+            return _of_completion(completion)
+        except Exception as error:
+            return _of_exception(error)
+
+
+def _of_completion(completion: ChatCompletion) -> Outcome:
+    usage = None
+    if (used := completion.usage) and used.prompt_tokens > 0:
+        # Some count thinking only in the total.
+        usage = Usage(used.prompt_tokens, max(used.completion_tokens, used.total_tokens - used.prompt_tokens, 0))
+    choice = completion.choices[0] if completion.choices else None
+    if choice is None or choice.finish_reason == "content_filter" or choice.message.refusal:
+        return Outcome("refused", usage=usage)
+    if choice.finish_reason == "length":
+        return Outcome("truncated", usage=usage)
+    return of_reply(choice.message.content or "", usage)
+
+
+def _of_exception(error: Exception) -> Outcome:
+    causes = list(_causes(error))
+    said = str(getattr(error, "message", error)) or type(error).__name__
+    if any(type(cause).__name__ in _NOT_CONNECTED for cause in causes):
+        return Outcome("unreachable", said, UNBILLED)
+    headers = (getattr(getattr(cause, "response", None), "headers", None) or {} for cause in causes)
+    waits = [*(found.get("retry-after") for found in headers), *_RETRY_DELAY.findall(said)]
+    status = getattr(error, "status_code", None)
+    wait = seconds_to_wait(next(filter(None, waits), None), time.time())
+    return of_error(status if status and status >= 300 else None, said, wait)
+
+
+def _causes(error: BaseException | None) -> Iterator[BaseException]:
+    while error is not None:
+        yield error
+        error = error.__cause__
+
+
+async def _answer(client: Client, line: bytes) -> None:
+    number, _, request = line.strip().partition(b" ")
+    outcome = await client.call(msgspec.json.decode(request, type=Prompt)) if request else None
+    # A library's warning may have left a line unfinished.
+    sys.stdout.buffer.write(b"\n%s %s\n" % (number, msgspec.json.encode(outcome)))
+    sys.stdout.buffer.flush()
+
+
+def main() -> None:
+    requests = become_worker()
+    provider, model, base_url, seconds = sys.argv[1:]
+    client = Client(provider, model, base_url, float(seconds))
+    loop = asyncio.new_event_loop()
+    threading.Thread(target=loop.run_forever, daemon=True).start()
+    for line in requests:
+        asyncio.run_coroutine_threadsafe(_answer(client, line), loop)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,80 @@
+"""The daemon's side of a call: handing a prompt to the worker that makes it."""
+
+import contextlib
+import functools
+import os
+import tempfile
+from collections.abc import AsyncIterator, Awaitable, Callable
+
+import msgspec
+
+from lored.providers.access import Access, network_variables
+from lored.providers.commands import COMMANDS, Job
+from lored.providers.outcomes import Outcome, Usage
+from lored.providers.prompts import MOST_OUTPUT_TOKENS, Paused, Prompt
+from lored.system.workers import Multiplexed, Resident, WorkerFailed, WorkerTimedOut, inherited
+
+Call = Callable[[Prompt], Awaitable[Outcome]]
+
+KEY_VARIABLE = "LORE_PROVIDER_KEY"
+# Roles, separators, and what a provider adds to explain a schema.
+_FRAMING_TOKENS = 500
+# A worker has a low priority, and its libraries are large.
+_LOADING_SECONDS = 120
+# The worker keeps the deadline, so as to hang up on the provider. This is for a worker that is stuck.
+_GRACE_SECONDS = 10
+# Where a command finds the user's login. None of them holds a secret.
+_LOGIN = ("USER", "LOGNAME", "CLAUDE_CONFIG_DIR", "CODEX_HOME", "XDG_RUNTIME_DIR", "DBUS_SESSION_BUS_ADDRESS")
+
+
+def most_usage(provider: str, prompt: Prompt) -> Usage:
+    """No token is shorter than a byte. The schema may be sent twice: in words, and as the reply's format."""
+    sent = prompt.size + len(msgspec.json.encode(prompt.schema)) + _FRAMING_TOKENS
+    return COMMANDS[provider].most_usage(sent) if provider in COMMANDS else Usage(sent, MOST_OUTPUT_TOKENS)
+
+
+@contextlib.asynccontextmanager
+async def open_channel(access: Access) -> AsyncIterator[Call]:
+    if access.command:
+        yield functools.partial(_call_command, access)
+        return
+    settings = access.settings
+    arguments = (access.provider, access.model, settings.base_url, str(settings.timeout_seconds))
+    variables = network_variables() | {KEY_VARIABLE: access.key}
+    async with contextlib.AsyncExitStack() as stack:
+        try:
+            running = Multiplexed.running("lored.providers.api_worker", *arguments, variables=variables)
+            worker = await stack.enter_async_context(running)
+            # Nothing is reserved until the worker is known to have loaded.
+            await worker.ask(b"", seconds=_LOADING_SECONDS)
+        except (WorkerFailed, OSError) as error:
+            raise Paused(
+                f"The client for {access.provider} did not start: {access.quote(str(error))}. "
+                "Install Lore again as `lored[llm]`."
+            ) from None
+        seconds = settings.timeout_seconds + _GRACE_SECONDS
+        yield lambda prompt: _outcome(worker.ask(msgspec.json.encode(prompt), seconds=seconds))
+
+
+async def _call_command(access: Access, prompt: Prompt) -> Outcome:
+    """A worker stands between the daemon and the command, to end it even if the daemon is killed."""
+    settings = access.settings
+    variables = network_variables() | inherited(*_LOGIN) | COMMANDS[access.provider].variables(access)
+    # A command that npm installed needs `node`, which is often beside it.
+    variables["PATH"] = os.pathsep.join((os.environ.get("PATH", os.defpath), os.path.dirname(access.command)))
+    worker = Resident("lored.providers.command_worker", variables=variables | {"LORE_MODE": "off"})
+    with tempfile.TemporaryDirectory(prefix="lore-model-", ignore_cleanup_errors=True) as folder:
+        job = Job(access.provider, access.command, access.model, settings.base_url, bool(access.key), folder, prompt)
+        try:
+            return await _outcome(worker.ask(msgspec.json.encode(job), seconds=settings.timeout_seconds))
+        finally:
+            await worker.stop()
+
+
+async def _outcome(reply: Awaitable[bytes]) -> Outcome:
+    try:
+        return msgspec.json.decode(await reply, type=Outcome)
+    except WorkerTimedOut as error:
+        return Outcome("timed_out", str(error))
+    except (WorkerFailed, OSError, ValueError) as error:
+        return Outcome("broken", str(error))

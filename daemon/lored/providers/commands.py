@@ -1,0 +1,195 @@
+"""`claude -p` and `codex exec` as plain models: how each is told to do nothing else, and how to read what it prints."""
+
+import abc
+import contextlib
+import json
+import re
+import time
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+import msgspec
+from msgspec import Struct
+
+from lored.model.decoding import decode_json
+from lored.model.errors import LoreError
+from lored.providers.access import Access
+from lored.providers.outcomes import UNBILLED, Outcome, Usage, of_error, of_reply
+from lored.providers.prompts import MOST_OUTPUT_TOKENS, Prompt
+
+_STATUS = re.compile(r"(?:API Error|status):? (\d{3})\b")
+# "Claude AI usage limit reached|1767225600"
+_RESETS_AT = re.compile(r"\|(\d{10})\b")
+
+
+class Job(Struct, frozen=True):
+    provider: str
+    command: str
+    model: str
+    base_url: str
+    has_key: bool
+    folder: str
+    prompt: Prompt
+
+    def file(self, name: str, text: str) -> str:
+        """Any user can read a command line, and on Windows it is short."""
+        (path := Path(self.folder, name)).write_text(text, encoding="utf-8")
+        return str(path)
+
+
+class Command(abc.ABC):
+    # About what the command adds to each prompt.
+    own_tokens: int
+
+    @abc.abstractmethod
+    def most_usage(self, sent: int) -> Usage: ...
+
+    @abc.abstractmethod
+    def variables(self, access: Access) -> dict[str, str]: ...
+
+    @abc.abstractmethod
+    def arguments(self, job: Job) -> list[str]: ...
+
+    @abc.abstractmethod
+    def read(self, printed: bytes) -> Outcome | None:
+        """None if the command did not get as far as reporting a result."""
+
+    def read_notice(self, said: str, *, failed: bool) -> Outcome:
+        outcome = _of_failure(said)
+        return Outcome("broken", outcome.detail, UNBILLED if failed else None) if outcome.kind == "failing" else outcome
+
+
+class Claude(Command):
+    own_tokens = 300
+    # It asks a model whose reply was cut off to go on, up to three times, sending all of it again each time.
+    _REQUESTS = 4
+
+    def most_usage(self, sent: int) -> Usage:
+        resent = sum(range(self._REQUESTS)) * MOST_OUTPUT_TOKENS
+        return Usage(self._REQUESTS * (sent + 4 * self.own_tokens) + resent, self._REQUESTS * MOST_OUTPUT_TOKENS)
+
+    def variables(self, access: Access) -> dict[str, str]:
+        named = access.settings.key_variable
+        key_variable = named if named in ("CLAUDE_CODE_OAUTH_TOKEN", "ANTHROPIC_AUTH_TOKEN") else "ANTHROPIC_API_KEY"
+        variables = {
+            key_variable: access.key,
+            "ANTHROPIC_BASE_URL": access.settings.base_url,
+            "CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC": "1",
+            "CLAUDE_CODE_MAX_OUTPUT_TOKENS": str(MOST_OUTPUT_TOKENS),
+            "CLAUDE_CODE_MAX_RETRIES": "0",
+            "DISABLE_AUTOUPDATER": "1",
+            "MAX_THINKING_TOKENS": "0",
+            # Otherwise `@PATH` in a text would attach that file.
+            "CLAUDE_CODE_DISABLE_ATTACHMENTS": "1",
+        }
+        return {name: value for name, value in variables.items() if value}
+
+    def arguments(self, job: Job) -> list[str]:
+        # Not `--json-schema`, which works through a tool and takes several requests.
+        return [
+            *("-p", "--safe-mode", "--strict-mcp-config", "--no-session-persistence", "--disable-slash-commands"),
+            *("--tools", "", "--max-turns", "1", "--output-format", "json"),
+            *("--system-prompt-file", job.file("instructions", job.prompt.instructions_with_schema)),
+            *(("--model", job.model) if job.model else ()),
+        ]
+
+    def read(self, printed: bytes) -> Outcome | None:
+        result = next((event for event in _events(printed) if event.get("type") == "result"), None)
+        if result is None:
+            return None
+        used, text = result.get("usage") or {}, str(result.get("result") or result.get("subtype"))
+        sent = sum(used.get(f"{kind}input_tokens") or 0 for kind in ("", "cache_creation_", "cache_read_"))
+        usage = Usage(sent, used.get("output_tokens") or 0) if sent else None
+        if result.get("stop_reason") == "refusal":
+            return Outcome("refused", usage=usage)
+        if result.get("stop_reason") == "max_tokens" or (result.get("is_error") and "output token maximum" in text):
+            return Outcome("truncated", usage=usage)
+        if not result.get("is_error"):
+            return _with_reset(of_reply(text, usage))
+        outcome = _of_failure(text, result.get("api_error_status"))
+        return msgspec.structs.replace(outcome, usage=usage or outcome.usage)
+
+
+class Codex(Command):
+    own_tokens = 3_000
+    _KEY = "CODEX_API_KEY"
+    _FEATURES = (
+        "hooks shell_tool shell_snapshot unified_exec view_image multi_agent goals apps plugins memories "
+        "image_generation sleep_tool browser_use computer_use tool_suggest unbounded_connection_retries"
+    ).split()
+
+    def most_usage(self, sent: int) -> Usage:
+        # Codex has no limit on output. This is an allowance, and only the deadline is a bound.
+        return Usage(sent + 4 * self.own_tokens, 4 * MOST_OUTPUT_TOKENS)
+
+    def variables(self, access: Access) -> dict[str, str]:
+        return {self._KEY: access.key} if access.key else {}
+
+    def arguments(self, job: Job) -> list[str]:
+        # Not `--disable`, which fails on a feature that this version lacks.
+        settings: dict[str, object] = {f"features.{feature}": False for feature in self._FEATURES}
+        settings |= {
+            "model_instructions_file": job.file("instructions", job.prompt.instructions),
+            # The default model has subagents whatever the features say.
+            "agents.enabled": False,
+            "include_permissions_instructions": False,
+            "include_environment_context": False,
+            "web_search": "disabled",
+            "project_doc_max_bytes": 0,
+            "skills.include_instructions": False,
+            "history.persistence": "none",
+            "analytics.enabled": False,
+            "check_for_update_on_startup": False,
+        }
+        if job.base_url:
+            endpoint = {"name": "lore", "base_url": job.base_url, "wire_api": "responses"}
+            retries = {"request_max_retries": 0, "stream_max_retries": 0}
+            fields = endpoint | retries | ({"env_key": self._KEY} if job.has_key else {})
+            settings |= {"model_provider": "lore"} | {f"model_providers.lore.{k}": v for k, v in fields.items()}
+        overrides = (f"{name}={json.dumps(value, ensure_ascii=False)}" for name, value in settings.items())
+        return [
+            *("exec", "--json", "--ephemeral", "--ignore-user-config", "--ignore-rules", "--skip-git-repo-check"),
+            *("--sandbox", "read-only", "--output-schema", job.file("schema.json", json.dumps(job.prompt.schema))),
+            *(word for override in overrides for word in ("-c", override)),
+            *(("--model", job.model) if job.model else ()),
+            "-",
+        ]
+
+    def read(self, printed: bytes) -> Outcome | None:
+        text = ""
+        for event in _events(printed):
+            match event:
+                case {"type": "item.completed", "item": {"type": "agent_message", "text": str(message)}}:
+                    text = message
+                case {"type": "turn.completed", "usage": {"input_tokens": int(sent), "output_tokens": int(received)}}:
+                    return of_reply(text, Usage(sent, received) if sent else None)
+                case {"type": "turn.failed", "error": {"message": str(said)}}:
+                    # Codex passes on the body of a 400 without its status.
+                    return _of_failure(said, 400 if said.startswith("{") else None)
+        return None
+
+
+def _events(printed: bytes) -> Iterator[dict[str, Any]]:
+    for line in printed.split(b"\n"):
+        with contextlib.suppress(LoreError):
+            decoded = decode_json(line)
+            # With `verbose` set, Claude Code prints a list of all its messages.
+            yield from (event for event in (decoded if isinstance(decoded, list) else [decoded]) if type(event) is dict)
+
+
+def _of_failure(said: str, status: int | None = None) -> Outcome:
+    # A subscription's limit comes as a 429 too, and does not pass in seconds.
+    if (notice := of_reply(said, UNBILLED)).kind == "limit_reached":
+        return _with_reset(notice)
+    found = _STATUS.search(said)
+    return of_error(int(found[1]) if found else status, said)
+
+
+def _with_reset(outcome: Outcome) -> Outcome:
+    found = _RESETS_AT.search(outcome.detail)
+    wait = int(found[1]) - time.time() if found else 0
+    return msgspec.structs.replace(outcome, retry_after=wait) if wait > 0 else outcome
+
+
+COMMANDS: dict[str, Command] = {"claude": Claude(), "codex": Codex()}

@@ -1,0 +1,109 @@
+"""The one way to a model."""
+
+import contextlib
+import time
+from collections.abc import AsyncGenerator, Sequence
+
+from msgspec import Struct
+
+from lored.providers.access import Access, find_access, require_extra
+from lored.providers.batch import Batch, Outage, ToldToWait
+from lored.providers.channels import open_channel
+from lored.providers.commands import COMMANDS
+from lored.providers.ledger import Ledger, Spend, cost_of
+from lored.providers.outcomes import Usage
+from lored.providers.prompts import MOST_OUTPUT_TOKENS, MOST_PROMPT_BYTES, Answer, Paused, Prompt
+from lored.providers.traces import Span, export
+from lored.system.config.settings import Provider
+from lored.system.home import Home
+
+_BYTES_IN_A_TOKEN = 4
+_SPANS_AT_ONCE = 256
+# The wait after each outage in a row, so that a prompt that always times out cannot use up the cap.
+_OUTAGE_SECONDS = (60, 300, 1_800, 7_200, 21_600)
+
+
+class Estimate(Struct, frozen=True):
+    """A guess from the prompts' sizes. The cost is None until prices are set."""
+
+    calls: int
+    input_tokens: int
+    output_tokens: int
+    cost: float | None
+
+
+class Models:
+    """One for a home, since it keeps the count that the cap rests on."""
+
+    def __init__(self, home: Home) -> None:
+        self._home = home
+        self._ledger = Ledger(home.state / "spend.json")
+        self._told_to_wait: dict[tuple[str, str, str], ToldToWait] = {}
+        self._outages = 0
+
+    async def ask(self, settings: Provider, prompts: Sequence[Prompt]) -> AsyncGenerator[Answer, None]:
+        """Yield answers as they come. After the last that could be had, raise `Paused` if some prompts have none.
+
+        Iterate within `contextlib.aclosing`, so that leaving the loop ends the workers at once.
+        """
+        if not prompts:
+            return
+        access = self._access(settings)
+        account = (settings.model, settings.base_url, access.key)
+        if (told := self._told_to_wait.get(account)) and time.time() < told.retry_at:
+            raise Paused(str(told), told.retry_at)
+        spans: list[Span] = []
+        try:
+            async with (
+                open_channel(access) as call,
+                contextlib.aclosing(Batch(access, self._ledger, call, spans).answers(prompts)) as answers,
+            ):
+                async for answer in answers:
+                    self._outages = 0
+                    yield answer
+                    if len(spans) >= _SPANS_AT_ONCE:
+                        full, spans[:] = spans[:], []
+                        await export(settings.traces_url, full)
+        except Paused as paused:
+            if isinstance(paused, ToldToWait):
+                self._told_to_wait[account] = paused
+            elif isinstance(paused, Outage):
+                paused.retry_at = time.time() + _OUTAGE_SECONDS[min(self._outages, len(_OUTAGE_SECONDS) - 1)]
+                self._outages += 1
+            await export(settings.traces_url, spans)
+            raise
+        await export(settings.traces_url, spans)
+
+    def estimate(self, settings: Provider, prompts: Sequence[Prompt]) -> Estimate:
+        command = COMMANDS.get(settings.model.partition("/")[0])
+        added = command.own_tokens if command else 0
+        sized = [(size, len(prompt.text.encode())) for prompt in prompts if (size := prompt.size) <= MOST_PROMPT_BYTES]
+        usage = Usage(
+            sum(size // _BYTES_IN_A_TOKEN + added for size, _ in sized),
+            # What a text says takes about as many tokens again as JSON, and some for the brackets.
+            sum(min(text // _BYTES_IN_A_TOKEN + 50, MOST_OUTPUT_TOKENS) for _, text in sized),
+        )
+        return Estimate(len(sized), usage.input_tokens, usage.output_tokens, cost_of(usage, settings))
+
+    def spend(self, settings: Provider) -> Spend:
+        return self._ledger.spend(settings)
+
+    def problem(self, settings: Provider) -> str | None:
+        """What stands in the way, as far as can be told without a call. Naming no model is not a problem."""
+        try:
+            if settings.model:
+                self._access(settings)
+                if settings.traces_url:
+                    require_extra("any_llm", "`provider.traces_url`")
+        except Paused as paused:
+            return str(paused)
+        return None
+
+    def close(self) -> None:
+        """To be called once every `ask` has ended."""
+        self._ledger.close()
+
+    def _access(self, settings: Provider) -> Access:
+        access = find_access(self._home, settings)
+        self._ledger.check(settings)
+        return access

@@ -1,0 +1,119 @@
+"""What one call came to, in terms that all providers share."""
+
+import re
+from datetime import UTC
+from email.utils import parsedate_to_datetime
+from typing import Literal
+
+from msgspec import Struct
+
+from lored.model.decoding import decode_json
+from lored.model.errors import LoreError
+
+Kind = Literal[
+    "answered",
+    # The fault of one prompt, or of its reply.
+    "not_json",
+    "truncated",
+    "refused",
+    "rejected",
+    # May pass in a moment.
+    "throttled",
+    "failing",
+    "timed_out",
+    "unreachable",
+    # Would befall every prompt.
+    "limit_reached",
+    "unauthorised",
+    "unknown_model",
+    "broken",
+]
+
+_LIMIT = re.compile(
+    r"\blimit (?:has been |was |is )?(?:reached|exceeded)|(?:hit|reached|exceeded) (?:your|the)\b[^.]{0,40}\blimit"
+    r"|\busage limit|out of (?:extra )?(?:usage|credits)|quota (?:exceeded|exhausted)",
+    re.IGNORECASE,
+)
+_NO_CREDIT = re.compile(r"insufficient.(?:quota|balance)|credit balance|arrearage|\busage.limit", re.IGNORECASE)
+_NO_KEY = re.compile(r"api.key.(?:not.valid|invalid|expired)|invalid.api.key|not logged in|run /login", re.IGNORECASE)
+_NO_MODEL = re.compile(
+    r"(?:unknown|invalid|unsupported).model|model.not.(?:found|exist)|model\b.{0,60}(?:not exist|is not supported)",
+    re.IGNORECASE,
+)
+_NO_CONNECTION = re.compile(r"(?:unable|failed) to connect|connection (?:refused|failed)|error sending", re.IGNORECASE)
+_FENCED = re.compile(r"```(?:json)?(.*)```", re.DOTALL | re.IGNORECASE)
+_NOTICE_CHARACTERS = 400
+_LONGEST_WAIT_SECONDS = 7 * 86_400
+
+
+class Usage(Struct, frozen=True):
+    input_tokens: int = 0
+    output_tokens: int = 0
+
+    @property
+    def tokens(self) -> int:
+        return self.input_tokens + self.output_tokens
+
+
+UNBILLED = Usage()
+
+
+class Outcome(Struct, frozen=True):
+    kind: Kind
+    # What the provider said, if the call failed.
+    detail: str = ""
+    # None if the call may have been billed, and nobody said for how much.
+    usage: Usage | None = None
+    retry_after: float | None = None
+    value: object | None = None
+
+
+def of_reply(text: str, usage: Usage | None) -> Outcome:
+    # Local reasoning models put their thoughts first.
+    stated = text.partition("</think>")[2] or text
+    for candidate in (text, stated, *_FENCED.findall(stated)):
+        try:
+            return Outcome("answered", usage=usage, value=decode_json(candidate.strip().encode(errors="replace")))
+        except LoreError:
+            continue
+    # A broken reply about a text on rate limits is no notice of one.
+    if len(text) <= _NOTICE_CHARACTERS and "{" not in text and (_LIMIT.search(text) or _NO_CREDIT.search(text)):
+        return Outcome("limit_reached", text, usage)
+    return Outcome("not_json", usage=usage)
+
+
+def of_error(status: int | None, said: str, retry_after: float | None = None) -> Outcome:
+    """An error with an HTTP status was not billed. The words count too, since providers disagree on statuses."""
+    kind = _kind_of(status, said)
+    return Outcome(kind, said[:4_000], None if status is None and kind == "failing" else UNBILLED, retry_after)
+
+
+def _kind_of(status: int | None, said: str) -> Kind:
+    if status == 402 or _NO_CREDIT.search(said) or (status is None and _LIMIT.search(said)):
+        return "limit_reached"
+    if status in (401, 403) or _NO_KEY.search(said):
+        return "unauthorised"
+    if status == 429:
+        return "throttled"
+    if status in (404, 405) or _NO_MODEL.search(said):
+        return "unknown_model"
+    if status is None:
+        return "unreachable" if _NO_CONNECTION.search(said) else "failing"
+    if status in (400, 413, 422):
+        return "rejected"
+    return "failing" if status in (408, 409) or status >= 500 else "broken"
+
+
+def seconds_to_wait(retry_after: str | None, now: float) -> float | None:
+    """`Retry-After` holds either seconds or a date."""
+    if not retry_after:
+        return None
+    if re.fullmatch(r"\d+(?:\.\d+)?", retry_after.strip()):
+        seconds = float(retry_after)
+    else:
+        try:
+            date = parsedate_to_datetime(retry_after)
+        except (ValueError, OverflowError):
+            return None
+        seconds = date.replace(tzinfo=date.tzinfo or UTC).timestamp() - now
+    return min(max(seconds, 0), _LONGEST_WAIT_SECONDS)

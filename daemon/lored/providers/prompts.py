@@ -1,0 +1,48 @@
+"""What is asked of a model, and what comes of it."""
+
+import time
+from typing import Any
+
+import msgspec
+from msgspec import Struct
+
+from lored.model.errors import Unavailable
+
+# Room for a reasoning model to think before a reply of a few hundred tokens.
+MOST_OUTPUT_TOKENS = 4_096
+MOST_PROMPT_BYTES = 128 * 1024
+# For a fault that only the user can mend.
+_RECHECK_SECONDS = 600
+
+
+class Prompt(Struct, frozen=True):
+    id: str
+    instructions: str
+    text: str
+    schema: dict[str, Any]
+
+    @property
+    def instructions_with_schema(self) -> str:
+        """For a model that cannot be held to a schema, and can only be told."""
+        schema = msgspec.json.encode(self.schema).decode()
+        return f"{self.instructions}\n\nReply with JSON alone, in this JSON Schema:\n{schema}"
+
+    @property
+    def size(self) -> int:
+        return len(self.instructions_with_schema.encode()) + len(self.text.encode())
+
+
+class Answer(Struct, frozen=True):
+    """The decoded reply, or why this one reply was bad. The value has not been checked against the schema."""
+
+    id: str
+    value: object | None = None
+    error: str | None = None
+
+
+class Paused(Unavailable):
+    """No prompt is at fault, so those without an answer are to be asked again, at `retry_at` (seconds since 1970)."""
+
+    def __init__(self, message: str, retry_at: float | None = None) -> None:
+        super().__init__(message)
+        self.retry_at = time.time() + _RECHECK_SECONDS if retry_at is None else retry_at

@@ -1,0 +1,50 @@
+"""The worker that sends spans by OTLP/HTTP, in OpenTelemetry's names for model calls. Its argument is the collector."""
+
+import sys
+from urllib.parse import urlsplit
+
+import msgspec
+from opentelemetry.exporter.otlp.proto.http.trace_exporter import OTLPSpanExporter
+from opentelemetry.sdk.resources import Resource
+from opentelemetry.sdk.trace import TracerProvider
+from opentelemetry.sdk.trace.export import SimpleSpanProcessor, SpanExportResult
+from opentelemetry.sdk.trace.export.in_memory_span_exporter import InMemorySpanExporter
+from opentelemetry.trace import SpanKind, StatusCode
+
+from lored.providers.traces import Span
+from lored.system.workers import become_worker
+
+_SECONDS = 3
+
+
+def send(url: str, calls: list[Span]) -> bool:
+    # Gathered first, since a span processor does not tell whether an export succeeded.
+    provider, gathered = TracerProvider(resource=Resource({"service.name": "lored"})), InMemorySpanExporter()
+    provider.add_span_processor(SimpleSpanProcessor(gathered))
+    tracer = provider.get_tracer("lored.providers")
+    for call in calls:
+        span = tracer.start_span(f"chat {call.model or call.provider}", kind=SpanKind.CLIENT, start_time=call.start_ns)
+        span.set_attribute("gen_ai.operation.name", "chat")
+        span.set_attribute("gen_ai.provider.name", call.provider)
+        span.set_attribute("gen_ai.request.model", call.model or "default")
+        span.set_attribute("lore.outcome", call.outcome)
+        if call.usage:
+            span.set_attribute("gen_ai.usage.input_tokens", call.usage.input_tokens)
+            span.set_attribute("gen_ai.usage.output_tokens", call.usage.output_tokens)
+        if call.outcome != "answered":
+            span.set_status(StatusCode.ERROR)
+        span.end(call.end_ns)
+    endpoint = url if urlsplit(url).path.strip("/") else f"{url.rstrip('/')}/v1/traces"
+    exporter = OTLPSpanExporter(endpoint=endpoint, timeout=_SECONDS)
+    return exporter.export(gathered.get_finished_spans()) is SpanExportResult.SUCCESS
+
+
+def main() -> None:
+    for line in become_worker():
+        if not send(sys.argv[1], msgspec.json.decode(line, type=list[Span])):
+            sys.exit("the collector did not take them")
+        print("{}", flush=True)
+
+
+if __name__ == "__main__":
+    main()
