@@ -10,6 +10,7 @@ import click
 from lore_client import launch, transport
 from lore_client.cli import output
 from lore_client.cli.calls import Failed, Reply, call, call_if_running
+from lore_client.cli.documents import describe_spend
 
 _STOP_SECONDS = 30.0
 
@@ -32,6 +33,8 @@ def status() -> int:
             "memories": "the index is being built" if memories is None else f"{memories:,}",
             "sessions": _sessions(reply["sessions"]),
             "backlog": reply["backlog"] and output.counted(reply["backlog"], "file"),
+            "spend": reply["spend"] and describe_spend(reply["spend"]),
+            "agents cannot read": "; ".join(reply["unreadable_namespaces"]),
             "mode": reply["mode"],
             "scopes here": ", ".join(reply["scopes"]),
             "namespaces": reply["namespaces"] != ["*"] and ", ".join(reply["namespaces"]),

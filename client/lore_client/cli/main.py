@@ -28,6 +28,10 @@ _SUBJECTS = {
         **dict.fromkeys(("search", "list", "show", "history", "context"), "reading"),
         **dict.fromkeys(("tree", "stats", "scopes"), "overview"),
     },
+    "Knowledge": {
+        **dict.fromkeys(("graph", "review", "contribution"), "graph"),
+        **dict.fromkeys(("watch", "compile", "schema", "profile", "wiki"), "documents"),
+    },
     "Bulk": dict.fromkeys(("import", "export"), "bulk"),
 }
 _MODULES = {name: module for commands in _SUBJECTS.values() for name, module in commands.items()}

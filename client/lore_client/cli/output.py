@@ -135,7 +135,7 @@ def progress(description: str, total: int | None = None, *, in_bytes: bool = Fal
 
 def short_id(id_: str) -> str:
     record, at, store = id_.partition("@")
-    return record[:_PRINTED_DIGITS] + at + store
+    return id_ if ":" in id_ else record[:_PRINTED_DIGITS] + at + store
 
 
 def local_time(moment: str, layout: str = "%Y-%m-%d %H:%M") -> str:

@@ -2,6 +2,7 @@
 
 import difflib
 import json
+import re
 from collections.abc import Callable
 from typing import Any
 
@@ -33,13 +34,13 @@ _LIMIT = click.IntRange(1, 10_000)
 @output.command("search", context_settings=TAKES_TEXT)
 @click.argument("words", metavar="QUERY", nargs=-1, required=True)
 @click.option("--literal", is_flag=True, help="Match QUERY as a substring, in any letter case.")
-@_filters(*KINDS, "passage")
+@_filters(*KINDS, "passage", "fact")
 @click.option("--as-of", metavar="DATE", help="Memories as they stood then.")
 @click.option("--limit", type=_LIMIT, metavar="N", help="At most N hits. Default: 10.")
 def search(words: tuple[str, ...], **fields: Any) -> None:
-    """Find memories and what was said in sessions, best first.
+    """Find memories, facts, documents and what was said in sessions, best first.
 
-    With --kind passage, only what was said.
+    A piece of a document, or a turn of a session, is of the kind `passage`.
     """
     reply = call("recall", query=joined(words), **fields)
     if output.answered(reply):
@@ -126,6 +127,10 @@ def context(words: tuple[str, ...], **fields: Any) -> None:
 
 
 def _address(memory: Reply) -> str:
+    if memory["kind"] in ("fact", "entity") or (
+        memory["kind"] == "passage" and re.match(r"[^#]*:\d+$", memory["source"])
+    ):
+        return str(memory["source"])
     return str(memory["scope"]) + (f", {memory['title']}" if memory["kind"] == "passage" else f"::{memory['key']}")
 
 
@@ -137,6 +142,8 @@ def _details(memory: Reply) -> str:
 
 
 def _facts(item: Reply) -> dict[str, object]:
+    if (item["provenance"] or {}).get("file") == item["source"]:
+        return {name: item[name] for name in ("id", "title", "kind", "scope", "namespace")}
     if item["kind"] == "passage":
         return {
             "id": item["id"],

@@ -11,8 +11,10 @@ from lored.index import database
 from lored.index.ingest import Ingest
 from lored.index.rows import Rows
 from lored.index.text import TextIndex
+from lored.model.graph.schema import Schema
 from lored.store.journal import Journal
 from lored.system import native
+from lored.system.schemas import read_schema
 from lored.system.workers import Pacer
 
 T = TypeVar("T")
@@ -22,8 +24,9 @@ _STEP_BYTES = 4096
 
 
 class Generation:
-    def __init__(self, folder: Path) -> None:
+    def __init__(self, folder: Path, stores: Path) -> None:
         self.folder = folder
+        self._stores = stores
         with contextlib.ExitStack() as opened:
             self.rows = Rows(opened.enter_context(contextlib.closing(database.connect(folder))))
             self.text = TextIndex(folder, self.rows.db)
@@ -37,6 +40,11 @@ class Generation:
         self._ingest = Ingest(self.rows, _STEP_BYTES)
         self._committing = asyncio.Lock()
         self._closed = False
+
+    @property
+    def schema(self) -> Schema:
+        """What its claims are resolved by."""
+        return read_schema(self._stores)[0]
 
     def is_in_place(self) -> bool:
         return database.exists(self.folder) and self.text.exists()

@@ -123,6 +123,7 @@ class Index:
             for journal, name in segments:
                 await generation.read_segment(journal, name)
                 await self._limit_overlay(generation)
+            await self._limit_overlay(generation)
         except BaseException:
             self._caught_up = False
             raise
@@ -162,7 +163,6 @@ class Index:
                 if not expiry.sweep(generation.rows.db, time.time()):
                     return
                 generation.text.follow_rows()
-                await self._limit_overlay(generation)
                 await self.take_in(generation, [])
             await asyncio.sleep(0)
 
@@ -188,7 +188,7 @@ class Index:
     async def _open(self) -> None:
         try:
             name = (self._home.index / "current").read_text(encoding="ascii").strip()
-            await self._adopt(Generation(self._home.index / name), verify=True)
+            await self._adopt(Generation(self._home.index / name, self._home.stores), verify=True)
         except Exception as error:
             log.info("The index is built anew: %s", "there is none" if isinstance(error, FileNotFoundError) else error)
             await self._build()
@@ -212,7 +212,7 @@ class Index:
             else:
                 await self._workers.run_module(build.__name__, str(stores), str(folder), seconds=_BUILD_SECONDS)
             await asyncio.to_thread(files.replace, self._home.index / "current", folder.name.encode())
-            await self._adopt(Generation(folder), verify=False)
+            await self._adopt(Generation(folder, stores), verify=False)
         except Exception:
             await asyncio.to_thread(shutil.rmtree, folder, ignore_errors=True)
             raise

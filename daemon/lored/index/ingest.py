@@ -8,6 +8,7 @@ from collections.abc import Iterable, Iterator
 import msgspec
 from msgspec import Struct
 
+from lored.index.claims import follow_record
 from lored.index.database import Unusable
 from lored.index.packing import ENTRIES, MEMORIES
 from lored.index.rows import Rows, reach_of
@@ -108,8 +109,9 @@ class Ingest:
         """Bring one record's row up to date. Returns whether it is, or was, an alias or a binding."""
         history = self._rows.history(store, record)
         if memory := resolve(store, history):
-            self._put(memory)
+            put(self._rows, memory)
             return False
+        follow_record(self._db, store, record, history)
         for (n,) in self._db.execute("SELECT n FROM memories WHERE id = ?", (memory_id(store, record),)).fetchall():
             self._db.execute("DELETE FROM memories WHERE n = ?", (n,))
             self._db.execute("REPLACE INTO changes (n) VALUES (?)", (n,))
@@ -119,41 +121,6 @@ class Ingest:
             self._db.execute("INSERT INTO places VALUES (?, ?, ?)", (store, record, ENTRIES.pack(entries[-1])))
         return bool(was_place or entries)
 
-    def _put(self, memory: Memory) -> None:
-        reach = reach_of(memory.namespace, memory.audience)
-        key = memory.telling_key or ""
-        searchable = "\n".join([key, memory.telling_title or "", memory.text, *memory.tags, *memory.paths])
-        row = {
-            "id": memory.id,
-            "store": memory.store,
-            "store_rank": STORES.index(memory.store),
-            "namespace": memory.namespace,
-            "reach": reach,
-            "scope": self._rows.places.aliases.current(memory.scope),
-            "written_scope": memory.scope,
-            "scope_rank": scopes.precedence(memory.scope),
-            "key": memory.key,
-            "kind": memory.kind,
-            "status": memory.status,
-            "tags": msgspec.json.encode([fold(tag) for tag in memory.tags]).decode(),
-            "has_paths": bool(memory.paths),
-            "expires": memory.expires.timestamp() if memory.expires else None,
-            "created": memory.created.timestamp(),
-            "updated": memory.updated.timestamp(),
-            "recurrences": memory.recurrences,
-            "terms": " ".join(terms_of(searchable)),
-            "data": MEMORIES.pack(memory),
-            "folded": fold(searchable if key else f"{memory.key}{searchable}"),
-        }
-        columns, marks = ", ".join(row), ", ".join("?" * len(row))
-        self._db.execute(
-            f"INSERT INTO memories ({columns}) VALUES ({marks}) "
-            f"ON CONFLICT (id) DO UPDATE SET ({columns}) = ({', '.join(f'excluded.{name}' for name in row)})",
-            tuple(row.values()),
-        )
-        self._db.execute("REPLACE INTO changes (n) SELECT n FROM memories WHERE id = ?", (memory.id,))
-        self._db.execute("INSERT OR IGNORE INTO reaches VALUES (?)", (reach,))
-
     def _apply_aliases(self) -> None:
         aliases = self._rows.reload_places().aliases
         for scope, written in self._db.execute("SELECT DISTINCT scope, written_scope FROM tallies").fetchall():
@@ -162,6 +129,44 @@ class Ingest:
                     "UPDATE memories SET scope = ?, scope_rank = ? WHERE scope = ? AND written_scope = ?",
                     (current, scopes.precedence(current), scope, written),
                 )
+
+
+def put(rows: Rows, memory: Memory, document: int | None = None, terms: str | None = None) -> None:
+    """Add or replace the row of a memory, or of a document's passage, whose terms a worker has found."""
+    reach = reach_of(memory.namespace, memory.audience)
+    key = memory.telling_key or ""
+    searchable = "\n".join([key, memory.telling_title or "", memory.text, *memory.tags, *memory.paths])
+    row = {
+        "id": memory.id,
+        "store": memory.store,
+        "store_rank": STORES.index(memory.store),
+        "namespace": memory.namespace,
+        "reach": reach,
+        "scope": rows.places.aliases.current(memory.scope),
+        "written_scope": memory.scope,
+        "scope_rank": scopes.precedence(memory.scope),
+        "key": memory.key,
+        "kind": memory.kind,
+        "status": memory.status,
+        "tags": msgspec.json.encode([fold(tag) for tag in memory.tags]).decode(),
+        "has_paths": bool(memory.paths),
+        "expires": memory.expires.timestamp() if memory.expires else None,
+        "created": memory.created.timestamp(),
+        "updated": memory.updated.timestamp(),
+        "recurrences": memory.recurrences,
+        "terms": " ".join(terms_of(searchable)) if terms is None else terms,
+        "data": MEMORIES.pack(memory),
+        "folded": fold(memory.text if document else searchable if key else f"{memory.key}{searchable}"),
+        "document": document,
+    }
+    columns, marks = ", ".join(row), ", ".join("?" * len(row))
+    rows.db.execute(
+        f"INSERT INTO memories ({columns}) VALUES ({marks}) "
+        f"ON CONFLICT (id) DO UPDATE SET ({columns}) = ({', '.join(f'excluded.{name}' for name in row)})",
+        tuple(row.values()),
+    )
+    rows.db.execute("REPLACE INTO changes (n) SELECT n FROM memories WHERE id = ?", (memory.id,))
+    rows.db.execute("INSERT OR IGNORE INTO reaches VALUES (?)", (reach,))
 
 
 def _admit(line: bytes) -> tuple[Entry | None, str | None]:

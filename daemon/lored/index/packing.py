@@ -7,6 +7,7 @@ import msgspec
 
 from lored.index.database import Unusable
 from lored.model.entries import Entry
+from lored.model.graph.claims import Evidence
 from lored.model.memories import Memory
 from lored.model.passages import Passage
 
@@ -30,3 +31,4 @@ class Packing(Generic[T]):
 ENTRIES = Packing(Entry)
 MEMORIES = Packing(Memory)
 PASSAGES = Packing(Passage)
+EVIDENCE = Packing(Evidence)

@@ -31,6 +31,8 @@ class Selection(Struct, frozen=True, kw_only=True):
     now: float
     scopes: tuple[str, ...] | None = None
     statuses: tuple[str, ...] | None = (ACTIVE,)
+    # Whether any status includes that of a document's passage.
+    with_passages: bool = False
     kinds: tuple[str, ...] | None = None
     stores: tuple[str, ...] | None = None
     tags: tuple[str, ...] = ()
@@ -181,7 +183,7 @@ class Rows:
     def tallies(self, selection: Selection) -> list[Tally]:
         """How many visible memories the selected scopes hold, by status, store and kind."""
         values = {"reaches": _json(selection.reaches), "scopes": _json(selection.scopes), "now": selection.now}
-        where = f"reach IN {_each('reaches')}" + (
+        where = f"status != 'passage' AND reach IN {_each('reaches')}" + (
             "" if selection.scopes is None else f" AND scope IN {_each('scopes')}"
         )
         counts: dict[tuple[str, str, str, str], int] = {}
@@ -246,6 +248,7 @@ def _where(selection: Selection) -> tuple[str, dict[str, Any]]:
         (True, f"m.reach IN {_each('reaches')}"),
         (selection.scopes is not None, f"m.scope IN {_each('scopes')}"),
         (selection.statuses is not None, f"{status} IN {_each('statuses')}"),
+        (selection.statuses is None and not selection.with_passages, "m.document IS NULL"),
         (selection.kinds is not None, f"m.kind IN {_each('kinds')}"),
         (selection.stores is not None, f"m.store IN {_each('stores')}"),
         (selection.tags, "NOT EXISTS (SELECT value FROM json_each(:tags) EXCEPT SELECT value FROM json_each(m.tags))"),

@@ -20,11 +20,13 @@ CREATE TABLE places (store TEXT, record TEXT, data BLOB, PRIMARY KEY (store, rec
 
 -- `scope` is what the scope is called now, with aliases applied; `written_scope` is what the journal says.
 -- `status` becomes `expired` some time after a memory has.
+-- A document's passage is a row too, so that one search ranks both. Its `status` is `passage`, and its `key` its hash.
 -- `reach` is the namespace and the audience, which is all that visibility depends on.
 CREATE TABLE memories (
     n INTEGER PRIMARY KEY AUTOINCREMENT, id TEXT, store TEXT, store_rank INTEGER, namespace TEXT, reach TEXT,
     scope TEXT, written_scope TEXT, scope_rank INTEGER, key TEXT, kind TEXT, status TEXT, tags TEXT, has_paths INTEGER,
-    expires REAL, created REAL, updated REAL, recurrences INTEGER, terms TEXT, data BLOB, folded TEXT
+    expires REAL, created REAL, updated REAL, recurrences INTEGER, terms TEXT, data BLOB, folded TEXT,
+    document INTEGER
 );
 CREATE UNIQUE INDEX memories_by_id ON memories (id);
 CREATE INDEX memories_by_key ON memories (key, scope);
@@ -62,3 +64,36 @@ END;
 
 -- Every reach there has been. The visibility check runs over these few, not over the memories.
 CREATE TABLE reaches (reach TEXT PRIMARY KEY) WITHOUT ROWID;
+
+-- Each document as it was last read. `stamp` is null while it is being read. `fault` says why it was skipped, or what
+-- in it was not understood.
+CREATE TABLE documents_read (n INTEGER PRIMARY KEY, path BLOB UNIQUE, stamp TEXT, skipped INTEGER, fault TEXT);
+CREATE INDEX documents_at_fault ON documents_read (path) WHERE fault IS NOT NULL;
+CREATE INDEX passages_by_document ON memories (document) WHERE document IS NOT NULL;
+
+-- What a model found in a passage: the earliest result, or else the latest failure.
+CREATE TABLE extractions (passage TEXT PRIMARY KEY, failed INTEGER, data BLOB) WITHOUT ROWID;
+
+CREATE INDEX extractions_failed ON extractions (passage) WHERE failed;
+
+-- `origin` is what the claim goes with: a record, a document or a passage. `subject` and `other` are slugs.
+-- `sort` is 0 for who is who, 1 for a correction, 2 for a property and 3 for a relation.
+CREATE TABLE claims (
+    origin TEXT, namespace TEXT, scope TEXT, subject TEXT, other TEXT, sort INTEGER, predicate TEXT, fact TEXT,
+    began TEXT, ended TEXT, recorded REAL, data BLOB
+);
+CREATE INDEX claims_by_origin ON claims (origin);
+CREATE INDEX claims_by_subject ON claims (subject, sort, predicate, other);
+CREATE INDEX claims_by_other ON claims (other, sort, predicate, subject) WHERE other IS NOT NULL;
+CREATE INDEX claims_by_fact ON claims (fact);
+CREATE INDEX claims_by_beginning ON claims (began) WHERE began IS NOT NULL;
+CREATE INDEX claims_by_ending ON claims (ended) WHERE ended IS NOT NULL;
+
+-- Each name's latest change, in order. The derived files record how far along this they have come.
+CREATE TABLE touched (seq INTEGER PRIMARY KEY AUTOINCREMENT, name TEXT UNIQUE);
+CREATE TRIGGER claim_insert AFTER INSERT ON claims BEGIN
+    REPLACE INTO touched (name) VALUES (new.subject), (coalesce(new.other, new.subject));
+END;
+CREATE TRIGGER claim_delete AFTER DELETE ON claims BEGIN
+    REPLACE INTO touched (name) VALUES (old.subject), (coalesce(old.other, old.subject));
+END;

@@ -32,7 +32,7 @@ class Provenance(Struct, frozen=True, kw_only=True, omit_defaults=True):
     repository: str | None = None
     branch: str | None = None
     commit: str | None = None
-    # The host's own memory file that this mirrors.
+    # The host's own memory file that this mirrors, or for a document's passage its `path:line`.
     file: str | None = None
 
 

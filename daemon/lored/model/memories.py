@@ -114,8 +114,13 @@ class Memory(Struct, frozen=True, kw_only=True):
     @property
     def telling_key(self) -> str | None:
         """The key, unless it was derived from the text."""
-        derived = len(self.key.rpartition("-")[2]) == 8 and self.key.endswith(_key_ending(self.text))
+        derived = self.origin or (len(self.key.rpartition("-")[2]) == 8 and self.key.endswith(_key_ending(self.text)))
         return None if derived else self.key
+
+    @property
+    def origin(self) -> str | None:
+        """For what only has a memory's shape, such as a document's passage or a fact: where it is written."""
+        return self.provenance.file if self.provenance and self.kind in ("passage", "fact", "entity") else None
 
     def status_at(self, now: datetime) -> str:
         """The status as people see it. Expiry is computed, never journaled."""
@@ -133,7 +138,7 @@ def memory_id(store: str, record: str) -> str:
 
 def short_id(id_: str) -> str:
     record, at, store = id_.partition("@")
-    return record[:_PRINTED_DIGITS] + at + store
+    return id_ if ":" in id_ else record[:_PRINTED_DIGITS] + at + store
 
 
 def shorten(text: str, characters: int) -> str:

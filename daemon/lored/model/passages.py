@@ -1,12 +1,13 @@
-"""A passage: one turn of a conversation, as it is stored. Searchable, and never edited."""
+"""A passage: a piece of a document, or one turn of a conversation. Searchable, and never edited."""
 
 import re
+from datetime import datetime
 
 from msgspec import Struct
 
-from lored.model.caller import DEVICE
+from lored.model.caller import DEVICE, Provenance
 from lored.model.entries import derive_id
-from lored.model.memories import Moment
+from lored.model.memories import ACTIVE, Memory, Moment
 
 PASSAGE = "passage"
 # A longer turn becomes several passages, so that `read` can return any one of them whole.
@@ -31,6 +32,47 @@ class Passage(Struct, frozen=True, kw_only=True, omit_defaults=True):
     # The transcript, then `#` and the turn's id in it.
     source: str
     text: str
+
+
+def shaped(
+    *,
+    id: str,
+    store: str,
+    namespace: str,
+    scope: str,
+    key: str,
+    title: str,
+    text: str,
+    time: datetime,
+    provenance: Provenance,
+    kind: str = PASSAGE,
+    status: str = ACTIVE,
+) -> Memory:
+    """What is not a memory, in the shape in which search, `read` and the hooks handle one."""
+    return Memory(
+        id=id,
+        store=store,
+        namespace=namespace,
+        scope=scope,
+        key=key,
+        kind=kind,
+        title=title,
+        text=text,
+        tags=(),
+        paths=(),
+        audience=(),
+        status=status,
+        reason=None,
+        successor=None,
+        created=time,
+        updated=time,
+        expires=None,
+        ttl_days=None,
+        recurrences=1,
+        revisions=1,
+        provenance=provenance,
+        conflicts=(),
+    )
 
 
 def passage_id(file: str, turn: str, part: int) -> str:

@@ -12,6 +12,7 @@ from lored.model import limits, scopes
 from lored.model.decoding import scrub
 from lored.model.entries import Entry
 from lored.model.errors import Invalid, Refused, TooLarge
+from lored.model.graph.claims import CLAIM, EXTRACTION, Extraction, Told
 from lored.model.hidden import find_hidden, strip_hidden
 from lored.model.memories import MEMORY, Change, one_line, record_id
 from lored.model.places import ALIAS, BINDING, Alias, Binding
@@ -73,19 +74,21 @@ class Screen:
         return masked.text
 
 
-def stripped(text: str) -> str:
+def stripped(text: str, *, keep_lines: bool = False) -> str:
     """What may be kept of a transcript or a file, which has no writer to be told of a refusal.
 
     Lore's own injections go, or a memory would come back as something that was said. Hidden characters go first,
-    since one could split a tag or a secret.
+    since one could split a tag or a secret. With `keep_lines`, what is left stays on its line.
     """
     text = strip_hidden(re.sub(r"\r\n?", "\n", _SGR.sub("", scrub(text))))
     if "<" in text:
         # With no closing tag anywhere, `List<Private>` and a tag in backticks are only talk about code.
-        text = without_spans(text, "private", to_the_end=True) if _PRIVATE.search(text) else text
-        text = without_comments(without_spans(text, "lore-recall|lore-request", to_the_end=False))
+        text = without_spans(text, "private", to_the_end=True, keep_lines=keep_lines) if _PRIVATE.search(text) else text
+        text = without_spans(text, "lore-recall|lore-request", to_the_end=False, keep_lines=keep_lines)
+        text = without_comments(text, keep_lines=keep_lines)
     # What is left may have lost the neighbour for whose sake a joiner was allowed.
-    return strip_hidden(mask(text).text.strip())
+    text = mask(text, keep_lines=keep_lines).text
+    return strip_hidden(text if keep_lines else text.strip())
 
 
 def normalise(name: str) -> str:
@@ -132,6 +135,10 @@ def _is_well_formed(entry: Entry) -> bool:
     if entry.type == BINDING:
         binding = msgspec.convert(entry.body, Binding)
         return binding.record == entry.record and scopes.is_scope(binding.scope)
+    if entry.type in (CLAIM, EXTRACTION):
+        body = msgspec.convert(entry.body, Told) if entry.type == CLAIM else msgspec.convert(entry.body, Extraction)
+        site = body if isinstance(body, Told) else body.site
+        return entry.time is not None and body.record == entry.record and (not site or scopes.is_scope(site.scope))
     if entry.type != MEMORY:
         return True
     change = msgspec.convert(entry.body, Change)

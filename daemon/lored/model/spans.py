@@ -3,7 +3,7 @@
 import re
 
 
-def without_spans(text: str, names: str, *, to_the_end: bool) -> str:
+def without_spans(text: str, names: str, *, to_the_end: bool, keep_lines: bool = False) -> str:
     """Remove each `<name>…</name>`, nested or not, for the names that the pattern matches.
 
     With `to_the_end`, one that is never closed takes the rest of the text with it.
@@ -13,16 +13,16 @@ def without_spans(text: str, names: str, *, to_the_end: bool) -> str:
         if not depth and not tag[1]:
             depth, name, opened = 1, tag[2].lower(), tag.start()
         elif depth and tag[2].lower() == name and not (depth := depth + (-1 if tag[1] else 1)):
-            kept.append(text[position:opened])
+            kept.append(text[position:opened] + "\n" * text.count("\n", opened, tag.end()) * keep_lines)
             position = tag.end()
     return "".join(kept) + text[position : opened if depth and to_the_end else None]
 
 
-def without_comments(text: str) -> str:
+def without_comments(text: str, *, keep_lines: bool = False) -> str:
     """An HTML comment goes with its content. One that is never closed loses only its opening."""
     kept, position = [], 0
     while (start := text.find("<!--", position)) >= 0 and (end := text.find("-->", start + 2)) >= 0:
-        kept.append(text[position:start])
+        kept.append(text[position:start] + "\n" * text.count("\n", start, end) * keep_lines)
         position = end + 3
     # A space, or the two sides could join to make a new opening.
     return " ".join([*kept, text[position:].replace("<!--", " ")])

@@ -9,8 +9,11 @@ from typing import Any, Generic, TypeVar
 from msgspec import Struct
 
 from lored.index.index import Index
+from lored.knowledge.compiler import Compiler
+from lored.knowledge.publisher import Publisher
 from lored.model.caller import Caller, Right
 from lored.sessions.loop import Sessions
+from lored.sources.documents.library import Library
 from lored.sources.sessions.archive import Archive
 from lored.sources.sessions.follower import Follower
 from lored.system.build import Build
@@ -41,6 +44,9 @@ class Daemon:
     build: Build
     archive: Archive
     follower: Follower
+    library: Library
+    compiler: Compiler
+    publisher: Publisher
     stopping: asyncio.Event = field(default_factory=asyncio.Event)
 
 

@@ -1,6 +1,7 @@
 """Operations that find and fetch memories."""
 
 import math
+import re
 from collections.abc import Collection
 from datetime import datetime
 from typing import Annotated, Literal
@@ -9,6 +10,7 @@ import msgspec
 from msgspec import Meta, Struct
 from msgspec.structs import replace
 
+from lored.index.claims import has_claims
 from lored.index.passages import PassageIndex
 from lored.index.rows import EXPIRED, Row, Rows, Selection
 from lored.model import scopes
@@ -20,11 +22,20 @@ from lored.model.screen import normalise
 from lored.model.times import parse_moment
 from lored.operations.call import Call
 from lored.recall.addresses import find
+from lored.recall.facts import FACT, View, facts_for_search, today
 from lored.recall.history import Revision, as_it_was, revisions_of
 from lored.recall.injection import defuse
-from lored.recall.passages import Said, as_memory, at_address, common_weights, find_said, passage_score
+from lored.recall.passages import (
+    AGAINST_A_MEMORY,
+    Said,
+    as_memory,
+    at_address,
+    common_weights,
+    find_said,
+    passage_score,
+)
 from lored.recall.search import find_matches, score_of, search_terms, snippet, weigh_terms
-from lored.recall.visibility import visible, visible_passages
+from lored.recall.visibility import visible, visible_claims, visible_passages
 from lored.sources.memories import to_line
 from lored.system.workers import Pacer
 from lored.writer.requests import Exported, Request
@@ -32,6 +43,7 @@ from lored.writer.requests import Exported, Request
 # Hosts cut a tool's result at about 40 KB.
 _TOOL_RESULT_CHARACTERS = 30_000
 _MOST_AS_OF = 200
+_LINE = re.compile(r"^[^#]*:\d+$")
 
 
 class Filters(Request, frozen=True, kw_only=True):
@@ -46,7 +58,8 @@ class Filters(Request, frozen=True, kw_only=True):
 
 class Recall(Filters, frozen=True, kw_only=True):
     kind: Annotated[
-        Literal[Kind, "passage"] | None, Meta(description="Only this kind. A passage is a turn of a session.")
+        Literal[Kind, "passage", "fact"] | None,
+        Meta(description="Only this kind. A passage is of a document or session."),
     ] = None
     query: Annotated[str, Meta(description="Words, identifiers or an error message.")]
     limit: Annotated[int, Meta(ge=1, le=10_000, description="Default: 10.")] = 10
@@ -144,12 +157,16 @@ def _selection(call: Call, filters: Recall | List) -> Selection:
 
 def item_of(row: Row, now: datetime) -> Item:
     memory = row.memory()
-    fields = msgspec.structs.asdict(replace(memory, status=memory.status_at(now)))
+    fields = msgspec.structs.asdict(replace(memory, status=_status(memory, now)))
     return Item(**fields, shadowed_by=row.shadowed_by, source=_source_of(memory))
 
 
+def _status(memory: Memory, now: datetime) -> str:
+    return ACTIVE if memory.origin else memory.status_at(now)
+
+
 def _source_of(memory: Memory) -> str:
-    return f"{memory.store}:{memory.address}"
+    return memory.origin or f"{memory.store}:{memory.address}"
 
 
 async def recall(call: Call, request: Recall) -> Hits:
@@ -158,10 +175,18 @@ async def recall(call: Call, request: Recall) -> Hits:
     if request.as_of:
         moment = parse_moment(request.as_of, moment, end_of_day=True)
         selection, limit = replace(selection, statuses=None, hide_shadowed=False), max(limit, _MOST_AS_OF)
-    said = await _said(call, request, selection, moment)
+    said, facts = await _said(call, request, selection, moment), await _facts(call, request, moment)
+    if not (request.archived or request.expired):
+        statuses = selection.statuses and (*selection.statuses, PASSAGE)
+        selection = replace(selection, statuses=statuses, with_passages=True)
     matches = await find_matches(index.current, selection, request.query, limit, literal=request.literal)
     terms = search_terms(request.query, literal=request.literal)
-    weights = common_weights(weigh_terms(index.current, selection, terms), said.weighed) if said and said.rows else {}
+    others = [said.weighed] if said and said.rows else []
+    weights = (
+        common_weights([weigh_terms(index.current, selection, terms), *others], terms if facts else ())
+        if others or facts
+        else {}
+    )
 
     def hit(memory: Memory, score: float, held: Collection[str], source: str) -> Hit:
         return Hit(
@@ -174,22 +199,41 @@ async def recall(call: Call, request: Recall) -> Hits:
             score=score,
             source=source,
             tags=memory.tags,
-            status=memory.status_at(moment),
+            status=_status(memory, moment),
             updated=memory.updated,
         )
 
     hits, pacer = [], Pacer()
     for row, score, held in matches:
         await pacer.breathe()
-        if memory := as_it_was(index.rows, row.memory(), moment) if request.as_of else row.memory():
-            hits.append(
-                hit(memory, score_of(row.terms.split(), weights) if weights else score, held, _source_of(memory))
-            )
+        score = score_of(row.terms.split(), weights) if weights else score
+        if (memory := row.memory()).origin:
+            hits.append(hit(memory, round(AGAINST_A_MEMORY[PASSAGE] * score, 6), held, memory.origin))
+        elif then := as_it_was(index.rows, memory, moment) if request.as_of else memory:
+            hits.append(hit(then, score, held, _source_of(then)))
+    for memory, its_terms in facts:
+        hits.append(
+            hit(memory, round(AGAINST_A_MEMORY[FACT] * score_of(its_terms, weights), 6), its_terms, _source_of(memory))
+        )
     for found in said.rows if said else ():
         await pacer.breathe()
         memory = as_memory(passage := found.passage(), index.rows.places.aliases)
         hits.append(hit(memory, passage_score(found, weights), found.terms.split(), passage.source))
-    return Hits(sorted(hits, key=lambda hit: -hit.score)[: request.limit])
+    hits.sort(key=lambda hit: -hit.score)
+    # An entity's many facts must leave room for the rest.
+    spare = [its for its in hits if its.kind == FACT][(request.limit + 1) // 2 :]
+    kept = {its.id for its in ([its for its in hits if its not in spare] + spare)[: request.limit]}
+    return Hits([its for its in hits if its.id in kept])
+
+
+async def _facts(call: Call, request: Recall, moment: datetime) -> list[tuple[Memory, list[str]]]:
+    index = call.daemon.index.current
+    filtered = request.tags or request.archived or request.expired or request.literal or request.since or request.until
+    if request.kind not in (None, FACT) or filtered or not has_claims(index.rows.db):
+        return []
+    reach, schema = visible_claims(index.rows, call.caller, request.scope), index.schema
+    day = moment.astimezone().date() if request.as_of else today(moment)
+    return await index.scan(lambda rows: facts_for_search(rows, reach, schema, request.query, day))
 
 
 async def _said(call: Call, request: Recall, selection: Selection, moment: datetime) -> Said | None:
@@ -217,9 +261,12 @@ async def read(call: Call, request: Read) -> Items:
     def fetch(rows: Rows) -> None:
         for address in request.ids:
             try:
-                found[address] = item_of(find(rows, call.caller, address), call.caller.now)
+                found[address] = item_of(find(rows, call.caller, address, passages=True), call.caller.now)
             except NotFound as error:
-                found[address] = error
+                view = View(rows, visible_claims(rows, call.caller, scopes.ALL), index.schema, 200)
+                fact = view.at_address(address, today(call.caller.now))
+                fields = fact and msgspec.structs.asdict(fact)
+                found[address] = Item(**fields, shadowed_by=None, source=_source_of(fact)) if fact and fields else error
 
     def fetch_passages(passages: PassageIndex) -> None:
         span = visible_passages(passages, call.caller, everywhere, aliases)
@@ -273,13 +320,17 @@ def render_hits(reply: Hits) -> str:
     for hit in reply.hits:
         kind = hit.kind if hit.status == ACTIVE else f"{hit.status} {hit.kind}"
         name = f"{hit.scope}, {hit.title} on {hit.updated.date()}" if hit.kind == PASSAGE else f"{hit.scope}::{hit.key}"
+        name = hit.source if hit.kind == FACT or (hit.kind == PASSAGE and _LINE.search(hit.source)) else name
         lines.append(f"{short_id(hit.id)} {kind} {name} — {hit.snippet}")
-    return _bounded(lines, "\n") or "Nothing matches. Try other words, or scope * for every repository."
+    return bounded(lines, "\n") or "Nothing matches. Try other words, or scope * for every repository."
 
 
 def render_items(reply: Items) -> str:
     blocks = [f"No memory is at {address[:200]!r}." for address in reply.missing]
     for item in reply.items:
+        if item.provenance and item.provenance.file == item.source:
+            blocks.append(f"{item.id} {item.kind} from {item.source} ({item.title})\n{item.text}")
+            continue
         if item.kind == PASSAGE:
             blocks.append(f"{item.id} {item.scope} (said by {item.title} on {item.updated.date()})\n{item.text}")
             for name, its in (("Before", item.before), ("After", item.after)):
@@ -293,10 +344,10 @@ def render_items(reply: Items) -> str:
         ]
         title = f"{item.title}\n" if item.telling_title else ""
         blocks.append(f"{item.id} {item.address} ({', '.join(facts)})\n{title}{item.text}")
-    return _bounded(blocks, "\n\n")
+    return bounded(blocks, "\n\n")
 
 
-def _bounded(parts: list[str], separator: str) -> str:
+def bounded(parts: list[str], separator: str) -> str:
     """Whole parts only, and always the first, so that every memory can be read in full by asking for it alone."""
     kept, size = parts[:1], sum(map(len, parts[:1]))
     for part in parts[1:]:

@@ -7,19 +7,23 @@ import sqlite3
 from datetime import datetime
 from typing import Annotated
 
+import msgspec
 from msgspec import Meta, Struct
 
 from lore_client import __version__
 from lore_client.shims import shim_command
 from lored.index.database import Unusable
+from lored.index.documents import Documents
 from lored.index.passages import PassageIndex
 from lored.model import scopes
-from lored.model.caller import PUBLIC
+from lored.model.caller import EVERY, PUBLIC
 from lored.model.memories import ACTIVE
 from lored.model.secrets import mask
 from lored.operations.call import Call
+from lored.providers import Spend
 from lored.recall.visibility import visible
 from lored.system.jobs import Job
+from lored.system.schemas import read_schema
 from lored.writer.requests import Request
 
 log = logging.getLogger(__name__)
@@ -58,6 +62,11 @@ class Status(Struct, frozen=True, kw_only=True):
     service: Annotated[bool, Meta(description="Whether a service manager runs this daemon.")]
     jobs: Annotated[list[Job], Meta(description="Background work, with its last success. Empty for an agent.")]
     sessions: Annotated[SessionTotals | None, Meta(description="What is kept of sessions. Null for an agent.")]
+    unreadable_namespaces: Annotated[
+        list[str],
+        Meta(description="Those with content that some agents may not read, each with which. Empty for an agent."),
+    ]
+    spend: Annotated[Spend | None, Meta(description="On model calls. Null with no model, and for an agent.")]
 
 
 class HandOver(Request, frozen=True, kw_only=True):
@@ -77,7 +86,7 @@ class Stopping(Struct, frozen=True):
 
 async def status(call: Call, _: Request) -> Status:
     daemon, caller, home = call.daemon, call.caller, str(call.daemon.home.path)
-    index, memories = daemon.index, None
+    index, memories, provider = daemon.index, None, call.config.settings.provider
     if index.is_ready and "read" in caller.rights:
         tallies = index.rows.tallies(visible(index.rows, caller, scopes.ALL))
         memories = sum(tally.memories for tally in tallies if tally.status == ACTIVE)
@@ -95,7 +104,7 @@ async def status(call: Call, _: Request) -> Status:
         socket=daemon.home.address,
         hook_command=shim_command("hook", home),
         mcp_command=shim_command("mcp", home),
-        backlog=index.backlog + daemon.follower.backlog,
+        backlog=index.backlog + daemon.follower.backlog + daemon.library.backlog * (caller.kind == "person"),
         problems=[mask(problem).text for problem in problems],
         semantic=False,
         mode=caller.mode,
@@ -106,6 +115,8 @@ async def status(call: Call, _: Request) -> Status:
         notices=left_behind(call),
         service=daemon.build.managed,
         jobs=daemon.jobs.all if caller.kind == "person" else [],
+        unreadable_namespaces=_unreadable(call) if caller.kind == "person" and index.is_ready else [],
+        spend=daemon.compiler.models.spend(provider) if provider.model and caller.kind == "person" else None,
         sessions=await _sessions(call) if caller.kind == "person" else None,
     )
 
@@ -118,6 +129,38 @@ async def _sessions(call: Call) -> SessionTotals:
     return SessionTotals(
         *totals or (0, 0), skipped, follower.watching, follower.only_hooked, call.config.settings.sessions.record
     )
+
+
+def _unreadable(call: Call) -> list[str]:
+    held = {msgspec.json.decode(reach)[0] for reach in call.daemon.index.rows.reaches()} - {PUBLIC}
+    barred = {
+        name: [rule for rule in call.config.settings.agents if not {name, EVERY} & {*rule.read}]
+        for name in sorted(held)
+    }
+    return [
+        f"{name} ({', '.join(' in '.join(filter(None, [rule.host or 'agents', rule.repository])) for rule in rules)})"
+        for name, rules in barred.items()
+        if rules
+    ]
+
+
+def _document_problems(call: Call) -> list[str]:
+    daemon = call.daemon
+    if call.caller.kind != "person" or not daemon.index.is_ready:
+        return []
+    problems = [read_schema(daemon.home.stores)[1], daemon.compiler.models.problem(call.config.settings.provider)]
+    missing = (shelf.folder for shelf in daemon.library.shelves if shelf.namespace and not shelf.folder.is_dir())
+    problems += [
+        f"The watched folder {folder} is gone. Bring it back, or use `lorectl watch remove`." for folder in missing
+    ]
+    with contextlib.suppress(*_DISK_FAULTS):
+        documents = Documents(daemon.index.rows)
+        problems += [f"{path}: {fault}." for path, fault in documents.problems(10)]
+        if failed := documents.failed_extractions():
+            problems.append(
+                f"The model's reply was of no use for {failed:,} of the passages. Run `lorectl compile --retry`."
+            )
+    return list(filter(None, problems))
 
 
 async def daemon_problems(call: Call) -> list[str]:
@@ -135,7 +178,7 @@ async def daemon_problems(call: Call) -> list[str]:
             f"The service runs Lore {__version__}, and Lore {build.newer_client} is installed elsewhere. "
             "Run the newer one's `lorectl service install`."
         )
-    return [mask(problem).text for problem in [*problems, *daemon.index.findings()]]
+    return [mask(problem).text for problem in [*problems, *daemon.index.findings(), *_document_problems(call)]]
 
 
 def left_behind(call: Call) -> list[str]:
@@ -150,7 +193,12 @@ def left_behind(call: Call) -> list[str]:
 async def wait(call: Call, request: Request) -> Status:
     await call.daemon.index.ready()
     await call.daemon.follower.settle()
+    await call.daemon.library.settle()
     await call.daemon.index.settle()
+    if call.daemon.library.is_busy:  # The index was replaced meanwhile.
+        await call.daemon.library.settle()
+    if call.config.settings.wiki:
+        await call.daemon.publisher.settle()
     return await status(await call.moved_to(call.site.cwd, None), request)
 
 

@@ -1,7 +1,20 @@
 """Every operation. The RPC routes, the MCP tools and the reference in the docs all come from here."""
 
+from lored.knowledge.relating import Relate
+from lored.knowledge.views import Answer
 from lored.model.places import Alias, Binding
-from lored.operations import configuring, context, diagnosing, importing, overview, reading, running, writing
+from lored.operations import (
+    configuring,
+    context,
+    diagnosing,
+    documents,
+    graph,
+    importing,
+    overview,
+    reading,
+    running,
+    writing,
+)
 from lored.operations.call import AnyOperation, Operation, Tool
 from lored.sources.memories import Imported
 from lored.sources.sessions.importing import Step
@@ -20,12 +33,12 @@ OPERATIONS: dict[str, AnyOperation] = {
         ),
     ),
     "recall": Operation(
-        "Search memories, and what was said in sessions.",
+        "Search memories, facts, documents, and what was said in sessions.",
         reading.Recall,
         reading.Hits,
         reading.recall,
         tool=Tool(
-            "Search saved memories, and what was said in earlier sessions with any agent. Returns one line a hit, best "
+            "Search memories, facts, documents, and what was said in earlier sessions. Returns one line a hit, best "
             "first; read fetches the whole text.",
             reading.render_hits,
             ("query", "scope", "kind", "tags", "limit", "literal", "archived", "as_of"),
@@ -61,6 +74,30 @@ OPERATIONS: dict[str, AnyOperation] = {
             "Correct a memory, archive one that is wrong or obsolete, or restore one. Earlier texts are kept.",
             writing.render_receipt,
             ("id", "action", "text", "title", "tags", "paths", "ttl_days", "clear_ttl", "reason"),
+        ),
+    ),
+    "graph": Operation(
+        "Read entities and facts.",
+        graph.Ask,
+        Answer,
+        graph.graph,
+        tool=Tool(
+            "Read the knowledge graph: an entity's facts, its neighbours or history, all facts at a date, or changes.",
+            graph.render_answer,
+            ("view", "entity", "relation", "depth", "as_of", "known_at", "since", "until", "limit", "scope"),
+        ),
+    ),
+    "relate": Operation(
+        "Add or correct a fact, or merge two entities. A correction outlives every recompile.",
+        Relate,
+        graph.Related,
+        graph.relate,
+        right="write",
+        tool=Tool(
+            "Record or correct a lasting fact about a service, team, person, project or decision. end is for what "
+            "has ceased to be true; update and retract are for what was wrong.",
+            graph.render_related,
+            ("action", "subject", "relation", "object", "value", "id", "since", "until", "confidence", "note", "scope"),
         ),
     ),
     "status": Operation(
@@ -105,6 +142,30 @@ OPERATIONS: dict[str, AnyOperation] = {
     "export": Operation(
         "A page of the memories in every store but `device`, by id.", reading.Export, reading.ExportPage, reading.export
     ),
+    "review": Operation("What waits in the inbox.", graph.ListInbox, graph.Inbox, graph.review, "manage"),
+    "decide": Operation("Approve or reject an item of the inbox.", graph.Decide, graph.Decided, graph.decide, "manage"),
+    "contribution": Operation("What only your own namespace knows.", graph.Contribution, Answer, graph.contribution),
+    "watch": Operation(
+        "List the folders of documents, or change them.", documents.Watch, documents.Folders, documents.watch, "manage"
+    ),
+    "compile": Operation(
+        "Have the named model extract facts from a batch of the passages that wait.",
+        documents.Compile,
+        documents.Compilation,
+        documents.compile_,
+        "manage",
+    ),
+    "schema": Operation(
+        "Create or upgrade the schema's file.",
+        documents.EditSchema,
+        documents.SchemaFile,
+        documents.edit_schema,
+        "manage",
+    ),
+    "profile": Operation(
+        "The user's own page, created if needed.", Request, documents.Written, documents.profile, "manage"
+    ),
+    "wiki": Operation("Check and rewrite the derived files.", Request, documents.Written, documents.wiki, "manage"),
     "config": Operation(
         "The settings in force, and which layer decided each.",
         configuring.ShowConfig,

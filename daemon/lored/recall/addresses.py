@@ -17,14 +17,16 @@ _ID = re.compile(r"([0-9a-f]{4,20})(?:@([\w.-]+))?")
 _MOST_CHOICES = 6
 
 
-def find(rows: Rows, caller: Caller, address: str) -> Row:
+def find(rows: Rows, caller: Caller, address: str, *, passages: bool = False) -> Row:
     """Archived and expired memories are found too. What is hidden fails exactly as what does not exist."""
     if parts := scopes.split_address(address):
         found = _by_key(rows, caller, *parts)
     else:
         # A key such as `8080` also looks like the start of an id.
         found = list(
-            {row.id: row for row in _by_id(rows, caller, address) + _by_key(rows, caller, None, address)}.values()
+            {
+                row.id: row for row in _by_id(rows, caller, address, passages) + _by_key(rows, caller, None, address)
+            }.values()
         )
     if not found:
         raise NotFound(
@@ -37,11 +39,15 @@ def find(rows: Rows, caller: Caller, address: str) -> Row:
     return found[0]
 
 
-def _by_id(rows: Rows, caller: Caller, address: str) -> list[Row]:
+def _by_id(rows: Rows, caller: Caller, address: str, passages: bool) -> list[Row]:
     if not (id_ := _ID.fullmatch(address.strip().lower())):
         return []
     selection = replace(
-        visible(rows, caller, scopes.ALL), statuses=None, id_prefix=id_[1], shadowing=caller.place.scopes
+        visible(rows, caller, scopes.ALL),
+        statuses=None,
+        with_passages=passages,
+        id_prefix=id_[1],
+        shadowing=caller.place.scopes,
     )
     found = rows.select(replace(selection, stores=(id_[2],) if id_[2] else None), limit=_MOST_CHOICES)
     # One record may be in several stores. An id without a store is then the personal one.

@@ -13,10 +13,12 @@ from lored.index.rows import Selection
 from lored.model import scopes
 from lored.model.caller import Caller, Place
 from lored.model.memories import ACTIVE, Memory
+from lored.model.passages import PASSAGE
+from lored.recall.facts import ENTITY, facts_for_prompt
 from lored.recall.injection import Candidate, Injection, Shown, compose
 from lored.recall.relevance import ASKED_FOR, bearing_on
 from lored.recall.search import content_terms, holding
-from lored.recall.visibility import visible
+from lored.recall.visibility import visible, visible_claims
 from lored.recall.words import GRAMMAR, telling
 from lored.system.config.settings import Briefing
 
@@ -93,19 +95,23 @@ def recall_for(
     *,
     instructions: str = "",
 ) -> Injection:
-    """The few memories that clearly bear on a prompt or a failure."""
-    selection = _serving(index, caller)
+    """The few memories that clearly bear on a prompt or a failure. For a prompt, also documents and facts."""
+    selection = _serving(index, caller, documents=event == "prompt")
     if caller.place.root:
         # The project's own path is in every traceback, and says nothing.
         text = text.replace(caller.place.root + os.sep, " ")
     matches = (c for c in bearing_on(index, selection, text, 2 * _MOST_MATCHES) if not _has_loaded(caller, c))
     best = itertools.islice(_varied(matches, _MOST_MATCHES), _MOST_MATCHES)
-    return compose(_HEADINGS[event], best, budget, shown, instructions=instructions, continuing=True)
+    facts = _facts(index, caller, text) if event == "prompt" else []
+    return compose(_HEADINGS[event], _beside(best, facts), budget, shown, instructions=instructions, continuing=True)
 
 
 def brief_for_task(index: Generation, caller: Caller, task: str, covering: list[Candidate], budget: int) -> Injection:
     """What bears on a task. It was asked for, so a weaker match will do than one that comes unasked."""
-    matches = bearing_on(index, _serving(index, caller), task, _MOST_FOR_TASK, threshold=ASKED_FOR)
+    matches = _beside(
+        bearing_on(index, _serving(index, caller, documents=True), task, _MOST_FOR_TASK, threshold=ASKED_FOR),
+        _facts(index, caller, task),
+    )
     return compose(_HEADINGS["prompt"], _varied([*covering, *matches], _MOST_FOR_TASK), budget, {})
 
 
@@ -136,11 +142,20 @@ def covers(memory: Memory, files: Sequence[str]) -> bool:
 def _has_loaded(caller: Caller, candidate: Candidate) -> bool:
     """Whether a memory mirrors a file that the caller's host gives its model anyway."""
     origin = candidate.memory.provenance
-    return bool(origin and origin.file and origin.host == caller.host)
+    return bool(origin and origin.file and origin.host and origin.host == caller.host)
 
 
-def _serving(index: Generation, caller: Caller) -> Selection:
-    return replace(visible(index.rows, caller), hide_shadowed=True)
+def _serving(index: Generation, caller: Caller, *, documents: bool = False) -> Selection:
+    return replace(visible(index.rows, caller), hide_shadowed=True, statuses=(ACTIVE, PASSAGE)[: 1 + documents])
+
+
+def _facts(index: Generation, caller: Caller, text: str) -> list[Candidate]:
+    return facts_for_prompt(index.rows, visible_claims(index.rows, caller), index.schema, text, caller.now)
+
+
+def _beside(matches: Iterable[Candidate], facts: list[Candidate]) -> list[Candidate]:
+    """Memories first, since somebody chose to keep them, then facts, then documents."""
+    return sorted([*facts, *matches], key=lambda its: {ENTITY: 1, PASSAGE: 2}.get(its.memory.kind, 0))
 
 
 def _relative(place: Place, path: str) -> str:

@@ -70,6 +70,8 @@ class _Line:
         self._head = f"- ({memory.scope}{kind}{paths}) {name}{'…' if shown else ''}"
         writer = memory.provenance and (memory.provenance.host or memory.provenance.kind)
         self._tail = f" [{short_id(memory.id)}{f', by {shorten(one_line(writer), 20)}' if writer else ''}]"
+        if memory.origin:
+            self._tail = f" [{short_id(memory.id)}, from {memory.origin[-120:]}]"
         self._frame = cost(self._head + self._tail) + 1
         self.excerpt = ""
         if continuing and self._frame + len(self._body) > room:

@@ -2,19 +2,20 @@
 
 import itertools
 import re
+from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
 from lored.index.passages import PassageIndex, PassageRow, Span
 from lored.index.terms import fold
 from lored.index.text import label
 from lored.model.caller import DEVICE, Provenance
-from lored.model.memories import ACTIVE, Memory, one_line
-from lored.model.passages import PASSAGE, Passage
+from lored.model.memories import Memory, one_line
+from lored.model.passages import Passage, shaped
 from lored.model.places import Aliases
 from lored.recall.search import Weighed, score_of, search_terms, weigh_in, weight_of, widening
 
-# Somebody chose to keep a memory, so a remark has to match clearly better to come before it.
-_AGAINST_A_MEMORY = 0.6
+# Somebody chose to keep a memory, so anything else has to match better to come before it.
+AGAINST_A_MEMORY = {"fact": 0.9, "passage": 0.8, "turn": 0.6}
 _ID = re.compile(rf"([0-9a-f]{{4,20}})(?:@{DEVICE})?")
 
 
@@ -46,17 +47,15 @@ def find_said(index: PassageIndex, span: Span, query: str, limit: int, *, litera
     return Said(widening(index.text, weighed.weights, [*within_reach, *in_scope], limit, best_of, exact=True), weighed)
 
 
-def common_weights(memories: Weighed, passages: Weighed) -> dict[str, float]:
-    """Weights over both, since a score under one's own weights says nothing beside the other's."""
-    size = memories.size + passages.size
-    return {
-        term: weight_of(term, memories.frequencies.get(term, 0) + passages.frequencies.get(term, 0), size)
-        for term in memories.weights | passages.weights
-    }
+def common_weights(indexes: Sequence[Weighed], also: Iterable[str]) -> dict[str, float]:
+    """Weights over several indexes, since a score under one's own weights says nothing beside another's."""
+    size = sum(its.size for its in indexes) + 1
+    terms = {*also, *(term for its in indexes for term in its.weights)}
+    return {term: weight_of(term, sum(its.frequencies.get(term, 0) for its in indexes) or 1, size) for term in terms}
 
 
 def passage_score(row: PassageRow, weights: dict[str, float]) -> float:
-    return round(_AGAINST_A_MEMORY * (score_of(row.terms.split(), weights) if weights else 1), 6)
+    return round(AGAINST_A_MEMORY["turn"] * (score_of(row.terms.split(), weights) if weights else 1), 6)
 
 
 def at_address(index: PassageIndex, span: Span, address: str) -> PassageRow | None:
@@ -66,28 +65,14 @@ def at_address(index: PassageIndex, span: Span, address: str) -> PassageRow | No
 
 
 def as_memory(passage: Passage, aliases: Aliases) -> Memory:
-    """A passage in the shape in which `recall` and `read` answer."""
-    return Memory(
+    return shaped(
         id=passage.id,
         store=DEVICE,
         namespace=passage.namespace,
         scope=aliases.current(passage.scope),
         key=passage.source.rpartition("#")[2],
-        kind=PASSAGE,
         title=one_line(f"{passage.speaker} in {passage.host}" if passage.host else passage.speaker),
         text=passage.text,
-        tags=(),
-        paths=(),
-        audience=(),
-        status=ACTIVE,
-        reason=None,
-        successor=None,
-        created=passage.time,
-        updated=passage.time,
-        expires=None,
-        ttl_days=None,
-        recurrences=1,
-        revisions=1,
+        time=passage.time,
         provenance=Provenance(kind=passage.speaker, host=passage.host, session=passage.session),
-        conflicts=(),
     )

@@ -1,11 +1,14 @@
 """The gate out. Every read starts from the selection made here, before any ranking, limit, shadowing or count."""
 
+from datetime import datetime
+
 import msgspec
 
+from lored.index.claims import Reach
 from lored.index.passages import PassageIndex, Span
 from lored.index.rows import Rows, Selection
 from lored.model import scopes
-from lored.model.caller import Caller
+from lored.model.caller import EVERY, PUBLIC, Caller
 from lored.model.places import Aliases
 
 
@@ -29,6 +32,16 @@ def visible_passages(index: PassageIndex, caller: Caller, selection: Selection, 
     chosen = selection.scopes
     written = chosen and tuple({scope for _, scope in tallies if aliases.current(scope) in chosen})
     return Span(tuple({reach for reach, _ in tallies}), written, selection.since, selection.until)
+
+
+def visible_claims(rows: Rows, caller: Caller, scope: str | None = None, known_at: datetime | None = None) -> Reach:
+    """The claims that a caller may see. Entities and facts are resolved from these alone."""
+    chosen, aliases = visible(rows, caller, scope).scopes, rows.places.aliases
+    return Reach(
+        None if EVERY in caller.namespaces else (*sorted(caller.namespaces), PUBLIC),
+        chosen and tuple(name for its in chosen for name in (its, *aliases.former(its))),
+        known_at.timestamp() if known_at else None,
+    )
 
 
 def _sees(caller: Caller, reach: str) -> bool:

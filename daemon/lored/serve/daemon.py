@@ -15,20 +15,26 @@ from aiohttp import web
 
 from lore_client import __version__
 from lored.index.index import Index
+from lored.knowledge.compiler import Compiler
+from lored.knowledge.publisher import Publisher
 from lored.operations.call import Daemon
+from lored.providers import Models
 from lored.serve.routes import handle
 from lored.serve.spool import drain_spool
 from lored.serve.transcripts import identify
 from lored.sessions.ledger import Ledger
 from lored.sessions.loop import Sessions
+from lored.sources.documents.library import Library
 from lored.sources.sessions.archive import Archive
 from lored.sources.sessions.bookmarks import Bookmarks
 from lored.sources.sessions.follower import Follower
 from lored.sources.sessions.mirror import Mirror
 from lored.sources.sessions.placing import Placer
+from lored.sources.watching import Watcher
 from lored.store.journal import open_journals
 from lored.system import native
 from lored.system.build import Build
+from lored.system.config.layers import own_config
 from lored.system.home import Home, HomeLock
 from lored.system.jobs import Jobs
 from lored.system.trust import Trust
@@ -66,6 +72,7 @@ async def run(home: Home, life: Life) -> bool:
         native.on_stop_signal(asyncio.get_running_loop(), daemon.stopping.set)
         daemon.index.open()
         await daemon.follower.start()
+        daemon.library.start()
 
         server = web.Server(functools.partial(handle, daemon), access_log=None, max_field_size=_HEADER_BYTES)
         runner = web.ServerRunner(server, shutdown_timeout=_DRAIN_SECONDS)
@@ -92,15 +99,33 @@ def _open(home: Home, build: Build, opened: contextlib.AsyncExitStack) -> Daemon
     now, jobs, journals = datetime.now(UTC), Jobs(home.state / "jobs.json"), open_journals(home.stores)
     ledger = opened.enter_context(contextlib.closing(Ledger(home.state / "sessions.db", now)))
     bookmarks = opened.enter_context(contextlib.closing(Bookmarks(home.state / "bookmarks.db")))
-    index, archive, trust = Index(home, journals, jobs, Workers()), Archive(home, jobs), Trust(home)
+    models = opened.enter_context(contextlib.closing(Models(home)))
+    workers, watcher, trust = Workers(), Watcher(), Trust(home)
+    index, archive = Index(home, journals, jobs, workers), Archive(home, jobs)
     writer = Writer(journals, index, jobs)
     places = Places(index, writer)
     placer = Placer(lambda *session: identify(daemon, *session), places, bookmarks)
-    follower = Follower(home, trust, jobs, bookmarks, archive, placer, Mirror(bookmarks, placer, index, writer, places))
+    mirror = Mirror(bookmarks, placer, index, writer, places)
+    daemon = Daemon(
+        home,
+        now,
+        jobs,
+        index,
+        writer,
+        places,
+        Sessions(ledger),
+        trust,
+        build,
+        archive,
+        Follower(home, trust, jobs, bookmarks, archive, placer, mirror, watcher),
+        Library(home, trust, jobs, index, places, watcher),
+        Compiler(index, writer, jobs, models),
+        Publisher(home, index, jobs, workers),
+    )
     # The last is closed first.
-    for close in (index.close, archive.close, writer.close, jobs.stop, follower.close):
+    for close in (index.close, archive.close, daemon.library.close, writer.close, jobs.stop):
         opened.push_async_callback(close)
-    daemon = Daemon(home, now, jobs, index, writer, places, Sessions(ledger), trust, build, archive, follower)
+    opened.callback(watcher.stop)
     return daemon
 
 
@@ -128,4 +153,10 @@ async def _look_after(daemon: Daemon, life: Life, server: web.Server) -> None:
     if daemon.index.is_ready and any(daemon.home.spool.glob("*.json")):
         daemon.jobs.start("Reading the spool", drain_spool(daemon))
     await daemon.archive.rest()
+    await daemon.library.rest()
+    if not daemon.library.is_busy:
+        settings = own_config(daemon.home, daemon.trust).settings
+        daemon.compiler.follow(settings)
+        if settings.wiki:
+            daemon.publisher.follow()
     await daemon.jobs.save()

@@ -1,9 +1,11 @@
 """Noticing that files may have changed. What it reports are hints: the listener looks at the paths itself."""
 
+import asyncio
+import contextlib
 import logging
 import os
 import threading
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Awaitable, Callable, Iterable, Iterator
 from pathlib import Path
 
 log = logging.getLogger(__name__)
@@ -12,6 +14,40 @@ log = logging.getLogger(__name__)
 _STEP_MS = 250
 _LOOK_SECONDS = 1.0
 _POLL_SECONDS = 2.0
+# A watch can miss a change without a sign.
+_RESCAN_SECONDS = 300.0
+
+
+class Hints:
+    """The paths that one listener has yet to look at."""
+
+    def __init__(self, settings: Iterable[Path]) -> None:
+        """A change to one of `settings` calls for a look at everything."""
+        self.settings = set(settings)
+        self.paths: set[Path] = set()
+        self._added = asyncio.Event()
+
+    def add(self, paths: set[Path]) -> None:
+        self.paths |= paths
+        if paths:
+            self._added.set()
+
+    def take(self) -> set[Path]:
+        self._added.clear()
+        taken, self.paths = self.paths, set()
+        return taken
+
+    async def drive(self, look: Callable[[bool], Awaitable[None]]) -> None:
+        """Call `look` for ever, with whether to look at everything. It has to `take` the hints."""
+        while True:
+            await look(True)
+            rescan = asyncio.get_running_loop().time() + _RESCAN_SECONDS
+            with contextlib.suppress(TimeoutError):
+                while not self.paths & self.settings:
+                    async with asyncio.timeout_at(rescan):
+                        await self._added.wait()
+                    if not self.paths & self.settings:
+                        await look(False)
 
 
 class Watcher:
@@ -20,25 +56,35 @@ class Watcher:
     A watch on a file ends when it is replaced, and one on its folder may cover too much, so those are looked at.
     """
 
-    def __init__(self, report: Callable[[set[Path]], object]) -> None:
-        """`report` is called in the watcher's thread."""
-        self._report = report
+    def __init__(self) -> None:
+        self._loop = asyncio.get_running_loop()
+        self._followed: dict[Hints, tuple[tuple[Path, ...], tuple[Path, ...]]] = {}
         self._folders: tuple[Path, ...] = ()
         self._files: dict[Path, object] = {}
         self._polling = False
         self._stopping = threading.Event()
         self._thread = threading.Thread(target=self._run, name="watcher")
 
-    def follow(self, folders: Iterable[Path], files: Iterable[Path]) -> None:
-        self._folders = tuple(folders)
-        self._files = {path: self._files[path] if path in self._files else _state_of(path) for path in files}
+    def follow(self, hints: Hints, folders: Iterable[Path], files: Iterable[Path]) -> None:
+        """From now on, these are what `hints` is told of."""
+        self._followed[hints] = (tuple(folders), tuple(files))
+        self._folders = tuple(folder for its, _ in self._followed.values() for folder in its)
+        single = (path for _, its in self._followed.values() for path in its)
+        self._files = {path: self._files[path] if path in self._files else _state_of(path) for path in single}
         if self._thread.ident is None:
             self._thread.start()
 
     def stop(self) -> None:
         """The thread ends within a step, and reports nothing more. The process waits for it on its way out."""
-        self._report = lambda _: None
         self._stopping.set()
+
+    def _report(self, paths: set[Path]) -> None:
+        def hand_out() -> None:
+            for hints, (folders, files) in self._followed.items():
+                hints.add({path for path in paths if path in files or any(map(path.is_relative_to, folders))})
+
+        if not self._stopping.is_set():
+            self._loop.call_soon_threadsafe(hand_out)
 
     def _run(self) -> None:
         failures = 0

@@ -16,6 +16,8 @@ class Home:
         self.keys = path / "keys.env"
         self.stores = path / "stores"
         self.index = path / "index"
+        self.wiki = path / "wiki"
+        self.graph = path / "graph"
         self.state = path / "state"
         self.logs = path / "logs"
         self.run = path / "run"

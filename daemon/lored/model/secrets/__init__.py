@@ -21,7 +21,7 @@ class Masked(NamedTuple):
     kinds: list[str]
 
 
-def mask(text: str) -> Masked:
+def mask(text: str, *, keep_lines: bool = False) -> Masked:
     """Replace each secret with `[masked:KIND]`. Masking the result again changes nothing."""
     kinds: list[str] = []
     # A mark changes what stands next to its neighbours, which can bring another secret to light.
@@ -31,7 +31,7 @@ def mask(text: str) -> Masked:
         pieces, position = [], 0
         for start, end, kind in spans:
             if start >= position:
-                pieces += [text[position:start], f"[masked:{kind}]"]
+                pieces += [text[position:start], f"[masked:{kind}]", "\n" * text.count("\n", start, end) * keep_lines]
                 kinds.append(kind)
             position = max(position, end)
         text = "".join(pieces) + text[position:]

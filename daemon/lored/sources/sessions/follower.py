@@ -1,7 +1,6 @@
 """Following the hosts' transcripts and memory files as they are written."""
 
 import asyncio
-import contextlib
 import functools
 import os
 import time
@@ -20,8 +19,8 @@ from lored.sources.sessions.bookmarks import Bookmarks
 from lored.sources.sessions.messages import Outcome, ReadTranscript
 from lored.sources.sessions.mirror import Mirror
 from lored.sources.sessions.placing import Placer
-from lored.sources.watching import Watcher
-from lored.system.config.layers import load_config, site_of
+from lored.sources.watching import Hints, Watcher
+from lored.system.config.layers import own_config
 from lored.system.home import Home
 from lored.system.jobs import Jobs
 from lored.system.trust import Trust
@@ -29,8 +28,6 @@ from lored.system.workers import WorkerFailed
 
 _WATCHING = "Watching the hosts"
 _READING = "Reading the hosts' sessions and memory files"
-# A watch can miss a change without a sign.
-_RESCAN_SECONDS = 300.0
 _COMMIT_SECONDS = 1.0
 # Transcripts outside the watched folders, which only a hook can tell of.
 _MOST_STRAYS = 16
@@ -52,20 +49,18 @@ class Follower:
         archive: Archive,
         placer: Placer,
         mirror: Mirror,
+        watcher: Watcher,
     ) -> None:
         self.bookmarks = bookmarks
         self._home, self._trust, self._jobs = home, trust, jobs
         self._archive, self._placer, self._mirror = archive, placer, mirror
-        self._settings = {home.config, folders.record_file(str(home.path))}
+        self._watcher = watcher
         self._watched: dict[str, _Watched] = {}
         self._strays: dict[Path, str] = {}
-        self._hints: set[Path] = set()
+        self._hints = Hints([home.config, folders.record_file(str(home.path))])
         self._due: dict[Path, History] = {}
         self._stuck: dict[Path, str] = {}
-        self._hinted = asyncio.Event()
         self._lock = asyncio.Lock()
-        loop = asyncio.get_running_loop()
-        self._watcher = Watcher(lambda paths: loop.call_soon_threadsafe(self._hint, paths))
 
     @property
     def backlog(self) -> int:
@@ -82,14 +77,11 @@ class Follower:
     async def start(self) -> None:
         """Returns once it is settled what counts as past history, so that all that is said from then on is taken."""
         await self._jobs.run(_WATCHING, self._arrange())
-        self._jobs.start(_WATCHING, self._run())
-
-    async def close(self) -> None:
-        self._watcher.stop()
+        self._jobs.start(_WATCHING, self._hints.drive(self._round))
 
     async def settle(self) -> None:
         """Look at everything, whether or not the watcher has reported it yet."""
-        await self._round(everything=True)
+        await self._round(True)
 
     def note_session(
         self, host: str, session: str | None, transcript: str | None, facts: Mapping[str, str], *, hooked: bool = True
@@ -103,45 +95,30 @@ class Follower:
             return
         if host not in self._watched and host not in folders.recorded(home := str(self._home.path)):
             folders.record(home, [host], everything=False)
-            self._hint(set(self._settings))
+            self._hints.add(self._hints.settings)
         if transcript and (watched := self._watched.get(host)):
             history, path = watched.history, Path(transcript)
             covered = path in self._strays or any(transcript.startswith(str(folder)) for folder in history.folders())
             if not covered and path.is_absolute() and history.is_transcript(path) and "\0" not in transcript:
                 self._strays = dict([*self._strays.items(), (path, host)][-_MOST_STRAYS:])
                 self._point_watcher()
-                self._hint({path})
+                self._hints.add({path})
 
     async def read(self, history: History, path: Path, bookmark: Bookmark, *, only_hooked: bool = False) -> Outcome:
         request = ReadTranscript(history.host, bytes(history.folder), bytes(path), bookmark)
         place = functools.partial(self._placer.place, history.host, only_hooked=only_hooked)
         return await self._archive.take(request, place)
 
-    def _hint(self, paths: set[Path]) -> None:
-        self._hints |= paths
-        self._hinted.set()
-
-    async def _run(self) -> None:
-        while True:
-            await self._round(everything=True)
-            with contextlib.suppress(TimeoutError):
-                rescan = asyncio.get_running_loop().time() + _RESCAN_SECONDS
-                while not self._hints & self._settings:
-                    async with asyncio.timeout_at(rescan):
-                        await self._hinted.wait()
-                    if not self._hints & self._settings:
-                        await self._round(everything=False)
-
-    async def _round(self, *, everything: bool) -> None:
+    async def _round(self, everything: bool) -> None:
         async with self._lock:
-            names = {path.name for path in self._hints if self._archive.files.folder in (path, path.parent)}
+            names = {path.name for path in self._hints.paths if self._archive.files.folder in (path, path.parent)}
             await self._jobs.run(_READING, self._read_changes(everything))
             if everything or names:
                 await self._jobs.run(TIDYING, self._tidy(None if everything else names))
 
     async def _tidy(self, names: set[str] | None) -> None:
         if names is None or self._archive.files.folder.name in names or await self._archive.differs(names):
-            config = load_config(self._home, self._trust, site_of(None), None, None)
+            config = own_config(self._home, self._trust)
             # A setting that cannot be read may be the one that says to keep them longer.
             days = 0 if config.problems else config.settings.sessions.keep_days
             await self._archive.tidy(time.time() - days * 86_400 if days else 0)
@@ -170,13 +147,13 @@ class Follower:
         histories = [watched.history for watched in self._watched.values()]
         databases = [path for history in histories for path in history.databases()]
         self._watcher.follow(
+            self._hints,
             [self._archive.files.folder, *(folder for history in histories for folder in history.folders())],
-            [*self._settings, *self._strays, *databases, *(Path(f"{path}-wal") for path in databases)],
+            [*self._hints.settings, *self._strays, *databases, *(Path(f"{path}-wal") for path in databases)],
         )
 
     async def _read_changes(self, everything: bool) -> None:
-        hints, self._hints = self._hints, set()
-        self._hinted.clear()
+        hints = self._hints.take()
         if everything:
             await self._jobs.run(_WATCHING, self._arrange())
             self._stuck.clear()
@@ -196,7 +173,7 @@ class Follower:
             self._due |= {path: history} if more else {}
             if self._due and time.monotonic() - committed > _COMMIT_SECONDS:
                 await self._archive.commit()
-                self._due = await asyncio.to_thread(self._changed, set(self._hints)) | self._due
+                self._due = await asyncio.to_thread(self._changed, set(self._hints.paths)) | self._due
                 committed = time.monotonic()
         await self._archive.commit()
         if self._stuck:

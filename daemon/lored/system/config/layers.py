@@ -87,6 +87,11 @@ def load_config(home: Home, trust: Trust, site: Site, mode: str | None, deny: st
     return config
 
 
+def own_config(home: Home, trust: Trust, folder: str | None = None) -> Config:
+    """The settings for the daemon's own work, in a folder or in none."""
+    return load_config(home, trust, site_of(folder), None, None)
+
+
 def with_mode(config: Config, mode: Mode, decided_by: str) -> Config:
     settings = msgspec.structs.replace(config.settings, mode=mode)
     return msgspec.structs.replace(config, settings=settings, decided_by=config.decided_by | {"mode": decided_by})

@@ -31,7 +31,7 @@ _RULE_FIELD = re.compile(r"\W*(?:read|write|host|repository)\b", re.IGNORECASE)
 _OFF = ("off", "of", "false", "no", "none", "disabled", "0")
 _MEANT_OFF = re.compile(rf"\W*mode\W*(?:{'|'.join(_OFF)})\b", re.IGNORECASE)
 _MOST_PROBLEMS = 10
-_USER_ONLY = ("agents", "sessions.keep_days", "debug.payloads", *PROVIDER_SETTINGS)
+_USER_ONLY = ("agents", "watch", "wiki", "sessions.keep_days", "debug.payloads", *PROVIDER_SETTINGS)
 _NEWLINE = re.compile(r"\r\n|\r|\n")
 
 
@@ -189,6 +189,8 @@ def _check_meaning(key: str, value: Any) -> None:
         raise Invalid(f"`{key}` holds a secret, a hidden character or an HTML comment. Remove it.")
     if key.endswith(("tags", "defaults")) and not all(text.strip() for text in texts):
         raise Invalid(f"`{key}` has an empty tag. Remove it.")
+    for watched in value if key == "watch" else ():
+        check_namespace(watched.namespace)
     for rule in value if key == "agents" else ():
         assert isinstance(rule, AgentRule)
         if rule.write is not None:

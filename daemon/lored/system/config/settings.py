@@ -7,7 +7,7 @@ import msgspec
 from msgspec import Meta, Struct
 
 from lored.model import limits, scopes
-from lored.model.caller import EVERY, Mode
+from lored.model.caller import EVERY, OWN_NAMESPACE, Mode
 
 # Past 10,000 characters, Claude Code shows the model only a preview.
 MOST_CHARACTERS = 9_000
@@ -71,6 +71,11 @@ class Sessions(Struct, frozen=True):
     ] = 90
 
 
+class WatchedFolder(Struct, frozen=True, forbid_unknown_fields=True, omit_defaults=True):
+    folder: str
+    namespace: str = OWN_NAMESPACE
+
+
 class Debug(Struct, frozen=True):
     payloads: Annotated[
         bool, _means("In the user's file: record hooks' payloads, masked, in `logs/payloads.jsonl`, for a bug report.")
@@ -120,6 +125,8 @@ class Settings(Struct, frozen=True):
     ttl_days: Annotated[_Days, _means("Days until a new memory expires; 0 for never.")] = 0
     defaults: Annotated[dict[str, Defaults], _means("`tags` and `ttl_days` by scope prefix.")] = {}
     agents: Annotated[tuple[AgentRule, ...], _means("In the user's file: namespaces by host or repository.")] = ()
+    watch: Annotated[tuple[WatchedFolder, ...], _means("In the user's file: the folders of `lorectl watch add`.")] = ()
+    wiki: Annotated[bool, _means("In the user's file: keep `wiki/` and `graph/facts.jsonl` up to date.")] = True
     hooks: Hooks = Hooks()
     budgets: Budgets = Budgets()
     briefing: Briefing = Briefing()

@@ -1,0 +1,197 @@
+"""The claims' rows: keeping them in step with their origins, and reading those that one asker may see."""
+
+import sqlite3
+from collections.abc import Iterable, Iterator, Sequence
+from datetime import date
+from typing import Any, NamedTuple
+
+import msgspec
+
+from lored.index.packing import ENTRIES, EVIDENCE, MEMORIES
+from lored.model.caller import STORES
+from lored.model.entries import Entry, order
+from lored.model.graph.claims import (
+    ALIAS,
+    CLAIM,
+    EXTRACTION,
+    IS,
+    MODEL,
+    SAME_AS,
+    TOLD,
+    Evidence,
+    Extraction,
+    Site,
+    Told,
+    extraction_record,
+)
+from lored.model.memories import Memory
+from lored.model.merge import History
+
+_NAMING, _CORRECTION, _PROPERTY, _RELATION = range(4)
+
+
+def set_claims(db: sqlite3.Connection, origin: str, evidence: Iterable[Evidence]) -> None:
+    """Make these an origin's claims. Only those that differ are touched."""
+    had = {data: n for n, data in db.execute("SELECT rowid, data FROM claims WHERE origin = ?", (origin,))}
+    wanted = {EVIDENCE.pack(its): its for its in evidence}
+    db.executemany("DELETE FROM claims WHERE rowid = ?", [(n,) for data, n in had.items() if data not in wanted])
+    rows = [(origin, *_columns(its), data) for data, its in wanted.items() if data not in had]
+    db.executemany(f"INSERT INTO claims VALUES ({', '.join('?' * 12)})", rows)
+
+
+def first_recorded(db: sqlite3.Connection, origin: str) -> dict[str, float]:
+    return dict(db.execute("SELECT fact, recorded FROM claims WHERE origin = ?", (origin,)))
+
+
+def _columns(evidence: Evidence) -> tuple[object, ...]:
+    claim = evidence.claim
+    sort = _CORRECTION if claim.action != "assert" else _RELATION if claim.object else _PROPERTY
+    began = claim.start or (evidence.recorded.date() if evidence.rank == TOLD else None)
+    return (
+        evidence.site.namespace,
+        evidence.site.scope,
+        claim.subject.slug,
+        claim.other if claim.object or claim.predicate == ALIAS else None,
+        _NAMING if claim.predicate in (IS, ALIAS, SAME_AS) else sort,
+        claim.predicate,
+        claim.fact_id,
+        began and began.isoformat(),
+        claim.end and claim.end.isoformat(),
+        evidence.recorded.timestamp(),
+    )
+
+
+def follow_record(db: sqlite3.Connection, store: str, record: str, history: History) -> None:
+    """Bring the claims of a record up to date, whatever its type is or was."""
+    evidence = []
+    for entry in history.of_type(CLAIM):
+        assert entry.time
+        told, caller = msgspec.convert(entry.body, Told), entry.caller
+        agent = None if caller and caller.kind == "person" else (caller and caller.host) or "an agent"
+        site = Site(told.namespace, told.scope, f"{agent or 'a person'} on {entry.time.date()}")
+        evidence.append(Evidence(told.claim, site, TOLD, entry.time, entry.clock, agent))
+    set_claims(db, f"{record}@{store}", evidence)
+    for passage in {entry.body["passage"] for entry in history.of_type(EXTRACTION)}:
+        _follow_extraction(db, passage)
+
+
+def _follow_extraction(db: sqlite3.Connection, passage: str) -> None:
+    query = "SELECT data FROM entries WHERE record = ? AND store = ?"
+    held = ([ENTRIES.unpack(data) for (data,) in db.execute(query, (extraction_record(passage), s))] for s in STORES)
+    entries = sorted((entry for its in held for entry in History(its).of_type(EXTRACTION)), key=order)
+    chosen = next((entry for entry in entries if "error" not in entry.body), entries[-1])
+    db.execute("REPLACE INTO extractions VALUES (?, ?, ?)", (passage, "error" in chosen.body, ENTRIES.pack(chosen)))
+    site = msgspec.convert(chosen.body, Extraction).site
+    set_claims(db, f"turn {passage}", _extracted(chosen, site) if site else ())
+    query = "SELECT data FROM memories INDEXED BY memories_by_key WHERE key = ? AND document IS NOT NULL"
+    for (data,) in db.execute(query, (passage,)).fetchall():
+        follow_passage(db, MEMORIES.unpack(data))
+
+
+def follow_passage(db: sqlite3.Connection, passage: Memory) -> None:
+    """Give a document's passage the claims that a model has found in the same words, here or anywhere."""
+    assert passage.provenance
+    for (data,) in db.execute("SELECT data FROM extractions WHERE passage = ?", (passage.key,)).fetchall():
+        site = Site(passage.namespace, passage.scope, passage.provenance.file or "")
+        set_claims(db, f"passage {passage.id}", _extracted(ENTRIES.unpack(data), site))
+
+
+def _extracted(entry: Entry, site: Site) -> Iterator[Evidence]:
+    assert entry.time
+    claims = msgspec.convert(entry.body, Extraction).claims
+    return (Evidence(claim, site, MODEL, entry.time) for claim in claims if claim.action == "assert")
+
+
+class Reach(NamedTuple):
+    """Which claims a question is about. None means any. `recall.visibility` is the one place that decides it."""
+
+    namespaces: tuple[str, ...] | None = None
+    scopes: tuple[str, ...] | None = None
+    known_at: float | None = None
+
+
+class VisibleClaims:
+    """With `most`, a name yields only so many properties, and relations in each direction, and `cut` says so."""
+
+    def __init__(self, db: sqlite3.Connection, reach: Reach, most: int | None = None) -> None:
+        self.cut = False
+        self._db = db
+        self._most = most
+        self._about: dict[tuple[str, str | None], list[Evidence]] = {}
+        conditions = {
+            "namespaces": "+namespace IN (SELECT value FROM json_each(:namespaces))",
+            "scopes": "+scope IN (SELECT value FROM json_each(:scopes))",
+            "known_at": "+recorded <= :known_at",
+        }
+        given = {name: value for name, value in reach._asdict().items() if value is not None}
+        self._visible = " AND ".join(["1", *(conditions[name] for name in given)])
+        self._values = {name: _json(value) if isinstance(value, tuple) else value for name, value in given.items()}
+
+    def naming(self, name: str) -> list[Evidence]:
+        rows = self._rows(
+            "data", f"(subject = :name AND sort = {_NAMING} OR other = :name AND sort = {_NAMING})", name=name
+        )
+        return [EVIDENCE.unpack(data) for (data,) in rows]
+
+    def about(self, name: str, predicate: str | None = None) -> list[Evidence]:
+        if (name, predicate) not in self._about:
+            found = []
+            of = "" if predicate is None else "AND predicate = :predicate"
+            for end, far in (("subject", "other"), ("other", "subject")):
+                for sort in (_CORRECTION, _RELATION, _PROPERTY)[: 3 if end == "subject" else 2]:
+                    limit = -1 if sort == _CORRECTION or self._most is None else self._most
+                    tail = f"ORDER BY predicate, {far} LIMIT {limit}"
+                    rows = self._rows(
+                        "data", f"{end} = :name AND sort = {sort} {of}", tail, name=name, predicate=predicate
+                    )
+                    self.cut |= len(rows) == limit
+                    found += [EVIDENCE.unpack(data) for (data,) in rows]
+            self._about[name, predicate] = found
+        return self._about[name, predicate]
+
+    def forget(self) -> None:
+        self._about = {}
+
+    def with_id(self, start: str) -> list[Evidence]:
+        rows = self._rows("data", "fact >= :start AND fact < :start || '~'", "ORDER BY fact LIMIT 50", start=start)
+        return [EVIDENCE.unpack(data) for (data,) in rows]
+
+    def with_predicate(self, *predicates: str) -> list[Evidence]:
+        rows = self._rows("data", "predicate IN (SELECT value FROM json_each(:these))", these=_json(predicates))
+        return [EVIDENCE.unpack(data) for (data,) in rows]
+
+    def known(self, names: Sequence[str]) -> list[str]:
+        """Those of these slugs that any claim has."""
+        holds = [
+            f"EXISTS (SELECT 1 FROM claims WHERE {end} = value AND {self._visible})" for end in ("subject", "other")
+        ]
+        query = f"SELECT value FROM json_each(:names) WHERE {' OR '.join(holds)}"
+        return [name for (name,) in self._db.execute(query, self._values | {"names": _json(names)})]
+
+    def names(self) -> Iterator[str]:
+        """Every slug that is a claim's subject, in order, and then every one that is at the far end of one."""
+        for end in ("subject", "other"):
+            last = ""
+            while names := self._rows(f"DISTINCT {end}", f"{end} > :last", f"ORDER BY {end} LIMIT 500", last=last):
+                yield from (name for (name,) in names)
+                (last,) = names[-1]
+
+    def names_changing(self, since: date, until: date) -> list[str]:
+        within = "(began BETWEEN :since AND :until OR ended BETWEEN :since AND :until)"
+        rows = self._rows("subject, other", within, since=since.isoformat(), until=until.isoformat())
+        return sorted({name for pair in rows for name in pair if name})
+
+    def namespaces(self) -> dict[str, int]:
+        return dict(self._rows("namespace, count(*)", "1", "GROUP BY 1"))
+
+    def _rows(self, columns: str, condition: str, tail: str = "", **values: object) -> list[Any]:
+        query = f"SELECT {columns} FROM claims WHERE {condition} AND {self._visible} {tail}"
+        return self._db.execute(query, self._values | values).fetchall()
+
+
+def has_claims(db: sqlite3.Connection) -> bool:
+    return db.execute("SELECT 1 FROM claims LIMIT 1").fetchone() is not None
+
+
+def _json(values: Iterable[str]) -> str:
+    return msgspec.json.encode(values).decode()

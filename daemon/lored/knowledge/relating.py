@@ -1,0 +1,297 @@
+"""Turning what an agent or a person says into claims. A correction is one too, so no recompile undoes it."""
+
+from datetime import date
+from typing import Annotated, Literal
+
+from msgspec import Meta
+from msgspec.structs import replace
+
+from lored.knowledge.views import the_entity
+from lored.model import limits
+from lored.model.errors import Invalid, NotFound
+from lored.model.graph.claims import ALIAS, IS, SAME_AS, SUGGESTION, Action, Claim, Evidence, Ref, Told, slug, word
+from lored.model.graph.entities import Key
+from lored.model.graph.facts import Fact
+from lored.model.graph.rules import day_of
+from lored.model.graph.schema import CONCEPT
+from lored.model.screen import Screen
+from lored.recall.facts import View
+from lored.writer.requests import Request
+
+_VALUE_CHARACTERS = 2_000
+
+
+class Relate(Request, frozen=True, kw_only=True, omit_defaults=True):
+    action: Annotated[
+        Literal["assert", "link", "update", "end", "retract", "merge", "unmerge", "flag"],
+        Meta(description="Default: assert, which creates entities as needed. link takes only existing ones."),
+    ] = "assert"
+    subject: Annotated[str | None, Meta(description="An entity's id or name; a new one as TYPE:NAME.")] = None
+    relation: Annotated[str | None, Meta(description="A relation of the schema, a property, or alias.")] = None
+    object: Annotated[str | None, Meta(description="The other entity. For merge, the one that stays.")] = None
+    value: Annotated[str | None, Meta(description="A property's value.")] = None
+    id: Annotated[str | None, Meta(description="The fact to update, end, retract or flag.")] = None
+    since: Annotated[str | None, Meta(description="The first day on which it is true.")] = None
+    until: Annotated[str | None, Meta(description="The first day on which it is not. For end: today.")] = None
+    confidence: Annotated[float, Meta(ge=0, le=1, description="Below 0.8 it is flagged, below 0.5 held back.")] = 1.0
+    note: Annotated[str | None, Meta(description="Why, or how you know. To flag with no fact suggests.")] = None
+    scope: Annotated[str | None, Meta(description="As for remember.")] = None
+    namespace: Annotated[str | None, Meta(description="Which agents may see it. Default: the caller's own.")] = None
+
+
+def screened(request: Relate, screen: Screen) -> Relate:
+    sizes = dict.fromkeys(("subject", "relation", "object"), limits.TITLE_CHARACTERS) | dict.fromkeys(
+        ("value", "note"), _VALUE_CHARACTERS
+    )
+    given = {
+        name: screen.line(text, name, size) or None for name, size in sizes.items() if (text := getattr(request, name))
+    }
+    return replace(request, **given)
+
+
+def correction(fact: Fact, action: Action, *, among: int = 1, **fields: object) -> list[Told]:
+    """A claim about a fact, wherever the fact stands, so that all who see the one see the other."""
+    claim = fact.evidence[0].claim
+    # Only if the same was true at several times does it name one. A model may well date a fact differently next time.
+    starts = (
+        {its.claim.start for its in fact.evidence}
+        if among > 1 and action == "retract"
+        else {fact.start if among > 1 else None}
+    )
+    bare = Claim(
+        action=action,
+        subject=claim.subject,
+        predicate=claim.predicate,
+        object=claim.object,
+        value=claim.value,
+        many=claim.many,
+    )
+    sites = dict.fromkeys((its.site.namespace, its.site.scope) for its in fact.evidence)
+    return [
+        Told(*site, replace(bare, **{"start": start} | fields))
+        for site in sites
+        for start in sorted(starts - {None} or starts, key=str)
+    ]
+
+
+def retraction(evidence: Evidence) -> Told:
+    return Told(
+        evidence.site.namespace, evidence.site.scope, replace(evidence.claim, action="retract", description=None)
+    )
+
+
+def times_true(view: View, fact: Fact) -> int:
+    return sum(
+        its.statement == fact.statement for its in view.facts_of(fact.statement.subject, fact.statement.predicate)
+    )
+
+
+class Relating:
+    """Plans one request, against the graph as its caller sees it."""
+
+    def __init__(self, view: View, request: Relate, namespace: str, scope: str, today: date) -> None:
+        self._view, self._schema, self._request = view, view.schema, request
+        self._namespace, self._scope, self._today = namespace, scope, today
+        self._since, self._until = (day_of(text) if text else None for text in (request.since, request.until))
+        if self._since and self._until and self._until <= self._since:
+            raise Invalid("`until` must be after `since`: it is the first day on which the fact is no longer true.")
+
+    def claims(self) -> list[Told]:
+        """The last is the one that the request is about."""
+        request = self._request
+        if request.action in ("merge", "unmerge"):
+            return self._merging()
+        if request.action == "flag" and not request.note:
+            raise Invalid("A flag needs a `note` that says what is wrong.")
+        if request.action == "flag" and not (request.id or request.relation):
+            return [
+                self._told(
+                    Claim(action="flag", subject=Ref(request.subject or ""), predicate=SUGGESTION, value=request.note)
+                )
+            ]
+        if request.action in ("assert", "link") or (request.action == "update" and not request.id):
+            return self._asserting()
+        fact = self._the_fact()
+        among = times_true(self._view, fact)
+        if request.action == "update":
+            return self._updating(fact, among)
+        if request.action == "end":
+            if (until := self._until or self._today) < (fact.start or date.min):
+                raise Invalid(
+                    f"That fact begins on {fact.start}, so it cannot end before. If it was never true, retract it."
+                )
+            return correction(fact, "end", among=among, end=until, description=request.note)
+        return correction(
+            fact, "flag" if request.action == "flag" else "retract", among=among, description=request.note
+        )
+
+    def _told(self, claim: Claim) -> Told:
+        return Told(self._namespace, self._scope, claim)
+
+    def _needed(self, name: str) -> str:
+        if not (text := getattr(self._request, name)):
+            raise Invalid(f"To {self._request.action} this way, give `{name}`.")
+        return str(text)
+
+    def _ref_of(self, key: Key) -> Ref:
+        name = self._view.name_of(key)
+        untyped = key.type == CONCEPT and not self._view.entities.identity(key).declarations
+        return Ref(name if slug(name) == key.slug else key.slug, None if untyped else key.type)
+
+    def _end(self, reference: str, allowed: tuple[str, ...], declaring: list[Told]) -> Ref:
+        """An entity that exists, or with `assert` a new one. Declarations that it needs are added to `declaring`."""
+        found = self._view.find(reference)
+        prefix, colon, name = reference.partition(":")
+        if found or self._request.action != "assert":
+            fitting = [key for key in found if key.type in allowed]
+            key = fitting[0] if len(fitting) == 1 else the_entity(self._view, reference)
+            ref, declarations = self._ref_of(key), self._view.entities.identity(key).declarations
+            # It is declared again only where that shows nobody anything new, so that it outlasts its page there.
+            own = [
+                its for its in declarations if (its.site.namespace, its.site.scope) == (self._namespace, self._scope)
+            ]
+            declare = ref.type and (not declarations or (own and not any(its.clock for its in own)))
+        elif colon and self._schema.type_named(prefix) in self._schema.nodes and slug(name):
+            ref, declare = Ref(name.strip(), self._schema.type_named(prefix)), True
+        elif len(allowed) == 1 and not colon:
+            ref, declare = Ref(reference, allowed[0]), True
+        else:
+            types = ", ".join(allowed or self._schema.nodes)
+            raise Invalid(f"No entity is called {reference!r} yet. Write a new one as TYPE:NAME, with one of: {types}.")
+        if not self._schema.allows(ref.type or CONCEPT, allowed):
+            raise Invalid(f"{reference!r} is a {ref.type}, and the schema wants a {' or '.join(allowed)} at that end.")
+        declaring += [
+            self._told(Claim(subject=ref, predicate=IS, confidence=max(self._request.confidence, 0.5)))
+        ] * bool(declare)
+        return ref
+
+    def _asserting(self) -> list[Told]:
+        request, claims = self._request, list[Told]()
+        subject, other = self._needed("subject"), request.object or request.value
+        fields = {
+            "start": self._since,
+            "end": self._until,
+            "description": request.note,
+            "confidence": request.confidence,
+        }
+        if not request.relation:
+            if other or request.action != "assert":
+                self._needed("relation")
+            return [self._told(replace(Claim(subject=self._end(subject, (), []), predicate=IS), **fields))]
+        relation = self._schema.relation_named(request.relation)
+        if not other:
+            raise Invalid("Give the `object` of the relation, or the `value` of the property.")
+        if relation and (request.object or self._fits(subject, *relation)):
+            subject, other = (other, subject) if relation[1] else (subject, other)
+            ends = [
+                self._end(name, allowed, claims)
+                for name, allowed in zip((subject, other), self._schema.ends(relation[0]), strict=True)
+            ]
+            if (ends[0].slug, ends[0].type) == (ends[1].slug, ends[1].type):
+                raise Invalid("Those are one entity, and a relation needs two.")
+            claim = Claim(subject=ends[0], predicate=relation[0], object=ends[1])
+        elif request.object or word(request.relation) in ("", IS, SAME_AS, SUGGESTION):
+            raise Invalid(
+                f"The schema has no relation {request.relation!r}. It has: {', '.join(self._schema.edges)}. "
+                "For a property, give a `value`."
+            )
+        else:
+            predicate = ALIAS if word(request.relation) == "aliases" else word(request.relation)
+            claim = Claim(subject=self._end(subject, (), claims), predicate=predicate, value=other)
+        return [*claims, self._told(replace(claim, **fields))]
+
+    def _fits(self, subject: str, relation: str, inverse: bool) -> bool:
+        allowed = self._schema.ends(relation)[inverse]
+        return all(self._schema.allows(key.type, allowed) for key in self._view.find(subject)[:1])
+
+    def _the_fact(self) -> Fact:
+        request, view = self._request, self._view
+        if request.id:
+            found = view.with_id(request.id)
+        else:
+            key = the_entity(view, self._needed("subject"))
+            predicate, _ = self._schema.relation_named(self._needed("relation")) or (
+                word(self._needed("relation")),
+                False,
+            )
+            others = view.find(request.object or request.value or "")
+            found = [
+                fact
+                for fact in view.facts_of(key, predicate)
+                if not (request.object or request.value)
+                or fact.statement.value == request.value is not None
+                or {fact.statement.subject, fact.statement.object} & set(others)
+            ]
+            found = [fact for fact in found if fact.holds_on(self._today)] or found
+        if not found:
+            raise NotFound("There is no such fact here. The `graph` tool shows each with its id.")
+        if len(found) > 1:
+            choices = "; ".join(f"{its.id[:10]} {view.sentence(its)}" for its in found[:5])
+            raise Invalid(f"That fits several facts: {choices}. Give one's `id`.")
+        return found[0]
+
+    def _updating(self, fact: Fact, among: int) -> list[Told]:
+        """The old statement was wrong. For one that was right until now, end it or assert the new."""
+        request, claim, claims = self._request, fact.evidence[0].claim, list[Told]()
+        if not (request.value or request.object or request.note or self._since or self._until):
+            raise Invalid("An update needs what to change: `value`, `object`, `since`, `until` or `note`.")
+        other = request.object or request.value
+        changed = {
+            "start": self._since or claim.start,
+            "end": self._until or claim.end,
+            "description": request.note,
+            "confidence": request.confidence,
+        }
+        if other and claim.object:
+            claim = replace(claim, object=self._end(other, self._schema.ends(claim.predicate)[1], claims))
+        elif other:
+            claim = replace(claim, value=other)
+        retractions = correction(fact, "retract", among=among)
+        sites = dict.fromkeys((its.namespace, its.scope) for its in retractions)
+        return [
+            *retractions,
+            *(
+                Told(*site, its)
+                for site in sites
+                for its in [*(told.claim for told in claims), replace(claim, **changed)]
+            ),
+        ]
+
+    def _merging(self) -> list[Told]:
+        view, request = self._view, self._request
+        staying = the_entity(view, self._needed("object") if request.action == "merge" else self._needed("subject"))
+        if request.action == "merge":
+            going = the_entity(view, self._needed("subject"))
+            if going == staying or (going.type != staying.type and going.type != CONCEPT):
+                raise Invalid(f"{view.id_of(going)} and {view.id_of(staying)} must be two entities of one type.")
+            ends = (Ref(key.slug, key.type) for key in (going, staying))
+            return [
+                self._told(
+                    Claim(
+                        subject=next(ends),
+                        predicate=SAME_AS,
+                        object=next(ends),
+                        description=request.note,
+                        confidence=request.confidence,
+                    )
+                )
+            ]
+        members, name = view.entities.identity(staying).members, slug(self._needed("subject").rpartition(":")[2])
+        going = next((member for member in sorted(members) if member.slug == name), staying)
+        if len(members) == 1:
+            raise Invalid(f"{view.id_of(staying)} has not been merged with another entity.")
+        told = [its for its in view.claims.naming(going.slug) if its.claim.predicate == SAME_AS]
+        sites = dict.fromkeys([(self._namespace, self._scope), *((its.site.namespace, its.site.scope) for its in told)])
+        return [
+            Told(
+                *site,
+                Claim(
+                    action="retract",
+                    subject=Ref(going.slug, going.type),
+                    predicate=SAME_AS,
+                    object=Ref(other.slug, other.type),
+                ),
+            )
+            for site in sites
+            for other in sorted(members - {going})
+        ]

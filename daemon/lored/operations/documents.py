@@ -1,0 +1,238 @@
+"""Operations on documents and what comes of them: watched folders, extraction, the schema, the profile and the wiki."""
+
+import asyncio
+import json
+import os
+from pathlib import Path
+from typing import Annotated
+
+from msgspec import Meta, Struct
+
+from lore_client import files
+from lored.index.documents import Documents
+from lored.index.passages import PassageIndex, Span
+from lored.index.rows import Rows
+from lored.knowledge.compiler import LEAST_CHARACTERS, Compiled, Source
+from lored.knowledge.prompts import THE_USER
+from lored.model.caller import DEVICE, OWN_NAMESPACE, PERSONAL
+from lored.model.errors import Invalid, NotFound, Unavailable
+from lored.model.graph.claims import Site
+from lored.model.graph.schema import Schema, upgraded
+from lored.model.graph.stock import STOCK
+from lored.model.pages import passage_hash
+from lored.model.screen import check_namespace, stripped
+from lored.operations.call import Call
+from lored.operations.configuring import SetConfig, set_config
+from lored.providers import Estimate, Paused, Spend
+from lored.system.config.layers import own_config
+from lored.system.schemas import read_schema, schema_file
+from lored.writer.requests import Request
+
+_MOST_NAMED = 200
+_PROFILE = f"""---
+type: person
+name: Me
+aliases: [{THE_USER}]
+role: []
+skills: []
+goals: []
+---
+
+<!-- Put your name above, and fill in the lists, such as skills: [Python, Postgres]. Below, say how you work. -->
+"""
+
+
+class Watch(Request, frozen=True, kw_only=True):
+    add: Annotated[str | None, Meta(description="A folder to watch, by its absolute path.")] = None
+    namespace: Annotated[str, Meta(description="For its documents. Default: me.")] = OWN_NAMESPACE
+    remove: Annotated[str | None, Meta(description="One to watch no longer.")] = None
+
+
+class Folder(Struct, frozen=True):
+    folder: str
+    exists: bool
+    scope: str
+    namespace: Annotated[str | None, Meta(description="Null for a store's `raw/`, where each folder names one.")]
+    documents: int
+    passages: int
+    skipped: Annotated[
+        dict[str, str], Meta(description="Up to 200 files, each with why it was not read, or not all of it.")
+    ]
+
+
+class Folders(Struct, frozen=True):
+    folders: list[Folder]
+
+
+class Compile(Request, frozen=True, kw_only=True):
+    dry_run: Annotated[bool, Meta(description="Only estimate.")] = False
+    sessions: Annotated[bool, Meta(description="Also the turns of sessions, in every scope.")] = False
+    retry: Annotated[bool, Meta(description="Also the passages whose reply was of no use.")] = False
+    skip: Annotated[int, Meta(ge=0, description="With `retry`: how many have failed again in earlier calls.")] = 0
+
+
+class Compilation(Struct, frozen=True, kw_only=True):
+    model: str | None
+    extracted: int
+    claims: int
+    errors: list[str]
+    remaining: Annotated[int, Meta(description="Passages that wait. Call again until none do, unless `paused`.")]
+    paused: str | None
+    estimate: Annotated[Estimate, Meta(description="For those that wait.")]
+    spend: Spend
+
+
+class EditSchema(Request, frozen=True, kw_only=True):
+    create: Annotated[bool, Meta(description="Write the stock schema to the file, if there is none.")] = False
+    upgrade: Annotated[bool, Meta(description="Add what a newer stock schema has.")] = False
+    dry_run: bool = False
+
+
+class SchemaFile(Struct, frozen=True):
+    path: str
+    exists: bool
+    version: int
+    added: list[str]
+    problem: str | None
+
+
+class Written(Struct, frozen=True):
+    path: str
+
+
+async def watch(call: Call, request: Watch) -> Folders:
+    daemon = call.daemon
+    watched = {
+        str(Path("~", os.path.expanduser(its.folder)).expanduser().resolve()): its.namespace
+        for its in call.config.settings.watch
+    }
+    if path := request.add or request.remove:
+        if not os.path.isabs(path) or "\0" in path:
+            raise Invalid("The folder's path must be absolute.")
+        if call.config.problems:
+            raise Invalid("The configuration has a problem, so the list is left as it is. See `lorectl status`.")
+        folder = Path(path).resolve()
+        if request.add:
+            _check_folder(call, folder)
+            watched[str(folder)] = check_namespace(request.namespace)
+        elif watched.pop(str(folder), None) is None:
+            raise NotFound(f"{folder} is not watched. `lorectl watch list` shows those that are.")
+        listed = ", ".join(
+            f"{{folder = {json.dumps(its, ensure_ascii=False)}, namespace = {json.dumps(name, ensure_ascii=False)}}}"
+            for its, name in watched.items()
+        )
+        await set_config(call, SetConfig(key="watch", value=f"[{listed}]" if watched else None))
+    await daemon.library.settle()
+
+    def describe(rows: Rows) -> Folders:
+        documents = Documents(rows)
+        return Folders(
+            [
+                Folder(
+                    str(shelf.folder),
+                    shelf.folder.is_dir(),
+                    shelf.scope,
+                    shelf.namespace,
+                    *documents.totals(shelf.folder),
+                    documents.faults(shelf.folder, _MOST_NAMED),
+                )
+                for shelf in daemon.library.shelves
+                if shelf.namespace or shelf.folder.is_dir()
+            ]
+        )
+
+    return await daemon.index.current.scan(describe)
+
+
+def _check_folder(call: Call, folder: Path) -> None:
+    home = call.daemon.home.path
+    if not folder.is_dir():
+        raise NotFound(f"{folder} is not a folder.")
+    if folder.is_relative_to(home) or Path.home().resolve().is_relative_to(folder):
+        raise Invalid("Neither Lore's home nor your whole home folder can be watched. Name a folder of documents.")
+    if (config := own_config(call.daemon.home, call.daemon.trust, str(folder))).settings.mode == "off":
+        raise Invalid(f"Lore is off in {folder}, as decided by: {config.decided_by['mode']}.")
+
+
+async def compile_(call: Call, request: Compile) -> Compilation:
+    daemon, compiled, paused = call.daemon, Compiled(), None
+    settings, compiler = own_config(daemon.home, daemon.trust).settings, daemon.compiler
+    await daemon.library.settle()
+    due = {source.hash: source async for _, source in compiler.waiting(retry=request.retry)}
+    if request.sessions:
+        turns, documents = await daemon.archive.scan(_turns) or [], Documents(daemon.index.rows)
+        due |= {its.hash: its for its in turns if not documents.is_extracted(its.hash, retry=request.retry)}
+    sources = list(due.values())[request.skip :]
+    if settings.provider.model and not request.dry_run:
+        try:
+            await compiler.extract(
+                settings, sources[: 10 * settings.provider.concurrency], compiled, retry=request.retry
+            )
+            compiler.resumed()
+            sources = sources[10 * settings.provider.concurrency :]
+        except Paused as error:
+            documents = Documents(daemon.index.rows)
+            paused, sources = (
+                str(error),
+                [its for its in sources if not documents.is_extracted(its.hash, retry=request.retry)],
+            )
+    prompts = await asyncio.to_thread(compiler.prompts, sources, daemon.index.current.schema)
+    return Compilation(
+        model=settings.provider.model or None,
+        extracted=compiled.extracted,
+        claims=compiled.claims,
+        errors=compiled.errors,
+        remaining=len(sources),
+        paused=paused,
+        estimate=await asyncio.to_thread(compiler.models.estimate, settings.provider, prompts),
+        spend=compiler.models.spend(settings.provider),
+    )
+
+
+def _turns(index: PassageIndex) -> list[Source]:
+    turns = (row.passage() for row in index.newest_first(Span(tuple({reach for reach, _, _ in index.tallies()}), None)))
+    return [
+        Source(
+            passage_hash(f"{title} {its.namespace} {its.scope}", its.text),
+            title,
+            its.text,
+            DEVICE,
+            Site(its.namespace, its.scope, stripped(its.source)),
+            is_turn=True,
+        )
+        for its in turns
+        if len(its.text) >= LEAST_CHARACTERS
+        and (title := f"a conversation, said by {its.speaker} on {its.time.date()}")
+    ]
+
+
+async def edit_schema(call: Call, request: EditSchema) -> SchemaFile:
+    path = schema_file(stores := call.daemon.home.stores)
+    schema, problem = read_schema(stores)
+    if request.upgrade and problem:
+        raise Invalid(problem)
+    document, added = upgraded(schema) if request.upgrade else (schema.document, [])
+    if request.create and not path.exists():
+        await asyncio.to_thread(files.replace, path, STOCK.encode())
+    elif document != schema.document:
+        text = json.dumps(document, indent=2, ensure_ascii=False) + "\n"
+        version = Schema(text).version
+        if not request.dry_run:
+            await asyncio.to_thread(files.replace, path.with_name(f"schema.v{schema.version}.json"), path.read_bytes())
+            await asyncio.to_thread(files.replace, path, text.encode())
+        return SchemaFile(str(path), True, version, added, None)
+    return SchemaFile(str(path), path.exists(), schema.version, added, problem)
+
+
+async def profile(call: Call, _: Request) -> Written:
+    path = call.daemon.home.stores / PERSONAL / "raw" / OWN_NAMESPACE / "profile.md"
+    if not path.exists():
+        await asyncio.to_thread(files.replace, path, _PROFILE.encode())
+    return Written(str(path))
+
+
+async def wiki(call: Call, _: Request) -> Written:
+    await call.daemon.library.settle()
+    if not await call.daemon.publisher.settle(whole=True):
+        raise Unavailable("The wiki could not be written. `lorectl status` says why.")
+    return Written(str(call.daemon.home.wiki))

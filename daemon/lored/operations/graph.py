@@ -1,0 +1,253 @@
+"""Operations that read and change the graph."""
+
+import itertools
+from collections.abc import Callable, Sequence
+from datetime import UTC, date, datetime
+from typing import Annotated, Literal, TypeVar
+
+import msgspec
+from msgspec import Meta, Struct
+
+from lored.index.rows import Rows
+from lored.knowledge import inbox, relating, views
+from lored.knowledge.relating import Relate, Relating
+from lored.knowledge.views import Answer, FactOut
+from lored.model import scopes
+from lored.model.caller import DEVICE, OWN_NAMESPACE, PUBLIC
+from lored.model.entries import derive_id
+from lored.model.errors import Forbidden, Invalid
+from lored.model.graph.claims import ALIAS, CLAIM, IS, SAME_AS, SUGGESTION, TOLD, Evidence, Site, Told, word
+from lored.model.graph.rules import day_of
+from lored.model.screen import Screen, check_namespace
+from lored.model.times import parse_moment
+from lored.operations.call import Call
+from lored.operations.reading import bounded
+from lored.recall.facts import View, today
+from lored.recall.visibility import visible_claims
+from lored.writer.provenance import provenance_of
+from lored.writer.requests import Request
+from lored.writer.writer import Draft
+
+T = TypeVar("T")
+Limit = Annotated[int, Meta(ge=1, le=10_000, description="Default: 50.")]
+# A write is planned on the event loop, and so reads no more than this of any one entity.
+_CLAIMS_FOR_A_WRITE = 2_000
+
+
+class Ask(Request, frozen=True, kw_only=True):
+    view: Annotated[
+        Literal["entity", "neighbours", "at", "history", "changes", "schema", "namespaces", "coverage"] | None,
+        Meta(description="Default: entity if one is given, else coverage."),
+    ] = None
+    entity: Annotated[str | None, Meta(description="An id, name or alias. For coverage, part of a name.")] = None
+    relation: Annotated[str | None, Meta(description="Only this relation or property.")] = None
+    depth: Annotated[int, Meta(ge=1, le=5, description="For neighbours.")] = 1
+    as_of: Annotated[str | None, Meta(description="What was true on this date. Default: today.")] = None
+    known_at: Annotated[str | None, Meta(description="Only what Lore had recorded by then.")] = None
+    since: Annotated[str | None, Meta(description="For changes.")] = None
+    until: str | None = None
+    limit: Limit = 50
+    scope: Annotated[str | None, Meta(description="One scope, or * for all. Default: those that apply here.")] = None
+
+
+class Related(Struct, frozen=True):
+    outcome: Literal["recorded", "unchanged"]
+    id: Annotated[str, Meta(description="Of the fact, the entity or the suggestion.")]
+    facts: Annotated[list[FactOut], Meta(description="The statement as it stands now, at each time that it was true.")]
+    masked: list[str]
+    notes: list[str]
+
+
+class ListInbox(Request, frozen=True, kw_only=True):
+    limit: Limit = 50
+
+
+class Inbox(Struct, frozen=True):
+    items: list[inbox.Waiting]
+    cut: bool
+
+
+class Decide(Request, frozen=True, kw_only=True):
+    id: Annotated[str, Meta(description="An item's id, or its first six or more characters.")]
+    verdict: Literal["approve", "reject"]
+
+
+class Decided(Struct, frozen=True):
+    verdict: str
+    text: str
+
+
+class Contribution(Request, frozen=True, kw_only=True):
+    namespace: Annotated[str | None, Meta(description="The team's. Default: any other than your own.")] = None
+    limit: Limit = 50
+
+
+def _day(text: str, now: datetime) -> date:
+    try:
+        return day_of(text)
+    except Invalid:
+        return parse_moment(text, now).astimezone().date()
+
+
+async def viewing(
+    call: Call,
+    question: Callable[[View], T],
+    scope: str | None,
+    *,
+    known_at: datetime | None = None,
+    most: int | None = None,
+) -> T:
+    """Ask the graph off the event loop, as it stands at one moment."""
+    index = call.daemon.index.current
+    reach, schema = visible_claims(index.rows, call.caller, scope, known_at), index.schema
+
+    def ask(rows: Rows) -> T:
+        rows.db.execute("BEGIN")
+        try:
+            return question(View(rows, reach, schema, most))
+        finally:
+            rows.db.rollback()
+
+    return await index.scan(ask)
+
+
+async def graph(call: Call, request: Ask) -> Answer:
+    now, limit, name = call.caller.now, request.limit, request.view or ("entity" if request.entity else "coverage")
+    day = _day(request.as_of, now) if request.as_of else today(now)
+    if name in ("entity", "neighbours", "history") and not request.entity:
+        raise Invalid(f"The view `{name}` needs an `entity`.")
+    if name == "changes" and not request.since:
+        raise Invalid("The view `changes` needs `since`, and takes `until`.")
+
+    def question(view: View) -> Answer:
+        relation = request.relation and (view.schema.relation_named(request.relation) or [word(request.relation)])[0]
+        if name == "schema":
+            return Answer(schema=view.schema.document)
+        if name == "namespaces":
+            return Answer(counts={"namespaces": {PUBLIC: 0} | view.claims.namespaces()})
+        if name == "coverage":
+            return views.coverage(view, request.entity, day, limit)
+        key = views.the_entity(view, request.entity) if request.entity else None
+        if name == "changes":
+            until = _day(request.until, now) if request.until else today(now)
+            return views.changes(view, key, _day(request.since or "", now), until, relation, limit)
+        if key is None:
+            return views.answer(
+                view, [], views.own_facts(view, view.everything(), lambda its: its.holds_on(day), relation), limit
+            )
+        if name == "neighbours":
+            return views.neighbours(view, key, request.depth, day, relation, limit)
+        if name == "history":
+            return views.history(view, key, relation, limit)
+        return views.answer(view, [key], (fact for fact in view.facts_of(key, relation) if fact.holds_on(day)), limit)
+
+    known_at = parse_moment(request.known_at, now, end_of_day=True) if request.known_at else None
+    local = name in ("entity", "neighbours", "history") or (name == "at" and request.entity)
+    return await viewing(call, question, request.scope, known_at=known_at, most=max(4 * limit, 200) if local else None)
+
+
+def _add(call: Call, draft: Draft, claims: Sequence[Told], first_id: str) -> None:
+    provenance = provenance_of(call.caller)
+    for number, told in enumerate(claims):
+        # One record stays in one store, whose clock orders an assertion and its retraction.
+        store = DEVICE if draft.rows.entries(DEVICE, told.record) else call.caller.store
+        id_ = derive_id(first_id, str(number)) if number else first_id
+        draft.add(store, told.record, CLAIM, told, provenance, time=call.caller.now, id_=id_)
+
+
+async def relate(call: Call, request: Relate) -> Related:
+    caller, screen, daemon = call.caller, Screen(), call.daemon
+    request = relating.screened(request, screen)
+    namespace = check_namespace(request.namespace) if request.namespace else caller.writes_to
+    if namespace is None or not caller.holds(namespace):
+        raise Forbidden("You cannot write to that namespace. `status` names those that you hold.")
+    scope = await daemon.places.scope_for_writing(caller, request.scope)
+    entry_id = derive_id("entry", call.idempotency_key, msgspec.json.encode(request).decode())
+
+    def view_of(rows: Rows) -> View:
+        reach = visible_claims(rows, caller)
+        reach = reach._replace(scopes=(*(reach.scopes or ()), scope, *rows.places.aliases.former(scope)))
+        return View(rows, reach, daemon.index.current.schema, _CLAIMS_FOR_A_WRITE)
+
+    def plan(draft: Draft) -> Told | None:
+        if draft.locate_entry(entry_id):
+            return None
+        claims = Relating(view_of(draft.rows), request, namespace, scope, today(caller.now)).claims()
+        _add(call, draft, claims, entry_id)
+        return claims[-1]
+
+    if (told := await daemon.writer.submit(plan)) is None:
+        return Related("unchanged", request.id or "", [], screen.masked, [])
+    return _receipt(view_of(daemon.index.rows), told, screen.masked)
+
+
+def _receipt(view: View, told: Told, masked: list[str]) -> Related:
+    claim = told.claim
+    notes = [f"Masked {', '.join(dict.fromkeys(masked))} before saving."] * bool(masked)
+    evidence = Evidence(claim, Site(told.namespace, told.scope, ""), TOLD, datetime.now(UTC))
+    if claim.predicate == SUGGESTION:
+        return Related("recorded", claim.fact_id, [], masked, [*notes, "It is in the user's inbox."])
+    if claim.predicate in (IS, ALIAS, SAME_AS) or not (statement := view.statement_of(evidence)):
+        key = view.entities.resolve(claim.subject, (), implying=True)
+        return Related("recorded", view.id_of(key) if key else claim.fact_id, [], masked, notes)
+    same = [fact for fact in view.facts_of(statement.subject, statement.predicate) if fact.statement == statement]
+    own = next((fact for fact in same if any(its.claim == claim for its in fact.evidence)), same[-1] if same else None)
+    notes += ["It waits in the user's inbox, and is not served until approved."] * bool(
+        own and own.gate == "quarantined"
+    )
+    return Related(
+        "recorded", own.id if own else claim.fact_id, [views.describe_fact(view, fact) for fact in same], masked, notes
+    )
+
+
+async def review(call: Call, request: ListInbox) -> Inbox:
+    items = await viewing(call, lambda view: list(itertools.islice(inbox.waiting(view), request.limit + 1)), scopes.ALL)
+    return Inbox(items[: request.limit], len(items) > request.limit)
+
+
+async def decide(call: Call, request: Decide) -> Decided:
+    text, claims = await viewing(
+        call, lambda view: inbox.decide(view, request.id, approve=request.verdict == "approve"), scopes.ALL
+    )
+    await call.daemon.writer.submit(
+        lambda draft: _add(call, draft, claims, derive_id("entry", call.idempotency_key, request.id))
+    )
+    return Decided(request.verdict, text)
+
+
+async def contribution(call: Call, request: Contribution) -> Answer:
+    if request.namespace == OWN_NAMESPACE:
+        raise Invalid(f"Name a team's namespace: `{OWN_NAMESPACE}` is your own.")
+    return await viewing(
+        call,
+        lambda view: views.contribution(view, request.namespace, today(call.caller.now), request.limit),
+        scopes.ALL,
+    )
+
+
+def _fact_line(fact: FactOut) -> str:
+    remarks = [*filter(None, [fact.description]), *fact.doubts]
+    return f"{fact.id[:10]} {fact.sentence}{''.join(f' ({its})' for its in remarks)} [{fact.sources[0]}]"
+
+
+def render_answer(reply: Answer) -> str:
+    lines = []
+    for its in reply.entities:
+        remarks = [f"also {', '.join(its.aliases)}"] * bool(its.aliases)
+        remarks += [f"{word_} {day}" for word_, day in (("from", its.valid_from), ("until", its.valid_to)) if day]
+        described = ", ".join([f"{its.id} is the {its.type} {its.name}", *remarks])
+        lines.append(f"{described} [{', '.join(its.sources[:1])}]")
+    lines += map(_fact_line, reply.facts)
+    lines += [
+        f"{name}: {', '.join(f'{key} {count}' for key, count in its.items()) or 'none'}"
+        for name, its in reply.counts.items()
+    ]
+    lines += [msgspec.json.encode(reply.schema).decode()] * bool(reply.schema) + reply.notes
+    return (
+        bounded(["Cut: there is more. Narrow the question, or raise the limit."] * reply.cut + lines, "\n")
+        or "No facts."
+    )
+
+
+def render_related(reply: Related) -> str:
+    return bounded([f"{reply.outcome.capitalize()}: {reply.id}", *map(_fact_line, reply.facts), *reply.notes], "\n")

@@ -1,0 +1,90 @@
+"""The worker that screens and parses documents: `python -m lored.sources.documents.reader STORES`."""
+
+import os
+import sys
+from collections import Counter
+from collections.abc import Iterator
+from pathlib import Path
+
+import msgspec
+from msgspec import Struct
+
+from lore_client import files
+from lored.index.terms import terms_of
+from lored.model import limits
+from lored.model.graph.claims import Claim
+from lored.model.graph.rules import Rules
+from lored.model.memories import one_line
+from lored.model.pages import Block, passage_hash, read_page
+from lored.model.screen import stripped
+from lored.sources.documents.shelves import MARKDOWN
+from lored.system.schemas import read_schema
+from lored.system.workers import become_worker
+
+_PASSAGES_A_REPLY = 200
+_MOST_CLAIMS = 2_000
+
+
+class Piece(Struct, array_like=True):
+    hash: str
+    # How many passages before it in the document have the same hash.
+    repeat: int
+    line: int
+    title: str
+    text: str
+    terms: str
+
+
+class Reply(Struct, omit_defaults=True):
+    """A request is a path, or null for more of the same document."""
+
+    passages: list[Piece] = []
+    more: bool = False
+    claims: list[tuple[int, Claim]] = []
+    fault: str | None = None
+
+
+def replies_for(path: Path, stores: Path) -> Iterator[Reply]:
+    try:
+        with path.open("rb") as file:
+            data = file.read(limits.DOCUMENT_BYTES + 1)
+        if len(data) > limits.DOCUMENT_BYTES:
+            raise ValueError("it is larger than the limit of 20 MB; split it")
+        if "\0" in (text := files.decode(data).text):
+            raise ValueError("it is not text")
+    except (OSError, ValueError) as error:
+        yield Reply(fault=f"it was skipped: {getattr(error, 'strerror', None) or error}")
+        return
+    stem = stripped(one_line(path.stem))
+    page = read_page(stripped(text, keep_lines=True), stem, markdown=path.suffix.lower() in MARKDOWN)
+    page = page._replace(title=stripped(page.title))
+    rules = Rules(page, stem, read_schema(stores)[0])
+    claims = rules.claims()
+    faults = [*page.faults, *rules.faults]
+    faults += [f"only its first {_MOST_CLAIMS:,} facts are taken; split it"] * (len(claims) > _MOST_CLAIMS)
+
+    seen: Counter[str] = Counter()
+    passages = []
+    header = [Block(2, (), text, "")] if (text := "\n".join(page.header)[:4_000].strip()) else []
+    for block in [*header, *page.blocks] or [Block(1, (), page.title, "")] * bool(data.strip()):
+        hash_ = passage_hash(title := page.title_of(block), block.text)
+        terms = " ".join(terms_of(f"{title}\n{block.text}"))
+        passages.append(Piece(hash_, seen[hash_], block.line, title, block.text, terms))
+        seen[hash_] += 1
+        if len(passages) == _PASSAGES_A_REPLY:
+            yield Reply(passages, more=True)
+            passages = []
+    yield Reply(passages, claims=claims[:_MOST_CLAIMS], fault="; ".join(faults[:3]) or None)
+
+
+def main() -> None:
+    replies: Iterator[Reply] = iter(())
+    for line in become_worker():
+        if (path := msgspec.json.decode(line, type=bytes | None)) is not None:
+            replies = replies_for(Path(os.fsdecode(path)), Path(sys.argv[1]))
+        sys.stdout.buffer.write(msgspec.json.encode(next(replies)) + b"\n")
+        sys.stdout.buffer.flush()
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,83 @@
+"""Which files of a folder are documents."""
+
+import contextlib
+import os
+from collections.abc import Callable, Iterator
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from lore_client import files
+from lored.model.caller import PUBLIC
+from lored.system.repositories import find_checkout
+
+MARKDOWN = (".md", ".markdown", ".mdx")
+TEXT = (".txt", ".text", ".rst", ".adoc", ".org")
+
+
+class Shelf(NamedTuple):
+    folder: Path
+    store: str
+    scope: str
+    # None for a store's `raw/`, in which the first folder names it.
+    namespace: str | None
+
+    def namespace_of(self, path: Path) -> str:
+        first, *rest = path.relative_to(self.folder).parts
+        return self.namespace or (first if rest else PUBLIC)
+
+
+class Lister:
+    """Lists a shelf's files, but for hidden ones, those that git ignores, and those in a folder that `is_off`."""
+
+    def __init__(self, shelf: Shelf, is_off: Callable[[Path], bool]) -> None:
+        self._top = shelf.folder
+        self._is_off = is_off
+        checkout = find_checkout(str(shelf.folder)) if shelf.namespace else None
+        self._root = Path(checkout.root) if checkout else None
+        self._excludes = Path(checkout.common_dir, "info/exclude") if checkout else None
+        self._rules: dict[Path, Any] = {}
+
+    def files_at(self, place: Path) -> Iterator[Path]:
+        """Those at or below a path on the shelf."""
+        above = [folder for folder in place.parents if folder.is_relative_to(self._top)]
+        if not all(self._admits(folder, is_folder=True) for folder in above):
+            return
+        if not os.path.isdir(place):
+            yield from [place] if os.path.isfile(place) and self._admits(place, is_folder=False) else []
+            return
+        for parent, folders, names in os.walk(place) if self._admits(place, is_folder=True) else ():
+            folders[:] = [name for name in folders if self._admits(Path(parent, name), is_folder=True)]
+            yield from (path for name in names if self._admits(path := Path(parent, name), is_folder=False))
+
+    def _admits(self, path: Path, *, is_folder: bool) -> bool:
+        if path == self._top:
+            return not self._is_off(path)
+        if path.name.startswith(".") or path.name.endswith("~") or path.name == "node_modules":
+            return False
+        if os.path.islink(path) and (is_folder or not path.resolve().is_relative_to(self._top.resolve())):
+            return False  # A repository must not be able to name a file outside itself.
+        return not (self._is_ignored(path, is_folder) or (is_folder and self._is_off(path)))
+
+    def _is_ignored(self, path: Path, is_folder: bool) -> bool:
+        if self._root is None or self._excludes is None:
+            return False
+        sources = [(folder, folder / ".gitignore") for folder in path.parents if folder.is_relative_to(self._root)]
+        # The nearest file that has an opinion decides.
+        for folder, file in (*sources, (self._root, self._excludes)):
+            if rules := self._rules_in(file):
+                verdict = rules.check_file(path.relative_to(folder).as_posix() + "/" * is_folder).include
+                if verdict is not None:
+                    return bool(verdict)
+        return False
+
+    def _rules_in(self, file: Path) -> Any:
+        import pathspec
+
+        if file not in self._rules:
+            self._rules[file] = None
+            with contextlib.suppress(OSError, ValueError):
+                if file.is_file():
+                    self._rules[file] = pathspec.GitIgnoreSpec.from_lines(
+                        files.decode(file.read_bytes()).text.splitlines()
+                    )
+        return self._rules[file]
