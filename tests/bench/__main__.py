@@ -1,4 +1,4 @@
-"""The benchmark: `tests/run --bench [--memories N] [--rounds N] [--history MB]`.
+"""The benchmark: `tests/run --bench [--memories N] [--rounds N] [--history MB] [--facts N]`.
 
 `docs/performance.md` has its method and figures.
 
@@ -17,7 +17,7 @@ from pathlib import Path
 
 import psutil
 
-from tests.bench import corpus, sessions
+from tests.bench import corpus, graph, sessions
 from tests.bench.timing import Race, first_reply, process
 from tests.support.relevance import CASES, RELATED, score
 from tests.support.transcripts import WRITERS
@@ -33,16 +33,20 @@ TOOL_LIST = [
 
 def main():
     parser = argparse.ArgumentParser("tests/run --bench")
-    parser.add_argument("--memories", type=int, default=10_000)
+    parser.add_argument("--memories", type=int, default=10_000, help="0 leaves only the graph")
     parser.add_argument("--rounds", type=int, default=200)
     parser.add_argument("--history", type=int, default=1_000, help="megabytes to import; 0 leaves sessions out")
+    parser.add_argument("--facts", type=int, default=100_000, help="0 leaves the graph out")
     options = parser.parse_args()
     with tempfile.TemporaryDirectory() as folder:
-        user = User(Path(folder, "user"))
+        user, bin_ = User(Path(folder, "user")), install(Path(folder, "venv"))
         try:
-            measure(user, install(Path(folder, "venv")), options.memories, options.rounds, options.history)
+            if options.memories:
+                measure(user, bin_, options.memories, options.rounds, options.history)
         finally:
             user.close()
+        if options.facts:
+            graph.measure(Path(folder), bin_, options.facts)
 
 
 def install(venv):
