@@ -42,7 +42,8 @@ def measure(folder, bin_, facts):
             assert user.run([bin_ / "lorectl", "wait"], timeout=3600).returncode == 0
             counted = user.rpc("graph")["counts"]["facts"]["current"]
             print(
-                f"{size // FACTS_A_PAGE:,} pages, {counted:,} facts: indexed, with the wiki, in {time.perf_counter() - started:.1f} s"
+                f"{size // FACTS_A_PAGE:,} pages, {counted:,} facts: "
+                f"indexed, with the wiki, in {time.perf_counter() - started:.1f} s"
             )
         compare(users)
     finally:

@@ -126,14 +126,14 @@ def test_the_files_follow_unasked_and_only_changed_pages_are_rewritten(lore):
     assert {name for text in pages.values() for name in re.findall(r"\[\[([^]|]+)", text)} == pages.keys() - {"index"}
     assert "2024-01-15 Began" in pages["svc-api-new-v2"]
 
-    (wiki / "mine.md").write_text("My own note")
+    (wiki / "mine.md").write_text(pages["svc-other"])
     before = {path.name: path.stat().st_ino for path in wiki.iterdir()}
     tell(lore, "other", "lang", value="Go")
     lore.rpc("revise", id=memory["id"], action="archive")
     lore.ctl("wiki")
     after = {path.name: path.stat().st_ino for path in wiki.iterdir()}
     assert {name for name in after if after[name] != before[name]} == {"svc-other.md", "index.md"}
-    assert (len(after), (wiki / "mine.md").read_text()) == (5, "My own note")
+    assert (len(after), (wiki / "mine.md").read_text()) == (5, pages["svc-other"])
     files = derived(lore)
     shutil.rmtree(lore.home / "graph")
     until(lambda: (lore.home / "graph/facts.jsonl").exists())

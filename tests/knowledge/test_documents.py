@@ -104,9 +104,10 @@ def test_a_watched_folder_takes_its_repositorys_scope_honours_gitignore_and_is_n
     append(shop / "docs/logo.png", b"\x89PNG")
     (shop / "docs/guide.txt").symlink_to(append(lore.folder / "outside.txt", "Narwhal outside"))
     append(lore.folder / "vault/note.txt", "Narwhal in the vault")
+    append(lore.repository("vault/code") / "inner.md", "Narwhal in a repository of its own")
     before = lore.git("status", "--porcelain", "--ignored", cwd=shop)
     assert "logo.png: it is not Markdown or text" in lore.ctl("watch", "add", "docs", cwd=shop).stdout
-    lore.ctl("watch", "add", "vault", "--ns", "notes")
+    assert "watch it apart" in lore.ctl("watch", "add", "vault", "--ns", "notes").stdout
     in_vault = [f"{lore.folder}/vault/note.txt:1"]
     assert sorted(sources(lore, "narwhal", cwd=shop)) == [
         f"{shop}/docs/guide.md:1",
@@ -134,7 +135,7 @@ def test_secrets_and_private_spans_go_and_the_lines_after_them_stay_right(lore):
     assert not any(word in lore.written_bytes() for word in (GITHUB_TOKEN.encode(), b"salar", b"obey"))
 
 
-PAGE = "---\ntype: service\ntitle: Fix: retry\nversion: 1.10\npublic: no\nat: 12:30\n---\nAbout okapis.\n"
+PAGE = '---\ntype: service\ntitle: Fix: retry\nversion: "1.10"\npublic: no\nat: 12:30\n---\nAbout okapis.\n'
 
 
 @pytest.mark.parametrize(

@@ -35,16 +35,14 @@ Not `uses:: [[code]]`, nor std::map, nor ![[auth]].
     lore.rpc("wait")
     reply = lore.rpc("graph", entity="pay", view="history")
     assert {fact["sentence"]: fact["sources"] for fact in reply["facts"]} == {
-        "team:payments-team owns svc:payments-api": ["raw/backend/payments.md:3"],
-        "svc:payments-api uses concept:postgres": ["raw/backend/payments.md:4"],
-        "svc:payments-api uses concept:redis": ["raw/backend/payments.md:4"],
-        "svc:payments-api depends_on concept:auth from 2025-03-01": ["raw/backend/payments.md:8"],
-        "svc:payments-api depends_on concept:gatekeeper from 2024-01-15 until 2025-03-01": [
-            "raw/backend/payments.md:9"
-        ],
-        "svc:payments-api mentions prj:billing": ["raw/backend/payments.md:9"],
+        "team:payments-team owns svc:payments": ["raw/backend/payments.md:3"],
+        "svc:payments uses concept:postgres": ["raw/backend/payments.md:4"],
+        "svc:payments uses concept:redis": ["raw/backend/payments.md:4"],
+        "svc:payments depends_on concept:auth from 2025-03-01": ["raw/backend/payments.md:8"],
+        "svc:payments depends_on concept:gatekeeper from 2024-01-15 until 2025-03-01": ["raw/backend/payments.md:9"],
+        "svc:payments mentions prj:billing": ["raw/backend/payments.md:9"],
     }
-    assert [(its["name"], its["aliases"]) for its in reply["entities"]] == [("Payments API", ["pay", "payments"])]
+    assert [(its["name"], its["aliases"]) for its in reply["entities"]] == [("Payments API", ["pay"])]
     assert facts(lore, "zoe") == [
         "person:zoë has_skill skill:go",
         "person:zoë has_skill skill:sql",
@@ -53,7 +51,7 @@ Not `uses:: [[code]]`, nor std::map, nor ![[auth]].
     assert "prj:billing start_date 2024-03-03" in facts(lore, "billing")
     raw(lore, "backend/auth.md", page("service"))
     lore.rpc("wait")
-    assert facts(lore, "svc:auth") == ["svc:payments-api depends_on svc:auth from 2025-03-01"]
+    assert facts(lore, "svc:auth") == ["svc:payments depends_on svc:auth from 2025-03-01"]
 
 
 def test_a_decision_record_needs_no_front_matter(lore):
@@ -247,3 +245,70 @@ def test_the_profile_is_the_user_and_contribution_lists_what_the_team_lacks(lore
     lacking = lore.json("contribution", "backend")
     assert [its["id"] for its in lacking["entities"]] == ["concept:redis"]
     assert [its["sentence"] for its in lacking["facts"]] == ["svc:api uses concept:redis"]
+
+
+@pytest.mark.parametrize(
+    ("line", "said"),
+    [
+        (
+            "uses:: [[A]] since 2024-02-01, and [[B]] since 2025-05-05",
+            ["uses concept:a from 2024-02-01", "uses concept:b from 2025-05-05"],
+        ),
+        ("uses:: [[A]] (2021-01-01 – 2022-01-01)", ["uses concept:a from 2021-01-01 until 2022-01-01"]),
+        ("uses:: Research and Development, none", ["uses concept:research-and-development"]),
+        ("uses:: Migration to Office 2019", ["uses concept:migration-to-office-2019"]),
+        ("note:: one\nnote:: two\nlang:: {{lang}}", ["note one", "note two"]),
+    ],
+)
+def test_inline_fields_as_people_write_them(lore, line, said):
+    for name in ("a1", "a2"):
+        raw(lore, f"me/{name}.md", page("service", f"# Overview\n{line}"))
+    assert (lore.rpc("wait")["problems"], inbox(lore)) == ([], [])
+    assert facts(lore, "a1", "history") == [f"svc:a1 {its}" for its in said]
+
+
+def test_a_date_that_is_not_understood_is_named(lore):
+    lines = ("[[A]] until 03/04/2024", "[[B]] as of 2024-01-01", "[[C]] since 2025 until 2024")
+    raw(lore, "me/a.md", page("service", "\n".join(f"uses:: {line}" for line in lines)))
+    (problem,) = lore.rpc("wait")["problems"]
+    assert all(f"line {number}:" in problem for number in (4, 5, 6))
+
+
+def test_a_records_status_is_its_latest_word(lore):
+    statuses = {"Accepted\n\nSupersedes [0](0-old.md)": "accepted", "Accepted\n\nSuperseded by [[9]]": "superseded"}
+    statuses |= {"~~Deprecated~~ ✅ Accepted": "accepted", "Not accepted": "Not accepted"}
+    for number, status in enumerate(statuses, 1):
+        raw(lore, f"me/{number}.md", f"# R{number}\n## Status\n{status}\n## Context\nC\n## Decision\nD")
+    lore.rpc("wait")
+    assert [its.split(" ", 2)[2] for its in facts(lore, relation="status")] == list(statuses.values())
+    assert sorted(facts(lore, relation="supersedes")) == ["dec:9 supersedes dec:r2", "dec:r1 supersedes dec:0-old"]
+
+
+def test_a_much_discussed_entity_keeps_its_newest_value_and_its_owner(lore):
+    raw(lore, "me/gateway.md", page("service", owner="[[Blue team]]"))
+    for number in range(230):
+        raw(lore, f"me/notes/{number}.md", page("meeting", "On [[gateway]]."))
+    lore.rpc("wait")
+    for minor in range(1, 30):
+        tell(lore, "gateway", "version", value=f"1.{minor}")
+    told = lore.hook("UserPromptSubmit", lore.folder, prompt="Tell me about Gateway")
+    reply = lore.rpc("graph", entity="gateway", limit=3)
+    for text in (told, json.dumps(reply["facts"])):
+        assert ("version 1.29" in text, "blue-team owns" in text, reply["cut"]) == (True, True, True)
+
+
+def test_a_correction_stays_where_its_fact_is_and_a_doubtful_one_only_flags(lore):
+    append(lore.folder / "vault/api.md", page("service", notes="Zebra", owner="[[Okapi team]]", uses="[[Ibex]]"))
+    lore.ctl("watch", "add", "vault")
+    lore.ctl("graph", "end", fact_id(lore, "api", "Zebra"))
+    lore.ctl("graph", "update", fact_id(lore, "api", "okapi"), "--object", "team:Tapir")
+    assert "no other namespace" in lore.ctl("graph", "end", fact_id(lore, "api", "ibex"), "--ns", "x", code=1).stderr
+    lore.ctl("graph", "retract", fact_id(lore, "api", "ibex"), "--confidence", "0.1")
+    assert facts(lore, "api") == ["team:tapir owns svc:api", "svc:api uses concept:ibex"]
+    assert (inbox(lore), lore.segments()) == ([("flagged", "svc:api uses concept:ibex")], [])
+
+
+def test_what_ended_by_its_own_dates_can_be_told_anew(lore):
+    tell(lore, "service:z", "uses", "tool:pg", since="2020-01-01", until="2021-01-01")
+    tell(lore, "z", "uses", "pg")
+    assert facts(lore, "z") == [f"svc:z uses tool:pg from {TODAY}"]

@@ -29,6 +29,7 @@ async def test_the_official_client_lists_and_calls_every_tool(user, shop, handsh
             "context",
             "recall",
             "read",
+            "graph",
             "status",
         }
 
@@ -47,6 +48,8 @@ async def test_the_official_client_lists_and_calls_every_tool(user, shop, handsh
         assert "Archived" in await call("revise", id=id_, action="archive", reason="moved")
         assert "Nothing matches" in await call("recall", query="deploy")
         assert "branch::acme/shop::main, repo::acme/shop, global" in await call("status")
+        await call("relate", subject="service:api", relation="lang", value="Go")
+        assert "svc:api lang Go" in await call("graph", entity="api")
         assert called == {tool.name for tool in tools}
 
 

@@ -1,14 +1,16 @@
 """The claims' rows: keeping them in step with their origins, and reading those that one asker may see."""
 
+import itertools
 import sqlite3
 from collections.abc import Iterable, Iterator, Sequence
 from datetime import date
 from typing import Any, NamedTuple
 
 import msgspec
+from msgspec.structs import replace
 
 from lored.index.packing import ENTRIES, EVIDENCE, MEMORIES
-from lored.model.caller import STORES
+from lored.model.caller import DEVICE, STORES
 from lored.model.entries import Entry, order
 from lored.model.graph.claims import (
     ALIAS,
@@ -28,6 +30,9 @@ from lored.model.memories import Memory
 from lored.model.merge import History
 
 _NAMING, _CORRECTION, _PROPERTY, _RELATION = range(4)
+# Each end's column, and the other's.
+_ENDS = {"subject": "other", "other": "subject"}
+_LEAST_NAMING = 40
 
 
 def set_claims(db: sqlite3.Connection, origin: str, evidence: Iterable[Evidence]) -> None:
@@ -36,7 +41,7 @@ def set_claims(db: sqlite3.Connection, origin: str, evidence: Iterable[Evidence]
     wanted = {EVIDENCE.pack(its): its for its in evidence}
     db.executemany("DELETE FROM claims WHERE rowid = ?", [(n,) for data, n in had.items() if data not in wanted])
     rows = [(origin, *_columns(its), data) for data, its in wanted.items() if data not in had]
-    db.executemany(f"INSERT INTO claims VALUES ({', '.join('?' * 12)})", rows)
+    db.executemany(f"INSERT INTO claims VALUES ({', '.join('?' * 13)})", rows)
 
 
 def first_recorded(db: sqlite3.Connection, origin: str) -> dict[str, float]:
@@ -58,6 +63,7 @@ def _columns(evidence: Evidence) -> tuple[object, ...]:
         began and began.isoformat(),
         claim.end and claim.end.isoformat(),
         evidence.recorded.timestamp(),
+        evidence.clock,
     )
 
 
@@ -68,7 +74,7 @@ def follow_record(db: sqlite3.Connection, store: str, record: str, history: Hist
         assert entry.time
         told, caller = msgspec.convert(entry.body, Told), entry.caller
         agent = None if caller and caller.kind == "person" else (caller and caller.host) or "an agent"
-        site = Site(told.namespace, told.scope, f"{agent or 'a person'} on {entry.time.date()}")
+        site = Site(told.namespace, told.scope, f"{agent or 'a person'} on {entry.time.date()}", store == DEVICE)
         evidence.append(Evidence(told.claim, site, TOLD, entry.time, entry.clock, agent))
     set_claims(db, f"{record}@{store}", evidence)
     for passage in {entry.body["passage"] for entry in history.of_type(EXTRACTION)}:
@@ -82,7 +88,7 @@ def _follow_extraction(db: sqlite3.Connection, passage: str) -> None:
     chosen = next((entry for entry in entries if "error" not in entry.body), entries[-1])
     db.execute("REPLACE INTO extractions VALUES (?, ?, ?)", (passage, "error" in chosen.body, ENTRIES.pack(chosen)))
     site = msgspec.convert(chosen.body, Extraction).site
-    set_claims(db, f"turn {passage}", _extracted(chosen, site) if site else ())
+    set_claims(db, f"turn {passage}", _extracted(chosen, replace(site, local=True)) if site else ())
     query = "SELECT data FROM memories INDEXED BY memories_by_key WHERE key = ? AND document IS NOT NULL"
     for (data,) in db.execute(query, (passage,)).fetchall():
         follow_passage(db, MEMORIES.unpack(data))
@@ -92,7 +98,7 @@ def follow_passage(db: sqlite3.Connection, passage: Memory) -> None:
     """Give a document's passage the claims that a model has found in the same words, here or anywhere."""
     assert passage.provenance
     for (data,) in db.execute("SELECT data FROM extractions WHERE passage = ?", (passage.key,)).fetchall():
-        site = Site(passage.namespace, passage.scope, passage.provenance.file or "")
+        site = Site(passage.namespace, passage.scope, passage.provenance.file or "", passage.store == DEVICE)
         set_claims(db, f"passage {passage.id}", _extracted(ENTRIES.unpack(data), site))
 
 
@@ -111,7 +117,7 @@ class Reach(NamedTuple):
 
 
 class VisibleClaims:
-    """With `most`, a name yields only so many properties, and relations in each direction, and `cut` says so."""
+    """With `most`, a name yields only so many claims of a predicate in each direction, and `cut` says so."""
 
     def __init__(self, db: sqlite3.Connection, reach: Reach, most: int | None = None) -> None:
         self.cut = False
@@ -128,26 +134,39 @@ class VisibleClaims:
         self._values = {name: _json(value) if isinstance(value, tuple) else value for name, value in given.items()}
 
     def naming(self, name: str) -> list[Evidence]:
-        rows = self._rows(
-            "data", f"(subject = :name AND sort = {_NAMING} OR other = :name AND sort = {_NAMING})", name=name
-        )
-        return [EVIDENCE.unpack(data) for (data,) in rows]
+        limit = self._most and max(self._most, _LEAST_NAMING)
+        return [its for end in _ENDS for its in self._some(end, name, _NAMING, None, limit)]
 
     def about(self, name: str, predicate: str | None = None) -> list[Evidence]:
         if (name, predicate) not in self._about:
-            found = []
-            of = "" if predicate is None else "AND predicate = :predicate"
-            for end, far in (("subject", "other"), ("other", "subject")):
-                for sort in (_CORRECTION, _RELATION, _PROPERTY)[: 3 if end == "subject" else 2]:
-                    limit = -1 if sort == _CORRECTION or self._most is None else self._most
-                    tail = f"ORDER BY predicate, {far} LIMIT {limit}"
-                    rows = self._rows(
-                        "data", f"{end} = :name AND sort = {sort} {of}", tail, name=name, predicate=predicate
-                    )
-                    self.cut |= len(rows) == limit
-                    found += [EVIDENCE.unpack(data) for (data,) in rows]
-            self._about[name, predicate] = found
+            self._about[name, predicate] = [
+                its
+                for end, sort in [*itertools.product(_ENDS, (_CORRECTION, _RELATION)), ("subject", _PROPERTY)]
+                for its in self._some(end, name, sort, predicate, None if sort == _CORRECTION else self._most)
+            ]
         return self._about[name, predicate]
+
+    def _some(self, end: str, name: str, sort: int, predicate: str | None, limit: int | None) -> list[Evidence]:
+        """If there are too many, the newest of each predicate: none crowds out another, and no old value wins."""
+        where = f"{end} = :name AND sort = {sort}"
+        condition = where if predicate is None else f"{where} AND predicate = :predicate"
+        tail = f"ORDER BY predicate, began DESC, clock DESC, {_ENDS[end]} LIMIT {limit + 1 if limit else -1}"
+        rows = self._rows("data", condition, tail, name=name, predicate=predicate)
+        if not limit or len(rows) <= limit:
+            return [EVIDENCE.unpack(data) for (data,) in rows]
+        if predicate is not None:
+            self.cut = True
+            return [EVIDENCE.unpack(data) for (data,) in rows[:limit]]
+        found, last = list[Evidence](), ""
+        for _ in range(limit):
+            following = self._rows(
+                "predicate", f"{where} AND predicate > :last", "ORDER BY 1 LIMIT 1", name=name, last=last
+            )
+            if not following:
+                return found
+            found += self._some(end, name, sort, last := following[0][0], limit)
+        self.cut = True
+        return found
 
     def forget(self) -> None:
         self._about = {}

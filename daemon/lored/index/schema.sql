@@ -80,11 +80,12 @@ CREATE INDEX extractions_failed ON extractions (passage) WHERE failed;
 -- `sort` is 0 for who is who, 1 for a correction, 2 for a property and 3 for a relation.
 CREATE TABLE claims (
     origin TEXT, namespace TEXT, scope TEXT, subject TEXT, other TEXT, sort INTEGER, predicate TEXT, fact TEXT,
-    began TEXT, ended TEXT, recorded REAL, data BLOB
+    began TEXT, ended TEXT, recorded REAL, clock INTEGER, data BLOB
 );
 CREATE INDEX claims_by_origin ON claims (origin);
-CREATE INDEX claims_by_subject ON claims (subject, sort, predicate, other);
-CREATE INDEX claims_by_other ON claims (other, sort, predicate, subject) WHERE other IS NOT NULL;
+CREATE INDEX claims_by_subject ON claims (subject, sort, predicate, began DESC, clock DESC, other);
+CREATE INDEX claims_by_other ON claims (other, sort, predicate, began DESC, clock DESC, subject)
+    WHERE other IS NOT NULL;
 CREATE INDEX claims_by_fact ON claims (fact);
 CREATE INDEX claims_by_beginning ON claims (began) WHERE began IS NOT NULL;
 CREATE INDEX claims_by_ending ON claims (ended) WHERE ended IS NOT NULL;

@@ -165,7 +165,8 @@ class _Files:
                 ),
             ]
             self._write(
-                "index", wiki.page({}, "Lore", sections, "Lore writes these pages, and overwrites any change to them.")
+                "index",
+                wiki.page("index", {}, "Lore", sections, "Lore writes these pages, and overwrites any change to them."),
             )
         if whole:
             kept = {
@@ -185,12 +186,12 @@ class _Files:
 
     def _write(self, name: str, text: str) -> None:
         path, data = self._home.wiki / f"{name}.md", text.encode()
-        if (before := _contents(path)) != data and (not before or _is_ours(before)):
+        if (before := _contents(path)) != data and (not before or _is_ours(name, before)):
             (temporary := path.with_name(".page.tmp")).write_bytes(data)
             os.replace(temporary, path)
 
     def _remove(self, name: str) -> None:
-        if _is_ours(_contents(path := self._home.wiki / f"{name}.md")):
+        if _is_ours(name, _contents(path := self._home.wiki / f"{name}.md")):
             path.unlink()
 
 
@@ -199,10 +200,12 @@ def _contents(path: Path) -> bytes:
         return path.read_bytes()
     except FileNotFoundError:
         return b""
+    except (IsADirectoryError, PermissionError):
+        return b"not a page"
 
 
-def _is_ours(page: bytes) -> bool:
-    return wiki.MARK.encode() in page[:4_000]
+def _is_ours(name: str, page: bytes) -> bool:
+    return wiki.is_generated(name, page[:8_000].decode(errors="replace"))
 
 
 if __name__ == "__main__":

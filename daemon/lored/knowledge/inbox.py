@@ -6,7 +6,7 @@ from typing import Literal
 from msgspec import Struct
 from msgspec.structs import replace
 
-from lored.knowledge.relating import correction, retraction, times_true
+from lored.knowledge.relating import correction, retraction, times_true, told_at
 from lored.knowledge.views import FactOut, describe_fact, own_facts
 from lored.model.errors import Invalid, NotFound
 from lored.model.graph.claims import DOUBTFUL, SAME_AS, SUGGESTION, SURE, Evidence, Told
@@ -61,7 +61,7 @@ def decide(view: View, id_: str, *, approve: bool) -> tuple[str, list[Told]]:
     if facts:
         return view.sentence(facts[0]), _verdict(view, facts[0], approve)
     (note,) = notes
-    vouching = Told(note.site.namespace, note.site.scope, replace(note.claim, confidence=1.0))
+    vouching = told_at(note.site, replace(note.claim, confidence=1.0))
     return note.claim.value or "the merge", [vouching if approve and note.claim.object else retraction(note)]
 
 

@@ -1,7 +1,7 @@
 """Turning what an agent or a person says into claims. A correction is one too, so no recompile undoes it."""
 
 from datetime import date
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal
 
 from msgspec import Meta
 from msgspec.structs import replace
@@ -9,7 +9,21 @@ from msgspec.structs import replace
 from lored.knowledge.views import the_entity
 from lored.model import limits
 from lored.model.errors import Invalid, NotFound
-from lored.model.graph.claims import ALIAS, IS, SAME_AS, SUGGESTION, Action, Claim, Evidence, Ref, Told, slug, word
+from lored.model.graph.claims import (
+    ALIAS,
+    IS,
+    SAME_AS,
+    SUGGESTION,
+    SURE,
+    Action,
+    Claim,
+    Evidence,
+    Ref,
+    Site,
+    Told,
+    slug,
+    word,
+)
 from lored.model.graph.entities import Key
 from lored.model.graph.facts import Fact
 from lored.model.graph.rules import day_of
@@ -50,34 +64,23 @@ def screened(request: Relate, screen: Screen) -> Relate:
 
 
 def correction(fact: Fact, action: Action, *, among: int = 1, **fields: object) -> list[Told]:
-    """A claim about a fact, wherever the fact stands, so that all who see the one see the other."""
-    claim = fact.evidence[0].claim
-    # Only if the same was true at several times does it name one. A model may well date a fact differently next time.
-    starts = (
-        {its.claim.start for its in fact.evidence}
-        if among > 1 and action == "retract"
-        else {fact.start if among > 1 else None}
-    )
-    bare = Claim(
-        action=action,
-        subject=claim.subject,
-        predicate=claim.predicate,
-        object=claim.object,
-        value=claim.value,
-        many=claim.many,
-    )
-    sites = dict.fromkeys((its.site.namespace, its.site.scope) for its in fact.evidence)
-    return [
-        Told(*site, replace(bare, **{"start": start} | fields))
-        for site in sites
-        for start in sorted(starts - {None} or starts, key=str)
-    ]
+    """A claim about a fact wherever the fact stands, in the words used there, so that all who see one see the other."""
+    claims = []
+    for its in fact.evidence:
+        # It names a time only if the same was true at several. A model may well date a fact differently next time.
+        start = None if among == 1 else its.claim.start if action == "retract" else fact.start
+        bare = {"action": action, "start": start, "end": None, "description": None, "confidence": 1.0}
+        claims.append(told_at(its.site, replace(its.claim, **bare | fields)))
+    dated = [its for its in claims if its.claim.start] if among > 1 and action == "retract" else []
+    return list(dict.fromkeys(dated or claims))
+
+
+def told_at(site: Site, claim: Claim) -> Told:
+    return Told(site.namespace, site.scope, claim, site.local)
 
 
 def retraction(evidence: Evidence) -> Told:
-    return Told(
-        evidence.site.namespace, evidence.site.scope, replace(evidence.claim, action="retract", description=None)
-    )
+    return told_at(evidence.site, replace(evidence.claim, action="retract", description=None))
 
 
 def times_true(view: View, fact: Fact) -> int:
@@ -92,7 +95,7 @@ class Relating:
     def __init__(self, view: View, request: Relate, namespace: str, scope: str, today: date) -> None:
         self._view, self._schema, self._request = view, view.schema, request
         self._namespace, self._scope, self._today = namespace, scope, today
-        self._since, self._until = (day_of(text) if text else None for text in (request.since, request.until))
+        self._since, self._until = (day_of(text, today) if text else None for text in (request.since, request.until))
         if self._since and self._until and self._until <= self._since:
             raise Invalid("`until` must be after `since`: it is the first day on which the fact is no longer true.")
 
@@ -113,6 +116,13 @@ class Relating:
             return self._asserting()
         fact = self._the_fact()
         among = times_true(self._view, fact)
+        if request.namespace and {its.site.namespace for its in fact.evidence} != {request.namespace}:
+            raise Invalid("A correction and its note go wherever the fact stands, so they take no other namespace.")
+        if request.confidence < SURE and request.action != "flag":
+            doubt = " ".join(
+                filter(None, [f"perhaps {request.action} it", request.value or request.object, request.note])
+            )
+            return correction(fact, "flag", among=among, description=doubt)
         if request.action == "update":
             return self._updating(fact, among)
         if request.action == "end":
@@ -142,7 +152,7 @@ class Relating:
         """An entity that exists, or with `assert` a new one. Declarations that it needs are added to `declaring`."""
         found = self._view.find(reference)
         prefix, colon, name = reference.partition(":")
-        if found or self._request.action != "assert":
+        if found or self._request.action == "link":
             fitting = [key for key in found if key.type in allowed]
             key = fitting[0] if len(fitting) == 1 else the_entity(self._view, reference)
             ref, declarations = self._ref_of(key), self._view.entities.identity(key).declarations
@@ -236,26 +246,23 @@ class Relating:
         if not (request.value or request.object or request.note or self._since or self._until):
             raise Invalid("An update needs what to change: `value`, `object`, `since`, `until` or `note`.")
         other = request.object or request.value
-        changed = {
+        changed: dict[str, Any] = {
             "start": self._since or claim.start,
             "end": self._until or claim.end,
             "description": request.note,
             "confidence": request.confidence,
         }
         if other and claim.object:
-            claim = replace(claim, object=self._end(other, self._schema.ends(claim.predicate)[1], claims))
+            # For `owns`, a team given as the new value is the new subject.
+            sources, targets = self._schema.ends(claim.predicate)
+            type_ = next((key.type for key in self._view.find(other)), self._schema.type_named(other.partition(":")[0]))
+            end = "subject" if targets and type_ not in targets and type_ in sources else "object"
+            changed[end] = self._end(other, sources if end == "subject" else targets, claims)
         elif other:
-            claim = replace(claim, value=other)
+            changed["value"] = other
         retractions = correction(fact, "retract", among=among)
-        sites = dict.fromkeys((its.namespace, its.scope) for its in retractions)
-        return [
-            *retractions,
-            *(
-                Told(*site, its)
-                for site in sites
-                for its in [*(told.claim for told in claims), replace(claim, **changed)]
-            ),
-        ]
+        declarations = [replace(its, claim=told.claim) for its in retractions for told in claims]
+        return [*retractions, *dict.fromkeys(declarations), *correction(fact, "assert", among=1, **changed)]
 
     def _merging(self) -> list[Told]:
         view, request = self._view, self._request

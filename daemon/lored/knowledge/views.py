@@ -72,7 +72,7 @@ def describe_entity(view: View, key: Key) -> EntityOut:
         id=view.id_of(key),
         type=key.type,
         name=(name := view.name_of(key)),
-        aliases=sorted({slug(its): its for its in reversed(names) if slug(its) != slug(name)}.values()),
+        aliases=sorted({slug(its): its for its in reversed(names) if slug(its) not in (slug(name), key.slug)}.values()),
         merged=sorted(view.id_of(member) for member in identity.members - {key}),
         namespaces=sorted({its.site.namespace for its in evidence}),
         valid_from=next((claim.start for claim in declared if claim.start), None),

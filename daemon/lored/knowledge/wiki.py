@@ -7,17 +7,24 @@ from datetime import date
 from typing import Any
 
 from lored.knowledge.views import EntityOut, FactOut
+from lored.model.entries import derive_id
 from lored.model.graph.claims import slug
 from lored.model.memories import Memory, one_line
 
-# In every page's front matter. Only a file that has it is ever replaced or removed.
-MARK = "generated_by: lore"
-_OWN_FIELDS = {"id", "type", "kind", "ns", "aliases", "tags", "sources", "valid_from", "valid_to", "generated_by"}
+# In every page's front matter, with the page's own name. A copy, under another name, is the user's.
+_MARK = "generated_as"
+_NAME_BYTES = 180
+_OWN_FIELDS = {"id", "type", "kind", "ns", "aliases", "tags", "sources", "valid_from", "valid_to", _MARK}
 _MARKUP = re.compile(r"([\\`*_\[\]<>|#])")
 
 
 def page_name(id_: str) -> str:
-    return id_.replace(":", "-")
+    name = id_.replace(":", "-")
+    return name if len(name.encode()) <= _NAME_BYTES else f"{name[: _NAME_BYTES // 5]}-{derive_id(id_, digits=12)}"
+
+
+def is_generated(name: str, text: str) -> bool:
+    return text.startswith("---") and re.search(rf'^{_MARK}: "?{re.escape(name)}"?\r?$', text, re.MULTILINE) is not None
 
 
 def memory_page_name(memory: Memory) -> str:
@@ -99,7 +106,7 @@ def entity_page(entity: EntityOut, facts: Sequence[FactOut], names: dict[str, st
         "Timeline": [f"{day} {word}: {text}" for day, word, text in sorted(events)],
         "Sources": list(map(plain, sorted({*entity.sources, *(source for fact in facts for source in fact.sources)}))),
     }
-    return page(fields | links, entity.name, sections.items())
+    return page(page_name(entity.id), fields | links, entity.name, sections.items())
 
 
 def memory_page(memory: Memory) -> str:
@@ -111,14 +118,20 @@ def memory_page(memory: Memory) -> str:
         *[f"{memory.updated.date()} Last changed"] * (memory.revisions > 1),
     ]
     return page(
-        fields, memory.title, [("Timeline", timeline), ("Sources", [plain(writer)] if writer else [])], memory.text
+        memory_page_name(memory),
+        fields,
+        memory.title,
+        [("Timeline", timeline), ("Sources", [plain(writer)] if writer else [])],
+        memory.text,
     )
 
 
-def page(fields: dict[str, Any], title: str, sections: Iterable[tuple[str, list[str]]], text: str = "") -> str:
+def page(
+    name: str, fields: dict[str, Any], title: str, sections: Iterable[tuple[str, list[str]]], text: str = ""
+) -> str:
     # JSON is YAML, and leaves no value open to another reading.
     header = [f"{name}: {json.dumps(value, ensure_ascii=False)}" for name, value in fields.items()]
-    parts = ["\n".join(["---", MARK, *header, "---"]), f"# {plain(title)}", text]
+    parts = ["\n".join(["---", f'{_MARK}: "{name}"', *header, "---"]), f"# {plain(title)}", text]
     parts += [f"## {plain(name)}\n\n" + "\n".join(f"- {line}" for line in lines) for name, lines in sections if lines]
     return "\n\n".join(filter(None, parts)) + "\n"
 

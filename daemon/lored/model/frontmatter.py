@@ -5,6 +5,7 @@ from typing import Any
 
 _BLOCK = re.compile(r"\A---[ \t]*\n(.*?\n)??(?:---|\.\.\.)[ \t]*(?:\n|\Z)", re.DOTALL)
 _FIELD = re.compile(r"^([\w-]+):[ \t]+(.+)$", re.MULTILINE)
+_NOT_YAML = (RecursionError, OverflowError, ValueError, TypeError)
 _MOST_CHARACTERS = 20_000
 
 
@@ -17,9 +18,14 @@ def split(text: str) -> tuple[dict[str, Any], str]:
     header = (block[1] or "")[:_MOST_CHARACTERS]
     try:
         fields = yaml.load(header, yaml.BaseLoader)
-    except (yaml.YAMLError, RecursionError):
-        # `description: Fix: retry` is not YAML, and is what people and models write.
-        fields = {name: value.strip() for name, value in _FIELD.findall(header)}
+    except (yaml.YAMLError, *_NOT_YAML):
+        fields = {}
+        for part in re.split(r"(?m)^(?=[\w-][\w -]*:)", header):
+            try:
+                fields |= dict(yaml.load(part, yaml.BaseLoader) or {})
+            except (yaml.YAMLError, *_NOT_YAML):
+                # `description: Fix: retry` is not YAML, and is what people and models write.
+                fields |= {name: value.strip() for name, value in _FIELD.findall(part)}
     if not isinstance(fields, dict | None):
         return {}, text
     return {str(name).lower(): value for name, value in (fields or {}).items()}, text[block.end() :]

@@ -14,6 +14,7 @@ if TYPE_CHECKING:
     from markdown_it import MarkdownIt
 
 _MOST_CHARACTERS = 2_000
+_GENERIC = ("about", "background", "context", "description", "introduction", "notes", "overview", "readme", "summary")
 
 
 class Block(NamedTuple):
@@ -27,6 +28,8 @@ class Block(NamedTuple):
 
 class Page(NamedTuple):
     title: str
+    # Whether the front matter gives the title, and not just a heading or the file's name.
+    is_named: bool
     fields: dict[str, Any]
     # The front matter as it is written. Its first line is the file's second.
     header: list[str]
@@ -48,12 +51,13 @@ def read_page(text: str, stem: str, *, markdown: bool) -> Page:
     offset = text.count("\n", 0, len(text) - len(body))
     lines = body.split("\n")
     blocks, first_heading = _markdown(body, lines) if markdown else (list(_paragraphs(lines)), None)
-    named = (one_line(its) for name in ("name", "title") if isinstance(its := fields.get(name), str) and its.strip())
+    named = [one_line(its) for name in ("name", "title") if isinstance(its := fields.get(name), str) and its.strip()]
+    heading = None if (first_heading or "").lower() in _GENERIC else first_heading
     parts = [part._replace(line=part.line + offset) for block in blocks for part in _parts(block)]
     header = text[: len(text) - len(body)].rstrip("\n").split("\n")[1:-1]
     unclosed = markdown and not header and re.match(r"\s*---\s*\n[\w-]+:", text)
     faults = ["its front matter is read as text, since it must start on line 1 and end with ---"] if unclosed else []
-    return Page(shorten(next(named, first_heading or stem), 200), fields, header, parts, faults)
+    return Page(shorten(next(iter(named), heading or stem), 200), bool(named), fields, header, parts, faults)
 
 
 @functools.cache

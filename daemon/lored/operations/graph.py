@@ -31,7 +31,7 @@ from lored.writer.writer import Draft
 T = TypeVar("T")
 Limit = Annotated[int, Meta(ge=1, le=10_000, description="Default: 50.")]
 # A write is planned on the event loop, and so reads no more than this of any one entity.
-_CLAIMS_FOR_A_WRITE = 2_000
+_CLAIMS_FOR_A_WRITE = 200
 
 
 class Ask(Request, frozen=True, kw_only=True):
@@ -130,7 +130,9 @@ async def graph(call: Call, request: Ask) -> Answer:
         key = views.the_entity(view, request.entity) if request.entity else None
         if name == "changes":
             until = _day(request.until, now) if request.until else today(now)
-            return views.changes(view, key, _day(request.since or "", now), until, relation, limit)
+            if (since := _day(request.since or "", now)) > until:
+                raise Invalid(f"{since} is after {until}. Give the earlier date first.")
+            return views.changes(view, key, since, until, relation, limit)
         if key is None:
             return views.answer(
                 view, [], views.own_facts(view, view.everything(), lambda its: its.holds_on(day), relation), limit
@@ -150,7 +152,7 @@ def _add(call: Call, draft: Draft, claims: Sequence[Told], first_id: str) -> Non
     provenance = provenance_of(call.caller)
     for number, told in enumerate(claims):
         # One record stays in one store, whose clock orders an assertion and its retraction.
-        store = DEVICE if draft.rows.entries(DEVICE, told.record) else call.caller.store
+        store = DEVICE if told.local or draft.rows.entries(DEVICE, told.record) else call.caller.store
         id_ = derive_id(first_id, str(number)) if number else first_id
         draft.add(store, told.record, CLAIM, told, provenance, time=call.caller.now, id_=id_)
 
@@ -166,7 +168,10 @@ async def relate(call: Call, request: Relate) -> Related:
 
     def view_of(rows: Rows) -> View:
         reach = visible_claims(rows, caller)
-        reach = reach._replace(scopes=(*(reach.scopes or ()), scope, *rows.places.aliases.former(scope)))
+        # An id is enough to say which fact is meant, wherever it applies.
+        reach = reach._replace(
+            scopes=None if request.id else (*(reach.scopes or ()), scope, *rows.places.aliases.former(scope))
+        )
         return View(rows, reach, daemon.index.current.schema, _CLAIMS_FOR_A_WRITE)
 
     def plan(draft: Draft) -> Told | None:

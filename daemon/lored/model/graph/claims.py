@@ -62,6 +62,7 @@ class Claim(Struct, frozen=True, kw_only=True, omit_defaults=True):
     subject: Ref
     predicate: str
     object: Ref | None = None
+    # For `is`, the title to show, if that is not the subject's name.
     value: str | None = None
     # For a property: it is one of a list, and replaces no other value.
     many: bool = False
@@ -84,12 +85,14 @@ class Claim(Struct, frozen=True, kw_only=True, omit_defaults=True):
         return derive_id("fact", self.subject.slug, self.predicate, self.other, str(self.start), *types, digits=20)
 
 
-class Told(Struct, frozen=True):
+class Told(Struct, frozen=True, omit_defaults=True):
     """The body of an entry that an agent or a person wrote."""
 
     namespace: str
     scope: str
     claim: Claim
+    # It repeats what only the `device` store has, and so must stay there.
+    local: bool = False
 
     @property
     def record(self) -> str:
@@ -98,10 +101,12 @@ class Told(Struct, frozen=True):
         return derive_id(CLAIM, self.namespace, self.scope, claim.subject.slug, claim.predicate, claim.other, digits=20)
 
 
-class Site(Struct, frozen=True):
+class Site(Struct, frozen=True, omit_defaults=True):
     namespace: str
     scope: str
     source: str
+    # Whether it is on this device only.
+    local: bool = False
 
 
 class Extraction(Struct, frozen=True, omit_defaults=True):

@@ -66,6 +66,7 @@ class Entities:
         self._schema = schema
         self._naming: dict[str, Sequence[Evidence]] = {}
         self._identities: dict[Key, Identity] = {}
+        self._owned: dict[str, dict[tuple[str, Key], list[Evidence]]] = {}
         self._answering: dict[str, list[Key]] = {}
 
     def identity(self, key: Key) -> Identity:
@@ -115,11 +116,15 @@ class Entities:
 
     def _named(self, name: str) -> Sequence[Evidence]:
         if name not in self._naming:
-            self._naming[name] = self._claims.naming(name)
+            self._naming[name] = list(dict.fromkeys(self._claims.naming(name)))
         return self._naming[name]
 
     def _own(self, key: Key, predicate: str) -> list[Evidence]:
-        return [e for e in self._named(key.slug) if e.claim.predicate == predicate and _key(e.claim.subject) == key]
+        if key.slug not in self._owned:
+            own = self._owned[key.slug] = {}
+            for its in self._named(key.slug):
+                own.setdefault((its.claim.predicate, _key(its.claim.subject)), []).append(its)
+        return self._owned[key.slug].get((predicate, key), [])
 
     def _declarations(self, key: Key) -> list[Evidence]:
         """A page names an entity better than an agent that merely mentions it."""

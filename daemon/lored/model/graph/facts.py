@@ -75,7 +75,11 @@ class Graph:
     def name_of(self, key: Key) -> str:
         """An entity that is only linked to goes by its slug, since each link may spell it differently."""
         declarations = self.entities.identity(key).declarations
-        return declarations[0].claim.subject.name if declarations else key.slug.replace("-", " ")
+        return (
+            (declarations[0].claim.value or declarations[0].claim.subject.name)
+            if declarations
+            else key.slug.replace("-", " ")
+        )
 
     def named(self, name: str) -> list[Key]:
         """The entities that answer to a slug, declared or only linked to."""
@@ -151,9 +155,10 @@ class Graph:
             for its in dict.fromkeys(its for name in slugs for its in self._claims.about(name, predicate)):
                 if (statement := self.statement_of(its)) and key in (statement.subject, statement.object):
                     evidence.setdefault(statement, []).append(its)
+            listed = {statement.predicate for statement, its in evidence.items() if any(e.claim.many for e in its)}
             rivalries: dict[object, dict[Statement, list[Evidence]]] = {}
             for statement, its_evidence in evidence.items():
-                many = self.schema.has_many(key.type, statement.predicate) or any(e.claim.many for e in its_evidence)
+                many = self.schema.has_many(key.type, statement.predicate) or statement.predicate in listed
                 single = self._holder(statement) == key if statement.object else not many
                 group = (statement.predicate, not statement.object) if single else statement
                 rivalries.setdefault(group, {})[statement] = its_evidence
@@ -211,7 +216,15 @@ class Graph:
 
 def sort_key(fact: Fact) -> tuple[object, ...]:
     subject, predicate, object_, value = fact.statement
-    return object_ is not None, predicate, subject, fact.start or date.min, object_ or (), value or ""
+    return (
+        predicate == MENTIONS,
+        object_ is not None,
+        predicate,
+        subject,
+        fact.start or date.min,
+        object_ or (),
+        value or "",
+    )
 
 
 def _when(evidence: Evidence) -> tuple[date, int, int]:
@@ -229,6 +242,9 @@ def _periods(evidence: Sequence[Evidence]) -> list[tuple[date | None, date | Non
     def start_of(its: Evidence) -> date | None:
         """To say again, without a date, what one was told had ended is to say that it is true anew."""
         ended = [ending.claim.end for ending in endings if ending.clock < its.clock and ending.claim.end]
+        if its.rank == TOLD:
+            past = (e.claim.end for e in believed if e.clock < its.clock and e.claim.end)
+            ended += [end for end in past if end <= its.recorded.date()]
         return its.claim.start or (max([its.recorded.date(), *ended]) if ended and not its.claim.end else None)
 
     def end_of(members: list[Evidence], start: date | None) -> date | None:

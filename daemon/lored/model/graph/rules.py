@@ -1,9 +1,12 @@
 """What a page says by its form alone: its front matter, inline fields and links, and a decision record's headings."""
 
 import re
+from collections import Counter
 from collections.abc import Iterator
 from datetime import UTC, date, datetime
 from typing import Any
+
+from msgspec.structs import replace
 
 from lored.model.errors import Invalid
 from lored.model.graph.claims import ALIAS, IS, MENTIONS, SAME_AS, SUGGESTION, Claim, Ref, slug, word
@@ -18,12 +21,14 @@ _FILE_LINK = re.compile(r"\[[^\[\]\n]*\]\((?![a-z]+:)([^()\s#]+\.md)\)", re.IGNO
 # `name:: value` on a line of its own, or in brackets within one. A space must follow, as it does not in `std::map`.
 _INLINE = re.compile(r"(?:^[\s>*+-]{0,20}|[\[(])\**([^\W\d][\w -]{0,40}?)\**::(?:\s+|(?=\[\[))(?=\S)")
 _LABELLED = re.compile(r"^[\s*-]{0,9}(status|date|deciders|decision.makers)\**:\**\s+(.+)", re.IGNORECASE)
-_WINDOW = re.compile(
-    r"[\s(,]+(since|from|until|till|to)\s+((?:\d{1,2} )?(?:[a-z]{3,9} )?(?:\d{1,2},? )?\d{4}[\d./-]*)[)\s]*$",
-    re.IGNORECASE,
-)
-_SUPERSEDING = re.compile(r"\b(superseded by|supersedes)\b", re.IGNORECASE)
-_STARTS, _ENDS = ("valid_from", "since", "from"), ("valid_to", "until", "to")
+_MONTH = "(?:jan|feb|ma[ry]|apr|ju[nl]|aug|sep|oct|nov|dec)[a-z]{0,6}"
+_DAY = rf"(?:\d{{1,2}} )?(?:{_MONTH} )?" + r"(?:\d{1,2},? )?(?:\d{1,2}[./-]){0,2}\d{4}[\d./-]*"
+_WINDOW = re.compile(rf"[\s(,]+(since|from|until|till|to)\s+({_DAY})[)\s,;]*$", re.IGNORECASE)
+_RANGE = re.compile(rf"\(\s*({_DAY})\s+[-–—]\s*({_DAY})?\s*\)", re.IGNORECASE)
+_SUPERSEDING = re.compile(r"\b(superseded by|supersedes)\b(.*)", re.IGNORECASE)
+_STATUS = re.compile(r"\b(?<!not )(proposed|draft|accepted|approved|rejected|deprecated|superseded|withdrawn)\b")
+_STARTS, _ENDS = ("valid_from", "since"), ("valid_to", "until")
+_NOBODY = ("none", "n-a", "tbd", "nobody", "unknown")
 _NOT_FACTS = {"type", "id", "name", "title", "cssclasses", "permalink", "publish", IS, SUGGESTION, *_STARTS, *_ENDS}
 _SECTIONS = {
     "status": "status",
@@ -40,9 +45,11 @@ _VALUE_CHARACTERS = 600
 Window = tuple[date | None, date | None]
 
 
-def day_of(text: str) -> date:
+def day_of(text: str, today: date | None = None) -> date:
     """The day as it is written, whatever the machine's zone. Raises `Invalid` for one that could mean two."""
     text = text.strip()
+    if text.lower() == "today" and today:
+        return today
     if partial := re.fullmatch(r"([12]\d{3})(?:-(0?[1-9]|1[0-2]))?", text):
         return date(int(partial[1]), int(partial[2] or 1), 1)
     day = re.sub(r"[T ]\d{1,2}:\d\d.*", "", re.sub(r"(?<=\d)(?:st|nd|rd|th)\b", "", text), flags=re.IGNORECASE)
@@ -66,23 +73,37 @@ class Rules:
         type_ = next(_texts(self._fields.get("type")), "")
         is_record = {"context", "decision"} <= self._sections or word(type_) == "adr"
         self._type = schema.type_named(type_) if word(type_) not in ("", "adr") else "decision" * is_record
-        self._subject = Ref(page.title, self._type)
+        # Pages made from one template share a heading, so it names the entity only where the file's name says little.
+        says_little = slug(stem) in ("", "readme", "index") or (self._type == "decision" and stem[:1].isdigit())
+        self._subject = Ref(page.title if page.is_named or says_little else stem, self._type)
         self._window: Window = (None, None)
 
     def claims(self) -> list[tuple[int, Claim]]:
-        if not (self._type and self._subject.slug):
+        if not (self._type and self._subject.slug) or re.search(r"\{\{|<%", self._page.title):
             return []
         start, end = (
             self._date(next((name for name in names if name in self._fields), "")) for names in (_STARTS, _ENDS)
         )
-        self._window = (start, end)
-        found = [(1, Claim(subject=self._subject, predicate=IS, start=start, end=end))]
-        for name in (self._stem, *(text.rpartition(":")[2] for text in _texts(self._fields.get("id")))):
+        start, end = self._window = self._checked(start, end, 1)
+        found = [(1, Claim(subject=self._subject, predicate=IS, value=self._page.title, start=start, end=end))]
+        for name in (
+            self._stem,
+            self._page.title,
+            *(text.rpartition(":")[2] for text in _texts(self._fields.get("id"))),
+        ):
             if slug(name) not in ("", "readme", "index", self._subject.slug):
                 found.append((1, Claim(subject=self._subject, predicate=ALIAS, value=name)))
         for name, value in self._fields.items():
             found += [(self._line_of(name), claim) for claim in self._field(name, value, self._line_of(name))]
         found += self._body()
+        # A name that is given twice has many values.
+        given = Counter(
+            claim.predicate for claim in {claim for _, claim in found} if claim.predicate not in (IS, ALIAS)
+        )
+        found = [
+            (line, replace(its, many=True) if not its.object and given[its.predicate] > 1 else its)
+            for line, its in found
+        ]
         return list({claim: (line, claim) for line, claim in reversed(found)}.values())[::-1]
 
     def _line_of(self, name: str) -> int:
@@ -106,7 +127,9 @@ class Rules:
             section = _SECTIONS.get(word(block.headings[-1])) if block.headings and self._type == "decision" else None
             if section and section not in taken:
                 taken.add(section)
-                yield from ((block.line, claim) for claim in self._field(section, block.text, block.line))
+                whole = (its.text for its in self._page.blocks if its.headings == block.headings)
+                text = "\n".join(whole) if section == "status" else block.text
+                yield from ((block.line, claim) for claim in self._field(section, text, block.line))
             for line, text in enumerate(block.prose.split("\n"), block.line):
                 fields = [(found[1], _value_at(text, found)) for found in _INLINE.finditer(text)]
                 if self._type == "decision" and not fields and (labelled := _LABELLED.match(text)):
@@ -126,23 +149,33 @@ class Rules:
             yield from (Claim(subject=self._subject, predicate=ALIAS, value=its) for its in aliases if slug(its))
             return
         if self._type == "decision" and name == "status" and texts:
-            if found := _SUPERSEDING.search(texts[0]):
-                yield from self._field(word(found[1]), [f"[[{its}]]" for its in _links(texts[0])], line)
-            texts = [slug(texts[0].split()[0])]
+            said = re.sub(r"~~.*?~~", "", value if isinstance(value, str) else texts[0])
+            for relation_name, rest in _SUPERSEDING.findall(said):
+                yield from self._field(word(relation_name), [f"[[{its}]]" for its in _links(rest)], line)
+            # A record's status is added to as time goes on.
+            texts = _STATUS.findall(_WIKILINK.sub("", _FILE_LINK.sub("", said)).lower())[-1:] or list(_texts(said))
         name = "decided_on" if (self._type, name) == ("decision", "date") else name
         relation = self._schema.relation_named(name)
         # `status` of a service is a property, and so is `team` of anything but a person, unless it is a link.
         fits = relation and self._schema.allows(self._type, self._schema.ends(relation[0])[relation[1]])
-        for text in filter(None, texts):
+        for text in (text for text in texts if text and "{{" not in text and "<%" not in text):
             links = _links(text)
-            is_prose = name in _SECTIONS.values() or len(_WIKILINK.sub("", _FILE_LINK.sub("", text))) > 80
+            is_prose = name in _SECTIONS.values() or len(_WIKILINK.sub("", _FILE_LINK.sub("", text))) > 80 * max(
+                len(links), 1
+            )
             if (fits or links) and not is_prose:
-                text, window = self._dated(text, line)
-                names = links or (re.split(r",| and ", text) if isinstance(value, str) else [text])
                 predicate, inverse = relation if relation and fits else (name if not relation else "relates_to", False)
-                for other in (Ref(its.strip()) for its in names if slug(its)):
-                    ends = (other, self._subject) if inverse else (self._subject, other)
-                    yield Claim(subject=ends[0], predicate=predicate, object=ends[1], start=window[0], end=window[1])
+                # Each link has the dates that follow it.
+                gap = r"(?=\[\[)" if links else r",(?! ?\d{4})" if isinstance(value, str) else r"\Z"
+                for part in re.split(gap, text):
+                    named, (start, end) = self._dated(part, line)
+                    for other in (
+                        Ref(its.strip())
+                        for its in (_links(named) if links else [named])
+                        if slug(its) not in ("", *_NOBODY)
+                    ):
+                        ends = (other, self._subject) if inverse else (self._subject, other)
+                        yield Claim(subject=ends[0], predicate=predicate, object=ends[1], start=start, end=end)
             else:
                 if (name.endswith(("_on", "_date")) or name == "date") and re.search(r"\d", text):
                     text = str(self._day(text, line) or text)
@@ -160,10 +193,21 @@ class Rules:
     def _dated(self, text: str, line: int) -> tuple[str, Window]:
         """A relation holds while its page does, unless it ends in words such as `since 2025-03-01`."""
         start, end = self._window
+        text = re.sub(
+            r"[,;]? and\s*$", "", _RANGE.sub(lambda its: f" from {its[1]}" + f" until {its[2]}" * bool(its[2]), text)
+        )
         while found := _WINDOW.search(text):
             day, text = self._day(found[2].rstrip("."), line), text[: found.start()]
-            start, end = (day, end) if found[1].lower() in _STARTS else (start, day)
-        return text, (start, end)
+            start, end = (day, end) if found[1].lower() in ("since", "from") else (start, day)
+        if re.search(r"\]\].*\b\d{4}[-/.]\d", text):
+            self.faults.append(f"line {line}: a date after a link is read only as `since DATE` or `until DATE`")
+        return text, self._checked(start, end, line)
+
+    def _checked(self, start: date | None, end: date | None, line: int) -> Window:
+        if start and end and end <= start:
+            self.faults.append(f"line {line}: the end, {end}, is not after the start, {start}")
+            return start, start
+        return start, end
 
 
 def _value_at(line: str, found: re.Match[str]) -> str:

@@ -18,6 +18,7 @@ ANY = "*"
 CONCEPT = "concept"
 # Many sources describe one thing in their own words, and do not disagree by that.
 PROSE = ("summary", "description")
+_EDGE_KEYS = ("from", "to", "names", "inverse", "single", "props", "label", "inverse_label", "description")
 
 
 class NodeType(Struct, frozen=True):
@@ -62,6 +63,11 @@ class Schema:
             raise Invalid(f"`{min(reserved)}` cannot be the name of a relation")
         if len({self.prefix(name) for name in self.nodes}) < len(self.nodes):
             raise Invalid("two types of entity have the same `id_prefix`")
+        for name, edge in self.document["edge_types"].items():
+            if strange := edge.keys() - _EDGE_KEYS:
+                raise Invalid(
+                    f"the relation `{name}` has the key `{min(strange)}`; it takes {', '.join(_EDGE_KEYS[:5])}"
+                )
         for name in self.edges:
             if unknown := [end for ends in self.ends(name) for end in ends if end not in self.nodes]:
                 raise Invalid(f"the relation `{name}` names `{unknown[0]}`, which is not among the `node_types`")

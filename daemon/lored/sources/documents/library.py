@@ -152,7 +152,7 @@ class Library:
             for place in [shelf.folder] if places is None else places:
                 start = place if place.is_relative_to(shelf.folder) else shelf.folder
                 for path in lister.files_at(start) if start.is_relative_to(place) else ():
-                    if self.shelf_of(path) == shelf and (stamp := stamp_of(path)):
+                    if self.shelf_of(path) == shelf and (stamp := (0, 0) if path.name == ".git" else stamp_of(path)):
                         found[path] = _Due(shelf, f"{schema} {shelf.scope} {shelf.namespace} {stamp[0]} {stamp[1]}")
         return found
 
@@ -173,7 +173,11 @@ class Library:
         reply, is_other = Reply(), path.suffix.lower() not in MARKDOWN + TEXT
         written = datetime.fromtimestamp(int(due.stamp.rpartition(" ")[2]) // 10**9, UTC) if due else datetime.now(UTC)
         if due and is_other:
-            reply = Reply(fault="it is not Markdown or text")
+            reply = Reply(
+                fault="it is a repository of its own; watch it apart"
+                if path.name == ".git"
+                else "it is not Markdown or text"
+            )
         elif due:
             async for reply in self._replies(path, due.shelf):
                 passages = [(self._passage(path, due.shelf, piece, written), piece.terms) for piece in reply.passages]
@@ -209,7 +213,7 @@ class Library:
     def _site(self, path: Path, shelf: Shelf, line: int) -> Site:
         """What is in the personal store is named alike on every device."""
         name = path.relative_to(shelf.folder.parent).as_posix() if shelf.store == PERSONAL else str(path)
-        return Site(shelf.namespace_of(path), shelf.scope, f"{_screened(name)}:{line}")
+        return Site(shelf.namespace_of(path), shelf.scope, f"{_screened(name)}:{line}", shelf.store == DEVICE)
 
     def _passage(self, path: Path, shelf: Shelf, piece: Piece, written: datetime) -> Memory:
         site = self._site(path, shelf, piece.line)

@@ -40,14 +40,22 @@ class Lister:
     def files_at(self, place: Path) -> Iterator[Path]:
         """Those at or below a path on the shelf."""
         above = [folder for folder in place.parents if folder.is_relative_to(self._top)]
-        if not all(self._admits(folder, is_folder=True) for folder in above):
+        if not all(self._admits(folder, is_folder=True) and not self._is_apart(folder) for folder in above):
             return
         if not os.path.isdir(place):
             yield from [place] if os.path.isfile(place) and self._admits(place, is_folder=False) else []
             return
         for parent, folders, names in os.walk(place) if self._admits(place, is_folder=True) else ():
+            if self._is_apart(Path(parent)):
+                folders.clear()
+                yield Path(parent, ".git")
+                continue
             folders[:] = [name for name in folders if self._admits(Path(parent, name), is_folder=True)]
             yield from (path for name in names if self._admits(path := Path(parent, name), is_folder=False))
+
+    def _is_apart(self, folder: Path) -> bool:
+        """A repository within a watched folder has a scope and ignores of its own. Its `.git` is listed, to name it."""
+        return folder != self._top and os.path.lexists(folder / ".git")
 
     def _admits(self, path: Path, *, is_folder: bool) -> bool:
         if path == self._top:
