@@ -73,11 +73,11 @@ def compile_(dry_run: bool, sessions: bool, retry: bool) -> int:
             advance(reply["remaining"] - step["remaining"])
             reply = step | {name: reply[name] + step[name] for name in ("extracted", "claims", "errors")}
     if not output.answered(reply):
-        _print_compilation(reply, dry_run=dry_run)
+        _print_compilation(reply, dry_run=dry_run, sessions=sessions)
     return 1 if reply["paused"] or reply["errors"] else 0
 
 
-def _print_compilation(reply: Reply, *, dry_run: bool) -> None:
+def _print_compilation(reply: Reply, *, dry_run: bool, sessions: bool) -> None:
     estimate = reply["estimate"]
     if reply["model"] and not dry_run:
         output.say(
@@ -97,8 +97,9 @@ def _print_compilation(reply: Reply, *, dry_run: bool) -> None:
     )
     for error in [*reply["errors"][:_MOST_SHOWN], *filter(None, [reply["paused"]])]:
         output.note(error, "red")
-    if reply["errors"]:
-        output.note("To ask about those again: lorectl compile --retry", "red")
+    if failed := max(reply["failed"], len(reply["errors"])):
+        again = "lorectl compile --retry" + " --sessions" * sessions
+        output.note(f"No usable reply came for {output.counted(failed, 'passage')}. To ask again: {again}", "red")
 
 
 def describe_spend(spend: Reply) -> str:

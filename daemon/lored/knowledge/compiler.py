@@ -16,10 +16,12 @@ from lored.index.generation import Generation
 from lored.index.index import Index
 from lored.index.rows import Rows
 from lored.knowledge.prompts import claims_in, prompt_for
-from lored.model.caller import DEVICE, Provenance
+from lored.model.caller import DEVICE, OWN_NAMESPACE, Provenance
 from lored.model.errors import Invalid, Refused
 from lored.model.graph.claims import EXTRACTION, Extraction, Site
 from lored.model.graph.schema import Schema
+from lored.model.memories import Memory
+from lored.model.scopes import GLOBAL
 from lored.model.screen import stripped
 from lored.providers import Answer, Models, Paused, Prompt
 from lored.system.config.settings import Settings
@@ -30,6 +32,7 @@ _EXTRACTING = "Extracting facts"
 # A shorter passage is a label or a greeting.
 LEAST_CHARACTERS = 20
 _PAGE = 500
+_FAULT_SECONDS = 600
 
 
 class Source(NamedTuple):
@@ -40,6 +43,8 @@ class Source(NamedTuple):
     text: str
     store: str
     site: Site
+    # Whether "I" in it is the user.
+    is_personal: bool
     is_turn: bool = False
 
 
@@ -60,15 +65,22 @@ class Compiler:
         self._done: tuple[Generation, int] | None = None
         self._paused: tuple[object, float] = (None, 0.0)
 
-    async def waiting(self, after: int = 0, *, retry: bool = False) -> AsyncIterator[tuple[int, Source]]:
-        """The documents' passages that have no result yet, with their numbers."""
+    async def waiting(self, *, retry: bool) -> AsyncIterator[Source]:
+        """The documents' passages that have no result yet."""
+        after = 0
         while page := await self._index.current.scan(functools.partial(_page, after=after, retry=retry)):
-            for after, passage in page:
-                yield after, passage
+            after = page[-1][0]
+            for _, source in page:
+                yield source
+
+    async def unanswered(self, sources: Sequence[Source], *, retry: bool) -> list[Source]:
+        return await self._index.current.scan(
+            lambda rows: [its for its in sources if not Documents(rows).is_extracted(its.hash, retry=retry)]
+        )
 
     @staticmethod
     def prompts(sources: Sequence[Source], schema: Schema) -> list[Prompt]:
-        return [prompt_for(its.hash, its.title, its.text, its.site.namespace, schema) for its in sources]
+        return [prompt_for(its.hash, its.title, its.text, schema, personal=its.is_personal) for its in sources]
 
     async def extract(
         self, settings: Settings, sources: Sequence[Source], compiled: Compiled, *, retry: bool = False
@@ -76,10 +88,8 @@ class Compiler:
         """Adds to `compiled` as it goes, since it may end by raising `Paused`."""
         async with self._lock:
             documents = Documents(self._index.rows)
-            due = {its.hash: its for its in reversed(sources) if not documents.is_extracted(its.hash, retry=retry)}
-            asking = self.models.ask(
-                settings.provider, self.prompts(list(reversed(due.values())), self._index.current.schema)
-            )
+            due = {its.hash: its for its in sources if not documents.is_extracted(its.hash, retry=retry)}
+            asking = self.models.ask(settings.provider, self.prompts(list(due.values()), self._index.current.schema))
             async with contextlib.aclosing(asking) as answers:
                 async for answer in answers:
                     await self._keep(settings, due[answer.id], answer, compiled)
@@ -92,7 +102,7 @@ class Compiler:
             generation = self._index.current
             last = Documents(generation.rows).last_number()
             steady, self._seen = self._seen == (generation, last), (generation, last)
-            is_paused = self._paused[0] == settings.provider and time.time() < self._paused[1]
+            is_paused = time.time() < self._paused[1] and self._paused[0] == self.models.setup(settings.provider)
             if steady and not is_paused and self._done != (generation, last):
                 self._following = self._jobs.start(_EXTRACTING, self._index.use(lambda: self._catch_up(settings)))
 
@@ -110,10 +120,11 @@ class Compiler:
         page = await generation.scan(
             functools.partial(_page, after=after, retry=False, limit=20 * settings.provider.concurrency)
         )
+        setup = self.models.setup(settings.provider)
         try:
             await self.extract(settings, [source for _, source in page], Compiled())
         except Exception as error:
-            self._paused = (settings.provider, error.retry_at if isinstance(error, Paused) else time.time() + 600)
+            self._paused = (setup, error.retry_at if isinstance(error, Paused) else time.time() + _FAULT_SECONDS)
             raise
         self._done = (generation, page[-1][0] if page else last)
 
@@ -140,7 +151,12 @@ class Compiler:
 
 
 def _page(rows: Rows, *, after: int, retry: bool, limit: int = _PAGE) -> list[tuple[int, Source]]:
-    return [
-        (n, Source(its.key, its.title, its.text, its.store, Site(its.namespace, its.scope, its.origin or "")))
-        for n, its in Documents(rows).unextracted(after, limit, retry=retry, least=LEAST_CHARACTERS)
-    ]
+    passages = Documents(rows).unextracted(after, limit, retry=retry, least=LEAST_CHARACTERS)
+    return [(n, _source_of(passage)) for n, passage in passages]
+
+
+def _source_of(passage: Memory) -> Source:
+    site = Site(passage.namespace, passage.scope, passage.origin or "")
+    # A repository's documents are in the user's namespace by default, but others wrote them.
+    is_personal = (site.namespace, site.scope) == (OWN_NAMESPACE, GLOBAL)
+    return Source(passage.key, passage.title, passage.text, passage.store, site, is_personal)

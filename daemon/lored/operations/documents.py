@@ -1,4 +1,4 @@
-"""Operations on documents and what comes of them: watched folders, extraction, the schema, the profile and the wiki."""
+"""Operations on documents and what comes of them: watched folders, the schema, the profile and the wiki."""
 
 import asyncio
 import json
@@ -10,20 +10,15 @@ from msgspec import Meta, Struct
 
 from lore_client import files
 from lored.index.documents import Documents
-from lored.index.passages import PassageIndex, Span
 from lored.index.rows import Rows
-from lored.knowledge.compiler import LEAST_CHARACTERS, Compiled, Source
 from lored.knowledge.prompts import THE_USER
-from lored.model.caller import DEVICE, OWN_NAMESPACE, PERSONAL
+from lored.model.caller import OWN_NAMESPACE, PERSONAL
 from lored.model.errors import Invalid, NotFound, Unavailable
-from lored.model.graph.claims import Site
 from lored.model.graph.schema import Schema, upgraded
 from lored.model.graph.stock import STOCK
-from lored.model.pages import passage_hash
-from lored.model.screen import check_namespace, stripped
+from lored.model.screen import check_namespace
 from lored.operations.call import Call
 from lored.operations.configuring import SetConfig, set_config
-from lored.providers import Estimate, Paused, Spend
 from lored.system.config.layers import own_config
 from lored.system.schemas import read_schema, schema_file
 from lored.writer.requests import Request
@@ -62,24 +57,6 @@ class Folder(Struct, frozen=True):
 
 class Folders(Struct, frozen=True):
     folders: list[Folder]
-
-
-class Compile(Request, frozen=True, kw_only=True):
-    dry_run: Annotated[bool, Meta(description="Only estimate.")] = False
-    sessions: Annotated[bool, Meta(description="Also the turns of sessions, in every scope.")] = False
-    retry: Annotated[bool, Meta(description="Also the passages whose reply was of no use.")] = False
-    skip: Annotated[int, Meta(ge=0, description="With `retry`: how many have failed again in earlier calls.")] = 0
-
-
-class Compilation(Struct, frozen=True, kw_only=True):
-    model: str | None
-    extracted: int
-    claims: int
-    errors: list[str]
-    remaining: Annotated[int, Meta(description="Passages that wait. Call again until none do, unless `paused`.")]
-    paused: str | None
-    estimate: Annotated[Estimate, Meta(description="For those that wait.")]
-    spend: Spend
 
 
 class EditSchema(Request, frozen=True, kw_only=True):
@@ -152,58 +129,6 @@ def _check_folder(call: Call, folder: Path) -> None:
         raise Invalid("Neither Lore's home nor your whole home folder can be watched. Name a folder of documents.")
     if (config := own_config(call.daemon.home, call.daemon.trust, str(folder))).settings.mode == "off":
         raise Invalid(f"Lore is off in {folder}, as decided by: {config.decided_by['mode']}.")
-
-
-async def compile_(call: Call, request: Compile) -> Compilation:
-    daemon, compiled, paused = call.daemon, Compiled(), None
-    settings, compiler = own_config(daemon.home, daemon.trust).settings, daemon.compiler
-    await daemon.library.settle()
-    due = {source.hash: source async for _, source in compiler.waiting(retry=request.retry)}
-    if request.sessions:
-        turns, documents = await daemon.archive.scan(_turns) or [], Documents(daemon.index.rows)
-        due |= {its.hash: its for its in turns if not documents.is_extracted(its.hash, retry=request.retry)}
-    sources = list(due.values())[request.skip :]
-    if settings.provider.model and not request.dry_run:
-        try:
-            await compiler.extract(
-                settings, sources[: 10 * settings.provider.concurrency], compiled, retry=request.retry
-            )
-            compiler.resumed()
-            sources = sources[10 * settings.provider.concurrency :]
-        except Paused as error:
-            documents = Documents(daemon.index.rows)
-            paused, sources = (
-                str(error),
-                [its for its in sources if not documents.is_extracted(its.hash, retry=request.retry)],
-            )
-    prompts = await asyncio.to_thread(compiler.prompts, sources, daemon.index.current.schema)
-    return Compilation(
-        model=settings.provider.model or None,
-        extracted=compiled.extracted,
-        claims=compiled.claims,
-        errors=compiled.errors,
-        remaining=len(sources),
-        paused=paused,
-        estimate=await asyncio.to_thread(compiler.models.estimate, settings.provider, prompts),
-        spend=compiler.models.spend(settings.provider),
-    )
-
-
-def _turns(index: PassageIndex) -> list[Source]:
-    turns = (row.passage() for row in index.newest_first(Span(tuple({reach for reach, _, _ in index.tallies()}), None)))
-    return [
-        Source(
-            passage_hash(f"{title} {its.namespace} {its.scope}", its.text),
-            title,
-            its.text,
-            DEVICE,
-            Site(its.namespace, its.scope, stripped(its.source)),
-            is_turn=True,
-        )
-        for its in turns
-        if len(its.text) >= LEAST_CHARACTERS
-        and (title := f"a conversation, said by {its.speaker} on {its.time.date()}")
-    ]
 
 
 async def edit_schema(call: Call, request: EditSchema) -> SchemaFile:

@@ -4,6 +4,7 @@ from lored.knowledge.relating import Relate
 from lored.knowledge.views import Answer
 from lored.model.places import Alias, Binding
 from lored.operations import (
+    compiling,
     configuring,
     context,
     diagnosing,
@@ -150,9 +151,9 @@ OPERATIONS: dict[str, AnyOperation] = {
     ),
     "compile": Operation(
         "Have the named model extract facts from a batch of the passages that wait.",
-        documents.Compile,
-        documents.Compilation,
-        documents.compile_,
+        compiling.Compile,
+        compiling.Compilation,
+        compiling.compile_,
         "manage",
     ),
     "schema": Operation(

@@ -99,6 +99,13 @@ class Models:
             return str(paused)
         return None
 
+    def setup(self, settings: Provider) -> object:
+        """A value that changes when the user changes anything that a call depends on, such as the key."""
+        try:
+            return self._access(settings)
+        except Paused as paused:
+            return settings, str(paused)
+
     def close(self) -> None:
         """To be called once every `ask` has ended."""
         self._ledger.close()
