@@ -31,6 +31,7 @@ _SUBJECTS = {
     "Knowledge": {
         **dict.fromkeys(("graph", "review", "contribution"), "graph"),
         **dict.fromkeys(("watch", "compile", "schema", "profile", "wiki"), "documents"),
+        "eval": "evaluating",
     },
     "Bulk": dict.fromkeys(("import", "export"), "bulk"),
 }

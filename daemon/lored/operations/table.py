@@ -9,6 +9,7 @@ from lored.operations import (
     context,
     diagnosing,
     documents,
+    evaluating,
     graph,
     importing,
     overview,
@@ -155,6 +156,14 @@ OPERATIONS: dict[str, AnyOperation] = {
         compiling.Compilation,
         compiling.compile_,
         "manage",
+    ),
+    "eval_extraction": Operation(
+        "Score the named model on a small model-labelled corpus. It spends tokens, and keeps nothing.",
+        Request,
+        evaluating.Evaluation,
+        evaluating.eval_extraction,
+        "manage",
+        needs_index=False,
     ),
     "schema": Operation(
         "Create or upgrade the schema's file.",
