@@ -16,7 +16,7 @@ from tests.support.secrets import GITHUB_TOKEN
 from tests.support.transcripts import append
 from tests.support.user import Refusal, until
 
-NOTES = "# Notes\n\nToday service:api uses tool:Postgres.\n\nAlso service:api uses tool:Redis.\n"
+NOTES = "# Platform\n\nToday service:api uses tool:Postgres.\n\nAlso service:api uses tool:Redis.\n"
 USES = ["svc:api uses tool:postgres", "svc:api uses tool:redis"]
 # The daemon looks every few seconds, and begins when it has seen the same twice.
 UNASKED_SECONDS = 60
