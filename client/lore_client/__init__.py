@@ -1,3 +1,15 @@
-"""Lore's clients: the hook and MCP shims, and `lorectl`. Every hook imports this file, so it holds nothing else."""
+"""Lore's clients: the hook and MCP shims, and `lorectl`. Every hook imports this file.
 
+`native` is all that the client does differently by platform. Its two modules offer the same names, and at their top
+level use only what is built into the interpreter. They are no package, which would cost each hook another 2%.
+"""
+
+import sys
+
+if sys.platform == "win32":
+    from lore_client import native_windows as native
+else:
+    from lore_client import native_unix as native
+
+__all__ = ["__version__", "native"]
 __version__ = "0.1.0"

@@ -18,13 +18,13 @@ EDITS = 15
 
 def service(number, pages, chance):
     # Neighbours are near in number, so that a neighbourhood has the same size in either graph.
-    others = ", ".join(f'"[[service {(number + step) % pages}]] since 2024-01-{step:02}"' for step in (1, 2, 3, 5))
+    others = ", ".join(f'"[[gateway {(number + step) % pages}]] since 2024-01-{step:02}"' for step in (1, 2, 3, 5))
     fields = {f"setting_{its}": chance.randrange(1_000) for its in range(FACTS_A_PAGE - 5)}
     body = "\n\n".join(corpus.lesson(chance) for _ in range(3))
     return page(
         "service",
         body,
-        name=f"service {number}",
+        name=f"gateway {number}",
         depends_on=f"[{others}]",
         owner=f'"[[team {number // 10}]]"',
         **fields,
@@ -61,7 +61,7 @@ def compare(users):
 
     for round_ in range(ROUNDS):
         for size, user in users.items():
-            name = f"service {chance.randrange(size // FACTS_A_PAGE)}"
+            name = f"gateway {chance.randrange(size // FACTS_A_PAGE)}"
             for view, fields in (("neighbours", {"depth": 2}), ("history", {})):
                 timed(f"`graph {view}`", size, lambda: user.rpc("graph", view=view, entity=name, **fields)["facts"])
             timed(
@@ -98,7 +98,7 @@ def write_and_read(user, number):
 
 def page_has(user, round_, size):
     setting = service(1, size // FACTS_A_PAGE, random.Random(round_)).split("setting_0: ")[1].split()[0]
-    return f'setting_0: "{setting}"' in (user.home / "wiki/svc-service-1.md").read_text()
+    return f'setting_0: "{setting}"' in (user.home / "wiki/svc-gateway-1.md").read_text()
 
 
 def cpu_seconds(user):

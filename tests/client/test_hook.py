@@ -136,5 +136,5 @@ def test_a_shim_imports_nothing_but_itself_and_the_socket_module(lore, shim, std
     extra = imported(python, *arguments, *(["claude"] if shim == "hook" else [])) - imported(
         python, "-I", "-S", "-c", ""
     )
-    ours = (shim, "transport", "native", "native.unix")
+    ours = (shim, "transport", "native_unix")
     assert extra - {"time"} == {"_socket", "lore_client", *(f"lore_client.{name}" for name in ours)}

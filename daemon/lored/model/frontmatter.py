@@ -17,7 +17,9 @@ def split(text: str) -> tuple[dict[str, Any], str]:
         return {}, text
     header = (block[1] or "")[:_MOST_CHARACTERS]
     try:
-        fields = yaml.load(header, yaml.BaseLoader)
+        # The compiled loader is several times faster, but deep nesting would overflow its stack.
+        shallow = sum(map(header.count, "[{-?")) < 200
+        fields = yaml.load(header, getattr(yaml, "CBaseLoader", yaml.BaseLoader) if shallow else yaml.BaseLoader)
     except (yaml.YAMLError, *_NOT_YAML):
         fields = {}
         for part in re.split(r"(?m)^(?=[\w-][\w -]*:)", header):

@@ -41,6 +41,7 @@ def slug(name: str) -> str:
     return joined
 
 
+@functools.lru_cache(maxsize=1024)
 def word(name: str) -> str:
     """The one spelling of a type, a relation or a property."""
     return slug(re.sub(r"(?<=[a-z])(?=[A-Z][a-z])", " ", name)).replace("-", "_")
