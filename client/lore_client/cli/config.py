@@ -78,7 +78,7 @@ def trust(folder: str | None, revoke: bool, yes: bool) -> None:
     if not output.answered(reply):
         output.say(f"{reply['folder']} is {'trusted' if reply['trusted'] else 'no longer trusted'}.")
         if reply["applies"]:
-            output.say(f"Its settings now apply: {', '.join(reply['applies'])}.")
+            output.say(f"These now apply: {', '.join(reply['applies'])}.")
         for notice in reply["notices"]:
             output.say(notice, "yellow")
 

@@ -9,6 +9,7 @@ import click
 
 from lore_client import launch, transport
 from lore_client.cli import output
+from lore_client.cli.backup import describe
 from lore_client.cli.calls import Failed, Reply, call, call_if_running
 from lore_client.cli.documents import describe_spend
 
@@ -32,6 +33,7 @@ def status() -> int:
             "home": reply["home"],
             "memories": "the index is being built" if memories is None else f"{memories:,}",
             "sessions": _sessions(reply["sessions"]),
+            **{f"{its['name']} store": describe(its) for its in reply["stores"]},
             "backlog": reply["backlog"] and output.counted(reply["backlog"], "file"),
             "spend": reply["spend"] and describe_spend(reply["spend"]),
             "agents cannot read": "; ".join(reply["unreadable_namespaces"]),

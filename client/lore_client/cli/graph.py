@@ -113,7 +113,7 @@ def _print_related(reply: Reply) -> None:
 @output.json_option
 @click.pass_context
 def review(context: click.Context) -> None:
-    """Go through the inbox: doubtful facts, contradictions and suggestions."""
+    """Go through the inbox: proposals, conflicts, doubtful facts, contradictions and suggestions."""
     if not context.invoked_subcommand:
         context.invoke(list_)
 
@@ -145,8 +145,12 @@ def _verdict(name: str, help_: str, done: str) -> None:
             output.say(f"{done}: {reply['text']}")
 
 
-_verdict("approve", "Vouch for a fact, which retracts any that contradict it, or close a suggestion.", "Approved")
-_verdict("reject", "Retract a fact, or close a suggestion.", "Rejected")
+_verdict(
+    "approve",
+    "Accept a proposal, keep what a conflict has left in place, or vouch for a fact, which retracts its rivals.",
+    "Approved",
+)
+_verdict("reject", "Turn down a proposal, take the other side of a conflict, or retract a fact.", "Rejected")
 
 
 @output.command("contribution")

@@ -27,11 +27,16 @@ _SUBJECTS = {
         **dict.fromkeys(("write", "edit", "archive", "restore"), "writing"),
         **dict.fromkeys(("search", "list", "show", "history", "context"), "reading"),
         **dict.fromkeys(("tree", "stats", "scopes"), "overview"),
+        "purge": "purging",
     },
     "Knowledge": {
         **dict.fromkeys(("graph", "review", "contribution"), "graph"),
         **dict.fromkeys(("watch", "compile", "schema", "profile", "wiki"), "documents"),
         "eval": "evaluating",
+    },
+    "Sharing": {
+        **dict.fromkeys(("backup", "sync", "diff"), "backup"),
+        **dict.fromkeys(("store", "promote", "token"), "sharing"),
     },
     "Bulk": dict.fromkeys(("import", "export"), "bulk"),
 }

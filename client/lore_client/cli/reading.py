@@ -172,7 +172,7 @@ def _facts(item: Reply) -> dict[str, object]:
         "expires": item["expires"] and output.local_time(item["expires"]),
         "met": output.counted(item["recurrences"], "time") + f", {output.counted(item['revisions'], 'revision')}",
         "written by": _origin(item["provenance"]),
-        "mirrors": (item["provenance"] or {}).get("file"),
+        "file" if item["store"] == "repo" else "mirrors": (item["provenance"] or {}).get("file"),
     }
 
 
@@ -183,7 +183,11 @@ def _origin(provenance: Reply | None) -> str:
         "commit": provenance.get("commit", "")[:10]
     }
     return ", ".join(
-        [provenance.get("host") or provenance["kind"], *(f"{n} {fact}" for n, fact in facts.items() if fact)]
+        [
+            *filter(None, [provenance.get("user")]),
+            provenance.get("host") or provenance["kind"],
+            *(f"{n} {fact}" for n, fact in facts.items() if fact),
+        ]
     )
 
 

@@ -1,8 +1,11 @@
 """`init` and `uninstall`."""
 
 import contextlib
+import dataclasses
 import os
+import re
 import shutil
+import subprocess
 import sys
 from collections.abc import Iterator
 from pathlib import Path
@@ -11,8 +14,9 @@ from typing import Any
 import click
 
 from lore_client import transport
-from lore_client.cli import history, output
+from lore_client.cli import backup, history, output
 from lore_client.cli.arguments import together
+from lore_client.cli.asking import can_ask, confirm
 from lore_client.cli.calls import Failed, call
 from lore_client.cli.daemon import stop_daemon
 from lore_client.cli.service import ON_DEMAND, describe
@@ -52,6 +56,10 @@ _shared = together(
 )
 @click.option("--approve/--no-approve", default=None, help="Let agents use Lore's tools without asking you each time.")
 @click.option("--no-service", is_flag=True, help="Install no service: the daemon is started on demand.")
+@click.option("--from", "url", metavar="URL", help="Restore from this backup, merge, and sync with it from now on.")
+@click.option(
+    "--listener", metavar="URL", help="With --project: also name this listener in .mcp.json, for cloud agents."
+)
 def init(
     yes: bool,
     hosts: tuple[str, ...],
@@ -60,7 +68,9 @@ def init(
     hooks: Hooks | None,
     approve: bool | None,
     no_service: bool,
-) -> None:
+    url: str | None,
+    listener: str | None,
+) -> int:
     """Wire Lore into the installed agent hosts, and start the daemon.
 
     It adds Lore's hooks, MCP server and skills, leaves the rest of their settings as they are, and installs the
@@ -69,13 +79,16 @@ def init(
     home = transport.find_home()
     plans, service = Plans(home, _repository() if project else None), Service(home)
     found, wired = plans.installed_hosts(), [wish.host for wish in plans.wired()]
-    names = list(dict.fromkeys(hosts or [*found, *wired] or ["claude"]))
-    asking = not (yes or dry_run) and _can_ask()
+    names = list(dict.fromkeys([*(hosts or [*found, *wired] or ["claude"]), *["claude"] * bool(listener)]))
+    asking = not (yes or dry_run) and can_ask()
     answers = dict.fromkeys(names, approve)
     unasked = [name for name in names if plans.earlier_approval(name) is None]
     if approve is None and asking and unasked and not project:
         answers |= dict.fromkeys(unasked, click.confirm(_APPROVAL, default=True, err=True))
     wishes = [plans.wish(name, hooks, answers[name]) for name in names]
+    if listener:
+        server = _listener_entry(listener, project=project)
+        wishes = [dataclasses.replace(wish, listener=server) for wish in wishes]
     state = None if no_service or project or service.declined else service.state()
     units = state.files if state and not state.unavailable and not (state.current and state.enabled) else []
     plan = _preview(plans, wishes) | {Path(unit): ["install the daemon as a service"] for unit in units}
@@ -83,7 +96,7 @@ def init(
     records = _RECORDED.format(hosts=_titles(names), also=also)
     changes = _confirm(plan, yes=yes, dry_run=dry_run, notice=records)
 
-    status = None
+    status, restored = None, None
     notes = [describe(state)] if changes and state and state.unavailable else []
     if not dry_run:
         # Started first, so that settings never point at a daemon that cannot run.
@@ -99,6 +112,8 @@ def init(
                 service.uninstall(for_good=True)
         except Refused as error:
             notes.append(f"The service was not installed: {error}. {ON_DEMAND}")
+        # After the service, whose environment is the one that has to reach the remote.
+        restored = backup.connect(url, (), yes=yes) if url else None
         status = call("wait")
         notes += _offer_history(
             [name for name in names if name not in wired], asking=asking and not output.wants_json()
@@ -111,14 +126,30 @@ def init(
         "records": records.strip(),
         "notes": notes,
         "status": status,
+        "backup": restored,
     }
+    code = backup.exit_code(restored["stores"]) if restored else 0
     if output.answered(reply) or dry_run:
-        return
+        return code
     already = "" if changes else " already"
     output.say(f"Lore is wired into {_titles(names)}{already}. Its memories are in {home}.", "green")
     output.say('New sessions will use it. Try: lorectl write "Run the tests with make check"')
+    if restored:
+        backup.print_stores(restored["stores"])
     for note in notes:
         output.say(note, "yellow")
+    return code
+
+
+def _listener_entry(url: str, *, project: bool) -> dict[str, Any]:
+    if not project:
+        raise click.UsageError("--listener is for a repository's .mcp.json. Add --project.")
+    if not re.fullmatch(r"(?:https://[^\s@?#$/]+|http://(?:127\.0\.0\.1|localhost)(?::\d+)?)(?:/[^\s@?#$]*)?", url):
+        raise click.UsageError(
+            "--listener takes an https address with no password or query, such as https://lore.example.com/mcp."
+        )
+    scope = next((its for its in call("status")["scopes"] if its.startswith("repo::")), "global")
+    return {"type": "http", "url": url, "headers": {"Authorization": "Bearer ${LORE_TOKEN:-}", "Lore-Scope": scope}}
 
 
 def _offer_history(hosts: list[str], *, asking: bool) -> list[str]:
@@ -141,12 +172,23 @@ def _what_is_left(wishes: list[Wish], found: list[str], *, changed: bool) -> Ite
     for wish in wishes:
         if wish.host not in found:
             yield f"{HOSTS[wish.host].TITLE} was not found. Its wiring takes effect once it is installed."
+        if wish.host == "claude" and wish.listener:
+            yield "Give the agent a token from `lorectl token create`, as the variable LORE_TOKEN."
+        if wish.host == "claude" and wish.for_project and _is_ignored(wish.folder / ".mcp.json"):
+            yield "Git ignores .mcp.json, so no other clone will have it. Add it with: git add --force .mcp.json"
         if wish.host == "cursor" and changed:
             yield "Cursor asks before it first runs one of Lore's tools. Add them to its allowlist there."
         with contextlib.suppress(Unusable):
             yield from (f"{check.finding} {check.remedy}" for check in obstacles(wish, repository_here()))
     if not shutil.which("lore-hook") and not wishes[0].for_project:
         yield f"To call lorectl by name, add this folder to your PATH: {os.path.dirname(os.path.abspath(sys.argv[0]))}"
+
+
+def _is_ignored(path: Path) -> bool:
+    with contextlib.suppress(OSError):
+        asking = ["git", "-c", "core.fsmonitor=false", "check-ignore", "--quiet", path.name]
+        return subprocess.run(asking, cwd=path.parent, capture_output=True, stdin=subprocess.DEVNULL).returncode == 0
+    return False
 
 
 @output.command("uninstall")
@@ -189,13 +231,11 @@ def _preview(plans: Plans, wishes: list[Wish]) -> dict[Path, list[str]]:
 def _confirm(plan: dict[Path, list[str]], *, yes: bool, dry_run: bool, notice: str = "") -> list[dict[str, Any]]:
     """Show what would change, and get leave to do it."""
     lines = [f"{path}: {'; '.join(changes)}" for path, changes in plan.items()] + [notice] * bool(plan and notice)
-    for line in lines if not output.wants_json() or _can_ask() else ():
+    for line in lines if not output.wants_json() or can_ask() else ():
         (output.note if output.wants_json() else output.say)(line)
     sys.stdout.flush()
-    if plan and not (yes or dry_run):
-        if not _can_ask():
-            raise click.UsageError("There is no terminal to ask in. Add --yes to make these changes.")
-        click.confirm("Make these changes?", default=True, abort=True, err=True)
+    if plan and not dry_run:
+        confirm("Make these changes?", yes=yes)
     if dry_run and not plan and not output.wants_json():
         output.say("Nothing would change.")
     return [{"file": str(path), "changes": changes} for path, changes in plan.items()]
@@ -217,7 +257,3 @@ def _repository() -> Path:
 def _titles(names: list[str]) -> str:
     *others, last = (HOSTS[name].TITLE for name in names)
     return f"{', '.join(others)} and {last}" if others else last
-
-
-def _can_ask() -> bool:
-    return sys.stdin.isatty() and sys.stderr.isatty()

@@ -45,12 +45,13 @@ _reason = click.option("--reason", help="Why, for the memory's history.")
 @scope_option("repo, branch, project, global, or a scope in full. Default: this repository, else this project.")
 @_fields
 @click.option("--namespace", help="Which agents may see it. Default: me.")
+@click.option("--store", metavar="NAME", help="personal, device or a team store. Default: as the scope is routed.")
 def write(words: tuple[str, ...], **fields: Any) -> None:
     """Save a memory. With - for TEXT, read it from standard input."""
     text = joined(words)
     if re.fullmatch(r"--?[a-z][\w-]*", text):
         raise click.UsageError(f"No such option: {text}")
-    _print_receipt(call("remember", text=read_text(text) if text == "-" else text, **fields), met=True)
+    print_receipt(call("remember", text=read_text(text) if text == "-" else text, **fields), met=True)
 
 
 @output.command("edit")
@@ -62,7 +63,7 @@ def edit(address: str, text: str | None, **fields: Any) -> None:
     if text is None and all(value in (None, False) for value in fields.values()):
         _edit_in_editor(address)
     else:
-        _print_receipt(call("revise", id=address, text=read_text(text) if text == "-" else text, **fields))
+        print_receipt(call("revise", id=address, text=read_text(text) if text == "-" else text, **fields))
 
 
 def _edit_in_editor(address: str) -> None:
@@ -78,7 +79,7 @@ def _edit_in_editor(address: str) -> None:
     except (Failed, transport.TransportError, click.ClickException) as error:
         raise Failed(f"{error} Your text is kept in {path}.", getattr(error, "code", "failed")) from None
     os.unlink(path)
-    _print_receipt(receipt)
+    print_receipt(receipt)
 
 
 @output.command("archive")
@@ -86,7 +87,7 @@ def _edit_in_editor(address: str) -> None:
 @_reason
 def archive(address: str, reason: str | None) -> None:
     """Stop recalling a memory. It can be restored."""
-    _print_receipt(call("revise", id=address, action="archive", reason=reason))
+    print_receipt(call("revise", id=address, action="archive", reason=reason))
 
 
 @output.command("restore")
@@ -94,10 +95,10 @@ def archive(address: str, reason: str | None) -> None:
 @_reason
 def restore(address: str, reason: str | None) -> None:
     """Bring back an archived or expired memory."""
-    _print_receipt(call("revise", id=address, action="restore", reason=reason))
+    print_receipt(call("revise", id=address, action="restore", reason=reason))
 
 
-def _print_receipt(receipt: Reply, *, met: bool = False) -> None:
+def print_receipt(receipt: Reply, *, met: bool = False) -> None:
     if output.answered(receipt):
         return
     details = [f"met {receipt['recurrences']} times"] if receipt["recurrences"] > 1 and met else []

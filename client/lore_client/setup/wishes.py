@@ -4,7 +4,7 @@ import os
 import shlex
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Literal
+from typing import Any, Literal
 
 from lore_client import native
 from lore_client.shims import shim_command
@@ -35,6 +35,8 @@ class Wish:
     hooks_chosen: bool = False
     # None leaves approval as it is.
     approve: bool | None = None
+    # The entry for a listener, in a repository's `.mcp.json`. None leaves it as it is.
+    listener: dict[str, Any] | None = None
 
     @property
     def hook_argv(self) -> list[str]:

@@ -10,7 +10,6 @@ import msgspec
 from msgspec.structs import replace
 
 from lored.index.packing import ENTRIES, EVIDENCE, MEMORIES
-from lored.model.caller import DEVICE, STORES
 from lored.model.entries import Entry, order
 from lored.model.graph.claims import (
     ALIAS,
@@ -28,6 +27,7 @@ from lored.model.graph.claims import (
 )
 from lored.model.memories import Memory
 from lored.model.merge import History
+from lored.model.stores import DEVICE, is_team
 
 _NAMING, _CORRECTION, _PROPERTY, _RELATION = range(4)
 # Each end's column, and the other's.
@@ -41,7 +41,7 @@ def set_claims(db: sqlite3.Connection, origin: str, evidence: Iterable[Evidence]
     wanted = {EVIDENCE.pack(its): its for its in evidence}
     db.executemany("DELETE FROM claims WHERE rowid = ?", [(n,) for data, n in had.items() if data not in wanted])
     rows = [(origin, *_columns(its), data) for data, its in wanted.items() if data not in had]
-    db.executemany(f"INSERT INTO claims VALUES ({', '.join('?' * 13)})", rows)
+    db.executemany(f"INSERT INTO claims VALUES ({', '.join('?' * 14)})", rows)
 
 
 def first_recorded(db: sqlite3.Connection, origin: str) -> dict[str, float]:
@@ -53,6 +53,7 @@ def _columns(evidence: Evidence) -> tuple[object, ...]:
     sort = _CORRECTION if claim.action != "assert" else _RELATION if claim.object else _PROPERTY
     began = claim.start or (evidence.recorded.date() if evidence.rank == TOLD else None)
     return (
+        evidence.site.store,
         evidence.site.namespace,
         evidence.site.scope,
         claim.subject.slug,
@@ -74,7 +75,8 @@ def follow_record(db: sqlite3.Connection, store: str, record: str, history: Hist
         assert entry.time
         told, caller = msgspec.convert(entry.body, Told), entry.caller
         agent = None if caller and caller.kind == "person" else (caller and caller.host) or "an agent"
-        site = Site(told.namespace, told.scope, f"{agent or 'a person'} on {entry.time.date()}", store == DEVICE)
+        who = f"{(caller and caller.user) or 'someone'} in {store}" if is_team(store) else agent or "a person"
+        site = Site(told.namespace, told.scope, f"{who} on {entry.time.date()}", store)
         evidence.append(Evidence(told.claim, site, TOLD, entry.time, entry.clock, agent))
     set_claims(db, f"{record}@{store}", evidence)
     for passage in {entry.body["passage"] for entry in history.of_type(EXTRACTION)}:
@@ -82,13 +84,19 @@ def follow_record(db: sqlite3.Connection, store: str, record: str, history: Hist
 
 
 def _follow_extraction(db: sqlite3.Connection, passage: str) -> None:
-    query = "SELECT data FROM entries WHERE record = ? AND store = ?"
-    held = ([ENTRIES.unpack(data) for (data,) in db.execute(query, (extraction_record(passage), s))] for s in STORES)
-    entries = sorted((entry for its in held for entry in History(its).of_type(EXTRACTION)), key=order)
+    held: dict[str, list[Entry]] = {}
+    for store, data in db.execute("SELECT store, data FROM entries WHERE record = ?", (extraction_record(passage),)):
+        # What is found in a turn is only ever this device's.
+        if "site" not in (entry := ENTRIES.unpack(data)).body or store == DEVICE:
+            held.setdefault(store, []).append(entry)
+    if not (
+        entries := sorted((entry for its in held.values() for entry in History(its).of_type(EXTRACTION)), key=order)
+    ):
+        return
     chosen = next((entry for entry in entries if "error" not in entry.body), entries[-1])
     db.execute("REPLACE INTO extractions VALUES (?, ?, ?)", (passage, "error" in chosen.body, ENTRIES.pack(chosen)))
     site = msgspec.convert(chosen.body, Extraction).site
-    set_claims(db, f"turn {passage}", _extracted(chosen, replace(site, local=True)) if site else ())
+    set_claims(db, f"turn {passage}", _extracted(chosen, replace(site, store=DEVICE)) if site else ())
     query = "SELECT data FROM memories INDEXED BY memories_by_key WHERE key = ? AND document IS NOT NULL"
     for (data,) in db.execute(query, (passage,)).fetchall():
         follow_passage(db, MEMORIES.unpack(data))
@@ -98,7 +106,7 @@ def follow_passage(db: sqlite3.Connection, passage: Memory) -> None:
     """Give a document's passage the claims that a model has found in the same words, here or anywhere."""
     assert passage.provenance
     for (data,) in db.execute("SELECT data FROM extractions WHERE passage = ?", (passage.key,)).fetchall():
-        site = Site(passage.namespace, passage.scope, passage.provenance.file or "", passage.store == DEVICE)
+        site = Site(passage.namespace, passage.scope, passage.provenance.file or "", passage.store)
         set_claims(db, f"passage {passage.id}", _extracted(ENTRIES.unpack(data), site))
 
 
@@ -114,6 +122,8 @@ class Reach(NamedTuple):
     namespaces: tuple[str, ...] | None = None
     scopes: tuple[str, ...] | None = None
     known_at: float | None = None
+    # Each is a store, a space, and a namespace or `*`.
+    grants: tuple[str, ...] | None = None
 
 
 class VisibleClaims:
@@ -128,6 +138,8 @@ class VisibleClaims:
             "namespaces": "+namespace IN (SELECT value FROM json_each(:namespaces))",
             "scopes": "+scope IN (SELECT value FROM json_each(:scopes))",
             "known_at": "+recorded <= :known_at",
+            "grants": "(store || ' *' IN (SELECT value FROM json_each(:grants)) "
+            "OR store || ' ' || namespace IN (SELECT value FROM json_each(:grants)))",
         }
         given = {name: value for name, value in reach._asdict().items() if value is not None}
         self._visible = " AND ".join(["1", *(conditions[name] for name in given)])

@@ -14,7 +14,7 @@ from lored.index.text import TextIndex
 from lored.model.graph.schema import Schema
 from lored.store.journal import Journal
 from lored.system import native
-from lored.system.schemas import read_schema
+from lored.system.schemas import schema_in_force
 from lored.system.workers import Pacer
 
 T = TypeVar("T")
@@ -44,13 +44,16 @@ class Generation:
     @property
     def schema(self) -> Schema:
         """What its claims are resolved by."""
-        return read_schema(self._stores)[0]
+        return schema_in_force(self._stores)
 
     def is_in_place(self) -> bool:
         return database.exists(self.folder) and self.text.exists()
 
     def changed_segments(self, journals: Iterable[Journal]) -> list[tuple[Journal, str, int]]:
         return self._ingest.changed_segments(journals)
+
+    def forget_position(self, journal: Journal, name: str) -> None:
+        self._ingest.forget_position(journal.store, name)
 
     async def read_segment(self, journal: Journal, name: str) -> None:
         pacer = Pacer()

@@ -7,6 +7,7 @@ import os
 import shutil
 import time
 from collections.abc import AsyncIterator, Awaitable, Callable, Iterable
+from pathlib import Path
 from typing import TypeVar
 
 from lore_client import files
@@ -87,7 +88,8 @@ class Index:
 
     def findings(self) -> list[str]:
         first, count = self.rows.findings(_MOST_FINDINGS) if self._generation else ([], 0)
-        told = [f"Line {line} of {self._journals[store].folder / name} {what}." for store, name, line, what in first]
+        stores = self._home.stores
+        told = [f"Line {line} of {stores / store / 'journal' / name} {what}." for store, name, line, what in first]
         return told + [f"{count - len(first)} more lines were set aside or withheld."] * (count > len(first))
 
     def open(self) -> None:
@@ -117,6 +119,16 @@ class Index:
         async with self._lock:
             yield self.current
 
+    @contextlib.asynccontextmanager
+    async def changing_rows(self, generation: Generation) -> AsyncIterator[None]:
+        """For one step of a job whose rows come from files, and that must start again if the index is replaced."""
+        async with self.changing() as current:
+            if current is not generation:
+                raise Unusable("it has been replaced")
+            yield
+            generation.text.follow_rows()
+            await self.take_in(generation, [])
+
     async def take_in(self, generation: Generation, segments: Iterable[tuple[Journal, str]]) -> None:
         """Index what is new in some segments. Call it inside `changing`."""
         try:
@@ -129,6 +141,14 @@ class Index:
             raise
         if self._committing is None:
             self._committing = self._jobs.start(_COMMITTING, self._commit_soon())
+
+    async def put_in_place(self, journal: Journal, name: str, staged: Path, stamp: tuple[int, int] | None) -> bool:
+        """Add or replace a segment between two writes, and index it. False if it has changed since that stamp."""
+        async with self.changing() as generation:
+            if placed := await asyncio.to_thread(journal.put_in_place, name, staged, stamp):
+                generation.forget_position(journal, name)
+                await self.take_in(generation, [(journal, name)])
+            return placed
 
     async def catch_up(self) -> None:
         """Index whatever has reached the journals by other ways than this daemon's writes."""
@@ -203,6 +223,13 @@ class Index:
             raise Unavailable(f"{self._jobs.failures[_BUILDING]}. Check the disk, then run `lorectl reindex`.")
 
     async def _build(self) -> None:
+        # A sync may replace a segment that the worker has read already.
+        for _ in range(2):
+            with contextlib.suppress(Unusable):
+                return await self._build_once()
+        return await self._build_once()
+
+    async def _build_once(self) -> None:
         folder = self._home.index / os.urandom(6).hex()
         stores = self._home.stores
         size = sum(status.st_size for journal in self._journals.values() for status in journal.segments().values())

@@ -14,12 +14,12 @@ from lored.index.packing import ENTRIES, MEMORIES
 from lored.index.rows import Rows, reach_of
 from lored.index.terms import fold, terms_of
 from lored.model import scopes
-from lored.model.caller import STORES
-from lored.model.entries import DamagedLine, Entry, from_line
+from lored.model.entries import STUB, WITHHELD, DamagedLine, Entry, from_line
 from lored.model.memories import Memory, memory_id, resolve
 from lored.model.merge import prefer
 from lored.model.places import ALIAS, BINDING
 from lored.model.screen import fault_in
+from lored.model.stores import REPO, rank_of
 from lored.store.journal import Journal
 
 
@@ -50,6 +50,11 @@ class Ingest:
                 if known.get(name) != (status.st_size, status.st_mtime_ns):
                     changed.append((journal, name, max(status.st_size - known.get(name, (0, 0))[0], 0)))
         return changed
+
+    def forget_position(self, store: str, name: str) -> None:
+        """For a segment that is replaced by one with all the same entries, or their stubs."""
+        with self._db:
+            self._db.execute("DELETE FROM segments WHERE store = ? AND name = ?", (store, name))
 
     def read_segment(self, journal: Journal, name: str) -> Iterator[None]:
         """Take in what is new in a segment, in steps. Each step commits its rows together with its position."""
@@ -100,21 +105,27 @@ class Ingest:
     def _add_entry(self, store: str, entry: Entry) -> bool:
         key = (store, entry.record, entry.id)
         held = self._db.execute("SELECT data FROM entries WHERE (store, record, id) = (?, ?, ?)", key).fetchone()
-        if held and prefer(other := ENTRIES.unpack(held[0]), entry) is other:
+        other = ENTRIES.unpack(held[0]) if held else None
+        if other and (other.type == STUB) != (entry.type == STUB):
+            self._note_residue(store, entry.record)
+        if other and prefer(other, entry) is other:
             return False
         self._db.execute("REPLACE INTO entries VALUES (?, ?, ?, ?)", (*key, ENTRIES.pack(entry)))
         return True
 
+    def _note_residue(self, store: str, record: str) -> None:
+        self._db.execute("REPLACE INTO residue VALUES (?, ?, 0)", (store, record))
+
     def _resolve(self, store: str, record: str) -> bool:
         """Bring one record's row up to date. Returns whether it is, or was, an alias or a binding."""
         history = self._rows.history(store, record)
+        if history.residue:
+            self._note_residue(store, record)
         if memory := resolve(store, history):
             put(self._rows, memory)
             return False
         follow_record(self._db, store, record, history)
-        for (n,) in self._db.execute("SELECT n FROM memories WHERE id = ?", (memory_id(store, record),)).fetchall():
-            self._db.execute("DELETE FROM memories WHERE n = ?", (n,))
-            self._db.execute("REPLACE INTO changes (n) VALUES (?)", (n,))
+        drop(self._rows, memory_id(store, record))
         was_place = self._db.execute("DELETE FROM places WHERE store = ? AND record = ?", (store, record)).rowcount
         entries = [entry for entry in history.of_type(ALIAS) or history.of_type(BINDING) if entry.body]
         if entries:
@@ -131,15 +142,22 @@ class Ingest:
                 )
 
 
-def put(rows: Rows, memory: Memory, document: int | None = None, terms: str | None = None) -> None:
+def drop(rows: Rows, id_: str) -> None:
+    rows.db.execute("REPLACE INTO changes (n) SELECT n FROM memories WHERE id = ?", (id_,))
+    rows.db.execute("DELETE FROM memories WHERE id = ?", (id_,))
+
+
+def put(
+    rows: Rows, memory: Memory, document: int | None = None, terms: str | None = None, *, reach: str | None = None
+) -> None:
     """Add or replace the row of a memory, or of a document's passage, whose terms a worker has found."""
-    reach = reach_of(memory.namespace, memory.audience)
+    reach = reach or reach_of(memory.store, memory.namespace, memory.audience)
     key = memory.telling_key or ""
     searchable = "\n".join([key, memory.telling_title or "", memory.text, *memory.tags, *memory.paths])
     row = {
         "id": memory.id,
         "store": memory.store,
-        "store_rank": STORES.index(memory.store),
+        "store_rank": rank_of(memory.store),
         "namespace": memory.namespace,
         "reach": reach,
         "scope": rows.places.aliases.current(memory.scope),
@@ -158,6 +176,10 @@ def put(rows: Rows, memory: Memory, document: int | None = None, terms: str | No
         "data": MEMORIES.pack(memory),
         "folded": fold(memory.text if document else searchable if key else f"{memory.key}{searchable}"),
         "document": document,
+        # A file has its time to the millisecond.
+        "published": memory.published and memory.published.timestamp() - 0.001,
+        "digest": memory.digest if memory.published or memory.store == REPO else None,
+        "waits": bool(memory.conflicts or memory.proposals),
     }
     columns, marks = ", ".join(row), ", ".join("?" * len(row))
     rows.db.execute(
@@ -179,8 +201,8 @@ def _admit(line: bytes) -> tuple[Entry | None, str | None]:
         features = ", ".join(feature[:40] for feature in entry.lacking[:5])
         finding = f"needs a newer Lore ({features}), so its record is withheld. Upgrade Lore"
     elif fault := fault_in(entry):
-        finding = f"is withheld because {fault}. Write the memory again, and delete that line"
+        finding = f"is withheld because {fault}. Remove it with `lorectl purge {entry.record}`, and write it again"
     else:
         return entry, None
     # The bare envelope keeps the history connected.
-    return msgspec.structs.replace(entry, body={}, caller=None, type="withheld"), finding
+    return msgspec.structs.replace(entry, body={}, caller=None, type=WITHHELD), finding

@@ -16,6 +16,7 @@ from lored.index.packing import PASSAGES
 from lored.index.rows import reach_of
 from lored.index.terms import terms_of
 from lored.model.passages import Passage
+from lored.model.stores import DEVICE
 
 # The name of its folder starts with this.
 PREFIX = "passages-"
@@ -89,6 +90,15 @@ class PassageIndex:
         """How many passages each reach has in each scope."""
         return self._db.execute("SELECT * FROM tallies WHERE count").fetchall()
 
+    def files_in(self, scopes: Sequence[str]) -> list[str]:
+        query = "SELECT DISTINCT file FROM passages WHERE scope IN (SELECT value FROM json_each(?))"
+        return [name for (name,) in self._db.execute(query, (msgspec.json.encode(scopes).decode(),))]
+
+    def firsts(self) -> Iterator[tuple[str, Passage]]:
+        """Each file with its first passage."""
+        query = "SELECT file, data FROM passages WHERE n IN (SELECT min(n) FROM passages GROUP BY file)"
+        return ((file, PASSAGES.unpack(data)) for file, data in self._db.execute(query).fetchall())
+
     def holds(self, id_: str) -> bool:
         return self._db.execute("SELECT 1 FROM passages WHERE id = ?", (id_,)).fetchone() is not None
 
@@ -135,7 +145,7 @@ class PassageIndex:
                 taken = max(taken, passage.taken.timestamp())
                 # A host's speakers are in every passage, and would match any query about a user.
                 terms = " ".join(terms_of(passage.text if passage.host else f"{passage.speaker} {passage.text}"))
-                row = (passage.id, file, reach_of(passage.namespace, ()), passage.scope, passage.time.timestamp())
+                row = (passage.id, file, reach_of(DEVICE, passage.namespace), passage.scope, passage.time.timestamp())
                 query = "INSERT INTO passages VALUES (NULL, ?, ?, ?, ?, ?, ?, ?) ON CONFLICT DO NOTHING"
                 self._db.execute(query, (*row, terms, PASSAGES.pack(passage)))
             self._db.execute(

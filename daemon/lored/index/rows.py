@@ -9,18 +9,18 @@ from msgspec import Struct
 
 from lored.index.packing import ENTRIES, MEMORIES
 from lored.index.terms import fold
-from lored.model.caller import DEVICE
 from lored.model.entries import Entry, order
 from lored.model.memories import ACTIVE, Memory
 from lored.model.merge import History
 from lored.model.places import ALIAS, BINDING, Alias, Aliases, Binding
 from lored.model.scopes import kind_of
+from lored.model.stores import DEVICE, OWN_STORES
 
 EXPIRED = "expired"
 
 
-def reach_of(namespace: str, audience: Sequence[str]) -> str:
-    return msgspec.json.encode([namespace, *audience]).decode()
+def reach_of(store: str, namespace: str, audience: Sequence[str] = ()) -> str:
+    return msgspec.json.encode([store, namespace, *audience]).decode()
 
 
 class Selection(Struct, frozen=True, kw_only=True):
@@ -39,6 +39,8 @@ class Selection(Struct, frozen=True, kw_only=True):
     since: float | None = None
     until: float | None = None
     with_paths: bool = False
+    # Only those with a conflict or a proposal.
+    waiting: bool = False
     key: str | None = None
     id_prefix: str | None = None
     # A substring, in any letter case.
@@ -90,7 +92,8 @@ class Rows:
     def reload_places(self) -> Places:
         rows = self.db.execute("SELECT store, data FROM places")
         entries = sorted(((store, ENTRIES.unpack(data)) for store, data in rows), key=lambda pair: order(pair[1]))
-        aliases = [entry for _, entry in entries if entry.type == ALIAS]
+        # A team's alias could send this user's writes to a scope that goes to that team.
+        aliases = [entry for store, entry in entries if entry.type == ALIAS and store in OWN_STORES]
         # Only this device knows its folders.
         bindings = [msgspec.convert(e.body, Binding) for store, e in entries if (store, e.type) == (DEVICE, BINDING)]
         self.places = Places(
@@ -112,6 +115,10 @@ class Rows:
         found: tuple[str, str] | None = self._one("SELECT store, record FROM entries WHERE id = ?", id_)
         return found
 
+    def address_of(self, id_: str) -> str | None:
+        found = self._one("SELECT scope || '::' || key FROM memories WHERE id = ?", id_)
+        return found[0] if found else None
+
     def record_of(self, store: str, namespace: str, scope: str, key: str) -> str | None:
         """The record that holds a key in a scope, under whatever name the scope had when it was written."""
         query = "SELECT id FROM memories INDEXED BY memories_by_key WHERE (key, scope, store, namespace) = (?, ?, ?, ?)"
@@ -120,11 +127,11 @@ class Rows:
         )
         return found[0].partition("@")[0] if found else None
 
-    def holds_scope(self, store: str, scope: str) -> bool:
-        """Whether a store has any memory in a scope, or in one of its branches."""
+    def holds_scope(self, scope: str, store: str | None = None) -> bool:
+        """Whether a store, or any with a journal, has a memory in a scope, or in one of its branches."""
         branches = f"branch::{scope.removeprefix('repo::')}::"
-        query = "SELECT 1 FROM tallies WHERE store = ? AND count AND (scope = ? OR instr(scope, ?) = 1)"
-        return self._one(query, store, scope, branches) is not None
+        query = "SELECT 1 FROM tallies WHERE store = coalesce(?, store) AND store != 'repo' AND count"
+        return self._one(f"{query} AND (scope = ? OR instr(scope, ?) = 1)", store, scope, branches) is not None
 
     def written_scopes(self, scopes: Sequence[str]) -> list[str]:
         query = f"SELECT DISTINCT written_scope FROM tallies WHERE scope IN ({_marks(scopes)})"
@@ -214,13 +221,19 @@ def _live(table: str) -> str:
     return f"({table}.status = 'active' AND ({table}.expires IS NULL OR {table}.expires > :now))"
 
 
+def _edited(file: str, own: str) -> str:
+    """Whether a repository's file was published from a memory, and has been changed since."""
+    newer = f"{file}.updated >= {own}.published AND {file}.digest != {own}.digest"
+    return f"coalesce({file}.store = 'repo' AND {newer}, 0)"
+
+
 # The id of the visible, live memory that stands in front of `m`. The last case is one key under two names of a scope.
 _SHADOWED_BY = f"""(
     SELECT o.id FROM memories o INDEXED BY memories_by_key
     WHERE o.key = m.key AND o.n != m.n AND +o.reach IN {_each("reaches")} AND {_live("o")} AND {_live("m")} AND (
         o.scope_rank < m.scope_rank AND +o.scope IN {_each("shadowing")} AND +m.scope IN {_each("shadowing")}
         OR +o.scope = m.scope AND (
-            o.store_rank < m.store_rank
+            {_edited("o", "m")} OR (o.store_rank, o.store) < (m.store_rank, m.store) AND NOT {_edited("m", "o")}
             OR (o.store, o.namespace) = (m.store, m.namespace) AND (o.updated, o.id) > (m.updated, m.id)
         )
     ) ORDER BY o.scope_rank, o.store_rank, o.updated DESC, o.id DESC LIMIT 1
@@ -254,6 +267,7 @@ def _where(selection: Selection) -> tuple[str, dict[str, Any]]:
         (selection.tags, "NOT EXISTS (SELECT value FROM json_each(:tags) EXCEPT SELECT value FROM json_each(m.tags))"),
         (selection.since is not None, "m.updated >= :since"),
         (selection.until is not None, "m.updated <= :until"),
+        (selection.waiting, "m.waits"),
         (selection.with_paths, "m.has_paths"),
         (selection.key is not None, "m.key = :key"),
         (selection.id_prefix is not None, "m.id >= :id_prefix AND m.id < :id_prefix || '~'"),

@@ -15,18 +15,25 @@ CREATE TABLE findings (
 CREATE TABLE entries (store TEXT, record TEXT, id TEXT, data BLOB, UNIQUE (record, store, id));
 CREATE INDEX entries_by_id ON entries (id);
 
+-- The records of which a purged entry has been seen whole. Once the segments are scrubbed, the index is built anew.
+CREATE TABLE residue (store TEXT, record TEXT, scrubbed INTEGER, PRIMARY KEY (store, record)) WITHOUT ROWID;
+
+-- Which purges there had been when the index was built.
+CREATE TABLE built (purges TEXT);
+
 -- The latest entry of each alias and binding.
 CREATE TABLE places (store TEXT, record TEXT, data BLOB, PRIMARY KEY (store, record)) WITHOUT ROWID;
 
 -- `scope` is what the scope is called now, with aliases applied; `written_scope` is what the journal says.
 -- `status` becomes `expired` some time after a memory has.
 -- A document's passage is a row too, so that one search ranks both. Its `status` is `passage`, and its `key` its hash.
--- `reach` is the namespace and the audience, which is all that visibility depends on.
+-- `reach` is the store, the namespace and the audience, which is all that visibility depends on.
+-- `waits` is whether it belongs in the inbox.
 CREATE TABLE memories (
     n INTEGER PRIMARY KEY AUTOINCREMENT, id TEXT, store TEXT, store_rank INTEGER, namespace TEXT, reach TEXT,
     scope TEXT, written_scope TEXT, scope_rank INTEGER, key TEXT, kind TEXT, status TEXT, tags TEXT, has_paths INTEGER,
     expires REAL, created REAL, updated REAL, recurrences INTEGER, terms TEXT, data BLOB, folded TEXT,
-    document INTEGER
+    document INTEGER, published REAL, digest TEXT, waits INTEGER
 );
 CREATE UNIQUE INDEX memories_by_id ON memories (id);
 CREATE INDEX memories_by_key ON memories (key, scope);
@@ -34,6 +41,8 @@ CREATE INDEX memories_by_age ON memories (scope, status, updated, id, reach, exp
 CREATE INDEX memories_recurring ON memories (scope, status, recurrences, updated, id, reach, expires)
     WHERE recurrences > 1;
 CREATE INDEX memories_expiring ON memories (status, expires, scope, reach, store, kind) WHERE expires IS NOT NULL;
+CREATE INDEX memories_waiting ON memories (updated) WHERE waits;
+CREATE INDEX memories_in_files ON memories (reach) WHERE store = 'repo';
 CREATE INDEX memories_with_paths ON memories (scope, status) WHERE has_paths;
 
 -- Each memory's latest change, in order. The text index records how far along this it has come.
@@ -71,6 +80,9 @@ CREATE TABLE documents_read (n INTEGER PRIMARY KEY, path BLOB UNIQUE, stamp TEXT
 CREATE INDEX documents_at_fault ON documents_read (path) WHERE fault IS NOT NULL;
 CREATE INDEX passages_by_document ON memories (document) WHERE document IS NOT NULL;
 
+-- Each worktree whose own memory files have been read.
+CREATE TABLE worktrees (root BLOB PRIMARY KEY, state TEXT, found BLOB) WITHOUT ROWID;
+
 -- What a model found in a passage: the earliest result, or else the latest failure.
 CREATE TABLE extractions (passage TEXT PRIMARY KEY, failed INTEGER, data BLOB) WITHOUT ROWID;
 
@@ -79,7 +91,7 @@ CREATE INDEX extractions_failed ON extractions (passage) WHERE failed;
 -- `origin` is what the claim goes with: a record, a document or a passage. `subject` and `other` are slugs.
 -- `sort` is 0 for who is who, 1 for a correction, 2 for a property and 3 for a relation.
 CREATE TABLE claims (
-    origin TEXT, namespace TEXT, scope TEXT, subject TEXT, other TEXT, sort INTEGER, predicate TEXT, fact TEXT,
+    origin TEXT, store TEXT, namespace TEXT, scope TEXT, subject TEXT, other TEXT, sort INTEGER, predicate TEXT, fact TEXT,
     began TEXT, ended TEXT, recorded REAL, clock INTEGER, data BLOB
 );
 CREATE INDEX claims_by_origin ON claims (origin);

@@ -16,13 +16,14 @@ from lored.index.generation import Generation
 from lored.index.index import Index
 from lored.index.rows import Rows
 from lored.knowledge.prompts import claims_in, prompt_for
-from lored.model.caller import DEVICE, OWN_NAMESPACE, Provenance
+from lored.model.caller import OWN_NAMESPACE, Provenance
 from lored.model.errors import Invalid, Refused
 from lored.model.graph.claims import EXTRACTION, Extraction, Site
 from lored.model.graph.schema import Schema
 from lored.model.memories import Memory
 from lored.model.scopes import GLOBAL
 from lored.model.screen import stripped
+from lored.model.stores import DEVICE, OWN_STORES, PERSONAL
 from lored.providers import Answer, Models, Paused, Prompt
 from lored.system.config.settings import Settings
 from lored.system.jobs import Jobs
@@ -134,7 +135,7 @@ class Compiler:
             if answer.error is not None:
                 raise Invalid(answer.error)
             claims = claims_in(answer.value, self._index.current.schema)
-            await self._journal(source.store if settings.mode == "remote" else DEVICE, replace(found, claims=claims))
+            await self._journal(_store_for(source, settings), replace(found, claims=claims))
             compiled.extracted, compiled.claims = compiled.extracted + 1, compiled.claims + len(claims)
         except (Invalid, Refused) as error:
             # Noted on this device alone, so that it is not paid for again and again, and another device may do better.
@@ -150,6 +151,13 @@ class Compiler:
         await self._writer.submit(plan)
 
 
+def _store_for(source: Source, settings: Settings) -> str:
+    """Beside its document, so that whoever has the one need not pay for the other."""
+    team = settings.team(source.store)
+    writable = source.store == PERSONAL or (team is not None and not team.read_only)
+    return source.store if writable and settings.mode == "remote" else DEVICE
+
+
 def _page(rows: Rows, *, after: int, retry: bool, limit: int = _PAGE) -> list[tuple[int, Source]]:
     passages = Documents(rows).unextracted(after, limit, retry=retry, least=LEAST_CHARACTERS)
     return [(n, _source_of(passage)) for n, passage in passages]
@@ -158,5 +166,5 @@ def _page(rows: Rows, *, after: int, retry: bool, limit: int = _PAGE) -> list[tu
 def _source_of(passage: Memory) -> Source:
     site = Site(passage.namespace, passage.scope, passage.origin or "")
     # A repository's documents are in the user's namespace by default, but others wrote them.
-    is_personal = (site.namespace, site.scope) == (OWN_NAMESPACE, GLOBAL)
+    is_personal = (site.namespace, site.scope) == (OWN_NAMESPACE, GLOBAL) and passage.store in OWN_STORES
     return Source(passage.key, passage.title, passage.text, passage.store, site, is_personal)

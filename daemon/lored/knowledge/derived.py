@@ -24,7 +24,7 @@ from lored.model.graph.entities import Key
 from lored.model.graph.schema import Schema
 from lored.recall.facts import View
 from lored.system.home import Home
-from lored.system.schemas import read_schema
+from lored.system.schemas import schema_in_force
 from lored.system.state import open_state
 from lored.system.workers import become_worker
 
@@ -55,7 +55,7 @@ def are_in_place(home: Home) -> bool:
 
 def update(home: Home, index: Path, *, whole: bool, most: int | None = None) -> Position | None:
     """Returns how far it has come, or None, having done nothing, if more than `most` things have changed."""
-    schema = read_schema(home.stores)[0]
+    schema = schema_in_force(home.stores)
     with (
         contextlib.closing(database.connect(index)) as rows,
         contextlib.closing(open_state(index / "derived.db", _SCHEMA)) as db,
@@ -71,7 +71,7 @@ def update(home: Home, index: Path, *, whole: bool, most: int | None = None) -> 
                 db.execute(f"DELETE FROM {table}")
             files = _Files(home, db, View(Rows(rows), Reach(), schema))
             files.redo_entities(name for (name,) in rows.execute("SELECT name FROM touched WHERE seq > ?", (touched,)))
-            query = """SELECT n, iif(status = 'active', data, NULL), scope
+            query = """SELECT n, iif(status = 'active' AND store != 'repo', data, NULL), scope
                 FROM changes LEFT JOIN memories USING (n) WHERE seq > ?"""
             files.redo_memories(rows.execute(query, (changes,)))
             files.finish(whole=whole)

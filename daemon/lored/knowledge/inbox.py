@@ -3,7 +3,6 @@
 from collections.abc import Iterator
 from typing import Literal
 
-from msgspec import Struct
 from msgspec.structs import replace
 
 from lored.knowledge.relating import correction, retraction, times_true, told_at
@@ -11,27 +10,23 @@ from lored.knowledge.views import FactOut, describe_fact, own_facts
 from lored.model.errors import Invalid, NotFound
 from lored.model.graph.claims import DOUBTFUL, SAME_AS, SUGGESTION, SURE, Evidence, Told
 from lored.model.graph.facts import Fact
+from lored.model.waiting import Waiting
 from lored.recall.facts import View
 
 
-class Waiting(Struct, frozen=True):
-    id: str
-    kind: Literal["flagged", "quarantined", "contradiction", "suggestion"]
-    text: str
-    reasons: list[str]
-    source: str
+class WaitingFact(Waiting, frozen=True):
     fact: FactOut | None = None
 
 
-def waiting(view: View) -> Iterator[Waiting]:
+def waiting(view: View) -> Iterator[WaitingFact]:
     for its in _unanswered(view):
         claim = its.claim
         if claim.object:
             kind: Literal["flagged", "quarantined"] = "flagged" if claim.confidence >= DOUBTFUL else "quarantined"
             text = f"{claim.subject.name} is the same as {claim.object.name}"
-            yield Waiting(claim.fact_id, kind, text, [f"Its confidence is {claim.confidence:g}."], its.site.source)
+            yield WaitingFact(claim.fact_id, kind, text, [f"Its confidence is {claim.confidence:g}."], its.site.source)
         else:
-            yield Waiting(
+            yield WaitingFact(
                 claim.fact_id,
                 "suggestion",
                 ": ".join(filter(None, [claim.subject.name, claim.value])),
@@ -40,7 +35,7 @@ def waiting(view: View) -> Iterator[Waiting]:
             )
     for fact in own_facts(view, view.everything(), lambda its: bool(its.doubts)):
         out = describe_fact(view, fact)
-        yield Waiting(
+        yield WaitingFact(
             out.id,
             "contradiction" if fact.against else "quarantined" if fact.gate == "quarantined" else "flagged",
             out.sentence,

@@ -7,6 +7,7 @@ from msgspec import Struct
 
 from lored.model import scopes
 from lored.model.errors import Invalid
+from lored.model.stores import DEVICE, PERSONAL, Grant
 
 Mode = Literal["off", "local", "remote"]
 Right = Literal["read", "write", "manage"]
@@ -15,16 +16,15 @@ PUBLIC = "public"
 EVERY = "*"
 OWN_NAMESPACE = "me"
 
-PERSONAL = "personal"
-DEVICE = "device"
-# Of one key in one scope, the memory in the earlier store shadows the rest.
-STORES = (DEVICE, PERSONAL)
+OWN_GRANTS = frozenset({(DEVICE, EVERY), (PERSONAL, EVERY)})
 
 
 class Provenance(Struct, frozen=True, kw_only=True, omit_defaults=True):
     """What an entry records of its caller."""
 
     kind: str
+    # In a team store, the writer's login name.
+    user: str | None = None
     host: str | None = None
     session: str | None = None
     subagent: str | None = None
@@ -32,7 +32,7 @@ class Provenance(Struct, frozen=True, kw_only=True, omit_defaults=True):
     repository: str | None = None
     branch: str | None = None
     commit: str | None = None
-    # The host's own memory file that this mirrors, or for a document's passage its `path:line`.
+    # The host's or the repository's memory file that this is from, or for a document's passage its `path:line`.
     file: str | None = None
 
 
@@ -45,6 +45,8 @@ class Place(Struct, frozen=True, kw_only=True):
     repository: str | None = None
     branch: str | None = None
     project: str | None = None
+    # How many of the repository's own memory files wait for `lorectl trust`.
+    waiting_files: int = 0
 
     @property
     def branch_scope(self) -> str | None:
@@ -80,6 +82,9 @@ class Caller(Struct, frozen=True, kw_only=True):
     namespaces: frozenset[str] = frozenset({EVERY})
     writes_to: str | None = OWN_NAMESPACE
     labels: frozenset[str] = frozenset({EVERY})
+    grants: frozenset[Grant] = OWN_GRANTS
+    # The name of its token, if it comes through the listener. Nothing in the `device` store is granted to it.
+    token: str | None = None
 
     def holds(self, namespace: str) -> bool:
         return namespace == PUBLIC or EVERY in self.namespaces or namespace in self.namespaces
@@ -87,9 +92,12 @@ class Caller(Struct, frozen=True, kw_only=True):
     def is_among(self, audience: tuple[str, ...]) -> bool:
         return EVERY in self.labels or self.labels.issuperset(audience)
 
-    def sees(self, namespace: str, audience: tuple[str, ...]) -> bool:
+    def is_granted(self, store: str, namespace: str) -> bool:
+        return (store, EVERY) in self.grants or (store, namespace) in self.grants
+
+    def sees(self, store: str, namespace: str, audience: tuple[str, ...]) -> bool:
         """The visibility check."""
-        return self.holds(namespace) and self.is_among(audience)
+        return self.is_granted(store, namespace) and self.holds(namespace) and self.is_among(audience)
 
     @property
     def store(self) -> str:

@@ -17,6 +17,8 @@ FEATURES: frozenset[str] = frozenset()
 
 STUB = "stub"
 PURGE = "purge"
+# In the index only: the envelope of an entry that failed the screen.
+WITHHELD = "withheld"
 
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 _SUM = re.compile(rb',"sum":"([0-9a-f]{8})"}')

@@ -43,3 +43,21 @@ class Unavailable(LoreError):
     """The machine is at fault, not the request: a full disk, a read-only home."""
 
     code = "unavailable"
+
+
+class Purged(Conflict):
+    """An import would bring back what was purged."""
+
+    code = "purged"
+
+
+class Unreachable(LoreError):
+    """A git remote does not answer."""
+
+    code = "unreachable"
+
+
+class Unauthorised(LoreError):
+    """A git remote answers, and does not let this user in."""
+
+    code = "unauthorised"

@@ -9,9 +9,10 @@ from typing import Annotated, Any, Literal
 import msgspec
 from msgspec import UNSET, Meta, Struct, UnsetType
 
-from lored.model.caller import PERSONAL, Provenance
+from lored.model.caller import Provenance
 from lored.model.entries import Entry, derive_id
 from lored.model.merge import History
+from lored.model.stores import PERSONAL
 
 MEMORY = "memory"
 Kind = Literal["lesson", "rule", "fix", "note", "state", "decision", "task", "procedure", "digest"]
@@ -67,6 +68,11 @@ class Change(Struct, frozen=True, kw_only=True, omit_defaults=True):
     # A proposed change has no effect until another entry approves it by its id.
     proposed: bool = False
     approves: str | UnsetType = UNSET
+    rejects: str | UnsetType = UNSET
+    # In a team store: the record that this was promoted from, so that a purge of that one finds it.
+    source: str | UnsetType = UNSET
+    # It was also written to the repository's own memory files.
+    published: bool = False
 
 
 class Memory(Struct, frozen=True, kw_only=True):
@@ -93,6 +99,10 @@ class Memory(Struct, frozen=True, kw_only=True):
     provenance: Provenance | None
     # The fields that were changed concurrently, and not since.
     conflicts: tuple[str, ...]
+    # The ids of the changes that wait for review.
+    proposals: tuple[str, ...] = ()
+    # When it was last written to a repository's file. An edit of that file since then is served in its place.
+    published: datetime | None = None
 
     @property
     def record(self) -> str:
@@ -121,6 +131,12 @@ class Memory(Struct, frozen=True, kw_only=True):
     def origin(self) -> str | None:
         """For what only has a memory's shape, such as a document's passage or a fact: where it is written."""
         return self.provenance.file if self.provenance and self.kind in ("passage", "fact", "entity") else None
+
+    @property
+    def digest(self) -> str:
+        """Of all that a repository's file says about it, but for counts and dates."""
+        said = [self.kind, self.title, self.text, self.tags, self.paths, self.status == ARCHIVED]
+        return derive_id(msgspec.json.encode(said).decode(), digits=12)
 
     def status_at(self, now: datetime) -> str:
         """The status as people see it. Expiry is computed, never journaled."""
@@ -180,8 +196,10 @@ def resolve(store: str, history: History, until: datetime | None = None) -> Memo
     changes = [(entry, change) for entry, change in changes_in(history) if not until or _time(entry) <= until]
     applied = _approved(changes)
     waiting = not any(change.text is not UNSET for _, change in applied)
+    pending = _pending(changes)
     if waiting:
-        applied = changes
+        applied = [pair for pair in changes if not pair[1].proposed or pair[0].id in pending] if pending else changes
+        applied = applied if any(change.text is not UNSET for _, change in applied) else changes
 
     fields: dict[str, Any] = {}
     tags: dict[str, bool] = {}
@@ -195,6 +213,8 @@ def resolve(store: str, history: History, until: datetime | None = None) -> Memo
     statuses: list[Status] = _concurrent(history, applied, "status")
     # `max` keeps the first of equals, so reversing makes the highest (clock, id) win among equally inactive ones.
     status = max(reversed(statuses), key=_inactivity, default=Status(ACTIVE))
+    if waiting and status.state == ACTIVE:
+        status = Status(WAITING) if pending else Status(ARCHIVED, "It was rejected in review.")
     expiry: Expiry | None = fields.get("expiry")
     times = [_time(entry) for entry, _ in applied]
     return Memory(
@@ -209,7 +229,7 @@ def resolve(store: str, history: History, until: datetime | None = None) -> Memo
         tags=tuple(sorted(tag for tag, present in tags.items() if present)),
         paths=fields.get("paths", ()),
         audience=fields.get("audience", ()),
-        status=WAITING if waiting and status.state == ACTIVE else status.state,
+        status=status.state,
         reason=status.reason,
         successor=status.successor,
         created=min(fields.get("created", times[0]), times[0]),
@@ -222,7 +242,22 @@ def resolve(store: str, history: History, until: datetime | None = None) -> Memo
         conflicts=tuple(
             name for name, values in (("text", texts), ("status", [s.state for s in statuses])) if len(set(values)) > 1
         ),
+        proposals=pending,
+        published=next((_time(entry) for entry, change in reversed(applied) if change.published), None),
     )
+
+
+def rival_of(memory: Memory, history: History) -> Change:
+    """For each field in conflict, the latest of the values that are not served."""
+    applied = _approved(changes_in(history))
+    texts = [its for its in _concurrent(history, applied, "text") if its != memory.text]
+    statuses = [its for its in _concurrent(history, applied, "status") if its.state != memory.status]
+    return Change(text=texts[-1] if texts else UNSET, status=statuses[-1] if statuses else UNSET)
+
+
+def _pending(changes: list[tuple[Entry, Change]]) -> tuple[str, ...]:
+    decided = {id_ for _, change in changes if not change.proposed for id_ in (change.approves, change.rejects)}
+    return tuple(entry.id for entry, change in changes if change.proposed and entry.id not in decided)
 
 
 def _approved(changes: list[tuple[Entry, Change]]) -> list[tuple[Entry, Change]]:

@@ -5,10 +5,17 @@ Everything here is a function of the set of entries: neither order of arrival no
 
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
+from datetime import datetime
 
 import msgspec
 
 from lored.model.entries import PURGE, STUB, Entry, order, stub_of
+
+
+class Purge(msgspec.Struct, frozen=True):
+    """The body of an entry that names others of its record."""
+
+    entries: tuple[str, ...]
 
 
 def prefer(first: Entry, second: Entry) -> Entry:
@@ -23,7 +30,9 @@ class History:
         by_id: dict[str, Entry] = {}
         for entry in entries:
             by_id[entry.id] = prefer(by_id[entry.id], entry) if entry.id in by_id else entry
-        for purged in _purged(by_id) & by_id.keys():
+        # The ids of the entries that are purged, and were given whole.
+        self.residue = {id_ for id_ in _purged(by_id) & by_id.keys() if by_id[id_].type != STUB}
+        for purged in self.residue:
             by_id[purged] = stub_of(by_id[purged])
         self._parents = {entry.id: entry.parents for entry in by_id.values()}
         self.entries = sorted(by_id.values(), key=order)
@@ -37,6 +46,15 @@ class History:
     def clock(self) -> int:
         return self.entries[-1].clock if self.entries else 0
 
+    @property
+    def purged_at(self) -> datetime | None:
+        return max((entry.time for entry in self.entries if entry.type == PURGE and entry.time), default=None)
+
+    @property
+    def whole(self) -> list[Entry]:
+        """The entries that still say something."""
+        return [entry for entry in self.entries if entry.type not in (STUB, PURGE)]
+
     def of_type(self, type_: str) -> list[Entry]:
         return [] if self.lacking else [entry for entry in self.entries if entry.type == type_]
 
@@ -47,7 +65,7 @@ class History:
 
     def heads(self) -> tuple[str, ...]:
         """What a new entry builds on. Never a stub, so that writing a purged key starts afresh."""
-        return tuple(entry.id for entry in self.latest([e for e in self.entries if e.type not in (STUB, PURGE)]))
+        return tuple(entry.id for entry in self.latest(self.whole))
 
 
 def _purged(by_id: Mapping[str, Entry]) -> set[str]:

@@ -5,9 +5,10 @@ from datetime import datetime
 
 from msgspec import Struct
 
-from lored.model.caller import DEVICE, Provenance
+from lored.model.caller import Provenance
 from lored.model.entries import derive_id
 from lored.model.memories import ACTIVE, Memory, Moment
+from lored.model.stores import DEVICE
 
 PASSAGE = "passage"
 # A longer turn becomes several passages, so that `read` can return any one of them whole.

@@ -59,6 +59,17 @@ def has_prefix(scope: str, prefix: str) -> bool:
     return not prefix or scope == prefix or scope.startswith((prefix + "::", prefix + "/"))
 
 
+def is_within(scope: str, prefix: str) -> bool:
+    """Like `has_prefix`, and a repository takes its branches along."""
+    return has_prefix(scope, prefix) or has_prefix(scope, prefix.lower().replace("repo::", "branch::", 1))
+
+
+def parse_prefix(text: str) -> str:
+    """A scope, or all of one owner's, as in `repo::acme`."""
+    owner = re.fullmatch(rf"(repo::{_NAME})(?:/\*?)?", unicodedata.normalize("NFC", text.strip().lower()))
+    return owner[1] if owner else parse_scope(text)
+
+
 def name_part(text: str) -> str:
     """Make a folder's or an owner's name fit into a scope."""
     return re.sub(r"[^\w.~+-]+", "-", unicodedata.normalize("NFC", text.lower())).strip("-")[:100] or "unnamed"

@@ -91,6 +91,10 @@ def stripped(text: str, *, keep_lines: bool = False) -> str:
     return strip_hidden(text if keep_lines else text.strip())
 
 
+def has_private_span(text: str) -> bool:
+    return _PRIVATE.search(text) is not None
+
+
 def normalise(name: str) -> str:
     """The one spelling of a key or a tag."""
     return unicodedata.normalize("NFC", one_line(name))

@@ -14,15 +14,19 @@ from lored.knowledge.publisher import Publisher
 from lored.model.caller import Caller, Right
 from lored.sessions.loop import Sessions
 from lored.sources.documents.library import Library
+from lored.sources.repository.worktrees import Worktree, Worktrees
 from lored.sources.sessions.archive import Archive
 from lored.sources.sessions.follower import Follower
+from lored.sync.backup import Backup
 from lored.system.build import Build
 from lored.system.config.layers import Config, Site
 from lored.system.home import Home
 from lored.system.jobs import Jobs
+from lored.system.tokens import Tokens
 from lored.system.trust import Trust
 from lored.writer.places import Places
 from lored.writer.requests import Request
+from lored.writer.routing import Router
 from lored.writer.writer import Writer
 
 Q = TypeVar("Q", bound=Request)
@@ -47,6 +51,11 @@ class Daemon:
     library: Library
     compiler: Compiler
     publisher: Publisher
+    worktrees: Worktrees
+    backup: Backup
+    tokens: Tokens
+    # Awaited when a setting has been changed through the daemon.
+    on_config: list[Callable[[], Awaitable[None]]] = field(default_factory=list)
     stopping: asyncio.Event = field(default_factory=asyncio.Event)
 
 
@@ -59,6 +68,18 @@ class Call:
     idempotency_key: str
     # The same caller in another folder, provided that it has a right there. The transport supplies it.
     moved_to: Callable[[str | None, Right | None], Awaitable["Call"]]
+    # If the caller's repository has memory files of its own.
+    worktree: Worktree | None = None
+
+    @property
+    def publishes_to(self) -> Worktree | None:
+        """Only where the user has asked for it: a stranger's clone may well have such a folder."""
+        wanted = self.caller.mode == "remote" and self.daemon.trust.covers(*self.site.identity)
+        return self.worktree if wanted else None
+
+    @property
+    def router(self) -> Router:
+        return Router(self.caller, self.config.settings, self.daemon.places.aliases)
 
 
 @dataclass(frozen=True)

@@ -8,12 +8,13 @@ from msgspec import Meta, Struct
 from lored.index.documents import Documents
 from lored.index.passages import PassageIndex, Span
 from lored.knowledge.compiler import LEAST_CHARACTERS, Compiled, Source
-from lored.model.caller import DEVICE, OWN_NAMESPACE
+from lored.model.caller import OWN_NAMESPACE
 from lored.model.errors import Invalid
 from lored.model.graph.claims import Site
 from lored.model.pages import passage_hash
 from lored.model.passages import Passage, pieces
 from lored.model.screen import stripped
+from lored.model.stores import DEVICE
 from lored.operations.call import Call
 from lored.providers import Estimate, Paused, Spend
 from lored.system.config.layers import own_config

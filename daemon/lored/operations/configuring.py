@@ -4,6 +4,7 @@ import asyncio
 from pathlib import Path
 from typing import Annotated, Any
 
+import msgspec
 from msgspec import Meta, Struct
 
 from lored.model.errors import Invalid
@@ -81,16 +82,45 @@ async def set_config(call: Call, request: SetConfig) -> Configuration:
         await asyncio.to_thread(
             set_setting, "repository" if request.repository else "user", path, request.key, request.value
         )
+    for follow in call.daemon.on_config:
+        await follow()
     key = "defaults" if request.key.startswith("defaults.") else request.key
     return await show_config(await call.moved_to(call.site.cwd, "manage"), ShowConfig(key=key))
+
+
+async def save_setting(call: Call, key: str, value: object) -> None:
+    """For a setting of the user's that a command keeps. An empty value removes it."""
+    import tomlkit  # Costs memory and start-up time, and is rarely needed.
+
+    if call.config.problems:
+        raise Invalid("The configuration has a problem, so it is left as it is. See `lorectl status`.")
+    text = value if isinstance(value, str) else None
+    if isinstance(value, list | tuple):
+        array = tomlkit.array()
+        array.extend(msgspec.to_builtins(value))
+        text = array.multiline(len(value) > 1).as_string()
+    await set_config(call, SetConfig(key=key, value=text if value else None))
 
 
 async def set_trust(call: Call, request: SetTrust) -> Trusted:
     folder = Path(_repository_file(call)).parent
     async with _editing:
         await asyncio.to_thread(call.daemon.trust.set, *call.site.identity, trusted=not request.revoke)
+    applies = list(call.config.waiting) + await _vouch_for_files(call, revoke=request.revoke)
     notices = left_behind(await call.moved_to(call.site.cwd, "manage"))
-    return Trusted(str(folder), not request.revoke, [] if request.revoke else list(call.config.waiting), notices)
+    return Trusted(str(folder), not request.revoke, [] if request.revoke else applies, notices)
+
+
+async def _vouch_for_files(call: Call, *, revoke: bool) -> list[str]:
+    """Trust takes in the memory files that are checked out now, whichever branch has brought them."""
+    daemon, worktree, repository = call.daemon, call.worktree, call.site.identity[0]
+    await daemon.worktrees.settle()
+    if revoke or (worktree and worktree.strangers):
+        vouched = daemon.trust.vouched(repository) + worktree.strangers if worktree and not revoke else []
+        await asyncio.to_thread(daemon.trust.vouch, repository, vouched)
+        await daemon.worktrees.settle()
+    count = call.caller.place.waiting_files
+    return [f"{count:,} memory file{'s' * (count > 1)}"] * bool(count)
 
 
 def _repository_file(call: Call) -> str:

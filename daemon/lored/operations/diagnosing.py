@@ -11,8 +11,8 @@ from typing import Annotated, Literal
 from msgspec import Meta, Struct
 
 from lored.hosts.history import HISTORIES
-from lored.model.caller import DEVICE, STORES
 from lored.model.errors import LoreError
+from lored.model.stores import DEVICE, OWN_STORES
 from lored.operations.call import Call
 from lored.operations.running import Status, daemon_problems, status
 from lored.writer.requests import Request
@@ -65,7 +65,7 @@ def _config(call: Call, state: Status) -> list[Check]:
 
 def _stores(stores: Path) -> list[Check]:
     checks = []
-    for store, part in (*((store, "journal") for store in STORES), (DEVICE, "sessions")):
+    for store, part in (*((store, "journal") for store in OWN_STORES), (DEVICE, "sessions")):
         folder = next(
             path for path in (stores / store / part, stores / store, *(stores / store).parents) if path.exists()
         )
@@ -79,7 +79,7 @@ def _stores(stores: Path) -> list[Check]:
             checks.append(Check("stores", "failure", finding, "Free some space, or mend the permissions."))
     if not checks and stores.exists() and (free := shutil.disk_usage(stores).free) < _LEAST_FREE_BYTES:
         checks.append(Check("stores", "warning", f"Only {free >> 20} MiB are free.", "Free some space."))
-    return checks or [Check("stores", "ok", f"{' and '.join(STORES).capitalize()} can be written, in {stores}.")]
+    return checks or [Check("stores", "ok", f"{' and '.join(OWN_STORES).capitalize()} can be written, in {stores}.")]
 
 
 def _recording(call: Call) -> str:

@@ -12,13 +12,14 @@ from lore_client import files
 from lored.index.documents import Documents
 from lored.index.rows import Rows
 from lored.knowledge.prompts import THE_USER
-from lored.model.caller import OWN_NAMESPACE, PERSONAL
+from lored.model.caller import OWN_NAMESPACE
 from lored.model.errors import Invalid, NotFound, Unavailable
 from lored.model.graph.schema import Schema, upgraded
 from lored.model.graph.stock import STOCK
 from lored.model.screen import check_namespace
+from lored.model.stores import PERSONAL
 from lored.operations.call import Call
-from lored.operations.configuring import SetConfig, set_config
+from lored.operations.configuring import save_setting
 from lored.system.config.layers import own_config
 from lored.system.schemas import read_schema, schema_file
 from lored.writer.requests import Request
@@ -86,19 +87,13 @@ async def watch(call: Call, request: Watch) -> Folders:
     if path := request.add or request.remove:
         if not os.path.isabs(path) or "\0" in path:
             raise Invalid("The folder's path must be absolute.")
-        if call.config.problems:
-            raise Invalid("The configuration has a problem, so the list is left as it is. See `lorectl status`.")
         folder = Path(path).resolve()
         if request.add:
             _check_folder(call, folder)
             watched[str(folder)] = check_namespace(request.namespace)
         elif watched.pop(str(folder), None) is None:
             raise NotFound(f"{folder} is not watched. `lorectl watch list` shows those that are.")
-        listed = ", ".join(
-            f"{{folder = {json.dumps(its, ensure_ascii=False)}, namespace = {json.dumps(name, ensure_ascii=False)}}}"
-            for its, name in watched.items()
-        )
-        await set_config(call, SetConfig(key="watch", value=f"[{listed}]" if watched else None))
+        await save_setting(call, "watch", [{"folder": its, "namespace": name} for its, name in watched.items()])
     await daemon.library.settle()
 
     def describe(rows: Rows) -> Folders:

@@ -1,6 +1,5 @@
 """Operations that read and change the graph."""
 
-import itertools
 from collections.abc import Callable, Sequence
 from datetime import UTC, date, datetime
 from typing import Annotated, Literal, TypeVar
@@ -9,16 +8,17 @@ import msgspec
 from msgspec import Meta, Struct
 
 from lored.index.rows import Rows
-from lored.knowledge import inbox, relating, views
+from lored.knowledge import relating, views
 from lored.knowledge.relating import Relate, Relating
 from lored.knowledge.views import Answer, FactOut
 from lored.model import scopes
-from lored.model.caller import DEVICE, OWN_NAMESPACE, PUBLIC
+from lored.model.caller import OWN_NAMESPACE, PUBLIC
 from lored.model.entries import derive_id
 from lored.model.errors import Forbidden, Invalid
 from lored.model.graph.claims import ALIAS, CLAIM, IS, SAME_AS, SUGGESTION, TOLD, Evidence, Site, Told, word
 from lored.model.graph.rules import day_of
 from lored.model.screen import Screen, check_namespace
+from lored.model.stores import DEVICE, is_team
 from lored.model.times import parse_moment
 from lored.operations.call import Call
 from lored.operations.reading import bounded
@@ -26,6 +26,7 @@ from lored.recall.facts import View, today
 from lored.recall.visibility import visible_claims
 from lored.writer.provenance import provenance_of
 from lored.writer.requests import Request
+from lored.writer.routing import Route
 from lored.writer.writer import Draft
 
 T = TypeVar("T")
@@ -56,25 +57,6 @@ class Related(Struct, frozen=True):
     facts: Annotated[list[FactOut], Meta(description="The statement as it stands now, at each time that it was true.")]
     masked: list[str]
     notes: list[str]
-
-
-class ListInbox(Request, frozen=True, kw_only=True):
-    limit: Limit = 50
-
-
-class Inbox(Struct, frozen=True):
-    items: list[inbox.Waiting]
-    cut: bool
-
-
-class Decide(Request, frozen=True, kw_only=True):
-    id: Annotated[str, Meta(description="An item's id, or its first six or more characters.")]
-    verdict: Literal["approve", "reject"]
-
-
-class Decided(Struct, frozen=True):
-    verdict: str
-    text: str
 
 
 class Contribution(Request, frozen=True, kw_only=True):
@@ -148,13 +130,30 @@ async def graph(call: Call, request: Ask) -> Answer:
     return await viewing(call, question, request.scope, known_at=known_at, most=max(4 * limit, 200) if local else None)
 
 
-def _add(call: Call, draft: Draft, claims: Sequence[Told], first_id: str) -> None:
+def add_claims(call: Call, draft: Draft, claims: Sequence[Told], first_id: str, route: Route | None = None) -> None:
     provenance = provenance_of(call.caller)
-    for number, told in enumerate(claims):
-        # One record stays in one store, whose clock orders an assertion and its retraction.
-        store = DEVICE if told.local or draft.rows.entries(DEVICE, told.record) else call.caller.store
+    stores = [_store_for(call, draft, told, route) for told in claims]
+    for number, (told, store) in enumerate(zip(claims, stores, strict=True)):
         id_ = derive_id(first_id, str(number)) if number else first_id
         draft.add(store, told.record, CLAIM, told, provenance, time=call.caller.now, id_=id_)
+
+
+def _store_for(call: Call, draft: Draft, told: Told, route: Route | None) -> str:
+    """One record stays in one store, whose clock orders an assertion and its retraction."""
+    own = call.router.own_store(told.scope)
+    if not call.caller.token and (told.local or draft.rows.entries(DEVICE, told.record)):
+        return DEVICE
+    if (
+        route
+        and is_team(route.store)
+        and told.namespace == route.namespace
+        and not draft.rows.entries(own, told.record)
+    ):
+        # A correction repeats what it corrects, so it goes to a team only if that is the team's.
+        theirs = told.claim.action == "assert" or draft.rows.entries(route.store, told.record)
+        if theirs and not draft.asks_for_review(route.store):
+            return route.store
+    return own
 
 
 async def relate(call: Call, request: Relate) -> Related:
@@ -164,6 +163,8 @@ async def relate(call: Call, request: Relate) -> Related:
     if namespace is None or not caller.holds(namespace):
         raise Forbidden("You cannot write to that namespace. `status` names those that you hold.")
     scope = await daemon.places.scope_for_writing(caller, request.scope)
+    route = call.router.deliberate(scope, namespace, named=bool(request.namespace))
+    namespace = route.namespace
     entry_id = derive_id("entry", call.idempotency_key, msgspec.json.encode(request).decode())
 
     def view_of(rows: Rows) -> View:
@@ -178,7 +179,7 @@ async def relate(call: Call, request: Relate) -> Related:
         if draft.locate_entry(entry_id):
             return None
         claims = Relating(view_of(draft.rows), request, namespace, scope, today(caller.now)).claims()
-        _add(call, draft, claims, entry_id)
+        add_claims(call, draft, claims, entry_id, route)
         return claims[-1]
 
     if (told := await daemon.writer.submit(plan)) is None:
@@ -203,21 +204,6 @@ def _receipt(view: View, told: Told, masked: list[str]) -> Related:
     return Related(
         "recorded", own.id if own else claim.fact_id, [views.describe_fact(view, fact) for fact in same], masked, notes
     )
-
-
-async def review(call: Call, request: ListInbox) -> Inbox:
-    items = await viewing(call, lambda view: list(itertools.islice(inbox.waiting(view), request.limit + 1)), scopes.ALL)
-    return Inbox(items[: request.limit], len(items) > request.limit)
-
-
-async def decide(call: Call, request: Decide) -> Decided:
-    text, claims = await viewing(
-        call, lambda view: inbox.decide(view, request.id, approve=request.verdict == "approve"), scopes.ALL
-    )
-    await call.daemon.writer.submit(
-        lambda draft: _add(call, draft, claims, derive_id("entry", call.idempotency_key, request.id))
-    )
-    return Decided(request.verdict, text)
 
 
 async def contribution(call: Call, request: Contribution) -> Answer:

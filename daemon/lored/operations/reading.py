@@ -14,11 +14,11 @@ from lored.index.claims import has_claims
 from lored.index.passages import PassageIndex
 from lored.index.rows import EXPIRED, Row, Rows, Selection
 from lored.model import scopes
-from lored.model.caller import DEVICE, STORES
 from lored.model.errors import NotFound
 from lored.model.memories import ACTIVE, ARCHIVED, Kind, Memory, short_id
 from lored.model.passages import PASSAGE
 from lored.model.screen import normalise
+from lored.model.stores import PERSONAL
 from lored.model.times import parse_moment
 from lored.operations.call import Call
 from lored.recall.addresses import find
@@ -70,6 +70,7 @@ class Recall(Filters, frozen=True, kw_only=True):
 class Hit(Struct, frozen=True, kw_only=True):
     id: str
     kind: str
+    store: str
     scope: str
     key: str
     title: str
@@ -192,6 +193,7 @@ async def recall(call: Call, request: Recall) -> Hits:
         return Hit(
             id=memory.id,
             kind=memory.kind,
+            store=memory.store,
             scope=memory.scope,
             key=memory.key,
             title=memory.title,
@@ -307,7 +309,7 @@ async def history(call: Call, request: History) -> Revisions:
 
 async def export(call: Call, request: Export) -> ExportPage:
     index = call.daemon.index.current
-    stores = tuple(store for store in STORES if store != DEVICE)
+    stores = (PERSONAL, *(team.name for team in call.config.settings.stores))
     selection = replace(visible(index.rows, call.caller, scopes.ALL), statuses=None, stores=stores)
     page = await index.scan(
         lambda rows: [to_line(r.memory()) for r in rows.page_by_id(selection, request.after, request.limit)]
@@ -337,7 +339,9 @@ def render_items(reply: Items) -> str:
                 blocks[-1] += f"\n{name} it, {short_id(its.id)} {its.title}: {its.snippet}" if its else ""
             continue
         facts = [item.kind, item.status, f"written {item.updated.date()}", f"met {item.recurrences}×"]
-        facts += [f"by {item.provenance.host or item.provenance.kind}"] if item.provenance else []
+        facts += (
+            [f"by {item.provenance.user or item.provenance.host or item.provenance.kind}"] if item.provenance else []
+        )
         facts += [f"expires {item.expires.date()}"] if item.expires else []
         facts += [
             f"{name} {' '.join(values)}" for name, values in (("tags", item.tags), ("paths", item.paths)) if values

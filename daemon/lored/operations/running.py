@@ -20,6 +20,7 @@ from lored.model.caller import EVERY, PUBLIC
 from lored.model.memories import ACTIVE
 from lored.model.secrets import mask
 from lored.operations.call import Call
+from lored.operations.standings import StoreState, problems_of, states_of
 from lored.providers import Spend
 from lored.recall.visibility import visible
 from lored.system.jobs import Job
@@ -67,6 +68,7 @@ class Status(Struct, frozen=True, kw_only=True):
         Meta(description="Those with content that some agents may not read, each with which. Empty for an agent."),
     ]
     spend: Annotated[Spend | None, Meta(description="On model calls. Null with no model, and for an agent.")]
+    stores: Annotated[list[StoreState], Meta(description="How each stands against its remote. Empty for an agent.")]
 
 
 class HandOver(Request, frozen=True, kw_only=True):
@@ -111,12 +113,13 @@ async def status(call: Call, _: Request) -> Status:
         scopes=list(caller.place.scopes),
         namespaces=sorted(caller.namespaces if "*" in caller.namespaces else caller.namespaces | {PUBLIC}),
         memories=memories,
-        waiting_for_trust=list(call.config.waiting),
+        waiting_for_trust=[*call.config.waiting, *["memory files"] * bool(caller.place.waiting_files)],
         notices=left_behind(call),
         service=daemon.build.managed,
         jobs=daemon.jobs.all if caller.kind == "person" else [],
         unreadable_namespaces=_unreadable(call) if caller.kind == "person" and index.is_ready else [],
         spend=daemon.compiler.models.spend(provider) if provider.model and caller.kind == "person" else None,
+        stores=states_of(call) if caller.kind == "person" else [],
         sessions=await _sessions(call) if caller.kind == "person" else None,
     )
 
@@ -132,7 +135,7 @@ async def _sessions(call: Call) -> SessionTotals:
 
 
 def _unreadable(call: Call) -> list[str]:
-    held = {msgspec.json.decode(reach)[0] for reach in call.daemon.index.rows.reaches()} - {PUBLIC}
+    held = {msgspec.json.decode(reach)[1] for reach in call.daemon.index.rows.reaches()} - {PUBLIC}
     barred = {
         name: [rule for rule in call.config.settings.agents if not {name, EVERY} & {*rule.read}]
         for name in sorted(held)
@@ -149,6 +152,8 @@ def _document_problems(call: Call) -> list[str]:
     if call.caller.kind != "person" or not daemon.index.is_ready:
         return []
     problems = [read_schema(daemon.home.stores)[1], daemon.compiler.models.problem(call.config.settings.provider)]
+    problems += [read_schema(daemon.home.stores, team.name)[1] for team in call.config.settings.stores]
+    problems += problems_of(states_of(call)) + (call.worktree.faults[:10] if call.worktree else [])
     missing = (shelf.folder for shelf in daemon.library.shelves if shelf.namespace and not shelf.folder.is_dir())
     problems += [
         f"The watched folder {folder} is gone. Bring it back, or use `lorectl watch remove`." for folder in missing
@@ -165,6 +170,8 @@ def _document_problems(call: Call) -> list[str]:
 
 async def daemon_problems(call: Call) -> list[str]:
     daemon, build = call.daemon, call.daemon.build
+    if call.caller.token:
+        return []  # They are about a machine that it is not on.
     problems = list(daemon.jobs.failures.values())
     if call.caller.kind != "person":
         # They may name the folder of a project that this agent has no part in.
@@ -195,6 +202,7 @@ async def wait(call: Call, request: Request) -> Status:
     await call.daemon.follower.settle()
     await call.daemon.library.settle()
     await call.daemon.index.settle()
+    await call.daemon.worktrees.settle()
     if call.daemon.library.is_busy:  # The index was replaced meanwhile.
         await call.daemon.library.settle()
     if call.config.settings.wiki:

@@ -4,6 +4,7 @@ from lored.knowledge.relating import Relate
 from lored.knowledge.views import Answer
 from lored.model.places import Alias, Binding
 from lored.operations import (
+    backing_up,
     compiling,
     configuring,
     context,
@@ -13,8 +14,12 @@ from lored.operations import (
     graph,
     importing,
     overview,
+    promoting,
+    purging,
     reading,
+    reviewing,
     running,
+    tokens,
     writing,
 )
 from lored.operations.call import AnyOperation, Operation, Tool
@@ -144,8 +149,10 @@ OPERATIONS: dict[str, AnyOperation] = {
     "export": Operation(
         "A page of the memories in every store but `device`, by id.", reading.Export, reading.ExportPage, reading.export
     ),
-    "review": Operation("What waits in the inbox.", graph.ListInbox, graph.Inbox, graph.review, "manage"),
-    "decide": Operation("Approve or reject an item of the inbox.", graph.Decide, graph.Decided, graph.decide, "manage"),
+    "review": Operation("What waits in the inbox.", reviewing.ListInbox, reviewing.Inbox, reviewing.review, "manage"),
+    "decide": Operation(
+        "Approve or reject an item of the inbox.", reviewing.Decide, reviewing.Decided, reviewing.decide, "manage"
+    ),
     "contribution": Operation("What only your own namespace knows.", graph.Contribution, Answer, graph.contribution),
     "watch": Operation(
         "List the folders of documents, or change them.", documents.Watch, documents.Folders, documents.watch, "manage"
@@ -176,6 +183,57 @@ OPERATIONS: dict[str, AnyOperation] = {
         "The user's own page, created if needed.", Request, documents.Written, documents.profile, "manage"
     ),
     "wiki": Operation("Check and rewrite the derived files.", Request, documents.Written, documents.wiki, "manage"),
+    "backup": Operation("Commit, merge and push now.", backing_up.Back, backing_up.Stores, backing_up.back_up),
+    "init_backup": Operation(
+        "Test a remote for the personal store, and sync with it from now on.",
+        backing_up.Connect,
+        backing_up.Connected,
+        backing_up.connect,
+        "manage",
+    ),
+    "diff": Operation(
+        "Fetch, and name what is ahead and behind.",
+        backing_up.Back,
+        backing_up.Comparison,
+        backing_up.compare,
+        "manage",
+    ),
+    "stores": Operation("How each store stands.", Request, backing_up.Stores, backing_up.list_stores, "manage"),
+    "add_store": Operation(
+        "Join a team store, or change how it is used.",
+        backing_up.AddStore,
+        backing_up.Stores,
+        backing_up.add_store,
+        "manage",
+    ),
+    "remove_store": Operation(
+        "Delete this device's copy of a team store.",
+        backing_up.RemoveStore,
+        backing_up.Stores,
+        backing_up.remove_store,
+        "manage",
+    ),
+    "promote": Operation(
+        "Copy memories to a team store, or to the repository's own files.",
+        promoting.Promote,
+        promoting.Promoted,
+        promoting.promote,
+        "manage",
+    ),
+    "purge": Operation(
+        "Remove something for good, with all that was derived from it, here and on the remote.",
+        purging.Purge,
+        purging.Purged,
+        purging.purge,
+        "manage",
+    ),
+    "tokens": Operation("The listener's tokens.", Request, tokens.TokenList, tokens.list_tokens, "manage"),
+    "create_token": Operation(
+        "Make a token for the listener.", tokens.CreateToken, tokens.TokenList, tokens.create_token, "manage"
+    ),
+    "revoke_token": Operation(
+        "End a token at once.", tokens.RevokeToken, tokens.TokenList, tokens.revoke_token, "manage"
+    ),
     "config": Operation(
         "The settings in force, and which layer decided each.",
         configuring.ShowConfig,

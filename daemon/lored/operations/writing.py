@@ -7,8 +7,8 @@ from typing import Annotated
 from msgspec import Meta, Struct
 from msgspec.structs import replace
 
-from lored.model.errors import TooLarge
-from lored.model.memories import short_id
+from lored.model.errors import Invalid, TooLarge
+from lored.model.memories import Memory, short_id
 from lored.operations.call import Call
 from lored.recall.addresses import find
 from lored.recall.visibility import visible
@@ -26,6 +26,7 @@ class Receipt(Struct, frozen=True, kw_only=True):
     key: str
     title: str
     store: str
+    file: Annotated[str | None, Meta(description="The repository's file that it was also written to.")]
     outcome: Outcome
     revisions: int
     recurrences: int
@@ -46,13 +47,13 @@ class ImportMemories(Request, frozen=True, kw_only=True):
 
 
 def _writes(call: Call) -> MemoryWrites:
-    return MemoryWrites(call.caller, call.config.settings, call.daemon.places)
+    return MemoryWrites(call.caller, call.config.settings, call.daemon.places, publishing=bool(call.publishes_to))
 
 
 async def remember(call: Call, request: Remember) -> Receipt:
     written = await call.daemon.writer.submit(await _writes(call).remember(request, call.idempotency_key))
     call.daemon.sessions.note_saved(call.caller, written.memory)
-    return _receipt(call, written, request)
+    return await receipt(call, written, request)
 
 
 async def revise(call: Call, request: Revise) -> Receipt:
@@ -60,7 +61,7 @@ async def revise(call: Call, request: Revise) -> Receipt:
     written = await call.daemon.writer.submit(_writes(call).revise(memory, request, call.idempotency_key))
     if request.text is not None:
         call.daemon.sessions.note_saved(call.caller, written.memory)
-    return _receipt(call, written, request)
+    return await receipt(call, written, request)
 
 
 async def import_memories(call: Call, request: ImportMemories) -> Imported:
@@ -90,17 +91,30 @@ async def import_memories(call: Call, request: ImportMemories) -> Imported:
     return await tally(outcomes)
 
 
-def _receipt(call: Call, written: Written, request: Remember | Revise) -> Receipt:
+async def _publish(call: Call, memory: Memory) -> tuple[str | None, list[str]]:
+    """The memory is safe in the journal, so a file that cannot be written fails nothing."""
+    if worktree := call.publishes_to:
+        try:
+            path = await call.daemon.worktrees.publish(worktree, replace(memory, scope=worktree.scope))
+        except (OSError, Invalid) as error:
+            return None, [f"It could not be written to the repository's files: {error}"]
+        return str(path), [f"It is also in {path.relative_to(worktree.checkout.root)}, to be committed with the code."]
+    return None, []
+
+
+async def receipt(call: Call, written: Written, request: Remember | Revise) -> Receipt:
+    file, notices = await _publish(call, written.memory) if written.publish else (None, [])
     memory, caller, rows = written.memory, call.caller, call.daemon.index.rows
     scope = rows.places.aliases.current(memory.scope)
-    notices = []
+    if written.outcome == "proposed":
+        notices.append(f"It waits in the {memory.store} store until a member approves it.")
     if written.masked:
         count, kinds = len(written.masked), ", ".join(dict.fromkeys(written.masked))
         notices.append(f"Masked {count} secret{'s' * (count > 1)} before saving ({kinds}).")
     same_key = rows.select(replace(visible(rows, caller), key=memory.key))
     if shadow := next((row.shadowed_by for row in same_key if row.id == memory.id), None):
         notices.append(f"Here it is shadowed by {short_id(shadow)}, which has the same key.")
-    if memory.store != caller.store and written.outcome == "revised":
+    if memory.store != caller.store and written.outcome != "proposed":
         notices.append(f"This memory is in the {memory.store} store.")
     bound = {binding.scope for binding in rows.places.bindings.values()}
     if request.text and request.title is None and written.outcome == "revised" and memory.telling_title:
@@ -120,6 +134,7 @@ def _receipt(call: Call, written: Written, request: Remember | Revise) -> Receip
         key=memory.key,
         title=memory.title,
         store=memory.store,
+        file=file,
         outcome=written.outcome,
         revisions=memory.revisions,
         recurrences=memory.recurrences,

@@ -6,26 +6,28 @@ from msgspec.structs import replace
 
 from lored.index.rows import Row, Rows
 from lored.model import scopes
-from lored.model.caller import PERSONAL, Caller
+from lored.model.caller import Caller
 from lored.model.errors import Invalid, NotFound
 from lored.model.memories import ACTIVE
 from lored.model.screen import normalise
 from lored.model.secrets import mask
+from lored.model.stores import PERSONAL
 from lored.recall.visibility import visible
 
 _ID = re.compile(r"([0-9a-f]{4,20})(?:@([\w.-]+))?")
 _MOST_CHOICES = 6
 
 
-def find(rows: Rows, caller: Caller, address: str, *, passages: bool = False) -> Row:
+def find(rows: Rows, caller: Caller, address: str, *, passages: bool = False, store: str | None = None) -> Row:
     """Archived and expired memories are found too. What is hidden fails exactly as what does not exist."""
     if parts := scopes.split_address(address):
-        found = _by_key(rows, caller, *parts)
+        found = _by_key(rows, caller, *parts, store)
     else:
         # A key such as `8080` also looks like the start of an id.
         found = list(
             {
-                row.id: row for row in _by_id(rows, caller, address, passages) + _by_key(rows, caller, None, address)
+                row.id: row
+                for row in _by_id(rows, caller, address, passages) + _by_key(rows, caller, None, address, store)
             }.values()
         )
     if not found:
@@ -56,9 +58,11 @@ def _by_id(rows: Rows, caller: Caller, address: str, passages: bool) -> list[Row
     return found
 
 
-def _by_key(rows: Rows, caller: Caller, scope: str | None, key: str) -> list[Row]:
+def _by_key(rows: Rows, caller: Caller, scope: str | None, key: str, store: str | None) -> list[Row]:
     key = mask(normalise(key[:2_000])).text
-    found = rows.select(replace(visible(rows, caller, scope), statuses=None, key=key))
-    live = [row for row in found if not row.shadowed_by and row.memory().status_at(caller.now) == ACTIVE]
+    found = rows.select(
+        replace(visible(rows, caller, scope), statuses=None, key=key, stores=(store,) if store else None)
+    )
+    live = [row for row in found if (store or not row.shadowed_by) and row.memory().status_at(caller.now) == ACTIVE]
     # The same key in two namespaces is two memories. Without a live one, the one changed last is meant.
     return live or found[:1]

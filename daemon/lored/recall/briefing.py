@@ -53,6 +53,7 @@ def brief(
     shown: Shown,
     *,
     instructions: str = "",
+    remark: str = "",
 ) -> Injection:
     selection = visible(index.rows, caller)
     totals: Counter[str] = Counter()
@@ -80,6 +81,7 @@ def brief(
         budget,
         shown,
         instructions=instructions,
+        remark=remark,
         summary=None if style.shape == "index" else summary,
         summary_first=style.shape == "map",
     )

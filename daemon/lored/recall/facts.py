@@ -7,13 +7,14 @@ from datetime import date, datetime
 from lored.index.claims import Reach, VisibleClaims, has_claims
 from lored.index.rows import Rows
 from lored.index.terms import terms_of
-from lored.model.caller import PERSONAL, Provenance
+from lored.model.caller import Provenance
 from lored.model.graph.claims import MENTIONS, slug
 from lored.model.graph.entities import Key
 from lored.model.graph.facts import Fact, Graph
 from lored.model.graph.schema import Schema
 from lored.model.memories import Memory, shorten
 from lored.model.passages import shaped
+from lored.model.stores import PERSONAL
 from lored.recall.injection import Candidate
 from lored.recall.search import abridge
 from lored.recall.words import telling

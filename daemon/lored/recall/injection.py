@@ -8,6 +8,7 @@ from typing import NamedTuple
 from msgspec import Struct
 
 from lored.model.memories import Memory, one_line, short_id, shorten
+from lored.model.stores import REPO, is_team
 
 OPENING = "<lore-recall>"
 CLOSING = "</lore-recall>"
@@ -70,6 +71,10 @@ class _Line:
         self._head = f"- ({memory.scope}{kind}{paths}) {name}{'…' if shown else ''}"
         writer = memory.provenance and (memory.provenance.host or memory.provenance.kind)
         self._tail = f" [{short_id(memory.id)}{f', by {shorten(one_line(writer), 20)}' if writer else ''}]"
+        if memory.provenance and is_team(memory.store):
+            self._tail = f" [{short_id(memory.id)}, by {shorten(one_line(memory.provenance.user or 'a teammate'), 20)}]"
+        if memory.store == REPO:
+            self._tail = f" [{short_id(memory.id)}, from the repository's files]"
         if memory.origin:
             self._tail = f" [{short_id(memory.id)}, from {memory.origin[-120:]}]"
         self._frame = cost(self._head + self._tail) + 1
@@ -115,6 +120,7 @@ def compose(
     shown: Shown,
     *,
     instructions: str = "",
+    remark: str = "",
     continuing: bool = False,
     summary: Callable[[Sequence[Memory]], str] | None = None,
     summary_first: bool = False,
@@ -128,7 +134,7 @@ def compose(
     label = "From the Lore configuration: "
     instructions = defuse(shorten(instructions, room // 2 - len(label))) if room // 2 > len(label) + _LEAST else ""
     instructions = instructions and label + instructions
-    room -= sum(cost(text) + 1 for text in (heading, instructions, summary([]) if summary else "") if text)
+    room -= sum(cost(text) + 1 for text in (heading, instructions, remark, summary([]) if summary else "") if text)
 
     placed: list[tuple[_Line, bool]] = []
     for candidate in candidates:
@@ -150,8 +156,7 @@ def compose(
     if summary and (lines or not placed) and room >= 0 and (counts := summary([p.candidate.memory for p, _ in placed])):
         body.insert(0 if summary_first else len(body), defuse(counts))
     parts = [heading, *body] if body else []
-    if instructions:
-        parts.append(instructions)
+    parts += filter(None, [remark, instructions])
     text = "\n".join([OPENING, *parts, CLOSING])
     if not parts or cost(text) > budget:
         return Injection()

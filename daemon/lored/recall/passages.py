@@ -8,10 +8,11 @@ from typing import NamedTuple
 from lored.index.passages import PassageIndex, PassageRow, Span
 from lored.index.terms import fold
 from lored.index.text import label
-from lored.model.caller import DEVICE, Provenance
+from lored.model.caller import Provenance
 from lored.model.memories import Memory, one_line
 from lored.model.passages import Passage, shaped
 from lored.model.places import Aliases
+from lored.model.stores import DEVICE
 from lored.recall.search import Weighed, score_of, search_terms, weigh_in, weight_of, widening
 
 # Somebody chose to keep a memory, so anything else has to match better to come before it.

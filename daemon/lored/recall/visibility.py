@@ -41,9 +41,10 @@ def visible_claims(rows: Rows, caller: Caller, scope: str | None = None, known_a
         None if EVERY in caller.namespaces else (*sorted(caller.namespaces), PUBLIC),
         chosen and tuple(name for its in chosen for name in (its, *aliases.former(its))),
         known_at.timestamp() if known_at else None,
+        tuple(sorted(map(" ".join, caller.grants))),
     )
 
 
 def _sees(caller: Caller, reach: str) -> bool:
-    namespace, *audience = msgspec.json.decode(reach)
-    return caller.sees(namespace, tuple(audience))
+    store, namespace, *audience = msgspec.json.decode(reach)
+    return caller.sees(store, namespace, tuple(audience))

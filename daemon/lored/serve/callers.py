@@ -1,5 +1,7 @@
 """Building the caller from what a transport knows, and running an operation for it."""
 
+import asyncio
+import contextlib
 import logging
 import os
 import sqlite3
@@ -13,16 +15,22 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from lored.hosts import HOSTS
+from lored.index.worktrees import store_of
 from lored.model import scopes
-from lored.model.caller import EVERY, OWN_NAMESPACE, PUBLIC, Caller, Right, narrower
+from lored.model.caller import EVERY, OWN_GRANTS, OWN_NAMESPACE, PUBLIC, Caller, Place, Right, narrower
 from lored.model.decoding import convert
 from lored.model.errors import Forbidden, Invalid, LoreError, Unavailable
-from lored.model.screen import check_namespace
+from lored.model.screen import check_namespace, check_scope
+from lored.model.stores import DEVICE
 from lored.operations.call import AnyOperation, Call, Daemon
 from lored.system.config.layers import MODES, Config, Site, load_config, site_of, with_mode
 from lored.system.config.settings import AgentRule
+from lored.system.tokens import Access, Token
 
 log = logging.getLogger(__name__)
+
+_FIRST_LOOK_SECONDS = 5.0
+_RIGHTS: dict[Access, set[Right]] = {"read-only": {"read"}, "write-only": {"write"}, "read-write": {"read", "write"}}
 
 
 @dataclass(frozen=True)
@@ -39,6 +47,8 @@ class Origin:
     subagent: str | None = None
     # Where the agent is now, if it has moved since its shim started.
     at: str | None = None
+    # If it comes through the listener.
+    token: Token | None = None
 
 
 def origin_of(headers: Mapping[str, str], *, agent: bool, host: str | None = None) -> Origin:
@@ -70,9 +80,15 @@ async def perform(daemon: Daemon, operation: AnyOperation, fields: Any, origin: 
         return await attempt()
 
 
-async def call_for(daemon: Daemon, origin: Origin, cwd: str | None, right: Right | None) -> Call:
-    """The call of an origin that asks about `cwd`, or about its own folder."""
-    cwd = cwd or origin.at or origin.cwd
+async def call_for(
+    daemon: Daemon, origin: Origin, cwd: str | None, right: Right | None, *, patience: float = _FIRST_LOOK_SECONDS
+) -> Call:
+    """The call of an origin that asks about `cwd`, or about its own folder.
+
+    It waits for at most `patience` seconds if the memory files of that repository have not been looked at yet.
+    """
+    # A folder that is named through the listener is another machine's.
+    cwd = None if origin.token else cwd or origin.at or origin.cwd
     caller, site, config = await _caller_at(daemon, origin, cwd)
     # Naming another folder does not get an agent out of the limits of its own.
     for folder in sorted({origin.cwd, origin.at} - {cwd, None}, key=str) if origin.kind == "agent" else ():
@@ -85,12 +101,22 @@ async def call_for(daemon: Daemon, origin: Origin, cwd: str | None, right: Right
     if right is not None and right not in caller.rights:
         if right == "manage":
             raise Forbidden("Only a person may do this. Ask the user to run it in a terminal of their own.")
+        if origin.token:
+            raise Forbidden(f"This token is {origin.token.access}. Ask the user for another.")
         raise Forbidden(f"Lore is off here, as decided by: {config.decided_by['mode']}. See `lorectl config show`.")
 
     async def moved_to(cwd: str | None, right: Right | None) -> Call:
         return await call_for(daemon, origin, cwd, right)
 
-    return Call(daemon, caller, site, config, origin.idempotency_key, moved_to)
+    worktree = daemon.worktrees.notice(site.checkout, caller.place.repository) if "read" in caller.rights else None
+    if worktree:
+        if not worktree.looked.is_set():
+            with contextlib.suppress(TimeoutError):
+                await asyncio.wait_for(worktree.looked.wait(), patience)
+        caller = replace(caller, place=replace(caller.place, waiting_files=worktree.waiting))
+        if daemon.trust.covers(*site.identity):
+            caller = replace(caller, grants=caller.grants | {(store_of(worktree.checkout.root), EVERY)})
+    return Call(daemon, caller, site, config, origin.idempotency_key, moved_to, worktree)
 
 
 async def _caller_at(daemon: Daemon, origin: Origin, cwd: str | None) -> tuple[Caller, Site, Config]:
@@ -110,11 +136,27 @@ async def _caller_at(daemon: Daemon, origin: Origin, cwd: str | None) -> tuple[C
         subagent=origin.subagent,
         mode=mode,
         rights=frozenset(rights),
+        grants=OWN_GRANTS.union(*(team.grants for team in config.settings.stores)),
     )
-    if daemon.index.is_ready:
+    if token := origin.token:
+        caller, facts = _bearer(daemon, caller, token, facts.get("scope")), {"ns": ",".join(token.namespaces)}
+    elif daemon.index.is_ready:
         caller = replace(caller, place=await daemon.places.locate(site, config.settings, caller))
     rules = [rule for rule in config.settings.agents if origin.kind == "agent" and _applies(daemon, rule, caller)]
     return _restricted(caller, rules, facts), site, config
+
+
+def _bearer(daemon: Daemon, caller: Caller, token: Token, scope: str | None) -> Caller:
+    """It has no folder, so a header names its repository or project."""
+    place = Place()
+    if scope and (scope := check_scope(scopes.parse_scope(scope))) != scopes.GLOBAL:
+        if scopes.kind_of(scope) == "branch":
+            raise Invalid("The header Lore-Scope names a repository or a project, as in repo::OWNER/REPO.")
+        scope = daemon.places.aliases.current(scope) if daemon.index.is_ready else scope
+        place = Place(repository=scope) if scopes.kind_of(scope) == "repo" else Place(project=scope)
+    grants = frozenset(grant for grant in caller.grants if grant[0] != DEVICE)
+    rights = caller.rights & _RIGHTS[token.access]
+    return replace(caller, place=place, grants=grants, rights=rights, token=token.name, writes_to=token.namespaces[0])
 
 
 def _applies(daemon: Daemon, rule: AgentRule, caller: Caller) -> bool:
@@ -135,7 +177,7 @@ def _restricted(caller: Caller, rules: list[AgentRule], facts: Mapping[str, str]
     namespaces = frozenset({EVERY})
     for grant in grants:
         namespaces = narrower(namespaces, frozenset(grant))
-    preferred = [rule.write for rule in reversed(rules) if rule.write]
+    preferred = [caller.writes_to] if caller.token else [rule.write for rule in reversed(rules) if rule.write]
     writes_to = _writable(namespaces, *preferred, OWN_NAMESPACE, *(name for grant in grants for name in grant))
     if caller.kind == "person":
         return replace(caller, namespaces=namespaces, writes_to=writes_to)

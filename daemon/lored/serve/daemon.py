@@ -18,13 +18,16 @@ from lored.index.index import Index
 from lored.knowledge.compiler import Compiler
 from lored.knowledge.publisher import Publisher
 from lored.operations.call import Daemon
+from lored.operations.purging import forget_derived
 from lored.providers import Models
+from lored.serve.listener import Listener
 from lored.serve.routes import handle
 from lored.serve.spool import drain_spool
 from lored.serve.transcripts import identify
 from lored.sessions.ledger import Ledger
 from lored.sessions.loop import Sessions
 from lored.sources.documents.library import Library
+from lored.sources.repository.worktrees import Worktrees
 from lored.sources.sessions.archive import Archive
 from lored.sources.sessions.bookmarks import Bookmarks
 from lored.sources.sessions.follower import Follower
@@ -32,11 +35,13 @@ from lored.sources.sessions.mirror import Mirror
 from lored.sources.sessions.placing import Placer
 from lored.sources.watching import Watcher
 from lored.store.journal import open_journals
+from lored.sync.backup import Backup
 from lored.system import native
 from lored.system.build import Build
 from lored.system.config.layers import own_config
 from lored.system.home import Home, HomeLock
 from lored.system.jobs import Jobs
+from lored.system.tokens import Tokens
 from lored.system.trust import Trust
 from lored.system.workers import Workers
 from lored.writer.places import Places
@@ -73,6 +78,10 @@ async def run(home: Home, life: Life) -> bool:
         daemon.index.open()
         await daemon.follower.start()
         daemon.library.start()
+        daemon.worktrees.start()
+        listener = Listener(daemon)
+        daemon.on_config.append(listener.follow)
+        opened.push_async_callback(listener.close)
 
         server = web.Server(functools.partial(handle, daemon), access_log=None, max_field_size=_HEADER_BYTES)
         runner = web.ServerRunner(server, shutdown_timeout=_DRAIN_SECONDS)
@@ -89,6 +98,7 @@ async def run(home: Home, life: Life) -> bool:
         while not daemon.stopping.is_set():
             life.supervisor.tell("WATCHDOG=1")
             await daemon.jobs.run("Looking after the home", _look_after(daemon, life, server))
+            await listener.follow()
             with contextlib.suppress(TimeoutError):
                 await asyncio.wait_for(daemon.stopping.wait(), _UPKEEP_SECONDS)
     log.info("Stopped")
@@ -106,7 +116,7 @@ def _open(home: Home, build: Build, opened: contextlib.AsyncExitStack) -> Daemon
     places = Places(index, writer)
     placer = Placer(lambda *session: identify(daemon, *session), places, bookmarks)
     mirror = Mirror(bookmarks, placer, index, writer, places)
-    daemon = Daemon(
+    daemon: Daemon = Daemon(
         home,
         now,
         jobs,
@@ -121,9 +131,13 @@ def _open(home: Home, build: Build, opened: contextlib.AsyncExitStack) -> Daemon
         Library(home, trust, jobs, index, places, watcher),
         Compiler(index, writer, jobs, models),
         Publisher(home, index, jobs, workers),
+        Worktrees(trust, jobs, index, watcher),
+        Backup(home, trust, jobs, index, journals, watcher, lambda: forget_derived(daemon)),
+        Tokens(home),
     )
     # The last is closed first.
-    for close in (index.close, archive.close, daemon.library.close, writer.close, jobs.stop):
+    parts = (index, archive, daemon.library, daemon.worktrees, daemon.backup, writer)
+    for close in (*(part.close for part in parts), jobs.stop):
         opened.push_async_callback(close)
     opened.callback(watcher.stop)
     return daemon
@@ -154,6 +168,8 @@ async def _look_after(daemon: Daemon, life: Life, server: web.Server) -> None:
         daemon.jobs.start("Reading the spool", drain_spool(daemon))
     await daemon.archive.rest()
     await daemon.library.rest()
+    await daemon.worktrees.rest()
+    await daemon.backup.follow()
     if not daemon.library.is_busy:
         settings = own_config(daemon.home, daemon.trust).settings
         daemon.compiler.follow(settings)

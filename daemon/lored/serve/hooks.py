@@ -69,7 +69,10 @@ async def _respond(daemon: Daemon, origin: Origin, event: Event, deadline: float
     notice = ""
 
     async def respond() -> tuple[str, str]:
-        call = await call_for(daemon, origin, None, None)
+        starting = event.kind == "session_start"
+        call = await call_for(daemon, origin, None, None, patience=min(deadline - time.time() - 0.3, 1.0) * starting)
+        if starting and call.caller.mode == "remote":
+            daemon.backup.hurry()
         heard = time.time() < deadline
         text = daemon.sessions.respond(daemon.index.current, event, call.caller, call.config.settings, heard=heard)
         return text, notice if call.caller.mode != "off" else ""

@@ -21,6 +21,7 @@ log = logging.getLogger(__name__)
 # Reached through `server/discover`, and through `initialize`, newest first.
 _STATELESS = ("2026-07-28",)
 _NEGOTIATED = ("2025-11-25", "2025-06-18", "2025-03-26", "2024-11-05")
+VERSIONS = _STATELESS + _NEGOTIATED
 _VERSION = "io.modelcontextprotocol/protocolVersion"
 _SERVER = {"name": "lore", "version": __version__}
 _TOOL_SETS = ("lore",)
@@ -54,6 +55,9 @@ async def answer_frame(daemon: Daemon, frame: bytes, origin: Origin) -> object:
         if error.code == "too_large":
             raise  # The shim can still read the frame's id, and answers with this.
         return _failure(None, _ProtocolError(_PARSE_ERROR, str(error)))
+    if isinstance(message, list) and origin.token:
+        # It would count as one call against the rate limit.
+        return _failure(None, _ProtocolError(_INVALID_REQUEST, "Send one message a request, and no batch."))
     if isinstance(message, list) and message:
         # Revision 2025-03-26 has batches. Each member is a call of its own.
         keyed = (
@@ -75,7 +79,7 @@ async def _answer(daemon: Daemon, message: Any, origin: Origin) -> dict[str, Any
         if not isinstance(message.get("method"), str) or not isinstance(meta, dict):
             raise _ProtocolError(_INVALID_REQUEST, "A request needs a method, and its params must be an object.")
         stateless = _VERSION in meta or message["method"] == "server/discover"
-        if meta.get(_VERSION, _STATELESS[0]) not in _STATELESS + _NEGOTIATED:
+        if meta.get(_VERSION, _STATELESS[0]) not in VERSIONS:
             versions = {"supported": [*_STATELESS, *_NEGOTIATED], "requested": str(meta[_VERSION])[:40]}
             raise _ProtocolError(_UNSUPPORTED_VERSION, "Unsupported protocol version.", versions)
         result = await _result(daemon, message["method"], params, _located(daemon, origin, params))
@@ -117,7 +121,7 @@ async def _result(daemon: Daemon, method: str, params: dict[str, Any], origin: O
     daemon.follower.note_session(origin.host or "", origin.session, None, facts, hooked=False)
     about: dict[str, Any] = {"capabilities": {"tools": {}}} | ({"instructions": _INSTRUCTIONS} if on else {})
     if method == "tools/list":
-        return {"tools": _tools() if on else []}
+        return {"tools": [tool for tool in _tools() if on and _is_offered(tool["name"], origin)]}
     if method == "server/discover":
         return about | {"supportedVersions": [*_STATELESS, *_NEGOTIATED]}
     if method == "initialize":
@@ -131,14 +135,22 @@ def _tools() -> list[dict[str, Any]]:
     return [describe_tool(name, operation) for name, operation in OPERATIONS.items() if operation.tool]
 
 
+def _is_offered(name: str, origin: Origin) -> bool:
+    """The tools that correct something also say what it is, so a token that cannot read only gets `remember`."""
+    access = origin.token.access if origin.token else "read-write"
+    return name == "remember" if access == "write-only" else access == "read-write" or OPERATIONS[name].right != "write"
+
+
 async def _call_tool(daemon: Daemon, params: dict[str, Any], origin: Origin) -> dict[str, Any]:
     name = str(params.get("name"))
     operation = OPERATIONS.get(name)
-    if operation is None or operation.tool is None:
-        names = ", ".join(tool["name"] for tool in _tools())
+    if operation is None or operation.tool is None or not _is_offered(name, origin):
+        names = ", ".join(tool["name"] for tool in _tools() if _is_offered(tool["name"], origin))
         raise _ProtocolError(_INVALID_PARAMS, f"There is no tool {name[:80]!r}. The tools are: {names}.")
     try:
         text = operation.tool.render(await perform(daemon, operation, params.get("arguments") or {}, origin))
+        if origin.token and origin.token.access == "write-only":
+            text = "Saved."  # The receipt would tell what was there before.
     except LoreError as error:
         # A result, not a protocol error, so that the model reads it and can correct its call.
         return {"content": [{"type": "text", "text": mask(str(error)).text}], "isError": True}

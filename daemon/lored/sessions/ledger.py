@@ -3,7 +3,9 @@
 It holds ids, counts and digests, and never a prompt or an error.
 """
 
+import json
 import sqlite3
+from collections.abc import Callable
 from datetime import datetime, timedelta
 from pathlib import Path
 from typing import NamedTuple
@@ -121,6 +123,16 @@ class Ledger:
             return bool(
                 self._db.execute("UPDATE sessions SET asked = 1 WHERE n = ? AND NOT asked", (session,)).rowcount
             )
+
+    def forget_reasons(self, is_gone: Callable[[str], bool]) -> None:
+        """Why a memory was shown quotes some of its words, which must not outlive a purge."""
+        gone = [row for row in self._db.execute("SELECT DISTINCT memory FROM items WHERE why != ''") if is_gone(*row)]
+        with self._db:
+            self._db.execute(
+                "UPDATE items SET why = '' WHERE memory IN (SELECT value FROM json_each(?))",
+                (json.dumps([id_ for (id_,) in gone]),),
+            )
+        self._db.executescript("VACUUM; PRAGMA wal_checkpoint(TRUNCATE)")
 
     def totals(self) -> tuple[int, int, int]:
         """Sessions, injections, and the characters injected."""

@@ -24,6 +24,7 @@ _RECENT = 256
 _MOST_UNANSWERED = 3
 _ECHO_SECONDS = 5.0
 _COMMAND_CHARACTERS = 300
+_WAITING = "This repository has memory files ({count}) that wait until the user accepts them with `lorectl trust`."
 _REQUEST = (
     "Lore: {cause} If you learned something that would spare a later session the trouble, save it now with Lore's "
     "remember tool, quoting any error's exact words and what solved it. If not, just finish. This is asked only once."
@@ -154,7 +155,9 @@ def injection_for(index: Generation, event: Event, caller: Caller, settings: Set
     if budget <= 0:
         return Injection()
     if event.kind in ("session_start", "subagent"):
-        return brief(index, caller, settings.briefing, budget, context.shown, instructions=instructions)
+        waiting = caller.place.waiting_files if event.kind == "session_start" and not context.spent else 0
+        remark = _WAITING.format(count=waiting) if waiting else ""
+        return brief(index, caller, settings.briefing, budget, context.shown, instructions=instructions, remark=remark)
     # A command that fails without a word, as `grep` does on finding nothing, has no error to match.
     text = event.text.strip() and f"{event.command[:_COMMAND_CHARACTERS]}\n{event.text}".strip()
     return recall_for(index, caller, event.kind, text, budget, context.shown, instructions=instructions)

@@ -5,8 +5,8 @@ import os
 from collections.abc import Sequence
 from pathlib import Path
 
-from lored.model.caller import STORES
 from lored.model.entries import Entry, to_line
+from lored.model.stores import OWN_STORES, is_team
 from lored.system import native
 
 # Git stores a whole new copy of a file for each commit, so small segments keep committing an append cheap.
@@ -17,6 +17,8 @@ class Journal:
     def __init__(self, stores: Path, store: str) -> None:
         self.store = store
         self.folder = stores / store / "journal"
+        # How many entries this run has written.
+        self.appended = 0
         self._descriptor: int | None = None
         self._path = self.folder
         self._size = 0
@@ -47,7 +49,25 @@ class Journal:
             self.seal()
             raise
         self._size += len(data)
+        self.appended += len(entries)
         return self._path.name
+
+    def put_in_place(self, name: str, staged: Path, stamp: tuple[int, int] | None) -> bool:
+        """Replace a segment, unless it has changed since it had that size and time. Blocks.
+
+        Either way it is never appended to again, so that a second try succeeds.
+        """
+        if (path := self.folder / name) == self._path:
+            self.seal()
+        if not staged.exists():
+            return False
+        status = path.stat() if path.exists() else None
+        if stamp != (status and (status.st_size, status.st_mtime_ns)):
+            staged.unlink()
+            return False
+        staged.replace(path)
+        native.flush_folder(self.folder)
+        return True
 
     def seal(self) -> None:
         if self._descriptor is not None:
@@ -82,4 +102,5 @@ class Journal:
 
 
 def open_journals(stores: Path) -> dict[str, Journal]:
-    return {store: Journal(stores, store) for store in STORES}
+    teams = sorted(path.name for path in stores.glob("*") if is_team(path.name) and path.is_dir())
+    return {store: Journal(stores, store) for store in (*OWN_STORES, *teams)}

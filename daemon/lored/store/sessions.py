@@ -7,9 +7,10 @@ from pathlib import Path
 
 import msgspec
 
-from lored.model.caller import DEVICE
+from lore_client import files
 from lored.model.entries import FORMAT
 from lored.model.passages import Passage
+from lored.model.stores import DEVICE
 from lored.system import native
 
 _DECODER = msgspec.json.Decoder(Passage)
@@ -54,6 +55,14 @@ class SessionFiles:
                     yield passage if passage.v <= FORMAT else None
                 except (msgspec.DecodeError, UnicodeDecodeError):
                     yield None
+
+    def purge(self, name: str) -> None:
+        """An empty file stays in its place, so that the session is never taken in again."""
+        files.replace(self.folder / f"{name}.purged", b"")
+        self.delete(name)
+
+    def is_purged(self, name: str) -> bool:
+        return (self.folder / f"{name}.purged").exists()
 
     def delete(self, name: str) -> None:
         (self.folder / name).unlink(missing_ok=True)

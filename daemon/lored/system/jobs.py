@@ -11,6 +11,7 @@ import msgspec
 from msgspec import Struct
 
 from lore_client import files
+from lored.model.errors import LoreError
 from lored.model.secrets import mask
 
 log = logging.getLogger(__name__)
@@ -67,7 +68,8 @@ class Jobs:
     def failed(self, name: str, error: Exception) -> None:
         failure = mask(f"{name} failed: {error}").text
         if self.failures.get(name) != failure:
-            log.error("%s failed", name, exc_info=error)
+            # An error that names its cause needs no traceback.
+            log.error("%s", failure, exc_info=None if isinstance(error, LoreError) else error)
         self.failures[name] = failure
         if (job := self._jobs.setdefault(name, Job(name))).failing_since is None:
             job.failing_since, self._unsaved = datetime.now(UTC), True
@@ -77,6 +79,11 @@ class Jobs:
         job = self._jobs.setdefault(name, Job(name))
         self._unsaved |= job.failing_since is not None
         job.last_success, job.failing_since = datetime.now(UTC), None
+
+    def forget(self, name: str) -> None:
+        """For a job that is no longer wanted."""
+        self.failures.pop(name, None)
+        self._unsaved |= self._jobs.pop(name, None) is not None
 
     async def save(self, *, always: bool = False) -> None:
         """Writes only when a job has begun or ceased to fail, so an idle daemon leaves the disk alone."""

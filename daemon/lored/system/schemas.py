@@ -1,33 +1,53 @@
-"""The schema in force: the personal store's `schema.json`, else the stock one."""
+"""The schema in force: the personal store's `schema.json`, else the stock one, with what team stores add."""
 
+import contextlib
 import functools
+import json
 import os
 import stat
 from pathlib import Path
 
 from lore_client import files
-from lored.model.caller import PERSONAL
 from lored.model.errors import Invalid
 from lored.model.graph.schema import Schema, schema_of
 from lored.model.screen import is_clean
+from lored.model.stores import PERSONAL, is_team
 
 _FILE_BYTES = 256 * 1024
 
 
-def schema_file(stores: Path) -> Path:
-    return stores / PERSONAL / "schema.json"
+def schema_file(stores: Path, store: str = PERSONAL) -> Path:
+    return stores / store / "schema.json"
 
 
-def read_schema(stores: Path) -> tuple[Schema, str | None]:
+def schema_in_force(stores: Path) -> Schema:
+    try:
+        teams = sorted(name for name in os.listdir(stores) if is_team(name))
+    except OSError:
+        teams = []
+    return _with_additions(*(read_schema(stores, store)[0] for store in (PERSONAL, *teams)))
+
+
+@functools.lru_cache(maxsize=2)
+def _with_additions(own: Schema, *teams: Schema) -> Schema:
+    """A team's types count where the user has none of that name."""
+    for team in (its for its in teams if its.digest != schema_of().digest):
+        groups = {group: team.document[group] | own.document[group] for group in ("node_types", "edge_types")}
+        with contextlib.suppress(Invalid):
+            own = Schema(json.dumps(own.document | groups))
+    return own
+
+
+def read_schema(stores: Path, store: str = PERSONAL) -> tuple[Schema, str | None]:
     """With the problem, if the file cannot be used. Looked at on every call, so that an edit applies at once."""
     try:
-        status = os.stat(path := schema_file(stores))
+        status = os.stat(path := schema_file(stores, store))
     except OSError:
         return schema_of(), None
     return _read(path, status.st_mtime_ns, status.st_size if stat.S_ISREG(status.st_mode) else _FILE_BYTES + 1)
 
 
-@functools.lru_cache(maxsize=2)
+@functools.lru_cache(maxsize=32)
 def _read(path: Path, mtime_ns: int, size: int) -> tuple[Schema, str | None]:
     try:
         if size > _FILE_BYTES:

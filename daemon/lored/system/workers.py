@@ -18,6 +18,7 @@ _INHERITED_ON_WINDOWS = ("SYSTEMROOT", "USERPROFILE", "APPDATA", "LOCALAPPDATA",
 # A hook needs a few turns of the loop, and waits for one slice at each.
 _SLICE_SECONDS = 0.002
 _REPLY_BYTES = 16 << 20
+_GRACE_SECONDS = 1.0
 
 
 class WorkerFailed(Exception):
@@ -38,9 +39,12 @@ def _python(module: str, *arguments: str) -> list[str]:
 
 @contextlib.asynccontextmanager
 async def _running(
-    argv: list[str], variables: Mapping[str, str] | None = None
+    argv: list[str], variables: Mapping[str, str] | None = None, *, gently: bool = False
 ) -> AsyncIterator[asyncio.subprocess.Process]:
-    """A child whose stderr is joined to its stdout, and that is ended and reaped afterwards."""
+    """A child whose stderr is joined to its stdout, and that is ended and reaped afterwards.
+
+    With `gently`, it gets a moment to end its own children, so that git can remove its locks.
+    """
     process = await asyncio.create_subprocess_exec(
         *argv,
         stdin=asyncio.subprocess.PIPE,
@@ -55,8 +59,13 @@ async def _running(
     try:
         yield process
     finally:
-        native.end_worker(process)
         process.stdin.close()
+        try:
+            if gently:
+                with contextlib.suppress(TimeoutError):
+                    await asyncio.wait_for(process.wait(), _GRACE_SECONDS)
+        finally:
+            native.end_worker(process)
         await process.wait()
 
 
@@ -94,7 +103,10 @@ class Workers:
 class Resident:
     """A worker that answers one request after another, a line of JSON each. It is started when it is first asked."""
 
-    def __init__(self, module: str, *arguments: str, variables: Mapping[str, str] | None = None) -> None:
+    def __init__(
+        self, module: str, *arguments: str, variables: Mapping[str, str] | None = None, gently: bool = False
+    ) -> None:
+        self._gently = gently
         self._argv = _python(module, *arguments)
         self._variables = variables
         self._opened = contextlib.AsyncExitStack()
@@ -103,7 +115,9 @@ class Resident:
     async def ask(self, request: bytes, *, seconds: float) -> bytes:
         if self._process is None or self._process.returncode is not None:
             await self.stop()
-            self._process = await self._opened.enter_async_context(_running(self._argv, self._variables))
+            self._process = await self._opened.enter_async_context(
+                _running(self._argv, self._variables, gently=self._gently)
+            )
         process, said = self._process, b""
         assert process.stdin
         assert process.stdout
@@ -171,12 +185,14 @@ class Multiplexed:
         return _failure(said, await self._process.wait())
 
 
-def become_worker() -> Iterator[bytes]:
+def become_worker(*, gently: bool = False) -> Iterator[bytes]:
     """Called first in a worker: give way to the daemon, and end when it does, even if it is killed.
 
     Returns the daemon's requests.
     """
     native.give_way()
+    if gently:
+        native.outlast_children()
     requests: queue.SimpleQueue[bytes] = queue.SimpleQueue()
 
     def listen() -> None:
@@ -184,7 +200,7 @@ def become_worker() -> Iterator[bytes]:
         with open(0, "rb", closefd=False) as stdin:
             for line in stdin:
                 requests.put(line)
-        native.end_this_worker()
+        native.end_this_worker(gently=gently)
 
     threading.Thread(target=listen, daemon=True).start()
     return iter(requests.get, None)

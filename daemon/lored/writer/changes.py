@@ -98,3 +98,17 @@ def with_identity(change: Change, namespace: str, scope: str, key: str) -> Chang
     if change.text is UNSET:
         return change
     return msgspec.structs.replace(change, namespace=namespace, scope=scope, key=key)
+
+
+def says_something(change: Change) -> bool:
+    """More than that the lesson was met again, and so lasts longer."""
+    renewal = change.expiry if change.met else UNSET
+    return change != Change(met=change.met, expiry=renewal)
+
+
+def over(memory: Memory, sent: dict[str, Any]) -> dict[str, Any]:
+    """The fields that were sent, and for the rest what another memory has."""
+    fields = {name: getattr(memory, name) for name in ("text", "kind", "tags", "paths", "audience")}
+    expiry = {"expires": memory.expires, "ttl_days": memory.ttl_days} if memory.expires else {"ttl_days": None}
+    fields |= {"title": memory.own_title, "status": Status(memory.status, memory.reason)}
+    return fields | ({} if "ttl_days" in sent else expiry) | sent

@@ -4,37 +4,39 @@ import functools
 import itertools
 from collections.abc import Callable
 from datetime import datetime, timedelta
-from typing import Any, Literal
+from typing import Any, Literal, NamedTuple
 
 import msgspec
 from msgspec import UNSET, Struct
 
+from lored.index.rows import Selection, reach_of
 from lored.model import limits
-from lored.model.caller import DEVICE, Caller, Provenance
+from lored.model.caller import OWN_NAMESPACE, PUBLIC, Caller, Provenance
 from lored.model.entries import derive_id
-from lored.model.errors import Conflict, Forbidden, Invalid, NotFound
+from lored.model.errors import Conflict, Forbidden, Invalid, Purged
 from lored.model.memories import (
     ACTIVE,
     ARCHIVED,
-    MEMORY,
     Change,
     Memory,
     Status,
     key_of,
-    memory_id,
     record_id,
     resolve,
 )
 from lored.model.screen import Screen, check_namespace, is_clean
+from lored.model.stores import DEVICE, OWN_STORES, PERSONAL, REPO, is_team, rank_of
 from lored.model.times import parse_moment
 from lored.system.config.settings import Settings
-from lored.writer.changes import change_for, from_root, screened, with_identity
+from lored.writer.changes import change_for, from_root, over, says_something, screened, with_identity
 from lored.writer.places import Places
 from lored.writer.provenance import provenance_of
+from lored.writer.records import add_change, holder, resolved
 from lored.writer.requests import Exported, Remember, Revise
+from lored.writer.routing import Route, Router
 from lored.writer.writer import Draft
 
-Outcome = Literal["created", "revised", "revived", "archived", "restored", "unchanged"]
+Outcome = Literal["created", "revised", "revived", "archived", "restored", "proposed", "unchanged"]
 
 
 class Written(Struct, frozen=True):
@@ -42,7 +44,11 @@ class Written(Struct, frozen=True):
     memory: Memory
     outcome: Outcome
     masked: list[str]
+    # Whether it belongs in the repository's own memory files.
+    publish: bool = False
 
+
+_PURGED = "That memory was purged, and an import does not bring it back. To start afresh, use `lorectl write`."
 
 Plan = Callable[[Draft], Written]
 
@@ -50,7 +56,9 @@ Plan = Callable[[Draft], Written]
 class MemoryWrites:
     """Plans one caller's writes. Everything is screened here, before a plan waits for its turn at the writer."""
 
-    def __init__(self, caller: Caller, settings: Settings, places: Places) -> None:
+    def __init__(self, caller: Caller, settings: Settings, places: Places, *, publishing: bool = False) -> None:
+        """With `publishing`, the caller's repository has memory files of its own, and is trusted."""
+        self._publishing = publishing
         self._caller = caller
         self._settings = settings
         self._places = places
@@ -77,17 +85,27 @@ class MemoryWrites:
             names = [scope, *draft.rows.places.aliases.former(scope)]
             ids = [_entry_id(idempotency_key, [namespace, name, key, sent]) for name in names]
             if earlier := next(filter(None, map(draft.locate_entry, ids)), None):
-                return Written(_resolved(draft, *earlier), "unchanged", screen.masked)
-            store, record, before = self._target(draft, namespace, scope, key)
-            change = self._rewriting(before, sent, scope)
+                return _as_before(draft, earlier, screen.masked, publishing=self._may_publish(scope))
+            target = self._target(draft, request, namespace, scope, key)
+            store, record, before = target.store, target.record, target.before
+            if isinstance(request, Exported):
+                _check_not_purged(draft, {record, *(record_id(namespace, name, key) for name in names)}, sent)
+            file = self._file_of(draft, scope, key) if (publish := self._publishes(request, target, sent)) else None
+            fields = over(file, sent) if file and _is_served(file, before) else sent
+            change = self._rewriting(before, fields, scope)
             if change == Change():
-                return Written(_resolved(draft, store, record), "unchanged", screen.masked)
-            change = with_identity(change, namespace, before.scope if before else scope, key)
+                return Written(resolved(draft, store, record), "unchanged", screen.masked)
+            # A count alone never rewrites a file.
+            if publish and (
+                says_something(change) or not (file and before and before.published) or file.digest != before.digest
+            ):
+                change = msgspec.structs.replace(change, published=True)
+            change = with_identity(change, target.namespace, before.scope if before else scope, key)
             provenance = sent.get("provenance", self._provenance)
-            draft.add(store, record, MEMORY, change, provenance, time=time, id_=ids[0])
-            after = _resolved(draft, store, record)
+            after, proposed = add_change(draft, store, record, change, provenance, time=time, id_=ids[0])
             revived = before and before.status_at(caller.now) != ACTIVE and after.status_at(caller.now) == ACTIVE
-            return Written(after, "revived" if revived else "revised" if before else "created", screen.masked)
+            outcome: Outcome = "revived" if revived else "revised" if before or file else "created"
+            return Written(after, "proposed" if proposed else outcome, screen.masked, change.published)
 
         return plan
 
@@ -97,13 +115,19 @@ class MemoryWrites:
         if request.action == "edit" and (not sent or request.reason is not None):
             raise Invalid("An edit needs a field to change, such as `text`. A `reason` goes with archive or restore.")
         provenance = self._provenance
-        if caller.mode == "local" and memory.store != DEVICE:
+        router = Router(caller, self._settings, self._places.aliases)
+        if memory.store == REPO:
+            router.check_may_leave(memory.scope)
+        elif is_team(memory.store):
+            router.writable(memory.store, memory.scope)
+        elif memory.store != DEVICE and router.own_store(memory.scope) == DEVICE:
             if sent or request.reason:
                 raise Forbidden(
-                    f"The mode here is local, and what is written to the {memory.store} store may leave this device. "
+                    f"Writes here stay on this device, and what is written to the {memory.store} store may leave it. "
                     "Write the same key again to keep a version of your own here."
                 )
             provenance = Provenance(kind=caller.kind)
+        publish = memory.store == REPO or (memory.published is not None and self._may_publish(memory.scope))
         if request.action != "edit":
             reason = screen.line(request.reason or "", "reason", 2_000) or None
             sent["status"] = Status(ARCHIVED if request.action == "archive" else ACTIVE, reason)
@@ -113,18 +137,25 @@ class MemoryWrites:
 
         def plan(draft: Draft) -> Written:
             if earlier := draft.locate_entry(entry_id):
-                return Written(_resolved(draft, *earlier), "unchanged", screen.masked)
-            before = _resolved(draft, memory.store, memory.record)
+                return _as_before(draft, earlier, screen.masked, publishing=publish)
+            store, record, namespace, fields = memory.store, memory.record, memory.namespace, sent
+            before = memory if store == REPO else resolved(draft, store, record)
             if request.if_revision not in (None, before.revisions):
                 raise Conflict(f"{before.address} was changed meanwhile. Read it again, and redo the edit.")
             expired = before.expires is not None and before.expires <= caller.now
             renew = sent.get("text", before.text) != before.text or (request.action == "restore" and expired)
-            change = change_for(before, sent, caller.now, renew=renew)
-            if change == Change():
+            if (change := change_for(before, sent, caller.now, renew=renew)) == Change():
                 return Written(before, "unchanged", screen.masked)
-            change = with_identity(change, before.namespace, before.scope, before.key)
-            draft.add(memory.store, memory.record, MEMORY, change, provenance, time=caller.now, id_=entry_id)
-            return Written(_resolved(draft, memory.store, memory.record), outcomes[request.action], screen.masked)
+            if store == REPO:
+                # A change to a repository's file is journaled first, like any other.
+                store, namespace, fields = PERSONAL, self._namespace(None), over(memory, sent)
+                record, own = holder(draft, store, namespace, memory.scope, memory.key)
+                change, before = change_for(own, fields, caller.now, renew=renew), own or memory
+            change = msgspec.structs.replace(
+                with_identity(change, namespace, before.scope, before.key), published=publish
+            )
+            after, proposed = add_change(draft, store, record, change, provenance, time=caller.now, id_=entry_id)
+            return Written(after, "proposed" if proposed else outcomes[request.action], screen.masked, publish)
 
         return plan
 
@@ -142,18 +173,35 @@ class MemoryWrites:
             raise Forbidden("You cannot write to that namespace. `status` names those that you hold.")
         return namespace
 
-    def _target(self, draft: Draft, namespace: str, scope: str, key: str) -> tuple[str, str, Memory | None]:
-        """The store and record that a key is written to, and the memory that is there now."""
-        caller = self._caller
-        for store in dict.fromkeys([DEVICE, caller.store]):
-            record = draft.rows.record_of(store, namespace, scope, key) or record_id(namespace, scope, key)
-            before = resolve(store, draft.history(store, record))
-            # A live memory on this device would shadow the write, so that is the one to revise.
+    def _target(self, draft: Draft, request: Remember, namespace: str, scope: str, key: str) -> "_Target":
+        caller, router = self._caller, Router(self._caller, self._settings, self._places.aliases)
+        route = Route(router.own_store(scope), namespace)
+        if not isinstance(request, Exported):
+            route = router.deliberate(scope, namespace, named=request.namespace is not None, store=request.store)
+        # A live memory of one's own in an earlier store would shadow the write, so that is the one to revise.
+        earlier = [Route(store, namespace) for store in OWN_STORES if rank_of(store) < rank_of(route.store)]
+        for store, its_namespace in [*(its for its in earlier if caller.is_granted(*its) and not request.store), route]:
+            record, before = holder(draft, store, its_namespace, scope, key)
             if before and before.status_at(caller.now) == ACTIVE:
                 break
         if before and not caller.is_among(before.audience):
             raise Forbidden("You cannot write that key here. Choose another.")
-        return store, record, before
+        return _Target(store, its_namespace, scope, record, before)
+
+    def _may_publish(self, scope: str) -> bool:
+        return self._publishing and scope == self._caller.place.repository
+
+    def _publishes(self, request: Remember, target: "_Target", sent: dict[str, Any]) -> bool:
+        """A repository's files are read by everyone, so what is meant for fewer stays out of them."""
+        for_all = target.namespace == PUBLIC or (target.namespace == OWN_NAMESPACE and request.namespace is None)
+        narrowed = sent.get("audience", target.before and target.before.audience)
+        deliberate = not isinstance(request, Exported) and request.store is None
+        return deliberate and target.store == PERSONAL and for_all and not narrowed and self._may_publish(target.scope)
+
+    def _file_of(self, draft: Draft, scope: str, key: str) -> Memory | None:
+        reaches = tuple(reach_of(store, PUBLIC) for store, _ in self._caller.grants)
+        selection = Selection(reaches=reaches, now=0, scopes=(scope,), statuses=None, stores=(REPO,), key=key)
+        return next((row.memory() for row in draft.rows.select(selection)), None)
 
     def _rewriting(self, before: Memory | None, sent: dict[str, Any], scope: str) -> Change:
         now = self._caller.now
@@ -194,6 +242,40 @@ class MemoryWrites:
         return parse_moment(text, self._caller.now)
 
 
+class _Target(NamedTuple):
+    """Where a key is written to, and the memory that is there now."""
+
+    store: str
+    namespace: str
+    scope: str
+    record: str
+    before: Memory | None
+
+
+def _is_served(file: Memory, own: Memory | None) -> bool:
+    return own is None or (own.published is not None and file.updated >= own.published - timedelta(milliseconds=1))
+
+
+def _check_not_purged(draft: Draft, records: set[str], sent: dict[str, Any]) -> None:
+    """Only a line that says it was first written after the purge is known not to be what was purged."""
+    for record in records:
+        own = draft.history(DEVICE, record)
+        # A memory that is kept on this device was moved there by a purge of the personal store alone.
+        for store in [DEVICE] if own.whole else draft.stores:
+            if (purged := draft.history(store, record).purged_at) and sent.get("created", purged) <= purged:
+                raise Purged(_PURGED)
+
+
+def _as_before(draft: Draft, entry: tuple[str, str], masked: list[str], *, publishing: bool) -> Written:
+    """The answer to a request that has been written already."""
+    history = draft.history(*entry)
+    if (memory := resolve(entry[0], history)) is None and history.purged_at:
+        raise Purged(_PURGED)
+    memory = memory or resolved(draft, *entry)
+    # The first try may have ended between the journal and the file.
+    return Written(memory, "unchanged", masked, publish=publishing and memory.published == memory.updated)
+
+
 def _key(given: str | None, text: str, screen: Screen) -> str:
     if given is not None:
         return screen.name(given, "key", limits.KEY_CHARACTERS)
@@ -204,9 +286,3 @@ def _key(given: str | None, text: str, screen: Screen) -> str:
 def _entry_id(idempotency_key: str, request: object) -> str:
     """The request is part of the id, so a key that is reused by mistake loses no write."""
     return derive_id("entry", idempotency_key, msgspec.json.encode(request, order="sorted").decode())
-
-
-def _resolved(draft: Draft, store: str, record: str) -> Memory:
-    if (memory := resolve(store, draft.history(store, record))) is None:
-        raise NotFound(f"{memory_id(store, record)} was purged or is withheld. `lorectl status` says which.")
-    return memory

@@ -9,12 +9,13 @@ import msgspec
 from lored.index.index import Index
 from lored.index.rows import Rows
 from lored.model import scopes
-from lored.model.caller import DEVICE, PERSONAL, STORES, Caller, Mode, Place, Provenance
+from lored.model.caller import Caller, Mode, Place, Provenance
 from lored.model.decoding import scrub
 from lored.model.entries import derive_id
 from lored.model.errors import Conflict, Invalid, NotFound, Unavailable
-from lored.model.places import ALIAS, BINDING, Alias, Binding
+from lored.model.places import ALIAS, BINDING, Alias, Aliases, Binding
 from lored.model.screen import check_scope, is_clean
+from lored.model.stores import DEVICE, PERSONAL
 from lored.system.config.layers import Site
 from lored.system.config.settings import Settings
 from lored.system.repositories import Checkout, folders_above
@@ -28,6 +29,10 @@ class Places:
     def __init__(self, index: Index, writer: Writer) -> None:
         self._index = index
         self._writer = writer
+
+    @property
+    def aliases(self) -> Aliases:
+        return self._index.rows.places.aliases
 
     async def locate(self, site: Site, settings: Settings, caller: Caller) -> Place:
         """Costs a write only the first time that a repository, or a change of its remote, is seen."""
@@ -85,7 +90,7 @@ class Places:
         if not {scopes.kind_of(alias.old), scopes.kind_of(alias.new)} <= {"repo", "project"}:
             raise Invalid("An alias joins repositories and projects. Branches follow their repository by themselves.")
         rows = self._index.rows
-        if alias.old not in rows.places.aliases.moved and not any(rows.holds_scope(s, alias.old) for s in STORES):
+        if alias.old not in rows.places.aliases.moved and not rows.holds_scope(alias.old):
             raise NotFound(f"No memory is in {alias.old}. `lorectl scopes` lists the scopes.")
         await self._writer.submit(lambda draft: _add_alias(draft, alias, caller))
         return alias
@@ -98,7 +103,7 @@ class Places:
         # Another remote's scope is another repository's.
         own = {site.checkout.remote_scope(), *(scope for scope in had if scope.startswith(_NO_REMOTE))}
         earlier = {rows.places.aliases.current(scope) for scope in own if scope} - {place.repository}
-        return sorted(scope for scope in earlier if any(rows.holds_scope(store, scope) for store in STORES))
+        return sorted(scope for scope in earlier if rows.holds_scope(scope))
 
     def former_scopes(self, site: Site) -> tuple[str, ...]:
         """Those that this very clone has had. Its conversations stay in them unless its memories needed an alias."""
@@ -162,7 +167,7 @@ def _bind_repository(draft: Draft, folder: str, mark: str, remote: str | None, c
     scope = remote or (known.scope if known else _NO_REMOTE + _unique_name(name))
     # An alias needs something to move. A scope that has moved already holds nothing under its old name, so pointing
     # two clones of one template at two projects never joins those.
-    if known and known.scope != scope and any(draft.rows.holds_scope(store, known.scope) for store in STORES):
+    if known and known.scope != scope and draft.rows.holds_scope(known.scope):
         _add_alias(draft, Alias(known.scope, scope), caller)
     if (binding := Binding(folder, scope, mark)) != known:
         _add_binding(draft, binding, caller)
@@ -194,5 +199,5 @@ def _add_alias(draft: Draft, alias: Alias, caller: Caller) -> None:
 
 def _store_for_alias(rows: Rows, alias: Alias, mode: Mode) -> str:
     """An alias travels with the memories that it moves, and otherwise tells no other device a repository's name."""
-    travels = rows.holds_scope(PERSONAL, alias.old) or rows.entries(PERSONAL, alias.record)
+    travels = rows.holds_scope(alias.old, PERSONAL) or rows.entries(PERSONAL, alias.record)
     return PERSONAL if mode == "remote" and travels else DEVICE

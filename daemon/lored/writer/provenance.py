@@ -1,5 +1,10 @@
 """What an entry records of who wrote it, and where."""
 
+import contextlib
+import getpass
+
+from msgspec.structs import replace
+
 from lored.model.caller import Caller, Provenance
 from lored.model.decoding import scrub
 from lored.model.hidden import find_hidden
@@ -20,6 +25,14 @@ def provenance_of(caller: Caller) -> Provenance:
         branch=recordable(place.branch),
         commit=checkout.commit if checkout else None,
     )
+
+
+def for_team(provenance: Provenance) -> Provenance:
+    """Teammates are told who wrote it, and nothing of this machine's folders."""
+    user = None
+    with contextlib.suppress(OSError, KeyError, ImportError):  # A container's user may have no name.
+        user = recordable(getpass.getuser())
+    return replace(provenance, user=provenance.user or user, cwd=None, file=None)
 
 
 def recordable(fact: str | None) -> str | None:

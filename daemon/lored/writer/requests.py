@@ -34,6 +34,9 @@ class Remember(Fields, frozen=True, kw_only=True, omit_defaults=True):
         None
     )
     namespace: Annotated[str | None, Meta(description="Which agents may see it. Default: the caller's own.")] = None
+    store: Annotated[
+        str | None, Meta(description="personal, device or a team store. Default: as the scope is routed.")
+    ] = None
 
 
 class Exported(Remember, frozen=True, kw_only=True, omit_defaults=True):

@@ -16,12 +16,15 @@ from lored.index.index import Index
 from lored.index.rows import Rows
 from lored.model import screen
 from lored.model.caller import Provenance
-from lored.model.entries import FORMAT, Entry, next_clock
+from lored.model.entries import FORMAT, PURGE, WITHHELD, Entry, next_clock
 from lored.model.errors import Conflict, Refused, Unavailable
 from lored.model.merge import History
+from lored.model.stores import is_team
 from lored.store.journal import Journal
+from lored.store.layout import read_manifest
 from lored.system.jobs import Jobs
 from lored.system.workers import Pacer
+from lored.writer.provenance import for_team
 
 T = TypeVar("T")
 
@@ -31,7 +34,8 @@ _WRITING = "Writing to the journal"
 class Draft:
     """The entries of one group of writes. A plan sees the index, and what the plans before it have added."""
 
-    def __init__(self, rows: Rows, clock: int) -> None:
+    def __init__(self, rows: Rows, clock: int, journals: dict[str, Journal]) -> None:
+        self._journals = journals
         self.rows = rows
         self.clock = clock
         self.entries: defaultdict[str, list[Entry]] = defaultdict(list)
@@ -45,6 +49,14 @@ class Draft:
 
     def locate_entry(self, id_: str) -> tuple[str, str] | None:
         return self._by_id.get(id_) or self.rows.locate_entry(id_)
+
+    @property
+    def stores(self) -> list[str]:
+        return list(self._journals)
+
+    def asks_for_review(self, store: str) -> bool:
+        manifest = read_manifest(self._journals[store].folder.parent) if store in self._journals else None
+        return is_team(store) and manifest is not None and manifest.review
 
     def add(
         self,
@@ -60,7 +72,9 @@ class Draft:
     ) -> None:
         """Add an entry that builds on the record's latest ones, with a clock past theirs and past `after`."""
         history = self.history(store, record)
-        if history.lacking:
+        if store not in self._journals:
+            raise Unavailable(f"The store {store} has not been fetched yet. Run `lorectl backup`, then try again.")
+        if history.lacking and type_ != PURGE:
             raise Conflict("A newer Lore has changed this record, and this one would misread it. Upgrade Lore.")
         # Only the record's own clock is observed, so one device's wrong date does not spread to every record.
         self.clock = next_clock(datetime.now(UTC), self.clock)
@@ -72,7 +86,7 @@ class Draft:
             parents=history.heads(),
             type=type_,
             time=time,
-            caller=caller,
+            caller=for_team(caller) if is_team(store) else caller,
             screen=screen.VERSION,
             body=msgspec.json.decode(msgspec.json.encode(body)),
         )
@@ -82,6 +96,15 @@ class Draft:
         self.entries[store].append(entry)
         self._histories[store, record] = History([*history.entries, entry])
         self._by_id[entry.id] = (store, record)
+
+    def copy(self, record: str, source: str, target: str) -> set[str]:
+        """Add a record's entries, as they are, to another store. Returns their ids."""
+        entries = self.history(source, record).whole
+        if any(entry.type == WITHHELD for entry in entries):
+            raise Conflict(f"The record {record} is withheld, and cannot be moved. See `lorectl status`.")
+        self.entries[target] += entries
+        self._histories[target, record] = History([*self.history(target, record).entries, *entries])
+        return {entry.id for entry in entries}
 
 
 class Writer:
@@ -123,7 +146,7 @@ class Writer:
                     (result.set_exception if isinstance(outcome, Exception) else result.set_result)(outcome)
 
     async def _write(self, generation: Generation, plans: list[Callable[[Draft], Any]]) -> list[Any]:
-        draft, pacer = Draft(generation.rows, self._clock), Pacer()
+        draft, pacer = Draft(generation.rows, self._clock, self._journals), Pacer()
         outcomes: list[Any] = []
         for plan in plans:
             try:

@@ -36,6 +36,12 @@ def edits(wish: Wish) -> list[Edit]:
 
     program, *arguments = wish.mcp_argv
     server = {"type": "stdio", "command": program, "args": arguments} if wish.wired else None
+
+    def change_servers(file: JsonFile) -> None:
+        if wish.for_project:
+            _set_listener(file, wish)
+        set_server(file, "mcpServers", server)
+
     if wish.for_project:
         settings, servers = wish.folder / ".claude/settings.json", wish.folder / ".mcp.json"
     else:
@@ -43,8 +49,23 @@ def edits(wish: Wish) -> list[Edit]:
         settings, servers = wish.folder / "settings.json", (Path.home() if usual else wish.folder) / ".claude.json"
     return [
         Edit(settings, JsonFile, change_settings),
-        Edit(servers, JsonFile, lambda file: set_server(file, "mcpServers", server)),
+        Edit(servers, JsonFile, change_servers),
     ]
+
+
+def _set_listener(file: JsonFile, wish: Wish) -> None:
+    path = ("mcpServers", f"{SERVER}-remote")
+    present = file.get(*path)
+    ours = file.get(*path, "headers", "Lore-Scope") is not None
+    if wish.listener and present != wish.listener:
+        if present is not None and not ours:
+            raise ValueError(f"another program's MCP server is named `{path[1]}` already, and has to be renamed")
+        file.container(path[:1], {})
+        file.set(path, wish.listener)
+        file.changes.append(f"name the listener at {wish.listener['url']}")
+    elif ours and not wish.wired:
+        file.remove(path)
+        file.changes.append("remove the listener")
 
 
 def _set_permission(file: JsonFile, approved: bool) -> None:

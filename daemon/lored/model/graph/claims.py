@@ -9,6 +9,7 @@ from typing import Annotated, Literal
 from msgspec import Meta, Struct
 
 from lored.model.entries import derive_id
+from lored.model.stores import DEVICE, PERSONAL
 
 # The types of entry.
 CLAIM = "claim"
@@ -106,8 +107,12 @@ class Site(Struct, frozen=True, omit_defaults=True):
     namespace: str
     scope: str
     source: str
-    # Whether it is on this device only.
-    local: bool = False
+    store: str = PERSONAL
+
+    @property
+    def local(self) -> bool:
+        """Whether it is on this device only."""
+        return self.store == DEVICE
 
 
 class Extraction(Struct, frozen=True, omit_defaults=True):

@@ -8,6 +8,7 @@ Span = tuple[int, int, str]
 _SHAPES = {
     "github-token": r"gh[pousr]_[A-Za-z0-9]{20,}+|github_pat_\w{22,}+",
     "gitlab-token": r"gl(?:pat|ptt|rt|dt|cbt|oas|soat)-[\w-]{18,}+(?:\.[\w-]++)*+",
+    "lore-token": r"lore_[0-9a-f]{48,}+",
     "anthropic-key": r"sk-ant-[\w-]{16,}+",
     # The look ahead keeps out names made of words, such as `sk-learn-notes-2024`.
     "api-key": (

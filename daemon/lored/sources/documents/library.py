@@ -12,25 +12,25 @@ from typing import NamedTuple
 import msgspec
 
 from lored.hosts.history.turns import stamp_of
-from lored.index.database import Unusable
 from lored.index.documents import Documents
 from lored.index.generation import Generation
 from lored.index.index import Index
 from lored.model import scopes
-from lored.model.caller import DEVICE, PERSONAL, STORES, Caller, Provenance
+from lored.model.caller import Caller, Provenance
 from lored.model.entries import derive_id
 from lored.model.errors import Invalid
 from lored.model.graph.claims import Site
 from lored.model.memories import Memory, memory_id, one_line
 from lored.model.passages import PASSAGE, shaped
 from lored.model.screen import check_namespace, stripped
+from lored.model.stores import DEVICE, OWN_STORES, PERSONAL
 from lored.sources.documents.reader import Piece, Reply
 from lored.sources.documents.shelves import MARKDOWN, TEXT, Lister, Shelf
 from lored.sources.watching import Hints, Watcher
 from lored.system.config.layers import own_config, site_of
 from lored.system.home import Home
 from lored.system.jobs import Jobs
-from lored.system.schemas import read_schema, schema_file
+from lored.system.schemas import schema_file, schema_in_force
 from lored.system.trust import Trust
 from lored.system.workers import Pacer, Resident, WorkerFailed
 from lored.writer.places import Places
@@ -116,7 +116,8 @@ class Library:
     async def _arrange(self) -> None:
         config = own_config(self._home, self._trust)
         (self._home.stores / PERSONAL / "raw").mkdir(parents=True, exist_ok=True)
-        shelves = [Shelf(self._home.stores / store / "raw", store, scopes.GLOBAL, None) for store in STORES]
+        stores = [*OWN_STORES, *(team.name for team in config.settings.stores)]
+        shelves = [Shelf(self._home.stores / store / "raw", store, scopes.GLOBAL, None) for store in stores]
         for watched in config.settings.watch:
             folder = Path(os.path.expanduser("~"), os.path.expanduser(watched.folder)).resolve()
             site, settings = site_of(str(folder)), own_config(self._home, self._trust, str(folder)).settings
@@ -125,7 +126,8 @@ class Library:
             )
             shelves.append(Shelf(folder, DEVICE, place.repository or scopes.GLOBAL, watched.namespace))
         # While the list of exclusions cannot be read, no folder is added.
-        self.shelves = shelves if not config.doubtful else self.shelves or shelves[: len(STORES)]
+        self.shelves = shelves if not config.doubtful else self.shelves or shelves[: len(stores)]
+        self._hints.settings |= {schema_file(self._home.stores, store) for store in stores if store != DEVICE}
         self._watcher.follow(self._hints, [shelf.folder for shelf in self.shelves], self._hints.settings)
 
     async def _changed(self, hints: set[Path] | None) -> dict[Path, _Due | None]:
@@ -146,7 +148,7 @@ class Library:
         def is_off(folder: Path) -> bool:
             return folder == self._home.path or own_config(self._home, self._trust, str(folder)).settings.mode == "off"
 
-        found, schema = {}, read_schema(self._home.stores)[0].digest
+        found, schema = {}, schema_in_force(self._home.stores).digest
         for shelf in self.shelves:
             lister = Lister(shelf, is_off)
             for place in [shelf.folder] if places is None else places:
@@ -161,12 +163,8 @@ class Library:
         documents, kept = Documents(generation.rows), set[str]()
 
         async def step(change: Callable[[], object]) -> None:
-            async with self._index.changing() as current:
-                if current is not generation:
-                    raise Unusable("it has been replaced")
+            async with self._index.changing_rows(generation):
                 change()
-                generation.text.follow_rows()
-                await self._index.take_in(generation, [])
             await pacer.breathe()
 
         document = documents.begin(path)
@@ -193,7 +191,8 @@ class Library:
             await step(lambda: documents.forget(document))
         else:
             claims = [(claim, self._site(path, due.shelf, line)) for line, claim in reply.claims]
-            await step(lambda: documents.finish(document, due.stamp, claims, written, reply.fault, skipped=is_other))
+            skipped = is_other or reply.purged
+            await step(lambda: documents.finish(document, due.stamp, claims, written, reply.fault, skipped=skipped))
 
     async def _replies(self, path: Path, shelf: Shelf) -> AsyncIterator[Reply]:
         request: bytes | None = bytes(path)
@@ -211,9 +210,10 @@ class Library:
             yield Reply(fault=f"it could not be read ({stripped(str(error))}); save it again to have another try")
 
     def _site(self, path: Path, shelf: Shelf, line: int) -> Site:
-        """What is in the personal store is named alike on every device."""
-        name = path.relative_to(shelf.folder.parent).as_posix() if shelf.store == PERSONAL else str(path)
-        return Site(shelf.namespace_of(path), shelf.scope, f"{_screened(name)}:{line}", shelf.store == DEVICE)
+        """What is in a store that syncs is named alike on every device."""
+        top = shelf.folder.parent if shelf.store == PERSONAL else self._home.stores
+        name = str(path) if shelf.store == DEVICE else path.relative_to(top).as_posix()
+        return Site(shelf.namespace_of(path), shelf.scope, f"{_screened(name)}:{line}", shelf.store)
 
     def _passage(self, path: Path, shelf: Shelf, piece: Piece, written: datetime) -> Memory:
         site = self._site(path, shelf, piece.line)

@@ -17,8 +17,10 @@ from lored.model.graph.rules import Rules
 from lored.model.memories import one_line
 from lored.model.pages import Block, passage_hash, read_page
 from lored.model.screen import stripped
+from lored.model.stores import DEVICE
 from lored.sources.documents.shelves import MARKDOWN
-from lored.system.schemas import read_schema
+from lored.store import layout
+from lored.system.schemas import schema_in_force
 from lored.system.workers import become_worker
 
 _PASSAGES_A_REPLY = 200
@@ -42,6 +44,7 @@ class Reply(Struct, omit_defaults=True):
     more: bool = False
     claims: list[tuple[int, Claim]] = []
     fault: str | None = None
+    purged: bool = False
 
 
 def replies_for(path: Path, stores: Path) -> Iterator[Reply]:
@@ -55,10 +58,13 @@ def replies_for(path: Path, stores: Path) -> Iterator[Reply]:
     except (OSError, ValueError) as error:
         yield Reply(fault=f"it was skipped: {getattr(error, 'strerror', None) or error}")
         return
+    if _is_purged(path, data, stores):
+        yield Reply(fault="it was purged", purged=True)
+        return
     stem = stripped(one_line(path.stem))
     page = read_page(stripped(text, keep_lines=True), stem, markdown=path.suffix.lower() in MARKDOWN)
     page = page._replace(title=stripped(page.title))
-    rules = Rules(page, stem, read_schema(stores)[0])
+    rules = Rules(page, stem, schema_in_force(stores))
     claims = rules.claims()
     faults = [*page.faults, *rules.faults]
     faults += [f"only its first {_MOST_CLAIMS:,} facts are taken; split it"] * (len(claims) > _MOST_CLAIMS)
@@ -75,6 +81,15 @@ def replies_for(path: Path, stores: Path) -> Iterator[Reply]:
             yield Reply(passages, more=True)
             passages = []
     yield Reply(passages, claims=claims[:_MOST_CLAIMS], fault="; ".join(faults[:3]) or None)
+
+
+def _is_purged(path: Path, data: bytes, stores: Path) -> bool:
+    """A copy of a purged document is never read again, nor is a watched file, which Lore could not delete."""
+    store = path.relative_to(stores).parts[0] if path.is_relative_to(stores) else DEVICE
+    purged = layout.purged_documents(stores / store)
+    return layout.path_digest(str(path)) in purged.paths or (
+        bool(purged.contents) and layout.blob_id(data) in purged.contents
+    )
 
 
 def main() -> None:

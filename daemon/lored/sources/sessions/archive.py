@@ -151,6 +151,15 @@ class Archive:
 
         return await self._in_turn(lambda: self._query(compare)) is not False
 
+    async def purge(self, names: set[str]) -> None:
+        """Only a new index is free of their words. Returns once the other sessions are in it."""
+        async with self._lock:
+            await self._archivist.stop()
+            for name in names:
+                await asyncio.to_thread(self.files.purge, name)
+            await self._discard("a session was purged")
+        await self.tidy(0)
+
     async def rebuild(self) -> None:
         async with self._lock:
             await self._discard("a rebuild was asked for")

@@ -89,6 +89,9 @@ class Archivist:
                 name = session_file("conversation", placing.namespace, placing.scope, turn.where.session)
                 by_file[name].append((turn, placing))
         for name, its_turns in by_file.items():
+            if self._files.is_purged(name):
+                outcome.left_out += len(its_turns)
+                continue
             self._catch_up(name)
             new: dict[str, Passage] = {}
             for turn, placing in its_turns:

@@ -1,6 +1,7 @@
 """Keeping a host's own memory files in step with memories in the `device` store. The files are never written."""
 
 import asyncio
+import contextlib
 import functools
 import os
 from datetime import UTC, datetime
@@ -12,12 +13,13 @@ from lore_client import files
 from lored.hosts.history.turns import History, Note, Where
 from lored.index.index import Index
 from lored.model import limits
-from lored.model.caller import DEVICE, Caller, Provenance
+from lored.model.caller import Caller, Provenance
 from lored.model.entries import derive_id
-from lored.model.errors import Unavailable
+from lored.model.errors import Purged, Unavailable
 from lored.model.memories import one_line, resolve, shorten
 from lored.model.passages import pieces
 from lored.model.screen import stripped
+from lored.model.stores import DEVICE
 from lored.sources.sessions.bookmarks import Bookmarks
 from lored.sources.sessions.placing import Placer
 from lored.system.config.settings import Settings
@@ -58,7 +60,8 @@ class Mirror:
                     provenance=Provenance(kind="daemon", host=history.host, file=stripped(str(path))),
                 )
                 digest = derive_id(repr(request))
-                after[digest] = before.get(digest) or await self._write(request, f"mirror {stamp}")
+                with contextlib.suppress(Purged):
+                    after[digest] = before.get(digest) or await self._write(request, f"mirror {stamp}")
         for id_ in set(before.values()) - set(after.values()):
             await self._index.use(functools.partial(self._archive, id_, path))
         # A file that is left out is not noted, and so is looked at again, in case the settings change.

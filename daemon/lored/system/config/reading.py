@@ -19,6 +19,7 @@ from lored.model.errors import Invalid, LoreError
 from lored.model.screen import check_namespace, is_clean
 from lored.system.config.provider import PROVIDER_SETTINGS, check_provider, is_meant_for_provider
 from lored.system.config.settings import FIELDS, AgentRule
+from lored.system.config.sharing import check_sharing
 
 LayerName = Literal["environment", "user", "repository"]
 
@@ -26,12 +27,15 @@ _FILE_BYTES = 256 * 1024
 _MOST_BROKEN_LINES = 20
 _ERROR_LINE = re.compile(r"\(at line (\d+), column")
 # Settings that keep something private, or limit what is spent. If one cannot be read, the safe side is assumed.
-GUARDS = ("mode", "deny", "exclude", "agents", "sessions.record", "record", "provider")
+GUARDS = ("mode", "deny", "exclude", "agents", "sessions.record", "record", "provider", "backup", "keep")
 _RULE_FIELD = re.compile(r"\W*(?:read|write|host|repository)\b", re.IGNORECASE)
 _OFF = ("off", "of", "false", "no", "none", "disabled", "0")
 _MEANT_OFF = re.compile(rf"\W*mode\W*(?:{'|'.join(_OFF)})\b", re.IGNORECASE)
 _MOST_PROBLEMS = 10
-_USER_ONLY = ("agents", "watch", "wiki", "sessions.keep_days", "debug.payloads", *PROVIDER_SETTINGS)
+_USER_ONLY = (
+    *("agents", "watch", "stores", "wiki", "sessions.keep_days", "debug.payloads", *PROVIDER_SETTINGS),
+    *(name for name in FIELDS if name.startswith(("backup.", "listener."))),
+)
 _NEWLINE = re.compile(r"\r\n|\r|\n")
 
 
@@ -96,6 +100,7 @@ def layer_of(name: LayerName, origin: str, given: dict[str, Any]) -> Layer:
             problems.append(_printable(f"{origin}: {error}"))
             # A guard that was written below a table's header lands in that table.
             guards |= {key.rpartition(".")[2]} & set(GUARDS)
+            guards |= {"backup"} if key.startswith("backup.") and key not in FIELDS else set()  # A mistyped `keep`.
             guards |= {"provider"} if is_meant_for_provider(key) else set()
     return Layer(name, origin, values, tuple(problems), frozenset(guards))
 
@@ -189,6 +194,7 @@ def _check_meaning(key: str, value: Any) -> None:
         raise Invalid(f"`{key}` holds a secret, a hidden character or an HTML comment. Remove it.")
     if key.endswith(("tags", "defaults")) and not all(text.strip() for text in texts):
         raise Invalid(f"`{key}` has an empty tag. Remove it.")
+    check_sharing(key, value)
     for watched in value if key == "watch" else ():
         check_namespace(watched.namespace)
     for rule in value if key == "agents" else ():

@@ -7,7 +7,8 @@ import msgspec
 from msgspec import Meta, Struct
 
 from lored.model import limits, scopes
-from lored.model.caller import EVERY, OWN_NAMESPACE, Mode
+from lored.model.caller import EVERY, OWN_NAMESPACE, PUBLIC, Mode
+from lored.model.stores import Grant
 
 # Past 10,000 characters, Claude Code shows the model only a preview.
 MOST_CHARACTERS = 9_000
@@ -76,6 +77,39 @@ class WatchedFolder(Struct, frozen=True, forbid_unknown_fields=True, omit_defaul
     namespace: str = OWN_NAMESPACE
 
 
+class Backup(Struct, frozen=True):
+    url: Annotated[str, _means("In the user's file, like all of `backup`: the remote of `lorectl backup --init`.")] = ""
+    keep: Annotated[tuple[str, ...], _means("Scopes, or their prefixes, whose writes stay on this device.")] = ()
+    interval_seconds: Annotated[float, Meta(ge=1, le=86_400), _means("How often an idle device looks for news.")] = 300
+    timeout_seconds: Annotated[float, Meta(ge=1, le=3_600), _means("How long a remote may stay silent.")] = 30
+
+
+class TeamStore(Struct, frozen=True, forbid_unknown_fields=True, omit_defaults=True):
+    name: str
+    url: str
+    read_only: bool = False
+    # Those of its namespaces that are read, beside `public`; none means all. The first is the one written to.
+    namespaces: tuple[str, ...] = ()
+    # The scopes, or their prefixes, whose deliberate writes go to it.
+    scopes: tuple[str, ...] = ()
+
+    @property
+    def grants(self) -> set[Grant]:
+        return {(self.name, namespace) for namespace in (PUBLIC, *(self.namespaces or [EVERY]))}
+
+    def namespace_for(self, own: str) -> str:
+        """Where in this store something goes that would otherwise be in the namespace `own`."""
+        granted = own == PUBLIC or own in self.namespaces or not self.namespaces
+        return own if granted and own != OWN_NAMESPACE else next(iter(self.namespaces), PUBLIC)
+
+
+class Listener(Struct, frozen=True):
+    port: Annotated[
+        int, Meta(ge=0, le=65_535), _means("In the user's file: serve MCP over HTTP on this loopback port; 0 for none.")
+    ] = 0
+    calls_per_minute: Annotated[int, Meta(ge=1), _means("In the user's file: the rate limit for each token.")] = 120
+
+
 class Debug(Struct, frozen=True):
     payloads: Annotated[
         bool, _means("In the user's file: record hooks' payloads, masked, in `logs/payloads.jsonl`, for a bug report.")
@@ -126,6 +160,7 @@ class Settings(Struct, frozen=True):
     defaults: Annotated[dict[str, Defaults], _means("`tags` and `ttl_days` by scope prefix.")] = {}
     agents: Annotated[tuple[AgentRule, ...], _means("In the user's file: namespaces by host or repository.")] = ()
     watch: Annotated[tuple[WatchedFolder, ...], _means("In the user's file: the folders of `lorectl watch add`.")] = ()
+    stores: Annotated[tuple[TeamStore, ...], _means("In the user's file: the team stores of `lorectl store add`.")] = ()
     wiki: Annotated[bool, _means("In the user's file: keep `wiki/` and `graph/facts.jsonl` up to date.")] = True
     hooks: Hooks = Hooks()
     budgets: Budgets = Budgets()
@@ -133,7 +168,12 @@ class Settings(Struct, frozen=True):
     instructions: Instructions = Instructions()
     sessions: Sessions = Sessions()
     provider: Provider = Provider()
+    backup: Backup = Backup()
+    listener: Listener = Listener()
     debug: Debug = Debug()
+
+    def team(self, name: str) -> TeamStore | None:
+        return next((store for store in self.stores if store.name == name), None)
 
     def default_tags(self, scope: str) -> tuple[str, ...]:
         return self.tags + tuple(tag for defaults in self._defaults_for(scope) for tag in defaults.tags)

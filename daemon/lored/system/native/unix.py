@@ -7,6 +7,7 @@ import os
 import signal
 import socket
 import sys
+import time
 from collections.abc import Callable
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -24,6 +25,7 @@ BINARY = 0
 WORKER_OPTIONS: dict[str, Any] = {"start_new_session": True}
 
 _BACKLOG = 1024
+_CLEANING_SECONDS = 0.1
 _FIRST_PASSED_DESCRIPTOR = 3
 _M_MMAP_THRESHOLD = -3
 _M_ARENA_MAX = -8
@@ -157,9 +159,17 @@ def end_worker(process: "asyncio.subprocess.Process") -> None:
         os.killpg(process.pid, signal.SIGKILL)
 
 
-def end_this_worker() -> None:
+def outlast_children() -> None:
+    """Called in a worker's main thread. A handler, since children would inherit an ignored signal."""
+    signal.signal(signal.SIGTERM, lambda *_: None)
+
+
+def end_this_worker(*, gently: bool = False) -> None:
     """From inside, when the daemon is no longer there to do it."""
     if os.getpgrp() == os.getpid():
+        if gently:
+            os.killpg(os.getpid(), signal.SIGTERM)
+            time.sleep(_CLEANING_SECONDS)
         os.killpg(os.getpid(), signal.SIGKILL)
     os._exit(1)
 

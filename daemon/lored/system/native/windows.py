@@ -90,7 +90,11 @@ def end_worker(process: asyncio.subprocess.Process) -> None:
         process.kill()
 
 
-def end_this_worker() -> None:
+def outlast_children() -> None:
+    """There are no signals to outlast."""
+
+
+def end_this_worker(*, gently: bool = False) -> None:
     os._exit(1)
 
 

@@ -1,0 +1,155 @@
+"""`store`, `promote` and `token`."""
+
+from typing import Any
+
+import click
+
+from lore_client.cli import output
+from lore_client.cli.arguments import complete_address
+from lore_client.cli.asking import confirm
+from lore_client.cli.backup import absolute, describe, exit_code, print_stores
+from lore_client.cli.calls import Reply, call
+from lore_client.cli.writing import print_receipt
+
+
+def _names(_context: click.Context, _parameter: click.Parameter, values: tuple[str, ...]) -> list[str]:
+    return [name.strip() for value in values for name in value.split(",") if name.strip()]
+
+
+@click.group("store")
+def store() -> None:
+    """Join and leave team stores."""
+
+
+@output.command("add", store)
+@click.argument("name")
+@click.argument("url")
+@click.option("--read-only", is_flag=True, help="Never push to it.")
+@click.option(
+    "--ns",
+    "namespaces",
+    metavar="A,B",
+    multiple=True,
+    callback=_names,
+    help="The namespaces that it grants, beside public. Writes go to the first. Default: all.",
+)
+@click.option(
+    "--scope",
+    "scopes",
+    metavar="SCOPE",
+    multiple=True,
+    help="Send what is saved in this scope, or under a prefix such as repo::acme, to it. Repeatable.",
+)
+@click.option(
+    "--review/--no-review", default=None, help="For all members: a change waits until one of them approves it."
+)
+def add(url: str, review: bool | None, **fields: Any) -> int:
+    """Join the team store at a git remote, or start one in an empty repository.
+
+    Run it again with the same name and address to change the options.
+    """
+    with output.progress("Fetching"):
+        reply = call("add_store", url=absolute(url), review={True: "on", False: "off", None: None}[review], **fields)
+    if not output.answered(reply):
+        print_stores(reply["stores"])
+    return exit_code(reply["stores"])
+
+
+@output.command("list", store)
+def list_stores() -> None:
+    """Show the stores that sync."""
+    reply = call("stores")
+    if not output.answered(reply):
+        output.table(("Store", ""), [(its["name"], "; ".join(_uses(its))) for its in reply["stores"]])
+
+
+def _uses(its: Reply) -> list[str]:
+    uses = [
+        f"{what} {', '.join(its[field])}"
+        for what, field in (("grants", "namespaces"), ("takes", "scopes"))
+        if its[field]
+    ]
+    return [describe(its), *uses, *["asks for review"] * its["review"]]
+
+
+@output.command("remove", store)
+@click.argument("name")
+@click.option("--force", is_flag=True, help="Even if it has changes that were never pushed.")
+@click.option("--yes", is_flag=True, help="Do not ask.")
+def remove(name: str, force: bool, yes: bool) -> None:
+    """Delete this device's copy of a team store. Its remote stays as it is."""
+    if force:
+        confirm(f"Delete this device's copy of {name}, with whatever was never pushed?", yes=yes, default=False)
+    if not output.answered(call("remove_store", name=name, force=force)):
+        output.say(f"Removed {name}.")
+
+
+@output.command("promote")
+@click.argument("ids", metavar="[ADDRESS]...", nargs=-1, shell_complete=complete_address)
+@click.option("--to", metavar="STORE", help="A team store, or repo. Default: the only team store that takes writes.")
+@click.option("--ns", "namespace", metavar="NAME", help="In the team store. Default: the first that it grants.")
+def promote(**fields: Any) -> None:
+    """Copy a memory's current text to a team store, or to this repository's own files.
+
+    `--to repo` creates .lore/ if needed. From then on, what is saved for the repository is also written there.
+    """
+    reply = call("promote", **fields)
+    if not output.answered(reply):
+        if reply["folder"]:
+            output.say(f"This repository's memories are in {reply['folder']}.")
+        for notice in reply["notices"]:
+            output.say(notice)
+        for receipt in reply["memories"]:
+            print_receipt(receipt)
+
+
+@click.group("token")
+def token() -> None:
+    """Let agents that cannot run a daemon call this one over HTTP."""
+
+
+@output.command("create", token)
+@click.argument("name")
+@click.option("--access", type=click.Choice(("read-only", "write-only", "read-write")), help="Default: read-only.")
+@click.option(
+    "--ns",
+    "namespaces",
+    metavar="A,B",
+    multiple=True,
+    callback=_names,
+    help="The namespaces that it holds, beside public. It writes to the first.",
+)
+def create(**fields: Any) -> None:
+    """Make a token and print it. It is not shown again."""
+    reply = call("create_token", **fields)
+    if not output.answered(reply):
+        output.say(reply["secret"])
+        if not fields["namespaces"]:
+            output.note("It holds only the namespace public. Your own memories are in `me`: see --ns.")
+        _say_where(reply)
+
+
+@output.command("list", token)
+def list_tokens() -> None:
+    """Show the tokens."""
+    reply = call("tokens")
+    if not output.answered(reply):
+        rows = [
+            (its["name"], its["access"], output.local_time(its["created"]), ",".join(its["namespaces"]))
+            for its in reply["tokens"]
+        ]
+        output.table(("Name", "Access", "Created", "Namespaces"), rows)
+        _say_where(reply)
+
+
+@output.command("revoke", token)
+@click.argument("name")
+def revoke(name: str) -> None:
+    """End a token at once."""
+    if not output.answered(call("revoke_token", name=name)):
+        output.say(f"Revoked {name}.")
+
+
+def _say_where(reply: Reply) -> None:
+    off = "The listener is off. To start it: lorectl config set listener.port 8377"
+    output.note(f"The listener is at {reply['url']}." if reply["url"] else off)

@@ -1,0 +1,28 @@
+"""What a purge has yet to take out of the segments and the index."""
+
+from lored.index.rows import Rows
+from lored.model.entries import STUB
+
+
+def unscrubbed(rows: Rows, store: str) -> dict[str, set[str]]:
+    """By record, the entries that count as stubs and may still be whole in a segment."""
+    records = rows.db.execute("SELECT record FROM residue WHERE store = ? AND NOT scrubbed", (store,)).fetchall()
+    return {
+        record: {entry.id for entry in rows.history(store, record).entries if entry.type == STUB}
+        for (record,) in records
+    }
+
+
+def has_unscrubbed(rows: Rows, store: str) -> bool:
+    return rows.db.execute("SELECT 1 FROM residue WHERE store = ? AND NOT scrubbed", (store,)).fetchone() is not None
+
+
+def note_scrubbed(rows: Rows, store: str, records: list[str]) -> None:
+    with rows.db:
+        rows.db.executemany("REPLACE INTO residue VALUES (?, ?, 1)", ((store, record) for record in records))
+
+
+def holds_purged_text(rows: Rows, purges: str) -> bool:
+    """Deleted rows linger in SQLite's pages and tantivy's files, so only a new index is free of them."""
+    query = "SELECT EXISTS (SELECT 1 FROM residue WHERE scrubbed) OR purges != ? FROM built"
+    return bool(rows.db.execute(query, (purges,)).fetchone()[0])

@@ -1,0 +1,82 @@
+"""A memory as a Markdown file in LoreKit's format: a line of `name: JSON` for each field, and then the text."""
+
+import json
+import re
+from datetime import UTC, datetime
+from typing import Any
+
+from lored.model import frontmatter
+from lored.model.errors import Invalid
+from lored.model.memories import ARCHIVED, Memory
+
+_BLOCK = re.compile(r"\A\s*---[ \t]*\n(.*?\n)??---[ \t]*(?:\n|\Z)", re.DOTALL)
+_CONFLICT = re.compile(r"^(?:<{7}|>{7})(?: |$)", re.MULTILINE)
+
+
+def has_conflict(text: str) -> bool:
+    return _CONFLICT.search(text) is not None
+
+
+def parse(text: str) -> tuple[dict[str, Any], str] | None:
+    """The fields and the text, or None for a file without a header, such as a README."""
+    text = re.sub(r"\r\n?", "\n", text)
+    if not (block := _BLOCK.match(text)):
+        if text.lstrip().startswith("---"):
+            raise Invalid("its header has no closing `---`")
+        return None
+    fields, by_hand = {}, False
+    for line in (block[1] or "").split("\n"):
+        name, _, value = line.partition(":")
+        try:
+            fields[name.strip().lower()] = json.loads(value)
+        except (ValueError, RecursionError):
+            by_hand |= bool(line.strip())
+    # People write YAML, such as `tags: [a, b]`.
+    written = frontmatter.split(text.lstrip())[0] if by_hand else {}
+    return written | fields, text[block.end() :].removesuffix("\n")
+
+
+def render(memory: Memory, before: dict[str, Any]) -> str:
+    """`before` is the header that the file has now. What Lore does not know of it is kept."""
+    assert memory.published
+    origin, updated = memory.provenance, _time(memory.published)
+    known = {
+        "scope": memory.scope,
+        "key": memory.key,
+        "tags": list(memory.tags),
+        "source_agent": origin and origin.host,
+        "trigger": before.get("trigger"),
+        "created": before.get("created") or _time(memory.created),
+        "updated": updated,
+        "archived_at": updated if memory.status == ARCHIVED else None,
+        "origin_repo": memory.scope.removeprefix("repo::"),
+        "origin_branch": (origin and origin.branch) or before.get("origin_branch"),
+        "origin_commit": (origin and origin.commit) or before.get("origin_commit"),
+        "origin_pr": before.get("origin_pr"),
+        "expires_at": memory.expires and _time(memory.expires),
+        "seen_count": before.get("seen_count", 1),
+    }
+    # LoreKit has no such fields, and passes over them.
+    own = {"title": memory.own_title, "kind": memory.kind != "lesson" and memory.kind, "paths": list(memory.paths)}
+    others = {name: value for name, value in before.items() if name not in known and name not in own}
+    fields = known | {name: value for name, value in own.items() if value} | others
+    # With the line separators escaped, which JavaScript's patterns take for the end of a line.
+    lines = (
+        f"{name}: {json.dumps(value, ensure_ascii=False, separators=(',', ':'))}" for name, value in fields.items()
+    )
+    header = "\n".join(lines).replace("\u2028", "\\u2028").replace("\u2029", "\\u2029")
+    return f"---\n{header}\n---\n{memory.text}\n"
+
+
+def folder_for(scope: str) -> list[str]:
+    parts = ["repo", *scope.removeprefix("repo::").split("/")]
+    cleaned = (re.sub(r"[^A-Za-z0-9._-]+", "-", part).strip("-") for part in parts)
+    return [part if part.strip(".") else "_" for part in cleaned]
+
+
+def stem_for(key: str) -> str:
+    return re.sub(r"[^a-z0-9]+", "-", key.lower()).strip("-")[:80] or "entry"
+
+
+def _time(moment: datetime) -> str:
+    return moment.astimezone(UTC).isoformat(timespec="milliseconds").replace("+00:00", "Z")

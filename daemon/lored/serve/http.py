@@ -1,0 +1,56 @@
+"""Requests' bodies and JSON replies, for the socket and the listener alike."""
+
+import json
+
+import msgspec
+from aiohttp import web
+
+from lored.model.decoding import scrub
+from lored.model.errors import LoreError, TooLarge
+from lored.model.secrets import mask
+
+_STATUS = {
+    "invalid": 400,
+    "forbidden": 403,
+    "not_found": 404,
+    "conflict": 409,
+    "purged": 410,
+    "too_large": 413,
+    "refused": 422,
+    "unauthorised": 502,
+    "unreachable": 502,
+    "unavailable": 503,
+}
+
+
+def status_of(error: LoreError) -> int:
+    return _STATUS.get(error.code, 500)
+
+
+async def read_body(request: web.BaseRequest, limit: int) -> bytes:
+    chunks: list[bytes] = []
+    size = 0
+    if (request.content_length or 0) <= limit:
+        if request.headers.get("Expect", "").lower() == "100-continue":
+            await request.writer.write(b"HTTP/1.1 100 Continue\r\n\r\n")
+        while size <= limit:
+            if not (chunk := await request.content.readany()):
+                return b"".join(chunks)
+            chunks.append(chunk)
+            size += len(chunk)
+    raise TooLarge(f"The request is larger than the limit of {limit >> 20} MiB. Send less at once.")
+
+
+def encode(reply: object) -> bytes:
+    try:
+        return msgspec.json.encode(reply)
+    except UnicodeEncodeError:  # A path that is not UTF-8.
+        return scrub(json.dumps(msgspec.to_builtins(reply), ensure_ascii=False)).encode()
+
+
+def json_response(body: bytes, status: int = 200, headers: dict[str, str] | None = None) -> web.Response:
+    return web.Response(body=body, status=status, headers=headers, content_type="application/json")
+
+
+def failure(status: int, error: LoreError, headers: dict[str, str] | None = None) -> web.Response:
+    return json_response(encode({"error": {"code": error.code, "message": mask(str(error)).text}}), status, headers)

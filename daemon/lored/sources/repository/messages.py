@@ -1,0 +1,20 @@
+"""What the daemon asks of the worker that reads memory files, and what that answers."""
+
+from msgspec import Struct
+
+from lored.model.memories import Memory
+
+
+class Look(Struct):
+    root: bytes
+    # The repository's scope, and then its former names.
+    scopes: list[str]
+    # Git's ids for the files that `lorectl trust` has vouched for.
+    vouched: list[str]
+
+
+class Found(Struct, omit_defaults=True):
+    memories: list[Memory] = []
+    # Git's ids for those that wait, as a stranger's.
+    waiting: list[str] = []
+    faults: list[str] = []

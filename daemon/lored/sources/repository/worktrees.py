@@ -1,0 +1,149 @@
+"""Following the memory files of the worktrees that callers are in, through edits, pulls and branch switches."""
+
+import asyncio
+import os
+import time
+from dataclasses import dataclass, field
+from pathlib import Path
+
+import msgspec
+
+from lored.index.generation import Generation
+from lored.index.index import Index
+from lored.index.worktrees import WorktreeRows
+from lored.model.entries import derive_id
+from lored.model.memories import Memory
+from lored.sources.repository import folder
+from lored.sources.repository.messages import Found, Look
+from lored.sources.watching import Hints, Watcher
+from lored.store.layout import fingerprint
+from lored.system.git import variables_for_git
+from lored.system.jobs import Jobs
+from lored.system.repositories import Checkout
+from lored.system.trust import Trust
+from lored.system.workers import Pacer, Resident
+
+_READING = "Reading repositories' memory files"
+_MOST_FOLLOWED = 64
+_READ_SECONDS = 120.0
+_LINGER_SECONDS = 30.0
+
+
+@dataclass
+class Worktree:
+    checkout: Checkout
+    scope: str
+    # How many of its files wait for `lorectl trust`, and git's ids for those that do as a stranger's.
+    waiting: int = 0
+    strangers: list[str] = field(default_factory=list)
+    faults: list[str] = field(default_factory=list)
+    looked: asyncio.Event = field(default_factory=asyncio.Event)
+
+    @property
+    def signs(self) -> list[Path]:
+        """The files that change with a commit, a pull or a switch."""
+        return [Path(self.checkout.git_dir, name) for name in ("HEAD", "index", "logs/HEAD", "FETCH_HEAD")]
+
+
+class Worktrees:
+    def __init__(self, trust: Trust, jobs: Jobs, index: Index, watcher: Watcher) -> None:
+        self._trust, self._jobs, self._index, self._watcher = trust, jobs, index, watcher
+        self._followed: dict[str, Worktree] = {}
+        self._hints = Hints([])
+        self._reader = Resident(f"{__package__}.reader", variables=variables_for_git())
+        self._lock = asyncio.Lock()
+        self._read_into: Generation | None = None
+        self._last_read = 0.0
+
+    def start(self) -> None:
+        self._jobs.start(_READING, self._hints.drive(self._round))
+
+    def notice(self, checkout: Checkout | None, scope: str | None) -> Worktree | None:
+        """Called for every caller. None if the worktree has no folder of memories."""
+        if not (checkout and scope and folder.folders_in(root := checkout.root)):
+            return None
+        worktree = self._followed.pop(root, None)
+        is_new = worktree is None or (worktree.checkout, worktree.scope) != (checkout, scope)
+        self._followed[root] = worktree = Worktree(checkout, scope) if is_new or worktree is None else worktree
+        if is_new:
+            self._followed = dict(list(self._followed.items())[-_MOST_FOLLOWED:])
+            folders = [Path(its, name) for its in self._followed for name in folder.FOLDERS]
+            self._watcher.follow(self._hints, folders, [path for its in self._followed.values() for path in its.signs])
+            self._hints.add({Path(root)})
+        return worktree
+
+    async def settle(self) -> None:
+        await self._round(True)
+
+    async def publish(self, worktree: Worktree, memory: Memory) -> Path:
+        async with self._lock:
+            root = worktree.checkout.root
+            known = WorktreeRows(self._index.rows, root).file_of(memory.scope, memory.key)
+            path = await asyncio.to_thread(folder.publish, root, memory, known)
+        await self._jobs.run(_READING, self._look_at([worktree]))
+        return path
+
+    async def rest(self) -> None:
+        """Called every few seconds."""
+        if self._index.is_ready and self._read_into not in (None, self._index.current):
+            self._hints.add(set(map(Path, self._followed)))  # A rebuilt index has none of them yet.
+        if not self._lock.locked() and time.monotonic() - self._last_read > _LINGER_SECONDS:
+            async with self._lock:
+                await self._reader.stop()
+
+    async def close(self) -> None:
+        await self._reader.stop()
+
+    async def _round(self, everything: bool) -> None:
+        hints = self._hints.take()
+        if due := [
+            its
+            for root, its in self._followed.items()
+            if everything or hints & {*its.signs} or any(path.is_relative_to(root) for path in hints)
+        ]:
+            await self._jobs.run(_READING, self._look_at(due))
+
+    async def _look_at(self, due: list[Worktree]) -> None:
+        async def look() -> None:
+            for worktree in due:
+                await self._look(worktree)
+
+        try:
+            async with self._lock:
+                await self._index.use(look)
+        finally:
+            for worktree in due:
+                worktree.looked.set()
+
+    async def _look(self, worktree: Worktree) -> None:
+        checkout = worktree.checkout
+        generation = self._read_into = self._index.current
+        rows, trusted = (
+            WorktreeRows(generation.rows, checkout.root),
+            self._trust.covers(checkout.common_dir, checkout.mark),
+        )
+        names = [worktree.scope, *generation.rows.places.aliases.former(worktree.scope)]
+        request = msgspec.json.encode(Look(os.fsencode(checkout.root), names, self._trust.vouched(checkout.common_dir)))
+        listed = await asyncio.to_thread(folder.listing, checkout.root)
+        fetched = worktree.signs[-1].stat().st_mtime_ns if worktree.signs[-1].exists() else 0
+        state = derive_id(fingerprint(listed), request.decode(), f"{trusted} {checkout.commit} {fetched}")
+        if (last := rows.last_look()) and last[0] == state:
+            found = msgspec.json.decode(last[1], type=Found)
+        else:
+            found = Found()
+            if trusted and listed:
+                found = msgspec.json.decode(await self._reader.ask(request, seconds=_READ_SECONDS), type=Found)
+                self._last_read = time.monotonic()
+            await self._replace(generation, rows, {memory.id: memory for memory in found.memories})
+            async with self._index.changing_rows(generation):
+                rows.note_look(state, msgspec.json.encode(Found([], found.waiting, found.faults)))
+        worktree.waiting = len(found.waiting) if trusted else len(listed)
+        worktree.strangers, worktree.faults = found.waiting, found.faults
+
+    async def _replace(self, generation: Generation, rows: WorktreeRows, wanted: dict[str, Memory]) -> None:
+        had, pacer = rows.memories(), Pacer()
+        for id_ in had.keys() | wanted.keys():
+            if had.get(id_) != wanted.get(id_):
+                async with self._index.changing_rows(generation):
+                    rows.change(id_, wanted.get(id_))
+                await pacer.breathe()

@@ -1,0 +1,1 @@
+"""Backup and sync through git, team stores, and purging."""

@@ -1,0 +1,266 @@
+"""The worker that does a store's git work: `python -m lored.sync.courier FOLDER`.
+
+A device never makes a merge commit. It takes the remote's tip into its files, and commits those on that tip. So after a
+purge, when the remote's history has been replaced, no old commit is ever pushed back.
+"""
+
+import contextlib
+import functools
+import sys
+from pathlib import Path
+
+import msgspec
+
+from lore_client import files
+from lored.model import segments
+from lored.model.errors import LoreError, Unavailable
+from lored.model.screen import stripped
+from lored.model.stores import is_team
+from lored.store import layout
+from lored.sync.differences import difference
+from lored.sync.merging import Merger
+from lored.sync.messages import Commit, Compare, Fetch, Merge, Outcome, Publish, Request, Scrub
+from lored.sync.remote import Connection, Overtaken, Refused
+from lored.sync.repository import BASE, MAIN, REGULAR, TIP, Repository, Tree
+from lored.sync.snapshot import Snapshot, read_segment, stage
+from lored.system.git import File, GitFailed
+from lored.system.workers import become_worker
+
+_UPDATE = "Update the store"
+_PURGE = "Purge"
+_EMPTY = layout.blob_id(b"")
+
+
+class Courier:
+    def __init__(self, folder: Path) -> None:
+        self._folder = folder
+        # While this file is there, the local history may hold purged text.
+        self._taint = folder / ".git/lore/tainted"
+        # The purges for which the local history has been erased, and those for which the remote refused that.
+        self._erased_for = folder / ".git/lore/erased"
+        self._refused_for = folder / ".git/lore/refused"
+
+    @functools.cached_property
+    def _repository(self) -> Repository:
+        return Repository(self._folder)
+
+    def answer(self, request: Request) -> Outcome:
+        for leftover in self._folder.glob("journal/.staged-*"):
+            leftover.unlink()
+        if isinstance(request, Scrub):
+            return self._scrub(request)
+        try:
+            return self._use_git(request)
+        except GitFailed:
+            if not self._repository.is_damaged():
+                raise
+            aside = self._repository.set_aside()
+            raise Unavailable(f"its git repository was damaged, and is made anew. The old one is in {aside}.") from None
+
+    def _use_git(self, request: Commit | Fetch | Compare | Merge | Publish) -> Outcome:
+        locks = self._repository.prepare()
+        if isinstance(request, Fetch):
+            outcome = self._fetch(request)
+        elif isinstance(request, Publish):
+            outcome = self._publish(request)
+        elif isinstance(request, Commit):
+            outcome = self._commit(counting=request.counting)
+        else:
+            outcome = self._merge() if isinstance(request, Merge) else self._compare(Outcome(), naming=True)
+        outcome.removed_locks = locks
+        return outcome
+
+    def _scrub(self, request: Scrub) -> Outcome:
+        if self._taint.parent.is_dir():
+            files.replace(self._taint, b"")
+            if not request.stubs:
+                # Or the next commit would take them for lost, and bring them back.
+                self._repository.prepare()
+                head = self._repository.refs().get(MAIN)
+                self._repository.move({MAIN: self._repository.erased(head, layout.PurgeNote())})
+        staged = []
+        for path in self._folder.glob("journal/*.jsonl"):
+            data, stamp = read_segment(path)
+            if (scrubbed := segments.scrubbed(data, request.purged, stubs=request.stubs)) != data:
+                staged.append(stage(path, scrubbed, stamp))
+        return Outcome(staged)
+
+    def _snapshot(self, head: str | None) -> Snapshot:
+        return Snapshot(self._repository, head, team=is_team(self._folder.name))
+
+    def _commit(self, *, counting: bool) -> Outcome:
+        repository = self._repository
+        refs = repository.refs()
+        ours = self._snapshot(head := refs.get(MAIN))
+        if restored := ours.restored():
+            return Outcome(restored, again=True)
+        if self._is_tainted():
+            tree = ours.over(_without(repository.tree(head), ours.purged))
+            commit = repository.commit(repository.erased(head, ours.purged), tree, ours.contents, _PURGE)
+            # The base keeps the documents that the next merge starts from.
+            base = repository.commit(None, _without(repository.tree(refs.get(BASE)), ours.purged), {}, _PURGE)
+            repository.move({MAIN: commit, TIP: None, BASE: base})
+            self._prune()
+        elif (commit := repository.commit(head, ours.over(repository.tree(head)), ours.contents, _UPDATE)) != head:
+            repository.move({MAIN: commit})
+            repository.tidy()
+        outcome = Outcome(fingerprint=layout.fingerprint(ours.stamps), held_back=ours.held_back)
+        return self._compare(outcome, naming=False) if counting else outcome
+
+    def _fetch(self, request: Fetch) -> Outcome:
+        connection = Connection(self._repository, request.remote)
+        connection.fetch()
+        if request.testing and not request.remote.read_only:
+            refs = self._repository.refs()
+            # A dry run sends nothing, so any commit will do.
+            trial = refs.get(TIP) or self._repository.commit(None, {"a": File(REGULAR, _EMPTY)}, {_EMPTY: b""}, _UPDATE)
+            with contextlib.suppress(Overtaken):
+                connection.push(trial or "", dry_run=True)
+        return Outcome()
+
+    def _compare(self, outcome: Outcome, *, naming: bool) -> Outcome:
+        repository = self._repository
+        refs = repository.refs()
+        ours, base, theirs = map(repository.tree, (refs.get(MAIN), self._base(refs), refs.get(TIP)))
+        outcome.ahead = difference(repository, ours, base, theirs, naming=naming)
+        outcome.behind = difference(repository, theirs, base if theirs else {}, ours, naming=naming)
+        return outcome
+
+    def _base(self, refs: dict[str, str]) -> str | None:
+        """Where both sides started from. The common ancestor is right even if the remote was set back or emptied."""
+        repository = self._repository
+        common = repository.merge_base(refs.get(MAIN), refs.get(TIP))
+        purges = {*layout.purges_in(self._folder), *filter(layout.is_purge, repository.tree(refs.get(TIP)))}
+        if TIP not in refs or purges <= repository.tree(common).keys():
+            return common
+        # A purge has rewritten one of the histories since.
+        return refs.get(BASE, common)
+
+    def _merge(self) -> Outcome:
+        repository = self._repository
+        refs = repository.refs()
+        if (tip := refs.get(TIP)) is None or tip == refs.get(MAIN):
+            return Outcome()
+        base = self._base(refs)
+        if base and self._brings_back_history(base, tip):
+            layout.add_purge(self._folder, layout.PurgeNote())
+        return Merger(repository, self._snapshot(refs.get(MAIN)), repository.tree(base), repository.tree(tip)).merge()
+
+    def _brings_back_history(self, base: str, tip: str) -> bool:
+        """Whether someone has merged, by hand, a clone or a branch from before a purge."""
+        repository = self._repository
+        erased = {path for path in repository.tree(base) if layout.is_purge(path) and path.endswith(layout.ERASED)}
+        if not erased or self._unerased(repository.tree(tip)) or repository.merge_base(base, tip) != base:
+            return False
+        merges = repository.git.run("rev-list", "--merges", "--parents", f"{base}..{tip}").decode().split()
+        return any(not erased <= repository.git.tree(commit, layout.PURGES).keys() for commit in set(merges))
+
+    def _publish(self, request: Publish) -> Outcome:
+        repository, remote = self._repository, request.remote
+        if not remote.read_only and layout.read_manifest(self._folder) is None:
+            layout.write_manifest(self._folder, layout.Manifest(remote.kind))
+        refs = repository.refs()
+        head, tip = refs.get(MAIN), refs.get(TIP)
+        ours, theirs = self._snapshot(head), repository.tree(tip)
+        if ours.absorb(theirs) and not self._unerased(theirs):
+            # A stale clone has put back what was purged.
+            layout.add_purge(self._folder, layout.PurgeNote())
+            return self._publish(request)
+        unerased, tainted = self._unerased(theirs), self._is_tainted()
+        tree = ours.over(_without(theirs, ours.purged) if unerased else theirs)
+        outcome = Outcome(fingerprint=layout.fingerprint(ours.stamps), held_back=ours.held_back)
+
+        # Local commits are pushed as they are only if they stand on the tip, and cannot hold purged text.
+        on_tip = not tainted and tree != theirs and repository.merge_base(head, tip) == tip
+        commit = repository.commit(head if on_tip else tip, tree, ours.contents, _UPDATE)
+        if (commit, tip) != (head, refs.get(BASE)):
+            repository.move({MAIN: commit, BASE: tip})
+        try:
+            if request.push and commit:
+                connection, pushed, outcome.unerased = Connection(repository, remote), None, ""
+                if unerased:
+                    pushed, outcome.unerased = self._erase(connection, tip, tree, ours, insist=request.insist)
+                if pushed is None and commit != tip:
+                    connection.push(pushed := commit)
+                if pushed:
+                    repository.move({MAIN: pushed, TIP: pushed, BASE: pushed})
+        except Overtaken:
+            return Outcome(again=True)
+        self._prune() if self._is_tainted() else repository.tidy()
+        return self._compare(outcome, naming=False)
+
+    def _erase(
+        self, connection: Connection, tip: str | None, tree: Tree, ours: Snapshot, *, insist: bool
+    ) -> tuple[str | None, str]:
+        """Replace the remote's history. Returns the new tip, unless that is refused, and what is left to a person."""
+        purges = " ".join(notes := layout.purges_in(self._folder))
+        refusal = self._refused_for.read_text(encoding="utf-8") if self._refused_for.exists() else ""
+        if refusal.partition("\n")[0] == purges and not insist:
+            return None, refusal.partition("\n")[2]
+        files.replace(self._taint, b"")
+        marks = dict.fromkeys(map(_mark_of, notes), File(REGULAR, _EMPTY))
+        history = self._repository.erased(tip, ours.purged)
+        commit = self._repository.commit(history, tree | marks, ours.contents | {_EMPTY: b""}, _PURGE)
+        assert commit is not None
+        try:
+            connection.push(commit, replacing=tip)
+        except Refused as error:
+            left = f"Purged text is still in the remote's history, which could not be rewritten. {error}"
+            files.replace(self._refused_for, f"{purges}\n{left}".encode())
+            return None, left
+        for path in marks:
+            files.replace(self._folder / path, b"")
+        others = ", ".join(connection.other_refs()[:10])
+        return commit, others and f"These refs of the remote may still lead to purged text: {others}. Delete them."
+
+    def _unerased(self, theirs: Tree) -> bool:
+        return any(_mark_of(path) not in theirs for path in layout.purges_in(self._folder))
+
+    def _purge_files(self) -> str:
+        return " ".join(sorted(path.name for path in self._folder.glob(f"{layout.PURGES}[0-9a-f]*")))
+
+    def _is_tainted(self) -> bool:
+        erased_for = self._erased_for.read_text(encoding="utf-8") if self._erased_for.exists() else ""
+        return self._taint.exists() or erased_for != self._purge_files()
+
+    def _prune(self) -> None:
+        self._repository.prune()
+        files.replace(self._erased_for, self._purge_files().encode())
+        self._taint.unlink(missing_ok=True)
+
+
+def _mark_of(note: str) -> str:
+    return note.removesuffix(".json") + layout.ERASED
+
+
+def _without(tree: Tree, purged: layout.PurgeNote) -> Tree:
+    """What is left of a tree when the journal and the purged documents are taken out."""
+    paths, contents = set(purged.paths), set(purged.contents)
+    return {
+        path: file
+        for path, file in tree.items()
+        if not (path.startswith("journal/") or file.id in contents or (paths and layout.path_digest(path) in paths))
+    }
+
+
+def _encoded(outcome: Outcome) -> bytes:
+    """A file's name need not be UTF-8, and may be what holds the secret."""
+    if outcome.held_back:
+        outcome.held_back = {stripped(path): why for path, why in outcome.held_back.items()}
+    return msgspec.json.encode(outcome)
+
+
+def main() -> None:
+    requests, decoder = become_worker(gently=True), msgspec.json.Decoder(Request)
+    courier = Courier(Path(sys.argv[1]))
+    for line in requests:
+        try:
+            outcome = courier.answer(decoder.decode(line))
+        except (LoreError, GitFailed, OSError) as error:
+            outcome = Outcome(failure=(getattr(error, "code", Unavailable.code), stripped(str(error))[:1_000]))
+        sys.stdout.buffer.write(_encoded(outcome) + b"\n")
+        sys.stdout.buffer.flush()
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,101 @@
+"""Finding all that goes with a memory, a session, a document or a scope when it is purged. It only reads."""
+
+from collections.abc import Collection, Iterable
+from pathlib import Path
+
+from lored.index import derivations
+from lored.index.rows import Rows
+from lored.model import scopes
+from lored.model.graph.claims import extraction_record
+from lored.model.memories import Memory
+from lored.model.stores import DEVICE, OWN_STORES, REPO
+from lored.store import layout
+from lored.sync.purging import Doomed
+
+
+class Finder:
+    def __init__(self, rows: Rows, doomed: Doomed, stores: Collection[str]) -> None:
+        """Nothing outside `stores` is taken."""
+        self._rows, self._doomed, self._stores = rows, doomed, stores
+
+    def memories(self, memories: Iterable[Memory]) -> None:
+        doomed, own = self._doomed, dict[str, Memory]()
+        for memory in memories:
+            if memory.store == REPO:
+                self._file(memory)
+            elif memory.store in self._stores:
+                doomed.records[memory.store, memory.record] = None
+                doomed.named.append(f"memory {memory.address} in {memory.store}, with every revision")
+                own |= {memory.record: memory} if memory.store in OWN_STORES else {}
+        for source, store, record, entry in derivations.promotions(self._rows) if own else ():
+            if source in own and store in self._stores:
+                if (store, record) not in doomed.records:
+                    doomed.named.append(f"the copy of {own[source].address} in {store}, with its later revisions")
+                doomed.records[store, record] = frozenset({entry, *(doomed.records.get((store, record)) or ())})
+        published = {(memory.scope, memory.key) for memory in own.values() if memory.published}
+        for file in derivations.repository_files(self._rows) if published else ():
+            if (file.scope, file.key) in published:
+                self._file(file)
+
+    def record(self, record: str) -> None:
+        """One that is withheld, and so has no address."""
+        for store in self._holding(record):
+            self._doomed.named.append(f"record {record} in {store}")
+
+    def scope(self, scope: str, stores: Collection[str]) -> list[Path]:
+        """Takes what `stores` have in it, and returns its documents."""
+        rows = self._rows
+        names = [name for name in derivations.scopes(rows) if is_in(rows.places.aliases.current(name), scope)]
+        self.memories(memory for memory in derivations.memories_in(rows, names) if memory.store in stores)
+        told = [pair for pair in derivations.told_in(rows, names) if pair[0] in stores]
+        self._doomed.records |= dict.fromkeys(told)
+        self._doomed.named += [f"{len(told):,} statements of the graph"] * bool(told)
+        self._extractions(
+            passage for passage, site in derivations.turns(rows) if site.scope in names and DEVICE in stores
+        )
+        return derivations.documents_in(rows, names, stores)
+
+    def documents(self, documents: dict[Path, str]) -> None:
+        """With the facts that a model has found in them, now or in an earlier version, and corrections of those."""
+        for path, store in list(documents.items()):
+            copies = path.parent.glob("*.conflict-*") if store != DEVICE else ()
+            documents |= {copy: store for copy in copies if layout.original_of(copy.name) == path.name}
+        self._doomed.documents |= documents
+        self._doomed.named += [
+            f"document {path}" + ", which is no longer there" * (not path.exists()) for path in documents
+        ]
+        if documents:
+            self._extractions(derivations.passages_only_in(self._rows, documents))
+            for passage in derivations.orphaned_extractions(self._rows):
+                self._holding(extraction_record(passage), {DEVICE, *documents.values()})
+            corrections = derivations.corrections_of(self._rows, documents)
+            self._doomed.records |= {pair: None for pair in corrections if pair[0] in self._stores}
+
+    def sessions(self, files: dict[str, str], sources: set[str]) -> None:
+        """Given each file's description, and the sources of their turns."""
+        self._doomed.sessions |= files.keys()
+        self._doomed.named += files.values()
+        self._extractions(passage for passage, site in derivations.turns(self._rows) if site.source in sources)
+
+    def _extractions(self, passages: Iterable[str]) -> None:
+        for passage in passages:
+            self._holding(extraction_record(passage))
+
+    def _holding(self, record: str, among: Collection[str] | None = None) -> list[str]:
+        stores = [
+            its for its in self._stores if (among is None or its in among) and self._rows.history(its, record).whole
+        ]
+        self._doomed.records |= {(store, record): None for store in stores}
+        return stores
+
+    def _file(self, memory: Memory) -> None:
+        assert memory.provenance
+        path = Path(memory.provenance.cwd or "", memory.provenance.file or "")
+        if REPO in self._stores and path.is_file() and path not in self._doomed.files:
+            self._doomed.files.add(path)
+            self._doomed.named.append(f"file {path}")
+
+
+def is_in(scope: str, purged: str) -> bool:
+    """A repository takes its branches along."""
+    return scope == purged or (scopes.kind_of(purged) == "repo" and scopes.is_within(scope, purged))

@@ -1,0 +1,92 @@
+"""What the daemon asks of a store's courier, and what that answers."""
+
+from typing import Literal
+
+from msgspec import Struct
+
+
+class Remote(Struct, frozen=True):
+    url: str
+    kind: Literal["personal", "team"]
+    silence: float
+    read_only: bool = False
+
+
+class Commit(Struct, frozen=True, tag=True):
+    """Commit the store's files, and erase from the local history what has been purged."""
+
+    # What is ahead and behind is counted only where there is a remote.
+    counting: bool
+
+
+class Fetch(Struct, frozen=True, tag=True):
+    remote: Remote
+    # Also try whether a push would be let in.
+    testing: bool = False
+
+
+class Compare(Struct, frozen=True, tag=True):
+    """Name what is ahead and behind."""
+
+
+class Merge(Struct, frozen=True, tag=True):
+    """Write the documents that have been fetched, and stage the segments."""
+
+
+class Publish(Struct, frozen=True, tag=True):
+    """Commit on the remote's tip, and push."""
+
+    remote: Remote
+    push: bool
+    # Try again to rewrite a history that the remote has refused to have rewritten.
+    insist: bool
+
+
+class Scrub(Struct, frozen=True, tag=True):
+    """Stage the segments that hold any of these entries, by record, with stubs in their place."""
+
+    purged: dict[str, set[str]]
+    # False, for a store that has never been pushed, leaves no trace of them.
+    stubs: bool = True
+
+
+Request = Commit | Fetch | Compare | Merge | Publish | Scrub
+
+
+class Staged(Struct, frozen=True):
+    """A segment beside its place. Only the daemon puts it there, between two writes."""
+
+    name: str
+    # The size and time of the one that it replaces.
+    stamp: tuple[int, int] | None
+
+    @property
+    def file(self) -> str:
+        return f".staged-{self.name}"
+
+
+class Difference(Struct, frozen=True):
+    """What one side has and the other lacks."""
+
+    entries: int = 0
+    files: int = 0
+    # The first of each, only on request. A record is given by its memory's address, where an entry says that.
+    records: dict[str, str] = {}
+    paths: list[str] = []
+
+
+class Outcome(Struct, omit_defaults=True):
+    staged: list[Staged] = []
+    # The store or the remote changed meanwhile, and the step has to be done again.
+    again: bool = False
+    # Of the files as they were committed.
+    fingerprint: str | None = None
+    # The files that are not committed, each with why.
+    held_back: dict[str, str] | None = None
+    ahead: Difference | None = None
+    behind: Difference | None = None
+    # Why purged text may still be on the remote; empty if it is not.
+    unerased: str | None = None
+    removed_locks: list[str] = []
+    # An error's code and message.
+    failure: tuple[str, str] | None = None

@@ -1,0 +1,171 @@
+"""Talking to a store's remote, and saying what is wrong when it cannot be talked to."""
+
+import contextlib
+import os
+import re
+import tempfile
+from pathlib import Path
+
+from lore_client import files
+from lored.model.errors import Conflict, LoreError, Unauthorised, Unreachable
+from lored.model.screen import stripped
+from lored.store import layout
+from lored.sync.messages import Remote
+from lored.sync.repository import BASE, TIP, Repository
+from lored.system.git import Git, GitFailed, Stalled
+
+_UNAUTHORISED = re.compile(
+    r"permission denied|permission to .* denied|authentication failed|could not read (?:username|password)"
+    r"|error: 40[13]|access denied|not authori[sz]ed|host key verification failed|repository not found"
+    r"|could not be found or you|service not enabled|marked as read only|insufficient permission"
+    r"|unable to create temporary object directory|not allowed to",
+    re.IGNORECASE,
+)
+_RACED = re.compile(
+    r"\[rejected\]|cannot lock ref|failed to (?:update ref|lock)|incorrect old value|reference already exists"
+)
+_NOISE = re.compile(
+    r"(?:remote: )?(?:\w+ing (?:objects|deltas)|Total |Delta comp|To |Done|Please make sure|and the repo|hint:)"
+)
+# All that a hosting service puts into a new repository.
+_BLANK = re.compile(r"(?:readme|licen[sc]e)[\w.]*|\.git\w+", re.IGNORECASE)
+
+
+class Refused(Conflict):
+    """The remote lets this user in, and a rule of its own rejects the push."""
+
+
+class Overtaken(Exception):
+    """Another device has pushed since the fetch."""
+
+
+class Connection:
+    def __init__(self, repository: Repository, remote: Remote) -> None:
+        self._repository, self._remote = repository, remote
+        self._note = repository.notes / "remote"
+
+    def fetch(self) -> None:
+        branch = self._branch()
+        try:
+            arguments = ("--no-tags", "--no-recurse-submodules", "--no-write-fetch-head", "--progress")
+            self._call("fetch", *arguments, "--", self._remote.url, f"+{branch}:{TIP}")
+        except GitFailed as error:
+            if "couldn't find remote ref" not in str(error):
+                raise self._explained(error) from None
+            # It is empty, or its branch has been renamed.
+            self._repository.move({TIP: None})
+            self._note.unlink()
+            if self._branch() != branch:
+                return self.fetch()
+        return self._check_kind()
+
+    def push(self, commit: str, *, replacing: str | None = None, dry_run: bool = False) -> None:
+        """With `replacing`, the history up to that tip is given up."""
+        branch = self._branch()
+        options = [f"--force-with-lease={branch}:{replacing}"] * bool(replacing) + ["--dry-run"] * dry_run
+        options += [
+            "--porcelain",
+            "--progress",
+            "--no-verify",
+            "--no-signed",
+            "--no-follow-tags",
+            "--recurse-submodules=no",
+        ]
+        try:
+            self._call("push", *options, "--", self._remote.url, f"{commit}:{branch}")
+        except GitFailed as error:
+            if _RACED.search(str(error)):
+                raise Overtaken from None
+            if "[remote rejected]" in str(error):
+                raise Refused(
+                    f"{self._remote.url} rejects the push: {_gist(error)}. Change its rules for {branch}."
+                ) from None
+            raise self._explained(error) from None
+
+    def other_refs(self) -> list[str]:
+        with contextlib.suppress(LoreError):
+            return [name for name in self._listed()[1] if name not in ("HEAD", self._branch()) and name[-1] != "}"]
+        return []
+
+    def _branch(self) -> str:
+        """The remote's default branch, so that a plain clone shows the store."""
+        url, _, branch = (self._note.read_text(encoding="utf-8") if self._note.exists() else "").rpartition("\n")
+        if url == self._remote.url:
+            return branch
+        default, refs = self._listed()
+        branches = [name for name in refs if name.startswith("refs/heads/")]
+        usual = [name for name in ("refs/heads/main", "refs/heads/master") if name in branches]
+        branch = default or next(iter(usual + branches), None) or self._unborn_branch()
+        if url:
+            self._repository.move({TIP: None, BASE: None})
+        self._repository.git.run("config", "remote.origin.url", self._remote.url)
+        files.replace(self._note, f"{self._remote.url}\n{branch}".encode())
+        return branch
+
+    def _listed(self) -> tuple[str | None, list[str]]:
+        try:
+            rows = [row.split("\t") for row in self._call("ls-remote", "--symref", "--", self._remote.url).splitlines()]
+        except GitFailed as error:
+            raise self._explained(error) from None
+        default = next(
+            (row[0].removeprefix("ref: ") for row in rows if row[0][:4] == "ref:" and row[1] == "HEAD"), None
+        )
+        return default, [row[-1] for row in rows if row[0][:4] != "ref:"]
+
+    def _unborn_branch(self) -> str:
+        """Only a clone is told which branch an empty remote expects."""
+        with tempfile.TemporaryDirectory(dir=self._repository.notes, prefix="trial") as folder:
+            git = Git(Path(folder))
+            with contextlib.suppress(GitFailed):
+                clone = ("clone", "--bare", "--template=", "--progress", "--", self._remote.url, "clone")
+                git.call_remote("-c", "init.defaultBranch=main", *clone, silence=self._remote.silence)
+            return git.line("--git-dir=clone", "symbolic-ref", "HEAD") or "refs/heads/main"
+
+    def _check_kind(self) -> None:
+        """Pushing a personal store to a team's remote, or into a project's code, could not be taken back."""
+        tree, wanted = self._repository.tree(self._repository.refs().get(TIP)), self._remote.kind
+        if file := tree.get(layout.MANIFEST):
+            manifest = layout.manifest_in(self._repository.git.blobs([file.id])[file.id])
+            if manifest and manifest.kind == wanted:
+                return
+            fault = f"a {manifest.kind} store, not a {wanted} one" if manifest else "a store.json that cannot be read"
+        elif all(_BLANK.fullmatch(path) or layout.travels(path) for path in tree):
+            return
+        else:
+            fault = "files that are not a store's"
+        self._repository.move({TIP: None})
+        raise Conflict(f"{self._remote.url} holds {fault}, so nothing was exchanged. Use a new, empty repository.")
+
+    def _call(self, *arguments: str) -> str:
+        return self._repository.git.call_remote(*arguments, silence=self._remote.silence)
+
+    def _explained(self, error: GitFailed) -> Exception:
+        url, said = self._remote.url, _gist(error)
+        if isinstance(error, Stalled) or not _UNAUTHORISED.search(str(error)):
+            if re.search("corrupt|bad object|unable to (?:read|unpack)|did not send all|not a git repository: ", said):
+                return error
+            return Unreachable(f"{url} is unreachable: {said}. Check the address and the network.")
+        if "Host key" in str(error):
+            remedy = "Connect once with ssh in a terminal, to accept the host's key."
+        elif url.startswith(("http:", "https:")):
+            remedy = "The daemon cannot ask for a password: give git a credential helper, as `gh auth setup-git` does."
+        elif "publickey" in str(error) and not os.environ.get("SSH_AUTH_SOCK"):
+            remedy = (
+                "The daemon has no ssh agent, though your terminal may. "
+                "Name one as IdentityAgent in ~/.ssh/config, or a key without a passphrase as IdentityFile."
+            )
+        else:
+            remedy = (
+                "Check that it exists, and that you may read it"
+                + " and write to it" * (not self._remote.read_only)
+                + "."
+            )
+        return Unauthorised(f"{url} answers, but the daemon is unauthorised: {said}. {remedy}")
+
+
+def _gist(error: GitFailed) -> str:
+    lines = [line.strip() for line in re.split(r"[\r\n]", str(error))]
+    telling = [
+        re.sub(r"^(?:fatal|error): ", "", line).rstrip(".:") for line in lines if line and not _NOISE.match(line)
+    ]
+    return " ".join(stripped("; ".join(telling[:3])).split())[:400]

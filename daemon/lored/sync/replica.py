@@ -1,0 +1,165 @@
+"""One store's copy on this device: committing it, exchanging with its remote, and knowing how it stands."""
+
+import asyncio
+import contextlib
+import functools
+import logging
+import random
+import time
+from datetime import UTC, datetime
+
+import msgspec
+from msgspec import Struct
+
+from lore_client import files
+from lored.index import residue
+from lored.index.index import Index
+from lored.model.errors import Conflict, LoreError, Unauthorised, Unavailable, Unreachable
+from lored.store import layout
+from lored.store.journal import Journal
+from lored.sync.messages import Commit, Compare, Fetch, Merge, Outcome, Publish, Remote, Request, Scrub, Staged
+from lored.system.git import variables_for_git
+from lored.system.workers import Resident, WorkerFailed
+
+log = logging.getLogger(__name__)
+
+# The courier gives up on a silent remote long before this.
+_ANSWER_SECONDS = 6 * 3600.0
+_LINGER_SECONDS = 30.0
+_MOST_TRIES = 12
+_ERRORS = {error.code: error for error in (Conflict, Unauthorised, Unreachable)}
+
+
+class Standing(Struct):
+    """What the last commit or sync found. It is kept, so that `status` never has to run git."""
+
+    fingerprint: str = ""
+    ahead: int = 0
+    behind: int = 0
+    held_back: dict[str, str] = {}
+    unerased: str = ""
+    synced: datetime | None = None
+
+
+class Replica:
+    """Hold `lock` for any of its work."""
+
+    def __init__(self, journal: Journal, index: Index) -> None:
+        self.journal, self.folder = journal, journal.folder.parent
+        self.lock = asyncio.Lock()
+        self.standing = Standing()
+        self._index = index
+        self._courier = Resident(f"{__package__}.courier", str(self.folder), variables=variables_for_git(), gently=True)
+        self._note = self.folder / ".git/lore/standing.json"
+        self._last_asked = 0.0
+        self._counted = 0
+        with contextlib.suppress(OSError, ValueError):
+            self.standing = msgspec.json.decode(self._note.read_bytes(), type=Standing)
+
+    @property
+    def uncommitted(self) -> int:
+        """The entries that have been written since the last commit."""
+        return self.journal.appended - self._counted
+
+    async def has_changed(self) -> bool:
+        listed = await asyncio.to_thread(layout.listing, self.folder)
+        return bool(listed or self.standing.fingerprint) and layout.fingerprint(listed) != self.standing.fingerprint
+
+    async def commit(self, *, counting: bool) -> None:
+        appended = self.journal.appended
+        await self._repeat(Commit(counting))
+        self._counted = appended
+
+    def note_committed(self) -> None:
+        self._counted = self.journal.appended
+
+    async def fetch(self, remote: Remote, *, testing: bool = False) -> None:
+        await self._ask(Fetch(remote, testing))
+
+    async def compare(self) -> Outcome:
+        return await self._ask(Compare())
+
+    async def exchange(self, remote: Remote, *, push: bool = True, insist: bool = False) -> None:
+        for tries in range(_MOST_TRIES):
+            await self.fetch(remote)
+            await self._repeat(Merge())
+            await self.scrub()
+            if not (await self._ask(Publish(remote, push and not remote.read_only, insist))).again:
+                self.standing.synced = datetime.now(UTC)
+                return await self._save()
+            await asyncio.sleep(random.uniform(0, 0.2 * tries))
+        raise Conflict(
+            f"Each push to {remote.url} was overtaken by another. If no other device is at work, "
+            "a lock file has been left in that repository; delete it."
+        )
+
+    async def scrub(self) -> None:
+        """Put stubs in place of whatever is purged and still whole in a segment."""
+        store, index = self.journal.store, self._index
+        while purged := await index.use(lambda: index.current.scan(lambda rows: residue.unscrubbed(rows, store))):
+            if await self._put_in_place((await self._ask(Scrub(purged))).staged):
+                async with index.changing() as generation:
+                    residue.note_scrubbed(generation.rows, store, list(purged))
+
+    async def drop(self, entries: dict[str, set[str]]) -> None:
+        """Take entries, by record, out of a store that no other device has a copy of."""
+        async with self._index.changing() as generation:
+            residue.note_scrubbed(generation.rows, self.journal.store, list(entries))
+        while not await self._put_in_place((await self._ask(Scrub(entries, stubs=False))).staged):
+            continue
+
+    async def rest(self) -> None:
+        if not self.lock.locked() and time.monotonic() - self._last_asked > _LINGER_SECONDS:
+            async with self.lock:
+                await self._courier.stop()
+
+    async def close(self) -> None:
+        await self._courier.stop()
+
+    async def _repeat(self, request: Commit | Merge) -> None:
+        for _ in range(_MOST_TRIES):
+            await self.scrub()
+            outcome = await self._ask(request)
+            if await self._put_in_place(outcome.staged) and not outcome.again:
+                return
+        raise Conflict(f"The files in {self.folder} keep changing. It is tried again later.")
+
+    async def _put_in_place(self, segments: list[Staged]) -> bool:
+        placed = []
+        for its in segments:
+            arguments = (self.journal, its.name, self.journal.folder / its.file, its.stamp)
+            placed.append(await self._index.use(functools.partial(self._index.put_in_place, *arguments)))
+        return all(placed)
+
+    async def _ask(self, request: Request) -> Outcome:
+        try:
+            answer = await self._courier.ask(msgspec.json.encode(request), seconds=_ANSWER_SECONDS)
+        except WorkerFailed as error:
+            raise Unavailable(f"The worker that runs git has failed: {error}. See `lorectl logs`.") from None
+        finally:
+            self._last_asked = time.monotonic()
+        outcome = msgspec.json.decode(answer, type=Outcome)
+        for lock in outcome.removed_locks:
+            log.warning("%s had been left behind by git, and was removed", lock)
+        if outcome.failure:
+            # That also ends a git that hangs.
+            await self._courier.stop()
+            error_type: type[LoreError] = _ERRORS.get(outcome.failure[0], Unavailable)
+            raise error_type(outcome.failure[1])
+        await self._take_note(outcome)
+        return outcome
+
+    async def _take_note(self, outcome: Outcome) -> None:
+        standing, before = self.standing, msgspec.json.encode(self.standing)
+        if outcome.fingerprint is not None:
+            standing.fingerprint, standing.held_back = outcome.fingerprint, outcome.held_back or {}
+        if outcome.ahead and outcome.behind:
+            standing.ahead, standing.behind = (its.entries + its.files for its in (outcome.ahead, outcome.behind))
+        if outcome.unerased is not None:
+            standing.unerased = outcome.unerased
+        if msgspec.json.encode(standing) != before:
+            await self._save()
+
+    async def _save(self) -> None:
+        if self._note.parent.is_dir():
+            await asyncio.to_thread(files.replace, self._note, msgspec.json.encode(self.standing))
