@@ -1,4 +1,4 @@
-"""The benchmark: `tests/run --bench [--memories N] [--rounds N] [--history MB] [--facts N]`.
+"""The benchmark: `tests/run --bench`. `--help` lists its parts.
 
 `docs/performance.md` has its method and figures.
 
@@ -17,7 +17,7 @@ from pathlib import Path
 
 import psutil
 
-from tests.bench import corpus, graph, sessions
+from tests.bench import corpus, graph, sessions, sync
 from tests.bench.timing import Race, first_reply, process
 from tests.support.relevance import CASES, RELATED, score
 from tests.support.transcripts import WRITERS
@@ -33,10 +33,13 @@ TOOL_LIST = [
 
 def main():
     parser = argparse.ArgumentParser("tests/run --bench")
-    parser.add_argument("--memories", type=int, default=10_000, help="0 leaves only the graph")
+    parser.add_argument("--memories", type=int, default=10_000, help="0 leaves hooks, MCP and sessions out")
     parser.add_argument("--rounds", type=int, default=200)
     parser.add_argument("--history", type=int, default=1_000, help="megabytes to import; 0 leaves sessions out")
     parser.add_argument("--facts", type=int, default=100_000, help="0 leaves the graph out")
+    parser.add_argument("--synced", type=int, default=100_000, help="memories to sync; 0 leaves that out")
+    parser.add_argument("--operations", type=int, default=10_000, help="of the simulation; 0 leaves it out")
+    parser.add_argument("--seed", type=int, default=1, help="of the simulation")
     options = parser.parse_args()
     with tempfile.TemporaryDirectory() as folder:
         user, bin_ = User(Path(folder, "user")), install(Path(folder, "venv"))
@@ -47,6 +50,10 @@ def main():
             user.close()
         if options.facts:
             graph.measure(Path(folder), bin_, options.facts)
+        if options.synced:
+            sync.measure(Path(folder), bin_, options.synced)
+        if options.operations:
+            sync.simulate(Path(folder), options.operations, options.seed)
 
 
 def install(venv):

@@ -19,12 +19,12 @@ from lore_client.shims import shim_command
 BIN = Path(sys.executable).parent
 
 
-def until(condition, seconds=20):
+def until(condition, seconds=20, pause=0.02):
     """Wait for a condition to hold, and return its value."""
     deadline = time.monotonic() + seconds
     while not (value := condition()):
         assert time.monotonic() < deadline, "the condition never came to hold"
-        time.sleep(0.02)
+        time.sleep(pause)
     return value
 
 

@@ -9,7 +9,7 @@ import psutil
 import pytest
 
 from tests.support.remotes import connect, document, exported, objects_in, store_of, sync, traces
-from tests.support.secrets import GITHUB
+from tests.support.secrets import GITHUB_TOKEN
 from tests.support.terminal import in_terminal
 from tests.support.user import Refusal, until
 
@@ -144,13 +144,13 @@ def test_only_the_store_is_committed(laptop, remote):
 def test_a_document_with_a_secret_is_held_back_and_named(laptop, desktop, remote, encoding):
     document(laptop, "me/deploy.md", "Deploy from the café\n".encode(encoding))
     sync(laptop)
-    document(laptop, "me/deploy.md", f"Deploy from the café\nwith {GITHUB}\n".encode(encoding))
+    document(laptop, "me/deploy.md", f"Deploy from the café\nwith {GITHUB_TOKEN}\n".encode(encoding))
     said = laptop.ctl("backup").stdout
     sync(desktop)
 
     assert "Held back: raw/me/deploy.md: it holds a secret (github-token)" in said
     assert any("deploy.md is held back" in problem for problem in laptop.rpc("status")["problems"])
-    assert GITHUB.encode(encoding)[2:] not in objects_in(laptop, laptop.home / "stores/personal") + remote.text()
+    assert GITHUB_TOKEN.encode(encoding)[2:] not in objects_in(laptop, laptop.home / "stores/personal") + remote.text()
     assert document(desktop, "me/deploy.md").read_bytes() == "Deploy from the café\n".encode(encoding)
 
     document(laptop, "me/deploy.md", "Deploy with the token from the vault\n")
@@ -260,7 +260,7 @@ def test_a_new_repository_with_a_readme_serves_on_its_own_branch(lore, remote):
 
 
 @pytest.mark.parametrize(
-    "url", [f"https://{GITHUB}@example.invalid/a.git", "https://me:sesame@example.invalid/a", "--upload-pack=x"]
+    "url", [f"https://{GITHUB_TOKEN}@example.invalid/a.git", "https://me:sesame@example.invalid/a", "--upload-pack=x"]
 )
 def test_an_address_with_a_password_or_an_option_is_refused(lore, url):
     with pytest.raises(Refusal) as refusal:

@@ -176,7 +176,7 @@ def test_the_users_git_settings_do_not_touch_the_store(user, remote, new_user):
     other = user.repository("other")
     ran = user.folder / "ran"
     for hook in ("pre-commit", "pre-push", "reference-transaction", "post-index-change"):
-        script(user.folder / "hooks" / hook, f"touch {ran}; exit 1")
+        script(user.folder / "hooks" / hook, f"case $PWD in *remote.git*) exit 0; esac; touch {ran}; exit 1")
     (user.folder / "ignore").write_text("*.md\n*.jsonl\n")
     (user.folder / ".gitconfig").write_text(
         f"[core]\nhooksPath = {user.folder}/hooks\nautocrlf = true\nexcludesFile = {user.folder}/ignore\n"

@@ -36,7 +36,7 @@ def test_local_writes_stay_on_the_device_and_shadow_personal_ones(lore):
     assert [hit["id"] for hit in lore.rpc("recall", query="text")["hits"]] == [local["id"]]
     assert [lore.read(receipt["id"])["text"] for receipt in (personal, local)] == ["Shared text", "Private text"]
     assert "Private" not in lore.ctl("export").stdout
-    with pytest.raises(Refusal, match="may leave this device"):
+    with pytest.raises(Refusal, match="stay on this device"):
         lore.rpc("revise", id=personal["id"], text="Private edit", caller="LORE_MODE=local")
     assert lore.remember("Newer text", key="k")["id"] == local["id"]
     assert b"Private" not in b"".join(path.read_bytes() for path in lore.segments())

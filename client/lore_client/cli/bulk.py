@@ -76,16 +76,19 @@ def _import_lines(file: str, send: Callable[[list[str], int], Reply], noun: tupl
             errors += reply.pop("errors")
             totals.update(reply)
             advance(len(batch))
+    # There is nothing to mend about a line that was purged.
+    faults = [its for its in errors if its["code"] != "purged"]
     if not output.answered({name: totals[name] for name in ("imported", "unchanged", *counts)} | {"errors": errors}):
         summary = [f"Imported {output.counted(totals['imported'], *noun)}"]
         summary += [f"{totals['unchanged']:,} already here"] if totals["unchanged"] else []
         summary += [f"masked {output.counted(totals['masked'], 'secret')}"] if totals["masked"] else []
+        summary += [f"left out {len(errors) - len(faults):,} that had been purged"] if errors != faults else []
         output.say(", ".join(summary) + ".")
-        for fault in errors[:_MOST_ERRORS_SHOWN]:
+        for fault in faults[:_MOST_ERRORS_SHOWN]:
             output.note(f"{file}, line {fault['line']}: {fault['message']}", "red")
-        if errors:
-            output.note(f"Left out {output.counted(len(errors), 'line')}. Mend the file and import it again.", "red")
-    return 1 if errors else 0
+        if faults:
+            output.note(f"Left out {output.counted(len(faults), 'line')}. Mend the file and import it again.", "red")
+    return 1 if faults else 0
 
 
 for _host in ("claude", "codex", "cursor", "opencode"):

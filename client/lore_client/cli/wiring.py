@@ -148,7 +148,8 @@ def _listener_entry(url: str, *, project: bool) -> dict[str, Any]:
         raise click.UsageError(
             "--listener takes an https address with no password or query, such as https://lore.example.com/mcp."
         )
-    scope = next((its for its in call("status")["scopes"] if its.startswith("repo::")), "global")
+    # Not `status`, which answers before a daemon that is just starting knows the scopes.
+    scope = next((its["scope"] for its in call("tree")["scopes"] if its["scope"].startswith("repo::")), "global")
     return {"type": "http", "url": url, "headers": {"Authorization": "Bearer ${LORE_TOKEN:-}", "Lore-Scope": scope}}
 
 

@@ -48,6 +48,8 @@ class Selection(Struct, frozen=True, kw_only=True):
     # The scopes among which an earlier one shadows a later. Within one scope, stores always shadow each other.
     shadowing: tuple[str, ...] = ()
     hide_shadowed: bool = False
+    # Of a memory and the repository's file that it was published as, only the one that is served.
+    hide_twins: bool = False
 
 
 class Row(NamedTuple):
@@ -239,6 +241,10 @@ _SHADOWED_BY = f"""(
     ) ORDER BY o.scope_rank, o.store_rank, o.updated DESC, o.id DESC LIMIT 1
 )"""
 
+_IS_TWIN = f"""(m.store = 'repo' OR m.published IS NOT NULL) AND EXISTS (
+    SELECT 1 FROM memories t WHERE t.id = {_SHADOWED_BY} AND (t.store = 'repo' OR t.published IS NOT NULL)
+)"""
+
 _LEADERS = [
     f"SELECT n, id, scope, updated, recurrences FROM memories m INDEXED BY {index} "
     f"WHERE scope = :scope AND {_live('m')} AND +reach IN {_each('reaches')} {condition} LIMIT :limit"
@@ -273,6 +279,7 @@ def _where(selection: Selection) -> tuple[str, dict[str, Any]]:
         (selection.id_prefix is not None, "m.id >= :id_prefix AND m.id < :id_prefix || '~'"),
         (selection.literal is not None, "instr(m.folded, :literal)"),
         (selection.hide_shadowed, f"{_SHADOWED_BY} IS NULL"),
+        (selection.hide_twins, f"NOT ({_IS_TWIN})"),
     )
     return " AND ".join(condition for wanted, condition in conditions if wanted), values
 

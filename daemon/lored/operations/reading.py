@@ -292,7 +292,7 @@ async def read(call: Call, request: Read) -> Items:
 
 
 async def list_memories(call: Call, request: List) -> Listing:
-    selection, now = _selection(call, request), call.caller.now
+    selection, now = replace(_selection(call, request), hide_twins=not request.all), call.caller.now
     return await call.daemon.index.current.scan(
         lambda rows: Listing(
             [item_of(row, now) for row in rows.select(selection, limit=request.limit, offset=request.offset)],

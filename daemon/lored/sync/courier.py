@@ -39,6 +39,8 @@ class Courier:
         # The purges for which the local history has been erased, and those for which the remote refused that.
         self._erased_for = folder / ".git/lore/erased"
         self._refused_for = folder / ".git/lore/refused"
+        # The branches and tags that the remote had when its history was replaced.
+        self._left_over = folder / ".git/lore/left-over"
 
     @functools.cached_property
     def _repository(self) -> Repository:
@@ -177,9 +179,11 @@ class Courier:
             repository.move({MAIN: commit, BASE: tip})
         try:
             if request.push and commit:
-                connection, pushed, outcome.unerased = Connection(repository, remote), None, ""
+                connection, pushed = Connection(repository, remote), None
                 if unerased:
                     pushed, outcome.unerased = self._erase(connection, tip, tree, ours, insist=request.insist)
+                else:
+                    outcome.unerased = self._other_refs(connection, erased_now=False)
                 if pushed is None and commit != tip:
                     connection.push(pushed := commit)
                 if pushed:
@@ -210,8 +214,22 @@ class Courier:
             return None, left
         for path in marks:
             files.replace(self._folder / path, b"")
-        others = ", ".join(connection.other_refs()[:10])
-        return commit, others and f"These refs of the remote may still lead to purged text: {others}. Delete them."
+        self._repository.move({MAIN: commit, TIP: commit, BASE: commit})
+        return commit, self._other_refs(connection, erased_now=True)
+
+    def _other_refs(self, connection: Connection, *, erased_now: bool) -> str:
+        """Branches and tags are named until they are gone. A user cannot delete others, such as a pull request's."""
+        if not (erased_now or self._left_over.exists()):
+            return ""
+        refs = connection.other_refs()
+        if not erased_now:
+            refs = [ref for ref in self._left_over.read_text(encoding="utf-8").split() if ref in refs]
+        if lasting := [ref for ref in refs if ref.startswith(("refs/heads/", "refs/tags/"))]:
+            files.replace(self._left_over, "\n".join(lasting).encode())
+        else:
+            self._left_over.unlink(missing_ok=True)
+        named = ", ".join(refs[:10])
+        return named and f"These refs of the remote may still lead to purged text: {named}. Have them deleted."
 
     def _unerased(self, theirs: Tree) -> bool:
         return any(_mark_of(path) not in theirs for path in layout.purges_in(self._folder))

@@ -7,7 +7,7 @@ import tempfile
 from pathlib import Path
 
 from lore_client import files
-from lored.model.errors import Conflict, LoreError, Unauthorised, Unreachable
+from lored.model.errors import Conflict, Unauthorised, Unreachable
 from lored.model.screen import stripped
 from lored.store import layout
 from lored.sync.messages import Remote
@@ -83,9 +83,7 @@ class Connection:
             raise self._explained(error) from None
 
     def other_refs(self) -> list[str]:
-        with contextlib.suppress(LoreError):
-            return [name for name in self._listed()[1] if name not in ("HEAD", self._branch()) and name[-1] != "}"]
-        return []
+        return [name for name in self._listed()[1] if name not in ("HEAD", self._branch()) and name[-1] != "}"]
 
     def _branch(self) -> str:
         """The remote's default branch, so that a plain clone shows the store."""

@@ -3,7 +3,7 @@
 from typing import NamedTuple
 
 from lored.model import scopes
-from lored.model.caller import OWN_NAMESPACE, Caller
+from lored.model.caller import OWN_NAMESPACE, PUBLIC, Caller
 from lored.model.errors import Forbidden, NotFound
 from lored.model.places import Aliases
 from lored.model.stores import DEVICE, OWN_STORES, PERSONAL
@@ -43,9 +43,10 @@ class Router:
             # A branch's notes go only where a route names them.
             if not team.read_only and self._is_among(scope, team.scopes, with_branches=False):
                 route = Route(team.name, team.namespace_for(namespace))
-                # Whoever is kept to a namespace, or names one, never has a write moved out of it.
+                # Whoever is kept to a namespace, or names one, shares only if the store lists that very one.
                 movable = namespace == OWN_NAMESPACE and not named
-                if (movable or route.namespace == namespace) and self._caller.holds(route.namespace):
+                listed = namespace == route.namespace and namespace in (PUBLIC, *team.namespaces)
+                if (movable or listed) and self._caller.holds(route.namespace):
                     return route
         return own
 
