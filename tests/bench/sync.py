@@ -92,6 +92,6 @@ def simulate(folder, operations, seed):
         print(
             f"The devices agreed {settled:.0f} s later: {len(export.splitlines()):,} memories, "
             f"{sum(map(len, simulation.acknowledged.values())):,} acknowledged changes all in their histories, "
-            f"{simulation.remote.commits():,} commits, {sum('conflict' in name for name in documents)} conflict copies; "
+            f"{simulation.remote.commits():,} commits, {len(documents)} documents with their conflict copies; "
             f"of {len(simulation.lines):,} lines added to documents, {len(simulation.lines - lines)} are only in git"
         )

@@ -96,7 +96,8 @@ def test_a_missing_wrong_or_revoked_token_gets_nothing(lore, url):
 
 
 def test_a_token_sees_only_its_namespaces_and_nothing_of_this_device(user, url, shop):
-    user.record_sessions()
+    user.record_sessions().stop()
+    user.start()
     for namespace in ("public", "backend", "me"):
         user.remember(f"A note of {namespace}land", namespace=namespace)
     user.remember("A note of deviceland", namespace="backend", store="device")
@@ -128,7 +129,8 @@ def test_it_serves_only_mcp_and_no_web_page(lore, url):
     assert post(url, secret, Origin="https://example.invalid").status_code == 403
     assert post(url.replace("/mcp", "/v1/export"), secret, {}).status_code == 404
     assert post(url, secret, LIST | {"padding": "a" * 5_000_000}).status_code == 413
-    assert post(url, secret, **{"Lore-Scope": "nonsense::"}).json()["error"]
+    status = LIST | {"method": "tools/call", "params": {"name": "status"}}
+    assert post(url, secret, status, **{"Lore-Scope": "nonsense::"}).json()["result"]["isError"]
     lore.ctl("config", "set", "mode", "local")
     assert post(url, secret).status_code == 403
 

@@ -110,6 +110,7 @@ def test_an_edit_of_the_file_is_served_and_a_change_through_lore_reaches_the_fil
     path = published / "deploy.md"
     path.write_text(path.read_text().replace("kamal", "dokku").replace("trigger: null", 'trigger: "review"'))
     until(lambda: served(lore, shop) == ["Deploy with dokku"])
+    assert [its["text"] for its in lore.rpc("list", cwd=shop)["items"]] == ["Deploy with dokku"]
 
     lore.rpc("revise", id=f"{SHOP}::deploy", tags=["ops"], cwd=shop)
     header, body = as_lorekit_reads(path)
@@ -121,7 +122,7 @@ def test_an_edit_of_the_file_is_served_and_a_change_through_lore_reaches_the_fil
 
 def test_files_wait_with_one_line_until_the_repository_is_trusted(lore, cloned):
     (line,) = (its for its in lore.hook("SessionStart", cloned).splitlines() if "lorectl trust" in its)
-    assert "1 memory file" in line
+    assert "memory files (1)" in line
     assert "kamal" not in lore.hook("SessionStart", cloned, session="two") + json.dumps(lore.rpc("list", scope="*"))
     lore.remember("Mine", cwd=cloned)
     assert lore.git("status", "--porcelain", cwd=cloned) == ""
@@ -170,7 +171,7 @@ def test_what_a_strangers_branch_adds_or_changes_waits(lore, cloned, hosted):
     lore.rpc("wait")
     assert served(lore, cloned) == ["Deploy on weekdays"]
     assert not any("stranger" in text for text in seen)
-    assert "2 memory files" in lore.hook("SessionStart", cloned)
+    assert "memory files (2)" in lore.hook("SessionStart", cloned)
     lore.ctl("trust", cwd=cloned)
     assert len(served(lore, cloned)) == 3
 
@@ -207,7 +208,7 @@ def test_conflict_markers_secrets_and_hidden_characters_never_reach_the_model(lo
     assert GITHUB_TOKEN.encode() not in lore.written_bytes()
 
 
-@pytest.mark.parametrize(("encoding", "newline"), [("utf-8-sig", "\r\n"), ("utf-16", "\r\n"), ("cp1252", "\n")])
+@pytest.mark.parametrize(("encoding", "newline"), [("utf-8-sig", "\r\n"), ("utf-16", "\r\n"), ("utf-8", "\r")])
 def test_a_file_as_people_save_it_reads_the_same(lore, shop, published, encoding, newline):
     published.mkdir(parents=True)
     text = "---\nKey: café\ntags: [ops, ci]\nupdated: 2026-03-01\n---\nDeploy from\nthe café\n"

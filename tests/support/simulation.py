@@ -5,6 +5,7 @@ The seed fixes what is done. When each sync lands is left to the machine, so eve
 
 import contextlib
 import http.client
+import json
 import random
 import shutil
 import subprocess
@@ -19,6 +20,7 @@ import psutil
 from tests.support.remotes import Remote, document, exported, store_of
 from tests.support.user import Refusal, User, until
 
+SKEWED = Path(__file__).with_name("skewed.py")
 HOUR = 3_600
 # How wrong each device's clock is. The last one joins halfway, as a copy of a running device's home.
 SKEWS = (0, -3 * HOUR, 2 * HOUR, -400 * 24 * HOUR, 30 * 24 * HOUR)
@@ -63,6 +65,14 @@ class Device(User):
     def try_to_sync(self):
         with contextlib.suppress(OSError, http.client.HTTPException):  # It was killed meanwhile.
             self.rpc("backup")
+
+    def is_at_rest(self):
+        store = self.home / "stores/personal"
+        return (
+            store_of(self)["state"] == "synced"
+            and self.git("rev-parse", "--revs-only", "HEAD", cwd=store) == self.remote.git("rev-parse", "HEAD")
+            and not self.git("--no-optional-locks", "status", "--porcelain", cwd=store)
+        )
 
     def documents(self):
         return {path.name: path.read_text() for path in document(self, "me").glob("*.md")}
@@ -166,23 +176,14 @@ class Simulation:
         started = time.monotonic()
         for syncing in self.syncs.values():
             syncing.result()
-        for device in self.devices:
+        for _ in self.devices:
             self.go_online()
         for device in self.devices:
-            device.hook("SessionStart", device.folder)
+            start = {"hook_event_name": "SessionStart", "cwd": str(device.folder), "session_id": "last"}
+            assert device.post("hook/claude", json.dumps(start))[0] == 200
 
-        def agreed():
-            tips = {
-                its.git("rev-parse", "--revs-only", "HEAD", cwd=its.home / "stores/personal") for its in self.devices
-            }
-            return tips == {self.remote.git("rev-parse", "HEAD")} and all(map(self.is_at_rest, self.devices))
-
-        until(lambda: all(map(self.is_at_rest, self.devices)) and agreed(), seconds, pause=0.5)
+        until(lambda: all(its.is_at_rest() for its in self.devices), seconds, pause=0.5)
         return time.monotonic() - started
-
-    def is_at_rest(self, device):
-        state = store_of(device)["state"]
-        return state == "synced" and not device.git("status", "--porcelain", cwd=device.home / "stores/personal")
 
     def check(self):
         """Returns the export."""
@@ -195,7 +196,8 @@ class Simulation:
         assert len(export.splitlines()) == len(self.acknowledged)
         for key, written in self.acknowledged.items():
             revisions = first.rpc("history", id=f"global::{key}")["revisions"]
-            assert not written - {its[field] for its in revisions for field in ("text", "reason")}, key
+            reasons = {its["changes"].get("status", {}).get("reason") for its in revisions}
+            assert not written - reasons - {its["text"] for its in revisions}, key
         history = self.remote.text().decode(errors="replace")
         assert not self.lines - set(history.splitlines())
         assert "<<<<<<<" not in history

@@ -30,6 +30,7 @@ def test_a_deliberate_write_in_a_routed_scope_reaches_a_teammates_agent_with_its
 
 def test_nothing_personal_reaches_a_team_store(member, team, remote):
     user = member("author", "--scope", "repo::acme").record_sessions()
+    user.stop()
     connect(remote, user)
     shop = user.repository("privatefolder/shop", "git@github.com:acme/shop.git")
     user.remember("Shared on purpose", cwd=shop)
