@@ -35,15 +35,7 @@ class Device(User):
 
     def boot(self):
         self.configure(f'[backup]\nurl = "{self.link}"\ninterval_seconds = 5\n')
-        argv = [
-            sys.executable,
-            "-P",
-            Path(__file__).with_name("skewed.py"),
-            str(self.skew),
-            "lored",
-            "--home",
-            self.home,
-        ]
+        argv = [sys.executable, "-P", SKEWED, str(self.skew), "lored", "--home", self.home]
         self.process = subprocess.Popen(argv, env=self.env, cwd=self.folder, stderr=subprocess.DEVNULL)
         until(self.answers, 60)
 

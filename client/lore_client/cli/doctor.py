@@ -19,7 +19,7 @@ _STYLES = {"ok": None, "warning": "yellow", "failure": "red"}
 @output.command("doctor")
 @click.option("--deep", is_flag=True, help="Also run each installed hook and MCP command, as its host would.")
 def doctor(deep: bool) -> int:
-    """Check the daemon, the service, each host's wiring, config, stores, scopes and backlog.
+    """Check the daemon, the service, each host's wiring, config, stores, sync, scopes and backlog.
 
     Each fault is named with its remedy. It fails if there is a failure, and not for a warning.
     """

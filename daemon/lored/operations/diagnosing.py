@@ -43,7 +43,7 @@ async def diagnose(call: Call, request: Request) -> Checks:
     state = await status(call := await call.moved_to(call.site.cwd, None), request)
     checks = await asyncio.to_thread(_stores, daemon.home.stores)
     checks += await asyncio.to_thread(_histories, daemon.follower.watching, _recording(call))
-    return Checks([*_config(call, state), *checks, *_scopes(state), *await _background(call, state)])
+    return Checks([*_config(call, state), *checks, *_backups(state), *_scopes(state), *await _background(call, state)])
 
 
 def _config(call: Call, state: Status) -> list[Check]:
@@ -80,6 +80,19 @@ def _stores(stores: Path) -> list[Check]:
     if not checks and stores.exists() and (free := shutil.disk_usage(stores).free) < _LEAST_FREE_BYTES:
         checks.append(Check("stores", "warning", f"Only {free >> 20} MiB are free.", "Free some space."))
     return checks or [Check("stores", "ok", f"{' and '.join(OWN_STORES).capitalize()} can be written, in {stores}.")]
+
+
+def _backups(state: Status) -> list[Check]:
+    """A sync that fails is a failing job."""
+    checks = []
+    for its in state.stores:
+        if its.state == "paused":
+            finding = f"The {its.name} store does not sync, since the mode is not remote."
+            checks.append(Check("sync", "warning", finding, "If that is not meant, see `lorectl config show`."))
+        elif not its.failure:
+            where = f"syncs with {its.url}" if its.url else "has no remote; `lorectl backup --init URL` gives it one"
+            checks.append(Check("sync", "ok", f"The {its.name} store {where}."))
+    return checks
 
 
 def _recording(call: Call) -> str:
