@@ -4,6 +4,7 @@ from lored.model.entries import from_line
 from lored.model.screen import fault_in
 from lored.system.config.reading import parse_layer
 from tests.docs.reference import DOCS, pages
+from tests.support.remotes import Remote
 
 PAGES = [DOCS.parent / "README.md", *DOCS.glob("*.md")]
 
@@ -43,3 +44,23 @@ def test_links_lead_somewhere():
     for page in PAGES:
         for target in re.findall(r"\]\(([^)#]+)", page.read_text(encoding="utf-8")):
             assert (page.parent / target).exists(), f"{page.name}: {target}"
+
+
+def test_the_recipe_for_a_container_restores_runs_and_pushes(new_user, tmp_path):
+    remote, recipe = Remote(tmp_path), blocks(DOCS / "ci.md", "sh")[0]
+    for job in ("first", "second"):
+        container = new_user(job)
+        # In the agent's place: one that saves a lesson, and fails.
+        agent = f"claude() {{ lorectl search lesson; lorectl write 'The {job} lesson'; return 3; }}\n"
+        done = container.run(["bash", "-ec", agent + recipe], env={"MEMORY_URL": str(remote)})
+        container.kill()
+        assert done.returncode == 3, done.stderr
+        assert f"The {job} lesson".encode() in remote.text()
+    assert "The first lesson" in done.stdout
+
+
+def test_the_example_of_a_repositorys_file_is_served(lore, shop):
+    lore.ctl("promote", "--to", "repo", cwd=shop)
+    (shop / ".lore/example.md").write_text(blocks(DOCS / "teams.md", "markdown")[0])
+    lore.rpc("wait")
+    assert lore.found("alembic", cwd=shop) == ["migrations"]

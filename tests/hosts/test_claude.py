@@ -6,6 +6,7 @@ import pytest
 
 from tests.hosts.story import ASKING, ERROR, FAILING, FIX, LESSON, REMEDY, fill_briefing
 from tests.support.model import remember, say, use
+from tests.support.remotes import free_port
 
 pytestmark = pytest.mark.hosts
 
@@ -100,3 +101,17 @@ def test_without_approval_the_host_refuses_the_tools(claude, user, shop):
     user.ctl("init", "--yes", "--no-service", "--no-approve")
     claude.session(shop, "Note this.", remember(LESSON))
     assert user.found("tangerine", scope="*") == []
+
+
+def test_a_cloud_agent_reaches_the_listener_by_the_repositorys_mcp_file(new_user, unwired, shop):
+    owner = new_user("owner")
+    owner.ctl("config", "set", "listener.port", port := free_port())
+    owner.ctl("init", "--yes", "--project", "--listener", f"http://127.0.0.1:{port}/mcp", cwd=shop)
+    owner.remember(LESSON, cwd=shop)
+    token = owner.ctl("token", "create", "cloud", "--ns", "me").stdout.strip()
+
+    flags = ["--strict-mcp-config", "--mcp-config", str(shop / ".mcp.json"), "--allowedTools", "mcp__lore-remote"]
+    asking = use("mcp__lore-remote__recall", query="releases")
+    before, after = unwired.claude.session(shop, "Hello.", asking, flags=flags, env={"LORE_TOKEN": token})
+    assert "tangerine" not in before
+    assert "tangerine" in after
