@@ -23,7 +23,7 @@ def test_a_sound_set_up_passes_even_deeply_and_the_round_trip_leaves_no_trace(us
     init(user, "--host", "claude", "--project", cwd=shop)
     checks = user.json("doctor", "--deep", cwd=shop)["checks"]
     assert {check["verdict"] for check in checks} == {"ok"}
-    subjects = {"daemon", "service", "config", "stores", "sessions", "scopes", "jobs", "backlog"}
+    subjects = {"daemon", "service", "config", "stores", "sync", "sessions", "scopes", "jobs", "backlog"}
     assert {check["subject"] for check in checks} == subjects | {"claude", "cursor", "opencode"}
     assert sum("gets its answer" in check["finding"] for check in checks) == 8
     assert (user.rpc("stats")["sessions"], user.segments()) == (0, [])

@@ -233,3 +233,43 @@ def test_a_link_leads_nowhere(lore, shop, published):
     assert "is a link" in lore.ctl("write", "Use pnpm", "--key", "pnpm", cwd=shop).stdout
     assert [path.read_bytes() for path in outside.parent.iterdir()] == [before]
     assert lore.found("pnpm", cwd=shop) == ["pnpm"]
+
+
+@pytest.mark.parametrize(
+    "commands",
+    [
+        ["switch -q offer", "commit -q --amend -m Reworded"],
+        ["merge -q --no-commit --no-ff origin/offer"],
+        ["switch -q offer", "reset -q main"],
+    ],
+)
+def test_a_strangers_file_waits_however_it_came_into_the_worktree(lore, cloned, hosted, commands):
+    remote, theirs = hosted
+    lore.ctl("trust", cwd=cloned)
+    remote.owner.git("switch", "-qc", "offer", cwd=theirs)
+    lesson(theirs, "added", "Deploy what the stranger adds")
+    remote.push_all(theirs)
+    for command in ["fetch -q", *commands]:
+        lore.git(*command.split(), cwd=cloned)
+    lore.rpc("wait")
+    assert served(lore, cloned) == ["Deploy with kamal"]
+
+
+def test_what_is_amended_into_ones_own_commit_is_served(lore, cloned):
+    lore.ctl("trust", cwd=cloned)
+    lore.git("switch", "-qc", "mine", cwd=cloned)
+    lore.git("commit", "-q", "--allow-empty", "-m", "Work", cwd=cloned)
+    lore.git("add", lesson(cloned, "days", "Deploy on weekdays"), cwd=cloned)
+    lore.git("commit", "-q", "--amend", "--no-edit", cwd=cloned)
+    lore.rpc("wait")
+    assert "Deploy on weekdays" in served(lore, cloned)
+
+
+def test_a_file_is_left_alone_in_mid_merge_and_for_what_is_not_for_everyone(lore, shop, published):
+    merging = lesson(shop, "merge", "<<<<<<< HEAD\none\n=======\nanother\n>>>>>>> main")
+    assert "conflict markers" in lore.remember("A third", key="merge", cwd=shop)["notices"][0]
+    lore.remember("For all", key="deploy", cwd=shop)
+    lore.rpc("revise", id="deploy", text="For admins", audience=["role:admin"], cwd=shop)
+    lore.remember("Ask <private>the admins</private>", cwd=shop)
+    assert sorted(published.iterdir()) == [published / "deploy.md", merging]
+    assert "admins" not in (published / "deploy.md").read_text()

@@ -267,3 +267,37 @@ def test_an_address_with_a_password_or_an_option_is_refused(lore, url):
         lore.rpc("init_backup", url=url)
     assert refusal.value.code == "invalid"
     assert url.encode() not in lore.written_bytes()
+
+
+def test_keeping_a_scope_loses_no_edit_of_another_device(laptop, desktop, remote):
+    for key in ("pushed", "unsent"):
+        laptop.remember("Hushhush lesson", scope="repo::client/x", key=key)
+    sync(laptop, desktop)
+    desktop.remember("Hushhush, pushed", scope="repo::client/x", key="pushed")
+    sync(desktop)
+    desktop.ctl("config", "set", "backup.url", f"{remote}-away")
+    desktop.remember("Hushhush, unsent", scope="repo::client/x", key="unsent")
+    laptop.ctl("backup", "--init", remote, "--keep", "repo::client", "--yes")
+    desktop.ctl("config", "set", "backup.url", remote)
+    sync(desktop, laptop)
+
+    for user, key in ((laptop, "pushed"), (desktop, "unsent")):
+        kept = user.read(f"repo::client/x::{key}")
+        assert (kept["store"], kept["text"]) == ("device", f"Hushhush, {key}")
+    assert b"Hushhush" not in remote.text()
+
+
+def test_a_conflict_on_the_longest_name_is_kept_like_any_other(laptop, desktop):
+    for user in (laptop, desktop):
+        document(user, f"me/{'語' * 75}.md", f"From {user.folder.name}\n")
+    sync(laptop, desktop, laptop)
+    assert sorted(path.read_text() for path in document(laptop, "me").iterdir()) == ["From desktop\n", "From laptop\n"]
+
+
+def test_a_folder_that_is_put_behind_a_link_is_not_deleted_elsewhere(laptop, desktop):
+    document(laptop, "me/notes.md", "Notes\n")
+    sync(laptop, desktop)
+    document(laptop, "me").symlink_to(document(laptop, "me").rename(laptop.folder / "vault"))
+    sync(laptop, desktop)
+    assert "behind a link" in store_of(laptop)["held_back"]["raw/me/notes.md"]
+    assert document(desktop, "me/notes.md").exists()

@@ -219,3 +219,11 @@ def test_syncing_leaves_no_process_or_descriptor(laptop):
     before = until(lambda: (now := held())[2] == 0 and now)
     write_and_sync(15)
     until(lambda: held() == before)
+
+
+def test_a_credential_helper_gets_the_daemons_variables(user, remote):
+    user.env["CI_JOB_TOKEN"] = "made-up"
+    script(remote.path / "hooks/pre-receive", 'test "$CI_JOB_TOKEN" = made-up')
+    user.ctl("write", "Use pnpm")
+    connect(remote, user)
+    assert b"Use pnpm" in remote.text()

@@ -280,3 +280,57 @@ def test_two_devices_purge_at_once(laptop, desktop, remote):
     sync(laptop, desktop, laptop)
     assert_gone(remote, laptop, desktop)
     assert [json.loads(line)["key"] for line in exported(laptop).splitlines()] == ["kept"]
+
+
+def test_a_key_takes_every_copy_of_ones_own(laptop, remote):
+    shop = laptop.repository("shop", "git@github.com:acme/shop.git")
+    laptop.ctl("promote", "--to", "repo", cwd=shop)
+    for key in ("edited", "twice"):
+        laptop.remember("The client is in Zanzibar", key=key, cwd=shop)
+    laptop.remember("Zanzibar, on this device", key="twice", cwd=shop, store="device")
+    file = shop / ".lore/repo/acme/shop/edited.md"
+    file.write_text(file.read_text().replace("client", "customer"))
+    until(lambda: laptop.read("edited", cwd=shop)["store"] == "repo")
+    laptop.ctl("purge", laptop.read("edited", cwd=shop)["id"], "twice", "--yes", cwd=shop)
+    assert_gone(remote, laptop)
+    assert list(shop.rglob("*.md")) == []
+
+
+@pytest.mark.parametrize("stale", ["edited under its old name", "without its repository"])
+def test_an_earlier_version_of_a_document_does_not_come_back(laptop, desktop, remote, stale):
+    text = "A trip to Zanzibar\n" + "".join(f"Day {number}\n" for number in range(20))
+    draft = document(laptop, "me/draft.md", text)
+    sync(laptop, desktop)
+    desktop.stop()
+    draft.rename(plan := document(laptop, "me/plan.md")).write_text(f"{text}Home\n")
+    laptop.ctl("purge", "--document", plan, "--yes")
+    if stale == "without its repository":
+        shutil.rmtree(desktop.home / "stores/personal/.git")
+    else:
+        document(desktop, "me/draft.md", f"{text}More\n")
+    desktop.start()
+    sync(desktop, laptop)
+    assert_gone(remote, laptop, desktop)
+
+
+def test_a_folder_takes_what_was_deleted_from_it_and_copies_are_named(laptop, desktop, remote):
+    deleted = document(laptop, "me/trips/old.md", "Zanzibar in May\n")
+    for name in ("me/trips/new.md", "me/copy.md"):
+        document(laptop, name, "Zanzibar in June\n")
+    document(laptop, "me/trips-and-more.md", "Stays\n")
+    sync(laptop, desktop)
+    deleted.unlink()
+    assert "No document is or was" in laptop.ctl("purge", "--document", f"{deleted}x", "--yes", code=1).stderr
+    assert "me/copy.md" in laptop.ctl("purge", "--document", deleted.parent, "--yes").stdout
+    sync(desktop)
+    assert_gone(remote, laptop, desktop)
+    assert [path.name for path in document(desktop, "me").rglob("*.md")] == ["trips-and-more.md"]
+
+
+def test_a_new_document_at_a_purged_path_keeps_its_history_through_a_later_purge(laptop, remote):
+    laptop.ctl("purge", "--document", document(laptop, "me/plan.md", "Zanzibar\n"), "--yes")
+    for text in ("First draft\n", "Second draft\n"):
+        document(laptop, "me/plan.md", text)
+        sync(laptop)
+    laptop.ctl("purge", laptop.remember("Zanzibar")["id"], "--yes")
+    assert b"First draft" in remote.text()

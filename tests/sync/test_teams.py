@@ -1,13 +1,15 @@
 """Team stores: what reaches them, who sees it, and review."""
 
 import json
+import uuid
 
+import httpx2
 import pytest
 from msgspec.structs import replace
 
 from lored.model.entries import from_line, to_line
 from tests.support.graph import facts, page, tell
-from tests.support.remotes import connect, document, store_of, sync
+from tests.support.remotes import connect, document, free_port, store_of, sync
 from tests.support.transcripts import Claude, said
 from tests.support.user import Refusal, until
 
@@ -236,3 +238,52 @@ def test_an_entry_that_fails_the_screen_is_kept_and_withheld(member, team):
     assert line in b"".join(its.read_bytes() for its in reader.segments("acme"))
     assert "other way" not in json.dumps(reader.rpc("recall", query="deploy"))
     assert any("withheld" in problem for problem in reader.rpc("status")["problems"])
+
+
+def test_a_mistyped_manifest_stops_nobody_and_can_be_mended(member, team):
+    author, reader = member("author", "--scope", "global"), member("reader")
+    (author.home / "stores/acme/store.json").write_text('{"kind": "team",}')
+    sync(author)
+    assert list(store_of(author, "acme")["held_back"]) == ["store.json"]
+    (clone := team.clone("by-hand")).joinpath("store.json").write_text("{")
+    team.push_all(clone)
+    sync(reader)
+    (reader.home / "stores/acme/store.json").write_text('{"kind": "team"}')
+    reader.remember("Still syncing", store="acme")
+    sync(reader, author)
+    assert author.found("syncing")
+    assert json.loads(team.git("show", "HEAD:store.json")) == {"kind": "team"}
+
+
+def test_other_repositories_and_private_spans_stay_out_of_a_team_store(member, team):
+    user = member("author", "--scope", "global", "--scope", SHOP)
+    client = user.repository("client", "git@github.com:hushhush/app.git")
+    user.remember("Indent with tabs", scope="global", key="indent", cwd=client)
+    user.rpc("revise", id="global::indent", tags=["style"], cwd=client)
+    own = user.remember("Use pnpm", cwd=user.repository("shop", "git@github.com:acme/shop.git"))
+    with pytest.raises(Refusal, match="<private> span"):
+        user.remember("Ask\n<private>hushhush</private>")
+    sync(user)
+    assert b"hushhush" not in team.text()
+    assert user.read(own["id"])["provenance"]["branch"] == "main"
+
+
+def test_a_token_reaches_a_team_store_only_if_it_names_it(member):
+    user = member("author", "--scope", "global")
+    user.remember("Deploy with kamal", key="deploy")
+    user.ctl("config", "set", "listener.port", port := free_port())
+
+    def call(options, tool, **arguments):
+        token = user.json("token", "create", str(uuid.uuid4()), "--access", "read-write", *options)["secret"]
+        frame = {"jsonrpc": "2.0", "id": 1, "method": "tools/call", "params": {"name": tool, "arguments": arguments}}
+        headers = {"Authorization": f"Bearer {token}"}
+        return httpx2.post(f"http://127.0.0.1:{port}/mcp", json=frame, headers=headers, trust_env=False).text
+
+    reading = ["--ns", "backend", "--store", "acme"]
+    assert "kamal" not in call([], "recall", query="deploy")
+    assert "kamal" in call(reading, "recall", query="deploy")
+    call([], "remember", text="Routed", key="deploy", store="acme")
+    call(reading, "remember", text="Overwritten", key="deploy", namespace="public")
+    call(reading, "revise", id="global::deploy", action="archive")
+    assert user.read("global::deploy")["revisions"] == 1
+    assert "@acme" in call(["--store", "acme"], "remember", text="On purpose")

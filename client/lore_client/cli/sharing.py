@@ -119,6 +119,7 @@ def token() -> None:
     callback=_names,
     help="The namespaces that it holds, beside public. It writes to the first.",
 )
+@click.option("--store", "stores", metavar="NAME", multiple=True, callback=_names, help="A team store that it reaches.")
 def create(**fields: Any) -> None:
     """Make a token and print it. It is not shown again."""
     reply = call("create_token", **fields)

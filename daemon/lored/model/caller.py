@@ -89,6 +89,10 @@ class Caller(Struct, frozen=True, kw_only=True):
     def holds(self, namespace: str) -> bool:
         return namespace == PUBLIC or EVERY in self.namespaces or namespace in self.namespaces
 
+    def may_write(self, namespace: str) -> bool:
+        """Everyone reads `public`, but a token writes to it only if it names it."""
+        return namespace in self.namespaces if self.token else self.holds(namespace)
+
     def is_among(self, audience: tuple[str, ...]) -> bool:
         return EVERY in self.labels or self.labels.issuperset(audience)
 

@@ -12,10 +12,12 @@ import msgspec
 from lored.model.entries import PURGE, STUB, Entry, order, stub_of
 
 
-class Purge(msgspec.Struct, frozen=True):
+class Purge(msgspec.Struct, frozen=True, omit_defaults=True):
     """The body of an entry that names others of its record."""
 
     entries: tuple[str, ...]
+    # They were only moved to a device's own store. Whoever has built on them keeps that in theirs.
+    moved: bool = False
 
 
 def prefer(first: Entry, second: Entry) -> Entry:

@@ -106,6 +106,8 @@ async def connect(call: Call, request: Connect) -> Connected:
     _check_new_remote(call, request.url, PERSONAL)
     keep = list(dict.fromkeys([*settings.backup.keep, *(_prefix(call, its) for its in request.keep)]))
     replica = daemon.backup.replicas[PERSONAL]
+    if request.keep and settings.backup.url and same_remote(settings.backup.url, request.url):
+        await daemon.backup.sync(PERSONAL, push=False)  # What other devices have pushed is kept too.
     pushed = await daemon.index.current.scan(lambda rows: _pushed(rows, keep))
     async with replica.lock:
         await replica.fetch(Remote(request.url, "personal", settings.backup.timeout_seconds), testing=True)

@@ -132,6 +132,8 @@ async def graph(call: Call, request: Ask) -> Answer:
 
 def add_claims(call: Call, draft: Draft, claims: Sequence[Told], first_id: str, route: Route | None = None) -> None:
     provenance = provenance_of(call.caller)
+    if not all(call.caller.may_write(told.namespace) for told in claims):
+        raise Forbidden("That fact is in a namespace that you can only read. Ask the user to correct it.")
     stores = [_store_for(call, draft, told, route) for told in claims]
     for number, (told, store) in enumerate(zip(claims, stores, strict=True)):
         id_ = derive_id(first_id, str(number)) if number else first_id
@@ -160,7 +162,7 @@ async def relate(call: Call, request: Relate) -> Related:
     caller, screen, daemon = call.caller, Screen(), call.daemon
     request = relating.screened(request, screen)
     namespace = check_namespace(request.namespace) if request.namespace else caller.writes_to
-    if namespace is None or not caller.holds(namespace):
+    if namespace is None or not caller.may_write(namespace):
         raise Forbidden("You cannot write to that namespace. `status` names those that you hold.")
     scope = await daemon.places.scope_for_writing(caller, request.scope)
     route = call.router.deliberate(scope, namespace, named=bool(request.namespace))

@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Annotated
 
 from msgspec import Meta, Struct
+from msgspec.structs import replace
 
 from lored.index import derivations
 from lored.index.documents import Documents
@@ -101,8 +102,9 @@ async def _find(call: Call, request: Purge, stores: list[str]) -> Doomed:
     memories, others, documents = _addressed(call, request.ids, stores)
     scope = request.scope and daemon.places.aliases.current(call.caller.place.scope_named(request.scope))
     in_scope = [store for store in stores if request.store or not is_team(store)]
-    for name in request.documents:
-        documents += await _documents_at(call, name)
+    named = [_shelved(call, name) for name in request.documents]
+    for path in named:
+        documents += await _documents_at(call, path)
     records = [
         its for its in others if _RECORD.fullmatch(its) and any(daemon.index.rows.entries(s, its) for s in stores)
     ]
@@ -112,18 +114,20 @@ async def _find(call: Call, request: Purge, stores: list[str]) -> Doomed:
         lambda: {its.source for name in sessions for its in daemon.archive.files.read(name) if its}
     )
 
-    def gather(rows: Rows) -> None:
+    def gather(rows: Rows) -> list[Path]:
         finder = Finder(rows, doomed, stores)
         finder.memories(memories)
         for record in records:
             finder.record(record)
-        shelved = {
-            path: daemon.library.shelf_of(path) for path in documents + (finder.scope(scope, in_scope) if scope else [])
-        }
-        finder.documents({path: shelf.store for path, shelf in shelved.items() if shelf and shelf.store in stores})
         finder.sessions(sessions, turns)
+        return finder.scope(scope, in_scope) if scope else []
 
-    await daemon.index.current.scan(gather)
+    documents += await daemon.index.current.scan(gather)
+    shelved = {path: shelf.store for path in documents if (shelf := daemon.library.shelf_of(path))}
+    traced = await purging.trace(doomed, daemon.backup, {path: its for path, its in shelved.items() if its in stores})
+    if unknown := [path for path in named if not any(its.is_relative_to(path) for its in traced)]:
+        raise NotFound(f"No document is or was at {unknown[0]}, in the stores that you can write to.")
+    await daemon.index.current.scan(lambda rows: Finder(rows, doomed, stores).documents(traced))
     if not doomed.stores:
         raise NotFound(
             "Nothing is there to purge, in the stores that you can write to. `lorectl scopes` lists the scopes."
@@ -147,12 +151,21 @@ def _addressed(call: Call, addresses: list[str], stores: list[str]) -> tuple[lis
         if memory.kind == PASSAGE:
             documents.append(derivations.document_of(rows, memory.id))
         else:
-            memories.append(memory)
+            memories += [memory, *_namesakes(call, memory, address, stores)]
     return memories, others, documents
 
 
-async def _documents_at(call: Call, name: str) -> list[Path]:
-    """One that has been deleted can be named too, since git and the journal may still have some of it."""
+def _namesakes(call: Call, memory: Memory, address: str, stores: list[str]) -> list[Memory]:
+    """A key means each of one's own copies, or the next would be served. A file takes what it was published from."""
+    rows, by_id = call.daemon.index.rows, memory.id.startswith(address.strip().lower().partition("@")[0])
+    own = tuple(store for store in (*OWN_STORES, REPO) if store in stores)
+    same = replace(visible(rows, call.caller, memory.scope), statuses=None, key=memory.key, stores=own)
+    others = (row.memory() for row in rows.select(same) if row.id != memory.id)
+    return [its for its in others if not by_id or (memory.store == REPO and its.published)]
+
+
+def _shelved(call: Call, name: str) -> Path:
+    """A path as the library spells it."""
     if not os.path.isabs(name) or "\0" in name:
         raise Invalid("A document's path must be absolute.")
     library, path = call.daemon.library, Path(os.path.realpath(name))
@@ -161,8 +174,13 @@ async def _documents_at(call: Call, name: str) -> list[Path]:
         path_ := next((its / path.relative_to(real) for its, real in shelves if path.is_relative_to(real)), None)
     ) is None:
         raise NotFound(f"{path} is in no store's raw/ and in no watched folder. `lorectl watch list` shows those.")
-    known = await call.daemon.index.current.scan(lambda rows: list(Documents(rows).stamps(path_)))
-    return known or [path_] * (not path_.is_dir())
+    return path_
+
+
+async def _documents_at(call: Call, path: Path) -> list[Path]:
+    """What has been deleted from a store can be named too, since git may still have it."""
+    known = await call.daemon.index.current.scan(lambda rows: list(Documents(rows).stamps(path)))
+    return [*known, *[path] * (path.is_relative_to(call.daemon.home.stores) or path.is_file())]
 
 
 async def _sessions(call: Call, names: list[str], scope: str | None) -> dict[str, str]:

@@ -18,6 +18,7 @@ class CreateToken(Request, frozen=True, kw_only=True):
     namespaces: Annotated[
         list[str], Meta(description="Those it holds beside public; it writes to the first. Default: public alone.")
     ] = []
+    stores: Annotated[list[str], Meta(description="The team stores that it reaches. Default: none.")] = []
 
 
 class RevokeToken(Request, frozen=True, kw_only=True):
@@ -38,8 +39,12 @@ async def list_tokens(call: Call, _: Request, secret: str | None = None) -> Toke
 async def create_token(call: Call, request: CreateToken) -> TokenList:
     if EVERY in request.namespaces:
         raise Invalid("A token is bound to the namespaces that it names. List them, such as `--ns me,backend`.")
+    if unknown := [name for name in request.stores if not call.config.settings.team(name)]:
+        raise Invalid(f"There is no team store {unknown[0][:40]!r}. `lorectl store list` shows those that there are.")
     namespaces = tuple(dict.fromkeys(map(check_namespace, request.namespaces))) or (PUBLIC,)
-    token = Token(Screen().name(request.name, "name", 64), request.access, namespaces, call.caller.now)
+    token = Token(
+        Screen().name(request.name, "name", 64), request.access, namespaces, call.caller.now, tuple(request.stores)
+    )
     return await list_tokens(call, request, await call.daemon.tokens.create(token))
 
 

@@ -9,6 +9,7 @@ from msgspec.structs import replace
 
 from lored.model.errors import Invalid, TooLarge
 from lored.model.memories import Memory, short_id
+from lored.model.screen import has_private_span
 from lored.operations.call import Call
 from lored.recall.addresses import find
 from lored.recall.visibility import visible
@@ -93,6 +94,8 @@ async def import_memories(call: Call, request: ImportMemories) -> Imported:
 
 async def _publish(call: Call, memory: Memory) -> tuple[str | None, list[str]]:
     """The memory is safe in the journal, so a file that cannot be written fails nothing."""
+    if memory.audience or has_private_span(memory.text):
+        return None, ["It is not for everyone, so the repository's files are left as they are."]
     if worktree := call.publishes_to:
         try:
             path = await call.daemon.worktrees.publish(worktree, replace(memory, scope=worktree.scope))

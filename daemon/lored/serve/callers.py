@@ -21,7 +21,7 @@ from lored.model.caller import EVERY, OWN_GRANTS, OWN_NAMESPACE, PUBLIC, Caller,
 from lored.model.decoding import convert
 from lored.model.errors import Forbidden, Invalid, LoreError, Unavailable
 from lored.model.screen import check_namespace, check_scope
-from lored.model.stores import DEVICE
+from lored.model.stores import PERSONAL
 from lored.operations.call import AnyOperation, Call, Daemon
 from lored.system.config.layers import MODES, Config, Site, load_config, site_of, with_mode
 from lored.system.config.settings import AgentRule
@@ -154,7 +154,7 @@ def _bearer(daemon: Daemon, caller: Caller, token: Token, scope: str | None) -> 
             raise Invalid("The header Lore-Scope names a repository or a project, as in repo::OWNER/REPO.")
         scope = daemon.places.aliases.current(scope) if daemon.index.is_ready else scope
         place = Place(repository=scope) if scopes.kind_of(scope) == "repo" else Place(project=scope)
-    grants = frozenset(grant for grant in caller.grants if grant[0] != DEVICE)
+    grants = frozenset(grant for grant in caller.grants if grant[0] in (PERSONAL, *token.stores))
     rights = caller.rights & _RIGHTS[token.access]
     return replace(caller, place=place, grants=grants, rights=rights, token=token.name, writes_to=token.namespaces[0])
 

@@ -132,7 +132,7 @@ def _open(home: Home, build: Build, opened: contextlib.AsyncExitStack) -> Daemon
         Compiler(index, writer, jobs, models),
         Publisher(home, index, jobs, workers),
         Worktrees(trust, jobs, index, watcher),
-        Backup(home, trust, jobs, index, journals, watcher, lambda: forget_derived(daemon)),
+        Backup(home, trust, jobs, index, writer, journals, watcher, lambda: forget_derived(daemon)),
         Tokens(home),
     )
     # The last is closed first.

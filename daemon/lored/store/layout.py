@@ -5,7 +5,7 @@ import hashlib
 import os
 import re
 import stat
-from collections.abc import Iterable
+from collections.abc import Container, Iterable
 from pathlib import Path
 from typing import Literal, NamedTuple
 
@@ -29,6 +29,7 @@ _CONFLICT = re.compile(r"\.conflict-[0-9a-f]{8}(?=\.[^./]*\Z|\Z|/)")
 _UNPORTABLE = re.compile(
     r'[<>:"|?*\\\x00-\x1f\ud800-\udfff]|[. ]\Z|\A(?:con|prn|aux|nul|com\d|lpt\d|git~\d)(?:\.|\Z)', re.IGNORECASE
 )
+# It leaves room for the mark of a conflict.
 _NAME_BYTES = 230
 
 
@@ -43,6 +44,8 @@ class PurgeNote(Struct, frozen=True, omit_defaults=True):
 
     paths: tuple[str, ...] = ()
     contents: tuple[str, ...] = ()
+    # A stale clone has brought back what earlier notes name.
+    again: bool = False
 
 
 class Stamp(NamedTuple):
@@ -67,7 +70,8 @@ def travels(path: str) -> bool:
 
 
 def is_portable(path: str) -> bool:
-    return not any(_UNPORTABLE.search(part) or len(part.encode()) > _NAME_BYTES for part in path.split("/"))
+    parts = original_of(path).split("/")
+    return not any(_UNPORTABLE.search(part) or len(part.encode()) > _NAME_BYTES for part in parts)
 
 
 def stamp_at(path: Path) -> Stamp | None:
@@ -151,11 +155,14 @@ def combined(notes: Iterable[bytes]) -> PurgeNote:
     for data in notes:
         with contextlib.suppress(ValueError):
             read.append(msgspec.json.decode(data, type=PurgeNote))
-    return PurgeNote(tuple(p for its in read for p in its.paths), tuple(c for its in read for c in its.contents))
+    paths, contents = (tuple(its for note in read for its in getattr(note, name)) for name in ("paths", "contents"))
+    return PurgeNote(paths, contents, any(note.again for note in read))
 
 
-def purged_documents(folder: Path) -> PurgeNote:
-    return combined((folder / path).read_bytes() for path in purges_in(folder))
+def purged_documents(folder: Path, *, but: Container[str] = ()) -> PurgeNote:
+    """`but` are the notes that have been dealt with. A path that one of those names may have a new document."""
+    purged = combined((folder / path).read_bytes() for path in purges_in(folder) if path not in but)
+    return purged_documents(folder) if purged.again and but else purged
 
 
 def all_purges(stores: Path) -> str:

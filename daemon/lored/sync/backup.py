@@ -23,6 +23,7 @@ from lored.system.config.settings import Settings
 from lored.system.home import Home
 from lored.system.jobs import Jobs
 from lored.system.trust import Trust
+from lored.writer.writer import Writer
 
 _FORGETTING = "Taking purged text out of the index"
 # Changes that keep coming share a commit.
@@ -60,13 +61,14 @@ class Backup:
         trust: Trust,
         jobs: Jobs,
         index: Index,
+        writer: Writer,
         journals: dict[str, Journal],
         watcher: Watcher,
         after_rebuild: Callable[[], Awaitable[None]],
     ) -> None:
         """`after_rebuild` brings what else is derived up to date, once a purge has had the index built anew."""
         self._home, self._trust, self._jobs, self._index = home, trust, jobs, index
-        self._journals, self._watcher, self._after_rebuild = journals, watcher, after_rebuild
+        self._writer, self._journals, self._watcher, self._after_rebuild = writer, journals, watcher, after_rebuild
         self.replicas: dict[str, Replica] = {}
         self._schedules: dict[str, _Schedule] = {}
         self._hints = Hints([])
@@ -86,7 +88,7 @@ class Backup:
     def open(self, store: str) -> Replica:
         if store not in self.replicas:
             journal = self._journals.setdefault(store, Journal(self._home.stores, store))
-            self.replicas[store], self._schedules[store] = Replica(journal, self._index), _Schedule()
+            self.replicas[store], self._schedules[store] = Replica(journal, self._index, self._writer), _Schedule()
             folders = [replica.folder for name, replica in self.replicas.items() if name != DEVICE]
             self._watcher.follow(
                 self._hints, [its / "raw" for its in folders], [its / layout.SCHEMA for its in folders]

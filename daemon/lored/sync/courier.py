@@ -19,7 +19,7 @@ from lored.model.stores import is_team
 from lored.store import layout
 from lored.sync.differences import difference
 from lored.sync.merging import Merger
-from lored.sync.messages import Commit, Compare, Fetch, Merge, Outcome, Publish, Request, Scrub
+from lored.sync.messages import Commit, Compare, Fetch, Merge, Outcome, Publish, Request, Scrub, Trace
 from lored.sync.remote import Connection, Overtaken, Refused
 from lored.sync.repository import BASE, MAIN, REGULAR, TIP, Repository, Tree
 from lored.sync.snapshot import Snapshot, read_segment, stage
@@ -59,12 +59,14 @@ class Courier:
             aside = self._repository.set_aside()
             raise Unavailable(f"its git repository was damaged, and is made anew. The old one is in {aside}.") from None
 
-    def _use_git(self, request: Commit | Fetch | Compare | Merge | Publish) -> Outcome:
+    def _use_git(self, request: Commit | Fetch | Compare | Merge | Publish | Trace) -> Outcome:
         locks = self._repository.prepare()
         if isinstance(request, Fetch):
             outcome = self._fetch(request)
         elif isinstance(request, Publish):
             outcome = self._publish(request)
+        elif isinstance(request, Trace):
+            outcome = self._trace(request.paths)
         elif isinstance(request, Commit):
             outcome = self._commit(counting=request.counting)
         else:
@@ -87,6 +89,20 @@ class Courier:
                 staged.append(stage(path, scrubbed, stamp))
         return Outcome(staged)
 
+    def _trace(self, named: list[str]) -> Outcome:
+        def is_named(path: str) -> bool:
+            return any(f"{layout.original_of(path)}/".startswith(f"{its}/") for its in named)
+
+        tree = self._repository.tree(head := self._repository.refs().get(MAIN))
+        contents = {file.id for path, file in tree.items() if is_named(path)} - {_EMPTY}
+        going = {path for path, file in tree.items() if is_named(path) or file.id in contents}
+        lineage = self._repository.lineage(head, lambda path, _: path in going or is_named(path)) if head else {}
+        # An earlier name or text that another document has now is that one's.
+        staying = {path: file.id for path, file in tree.items() if path not in going}
+        versions = sorted({id_ for ids in lineage.values() for id_ in ids} - {_EMPTY, *staying.values()})
+        names = [path for path in lineage if path not in staying and layout.is_portable(path)]
+        return Outcome(names=names, versions=versions)
+
     def _snapshot(self, head: str | None) -> Snapshot:
         return Snapshot(self._repository, head, team=is_team(self._folder.name))
 
@@ -97,10 +113,12 @@ class Courier:
         if restored := ours.restored():
             return Outcome(restored, again=True)
         if self._is_tainted():
-            tree = ours.over(_without(repository.tree(head), ours.purged))
-            commit = repository.commit(repository.erased(head, ours.purged), tree, ours.contents, _PURGE)
+            dealt_with = [layout.PURGES + name for name in self._erased_here().split()]
+            purged = layout.purged_documents(self._folder, but=dealt_with)
+            tree = ours.over(_without(repository.tree(head), purged))
+            commit = repository.commit(repository.erased(head, purged), tree, ours.contents, _PURGE)
             # The base keeps the documents that the next merge starts from.
-            base = repository.commit(None, _without(repository.tree(refs.get(BASE)), ours.purged), {}, _PURGE)
+            base = repository.commit(None, _without(repository.tree(refs.get(BASE)), purged), {}, _PURGE)
             repository.move({MAIN: commit, TIP: None, BASE: base})
             self._prune()
         elif (commit := repository.commit(head, ours.over(repository.tree(head)), ours.contents, _UPDATE)) != head:
@@ -145,7 +163,7 @@ class Courier:
             return Outcome()
         base = self._base(refs)
         if base and self._brings_back_history(base, tip):
-            layout.add_purge(self._folder, layout.PurgeNote())
+            layout.add_purge(self._folder, layout.PurgeNote(again=True))
         return Merger(repository, self._snapshot(refs.get(MAIN)), repository.tree(base), repository.tree(tip)).merge()
 
     def _brings_back_history(self, base: str, tip: str) -> bool:
@@ -166,7 +184,7 @@ class Courier:
         ours, theirs = self._snapshot(head), repository.tree(tip)
         if ours.absorb(theirs) and not self._unerased(theirs):
             # A stale clone has put back what was purged.
-            layout.add_purge(self._folder, layout.PurgeNote())
+            layout.add_purge(self._folder, layout.PurgeNote(again=True))
             return self._publish(request)
         unerased, tainted = self._unerased(theirs), self._is_tainted()
         tree = ours.over(_without(theirs, ours.purged) if unerased else theirs)
@@ -190,7 +208,10 @@ class Courier:
                     repository.move({MAIN: pushed, TIP: pushed, BASE: pushed})
         except Overtaken:
             return Outcome(again=True)
-        self._prune() if self._is_tainted() else repository.tidy()
+        if self._is_tainted():
+            self._prune()
+        else:
+            repository.tidy()
         return self._compare(outcome, naming=False)
 
     def _erase(
@@ -203,7 +224,8 @@ class Courier:
             return None, refusal.partition("\n")[2]
         files.replace(self._taint, b"")
         marks = dict.fromkeys(map(_mark_of, notes), File(REGULAR, _EMPTY))
-        history = self._repository.erased(tip, ours.purged)
+        dealt_with = [path for path in notes if _mark_of(path) in self._repository.tree(tip)]
+        history = self._repository.erased(tip, layout.purged_documents(self._folder, but=dealt_with))
         commit = self._repository.commit(history, tree | marks, ours.contents | {_EMPTY: b""}, _PURGE)
         assert commit is not None
         try:
@@ -238,8 +260,10 @@ class Courier:
         return " ".join(sorted(path.name for path in self._folder.glob(f"{layout.PURGES}[0-9a-f]*")))
 
     def _is_tainted(self) -> bool:
-        erased_for = self._erased_for.read_text(encoding="utf-8") if self._erased_for.exists() else ""
-        return self._taint.exists() or erased_for != self._purge_files()
+        return self._taint.exists() or self._erased_here() != self._purge_files()
+
+    def _erased_here(self) -> str:
+        return self._erased_for.read_text(encoding="utf-8") if self._erased_for.exists() else ""
 
     def _prune(self) -> None:
         self._repository.prune()

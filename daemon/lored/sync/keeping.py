@@ -47,7 +47,9 @@ async def keep_on_device(
         copied |= zip(some, ids, strict=True)
     if pushed_before:
         await asyncio.to_thread(layout.add_purge, personal.folder, layout.PurgeNote())
-        await purge_records({(PERSONAL, record): frozenset(ids) for record, ids in copied.items()}, writer, now)
+        await purge_records(
+            {(PERSONAL, record): frozenset(ids) for record, ids in copied.items()}, writer, now, moved=True
+        )
         await personal.scrub()
     else:
         # A purge would also take the same entries from a device that has imported the same file.

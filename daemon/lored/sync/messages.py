@@ -50,7 +50,13 @@ class Scrub(Struct, frozen=True, tag=True):
     stubs: bool = True
 
 
-Request = Commit | Fetch | Compare | Merge | Publish | Scrub
+class Trace(Struct, frozen=True, tag=True):
+    """Find every name and version that these documents, or those in these folders, have had, and their copies."""
+
+    paths: list[str]
+
+
+Request = Commit | Fetch | Compare | Merge | Publish | Scrub | Trace
 
 
 class Staged(Struct, frozen=True):
@@ -87,6 +93,9 @@ class Outcome(Struct, omit_defaults=True):
     behind: Difference | None = None
     # Why purged text may still be on the remote; empty if it is not.
     unerased: str | None = None
+    # What was traced: paths, and git's ids.
+    names: list[str] = []
+    versions: list[str] = []
     removed_locks: list[str] = []
     # An error's code and message.
     failure: tuple[str, str] | None = None

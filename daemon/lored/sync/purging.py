@@ -4,6 +4,7 @@ import asyncio
 import contextlib
 import functools
 import itertools
+import shutil
 from collections.abc import AsyncIterator, Iterable, Sequence
 from dataclasses import dataclass, field
 from datetime import datetime
@@ -34,6 +35,8 @@ class Doomed:
     sessions: set[str] = field(default_factory=set)
     # Each with its store. One outside the store's folder is watched, and is never altered.
     documents: dict[Path, str] = field(default_factory=dict)
+    # By store, git's ids for what those documents have held.
+    versions: dict[str, list[str]] = field(default_factory=dict)
     # A repository's own memory files.
     files: set[Path] = field(default_factory=set)
     # For a person to read.
@@ -54,11 +57,26 @@ async def holding(backup: Backup, stores: Iterable[str]) -> AsyncIterator[None]:
         yield
 
 
+async def trace(doomed: Doomed, backup: Backup, documents: dict[Path, str]) -> dict[Path, str]:
+    """With their earlier names and their copies, and for a folder with what was deleted from it."""
+    found = {path: store for path, store in documents.items() if path.is_file() or store == DEVICE}
+    for store in {*documents.values()} - {DEVICE} if shutil.which("git") else ():
+        replica = backup.replicas[store]
+        traced = await replica.trace(
+            [path.relative_to(replica.folder).as_posix() for path, its in documents.items() if its == store]
+        )
+        found |= {replica.folder / name: store for name in traced.names}
+        doomed.versions[store] = traced.versions
+    return found
+
+
 async def purge(doomed: Doomed, backup: Backup, writer: Writer, archive: Archive, now: datetime) -> None:
     """Call it while `holding` the stores."""
     for store in doomed.stores:
         documents = [path for path, its in doomed.documents.items() if its == store]
-        await asyncio.to_thread(_purge_documents, backup.replicas[store].folder, documents)
+        await asyncio.to_thread(
+            _purge_documents, backup.replicas[store].folder, documents, doomed.versions.get(store, [])
+        )
     await purge_records(doomed.records, writer, now)
     for path in doomed.files:
         path.unlink(missing_ok=True)
@@ -68,12 +86,12 @@ async def purge(doomed: Doomed, backup: Backup, writer: Writer, archive: Archive
         await backup.replicas[store].scrub()
 
 
-async def purge_records(records: Records, writer: Writer, now: datetime) -> None:
+async def purge_records(records: Records, writer: Writer, now: datetime, *, moved: bool = False) -> None:
     def plan(some: Sequence[tuple[str, str]], draft: Draft) -> None:
         for store, record in some:
             named = records[store, record]
             if ids := tuple(its.id for its in draft.history(store, record).whole if named is None or its.id in named):
-                draft.add(store, record, PURGE, Purge(ids), Provenance(kind="person"), time=now)
+                draft.add(store, record, PURGE, Purge(ids, moved), Provenance(kind="person"), time=now)
 
     waiting = iter(records)
     parts = iter(lambda: list(itertools.islice(waiting, _RECORDS_A_WRITE)), [])
@@ -81,7 +99,7 @@ async def purge_records(records: Records, writer: Writer, now: datetime) -> None
         await asyncio.gather(*(writer.submit(functools.partial(plan, some)) for some in group))
 
 
-def _purge_documents(folder: Path, documents: list[Path]) -> None:
+def _purge_documents(folder: Path, documents: list[Path], versions: list[str]) -> None:
     """The note comes last, since a device that has it is taken to have deleted them."""
     own = [path for path in documents if path.is_relative_to(folder)]
     contents = {layout.blob_id(data) for path in documents if path.is_file() and (data := path.read_bytes()).strip()}
@@ -89,5 +107,6 @@ def _purge_documents(folder: Path, documents: list[Path]) -> None:
     for path in own:
         path.unlink(missing_ok=True)
     layout.add_purge(
-        folder, layout.PurgeNote(tuple(sorted({*map(layout.path_digest, names)})), tuple(sorted(contents)))
+        folder,
+        layout.PurgeNote(tuple(sorted({*map(layout.path_digest, names)})), tuple(sorted({*contents, *versions}))),
     )

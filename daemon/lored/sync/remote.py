@@ -124,7 +124,8 @@ class Connection:
         tree, wanted = self._repository.tree(self._repository.refs().get(TIP)), self._remote.kind
         if file := tree.get(layout.MANIFEST):
             manifest = layout.manifest_in(self._repository.git.blobs([file.id])[file.id])
-            if manifest and manifest.kind == wanted:
+            # One that someone has mistyped by hand is reported as held back, and can be mended on any device.
+            if manifest.kind == wanted if manifest else BASE in self._repository.refs():
                 return
             fault = f"a {manifest.kind} store, not a {wanted} one" if manifest else "a store.json that cannot be read"
         elif all(_BLANK.fullmatch(path) or layout.travels(path) for path in tree):

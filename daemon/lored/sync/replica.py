@@ -15,11 +15,14 @@ from lore_client import files
 from lored.index import residue
 from lored.index.index import Index
 from lored.model.errors import Conflict, LoreError, Unauthorised, Unavailable, Unreachable
+from lored.model.stores import PERSONAL
 from lored.store import layout
 from lored.store.journal import Journal
-from lored.sync.messages import Commit, Compare, Fetch, Merge, Outcome, Publish, Remote, Request, Scrub, Staged
+from lored.sync.messages import Commit, Compare, Fetch, Merge, Outcome, Publish, Remote, Request, Scrub, Staged, Trace
+from lored.sync.rescuing import rescue
 from lored.system.git import variables_for_git
 from lored.system.workers import Resident, WorkerFailed
+from lored.writer.writer import Writer
 
 log = logging.getLogger(__name__)
 
@@ -44,11 +47,11 @@ class Standing(Struct):
 class Replica:
     """Hold `lock` for any of its work."""
 
-    def __init__(self, journal: Journal, index: Index) -> None:
+    def __init__(self, journal: Journal, index: Index, writer: Writer) -> None:
         self.journal, self.folder = journal, journal.folder.parent
         self.lock = asyncio.Lock()
         self.standing = Standing()
-        self._index = index
+        self._index, self._writer = index, writer
         self._courier = Resident(f"{__package__}.courier", str(self.folder), variables=variables_for_git(), gently=True)
         self._note = self.folder / ".git/lore/standing.json"
         self._last_asked = 0.0
@@ -79,6 +82,10 @@ class Replica:
     async def compare(self) -> Outcome:
         return await self._ask(Compare())
 
+    async def trace(self, paths: list[str]) -> Outcome:
+        await self.commit(counting=False)
+        return await self._ask(Trace(paths))
+
     async def exchange(self, remote: Remote, *, push: bool = True, insist: bool = False) -> None:
         for tries in range(_MOST_TRIES):
             await self.fetch(remote)
@@ -97,6 +104,8 @@ class Replica:
         """Put stubs in place of whatever is purged and still whole in a segment."""
         store, index = self.journal.store, self._index
         while purged := await index.use(lambda: index.current.scan(lambda rows: residue.unscrubbed(rows, store))):
+            if store == PERSONAL:
+                await self._writer.submit(functools.partial(rescue, purged))
             if await self._put_in_place((await self._ask(Scrub(purged))).staged):
                 async with index.changing() as generation:
                     residue.note_scrubbed(generation.rows, store, list(purged))

@@ -5,7 +5,7 @@ import functools
 import os
 import shutil
 import time
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from pathlib import Path
 
 from lored.store import layout
@@ -116,7 +116,9 @@ class Repository:
         """A history without the journal, which holds its own, and without the purged documents under any name."""
         if commit is None:
             return None
-        gone = {"journal", *self._names_of(commit, purged)}
+        digests, contents, gone = set(purged.paths), set(purged.contents), {"journal"}
+        if digests:
+            gone.update(self.lineage(commit, lambda path, id_: id_ in contents or layout.path_digest(path) in digests))
         pathspecs = (f":(exclude,literal){path}" for path in sorted(gone))
         self.move({_SCRATCH: commit})
         stream = self.git.run(
@@ -127,22 +129,18 @@ class Repository:
         self._import(stream)
         return self.refs().get(_SCRATCH)
 
-    def _names_of(self, commit: str, purged: layout.PurgeNote) -> set[str]:
-        if not purged.paths:
-            return set()
+    def lineage(self, commit: str, is_meant: Callable[[str, str], bool]) -> dict[str, set[str]]:
+        """The names that some documents have had, each with its versions. `is_meant` is given a path and an id."""
         log = self.git.run("log", "--format=", "--raw", "--no-abbrev", "-z", "-M", "-m", "--root", commit, "--", "raw")
-        fields, changes = iter(os.fsdecode(log).split("\0")), []
-        for about in fields:
-            if about.strip():
-                *_, id_, status = about.split()
-                changes.append((id_, {next(fields) for _ in range(2 if status[0] in "RC" else 1)}))
-        names: set[str] = set()
-        digests, contents = set(purged.paths), set(purged.contents)
+        fields, found = iter(os.fsdecode(log).split("\0")), dict[str, set[str]]()
         # Newest first, so a renamed file's later name is known before its earlier one is met.
-        for id_, paths in changes:
-            if id_ in contents or paths & names or any(layout.path_digest(path) in digests for path in paths):
-                names |= paths
-        return names
+        for about in filter(str.strip, fields):
+            *_, id_, status = about.split()
+            paths = [next(fields) for _ in range(2 if status[0] in "RC" else 1)]
+            if any(path in found or is_meant(path, id_) for path in paths[-1:]):
+                for path in paths:
+                    found.setdefault(path, set()).update([id_] * (status != "D"))
+        return found
 
     def prune(self) -> None:
         """Leave nothing that the three refs do not reach."""

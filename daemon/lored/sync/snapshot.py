@@ -37,6 +37,10 @@ class Snapshot:
         # The committed segments from which the files have lost entries.
         self._lost = [path for path in self._committed if layout.is_segment(path) and path not in self.stamps]
         self._read_all()
+        for path in self._committed.keys() - self.stamps.keys():
+            places = [repository.folder / its for its in (Path(path), *Path(path).parents[:-1])]
+            if is_ours(path, self._committed[path]) and any(its.is_symlink() for its in places):
+                self.held_back[path] = "it is now behind a link, which Lore does not follow; move it back"
 
     def over(self, tree: Tree) -> Tree:
         """Another tree, with these files. It keeps what is not Lore's, and its own version of what is held back."""
@@ -139,6 +143,9 @@ def _fault_in(path: str, data: bytes, *, team: bool) -> str | None:
         text = files.decode(data).text
     except files.NotText:
         text = data.decode("latin-1")
+    kind = "team" if team else "personal"
+    if path == layout.MANIFEST and getattr(layout.manifest_in(data), "kind", None) != kind:
+        return f'it must be JSON such as {{"kind": "{kind}"}}; mend it'
     if "\0" in text:
         return "it is not text, and cannot be screened"
     if kinds := mask(f"{path}\n{text}").kinds:

@@ -15,11 +15,10 @@ from typing import IO, Any, NamedTuple
 
 from lored.model.errors import Unavailable
 
-# What git needs to find the user's settings, credentials and proxy. `GIT_DIR` and its kin are not among them.
+# A credential helper may read any variable. Of git's own, `GIT_DIR` and its kin would lead it to another repository.
 _PASSED_ON = re.compile(
-    r"GIT_(?:CONFIG_(?:GLOBAL|SYSTEM|NOSYSTEM|COUNT|KEY_\d+|VALUE_\d+)|SSH\w*|SSL_\w+|EXEC_PATH)|SSH_AUTH_SOCK|GCM_\w+"
-    r"|(?:GH|GITHUB|GITLAB)_TOKEN|(?i:(?:https?|all|no)_proxy)|SSL_CERT_(?:FILE|DIR)|XDG_\w+|DBUS_SESSION_BUS_ADDRESS"
-    r"|USER|LOGNAME|KRB5CCNAME"
+    r"GIT_(?:CONFIG_(?:GLOBAL|SYSTEM|NOSYSTEM|COUNT|KEY_\d+|VALUE_\d+)|SSH\w*|SSL_\w+|EXEC_PATH|USER\w*|PASSW\w*|TOKEN)"
+    r"|(?!GIT_|LORE|PYTHON|LISTEN_|NOTIFY_SOCKET|WATCHDOG_).+"
 )
 _NO_PROMPTS = {
     "GIT_TERMINAL_PROMPT": "0",

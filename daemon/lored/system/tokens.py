@@ -23,6 +23,8 @@ class Token(Struct, frozen=True):
     # The first is the one written to.
     namespaces: tuple[str, ...]
     created: datetime
+    # The team stores that it reaches, beside the personal one.
+    stores: tuple[str, ...] = ()
 
 
 class _Kept(Struct, frozen=True):

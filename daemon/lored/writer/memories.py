@@ -115,6 +115,7 @@ class MemoryWrites:
         if request.action == "edit" and (not sent or request.reason is not None):
             raise Invalid("An edit needs a field to change, such as `text`. A `reason` goes with archive or restore.")
         provenance = self._provenance
+        self._namespace(memory.namespace)
         router = Router(caller, self._settings, self._places.aliases)
         if memory.store == REPO:
             router.check_may_leave(memory.scope)
@@ -169,7 +170,7 @@ class MemoryWrites:
 
     def _namespace(self, named: str | None) -> str:
         namespace = check_namespace(named) if named is not None else self._caller.writes_to
-        if namespace is None or not self._caller.holds(namespace):
+        if namespace is None or not self._caller.may_write(namespace):
             raise Forbidden("You cannot write to that namespace. `status` names those that you hold.")
         return namespace
 

@@ -5,6 +5,7 @@ import getpass
 
 from msgspec.structs import replace
 
+from lored.model import scopes
 from lored.model.caller import Caller, Provenance
 from lored.model.decoding import scrub
 from lored.model.hidden import find_hidden
@@ -27,8 +28,10 @@ def provenance_of(caller: Caller) -> Provenance:
     )
 
 
-def for_team(provenance: Provenance) -> Provenance:
-    """Teammates are told who wrote it, and nothing of this machine's folders."""
+def for_team(provenance: Provenance, scope: str | None) -> Provenance:
+    """Teammates are told who wrote it, and nothing of this machine's folders or of work in another repository."""
+    if not (scope and provenance.repository and scopes.is_within(scope, provenance.repository)):
+        provenance = replace(provenance, repository=None, branch=None, commit=None)
     user = None
     with contextlib.suppress(OSError, KeyError, ImportError):  # A container's user may have no name.
         user = recordable(getpass.getuser())

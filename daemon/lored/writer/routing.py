@@ -36,7 +36,7 @@ class Router:
         if store is not None:
             team = self.writable(store, scope)
             route = Route(store, namespace if named else team.namespace_for(namespace))
-            if not self._caller.sees(*route, ()):
+            if not self._may_write(route):
                 raise Forbidden(f"The store {store} does not grant you the namespace {route.namespace}. Name another.")
             return route
         for team in self._settings.stores if own.store == PERSONAL else ():
@@ -46,9 +46,12 @@ class Router:
                 # Whoever is kept to a namespace, or names one, shares only if the store lists that very one.
                 movable = namespace == OWN_NAMESPACE and not named
                 listed = namespace == route.namespace and namespace in (PUBLIC, *team.namespaces)
-                if (movable or listed) and self._caller.holds(route.namespace):
+                if (movable or listed) and self._may_write(route):
                     return route
         return own
+
+    def _may_write(self, route: Route) -> bool:
+        return self._caller.is_granted(*route) and self._caller.may_write(route.namespace)
 
     def writable(self, name: str, scope: str) -> TeamStore:
         if (team := self._settings.team(name)) is None:

@@ -76,6 +76,13 @@ class Draft:
             raise Unavailable(f"The store {store} has not been fetched yet. Run `lorectl backup`, then try again.")
         if history.lacking and type_ != PURGE:
             raise Conflict("A newer Lore has changed this record, and this one would misread it. Upgrade Lore.")
+        encoded = msgspec.json.encode(body)
+        fields = msgspec.json.decode(encoded)
+        if is_team(store):
+            if screen.has_private_span(encoded.decode().replace("\\n", " ")):
+                raise Refused(f"It has a <private> span, and {store} is a team's. Take that out, or use `personal`.")
+            bodies = (fields, *(entry.body for entry in history.entries))
+            caller = for_team(caller, next((its["scope"] for its in bodies if "scope" in its), None))
         # Only the record's own clock is observed, so one device's wrong date does not spread to every record.
         self.clock = next_clock(datetime.now(UTC), self.clock)
         entry = Entry(
@@ -86,9 +93,9 @@ class Draft:
             parents=history.heads(),
             type=type_,
             time=time,
-            caller=for_team(caller) if is_team(store) else caller,
+            caller=caller,
             screen=screen.VERSION,
-            body=msgspec.json.decode(msgspec.json.encode(body)),
+            body=fields,
         )
         # The index would withhold it, and a write that is acknowledged must be findable.
         if fault := screen.fault_in(entry):
@@ -102,9 +109,13 @@ class Draft:
         entries = self.history(source, record).whole
         if any(entry.type == WITHHELD for entry in entries):
             raise Conflict(f"The record {record} is withheld, and cannot be moved. See `lorectl status`.")
-        self.entries[target] += entries
-        self._histories[target, record] = History([*self.history(target, record).entries, *entries])
+        self.adopt(target, record, entries)
         return {entry.id for entry in entries}
+
+    def adopt(self, store: str, record: str, entries: list[Entry]) -> None:
+        if entries:
+            self._histories[store, record] = History([*self.history(store, record).entries, *entries])
+            self.entries[store] += entries
 
 
 class Writer:

@@ -12,7 +12,7 @@ from lored.model import limits, lorekit
 from lored.model.errors import Invalid
 from lored.model.memories import Memory
 from lored.model.screen import normalise
-from lored.store.layout import Stamp, is_portable, stamp_at
+from lored.store.layout import Stamp, blob_id, is_portable, stamp_at
 
 # The first that exists is written to.
 FOLDERS = (".lore", ".lorekit")
@@ -58,6 +58,13 @@ def read(path: Path) -> tuple[dict[str, Any], str] | None:
     return lorekit.parse(text)
 
 
+def id_of(path: Path) -> str:
+    """The id that git would give it, with the line endings that git keeps."""
+    with contextlib.suppress(OSError), path.open("rb") as file:
+        return blob_id(file.read(_FILE_BYTES + 1).replace(b"\r\n", b"\n"))
+    return ""
+
+
 def publish(root: str, memory: Memory, known: str | None) -> Path:
     """Write a memory to the file that has its key, which is `known` if the index has it, or else to a new one."""
     folder, stem = Path(folders_in(root)[0], *lorekit.folder_for(memory.scope)), lorekit.stem_for(memory.key)
@@ -76,7 +83,8 @@ def publish(root: str, memory: Memory, known: str | None) -> Path:
 
 
 def _header_of(path: Path) -> dict[str, Any]:
-    with contextlib.suppress(Invalid):
-        if stamp_at(path) and (parsed := read(path)):
-            return parsed[0]
-    return {}
+    """A file that cannot be read may well have the key, and a second one beside it would clash once it is mended."""
+    try:
+        return parsed[0] if stamp_at(path) and (parsed := read(path)) else {}
+    except Invalid as error:
+        raise Invalid(f"{path.name} is in the way, and {error}.") from None

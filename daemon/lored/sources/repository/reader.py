@@ -46,7 +46,7 @@ def look(request: Look) -> Found:
 
 
 def _read_all(request: Look, root: str, listed: dict[str, Stamp]) -> Found:
-    found, unknown = Found(), strangers(Path(root))
+    found, unknown = Found(), strangers(Path(root), {fold(path): folder.id_of(Path(root, path)) for path in listed})
     waiting = {path: id_ for path in listed if (id_ := unknown.get(fold(path))) and id_ not in request.vouched}
     found.waiting, size, memories = list(waiting.values()), 0, dict[str, Memory]()
     for number, path in enumerate(path for path in listed if path not in waiting):
