@@ -17,8 +17,8 @@ from pathlib import Path
 
 import psutil
 
-from tests.bench import corpus, graph, sessions, sync
-from tests.bench.timing import Race, first_reply, process
+from tests.bench import care, corpus, graph, sessions, sync
+from tests.bench.timing import Race, event, first_reply, process
 from tests.support.relevance import CASES, RELATED, score
 from tests.support.transcripts import WRITERS
 from tests.support.user import User
@@ -40,6 +40,8 @@ def main():
     parser.add_argument("--synced", type=int, default=100_000, help="memories to sync; 0 leaves that out")
     parser.add_argument("--operations", type=int, default=10_000, help="of the simulation; 0 leaves it out")
     parser.add_argument("--seed", type=int, default=1, help="of the simulation")
+    parser.add_argument("--rules", type=int, default=5_000, help="0 leaves the file hook out")
+    parser.add_argument("--deduped", type=int, default=100_000, help="memories to dedupe; 0 leaves that out")
     options = parser.parse_args()
     with tempfile.TemporaryDirectory() as folder:
         user, bin_ = User(Path(folder, "user")), install(Path(folder, "venv"))
@@ -50,6 +52,10 @@ def main():
             user.close()
         if options.facts:
             graph.measure(Path(folder), bin_, options.facts)
+        if options.rules:
+            care.measure_rules(Path(folder), bin_, options.rules, options.rounds)
+        if options.deduped:
+            care.measure_dedupe(Path(folder), bin_, options.deduped)
         if options.synced:
             sync.measure(Path(folder), bin_, options.synced)
         if options.operations:
@@ -103,10 +109,6 @@ def measure(user, bin_, memories, rounds, history):
         lorectl("stop")
         lorectl("wait")
         watch_idle(user, "watching all that, after a restart")
-
-
-def event(name, cwd, session, **fields):
-    return json.dumps({"hook_event_name": name, "cwd": str(cwd), "session_id": session, **fields}).encode()
 
 
 def run_race(user, bin_, shop, chance, rounds):

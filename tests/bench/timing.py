@@ -1,11 +1,16 @@
 """Timing whole processes against a floor, interleaved, so that the machine's moods affect all alike."""
 
+import json
 import random
 import statistics
 import subprocess
 import time
 
 import psutil
+
+
+def event(name, cwd, session, **fields):
+    return json.dumps({"hook_event_name": name, "cwd": str(cwd), "session_id": session, **fields}).encode()
 
 
 def process(argv, env, stdin):

@@ -67,12 +67,12 @@ def test_what_init_created_is_removed_and_what_came_since_is_kept(user):
 
 def test_an_upgrade_replaces_old_and_doubled_hooks_and_keeps_their_neighbours(user, files):
     old = {"type": "command", "command": "/old/venv/bin/lore-hook claude"}
-    hooks = {"SessionStart": [{"hooks": [old, THEIRS]}, {"hooks": [old]}], "PostToolUse": [{"hooks": [THEIRS, old]}]}
+    hooks = {"SessionStart": [{"hooks": [old, THEIRS]}, {"hooks": [old]}], "PreCompact": [{"hooks": [THEIRS, old]}]}
     files[0].write_text(json.dumps({"hooks": hooks, "permissions": {"allow": ["mcp__lore"]}}))
     files[1].write_text(json.dumps({"mcpServers": {"lore": {"command": "lore-mcp", "args": ["--ns", "work"]}}}))
     user.ctl("init", "--no-service", "--yes")
     ours, theirs = commands(files[0], "SessionStart")
-    assert (str(user.home) in ours, [theirs]) == (True, commands(files[0], "PostToolUse"))
+    assert (str(user.home) in ours, [theirs]) == (True, commands(files[0], "PreCompact"))
     assert json.loads(files[1].read_text())["mcpServers"]["lore"]["args"][-2:] == ["--ns", "work"]
     user.ctl("uninstall", "--yes")
     assert commands(files[0], "SessionStart") == [THEIRS["command"]]

@@ -42,7 +42,7 @@ def operations():
     for name, operation in OPERATIONS.items():
         yield f"### {name}\n\n{operation.summary}" + " Only a person may call it." * (operation.right == "manage")
         if operation.tool:
-            arguments = ", ".join(f"`{argument}`" for argument in operation.tool.arguments)
+            arguments = ", ".join(f"`{argument}`" for argument in operation.tool.arguments + operation.tool.bare)
             yield f"Also an MCP tool, with {arguments or 'no arguments'}."
         yield fields(operation.request, "Request")
         yield fields(operation.reply, "Reply")

@@ -4,9 +4,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from lored.model.entries import stub_of
-from lored.model.memories import resolve
 from lored.model.merge import History
 from lored.model.places import Alias, Aliases
+from lored.model.resolving import resolve
 from tests.support.entries import entry, id_of
 from tests.support.histories import histories
 

@@ -13,7 +13,7 @@ from lored.model.entries import FORMAT
 def test_a_store_of_each_format_opens_whole(user, version):
     fixture = Path(__file__).parents[1] / f"fixtures/format-{version}"
     shutil.copytree(fixture / "stores", user.home / "stores")
-    user.configure("sessions.keep_days = 0")
+    user.configure('sessions.keep_days = 0\nmode = "local"\n[[stores]]\nname = "acme"\nurl = "/nowhere"\n')
     assert user.json("wait")["problems"] == []
     items = user.rpc("list", scope="*", all=True)["items"]
     for item, expected in zip(items, json.loads((fixture / "expected.json").read_text()), strict=True):

@@ -3,8 +3,12 @@
 import os
 from datetime import UTC, datetime
 
+from msgspec.structs import replace
+
+from lored.model.caller import Provenance
 from lored.model.entries import FORMAT, Entry, to_line
 from lored.model.memories import record_id
+from lored.model.passages import shaped
 
 NOON = datetime(2026, 3, 1, 12, tzinfo=UTC)
 
@@ -34,3 +38,8 @@ def deliver(user, *entries, store="personal"):
     path.parent.mkdir(parents=True, exist_ok=True)
     path.write_bytes(b"".join(line if isinstance(line, bytes) else to_line(line) for line in entries))
     return path
+
+
+def a_memory(**fields):
+    names = dict.fromkeys(("id", "store", "namespace", "scope", "key", "title", "text"), "a")
+    return replace(shaped(**names, time=datetime.now(UTC), provenance=Provenance(kind="person")), **fields)

@@ -3,17 +3,21 @@
 import contextlib
 import os
 import pty
+import re
 import subprocess
 import termios
 
-from tests.support.user import BIN
+from tests.support.user import BIN, until
 
 
-def in_terminal(user, *arguments, answers=(), env=None, cwd=None):
-    """Return all that is drawn. Each answer is typed once its question has appeared."""
+def in_terminal(user, *arguments, answers=(), keys=(), env=None, cwd=None):
+    """Return all that is drawn. Each answer is typed once its question has appeared.
+
+    `keys` are typed in their order, each once its cues have appeared since the one before.
+    """
     ours, theirs = pty.openpty()
     termios.tcsetwinsize(theirs, (24, 80))
-    waiting, screen = dict(answers), b""
+    waiting, keys, screen, seen = dict(answers), list(keys), b"", 0
     env = user.env | {"TERM": "xterm-256color"} | (env or {})
     argv = [BIN / "lorectl", *map(str, arguments)]
     with subprocess.Popen(argv, stdin=theirs, stdout=theirs, stderr=theirs, env=env, cwd=cwd or user.folder):
@@ -23,6 +27,14 @@ def in_terminal(user, *arguments, answers=(), env=None, cwd=None):
                 screen += chunk
                 for question in [question for question in waiting if question.encode() in screen]:
                     os.write(ours, waiting.pop(question).encode() + b"\n")
+                if keys and re.search(
+                    b".*".join(re.escape(cue.encode()) for cue in keys[0][0]), screen[seen:], re.DOTALL
+                ):
+                    if len(key := keys.pop(0)[1]) == 1 and key != "\n":
+                        # A program that reads single keys drops what was typed before it began to.
+                        until(lambda: not termios.tcgetattr(ours)[3] & termios.ICANON)
+                    seen = len(screen)
+                    os.write(ours, key.encode())
     os.close(ours)
-    assert not waiting, screen.decode()
+    assert [*waiting, *keys] == [], screen.decode()
     return screen.decode()

@@ -110,7 +110,7 @@ def test_a_store_that_asks_for_review_serves_only_what_was_approved(member):
         sync(author, reviewer)
         (item,) = reviewer.rpc("review")["items"]
         assert (item["kind"], item["reasons"][0].split()[0]) == ("proposal", "author")
-        assert text in item["reasons"][0]
+        assert text in item["text"] + item["reasons"][0]
         return item["id"]
 
     first = propose("Deploy with kamal")

@@ -10,7 +10,7 @@ from typing import Any, TypeVar
 import click
 
 from lore_client import files
-from lore_client.cli.calls import Failed, Reply, call_if_running
+from lore_client.cli.calls import NO, Failed, Reply, call_if_running
 from lore_client.transport import TransportError
 
 F = TypeVar("F", bound=Callable[..., Any])
@@ -60,6 +60,19 @@ def together(*options: Callable[[F], F]) -> Callable[[F], F]:
 def listed(_context: click.Context, _parameter: click.Parameter, values: tuple[str, ...]) -> list[str] | None:
     """A repeated option's values, or None if it was not given. An empty value gives an empty list."""
     return [value for value in values if value] if values else None
+
+
+def repeated(option: str, field: str, help_: str, metavar: str = "TEXT") -> Callable[[F], F]:
+    return click.option(option, field, multiple=True, callback=listed, metavar=metavar, help=f"{help_} Repeatable.")
+
+
+def switch(name: str, help_: str) -> Callable[[F], F]:
+    """`--NAME` or `--no-NAME`. With neither, the field is kept."""
+
+    def sent(_context: click.Context, _parameter: click.Parameter, value: bool | None) -> object:
+        return NO if value is False else value
+
+    return click.option(f"--{name}/--no-{name}", default=None, callback=sent, help=help_)
 
 
 def joined(words: tuple[str, ...]) -> str:

@@ -13,6 +13,10 @@ _CALL_SECONDS = 3600.0
 _PROBE_SECONDS = 10.0
 
 
+# For a field that is to be sent as false.
+NO = object()
+
+
 class Failed(Exception):
     def __init__(self, message: str, code: str = "failed") -> None:
         super().__init__(message)
@@ -33,7 +37,9 @@ def call_if_running(operation: str, /, **fields: object) -> Reply:
 
 
 def _body(fields: dict[str, object]) -> bytes:
-    sent = {name: value for name, value in fields.items() if value is not None and value is not False}
+    sent = {
+        name: value is not NO and value for name, value in fields.items() if value is not None and value is not False
+    }
     # An argument that is not UTF-8 arrives here as lone surrogates.
     return json.dumps(sent, ensure_ascii=False).encode(errors="backslashreplace")
 

@@ -1,4 +1,4 @@
-"""`graph`, `review` and `contribution`."""
+"""`graph` and `contribution`."""
 
 import json
 from typing import Any
@@ -8,8 +8,9 @@ import click
 from lore_client.cli import output
 from lore_client.cli.arguments import reading_scope, scope_option, together
 from lore_client.cli.calls import Reply, call
+from lore_client.cli.fields import limit as _limit
+from lore_client.cli.fields import review_by
 
-_limit = click.option("--limit", type=click.IntRange(1, 10_000), metavar="N", help="At most N. Default: 50.")
 _reading = together(
     click.option("--relation", metavar="NAME", help="Only this relation or property."),
     click.option("--known-at", metavar="DATE", help="Only what Lore had recorded by then."),
@@ -70,14 +71,17 @@ _view("namespaces", "Count the claims in each namespace.", reading_scope)
 _topic = click.argument("entity", metavar="[WORD]", required=False)
 _view("coverage", "Count entities and facts: all, or those with a word in their name.", _topic, _limit, reading_scope)
 _statement = (_subject, click.argument("relation", required=False), click.argument("object", required=False))
-_action("assert", "Add an entity, a relation, or with --value a property.", *_statement, _value, _dates, _writing)
+_action(
+    "assert", "Add an entity, a relation, or with --value a property.", *_statement, _value, _dates, review_by, _writing
+)
 _pair = (_subject, click.argument("relation"), click.argument("object"))
-_action("link", "Relate two entities that exist.", *_pair, _dates, _writing)
+_action("link", "Relate two entities that exist.", *_pair, _dates, review_by, _writing)
 _object = click.option("--object", metavar="ENTITY", help="A relation's other end.")
 _action("update", "Correct a fact that was wrong.", _id, _value, _object, _dates, _writing)
 _until = click.option("--until", metavar="DATE", help="The first day on which it is not true. Default: today.")
 _action("end", "Say that a fact has ceased to be true.", _id, _until, _writing)
 _action("retract", "Say that a fact was never true.", _id, _writing)
+_action("review", "Say that a fact still holds, and when to check it next.", _id, review_by, _writing)
 _action("merge", "Make SUBJECT another name for OBJECT.", _subject, click.argument("object"), _writing)
 _action("unmerge", "Part an entity from those that it was merged with.", _subject, _writing)
 _action("flag", "Put a fact, or with no ID a suggestion, in the inbox.", click.argument("id", required=False), _writing)
@@ -107,50 +111,6 @@ def _print_related(reply: Reply) -> None:
     _print_facts(reply["facts"])
     for note in reply["notes"]:
         output.note(note)
-
-
-@click.group("review", invoke_without_command=True)
-@output.json_option
-@click.pass_context
-def review(context: click.Context) -> None:
-    """Go through the inbox: proposals, conflicts, doubtful facts, contradictions and suggestions."""
-    if not context.invoked_subcommand:
-        context.invoke(list_)
-
-
-@output.command("list", review)
-@_limit
-def list_(limit: int | None) -> None:
-    """Show what waits."""
-    reply = call("review", limit=limit)
-    if not output.answered(reply):
-        rows = [
-            (its["id"][:10], its["kind"], f"{its['text']}  [{its['source']}]  {' '.join(its['reasons'])}")
-            for its in reply["items"]
-        ]
-        output.table(("Id", "Kind", ""), rows)
-        output.note(
-            "Use `review approve ID` or `review reject ID`." + " There is more." * reply["cut"]
-            if rows
-            else "The inbox is empty."
-        )
-
-
-def _verdict(name: str, help_: str, done: str) -> None:
-    @output.command(name, review, help=help_)
-    @click.argument("id_", metavar="ID")
-    def run(id_: str) -> None:
-        reply = call("decide", id=id_, verdict=name)
-        if not output.answered(reply):
-            output.say(f"{done}: {reply['text']}")
-
-
-_verdict(
-    "approve",
-    "Accept a proposal, keep what a conflict has left in place, or vouch for a fact, which retracts its rivals.",
-    "Approved",
-)
-_verdict("reject", "Turn down a proposal, take the other side of a conflict, or retract a fact.", "Rejected")
 
 
 @output.command("contribution")

@@ -27,10 +27,17 @@ _SUBJECTS = {
         **dict.fromkeys(("write", "edit", "archive", "restore"), "writing"),
         **dict.fromkeys(("search", "list", "show", "history", "context"), "reading"),
         **dict.fromkeys(("tree", "stats", "scopes"), "overview"),
+    },
+    "Kinds": {
+        **dict.fromkeys(("rule", "project"), "rules"),
+        **dict.fromkeys(("decision", "task", "procedure", "state", "digest", "pin"), "kinds"),
+    },
+    "Care": {
+        **dict.fromkeys(("review", "lint", "dedupe", "merge", "compare", "key"), "reviewing"),
         "purge": "purging",
     },
     "Knowledge": {
-        **dict.fromkeys(("graph", "review", "contribution"), "graph"),
+        **dict.fromkeys(("graph", "contribution"), "graph"),
         **dict.fromkeys(("watch", "compile", "schema", "profile", "wiki"), "documents"),
         "eval": "evaluating",
     },

@@ -3,38 +3,29 @@
 import difflib
 import json
 import re
-from collections.abc import Callable
 from typing import Any
 
 import click
 
+from lore_client.cli import fields as options
 from lore_client.cli import output
-from lore_client.cli.arguments import KINDS, TAKES_TEXT, F, complete_address, joined, listed, reading_scope, together
+from lore_client.cli.arguments import KINDS, TAKES_TEXT, complete_address, joined, listed
 from lore_client.cli.calls import Reply, call
 
-
-def _filters(*kinds: str) -> Callable[[F], F]:
-    return together(
-        reading_scope,
-        click.option("--kind", type=click.Choice(kinds, case_sensitive=False), metavar="KIND", help="Only this kind."),
-        click.option("--tag", "tags", multiple=True, callback=listed, help="Only with this tag. Repeatable."),
-        click.option(
-            "--since", metavar="DATE", help="Last written on or after DATE: 2026-03-01, or an age such as 7d."
-        ),
-        click.option("--until", metavar="DATE", help="Last written on or before DATE."),
-        click.option("--archived", is_flag=True, help="Archived memories instead of live ones."),
-        click.option("--expired", is_flag=True, help="Expired memories instead of live ones."),
-        click.option("--all", is_flag=True, help="Live, archived, expired and shadowed memories alike."),
-    )
-
-
+_DEEDS = {
+    "proposed": "proposed for review",
+    "approves": "approved",
+    "rejects": "rejected",
+    "forced": "overrode the read-only flag",
+}
 _LIMIT = click.IntRange(1, 10_000)
 
 
 @output.command("search", context_settings=TAKES_TEXT)
 @click.argument("words", metavar="QUERY", nargs=-1, required=True)
 @click.option("--literal", is_flag=True, help="Match QUERY as a substring, in any letter case.")
-@_filters(*KINDS, "passage", "fact")
+@options.filters(*KINDS, "passage", "fact")
+@options.states
 @click.option("--as-of", metavar="DATE", help="Memories as they stood then.")
 @click.option("--limit", type=_LIMIT, metavar="N", help="At most N hits. Default: 10.")
 def search(words: tuple[str, ...], **fields: Any) -> None:
@@ -51,17 +42,33 @@ def search(words: tuple[str, ...], **fields: Any) -> None:
 
 
 @output.command("list")
-@_filters(*KINDS)
+@options.filters(*KINDS)
+@options.states
+@click.option("--about", metavar="NAME", help="Only what governs or concerns this entity or file.")
+@click.option(
+    "--least-used",
+    "order",
+    flag_value="least-used",
+    default=None,
+    help="By how often they reached an agent, fewest first.",
+)
 @click.option("--limit", type=_LIMIT, metavar="N", help="At most N memories. Default: 50.")
 @click.option("--offset", type=click.IntRange(0), default=0, metavar="N", help="Skip the first N.")
 def list_memories(**fields: Any) -> None:
     """List memories, newest first."""
+    print_list(**fields)
+
+
+def print_list(**fields: Any) -> None:
     reply = call("list", **fields)
     if output.answered(reply):
         return
-    output.memories([(item["id"], _address(item), _details(item), item["title"]) for item in reply["items"]])
-    if (more := reply["total"] - fields["offset"] - len(reply["items"])) > 0:
-        output.note(f"{more:,} more. Use --limit or --offset to see them.")
+    counting = bool(fields.get("order"))
+    output.memories(
+        [(its["id"], _address(its), _details(its) + _use(its) * counting, _gist(its)) for its in reply["items"]]
+    )
+    if (more := reply["total"] - fields.get("offset", 0) - len(reply["items"])) > 0:
+        output.note(f"{more:,} more. Raise --limit to see them.")
     elif not reply["total"] and any(value for name, value in fields.items() if name != "limit"):
         output.note("No memory passes these filters.")
     elif not reply["total"]:
@@ -78,6 +85,8 @@ def show(addresses: tuple[str, ...]) -> int:
             output.say("\n" * (number > 0) + _address(item), "bold")
             output.table(("", ""), [(name, value) for name, value in _facts(item).items() if value])
             output.say(f"\n{item['text']}")
+            for place, step in enumerate(item["details"].get("steps", ()), 1):
+                output.say(f"{place}. {step}")
     for address in reply["missing"]:
         output.note(f"Error: No memory is at {address!r}.", "red")
     return 1 if reply["missing"] else 0
@@ -138,7 +147,22 @@ def _details(memory: Reply) -> str:
     details = [memory["kind"], output.local_time(memory["updated"], "%Y-%m-%d")]
     details += [memory["status"]] if memory["status"] != "active" else []
     details += ["shadowed"] if memory.get("shadowed_by") else []
-    return " ".join(details + [f"#{tag}" for tag in memory["tags"]])
+    remarks = f" ({', '.join(memory['remarks'])})" * bool(memory["remarks"])
+    return " ".join(details + [f"#{tag}" for tag in memory["tags"]]) + remarks
+
+
+def _gist(item: Reply) -> str:
+    details = item["details"]
+    if item["kind"] == "rule":
+        return f"{item['text']} [{details.get('section') or ' '.join(item['paths']) or 'everywhere'}]"
+    return f"{details['subject']}: {item['title']}" if "subject" in details else str(item["title"])
+
+
+def _use(item: Reply) -> str:
+    if not item["deliveries"]:
+        return ", never delivered"
+    last = output.local_time(item["last_delivered"], "%Y-%m-%d")
+    return f", delivered {output.counted(item['deliveries'], 'time')}, last on {last}"
 
 
 def _facts(item: Reply) -> dict[str, object]:
@@ -161,19 +185,29 @@ def _facts(item: Reply) -> dict[str, object]:
         "title": item["title"],
         "kind": item["kind"],
         "status": item["status"] + (f" ({item['reason']})" if item["reason"] else ""),
+        "replaced by": item["successor"],
         "shadowed by": item["shadowed_by"],
         "conflict": item["conflicts"] and f"{' and '.join(item['conflicts'])} changed concurrently; see the history",
         "tags": ", ".join(item["tags"]),
         "paths": ", ".join(item["paths"]),
         "audience": ", ".join(item["audience"]),
+        **{name.replace("_", " "): _spelt(its) for name, its in item["details"].items() if name != "steps"},
+        "verdicts": ", ".join(f"{verdict} {output.short_id(record)}" for record, verdict in item["verdicts"].items()),
         "store": f"{item['store']}, namespace {item['namespace']}",
         "created": output.local_time(item["created"]),
         "updated": output.local_time(item["updated"]),
         "expires": item["expires"] and output.local_time(item["expires"]),
         "met": output.counted(item["recurrences"], "time") + f", {output.counted(item['revisions'], 'revision')}",
+        "use": _use(item).removeprefix(", ") * (item["deliveries"] is not None),
         "written by": _origin(item["provenance"]),
         "file" if item["store"] == "repo" else "mirrors": (item["provenance"] or {}).get("file"),
     }
+
+
+def _spelt(value: object) -> str:
+    if isinstance(value, list):
+        return "; ".join(value)
+    return "yes" if value is True else "none" if value is None else str(value)
 
 
 def _origin(provenance: Reply | None) -> str:
@@ -200,6 +234,10 @@ def _changes(changes: Reply, *, first: bool) -> list[str]:
             lines.append(": ".join(value.values()))
         elif name == "expiry":
             lines.append(f"expires {output.local_time(value['at'])}" if value else "never expires")
+        elif name in ("details", "verdicts"):
+            lines += [f"{field.replace('_', ' ')}: {_spelt(its)}" for field, its in value.items()]
+        elif name in _DEEDS:
+            lines.append(_DEEDS[name])
         elif name not in ("text", "met"):
             lines.append(f"{name}: {value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)}")
     return lines

@@ -10,6 +10,7 @@ const DEADLINE_MS = { SessionStart: 2500, other: 1000 }
 const KEPT = 200
 // A user's copy of this file and a project's both add to a result. Each has to report it as the tool gave it.
 const GIVEN = Symbol.for("lore.given")
+const FILE_TOOL = /^(read|edit|multiedit|write|patch|apply_patch|bash)$/
 const OUR_TOOL = /^lore_(context|recall|read|remember|revise|graph|relate|status)$/
 
 export const Lore = async ({ client, directory }) => {
@@ -57,6 +58,9 @@ export const Lore = async ({ client, directory }) => {
   const failure = (id, tool, input, error) =>
     ask("PostToolUseFailure", id, { tool_name: tool, tool_input: { command: input?.command }, error })
 
+  const touched = (id, tool, { filePath, command, patchText, workdir }) =>
+    ask("PostToolUse", id, { tool_name: tool, tool_input: { filePath, command, patchText, workdir } })
+
   const handlers = {
     "chat.message": async ({ sessionID }, { message, parts }) => {
       const { agent, model } = message
@@ -79,6 +83,7 @@ export const Lore = async ({ client, directory }) => {
       const given = (output[GIVEN] ??= output.output)
       const texts = [await briefing(sessionID)]
       if (output.metadata?.exit) texts.push(await failure(sessionID, tool, args, given))
+      if (FILE_TOOL.test(tool)) texts.push(await touched(sessionID, tool, args))
       for (const text of texts) if (text) output.output += `\n\n${text}`
     },
 

@@ -22,7 +22,13 @@ class Codex(CommonHost):
 
     def parse(self, payload: Mapping[str, Any]) -> Event | None:
         event = super().parse(payload)
-        if event and event.kind == "success" and event.transcript and event.call:
+        if (
+            event
+            and event.kind == "success"
+            and event.transcript
+            and event.call
+            and payload.get("tool_name") != "apply_patch"
+        ):
             code = _exit_code(event.transcript, event.call)
             # 130 is an interrupt.
             if code not in (None, 0, 130):

@@ -5,6 +5,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from lored.hosts.events import Event, Happening, Host, text_in
+from lored.hosts.files import files_in
 
 _EVENTS: dict[str, Happening] = {
     "SessionStart": "session_start",
@@ -26,7 +27,10 @@ class CommonHost(Host):
         kind = _EVENTS.get(text_in(payload, "hook_event_name") or "")
         tool = text_in(payload, "tool_name") or ""
         ours = tool.startswith(self.our_tools)
-        if kind is None or (kind == "lore_call" and not ours):
+        files = () if ours or kind == "failure" else files_in(payload.get("tool_input"), text_in(payload, "cwd"))
+        if kind == "lore_call" and not ours:
+            kind = "file" if files else None
+        if kind is None:
             return None
         # Neither an interrupt nor a mistaken call to Lore is an error to learn from.
         if kind == "failure" and (ours or payload.get("is_interrupt")):
@@ -41,6 +45,7 @@ class CommonHost(Host):
             text=text_in(payload, "prompt") or _EXIT_CODE.sub("", text_in(payload, "error") or ""),
             command=text_in(payload.get("tool_input"), "command") or tool,
             file=text_in(payload.get("tool_input"), "file_path"),
+            files=files,
             call=text_in(payload, "tool_use_id"),
             continued=bool(payload.get("stop_hook_active")),
         )

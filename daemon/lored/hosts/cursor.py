@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from lored.hosts.events import Event, Happening, Host, text_in
+from lored.hosts.files import files_in
 from lored.model.decoding import decode_json
 from lored.model.errors import LoreError
 
@@ -51,6 +52,7 @@ class Cursor(Host):
             forgotten=name == "preCompact",
             text=text,
             command=text_in(payload.get("tool_input"), "command") or tool,
+            files=files_in(payload.get("tool_input"), text_in(payload, "cwd") or root) if name == "postToolUse" else (),
             continued=bool(payload.get("loop_count")) or payload.get("status", "completed") != "completed",
         )
 

@@ -5,7 +5,7 @@ from typing import Any, Literal, NamedTuple
 
 from msgspec import Struct
 
-Happening = Literal["session_start", "subagent", "prompt", "lore_call", "success", "failure", "saved", "stop"]
+Happening = Literal["session_start", "subagent", "prompt", "lore_call", "file", "success", "failure", "saved", "stop"]
 
 
 class Event(Struct, frozen=True, kw_only=True):
@@ -24,6 +24,8 @@ class Event(Struct, frozen=True, kw_only=True):
     command: str = ""
     # The file that a tool failed on, which its error may not name.
     file: str | None = None
+    # Those that a tool reads or edits.
+    files: tuple[str, ...] = ()
     # The id of a call to one of Lore's tools.
     call: str | None = None
     # At a stop: the turn is already one that a hook asked for, or the user broke it off.

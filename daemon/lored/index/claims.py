@@ -10,21 +10,28 @@ import msgspec
 from msgspec.structs import replace
 
 from lored.index.packing import ENTRIES, EVIDENCE, MEMORIES
+from lored.model import scopes
+from lored.model.details import DECISION
 from lored.model.entries import Entry, order
 from lored.model.graph.claims import (
     ALIAS,
     CLAIM,
     EXTRACTION,
+    GOVERNS,
     IS,
     MODEL,
+    PAGE,
     SAME_AS,
     TOLD,
+    Claim,
     Evidence,
     Extraction,
+    Ref,
     Site,
     Told,
     extraction_record,
 )
+from lored.model.lifecycles import ACTIVE, SUPERSEDED
 from lored.model.memories import Memory
 from lored.model.merge import History
 from lored.model.stores import DEVICE, is_team
@@ -81,6 +88,26 @@ def follow_record(db: sqlite3.Connection, store: str, record: str, history: Hist
     set_claims(db, f"{record}@{store}", evidence)
     for passage in {entry.body["passage"] for entry in history.of_type(EXTRACTION)}:
         _follow_extraction(db, passage)
+
+
+def follow_decision(db: sqlite3.Connection, id_: str, decision: Memory | None, reach: str) -> None:
+    """A decision is an entity, and what it governs and supersedes are its facts.
+
+    Claims have no audience, so a decision with one stays out of the graph.
+    """
+    if not decision or decision.audience or decision.status not in (ACTIVE, SUPERSEDED):
+        return set_claims(db, f"memory {id_}", ())
+    own, start = Ref(decision.key, DECISION), decision.created.date()
+    over = decision.status == SUPERSEDED or decision.details.ended
+    end = max(start, decision.updated.date()) if over else decision.expires and decision.expires.date()
+    claims = [Claim(subject=own, predicate=IS, value=decision.title)]
+    for type_, _, name in (its.rpartition(":") for its in decision.details.entities):
+        claims.append(Claim(subject=own, predicate=GOVERNS, object=Ref(name, type_ or None), start=start, end=end))
+    site = Site(decision.namespace, decision.scope, f"decision {id_}", msgspec.json.decode(reach)[0])
+    if decision.status == SUPERSEDED and decision.successor:
+        later = Ref((scopes.split_address(decision.successor) or ("", decision.successor))[1], DECISION)
+        claims.append(Claim(subject=later, predicate="supersedes", object=own))
+    return set_claims(db, f"memory {id_}", (Evidence(claim, site, PAGE, decision.created) for claim in claims))
 
 
 def _follow_extraction(db: sqlite3.Connection, passage: str) -> None:

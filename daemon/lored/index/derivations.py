@@ -38,6 +38,15 @@ def repository_files(rows: Rows) -> list[Memory]:
     return [MEMORIES.unpack(data) for (data,) in rows.db.execute("SELECT data FROM memories WHERE store = 'repo'")]
 
 
+def written_by_a_model(rows: Rows) -> Iterator[Memory]:
+    """The scheduled digests, and the lessons that were drawn from sessions."""
+    query = "SELECT data FROM memories WHERE document IS NULL AND instr(data, ?)"
+    found = (
+        MEMORIES.unpack(data) for (data,) in rows.db.execute(query, (b'"provenance":{"kind":"daemon"',)).fetchall()
+    )
+    return (its for its in found if its.provenance and not its.provenance.file)
+
+
 def promotions(rows: Rows) -> Iterator[tuple[str, str, str, str]]:
     """The record that was promoted, and the store, record and entry of its copy."""
     query = "SELECT store, data FROM entries WHERE store NOT IN ('device', 'personal') AND instr(data, ?)"

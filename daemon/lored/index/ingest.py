@@ -10,16 +10,16 @@ from msgspec import Struct
 
 from lored.index.claims import follow_record
 from lored.index.database import Unusable
-from lored.index.packing import ENTRIES, MEMORIES
-from lored.index.rows import Rows, reach_of
-from lored.index.terms import fold, terms_of
+from lored.index.packing import ENTRIES
+from lored.index.putting import drop, put
+from lored.index.rows import Rows
 from lored.model import scopes
 from lored.model.entries import STUB, WITHHELD, DamagedLine, Entry, from_line
-from lored.model.memories import Memory, memory_id, resolve
+from lored.model.memories import memory_id
 from lored.model.merge import prefer
 from lored.model.places import ALIAS, BINDING
+from lored.model.resolving import resolve
 from lored.model.screen import fault_in
-from lored.model.stores import REPO, rank_of
 from lored.store.journal import Journal
 
 
@@ -140,55 +140,6 @@ class Ingest:
                     "UPDATE memories SET scope = ?, scope_rank = ? WHERE scope = ? AND written_scope = ?",
                     (current, scopes.precedence(current), scope, written),
                 )
-
-
-def drop(rows: Rows, id_: str) -> None:
-    rows.db.execute("REPLACE INTO changes (n) SELECT n FROM memories WHERE id = ?", (id_,))
-    rows.db.execute("DELETE FROM memories WHERE id = ?", (id_,))
-
-
-def put(
-    rows: Rows, memory: Memory, document: int | None = None, terms: str | None = None, *, reach: str | None = None
-) -> None:
-    """Add or replace the row of a memory, or of a document's passage, whose terms a worker has found."""
-    reach = reach or reach_of(memory.store, memory.namespace, memory.audience)
-    key = memory.telling_key or ""
-    searchable = "\n".join([key, memory.telling_title or "", memory.text, *memory.tags, *memory.paths])
-    row = {
-        "id": memory.id,
-        "store": memory.store,
-        "store_rank": rank_of(memory.store),
-        "namespace": memory.namespace,
-        "reach": reach,
-        "scope": rows.places.aliases.current(memory.scope),
-        "written_scope": memory.scope,
-        "scope_rank": scopes.precedence(memory.scope),
-        "key": memory.key,
-        "kind": memory.kind,
-        "status": memory.status,
-        "tags": msgspec.json.encode([fold(tag) for tag in memory.tags]).decode(),
-        "has_paths": bool(memory.paths),
-        "expires": memory.expires.timestamp() if memory.expires else None,
-        "created": memory.created.timestamp(),
-        "updated": memory.updated.timestamp(),
-        "recurrences": memory.recurrences,
-        "terms": " ".join(terms_of(searchable)) if terms is None else terms,
-        "data": MEMORIES.pack(memory),
-        "folded": fold(memory.text if document else searchable if key else f"{memory.key}{searchable}"),
-        "document": document,
-        # A file has its time to the millisecond.
-        "published": memory.published and memory.published.timestamp() - 0.001,
-        "digest": memory.digest if memory.published or memory.store == REPO else None,
-        "waits": bool(memory.conflicts or memory.proposals),
-    }
-    columns, marks = ", ".join(row), ", ".join("?" * len(row))
-    rows.db.execute(
-        f"INSERT INTO memories ({columns}) VALUES ({marks}) "
-        f"ON CONFLICT (id) DO UPDATE SET ({columns}) = ({', '.join(f'excluded.{name}' for name in row)})",
-        tuple(row.values()),
-    )
-    rows.db.execute("REPLACE INTO changes (n) SELECT n FROM memories WHERE id = ?", (memory.id,))
-    rows.db.execute("INSERT OR IGNORE INTO reaches VALUES (?)", (reach,))
 
 
 def _admit(line: bytes) -> tuple[Entry | None, str | None]:

@@ -2,7 +2,7 @@
 
 import sqlite3
 from collections.abc import Iterable, Sequence
-from typing import Any, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 import msgspec
 from msgspec import Struct
@@ -10,7 +10,8 @@ from msgspec import Struct
 from lored.index.packing import ENTRIES, MEMORIES
 from lored.index.terms import fold
 from lored.model.entries import Entry, order
-from lored.model.memories import ACTIVE, Memory
+from lored.model.lifecycles import ACTIVE, RETIRED
+from lored.model.memories import Memory
 from lored.model.merge import History
 from lored.model.places import ALIAS, BINDING, Alias, Aliases, Binding
 from lored.model.scopes import kind_of
@@ -39,8 +40,14 @@ class Selection(Struct, frozen=True, kw_only=True):
     since: float | None = None
     until: float | None = None
     with_paths: bool = False
-    # Only those with a conflict or a proposal.
+    # Only those with a conflict, a proposal or a contradiction.
     waiting: bool = False
+    # Only those whose review is due by this day.
+    due_by: str | None = None
+    # Only those in this part of a briefing, in its order.
+    lane: str | None = None
+    with_lifetime: bool = False
+    recurring: bool = False
     key: str | None = None
     id_prefix: str | None = None
     # A substring, in any letter case.
@@ -129,6 +136,23 @@ class Rows:
         )
         return found[0].partition("@")[0] if found else None
 
+    def kind_of(self, id_: str) -> str | None:
+        found = self._one("SELECT kind FROM memories WHERE id = ?", id_)
+        return found[0] if found else None
+
+    def has_ended(self, until: str, store: str) -> bool:
+        """Whether the task or the decision that a lifetime hangs on is over. One that is not known is not."""
+        kind, _, record = until.partition(":")
+        query = "SELECT status FROM memories INDEXED BY memories_by_id WHERE id >= ? AND id < ? AND kind = ?"
+        found = self._one(f"{query} ORDER BY store != ?, store_rank, store", record, f"{record}~", kind, store)
+        return bool(found) and found[0] in RETIRED
+
+    def with_lifetime(self, memory: Memory) -> Memory:
+        if not (until := memory.details.until) or until.startswith("pr:"):
+            return memory
+        details = msgspec.structs.replace(memory.details, ended=self.has_ended(until, memory.store))
+        return msgspec.structs.replace(memory, details=details)
+
     def holds_scope(self, scope: str, store: str | None = None) -> bool:
         """Whether a store, or any with a journal, has a memory in a scope, or in one of its branches."""
         branches = f"branch::{scope.removeprefix('repo::')}::"
@@ -150,7 +174,7 @@ class Rows:
     def select(
         self, selection: Selection, *, among: Sequence[int] | None = None, limit: int = -1, offset: int = 0
     ) -> list[Row]:
-        """The selected memories, newest first."""
+        """The selected memories, newest first, or in their lane's order."""
         where, values = _where(selection)
         columns = f"m.n, m.id, m.scope, m.updated, m.terms, {_SHADOWED_BY}, m.data"
         if among is not None:
@@ -163,9 +187,12 @@ class Rows:
             source += " INDEXED BY memories_by_key"
         elif selection.id_prefix is not None:
             source += " INDEXED BY memories_by_id"
+        elif index := next((name for name, wanted in _narrowest(selection) if wanted), None):
+            source += f" INDEXED BY {index}"
+        order = "m.place, m.n" if selection.lane else "m.updated DESC, m.id"
         # Only the rows on the page are read whole.
-        page = f"SELECT m.n FROM {source} WHERE {where} ORDER BY m.updated DESC, m.id LIMIT :limit OFFSET :offset"
-        query = f"SELECT {columns} FROM memories m WHERE m.n IN ({page}) ORDER BY m.updated DESC, m.id"
+        page = f"SELECT m.n FROM {source} WHERE {where} ORDER BY {order} LIMIT :limit OFFSET :offset"
+        query = f"SELECT {columns} FROM memories m WHERE m.n IN ({page}) ORDER BY {order}"
         return list(map(Row._make, self.db.execute(query, values | {"limit": limit, "offset": offset})))
 
     def page_by_id(self, selection: Selection, after: str, limit: int) -> list[Row]:
@@ -180,7 +207,7 @@ class Rows:
         return int(self.db.execute(f"SELECT count(*) FROM memories m WHERE {where}", values).fetchone()[0])
 
     def leaders(self, selection: Selection, limit: int) -> list[Standing]:
-        """The newest and the most recurring live memories of each scope, from indexes alone."""
+        """The newest and the most recurring live memories of each scope that are in no lane, from indexes alone."""
         values = {"reaches": _json(selection.reaches), "now": selection.now, "limit": limit}
         return [
             row
@@ -188,6 +215,20 @@ class Rows:
             for query in _LEADERS
             for row in self.db.execute(query, values | {"scope": scope})
         ]
+
+    def lanes(self, selection: Selection, limits: dict[str, int]) -> list[tuple[str, int]]:
+        """The first live memories of each lane in each scope, in their order, from an index alone."""
+        query = f"""SELECT l.key, first.n FROM json_each(:limits) l CROSS JOIN json_each(:scopes) s
+            CROSS JOIN memories first ON first.n IN (
+                SELECT n FROM memories m INDEXED BY memories_in_lanes WHERE scope = s.value AND lane = l.key
+                AND {_live("m")} AND +reach IN {_each("reaches")} ORDER BY place LIMIT {max(limits.values())}
+            ) ORDER BY first.place, s.key, first.id"""
+        values = {"limits": _json(limits), "scopes": _json(selection.scopes), "reaches": _json(selection.reaches)}
+        return self.db.execute(query, values | {"now": selection.now}).fetchall()
+
+    def has_any(self, what: Literal["lane", "review_by", "waits"]) -> bool:
+        """Whether any memory has it, whoever may see that one. It only saves a hook a longer query."""
+        return self._one(f"SELECT 1 FROM memories WHERE {what}{' IS NOT NULL' * (what != 'waits')}") is not None
 
     def tallies(self, selection: Selection) -> list[Tally]:
         """How many visible memories the selected scopes hold, by status, store and kind."""
@@ -249,10 +290,20 @@ _LEADERS = [
     f"SELECT n, id, scope, updated, recurrences FROM memories m INDEXED BY {index} "
     f"WHERE scope = :scope AND {_live('m')} AND +reach IN {_each('reaches')} {condition} LIMIT :limit"
     for index, condition in (
-        ("memories_by_age", "ORDER BY updated DESC, id DESC"),
-        ("memories_recurring", "AND recurrences > 1 ORDER BY recurrences DESC, updated DESC, id DESC"),
+        ("memories_by_age", "AND lane IS NULL ORDER BY updated DESC, id DESC"),
+        ("memories_recurring", "AND recurrences > 1 AND lane IS NULL ORDER BY recurrences DESC, updated DESC, id DESC"),
     )
 ]
+
+
+def _narrowest(selection: Selection) -> list[tuple[str, object]]:
+    """The partial indexes, each with whether it holds all that is selected. The planner would walk a scope instead."""
+    return [
+        ("memories_waiting", selection.waiting),
+        ("memories_to_review", selection.due_by),
+        ("memories_with_lifetimes", selection.with_lifetime),
+        ("memories_in_lanes", selection.lane),
+    ]
 
 
 def _where(selection: Selection) -> tuple[str, dict[str, Any]]:
@@ -274,6 +325,10 @@ def _where(selection: Selection) -> tuple[str, dict[str, Any]]:
         (selection.since is not None, "m.updated >= :since"),
         (selection.until is not None, "m.updated <= :until"),
         (selection.waiting, "m.waits"),
+        (selection.due_by, "m.review_by <= :due_by"),
+        (selection.lane, "m.lane = :lane"),
+        (selection.with_lifetime, "m.until IS NOT NULL"),
+        (selection.recurring, "m.recurrences > 1"),
         (selection.with_paths, "m.has_paths"),
         (selection.key is not None, "m.key = :key"),
         (selection.id_prefix is not None, "m.id >= :id_prefix AND m.id < :id_prefix || '~'"),

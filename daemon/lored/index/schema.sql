@@ -28,22 +28,37 @@ CREATE TABLE places (store TEXT, record TEXT, data BLOB, PRIMARY KEY (store, rec
 -- `status` becomes `expired` some time after a memory has.
 -- A document's passage is a row too, so that one search ranks both. Its `status` is `passage`, and its `key` its hash.
 -- `reach` is the store, the namespace and the audience, which is all that visibility depends on.
--- `waits` is whether it belongs in the inbox.
+-- `waits` is whether it belongs in the inbox. `until` is what its lifetime hangs on; once that has come, `expires` is 0.
+-- `lane` is its part of a briefing, unless that is the ranked lessons, and `place` its order there.
 CREATE TABLE memories (
     n INTEGER PRIMARY KEY AUTOINCREMENT, id TEXT, store TEXT, store_rank INTEGER, namespace TEXT, reach TEXT,
     scope TEXT, written_scope TEXT, scope_rank INTEGER, key TEXT, kind TEXT, status TEXT, tags TEXT, has_paths INTEGER,
     expires REAL, created REAL, updated REAL, recurrences INTEGER, terms TEXT, data BLOB, folded TEXT,
-    document INTEGER, published REAL, digest TEXT, waits INTEGER
+    document INTEGER, published REAL, digest TEXT, waits INTEGER, until TEXT, lane TEXT, place REAL, review_by TEXT,
+    activated_in TEXT
 );
 CREATE UNIQUE INDEX memories_by_id ON memories (id);
 CREATE INDEX memories_by_key ON memories (key, scope);
-CREATE INDEX memories_by_age ON memories (scope, status, updated, id, reach, expires, recurrences);
+CREATE INDEX memories_by_age ON memories (scope, status, lane, updated, id, reach, expires, recurrences);
 CREATE INDEX memories_recurring ON memories (scope, status, recurrences, updated, id, reach, expires)
-    WHERE recurrences > 1;
+    WHERE recurrences > 1 AND lane IS NULL;
+CREATE INDEX memories_in_lanes ON memories (scope, status, lane, place, reach, expires) WHERE lane IS NOT NULL;
+CREATE INDEX memories_to_review ON memories (review_by) WHERE review_by IS NOT NULL;
+CREATE INDEX memories_with_lifetimes ON memories (until) WHERE until IS NOT NULL;
+CREATE INDEX memories_activated ON memories (activated_in) WHERE activated_in IS NOT NULL;
 CREATE INDEX memories_expiring ON memories (status, expires, scope, reach, store, kind) WHERE expires IS NOT NULL;
 CREATE INDEX memories_waiting ON memories (updated) WHERE waits;
 CREATE INDEX memories_in_files ON memories (reach) WHERE store = 'repo';
 CREATE INDEX memories_with_paths ON memories (scope, status) WHERE has_paths;
+
+-- How a hook finds the active rules for a file without reading the others. A rule has a row for each of its anchors
+-- and each `word`: '' if it needs no trigger; else '?', and the first term of each trigger. A file that it covers
+-- has `needle` in its path.
+CREATE TABLE rule_anchors (
+    scope TEXT, anchor TEXT, word TEXT, rank INTEGER, n INTEGER, id TEXT, digest INTEGER, needle TEXT,
+    PRIMARY KEY (scope, anchor, word, rank DESC, n)
+) WITHOUT ROWID;
+CREATE INDEX rule_anchors_by_id ON rule_anchors (id);
 
 -- Each memory's latest change, in order. The text index records how far along this it has come.
 CREATE TABLE changes (seq INTEGER PRIMARY KEY AUTOINCREMENT, n INTEGER UNIQUE);

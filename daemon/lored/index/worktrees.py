@@ -2,8 +2,8 @@
 
 import os
 
-from lored.index.ingest import drop, put
 from lored.index.packing import MEMORIES
+from lored.index.putting import drop, put
 from lored.index.rows import Rows, reach_of
 from lored.model.caller import PUBLIC
 from lored.model.entries import derive_id

@@ -1,6 +1,7 @@
 """What waits for a person: doubtful and contradicted facts, flags and suggestions. Computed, and never stored."""
 
 from collections.abc import Iterator
+from datetime import date
 from typing import Literal
 
 from msgspec.structs import replace
@@ -10,7 +11,7 @@ from lored.knowledge.views import FactOut, describe_fact, own_facts
 from lored.model.errors import Invalid, NotFound
 from lored.model.graph.claims import DOUBTFUL, SAME_AS, SUGGESTION, SURE, Evidence, Told
 from lored.model.graph.facts import Fact
-from lored.model.waiting import Waiting
+from lored.model.waiting import Waiting, WaitingKind
 from lored.recall.facts import View
 
 
@@ -18,7 +19,7 @@ class WaitingFact(Waiting, frozen=True):
     fact: FactOut | None = None
 
 
-def waiting(view: View) -> Iterator[WaitingFact]:
+def waiting(view: View, today: date) -> Iterator[WaitingFact]:
     for its in _unanswered(view):
         claim = its.claim
         if claim.object:
@@ -33,36 +34,50 @@ def waiting(view: View) -> Iterator[WaitingFact]:
                 [],
                 its.site.source,
             )
-    for fact in own_facts(view, view.everything(), lambda its: bool(its.doubts)):
+    for fact in own_facts(view, view.everything(), lambda its: bool(its.doubts) or _is_due(its, today)):
         out = describe_fact(view, fact)
+        doubt: WaitingKind = (
+            "contradiction" if fact.against else "quarantined" if fact.gate == "quarantined" else "flagged"
+        )
+        due = f"Its review was due on {fact.review_by}. To approve says that it still holds; to reject ends it."
         yield WaitingFact(
-            out.id,
-            "contradiction" if fact.against else "quarantined" if fact.gate == "quarantined" else "flagged",
-            out.sentence,
-            out.doubts,
-            out.sources[0],
-            out,
+            out.id, doubt if fact.doubts else "overdue", out.sentence, out.doubts or [due], out.sources[0], fact=out
         )
 
 
-def decide(view: View, id_: str, *, approve: bool) -> tuple[str, list[Told]]:
+def _is_due(fact: Fact, today: date) -> bool:
+    return fact.review_by is not None and fact.review_by <= today and fact.holds_on(today)
+
+
+def decide(
+    view: View, id_: str, today: date, *, approve: bool, reason: str | None, review_by: date | None
+) -> tuple[str, list[Told]]:
     """What was decided on, and the claims that say so."""
     notes = [its for its in _unanswered(view) if len(id_) >= 6 and its.claim.fact_id.startswith(id_.lower())]
-    facts = [fact for fact in view.with_id(id_) if fact.doubts]
+    facts = [fact for fact in view.with_id(id_) if fact.doubts or _is_due(fact, today)]
     if len(notes) + len(facts) != 1:
         raise (Invalid if notes or facts else NotFound)(
             f"{id_[:40]!r} is not the id of one item. `lorectl review` lists them."
         )
     if facts:
-        return view.sentence(facts[0]), _verdict(view, facts[0], approve)
+        fact, among = facts[0], times_true(view, facts[0])
+        reviewed = correction(fact, "review", among=among, review_by=review_by, description=reason)
+        if fact.doubts:
+            claims = _verdict(view, fact, approve, reason)
+            noted = [replace(its, claim=replace(its.claim, review_by=review_by or fact.review_by)) for its in reviewed]
+            return view.sentence(fact), claims + noted * bool(approve and (reason or review_by))
+        return view.sentence(fact), reviewed if approve else correction(
+            fact, "end", among=among, end=today, description=reason
+        )
     (note,) = notes
     vouching = told_at(note.site, replace(note.claim, confidence=1.0))
-    return note.claim.value or "the merge", [vouching if approve and note.claim.object else retraction(note)]
+    told = vouching if approve and note.claim.object else retraction(note)
+    return note.claim.value or "the merge", [replace(told, claim=replace(told.claim, description=reason))]
 
 
-def _verdict(view: View, fact: Fact, approve: bool) -> list[Told]:
+def _verdict(view: View, fact: Fact, approve: bool, reason: str | None) -> list[Told]:
     if not approve:
-        return correction(fact, "retract", among=times_true(view, fact))
+        return correction(fact, "retract", among=times_true(view, fact), description=reason)
     claim = fact.evidence[0].claim
     return [
         *map(retraction, fact.against),

@@ -1,6 +1,6 @@
 """Turning what an agent or a person says into claims. A correction is one too, so no recompile undoes it."""
 
-from datetime import date
+from datetime import UTC, date, datetime
 from typing import Annotated, Any, Literal
 
 from msgspec import Meta
@@ -29,6 +29,7 @@ from lored.model.graph.facts import Fact
 from lored.model.graph.rules import day_of
 from lored.model.graph.schema import CONCEPT
 from lored.model.screen import Screen
+from lored.model.times import parse_deadline
 from lored.recall.facts import View
 from lored.writer.requests import Request
 
@@ -37,16 +38,17 @@ _VALUE_CHARACTERS = 2_000
 
 class Relate(Request, frozen=True, kw_only=True, omit_defaults=True):
     action: Annotated[
-        Literal["assert", "link", "update", "end", "retract", "merge", "unmerge", "flag"],
+        Literal["assert", "link", "update", "end", "retract", "merge", "unmerge", "flag", "review"],
         Meta(description="Default: assert, which creates entities as needed. link takes only existing ones."),
     ] = "assert"
     subject: Annotated[str | None, Meta(description="An entity's id or name; a new one as TYPE:NAME.")] = None
     relation: Annotated[str | None, Meta(description="A relation of the schema, a property, or alias.")] = None
     object: Annotated[str | None, Meta(description="The other entity. For merge, the one that stays.")] = None
     value: Annotated[str | None, Meta(description="A property's value.")] = None
-    id: Annotated[str | None, Meta(description="The fact to update, end, retract or flag.")] = None
+    id: Annotated[str | None, Meta(description="The fact to update, end, retract, flag or review.")] = None
     since: Annotated[str | None, Meta(description="The first day on which it is true.")] = None
     until: Annotated[str | None, Meta(description="The first day on which it is not. For end: today.")] = None
+    review_by: Annotated[str | None, Meta(description="When to check it again: a date, or 90d.")] = None
     confidence: Annotated[float, Meta(ge=0, le=1, description="Below 0.8 it is flagged, below 0.5 held back.")] = 1.0
     note: Annotated[str | None, Meta(description="Why, or how you know. To flag with no fact suggests.")] = None
     scope: Annotated[str | None, Meta(description="As for remember.")] = None
@@ -96,6 +98,9 @@ class Relating:
         self._view, self._schema, self._request = view, view.schema, request
         self._namespace, self._scope, self._today = namespace, scope, today
         self._since, self._until = (day_of(text, today) if text else None for text in (request.since, request.until))
+        self._review_by = parse_deadline(request.review_by, datetime.now(UTC)) if request.review_by else None
+        if self._review_by and request.action not in ("assert", "link", "review"):
+            raise Invalid("`review_by` goes with assert, link or review.")
         if self._since and self._until and self._until <= self._since:
             raise Invalid("`until` must be after `since`: it is the first day on which the fact is no longer true.")
 
@@ -113,11 +118,15 @@ class Relating:
                 )
             ]
         if request.action in ("assert", "link") or (request.action == "update" and not request.id):
-            return self._asserting()
+            *claims, told = self._asserting()
+            reviewing = replace(told.claim, action="review", review_by=self._review_by, description=None)
+            return [*claims, *[replace(told, claim=reviewing)] * bool(self._review_by and request.relation), told]
         fact = self._the_fact()
         among = times_true(self._view, fact)
         if request.namespace and {its.site.namespace for its in fact.evidence} != {request.namespace}:
             raise Invalid("A correction and its note go wherever the fact stands, so they take no other namespace.")
+        if request.action == "review":
+            return correction(fact, "review", among=among, review_by=self._review_by, description=request.note)
         if request.confidence < SURE and request.action != "flag":
             doubt = " ".join(
                 filter(None, [f"perhaps {request.action} it", request.value or request.object, request.note])

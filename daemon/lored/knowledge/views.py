@@ -45,6 +45,7 @@ class FactOut(Struct, frozen=True, kw_only=True):
     confidence: float
     status: Gate
     doubts: list[str]
+    review_by: date | None
     namespaces: list[str]
     sources: list[str]
 
@@ -96,6 +97,7 @@ def describe_fact(view: View, fact: Fact) -> FactOut:
         confidence=fact.confidence,
         status=fact.gate,
         doubts=fact.doubts,
+        review_by=fact.review_by,
         namespaces=sorted({its.site.namespace for its in fact.evidence}),
         sources=_sources(fact.evidence),
     )

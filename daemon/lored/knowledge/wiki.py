@@ -122,7 +122,7 @@ def memory_page(memory: Memory) -> str:
         fields,
         memory.title,
         [("Timeline", timeline), ("Sources", [plain(writer)] if writer else [])],
-        memory.text,
+        memory.body,
     )
 
 

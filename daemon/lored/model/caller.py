@@ -103,11 +103,6 @@ class Caller(Struct, frozen=True, kw_only=True):
         """The visibility check."""
         return self.is_granted(store, namespace) and self.holds(namespace) and self.is_among(audience)
 
-    @property
-    def store(self) -> str:
-        """Where this caller's new memories go."""
-        return PERSONAL if self.mode == "remote" else DEVICE
-
 
 def narrower(first: frozenset[str], second: frozenset[str]) -> frozenset[str]:
     """The namespaces that both sets grant."""

@@ -59,6 +59,8 @@ def convert(fields: Any, shape: type[T]) -> T:
         return msgspec.convert(sent, shape, str_keys=True)
     except msgspec.ValidationError as error:
         hint = _fields_of(shape) if "missing" in str(error) else "Correct it and try again."
+        if "Invalid enum value" in str(error) and (choices := _choices_of(shape, str(error).rpartition("$.")[2][:-1])):
+            hint = f"Use one of: {', '.join(choices)}."
         raise Invalid(f"{in_plain_words(error)}. {hint}") from None
 
 
@@ -71,3 +73,9 @@ def in_plain_words(error: msgspec.ValidationError) -> str:
 def _fields_of(shape: type[msgspec.Struct]) -> str:
     names = [field.name + (" (required)" if field.required else "") for field in msgspec.structs.fields(shape)]
     return f"The fields are: {', '.join(names)}."
+
+
+def _choices_of(shape: type[msgspec.Struct], name: str) -> list[str]:
+    (reference,), components = msgspec.json.schema_components([shape], ref_template="{name}")
+    field = components[reference["$ref"]]["properties"].get(name, {})
+    return [choice for its in field.get("anyOf", [field]) for choice in its.get("enum", ())]

@@ -6,8 +6,10 @@ from datetime import UTC, datetime
 from typing import Any
 
 from lored.model import frontmatter
+from lored.model.details import Details
 from lored.model.errors import Invalid
-from lored.model.memories import ARCHIVED, Memory
+from lored.model.lifecycles import ACTIVE
+from lored.model.memories import Memory
 
 _BLOCK = re.compile(r"\A\s*---[ \t]*\n(.*?\n)??---[ \t]*(?:\n|\Z)", re.DOTALL)
 _CONFLICT = re.compile(r"^(?:<{7}|>{7})(?: |$)", re.MULTILINE)
@@ -48,7 +50,7 @@ def render(memory: Memory, before: dict[str, Any]) -> str:
         "trigger": before.get("trigger"),
         "created": before.get("created") or _time(memory.created),
         "updated": updated,
-        "archived_at": updated if memory.status == ARCHIVED else None,
+        "archived_at": updated if memory.status != ACTIVE else None,
         "origin_repo": memory.scope.removeprefix("repo::"),
         "origin_branch": (origin and origin.branch) or before.get("origin_branch"),
         "origin_commit": (origin and origin.commit) or before.get("origin_commit"),
@@ -58,6 +60,7 @@ def render(memory: Memory, before: dict[str, Any]) -> str:
     }
     # LoreKit has no such fields, and passes over them.
     own = {"title": memory.own_title, "kind": memory.kind != "lesson" and memory.kind, "paths": list(memory.paths)}
+    own |= dict.fromkeys(Details.__struct_fields__) | memory.details.given
     others = {name: value for name, value in before.items() if name not in known and name not in own}
     fields = known | {name: value for name, value in own.items() if value} | others
     # With the line separators escaped, which JavaScript's patterns take for the end of a line.

@@ -1,8 +1,9 @@
-"""A memory, the changes that entries make to it, and how those resolve."""
+"""A memory, and the changes that entries make to it."""
 
 import base64
 import re
 import unicodedata
+import zlib
 from datetime import datetime
 from typing import Annotated, Any, Literal
 
@@ -10,18 +11,13 @@ import msgspec
 from msgspec import UNSET, Meta, Struct, UnsetType
 
 from lored.model.caller import Provenance
-from lored.model.entries import Entry, derive_id
-from lored.model.merge import History
+from lored.model.details import NO_DETAILS, PROSE, Details
+from lored.model.entries import derive_id
+from lored.model.lifecycles import ACTIVE
 from lored.model.stores import PERSONAL
 
 MEMORY = "memory"
 Kind = Literal["lesson", "rule", "fix", "note", "state", "decision", "task", "procedure", "digest"]
-
-ACTIVE = "active"
-WAITING = "waiting"
-ARCHIVED = "archived"
-# Most active first. A state from a later version counts as less active than all of these.
-_STATES = (ACTIVE, WAITING, ARCHIVED)
 
 _DERIVED_TITLE_CHARACTERS = 80
 # Ten hexadecimal digits: at 100,000 memories, one printed id in ten million is ambiguous.
@@ -61,6 +57,10 @@ class Change(Struct, frozen=True, kw_only=True, omit_defaults=True):
     audience: tuple[str, ...] | UnsetType = UNSET
     expiry: Expiry | UnsetType | None = UNSET
     status: Status | UnsetType = UNSET
+    # Null clears one.
+    details: dict[str, Any] = {}
+    # By the other memory's record.
+    verdicts: dict[str, str] = {}
     # How many times the lesson was met. Counts are sums over entries, so devices never overwrite each other's.
     met: Annotated[int, Meta(ge=0, le=10**9)] = 0
     # For an import: when the memory was first written elsewhere.
@@ -73,6 +73,10 @@ class Change(Struct, frozen=True, kw_only=True, omit_defaults=True):
     source: str | UnsetType = UNSET
     # It was also written to the repository's own memory files.
     published: bool = False
+    # Why it was made, decided so, or has to wait.
+    note: str | None = None
+    # It overrode the read-only flag.
+    forced: bool = False
 
 
 class Memory(Struct, frozen=True, kw_only=True):
@@ -103,6 +107,8 @@ class Memory(Struct, frozen=True, kw_only=True):
     proposals: tuple[str, ...] = ()
     # When it was last written to a repository's file. An edit of that file since then is served in its place.
     published: datetime | None = None
+    details: Details = NO_DETAILS
+    verdicts: dict[str, str] = {}
 
     @property
     def record(self) -> str:
@@ -111,6 +117,13 @@ class Memory(Struct, frozen=True, kw_only=True):
     @property
     def address(self) -> str:
         return f"{self.scope}::{self.key}"
+
+    @property
+    def body(self) -> str:
+        """The text, with what its kind adds to it."""
+        if self.details == NO_DETAILS or not (more := self.details.told(*PROSE)):
+            return self.text
+        return "\n".join(line + "." * line[-1:].isalnum() for line in (self.text, *more))
 
     @property
     def own_title(self) -> str | None:
@@ -135,12 +148,13 @@ class Memory(Struct, frozen=True, kw_only=True):
     @property
     def digest(self) -> str:
         """Of all that a repository's file says about it, but for counts and dates."""
-        said = [self.kind, self.title, self.text, self.tags, self.paths, self.status == ARCHIVED]
+        said = [self.kind, self.title, self.text, self.tags, self.paths, self.status != ACTIVE, self.details]
         return derive_id(msgspec.json.encode(said).decode(), digits=12)
 
     def status_at(self, now: datetime) -> str:
         """The status as people see it. Expiry is computed, never journaled."""
-        return "expired" if self.status == ACTIVE and self.expires and self.expires <= now else self.status
+        over = self.details.ended or (self.expires and self.expires <= now)
+        return "expired" if self.status == ACTIVE and over else self.status
 
 
 def record_id(namespace: str, scope: str, key: str) -> str:
@@ -155,6 +169,11 @@ def memory_id(store: str, record: str) -> str:
 def short_id(id_: str) -> str:
     record, at, store = id_.partition("@")
     return id_ if ":" in id_ else record[:_PRINTED_DIGITS] + at + store
+
+
+def digest_of(memory: Memory) -> int:
+    """Tells one text of a memory from another, for what a session has been shown."""
+    return zlib.crc32(memory.body.encode())
 
 
 def shorten(text: str, characters: int) -> str:
@@ -185,103 +204,3 @@ def key_of(text: str) -> str:
 def _key_ending(text: str) -> str:
     digest = derive_id("key", unicodedata.normalize("NFC", one_line(text)), digits=10)
     return base64.b32encode(bytes.fromhex(digest)).decode().lower()
-
-
-def changes_in(history: History) -> list[tuple[Entry, Change]]:
-    return [(entry, msgspec.convert(entry.body, Change)) for entry in history.of_type(MEMORY)]
-
-
-def resolve(store: str, history: History, until: datetime | None = None) -> Memory | None:
-    """The memory that a history amounts to, or amounted to at `until`. None if it has no text to serve."""
-    changes = [(entry, change) for entry, change in changes_in(history) if not until or _time(entry) <= until]
-    applied = _approved(changes)
-    waiting = not any(change.text is not UNSET for _, change in applied)
-    pending = _pending(changes)
-    if waiting:
-        applied = [pair for pair in changes if not pair[1].proposed or pair[0].id in pending] if pending else changes
-        applied = applied if any(change.text is not UNSET for _, change in applied) else changes
-
-    fields: dict[str, Any] = {}
-    tags: dict[str, bool] = {}
-    for _, change in applied:
-        fields |= {name: value for name, value in msgspec.structs.asdict(change).items() if value is not UNSET}
-        tags |= change.tags
-    if not fields.keys() >= {"namespace", "scope", "key", "text"}:
-        return None
-
-    texts = _concurrent(history, applied, "text")
-    statuses: list[Status] = _concurrent(history, applied, "status")
-    # `max` keeps the first of equals, so reversing makes the highest (clock, id) win among equally inactive ones.
-    status = max(reversed(statuses), key=_inactivity, default=Status(ACTIVE))
-    if waiting and status.state == ACTIVE:
-        status = Status(WAITING) if pending else Status(ARCHIVED, "It was rejected in review.")
-    expiry: Expiry | None = fields.get("expiry")
-    times = [_time(entry) for entry, _ in applied]
-    return Memory(
-        id=memory_id(store, applied[0][0].record),
-        store=store,
-        namespace=fields["namespace"],
-        scope=fields["scope"],
-        key=fields["key"],
-        kind=fields.get("kind", "lesson"),
-        title=fields.get("title") or title_of(fields["text"]),
-        text=fields["text"],
-        tags=tuple(sorted(tag for tag, present in tags.items() if present)),
-        paths=fields.get("paths", ()),
-        audience=fields.get("audience", ()),
-        status=status.state,
-        reason=status.reason,
-        successor=status.successor,
-        created=min(fields.get("created", times[0]), times[0]),
-        updated=times[-1],
-        expires=expiry.at if expiry else None,
-        ttl_days=expiry.days if expiry else None,
-        recurrences=max(1, sum(change.met for _, change in changes)),
-        revisions=len(changes),
-        provenance=next(entry.caller for entry, change in reversed(applied) if change.met or change.text is not UNSET),
-        conflicts=tuple(
-            name for name, values in (("text", texts), ("status", [s.state for s in statuses])) if len(set(values)) > 1
-        ),
-        proposals=pending,
-        published=next((_time(entry) for entry, change in reversed(applied) if change.published), None),
-    )
-
-
-def rival_of(memory: Memory, history: History) -> Change:
-    """For each field in conflict, the latest of the values that are not served."""
-    applied = _approved(changes_in(history))
-    texts = [its for its in _concurrent(history, applied, "text") if its != memory.text]
-    statuses = [its for its in _concurrent(history, applied, "status") if its.state != memory.status]
-    return Change(text=texts[-1] if texts else UNSET, status=statuses[-1] if statuses else UNSET)
-
-
-def _pending(changes: list[tuple[Entry, Change]]) -> tuple[str, ...]:
-    decided = {id_ for _, change in changes if not change.proposed for id_ in (change.approves, change.rejects)}
-    return tuple(entry.id for entry, change in changes if change.proposed and entry.id not in decided)
-
-
-def _approved(changes: list[tuple[Entry, Change]]) -> list[tuple[Entry, Change]]:
-    """The changes that count, in the order that they took effect: a proposal does so when it is approved."""
-    proposals = {entry.id: (entry, change) for entry, change in changes if change.proposed}
-    applied = []
-    for entry, change in changes:
-        if not change.proposed:
-            if change.approves is not UNSET and change.approves in proposals:
-                applied.append(proposals[change.approves])
-            applied.append((entry, change))
-    return applied
-
-
-def _concurrent(history: History, changes: list[tuple[Entry, Change]], field: str) -> list[Any]:
-    """A field's values from the entries that set it without knowing of each other, in order."""
-    setting = {entry.id: (entry, value) for entry, change in changes if (value := getattr(change, field)) is not UNSET}
-    return [setting[entry.id][1] for entry in history.latest([entry for entry, _ in setting.values()])]
-
-
-def _inactivity(status: Status) -> int:
-    return _STATES.index(status.state) if status.state in _STATES else len(_STATES)
-
-
-def _time(entry: Entry) -> datetime:
-    assert entry.time is not None, "an entry without a time is not admitted"
-    return entry.time

@@ -7,7 +7,8 @@ from msgspec import Struct
 
 from lored.model.caller import Provenance
 from lored.model.entries import derive_id
-from lored.model.memories import ACTIVE, Memory, Moment
+from lored.model.lifecycles import ACTIVE
+from lored.model.memories import Memory, Moment
 from lored.model.stores import DEVICE
 
 PASSAGE = "passage"

@@ -10,6 +10,7 @@ from msgspec import UNSET
 
 from lored.model import limits, scopes
 from lored.model.decoding import scrub
+from lored.model.details import NO_DETAILS
 from lored.model.entries import Entry
 from lored.model.errors import Invalid, Refused, TooLarge
 from lored.model.graph.claims import CLAIM, EXTRACTION, Extraction, Told
@@ -146,6 +147,8 @@ def _is_well_formed(entry: Entry) -> bool:
     if entry.type != MEMORY:
         return True
     change = msgspec.convert(entry.body, Change)
+    if change.details:
+        NO_DETAILS.changed(change.details)
     # Masking can lengthen a text that was within the limit when it was written.
     if entry.time is None or (change.text is not UNSET and len(change.text) > 4 * limits.TEXT_BYTES):
         return False

@@ -1,11 +1,12 @@
 """Moments as people write them."""
 
 import re
-from datetime import UTC, datetime, timedelta
+from datetime import UTC, date, datetime, timedelta
 
 from lored.model.errors import Invalid
 
 _AGO = re.compile(r"(\d{1,4})\s*(h|d|w)(?:ours?|ays?|eeks?)?(?: ago)?")
+_AHEAD = re.compile(r"(?:in |\+)?(\d{1,4})\s*(d|w)(?:ays?|eeks?)?")
 _HOURS = {"h": 1, "d": 24, "w": 24 * 7}
 _YEAR_FIRST = re.compile(r"(\d{4})[-/.](\d{1,2})[-/.](\d{1,2})")
 _NAMED_MONTH = ("%d %B %Y", "%d %b %Y", "%B %d %Y", "%b %d %Y", "%d-%b-%Y")
@@ -31,6 +32,24 @@ def parse_moment(text: str, now: datetime, *, end_of_day: bool = False) -> datet
             f"Cannot read {text[:60]!r} as a date. Put the year first (2026-03-01, 2026-03-01T14:30Z), "
             "name the month (1 March 2026), or give an age (7d)."
         ) from None
+
+
+def parse_deadline(text: str, now: datetime) -> date:
+    """Read a day that lies ahead as a rule, so that `7d` means in seven days."""
+    spelling, today = " ".join(text.lower().split()).replace("tomorrow", "1d"), now.astimezone().date()
+    if ahead := _AHEAD.fullmatch(spelling):
+        return today + timedelta(hours=int(ahead[1]) * _HOURS[ahead[2]])
+    return parse_moment(re.sub(r"(?<=\d)(?:st|nd|rd|th)\b|[t ]\d{1,2}:\d\d.*", "", spelling), now).astimezone().date()
+
+
+def parse_period(text: str, now: datetime) -> tuple[date, date]:
+    """`FIRST..LAST`, one day, or an age such as `7d`, which reaches up to today."""
+    first, dots, last = text.partition("..")
+    last = last if dots else "today" if _AGO.fullmatch(first.strip().lower()) else first
+    start, end = (parse_moment(its or "today", now).astimezone().date() for its in (first, last))
+    if start > end:
+        raise Invalid(f"{start} is after {end}. Give the earlier date first.")
+    return start, end
 
 
 def _parse(spelling: str) -> datetime:

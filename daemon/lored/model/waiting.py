@@ -4,10 +4,16 @@ from typing import Literal
 
 from msgspec import Struct
 
+WaitingKind = Literal[
+    "proposal", "conflict", "contradiction", "overdue", "flagged", "quarantined", "suggestion", "duplicate", "finding"
+]
+
 
 class Waiting(Struct, frozen=True):
     id: str
-    kind: Literal["flagged", "quarantined", "contradiction", "suggestion", "proposal", "conflict"]
+    kind: WaitingKind
     text: str
     reasons: list[str]
     source: str
+    # The id of the memory that it is about.
+    memory: str | None = None

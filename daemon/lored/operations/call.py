@@ -8,12 +8,15 @@ from typing import Any, Generic, TypeVar
 
 from msgspec import Struct
 
+from lored.care.lifetimes import Lifetimes
+from lored.care.scribe import Scribe
 from lored.index.index import Index
 from lored.knowledge.compiler import Compiler
 from lored.knowledge.publisher import Publisher
 from lored.model.caller import Caller, Right
 from lored.sessions.loop import Sessions
 from lored.sources.documents.library import Library
+from lored.sources.projects.atlas import Atlas
 from lored.sources.repository.worktrees import Worktree, Worktrees
 from lored.sources.sessions.archive import Archive
 from lored.sources.sessions.follower import Follower
@@ -28,8 +31,10 @@ from lored.writer.places import Places
 from lored.writer.requests import Request
 from lored.writer.routing import Router
 from lored.writer.writer import Writer
+from lored.writer.writes import Writes
 
 Q = TypeVar("Q", bound=Request)
+W = TypeVar("W", bound=Writes)
 R = TypeVar("R", bound=Struct)
 
 
@@ -54,6 +59,9 @@ class Daemon:
     worktrees: Worktrees
     backup: Backup
     tokens: Tokens
+    projects: Atlas
+    lifetimes: Lifetimes
+    scribe: Scribe
     # Awaited when a setting has been changed through the daemon.
     on_config: list[Callable[[], Awaitable[None]]] = field(default_factory=list)
     stopping: asyncio.Event = field(default_factory=asyncio.Event)
@@ -77,6 +85,9 @@ class Call:
         wanted = self.caller.mode == "remote" and self.daemon.trust.covers(*self.site.identity)
         return self.worktree if wanted else None
 
+    def writes(self, sort: type[W]) -> W:
+        return sort(self.caller, self.config.settings, self.daemon.places, publishing=bool(self.publishes_to))
+
     @property
     def router(self) -> Router:
         return Router(self.caller, self.config.settings, self.daemon.places.aliases)
@@ -91,6 +102,8 @@ class Tool(Generic[R]):
     render: Callable[[R], str]
     # The request's fields that the tool's schema shows. Every one costs tokens in every session.
     arguments: tuple[str, ...]
+    # Those that it shows without their descriptions, since their names or the tool's description say enough.
+    bare: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True)

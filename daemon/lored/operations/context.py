@@ -1,15 +1,18 @@
-"""The `context` operation: what a hook would inject, on request. Nothing is recorded."""
+"""The `context` operation: what a hook would inject, on request, and the views that a model has no tool for."""
 
-from typing import Annotated
+from typing import Annotated, Literal
 
 from msgspec import Meta, Struct
 from msgspec.structs import replace
 
 from lored.hosts.events import Event, Happening
 from lored.model.errors import Invalid
+from lored.operations import grooming, projects, reviewing, suggesting
 from lored.operations.call import Call
+from lored.operations.overview import InScope
 from lored.recall.briefing import brief_for_task, for_files
-from lored.recall.injection import cost
+from lored.recall.injection import TITLE_ONLY, Injection, cost
+from lored.recall.rules import rules_for
 from lored.sessions.ledger import Context as Told
 from lored.sessions.loop import injection_for
 from lored.system.config.settings import MOST_CHARACTERS, Shape
@@ -19,6 +22,11 @@ from lored.writer.requests import Request
 class Context(Request, frozen=True, kw_only=True):
     task: Annotated[str | None, Meta(description="What you are about to do.")] = None
     files: Annotated[list[str], Meta(description="Files that you will touch.", max_length=200)] = []
+    view: Annotated[
+        Literal["project", "inbox", "lint", "duplicates", "done_tasks", "procedures", "digest", "key"] | None,
+        Meta(description="In place of a briefing. digest gathers material; key suggests one for `task`."),
+    ] = None
+    period: Annotated[str | None, Meta(description="For digest.")] = None
     prompt: Annotated[str | None, Meta(description="Preview what this prompt would bring up.")] = None
     error: Annotated[str | None, Meta(description="Preview what this error would bring up.")] = None
     subagent: Annotated[bool, Meta(description="Preview a subagent's briefing.")] = False
@@ -42,6 +50,8 @@ class Briefing(Struct, frozen=True):
 
 
 async def context(call: Call, request: Context) -> Briefing:
+    if request.view:
+        return Briefing(text := await _view(call, request), cost(text), [])
     previews: dict[Happening, object] = {
         "prompt": request.prompt,
         "failure": request.error,
@@ -56,18 +66,51 @@ async def context(call: Call, request: Context) -> Briefing:
     settings, caller = call.config.settings, call.caller
     if request.shape:
         settings = replace(settings, briefing=replace(settings.briefing, shape=request.shape))
-    if request.budget:
-        settings = replace(settings, budgets=replace(settings.budgets, **{kind: request.budget}))
-
+    index, budget = call.daemon.index.current, request.budget or getattr(settings.budgets, kind)
+    sent = Injection()
+    if kind != "failure" and (settings.hooks.rules or request.task or request.files):
+        # What is asked for has one budget, of which the rules come first. A hook's rules have their own.
+        room = request.budget or (MOST_CHARACTERS - budget if request.files else settings.budgets.rules)
+        sent = rules_for(
+            index.rows, caller, request.files, request.task or request.prompt or "", {}, budget=room, spare=room
+        )
+        budget -= cost(sent.text) + 1 if request.budget and sent.text else 0
     if request.task or request.files:
-        covering = await for_files(call.daemon.index.current, caller, request.files) if request.files else []
-        about = "\n".join([request.task or "", *request.files])
-        injection = brief_for_task(call.daemon.index.current, caller, about, covering, settings.budgets.session_start)
+        covering = await for_files(index, caller, request.files) if request.files else []
+        rest = brief_for_task(index, caller, "\n".join([request.task or "", *request.files]), covering, budget)
     else:
         event = Event(kind=kind, text=request.prompt or request.error or "")
-        injection = injection_for(call.daemon.index.current, event, caller, settings, Told({}, 0, set()))
+        settings = replace(settings, budgets=replace(settings.budgets, **{kind: budget}))
+        rest = injection_for(index, event, caller, settings, Told({}, 0, set()))
+    injection = Injection("\n".join(filter(None, [sent.text, rest.text])), sent.items + rest.items)
+    if not asked:
+        call.daemon.sessions.note_fetched(caller, (its.id for its in injection.items if its.digest != TITLE_ONLY))
     included = [Included(item.id, item.scope, item.key, item.why) for item in injection.items]
     return Briefing(injection.text, cost(injection.text), included)
+
+
+async def _view(call: Call, request: Context) -> str:
+    """Other operations' answers, for a model, which has only eight tools."""
+    match request.view:
+        case "project":
+            return projects.render_projects(await projects.own_project(call, request))
+        case "inbox":
+            return reviewing.render_inbox(await reviewing.review(call, reviewing.ListInbox()))
+        case "lint":
+            return grooming.render_findings(await grooming.lint(call, InScope()))
+        case "duplicates":
+            return grooming.render_clusters(await grooming.dedupe(call, grooming.Dedupe()))
+        case "done_tasks":
+            return suggesting.render_suggestions(await suggesting.reconcile(call, InScope()))
+        case "procedures":
+            return suggesting.render_candidates(
+                await suggesting.procedure_candidates(call, suggesting.ListCandidates())
+            )
+        case "digest":
+            gather = suggesting.Gather(period=request.period) if request.period else suggesting.Gather()
+            return suggesting.render_material(await suggesting.digest_material(call, gather))
+        case _:
+            return grooming.render_key(await grooming.suggest_key(call, grooming.SuggestKey(text=request.task or "")))
 
 
 def render_briefing(reply: Briefing) -> str:

@@ -220,6 +220,7 @@ async def contribution(call: Call, request: Contribution) -> Answer:
 
 def _fact_line(fact: FactOut) -> str:
     remarks = [*filter(None, [fact.description]), *fact.doubts]
+    remarks += [f"review by {fact.review_by}"] * bool(fact.review_by)
     return f"{fact.id[:10]} {fact.sentence}{''.join(f' ({its})' for its in remarks)} [{fact.sources[0]}]"
 
 

@@ -7,7 +7,7 @@ from msgspec import Meta, Struct
 
 from lored.index.rows import EXPIRED, Tally
 from lored.model import scopes
-from lored.model.memories import ACTIVE, ARCHIVED
+from lored.model.lifecycles import ACTIVE, ARCHIVED, RETIRED
 from lored.model.places import Alias, Binding
 from lored.operations.call import Call
 from lored.recall.visibility import visible
@@ -74,7 +74,7 @@ class AddAlias(Request, frozen=True, kw_only=True):
 def _counts(call: Call, tallies: list[Tally], always: tuple[str, ...]) -> list[ScopeCount]:
     counts: Counter[tuple[str, str]] = Counter()
     for tally in tallies:
-        counts[tally.scope, tally.status] += tally.memories
+        counts[tally.scope, ARCHIVED if tally.status in RETIRED else tally.status] += tally.memories
     names = sorted({*always, *(tally.scope for tally in tallies)}, key=_in_order)
     here = call.caller.place.scopes
     return [ScopeCount(s, counts[s, ACTIVE], counts[s, ARCHIVED], counts[s, EXPIRED], s in here) for s in names]

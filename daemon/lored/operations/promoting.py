@@ -7,7 +7,8 @@ from typing import Annotated
 from msgspec import Meta, Struct
 
 from lored.model.errors import Conflict, Forbidden, Invalid
-from lored.model.memories import ACTIVE, Memory
+from lored.model.lifecycles import ACTIVE
+from lored.model.memories import Memory
 from lored.model.screen import check_namespace
 from lored.model.stores import REPO, is_team
 from lored.operations.call import Call

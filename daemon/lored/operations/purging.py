@@ -77,6 +77,8 @@ async def purge(call: Call, request: Purge) -> Purged:
     if not request.dry_run:
         await asyncio.gather(*map(backup.sync, synced))
         await backup.forget_derived()
+        if request.scope:
+            daemon.projects.forget(daemon.places.aliases.current(call.caller.place.scope_named(request.scope)))
     return Purged(
         dry_run=request.dry_run,
         records=len(doomed.records),
@@ -111,7 +113,7 @@ async def _find(call: Call, request: Purge, stores: list[str]) -> Doomed:
     addresses = [its for its in others if its not in records]
     sessions = await _sessions(call, [*request.sessions, *addresses], scope if DEVICE in stores else None)
     turns = await asyncio.to_thread(
-        lambda: {its.source for name in sessions for its in daemon.archive.files.read(name) if its}
+        lambda: {its.source: its.session for name in sessions for its in daemon.archive.files.read(name) if its}
     )
 
     def gather(rows: Rows) -> list[Path]:
@@ -119,7 +121,8 @@ async def _find(call: Call, request: Purge, stores: list[str]) -> Doomed:
         finder.memories(memories)
         for record in records:
             finder.record(record)
-        finder.sessions(sessions, turns)
+        finder.sessions(sessions, set(turns))
+        finder.drawn_from(set(turns.values()))
         return finder.scope(scope, in_scope) if scope else []
 
     documents += await daemon.index.current.scan(gather)

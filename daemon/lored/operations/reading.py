@@ -4,7 +4,7 @@ import math
 import re
 from collections.abc import Collection
 from datetime import datetime
-from typing import Annotated, Literal
+from typing import Annotated, Literal, get_args
 
 import msgspec
 from msgspec import Meta, Struct
@@ -14,9 +14,12 @@ from lored.index.claims import has_claims
 from lored.index.passages import PassageIndex
 from lored.index.rows import EXPIRED, Row, Rows, Selection
 from lored.model import scopes
-from lored.model.errors import NotFound
-from lored.model.memories import ACTIVE, ARCHIVED, Kind, Memory, short_id
+from lored.model.details import RULE, Details
+from lored.model.errors import Forbidden, NotFound
+from lored.model.lifecycles import ACTIVE, REJECTED, RETIRED, STATES, WAITING, State
+from lored.model.memories import Kind, Memory, short_id
 from lored.model.passages import PASSAGE
+from lored.model.resolving import changes_in
 from lored.model.screen import normalise
 from lored.model.stores import PERSONAL
 from lored.model.times import parse_moment
@@ -24,7 +27,7 @@ from lored.operations.call import Call
 from lored.recall.addresses import find
 from lored.recall.facts import FACT, View, facts_for_search, today
 from lored.recall.history import Revision, as_it_was, revisions_of
-from lored.recall.injection import defuse
+from lored.recall.injection import defuse, remarks_on
 from lored.recall.passages import (
     AGAINST_A_MEMORY,
     Said,
@@ -36,6 +39,7 @@ from lored.recall.passages import (
 )
 from lored.recall.search import find_matches, score_of, search_terms, snippet, weigh_terms
 from lored.recall.visibility import visible, visible_claims, visible_passages
+from lored.sessions.ledger import Use
 from lored.sources.memories import to_line
 from lored.system.workers import Pacer
 from lored.writer.requests import Exported, Request
@@ -51,7 +55,8 @@ class Filters(Request, frozen=True, kw_only=True):
     tags: Annotated[list[str], Meta(description="Only memories with all these tags.", max_length=64)] = []
     since: Annotated[str | None, Meta(description="Last written on or after this date, or an age such as 7d.")] = None
     until: Annotated[str | None, Meta(description="Last written on or before this date.")] = None
-    archived: Annotated[bool, Meta(description="Archived memories instead of live ones.")] = False
+    archived: Annotated[bool, Meta(description="Retired ones instead of live ones.")] = False
+    status: Annotated[State | None, Meta(description="Only those in this state.")] = None
     expired: Annotated[bool, Meta(description="Expired memories instead of live ones.")] = False
     all: Annotated[bool, Meta(description="Live, archived, expired and shadowed memories alike.")] = False
 
@@ -61,7 +66,9 @@ class Recall(Filters, frozen=True, kw_only=True):
         Literal[Kind, "passage", "fact"] | None,
         Meta(description="Only this kind. A passage is of a document or session."),
     ] = None
-    query: Annotated[str, Meta(description="Words, identifiers or an error message.")]
+    query: Annotated[str, Meta(description="Words, identifiers or an error. Without one, it lists.")] = ""
+    about: Annotated[str | None, Meta(description="List what governs or concerns this entity or file.")] = None
+    pinned: bool = False
     limit: Annotated[int, Meta(ge=1, le=10_000, description="Default: 10.")] = 10
     literal: Annotated[bool, Meta(description="Match the query as a substring.")] = False
     as_of: Annotated[str | None, Meta(description="A date: memories as they stood then.")] = None
@@ -80,6 +87,7 @@ class Hit(Struct, frozen=True, kw_only=True):
     tags: tuple[str, ...]
     status: str
     updated: datetime
+    remarks: Annotated[list[str], Meta(description="Such as pinned, blocked or overdue.")] = []
 
 
 class Hits(Struct, frozen=True):
@@ -97,9 +105,12 @@ class Item(Memory, frozen=True, kw_only=True):
 
     shadowed_by: str | None
     source: str
+    remarks: Annotated[list[str], Meta(description="Such as pinned, blocked or overdue.")] = []
     file: Annotated[str | None, Meta(description="For a passage, its session's file, which may be deleted.")] = None
     before: Annotated[Beside | None, Meta(description="For a passage, the turn before it.")] = None
     after: Beside | None = None
+    deliveries: Annotated[int | None, Meta(description="How often it reached an agent here. Null for an agent.")] = None
+    last_delivered: datetime | None = None
 
 
 class Read(Request, frozen=True, kw_only=True):
@@ -109,17 +120,6 @@ class Read(Request, frozen=True, kw_only=True):
 class Items(Struct, frozen=True):
     items: list[Item]
     missing: Annotated[list[str], Meta(description="The ids that name nothing. If all are, the call fails.")]
-
-
-class List(Filters, frozen=True, kw_only=True):
-    kind: Annotated[Kind | None, Meta(description="Only this kind.")] = None
-    limit: Annotated[int, Meta(ge=1, le=10_000, description="Default: 50.")] = 50
-    offset: Annotated[int, Meta(ge=0, le=10**9, description="How many to skip.")] = 0
-
-
-class Listing(Struct, frozen=True):
-    items: Annotated[list[Item], Meta(description="Newest first.")]
-    total: int
 
 
 class History(Request, frozen=True, kw_only=True):
@@ -143,13 +143,19 @@ class ExportPage(Struct, frozen=True):
     next: Annotated[str | None, Meta(description="Null on the last page.")]
 
 
-def _selection(call: Call, filters: Recall | List) -> Selection:
-    now = call.caller.now
-    asked = [status for status, wanted in ((ARCHIVED, filters.archived), (EXPIRED, filters.expired)) if wanted]
+def selection_for(call: Call, filters: Filters, kind: str | None) -> Selection:
+    now, asked = (
+        call.caller.now,
+        [*RETIRED * filters.archived, *[EXPIRED] * filters.expired, *filter(None, [filters.status])],
+    )
+    statuses = None if filters.all else tuple(asked or [ACTIVE])
+    if call.caller.kind == "agent":
+        # What waits or was rejected reaches a model only by its id.
+        statuses = tuple(its for its in statuses or (*STATES, EXPIRED) if its not in (WAITING, REJECTED))
     return replace(
         visible(call.daemon.index.rows, call.caller, filters.scope),
-        statuses=None if filters.all else tuple(asked or [ACTIVE]),
-        kinds=(filters.kind,) if filters.kind else None,
+        statuses=statuses,
+        kinds=(kind,) if kind else None,
         tags=tuple(map(normalise, filters.tags)),
         since=parse_moment(filters.since, now).timestamp() if filters.since else None,
         until=parse_moment(filters.until, now, end_of_day=True).timestamp() if filters.until else None,
@@ -159,7 +165,7 @@ def _selection(call: Call, filters: Recall | List) -> Selection:
 def item_of(row: Row, now: datetime) -> Item:
     memory = row.memory()
     fields = msgspec.structs.asdict(replace(memory, status=_status(memory, now)))
-    return Item(**fields, shadowed_by=row.shadowed_by, source=_source_of(memory))
+    return Item(**fields, shadowed_by=row.shadowed_by, source=_source_of(memory), remarks=remarks_on(memory))
 
 
 def _status(memory: Memory, now: datetime) -> str:
@@ -172,12 +178,12 @@ def _source_of(memory: Memory) -> str:
 
 async def recall(call: Call, request: Recall) -> Hits:
     index, moment = call.daemon.index, call.caller.now
-    selection, limit = replace(_selection(call, request), hide_shadowed=not request.all), request.limit
+    selection, limit = replace(selection_for(call, request, request.kind), hide_shadowed=not request.all), request.limit
     if request.as_of:
         moment = parse_moment(request.as_of, moment, end_of_day=True)
         selection, limit = replace(selection, statuses=None, hide_shadowed=False), max(limit, _MOST_AS_OF)
     said, facts = await _said(call, request, selection, moment), await _facts(call, request, moment)
-    if not (request.archived or request.expired):
+    if not (request.archived or request.expired or request.status):
         statuses = selection.statuses and (*selection.statuses, PASSAGE)
         selection = replace(selection, statuses=statuses, with_passages=True)
     matches = await find_matches(index.current, selection, request.query, limit, literal=request.literal)
@@ -203,6 +209,7 @@ async def recall(call: Call, request: Recall) -> Hits:
             tags=memory.tags,
             status=_status(memory, moment),
             updated=memory.updated,
+            remarks=remarks_on(memory),
         )
 
     hits, pacer = [], Pacer()
@@ -230,7 +237,15 @@ async def recall(call: Call, request: Recall) -> Hits:
 
 async def _facts(call: Call, request: Recall, moment: datetime) -> list[tuple[Memory, list[str]]]:
     index = call.daemon.index.current
-    filtered = request.tags or request.archived or request.expired or request.literal or request.since or request.until
+    filtered = (
+        request.status
+        or request.tags
+        or request.archived
+        or request.expired
+        or request.literal
+        or request.since
+        or request.until
+    )
     if request.kind not in (None, FACT) or filtered or not has_claims(index.rows.db):
         return []
     reach, schema = visible_claims(index.rows, call.caller, request.scope), index.schema
@@ -239,7 +254,7 @@ async def _facts(call: Call, request: Recall, moment: datetime) -> list[tuple[Me
 
 
 async def _said(call: Call, request: Recall, selection: Selection, moment: datetime) -> Said | None:
-    if request.kind not in (None, PASSAGE) or request.tags or request.archived or request.expired:
+    if request.kind not in (None, PASSAGE) or request.status or request.tags or request.archived or request.expired:
         return None
     if request.as_of:
         selection = replace(selection, until=min(selection.until or math.inf, moment.timestamp()))
@@ -288,22 +303,38 @@ async def read(call: Call, request: Read) -> Items:
     missing = {address: item for address, item in found.items() if isinstance(item, NotFound)}
     if len(missing) == len(found):
         raise next(iter(missing.values()))
-    return Items([item for address in request.ids if isinstance(item := found[address], Item)], list(missing))
+    items = [_unless_unapproved(call, item) for address in request.ids if isinstance(item := found[address], Item)]
+    call.daemon.sessions.note_fetched(call.caller, (its.id for its in items if its.kind in get_args(Kind)))
+    return Items(with_uses(call, items), list(missing))
 
 
-async def list_memories(call: Call, request: List) -> Listing:
-    selection, now = replace(_selection(call, request), hide_twins=not request.all), call.caller.now
-    return await call.daemon.index.current.scan(
-        lambda rows: Listing(
-            [item_of(row, now) for row in rows.select(selection, limit=request.limit, offset=request.offset)],
-            rows.count(selection),
-        )
-    )
+def _unless_unapproved(call: Call, item: Item) -> Item:
+    """A rule that waits or was rejected never reaches a model, unless agents may decide on rules."""
+    if item.kind != RULE or item.status not in (WAITING, REJECTED) or may_read_proposed(call, RULE):
+        return item
+    withheld = f"(This rule is {item.status}, so it is not shown.)"
+    return replace(item, key="", title=withheld, text=withheld, source="", details=Details())
+
+
+def may_read_proposed(call: Call, kind: str) -> bool:
+    return call.caller.kind != "agent" or kind in call.config.settings.review.agents_approve
+
+
+def with_uses(call: Call, items: list[Item]) -> list[Item]:
+    """The counts are of all agents, so they are for a person."""
+    uses = call.daemon.sessions.uses([its.id for its in items]) if call.caller.kind == "person" else None
+    return [
+        its if uses is None else replace(its, deliveries=(use := uses.get(its.id, Use()))[0], last_delivered=use[1])
+        for its in items
+    ]
 
 
 async def history(call: Call, request: History) -> Revisions:
     rows = call.daemon.index.rows
     memory = find(rows, call.caller, request.id).memory()
+    unapproved = memory.kind == RULE and not may_read_proposed(call, RULE)
+    if unapproved and any(change.proposed for _, change in changes_in(rows.history(memory.store, memory.record))):
+        raise Forbidden("That rule's history has proposals in it, so only the user can see it.")
     return Revisions(memory.id, memory.scope, memory.key, revisions_of(rows, memory))
 
 
@@ -323,7 +354,7 @@ def render_hits(reply: Hits) -> str:
         kind = hit.kind if hit.status == ACTIVE else f"{hit.status} {hit.kind}"
         name = f"{hit.scope}, {hit.title} on {hit.updated.date()}" if hit.kind == PASSAGE else f"{hit.scope}::{hit.key}"
         name = hit.source if hit.kind == FACT or (hit.kind == PASSAGE and _LINE.search(hit.source)) else name
-        lines.append(f"{short_id(hit.id)} {kind} {name} — {hit.snippet}")
+        lines.append(f"{short_id(hit.id)} {', '.join([kind, *hit.remarks])} {name} — {hit.snippet}")
     return bounded(lines, "\n") or "Nothing matches. Try other words, or scope * for every repository."
 
 
@@ -348,6 +379,8 @@ def render_items(reply: Items) -> str:
         ]
         title = f"{item.title}\n" if item.telling_title else ""
         blocks.append(f"{item.id} {item.address} ({', '.join(facts)})\n{title}{item.text}")
+        ending = [f"{name}: {its}" for name, its in (("Reason", item.reason), ("Replaced by", item.successor)) if its]
+        blocks[-1] = "\n".join([blocks[-1], *item.details.told(*Details.__struct_fields__), *ending])
     return bounded(blocks, "\n\n")
 
 

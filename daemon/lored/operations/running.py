@@ -17,7 +17,7 @@ from lored.index.documents import Documents
 from lored.index.passages import PassageIndex
 from lored.model import scopes
 from lored.model.caller import EVERY, PUBLIC
-from lored.model.memories import ACTIVE
+from lored.model.lifecycles import ACTIVE
 from lored.model.secrets import mask
 from lored.operations.call import Call
 from lored.operations.standings import StoreState, problems_of, states_of
@@ -203,6 +203,8 @@ async def wait(call: Call, request: Request) -> Status:
     await call.daemon.library.settle()
     await call.daemon.index.settle()
     await call.daemon.worktrees.settle()
+    await call.daemon.projects.settle()
+    await call.daemon.lifetimes.settle(call.daemon.backup.config.settings)
     if call.daemon.library.is_busy:  # The index was replaced meanwhile.
         await call.daemon.library.settle()
     if call.config.settings.wiki:

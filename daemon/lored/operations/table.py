@@ -12,13 +12,18 @@ from lored.operations import (
     documents,
     evaluating,
     graph,
+    grooming,
     importing,
+    listing,
     overview,
+    projects,
     promoting,
     purging,
     reading,
     reviewing,
+    revising,
     running,
+    suggesting,
     tokens,
     writing,
 )
@@ -34,21 +39,22 @@ OPERATIONS: dict[str, AnyOperation] = {
         context.Briefing,
         context.context,
         tool=Tool(
-            "Get what earlier sessions learned about a task or files. With no arguments, the briefing for this place.",
+            "Get the rules and what earlier sessions learned for a task or files. With no arguments, the briefing.",
             context.render_briefing,
-            ("task", "files", "budget"),
+            ("task", "view"),
+            ("files", "budget", "period"),
         ),
     ),
     "recall": Operation(
         "Search memories, facts, documents, and what was said in sessions.",
         reading.Recall,
         reading.Hits,
-        reading.recall,
+        listing.recall,
         tool=Tool(
-            "Search memories, facts, documents, and what was said in earlier sessions. Returns one line a hit, best "
-            "first; read fetches the whole text.",
+            "Search memories, facts, documents and earlier sessions. One line a hit; read has the whole text.",
             reading.render_hits,
-            ("query", "scope", "kind", "tags", "limit", "literal", "archived", "as_of"),
+            ("query", "scope", "about", "as_of"),
+            ("kind", "tags", "pinned", "limit", "literal", "archived"),
         ),
     ),
     "read": Operation(
@@ -65,22 +71,45 @@ OPERATIONS: dict[str, AnyOperation] = {
         writing.remember,
         right="write",
         tool=Tool(
-            "Save something that a later session would need: a fix, a pitfall, a convention, a correction from the "
-            "user. One self-contained fact a call; not what the code or git already says. Secrets are masked.",
+            "Save what a later session would need: a fix, a pitfall, a convention, the user's correction. One fact a "
+            "call; not what code or git says. A rule is one sentence with evidence, and maybe paths and trigger words. "
+            "A decision has a rationale and entities. A procedure needs steps and two source ids. A state needs a "
+            "subject.",
             writing.render_receipt,
-            ("text", "key", "title", "scope", "kind", "tags", "paths", "ttl_days", "clear_ttl", "cwd"),
+            ("text", "key", "scope", "paths", "until"),
+            (
+                *(
+                    "title",
+                    "kind",
+                    "tags",
+                    "ttl_days",
+                    "clear_ttl",
+                    "audience",
+                    "evidence",
+                    "triggers",
+                    "links",
+                    "always",
+                ),
+                *("rationale", "alternatives", "consequences", "entities", "supersedes", "review_by", "due", "blocker"),
+                *("steps", "sources", "subject", "period", "cwd"),
+            ),
         ),
     ),
     "revise": Operation(
-        "Edit, archive or restore a memory.",
+        "Edit a memory, move it through its life cycle, or decide on a proposal.",
         Revise,
         writing.Receipt,
-        writing.revise,
+        revising.revise,
         right="write",
         tool=Tool(
-            "Correct a memory, archive one that is wrong or obsolete, or restore one. Earlier texts are kept.",
+            "Correct, archive or pin a memory, close a task, or retire a decision. An edit takes any field of "
+            "remember.",
             writing.render_receipt,
-            ("id", "action", "text", "title", "tags", "paths", "ttl_days", "clear_ttl", "reason"),
+            ("id", "also", "other", "force"),
+            (
+                *("action", "text", "title", "tags", "paths", "ttl_days", "clear_ttl", "reason", "verdict"),
+                *("blocker", "due", "review_by", "priority", "read_only"),
+            ),
         ),
     ),
     "graph": Operation(
@@ -91,7 +120,8 @@ OPERATIONS: dict[str, AnyOperation] = {
         tool=Tool(
             "Read the knowledge graph: an entity's facts, its neighbours or history, all facts at a date, or changes.",
             graph.render_answer,
-            ("view", "entity", "relation", "depth", "as_of", "known_at", "since", "until", "limit", "scope"),
+            ("entity", "as_of", "known_at"),
+            ("view", "relation", "depth", "since", "until", "limit", "scope"),
         ),
     ),
     "relate": Operation(
@@ -104,7 +134,8 @@ OPERATIONS: dict[str, AnyOperation] = {
             "Record or correct a lasting fact about a service, team, person, project or decision. end is for what "
             "has ceased to be true; update and retract are for what was wrong.",
             graph.render_related,
-            ("action", "subject", "relation", "object", "value", "id", "since", "until", "confidence", "note", "scope"),
+            ("subject", "relation", "object", "value", "id", "until", "confidence"),
+            ("action", "since", "review_by", "note", "scope"),
         ),
     ),
     "status": Operation(
@@ -116,7 +147,7 @@ OPERATIONS: dict[str, AnyOperation] = {
         needs_index=False,
         tool=Tool("Show the scopes and namespaces that apply here, and any problems.", running.render_status, ()),
     ),
-    "list": Operation("List memories, newest first.", reading.List, reading.Listing, reading.list_memories),
+    "list": Operation("List memories.", listing.List, listing.Listing, listing.list_memories),
     "history": Operation("A memory's revisions.", reading.History, reading.Revisions, reading.history),
     "tree": Operation(
         "Live memories by scope, and which shadow which.", overview.InScope, overview.Tree, overview.tree
@@ -152,6 +183,46 @@ OPERATIONS: dict[str, AnyOperation] = {
     "review": Operation("What waits in the inbox.", reviewing.ListInbox, reviewing.Inbox, reviewing.review, "manage"),
     "decide": Operation(
         "Approve or reject an item of the inbox.", reviewing.Decide, reviewing.Decided, reviewing.decide, "manage"
+    ),
+    "lint": Operation("What is amiss with memories and the graph.", overview.InScope, grooming.Findings, grooming.lint),
+    "dedupe": Operation("Clusters of near-duplicates.", grooming.Dedupe, grooming.Clusters, grooming.dedupe),
+    "archive_all": Operation(
+        "Archive all that pass some filters.", grooming.ArchiveAll, grooming.Archived, grooming.archive_all, "manage"
+    ),
+    "suggest_key": Operation(
+        "A key under which a text would recur.", grooming.SuggestKey, grooming.Key, grooming.suggest_key
+    ),
+    "reconcile": Operation(
+        "The open tasks that a later commit or memory reports done.",
+        overview.InScope,
+        suggesting.Suggestions,
+        suggesting.reconcile,
+    ),
+    "procedure_candidates": Operation(
+        "Closed tasks and recurring lessons about one entity or error.",
+        suggesting.ListCandidates,
+        suggesting.Candidates,
+        suggesting.procedure_candidates,
+    ),
+    "digest_material": Operation(
+        "What happened in a period, to write a digest from.",
+        suggesting.Gather,
+        suggesting.Material,
+        suggesting.digest_material,
+    ),
+    "projects": Operation(
+        "List, map, show, archive or restore projects.",
+        projects.AskProjects,
+        projects.Projects,
+        projects.projects,
+        "manage",
+    ),
+    "find_rules": Operation(
+        "Add the rules found in this project's files, in documents, or in review comments.",
+        projects.FindRules,
+        projects.FoundRules,
+        projects.find_rules,
+        "manage",
     ),
     "contribution": Operation("What only your own namespace knows.", graph.Contribution, Answer, graph.contribution),
     "watch": Operation(

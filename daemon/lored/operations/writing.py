@@ -2,22 +2,36 @@
 
 import asyncio
 from datetime import datetime
-from typing import Annotated
+from typing import Annotated, TypeVar
 
 from msgspec import Meta, Struct
 from msgspec.structs import replace
 
+from lored.model import limits
+from lored.model.caller import Provenance
+from lored.model.coverage import expand_braces
+from lored.model.details import RULE, Details
 from lored.model.errors import Invalid, TooLarge
-from lored.model.memories import Memory, short_id
-from lored.model.screen import has_private_span
+from lored.model.graph.schema import Schema
+from lored.model.memories import Memory, key_of, short_id
+from lored.model.passages import shaped
+from lored.model.screen import has_private_span, normalise
+from lored.model.stores import DEVICE, PERSONAL, is_team
 from lored.operations.call import Call
 from lored.recall.addresses import find
+from lored.recall.clashes import clash_with
 from lored.recall.visibility import visible
 from lored.sources.memories import LINE_FAULTS, Imported, parse_line, tally
 from lored.system.workers import Pacer
-from lored.writer.memories import MemoryWrites, Outcome, Plan, Written
-from lored.writer.requests import Remember, Request, Revise
+from lored.writer.changes import from_root
+from lored.writer.details import references_in
+from lored.writer.guards import Around
+from lored.writer.memories import MemoryWrites
+from lored.writer.records import Outcome, Written
+from lored.writer.requests import Fields, Remember, Request, Revise
+from lored.writer.writes import Plan
 
+F = TypeVar("F", bound=Fields)
 MOST_LINES = 1_000
 
 
@@ -34,6 +48,9 @@ class Receipt(Struct, frozen=True, kw_only=True):
     expires: datetime | None
     masked: Annotated[list[str], Meta(description="The kind of each secret that was masked.")]
     notices: list[str]
+    status: str
+    also: Annotated[list["Receipt"], Meta(description="For the other ids of the request.")] = []
+    failed: Annotated[dict[str, str], Meta(description="The ids that it could not be done to, each with why.")] = {}
 
 
 class ImportMemories(Request, frozen=True, kw_only=True):
@@ -47,28 +64,71 @@ class ImportMemories(Request, frozen=True, kw_only=True):
     scope: Annotated[str | None, Meta(description="For lines that name no scope and no folder.")] = None
 
 
-def _writes(call: Call) -> MemoryWrites:
-    return MemoryWrites(call.caller, call.config.settings, call.daemon.places, publishing=bool(call.publishes_to))
-
-
 async def remember(call: Call, request: Remember) -> Receipt:
-    written = await call.daemon.writer.submit(await _writes(call).remember(request, call.idempotency_key))
+    request, around = await surroundings(call, request)
+    written = await call.daemon.writer.submit(
+        await call.writes(MemoryWrites).remember(request, call.idempotency_key, around)
+    )
     call.daemon.sessions.note_saved(call.caller, written.memory)
     return await receipt(call, written, request)
 
 
-async def revise(call: Call, request: Revise) -> Receipt:
-    memory = find(call.daemon.index.rows, call.caller, request.id).memory()
-    written = await call.daemon.writer.submit(_writes(call).revise(memory, request, call.idempotency_key))
-    if request.text is not None:
-        call.daemon.sessions.note_saved(call.caller, written.memory)
-    return await receipt(call, written, request)
+async def surroundings(call: Call, request: F) -> tuple[F, Around]:
+    """Find the memories that a request names, and for an agent's rule one that it goes against."""
+    index, caller, clash = call.daemon.index.current, call.caller, None
+    named = [*references_in(request), *filter(None, [getattr(request, "other", None)])]
+    if len(named) > limits.LABELS:
+        raise TooLarge(f"That names {len(named)} other memories, and the limit is {limits.LABELS}. Give fewer.")
+    referred = {address: find(index.rows, caller, address).memory() for address in named}
+    if request.entities:
+        request = replace(request, entities=[_entity(index.schema, name) for name in request.entities])
+    if caller.kind == "agent" and request.kind == RULE:
+        rule = await _as_rule(call, request)
+        clash = await index.scan(lambda rows: clash_with(rows, caller, rule))
+    return request, Around(referred, clash)
+
+
+async def _as_rule(call: Call, request: Fields) -> Memory:
+    """What it would be, as far as a clash depends on that."""
+    caller, paths = call.caller, tuple(from_root(path, call.caller.place) for path in request.paths or ())
+    if isinstance(request, Revise):
+        before = find(call.daemon.index.rows, caller, request.id).memory()
+        return replace(before, text=request.text or before.text, paths=paths or before.paths)
+    assert isinstance(request, Remember)
+    scope, text = (
+        await call.daemon.places.scope_for_writing(caller, request.scope),
+        request.text[: 2 * limits.RULE_CHARACTERS],
+    )
+    key = normalise(request.key or key_of(text))
+    rule = shaped(
+        id="",
+        store="",
+        namespace="",
+        scope=scope,
+        key=key,
+        title="",
+        text=text,
+        time=caller.now,
+        provenance=Provenance(kind="agent"),
+    )
+    return replace(
+        rule,
+        paths=tuple(its for path in paths for its in expand_braces(path)),
+        details=Details(section=request.section),
+    )
+
+
+def _entity(schema: Schema, name: str) -> str:
+    prefix, colon, rest = name.strip().partition(":")
+    if colon and (schema.type_named(prefix) not in schema.nodes or ":" in rest):
+        raise Invalid(f"Name an entity as NAME or TYPE:NAME, with one of: {', '.join(schema.nodes)}.")
+    return f"{schema.type_named(prefix)}:{rest.strip()}" if colon else name
 
 
 async def import_memories(call: Call, request: ImportMemories) -> Imported:
     if len(request.lines) > MOST_LINES:
         raise TooLarge(f"One call takes at most {MOST_LINES:,} lines. Send them in parts.")
-    writes: dict[str | None, MemoryWrites] = {None: _writes(call)}
+    writes: dict[str | None, MemoryWrites] = {None: call.writes(MemoryWrites)}
     pacer = Pacer()
     plans: dict[int, Plan | Exception] = {}
     for number, text in enumerate(request.lines, request.first_line):
@@ -77,7 +137,7 @@ async def import_memories(call: Call, request: ImportMemories) -> Imported:
         try:
             line = parse_line(text)
             if line.cwd not in writes:
-                writes[line.cwd] = _writes(await call.moved_to(line.cwd, "write"))
+                writes[line.cwd] = (await call.moved_to(line.cwd, "write")).writes(MemoryWrites)
             line = replace(line, scope=line.scope or (None if line.cwd else request.scope))
             # The key holds nothing of this run, so the same line gives the same entry on any day and any device.
             plans[number] = await writes[line.cwd].remember(line, f"import {request.repeats.get(number, 0)}")
@@ -110,14 +170,15 @@ async def receipt(call: Call, written: Written, request: Remember | Revise) -> R
     memory, caller, rows = written.memory, call.caller, call.daemon.index.rows
     scope = rows.places.aliases.current(memory.scope)
     if written.outcome == "proposed":
-        notices.append(f"It waits in the {memory.store} store until a member approves it.")
+        who = f"a member of {memory.store}" if is_team(memory.store) else "the user"
+        notices.append(" ".join(filter(None, [written.waits, f"It has no effect until {who} approves it."])))
     if written.masked:
         count, kinds = len(written.masked), ", ".join(dict.fromkeys(written.masked))
         notices.append(f"Masked {count} secret{'s' * (count > 1)} before saving ({kinds}).")
     same_key = rows.select(replace(visible(rows, caller), key=memory.key))
     if shadow := next((row.shadowed_by for row in same_key if row.id == memory.id), None):
         notices.append(f"Here it is shadowed by {short_id(shadow)}, which has the same key.")
-    if memory.store != caller.store and written.outcome != "proposed":
+    if memory.store != (PERSONAL if caller.mode == "remote" else DEVICE) and written.outcome != "proposed":
         notices.append(f"This memory is in the {memory.store} store.")
     bound = {binding.scope for binding in rows.places.bindings.values()}
     if request.text and request.title is None and written.outcome == "revised" and memory.telling_title:
@@ -144,6 +205,7 @@ async def receipt(call: Call, written: Written, request: Remember | Revise) -> R
         expires=memory.expires,
         masked=written.masked,
         notices=notices,
+        status=memory.status_at(caller.now),
     )
 
 
@@ -151,4 +213,5 @@ def render_receipt(receipt: Receipt) -> str:
     line = f"{receipt.outcome.capitalize()}: {receipt.id} {receipt.scope}::{receipt.key}"
     if receipt.recurrences > 1:
         line += f" (met {receipt.recurrences} times)"
-    return "\n".join([line, *receipt.notices])
+    failures = (f"Failed: {id_[:200]}: {why}" for id_, why in receipt.failed.items())
+    return "\n".join([line, *receipt.notices, *map(render_receipt, receipt.also), *failures])

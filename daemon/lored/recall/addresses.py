@@ -8,7 +8,7 @@ from lored.index.rows import Row, Rows
 from lored.model import scopes
 from lored.model.caller import Caller
 from lored.model.errors import Invalid, NotFound
-from lored.model.memories import ACTIVE
+from lored.model.lifecycles import ACTIVE
 from lored.model.screen import normalise
 from lored.model.secrets import mask
 from lored.model.stores import PERSONAL

@@ -8,7 +8,9 @@ from msgspec import UNSET, Struct
 
 from lored.index.rows import Rows
 from lored.model.caller import Provenance
-from lored.model.memories import ACTIVE, Memory, changes_in, resolve
+from lored.model.lifecycles import ACTIVE
+from lored.model.memories import Memory
+from lored.model.resolving import changes_in, resolve
 
 
 class Revision(Struct, frozen=True, kw_only=True):

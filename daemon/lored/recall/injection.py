@@ -1,13 +1,15 @@
 """Laying out memories for a model to read, within a budget, without repeating what it has been shown."""
 
 import re
-import zlib
 from collections.abc import Callable, Iterable, Mapping, Sequence
+from datetime import UTC, datetime
 from typing import NamedTuple
 
 from msgspec import Struct
 
-from lored.model.memories import Memory, one_line, short_id, shorten
+from lored.model.details import NO_DETAILS
+from lored.model.lifecycles import ACTIVE
+from lored.model.memories import Memory, digest_of, one_line, short_id, shorten
 from lored.model.stores import REPO, is_team
 
 OPENING = "<lore-recall>"
@@ -19,12 +21,16 @@ _LEAST = 40
 # A memory must not be able to end the block, or pose as the host.
 _MARKUP = re.compile(r"<(?=[\s/]{0,20}+(?:lore|system))", re.IGNORECASE)
 WHOLE = 1 << 30
+# In place of a digest, for a rule of which only the title was given.
+TITLE_ONLY = 0
 
 
 class Candidate(NamedTuple):
     memory: Memory
     terms: frozenset[str]
     why: str
+    # Lower ones are printed first, whatever the order in which they got their room.
+    part: int = 9
 
 
 class Item(Struct, frozen=True):
@@ -49,10 +55,6 @@ class Injection(Struct, frozen=True):
 Shown = Mapping[tuple[str, int], int]
 
 
-def digest_of(memory: Memory) -> int:
-    return zlib.crc32(memory.text.encode())
-
-
 def cost(text: str) -> int:
     """A text's length as hosts written in JavaScript count it."""
     return len(text) if text.isascii() else len(text.encode("utf-16-le")) // 2
@@ -63,20 +65,15 @@ class _Line:
         memory = candidate.memory
         self.candidate = candidate
         self.start = shown
-        title = memory.telling_title
-        self._body = one_line(f"{title}: {memory.text[:4_000]}" if title else memory.text[:4_000])[shown:].lstrip()
-        name = "" if not memory.telling_key else f"{shorten(memory.key, 60)} — "
+        title = memory.details.subject or memory.telling_title
+        self._body = one_line(f"{title}: {memory.body[:4_000]}" if title else memory.body[:4_000])[shown:].lstrip()
+        derived = not memory.telling_key or memory.details.subject or memory.details.period
+        name = "" if derived else f"{shorten(memory.key, 60)} — "
         kind = "" if memory.kind == "lesson" else f", {memory.kind}"
         paths = f", for {shorten(' '.join(memory.paths), 60)}" if memory.paths else ""
-        self._head = f"- ({memory.scope}{kind}{paths}) {name}{'…' if shown else ''}"
-        writer = memory.provenance and (memory.provenance.host or memory.provenance.kind)
-        self._tail = f" [{short_id(memory.id)}{f', by {shorten(one_line(writer), 20)}' if writer else ''}]"
-        if memory.provenance and is_team(memory.store):
-            self._tail = f" [{short_id(memory.id)}, by {shorten(one_line(memory.provenance.user or 'a teammate'), 20)}]"
-        if memory.store == REPO:
-            self._tail = f" [{short_id(memory.id)}, from the repository's files]"
-        if memory.origin:
-            self._tail = f" [{short_id(memory.id)}, from {memory.origin[-120:]}]"
+        remarks = "".join(f", {its}" for its in remarks_on(memory))
+        self._head = f"- ({memory.scope}{kind}{paths}{remarks}) {name}{'…' if shown else ''}"
+        self._tail = f" [{signed(memory)}]"
         self._frame = cost(self._head + self._tail) + 1
         self.excerpt = ""
         if continuing and self._frame + len(self._body) > room:
@@ -107,6 +104,35 @@ class _Line:
         # One continuation is enough; `read` has the rest.
         read = WHOLE if self.excerpt == self._body or self.start else len(self.excerpt) - 1
         return Item(memory.id, memory.scope, memory.key, self.candidate.why, digest_of(memory), read)
+
+
+def signed(memory: Memory) -> str:
+    """Its id, and where it is from."""
+    origin, id_ = memory.provenance, short_id(memory.id)
+    if memory.origin or memory.store == REPO:
+        return f"{id_}, from " + (memory.origin[-120:] if memory.origin else "the repository's files")
+    writer = origin and ((origin.user or "a teammate") if is_team(memory.store) else origin.host or origin.kind)
+    return f"{id_}, by {shorten(one_line(writer), 20)}" + ", unreviewed" * memory.details.automatic if writer else id_
+
+
+def remarks_on(memory: Memory) -> list[str]:
+    """How it stands, in a few words."""
+    if (details := memory.details) == NO_DETAILS:
+        return []
+    today = datetime.now(UTC).astimezone().date()
+    remarks = {
+        "pinned": details.pinned,
+        "read-only": details.read_only,
+        "unreviewed": details.automatic,
+        "always": details.always,
+        f"{details.period}": details.period,
+        f"blocked by {shorten(details.blocker or '', 60)}": details.blocker,
+        "started": details.started and not details.blocker and memory.status == ACTIVE,
+        f"due {details.due}": details.due,
+        "overdue": details.due and details.due < today and memory.status == ACTIVE,
+        f"review due {details.review_by}": details.review_by and details.review_by <= today,
+    }
+    return [remark for remark, applies in remarks.items() if applies]
 
 
 def defuse(text: str) -> str:
@@ -145,7 +171,7 @@ def compose(
             break
         room -= line.cost
         placed.append((line, printed))
-    lines = [line for line, printed in placed if printed]
+    lines = sorted((line for line, printed in placed if printed), key=lambda line: line.candidate.part)
     for line in lines:
         room += line.cost
         line.fit(_LONG, room)

@@ -14,7 +14,8 @@ from lored.index.generation import Generation
 from lored.index.rows import EXPIRED, Row, Rows, Selection
 from lored.index.terms import fold, query_terms
 from lored.index.text import Narrowing, TextIndex, label
-from lored.model.memories import ACTIVE, Memory, one_line, shorten
+from lored.model.lifecycles import ACTIVE
+from lored.model.memories import Memory, one_line, shorten
 from lored.recall.words import GRAMMAR, telling
 
 T = TypeVar("T")

@@ -14,6 +14,8 @@ from typing import NamedTuple
 from aiohttp import web
 
 from lore_client import __version__
+from lored.care.lifetimes import Lifetimes
+from lored.care.scribe import Scribe
 from lored.index.index import Index
 from lored.knowledge.compiler import Compiler
 from lored.knowledge.publisher import Publisher
@@ -27,6 +29,7 @@ from lored.serve.transcripts import identify
 from lored.sessions.ledger import Ledger
 from lored.sessions.loop import Sessions
 from lored.sources.documents.library import Library
+from lored.sources.projects.atlas import Atlas
 from lored.sources.repository.worktrees import Worktrees
 from lored.sources.sessions.archive import Archive
 from lored.sources.sessions.bookmarks import Bookmarks
@@ -134,6 +137,9 @@ def _open(home: Home, build: Build, opened: contextlib.AsyncExitStack) -> Daemon
         Worktrees(trust, jobs, index, watcher),
         Backup(home, trust, jobs, index, writer, journals, watcher, lambda: forget_derived(daemon)),
         Tokens(home),
+        atlas := Atlas(home, jobs),
+        Lifetimes(jobs, index, writer, atlas),
+        Scribe(home, jobs, index, archive, writer, places, models),
     )
     # The last is closed first.
     parts = (index, archive, daemon.library, daemon.worktrees, daemon.backup, writer)
@@ -170,9 +176,12 @@ async def _look_after(daemon: Daemon, life: Life, server: web.Server) -> None:
     await daemon.library.rest()
     await daemon.worktrees.rest()
     await daemon.backup.follow()
+    daemon.projects.follow()
     if not daemon.library.is_busy:
         settings = own_config(daemon.home, daemon.trust).settings
         daemon.compiler.follow(settings)
+        daemon.scribe.follow(settings)
+        daemon.lifetimes.follow(settings)
         if settings.wiki:
             daemon.publisher.follow()
     await daemon.jobs.save()

@@ -4,6 +4,7 @@ import asyncio
 import contextlib
 import dataclasses
 import logging
+import os
 import time
 import zlib
 from collections.abc import Mapping
@@ -11,12 +12,15 @@ from collections.abc import Mapping
 import msgspec
 
 from lored.hosts.events import Event, Host, text_in
+from lored.model.caller import Caller
 from lored.model.decoding import decode_json, scrub
 from lored.model.errors import LoreError, Unavailable
-from lored.operations.call import Daemon
+from lored.operations.call import Call, Daemon
+from lored.operations.reviewing import reminder
 from lored.recall.search import abridge
 from lored.serve.callers import Origin, call_for, origin_of
 from lored.serve.payloads import record_payload
+from lored.system.repositories import find_checkout
 
 log = logging.getLogger(__name__)
 
@@ -63,6 +67,14 @@ async def _answer(daemon: Daemon, host: Host, body: bytes, headers: Mapping[str,
     return answer
 
 
+async def _where_the_files_are(daemon: Daemon, origin: Origin, call: Call, event: Event) -> Caller | None:
+    """An agent that was started above several repositories, or in another, gets the rules of the file's own."""
+    folder = os.path.dirname(event.files[0]) if event.files and os.path.isabs(event.files[0]) else None
+    if not folder or not (checkout := find_checkout(os.path.realpath(folder))) or checkout == call.site.checkout:
+        return None
+    return (await call_for(daemon, origin, checkout.root, None, patience=0)).caller
+
+
 async def _respond(daemon: Daemon, origin: Origin, event: Event, deadline: float) -> tuple[str, str]:
     """A text for the model, and one for the user."""
 
@@ -73,9 +85,20 @@ async def _respond(daemon: Daemon, origin: Origin, event: Event, deadline: float
         call = await call_for(daemon, origin, None, None, patience=min(deadline - time.time() - 0.3, 1.0) * starting)
         if starting and call.caller.mode == "remote":
             daemon.backup.hurry()
+        caller, settings, at = (
+            call.caller,
+            call.config.settings,
+            await _where_the_files_are(daemon, origin, call, event),
+        )
         heard = time.time() < deadline
-        text = daemon.sessions.respond(daemon.index.current, event, call.caller, call.config.settings, heard=heard)
-        return text, notice if call.caller.mode != "off" else ""
+        text = daemon.sessions.respond(daemon.index.current, event, caller, settings, heard=heard, at=at)
+        if caller.mode == "off":
+            return text, ""
+        if event.kind in ("session_start", "prompt") and settings.map_projects:
+            daemon.projects.notice(caller.place)
+        if starting and heard and event.answerable and settings.review.notify and not (notice or event.forgotten):
+            return text, daemon.sessions.once_a_day("inbox", caller.now, lambda: reminder(call))
+        return text, notice
 
     if event.kind == "session_start" and not event.forgotten and (failing := daemon.jobs.long_failing(time.time())):
         notice = f"Lore: {failing[0][0].lower()}{failing[0][1:]} has been failing for over a day. Run `lorectl doctor`."

@@ -10,10 +10,16 @@ from lored.operations.call import AnyOperation
 def describe_tool(name: str, operation: AnyOperation) -> dict[str, Any]:
     assert operation.tool is not None
     schema = schema_of(operation.request)
-    arguments = {
-        "type": "object",
-        "properties": {field: schema["properties"][field] for field in operation.tool.arguments},
+    # A value that is out of bounds gets an error that names them, so they are not worth their tokens here.
+    shown: dict[str, tuple[str, ...]] = dict.fromkeys(
+        operation.tool.arguments, ("type", "enum", "items", "description")
+    )
+    shown |= dict.fromkeys(operation.tool.bare, ("type", "enum", "items"))
+    fields = {
+        field: {key: its for key, its in schema["properties"][field].items() if key in keys}
+        for field, keys in shown.items()
     }
+    arguments = {"type": "object", "properties": fields}
     # Nothing is destroyed: a revision keeps the text before it, and archiving can be undone.
     hints = {"readOnlyHint": False, "destructiveHint": False} if operation.right == "write" else {"readOnlyHint": True}
     return {

@@ -3,17 +3,22 @@
 It holds ids, counts and digests, and never a prompt or an error.
 """
 
+import asyncio
+import contextlib
 import json
 import sqlite3
-from collections.abc import Callable
-from datetime import datetime, timedelta
+from collections.abc import Callable, Iterable, Iterator
+from datetime import UTC, datetime, timedelta
 from pathlib import Path
 from typing import NamedTuple
 
 from lored.model.caller import Caller
-from lored.recall.injection import Injection, cost
+from lored.recall.injection import TITLE_ONLY, Injection, cost
 from lored.system.state import open_state, reopen_state
 
+# The event under which rules are recorded, whichever brought them.
+RULES = "rules"
+_COMMIT_SECONDS = 0.001
 _KEPT = timedelta(days=90)
 # A context is what one model instance has read: a session's or a subagent's, since its last compaction.
 _SCHEMA = """
@@ -30,6 +35,8 @@ CREATE TABLE IF NOT EXISTS items (
     injection INTEGER REFERENCES injections ON DELETE CASCADE, memory TEXT, digest INTEGER, characters INTEGER,
     why TEXT, PRIMARY KEY (injection, memory)
 ) WITHOUT ROWID;
+CREATE TABLE IF NOT EXISTS deliveries (memory TEXT PRIMARY KEY, count INTEGER, last REAL) WITHOUT ROWID;
+CREATE TABLE IF NOT EXISTS notices (name TEXT PRIMARY KEY, given REAL) WITHOUT ROWID;
 CREATE TABLE IF NOT EXISTS failures (
     session INTEGER REFERENCES sessions ON DELETE CASCADE, signature TEXT, count INTEGER,
     PRIMARY KEY (session, signature)
@@ -42,11 +49,18 @@ class Context(NamedTuple):
     spent: int
     # The events whose extra instructions have been given.
     instructed: set[str]
+    spent_on_rules: int = 0
+
+
+class Use(NamedTuple):
+    deliveries: int = 0
+    last: datetime | None = None
 
 
 class Ledger:
     def __init__(self, path: Path, now: datetime) -> None:
         self._path = path
+        self._committing: asyncio.TimerHandle | None = None
         self._db = open_state(path, _SCHEMA)
         try:
             with self._db:
@@ -55,7 +69,23 @@ class Ledger:
             self.recover(error)
 
     def close(self) -> None:
+        self._commit()
         self._db.close()
+
+    @contextlib.contextmanager
+    def _after_the_reply(self) -> Iterator[None]:
+        """Commit a moment later. A hook's commits would be a tenth of its time, and reads see the rows meanwhile."""
+        yield
+        self._committing = self._committing or asyncio.get_running_loop().call_later(_COMMIT_SECONDS, self._commit)
+
+    def _commit(self) -> None:
+        if self._committing:
+            self._committing.cancel()
+            self._committing = None
+            try:
+                self._db.commit()
+            except sqlite3.Error as error:
+                self.recover(error)
 
     def recover(self, error: sqlite3.Error) -> None:
         """Start again after a failure. At worst a session is told something twice."""
@@ -63,7 +93,7 @@ class Ledger:
 
     def session(self, host: str, id_: str, now: datetime, transcript: str | None = None, cwd: str | None = None) -> int:
         """Note that a session is alive, and return its number."""
-        with self._db:
+        with self._after_the_reply():
             rows = self._db.execute(
                 """INSERT INTO sessions (host, id, transcript, cwd, seen) VALUES (?, ?, ?, ?, ?) ON CONFLICT DO UPDATE
                 SET transcript = coalesce(excluded.transcript, transcript), cwd = coalesce(excluded.cwd, cwd),
@@ -86,7 +116,9 @@ class Ledger:
             values,
         )
         shown = {(memory, digest): characters for memory, digest, characters in items}
-        return Context(shown, sum(event[1] for event in events), {event[0] for event in events if event[2]})
+        on_rules = sum(characters for event, characters, _ in events if event == RULES)
+        spent = sum(event[1] for event in events) - on_rules
+        return Context(shown, spent, {event[0] for event in events if event[2]}, on_rules)
 
     def forget_context(self, session: int, caller: Caller) -> None:
         with self._db:
@@ -95,20 +127,47 @@ class Ledger:
 
     def record(self, session: int, caller: Caller, event: str, injection: Injection) -> None:
         values = (session, caller.subagent or "", caller.now.timestamp(), event, cost(injection.text))
-        with self._db:
+        with self._after_the_reply():
             query = "INSERT INTO injections VALUES (NULL, ?, ?, 1, ?, ?, ?, ?)"
             n = self._db.execute(query, (*values, injection.has_instructions)).lastrowid
             self._db.executemany(
                 "INSERT INTO items VALUES (?, ?, ?, ?, ?)",
                 [(n, item.id, item.digest, item.characters, item.why) for item in injection.items],
             )
+            if injection.text:
+                self._count((item.id for item in injection.items if item.digest != TITLE_ONLY), caller.now)
+
+    def note_delivered(self, ids: Iterable[str], now: datetime) -> None:
+        with self._db:
+            self._count(ids, now)
+
+    def _count(self, ids: Iterable[str], now: datetime) -> None:
+        query = (
+            "INSERT INTO deliveries VALUES (?, 1, ?) ON CONFLICT DO UPDATE SET count = count + 1, last = excluded.last"
+        )
+        self._db.executemany(query, [(id_, now.timestamp()) for id_ in ids])
+
+    def uses(self, ids: list[str] | None = None) -> dict[str, Use]:
+        """How often each of these memories, or of all, has reached an agent on this device."""
+        among = " WHERE memory IN (SELECT value FROM json_each(?))" * (ids is not None)
+        rows = self._db.execute(f"SELECT * FROM deliveries{among}", [json.dumps(ids)] * (ids is not None))
+        return {id_: Use(count, datetime.fromtimestamp(last, UTC)) for id_, count, last in rows}
+
+    def has_noticed(self, name: str, now: datetime) -> bool:
+        """Whether the user has been told this within a day."""
+        query = "SELECT 1 FROM notices WHERE name = ? AND abs(given - ?) < 86400"
+        return self._db.execute(query, (name, now.timestamp())).fetchone() is not None
+
+    def note_notice(self, name: str, now: datetime) -> None:
+        with self._db:
+            self._db.execute("REPLACE INTO notices VALUES (?, ?)", (name, now.timestamp()))
 
     def note_saved(self, session: int) -> None:
         with self._db:
             self._db.execute("UPDATE sessions SET saved = 1 WHERE n = ?", (session,))
 
     def note_failure(self, session: int, signature: str) -> None:
-        with self._db:
+        with self._after_the_reply():
             query = "INSERT INTO failures VALUES (?, ?, 1) ON CONFLICT DO UPDATE SET count = count + 1"
             self._db.execute(query, (session, signature))
 

@@ -2,17 +2,21 @@
 
 import contextlib
 import sqlite3
-from collections.abc import Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from datetime import datetime
 from typing import TypeVar
 
 from lored.hosts.events import CallOrigin, Event
 from lored.index.generation import Generation
+from lored.index.rules import scopes_with_rules
 from lored.model.caller import Caller
-from lored.model.memories import Memory
+from lored.model.memories import Memory, digest_of
 from lored.recall.briefing import brief, recall_for
-from lored.recall.injection import WHOLE, Injection, Item, defuse, digest_of
+from lored.recall.injection import WHOLE, Injection, Item, cost, defuse
+from lored.recall.rules import rules_for
+from lored.recall.search import abridge
 from lored.sessions.failures import signature
-from lored.sessions.ledger import Context, Ledger
+from lored.sessions.ledger import RULES, Context, Ledger, Use
 from lored.system.config.settings import Settings
 from lored.writer.provenance import recordable
 
@@ -23,6 +27,10 @@ _REPEATS_FOR_FRICTION = 3
 _RECENT = 256
 _MOST_UNANSWERED = 3
 _ECHO_SECONDS = 5.0
+_PROMPTS = 5
+_PROMPT_CHARACTERS = 1_000
+# Past 10,000 characters, Claude Code shows the model only a preview.
+_MOST_AT_ONCE = 9_900
 _COMMAND_CHARACTERS = 300
 _WAITING = "This repository has memory files ({count}) that wait until the user accepts them with `lorectl trust`."
 _REQUEST = (
@@ -36,6 +44,8 @@ class Sessions:
         self.ledger = ledger
         self._announced: dict[str, CallOrigin] = {}
         self._unanswered: dict[tuple[str | None, ...], list[Event]] = {}
+        # What a rule's triggers are looked for in. Prompts are never written to the ledger.
+        self._prompts: dict[tuple[str | None, str | None], tuple[str, ...]] = {}
         self._fired: dict[int, tuple[str, float]] = {}
 
     def announced(self, call: str) -> CallOrigin | None:
@@ -49,8 +59,20 @@ class Sessions:
         _keep(self._fired, digest, (wiring, now))
         return False
 
-    def respond(self, index: Generation, event: Event, caller: Caller, settings: Settings, *, heard: bool) -> str:
-        """The text for the model, usually none. If the hook has given up (`heard` is false), the event only counts."""
+    def respond(
+        self,
+        index: Generation,
+        event: Event,
+        caller: Caller,
+        settings: Settings,
+        *,
+        heard: bool,
+        at: Caller | None = None,
+    ) -> str:
+        """The text for the model, usually none. If the hook has given up (`heard` is false), the event only counts.
+
+        `at` is the caller in the repository of the event's files, if that is another.
+        """
         if caller.mode == "off":
             return ""
         if event.kind == "lore_call":
@@ -74,11 +96,38 @@ class Sessions:
         texts = [
             self._inject(index, session, its, caller, settings) for its in due if getattr(settings.hooks, its.kind)
         ]
+        if settings.hooks.rules and (event.files or any(its.kind != "failure" for its in due)):
+            room = _MOST_AT_ONCE - sum(map(cost, texts))
+            texts.insert(0, self._send_rules(index, session, event.files, at or caller, settings, room))
         return "\n".join(filter(None, texts))
+
+    def _send_rules(
+        self,
+        index: Generation,
+        session: int | None,
+        files: Sequence[str],
+        caller: Caller,
+        settings: Settings,
+        room: int,
+    ) -> str:
+        if caller.mode == "off" or not scopes_with_rules(index.rows, caller.place.scopes):
+            return ""
+        with self._ledger_may_fail():
+            context = self.ledger.context(session, caller) if session else Context({}, 0, set())
+        task = "\n".join(reversed(self._prompts.get((caller.host, caller.session), ())))
+        budget, spare = min(settings.budgets.rules, room), settings.budgets.total - context.spent_on_rules
+        injection = rules_for(index.rows, caller, files, task, context.shown, budget=budget, spare=spare)
+        if session and injection.text:
+            with self._ledger_may_fail():
+                self.ledger.record(session, caller, RULES, injection)
+        return injection.text
 
     def _count(self, session: int, event: Event, caller: Caller) -> None:
         if event.forgotten:
             self.ledger.forget_context(session, caller)
+        if event.kind == "prompt":
+            earlier = self._prompts.pop(key := (caller.host, caller.session), ())
+            _keep(self._prompts, key, (*earlier, abridge(event.text, _PROMPT_CHARACTERS))[-_PROMPTS:])
         if event.kind == "failure" and not caller.subagent:
             self.ledger.note_failure(session, signature(event))
         if event.kind == "saved":
@@ -105,6 +154,25 @@ class Sessions:
                 item = Item(memory.id, memory.scope, memory.key, "written here", digest_of(memory), WHOLE)
                 self.ledger.note_saved(session)
                 self.ledger.record(session, caller, "saved", Injection(items=(item,)))
+
+    def note_fetched(self, caller: Caller, ids: Iterable[str]) -> None:
+        """An agent has asked for these. A person's look is a preview, and does not count."""
+        with contextlib.suppress(LedgerFailed), self._ledger_may_fail():
+            self.ledger.note_delivered(ids if caller.kind == "agent" else (), caller.now)
+
+    def uses(self, ids: list[str] | None = None) -> dict[str, Use]:
+        with contextlib.suppress(LedgerFailed), self._ledger_may_fail():
+            return self.ledger.uses(ids)
+        return {}
+
+    def once_a_day(self, name: str, now: datetime, notice: Callable[[], str]) -> str:
+        with self._ledger_may_fail():
+            if self.ledger.has_noticed(name, now):
+                return ""
+        if text := notice():
+            with self._ledger_may_fail():
+                self.ledger.note_notice(name, now)
+        return text
 
     def _ask_for_lesson(self, session: int, event: Event, caller: Caller, settings: Settings) -> str:
         if settings.hooks.stop == "off" or event.continued or caller.subagent or caller.writes_to is None:
@@ -157,7 +225,10 @@ def injection_for(index: Generation, event: Event, caller: Caller, settings: Set
     if event.kind in ("session_start", "subagent"):
         waiting = caller.place.waiting_files if event.kind == "session_start" and not context.spent else 0
         remark = _WAITING.format(count=waiting) if waiting else ""
-        return brief(index, caller, settings.briefing, budget, context.shown, instructions=instructions, remark=remark)
+        style, subagent = settings.briefing, event.kind == "subagent"
+        return brief(
+            index, caller, style, budget, context.shown, instructions=instructions, remark=remark, subagent=subagent
+        )
     # A command that fails without a word, as `grep` does on finding nothing, has no error to match.
     text = event.text.strip() and f"{event.command[:_COMMAND_CHARACTERS]}\n{event.text}".strip()
     return recall_for(index, caller, event.kind, text, budget, context.shown, instructions=instructions)

@@ -8,9 +8,10 @@ from msgspec import Struct
 
 from lored.model.decoding import convert, decode_json
 from lored.model.errors import Conflict, Forbidden, Invalid, NotFound, Refused, TooLarge
-from lored.model.memories import ACTIVE, Memory
+from lored.model.lifecycles import ARCHIVED, STATES
+from lored.model.memories import Memory
 from lored.model.secrets import mask
-from lored.writer.memories import Written
+from lored.writer.records import Written
 from lored.writer.requests import Exported
 
 # What is wrong with one line only. Anything else, such as a full disk, ends the import.
@@ -61,6 +62,8 @@ async def tally(outcomes: dict[int, "asyncio.Future[Written] | Exception"]) -> I
 
 def to_line(memory: Memory) -> Exported:
     kind: Any = memory.kind
+    status: Any = memory.status if memory.status in STATES else ARCHIVED
+    verdicts: Any = memory.verdicts
     return Exported(
         id=memory.id,
         namespace=memory.namespace,
@@ -72,7 +75,9 @@ def to_line(memory: Memory) -> Exported:
         tags=list(memory.tags),
         paths=list(memory.paths) or None,
         audience=list(memory.audience) or None,
-        status="active" if memory.status == ACTIVE else "archived",
+        status=status,
+        successor=memory.successor,
+        verdicts=verdicts,
         reason=memory.reason,
         created=memory.created.isoformat(),
         updated=memory.updated.isoformat(),
@@ -80,4 +85,5 @@ def to_line(memory: Memory) -> Exported:
         ttl_days=memory.ttl_days,
         recurrences=memory.recurrences,
         provenance=memory.provenance,
+        **memory.details.given,
     )

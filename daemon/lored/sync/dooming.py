@@ -27,6 +27,8 @@ class Finder:
                 doomed.records[memory.store, memory.record] = None
                 doomed.named.append(f"memory {memory.address} in {memory.store}, with every revision")
                 own |= {memory.record: memory} if memory.store in OWN_STORES else {}
+        digests = (its for its in derivations.written_by_a_model(self._rows) if own.keys() & {*its.details.sources})
+        self._derived(digests if own else ())
         for source, store, record, entry in derivations.promotions(self._rows) if own else ():
             if source in own and store in self._stores:
                 if (store, record) not in doomed.records:
@@ -76,6 +78,16 @@ class Finder:
         self._doomed.sessions |= files.keys()
         self._doomed.named += files.values()
         self._extractions(passage for passage, site in derivations.turns(self._rows) if site.source in sources)
+
+    def drawn_from(self, sessions: Collection[str]) -> None:
+        lessons = derivations.written_by_a_model(self._rows) if sessions else ()
+        self._derived(its for its in lessons if its.provenance and its.provenance.session in sessions)
+
+    def _derived(self, memories: Iterable[Memory]) -> None:
+        for memory in memories:
+            if memory.store in self._stores and (memory.store, memory.record) not in self._doomed.records:
+                self._doomed.records[memory.store, memory.record] = None
+                self._doomed.named.append(f"{memory.kind} {memory.address}, which a model wrote from it")
 
     def _extractions(self, passages: Iterable[str]) -> None:
         for passage in passages:

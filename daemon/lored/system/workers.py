@@ -10,6 +10,7 @@ import threading
 import time
 from collections.abc import AsyncIterator, Iterator, Mapping
 
+from lored.model.errors import Unavailable
 from lored.system import native
 
 # A child gets no key or token that happened to be in the environment of whoever started the daemon.
@@ -137,6 +138,17 @@ class Resident:
     async def stop(self) -> None:
         self._process = None
         await self._opened.aclose()
+
+
+async def ask_once(module: str, request: bytes, *, seconds: float, variables: Mapping[str, str] | None = None) -> bytes:
+    """For work that is too rare to keep a worker for."""
+    worker = Resident(module, variables=variables)
+    try:
+        return await worker.ask(request, seconds=seconds)
+    except WorkerFailed as error:
+        raise Unavailable(f"A worker has failed: {error}. See `lorectl logs`.") from None
+    finally:
+        await worker.stop()
 
 
 class Multiplexed:

@@ -1,6 +1,7 @@
 """Turning a request into a change: screening what was sent, and keeping only what differs."""
 
 import os
+from collections.abc import Mapping
 from datetime import datetime, timedelta
 from typing import Any
 
@@ -8,18 +9,27 @@ import msgspec
 from msgspec import UNSET
 
 from lored.model import limits
-from lored.model.caller import Place
+from lored.model.caller import Caller, Place
+from lored.model.coverage import expand_braces
 from lored.model.decoding import scrub
-from lored.model.errors import Invalid
-from lored.model.memories import ACTIVE, Change, Expiry, Memory, Status, title_of
+from lored.model.details import Details
+from lored.model.errors import Forbidden, Invalid
+from lored.model.lifecycles import ACTIVE, WAITING
+from lored.model.memories import Change, Expiry, Memory, Status, title_of
 from lored.model.screen import Screen
+from lored.writer.details import lifetime_of, screened_details
 from lored.writer.requests import Fields
 
 
-def screened(request: Fields, text: str | None, screen: Screen) -> dict[str, Any]:
+def screened(
+    request: Fields, text: str | None, screen: Screen, caller: Caller, referred: Mapping[str, Memory]
+) -> dict[str, Any]:
     """The fields that were sent, fit to store."""
     if request.clear_ttl and request.ttl_days is not None:
         raise Invalid("`ttl_days` and `clear_ttl` contradict each other. Send one of them.")
+    if request.paths:
+        paths = [its for path in request.paths for its in expand_braces(from_root(path, caller.place))]
+        request = msgspec.structs.replace(request, paths=paths)
     sent: dict[str, Any] = {}
     if text is not None:
         sent["text"] = screen.text(text)
@@ -32,7 +42,19 @@ def screened(request: Fields, text: str | None, screen: Screen) -> dict[str, Any
             sent[name] = screen.names(values, noun)
     if request.clear_ttl or request.ttl_days is not None:
         sent["ttl_days"] = request.ttl_days
-    return sent
+    sent |= lifetime_of(request, caller)
+    if not caller.is_among(sent.get("audience", ())):
+        raise Forbidden(
+            f"You could not read a memory with that audience. Your labels are: {', '.join(sorted(caller.labels))}."
+        )
+    details = screened_details(request, screen, caller, referred)
+    if details.get("section") and sent.get("paths"):
+        raise Invalid("A rule has `paths` or a `section`, not both. Send one of them.")
+    if details.get("section"):
+        sent["paths"] = ()
+    elif sent.get("paths"):
+        details["section"] = None
+    return sent | ({"details": details} if details else {})
 
 
 def from_root(path: str, place: Place) -> str:
@@ -69,8 +91,13 @@ def change_for(before: Memory | None, sent: dict[str, Any], now: datetime, *, re
         had = before.tags if before else ()
         changed["tags"] = {tag: tag in sent["tags"] for tag in sorted({*had} ^ {*sent["tags"]})}
 
+    for name, had_them in (("details", before and before.details.given), ("verdicts", before and before.verdicts)):
+        differing = {key: value for key, value in sent.get(name, {}).items() if value != (had_them or {}).get(key)}
+        changed |= {name: differing} if differing else {}
+
     status: Status | None = sent.get("status")
-    if status and (status.state != getattr(before, "status", ACTIVE) or "status" in conflicts):
+    state = before.status if before and before.status != WAITING else ACTIVE
+    if status and (status.state != state or "status" in conflicts):
         changed["status"] = status
 
     expiry = _expiry(before, sent, now, renew)
@@ -103,12 +130,13 @@ def with_identity(change: Change, namespace: str, scope: str, key: str) -> Chang
 def says_something(change: Change) -> bool:
     """More than that the lesson was met again, and so lasts longer."""
     renewal = change.expiry if change.met else UNSET
-    return change != Change(met=change.met, expiry=renewal)
+    return change != Change(met=change.met, expiry=renewal, note=change.note)
 
 
 def over(memory: Memory, sent: dict[str, Any]) -> dict[str, Any]:
     """The fields that were sent, and for the rest what another memory has."""
     fields = {name: getattr(memory, name) for name in ("text", "kind", "tags", "paths", "audience")}
     expiry = {"expires": memory.expires, "ttl_days": memory.ttl_days} if memory.expires else {"ttl_days": None}
-    fields |= {"title": memory.own_title, "status": Status(memory.status, memory.reason)}
-    return fields | ({} if "ttl_days" in sent else expiry) | sent
+    fields |= {"title": memory.own_title, "status": Status(memory.status, memory.reason, memory.successor)}
+    details = dict.fromkeys(Details.__struct_fields__) | memory.details.given | sent.get("details", {})
+    return fields | ({} if "ttl_days" in sent else expiry) | sent | {"details": details}

@@ -1,181 +1,133 @@
-"""The rules for writing, importing, editing, archiving and restoring a memory."""
+"""The rules for writing and importing a memory."""
 
 import functools
 import itertools
-from collections.abc import Callable
+from collections.abc import Iterable, Iterator
 from datetime import datetime, timedelta
-from typing import Any, Literal, NamedTuple
+from typing import Any, NamedTuple
 
 import msgspec
-from msgspec import UNSET, Struct
+from msgspec import UNSET
 
 from lored.index.rows import Selection, reach_of
 from lored.model import limits
-from lored.model.caller import OWN_NAMESPACE, PUBLIC, Caller, Provenance
+from lored.model.caller import OWN_NAMESPACE, PUBLIC, Provenance
+from lored.model.details import DIGEST, STATE
 from lored.model.entries import derive_id
 from lored.model.errors import Conflict, Forbidden, Invalid, Purged
-from lored.model.memories import (
-    ACTIVE,
-    ARCHIVED,
-    Change,
-    Memory,
-    Status,
-    key_of,
-    record_id,
-    resolve,
-)
-from lored.model.screen import Screen, check_namespace, is_clean
-from lored.model.stores import DEVICE, OWN_STORES, PERSONAL, REPO, is_team, rank_of
-from lored.model.times import parse_moment
-from lored.system.config.settings import Settings
-from lored.writer.changes import change_for, from_root, over, says_something, screened, with_identity
-from lored.writer.places import Places
-from lored.writer.provenance import provenance_of
-from lored.writer.records import add_change, holder, resolved
-from lored.writer.requests import Exported, Remember, Revise
-from lored.writer.routing import Route, Router
+from lored.model.graph.claims import slug
+from lored.model.lifecycles import ACTIVE, REJECTED, REPLACED, WAITING
+from lored.model.memories import MEMORY, Change, Memory, Status, key_of, record_id
+from lored.model.screen import Screen, is_clean
+from lored.model.stores import DEVICE, OWN_STORES, PERSONAL, REPO, rank_of
+from lored.model.times import parse_moment, parse_period
+from lored.writer.changes import change_for, over, says_something, screened, with_identity
+from lored.writer.details import SESSION
+from lored.writer.guards import Around, Guards
+from lored.writer.records import PURGED, Outcome, Written, add_change, as_before, holder, resolved, retire_replaced
+from lored.writer.requests import Exported, Remember
+from lored.writer.routing import Route
 from lored.writer.writer import Draft
-
-Outcome = Literal["created", "revised", "revived", "archived", "restored", "proposed", "unchanged"]
-
-
-class Written(Struct, frozen=True):
-    # With its scope as the journal has it, before any alias.
-    memory: Memory
-    outcome: Outcome
-    masked: list[str]
-    # Whether it belongs in the repository's own memory files.
-    publish: bool = False
+from lored.writer.writes import Plan, Writes, entry_id, reason_of
 
 
-_PURGED = "That memory was purged, and an import does not bring it back. To start afresh, use `lorectl write`."
-
-Plan = Callable[[Draft], Written]
-
-
-class MemoryWrites:
-    """Plans one caller's writes. Everything is screened here, before a plan waits for its turn at the writer."""
-
-    def __init__(self, caller: Caller, settings: Settings, places: Places, *, publishing: bool = False) -> None:
-        """With `publishing`, the caller's repository has memory files of its own, and is trusted."""
-        self._publishing = publishing
-        self._caller = caller
-        self._settings = settings
-        self._places = places
-        self._written = itertools.count()
-
+class MemoryWrites(Writes):
     @functools.cached_property
-    def _provenance(self) -> Provenance:
-        return provenance_of(self._caller)
+    def _written(self) -> Iterator[int]:
+        return itertools.count()
 
-    async def remember(self, request: Remember, idempotency_key: str) -> Plan:
-        caller, screen = self._caller, Screen()
-        sent = self._screened(request, screen)
+    async def remember(self, request: Remember, idempotency_key: str, around: Around | None = None) -> Plan:
+        caller, screen, around = self._caller, Screen(), around or Around()
+        sent, reason = screened(request, request.text, screen, caller, around.referred), reason_of(request, screen)
         sent["status"] = Status(ACTIVE)
         if isinstance(request, Exported):
             sent |= self._exported_state(request, screen)
-        key = _key(request.key, sent["text"], screen)
+            if request.status in (WAITING, REJECTED):
+                sent["status"], around = (
+                    Status(ACTIVE),
+                    around._replace(waits=reason or "It waited when it was exported."),
+                )
+            reason = None
+        key = self._key(request, sent, screen)
+        if (request.until or "").strip().lower() == SESSION:
+            # No other device has that session, and another session may use the same key.
+            request, key = (
+                msgspec.structs.replace(request, store=DEVICE),
+                f"{key}~{derive_id(caller.session or '')[:6]}",
+            )
         namespace = self._namespace(request.namespace)
         scope = await self._places.scope_for_writing(caller, request.scope)
         # One caller's writes are a microsecond apart, so that an import keeps its order.
         time = sent.get("updated", caller.now + timedelta(microseconds=next(self._written)))
+        guards = Guards(caller, self._settings, request, around, reason)
 
         def plan(draft: Draft) -> Written:
             # The same request may have been written before its scope was renamed.
             names = [scope, *draft.rows.places.aliases.former(scope)]
-            ids = [_entry_id(idempotency_key, [namespace, name, key, sent]) for name in names]
+            ids = [entry_id(idempotency_key, [namespace, name, key, sent]) for name in names]
             if earlier := next(filter(None, map(draft.locate_entry, ids)), None):
-                return _as_before(draft, earlier, screen.masked, publishing=self._may_publish(scope))
+                return as_before(draft, earlier, screen.masked, publishing=self._may_publish(scope))
             target = self._target(draft, request, namespace, scope, key)
-            store, record, before = target.store, target.record, target.before
+            store, record, held = target.store, target.record, target.before
             if isinstance(request, Exported):
                 _check_not_purged(draft, {record, *(record_id(namespace, name, key) for name in names)}, sent)
+                if held and "updated" in sent and held.updated >= sent["updated"]:
+                    return Written(held, "unchanged", screen.masked)  # An old export undoes nothing.
+            # What a person writes takes the place of an agent's proposal.
+            overruled = held is not None and held.status == WAITING and caller.kind == "person" and not around.waits
+            before = None if held is None or held.status == REJECTED or overruled else held
             file = self._file_of(draft, scope, key) if (publish := self._publishes(request, target, sent)) else None
-            fields = over(file, sent) if file and _is_served(file, before) else sent
-            change = self._rewriting(before, fields, scope)
+            served = file if file and _is_served(file, before) else None
+            change = self._rewriting(before, over(served, sent) if served else sent, scope)
             if change == Change():
                 return Written(resolved(draft, store, record), "unchanged", screen.masked)
+            judged = self._rewriting(served, sent, scope) if served else change
+            ruling = guards.ruling(draft, served or (None if overruled else held), judged)
+            kind = sent.get("kind", before.kind if before else "lesson")
+            replaced = [] if isinstance(request, Exported) else self._replaced(change, kind, store, record, around)
             # A count alone never rewrites a file.
             if publish and (
                 says_something(change) or not (file and before and before.published) or file.digest != before.digest
             ):
-                change = msgspec.structs.replace(change, published=True)
-            change = with_identity(change, target.namespace, before.scope if before else scope, key)
+                change = msgspec.structs.replace(change, published=not before or before.status != WAITING)
+            change = with_identity(ruling.on(change), target.namespace, held.scope if held else scope, key)
             provenance = sent.get("provenance", self._provenance)
             after, proposed = add_change(draft, store, record, change, provenance, time=time, id_=ids[0])
+            if isinstance(request, Exported) and request.status == REJECTED and proposed:
+                after = _reject(draft, after, ids[:1], ruling.waits, provenance, time)
+            elif held and overruled and not proposed:
+                after = _reject(draft, after, held.proposals, "A person wrote this key.", provenance, time)
+            elif proposed or after.status == WAITING:
+                return Written(after, "proposed", screen.masked, waits=ruling.waits)
+            retire_replaced(draft, after, replaced, provenance, time)
             revived = before and before.status_at(caller.now) != ACTIVE and after.status_at(caller.now) == ACTIVE
             outcome: Outcome = "revived" if revived else "revised" if before or file else "created"
-            return Written(after, "proposed" if proposed else outcome, screen.masked, change.published)
+            return Written(after, outcome, screen.masked, change.published)
 
         return plan
 
-    def revise(self, memory: Memory, request: Revise, idempotency_key: str) -> Plan:
-        caller, screen = self._caller, Screen()
-        sent = self._screened(request, screen)
-        if request.action == "edit" and (not sent or request.reason is not None):
-            raise Invalid("An edit needs a field to change, such as `text`. A `reason` goes with archive or restore.")
-        provenance = self._provenance
-        self._namespace(memory.namespace)
-        router = Router(caller, self._settings, self._places.aliases)
-        if memory.store == REPO:
-            router.check_may_leave(memory.scope)
-        elif is_team(memory.store):
-            router.writable(memory.store, memory.scope)
-        elif memory.store != DEVICE and router.own_store(memory.scope) == DEVICE:
-            if sent or request.reason:
-                raise Forbidden(
-                    f"Writes here stay on this device, and what is written to the {memory.store} store may leave it. "
-                    "Write the same key again to keep a version of your own here."
+    def _key(self, request: Remember, sent: dict[str, Any], screen: Screen) -> str:
+        """A state's comes from its subject, so that there is one a subject, and a digest's from its period."""
+        given = None if request.key is None else screen.name(request.key, "key", limits.KEY_CHARACTERS)
+        if given and isinstance(request, Exported):
+            return given
+        if request.kind == STATE:
+            details = sent.setdefault("details", {})
+            subject = details["subject"] = details.get("subject") or (given or "").removeprefix("state/")
+            if not subject or (given and slug(given.removeprefix("state/")) != slug(subject)):
+                raise Invalid(
+                    "A state needs a `subject`, such as `staging`, from which its key comes. Leave `key` out."
                 )
-            provenance = Provenance(kind=caller.kind)
-        publish = memory.store == REPO or (memory.published is not None and self._may_publish(memory.scope))
-        if request.action != "edit":
-            reason = screen.line(request.reason or "", "reason", 2_000) or None
-            sent["status"] = Status(ARCHIVED if request.action == "archive" else ACTIVE, reason)
-        # From the address as it was sent, which on a retry may lead to the memory that the first try has uncovered.
-        entry_id = _entry_id(idempotency_key, [request.id, caller.place.cwd and ascii(caller.place.cwd), sent])
-        outcomes: dict[str, Outcome] = {"edit": "revised", "archive": "archived", "restore": "restored"}
-
-        def plan(draft: Draft) -> Written:
-            if earlier := draft.locate_entry(entry_id):
-                return _as_before(draft, earlier, screen.masked, publishing=publish)
-            store, record, namespace, fields = memory.store, memory.record, memory.namespace, sent
-            before = memory if store == REPO else resolved(draft, store, record)
-            if request.if_revision not in (None, before.revisions):
-                raise Conflict(f"{before.address} was changed meanwhile. Read it again, and redo the edit.")
-            expired = before.expires is not None and before.expires <= caller.now
-            renew = sent.get("text", before.text) != before.text or (request.action == "restore" and expired)
-            if (change := change_for(before, sent, caller.now, renew=renew)) == Change():
-                return Written(before, "unchanged", screen.masked)
-            if store == REPO:
-                # A change to a repository's file is journaled first, like any other.
-                store, namespace, fields = PERSONAL, self._namespace(None), over(memory, sent)
-                record, own = holder(draft, store, namespace, memory.scope, memory.key)
-                change, before = change_for(own, fields, caller.now, renew=renew), own or memory
-            change = msgspec.structs.replace(
-                with_identity(change, namespace, before.scope, before.key), published=publish
-            )
-            after, proposed = add_change(draft, store, record, change, provenance, time=caller.now, id_=entry_id)
-            return Written(after, "proposed" if proposed else outcomes[request.action], screen.masked, publish)
-
-        return plan
-
-    def _screened(self, request: Remember | Revise, screen: Screen) -> dict[str, Any]:
-        if request.paths:
-            request = msgspec.structs.replace(request, paths=[from_root(p, self._caller.place) for p in request.paths])
-        sent = screened(request, request.text, screen)
-        if not self._caller.is_among(sent.get("audience", ())):
-            raise Forbidden("You could not read a memory with that audience. Name only labels that you have.")
-        return sent
-
-    def _namespace(self, named: str | None) -> str:
-        namespace = check_namespace(named) if named is not None else self._caller.writes_to
-        if namespace is None or not self._caller.may_write(namespace):
-            raise Forbidden("You cannot write to that namespace. `status` names those that you hold.")
-        return namespace
+            return state_key(subject)
+        if request.kind == DIGEST and not given:
+            details = sent.setdefault("details", {})
+            details["period"] = details.get("period") or "..".join(map(str, parse_period("6d", self._caller.now)))
+            return f"digest/{details['period']}"
+        # Words joined by hyphens can look like a token, as "xoxb tokens need a scope" does.
+        return given or (key if is_clean(key := key_of(sent["text"])) else key.rpartition("-")[2])
 
     def _target(self, draft: Draft, request: Remember, namespace: str, scope: str, key: str) -> "_Target":
-        caller, router = self._caller, Router(self._caller, self._settings, self._places.aliases)
+        caller, router = self._caller, self._router
         route = Route(router.own_store(scope), namespace)
         if not isinstance(request, Exported):
             route = router.deliberate(scope, namespace, named=request.namespace is not None, store=request.store)
@@ -188,9 +140,6 @@ class MemoryWrites:
         if before and not caller.is_among(before.audience):
             raise Forbidden("You cannot write that key here. Choose another.")
         return _Target(store, its_namespace, scope, record, before)
-
-    def _may_publish(self, scope: str) -> bool:
-        return self._publishing and scope == self._caller.place.repository
 
     def _publishes(self, request: Remember, target: "_Target", sent: dict[str, Any]) -> bool:
         """A repository's files are read by everyone, so what is meant for fewer stays out of them."""
@@ -206,8 +155,13 @@ class MemoryWrites:
 
     def _rewriting(self, before: Memory | None, sent: dict[str, Any], scope: str) -> Change:
         now = self._caller.now
-        if "updated" in sent and before and before.updated >= sent["updated"]:
-            return Change()  # An old export does not undo what has happened since.
+        if before and before.status in REPLACED.values() and "updated" not in sent:
+            raise Conflict(
+                f"{before.address} is {before.status}{f', for {before.successor}' * bool(before.successor)}. "
+                "Use another key, or restore it first."
+            )
+        if before and before.details.ended and "until" not in sent.get("details", {}):
+            sent = sent | {"details": sent.get("details", {}) | {"until": None, "ended": None}}
         if "recurrences" not in sent:
             sent = self._with_defaults(sent, scope, new=before is None)
         change = change_for(before, sent, now, renew=True)
@@ -228,7 +182,10 @@ class MemoryWrites:
             name: self._moment(text) for name in ("created", "updated", "expires") if (text := getattr(line, name))
         }
         if line.status:
-            state["status"] = Status(line.status, screen.line(line.reason or "", "reason", 2_000) or None)
+            successor = screen.line(line.successor or "", "successor", 2 * limits.KEY_CHARACTERS) or None
+            state["status"] = Status(line.status, reason_of(line, screen), successor)
+        if line.verdicts:
+            state["verdicts"] = {screen.name(record, "id"): verdict for record, verdict in line.verdicts.items()}
         if line.recurrences:
             state["recurrences"] = line.recurrences
         # An agent cannot pass its words off as a person's.
@@ -253,6 +210,10 @@ class _Target(NamedTuple):
     before: Memory | None
 
 
+def state_key(subject: str) -> str:
+    return f"state/{slug(subject)}"
+
+
 def _is_served(file: Memory, own: Memory | None) -> bool:
     return own is None or (own.published is not None and file.updated >= own.published - timedelta(milliseconds=1))
 
@@ -264,26 +225,12 @@ def _check_not_purged(draft: Draft, records: set[str], sent: dict[str, Any]) -> 
         # A memory that is kept on this device was moved there by a purge of the personal store alone.
         for store in [DEVICE] if own.whole else draft.stores:
             if (purged := draft.history(store, record).purged_at) and sent.get("created", purged) <= purged:
-                raise Purged(_PURGED)
+                raise Purged(PURGED)
 
 
-def _as_before(draft: Draft, entry: tuple[str, str], masked: list[str], *, publishing: bool) -> Written:
-    """The answer to a request that has been written already."""
-    history = draft.history(*entry)
-    if (memory := resolve(entry[0], history)) is None and history.purged_at:
-        raise Purged(_PURGED)
-    memory = memory or resolved(draft, *entry)
-    # The first try may have ended between the journal and the file.
-    return Written(memory, "unchanged", masked, publish=publishing and memory.published == memory.updated)
-
-
-def _key(given: str | None, text: str, screen: Screen) -> str:
-    if given is not None:
-        return screen.name(given, "key", limits.KEY_CHARACTERS)
-    # Words joined by hyphens can look like a token, as "xoxb tokens need a scope" does.
-    return key if is_clean(key := key_of(text)) else key.rpartition("-")[2]
-
-
-def _entry_id(idempotency_key: str, request: object) -> str:
-    """The request is part of the id, so a key that is reused by mistake loses no write."""
-    return derive_id("entry", idempotency_key, msgspec.json.encode(request, order="sorted").decode())
+def _reject(
+    draft: Draft, memory: Memory, proposals: Iterable[str], note: str | None, by: Provenance, time: datetime
+) -> Memory:
+    for proposal in proposals:
+        draft.add(memory.store, memory.record, MEMORY, Change(rejects=proposal, note=note), by, time=time)
+    return resolved(draft, memory.store, memory.record)

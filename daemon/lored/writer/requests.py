@@ -6,7 +6,14 @@ from msgspec import Meta, Struct
 
 from lored.model import limits
 from lored.model.caller import Provenance
+from lored.model.details import Verdict
+from lored.model.lifecycles import State
 from lored.model.memories import Kind
+
+Action = Literal[
+    "edit", "archive", "restore", "start", "close", "cancel", "supersede", "deprecate", "reviewed",
+    "pin", "unpin", "compare", "merge", "approve", "reject",
+]  # fmt: skip
 
 
 class Request(Struct, frozen=True, kw_only=True, omit_defaults=True):
@@ -14,7 +21,7 @@ class Request(Struct, frozen=True, kw_only=True, omit_defaults=True):
 
 
 class Fields(Request, frozen=True, kw_only=True, omit_defaults=True):
-    """What both a write and an edit can set. A field that is not sent is kept."""
+    """What both a write and an edit can set. A field that is not sent is kept, and an empty one is cleared."""
 
     title: Annotated[str | None, Meta(description="One line. Default: from the text.")] = None
     kind: Annotated[Kind | None, Meta(description="Default: lesson.")] = None
@@ -25,6 +32,36 @@ class Fields(Request, frozen=True, kw_only=True, omit_defaults=True):
         Annotated[float, Meta(gt=0, le=limits.TTL_DAYS)] | None, Meta(description="Days until it expires.")
     ] = None
     clear_ttl: Annotated[bool, Meta(description="Never expire.")] = False
+    until: Annotated[str | None, Meta(description="A date, session, task:ID, decision:ID or pr:OWNER/REPO#N.")] = None
+    review_by: Annotated[str | None, Meta(description="A date, or 90d.")] = None
+    entities: Annotated[list[str] | None, Meta(description="What it governs or is about.")] = None
+    evidence: Annotated[str | None, Meta(description="Rule: what shows that it holds.")] = None
+    links: list[str] | None = None
+    pinned: bool | None = None
+    priority: Annotated[Annotated[int, Meta(ge=-1_000, le=1_000)] | None, Meta(description="Pin: highest first.")] = (
+        None
+    )
+    read_only: bool | None = None
+
+    section: Annotated[str | None, Meta(description="Rule: a folder such as src/api, or root, in place of paths.")] = (
+        None
+    )
+    always: Annotated[bool | None, Meta(description="Rule: sent whatever the task.")] = None
+    triggers: Annotated[list[str] | None, Meta(description="Rule: words of tasks for which it matters.")] = None
+    rationale: Annotated[str | None, Meta(description="Decision.")] = None
+    alternatives: list[str] | None = None
+    consequences: str | None = None
+    supersedes: Annotated[list[str] | None, Meta(description="Ids of decisions or procedures.")] = None
+    started: bool | None = None
+    blocker: Annotated[str | None, Meta(description="Task.")] = None
+    due: Annotated[str | None, Meta(description="Task: a date, or 3d.")] = None
+    steps: Annotated[list[str] | None, Meta(description="Procedure.")] = None
+    sources: Annotated[list[str] | None, Meta(description="Procedure: ids of two or more memories.")] = None
+    subject: Annotated[str | None, Meta(description="State: what it is the state of.")] = None
+    period: Annotated[str | None, Meta(description="Digest: FIRST..LAST.")] = None
+
+    reason: Annotated[str | None, Meta(description="Why, for the history.")] = None
+    force: Annotated[bool, Meta(description="With a reason, change a read-only pin.")] = False
 
 
 class Remember(Fields, frozen=True, kw_only=True, omit_defaults=True):
@@ -43,8 +80,13 @@ class Exported(Remember, frozen=True, kw_only=True, omit_defaults=True):
     """A line of an export: a `remember` request, and the state that writing alone would not bring back."""
 
     id: str | None = None
-    status: Literal["active", "archived"] | None = None
-    reason: str | None = None
+    status: State | None = None
+    successor: str | None = None
+    ended: bool | None = None
+    automatic: bool | None = None
+    merged: list[str] | None = None
+    dismissed: list[str] | None = None
+    verdicts: dict[str, Verdict] = {}
     created: str | None = None
     updated: str | None = None
     expires: str | None = None
@@ -53,8 +95,10 @@ class Exported(Remember, frozen=True, kw_only=True, omit_defaults=True):
 
 
 class Revise(Fields, frozen=True, kw_only=True, omit_defaults=True):
-    id: Annotated[str, Meta(description="An id, its first characters, or SCOPE::KEY.")]
-    action: Annotated[Literal["edit", "archive", "restore"], Meta(description="Default: edit.")] = "edit"
+    id: Annotated[str, Meta(description="An id, or SCOPE::KEY.")]
+    also: Annotated[list[str], Meta(description="More ids to do the same to.", max_length=1_000)] = []
+    action: Annotated[Action, Meta(description="Default: edit.")] = "edit"
     text: Annotated[str | None, Meta(description="The whole new text.")] = None
-    reason: Annotated[str | None, Meta(description="Why it is archived or restored.")] = None
+    other: Annotated[str | None, Meta(description="The id that replaces it, or to compare with or merge into.")] = None
+    verdict: Verdict | None = None
     if_revision: Annotated[int | None, Meta(description="Fail unless the memory still has this many revisions.")] = None

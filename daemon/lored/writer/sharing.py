@@ -1,20 +1,20 @@
-"""The rules for promoting a memory, and for deciding on what waits in one."""
+"""The rules for promoting a memory to a team store or to its repository's files."""
 
-from typing import Literal
-
-from msgspec import UNSET
 from msgspec.structs import replace
 
 from lored.model.caller import Caller
 from lored.model.entries import derive_id
-from lored.model.errors import Conflict
-from lored.model.memories import MEMORY, Change, Memory, Status
+from lored.model.lifecycles import REJECTED
+from lored.model.memories import MEMORY, Change, Memory
 from lored.writer.changes import change_for, over, with_identity
-from lored.writer.memories import Plan, Written
 from lored.writer.provenance import provenance_of
-from lored.writer.records import add_change, holder, resolved
+from lored.writer.records import Written, add_change, holder, resolved
 from lored.writer.routing import Route
 from lored.writer.writer import Draft
+from lored.writer.writes import Plan
+
+# These speak of memories and sessions that the team does not have.
+_OWN_DETAILS = dict.fromkeys(("automatic", "merged", "dismissed", "supersedes"))
 
 
 def promotion(memory: Memory, route: Route, caller: Caller) -> Plan:
@@ -27,7 +27,8 @@ def promotion(memory: Memory, route: Route, caller: Caller) -> Plan:
         id_ = derive_id(
             "promotion", route.store, record, memory.record, memory.digest, _last_change(draft, memory), purged
         )
-        change = change_for(before, over(memory, {}), caller.now, renew=False)
+        base = before if before and before.status != REJECTED else None
+        change = change_for(base, over(memory, {"details": _OWN_DETAILS}), caller.now, renew=False)
         if before and (change == Change() or draft.locate_entry(id_)):
             return Written(before, "unchanged", [])
         # With its text, so that the copy stands without what a purge or a rejection takes from under it.
@@ -54,28 +55,5 @@ def publication(memory: Memory, caller: Caller) -> Plan:
         change = Change(published=True)
         draft.add(memory.store, memory.record, MEMORY, change, provenance_of(caller), time=caller.now)
         return Written(resolved(draft, memory.store, memory.record), "revised", [], publish=True)
-
-    return plan
-
-
-def verdict(memory: Memory, decision: Literal["approve", "reject"], caller: Caller, rival: Change | None) -> Plan:
-    """On its proposals, or else on its conflict: to approve keeps what is served, and to reject takes the `rival`."""
-
-    def plan(draft: Draft) -> Written:
-        now = resolved(draft, memory.store, memory.record)
-        if (now.proposals, now.revisions) != (memory.proposals, memory.revisions):
-            raise Conflict(f"{memory.address} was changed meanwhile. Look at `lorectl review` again.")
-        changes = [Change(approves=id_) if decision == "approve" else Change(rejects=id_) for id_ in now.proposals]
-        if not changes:
-            settled = Change(
-                text=now.text if "text" in now.conflicts else UNSET,
-                status=Status(now.status, now.reason, now.successor) if "status" in now.conflicts else UNSET,
-            )
-            changes = [
-                with_identity(rival if rival and decision == "reject" else settled, now.namespace, now.scope, now.key)
-            ]
-        for change in changes:
-            draft.add(memory.store, memory.record, MEMORY, change, provenance_of(caller), time=caller.now)
-        return Written(resolved(draft, memory.store, memory.record), "revised", [])
 
     return plan

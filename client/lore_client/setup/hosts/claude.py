@@ -13,12 +13,14 @@ COMMANDS: tuple[str, ...] = ("claude",)
 SKILLS = ".claude/skills"
 
 _PERMISSION = f"mcp__{SERVER}"
-# Each event with its matcher. PreToolUse only tells the daemon which session is calling one of Lore's own tools.
+# Each event with its matcher. PreToolUse tells the daemon which session is calling one of Lore's own tools. It also
+# brings the rules for a file, since PostToolUse would carry the whole file along.
 EVENTS = {
     "SessionStart": None,
     "SubagentStart": None,
     "UserPromptSubmit": None,
-    "PreToolUse": "mcp__(plugin_lore_)?lore__.*",
+    "PreToolUse": "^(Read|Edit|MultiEdit|Write|NotebookEdit|mcp__(plugin_lore_)?lore__.*)$",
+    "PostToolUse": "Bash",
     "PostToolUseFailure": None,
     "Stop": None,
 }

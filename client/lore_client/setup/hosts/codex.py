@@ -20,7 +20,13 @@ COMMANDS: tuple[str, ...] = ("codex",)
 SKILLS = ".agents/skills"
 HOW_TO_TRUST = "Codex skips a hook until you approve it: start `codex`, and trust Lore's when asked, or under /hooks."
 
-_EVENTS = {"SessionStart": None, "SubagentStart": None, "UserPromptSubmit": None, "PostToolUse": "Bash", "Stop": None}
+_EVENTS = {
+    "SessionStart": None,
+    "SubagentStart": None,
+    "UserPromptSubmit": None,
+    "PostToolUse": "Bash|apply_patch",
+    "Stop": None,
+}
 # Codex passes an MCP server only the variables that are named.
 _FORWARDED = list(transport.LORE_VARIABLES)
 # A repository's settings cannot name the home, so the server has to find it as the hook does.

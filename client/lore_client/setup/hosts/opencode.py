@@ -15,7 +15,7 @@ TITLE = "opencode"
 COMMANDS: tuple[str, ...] = ("opencode",)
 SKILLS = ".agents/skills"
 
-_EVENTS = ("SessionStart", "SubagentStart", "UserPromptSubmit", "PostToolUseFailure", "Stop")
+_EVENTS = ("SessionStart", "SubagentStart", "UserPromptSubmit", "PostToolUse", "PostToolUseFailure", "Stop")
 _CONFIGS = ("opencode.jsonc", "opencode.json")
 _PERMISSION = ("permission", f"{SERVER}_*")
 

@@ -19,6 +19,8 @@ EXTRACTION = "extraction"
 IS, ALIAS, SAME_AS = "is", "alias", "same_as"
 # A plain link, which is a fact only if it leads to an entity.
 MENTIONS = "mentions"
+# What a decision does to an entity.
+GOVERNS = "governs"
 # A note for the inbox that is about no one fact.
 SUGGESTION = "suggestion"
 
@@ -28,7 +30,7 @@ MODEL, PAGE, TOLD = 0, 1, 2
 SURE, DOUBTFUL = 0.8, 0.5
 _SLUG_CHARACTERS = 60
 
-Action = Literal["assert", "end", "retract", "flag"]
+Action = Literal["assert", "end", "retract", "flag", "review"]
 
 
 @functools.lru_cache(maxsize=4096)
@@ -72,6 +74,8 @@ class Claim(Struct, frozen=True, kw_only=True, omit_defaults=True):
     start: date | None = None
     end: date | None = None
     description: str | None = None
+    # For `review`: when the fact is to be looked at again, if ever.
+    review_by: date | None = None
     confidence: Annotated[float, Meta(ge=0, le=1)] = 1.0
 
     @property

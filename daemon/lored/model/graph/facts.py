@@ -33,6 +33,7 @@ class Fact(Struct):
     doubts: list[str] = field(default_factory=list)
     # The best evidence for each fact that contradicts it.
     against: list[Evidence] = field(default_factory=list)
+    review_by: date | None = None
 
     @property
     def id(self) -> str:
@@ -209,6 +210,8 @@ class Graph:
                     fact.doubt(f"In the schema, {reason}", "quarantined")
             answered = max((e.clock for e in evidence if e.claim.action != "flag" and e.agent is None), default=0)
             for flag in sorted(evidence, key=lambda its: its.order):
+                if flag.claim.action == "review" and flag.claim.start in (None, start):
+                    fact.review_by = flag.claim.review_by
                 if flag.claim.action == "flag" and flag.clock > answered and flag.claim.start in (None, start):
                     fact.doubt(f"Flagged by {flag.agent or 'a person'}: {flag.claim.description}")
             yield fact

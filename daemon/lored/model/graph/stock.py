@@ -2,7 +2,7 @@
 
 STOCK = """\
 {
-  "version": 6,
+  "version": 7,
   "node_types": {
     "person": {"props": {"name": "string", "handle": "string", "org": "string"}},
     "role": {"props": {"name": "string", "domain": "string"}},
@@ -38,6 +38,7 @@ STOCK = """\
     "prefers": {"from": "person", "to": "preference", "names": ["preferences"]},
     "decided_by": {"from": "decision", "to": ["person", "team"], "names": ["deciders", "decision_makers"]},
     "supersedes": {"from": "decision", "to": "decision", "inverse": ["superseded_by"]},
+    "governs": {"from": "decision", "to": "*", "names": ["affects"], "inverse": ["governed_by"]},
     "in_domain": {"from": ["role", "skill"], "to": "domain"},
     "documents": {"from": "document", "to": ["service", "project", "decision", "domain"]},
     "relates_to": {"from": "*", "to": "*", "names": ["related"]},

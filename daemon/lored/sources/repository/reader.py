@@ -13,9 +13,12 @@ from msgspec.structs import replace
 from lored.index.terms import fold
 from lored.model import limits, scopes
 from lored.model.caller import PUBLIC, Provenance
+from lored.model.decoding import in_plain_words
+from lored.model.details import Details
 from lored.model.entries import derive_id
 from lored.model.errors import Invalid, LoreError
-from lored.model.memories import ACTIVE, ARCHIVED, Kind, Memory, memory_id, one_line, title_of
+from lored.model.lifecycles import ACTIVE, ARCHIVED
+from lored.model.memories import Kind, Memory, memory_id, one_line, title_of
 from lored.model.passages import shaped
 from lored.model.screen import Screen, stripped
 from lored.model.stores import REPO
@@ -103,10 +106,25 @@ def _memory(request: Look, path: str, fields: dict[str, Any], text: str, written
         memory,
         tags=listed("tags"),
         paths=listed("paths"),
+        details=_details(fields),
         created=moment("created") or memory.updated,
         expires=moment("expires_at"),
         recurrences=max(int(count), 1) if count.isdecimal() and len(count) < 9 else 1,
     )
+
+
+def _details(fields: dict[str, Any]) -> Details:
+    """A header written by hand has `true` and `3` as texts, and one trigger without brackets."""
+    given = {}
+    for its in msgspec.structs.fields(Details):
+        if (value := fields.get(its.name)) not in (None, "", "null", "~"):
+            value = value.split(",") if isinstance(value, str) and its.default == () else value
+            screened = [stripped(str(part)) for part in value] if isinstance(value, list) else value
+            given[its.name] = stripped(value) if isinstance(value, str) else screened
+    try:
+        return msgspec.convert(given, Details, strict=False)
+    except msgspec.ValidationError as error:
+        raise Invalid(f"{in_plain_words(error)}; mend its header") from None
 
 
 def _scope(stated: str | None, names: list[str]) -> str:

@@ -27,7 +27,7 @@ def strangers(root: Path, contents: dict[str, str]) -> dict[str, str]:
     if uncommitted := {path: id_ for path, id_ in contents.items() if unknown.get(path) != id_}:
         fetched = {id_ for commit in _other_commits(git) for id_ in _files_of(git, commit).values()}
         unknown |= {path: id_ for path, id_ in uncommitted.items() if id_ in fetched}
-    for commit in _default_branches(git) if unknown else ():
+    for commit in default_branches(git) if unknown else ():
         for its in filter(None, (commit, git.line("merge-base", "HEAD", commit))):
             known = {file.id for file in git.tree(its, *FOLDERS).values()}
             if not (unknown := {path: id_ for path, id_ in unknown.items() if id_ not in known}):
@@ -61,7 +61,7 @@ def _made_here(git: Git) -> set[str]:
     return {row.split()[3] for row in listed.decode(errors="replace").split("\n") if row.startswith(":")}
 
 
-def _default_branches(git: Git) -> list[str]:
+def default_branches(git: Git) -> list[str]:
     """The remote's, and a local one of that name unless it follows another remote's, as a pull request's may."""
     rows = git.run(
         "for-each-ref",

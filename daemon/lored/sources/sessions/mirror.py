@@ -16,8 +16,9 @@ from lored.model import limits
 from lored.model.caller import Caller, Provenance
 from lored.model.entries import derive_id
 from lored.model.errors import Purged, Unavailable
-from lored.model.memories import one_line, resolve, shorten
+from lored.model.memories import one_line, shorten
 from lored.model.passages import pieces
+from lored.model.resolving import resolve
 from lored.model.screen import stripped
 from lored.model.stores import DEVICE
 from lored.sources.sessions.bookmarks import Bookmarks
@@ -26,6 +27,7 @@ from lored.system.config.settings import Settings
 from lored.writer.memories import MemoryWrites
 from lored.writer.places import Places
 from lored.writer.requests import Exported, Revise
+from lored.writer.revising import Revisions
 from lored.writer.writer import Writer
 
 _FILE_BYTES = 2 << 20
@@ -67,9 +69,6 @@ class Mirror:
         # A file that is left out is not noted, and so is looked at again, in case the settings change.
         self._bookmarks.set_notes(history.host, path, stamp if after else None, after)
 
-    def _writes(self) -> MemoryWrites:
-        return MemoryWrites(Caller(kind="daemon", now=datetime.now(UTC), mode="local"), Settings(), self._places)
-
     async def _write(self, request: Exported, idempotency_key: str) -> str:
         async def write() -> str:
             assert request.provenance
@@ -80,7 +79,8 @@ class Mirror:
             # Two clones of one repository each have memory files, and often of the same name.
             if theirs and theirs != request.provenance.file and os.path.exists(theirs):
                 own = replace(request, key=f"{request.key}-{derive_id(request.provenance.file or '', digits=6)}")
-            return (await self._writer.submit(await self._writes().remember(own, idempotency_key))).memory.id
+            plan = await MemoryWrites(_caller(), Settings(), self._places).remember(own, idempotency_key)
+            return (await self._writer.submit(plan)).memory.id
 
         return await self._index.use(write)
 
@@ -89,7 +89,12 @@ class Mirror:
         # One that somebody has rewritten since is theirs now.
         if memory and memory.provenance and memory.provenance.file == stripped(str(path)):
             request = Revise(id=id_, action="archive", reason="It is no longer in the host's memory file.")
-            await self._writer.submit(self._writes().revise(memory, request, os.urandom(16).hex()))
+            revisions = Revisions(_caller(), Settings(), self._places)
+            await self._writer.submit(revisions.revise(memory, request, os.urandom(16).hex()))
+
+
+def _caller() -> Caller:
+    return Caller(kind="daemon", now=datetime.now(UTC), mode="local")
 
 
 def _notes_in(history: History, path: Path) -> list[Note] | None:

@@ -8,6 +8,7 @@ from msgspec import Meta, Struct
 
 from lored.model import limits, scopes
 from lored.model.caller import EVERY, OWN_NAMESPACE, PUBLIC, Mode
+from lored.model.memories import Kind
 from lored.model.stores import Grant
 
 # Past 10,000 characters, Claude Code shows the model only a preview.
@@ -32,6 +33,9 @@ class Hooks(Struct, frozen=True):
     subagent: Annotated[bool, _means("Brief a subagent when it starts.")] = True
     prompt: Annotated[bool, _means("Recall what clearly bears on a prompt.")] = True
     failure: Annotated[bool, _means("Recall what matches a tool's error.")] = True
+    rules: Annotated[bool, _means("Send the rules for a file when it is read or edited, and those for everywhere.")] = (
+        True
+    )
     stop: Annotated[
         Literal["off", "friction", "always"],
         _means("When to ask for a lesson at the end of a turn, at most once a session. It costs a model call."),
@@ -43,7 +47,8 @@ class Budgets(Struct, frozen=True):
     subagent: Annotated[int, _Budget, _means("Characters for a subagent's briefing.")] = 500
     prompt: Annotated[int, _Budget, _means("Characters for one prompt.")] = 700
     failure: Annotated[int, _Budget, _means("Characters for one failure.")] = 700
-    total: Annotated[int, Meta(ge=0), _means("Characters in all between two compactions.")] = 10_000
+    rules: Annotated[int, _Budget, _means("Characters for the rules at one event.")] = 2_500
+    total: Annotated[int, Meta(ge=0), _means("Characters between two compactions; rules have as many again.")] = 10_000
 
 
 class Briefing(Struct, frozen=True):
@@ -70,6 +75,35 @@ class Sessions(Struct, frozen=True):
     keep_days: Annotated[
         _Days, _means("In the user's file: days that a session is kept after its last turn came in; 0 for ever.")
     ] = 90
+
+
+class Rules(Struct, frozen=True):
+    per_session: Annotated[
+        int, Meta(ge=0), _means("In the user's file: how many of a session's rules become active without review.")
+    ] = 5
+
+
+class Review(Struct, frozen=True):
+    agents_approve: Annotated[
+        tuple[Kind, ...], _means("In the user's file: the kinds whose proposals another session's agent may decide on.")
+    ] = ()
+    notify: Annotated[bool, _means("Say at a session's start, at most once a day, that something waits.")] = True
+    similarity: Annotated[
+        float, Meta(ge=0.3, le=1), _means("The share of their words that duplicates have in common.")
+    ] = 0.8
+    ask_github: Annotated[
+        bool, _means("In the user's file: let the daemon ask `gh` whether a lifetime's pull request has closed.")
+    ] = False
+
+
+class Digests(Struct, frozen=True):
+    every_days: Annotated[
+        int, Meta(ge=0, le=366), _means("In the user's file, like all of `digests`: the model writes one this often.")
+    ] = 0
+    lessons: Annotated[bool, _means("The model reads each finished session, and proposes lessons.")] = False
+    idle_minutes: Annotated[float, Meta(ge=0), _means("How long a session is silent before it counts as finished.")] = (
+        60
+    )
 
 
 class WatchedFolder(Struct, frozen=True, forbid_unknown_fields=True, omit_defaults=True):
@@ -156,17 +190,24 @@ class Settings(Struct, frozen=True):
     exclude: Annotated[tuple[str, ...], _means("Folders, or globs of folders, in which the mode is `off`.")] = ()
     scope: Annotated[str, _means("In a repository's file: its scope, in place of the one from its remote.")] = ""
     tags: Annotated[tuple[str, ...], _means("Tags for every new memory.")] = ()
+    allowed_tags: Annotated[
+        tuple[str, ...], _means("If any are given, the only tags, or globs, that can be added.")
+    ] = ()
     ttl_days: Annotated[_Days, _means("Days until a new memory expires; 0 for never.")] = 0
     defaults: Annotated[dict[str, Defaults], _means("`tags` and `ttl_days` by scope prefix.")] = {}
     agents: Annotated[tuple[AgentRule, ...], _means("In the user's file: namespaces by host or repository.")] = ()
     watch: Annotated[tuple[WatchedFolder, ...], _means("In the user's file: the folders of `lorectl watch add`.")] = ()
     stores: Annotated[tuple[TeamStore, ...], _means("In the user's file: the team stores of `lorectl store add`.")] = ()
     wiki: Annotated[bool, _means("In the user's file: keep `wiki/` and `graph/facts.jsonl` up to date.")] = True
+    map_projects: Annotated[bool, _means("Map a project when an agent first works in it.")] = True
     hooks: Hooks = Hooks()
     budgets: Budgets = Budgets()
     briefing: Briefing = Briefing()
     instructions: Instructions = Instructions()
     sessions: Sessions = Sessions()
+    rules: Rules = Rules()
+    review: Review = Review()
+    digests: Digests = Digests()
     provider: Provider = Provider()
     backup: Backup = Backup()
     listener: Listener = Listener()

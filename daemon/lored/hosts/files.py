@@ -1,0 +1,48 @@
+"""The files that a tool's call reads or edits."""
+
+import os
+import re
+import shlex
+from collections.abc import Iterator
+
+from lored.hosts.events import text_in
+
+_FIELDS = ("file_path", "filePath", "notebook_path", "target_file")
+_PATCHED = re.compile(r"^\*\*\* (?:(?:Add|Update|Delete) File|Move to): (.+?)\s*$", re.MULTILINE)
+_READERS = frozenset("cat bat head tail sed awk nl less more grep rg tee diff jq perl type get-content".split())
+_WORTH_PARSING = re.compile(rf"\b(?:{'|'.join(_READERS)})\b|>", re.IGNORECASE)
+_HERE_DOCUMENT = re.compile(r"<<-?\s*['\"]?(\w+)['\"]?([^\n]*)\n.*?(?:\n\s*\1(?=\s|\Z)|\Z)", re.DOTALL)
+_COMMAND_CHARACTERS = 1_000
+_MOST = 20
+
+
+def files_in(tool_input: object, cwd: str | None) -> tuple[str, ...]:
+    found = [path for name in _FIELDS if (path := text_in(tool_input, name))]
+    command = text_in(tool_input, "command") or text_in(tool_input, "patchText") or ""
+    folder = os.path.join(cwd or "", text_in(tool_input, "workdir") or "")
+    if "*** Begin Patch" in command:
+        found += _PATCHED.findall(command)
+    elif _WORTH_PARSING.search(command := _HERE_DOCUMENT.sub(r"\2", command[:100_000])[:_COMMAND_CHARACTERS]):
+        found += _files_of(command, folder)
+    paths = (os.path.join(folder, path) for path in found if "\0" not in path and len(path) < 4096)
+    return tuple(dict.fromkeys(paths))[:_MOST]
+
+
+def _files_of(command: str, folder: str) -> Iterator[str]:
+    """Those that exist, among the arguments of a program that shows or edits files, or after a redirection."""
+    lexer = shlex.shlex(command.replace("\n", " ; "), posix=True, punctuation_chars=True)
+    lexer.whitespace_split = True
+    program, before = None, ""
+    try:
+        for word in lexer:
+            if word.strip("|&;()") == "":
+                program = None
+            elif program is None and "=" not in word:
+                program = os.path.basename(word).lower()
+            elif program == "cd":
+                folder = os.path.join(folder, word)
+            elif (program in _READERS or before in (">", ">>")) and os.path.isfile(path := os.path.join(folder, word)):
+                yield path
+            before = word
+    except ValueError:  # A quote that is not closed, or was cut off.
+        return

@@ -1,0 +1,120 @@
+"""Listing memories by their fields. `recall` without a query does the same."""
+
+from typing import Annotated, Literal
+
+from msgspec import Meta, Struct
+from msgspec.structs import replace
+
+from lored.index.putting import PIN
+from lored.index.rows import Row, Rows, Selection
+from lored.model.coverage import covers
+from lored.model.details import TASK
+from lored.model.errors import Invalid
+from lored.model.graph.claims import slug
+from lored.model.memories import Kind, Memory
+from lored.operations import reading
+from lored.operations.call import Call
+from lored.operations.graph import viewing
+from lored.operations.reading import Filters, Hit, Hits, Item, Recall, item_of, selection_for, with_uses
+from lored.recall.rules import relative
+from lored.recall.search import snippet
+from lored.sessions.ledger import Use
+
+
+class List(Filters, frozen=True, kw_only=True):
+    kind: Annotated[Kind | None, Meta(description="Only this kind.")] = None
+    about: Annotated[str | None, Meta(description="Only those that govern or concern this entity or file.")] = None
+    pinned: Annotated[bool, Meta(description="Only pins, by priority.")] = False
+    unused: Annotated[bool, Meta(description="Only those that never reached an agent on this device.")] = False
+    order: Annotated[
+        Literal["newest", "least-used"] | None, Meta(description="Default: newest, but tasks by due date.")
+    ] = None
+    limit: Annotated[int, Meta(ge=1, le=10_000, description="Default: 50.")] = 50
+    offset: Annotated[int, Meta(ge=0, le=10**9, description="How many to skip.")] = 0
+
+
+class Listing(Struct, frozen=True):
+    items: list[Item]
+    total: int
+
+
+def _selection(call: Call, request: List) -> Selection:
+    return replace(
+        selection_for(call, request, request.kind), hide_twins=not request.all, lane=PIN if request.pinned else None
+    )
+
+
+async def list_memories(call: Call, request: List) -> Listing:
+    if request.about or request.unused or request.order == "least-used" or (request.kind == TASK and not request.order):
+        found = await matching(call, request)
+        page, total = found[request.offset : request.offset + request.limit], len(found)
+    else:
+        selection = _selection(call, request)
+        page, total = await call.daemon.index.current.scan(
+            lambda rows: (rows.select(selection, limit=request.limit, offset=request.offset), rows.count(selection))
+        )
+    return Listing(
+        with_uses(
+            call, await call.daemon.index.current.scan(lambda _: [item_of(row, call.caller.now) for row in page])
+        ),
+        total,
+    )
+
+
+async def matching(call: Call, request: List) -> list[Row]:
+    """All of them, for the filters and orders that no index has."""
+    selection, about = _selection(call, request), (request.about or "").strip()
+    uses = call.daemon.sessions.uses() if request.unused or request.order == "least-used" else {}
+    names, file = await _names_of(call, about, request.scope), about and relative(call.caller.place, about)
+
+    def is_about(memory: Memory) -> bool:
+        if any(slug(name.rpartition(":")[2]) in names for name in memory.details.entities):
+            return True
+        return bool(file and (memory.paths or memory.details.section)) and any(
+            covers(memory, its) for its in (file or "", f"{file}/_")
+        )
+
+    def select(rows: Rows) -> list[Row]:
+        found = [row for row in rows.select(selection) if not (request.unused and row.id in uses)]
+        found = [row for row in found if is_about(row.memory())] if about else found
+        if request.order == "least-used":
+            found.sort(key=lambda row: (uses.get(row.id, Use()).deliveries, row.updated))
+        elif request.kind == TASK and not request.order:
+            found.sort(key=lambda row: str(row.memory().details.due or "none"))
+        return found
+
+    return await call.daemon.index.current.scan(select)
+
+
+async def _names_of(call: Call, entity: str, scope: str | None) -> set[str]:
+    """With its aliases, and the names of those that were merged into it."""
+    if not entity:
+        return set()
+    known = await viewing(
+        call,
+        lambda view: {name for key in view.find(entity) for name in view.entities.identity(key).slugs},
+        scope,
+        most=200,
+    )
+    return known | {slug(entity.rpartition(":")[2])}
+
+
+async def recall(call: Call, request: Recall) -> Hits:
+    if not (request.about or request.pinned) and (request.query.strip() or not (request.kind or request.tags)):
+        return await reading.recall(call, request)
+    if request.query.strip() or request.as_of or request.kind in ("passage", "fact"):
+        raise Invalid("`about` and `pinned` take no `query` or `as_of`, and passages and facts need a `query`.")
+    fields = {name: getattr(request, name) for name in (*Filters.__struct_fields__, "kind", "about", "pinned", "limit")}
+    items = (await list_memories(call, List(**fields))).items
+    shared = ("id", "kind", "store", "scope", "key", "title", "source", "tags", "status", "updated", "remarks")
+    return Hits(
+        [
+            Hit(
+                **{name: getattr(its, name) for name in shared},
+                snippet=snippet(its, "", []),
+                score=1.0,
+            )
+            for its in items
+            if request.all or not its.shadowed_by
+        ]
+    )

@@ -1,0 +1,122 @@
+"""The rules that an agent is sent: for the files that it touches, or for everywhere, and for the words of its task."""
+
+import itertools
+import os
+from collections.abc import Callable, Iterable, Iterator, Sequence
+
+from lored.index import rules
+from lored.index.rows import Rows, Selection
+from lored.index.terms import query_terms
+from lored.model import limits
+from lored.model.caller import Caller, Place
+from lored.model.coverage import covers
+from lored.model.details import RULE
+from lored.model.memories import Memory, digest_of, one_line, short_id, shorten
+from lored.recall.injection import CLOSING, OPENING, TITLE_ONLY, WHOLE, Injection, Item, Shown, cost, defuse, signed
+from lored.recall.visibility import visible
+
+_HEADING = "Rules kept in Lore for {where}. Follow them unless the user says otherwise."
+_LEFT_OUT = "Also here, if they bear on your task (Lore's read has them): "
+_MORE = "More rules apply. Lore's context tool lists them."
+_AT_ONCE = 9
+_MOST_LOOKED_AT = 300
+_MOST_TITLES = 8
+_MOST_TERMS = 200
+
+
+def relative(place: Place, path: str) -> str | None:
+    """A path from the repository's root, or None if it lies outside."""
+    try:
+        root = place.root or place.cwd or os.sep
+        found = os.path.relpath(os.path.realpath(os.path.join(place.cwd or os.sep, path)), root).replace(os.sep, "/")
+    except ValueError:
+        return None
+    return None if found.partition("/")[0] == ".." else found
+
+
+def rules_for(
+    rows: Rows, caller: Caller, paths: Sequence[str], task: str, shown: Shown, *, budget: int, spare: int
+) -> Injection:
+    """With no paths, those for everywhere. Past `spare` characters, only `always` rules are sent."""
+    if not (scopes := rules.scopes_with_rules(rows, caller.place.scopes)):
+        return Injection()
+    files = [file for path in paths if (file := relative(caller.place, path))]
+    if paths and not files:
+        return Injection()
+    selection = visible(rows, caller)
+    terms = set(query_terms(f"{' '.join(files)} {task}")[:_MOST_TERMS])
+
+    def applying(words: Sequence[str], told: Callable[[rules.Anchored], bool]) -> Iterator[tuple[int, Memory]]:
+        found = rules.anchored(rows, selection, scopes, files, words, len(shown) + _MOST_LOOKED_AT)
+        return _verified(rows, selection, (its for its in found if not told(its)), files)
+
+    where = shorten(one_line(", ".join(files[:3])), 150) or "work here"
+    heading = _HEADING.format(where=where)
+    room = budget - cost(OPENING + CLOSING + heading + _MORE) - 3
+    spare -= budget - room
+    chosen: list[tuple[int, str, Item]] = []
+    more = False
+    for rank, rule in applying([rules.REQUIRED, *terms], lambda its: (its.id, its.digest) in shown):
+        if why := _why(rule, terms, files):
+            size = cost(line := _line(rule)) + 1
+            if more := size > (room if rule.details.always else min(room, spare)):
+                break
+            room, spare = room - size, spare - size
+            chosen.append(
+                (-(rank % rules.ALWAYS), line, Item(rule.id, rule.scope, rule.key, why, digest_of(rule), WHOLE))
+            )
+    chosen.sort(key=lambda its: its[0])
+    lines, items = [line for _, line, _ in chosen], [item for *_, item in chosen]
+
+    sent = {item.id for item in items}
+
+    def is_named(its: rules.Anchored) -> bool:
+        return (its.id, its.digest) in shown or (its.id, TITLE_ONLY) in shown or its.id in sent
+
+    titles, room = list[str](), min(room, spare) - cost(_LEFT_OUT) - 1
+    for _, rule in (
+        itertools.islice(applying([rules.OPTIONAL], is_named), _MOST_TITLES + 1) if files and not more else ()
+    ):
+        title = f"{shorten(rule.title, 60)} [{short_id(rule.id)}]"
+        if more := len(titles) == _MOST_TITLES or (room := room - cost(title) - 2) < 0:
+            break
+        titles.append(title)
+        items.append(Item(rule.id, rule.scope, rule.key, "no trigger was met", TITLE_ONLY, WHOLE))
+    if not items:
+        return Injection()
+    lines += [_LEFT_OUT + "; ".join(titles)] * bool(titles) + [_MORE] * more
+    return Injection("\n".join([OPENING, *map(defuse, [heading, *lines]), CLOSING]), tuple(items))
+
+
+def _verified(
+    rows: Rows, selection: Selection, found: Iterable[rules.Anchored], files: Sequence[str]
+) -> Iterator[tuple[int, Memory]]:
+    """Only a rule shadows a rule, or a lesson with its key would switch it off."""
+    ranks, texts = dict[int, int](), set[str]()
+
+    def is_new(its: rules.Anchored) -> bool:
+        """A rule has a row for each anchor and trigger that is met."""
+        return its.n not in ranks and ranks.setdefault(its.n, its.rank) == its.rank
+
+    waiting = (its.n for its in found if is_new(its))
+    while numbers := list(itertools.islice(waiting, _AT_ONCE)):
+        by_number = {row.n: row for row in rows.select(selection, among=numbers)}
+        for row in filter(None, map(by_number.get, numbers)):
+            if (rule := row.memory()).text in texts or (files and not any(covers(rule, file) for file in files)):
+                continue
+            if not (row.shadowed_by and rows.kind_of(row.shadowed_by) == RULE):
+                texts.add(rule.text)
+                yield ranks[row.n], rule
+
+
+def _why(rule: Memory, terms: set[str], files: Sequence[str]) -> str | None:
+    covering = "covers a file" if files else "holds everywhere"
+    if rule.details.always or not (triggers := [its for its in map(query_terms, rule.details.triggers) if its]):
+        return covering
+    met = next((its for its in triggers if terms.issuperset(its)), None)
+    return f"{covering}, and is triggered by {met[0]}" if met else None
+
+
+def _line(rule: Memory) -> str:
+    where = shorten(rule.details.section or " ".join(rule.paths), 60) or rule.scope
+    return f"- ({where}) {shorten(one_line(rule.text), limits.RULE_CHARACTERS)} [{signed(rule)}]"

@@ -1,0 +1,182 @@
+"""What each kind requires, who may change what, and which changes wait for review."""
+
+import fnmatch
+import re
+from collections.abc import Mapping
+from typing import NamedTuple
+
+from msgspec import UNSET
+from msgspec.structs import replace
+
+from lored.index import rules
+from lored.model import limits
+from lored.model.caller import Caller, Provenance
+from lored.model.coverage import matcher
+from lored.model.details import KINDS_WITH, NO_DETAILS, PROCEDURE, RULE, STATE, Details
+from lored.model.errors import Conflict, Forbidden, Invalid, TooLarge
+from lored.model.graph.claims import slug
+from lored.model.lifecycles import ACTIVE, REJECTED, WAITING
+from lored.model.memories import Change, Memory
+from lored.model.safety import concerns_in
+from lored.system.config.settings import Settings
+from lored.writer.changes import says_something
+from lored.writer.requests import Exported, Fields
+from lored.writer.writer import Draft
+
+_NEXT_SENTENCE = re.compile(r"(?<!e\.g)(?<!i\.e)(?<!\bvs)(?<!etc)(?<=[\w)\"'`]{2})[.!?] +[A-Z]|\n\s*(?:\n|[-*] )")
+# What an agent may add to an active rule. None of it changes what the rule says or makes it come less often.
+_ANNOTATIONS = {"evidence", "links", "always", "triggers", "entities"}
+
+
+class Around(NamedTuple):
+    """What a write needs to know of other memories. They are found beforehand, among those that the caller sees."""
+
+    referred: Mapping[str, Memory] = {}
+    # An active rule that this one goes against.
+    clash: Memory | None = None
+    # Why it waits in any case.
+    waits: str | None = None
+
+
+class Ruling(NamedTuple):
+    waits: str | None = None
+    note: str | None = None
+    forced: bool = False
+    automatic: bool = False
+
+    def on(self, change: Change) -> Change:
+        note = " ".join(filter(None, [self.note, self.waits])) or None
+        details = change.details | ({"automatic": True} if self.automatic else {})
+        return replace(change, proposed=bool(self.waits), note=note, forced=self.forced, details=details)
+
+
+class _After(NamedTuple):
+    kind: str
+    text: str
+    title: str
+    details: Details
+
+
+class Guards:
+    def __init__(self, caller: Caller, settings: Settings, request: Fields, around: Around, reason: str | None) -> None:
+        self._caller, self._settings, self._request = caller, settings, request
+        self._around, self._reason = around, reason
+        self._importing = isinstance(request, Exported)
+
+    def ruling(self, draft: Draft, before: Memory | None, change: Change) -> Ruling:
+        """On a change to what is served now. Raises if it is refused."""
+        if not says_something(change):
+            return Ruling()
+        base = before if before and before.status != REJECTED else None
+        after = _After(
+            change.kind or (base.kind if base else "lesson"),
+            change.text or (base.text if base else ""),
+            change.title or "",
+            (base.details if base else NO_DETAILS).changed(change.details),
+        )
+        _check_fields(change, after.kind)
+        self._check_kind(base, change, after)
+        self._check_tags(change)
+        ruling = Ruling(note=None if change.status is not UNSET else self._reason, forced=self._overrides(base))
+        waits = self._around.waits
+        if self._caller.kind == "agent" and RULE in (after.kind, base and base.kind):
+            waits = " ".join(self._doubts_about_rule(draft, before, change, after)) or waits
+            ruling = ruling._replace(automatic=not waits and not (base and base.kind == RULE))
+        elif PROCEDURE in (after.kind, base and base.kind) and self._is_new_procedure(base, change):
+            waits = "A procedure always waits for review."
+        return ruling._replace(
+            waits=waits or ("It is a change to a proposal." if base and base.status == WAITING else None)
+        )
+
+    def _overrides(self, before: Memory | None) -> bool:
+        if not (before and before.details.read_only):
+            return False
+        if not (self._request.force and self._reason):
+            raise Forbidden(f"{before.address} is read-only. To change it all the same, send `force` and a `reason`.")
+        return True
+
+    def _check_tags(self, change: Change) -> None:
+        settings = self._settings
+        defaults = {*settings.tags, *(tag for its in settings.defaults.values() for tag in its.tags)}
+        for tag in (tag for tag, added in change.tags.items() if added and tag not in defaults and not self._importing):
+            if not is_allowed(tag, settings.allowed_tags):
+                raise Invalid(f"The tag {tag!r} is not allowed here. Use: {', '.join(settings.allowed_tags)}.")
+
+    def _check_kind(self, before: Memory | None, change: Change, after: _After) -> None:
+        if after.kind == RULE and (change.text or change.kind):
+            if len(after.text) > limits.RULE_CHARACTERS:
+                raise TooLarge(
+                    f"The rule has {len(after.text):,} characters, and the limit is {limits.RULE_CHARACTERS}. "
+                    "Say it in one sentence, and give the reasons as `evidence`."
+                )
+            if not self._importing and _NEXT_SENTENCE.search(re.sub("`[^`]*`", "code", after.text)):
+                raise Invalid("A rule is one sentence. Save each as its own rule, and give the reasons as `evidence`.")
+        try:
+            matcher(change.paths or ()) if after.kind == RULE else None
+        except ValueError as error:
+            raise Invalid(f"{error}. Write `paths` as in a .gitignore, such as src/api/** or *.sql.") from None
+        if after.kind == PROCEDURE and (change.kind or change.details.keys() & {"steps", "sources"}):
+            if not after.details.steps:
+                raise Invalid("A procedure needs `steps`, a list. Its `text` says when it applies.")
+            if len(after.details.sources) < 2:
+                raise Invalid(
+                    "A procedure needs `sources`: the ids of two or more memories or tasks that it comes from."
+                )
+        if before and STATE in (before.kind, after.kind) and (change.kind or "subject" in change.details):
+            subjects = {slug(its.subject or "") for its in (before.details, after.details)}
+            if change.kind or (before.details.subject and len(subjects) > 1):
+                raise Invalid("A state stays the state of its subject. Archive it, and remember a new memory.")
+
+    def _is_new_procedure(self, before: Memory | None, change: Change) -> bool:
+        if self._caller.kind != "agent" and isinstance(self._request, Exported) and self._request.status:
+            return False
+        if change.kind == PROCEDURE:
+            return True
+        retiring = change.status is not UNSET and change.status.state != ACTIVE
+        rest = replace(change, status=UNSET) if retiring else change
+        return self._caller.kind == "agent" and says_something(replace(rest, tags={}, verdicts={}))
+
+    def _doubts_about_rule(self, draft: Draft, before: Memory | None, change: Change, after: _After) -> list[str]:
+        doubts = concerns_in(" ; ".join(filter(None, [change.text or after.text * bool(change.kind), after.title])))
+        if before and before.kind == RULE and before.status != REJECTED:
+            if before.details.always and not (after.details.always and after.kind == RULE):
+                raise Forbidden("Only the user can switch `always` off. Ask them to run `lorectl rule edit`.")
+            rest = replace(change, title=UNSET, tags={}, verdicts={}, details={})
+            narrows = not {*before.details.triggers} <= {*after.details.triggers}
+            if says_something(rest) or narrows or change.details.keys() - _ANNOTATIONS:
+                doubts.insert(0, "It changes a rule." * (before.status != WAITING))
+            return list(filter(None, doubts))
+        if before and before.status == REJECTED and before.text == after.text:
+            raise Conflict(f"The user has rejected that rule{f' ({before.reason})' if before.reason else ''}.")
+        if not after.details.evidence:
+            raise Invalid(
+                "A rule needs `evidence`: where you saw that it holds, such as the user's words or a review. "
+                "Add a `title`, `triggers` and `links` too."
+            )
+        if clash := self._around.clash:
+            doubts.append(f'It clashes with {clash.address}: "{clash.text}"')
+        doubts += ["A rule with this key was rejected or retired."] * bool(before and before.status != ACTIVE)
+        doubts += ["It was imported by an agent."] * self._importing
+        if not doubts and self._activated(draft) >= (limit := self._settings.rules.per_session):
+            doubts.append(f"An agent's rules become active only up to {limit} a session.")
+        return doubts
+
+    def _activated(self, draft: Draft) -> int:
+        caller = self._caller
+        session = rules.session_of(Provenance(kind="agent", host=caller.host, session=caller.session), caller.now)
+        drafted = (its for entries in draft.entries.values() for its in entries if its.body.get("details"))
+        return rules.activated_in(draft.rows, session) + sum(
+            bool(its.body["details"].get("automatic")) and rules.session_of(its.caller, caller.now) == session
+            for its in drafted
+        )
+
+
+def is_allowed(tag: str, allowed: tuple[str, ...]) -> bool:
+    return not allowed or any(fnmatch.fnmatchcase(tag.casefold(), pattern.casefold()) for pattern in allowed)
+
+
+def _check_fields(change: Change, kind: str) -> None:
+    for name, value in change.details.items():
+        if value is not None and kind not in KINDS_WITH.get(name, (kind,)):
+            kinds = " or ".join(KINDS_WITH[name])
+            raise Invalid(f"`{name}` is for a {kinds}, and this is a {kind}. Send `kind` as {kinds}, or leave it out.")

@@ -1,0 +1,75 @@
+"""What writing a memory and revising one have in common."""
+
+import functools
+from collections.abc import Callable
+from typing import Any
+
+import msgspec
+
+from lored.model import limits
+from lored.model.caller import Caller, Provenance
+from lored.model.entries import derive_id
+from lored.model.errors import Conflict, Forbidden, Invalid
+from lored.model.lifecycles import ACTIVE
+from lored.model.memories import Change
+from lored.model.screen import Screen, check_namespace
+from lored.system.config.settings import Settings
+from lored.writer.guards import Around
+from lored.writer.places import Places
+from lored.writer.provenance import provenance_of
+from lored.writer.records import Written
+from lored.writer.requests import Fields
+from lored.writer.routing import Router
+from lored.writer.writer import Draft
+
+Plan = Callable[[Draft], Written]
+
+
+class Writes:
+    """Plans one caller's writes. Everything is screened here, before a plan waits for its turn at the writer."""
+
+    def __init__(self, caller: Caller, settings: Settings, places: Places, *, publishing: bool = False) -> None:
+        """With `publishing`, the caller's repository has memory files of its own, and is trusted."""
+        self._publishing = publishing
+        self._caller = caller
+        self._settings = settings
+        self._places = places
+
+    @functools.cached_property
+    def _provenance(self) -> Provenance:
+        return provenance_of(self._caller)
+
+    @property
+    def _router(self) -> Router:
+        return Router(self._caller, self._settings, self._places.aliases)
+
+    def _namespace(self, named: str | None) -> str:
+        namespace = check_namespace(named) if named is not None else self._caller.writes_to
+        if namespace is None or not self._caller.may_write(namespace):
+            raise Forbidden("You cannot write to that namespace. `status` names those that you hold.")
+        return namespace
+
+    def _may_publish(self, scope: str) -> bool:
+        return self._publishing and scope == self._caller.place.repository
+
+    def _replaced(self, change: Change, kind: str, store: str, record: str, around: Around) -> list[str]:
+        """The records that a change newly supersedes, each checked."""
+        records: list[str] = change.details.get("supersedes") or []
+        for old in (its for its in around.referred.values() if its.record in records):
+            self._namespace(old.namespace)
+            if old.kind != kind or old.record == record:
+                raise Invalid(f"A {kind} supersedes only another {kind}, which {old.address} is not.")
+            if old.status == ACTIVE and (old.store != store or old.details.read_only):
+                raise Conflict(
+                    f"{old.address} is read-only or in another store. Leave `supersedes` out, and then revise that one."
+                )
+        return records
+
+
+def reason_of(request: Fields, screen: Screen) -> str | None:
+    return screen.line(request.reason or "", "reason", limits.DETAIL_CHARACTERS) or None
+
+
+def entry_id(idempotency_key: str, request: Any) -> str:
+    """The request is part of the id, so a key that is reused by mistake loses no write."""
+    return derive_id("entry", idempotency_key, msgspec.json.encode(request, order="sorted").decode())
