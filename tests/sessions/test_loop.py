@@ -9,6 +9,7 @@ from pathlib import Path
 import pytest
 
 from tests.support.shim import Shim
+from tests.support.user import until
 
 CAPTURED = Path(__file__).parents[1] / "fixtures/claude"
 REFUSED = "psql: error: connection to server at localhost, port 5432 failed: Connection refused"
@@ -84,7 +85,8 @@ def test_switches_silence_their_event_and_instructions_come_once(taught, shop):
 def test_every_injection_is_recorded_with_why_and_without_the_prompt(taught, shop):
     taught.hook("UserPromptSubmit", shop, prompt="Postgres refuses connections, says Zebedee")
     with contextlib.closing(sqlite3.connect(taught.home / "state/sessions.db")) as db:
-        ((event, memory, why),) = db.execute("SELECT event, memory, why FROM injections JOIN items ON injection = n")
+        query = "SELECT event, memory, why FROM injections JOIN items ON injection = n"
+        ((event, memory, why),) = until(lambda: db.execute(query).fetchall())
     assert (event, memory, "postgr" in why) == ("prompt", taught.read("db", cwd=shop)["id"], True)
     assert b"zebede" not in taught.written_bytes().lower()
 
