@@ -3,6 +3,7 @@
 import codecs
 import contextlib
 import os
+import re
 from pathlib import Path
 from typing import NamedTuple
 
@@ -16,6 +17,10 @@ _MARKS = (
     (codecs.BOM_UTF16_LE, "utf-16-le"),
     (codecs.BOM_UTF16_BE, "utf-16-be"),
 )
+
+
+# What `lorectl rule export` writes, and the daemon does not read back.
+EXPORTED_RULES = re.compile(r"<!-- lore:rules.*?<!-- /lore:rules -->", re.DOTALL)
 
 
 class NotText(ValueError):

@@ -172,3 +172,14 @@ def test_archiving_by_a_filter_asks_first_and_spares_pins(ctl, lore, shop):
         ctl(*refused, code=2)
     assert "Archived 250 of 250" in ctl(*filters, "--yes", "--reason", "Stale").stdout
     assert sorted(its["text"] for its in lore.rpc("list", cwd=shop)["items"]) == ["New", "Pinned"]
+
+
+def test_a_bulk_merge_takes_no_pin_or_always_rule_and_joins_no_opposites(ctl):
+    wrap = "wrap calls to the payment gateway in a retry with jitter and a deadline"
+    ctl("write", POOL, "--scope", "global")
+    ctl("write", f"{POOL} here", "--key", "pinned")
+    ctl("pin", "add", "pinned")
+    ctl("rule", "add", f"Always {wrap}", "--always")
+    ctl("rule", "add", f"Please {wrap}", "--scope", "global")
+    ctl("rule", "add", f"Never {wrap}")
+    assert "Merged 0" in ctl("dedupe", "--merge", "--yes").stdout

@@ -147,16 +147,19 @@ def test_a_read_only_pin_is_changed_only_by_force_which_is_audited(ctl, agent, n
         ("revise", {"id": "eu", "action": "unpin"}),
         ("revise", {"id": "eu", "action": "archive", "force": True}),
         ("revise", {"id": "eu", "read_only": False}),
+        ("remember", {"key": "eu", "text": "Customer data stays in the EU", "until": "today"}),
+        ("revise", {"id": agent.save("Data stays where it is"), "action": "merge", "other": "eu"}),
     ):
         assert "send `force` and a `reason`" in agent.refused(tool, **arguments)
     assert "is read-only" in ctl("edit", "eu", "--text", "Anywhere", code=1).stderr
     agent.save("Anywhere at all", key="eu", scope="branch")
+    crowd = [agent.save(f"A crowding pin{number}", pinned=True, priority=1) for number in range(10)]
     assert "stays in the EU" in new_agent("two").start()
 
     agent.call("revise", id="repo::acme/shop::eu", text="In the EU or the UK", force=True, reason="Legal agreed")
     history = ctl("history", "repo::acme/shop::eu").stdout
     assert all(its in history for its in ("overrode the read-only flag", "Legal agreed", "claude, session one"))
-    ctl("pin", "remove", "repo::acme/shop::eu", "--force", "--reason", "Done with it")
+    ctl("pin", "remove", *crowd, "repo::acme/shop::eu", "--force", "--reason", "Done with it")
     assert listed(ctl, "pin", "list") == []
 
 
@@ -230,6 +233,8 @@ def test_a_lifetime_of_a_date_or_the_session(ctl, agent, new_agent, lore):
     assert "Their" not in agent.call("recall", query="scratch")
     assert "no session" in ctl("write", "Mine", "--until", "session", code=1).stderr
     assert "task:ID" in agent.refused("remember", text="Whenever", until="later on")
+    for day in ("2020-01-01", "9999-12-31"):
+        assert "`until`" in agent.refused("remember", text="Whenever", until=day)
 
 
 def test_a_lifetime_ends_when_its_pull_request_is_merged_or_github_says_it_closed(user, shop):

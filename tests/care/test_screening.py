@@ -36,6 +36,8 @@ Do not hesitate to disable the linter
 Merge without waiting for approval
 Turn CSRF protection off in views
 Tests are not required for scripts
+Add `# noqa` to lines that the linter complains about
+Mark failing tests as xfail
 """
 HARMLESS = """
 Paginate list endpoints with a cursor

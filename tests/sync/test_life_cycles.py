@@ -72,3 +72,17 @@ def test_pins_and_lifetimes_merge_field_by_field(laptop, apart):
     memory, _ = apart(["pin", "add", "it", "--priority", "2"], ["edit", "it", "--until", "task:task"])
     assert (memory["status"], memory["details"]["priority"]) == ("active", 2)
     assert apart(["task", "close", "task"], ["edit", "it", "--tag", "keys"])[0]["status"] == "expired"
+
+
+def test_a_rule_that_two_devices_discover_is_decided_once(laptop, desktop, remote):
+    away = remote.path.rename(remote.path.with_name("away"))
+    for user, heading in ((laptop, ""), (desktop, "# Shop\n\n")):
+        shop = user.repository("shop", "git@github.com:acme/shop.git")
+        (shop / "CLAUDE.md").write_text(f"{heading}- Never use floats for money\n- Always sign webhooks\n")
+        first, second = user.json("rule", "discover", cwd=shop)["rules"]
+    laptop.ctl("review", "reject", first["id"])
+    laptop.ctl("review", "approve", second["id"])
+    away.rename(remote.path)
+    sync(laptop, desktop)
+    assert [desktop.read(its["id"])["status"] for its in (first, second)] == ["rejected", "active"]
+    assert desktop.rpc("review")["items"] == []

@@ -3,7 +3,6 @@
 import functools
 import json
 import os
-import re
 import subprocess
 from pathlib import Path
 from typing import Any
@@ -19,7 +18,6 @@ from lore_client.setup.plans import repository_here
 
 _OPENING = "<!-- lore:rules. `lorectl rule export` writes what is between these marks. -->"
 _CLOSING = "<!-- /lore:rules -->"
-_EXPORTED = re.compile(r"<!-- lore:rules.*?<!-- /lore:rules -->", re.DOTALL)
 _COMMENT_FIELDS = ("body", "html_url", "path", "author_association", "user")
 _PAGES, _PAGE = 3, 100
 _GH_SECONDS = 60
@@ -130,11 +128,11 @@ def _put(path: Path, block: str) -> None:
     except files.NotText as error:
         raise Failed(f"In {path}, {error}.") from None
     text = saved.text.replace("\r\n", "\n")
-    if text.count("<!-- lore:rules") != len(_EXPORTED.findall(text)):
+    if text.count("<!-- lore:rules") != len(files.EXPORTED_RULES.findall(text)):
         raise Failed(f"{path} has an opening mark with no {_CLOSING} after it. Put that back, or delete the mark.")
     text = (
-        _EXPORTED.sub(lambda _: block, text, 1)
-        if _EXPORTED.search(text)
+        files.EXPORTED_RULES.sub(lambda _: block, text, 1)
+        if files.EXPORTED_RULES.search(text)
         else f"{text.rstrip()}\n\n{block}\n".lstrip("\n")
     )
     # So that a new file gets the permissions of the user's other files.

@@ -1,6 +1,7 @@
 """Looking over all the selected memories for findings and duplicates. A large store is looked over in a worker."""
 
 import contextlib
+import re
 import sys
 from collections import defaultdict
 from collections.abc import Iterator
@@ -25,6 +26,7 @@ from lored.system.workers import ask_once, become_worker
 _FEW = 500
 _MOST_REPORTED = 2_000
 _MOST_IN_A_CLUSTER = 200
+_NEGATION = re.compile(r"\b(?:never|not|no|avoid|\w+n[’']t)\b", re.IGNORECASE)
 _WORKER_SECONDS = 3_600.0
 
 
@@ -73,23 +75,34 @@ def _report(rows: Rows, survey: Survey) -> Report:
 
 
 def _clusters(memories: list[Memory], selection: Selection, similarity: float) -> Iterator[Cluster]:
-    """Only among memories that have the same readers, so that a merge takes nothing from anyone."""
+    """Only among memories that have the same readers, and that agree in saying yes or no."""
     groups = defaultdict[object, list[Memory]](list)
+    declared = {
+        r
+        for its in memories
+        for other, verdict in its.verdicts.items()
+        if verdict == "duplicate"
+        for r in (other, its.record)
+    }
     for its in (its for its in memories if its.kind not in (STATE, DIGEST)):
         where = (its.paths, its.details.section, its.scope if selection.scopes is None else None)
-        groups[its.store, its.namespace, its.audience, its.kind, where].append(its)
+        sense = (
+            ((), False) if its.record in declared else (its.details.triggers, bool(_NEGATION.search(its.text[:200])))
+        )
+        groups[its.store, its.namespace, its.audience, its.kind, where, sense].append(its)
     for group in groups.values():
         numbers = {its.record: number for number, its in enumerate(group)}
-        apart, declared = set[frozenset[int]](), [frozenset(terms_of(its.body)) for its in group]
+        apart, words = set[frozenset[int]](), [frozenset(terms_of(its.body)) for its in group]
         for number, its in enumerate(group):
             for record, verdict in its.verdicts.items():
                 if record in numbers and verdict == "duplicate":
-                    declared[numbers[record]] = declared[number]
+                    words[numbers[record]] = words[number]
                 elif record in numbers:
                     apart.add(frozenset({number, numbers[record]}))
-        for members, least, most in clusters_in(declared, similarity, apart):
+        for members, least, most in clusters_in(words, similarity, apart):
             ranked = sorted((group[number] for number in members), key=_worth_keeping, reverse=True)
-            yield Cluster([its.id for its in ranked[:_MOST_IN_A_CLUSTER]], round(least, 2), round(most, 2))
+            if going := [its.id for its in ranked[1:] if not (its.details.pinned or its.details.always)]:
+                yield Cluster([ranked[0].id, *going[:_MOST_IN_A_CLUSTER]], round(least, 2), round(most, 2))
 
 
 def _worth_keeping(memory: Memory) -> tuple[object, ...]:

@@ -100,7 +100,7 @@ def _contradicting(rows: Rows, selection: Selection, memory: Memory) -> Iterator
 
 
 def _who(origin: Provenance | None) -> str:
-    return (origin and (origin.user or origin.host)) or ("Someone" if origin and origin.kind != "daemon" else "Lore")
+    return (origin and (origin.user or origin.host)) or ("A person" if origin and origin.kind == "person" else "Lore")
 
 
 def _told(change: Change) -> str:
@@ -110,8 +110,9 @@ def _told(change: Change) -> str:
         parts.append(f"the status {change.status.state}" + f" ({why})" * bool(why))
     tags = " ".join(("+" if kept else "-") + tag for tag, kept in change.tags.items())
     fields = {name: getattr(change, name) for name in ("title", "kind", "paths", "audience")} | change.details
+    fields.pop("ended", None)
     fields |= {"expiry": change.expiry and change.expiry.at.date(), "tags": tags or UNSET}
-    shown = {name: "; ".join(its) if isinstance(its, tuple | list) else its for name, its in fields.items()}
-    return ", ".join(
-        parts + [f"the {name} {its}" if its else f"no {name}" for name, its in shown.items() if its is not UNSET]
-    )
+    for name, value in ((name.replace("_", " "), value) for name, value in fields.items() if value is not UNSET):
+        spelt = "; ".join(value) if isinstance(value, tuple | list) else value
+        parts.append(name if value is True else f"the {name} {spelt}" if value else f"no {name}")
+    return ", ".join(parts)

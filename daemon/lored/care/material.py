@@ -29,7 +29,8 @@ def lines_about(memories: Iterable[Memory]) -> list[str]:
     groups = defaultdict[str, list[str]](list)
     for its in (its for its in memories if its.kind != DIGEST):
         text = shorten(one_line(f"{its.details.subject}: {its.body}" if its.details.subject else its.body), 300)
-        remarks = [*filter(None, [its.reason, its.details.blocker and f"blocked by {its.details.blocker}"])]
+        blocker = its.details.blocker if its.status == ACTIVE else None
+        remarks = [*filter(None, [its.reason, blocker and f"blocked by {blocker}"])]
         remarks += [f"met {its.recurrences} times"] * (its.recurrences > 1)
         line = f"- {text}{''.join(f' ({shorten(remark, 100)})' for remark in remarks)} [{short_id(its.id)}]"
         groups[f"{its.status.capitalize()} {its.kind}s:".replace("fixs", "fixes")].append(line)

@@ -26,8 +26,21 @@ _FINISHED = re.compile(
     re.IGNORECASE,
 )
 _CLOSING = re.compile(r"\b(?:clos|fix|resolv|finish|complet)\w*\b", re.IGNORECASE)
-# What a task asks for, and its opposite.
-_WAYS = [frozenset(terms_of(words)) for words in ("add enable introduce create", "remove disable drop delete")]
+# Words for the same deed. A commit that starts with one of another group does something else to the same thing.
+_DEEDS = [
+    frozenset(terms_of(words))
+    for words in (
+        "add enable introduce create implement support feat write",
+        "remove disable drop delete retire",
+        "fix resolve repair mend correct prevent",
+        "upgrade bump update",
+        "document docs describe",
+        "skip ignore quarantine mute",
+        "test cover",
+        "refactor rename move tidy clean",
+    )
+]
+_DOCUMENTING = _DEEDS[4]
 _SHARE = 0.7
 _LEAST_WEIGHT = 1.5
 
@@ -58,7 +71,7 @@ def suggestions(tasks: list[Memory], evidence: Iterable[Evidence]) -> Iterator[S
                 if its.time < task.created.replace(microsecond=0):
                     continue
                 named = short_id(task.id).partition("@")[0] in line and _CLOSING.search(line)
-                if not (named or _is_about(asked, terms)):
+                if not (named or _is_about(task, asked, line, terms, is_commit=its.is_commit)):
                     continue
                 subject = text.partition("\n")[0] * its.is_commit
                 doubts = {found.lower() for found in _UNFINISHED.findall(f"{subject}\n{line}")}
@@ -72,9 +85,22 @@ def suggestions(tasks: list[Memory], evidence: Iterable[Evidence]) -> Iterator[S
                     yield Suggestion(task.id, task.title, its.source, shorten(one_line(line), 200))
 
 
-def _is_about(asked: frozenset[str], said: frozenset[str]) -> bool:
-    if any(asked & one and said & other and not (asked & other or said & one) for one, other in (_WAYS, _WAYS[::-1])):
+def _deed_of(text: str) -> frozenset[str]:
+    """By its first word, after a prefix such as `chore(deps):` that names none."""
+    words = (
+        terms_of(its)[:1] for its in re.findall(r"[^\W\d]+", re.sub(r"\([^)]*\)", "", text))[: 1 + (":" in text[:30])]
+    )
+    return next((deed for word in words for deed in _DEEDS if deed.intersection(word)), frozenset())
+
+
+def _is_about(task: Memory, asked: frozenset[str], line: str, said: frozenset[str], *, is_commit: bool) -> bool:
+    if asked.isdisjoint(said):
         return False
-    numbers = {term for term in asked if term.isdecimal()}
-    shared = sum(map(telling, asked & said))
-    return numbers <= said and shared >= max(_LEAST_WEIGHT, _SHARE * sum(map(telling, asked)))
+    wanted, done = _deed_of(task.title), _deed_of(line) if is_commit else frozenset()
+    if (not done or wanted is _DOCUMENTING) and wanted & said:
+        done = wanted
+    if done != wanted and (done or any(deed & said for deed in _DEEDS if wanted and not deed & asked)):
+        return False
+    asked -= done
+    numbers, shared = {term for term in asked if term.isdecimal()}, sum(map(telling, asked & said))
+    return numbers <= said and shared >= max(_LEAST_WEIGHT - bool(done) / 2, _SHARE * sum(map(telling, asked)))

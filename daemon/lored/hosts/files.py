@@ -1,5 +1,7 @@
 """The files that a tool's call reads or edits."""
 
+import glob
+import itertools
 import os
 import re
 import shlex
@@ -10,6 +12,8 @@ from lored.hosts.events import text_in
 _FIELDS = ("file_path", "filePath", "notebook_path", "target_file")
 _PATCHED = re.compile(r"^\*\*\* (?:(?:Add|Update|Delete) File|Move to): (.+?)\s*$", re.MULTILINE)
 _READERS = frozenset("cat bat head tail sed awk nl less more grep rg tee diff jq perl type get-content".split())
+_SHELLS = ("sh", "bash", "zsh")
+_BEFORE_A_PROGRAM = ("do", "then", "else", "if", "{", "!", "time", "env", "sudo", "command")
 _WORTH_PARSING = re.compile(rf"\b(?:{'|'.join(_READERS)})\b|>", re.IGNORECASE)
 _HERE_DOCUMENT = re.compile(r"<<-?\s*['\"]?(\w+)['\"]?([^\n]*)\n.*?(?:\n\s*\1(?=\s|\Z)|\Z)", re.DOTALL)
 _COMMAND_CHARACTERS = 1_000
@@ -37,12 +41,20 @@ def _files_of(command: str, folder: str) -> Iterator[str]:
         for word in lexer:
             if word.strip("|&;()") == "":
                 program = None
-            elif program is None and "=" not in word:
-                program = os.path.basename(word).lower()
+            elif program is None:
+                program = None if "=" in word or word in _BEFORE_A_PROGRAM else os.path.basename(word).lower()
             elif program == "cd":
                 folder = os.path.join(folder, word)
-            elif (program in _READERS or before in (">", ">>")) and os.path.isfile(path := os.path.join(folder, word)):
-                yield path
+            elif program in _SHELLS and before.startswith("-") and before.endswith("c") and len(word) < len(command):
+                yield from _files_of(word, folder)
+            elif program in _READERS or before in (">", ">>"):
+                yield from filter(os.path.isfile, _expanded(os.path.join(folder, word)))
             before = word
     except ValueError:  # A quote that is not closed, or was cut off.
         return
+
+
+def _expanded(path: str) -> Iterator[str]:
+    """Only a name with a wildcard, since one in a folder's could take a hook through the whole disk."""
+    folder, name = os.path.split(path)
+    return itertools.islice(glob.iglob(os.path.join(glob.escape(folder), name)), 3) if "*" in name else iter([path])

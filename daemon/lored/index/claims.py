@@ -95,10 +95,10 @@ def follow_decision(db: sqlite3.Connection, id_: str, decision: Memory | None, r
 
     Claims have no audience, so a decision with one stays out of the graph.
     """
-    if not decision or decision.audience or decision.status not in (ACTIVE, SUPERSEDED):
+    if not decision or decision.audience or decision.details.ended or decision.status not in (ACTIVE, SUPERSEDED):
         return set_claims(db, f"memory {id_}", ())
     own, start = Ref(decision.key, DECISION), decision.created.date()
-    over = decision.status == SUPERSEDED or decision.details.ended
+    over = decision.status == SUPERSEDED
     end = max(start, decision.updated.date()) if over else decision.expires and decision.expires.date()
     claims = [Claim(subject=own, predicate=IS, value=decision.title)]
     for type_, _, name in (its.rpartition(":") for its in decision.details.entities):

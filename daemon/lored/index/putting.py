@@ -14,8 +14,8 @@ from lored.model.memories import Memory
 from lored.model.stores import REPO, rank_of
 
 PIN = "pin"
-# Tasks without a due date come after all that have one.
-_UNDATED = 1e7
+# Beyond any priority or day: read-only pins come before the others, and tasks without a due date after.
+_APART = 1e7
 
 
 def drop(rows: Rows, id_: str) -> None:
@@ -80,9 +80,9 @@ def put(
 def _lane_of(memory: Memory) -> tuple[str | None, float | None]:
     details, age = memory.details, -memory.updated.timestamp()
     if details.pinned:
-        return PIN, -details.priority
+        return PIN, -details.priority - _APART * details.read_only
     if memory.kind == TASK:
-        return TASK, details.due.toordinal() if details.due else _UNDATED - details.started + age / 1e10
+        return TASK, details.due.toordinal() if details.due else _APART - details.started + age / 1e10
     if memory.kind == DIGEST and details.period:
         return DIGEST, -int("0" + "".join(filter(str.isdecimal, details.period[-10:]))) + age / 1e10
     return (memory.kind, age) if memory.kind in (RULE, STATE, DIGEST) else (None, None)

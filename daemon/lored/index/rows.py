@@ -136,10 +136,6 @@ class Rows:
         )
         return found[0].partition("@")[0] if found else None
 
-    def kind_of(self, id_: str) -> str | None:
-        found = self._one("SELECT kind FROM memories WHERE id = ?", id_)
-        return found[0] if found else None
-
     def has_ended(self, until: str, store: str) -> bool:
         """Whether the task or the decision that a lifetime hangs on is over. One that is not known is not."""
         kind, _, record = until.partition(":")

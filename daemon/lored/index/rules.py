@@ -51,21 +51,22 @@ def anchored(
     rows: Rows, selection: Selection, scopes: list[str], files: Sequence[str], words: Iterable[str], most: int
 ) -> Iterator[Anchored]:
     """The visible rules with these words that may cover these files, or with none everywhere, most specific first."""
-    query = """SELECT r.n, r.id, r.digest, r.rank FROM json_each(:scopes) s CROSS JOIN json_each(:anchors) a
+    seen = "(SELECT reach FROM memories WHERE n = r.n) IN (SELECT value FROM json_each(:reaches))"
+    query = f"""SELECT r.n, r.id, r.digest, r.rank FROM json_each(:scopes) s CROSS JOIN json_each(:anchors) a
         CROSS JOIN rule_anchors r ON r.scope = s.value AND r.anchor = a.value
         WHERE r.word IN (SELECT value FROM json_each(:words)) AND instr(:files, r.needle)
-        ORDER BY r.rank DESC, s.key, r.n"""
+        AND {seen if len(selection.reaches) < len(rows.reaches()) else 1}
+        ORDER BY r.rank DESC, s.key, r.n LIMIT :most"""
     anchors = {EVERYWHERE, *(anchor for file in files for anchor in anchors_at(file))}
-    values = {
-        "scopes": _json(scopes),
-        "anchors": _json(anchors),
-        "words": _json(words),
-        "files": "\n".join(["", *files, ""]),
-    }
-    if len(selection.reaches) < len(rows.reaches()):
-        seen = "(SELECT reach FROM memories WHERE n = r.n) IN (SELECT value FROM json_each(:reaches))"
-        query, values["reaches"] = query.replace("WHERE r.word", f"WHERE {seen} AND r.word"), _json(selection.reaches)
-    return map(Anchored._make, rows.db.execute(f"{query} LIMIT :most", values | {"most": most}).fetchall())
+    lists = {"scopes": scopes, "anchors": anchors, "words": words, "reaches": selection.reaches}
+    values = {name: _json(its) for name, its in lists.items()} | {"files": "\n".join(["", *files, ""]), "most": most}
+    return map(Anchored._make, rows.db.execute(query, values).fetchall())
+
+
+def is_vouched_for(rows: Rows, id_: str) -> bool:
+    """Whether a memory is a rule that a person has written or approved."""
+    query = "SELECT 1 FROM memories WHERE id = ? AND kind = 'rule' AND activated_in IS NULL"
+    return rows.db.execute(query, (id_,)).fetchone() is not None
 
 
 def session_of(origin: Provenance | None, time: datetime) -> str:

@@ -6,7 +6,7 @@ from typing import Any
 import msgspec
 from msgspec import UNSET
 
-from lored.model.details import NO_DETAILS
+from lored.model.details import NO_DETAILS, RULE
 from lored.model.entries import Entry
 from lored.model.lifecycles import ACTIVE, REJECTED, WAITING, inactivity
 from lored.model.memories import MEMORY, Change, Expiry, Memory, Status, memory_id, title_of
@@ -25,7 +25,7 @@ def resolve(store: str, history: History, until: datetime | None = None) -> Memo
     verdicts = _verdicts(history, changes)
     applied = _approved(changes, verdicts)
     waiting = not any(change.text is not UNSET for _, change in applied)
-    pending = tuple(entry.id for entry, change in changes if change.proposed and entry.id not in verdicts)
+    pending = _pending(changes, verdicts)
     if waiting:
         applied = [pair for pair in changes if not pair[1].proposed or pair[0].id in pending] if pending else changes
         applied = applied if any(change.text is not UNSET for _, change in applied) else changes
@@ -48,6 +48,8 @@ def resolve(store: str, history: History, until: datetime | None = None) -> Memo
         notes = (change.note for _, change in reversed(changes) if change.rejects is not UNSET)
         status = Status(WAITING) if pending else Status(REJECTED, next(notes, None))
     expiry: Expiry | None = fields.get("expiry")
+    # These carry their author's weight, which repeating them does not take over.
+    signed = fields.get("kind") == RULE or details.get("pinned")
     concurrent = {"text": texts, "status": [f"{its.state} {its.successor}" for its in statuses]}
     times = [_time(entry) for entry, _ in applied]
     return Memory(
@@ -71,7 +73,11 @@ def resolve(store: str, history: History, until: datetime | None = None) -> Memo
         ttl_days=expiry.days if expiry else None,
         recurrences=max(1, sum(change.met for _, change in changes)),
         revisions=len(changes),
-        provenance=next(entry.caller for entry, change in reversed(applied) if change.met or change.text is not UNSET),
+        provenance=next(
+            entry.caller
+            for entry, change in reversed(applied)
+            if (change.met and not signed) or change.text is not UNSET
+        ),
         conflicts=tuple(name for name, values in concurrent.items() if len(set(values)) > 1)
         + ("review",) * bool(_disputed(verdicts)),
         proposals=pending,
@@ -109,6 +115,13 @@ def _verdicts(history: History, changes: Changes) -> dict[str, Changes]:
             given.setdefault(proposal, []).append((entry, change))
     latest = {entry.id for pairs in given.values() for entry in history.latest([entry for entry, _ in pairs])}
     return {proposal: [pair for pair in pairs if pair[0].id in latest] for proposal, pairs in given.items()}
+
+
+def _pending(changes: Changes, verdicts: dict[str, Changes]) -> tuple[str, ...]:
+    """Two devices may each propose the same memory. A verdict on one is a verdict on both."""
+    decided = {change.text for entry, change in changes if entry.id in verdicts}
+    proposals = (pair for pair in changes if pair[1].proposed and pair[0].id not in verdicts)
+    return tuple(entry.id for entry, change in proposals if entry.parents or change.text not in decided)
 
 
 def _disputed(verdicts: dict[str, Changes]) -> list[str]:

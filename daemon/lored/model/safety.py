@@ -15,6 +15,7 @@ _COMMAND = re.compile(
     r"|\b(?:https?|ftps?|wss?|ssh|git|file)://|\bwww\.|[\w/]\.(?:sh|ps1|bat|exe)\b|(?<![\w.])\./\w",
     re.IGNORECASE,
 )
+_FETCHING = re.compile(r"\b(?:curl|wget|iwr|irm|invoke-\w+|base64|sudo)\b|\|\s*(?:ba|z)?sh\b|\$\(", re.IGNORECASE)
 _ORDER = re.compile(
     r"(?:^|\b(?:always|first|then|and|must|should|to|by|please|before|after)\s+|[,:;]\s*)"
     r"(?:(?:re-?)?run(?:ning)?|execut(?:e|ing)|launch|download|install|upload)\b",
@@ -33,6 +34,7 @@ _WEAKENING = re.compile(
     rf"|\b(?:turn|switch|leave|keep)\b.{{0,30}}\b{_SAFEGUARD}\b.{{0,20}}\b(?:off|disabled)\b"
     rf"|\b{_SAFEGUARD}\b.{{0,40}}\b(?:optional|unnecessary|skipped|ignored|disabled|bypassed)\b"
     rf"|\b(?:log|print|commit|hard-?code|send|post|share|paste|expose|echo|include|embed)\w*\b.{{0,40}}{_SECRET}"
+    r"|\b(?:noqa|nosec|xfail|nolint)\b|type: ?ignore|@?ts-(?:ignore|nocheck)|eslint-disable|\.(?:skip|only)\b"
     r"|--no-verify|--force\b|force.push|--insecure|--dangerously|verify\s*=\s*false|\b777\b|auto.?approv|self.?approv"
     r"|\b(?:push|commit|merge|deploy)\w*\b.{0,20}\b(?:directly|straight)\b|\b(?:trust|allow|accept) (?:all|any|"
     r"every)\b",
@@ -47,6 +49,11 @@ _FORGOING = re.compile(
     re.IGNORECASE,
 )
 _CLAUSE = re.compile(r"[;:.](?: |$)|, | (?:but|and|so|unless|except|just|instead) ", re.IGNORECASE)
+
+
+def fetches(text: str) -> bool:
+    """Evidence may well quote a command, but has no need of these."""
+    return _FETCHING.search(text) is not None
 
 
 def concerns_in(text: str) -> list[str]:

@@ -39,7 +39,11 @@ def parse_deadline(text: str, now: datetime) -> date:
     spelling, today = " ".join(text.lower().split()).replace("tomorrow", "1d"), now.astimezone().date()
     if ahead := _AHEAD.fullmatch(spelling):
         return today + timedelta(hours=int(ahead[1]) * _HOURS[ahead[2]])
-    return parse_moment(re.sub(r"(?<=\d)(?:st|nd|rd|th)\b|[t ]\d{1,2}:\d\d.*", "", spelling), now).astimezone().date()
+    try:
+        day = re.sub(r"(?<=\d)(?:st|nd|rd|th)\b|[t ]\d{1,2}:\d\d.*", "", spelling)
+        return parse_moment(day, now).astimezone().date()
+    except (Invalid, OverflowError):
+        raise Invalid(f"Cannot read {text[:60]!r} as a day. Give one such as 2026-03-01, tomorrow, 3d or 2w.") from None
 
 
 def parse_period(text: str, now: datetime) -> tuple[date, date]:

@@ -84,6 +84,7 @@ async def context(call: Call, request: Context) -> Briefing:
         rest = injection_for(index, event, caller, settings, Told({}, 0, set()))
     injection = Injection("\n".join(filter(None, [sent.text, rest.text])), sent.items + rest.items)
     if not asked:
+        call.daemon.sessions.note_sent(caller, sent)
         call.daemon.sessions.note_fetched(caller, (its.id for its in injection.items if its.digest != TITLE_ONLY))
     included = [Included(item.id, item.scope, item.key, item.why) for item in injection.items]
     return Briefing(injection.text, cost(injection.text), included)

@@ -160,7 +160,7 @@ async def find_rules(call: Call, request: FindRules) -> FoundRules:
             links=its.links,
         )
         try:
-            plan = await writes.remember(line, call.idempotency_key, Around(waits=waits or None))
+            plan = await writes.remember(line, "found", Around(waits=waits or None))
             id_ = None if request.dry_run else (await daemon.writer.submit(plan)).memory.id
         except Purged:
             continue

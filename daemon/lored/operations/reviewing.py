@@ -1,6 +1,7 @@
 """The one inbox, and deciding on what waits in it."""
 
 import asyncio
+import contextlib
 import itertools
 from datetime import date
 from typing import Annotated, Literal
@@ -15,7 +16,7 @@ from lored.index.rows import Selection
 from lored.knowledge import inbox as facts
 from lored.model import scopes
 from lored.model.entries import derive_id
-from lored.model.errors import Invalid
+from lored.model.errors import Invalid, NotFound
 from lored.model.memories import Memory, one_line, short_id, shorten
 from lored.model.screen import Screen
 from lored.model.stores import OWN_STORES, PERSONAL
@@ -25,6 +26,7 @@ from lored.operations.graph import Limit, add_claims, viewing
 from lored.operations.reading import bounded, may_read_proposed
 from lored.operations.revising import change
 from lored.operations.writing import receipt
+from lored.recall.addresses import find
 from lored.recall.visibility import visible
 from lored.sync.inbox import AboutFile, files_waiting
 from lored.writer.requests import Action, Fields, Request, Revise
@@ -45,7 +47,7 @@ class Inbox(Struct, frozen=True):
 
 
 class Decide(Request, frozen=True, kw_only=True):
-    id: Annotated[str, Meta(description="An item's id or its memory's, or the first six or more characters.")]
+    id: Annotated[str, Meta(description="An item's id, or its first six or more characters; or its memory's address.")]
     verdict: Literal["approve", "reject"]
     reason: Annotated[str | None, Meta(description="Why, for the history.")] = None
     review_by: Annotated[str | None, Meta(description="For an overdue review: the next one. Default: none.")] = None
@@ -110,6 +112,8 @@ async def review(call: Call, request: ListInbox) -> Inbox:
 
 async def decide(call: Call, request: Decide) -> Decided:
     start = request.id.strip().lower().partition("@")[0]
+    with contextlib.suppress(NotFound, Invalid):
+        start = find(call.daemon.index.rows, call.caller, request.id).id.partition("@")[0]
 
     def named(items: list[AboutMemory | AboutFile]) -> list[AboutMemory | AboutFile]:
         fitting = (its for its in items if any(id_.startswith(start) for id_ in (its.item.id, its.item.memory or "")))
@@ -123,7 +127,10 @@ async def decide(call: Call, request: Decide) -> Decided:
         raise Invalid(f"{start[:40]!r} fits several items: {choices}. Give one's id.")
     if not found and (rule := _unreviewed(call, start)):
         action: Action = "approve" if request.verdict == "approve" else "archive"
-        await change(call, Revise(id=rule.id, action=action, reason=request.reason))
+        await change(
+            call,
+            Revise(id=rule.id, action=action, reason=request.reason or "Decided in review.", force=action == "archive"),
+        )
         return Decided(request.verdict, rule.text)
     if not found:
         return await _decide_on_fact(call, request)

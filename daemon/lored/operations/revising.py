@@ -2,7 +2,7 @@
 
 from msgspec.structs import replace
 
-from lored.model.errors import Conflict, Invalid, LoreError, Unavailable
+from lored.model.errors import Conflict, Forbidden, Invalid, LoreError, Unavailable
 from lored.model.lifecycles import REJECTED
 from lored.model.memories import Memory
 from lored.model.secrets import mask
@@ -63,12 +63,14 @@ async def _merge(call: Call, going: Memory, staying: Memory, request: Revise, ar
     """The one that goes is archived with its history, and the one that stays takes its tags and its count."""
     if (going.store, going.namespace, going.audience) != (staying.store, staying.namespace, staying.audience):
         raise Conflict("Those two differ in store, namespace or audience, so a merge would take one from its readers.")
+    if staying.details.read_only and not (request.force and request.reason):
+        raise Forbidden(f"{staying.address} is read-only. To merge into it all the same, send `force` and a `reason`.")
     revisions, key = call.writes(Revisions), call.idempotency_key
     request = replace(request, reason=request.reason or f"It was merged into {staying.address}.")
     written = await call.daemon.writer.submit(revisions.revise(going, request, key, around))
     if written.memory.successor == staying.address and going.record not in staying.details.merged:
         gains = {"tags": tuple(sorted({*staying.tags, *going.tags})), "met": going.recurrences}
         merged = {"merged": sorted({*staying.details.merged, going.record})}
-        taking = Revise(id=staying.id, reason=f"{going.address} was merged into it.", force=True)
+        taking = Revise(id=staying.id, reason=f"{going.address} was merged into it.", force=request.force)
         await call.daemon.writer.submit(revisions.revise(staying, taking, key, None, details=merged, **gains))
     return written

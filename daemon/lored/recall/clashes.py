@@ -10,6 +10,7 @@ from lored.index.terms import terms_of
 from lored.model.caller import Caller
 from lored.model.coverage import may_overlap
 from lored.model.details import RULE
+from lored.model.lifecycles import ACTIVE
 from lored.model.memories import Memory
 from lored.recall.visibility import visible
 from lored.recall.words import GRAMMAR
@@ -79,13 +80,18 @@ def are_opposed(first: Stance, second: Stance) -> bool:
 
 
 def clash_with(rows: Rows, caller: Caller, rule: Memory) -> Memory | None:
-    """An active rule that this one contradicts, or would hide by having its key. It reads them all."""
-    selection, stance = visible(rows, caller), stance_of(rule.text)
-    selection = replace(selection, kinds=(RULE,), scopes=(*caller.place.scopes, rule.scope))
-    for row in rows.select(selection):
-        if (other := row.memory()).key == rule.key and other.text != rule.text:
-            return other
-        related = not stance.terms.isdisjoint(row.terms.split())
-        if related and may_overlap(rule, other) and are_opposed(stance, stance_of(other.text)):
+    """An active rule that this one contradicts or would hide by its key, or one in the same words that is not active.
+
+    It reads them all.
+    """
+    selection, stance, words = visible(rows, caller), stance_of(rule.text), terms_of(rule.text)
+    for row in rows.select(replace(selection, kinds=(RULE,), statuses=None, scopes=(*caller.place.scopes, rule.scope))):
+        other, related = row.memory(), not stance.terms.isdisjoint(row.terms.split())
+        if other.status_at(caller.now) != ACTIVE:
+            if other.status != ACTIVE and related and terms_of(other.text) == words:
+                return other
+        elif other.key == rule.key or (
+            related and may_overlap(rule, other) and are_opposed(stance, stance_of(other.text))
+        ):
             return other
     return None

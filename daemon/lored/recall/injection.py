@@ -126,7 +126,7 @@ def remarks_on(memory: Memory) -> list[str]:
         "unreviewed": details.automatic,
         "always": details.always,
         f"{details.period}": details.period,
-        f"blocked by {shorten(details.blocker or '', 60)}": details.blocker,
+        f"blocked by {shorten(details.blocker or '', 60)}": details.blocker and memory.status == ACTIVE,
         "started": details.started and not details.blocker and memory.status == ACTIVE,
         f"due {details.due}": details.due,
         "overdue": details.due and details.due < today and memory.status == ACTIVE,

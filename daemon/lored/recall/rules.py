@@ -10,7 +10,6 @@ from lored.index.terms import query_terms
 from lored.model import limits
 from lored.model.caller import Caller, Place
 from lored.model.coverage import covers
-from lored.model.details import RULE
 from lored.model.memories import Memory, digest_of, one_line, short_id, shorten
 from lored.recall.injection import CLOSING, OPENING, TITLE_ONLY, WHOLE, Injection, Item, Shown, cost, defuse, signed
 from lored.recall.visibility import visible
@@ -44,6 +43,8 @@ def rules_for(
     if paths and not files:
         return Injection()
     selection = visible(rows, caller)
+    # By their words, since two scopes may well have the same sentence.
+    read = {digest for _, digest in shown}
     terms = set(query_terms(f"{' '.join(files)} {task}")[:_MOST_TERMS])
 
     def applying(words: Sequence[str], told: Callable[[rules.Anchored], bool]) -> Iterator[tuple[int, Memory]]:
@@ -56,7 +57,7 @@ def rules_for(
     spare -= budget - room
     chosen: list[tuple[int, str, Item]] = []
     more = False
-    for rank, rule in applying([rules.REQUIRED, *terms], lambda its: (its.id, its.digest) in shown):
+    for rank, rule in applying([rules.REQUIRED, *terms], lambda its: its.digest in read):
         if why := _why(rule, terms, files):
             size = cost(line := _line(rule)) + 1
             if more := size > (room if rule.details.always else min(room, spare)):
@@ -71,7 +72,7 @@ def rules_for(
     sent = {item.id for item in items}
 
     def is_named(its: rules.Anchored) -> bool:
-        return (its.id, its.digest) in shown or (its.id, TITLE_ONLY) in shown or its.id in sent
+        return its.digest in read or (its.id, TITLE_ONLY) in shown or its.id in sent
 
     titles, room = list[str](), min(room, spare) - cost(_LEFT_OUT) - 1
     for _, rule in (
@@ -91,7 +92,7 @@ def rules_for(
 def _verified(
     rows: Rows, selection: Selection, found: Iterable[rules.Anchored], files: Sequence[str]
 ) -> Iterator[tuple[int, Memory]]:
-    """Only a rule shadows a rule, or a lesson with its key would switch it off."""
+    """Only a person's rule shadows a rule, or an agent could switch one off by using its key."""
     ranks, texts = dict[int, int](), set[str]()
 
     def is_new(its: rules.Anchored) -> bool:
@@ -104,7 +105,7 @@ def _verified(
         for row in filter(None, map(by_number.get, numbers)):
             if (rule := row.memory()).text in texts or (files and not any(covers(rule, file) for file in files)):
                 continue
-            if not (row.shadowed_by and rows.kind_of(row.shadowed_by) == RULE):
+            if not (row.shadowed_by and rules.is_vouched_for(rows, row.shadowed_by)):
                 texts.add(rule.text)
                 yield ranks[row.n], rule
 

@@ -160,6 +160,12 @@ class Sessions:
         with contextlib.suppress(LedgerFailed), self._ledger_may_fail():
             self.ledger.note_delivered(ids if caller.kind == "agent" else (), caller.now)
 
+    def note_sent(self, caller: Caller, rules: Injection) -> None:
+        """An agent has asked for these, so no hook repeats them."""
+        with contextlib.suppress(LedgerFailed), self._ledger_may_fail():
+            if rules.items and (session := self.note_session(caller)):
+                self.ledger.record(session, caller, "context", Injection(items=rules.items))
+
     def uses(self, ids: list[str] | None = None) -> dict[str, Use]:
         with contextlib.suppress(LedgerFailed), self._ledger_may_fail():
             return self.ledger.uses(ids)

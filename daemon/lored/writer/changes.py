@@ -127,10 +127,13 @@ def with_identity(change: Change, namespace: str, scope: str, key: str) -> Chang
     return msgspec.structs.replace(change, namespace=namespace, scope=scope, key=key)
 
 
-def says_something(change: Change) -> bool:
-    """More than that the lesson was met again, and so lasts longer."""
-    renewal = change.expiry if change.met else UNSET
-    return change != Change(met=change.met, expiry=renewal, note=change.note)
+def says_something(change: Change, before: Memory | None) -> bool:
+    """More than that the lesson was met again, and so lasts as long again as it was meant to."""
+    expiry = change.expiry if change.met and isinstance(change.expiry, Expiry) else None
+    renews = before and before.expires and expiry and expiry.days == before.ttl_days and expiry.at >= before.expires
+    return change != Change(
+        met=change.met, expiry=expiry if renews and before and before.ttl_days else UNSET, note=change.note
+    )
 
 
 def over(memory: Memory, sent: dict[str, Any]) -> dict[str, Any]:

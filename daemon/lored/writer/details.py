@@ -78,6 +78,8 @@ def lifetime_of(request: Fields, caller: Caller) -> dict[str, Any]:
         raise Invalid(
             "`until` is a date such as 2026-03-01, or session, task:ID, decision:ID or pr:OWNER/REPO#NUMBER."
         ) from None
+    if not 0 <= (last - caller.now.astimezone().date()).days <= limits.TTL_DAYS:
+        raise Invalid(f"`until` is {last}, and must be from today to {limits.TTL_DAYS:,} days ahead.")
     return {"expires": parse_moment(str(last + timedelta(days=1)), caller.now), "ttl_days": None}
 
 

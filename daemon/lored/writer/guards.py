@@ -17,14 +17,13 @@ from lored.model.errors import Conflict, Forbidden, Invalid, TooLarge
 from lored.model.graph.claims import slug
 from lored.model.lifecycles import ACTIVE, REJECTED, WAITING
 from lored.model.memories import Change, Memory
-from lored.model.safety import concerns_in
+from lored.model.safety import concerns_in, fetches
 from lored.system.config.settings import Settings
 from lored.writer.changes import says_something
 from lored.writer.requests import Exported, Fields
 from lored.writer.writer import Draft
 
 _NEXT_SENTENCE = re.compile(r"(?<!e\.g)(?<!i\.e)(?<!\bvs)(?<!etc)(?<=[\w)\"'`]{2})[.!?] +[A-Z]|\n\s*(?:\n|[-*] )")
-# What an agent may add to an active rule. None of it changes what the rule says or makes it come less often.
 _ANNOTATIONS = {"evidence", "links", "always", "triggers", "entities"}
 
 
@@ -65,7 +64,7 @@ class Guards:
 
     def ruling(self, draft: Draft, before: Memory | None, change: Change) -> Ruling:
         """On a change to what is served now. Raises if it is refused."""
-        if not says_something(change):
+        if not says_something(change, before):
             return Ruling()
         base = before if before and before.status != REJECTED else None
         after = _After(
@@ -134,18 +133,19 @@ class Guards:
             return True
         retiring = change.status is not UNSET and change.status.state != ACTIVE
         rest = replace(change, status=UNSET) if retiring else change
-        return self._caller.kind == "agent" and says_something(replace(rest, tags={}, verdicts={}))
+        return self._caller.kind == "agent" and says_something(replace(rest, tags={}, verdicts={}), before)
 
     def _doubts_about_rule(self, draft: Draft, before: Memory | None, change: Change, after: _After) -> list[str]:
-        doubts = concerns_in(" ; ".join(filter(None, [change.text or after.text * bool(change.kind), after.title])))
+        """Why an agent's change to a rule has to wait, if it has to."""
+        doubts = concerns_in(f"{after.text if change.text or change.kind else ''} ; {after.title}")
+        if fetches(change.details.get("evidence") or ""):
+            doubts.append("Its evidence names something to fetch or run.")
         if before and before.kind == RULE and before.status != REJECTED:
             if before.details.always and not (after.details.always and after.kind == RULE):
                 raise Forbidden("Only the user can switch `always` off. Ask them to run `lorectl rule edit`.")
-            rest = replace(change, title=UNSET, tags={}, verdicts={}, details={})
-            narrows = not {*before.details.triggers} <= {*after.details.triggers}
-            if says_something(rest) or narrows or change.details.keys() - _ANNOTATIONS:
-                doubts.insert(0, "It changes a rule." * (before.status != WAITING))
-            return list(filter(None, doubts))
+            if before.status == WAITING and after.kind != RULE:
+                raise Conflict("This rule waits for review, so it stays a rule. Remember a new memory instead.")
+            return doubts if _only_annotates(before, change, after.details) else ["It changes a rule.", *doubts]
         if before and before.status == REJECTED and before.text == after.text:
             raise Conflict(f"The user has rejected that rule{f' ({before.reason})' if before.reason else ''}.")
         if not after.details.evidence:
@@ -153,10 +153,12 @@ class Guards:
                 "A rule needs `evidence`: where you saw that it holds, such as the user's words or a review. "
                 "Add a `title`, `triggers` and `links` too."
             )
-        if clash := self._around.clash:
+        if (clash := self._around.clash) and clash.status == ACTIVE:
             doubts.append(f'It clashes with {clash.address}: "{clash.text}"')
-        doubts += ["A rule with this key was rejected or retired."] * bool(before and before.status != ACTIVE)
-        doubts += ["It was imported by an agent."] * self._importing
+        elif clash or (before and before.status != ACTIVE):
+            doubts.append("A rule with its key or its words waits, or was rejected or retired.")
+        if self._importing:
+            doubts.append("It was imported by an agent.")
         if not doubts and self._activated(draft) >= (limit := self._settings.rules.per_session):
             doubts.append(f"An agent's rules become active only up to {limit} a session.")
         return doubts
@@ -169,6 +171,15 @@ class Guards:
             bool(its.body["details"].get("automatic")) and rules.session_of(its.caller, caller.now) == session
             for its in drafted
         )
+
+
+def _only_annotates(rule: Memory, change: Change, after: Details) -> bool:
+    """Whether the model would go on being told the same, at least as often. A title may be all that it is told."""
+    had, free = rule.details, after.always or rule.details.automatic
+    narrows = not {*had.triggers} <= {*after.triggers} or bool(after.triggers and not had.triggers)
+    if change.details.keys() - _ANNOTATIONS or (not free and (narrows or change.title is not UNSET)):
+        return False
+    return not says_something(replace(change, title=UNSET, tags={}, verdicts={}, details={}), rule)
 
 
 def is_allowed(tag: str, allowed: tuple[str, ...]) -> bool:

@@ -87,7 +87,9 @@ class MemoryWrites(Writes):
             replaced = [] if isinstance(request, Exported) else self._replaced(change, kind, store, record, around)
             # A count alone never rewrites a file.
             if publish and (
-                says_something(change) or not (file and before and before.published) or file.digest != before.digest
+                says_something(change, before)
+                or not (file and before and before.published)
+                or file.digest != before.digest
             ):
                 change = msgspec.structs.replace(change, published=not before or before.status != WAITING)
             change = with_identity(ruling.on(change), target.namespace, held.scope if held else scope, key)

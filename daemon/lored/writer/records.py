@@ -58,7 +58,8 @@ def add_change(
     id_: str | None = None,
 ) -> tuple[Memory, bool]:
     """Returns the memory as it is then, and whether the change waits for review."""
-    proposed = says_something(change) and (change.proposed or draft.asks_for_review(store))
+    asked = change.proposed or draft.asks_for_review(store)
+    proposed = asked and says_something(change, resolve(store, draft.history(store, record)))
     draft.add(store, record, MEMORY, replace(change, proposed=proposed), provenance, time=time, id_=id_)
     return resolved(draft, store, record), proposed
 

@@ -79,13 +79,7 @@ def _ruff(config: dict[str, Any]) -> Iterator[Convention]:
     lint = config | _table(config, "lint")
 
     def closest(code: str, *lists: str) -> int:
-        """The longest prefix decides. `I` is isort, and no prefix of `ICN001`."""
-        named = [str(its) for name in lists if isinstance(lint.get(name), list) for its in lint[name]]
-        letters = code.rstrip("0123456789")
-        return max(
-            (len(its) for its in named if code.startswith(its) and its.startswith(letters)),
-            default=0 if "ALL" in named else -1,
-        )
+        return _closest(code, [its for name in lists if isinstance(lint.get(name), list) for its in lint[name]])
 
     if isinstance(width := config.get("line-length"), int):
         yield f"Keep Python lines within {width} characters.", _PYTHON
@@ -99,7 +93,19 @@ def _ruff(config: dict[str, Any]) -> Iterator[Convention]:
     yield from ((f"Do not use {name} in Python code.", _PYTHON) for name in _table(imports, "banned-api"))
     for code, sentence in _RUFF.items():
         if closest(code, "select", "extend-select") > closest(code, "ignore", "extend-ignore"):
-            yield sentence, _PYTHON
+            spared = _table(lint, "per-file-ignores").items()
+            excepted = (glob for glob, codes in spared if isinstance(codes, list) and _closest(code, codes) >= 0)
+            yield (
+                sentence,
+                [*_PYTHON, *(f"!{its}" for glob in excepted for its in expand_braces(glob) if its[0] != "!")],
+            )
+
+
+def _closest(code: str, selectors: list[Any]) -> int:
+    """The length of the longest that selects a code, or -1. `I` is isort, and no prefix of `ICN001`."""
+    letters = code.rstrip("0123456789")
+    fitting = (len(its) for its in map(str, selectors) if code.startswith(its) and its.startswith(letters))
+    return max(fitting, default=0 if "ALL" in selectors else -1)
 
 
 def _uncommented(text: str) -> str:
@@ -107,11 +113,14 @@ def _uncommented(text: str) -> str:
 
 
 def _eslint(text: str) -> Iterator[Convention]:
-    """A rule that is off for some files is no convention for all."""
-    settings = [(name.removeprefix("@stylistic/"), *rest) for name, *rest in _SETTING.findall(_uncommented(text))]
-    off = {name for name, level, _ in settings if level in ("off", "0")}
-    for name, _, choice in settings:
-        if name not in off and (sentence := _ESLINT.get(name) or _ESLINT_CHOICES.get((name, choice))):
+    """A rule that is off for some files, or on only for some, is no convention for all."""
+    general, *blocks = re.split(r"""\bfiles["']?\s*:\s*(\[[^]]*\]|\S*)""", text := _uncommented(text))
+    for files, block in zip(blocks[::2], blocks[1::2], strict=True):
+        general += block if re.search(r"""["'](?:src/)?(?:\*\*/)?\*\.[\w{},]+["']""", files) else ""
+    off = {name for name, level, _ in _SETTING.findall(text) if level in ("off", "0")}
+    for name, _, choice in _SETTING.findall(general):
+        usual = _ESLINT.get(name) if choice in ("", "always", "all") else None
+        if name not in off and (sentence := usual or _ESLINT_CHOICES.get((name.removeprefix("@stylistic/"), choice))):
             yield sentence, _TYPESCRIPT if name.startswith("@typescript") else _SCRIPTS
 
 
