@@ -186,6 +186,9 @@ class User:
         if not body:
             return ""
         answer = json.loads(body)
+        # That line is for the user.
+        if answer.pop("systemMessage", None) and not answer:
+            return ""
         if event == "Stop":
             assert answer == {"decision": "block", "reason": answer["reason"]}
             return answer["reason"]
