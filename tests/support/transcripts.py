@@ -47,10 +47,22 @@ class Claude(Lines):
         row |= {"timestamp": datetime.now(UTC).isoformat(), "cwd": str(self.cwd), "sessionId": self.session}
         return json.dumps(row | fields) + "\n"
 
+    def _use(self, tool, given, result, *, failed=False, **fields):
+        id_ = f"toolu_{uuid.uuid4().hex}"
+        self.say([{"type": "tool_use", "id": id_, "name": tool, "input": given}], "assistant", **fields)
+        return self.say([{"type": "tool_result", "tool_use_id": id_, "content": result, "is_error": failed}], **fields)
+
+    def ran(self, command, output="", status=0, **fields):
+        result = f"Exit code {status}\n{output}" if status else output
+        return self._use("Bash", {"command": command}, result, failed=bool(status), **fields)
+
+    def edited(self, file, added="pass"):
+        return self._use("Edit", {"file_path": str(self.cwd / file), "old_string": "", "new_string": added}, "Done.")
+
 
 class Codex(Lines):
     def __init__(self, user, cwd, session=None, **meta):
-        self.session = session or str(uuid.uuid4())
+        self.cwd, self.session = cwd, session or str(uuid.uuid4())
         self.path = user.folder / f".codex/sessions/2026/03/01/rollout-2026-03-01T12-00-00-{self.session}.jsonl"
         append(self.path, self.event("session_meta", id=self.session, cwd=str(cwd), **meta))
 
@@ -61,6 +73,18 @@ class Codex(Lines):
         kind, block = ("UserMessage", "text") if speaker == "user" else ("AgentMessage", "Text")
         item = {"type": kind, "id": str(uuid.uuid4()), "content": [{"type": block, "text": text}]}
         return self.event("event_msg", type="item_completed", item=item)
+
+    def _did(self, **item):
+        append(self.path, self.event("event_msg", type="item_completed", item={"id": str(uuid.uuid4()), **item}))
+        return self
+
+    def ran(self, command, output="", status=0):
+        given = {"command": ["/bin/bash", "-lc", command], "cwd": self.cwd.as_uri()}
+        return self._did(type="CommandExecution", **given, aggregated_output=output, exit_code=status)
+
+    def edited(self, file, added="pass"):
+        change = {"type": "update", "unified_diff": f"@@ -1 +1,2 @@\n old\n+{added}\n", "move_path": None}
+        return self._did(type="FileChange", status="completed", changes={str(self.cwd / file): change})
 
 
 class Cursor(Lines):
@@ -80,7 +104,7 @@ class Cursor(Lines):
 
 class Opencode:
     def __init__(self, user, cwd, session=None, parent=None):
-        self.session = session or f"ses_{uuid.uuid4().hex}"
+        self.cwd, self.session = cwd, session or f"ses_{uuid.uuid4().hex}"
         self.path = user.folder / ".local/share/opencode/opencode.db"
         if not self.path.exists():
             self.path.parent.mkdir(parents=True, exist_ok=True)
@@ -105,6 +129,17 @@ class Opencode:
         part = json.dumps({"type": "text", "text": text} | fields)
         self.run("INSERT INTO part VALUES (?, ?, ?, ?, ?, ?)", self.part, *message[:-1], part)
         return self
+
+    def _used(self, tool, given, **state):
+        return self.say(
+            None, "assistant", type="tool", tool=tool, state={"status": "completed", "input": given} | state
+        )
+
+    def ran(self, command, output="", status=0):
+        return self._used("bash", {"command": command}, output=output, metadata={"exit": status})
+
+    def edited(self, file, added="pass"):
+        return self._used("edit", {"filePath": str(self.cwd / file), "oldString": "", "newString": added})
 
 
 WRITERS = {"claude": Claude, "codex": Codex, "cursor": Cursor, "opencode": Opencode}

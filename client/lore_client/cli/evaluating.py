@@ -14,10 +14,38 @@ _SCORED = {
 }
 
 
-@click.group("eval")
+_LEARNED = {
+    "fixes_right": "Fixes recorded that are right",
+    "fixes_found": "Fixes present that are found",
+    "errors_mismatched": "Errors that match another's fix",
+    "errors_recognised": "Errors recognised in another clone",
+    "rules_right": "Rules proposed that are right",
+    "rules_found": "Standing instructions found",
+}
+
+
+@click.group("eval", invoke_without_command=True)
 @output.json_option
-def eval_() -> None:
-    """Measure how well Lore works with your settings."""
+@click.pass_context
+def eval_(context: click.Context) -> None:
+    """Measure how well Lore works. Alone, it is `eval learning`."""
+    if not context.invoked_subcommand:
+        context.invoke(learning)
+
+
+@output.command("learning", eval_)
+@click.option("--tuning", is_flag=True, help="Score the part that Lore was tuned on, and not the part kept aside.")
+@click.option("--mistakes", is_flag=True, help="List what it got wrong.")
+def learning(tuning: bool, mistakes: bool) -> None:
+    """Score the fixes and rules that Lore learns, on model-labelled sessions and prompts. It calls no model."""
+    reply = call("eval_learning", part="tuning" if tuning else "held-out")
+    if output.answered(reply):
+        return
+    output.say(f"On {reply['sessions']} sessions and {reply['prompts']} prompts, model-labelled ({reply['part']}):")
+    shares = ((title, reply[name]["count"], reply[name]["of"]) for name, title in _LEARNED.items())
+    output.table(("",) * 3, [(title, f"{count / max(of, 1):.1%}", f"{count} of {of}") for title, count, of in shares])
+    for mistake in reply["mistakes"] if mistakes else ():
+        output.say(mistake, "dim")
 
 
 @output.command("extraction", eval_)

@@ -24,8 +24,9 @@ _SUBJECTS = {
     },
     "Daemon": dict.fromkeys(("status", "start", "stop", "logs", "wait", "reindex"), "daemon"),
     "Memory": {
-        **dict.fromkeys(("write", "edit", "archive", "restore"), "writing"),
+        **dict.fromkeys(("write", "edit", "archive", "restore", "mark", "confirm"), "writing"),
         **dict.fromkeys(("search", "list", "show", "history", "context"), "reading"),
+        "why": "why",
         **dict.fromkeys(("tree", "stats", "scopes"), "overview"),
     },
     "Kinds": {

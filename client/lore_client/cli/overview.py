@@ -27,7 +27,7 @@ def tree(scope: str | None) -> None:
 @output.command("stats")
 @reading_scope
 def stats(scope: str | None) -> None:
-    """Count memories by scope, kind and store."""
+    """Count memories by scope, kind and store, and the fixes that worked."""
     reply = call("stats", scope=scope)
     if output.answered(reply):
         return
@@ -39,6 +39,11 @@ def stats(scope: str | None) -> None:
         output.say(
             f"On this device, {output.counted(reply['sessions'], 'session')} had "
             f"{output.counted(reply['injections'], 'injection')} of {reply['injected_characters']:,} characters in all"
+        )
+    if reply["fixes_offered"] is not None and (reply["sessions"] or "fix" in reply["kinds"]):
+        output.say(
+            f"Fixes offered: {reply['fixes_offered']:,}. Worked: {reply['fixes_worked']:,}. Failed again: "
+            f"{reply['fixes_failed']:,}."
         )
 
 

@@ -45,6 +45,7 @@ def search(words: tuple[str, ...], **fields: Any) -> None:
 @options.filters(*KINDS)
 @options.states
 @click.option("--about", metavar="NAME", help="Only what governs or concerns this entity or file.")
+@click.option("--stale", is_flag=True, help="Only those that are possibly out of date.")
 @click.option(
     "--least-used",
     "order",
@@ -188,6 +189,8 @@ def _facts(item: Reply) -> dict[str, object]:
         "replaced by": item["successor"],
         "shadowed by": item["shadowed_by"],
         "conflict": item["conflicts"] and f"{' and '.join(item['conflicts'])} changed concurrently; see the history",
+        "possibly out of date": "; ".join(item["stale"]),
+        "outcomes": _outcomes(item["outcomes"]),
         "tags": ", ".join(item["tags"]),
         "paths": ", ".join(item["paths"]),
         "audience": ", ".join(item["audience"]),
@@ -202,6 +205,12 @@ def _facts(item: Reply) -> dict[str, object]:
         "written by": _origin(item["provenance"]),
         "file" if item["store"] == "repo" else "mirrors": (item["provenance"] or {}).get("file"),
     }
+
+
+def _outcomes(outcomes: Reply) -> str:
+    told = [f"{name} {outcomes[name]}×" for name in ("worked", "failed", "helpful", "wrong") if name in outcomes]
+    told += [f"confirmed {output.local_time(outcomes['confirmed'])}"] if "confirmed" in outcomes else []
+    return ", ".join(told + ["keeps failing"] * ("failing" in outcomes))
 
 
 def _spelt(value: object) -> str:

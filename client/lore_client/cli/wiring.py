@@ -33,8 +33,9 @@ _RECORDED = """
 Lore records, on this machine only:
 - the memories that you and your agents save, and which of them each session was shown;
 - from now on, your prompts and the replies in {hosts}, for 90 days by default;
+- from those sessions: where each stopped, how failed commands were got to work, and rules for your review;
 - {also}.
-Secrets are masked. Tools' output, <private> spans and excluded folders are left out.
+Secrets are masked. <private> spans, excluded folders and tools' output, but for an error's lines, are left out.
 To keep no conversation: lorectl config set sessions.record false
 """
 _APPROVAL = "Let your agents use Lore's tools (they read and write only Lore's memories) without asking each time?"

@@ -116,6 +116,26 @@ def restore(addresses: tuple[str, ...], **fields: Any) -> int:
     return act("restore", addresses, **fields)
 
 
+@output.command("mark")
+@click.argument("address", shell_complete=complete_address)
+@click.argument("verdict", type=click.Choice(("helpful", "wrong"), case_sensitive=False))
+@options.reason
+def mark(address: str, verdict: str, reason: str | None) -> int:
+    """Say that a memory has helped, or is wrong.
+
+    A helpful one ranks higher. One that you mark wrong is no longer shown, and waits in the inbox.
+    """
+    return act(verdict, (address,), reason=reason)
+
+
+@output.command("confirm")
+@click.argument("addresses", metavar="ADDRESS...", nargs=-1, required=True, shell_complete=complete_address)
+@options.reason
+def confirm_(addresses: tuple[str, ...], reason: str | None) -> int:
+    """Say that a memory still holds, for the code as it is now."""
+    return act("confirm", addresses, reason=reason)
+
+
 def act(action: str, addresses: tuple[str, ...], **fields: Any) -> int:
     """Do one thing to several memories. Returns the exit code."""
     print_receipt(reply := call("revise", id=addresses[0], also=addresses[1:], action=action, **fields))

@@ -58,8 +58,8 @@ export const Lore = async ({ client, directory }) => {
   const failure = (id, tool, input, error) =>
     ask("PostToolUseFailure", id, { tool_name: tool, tool_input: { command: input?.command }, error })
 
-  const touched = (id, tool, { filePath, command, patchText, workdir }) =>
-    ask("PostToolUse", id, { tool_name: tool, tool_input: { filePath, command, patchText, workdir } })
+  const touched = (id, tool, { filePath, command, patchText, workdir }, tool_response) =>
+    ask("PostToolUse", id, { tool_name: tool, tool_input: { filePath, command, patchText, workdir }, tool_response })
 
   const handlers = {
     "chat.message": async ({ sessionID }, { message, parts }) => {
@@ -83,7 +83,9 @@ export const Lore = async ({ client, directory }) => {
       const given = (output[GIVEN] ??= output.output)
       const texts = [await briefing(sessionID)]
       if (output.metadata?.exit) texts.push(await failure(sessionID, tool, args, given))
-      if (FILE_TOOL.test(tool)) texts.push(await touched(sessionID, tool, args))
+      // Behind a pipe, only its output tells that a command has failed.
+      const printed = tool === "bash" && !output.metadata?.exit ? given : undefined
+      if (FILE_TOOL.test(tool)) texts.push(await touched(sessionID, tool, args, printed))
       for (const text of texts) if (text) output.output += `\n\n${text}`
     },
 

@@ -1,7 +1,7 @@
 """What waits for a person among memories. It is computed, and only the decisions are entries."""
 
 from collections.abc import Iterator
-from datetime import date
+from datetime import UTC, date, datetime
 from typing import NamedTuple
 
 from msgspec import UNSET
@@ -29,12 +29,14 @@ class AboutMemory(NamedTuple):
 
 
 def waiting(rows: Rows, selection: Selection, today: date, limit: int = -1) -> Iterator[AboutMemory]:
-    """Proposals, conflicts, contradictions and overdue reviews. Its cost follows how many there are."""
+    """All but what only a look at every memory finds. Its cost follows how many there are."""
     pairs = set[frozenset[str]]()
     for row in rows.select(replace(selection, statuses=None, waiting=True), limit=limit):
         memory = row.memory()
         if memory.proposals or memory.conflicts:
             yield (_proposal if memory.proposals else _conflict)(rows, memory)
+        if memory.status_at(datetime.fromtimestamp(selection.now, UTC)) == ACTIVE:
+            yield from _judged(memory)
         for other in _contradicting(rows, selection, memory):
             if (pair := frozenset({memory.id, other.id})) not in pairs:
                 pairs.add(pair)
@@ -69,6 +71,18 @@ def _item(kind: WaitingKind, memory: Memory, reasons: list[str], *about: str) ->
     """A verdict is on what was shown, so the id changes with the memory."""
     id_ = derive_id(kind, memory.id, str(memory.revisions), memory.digest, *about, digits=20)
     return Waiting(id_, kind, memory.body, reasons, f"{memory.store}:{memory.address}", memory.id)
+
+
+def _judged(memory: Memory) -> Iterator[AboutMemory]:
+    if (outcomes := memory.outcomes).failing:
+        counts = {"failed in": outcomes.failed, "was marked wrong in": outcomes.wrong}
+        told = " and ".join(f"{what} {count} session{'s' * (count > 1)}" for what, count in counts.items() if count)
+        reasons = [f"It {told}" + ", and is no longer shown" * memory.is_silenced + "."]
+        reasons += [f'The last reason given: "{outcomes.note}"'] * bool(outcomes.note)
+        yield AboutMemory(_item("failing", memory, [*reasons, "To approve keeps it; to reject archives it."]), memory)
+    elif memory.is_offered:
+        reason = "Its branch is merged. To approve moves it to the repository; to reject leaves it on the branch."
+        yield AboutMemory(_item("merged", memory, [reason]), memory)
 
 
 def _proposal(rows: Rows, memory: Memory) -> AboutMemory:

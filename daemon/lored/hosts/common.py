@@ -6,6 +6,7 @@ from typing import Any
 
 from lored.hosts.events import Event, Happening, Host, text_in
 from lored.hosts.files import files_in
+from lored.model.learning.steps import hidden_error
 
 _EVENTS: dict[str, Happening] = {
     "SessionStart": "session_start",
@@ -35,6 +36,9 @@ class CommonHost(Host):
         # Neither an interrupt nor a mistaken call to Lore is an error to learn from.
         if kind == "failure" and (ours or payload.get("is_interrupt")):
             return None
+        command, error = text_in(payload.get("tool_input"), "command"), text_in(payload, "error") or ""
+        if kind == "success" and command and (hidden := hidden_error(command, _printed(payload.get("tool_response")))):
+            kind, error = "failure", hidden
         return Event(
             kind=kind,
             session=text_in(payload, "session_id"),
@@ -42,8 +46,8 @@ class CommonHost(Host):
             cwd=text_in(payload, "cwd"),
             transcript=text_in(payload, "transcript_path"),
             forgotten=payload.get("source") in ("compact", "clear"),
-            text=text_in(payload, "prompt") or _EXIT_CODE.sub("", text_in(payload, "error") or ""),
-            command=text_in(payload.get("tool_input"), "command") or tool,
+            text=text_in(payload, "prompt") or _EXIT_CODE.sub("", error),
+            command=command or tool,
             file=text_in(payload.get("tool_input"), "file_path"),
             files=files,
             call=text_in(payload, "tool_use_id"),
@@ -55,3 +59,9 @@ class CommonHost(Host):
         if event.kind == "stop":
             return {"decision": "block", "reason": text}
         return {"hookSpecificOutput": {"hookEventName": payload["hook_event_name"], "additionalContext": text}}
+
+
+def _printed(response: object) -> str:
+    if isinstance(response, str):
+        return response
+    return "\n".join(filter(None, (text_in(response, stream) for stream in ("stdout", "stderr"))))

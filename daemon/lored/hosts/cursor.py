@@ -7,6 +7,7 @@ from lored.hosts.events import Event, Happening, Host, text_in
 from lored.hosts.files import files_in
 from lored.model.decoding import decode_json
 from lored.model.errors import LoreError
+from lored.model.learning.steps import hidden_error
 
 _EVENTS: dict[str, Happening] = {
     "sessionStart": "session_start",
@@ -75,6 +76,7 @@ def _shell_error(payload: Mapping[str, Any]) -> str | None:
         output = decode_json((text_in(payload, "tool_output") or "{}").encode())
     except LoreError:
         return None
-    if not isinstance(output, dict) or not output.get("exitCode"):
-        return None
-    return "\n".join(filter(None, (text_in(output, stream) for stream in ("stdout", "output", "stderr"))))
+    printed = "\n".join(filter(None, (text_in(output, stream) for stream in ("stdout", "output", "stderr"))))
+    if isinstance(output, dict) and output.get("exitCode"):
+        return printed
+    return hidden_error(text_in(payload.get("tool_input"), "command") or "", printed) or None

@@ -38,8 +38,8 @@ def repository_files(rows: Rows) -> list[Memory]:
     return [MEMORIES.unpack(data) for (data,) in rows.db.execute("SELECT data FROM memories WHERE store = 'repo'")]
 
 
-def written_by_a_model(rows: Rows) -> Iterator[Memory]:
-    """The scheduled digests, and the lessons that were drawn from sessions."""
+def written_by_lore(rows: Rows) -> Iterator[Memory]:
+    """The scheduled digests, and the lessons, fixes, rules and hand-offs that were drawn from sessions."""
     query = "SELECT data FROM memories WHERE document IS NULL AND instr(data, ?)"
     found = (
         MEMORIES.unpack(data) for (data,) in rows.db.execute(query, (b'"provenance":{"kind":"daemon"',)).fetchall()

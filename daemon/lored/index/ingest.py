@@ -11,12 +11,14 @@ from msgspec import Struct
 from lored.index.claims import follow_record
 from lored.index.database import Unusable
 from lored.index.packing import ENTRIES
-from lored.index.putting import drop, put
+from lored.index.putting import drop, put, put_again
 from lored.index.rows import Rows
+from lored.index.standing import is_judged
 from lored.model import scopes
 from lored.model.entries import STUB, WITHHELD, DamagedLine, Entry, from_line
 from lored.model.memories import memory_id
 from lored.model.merge import prefer
+from lored.model.outcomes import OUTCOME
 from lored.model.places import ALIAS, BINDING
 from lored.model.resolving import resolve
 from lored.model.screen import fault_in
@@ -121,6 +123,10 @@ class Ingest:
         history = self._rows.history(store, record)
         if history.residue:
             self._note_residue(store, record)
+        if history.of_type(OUTCOME):
+            self._db.execute("INSERT OR IGNORE INTO judged VALUES (?)", (record,))
+        if is_judged(self._rows, record):
+            put_again(self._rows, record)
         if memory := resolve(store, history):
             put(self._rows, memory)
             return False

@@ -5,12 +5,15 @@ import msgspec
 from lored.index import rules
 from lored.index.claims import follow_decision
 from lored.index.packing import MEMORIES
-from lored.index.rows import Rows, reach_of
+from lored.index.rows import HANDOFF, QUIET, Rows, reach_of
+from lored.index.standing import with_standing
 from lored.index.terms import fold, terms_of
 from lored.model import scopes
 from lored.model.details import DECISION, DIGEST, RULE, STATE, TASK
+from lored.model.learning.signatures import digest_of_line
 from lored.model.lifecycles import ACTIVE
 from lored.model.memories import Memory
+from lored.model.naming import may_name_code
 from lored.model.stores import REPO, rank_of
 
 PIN = "pin"
@@ -31,6 +34,7 @@ def put(
     """Add or replace the row of a memory, or of a document's passage, whose terms a worker has found."""
     reach = reach or reach_of(memory.store, memory.namespace, memory.audience)
     memory, was = rows.with_lifetime(memory), set() if document else _kind_of(rows, memory.id)
+    memory = memory if document else with_standing(rows, memory)
     key, details, (lane, place) = memory.telling_key or "", memory.details, _lane_of(memory)
     labels = (*memory.tags, *memory.paths, *details.triggers, details.subject or "")
     searchable = "\n".join([key, memory.telling_title or "", memory.body, *labels])
@@ -59,12 +63,18 @@ def put(
         # A file has its time to the millisecond.
         "published": memory.published and memory.published.timestamp() - 0.001,
         "digest": memory.digest if memory.published or memory.store == REPO else None,
-        "waits": bool(memory.conflicts or memory.proposals or "contradicts" in memory.verdicts.values()),
+        "waits": _waits(memory),
         "until": details.until,
         "lane": lane,
         "place": place,
         "review_by": details.review_by and details.review_by.isoformat(),
-        "activated_in": rules.session_of(memory.provenance, memory.created) if details.automatic else None,
+        "activated_in": rules.session_of(memory.provenance, memory.created)
+        if details.automatic and memory.kind == RULE
+        else None,
+        "weight": memory.weight,
+        "signature": digest_of_line(details.signature[0]) if details.signature else None,
+        "names_code": not document and may_name_code(memory),
+        "stale": bool(memory.stale),
     }
     columns, marks = ", ".join(row), ", ".join("?" * len(row))
     rows.db.execute(
@@ -77,10 +87,26 @@ def put(
     _follow(rows, memory.id, memory, reach, was | {memory.kind})
 
 
+def put_again(rows: Rows, record: str) -> None:
+    """For a record's rows in every store, once their standing has changed."""
+    query = "SELECT data, reach FROM memories WHERE id >= ? AND id < ? AND document IS NULL"
+    for data, reach in rows.db.execute(query, (record, f"{record}~")).fetchall():
+        put(rows, MEMORIES.unpack(data), reach=reach)
+
+
+def _waits(memory: Memory) -> bool:
+    judged = memory.status == ACTIVE and (memory.outcomes.failing or memory.is_offered)
+    return bool(memory.conflicts or memory.proposals or judged or "contradicts" in memory.verdicts.values())
+
+
 def _lane_of(memory: Memory) -> tuple[str | None, float | None]:
     details, age = memory.details, -memory.updated.timestamp()
     if details.pinned:
         return PIN, -details.priority - _APART * details.read_only
+    if details.handoff:
+        return HANDOFF, age
+    if details.signature or memory.is_silenced:
+        return QUIET, age
     if memory.kind == TASK:
         return TASK, details.due.toordinal() if details.due else _APART - details.started + age / 1e10
     if memory.kind == DIGEST and details.period:
@@ -91,7 +117,8 @@ def _lane_of(memory: Memory) -> tuple[str | None, float | None]:
 def _follow(rows: Rows, id_: str, memory: Memory | None, reach: str, kinds: set[str]) -> None:
     """`kinds` are what it is and what it was."""
     if RULE in kinds:
-        rules.follow_rule(rows.db, id_, memory if memory and (memory.kind, memory.status) == (RULE, ACTIVE) else None)
+        in_force = memory and (memory.kind, memory.status) == (RULE, ACTIVE) and not memory.is_silenced
+        rules.follow_rule(rows.db, id_, memory if in_force else None)
     if DECISION in kinds:
         follow_decision(rows.db, id_, memory if memory and memory.kind == DECISION else None, reach)
     for kind in kinds & {TASK, DECISION}:

@@ -18,6 +18,8 @@ from lored.model.scopes import kind_of
 from lored.model.stores import DEVICE, OWN_STORES
 
 EXPIRED = "expired"
+# The lanes of what is never injected for its words: an observed fix or what keeps failing, and a hand-off.
+QUIET, HANDOFF = "quiet", "handoff"
 
 
 def reach_of(store: str, namespace: str, audience: Sequence[str] = ()) -> str:
@@ -40,7 +42,7 @@ class Selection(Struct, frozen=True, kw_only=True):
     since: float | None = None
     until: float | None = None
     with_paths: bool = False
-    # Only those with a conflict, a proposal or a contradiction.
+    # Only those that may belong in the inbox.
     waiting: bool = False
     # Only those whose review is due by this day.
     due_by: str | None = None
@@ -48,6 +50,12 @@ class Selection(Struct, frozen=True, kw_only=True):
     lane: str | None = None
     with_lifetime: bool = False
     recurring: bool = False
+    # Only those that may be injected for their words.
+    unasked: bool = False
+    # Only fixes, by the digest of their error's first line.
+    signatures: tuple[str, ...] | None = None
+    naming_code: bool = False
+    stale: bool = False
     key: str | None = None
     id_prefix: str | None = None
     # A substring, in any letter case.
@@ -67,14 +75,15 @@ class Row(NamedTuple):
     terms: str
     shadowed_by: str | None
     data: bytes
+    weight: float = 1.0
 
     def memory(self) -> Memory:
         memory = MEMORIES.unpack(self.data)
         return memory if memory.scope == self.scope else msgspec.structs.replace(memory, scope=self.scope)
 
 
-# What a briefing ranks by: a memory's number, id, scope, time of its last change, and recurrences.
-Standing = tuple[int, str, str, float, int]
+# What a briefing ranks by: a memory's number, id, scope, time of its last change, recurrences and weight.
+Standing = tuple[int, str, str, float, int, float]
 
 
 class Tally(NamedTuple):
@@ -172,7 +181,7 @@ class Rows:
     ) -> list[Row]:
         """The selected memories, newest first, or in their lane's order."""
         where, values = _where(selection)
-        columns = f"m.n, m.id, m.scope, m.updated, m.terms, {_SHADOWED_BY}, m.data"
+        columns = f"m.n, m.id, m.scope, m.updated, m.terms, {_SHADOWED_BY}, m.data, m.weight"
         if among is not None:
             # CROSS JOIN, or the planner would walk a whole scope's index rather than fetch a few rows by number.
             query = f"SELECT {columns} FROM json_each(:among) CROSS JOIN memories m ON m.n = value WHERE {where}"
@@ -203,12 +212,13 @@ class Rows:
         return int(self.db.execute(f"SELECT count(*) FROM memories m WHERE {where}", values).fetchone()[0])
 
     def leaders(self, selection: Selection, limit: int) -> list[Standing]:
-        """The newest and the most recurring live memories of each scope that are in no lane, from indexes alone."""
+        """Each scope's newest, most recurring and most helpful live memories that are in no lane."""
         values = {"reaches": _json(selection.reaches), "now": selection.now, "limit": limit}
+        queries = _LEADERS if self._one("SELECT 1 FROM judged") else _LEADERS[:-1]
         return [
             row
             for scope in selection.scopes or ()
-            for query in _LEADERS
+            for query in queries
             for row in self.db.execute(query, values | {"scope": scope})
         ]
 
@@ -222,7 +232,7 @@ class Rows:
         values = {"limits": _json(limits), "scopes": _json(selection.scopes), "reaches": _json(selection.reaches)}
         return self.db.execute(query, values | {"now": selection.now}).fetchall()
 
-    def has_any(self, what: Literal["lane", "review_by", "waits"]) -> bool:
+    def has_any(self, what: Literal["lane", "review_by", "waits", "signature"]) -> bool:
         """Whether any memory has it, whoever may see that one. It only saves a hook a longer query."""
         return self._one(f"SELECT 1 FROM memories WHERE {what}{' IS NOT NULL' * (what != 'waits')}") is not None
 
@@ -283,11 +293,12 @@ _IS_TWIN = f"""(m.store = 'repo' OR m.published IS NOT NULL) AND EXISTS (
 )"""
 
 _LEADERS = [
-    f"SELECT n, id, scope, updated, recurrences FROM memories m INDEXED BY {index} "
+    f"SELECT n, id, scope, updated, recurrences, weight FROM memories m INDEXED BY {index} "
     f"WHERE scope = :scope AND {_live('m')} AND +reach IN {_each('reaches')} {condition} LIMIT :limit"
     for index, condition in (
         ("memories_by_age", "AND lane IS NULL ORDER BY updated DESC, id DESC"),
         ("memories_recurring", "AND recurrences > 1 AND lane IS NULL ORDER BY recurrences DESC, updated DESC, id DESC"),
+        ("memories_helping", "AND weight > 1 AND lane IS NULL ORDER BY weight DESC"),
     )
 ]
 
@@ -295,6 +306,8 @@ _LEADERS = [
 def _narrowest(selection: Selection) -> list[tuple[str, object]]:
     """The partial indexes, each with whether it holds all that is selected. The planner would walk a scope instead."""
     return [
+        ("memories_by_signature", selection.signatures),
+        ("memories_naming_code", selection.naming_code),
         ("memories_waiting", selection.waiting),
         ("memories_to_review", selection.due_by),
         ("memories_with_lifetimes", selection.with_lifetime),
@@ -325,6 +338,10 @@ def _where(selection: Selection) -> tuple[str, dict[str, Any]]:
         (selection.lane, "m.lane = :lane"),
         (selection.with_lifetime, "m.until IS NOT NULL"),
         (selection.recurring, "m.recurrences > 1"),
+        (selection.unasked, f"coalesce(m.lane, '') NOT IN ('{QUIET}', '{HANDOFF}')"),
+        (selection.signatures is not None, f"m.signature IS NOT NULL AND m.signature IN {_each('signatures')}"),
+        (selection.naming_code, "m.names_code"),
+        (selection.stale, "m.stale"),
         (selection.with_paths, "m.has_paths"),
         (selection.key is not None, "m.key = :key"),
         (selection.id_prefix is not None, "m.id >= :id_prefix AND m.id < :id_prefix || '~'"),

@@ -30,18 +30,22 @@ CREATE TABLE places (store TEXT, record TEXT, data BLOB, PRIMARY KEY (store, rec
 -- `reach` is the store, the namespace and the audience, which is all that visibility depends on.
 -- `waits` is whether it belongs in the inbox. `until` is what its lifetime hangs on; once that has come, `expires` is 0.
 -- `lane` is its part of a briefing, unless that is the ranked lessons, and `place` its order there.
+-- `signature` is the digest of the first line of a fix's error. `names_code` is whether it may go stale.
 CREATE TABLE memories (
     n INTEGER PRIMARY KEY AUTOINCREMENT, id TEXT, store TEXT, store_rank INTEGER, namespace TEXT, reach TEXT,
     scope TEXT, written_scope TEXT, scope_rank INTEGER, key TEXT, kind TEXT, status TEXT, tags TEXT, has_paths INTEGER,
     expires REAL, created REAL, updated REAL, recurrences INTEGER, terms TEXT, data BLOB, folded TEXT,
     document INTEGER, published REAL, digest TEXT, waits INTEGER, until TEXT, lane TEXT, place REAL, review_by TEXT,
-    activated_in TEXT
+    activated_in TEXT, weight REAL, signature TEXT, names_code INTEGER, stale INTEGER
 );
 CREATE UNIQUE INDEX memories_by_id ON memories (id);
 CREATE INDEX memories_by_key ON memories (key, scope);
-CREATE INDEX memories_by_age ON memories (scope, status, lane, updated, id, reach, expires, recurrences);
-CREATE INDEX memories_recurring ON memories (scope, status, recurrences, updated, id, reach, expires)
+CREATE INDEX memories_by_age ON memories (scope, status, lane, updated, id, reach, expires, recurrences, weight);
+CREATE INDEX memories_recurring ON memories (scope, status, recurrences, updated, id, reach, expires, weight)
     WHERE recurrences > 1 AND lane IS NULL;
+CREATE INDEX memories_helping ON memories (scope, status, weight) WHERE weight > 1;
+CREATE INDEX memories_by_signature ON memories (signature) WHERE signature IS NOT NULL;
+CREATE INDEX memories_naming_code ON memories (scope, status, updated) WHERE names_code;
 CREATE INDEX memories_in_lanes ON memories (scope, status, lane, place, reach, expires) WHERE lane IS NOT NULL;
 CREATE INDEX memories_to_review ON memories (review_by) WHERE review_by IS NOT NULL;
 CREATE INDEX memories_with_lifetimes ON memories (until) WHERE until IS NOT NULL;
@@ -59,6 +63,12 @@ CREATE TABLE rule_anchors (
     PRIMARY KEY (scope, anchor, word, rank DESC, n)
 ) WITHOUT ROWID;
 CREATE INDEX rule_anchors_by_id ON rule_anchors (id);
+
+-- The records that have outcomes.
+CREATE TABLE judged (record TEXT PRIMARY KEY) WITHOUT ROWID;
+
+-- What the last look at a repository has found against a memory. It counts while the memory has that `basis`.
+CREATE TABLE checks (id TEXT PRIMARY KEY, repository TEXT, basis TEXT, stale TEXT, landed INTEGER) WITHOUT ROWID;
 
 -- Each memory's latest change, in order. The text index records how far along this it has come.
 CREATE TABLE changes (seq INTEGER PRIMARY KEY AUTOINCREMENT, n INTEGER UNIQUE);

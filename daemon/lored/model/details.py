@@ -7,6 +7,7 @@ import msgspec
 from msgspec import Struct
 
 RULE, DECISION, TASK, PROCEDURE, STATE, DIGEST = "rule", "decision", "task", "procedure", "state", "digest"
+FIX, NOTE = "fix", "note"
 
 Verdict = Literal["duplicate", "contradicts", "compatible", "related"]
 
@@ -33,7 +34,7 @@ class Details(Struct, frozen=True, kw_only=True, omit_defaults=True):
     section: str | None = None
     always: bool = False
     triggers: tuple[str, ...] = ()
-    # It is an agent's, and became active without a person.
+    # It is an agent's rule or an observed fix, and became active without a person.
     automatic: bool = False
 
     rationale: str | None = None
@@ -46,6 +47,10 @@ class Details(Struct, frozen=True, kw_only=True, omit_defaults=True):
     due: date | None = None
 
     steps: tuple[str, ...] = ()
+    # Of an observed fix: the lines of its error, or their digests.
+    signature: tuple[str, ...] = ()
+    # The note says where a session stopped.
+    handoff: bool = False
     subject: str | None = None
     # `FIRST..LAST`, both days included.
     period: str | None = None
@@ -83,7 +88,9 @@ KINDS_WITH = {
     **dict.fromkeys(("rationale", "alternatives", "consequences"), (DECISION,)),
     **dict.fromkeys(("started", "blocker", "due"), (TASK,)),
     "supersedes": (DECISION, PROCEDURE),
-    "steps": (PROCEDURE,),
+    "steps": (PROCEDURE, FIX),
+    "signature": (FIX,),
+    "handoff": (NOTE,),
     "subject": (STATE,),
     "period": (DIGEST,),
 }

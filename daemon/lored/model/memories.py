@@ -11,17 +11,21 @@ import msgspec
 from msgspec import UNSET, Meta, Struct, UnsetType
 
 from lored.model.caller import Provenance
-from lored.model.details import NO_DETAILS, PROSE, Details
+from lored.model.details import NO_DETAILS, PROSE, RULE, Details
 from lored.model.entries import derive_id
 from lored.model.lifecycles import ACTIVE
+from lored.model.outcomes import NO_OUTCOMES, Outcomes
 from lored.model.stores import PERSONAL
 
 MEMORY = "memory"
+# Among a memory's dismissed findings: it stays on its branch.
+MERGED = "merged-branch"
 Kind = Literal["lesson", "rule", "fix", "note", "state", "decision", "task", "procedure", "digest"]
 
 _DERIVED_TITLE_CHARACTERS = 80
 # Ten hexadecimal digits: at 100,000 memories, one printed id in ten million is ambiguous.
 _PRINTED_DIGITS = 10
+_STALE_WEIGHT = 0.6
 
 Moment = Annotated[datetime, Meta(tz=True)]
 
@@ -109,6 +113,41 @@ class Memory(Struct, frozen=True, kw_only=True):
     published: datetime | None = None
     details: Details = NO_DETAILS
     verdicts: dict[str, str] = {}
+    # The time that goes with `provenance`.
+    written: datetime | None = None
+    # The index works out the rest: what has come of it, why it may be out of date, and whether its branch is merged.
+    outcomes: Outcomes = NO_OUTCOMES
+    stale: tuple[str, ...] = ()
+    landed: bool = False
+
+    @property
+    def is_silenced(self) -> bool:
+        """What a person has put in force, agents' votes only bring to the inbox."""
+        vouched_for = self.details.pinned or (self.kind == RULE and not self.details.automatic)
+        return self.outcomes.failing and not vouched_for
+
+    @property
+    def is_offered(self) -> bool:
+        """To its repository, now that its branch is merged."""
+        return self.landed and MERGED not in self.details.dismissed
+
+    @property
+    def weight(self) -> float:
+        """What its rank is multiplied by."""
+        return self.outcomes.weight * (_STALE_WEIGHT if self.stale else 1)
+
+    @property
+    def last_affirmed(self) -> tuple[datetime, Provenance | None]:
+        """When and where it was last written or confirmed, which is what the code is compared with."""
+        written, confirmed = self.written or self.updated, self.outcomes.confirmed
+        return (
+            (confirmed, self.outcomes.confirmed_by) if confirmed and confirmed > written else (written, self.provenance)
+        )
+
+    @property
+    def basis(self) -> str:
+        """Changes whenever an earlier check of its staleness ceases to count."""
+        return derive_id(str(digest_of(self)), self.last_affirmed[0].isoformat(), *self.paths, digits=12)
 
     @property
     def record(self) -> str:
@@ -137,7 +176,11 @@ class Memory(Struct, frozen=True, kw_only=True):
     @property
     def telling_key(self) -> str | None:
         """The key, unless it was derived from the text."""
-        derived = self.origin or (len(self.key.rpartition("-")[2]) == 8 and self.key.endswith(_key_ending(self.text)))
+        derived = (
+            self.origin
+            or self.details.signature
+            or (len(self.key.rpartition("-")[2]) == 8 and self.key.endswith(_key_ending(self.text)))
+        )
         return None if derived else self.key
 
     @property

@@ -52,6 +52,7 @@ def resolve(store: str, history: History, until: datetime | None = None) -> Memo
     signed = fields.get("kind") == RULE or details.get("pinned")
     concurrent = {"text": texts, "status": [f"{its.state} {its.successor}" for its in statuses]}
     times = [_time(entry) for entry, _ in applied]
+    author = next(entry for entry, its in reversed(applied) if (its.met and not signed) or its.text is not UNSET)
     return Memory(
         id=memory_id(store, applied[0][0].record),
         store=store,
@@ -73,11 +74,8 @@ def resolve(store: str, history: History, until: datetime | None = None) -> Memo
         ttl_days=expiry.days if expiry else None,
         recurrences=max(1, sum(change.met for _, change in changes)),
         revisions=len(changes),
-        provenance=next(
-            entry.caller
-            for entry, change in reversed(applied)
-            if (change.met and not signed) or change.text is not UNSET
-        ),
+        provenance=author.caller,
+        written=_time(author),
         conflicts=tuple(name for name, values in concurrent.items() if len(set(values)) > 1)
         + ("review",) * bool(_disputed(verdicts)),
         proposals=pending,

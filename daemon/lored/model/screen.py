@@ -16,6 +16,7 @@ from lored.model.errors import Invalid, Refused, TooLarge
 from lored.model.graph.claims import CLAIM, EXTRACTION, Extraction, Told
 from lored.model.hidden import find_hidden, strip_hidden
 from lored.model.memories import MEMORY, Change, one_line, record_id
+from lored.model.outcomes import OUTCOME, Outcome
 from lored.model.places import ALIAS, BINDING, Alias, Binding
 from lored.model.secrets import mask
 from lored.model.spans import without_comments, without_spans
@@ -144,6 +145,8 @@ def _is_well_formed(entry: Entry) -> bool:
         body = msgspec.convert(entry.body, Told) if entry.type == CLAIM else msgspec.convert(entry.body, Extraction)
         site = body if isinstance(body, Told) else body.site
         return entry.time is not None and body.record == entry.record and (not site or scopes.is_scope(site.scope))
+    if entry.type == OUTCOME:
+        return bool(msgspec.convert(entry.body, Outcome)) and entry.time is not None
     if entry.type != MEMORY:
         return True
     change = msgspec.convert(entry.body, Change)

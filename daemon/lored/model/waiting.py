@@ -5,8 +5,9 @@ from typing import Literal
 from msgspec import Struct
 
 WaitingKind = Literal[
-    "proposal", "conflict", "contradiction", "overdue", "flagged", "quarantined", "suggestion", "duplicate", "finding"
-]
+    "proposal", "conflict", "contradiction", "overdue", "flagged", "quarantined", "suggestion", "duplicate", "finding",
+    "failing", "merged",
+]  # fmt: skip
 
 
 class Waiting(Struct, frozen=True):

@@ -10,10 +10,12 @@ from msgspec import Struct
 
 from lored.care.lifetimes import Lifetimes
 from lored.care.scribe import Scribe
+from lored.care.staleness.inspector import Inspector
 from lored.index.index import Index
 from lored.knowledge.compiler import Compiler
 from lored.knowledge.publisher import Publisher
 from lored.model.caller import Caller, Right
+from lored.sessions.learner import Learner
 from lored.sessions.loop import Sessions
 from lored.sources.documents.library import Library
 from lored.sources.projects.atlas import Atlas
@@ -62,6 +64,8 @@ class Daemon:
     projects: Atlas
     lifetimes: Lifetimes
     scribe: Scribe
+    learner: Learner
+    inspector: Inspector
     # Awaited when a setting has been changed through the daemon.
     on_config: list[Callable[[], Awaitable[None]]] = field(default_factory=list)
     stopping: asyncio.Event = field(default_factory=asyncio.Event)

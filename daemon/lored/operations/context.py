@@ -82,7 +82,16 @@ async def context(call: Call, request: Context) -> Briefing:
         event = Event(kind=kind, text=request.prompt or request.error or "")
         settings = replace(settings, budgets=replace(settings.budgets, **{kind: budget}))
         rest = injection_for(index, event, caller, settings, Told({}, 0, set()))
-    injection = Injection("\n".join(filter(None, [sent.text, rest.text])), sent.items + rest.items)
+    handoff = Injection()
+    if (
+        kind == "session_start"
+        and not (request.task or request.files)
+        and settings.sessions.handoff
+        and settings.sessions.record
+    ):
+        room = budget - cost(rest.text) - 1 if request.budget else settings.budgets.handoff
+        handoff = call.daemon.sessions.handoffs.tell(index.rows, caller, room, {})
+    injection = Injection("\n".join(filter(None, [sent.text, rest.text, handoff.text])), sent.items + rest.items)
     if not asked:
         call.daemon.sessions.note_sent(caller, sent)
         call.daemon.sessions.note_fetched(caller, (its.id for its in injection.items if its.digest != TITLE_ONLY))

@@ -1,5 +1,6 @@
 """Operations that measure how well Lore works."""
 
+import asyncio
 from typing import Annotated
 
 from msgspec import Meta, Struct
@@ -9,6 +10,7 @@ from lored.knowledge.evaluation import Scores, evaluate
 from lored.model.errors import Invalid
 from lored.operations.call import Call
 from lored.providers import Spend
+from lored.sessions import evaluation
 from lored.system.config.layers import own_config
 from lored.writer.requests import Request
 
@@ -29,3 +31,11 @@ async def eval_extraction(call: Call, _: Request) -> Evaluation:
     return Evaluation(
         model=settings.model, passages=len(TEXTS), scores=scores, errors=errors, spend=models.spend(settings)
     )
+
+
+class EvaluateLearning(Request, frozen=True, kw_only=True):
+    part: Annotated[evaluation.Part, Meta(description="Default: the part that was kept aside.")] = "held-out"
+
+
+async def eval_learning(_: Call, request: EvaluateLearning) -> evaluation.LearningScores:
+    return await asyncio.to_thread(evaluation.evaluate, request.part)

@@ -25,6 +25,7 @@ class List(Filters, frozen=True, kw_only=True):
     kind: Annotated[Kind | None, Meta(description="Only this kind.")] = None
     about: Annotated[str | None, Meta(description="Only those that govern or concern this entity or file.")] = None
     pinned: Annotated[bool, Meta(description="Only pins, by priority.")] = False
+    stale: Annotated[bool, Meta(description="Only those that are possibly out of date.")] = False
     unused: Annotated[bool, Meta(description="Only those that never reached an agent on this device.")] = False
     order: Annotated[
         Literal["newest", "least-used"] | None, Meta(description="Default: newest, but tasks by due date.")
@@ -40,7 +41,10 @@ class Listing(Struct, frozen=True):
 
 def _selection(call: Call, request: List) -> Selection:
     return replace(
-        selection_for(call, request, request.kind), hide_twins=not request.all, lane=PIN if request.pinned else None
+        selection_for(call, request, request.kind),
+        stale=request.stale,
+        hide_twins=not request.all,
+        lane=PIN if request.pinned else None,
     )
 
 

@@ -11,6 +11,7 @@ from lored.model.lifecycles import ACTIVE, ARCHIVED, RETIRED
 from lored.model.places import Alias, Binding
 from lored.operations.call import Call
 from lored.recall.visibility import visible
+from lored.sessions.accounts import totals
 from lored.writer.requests import Request
 
 
@@ -34,6 +35,9 @@ class Stats(Struct, frozen=True, kw_only=True):
     sessions: Annotated[int | None, Meta(description="On this device, in any scope. Null for an agent.")]
     injections: int | None
     injected_characters: int | None
+    fixes_offered: Annotated[int | None, Meta(description="How often a session here was shown a fix for its error.")]
+    fixes_worked: Annotated[int | None, Meta(description="How often the command then worked.")]
+    fixes_failed: Annotated[int | None, Meta(description="How often it failed again in the same way.")]
 
 
 class ListScopes(Request, frozen=True, kw_only=True):
@@ -95,7 +99,7 @@ async def stats(call: Call, request: InScope) -> Stats:
             kinds[tally.kind] += tally.memories
             stores[tally.store] += tally.memories
     # These count what every agent was told, whatever its namespaces.
-    use = call.daemon.sessions.ledger.totals() if call.caller.kind == "person" else (None, None, None)
+    use = totals(call.daemon.sessions.ledger) if call.caller.kind == "person" else (None,) * 6
     return Stats(
         total=kinds.total(),
         scopes=_counts(call, tallies, selection.scopes or ()),
@@ -104,6 +108,9 @@ async def stats(call: Call, request: InScope) -> Stats:
         sessions=use[0],
         injections=use[1],
         injected_characters=use[2],
+        fixes_offered=use[3],
+        fixes_worked=use[4],
+        fixes_failed=use[5],
     )
 
 

@@ -6,9 +6,10 @@ from typing import Annotated
 
 from msgspec import Meta, Struct
 
+from lored.model.details import FIX
 from lored.model.errors import Conflict, Forbidden, Invalid
 from lored.model.lifecycles import ACTIVE
-from lored.model.memories import Memory
+from lored.model.memories import Memory, short_id
 from lored.model.screen import check_namespace
 from lored.model.stores import REPO, is_team
 from lored.operations.call import Call
@@ -45,6 +46,12 @@ async def promote(call: Call, request: Promote) -> Promoted:
             raise Conflict(f"{memory.address} is in {to} already.")
         if (status := memory.status_at(call.caller.now)) != ACTIVE:
             raise Conflict(f"{memory.address} is {status}. Restore it first.")
+        if memory.details.handoff:
+            raise Conflict(f"{memory.address} is a hand-off, which is only for your own devices.")
+        if memory.kind == FIX and memory.details.automatic:
+            raise Conflict(
+                f"{memory.address} is unreviewed. Read it, then `lorectl review approve {short_id(memory.id)}`."
+            )
     if to == REPO:
         return await _to_repository(call, memories)
     if not memories:

@@ -234,6 +234,8 @@ async def forget_derived(daemon: Daemon) -> None:
     await daemon.worktrees.settle()
     if daemon.home.wiki.exists() or daemon.home.graph.exists():
         await daemon.publisher.settle(whole=True)
+    await daemon.sessions.handoffs.sweep()
+    await daemon.inspector.forget()
     for path in daemon.home.logs.glob("payloads*.jsonl"):
         path.unlink()
     with contextlib.suppress(sqlite3.Error):

@@ -14,7 +14,7 @@ from lored.index.claims import has_claims
 from lored.index.passages import PassageIndex
 from lored.index.rows import EXPIRED, Row, Rows, Selection
 from lored.model import scopes
-from lored.model.details import RULE, Details
+from lored.model.details import FIX, RULE, Details
 from lored.model.errors import Forbidden, NotFound
 from lored.model.lifecycles import ACTIVE, REJECTED, RETIRED, STATES, WAITING, State
 from lored.model.memories import Kind, Memory, short_id
@@ -215,7 +215,7 @@ async def recall(call: Call, request: Recall) -> Hits:
     hits, pacer = [], Pacer()
     for row, score, held in matches:
         await pacer.breathe()
-        score = score_of(row.terms.split(), weights) if weights else score
+        score = round(score_of(row.terms.split(), weights) * row.weight, 6) if weights else score
         if (memory := row.memory()).origin:
             hits.append(hit(memory, round(AGAINST_A_MEMORY[PASSAGE] * score, 6), held, memory.origin))
         elif then := as_it_was(index.rows, memory, moment) if request.as_of else memory:
@@ -309,10 +309,10 @@ async def read(call: Call, request: Read) -> Items:
 
 
 def _unless_unapproved(call: Call, item: Item) -> Item:
-    """A rule that waits or was rejected never reaches a model, unless agents may decide on rules."""
-    if item.kind != RULE or item.status not in (WAITING, REJECTED) or may_read_proposed(call, RULE):
+    """A rule or a fix that waits or was rejected never reaches a model, unless agents may decide on its kind."""
+    if item.kind not in (RULE, FIX) or item.status not in (WAITING, REJECTED) or may_read_proposed(call, item.kind):
         return item
-    withheld = f"(This rule is {item.status}, so it is not shown.)"
+    withheld = f"(This {item.kind} is {item.status}, so it is not shown.)"
     return replace(item, key="", title=withheld, text=withheld, source="", details=Details())
 
 
@@ -332,9 +332,9 @@ def with_uses(call: Call, items: list[Item]) -> list[Item]:
 async def history(call: Call, request: History) -> Revisions:
     rows = call.daemon.index.rows
     memory = find(rows, call.caller, request.id).memory()
-    unapproved = memory.kind == RULE and not may_read_proposed(call, RULE)
+    unapproved = memory.kind in (RULE, FIX) and not may_read_proposed(call, memory.kind)
     if unapproved and any(change.proposed for _, change in changes_in(rows.history(memory.store, memory.record))):
-        raise Forbidden("That rule's history has proposals in it, so only the user can see it.")
+        raise Forbidden(f"That {memory.kind}'s history has proposals in it, so only the user can see it.")
     return Revisions(memory.id, memory.scope, memory.key, revisions_of(rows, memory))
 
 
@@ -380,6 +380,10 @@ def render_items(reply: Items) -> str:
         title = f"{item.title}\n" if item.telling_title else ""
         blocks.append(f"{item.id} {item.address} ({', '.join(facts)})\n{title}{item.text}")
         ending = [f"{name}: {its}" for name, its in (("Reason", item.reason), ("Replaced by", item.successor)) if its]
+        ending += [f"Possibly out of date: {'; '.join(item.stale)}. Check it, then confirm or edit it."] * bool(
+            item.stale
+        )
+        ending += ["It has failed or been marked wrong in the last sessions that tried it."] * item.outcomes.failing
         blocks[-1] = "\n".join([blocks[-1], *item.details.told(*Details.__struct_fields__), *ending])
     return bounded(blocks, "\n\n")
 

@@ -17,7 +17,7 @@ from lored.knowledge import inbox as facts
 from lored.model import scopes
 from lored.model.entries import derive_id
 from lored.model.errors import Invalid, NotFound
-from lored.model.memories import Memory, one_line, short_id, shorten
+from lored.model.memories import MERGED, Memory, one_line, short_id, shorten
 from lored.model.screen import Screen
 from lored.model.stores import OWN_STORES, PERSONAL
 from lored.model.times import parse_deadline
@@ -29,6 +29,7 @@ from lored.operations.writing import receipt
 from lored.recall.addresses import find
 from lored.recall.visibility import visible
 from lored.sync.inbox import AboutFile, files_waiting
+from lored.writer.landing import Landings
 from lored.writer.requests import Action, Fields, Request, Revise
 from lored.writer.revising import Revisions
 from lored.writer.writes import reason_of
@@ -146,7 +147,7 @@ async def decide(call: Call, request: Decide) -> Decided:
 
 
 def _unreviewed(call: Call, start: str) -> Memory | None:
-    """A rule that became active without a person is not in the inbox, and can be decided on all the same."""
+    """A rule or a fix that became active without a person is not in the inbox, and can be decided on all the same."""
     found = call.daemon.index.rows.select(replace(_decidable(call), id_prefix=start), limit=2)
     named = len(found) == 1 and len(start) >= _LEAST_OF_AN_ID
     return found[0].memory() if named and found[0].memory().details.automatic else None
@@ -169,12 +170,17 @@ async def _decide_on_memory(call: Call, about: AboutMemory, request: Decide) -> 
             replace(forced, id=a.id, action="compare", other=b.id, verdict="compatible")
             for a, b in itertools.islice(pairs, 200)
         ]
-    elif not approve or kind == "contradiction":
+    elif kind == "merged" and approve:
+        await call.daemon.writer.submit(call.writes(Landings).land(memory, reason_of(asked, Screen())))
+        return []
+    elif kind == "failing" and approve:
+        steps = [replace(asked, action="confirm")]
+    elif kind != "merged" and (not approve or kind == "contradiction"):
         steps = [replace(forced, id=about.others[0].id if approve else memory.id, action="archive")]
     elif kind == "overdue":
         steps = [replace(forced, action="reviewed", review_by=request.review_by)]
     else:
-        dismissed = {"dismissed": sorted({*memory.details.dismissed, about.finding or ""})}
+        dismissed = {"dismissed": sorted({*memory.details.dismissed, about.finding or MERGED})}
         await call.daemon.writer.submit(
             call.writes(Revisions).revise(memory, forced, call.idempotency_key, details=dismissed)
         )

@@ -5,17 +5,20 @@ from msgspec.structs import replace
 from lored.model.errors import Conflict, Forbidden, Invalid, LoreError, Unavailable
 from lored.model.lifecycles import REJECTED
 from lored.model.memories import Memory
+from lored.model.outcomes import Result
 from lored.model.secrets import mask
 from lored.operations.call import Call
 from lored.operations.writing import Receipt, receipt, surroundings
 from lored.recall.addresses import find
 from lored.writer.guards import Around
+from lored.writer.outcomes import OutcomeWrites
 from lored.writer.records import Written
 from lored.writer.requests import Revise
 from lored.writer.revising import Revisions
 from lored.writer.verdicts import Verdicts
 
 _FOR_A_VERDICT = ("cwd", "id", "also", "action", "reason")
+_RESULTS: dict[str, Result] = {"helpful": "helpful", "wrong": "wrong", "confirm": "confirmed"}
 
 
 async def revise(call: Call, request: Revise) -> Receipt:
@@ -38,10 +41,15 @@ async def revise(call: Call, request: Revise) -> Receipt:
 
 async def change(call: Call, request: Revise) -> Written:
     daemon, key = call.daemon, call.idempotency_key
+    daemon.inspector.notice(call.caller.place)
     memory = find(daemon.index.rows, call.caller, request.id).memory()
-    if request.action in ("approve", "reject") or (request.action == "restore" and memory.status == REJECTED):
+    if request.action in ("approve", "reject", *_RESULTS) or (
+        request.action == "restore" and memory.status == REJECTED
+    ):
         if request != Revise(**{name: getattr(request, name) for name in _FOR_A_VERDICT}):
             raise Invalid(f"`{request.action}` takes only a `reason` here. Edit it in a call of its own.")
+        if result := _RESULTS.get(request.action):
+            return await daemon.writer.submit(call.writes(OutcomeWrites).mark(memory, result, request, key))
         return await daemon.writer.submit(
             call.writes(Verdicts).decide(memory, request, key, approve=request.action != "reject")
         )

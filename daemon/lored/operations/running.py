@@ -205,6 +205,9 @@ async def wait(call: Call, request: Request) -> Status:
     await call.daemon.worktrees.settle()
     await call.daemon.projects.settle()
     await call.daemon.lifetimes.settle(call.daemon.backup.config.settings)
+    await call.daemon.learner.settle(call.daemon.backup.config.settings)
+    call.daemon.inspector.notice(call.caller.place)
+    await call.daemon.inspector.settle()
     if call.daemon.library.is_busy:  # The index was replaced meanwhile.
         await call.daemon.library.settle()
     if call.config.settings.wiki:

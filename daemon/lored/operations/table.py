@@ -11,6 +11,7 @@ from lored.operations import (
     diagnosing,
     documents,
     evaluating,
+    explaining,
     graph,
     grooming,
     importing,
@@ -28,6 +29,7 @@ from lored.operations import (
     writing,
 )
 from lored.operations.call import AnyOperation, Operation, Tool
+from lored.sessions.evaluation import LearningScores
 from lored.sources.memories import Imported
 from lored.sources.sessions.importing import Step
 from lored.writer.requests import Remember, Request, Revise
@@ -96,14 +98,14 @@ OPERATIONS: dict[str, AnyOperation] = {
         ),
     ),
     "revise": Operation(
-        "Edit a memory, move it through its life cycle, or decide on a proposal.",
+        "Edit a memory, move it through its life cycle, say how it has served, or decide on a proposal.",
         Revise,
         writing.Receipt,
         revising.revise,
         right="write",
         tool=Tool(
-            "Correct, archive or pin a memory, close a task, or retire a decision. An edit takes any field of "
-            "remember.",
+            "Mark a memory helpful or wrong, confirm a stale one, correct, archive or pin it, or close a task. An edit "
+            "takes any field of remember.",
             writing.render_receipt,
             ("id", "also", "other", "force"),
             (
@@ -152,7 +154,16 @@ OPERATIONS: dict[str, AnyOperation] = {
     "tree": Operation(
         "Live memories by scope, and which shadow which.", overview.InScope, overview.Tree, overview.tree
     ),
-    "stats": Operation("Counts by scope, kind and store.", overview.InScope, overview.Stats, overview.stats),
+    "why": Operation(
+        "What a session was told, why, and what it nearly was.",
+        explaining.Why,
+        explaining.Account,
+        explaining.why,
+        "manage",
+    ),
+    "stats": Operation(
+        "Counts by scope, kind and store, and how fixes have fared.", overview.InScope, overview.Stats, overview.stats
+    ),
     "scopes": Operation("Every scope that holds memories.", overview.ListScopes, overview.Scopes, overview.list_scopes),
     "bind": Operation("Make the caller's folder a named project.", overview.Bind, Binding, overview.bind, "manage"),
     "alias": Operation("Read one scope's memories as another's.", overview.AddAlias, Alias, overview.alias, "manage"),
@@ -240,6 +251,14 @@ OPERATIONS: dict[str, AnyOperation] = {
         Request,
         evaluating.Evaluation,
         evaluating.eval_extraction,
+        "manage",
+        needs_index=False,
+    ),
+    "eval_learning": Operation(
+        "Score the fixes and rules that are learned from model-labelled sessions and prompts. It calls no model.",
+        evaluating.EvaluateLearning,
+        LearningScores,
+        evaluating.eval_learning,
         "manage",
         needs_index=False,
     ),

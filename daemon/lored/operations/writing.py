@@ -13,13 +13,14 @@ from lored.model.coverage import expand_braces
 from lored.model.details import RULE, Details
 from lored.model.errors import Invalid, TooLarge
 from lored.model.graph.schema import Schema
-from lored.model.memories import Memory, key_of, short_id
+from lored.model.memories import Memory, key_of, one_line, short_id, shorten
 from lored.model.passages import shaped
 from lored.model.screen import has_private_span, normalise
 from lored.model.stores import DEVICE, PERSONAL, is_team
 from lored.operations.call import Call
 from lored.recall.addresses import find
 from lored.recall.clashes import clash_with
+from lored.recall.likeness import Likeness, alike
 from lored.recall.visibility import visible
 from lored.sources.memories import LINE_FAULTS, Imported, parse_line, tally
 from lored.system.workers import Pacer
@@ -33,6 +34,19 @@ from lored.writer.writes import Plan
 
 F = TypeVar("F", bound=Fields)
 MOST_LINES = 1_000
+
+
+_ALIKE = {
+    "duplicate": 'It is much like {id} {address}: "{text}" If they say the same, merge them, or archive one.',
+    "contradiction": 'It seems to contradict {id} {address}: "{text}" If that no longer holds, archive or edit it.',
+}
+
+
+class Alike(Struct, frozen=True):
+    id: str
+    address: str
+    likeness: Likeness
+    text: str
 
 
 class Receipt(Struct, frozen=True, kw_only=True):
@@ -49,6 +63,7 @@ class Receipt(Struct, frozen=True, kw_only=True):
     masked: Annotated[list[str], Meta(description="The kind of each secret that was masked.")]
     notices: list[str]
     status: str
+    alike: Annotated[list[Alike], Meta(description="Memories that it seems to repeat or to contradict.")] = []
     also: Annotated[list["Receipt"], Meta(description="For the other ids of the request.")] = []
     failed: Annotated[dict[str, str], Meta(description="The ids that it could not be done to, each with why.")] = {}
 
@@ -70,7 +85,12 @@ async def remember(call: Call, request: Remember) -> Receipt:
         await call.writes(MemoryWrites).remember(request, call.idempotency_key, around)
     )
     call.daemon.sessions.note_saved(call.caller, written.memory)
-    return await receipt(call, written, request)
+    call.daemon.inspector.notice(call.caller.place)
+    given = await receipt(call, written, request)
+    found = alike(call.daemon.index.current, call.caller, written.memory) if written.outcome != "unchanged" else ()
+    others = [Alike(its.id, its.address, likeness, shorten(one_line(its.text), 200)) for its, likeness in found][:2]
+    notices = [_ALIKE[its.likeness].format(id=short_id(its.id), address=its.address, text=its.text) for its in others]
+    return replace(given, alike=others, notices=given.notices + notices)
 
 
 async def surroundings(call: Call, request: F) -> tuple[F, Around]:
@@ -178,7 +198,8 @@ async def receipt(call: Call, written: Written, request: Remember | Revise) -> R
     same_key = rows.select(replace(visible(rows, caller), key=memory.key))
     if shadow := next((row.shadowed_by for row in same_key if row.id == memory.id), None):
         notices.append(f"Here it is shadowed by {short_id(shadow)}, which has the same key.")
-    if memory.store != (PERSONAL if caller.mode == "remote" else DEVICE) and written.outcome != "proposed":
+    is_elsewhere = memory.store != (PERSONAL if caller.mode == "remote" else DEVICE)
+    if is_elsewhere and written.outcome not in ("proposed", "marked", "confirmed"):
         notices.append(f"This memory is in the {memory.store} store.")
     bound = {binding.scope for binding in rows.places.bindings.values()}
     if request.text and request.title is None and written.outcome == "revised" and memory.telling_title:

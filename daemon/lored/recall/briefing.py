@@ -22,7 +22,8 @@ from lored.model.memories import Kind, Memory
 from lored.model.passages import PASSAGE
 from lored.recall.agenda import agenda, with_lessons
 from lored.recall.facts import ENTITY, facts_for_prompt
-from lored.recall.injection import Candidate, Injection, Shown, compose
+from lored.recall.fixes import fixes_for
+from lored.recall.injection import Candidate, Injection, Miss, Shown, compose
 from lored.recall.relevance import ASKED_FOR, bearing_on
 from lored.recall.rules import relative
 from lored.recall.search import content_terms, holding
@@ -37,6 +38,7 @@ _HEADINGS = {
 }
 _NO_RULES = (PASSAGE, *(kind for kind in get_args(Kind) if kind != RULE))
 _MOST_MATCHES = 3
+_COMMAND_CHARACTERS = 300
 _MOST_FOR_TASK = 10
 _MOST_IN_MAP = 3
 _TRUNKS = ("main", "master", "develop", "trunk")
@@ -48,6 +50,8 @@ _BRANCH_MATCHES = 8
 _HALF_LIFE_SECONDS = 14 * 86_400
 # Recency is worth at most 1. So four meetings equal being new, and twenty outweigh it at any age.
 _PER_DOUBLING = 0.5
+# Three sessions that found it helpful count about as much as being new. Being stale undoes more than that.
+_PER_WEIGHT = 2.5
 _WHOLE_BRANCH = 1.5
 _PER_BROADER_SCOPE = 0.05
 # The share of their words that two memories must have in common for the second to be left out.
@@ -66,7 +70,7 @@ def brief(
     subagent: bool = False,
 ) -> Injection:
     """A subagent has a task of its own, so of the agenda it gets only the pins."""
-    selection = visible(index.rows, caller)
+    selection = replace(visible(index.rows, caller), unasked=True)
     totals: Counter[str] = Counter()
     for tally in index.rows.tallies(selection):
         totals[tally.scope] += tally.memories if tally.status == ACTIVE and tally.kind != RULE else 0
@@ -113,17 +117,26 @@ def recall_for(
     budget: int,
     shown: Shown,
     *,
+    command: str = "",
     instructions: str = "",
 ) -> Injection:
     """The few memories that clearly bear on a prompt or a failure. For a prompt, also documents and facts."""
-    selection = _serving(index, caller, documents=event == "prompt")
+    selection, missed = _serving(index, caller, documents=event == "prompt"), list[Miss]()
+    fixes = fixes_for(index.rows, caller, text, missed)
+    # A command that fails without a word, as `grep` does on finding nothing, has no error to match.
+    text = text.strip() and f"{command[:_COMMAND_CHARACTERS]}\n{text}".strip()
     if caller.place.root:
         # The project's own path is in every traceback, and says nothing.
         text = text.replace(caller.place.root + os.sep, " ")
-    matches = (c for c in bearing_on(index, selection, text, 2 * _MOST_MATCHES) if not _has_loaded(caller, c))
+    bearing = bearing_on(index, selection, text, 2 * _MOST_MATCHES, missed=missed)
+    matches = (its for its in bearing if not _has_loaded(caller, its))
     best = itertools.islice(_varied(matches, _MOST_MATCHES), _MOST_MATCHES)
     facts = _facts(index, caller, text) if event == "prompt" else []
-    return compose(_HEADINGS[event], _beside(best, facts), budget, shown, instructions=instructions, continuing=True)
+    told = compose(
+        _HEADINGS[event], fixes + _beside(best, facts), budget, shown, instructions=instructions, continuing=True
+    )
+    offered = tuple(its.id for its in told.items if any(its.id == fix.memory.id for fix in fixes))
+    return replace(told, missed=(*told.missed, *missed)[:_MOST_MATCHES], fixes=offered)
 
 
 def brief_for_task(index: Generation, caller: Caller, task: str, covering: list[Candidate], budget: int) -> Injection:
@@ -163,7 +176,7 @@ def _serving(index: Generation, caller: Caller, *, documents: bool = False) -> S
     """Rules come by their own way."""
     kinds = _NO_RULES if scopes_with_rules(index.rows, caller.place.scopes) else None
     statuses = (ACTIVE, PASSAGE)[: 1 + documents]
-    return replace(visible(index.rows, caller), hide_shadowed=True, statuses=statuses, kinds=kinds)
+    return replace(visible(index.rows, caller), hide_shadowed=True, statuses=statuses, kinds=kinds, unasked=True)
 
 
 def _facts(index: Generation, caller: Caller, text: str) -> list[Candidate]:
@@ -182,13 +195,13 @@ def _ranked(
     terms = _branch_terms(caller.place.branch) if style.branch_hint else []
     rows = {row.n: row for row in holding(index, _serving(index, caller), terms, _BRANCH_MATCHES)} if terms else {}
     on_branch = {n: _share(terms, row.terms.split()) for n, row in rows.items()}
-    standings = [(row.n, row.id, row.scope, row.updated, row.memory().recurrences) for row in rows.values()]
+    standings = [(row.n, row.id, row.scope, row.updated, row.memory().recurrences, row.weight) for row in rows.values()]
     breadth = {scope: _PER_BROADER_SCOPE * scopes.precedence(scope) for scope in caller.place.scopes}
 
-    def rank(n: int, id_: str, scope: str, updated: float, recurrences: int) -> tuple[float, str, int]:
+    def rank(n: int, id_: str, scope: str, updated: float, recurrences: int, weight: float) -> tuple[float, str, int]:
         recency = math.exp2(min(updated - selection.now, 0) / _HALF_LIFE_SECONDS)
         score = recency + _PER_DOUBLING * math.log2(recurrences) + _WHOLE_BRANCH * on_branch.get(n, 0)
-        return score - breadth[scope], id_, n
+        return score + _PER_WEIGHT * math.log2(weight) - breadth[scope], id_, n
 
     lines, offered = budget // _LINE_CHARACTERS + 2, set()
     # The wider look is needed only if the first is used up by near-repeats or by memories for other paths.

@@ -7,9 +7,10 @@ from typing import NamedTuple
 
 from msgspec import Struct
 
-from lored.model.details import NO_DETAILS
+from lored.model.details import FIX, NO_DETAILS
 from lored.model.lifecycles import ACTIVE
 from lored.model.memories import Memory, digest_of, one_line, short_id, shorten
+from lored.model.outcomes import NO_OUTCOMES
 from lored.model.stores import REPO, is_team
 
 OPENING = "<lore-recall>"
@@ -43,12 +44,24 @@ class Item(Struct, frozen=True):
     # Which text this was, and how far into it the model has now read.
     digest: int
     characters: int
+    # The length of its line.
+    cost: int = 0
+
+
+class Miss(NamedTuple):
+    """A memory that was nearly injected, and why it was not."""
+
+    id: str
+    why: str
 
 
 class Injection(Struct, frozen=True):
     text: str = ""
     items: tuple[Item, ...] = ()
     has_instructions: bool = False
+    missed: tuple[Miss, ...] = ()
+    # The ids of those items that are fixes for this very error.
+    fixes: tuple[str, ...] = ()
 
 
 # For each memory's id and digest, how many characters of it a context has been shown.
@@ -103,7 +116,7 @@ class _Line:
         memory = self.candidate.memory
         # One continuation is enough; `read` has the rest.
         read = WHOLE if self.excerpt == self._body or self.start else len(self.excerpt) - 1
-        return Item(memory.id, memory.scope, memory.key, self.candidate.why, digest_of(memory), read)
+        return Item(memory.id, memory.scope, memory.key, self.candidate.why, digest_of(memory), read, self.cost)
 
 
 def signed(memory: Memory) -> str:
@@ -112,18 +125,27 @@ def signed(memory: Memory) -> str:
     if memory.origin or memory.store == REPO:
         return f"{id_}, from " + (memory.origin[-120:] if memory.origin else "the repository's files")
     writer = origin and ((origin.user or "a teammate") if is_team(memory.store) else origin.host or origin.kind)
-    return f"{id_}, by {shorten(one_line(writer), 20)}" + ", unreviewed" * memory.details.automatic if writer else id_
+    return (
+        f"{id_}, by {shorten(one_line(writer), 20)}"
+        + ", unreviewed" * (memory.details.automatic and memory.kind != FIX)
+        if writer
+        else id_
+    )
 
 
 def remarks_on(memory: Memory) -> list[str]:
     """How it stands, in a few words."""
-    if (details := memory.details) == NO_DETAILS:
+    if (details := memory.details) == NO_DETAILS and (memory.outcomes, memory.stale) == (NO_OUTCOMES, ()):
         return []
     today = datetime.now(UTC).astimezone().date()
     remarks = {
         "pinned": details.pinned,
         "read-only": details.read_only,
+        "observed": details.signature,
         "unreviewed": details.automatic,
+        f"worked {memory.outcomes.worked}×": memory.outcomes.worked,
+        "keeps failing": memory.outcomes.failing,
+        staleness_of(memory): memory.stale,
         "always": details.always,
         f"{details.period}": details.period,
         f"blocked by {shorten(details.blocker or '', 60)}": details.blocker and memory.status == ACTIVE,
@@ -133,6 +155,10 @@ def remarks_on(memory: Memory) -> list[str]:
         f"review due {details.review_by}": details.review_by and details.review_by <= today,
     }
     return [remark for remark, applies in remarks.items() if applies]
+
+
+def staleness_of(memory: Memory) -> str:
+    return f"possibly out of date: {shorten(memory.stale[0], 120)}" if memory.stale else ""
 
 
 def defuse(text: str) -> str:
@@ -162,13 +188,16 @@ def compose(
     instructions = instructions and label + instructions
     room -= sum(cost(text) + 1 for text in (heading, instructions, remark, summary([]) if summary else "") if text)
 
-    placed: list[tuple[_Line, bool]] = []
+    placed, missed = list[tuple[_Line, bool]](), list[Miss]()
     for candidate in candidates:
         read = shown.get((candidate.memory.id, digest_of(candidate.memory)), 0)
         printed = not read or (continuing and read < WHOLE)
         line = _Line(candidate, read if printed else 0, room, continuing)
-        if not line.fit(_SHORT, room):
+        # Half a fix is of no use.
+        if not line.fit(_LONG if candidate.memory.details.signature else _SHORT, room):
+            missed.append(Miss(candidate.memory.id, f"{candidate.why}, but the budget had no room"))
             break
+        missed += [Miss(candidate.memory.id, f"{candidate.why}, but was shown before")] * (continuing and not printed)
         room -= line.cost
         placed.append((line, printed))
     lines = sorted((line for line, printed in placed if printed), key=lambda line: line.candidate.part)
@@ -185,5 +214,5 @@ def compose(
     parts += filter(None, [remark, instructions])
     text = "\n".join([OPENING, *parts, CLOSING])
     if not parts or cost(text) > budget:
-        return Injection()
-    return Injection(text, tuple(line.item() for line in lines), bool(instructions))
+        return Injection(missed=tuple(missed))
+    return Injection(text, tuple(line.item() for line in lines), bool(instructions), tuple(missed))

@@ -10,7 +10,7 @@ import re
 from lored.index.generation import Generation
 from lored.index.rows import Selection
 from lored.index.terms import query_terms
-from lored.recall.injection import Candidate
+from lored.recall.injection import Candidate, Miss
 from lored.recall.search import Weighed, abridge, search, weigh_terms
 from lored.recall.words import GRAMMAR, substance, telling
 
@@ -20,6 +20,8 @@ UNASKED = 1.05
 ASKED_FOR = 0.35
 # A weaker match is left out beside a much stronger one.
 _SHARE_OF_BEST = 0.6
+# What reaches this share of the threshold is noted, for `lorectl why`.
+_NEARLY = 0.6
 _CANDIDATES = 8
 _CHARACTERS = 3_000
 # Two unrelated texts share about one word for each of this many pairs of their words.
@@ -31,8 +33,14 @@ _PARTICULAR = re.compile(r"""\b([a-z]{3,20}+) ['"]([\w./@-]{1,60}+)['"]|\b(port)
 
 
 def bearing_on(
-    index: Generation, selection: Selection, text: str, limit: int, threshold: float = UNASKED
+    index: Generation,
+    selection: Selection,
+    text: str,
+    limit: int,
+    threshold: float = UNASKED,
+    missed: list[Miss] | None = None,
 ) -> list[Candidate]:
+    """Those that come near are added to `missed`."""
     # An error is often one line of a long output, and a request one sentence of a long prompt.
     text = abridge(text, _CHARACTERS)
     lines = {frozenset(query_terms(line)) - GRAMMAR for line in set(_BREAK.split(text))}
@@ -50,19 +58,20 @@ def bearing_on(
     judged = []
     for match in matches:
         shared = match.terms & terms
-        if weigh(shared) >= threshold:
+        if parts and weigh(shared) >= _NEARLY * threshold:
             memory_size = substance(match.terms)
             strength = max(_strength(weigh(part & shared), size, memory_size) for part, size in parts)
-            if strength < threshold or _is_about_another(match.row.memory().text, text):
-                continue
-            judged.append((strength, match, sorted(shared, key=lambda term: (-weights[term], term))))
-    judged.sort(key=lambda item: -item[0])
-    least = max(threshold, judged[0][0] * _SHARE_OF_BEST * threshold / UNASKED) if judged else 0
-    return [
-        Candidate(match.row.memory(), match.terms, f"shares {', '.join(shared[:6])} (strength {strength:.1f})")
-        for strength, match, shared in judged
-        if strength >= least
-    ][:limit]
+            if strength < threshold or not _is_about_another(match.row.memory().text, text):
+                judged.append((strength, match, sorted(shared, key=lambda term: (-weights[term], term))))
+    least = max([threshold, *(strength * _SHARE_OF_BEST * threshold / UNASKED for strength, _, _ in judged)])
+    candidates = []
+    for strength, match, held in sorted(judged, key=lambda item: -item[0] * item[1].row.weight):
+        why = f"shares {', '.join(held[:6])} (strength {strength:.1f})"
+        if strength >= least:
+            candidates.append(Candidate(match.row.memory(), match.terms, why))
+        elif missed is not None and strength >= _NEARLY * threshold:
+            missed.append(Miss(match.row.id, f"{why}, and {least:.2f} was needed"))
+    return candidates[:limit]
 
 
 def _is_about_another(memory: str, text: str) -> bool:

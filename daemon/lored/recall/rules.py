@@ -11,7 +11,20 @@ from lored.model import limits
 from lored.model.caller import Caller, Place
 from lored.model.coverage import covers
 from lored.model.memories import Memory, digest_of, one_line, short_id, shorten
-from lored.recall.injection import CLOSING, OPENING, TITLE_ONLY, WHOLE, Injection, Item, Shown, cost, defuse, signed
+from lored.recall.injection import (
+    CLOSING,
+    OPENING,
+    TITLE_ONLY,
+    WHOLE,
+    Injection,
+    Item,
+    Miss,
+    Shown,
+    cost,
+    defuse,
+    signed,
+    staleness_of,
+)
 from lored.recall.visibility import visible
 
 _HEADING = "Rules kept in Lore for {where}. Follow them unless the user says otherwise."
@@ -56,15 +69,16 @@ def rules_for(
     room = budget - cost(OPENING + CLOSING + heading + _MORE) - 3
     spare -= budget - room
     chosen: list[tuple[int, str, Item]] = []
-    more = False
+    more, missed = False, list[Miss]()
     for rank, rule in applying([rules.REQUIRED, *terms], lambda its: its.digest in read):
         if why := _why(rule, terms, files):
             size = cost(line := _line(rule)) + 1
             if more := size > (room if rule.details.always else min(room, spare)):
+                missed.append(Miss(rule.id, f"{why}, but the budget had no room"))
                 break
             room, spare = room - size, spare - size
             chosen.append(
-                (-(rank % rules.ALWAYS), line, Item(rule.id, rule.scope, rule.key, why, digest_of(rule), WHOLE))
+                (-(rank % rules.ALWAYS), line, Item(rule.id, rule.scope, rule.key, why, digest_of(rule), WHOLE, size))
             )
     chosen.sort(key=lambda its: its[0])
     lines, items = [line for _, line, _ in chosen], [item for *_, item in chosen]
@@ -82,11 +96,11 @@ def rules_for(
         if more := len(titles) == _MOST_TITLES or (room := room - cost(title) - 2) < 0:
             break
         titles.append(title)
-        items.append(Item(rule.id, rule.scope, rule.key, "no trigger was met", TITLE_ONLY, WHOLE))
+        items.append(Item(rule.id, rule.scope, rule.key, "no trigger was met", TITLE_ONLY, WHOLE, cost(title)))
     if not items:
-        return Injection()
+        return Injection(missed=tuple(missed))
     lines += [_LEFT_OUT + "; ".join(titles)] * bool(titles) + [_MORE] * more
-    return Injection("\n".join([OPENING, *map(defuse, [heading, *lines]), CLOSING]), tuple(items))
+    return Injection("\n".join([OPENING, *map(defuse, [heading, *lines]), CLOSING]), tuple(items), missed=tuple(missed))
 
 
 def _verified(
@@ -120,4 +134,5 @@ def _why(rule: Memory, terms: set[str], files: Sequence[str]) -> str | None:
 
 def _line(rule: Memory) -> str:
     where = shorten(rule.details.section or " ".join(rule.paths), 60) or rule.scope
+    where += f", {staleness_of(rule)}" * bool(rule.stale)
     return f"- ({where}) {shorten(one_line(rule.text), limits.RULE_CHARACTERS)} [{signed(rule)}]"

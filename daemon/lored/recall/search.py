@@ -143,7 +143,7 @@ def _narrowing(rows: Rows, selection: Selection) -> Narrowing:
 
 def _scored(row: Row, weights: dict[str, float]) -> Match:
     terms = row.terms.split()
-    return Match(row, score_of(terms, weights), frozenset(terms))
+    return Match(row, round(score_of(terms, weights) * row.weight, 6), frozenset(terms))
 
 
 def score_of(terms: list[str], weights: dict[str, float]) -> float:

@@ -16,6 +16,7 @@ from aiohttp import web
 from lore_client import __version__
 from lored.care.lifetimes import Lifetimes
 from lored.care.scribe import Scribe
+from lored.care.staleness.inspector import Inspector
 from lored.index.index import Index
 from lored.knowledge.compiler import Compiler
 from lored.knowledge.publisher import Publisher
@@ -26,6 +27,8 @@ from lored.serve.listener import Listener
 from lored.serve.routes import handle
 from lored.serve.spool import drain_spool
 from lored.serve.transcripts import identify
+from lored.sessions.handoffs import Handoffs
+from lored.sessions.learner import Learner
 from lored.sessions.ledger import Ledger
 from lored.sessions.loop import Sessions
 from lored.sources.documents.library import Library
@@ -38,6 +41,7 @@ from lored.sources.sessions.mirror import Mirror
 from lored.sources.sessions.placing import Placer
 from lored.sources.watching import Watcher
 from lored.store.journal import open_journals
+from lored.store.trails import TrailFiles
 from lored.sync.backup import Backup
 from lored.system import native
 from lored.system.build import Build
@@ -79,6 +83,7 @@ async def run(home: Home, life: Life) -> bool:
         daemon = _open(home, life.build, opened)
         native.on_stop_signal(asyncio.get_running_loop(), daemon.stopping.set)
         daemon.index.open()
+        await daemon.sessions.handoffs.load()
         await daemon.follower.start()
         daemon.library.start()
         daemon.worktrees.start()
@@ -119,6 +124,8 @@ def _open(home: Home, build: Build, opened: contextlib.AsyncExitStack) -> Daemon
     places = Places(index, writer)
     placer = Placer(lambda *session: identify(daemon, *session), places, bookmarks)
     mirror = Mirror(bookmarks, placer, index, writer, places)
+    handoffs = Handoffs(TrailFiles(home.state), archive.files)
+    learner = Learner(jobs, index, writer, places, ledger, handoffs)
     daemon: Daemon = Daemon(
         home,
         now,
@@ -126,11 +133,11 @@ def _open(home: Home, build: Build, opened: contextlib.AsyncExitStack) -> Daemon
         index,
         writer,
         places,
-        Sessions(ledger),
+        Sessions(ledger, handoffs),
         trust,
         build,
         archive,
-        Follower(home, trust, jobs, bookmarks, archive, placer, mirror, watcher),
+        Follower(home, trust, jobs, bookmarks, archive, placer, mirror, watcher, learner.learn),
         Library(home, trust, jobs, index, places, watcher),
         Compiler(index, writer, jobs, models),
         Publisher(home, index, jobs, workers),
@@ -140,6 +147,8 @@ def _open(home: Home, build: Build, opened: contextlib.AsyncExitStack) -> Daemon
         atlas := Atlas(home, jobs),
         Lifetimes(jobs, index, writer, atlas),
         Scribe(home, jobs, index, archive, writer, places, models),
+        learner,
+        Inspector(home, trust, jobs, index),
     )
     # The last is closed first.
     parts = (index, archive, daemon.library, daemon.worktrees, daemon.backup, writer)
@@ -182,6 +191,8 @@ async def _look_after(daemon: Daemon, life: Life, server: web.Server) -> None:
         daemon.compiler.follow(settings)
         daemon.scribe.follow(settings)
         daemon.lifetimes.follow(settings)
+        daemon.learner.follow(settings)
+        daemon.inspector.follow()
         if settings.wiki:
             daemon.publisher.follow()
     await daemon.jobs.save()

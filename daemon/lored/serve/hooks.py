@@ -96,6 +96,8 @@ async def _respond(daemon: Daemon, origin: Origin, event: Event, deadline: float
             return text, ""
         if event.kind in ("session_start", "prompt") and settings.map_projects:
             daemon.projects.notice(caller.place)
+        if event.kind in ("session_start", "prompt", "stop"):
+            daemon.inspector.notice(caller.place)
         if starting and heard and event.answerable and settings.review.notify and not (notice or event.forgotten):
             return text, daemon.sessions.once_a_day("inbox", caller.now, lambda: reminder(call))
         return text, notice

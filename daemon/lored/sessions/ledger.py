@@ -10,7 +10,7 @@ import sqlite3
 from collections.abc import Callable, Iterable, Iterator
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from lored.model.caller import Caller
 from lored.recall.injection import TITLE_ONLY, Injection, cost
@@ -18,6 +18,8 @@ from lored.system.state import open_state, reopen_state
 
 # The event under which rules are recorded, whichever brought them.
 RULES = "rules"
+# Where another session stopped, and that a live one has changed a file.
+HANDOFF, OVERLAP = "handoff", "overlap"
 _COMMIT_SECONDS = 0.001
 _KEPT = timedelta(days=90)
 # A context is what one model instance has read: a session's or a subagent's, since its last compaction.
@@ -33,7 +35,15 @@ CREATE TABLE IF NOT EXISTS injections (
 CREATE INDEX IF NOT EXISTS injections_by_context ON injections (session, subagent, in_context);
 CREATE TABLE IF NOT EXISTS items (
     injection INTEGER REFERENCES injections ON DELETE CASCADE, memory TEXT, digest INTEGER, characters INTEGER,
-    why TEXT, PRIMARY KEY (injection, memory)
+    why TEXT, cost INTEGER, PRIMARY KEY (injection, memory)
+) WITHOUT ROWID;
+CREATE TABLE IF NOT EXISTS misses (
+    session INTEGER REFERENCES sessions ON DELETE CASCADE, memory TEXT, subagent TEXT, time REAL, event TEXT, why TEXT,
+    PRIMARY KEY (session, memory)
+) WITHOUT ROWID;
+CREATE TABLE IF NOT EXISTS offers (
+    session INTEGER REFERENCES sessions ON DELETE CASCADE, memory TEXT, time REAL, result TEXT,
+    PRIMARY KEY (session, memory)
 ) WITHOUT ROWID;
 CREATE TABLE IF NOT EXISTS deliveries (memory TEXT PRIMARY KEY, count INTEGER, last REAL) WITHOUT ROWID;
 CREATE TABLE IF NOT EXISTS notices (name TEXT PRIMARY KEY, given REAL) WITHOUT ROWID;
@@ -126,16 +136,40 @@ class Ledger:
             self._db.execute(query, (session, caller.subagent or ""))
 
     def record(self, session: int, caller: Caller, event: str, injection: Injection) -> None:
-        values = (session, caller.subagent or "", caller.now.timestamp(), event, cost(injection.text))
+        values = (session, caller.subagent or "", now := caller.now.timestamp(), event)
         with self._after_the_reply():
+            # Only a memory's latest miss is kept, so a long session's rows are bounded.
+            for miss in injection.missed:
+                self._db.execute(
+                    "REPLACE INTO misses VALUES (?, ?, ?, ?, ?, ?)", (session, miss.id, *values[1:], miss.why)
+                )
+            if not (injection.text or injection.items):
+                return
             query = "INSERT INTO injections VALUES (NULL, ?, ?, 1, ?, ?, ?, ?)"
-            n = self._db.execute(query, (*values, injection.has_instructions)).lastrowid
+            n = self._db.execute(query, (*values, cost(injection.text), injection.has_instructions)).lastrowid
             self._db.executemany(
-                "INSERT INTO items VALUES (?, ?, ?, ?, ?)",
-                [(n, item.id, item.digest, item.characters, item.why) for item in injection.items],
+                "INSERT INTO items VALUES (?, ?, ?, ?, ?, ?)",
+                [(n, item.id, item.digest, item.characters, item.why, item.cost) for item in injection.items],
             )
-            if injection.text:
+            for id_ in injection.fixes:
+                self._db.execute("INSERT OR IGNORE INTO offers VALUES (?, ?, ?, NULL)", (session, id_, now))
+            if injection.text and event not in (HANDOFF, OVERLAP):
                 self._count((item.id for item in injection.items if item.digest != TITLE_ONLY), caller.now)
+
+    def offers(self, host: str, id_: str) -> dict[str, float]:
+        """The fixes that a session was shown, each with when."""
+        query = "SELECT memory, time FROM offers JOIN sessions ON session = n WHERE host = ? AND id = ?"
+        return dict(self._db.execute(query, (host, id_)).fetchall())
+
+    def note_result(self, host: str, id_: str, memory: str, result: str) -> None:
+        query = """UPDATE offers SET result = ? WHERE memory = ?
+            AND session IN (SELECT n FROM sessions WHERE host = ? AND id = ?)"""
+        with self._db:
+            self._db.execute(query, (result, memory, host, id_))
+
+    def ask(self, query: str, *values: object) -> list[Any]:
+        """For reports, which only read."""
+        return self._db.execute(query, values).fetchall()
 
     def note_delivered(self, ids: Iterable[str], now: datetime) -> None:
         with self._db:
@@ -185,16 +219,9 @@ class Ledger:
 
     def forget_reasons(self, is_gone: Callable[[str], bool]) -> None:
         """Why a memory was shown quotes some of its words, which must not outlive a purge."""
-        gone = [row for row in self._db.execute("SELECT DISTINCT memory FROM items WHERE why != ''") if is_gone(*row)]
-        with self._db:
-            self._db.execute(
-                "UPDATE items SET why = '' WHERE memory IN (SELECT value FROM json_each(?))",
-                (json.dumps([id_ for (id_,) in gone]),),
-            )
+        for table in ("items", "misses"):
+            gone = [id_ for (id_,) in self.ask(f"SELECT DISTINCT memory FROM {table} WHERE why != ''") if is_gone(id_)]
+            with self._db:
+                query = f"UPDATE {table} SET why = '' WHERE memory IN (SELECT value FROM json_each(?))"
+                self._db.execute(query, (json.dumps(gone),))
         self._db.executescript("VACUUM; PRAGMA wal_checkpoint(TRUNCATE)")
-
-    def totals(self) -> tuple[int, int, int]:
-        """Sessions, injections, and the characters injected."""
-        query = "SELECT (SELECT count(*) FROM sessions), count(*), total(characters) FROM injections WHERE characters"
-        sessions, injections, characters = self._db.execute(query).fetchone()
-        return sessions, injections, int(characters)

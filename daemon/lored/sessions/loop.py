@@ -1,6 +1,7 @@
 """The memory loop: what each event of a session is answered with."""
 
 import contextlib
+import functools
 import sqlite3
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from datetime import datetime
@@ -10,13 +11,15 @@ from lored.hosts.events import CallOrigin, Event
 from lored.index.generation import Generation
 from lored.index.rules import scopes_with_rules
 from lored.model.caller import Caller
+from lored.model.entries import derive_id
+from lored.model.learning.signatures import complaint_in
 from lored.model.memories import Memory, digest_of
 from lored.recall.briefing import brief, recall_for
-from lored.recall.injection import WHOLE, Injection, Item, cost, defuse
+from lored.recall.injection import WHOLE, Injection, Item, Shown, cost, defuse
 from lored.recall.rules import rules_for
 from lored.recall.search import abridge
-from lored.sessions.failures import signature
-from lored.sessions.ledger import RULES, Context, Ledger, Use
+from lored.sessions.handoffs import Handoffs
+from lored.sessions.ledger import HANDOFF, OVERLAP, RULES, Context, Ledger, Use
 from lored.system.config.settings import Settings
 from lored.writer.provenance import recordable
 
@@ -31,7 +34,6 @@ _PROMPTS = 5
 _PROMPT_CHARACTERS = 1_000
 # Past 10,000 characters, Claude Code shows the model only a preview.
 _MOST_AT_ONCE = 9_900
-_COMMAND_CHARACTERS = 300
 _WAITING = "This repository has memory files ({count}) that wait until the user accepts them with `lorectl trust`."
 _REQUEST = (
     "Lore: {cause} If you learned something that would spare a later session the trouble, save it now with Lore's "
@@ -40,12 +42,13 @@ _REQUEST = (
 
 
 class Sessions:
-    def __init__(self, ledger: Ledger) -> None:
-        self.ledger = ledger
+    def __init__(self, ledger: Ledger, handoffs: Handoffs) -> None:
+        self.ledger, self.handoffs = ledger, handoffs
         self._announced: dict[str, CallOrigin] = {}
         self._unanswered: dict[tuple[str | None, ...], list[Event]] = {}
         # What a rule's triggers are looked for in. Prompts are never written to the ledger.
         self._prompts: dict[tuple[str | None, str | None], tuple[str, ...]] = {}
+        self._compacted: dict[int, bool] = {}
         self._fired: dict[int, tuple[str, float]] = {}
 
     def announced(self, call: str) -> CallOrigin | None:
@@ -96,10 +99,41 @@ class Sessions:
         texts = [
             self._inject(index, session, its, caller, settings) for its in due if getattr(settings.hooks, its.kind)
         ]
+        if session and settings.sessions.handoff and settings.sessions.record:
+            texts += self._hand_off(index, session, due, event.files, caller, settings)
         if settings.hooks.rules and (event.files or any(its.kind != "failure" for its in due)):
             room = _MOST_AT_ONCE - sum(map(cost, texts))
             texts.insert(0, self._send_rules(index, session, event.files, at or caller, settings, room))
         return "\n".join(filter(None, texts))
+
+    def _hand_off(
+        self,
+        index: Generation,
+        session: int,
+        due: list[Event],
+        files: Sequence[str],
+        caller: Caller,
+        settings: Settings,
+    ) -> Iterator[str]:
+        """The first prompt is a second chance, for a transcript that had not been read when the session started."""
+        is_first = len(self._prompts.get((caller.host, caller.session), ())) == 1
+        starts = any(its.kind == "session_start" or (its.kind == "prompt" and is_first) for its in due)
+        tellers: list[tuple[str, Callable[[int, Shown], Injection]]] = []
+        if starts and settings.hooks.session_start and not caller.subagent:
+            owns = (False, True) if self._compacted.pop(session, False) else (False,)
+            tellers += [(HANDOFF, functools.partial(self.handoffs.tell, index.rows, caller, own=own)) for own in owns]
+        if files:
+            tellers.append((OVERLAP, functools.partial(self.handoffs.overlap, index.rows, caller, files)))
+        for name, tell in tellers:
+            # Most often there is nothing to tell, and then the ledger need not be read.
+            if tell(settings.budgets.handoff, {}).text:
+                with self._ledger_may_fail():
+                    context = self.ledger.context(session, caller)
+                    injection = tell(
+                        min(settings.budgets.handoff, settings.budgets.total - context.spent), context.shown
+                    )
+                    self.ledger.record(session, caller, name, injection)
+                yield injection.text
 
     def _send_rules(
         self,
@@ -117,7 +151,7 @@ class Sessions:
         task = "\n".join(reversed(self._prompts.get((caller.host, caller.session), ())))
         budget, spare = min(settings.budgets.rules, room), settings.budgets.total - context.spent_on_rules
         injection = rules_for(index.rows, caller, files, task, context.shown, budget=budget, spare=spare)
-        if session and injection.text:
+        if session and (injection.text or injection.missed):
             with self._ledger_may_fail():
                 self.ledger.record(session, caller, RULES, injection)
         return injection.text
@@ -125,11 +159,14 @@ class Sessions:
     def _count(self, session: int, event: Event, caller: Caller) -> None:
         if event.forgotten:
             self.ledger.forget_context(session, caller)
+            _keep(self._compacted, session, True)
         if event.kind == "prompt":
             earlier = self._prompts.pop(key := (caller.host, caller.session), ())
             _keep(self._prompts, key, (*earlier, abridge(event.text, _PROMPT_CHARACTERS))[-_PROMPTS:])
         if event.kind == "failure" and not caller.subagent:
-            self.ledger.note_failure(session, signature(event))
+            # A digest, since an error may hold a secret. A command that fails without a word is known by its own.
+            lines = complaint_in(event.text, caller.place.root).signature or (event.command,)
+            self.ledger.note_failure(session, derive_id("failure", event.file or "", *lines, digits=16))
         if event.kind == "saved":
             self.ledger.note_saved(session)
 
@@ -137,7 +174,7 @@ class Sessions:
         with self._ledger_may_fail():
             context = self.ledger.context(session, caller) if session else Context({}, 0, set())
         injection = injection_for(index, event, caller, settings, context)
-        if session and injection.text:
+        if session and (injection.text or injection.missed):
             with self._ledger_may_fail():
                 self.ledger.record(session, caller, event.kind, injection)
         return injection.text
@@ -235,6 +272,6 @@ def injection_for(index: Generation, event: Event, caller: Caller, settings: Set
         return brief(
             index, caller, style, budget, context.shown, instructions=instructions, remark=remark, subagent=subagent
         )
-    # A command that fails without a word, as `grep` does on finding nothing, has no error to match.
-    text = event.text.strip() and f"{event.command[:_COMMAND_CHARACTERS]}\n{event.text}".strip()
-    return recall_for(index, caller, event.kind, text, budget, context.shown, instructions=instructions)
+    return recall_for(
+        index, caller, event.kind, event.text, budget, context.shown, command=event.command, instructions=instructions
+    )

@@ -5,9 +5,11 @@ from pathlib import Path
 
 from lored.index import derivations
 from lored.index.rows import Rows
+from lored.index.standing import is_judged
 from lored.model import scopes
 from lored.model.graph.claims import extraction_record
 from lored.model.memories import Memory
+from lored.model.outcomes import OUTCOME, store_named
 from lored.model.stores import DEVICE, OWN_STORES, REPO
 from lored.store import layout
 from lored.sync.purging import Doomed
@@ -27,7 +29,8 @@ class Finder:
                 doomed.records[memory.store, memory.record] = None
                 doomed.named.append(f"memory {memory.address} in {memory.store}, with every revision")
                 own |= {memory.record: memory} if memory.store in OWN_STORES else {}
-        digests = (its for its in derivations.written_by_a_model(self._rows) if own.keys() & {*its.details.sources})
+            self._outcomes(memory)
+        digests = (its for its in derivations.written_by_lore(self._rows) if own.keys() & {*its.details.sources})
         self._derived(digests if own else ())
         for source, store, record, entry in derivations.promotions(self._rows) if own else ():
             if source in own and store in self._stores:
@@ -80,14 +83,24 @@ class Finder:
         self._extractions(passage for passage, site in derivations.turns(self._rows) if site.source in sources)
 
     def drawn_from(self, sessions: Collection[str]) -> None:
-        lessons = derivations.written_by_a_model(self._rows) if sessions else ()
+        lessons = derivations.written_by_lore(self._rows) if sessions else ()
         self._derived(its for its in lessons if its.provenance and its.provenance.session in sessions)
+
+    def _outcomes(self, memory: Memory) -> None:
+        """Those in another store than the memory. One may hold a reason."""
+        for store in OWN_STORES if is_judged(self._rows, memory.record) else ():
+            outcomes = self._rows.history(store, memory.record).of_type(OUTCOME)
+            ids = frozenset(its.id for its in outcomes if its.body["store"] == store_named(memory.store))
+            # What builds on an entry goes with it, and that may be a memory of one's own with the same key.
+            alone = len(ids) == len(self._rows.history(store, memory.record).whole)
+            if ids and alone and store in self._stores:
+                self._doomed.records.setdefault((store, memory.record), ids)
 
     def _derived(self, memories: Iterable[Memory]) -> None:
         for memory in memories:
             if memory.store in self._stores and (memory.store, memory.record) not in self._doomed.records:
                 self._doomed.records[memory.store, memory.record] = None
-                self._doomed.named.append(f"{memory.kind} {memory.address}, which a model wrote from it")
+                self._doomed.named.append(f"{memory.kind} {memory.address}, which was drawn from it")
 
     def _extractions(self, passages: Iterable[str]) -> None:
         for passage in passages:

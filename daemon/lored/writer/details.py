@@ -19,7 +19,7 @@ from lored.writer.requests import Exported, Fields
 SESSION = "session"
 # No host says reliably when a session is over, and one may be resumed.
 SESSION_DAYS = 7
-_FLAGS = ("pinned", "priority", "read_only", "always", "started", "ended", "automatic")
+_FLAGS = ("pinned", "priority", "read_only", "always", "started", "ended", "automatic", "handoff")
 _LINES = ("evidence", "rationale", "consequences", "blocker", "subject")
 _RECORD = re.compile(r"[0-9a-f]{20}")
 _PULL_REQUEST = re.compile(r"(?:pr:|https://[^/]+/)(?:([\w.-]+/[\w.-]+)(?:#|/pull/)|#)?(\d{1,9})/?", re.IGNORECASE)
@@ -40,8 +40,8 @@ def screened_details(request: Fields, screen: Screen, caller: Caller, referred: 
     for name in ("entities", "triggers", "merged", "dismissed"):
         if (names := getattr(request, name, None)) is not None:
             sent[name] = list(screen.names(filter(str.strip, names), "entity" if name == "entities" else name[:-1]))
-    for name in ("steps", "alternatives", "links"):
-        if (lines := getattr(request, name)) is not None:
+    for name in ("steps", "alternatives", "links", "signature"):
+        if (lines := getattr(request, name, None)) is not None:
             if len(lines) > limits.LABELS:
                 raise TooLarge(f"The {name} number {len(lines)}, and the limit is {limits.LABELS}. Give fewer.")
             sent[name] = [its for line in lines if (its := screen.line(line, name[:-1], limits.DETAIL_CHARACTERS))]

@@ -12,7 +12,7 @@ from msgspec import UNSET
 from lored.index.rows import Selection, reach_of
 from lored.model import limits
 from lored.model.caller import OWN_NAMESPACE, PUBLIC, Provenance
-from lored.model.details import DIGEST, STATE
+from lored.model.details import DIGEST, FIX, STATE
 from lored.model.entries import derive_id
 from lored.model.errors import Conflict, Forbidden, Invalid, Purged
 from lored.model.graph.claims import slug
@@ -147,7 +147,8 @@ class MemoryWrites(Writes):
         """A repository's files are read by everyone, so what is meant for fewer stays out of them."""
         for_all = target.namespace == PUBLIC or (target.namespace == OWN_NAMESPACE and request.namespace is None)
         narrowed = sent.get("audience", target.before and target.before.audience)
-        deliberate = not isinstance(request, Exported) and request.store is None
+        unreviewed = target.before and target.before.kind == FIX and target.before.details.automatic
+        deliberate = not isinstance(request, Exported) and request.store is None and not unreviewed
         return deliberate and target.store == PERSONAL and for_all and not narrowed and self._may_publish(target.scope)
 
     def _file_of(self, draft: Draft, scope: str, key: str) -> Memory | None:

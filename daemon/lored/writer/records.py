@@ -18,6 +18,7 @@ from lored.writer.writer import Draft
 Outcome = Literal[
     "created", "revised", "revived", "archived", "restored", "proposed", "unchanged", "started", "closed", "cancelled",
     "superseded", "deprecated", "reviewed", "pinned", "unpinned", "compared", "merged", "approved", "rejected",
+    "marked", "confirmed",
 ]  # fmt: skip
 
 PURGED = "That memory was purged, and an import does not bring it back. To start afresh, use `lorectl write`."

@@ -12,7 +12,7 @@ from lored.model.memories import Kind
 
 Action = Literal[
     "edit", "archive", "restore", "start", "close", "cancel", "supersede", "deprecate", "reviewed",
-    "pin", "unpin", "compare", "merge", "approve", "reject",
+    "pin", "unpin", "compare", "merge", "approve", "reject", "helpful", "wrong", "confirm",
 ]  # fmt: skip
 
 
@@ -55,7 +55,7 @@ class Fields(Request, frozen=True, kw_only=True, omit_defaults=True):
     started: bool | None = None
     blocker: Annotated[str | None, Meta(description="Task.")] = None
     due: Annotated[str | None, Meta(description="Task: a date, or 3d.")] = None
-    steps: Annotated[list[str] | None, Meta(description="Procedure.")] = None
+    steps: Annotated[list[str] | None, Meta(description="Procedure or fix.")] = None
     sources: Annotated[list[str] | None, Meta(description="Procedure: ids of two or more memories.")] = None
     subject: Annotated[str | None, Meta(description="State: what it is the state of.")] = None
     period: Annotated[str | None, Meta(description="Digest: FIRST..LAST.")] = None
@@ -84,6 +84,8 @@ class Exported(Remember, frozen=True, kw_only=True, omit_defaults=True):
     successor: str | None = None
     ended: bool | None = None
     automatic: bool | None = None
+    signature: list[str] | None = None
+    handoff: bool | None = None
     merged: list[str] | None = None
     dismissed: list[str] | None = None
     verdicts: dict[str, Verdict] = {}

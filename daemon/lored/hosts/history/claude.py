@@ -10,8 +10,22 @@ from lore_client import files
 from lored.hosts.events import text_in
 from lored.hosts.history.lines import NOT_UNDERSTOOD, LinesHistory, Row, decode_row
 from lored.hosts.history.slugs import folder_named
-from lored.hosts.history.turns import ASSISTANT, SUBAGENT, USER, Note, Turn, Where, moment, said_in, stamp_of
+from lored.hosts.history.turns import (
+    ASSISTANT,
+    SUBAGENT,
+    USER,
+    Act,
+    Note,
+    Turn,
+    Where,
+    added_by,
+    moment,
+    result_of,
+    said_in,
+    stamp_of,
+)
 from lored.model import frontmatter
+from lored.model.learning.steps import Deed
 from lored.model.spans import without_spans
 
 _BOOKKEEPING = frozenset(
@@ -25,6 +39,8 @@ _COMMAND = re.compile(r"<command-name>([^<]*)</command-name>.{0,500}?<command-ar
 _ADDED = "system-reminder|ide_selection|ide_opened_file|task-notification"
 # `MEMORY.md` is mostly a list of the other files.
 _INDEX_LINE = re.compile(r"^[ \t]*(?:[-*][ \t]+\[[^\]\n]*\]\([^)\n]*\.md\).*|#.*)$", re.MULTILINE)
+_EXIT_CODE = re.compile(r"(?:Error: )?Exit code (\d{1,3})\s*")
+_EDITORS = ("Edit", "MultiEdit", "Write", "NotebookEdit")
 _MOVED = "autoMemoryDirectory"
 _FIRST_ROWS_BYTES = 1 << 18
 
@@ -74,10 +90,24 @@ class ClaudeHistory(LinesHistory):
             text = "" if text.lstrip().startswith(_NOT_SAID) else without_spans(text, _ADDED, to_the_end=False)
         if fields.get("isSidechain"):
             speaker = ASSISTANT if speaker == USER else SUBAGENT
-        where = Where(fields.get("sessionId") or row.path.stem, cwd, row.context.get("start"))
+        id_ = fields.get("uuid") or str(row.offset)
         return Turn(
-            where, fields.get("uuid") or str(row.offset), speaker, moment(fields.get("timestamp"), row.written), text
+            _where(row),
+            id_,
+            speaker,
+            moment(fields.get("timestamp"), row.written),
+            text,
+            bool(fields.get("isSidechain")),
         )
+
+    def acts_in(self, row: Row) -> list[Act]:
+        fields = row.fields
+        if fields["type"] not in ("user", "assistant") or not isinstance(blocks := fields["message"]["content"], list):
+            return []
+        actor = (text_in(fields, "agentId") or row.path.stem) if fields.get("isSidechain") else ""
+        begun = Deed("", moment(fields.get("timestamp"), row.written), "begun", text_in(fields, "cwd"))
+        deeds = (_deed_in(block, begun, fields.get("toolUseResult")) for block in blocks if isinstance(block, dict))
+        return [Act(_where(row), actor, deed) for deed in deeds if deed]
 
     def notes(self, path: Path, text: str) -> list[Note] | None:
         cwd = None
@@ -96,6 +126,32 @@ class ClaudeHistory(LinesHistory):
                 text_in(fields.get("metadata"), "originSessionId") or "",
             )
         ]
+
+
+def _where(row: Row) -> Where:
+    fields = row.fields
+    branch = name if (name := text_in(fields, "gitBranch")) != "HEAD" else None
+    return Where(fields.get("sessionId") or row.path.stem, text_in(fields, "cwd"), row.context.get("start"), branch)
+
+
+def _deed_in(block: dict[str, Any], begun: Deed, details: object) -> Deed | None:
+    if block.get("type") == "tool_result":
+        output, deed = said_in(block.get("content") or ""), begun._replace(id=block["tool_use_id"])
+        if not block.get("is_error"):
+            unfinished = isinstance(details, dict) and (details.get("interrupted") or details.get("backgroundTaskId"))
+            return deed._replace(result="void" if unfinished else "worked", output=output)
+        code = None if "[Request interrupted" in output else _EXIT_CODE.match(output)
+        return deed._replace(result=result_of(code and int(code[1])), output=output[code.end() :] if code else "")
+    if block.get("type") != "tool_use":
+        return None
+    given, deed = block.get("input"), begun._replace(id=block.get("id", ""))
+    if block.get("name") in ("Bash", "PowerShell") and (command := text_in(given, "command")):
+        return deed._replace(command=command)
+    if block.get("name") in _EDITORS and (path := text_in(given, "file_path") or text_in(given, "notebook_path")):
+        edits = block["input"].get("edits") or [given]
+        added = (added_by(its.get("old_string"), its.get("new_string") or its.get("content")) for its in edits)
+        return deed._replace(edits={path: "\n".join(added)})
+    return None
 
 
 def _is_typed_meanwhile(attachment: dict[str, Any]) -> bool:

@@ -2,17 +2,35 @@
 
 import os
 import re
+import shlex
+import time
 from collections.abc import Iterator
 from pathlib import Path
+from urllib.parse import unquote, urlsplit
 
 from lored.hosts.events import text_in
 from lored.hosts.history.lines import LinesHistory, Row
-from lored.hosts.history.turns import ASSISTANT, SUBAGENT, USER, Note, Turn, Where, files_below, moment, said_in
+from lored.hosts.history.turns import (
+    ASSISTANT,
+    SUBAGENT,
+    USER,
+    Act,
+    Note,
+    Turn,
+    Where,
+    added_in,
+    files_below,
+    moment,
+    result_of,
+    said_in,
+)
+from lored.model.learning.steps import Deed
 
 # A `response_item` repeats what the events say, with the host's boilerplate and Lore's injections among it.
 _BOOKKEEPING = frozenset({"response_item", "compacted", "token_usage_record", "world_state"})
 # The first two are items. The others are the events that older versions wrote in their place.
 _SPEAKERS = {"UserMessage": USER, "AgentMessage": ASSISTANT, "user_message": USER, "agent_message": ASSISTANT}
+_FRESH_SECONDS = 300
 _SECTION = re.compile(r"^#{1,2} +(.+)$", re.MULTILINE)
 _GROUP = re.compile(r"^# +(?:Task Group: *)?(.+)$", re.MULTILINE)
 _APPLIES_TO = re.compile(r"^applies_to: *cwd=([^;\n]+)", re.MULTILINE)
@@ -44,6 +62,7 @@ class CodexHistory(LinesHistory):
             context["thread"] = text_in(payload, "id") or row.path.stem
             context["session"] = text_in(payload, "session_id") or context["thread"]
             context["mode"] = text_in(payload, "history_mode") or ""
+            context["branch"] = text_in(payload.get("git"), "branch") or ""
         if kind in ("session_meta", "turn_context") and (cwd := text_in(payload, "cwd")):
             context["cwd"] = cwd
             context.setdefault("start", cwd)
@@ -56,12 +75,33 @@ class CodexHistory(LinesHistory):
         if item["type"] not in _SPEAKERS or (not is_item and context.get("mode") == "paginated"):
             return None
         speaker = _SPEAKERS[item["type"]]
-        if context.get("thread") != context.get("session"):
+        if aside := context.get("thread") != context.get("session"):
             speaker = ASSISTANT if speaker == USER else SUBAGENT
-        where = Where(context.get("session", row.path.stem), context.get("cwd"), context.get("start"))
         id_ = item.get("id") or f"{context.get('thread', '')[-12:]}-{row.offset}"
         text = said_in(item["content"] if is_item else item["message"])
-        return Turn(where, id_, speaker, moment(row.fields.get("timestamp"), row.written), text)
+        return Turn(_where(row), id_, speaker, moment(row.fields.get("timestamp"), row.written), text, aside)
+
+    def acts_in(self, row: Row) -> list[Act]:
+        payload, context = row.fields["payload"], row.context
+        if row.fields["type"] != "event_msg" or payload["type"] != "item_completed":
+            return []
+        item, at = payload["item"], moment(row.fields.get("timestamp"), row.written)
+        if item["type"] == "CommandExecution":
+            folder = text_in(item, "cwd") or context.get("cwd")
+            if folder and folder.startswith("file:"):
+                folder = re.sub(r"^/(?=\w:)", "", unquote(urlsplit(folder).path))
+            command, output = _typed(item["command"]), item.get("aggregated_output") or ""
+            deed = Deed(item["id"], at, result_of(item.get("exit_code")), folder, command, output=output)
+        elif item["type"] == "FileChange" and item.get("status") == "completed":
+            edits = {
+                text_in(its, "move_path") or path: added_in(its.get("unified_diff"))
+                or (text_in(its, "content") or "") * (its.get("type") == "add")
+                for path, its in item["changes"].items()
+            }
+            deed = Deed(item["id"], at, "worked", context.get("cwd"), edits=edits)
+        else:
+            return []
+        return [Act(_where(row), context.get("thread", "") * (context.get("thread") != context.get("session")), deed)]
 
     def notes(self, path: Path, text: str) -> list[Note]:
         """A section a memory. Each of `MEMORY.md`'s names the folder that it is about."""
@@ -75,3 +115,17 @@ class CodexHistory(LinesHistory):
                 key = "-".join(re.findall(r"[^\W_]+", heading.lower()))[:80]
                 notes.append(Note(f"{path.stem}/{key}", heading, body, tuple(filter(os.path.isabs, folders))))
         return notes
+
+
+def _where(row: Row) -> Where:
+    """A rollout names only the branch that it began on, so for what has just happened the folder knows better."""
+    context, age = row.context, time.time() - moment(row.fields.get("timestamp"), row.written).timestamp()
+    branch = context.get("branch") if age > _FRESH_SECONDS else None
+    return Where(context.get("session", row.path.stem), context.get("cwd"), context.get("start"), branch or None)
+
+
+def _typed(command: list[str] | str) -> str:
+    """Without the shell that Codex runs it in."""
+    if isinstance(command, str):
+        return command
+    return command[-1] if len(command) > 2 and command[-2].lower() in ("-c", "-lc", "-command") else shlex.join(command)

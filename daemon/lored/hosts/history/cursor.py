@@ -1,6 +1,7 @@
 """Cursor's transcripts, as third parties describe them: JSON lines for an agent, and a database for older chats."""
 
 import contextlib
+import os
 import re
 import zlib
 from collections.abc import Iterator
@@ -8,6 +9,7 @@ from datetime import UTC, datetime
 from pathlib import Path
 from urllib.parse import urlsplit
 
+from lored.hosts.events import text_in
 from lored.hosts.history.databases import reading
 from lored.hosts.history.lines import NOT_UNDERSTOOD, LinesHistory, Row, decode_row
 from lored.hosts.history.slugs import folder_named
@@ -16,6 +18,7 @@ from lored.hosts.history.turns import (
     BATCH_CHARACTERS,
     SUBAGENT,
     USER,
+    Act,
     Batch,
     Bookmark,
     Turn,
@@ -23,8 +26,11 @@ from lored.hosts.history.turns import (
     moment,
     said_in,
 )
+from lored.model.learning.steps import Deed
 
 _TRANSCRIPTS = "agent-transcripts"
+_EDITORS = ("Write", "StrReplace", "Edit", "Delete")
+_PATHS = ("path", "file_path")
 _QUERY = re.compile(r"<user_query>(.*)</user_query>", re.DOTALL)
 _ENDING = re.compile(rb'\s*\{\s*"type"\s*:\s*"turn_ended"')
 _ENDING_BYTES = 4096
@@ -71,14 +77,20 @@ class CursorHistory(LinesHistory):
         # Around the query is what the editor has attached.
         if speaker == USER and (query := _QUERY.search(text)):
             text = query[1]
-        parts = row.path.parts
-        at = parts.index(_TRANSCRIPTS) if _TRANSCRIPTS in parts else len(parts) - 2
-        if "cwd" not in row.context:
-            row.context["cwd"] = folder_named(parts[at - 1], _slug) or ""
-        if "subagents" in parts[at:]:
+        where, aside = _where(row)
+        if aside:
             speaker = ASSISTANT if speaker == USER else SUBAGENT
-        where = Where(parts[at + 1].removesuffix(".jsonl"), row.context["cwd"] or None)
-        return Turn(where, f"{row.offset}-{zlib.crc32(text.encode()):08x}", speaker, row.written, text)
+        return Turn(where, f"{row.offset}-{zlib.crc32(text.encode()):08x}", speaker, row.written, text, aside)
+
+    def acts_in(self, row: Row) -> list[Act]:
+        """A transcript has no results, so a command teaches nothing, and an edit is taken to have been made."""
+        blocks = row.fields.get("message", {}).get("content")
+        calls = (its for its in blocks if text_in(its, "name") in _EDITORS) if isinstance(blocks, list) else ()
+        if not (paths := [path for its in calls for name in _PATHS if (path := text_in(its.get("input"), name))]):
+            return []
+        where, _ = _where(row)
+        edits = {os.path.join(where.cwd or "", path): "" for path in paths}
+        return [Act(where, row.path.stem, Deed(str(row.offset), row.written, "worked", edits=edits))]
 
     def _read_chats(self, workspace: Path, bookmark: Bookmark) -> Batch:
         """A workspace's database lists its chats, and the editor's own holds their messages."""
@@ -130,3 +142,12 @@ def _folder_of(workspace: Path) -> str | None:
 
 def _slug(path: str) -> str:
     return re.sub("[^A-Za-z0-9]+", "-", path).strip("-")
+
+
+def _where(row: Row) -> tuple[Where, bool]:
+    """With whether it is a subagent's transcript."""
+    parts = row.path.parts
+    at = parts.index(_TRANSCRIPTS) if _TRANSCRIPTS in parts else len(parts) - 2
+    if "cwd" not in row.context:
+        row.context["cwd"] = folder_named(parts[at - 1], _slug) or ""
+    return Where(parts[at + 1].removesuffix(".jsonl"), row.context["cwd"] or None), "subagents" in parts[at:]

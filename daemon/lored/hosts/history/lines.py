@@ -14,7 +14,7 @@ from typing import IO, Any, NamedTuple
 import msgspec
 from msgspec.structs import replace
 
-from lored.hosts.history.turns import BATCH_BYTES, BATCH_CHARACTERS, Batch, Bookmark, History, Turn, stamp_of
+from lored.hosts.history.turns import BATCH_BYTES, BATCH_CHARACTERS, Act, Batch, Bookmark, History, Turn, stamp_of
 from lored.model.decoding import decode_json
 from lored.model.errors import LoreError
 
@@ -41,6 +41,10 @@ class LinesHistory(History):
     def turn_in(self, row: Row) -> Turn | None:
         """None for a row that is known to hold nothing said. Raises one of `NOT_UNDERSTOOD` for an unknown one."""
         raise NotImplementedError
+
+    def acts_in(self, row: Row) -> list[Act]:
+        """Asked after `turn_in`, and raises as that does."""
+        return []
 
     def opening_of(self, path: Path) -> Path:
         """The transcript whose first rows say where this one's session began."""
@@ -85,19 +89,27 @@ class LinesHistory(History):
         if not (line := line.removeprefix(codecs.BOM_UTF8).strip()):
             return 0
         try:
-            turn = self.turn_in(Row(decode_row(line), path, offset, written, mark.context))
-            if turn and not all(isinstance(part, str) for part in (turn.id, turn.text, turn.where.session)):
+            turn = self.turn_in(row := Row(decode_row(line), path, offset, written, mark.context))
+            acts = self.acts_in(row)
+            texts = [turn.id, turn.text, turn.where.session] if turn else []
+            texts += [
+                its for act in acts for its in (act.where.session, act.deed.id, act.deed.command, act.deed.output)
+            ]
+            if not all(isinstance(part, str) for part in texts):
                 raise TypeError("a field is not a text")
         except NOT_UNDERSTOOD:
             batch.skipped += 1
             return 0
-        if not (turn and turn.text.strip()) or offset < mark.not_below:
+        turns = [turn] if turn and turn.text.strip() else []
+        if not (turns or acts) or offset < mark.not_below:
             return 0
-        if mark.not_before and turn.time.timestamp() <= mark.not_before:
+        at = (turns[0].time if turns else acts[0].deed.time).timestamp()
+        if mark.not_before and at <= mark.not_before:
             return 0
-        mark.until = max(mark.until, min(turn.time.timestamp(), time.time()))
-        batch.turns.append(turn)
-        return len(turn.text)
+        mark.until = max(mark.until, min(at, time.time()))
+        batch.turns += turns
+        batch.acts += acts
+        return sum(len(its.text) for its in turns)
 
 
 def decode_row(data: bytes | str) -> Any:

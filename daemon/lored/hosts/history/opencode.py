@@ -1,5 +1,6 @@
 """opencode's database. It also holds accounts and credentials: only `session`, `message` and `part` are read."""
 
+import os
 import sqlite3
 import time
 from datetime import UTC, datetime
@@ -8,6 +9,8 @@ from typing import Any
 
 from msgspec.structs import replace
 
+from lored.hosts.events import text_in
+from lored.hosts.files import files_in
 from lored.hosts.history.databases import database_stamp, reading
 from lored.hosts.history.lines import NOT_UNDERSTOOD, decode_row
 from lored.hosts.history.turns import (
@@ -16,13 +19,17 @@ from lored.hosts.history.turns import (
     BATCH_CHARACTERS,
     SUBAGENT,
     USER,
+    Act,
     Batch,
     Bookmark,
     History,
     Turn,
     Where,
+    added_by,
     moment,
+    result_of,
 )
+from lored.model.learning.steps import Deed
 
 _BOOKKEEPING = frozenset(
     "agent compaction file patch reasoning retry snapshot step-finish step-start subtask tool".split()
@@ -75,6 +82,9 @@ class OpencodeHistory(History):
                     elif turn := _turn(db, id_, created, part, message, session):
                         batch.turns.append(turn)
                         seen[str(id_)], characters = created, characters + len(turn.text)
+                    elif part["type"] == "tool" and (deed := _deed(str(id_), created, part, session[-1])):
+                        batch.acts.append(Act(_where(db, session), str(session[0]) if session[1] else "", deed))
+                        seen[str(id_)] = created
                 except NOT_UNDERSTOOD:
                     seen[str(id_)], batch.skipped = created, batch.skipped + 1
                 if size > BATCH_BYTES or characters > BATCH_CHARACTERS:
@@ -97,6 +107,8 @@ def _last_row_before(db: sqlite3.Connection, created: int) -> int:
 
 
 def _is_unfinished(part: dict[str, Any]) -> bool:
+    if part["type"] == "tool":
+        return text_in(part.get("state"), "status") in ("pending", "running")
     return part["type"] == "text" and "time" in part and not part["time"].get("end")
 
 
@@ -107,13 +119,34 @@ def _turn(db: sqlite3.Connection, id_: str, created: int, part: Any, data: str, 
     speaker = {"user": USER, "assistant": ASSISTANT}[message["role"]]
     if not text.strip() or message.get("summary") is True:
         return None
-    root, parent, folder = session
-    if parent:
+    if session[1]:
         speaker = ASSISTANT if speaker == USER else SUBAGENT
+    return Turn(_where(db, session), str(id_), speaker, moment(created, datetime.now(UTC)), text, bool(session[1]))
+
+
+def _where(db: sqlite3.Connection, session: list[Any]) -> Where:
+    root, parent, folder = session
     for _ in range(16):
         if parent:
             root, (parent,) = (
                 parent,
                 db.execute("SELECT parent_id FROM session WHERE id = ?", (parent,)).fetchone() or [None],
             )
-    return Turn(Where(str(root), str(folder)), str(id_), speaker, moment(created, datetime.now(UTC)), text)
+    return Where(str(root), str(folder))
+
+
+def _deed(id_: str, created: int, part: Any, folder: str) -> Deed | None:
+    state = part.get("state")
+    if text_in(state, "status") != "completed":
+        return None
+    given, about = state["input"], state.get("metadata") or {}
+    ended = moment(state.get("time", {}).get("end", created), datetime.now(UTC))
+    deed = Deed(id_, ended, "worked", os.path.join(folder, text_in(given, "workdir") or "."))
+    if part["tool"] == "bash" and (command := text_in(given, "command")):
+        return deed._replace(
+            result=result_of(about.get("exit")), command=command, output=text_in(state, "output") or ""
+        )
+    if part["tool"] in ("edit", "multiedit", "write", "patch", "apply_patch"):
+        added = added_by(given.get("oldString"), given.get("newString") or given.get("content"))
+        return deed._replace(edits=dict.fromkeys(files_in(given, folder), added))
+    return None

@@ -1,7 +1,7 @@
 """A host's history, in terms that hold for every host.
 
-Only what was said is taken: the user's prompts and the model's replies. Tools' calls and results are not, and so
-neither is anything that Lore's own tools returned.
+A turn is what was said: a prompt of the user's, or a reply of the model's. An act is a command or an edit. Other tools
+are passed over, and so is anything that Lore's own returned.
 """
 
 import os
@@ -12,6 +12,8 @@ from pathlib import Path
 from typing import NamedTuple
 
 from msgspec import Struct
+
+from lored.model.learning.steps import Deed, Result
 
 USER, ASSISTANT, SUBAGENT = "user", "assistant", "subagent"
 # How much is read at once. It bounds the reader's memory, and how long a new turn waits behind an import.
@@ -26,6 +28,8 @@ class Where(Struct, frozen=True):
     # The agent's folder at the time, and the one in which its session began. None if the transcript does not say.
     cwd: str | None
     start: str | None = None
+    # Only if the transcript knows better than the folder does now.
+    branch: str | None = None
 
 
 class Turn(NamedTuple):
@@ -34,6 +38,15 @@ class Turn(NamedTuple):
     speaker: str
     time: datetime
     text: str
+    # It is between an agent and its subagent.
+    aside: bool = False
+
+
+class Act(NamedTuple):
+    where: Where
+    # Which subagent did it, if one did.
+    actor: str
+    deed: Deed
 
 
 class Bookmark(Struct, omit_defaults=True):
@@ -58,6 +71,7 @@ class Bookmark(Struct, omit_defaults=True):
 class Batch(Struct):
     bookmark: Bookmark
     turns: list[Turn] = []
+    acts: list[Act] = []
     # Rows that were not understood.
     skipped: int = 0
     more: bool = False
@@ -155,3 +169,23 @@ def said_in(content: object) -> str:
     return "\n\n".join(
         block["text"] for block in content if isinstance(block, dict) and block.get("type") in ("text", "Text")
     )
+
+
+def result_of(status: object) -> Result:
+    """From an exit status. From 124 on, it means a time limit or a signal, but for a program that cannot be run."""
+    if not isinstance(status, int) or status < 0 or status in (124, 129, 130, 137, 141, 143):
+        return "void"
+    return "failed" if status else "worked"
+
+
+def added_by(old: object, new: object) -> str:
+    """The lines that an edit's new text has and its old one lacks."""
+    had = {line.strip().rstrip(",") for line in old.split("\n")} if isinstance(old, str) else set()
+    lines = new.split("\n") if isinstance(new, str) else []
+    return "\n".join(line for line in lines if line.strip().rstrip(",") not in had)
+
+
+def added_in(diff: object) -> str:
+    lines = diff.split("\n") if isinstance(diff, str) else []
+    old, new = ("\n".join(its[1:] for its in lines if its[:1] == sign != its[1:2]) for sign in "-+")
+    return added_by(old, new)

@@ -104,6 +104,7 @@ class Archive:
                 self._uncommitted = True
                 kept = await self._ask(Keep(placings))
                 outcome.imported, outcome.unchanged, outcome.left_out = kept.imported, kept.unchanged, kept.left_out
+                outcome.lessons = kept.lessons
             return outcome
 
         return await self._in_turn(attempt)
@@ -226,7 +227,7 @@ class Archive:
     def _use(self, folder: Path | None) -> None:
         self._made = folder is not None
         self._folder = folder or self._home.index / f"{PREFIX}{os.urandom(6).hex()}"
-        self._archivist = Resident(f"{__package__}.archivist", str(self._home.stores), str(self._folder))
+        self._archivist = Resident(f"{__package__}.archivist", str(self._home.path), str(self._folder))
 
     def _close_index(self) -> None:
         index, self._index = self._index, None

@@ -1,6 +1,6 @@
 """The worker that reads transcripts, screens their turns, and writes the sessions' files and their index.
 
-It runs as `python -m lored.sources.sessions.archivist STORES INDEX`. Parsing and masking a gigabyte in the daemon
+It runs as `python -m lored.sources.sessions.archivist HOME INDEX`. Parsing and masking a gigabyte in the daemon
 would hold up hooks, and leave it large.
 """
 
@@ -9,13 +9,14 @@ import sqlite3
 import sys
 import time
 from collections import defaultdict
+from collections.abc import Sequence
 from datetime import UTC, datetime
 from pathlib import Path
 
 import msgspec
 
 from lored.hosts.history import HISTORIES
-from lored.hosts.history.turns import Turn, stamp_of
+from lored.hosts.history.turns import Act, Turn, stamp_of
 from lored.index.database import Unusable, is_damage
 from lored.index.passages import PassageIndex
 from lored.model.entries import FORMAT
@@ -27,7 +28,10 @@ from lored.model.secrets import mask
 from lored.sources.memories import LineError
 from lored.sources.sessions import conversation
 from lored.sources.sessions.messages import Keep, Outcome, Placing, ReadConversation, ReadTranscript, Request, Tidy
+from lored.sources.sessions.tracker import Tracker
 from lored.store.sessions import SessionFiles
+from lored.store.trails import TrailFiles
+from lored.system.home import Home
 from lored.system.workers import become_worker
 
 # Of a longer turn, which is a pasted file, only the start is kept.
@@ -38,12 +42,13 @@ _TIDY_SECONDS = 1.0
 
 
 class Archivist:
-    def __init__(self, files: SessionFiles, index: PassageIndex) -> None:
+    def __init__(self, files: SessionFiles, index: PassageIndex, tracker: Tracker) -> None:
+        self._tracker = tracker
         self._files = files
         self._index = index
         self._host: str | None = None
         self._source = ""
-        self._held: list[Turn] = []
+        self._held: Sequence[Turn | Act] = []
 
     def answer(self, request: Request) -> Outcome:
         if isinstance(request, ReadTranscript):
@@ -52,7 +57,7 @@ class Archivist:
             if not all(map(is_clean, batch.bookmark.context.values())):
                 batch.bookmark.context = {}  # It is read again from the first row.
             outcome = Outcome(bookmark=batch.bookmark, more=batch.more, progress=batch.progress, skipped=batch.skipped)
-            return self._hold(request.host, path, batch.turns, outcome)
+            return self._hold(request.host, path, [*batch.turns, *batch.acts], outcome)
         if isinstance(request, ReadConversation):
             return self._read_conversation(request)
         if isinstance(request, Keep):
@@ -71,7 +76,7 @@ class Archivist:
                 outcome.errors.append(LineError(number, error.code, mask(str(error)).text))
         return self._hold(None, request.source, turns, outcome)
 
-    def _hold(self, host: str | None, source: str, turns: list[Turn], outcome: Outcome) -> Outcome:
+    def _hold(self, host: str | None, source: str, turns: Sequence[Turn | Act], outcome: Outcome) -> Outcome:
         self._host, self._source, self._held = host, _label(source, 1_000), turns
         outcome.wheres = list(dict.fromkeys(turn.where for turn in turns))
         return outcome
@@ -82,13 +87,14 @@ class Archivist:
         outcome, by_file = Outcome(), defaultdict(list)
         for turn in turns:
             if (placing := placed[turn.where]) is None:
-                outcome.left_out += 1
+                outcome.left_out += isinstance(turn, Turn)
             elif self._host:
                 by_file[session_file(self._host, turn.where.session)].append((turn, placing))
             else:
                 name = session_file("conversation", placing.namespace, placing.scope, turn.where.session)
                 by_file[name].append((turn, placing))
-        for name, its_turns in by_file.items():
+        for name, events in by_file.items():
+            its_turns = [(event, placing) for event, placing in events if isinstance(event, Turn)]
             if self._files.is_purged(name):
                 outcome.left_out += len(its_turns)
                 continue
@@ -105,6 +111,8 @@ class Archivist:
             if new:
                 self._files.append(name, list(new.values()))
                 self._index.add(name, stamp_of(self._files.folder / name) or (0, 0), new.values())
+            if self._host:
+                outcome.lessons += self._tracker.follow(name, self._host, _label(events[0][0].where.session), events)
         self._index.checkpoint()
         return outcome
 
@@ -158,13 +166,13 @@ def _label(text: str, characters: int = 200) -> str:
 
 def main() -> None:
     requests, archivist = become_worker(), None
-    stores, folder = map(Path, sys.argv[1:])
+    home, folder = Home(Path(sys.argv[1])), Path(sys.argv[2])
     decoder = msgspec.json.Decoder(Request)
     for line in requests:
         try:
             if archivist is None:
                 index = PassageIndex(folder) if folder.exists() else PassageIndex.create(folder)
-                archivist = Archivist(SessionFiles(stores), index)
+                archivist = Archivist(SessionFiles(home.stores), index, Tracker(TrailFiles(home.state)))
             outcome = archivist.answer(decoder.decode(line))
         except (OSError, EOFError, sqlite3.Error, Unusable) as error:
             outcome = Outcome(failure=_label(str(error), 500), damage=is_damage(error))

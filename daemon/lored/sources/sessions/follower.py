@@ -4,7 +4,7 @@ import asyncio
 import functools
 import os
 import time
-from collections.abc import Iterable, Mapping
+from collections.abc import Awaitable, Callable, Iterable, Mapping
 from pathlib import Path
 from typing import NamedTuple
 
@@ -16,7 +16,7 @@ from lored.model.errors import LoreError, Unavailable
 from lored.model.screen import stripped
 from lored.sources.sessions.archive import TIDYING, Archive
 from lored.sources.sessions.bookmarks import Bookmarks
-from lored.sources.sessions.messages import Outcome, ReadTranscript
+from lored.sources.sessions.messages import Lessons, Outcome, ReadTranscript
 from lored.sources.sessions.mirror import Mirror
 from lored.sources.sessions.placing import Placer
 from lored.sources.watching import Hints, Watcher
@@ -50,7 +50,9 @@ class Follower:
         placer: Placer,
         mirror: Mirror,
         watcher: Watcher,
+        learn: Callable[[Lessons], Awaitable[None]],
     ) -> None:
+        self._learn = learn
         self.bookmarks = bookmarks
         self._home, self._trust, self._jobs = home, trust, jobs
         self._archive, self._placer, self._mirror = archive, placer, mirror
@@ -107,7 +109,10 @@ class Follower:
     async def read(self, history: History, path: Path, bookmark: Bookmark, *, only_hooked: bool = False) -> Outcome:
         request = ReadTranscript(history.host, bytes(history.folder), bytes(path), bookmark)
         place = functools.partial(self._placer.place, history.host, only_hooked=only_hooked)
-        return await self._archive.take(request, place)
+        outcome = await self._archive.take(request, place)
+        for lessons in outcome.lessons:
+            await self._learn(lessons)
+        return outcome
 
     async def _round(self, everything: bool) -> None:
         async with self._lock:

@@ -1,14 +1,37 @@
-"""What the daemon asks of the archivist, and what it answers. No conversation's text passes back to the daemon."""
+"""What the daemon asks of the archivist, and what it answers. Of a conversation, only what is learned passes back."""
+
+from datetime import datetime
 
 from msgspec import Struct
 
 from lored.hosts.history.turns import Bookmark, Where
+from lored.model.learning.fixes import Fix, Sequel
+from lored.model.learning.handoffs import Handoff
+from lored.model.learning.instructions import Instruction
+from lored.model.stores import DEVICE
 from lored.sources.memories import LineError
 
 
 class Placing(Struct, frozen=True):
     namespace: str
     scope: str
+    root: str | None = None
+    branch: str | None = None
+    # Where what is learned goes, and which of the settings under `sessions` are on.
+    store: str = DEVICE
+    switches: frozenset[str] = frozenset()
+
+
+class Lessons(Struct, frozen=True, omit_defaults=True):
+    """What a batch teaches about one session in one place."""
+
+    host: str
+    session: str
+    placing: Placing
+    fixes: list[Fix] = []
+    sequels: list[Sequel] = []
+    instructions: list[tuple[datetime, Instruction]] = []
+    handoff: Handoff | None = None
 
 
 class ReadTranscript(Struct, frozen=True, tag=True):
@@ -59,6 +82,7 @@ class Outcome(Struct, omit_defaults=True):
     imported: int = 0
     unchanged: int = 0
     left_out: int = 0
+    lessons: list[Lessons] = []
     failure: str | None = None
     # Whether the failure means that the index has to be rebuilt.
     damage: bool = False

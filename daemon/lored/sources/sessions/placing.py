@@ -6,10 +6,15 @@ from collections.abc import Awaitable, Callable
 from lored.hosts.history.turns import Where
 from lored.model.caller import Caller
 from lored.model.errors import Invalid, Unavailable
+from lored.model.stores import DEVICE
 from lored.sources.sessions.bookmarks import Bookmarks
 from lored.sources.sessions.messages import Placing
 from lored.system.config.layers import Config
 from lored.writer.places import Places
+from lored.writer.provenance import recordable
+from lored.writer.routing import Router
+
+_SWITCHES = ("fixes", "corrections", "handoff", "share_handoff")
 
 # The agent of a host's session, as the transport would have built it. None if its folder is not known,
 # or if only sessions with hooks are asked for and this had none.
@@ -45,4 +50,9 @@ class Placer:
             return None
         if caller.writes_to is None:
             return None
-        return Placing(caller.writes_to, await self._places.scope_for_conversation(caller))
+        scope, place = await self._places.scope_for_conversation(caller), caller.place
+        local = any(its.settings.mode == "local" for its in configs)
+        store = DEVICE if local else Router(caller, configs[0].settings, self._places.aliases).own_store(scope)
+        switches = frozenset(name for name in _SWITCHES if all(getattr(its.settings.sessions, name) for its in configs))
+        root, branch = recordable(place.root), recordable(where.branch or place.branch)
+        return Placing(caller.writes_to, scope, root, branch, store, switches)

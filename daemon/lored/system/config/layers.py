@@ -21,7 +21,7 @@ REPOSITORY_FILE = ".lore.toml"
 MODES: tuple[Mode, ...] = ("off", "local", "remote")
 _HOME = re.compile(r"\A\$(?:HOME\b|\{HOME\})")
 _ADDED_UP = ("deny", "exclude", "tags")
-_SWITCHES = ("hooks.", "sessions.", "map_projects")
+_SWITCHES = ("hooks.", "sessions.", "map_projects", "staleness")
 
 
 class Config(Struct, frozen=True):

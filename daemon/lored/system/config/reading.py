@@ -34,7 +34,7 @@ _MEANT_OFF = re.compile(rf"\W*mode\W*(?:{'|'.join(_OFF)})\b", re.IGNORECASE)
 _MOST_PROBLEMS = 10
 _USER_ONLY = (
     *("agents", "watch", "stores", "wiki", "sessions.keep_days", "debug.payloads", *PROVIDER_SETTINGS),
-    *("review.agents_approve", "review.ask_github"),
+    *("review.agents_approve", "review.ask_github", "sessions.share_handoff"),
     *(name for name in FIELDS if name.startswith(("backup.", "listener.", "digests.", "rules."))),
 )
 _NEWLINE = re.compile(r"\r\n|\r|\n")

@@ -47,6 +47,7 @@ class Budgets(Struct, frozen=True):
     subagent: Annotated[int, _Budget, _means("Characters for a subagent's briefing.")] = 500
     prompt: Annotated[int, _Budget, _means("Characters for one prompt.")] = 700
     failure: Annotated[int, _Budget, _means("Characters for one failure.")] = 700
+    handoff: Annotated[int, _Budget, _means("Characters for a hand-off.")] = 1_200
     rules: Annotated[int, _Budget, _means("Characters for the rules at one event.")] = 2_500
     total: Annotated[int, Meta(ge=0), _means("Characters between two compactions; rules have as many again.")] = 10_000
 
@@ -72,6 +73,10 @@ class Instructions(Struct, frozen=True):
 class Sessions(Struct, frozen=True):
     record: Annotated[bool, _means("Keep what is said in agents' sessions, for `recall` to find.")] = True
     memory_files: Annotated[bool, _means("Mirror hosts' own memory files as memories.")] = True
+    fixes: Annotated[bool, _means("Record how a failed command was got to work.")] = True
+    corrections: Annotated[bool, _means("Propose a rule when a prompt holds a standing instruction.")] = True
+    handoff: Annotated[bool, _means("Tell a session where the last one on its branch stopped.")] = True
+    share_handoff: Annotated[bool, _means("In the user's file: send hand-offs to your other devices.")] = False
     keep_days: Annotated[
         _Days, _means("In the user's file: days that a session is kept after its last turn came in; 0 for ever.")
     ] = 90
@@ -200,6 +205,9 @@ class Settings(Struct, frozen=True):
     stores: Annotated[tuple[TeamStore, ...], _means("In the user's file: the team stores of `lorectl store add`.")] = ()
     wiki: Annotated[bool, _means("In the user's file: keep `wiki/` and `graph/facts.jsonl` up to date.")] = True
     map_projects: Annotated[bool, _means("Map a project when an agent first works in it.")] = True
+    staleness: Annotated[bool, _means("Compare memories with the code that they name, and notice merged branches.")] = (
+        True
+    )
     hooks: Hooks = Hooks()
     budgets: Budgets = Budgets()
     briefing: Briefing = Briefing()

@@ -1,0 +1,147 @@
+"""Deciding when a repository's memories are compared with its code, and putting the result into the index."""
+
+import asyncio
+import contextlib
+import functools
+import os
+import shutil
+import time
+from dataclasses import dataclass
+
+import msgspec
+
+from lored.care.staleness.messages import Checked, Errand
+from lored.index.index import Index
+from lored.index.putting import put_again
+from lored.index.rows import Rows, Selection
+from lored.index.standing import changed_checks, note_check
+from lored.model import scopes
+from lored.model.caller import Place
+from lored.model.entries import derive_id
+from lored.model.errors import Unavailable
+from lored.system.config.layers import own_config
+from lored.system.git import variables_for_git
+from lored.system.home import Home
+from lored.system.jobs import Jobs
+from lored.system.repositories import Checkout, checkout_at
+from lored.system.trust import Trust
+from lored.system.workers import Pacer, ask_once
+
+_CHECKING = "Comparing memories with the code"
+_LOOK_SECONDS = 10.0
+# While an agent is at work, a repository rests this long between checks, or twenty times as long as the last took.
+_REST_SECONDS = 30.0
+_WORKER_SECONDS = 900.0
+
+
+@dataclass
+class _Repository:
+    root: str
+    is_active: bool = False
+    # Its commit and the index, when it was last checked.
+    state: object = None
+    rested: float = 0.0
+
+
+class Inspector:
+    def __init__(self, home: Home, trust: Trust, jobs: Jobs, index: Index) -> None:
+        self._home, self._trust, self._jobs, self._index = home, trust, jobs, index
+        self._folder = home.state / "ties"
+        self._known: dict[str, _Repository] = {}
+        self._lock = asyncio.Lock()
+        self._next = time.monotonic() + _LOOK_SECONDS
+
+    def notice(self, place: Place) -> None:
+        """Somebody is at work there. A hook calls this, so it only takes a note."""
+        if place.repository and place.root:
+            its = self._known.setdefault(place.repository, _Repository(place.root))
+            its.root, its.is_active = place.root, True
+
+    def follow(self) -> None:
+        """Called every few seconds."""
+        if self._index.is_ready and not self._lock.locked() and time.monotonic() >= self._next:
+            self._next = time.monotonic() + _LOOK_SECONDS
+            self._jobs.start(_CHECKING, self._index.use(functools.partial(self._round, everything=False)))
+
+    async def settle(self) -> None:
+        await self._jobs.run(_CHECKING, self._index.use(functools.partial(self._round, everything=True)))
+
+    async def forget(self) -> None:
+        """A tie holds a name from a memory's text, which must not outlive a purge."""
+        async with self._lock:
+            await asyncio.to_thread(shutil.rmtree, self._folder, ignore_errors=True)
+
+    async def _round(self, *, everything: bool) -> None:
+        async with self._lock:
+            failures = []
+            for repository, (checkout, about) in (await self._index.current.scan(self._clones)).items():
+                its = self._known.setdefault(repository, _Repository(checkout.root))
+                state = (checkout.root, checkout.commit, _fetched(checkout), self._index.current.folder)
+                if everything or (time.monotonic() >= its.rested and (its.is_active or state != its.state)):
+                    its.is_active, its.state, began = False, state, time.monotonic()
+                    checked = await self._check(repository, checkout.root, about)
+                    while checked.more and everything:
+                        checked = await self._check(repository, checkout.root, about)
+                    its.is_active |= checked.more
+                    its.rested = time.monotonic() + max(
+                        _REST_SECONDS, 20 * (time.monotonic() - began) * (not checked.more)
+                    )
+                    failures += [f"{checkout.root}: {checked.failure}"] * bool(checked.failure)
+            if failures:
+                raise Unavailable(f"{failures[0]}. Mend that, or switch off `staleness` there.")
+
+    def _clones(self, rows: Rows) -> dict[str, tuple[Checkout, tuple[str, ...]]]:
+        """For each repository with memories, the worktree that was last worked in, and the scopes that are about it."""
+        places, found = rows.reload_places(), dict[str, tuple[Checkout, tuple[str, ...]]]()
+        held = [scope for (scope,) in rows.db.execute("SELECT DISTINCT scope FROM tallies WHERE count")]
+        roots = [(scope, its.root) for scope, its in list(self._known.items())]
+        roots += [
+            (its.scope, os.path.dirname(folder)) for (kind, folder), its in places.bindings.items() if kind == "repo"
+        ]
+        for scope, root in roots:
+            repository, project = places.aliases.current(scope), places.bindings.get(("project", root))
+            about = [its for its in held if scopes.is_within(its, repository) or (project and its == project.scope)]
+            if about and repository not in found and (checkout := checkout_at(root)):
+                remote = checkout.remote_scope()
+                found |= (
+                    {repository: (checkout, tuple(about))}
+                    if remote is None or scope in self._known or places.aliases.current(remote) == repository
+                    else {}
+                )
+        return found
+
+    async def _check(self, repository: str, root: str, about: tuple[str, ...]) -> Checked:
+        generation, settings = self._index.current, own_config(self._home, self._trust, root).settings
+        rows, checked = generation.rows, Checked()
+        naming = Selection(reaches=tuple(rows.reaches()), now=time.time(), scopes=about, naming_code=True)
+        has_branches = any(scopes.kind_of(its) == "branch" for its in about)
+        if (
+            settings.staleness
+            and settings.mode != "off"
+            and (has_branches or await generation.scan(lambda its: bool(its.select(naming, limit=1))))
+        ):
+            ties, names = (
+                self._folder / f"{derive_id(repository, digits=16)}.json",
+                rows.places.aliases.former(repository),
+            )
+            errand = msgspec.json.encode(
+                Errand(os.fsencode(root), bytes(generation.folder), bytes(ties), (repository, *names), about)
+            )
+            answer = await ask_once(
+                f"{__package__}.checker", errand, seconds=_WORKER_SECONDS, variables=variables_for_git()
+            )
+            checked = msgspec.json.decode(answer, type=Checked)
+        pacer = Pacer()
+        for id_ in changed_checks(rows, repository, checked.checks) if not checked.failure else ():
+            async with self._index.changing_rows(generation):
+                with rows.db:
+                    note_check(rows, repository, id_, checked.checks.get(id_))
+                    put_again(rows, id_.partition("@")[0])
+            await pacer.breathe()
+        return checked
+
+
+def _fetched(checkout: Checkout) -> float | None:
+    with contextlib.suppress(OSError):
+        return os.stat(f"{checkout.git_dir}/FETCH_HEAD").st_mtime
+    return None

@@ -1,0 +1,242 @@
+"""A memory is marked when the code that it names changes, and by nothing else."""
+
+import os
+import re
+import time
+
+import pytest
+
+from lored.care.staleness.shapes import symbol_in
+from tests.support.agents import Agent
+from tests.support.user import until
+
+TOTAL = """def total_due(order, rate):
+    net = sum(line.price for line in order.lines)
+    tax = round(net * rate, 2)
+    fee = shipping(order, 'standard')
+    return net + tax + fee
+"""
+OTHERS = "".join(f"\n\ndef helper_{n}(x):\n    return x * {n}\n" for n in range(6))
+FORMATTED = (
+    """def total_due(
+        order,
+        rate,
+):
+  """
+    + '"""What is owed."""'
+    + """
+  net = sum(
+      line.price
+      for line in order.lines
+  )  # Before tax.
+  tax = round(net*rate,2)
+  fee = shipping(order, "standard")
+  return (net + tax
+          + fee)
+"""
+)
+LESSON = "Call total_due in src/billing.py only after the order is locked"
+
+
+class Code:
+    def __init__(self, user, root):
+        self.user, self.root = user, root
+
+    def git(self, *arguments):
+        return self.user.git(*arguments, cwd=self.root)
+
+    def write(self, path, text):
+        (self.root / path).parent.mkdir(parents=True, exist_ok=True)
+        (self.root / path).write_bytes(text if isinstance(text, bytes) else text.encode())
+
+    def commit(self, files=()):
+        for path, text in dict(files).items():
+            self.write(path, text)
+        self.git("add", "-A")
+        self.git("commit", "-qm", "Work")
+
+    def remember(self, text=LESSON, **fields):
+        return self.user.remember(text, cwd=self.root, **fields)["id"]
+
+    def stale(self, id_):
+        assert self.user.rpc("wait", cwd=self.root)["problems"] == []
+        return self.user.read(id_)["stale"]
+
+
+@pytest.fixture
+def code(lore, shop):
+    (code := Code(lore, shop)).commit({"src/billing.py": TOTAL + OTHERS, "README.md": "Shop"})
+    return code
+
+
+def test_deleting_a_function_marks_its_memory_and_renaming_its_file_does_not(code, lore, shop):
+    other = code.remember("An order is locked by the checkout, and only there", key="other")
+    id_ = code.remember(key="total")
+    assert lore.found("order locked call", cwd=shop)[0] == "total"
+    (shop / "src/billing.py").rename(shop / "src/invoices.py")
+    assert code.stale(id_) == []
+    code.commit()
+    assert code.stale(id_) == []
+    code.commit({"src/invoices.py": OTHERS})
+    assert (code.stale(id_), code.stale(other)) == (["`total_due` was removed from src/billing.py"], [])
+
+    told = lore.hook("SessionStart", shop)
+    assert "possibly out of date: `total_due` was removed from src/billing.py" in told
+    assert told.index("checkout") < told.index("total_due")
+    assert lore.found("order locked", cwd=shop) == ["other", "total"]
+    lore.ctl("reindex")
+    assert [its["id"] for its in lore.json("list", "--stale", cwd=shop)["items"]] == [id_]
+    with Agent(lore, shop) as agent:
+        assert "confirm or edit it" in agent.call("read", ids=[id_])
+        agent.call("revise", id=id_, action="confirm")
+    assert lore.read(id_)["stale"] == code.stale(id_) == []
+
+
+def test_only_a_change_of_substance_counts(code):
+    id_ = code.remember()
+    for text, reasons in [
+        (FORMATTED + OTHERS, []),
+        ((TOTAL + OTHERS).replace("\n", "\r\n").encode("utf-16"), []),
+        (TOTAL + "\n\nclass Rewritten:\n    pass\n", []),
+        (TOTAL.replace("2)", "4)") + "    log(order)\n" * 9, []),
+        (TOTAL.replace("rate)", "rate, currency)"), ["`total_due` has another signature"]),
+        (TOTAL.replace("2)", "4)").replace("price", "cents"), ["half or more of `total_due` was replaced"]),
+        (TOTAL, []),
+    ]:
+        code.commit({"src/billing.py": text})
+        assert code.stale(id_) == reasons, text
+    code.commit({"src/billing.py": "from money import total_due\n", "src/money.py": TOTAL})
+    assert code.stale(id_) == []
+
+
+def test_files_scripts_and_rules_are_tied_too(code, lore, shop):
+    scripts = '{"scripts": {"e2e": "playwright test", "dev": "vite"}}'
+    code.commit({"Makefile": "seed: db\n\tpsql -f seed.sql\n\ndb:\n\tcreatedb shop\n", "package.json": scripts})
+    code.commit({"scripts/reset.sh": "stop app\nrm cache\nstart app\necho done\n"})
+    ids = [code.remember(text) for text in ("First make seed", "Use pnpm e2e, to make sure", "Try reset.sh when stuck")]
+    rule = code.remember("Round only in `helper_1`", kind="rule")
+    code.commit({"package.json": scripts.replace("vite", "next").replace(", ", ",\n")})
+    assert [code.stale(id_) for id_ in ids] == [[], [], []]
+    code.commit(
+        {"Makefile": "db:\n\tcreatedb shop\n", "package.json": scripts.replace("playwright test", "cypress run")}
+    )
+    code.commit({"scripts/reset.sh": "stop app\nflush queue\nreboot now\necho done\n", "src/billing.py": TOTAL})
+    assert [code.stale(id_) for id_ in ids] == [
+        ["the script `seed` was removed from Makefile"],
+        ["half or more of the script `e2e` was replaced"],
+        ["half or more of scripts/reset.sh was replaced"],
+    ]
+    assert "possibly out of date: `helper_1` was removed" in lore.hook("SessionStart", shop)
+    (shop / "scripts/reset.sh").unlink()
+    assert code.stale(ids[2]) == ["scripts/reset.sh was removed"]
+    lore.ctl("edit", rule, "--text", "Round only in `total_due`", cwd=shop)
+    assert lore.read(rule)["stale"] == []
+
+
+def test_a_branch_switch_raises_nothing_until_the_change_is_merged(code):
+    id_ = code.remember()
+    code.git("switch", "-qc", "ancient", "HEAD~")
+    assert code.stale(id_) == []
+    code.git("switch", "-qc", "feature", "main")
+    code.commit({"src/billing.py": OTHERS, "src/tax.py": "def vat_rate():\n    return 20\n"})
+    new = code.remember("vat_rate is in percent")
+    assert code.stale(id_) == []
+    code.git("switch", "-q", "main")
+    code.commit({"README.md": "The shop"})
+    assert code.stale(id_) == code.stale(new) == []
+    code.git("merge", "-q", "feature", "-m", "Merge")
+    assert (len(code.stale(id_)), code.stale(new)) == (1, [])
+    code.commit({"src/tax.py": "RATE = 20\n"})
+    assert code.stale(new) == ["`vat_rate` was removed from src/tax.py"]
+
+
+def test_a_memory_about_work_that_is_not_committed_yet_is_tied_to_that_work(code, shop):
+    code.write("src/billing.py", TOTAL.replace("rate)", "rate, currency)") + "\n\ndef refund_all():\n    pass\n")
+    os.utime(shop / "src/billing.py", (time.time() - 5,) * 2)
+    id_ = code.remember("total_due takes a currency, and refund_all does not")
+    code.commit()
+    assert code.stale(id_) == []
+    code.commit({"src/billing.py": TOTAL})
+    assert code.stale(id_) == ["`refund_all` was removed from src/billing.py"]
+
+
+def test_the_check_runs_by_itself_and_can_be_switched_off(code, lore):
+    id_ = code.remember()
+    code.commit({"src/billing.py": OTHERS})
+    until(lambda: lore.read(id_)["stale"], seconds=60, pause=0.2)
+    code.write(".lore.toml", "staleness = false")
+    assert code.stale(id_) == []
+
+
+@pytest.mark.parametrize("how", ["--no-ff", "--ff-only", "--squash"])
+def test_a_merged_branchs_memories_are_offered_to_the_repository(code, lore, shop, how):
+    def offered():
+        lore.rpc("wait")
+        return {its["text"]: its["id"] for its in lore.rpc("review")["items"] if its["kind"] == "merged"}
+
+    code.git("switch", "-qc", "dropped")
+    code.remember("Fax is the future", scope="branch")
+    code.commit({"fax.py": "pass"})
+    code.git("switch", "-qc", "Feat/Refunds", "main")
+    code.git("branch", "-qD", "dropped")
+    code.remember("Refunds need a reason", key="reason", scope="branch", tags=["money"])
+    code.remember("The spike is in scratch", scope="branch")
+    assert offered() == {}
+    code.commit({"src/refunds.py": "pass"})
+    code.git("switch", "-q", "main")
+    assert offered() == {}
+    code.git("merge", "-q", how, "Feat/Refunds", "-m", "Merge")
+    if how == "--squash":
+        code.commit()
+        code.git("branch", "-qD", "Feat/Refunds")
+    items = offered()
+    lore.ctl("review", "approve", items.pop("Refunds need a reason"))
+    lore.ctl("review", "reject", items.pop("The spike is in scratch"))
+    assert items == offered() == {}
+    assert [(its["scope"], its["key"], its["tags"]) for its in lore.rpc("list", cwd=shop)["items"]] == [
+        ("repo::acme/shop", "reason", ["money"])
+    ]
+
+
+@pytest.mark.parametrize(
+    ("path", "compact", "spread"),
+    [
+        (
+            "a.ts",
+            "export const payUp = async (a: Cart) => { return send(a, 'x') }",
+            'export const payUp = async (\n  a: Cart,\n) => {\n  return send(a, "x");\n};',
+        ),
+        (
+            "a.js",
+            "class T {\n  payUp(a) { return send(a) }\n}",
+            "class T {\n    // Pays.\n    payUp(a)\n    {\n        return send(a);\n    }\n}",
+        ),
+        (
+            "a.go",
+            "func (t *T) payUp(a Cart) error { return send(a) }",
+            "func (t *T) payUp(\n\ta Cart,\n) error {\n\treturn send(a)\n}",
+        ),
+        (
+            "a.rs",
+            "pub fn payUp<'x>(a: &'x Cart) -> u8 { send(a) }",
+            "pub fn payUp<'x>(\n    a: &'x Cart,\n) -> u8 {\n    send(a)\n}",
+        ),
+        (
+            "a.c",
+            "static int payUp(int a) { return send(a); }",
+            "static int\npayUp(int a)\n{\n\treturn send(a); /* Pays. */\n}",
+        ),
+        (
+            "A.java",
+            "class A {\n  int payUp(int a) throws E { return send(a); }\n}",
+            "class A {\n  int payUp(int a)\n      throws E {\n    return send(a);\n  }\n}",
+        ),
+        ("a.rb", "def payUp(a)\n  send(a, 'x')\nend", 'def payUp(a)\n    send(a, "x") # Pays.\nend'),
+    ],
+)
+def test_a_definition_is_found_in_other_languages_however_it_is_laid_out(path, compact, spread):
+    before, after = (symbol_in(path, f"{text}\n\nother(payUp(1));\n", "payUp") for text in (compact, spread))
+    assert (before.shape.signatures, after.keeps(before.shape)) == (after.shape.signatures, 1)
+    assert symbol_in(path, re.sub(r"\ba\b", "b", compact, count=1), "payUp").shape.signatures != before.shape.signatures
+    assert symbol_in(path, spread.replace("send", "post"), "payUp").keeps(before.shape) <= 0.5
+    assert symbol_in(path, "x = 1;\nif (payUp(1)) { y = payUp(2); }\n", "payUp") is None
