@@ -1,0 +1,61 @@
+"""Rewrites the two session files. Given tools or session ids, it only plays those and writes nothing.
+
+It needs npm, cargo, git, make, cc and PostgreSQL's pg_config on PATH, and downloads a few wheels with pip.
+The sessions themselves run offline, under TMPDIR.
+"""
+
+import importlib
+import json
+import random
+import sys
+import tempfile
+from pathlib import Path
+
+from tests.corpus.runner import Kit, record
+
+TOOLS = "pip pytest npm cargo git make psql".split()
+TARGET = Path(__file__).parents[2] / "daemon/lored/sessions/corpus"
+SEED = 1729
+
+
+def held_out(sessions: list[dict]) -> set[str]:
+    """A third of each sort, drawn within each tool. What rounding leaves over goes to the largest groups."""
+    shuffler, chosen = random.Random(SEED), set()
+    for has_fix in (True, False):
+        groups = [[s["id"] for s in sessions if s["tool"] == tool and bool(s["fixes"]) == has_fix] for tool in TOOLS]
+        shuffler.shuffle(groups)
+        groups.sort(key=lambda group: -(len(group) % 3))
+        spare = sum(map(len, groups)) // 3 - sum(len(group) // 3 for group in groups)
+        for rank, group in enumerate(groups):
+            shuffler.shuffle(group)
+            chosen.update(group[: len(group) // 3 + (rank < spare)])
+    return chosen
+
+
+def main(only: list[str]) -> int:
+    sessions, broken = [], 0
+    with tempfile.TemporaryDirectory() as folder:
+        kit = Kit(Path(folder).resolve())
+        for tool in TOOLS:
+            module = importlib.import_module(f"tests.corpus.{tool}_sessions")
+            for number, session in enumerate(module.SESSIONS, 1):
+                name = f"{tool}-{number:02}"
+                if only and tool not in only and name not in only:
+                    continue
+                kit.prepare(tool)
+                try:
+                    sessions.append({"id": name, "tool": tool} | record(kit, module, tool, session))
+                except AssertionError as error:
+                    broken += 1
+                    print(f"{name}: {error}", file=sys.stderr)
+    print(f"{len(sessions)} sessions recorded, {broken} not as their scenarios say")
+    if not broken and not only:
+        held = held_out(sessions)
+        for part, wanted in (("tuning", False), ("held-out", True)):
+            lines = [json.dumps(s, ensure_ascii=False) + "\n" for s in sessions if (s["id"] in held) == wanted]
+            (TARGET / f"sessions-{part}.jsonl").write_text("".join(lines), encoding="utf-8")
+    return 1 if broken else 0
+
+
+if __name__ == "__main__":
+    sys.exit(main(sys.argv[1:]))
