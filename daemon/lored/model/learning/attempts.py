@@ -9,13 +9,15 @@ from lored.model.learning.steps import Step
 
 # With these a command does less than was asked, so that its success mends nothing.
 _NARROWING = re.compile(
-    r"-[km]$|--(?:deselect|ignore|skip|exclude|lf|last-failed|no-run|lib|doc|test|bin|if-present|passWithNoTests|grep|"
+    r"-[kmpwt]$|--(?:package|workspace=|filter|deselect|ignore|skip|exclude|lf|last-failed|no-run|lib|doc|test|bin|if-present|passWithNoTests|grep|"
     r"testNamePattern|test-name-pattern|abort|keep-going)\b(?!-(?:scripts|engines|installed|requires|rust))"
 )
 _MISSING = re.compile(
     r"(?i)not found|no such file|could not (?:find|open|read)|cannot find|no \w+ (?:named|found)|no rule to|"
     r"missing script|not a git repo|does not (?:exist|appear)|neither"
 )
+_PATH = re.compile(r"^[^-].*(?:/|\.[a-z]+$|::)")
+_NAMES_A_REMOTE = re.compile(r"git (?:push|pull)\b")
 _OF_THE_SHELL = re.compile(r"unexpected (?:EOF|token|end of file)|[Uu]nterminated quoted")
 
 
@@ -26,7 +28,10 @@ def attempt_in(step: Step, failure: Step) -> Part | None:
     parts = (part for part in read_line(step.command).parts if part.tool == goal.tool and part.role != "look")
     same_place = _MISSING.search(" ".join(failure.error)) is not None
     for part in parts:
-        if _does_as_much(goal, part, failure) and (same_place or _folder(step, part) == _folder(failure, goal)):
+        here, there = _folder(step, part), _folder(failure, goal)
+        if _does_as_much(goal, part, failure) and (same_place or here == there):
+            return part
+        if here != there and goal.arguments != part.arguments and _from_root(goal, there) == _from_root(part, here):
             return part
     return None
 
@@ -44,7 +49,7 @@ def is_slip(failure: Step, before: frozenset[str], after: frozenset[str]) -> boo
     gone, new = before - after, after - before
     if _OF_THE_SHELL.search(" ".join(failure.error)):
         return True
-    return len(gone) == len(new) == 1 and _is_typo(min(gone), min(new))
+    return len(gone) == len(new) == 1 and not min(gone).startswith("in ") and _is_typo(min(gone), min(new))
 
 
 def _is_typo(wrong: str, right: str) -> bool:
@@ -60,6 +65,10 @@ def _folder(step: Step, part: Part) -> str:
     return posixpath.normpath(posixpath.join(step.cwd, part.folder))
 
 
+def _from_root(part: Part, folder: str) -> list[str]:
+    return [posixpath.normpath(f"{folder}/{word}") if _PATH.search(word) else word for word in part.arguments]
+
+
 def _does_as_much(goal: Part, part: Part, failure: Step) -> bool:
     before, after = ([word for word in its.arguments if not is_cosmetic(word)] for its in (goal, part))
     error = " ".join(failure.error).lower()
@@ -71,14 +80,22 @@ def _does_as_much(goal: Part, part: Part, failure: Step) -> bool:
             return False
         if new and (new[0] in ("--abort", "--skip", "--quit")):
             return False
-        is_value = start > 0 and before[start - 1].startswith("-") and " " not in "".join(gone)
         if gone and not _is_option(gone[0]):
             # To run all the tests is to run those that failed.
-            widened = not new and goal.role == "check" and re.search(r"[/.:]", gone[0])
-            named = len(gone) == 1 and new and _stem(gone[0]) in error and any(_is_akin(gone[0], its) for its in new)
-            if not (widened or named or (is_value and new and len(before[start - 1]) > 1 and goal.role != "check")):
+            widened = not new and goal.role == "check" and _PATH.search(gone[0])
+            option, is_named = before[start - 1] if start else "", len(gone) == 1 and _stem(gone[0]) in error
+            is_setting = option.startswith("-") and is_named and not _PATH.search(gone[0])
+            is_message = goal.tool == "git" and re.fullmatch(r"-\w?m", option)
+            if not (
+                widened
+                or (new and (is_setting or is_message))
+                or (is_named and any(_is_akin(gone[0], its) for its in new))
+            ):
                 return False
-        elif new and not _is_option(new[0]) and not (goal.tool == "git" and before[:1] in (["push"], ["pull"])):
+            continue
+        drops_a_file = any(_PATH.search(word) and not _is_option(word) and word not in after for word in gone)
+        adds_a_task = new and not _is_option(new[0]) and new[0] not in before and not _NAMES_A_REMOTE.match(goal.words)
+        if drops_a_file or adds_a_task:
             return False
     return True
 

@@ -6,7 +6,8 @@ import re
 import shlex
 from typing import Literal, NamedTuple
 
-Role = Literal["look", "check", "edit", "history", "set-up", "other"]
+# A query changes nothing, like a look, but can fail for a reason that is worth knowing.
+Role = Literal["look", "query", "check", "edit", "history", "set-up", "other"]
 
 _HERE_DOCUMENT = re.compile(r"<<-?\s*['\"]?(\w+)['\"]?([^\n]*)\n.*?(?:\n\s*\1(?=\s|\Z)|\Z)", re.DOTALL)
 _STREAMS = re.compile(r"\s(?:\d?>&\d|(?:\d|&)?>\s*/dev/null)")
@@ -29,14 +30,21 @@ _ROLES: tuple[tuple[Role, re.Pattern[str]], ...] = (
     (
         "look",
         re.compile(
-            r" (?:--help|--version|--dry-run|--collect-only|--co|--fixtures|--markers|--list)\b|^\S+ (?:-V|-v|-h|-l)$"
-            r"|^git (?:status|diff|log|show|blame|grep|ls-\w+|rev-\w+|describe|reflog|check-\w+|cat-file|shortlog)\b"
+            r" (?:--help|--version|--dry-run|--collect-only|--co|--fixtures|--markers|--list)\b|^\S+ (?:-V|-h)$|"
+            r"^make -\w*n"
+        ),
+    ),
+    (
+        "query",
+        re.compile(
+            r"^(?:node|npm|java|ruby) -v$|^git (?:status|diff|log|show|blame|grep|ls-\w+|rev-\w+|describe|reflog|"
+            r"check-\w+|cat-file|shortlog)\b"
             r"|^git (?:(?:branch|tag|remote)(?: -[avr]+| --show-current)*$|(?:stash|worktree|submodule|remote) "
             r"(?:list|show|status|get-url)|config(?: --\w+)* (?:--get\S*.*|-l|\S+)$)"
             r"|^(?:pip|npm|cargo|go|docker|kubectl|gh|brew|apt|rustup) (?:config )?(?:list|ls|show|freeze|view|info|why"
             r"|tree|search|outdated|metadata|index|get|ps|logs|images|describe|explain|check$(?<!cargo check))"
-            r"|^make -\w*n|^(?:python|node) (?:-c|-e|-p) |^curl (?!.*(?:-o|-O|-X))"
-            r"|^psql .*(?:-l\b|-\w*c (?i:\\|select |show ))|^pkg-config|^pg_ctl .*status"
+            r"|^(?:python|node) (?:-c|-e|-p) |^curl (?!.*(?:-o|-O|-X))"
+            r"|^psql .*(?:-l\b|-\w*c (?i:\\|select (?!setval|pg_)|show ))|^pkg-config|^pg_ctl .*status"
         ),
     ),
     (
@@ -101,7 +109,8 @@ class Line(NamedTuple):
 
     @property
     def goal(self) -> Part | None:
-        return next((part for part in reversed(self.parts) if part.role not in ("look", "edit")), None)
+        working = [part for part in self.parts if part.role not in ("look", "edit")]
+        return next(reversed([part for part in working if part.role != "query"] or working), None)
 
 
 def is_cosmetic(word: str) -> bool:
@@ -130,7 +139,7 @@ def read_line(command: str) -> Line:
         if words and (part := _part(words, folder)):
             parts.append(part)
             folder = posixpath.normpath(posixpath.join(folder, *part.arguments[:1])) if part.tool == "cd" else folder
-            looks = part.role == "look" or part.tool == "tee"
+            looks = part.role in ("look", "query") or part.tool == "tee"
             hides = (hides or joint != "&&") if looks and len(parts) > 1 else False
         words, joint = [], token.strip("()") or joint
     return Line(tuple(parts), hides and "pipefail" not in command)

@@ -34,6 +34,8 @@ _RISKY = re.compile(
     r"|(?:verify|strict.ssl|reject.unauthorized|gpgsign)[ =]+(?:false|0)|no.verify=|hookspath|\bhusky=0"
     r"|\.ssh/|\.aws/|\.(?:bash|zsh)rc"
 )
+# What is tried on the off chance. If something else had to follow, it did not help.
+_RITUAL = re.compile(r"`[^&;`]*(?:\b(?:clean|cache|submodule sync|prune)\b|__pycache__|(?:--upgrade|-U) pip\b)[^&;`]*`")
 _NAMES_A_PACKAGE = re.compile(r"\b(?:install|add|i|get|npx|uvx) +(?:-\S+ +)*(?![-.])\S")
 
 
@@ -136,7 +138,9 @@ def _what_mattered(steps: Sequence[Step], first: _Attempt, last: _Attempt, after
     measures = list(_measures(steps[last.at + 1 : after.at], own))
     parts = read_line(after.step.command).parts
     had = {its.words for its in read_line(last.step.command).parts}
-    prelude = [its for its in parts[: parts.index(after.part)] if its.words not in had and its.role != "look"]
+    prelude = [
+        its for its in parts[: parts.index(after.part)] if its.words not in had and its.role not in ("look", "query")
+    ]
     edited = any(its.role == "code" for its in measures) or any(
         its.role == "edit" and not (its.writes and all(map(is_configuration, its.writes))) for its in prelude
     )
@@ -144,10 +148,12 @@ def _what_mattered(steps: Sequence[Step], first: _Attempt, last: _Attempt, after
     def bears(measure: _Measure) -> bool:
         return any(one in other or other in one for one in _words(measure.told) for other in clues)
 
-    wanted = ("set-up",) if in_code else ("set-up", "configuration", *["history"] * (first.part.tool == "git"))
+    wanted = ["set-up", *["configuration"] * (not Complaint(failure.error).is_beyond_settings)]
+    wanted += ["history"] * (first.part.tool == "git" and not in_code)
     kept = [its for its in measures if its.role in wanted or (its.role == "other" and not in_code and bears(its))]
     if corrected := _is_corrected(first, after, clues) or any(its.role != "check" for its in prelude):
         kept.append(_Measure(after.step, f"Run it as {_quoted(after.step)}", "correction"))
+    kept = [its for its in kept if its is kept[-1] or not _RITUAL.match(its.told)]
     if edited:
         installs = (its for its in kept if its.role != "configuration" and (bears(its) or "install" in its.told))
         return [] if in_code or not any(installs) or (corrected and prelude) else kept[-_MOST_IN_A_FIX:]

@@ -31,7 +31,9 @@ _LASTING = re.compile(
     r"as a (?:general )?rule|(?:house|team|general|new|standing|ground) rule|rule of thumb|next time|"
     r"(?:our|team|house|project|repo|company) (?:convention|policy|standard|style|rule)s?(?: here)?(?: is| are|:)|"
     r"(?:convention|policy|rule)(?: here| in this \w+)?(?: is\b|:)|off[- ]limits|is (?:banned|forbidden)|"
-    r"are (?:banned|forbidden)|(?:all|any|every) future|how many times|i(?:[’']ve| have| already| keep)* t(?:old|"
+    r"are (?:banned|forbidden)|no(?:body| one) (?:is allowed|may|should ever)|by default,? (?:run|use|keep|write|put|"
+    r"ask)|"
+    r"(?:all|any|every) future|how many times|i(?:[’']ve| have| already| keep)* t(?:old|"
     r"elling) you)"
 )
 _OPENING = re.compile(
@@ -61,6 +63,8 @@ _NORM = re.compile(
     r"|(?:commit messages|branch names|pr titles|migrations|tests|secrets|imports|prs|commits)\b.{0,30}?\b(?:must|"
     r"should (?:be|follow|use|start)|go (?:in|under)|live (?:in|under|next)|follow)\b)"
 )
+_OBLIGATION = re.compile(r"(?i)\b(?:must|ha(?:ve|s) to|needs? to|should|always|never|only|not allowed)\b")
+_REMINDER = re.compile(r"(?i)\W*(?:also,? |please )?(?:remember|keep in mind|for the record|reminder)\b(?! to\b)")
 _ORDER = re.compile(rf"(?i)(?:{_DONT} |only |no )?(?:{_VERBS})\b|no \w+")
 _FOR_NOW = re.compile(
     r"(?i)\b(?:for now|right now|this time|this once|just once|today|tonight|yet|at the moment|for the moment|"
@@ -103,6 +107,8 @@ def _is_standing(sentence: str, prompt: str) -> bool:
         return True
     if _TROUBLE.search(said):
         return False
+    if _OBLIGATION.search(said) and (_REMINDER.match(sentence) or re.search(r"(?i)\b(?:anywhere|ever)\b", said)):
+        return True
     if _HERE.search(said) and (_CUSTOM.search(said) or any(map(_is_general, clauses))):
         return True
     if any(map(_CUSTOM.match, openings)):

@@ -22,7 +22,7 @@ _COMPLAINT = re.compile(
     r"\b(?:not found|no such|no \w+ (?:named|found)|denied|refused|cannot|can't|could not|couldn't|unable to|"
     r"undefined|unknown|unrecogni[sz]ed|invalid|missing|not (?:set|installed|running|supported|recognized|permitted)|"
     r"must be|is required|requires|does not (?:exist|match)|already (?:exists|in use)|timed out|unsupported|"
-    r"failed|failure|error|out of date)\b",
+    r"failed|failure|error|out of date|mismatch|not allowed|conflicts?)\b",
     re.IGNORECASE,
 )
 # These say that something has failed, and not what.
@@ -37,10 +37,11 @@ _SUMMARY = re.compile(
 _ASIDE = re.compile(
     r"(?i:^(?:warn(?:ing)?|hint|help|note|tip|usage|debug|info|notice|npm (?:warn|notice)|deprecation)\b|: warning:)"
     r"|^(?:code|errno|syscall|path|command|signal|cwd|workspace|location|at|File|raise|throw|except|if|def|return)[ :]"
-    r"|^(?:[>|^=_!#-]{2}|[>|^{}\[\]] |\d+ +\||\W+$|Traceback |During handling|The above exception|Node\.js v)"
+    r"|^(?:[>|^=_!#-]{3}|[>|^{}\[\]] |\d+ +\||\W+$|Traceback |During handling|The above exception|Node\.js v)"
     r"|A complete log of|[Ll]og files were|For more information|\bPASSED\b|\.\.\. ok$|^Exit code \d|"
     r"^make\S*: \w+ing dir"
     r"|^(?:To see a list|Did you mean|This is related to|Aborting$|Caused by:$|failures:$|test result:)"
+    r"|^(?:collected \d|(?:rootdir|inifile|configfile|plugins|cachedir):|platform \w+ --)"
 )
 _IN_CODE = re.compile(
     r"\bassert(?:ion)?\b|AssertionError|ERR_ASSERTION|\b(?:Syntax|Indentation|Name|Type|Index|ZeroDivision|Reference|"
@@ -48,6 +49,8 @@ _IN_CODE = re.compile(
     r"before|got|to)\b|syntax error|undeclared|missing separator|JSONPARSE|nothing (?:added )?to commit|"
     r"no changes added"
 )
+# A check that does not hold, and a file that cannot be parsed, are mended in the file that is wrong.
+_IN_PLACE = re.compile(r"(?i)assert|DID NOT RAISE|missing separator|JSONPARSE|(?:TOML|JSON|YAML).{0,9}(?:parse|decode)")
 _INCIDENTAL = (
     (re.compile(r"\S{1,200}?\.\w{1,5}(?::\d+){1,2}(?::|\b)|\S{1,200}?\(\d+,\d+\):|Makefile:\d+:|<stdin>:\d+:"), ""),
     (re.compile(r"^(?:\S*/)?(?:ba|z|da)?sh: (?:-c: )?(?:(?:line )?\d+: )?|^(?:g?make)(?:\[\d+\])?: "), ""),
@@ -57,7 +60,8 @@ _INCIDENTAL = (
     (re.compile(r"(?<![\w@:/\\.-])(?:file://)?(?:~|\.{1,2}|[A-Za-z]:|<root>)?(?:[/\\][^\s/\\'\"`]*)*[/\\](?=\S)"), ""),
     (re.compile(r"\b\d{4}-\d\d-\d\d(?:[T ][\d:._,]+(?:Z| ?UTC|[+-][\d:]+)?)?|\b\d\d?:\d\d:\d\d[.\d]*"), "#"),
     (re.compile(r"\b[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}\b|\b(?:0x)?(?=[a-f]{0,64}\d)[0-9a-f]{7,}\b"), "#"),
-    (re.compile(r"\btmp\w{6,10}\b|\(from versions: .*"), "#"),
+    (re.compile(r"\btmp\w{6,10}\b"), "#"),
+    (re.compile(r"\(from versions: .*"), ""),
     (
         re.compile(
             r"(?i)\b(lines?|column|col|position|character|pid|process|thread|after|in|attempt|id)[ =]\(?\d[\d.]*"
@@ -96,6 +100,10 @@ class Complaint(NamedTuple):
     def is_in_code(self) -> bool:
         """Whether it is of the sort that changing the code mends."""
         return any(map(_IN_CODE.search, self.lines))
+
+    @property
+    def is_beyond_settings(self) -> bool:
+        return any(map(_IN_PLACE.search, self.lines))
 
 
 def ends_of(output: str, characters: int = _END_CHARACTERS) -> str:

@@ -99,7 +99,7 @@ def hidden_error(command: str, output: str) -> str:
     if not (output and _MAY_HIDE.search(command)) or len(command) > 2 * _COMMAND_CHARACTERS:
         return ""
     line = read_line(command)
-    hides = line.hides_status and line.goal
+    hides = line.hides_status and line.goal and line.goal.role != "query"
     return output if hides and complaint_in(ends_of(output)).is_failure else ""
 
 
