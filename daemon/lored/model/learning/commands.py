@@ -31,18 +31,17 @@ _ROLES: tuple[tuple[Role, re.Pattern[str]], ...] = (
         "look",
         re.compile(
             r" (?:--help|--version|--dry-run|--collect-only|--co|--fixtures|--markers|--list)\b|^\S+ (?:-V|-h)$|"
-            r"^make -\w*n"
+            r"^make -\w*n|^git (?:status|diff|grep|check-\w+|merge-base)\b"
         ),
     ),
     (
         "query",
         re.compile(
-            r"^(?:node|npm|java|ruby) -v$|^git (?:status|diff|log|show|blame|grep|ls-\w+|rev-\w+|describe|reflog|"
-            r"check-\w+|cat-file|shortlog)\b"
+            r"^(?:node|npm|java|ruby) -v$|^git (?:log|show|blame|ls-\w+|rev-\w+|describe|reflog|cat-file|shortlog)\b"
             r"|^git (?:(?:branch|tag|remote)(?: -[avr]+| --show-current)*$|(?:stash|worktree|submodule|remote) "
             r"(?:list|show|status|get-url)|config(?: --\w+)* (?:--get\S*.*|-l|\S+)$)"
             r"|^(?:pip|npm|cargo|go|docker|kubectl|gh|brew|apt|rustup) (?:config )?(?:list|ls|show|freeze|view|info|why"
-            r"|tree|search|outdated|metadata|index|get|ps|logs|images|describe|explain|check$(?<!cargo check))"
+            r"|tree|search|outdated|metadata|index|get|ps|logs|images|describe|explain)\b|^pip check"
             r"|^(?:python|node) (?:-c|-e|-p) |^curl (?!.*(?:-o|-O|-X))"
             r"|^psql .*(?:-l\b|-\w*c (?i:\\|select (?!setval|pg_)|show ))|^pkg-config|^pg_ctl .*status"
         ),
