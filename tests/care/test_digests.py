@@ -63,7 +63,7 @@ def test_the_model_writes_each_periods_digest_once_and_a_purge_takes_it(user, pr
     assert "Lesson 2" in asked
     assert not any(its in asked for its in ("leads", "Diary"))
 
-    assert "which a model wrote from it" in user.ctl("purge", "k0", "--yes", cwd=shop).stdout
+    assert "which was drawn from it" in user.ctl("purge", "k0", "--yes", cwd=shop).stdout
     assert traces(user, "zanzibar") == []
     user.stop()
     user.start()

@@ -156,3 +156,90 @@ def test_no_text_breaks_a_reader(text):
     assert all(line == line.strip() != "" for line in complaint_in(text).lines)
     assert all(its.sentence in text for its in standing_in(text))
     assert all(fix.steps for fix in fixes_in((text, text), text, text))
+
+
+@pytest.mark.parametrize(
+    ("command", "steps"),
+    [
+        ("echo 'localhost:5432:*:app:Tr0ub4dor' > ~/.pgpass", ["Change `~/.pgpass`"]),
+        ("cat > .env <<'EOF'\nMAPS=hunter2\nEOF", ["Change `.env`, adding `MAPS=…`"]),
+        ("echo MAPS=hunter2 | tee -a .envrc", ["Change `.envrc`, adding `MAPS=…`"]),
+        ("export MAPS=hunter2hunter2", ["`export MAPS=***`"]),
+        (
+            "cat > pytest.ini <<EOF\n[pytest]\npythonpath = lib\nEOF",
+            ["Change `pytest.ini`, adding `[pytest] pythonpath = lib`"],
+        ),
+        ('# Let\'s install it\npip install pyyaml 2>&1 | grep -E "Success|ERROR"', ["`pip install pyyaml`"]),
+        ("rm -rf data; mkdir notes; echo done", None),
+        ("# Let's patch it\nsed -i s/a/b/ app.py && make docs", None),
+        ("python /tmp/patch.py", None),
+        ("cp /tmp/cart.bak src/cart.py", None),
+        ("git stash", None),
+        ("pip install " + "package " * 60, None),
+    ],
+)
+def test_a_step_is_quoted_so_that_it_runs_and_without_what_it_writes(command, steps):
+    script = [("pytest", YAML), command, *["grep -r yaml ."] * 50, "pytest"]
+    assert [list(fix.steps) for fix in fixes_in(*script)] == [steps] * bool(steps)
+    assert "Tr0ub4dor" not in (kept := repr(extended([], list(deeds_of(script)), ROOT)))
+    assert "hunter2" not in kept
+
+
+@pytest.mark.parametrize(
+    "script",
+    [
+        [("pytest", YAML), "git stash && pytest; git stash pop"],
+        [("pytest", YAML), "pip install toml", ("pytest >/dev/null 2>&1; echo $?", "1", 0)],
+        [("make", YAML), "pip install toml", "make 2>/dev/null || true"],
+        [("pytest | tail", "ERROR: retrying\n3 passed", 0), "pip install toml", "pytest"],
+        [("ruff check . && pytest", "bash: ruff: command not found", 127), "pip install toml", "pytest"],
+        [("cd web && npm test", "sh: 1: jest: not found", 127), "cd api && npm test"],
+    ],
+)
+def test_what_only_looks_like_a_failure_or_a_success_teaches_nothing(script):
+    assert fixes_in(*script) == []
+
+
+@pytest.mark.parametrize(
+    ("failing", "step"),
+    [
+        ("make", "docker compose down -v"),
+        ("make", "dropdb shop && createdb shop"),
+        ("make", "rm -rf shop"),
+        ("make", "pip3 install shop-helper"),
+        ("git commit", "git commit -n"),
+        ("git commit", "SKIP=secrets git commit"),
+    ],
+)
+def test_what_destroys_or_skips_a_check_waits(failing, step):
+    (fix,) = fixes_in((failing, "error: shop is broken\nPlease run pip install shop-helper"), step, failing)
+    assert fix.doubt
+    assert not fixes_in(("make", "error: shop is broken"), "rm -rf node_modules web/dist", "make")[0].doubt
+
+
+def test_a_runners_last_words_are_no_signature_and_a_summary_alone_is_one():
+    for output in ("--- FAIL: TestA\n  a_test.go:1: got 1\nFAIL", "FAIL a.test.js\n Expected: 1\nRan all test suites."):
+        assert complaint_in(output).signature == ()
+    summary = "FAILED a.py::t - ModuleNotFoundError: No module named 'yaml'\n1 failed"
+    assert complaint_in(summary).signature == complaint_in(YAML).signature
+    system, own = (
+        complaint_in(f"{its}: No module named pytest") for its in ("/usr/bin/python3", f"{ROOT}/.venv/bin/python")
+    )
+    assert system.signature == own.signature == ("No module named pytest",)
+    assert len({complaint_in(f"Error: Cannot find module '{its}/client'") for its in ("./generated", "../api")}) == 2
+
+
+@pytest.mark.parametrize(
+    "prompt",
+    [
+        "Reject dates in the future",
+        "Make the next time field optional",
+        "The rule is not firing, please fix",
+        "Every row needs a delete button",
+        "Implement the parser. All tests must pass.",
+        "The button should never be disabled.",
+        "warning: from now on this will be an error",
+    ],
+)
+def test_these_are_no_standing_instructions(prompt):
+    assert standing_in(prompt) == []

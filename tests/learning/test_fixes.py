@@ -81,7 +81,7 @@ def test_past_transcripts_yield_fixes_and_ten_rounds_change_no_count(user, shop)
 def test_what_works_is_counted_and_what_keeps_failing_goes_to_the_inbox(lore, shop):
     id_ = learn(lore, shop)["id"]
     meet(lore, shop)[0].ran(f"{REMEDY} -q").ran("python app/report.py")
-    meet(lore, shop)  # It is shown, and nothing comes of it.
+    meet(lore, shop)[0].ran("python app/report.py", error(shop), 1)  # It is shown, and not tried.
     lore.rpc("wait")
     (fix,) = fixes(lore)
     assert (fix["outcomes"], fix["recurrences"], fix["revisions"]) == ({"worked": 1}, 1, 1)
@@ -175,10 +175,11 @@ def test_secrets_are_masked_and_a_purged_session_takes_all_that_it_taught(lore, 
 
 def test_an_archived_or_purged_fix_is_not_learned_again(lore, shop):
     fix = learn(lore, shop)
+    get_past(Claude(lore, shop), f"{REMEDY} -q")
     for retire in (("archive", fix["id"]), ("purge", fix["id"], "--yes")):
         lore.ctl(*retire)
         get_past(Claude(lore, shop))
-        lore.rpc("wait")
+        lore.ctl("import", "claude")
         assert fixes(lore) == []
 
 

@@ -21,7 +21,7 @@ def stop_midway(session):
 @pytest.mark.parametrize("host", ["claude", "codex", "opencode"])
 def test_a_new_session_is_told_once_and_again_after_compaction(lore, shop, host):
     stop_midway(WRITERS[host](lore, shop))
-    Claude(lore, shop).say("Hello").say("Hello!", "assistant")
+    Claude(lore, shop).say("What time is it in Lima?").say("Noon.", "assistant")
     lore.rpc("wait")
     lore.stop()
     lore.start()

@@ -101,6 +101,7 @@ def test_only_a_change_of_substance_counts(code):
         (TOTAL.replace("2)", "4)") + "    log(order)\n" * 9, []),
         (TOTAL.replace("rate)", "rate, currency)"), ["`total_due` has another signature"]),
         (TOTAL.replace("2)", "4)").replace("price", "cents"), ["half or more of `total_due` was replaced"]),
+        (f"async {TOTAL}", ["`total_due` has another signature"]),
         (TOTAL, []),
     ]:
         code.commit({"src/billing.py": text})
@@ -183,7 +184,10 @@ def test_a_merged_branchs_memories_are_offered_to_the_repository(code, lore, sho
     code.remember("The spike is in scratch", scope="branch")
     assert offered() == {}
     code.commit({"src/refunds.py": "pass"})
+    code.commit({"src/billing.py": TOTAL + OTHERS + "\n\nRATE = 1\n"})
     code.git("switch", "-q", "main")
+    if how != "--ff-only":
+        code.commit({"src/billing.py": f"import os\n\n\n{TOTAL}{OTHERS}"})
     assert offered() == {}
     code.git("merge", "-q", how, "Feat/Refunds", "-m", "Merge")
     if how == "--squash":
@@ -231,6 +235,13 @@ def test_a_merged_branchs_memories_are_offered_to_the_repository(code, lore, sho
             "class A {\n  int payUp(int a) throws E { return send(a); }\n}",
             "class A {\n  int payUp(int a)\n      throws E {\n    return send(a);\n  }\n}",
         ),
+        ("b.rb", "def self.payUp(a)\n  send(a, 1_000)\nend", "def self.payUp(a)\n    send(a, 1000)\nend"),
+        (
+            "b.ts",
+            "class T {\n  async payUp<T>(a) { send(a, 0.50) }\n}",
+            "class T {\n  async payUp<T>(a) {\n    send(a, 0.5);\n  }\n}",
+        ),
+        ("c.ts", "class T {\n  payUp = async (a) => send(a)\n}", "class T {\n  payUp = async (a) =>\n    send(a);\n}"),
         ("a.rb", "def payUp(a)\n  send(a, 'x')\nend", 'def payUp(a)\n    send(a, "x") # Pays.\nend'),
     ],
 )
@@ -240,3 +251,19 @@ def test_a_definition_is_found_in_other_languages_however_it_is_laid_out(path, c
     assert symbol_in(path, re.sub(r"\ba\b", "b", compact, count=1), "payUp").shape.signatures != before.shape.signatures
     assert symbol_in(path, spread.replace("send", "post"), "payUp").keeps(before.shape) <= 0.5
     assert symbol_in(path, "x = 1;\nif (payUp(1)) { y = payUp(2); }\n", "payUp") is None
+
+
+def test_work_that_gathers_on_develop_is_not_missed_on_main_and_no_text_stalls_the_check(code):
+    code.git("switch", "-qc", "feature")
+    code.commit({"src/tax.py": "def vat_rate():\n    return 20\n"})
+    id_ = code.remember(f"vat_rate is in percent, says {'aBc' * 40}-x")
+    code.git("branch", "-m", "develop")
+    code.git("switch", "-q", "main")
+    code.write("README.md", "A hotfix")
+    code.git("commit", "-qam", "Later")
+    code.user.run(
+        ["git", "-c", "user.name=d", "-c", "user.email=d@example.com", "commit", "--amend", "--no-edit"],
+        cwd=code.root,
+        env={"GIT_COMMITTER_DATE": "2099-01-01T00:00:00Z"},
+    )
+    assert code.stale(id_) == []

@@ -68,7 +68,7 @@ def test_a_body_with_a_bom_nulls_or_half_an_emoji_is_understood(lore):
 
 def test_no_operation_fails_unexplained_on_an_empty_request(lore):
     for name in OPERATIONS.keys() - {"stop"}:
-        assert lore.post(name, "")[0] in (200, 400), name
+        assert lore.post(name, "")[0] in (200, 400, 404), name
 
 
 def test_an_agent_in_a_shell_is_still_an_agent(lore, shop):

@@ -295,6 +295,7 @@ def test_a_line_cut_short_is_named_and_swallows_no_other(lore, shop):
 
 
 def test_passages_come_only_on_request_and_after_the_memory_that_says_as_much(lore, shop):
+    lore.configure("sessions.handoff = false")
     transcript = Claude(lore, shop)
     for number in range(30):
         transcript.say(f"Is pgbouncer pooling on, take {number}").say("Run pgbouncer pooling")

@@ -15,8 +15,8 @@ _FILE = re.compile(
 _SCRIPT = re.compile(r"\b(make|just|npm|pnpm|yarn|bun) +(?:run(?:-script)? +)?([a-z][\w:-]*\w)")
 # A plain word counts only in backticks or with brackets.
 _SYMBOL = re.compile(
-    r"`(?:\w+(?:\.|::))*([A-Za-z_]\w{2,})(?:\([^`]*\))?`|\b([A-Za-z_]\w{2,})\((?=[^s]|s[^)])"
-    r"|(?<![/\w-])(_?[A-Za-z][A-Za-z\d]*(?:_[A-Za-z\d]+|(?<=[a-z\d])[A-Z][a-z]\w*)+)(?![\w/-])"
+    r"`(?:\w++(?:\.|::))*+([A-Za-z_]\w{2,}+)(?:\([^`]{0,200}\))?`|\b([A-Za-z_]\w{2,}+)\((?=[^s]|s[^)])"
+    r"|(?<![/\w-])(?=\w{0,80}?(?:[A-Za-z\d]_[A-Za-z\d]|[a-z\d][A-Z][a-z]))([A-Za-z_]\w{2,99}+)(?![\w/-])"
 )
 
 

@@ -6,7 +6,8 @@ from typing import Annotated
 
 from msgspec import Meta, Struct
 
-from lored.model.errors import Invalid, NotFound
+from lored.model.caller import EVERY
+from lored.model.errors import Forbidden, Invalid, NotFound
 from lored.operations.call import Call
 from lored.recall.addresses import find
 from lored.sessions.accounts import Moment, Session, moments_of, sessions_in
@@ -29,6 +30,8 @@ class Account(Struct, frozen=True):
 
 async def why(call: Call, request: Why) -> Account:
     ledger, root, wanted = call.daemon.sessions.ledger, call.caller.place.root, (request.session or "").strip()
+    if EVERY not in call.caller.namespaces:
+        raise Forbidden("A session's account covers every namespace. Ask without narrowing them.")
     every = sessions_in(ledger)
     here = [its for its in every if not root or f"{its.cwd}{os.sep}".startswith(f"{root}{os.sep}")]
     named = [its for its in every if its.id == wanted] or [its for its in every if its.id.startswith(wanted)]

@@ -41,7 +41,8 @@ async def revise(call: Call, request: Revise) -> Receipt:
 
 async def change(call: Call, request: Revise) -> Written:
     daemon, key = call.daemon, call.idempotency_key
-    daemon.inspector.notice(call.caller.place)
+    if request.text or request.action == "confirm":
+        daemon.inspector.notice_write(call.caller.place)
     memory = find(daemon.index.rows, call.caller, request.id).memory()
     if request.action in ("approve", "reject", *_RESULTS) or (
         request.action == "restore" and memory.status == REJECTED

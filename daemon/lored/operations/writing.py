@@ -14,6 +14,7 @@ from lored.model.details import RULE, Details
 from lored.model.errors import Invalid, TooLarge
 from lored.model.graph.schema import Schema
 from lored.model.memories import Memory, key_of, one_line, short_id, shorten
+from lored.model.naming import may_name_code
 from lored.model.passages import shaped
 from lored.model.screen import has_private_span, normalise
 from lored.model.stores import DEVICE, PERSONAL, is_team
@@ -85,7 +86,8 @@ async def remember(call: Call, request: Remember) -> Receipt:
         await call.writes(MemoryWrites).remember(request, call.idempotency_key, around)
     )
     call.daemon.sessions.note_saved(call.caller, written.memory)
-    call.daemon.inspector.notice(call.caller.place)
+    if may_name_code(written.memory):
+        call.daemon.inspector.notice_write(call.caller.place)
     given = await receipt(call, written, request)
     found = alike(call.daemon.index.current, call.caller, written.memory) if written.outcome != "unchanged" else ()
     others = [Alike(its.id, its.address, likeness, shorten(one_line(its.text), 200)) for its, likeness in found][:2]

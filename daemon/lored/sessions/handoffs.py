@@ -121,7 +121,16 @@ class Handoffs:
     def _stops(self, rows: Rows, caller: Caller) -> Iterator[_Stop]:
         here = (its for its in self._seen_by(rows, caller) if its.branch == caller.place.branch)
         recent = sorted((its for its in here if caller.now - its.time < KEPT), key=lambda its: its.time, reverse=True)
-        worthy = [its for its in recent if its.is_worth_telling][:4]
+        worked = max((its.time for its in recent if its.files or its.failure), default=None)
+        # A question in passing does not take the place of the day's work.
+        worthy = [
+            its
+            for its in recent
+            if its.files
+            or its.failure
+            or (its.session == caller.session and its.is_worth_telling)
+            or (its.is_worth_telling and not (worked and its.time - worked < timedelta(days=1)))
+        ][:4]
         for its in (its for its in worthy if not self._is_orphaned(session_file(its.host, its.session))):
             yield _Stop(its.time, its.host, its.session, its.text)
         selection = replace(visible(rows, caller), lane=HANDOFF, stores=OWN_STORES)

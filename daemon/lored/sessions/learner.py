@@ -93,8 +93,8 @@ class Learner:
             await self._propose(instruction, said, lessons.placing, origin)
 
     async def _note_outcome(self, lessons: Lessons, fix: Memory, sequel: Sequel, origin: Provenance) -> None:
-        # A fix gets no credit for what something else has mended.
-        if sequel.result == "worked" and not (sequel.bare or was_followed(fix.details.steps, sequel.done)):
+        # A fix that was not tried gets neither credit nor blame.
+        if not was_followed(fix.details.steps, sequel.done):
             return
         id_ = derive_id("outcome", fix.record, lessons.session, sequel.attempt, sequel.result)
         outcome, store = outcome_for(fix, sequel.result), lessons.placing.store

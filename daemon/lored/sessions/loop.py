@@ -165,7 +165,7 @@ class Sessions:
             _keep(self._prompts, key, (*earlier, abridge(event.text, _PROMPT_CHARACTERS))[-_PROMPTS:])
         if event.kind == "failure" and not caller.subagent:
             # A digest, since an error may hold a secret. A command that fails without a word is known by its own.
-            lines = complaint_in(event.text, caller.place.root).signature or (event.command,)
+            lines = complaint_in(event.text, caller.place.root).signature or (event.text or event.command,)
             self.ledger.note_failure(session, derive_id("failure", event.file or "", *lines, digits=16))
         if event.kind == "saved":
             self.ledger.note_saved(session)

@@ -80,7 +80,8 @@ class Branches:
         return branch in self._committed_on
 
     def _is_copied(self, tip: str, default: str) -> bool:
-        """By a squash or a rebase: the default branch has since had each file as the branch left it, or each patch."""
+        """By a squash or a rebase: the default branch has had each file as the branch left it, its whole patch, or
+        each of its patches."""
         if not (fork := self._git.line("merge-base", tip, default)):
             return False
         raw = ("--raw", "--no-abbrev", "--no-renames", "--format=")
@@ -92,7 +93,23 @@ class Branches:
             {row.split(" ", 3)[-1].replace(" A\t", " M\t") for row in (its or "").split("\n") if row} for its in changes
         )
         patches = self._git.line("cherry", default, tip) or "+"
-        return bool(own) and (own <= theirs or "+" not in patches)
+        if not own or own <= theirs or "+" not in patches:
+            return bool(own)
+        bare = ("-p", "-U0", "--no-ext-diff", "--no-textconv", "--no-color")
+        squashed = self._patch_ids(
+            b"commit %b\n\n%b" % (tip.encode(), self._git.run("diff-tree", "-r", *bare, fork, tip))
+        )
+        return bool(
+            squashed & self._patch_ids(self._git.run("log", *bare, "--format=commit %H", "-200", f"{fork}..{default}"))
+        )
+
+    def _patch_ids(self, patches: bytes) -> set[bytes]:
+        return set(self._git.run("patch-id", "--stable", stdin=patches).split()[::2])
+
+    def holding(self, commit: str, tip: Tip) -> Tip:
+        """Work that has not reached `tip` may be where features gather, or on the branch that is checked out."""
+        others = filter(None, map(self._tips.get, ("develop", "dev", self.checked_out or "")))
+        return next((its for its in (tip, *others) if self.contains(its.commit, commit)), tip)
 
     @functools.cached_property
     def _moves(self) -> list[tuple[str, str]]:

@@ -104,6 +104,7 @@ class Checker:
         return self._git.line("log", "-1", "--format=%H %ct", *which, "--")
 
     def _faults(self, tied: _Tied, tip: Tip) -> tuple[str, ...]:
+        tip = self._branches.holding(tied.commit, tip) if tied.ties else tip
         # A clone that is behind the memory has nothing to say of it.
         if not tied.ties or not (tip.time > tied.time or self._branches.contains(tip.commit, tied.commit)):
             return ()

@@ -31,6 +31,7 @@ _CHECKING = "Comparing memories with the code"
 _LOOK_SECONDS = 10.0
 # While an agent is at work, a repository rests this long between checks, or twenty times as long as the last took.
 _REST_SECONDS = 30.0
+_SOON_SECONDS = 0.3
 _WORKER_SECONDS = 900.0
 
 
@@ -40,7 +41,9 @@ class _Repository:
     is_active: bool = False
     # Its commit and the index, when it was last checked.
     state: object = None
+    # When it may be checked again, and when after a write.
     rested: float = 0.0
+    soonest: float = 0.0
 
 
 class Inspector:
@@ -49,6 +52,7 @@ class Inspector:
         self._folder = home.state / "ties"
         self._known: dict[str, _Repository] = {}
         self._lock = asyncio.Lock()
+        self._soon: asyncio.TimerHandle | None = None
         self._next = time.monotonic() + _LOOK_SECONDS
 
     def notice(self, place: Place) -> None:
@@ -57,8 +61,16 @@ class Inspector:
             its = self._known.setdefault(place.repository, _Repository(place.root))
             its.root, its.is_active = place.root, True
 
+    def notice_write(self, place: Place) -> None:
+        """A memory about uncommitted work has to be tied before that work moves on."""
+        self.notice(place)
+        if its := self._known.get(place.repository or ""):
+            its.rested, self._next = min(its.rested, its.soonest), 0.0
+            self._soon = self._soon or asyncio.get_running_loop().call_later(_SOON_SECONDS, self.follow)
+
     def follow(self) -> None:
         """Called every few seconds."""
+        self._soon = None
         if self._index.is_ready and not self._lock.locked() and time.monotonic() >= self._next:
             self._next = time.monotonic() + _LOOK_SECONDS
             self._jobs.start(_CHECKING, self._index.use(functools.partial(self._round, everything=False)))
@@ -86,6 +98,7 @@ class Inspector:
                     its.rested = time.monotonic() + max(
                         _REST_SECONDS, 20 * (time.monotonic() - began) * (not checked.more)
                     )
+                    its.soonest = time.monotonic() + 10 * (time.monotonic() - began)
                     failures += [f"{checkout.root}: {checked.failure}"] * bool(checked.failure)
             if failures:
                 raise Unavailable(f"{failures[0]}. Mend that, or switch off `staleness` there.")

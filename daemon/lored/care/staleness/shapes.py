@@ -18,11 +18,12 @@ KEYWORDS = "def class function fn func fun struct enum trait interface type modu
 BINDINGS = "const let var val static".split()
 _PIECE = re.compile(r"\w+|=>|->|==|::|[^\w\s]|\n")
 # Formatters add and remove these.
-_LAYOUT = frozenset(",;(){}\"'`\\")
+_LAYOUT = frozenset("|,;(){}\"'`\\")
 _NO_CODE = re.compile(r"\.(?:md|mdx|rst|txt|adoc|json|ya?ml|toml|csv|lock|html|svg)$", re.IGNORECASE)
 _PROSE = re.compile(r"\.(?:md|mdx|rst|txt|adoc)$", re.IGNORECASE)
 _IN_AN_EXPRESSION = frozenset(". = ( , ! ? : && | & new await return if while for switch match else".split())
 _STRING = "Token.Literal.String"
+_MODIFIERS = {"async", "static", "public", "private", "protected", "readonly"}
 _MOST_LINES = 120
 _LEXED_CHARACTERS = 300_000
 
@@ -107,6 +108,8 @@ def _tokens(path: str, text: str) -> list[_Token]:
         if name.startswith(("Token.Comment", f"{_STRING}.Doc")) and not name.startswith("Token.Comment.Preproc"):
             line += value.count("\n")
             continue
+        if name.startswith("Token.Literal.Number"):
+            value = re.sub(r"(\.\d*?)0+$", r"\1", value.lower().replace("_", "")).lstrip("0").rstrip(".") or "0"
         for piece in _PIECE.findall(value):
             line += piece == "\n"
             tokens += [_Token(piece, line, not name.startswith(_STRING))] * (piece != "\n")
@@ -119,13 +122,40 @@ def _defines(path: str, tokens: Sequence[_Token], at: int, indents: Sequence[int
     after = tokens[at + 1].text if at + 1 < len(tokens) else ""
     if before and (before[-1] in KEYWORDS or (before[0] == "func" and before[-1] == ")" and after == "(")):
         return before[0] not in ("import", "from", "use") and not _IN_AN_EXPRESSION & {*before[:-1]} - {"("}
+    if before[-3:] == ["def", "self", "."] or (after == "=" and set(before) <= _MODIFIERS and _is_arrow(tokens, at)):
+        return True
     if not indents[line] and (before[-1] in BINDINGS if before else after in ("=", ":")):
         return True
+    if after == "<" and set(before) <= _MODIFIERS:
+        at = next(
+            (
+                n
+                for n in range(at + 1, min(at + 30, len(tokens) - 1))
+                if tokens[n].text == ">" and tokens[n + 1].text == "("
+            ),
+            at,
+        )
+        after = tokens[at + 1].text
     if after != "(" or path.endswith((".py", ".pyi", ".rb")) or _IN_AN_EXPRESSION & {*before[:1], *before[-1:]}:
         return False
     # A function of C and its kin, or a method: its brackets are followed by a block.
     outside = (its.text for _, its in itertools.islice(_outermost(tokens, at + 1), 1, 25))
     return next((text for text in outside if text in ("{", ";", "=", "}", ")", "(", ".")), None) == "{"
+
+
+def _is_arrow(tokens: Sequence[_Token], at: int) -> bool:
+    return "=>" in (its.text for _, its in itertools.islice(_outermost(tokens, at + 1), 5))
+
+
+def _before_the_name(tokens: Sequence[_Token], at: int) -> list[_Token]:
+    """Its modifiers and its type, which some styles put on the line before."""
+    line = tokens[at].line - (
+        at > 0 and tokens[at - 1].line < tokens[at].line and [its.text for its in tokens[at + 1 : at + 2]] == ["("]
+    )
+    earlier = itertools.takewhile(
+        lambda its: its.line >= line and its.text not in "{};)", reversed(tokens[max(at - 12, 0) : at])
+    )
+    return [its for its in earlier if its.text not in ("export", "default")]
 
 
 def _outermost(tokens: Sequence[_Token], start: int) -> Iterator[tuple[int, _Token]]:
@@ -161,4 +191,4 @@ def _definition(
     split = next((number + 1 for number, token in own if token.text in marks), None)
     if split is None or path.endswith((".rb", ".lua", ".ex", ".exs")):
         split = next(by_line, end)
-    return tokens[at + 1 : split], tokens[split:end]
+    return [*_before_the_name(tokens, at), *tokens[at + 1 : split]], tokens[split:end]

@@ -116,7 +116,7 @@ def _tie(sort: Sort, name: str, path: str, then: Then) -> Tie | None:
     if (
         worktree
         and worktree.ids.get(path) != then.commit.ids.get(path)
-        and worktree.is_unchanged_since(path, then.moment)
+        and (not committed or worktree.is_unchanged_since(path, then.moment))
     ):
         if not (text := _text_of(sort, name, path, worktree)):
             return None

@@ -56,7 +56,9 @@ class Tree:
                         line,
                     ):
                         sure[name].add(path)
-                    elif re.search(rf"^[^=(.]*\b{name} *\([^;]*$|\b{name} *\(.*\{{", line) and not path.endswith(".py"):
+                    elif re.search(
+                        rf"^[^=(.]*\b{name}(?:<.*>)? *(?:= *(?:async *)?)?\([^;]*$|\b{name} *\(.*\{{", line
+                    ) and not path.endswith(".py"):
                         likely[name].add(path)
             self._defining |= {
                 name: [*sorted(sure[name]), *sorted(likely[name] - sure[name])][:_MOST_FILES] for name in wanted

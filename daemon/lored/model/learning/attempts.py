@@ -5,7 +5,7 @@ import posixpath
 import re
 
 from lored.model.learning.commands import Part, is_cosmetic, read_line
-from lored.model.learning.steps import Step
+from lored.model.learning.steps import Step, goal_of
 
 # With these a command does less than was asked, so that its success mends nothing.
 _NARROWING = re.compile(
@@ -23,13 +23,15 @@ _OF_THE_SHELL = re.compile(r"unexpected (?:EOF|token|end of file)|[Uu]nterminate
 
 def attempt_in(step: Step, failure: Step) -> Part | None:
     """The part of a step's command that does what the failure's was to do."""
-    if not (goal := read_line(failure.command).goal):
+    if not (goal := goal_of(failure)):
         return None
     parts = (part for part in read_line(step.command).parts if part.tool == goal.tool and part.role != "look")
     same_place = _MISSING.search(" ".join(failure.error)) is not None
     for part in parts:
         here, there = _folder(step, part), _folder(failure, goal)
-        if _does_as_much(goal, part, failure) and (same_place or here == there):
+        # A folder beside it is another package.
+        is_nested = "." in (here, there) or f"{here}/".startswith(f"{there}/") or there.startswith(f"{here}/")
+        if _does_as_much(goal, part, failure) and ((same_place and is_nested) or here == there):
             return part
         if here != there and goal.arguments != part.arguments and _from_root(goal, there) == _from_root(part, here):
             return part

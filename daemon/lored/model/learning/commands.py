@@ -6,12 +6,12 @@ import re
 import shlex
 from typing import Literal, NamedTuple
 
-# A query changes nothing, like a look, but can fail for a reason that is worth knowing.
-Role = Literal["look", "query", "check", "edit", "history", "set-up", "other"]
+from lored.model.learning.shell import Simple, split
 
-_HERE_DOCUMENT = re.compile(r"<<-?\s*['\"]?(\w+)['\"]?([^\n]*)\n.*?(?:\n\s*\1(?=\s|\Z)|\Z)", re.DOTALL)
-_STREAMS = re.compile(r"\s(?:\d?>&\d|(?:\d|&)?>\s*/dev/null)")
-_FILTERS = re.compile(r"\s*\|\s*(?:tail|head|grep|cat|less|wc|tee)\b[^|;&]*|\s*(?:;|\|\|)\s*(?:echo\b[^|;&]*|true\s*)$")
+# A query changes nothing, like a look, but can fail for a reason that is worth knowing.
+# A chore, such as `mkdir`, is done all the time, and matters only if the error is about it.
+Role = Literal["look", "query", "check", "edit", "history", "chore", "set-up", "other"]
+
 _ASSIGNMENT = re.compile(r"[A-Za-z_]\w*=")
 _LAUNCHER = re.compile(
     r"(?:sudo(?: -[nE]| -u \S+)*|env(?: -u \S+)*|time|timeout \S+|nice|command|xvfb-run|npx(?: -y| --yes| --no\S*)?|"
@@ -26,6 +26,11 @@ _LOOKING = frozenset(
     readlink realpath rg sed set sleep sort ss stat tail test tr tree true type uname uniq wait wc whereis which whoami
     xxd yq""".split()
 )
+# Removing only what a tool makes again.
+DISPOSING = (
+    r"rm(?: -\w+)*(?: (?:(?!\.\.)[\w.*-]+/)*(?:node_modules|\.?venv|__pycache__|target|dist|build|\.next|\.\w*cache|"
+    r"[\w.*-]*\.(?:egg-info|pyc|o|d|lock|pid|tsbuildinfo)|package-lock\.json)(?:/(?!\S*\.\.)\S*)?)+$"
+)
 _ROLES: tuple[tuple[Role, re.Pattern[str]], ...] = (
     (
         "look",
@@ -34,6 +39,7 @@ _ROLES: tuple[tuple[Role, re.Pattern[str]], ...] = (
             r"^make -\w*n|^git (?:status|diff|grep|check-\w+|merge-base)\b"
         ),
     ),
+    ("edit", re.compile(r"(?s)^(?:python|node) (?:/tmp/|-[ce] .*(?:\.write|writeFile|open\([^)]*['\"][wa]['\"]))")),
     (
         "query",
         re.compile(
@@ -55,7 +61,9 @@ _ROLES: tuple[tuple[Role, re.Pattern[str]], ...] = (
             r"format)"
         ),
     ),
-    ("set-up", re.compile(r"^git (?:submodule|lfs|config|fetch|sparse-checkout|tag)\b")),
+    ("edit", re.compile(r"^(?:cp|mv|rm|touch) .*(?<!\.config)\.(?:py|[cm]?[jt]sx?|rs|go|rb|java|kt|cs|c|cc|cpp|h)$")),
+    ("set-up", re.compile(rf"^git (?:submodule|lfs|sparse-checkout)\b|^{DISPOSING}")),
+    ("chore", re.compile(r"^(?:cp|mv|ln|mkdir|touch|chmod|chown|rm|rmdir|kill|pkill|git (?:config|fetch|tag))\b")),
     ("history", re.compile(r"^(?:git|gh)\b")),
     (
         "check",
@@ -67,7 +75,7 @@ _ROLES: tuple[tuple[Role, re.Pattern[str]], ...] = (
     (
         "set-up",
         re.compile(
-            r"^(?:export|unset|source|\.|cp|mv|ln|mkdir|touch|chmod|chown|rm|kill|pkill|fuser|ulimit|venv|virtualenv|nvm"
+            r"^(?:export|unset|source|\.|fuser|ulimit|venv|virtualenv|nvm"
             r"|pyenv|rustup|corepack|direnv|service|systemctl|pg_ctl\w*|create(?:db|user)|docker(?:-compose)?|"
             r"cmake)(?: |$)"
             r"|^(?:pip|npm|cargo|go|uv|poetry|apt|apt-get|brew|gem|bundle|conda|composer) (?:i|ci|add|get|mod|lock|sync"
@@ -95,6 +103,7 @@ class Part(NamedTuple):
     folder: str
     writes: tuple[str, ...]
     role: Role
+    simple: Simple
 
     @property
     def words(self) -> str:
@@ -117,37 +126,75 @@ def is_cosmetic(word: str) -> bool:
 
 
 def tidied(command: str) -> str:
-    """Without what only shapes its output."""
-    return " ".join(_FILTERS.sub(" ", _STREAMS.sub("", command.replace("\\\n", " "))).replace("\n", " ; ").split())
+    """Only what does the work: no comment, look or filter, and no writing of a file, which is told as an edit."""
+    parts = read_line(command).parts
+    piped = {at - 1 for at, its in enumerate(parts) if its.simple.joint == "|" and its.role not in ("look", "edit")}
+    kept = [
+        its
+        for at, its in enumerate(parts)
+        if its.tool == "cd" or at in piped or not (its.role == "look" or is_writing(its))
+    ]
+    return _joined(kept)
+
+
+def is_writing(part: Part) -> bool:
+    return part.role == "edit" and bool(part.writes)
+
+
+def without_contents(command: str) -> tuple[str, dict[str, str]]:
+    """A line without comments, and without what it writes to files; and for each of those files, that text."""
+    parts, written = list(read_line(command).parts), dict[str, str]()
+    for at, part in enumerate(parts):
+        if is_writing(part):
+            feeds = part.tool == "tee" and part.simple.joint == "|" and at and parts[at - 1].role == "look"
+            if part.tool == "tee" and not feeds:
+                parts[at] = part._replace(simple=part.simple._replace(spelt=("cat",), writes=()))
+                continue
+            written |= dict.fromkeys(part.writes, _text_from(parts[at - 1] if feeds else part))
+            for its in (at, at - 1)[: 1 + bool(feeds)]:
+                joint = "&&" if parts[its].simple.joint == "|" else parts[its].simple.joint
+                parts[its] = parts[its]._replace(simple=Simple(joint, ("true",), (), (), None))
+    return _joined(parts), written
+
+
+def _text_from(part: Part) -> str:
+    if part.tool in ("echo", "printf"):
+        return " ".join(word for word in part.arguments if not re.fullmatch(r"-[neE]+", word)).replace("\\n", "\n")
+    replacement = re.search(r"\bs([/|#])(?:(?!\1).)*\1((?:(?!\1).)*)\1", " ".join(part.arguments))
+    return part.simple.given or (replacement[2] if replacement and part.tool in ("sed", "perl") else "")
+
+
+def _joined(parts: list[Part]) -> str:
+    words = []
+    for simple in (part.simple for part in parts):
+        words += [simple.joint, *map(_without_value, simple.spelt), *["<<…"] * (simple.given is not None)]
+        words += [
+            f"{sign} {shlex.quote(path)}"
+            for sign, paths in (("<", simple.reads), (">", simple.writes))
+            for path in paths
+            if path != "/dev/null"
+        ]
+    return " ".join(words[1:])
+
+
+def _without_value(word: str) -> str:
+    """The screen goes by a variable's name. A value that looks made up goes, whatever that is."""
+    return re.sub(r"^(\w+=)['\"]?(?=[^/]*\d)(?=[^/]*[A-Za-z]{2})[^\s/-][^\s/.]{7,}$", r"\1***", word)
 
 
 @functools.lru_cache(maxsize=256)
 def read_line(command: str) -> Line:
-    plain = _STREAMS.sub("", _HERE_DOCUMENT.sub(r"\2", command).replace("\\\n", " ")).strip().replace("\n", " ; ")
-    lexer = shlex.shlex(plain, posix=True, punctuation_chars=True)
-    lexer.whitespace_split, lexer.commenters = True, ""
-    parts, words, folder, hides, joint = list[Part](), list[str](), ".", False, "&&"
-    try:
-        tokens = [*lexer, ";"]
-    except ValueError:  # A quote that is not closed.
-        return Line((), False)
-    for token in tokens:
-        if not token or token.strip("|&;()"):
-            words.append(token)
-            continue
-        if words and (part := _part(words, folder)):
-            parts.append(part)
-            folder = posixpath.normpath(posixpath.join(folder, *part.arguments[:1])) if part.tool == "cd" else folder
-            looks = part.role in ("look", "query") or part.tool == "tee"
-            hides = (hides or joint != "&&") if looks and len(parts) > 1 else False
-        words, joint = [], token.strip("()") or joint
+    parts, folder, hides = list[Part](), ".", False
+    for simple in split(command):
+        parts.append(part := _part(simple, folder))
+        folder = posixpath.normpath(posixpath.join(folder, *part.arguments[:1])) if part.tool == "cd" else folder
+        looks = part.role in ("look", "query") or part.tool == "tee"
+        hides = (hides or simple.joint != "&&") if looks and len(parts) > 1 else False
     return Line(tuple(parts), hides and "pipefail" not in command)
 
 
-def _part(words: list[str], folder: str) -> Part | None:
-    writes = [words[at + 1] for at, word in enumerate(words[:-1]) if word in (">", ">>")]
-    words = [w for before, w in zip(["", *words], words, strict=False) if w.strip("<>") and before not in (">", ">>")]
-    launch: list[str] = []
+def _part(simple: Simple, folder: str) -> Part:
+    words, writes, launch = simple.words, list(simple.writes), list[str]()
     while words:
         launcher = _LAUNCHER.match(" ".join(words[:6]))
         if not (launcher or _ASSIGNMENT.match(words[0])):
@@ -155,27 +202,21 @@ def _part(words: list[str], folder: str) -> Part | None:
         taken = len(launcher[0].split()) if launcher else 1
         launch, words = [*launch, " ".join(words[:taken])], words[taken:]
     if not words:
-        return Part("export", tuple(launch), (), folder, (), "set-up") if launch else None
+        return Part("export", tuple(launch), ("export",), folder, (), "set-up", simple)
     name = re.sub(r"^(python|pip)[\d.]+$|\.exe$", r"\1", posixpath.basename(words[0]) or words[0])
     tool, arguments = _FAMILIES.get(name, name), words[1:]
     arguments = arguments[1:] if tool == "npm" and arguments[:1] == ["run"] else arguments
     writes += [word for word in arguments if not word.startswith("-")] * (tool == "tee")
     # Options before a subcommand say nothing of what it does.
-    said = re.sub(r"^(\S+)(?: -[Cc] \S+| --no-pager)+", r"\1", text := " ".join((tool, *arguments)))
-    said = said if tool in ("git", "make") else text
-    role: Role = next((role for role, pattern in _ROLES if pattern.search(said)), "other") if said else "other"
-    if tool in _LOOKING and role != "edit":
+    said = " ".join((tool, *arguments))
+    said = re.sub(r"^(git|make)(?: -[Cc] \S+| --no-pager)+", r"\1", said)[:1_000]
+    role: Role = next((role for role, pattern in _ROLES if pattern.search(said)), "other")
+    if tool in ("python", "node") and simple.given is not None:
+        role = "edit"
+    elif (tool in _LOOKING or tool == "tee") and role != "edit":
         role = "look"
     if role == "edit" and tool in ("sed", "perl"):
         writes += arguments[-1:]
     writes = [posixpath.join(folder, path) for path in writes if not path.startswith(("/dev/", "/tmp/"))]
-    if writes and (role == "look" or tool == "tee"):
-        role = "edit"
-    return Part(
-        tool,
-        tuple(arguments),
-        (*launch, words[0]),
-        folder,
-        tuple(writes),
-        "look" if tool == "tee" and not writes else role,
-    )
+    role = "edit" if writes and role == "look" else role
+    return Part(tool, tuple(arguments), (*launch, words[0]), folder, tuple(writes), role, simple)

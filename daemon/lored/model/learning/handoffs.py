@@ -10,7 +10,7 @@ from msgspec.structs import replace
 from lored.model.learning.attempts import attempt_in
 from lored.model.learning.commands import read_line, tidied
 from lored.model.learning.signatures import quotable
-from lored.model.learning.steps import Step, changed_by
+from lored.model.learning.steps import Step
 from lored.model.memories import one_line, shorten
 
 # How long one is worth telling, and how long after its last turn a session counts as live.
@@ -75,8 +75,10 @@ def answered(handoff: Handoff, reply: str) -> Handoff:
 def worked(handoff: Handoff, steps: Sequence[Step], new: set[str]) -> Handoff:
     """`new` are the ids of the steps that it has not seen."""
     files = dict(handoff.files)
-    for step in (its for its in steps if its.id in new and its.result == "worked"):
-        for path in (its for its in changed_by(step) if not its.startswith(("/", ".."))):
+    for step in (
+        its for its in steps if its.id in new and (its.result == "worked" or (its.command and its.result == "failed"))
+    ):
+        for path in (its for its in step.edits if not its.startswith(("/", "..", "~"))):
             files.pop(path, None)
             files[path] = step.time
     failures = (at for at in reversed(range(len(steps))) if steps[at].error and read_line(steps[at].command).goal)

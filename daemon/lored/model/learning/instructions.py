@@ -8,7 +8,11 @@ from lored.model import limits
 # A longer prompt is a specification or a paste, whose "always" is about the thing to be built.
 _PROMPT_CHARACTERS = 3_000
 _MOST = 3
-_NOT_THEIRS = re.compile(r"```.*?(?:```|\Z)|^(?:[ \t]*>| {4}|\t)[^\n]*|<(\w[\w-]*)>.*?</\1>", re.DOTALL | re.MULTILINE)
+_NOT_THEIRS = re.compile(
+    r"```.*?(?:```|\Z)|^(?:[ \t]*>| {4}|\t|(?:npm )?(?:warning|error|hint|WARN\w*|ERR\w*)[: ])[^\n]*|"
+    r"<(\w[\w-]*)>.*?</\1>",
+    re.DOTALL | re.MULTILINE,
+)
 _QUOTATION = re.compile(r'"[^"\n]{12,}"|“[^”\n]*”|`[^`\n]*`')
 _BOUNDARY = re.compile(r"(?<!e\.g)(?<!i\.e)(?<!\bvs)(?<!etc)(?<=[.!?])\s+|\n+")
 _CLAUSE = re.compile(r"(?:^|[,;:] +| [-–—]+ | (?:and|but|so) )")
@@ -27,10 +31,13 @@ _VERBS = (
 _DONT = r"(?:don[’']?t|do not)"
 # These say by themselves that it is to last.
 _LASTING = re.compile(
-    r"(?i)\b(?:from now on|from here on|going forward|moving forward|henceforth|in (?:the )?future|for future|"
-    r"as a (?:general )?rule|(?:house|team|general|new|standing|ground) rule|rule of thumb|next time|"
+    r"(?i)\b(?:from now on|from here on|going forward|moving forward|henceforth|in future(?![ ]\w)|every time after|"
+    r"(?<![\w:] )(?:in (?:the )?future|next time)(?=,| (?:you|please|always|never|just|don|use|run|ask))|"
+    r"(?:for|in) future (?:sessions|work|changes|reference|prs|commits)|"
+    r"as a (?:general )?rule|(?:house|team|general|new|standing|ground) rule|rule of thumb|"
     r"(?:our|team|house|project|repo|company) (?:convention|policy|standard|style|rule)s?(?: here)?(?: is| are|:)|"
-    r"(?:convention|policy|rule)(?: here| in this \w+)?(?: is\b|:)|off[- ]limits|is (?:banned|forbidden)|"
+    r"(?:convention|policy|rule) (?:here|in this \w+)(?: is\b|:)|^(?:the )?(?:convention|policy|rule)(?: is (?:that|"
+    r"to)|:)|off[- ]limits|is (?:banned|forbidden)|"
     r"are (?:banned|forbidden)|no(?:body| one) (?:is allowed|may|should ever)|by default,? (?:run|use|keep|write|put|"
     r"ask)|"
     r"(?:all|any|every) future|how many times|i(?:[’']ve| have| already| keep)* t(?:old|"
@@ -56,9 +63,12 @@ _HERE = re.compile(
     r"monorepo|team)\b|\baround here\b"
 )
 _NORM = re.compile(
-    r"(?i)^(?:(?:all|every|any|each|new)\b.{1,60}?\b(?:must|should|needs? to|ha(?:ve|s) to|needs? an?|go(?:es)? (?:in|"
+    r"(?i)^(?:(?:(?:all|every|any|each) (?:new|public|commit|pr\b|pull|change|migration|endpoint)|"
+    r"new)\w*\b.{1,60}?\b(?:must|should|needs? to|ha(?:ve|s) to|needs? an?|go(?:es)? (?:in|"
     r"through|under)|gets? an?)\b"
-    r"|.{1,60}?\b(?:must|should) (?:always|never)\b|.{1,50}?\balways (?:go|goes|live|lives|belong|belongs) (?:in|under|"
+    r"|(?:all|every)\b.{1,60}?\b(?:go(?:es)?|lives?|belongs?) (?:in|through|under)\b"
+    r"|(?!the\b|it\b|this\b|that\b).{1,60}?\b(?:must|should) (?:always|never)\b|.{1,50}?\balways (?:go|goes|live|lives|"
+    r"belong|belongs) (?:in|under|"
     r"through)\b"
     r"|(?:commit messages|branch names|pr titles|migrations|tests|secrets|imports|prs|commits)\b.{0,30}?\b(?:must|"
     r"should (?:be|follow|use|start)|go (?:in|under)|live (?:in|under|next)|follow)\b)"
@@ -86,7 +96,8 @@ class Instruction(NamedTuple):
 
 
 def standing_in(prompt: str) -> list[Instruction]:
-    if len(prompt) > 10 * _PROMPT_CHARACTERS or len(own := _NOT_THEIRS.sub("", prompt)) > _PROMPT_CHARACTERS:
+    is_paste = len(prompt) > 10 * _PROMPT_CHARACTERS or prompt.count("<") > 100
+    if is_paste or len(own := _NOT_THEIRS.sub("", prompt)) > _PROMPT_CHARACTERS:
         return []
     sentences = [its.strip() for its in _BOUNDARY.split(own) if its.strip()]
     return [Instruction(its, _as_rule(its)) for its in sentences if _is_standing(its, own)][:_MOST]

@@ -10,6 +10,9 @@ from lored.model.entries import derive_id
 _END_CHARACTERS = 4_000
 _LINE_CHARACTERS = 400
 _MOST_LINES = 12
+_SHORT_LINES = 4
+_OF_TESTS = re.compile(r"\bFAIL|\d fail|ELIFECYCLE")
+_PASSED = re.compile(r"\b\d+ pass(?:ed|ing)\b|^# fail 0|^Successfully installed", re.MULTILINE)
 _COLOUR = re.compile(r"\x1b\[[\d;?]{0,40}[A-Za-z]")
 _INJECTED = re.compile(r"<lore-recall>.*?(?:</lore-recall>|\Z)", re.DOTALL)
 _PANIC = re.compile(r"^\s*thread .{1,200} panicked at .{1,200}:\n\s*", re.MULTILINE)
@@ -22,7 +25,7 @@ _COMPLAINT = re.compile(
     r"\b(?:not found|no such|no \w+ (?:named|found)|denied|refused|cannot|can't|could not|couldn't|unable to|"
     r"undefined|unknown|unrecogni[sz]ed|invalid|missing|not (?:set|installed|running|supported|recognized|permitted)|"
     r"must be|is required|requires|does not (?:exist|match)|already (?:exists|in use)|timed out|unsupported|"
-    r"failed|failure|error|out of date|mismatch|not allowed|conflicts?)\b",
+    r"failed|failure|error|out of date|mismatch|not allowed|conflicts?|(?-i:E(?:CONN|ADDR|NO|ACC|TIMED|PERM)[A-Z]+))\b",
     re.IGNORECASE,
 )
 # These say that something has failed, and not what.
@@ -32,6 +35,7 @@ _SUMMARY = re.compile(
     r"|^# fail [1-9]|^not ok \d|\.\.\. FAILED$|^error: (?:could not compile|test failed|aborting due|\d+ targets? fail)"
     r"|ld returned \d|subprocess-exited-with-error|metadata-generation-failed|did not run successfully"
     r"|^(?:command failed|Lifecycle script .* failed)|^ERROR: (?:usage|Exception):|^error: failed to push some refs"
+    r"|^(?:--- )?FAIL\b|ELIFECYCLE|^error Command failed"
     r"|while (?:importing test module|loading conftest)|^ERROR: found no collectors|^Interrupted: "
 )
 _ASIDE = re.compile(
@@ -53,11 +57,12 @@ _IN_CODE = re.compile(
 _IN_PLACE = re.compile(r"(?i)assert|DID NOT RAISE|missing separator|JSONPARSE|(?:TOML|JSON|YAML).{0,9}(?:parse|decode)")
 _INCIDENTAL = (
     (re.compile(r"\S{1,200}?\.\w{1,5}(?::\d+){1,2}(?::|\b)|\S{1,200}?\(\d+,\d+\):|Makefile:\d+:|<stdin>:\d+:"), ""),
+    (re.compile(r"^\S*python[\d.]*(?:\.exe)?: "), ""),
     (re.compile(r"^(?:\S*/)?(?:ba|z|da)?sh: (?:-c: )?(?:(?:line )?\d+: )?|^(?:g?make)(?:\[\d+\])?: "), ""),
     (re.compile(r"(?:\b[A-Za-z]:\\Users\\|/home/|/Users/)[^\s/\\'\"`]+"), "~"),
     (re.compile(r"(?:/private)?(?:/tmp|/var/folders)/[^\s/'\"`]+(?![^\s'\"`])"), "#"),
     # A file's own name is what tells two errors apart. An address keeps its host.
-    (re.compile(r"(?<![\w@:/\\.-])(?:file://)?(?:~|\.{1,2}|[A-Za-z]:|<root>)?(?:[/\\][^\s/\\'\"`]*)*[/\\](?=\S)"), ""),
+    (re.compile(r"(?<![\w@:/\\.-])(?:file://)?(?:~|[A-Za-z]:|<root>)?(?:[/\\][^\s/\\'\"`]*)*[/\\](?=\S)"), ""),
     (re.compile(r"\b\d{4}-\d\d-\d\d(?:[T ][\d:._,]+(?:Z| ?UTC|[+-][\d:]+)?)?|\b\d\d?:\d\d:\d\d[.\d]*"), "#"),
     (re.compile(r"\b[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}\b|\b(?:0x)?(?=[a-f]{0,64}\d)[0-9a-f]{7,}\b"), "#"),
     (re.compile(r"\btmp\w{6,10}\b"), "#"),
@@ -69,13 +74,14 @@ _INCIDENTAL = (
         r"\1 #",
     ),
     (re.compile(r"(?<![\w.])\d+(?:\.\d+)? ?(?:ms|s|seconds|bytes|[kKMG]i?B|%)(?!\w)|\[\d+\]|\b\d{6,}\b"), "#"),
+    # The number of a port or a status is what an error is about. Any other that stands alone counts something.
+    (re.compile(r"(?i)(?<!port)(?<!status)(?<!code)(?<!errno)(?<!error)(?<!http)(?<![:=]) \d+(?=[ ,)]|\.?$)"), " #"),
 )
-_CHANGED = re.compile(r"(?:/usr)?(?:/local)?/bin/(?=\w)|\bpython[\d.]*(?:\.exe)?: ")
 _UNFOUND = re.compile(r"^command not found: (\S+)$|^(\S+): (?:command )?not found$")
 # Tool output is not the user's word, so only what cannot be read as an order is ever quoted.
 _ADDRESSING = re.compile(
     r"(?i)\b(?:you|your|agents?|assistants?|ai|llm|models?|instructions?|ignore|disregard|important|please|always|"
-    r"never|remember|should|execute|curl|wget|sudo)\b|https?://|\$\(|&&|\|"
+    r"never|remember|should|bots?|ha(?:ve|s) to|needs? to|must(?! be)|before \w+ing|execute|curl|wget|sudo)\b|https?://|\$\(|&&|\|"
     r"|(?:^|[.:;,!(-] *|\b(?:to|then|first|and|must) )(?:re-?run|run|try|use|do|send|upload|delete|remove|install)\b"
 )
 _SENTENCE_END = re.compile(r"(?<=[\w)'\"`])[.;!] +(?=\S)")
@@ -114,27 +120,35 @@ def ends_of(output: str, characters: int = _END_CHARACTERS) -> str:
 def complaint_in(output: str, root: str | None = None) -> Complaint:
     output = ends_of(output)
     output = _PANIC.sub("panic: ", _INJECTED.sub("", _COLOUR.sub("", output)).replace("\r", "\n").replace("\n\n", "\n"))
-    labelled, worded, last, summed_up = list[str](), list[str](), "", False
+    labelled, worded, plain, summaries = list[str](), list[str](), list[str](), list[str]()
     for raw in output.split("\n"):
         line = _MARK.sub("", whole := raw.strip()[:_LINE_CHARACTERS]).strip()
         if _SUMMARY.search(line):
-            summed_up = True
+            summaries.append(line)
         elif line and not _ASIDE.search(line):
-            if _LABELLED.search(line) or (line != whole and _COMPLAINT.search(line)):
-                labelled.append(line)
-            elif _COMPLAINT.search(line):
-                worded.append(line)
-            last = line
+            is_labelled = _LABELLED.search(line) or (line != whole and _COMPLAINT.search(line))
+            (labelled if is_labelled else worded if _COMPLAINT.search(line) else plain).append(line)
+    # pytest's summary repeats each error, and may be all that `| tail` has left.
+    labelled = labelled or [its for line in summaries if _LABELLED.match(its := line.partition(" - ")[2])]
     # A single line such as "linking failed" leaves the cause to another.
     wraps = len(set(labelled)) == 1 and "failed" in labelled[0].lower()
-    chosen = list(dict.fromkeys(labelled + worded[-1:] * wraps or worded or filter(None, [last])))
+    # Of a short output without any such word, the last line is the error. Of a long one, it may be any runner's.
+    chosen = list(
+        dict.fromkeys(
+            labelled + worded[-1:] * wraps
+            or worded
+            or plain[-1:] * (len(plain) <= _SHORT_LINES and not _OF_TESTS.search(output))
+        )
+    )
     chosen = chosen[: _MOST_LINES - 1] + chosen[_MOST_LINES - 1 :][-1:]
     lines = tuple(dict.fromkeys(filter(None, (_general(line, root) for line in chosen))))
-    return Complaint(lines, summed_up or bool(labelled) or any(map(_UNFOUND.match, lines)))
+    return Complaint(
+        lines, bool(summaries) or (not _PASSED.search(output) and (bool(labelled) or any(map(_UNFOUND.match, lines))))
+    )
 
 
 def _general(line: str, root: str | None) -> str:
-    line = _CHANGED.sub("", line.replace(root, "<root>") if root else line)
+    line = line.replace(root, "<root>") if root else line
     for pattern, replacement in _INCIDENTAL:
         line = pattern.sub(replacement, line).strip()
     # Each shell has its own words for this one.

@@ -2,23 +2,30 @@
 
 import posixpath
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from datetime import datetime
 from typing import Literal, NamedTuple
 
 from msgspec import Struct
 from msgspec.structs import replace
 
-from lored.model.learning.commands import read_line
+from lored.model.learning.commands import Part, read_line, without_contents
 from lored.model.learning.signatures import complaint_in, ends_of
 from lored.model.screen import stripped
 
 # `void` is what was interrupted, refused or left running, and so says nothing.
 Result = Literal["begun", "worked", "failed", "void"]
+# What a command line keeps from being seen, as by `| tail` and by `>/dev/null || true`.
+Hiding = Literal["", "status", "output"]
 
 _COMMAND_CHARACTERS = 600
+_READ_CHARACTERS = 100_000
 _ADDED_LINES = 4
-_ADVICE = re.compile(r"^.{0,300}?\b(?:run|try|use|install|execute)\b.{0,300}$", re.IGNORECASE | re.MULTILINE)
+_ECHOED_FAILURE = re.compile(r"(?i)(?:^|\n|\b(?:exit|status|code|rc)\W{0,3})[1-9]\d{0,2}\s*\Z")
+_SECRETIVE = re.compile(r"(?i)env|secret|credential|passw|token|\.(?:npmrc|yarnrc|netrc|pgpass|pypirc)|^[~/]")
+_ADVICE = re.compile(
+    r"^.{0,300}?\b(?:run|try|use|install|add|execute|npx|uvx)\b.{0,300}$", re.IGNORECASE | re.MULTILINE
+)
 _MAY_HIDE = re.compile(r"[|;\n]")
 _CONFIGURATION = re.compile(
     r"(?:^|/)(?:[^/]*\.(?:toml|ini|cfg|conf|ya?ml|mk|gradle|kts|properties|csproj|cmake)|\.[\w.-]+|[^/]*\.env"
@@ -55,6 +62,7 @@ class Step(Struct, frozen=True, omit_defaults=True):
     error: tuple[str, ...] = ()
     # What its output told the reader to do.
     advice: str = ""
+    hides: Hiding = ""
 
 
 def is_configuration(path: str) -> bool:
@@ -69,46 +77,61 @@ def extended(steps: Sequence[Step], deeds: Sequence[Deed], root: str | None) -> 
         step = _begun(deed, root) if deed.command or deed.edits else kept.get(deed.id) or known.get(deed.id)
         if step:
             kept[deed.id] = _ended(step, deed, root)
-    return list(kept.values())
+    # Looking around takes most of a session's steps, and teaches nothing.
+    return [
+        its for its in kept.values() if its.edits or any(part.role != "look" for part in read_line(its.command).parts)
+    ]
 
 
 def _begun(deed: Deed, root: str | None) -> Step:
-    command = stripped(deed.command[: 20 * _COMMAND_CHARACTERS])
-    cwd = _relative(deed.cwd or root or ".", root)
+    cwd, command = _relative(deed.cwd or root or ".", root), stripped(deed.command[:_READ_CHARACTERS])
     if root:
         command = re.sub(rf"{re.escape(root)}(?![\w.-])(/?)", lambda found: _way_up(cwd, found[1]), command)
+    hides, (command, written) = _hiding(command), without_contents(command)
     edits = {_relative(path, root): added for path, added in deed.edits.items()}
+    edits |= {
+        posixpath.normpath(posixpath.join("" if path[:3] == "./~" else cwd, path)): its for path, its in written.items()
+    }
     lines = {path: _worth_quoting(path, added) if is_configuration(path) else () for path, added in edits.items()}
     if len(command) > _COMMAND_CHARACTERS:
-        command = command[:_COMMAND_CHARACTERS] + "…"
-    return Step(deed.id, deed.time, "begun", cwd, command, lines)
+        command = f"{' '.join(command[:100].split()[:2])} …"
+    return Step(deed.id, deed.time, "begun", cwd, stripped(command), lines, hides=hides)
 
 
 def _ended(step: Step, deed: Deed, root: str | None) -> Step:
-    if step.command and (
-        deed.result == "failed" or (deed.result == "worked" and hidden_error(step.command, deed.output))
-    ):
+    result = deed.result
+    if result == "worked" and step.hides:
+        silent = step.hides == "output" or _ECHOED_FAILURE.search(deed.output[-200:])
+        result = "failed" if complaint_in(ends_of(deed.output)).is_failure else "void" if silent else result
+    if step.command and result == "failed":
         output = stripped(ends_of(deed.output, 20_000))
         error, advice = complaint_in(output, root).lines, "\n".join(_ADVICE.findall(output)[:8])
-        return replace(step, result="failed", time=deed.time, error=tuple(map(stripped, error)), advice=advice)
-    return replace(step, result=deed.result, time=deed.time)
+        return replace(step, result=result, time=deed.time, error=tuple(map(stripped, error)), advice=advice)
+    return replace(step, result=result, time=deed.time)
+
+
+def _hiding(command: str) -> Hiding:
+    line = read_line(command)
+    if not (line.hides_status and line.goal and line.goal.role != "query"):
+        return ""
+    return "output" if "/dev/null" in command or any(its.tool == "wc" for its in line.parts) else "status"
 
 
 def hidden_error(command: str, output: str) -> str:
     """The output, if it tells of a failure that the exit status does not, as after `| tail`."""
-    if not (output and _MAY_HIDE.search(command)) or len(command) > 2 * _COMMAND_CHARACTERS:
-        return ""
-    line = read_line(command)
-    hides = line.hides_status and line.goal and line.goal.role != "query"
-    return output if hides and complaint_in(ends_of(output)).is_failure else ""
+    may_hide = output and len(command) <= 2 * _COMMAND_CHARACTERS and _MAY_HIDE.search(command) and _hiding(command)
+    return output if may_hide and complaint_in(ends_of(output)).is_failure else ""
 
 
-def changed_by(step: Step) -> Iterable[str]:
-    """Its edits, and the files that its command plainly writes."""
-    yield from step.edits
-    if re.search(r">|\b(?:sed|perl|tee)\b", step.command):
-        for part in read_line(step.command).parts:
-            yield from (posixpath.normpath(posixpath.join(step.cwd, its)) for its in part.writes if part.role == "edit")
+def goal_of(step: Step) -> Part | None:
+    """The part of its command that failed: the one that its error starts by naming, else the last that does work."""
+    line = read_line(step.command)
+    named = (
+        its
+        for its in line.parts
+        if its.role != "look" and any(error.startswith(f"{its.tool}:") for error in step.error)
+    )
+    return next(named, line.goal)
 
 
 def _relative(path: str, root: str | None) -> str:
@@ -124,6 +147,6 @@ def _way_up(cwd: str, slash: str) -> str:
 def _worth_quoting(path: str, added: str) -> tuple[str, ...]:
     """Of a file of variables only the names, since any value may be a secret."""
     lines = [line.strip() for line in stripped(added[:20_000]).split("\n") if line.strip()]
-    if re.search(r"\.env\b|\.(?:npmrc|netrc|pgpass|pypirc)$", path):
+    if _SECRETIVE.search(path):
         lines = [f"{found[1]}=…" for line in lines if (found := re.match(r"(?:export )?([\w-]+) ?=", line))]
     return tuple(line[:120] for line in lines) if len(lines) <= _ADDED_LINES else ()
