@@ -79,6 +79,7 @@ def test_a_projects_wiring_works_alone_fires_once_beside_the_users_and_harms_no_
 
 
 def test_a_remark_in_one_host_is_found_by_recall_in_another_and_injections_are_not(claude, codex, opencode, user, shop):
+    user.configure("sessions.handoff = false")
     user.remember(LESSON, cwd=shop)
     remarks = {
         claude: "The walrus cluster is in Oslo",
