@@ -32,6 +32,7 @@ def status() -> int:
             + ", as a service" * reply["service"],
             "home": reply["home"],
             "memories": "the index is being built" if memories is None else f"{memories:,}",
+            "search": reply["search"],
             "sessions": _sessions(reply["sessions"]),
             **{f"{its['name']} store": describe(its) for its in reply["stores"]},
             "backlog": reply["backlog"] and output.counted(reply["backlog"], "file"),

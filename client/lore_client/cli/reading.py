@@ -37,6 +37,8 @@ def search(words: tuple[str, ...], **fields: Any) -> None:
     if output.answered(reply):
         return
     output.memories([(hit["id"], _address(hit), _details(hit), hit["snippet"]) for hit in reply["hits"]])
+    if reply["doubt"]:
+        output.note(reply["doubt"])
     if not reply["hits"]:
         output.note("Nothing matches." + ("" if fields["scope"] == "*" else " Add --scope '*' to search every scope."))
 

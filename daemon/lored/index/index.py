@@ -10,7 +10,7 @@ from collections.abc import AsyncIterator, Awaitable, Callable, Iterable
 from pathlib import Path
 from typing import TypeVar
 
-from lore_client import files
+from lore_client import embedding, files
 from lored.index import build, expiry, passages
 from lored.index.database import Unusable, is_damage
 from lored.index.generation import Generation
@@ -265,7 +265,11 @@ class Index:
 
     def _remove_all_but(self, generation: Generation) -> None:
         for path in self._home.index.iterdir():
-            if path.is_dir() and path != generation.folder and not path.name.startswith(passages.PREFIX):
+            if (
+                path.is_dir()
+                and path != generation.folder
+                and not path.name.startswith((passages.PREFIX, embedding.VECTORS))
+            ):
                 shutil.rmtree(path, ignore_errors=True)
 
     def _discard(self, generation: Generation, error: Exception) -> None:

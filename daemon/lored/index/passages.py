@@ -7,7 +7,7 @@ import contextlib
 import itertools
 from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import msgspec
 
@@ -15,6 +15,7 @@ from lored.index import database, text
 from lored.index.packing import PASSAGES
 from lored.index.rows import reach_of
 from lored.index.terms import terms_of
+from lored.index.traits import traits_of
 from lored.model.passages import Passage
 from lored.model.stores import DEVICE
 
@@ -39,6 +40,24 @@ class PassageRow(NamedTuple):
 
     def passage(self) -> Passage:
         return PASSAGES.unpack(self.data)
+
+
+class Sketch(NamedTuple):
+    """What a passage is ranked by."""
+
+    n: int
+    file: str
+    place: int
+    time: float
+    speaker: str
+    traits: int
+    # How many terms it has, and those between blanks.
+    size: int
+    terms: str
+
+
+_ROW = "file, time, terms, data"
+_SKETCH = "n, file, place, time, speaker, traits, size, ' ' || terms || ' '"
 
 
 class PassageIndex:
@@ -102,8 +121,37 @@ class PassageIndex:
     def holds(self, id_: str) -> bool:
         return self._db.execute("SELECT 1 FROM passages WHERE id = ?", (id_,)).fetchone() is not None
 
-    def among(self, span: Span, numbers: Sequence[int]) -> list[PassageRow]:
-        return list(self._select(span, "json_each(:among) CROSS JOIN passages ON n = value", "1", among=numbers))
+    def whole(self, span: Span, numbers: Sequence[int]) -> dict[int, PassageRow]:
+        rows = self._query(span, f"n, {_ROW}", "json_each(:among) CROSS JOIN passages ON n = value", "1", among=numbers)
+        return {n: PassageRow(*row) for n, *row in rows}
+
+    def sketches(self, span: Span, numbers: Sequence[int]) -> list[Sketch]:
+        source = "json_each(:among) CROSS JOIN passages ON n = value"
+        return list(map(Sketch._make, self._query(span, _SKETCH, source, "1", among=numbers)))
+
+    def sketches_at(self, span: Span, places: Sequence[tuple[str, int]]) -> list[Sketch]:
+        """By file and place."""
+        source = """json_each(:places) CROSS JOIN passages INDEXED BY passages_by_file
+            ON file = json_extract(value, '$[0]') AND place = json_extract(value, '$[1]')"""
+        return list(map(Sketch._make, self._query(span, _SKETCH, source, "1", places=places)))
+
+    def during(self, span: Span, start: float, end: float, limit: int) -> list[int]:
+        """The numbers of the first passages of a period, in each of some scopes."""
+        query = "SELECT n FROM passages WHERE scope = ? AND time BETWEEN ? AND ? AND reach IN (SELECT value FROM json_each(?)) ORDER BY time LIMIT ?"
+        scopes = (
+            {scope for reach, scope, _ in self.tallies() if reach in span.reaches}
+            if span.scopes is None
+            else span.scopes
+        )
+        reaches = msgspec.json.encode(span.reaches).decode()
+        return [n for scope in sorted(scopes) for (n,) in self._db.execute(query, (scope, start, end, reaches, limit))][
+            :limit
+        ]
+
+    def speakers_among(self, span: Span, terms: Sequence[str]) -> set[str]:
+        query = "SELECT term, reach, scope FROM speakers WHERE term IN (SELECT value FROM json_each(?))"
+        rows = self._db.execute(query, (msgspec.json.encode(terms).decode(),))
+        return {term for term, reach, scope in rows if reach in span.reaches and scope in (span.scopes or (scope,))}
 
     def with_id_starting(self, span: Span, start: str, limit: int) -> list[PassageRow]:
         rows = self._select(span, "passages", "passages.id >= :start AND passages.id < :start || '~'", start=start)
@@ -111,7 +159,7 @@ class PassageIndex:
 
     def beside(self, span: Span, row: PassageRow) -> tuple[PassageRow | None, PassageRow | None]:
         """The passages before and after one in its session."""
-        own = "file = :file AND n {} (SELECT n FROM passages WHERE id = :id) ORDER BY n {} LIMIT 1"
+        own = "file = :file AND place {} (SELECT place FROM passages WHERE id = :id) ORDER BY place {} LIMIT 1"
         before, after = (
             list(self._select(span, "passages", own.format(*way), file=row.file, id=row.passage().id))
             for way in (("<", "DESC"), (">", "ASC"))
@@ -123,7 +171,10 @@ class PassageIndex:
         return self._select(span, "passages", "1 ORDER BY n DESC")
 
     def _select(self, span: Span, source: str, condition: str, **values: object) -> Iterator[PassageRow]:
-        query = f"""SELECT file, time, terms, data FROM {source}
+        return map(PassageRow._make, self._query(span, _ROW, source, condition, **values))
+
+    def _query(self, span: Span, columns: str, source: str, condition: str, **values: object) -> Iterator[Any]:
+        query = f"""SELECT {columns} FROM {source}
             WHERE reach IN (SELECT value FROM json_each(:reaches))
             AND (:scopes IS NULL OR scope IN (SELECT value FROM json_each(:scopes)))
             AND time BETWEEN coalesce(:since, time) AND coalesce(:until, time) AND {condition}"""
@@ -132,22 +183,29 @@ class PassageIndex:
             for name, value in (span._asdict() | values).items()
         }
         with contextlib.closing(self._db.execute(query, bound)) as rows:
-            yield from map(PassageRow._make, rows)
+            yield from rows
 
     def add(self, file: str, stamp: tuple[int, int], passages: Iterable[Passage | None]) -> None:
         """Take in passages of a file, together with the stamp that it has with them."""
         with self._db:
             taken, damaged = 0.0, 0
+            (place,) = self._db.execute(
+                "SELECT coalesce(max(place) + 1, 0) FROM passages WHERE file = ?", (file,)
+            ).fetchone()
             for passage in passages:
                 if passage is None:
                     damaged += 1
                     continue
                 taken = max(taken, passage.taken.timestamp())
                 # A host's speakers are in every passage, and would match any query about a user.
-                terms = " ".join(terms_of(passage.text if passage.host else f"{passage.speaker} {passage.text}"))
-                row = (passage.id, file, reach_of(DEVICE, passage.namespace), passage.scope, passage.time.timestamp())
-                query = "INSERT INTO passages VALUES (NULL, ?, ?, ?, ?, ?, ?, ?) ON CONFLICT DO NOTHING"
-                self._db.execute(query, (*row, terms, PASSAGES.pack(passage)))
+                speaker, reach = [] if passage.host else terms_of(passage.speaker), reach_of(DEVICE, passage.namespace)
+                terms = speaker + terms_of(passage.text)
+                row = (passage.id, file, reach, passage.scope, passage.time.timestamp(), place, " ".join(speaker))
+                query = "INSERT INTO passages VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?) ON CONFLICT DO NOTHING"
+                values = (*row, traits_of(passage.text), len(terms), " ".join(terms), PASSAGES.pack(passage))
+                place += self._db.execute(query, values).rowcount
+                for term in speaker:
+                    self._db.execute("INSERT OR IGNORE INTO speakers VALUES (?, ?, ?)", (term, reach, passage.scope))
             self._db.execute(
                 """INSERT INTO files VALUES (?, ?, ?, ?, ?) ON CONFLICT DO UPDATE SET size = excluded.size,
                 mtime_ns = excluded.mtime_ns, taken = max(taken, excluded.taken),
@@ -157,7 +215,14 @@ class PassageIndex:
 
     def remove(self, file: str) -> None:
         with self._db:
+            named = self._db.execute(
+                "SELECT DISTINCT speaker, reach, scope FROM passages WHERE file = ? AND speaker != ''", (file,)
+            ).fetchall()
             self._db.execute("DELETE FROM passages WHERE file = ?", (file,))
+            for term, reach, scope in {(term, *place) for speaker, *place in named for term in speaker.split()}:
+                query = """DELETE FROM speakers WHERE (term, reach, scope) = (?1, ?2, ?3) AND NOT EXISTS (
+                    SELECT 1 FROM passages WHERE scope = ?3 AND reach = ?2 AND instr(' ' || speaker || ' ', ' ' || ?1 || ' '))"""
+                self._db.execute(query, (term, reach, scope))
             self._db.execute("DELETE FROM files WHERE name = ?", (file,))
 
     def checkpoint(self, *, thorough: bool = False) -> None:

@@ -2,11 +2,15 @@
 CREATE TABLE files (name TEXT PRIMARY KEY, size INTEGER, mtime_ns INTEGER, taken REAL, damaged INTEGER) WITHOUT ROWID;
 
 -- `n` follows the order of the conversation. `scope` is as it was written: aliases are applied to the query.
+-- `place` counts a file's passages from 0. `speaker` is a named one's terms, and `traits` are those of `index/traits.py`.
 CREATE TABLE passages (
-    n INTEGER PRIMARY KEY AUTOINCREMENT, id TEXT UNIQUE, file TEXT, reach TEXT, scope TEXT, time REAL, terms TEXT,
-    data BLOB
+    n INTEGER PRIMARY KEY AUTOINCREMENT, id TEXT UNIQUE, file TEXT, reach TEXT, scope TEXT, time REAL,
+    place INTEGER, speaker TEXT, traits INTEGER, size INTEGER, terms TEXT, data BLOB
 );
-CREATE INDEX passages_by_file ON passages (file);
+CREATE INDEX passages_by_file ON passages (file, place);
+CREATE INDEX passages_by_time ON passages (scope, time);
+
+CREATE TABLE speakers (term TEXT, reach TEXT, scope TEXT, PRIMARY KEY (term, reach, scope)) WITHOUT ROWID;
 
 CREATE TABLE changes (seq INTEGER PRIMARY KEY AUTOINCREMENT, n INTEGER UNIQUE);
 CREATE VIEW documents AS

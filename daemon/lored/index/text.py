@@ -207,11 +207,17 @@ class TextIndex:
         return found
 
     def candidates(
-        self, weights: Mapping[str, float], narrowing: Narrowing, limit: int, *, newest_of_equals: bool = False
+        self,
+        weights: Mapping[str, float],
+        narrowing: Narrowing,
+        limit: int,
+        *,
+        newest_of_equals: bool = False,
+        during: Sequence[tuple[float, float]] = (),
     ) -> tuple[list[int], bool]:
         """The numbers of the memories that match best, in no order, and whether there may be more."""
         any_term = Query.boolean_query([(Occur.Should, self._weighted(*pair)) for pair in weights.items()])
-        query = Query.boolean_query([(Occur.Must, any_term), *self._conditions(narrowing)])
+        query = Query.boolean_query([(Occur.Must, any_term), *self._conditions(narrowing), *_during(during)])
         with _noticing_damage():
             hits = self._searcher.search(query, limit, count=False).hits
             if (
@@ -275,6 +281,11 @@ class TextIndex:
 
 def _has_term(term: str) -> Query:
     return Query.term_query(_SCHEMA, "terms", term, "freq")
+
+
+def _during(spans: Sequence[tuple[float, float]]) -> list[tuple[Occur, Query]]:
+    ranges = [(Occur.Should, Query.range_query(_SCHEMA, "updated", tantivy.FieldType.Float, *span)) for span in spans]
+    return [(Occur.Must, Query.const_score_query(Query.boolean_query(ranges), 0.0))] if spans else []
 
 
 def _is_number(numbers: list[int]) -> Query:

@@ -12,6 +12,7 @@ from lored.care.lifetimes import Lifetimes
 from lored.care.scribe import Scribe
 from lored.care.staleness.inspector import Inspector
 from lored.index.index import Index
+from lored.index.meaning.meaning import Meaning
 from lored.knowledge.compiler import Compiler
 from lored.knowledge.publisher import Publisher
 from lored.model.caller import Caller, Right
@@ -66,6 +67,7 @@ class Daemon:
     scribe: Scribe
     learner: Learner
     inspector: Inspector
+    meaning: Meaning
     # Awaited when a setting has been changed through the daemon.
     on_config: list[Callable[[], Awaitable[None]]] = field(default_factory=list)
     stopping: asyncio.Event = field(default_factory=asyncio.Event)

@@ -12,10 +12,11 @@ from lored.model.details import TASK
 from lored.model.errors import Invalid
 from lored.model.graph.claims import slug
 from lored.model.memories import Kind, Memory
-from lored.operations import reading
+from lored.operations import searching
 from lored.operations.call import Call
 from lored.operations.graph import viewing
-from lored.operations.reading import Filters, Hit, Hits, Item, Recall, item_of, selection_for, with_uses
+from lored.operations.reading import Filters, Item, item_of, selection_for, with_uses
+from lored.operations.searching import Hit, Hits, Recall
 from lored.recall.rules import relative
 from lored.recall.search import snippet
 from lored.sessions.ledger import Use
@@ -105,7 +106,7 @@ async def _names_of(call: Call, entity: str, scope: str | None) -> set[str]:
 
 async def recall(call: Call, request: Recall) -> Hits:
     if not (request.about or request.pinned) and (request.query.strip() or not (request.kind or request.tags)):
-        return await reading.recall(call, request)
+        return await searching.recall(call, request)
     if request.query.strip() or request.as_of or request.kind in ("passage", "fact"):
         raise Invalid("`about` and `pinned` take no `query` or `as_of`, and passages and facts need a `query`.")
     fields = {name: getattr(request, name) for name in (*Filters.__struct_fields__, "kind", "about", "pinned", "limit")}

@@ -236,6 +236,7 @@ async def forget_derived(daemon: Daemon) -> None:
         await daemon.publisher.settle(whole=True)
     await daemon.sessions.handoffs.sweep()
     await daemon.inspector.forget()
+    await daemon.meaning.forget()
     for path in daemon.home.logs.glob("payloads*.jsonl"):
         path.unlink()
     with contextlib.suppress(sqlite3.Error):

@@ -1,16 +1,12 @@
-"""Operations that find and fetch memories."""
+"""Operations that fetch memories, and the filters that searching and listing share."""
 
-import math
-import re
-from collections.abc import Collection
 from datetime import datetime
-from typing import Annotated, Literal, get_args
+from typing import Annotated, get_args
 
 import msgspec
 from msgspec import Meta, Struct
 from msgspec.structs import replace
 
-from lored.index.claims import has_claims
 from lored.index.passages import PassageIndex
 from lored.index.rows import EXPIRED, Row, Rows, Selection
 from lored.model import scopes
@@ -25,29 +21,18 @@ from lored.model.stores import PERSONAL
 from lored.model.times import parse_moment
 from lored.operations.call import Call
 from lored.recall.addresses import find
-from lored.recall.facts import FACT, View, facts_for_search, today
-from lored.recall.history import Revision, as_it_was, revisions_of
+from lored.recall.facts import View, today
+from lored.recall.history import Revision, revisions_of
 from lored.recall.injection import defuse, remarks_on
-from lored.recall.passages import (
-    AGAINST_A_MEMORY,
-    Said,
-    as_memory,
-    at_address,
-    common_weights,
-    find_said,
-    passage_score,
-)
-from lored.recall.search import find_matches, score_of, search_terms, snippet, weigh_terms
+from lored.recall.passages import as_memory, at_address
+from lored.recall.search import snippet
 from lored.recall.visibility import visible, visible_claims, visible_passages
 from lored.sessions.ledger import Use
 from lored.sources.memories import to_line
-from lored.system.workers import Pacer
 from lored.writer.requests import Exported, Request
 
 # Hosts cut a tool's result at about 40 KB.
 _TOOL_RESULT_CHARACTERS = 30_000
-_MOST_AS_OF = 200
-_LINE = re.compile(r"^[^#]*:\d+$")
 
 
 class Filters(Request, frozen=True, kw_only=True):
@@ -59,39 +44,6 @@ class Filters(Request, frozen=True, kw_only=True):
     status: Annotated[State | None, Meta(description="Only those in this state.")] = None
     expired: Annotated[bool, Meta(description="Expired memories instead of live ones.")] = False
     all: Annotated[bool, Meta(description="Live, archived, expired and shadowed memories alike.")] = False
-
-
-class Recall(Filters, frozen=True, kw_only=True):
-    kind: Annotated[
-        Literal[Kind, "passage", "fact"] | None,
-        Meta(description="Only this kind. A passage is of a document or session."),
-    ] = None
-    query: Annotated[str, Meta(description="Words, identifiers or an error. Without one, it lists.")] = ""
-    about: Annotated[str | None, Meta(description="List what governs or concerns this entity or file.")] = None
-    pinned: bool = False
-    limit: Annotated[int, Meta(ge=1, le=10_000, description="Default: 10.")] = 10
-    literal: Annotated[bool, Meta(description="Match the query as a substring.")] = False
-    as_of: Annotated[str | None, Meta(description="A date: memories as they stood then.")] = None
-
-
-class Hit(Struct, frozen=True, kw_only=True):
-    id: str
-    kind: str
-    store: str
-    scope: str
-    key: str
-    title: str
-    snippet: str
-    score: float
-    source: Annotated[str, Meta(description="A memory's store and address, or a passage's transcript and `#ID`.")]
-    tags: tuple[str, ...]
-    status: str
-    updated: datetime
-    remarks: Annotated[list[str], Meta(description="Such as pinned, blocked or overdue.")] = []
-
-
-class Hits(Struct, frozen=True):
-    hits: list[Hit]
 
 
 class Beside(Struct, frozen=True):
@@ -164,110 +116,16 @@ def selection_for(call: Call, filters: Filters, kind: str | None) -> Selection:
 
 def item_of(row: Row, now: datetime) -> Item:
     memory = row.memory()
-    fields = msgspec.structs.asdict(replace(memory, status=_status(memory, now)))
-    return Item(**fields, shadowed_by=row.shadowed_by, source=_source_of(memory), remarks=remarks_on(memory))
+    fields = msgspec.structs.asdict(replace(memory, status=status_of(memory, now)))
+    return Item(**fields, shadowed_by=row.shadowed_by, source=source_of(memory), remarks=remarks_on(memory))
 
 
-def _status(memory: Memory, now: datetime) -> str:
-    return ACTIVE if memory.origin else memory.status_at(now)
+def status_of(memory: Memory, now: datetime) -> str:
+    return ACTIVE if memory.origin and memory.status == PASSAGE else memory.status_at(now)
 
 
-def _source_of(memory: Memory) -> str:
+def source_of(memory: Memory) -> str:
     return memory.origin or f"{memory.store}:{memory.address}"
-
-
-async def recall(call: Call, request: Recall) -> Hits:
-    index, moment = call.daemon.index, call.caller.now
-    selection, limit = replace(selection_for(call, request, request.kind), hide_shadowed=not request.all), request.limit
-    if request.as_of:
-        moment = parse_moment(request.as_of, moment, end_of_day=True)
-        selection, limit = replace(selection, statuses=None, hide_shadowed=False), max(limit, _MOST_AS_OF)
-    said, facts = await _said(call, request, selection, moment), await _facts(call, request, moment)
-    if not (request.archived or request.expired or request.status):
-        statuses = selection.statuses and (*selection.statuses, PASSAGE)
-        selection = replace(selection, statuses=statuses, with_passages=True)
-    matches = await find_matches(index.current, selection, request.query, limit, literal=request.literal)
-    terms = search_terms(request.query, literal=request.literal)
-    others = [said.weighed] if said and said.rows else []
-    weights = (
-        common_weights([weigh_terms(index.current, selection, terms), *others], terms if facts else ())
-        if others or facts
-        else {}
-    )
-
-    def hit(memory: Memory, score: float, held: Collection[str], source: str) -> Hit:
-        return Hit(
-            id=memory.id,
-            kind=memory.kind,
-            store=memory.store,
-            scope=memory.scope,
-            key=memory.key,
-            title=memory.title,
-            snippet=snippet(memory, request.query, [term for term in terms if term in held]),
-            score=score,
-            source=source,
-            tags=memory.tags,
-            status=_status(memory, moment),
-            updated=memory.updated,
-            remarks=remarks_on(memory),
-        )
-
-    hits, pacer = [], Pacer()
-    for row, score, held in matches:
-        await pacer.breathe()
-        score = round(score_of(row.terms.split(), weights) * row.weight, 6) if weights else score
-        if (memory := row.memory()).origin:
-            hits.append(hit(memory, round(AGAINST_A_MEMORY[PASSAGE] * score, 6), held, memory.origin))
-        elif then := as_it_was(index.rows, memory, moment) if request.as_of else memory:
-            hits.append(hit(then, score, held, _source_of(then)))
-    for memory, its_terms in facts:
-        hits.append(
-            hit(memory, round(AGAINST_A_MEMORY[FACT] * score_of(its_terms, weights), 6), its_terms, _source_of(memory))
-        )
-    for found in said.rows if said else ():
-        await pacer.breathe()
-        memory = as_memory(passage := found.passage(), index.rows.places.aliases)
-        hits.append(hit(memory, passage_score(found, weights), found.terms.split(), passage.source))
-    hits.sort(key=lambda hit: -hit.score)
-    # An entity's many facts must leave room for the rest.
-    spare = [its for its in hits if its.kind == FACT][(request.limit + 1) // 2 :]
-    kept = {its.id for its in ([its for its in hits if its not in spare] + spare)[: request.limit]}
-    return Hits([its for its in hits if its.id in kept])
-
-
-async def _facts(call: Call, request: Recall, moment: datetime) -> list[tuple[Memory, list[str]]]:
-    index = call.daemon.index.current
-    filtered = (
-        request.status
-        or request.tags
-        or request.archived
-        or request.expired
-        or request.literal
-        or request.since
-        or request.until
-    )
-    if request.kind not in (None, FACT) or filtered or not has_claims(index.rows.db):
-        return []
-    reach, schema = visible_claims(index.rows, call.caller, request.scope), index.schema
-    day = moment.astimezone().date() if request.as_of else today(moment)
-    return await index.scan(lambda rows: facts_for_search(rows, reach, schema, request.query, day))
-
-
-async def _said(call: Call, request: Recall, selection: Selection, moment: datetime) -> Said | None:
-    if request.kind not in (None, PASSAGE) or request.status or request.tags or request.archived or request.expired:
-        return None
-    if request.as_of:
-        selection = replace(selection, until=min(selection.until or math.inf, moment.timestamp()))
-    if request.scope is None:
-        selection = replace(selection, scopes=call.caller.place.scopes + call.daemon.places.former_scopes(call.site))
-    aliases = call.daemon.index.rows.places.aliases
-
-    def search(index: PassageIndex) -> Said:
-        span = visible_passages(index, call.caller, selection, aliases)
-        return find_said(index, span, request.query, request.limit, literal=request.literal)
-
-    archive = call.daemon.archive
-    return await (archive.look if search_terms(request.query, literal=request.literal) else archive.scan)(search)
 
 
 async def read(call: Call, request: Read) -> Items:
@@ -283,7 +141,7 @@ async def read(call: Call, request: Read) -> Items:
                 view = View(rows, visible_claims(rows, call.caller, scopes.ALL), index.schema, 200)
                 fact = view.at_address(address, today(call.caller.now))
                 fields = fact and msgspec.structs.asdict(fact)
-                found[address] = Item(**fields, shadowed_by=None, source=_source_of(fact)) if fact and fields else error
+                found[address] = Item(**fields, shadowed_by=None, source=source_of(fact)) if fact and fields else error
 
     def fetch_passages(passages: PassageIndex) -> None:
         span = visible_passages(passages, call.caller, everywhere, aliases)
@@ -346,16 +204,6 @@ async def export(call: Call, request: Export) -> ExportPage:
         lambda rows: [to_line(r.memory()) for r in rows.page_by_id(selection, request.after, request.limit)]
     )
     return ExportPage(page, page[-1].id if len(page) == request.limit else None)
-
-
-def render_hits(reply: Hits) -> str:
-    lines = []
-    for hit in reply.hits:
-        kind = hit.kind if hit.status == ACTIVE else f"{hit.status} {hit.kind}"
-        name = f"{hit.scope}, {hit.title} on {hit.updated.date()}" if hit.kind == PASSAGE else f"{hit.scope}::{hit.key}"
-        name = hit.source if hit.kind == FACT or (hit.kind == PASSAGE and _LINE.search(hit.source)) else name
-        lines.append(f"{short_id(hit.id)} {', '.join([kind, *hit.remarks])} {name} — {hit.snippet}")
-    return bounded(lines, "\n") or "Nothing matches. Try other words, or scope * for every repository."
 
 
 def render_items(reply: Items) -> str:

@@ -54,6 +54,7 @@ class Status(Struct, frozen=True, kw_only=True):
     backlog: Annotated[int, Meta(description="Journal segments and hosts' files that wait to be indexed.")]
     problems: list[str]
     semantic: Annotated[bool, Meta(description="Whether search by meaning is in use.")]
+    search: Annotated[str, Meta(description="Which search is in use, and why.")]
     mode: str
     scopes: Annotated[list[str], Meta(description="Those that apply to the caller's folder, in order.")]
     namespaces: Annotated[list[str], Meta(description="Those that the caller sees; * is all.")]
@@ -108,7 +109,8 @@ async def status(call: Call, _: Request) -> Status:
         mcp_command=shim_command("mcp", home),
         backlog=index.backlog + daemon.follower.backlog + daemon.library.backlog * (caller.kind == "person"),
         problems=[mask(problem).text for problem in problems],
-        semantic=False,
+        semantic=daemon.meaning.is_ready("memories"),
+        search=daemon.meaning.describe(call.config.settings.semantic),
         mode=caller.mode,
         scopes=list(caller.place.scopes),
         namespaces=sorted(caller.namespaces if "*" in caller.namespaces else caller.namespaces | {PUBLIC}),
@@ -210,6 +212,7 @@ async def wait(call: Call, request: Request) -> Status:
     await call.daemon.inspector.settle()
     if call.daemon.library.is_busy:  # The index was replaced meanwhile.
         await call.daemon.library.settle()
+    await call.daemon.meaning.settle(call.config.settings.semantic)
     if call.config.settings.wiki:
         await call.daemon.publisher.settle()
     return await status(await call.moved_to(call.site.cwd, None), request)
@@ -240,6 +243,7 @@ def render_status(reply: Status) -> str:
         [
             f"Lore {reply.version}, mode {reply.mode}, {count}.",
             f"Scopes here: {', '.join(reply.scopes)}",
+            f"Search goes {reply.search.partition(':')[0]}.",
             f"Namespaces: {', '.join(reply.namespaces)}",
             *(f"Problem: {problem}" for problem in reply.problems),
         ]

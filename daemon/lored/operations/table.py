@@ -24,6 +24,7 @@ from lored.operations import (
     reviewing,
     revising,
     running,
+    searching,
     suggesting,
     tokens,
     writing,
@@ -49,12 +50,12 @@ OPERATIONS: dict[str, AnyOperation] = {
     ),
     "recall": Operation(
         "Search memories, facts, documents, and what was said in sessions.",
-        reading.Recall,
-        reading.Hits,
+        searching.Recall,
+        searching.Hits,
         listing.recall,
         tool=Tool(
             "Search memories, facts, documents and earlier sessions. One line a hit; read has the whole text.",
-            reading.render_hits,
+            searching.render_hits,
             ("query", "scope", "about", "as_of"),
             ("kind", "tags", "pinned", "limit", "literal", "archived"),
         ),

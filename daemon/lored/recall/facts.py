@@ -1,8 +1,11 @@
 """Finding facts: by id, and by the entities that a query or a prompt names."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from datetime import date, datetime
+from typing import NamedTuple
+
+from msgspec.structs import replace
 
 from lored.index.claims import Reach, VisibleClaims, has_claims
 from lored.index.rows import Rows
@@ -16,7 +19,7 @@ from lored.model.memories import Memory, shorten
 from lored.model.passages import shaped
 from lored.model.stores import PERSONAL
 from lored.recall.injection import Candidate
-from lored.recall.search import abridge
+from lored.recall.search import abridge, content_terms
 from lored.recall.words import telling
 
 FACT, ENTITY = "fact", "entity"
@@ -28,6 +31,9 @@ _CLAIMS_FOR_A_HOOK = 24
 _ENTITIES_FOR_A_HOOK = 2
 _FACTS_IN_A_LINE = 6
 _ENTITIES_FOR_A_SEARCH = 5
+_NEIGHBOURS = 6
+_ENDED, _SECOND_HOP = 0.4, 0.7
+_PAST = re.compile(r"(?i)\b(?:was|were|did|had|used to|before|previous\w*|former\w*|earlier|originally|history|past)\b")
 
 
 def today(now: datetime) -> date:
@@ -116,22 +122,50 @@ def _shaped(fact: Fact, id_: str, kind: str, title: str, text: str, source: str)
     )
 
 
-def facts_for_search(rows: Rows, reach: Reach, schema: Schema, query: str, day: date) -> list[tuple[Memory, list[str]]]:
-    """The facts of the entities that a query names, each with the terms that it is ranked by."""
-    if not has_claims(rows.db):
-        return []
-    view = View(rows, reach, schema, 4 * _CLAIMS_FOR_A_HOOK)
-    found = {}
-    for key in view.named_in(query, _ENTITIES_FOR_A_SEARCH, unasked=False):
+class Related(NamedTuple):
+    """What the graph has on a query."""
+
+    # Each fact with the terms that it is ranked by, and what its score is multiplied by.
+    facts: list[tuple[Memory, list[str], float]]
+    # The terms of the entities next to those that the query names.
+    neighbours: list[str]
+
+
+def facts_for_search(rows: Rows, reach: Reach, schema: Schema, query: str, days: Sequence[date]) -> Related:
+    """The facts of the entities that a query names, and their neighbours' that have another of its words.
+
+    A fact counts if it holds on one of `days`. An ended one is added, lower, if the query speaks of the past.
+    """
+    view, found, asked = View(rows, reach, schema, 4 * _CLAIMS_FOR_A_HOOK), {}, set(content_terms(query))
+    named, of_the_past = view.named_in(query, _ENTITIES_FOR_A_SEARCH, unasked=False), _PAST.search(query)
+    neighbours: dict[Key, set[str]] = {}
+
+    def take(fact: Fact, names: str, factor: float) -> set[str]:
+        memory = view.as_memory(fact)
+        terms = list(dict.fromkeys(terms_of(f"{memory.text} {names} {_synonyms(view, fact)}")))
+        memory = memory if factor != _ENDED else replace(memory, status="ended")
+        found.setdefault(memory.id, (memory, terms, factor))
+        return set(terms)
+
+    for key in named:
         names = " ".join(view.entities.identity(key).slugs)
-        for fact in view.facts_of(key):
-            if fact.holds_on(day) and fact.statement.predicate != MENTIONS:
-                memory = view.as_memory(fact)
-                found[memory.id] = (
-                    memory,
-                    list(dict.fromkeys(terms_of(f"{memory.text} {names} {_synonyms(view, fact)}"))),
-                )
-    return list(found.values())
+        for fact in (its for its in view.facts_of(key) if its.statement.predicate != MENTIONS):
+            if any(map(fact.holds_on, days)):
+                terms = take(fact, names, 1)
+                ends = (its for its in (fact.statement.subject, fact.statement.object) if its and its not in named)
+                neighbours |= dict.fromkeys(ends, terms)
+            elif of_the_past and fact.end and fact.end <= max(days) and fact.gate != "quarantined":
+                take(fact, names, _ENDED)
+    nearest = sorted(neighbours, key=lambda key: -len(neighbours[key] & asked))[:_NEIGHBOURS]
+    for key in nearest:
+        for fact in view.facts_of(key) if asked - neighbours[key] else ():
+            own = set(terms_of(f"{view.sentence(fact)} {_synonyms(view, fact)}"))
+            if any(map(fact.holds_on, days)) and fact.statement.predicate != MENTIONS and own & asked - neighbours[key]:
+                take(fact, " ".join(neighbours[key] & asked), _SECOND_HOP)
+    names_next = (term for key in nearest for term in terms_of(view.name_of(key)))
+    return Related(
+        list(found.values()), [term for term in dict.fromkeys(names_next) if telling(term) >= 1 and term not in asked]
+    )
 
 
 def facts_for_prompt(rows: Rows, reach: Reach, schema: Schema, prompt: str, now: datetime) -> list[Candidate]:

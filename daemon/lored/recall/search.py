@@ -5,18 +5,19 @@ what is committed yet, on deleted documents, or on a namespace that the caller c
 """
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Mapping, Sequence
 from typing import NamedTuple, TypeVar
 
 from msgspec.structs import replace
 
 from lored.index.generation import Generation
+from lored.index.meaning.messages import Ask
 from lored.index.rows import EXPIRED, Row, Rows, Selection
 from lored.index.terms import fold, query_terms
 from lored.index.text import Narrowing, TextIndex, label
 from lored.model.lifecycles import ACTIVE
 from lored.model.memories import Memory, one_line, shorten
-from lored.recall.words import GRAMMAR, telling
+from lored.recall.words import EVERYDAY, GRAMMAR, telling
 
 T = TypeVar("T")
 
@@ -52,8 +53,8 @@ def abridge(text: str, characters: int = _QUERY_CHARACTERS) -> str:
     return text if len(text) <= characters else f"{text[: characters // 2]}\n{text[-characters // 2 :]}"
 
 
-def content_terms(query: str) -> list[str]:
-    return [term for term in query_terms(abridge(query)) if term not in GRAMMAR]
+def content_terms(query: str, *, everyday: bool = True) -> list[str]:
+    return [term for term in query_terms(abridge(query)) if term not in GRAMMAR and (everyday or term not in EVERYDAY)]
 
 
 def weigh_terms(index: Generation, selection: Selection, terms: list[str]) -> Weighed:
@@ -146,10 +147,16 @@ def _scored(row: Row, weights: dict[str, float]) -> Match:
     return Match(row, round(score_of(terms, weights) * row.weight, 6), frozenset(terms))
 
 
-def score_of(terms: list[str], weights: dict[str, float]) -> float:
-    damping = _SATURATION * (1 - _LENGTH_EFFECT + _LENGTH_EFFECT * len(terms) / _USUAL_TERMS)
-    counts = [(weights[term], terms.count(term)) for term in sorted(weights.keys() & terms)]
-    return round(sum(weight * count * (_SATURATION + 1) / (count + damping) for weight, count in counts), 6)
+def score_of(terms: list[str], weights: Mapping[str, float]) -> float:
+    held = sorted(weights.keys() & terms)
+    return round(sum(weights[term] * saturated(terms.count(term), len(terms)) for term in held), 6)
+
+
+def saturated(count: int, size: int) -> float:
+    """What so many occurrences count for, in a text of so many terms."""
+    return (
+        count * (_SATURATION + 1) / (count + _SATURATION * (1 - _LENGTH_EFFECT + _LENGTH_EFFECT * size / _USUAL_TERMS))
+    )
 
 
 def search_terms(query: str, *, literal: bool) -> list[str]:
@@ -158,20 +165,47 @@ def search_terms(query: str, *, literal: bool) -> list[str]:
 
 
 async def find_matches(
-    index: Generation, selection: Selection, query: str, limit: int, *, literal: bool
+    index: Generation,
+    selection: Selection,
+    weights: dict[str, float],
+    limit: int,
+    during: Sequence[tuple[float, float]] = (),
 ) -> list[Match]:
-    """Search as a person or an agent asks for it. No query is an error."""
-    if terms := search_terms(query, literal=literal):
-        weights = weigh_terms(index, selection, terms).weights
-        if limit <= _MOST_ON_THE_LOOP or not weights:
-            return search(index, selection, weights, limit, exact=True)
-        narrowing = [*_within_reach(index.rows, selection), *_narrowing(index.rows, selection)]
+    """Search as a person or an agent asks for it. The best of a period are added to the best of all."""
+    narrowing = [*_within_reach(index.rows, selection), *_narrowing(index.rows, selection)]
+    if limit > _MOST_ON_THE_LOOP and weights:
         numbers, _ = index.text.candidates(weights, narrowing, _MOST_CANDIDATES)
         return await index.scan(lambda rows: _best(rows, selection, numbers, weights, limit))
-    if not query.strip():
-        return []
-    exact = replace(selection, literal=query if literal else query.strip())
-    return [Match(row, 1.0, frozenset()) for row in await index.scan(lambda rows: rows.select(exact, limit=limit))]
+    matches = search(index, selection, weights, limit, exact=True)
+    if during and weights:
+        numbers, _ = index.text.candidates(weights, narrowing, max(limit, _LEAST_CANDIDATES), during=during)
+        matches += _best(index.rows, selection, list({*numbers} - {its.row.n for its in matches}), weights, limit)
+    return matches
+
+
+async def find_literally(index: Generation, selection: Selection, text: str, limit: int) -> list[Match]:
+    rows = (
+        await index.scan(lambda rows: rows.select(replace(selection, literal=text), limit=limit))
+        if text.strip()
+        else []
+    )
+    return [Match(row, 1.0, frozenset()) for row in rows]
+
+
+def nearest(index: Generation, selection: Selection, text: str, limit: int, also: Sequence[int] = ()) -> Ask:
+    """The question to the embedder. The rows apply the whole selection to its answer."""
+    scopes = selection.scopes and tuple(index.rows.written_scopes(selection.scopes))
+    statuses = selection.statuses and (*selection.statuses, *[ACTIVE] * (EXPIRED in selection.statuses))
+    return Ask(
+        text=text,
+        source="memories",
+        folder=bytes(index.folder),
+        reaches=selection.reaches,
+        scopes=scopes,
+        statuses=statuses,
+        limit=limit,
+        also=tuple(also),
+    )
 
 
 def snippet(memory: Memory, query: str, terms: list[str]) -> str:

@@ -18,6 +18,7 @@ from lored.care.lifetimes import Lifetimes
 from lored.care.scribe import Scribe
 from lored.care.staleness.inspector import Inspector
 from lored.index.index import Index
+from lored.index.meaning.meaning import Meaning
 from lored.knowledge.compiler import Compiler
 from lored.knowledge.publisher import Publisher
 from lored.operations.call import Daemon
@@ -149,9 +150,10 @@ def _open(home: Home, build: Build, opened: contextlib.AsyncExitStack) -> Daemon
         Scribe(home, jobs, index, archive, writer, places, models),
         learner,
         Inspector(home, trust, jobs, index),
+        Meaning(home, jobs, index, archive.position),
     )
     # The last is closed first.
-    parts = (index, archive, daemon.library, daemon.worktrees, daemon.backup, writer)
+    parts = (index, archive, daemon.meaning, daemon.library, daemon.worktrees, daemon.backup, writer)
     for close in (*(part.close for part in parts), jobs.stop):
         opened.push_async_callback(close)
     opened.callback(watcher.stop)
@@ -186,8 +188,9 @@ async def _look_after(daemon: Daemon, life: Life, server: web.Server) -> None:
     await daemon.worktrees.rest()
     await daemon.backup.follow()
     daemon.projects.follow()
+    settings = own_config(daemon.home, daemon.trust).settings
+    daemon.meaning.follow(settings.semantic)
     if not daemon.library.is_busy:
-        settings = own_config(daemon.home, daemon.trust).settings
         daemon.compiler.follow(settings)
         daemon.scribe.follow(settings)
         daemon.lifetimes.follow(settings)

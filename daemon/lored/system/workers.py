@@ -170,6 +170,10 @@ class Multiplexed:
             finally:
                 worker._reading.cancel()
 
+    @property
+    def is_alive(self) -> bool:
+        return not self._reading.done()
+
     async def ask(self, request: bytes, *, seconds: float) -> bytes:
         assert self._process.stdin
         number = b"#%d" % next(self._numbers)
@@ -182,7 +186,7 @@ class Multiplexed:
         finally:
             del self._waiting[number]
         if not answer.done():
-            raise self._reading.result()
+            raise WorkerFailed("it was stopped") if self._reading.cancelled() else self._reading.result()
         return answer.result()
 
     async def _read(self) -> WorkerFailed:
@@ -197,12 +201,13 @@ class Multiplexed:
         return _failure(said, await self._process.wait())
 
 
-def become_worker(*, gently: bool = False) -> Iterator[bytes]:
-    """Called first in a worker: give way to the daemon, and end when it does, even if it is killed.
+def become_worker(*, gently: bool = False, urgent: bool = False) -> Iterator[bytes]:
+    """Called first in a worker: give way to the daemon unless `urgent`, and end when it does, even if it is killed.
 
     Returns the daemon's requests.
     """
-    native.give_way()
+    if not urgent:
+        native.give_way()
     if gently:
         native.outlast_children()
     requests: queue.SimpleQueue[bytes] = queue.SimpleQueue()

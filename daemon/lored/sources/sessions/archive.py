@@ -62,12 +62,17 @@ class Archive:
         self._lock = asyncio.Lock()
         self._last_asked = 0.0
         self._uncommitted = False
+        self._commits = 0
         self._verified = False
         self._catching_up: asyncio.Task[bool] | None = None
 
     @property
     def is_catching_up(self) -> bool:
         return self._catching_up is not None and not self._catching_up.done()
+
+    def position(self) -> tuple[Path | None, int]:
+        """Its index's folder, and a number that changes with that index."""
+        return self._folder if self._made else None, self._commits
 
     async def look(self, query: Callable[[PassageIndex], T]) -> T | None:
         """Run a query off the event loop. None while there are no passages."""
@@ -113,7 +118,7 @@ class Archive:
         async def attempt() -> None:
             if self._uncommitted:
                 await self._ask(Commit())
-                self._uncommitted = False
+                self._uncommitted, self._commits = False, self._commits + 1
                 await self._query(lambda index: index.text.reload())
 
         await self._in_turn(attempt)

@@ -35,7 +35,7 @@ _MOST_PROBLEMS = 10
 _USER_ONLY = (
     *("agents", "watch", "stores", "wiki", "sessions.keep_days", "debug.payloads", *PROVIDER_SETTINGS),
     *("review.agents_approve", "review.ask_github", "sessions.share_handoff"),
-    *(name for name in FIELDS if name.startswith(("backup.", "listener.", "digests.", "rules."))),
+    *(name for name in FIELDS if name.startswith(("backup.", "listener.", "digests.", "rules.", "semantic."))),
 )
 _NEWLINE = re.compile(r"\r\n|\r|\n")
 

@@ -6,6 +6,7 @@ from typing import Annotated, Literal
 import msgspec
 from msgspec import Meta, Struct
 
+from lore_client import embedding
 from lored.model import limits, scopes
 from lored.model.caller import EVERY, OWN_NAMESPACE, PUBLIC, Mode
 from lored.model.memories import Kind
@@ -80,6 +81,15 @@ class Sessions(Struct, frozen=True):
     keep_days: Annotated[
         _Days, _means("In the user's file: days that a session is kept after its last turn came in; 0 for ever.")
     ] = 90
+
+
+class Semantic(Struct, frozen=True):
+    enabled: Annotated[
+        bool, _means("In the user's file: search by meaning too, if the extra and the model are there.")
+    ] = True
+    model: Annotated[str, _means("In the user's file: `OWNER/NAME` on Hugging Face, or the full path of a folder.")] = (
+        embedding.DEFAULT
+    )
 
 
 class Rules(Struct, frozen=True):
@@ -213,6 +223,7 @@ class Settings(Struct, frozen=True):
     briefing: Briefing = Briefing()
     instructions: Instructions = Instructions()
     sessions: Sessions = Sessions()
+    semantic: Semantic = Semantic()
     rules: Rules = Rules()
     review: Review = Review()
     digests: Digests = Digests()

@@ -154,6 +154,12 @@ def give_way() -> None:
     os.nice(10)
 
 
+def give_way_in_thread() -> None:
+    """Only Linux keeps a priority for each thread."""
+    if sys.platform == "linux":
+        os.nice(19)
+
+
 def end_worker(process: "asyncio.subprocess.Process") -> None:
     with contextlib.suppress(ProcessLookupError, PermissionError):
         os.killpg(process.pid, signal.SIGKILL)

@@ -85,6 +85,10 @@ def give_way() -> None:
     """A worker is started with a low priority."""
 
 
+def give_way_in_thread() -> None:
+    """The whole worker has a low priority."""
+
+
 def end_worker(process: asyncio.subprocess.Process) -> None:
     with contextlib.suppress(ProcessLookupError, PermissionError):
         process.kill()

@@ -1,0 +1,1 @@
+"""Search by meaning: a worker, the embedder, holds the model and the vectors, and the daemon asks it."""
