@@ -4,7 +4,9 @@ Each frame is one request, and neither side keeps a session, so a restart of the
 Like the hook, it imports next to nothing until something goes wrong.
 """
 
+import _thread
 import sys
+import time
 
 from lore_client import native, transport
 
@@ -19,6 +21,9 @@ Serves Lore's MCP tools on stdin and stdout. An agent host runs this; `lorectl i
   --home DIR   Lore's home (default: $LORED_HOME, else the user's data folder).
 """
 _CALL_SECONDS = 120.0
+_HOOK_SECONDS = 0.28
+_HOOK = b'"name":"%b"' % transport.HOOK_TOOL.encode()
+_printing = _thread.allocate_lock()
 
 
 def main() -> None:
@@ -29,14 +34,59 @@ def main() -> None:
     is_absolute = given.startswith(("/", "\\")) or given[1:2] == ":"
     caller = transport.describe_caller(cwd=given if is_absolute else transport.working_directory(), **options)
     native.leave_with_parent()
+    # A call's lock is held until it is answered. Calls wait for the one before, and a hook waits for none.
+    last = _thread.allocate_lock()
     try:
         for frame in sys.stdin.buffer:
-            if frame.strip() and (reply := _forward(home, frame, caller)):
-                sys.stdout.buffer.write(reply + b"\n")
-                sys.stdout.buffer.flush()
-    except (BrokenPipeError, KeyboardInterrupt):
+            if _HOOK in frame[:400]:
+                _print(_forward_hook(home, frame, caller))
+            elif frame.strip():
+                before, last = last, _thread.allocate_lock()
+                last.acquire()
+                _thread.start_new_thread(_answer_in_turn, (home, frame, caller, before, last))
+        last.acquire()
+    except KeyboardInterrupt:
         pass
     native.leave(0)
+
+
+def _answer_in_turn(home: str, frame: bytes, caller: bytes, before: _thread.LockType, own: _thread.LockType) -> None:
+    before.acquire()
+    try:
+        _print(_forward(home, frame, caller))
+    finally:
+        own.release()
+
+
+def _print(reply: bytes) -> None:
+    with _printing:
+        try:
+            sys.stdout.buffer.write(reply and reply + b"\n")
+            sys.stdout.buffer.flush()
+        except BrokenPipeError:
+            native.leave(0)
+
+
+def _forward_hook(home: str, frame: bytes, caller: bytes) -> bytes:
+    """Like the hook's command, it keeps a deadline, and says nothing if anything is amiss."""
+    headers = {b"Lore-Caller": caller, b"Lore-Deadline": b"%.3f" % (time.time() + _HOOK_SECONDS)}
+    try:
+        status, reply = transport.post(home, "mcp", frame, headers, _HOOK_SECONDS)
+        if status < 300:
+            return reply
+    except (transport.TransportError, OSError) as error:
+        from lore_client import launch
+
+        try:
+            if (
+                isinstance(error, transport.NotRunning)
+                and native.variable("LORE_MODE") != "off"
+                and launch.owner(home) is None
+            ):
+                native.calls.close(launch.spawn(home))
+        except (transport.TransportError, OSError):
+            pass
+    return _own_reply(frame, {"result": {"content": [{"type": "text", "text": ""}], "resultType": "complete"}})
 
 
 def _options(arguments: list[str]) -> dict[str, str]:
@@ -80,6 +130,12 @@ def _failure(frame: bytes, cause: str | bytes) -> bytes:
             cause = json.loads(cause)["error"]["message"]
         except (ValueError, LookupError):
             cause = "The daemon refused the call. See `lorectl logs`."
+    return _own_reply(frame, {"error": {"code": -32603, "message": cause}})
+
+
+def _own_reply(frame: bytes, outcome: dict[str, object]) -> bytes:
+    import json
+
     try:
         request = json.loads(frame)
         if "id" not in request or "method" not in request:
@@ -87,4 +143,4 @@ def _failure(frame: bytes, cause: str | bytes) -> bytes:
         id_ = request["id"]
     except (ValueError, TypeError, RecursionError):
         id_ = None
-    return json.dumps({"jsonrpc": "2.0", "id": id_, "error": {"code": -32603, "message": cause}}).encode()
+    return json.dumps({"jsonrpc": "2.0", "id": id_, **outcome}).encode()

@@ -11,13 +11,16 @@ from lore_client import __version__, native
 
 # The variables that describe a caller: Lore's own, and those by which a host shows that one of its agents is calling.
 LORE_VARIABLES = ("LORE_MODE", "LORE_DENY", "LORE_NS", "LORE_LABELS")
-_HOST_VARIABLES = ("CLAUDECODE", "CLAUDE_CODE_SESSION_ID", "CODEX_THREAD_ID", "CURSOR_AGENT", "OPENCODE")
+HOST_VARIABLES = ("CLAUDECODE", "CLAUDE_CODE_SESSION_ID", "CODEX_THREAD_ID", "CURSOR_AGENT", "OPENCODE")
 
 # Sent by a client that can start a daemon. An outdated daemon then asks it to, by one of these two statuses:
 # having done nothing, or, since a hook cannot wait, together with the answer.
 VERSION_HEADER = {b"Lore-Version": __version__.encode()}
 START_SUCCESSOR = 426
 ANSWERED_START_SUCCESSOR = 203
+
+# The MCP tool that a host's hook calls. It is not listed, so no model is offered it.
+HOOK_TOOL = "hook"
 
 NOT_RUNNING = "The daemon is not running. Start it with `lorectl start`."
 
@@ -54,7 +57,7 @@ def find_home(given: str | None = None) -> str:
 
 def describe_caller(**facts: str | None) -> bytes:
     """The `Lore-Caller` header's value: the given facts, and the environment variables that describe the caller."""
-    facts |= {name: native.variable(name) for name in LORE_VARIABLES + _HOST_VARIABLES}
+    facts |= {name: native.variable(name) for name in LORE_VARIABLES + HOST_VARIABLES}
     return b"&".join(b"%b=%b" % (name.encode(), _quote(value)) for name, value in facts.items() if value is not None)
 
 

@@ -2,9 +2,10 @@
 
 import itertools
 
-_VERBS = """restart rebuild regenerate pin clear rotate migrate reindex drain unmount patch vendor throttle shard archive
-    backfill benchmark calibrate compact decommission dedupe export flush freeze mirror partition prefetch prune
-    quarantine rebalance recompute reconcile replay resample reseed resync snapshot stagger validate warm""".split()
+_VERBS = """restart rebuild regenerate pin clear rotate migrate reindex drain unmount patch vendor throttle shard
+    archive backfill benchmark calibrate compact decommission dedupe export flush freeze mirror partition prefetch
+    prune quarantine rebalance recompute reconcile replay resample reseed resync snapshot stagger validate
+    warm""".split()
 _THINGS = """cache queue worker schema index bundle fixture lockfile certificate migration container proxy scheduler
     webhook snapshot replica sandbox manifest pipeline bucket cursor socket volume daemon linter compiler adapter
     allocator broker catalogue checkpoint codec collector crawler dashboard decoder dispatcher emulator exporter

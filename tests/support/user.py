@@ -53,6 +53,7 @@ class User:
             "LANG": "C.UTF-8",
             "TZ": "UTC",
             "GIT_CONFIG_NOSYSTEM": "1",
+            "HF_HUB_OFFLINE": "1",
         }
 
     def run(self, argv, *, cwd=None, env=None, stdin=b"", timeout=120):

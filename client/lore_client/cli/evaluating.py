@@ -1,10 +1,14 @@
 """`eval`."""
 
+from pathlib import Path
+
 import click
 
 from lore_client.cli import output
 from lore_client.cli.calls import Reply, call
 from lore_client.cli.documents import describe_spend
+from lore_client.cli.trials import coding, locomo
+from lore_client.cli.trials.scratch import scratch_home
 
 _SCORED = {
     "entities": "Entities",
@@ -24,6 +28,20 @@ _LEARNED = {
 }
 
 
+_INJECTED = {
+    "related_prompts": "Paraphrased prompts that bring up their lesson",
+    "related_errors": "Errors that bring up their lesson",
+    "unrelated_prompts": "Unrelated prompts that bring up anything",
+    "unrelated_errors": "Unrelated errors that bring up anything",
+    "searches": "Searches for the prompt with the lesson in the first three",
+}
+_ABSTAINED = {"unanswerable": "Unanswerable questions that are doubted", "answerable": "Answerable ones that are"}
+_tuning = click.option(
+    "--tuning", is_flag=True, help="Score the part that Lore was tuned on, and not the part kept aside."
+)
+_text_only = click.option("--text-only", is_flag=True, help="Search by words alone, even if there is a model.")
+
+
 @click.group("eval", invoke_without_command=True)
 @output.json_option
 @click.pass_context
@@ -34,7 +52,7 @@ def eval_(context: click.Context) -> None:
 
 
 @output.command("learning", eval_)
-@click.option("--tuning", is_flag=True, help="Score the part that Lore was tuned on, and not the part kept aside.")
+@_tuning
 @click.option("--mistakes", is_flag=True, help="List what it got wrong.")
 def learning(tuning: bool, mistakes: bool) -> None:
     """Score the fixes and rules that Lore learns, on model-labelled sessions and prompts. It calls no model."""
@@ -42,10 +60,58 @@ def learning(tuning: bool, mistakes: bool) -> None:
     if output.answered(reply):
         return
     output.say(f"On {reply['sessions']} sessions and {reply['prompts']} prompts, model-labelled ({reply['part']}):")
-    shares = ((title, reply[name]["count"], reply[name]["of"]) for name, title in _LEARNED.items())
-    output.table(("",) * 3, [(title, f"{count / max(of, 1):.1%}", f"{count} of {of}") for title, count, of in shares])
+    _print_shares(reply, _LEARNED)
     for mistake in reply["mistakes"] if mistakes else ():
         output.say(mistake, "dim")
+
+
+@output.command("coding", eval_)
+@_tuning
+@_text_only
+def coding_(tuning: bool, text_only: bool) -> None:
+    """Score what is injected for model-labelled prompts and errors, in a throwaway home."""
+    with scratch_home(text_only=text_only), output.progress("Asking"):
+        reply = coding.run("tuning" if tuning else "held-out")
+    if not output.answered(reply):
+        output.say(f"Among {reply['lessons']} model-labelled lessons ({reply['part']}), {_searched(reply)}:")
+        _print_shares(reply, _INJECTED)
+
+
+@output.command("locomo", eval_)
+@click.argument("path", type=click.Path(exists=True, path_type=Path))
+@_text_only
+@click.option("--no-captions", is_flag=True, help="Leave out the captions of the pictures that are shared.")
+def locomo_(path: Path, text_only: bool, no_captions: bool) -> None:
+    """Score `recall` on LoCoMo's conversations, imported into a throwaway home.
+
+    PATH is its JSON file, or a folder with a file for each conversation. R@K is the mean share of a question's
+    evidence turns that are among K hits.
+    """
+    conversations = locomo.read(path, captions=not no_captions)
+    total = sum(len(its.questions) for its in conversations)
+    with scratch_home(text_only=text_only), output.progress("Asking", total) as advance:
+        reply = locomo.run(conversations, advance)
+    if not output.answered(reply):
+        output.say(f"On {output.counted(reply['conversations'], 'conversation')}, {_searched(reply)}:")
+        rows = [
+            (
+                name,
+                output.counted(its["questions"], "question"),
+                *(f"R@{k} {its[f'recall_at_{k}']:.3f}" for k in locomo.DEPTHS),
+            )
+            for name, its in reply["categories"].items()
+        ]
+        output.table(("",) * 5, rows)
+        _print_shares(reply["abstention"], _ABSTAINED)
+
+
+def _searched(reply: Reply) -> str:
+    return "by words and meaning" if reply["semantic"] else "by words alone"
+
+
+def _print_shares(reply: Reply, titles: dict[str, str]) -> None:
+    shares = ((title, reply[name]["count"], reply[name]["of"]) for name, title in titles.items())
+    output.table(("",) * 3, [(title, f"{count / max(of, 1):.1%}", f"{count} of {of}") for title, count, of in shares])
 
 
 @output.command("extraction", eval_)

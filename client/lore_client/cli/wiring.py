@@ -14,10 +14,10 @@ from typing import Any
 import click
 
 from lore_client import transport
-from lore_client.cli import backup, history, output
+from lore_client.cli import backup, history, models, output
 from lore_client.cli.arguments import together
 from lore_client.cli.asking import can_ask, confirm
-from lore_client.cli.calls import Failed, call
+from lore_client.cli.calls import NO, Failed, call
 from lore_client.cli.daemon import stop_daemon
 from lore_client.cli.service import ON_DEMAND, describe
 from lore_client.setup import folders
@@ -56,7 +56,13 @@ _shared = together(
     help="read-only never asks an agent to save a lesson. Default: as before, else all.",
 )
 @click.option("--approve/--no-approve", default=None, help="Let agents use Lore's tools without asking you each time.")
+@click.option(
+    "--hook-command/--no-hook-command",
+    default=None,
+    help="Let the hooks on tool calls start a process too. Default: as before, else not.",
+)
 @click.option("--no-service", is_flag=True, help="Install no service: the daemon is started on demand.")
+@click.option("--no-model", is_flag=True, help="Fetch no model, now or later: search goes by words alone.")
 @click.option("--from", "url", metavar="URL", help="Restore from this backup, merge, and sync with it from now on.")
 @click.option(
     "--listener", metavar="URL", help="With --project: also name this listener in .mcp.json, for cloud agents."
@@ -68,7 +74,9 @@ def init(
     dry_run: bool,
     hooks: Hooks | None,
     approve: bool | None,
+    hook_command: bool | None,
     no_service: bool,
+    no_model: bool,
     url: str | None,
     listener: str | None,
 ) -> int:
@@ -86,16 +94,20 @@ def init(
     unasked = [name for name in names if plans.earlier_approval(name) is None]
     if approve is None and asking and unasked and not project:
         answers |= dict.fromkeys(unasked, click.confirm(_APPROVAL, default=True, err=True))
-    wishes = [plans.wish(name, hooks, answers[name]) for name in names]
+    wishes = [plans.wish(name, hooks, answers[name], hook_command) for name in names]
     if listener:
         server = _listener_entry(listener, project=project)
         wishes = [dataclasses.replace(wish, listener=server) for wish in wishes]
     state = None if no_service or project or service.declined else service.state()
     units = state.files if state and not state.unavailable and not (state.current and state.enabled) else []
     plan = _preview(plans, wishes) | {Path(unit): ["install the daemon as a service"] for unit in units}
+    model = None if no_model or project else models.lacking(home)
     also = "nothing of sessions outside this repository" if project else "those hosts' own memory files"
     records = _RECORDED.format(hosts=_titles(names), also=also)
-    changes = _confirm(plan, yes=yes, dry_run=dry_run, notice=records)
+    fetching = f"\n{models.describe(model)}\n" if model else ""
+    changes = _confirm(plan, yes=yes, dry_run=dry_run, notice=records + fetching)
+    if model and not changes and not output.wants_json():
+        output.say(fetching.strip())
 
     status, restored = None, None
     notes = [describe(state)] if changes and state and state.unavailable else []
@@ -113,9 +125,13 @@ def init(
                 service.uninstall(for_good=True)
         except Refused as error:
             notes.append(f"The service was not installed: {error}. {ON_DEMAND}")
+        if model and (changes or yes or (asking and click.confirm("Fetch it?", default=True, err=True))):
+            notes += models.fetch(home, model)
+        if no_model:
+            call("set_config", key="semantic.enabled", value="false")
         # After the service, whose environment is the one that has to reach the remote.
         restored = backup.connect(url, (), yes=yes) if url else None
-        status = call("wait")
+        status = call("wait", vectors=NO)
         notes += _offer_history(
             [name for name in names if name not in wired], asking=asking and not output.wants_json()
         )
@@ -125,6 +141,7 @@ def init(
         "changes": changes,
         "dry_run": dry_run,
         "records": records.strip(),
+        "model": fetching.strip() or None,
         "notes": notes,
         "status": status,
         "backup": restored,

@@ -76,7 +76,7 @@ def installed_commands(wish: Wish) -> Installed:
         settings = _settings_in(edit.path)
         file = JsonWithComments(json.dumps(settings, default=str), [])
         for event in settings["hooks"] if isinstance(settings.get("hooks"), dict) else ():
-            hook = next((file.get(*at, "command") for at in our_handlers(file, event)), hook)
+            hook = next(filter(None, (file.get(*at, "command") for at in our_handlers(file, event))), hook)
         for group in ("mcpServers", "mcp_servers", "mcp"):
             if command := file.get(group, SERVER, "command"):
                 server = command if isinstance(command, list) else [command, *(file.get(group, SERVER, "args") or ())]

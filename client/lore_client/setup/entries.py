@@ -2,10 +2,11 @@
 
 import functools
 import re
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
+from lore_client import transport
 from lore_client.setup.documents import JsonFile, OwnFile
 from lore_client.setup.edits import Edit
 from lore_client.setup.jsontext import Path as JsonPath
@@ -16,21 +17,29 @@ SKILLS = Path(__file__).with_name("plugin") / "skills"
 # In seconds. The hook keeps a far shorter deadline of its own.
 TIMEOUT = 5
 
+_HOW = ("type", "command", "args", "server", "tool", "input")
 _OUR_HOOK = re.compile(r"from lore_client\.hook import|(?:^|[/\\\s'\"])lore-hook(?:\.exe)?['\"]? ")
 _OUR_SERVER = re.compile(r"from lore_client\.mcp import|(?:^|[/\\\s'\"])lore-mcp\b")
 
 
-def set_hooks(file: JsonFile, wish: Wish, matchers: Mapping[str, str | None], *, grouped: bool = True) -> None:
+def set_hooks(
+    file: JsonFile,
+    wish: Wish,
+    matchers: Mapping[str, str | None],
+    inputs: Mapping[str, Sequence[str]] = {},
+    *,
+    grouped: bool = True,
+) -> None:
     """Leave exactly one of Lore's handlers on each wanted event, and none elsewhere.
 
-    One that is there stays in its position, since Codex's trust in a hook is tied to it.
+    One that is there stays in its position, since Codex's trust in a hook is tied to it. An event in `inputs`
+    goes to Lore's MCP server, with those fields of its payload.
     """
-    handler = {"type": "command"} if grouped else {}
-    wanted_handler = handler | {"command": wish.hook_command, "timeout": TIMEOUT}
     present = file.get("hooks")
     changed: dict[str, list[str]] = {"add": [], "update": [], "remove": []}
     for event in dict.fromkeys([*matchers, *(present if isinstance(present, dict) else ())]):
-        ours = our_handlers(file, event)
+        ours, own = our_handlers(file, event), _handler(wish, inputs.get(event), grouped)
+        wanted_handler = own | {"timeout": TIMEOUT}
         removed_by_hand = not ours and ["wired", event] in file.added and not wish.hooks_chosen
         wanted = event in matchers and wish.wants(event)
         if not wanted:
@@ -42,9 +51,12 @@ def set_hooks(file: JsonFile, wish: Wish, matchers: Mapping[str, str | None], *,
             if at != kept:
                 file.remove(at[:3] if len(file.get(*at[:3], "hooks") or [at]) == 1 else at)
         differs = len(ours) != (kept is not None)
-        if kept and file.get(*(at := our_handlers(file, event)[0]), "command") != wish.hook_command:
+        kept = kept and our_handlers(file, event)[0]
+        if kept and any(file.get(*kept, name) != value for name, value in own.items()):
             # What the user has added or changed, such as a longer timeout, is kept.
-            file.set(at, wanted_handler | file.get(*at) | {"command": wish.hook_command})
+            file.set(
+                kept, wanted_handler | {name: its for name, its in file.get(*kept).items() if name not in _HOW} | own
+            )
             differs = True
         elif wanted and not kept:
             entry = {"matcher": matchers[event]} if matchers[event] else {}
@@ -58,6 +70,13 @@ def set_hooks(file: JsonFile, wish: Wish, matchers: Mapping[str, str | None], *,
     file.changes += [f"{verb} Lore's hook on {', '.join(events)}" for verb, events in changed.items() if events]
 
 
+def _handler(wish: Wish, fields: Sequence[str] | None, grouped: bool) -> dict[str, Any]:
+    if fields and wish.spares_processes:
+        given = {field.rpartition(".")[2]: f"${{{field}}}" for field in fields}
+        return {"type": "mcp_tool", "server": SERVER, "tool": transport.HOOK_TOOL, "input": given}
+    return ({"type": "command"} if grouped else {}) | {"command": wish.hook_command}
+
+
 def our_handlers(file: JsonFile, event: str) -> list[JsonPath]:
     """Where Lore's handlers for an event are: in groups, as Claude Code and Codex have them, or not, as in Cursor."""
     entries = file.get("hooks", event)
@@ -68,7 +87,12 @@ def our_handlers(file: JsonFile, event: str) -> list[JsonPath]:
         places += (
             [(*entry, "hooks", position) for position in range(len(group))] if isinstance(group, list) else [entry]
         )
-    return [place for place in places if _OUR_HOOK.search(str(file.get(*place, "command")))]
+    return [
+        place
+        for place in places
+        if _OUR_HOOK.search(str(file.get(*place, "command")))
+        or (file.get(*place, "server"), file.get(*place, "tool")) == (SERVER, transport.HOOK_TOOL)
+    ]
 
 
 def server_entry(present: object, fields: dict[str, Any] | None, changes: list[str]) -> Any:

@@ -25,7 +25,14 @@ class Plans:
     def wired(self) -> list[Wish]:
         """What earlier runs of `init` were asked for, wherever the hosts' folders were then."""
         return [
-            Wish(answers["host"], self._home, Path(answers["folder"]), bool(self._project), hooks=answers["hooks"])
+            Wish(
+                answers["host"],
+                self._home,
+                Path(answers["folder"]),
+                bool(self._project),
+                hooks=answers["hooks"],
+                by_command=answers.get("by_command", False),
+            )
             for answers in self.wiring.answers.values()
             if answers["wired"] and answers["project"] == (self._project and str(self._project))
         ]
@@ -34,7 +41,7 @@ class Plans:
         approve: bool | None = self._answers(host).get("approve")
         return approve
 
-    def wish(self, host: str, hooks: Hooks | None, approve: bool | None) -> Wish:
+    def wish(self, host: str, hooks: Hooks | None, approve: bool | None, by_command: bool | None = None) -> Wish:
         """What was declined before stays declined, unless it is asked for now."""
         earlier = self._answers(host)
         # A repository's settings are shared, and one person does not approve tools for everyone.
@@ -46,6 +53,7 @@ class Plans:
             bool(self._project),
             hooks=hooks or earlier.get("hooks", "all"),
             hooks_chosen=hooks is not None,
+            by_command=earlier.get("by_command", False) if by_command is None else by_command,
             approve=suggested if approve is None else approve,
         )
 
@@ -83,6 +91,7 @@ class Plans:
                     "project": self._project and str(self._project),
                     "wired": True,
                     "hooks": wish.hooks,
+                    "by_command": wish.by_command,
                     "approve": approve,
                 }
             elif key in self.wiring.answers:

@@ -33,6 +33,8 @@ class Wish:
     hooks: Hooks = "all"
     # Whether the hooks were chosen just now, which also brings back any that the user has removed by hand.
     hooks_chosen: bool = False
+    # Whether even the hooks on tool calls start a process.
+    by_command: bool = False
     # None leaves approval as it is.
     approve: bool | None = None
     # The entry for a listener, in a repository's `.mcp.json`. None leaves it as it is.
@@ -53,6 +55,11 @@ class Wish:
     def mcp_argv(self) -> list[str]:
         shared = ["lore-mcp"] if os.name == "nt" else ["sh", "-c", _SERVER_IF_INSTALLED, "lore-mcp"]
         return [*(shared if self.for_project else shim_command("mcp", self.home)), "--host", self.host]
+
+    @property
+    def spares_processes(self) -> bool:
+        """A repository's wiring does not, since a teammate may lack Lore or decline its server."""
+        return not (self.by_command or self.for_project)
 
     def wants(self, event: str) -> bool:
         """Only the hook at the end of a turn makes the model do something."""

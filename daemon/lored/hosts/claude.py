@@ -17,5 +17,13 @@ class Claude(CommonHost):
         # Cursor can also run the hooks in Claude's settings. It has hooks of its own for that.
         return None if "cursor_version" in payload else super().parse(payload)
 
+    def hook_in(self, meta: Mapping[str, Any], arguments: dict[str, Any]) -> dict[str, Any] | None:
+        # Every argument is a text, so the hook's input names single fields.
+        nested = {
+            "tool_input": {name: arguments.get(name) for name in ("file_path", "notebook_path", "command")},
+            "tool_response": {name: arguments.get(name) for name in ("stdout", "stderr")},
+        }
+        return None if "claudecode/toolUseId" in meta else arguments | nested
+
     def trace_call(self, meta: Mapping[str, Any], arguments: dict[str, Any]) -> str | None:
         return text_in(meta, "claudecode/toolUseId")

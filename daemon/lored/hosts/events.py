@@ -58,6 +58,10 @@ class Host:
         """What to print at session start, with a line for the user added. `printed` may be None."""
         return {**(printed or {}), "systemMessage": notice}
 
+    def hook_in(self, meta: Mapping[str, Any], arguments: dict[str, Any]) -> dict[str, Any] | None:
+        """The payload of a hook that comes as a call to the MCP server. None if a model may have made the call."""
+        return None
+
     def trace_call(self, meta: Mapping[str, Any], arguments: dict[str, Any]) -> CallOrigin | str | None:
         """What an MCP call says of its origin: that itself, or the id by which a hook has announced the call."""
         return None

@@ -137,7 +137,8 @@ class PassageIndex:
 
     def during(self, span: Span, start: float, end: float, limit: int) -> list[int]:
         """The numbers of the first passages of a period, in each of some scopes."""
-        query = "SELECT n FROM passages WHERE scope = ? AND time BETWEEN ? AND ? AND reach IN (SELECT value FROM json_each(?)) ORDER BY time LIMIT ?"
+        query = """SELECT n FROM passages WHERE scope = ? AND time BETWEEN ? AND ?
+            AND reach IN (SELECT value FROM json_each(?)) ORDER BY time LIMIT ?"""
         scopes = (
             {scope for reach, scope, _ in self.tallies() if reach in span.reaches}
             if span.scopes is None
@@ -221,7 +222,8 @@ class PassageIndex:
             self._db.execute("DELETE FROM passages WHERE file = ?", (file,))
             for term, reach, scope in {(term, *place) for speaker, *place in named for term in speaker.split()}:
                 query = """DELETE FROM speakers WHERE (term, reach, scope) = (?1, ?2, ?3) AND NOT EXISTS (
-                    SELECT 1 FROM passages WHERE scope = ?3 AND reach = ?2 AND instr(' ' || speaker || ' ', ' ' || ?1 || ' '))"""
+                    SELECT 1 FROM passages WHERE scope = ?3 AND reach = ?2
+                    AND instr(' ' || speaker || ' ', ' ' || ?1 || ' '))"""
                 self._db.execute(query, (term, reach, scope))
             self._db.execute("DELETE FROM files WHERE name = ?", (file,))
 

@@ -10,13 +10,15 @@ from lored.model.errors import Invalid
 from lored.operations import grooming, projects, reviewing, suggesting
 from lored.operations.call import Call
 from lored.operations.overview import InScope
-from lored.recall.briefing import brief_for_task, for_files
+from lored.recall.briefing import brief_for_task, for_files, sensed
 from lored.recall.injection import TITLE_ONLY, Injection, cost
 from lored.recall.rules import rules_for
 from lored.sessions.ledger import Context as Told
 from lored.sessions.loop import injection_for
 from lored.system.config.settings import MOST_CHARACTERS, Shape
 from lored.writer.requests import Request
+
+_MEANING_SECONDS = 2.0
 
 
 class Context(Request, frozen=True, kw_only=True):
@@ -66,6 +68,8 @@ async def context(call: Call, request: Context) -> Briefing:
     settings, caller = call.config.settings, call.caller
     if request.shape:
         settings = replace(settings, briefing=replace(settings.briefing, shape=request.shape))
+    about = "\n".join([request.task or request.prompt or "", *request.files])
+    wording = await sensed(call.daemon.index.current, call.daemon.meaning, caller, about, _MEANING_SECONDS)
     index, budget = call.daemon.index.current, request.budget or getattr(settings.budgets, kind)
     sent = Injection()
     if kind != "failure" and (settings.hooks.rules or request.task or request.files):
@@ -77,11 +81,11 @@ async def context(call: Call, request: Context) -> Briefing:
         budget -= cost(sent.text) + 1 if request.budget and sent.text else 0
     if request.task or request.files:
         covering = await for_files(index, caller, request.files) if request.files else []
-        rest = brief_for_task(index, caller, "\n".join([request.task or "", *request.files]), covering, budget)
+        rest = brief_for_task(index, caller, wording, covering, budget)
     else:
         event = Event(kind=kind, text=request.prompt or request.error or "")
         settings = replace(settings, budgets=replace(settings.budgets, **{kind: budget}))
-        rest = injection_for(index, event, caller, settings, Told({}, 0, set()))
+        rest = injection_for(index, event, caller, settings, Told({}, 0, set()), wording if request.prompt else None)
     handoff = Injection()
     if (
         kind == "session_start"

@@ -29,7 +29,7 @@ from lored.operations.reading import bounded
 from lored.operations.revising import change
 from lored.operations.writing import receipt
 from lored.recall.facts import View
-from lored.recall.relevance import bearing_on
+from lored.recall.relevance import bearing_on, by_words
 from lored.recall.visibility import visible
 from lored.recall.words import GRAMMAR
 from lored.writer.memories import state_key
@@ -163,7 +163,7 @@ async def suggest_key(call: Call, request: SuggestKey) -> Key:
     if request.kind == STATE:
         return Key(state_key(text), None)
     selection = replace(visible(index.rows, call.caller), hide_shadowed=True, kinds=request.kind and (request.kind,))
-    for match in bearing_on(index, selection, text, 1):
+    for match in bearing_on(index, selection, by_words(index, selection, text), 1):
         return Key(match.memory.key, match.memory.id)
     words = [word for word in slug(title_of(text)[:59] if text else "").split("-") if set(terms_of(word)) - GRAMMAR]
     lasting = [word for word in words if not any(map(str.isdigit, word)) and word not in ("pr", "issue")]

@@ -72,6 +72,10 @@ class Status(Struct, frozen=True, kw_only=True):
     stores: Annotated[list[StoreState], Meta(description="How each stands against its remote. Empty for an agent.")]
 
 
+class Wait(Request, frozen=True, kw_only=True):
+    vectors: Annotated[bool, Meta(description="False leaves the vectors to catch up in the background.")] = True
+
+
 class HandOver(Request, frozen=True, kw_only=True):
     version: Annotated[str, Meta(description="The asking daemon's.")]
     location: Annotated[str, Meta(description="The folder of its `lore_client` package.")] = ""
@@ -199,7 +203,7 @@ def left_behind(call: Call) -> list[str]:
     ]
 
 
-async def wait(call: Call, request: Request) -> Status:
+async def wait(call: Call, request: Wait) -> Status:
     await call.daemon.index.ready()
     await call.daemon.follower.settle()
     await call.daemon.library.settle()
@@ -212,13 +216,14 @@ async def wait(call: Call, request: Request) -> Status:
     await call.daemon.inspector.settle()
     if call.daemon.library.is_busy:  # The index was replaced meanwhile.
         await call.daemon.library.settle()
-    await call.daemon.meaning.settle(call.config.settings.semantic)
+    if request.vectors:
+        await call.daemon.meaning.settle(call.config.settings.semantic)
     if call.config.settings.wiki:
         await call.daemon.publisher.settle()
     return await status(await call.moved_to(call.site.cwd, None), request)
 
 
-async def reindex(call: Call, request: Request) -> Status:
+async def reindex(call: Call, request: Wait) -> Status:
     await call.daemon.index.rebuild()
     await call.daemon.archive.rebuild()
     return await wait(call, request)

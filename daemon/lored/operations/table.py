@@ -351,14 +351,14 @@ OPERATIONS: dict[str, AnyOperation] = {
     ),
     "wait": Operation(
         "Answer once everything written so far, by Lore or a host, is indexed.",
-        Request,
+        running.Wait,
         running.Status,
         running.wait,
         right=None,
     ),
     "reindex": Operation(
         "Rebuild the index from the stores. The old one serves meanwhile.",
-        Request,
+        running.Wait,
         running.Status,
         running.reindex,
         right=None,

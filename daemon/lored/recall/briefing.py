@@ -1,5 +1,6 @@
 """What a session is told: a briefing when it starts, and what bears on a prompt, a task or an error."""
 
+import asyncio
 import itertools
 import math
 import os
@@ -10,6 +11,7 @@ from typing import get_args
 from msgspec.structs import replace
 
 from lored.index.generation import Generation
+from lored.index.meaning.meaning import Meaning
 from lored.index.putting import PIN
 from lored.index.rows import Selection
 from lored.index.rules import scopes_with_rules
@@ -24,9 +26,9 @@ from lored.recall.agenda import agenda, with_lessons
 from lored.recall.facts import ENTITY, facts_for_prompt
 from lored.recall.fixes import fixes_for
 from lored.recall.injection import Candidate, Injection, Miss, Shown, compose
-from lored.recall.relevance import ASKED_FOR, bearing_on
+from lored.recall.relevance import ASKED_FOR, NEAREST, Wording, bearing_on, by_words
 from lored.recall.rules import relative
-from lored.recall.search import content_terms, holding
+from lored.recall.search import abridge, content_terms, holding, nearest
 from lored.recall.visibility import visible, visible_claims
 from lored.recall.words import GRAMMAR, telling
 from lored.system.config.settings import Briefing
@@ -39,6 +41,8 @@ _HEADINGS = {
 _NO_RULES = (PASSAGE, *(kind for kind in get_args(Kind) if kind != RULE))
 _MOST_MATCHES = 3
 _COMMAND_CHARACTERS = 300
+# Embedding takes as long as the text is.
+_EMBEDDED_CHARACTERS = 240
 _MOST_FOR_TASK = 10
 _MOST_IN_MAP = 3
 _TRUNKS = ("main", "master", "develop", "trunk")
@@ -118,17 +122,17 @@ def recall_for(
     shown: Shown,
     *,
     command: str = "",
+    wording: Wording | None = None,
     instructions: str = "",
 ) -> Injection:
     """The few memories that clearly bear on a prompt or a failure. For a prompt, also documents and facts."""
     selection, missed = _serving(index, caller, documents=event == "prompt"), list[Miss]()
     fixes = fixes_for(index.rows, caller, text, missed)
     # A command that fails without a word, as `grep` does on finding nothing, has no error to match.
-    text = text.strip() and f"{command[:_COMMAND_CHARACTERS]}\n{text}".strip()
-    if caller.place.root:
-        # The project's own path is in every traceback, and says nothing.
-        text = text.replace(caller.place.root + os.sep, " ")
-    bearing = bearing_on(index, selection, text, 2 * _MOST_MATCHES, missed=missed)
+    text = _without_root(text.strip() and f"{command[:_COMMAND_CHARACTERS]}\n{text}".strip(), caller)
+    bearing = bearing_on(
+        index, selection, wording or by_words(index, selection, text), 2 * _MOST_MATCHES, missed=missed
+    )
     matches = (its for its in bearing if not _has_loaded(caller, its))
     best = itertools.islice(_varied(matches, _MOST_MATCHES), _MOST_MATCHES)
     facts = _facts(index, caller, text) if event == "prompt" else []
@@ -139,11 +143,30 @@ def recall_for(
     return replace(told, missed=(*told.missed, *missed)[:_MOST_MATCHES], fixes=offered)
 
 
-def brief_for_task(index: Generation, caller: Caller, task: str, covering: list[Candidate], budget: int) -> Injection:
+async def sensed(index: Generation, meaning: Meaning, caller: Caller, prompt: str, seconds: float) -> Wording:
+    """How the memories stand against a prompt. The embedder works on its meaning while its words are looked up."""
+    selection, text = _serving(index, caller, documents=True), _without_root(prompt.strip(), caller)
+    if not (text and meaning.is_ready("memories")):
+        return by_words(index, selection, text)
+    asking = asyncio.ensure_future(
+        meaning.ask(nearest(index, selection, abridge(text, _EMBEDDED_CHARACTERS), NEAREST), seconds)
+    )
+    await asyncio.sleep(0)
+    return by_words(index, selection, text)._replace(near=await asking)
+
+
+def _without_root(text: str, caller: Caller) -> str:
+    """The project's own path is in every traceback, and says nothing."""
+    return text.replace(caller.place.root + os.sep, " ") if caller.place.root else text
+
+
+def brief_for_task(
+    index: Generation, caller: Caller, task: Wording, covering: list[Candidate], budget: int
+) -> Injection:
     """What bears on a task. It was asked for, so a weaker match will do than one that comes unasked."""
     matches = _beside(
         bearing_on(index, _serving(index, caller, documents=True), task, _MOST_FOR_TASK, threshold=ASKED_FOR),
-        _facts(index, caller, task),
+        _facts(index, caller, task.text),
     )
     return compose(_HEADINGS["prompt"], _varied([*covering, *matches], _MOST_FOR_TASK), budget, {})
 

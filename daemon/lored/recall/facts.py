@@ -136,7 +136,8 @@ def facts_for_search(rows: Rows, reach: Reach, schema: Schema, query: str, days:
 
     A fact counts if it holds on one of `days`. An ended one is added, lower, if the query speaks of the past.
     """
-    view, found, asked = View(rows, reach, schema, 4 * _CLAIMS_FOR_A_HOOK), {}, set(content_terms(query))
+    view, asked = View(rows, reach, schema, 4 * _CLAIMS_FOR_A_HOOK), set(content_terms(query))
+    found: dict[str, tuple[Memory, list[str], float]] = {}
     named, of_the_past = view.named_in(query, _ENTITIES_FOR_A_SEARCH, unasked=False), _PAST.search(query)
     neighbours: dict[Key, set[str]] = {}
 

@@ -4,6 +4,7 @@ import asyncio
 import contextlib
 import logging
 import os
+import re
 import sqlite3
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -49,6 +50,8 @@ class Origin:
     at: str | None = None
     # If it comes through the listener.
     token: Token | None = None
+    # When a hook stops waiting, in seconds since 1970.
+    deadline: float | None = None
 
 
 def origin_of(headers: Mapping[str, str], *, agent: bool, host: str | None = None) -> Origin:
@@ -58,7 +61,12 @@ def origin_of(headers: Mapping[str, str], *, agent: bool, host: str | None = Non
     host = host or facts.get("host", "").lower() or next(calling, None)
     session = (facts.get(HOSTS[host].session_variable) or None) if host and host in HOSTS else None
     key = ascii(headers.get("Idempotency-Key") or os.urandom(16).hex())
-    return Origin("agent" if agent or host else "person", facts, host, session, facts.get("cwd"), key)
+    deadline = (
+        float(given) if re.fullmatch(r"[0-9]{1,12}(?:\.[0-9]*)?", given := headers.get("Lore-Deadline", "")) else None
+    )
+    return Origin(
+        "agent" if agent or host else "person", facts, host, session, facts.get("cwd"), key, deadline=deadline
+    )
 
 
 async def perform(daemon: Daemon, operation: AnyOperation, fields: Any, origin: Origin) -> Struct:

@@ -6,8 +6,7 @@ import dataclasses
 import logging
 import os
 import time
-import zlib
-from collections.abc import Mapping
+from typing import Any
 
 import msgspec
 
@@ -17,8 +16,9 @@ from lored.model.decoding import decode_json, scrub
 from lored.model.errors import LoreError, Unavailable
 from lored.operations.call import Call, Daemon
 from lored.operations.reviewing import reminder
+from lored.recall.briefing import sensed
 from lored.recall.search import abridge
-from lored.serve.callers import Origin, call_for, origin_of
+from lored.serve.callers import Origin, call_for
 from lored.serve.payloads import record_payload
 from lored.system.repositories import find_checkout
 
@@ -26,12 +26,13 @@ log = logging.getLogger(__name__)
 
 # How long a hook that names no deadline is kept waiting for the index.
 _PATIENCE_SECONDS = 2.0
+_AFTER_MEANING_SECONDS = 0.05
 _ANSWERING = "Answering a hook"
 
 
-async def answer_hook(daemon: Daemon, host: Host, body: bytes, headers: Mapping[str, str]) -> bytes:
+async def answer_hook(daemon: Daemon, host: Host, body: bytes | dict[str, Any], origin: Origin) -> bytes:
     try:
-        answer = await _answer(daemon, host, body, headers)
+        answer = await _answer(daemon, host, body, origin)
     except (LoreError, TimeoutError) as error:
         log.info("A hook of %s got no answer: %s", host.name, str(error) or "the index is not ready")
     except Exception as error:
@@ -42,20 +43,26 @@ async def answer_hook(daemon: Daemon, host: Host, body: bytes, headers: Mapping[
     return b""
 
 
-async def _answer(daemon: Daemon, host: Host, body: bytes, headers: Mapping[str, str]) -> bytes:
-    payload, origin = decode_json(body), origin_of(headers, agent=True, host=host.name)
+async def _answer(daemon: Daemon, host: Host, body: bytes | dict[str, Any], origin: Origin) -> bytes:
+    payload = decode_json(body) if isinstance(body, bytes) else body
     event = host.parse(payload) if isinstance(payload, dict) else None
     answer = b""
     if event and (probe := text_in(payload, "lore_probe")):
         # From `lorectl doctor --deep`. It is no session, and leaves no trace.
         return msgspec.json.encode(host.render(payload, event, scrub(f"{probe[:64]} {daemon.home.path}")))
-    if event and not daemon.sessions.is_echo(zlib.crc32(body), origin.facts.get("wiring", "user"), time.monotonic()):
+    # One wiring may send the whole payload, and another only some of its fields.
+    same = (
+        (event.session, event.call, payload["hook_event_name"])
+        if event and (event.call or isinstance(body, dict))
+        else body
+    )
+    if event and not daemon.sessions.is_echo(hash(same), origin.facts.get("wiring", "user"), time.monotonic()):
         with contextlib.suppress(OSError):  # On a full disk no transcript can be kept either.
             daemon.follower.note_session(host.name, event.session, event.transcript, origin.facts)
         origin = dataclasses.replace(
             origin, session=event.session, subagent=event.subagent, cwd=event.cwd or origin.cwd
         )
-        deadline = float(headers.get("Lore-Deadline", time.time() + _PATIENCE_SECONDS))
+        deadline = origin.deadline or time.time() + _PATIENCE_SECONDS
         text, notice = await _respond(
             daemon, origin, msgspec.structs.replace(event, text=abridge(event.text)), deadline
         )
@@ -90,8 +97,14 @@ async def _respond(daemon: Daemon, origin: Origin, event: Event, deadline: float
             call.config.settings,
             await _where_the_files_are(daemon, origin, call, event),
         )
+        wording = None
+        if event.kind == "prompt" and caller.mode != "off" and settings.hooks.prompt:
+            seconds = min(deadline - time.time() - _AFTER_MEANING_SECONDS, _PATIENCE_SECONDS)
+            wording = await sensed(daemon.index.current, daemon.meaning, caller, event.text, seconds / 2)
         heard = time.time() < deadline
-        text = daemon.sessions.respond(daemon.index.current, event, caller, settings, heard=heard, at=at)
+        text = daemon.sessions.respond(
+            daemon.index.current, event, caller, settings, heard=heard, at=at, wording=wording
+        )
         if caller.mode == "off":
             return text, ""
         if event.kind in ("session_start", "prompt") and settings.map_projects:

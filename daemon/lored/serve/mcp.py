@@ -6,6 +6,7 @@ import logging
 from typing import Any
 
 from lore_client import __version__
+from lore_client.transport import HOOK_TOOL
 from lored.hosts import HOSTS
 from lored.model.decoding import decode_json
 from lored.model.errors import LoreError
@@ -13,6 +14,7 @@ from lored.model.secrets import mask
 from lored.operations.call import Daemon
 from lored.operations.table import OPERATIONS
 from lored.serve.callers import Origin, perform
+from lored.serve.hooks import answer_hook
 from lored.serve.schemas import describe_tool
 from lored.system.config.layers import load_config, site_of
 
@@ -143,6 +145,15 @@ def _is_offered(name: str, origin: Origin) -> bool:
 
 async def _call_tool(daemon: Daemon, params: dict[str, Any], origin: Origin) -> dict[str, Any]:
     name = str(params.get("name"))
+    host, arguments = HOSTS.get(origin.host or ""), params.get("arguments")
+    if (
+        name == HOOK_TOOL
+        and host
+        and not origin.token
+        and isinstance(arguments, dict)
+        and (payload := host.hook_in(params.get("_meta") or {}, arguments))
+    ):
+        return {"content": [{"type": "text", "text": (await answer_hook(daemon, host, payload, origin)).decode()}]}
     operation = OPERATIONS.get(name)
     if operation is None or operation.tool is None or not _is_offered(name, origin):
         names = ", ".join(tool["name"] for tool in _tools() if _is_offered(tool["name"], origin))

@@ -55,7 +55,9 @@ async def _route(daemon: Daemon, route: str, request: web.BaseRequest) -> web.Re
             payload = await read_body(request, _HOOK_BYTES)
         except TooLarge:
             return json_response(b"")
-        return json_response(await answer_hook(daemon, host, payload, request.headers))
+        return json_response(
+            await answer_hook(daemon, host, payload, origin_of(request.headers, agent=True, host=host.name))
+        )
     if route == "mcp":
         frame = await read_body(request, limits.REQUEST_BYTES)
         reply = await answer_frame(daemon, frame, origin_of(request.headers, agent=True))

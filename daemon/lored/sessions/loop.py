@@ -16,6 +16,7 @@ from lored.model.learning.signatures import complaint_in
 from lored.model.memories import Memory, digest_of
 from lored.recall.briefing import brief, recall_for
 from lored.recall.injection import WHOLE, Injection, Item, Shown, cost, defuse
+from lored.recall.relevance import Wording
 from lored.recall.rules import rules_for
 from lored.recall.search import abridge
 from lored.sessions.handoffs import Handoffs
@@ -71,10 +72,11 @@ class Sessions:
         *,
         heard: bool,
         at: Caller | None = None,
+        wording: Wording | None = None,
     ) -> str:
         """The text for the model, usually none. If the hook has given up (`heard` is false), the event only counts.
 
-        `at` is the caller in the repository of the event's files, if that is another.
+        `at` is the caller in the repository of the event's files, if that is another. `wording` is that of a prompt.
         """
         if caller.mode == "off":
             return ""
@@ -97,7 +99,9 @@ class Sessions:
                 _keep(self._unanswered, whose, due)
             return ""
         texts = [
-            self._inject(index, session, its, caller, settings) for its in due if getattr(settings.hooks, its.kind)
+            self._inject(index, session, its, caller, settings, wording if its is event else None)
+            for its in due
+            if getattr(settings.hooks, its.kind)
         ]
         if session and settings.sessions.handoff and settings.sessions.record:
             texts += self._hand_off(index, session, due, event.files, caller, settings)
@@ -170,10 +174,18 @@ class Sessions:
         if event.kind == "saved":
             self.ledger.note_saved(session)
 
-    def _inject(self, index: Generation, session: int | None, event: Event, caller: Caller, settings: Settings) -> str:
+    def _inject(
+        self,
+        index: Generation,
+        session: int | None,
+        event: Event,
+        caller: Caller,
+        settings: Settings,
+        wording: Wording | None,
+    ) -> str:
         with self._ledger_may_fail():
             context = self.ledger.context(session, caller) if session else Context({}, 0, set())
-        injection = injection_for(index, event, caller, settings, context)
+        injection = injection_for(index, event, caller, settings, context, wording)
         if session and (injection.text or injection.missed):
             with self._ledger_may_fail():
                 self.ledger.record(session, caller, event.kind, injection)
@@ -259,7 +271,14 @@ class LedgerFailed(Exception):
     pass
 
 
-def injection_for(index: Generation, event: Event, caller: Caller, settings: Settings, context: Context) -> Injection:
+def injection_for(
+    index: Generation,
+    event: Event,
+    caller: Caller,
+    settings: Settings,
+    context: Context,
+    wording: Wording | None = None,
+) -> Injection:
     """What a context is told at an event. `lorectl context` previews this."""
     budget = min(getattr(settings.budgets, event.kind), settings.budgets.total - context.spent)
     instructions = "" if event.kind in context.instructed else getattr(settings.instructions, event.kind)
@@ -273,5 +292,13 @@ def injection_for(index: Generation, event: Event, caller: Caller, settings: Set
             index, caller, style, budget, context.shown, instructions=instructions, remark=remark, subagent=subagent
         )
     return recall_for(
-        index, caller, event.kind, event.text, budget, context.shown, command=event.command, instructions=instructions
+        index,
+        caller,
+        event.kind,
+        event.text,
+        budget,
+        context.shown,
+        command=event.command,
+        wording=wording,
+        instructions=instructions,
     )

@@ -24,6 +24,12 @@ EVENTS = {
     "PostToolUseFailure": None,
     "Stop": None,
 }
+# These fire on every tool call, so they start no process.
+_COMMON = ("hook_event_name", "session_id", "transcript_path", "cwd", "agent_id", "tool_name", "tool_use_id")
+_INPUTS = {
+    "PreToolUse": (*_COMMON, "tool_input.file_path", "tool_input.notebook_path"),
+    "PostToolUse": (*_COMMON, "tool_input.command", "tool_response.stdout", "tool_response.stderr"),
+}
 
 
 def folder() -> Path:
@@ -32,7 +38,7 @@ def folder() -> Path:
 
 def edits(wish: Wish) -> list[Edit]:
     def change_settings(file: JsonFile) -> None:
-        set_hooks(file, wish, EVENTS)
+        set_hooks(file, wish, EVENTS, _INPUTS)
         if wish.approve is not None:
             _set_permission(file, wish.approve)
 

@@ -27,6 +27,16 @@ _EVENTS = {
     "PostToolUse": "Bash|apply_patch",
     "Stop": None,
 }
+# This fires on every tool call, so it starts no process. Codex skips a hook that names a field which the payload lacks.
+_INPUTS = {
+    "PostToolUse": (
+        *"hook_event_name session_id transcript_path cwd".split(),
+        "tool_name",
+        "tool_use_id",
+        "tool_input",
+        "tool_response",
+    )
+}
 # Codex passes an MCP server only the variables that are named.
 _FORWARDED = list(transport.LORE_VARIABLES)
 # A repository's settings cannot name the home, so the server has to find it as the hook does.
@@ -65,7 +75,7 @@ def edits(wish: Wish) -> list[Edit]:
 
     settings = wish.folder / ".codex" if wish.for_project else wish.folder
     return [
-        Edit(settings / "hooks.json", JsonFile, lambda file: set_hooks(file, wish, _EVENTS)),
+        Edit(settings / "hooks.json", JsonFile, lambda file: set_hooks(file, wish, _EVENTS, _INPUTS)),
         Edit(settings / "config.toml", TomlFile, change_config),
     ]
 
@@ -110,12 +120,15 @@ def _hash(event: str, matcher: str | None, handler: dict[str, Any]) -> str:
     limit = handler.get("additionalContextLimit")
     normal = {
         "type": "command",
-        "command": command or handler["command"],
+        "command": command or handler.get("command"),
         "timeout": _DEFAULT_TIMEOUT if handler.get("timeout") is None else handler["timeout"] or 1,
         "async": handler.get("async", False),
         "statusMessage": handler.get("statusMessage"),
         "additionalContextLimit": None if limit == _DEFAULT_CONTEXT_LIMIT or event == "stop" else limit,
     }
+    if handler.get("type") == "mcp_tool":
+        own = {name: handler.get(name) for name in ("type", "server", "tool", "input")}
+        normal = own | {name: normal[name] for name in ("timeout", "statusMessage")}
     identity = _without_none({"event_name": event, "matcher": matcher, "hooks": [_without_none(normal)]})
     canonical = json.dumps(identity, sort_keys=True, separators=(",", ":"), ensure_ascii=False)
     return f"sha256:{hashlib.sha256(canonical.encode(errors='replace')).hexdigest()}"

@@ -3,9 +3,10 @@
 import contextlib
 import json
 import os
+import re
 from pathlib import Path
 
-from lore_client import files
+from lore_client import files, native, transport
 from lore_client.setup.documents import JsonWithComments, OwnFile
 from lore_client.setup.edits import Edit
 from lore_client.setup.entries import SERVER, names_our_server, set_server
@@ -77,4 +78,13 @@ def _plugin(wish: Wish) -> str:
     if not (events := list(filter(wish.wants, _EVENTS))):
         return ""
     source = (Path(__file__).parents[1] / "opencode.js").read_text(encoding="utf-8")
-    return source.replace('"__EVENTS__"', json.dumps(events)).replace('"__HOOK__"', json.dumps(wish.hook_argv))
+    # A socket outside the home is in a shared folder, whose owner only the command checks.
+    socket = native.address(wish.home)
+    direct = wish.spares_processes and socket.startswith(wish.home)
+    values = {
+        "EVENTS": events,
+        "HOOK": wish.hook_argv,
+        "SOCKET": socket * direct,
+        "VARIABLES": transport.LORE_VARIABLES,
+    }
+    return re.sub(r'"__([A-Z]+)__"', lambda found: json.dumps(values[found[1]]), source)

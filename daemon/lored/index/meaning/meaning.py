@@ -46,7 +46,11 @@ class Meaning:
         self._retry, self._pause = 0.0, _FIRST_RETRY_SECONDS
 
     def is_ready(self, source: Source) -> bool:
-        return self._worker is not None and self._backlog.get(source, MOST_BEHIND + 1) <= MOST_BEHIND
+        return (
+            self._worker is not None
+            and self._worker.is_alive
+            and self._backlog.get(source, MOST_BEHIND + 1) <= MOST_BEHIND
+        )
 
     @property
     def backlog(self) -> int:
@@ -92,7 +96,7 @@ class Meaning:
                 await asyncio.to_thread(shutil.rmtree, self._folder, ignore_errors=True)
 
     async def ask(self, ask: Ask, seconds: float) -> Near | None:
-        if self._worker and self.is_ready(ask.source):
+        if self._worker and self.is_ready(ask.source) and seconds > 0:
             with contextlib.suppress(WorkerFailed):
                 request = msgspec.json.encode(replace(ask, expires=time.time() + seconds))
                 near: Near | None = msgspec.json.decode(
@@ -136,7 +140,8 @@ class Meaning:
         return self._worker
 
     async def _tell(self, worker: Multiplexed, *, wait: bool) -> None:
-        self._told, folders = self._indexes(), dict[Source, bytes](memories=bytes(self._index.current.folder))
+        self._told = self._indexes()
+        folders: dict[Source, bytes] = {"memories": bytes(self._index.current.folder)}
         if passages := self._passages()[0]:
             folders["passages"] = bytes(passages)
         answer = await worker.ask(

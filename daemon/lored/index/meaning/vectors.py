@@ -136,7 +136,7 @@ class Vectors:
 
     def near(self, db: sqlite3.Connection, vector: Vector, ask: Ask) -> Near:
         numbers, among = self._candidates(vector, ask) if ask.limit else ([], 0)
-        query = "SELECT value, data FROM json_each(?) CROSS JOIN vectors ON key = value + ?"
+        query = "SELECT value, data FROM json_each(?) CROSS JOIN vectors ON vectors.key = value + ?"
         rows = db.execute(query, (json.dumps([*{*numbers, *ask.also}]), self._first)).fetchall()
         stored = (
             np.frombuffer(b"".join(data for _, data in rows), np.int8)
