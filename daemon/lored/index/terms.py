@@ -29,6 +29,24 @@ _CASE_CHANGE = regex.compile(
 _ACCENT = regex.compile(r"(?<=[\p{Latin}\p{Greek}])\p{Mn}+")
 _CONTRACTION = regex.compile(r"(?<=\p{L})['’](?:s|t|re|ve|ll|d|m)\b|[\u200c\u200d\ufe0f]", regex.IGNORECASE)
 _STEMMER = tantivy.TextAnalyzerBuilder(tantivy.Tokenizer.raw()).filter(tantivy.Filter.stemmer("english")).build()
+# What no stemmer can tell. Forms that are other words as well, such as "left" and "saw", are not among them.
+_IRREGULAR = {
+    form: base
+    for base, *forms in (
+        its.split()
+        for its in """become became, begin began begun, break broke broken, bring brought, build built, buy bought,
+        catch caught, child children, choose chose chosen, come came, draw drew drawn, drink drank, drive drove driven,
+        eat ate eaten, fall fell fallen, feel felt, fight fought, find found, fly flew flown, forget forgot forgotten,
+        freeze froze frozen, get got gotten, give gave given, go went gone goes, grow grew grown, hang hung, hear heard,
+        hide hid hidden, hold held, keep kept, know knew known, learn learnt, lose lost, make made, mean meant,
+        meet met, overwrite overwrote overwritten, pay paid, rebuild rebuilt, rewrite rewrote rewritten, ride rode,
+        run ran, say said, see seen, sell sold, send sent, show shown, sing sang sung, sleep slept, speak spoke spoken,
+        spend spent, stand stood, steal stole stolen, stick stuck, swim swam, take took taken, teach taught, tell told,
+        think thought, throw threw thrown, understand understood, wake woke, wear wore worn, woman women,
+        write wrote written""".split(",")
+    )
+    for form in forms
+}
 
 _LONGEST_TERM = 64
 # Longer runs without a space are rarely seen twice, and would fill the cache.
@@ -104,4 +122,4 @@ def _stem(word: str) -> str:
     word = word.casefold()
     if not word.isascii():
         word = unicodedata.normalize("NFC", _ACCENT.sub("", unicodedata.normalize("NFD", word)))
-    return _STEMMER.analyze(word[:_LONGEST_TERM])[0]
+    return _STEMMER.analyze(_IRREGULAR.get(word, word)[:_LONGEST_TERM])[0]

@@ -17,7 +17,7 @@ from lored.model.periods import Period
 from lored.model.places import Aliases
 from lored.model.stores import DEVICE
 from lored.recall.search import Weighed, content_terms, score_of, search_terms, weigh_in, weight_of, widening
-from lored.recall.turns import AROUND, Question, Ranked, Signs, rank
+from lored.recall.turns import AROUND, Question, Ranked, Signs, rank, varied
 
 _ID = re.compile(rf"([0-9a-f]{{4,20}})(?:@{DEVICE})?")
 # So many of the best turns by their words, of those in the period, and of the nearest in meaning are ranked.
@@ -102,8 +102,8 @@ def best_said(
     index: PassageIndex, span: Span, pool: Pool, similarity: Mapping[int, float] | None, limit: int
 ) -> list[Said]:
     chosen: dict[str, Ranked] = {}
-    for its in rank(pool.question, pool.turns, similarity):
-        if len(chosen) < limit and _bears(its.signs):
+    for its in varied(its for its in rank(pool.question, pool.turns, similarity) if _bears(its.signs)):
+        if len(chosen) < limit:
             chosen.setdefault(its.turn.terms, its)
     rows, best = (
         index.whole(span, [its.turn.n for its in chosen.values()]),

@@ -3,10 +3,11 @@
 The weights were fitted on LoCoMo's conversations. `docs/search.md` has the method.
 """
 
+import itertools
 import operator
 import re
 from collections import defaultdict
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from typing import NamedTuple
 
 from lored.index.passages import Sketch
@@ -19,6 +20,7 @@ _REACH = {0: 1.0, -1: 0.8, 1: 0.6, -2: 0.6, 2: 0.4, -3: 0.3, -4: 0.3}
 # The turns that may be good because of one that matches.
 AROUND = (-2, -1, 1, 2, 3)
 _STEM_LETTERS = 5
+_PER_EARLIER_TURN = 0.12
 _ASKS_WHEN = re.compile(r"(?i)\W*(?:when|how long|(?:in |on )?(?:what|which) (?:year|month|day|date|week))\b")
 
 
@@ -48,8 +50,8 @@ class Signs(NamedTuple):
     meaning_of_session: float = 0
 
 
-BY_WORDS = Signs(1.2, 1.6, 0.9, 0.4, 2.0, 4.9, 1.1, 2.5, 6.5, 1.9, -0.5, 0.5, 1.1, 0.8)
-WITH_MEANING = Signs(0.3, 0.1, 0, 0, 1.3, 4.5, 0.4, 2.6, 6.1, 1.9, -0.5, 0.5, 1.1, 1.1, 4.7, 2.2, 1.6, 1.2, 3.3)
+BY_WORDS = Signs(0.8, 1.4, 0.6, 0.3, 2.4, 5.5, 2.0, 2.5, 6.0, 1.8, -0.4, 0.4, 0.6, 0.7)
+WITH_MEANING = Signs(0.1, 0.2, 0, 0, 2.0, 5.2, 1.5, 2.7, 5.7, 1.9, -0.4, 0.4, 0.6, 0.9, 4.3, 2.1, 1.8, 1.1, 1.5)
 
 
 class Question(NamedTuple):
@@ -122,6 +124,15 @@ def rank(question: Question, turns: Iterable[Sketch], similarity: Mapping[int, f
             Ranked(turn, sum(map(operator.mul, signs, BY_WORDS if similarity is None else WITH_MEANING)), signs)
         )
     return sorted(ranked, key=lambda its: (-its.score, -its.turn.time, -its.turn.n))
+
+
+def varied(ranked: Iterable[Ranked]) -> list[Ranked]:
+    """Each further turn of one session counts for a little less, since an answer is often spread over several."""
+    earlier = defaultdict[str, Iterator[int]](itertools.count)
+    lowered = [
+        its._replace(score=its.score - _PER_EARLIER_TURN * min(next(earlier[its.turn.file]), 10)) for its in ranked
+    ]
+    return sorted(lowered, key=lambda its: -its.score)
 
 
 def _is_named(speaker: str, named: tuple[str, ...]) -> float:
