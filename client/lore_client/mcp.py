@@ -38,7 +38,7 @@ def main() -> None:
     last = _thread.allocate_lock()
     try:
         for frame in sys.stdin.buffer:
-            if _HOOK in frame[:400]:
+            if _HOOK in frame[:400].replace(b" ", b""):
                 _print(_forward_hook(home, frame, caller))
             elif frame.strip():
                 before, last = last, _thread.allocate_lock()

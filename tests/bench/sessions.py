@@ -6,8 +6,6 @@ import statistics
 import subprocess
 import time
 
-import psutil
-
 from tests.bench import corpus
 from tests.bench.timing import process
 from tests.support.transcripts import WRITERS, Claude, append, said
@@ -17,9 +15,9 @@ TURNS = 20
 SESSION_BYTES = 5_000_000
 
 
-def measure(user, bin_, shop, megabytes):
-    chance = random.Random(2)
-    user.run([bin_ / "lorectl", "wait"])
+def measure(homes, megabytes):
+    user, chance = homes.holding(homes.sizes[1], kept=False), random.Random(2)
+    bin_, shop = user.bin, user.shop
     print("\n| Until a new turn is searchable | Median | Slowest |\n|---|---|---|")
     for host, writer in WRITERS.items():
         transcript = writer(user, shop)
@@ -44,20 +42,15 @@ def fill(transcript, size, chance):
     while written < size:
         rows = [transcript.row(corpus.prompt(chance))]
         for output in chance.sample(outputs, 8):
-            rows.append(
-                transcript.row([{"type": "tool_use", "name": "Bash", "input": {"command": "make"}}], "assistant")
-            )
-            rows.append(transcript.row([{"type": "tool_result", "content": output}], toolUseResult={"stdout": output}))
+            call = {"type": "tool_use", "id": f"toolu_{chance.getrandbits(64)}", "name": "Bash"}
+            result = {"type": "tool_result", "tool_use_id": call["id"], "content": output}
+            rows.append(transcript.row([call | {"input": {"command": "make"}}], "assistant"))
+            rows.append(transcript.row([result], toolUseResult={"stdout": output}))
         reply = " ".join(corpus.lesson(chance) for _ in range(12))
         rows.append(transcript.row([{"type": "text", "text": reply}], "assistant"))
         append(transcript.path, data := "".join(rows))
         written += len(data)
     return transcript
-
-
-def family(user):
-    daemon = psutil.Process(user.rpc("status")["pid"])
-    return [daemon, *daemon.children()]
 
 
 def compare_appending(user, bin_, shop, chance):
@@ -66,7 +59,7 @@ def compare_appending(user, bin_, shop, chance):
     costs = {name: [] for name in transcripts}
     for _ in range(TURNS):
         for name, transcript in transcripts.items():
-            processes, started = family(user), time.perf_counter()
+            processes, started = user.family(), time.perf_counter()
             before = sum(its.io_counters().read_chars for its in processes)
             transcript.say(corpus.prompt(chance))
             user.rpc("wait")
@@ -95,7 +88,7 @@ def import_history(user, bin_, shop, chance, megabytes):
     with subprocess.Popen(command, env=user.env, stdout=subprocess.PIPE) as importing:
         while importing.poll() is None:
             busy += [hook() for _ in range(50)]
-            sizes.append([its.memory_info().rss - its.memory_info().shared for its in family(user)])
+            sizes.append([its.memory_info().rss - its.memory_info().shared for its in user.family()])
             turns.append(until_found(user, live, chance))
         reply = json.load(importing.stdout)
     seconds = time.perf_counter() - started

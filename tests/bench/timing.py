@@ -29,14 +29,28 @@ def first_reply(argv, env, stdin, marker):
         return time.perf_counter() - started, line, psutil.Process(server.pid).memory_info().rss
 
 
+def called(function, *arguments, **fields):
+    started = time.perf_counter()
+    answer = function(*arguments, **fields)
+    return time.perf_counter() - started, answer
+
+
+def floor_of(python, env):
+    return lambda: process([python, "-I", "-S", "-c", "pass"], env, b"")
+
+
+def p95(times):
+    return statistics.quantiles(times, n=20)[-1]
+
+
 class Race:
     """Each entrant returns its time and its answer. The share that answered shows that it did the work."""
 
     def __init__(self, floor):
-        self._entrants = {"floor: `python -I -S -c pass`": (floor, None)}
+        self._entrants = {"floor: `python -I -S -c pass`": (floor, None, statistics.median)}
 
-    def enter(self, name, run, target=None):
-        self._entrants[name] = (run, target)
+    def enter(self, name, run, target=None, judged=statistics.median):
+        self._entrants[name] = (run, target, judged)
 
     def run(self, rounds):
         results = {name: [] for name in self._entrants}
@@ -45,15 +59,11 @@ class Race:
             for name in chance.sample(list(results), len(results)):
                 results[name].append(self._entrants[name][0]())
         floor = statistics.median(seconds for seconds, _ in next(iter(results.values())))
-        print("\n| | Median | p95 | Median ÷ floor | Target | Answered |\n|---|---|---|---|---|---|")
+        print("\n| | Median | p95 | Median ÷ floor | p95 ÷ floor | Target | Answered |\n|---|---|---|---|---|---|---|")
         for name, outcomes in results.items():
-            times = [seconds for seconds, _ in outcomes]
-            median, p95, target = (
-                statistics.median(times),
-                statistics.quantiles(times, n=20)[-1],
-                self._entrants[name][1],
-            )
-            verdict = f"{target}{'' if median / floor <= target else ', missed'}" if target else ""
+            times, (_, target, judged) = [seconds for seconds, _ in outcomes], self._entrants[name]
+            median, slow = statistics.median(times), p95(times)
+            verdict = f"{target}{'' if judged(times) / floor <= target else ', missed'}" if target else ""
             answered = sum(bool(answer) for _, answer in outcomes) / rounds
-            figures = f"{median * 1000:.1f} ms | {p95 * 1000:.1f} ms | {median / floor:.2f}"
-            print(f"| {name} | {figures} | {verdict} | {answered:.0%} |")
+            figures = f"{median * 1000:.1f} ms | {slow * 1000:.1f} ms | {median / floor:.2f} | {slow / floor:.2f}"
+            print(f"| {name} | {figures} | {verdict} | {answered:.0%} |", flush=True)

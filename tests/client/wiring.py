@@ -49,5 +49,5 @@ def hooked(user, host):
         for event, entries in load(path).get("hooks", {}).items()
         for entry in entries
         for handler in entry.get("hooks", [entry])
-        if re.search(r"lore-hook|lore_client\.hook", handler["command"])
+        if handler.get("server") == "lore" or re.search(r"lore-hook|lore_client\.hook", handler["command"])
     ]

@@ -84,7 +84,8 @@ def test_the_trust_that_lore_works_out_is_the_one_that_codex_reports(wired, user
         reported = {
             hook["eventName"][0].upper() + hook["eventName"][1:]: hook["trustStatus"] if hook["enabled"] else "disabled"
             for hook in codex.hooks(project)
-            if "lore" in hook["command"] and hook["source"] == ("project" if project else "user")
+            if "lore" in (hook.get("command") or hook["server"])
+            and hook["source"] == ("project" if project else "user")
         }
         assert trust_of_hooks(folder, project) == reported
         return reported

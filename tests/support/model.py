@@ -6,6 +6,7 @@ only one has. A host's driver turns the neutral steps into calls of its own tool
 
 import json
 import threading
+import time
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from typing import NamedTuple
 
@@ -53,7 +54,7 @@ class ScriptedModel(ThreadingHTTPServer):
         super().__init__(("127.0.0.1", 0), _Handler)
         self.url = f"http://127.0.0.1:{self.server_port}"
         self.script = []
-        self.requests = []
+        self.requests, self.times = [], []
         # A subagent may run beside its parent. Requests that lack the parent's prompt then get a script of their own.
         self.parents_prompt, self.subagents_script = "", []
         self._answering = threading.Lock()
@@ -70,6 +71,7 @@ class ScriptedModel(ThreadingHTTPServer):
         script = self.script if self.parents_prompt in json.dumps(request) else self.subagents_script
         with self._answering:
             self.requests.append(request)
+            self.times.append(time.perf_counter())
             return api(script.pop(0) if script else Say("Finished."), len(self.requests), request["model"])
 
 

@@ -26,8 +26,10 @@ _SHARE_OF_BEST = 0.6
 _NEARLY = 0.6
 _NEARLY_IN_MEANING = 0.85
 # The similarity that is enough with no word in common, for a text that says as much as `_FULL_SIZE` ordinary words.
-_IN_MEANING, _FULL_SIZE, _PER_MISSING_WORD = 0.42, 6, 0.03
-_WORDS_IN_MEANING = 0.25
+_IN_MEANING, _FULL_SIZE, _PER_MISSING_WORD = 0.38, 6, 0.06
+# Fewer memories give chance fewer tries. So less is needed for each halving, from the larger size to the smaller.
+_USUAL_STORE, _SMALL_STORE, _PER_HALVING = 180, 10, 0.033
+_WORDS_IN_MEANING = 0.2
 _IF_ASKED_FOR = 0.65
 # So many of the nearest are fetched, and the last stands for the crowd.
 NEAREST, _ABOVE_THE_CROWD = 16, 0.17
@@ -125,6 +127,7 @@ def _closeness(wording: Wording, near: Near, threshold: float) -> dict[int, floa
     stand out from the others that are near.
     """
     needed = _IN_MEANING + _PER_MISSING_WORD * max(_FULL_SIZE - wording.size, 0)
+    needed -= _PER_HALVING * max(math.log2(_USUAL_STORE / max(near.among, _SMALL_STORE)), 0)
     similarities = list(near.similarity.values())
     if len(similarities) >= NEAREST:
         needed = max(needed, similarities[NEAREST - 1] + _ABOVE_THE_CROWD)

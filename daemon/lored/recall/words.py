@@ -10,7 +10,7 @@ a about above after again all also am an and any anything are aren as at be beca
 both but by can cannot could couldn did didn do does doesn doing don done down during each either else even ever every
 everything few for from further had has hasn have having he her here hers him his how i if in into is isn it its
 itself just let may me might more most much must my no nor not nothing now of off ok okay on once one only onto or
-other our ours out over own per please quite rather really same shall she should shouldn so some something still such
+other our ours out over per please quite rather really same shall she should shouldn so some something still such
 than thank thanks that the their them then there these they this those though through thus to too under until up upon
 us very via was wasn we were what when where whether which while who whom whose why will with within without won would
 yes yet you your
@@ -28,7 +28,7 @@ get give go good got great handle happen hard hello help hi home idea implement 
 information input inside instead invalid issue item js json keep key kind know large last later latest least leave
 lesson lib like line list little load local long look lot made main make manual many matter mean memory message method
 minute miss mode modify module move name need never new next nice none note null number object old open option order
-output package page part pass path people place plan point possible prefer present previous print problem process
+output own package page part pass path people place plan point possible prefer present previous print problem process
 program project proper provide put py python question quick read ready real reason recent refactor remember remove
 rename replace repo repository request require result return review right root rule run save say script second see
 seem send sentence service set setting setup short show side simple since single small source specific src start state
