@@ -20,6 +20,8 @@ const OUR_TOOL = /^lore_(context|recall|read|remember|revise|graph|relate|status
 
 export const Lore = async ({ client, directory }) => {
   const briefed = new Set()
+  // opencode does not wait for an event's handler. The next prompt has to, until Lore has heard of a compaction.
+  const compactions = new Map()
   const parents = new Map()
   const errors = new Map()
   // The agent and model of each turn that is under way and has not been broken off.
@@ -80,6 +82,8 @@ export const Lore = async ({ client, directory }) => {
   const briefing = async (id) => {
     if (briefed.has(id)) return ""
     briefed.add(id)
+    await compactions.get(id)
+    compactions.delete(id)
     return ask(parents.has(id) ? "SubagentStart" : "SessionStart", id)
   }
 
@@ -141,7 +145,7 @@ export const Lore = async ({ client, directory }) => {
       if (type === "session.created" && properties.info?.parentID) {
         parents.set(properties.info.id, origin(properties.info.parentID).session_id)
       } else if (type === "session.compacted") {
-        await ask("SessionStart", id, { source: "compact" })
+        compactions.set(id, ask("SessionStart", id, { source: "compact" }))
         briefed.delete(id)
       } else if (type === "session.error" || (type === "message.updated" && properties.info.error)) {
         turns.delete(id ?? properties.info?.sessionID)
