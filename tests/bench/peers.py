@@ -95,7 +95,7 @@ def _fill(home, texts):
     schema = {"version": 3, "node_types": {"document": {"props": {"title": "string"}}}, "edge_types": {}}
     (home / "graph").mkdir()
     for path, lines in {
-        "config.yaml": [{"bugreport": {"enabled": False}, "agents": {"enabled": False, "auto_wire": False}}],
+        "config.yaml": [{"bugreport": {"enabled": False}, "agents": {"enabled": [], "auto_wire": False}}],
         "schema.json": [schema],
         "graph/facts.jsonl": (_node(*its) for its in named),
         "m.jsonl": ({"type": "entity"} | _entity(*its) for its in named),
