@@ -31,6 +31,8 @@ _POSITION = 0
 # A rebuild would fail for the same reason, and the index that there is can go on serving.
 _NO_DAMAGE = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG, errno.EROFS, errno.EACCES, errno.EMFILE)
 _MOST_EQUALS = 2_000
+# From this many holders on, a term's rough frequency is used as it is: counting takes long, and changes little.
+_MOST_COUNTED = 500
 _SEGMENT_FILES = (".idx", ".term", ".pos", ".store", ".fast", ".fieldnorm", ".del")
 
 _builder = tantivy.SchemaBuilder()
@@ -194,11 +196,14 @@ class TextIndex:
                 raise
 
     def frequencies(self, terms: Sequence[str], narrowing: Narrowing) -> dict[str, int]:
-        """Exactly how many memories hold each term, so that a score does not depend on what has been committed."""
+        """How many memories hold each term, so that a score does not depend on what has been committed."""
         conditions = self._conditions(narrowing)
         found = {}
         with _noticing_damage():
             for term in terms:
+                if not narrowing and (rough := self.rough_frequency(term)) > _MOST_COUNTED:
+                    found[term] = rough
+                    continue
                 query = _has_term(term)
                 if conditions:
                     query = Query.boolean_query([(Occur.Must, query), *conditions])
@@ -217,9 +222,11 @@ class TextIndex:
     ) -> tuple[list[int], bool]:
         """The numbers of the memories that match best, in no order, and whether there may be more."""
         any_term = Query.boolean_query([(Occur.Should, self._weighted(*pair)) for pair in weights.items()])
-        query = Query.boolean_query([(Occur.Must, any_term), *self._conditions(narrowing), *_during(during)])
+        conditions = [*self._conditions(narrowing), *_during(during)]
+        query = Query.boolean_query([(Occur.Must, any_term), *conditions])
         with _noticing_damage():
-            hits = self._searcher.search(query, limit, count=False).hits
+            hits = self._sifted(any_term, conditions, limit) if not during and self._passes_most(narrowing) else None
+            hits = self._searcher.search(query, limit, count=False).hits if hits is None else hits
             if (
                 newest_of_equals
                 and len(hits) == limit
@@ -234,6 +241,27 @@ class TextIndex:
         fresh, overlay = self._narrowed(scores, narrowing), self._overlay
         best = heapq.nlargest(limit, fresh, key=lambda n: (scores[n], -overlay[n].terms.count(" "), overlay[n].updated))
         return [int(n or 0) for n in numbers] + best, len(hits) == limit or len(fresh) > limit
+
+    def _passes_most(self, narrowing: Narrowing) -> bool:
+        holders = (sum(self._searcher.doc_freq("labels", name) for name in choice) for choice in narrowing)
+        return math.prod(its / self._searcher.num_docs for its in holders) >= 0.65
+
+    def _sifted(
+        self, any_term: Query, conditions: list[tuple[Occur, Query]], limit: int
+    ) -> list[tuple[float, tantivy.DocAddress]] | None:
+        """The same hits in less time, if enough of the best of all meet the conditions.
+
+        Tantivy skips the blocks that cannot score only in a query that has no condition.
+        """
+        hits = self._searcher.search(any_term, wanted := 2 * limit, count=False).hits
+        if not (hits and conditions):
+            return hits[:limit]
+        numbers = [int(n or 0) for n in self._searcher.fast_field_values("n", [address for _, address in hits])]
+        among = Query.boolean_query([(Occur.Should, Query.term_query(_SCHEMA, "n", n)) for n in numbers])
+        sieve = Query.boolean_query([(Occur.Must, among), *conditions])
+        passed = {(its.segment_ord, its.doc) for _, its in self._searcher.search(sieve, wanted, count=False).hits}
+        kept = [hit for hit in hits if (hit[1].segment_ord, hit[1].doc) in passed]
+        return kept[:limit] if len(kept) >= limit or len(hits) < wanted else None
 
     def _newest_of_equals(self, query: Query, limit: int) -> list[tuple[float, tantivy.DocAddress]]:
         """Tantivy breaks a tie by where a document lies, which changes with every commit and rebuild."""

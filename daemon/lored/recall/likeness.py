@@ -19,7 +19,7 @@ from lored.recall.words import GRAMMAR
 Likeness = Literal["duplicate", "contradiction"]
 
 _CHARACTERS = 600
-_COMPARED = 4
+_COMPARED, _RAREST_TERMS = 4, 8
 # The shares of all their words that two texts have in common.
 _REPEATING = 0.6
 _RELATED = 0.25
@@ -31,7 +31,7 @@ def alike(index: Generation, caller: Caller, memory: Memory) -> Iterator[tuple[M
     selection, text = visible(index.rows, caller), memory.text[:_CHARACTERS]
     selection = replace(selection, scopes=(*caller.place.scopes, index.rows.places.aliases.current(memory.scope)))
     words, stance = _words(text), stance_of(text)
-    weights = weigh_terms(index, selection, sorted(words)).weights
+    weights = dict(list(weigh_terms(index, selection, sorted(words)).weights.items())[:_RAREST_TERMS])
     for match in search(index, selection, weights, _COMPARED + 1, exact=False):
         if match.row.id == memory.id or len(words & match.terms) < _RELATED * len(words):
             continue

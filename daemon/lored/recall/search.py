@@ -1,7 +1,7 @@
 """Ranked search: the text index proposes, the rows decide what is visible, and BM25 orders what is left.
 
-Scores are computed here rather than taken from tantivy, so that they depend on the visible memories alone: not on
-what is committed yet, on deleted documents, or on a namespace that the caller cannot see.
+Scores are computed here rather than taken from tantivy, so that they depend on the visible memories alone: never on a
+namespace that the caller cannot see, and next to not on what is committed yet or on deleted documents.
 """
 
 import math
@@ -66,7 +66,7 @@ def weigh_in(text: TextIndex, within_reach: Narrowing, size: int, terms: list[st
     # For a restricted caller every term is counted exactly, or hidden memories would decide which are kept.
     counted = sorted(rough, key=lambda term: (rough[term] / (telling(term) or 1), term))
     counted = counted if within_reach else counted[:_MOST_COUNTED]
-    frequencies = {term: count for term, count in text.frequencies(counted, within_reach).items() if count}
+    frequencies = {term: min(count, size) for term, count in text.frequencies(counted, within_reach).items() if count}
     weights = {term: weight_of(term, count, size) for term, count in frequencies.items()}
     weights = dict(sorted(weights.items(), key=lambda pair: (-pair[1], pair[0]))[:_MOST_TERMS])
     frequencies |= {term: min(rough[term], size) for term in rough.keys() - counted}
