@@ -21,6 +21,8 @@ _MARKS = (
 
 # What `lorectl rule export` writes, and the daemon does not read back.
 EXPORTED_RULES = re.compile(r"<!-- lore:rules.*?<!-- /lore:rules -->", re.DOTALL)
+# In an export as Markdown: the history of its memories, and its facts.
+EXPORTED_JOURNAL = "lore-journal.jsonl"
 
 
 class NotText(ValueError):

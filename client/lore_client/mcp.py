@@ -15,7 +15,7 @@ _USAGE = """Usage: lore-mcp [--ns A,B] [--tools SET] [--host HOST] [--cwd DIR] [
 Serves Lore's MCP tools on stdin and stdout. An agent host runs this; `lorectl init` wires it.
 
   --ns A,B     See only these namespaces, and public.
-  --tools SET  The set of tools to offer (default: lore).
+  --tools SET  lore (default), or lorekit, lorekeep, lorekeep-old, vault or rules.
   --host HOST  The agent program that is calling.
   --cwd DIR    The agent's folder, if this is not started in it.
   --home DIR   Lore's home (default: $LORED_HOME, else the user's data folder).
@@ -32,6 +32,8 @@ def main() -> None:
     # With no workspace open, Cursor leaves its variable unexpanded.
     given = options.pop("cwd", "")
     is_absolute = given.startswith(("/", "\\")) or given[1:2] == ":"
+    # Another tool's server is one session, since no hook tells which one calls it.
+    options |= {"process": native.calls.urandom(8).hex()} if options.get("tools", "lore") != "lore" else {}
     caller = transport.describe_caller(cwd=given if is_absolute else transport.working_directory(), **options)
     native.leave_with_parent()
     # A call's lock is held until it is answered. Calls wait for the one before, and a hook waits for none.

@@ -11,6 +11,22 @@ from lore_client import __version__, native
 
 # The variables that describe a caller: Lore's own, and those by which a host shows that one of its agents is calling.
 LORE_VARIABLES = ("LORE_MODE", "LORE_DENY", "LORE_NS", "LORE_LABELS")
+# Other tools' names for the same, and the vault tool's for labels, by the label that each gives.
+OTHER_NAMES = {
+    "LOREKIT_MODE": "LORE_MODE",
+    "LOREKIT_DENY": "LORE_DENY",
+    "LOREKEEP_READ_NS": "LORE_NS",
+    "LOREKEEP_NS": "LORE_NS",
+}
+LABEL_VARIABLES = {
+    "LORE_USER_NAME": "user",
+    "LORE_AGENT_NAME": "agent",
+    "LORE_ROLE": "role",
+    "LORE_SESSION_ID": "session",
+    "LORE_RUN_ID": "run",
+    "LORE_ENVIRONMENT": "environment",
+}
+CALLER_VARIABLES = (*LORE_VARIABLES, *OTHER_NAMES, *LABEL_VARIABLES)
 HOST_VARIABLES = ("CLAUDECODE", "CLAUDE_CODE_SESSION_ID", "CODEX_THREAD_ID", "CURSOR_AGENT", "OPENCODE")
 
 # Sent by a client that can start a daemon. An outdated daemon then asks it to, by one of these two statuses:
@@ -57,7 +73,7 @@ def find_home(given: str | None = None) -> str:
 
 def describe_caller(**facts: str | None) -> bytes:
     """The `Lore-Caller` header's value: the given facts, and the environment variables that describe the caller."""
-    facts |= {name: native.variable(name) for name in LORE_VARIABLES + HOST_VARIABLES}
+    facts |= {name: native.variable(name) for name in CALLER_VARIABLES + HOST_VARIABLES}
     return b"&".join(b"%b=%b" % (name.encode(), _quote(value)) for name, value in facts.items() if value is not None)
 
 

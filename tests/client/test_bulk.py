@@ -77,7 +77,7 @@ def test_an_export_imports_into_another_home_as_it_was_and_into_its_own_as_nothi
     lore.rpc("revise", id="k", action="archive", reason="old", cwd=shop)
     exported = lore.ctl("export").stdout
     assert len(exported.splitlines()) == 451
-    assert lore.json("export") == {"memories": [json.loads(line) for line in exported.splitlines()]}
+    assert lore.json("export") == {"memories": [json.loads(line) for line in exported.splitlines()], "others": []}
 
     other = new_user("other")
     other.configure('tags = ["not-for-exports"]')

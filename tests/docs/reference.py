@@ -22,7 +22,7 @@ def cell(text):
 def type_of(field):
     if "enum" in field:
         return " or ".join(f"`{choice}`" for choice in field["enum"])
-    if field.get("type") == "array" and "items" in field:
+    if field.get("type") == "array" and field.get("items"):
         return f"list of {type_of(field['items'])}"
     return field.get("$ref") or field.get("type", "any")
 

@@ -19,6 +19,7 @@ KINDS = ("lesson", "rule", "fix", "note", "state", "decision", "task", "procedur
 # For commands whose argument is free text, which may well start with a dash.
 # They have no -h, which would be found inside such a text.
 TAKES_TEXT = {"ignore_unknown_options": True, "help_option_names": ["--help"]}
+_SCOPE = r"global|project::[^:]+|repo::[^:\s]+|branch::[^:\s]+::[^:\s]+"
 _OPTION = re.compile(r"--[a-z][\w-]*(=.*)?|-[a-z]")
 
 
@@ -98,3 +99,22 @@ def read_text(name: str) -> str:
             return files.decode(file.read()).text
     except files.NotText as error:
         raise Failed(f"In {'the input' if name == '-' else name}, {error}.") from None
+
+
+def addressed(words: tuple[str, ...]) -> tuple[str, str, tuple[str, ...]] | None:
+    """The scope and key that some arguments start with, as `SCOPE::KEY` or `SCOPE KEY`, and the rest."""
+    if words and (found := re.fullmatch(rf"({_SCOPE})::(.+)", words[0], re.IGNORECASE)):
+        return found[1], found[2], words[1:]
+    if len(words) > 1 and re.fullmatch(_SCOPE, words[0], re.IGNORECASE):
+        return words[0], words[1], words[2:]
+    return None
+
+
+def address_of(words: tuple[str, ...], scope: str | None, key: str | None) -> tuple[str, ...]:
+    """Addresses, from any of LoreKit's forms too."""
+    if key:
+        named = scope or next(iter(words), None)
+        return (f"{named}::{key}" if named else key,)
+    if scope:
+        return tuple(f"{scope}::{word}" for word in words)
+    return (f"{words[0]}::{words[1]}",) if len(words) == 2 and re.fullmatch(_SCOPE, words[0], re.IGNORECASE) else words

@@ -1,14 +1,16 @@
-"""`import` and `export`."""
+"""`import`."""
 
 import json
 import os
 import re
+import tempfile
 from collections import Counter
 from collections.abc import Callable, Iterator
+from pathlib import Path
 
 import click
 
-from lore_client.cli import history, output
+from lore_client.cli import history, moving, output
 from lore_client.cli.arguments import read_text, scope_option
 from lore_client.cli.calls import Failed, Reply, call
 
@@ -20,7 +22,7 @@ _MOST_ERRORS_SHOWN = 20
 
 @click.group("import")
 def import_() -> None:
-    """Bring in memories, a conversation, or a host's past sessions."""
+    """Bring in memories, another tool's store, a conversation, or a host's past sessions."""
 
 
 @output.command("memories", import_)
@@ -39,7 +41,13 @@ def memories(file: str, scope: str | None) -> int:
         for number, line in enumerate(map(str.strip, batch), first):
             repeats[number] = seen[line]
             seen[line] += 1
-        return call("import_memories", lines=batch, first_line=first, repeats=repeats, scope=scope)
+        fields = {"first_line": first, "repeats": repeats, "scope": scope}
+        if len(batch[0]) <= _BATCH_CHARACTERS:
+            return call("import_memories", lines=batch, **fields)
+        # A document, or a memory with a long history.
+        with tempfile.TemporaryDirectory() as folder:
+            Path(folder, "line").write_bytes(batch[0].encode(errors="backslashreplace"))
+            return call("import_memories", file=os.path.join(folder, "line"), **fields)
 
     return _import_lines(file, send, ("memory", "memories"), "masked")
 
@@ -93,6 +101,8 @@ def _import_lines(file: str, send: Callable[[list[str], int], Reply], noun: tupl
 
 for _host in ("claude", "codex", "cursor", "opencode"):
     import_.add_command(history.command_for(_host))
+for _command in moving.commands():
+    import_.add_command(_command)
 
 
 def _lines(text: str) -> list[str]:
@@ -104,7 +114,9 @@ def _lines(text: str) -> list[str]:
             document = json.loads(text)
         except (ValueError, RecursionError):
             return lines
-        members = document.get("memories", [document]) if isinstance(document, dict) else document
+        members = document
+        if isinstance(document, dict):
+            members = [*document.get("others", ()), *document.get("memories", [document])]
         return [json.dumps(member) for member in members]
     return lines
 
@@ -117,24 +129,3 @@ def _batches(lines: list[str]) -> Iterator[tuple[int, list[str]]]:
             start, size = end, 0
         size += len(line)
     yield start + 1, lines[start:]
-
-
-@output.command("export")
-def export() -> None:
-    """Print every memory as JSON Lines, but those kept on this device only.
-
-    Archived and expired memories are included, with their present text. `import memories` reads it back.
-    """
-    if output.wants_json():
-        output.print_json({"memories": list(_exported())})
-        return
-    for memory in _exported():
-        print(json.dumps(memory, ensure_ascii=False))
-
-
-def _exported() -> Iterator[Reply]:
-    after: str | None = ""
-    while after is not None:
-        page = call("export", after=after)
-        yield from page["memories"]
-        after = page["next"]

@@ -82,6 +82,7 @@ def filters(*kinds: str) -> Callable[[F], F]:
         reading_scope,
         click.option("--kind", type=click.Choice(kinds, case_sensitive=False), metavar="KIND", help="Only this kind."),
         click.option("--tag", "tags", multiple=True, callback=listed, help="Only with this tag. Repeatable."),
+        click.option("--store", metavar="NAME", help="Only in this store."),
         click.option(
             "--since", metavar="DATE", help="Last written on or after DATE: 2026-03-01, or an age such as 7d."
         ),

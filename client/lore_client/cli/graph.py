@@ -66,6 +66,14 @@ _view("at", "Show what was true on a date.", click.argument("as_of", metavar="DA
 _view("history", "Show an entity's facts at all times, oldest first.", _entity, _reading)
 _between = (click.argument("since"), click.argument("until", required=False))
 _view("changes", "Show what began or ended between two dates, both included.", *_between, _one_entity, _reading)
+_view(
+    "search",
+    "Show the entities and relations that have every word.",
+    click.argument("query"),
+    _as_of,
+    _limit,
+    reading_scope,
+)
 _view("schema", "Print the schema in force.")
 _view("namespaces", "Count the claims in each namespace.", reading_scope)
 _topic = click.argument("entity", metavar="[WORD]", required=False)

@@ -46,9 +46,11 @@ _SUBJECTS = {
         **dict.fromkeys(("backup", "sync", "diff"), "backup"),
         **dict.fromkeys(("store", "promote", "token"), "sharing"),
     },
-    "Bulk": dict.fromkeys(("import", "export"), "bulk"),
+    "Bulk": {"import": "bulk", "export": "exporting"},
 }
 _MODULES = {name: module for commands in _SUBJECTS.values() for name, module in commands.items()}
+# LoreKit's names.
+_ALIASES = {"ls": ["list"], "grep": ["search", "--literal"], "resolve": ["tree"]}
 
 
 class _Commands(click.Group):
@@ -64,6 +66,7 @@ class _Commands(click.Group):
     def resolve_command(
         self, ctx: click.Context, args: list[str]
     ) -> tuple[str | None, click.Command | None, list[str]]:
+        args = [*_ALIASES.get(args[0], args[:1]), *args[1:]]
         if args[0] not in _MODULES and not args[0].startswith("-") and not ctx.resilient_parsing:
             import difflib
 
@@ -82,12 +85,16 @@ class _Commands(click.Group):
     cls=_Commands, name="lorectl", context_settings={"max_content_width": 100, "help_option_names": ["-h", "--help"]}
 )
 @click.version_option(__version__, message="lorectl %(version)s")
+@click.option("-d", "--dir", "folder", type=click.Path(exists=True, file_okay=False), help="Run as if in this folder.")
 @output.json_option
-def lorectl() -> None:
+def lorectl(folder: str | None) -> None:
     """Lore is the memory that your coding agents share.
 
     A memory is addressed by SCOPE::KEY or by the start of its id, as commands print them.
+    `ls` is `list`, `grep` is `search --literal`, and `resolve` is `tree`.
     """
+    if folder:
+        os.chdir(folder)
 
 
 def main() -> None:

@@ -18,19 +18,30 @@ from lore_client.cli.calls import Reply, call
 @click.option("--document", "documents", metavar="PATH", multiple=True, help="A document, or a folder. Repeatable.")
 @scope_option("All that is in this scope. A repository takes its branches along.")
 @click.option("--store", metavar="NAME", help="Only in this store. A team's part of a scope goes only if it is named.")
+@click.option("--archived", "status", flag_value="archived", default=None, help="All your own archived memories.")
+@click.option("--expired", "status", flag_value="expired", default=None, help="All your own expired memories.")
+@click.option("--days", type=click.FloatRange(0), metavar="N", help="With those two: only if unchanged for N days.")
 @click.option("--dry-run", is_flag=True, help="Only say what would go.")
 @click.option("--yes", is_flag=True, help="Do not ask.")
-def purge(documents: tuple[str, ...], dry_run: bool, yes: bool, **fields: Any) -> int:
+def purge(
+    documents: tuple[str, ...], status: str | None, days: float | None, dry_run: bool, yes: bool, **fields: Any
+) -> int:
     """Remove something for good, with all that was derived from it, here, on the remote and on other devices.
 
     It cannot be undone; `archive` can. The id of a passage names its whole session or document.
     """
     fields["documents"] = [os.path.abspath(path) for path in documents]
-    if not any(fields[name] for name in ("ids", "sessions", "documents", "scope")):
-        raise click.UsageError("Name a memory, or give --session, --document or --scope.")
+    if any(fields.values()) if status else days or not any(its for name, its in fields.items() if name != "store"):
+        raise click.UsageError(
+            "Name a memory, or give --session, --document or --scope; or else --archived or --expired."
+        )
+    operation, fields = ("purge_retired", {"status": status, "days": days}) if status else ("purge", fields)
     with output.progress("Looking"):
-        plan = call("purge", dry_run=True, **fields)
-    if dry_run and output.answered(plan):
+        plan = call(operation, dry_run=True, **fields)
+    if (dry_run or not _totals(plan)) and output.answered(plan):
+        return 0
+    if status and not _totals(plan):
+        output.say("Nothing is there to purge.")
         return 0
     say = output.note if output.wants_json() else output.say
     for line in [f"This purges {_totals(plan)}:", *(f"  {its}" for its in plan["named"]), *plan["notices"]]:
@@ -39,7 +50,7 @@ def purge(documents: tuple[str, ...], dry_run: bool, yes: bool, **fields: Any) -
         return 0
     confirm("Purge? This cannot be undone.", yes=yes, default=False)
     with output.progress("Purging"):
-        reply = call("purge", **fields)
+        reply = call(operation, **fields)
     if not output.answered(reply):
         output.say(f"Purged {_totals(reply)}.")
         print_stores([its for its in reply["stores"] if its["url"] or its["failure"]])

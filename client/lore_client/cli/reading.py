@@ -9,7 +9,7 @@ import click
 
 from lore_client.cli import fields as options
 from lore_client.cli import output
-from lore_client.cli.arguments import KINDS, TAKES_TEXT, complete_address, joined, listed
+from lore_client.cli.arguments import KINDS, TAKES_TEXT, address_of, complete_address, joined, listed, scope_option
 from lore_client.cli.calls import Reply, call
 
 _DEEDS = {
@@ -79,9 +79,13 @@ def print_list(**fields: Any) -> None:
 
 
 @output.command("show")
-@click.argument("addresses", metavar="ADDRESS...", nargs=-1, required=True, shell_complete=complete_address)
-def show(addresses: tuple[str, ...]) -> int:
-    """Print a memory or a passage in full."""
+@click.argument("addresses", metavar="ADDRESS...", nargs=-1, shell_complete=complete_address)
+@scope_option("With --key, in place of ADDRESS.")
+@click.option("--key", help="The memory's key.")
+def show(addresses: tuple[str, ...], scope: str | None, key: str | None) -> int:
+    """Print a memory or a passage in full. `show SCOPE KEY` works too."""
+    if not (addresses := address_of(addresses, scope, key)):
+        raise click.UsageError("Missing argument 'ADDRESS...'.")
     reply = call("read", ids=addresses)
     if not output.answered(reply):
         for number, item in enumerate(reply["items"]):
@@ -216,6 +220,8 @@ def _outcomes(outcomes: Reply) -> str:
 
 
 def _spelt(value: object) -> str:
+    if isinstance(value, dict):
+        value = [f"{name}: {its}" for name, its in value.items()]
     if isinstance(value, list):
         return "; ".join(value)
     return "yes" if value is True else "none" if value is None else str(value)

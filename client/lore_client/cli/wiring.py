@@ -14,7 +14,7 @@ from typing import Any
 import click
 
 from lore_client import transport
-from lore_client.cli import backup, history, models, output
+from lore_client.cli import backup, history, models, moving, output
 from lore_client.cli.arguments import together
 from lore_client.cli.asking import can_ask, confirm
 from lore_client.cli.calls import NO, Failed, call
@@ -135,6 +135,7 @@ def init(
         notes += _offer_history(
             [name for name in names if name not in wired], asking=asking and not output.wants_json()
         )
+        notes += moving.offer(asking=asking and not output.wants_json())
     notes += _what_is_left(wishes, found, changed=bool(changes))
     reply = {
         "hosts": names,

@@ -14,6 +14,7 @@ from lore_client.cli import output
 from lore_client.cli.arguments import (
     KINDS,
     TAKES_TEXT,
+    addressed,
     complete_address,
     joined,
     read_text,
@@ -28,7 +29,12 @@ from lore_client.cli.calls import Failed, Reply, call
 @options.placing
 @options.common
 def write(words: tuple[str, ...], **fields: Any) -> None:
-    """Save a memory. With - for TEXT, read it from standard input."""
+    """Save a memory. With - for TEXT, read it from standard input.
+
+    `write SCOPE::KEY TEXT` and `write SCOPE KEY TEXT` work too.
+    """
+    if not (fields["key"] or fields["scope"]) and (named := addressed(words)) and len(named[2]) == 1:
+        fields["scope"], fields["key"], words = named
     save(words, **fields)
 
 

@@ -83,8 +83,8 @@ def follow_record(db: sqlite3.Connection, store: str, record: str, history: Hist
         told, caller = msgspec.convert(entry.body, Told), entry.caller
         agent = None if caller and caller.kind == "person" else (caller and caller.host) or "an agent"
         who = f"{(caller and caller.user) or 'someone'} in {store}" if is_team(store) else agent or "a person"
-        site = Site(told.namespace, told.scope, f"{who} on {entry.time.date()}", store)
-        evidence.append(Evidence(told.claim, site, TOLD, entry.time, entry.clock, agent))
+        site = Site(told.namespace, told.scope, told.source or f"{who} on {entry.time.date()}", store)
+        evidence.append(Evidence(told.claim, site, MODEL if told.extracted else TOLD, entry.time, entry.clock, agent))
     set_claims(db, f"{record}@{store}", evidence)
     for passage in {entry.body["passage"] for entry in history.of_type(EXTRACTION)}:
         _follow_extraction(db, passage)
@@ -214,8 +214,10 @@ class VisibleClaims:
         rows = self._rows("data", "fact >= :start AND fact < :start || '~'", "ORDER BY fact LIMIT 50", start=start)
         return [EVIDENCE.unpack(data) for (data,) in rows]
 
-    def with_predicate(self, *predicates: str) -> list[Evidence]:
-        rows = self._rows("data", "predicate IN (SELECT value FROM json_each(:these))", these=_json(predicates))
+    def told_with(self, *predicates: str) -> list[Evidence]:
+        rows = self._rows(
+            "data", "predicate IN (SELECT value FROM json_each(:these)) AND clock", these=_json(predicates)
+        )
         return [EVIDENCE.unpack(data) for (data,) in rows]
 
     def known(self, names: Sequence[str]) -> list[str]:

@@ -63,6 +63,8 @@ class Selection(Struct, frozen=True, kw_only=True):
     # The scopes among which an earlier one shadows a later. Within one scope, stores always shadow each other.
     shadowing: tuple[str, ...] = ()
     hide_shadowed: bool = False
+    # What was imported with hidden characters, and has not been edited since.
+    hide_marked: bool = False
     # Of a memory and the repository's file that it was published as, only the one that is served.
     hide_twins: bool = False
 
@@ -207,6 +209,12 @@ class Rows:
         query += f" INDEXED BY memories_by_id WHERE m.id > :after AND {where} ORDER BY m.id LIMIT :limit"
         return [Row(*row) for row in self.db.execute(query, values | {"after": after, "limit": limit})]
 
+    def records_with(self, types: Sequence[str], after: str, limit: int) -> list[str]:
+        """The next records that may have an entry of one of these types."""
+        holding = " OR ".join(["instr(data, ?)"] * len(types))
+        query = f"SELECT DISTINCT record FROM entries WHERE record > ? AND ({holding}) ORDER BY record LIMIT ?"
+        return [its for (its,) in self.db.execute(query, (after, *(b'"%b"' % its.encode() for its in types), limit))]
+
     def count(self, selection: Selection) -> int:
         where, values = _where(selection)
         return int(self.db.execute(f"SELECT count(*) FROM memories m WHERE {where}", values).fetchone()[0])
@@ -346,6 +354,7 @@ def _where(selection: Selection) -> tuple[str, dict[str, Any]]:
         (selection.key is not None, "m.key = :key"),
         (selection.id_prefix is not None, "m.id >= :id_prefix AND m.id < :id_prefix || '~'"),
         (selection.literal is not None, "instr(m.folded, :literal)"),
+        (selection.hide_marked, """NOT instr(m.data, CAST('"marked":true' AS BLOB))"""),
         (selection.hide_shadowed, f"{_SHADOWED_BY} IS NULL"),
         (selection.hide_twins, f"NOT ({_IS_TWIN})"),
     )

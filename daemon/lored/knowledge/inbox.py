@@ -9,7 +9,7 @@ from msgspec.structs import replace
 from lored.knowledge.relating import correction, retraction, times_true, told_at
 from lored.knowledge.views import FactOut, describe_fact, own_facts
 from lored.model.errors import Invalid, NotFound
-from lored.model.graph.claims import DOUBTFUL, SAME_AS, SUGGESTION, SURE, Evidence, Told
+from lored.model.graph.claims import DOUBTFUL, IS, SAME_AS, SUGGESTION, SURE, Evidence, Ref, Told
 from lored.model.graph.facts import Fact
 from lored.model.waiting import Waiting, WaitingKind
 from lored.recall.facts import View
@@ -22,9 +22,14 @@ class WaitingFact(Waiting, frozen=True):
 def waiting(view: View, today: date) -> Iterator[WaitingFact]:
     for its in _unanswered(view):
         claim = its.claim
-        if claim.object:
+        if claim.object or claim.predicate == IS:
             kind: Literal["flagged", "quarantined"] = "flagged" if claim.confidence >= DOUBTFUL else "quarantined"
-            text = f"{claim.subject.name} is the same as {claim.object.name}"
+            what = (
+                f"the same as {claim.object.name}"
+                if claim.object
+                else f"a {claim.subject.type} ({claim.value or 'new'})"
+            )
+            text = f"{claim.subject.name} is {what}"
             yield WaitingFact(claim.fact_id, kind, text, [f"Its confidence is {claim.confidence:g}."], its.site.source)
         else:
             yield WaitingFact(
@@ -34,7 +39,7 @@ def waiting(view: View, today: date) -> Iterator[WaitingFact]:
                 [],
                 its.site.source,
             )
-    for fact in own_facts(view, view.everything(), lambda its: bool(its.doubts) or _is_due(its, today)):
+    for fact in own_facts(view, view.everything(), lambda its: bool(its.doubts) or its.is_due(today)):
         out = describe_fact(view, fact)
         doubt: WaitingKind = (
             "contradiction" if fact.against else "quarantined" if fact.gate == "quarantined" else "flagged"
@@ -45,16 +50,12 @@ def waiting(view: View, today: date) -> Iterator[WaitingFact]:
         )
 
 
-def _is_due(fact: Fact, today: date) -> bool:
-    return fact.review_by is not None and fact.review_by <= today and fact.holds_on(today)
-
-
 def decide(
     view: View, id_: str, today: date, *, approve: bool, reason: str | None, review_by: date | None
 ) -> tuple[str, list[Told]]:
     """What was decided on, and the claims that say so."""
     notes = [its for its in _unanswered(view) if len(id_) >= 6 and its.claim.fact_id.startswith(id_.lower())]
-    facts = [fact for fact in view.with_id(id_) if fact.doubts or _is_due(fact, today)]
+    facts = [fact for fact in view.with_id(id_) if fact.doubts or fact.is_due(today)]
     if len(notes) + len(facts) != 1:
         raise (Invalid if notes or facts else NotFound)(
             f"{id_[:40]!r} is not the id of one item. `lorectl review` lists them."
@@ -71,8 +72,10 @@ def decide(
         )
     (note,) = notes
     vouching = told_at(note.site, replace(note.claim, confidence=1.0))
-    told = vouching if approve and note.claim.object else retraction(note)
-    return note.claim.value or "the merge", [replace(told, claim=replace(told.claim, description=reason))]
+    told = vouching if approve and note.claim.predicate != SUGGESTION else retraction(note)
+    return note.claim.value or ("the merge" if note.claim.object else note.claim.subject.name), [
+        replace(told, claim=replace(told.claim, description=reason))
+    ]
 
 
 def _verdict(view: View, fact: Fact, approve: bool, reason: str | None) -> list[Told]:
@@ -86,13 +89,22 @@ def _verdict(view: View, fact: Fact, approve: bool, reason: str | None) -> list[
 
 
 def _unanswered(view: View) -> list[Evidence]:
-    """Suggestions, and merges that someone was not sure of. Neither is a fact."""
-    latest = {
-        its.claim.fact_id: its
-        for its in sorted(view.claims.with_predicate(SUGGESTION, SAME_AS), key=lambda its: its.order)
-    }
+    """Suggestions, and merges and entities that someone was not sure of. None is a fact."""
+    told = sorted(view.claims.told_with(SUGGESTION, SAME_AS, IS), key=lambda its: its.order)
+    latest = {its.claim.fact_id: its for its in told}
     return [
         its
         for its in latest.values()
         if its.claim.action == "flag" or (its.claim.action == "assert" and its.claim.confidence < SURE)
+        if its.claim.predicate != IS or _stands_alone(view, its.claim.subject)
     ]
+
+
+def _stands_alone(view: View, ref: Ref) -> bool:
+    """An entity that something surer declares, or that has a fact, needs no item of its own."""
+    key = view.entities.resolve(ref, (), implying=False)
+    if key is None:
+        return True
+    return not view.facts_of(key) and all(
+        its.claim.confidence < SURE for its in view.entities.identity(key).declarations
+    )

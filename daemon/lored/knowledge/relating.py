@@ -51,6 +51,13 @@ class Relate(Request, frozen=True, kw_only=True, omit_defaults=True):
     review_by: Annotated[str | None, Meta(description="When to check it again: a date, or 90d.")] = None
     confidence: Annotated[float, Meta(ge=0, le=1, description="Below 0.8 it is flagged, below 0.5 held back.")] = 1.0
     note: Annotated[str | None, Meta(description="Why, or how you know. To flag with no fact suggests.")] = None
+    properties: Annotated[
+        dict[str, str | list[str]], Meta(description="With only a `subject`: its properties.", max_length=limits.LABELS)
+    ] = {}
+    freely: Annotated[bool, Meta(description="Take a new name as a concept, and a relation that the schema lacks.")] = (
+        False
+    )
+    source: Annotated[str | None, Meta(description="The id of a live memory that it rests on.")] = None
     scope: Annotated[str | None, Meta(description="As for remember.")] = None
     namespace: Annotated[str | None, Meta(description="Which agents may see it. Default: the caller's own.")] = None
 
@@ -62,7 +69,17 @@ def screened(request: Relate, screen: Screen) -> Relate:
     given = {
         name: screen.line(text, name, size) or None for name, size in sizes.items() if (text := getattr(request, name))
     }
-    return replace(request, **given)
+
+    def line(text: str) -> str:
+        return screen.line(text, "value", _VALUE_CHARACTERS)
+
+    properties = {
+        word(screen.name(name, "property")): line(its) if isinstance(its, str) else [*map(line, its[: limits.LABELS])]
+        for name, its in request.properties.items()
+    }
+    if reserved := properties.keys() & {"", IS, SAME_AS, SUGGESTION}:
+        raise Invalid(f"`{min(reserved)}` cannot be the name of a property. Choose another.")
+    return replace(request, properties=properties, **given)
 
 
 def correction(fact: Fact, action: Action, *, among: int = 1, **fields: object) -> list[Told]:
@@ -145,7 +162,7 @@ class Relating:
         )
 
     def _told(self, claim: Claim) -> Told:
-        return Told(self._namespace, self._scope, claim)
+        return Told(self._namespace, self._scope, claim, source=self._request.source)
 
     def _needed(self, name: str) -> str:
         if not (text := getattr(self._request, name)):
@@ -172,6 +189,8 @@ class Relating:
             declare = ref.type and (not declarations or (own and not any(its.clock for its in own)))
         elif colon and self._schema.type_named(prefix) in self._schema.nodes and slug(name):
             ref, declare = Ref(name.strip(), self._schema.type_named(prefix)), True
+        elif self._request.freely:
+            ref, declare = Ref(reference, CONCEPT), True
         elif len(allowed) == 1 and not colon:
             ref, declare = Ref(reference, allowed[0]), True
         else:
@@ -187,7 +206,7 @@ class Relating:
     def _asserting(self) -> list[Told]:
         request, claims = self._request, list[Told]()
         subject, other = self._needed("subject"), request.object or request.value
-        fields = {
+        fields: dict[str, Any] = {
             "start": self._since,
             "end": self._until,
             "description": request.note,
@@ -196,8 +215,10 @@ class Relating:
         if not request.relation:
             if other or request.action != "assert":
                 self._needed("relation")
-            return [self._told(replace(Claim(subject=self._end(subject, (), []), predicate=IS), **fields))]
+            return self._declaring(self._end(subject, (), []), fields)
         relation = self._schema.relation_named(request.relation)
+        if request.freely and not relation and word(request.relation) not in ("", IS, ALIAS, SAME_AS, SUGGESTION):
+            relation = word(request.relation), False
         if not other:
             raise Invalid("Give the `object` of the relation, or the `value` of the property.")
         if relation and (request.object or self._fits(subject, *relation)):
@@ -218,6 +239,25 @@ class Relating:
             predicate = ALIAS if word(request.relation) == "aliases" else word(request.relation)
             claim = Claim(subject=self._end(subject, (), claims), predicate=predicate, value=other)
         return [*claims, self._told(replace(claim, **fields))]
+
+    def _declaring(self, entity: Ref, fields: dict[str, Any]) -> list[Told]:
+        request, claims = self._request, list[Claim]()
+        for name, given in request.properties.items():
+            claims += [
+                Claim(
+                    subject=entity,
+                    predicate=ALIAS if name == "aliases" else name,
+                    value=value,
+                    many=isinstance(given, list),
+                    confidence=request.confidence,
+                )
+                for value in (given if isinstance(given, list) else [given])
+                if value
+            ]
+        # Properties of an entity that is there already need no declaration, which might be less sure than its own.
+        if not claims or self._since or self._until or not self._view.find(self._needed("subject")):
+            claims.append(replace(Claim(subject=entity, predicate=IS), **fields))
+        return list(map(self._told, claims))
 
     def _fits(self, subject: str, relation: str, inverse: bool) -> bool:
         allowed = self._schema.ends(relation)[inverse]

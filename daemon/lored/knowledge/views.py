@@ -1,13 +1,16 @@
 """Answering questions about the graph. Every answer is bounded, and says if it was cut."""
 
 import itertools
-from collections import Counter
-from collections.abc import Callable, Iterable
-from datetime import date
+import re
+from collections import Counter, defaultdict
+from collections.abc import Callable, Iterable, Iterator
+from datetime import date, datetime
 from typing import Annotated, Any
 
 from msgspec import Meta, Struct, field
+from msgspec.structs import replace
 
+from lored.index.terms import terms_of
 from lored.model.caller import OWN_NAMESPACE
 from lored.model.errors import Invalid, NotFound
 from lored.model.graph.claims import MENTIONS, Evidence, slug
@@ -20,6 +23,14 @@ _MOST_SOURCES = 5
 _PERSONAL_TYPES = ("person", "role", "skill", "goal", "value", "preference")
 
 
+class Author(Struct, frozen=True):
+    """Of what rests on no document."""
+
+    agent: str | None
+    confidence: float
+    time: datetime
+
+
 class EntityOut(Struct, frozen=True, kw_only=True):
     id: str
     type: str
@@ -30,6 +41,8 @@ class EntityOut(Struct, frozen=True, kw_only=True):
     valid_from: date | None
     valid_to: date | None
     sources: list[str]
+    author: Author | None
+    properties: Annotated[dict[str, str | list[str]], Meta(description="With `whole`: its present ones.")] = {}
 
 
 class FactOut(Struct, frozen=True, kw_only=True):
@@ -48,6 +61,7 @@ class FactOut(Struct, frozen=True, kw_only=True):
     review_by: date | None
     namespaces: list[str]
     sources: list[str]
+    author: Author | None
 
 
 class Answer(Struct, kw_only=True):
@@ -55,6 +69,9 @@ class Answer(Struct, kw_only=True):
     facts: list[FactOut] = []
     cut: Annotated[bool, Meta(description="Whether there is more than this.")] = False
     counts: Annotated[dict[str, dict[str, int]], Meta(description="For `namespaces` and `coverage`.")] = {}
+    began: Annotated[
+        tuple[date, date] | None, Meta(description="For `coverage` with `ever`: entities' first and last start.")
+    ] = None
     schema: dict[str, Any] | None = None
     notes: list[str] = field(default_factory=list)
 
@@ -79,6 +96,7 @@ def describe_entity(view: View, key: Key) -> EntityOut:
         valid_from=next((claim.start for claim in declared if claim.start), None),
         valid_to=next((claim.end for claim in declared if claim.end), None),
         sources=_sources(evidence),
+        author=_author(evidence),
     )
 
 
@@ -100,11 +118,89 @@ def describe_fact(view: View, fact: Fact) -> FactOut:
         review_by=fact.review_by,
         namespaces=sorted({its.site.namespace for its in fact.evidence}),
         sources=_sources(fact.evidence),
+        author=_author(fact.evidence),
     )
 
 
 def _sources(evidence: list[Evidence]) -> list[str]:
     return list(dict.fromkeys(its.site.source for its in evidence))[:_MOST_SOURCES]
+
+
+def _author(evidence: list[Evidence]) -> Author | None:
+    if not evidence or any(is_a_line(its.site.source) for its in evidence):
+        return None
+    return Author(evidence[0].agent, evidence[0].claim.confidence, evidence[0].recorded)
+
+
+def is_a_line(source: str) -> bool:
+    return re.search(r":\d+$", source) is not None
+
+
+def properties_of(view: View, key: Key, day: date) -> dict[str, str | list[str]]:
+    found: dict[str, str | list[str]] = {view.schema.naming(key.type): view.name_of(key)}
+    for fact in own_facts(view, [key], lambda its: not its.statement.object and its.holds_on(day)):
+        _, name, _, value = fact.statement
+        if view.schema.has_many(key.type, name) or any(its.claim.many for its in fact.evidence):
+            found[name] = [*(had if isinstance(had := found.get(name), list) else ()), value or ""]
+        else:
+            found[name] = value or ""
+    return found
+
+
+def with_properties(view: View, reply: Answer, day: date) -> Answer:
+    """Each entity with its properties, which are then no facts of the answer."""
+    reply.entities = [
+        replace(its, properties=properties_of(view, key, day))
+        for its in reply.entities
+        for key in view.find(its.id)[:1]
+    ]
+    reply.facts = [fact for fact in reply.facts if fact.object]
+    return reply
+
+
+def is_served(fact: Fact, day: date | None) -> bool:
+    """On a day, or at any time."""
+    return fact.holds_on(day) if day else fact.gate != "quarantined"
+
+
+def existing(view: View, day: date | None) -> Iterator[Key]:
+    for key in view.everything():
+        declared = [its.claim for its in view.entities.identity(key).declarations]
+        start, end = (
+            next(filter(None, days), None) for days in ((c.start for c in declared), (c.end for c in declared))
+        )
+        if day is None or (start or date.min) <= day < (end or date.max):
+            yield key
+
+
+def search(view: View, query: str, near: Key | None, day: date | None, today: date, limit: int) -> Answer:
+    """The entities, and the relations, that have every word. Those next to `near` come first."""
+    wanted = set(terms_of(query.replace("_", " ")))
+
+    def has_all(*texts: str) -> bool:
+        return bool(wanted) and wanted <= set(terms_of(" ".join(texts).replace("_", " ")))
+
+    def is_hit(fact: Fact) -> bool:
+        ends = (view.name_of(end) for end in fact.statement[::2] if isinstance(end, Key))
+        said = (its.claim.description or "" for its in fact.evidence)
+        return bool(fact.statement.object) and is_served(fact, day) and has_all(view.sentence(fact), *ends, *said)
+
+    keys = [
+        key
+        for key in existing(view, day)
+        if has_all(
+            key.type,
+            view.id_of(key),
+            *view.entities.identity(key).slugs,
+            *map(str, properties_of(view, key, today).values()),
+        )
+    ]
+    facts = list(own_facts(view, view.everything(), is_hit))
+    nearest = neighbours(view, near, 4, day, None, 10_000).entities if near else []
+    places = defaultdict(lambda: len(nearest), {its.id: place for place, its in enumerate(nearest)})
+    keys.sort(key=lambda key: (places[view.id_of(key)], not has_all(view.name_of(key))))
+    facts.sort(key=lambda its: min(places[view.id_of(end)] for end in its.statement[::2] if isinstance(end, Key)))
+    return answer(view, keys, facts, limit)
 
 
 def the_entity(view: View, reference: str) -> Key:
@@ -131,14 +227,14 @@ def answer(view: View, entities: Iterable[Key], facts: Iterable[Fact], limit: in
     )
 
 
-def neighbours(view: View, start: Key, depth: int, day: date, relation: str | None, limit: int) -> Answer:
+def neighbours(view: View, start: Key, depth: int, day: date | None, relation: str | None, limit: int) -> Answer:
     """Nearest first."""
     reached, frontier, facts = {start: None}, [start], dict[str, Fact]()
     for _ in range(depth):
         following = []
         for key in frontier:
             for fact in view.facts_of(key, relation) if len(facts) <= limit else ():
-                if fact.statement.object and fact.holds_on(day) and len(facts) <= limit:
+                if fact.statement.object and is_served(fact, day) and len(facts) <= limit:
                     facts.setdefault(fact.id, fact)
                     following += [end for end in (fact.statement.subject, fact.statement.object) if end not in reached]
                     reached |= dict.fromkeys(following[-1:])
@@ -181,22 +277,29 @@ def changes(view: View, only: Key | None, since: date, until: date, relation: st
     )
 
 
-def coverage(view: View, topic: str | None, day: date, limit: int) -> Answer:
+def coverage(view: View, topic: str | None, day: date, limit: int, *, ever: bool) -> Answer:
     """How much is known, in all or about the entities with a word in their name."""
     counts: dict[str, Counter[str]] = {name: Counter() for name in ("entities", "relations", "facts")}
-    words, keys = slug(topic or ""), []
+    words, keys, starts = slug(topic or ""), [], set[date]()
+    counts |= {"origins": Counter(), "lives": Counter()} if ever else {}
     for key in view.everything():
         if any(words in name for name in view.entities.identity(key).slugs):
             keys.append(key)
             counts["entities"][key.type] += 1
+            if ever:
+                entity = describe_entity(view, key)
+                counts["origins"]["told" if entity.author else "documents"] += 1
+                counts["lives"]["ended" if (entity.valid_to or date.max) <= day else "current"] += 1
+                starts.update(filter(None, [entity.valid_from]))
             for fact in own_facts(view, [key], lambda _: True):
                 counts["facts"][
                     "current" if fact.holds_on(day) else fact.gate if fact.gate == "quarantined" else "not current"
                 ] += 1
-                if fact.statement.object and fact.holds_on(day):
+                if fact.statement.object and is_served(fact, None if ever else day):
                     counts["relations"][fact.statement.predicate] += 1
     reply = answer(view, keys if topic else [], [], limit)
     reply.counts = {name: dict(sorted(counter.items())) for name, counter in counts.items()}
+    reply.began = (min(starts), max(starts)) if starts else None
     lacking = sorted(
         (counts["entities"].keys() - view.schema.nodes.keys()) | (counts["relations"].keys() - view.schema.edges.keys())
     )

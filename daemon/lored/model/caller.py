@@ -96,6 +96,11 @@ class Caller(Struct, frozen=True, kw_only=True):
     def is_among(self, audience: tuple[str, ...]) -> bool:
         return EVERY in self.labels or self.labels.issuperset(audience)
 
+    @property
+    def names(self) -> set[str]:
+        """What its labels call it: `reviewer` for `role:reviewer`."""
+        return {label.rpartition(":")[2].casefold() for label in self.labels}
+
     def is_granted(self, store: str, namespace: str) -> bool:
         return (store, EVERY) in self.grants or (store, namespace) in self.grants
 

@@ -53,7 +53,7 @@ def convert(fields: Any, shape: type[T]) -> T:
         raise Invalid(f"Expected a JSON object. {_fields_of(shape)}")
     sent = {name: value for name, value in fields.items() if value is not None}
     # A misspelt field must not be dropped in silence.
-    if unknown := [name for name in sent if name not in shape.__struct_fields__]:
+    if unknown := [name for name in sent if name not in shape.__struct_encode_fields__]:
         raise Invalid(f"There is no field `{unknown[0][:80]}`. {_fields_of(shape)}")
     try:
         return msgspec.convert(sent, shape, str_keys=True)
@@ -71,7 +71,7 @@ def in_plain_words(error: msgspec.ValidationError) -> str:
 
 
 def _fields_of(shape: type[msgspec.Struct]) -> str:
-    names = [field.name + (" (required)" if field.required else "") for field in msgspec.structs.fields(shape)]
+    names = [field.encode_name + (" (required)" if field.required else "") for field in msgspec.structs.fields(shape)]
     return f"The fields are: {', '.join(names)}."
 
 

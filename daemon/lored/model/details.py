@@ -1,15 +1,16 @@
 """The typed fields that a kind adds to a memory. Each merges on its own, like any other field."""
 
 from datetime import date
-from typing import Any, Literal
+from typing import Annotated, Any, Literal
 
 import msgspec
-from msgspec import Struct
+from msgspec import Meta, Struct
 
 RULE, DECISION, TASK, PROCEDURE, STATE, DIGEST = "rule", "decision", "task", "procedure", "state", "digest"
 FIX, NOTE = "fix", "note"
 
 Verdict = Literal["duplicate", "contradicts", "compatible", "related"]
+Extra = dict[Annotated[str, Meta(pattern=r"^[a-z][a-z_]{0,31}\Z")], str]
 
 
 class Details(Struct, frozen=True, kw_only=True, omit_defaults=True):
@@ -18,6 +19,8 @@ class Details(Struct, frozen=True, kw_only=True, omit_defaults=True):
     pinned: bool = False
     priority: int = 0
     read_only: bool = False
+    # If any, only a reader with one of these as a label's value is briefed on the pin.
+    pinned_for: tuple[str, ...] = ()
     # `task:RECORD`, `decision:RECORD` or `pr:OWNER/REPO#NUMBER`.
     until: str | None = None
     # Whether that has come. For a pull request it is journaled, and otherwise the index works it out.
@@ -30,6 +33,10 @@ class Details(Struct, frozen=True, kw_only=True, omit_defaults=True):
     # The duplicates that were merged into it, and the findings that a person has accepted.
     merged: tuple[str, ...] = ()
     dismissed: tuple[str, ...] = ()
+    # It was imported with hidden characters, which are now marks, and waits until a person has edited it.
+    marked: bool = False
+    # Another tool's fields, which Lore keeps and gives back.
+    extra: Extra = {}
 
     section: str | None = None
     always: bool = False
@@ -73,6 +80,8 @@ class Details(Struct, frozen=True, kw_only=True, omit_defaults=True):
             label, value = name.replace("_", " ").capitalize(), given[name]
             if name == "steps":
                 lines += [f"{number}. {step}" for number, step in enumerate(value, 1)]
+            elif name == "extra":
+                lines += [f"{field.replace('_', ' ').capitalize()}: {its}" for field, its in value.items()]
             else:
                 value = "; ".join(value) if isinstance(value, list) else value
                 lines.append(f"{label}." if value is True else f"{label}: {value}")

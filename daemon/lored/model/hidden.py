@@ -1,6 +1,7 @@
 """Finding what a model reads and a person does not see."""
 
 import unicodedata
+from collections.abc import Callable
 
 import regex
 
@@ -56,10 +57,23 @@ def find_hidden(text: str) -> str | None:
 
 def strip_hidden(text: str) -> str:
     """Take out the hidden characters that writing does not need."""
+    return _replaced(text, lambda _: "")
+
+
+def mark_hidden(text: str) -> str:
+    """Show them as `<U+200B>`, and likewise the start of an HTML comment."""
+    return _replaced(text, lambda character: f"<U+{ord(character):04X}>").replace("<!--", "<U+003C>!--")
+
+
+def has_marks(text: str) -> bool:
+    return regex.search(r"<U\+[0-9A-F]{4,6}>", text) is not None
+
+
+def _replaced(text: str, substitute: Callable[[str], str]) -> str:
     kept, position = [], 0
     while suspect := _SUSPECT.search(text, position):
         allowed = _ALLOWED.match(text, suspect.start())
-        kept.append(text[position : allowed.end() if allowed else suspect.start()])
+        kept += [text[position : suspect.start()], allowed[0] if allowed else substitute(suspect[0])]
         position = (allowed or suspect).end()
     return "".join(kept) + text[position:]
 

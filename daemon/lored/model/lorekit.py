@@ -12,6 +12,7 @@ from lored.model.lifecycles import ACTIVE
 from lored.model.memories import Memory
 
 _BLOCK = re.compile(r"\A\s*---[ \t]*\n(.*?\n)??---[ \t]*(?:\n|\Z)", re.DOTALL)
+_META = re.compile(r"\s*<!--\s{0,9}meta:((?:(?!-->|<!--).){1,1900})-->[ \t]*\n?", re.DOTALL)
 _CONFLICT = re.compile(r"^(?:<{7}|>{7})(?: |$)", re.MULTILINE)
 
 
@@ -41,21 +42,21 @@ def parse(text: str) -> tuple[dict[str, Any], str] | None:
 def render(memory: Memory, before: dict[str, Any]) -> str:
     """`before` is the header that the file has now. What Lore does not know of it is kept."""
     assert memory.published
-    origin, updated = memory.provenance, _time(memory.published)
+    origin, updated = memory.provenance, time_of(memory.published)
     known = {
         "scope": memory.scope,
         "key": memory.key,
         "tags": list(memory.tags),
         "source_agent": origin and origin.host,
         "trigger": before.get("trigger"),
-        "created": before.get("created") or _time(memory.created),
+        "created": before.get("created") or time_of(memory.created),
         "updated": updated,
         "archived_at": updated if memory.status != ACTIVE else None,
         "origin_repo": memory.scope.removeprefix("repo::"),
         "origin_branch": (origin and origin.branch) or before.get("origin_branch"),
         "origin_commit": (origin and origin.commit) or before.get("origin_commit"),
         "origin_pr": before.get("origin_pr"),
-        "expires_at": memory.expires and _time(memory.expires),
+        "expires_at": memory.expires and time_of(memory.expires),
         "seen_count": before.get("seen_count", 1),
     }
     # LoreKit has no such fields, and passes over them.
@@ -81,5 +82,15 @@ def stem_for(key: str) -> str:
     return re.sub(r"[^a-z0-9]+", "-", key.lower()).strip("-")[:80] or "entry"
 
 
-def _time(moment: datetime) -> str:
+def time_of(moment: datetime) -> str:
     return moment.astimezone(UTC).isoformat(timespec="milliseconds").replace("+00:00", "Z")
+
+
+def split_meta(value: str) -> tuple[str, str]:
+    """A lesson's text, and what its leading `<!-- meta: … -->` says. Lore keeps that as a field, where it is seen."""
+    found = _META.match(value)
+    return (value[found.end() :], found[1].strip()) if found and value[found.end() :].strip() else (value, "")
+
+
+def join_meta(text: str, meta: str | None) -> str:
+    return f"<!-- meta: {meta} -->\n{text}" if meta else text

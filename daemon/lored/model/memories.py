@@ -10,7 +10,7 @@ from typing import Annotated, Any, Literal
 import msgspec
 from msgspec import UNSET, Meta, Struct, UnsetType
 
-from lored.model.caller import Provenance
+from lored.model.caller import EVERY, Provenance
 from lored.model.details import NO_DETAILS, PROSE, RULE, Details
 from lored.model.entries import derive_id
 from lored.model.lifecycles import ACTIVE
@@ -125,6 +125,10 @@ class Memory(Struct, frozen=True, kw_only=True):
         """What a person has put in force, agents' votes only bring to the inbox."""
         vouched_for = self.details.pinned or (self.kind == RULE and not self.details.automatic)
         return self.outcomes.failing and not vouched_for
+
+    def is_pinned_for(self, names: set[str]) -> bool:
+        wanted = self.details.pinned_for
+        return not wanted or EVERY in names or not names.isdisjoint(map(str.casefold, wanted))
 
     @property
     def is_offered(self) -> bool:

@@ -14,7 +14,7 @@ from lored.model.details import NO_DETAILS
 from lored.model.entries import Entry
 from lored.model.errors import Invalid, Refused, TooLarge
 from lored.model.graph.claims import CLAIM, EXTRACTION, Extraction, Told
-from lored.model.hidden import find_hidden, strip_hidden
+from lored.model.hidden import find_hidden, mark_hidden, strip_hidden
 from lored.model.memories import MEMORY, Change, one_line, record_id
 from lored.model.outcomes import OUTCOME, Outcome
 from lored.model.places import ALIAS, BINDING, Alias, Binding
@@ -91,6 +91,11 @@ def stripped(text: str, *, keep_lines: bool = False) -> str:
     # What is left may have lost the neighbour for whose sake a joiner was allowed.
     text = mask(text, keep_lines=keep_lines).text
     return strip_hidden(text if keep_lines else text.strip())
+
+
+def marked(text: str) -> str:
+    """For another tool's store, which is kept whole: what the screen would refuse is made visible."""
+    return mark_hidden(_SGR.sub("", scrub(text).removeprefix("\ufeff")))
 
 
 def has_private_span(text: str) -> bool:

@@ -1,5 +1,6 @@
 """Moments as people write them."""
 
+import itertools
 import re
 from datetime import UTC, date, datetime, timedelta
 
@@ -10,6 +11,7 @@ _AHEAD = re.compile(r"(?:in |\+)?(\d{1,4})\s*(d|w)(?:ays?|eeks?)?")
 _HOURS = {"h": 1, "d": 24, "w": 24 * 7}
 _YEAR_FIRST = re.compile(r"(\d{4})[-/.](\d{1,2})[-/.](\d{1,2})")
 _NAMED_MONTH = ("%d %B %Y", "%d %b %Y", "%B %d %Y", "%b %d %Y", "%d-%b-%Y")
+_TIMES = ("", " %I:%M %p", " %H:%M")
 
 
 def parse_moment(text: str, now: datetime, *, end_of_day: bool = False) -> datetime:
@@ -57,7 +59,7 @@ def parse_period(text: str, now: datetime) -> tuple[date, date]:
 
 
 def _parse(spelling: str) -> datetime:
-    for layout in _NAMED_MONTH:
+    for layout in () if _YEAR_FIRST.match(spelling) else map("".join, itertools.product(_NAMED_MONTH, _TIMES)):
         try:
             return datetime.strptime(spelling, layout)  # noqa: DTZ007 - the caller applies the local zone
         except ValueError:

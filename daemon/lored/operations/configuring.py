@@ -94,12 +94,12 @@ async def save_setting(call: Call, key: str, value: object) -> None:
 
     if call.config.problems:
         raise Invalid("The configuration has a problem, so it is left as it is. See `lorectl status`.")
-    text = value if isinstance(value, str) else None
+    text = value if isinstance(value, str) else msgspec.json.encode(value).decode()
     if isinstance(value, list | tuple):
         array = tomlkit.array()
         array.extend(msgspec.to_builtins(value))
         text = array.multiline(len(value) > 1).as_string()
-    await set_config(call, SetConfig(key=key, value=text if value else None))
+    await set_config(call, SetConfig(key=key, value=None if value in (None, "", [], ()) else text))
 
 
 async def set_trust(call: Call, request: SetTrust) -> Trusted:

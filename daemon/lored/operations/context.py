@@ -25,7 +25,7 @@ class Context(Request, frozen=True, kw_only=True):
     task: Annotated[str | None, Meta(description="What you are about to do.")] = None
     files: Annotated[list[str], Meta(description="Files that you will touch.", max_length=200)] = []
     view: Annotated[
-        Literal["project", "inbox", "lint", "duplicates", "done_tasks", "procedures", "digest", "key"] | None,
+        Literal["project", "inbox", "lint", "duplicates", "done_tasks", "procedures", "digest", "key", "rules"] | None,
         Meta(description="In place of a briefing. digest gathers material; key suggests one for `task`."),
     ] = None
     period: Annotated[str | None, Meta(description="For digest.")] = None
@@ -108,6 +108,8 @@ async def _view(call: Call, request: Context) -> str:
     match request.view:
         case "project":
             return projects.render_projects(await projects.own_project(call, request))
+        case "rules":
+            return _unsent_rules(call, request)
         case "inbox":
             return reviewing.render_inbox(await reviewing.review(call, reviewing.ListInbox()))
         case "lint":
@@ -125,6 +127,17 @@ async def _view(call: Call, request: Context) -> str:
             return suggesting.render_material(await suggesting.digest_material(call, gather))
         case _:
             return grooming.render_key(await grooming.suggest_key(call, grooming.SuggestKey(text=request.task or "")))
+
+
+def _unsent_rules(call: Call, request: Context) -> str:
+    """For the files, or with none for everywhere. What the session has been sent is left out."""
+    room, shown = request.budget or MOST_CHARACTERS, call.daemon.sessions.shown_to(call.caller)
+    sent = rules_for(
+        call.daemon.index.rows, call.caller, request.files, request.task or "", shown, budget=room, spare=room
+    )
+    call.daemon.sessions.note_sent(call.caller, sent)
+    call.daemon.sessions.note_fetched(call.caller, (its.id for its in sent.items if its.digest != TITLE_ONLY))
+    return sent.text
 
 
 def render_briefing(reply: Briefing) -> str:

@@ -6,6 +6,7 @@ from typing import Annotated, Literal, TypeVar
 
 import msgspec
 from msgspec import Meta, Struct
+from msgspec.structs import replace
 
 from lored.index.rows import Rows
 from lored.knowledge import relating, views
@@ -14,14 +15,17 @@ from lored.knowledge.views import Answer, FactOut
 from lored.model import scopes
 from lored.model.caller import OWN_NAMESPACE, PUBLIC
 from lored.model.entries import derive_id
-from lored.model.errors import Forbidden, Invalid
+from lored.model.errors import Conflict, Forbidden, Invalid, NotFound
 from lored.model.graph.claims import ALIAS, CLAIM, IS, SAME_AS, SUGGESTION, TOLD, Evidence, Site, Told, word
 from lored.model.graph.rules import day_of
+from lored.model.lifecycles import ACTIVE
+from lored.model.memories import short_id
 from lored.model.screen import Screen, check_namespace
 from lored.model.stores import DEVICE, is_team
 from lored.model.times import parse_moment
 from lored.operations.call import Call
 from lored.operations.reading import bounded
+from lored.recall.addresses import find
 from lored.recall.facts import View, today
 from lored.recall.visibility import visible_claims
 from lored.writer.provenance import provenance_of
@@ -37,7 +41,8 @@ _CLAIMS_FOR_A_WRITE = 200
 
 class Ask(Request, frozen=True, kw_only=True):
     view: Annotated[
-        Literal["entity", "neighbours", "at", "history", "changes", "schema", "namespaces", "coverage"] | None,
+        Literal["entity", "neighbours", "at", "history", "changes", "schema", "namespaces", "coverage", "search", "due"]
+        | None,
         Meta(description="Default: entity if one is given, else coverage."),
     ] = None
     entity: Annotated[str | None, Meta(description="An id, name or alias. For coverage, part of a name.")] = None
@@ -47,6 +52,11 @@ class Ask(Request, frozen=True, kw_only=True):
     known_at: Annotated[str | None, Meta(description="Only what Lore had recorded by then.")] = None
     since: Annotated[str | None, Meta(description="For changes.")] = None
     until: str | None = None
+    query: Annotated[str | None, Meta(description="For search, which puts what is near `entity` first.")] = None
+    ever: Annotated[bool, Meta(description="What was true at any time.")] = False
+    whole: Annotated[bool, Meta(description="Give entities with their properties, and only relations as facts.")] = (
+        False
+    )
     limit: Limit = 50
     scope: Annotated[str | None, Meta(description="One scope, or * for all. Default: those that apply here.")] = None
 
@@ -57,6 +67,8 @@ class Related(Struct, frozen=True):
     facts: Annotated[list[FactOut], Meta(description="The statement as it stands now, at each time that it was true.")]
     masked: list[str]
     notes: list[str]
+    namespace: str | None = None
+    entry: Annotated[str | None, Meta(description="The id of its first entry.")] = None
 
 
 class Contribution(Request, frozen=True, kw_only=True):
@@ -100,30 +112,46 @@ async def graph(call: Call, request: Ask) -> Answer:
         raise Invalid(f"The view `{name}` needs an `entity`.")
     if name == "changes" and not request.since:
         raise Invalid("The view `changes` needs `since`, and takes `until`.")
+    if name == "search" and not request.query:
+        raise Invalid("The view `search` needs a `query`.")
+    when = None if request.ever else day
 
     def question(view: View) -> Answer:
-        relation = request.relation and (view.schema.relation_named(request.relation) or [word(request.relation)])[0]
+        return views.with_properties(view, answer(view), today(now)) if request.whole else answer(view)
+
+    def answer(view: View) -> Answer:
+        named = request.relation and (view.schema.relation_named(request.relation) or [word(request.relation)])[0]
+        relation = named or None
         if name == "schema":
             return Answer(schema=view.schema.document)
         if name == "namespaces":
             return Answer(counts={"namespaces": {PUBLIC: 0} | view.claims.namespaces()})
         if name == "coverage":
-            return views.coverage(view, request.entity, day, limit)
+            return views.coverage(view, request.entity, day, limit, ever=request.ever)
         key = views.the_entity(view, request.entity) if request.entity else None
         if name == "changes":
             until = _day(request.until, now) if request.until else today(now)
             if (since := _day(request.since or "", now)) > until:
                 raise Invalid(f"{since} is after {until}. Give the earlier date first.")
             return views.changes(view, key, since, until, relation, limit)
+        if name == "search":
+            return views.search(view, request.query or "", key, when, today(now), limit)
+        if name == "due":
+            return views.answer(view, [], views.own_facts(view, view.everything(), lambda its: its.is_due(day)), limit)
         if key is None:
-            return views.answer(
-                view, [], views.own_facts(view, view.everything(), lambda its: its.holds_on(day), relation), limit
-            )
+            facts = views.own_facts(view, view.everything(), lambda its: views.is_served(its, when), relation)
+            if request.whole:
+                keys = dict.fromkeys(views.existing(view, when))
+                among = (its for its in facts if its.statement.subject in keys and its.statement.object in keys)
+                return views.answer(view, keys, among, limit)
+            return views.answer(view, [], facts, limit)
         if name == "neighbours":
-            return views.neighbours(view, key, request.depth, day, relation, limit)
+            return views.neighbours(view, key, request.depth, when, relation, limit)
         if name == "history":
             return views.history(view, key, relation, limit)
-        return views.answer(view, [key], (fact for fact in view.facts_of(key, relation) if fact.holds_on(day)), limit)
+        return views.answer(
+            view, [key], (fact for fact in view.facts_of(key, relation) if views.is_served(fact, when)), limit
+        )
 
     known_at = parse_moment(request.known_at, now, end_of_day=True) if request.known_at else None
     local = name in ("entity", "neighbours", "history") or (name == "at" and request.entity)
@@ -167,6 +195,13 @@ async def relate(call: Call, request: Relate) -> Related:
     scope = await daemon.places.scope_for_writing(caller, request.scope)
     route = call.router.deliberate(scope, namespace, named=bool(request.namespace))
     namespace = route.namespace
+    if request.source:
+        memory = find(daemon.index.rows, caller, request.source).memory()
+        if memory.status_at(caller.now) != ACTIVE:
+            raise NotFound(f"{memory.address} is {memory.status_at(caller.now)}. Name a live memory as the `source`.")
+        if memory.scope not in (scope, scopes.GLOBAL) and not {scope, memory.scope} <= {*caller.place.scopes}:
+            raise Conflict(f"{memory.address} is another project's. Name a `source` of {scope}.")
+        request = replace(request, source=f"memory {short_id(memory.id)}")
     entry_id = derive_id("entry", call.idempotency_key, msgspec.json.encode(request).decode())
 
     def view_of(rows: Rows) -> View:
@@ -186,7 +221,7 @@ async def relate(call: Call, request: Relate) -> Related:
 
     if (told := await daemon.writer.submit(plan)) is None:
         return Related("unchanged", request.id or "", [], screen.masked, [])
-    return _receipt(view_of(daemon.index.rows), told, screen.masked)
+    return replace(_receipt(view_of(daemon.index.rows), told, screen.masked), namespace=told.namespace, entry=entry_id)
 
 
 def _receipt(view: View, told: Told, masked: list[str]) -> Related:

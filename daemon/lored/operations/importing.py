@@ -11,7 +11,7 @@ from lored.hosts.history import HISTORIES
 from lored.hosts.history.turns import Where
 from lored.model.errors import Forbidden, Invalid, TooLarge
 from lored.operations.call import Call
-from lored.operations.writing import MOST_LINES
+from lored.operations.lines import MOST_LINES
 from lored.sources.memories import LineError
 from lored.sources.sessions.importing import Position, Step, import_step
 from lored.sources.sessions.messages import Placing, ReadConversation

@@ -1,6 +1,6 @@
 """Listing memories by their fields. `recall` without a query does the same."""
 
-from typing import Annotated, Literal
+from typing import Annotated, Literal, get_args
 
 from msgspec import Meta, Struct
 from msgspec.structs import replace
@@ -12,6 +12,9 @@ from lored.model.details import TASK
 from lored.model.errors import Invalid
 from lored.model.graph.claims import slug
 from lored.model.memories import Kind, Memory
+from lored.model.screen import normalise
+from lored.model.secrets import mask
+from lored.model.times import parse_deadline
 from lored.operations import searching
 from lored.operations.call import Call
 from lored.operations.graph import viewing
@@ -24,6 +27,14 @@ from lored.sessions.ledger import Use
 
 class List(Filters, frozen=True, kw_only=True):
     kind: Annotated[Kind | None, Meta(description="Only this kind.")] = None
+    not_kinds: Annotated[list[Kind], Meta(description="None of these kinds.")] = []
+    ids: Annotated[list[str], Meta(description="Only among these whole ids.")] = []
+    key: Annotated[str | None, Meta(description="Only those with this key.")] = None
+    extra: Annotated[dict[str, str], Meta(description="Only those with these values, or with ! without them.")] = {}
+    due_by: Annotated[str | None, Meta(description="Only those that are due, or due for review, by this day.")] = None
+    pinned_for: Annotated[
+        str | None, Meta(description="Only the pins for this reader, or * for all. Default: yours.")
+    ] = None
     about: Annotated[str | None, Meta(description="Only those that govern or concern this entity or file.")] = None
     pinned: Annotated[bool, Meta(description="Only pins, by priority.")] = False
     stale: Annotated[bool, Meta(description="Only those that are possibly out of date.")] = False
@@ -41,8 +52,12 @@ class Listing(Struct, frozen=True):
 
 
 def _selection(call: Call, request: List) -> Selection:
+    selection = selection_for(call, request, request.kind)
+    others = tuple(kind for kind in get_args(Kind) if kind not in request.not_kinds)
     return replace(
-        selection_for(call, request, request.kind),
+        selection,
+        kinds=selection.kinds or (others if request.not_kinds else None),
+        key=request.key and mask(normalise(request.key)).text,
         stale=request.stale,
         hide_twins=not request.all,
         lane=PIN if request.pinned else None,
@@ -50,7 +65,8 @@ def _selection(call: Call, request: List) -> Selection:
 
 
 async def list_memories(call: Call, request: List) -> Listing:
-    if request.about or request.unused or request.order == "least-used" or (request.kind == TASK and not request.order):
+    unindexed = request.about or request.unused or request.ids or request.extra or request.due_by or request.pinned
+    if unindexed or request.order == "least-used" or (request.kind == TASK and not request.order):
         found = await matching(call, request)
         page, total = found[request.offset : request.offset + request.limit], len(found)
     else:
@@ -79,9 +95,31 @@ async def matching(call: Call, request: List) -> list[Row]:
             covers(memory, its) for its in (file or "", f"{file}/_")
         )
 
+    due = parse_deadline(request.due_by, call.caller.now) if request.due_by else None
+    readers = {request.pinned_for.casefold()} if request.pinned_for else call.caller.names
+
+    def passes(memory: Memory) -> bool:
+        details = memory.details
+        return (
+            (not about or is_about(memory))
+            and (not request.pinned or memory.is_pinned_for(readers))
+            and (not due or any(day and day <= due for day in (details.due, details.review_by)))
+            and all(
+                (details.extra.get(name) == value.removeprefix("!")) != value.startswith("!")
+                for name, value in request.extra.items()
+            )
+        )
+
     def select(rows: Rows) -> list[Row]:
-        found = [row for row in rows.select(selection) if not (request.unused and row.id in uses)]
-        found = [row for row in found if is_about(row.memory())] if about else found
+        among = (
+            row for id_ in request.ids for row in rows.select(replace(selection, id_prefix=id_[:20])) if row.id == id_
+        )
+        found = [
+            row for row in (among if request.ids else rows.select(selection)) if not (request.unused and row.id in uses)
+        ]
+        found = (
+            [row for row in found if passes(row.memory())] if about or due or request.extra or request.pinned else found
+        )
         if request.order == "least-used":
             found.sort(key=lambda row: (uses.get(row.id, Use()).deliveries, row.updated))
         elif request.kind == TASK and not request.order:

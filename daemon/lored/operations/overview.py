@@ -1,9 +1,11 @@
 """Operations that show how memories are spread over scopes, and that name and join scopes."""
 
+import asyncio
 from collections import Counter
 from typing import Annotated
 
 from msgspec import Meta, Struct
+from msgspec.structs import replace
 
 from lored.index.rows import EXPIRED, Tally
 from lored.model import scopes
@@ -25,6 +27,7 @@ class ScopeCount(Struct, frozen=True):
     archived: int
     expired: int
     applies: Annotated[bool, Meta(description="Whether it applies to the caller's folder.")]
+    closed: Annotated[bool, Meta(description="Whether its project is archived.")] = False
 
 
 class Stats(Struct, frozen=True, kw_only=True):
@@ -118,6 +121,8 @@ async def list_scopes(call: Call, request: ListScopes) -> Scopes:
     rows = call.daemon.index.rows
     counts = _counts(call, rows.tallies(visible(rows, call.caller, scopes.ALL)), ())
     counts = [count for count in counts if request.contains.lower() in count.scope]
+    closed = {its.scope for its in await asyncio.to_thread(call.daemon.projects.all) if its.archived}
+    counts = [replace(count, closed=count.scope in closed) for count in counts]
     listed = {count.scope for count in counts}
     return Scopes(counts, [Alias(old, new) for old, new in sorted(rows.places.aliases.moved.items()) if new in listed])
 

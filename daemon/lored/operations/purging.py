@@ -6,7 +6,7 @@ import os
 import re
 import sqlite3
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Literal
 
 from msgspec import Meta, Struct
 from msgspec.structs import replace
@@ -15,7 +15,7 @@ from lored.index import derivations
 from lored.index.documents import Documents
 from lored.index.passages import PassageIndex
 from lored.index.rows import Rows
-from lored.model import scopes
+from lored.model import limits, scopes
 from lored.model.errors import Forbidden, Invalid, NotFound
 from lored.model.memories import Memory
 from lored.model.passages import PASSAGE
@@ -55,6 +55,32 @@ class Purged(Struct, frozen=True, kw_only=True):
     named: Annotated[list[str], Meta(description="The first 50 things that go.")]
     notices: Annotated[list[str], Meta(description="What else it does, and what it cannot reach.")]
     stores: Annotated[list[StoreState], Meta(description="Those that it changes, as they stand afterwards.")]
+
+
+class PurgeRetired(Request, frozen=True, kw_only=True):
+    status: Literal["archived", "expired"]
+    days: Annotated[float, Meta(ge=0, le=limits.TTL_DAYS, description="Only those unchanged for so long.")] = 0
+    id: Annotated[str | None, Meta(description="Only this one.")] = None
+    dry_run: Annotated[bool, Meta(description="Only say what would go.")] = False
+
+
+async def purge_retired(call: Call, request: PurgeRetired) -> Purged:
+    caller, index = call.caller, call.daemon.index.current
+    if caller.kind != "person" and (caller.token or not call.config.settings.review.agents_purge):
+        raise Forbidden(
+            f"Only the user purges, unless they set `review.agents_purge`. Ask them to run `lorectl purge "
+            f"--{request.status}`."
+        )
+    selection = replace(
+        visible(index.rows, caller, scopes.ALL),
+        statuses=(request.status,),
+        stores=OWN_STORES,
+        until=caller.now.timestamp() - request.days * 86_400 if request.days else None,
+        id_prefix=request.id and find(index.rows, caller, request.id).memory().record,
+    )
+    if ids := await index.scan(lambda rows: [row.id for row in rows.select(selection)]):
+        return await purge(call, Purge(ids=ids, dry_run=request.dry_run))
+    return Purged(dry_run=request.dry_run, records=0, sessions=0, documents=0, files=0, named=[], notices=[], stores=[])
 
 
 async def purge(call: Call, request: Purge) -> Purged:

@@ -17,7 +17,6 @@ from lored.model.memories import Kind, Memory, short_id
 from lored.model.passages import PASSAGE
 from lored.model.resolving import changes_in
 from lored.model.screen import normalise
-from lored.model.stores import PERSONAL
 from lored.model.times import parse_moment
 from lored.operations.call import Call
 from lored.recall.addresses import find
@@ -28,8 +27,7 @@ from lored.recall.passages import as_memory, at_address
 from lored.recall.search import snippet
 from lored.recall.visibility import visible, visible_claims, visible_passages
 from lored.sessions.ledger import Use
-from lored.sources.memories import to_line
-from lored.writer.requests import Exported, Request
+from lored.writer.requests import Request
 
 # Hosts cut a tool's result at about 40 KB.
 _TOOL_RESULT_CHARACTERS = 30_000
@@ -38,6 +36,7 @@ _TOOL_RESULT_CHARACTERS = 30_000
 class Filters(Request, frozen=True, kw_only=True):
     scope: Annotated[str | None, Meta(description="One scope, or * for all. Default: those that apply here.")] = None
     tags: Annotated[list[str], Meta(description="Only memories with all these tags.", max_length=64)] = []
+    store: Annotated[str | None, Meta(description="Only memories in this store.")] = None
     since: Annotated[str | None, Meta(description="Last written on or after this date, or an age such as 7d.")] = None
     until: Annotated[str | None, Meta(description="Last written on or before this date.")] = None
     archived: Annotated[bool, Meta(description="Retired ones instead of live ones.")] = False
@@ -85,16 +84,6 @@ class Revisions(Struct, frozen=True):
     revisions: Annotated[list[Revision], Meta(description="Oldest first.")]
 
 
-class Export(Request, frozen=True, kw_only=True):
-    after: Annotated[str, Meta(description="The `next` of the page before.")] = ""
-    limit: Annotated[int, Meta(ge=1, le=1_000, description="Default: 200.")] = 200
-
-
-class ExportPage(Struct, frozen=True):
-    memories: list[Exported]
-    next: Annotated[str | None, Meta(description="Null on the last page.")]
-
-
 def selection_for(call: Call, filters: Filters, kind: str | None) -> Selection:
     now, asked = (
         call.caller.now,
@@ -107,7 +96,9 @@ def selection_for(call: Call, filters: Filters, kind: str | None) -> Selection:
     return replace(
         visible(call.daemon.index.rows, call.caller, filters.scope),
         statuses=statuses,
+        hide_marked=call.caller.kind == "agent",
         kinds=(kind,) if kind else None,
+        stores=(filters.store,) if filters.store else None,
         tags=tuple(map(normalise, filters.tags)),
         since=parse_moment(filters.since, now).timestamp() if filters.since else None,
         until=parse_moment(filters.until, now, end_of_day=True).timestamp() if filters.until else None,
@@ -168,14 +159,16 @@ async def read(call: Call, request: Read) -> Items:
 
 def _unless_unapproved(call: Call, item: Item) -> Item:
     """A rule or a fix that waits or was rejected never reaches a model, unless agents may decide on its kind."""
-    if item.kind not in (RULE, FIX) or item.status not in (WAITING, REJECTED) or may_read_proposed(call, item.kind):
+    unapproved = item.kind in (RULE, FIX) and item.status in (WAITING, REJECTED)
+    if may_read_proposed(call, item) or not (unapproved or item.details.marked):
         return item
     withheld = f"(This {item.kind} is {item.status}, so it is not shown.)"
     return replace(item, key="", title=withheld, text=withheld, source="", details=Details())
 
 
-def may_read_proposed(call: Call, kind: str) -> bool:
-    return call.caller.kind != "agent" or kind in call.config.settings.review.agents_approve
+def may_read_proposed(call: Call, memory: Memory) -> bool:
+    approving = memory.kind in call.config.settings.review.agents_approve
+    return call.caller.kind != "agent" or (approving and not memory.details.marked)
 
 
 def with_uses(call: Call, items: list[Item]) -> list[Item]:
@@ -190,20 +183,13 @@ def with_uses(call: Call, items: list[Item]) -> list[Item]:
 async def history(call: Call, request: History) -> Revisions:
     rows = call.daemon.index.rows
     memory = find(rows, call.caller, request.id).memory()
-    unapproved = memory.kind in (RULE, FIX) and not may_read_proposed(call, memory.kind)
-    if unapproved and any(change.proposed for _, change in changes_in(rows.history(memory.store, memory.record))):
+    unapproved = memory.kind in (RULE, FIX) and not may_read_proposed(call, memory)
+    changes = [change for _, change in changes_in(rows.history(memory.store, memory.record))]
+    if any(
+        its.proposed and (unapproved or (its.details.get("marked") and call.caller.kind == "agent")) for its in changes
+    ):
         raise Forbidden(f"That {memory.kind}'s history has proposals in it, so only the user can see it.")
     return Revisions(memory.id, memory.scope, memory.key, revisions_of(rows, memory))
-
-
-async def export(call: Call, request: Export) -> ExportPage:
-    index = call.daemon.index.current
-    stores = (PERSONAL, *(team.name for team in call.config.settings.stores))
-    selection = replace(visible(index.rows, call.caller, scopes.ALL), statuses=None, stores=stores)
-    page = await index.scan(
-        lambda rows: [to_line(r.memory()) for r in rows.page_by_id(selection, request.after, request.limit)]
-    )
-    return ExportPage(page, page[-1].id if len(page) == request.limit else None)
 
 
 def render_items(reply: Items) -> str:

@@ -87,7 +87,7 @@ async def _pressing(call: Call) -> list[AboutMemory | AboutFile]:
     selection, stores = _decidable(call), (PERSONAL, *_teams(call)) if call.caller.kind == "person" else ()
     memories = await call.daemon.index.current.scan(lambda rows: list(inbox.waiting(rows, selection, _today(call))))
     # A rule that waits does not reach a model this way either.
-    memories = [its for its in memories if its.item.kind != "proposal" or may_read_proposed(call, its.memory.kind)]
+    memories = [its for its in memories if its.item.kind != "proposal" or may_read_proposed(call, its.memory)]
     return [
         *memories,
         *await asyncio.to_thread(lambda: list(files_waiting(call.daemon.home.stores / its for its in stores))),

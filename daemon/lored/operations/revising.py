@@ -3,6 +3,7 @@
 from msgspec.structs import replace
 
 from lored.model.errors import Conflict, Forbidden, Invalid, LoreError, Unavailable
+from lored.model.hidden import has_marks
 from lored.model.lifecycles import REJECTED
 from lored.model.memories import Memory
 from lored.model.outcomes import Result
@@ -12,7 +13,7 @@ from lored.operations.writing import Receipt, receipt, surroundings
 from lored.recall.addresses import find
 from lored.writer.guards import Around
 from lored.writer.outcomes import OutcomeWrites
-from lored.writer.records import Written
+from lored.writer.records import MARKED, Written
 from lored.writer.requests import Revise
 from lored.writer.revising import Revisions
 from lored.writer.verdicts import Verdicts
@@ -58,6 +59,8 @@ async def change(call: Call, request: Revise) -> Written:
     other, revisions = around.referred.get(request.other or ""), call.writes(Revisions)
     if other and request.action == "merge":
         return await _merge(call, memory, other, request, around)
+    if memory.details.marked and request.action == "edit" and call.caller.kind == "person":
+        return await _unmark(call, memory, request, around)
     written = await daemon.writer.submit(revisions.revise(memory, request, key, around))
     if other and request.action == "compare" and memory.record in other.verdicts:
         # The pair has one verdict, whichever way round it was given.
@@ -66,6 +69,18 @@ async def change(call: Call, request: Revise) -> Written:
     if request.text is not None:
         daemon.sessions.note_saved(call.caller, written.memory)
     return written
+
+
+async def _unmark(call: Call, memory: Memory, request: Revise, around: Around) -> Written:
+    """An edit that leaves no mark in the text or the title is an approval too."""
+    still = has_marks(f"{request.text or memory.text} {request.title or memory.own_title}")
+    key, submit = call.idempotency_key, call.daemon.writer.submit
+    written = await submit(
+        call.writes(Revisions).revise(memory, request, key, around, details={"marked": still or None})
+    )
+    if still or not written.memory.proposals:
+        return replace(written, waits=written.waits and MARKED)
+    return await submit(call.writes(Verdicts).decide(written.memory, Revise(id=memory.id), key, approve=True))
 
 
 async def _merge(call: Call, going: Memory, staying: Memory, request: Revise, around: Around) -> Written:

@@ -16,6 +16,7 @@ from lored.model.lifecycles import ACTIVE
 from lored.model.memories import Kind, Memory, short_id
 from lored.model.passages import PASSAGE
 from lored.model.periods import Period, period_in
+from lored.model.stores import DEVICE
 from lored.model.times import parse_moment
 from lored.operations.call import Call
 from lored.operations.reading import Filters, bounded, selection_for, source_of, status_of
@@ -192,6 +193,7 @@ async def _memories(
 async def _facts(call: Call, query: _Query) -> Related:
     index, request = call.daemon.index.current, query.request
     filtered = (
+        request.store,
         request.status,
         request.tags,
         request.archived,
@@ -213,6 +215,8 @@ async def _facts(call: Call, query: _Query) -> Related:
 async def _turns(call: Call, query: _Query) -> _Turns:
     request, selection, archive, meaning = query.request, query.selection, call.daemon.archive, call.daemon.meaning
     if request.kind not in (None, PASSAGE) or request.status or request.tags or request.archived or request.expired:
+        return _Turns()
+    if request.store not in (None, DEVICE):
         return _Turns()
     if request.as_of:
         selection = replace(selection, until=min(selection.until or math.inf, query.moment.timestamp()))

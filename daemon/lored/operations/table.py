@@ -12,10 +12,13 @@ from lored.operations import (
     documents,
     evaluating,
     explaining,
+    exporting,
     graph,
     grooming,
     importing,
+    lines,
     listing,
+    moving_in,
     overview,
     projects,
     promoting,
@@ -31,7 +34,6 @@ from lored.operations import (
 )
 from lored.operations.call import AnyOperation, Operation, Tool
 from lored.sessions.evaluation import LearningScores
-from lored.sources.memories import Imported
 from lored.sources.sessions.importing import Step
 from lored.writer.requests import Remember, Request, Revise
 
@@ -124,7 +126,7 @@ OPERATIONS: dict[str, AnyOperation] = {
             "Read the knowledge graph: an entity's facts, its neighbours or history, all facts at a date, or changes.",
             graph.render_answer,
             ("entity", "as_of", "known_at"),
-            ("view", "relation", "depth", "since", "until", "limit", "scope"),
+            ("view", "query", "relation", "depth", "since", "until", "limit", "scope"),
         ),
     ),
     "relate": Operation(
@@ -170,10 +172,17 @@ OPERATIONS: dict[str, AnyOperation] = {
     "alias": Operation("Read one scope's memories as another's.", overview.AddAlias, Alias, overview.alias, "manage"),
     "import_memories": Operation(
         "Write many memories. A line that was imported before changes nothing.",
-        writing.ImportMemories,
-        Imported,
-        writing.import_memories,
+        lines.ImportMemories,
+        lines.Imported,
+        lines.import_memories,
         right="write",
+    ),
+    "import_store": Operation(
+        "Take in another tool's store, or a folder of Markdown. What was imported before changes nothing.",
+        moving_in.ImportStore,
+        moving_in.MovedIn,
+        moving_in.import_store,
+        "manage",
     ),
     "import_conversation": Operation(
         "Keep turns of a conversation as passages. A turn that was imported before changes nothing.",
@@ -190,7 +199,17 @@ OPERATIONS: dict[str, AnyOperation] = {
         right="manage",
     ),
     "export": Operation(
-        "A page of the memories in every store but `device`, by id.", reading.Export, reading.ExportPage, reading.export
+        "A page of the memories in every store but `device`, by id.",
+        exporting.Export,
+        exporting.ExportPage,
+        exporting.export,
+    ),
+    "export_rest": Operation(
+        "A page of what else those stores hold.",
+        exporting.ExportRest,
+        exporting.RestPage,
+        exporting.export_rest,
+        "manage",
     ),
     "review": Operation("What waits in the inbox.", reviewing.ListInbox, reviewing.Inbox, reviewing.review, "manage"),
     "decide": Operation(
@@ -317,6 +336,13 @@ OPERATIONS: dict[str, AnyOperation] = {
         purging.Purged,
         purging.purge,
         "manage",
+    ),
+    "purge_retired": Operation(
+        "Purge your own memories that are archived, or expired. An agent needs the setting `review.agents_purge`.",
+        purging.PurgeRetired,
+        purging.Purged,
+        purging.purge_retired,
+        "write",
     ),
     "tokens": Operation("The listener's tokens.", Request, tokens.TokenList, tokens.list_tokens, "manage"),
     "create_token": Operation(

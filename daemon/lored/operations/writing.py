@@ -1,6 +1,5 @@
 """Operations that change memories."""
 
-import asyncio
 from datetime import datetime
 from typing import Annotated, TypeVar
 
@@ -23,18 +22,14 @@ from lored.recall.addresses import find
 from lored.recall.clashes import clash_with
 from lored.recall.likeness import Likeness, alike
 from lored.recall.visibility import visible
-from lored.sources.memories import LINE_FAULTS, Imported, parse_line, tally
-from lored.system.workers import Pacer
 from lored.writer.changes import from_root
 from lored.writer.details import references_in
 from lored.writer.guards import Around
 from lored.writer.memories import MemoryWrites
 from lored.writer.records import Outcome, Written
-from lored.writer.requests import Fields, Remember, Request, Revise
-from lored.writer.writes import Plan
+from lored.writer.requests import Fields, Remember, Revise
 
 F = TypeVar("F", bound=Fields)
-MOST_LINES = 1_000
 
 
 _ALIKE = {
@@ -67,17 +62,6 @@ class Receipt(Struct, frozen=True, kw_only=True):
     alike: Annotated[list[Alike], Meta(description="Memories that it seems to repeat or to contradict.")] = []
     also: Annotated[list["Receipt"], Meta(description="For the other ids of the request.")] = []
     failed: Annotated[dict[str, str], Meta(description="The ids that it could not be done to, each with why.")] = {}
-
-
-class ImportMemories(Request, frozen=True, kw_only=True):
-    lines: Annotated[
-        list[str], Meta(description="Up to 1,000 lines, each a `remember` request or a line of an export.")
-    ]
-    first_line: Annotated[int, Meta(description="The first line's number, for errors.")] = 1
-    repeats: Annotated[
-        dict[int, int], Meta(description="By line number, how many earlier lines of the file are the same as it.")
-    ] = {}
-    scope: Annotated[str | None, Meta(description="For lines that name no scope and no folder.")] = None
 
 
 async def remember(call: Call, request: Remember) -> Receipt:
@@ -147,33 +131,6 @@ def _entity(schema: Schema, name: str) -> str:
     return f"{schema.type_named(prefix)}:{rest.strip()}" if colon else name
 
 
-async def import_memories(call: Call, request: ImportMemories) -> Imported:
-    if len(request.lines) > MOST_LINES:
-        raise TooLarge(f"One call takes at most {MOST_LINES:,} lines. Send them in parts.")
-    writes: dict[str | None, MemoryWrites] = {None: call.writes(MemoryWrites)}
-    pacer = Pacer()
-    plans: dict[int, Plan | Exception] = {}
-    for number, text in enumerate(request.lines, request.first_line):
-        if not text.strip():
-            continue
-        try:
-            line = parse_line(text)
-            if line.cwd not in writes:
-                writes[line.cwd] = (await call.moved_to(line.cwd, "write")).writes(MemoryWrites)
-            line = replace(line, scope=line.scope or (None if line.cwd else request.scope))
-            # The key holds nothing of this run, so the same line gives the same entry on any day and any device.
-            plans[number] = await writes[line.cwd].remember(line, f"import {request.repeats.get(number, 0)}")
-        except LINE_FAULTS as error:
-            plans[number] = error
-        await pacer.breathe()
-    # Submitted together, they share one fsync.
-    outcomes: dict[int, asyncio.Future[Written] | Exception] = {
-        number: plan if isinstance(plan, Exception) else call.daemon.writer.submit(plan)
-        for number, plan in plans.items()
-    }
-    return await tally(outcomes)
-
-
 async def _publish(call: Call, memory: Memory) -> tuple[str | None, list[str]]:
     """The memory is safe in the journal, so a file that cannot be written fails nothing."""
     if memory.audience or has_private_span(memory.text):
@@ -203,7 +160,6 @@ async def receipt(call: Call, written: Written, request: Remember | Revise) -> R
     is_elsewhere = memory.store != (PERSONAL if caller.mode == "remote" else DEVICE)
     if is_elsewhere and written.outcome not in ("proposed", "marked", "confirmed"):
         notices.append(f"This memory is in the {memory.store} store.")
-    bound = {binding.scope for binding in rows.places.bindings.values()}
     if request.text and request.title is None and written.outcome == "revised" and memory.telling_title:
         notices.append(f'It keeps its title, "{memory.title}". Send a title too if that no longer holds.')
     if call.config.problems and caller.kind == "person":
@@ -211,7 +167,7 @@ async def receipt(call: Call, written: Written, request: Remember | Revise) -> R
     if (
         isinstance(request, Remember)
         and scope.startswith("project::")
-        and scope not in bound
+        and not call.daemon.places.is_bound(scope)
         and scope != caller.place.project
     ):
         notices.append(f"No folder belongs to {scope} yet. Run `lorectl scopes bind {scope}` in its folder.")

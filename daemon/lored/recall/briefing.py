@@ -98,7 +98,7 @@ def brief(
     parts = agenda(index.rows, caller, selection)
     if subagent:
         parts = {PIN: parts[PIN]}
-    parts = {part: list(filter(is_for_here, found)) if part == PIN else found for part, found in parts.items()}
+    parts[PIN] = [its for its in parts[PIN] if is_for_here(its) and its.memory.is_pinned_for(caller.names)]
     ranked = with_lessons(parts, _varied(filter(is_for_here, unshadowed()), style.per_loop))
     most = min(style.max_memories, _MOST_IN_MAP) if style.shape == "map" else style.max_memories
     return compose(

@@ -15,6 +15,7 @@ from urllib.parse import parse_qsl
 from msgspec import Struct
 from msgspec.structs import replace
 
+from lore_client.transport import LABEL_VARIABLES, OTHER_NAMES
 from lored.hosts import HOSTS
 from lored.index.worktrees import store_of
 from lored.model import scopes
@@ -56,10 +57,14 @@ class Origin:
 
 def origin_of(headers: Mapping[str, str], *, agent: bool, host: str | None = None) -> Origin:
     facts = dict(parse_qsl(headers.get("Lore-Caller", ""), keep_blank_values=True, errors="surrogateescape"))
+    for other, own in OTHER_NAMES.items():
+        facts |= {own: facts[other]} if facts.get(other) and own not in facts else {}
     # An agent that runs `lorectl` in its shell is still that agent.
     calling = (known.name for known in HOSTS.values() if facts.get(known.marker) or facts.get(known.session_variable))
     host = host or facts.get("host", "").lower() or next(calling, None)
     session = (facts.get(HOSTS[host].session_variable) or None) if host and host in HOSTS else None
+    if not session and (process := facts.get("process")):
+        host, session = host or "mcp", process
     key = ascii(headers.get("Idempotency-Key") or os.urandom(16).hex())
     deadline = (
         float(given) if re.fullmatch(r"[0-9]{1,12}(?:\.[0-9]*)?", given := headers.get("Lore-Deadline", "")) else None
@@ -190,6 +195,7 @@ def _restricted(caller: Caller, rules: list[AgentRule], facts: Mapping[str, str]
     if caller.kind == "person":
         return replace(caller, namespaces=namespaces, writes_to=writes_to)
     labels = {*_listed(facts.get("LORE_LABELS", "")), *(label for rule in rules for label in rule.labels)}
+    labels |= {f"{label}:{facts[name].strip()}" for name, label in LABEL_VARIABLES.items() if facts.get(name)}
     labels |= {f"{name}:{value}" for name, value in (("agent", caller.host), ("session", caller.session)) if value}
     return replace(caller, namespaces=namespaces, writes_to=writes_to, labels=frozenset(labels - {EVERY}))
 

@@ -7,6 +7,7 @@ from typing import Any
 
 from lore_client import __version__
 from lore_client.transport import HOOK_TOOL
+from lored import toolsets
 from lored.hosts import HOSTS
 from lored.model.decoding import decode_json
 from lored.model.errors import LoreError
@@ -16,7 +17,9 @@ from lored.operations.table import OPERATIONS
 from lored.serve.callers import Origin, perform
 from lored.serve.hooks import answer_hook
 from lored.serve.schemas import describe_tool
+from lored.serve.toolsets import asking, call_set_tool, describe_set, text_of
 from lored.system.config.layers import load_config, site_of
+from lored.toolsets.declaring import ToolSet
 
 log = logging.getLogger(__name__)
 
@@ -26,7 +29,7 @@ _NEGOTIATED = ("2025-11-25", "2025-06-18", "2025-03-26", "2024-11-05")
 VERSIONS = _STATELESS + _NEGOTIATED
 _VERSION = "io.modelcontextprotocol/protocolVersion"
 _SERVER = {"name": "lore", "version": __version__}
-_TOOL_SETS = ("lore",)
+_TOOL_SETS = ("lore", *toolsets.NAMES)
 # Codex shows the model only the first 250 characters.
 _INSTRUCTIONS = (
     "Lore is memory shared by this user's coding agents. Call recall before unfamiliar work and when an error "
@@ -112,8 +115,12 @@ async def _result(daemon: Daemon, method: str, params: dict[str, Any], origin: O
         raise _ProtocolError(
             _INVALID_PARAMS, f"There is no tool set {tool_set!a}. Use --tools {' or '.join(_TOOL_SETS)}."
         )
+    # A token's access is told by Lore's own tools, so it gets only those.
+    other = None if tool_set == "lore" or origin.token else toolsets.tool_set(tool_set)
     if method == "tools/call":
-        return await _call_tool(daemon, params, origin)
+        return await (_call_other(daemon, other, params, origin) if other else _call_tool(daemon, params, origin))
+    if other and other.resources and method.startswith("resources/"):
+        return await _resources(daemon, other, method, params, origin)
     if method == "ping":
         return {}
     facts = origin.facts
@@ -121,7 +128,12 @@ async def _result(daemon: Daemon, method: str, params: dict[str, Any], origin: O
     on = config.settings.mode != "off"
     # For a host whose hooks are not wired, this is the only sign that a session is not to be recorded.
     daemon.follower.note_session(origin.host or "", origin.session, None, facts, hooked=False)
-    about: dict[str, Any] = {"capabilities": {"tools": {}}} | ({"instructions": _INSTRUCTIONS} if on else {})
+    about: dict[str, Any] = {
+        "capabilities": {name: {} for name in ("tools", "resources")[: 1 + bool(other and other.resources)]}
+    }
+    about |= {"instructions": other.instructions if other else _INSTRUCTIONS} if on else {}
+    if method == "tools/list" and other:
+        return {"tools": describe_set(other) * on}
     if method == "tools/list":
         return {"tools": [tool for tool in _tools() if on and _is_offered(tool["name"], origin)]}
     if method == "server/discover":
@@ -166,6 +178,30 @@ async def _call_tool(daemon: Daemon, params: dict[str, Any], origin: Origin) -> 
         # A result, not a protocol error, so that the model reads it and can correct its call.
         return {"content": [{"type": "text", "text": mask(str(error)).text}], "isError": True}
     return {"content": [{"type": "text", "text": text}], "isError": False}
+
+
+async def _call_other(daemon: Daemon, tools: ToolSet, params: dict[str, Any], origin: Origin) -> dict[str, Any]:
+    if (name := str(params.get("name"))) not in tools.tools:
+        raise _ProtocolError(
+            _INVALID_PARAMS, f"There is no tool {name[:80]!r}. The tools are: {', '.join(tools.tools)}."
+        )
+    return await call_set_tool(tools, name, params.get("arguments") or {}, asking(daemon, origin))
+
+
+async def _resources(
+    daemon: Daemon, tools: ToolSet, method: str, params: dict[str, Any], origin: Origin
+) -> dict[str, Any]:
+    described = {uri: {"uri": uri, "mimeType": "application/json"} for uri in tools.resources}
+    if method == "resources/list":
+        return {"resources": [its | {"name": uri.rpartition("/")[2]} for uri, its in described.items()]}
+    if method == "resources/templates/list":
+        return {"resourceTemplates": []}
+    if method != "resources/read" or (uri := str(params.get("uri"))) not in described:
+        raise _ProtocolError(_INVALID_PARAMS, f"Only these resources can be read: {', '.join(described)}.")
+    try:
+        return {"contents": [described[uri] | {"text": text_of(await tools.resources[uri](asking(daemon, origin)))}]}
+    except LoreError as error:
+        raise _ProtocolError(_INVALID_PARAMS, str(error)) from None
 
 
 def _failure(id_: object, error: _ProtocolError) -> dict[str, Any]:

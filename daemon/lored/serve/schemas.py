@@ -20,22 +20,31 @@ def describe_tool(name: str, operation: AnyOperation) -> dict[str, Any]:
         for field, keys in shown.items()
     }
     arguments = {"type": "object", "properties": fields}
-    # Nothing is destroyed: a revision keeps the text before it, and archiving can be undone.
-    hints = {"readOnlyHint": False, "destructiveHint": False} if operation.right == "write" else {"readOnlyHint": True}
     return {
         "name": name,
         "description": operation.tool.description,
         "inputSchema": arguments | ({"required": schema["required"]} if schema["required"] else {}),
-        "annotations": hints | {"openWorldHint": False},
+        "annotations": hints_for(writes=operation.right == "write"),
         # Claude Code otherwise shows a tool by name only. These two are the ones to use unprompted.
         **({"_meta": {"anthropic/alwaysLoad": True}} if name in ("recall", "remember") else {}),
     }
 
 
-def schema_of(shape: type[msgspec.Struct]) -> dict[str, Any]:
+def hints_for(*, writes: bool) -> dict[str, bool]:
+    # Nothing is destroyed: a revision keeps the text before it, and archiving can be undone.
+    return {"readOnlyHint": not writes, **({"destructiveHint": False} if writes else {}), "openWorldHint": False}
+
+
+def schema_of(shape: type[msgspec.Struct], *, inline: bool = False) -> dict[str, Any]:
+    """With `inline`, a field that is a struct has that struct's schema, and no reference to it."""
     (reference,), components = msgspec.json.schema_components([shape], ref_template="{name}")
-    schema: dict[str, Any] = components[reference["$ref"]]
-    return schema | {"properties": {name: _plain(field) for name, field in schema["properties"].items()}}
+
+    def described(name: str) -> dict[str, Any]:
+        fields = {field: _plain(its) for field, its in components[name]["properties"].items()}
+        nested = {field: described(its["$ref"]) for field, its in fields.items() if inline and "$ref" in its}
+        return {**components[name], "properties": fields | nested}
+
+    return described(reference["$ref"])
 
 
 def _plain(field: dict[str, Any]) -> dict[str, Any]:

@@ -175,6 +175,13 @@ class Ledger:
         with self._db:
             self._count(ids, now)
 
+    def note_earlier_use(self, id_: str, use: Use) -> None:
+        """Another tool's count. It raises this one's, and so changes nothing the second time."""
+        query = """INSERT INTO deliveries VALUES (?, ?, ?) ON CONFLICT
+            DO UPDATE SET count = max(count, excluded.count), last = max(last, excluded.last)"""
+        with self._after_the_reply():
+            self._db.execute(query, (id_, use.deliveries, use.last.timestamp() if use.last else 0))
+
     def _count(self, ids: Iterable[str], now: datetime) -> None:
         query = (
             "INSERT INTO deliveries VALUES (?, 1, ?) ON CONFLICT DO UPDATE SET count = count + 1, last = excluded.last"

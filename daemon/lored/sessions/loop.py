@@ -209,6 +209,12 @@ class Sessions:
         with contextlib.suppress(LedgerFailed), self._ledger_may_fail():
             self.ledger.note_delivered(ids if caller.kind == "agent" else (), caller.now)
 
+    def shown_to(self, caller: Caller) -> Shown:
+        with contextlib.suppress(LedgerFailed), self._ledger_may_fail():
+            if session := self.note_session(caller):
+                return self.ledger.context(session, caller).shown
+        return {}
+
     def note_sent(self, caller: Caller, rules: Injection) -> None:
         """An agent has asked for these, so no hook repeats them."""
         with contextlib.suppress(LedgerFailed), self._ledger_may_fail():

@@ -1,21 +1,27 @@
-"""Memories as JSON Lines: one `remember` request a line on the way in, and the same with its state on the way out."""
+"""The lines of an export. A memory's is a `remember` request with its state; the others have a `type`."""
 
-import asyncio
-from collections import Counter
 from typing import Any
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from lored.model.decoding import convert, decode_json
+from lored.model.entries import Entry
 from lored.model.errors import Conflict, Forbidden, Invalid, NotFound, Refused, TooLarge
+from lored.model.graph.claims import CLAIM, EXTRACTION
 from lored.model.lifecycles import ARCHIVED, STATES
-from lored.model.memories import Memory
-from lored.model.secrets import mask
-from lored.writer.records import Written
+from lored.model.memories import MEMORY, Memory
+from lored.model.merge import History
+from lored.model.outcomes import OUTCOME
+from lored.model.places import ALIAS, Aliases
+from lored.model.resolving import resolve
+from lored.model.stores import PERSONAL
 from lored.writer.requests import Exported
 
 # What is wrong with one line only. Anything else, such as a full disk, ends the import.
 LINE_FAULTS = (Invalid, Refused, TooLarge, Forbidden, Conflict, NotFound)
+# The types of entry that an export has as lines of their own. Aliases come first, since they decide memories' scopes.
+BESIDE_MEMORIES = (ALIAS, CLAIM, EXTRACTION)
 
 
 class LineError(Struct, frozen=True):
@@ -24,40 +30,48 @@ class LineError(Struct, frozen=True):
     message: str
 
 
-class Imported(Struct, frozen=True):
-    imported: int
-    unchanged: int
-    masked: int
-    errors: list[LineError]
+class File(Struct, frozen=True, tag="file", omit_defaults=True):
+    """A store's document or its schema."""
+
+    path: str
+    text: str | None = None
+    # In base64, for what is not UTF-8.
+    data: bytes | None = None
+
+    @classmethod
+    def holding(cls, path: str, data: bytes) -> "File":
+        try:
+            return cls(path, data.decode())
+        except UnicodeDecodeError:
+            return cls(path, data=data)
 
 
-def parse_line(line: str) -> Exported:
-    fields: Any = decode_json(line.encode())
+def parse_line(line: bytes) -> Exported | Entry | File:
+    fields: Any = decode_json(line)
     if isinstance(fields, dict):
         # Spreadsheets and scripts vary the letter case of names and choices, and leave cells empty.
         fields = {name.strip().lower(): value for name, value in fields.items() if value != "" or name == "text"}
-        for name in ("kind", "status"):
+        for name in ("kind", "status", "type"):
             if isinstance(fields.get(name), str):
                 fields[name] = fields[name].strip().lower()
+        if fields.get("type") == "file":
+            return convert({name: its for name, its in fields.items() if name != "type"}, File)
+        if fields.get("type") in BESIDE_MEMORIES:
+            return convert(fields, Entry)
     return convert(fields, Exported)
 
 
-async def tally(outcomes: dict[int, "asyncio.Future[Written] | Exception"]) -> Imported:
-    """Wait for each line's write, and sum up."""
-    await asyncio.gather(*(o for o in outcomes.values() if not isinstance(o, Exception)), return_exceptions=True)
-    counts: Counter[str] = Counter()
-    errors = []
-    for number, outcome in outcomes.items():
-        try:
-            if isinstance(outcome, Exception):
-                raise outcome
-            written = outcome.result()
-        except LINE_FAULTS as error:
-            errors.append(LineError(number, error.code, mask(str(error)).text))
-        else:
-            counts["unchanged" if written.outcome == "unchanged" else "imported"] += 1
-            counts["masked"] += len(written.masked)
-    return Imported(counts["imported"], counts["unchanged"], counts["masked"], errors)
+def is_as_journaled(line: Exported, aliases: Aliases) -> bool:
+    """Whether a line's entries amount to it. If not, somebody has edited it since the export."""
+    entries = line.journal
+    if len({entry.record for entry in entries}) != 1 or {entry.type for entry in entries} - {MEMORY, OUTCOME}:
+        return False
+    if (memory := resolve(PERSONAL, History(entries))) is None:
+        return False
+    same: dict[str, Any] = {"id": None, "ended": None, "journal": []}
+    return replace(to_line(memory), scope=aliases.current(memory.scope), **same) == replace(
+        line, scope=aliases.current(line.scope or ""), **same
+    )
 
 
 def to_line(memory: Memory) -> Exported:

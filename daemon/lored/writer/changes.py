@@ -91,6 +91,10 @@ def change_for(before: Memory | None, sent: dict[str, Any], now: datetime, *, re
         had = before.tags if before else ()
         changed["tags"] = {tag: tag in sent["tags"] for tag in sorted({*had} ^ {*sent["tags"]})}
 
+    if extra := sent.get("details", {}).get("extra"):
+        kept = {name: its for name, its in ((before.details.extra if before else {}) | extra).items() if its}
+        sent = sent | {"details": sent["details"] | {"extra": kept or None}}
+
     for name, had_them in (("details", before and before.details.given), ("verdicts", before and before.verdicts)):
         differing = {key: value for key, value in sent.get(name, {}).items() if value != (had_them or {}).get(key)}
         changed |= {name: differing} if differing else {}

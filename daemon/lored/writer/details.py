@@ -19,8 +19,9 @@ from lored.writer.requests import Exported, Fields
 SESSION = "session"
 # No host says reliably when a session is over, and one may be resumed.
 SESSION_DAYS = 7
-_FLAGS = ("pinned", "priority", "read_only", "always", "started", "ended", "automatic", "handoff")
+_FLAGS = ("pinned", "priority", "read_only", "always", "started", "ended", "automatic", "handoff", "marked")
 _LINES = ("evidence", "rationale", "consequences", "blocker", "subject")
+_NOUNS = {"entities": "entity", "pinned_for": "reader"}
 _RECORD = re.compile(r"[0-9a-f]{20}")
 _PULL_REQUEST = re.compile(r"(?:pr:|https://[^/]+/)(?:([\w.-]+/[\w.-]+)(?:#|/pull/)|#)?(\d{1,9})/?", re.IGNORECASE)
 
@@ -37,9 +38,13 @@ def screened_details(request: Fields, screen: Screen, caller: Caller, referred: 
     for name in _LINES:
         if (text := getattr(request, name)) is not None:
             sent[name] = screen.line(text, name, limits.DETAIL_CHARACTERS)
-    for name in ("entities", "triggers", "merged", "dismissed"):
+    for name in ("entities", "triggers", "merged", "dismissed", "pinned_for"):
         if (names := getattr(request, name, None)) is not None:
-            sent[name] = list(screen.names(filter(str.strip, names), "entity" if name == "entities" else name[:-1]))
+            sent[name] = list(screen.names(filter(str.strip, names), _NOUNS.get(name, name[:-1])))
+    if request.extra:
+        if len(request.extra) > limits.LABELS:
+            raise TooLarge(f"`extra` has {len(request.extra)} fields, and the limit is {limits.LABELS}. Give fewer.")
+        sent["extra"] = {name: screen.line(its, name, limits.DETAIL_CHARACTERS) for name, its in request.extra.items()}
     for name in ("steps", "alternatives", "links", "signature"):
         if (lines := getattr(request, name, None)) is not None:
             if len(lines) > limits.LABELS:

@@ -103,7 +103,7 @@ class Guards:
 
     def _check_kind(self, before: Memory | None, change: Change, after: _After) -> None:
         if after.kind == RULE and (change.text or change.kind):
-            if len(after.text) > limits.RULE_CHARACTERS:
+            if len(after.text) > limits.RULE_CHARACTERS and not after.details.marked:
                 raise TooLarge(
                     f"The rule has {len(after.text):,} characters, and the limit is {limits.RULE_CHARACTERS}. "
                     "Say it in one sentence, and give the reasons as `evidence`."
@@ -117,7 +117,7 @@ class Guards:
         if after.kind == PROCEDURE and (change.kind or change.details.keys() & {"steps", "sources"}):
             if not after.details.steps:
                 raise Invalid("A procedure needs `steps`, a list. Its `text` says when it applies.")
-            if len(after.details.sources) < 2:
+            if len(after.details.sources) < 2 and not (self._importing and self._caller.kind == "person"):
                 raise Invalid(
                     "A procedure needs `sources`: the ids of two or more memories or tasks that it comes from."
                 )

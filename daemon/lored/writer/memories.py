@@ -24,7 +24,17 @@ from lored.model.times import parse_moment, parse_period
 from lored.writer.changes import change_for, over, says_something, screened, with_identity
 from lored.writer.details import SESSION
 from lored.writer.guards import Around, Guards
-from lored.writer.records import PURGED, Outcome, Written, add_change, as_before, holder, resolved, retire_replaced
+from lored.writer.records import (
+    MARKED,
+    PURGED,
+    Outcome,
+    Written,
+    add_change,
+    as_before,
+    holder,
+    resolved,
+    retire_replaced,
+)
 from lored.writer.requests import Exported, Remember
 from lored.writer.routing import Route
 from lored.writer.writer import Draft
@@ -40,6 +50,10 @@ class MemoryWrites(Writes):
         caller, screen, around = self._caller, Screen(), around or Around()
         sent, reason = screened(request, request.text, screen, caller, around.referred), reason_of(request, screen)
         sent["status"] = Status(ACTIVE)
+        if request.created:
+            sent["created"] = self._moment(request.created)
+        if request.propose:
+            around = around._replace(waits="Its writer asks for a review.")
         if isinstance(request, Exported):
             sent |= self._exported_state(request, screen)
             if request.status in (WAITING, REJECTED):
@@ -47,6 +61,8 @@ class MemoryWrites(Writes):
                     Status(ACTIVE),
                     around._replace(waits=reason or "It waited when it was exported."),
                 )
+            if request.marked:
+                around = around._replace(waits=MARKED)
             reason = None
         key = self._key(request, sent, screen)
         if (request.until or "").strip().lower() == SESSION:
@@ -92,6 +108,8 @@ class MemoryWrites(Writes):
                 or file.digest != before.digest
             ):
                 change = msgspec.structs.replace(change, published=not before or before.status != WAITING)
+            if isinstance(request, Exported) and request.published:
+                change = msgspec.structs.replace(change, published=True)
             change = with_identity(ruling.on(change), target.namespace, held.scope if held else scope, key)
             provenance = sent.get("provenance", self._provenance)
             after, proposed = add_change(draft, store, record, change, provenance, time=time, id_=ids[0])
@@ -182,7 +200,7 @@ class MemoryWrites(Writes):
 
     def _exported_state(self, line: Exported, screen: Screen) -> dict[str, Any]:
         state: dict[str, Any] = {
-            name: self._moment(text) for name in ("created", "updated", "expires") if (text := getattr(line, name))
+            name: self._moment(text) for name in ("updated", "expires") if (text := getattr(line, name))
         }
         if line.status:
             successor = screen.line(line.successor or "", "successor", 2 * limits.KEY_CHARACTERS) or None

@@ -68,6 +68,8 @@ class Places:
             return await self._writer.submit(lambda draft: _start_project(draft, folder, deliberate, caller))
         if name is None:
             return scopes.GLOBAL
+        if place.root and not place.project and self.is_named_after(place.root, place.scope_named(name)):
+            return (await self.bind(caller, place.root, os.path.basename(place.root), deliberate=False)).scope
         return self._index.rows.places.aliases.current(check_scope(place.scope_named(name)))
 
     async def scope_for_conversation(self, caller: Caller) -> str:
@@ -77,11 +79,23 @@ class Places:
         folder = _recorded(place.root)
         return await self._writer.submit(lambda draft: _start_project(draft, folder, False, caller, alone=True))
 
-    async def bind(self, caller: Caller, folder: str | None, name: str) -> Binding:
+    def is_named_after(self, folder: str, scope: str) -> bool:
+        """Whether a project has this folder's name, and no other folder yet."""
+        return scope == f"project::{os.path.basename(folder).lower()}" and not self.is_bound(scope)
+
+    def is_bound(self, scope: str) -> bool:
+        return any(its.scope == scope for its in self._index.rows.places.bindings.values())
+
+    def folders(self) -> list[str]:
+        """The repositories that this device has seen."""
+        known = (folder for kind, folder in self._index.rows.places.bindings if kind == "repo")
+        return [os.path.dirname(folder) for folder in known if os.path.basename(folder) == ".git"]
+
+    async def bind(self, caller: Caller, folder: str | None, name: str, *, deliberate: bool = True) -> Binding:
         if folder is None:
             raise Invalid("Your home folder and the root belong to no project. Run this in the project's folder.")
         scope = check_scope(scopes.parse_scope(f"project::{name.removeprefix('project::')}"))
-        binding = Binding(_recorded(folder), scope, deliberate=True)
+        binding = Binding(_recorded(folder), scope, deliberate=deliberate)
         await self._writer.submit(lambda draft: _add_binding(draft, binding, caller))
         return binding
 

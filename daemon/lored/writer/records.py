@@ -21,6 +21,7 @@ Outcome = Literal[
     "marked", "confirmed",
 ]  # fmt: skip
 
+MARKED = "It held hidden characters, now shown as <U+XXXX>, and is served once you have edited those out."
 PURGED = "That memory was purged, and an import does not bring it back. To start afresh, use `lorectl write`."
 
 

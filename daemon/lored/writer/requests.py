@@ -6,7 +6,8 @@ from msgspec import Meta, Struct
 
 from lored.model import limits
 from lored.model.caller import Provenance
-from lored.model.details import Verdict
+from lored.model.details import Extra, Verdict
+from lored.model.entries import Entry
 from lored.model.lifecycles import State
 from lored.model.memories import Kind
 
@@ -42,6 +43,8 @@ class Fields(Request, frozen=True, kw_only=True, omit_defaults=True):
         None
     )
     read_only: bool | None = None
+    pinned_for: Annotated[list[str] | None, Meta(description="Pin: only for these users, agents or roles.")] = None
+    extra: Annotated[Extra | None, Meta(description="Another tool's fields, to keep. An empty one is removed.")] = None
 
     section: Annotated[str | None, Meta(description="Rule: a folder such as src/api, or root, in place of paths.")] = (
         None
@@ -74,6 +77,8 @@ class Remember(Fields, frozen=True, kw_only=True, omit_defaults=True):
     store: Annotated[
         str | None, Meta(description="personal, device or a team store. Default: as the scope is routed.")
     ] = None
+    created: Annotated[str | None, Meta(description="When it was first written, if that was elsewhere.")] = None
+    propose: Annotated[bool, Meta(description="Let it wait for review.")] = False
 
 
 class Exported(Remember, frozen=True, kw_only=True, omit_defaults=True):
@@ -86,14 +91,18 @@ class Exported(Remember, frozen=True, kw_only=True, omit_defaults=True):
     automatic: bool | None = None
     signature: list[str] | None = None
     handoff: bool | None = None
+    marked: bool | None = None
+    # It is from a repository's file, which is served in its place while that is as new.
+    published: bool = False
     merged: list[str] | None = None
     dismissed: list[str] | None = None
     verdicts: dict[str, Verdict] = {}
-    created: str | None = None
     updated: str | None = None
     expires: str | None = None
     recurrences: Annotated[int, Meta(ge=1, le=10**9)] | None = None
     provenance: Provenance | None = None
+    # Its entries, with every revision, proposal and outcome. They are taken if they amount to the rest of the line.
+    journal: list[Entry] = []
 
 
 class Revise(Fields, frozen=True, kw_only=True, omit_defaults=True):

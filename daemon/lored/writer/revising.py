@@ -37,7 +37,7 @@ _DETAILS: dict[str, dict[str, Any]] = {
     "start": {"started": True, "blocker": None},
     "reviewed": {"review_by": None},
     "pin": {"pinned": True},
-    "unpin": {"pinned": None, "priority": None, "read_only": None},
+    "unpin": {"pinned": None, "priority": None, "read_only": None, "pinned_for": None},
 }
 
 

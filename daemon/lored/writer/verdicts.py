@@ -6,13 +6,13 @@ from msgspec.structs import replace
 from lored.model.details import RULE
 from lored.model.errors import Conflict, Forbidden
 from lored.model.lifecycles import REJECTED, WAITING
-from lored.model.memories import MEMORY, Change, Memory, Status
+from lored.model.memories import MEMORY, Change, Memory, Status, short_id
 from lored.model.merge import History
 from lored.model.resolving import changes_in, rejected_in, rivals_of
 from lored.model.screen import Screen
 from lored.model.stores import is_team
 from lored.writer.changes import with_identity
-from lored.writer.records import Written, as_before, resolved, retire_replaced
+from lored.writer.records import MARKED, Written, as_before, resolved, retire_replaced
 from lored.writer.requests import Fields
 from lored.writer.writer import Draft
 from lored.writer.writes import Plan, Writes, entry_id, reason_of
@@ -32,6 +32,8 @@ class Verdicts(Writes):
             now, history = resolved(draft, memory.store, memory.record), draft.history(memory.store, memory.record)
             if (now.proposals, now.revisions) != (memory.proposals, memory.revisions):
                 raise Conflict(f"{memory.address} was changed meanwhile. Look at it again.")
+            if approve and now.details.marked:
+                raise Conflict(f"{MARKED} Run `lorectl edit {short_id(now.id)}`.")
             if caller.kind != "person":
                 self._check_agent(now, history)
             changes = _verdicts(now, history, approve=approve)

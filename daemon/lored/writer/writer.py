@@ -138,6 +138,10 @@ class Writer:
             self._working = asyncio.create_task(self._work())
         return result
 
+    def rehearse(self, plan: Callable[[Draft], T]) -> T:
+        """What a plan would come to. Nothing is written."""
+        return plan(Draft(self._index.rows, self._clock, self._journals))
+
     async def close(self) -> None:
         if self._working:
             await self._working

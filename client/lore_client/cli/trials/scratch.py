@@ -25,7 +25,7 @@ def scratch_home(*, text_only: bool) -> Iterator[None]:
         model = json.dumps(str(folder), ensure_ascii=False)
         config = f"wiki = false\n[semantic]\nenabled = {json.dumps(enabled)}\nmodel = {model}\n"
         Path(home, "config.toml").write_text(config, encoding="utf-8")
-        for name in (*transport.LORE_VARIABLES, *transport.HOST_VARIABLES):
+        for name in (*transport.CALLER_VARIABLES, *transport.HOST_VARIABLES):
             os.environ.pop(name, None)
         os.environ["LORED_HOME"] = home
         try:

@@ -38,7 +38,7 @@ _INPUTS = {
     )
 }
 # Codex passes an MCP server only the variables that are named.
-_FORWARDED = list(transport.LORE_VARIABLES)
+_FORWARDED = list(transport.CALLER_VARIABLES)
 # A repository's settings cannot name the home, so the server has to find it as the hook does.
 _LOCATING = ["LORED_HOME", "XDG_DATA_HOME"]
 _APPROVAL = "default_tools_approval_mode"

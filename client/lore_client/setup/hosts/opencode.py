@@ -85,6 +85,6 @@ def _plugin(wish: Wish) -> str:
         "EVENTS": events,
         "HOOK": wish.hook_argv,
         "SOCKET": socket * direct,
-        "VARIABLES": transport.LORE_VARIABLES,
+        "VARIABLES": transport.CALLER_VARIABLES,
     }
     return re.sub(r'"__([A-Z]+)__"', lambda found: json.dumps(values[found[1]]), source)

@@ -99,6 +99,10 @@ class Told(Struct, frozen=True, omit_defaults=True):
     claim: Claim
     # It repeats what only the `device` store has, and so must stay there.
     local: bool = False
+    # What it rests on, in place of who told it.
+    source: str | None = None
+    # Another tool's model found it in that source, so it counts as a model's.
+    extracted: bool = False
 
     @property
     def record(self) -> str:

@@ -51,6 +51,9 @@ class Fact(Struct):
     def holds_on(self, day: date) -> bool:
         return self.gate != "quarantined" and (self.start or date.min) <= day < (self.end or date.max)
 
+    def is_due(self, day: date) -> bool:
+        return self.review_by is not None and self.review_by <= day and self.holds_on(day)
+
     def doubt(self, reason: str, gate: Gate = "flagged") -> None:
         self.doubts.append(reason)
         self.gate = gate if self.gate != "quarantined" else self.gate

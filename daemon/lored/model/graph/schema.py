@@ -18,7 +18,7 @@ ANY = "*"
 CONCEPT = "concept"
 # Many sources describe one thing in their own words, and do not disagree by that.
 PROSE = ("summary", "description")
-_EDGE_KEYS = ("from", "to", "names", "inverse", "single", "props", "label", "inverse_label", "description")
+EDGE_KEYS = ("from", "to", "names", "inverse", "single", "props", "label", "inverse_label", "description")
 
 
 class NodeType(Struct, frozen=True):
@@ -64,9 +64,9 @@ class Schema:
         if len({self.prefix(name) for name in self.nodes}) < len(self.nodes):
             raise Invalid("two types of entity have the same `id_prefix`")
         for name, edge in self.document["edge_types"].items():
-            if strange := edge.keys() - _EDGE_KEYS:
+            if strange := edge.keys() - EDGE_KEYS:
                 raise Invalid(
-                    f"the relation `{name}` has the key `{min(strange)}`; it takes {', '.join(_EDGE_KEYS[:5])}"
+                    f"the relation `{name}` has the key `{min(strange)}`; it takes {', '.join(EDGE_KEYS[:5])}"
                 )
         for name in self.edges:
             if unknown := [end for ends in self.ends(name) for end in ends if end not in self.nodes]:
@@ -97,6 +97,11 @@ class Schema:
 
     def single(self, relation: str) -> str | None:
         return self.edges[relation].single if relation in self.edges else None
+
+    def naming(self, type_: str) -> str:
+        """The property that holds an entity's name."""
+        props = self.nodes[type_].props if type_ in self.nodes else {}
+        return "title" if "title" in props and "name" not in props else "name"
 
     def has_many(self, type_: str, property_: str) -> bool:
         return type_ in self.nodes and self.nodes[type_].props.get(property_, "").endswith("[]")
@@ -135,3 +140,22 @@ def upgraded(schema: Schema) -> tuple[dict[str, Any], list[str]]:
         fill(document, stock.document, "")
         document["version"] = stock.version
     return document, added
+
+
+def widened(own: dict[str, Any], other: dict[str, Any]) -> dict[str, Any]:
+    """A schema's document that allows all that either of two does. Where they only differ, the first holds."""
+    document = other | own
+    for group in ("node_types", "edge_types"):
+        document[group] = dict(own[group])
+        for name, theirs in other[group].items():
+            ours = own[group].get(name, theirs)
+            both = document[group][name] = ours | {key: its for key, its in theirs.items() if key not in ours}
+            if "props" in theirs:
+                both["props"] = theirs["props"] | both["props"]
+            for end in ("from", "to") if group == "edge_types" else ():
+                had, added = ([its[end]] if isinstance(its[end], str) else list(its[end]) for its in (ours, theirs))
+                if had and ANY not in had and (not added or {*added} - {*had}):
+                    both[end] = list(dict.fromkeys(had + added)) if added else ANY
+            if ours.get("single") != theirs.get("single"):
+                del both["single"]
+    return document

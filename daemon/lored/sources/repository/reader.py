@@ -120,6 +120,9 @@ def _details(fields: dict[str, Any]) -> Details:
         if (value := fields.get(its.name)) not in (None, "", "null", "~"):
             value = value.split(",") if isinstance(value, str) and its.default == () else value
             screened = [stripped(str(part)) for part in value] if isinstance(value, list) else value
+            screened = (
+                {name: stripped(str(its)) for name, its in value.items()} if isinstance(value, dict) else screened
+            )
             given[its.name] = stripped(value) if isinstance(value, str) else screened
     try:
         return msgspec.convert(given, Details, strict=False)

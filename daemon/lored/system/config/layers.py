@@ -10,13 +10,13 @@ import msgspec
 from msgspec import Struct
 
 from lored.model.caller import Mode
-from lored.system.config.reading import Layer, layer_of, read_layer
+from lored.system.config.reading import Layer, beneath, layer_of, read_layer
 from lored.system.config.settings import FIELDS, AgentRule, Settings, default_of
 from lored.system.home import Home
 from lored.system.repositories import Checkout, find_checkout, folders_above
 from lored.system.trust import Trust
 
-REPOSITORY_FILE = ".lore.toml"
+REPOSITORY_FILE, LOREKIT_FILE = ".lore.toml", ".lorekit.json"
 # Least permissive first.
 MODES: tuple[Mode, ...] = ("off", "local", "remote")
 _HOME = re.compile(r"\A\$(?:HOME\b|\{HOME\})")
@@ -69,7 +69,11 @@ def site_of(cwd: str | None) -> Site:
     if checkout := find_checkout(cwd):
         return Site(cwd, checkout, checkout.root)
     folders = list(folders_above(cwd))
-    configured = (folder for folder in folders if os.path.lexists(os.path.join(folder, REPOSITORY_FILE)))
+    configured = (
+        folder
+        for folder in folders
+        if any(os.path.lexists(os.path.join(folder, name)) for name in (REPOSITORY_FILE, LOREKIT_FILE))
+    )
     return Site(cwd, None, next(configured, cwd if folders else None))
 
 
@@ -77,6 +81,8 @@ def load_config(home: Home, trust: Trust, site: Site, mode: str | None, deny: st
     """The settings for a caller at a site, whose environment may give `LORE_MODE` and `LORE_DENY`."""
     user = read_layer("user", str(home.config))
     repository = read_layer("repository", site.config_file) if site.config_file else _NO_REPOSITORY
+    if site.root and os.access(lorekit := os.path.join(site.root, LOREKIT_FILE), os.F_OK):
+        repository = beneath(read_layer("repository", lorekit), repository)
     trusted = bool(repository.values) and trust.covers(*site.identity)
     config = _combine(_environment(mode, deny), user, repository, trusted)
     for layer, base in ((user, os.path.expanduser("~")), (repository, site.root or "")):

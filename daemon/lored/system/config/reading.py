@@ -14,9 +14,10 @@ from msgspec import Struct
 
 from lore_client import files
 from lored.model import scopes
-from lored.model.decoding import in_plain_words
+from lored.model.decoding import decode_json, in_plain_words
 from lored.model.errors import Invalid, LoreError
 from lored.model.screen import check_namespace, is_clean
+from lored.system.config.lorekit import translated
 from lored.system.config.provider import PROVIDER_SETTINGS, check_provider, is_meant_for_provider
 from lored.system.config.settings import FIELDS, AgentRule
 from lored.system.config.sharing import check_sharing
@@ -34,7 +35,7 @@ _MEANT_OFF = re.compile(rf"\W*mode\W*(?:{'|'.join(_OFF)})\b", re.IGNORECASE)
 _MOST_PROBLEMS = 10
 _USER_ONLY = (
     *("agents", "watch", "stores", "wiki", "sessions.keep_days", "debug.payloads", *PROVIDER_SETTINGS),
-    *("review.agents_approve", "review.ask_github", "sessions.share_handoff"),
+    *("review.agents_approve", "review.agents_purge", "review.ask_github", "sessions.share_handoff"),
     *(name for name in FIELDS if name.startswith(("backup.", "listener.", "digests.", "rules.", "semantic."))),
 )
 _NEWLINE = re.compile(r"\r\n|\r|\n")
@@ -57,7 +58,7 @@ def read_layer(name: LayerName, path: str) -> Layer:
         if name == "repository" and os.path.islink(path) and not _stays_inside(path):
             return _unreadable(name, path, "it links to a file outside the repository")
         with open(path, "rb", buffering=0) as file:
-            return parse_layer(name, path, file.read())
+            return (_parse_lorekit if path.endswith(".json") else parse_layer)(name, path, file.read())
     except (FileNotFoundError, NotADirectoryError):
         return parse_layer(name, path, b"")
     except OSError as error:
@@ -88,6 +89,27 @@ def parse_layer(name: LayerName, path: str, data: bytes) -> Layer:
     meant_off = {"mode": "off"} if any(_MEANT_OFF.match(line) for line in broken) else {}
     layer = layer_of(name, path, dict(_flatten(table)) | meant_off)
     return Layer(name, path, layer.values, (*problems, *layer.problems), layer.unreadable_guards | guards)
+
+
+@functools.lru_cache(maxsize=16)
+def _parse_lorekit(name: LayerName, path: str, data: bytes) -> Layer:
+    try:
+        return layer_of(name, path, translated(decode_json(data))[0])
+    except LoreError as error:
+        return _unreadable(name, path, _printable(str(error).partition(". Send")[0]))
+
+
+@functools.lru_cache(maxsize=16)
+def beneath(lower: Layer, upper: Layer) -> Layer:
+    """Two files as one layer."""
+    denied = tuple(mode for layer in (lower, upper) for mode in layer.values.get("deny", ()))
+    return Layer(
+        upper.name,
+        lower.origin if lower.unreadable_guards else upper.origin,
+        lower.values | upper.values | ({"deny": denied} if denied else {}),
+        lower.problems + upper.problems,
+        lower.unreadable_guards | upper.unreadable_guards,
+    )
 
 
 def layer_of(name: LayerName, origin: str, given: dict[str, Any]) -> Layer:

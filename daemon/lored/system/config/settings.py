@@ -102,6 +102,9 @@ class Review(Struct, frozen=True):
     agents_approve: Annotated[
         tuple[Kind, ...], _means("In the user's file: the kinds whose proposals another session's agent may decide on.")
     ] = ()
+    agents_purge: Annotated[
+        bool, _means("In the user's file: let agents purge your own memories that are archived or expired.")
+    ] = False
     notify: Annotated[bool, _means("Say at a session's start, at most once a day, that something waits.")] = True
     similarity: Annotated[
         float, Meta(ge=0.3, le=1), _means("The share of their words that duplicates have in common.")

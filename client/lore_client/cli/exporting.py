@@ -1,0 +1,91 @@
+"""`export`."""
+
+import base64
+import itertools
+import json
+import re
+from collections.abc import Iterator
+from pathlib import Path
+
+import click
+
+from lore_client.cli import output
+from lore_client.cli.calls import Failed, Reply, call
+from lore_client.files import EXPORTED_JOURNAL
+
+# Names that Windows keeps for devices.
+_RESERVED = re.compile(r"con|prn|aux|nul|com\d|lpt\d")
+
+
+@output.command("export")
+@click.option("--markdown", "folder", metavar="DIR", help="Write a new folder, with a file for each memory.")
+def export(folder: str | None) -> None:
+    """Print all that is in every store but `device`, as JSON Lines.
+
+    That is the memories in every state with their history, and the facts, documents, schema and aliases.
+    `import memories` reads it back, and `import markdown` a folder.
+    """
+    if folder:
+        _write_folder(Path(folder))
+    elif output.wants_json():
+        output.print_json({"memories": list(_memories()), "others": list(_others("aliases", "graph", "files"))})
+    else:
+        for line in itertools.chain(_others("aliases"), _memories(), _others("graph", "files")):
+            print(_spelt(line))
+
+
+def _pages(operation: str, **fields: object) -> Iterator[Reply]:
+    after: str | None = ""
+    while after is not None:
+        yield (page := call(operation, after=after, **fields))
+        after = page["next"]
+
+
+def _memories() -> Iterator[Reply]:
+    return (memory for page in _pages("export") for memory in page["memories"])
+
+
+def _others(*parts: str) -> Iterator[Reply]:
+    try:
+        for page in (page for part in parts for page in _pages("export_rest", part=part)):
+            yield from page["entries"] + page["files"]
+    except Failed as error:
+        if error.code != "forbidden":  # An agent gets only the memories that it sees.
+            raise
+
+
+def _spelt(value: object) -> str:
+    return json.dumps(value, ensure_ascii=False)
+
+
+def _write_folder(folder: Path) -> None:
+    if folder.exists() and any(folder.iterdir()):
+        raise Failed(f"{folder} is not empty. Name a new folder.", "conflict")
+    folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+    count = 0
+    with (folder / EXPORTED_JOURNAL).open("w", encoding="utf-8", newline="\n") as journal:
+        journal.writelines(f"{_spelt(line)}\n" for line in _others("aliases", "graph"))
+        for memory in _memories():
+            count += 1
+            journal.write(_spelt({"id": memory["id"], "journal": memory.pop("journal", [])}) + "\n")
+            text, parts = memory.pop("text"), [*re.split("::|/", memory["scope"]), memory["key"]]
+            header = "".join(f"{name}: {_spelt(value)}\n" for name, value in memory.items())
+            _write_new(
+                folder.joinpath("memories", *map(_name, parts)).with_suffix(".md"),
+                f"---\n{header}---\n{text}\n".encode(),
+            )
+    for file in _others("files"):
+        _write_new(folder / file["path"], file["text"].encode() if "text" in file else base64.b64decode(file["data"]))
+    if not output.answered({"folder": str(folder.resolve()), "memories": count}):
+        output.say(f"Wrote {output.counted(count, 'memory', 'memories')} to {folder}.")
+
+
+def _name(text: str) -> str:
+    name = re.sub(r"[\W_]+", "-", text.lower()).strip("-")[:50] or "unnamed"
+    return f"{name}-" if _RESERVED.fullmatch(name) else name
+
+
+def _write_new(path: Path, data: bytes) -> None:
+    path.parent.mkdir(parents=True, exist_ok=True)
+    names = itertools.chain([path], (path.with_stem(f"{path.stem}-{number}") for number in itertools.count(2)))
+    next(its for its in names if not its.exists()).write_bytes(data)

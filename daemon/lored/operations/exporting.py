@@ -1,0 +1,96 @@
+"""Exporting every store but `device`: the memories, and then all else."""
+
+import asyncio
+import itertools
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Annotated, Literal
+
+from msgspec import Meta, Struct
+from msgspec.structs import replace
+
+from lored.index.rows import Row, Rows
+from lored.model import limits, scopes
+from lored.model.caller import PUBLIC
+from lored.model.decoding import scrub
+from lored.model.entries import WITHHELD, Entry
+from lored.model.graph.claims import CLAIM, EXTRACTION
+from lored.model.places import ALIAS
+from lored.model.stores import PERSONAL
+from lored.operations.call import Call
+from lored.recall.visibility import visible
+from lored.sources.memories import File, to_line
+from lored.store import layout
+from lored.writer.requests import Exported, Request
+
+_RECORDS_A_PAGE = 500
+_FILES_A_PAGE = 20
+
+
+class Export(Request, frozen=True, kw_only=True):
+    after: Annotated[str, Meta(description="The `next` of the page before.")] = ""
+    limit: Annotated[int, Meta(ge=1, le=1_000, description="Default: 200.")] = 200
+
+
+class ExportPage(Struct, frozen=True):
+    memories: list[Exported]
+    next: Annotated[str | None, Meta(description="Null on the last page.")]
+
+
+class ExportRest(Request, frozen=True, kw_only=True):
+    part: Literal["aliases", "graph", "files"]
+    after: Annotated[str, Meta(description="The `next` of the page before.")] = ""
+
+
+class RestPage(Struct, frozen=True):
+    entries: list[Entry]
+    files: list[File]
+    next: Annotated[str | None, Meta(description="Null on the last page.")]
+
+
+def _stores(call: Call) -> tuple[str, ...]:
+    return (PERSONAL, *(team.name for team in call.config.settings.stores))
+
+
+async def export(call: Call, request: Export) -> ExportPage:
+    index, is_person = call.daemon.index.current, call.caller.kind == "person"
+    selection = replace(visible(index.rows, call.caller, scopes.ALL), statuses=None, stores=_stores(call))
+
+    def line_for(rows: Rows, row: Row) -> Exported:
+        line = to_line(memory := row.memory())
+        entries = rows.history(memory.store, memory.record).whole if is_person else []
+        return replace(line, journal=[entry for entry in entries if entry.type != WITHHELD])
+
+    page = await index.scan(
+        lambda rows: [line_for(rows, row) for row in rows.page_by_id(selection, request.after, request.limit)]
+    )
+    served = [line for line in page if is_person or not line.marked]
+    return ExportPage(served, page[-1].id if len(page) == request.limit else None)
+
+
+async def export_rest(call: Call, request: ExportRest) -> RestPage:
+    if request.part == "files":
+        page = await asyncio.to_thread(lambda: list(itertools.islice(_files(call, request.after), _FILES_A_PAGE)))
+        return RestPage([], [file for _, file in page], page[-1][0] if len(page) == _FILES_A_PAGE else None)
+    types, stores = (ALIAS,) if request.part == "aliases" else (CLAIM, EXTRACTION), _stores(call)
+
+    def page_of(rows: Rows) -> RestPage:
+        records = rows.records_with(types, request.after, _RECORDS_A_PAGE)
+        entries = {
+            entry.id: entry
+            for record, store in itertools.product(records, stores)
+            for entry in rows.history(store, record).whole
+            if entry.type in types and call.caller.sees(store, entry.body.get("namespace", PUBLIC), ())
+        }
+        return RestPage(list(entries.values()), [], records[-1] if len(records) == _RECORDS_A_PAGE else None)
+
+    return await call.daemon.index.current.scan(page_of)
+
+
+def _files(call: Call, after: str) -> Iterator[tuple[str, File]]:
+    for store in sorted(_stores(call)):
+        for name, stamp in sorted(layout.listing(folder := call.daemon.home.stores / store).items()):
+            parts, position = Path(name).parts, f"{store}\0{name}".encode(errors="surrogateescape").hex()
+            wanted = name == layout.SCHEMA or (parts[0] == "raw" and stamp.size <= limits.DOCUMENT_BYTES)
+            if wanted and position > after and call.caller.sees(store, parts[1] if len(parts) > 2 else PUBLIC, ()):
+                yield position, File.holding(scrub(name), (folder / name).read_bytes())

@@ -1,0 +1,53 @@
+"""Serving another tool's set over MCP."""
+
+from typing import Any
+
+import msgspec
+
+from lored.model.decoding import convert
+from lored.model.errors import LoreError
+from lored.model.secrets import mask
+from lored.operations.call import Daemon
+from lored.operations.table import OPERATIONS
+from lored.serve.callers import Origin, perform
+from lored.serve.schemas import hints_for, schema_of
+from lored.toolsets.declaring import Ask, Result, ToolSet
+
+
+def describe_set(tools: ToolSet) -> list[dict[str, Any]]:
+    described = []
+    for name, tool in tools.tools.items():
+        schema = schema_of(tool.request, inline=True)
+        arguments = {"type": "object", "properties": schema["properties"], "required": schema.get("required", [])}
+        described.append(
+            {
+                "name": name,
+                "description": tool.description,
+                "inputSchema": arguments,
+                "annotations": hints_for(writes=tool.writes),
+            }
+        )
+    return described
+
+
+def asking(daemon: Daemon, origin: Origin) -> Ask:
+    async def ask(operation: str, /, **fields: Any) -> Any:
+        return await perform(daemon, OPERATIONS[operation], fields, origin)
+
+    return ask
+
+
+async def call_set_tool(tools: ToolSet, name: str, arguments: Any, ask: Ask) -> dict[str, Any]:
+    tool = tools.tools[name]
+    if isinstance(arguments, dict):
+        arguments |= {name: "" for name in tools.cleared_by_null if arguments.get(name, "") is None}
+    try:
+        answer = await tool.handler(ask, convert(arguments, tool.request))
+    except LoreError as error:
+        answer = tools.failure(mask(str(error)).text)
+    blocks, failed = answer if isinstance(answer, Result) else Result([answer])
+    return {"content": [{"type": "text", "text": text_of(its)} for its in blocks], "isError": failed}
+
+
+def text_of(block: object) -> str:
+    return block if isinstance(block, str) else msgspec.json.encode(block).decode()

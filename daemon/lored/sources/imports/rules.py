@@ -1,0 +1,143 @@
+"""The rules tool's store: a folder for each project, with `rules.json` and `usage.json`."""
+
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+from msgspec import Struct
+
+from lored.model import scopes
+from lored.model.coverage import section_of
+from lored.model.errors import Invalid, NotFound
+from lored.sources.imports.messages import Folder, Found, Job, Line, Note, Setting
+from lored.sources.imports.reading import (
+    extra_of,
+    guarded,
+    json_of,
+    moment_of,
+    said,
+    shaped,
+    text_of,
+    without_empty,
+)
+
+_STATES = {"active": "active", "pending": "waiting"}
+
+
+class _Coverage(Struct):
+    type: str = "global"
+    value: str = ""
+
+
+class _Rule(Struct):
+    text: str
+    id: str | int = ""
+    scope: dict[str, Any] | str = "global"
+    status: str = "active"
+    source: str = ""
+    evidence: str = ""
+    created: str = ""
+    hits: int = 0
+    refs: list[str] = []
+    always: bool = False
+    title: str = ""
+    triggers: list[str] = []
+    tagged: str = ""
+    auto: str | bool = ""
+
+
+class _Project(Struct):
+    name: str = ""
+    root: str = ""
+
+
+def read(job: Job) -> Iterator[Found]:
+    home = Path(job.path)
+    if not (lists := [*home.glob("rules.json"), *sorted(home.glob("*/rules.json"))]):
+        raise NotFound(f"{home} holds no rules.json. Name the tool's home, or one project's folder in it.")
+    if (config := home / "config.json").exists():
+        yield from guarded(config, _settings(config))
+    for path in lists:
+        yield from guarded(path, _project(path))
+
+
+def _settings(path: Path) -> Iterator[Found]:
+    given = shaped(json_of(text_of(path)), dict[str, Any])
+    limit = given.get("auto_limit") if said(given.get("approval", "auto")).lower().startswith("auto") else 0
+    settings = {"map_projects": given.get("auto_register"), "rules.per_session": limit}
+    yield from (Setting(str(path), key, value) for key, value in settings.items() if value is not None)
+
+
+def _beside(path: Path, name: str) -> Any:
+    try:
+        return json_of(text_of(other)) if (other := path.with_name(name)).exists() else {}
+    except Invalid as error:
+        raise Invalid(f"Its {name} is needed too. {error}") from None
+
+
+def _project(path: Path) -> Iterator[Found]:
+    project, usage = (
+        shaped(_beside(path, "project.json"), _Project),
+        shaped(_beside(path, "usage.json"), dict[str, Any]),
+    )
+    root, scope = Path(project.root), f"project::{scopes.name_part(project.name or path.parent.name)}"
+    place = {"cwd": project.root} if root.is_absolute() and (root / ".git").exists() else {"scope": scope}
+    if "scope" in place and root.is_absolute() and root.is_dir():
+        yield Folder(project.root, scope)
+    rules = json_of(text_of(path))
+    rules = shaped(shaped(rules, dict[str, Any]).get("rules") if isinstance(rules, dict) else rules, list[Any])
+    for number, fields in enumerate(rules, 1):
+        yield from guarded(where := f"{path}, rule {number}", _rule(where, fields, place, usage))
+    if path.with_name("review-ledger.json").exists():
+        yield Note("The ledger of review comments is not taken, so one that you dismissed may be proposed once more.")
+
+
+def _rule(where: str, given: Any, place: dict[str, str], usage: dict[str, Any]) -> Iterator[Line]:
+    rule = shaped(given, _Rule)
+    if (status := _STATES.get(rule.status.strip().lower())) is None:
+        raise Invalid("Its `status` is neither active nor pending. Mend it, and import again.")
+    created, by_agent = moment_of(rule.created), rule.source.lower() == "agent"
+    fields = {
+        "key": str(rule.id),
+        "title": rule.title,
+        "evidence": rule.evidence,
+        "links": rule.refs,
+        "always": rule.always,
+        "triggers": rule.triggers,
+        "automatic": bool(rule.auto),
+        "created": created and created.isoformat(),
+        "updated": created and created.isoformat(),
+        "extra": extra_of({"source": rule.source, "tagged": rule.tagged}),
+    }
+    fixed = {
+        "kind": "rule",
+        "status": status,
+        "recurrences": 1,
+        "provenance": {"kind": "agent" if by_agent else "person"},
+    }
+    count, last = _use(usage.get(str(rule.id).lower()))
+    yield Line(
+        where,
+        {"text": rule.text} | place | fixed | _covering(rule.scope) | without_empty(fields),
+        uses=max(count, rule.hits),
+        last_used=moment_of(last) or created,
+    )
+
+
+def _covering(scope: dict[str, Any] | str) -> dict[str, Any]:
+    coverage = _Coverage(*scope.split(":", 1)) if isinstance(scope, str) else shaped(scope, _Coverage)
+    sort, value = coverage.type.strip().lower(), coverage.value.strip()
+    if sort == "global":
+        return {}
+    if sort not in ("section", "glob") or not value:
+        raise Invalid("Its `scope` is not global, a section or a glob. Mend it, and import again.")
+    if sort == "section" and section_of(f"{value}/_") == value:
+        return {"section": value}
+    return {"paths": [value if sort == "glob" else f"{value}/**"]}
+
+
+def _use(use: Any) -> tuple[int, str | None]:
+    """A count, alone or with a date. The tool's description does not name their fields, so they go by their types."""
+    values = list(use.values()) if isinstance(use, dict) else [use]
+    counts, dates = [its for its in values if isinstance(its, int)], [its for its in values if isinstance(its, str)]
+    return max(counts, default=0), max(dates, default=None)

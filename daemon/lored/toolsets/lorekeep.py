@@ -1,0 +1,423 @@
+"""lorekeep's fourteen tools and its newer eight. Their `search` differs, so the fourteen are also offered alone."""
+
+import contextlib
+import json
+import re
+from datetime import UTC, datetime
+from typing import Annotated, Any, Literal
+
+from msgspec import Meta, Struct
+
+from lored.knowledge.views import Answer, EntityOut, FactOut, is_a_line
+from lored.model import scopes
+from lored.model.decoding import convert
+from lored.model.errors import Invalid, NotFound
+from lored.model.graph.claims import DOUBTFUL, SURE
+from lored.model.graph.rules import day_of
+from lored.toolsets.declaring import Ask, Nothing, Result, ToolSet
+
+_ABOUT = "A graph of what is known about services, teams, people and decisions, through time. Search it, and add to it."
+OLD = ToolSet("lorekeep-old", _ABOUT, lambda message: Result([{"error": message}]))
+TOOLS = ToolSet("lorekeep", _ABOUT, OLD.failure)
+Day = Annotated[str, Meta(description="YYYY-MM-DD.")]
+Json = dict[str, Any]
+_ALL = 10_000
+_HOPS = 4
+
+
+class Search(Struct):
+    query: str
+    limit: int = 10
+
+
+class WiderSearch(Search):
+    scope: Literal["nodes", "facts", "both"] = "both"
+    center_id: str = ""
+    as_of: Annotated[str, Meta(description="A date, or all. Default: today.")] = ""
+
+
+class Node(Struct):
+    id: str
+
+
+class Neighbors(Node):
+    edge_type: str = ""
+    depth: int = 1
+
+
+class AtTime(Struct):
+    time: Day
+
+
+class Changes(Struct):
+    from_t: Day
+    to_t: Day
+
+
+class TemporalQuery(Struct):
+    mode: Literal["at_time", "history", "changes"]
+    params: Annotated[Json, Meta(description="time; id; or from_time and to_time.")] = {}
+
+
+class Topic(Struct):
+    topic: str = ""
+
+
+class Context(Topic):
+    section: Literal["all", "schema", "namespaces", "status"] = "all"
+
+
+class Propose(Struct):
+    fact: Annotated[Json, Meta(description="kind node with id, type and props; or kind edge with type, from and to.")]
+    confidence: float
+
+
+class Link(Struct):
+    from_id: str
+    to_id: str
+    edge_type: str
+    confidence: float
+    props: Json = {}
+
+
+class Update(Node):
+    props: Json
+    confidence: float
+
+
+class Change(Struct):
+    operation: Literal["create", "link", "update"]
+    payload: Annotated[Json, Meta(description="A fact; from_id, to_id, edge_type and props; or id and props.")]
+    confidence: float
+
+
+class Merge(Struct):
+    from_id: str
+    to_id: str
+    reason: str = ""
+
+
+class Suggestion(Struct):
+    description: str
+
+
+class Contradiction(Suggestion):
+    fact_a_id: str
+    fact_b_id: str
+
+
+class ReviewNote(Suggestion):
+    kind: Literal["contradiction", "improvement"]
+    fact_ids: list[str] = []
+
+
+def _common(its: EntityOut | FactOut) -> Json:
+    author = its.author and {
+        "agent": its.author.agent,
+        "confidence": its.author.confidence,
+        "proposed_at": its.author.time,
+    }
+    sources = sorted(filter(is_a_line, its.sources))
+    return {"id": its.id, "ns": its.namespaces, "valid_from": its.valid_from, "valid_to": its.valid_to} | {
+        "src": sources,
+        "provenance": author,
+    }
+
+
+def _node(entity: EntityOut) -> Json:
+    merged = {"merged_ids": entity.merged} if entity.merged else {}
+    return {"kind": "node", "type": entity.type, "props": {**entity.properties, **merged}} | _common(entity)
+
+
+def _edge(fact: FactOut) -> Json:
+    props = {"description": fact.description} if fact.description else {}
+    return {"kind": "edge", "type": fact.relation, "from": fact.subject, "to": fact.object, "props": props} | _common(
+        fact
+    )
+
+
+def _graph(answer: Answer) -> Json:
+    return {"nodes": list(map(_node, answer.entities)), "edges": list(map(_edge, answer.facts))} | (
+        {"truncated": True} if answer.cut else {}
+    )
+
+
+async def _view(ask: Ask, view: str, **fields: Any) -> Answer:
+    """What is not there is an empty answer."""
+    with contextlib.suppress(NotFound):
+        answer: Answer = await ask("graph", **{"view": view, "whole": True, "limit": _ALL} | fields)
+        return answer
+    return Answer()
+
+
+@OLD.tool("search")
+async def search_nodes(ask: Ask, request: Search) -> Result:
+    """The ids of the nodes that have every word."""
+    answer = await _view(ask, "search", query=request.query or "-", limit=min(max(request.limit, 1), _ALL), ever=True)
+    return Result([its.id for its in answer.entities])
+
+
+@OLD.tool("get_node")
+async def get_node(ask: Ask, request: Node) -> Json:
+    """A node, by its id, name or alias."""
+    for entity in (await _view(ask, "entity", entity=request.id, limit=1)).entities:
+        return _node(entity) | ({"_resolved_from_alias": request.id} if entity.id != request.id else {})
+    raise NotFound("not found or out of scope")
+
+
+@OLD.tool("neighbors")
+async def neighbors(ask: Ask, request: Neighbors) -> Json:
+    """The nodes and edges around a node, in both directions and at all times."""
+    depth = min(max(request.depth, 1), 5)
+    return _graph(await _view(ask, "neighbours", entity=request.id, relation=request.edge_type, depth=depth, ever=True))
+
+
+@OLD.tool("at_time")
+async def at_time(ask: Ask, request: AtTime) -> Json:
+    """The nodes and edges that were valid on a day."""
+    return _graph(await _view(ask, "at", as_of=request.time))
+
+
+@OLD.tool("history")
+async def history(ask: Ask, request: Node) -> Result:
+    """A node, and then its edges, oldest first."""
+    found = _graph(await _view(ask, "history", entity=request.id))
+    return Result(found["nodes"] + found["edges"])
+
+
+@OLD.tool("changes")
+async def changes(ask: Ask, request: Changes) -> Json:
+    """The edges that began or ended from one day up to, but not on, another."""
+    start, end = day_of(request.from_t), day_of(request.to_t)
+    edges = _graph(await _view(ask, "changes", since=str(start), until=str(max(start, end))))["edges"]
+    return {
+        name: [its for its in edges if its[day] and start <= its[day] < end]
+        for name, day in (("began", "valid_from"), ("ended", "valid_to"))
+    }
+
+
+@OLD.tool("list_namespaces")
+async def list_namespaces(ask: Ask, request: Nothing) -> Result:
+    """The namespaces that you see."""
+    return Result(sorted((await _view(ask, "namespaces")).counts["namespaces"]))
+
+
+@OLD.tool("schema")
+async def schema(ask: Ask, request: Nothing) -> Json | None:
+    """The types of node and edge."""
+    return (await _view(ask, "schema")).schema
+
+
+@OLD.tool("meta")
+async def meta(ask: Ask, request: Topic) -> Json:
+    """How much is known and how fresh it is, in all or about a topic."""
+    answer = await _view(ask, "coverage", ever=True)
+    counts, (oldest, newest) = answer.counts, answer.began or (None, None)
+    status: Json = {
+        "nodes": sum(counts["entities"].values()),
+        "edges": sum(counts["relations"].values()),
+        "node_types": counts["entities"],
+        "edge_types": counts["relations"],
+        "namespaces": [name for name, count in (await _view(ask, "namespaces")).counts["namespaces"].items() if count],
+        "provenance": {"curator": counts["origins"].get("documents", 0), "agent": counts["origins"].get("told", 0)},
+        "freshness": {"oldest": oldest, "newest": newest, "expired": counts["lives"].get("ended", 0)},
+        # The graph is resolved on every reading, so it is of this moment, and nothing is pending.
+        "compile": {
+            "run_id": "live",
+            "compiled_at": datetime.now(UTC),
+            "merged_count": counts["facts"].get("current", 0),
+            "quarantined_count": counts["facts"].get("quarantined", 0),
+        },
+        "pending": 0,
+    }
+    if request.topic:
+        found = (await _view(ask, "search", query=request.topic, ever=True)).entities
+        types = [its.type for its in found]
+        status["coverage"] = {
+            "topic": request.topic,
+            "matching_nodes": len(found),
+            "matching_types": {name: types.count(name) for name in sorted({*types})},
+            "node_ids": sorted(its.id for its in found)[:20],
+        }
+    return status | {"namespaces": sorted(status["namespaces"])}
+
+
+async def _relate(ask: Ask, confidence: float, **fields: Any) -> Json:
+    confidence = min(max(confidence, 0), 1)
+    related = await ask("relate", scope=scopes.GLOBAL, confidence=confidence, **fields)
+    status = "merged" if confidence >= SURE else "flagged" if confidence >= DOUBTFUL else "quarantined"
+    return {"accepted": True, "id": related.id, "status": "pending" if fields.get("action") == "flag" else status} | {
+        "ns": related.namespace,
+        "proposed_at": datetime.now(UTC),
+        "entry_id": related.entry,
+    }
+
+
+def _text(value: object) -> str:
+    return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
+
+
+def _properties(props: Any) -> Json:
+    if not isinstance(props, dict):
+        raise Invalid("props must be an object")
+    return {
+        name: list(map(_text, its)) if isinstance(its, list) else _text(its)
+        for name, its in props.items()
+        if its is not None
+    }
+
+
+def _note(props: Any) -> str | None:
+    return (
+        "; ".join(_text(its) if name == "description" else f"{name}: {its}" for name, its in _properties(props).items())
+        or None
+    )
+
+
+@OLD.tool("propose_fact", writes=True)
+async def propose_fact(ask: Ask, request: Propose) -> Json:
+    """Add a node or an edge. Below a confidence of 0.8 it is flagged, and below 0.5 held back."""
+    fact = request.fact
+    dates, props = {"since": fact.get("valid_from"), "until": fact.get("valid_to")}, fact.get("props") or {}
+    if fact.get("kind") == "node":
+        subject = f"{fact.get('type')}:{re.sub(r'^[^:]*:', '', str(fact.get('id') or ''))}"
+        return await _relate(ask, request.confidence, subject=subject, properties=_properties(props), **dates)
+    if fact.get("kind") != "edge":
+        raise Invalid(f"unknown fact kind: {fact.get('kind')}")
+    ends = {"subject": fact.get("from"), "relation": fact.get("type"), "object": fact.get("to")}
+    return await _relate(ask, request.confidence, action="link", note=_note(props), **ends, **dates)
+
+
+@OLD.tool("link_facts", writes=True)
+async def link_facts(ask: Ask, request: Link) -> Json:
+    """Add an edge between two nodes that exist."""
+    edge = {
+        "kind": "edge",
+        "type": request.edge_type,
+        "from": request.from_id,
+        "to": request.to_id,
+        "props": request.props,
+    }
+    return await propose_fact(ask, Propose(edge, request.confidence))
+
+
+@OLD.tool("update_fact", writes=True)
+async def update_fact(ask: Ask, request: Update) -> Json:
+    """Set some of a node's props, or an edge's description."""
+    if ":" not in request.id:
+        return await _relate(ask, request.confidence, action="update", id=request.id, note=_note(request.props))
+    node = await get_node(ask, Node(request.id))
+    receipt = await _relate(ask, request.confidence, subject=node["id"], properties=_properties(request.props))
+    return receipt | {"id": node["id"]}
+
+
+@OLD.tool("flag_contradiction", writes=True)
+async def flag_contradiction(ask: Ask, request: Contradiction) -> Json:
+    """Tell the user that two facts disagree. Neither changes."""
+    about = f"contradiction: {request.fact_a_id} vs {request.fact_b_id}"
+    return await _relate(ask, 1, action="flag", subject=about, note=request.description) | {
+        "note": "It is in the user's inbox."
+    }
+
+
+@OLD.tool("suggest_improvement", writes=True)
+async def suggest_improvement(ask: Ask, request: Suggestion) -> Json:
+    """Tell the user what the graph lacks."""
+    return await _relate(ask, 1, action="flag", note=request.description) | {"note": "It is in the user's inbox."}
+
+
+TOOLS.tools |= OLD.tools
+
+
+def _hit(fact: FactOut) -> Json:
+    edge = _edge(fact)
+    return {name: edge[name] for name in ("id", "type", "from", "to", "valid_from", "valid_to", "src")} | {
+        "description": fact.description or ""
+    }
+
+
+@TOOLS.tool("search")
+async def search(ask: Ask, request: WiderSearch) -> Json:
+    """The ids of the nodes, and the edges, that have every word. Those near `center_id` come first."""
+    when: Json = {"ever": True} if request.as_of.strip().lower() == "all" else {"as_of": request.as_of}
+    center = (
+        [its.id for its in (await _view(ask, "entity", entity=request.center_id, limit=1)).entities]
+        if request.center_id
+        else []
+    )
+    limit = min(max(request.limit, 1), _ALL)
+    answer, facts = (
+        await _view(ask, "search", query=request.query or "-", entity=next(iter(center), None), limit=limit, **when),
+        [],
+    )
+    for fact in answer.facts if request.scope != "nodes" else ():
+        around = [
+            (await _view(ask, "neighbours", entity=end, limit=_HOPS + 1, **when)).facts
+            for end in (fact.subject, fact.object)
+        ]
+        others = {its.id: its for near in around for its in near if its.id != fact.id}
+        facts.append(_hit(fact) | {"neighbors": list(map(_hit, others.values()))[:_HOPS]})
+    return {"nodes": [its.id for its in answer.entities if request.scope != "facts"], "facts": facts}
+
+
+@TOOLS.tool("temporal_query")
+async def temporal_query(ask: Ask, request: TemporalQuery) -> Json:
+    """The graph on a day, a node's history, or what changed between two days."""
+    mode, params = {"mode": request.mode}, request.params
+    if request.mode == "at_time":
+        return mode | await at_time(ask, convert(params, AtTime))
+    if request.mode == "history":
+        return mode | {"items": (await history(ask, convert(params, Node))).blocks}
+    if not (params.get("from_time") and params.get("to_time")):
+        raise Invalid("from_time and to_time are required for mode=changes")
+    return mode | await changes(ask, Changes(str(params["from_time"]), str(params["to_time"])))
+
+
+@TOOLS.tool("context")
+async def context(ask: Ask, request: Context) -> Json:
+    """The schema, your namespaces, and how much is known."""
+    sections = ("schema", "namespaces", "status") if request.section == "all" else (request.section,)
+    return {
+        name: await (meta(ask, request) if name == "status" else TOOLS.resources[f"lorekeep://{name}"](ask))
+        for name in sections
+    }
+
+
+@TOOLS.tool("propose_change", writes=True)
+async def propose_change(ask: Ask, request: Change) -> Json:
+    """Create a node or an edge, link two nodes, or update props."""
+    if request.operation == "create":
+        return await propose_fact(ask, Propose(request.payload, request.confidence))
+    fields = request.payload | {"confidence": request.confidence}
+    if request.operation == "link":
+        return await link_facts(ask, convert(fields, Link))
+    return await update_fact(ask, convert(fields, Update))
+
+
+@TOOLS.tool("merge_entities", writes=True)
+async def merge_entities(ask: Ask, request: Merge) -> Json:
+    """Make the first node another name for the second."""
+    return await _relate(
+        ask, 1, action="merge", subject=request.from_id, object=request.to_id, note=request.reason or None
+    )
+
+
+@TOOLS.tool("review_note", writes=True)
+async def review_note(ask: Ask, request: ReviewNote) -> Json:
+    """Tell the user of a contradiction between two facts, or of an improvement."""
+    if request.kind == "improvement":
+        return await suggest_improvement(ask, request)
+    if len(request.fact_ids) != 2:
+        raise Invalid("exactly two fact_ids are required for contradiction")
+    return await flag_contradiction(ask, Contradiction(request.description, *request.fact_ids))
+
+
+async def _namespaces(ask: Ask) -> list[Any]:
+    return (await list_namespaces(ask, Nothing())).blocks
+
+
+TOOLS.resources = {
+    "lorekeep://schema": lambda ask: schema(ask, Nothing()),
+    "lorekeep://namespaces": _namespaces,
+    "lorekeep://status": lambda ask: meta(ask, Topic()),
+}

@@ -1,0 +1,80 @@
+"""The rules tool's three. Its description names no arguments, so these follow the fields of its rules."""
+
+from typing import Annotated
+
+from msgspec import Meta, Struct
+
+from lored.model.errors import Invalid
+from lored.model.lifecycles import ACTIVE
+from lored.model.memories import short_id
+from lored.operations.reading import bounded
+from lored.operations.writing import render_receipt
+from lored.toolsets.declaring import Ask, ToolSet, scope_called
+
+TOOLS = ToolSet(
+    "rules", "Call get_rules before you work on a file. Propose a rule when the user states or corrects one."
+)
+
+
+class Get(Struct):
+    files: Annotated[list[str], Meta(description="The files that you will read or edit.")] = []
+    paths: list[str] = []
+    path: str | None = None
+    task: Annotated[str | None, Meta(description="What you are about to do.")] = None
+
+
+class Search(Struct):
+    query: str
+    project: str | None = None
+    limit: int = 10
+
+
+class Propose(Struct):
+    text: Annotated[str, Meta(description="One sentence, up to 500 characters.")]
+    evidence: Annotated[str, Meta(description="Where you saw that it holds.")]
+    scope: Annotated[str | dict[str, str], Meta(description="global, section:FOLDER or glob:PATTERN.")] = "global"
+    project: str | None = None
+    title: str | None = None
+    triggers: Annotated[list[str] | None, Meta(description="Words of the tasks for which it matters.")] = None
+    always: bool | None = None
+    refs: list[str] | None = None
+
+
+@TOOLS.tool("get_rules")
+async def get_rules(ask: Ask, request: Get) -> str:
+    """The rules for some files and a task, most specific first, with the titles of those left out."""
+    files = [*request.files, *request.paths, *filter(None, [request.path])]
+    return (await ask("context", view="rules", files=files, task=request.task)).text or "No further rule applies."
+
+
+@TOOLS.tool("search_rules")
+async def search_rules(ask: Ask, request: Search) -> str:
+    """Find active rules by their words."""
+    scope = await scope_called(ask, request.project)
+    hits = (await ask("recall", query=request.query, kind="rule", status=ACTIVE, scope=scope, limit=request.limit)).hits
+    rules = (await ask("read", ids=[its.id for its in hits])).items if hits else []
+    lines = [
+        f"- ({its.details.section or ' '.join(its.paths) or 'global'}) {its.text} [{short_id(its.id)}]" for its in rules
+    ]
+    return bounded(lines, "\n") or "No rule matches."
+
+
+@TOOLS.tool("propose_rule", writes=True)
+async def propose_rule(ask: Ask, request: Propose) -> str:
+    """Propose a rule. It is active at once if it passes screening, and otherwise waits for the user."""
+    scope = request.scope
+    sort, _, value = (scope if isinstance(scope, str) else f"{scope.get('type')}:{scope.get('value', '')}").partition(
+        ":"
+    )
+    if sort != "global" and (sort not in ("section", "glob") or not value):
+        raise Invalid("`scope` is global, section:FOLDER or glob:PATTERN.")
+    receipt = await ask(
+        "remember",
+        kind="rule",
+        scope=await scope_called(ask, request.project),
+        section=value if sort == "section" else None,
+        paths=[value] if sort == "glob" else None,
+        links=request.refs,
+        **{name: getattr(request, name) for name in ("text", "evidence", "title", "triggers", "always")},
+    )
+    return f"{render_receipt(receipt)}\nStatus: {'active' if receipt.status == ACTIVE else 'pending'}"

@@ -1,0 +1,123 @@
+"""Lore's own exports, plain Markdown, and the reference server's file."""
+
+import json
+
+import pytest
+
+from tests.support.peers import SAMPLES
+from tests.support.secrets import GITHUB_TOKEN
+
+
+@pytest.fixture
+def full(lore, shop):
+    """A home with something of every sort."""
+    lore.ctl("import", "lorekeep", SAMPLES / "lorekeep/v0.41.2")
+    for text in ("First", "---\nSecond\u2028line\n\n---"):
+        lore.remember(
+            text, key="con", title="A: title", tags=["a"], ttl_days=9, extra={"a": "b"}, scope="repo::acme/old"
+        )
+    lore.remember("Same file name", key="CON", scope="repo::acme/old")
+    lore.rpc("alias", old="repo::acme/old", new="repo::acme/shop")
+    lore.rpc("revise", id="con", action="helpful", cwd=shop)
+    rule = lore.remember("Use tabs", kind="rule", cwd=shop)["id"]
+    lore.rpc("revise", id=rule, text="Use spaces", caller="host=claude")
+    lore.rpc("relate", subject="svc:ledger", relation="lang", value="rust")
+    (lore.home / "stores/personal/raw/me/big.txt").write_text("é" * 2_500_000)
+    (lore.home / "stores/personal/raw/me/logo.png").write_bytes(bytes(range(256)))
+    return lore
+
+
+def everything(user, shop):
+    memories = user.rpc("list", scope="*", all=True)["items"]
+    return (
+        memories,
+        user.rpc("history", id="con", cwd=shop),
+        user.rpc("graph", view="at", ever=True),
+        user.ctl("export").stdout,
+    )
+
+
+def test_an_export_in_either_form_imports_without_loss(full, new_user, shop):
+    (lines := full.folder / "export.jsonl").write_text(full.ctl("export").stdout)
+    (document := full.folder / "export.json").write_text(full.ctl("export", "--json").stdout)
+    full.ctl("export", "--markdown", folder := full.folder / "export")
+    assert (folder / "memories/repo/acme/shop/con-.md").exists()
+    assert "not empty" in full.ctl("export", "--markdown", folder, code=1).stderr
+    for source, path in (("memories", lines), ("memories", document), ("markdown", folder)):
+        other = new_user(path.name + "-home")
+        other.ctl("import", source, path)
+        other.rpc("wait")
+        assert everything(other, shop) == everything(full, shop)
+        assert not full.json("import", source, path)["imported"]
+        other.stop()
+
+
+def test_an_edited_line_counts_as_it_reads_and_history_is_only_a_persons(lore, new_user):
+    for text in ("Secret plan", "Plan"):
+        lore.remember(text, key="k")
+    line = json.loads(lore.ctl("export").stdout)
+    assert "Secret plan" not in lore.ctl("export", env={"CLAUDECODE": "1"}).stdout
+    other = new_user("other")
+    other.ctl("import", "memories", "-", stdin=json.dumps(line | {"text": "Edited", "scope": "repo::a/b"}))
+    other.ctl("import", "memories", "-", stdin=json.dumps(line), env={"CLAUDECODE": "1"})
+    assert [(its["text"], its["revisions"]) for its in map(other.read, ("repo::a/b::k", "global::k"))] == [
+        ("Edited", 1),
+        ("Plan", 1),
+    ]
+    assert other.read("global::k")["provenance"]["kind"] == "agent"
+
+    line["journal"][0] |= {"screen": 99, "body": line["journal"][0]["body"] | {"text": GITHUB_TOKEN}}
+    bad = [line, *({"type": "file", "path": path, "text": "x"} for path in ("raw/../../x", "journal/a.jsonl", "/x"))]
+    errors = other.json("import", "memories", "-", stdin="\n".join(map(json.dumps, bad)), code=1)["errors"]
+    assert [its["code"] for its in errors] == ["refused", "invalid", "invalid", "invalid"]
+
+
+def test_what_was_purged_does_not_come_back(full):
+    exported = full.ctl("export").stdout
+    full.ctl("purge", "repo::acme/shop::con", "--document", full.home / "stores/personal/raw/glossary.md", "--yes")
+    assert "that had been purged" in full.ctl("import", "memories", "-", stdin=exported).stdout
+    full.ctl("import", "lorekeep", SAMPLES / "lorekeep/v0.41.2")
+    assert [its in full.written_bytes() for its in (b"Second", b"Billing is the domain")] == [False, False]
+
+
+def test_plain_notes_become_memories(lore, shop):
+    (folder := lore.folder / "notes/ops").mkdir(parents=True)
+    (folder / "deploy.md").write_bytes(
+        "---\r\nTags: ops\r\nstatus: draft\r\ncreated: 1 March 2026\r\n---\r\nUse kamal".encode("utf-16")
+    )
+    (folder / "plain.MD").write_text("# Ports\n\nStaging has 5433")
+    (folder / "huge.md").write_text("x" * 70_000)
+    (folder / "picture.png").touch()
+    report = lore.json("import", "markdown", folder.parent, cwd=shop, code=1)
+    assert ("watch add" in report["left_out"][0]["why"], "picture.png" in report["notes"][0]) == (True, True)
+    deploy = lore.read("repo::acme/shop::ops/deploy")
+    assert [deploy[name] for name in ("text", "tags", "created", "details")] == [
+        "Use kamal",
+        ["ops"],
+        "2026-03-01T00:00:00Z",
+        {"extra": {"status": "draft"}},
+    ]
+    assert lore.read("ops/plain", cwd=shop)["title"] == "Ports"
+
+
+def test_the_reference_servers_file_gives_entities_relations_and_notes(lore):
+    lines = [
+        {
+            "type": "entity",
+            "name": "Order_Queue",
+            "entityType": "message broker",
+            "observations": ["Holds 10k jobs", "Runs on SQS"],
+        },
+        {"type": "entity", "name": "Harbor", "entityType": "Team", "observations": []},
+        {"type": "relation", "from": "Harbor", "to": "Order_Queue", "relationType": "looks after"},
+        {"type": "relation", "from": "Order_Queue", "to": "Redis", "relationType": "dependsOn"},
+    ]
+    (path := lore.folder / "memory.jsonl").write_text("\n".join(map(json.dumps, lines)) + '\n{"type": "ent')
+    for imported in ({"schema": 1, "claim": 5, "memory": 2}, {}):
+        report = lore.json("import", "mcp-memory", env={"MEMORY_FILE_PATH": str(path)}, code=1)
+        assert (report["imported"], [its["where"] for its in report["left_out"]]) == (imported, [f"{path}:5"])
+    assert [its["sentence"] for its in lore.rpc("graph", entity="order queue")["facts"]] == [
+        "message_broker:order-queue depends_on concept:redis",
+        "team:harbor looks_after message_broker:order-queue",
+    ]
+    assert len(lore.rpc("recall", about="Order queue")["hits"]) == 2

@@ -1,0 +1,185 @@
+import json
+import re
+
+from tests.support.peers import tool_set
+from tests.support.remotes import Remote
+
+
+def id_in(text):
+    return re.search(r"\b[0-9a-f]{20}\b", text)[0]
+
+
+async def test_every_action(lore, shop, tmp_path):
+    lore.ctl("store", "add", "team", Remote(tmp_path))
+    lore.ctl("config", "set", "review.agents_approve", "procedure,note")
+    async with tool_set(lore, "vault", "--host", "codex", cwd=shop, LORE_ROLE="reviewer") as tools:
+
+        async def call(tool, action, **arguments):
+            return await tools.text(f"lore-{tool}", action=action, **arguments)
+
+        async def made(tool, action, **arguments):
+            return id_in(await call(tool, action, **arguments))
+
+        about = {"projectName": "Shop", "topicName": "Queues", "synopsis": "Drain first"}
+        runbook = await made("memory", "save", title="Restart", content="Drain the queue", kind="runbook", **about)
+        await call(
+            "memory", "update", memoryId=runbook, content="Drain the queue, then restart", expiresAt="2099-01-01"
+        )
+        await call("memory", "update", memoryId=runbook, expiresAt=None)
+        its = lore.read(runbook)
+        assert (its["scope"], its["kind"], its["expires"], its["details"]["extra"]["topic"]) == (
+            "repo::acme/shop",
+            "lesson",
+            None,
+            "Queues",
+        )
+        assert "then restart" in await call("memory", "expand", ids=[runbook])
+        for text in ("Staging runs 1.2", "Staging runs 1.3"):
+            await call("memory", "save", subject="Staging", replace=True, content=text)
+        assert re.findall(r"runs (\S+)", await call("memory", "history", subject="staging")) == ["1.2", "1.3"]
+        assert (
+            await call("memory", "suggest-topic-key", title="Rotate the keys", kind="runbook") == "runbook/rotate-keys"
+        )
+        chore = await made(
+            "memory", "save", content="Queue freeze", kind="operational", scope={"kind": "role", "key": "reviewer"}
+        )
+        assert lore.read(chore)["audience"] == ["role:reviewer"]
+        await call("memory", "compare", memoryIdA=runbook, memoryIdB=chore, verdict="conflicts_with")
+        assert lore.read(runbook)["verdicts"] == {chore: "contradicts"}
+
+        found = await call("query", "search", query="queues")
+        assert (f"ID: {runbook[:10]}\n  Drain first" in found, "freeze" in found) == (True, False)
+        assert "freeze" in await call("query", "recall", kind="operational")
+        assert "then restart" in await call("query", "search", query="ain the", mode="contains", includeContent=True)
+        assert (await call("query", "recall", limit=1)).endswith("startCursor 1")
+        assert "Staging" in await call("query", "recall", limit=1, startCursor="1")
+        assert "Archived" in await call("memory", "archive", memoryId=chore)
+        for verdict, status in (("approve", "active"), ("reject", "rejected")):
+            proposal = lore.remember(f"To {verdict}", kind="note", propose=True, cwd=shop)["id"]
+            await call("memory", verdict, memoryId=proposal, reason="Checked")
+            assert lore.read(proposal)["status"] == status
+        for outcome, extra in (("dry-run", {"dryRun": True}), ("created", {}), ("already-promoted", {})):
+            assert (await call("memory", "promote", memoryId=runbook, targetName="team", **extra)).startswith(
+                f"Outcome: {outcome}"
+            )
+        assert lore.rpc("list", store="team", cwd=shop)["total"] == 1
+
+        pin = await made("memory", "save", content="Never deploy on Friday", kind="policy")
+        await call("pinned", "pin", memoryId=pin, priority=5, audience="Reviewer, ops", mutability="read-only")
+        assert "read-only" in await call("pinned", "unpin", memoryId=pin, fails=True)
+        assert ["Friday" in await call("pinned", "list", **its) for its in ({}, {"audience": "intern"})] == [
+            True,
+            False,
+        ]
+        briefings = [lore.rpc("context", cwd=shop, caller=f"host=codex&LORE_ROLE={its}") for its in ("ops", "intern")]
+        assert ["is pinned" in str(its["memories"]) for its in briefings] == [True, False]
+        woken = await call("context", "wake-up")
+        assert woken.startswith("## Pinned Context\n- **Never deploy on Friday**")
+        focused = await call("context", "wake-up", userQuery="restart the queue", mode="task-only", debug=True)
+        assert re.findall(r"(?m)^## (.*)", focused) == ["For Your Current Task", "Coverage"]
+        await call("pinned", "update", memoryId=pin, mutability="mutable", force=True)
+        await call("pinned", "unpin", memoryId=pin)
+        assert lore.read(pin)["details"].keys() == {"extra"}
+        assert json.loads((await call("context", "status")).split("```json")[1].strip("`\n"))["failures"] == []
+        assert "Staging runs 1.3" in await call("context", "digest")
+
+        triple = {"subject": "Order queue", "predicate": "drained_by", "object": "The worker"}
+        assert "provenance-missing" in await call("fact", "create", **triple, fails=True)
+        assert "provenance-source-unresolved" in await call(
+            "fact", "create", **triple, sourceMemoryId=chore, fails=True
+        )
+        fact = await made("fact", "create", **triple, sourceMemoryId=runbook)
+        await call("fact", "extend", factId=fact, reviewBy="2026-01-01")
+        task = await made("task", "create", subject="Resize the pool", entity="Order queue", dueDate="2026-01-01")
+        old = await made(
+            "decision",
+            "create",
+            decision="Use Redis",
+            rationale="Known",
+            affects=["Order queue"],
+            reviewBy="2026-01-01",
+        )
+        assert all(its in await call("query", "audit") for its in ("drained_by", "Resize", "Use Redis"))
+        assert all(
+            its in await call("query", "ask", entity="order queue")
+            for its in (f"[memory {runbook[:10]}]", "Resize", "governs")
+        )
+        await call("fact", "invalidate", factId=fact)
+        assert [
+            "drained_by" in await call("query", "ask", entity="order queue", includeHistory=its)
+            for its in (False, True)
+        ] == [False, True]
+
+        await call("decision", "review", decisionId=old, reviewBy=None)
+        assert "review_by" not in lore.read(old)["details"]
+        new = await made(
+            "decision", "create", decision="Use SQS", rationale="Managed", alternatives="Kafka", affects=["Order queue"]
+        )
+        await call("decision", "supersede", oldDecisionId=old, newDecisionId=new)
+        assert re.findall(r"\*\*(.*)\*\*", await call("decision", "context", entity="Order queue")) == ["Use SQS"]
+        assert "Use Redis" in await call("decision", "list", status="superseded")
+        assert "Rationale: Managed\nAlternatives: Kafka" in await call("decision", "get", decisionId=new)
+
+        second = await made("task", "create", subject="Upgrade the broker image", entity="Order queue")
+        await call("task", "update", taskId=second, state="blocked", blockedBy="The vendor")
+        assert re.findall(r"(?m)^## (.*)", await call("task", "list")) == ["Overdue", "Active"]
+        assert "Resize" not in await call("task", "list", state="blocked")
+        lore.git("commit", "--allow-empty", "-m", "Upgrade the broker image", "--date", "2099-01-01", cwd=shop)
+        lore.remember("Upgraded the broker image: done.", cwd=shop)
+        assert second[:10] in await call("task", "reconcile")
+        await call("task", "close", taskId=task, reason="Resized")
+        closing = await call("task", "close-many", ids=[task, " ", second, second, "ffffff"], fails=True)
+        assert [line.partition(":")[0] for line in closing.splitlines()] == ["Unchanged", "Closed", "Failed"]
+
+        assert task[:10] in await call("procedure", "scan-candidates")
+        steps = {"title": "Grow the queue", "steps": ["Drain", "Resize"], "activationConditions": ["It lags"]}
+        procedure = await made("procedure", "propose", **steps, sourceMemoryIds=[task, second])
+        assert "another session" in await call("memory", "approve", memoryId=procedure, fails=True)
+        lore.ctl("review", "approve", procedure)
+        await call("procedure", "deprecate", memoryId=procedure, reason="Managed now")
+        assert lore.read(procedure)["status"] == "deprecated"
+
+        assert "**shop** (repo::acme/shop" in await call("project", "list")
+        assert "None." in await call("project", "list", status="archived")
+        assert "Topics: Queues" in await call("project", "get", name="shop")
+        assert not await tools.uncalled()
+
+
+def test_a_notion_export_keeps_kinds_states_relations_and_facts(lore, shop):
+    def page(database, number, title, body="", **properties):
+        (folder := lore.folder / f"export/Vault/{database} {'d' * 32}").mkdir(parents=True, exist_ok=True)
+        folder.with_suffix(".csv").write_text("Title\n")
+        lines = "\n".join(f"{name.replace('_', ' ')}: {value}" for name, value in properties.items())
+        (folder / f"{title} {number:032x}.md").write_text(f"# {title}\n\n{lines}\n\n{body}\n", encoding="utf-8-sig")
+        return f"{title} (../{database}%20{'d' * 32}/{title.replace(' ', '%20')}%20{number:032x}.md)"
+
+    project = page("Projects", 1, "Shop", Status="active")
+    old = page("Memories", 2, "Use Redis", "It is known.", Kind="decision", Status="superseded", Project=project)
+    page("Memories", 3, "Use SQS", "It is managed.", Kind="decision", Status="accepted", Project=project,
+         Supersedes=old, Topic_Key="decision/queue", Tags="infra, queue", Created="March 1, 2026 2:30 PM",
+         Review_By="June 1, 2099", Pinned="Yes", Pinned_Priority="7", Audience="all", Keywords="sqs")  # fmt: skip
+    page("Memories", 4, "Resize", Kind="task", Task_State="blocked", Blocked_By="The vendor", Review_By="May 2, 2026")
+    page("Memories", 5, "Mine", "Private", Kind="note", Status="proposed", Scope_Kind="user", Scope_Key="dev")
+    page("Memories", 6, "Grow", "## Steps\n\n1. Drain\n2. Resize", Kind="procedure", Status="accepted")
+    page("Facts", 7, "Orders", Predicate="uses", Object="SQS", Valid_From="March 1, 2026", Source=old, Project=project)
+    for imported in ({"memory": 5, "claim": 3}, {}):
+        assert lore.json("import", "markdown", lore.folder / "export", cwd=shop)["imported"] == imported
+    items = {its["title"]: its for its in lore.rpc("list", all=True, cwd=shop)["items"]}
+    assert {title: (its["scope"], its["kind"], its["status"]) for title, its in items.items()} == {
+        "Use Redis": ("project::shop", "decision", "superseded"),
+        "Use SQS": ("project::shop", "decision", "active"),
+        "Resize": ("global", "task", "active"),
+        "Mine": ("global", "note", "waiting"),
+        "Grow": ("global", "procedure", "active"),
+    }
+    sqs = items["Use SQS"]
+    assert (sqs["key"], sqs["tags"], sqs["created"]) == ("decision/queue", ["infra", "queue"], "2026-03-01T14:30:00Z")
+    assert [sqs["details"][name] for name in ("supersedes", "priority", "review_by")] == [
+        [items["Use Redis"]["id"]],
+        7,
+        "2099-06-01",
+    ]
+    assert (items["Resize"]["details"]["due"], items["Resize"]["details"]["blocker"]) == ("2026-05-02", "The vendor")
+    assert (items["Mine"]["audience"], items["Grow"]["details"]["steps"]) == (["user:dev"], ["Drain", "Resize"])
+    (fact,) = lore.rpc("graph", entity="orders", cwd=shop)["facts"]
+    assert (fact["sentence"], fact["sources"]) == ("concept:orders uses concept:sqs from 2026-03-01", ["Use Redis"])

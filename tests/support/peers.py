@@ -1,0 +1,67 @@
+"""The sample stores that LoreKit and lorekeep wrote, and the official MCP client on a set of tools."""
+
+import contextlib
+import json
+import shutil
+from pathlib import Path
+
+from mcp import Client, StdioServerParameters
+
+from tests.support.user import BIN
+
+SAMPLES = Path(__file__).parents[1] / "fixtures/peers"
+
+
+def sample(name, destination, change=None):
+    """A copy, each file of which has been through `change`."""
+    shutil.copytree(SAMPLES / name, destination)
+    for path in (its for its in destination.rglob("*") if change and its.is_file()):
+        path.write_bytes(change(path.read_bytes().decode()))
+    return destination
+
+
+def contents(folder):
+    return {path: (path.stat().st_mtime_ns, path.read_bytes()) for path in folder.rglob("*") if path.is_file()}
+
+
+class Tools:
+    def __init__(self, client):
+        self.client, self.called = client, set()
+
+    async def blocks(self, tool, /, *, fails=False, **arguments):
+        self.called.add((tool, arguments.get("action")))
+        result = await self.client.call_tool(tool, arguments)
+        assert bool(result.is_error) == fails, result.content
+        return [block.text for block in result.content]
+
+    async def text(self, tool, /, **arguments):
+        (block,) = await self.blocks(tool, **arguments)
+        return block
+
+    async def json(self, tool, /, **arguments):
+        return json.loads(await self.text(tool, **arguments))
+
+    async def uncalled(self):
+        offered = {
+            (tool.name, action)
+            for tool in (await self.client.list_tools()).tools
+            for action in tool.input_schema["properties"].get("action", {}).get("enum", [None])
+        }
+        return offered - self.called
+
+
+@contextlib.asynccontextmanager
+async def serving(argv, env, cwd):
+    server = StdioServerParameters(command=str(argv[0]), args=list(map(str, argv[1:])), env=env, cwd=cwd)
+    failure = None
+    async with Client(server, mode="legacy") as client:
+        try:
+            yield Tools(client)
+        except Exception as error:  # The client would bury it in groups of exceptions.
+            failure = error
+    if failure:
+        raise failure
+
+
+def tool_set(user, name, *options, cwd=None, **env):
+    return serving([BIN / "lore-mcp", "--tools", name, *options], user.env | env, cwd or user.folder)
