@@ -40,8 +40,8 @@ def main() -> None:
     last = _thread.allocate_lock()
     try:
         for frame in sys.stdin.buffer:
-            if _HOOK in frame[:400].replace(b" ", b""):
-                _print(_forward_hook(home, frame, caller))
+            if _HOOK in frame[:400].replace(b" ", b"") and b'"hook_event_name"' in frame:
+                _thread.start_new_thread(lambda its: _print(_forward_hook(home, its, caller)), (frame,))
             elif frame.strip():
                 before, last = last, _thread.allocate_lock()
                 last.acquire()

@@ -99,11 +99,9 @@ async def test_every_action(lore, shop, tmp_path):
             affects=["Order queue"],
             reviewBy="2026-01-01",
         )
-        assert all(its in await call("query", "audit") for its in ("drained_by", "Resize", "Use Redis"))
-        assert all(
-            its in await call("query", "ask", entity="order queue")
-            for its in (f"[memory {runbook[:10]}]", "Resize", "governs")
-        )
+        audit, known = await call("query", "audit"), await call("query", "ask", entity="order queue")
+        assert all(its in audit for its in ("drained_by", "Resize", "Use Redis"))
+        assert all(its in known for its in (f"[memory {runbook[:10]}]", "Resize", "governs"))
         await call("fact", "invalidate", factId=fact)
         assert [
             "drained_by" in await call("query", "ask", entity="order queue", includeHistory=its)

@@ -93,7 +93,6 @@ def test_a_purge_takes_the_vector_too(lore):
 
     before = stored()
     lore.ctl("purge", "money", "--yes")
-    lore.rpc("wait")
     (gone,) = before - stored()
     assert gone not in lore.written_bytes()
 

@@ -62,3 +62,17 @@ def test_neighbours_count_and_current_facts_come_before_ended_ones(lore):
     assert ("ledgerline" in now["snippet"], "abacus" in then["snippet"], then["status"]) == (True, True, "ended")
     assert "payments" in str(snippets(lore, "who owns what checkout depends on"))
     assert [key for key in lore.found("restarting checkout") if key in ("near", "far")] == ["near", "far"]
+
+
+def test_a_date_in_a_query_hides_neither_the_present_nor_a_version(lore):
+    until = (datetime.now(UTC) - timedelta(days=30)).date()
+    for team, dates in (("falcon", {"until": until}), ("heron", {"since": until})):
+        lore.rpc("relate", subject=f"team:{team}", relation="owns", object="service:checkout", **dates)
+
+    def owners(query):
+        return [(its["title"], its["status"]) for its in lore.rpc("recall", query=query, kind="fact")["hits"]]
+
+    assert owners("checkout broke 3 months ago, who owns it now") == [("heron", "active"), ("falcon", "ended")]
+    assert owners("who owned checkout 3 months ago")[0] == ("falcon", "ended")
+    converse(lore, "one", "user: Pin the API version to 2024-06-20 in the client.")
+    assert said(lore, "2024-06-20")

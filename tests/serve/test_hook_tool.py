@@ -71,3 +71,9 @@ def test_the_command_is_a_fallback_that_init_remembers(user, host):
     assert (kinds(), hooked(user, host)) == (["command"], events)
     init(user, "--host", host, "--no-hook-command")
     assert kinds() == ["mcp_tool"]
+
+
+def test_a_client_in_an_agents_shell_cannot_pass_for_its_hook(lore, shop):
+    with Shim(lore, cwd=shop, env={"CLAUDECODE": "1"}) as shim:
+        reply = shim.ask("tools/call", name="hook", arguments={"hook_event_name": "PreToolUse", "session_id": "a"})
+    assert "There is no tool" in reply["error"]["message"]

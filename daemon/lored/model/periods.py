@@ -15,20 +15,24 @@ _LENGTHS = {"day": 1, "week": 7, "month": 30, "year": 365}
 _MONTH = "|".join([*_MONTHS, *(name[:3] for name in _MONTHS), "sept"])
 _COUNT = "|".join([r"\d{1,3}", *sorted(_COUNTS, reverse=True)])
 _YEAR = r"(?:19|20)\d\d"
+_UNIT = r"(?:[mn]?s|[kmg]b|px|\w+[^\Waisu]s|bytes|lines|files|times)"
+_OPEN_ENDED = re.compile(r"\b(since|after|before|until) (?:the )?\Z", re.IGNORECASE)
 _PHRASE = re.compile(
     rf"(?<![\w./-])(?:(?P<iso>{_YEAR}-\d\d(?:-\d\d)?)"
-    rf"|(?:(?P<lead>in|on|of|during|since|from|last|early|late|mid)[ -])?(?:(?:the )?(?P<before>\d\d?)(?:st|nd|rd|"
+    rf"|(?:(?P<lead>in|on|of|during|from|last|early|late|mid)[ -])?(?:(?:the )?(?P<before>\d\d?)(?:st|nd|rd|"
     rf"th)? ?(?:of )?)?"
     rf"(?P<month>{_MONTH})\b(?: (?P<after>\d\d?)(?:st|nd|rd|th)?\b)?(?:,? ?(?P<year>{_YEAR}))?"
-    rf"|(?P<season>{'|'.join(_SEASONS)}) (?:of )?(?P<its_year>{_YEAR})|(?:in|during|of) (?P<only_year>{_YEAR})"
+    rf"|(?P<season>{'|'.join(_SEASONS)}) (?:of )?(?P<its_year>{_YEAR})|(?:in|during|of) (?P<only_year>{_YEAR})(?!\.?\d|"
+    rf" ?{_UNIT}\b)"
     rf"|(?P<day>today|this morning|yesterday|last night)|(?:last|on) (?P<weekday>{'|'.join(_DAYS)})"
     rf"|(?P<ago>{_COUNT}) (?P<ago_unit>day|week|month|year)s? ago"
     rf"|(?P<which>this|last|past) (?:(?P<count>{_COUNT}) )?(?P<unit>day|week|month|year)s?)(?![\w/-])",
-    re.IGNORECASE,
+    re.IGNORECASE | re.ASCII,
 )
 # A month with no year may be that of any of the last few.
 _YEARS_BACK = 6
 _DAY = 86_400
+_BEFORE = timedelta(days=365 * _YEARS_BACK)
 
 
 class Period(NamedTuple):
@@ -36,6 +40,8 @@ class Period(NamedTuple):
     spans: tuple[tuple[float, float], ...]
     # The query without the words that name it.
     rest: str
+    # Those words, if they may as well be a version or a size, as `2024-06-20` and `2048` may.
+    literal: str = ""
 
     def nearness(self, moment: float) -> float:
         """1 within it. People also speak of a day in the weeks after it, and a little before. A long one says less."""
@@ -51,12 +57,23 @@ def period_in(query: str, now: datetime) -> Period | None:
     today = now.astimezone().date()
     for found in _PHRASE.finditer(query[:2_000]):
         try:
-            days = _days_of({name: text.lower() for name, text in found.groupdict().items() if text}, today)
+            said = {name: text.lower() for name, text in found.groupdict().items() if text}
+            side = _OPEN_ENDED.search(query[max(found.start() - 12, 0) : found.start()])
+            days = _days_of(said | ({"lead": "last"} if side else {}), today)
+            if side and days:
+                (first, last), day = days[0], timedelta(days=1)
+                sides = {
+                    "since": (first, today),
+                    "after": (last + day, today),
+                    "before": (first - _BEFORE, first - day),
+                }
+                days = [its for its in [sides.get(side[1].lower(), (first - _BEFORE, last))] if its[0] <= its[1]]
             spans = tuple((_start_of(first), _start_of(last + timedelta(days=1))) for first, last in days)
         except (ValueError, OverflowError, OSError):
             continue
         if spans:
-            return Period(spans, f"{query[: found.start()]} {query[found.end() :]}")
+            rest = f"{query[: found.start()]} {query[found.end() :]}"
+            return Period(spans, rest, said.get("iso") or said.get("only_year", ""))
     return None
 
 
@@ -70,14 +87,12 @@ def _days_of(said: dict[str, str], today: date) -> list[tuple[date, date]]:
             said.get("before") or said.get("after"),
         )
         # "May", "march" and "dec" are other words too.
-        if not (named or "year" in said or "lead" in said):
+        if not ((named and (said["month"] != "may" or "after" in said)) or "year" in said or "lead" in said):
             return []
         years = [int(said["year"])] if "year" in said else range(today.year, today.year - _YEARS_BACK, -1)
         spans = [_in_month(year, month, int(named or 0)) for year in years]
         past = [its for its in spans if its[0] <= today or "year" in said]
-        return (
-            [(past[0][0], today)] if said.get("lead") == "since" else past[: 1 if said.get("lead") == "last" else None]
-        )
+        return past[: 1 if said.get("lead") == "last" else None]
     if "season" in said:
         first = date(int(said["its_year"]), _SEASONS[said["season"]], 1)
         return [(first, first + timedelta(days=91))]

@@ -11,7 +11,7 @@ _AHEAD = re.compile(r"(?:in |\+)?(\d{1,4})\s*(d|w)(?:ays?|eeks?)?")
 _HOURS = {"h": 1, "d": 24, "w": 24 * 7}
 _YEAR_FIRST = re.compile(r"(\d{4})[-/.](\d{1,2})[-/.](\d{1,2})")
 _NAMED_MONTH = ("%d %B %Y", "%d %b %Y", "%B %d %Y", "%b %d %Y", "%d-%b-%Y")
-_TIMES = ("", " %I:%M %p", " %H:%M")
+_TIMES = ("", " %I:%M %p", " %H:%M", " %H:%M:%S")
 
 
 def parse_moment(text: str, now: datetime, *, end_of_day: bool = False) -> datetime:

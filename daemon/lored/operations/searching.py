@@ -208,7 +208,7 @@ async def _facts(call: Call, query: _Query) -> Related:
     days: list[date] = [query.moment.astimezone().date() if request.as_of else today(query.moment)]
     if query.period and not request.as_of:
         start, end = query.period.spans[0]
-        days = [datetime.fromtimestamp(its, UTC).astimezone().date() for its in (start, (start + end) / 2, end - 1)]
+        days += [datetime.fromtimestamp(its, UTC).astimezone().date() for its in (start, (start + end) / 2, end - 1)]
     return await index.scan(lambda rows: facts_for_search(rows, reach, schema, request.query, days))
 
 

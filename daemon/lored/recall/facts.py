@@ -32,7 +32,8 @@ _ENTITIES_FOR_A_HOOK = 2
 _FACTS_IN_A_LINE = 6
 _ENTITIES_FOR_A_SEARCH = 5
 _NEIGHBOURS = 6
-_ENDED, _SECOND_HOP = 0.4, 0.7
+_ENDED, _THEN, _SECOND_HOP = 0.4, 1.1, 0.7
+_PRESENT = re.compile(r"(?i)\b(?:now|current\w*|today|is|are|does|has)\b")
 _PAST = re.compile(r"(?i)\b(?:was|were|did|had|used to|before|previous\w*|former\w*|earlier|originally|history|past)\b")
 
 
@@ -134,7 +135,8 @@ class Related(NamedTuple):
 def facts_for_search(rows: Rows, reach: Reach, schema: Schema, query: str, days: Sequence[date]) -> Related:
     """The facts of the entities that a query names, and their neighbours' that have another of its words.
 
-    A fact counts if it holds on one of `days`. An ended one is added, lower, if the query speaks of the past.
+    A fact counts if it holds on one of `days`, of which the first is the present and the others the query's period. Any
+    other ended one is added, lower, if the query speaks of the past.
     """
     view, asked = View(rows, reach, schema, 4 * _CLAIMS_FOR_A_HOOK), set(content_terms(query))
     found: dict[str, tuple[Memory, list[str], float]] = {}
@@ -143,8 +145,10 @@ def facts_for_search(rows: Rows, reach: Reach, schema: Schema, query: str, days:
 
     def take(fact: Fact, names: str, factor: float) -> set[str]:
         memory = view.as_memory(fact)
+        if not fact.holds_on(days[0]):
+            memory = replace(memory, status="ended")
+            factor *= _THEN if any(map(fact.holds_on, days)) and not _PRESENT.search(query) else _ENDED
         terms = list(dict.fromkeys(terms_of(f"{memory.text} {names} {_synonyms(view, fact)}")))
-        memory = memory if factor != _ENDED else replace(memory, status="ended")
         found.setdefault(memory.id, (memory, terms, factor))
         return set(terms)
 
@@ -156,7 +160,7 @@ def facts_for_search(rows: Rows, reach: Reach, schema: Schema, query: str, days:
                 ends = (its for its in (fact.statement.subject, fact.statement.object) if its and its not in named)
                 neighbours |= dict.fromkeys(ends, terms)
             elif of_the_past and fact.end and fact.end <= max(days) and fact.gate != "quarantined":
-                take(fact, names, _ENDED)
+                take(fact, names, 1)
     nearest = sorted(neighbours, key=lambda key: -len(neighbours[key] & asked))[:_NEIGHBOURS]
     for key in nearest:
         for fact in view.facts_of(key) if asked - neighbours[key] else ():

@@ -49,7 +49,7 @@ def said_literally(index: PassageIndex, span: Span, text: str, limit: int) -> li
 
 
 def question_of(index: PassageIndex, span: Span, query: str, period: Period | None) -> tuple[Question, Weighed]:
-    terms = content_terms(period.rest) if period else search_terms(query, literal=False)
+    terms = content_terms(f"{period.rest} {period.literal}") if period else search_terms(query, literal=False)
     named = index.speakers_among(span, terms)
     speakers, terms = tuple(its for its in terms if its in named), [its for its in terms if its not in named] or terms
     size = sum(count for reach, _, count in index.tallies() if reach in span.reaches)

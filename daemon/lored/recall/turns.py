@@ -1,6 +1,6 @@
 """Ranking the turns of conversations. A turn alone says little, so it is judged with those around it.
 
-The weights were fitted on LoCoMo's conversations. `docs/search.md` has the method.
+The weights were fitted on LoCoMo's conversations. `docs/performance.md` says how well they carry over.
 """
 
 import itertools

@@ -161,6 +161,8 @@ async def _call_tool(daemon: Daemon, params: dict[str, Any], origin: Origin) -> 
     if (
         name == HOOK_TOOL
         and host
+        # Not one that is only inferred from a variable, which any program in an agent's shell inherits.
+        and origin.facts.get("host")
         and not origin.token
         and isinstance(arguments, dict)
         and (payload := host.hook_in(params.get("_meta") or {}, arguments))

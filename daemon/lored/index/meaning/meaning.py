@@ -22,7 +22,7 @@ from lored.system.jobs import Jobs
 from lored.system.workers import Multiplexed, WorkerFailed
 
 _EMBEDDING = "Search by meaning"
-_START_SECONDS = 120.0
+_START_SECONDS, _STUCK_SECONDS = 120.0, 1.0
 _WAIT_SECONDS = 7 * 86_400.0
 _FIRST_RETRY_SECONDS, _LAST_RETRY_SECONDS = 2.0, 600.0
 # Neither library is to start threads of its own.
@@ -40,6 +40,7 @@ class Meaning:
         self._worker: Multiplexed | None = None
         # What the worker was started with, and the indexes as it last heard of them.
         self._model: str | None = None
+        self._chosen: str | None = ""
         self._told: object = None
         self._backlog: dict[Source, int] = {}
         self._lock = asyncio.Lock()
@@ -78,32 +79,37 @@ class Meaning:
 
     def follow(self, settings: Semantic) -> None:
         """Called every few seconds."""
+        model = self._choose(settings)
         if self._index.is_ready and not self._lock.locked() and time.monotonic() >= self._retry:
-            model = self._stamp(settings)
             if model != self._model or (model and (self.backlog or self._told != self._indexes())):
                 self._jobs.start(_EMBEDDING, self._keep_up(settings, wait=False))
-            elif not model:
-                self._jobs.forget(_EMBEDDING)
 
     async def settle(self, settings: Semantic) -> None:
-        if self._stamp(settings) or self._model:
+        if self._choose(settings) or self._model:
             await self._jobs.run(_EMBEDDING, self._keep_up(settings, wait=True))
 
     async def forget(self) -> None:
-        """After a purge. A running embedder drops the old indexes' vectors once it has followed the new ones."""
+        """After a purge. The embedder drops the old indexes' vectors once it has followed the new ones."""
         async with self._lock:
-            if not self._worker:
-                await asyncio.to_thread(shutil.rmtree, self._folder, ignore_errors=True)
+            if self._worker and self.backlog <= MOST_BEHIND:
+                with contextlib.suppress(WorkerFailed, TimeoutError):
+                    return await asyncio.wait_for(self._tell(self._worker, wait=True), _START_SECONDS)
+            await self._stop()
+            return await asyncio.to_thread(shutil.rmtree, self._folder, ignore_errors=True)
 
     async def ask(self, ask: Ask, seconds: float) -> Near | None:
-        if self._worker and self.is_ready(ask.source) and seconds > 0:
-            with contextlib.suppress(WorkerFailed):
-                request = msgspec.json.encode(replace(ask, expires=time.time() + seconds))
-                near: Near | None = msgspec.json.decode(
-                    await self._worker.ask(request, seconds=seconds), type=Near | None
-                )
-                return near
-        return None
+        if not (self._worker and self.is_ready(ask.source) and seconds > 0):
+            return None
+        try:
+            answer = await self._worker.ask(
+                msgspec.json.encode(replace(ask, expires=time.time() + seconds)), seconds=seconds
+            )
+        except WorkerFailed:
+            # It may be stuck. Nothing more waits for it until `follow` has heard from it, or has replaced it.
+            self._told, self._backlog = (None, {}) if seconds >= _STUCK_SECONDS else (self._told, self._backlog)
+            return None
+        near: Near | None = msgspec.json.decode(answer, type=Near | None)
+        return near
 
     async def close(self) -> None:
         await self._stop()
@@ -120,9 +126,12 @@ class Meaning:
                 await self._stop()
                 if last_try:
                     self._retry, self._pause = time.monotonic() + self._pause, min(4 * self._pause, _LAST_RETRY_SECONDS)
+                    folder = embedding.folder_of(str(self._home.path), settings.model)
+                    remedy = (
+                        "Delete it and run `lorectl init`" if embedding.is_on_the_hub(settings.model) else "Mend it"
+                    )
                     raise Unavailable(
-                        f"{error}. Search goes by words meanwhile. To fetch the model anew, delete "
-                        f"{self._home.path / 'models'} and run `lorectl init`."
+                        f"{error}. The model is in {folder}. {remedy}; search goes by words meanwhile."
                     ) from None
             else:
                 self._pause = _FIRST_RETRY_SECONDS if not self.backlog else self._pause
@@ -163,12 +172,19 @@ class Meaning:
             self._folder.exists(),
         )
 
+    def _choose(self, settings: Semantic) -> str | None:
+        """One model's failure says nothing of another."""
+        if (model := self._stamp(settings)) != self._chosen:
+            self._chosen, self._retry, self._pause = model, 0.0, _FIRST_RETRY_SECONDS
+            self._jobs.forget(_EMBEDDING)
+        return model
+
     def _stamp(self, settings: Semantic) -> str | None:
         """Tells one model from another. None if none is to be used."""
         folder = embedding.folder_of(str(self._home.path), settings.model)
         if not (settings.enabled and self._installed and (model := embedding.model_in(folder))):
             return None
         with contextlib.suppress(OSError):
-            status = os.stat(model.weights)
-            return derive_id(ascii(settings.model), str(status.st_size), str(status.st_mtime_ns), digits=12)
+            files = [(its.st_size, its.st_mtime_ns) for its in map(os.stat, filter(os.path.exists, model))]
+            return derive_id(ascii([settings.model, files]), digits=12)
         return None
