@@ -80,9 +80,9 @@ class Meaning:
     def follow(self, settings: Semantic) -> None:
         """Called every few seconds."""
         model = self._choose(settings)
-        if self._index.is_ready and not self._lock.locked() and time.monotonic() >= self._retry:
-            if model != self._model or (model and (self.backlog or self._told != self._indexes())):
-                self._jobs.start(_EMBEDDING, self._keep_up(settings, wait=False))
+        is_due = self._index.is_ready and not self._lock.locked() and time.monotonic() >= self._retry
+        if is_due and (model != self._model or (model and (self.backlog or self._told != self._indexes()))):
+            self._jobs.start(_EMBEDDING, self._keep_up(settings, wait=False))
 
     async def settle(self, settings: Semantic) -> None:
         if self._choose(settings) or self._model:
