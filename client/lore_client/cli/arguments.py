@@ -101,11 +101,15 @@ def read_text(name: str) -> str:
         raise Failed(f"In {'the input' if name == '-' else name}, {error}.") from None
 
 
+def is_scope(text: str) -> bool:
+    return re.fullmatch(_SCOPE, text, re.IGNORECASE) is not None
+
+
 def addressed(words: tuple[str, ...]) -> tuple[str, str, tuple[str, ...]] | None:
     """The scope and key that some arguments start with, as `SCOPE::KEY` or `SCOPE KEY`, and the rest."""
     if words and (found := re.fullmatch(rf"({_SCOPE})::(.+)", words[0], re.IGNORECASE)):
         return found[1], found[2], words[1:]
-    if len(words) > 1 and re.fullmatch(_SCOPE, words[0], re.IGNORECASE):
+    if len(words) > 1 and is_scope(words[0]):
         return words[0], words[1], words[2:]
     return None
 
@@ -117,4 +121,4 @@ def address_of(words: tuple[str, ...], scope: str | None, key: str | None) -> tu
         return (f"{named}::{key}" if named else key,)
     if scope:
         return tuple(f"{scope}::{word}" for word in words)
-    return (f"{words[0]}::{words[1]}",) if len(words) == 2 and re.fullmatch(_SCOPE, words[0], re.IGNORECASE) else words
+    return (f"{words[0]}::{words[1]}",) if len(words) == 2 and is_scope(words[0]) else words

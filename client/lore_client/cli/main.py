@@ -45,12 +45,13 @@ _SUBJECTS = {
     "Sharing": {
         **dict.fromkeys(("backup", "sync", "diff"), "backup"),
         **dict.fromkeys(("store", "promote", "token"), "sharing"),
+        **dict.fromkeys(("ui", "link"), "browsing"),
     },
     "Bulk": {"import": "bulk", "export": "exporting"},
 }
 _MODULES = {name: module for commands in _SUBJECTS.values() for name, module in commands.items()}
 # LoreKit's names.
-_ALIASES = {"ls": ["list"], "grep": ["search", "--literal"], "resolve": ["tree"]}
+_ALIASES = {"ls": ["list"], "grep": ["search", "--literal"], "resolve": ["tree"], "url": ["link"]}
 
 
 class _Commands(click.Group):
@@ -91,7 +92,7 @@ def lorectl(folder: str | None) -> None:
     """Lore is the memory that your coding agents share.
 
     A memory is addressed by SCOPE::KEY or by the start of its id, as commands print them.
-    `ls` is `list`, `grep` is `search --literal`, and `resolve` is `tree`.
+    `ls` is `list`, `grep` is `search --literal`, `resolve` is `tree`, and `url` is `link`.
     """
     if folder:
         os.chdir(folder)

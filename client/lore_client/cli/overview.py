@@ -4,13 +4,18 @@ import click
 
 from lore_client.cli import output
 from lore_client.cli.arguments import complete_scope, reading_scope
+from lore_client.cli.browsing import link_option, print_link
 from lore_client.cli.calls import Reply, call
 
 
 @output.command("tree")
 @reading_scope
-def tree(scope: str | None) -> None:
+@link_option
+def tree(scope: str | None, link: bool) -> None:
     """Show the scopes that apply here, and which memories shadow which."""
+    if link:
+        print_link(scope=scope)
+        return
     reply = call("tree", scope=scope)
     if output.answered(reply):
         return

@@ -10,6 +10,7 @@ import click
 from lore_client.cli import fields as options
 from lore_client.cli import output
 from lore_client.cli.arguments import KINDS, TAKES_TEXT, address_of, complete_address, joined, listed, scope_option
+from lore_client.cli.browsing import link_option, print_link
 from lore_client.cli.calls import Reply, call
 
 _DEEDS = {
@@ -28,11 +29,15 @@ _LIMIT = click.IntRange(1, 10_000)
 @options.states
 @click.option("--as-of", metavar="DATE", help="Memories as they stood then.")
 @click.option("--limit", type=_LIMIT, metavar="N", help="At most N hits. Default: 10.")
-def search(words: tuple[str, ...], **fields: Any) -> None:
+@link_option
+def search(words: tuple[str, ...], link: bool, **fields: Any) -> None:
     """Find memories, facts, documents and what was said in sessions, best first.
 
     A piece of a document, or a turn of a session, is of the kind `passage`.
     """
+    if link:
+        print_link(query=joined(words), **fields)
+        return
     reply = call("recall", query=joined(words), **fields)
     if output.answered(reply):
         return
@@ -57,9 +62,10 @@ def search(words: tuple[str, ...], **fields: Any) -> None:
 )
 @click.option("--limit", type=_LIMIT, metavar="N", help="At most N memories. Default: 50.")
 @click.option("--offset", type=click.IntRange(0), default=0, metavar="N", help="Skip the first N.")
-def list_memories(**fields: Any) -> None:
+@link_option
+def list_memories(link: bool, **fields: Any) -> None:
     """List memories, newest first."""
-    print_list(**fields)
+    (print_link if link else print_list)(**fields)
 
 
 def print_list(**fields: Any) -> None:
@@ -82,10 +88,15 @@ def print_list(**fields: Any) -> None:
 @click.argument("addresses", metavar="ADDRESS...", nargs=-1, shell_complete=complete_address)
 @scope_option("With --key, in place of ADDRESS.")
 @click.option("--key", help="The memory's key.")
-def show(addresses: tuple[str, ...], scope: str | None, key: str | None) -> int:
+@link_option
+def show(addresses: tuple[str, ...], link: bool, scope: str | None, key: str | None) -> int:
     """Print a memory or a passage in full. `show SCOPE KEY` works too."""
     if not (addresses := address_of(addresses, scope, key)):
         raise click.UsageError("Missing argument 'ADDRESS...'.")
+    for address in addresses if link else ():
+        print_link(id=address)
+    if link:
+        return 0
     reply = call("read", ids=addresses)
     if not output.answered(reply):
         for number, item in enumerate(reply["items"]):

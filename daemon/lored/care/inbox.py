@@ -15,7 +15,7 @@ from lored.model.entries import derive_id
 from lored.model.lifecycles import ACTIVE, WAITING
 from lored.model.memories import Change, Memory, short_id
 from lored.model.resolving import changes_in, rivals_of
-from lored.model.waiting import Waiting, WaitingKind
+from lored.model.waiting import Side, Waiting, WaitingKind
 
 _BACKGROUND = [name for name in Details.__struct_fields__ if name not in PROSE]
 
@@ -43,7 +43,11 @@ def waiting(rows: Rows, selection: Selection, today: date, limit: int = -1) -> I
                 reason = (
                     f'It contradicts {short_id(other.id)}: "{other.text}" To approve archives that; to reject, this.'
                 )
-                yield AboutMemory(_item("contradiction", memory, [reason], other.id), memory, (other,))
+                yield AboutMemory(
+                    _item("contradiction", memory, [reason], other.id, other=Side(other.address, other.text)),
+                    memory,
+                    (other,),
+                )
     for row in rows.select(replace(selection, due_by=str(today)), limit=limit):
         due = (memory := row.memory()).details.review_by
         reason = f"Its review was due on {due}. To approve says that it still holds; to reject archives it."
@@ -56,7 +60,11 @@ def findings(rows: Rows, selection: Selection, report: Report, limit: int) -> It
             kept, *others = members
             reasons = [f'{short_id(its.id)} says: "{its.text}"' for its in others[:5]]
             reasons.append(f"To approve merges {len(others)} into this one; to reject keeps them all.")
-            yield AboutMemory(_item("duplicate", kept, reasons, *cluster.ids), kept, tuple(others))
+            yield AboutMemory(
+                _item("duplicate", kept, reasons, *cluster.ids, other=Side(others[0].address, others[0].text)),
+                kept,
+                tuple(others),
+            )
     for finding in report.findings[:limit]:
         if memory := with_id(rows, selection, finding.id):
             reason = f"{finding.message} To approve keeps it as it is; to reject archives it."
@@ -67,10 +75,14 @@ def with_id(rows: Rows, selection: Selection, id_: str) -> Memory | None:
     return next((row.memory() for row in rows.select(replace(selection, id_prefix=id_)) if row.id == id_), None)
 
 
-def _item(kind: WaitingKind, memory: Memory, reasons: list[str], *about: str) -> Waiting:
+def _item(kind: WaitingKind, memory: Memory, reasons: list[str], *about: str, other: Side | None = None) -> Waiting:
     """A verdict is on what was shown, so the id changes with the memory."""
     id_ = derive_id(kind, memory.id, str(memory.revisions), memory.digest, *about, digits=20)
-    return Waiting(id_, kind, memory.body, reasons, f"{memory.store}:{memory.address}", memory.id)
+    sides = (
+        (Side("As it is" if kind in ("proposal", "conflict") else memory.address, memory.text), other) if other else ()
+    )
+    editable = other.text if other and kind == "proposal" else memory.text
+    return Waiting(id_, kind, memory.body, reasons, f"{memory.store}:{memory.address}", memory.id, sides, editable)
 
 
 def _judged(memory: Memory) -> Iterator[AboutMemory]:
@@ -96,7 +108,8 @@ def _proposal(rows: Rows, memory: Memory) -> AboutMemory:
         what = f"this {memory.kind}{f', with {told}' * bool(told)}" if is_new else told
         more = memory.details.told(*_BACKGROUND) if is_new else []
         reasons += [f"{_who(entry.caller)} proposes {what}.", *filter(None, [change.note]), *more]
-    return AboutMemory(_item("proposal", memory, reasons), memory)
+    other = _other("As proposed", memory, [change for _, change in proposed])
+    return AboutMemory(_item("proposal", memory, reasons, other=other), memory)
 
 
 def _conflict(rows: Rows, memory: Memory) -> AboutMemory:
@@ -104,7 +117,12 @@ def _conflict(rows: Rows, memory: Memory) -> AboutMemory:
     told = ", ".join(dict.fromkeys("the approval" if its.approves else _told(its) for its in rivals))
     how = "approved and rejected" if "review" in memory.conflicts else "changed twice"
     reason = f"It was {how} at once. To approve keeps it as it is, {memory.status}; to reject takes {told}."
-    return AboutMemory(_item("conflict", memory, [reason]), memory)
+    return AboutMemory(_item("conflict", memory, [reason], other=_other("The other version", memory, rivals)), memory)
+
+
+def _other(label: str, memory: Memory, changes: list[Change]) -> Side | None:
+    texts = [its.text for its in changes if its.text is not UNSET]
+    return Side(label, texts[-1]) if texts and texts[-1] != memory.text else None
 
 
 def _contradicting(rows: Rows, selection: Selection, memory: Memory) -> Iterator[Memory]:

@@ -56,6 +56,8 @@ class Selection(Struct, frozen=True, kw_only=True):
     signatures: tuple[str, ...] | None = None
     naming_code: bool = False
     stale: bool = False
+    # A good share of all memories is selected, so the newest are soon found by walking back through all.
+    dense: bool = False
     key: str | None = None
     id_prefix: str | None = None
     # A substring, in any letter case.
@@ -320,6 +322,7 @@ def _narrowest(selection: Selection) -> list[tuple[str, object]]:
         ("memories_to_review", selection.due_by),
         ("memories_with_lifetimes", selection.with_lifetime),
         ("memories_in_lanes", selection.lane),
+        ("memories_newest", selection.dense),
     ]
 
 
@@ -335,7 +338,7 @@ def _where(selection: Selection) -> tuple[str, dict[str, Any]]:
         (True, f"m.reach IN {_each('reaches')}"),
         (selection.scopes is not None, f"m.scope IN {_each('scopes')}"),
         (selection.statuses is not None, f"{status} IN {_each('statuses')}"),
-        (selection.statuses is None and not selection.with_passages, "m.document IS NULL"),
+        (selection.dense or (selection.statuses is None and not selection.with_passages), "m.document IS NULL"),
         (selection.kinds is not None, f"m.kind IN {_each('kinds')}"),
         (selection.stores is not None, f"m.store IN {_each('stores')}"),
         (selection.tags, "NOT EXISTS (SELECT value FROM json_each(:tags) EXCEPT SELECT value FROM json_each(m.tags))"),

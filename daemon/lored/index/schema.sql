@@ -39,6 +39,7 @@ CREATE TABLE memories (
     activated_in TEXT, weight REAL, signature TEXT, names_code INTEGER, stale INTEGER
 );
 CREATE UNIQUE INDEX memories_by_id ON memories (id);
+CREATE INDEX memories_newest ON memories (updated DESC, id) WHERE document IS NULL;
 CREATE INDEX memories_by_key ON memories (key, scope);
 CREATE INDEX memories_by_age ON memories (scope, status, lane, updated, id, reach, expires, recurrences, weight);
 CREATE INDEX memories_recurring ON memories (scope, status, recurrences, updated, id, reach, expires, weight)

@@ -10,6 +10,11 @@ WaitingKind = Literal[
 ]  # fmt: skip
 
 
+class Side(Struct, frozen=True):
+    label: str
+    text: str
+
+
 class Waiting(Struct, frozen=True):
     id: str
     kind: WaitingKind
@@ -18,3 +23,7 @@ class Waiting(Struct, frozen=True):
     source: str
     # The id of the memory that it is about.
     memory: str | None = None
+    # Two texts to choose between.
+    sides: tuple[Side, ...] = ()
+    # The text that an approval with an edit starts from.
+    editable: str | None = None

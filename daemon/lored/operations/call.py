@@ -4,7 +4,7 @@ import asyncio
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass, field
 from datetime import datetime
-from typing import Any, Generic, TypeVar
+from typing import Any, Generic, Protocol, TypeVar
 
 from msgspec import Struct
 
@@ -41,6 +41,12 @@ W = TypeVar("W", bound=Writes)
 R = TypeVar("R", bound=Struct)
 
 
+class Page(Protocol):
+    async def admit(self, port: int, link: str) -> str: ...
+
+    async def close(self) -> None: ...
+
+
 @dataclass(frozen=True)
 class Daemon:
     """The parts of a running daemon."""
@@ -68,6 +74,7 @@ class Daemon:
     learner: Learner
     inspector: Inspector
     meaning: Meaning
+    page: Page
     # Awaited when a setting has been changed through the daemon.
     on_config: list[Callable[[], Awaitable[None]]] = field(default_factory=list)
     stopping: asyncio.Event = field(default_factory=asyncio.Event)

@@ -1,5 +1,6 @@
 """Operations that read and change the graph."""
 
+import itertools
 from collections.abc import Callable, Sequence
 from datetime import UTC, date, datetime
 from typing import Annotated, Literal, TypeVar
@@ -16,7 +17,7 @@ from lored.model import scopes
 from lored.model.caller import OWN_NAMESPACE, PUBLIC
 from lored.model.entries import derive_id
 from lored.model.errors import Conflict, Forbidden, Invalid, NotFound
-from lored.model.graph.claims import ALIAS, CLAIM, IS, SAME_AS, SUGGESTION, TOLD, Evidence, Site, Told, word
+from lored.model.graph.claims import ALIAS, CLAIM, IS, SAME_AS, SUGGESTION, TOLD, Evidence, Site, Told, slug, word
 from lored.model.graph.rules import day_of
 from lored.model.lifecycles import ACTIVE
 from lored.model.memories import short_id
@@ -41,7 +42,19 @@ _CLAIMS_FOR_A_WRITE = 200
 
 class Ask(Request, frozen=True, kw_only=True):
     view: Annotated[
-        Literal["entity", "neighbours", "at", "history", "changes", "schema", "namespaces", "coverage", "search", "due"]
+        Literal[
+            "entity",
+            "neighbours",
+            "at",
+            "history",
+            "changes",
+            "schema",
+            "namespaces",
+            "coverage",
+            "search",
+            "names",
+            "due",
+        ]
         | None,
         Meta(description="Default: entity if one is given, else coverage."),
     ] = None
@@ -52,7 +65,7 @@ class Ask(Request, frozen=True, kw_only=True):
     known_at: Annotated[str | None, Meta(description="Only what Lore had recorded by then.")] = None
     since: Annotated[str | None, Meta(description="For changes.")] = None
     until: str | None = None
-    query: Annotated[str | None, Meta(description="For search, which puts what is near `entity` first.")] = None
+    query: Annotated[str | None, Meta(description="For names, and for search, which starts near `entity`.")] = None
     ever: Annotated[bool, Meta(description="What was true at any time.")] = False
     whole: Annotated[bool, Meta(description="Give entities with their properties, and only relations as facts.")] = (
         False
@@ -136,6 +149,11 @@ async def graph(call: Call, request: Ask) -> Answer:
             return views.changes(view, key, since, until, relation, limit)
         if name == "search":
             return views.search(view, request.query or "", key, when, today(now), limit)
+        if name == "names":
+            fitting = (
+                key for its in view.claims.names() if slug(request.query or "") in its for key in view.named(its)
+            )
+            return views.answer(view, dict.fromkeys(itertools.islice(fitting, 2 * limit + 1)), [], limit)
         if name == "due":
             return views.answer(view, [], views.own_facts(view, view.everything(), lambda its: its.is_due(day)), limit)
         if key is None:
@@ -154,7 +172,7 @@ async def graph(call: Call, request: Ask) -> Answer:
         )
 
     known_at = parse_moment(request.known_at, now, end_of_day=True) if request.known_at else None
-    local = name in ("entity", "neighbours", "history") or (name == "at" and request.entity)
+    local = name in ("entity", "neighbours", "history", "names") or (name == "at" and request.entity)
     return await viewing(call, question, request.scope, known_at=known_at, most=max(4 * limit, 200) if local else None)
 
 

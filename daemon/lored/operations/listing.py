@@ -43,6 +43,7 @@ class List(Filters, frozen=True, kw_only=True):
         Literal["newest", "least-used"] | None, Meta(description="Default: newest, but tasks by due date.")
     ] = None
     limit: Annotated[int, Meta(ge=1, le=10_000, description="Default: 50.")] = 50
+    counted: Annotated[bool, Meta(description="False is faster, and `total` then counts only up to this page.")] = True
     offset: Annotated[int, Meta(ge=0, le=10**9, description="How many to skip.")] = 0
 
 
@@ -71,15 +72,26 @@ async def list_memories(call: Call, request: List) -> Listing:
         page, total = found[request.offset : request.offset + request.limit], len(found)
     else:
         selection = _selection(call, request)
-        page, total = await call.daemon.index.current.scan(
-            lambda rows: (rows.select(selection, limit=request.limit, offset=request.offset), rows.count(selection))
-        )
+        page, total = await call.daemon.index.current.scan(lambda rows: _page(rows, selection, request))
     return Listing(
         with_uses(
             call, await call.daemon.index.current.scan(lambda _: [item_of(row, call.caller.now) for row in page])
         ),
         total,
     )
+
+
+def _page(rows: Rows, selection: Selection, request: List) -> tuple[list[Row], int]:
+    """The tallies say whether there is anything to find, and how."""
+    wanted = zip((selection.statuses, selection.kinds, selection.stores), ("status", "kind", "store"), strict=True)
+    tallies = rows.tallies(selection)
+    for values, name in wanted:
+        tallies = [its for its in tallies if values is None or getattr(its, name) in values]
+    if not (most := sum(its.memories for its in tallies)):
+        return [], 0
+    dense = not (selection.tags or selection.stale) and most > rows.size(rows.reaches()) / 20
+    page = rows.select(replace(selection, dense=dense), limit=request.limit, offset=request.offset)
+    return page, rows.count(selection) if request.counted else request.offset + len(page)
 
 
 async def matching(call: Call, request: List) -> list[Row]:

@@ -17,6 +17,7 @@ from lored.knowledge import inbox as facts
 from lored.model import scopes
 from lored.model.entries import derive_id
 from lored.model.errors import Invalid, NotFound
+from lored.model.lifecycles import WAITING
 from lored.model.memories import MERGED, Memory, one_line, short_id, shorten
 from lored.model.screen import Screen
 from lored.model.stores import OWN_STORES, PERSONAL
@@ -39,6 +40,10 @@ _LEAST_OF_AN_ID = 6
 
 
 class ListInbox(Request, frozen=True, kw_only=True):
+    parts: Annotated[
+        list[Literal["memories", "facts", "findings"]] | None,
+        Meta(description="Default: all. Findings are duplicates and lint, which take a look at every memory."),
+    ] = None
     limit: Limit = 50
 
 
@@ -51,6 +56,7 @@ class Decide(Request, frozen=True, kw_only=True):
     id: Annotated[str, Meta(description="An item's id, or its first six or more characters; or its memory's address.")]
     verdict: Literal["approve", "reject"]
     reason: Annotated[str | None, Meta(description="Why, for the history.")] = None
+    text: Annotated[str | None, Meta(description="Approve a memory with this text in place of its own.")] = None
     review_by: Annotated[str | None, Meta(description="For an overdue review: the next one. Default: none.")] = None
 
 
@@ -101,12 +107,13 @@ async def _findings(call: Call, limit: int) -> list[AboutMemory]:
 
 
 async def review(call: Call, request: ListInbox) -> Inbox:
-    most = request.limit + 1
-    items = [facts.WaitingFact(*astuple(its.item)) for its in await _pressing(call)]
-    items += await viewing(
-        call, lambda view: list(itertools.islice(facts.waiting(view, _today(call)), most)), scopes.ALL
-    )
-    if len(items) < most:
+    most, parts = request.limit + 1, request.parts or ("memories", "facts", "findings")
+    items = [facts.WaitingFact(*astuple(its.item)) for its in await _pressing(call)] if "memories" in parts else []
+    if "facts" in parts:
+        items += await viewing(
+            call, lambda view: list(itertools.islice(facts.waiting(view, _today(call)), most)), scopes.ALL
+        )
+    if len(items) < most and "findings" in parts:
         items += [facts.WaitingFact(*astuple(its.item)) for its in await _findings(call, most)]
     return Inbox(items[: request.limit], len(items) > request.limit)
 
@@ -126,6 +133,10 @@ async def decide(call: Call, request: Decide) -> Decided:
     if len(found) > 1:
         choices = ", ".join(f"{its.item.id[:10]} ({its.item.kind})" for its in found[:6])
         raise Invalid(f"{start[:40]!r} fits several items: {choices}. Give one's id.")
+    if request.text is not None:
+        if not (found and isinstance(found[0], AboutMemory) and request.verdict == "approve"):
+            raise Invalid("`text` goes with approving an item that is about a memory. `lorectl review` lists them.")
+        return Decided(request.verdict, request.text, await _approve_as_edited(call, found[0], request))
     if not found and (rule := _unreviewed(call, start)):
         action: Action = "approve" if request.verdict == "approve" else "archive"
         await change(
@@ -151,6 +162,25 @@ def _unreviewed(call: Call, start: str) -> Memory | None:
     found = call.daemon.index.rows.select(replace(_decidable(call), id_prefix=start), limit=2)
     named = len(found) == 1 and len(start) >= _LEAST_OF_AN_ID
     return found[0].memory() if named and found[0].memory().details.automatic else None
+
+
+async def _approve_as_edited(call: Call, about: AboutMemory, request: Decide) -> list[str]:
+    """The edit comes first, so that nothing is approved if the text is refused."""
+    memory, reason = about.memory, request.reason or "Edited in review."
+    edit = Revise(id=memory.id, text=request.text, reason=reason, force=True, if_revision=memory.revisions)
+    written = await change(call, edit)
+    notices = [] if written.outcome == "proposed" else (await receipt(call, written, edit)).notices
+    if about.item.kind != "proposal":
+        is_settled = about.item.kind == "conflict" and not written.memory.conflicts
+        return notices + (
+            [] if is_settled else await _decide_on_memory(call, about._replace(memory=written.memory), request)
+        )
+    if written.memory.proposals:
+        # Where the edit has taken effect at once, what was proposed would undo it.
+        is_replaced = written.outcome != "proposed" and memory.status != WAITING and about.item.sides
+        verdict = Revise(id=memory.id, action="reject" if is_replaced else "approve", reason=reason)
+        notices += (await receipt(call, await change(call, verdict), verdict)).notices
+    return notices
 
 
 async def _decide_on_memory(call: Call, about: AboutMemory, request: Decide) -> list[str]:

@@ -5,6 +5,7 @@ from lored.knowledge.views import Answer
 from lored.model.places import Alias, Binding
 from lored.operations import (
     backing_up,
+    browsing,
     compiling,
     configuring,
     context,
@@ -351,6 +352,11 @@ OPERATIONS: dict[str, AnyOperation] = {
     "revoke_token": Operation(
         "End a token at once.", tokens.RevokeToken, tokens.TokenList, tokens.revoke_token, "manage"
     ),
+    "ui": Operation(
+        "Serve the page, and let a browser in.", browsing.OpenPage, browsing.Opened, browsing.open_page, "manage"
+    ),
+    "link": Operation("A link to a memory, a scope or a search.", browsing.MakeLink, browsing.Link, browsing.link),
+    "activity": Operation("What sessions were told, by day.", Request, browsing.Activity, browsing.activity, "manage"),
     "config": Operation(
         "The settings in force, and which layer decided each.",
         configuring.ShowConfig,

@@ -24,6 +24,7 @@ from lored.knowledge.publisher import Publisher
 from lored.operations.call import Daemon
 from lored.operations.purging import forget_derived
 from lored.providers import Models
+from lored.serve.browser import Browser
 from lored.serve.listener import Listener
 from lored.serve.routes import handle
 from lored.serve.spool import drain_spool
@@ -151,9 +152,10 @@ def _open(home: Home, build: Build, opened: contextlib.AsyncExitStack) -> Daemon
         learner,
         Inspector(home, trust, jobs, index),
         Meaning(home, jobs, index, archive.position),
+        Browser(lambda: daemon),
     )
     # The last is closed first.
-    parts = (index, archive, daemon.meaning, daemon.library, daemon.worktrees, daemon.backup, writer)
+    parts = (index, archive, daemon.meaning, daemon.library, daemon.worktrees, daemon.backup, writer, daemon.page)
     for close in (*(part.close for part in parts), jobs.stop):
         opened.push_async_callback(close)
     opened.callback(watcher.stop)

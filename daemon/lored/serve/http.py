@@ -1,6 +1,7 @@
-"""Requests' bodies and JSON replies, for the socket and the listener alike."""
+"""Requests' bodies and JSON replies, for the socket, the listener and the page alike."""
 
 import json
+from collections.abc import Awaitable, Callable
 
 import msgspec
 from aiohttp import web
@@ -9,6 +10,7 @@ from lored.model.decoding import scrub
 from lored.model.errors import LoreError, TooLarge
 from lored.model.secrets import mask
 
+LOOPBACK = "127.0.0.1"
 _STATUS = {
     "invalid": 400,
     "forbidden": 403,
@@ -21,6 +23,17 @@ _STATUS = {
     "unreachable": 502,
     "unavailable": 503,
 }
+
+
+async def on_loopback(handler: Callable[[web.BaseRequest], Awaitable[web.Response]], port: int) -> web.ServerRunner:
+    runner = web.ServerRunner(web.Server(handler, access_log=None), shutdown_timeout=1)
+    await runner.setup()
+    try:
+        await web.TCPSite(runner, LOOPBACK, port).start()
+    except OSError:
+        await runner.cleanup()
+        raise
+    return runner
 
 
 def status_of(error: LoreError) -> int:

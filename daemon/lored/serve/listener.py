@@ -13,14 +13,13 @@ from lored.model import limits
 from lored.model.errors import Forbidden, Invalid, LoreError, NotFound, Unauthorised, Unavailable
 from lored.operations.call import Daemon
 from lored.serve.callers import Origin
-from lored.serve.http import encode, failure, json_response, read_body, status_of
+from lored.serve.http import LOOPBACK, encode, failure, json_response, on_loopback, read_body, status_of
 from lored.serve.mcp import VERSIONS, answer_frame
 from lored.system.tokens import Token
 
 log = logging.getLogger(__name__)
 
 _LISTENING = "Listening for MCP over HTTP"
-_LOOPBACK = "127.0.0.1"
 _BODY_SECONDS = 30.0
 
 
@@ -49,12 +48,9 @@ class Listener:
             await runner.cleanup()
 
     async def _open(self, port: int) -> None:
-        runner = web.ServerRunner(web.Server(self._handle, access_log=None), shutdown_timeout=1)
-        await runner.setup()
         try:
-            await web.TCPSite(runner, _LOOPBACK, port).start()
+            runner = await on_loopback(self._handle, port)
         except OSError as error:
-            await runner.cleanup()
             raise Unavailable(
                 f"port {port}: {os.strerror(error.errno or 0)}. Set `listener.port` to another."
             ) from None
@@ -113,6 +109,6 @@ class Listener:
 
 def _is_loopback(origin: str) -> bool:
     try:
-        return urlsplit(origin).hostname in (_LOOPBACK, "localhost", "::1")
+        return urlsplit(origin).hostname in (LOOPBACK, "localhost", "::1")
     except ValueError:
         return False

@@ -1,7 +1,7 @@
 """Reading the ledger for a person: what a session was told and why, and how much has been told in all."""
 
 from collections.abc import Callable
-from datetime import UTC, datetime
+from datetime import UTC, date, datetime, timedelta
 from typing import Annotated, NamedTuple
 
 from msgspec import Meta, Struct
@@ -36,6 +36,14 @@ class Moment(Struct, frozen=True, kw_only=True):
     characters: Annotated[int, Meta(description="Of the whole injection, with its frame.")] = 0
     injected: list[Reason] = []
     nearly: Annotated[list[Reason], Meta(description="Each memory comes only where it was last left out.")] = []
+
+
+class Day(Struct, frozen=True):
+    day: date
+    sessions: Annotated[int, Meta(description="Those that were told something.")]
+    injections: int
+    characters: int
+    fixes: int
 
 
 class Totals(NamedTuple):
@@ -90,3 +98,13 @@ def totals(ledger: Ledger) -> Totals:
     )
     (fixes,) = ledger.ask("SELECT count(*), total(result = 'worked'), total(result = 'failed') FROM offers")
     return Totals(*map(int, (*told, *fixes)))
+
+
+def days_in(ledger: Ledger, today: date, count: int) -> list[Day]:
+    days = [today - timedelta(days=back) for back in reversed(range(count))]
+    day, recent = "date(time, 'unixepoch', 'localtime')", "time >= CAST(strftime('%s', ?, '-1 day') AS REAL)"
+    counts = "count(DISTINCT session), count(*), sum(characters)"
+    query = f"SELECT {day}, {counts} FROM injections WHERE characters AND {recent}"
+    told = {row[0]: row[1:] for row in ledger.ask(f"{query} GROUP BY 1", str(days[0]))}
+    fixes = dict(ledger.ask(f"SELECT {day}, count(*) FROM offers WHERE {recent} GROUP BY 1", str(days[0])))
+    return [Day(its, *[*told.get(str(its), (0, 0, 0)), fixes.get(str(its), 0)]) for its in days]

@@ -5,9 +5,11 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import NamedTuple
 
+from lore_client import files
+from lored.model import limits
 from lored.model.entries import derive_id
 from lored.model.screen import stripped
-from lored.model.waiting import Waiting
+from lored.model.waiting import Side, Waiting
 from lored.store import layout
 
 
@@ -27,5 +29,25 @@ def files_waiting(folders: Iterable[Path]) -> Iterator[AboutFile]:
                 reason += "to reject puts the other in its place."
                 id_ = derive_id(ascii(copy), digits=20)
                 yield AboutFile(
-                    Waiting(id_, "conflict", text, [stripped(reason)], stripped(str(copy))), copy, folder / original
+                    Waiting(
+                        id_,
+                        "conflict",
+                        text,
+                        [stripped(reason)],
+                        stripped(str(copy)),
+                        None,
+                        _sides(folder / original, copy),
+                    ),
+                    copy,
+                    folder / original,
                 )
+
+
+def _sides(original: Path, copy: Path) -> tuple[Side, ...]:
+    try:
+        if any(path.is_symlink() or path.stat().st_size > limits.TEXT_BYTES for path in (original, copy)):
+            return ()
+        texts = [stripped(files.decode(path.read_bytes()).text) for path in (original, copy)]
+    except (OSError, files.NotText):
+        return ()
+    return Side("As it is", texts[0]), Side("The other version", texts[1])

@@ -36,7 +36,7 @@ _MOST_PROBLEMS = 10
 _USER_ONLY = (
     *("agents", "watch", "stores", "wiki", "sessions.keep_days", "debug.payloads", *PROVIDER_SETTINGS),
     *("review.agents_approve", "review.agents_purge", "review.ask_github", "sessions.share_handoff"),
-    *(name for name in FIELDS if name.startswith(("backup.", "listener.", "digests.", "rules.", "semantic."))),
+    *(name for name in FIELDS if name.startswith(("backup.", "listener.", "ui.", "digests.", "rules.", "semantic."))),
 )
 _NEWLINE = re.compile(r"\r\n|\r|\n")
 

@@ -162,6 +162,12 @@ class Listener(Struct, frozen=True):
     calls_per_minute: Annotated[int, Meta(ge=1), _means("In the user's file: the rate limit for each token.")] = 120
 
 
+class Ui(Struct, frozen=True):
+    port: Annotated[
+        int, Meta(ge=1_024, le=65_535), _means("In the user's file: the loopback port of the page, if it is free.")
+    ] = 7457
+
+
 class Debug(Struct, frozen=True):
     payloads: Annotated[
         bool, _means("In the user's file: record hooks' payloads, masked, in `logs/payloads.jsonl`, for a bug report.")
@@ -233,6 +239,7 @@ class Settings(Struct, frozen=True):
     provider: Provider = Provider()
     backup: Backup = Backup()
     listener: Listener = Listener()
+    ui: Ui = Ui()
     debug: Debug = Debug()
 
     def team(self, name: str) -> TeamStore | None:

@@ -1,0 +1,55 @@
+"""`ui` and `link`."""
+
+from typing import Any
+
+import click
+
+from lore_client.cli import fields as options
+from lore_client.cli import output
+from lore_client.cli.arguments import KINDS, address_of, complete_address, is_scope
+from lore_client.cli.calls import call
+
+link_option = click.option("--link", is_flag=True, help="Print a link to this in the page, in place of it.")
+_LINKED = ("id", "query", "scope", "kind", "tags", "store", "since", "until", "status", "archived", "expired", "all")
+
+
+@output.command("ui")
+@click.argument("link", required=False)
+@click.option("--no-open", is_flag=True, help="Only print the address.")
+@click.option("--stop", is_flag=True, help="Stop serving the page.")
+def ui(link: str | None, no_open: bool, stop: bool) -> None:
+    """Open Lore's page in your browser, or at a LINK from any machine.
+
+    The address lets one browser in, within five minutes. That browser stays in until the daemon stops.
+    """
+    reply = call("ui", link=link, stop=stop)
+    if not output.answered(reply):
+        output.say(reply["url"] or "The page is no longer served.")
+    if reply["url"] and not no_open:
+        import webbrowser
+
+        if not webbrowser.open(reply["url"]):
+            output.note("No browser was found. Open that address in one on this machine.")
+
+
+@output.command("link")
+@click.argument("words", metavar="[ADDRESS | SCOPE]", nargs=-1, shell_complete=complete_address)
+@click.option("--key", help="With a scope: the memory's key.")
+@click.option("--q", "--query", "query", metavar="QUERY", help="A search.")
+@options.filters(*KINDS, "passage", "fact")
+@options.states
+def link(words: tuple[str, ...], key: str | None, **fields: Any) -> None:
+    """Print a link to a memory, a scope or a search. With no argument, to this repository.
+
+    It holds no secret, and works on any machine whose Lore holds what it names: `lorectl ui LINK` opens it.
+    """
+    if len(words) == 1 and is_scope(words[0]) and not key:
+        fields["scope"], words = words[0], words[1:]
+    if len(addresses := address_of(words, fields["scope"], key)) > 1:
+        raise click.UsageError("Name one memory or one scope. For a search, use --q.")
+    print_link(id=next(iter(addresses), None), **fields)
+
+
+def print_link(**fields: Any) -> None:
+    if not output.answered(reply := call("link", **{name: fields.get(name) for name in _LINKED})):
+        output.say(reply["url"])

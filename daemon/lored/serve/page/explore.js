@@ -1,0 +1,91 @@
+// Searching and filtering.
+import { afterTyping, ask, drawing } from "./daemon.js"
+import { address, button, chip, command, counted, empty, field, h, isTyping, select, when } from "./dom.js"
+import { KINDS, remarks } from "./memory.js"
+
+const STATES = [["", "Live"], ["all", "Any"], "waiting", "expired", "archived", "done", "cancelled", "superseded", "deprecated", "rejected"]
+const PAGE = 30
+
+export async function explore(query, onKey) {
+  const [{ scopes }, stats] = await Promise.all([ask("scopes"), ask("stats", { scope: "*" })])
+  const any = (label, values, chosen) => [["", label], ...new Set([...values, ...(chosen ? [chosen] : [])])]
+  const input = (name, more) => h("input", { name, value: query[name], ...more })
+  const search = input("q", { type: "search", placeholder: "Search memories, facts, documents and sessions", "aria-label": "Search", autofocus: true })
+  const filters = h(
+    "div.filters",
+    field("Scope", select("scope", any("All scopes", scopes.map((its) => its.scope), query.scope), query.scope)),
+    field("Kind", select("kind", any("Any", [...KINDS, "passage", "fact"]), query.kind)),
+    field("Tags", input("tags", { placeholder: "a, b" })),
+    field("Store", select("store", any("Any", ["personal", "device", ...Object.keys(stats.stores)], query.store), query.store)),
+    field("Status", select("status", STATES, query.status)),
+    field("From", input("since", { type: "date" })),
+    field("To", input("until", { type: "date" })),
+  )
+  const form = h(
+    "form",
+    { role: "search", onsubmit: (event) => event.preventDefault(), oninput: afterTyping(() => form.isConnected && refresh()) },
+    h("div.row", search, h("a.button.primary", { href: "/memory" }, "New memory")),
+    h("details", { open: innerWidth > 720 }, h("summary", "Filters"), filters),
+  )
+  const results = h("div")
+  const draw = drawing(results)
+
+  function refresh(limit = PAGE) {
+    const chosen = Object.fromEntries([...new FormData(form)].filter(([, value]) => value.trim()))
+    if (form.isConnected) history.replaceState(null, "", address("/", chosen))
+    return draw(async () => {
+      const found = await find(chosen, limit + 1)
+      if (!found.length) return nothing(Object.keys(chosen).length > 0 || scopes.length > 0, chosen)
+      const summary = chosen.q ? "Best matches first" : Object.keys(chosen).length ? "Newest first" : `${counted(stats.total, "memory", "memories")}, newest first`
+      const more = async () => (await refresh(limit + PAGE), results.querySelectorAll("a")[limit]?.focus())
+      return [h("p.quiet", summary), h("ul.rows", found.slice(0, limit).map(row)), found.length > limit && button("Show more", more)]
+    })
+  }
+
+  onKey((event) => {
+    const stops = [search, ...results.querySelectorAll("a")]
+    const step = { ArrowDown: 1, ArrowUp: -1 }[event.key]
+    if (event.key === "/" && !isTyping(event)) search.focus()
+    else if (step && stops.includes(event.target)) stops[stops.indexOf(event.target) + step]?.focus()
+    else return
+    event.preventDefault()
+  })
+  await refresh()
+  return [h("h1.unseen", "Explore"), form, results]
+}
+
+async function find({ q, scope = "*", tags = "", status, ...rest }, limit) {
+  const state = status === "all" || status === "expired" ? { [status]: true } : { status }
+  const filters = { scope, tags: tags.split(",").map((its) => its.trim()).filter(Boolean), limit, ...state, ...rest }
+  if (!q) return ["passage", "fact"].includes(rest.kind) ? [] : (await ask("list", { ...filters, counted: false })).items
+  const { hits } = await ask("recall", { query: q, ...filters })
+  // A word that is half typed matches no term.
+  return hits.length ? hits : (await ask("recall", { query: q.trim(), literal: true, ...filters })).hits
+}
+
+function row(its) {
+  const text = its.snippet ?? its.text
+  const title = its.kind === "fact" ? text : its.title
+  const rest = text.startsWith(title) ? text.slice(title.length) : text.startsWith(title.replace(/…$/, "")) ? "" : text
+  return h(
+    "li",
+    h(
+      "a",
+      { href: address("/memory", { address: its.id }) },
+      h("span.title", title.endsWith("…") && !rest ? text.slice(0, 300) : title),
+      rest.trim() && h("span.excerpt", rest.slice(0, 300)),
+      h("span.meta", chip(its.kind, "kind"), remarks(its), h("code", its.scope), its.tags.map((tag) => h("span", `#${tag}`)), when(its.updated)),
+    ),
+  )
+}
+
+function nothing(isFiltered, { q, kind }) {
+  if (!q && ["passage", "fact"].includes(kind)) return empty("Type what to look for", "Passages and facts are found by their words.")
+  if (isFiltered) return empty("Nothing matches", "Try other words, or widen the filters. Archived memories show under the status Any.")
+  return empty(
+    "No memories yet",
+    "Your agents save what they learn as they work. To start, write one yourself with New memory, or in a terminal:",
+    command('lorectl write "Run the tests with make check"'),
+    ["Coming from another tool? ", command("lorectl import --help")],
+  )
+}

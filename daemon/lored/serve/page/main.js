@@ -1,0 +1,45 @@
+// Which view an address shows, and what all views share.
+import { drawing, go } from "./daemon.js"
+import { explore } from "./explore.js"
+import { graph } from "./graph.js"
+import { health } from "./health.js"
+import { inbox } from "./inbox.js"
+import { memory } from "./memory.js"
+import { sessions } from "./sessions.js"
+
+const VIEWS = { "/": explore, "/memory": memory, "/inbox": inbox, "/graph": graph, "/sessions": sessions, "/health": health }
+const main = document.getElementById("view")
+const draw = drawing(main)
+let leaving, shown
+
+async function show() {
+  if (shown === location.pathname + location.search && location.hash) return
+  shown = location.pathname + location.search
+  leaving?.abort()
+  leaving = new AbortController()
+  const { signal } = leaving
+  for (const link of document.querySelectorAll("nav a")) {
+    link.ariaCurrent = link.pathname === location.pathname.replace("memory", "") ? "page" : null
+    if (link.ariaCurrent) document.title = `${link.textContent} · Lore`
+  }
+  const onKey = (handler) => addEventListener("keydown", handler, { signal })
+  main.focus({ preventScroll: true })
+  await draw(() => VIEWS[location.pathname](Object.fromEntries(new URLSearchParams(location.search)), onKey))
+  scrollTo(0, 0)
+}
+
+addEventListener("popstate", show)
+addEventListener("click", (event) => {
+  const to = event.target.closest("a")?.getAttribute("href")
+  if (!to?.startsWith("/") || event.ctrlKey || event.metaKey || event.shiftKey) return
+  event.preventDefault()
+  go(to)
+})
+
+const root = document.documentElement
+root.dataset.theme = localStorage.theme ?? ""
+document.getElementById("theme").addEventListener("click", () => {
+  const isDark = root.dataset.theme ? root.dataset.theme === "dark" : matchMedia("(prefers-color-scheme: dark)").matches
+  localStorage.theme = root.dataset.theme = isDark ? "light" : "dark"
+})
+show()

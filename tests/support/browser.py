@@ -1,0 +1,70 @@
+"""The real Chromium on Lore's page, and a home with something for every view."""
+
+import contextlib
+import shutil
+
+from playwright.sync_api import sync_playwright
+
+from tests.support.remotes import Remote
+
+HOSTILE = (
+    """<img src=x onerror="document.title='hit'"><script>document.title='hit'</script><a href="javascript:1">x</a>"""
+)
+_QUIET = ["--disable-background-networking", "--disable-component-update", "--disable-sync", "--disable-quic"]
+
+
+@contextlib.contextmanager
+def chromium(home):
+    program = shutil.which("chromium") or shutil.which("chromium-browser") or shutil.which("google-chrome")
+    assert program, "install Chromium"
+    with sync_playwright() as playwright:
+        yield playwright.chromium.launch(executable_path=program, args=_QUIET, env={"HOME": str(home)})
+
+
+def enter(browser, user, *link, **options):
+    """A page that has been let in. `page.faults` has what its scripts threw, or the policy blocked."""
+    page = browser.new_context(viewport={"width": 1180, "height": 760}, **options).new_page()
+    page.faults = []
+    page.on("pageerror", lambda error: page.faults.append(error.message))
+    page.on(
+        "console", lambda its: its.type == "error" and "status of 4" not in its.text and page.faults.append(its.text)
+    )
+    page.goto(user.json("ui", *link, "--no-open")["url"])
+    page.home = "/".join(page.url.split("/")[:3])
+    return page
+
+
+def furnish(user, shop, folder):
+    agent = {"caller": "host=claude&CLAUDE_CODE_SESSION_ID=monday", "cwd": shop}
+    user.ctl("store", "add", "platform", Remote(folder))
+    for key, text, fields in (
+        ("guard-clauses", "Prefer guard clauses to nested conditionals.", {"scope": "global", "tags": ["style"]}),
+        ("queue", "Orders go through SQS, not Redis", {"kind": "decision", "rationale": "Nobody has to run it."}),
+        ("pool", "Resize the connection pool before the sale", {"kind": "task", "due": "2026-01-02"}),
+        ("migrations", "Run migrations with alembic upgrade head.", {"tags": ["db"]}),
+        ("migrations", "Run migrations with make db-migrate, never alembic directly.", agent),
+        ("money", "Keep amounts as integer cents.", {"kind": "rule", "paths": ["src/billing/**"], "always": True}),
+        (
+            "postgres",
+            "ECONNREFUSED on port 5432 means that the container is down. Run make db-up.",
+            {"tags": ["db"], **agent},
+        ),
+    ):
+        user.remember(text, key=key, **{"cwd": shop} | fields)
+    user.rpc("revise", id="queue", action="pin", cwd=shop)
+    user.rpc("revise", id="money", text="Keep amounts as Decimal values.", **agent)
+    user.remember("Never edit the generated client.", key="client", kind="rule", propose=True, cwd=shop)
+    for subject, relation, other, dates in (
+        ("team:Falcon", "owns", "service:Checkout", {"since": "2024-02-01"}),
+        ("team:Heron", "owns", "service:Checkout", {"since": "2025-09-01"}),
+        ("service:Checkout", "depends_on", "service:Ledger", {"since": "2024-02-01"}),
+        ("service:Checkout", "depends_on", "service:Gatekeeper", {"since": "2024-02-01", "until": "2025-03-01"}),
+        ("service:Checkout", "depends_on", "service:Passport", {"since": "2025-03-01"}),
+        ("service:Checkout", "part_of", "project:Storefront", {}),
+    ):
+        user.rpc("relate", subject=subject, relation=relation, object=other, **dates)
+    user.rpc("relate", subject="Checkout", properties={"lang": "Go"})
+    user.rpc("relate", subject="Ledger", relation="lang", value="Rust", confidence=0.6, caller="host=codex")
+    user.hook("SubagentStart", shop, "tuesday", agent_id="a")
+    user.failure(shop, "connect ECONNREFUSED 127.0.0.1 port 5432", session="tuesday")
+    user.hook("SessionStart", shop, "wednesday")
