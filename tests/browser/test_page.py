@@ -215,7 +215,7 @@ def test_health_shows_problems_sync_and_use(page, lore):
     lore.stop()
     page.expected = "ERR_CONNECTION_REFUSED"
     page.get_by_role("link", name="Inbox").click()
-    expect(page.get_by_role("alert")).to_contain_text("Run `lorectl ui` again")
+    expect(page.get_by_role("alert")).to_contain_text("Run lorectl ui again")
 
 
 def test_markup_stays_text_in_every_view_and_no_view_overflows_a_narrow_window(page, lore, shop):

@@ -21,7 +21,7 @@ def test_the_reference_pages_are_current():
 
 
 def test_each_console_example_prints_what_it_shows(user, shop):
-    for page in (PAGES[0], *(DOCS / f"{name}.md" for name in ("guide", "graph", "rules", "kinds", "moving"))):
+    for page in (PAGES[0], *(DOCS / f"{name}.md" for name in ("guide", "graph", "rules", "kinds", "moving", "page"))):
         for example in re.split(r"^\$ ", "".join(blocks(page, "console")), flags=re.MULTILINE)[1:]:
             command, _, shown = example.partition("\n")
             done = user.run(["bash", "-ec", command], cwd=shop)

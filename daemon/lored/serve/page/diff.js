@@ -12,7 +12,13 @@ function compare(before, after) {
   while (start < shorter && a[start] === b[start]) start++
   while (start + end < shorter && a.at(-1 - end) === b.at(-1 - end)) end++
   const [old, now] = [a, b].map((words) => words.slice(start, words.length - end))
-  const middle = old.length * now.length > MOST_PAIRS ? [["del", old.join("")], ["ins", now.join("")]] : align(old, now)
+  const middle =
+    old.length * now.length > MOST_PAIRS
+      ? [
+          ["del", old.join("")],
+          ["ins", now.join("")],
+        ]
+      : align(old, now)
   return [["", a.slice(0, start).join("")], ...middle, ["", a.slice(a.length - end).join("")]]
 }
 
@@ -24,7 +30,7 @@ function align(a, b) {
       common[i][j] = a[i] === b[j] ? common[i + 1][j + 1] + 1 : Math.max(common[i + 1][j], common[i][j + 1])
   const runs = []
   let [gone, added] = ["", ""]
-  for (let i = 0, j = 0; i < a.length || j < b.length; ) {
+  for (let i = 0, j = 0; i < a.length || j < b.length;) {
     if (a[i] === b[j] && (a[i].trim() || !(gone || added))) {
       runs.push(["del", gone], ["ins", added], ["", a[i]])
       ;[gone, added, i, j] = ["", "", i + 1, j + 1]
@@ -37,4 +43,7 @@ function align(a, b) {
 
 // Without "ins" it is the first text, and without "del" the second.
 export const diff = (before, after, without) =>
-  h("p.text", compare(before, after).map(([tag, text]) => text && tag !== without && (tag ? h(tag, text) : text)))
+  h(
+    "p.text",
+    compare(before, after).map(([tag, text]) => text && tag !== without && (tag ? h(tag, text) : text)),
+  )

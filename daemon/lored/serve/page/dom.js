@@ -9,19 +9,23 @@ function fill(element, [first, ...rest]) {
   return put(element, ...(hasAttributes ? rest : [first, ...rest]))
 }
 
-const builder = (create) => (selector, ...parts) => {
-  const [tag, ...classes] = selector.split(".")
-  const element = create(tag)
-  element.classList.add(...classes)
-  return fill(element, parts)
-}
+const builder =
+  (create) =>
+  (selector, ...parts) => {
+    const [tag, ...classes] = selector.split(".")
+    const element = create(tag)
+    element.classList.add(...classes)
+    return fill(element, parts)
+  }
 
 // h("a.quiet", { href }, "text", ...children)
 export const h = builder((tag) => document.createElement(tag))
 export const svg = builder((tag) => document.createElementNS("http://www.w3.org/2000/svg", tag))
 
 export function put(element, ...children) {
-  element.replaceChildren(...children.flat(Infinity).filter((child) => child != null && child !== false && child !== ""))
+  element.replaceChildren(
+    ...children.flat(Infinity).filter((child) => child != null && child !== false && child !== ""),
+  )
   return element
 }
 
@@ -34,16 +38,32 @@ export const button = (label, onclick, more = {}) => h("button", { type: "button
 export const chip = (text, tone = "plain") => h(`span.chip.${tone}`, text)
 export const field = (label, control) => h("label.field", h("span", label), control)
 export const command = (text) => h("code.command", text)
-export const empty = (title, ...advice) => h("div.empty", h("h2", title), advice.map((line) => h("p", line)))
-export const failure = (error) => h("p.notice.bad", { role: "alert" }, error.message)
+export const empty = (title, ...advice) =>
+  h(
+    "div.empty",
+    h("h2", title),
+    advice.map((line) => h("p", line)),
+  )
+// Lore's own messages put commands between backticks.
+export const prose = (text) => text.split("`").map((part, at) => (at % 2 ? h("code", part) : part))
+export const failure = (error) => h("p.notice.bad", { role: "alert" }, prose(error.message))
 export const card = (title, ...content) => h("section.card", h("h2", title), content)
 
 export const facts = (rows) =>
-  h("dl", Object.entries(rows).map(([name, value]) => (value || value === 0 ? [h("dt", name), h("dd", value)] : null)))
+  h(
+    "dl",
+    Object.entries(rows).map(([name, value]) => (value || value === 0 ? [h("dt", name), h("dd", value)] : null)),
+  )
 
 // Each choice is a value, or a value and its label.
 export const select = (name, choices, chosen) =>
-  h("select", { name }, choices.map((its) => [its].flat()).map(([value, label = value]) => h("option", { value, selected: value === chosen }, label)))
+  h(
+    "select",
+    { name },
+    choices
+      .map((its) => [its].flat())
+      .map(([value, label = value]) => h("option", { value, selected: value === chosen }, label)),
+  )
 
 export const number = (count) => count.toLocaleString("en")
 export const counted = (count, one, many = `${one}s`) => `${number(count)} ${count === 1 ? one : many}`
@@ -51,7 +71,12 @@ export const counted = (count, one, many = `${one}s`) => `${number(count)} ${cou
 export function when(moment) {
   const date = new Date(moment)
   const minutes = (date - Date.now()) / 60_000
-  const [unit, length] = [["day", 1440], ["hour", 60], ["minute", 1]].find(([, its]) => Math.abs(minutes) >= its) ?? []
+  const [unit, length] =
+    [
+      ["day", 1440],
+      ["hour", 60],
+      ["minute", 1],
+    ].find(([, its]) => Math.abs(minutes) >= its) ?? []
   const near = unit ? new Intl.RelativeTimeFormat("en").format(Math.round(minutes / length), unit) : "just now"
   const text = Math.abs(minutes) > 30 * 1440 ? date.toLocaleDateString(undefined, { dateStyle: "medium" }) : near
   return h("time", { datetime: moment, title: date.toLocaleString() }, text)

@@ -3,27 +3,61 @@ import { afterTyping, ask, drawing } from "./daemon.js"
 import { address, button, chip, command, counted, empty, field, h, isTyping, select, when } from "./dom.js"
 import { KINDS, remarks } from "./memory.js"
 
-const STATES = [["", "Live"], ["all", "Any"], "waiting", "expired", "archived", "done", "cancelled", "superseded", "deprecated", "rejected"]
+const STATES = [
+  ["", "Live"],
+  ["all", "Any"],
+  "waiting",
+  "expired",
+  "archived",
+  "done",
+  "cancelled",
+  "superseded",
+  "deprecated",
+  "rejected",
+]
 const PAGE = 30
 
 export async function explore(query, onKey) {
   const [{ scopes }, stats] = await Promise.all([ask("scopes"), ask("stats", { scope: "*" })])
   const any = (label, values, chosen) => [["", label], ...new Set([...values, ...(chosen ? [chosen] : [])])]
   const input = (name, more) => h("input", { name, value: query[name], ...more })
-  const search = input("q", { type: "search", placeholder: "Search memories, facts, documents and sessions", "aria-label": "Search", autofocus: true })
+  const search = input("q", {
+    type: "search",
+    placeholder: "Search memories, facts, documents and sessions",
+    "aria-label": "Search",
+    autofocus: true,
+  })
   const filters = h(
     "div.filters",
-    field("Scope", select("scope", any("All scopes", scopes.map((its) => its.scope), query.scope), query.scope)),
+    field(
+      "Scope",
+      select(
+        "scope",
+        any(
+          "All scopes",
+          scopes.map((its) => its.scope),
+          query.scope,
+        ),
+        query.scope,
+      ),
+    ),
     field("Kind", select("kind", any("Any", [...KINDS, "passage", "fact"]), query.kind)),
     field("Tags", input("tags", { placeholder: "a, b" })),
-    field("Store", select("store", any("Any", ["personal", "device", ...Object.keys(stats.stores)], query.store), query.store)),
+    field(
+      "Store",
+      select("store", any("Any", ["personal", "device", ...Object.keys(stats.stores)], query.store), query.store),
+    ),
     field("Status", select("status", STATES, query.status)),
     field("From", input("since", { type: "date" })),
     field("To", input("until", { type: "date" })),
   )
   const form = h(
     "form",
-    { role: "search", onsubmit: (event) => event.preventDefault(), oninput: afterTyping(() => form.isConnected && refresh()) },
+    {
+      role: "search",
+      onsubmit: (event) => event.preventDefault(),
+      oninput: afterTyping(() => form.isConnected && refresh()),
+    },
     h("div.row", search, h("a.button.primary", { href: "/memory" }, "New memory")),
     h("details", { open: innerWidth > 720 }, h("summary", "Filters"), filters),
   )
@@ -36,9 +70,17 @@ export async function explore(query, onKey) {
     return draw(async () => {
       const found = await find(chosen, limit + 1)
       if (!found.length) return nothing(Object.keys(chosen).length > 0 || scopes.length > 0, chosen)
-      const summary = chosen.q ? "Best matches first" : Object.keys(chosen).length ? "Newest first" : `${counted(stats.total, "memory", "memories")}, newest first`
+      const summary = chosen.q
+        ? "Best matches first"
+        : Object.keys(chosen).length
+          ? "Newest first"
+          : `${counted(stats.total, "memory", "memories")}, newest first`
       const more = async () => (await refresh(limit + PAGE), results.querySelectorAll("a")[limit]?.focus())
-      return [h("p.quiet", summary), h("ul.rows", found.slice(0, limit).map(row)), found.length > limit && button("Show more", more)]
+      return [
+        h("p.quiet", summary),
+        h("ul.rows", found.slice(0, limit).map(row)),
+        found.length > limit && button("Show more", more),
+      ]
     })
   }
 
@@ -56,8 +98,18 @@ export async function explore(query, onKey) {
 
 async function find({ q, scope = "*", tags = "", status, ...rest }, limit) {
   const state = status === "all" || status === "expired" ? { [status]: true } : { status }
-  const filters = { scope, tags: tags.split(",").map((its) => its.trim()).filter(Boolean), limit, ...state, ...rest }
-  if (!q) return ["passage", "fact"].includes(rest.kind) ? [] : (await ask("list", { ...filters, counted: false })).items
+  const filters = {
+    scope,
+    tags: tags
+      .split(",")
+      .map((its) => its.trim())
+      .filter(Boolean),
+    limit,
+    ...state,
+    ...rest,
+  }
+  if (!q)
+    return ["passage", "fact"].includes(rest.kind) ? [] : (await ask("list", { ...filters, counted: false })).items
   const { hits } = await ask("recall", { query: q, ...filters })
   // A word that is half typed matches no term.
   return hits.length ? hits : (await ask("recall", { query: q.trim(), literal: true, ...filters })).hits
@@ -74,14 +126,26 @@ function row(its) {
       { href: address("/memory", { address: its.id }) },
       h("span.title", title.endsWith("…") && !rest ? text.slice(0, 300) : title),
       rest.trim() && h("span.excerpt", rest.slice(0, 300)),
-      h("span.meta", chip(its.kind, "kind"), remarks(its), h("code", its.scope), its.tags.map((tag) => h("span", `#${tag}`)), when(its.updated)),
+      h(
+        "span.meta",
+        chip(its.kind, "kind"),
+        remarks(its),
+        h("code", its.scope),
+        its.tags.map((tag) => h("span", `#${tag}`)),
+        when(its.updated),
+      ),
     ),
   )
 }
 
 function nothing(isFiltered, { q, kind }) {
-  if (!q && ["passage", "fact"].includes(kind)) return empty("Type what to look for", "Passages and facts are found by their words.")
-  if (isFiltered) return empty("Nothing matches", "Try other words, or widen the filters. Archived memories show under the status Any.")
+  if (!q && ["passage", "fact"].includes(kind))
+    return empty("Type what to look for", "Passages and facts are found by their words.")
+  if (isFiltered)
+    return empty(
+      "Nothing matches",
+      "Try other words, or widen the filters. Archived memories show under the status Any.",
+    )
   return empty(
     "No memories yet",
     "Your agents save what they learn as they work. To start, write one yourself with New memory, or in a terminal:",

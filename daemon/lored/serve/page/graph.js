@@ -1,9 +1,8 @@
 // An entity's neighbourhood on any day, and its timeline.
 import { afterTyping, ask, drawing } from "./daemon.js"
-import { address, card, chip, command, empty, facts, field, h, put, svg } from "./dom.js"
+import { address, card, chip, command, empty, facts, field, h, prose, put, svg } from "./dom.js"
 
 const MOST_DRAWN = 16
-const [WIDTH, HEIGHT] = [760, 440]
 const DAY = 86_400_000
 
 const link = (id) => address("/graph", { entity: id })
@@ -14,12 +13,22 @@ const clipped = (text, size) => (text.length > size ? `${text.slice(0, size - 1)
 export async function graph(query) {
   const names = h("div")
   const draw = drawing(names)
-  const search = h("input", { type: "search", placeholder: "Find a service, team, person or decision", "aria-label": "Find an entity", autofocus: !query.entity, oninput: afterTyping(() => suggest()) })
+  const search = h("input", {
+    type: "search",
+    placeholder: "Find a service, team, person or decision",
+    "aria-label": "Find an entity",
+    autofocus: !query.entity,
+    oninput: afterTyping(() => suggest()),
+  })
   const suggest = () =>
     draw(async () => {
       if (query.entity && !search.value.trim()) return null
       const { entities } = await ask("graph", { view: "names", query: search.value, scope: "*", limit: 40 })
-      if (entities.length) return h("ul.names", entities.map((its) => h("li", h("a.button", { href: link(its.id) }, its.name, chip(its.type)))))
+      if (entities.length)
+        return h(
+          "ul.names",
+          entities.map((its) => h("li", h("a.button", { href: link(its.id) }, its.name, chip(its.type)))),
+        )
       if (search.value.trim()) return empty("No entity has that in its name")
       return empty(
         "The graph is empty",
@@ -39,30 +48,76 @@ async function entity(id) {
   ])
   const [centre, ...others] = around.entities
   const today = dayOf(Date.now())
-  const days = [today, ...[...history.facts, ...around.facts].flatMap((its) => [its.valid_from, its.valid_to]).filter(Boolean)].sort()
+  const days = [
+    today,
+    ...[...history.facts, ...around.facts].flatMap((its) => [its.valid_from, its.valid_to]).filter(Boolean),
+  ].sort()
   const [first, last] = [Date.parse(days[0]) / DAY - 30, Date.parse(days.at(-1)) / DAY]
-  const slider = h("input", { type: "range", min: first, max: last, value: Date.parse(today) / DAY, oninput: () => show() })
-  const [shownDay, picture, properties, timeline] = [h("output"), h("div.picture"), h("div"), h("ol.timeline")]
-  const dated = history.facts.flatMap((its) => [[its.valid_from, "began", its], [its.valid_to, "ended", its]].filter(([day]) => day)).sort(([a], [b]) => b.localeCompare(a))
-  const said = (its) => `${its.subject} ${its.relation.replaceAll("_", " ")} ${its.object ?? its.value}`
+  const slider = h("input", {
+    type: "range",
+    min: first,
+    max: last,
+    value: Date.parse(today) / DAY,
+    oninput: () => show(),
+  })
+  const [shownDay, picture, properties, timeline] = [
+    h("output"),
+    h("div.picture"),
+    h("div"),
+    h("ol.timeline", { tabindex: 0 }),
+  ]
+  const dated = history.facts
+    .flatMap((its) =>
+      [
+        [its.valid_from, "began", its],
+        [its.valid_to, "ended", its],
+      ].filter(([day]) => day),
+    )
+    .sort(([a], [b]) => b.localeCompare(a))
+  const nameOf = (id) => around.entities.find((its) => its.id === id)?.name ?? id
+  const said = (its) => `${nameOf(its.subject)} ${its.relation.replaceAll("_", " ")} ${nameOf(its.object) ?? its.value}`
 
   function show() {
     const day = dayOf(slider.value * DAY)
     shownDay.textContent = slider.ariaValueText = day === today ? `${day} (today)` : day
     put(picture, drawn(centre, others.slice(0, MOST_DRAWN), around.facts, day))
     const values = {}
-    for (const its of history.facts.filter((fact) => !fact.object && holds(fact, day))) (values[` ${its.relation.replaceAll("_", " ")}`] ??= []).push(its.value)
-    put(properties, facts({ ...Object.fromEntries(Object.entries(values).map(([name, its]) => [name, its.join(", ")])), Aliases: centre.aliases.join(", "), Sources: centre.sources.join(", ") }))
-    put(timeline, dated.map(([on, change, its]) => h(on > day ? "li.later" : "li", h("p.meta", h("strong", on), chip(change, change === "ended" ? "warn" : "kind")), h("p", said(its)), h("p.quiet", its.sources[0]))))
+    for (const its of history.facts.filter((fact) => !fact.object && holds(fact, day)))
+      (values[` ${its.relation.replaceAll("_", " ")}`] ??= []).push(its.value)
+    put(
+      properties,
+      facts({
+        ...Object.fromEntries(Object.entries(values).map(([name, its]) => [name, its.join(", ")])),
+        Aliases: centre.aliases.join(", "),
+        Sources: centre.sources.join(", "),
+      }),
+    )
+    put(
+      timeline,
+      dated.map(([on, change, its]) =>
+        h(
+          on > day ? "li.later" : "li",
+          h("p.meta", h("strong", on), chip(change, change === "ended" ? "warn" : "kind")),
+          h("p", said(its)),
+          h("p.quiet", its.sources[0]),
+        ),
+      ),
+    )
   }
   show()
-  const cut = (around.cut || others.length > MOST_DRAWN) && h("p.quiet", `Only ${MOST_DRAWN} neighbours are drawn. \`lorectl graph neighbours\` lists them all.`)
+  const cut =
+    (around.cut || others.length > MOST_DRAWN) &&
+    h("p.quiet", prose(`Only ${MOST_DRAWN} neighbours are drawn. \`lorectl graph neighbours\` lists them all.`))
   return [
     h("h1", centre.name, " ", chip(centre.type, "kind")),
     h(
       "div.split",
       h("div.card", picture, cut, field(["As of ", shownDay], slider)),
-      h("aside", card("Properties", properties), card("Timeline", dated.length ? timeline : h("p.quiet", "None of its facts has a date."))),
+      h(
+        "aside",
+        card("Properties", properties),
+        card("Timeline", dated.length ? timeline : h("p.quiet", "None of its facts has a date.")),
+      ),
     ),
   ]
 }
@@ -80,19 +135,36 @@ function drawn(centre, others, relations, day) {
       svg("text.type", { x, y: y + 13 }, its.type),
     )
   }
-  const [cx, cy] = [WIDTH / 2, HEIGHT / 2]
+  const [width, height] = innerWidth > 760 ? [760, 440] : [400, 520]
+  const [cx, cy] = [width / 2, height / 2]
   const spokes = others.map((its, at) => {
     const angle = (2 * Math.PI * at) / others.length - 0.5
-    const [dx, dy] = [Math.cos(angle) * (cx - 95), Math.sin(angle) * (cy - 34)]
+    const [dx, dy] = [Math.cos(angle) * (cx - width / 6.5), Math.sin(angle) * (cy - 34)]
     const held = relations.filter((fact) => [fact.subject, fact.object].includes(its.id) && holds(fact, day))
     const point = (share) => `${cx + dx * share},${cy + dy * share}`
     const shares = held[0]?.subject === its.id ? [1, 0.4, 0] : [0, 0.4, 1]
     const label = clipped([...new Set(held.map((fact) => fact.relation.replaceAll("_", " ")))].join(", "), 22)
     return [
-      held.length > 0 && svg("g.edge", svg("polyline", { points: shares.map(point).join(" "), "marker-mid": "url(#arrow)" }), svg("text", { x: cx + dx * 0.6, y: cy + dy * 0.6 + 4 }, label)),
+      held.length > 0 &&
+        svg(
+          "g.edge",
+          svg("polyline", { points: shares.map(point).join(" "), "marker-mid": "url(#arrow)" }),
+          svg("text", { x: cx + dx * 0.6, y: cy + dy * 0.6 + 4 }, label),
+        ),
       node(its, cx + dx, cy + dy, held.length ? "" : ".absent"),
     ]
   })
-  const arrow = svg("marker", { id: "arrow", viewBox: "0 0 10 10", refX: 5, refY: 5, markerWidth: 7, markerHeight: 7, orient: "auto" }, svg("path", { d: "M0 0L10 5L0 10z" }))
-  return svg("svg", { viewBox: `0 0 ${WIDTH} ${HEIGHT}`, role: "group", "aria-label": `The neighbours of ${centre.name}` }, svg("defs", arrow), spokes.map(([edge]) => edge), spokes.map(([, its]) => its), node(centre, cx, cy, ".centre"))
+  const arrow = svg(
+    "marker",
+    { id: "arrow", viewBox: "0 0 10 10", refX: 5, refY: 5, markerWidth: 7, markerHeight: 7, orient: "auto" },
+    svg("path", { d: "M0 0L10 5L0 10z" }),
+  )
+  return svg(
+    "svg",
+    { viewBox: `0 0 ${width} ${height}`, role: "group", "aria-label": `The neighbours of ${centre.name}` },
+    svg("defs", arrow),
+    spokes.map(([edge]) => edge),
+    spokes.map(([, its]) => its),
+    node(centre, cx, cy, ".centre"),
+  )
 }

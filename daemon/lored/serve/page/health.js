@@ -1,8 +1,8 @@
 // How the daemon is doing, and how much it is used.
 import { acting, ask, drawing, toast } from "./daemon.js"
-import { button, card, chip, command, counted, facts, h, number, svg, when } from "./dom.js"
+import { button, card, chip, command, counted, facts, h, number, prose, svg, when } from "./dom.js"
 
-const PLOTS = { sessions: "Sessions", injections: "Injections", characters: "Characters injected", fixes: "Fixes offered" }
+const PLOTS = { sessions: "Sessions", injections: "Injections", characters: "Characters", fixes: "Fixes offered" }
 
 export async function health() {
   const place = h("div")
@@ -17,20 +17,81 @@ async function drawn(again) {
   const { sessions, spend, stores } = status
   const sync = acting(async () => (await ask("backup"), toast("Done."), again()))
   const tone = (state) => ({ synced: "kind", failing: "bad" })[state] ?? "plain"
-  const store = (its) => [its.name, [chip(its.state, tone(its.state)), its.url && ` ${its.ahead} ahead, ${its.behind} behind`, its.synced && [", last ", when(its.synced)]]]
+  const store = (its) => [
+    its.name,
+    [
+      chip(its.state, tone(its.state)),
+      its.url && ` ${its.ahead} ahead, ${its.behind} behind`,
+      its.synced && [", ", when(its.synced)],
+    ],
+  ]
   const cost = (amount) => (amount == null ? "" : `, costing ${amount.toFixed(2)}`)
-  const watched = [...Object.entries(sessions.watching), ...folders.map((folder, at) => [`documents ${at + 1}`, folder])]
+  const watched = [
+    ...Object.entries(sessions.watching),
+    ...folders.map((folder, at) => [`documents ${at + 1}`, folder]),
+  ]
   return [
-    status.problems.length ? status.problems.map((problem) => h("p.notice.bad", problem)) : h("p.notice.good", "No problems."),
-    h("div.grid.plots", Object.entries(PLOTS).map(([name, title]) => plot(title, days, name))),
+    status.problems.length
+      ? status.problems.map((problem) => h("p.notice.bad", prose(problem)))
+      : h("p.notice.good", "No problems."),
+    h(
+      "div.grid.plots",
+      Object.entries(PLOTS).map(([name, title]) => plot(title, days, name)),
+    ),
     h(
       "div.grid",
-      card("Sync", facts(Object.fromEntries(stores.map(store))), stores.some((its) => its.url) ? button("Sync now", sync) : [h("p.quiet", "Your memories are only on this machine. To back them up:"), command("lorectl backup --init URL")]),
-      card("Watchers", watched.length ? facts(Object.fromEntries(watched)) : [h("p.quiet", "No agent or folder is watched."), command("lorectl init")]),
-      card("Index", facts({ Memories: status.memories == null ? "being indexed" : number(status.memories), Sessions: `${number(sessions.sessions)}, with ${counted(sessions.passages, "passage")}`, Backlog: status.backlog ? counted(status.backlog, "file") : "none", Search: status.search })),
-      card("Spend", spend ? facts({ Today: `${number(spend.tokens_today)} of ${counted(spend.daily_tokens, "token")}${cost(spend.cost_today)}`, "In all": `${counted(spend.tokens_total, "token")} in ${counted(spend.calls_total, "call")}${cost(spend.cost_total)}` }) : h("p.quiet", "Nothing. No model is named, so none is called.")),
-      card("Daemon", facts({ Version: status.version, Started: when(status.started), Mode: status.mode, Home: status.home })),
-      card("Background work", h("ul.jobs", status.jobs.map((its) => h("li", h("span", its.name), its.failing_since ? chip("failing", "bad") : its.last_success && when(its.last_success))))),
+      card(
+        "Sync",
+        facts(Object.fromEntries(stores.map(store))),
+        stores.some((its) => its.url)
+          ? button("Sync now", sync)
+          : [
+              h("p.quiet", "Your memories are only on this machine. To back them up:"),
+              command("lorectl backup --init URL"),
+            ],
+      ),
+      card(
+        "Watchers",
+        watched.length
+          ? facts(Object.fromEntries(watched))
+          : [h("p.quiet", "No agent or folder is watched."), command("lorectl init")],
+      ),
+      card(
+        "Index",
+        facts({
+          Memories: status.memories == null ? "being indexed" : number(status.memories),
+          Sessions: `${number(sessions.sessions)}, with ${counted(sessions.passages, "passage")}`,
+          Backlog: status.backlog ? counted(status.backlog, "file") : "none",
+          Search: prose(status.search),
+        }),
+      ),
+      card(
+        "Spend",
+        spend
+          ? facts({
+              Today: `${number(spend.tokens_today)} of ${counted(spend.daily_tokens, "token")}${cost(spend.cost_today)}`,
+              "In all": `${counted(spend.tokens_total, "token")} in ${counted(spend.calls_total, "call")}${cost(spend.cost_total)}`,
+            })
+          : h("p.quiet", "Nothing. No model is named, so none is called."),
+      ),
+      card(
+        "Daemon",
+        facts({ Version: status.version, Started: when(status.started), Mode: status.mode, Home: status.home }),
+      ),
+      card(
+        "Background work",
+        h(
+          "ul.jobs",
+          { tabindex: 0 },
+          status.jobs.map((its) =>
+            h(
+              "li",
+              h("span", its.name),
+              its.failing_since ? chip("failing", "bad") : its.last_success && when(its.last_success),
+            ),
+          ),
+        ),
+      ),
     ),
   ]
 }
@@ -40,8 +101,20 @@ function plot(title, days, name) {
   const [most, total] = [Math.max(...counts, 1), counts.reduce((sum, count) => sum + count, 0)]
   const bar = (its, at) => {
     const height = Math.max((40 * its[name]) / most, 1)
-    return svg(its[name] ? "rect" : "rect.none", { x: at * 6, y: 40 - height, width: 4.5, height, rx: 1 }, svg("title", `${its.day}: ${number(its[name])}`))
+    return svg(
+      its[name] ? "rect" : "rect.none",
+      { x: at * 6, y: 40 - height, width: 4.5, height, rx: 1 },
+      svg("title", `${its.day}: ${number(its[name])}`),
+    )
   }
   const label = `${title}, by day, over ${days.length} days`
-  return card(title, h("p.figure", number(total), h("span.quiet", ` in ${days.length} days`)), svg("svg.bars", { viewBox: `0 0 ${days.length * 6} 40`, preserveAspectRatio: "none", role: "img", "aria-label": label }, days.map(bar)))
+  return card(
+    title,
+    h("p.figure", number(total), h("span.quiet", ` in ${days.length} days`)),
+    svg(
+      "svg.bars",
+      { viewBox: `0 0 ${days.length * 6} 40`, preserveAspectRatio: "none", role: "img", "aria-label": label },
+      days.map(bar),
+    ),
+  )
 }

@@ -38,13 +38,40 @@ export async function inbox(_, onKey) {
   }
 
   function drawn(editing) {
-    const deeper = !parts.includes("findings") && button("Look for duplicates and weak memories", () => (parts.push("findings"), load()))
-    if (!items.length) return [empty("Nothing waits for you", "Proposed rules, conflicts between devices, doubtful facts and reviews that are due come here.", deeper)]
+    const deeper =
+      !parts.includes("findings") &&
+      button("Look for duplicates and weak memories", () => (parts.push("findings"), load()))
+    if (!items.length)
+      return [
+        empty(
+          "Nothing waits for you",
+          "Proposed rules, conflicts between devices, doubtful facts and reviews that are due come here.",
+          deeper,
+        ),
+      ]
     const row = (its, index) =>
-      h("li", button([chip(its.kind, "kind"), h("span.excerpt", its.text.slice(0, 200))], () => choose(index), { "aria-current": index === at && "true", autofocus: index === at && !editing }))
+      h(
+        "li",
+        button([chip(its.kind, "kind"), h("span.excerpt", its.text.slice(0, 200))], () => choose(index), {
+          "aria-current": index === at && "true",
+          autofocus: index === at && !editing,
+        }),
+      )
     return h(
       "div.split.listed",
-      h("div", h("p.quiet", `${counted(items.length, "item")}${isCut ? " and more" : ""}. `, h("kbd", "j"), " ", h("kbd", "k"), " to move."), h("ul.rows", items.map(row)), deeper),
+      h(
+        "div",
+        h(
+          "p.quiet",
+          `${counted(items.length, "item")}${isCut ? " and more" : ""}. `,
+          h("kbd", "j"),
+          " ",
+          h("kbd", "k"),
+          " to move.",
+        ),
+        h("ul.rows", items.map(row)),
+        deeper,
+      ),
       detail(items[at], editing),
     )
   }
@@ -54,16 +81,38 @@ export async function inbox(_, onKey) {
     const side = ({ label }, without) => h("div.side", h("h3", label), diff(first.text, second.text, without))
     const text = h("textarea", { rows: 6, autofocus: true, "aria-label": "Text", required: true }, its.editable)
     const save = acting(() => decide("approve", text.value))
-    const onkeydown = (event) => (event.key === "Escape" ? choose(at) : event.key === "Enter" && (event.ctrlKey || event.metaKey) && save(event))
+    const onkeydown = (event) =>
+      event.key === "Escape" ? choose(at) : event.key === "Enter" && (event.ctrlKey || event.metaKey) && save(event)
     const control = (label, key, more) => button([label, h("kbd", key)], keys[key], more)
     return h(
       "section.card.detail",
-      h("p.meta", chip(its.kind, "kind"), its.memory ? h("a", { href: address("/memory", { address: its.memory }) }, its.source) : its.source),
+      h(
+        "p.meta",
+        chip(its.kind, "kind"),
+        its.memory ? h("a", { href: address("/memory", { address: its.memory }) }, its.source) : its.source,
+      ),
       second ? h("div.sides", side(first, "ins"), side(second, "del")) : h("p.text.lead", its.text),
-      h("ul.reasons", its.reasons.map((reason) => h("li", reason))),
+      h(
+        "ul.reasons",
+        its.reasons.map((reason) => h("li", reason)),
+      ),
       editing
-        ? h("form", { onsubmit: save, onkeydown }, text, h("div.row.actions", h("button.primary", "Approve this text", h("kbd", "Ctrl+Enter")), button("Cancel", () => choose(at))))
-        : h("div.row.actions", control("Approve", "a", { class: "primary" }), its.editable != null && control("Edit", "e"), control("Reject", "r")),
+        ? h(
+            "form",
+            { onsubmit: save, onkeydown },
+            text,
+            h(
+              "div.row.actions",
+              h("button.primary", "Approve this text", h("kbd", "Ctrl+Enter")),
+              button("Cancel", () => choose(at)),
+            ),
+          )
+        : h(
+            "div.row.actions",
+            control("Approve", "a", { class: "primary" }),
+            its.editable != null && control("Edit", "e"),
+            control("Reject", "r"),
+          ),
     )
   }
 

@@ -7,7 +7,14 @@ import { inbox } from "./inbox.js"
 import { memory } from "./memory.js"
 import { sessions } from "./sessions.js"
 
-const VIEWS = { "/": explore, "/memory": memory, "/inbox": inbox, "/graph": graph, "/sessions": sessions, "/health": health }
+const VIEWS = {
+  "/": explore,
+  "/memory": memory,
+  "/inbox": inbox,
+  "/graph": graph,
+  "/sessions": sessions,
+  "/health": health,
+}
 const main = document.getElementById("view")
 const draw = drawing(main)
 let leaving, shown

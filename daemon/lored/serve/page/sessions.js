@@ -2,8 +2,21 @@
 import { afterTyping, ask, drawing } from "./daemon.js"
 import { address, card, chip, command, counted, empty, field, h, select, when } from "./dom.js"
 
-const EVENTS = { session_start: "Session start", subagent: "Subagent start", prompt: "Prompt", failure: "Failure", stop: "End of a turn", rules: "Rules", handoff: "Hand-off", overlap: "Another session's edit" }
-const QUESTIONS = [["prompt", "A prompt"], ["files", "A file"], ["error", "An error"]]
+const EVENTS = {
+  session_start: "Session start",
+  subagent: "Subagent start",
+  prompt: "Prompt",
+  failure: "Failure",
+  stop: "End of a turn",
+  rules: "Rules",
+  handoff: "Hand-off",
+  overlap: "Another session's edit",
+}
+const QUESTIONS = [
+  ["prompt", "A prompt"],
+  ["files", "A file"],
+  ["error", "An error"],
+]
 
 const memoryLink = (id, label) => h("a", { href: address("/memory", { address: id }) }, label)
 const nameOf = (folder) => folder?.split(/[\\/]/).at(-1) || "no folder"
@@ -14,29 +27,68 @@ export async function sessions(query) {
     ask("projects"),
   ])
   const all = account ? [account.session, ...account.others].sort((a, b) => b.seen.localeCompare(a.seen)) : []
-  const folders = [...new Set([account?.session.cwd, ...all.map((its) => its.cwd), ...projects.map((its) => its.root)].filter(Boolean))]
+  const folders = [
+    ...new Set(
+      [account?.session.cwd, ...all.map((its) => its.cwd), ...projects.map((its) => its.root)].filter(Boolean),
+    ),
+  ]
   const row = (its) =>
-    h("li", h("a", { href: address("/sessions", { id: its.id }), "aria-current": its === account.session && "true" }, h("span.title", nameOf(its.cwd)), h("span.meta", chip(its.host, "kind"), counted(its.characters, "character"), when(its.seen))))
+    h(
+      "li",
+      h(
+        "a",
+        { href: address("/sessions", { id: its.id }), "aria-current": its === account.session && "true" },
+        h("span.title", nameOf(its.cwd)),
+        h("span.meta", chip(its.host, "kind"), counted(its.characters, "character"), when(its.seen)),
+      ),
+    )
   const none = query.id
     ? empty("That session was not on this device", "Lore keeps what a session was told for 90 days, where it ran.")
-    : empty("No session yet", "Wire Lore into your agents, and start one. What it is told shows here, with why.", command("lorectl init"))
-  return [h("h1", "Sessions"), account ? h("div.split.listed", h("ul.rows", all.map(row)), told(account)) : none, preview(folders)]
+    : empty(
+        "No session yet",
+        "Wire Lore into your agents, and start one. What it is told shows here, with why.",
+        command("lorectl init"),
+      )
+  return [
+    h("h1", "Sessions"),
+    account ? h("div.split.listed", h("ul.rows", all.map(row)), told(account)) : none,
+    preview(folders),
+  ]
 }
 
 function told({ session, moments }) {
   const reason = (its, left) =>
-    h(left ? "li.later" : "li", left && chip("left out"), its.result && chip(its.result, "kind"), " ", its.address ? memoryLink(its.id, its.title) : its.title ?? "Not a memory", h("span.quiet", ` ${its.why}`))
+    h(
+      left ? "li.later" : "li",
+      left && chip("left out"),
+      its.result && chip(its.result, "kind"),
+      " ",
+      its.address ? memoryLink(its.id, its.title) : (its.title ?? "Not a memory"),
+      h("span.quiet", ` ${its.why}`),
+    )
   const moment = (its) =>
     h(
       "li",
-      h("p.meta", h("strong", EVENTS[its.event] ?? its.event), its.subagent && chip("subagent"), counted(its.characters, "character"), when(its.time)),
-      h("ul.reasons", its.injected.map((one) => reason(one, false)), its.nearly.map((one) => reason(one, true))),
+      h(
+        "p.meta",
+        h("strong", EVENTS[its.event] ?? its.event),
+        its.subagent && chip("subagent"),
+        counted(its.characters, "character"),
+        when(its.time),
+      ),
+      h(
+        "ul.reasons",
+        its.injected.map((one) => reason(one, false)),
+        its.nearly.map((one) => reason(one, true)),
+      ),
     )
   return h(
     "section.card.detail",
     h("h2", `${session.host} in ${nameOf(session.cwd)}`),
     h("p.quiet", session.id),
-    moments.length ? h("ol.timeline", moments.map(moment)) : h("p", "It was told nothing. Lore stays silent unless something clearly bears on the work."),
+    moments.length
+      ? h("ol.timeline", moments.map(moment))
+      : h("p", "It was told nothing. Lore stays silent unless something clearly bears on the work."),
   )
 }
 
@@ -49,13 +101,30 @@ function preview(folders) {
       if (!text.trim()) return null
       const briefing = await ask("context", { [sort]: sort === "files" ? [text.trim()] : text, cwd: cwd || null })
       if (!briefing.text) return h("p.quiet", "Nothing would be injected.")
-      return [h("pre.text", briefing.text), h("ul.reasons", briefing.memories.map((its) => h("li", memoryLink(its.id, its.key), h("span.quiet", ` ${its.why}`))))]
+      return [
+        h("pre.text", briefing.text),
+        h(
+          "ul.reasons",
+          briefing.memories.map((its) => h("li", memoryLink(its.id, its.key), h("span.quiet", ` ${its.why}`))),
+        ),
+      ]
     })
   const form = h(
     "form",
     { oninput: afterTyping(refresh), onsubmit: (event) => event.preventDefault() },
-    h("div.filters", field("For", select("sort", QUESTIONS)), field("In the folder", h("input", { name: "cwd", list: "folders", value: folders[0], placeholder: "None: only global memories" }))),
-    h("datalist", { id: "folders" }, folders.map((value) => h("option", { value }))),
+    h(
+      "div.filters",
+      field("For", select("sort", QUESTIONS)),
+      field(
+        "In the folder",
+        h("input", { name: "cwd", list: "folders", value: folders[0], placeholder: "None: only global memories" }),
+      ),
+    ),
+    h(
+      "datalist",
+      { id: "folders" },
+      folders.map((value) => h("option", { value })),
+    ),
     field("Its text or path", h("textarea", { name: "text", rows: 2, placeholder: "How do I run the migrations?" })),
   )
   return card("What would this bring up?", form, result)
