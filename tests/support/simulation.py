@@ -35,7 +35,8 @@ class Device(User):
 
     def boot(self):
         self.configure(f'[backup]\nurl = "{self.link}"\ninterval_seconds = 5\n')
-        argv = [sys.executable, "-P", SKEWED, str(self.skew), "lored", "--home", self.home]
+        (skew := self.folder / "skew").write_text(str(self.skew))
+        argv = [sys.executable, "-P", SKEWED, skew, "lored", "--home", self.home]
         self.process = subprocess.Popen(argv, env=self.env, cwd=self.folder, stderr=subprocess.DEVNULL)
         until(self.answers, 60)
 

@@ -46,6 +46,8 @@ def status() -> int:
         output.table(("", ""), [(name, value) for name, value in facts.items() if value])
         output.say("")
         output.table(("Job", "Last success"), [(job["name"], _last_success(job)) for job in reply["jobs"]])
+        for incident in reply["incidents"]:
+            output.say(f"{output.local_time(incident['time'])}: {incident['text'].rstrip('.')}.")
         _print_problems(reply)
     return 0
 

@@ -28,6 +28,7 @@ from lored.model.stores import OWN_STORES, PERSONAL
 from lored.providers import Models, Paused, Prompt
 from lored.sources.memories import LINE_FAULTS
 from lored.sources.sessions.archive import Archive
+from lored.system.clock import Alarm
 from lored.system.config.settings import Settings
 from lored.system.home import Home
 from lored.system.jobs import Jobs
@@ -92,17 +93,15 @@ class Scribe:
         # What has been asked, so that nothing is paid for twice, not even after a reply that was of no use.
         self._asked = home.state / "scribe.json"
         self._lock = asyncio.Lock()
-        self._next: tuple[object, float] = (None, 0.0)
+        self._next: tuple[object, Alarm] = (None, Alarm())
 
     def follow(self, settings: Settings) -> None:
         """Called every few seconds."""
         wish = (settings.digests, settings.provider)
         if not (settings.provider.model and settings.mode == "remote" and (wish[0].every_days or wish[0].lessons)):
             self._jobs.forget(_WRITING)
-        elif (
-            self._index.is_ready and not self._lock.locked() and (self._next[0] != wish or time.time() >= self._next[1])
-        ):
-            self._next = (wish, time.time() + _LOOK_SECONDS)
+        elif self._index.is_ready and not self._lock.locked() and (self._next[0] != wish or self._next[1].is_due):
+            self._next = (wish, Alarm(time.time() + _LOOK_SECONDS))
             self._jobs.start(_WRITING, self._index.use(lambda: self._write(settings)))
 
     async def _write(self, settings: Settings) -> None:
@@ -124,7 +123,7 @@ class Scribe:
                             faults.append(stripped(answer.error or str(error))[:200])
                         await asyncio.to_thread(files.replace, self._asked, json.dumps(asked).encode())
             except Paused as paused:
-                self._next = (self._next[0], paused.retry_at)
+                self._next = (self._next[0], Alarm(paused.retry_at))
                 raise
             if faults:
                 raise Unavailable(f"the model's reply was of no use: {faults[0]}")

@@ -18,6 +18,7 @@ from lored.index.rows import Rows
 from lored.index.text import TextIndex
 from lored.model.errors import Unavailable
 from lored.store.journal import Journal
+from lored.system import disk
 from lored.system.home import Home
 from lored.system.jobs import Jobs
 from lored.system.workers import Workers
@@ -26,6 +27,7 @@ log = logging.getLogger(__name__)
 T = TypeVar("T")
 
 _BUILDING = "Building the index"
+_CATCHING_UP = "Adding to the index"
 _COMMITTING = "Committing the index"
 # Changes wait this long for others to share a commit with.
 _COMMIT_SECONDS = 1.0
@@ -36,6 +38,7 @@ _SMALL_BYTES = 200_000
 _BUILD_SECONDS = 6 * 3600
 # Verifying a small index takes less than this, and is waited for. A large one is verified while it serves.
 _VERIFY_SECONDS = 0.1
+_REST_SECONDS = 30.0
 _MOST_FINDINGS = 20
 
 
@@ -51,6 +54,8 @@ class Index:
         self._building: asyncio.Task[bool] | None = None
         self._committing: asyncio.Task[bool] | None = None
         self._verifying: asyncio.Task[bool] | None = None
+        # After a worker's build has failed, callers get that failure for a while, and do not each start another.
+        self._rest_until = 0.0
         # Held while the journals or the generation are being changed.
         self._lock = asyncio.Lock()
 
@@ -97,7 +102,9 @@ class Index:
 
     async def ready(self) -> Generation:
         while self._generation is None:
-            await self._finish(self._start_build())
+            resting = self._building if time.monotonic() < self._rest_until else None
+            await self._finish(resting or self._start_build())
+            self._rest_until = 0.0
         return self._generation
 
     async def use(self, work: Callable[[], Awaitable[T]]) -> T:
@@ -106,7 +113,7 @@ class Index:
             generation = await self.ready()
             try:
                 if not self._caught_up:
-                    await self.catch_up()
+                    await self._try_to_catch_up()
                 return await work()
             except Exception as error:
                 if last_try or not is_damage(error):
@@ -139,6 +146,9 @@ class Index:
         except BaseException:
             self._caught_up = False
             raise
+        self._plan_commit()
+
+    def _plan_commit(self) -> None:
         if self._committing is None:
             self._committing = self._jobs.start(_COMMITTING, self._commit_soon())
 
@@ -149,6 +159,11 @@ class Index:
                 generation.forget_position(journal, name)
                 await self.take_in(generation, [(journal, name)])
             return placed
+
+    async def require_caught_up(self, generation: Generation) -> None:
+        """A write must build on all that is in the journals. Call it inside `changing`."""
+        if not self._caught_up:
+            await self._catch_up(generation)
 
     async def catch_up(self) -> None:
         """Index whatever has reached the journals by other ways than this daemon's writes."""
@@ -172,10 +187,12 @@ class Index:
         if not self._generation or self.is_building:
             return
         if not self._generation.is_in_place():
-            log.info("The index was deleted")
+            log.warning("The index is built anew: it was deleted")
             self._start_build()
         elif not self._lock.locked():
             self._jobs.start("Marking what has expired", self.use(self._sweep))
+            if self._jobs.is_failing(_COMMITTING):
+                self._plan_commit()
 
     async def _sweep(self) -> None:
         while True:
@@ -200,17 +217,28 @@ class Index:
         await self._sweep()
         await self.current.commit()
 
+    async def _try_to_catch_up(self) -> None:
+        """On a full disk, what is indexed already can still be read."""
+        try:
+            await self.catch_up()
+        except Exception as error:
+            if is_damage(error) or not disk.is_disk_fault(error):
+                raise
+            self._jobs.failed(_CATCHING_UP, error)
+
     async def _catch_up(self, generation: Generation) -> None:
         changed = generation.changed_segments(self._journals.values())
         await self.take_in(generation, [(journal, name) for journal, name, _ in changed])
         self._caught_up = True
+        self._jobs.forget(_CATCHING_UP)
 
     async def _open(self) -> None:
         try:
             name = (self._home.index / "current").read_text(encoding="ascii").strip()
             await self._adopt(Generation(self._home.index / name, self._home.stores), verify=True)
         except Exception as error:
-            log.info("The index is built anew: %s", "there is none" if isinstance(error, FileNotFoundError) else error)
+            if not isinstance(error, FileNotFoundError):
+                log.warning("The index is built anew: %s", error)
             await self._build()
 
     def _start_build(self) -> asyncio.Task[bool]:
@@ -220,7 +248,7 @@ class Index:
 
     async def _finish(self, building: asyncio.Task[bool]) -> None:
         if not await asyncio.shield(building):
-            raise Unavailable(f"{self._jobs.failures[_BUILDING]}. Check the disk, then run `lorectl reindex`.")
+            raise Unavailable(f"{self._jobs.failures[_BUILDING]}. Then run `lorectl reindex`.")
 
     async def _build(self) -> None:
         # A sync may replace a segment that the worker has read already.
@@ -241,6 +269,8 @@ class Index:
             await asyncio.to_thread(files.replace, self._home.index / "current", folder.name.encode())
             await self._adopt(Generation(folder, stores), verify=False)
         except Exception:
+            if size > _SMALL_BYTES:
+                self._rest_until = time.monotonic() + _REST_SECONDS
             await asyncio.to_thread(shutil.rmtree, folder, ignore_errors=True)
             raise
         log.info("The index was built from %d bytes of journals", size)

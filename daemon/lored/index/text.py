@@ -6,10 +6,11 @@ along the rows' `changes` it has come, and after a crash the overlay is filled a
 """
 
 import contextlib
-import errno
 import heapq
 import itertools
 import math
+import os
+import re
 import sqlite3
 import zlib
 from collections import defaultdict
@@ -22,14 +23,15 @@ import tantivy
 from tantivy import Occur, Query
 
 from lored.index.database import Unusable
+from lored.system import disk
 
 _FOLDER = "text"
 # The least that tantivy accepts.
 _WRITER_BYTES = 15_000_000
 # Rows are numbered from 1, which leaves this number for the document that holds the position.
 _POSITION = 0
-# A rebuild would fail for the same reason, and the index that there is can go on serving.
-_NO_DAMAGE = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG, errno.EROFS, errno.EACCES, errno.EMFILE)
+# Rust has two ways to print an error of the system.
+_ERRNO = re.compile(r"(?:os error|Os \{ code:) (\d+)")
 _MOST_EQUALS = 2_000
 # From this many holders on, a term's rough frequency is used as it is: counting takes long, and changes little.
 _MOST_COUNTED = 500
@@ -73,8 +75,8 @@ def _noticing_damage() -> Iterator[None]:
     try:
         yield
     except BaseException as error:
-        if any(f"os error {code})" in str(error) for code in _NO_DAMAGE):
-            raise OSError(str(error)) from None
+        if (found := _ERRNO.search(str(error))) and (code := int(found[1])) in disk.ERRNOS:
+            raise OSError(code, os.strerror(code)) from None
         # Tantivy reports a damaged file as a ValueError, or panics, which is not even an Exception.
         if isinstance(error, ValueError | OSError) or type(error).__name__ == "PanicException":
             raise Unusable(f"its text index cannot be used ({error})") from None
@@ -83,8 +85,8 @@ def _noticing_damage() -> Iterator[None]:
 
 def build(folder: Path, db: sqlite3.Connection) -> None:
     (folder / _FOLDER).mkdir()
-    index = tantivy.Index(_SCHEMA, str(folder / _FOLDER))
-    _commit(index, changed_documents(db, 0), 0, 0)
+    with _noticing_damage():
+        _commit(tantivy.Index(_SCHEMA, str(folder / _FOLDER)), changed_documents(db, 0), 0, 0)
 
 
 def _commit(index: tantivy.Index, documents: Iterator[Document], position: int, last_n: int) -> None:

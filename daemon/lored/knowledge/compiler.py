@@ -25,6 +25,7 @@ from lored.model.scopes import GLOBAL
 from lored.model.screen import stripped
 from lored.model.stores import DEVICE, OWN_STORES, PERSONAL
 from lored.providers import Answer, Models, Paused, Prompt
+from lored.system.clock import Alarm
 from lored.system.config.settings import Settings
 from lored.system.jobs import Jobs
 from lored.writer.writer import Draft, Writer
@@ -64,7 +65,7 @@ class Compiler:
         # The state of the rows and the settings at the last look, and that which has been dealt with.
         self._seen: object = None
         self._done: tuple[Generation, int] | None = None
-        self._paused: tuple[object, float] = (None, 0.0)
+        self._paused: tuple[object, Alarm] = (None, Alarm())
 
     async def waiting(self, *, retry: bool) -> AsyncIterator[Source]:
         """The documents' passages that have no result yet."""
@@ -103,13 +104,13 @@ class Compiler:
             generation = self._index.current
             last = Documents(generation.rows).last_number()
             steady, self._seen = self._seen == (generation, last), (generation, last)
-            is_paused = time.time() < self._paused[1] and self._paused[0] == self.models.setup(settings.provider)
+            is_paused = not self._paused[1].is_due and self._paused[0] == self.models.setup(settings.provider)
             if steady and not is_paused and self._done != (generation, last):
                 self._following = self._jobs.start(_EXTRACTING, self._index.use(lambda: self._catch_up(settings)))
 
     def resumed(self) -> None:
         """What held it up may be mended, since a compile has just gone through."""
-        self._paused = (None, 0.0)
+        self._paused = (None, Alarm())
 
     async def _catch_up(self, settings: Settings) -> None:
         """One batch at a time, so that a change of the settings is heeded."""
@@ -125,7 +126,7 @@ class Compiler:
         try:
             await self.extract(settings, [source for _, source in page], Compiled())
         except Exception as error:
-            self._paused = (setup, error.retry_at if isinstance(error, Paused) else time.time() + _FAULT_SECONDS)
+            self._paused = (setup, Alarm(error.retry_at if isinstance(error, Paused) else time.time() + _FAULT_SECONDS))
             raise
         self._done = (generation, page[-1][0] if page else last)
 

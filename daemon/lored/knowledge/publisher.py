@@ -29,7 +29,7 @@ class Publisher:
         """Called every few seconds. It begins once the rows have stayed as they are, or after a minute."""
         if self._index.is_ready and not self._lock.locked():
             state, overdue = self._state(self._index.current), time.monotonic() - self._last > _LATEST_SECONDS
-            steady, self._seen = state == self._seen and _PUBLISHING not in self._jobs.failures, state
+            steady, self._seen = state == self._seen and not self._jobs.is_failing(_PUBLISHING), state
             if (steady or overdue) and (state != self._done or not derived.are_in_place(self._home)):
                 self._jobs.start(_PUBLISHING, self._publish(whole=False))
 

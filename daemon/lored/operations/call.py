@@ -25,8 +25,10 @@ from lored.sources.sessions.archive import Archive
 from lored.sources.sessions.follower import Follower
 from lored.sync.backup import Backup
 from lored.system.build import Build
+from lored.system.clock import Clock
 from lored.system.config.layers import Config, Site
 from lored.system.home import Home
+from lored.system.incidents import Incidents
 from lored.system.jobs import Jobs
 from lored.system.tokens import Tokens
 from lored.system.trust import Trust
@@ -53,7 +55,9 @@ class Daemon:
 
     home: Home
     started: datetime
+    clock: Clock
     jobs: Jobs
+    incidents: Incidents
     index: Index
     writer: Writer
     places: Places

@@ -23,6 +23,7 @@ from lored.operations.call import Call
 from lored.operations.standings import StoreState, problems_of, states_of
 from lored.providers import Spend
 from lored.recall.visibility import visible
+from lored.system.incidents import Incident
 from lored.system.jobs import Job
 from lored.system.schemas import read_schema
 from lored.writer.requests import Request
@@ -53,6 +54,9 @@ class Status(Struct, frozen=True, kw_only=True):
     mcp_command: Annotated[list[str], Meta(description="The argv of the MCP server.")]
     backlog: Annotated[int, Meta(description="Journal segments and hosts' files that wait to be indexed.")]
     problems: list[str]
+    incidents: Annotated[
+        list[Incident], Meta(description="Faults of the last day that the daemon has got over. Empty for an agent.")
+    ]
     semantic: Annotated[bool, Meta(description="Whether search by meaning is in use.")]
     search: Annotated[str, Meta(description="Which search is in use, and why.")]
     mode: str
@@ -113,6 +117,7 @@ async def status(call: Call, _: Request) -> Status:
         mcp_command=shim_command("mcp", home),
         backlog=index.backlog + daemon.follower.backlog + daemon.library.backlog * (caller.kind == "person"),
         problems=[mask(problem).text for problem in problems],
+        incidents=daemon.incidents.recent if caller.kind == "person" else [],
         semantic=daemon.meaning.is_ready("memories"),
         search=daemon.meaning.describe(call.config.settings.semantic),
         mode=caller.mode,

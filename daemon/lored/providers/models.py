@@ -14,6 +14,7 @@ from lored.providers.ledger import Ledger, Spend, cost_of
 from lored.providers.outcomes import Usage
 from lored.providers.prompts import MOST_OUTPUT_TOKENS, MOST_PROMPT_BYTES, Answer, Paused, Prompt
 from lored.providers.traces import Span, export
+from lored.system.clock import Alarm
 from lored.system.config.settings import Provider
 from lored.system.home import Home
 
@@ -38,7 +39,7 @@ class Models:
     def __init__(self, home: Home) -> None:
         self._home = home
         self._ledger = Ledger(home.state / "spend.json")
-        self._told_to_wait: dict[tuple[str, str, str], ToldToWait] = {}
+        self._told_to_wait: dict[tuple[str, str, str], tuple[ToldToWait, Alarm]] = {}
         self._outages = 0
 
     async def ask(self, settings: Provider, prompts: Sequence[Prompt]) -> AsyncGenerator[Answer, None]:
@@ -50,8 +51,8 @@ class Models:
             return
         access = self._access(settings)
         account = (settings.model, settings.base_url, access.key)
-        if (told := self._told_to_wait.get(account)) and time.time() < told.retry_at:
-            raise Paused(str(told), told.retry_at)
+        if (told := self._told_to_wait.get(account)) and not told[1].is_due:
+            raise Paused(str(told[0]), told[0].retry_at)
         spans: list[Span] = []
         try:
             async with (
@@ -66,7 +67,7 @@ class Models:
                         await export(settings.traces_url, full)
         except Paused as paused:
             if isinstance(paused, ToldToWait):
-                self._told_to_wait[account] = paused
+                self._told_to_wait[account] = (paused, Alarm(paused.retry_at))
             elif isinstance(paused, Outage):
                 paused.retry_at = time.time() + _OUTAGE_SECONDS[min(self._outages, len(_OUTAGE_SECONDS) - 1)]
                 self._outages += 1

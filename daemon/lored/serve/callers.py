@@ -25,6 +25,7 @@ from lored.model.errors import Forbidden, Invalid, LoreError, Unavailable
 from lored.model.screen import check_namespace, check_scope
 from lored.model.stores import PERSONAL
 from lored.operations.call import AnyOperation, Call, Daemon
+from lored.system import disk
 from lored.system.config.layers import MODES, Config, Site, load_config, site_of, with_mode
 from lored.system.config.settings import AgentRule
 from lored.system.tokens import Access, Token
@@ -88,7 +89,7 @@ async def perform(daemon: Daemon, operation: AnyOperation, fields: Any, origin: 
     except (OSError, sqlite3.OperationalError) as error:
         log.exception("A call failed")
         if operation.needs_index or not daemon.index.is_ready:
-            raise Unavailable(f"{error}. Check the disk and the permissions of {daemon.home.path}.") from None
+            raise Unavailable(f"Lore cannot use {daemon.home.path}: {disk.explain(error)}.") from None
         # Status and stop must answer even when the index cannot catch up.
         return await attempt()
 

@@ -7,7 +7,7 @@ import gc
 import logging
 import os
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from datetime import UTC, datetime
 from typing import NamedTuple
 
@@ -47,8 +47,10 @@ from lored.store.trails import TrailFiles
 from lored.sync.backup import Backup
 from lored.system import native
 from lored.system.build import Build
+from lored.system.clock import Clock
 from lored.system.config.layers import own_config
 from lored.system.home import Home, HomeLock
+from lored.system.incidents import Incidents
 from lored.system.jobs import Jobs
 from lored.system.tokens import Tokens
 from lored.system.trust import Trust
@@ -116,6 +118,8 @@ async def run(home: Home, life: Life) -> bool:
 
 
 def _open(home: Home, build: Build, opened: contextlib.AsyncExitStack) -> Daemon:
+    incidents, clock = Incidents(), Clock(home.state / "clock")
+    opened.enter_context(_marked_as_running(home))
     now, jobs, journals = datetime.now(UTC), Jobs(home.state / "jobs.json"), open_journals(home.stores)
     ledger = opened.enter_context(contextlib.closing(Ledger(home.state / "sessions.db", now)))
     bookmarks = opened.enter_context(contextlib.closing(Bookmarks(home.state / "bookmarks.db")))
@@ -126,12 +130,14 @@ def _open(home: Home, build: Build, opened: contextlib.AsyncExitStack) -> Daemon
     places = Places(index, writer)
     placer = Placer(lambda *session: identify(daemon, *session), places, bookmarks)
     mirror = Mirror(bookmarks, placer, index, writer, places)
-    handoffs = Handoffs(TrailFiles(home.state), archive.files)
+    handoffs = Handoffs(TrailFiles(home.state), archive.files, clock)
     learner = Learner(jobs, index, writer, places, ledger, handoffs)
     daemon: Daemon = Daemon(
         home,
         now,
+        clock,
         jobs,
+        incidents,
         index,
         writer,
         places,
@@ -139,7 +145,7 @@ def _open(home: Home, build: Build, opened: contextlib.AsyncExitStack) -> Daemon
         trust,
         build,
         archive,
-        Follower(home, trust, jobs, bookmarks, archive, placer, mirror, watcher, learner.learn),
+        Follower(home, trust, clock, jobs, bookmarks, archive, placer, mirror, watcher, learner.learn),
         Library(home, trust, jobs, index, places, watcher),
         Compiler(index, writer, jobs, models),
         Publisher(home, index, jobs, workers),
@@ -160,6 +166,18 @@ def _open(home: Home, build: Build, opened: contextlib.AsyncExitStack) -> Daemon
         opened.push_async_callback(close)
     opened.callback(watcher.stop)
     return daemon
+
+
+@contextlib.contextmanager
+def _marked_as_running(home: Home) -> Iterator[None]:
+    mark = home.run / "running"
+    if mark.exists():
+        log.warning("The last daemon was killed, or the machine went down. All that it had acknowledged is kept")
+    with contextlib.suppress(OSError):
+        mark.touch()
+    yield
+    with contextlib.suppress(OSError):
+        mark.unlink()
 
 
 async def _withdraw(life: Life) -> None:
@@ -183,6 +201,7 @@ async def _look_after(daemon: Daemon, life: Life, server: web.Server) -> None:
         log.warning("The socket was removed, and is made again")
         await life.listener.serve(server)
     daemon.index.check()
+    await daemon.clock.check()
     if daemon.index.is_ready and any(daemon.home.spool.glob("*.json")):
         daemon.jobs.start("Reading the spool", drain_spool(daemon))
     await daemon.archive.rest()

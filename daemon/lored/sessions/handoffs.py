@@ -2,7 +2,6 @@
 
 import asyncio
 import os
-import time
 from collections.abc import Iterator, Sequence
 from datetime import datetime, timedelta
 from typing import NamedTuple
@@ -20,6 +19,7 @@ from lored.recall.injection import CLOSING, OPENING, WHOLE, Injection, Item, Sho
 from lored.recall.visibility import visible
 from lored.store.sessions import SessionFiles
 from lored.store.trails import TrailFiles
+from lored.system.clock import Clock
 
 # A hook looks through them all.
 _MOST = 200
@@ -36,8 +36,8 @@ class _Stop(NamedTuple):
 
 
 class Handoffs:
-    def __init__(self, trails: TrailFiles, sessions: SessionFiles) -> None:
-        self._trails, self._sessions = trails, sessions
+    def __init__(self, trails: TrailFiles, sessions: SessionFiles, clock: Clock) -> None:
+        self._trails, self._sessions, self._clock = trails, sessions, clock
         self._recent: dict[str, Handoff] = {}
 
     @property
@@ -58,8 +58,10 @@ class Handoffs:
     async def sweep(self) -> None:
         """A trail goes when it is old, and with its session."""
 
+        oldest = self._clock.believed() - KEPT.total_seconds()
+
         def delete() -> list[str]:
-            oldest, gone = time.time() - KEPT.total_seconds(), []
+            gone = []
             for name, written in self._trails.times().items():
                 if written < oldest or self._sessions.is_purged(name) or self._is_orphaned(name):
                     self._trails.delete(name)

@@ -15,6 +15,7 @@ _STEP_MS = 250
 _LOOK_SECONDS = 1.0
 _POLL_SECONDS = 2.0
 # A watch can miss a change without a sign.
+_RETRY_SECONDS = 10.0
 _RESCAN_SECONDS = 300.0
 
 
@@ -37,13 +38,20 @@ class Hints:
         taken, self.paths = self.paths, set()
         return taken
 
-    async def drive(self, look: Callable[[bool], Awaitable[None]]) -> None:
-        """Call `look` for ever, with whether to look at everything. It has to `take` the hints."""
+    async def drive(self, look: Callable[[bool], Awaitable[None]], is_failing: Callable[[], bool]) -> None:
+        """Call `look` for ever, with whether to look at everything. It has to `take` the hints.
+
+        Those that a failed look took are lost, so everything is looked at again sooner, and then less and less often.
+        """
+        now, pause = asyncio.get_running_loop().time, _RETRY_SECONDS
         while True:
             await look(True)
-            rescan = asyncio.get_running_loop().time() + _RESCAN_SECONDS
+            pause = min(2 * pause, _RESCAN_SECONDS) if is_failing() else _RETRY_SECONDS
+            rescan = now() + _RESCAN_SECONDS
             with contextlib.suppress(TimeoutError):
                 while not self.paths & self.settings:
+                    if is_failing():
+                        rescan = min(rescan, now() + pause)
                     async with asyncio.timeout_at(rescan):
                         await self._added.wait()
                     if not self.paths & self.settings:

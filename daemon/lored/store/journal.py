@@ -81,7 +81,11 @@ class Journal:
         self.folder.mkdir(parents=True, exist_ok=True)
         # A random name, never one from a device's id or a counter: a copied home would repeat those.
         self._path, self._size = self.folder / f"{os.urandom(12).hex()}.jsonl", 0
-        descriptor = os.open(self._path, os.O_WRONLY | os.O_CREAT | os.O_EXCL | os.O_APPEND | native.BINARY, 0o600)
+        try:
+            descriptor = os.open(self._path, os.O_WRONLY | os.O_CREAT | os.O_EXCL | os.O_APPEND | native.BINARY, 0o600)
+        except OSError as error:
+            error.filename = str(self.folder)
+            raise
         try:
             # A new file survives a power cut only once the folders that lead to it, up to the home, have.
             for folder in (self.folder, *self.folder.parents[:3]):

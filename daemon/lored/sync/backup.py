@@ -18,6 +18,7 @@ from lored.store import layout
 from lored.store.journal import Journal
 from lored.sync.messages import Remote
 from lored.sync.replica import Replica
+from lored.system import disk
 from lored.system.config.layers import Config, load_config, site_of
 from lored.system.config.settings import Settings
 from lored.system.home import Home
@@ -148,7 +149,7 @@ class Backup:
             return residue.holds_purged_text(self._index.rows, layout.all_purges(self._home.stores))
 
         async with self._forgetting:
-            if await self._index.use(is_due) or _FORGETTING in self._jobs.failures:
+            if await self._index.use(is_due) or self._jobs.is_failing(_FORGETTING):
                 await self._jobs.run(_FORGETTING, self.rebuild())
 
     async def rebuild(self) -> None:
@@ -185,7 +186,7 @@ class Backup:
             try:
                 await replica.scrub()
                 changed = await self._commit(replica, remote, always=insist or (exchange and remote is not None))
-                if changed or committing in self._jobs.failures:
+                if changed or self._jobs.is_failing(committing):
                     self._jobs.succeeded(committing)
                 if remote and (exchange or (changed and not schedule.failures)):
                     job = syncing
@@ -197,7 +198,7 @@ class Backup:
                     schedule.failures, schedule.failure = 0, None
                     schedule.exchange_at = time.monotonic() + settings.backup.interval_seconds
             except (LoreError, OSError) as error:
-                schedule.failure = error if isinstance(error, LoreError) else Unavailable(str(error))
+                schedule.failure = error if isinstance(error, LoreError) else Unavailable(disk.explain(error))
                 self._jobs.failed(job, schedule.failure)
                 pause = min(_FIRST_RETRY_SECONDS * 2**schedule.failures, _LAST_RETRY_SECONDS)
                 schedule.failures, schedule.exchange_at = min(schedule.failures + 1, 10), time.monotonic() + pause

@@ -23,6 +23,7 @@ from lored.sync.messages import Commit, Compare, Fetch, Merge, Outcome, Publish,
 from lored.sync.remote import Connection, Overtaken, Refused
 from lored.sync.repository import BASE, MAIN, REGULAR, TIP, Repository, Tree
 from lored.sync.snapshot import Snapshot, read_segment, stage
+from lored.system import disk
 from lored.system.git import File, GitFailed
 from lored.system.workers import become_worker
 
@@ -299,7 +300,7 @@ def main() -> None:
         try:
             outcome = courier.answer(decoder.decode(line))
         except (LoreError, GitFailed, OSError) as error:
-            outcome = Outcome(failure=(getattr(error, "code", Unavailable.code), stripped(str(error))[:1_000]))
+            outcome = Outcome(failure=(getattr(error, "code", Unavailable.code), stripped(disk.explain(error))[:1_000]))
         sys.stdout.buffer.write(_encoded(outcome) + b"\n")
         sys.stdout.buffer.flush()
 

@@ -9,6 +9,7 @@ from collections.abc import Callable, Mapping
 from pathlib import Path
 
 from lored.store import layout
+from lored.system import disk
 from lored.system.git import File, Git, GitFailed
 
 MAIN = "refs/heads/main"
@@ -55,7 +56,9 @@ class Repository:
 
     def is_damaged(self) -> bool:
         status, _, said = self.git.attempt("fsck", "--no-dangling", "--no-progress")
-        return status != 0 and "Permission denied" not in said and "No space" not in said
+        # A check that was killed, or that the machine got in the way of, says nothing of the repository.
+        hindered = status < 0 or any(os.strerror(code) in said for code in disk.ERRNOS)
+        return status != 0 and not hindered and self.git_dir.exists()
 
     def set_aside(self) -> Path:
         """The files and the remote are the truth. Only the history of documents that were never pushed is lost."""

@@ -13,6 +13,8 @@ from msgspec import Struct
 from lore_client import files
 from lored.model.errors import LoreError
 from lored.model.secrets import mask
+from lored.system import disk
+from lored.system.workers import WorkerFailed
 
 log = logging.getLogger(__name__)
 
@@ -45,6 +47,9 @@ class Jobs:
     def all(self) -> list[Job]:
         return [self._jobs[name] for name in sorted(self._jobs)]
 
+    def is_failing(self, *names: str) -> bool:
+        return any(name in self.failures for name in names)
+
     def long_failing(self, now: float) -> list[str]:
         since = {name: self._jobs[name].failing_since for name in self.failures}
         return [name for name, start in since.items() if start and now - start.timestamp() >= _LONG_SECONDS]
@@ -66,10 +71,11 @@ class Jobs:
         return True
 
     def failed(self, name: str, error: Exception) -> None:
-        failure = mask(f"{name} failed: {error}").text
+        failure = mask(f"{name} failed: {disk.explain(error)}").text
         if self.failures.get(name) != failure:
             # An error that names its cause needs no traceback.
-            log.error("%s", failure, exc_info=None if isinstance(error, LoreError) else error)
+            is_named = isinstance(error, LoreError | WorkerFailed) or disk.is_disk_fault(error)
+            log.error("%s", failure, exc_info=None if is_named else error)
         self.failures[name] = failure
         if (job := self._jobs.setdefault(name, Job(name))).failing_since is None:
             job.failing_since, self._unsaved = datetime.now(UTC), True

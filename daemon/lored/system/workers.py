@@ -11,7 +11,7 @@ import time
 from collections.abc import AsyncIterator, Iterator, Mapping
 
 from lored.model.errors import Unavailable
-from lored.system import native
+from lored.system import disk, native
 
 # A child gets no key or token that happened to be in the environment of whoever started the daemon.
 _INHERITED = ("HOME", "PATH", "LANG", "LC_ALL", "LC_CTYPE", "TZ", "TMPDIR", "LD_LIBRARY_PATH", "PYTHONUSERBASE")
@@ -206,6 +206,7 @@ def become_worker(*, gently: bool = False, urgent: bool = False) -> Iterator[byt
 
     Returns the daemon's requests.
     """
+    sys.excepthook = _say_why
     if not urgent:
         native.give_way()
     if gently:
@@ -221,6 +222,11 @@ def become_worker(*, gently: bool = False, urgent: bool = False) -> Iterator[byt
 
     threading.Thread(target=listen, daemon=True).start()
     return iter(requests.get, None)
+
+
+def _say_why(kind: type[BaseException], error: BaseException, _: object) -> None:
+    """The daemon reports a worker's last line."""
+    print(disk.explain(error) if disk.is_disk_fault(error) else f"{kind.__name__}: {error}", file=sys.stderr)
 
 
 class Pacer:

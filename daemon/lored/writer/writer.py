@@ -1,9 +1,10 @@
 """The one path by which entries reach a journal: plan, append, fsync, index, and only then reply."""
 
 import asyncio
+import contextlib
 import os
 from collections import defaultdict
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from datetime import UTC, datetime
 from typing import Any, TypeVar
 
@@ -22,6 +23,7 @@ from lored.model.merge import History
 from lored.model.stores import is_team
 from lored.store.journal import Journal
 from lored.store.layout import read_manifest
+from lored.system import disk
 from lored.system.jobs import Jobs
 from lored.system.workers import Pacer
 from lored.writer.provenance import for_team
@@ -161,6 +163,8 @@ class Writer:
                     (result.set_exception if isinstance(outcome, Exception) else result.set_result)(outcome)
 
     async def _write(self, generation: Generation, plans: list[Callable[[Draft], Any]]) -> list[Any]:
+        with self._on_disk("Nothing was saved:"):
+            await self._index.require_caught_up(generation)
         draft, pacer = Draft(generation.rows, self._clock, self._journals), Pacer()
         outcomes: list[Any] = []
         for plan in plans:
@@ -174,14 +178,19 @@ class Writer:
         self._clock = draft.clock
         for store, entries in draft.entries.items():
             journal = self._journals[store]
-            try:
+            with self._on_disk("Nothing was saved:"):
                 segment = await asyncio.to_thread(journal.append, entries)
-            except OSError as error:
-                self._jobs.failed(_WRITING, error)
-                raise Unavailable(
-                    f"Nothing was saved: {journal.folder} cannot be written ({error.strerror}). "
-                    "Free some space or mend the permissions, then try again."
-                ) from None
+            with self._on_disk("It is saved, but cannot be found yet:"):
+                await self._index.take_in(generation, [(journal, segment)])
             self._jobs.succeeded(_WRITING)
-            await self._index.take_in(generation, [(journal, segment)])
         return outcomes
+
+    @contextlib.contextmanager
+    def _on_disk(self, consequence: str) -> Iterator[None]:
+        try:
+            yield
+        except Exception as error:
+            if is_damage(error) or not disk.is_disk_fault(error):
+                raise
+            self._jobs.failed(_WRITING, error)
+            raise Unavailable(f"{consequence} {disk.explain(error)}.") from None

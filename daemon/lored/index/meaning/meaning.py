@@ -74,7 +74,7 @@ class Meaning:
                 else f"{folder} has no model"
             )
         else:
-            why = "the model has failed" if _EMBEDDING in self._jobs.failures else "the vectors are catching up"
+            why = "the model has failed" if self._jobs.is_failing(_EMBEDDING) else "the vectors are catching up"
         return f"by words alone: {why}"
 
     def follow(self, settings: Semantic) -> None:

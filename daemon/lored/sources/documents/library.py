@@ -71,7 +71,7 @@ class Library:
         return bool(self._due) or not self._index.is_ready or self._read_into is not self._index.current
 
     def start(self) -> None:
-        self._jobs.start(_READING, self._hints.drive(self._round))
+        self._jobs.start(_READING, self._hints.drive(self._round, lambda: self._jobs.is_failing(_READING)))
 
     async def settle(self) -> None:
         await self._round(True)

@@ -2,6 +2,7 @@
 
 import asyncio
 import contextlib
+import time
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
 
@@ -23,6 +24,7 @@ from lored.system.workers import ask_once
 
 _MAPPING = "Mapping a project"
 _FRESH = timedelta(days=7)
+_RETRY_SECONDS = 30.0
 _SURVEY_SECONDS = 300.0
 
 
@@ -43,6 +45,7 @@ class Atlas:
         self._folder, self._jobs = home.state / "projects", jobs
         self._looked_at: dict[str, datetime] = {}
         self._due: dict[str, str] = {}
+        self._retry = 0.0
         self._mapping, self._surveying = asyncio.Lock(), asyncio.Lock()
 
     async def survey(self, request: Request) -> Found:
@@ -59,12 +62,12 @@ class Atlas:
     def notice(self, place: Place) -> None:
         """An agent is at work there. A hook calls this, so it only takes a note."""
         scope, now = scope_of(place), datetime.now(UTC)
-        if scope and place.root and now - self._looked_at.get(scope, now - _FRESH) >= _FRESH / 7:
+        if scope and place.root and abs(now - self._looked_at.get(scope, now - _FRESH)) >= _FRESH / 7:
             self._looked_at[scope], self._due[scope] = now, place.root
 
     def follow(self) -> None:
         """Called every few seconds."""
-        if self._due and not self._mapping.locked():
+        if self._due and not self._mapping.locked() and time.monotonic() >= self._retry:
             self._jobs.start(_MAPPING, self._map_due())
 
     async def settle(self) -> None:
@@ -76,8 +79,12 @@ class Atlas:
             while self._due:
                 scope, root = self._due.popitem()
                 known, usable = self.get(scope), scrub(root) == root and is_clean(root) and Path(root).is_dir()
-                if usable and not (known and (known.archived or datetime.now(UTC) - known.mapped < _FRESH)):
-                    await self.map(scope, root)
+                if usable and not (known and (known.archived or abs(datetime.now(UTC) - known.mapped) < _FRESH)):
+                    try:
+                        await self.map(scope, root)
+                    except OSError:
+                        self._due[scope], self._retry = root, time.monotonic() + _RETRY_SECONDS
+                        raise
 
     async def map(self, scope: str, root: str) -> Project:
         if not is_clean(root):

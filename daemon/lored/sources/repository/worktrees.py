@@ -56,7 +56,7 @@ class Worktrees:
         self._last_read = 0.0
 
     def start(self) -> None:
-        self._jobs.start(_READING, self._hints.drive(self._round))
+        self._jobs.start(_READING, self._hints.drive(self._round, lambda: self._jobs.is_failing(_READING)))
 
     def notice(self, checkout: Checkout | None, scope: str | None) -> Worktree | None:
         """Called for every caller. None if the worktree has no folder of memories."""

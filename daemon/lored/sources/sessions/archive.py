@@ -163,12 +163,12 @@ class Archive:
             await self._archivist.stop()
             for name in names:
                 await asyncio.to_thread(self.files.purge, name)
-            await self._discard("a session was purged")
+            await self._discard()
         await self.tidy(0)
 
     async def rebuild(self) -> None:
         async with self._lock:
-            await self._discard("a rebuild was asked for")
+            await self._discard()
 
     async def rest(self) -> None:
         """Called every few seconds."""
@@ -218,9 +218,10 @@ class Archive:
 
         return await asyncio.get_running_loop().run_in_executor(self._reader, run) if self._made else None
 
-    async def _discard(self, reason: object) -> None:
+    async def _discard(self, damage: object = None) -> None:
         """Start again in a new folder, since Windows may not let go of the old one's files at once."""
-        log.info("The index of passages is built anew: %s", reason)
+        if damage:
+            log.warning("The index of passages is built anew: %s", damage)
         await self._archivist.stop()
         self._use(None)
         await asyncio.get_running_loop().run_in_executor(self._reader, self._close_index)

@@ -31,6 +31,7 @@ from lored.sources.sessions.messages import Keep, Outcome, Placing, ReadConversa
 from lored.sources.sessions.tracker import Tracker
 from lored.store.sessions import SessionFiles
 from lored.store.trails import TrailFiles
+from lored.system import disk
 from lored.system.home import Home
 from lored.system.workers import become_worker
 
@@ -175,7 +176,7 @@ def main() -> None:
                 archivist = Archivist(SessionFiles(home.stores), index, Tracker(TrailFiles(home.state)))
             outcome = archivist.answer(decoder.decode(line))
         except (OSError, EOFError, sqlite3.Error, Unusable) as error:
-            outcome = Outcome(failure=_label(str(error), 500), damage=is_damage(error))
+            outcome = Outcome(failure=_label(disk.explain(error), 500), damage=is_damage(error))
         sys.stdout.buffer.write(msgspec.json.encode(outcome) + b"\n")
         sys.stdout.buffer.flush()
 

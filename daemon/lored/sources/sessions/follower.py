@@ -20,6 +20,7 @@ from lored.sources.sessions.messages import Lessons, Outcome, ReadTranscript
 from lored.sources.sessions.mirror import Mirror
 from lored.sources.sessions.placing import Placer
 from lored.sources.watching import Hints, Watcher
+from lored.system.clock import DAY, Clock
 from lored.system.config.layers import own_config
 from lored.system.home import Home
 from lored.system.jobs import Jobs
@@ -44,6 +45,7 @@ class Follower:
         self,
         home: Home,
         trust: Trust,
+        clock: Clock,
         jobs: Jobs,
         bookmarks: Bookmarks,
         archive: Archive,
@@ -54,7 +56,7 @@ class Follower:
     ) -> None:
         self._learn = learn
         self.bookmarks = bookmarks
-        self._home, self._trust, self._jobs = home, trust, jobs
+        self._home, self._trust, self._clock, self._jobs = home, trust, clock, jobs
         self._archive, self._placer, self._mirror = archive, placer, mirror
         self._watcher = watcher
         self._watched: dict[str, _Watched] = {}
@@ -79,7 +81,7 @@ class Follower:
     async def start(self) -> None:
         """Returns once it is settled what counts as past history, so that all that is said from then on is taken."""
         await self._jobs.run(_WATCHING, self._arrange())
-        self._jobs.start(_WATCHING, self._hints.drive(self._round))
+        self._jobs.start(_WATCHING, self._hints.drive(self._round, lambda: self._jobs.is_failing(_READING, TIDYING)))
 
     async def settle(self) -> None:
         """Look at everything, whether or not the watcher has reported it yet."""
@@ -126,7 +128,7 @@ class Follower:
             config = own_config(self._home, self._trust)
             # A setting that cannot be read may be the one that says to keep them longer.
             days = 0 if config.problems else config.settings.sessions.keep_days
-            await self._archive.tidy(time.time() - days * 86_400 if days else 0)
+            await self._archive.tidy(self._clock.believed() - days * DAY if days else 0)
 
     async def _arrange(self) -> None:
         self._watched = await asyncio.to_thread(self._find_hosts)
@@ -145,7 +147,8 @@ class Follower:
                     if history.is_transcript(path) and (stamp := history.stamp(path)):
                         self.bookmarks.set_bookmark(path, stamp, history.at_end(path, stamp[0], since))
                 self.bookmarks.begin_watching(host, history.folder, since)
-            watched[host] = _Watched(history, since, recorded[host].everything)
+            # Watching may have begun under a wrong date.
+            watched[host] = _Watched(history, min(since, time.time()), recorded[host].everything)
         return watched
 
     def _point_watcher(self) -> None:

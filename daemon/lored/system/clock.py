@@ -1,0 +1,67 @@
+"""Living with a wall clock that may jump by years, either way, and come back."""
+
+import asyncio
+import contextlib
+import logging
+import math
+import time
+from pathlib import Path
+
+from lore_client import files
+
+log = logging.getLogger(__name__)
+
+DAY = 86_400
+# Time services step a clock by less.
+_JUMP_SECONDS = 300
+# What is believed catches up with the wall clock by a day for each hour that the daemon runs.
+_CATCH_UP = 24
+
+
+class Alarm:
+    """A moment on the wall clock. It also comes after as much running time, since the clock may be set back."""
+
+    def __init__(self, at: float = -math.inf) -> None:
+        self._at, self._at_latest = at, time.monotonic() + at - time.time()
+
+    @property
+    def is_due(self) -> bool:
+        return time.time() >= self._at or time.monotonic() >= self._at_latest
+
+
+class Clock:
+    def __init__(self, path: Path) -> None:
+        self._path = path
+        self._offset = _offset()
+        self._believed, self._since, self._saved = time.time(), time.monotonic(), -math.inf
+        with contextlib.suppress(OSError, ValueError):
+            self._believed = self._saved = int(path.read_bytes())
+
+    def believed(self) -> float:
+        """The time to delete by. Under a date that is wrong by years, little goes before it is due."""
+        now, running = time.time(), time.monotonic()
+        reach = self._believed + _CATCH_UP * (running - self._since)
+        self._believed, self._since = max(self._believed, min(now, reach)), running
+        return min(now, self._believed)
+
+    async def check(self) -> None:
+        """Called every few seconds."""
+        before, self._offset = self._offset, _offset()
+        # A short jump forward is most likely a sleep, which the monotonic clock does not count on every system.
+        if (jump := self._offset - before) < -_JUMP_SECONDS:
+            log.warning("The clock went back by %s", _span(-jump))
+        elif jump > DAY:
+            log.warning("The clock went forward by %s, or the machine slept for as long", _span(jump))
+        if self.believed() - self._saved > 3_600:
+            with contextlib.suppress(OSError):
+                await asyncio.to_thread(files.replace, self._path, b"%d" % self._believed)
+                self._saved = self._believed
+
+
+def _offset() -> float:
+    return time.time() - time.monotonic()
+
+
+def _span(seconds: float) -> str:
+    unit, name = next(its for its in ((DAY, "days"), (3_600, "hours"), (60, "minutes")) if seconds >= 2 * its[0])
+    return f"{seconds / unit:,.0f} {name}"
