@@ -89,6 +89,20 @@ def owner(home: str) -> bytes | None:
     return b""
 
 
+def obstacle(home: str) -> str | None:
+    """What would keep a daemon from starting in a home that exists. Its log cannot say, being in there too."""
+    import tempfile
+
+    try:
+        with tempfile.TemporaryFile(dir=os.path.join(home, "run"), buffering=0) as file:
+            file.write(b"\0")
+    except FileNotFoundError:
+        return None
+    except OSError as error:
+        return f"The daemon is not running, and cannot write to {home}: {error.strerror}. Mend that, or set LORED_HOME."
+    return None
+
+
 def is_listening(home: str) -> bool:
     try:
         transport.connect(home, 1).close()

@@ -14,7 +14,7 @@ from tests.soak.clients import Clients
 from tests.support.remotes import Remote, sync
 from tests.support.simulation import SKEWED
 from tests.support.transcripts import Claude
-from tests.support.user import BIN, User, until
+from tests.support.user import BIN, Refusal, User, until
 
 YEAR = 365 * 86_400
 PATIENCE = 90
@@ -46,7 +46,7 @@ class Faults:
                     for fault in self.chance.sample(faults, len(faults)):
                         self.live_through(fault)
                     sizes.append(self.size())
-            self.read_only_disk()
+            self.start_on_bad_disks()
             self.check()
         except BaseException:
             print(self.user.ctl("logs", "-n", "40").stdout, self.user.run([BIN / "lorectl", "status"]).stdout)
@@ -90,20 +90,20 @@ class Faults:
         until(lambda: not self.user.rpc("status")["problems"], PATIENCE, pause=0.2)
         assert self.user.found("staging database", limit=1)
 
-    def is_named(self, words):
+    def is_named(self, *wordings):
         def telling():
             status = json.loads(self.user.run([BIN / "lorectl", "status", "--json"]).stdout)
             incidents = [its["text"] for its in status.get("incidents", ()) if its["time"] not in self.known]
             said = [*status.get("problems", ()), *incidents, status.get("error", {}).get("message", "")]
-            return next((text for text in said if words in text), None)
+            return next((text for text in said if any(words in text for words in wordings)), None)
 
         self.said[self.fault] = until(telling, PATIENCE, pause=0.1)
 
-    def is_refused(self, words):
+    def is_refused(self, *wordings):
         """What is left of a block, or of an open file, may still take some writes."""
         done = until(lambda: (done := self.clients.write()).returncode and done, PATIENCE)
-        assert words in done.stderr, done.stderr
-        self.is_named(words)
+        assert any(words in done.stderr for words in wordings), done.stderr
+        self.is_named(*wordings)
 
     def size(self):
         """The least of a few looks, since a client or a worker may be passing."""
@@ -121,18 +121,22 @@ class Faults:
 
     @contextlib.contextmanager
     def full_disk(self):
-        # Smaller than what it holds cannot be asked for, so it is filled up.
+        with self.filled():
+            self.is_refused("disk is full")
+            assert self.user.found("staging database", limit=1)
+            yield
+
+    @contextlib.contextmanager
+    def filled(self):
         with open(filler := self.disk / "filler", "wb", buffering=0) as file:
 
             def fill():
                 with contextlib.suppress(OSError):
                     while True:
-                        file.write(bytes(1 << 16))
+                        file.write(bytes(1 << 12))
                 return self.clients.write().returncode
 
             until(fill, PATIENCE)
-            self.is_refused("disk is full")
-            assert self.user.found("staging database", limit=1)
             yield
         filler.unlink()
 
@@ -144,9 +148,9 @@ class Faults:
 
         allow("a-w")
         # An open segment takes writes until it is full.
-        with contextlib.suppress(Exception):
+        with contextlib.suppress(Refusal):
             for _ in range(6):
-                self.user.remember("Filling " * 7_000, key="filling")
+                self.user.remember(f"Filling {self.chance.randrange(1_000):03} " * 5_000, key="filling")
         self.is_refused("permission is denied")
         assert self.user.found("staging database", limit=1)
         yield
@@ -197,11 +201,16 @@ class Faults:
             yield
             self.user.ctl("config", "set", "backup.url", self.remote)
 
-    def read_only_disk(self):
-        """No daemon can start on it, having nowhere to put its socket."""
+    def start_on_bad_disks(self):
         self.fault = "read-only disk, at start"
         self.user.stop()
         until(lambda: subprocess.run(["mount", "-o", "remount,ro", self.disk], capture_output=True).returncode == 0)
         self.clients.prompt()
         self.is_refused("Read-only file system")
         mount("-o", "remount,rw", self.disk)
+        self.fault = "full disk, at start"
+        with self.filled():
+            self.user.kill()
+            self.clients.prompt()
+            self.is_refused("disk is full", "No space left")
+        until(lambda: self.clients.write().returncode == 0, PATIENCE)

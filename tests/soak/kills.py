@@ -138,4 +138,4 @@ class Kills:
         self.remote.git("fsck", "--no-dangling")
         until(lambda: all(not its.is_running() or is_gone(its.pid) for its in self.orphans))
         left = [path for path in user.home.rglob("*") if path.suffix == ".tmp" or path.name.startswith("tmp_")]
-        print(f"Facts: {len(self.services):,}, on both devices. Temporary files left: {len(left)}", *left[:20])
+        print(f"Facts: {len(self.services):,}, on both devices. Temporary files left: {len(left)}")

@@ -22,8 +22,9 @@ def status() -> int:
     try:
         reply = call_if_running("status")
     except transport.NotRunning as error:
-        if not output.answered({"running": False, "error": {"code": error.code, "message": str(error)}}):
-            output.say(str(error))
+        why = launch.obstacle(transport.find_home()) or str(error)
+        if not output.answered({"running": False, "error": {"code": error.code, "message": why}}):
+            output.say(why)
         return 1
     if not output.answered(reply):
         memories = reply["memories"]

@@ -24,7 +24,9 @@ def watch(context: click.Context) -> None:
 
 @output.command("add", watch)
 @click.argument("folder", metavar="DIR", type=click.Path(file_okay=False))
-@click.option("--ns", "namespace", metavar="NAME", help="Which agents may see its documents. Default: me.")
+@click.option(
+    "--ns", "--namespace", "namespace", metavar="NAME", help="Which agents may see its documents. Default: me."
+)
 def add(folder: str, namespace: str | None) -> None:
     """Watch a folder. In a repository it takes that scope and honours .gitignore; elsewhere it is global."""
     with output.progress("Reading"):

@@ -15,11 +15,18 @@ kind = click.option(
 audience = repeated("--audience", "audience", "A label that a reader must have, such as role:reviewer.", "LABEL")
 limit = click.option("--limit", type=click.IntRange(1, 10_000), metavar="N", help="At most N. Default: 50.")
 
+namespace = click.option(
+    "--ns", "--namespace", "namespace", metavar="NAME", help="Which agents may see it. Default: me."
+)
+
+destination = together(
+    scope_option("repo, branch, project, global, or a scope in full. Default: this repository, else this project."),
+    namespace,
+    click.option("--store", metavar="NAME", help="personal, device or a team store. Default: as the scope is routed."),
+)
 placing = together(
     click.option("--key", help="A stable name. Writing it again revises that memory. Default: from the text."),
-    scope_option("repo, branch, project, global, or a scope in full. Default: this repository, else this project."),
-    click.option("--namespace", help="Which agents may see it. Default: me."),
-    click.option("--store", metavar="NAME", help="personal, device or a team store. Default: as the scope is routed."),
+    destination,
 )
 common = together(
     click.option("--title", help="One line. Default: from the text."),

@@ -9,7 +9,7 @@ from lore_client.cli import output
 from lore_client.cli.arguments import reading_scope, scope_option, together
 from lore_client.cli.calls import Reply, call
 from lore_client.cli.fields import limit as _limit
-from lore_client.cli.fields import review_by
+from lore_client.cli.fields import namespace, review_by
 
 _reading = together(
     click.option("--relation", metavar="NAME", help="Only this relation or property."),
@@ -26,7 +26,7 @@ _dates = together(
 _writing = together(
     _note,
     click.option("--confidence", type=click.FloatRange(0, 1), help="Below 0.8 it is flagged, below 0.5 held back."),
-    click.option("--ns", "namespace", metavar="NAME", help="Which agents may see it. Default: me."),
+    namespace,
     scope_option("Default: this repository, else this project."),
 )
 

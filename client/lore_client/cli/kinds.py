@@ -146,7 +146,7 @@ declare(
     lambda **fields: save(kind="state", **fields),
     click.argument("subject"),
     _text,
-    options.placing,
+    options.destination,
     options.common,
     context_settings=TAKES_TEXT,
 )

@@ -79,7 +79,7 @@ class _Commands(click.Group):
         for subject, names in _SUBJECTS.items():
             commands = filter(None, (self.get_command(ctx, name) for name in names))
             with formatter.section(subject):
-                formatter.write_dl([(str(command.name), command.get_short_help_str(70)) for command in commands])
+                formatter.write_dl([(str(command.name), command.get_short_help_str(200)) for command in commands])
 
 
 @click.group(

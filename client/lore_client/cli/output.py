@@ -36,6 +36,8 @@ def command(name: str, group: click.Group | None = None, **settings: Any) -> Cal
 
     def declare(function: F) -> click.Command:
         declared: click.Command = (group.command if group else click.command)(name, **settings)(function)
+        # Click would cut it short in a list of commands.
+        declared.short_help = declared.get_short_help_str(200)
         return json_option(declared)
 
     return declare

@@ -27,6 +27,7 @@ def store() -> None:
 @click.option("--read-only", is_flag=True, help="Never push to it.")
 @click.option(
     "--ns",
+    "--namespace",
     "namespaces",
     metavar="A,B",
     multiple=True,
@@ -87,7 +88,9 @@ def remove(name: str, force: bool, yes: bool) -> None:
 @output.command("promote")
 @click.argument("ids", metavar="[ADDRESS]...", nargs=-1, shell_complete=complete_address)
 @click.option("--to", metavar="STORE", help="A team store, or repo. Default: the only team store that takes writes.")
-@click.option("--ns", "namespace", metavar="NAME", help="In the team store. Default: the first that it grants.")
+@click.option(
+    "--ns", "--namespace", "namespace", metavar="NAME", help="In the team store. Default: the first that it grants."
+)
 def promote(**fields: Any) -> None:
     """Copy a memory's current text to a team store, or to this repository's own files.
 
@@ -113,6 +116,7 @@ def token() -> None:
 @click.option("--access", type=click.Choice(("read-only", "write-only", "read-write")), help="Default: read-only.")
 @click.option(
     "--ns",
+    "--namespace",
     "namespaces",
     metavar="A,B",
     multiple=True,

@@ -16,6 +16,8 @@ from lored.system.config.settings import API_PROVIDERS, COMMAND_PROVIDERS, Provi
 from lored.system.home import Home
 from lored.system.workers import inherited
 
+# Not by the distribution's name, under which a package index may hold something else.
+INSTALL_EXTRA = "In Lore's clone, run `pip install '.[llm]'` with the Python that Lore is installed in."
 _PROXIES = ("HTTP_PROXY", "HTTPS_PROXY", "ALL_PROXY", "NO_PROXY")
 _CERTIFICATES = ("SSL_CERT_FILE", "SSL_CERT_DIR", "REQUESTS_CA_BUNDLE", "NODE_EXTRA_CA_CERTS", "CODEX_CA_CERTIFICATE")
 _LINE = re.compile(r"""\s*(?:export\s+)?(\w+)\s*=\s*(["']?)(.*?)\2(?:\s+#.*)?\s*""")
@@ -60,7 +62,7 @@ def find_access(home: Home, settings: Provider) -> Access:
 
 def require_extra(module: str, needed_by: str) -> None:
     if importlib.util.find_spec(module) is None:
-        raise Paused(f"{needed_by} needs the extra `llm`, which is not installed. Install Lore again as `lored[llm]`.")
+        raise Paused(f"{needed_by} needs the extra `llm`, which is not installed. {INSTALL_EXTRA}")
 
 
 def _find_command(provider: str, settings: Provider) -> str:

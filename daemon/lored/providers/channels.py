@@ -8,7 +8,7 @@ from collections.abc import AsyncIterator, Awaitable, Callable
 
 import msgspec
 
-from lored.providers.access import Access, network_variables
+from lored.providers.access import INSTALL_EXTRA, Access, network_variables
 from lored.providers.commands import COMMANDS, Job
 from lored.providers.outcomes import Outcome, Usage
 from lored.providers.prompts import MOST_OUTPUT_TOKENS, Paused, Prompt
@@ -49,8 +49,7 @@ async def open_channel(access: Access) -> AsyncIterator[Call]:
             await worker.ask(b"", seconds=_LOADING_SECONDS)
         except (WorkerFailed, OSError) as error:
             raise Paused(
-                f"The client for {access.provider} did not start: {access.quote(str(error))}. "
-                "Install Lore again as `lored[llm]`."
+                f"The client for {access.provider} did not start: {access.quote(str(error))}. {INSTALL_EXTRA}"
             ) from None
         seconds = settings.timeout_seconds + _GRACE_SECONDS
         yield lambda prompt: _outcome(worker.ask(msgspec.json.encode(prompt), seconds=seconds))
