@@ -5,43 +5,21 @@ import tomllib
 
 import pytest
 
-from tests.client.wiring import EVERY_HOST, HOOKS, HOSTS, THEIRS, hooked, init, load, snapshot, write
+from tests.client.wiring import (
+    CODEX,
+    EVERY_HOST,
+    HOOKS,
+    HOSTS,
+    IN_USE,
+    OPENCODE,
+    THEIRS,
+    hooked,
+    init,
+    load,
+    snapshot,
+    write,
+)
 
-GROUPED = json.dumps({"hooks": {"SessionStart": [{"hooks": [THEIRS]}]}}, indent=4)
-CODEX = ".codex/config.toml"
-OPENCODE = ".config/opencode/opencode.json"
-IN_USE = {
-    ".claude/settings.json": GROUPED,
-    ".claude.json": '{"mcpServers":{"other":{"command":"other-tool"}}}',
-    ".codex/hooks.json": GROUPED,
-    CODEX: """# Zoë's settings
-model   = 'gpt-5.5'  # the fast one
-
-[mcp_servers.other]
-command = "other-tool"
-
-# Trusted since May
-[projects."/srv/shop"]
-trust_level = "trusted\"""",
-    ".cursor/hooks.json": """{
-  "version": 1,
-  "hooks": {
-    "stop": [
-      { "command": "other-tool hello" }, // rings the bell
-    ],
-  },
-}
-""",
-    ".cursor/mcp.json": '{\n\t"mcpServers": {\n\t\t// none yet\n\t}\n}\n',
-    f"{OPENCODE}c": """// Zoë's settings
-{
-  "$schema": "https://example.com/config.json", /* for the editor */
-  "mcp": {
-    "other": { "type": "local", "command": ["other-tool"] } // flaky
-  },
-}
-""",
-}
 HOLLOW = dict.fromkeys(IN_USE, "") | {
     ".claude/settings.json": "{\n}\n",
     ".claude.json": "\n",

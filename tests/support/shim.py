@@ -7,9 +7,9 @@ from tests.support.user import BIN
 
 
 class Shim:
-    def __init__(self, user, *options, cwd=None, env=None):
+    def __init__(self, user, *options, cwd=None, env=None, command=(BIN / "lore-mcp",)):
         self.process = subprocess.Popen(
-            [BIN / "lore-mcp", *options],
+            [*command, *options],
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             cwd=cwd or user.folder,

@@ -66,7 +66,7 @@ class Meaning:
         if not settings.enabled:
             why = "`semantic.enabled` is off"
         elif not self._installed:
-            why = "for meaning, install Lore with its `semantic` extra and run `lorectl init`"
+            why = f"for meaning, {embedding.TO_INSTALL} and run `lorectl init`"
         elif not embedding.model_in(folder):
             why = (
                 "`lorectl init` fetches the model"
