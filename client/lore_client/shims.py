@@ -12,7 +12,9 @@ def shim_command(shim: str, home: str) -> list[str]:
     prompt of someone who removed Lore without `lorectl uninstall`.
     """
     packages = os.path.dirname(os.path.dirname(os.path.abspath(__file__)))
-    start = f"import sys;sys.path.append(sys.argv.pop(1));from lore_client.{shim} import main;main()"
+    # While an installer replaces the package there is none to import, and a hook must still leave in silence.
+    guard = "sys.excepthook=lambda *_:sys.exit();" * (shim == "hook")
+    start = f"import sys;{guard}sys.path.append(sys.argv.pop(1));from lore_client.{shim} import main;main()"
     return [sys.executable, "-I", "-S", "-c", start, packages, "--home", home]
 
 

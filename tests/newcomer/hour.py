@@ -28,7 +28,6 @@ class Newcomer(User):
     def __init__(self, folder):
         super().__init__(folder, folder / ".local/share/lored")
         self.env = {"HOME": str(self.folder), "PATH": os.defpath, "LANG": "C.UTF-8"}
-        self.hook_failures = []
         self.env |= {name: os.environ[name] for name in NETWORK if name in os.environ}
 
     def shell(self, command, cwd=None, **options):
@@ -84,7 +83,8 @@ class Newcomer(User):
         payload = {"hook_event_name": "SessionStart", "cwd": str(self.shop), "session_id": os.urandom(8).hex()}
         argv = [command["command"], *command["args"]] if "args" in command else ["sh", "-c", command["command"]]
         done = self.run([*UNPRIVILEGED, *argv], stdin=json.dumps(payload))
-        self.hook_failures += [done.stderr] * bool(done.returncode or done.stderr)
+        # uv takes Python itself away for an instant. The shell then says so, which blocks nothing.
+        assert (done.returncode, done.stderr) == (0, "") or done.returncode == 127, done.stderr
         return done.stdout
 
     def upgrade(self, command):
@@ -97,20 +97,19 @@ class Newcomer(User):
                 written.append(key)
                 self.start_session()
 
-        with Shim(self, command=[*UNPRIVILEGED, server["command"], *server["args"]]) as shim:
-            with ThreadPoolExecutor() as pool:
-                agent = pool.submit(work, shim)
-                try:
-                    self.shell(command)
-                    count = len(written)
-                    until(lambda: agent.done() or len(written) > count + 3, 120)
-                finally:
-                    enough.set()
-                agent.result()
+        agents_server = [*UNPRIVILEGED, server["command"], *server["args"]]
+        with Shim(self, command=agents_server) as shim, ThreadPoolExecutor() as pool:
+            agent = pool.submit(work, shim)
+            try:
+                self.shell(command)
+                count = len(written)
+                until(lambda: agent.done() or len(written) > count + 3, 120)
+            finally:
+                enough.set()
+            agent.result()
         until(lambda: json.loads(self.shell("lorectl start --json"))["version"] == LATER, 90, pause=1)
         kept = [json.loads(line) for line in self.shell("lorectl export").splitlines()]
         assert {its["key"]: its["recurrences"] for its in kept if "during" in its["key"]} == dict.fromkeys(written, 1)
-        assert "make db-migrate" in self.start_session() or "Still here" in self.start_session()
+        assert "<lore-recall>" in self.start_session()
         assert (self.settings(), self.status()["problems"]) == (wired, [])
-        print(len(self.hook_failures), self.hook_failures[:2])
         return len(written)

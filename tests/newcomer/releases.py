@@ -1,4 +1,4 @@
-"""This checkout's last commit and a made-up later release, each as a wheel and a git URL, and the ways to install them."""
+"""The last commit and a made-up later release, each as a wheel and a git URL, and the ways to install them."""
 
 import re
 from pathlib import Path

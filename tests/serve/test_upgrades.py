@@ -73,6 +73,15 @@ def test_after_an_upgrade_in_place_a_hook_is_answered_and_starts_the_successor(u
     assert (version_running(user), starts(user), snapshot(user)) == (version, 2, settings)
 
 
+@pytest.mark.parametrize("missing", ["", "hook.py", "transport.py"])
+def test_a_hook_is_silent_while_an_installer_has_taken_its_files_away(user, tmp_path, missing):
+    install = Install(tmp_path / "venv", __version__)
+    command = run(user, install, "start")["hook_command"]
+    (install.packages / "lore_client" / missing).rename(tmp_path / "taken")
+    done = user.run([*command, "claude"], stdin=START)
+    assert (done.returncode, done.stdout, done.stderr) == (0, "", "")
+
+
 def test_a_broken_upgrade_evicts_nothing_and_is_not_tried_at_every_call(lore, tmp_path):
     pid, broken = lore.rpc("status")["pid"], Install(tmp_path / "broken", "10.0.0")
     attempts = tmp_path / "attempts"
