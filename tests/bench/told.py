@@ -56,9 +56,9 @@ def set_up(stack, scratch, users):
     for device, user in users.items():
         for sort in (Claude, Codex, Opencode):
             hosts[device, sort.name] = sort(user, stack.enter_context(contextlib.closing(ScriptedModel())))
-        user.ctl("init", "--yes", "--no-service", "--no-model")
+        with_model(user).ctl("init", "--yes", "--no-service")
         user.ctl("backup", "--init", personal, "--yes")
-        with_model(user).ctl("store", "add", "acme", team)
+        user.ctl("store", "add", "acme", team)
         hosts[device, "codex"].trust_hooks()
         for repository, files in FILES.items():
             root = user.repository(repository, f"git@github.com:acme/{repository}.git")
