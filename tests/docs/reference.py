@@ -1,7 +1,6 @@
 """Writes the reference pages from the operations, the commands and the settings: `tests/run --docs`."""
 
 import json
-from pathlib import Path
 
 import click
 import msgspec
@@ -10,8 +9,8 @@ from lore_client.cli.main import lorectl
 from lored.operations.table import OPERATIONS
 from lored.serve.schemas import schema_of
 from lored.system.config import settings
+from tests.docs.examples import DOCS
 
-DOCS = Path(__file__).parents[2] / "docs"
 MARK = "<!-- Everything below is written by `tests/run --docs`. -->\n"
 
 

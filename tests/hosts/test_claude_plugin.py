@@ -4,6 +4,7 @@ from pathlib import Path
 
 import pytest
 
+from tests.docs.examples import DOCS, blocks
 from tests.hosts.story import ASKING, FAILING, FIX, LESSON, REMEDY, counts, fill_briefing
 from tests.support.model import say, use
 
@@ -39,3 +40,11 @@ def test_it_works_alone_and_fires_once_beside_the_users_wiring(unwired, user, sh
     requests = claude.session(shop, "Hello.", FAILING, FAILING, FAILING, say("I give up."), say("No."), **options)
     assert (counts(LESSON, requests), counts(FIX, requests)) == ([1, 1, 1, 1, 1], [0, 1, 1, 1, 1])
     assert [ASKING in request for request in requests] == [False] * 4 + [True]
+
+
+def test_it_installs_as_the_manual_says(unwired, user):
+    for line in blocks(DOCS / "hosts.md", "sh")[0].splitlines():
+        unwired.claude.run(
+            *(ROOT if word == "PATH_OF_THE_CLONE" else word for word in line.split()[1:]), cwd=user.folder
+        )
+    assert "lore@lore" in unwired.claude.run("plugin", "list", cwd=user.folder)

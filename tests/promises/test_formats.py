@@ -13,7 +13,6 @@ from tests.promises.lived_in import FIXTURES, restore
 from tests.support.simulation import SKEWED
 from tests.support.user import BIN, until
 
-
 pytestmark = pytest.mark.parametrize("version", range(1, FORMAT + 1))
 
 

@@ -38,3 +38,20 @@ def in_terminal(user, *arguments, answers=(), keys=(), env=None, cwd=None):
     os.close(ours)
     assert [*waiting, *keys] == [], screen.decode()
     return screen.decode()
+
+
+def answering_yes(user, script, cwd):
+    """Run a shell script, and say yes to each question. Returns its status, and all that is drawn."""
+    ours, theirs = pty.openpty()
+    screen, answered = b"", 0
+    with subprocess.Popen(
+        ["bash", "-ec", script], stdin=theirs, stdout=theirs, stderr=theirs, env=user.env, cwd=cwd
+    ) as shell:
+        os.close(theirs)
+        with contextlib.suppress(OSError):
+            while chunk := os.read(ours, 4096):
+                screen += chunk
+                for _ in range(screen.lower().count(b"[y/n]") - answered):
+                    answered += os.write(ours, b"y\n") > 0
+    os.close(ours)
+    return shell.returncode, screen.decode()
