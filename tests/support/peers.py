@@ -10,6 +10,42 @@ from mcp import Client, StdioServerParameters
 from tests.support.user import BIN
 
 SAMPLES = Path(__file__).parents[1] / "fixtures/peers"
+RULE = {
+    "id": "4d138ebe",
+    "text": "Use keyset pagination for lists",
+    "scope": {"type": "section", "value": "src/api"},
+    "status": "active",
+    "source": "agent",
+    "evidence": "Three reviews asked for it",
+    "created": "2026-10-18T09:12:44",
+    "hits": 0,
+    "refs": ["https://example.com/pull/41"],
+    "always": False,
+    "title": "Pagination",
+    "triggers": ["list", "page"],
+    "auto": "2026-10-18T09:12:44",
+}
+LOREKEEP_VERSIONS = ("0.13.1", "0.41.2")
+
+
+def lines_of(path):
+    return [json.loads(line) for line in path.read_text().splitlines()]
+
+
+def comparable(value, hidden=None):
+    """Without what docs/moving.md lists: edges' ids, lists' order, and the name and sources of a hidden namespace."""
+    if isinstance(value, list):
+        shown = (comparable(its, hidden) for its in value if not (isinstance(its, str) and its.split("/")[0] == hidden))
+        return sorted(shown, key=lambda its: json.dumps(its, sort_keys=True))
+    if not isinstance(value, dict):
+        return value
+    left_out = ("provenance", "neighbors", *["id"] * ("from" in value)) if "id" in value else ()
+    return {name: comparable(its, hidden) for name, its in value.items() if name not in left_out}
+
+
+def memories_of(user):
+    items = user.rpc("list", scope="*", all=True)["items"]
+    return sorted(items, key=lambda its: its["id"])
 
 
 def sample(name, destination, change=None):

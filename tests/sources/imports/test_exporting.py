@@ -1,10 +1,12 @@
-"""Lore's own exports, plain Markdown, and the reference server's file."""
+"""Lore's own exports, and importing them again."""
 
 import json
 
 import pytest
 
-from tests.support.peers import SAMPLES
+from tests.support.peers import (
+    SAMPLES,
+)
 from tests.support.secrets import GITHUB_TOKEN
 
 
@@ -78,46 +80,3 @@ def test_what_was_purged_does_not_come_back(full):
     assert "that had been purged" in full.ctl("import", "memories", "-", stdin=exported).stdout
     full.ctl("import", "lorekeep", SAMPLES / "lorekeep/v0.41.2")
     assert [its in full.written_bytes() for its in (b"Second", b"Billing is the domain")] == [False, False]
-
-
-def test_plain_notes_become_memories(lore, shop):
-    (folder := lore.folder / "notes/ops").mkdir(parents=True)
-    (folder / "deploy.md").write_bytes(
-        "---\r\nTags: ops\r\nstatus: draft\r\ncreated: 1 March 2026\r\n---\r\nUse kamal".encode("utf-16")
-    )
-    (folder / "plain.MD").write_text("# Ports\n\nStaging has 5433")
-    (folder / "huge.md").write_text("x" * 70_000)
-    (folder / "picture.png").touch()
-    report = lore.json("import", "markdown", folder.parent, cwd=shop, code=1)
-    assert ("watch add" in report["left_out"][0]["why"], "picture.png" in report["notes"][0]) == (True, True)
-    deploy = lore.read("repo::acme/shop::ops/deploy")
-    assert [deploy[name] for name in ("text", "tags", "created", "details")] == [
-        "Use kamal",
-        ["ops"],
-        "2026-03-01T00:00:00Z",
-        {"extra": {"status": "draft"}},
-    ]
-    assert lore.read("ops/plain", cwd=shop)["title"] == "Ports"
-
-
-def test_the_reference_servers_file_gives_entities_relations_and_notes(lore):
-    lines = [
-        {
-            "type": "entity",
-            "name": "Order_Queue",
-            "entityType": "message broker",
-            "observations": ["Holds 10k jobs", "Runs on SQS"],
-        },
-        {"type": "entity", "name": "Harbor", "entityType": "Team", "observations": []},
-        {"type": "relation", "from": "Harbor", "to": "Order_Queue", "relationType": "looks after"},
-        {"type": "relation", "from": "Order_Queue", "to": "Redis", "relationType": "dependsOn"},
-    ]
-    (path := lore.folder / "memory.jsonl").write_text("\n".join(map(json.dumps, lines)) + '\n{"type": "ent')
-    for imported in ({"schema": 1, "claim": 5, "memory": 2}, {}):
-        report = lore.json("import", "mcp-memory", env={"MEMORY_FILE_PATH": str(path)}, code=1)
-        assert (report["imported"], [its["where"] for its in report["left_out"]]) == (imported, [f"{path}:5"])
-    assert [its["sentence"] for its in lore.rpc("graph", entity="order queue")["facts"]] == [
-        "message_broker:order-queue depends_on concept:redis",
-        "team:harbor looks_after message_broker:order-queue",
-    ]
-    assert len(lore.rpc("recall", about="Order queue")["hits"]) == 2
