@@ -1,145 +1,27 @@
-"""lorekeep's fourteen tools and its newer eight. Their `search` differs, so the fourteen are also offered alone."""
+"""Each of lorekeep's tools as requests about the graph."""
 
 import contextlib
 import json
 import re
 from datetime import UTC, datetime
-from typing import Annotated, Any, Literal
+from typing import Any
 
-from msgspec import Meta, Struct
-
-from lored.knowledge.views import Answer, EntityOut, FactOut, is_a_line
+from lored.knowledge.views import Answer
 from lored.model import scopes
 from lored.model.decoding import convert
 from lored.model.errors import Invalid, NotFound
 from lored.model.graph.claims import DOUBTFUL, SURE
 from lored.model.graph.rules import day_of
 from lored.toolsets.declaring import Ask, Nothing, Result, ToolSet
+from lored.toolsets.lorekeep import arguments
+from lored.toolsets.lorekeep.arguments import Json
+from lored.toolsets.lorekeep.results import graph_of, hit_of, node_of
 
 _ABOUT = "A graph of what is known about services, teams, people and decisions, through time. Search it, and add to it."
 OLD = ToolSet("lorekeep-old", _ABOUT, lambda message: Result([{"error": message}]))
 TOOLS = ToolSet("lorekeep", _ABOUT, OLD.failure)
-Day = Annotated[str, Meta(description="YYYY-MM-DD.")]
-Json = dict[str, Any]
 _ALL = 10_000
 _HOPS = 4
-
-
-class Search(Struct):
-    query: str
-    limit: int = 10
-
-
-class WiderSearch(Search):
-    scope: Literal["nodes", "facts", "both"] = "both"
-    center_id: str = ""
-    as_of: Annotated[str, Meta(description="A date, or all. Default: today.")] = ""
-
-
-class Node(Struct):
-    id: str
-
-
-class Neighbors(Node):
-    edge_type: str = ""
-    depth: int = 1
-
-
-class AtTime(Struct):
-    time: Day
-
-
-class Changes(Struct):
-    from_t: Day
-    to_t: Day
-
-
-class TemporalQuery(Struct):
-    mode: Literal["at_time", "history", "changes"]
-    params: Annotated[Json, Meta(description="time; id; or from_time and to_time.")] = {}
-
-
-class Topic(Struct):
-    topic: str = ""
-
-
-class Context(Topic):
-    section: Literal["all", "schema", "namespaces", "status"] = "all"
-
-
-class Propose(Struct):
-    fact: Annotated[Json, Meta(description="kind node with id, type and props; or kind edge with type, from and to.")]
-    confidence: float
-
-
-class Link(Struct):
-    from_id: str
-    to_id: str
-    edge_type: str
-    confidence: float
-    props: Json = {}
-
-
-class Update(Node):
-    props: Json
-    confidence: float
-
-
-class Change(Struct):
-    operation: Literal["create", "link", "update"]
-    payload: Annotated[Json, Meta(description="A fact; from_id, to_id, edge_type and props; or id and props.")]
-    confidence: float
-
-
-class Merge(Struct):
-    from_id: str
-    to_id: str
-    reason: str = ""
-
-
-class Suggestion(Struct):
-    description: str
-
-
-class Contradiction(Suggestion):
-    fact_a_id: str
-    fact_b_id: str
-
-
-class ReviewNote(Suggestion):
-    kind: Literal["contradiction", "improvement"]
-    fact_ids: list[str] = []
-
-
-def _common(its: EntityOut | FactOut) -> Json:
-    author = its.author and {
-        "agent": its.author.agent,
-        "confidence": its.author.confidence,
-        "proposed_at": its.author.time,
-    }
-    sources = sorted(filter(is_a_line, its.sources))
-    return {"id": its.id, "ns": its.namespaces, "valid_from": its.valid_from, "valid_to": its.valid_to} | {
-        "src": sources,
-        "provenance": author,
-    }
-
-
-def _node(entity: EntityOut) -> Json:
-    merged = {"merged_ids": entity.merged} if entity.merged else {}
-    return {"kind": "node", "type": entity.type, "props": {**entity.properties, **merged}} | _common(entity)
-
-
-def _edge(fact: FactOut) -> Json:
-    props = {"description": fact.description} if fact.description else {}
-    return {"kind": "edge", "type": fact.relation, "from": fact.subject, "to": fact.object, "props": props} | _common(
-        fact
-    )
-
-
-def _graph(answer: Answer) -> Json:
-    return {"nodes": list(map(_node, answer.entities)), "edges": list(map(_edge, answer.facts))} | (
-        {"truncated": True} if answer.cut else {}
-    )
 
 
 async def _view(ask: Ask, view: str, **fields: Any) -> Answer:
@@ -151,45 +33,47 @@ async def _view(ask: Ask, view: str, **fields: Any) -> Answer:
 
 
 @OLD.tool("search")
-async def search_nodes(ask: Ask, request: Search) -> Result:
+async def search_nodes(ask: Ask, request: arguments.Search) -> Result:
     """The ids of the nodes that have every word."""
     answer = await _view(ask, "search", query=request.query or "-", limit=min(max(request.limit, 1), _ALL), ever=True)
     return Result([its.id for its in answer.entities])
 
 
 @OLD.tool("get_node")
-async def get_node(ask: Ask, request: Node) -> Json:
+async def get_node(ask: Ask, request: arguments.Node) -> Json:
     """A node, by its id, name or alias."""
     for entity in (await _view(ask, "entity", entity=request.id, limit=1)).entities:
-        return _node(entity) | ({"_resolved_from_alias": request.id} if entity.id != request.id else {})
+        return node_of(entity) | ({"_resolved_from_alias": request.id} if entity.id != request.id else {})
     raise NotFound("not found or out of scope")
 
 
 @OLD.tool("neighbors")
-async def neighbors(ask: Ask, request: Neighbors) -> Json:
+async def neighbors(ask: Ask, request: arguments.Neighbors) -> Json:
     """The nodes and edges around a node, in both directions and at all times."""
     depth = min(max(request.depth, 1), 5)
-    return _graph(await _view(ask, "neighbours", entity=request.id, relation=request.edge_type, depth=depth, ever=True))
+    return graph_of(
+        await _view(ask, "neighbours", entity=request.id, relation=request.edge_type, depth=depth, ever=True)
+    )
 
 
 @OLD.tool("at_time")
-async def at_time(ask: Ask, request: AtTime) -> Json:
+async def at_time(ask: Ask, request: arguments.AtTime) -> Json:
     """The nodes and edges that were valid on a day."""
-    return _graph(await _view(ask, "at", as_of=request.time))
+    return graph_of(await _view(ask, "at", as_of=request.time))
 
 
 @OLD.tool("history")
-async def history(ask: Ask, request: Node) -> Result:
+async def history(ask: Ask, request: arguments.Node) -> Result:
     """A node, and then its edges, oldest first."""
-    found = _graph(await _view(ask, "history", entity=request.id))
+    found = graph_of(await _view(ask, "history", entity=request.id))
     return Result(found["nodes"] + found["edges"])
 
 
 @OLD.tool("changes")
-async def changes(ask: Ask, request: Changes) -> Json:
+async def changes(ask: Ask, request: arguments.Changes) -> Json:
     """The edges that began or ended from one day up to, but not on, another."""
     start, end = day_of(request.from_t), day_of(request.to_t)
-    edges = _graph(await _view(ask, "changes", since=str(start), until=str(max(start, end))))["edges"]
+    edges = graph_of(await _view(ask, "changes", since=str(start), until=str(max(start, end))))["edges"]
     return {
         name: [its for its in edges if its[day] and start <= its[day] < end]
         for name, day in (("began", "valid_from"), ("ended", "valid_to"))
@@ -209,7 +93,7 @@ async def schema(ask: Ask, request: Nothing) -> Json | None:
 
 
 @OLD.tool("meta")
-async def meta(ask: Ask, request: Topic) -> Json:
+async def meta(ask: Ask, request: arguments.Topic) -> Json:
     """How much is known and how fresh it is, in all or about a topic."""
     answer = await _view(ask, "coverage", ever=True)
     counts, (oldest, newest) = answer.counts, answer.began or (None, None)
@@ -275,7 +159,7 @@ def _note(props: Any) -> str | None:
 
 
 @OLD.tool("propose_fact", writes=True)
-async def propose_fact(ask: Ask, request: Propose) -> Json:
+async def propose_fact(ask: Ask, request: arguments.Propose) -> Json:
     """Add a node or an edge. Below a confidence of 0.8 it is flagged, and below 0.5 held back."""
     fact = request.fact
     dates, props = {"since": fact.get("valid_from"), "until": fact.get("valid_to")}, fact.get("props") or {}
@@ -289,7 +173,7 @@ async def propose_fact(ask: Ask, request: Propose) -> Json:
 
 
 @OLD.tool("link_facts", writes=True)
-async def link_facts(ask: Ask, request: Link) -> Json:
+async def link_facts(ask: Ask, request: arguments.Link) -> Json:
     """Add an edge between two nodes that exist."""
     edge = {
         "kind": "edge",
@@ -298,21 +182,21 @@ async def link_facts(ask: Ask, request: Link) -> Json:
         "to": request.to_id,
         "props": request.props,
     }
-    return await propose_fact(ask, Propose(edge, request.confidence))
+    return await propose_fact(ask, arguments.Propose(edge, request.confidence))
 
 
 @OLD.tool("update_fact", writes=True)
-async def update_fact(ask: Ask, request: Update) -> Json:
+async def update_fact(ask: Ask, request: arguments.Update) -> Json:
     """Set some of a node's props, or an edge's description."""
     if ":" not in request.id:
         return await _relate(ask, request.confidence, action="update", id=request.id, note=_note(request.props))
-    node = await get_node(ask, Node(request.id))
+    node = await get_node(ask, arguments.Node(request.id))
     receipt = await _relate(ask, request.confidence, subject=node["id"], properties=_properties(request.props))
     return receipt | {"id": node["id"]}
 
 
 @OLD.tool("flag_contradiction", writes=True)
-async def flag_contradiction(ask: Ask, request: Contradiction) -> Json:
+async def flag_contradiction(ask: Ask, request: arguments.Contradiction) -> Json:
     """Tell the user that two facts disagree. Neither changes."""
     about = f"contradiction: {request.fact_a_id} vs {request.fact_b_id}"
     return await _relate(ask, 1, action="flag", subject=about, note=request.description) | {
@@ -321,7 +205,7 @@ async def flag_contradiction(ask: Ask, request: Contradiction) -> Json:
 
 
 @OLD.tool("suggest_improvement", writes=True)
-async def suggest_improvement(ask: Ask, request: Suggestion) -> Json:
+async def suggest_improvement(ask: Ask, request: arguments.Suggestion) -> Json:
     """Tell the user what the graph lacks."""
     return await _relate(ask, 1, action="flag", note=request.description) | {"note": "It is in the user's inbox."}
 
@@ -329,15 +213,8 @@ async def suggest_improvement(ask: Ask, request: Suggestion) -> Json:
 TOOLS.tools |= OLD.tools
 
 
-def _hit(fact: FactOut) -> Json:
-    edge = _edge(fact)
-    return {name: edge[name] for name in ("id", "type", "from", "to", "valid_from", "valid_to", "src")} | {
-        "description": fact.description or ""
-    }
-
-
 @TOOLS.tool("search")
-async def search(ask: Ask, request: WiderSearch) -> Json:
+async def search(ask: Ask, request: arguments.WiderSearch) -> Json:
     """The ids of the nodes, and the edges, that have every word. Those near `center_id` come first."""
     when: Json = {"ever": True} if request.as_of.strip().lower() == "all" else {"as_of": request.as_of}
     center = (
@@ -356,25 +233,25 @@ async def search(ask: Ask, request: WiderSearch) -> Json:
             for end in (fact.subject, fact.object)
         ]
         others = {its.id: its for near in around for its in near if its.id != fact.id}
-        facts.append(_hit(fact) | {"neighbors": list(map(_hit, others.values()))[:_HOPS]})
+        facts.append(hit_of(fact) | {"neighbors": list(map(hit_of, others.values()))[:_HOPS]})
     return {"nodes": [its.id for its in answer.entities if request.scope != "facts"], "facts": facts}
 
 
 @TOOLS.tool("temporal_query")
-async def temporal_query(ask: Ask, request: TemporalQuery) -> Json:
+async def temporal_query(ask: Ask, request: arguments.TemporalQuery) -> Json:
     """The graph on a day, a node's history, or what changed between two days."""
     mode, params = {"mode": request.mode}, request.params
     if request.mode == "at_time":
-        return mode | await at_time(ask, convert(params, AtTime))
+        return mode | await at_time(ask, convert(params, arguments.AtTime))
     if request.mode == "history":
-        return mode | {"items": (await history(ask, convert(params, Node))).blocks}
+        return mode | {"items": (await history(ask, convert(params, arguments.Node))).blocks}
     if not (params.get("from_time") and params.get("to_time")):
         raise Invalid("from_time and to_time are required for mode=changes")
-    return mode | await changes(ask, Changes(str(params["from_time"]), str(params["to_time"])))
+    return mode | await changes(ask, arguments.Changes(str(params["from_time"]), str(params["to_time"])))
 
 
 @TOOLS.tool("context")
-async def context(ask: Ask, request: Context) -> Json:
+async def context(ask: Ask, request: arguments.Context) -> Json:
     """The schema, your namespaces, and how much is known."""
     sections = ("schema", "namespaces", "status") if request.section == "all" else (request.section,)
     return {
@@ -384,18 +261,18 @@ async def context(ask: Ask, request: Context) -> Json:
 
 
 @TOOLS.tool("propose_change", writes=True)
-async def propose_change(ask: Ask, request: Change) -> Json:
+async def propose_change(ask: Ask, request: arguments.Change) -> Json:
     """Create a node or an edge, link two nodes, or update props."""
     if request.operation == "create":
-        return await propose_fact(ask, Propose(request.payload, request.confidence))
+        return await propose_fact(ask, arguments.Propose(request.payload, request.confidence))
     fields = request.payload | {"confidence": request.confidence}
     if request.operation == "link":
-        return await link_facts(ask, convert(fields, Link))
-    return await update_fact(ask, convert(fields, Update))
+        return await link_facts(ask, convert(fields, arguments.Link))
+    return await update_fact(ask, convert(fields, arguments.Update))
 
 
 @TOOLS.tool("merge_entities", writes=True)
-async def merge_entities(ask: Ask, request: Merge) -> Json:
+async def merge_entities(ask: Ask, request: arguments.Merge) -> Json:
     """Make the first node another name for the second."""
     return await _relate(
         ask, 1, action="merge", subject=request.from_id, object=request.to_id, note=request.reason or None
@@ -403,13 +280,13 @@ async def merge_entities(ask: Ask, request: Merge) -> Json:
 
 
 @TOOLS.tool("review_note", writes=True)
-async def review_note(ask: Ask, request: ReviewNote) -> Json:
+async def review_note(ask: Ask, request: arguments.ReviewNote) -> Json:
     """Tell the user of a contradiction between two facts, or of an improvement."""
     if request.kind == "improvement":
         return await suggest_improvement(ask, request)
     if len(request.fact_ids) != 2:
         raise Invalid("exactly two fact_ids are required for contradiction")
-    return await flag_contradiction(ask, Contradiction(request.description, *request.fact_ids))
+    return await flag_contradiction(ask, arguments.Contradiction(request.description, *request.fact_ids))
 
 
 async def _namespaces(ask: Ask) -> list[Any]:
@@ -419,5 +296,5 @@ async def _namespaces(ask: Ask) -> list[Any]:
 TOOLS.resources = {
     "lorekeep://schema": lambda ask: schema(ask, Nothing()),
     "lorekeep://namespaces": _namespaces,
-    "lorekeep://status": lambda ask: meta(ask, Topic()),
+    "lorekeep://status": lambda ask: meta(ask, arguments.Topic()),
 }

@@ -1,0 +1,147 @@
+"""The tools that write what is known: `lore-memory`, `lore-pinned` and `lore-fact`."""
+
+from lored.model import scopes, vault
+from lored.model.details import DIGEST, STATE
+from lored.model.errors import Conflict, Invalid, NotFound
+from lored.model.graph.claims import slug
+from lored.model.lifecycles import ACTIVE
+from lored.operations.graph import render_related
+from lored.operations.reading import bounded, render_items
+from lored.operations.writing import render_receipt
+from lored.toolsets.declaring import Ask, scope_called
+from lored.toolsets.vault import arguments
+from lored.toolsets.vault.asking import TOOLS, fields_of, listed, needed, revise, save
+from lored.toolsets.vault.results import row, section
+
+_VERDICTS = {"conflicts_with": "contradicts", "related": "related"}
+_TRACKING = ("needs_action", "waiting_on", "blocked_by")
+
+
+@TOOLS.tool("lore-memory", writes=True)
+async def memory(ask: Ask, request: arguments.Memory) -> str:
+    """save, update, archive, approve, reject or promote a memory; expand ids to their bodies; a subject's history;
+    suggest-topic-key for a title; compare two memories."""
+    kind = DIGEST if request.source == "digest" else request.kind and vault.KINDS[request.kind]
+    said = {"title": request.title, "text": request.content, "kind": kind}
+    match request.action:
+        case "save":
+            if request.subject and request.replace:
+                said |= {"kind": STATE, "subject": request.subject}
+            fields = said | {
+                "text": request.content or needed(request.title, "content"),
+                "kind": said["kind"] or "note",
+            }
+            propose = {"propose": request.status == "proposed"}
+            return render_receipt(await save(ask, request, fields | propose, kind=request.kind, source=request.source))
+        case "update":
+            return await revise(
+                ask,
+                request.memory_id,
+                "memoryId",
+                **fields_of(request, kind=request.kind, source=request.source) | said,
+            )
+        case "archive" | "approve" | "reject":
+            reason = ": ".join(filter(None, [request.reviewer, request.reason])) or None
+            return await revise(ask, request.memory_id, "memoryId", action=request.action, reason=reason)
+        case "expand":
+            return render_items(await ask("read", ids=needed(request.ids, "ids")))
+        case "history":
+            key, scope = (
+                f"state/{slug(needed(request.subject, 'subject'))}",
+                await scope_called(ask, request.project_name),
+            )
+            revisions = (await ask("history", id=f"{scope}::{key}" if scope else key)).revisions
+            return bounded([f"## Revision {its.revision} ({its.time.date()})\n{its.text}" for its in revisions], "\n\n")
+        case "suggest-topic-key":
+            key = (await ask("suggest_key", text=needed(request.title, "title"))).key
+            return key if "/" in key else f"{request.kind or 'note'}/{key}"
+        case "compare":
+            pair = [needed(request.memory_id_a, "memoryIdA"), needed(request.memory_id_b, "memoryIdB")]
+            if needed(request.verdict, "verdict") != "supersedes":
+                verdict = _VERDICTS.get(request.verdict or "", "compatible")
+                return await revise(
+                    ask, pair[0], "", action="compare", other=pair[1], verdict=verdict, reason=request.reason
+                )
+            if request.affected_memory_id not in pair:
+                raise Invalid("`affectedMemoryId` must be the one of the two that is replaced.")
+            old, new = pair if request.affected_memory_id == pair[0] else pair[::-1]
+            return await revise(ask, old, "", action="supersede", other=new, reason=request.reason)
+        case _:
+            return await _promote(ask, request)
+
+
+async def _promote(ask: Ask, request: arguments.Memory) -> str:
+    """As a write to the team's store, so that all that guards an agent's writes applies."""
+    its, store = (
+        (await ask("read", ids=[needed(request.memory_id, "memoryId")])).items[0],
+        needed(request.target_name, "targetName"),
+    )
+    if its.status != ACTIVE or its.audience or its.details.automatic:
+        raise Conflict("Only a live memory that is reviewed and for every reader can be promoted.")
+    for there in (await ask("list", scope=its.scope, key=its.key, store=store)).items:
+        if there.text == its.text:
+            return f"Outcome: already-promoted\n{row(there)}"
+    if request.dry_run:
+        return f"Outcome: dry-run\n{its.address} would be written to {store}."
+    prose = {
+        name: value
+        for name, value in its.details.given.items()
+        if name in ("rationale", "alternatives", "consequences", "entities", "steps", "sources", "subject", "evidence")
+    }
+    same = {name: getattr(its, name) for name in ("scope", "key", "kind", "title", "text")}
+    receipt = await ask(
+        "remember", store=store, reason=request.reason, extra={"promoted_from": its.id}, **same, **prose
+    )
+    return f"Outcome: created\n{render_receipt(receipt)}"
+
+
+@TOOLS.tool("lore-pinned", writes=True)
+async def pinned(ask: Ask, request: arguments.Pinned) -> str:
+    """pin a memory so that every wake-up has it, update or unpin it, or list the pins."""
+    if request.action == "list":
+        reader = "*" if request.include_all_audiences else request.audience
+        pins = await listed(
+            ask, request.project_name, pinned=True, pinned_for=reader, limit=min(request.limit or 10, 100)
+        )
+        return section("Pinned Context", pins)
+    read_only = None if request.mutability is None else request.mutability == "read-only"
+    fields = {"priority": request.priority, "pinned_for": vault.readers_of(request.audience), "read_only": read_only}
+    reason = request.reason or ("Forced read-only update" if request.force else None)
+    action = "edit" if request.action == "update" else request.action
+    return await revise(ask, request.memory_id, "memoryId", action=action, force=request.force, reason=reason, **fields)
+
+
+@TOOLS.tool("lore-fact", writes=True)
+async def fact(ask: Ask, request: arguments.Fact) -> str:
+    """create a fact that rests on a memory, invalidate one, or extend its review date."""
+    if request.action == "extend":
+        return render_related(
+            await ask("relate", action="review", id=needed(request.fact_id, "factId"), review_by=request.review_by)
+        )
+    if request.action == "invalidate":
+        note = request.source_memory_id and f"Invalidated by memory {request.source_memory_id}"
+        return render_related(await ask("relate", action="end", id=needed(request.fact_id, "factId"), note=note))
+    if request.predicate in _TRACKING:
+        raise Invalid("That is tracked work. Use lore-task with action create.")
+    if not (request.source_memory_id or (request.agent and request.session)):
+        raise Invalid("provenance-missing: give `sourceMemoryId`, or `agent` and `session`.")
+    if request.scope and vault.audience_of(request.scope.kind, request.scope.key):
+        raise Invalid("A fact in Lore has no audience. Save it with lore-memory, which has that scope.")
+    triple = {"subject": request.subject, "relation": needed(request.predicate, "predicate"), "object": request.object}
+    everywhere = request.scope and request.scope.kind in ("team", "global")
+    try:
+        related = await ask(
+            "relate",
+            freely=True,
+            source=request.source_memory_id,
+            confidence=vault.CONFIDENCES[request.confidence],
+            review_by=request.review_by,
+            until=request.scope and request.scope.expires_at,
+            scope=scopes.GLOBAL if everywhere else await scope_called(ask, request.project_name),
+            **triple,
+        )
+    except (NotFound, Conflict) as error:
+        raise Invalid(
+            f"provenance-source-{'unresolved' if isinstance(error, NotFound) else 'cross-project'}: {error}"
+        ) from None
+    return render_related(related)
