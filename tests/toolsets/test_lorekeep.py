@@ -148,3 +148,24 @@ async def test_the_read_tools_answer_as_the_real_lorekeeps_do(lore, version, nam
         ]
         for name in ("nodes", "edges", "node_types", "edge_types", "provenance", "freshness"):
             assert own[name] == theirs[name]
+
+
+async def test_facts_are_taken_as_lorekeep_spells_them_and_a_fault_is_named_in_its_words(lore):
+    async with tool_set(lore, "lorekeep") as tools:
+
+        async def proposed(**fact):
+            return await tools.json("propose_fact", fact=fact, confidence=1)
+
+        for name in ("payments", "auth"):
+            receipt = await proposed(kind="node", type="service", id=name, ns=["public"], src=[], valid_to=None)
+            assert receipt["ns"] == "me"
+        assert (await tools.json("update_fact", id="payments", props={"port": 0}, confidence=1))["id"] == "svc:payments"
+        ends = {"from": "svc:payments", "to": "svc:auth"}
+        await proposed(kind="edge", type="depends_on", **ends, props={"optional": False, "via": ["grpc"]})
+        around = await tools.json("neighbors", id="payments")
+        assert around["edges"][0]["props"] == {"description": 'optional: false; via: ["grpc"]'}
+        assert (await tools.json("get_node", id="payments"))["props"]["port"] == "0"
+        assert "`type`" in (await proposed(kind="node", id="svc:x"))["error"]
+        assert "`from` and `to`" in (await proposed(kind="edge", type="owns"))["error"]
+        assert "`valid_until`" in (await proposed(kind="edge", type="owns", **ends, valid_until="2026-01-01"))["error"]
+        assert "date" in (await tools.json("at_time", time=""))["error"]

@@ -52,3 +52,43 @@ async def test_every_tool(lore, shop):
         assert (await tools.json("memory.purge_expired"))["purged"] == 1
         assert sorted(its["key"] for its in memories_of(lore)) == ["k1", "k2"]
         assert not await tools.uncalled()
+
+
+async def test_a_change_that_waits_for_the_user_is_not_reported_as_done(lore):
+    lore.remember("Use tabs", key="tabs", kind="rule")
+    at = {"scope": "global", "key": "tabs"}
+    async with tool_set(lore, "lorekit") as tools:
+        for tool, arguments in (("archive", {}), ("delete", {}), ("delete", {"force": True})):
+            result = await tools.json(f"memory.{tool}", **at, **arguments)
+            assert (result["archived"], "until the user approves" in result["notice"]) == (False, True)
+        assert lore.read("tabs")["status"] == "active"
+        lore.ctl("archive", "tabs")
+        result = await tools.json("memory.restore", **at)
+        assert (result["restored"], result["archived"], lore.read("tabs")["status"]) == (False, True, "archived")
+
+
+async def test_what_would_be_misread_is_refused(lore):
+    lore.remember("Kept", key="k")
+    async with tool_set(lore, "lorekit") as tools:
+        assert "one scope" in (await tools.json("memory.delete", scope="*", key="k", fails=True))["error"]
+        refused = await tools.json("memory.write", scope="global", key="n", value="Brief", ttl_days=0, fails=True)
+        assert "ttl_days" in refused["error"]
+    assert [(its["key"], its["status"]) for its in memories_of(lore)] == [("k", "active")]
+
+
+async def test_a_shadowed_copy_does_not_end_a_list_early(lore):
+    lore.remember("Oldest", key="a")
+    lore.remember("Synced", key="b")
+    lore.remember("Here only", key="b", store="device")
+    async with tool_set(lore, "lorekit") as tools:
+        page = await tools.json("memory.list", scope="global", limit=1)
+        rest = await tools.json("memory.list", scope="global", limit=1, cursor=page["nextCursor"])
+    assert [its["value"] for its in page["entries"] + rest["entries"]] == ["Here only", "Oldest"]
+
+
+async def test_a_read_counts_as_a_delivery_and_a_change_does_not(lore):
+    at = {"scope": "global", "key": "k"}
+    async with tool_set(lore, "lorekit") as tools:
+        for tool, arguments in (("write", {"value": "Brief"}), ("archive", {}), ("restore", {}), ("read", {})):
+            await tools.json(f"memory.{tool}", **at, **arguments)
+    assert lore.read("k")["deliveries"] == 1

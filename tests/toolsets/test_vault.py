@@ -1,23 +1,34 @@
 import json
 import re
+from datetime import datetime
+
+import pytest
 
 from tests.support.peers import (
+    memories_of,
     tool_set,
 )
 from tests.support.remotes import Remote
+from tests.support.secrets import GITHUB_TOKEN
 
 
 def id_in(text):
     return re.search(r"\b[0-9a-f]{20}\b", text)[0]
 
 
+def titles_in(text):
+    return re.findall(r"\*\*(.*)\*\*", text)
+
+
+def calling(tools):
+    return lambda tool, action, **arguments: tools.text(f"lore-{tool}", action=action, **arguments)
+
+
 async def test_every_action(lore, shop, tmp_path):
     lore.ctl("store", "add", "team", Remote(tmp_path))
     lore.ctl("config", "set", "review.agents_approve", "procedure,note")
     async with tool_set(lore, "vault", "--host", "codex", cwd=shop, LORE_ROLE="reviewer") as tools:
-
-        async def call(tool, action, **arguments):
-            return await tools.text(f"lore-{tool}", action=action, **arguments)
+        call = calling(tools)
 
         async def made(tool, action, **arguments):
             return id_in(await call(tool, action, **arguments))
@@ -143,3 +154,83 @@ async def test_every_action(lore, shop, tmp_path):
         assert "None." in await call("project", "list", status="archived")
         assert "Topics: Queues" in await call("project", "get", name="shop")
         assert not await tools.uncalled()
+
+
+async def test_pages_with_one_body_stay_apart_and_a_null_clears_within_the_scope(lore):
+    async with tool_set(lore, "vault") as tools:
+        call, scope = calling(tools), {"lifetime": "expires", "expiresAt": "2099-01-01"}
+        ids = [id_in(await call("memory", "save", title=its, content="Done.", scope=scope)) for its in ("A", "B", "A")]
+        await call("memory", "update", memoryId=ids[0], scope={"expiresAt": None})
+        await call("memory", "save", title=GITHUB_TOKEN, content="Leaked")
+    assert [(its["title"], bool(its["expires"])) for its in map(lore.read, ids)] == [
+        ("A", False),
+        ("B", True),
+        ("A", False),
+    ]
+    assert GITHUB_TOKEN[4:24].lower().encode() not in lore.written_bytes().lower()
+
+
+async def test_an_argument_that_cannot_be_honoured_is_refused_and_nothing_changes(lore, shop):
+    note = lore.remember("A note", kind="note", cwd=shop)["id"]
+    for owner in ("acme", "other"):
+        lore.remember("Theirs", scope=f"repo::{owner}/api")
+    before, edit = memories_of(lore), {"memoryId": note, "content": "Changed"}
+    async with tool_set(lore, "vault", cwd=shop) as tools:
+        for tool, action, arguments, why in (
+            ("memory", "save", {"content": "Old", "status": "deprecated"}, "Nothing starts as"),
+            ("decision", "create", {"decision": "No", "rationale": "No", "status": "rejected"}, "Nothing starts as"),
+            ("memory", "save", {"content": "Runs 1.2", "subject": "Staging"}, "replace: true"),
+            ("memory", "save", {"content": "Whose?", "projectName": "api"}, "repo::other/api"),
+            ("memory", "update", edit | {"status": "rejected"}, "keeps the status"),
+            ("memory", "update", edit | {"projectName": "elsewhere"}, "keeps its project"),
+            ("memory", "update", edit | {"topicKey": "other"}, "topic key"),
+            ("task", "update", {"taskId": note, "description": "Changed"}, "no task"),
+            ("pinned", "update", {"memoryId": note, "priority": 1}, "not pinned"),
+            ("query", "recall", {"status": "proposed"}, "only by its id"),
+        ):
+            assert why in await calling(tools)(tool, action, **arguments, fails=True)
+        assert memories_of(lore) == before
+        await calling(tools)("memory", "update", **edit, projectName="Shop", status="accepted")
+        assert "repo::other/api" in await calling(tools)("memory", "save", content="Its", projectName="repo::other/api")
+    assert lore.read(note)["text"] == "Changed"
+
+
+@pytest.mark.parametrize(
+    ("tool", "action", "arguments"),
+    [
+        ("task", "list", {"state": "blocked"}),
+        ("query", "search", {"query": "wait", "kind": "task"}),
+        ("query", "recall", {"kind": "task", "tags": ["held"], "includeContent": True}),
+    ],
+)
+async def test_pages_hold_each_row_once(lore, tool, action, arguments):
+    for number, due in enumerate(("2020-01-01", "2020-01-02", "2020-01-03", "2099-01-01", "2099-01-02")):
+        lore.remember(f"Free {number}", kind="task", due=due)
+        lore.remember(f"Wait {number}", kind="task", due=due, blocker="The vendor", tags=["held"])
+    pages, cursor = [], ["0"]
+    async with tool_set(lore, "vault") as tools:
+        while cursor:
+            page = await calling(tools)(tool, action, **arguments, limit=2, startCursor=cursor[0])
+            pages.append({*re.findall(r"(?:Wait|Free) \d", page)})
+            cursor = re.findall(r"More: startCursor (\d+)$", page)
+    assert (list(map(len, pages)), set().union(*pages)) == ([2, 2, 1], {f"Wait {number}" for number in range(5)})
+
+
+async def test_an_entity_with_a_colon_is_found_by_the_name_that_it_was_given(lore):
+    async with tool_set(lore, "vault") as tools:
+        call = calling(tools)
+        for name in ("svc:ledger", "std::vector", "localhost:5432"):
+            await call("decision", "create", decision=f"Keep {name}", rationale="It works", affects=[name])
+            await call("task", "create", subject=f"Check {name}", entity=name)
+            assert titles_in(await call("decision", "context", entity=name)) == [f"Keep {name}"]
+            assert titles_in(await call("query", "ask", entity=name)) == [f"Check {name}"]
+
+
+async def test_a_promoted_copy_holds_only_where_and_as_long_as_the_original(lore, shop, tmp_path):
+    lore.ctl("store", "add", "team", Remote(tmp_path))
+    own = lore.remember("Freeze the schema", paths=["db/**"], ttl_days=3, review_by="2099-01-01", cwd=shop)
+    async with tool_set(lore, "vault", cwd=shop) as tools:
+        copy = id_in(await calling(tools)("memory", "promote", memoryId=own["id"], targetName="team"))
+    copy = lore.read(f"{copy}@team")
+    assert (copy["paths"], copy["details"]["review_by"]) == (["db/**"], "2099-01-01")
+    assert abs(datetime.fromisoformat(copy["expires"]) - datetime.fromisoformat(own["expires"])).total_seconds() < 60

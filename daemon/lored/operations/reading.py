@@ -66,6 +66,7 @@ class Item(Memory, frozen=True, kw_only=True):
 
 class Read(Request, frozen=True, kw_only=True):
     ids: Annotated[list[str], Meta(min_length=1, max_length=10_000, description="Ids, or SCOPE::KEY addresses.")]
+    preview: Annotated[bool, Meta(description="Do not count these as having reached an agent.")] = False
 
 
 class Items(Struct, frozen=True):
@@ -153,7 +154,8 @@ async def read(call: Call, request: Read) -> Items:
     if len(missing) == len(found):
         raise next(iter(missing.values()))
     items = [_unless_unapproved(call, item) for address in request.ids if isinstance(item := found[address], Item)]
-    call.daemon.sessions.note_fetched(call.caller, (its.id for its in items if its.kind in get_args(Kind)))
+    if not request.preview:
+        call.daemon.sessions.note_fetched(call.caller, (its.id for its in items if its.kind in get_args(Kind)))
     return Items(with_uses(call, items), list(missing))
 
 

@@ -7,6 +7,7 @@ from typing import Any, NamedTuple, Protocol, TypeVar, get_type_hints
 from msgspec import Struct
 
 from lored.model import scopes
+from lored.model.errors import Invalid
 
 H = TypeVar("H", bound=Callable[..., Awaitable[Any]])
 
@@ -38,7 +39,7 @@ class ToolSet:
     instructions: str
     # How the other tool reports a failure.
     failure: Callable[[str], Result] = lambda message: Result([message], failed=True)
-    # The arguments for which a null clears a field.
+    # The arguments for which a null clears a field, at any depth.
     cleared_by_null: tuple[str, ...] = ()
     tools: dict[str, SetTool] = field(default_factory=dict)
     # By its address, the tool that gives a resource.
@@ -65,9 +66,13 @@ async def scope_called(ask: Ask, project: str | None) -> str | None:
         return None
     here = (await ask("status")).scopes
     name = scopes.name_part(project.replace("\\", "/").rstrip("/").rpartition("/")[2])
-    known = [*here, *(its.scope for its in (await ask("scopes")).scopes)]
-    fitting = (its for its in known if its == project or (name == name_of(its) and scopes.kind_of(its) != "branch"))
-    scope = next(fitting, f"project::{name}")
+    known = dict.fromkeys([*here, *(its.scope for its in (await ask("scopes")).scopes)])
+    named = [its for its in known if name == name_of(its) and scopes.kind_of(its) != "branch"]
+    if scopes.is_scope(project):
+        named = [project]
+    if len(named) > 1 and named[0] not in here:
+        raise Invalid(f"Several projects have that name: {', '.join(named)}. Give one of these in its place.")
+    scope = next(iter(named), f"project::{name}")
     return None if scope in here and scope != scopes.GLOBAL else scope
 
 

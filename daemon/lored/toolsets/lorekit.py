@@ -10,6 +10,7 @@ from lored.model.errors import Forbidden, Invalid
 from lored.model.lifecycles import ACTIVE, RETIRED
 from lored.model.lorekit import join_meta, split_meta, time_of
 from lored.operations.reading import Item
+from lored.operations.writing import Receipt
 from lored.toolsets.declaring import Ask, Nothing, Result, ToolSet
 
 TOOLS = ToolSet(
@@ -19,6 +20,7 @@ TOOLS = ToolSet(
 )
 Scope = Annotated[str, Meta(description="global, project::NAME, repo::OWNER/REPO or branch::OWNER/REPO::BRANCH.")]
 Limit = Annotated[int, Meta(ge=1, le=100)]
+Span = Annotated[float, Meta(gt=0)] | None
 Sort = Literal["lesson", "bus", "signal"]
 _KEPT = ("source_agent", "trigger", "kind", "host", "origin_repo", "origin_branch", "origin_commit", "origin_pr")
 _IMPLIED = {"loop::review-outcomes": ("bus", "review"), "loop::reviewer-comment-relevance": ("signal", "reviewer")}
@@ -39,9 +41,9 @@ class Write(Address):
     host: str | None = None
     created_at: str | None = None
     org: Annotated[str | None, Meta(description="A team store.")] = None
-    ttl_days: float | None = None
-    ttl_minutes: float | None = None
-    ttl_seconds: float | None = None
+    ttl_days: Span = None
+    ttl_minutes: Span = None
+    ttl_seconds: Span = None
     clear_ttl: bool = False
     origin_repo: str | None = None
     origin_branch: str | None = None
@@ -121,12 +123,20 @@ def _start(cursor: str | None) -> int:
 
 
 async def _at(ask: Ask, request: Address, **filters: Any) -> Item | None:
+    if request.scope.strip() == scopes.ALL:
+        raise Invalid("A key is unique only within one scope. Name that one.")
     items: list[Item] = (await ask("list", scope=request.scope, key=request.key, **filters)).items
     return min(items, key=lambda its: bool(its.shadowed_by), default=None)
 
 
-async def _fetched(ask: Ask, id_: str) -> dict[str, Any]:
-    return _entry((await ask("read", ids=[id_])).items[0])
+async def _fetched(ask: Ask, id_: str, *, preview: bool = False) -> dict[str, Any]:
+    return _entry((await ask("read", ids=[id_], preview=preview)).items[0])
+
+
+async def _after(ask: Ask, receipt: Receipt) -> dict[str, Any]:
+    """The entry as it stands. A change that waits for the user has not touched it, and the notice says so."""
+    notice = {"notice": " ".join(receipt.notices)} if receipt.notices else {}
+    return {"ok": True, "entry": await _fetched(ask, receipt.id, preview=True)} | notice
 
 
 @TOOLS.tool("memory.write", writes=True)
@@ -147,9 +157,8 @@ async def write(ask: Ask, request: Write) -> dict[str, Any]:
         clear_ttl=request.clear_ttl,
         extra={"source_agent": "", "trigger": "", "archived_at": "", "meta": meta} | extra,
     )
-    entry = await _fetched(ask, receipt.id)
-    notice = {"notice": " ".join(receipt.notices)} if receipt.notices else {}
-    return {"ok": True, "entry": entry} | {name: entry[name] for name in ("id", "created_at", "expires_at")} | notice
+    result = await _after(ask, receipt)
+    return result | {name: result["entry"][name] for name in ("id", "created_at", "expires_at")}
 
 
 @TOOLS.tool("memory.read")
@@ -162,11 +171,13 @@ async def read(ask: Ask, request: Address) -> dict[str, Any]:
 @TOOLS.tool("memory.list")
 async def list_lessons(ask: Ask, request: List) -> dict[str, Any]:
     """A scope's live lessons, newest first, or with `rank` the most recurring."""
-    start, whole = _start(request.cursor), request.kind or request.host or request.order == "rank"
-    listing = await ask(
-        "list", scope=request.scope, tags=request.tags, limit=_ALL if whole else min(start + request.limit + 1, _ALL)
-    )
-    entries = [_entry(its) for its in listing.items if not its.shadowed_by]
+    start, wanted = _start(request.cursor), {"scope": request.scope, "tags": request.tags}
+    whole = request.kind or request.host or request.order == "rank"
+    items = (await ask("list", **wanted, limit=_ALL if whole else min(start + request.limit + 1, _ALL))).items
+    if not whole and any(its.shadowed_by for its in items):
+        # They have taken up room, and the page would look like the last.
+        items = (await ask("list", **wanted, limit=_ALL)).items
+    entries = [_entry(its) for its in items if not its.shadowed_by]
     entries = [its for its in entries if request.kind in (None, its["kind"]) and request.host in (None, its["host"])]
     if request.order == "rank":
         entries.sort(key=lambda its: -its["seen_count"])
@@ -206,11 +217,8 @@ async def archive(ask: Ask, request: Address) -> dict[str, Any]:
     """Stop serving a lesson. It can be restored."""
     if (item := await _at(ask, request, all=True)) is None:
         return {"ok": True, "archived": False}
-    return {
-        "ok": True,
-        "archived": True,
-        "entry": await _fetched(ask, (await ask("revise", id=item.id, action="archive")).id),
-    }
+    receipt = await ask("revise", id=item.id, action="archive")
+    return await _after(ask, receipt) | {"archived": receipt.status in RETIRED}
 
 
 @TOOLS.tool("memory.restore", writes=True)
@@ -219,7 +227,7 @@ async def restore(ask: Ask, request: Address) -> dict[str, Any]:
     if (item := await _at(ask, request, archived=True)) is None:
         return {"ok": True, "archived": False, "restored": False}
     receipt = await ask("revise", id=item.id, action="restore", extra={"archived_at": ""})
-    return {"ok": True, "archived": False, "restored": True, "entry": await _fetched(ask, receipt.id)}
+    return await _after(ask, receipt) | {"archived": (still := receipt.status in RETIRED), "restored": not still}
 
 
 @TOOLS.tool("memory.delete", writes=True)
@@ -227,13 +235,14 @@ async def delete(ask: Ask, request: Delete) -> dict[str, Any]:
     """Archive a lesson, or with `force` purge it."""
     if (item := await _at(ask, request, all=True, store=request.org)) is None:
         return {"ok": True, "deleted": False, "archived": False}
-    id_, notice = (await ask("revise", id=item.id, action="archive")).id, {}
+    receipt = await ask("revise", id=item.id, action="archive")
+    result = await _after(ask, receipt) | {"deleted": False, "archived": receipt.status in RETIRED}
     try:
-        if request.force and (await ask("purge_retired", status="archived", id=id_)).records:
+        if request.force and (await ask("purge_retired", status="archived", id=receipt.id)).records:
             return {"ok": True, "deleted": True, "archived": False}
     except Forbidden as error:
-        notice = {"notice": str(error)}
-    return {"ok": True, "deleted": False, "archived": True, "entry": await _fetched(ask, id_)} | notice
+        return result | {"notice": " ".join([*receipt.notices, str(error)])}
+    return result
 
 
 @TOOLS.tool("memory.scopes")

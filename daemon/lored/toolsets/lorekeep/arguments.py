@@ -55,6 +55,17 @@ class Propose(Struct):
     confidence: float
 
 
+class Fact(Struct, rename={"source": "from", "target": "to"}):
+    kind: Literal["node", "edge"]
+    type: str
+    id: str = ""
+    source: str = ""
+    target: str = ""
+    props: Json = {}
+    valid_from: str | None = None
+    valid_to: str | None = None
+
+
 class Link(Struct):
     from_id: str
     to_id: str

@@ -1,7 +1,6 @@
 """Each of lorekeep's tools as requests about the graph."""
 
 import contextlib
-import json
 import re
 from datetime import UTC, datetime
 from typing import Any
@@ -12,6 +11,7 @@ from lored.model.decoding import convert
 from lored.model.errors import Invalid, NotFound
 from lored.model.graph.claims import DOUBTFUL, SURE
 from lored.model.graph.rules import day_of
+from lored.model.lorekeep import description_of, text_of
 from lored.toolsets.declaring import Ask, Nothing, Result, ToolSet
 from lored.toolsets.lorekeep import arguments
 from lored.toolsets.lorekeep.arguments import Json
@@ -59,7 +59,7 @@ async def neighbors(ask: Ask, request: arguments.Neighbors) -> Json:
 @OLD.tool("at_time")
 async def at_time(ask: Ask, request: arguments.AtTime) -> Json:
     """The nodes and edges that were valid on a day."""
-    return graph_of(await _view(ask, "at", as_of=request.time))
+    return graph_of(await _view(ask, "at", as_of=str(day_of(request.time))))
 
 
 @OLD.tool("history")
@@ -137,39 +137,28 @@ async def _relate(ask: Ask, confidence: float, **fields: Any) -> Json:
     }
 
 
-def _text(value: object) -> str:
-    return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
-
-
-def _properties(props: Any) -> Json:
-    if not isinstance(props, dict):
-        raise Invalid("props must be an object")
+def _properties(props: Json) -> Json:
     return {
-        name: list(map(_text, its)) if isinstance(its, list) else _text(its)
+        name: list(map(text_of, its)) if isinstance(its, list) else text_of(its)
         for name, its in props.items()
         if its is not None
     }
 
 
-def _note(props: Any) -> str | None:
-    return (
-        "; ".join(_text(its) if name == "description" else f"{name}: {its}" for name, its in _properties(props).items())
-        or None
-    )
-
-
 @OLD.tool("propose_fact", writes=True)
 async def propose_fact(ask: Ask, request: arguments.Propose) -> Json:
     """Add a node or an edge. Below a confidence of 0.8 it is flagged, and below 0.5 held back."""
-    fact = request.fact
-    dates, props = {"since": fact.get("valid_from"), "until": fact.get("valid_to")}, fact.get("props") or {}
-    if fact.get("kind") == "node":
-        subject = f"{fact.get('type')}:{re.sub(r'^[^:]*:', '', str(fact.get('id') or ''))}"
-        return await _relate(ask, request.confidence, subject=subject, properties=_properties(props), **dates)
-    if fact.get("kind") != "edge":
-        raise Invalid(f"unknown fact kind: {fact.get('kind')}")
-    ends = {"subject": fact.get("from"), "relation": fact.get("type"), "object": fact.get("to")}
-    return await _relate(ask, request.confidence, action="link", note=_note(props), **ends, **dates)
+    # Its namespaces, sources and provenance are not the caller's to say.
+    given = {name: its for name, its in request.fact.items() if name not in ("ns", "src", "provenance")}
+    fact = convert(given, arguments.Fact)
+    dates = {"since": fact.valid_from, "until": fact.valid_to}
+    if not (fact.id if fact.kind == "node" else fact.source and fact.target):
+        raise Invalid("A node needs an `id`, and an edge `from` and `to`.")
+    if fact.kind == "node":
+        subject = f"{fact.type}:{re.sub(r'^[^:]*:', '', fact.id)}"
+        return await _relate(ask, request.confidence, subject=subject, properties=_properties(fact.props), **dates)
+    ends = {"subject": fact.source, "relation": fact.type, "object": fact.target}
+    return await _relate(ask, request.confidence, action="link", note=description_of(fact.props), **ends, **dates)
 
 
 @OLD.tool("link_facts", writes=True)
@@ -188,8 +177,9 @@ async def link_facts(ask: Ask, request: arguments.Link) -> Json:
 @OLD.tool("update_fact", writes=True)
 async def update_fact(ask: Ask, request: arguments.Update) -> Json:
     """Set some of a node's props, or an edge's description."""
-    if ":" not in request.id:
-        return await _relate(ask, request.confidence, action="update", id=request.id, note=_note(request.props))
+    if ":" not in request.id and not (await _view(ask, "entity", entity=request.id, limit=1)).entities:
+        note = description_of(request.props)
+        return await _relate(ask, request.confidence, action="update", id=request.id, note=note)
     node = await get_node(ask, arguments.Node(request.id))
     receipt = await _relate(ask, request.confidence, subject=node["id"], properties=_properties(request.props))
     return receipt | {"id": node["id"]}

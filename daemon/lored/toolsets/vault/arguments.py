@@ -5,6 +5,7 @@ from typing import Annotated, Literal
 from msgspec import Meta, Struct
 
 Day = Annotated[str | None, Meta(description="YYYY-MM-DD; empty clears it.")]
+Limit = Annotated[int, Meta(ge=1, le=1_000)] | None
 Kind = Literal[
     "note", "policy", "operational", "runbook", "incident", "postmortem", "decision", "task", "procedure", "state"
 ]
@@ -27,7 +28,7 @@ class InProject(Struct, rename="camel", kw_only=True):
 
 
 class Paged(InProject, kw_only=True):
-    limit: int | None = None
+    limit: Limit = None
     start_cursor: str | None = None
     include_synopsis: bool = True
 
@@ -60,7 +61,7 @@ class Context(InProject, kw_only=True):
     include_expired: bool = False
     expand: bool = False
     debug: bool = False
-    limit: int | None = None
+    limit: Limit = None
     period: Literal["day", "week"] = "day"
     since: str | None = None
     until: str | None = None
@@ -146,7 +147,7 @@ class Task(Written, kw_only=True):
     due_date: Day = None
     due_before: str | None = None
     min_score: float | None = None
-    limit: int | None = None
+    limit: Limit = None
     start_cursor: str | None = None
     include_synopsis: bool = True
 
@@ -165,7 +166,7 @@ class Decision(Written, kw_only=True):
     old_decision_id: str | None = None
     new_decision_id: str | None = None
     review_before: str | None = None
-    limit: int | None = None
+    limit: Limit = None
     start_cursor: str | None = None
     include_synopsis: bool = True
 
@@ -181,7 +182,7 @@ class Procedure(Written, kw_only=True):
     notes: str | None = None
     source_memory_ids: list[str] = []
     min_score: float = 0
-    limit: int | None = None
+    limit: Limit = None
 
 
 class Project(Struct, kw_only=True):

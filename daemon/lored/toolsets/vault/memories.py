@@ -1,19 +1,40 @@
 """The tools that write what is known: `lore-memory`, `lore-pinned` and `lore-fact`."""
 
+from datetime import UTC, datetime, timedelta
+from typing import Any
+
 from lored.model import scopes, vault
-from lored.model.details import DIGEST, STATE
+from lored.model.details import DIGEST, PROSE, STATE
 from lored.model.errors import Conflict, Invalid, NotFound
 from lored.model.graph.claims import slug
 from lored.model.lifecycles import ACTIVE
+from lored.model.memories import key_of
+from lored.model.secrets import mask
 from lored.operations.graph import render_related
 from lored.operations.reading import bounded, render_items
 from lored.operations.writing import render_receipt
 from lored.toolsets.declaring import Ask, scope_called
 from lored.toolsets.vault import arguments
-from lored.toolsets.vault.asking import TOOLS, fields_of, listed, needed, revise, save
+from lored.toolsets.vault.asking import (
+    TOOLS,
+    check_stays,
+    fetched,
+    fields_of,
+    is_proposal,
+    listed,
+    needed,
+    revise,
+    save,
+)
 from lored.toolsets.vault.results import row, section
 
 _VERDICTS = {"conflicts_with": "contradicts", "related": "related"}
+# With all that limits where and how long it holds. Pins, tags and authors stay behind.
+_PROMOTED = (
+    *PROSE,
+    *("sources", "subject", "period", "evidence", "links", "section", "always", "triggers"),
+    *("started", "blocker", "due", "review_by", "until"),
+)
 _TRACKING = ("needs_action", "waiting_on", "blocked_by")
 
 
@@ -25,21 +46,13 @@ async def memory(ask: Ask, request: arguments.Memory) -> str:
     said = {"title": request.title, "text": request.content, "kind": kind}
     match request.action:
         case "save":
-            if request.subject and request.replace:
-                said |= {"kind": STATE, "subject": request.subject}
-            fields = said | {
-                "text": request.content or needed(request.title, "content"),
-                "kind": said["kind"] or "note",
-            }
-            propose = {"propose": request.status == "proposed"}
-            return render_receipt(await save(ask, request, fields | propose, kind=request.kind, source=request.source))
+            return render_receipt(await _saved(ask, request, said))
         case "update":
-            return await revise(
-                ask,
-                request.memory_id,
-                "memoryId",
-                **fields_of(request, kind=request.kind, source=request.source) | said,
-            )
+            await check_stays(ask, request, before := await fetched(ask, request.memory_id, "memoryId"))
+            if request.status and vault.STATES[request.status] != before.status:
+                raise Invalid("`update` keeps the status. Use archive, approve, reject, or compare with supersedes.")
+            fields = fields_of(request, kind=request.kind, source=request.source) | said
+            return await revise(ask, before.id, "", **fields)
         case "archive" | "approve" | "reject":
             reason = ": ".join(filter(None, [request.reviewer, request.reason])) or None
             return await revise(ask, request.memory_id, "memoryId", action=request.action, reason=reason)
@@ -70,28 +83,34 @@ async def memory(ask: Ask, request: arguments.Memory) -> str:
             return await _promote(ask, request)
 
 
+async def _saved(ask: Ask, request: arguments.Memory, said: dict[str, Any]) -> Any:
+    fields = said | {"text": request.content or needed(request.title, "content"), "kind": said["kind"] or "note"}
+    if request.subject or request.replace:
+        needed(request.replace, "replace: true")
+        fields |= {"kind": STATE, "subject": needed(request.subject, "subject")}
+    elif request.title and request.content and not request.topic_key and fields["kind"] != DIGEST:
+        # Lore's own key comes from the text alone, and two pages may have the same under different titles.
+        fields["key"] = key_of(mask(f"{request.title}\n{request.content}").text)
+    fields["propose"] = is_proposal(request.status)
+    return await save(ask, request, fields, kind=request.kind, source=request.source)
+
+
 async def _promote(ask: Ask, request: arguments.Memory) -> str:
     """As a write to the team's store, so that all that guards an agent's writes applies."""
-    its, store = (
-        (await ask("read", ids=[needed(request.memory_id, "memoryId")])).items[0],
-        needed(request.target_name, "targetName"),
-    )
-    if its.status != ACTIVE or its.audience or its.details.automatic:
+    its, store = await fetched(ask, request.memory_id, "memoryId"), needed(request.target_name, "targetName")
+    if its.status != ACTIVE or its.audience or its.details.automatic or its.details.handoff:
         raise Conflict("Only a live memory that is reviewed and for every reader can be promoted.")
     for there in (await ask("list", scope=its.scope, key=its.key, store=store)).items:
         if there.text == its.text:
             return f"Outcome: already-promoted\n{row(there)}"
     if request.dry_run:
         return f"Outcome: dry-run\n{its.address} would be written to {store}."
-    prose = {
-        name: value
-        for name, value in its.details.given.items()
-        if name in ("rationale", "alternatives", "consequences", "entities", "steps", "sources", "subject", "evidence")
-    }
-    same = {name: getattr(its, name) for name in ("scope", "key", "kind", "title", "text")}
-    receipt = await ask(
-        "remember", store=store, reason=request.reason, extra={"promoted_from": its.id}, **same, **prose
-    )
+    copied = {name: value for name, value in its.details.given.items() if name in _PROMOTED}
+    copied |= {name: getattr(its, name) for name in ("scope", "key", "kind", "title", "text")}
+    copied["paths"] = list(its.paths) or None
+    if its.expires:
+        copied["ttl_days"] = (its.expires - datetime.now(UTC)) / timedelta(days=1)
+    receipt = await ask("remember", store=store, reason=request.reason, extra={"promoted_from": its.id}, **copied)
     return f"Outcome: created\n{render_receipt(receipt)}"
 
 
@@ -104,6 +123,8 @@ async def pinned(ask: Ask, request: arguments.Pinned) -> str:
             ask, request.project_name, pinned=True, pinned_for=reader, limit=min(request.limit or 10, 100)
         )
         return section("Pinned Context", pins)
+    if request.action == "update" and not (await fetched(ask, request.memory_id, "memoryId")).details.pinned:
+        raise Invalid("That memory is not pinned. Use the action pin.")
     read_only = None if request.mutability is None else request.mutability == "read-only"
     fields = {"priority": request.priority, "pinned_for": vault.readers_of(request.audience), "read_only": read_only}
     reason = request.reason or ("Forced read-only update" if request.force else None)

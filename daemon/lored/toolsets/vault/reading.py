@@ -13,8 +13,15 @@ from lored.operations.running import render_status
 from lored.operations.suggesting import render_material
 from lored.toolsets.declaring import Ask, name_of, scope_called
 from lored.toolsets.vault import arguments
-from lored.toolsets.vault.asking import ALL, TOOLS, listed, needed
-from lored.toolsets.vault.results import section
+from lored.toolsets.vault.asking import (
+    ALL,
+    TOOLS,
+    listed,
+    needed,
+    start_of,
+    state_of,
+)
+from lored.toolsets.vault.results import more, section
 
 
 @TOOLS.tool("lore-context")
@@ -78,7 +85,7 @@ async def _expanded(ask: Ask, items: list[Item]) -> str:
 
 async def _search(ask: Ask, project: str | None, **fields: Any) -> list[Item]:
     hits = (await ask("recall", **{"status": ACTIVE, "scope": await scope_called(ask, project)} | fields)).hits
-    return (await ask("read", ids=[its.id for its in hits])).items if hits else []
+    return (await ask("read", ids=[its.id for its in hits], preview=True)).items if hits else []
 
 
 @TOOLS.tool("lore-query")
@@ -108,12 +115,13 @@ async def query(ask: Ask, request: arguments.Query) -> str:
     kind = DIGEST if request.source == "digest" else request.kind and vault.KINDS[request.kind]
     extra = {"topic": request.topic_name, "source": None if kind == DIGEST else request.source}
     extra["kind"] = "!operational" if request.kind in (None, "note") else request.kind if kind != request.kind else None
-    filters: dict[str, Any] = {"kind": kind, "tags": request.tags, "status": vault.STATES[request.status or "accepted"]}
+    filters: dict[str, Any] = {"kind": kind, "tags": request.tags, "status": state_of(request.status)}
     listing: dict[str, Any] = {
         "not_kinds": [DIGEST, TASK],
         "extra": {name: its for name, its in extra.items() if its},
         "due_by": request.review_before,
     }
+    start = start_of(request.start_cursor)
     if request.action == "recall":
         items = await listed(ask, project, request.start_cursor, limit=limit + 1, **filters, **listing)
     else:
@@ -122,7 +130,7 @@ async def query(ask: Ask, request: arguments.Query) -> str:
             project,
             query=needed(request.query, "query"),
             literal=request.mode == "contains",
-            limit=4 * limit,
+            limit=min(4 * (start + limit), ALL),
             **filters,
         )
         passing = (
@@ -133,10 +141,10 @@ async def query(ask: Ask, request: arguments.Query) -> str:
             if found
             else set()
         )
-        items = [its for its in found if its.id in passing][:limit]
-    if request.include_content and items:
-        return await _expanded(ask, items[:limit])
-    return section("Memories", items, limit, request.start_cursor)
+        items = [its for its in found if its.id in passing][start:]
+    page = items[:limit]
+    shown = await _expanded(ask, page) if request.include_content and page else section("Memories", page)
+    return shown + more(items, start, limit)
 
 
 @TOOLS.tool("lore-project")

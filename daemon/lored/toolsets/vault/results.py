@@ -20,7 +20,10 @@ def row(item: Item) -> str:
     )
 
 
-def section(heading: str, items: list[Item], limit: int | None = None, cursor: str | None = None) -> str:
-    """One more than `limit` shows that there is another page."""
-    more = [f"More: startCursor {int(cursor or 0) + limit}"] if limit and len(items) > limit else []
-    return bounded([f"## {heading}", *(map(row, items[:limit]) if items else ["None."]), *more], "\n")
+def section(heading: str, items: list[Item]) -> str:
+    return bounded([f"## {heading}", *(map(row, items) if items else ["None."])], "\n")
+
+
+def more(items: list[Item], start: int, limit: int) -> str:
+    """The line that ends a page. One item beyond the limit shows that there is another."""
+    return f"\nMore: startCursor {start + limit}" * (len(items) > limit)

@@ -4,14 +4,29 @@ from typing import Any
 
 from lored.model import vault
 from lored.model.details import DECISION, PROCEDURE, TASK
+from lored.model.errors import Invalid
 from lored.model.lifecycles import ACTIVE
 from lored.operations.reading import Item, render_items
 from lored.operations.suggesting import Candidates, Suggestions, render_candidates, render_suggestions
 from lored.operations.writing import render_receipt
 from lored.toolsets.declaring import Ask, Result, scope_called
 from lored.toolsets.vault import arguments
-from lored.toolsets.vault.asking import ALL, TOOLS, fields_of, listed, needed, revise, save
-from lored.toolsets.vault.results import section
+from lored.toolsets.vault.asking import (
+    ALL,
+    TOOLS,
+    check_stays,
+    entities_called,
+    fetched,
+    fields_of,
+    is_proposal,
+    listed,
+    needed,
+    revise,
+    save,
+    start_of,
+    state_of,
+)
+from lored.toolsets.vault.results import more, section
 
 
 @TOOLS.tool("lore-task", writes=True)
@@ -19,9 +34,8 @@ async def task(ask: Ask, request: arguments.Task) -> str | Result:
     """create, update, close or list tasks; close-many by ids; reconcile names those that seem done."""
     ending = {"done": "close", "cancelled": "cancel"}.get(request.state or "")
     said = {"title": request.subject, "text": request.description, "due": request.due_date}
-    fields: dict[str, Any] = (
-        said | {"entities": request.entity and [request.entity]} | vault.progress_of(request.state, request.blocked_by)
-    )
+    fields: dict[str, Any] = said | vault.progress_of(request.state, request.blocked_by)
+    fields["entities"] = await entities_called(ask, request.entity)
     match request.action:
         case "create":
             subject = needed(request.subject, "subject")
@@ -29,7 +43,9 @@ async def task(ask: Ask, request: arguments.Task) -> str | Result:
             receipt = await save(ask, request, fields | {"kind": TASK, "text": text})
             return await revise(ask, receipt.id, "", action=ending) if ending else render_receipt(receipt)
         case "update":
-            (before,) = (await ask("read", ids=[needed(request.task_id, "taskId")])).items
+            if (before := await fetched(ask, request.task_id, "taskId")).kind != TASK:
+                raise Invalid(f"That is a {before.kind}, and no task. Use lore-memory with action update.")
+            await check_stays(ask, request, before)
             reopening = "restore" if request.state and before.status != ACTIVE else "edit"
             return await revise(ask, before.id, "", action=ending or reopening, **fields_of(request) | fields)
         case "close" | "close-many":
@@ -37,7 +53,8 @@ async def task(ask: Ask, request: arguments.Task) -> str | Result:
             ids = needed(
                 list(dict.fromkeys(filter(None, map(str.strip, ids)))), "taskId" if request.action == "close" else "ids"
             )
-            closed = [its for its in (await ask("read", ids=ids)).items if its.kind == TASK and its.status != ACTIVE]
+            named = (await ask("read", ids=ids, preview=True)).items
+            closed = [its for its in named if its.kind == TASK and its.status != ACTIVE]
             lines = [f"Unchanged: {its.id} is {its.status} already." for its in closed]
             if not (
                 ids := [id_ for id_ in ids if not any(its.record.startswith(id_.partition("@")[0]) for its in closed)]
@@ -46,27 +63,23 @@ async def task(ask: Ask, request: arguments.Task) -> str | Result:
             receipt = await ask("revise", id=ids[0], also=ids[1:], action=ending or "close", reason=request.reason)
             return Result(["\n".join([*lines, render_receipt(receipt)])], failed=bool(receipt.failed))
         case "list":
-            filters = {
-                "about": request.entity,
-                "due_by": request.due_before,
-                "status": vault.STATES[request.state or "open"],
-            }
-            tasks = await listed(ask, request.project_name, request.start_cursor, kind=TASK, limit=ALL, **filters)
-            tasks = [its for its in tasks if ending or request.state in (None, _progress(its))]
-            overdue, limit = (
-                [its for its in tasks[: request.limit or 50] if "overdue" in its.remarks],
-                request.limit or 50,
-            )
-            rest = section(
-                "Closed" if ending else "Active",
-                tasks[len(overdue) :],
-                limit - len(overdue) or None,
-                str(int(request.start_cursor or 0) + len(overdue)),
-            )
-            return f"{section('Overdue', overdue)}\n\n{rest}" if overdue else rest
+            return await _tasks(ask, request)
         case _:
             found = (await ask("reconcile", scope=await scope_called(ask, request.project_name))).suggestions
             return render_suggestions(Suggestions(found[: request.limit])).replace("revise with", "lore-task with")
+
+
+async def _tasks(ask: Ask, request: arguments.Task) -> str:
+    status = vault.STATES[request.state or "open"]
+    filters = {"about": request.entity, "due_by": request.due_before, "status": status}
+    tasks = await listed(ask, request.project_name, None, kind=TASK, limit=ALL, **filters)
+    start, limit = start_of(request.start_cursor), request.limit or 50
+    tasks = [its for its in tasks if status != ACTIVE or request.state in (None, _progress(its))][start:]
+    overdue = [its for its in tasks[:limit] if "overdue" in its.remarks]
+    rest = [its for its in tasks[:limit] if "overdue" not in its.remarks]
+    sections = [section("Overdue", overdue)] if overdue else []
+    sections += [section("Active" if status == ACTIVE else "Closed", rest)] if rest or not overdue else []
+    return "\n\n".join(sections) + more(tasks, start, limit)
 
 
 def _progress(item: Item) -> str:
@@ -85,9 +98,9 @@ async def decision(ask: Ask, request: arguments.Decision) -> str:
                 "rationale": needed(request.rationale, "rationale"),
                 "alternatives": alternatives,
                 "consequences": request.consequences,
-                "entities": request.affects and [its.replace(":", " ") for its in request.affects],
+                "entities": await entities_called(ask, request.affects),
                 "created": request.decided_at,
-                "propose": request.status == "proposed",
+                "propose": is_proposal(request.status),
             }
             return render_receipt(await save(ask, request, fields))
         case "get":
@@ -110,12 +123,12 @@ async def decision(ask: Ask, request: arguments.Decision) -> str:
             filters = {
                 "about": about,
                 "due_by": request.review_before,
-                "status": vault.STATES[request.status or "accepted"],
+                "status": state_of(request.status),
             }
             found = await listed(
                 ask, request.project_name, request.start_cursor, kind=DECISION, limit=limit + 1, **filters
             )
-            return section("Decisions", found, limit, request.start_cursor)
+            return section("Decisions", found[:limit]) + more(found, start_of(request.start_cursor), limit)
 
 
 @TOOLS.tool("lore-procedure", writes=True)
@@ -140,6 +153,6 @@ async def procedure(ask: Ask, request: arguments.Procedure) -> str:
         "text": "\n\n".join([title, *sections, *filter(None, [request.notes])]),
         "steps": request.steps,
         "sources": request.source_memory_ids,
-        "entities": request.entity and [request.entity],
+        "entities": await entities_called(ask, request.entity),
     }
     return render_receipt(await save(ask, request, fields))
