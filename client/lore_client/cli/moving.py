@@ -125,6 +125,7 @@ def _report(reply: Reply) -> int:
         summary = [
             f"{'Would import' if reply['dry_run'] else 'Imported'} {_taken(reply) or 'nothing'} from {reply['path']}"
         ]
+        summary += [f"{len(reply['revised']):,} revised"] * bool(reply["revised"])
         summary += [f"{reply['unchanged']:,} already here"] * bool(reply["unchanged"])
         summary += [f"masked {output.counted(reply['masked'], 'secret')}"] * bool(reply["masked"])
         output.say("; ".join(summary) + ".")
@@ -132,6 +133,8 @@ def _report(reply: Reply) -> int:
             output.say(f"Setting: {key} = {value}")
         for where in reply["marked"][:_MOST_SHOWN]:
             output.say(f"{where} held hidden characters. It waits in `lorectl review` until you edit it.", "yellow")
+        for address in reply["revised"][:_MOST_SHOWN]:
+            output.say(f"{address} was here already, and is revised. `lorectl history` has what it said.", "yellow")
         for note in reply["notes"]:
             output.say(note, "yellow")
         for its in reply["left_out"][:_MOST_SHOWN]:

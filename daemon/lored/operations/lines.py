@@ -58,6 +58,8 @@ class Taken(NamedTuple):
     masked: int = 0
     id: str | None = None
     scope: str | None = None
+    # The address of a memory that was here, and that it has changed.
+    revised: str | None = None
 
 
 Plan = Callable[[Draft], Taken]
@@ -150,9 +152,9 @@ class Intake:
 
         def plan(draft: Draft) -> Taken:
             written = write(draft)
-            return Taken(
-                "memory", written.outcome != "unchanged", len(written.masked), written.memory.id, written.memory.scope
-            )
+            memory, outcome = written.memory, written.outcome
+            revised = memory.address if outcome in ("revised", "revived") else None
+            return Taken("memory", outcome != "unchanged", len(written.masked), memory.id, memory.scope, revised)
 
         return plan
 

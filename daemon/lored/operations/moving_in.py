@@ -57,6 +57,7 @@ class MovedIn(Struct, kw_only=True):
     unchanged: Annotated[int, Meta(description="What was here already, or has been purged.")] = 0
     masked: int = 0
     marked: Annotated[list[str], Meta(description="What held hidden characters, and waits until it is edited.")] = []
+    revised: Annotated[list[str], Meta(description="The memories that were here, and that it has changed.")] = []
     settings: Annotated[dict[str, Any], Meta(description="Those that were carried over.")] = {}
     left_out: Annotated[list[Omission], Meta(description="Up to 1,000 things that could not be taken.")] = []
     notes: list[str] = []
@@ -152,6 +153,7 @@ class _Move:
             self._imported[outcome.sort] += outcome.is_new
             report.unchanged += not outcome.is_new
             report.masked += (outcome.masked + line.masked) * outcome.is_new
+            report.revised += filter(None, [outcome.revised])
             report.marked += [_printable(line.where)] * bool(outcome.is_new and line.fields.get("marked"))
         return None
 
@@ -205,6 +207,8 @@ class _Move:
             self._note(
                 "The model is named, but not called until you allow it: lorectl config unset provider.daily_tokens"
             )
+        elif values == {"mode": "off"}:
+            self._note("That tool was off, so Lore is off now too. To switch it on: lorectl config unset mode")
         elif setting.key == "defaults":
             values = {
                 f"defaults.{prefix}.{name}": its

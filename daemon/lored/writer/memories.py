@@ -87,8 +87,9 @@ class MemoryWrites(Writes):
             store, record, held = target.store, target.record, target.before
             if isinstance(request, Exported):
                 _check_not_purged(draft, {record, *(record_id(namespace, name, key) for name in names)}, sent)
-                if held and "updated" in sent and held.updated >= sent["updated"]:
-                    return Written(held, "unchanged", screen.masked)  # An old export undoes nothing.
+                if held and "updated" in sent and held.updated > sent["updated"]:
+                    # An old export undoes nothing. One that is as new and differs has been edited by hand.
+                    return Written(held, "unchanged", screen.masked)
             # What a person writes takes the place of an agent's proposal.
             overruled = held is not None and held.status == WAITING and caller.kind == "person" and not around.waits
             before = None if held is None or held.status == REJECTED or overruled else held

@@ -80,3 +80,20 @@ def test_what_was_purged_does_not_come_back(full):
     assert "that had been purged" in full.ctl("import", "memories", "-", stdin=exported).stdout
     full.ctl("import", "lorekeep", SAMPLES / "lorekeep/v0.41.2")
     assert [its in full.written_bytes() for its in (b"Second", b"Billing is the domain")] == [False, False]
+
+
+def test_an_edit_in_an_export_reaches_the_same_home_unless_that_has_moved_on(lore):
+    for key in ("edited", "overtaken", "untouched"):
+        lore.remember("Before", key=key, ttl_days=9, tags=["a"])
+    lore.remember("Rule", key="waiting", propose=True)
+    lore.ctl("export", "--markdown", folder := lore.folder / "export")
+    bare = [json.loads(line) | {"journal": []} for line in lore.ctl("export").stdout.splitlines()]
+    assert lore.json("import", "memories", "-", stdin="\n".join(map(json.dumps, bare)))["imported"] == 0
+    for path in (folder / f"memories/global/{key}.md" for key in ("edited", "overtaken")):
+        path.write_text(path.read_text().replace("Before", "After"))
+    lore.ctl("archive", "overtaken")
+    assert [lore.json("import", "markdown", folder)["revised"] for _ in range(2)] == [["global::edited"], []]
+    assert [(its["text"], its["status"]) for its in map(lore.read, ("edited", "overtaken"))] == [
+        ("After", "active"),
+        ("Before", "archived"),
+    ]

@@ -81,7 +81,7 @@ def test_what_lorekeep_allows_and_lore_would_not_is_kept(lore):
     edge = {"kind": "edge", "type": "owns", "from": "person:zoë", "to": "svc:ledger", "ns": ["backend"]}
     props = {"port": 8080, "image_links": ["a", "b"], "note": f"Use {GITHUB_TOKEN}", "hint": "Go\u200b"}
     added = [
-        edge | {"valid_from": "2025-01-01"},
+        edge | {"valid_from": "2025-01-01", "props": {"paged": False}},
         edge | {"to": "svc:nowhere"},
         {"kind": "node", "id": "api:ledger", "type": "service", "ns": ["My Team"], "props": props},
     ]
@@ -93,7 +93,8 @@ def test_what_lorekeep_allows_and_lore_would_not_is_kept(lore):
     (lore.home / "stores/personal/raw/glossary.md").write_text("My own")
     report = lore.json("import", "lorekeep", home, code=1)
     assert (report["masked"], ["svc:nowhere" in its["why"] for its in report["left_out"]]) == (2, [True])
-    assert len(lore.rpc("graph", entity="svc:ledger", relation="owns")["facts"]) == 2
+    owners = lore.rpc("graph", entity="svc:ledger", relation="owns")["facts"]
+    assert sorted(its["description"] for its in owners) == ["Harbor owns ledger.", "paged: false"]
     (entity,) = lore.rpc("graph", entity="api:ledger", whole=True)["entities"]
     assert (entity["namespaces"], entity["properties"]["port"], entity["properties"]["image_links"]) == (
         ["my-team"],

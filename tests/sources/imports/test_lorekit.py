@@ -126,3 +126,17 @@ def test_a_teammates_later_edit_of_an_imported_file_is_served(lore):
     path.write_text(path.read_text().replace("the linter", "biome").replace("15:34.199Z", "16:00.000Z"))
     lore.rpc("wait", cwd=gadget)
     assert "biome" in lore.read("lint-first", cwd=gadget)["text"]
+
+
+def test_what_lorekit_serves_is_not_refused(lore):
+    markers = "Never commit these:\n```\n<<<<<<< HEAD\n=======\n>>>>>>> main\n```"
+    write(store := lore.folder / "store", "markers", markers)
+    write(store, "lasting", "Text", expires_at="never", kind="bus")
+    write(store, "unmerged", markers.replace("```", ""))
+    (store / "config.json").write_text('{"mode": "off"}')
+    report = lore.json("import", "lorekit", store, code=1)
+    assert ["conflict markers" in its["why"] for its in report["left_out"]] == [True]
+    assert ("never expires" in report["notes"][0], "config unset mode" in report["notes"][1]) == (True, True)
+    lore.ctl("config", "unset", "mode")
+    assert lore.read("markers")["text"] == markers
+    assert lore.read("lasting")["details"]["extra"] == {"expires_at": "never", "kind": "bus"}

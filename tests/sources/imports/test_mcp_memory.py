@@ -22,3 +22,13 @@ def test_the_reference_servers_file_gives_entities_relations_and_notes(lore):
         "team:harbor looks_after message_broker:order-queue",
     ]
     assert len(lore.rpc("recall", about="Order queue")["hits"]) == 2
+
+
+def test_the_whole_graph_in_one_document_imports_with_a_relation_to_oneself(lore):
+    graph = {
+        "entities": [{"name": "Parser", "entityType": "module", "observations": [" "]}],
+        "relations": [{"from": "Parser", "to": "Parser", "relationType": "calls"}],
+    }
+    (path := lore.folder / "memory.json").write_text(json.dumps(graph, indent=2))
+    lore.ctl("import", "mcp-memory", path)
+    assert [its["text"] for its in lore.rpc("list", scope="*")["items"]] == ["Parser: calls Parser"]

@@ -9,7 +9,7 @@ def test_a_notion_export_keeps_kinds_states_relations_and_facts(lore, shop):
     project = page("Projects", 1, "Shop", Status="active")
     old = page("Memories", 2, "Use Redis", "It is known.", Kind="decision", Status="superseded", Project=project)
     page("Memories", 3, "Use SQS", "It is managed.", Kind="decision", Status="accepted", Project=project,
-         Supersedes=old, Topic_Key="decision/queue", Tags="infra, queue", Created="March 1, 2026 2:30 PM",
+         Supersedes=old, Topic_Key="decision/queue", Tags="infra, queue", Created="March 1, 2026 8:00 PM (GMT+5:30)",
          Review_By="June 1, 2099", Pinned="Yes", Pinned_Priority="7", Audience="all", Keywords="sqs")  # fmt: skip
     page("Memories", 4, "Resize", Kind="task", Task_State="blocked", Blocked_By="The vendor", Review_By="May 2, 2026")
     page("Memories", 5, "Mine", "Private", Kind="note", Status="proposed", Scope_Kind="user", Scope_Key="dev")

@@ -47,3 +47,21 @@ def test_a_store_imports_with_its_counts_and_settings_and_only_once(user, shop):
     assert "Write in English" in user.hook("SessionStart", notes)
     assert user.json("import", "rules", code=1)["imported"] == {}
     assert (user.read(rule["id"])["deliveries"], contents(user.folder / ".lore")) == (12, before)
+
+
+def test_rules_are_not_lost_to_their_counts_their_ids_or_their_scopes(lore):
+    (folder := lore.folder / "shop").mkdir()
+    rules = [RULE | {"owner": "Ann"}, {"id": "b", "text": "One"}, {"id": "b", "text": "Two"}]
+    (path := folder / "rules.json").write_text(json.dumps([*rules, {"text": "Where?", "scope": {"value": "src"}}]))
+    (folder / "usage.json").write_text('{"4d138ebe": {"cou')
+    report = lore.json("import", "rules", path, code=1)
+    assert [its["where"] for its in report["left_out"]] == [f"{folder}/usage.json", f"{path}, rule 4"]
+    assert [lore.read(f"project::shop::{key}")["text"] for key in ("b", "b~2")] == ["One", "Two"]
+
+    path.write_text(json.dumps([rules[0] | {"text": "Edited there"}, *rules[1:]]))
+    (folder / "usage.json").write_text(json.dumps({RULE["id"]: {"count": "12", "last": 1792454400.5}, "b": 3.0}))
+    assert lore.json("import", "rules", folder)["revised"] == ["project::shop::4d138ebe"]
+    rule = lore.read("project::shop::4d138ebe")
+    assert (rule["text"], rule["details"]["extra"]["owner"]) == ("Edited there", "Ann")
+    assert (rule["deliveries"], rule["last_delivered"][:10]) == (12, "2026-10-20")
+    assert lore.read("project::shop::b")["deliveries"] == 3

@@ -14,7 +14,7 @@ from msgspec import Struct
 
 from lored.model.caller import EVERY, OWN_NAMESPACE
 from lored.model.errors import Invalid, NotFound
-from lored.model.graph.claims import EXTRACTION, SAME_AS, Extraction, word
+from lored.model.graph.claims import EXTRACTION, SAME_AS, Extraction, slug, word
 from lored.model.graph.schema import EDGE_KEYS, Schema, schema_of, widened
 from lored.sources.documents.reader import replies_for
 from lored.sources.documents.shelves import MARKDOWN
@@ -34,6 +34,7 @@ from lored.sources.imports.reading import (
 )
 
 _PARTS = {"raw": "raw", "out": "graph", "schema": "schema.json", "config": "config.yaml", "pending": "pending"}
+_STATES = ("pending", "merged", "flagged", "quarantined")
 _SETTINGS = {
     ("provider", "api_base"): "provider.base_url",
     ("provider", "api_key_env"): "provider.key_variable",
@@ -94,7 +95,9 @@ def _fact(where: str, fields: Any) -> Iterator[tuple[str, Fact, _Entry | None]]:
 
 def _entry(where: str, fields: Any) -> Iterator[tuple[str, Fact, _Entry | None]]:
     entry = shaped(fields, _Entry)
-    fact, entry.status = shaped(entry.fact, Fact), entry.status.strip().lower()
+    fact, entry.status = shaped(entry.fact, Fact), slug(entry.status)
+    if entry.status not in _STATES:
+        raise Invalid(f"Its `status` is none of {', '.join(_STATES)}. Mend it, and import again.")
     fact.ns = fact.ns or [entry.ns or OWN_NAMESPACE]
     yield where, fact, entry
 
@@ -172,9 +175,10 @@ def _as_compiled(path: Path, stores: Path, time: datetime) -> Iterator[Found]:
 def _settings(path: Path, namespaces: set[str]) -> Iterator[Found]:
     try:
         document = shaped(yaml.safe_load(text_of(path)) or {}, dict[str, Any])
-    except (yaml.YAMLError, RecursionError, ValueError):
+    except (yaml.YAMLError, RecursionError, ValueError) as error:
         # The complaint would quote a line, which may be the key.
-        raise Invalid("It is not valid YAML. Mend it, and import again.") from None
+        where = f" at line {mark.line + 1}" if (mark := getattr(error, "problem_mark", None)) else ""
+        raise Invalid(f"It is not valid YAML{where}. Mend it, and import again.") from None
     tables = {name: shaped(its, dict[str, Any]) for name, its in document.items() if isinstance(its, dict)}
     for (table, name), key in _SETTINGS.items():
         if (value := tables.get(table, {}).get(name)) is not None:

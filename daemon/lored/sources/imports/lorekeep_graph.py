@@ -1,6 +1,5 @@
 """lorekeep's nodes, edges and journal entries, as claims."""
 
-import json
 from collections.abc import Iterator
 from datetime import date, datetime
 from typing import Any
@@ -14,6 +13,7 @@ from lored.model.errors import Invalid
 from lored.model.graph.claims import ALIAS, IS, SAME_AS, SUGGESTION, Claim, Ref, Told, slug, word
 from lored.model.graph.rules import day_of
 from lored.model.graph.schema import Schema
+from lored.model.lorekeep import description_of, text_of, with_values
 from lored.model.screen import check_namespace, stripped
 from lored.sources.imports.claiming import claim_line
 from lored.sources.imports.messages import Line
@@ -90,35 +90,32 @@ class Translator:
 
     def _of_node(self, fact: Fact, *, declaring: bool) -> Iterator[Claim]:
         if fact.is_note:
-            about = fact.id.startswith("contradiction:") and _text(fact.props.get("title", fact.id))
+            about = fact.id.startswith("contradiction:") and text_of(fact.props.get("title", fact.id))
             yield Claim(
-                action="flag", subject=Ref(about or ""), predicate=SUGGESTION, value=_text(fact.props.get("topic"))
+                action="flag", subject=Ref(about or ""), predicate=SUGGESTION, value=text_of(fact.props.get("topic"))
             )
             return
         node, (start, end) = self._ref(fact.id, fact.type), fact.days
-        props = {word(stripped(name)): value for name, value in fact.props.items() if value not in (None, "", [])}
+        props = {word(stripped(name)): value for name, value in with_values(fact.props).items()}
         if declaring:
             title = props.pop(self._schema.naming(fact.type), None)
-            yield Claim(subject=node, predicate=IS, value=title and _text(title), start=start, end=end)
+            yield Claim(subject=node, predicate=IS, value=title and text_of(title), start=start, end=end)
         for other in listed(props.pop("merged_ids", None)):
             yield Claim(subject=self._ref(other, fact.type), predicate=SAME_AS, object=node)
         for name, value in props.items():
             name = ALIAS if name == "aliases" else f"{name}_value" if name in ("", IS, SAME_AS, SUGGESTION) else name
             for its in value if isinstance(value, list) else [value]:
-                yield Claim(subject=node, predicate=name, value=_text(its), many=isinstance(value, list))
+                yield Claim(subject=node, predicate=name, value=text_of(its), many=isinstance(value, list))
 
     def _of_edge(self, fact: Fact) -> Iterator[Claim]:
         start, end = fact.days
-        said = [
-            _text(its) if name == "description" else f"{name}: {_text(its)}" for name, its in fact.props.items() if its
-        ]
         yield Claim(
             subject=self._ref(fact.source),
             predicate=fact.type,
             object=self._ref(fact.target),
             start=start,
             end=end,
-            description="; ".join(said) or None,
+            description=description_of(fact.props),
         )
 
 
@@ -133,7 +130,3 @@ def namespace_of(name: str) -> str:
 def _folder_of(source: str) -> str:
     folder, slash, _ = source.removeprefix("raw/").partition("/")
     return folder if slash else PUBLIC
-
-
-def _text(value: object) -> str:
-    return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)

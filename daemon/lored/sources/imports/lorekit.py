@@ -3,12 +3,13 @@
 import re
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Any
+from typing import Any, get_args
 
 from msgspec.structs import replace
 
 from lored.model import lorekit, scopes
 from lored.model.errors import Invalid, NotFound
+from lored.model.memories import Kind
 from lored.model.screen import normalise
 from lored.sources.imports.messages import Found, Job, LeftOut, Line, Note, Setting
 from lored.sources.imports.reading import (
@@ -25,8 +26,9 @@ from lored.sources.imports.reading import (
 from lored.system.config.lorekit import translated
 
 # Lore's own, in a file that it has written.
-_OWN = ("title", "kind", "paths")
-_TAKEN = ("scope", "key", "tags", "created", "updated", "expires_at", "seen_count", *_OWN)
+_OWN = ("title", "paths")
+_TAKEN = ("scope", "key", "tags", "created", "updated", "expires_at", "seen_count", "kind", *_OWN)
+_CODE = re.compile(r"(?ms)^(```|~~~).*?^\1")
 
 
 def read(job: Job) -> Iterator[Found]:
@@ -70,15 +72,25 @@ def _in_file(path: Path | LeftOut, tier: Path) -> Iterator[Found]:
         yield from guarded(path, _lesson(path, in_repository=(tier.parent / ".git").exists()))
 
 
-def _lesson(path: Path, *, in_repository: bool) -> Iterator[Line]:
-    if lorekit.has_conflict(whole := text_of(path)):
+def _lesson(path: Path, *, in_repository: bool) -> Iterator[Found]:
+    # A lesson about merging may show the markers in a block of code.
+    if lorekit.has_conflict(_CODE.sub("", whole := text_of(path))):
         raise Invalid("It has conflict markers. Finish the merge, and import again.")
     if (parsed := lorekit.parse(whole)) is None:
         raise Invalid("It has no header between two lines of `---`, so it is no lesson.")
     header, (text, meta) = parsed[0], lorekit.split_meta(parsed[1])
-    created, updated, expires, archived = map(
-        moment_of, map(header.get, ("created", "updated", "expires_at", "archived_at"))
-    )
+    if not said(header.get("scope")):
+        raise Invalid("Its header has no `scope`, so it is no lesson. `lorectl import markdown` takes plain notes.")
+    created, updated, archived = map(moment_of, map(header.get, ("created", "updated", "archived_at")))
+    others, expires = {name: value for name, value in header.items() if name not in _TAKEN}, None
+    try:
+        expires = moment_of(header.get("expires_at"))
+    except Invalid:
+        others["expires_at"] = header["expires_at"]
+        yield Note(f"The `expires_at` of {path} is no date, so it never expires, as in LoreKit.")
+    # A hosted lesson has kinds of its own, such as `bus`.
+    if (kind := said(header.get("kind")).lower()) not in get_args(Kind):
+        kind, others["kind"] = "", kind
     if not (count := said(header.get("seen_count")).removesuffix(".0") or "1").isdecimal():
         raise Invalid("Its `seen_count` is not a whole number. Mend it, and import again.")
     scope, agent, repository = (
@@ -93,9 +105,9 @@ def _lesson(path: Path, *, in_repository: bool) -> Iterator[Line]:
         "branch": said(header.get("origin_branch")),
         "commit": said(header.get("origin_commit")),
     }
-    others = {name: value for name, value in header.items() if name not in _TAKEN}
     fields: dict[str, Any] = {
         **{name: header.get(name) for name in _OWN},
+        "kind": kind,
         "key": said(header.get("key")),
         "tags": listed(header.get("tags")),
         "created": created and created.isoformat(),

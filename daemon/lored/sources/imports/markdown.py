@@ -9,24 +9,40 @@ from typing import Any, get_args
 import msgspec
 
 from lore_client.files import EXPORTED_JOURNAL
-from lored.model import limits, lorekit
+from lored.model import limits, lorekit, scopes
 from lored.model.errors import Invalid, NotFound
 from lored.model.lifecycles import STATES
 from lored.model.memories import Kind
 from lored.sources.documents.shelves import MARKDOWN
 from lored.sources.imports import notion
 from lored.sources.imports.messages import Copy, Found, Job, LeftOut, Line, Note
-from lored.sources.imports.reading import each_line, extra_of, files_in, guarded, listed, said, shaped, text_of
+from lored.sources.imports.reading import (
+    each_line,
+    extra_of,
+    files_in,
+    guarded,
+    listed,
+    moment_of,
+    said,
+    shaped,
+    text_of,
+    with_distinct_keys,
+)
 from lored.store.layout import SCHEMA
 from lored.writer.requests import Exported
 
 _SHAPES = {field.name: field.type for field in msgspec.structs.fields(Exported) if field.name not in ("text", "cwd")}
-# A person's own notes may use these words for anything.
 _CHOICES = {"kind": get_args(Kind), "status": STATES}
-_IN_NOTES = ("title", "key", "scope", "tags", "paths", "created", "updated", "expires", *_CHOICES)
+_DATES = ("created", "updated", "expires")
+_HERE = ("repo", "branch", "project")
+_OWN_ID = re.compile(r"[0-9a-f]{20}(?:@.+)?")
 
 
 def read(job: Job) -> Iterator[Found]:
+    return with_distinct_keys(_in_folder(job))
+
+
+def _in_folder(job: Job) -> Iterator[Found]:
     if not (folder := Path(job.path)).is_dir():
         raise NotFound(f"{folder} is not a folder. If it is an archive, unpack it first.")
     listing = list(files_in(folder))
@@ -49,7 +65,7 @@ def read(job: Job) -> Iterator[Found]:
                 else:
                     yield its
         else:
-            yield from guarded(path, _note(path, path.relative_to(folder), journals))
+            yield from guarded(path, _memory(path, path.relative_to(folder), journals))
     vault = notion.Vault(pages, job.scope)
     for page in pages:
         yield from guarded(page.path, vault.lines(page))
@@ -77,22 +93,50 @@ def _is_database(folder: Path) -> bool:
     return any(its.suffix.lower() == ".csv" and its.name.startswith(name) for its in folder.parent.iterdir())
 
 
-def _note(path: Path, name: Path, journals: dict[str, Any]) -> Iterator[Line]:
-    header, text = lorekit.parse(whole := text_of(path)) or ({}, whole)
+def _memory(path: Path, name: Path, journals: dict[str, Any]) -> Iterator[Found]:
+    whole = text_of(path)
+    try:
+        header, text = lorekit.parse(whole) or ({}, whole)
+    except Invalid:
+        if journals:
+            raise
+        header = {}
+    if not header:
+        # Lines of `---` that hold no fields are rules across the page.
+        text = whole
     if len(text.encode()) > limits.TEXT_BYTES:
         raise Invalid("It is larger than a memory may be, 64 KiB. `lorectl watch add` makes such documents searchable.")
-    fields: dict[str, Any] = {"kind": "note", "key": name.with_suffix("").as_posix(), "recurrences": 1}
-    others, is_exported = {}, "id" in header and "scope" in header
-    for field, value in header.items():
-        if field in _CHOICES:
-            value = its if (its := said(value).lower()) in _CHOICES[field] else value
-        if field not in (_SHAPES if is_exported else _IN_NOTES) or (field in _CHOICES and value not in _CHOICES[field]):
-            others[field] = value
-        elif value not in (None, ""):
-            fields[field] = _typed(value, _SHAPES[field])
-    if others:
-        fields["extra"] = extra_of(others) | fields.get("extra", {})
-    yield Line(str(path), fields | {"text": text, "journal": journals.get(str(header.get("id")), [])})
+    fields: dict[str, Any] = {"kind": "note", "key": name.with_suffix("").as_posix(), "recurrences": 1, "text": text}
+    others, is_exported = {}, _OWN_ID.fullmatch(said(header.get("id"))) and "scope" in header
+    for field, given in header.items():
+        value = _typed(said(given).lower() if field in _CHOICES else given, _SHAPES.get(field, Any))
+        if given in (None, ""):
+            continue
+        if field in _SHAPES if is_exported else _means_the_same(field, value):
+            fields[field] = value
+        else:
+            others[field] = given
+    for field in (its for its in others if its in (*_DATES, "scope")):
+        yield Note(f"Where `{field}` cannot be read, it has no effect and is kept in `extra`.")
+    if any(len(its) > limits.DETAIL_CHARACTERS for its in extra_of(others).values()):
+        fields["text"] = whole
+    elif others:
+        fields["extra"] = extra_of(others) | shaped(fields.get("extra", {}), dict[str, Any])
+    yield Line(str(path), fields | {"journal": journals.get(str(header.get("id")), [])})
+
+
+def _means_the_same(field: str, value: Any) -> bool:
+    """A person's own notes may use Lore's words for anything."""
+    if field in _CHOICES:
+        return value in _CHOICES[field]
+    try:
+        if field in _DATES:
+            return moment_of(value) is not None
+        if field == "scope":
+            return said(value).lower() in _HERE or bool(scopes.parse_scope(said(value)))
+    except Invalid:
+        return False
+    return len(said(value)) <= limits.TITLE_CHARACTERS if field == "title" else field in ("key", "tags", "paths")
 
 
 def _typed(value: Any, shape: Any) -> Any:

@@ -55,10 +55,12 @@ def read(job: Job) -> Iterator[Found]:
         if not all(map(slug, names)):
             raise Invalid("It has an empty name. Mend it, and import again.")
         yield from (tell(Claim(subject=end, predicate=IS)) for end in ends if end.name not in types or len(ends) == 1)
-        if isinstance(thing, _Entity):
-            about = _OBSERVATION | {"entities": [thing.name[: limits.LABEL_CHARACTERS]]}
+        # A fact cannot join an entity to itself, so that is kept as a note too.
+        if isinstance(thing, _Entity) or ends[0].slug == ends[1].slug:
+            texts = thing.observations if isinstance(thing, _Entity) else [f"{thing.type} {thing.target}"]
+            about = _OBSERVATION | {"entities": [names[0][: limits.LABEL_CHARACTERS]]}
             yield from (
-                Line(where, about | {"text": f"{thing.name}: {its}"}) for its in dict.fromkeys(thing.observations)
+                Line(where, about | {"text": f"{names[0]}: {its}"}) for its in dict.fromkeys(texts) if its.strip()
             )
             return
         name, inverse = stock.relation_named(thing.type) or (word(stripped(thing.type)), False)
@@ -74,7 +76,12 @@ def read(job: Job) -> Iterator[Found]:
 
 
 def _parsed(where: str, fields: Any) -> Iterator[tuple[str, _Entity | _Relation]]:
-    sort = str(shaped(fields, dict[str, Any]).get("type")).strip().lower()
+    if "entities" in (fields := shaped(fields, dict[str, Any])):
+        # The whole graph, as the server's `read_graph` gives it.
+        yield from ((where, shaped(its, _Entity)) for its in shaped(fields["entities"], list[Any]))
+        yield from ((where, shaped(its, _Relation)) for its in shaped(fields.get("relations", []), list[Any]))
+        return
+    sort = str(fields.get("type")).strip().lower()
     if sort not in ("entity", "relation"):
         raise Invalid("Its `type` is neither entity nor relation. Mend it, and import again.")
     yield where, shaped(fields, _Entity) if sort == "entity" else shaped(fields, _Relation)

@@ -97,7 +97,7 @@ class Vault:
 
         kind = vault.KINDS.get(given.get("kind", "note").lower(), "note")
         kind = "digest" if given.get("source", "").lower() == "digest" else kind
-        progress, state = take("task_state").lower(), given.get("status", "").lower()
+        progress, state = slug(take("task_state")), given.get("status", "").lower()
         created, updated = (
             moment_of(take("created", "created_time", "created_at")),
             moment_of(take("last_edited_time", "updated")),

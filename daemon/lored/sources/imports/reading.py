@@ -4,20 +4,25 @@ import json
 import os
 import re
 from collections.abc import Callable, Iterable, Iterator
-from datetime import UTC, datetime
+from datetime import UTC, datetime, timedelta, timezone
 from pathlib import Path
 from typing import Any, TypeVar
 
 import msgspec
+from msgspec.structs import replace
 
 from lore_client import files
+from lored.model import limits
 from lored.model.decoding import decode_json, in_plain_words
 from lored.model.errors import Invalid, LoreError
+from lored.model.screen import normalise
 from lored.model.times import parse_moment
-from lored.sources.imports.messages import Found, LeftOut
+from lored.sources.imports.messages import Found, LeftOut, Line, Note
 
 T = TypeVar("T")
 _FILE_BYTES = 1 << 30
+# As Notion writes a time: `March 1, 2026 2:30 PM (GMT+5:30)`.
+_ZONED = re.compile(r"(.*?) ?\((?:GMT|UTC)(?:([+-])(1?[0-9])(?::([0-5][0-9]))?)?\)")
 
 
 def text_of(path: Path) -> str:
@@ -55,18 +60,35 @@ def guarded(where: object, found: Iterable[T]) -> Iterator[T | Found]:
 
 
 def each_line(path: Path, read: Callable[[str, Any], Iterable[T]]) -> Iterator[T | Found]:
-    """What `read` finds in each line of a JSON Lines file, or each member of a file that is one list."""
+    """What `read` finds in each line of a JSON Lines file, or each member of a file that is one document."""
 
     def of_line(where: str, line: str) -> Iterator[T]:
         yield from read(where, json_of(line))
 
     def of_file() -> Iterator[T | Found]:
-        text = text_of(path)
-        lines = list(map(json.dumps, json_of(text))) if text.lstrip().startswith("[") else text.split("\n")
+        lines = (text := text_of(path)).split("\n")
+        if text.lstrip().startswith("[") or lines[0].strip() == "{":
+            document = json_of(text)
+            lines = list(map(json.dumps, document if isinstance(document, list) else [document]))
         for number, line in enumerate(lines, 1):
             yield from guarded(where := f"{path}:{number}", of_line(where, line)) if line.strip() else ()
 
     return guarded(path, of_file())
+
+
+def with_distinct_keys(found: Iterable[Found]) -> Iterator[Found]:
+    """The second memory with a key would be written over the first, so it gets another."""
+    holders: dict[tuple[str, ...], list[Line]] = {}
+    for its in found:
+        # An export's memories have their ids, and two namespaces may use one key.
+        if not isinstance(its, Line) or "key" not in its.fields or "id" in its.fields:
+            yield its
+            continue
+        place, key = said(its.fields.get("scope") or its.fields.get("cwd")), normalise(said(its.fields["key"]))
+        (lines := holders.setdefault((place.lower(), key), [])).append(its)
+        if len(lines) > 1:
+            yield Note(f"{its.where} has the key of {lines[0].where}, so its own is {key}~{len(lines)}.")
+        yield replace(its, fields=its.fields | {"key": f"{key}~{len(lines)}"}) if len(lines) > 1 else its
 
 
 def files_in(folder: Path) -> Iterator[Path | LeftOut]:
@@ -92,7 +114,14 @@ def listed(value: object) -> list[str]:
 
 
 def moment_of(value: object) -> datetime | None:
-    return parse_moment(said(value), datetime.now(UTC)) if said(value) else None
+    if re.fullmatch(r"[0-9]{10}(?:\.[0-9]+)?", text := said(value)):
+        return datetime.fromtimestamp(float(text), UTC)
+    if zoned := _ZONED.fullmatch(text):
+        zone = timezone(
+            timedelta(hours=int(zoned[3] or 0), minutes=int(zoned[4] or 0)) * (-1 if zoned[2] == "-" else 1)
+        )
+        return parse_moment(zoned[1], datetime.now(UTC)).astimezone().replace(tzinfo=zone).astimezone(UTC)
+    return parse_moment(text, datetime.now(UTC)) if text else None
 
 
 def without_empty(fields: dict[str, Any]) -> dict[str, Any]:
@@ -100,7 +129,15 @@ def without_empty(fields: dict[str, Any]) -> dict[str, Any]:
 
 
 def extra_of(fields: dict[str, Any]) -> dict[str, str]:
-    """Fields that have no counterpart, to be kept beside a memory."""
-    spelt = {re.sub(r"[^a-z]+", "_", name.lower()).strip("_")[:32]: value for name, value in fields.items()}
-    texts = {name: json.dumps(its) if isinstance(its, list | dict) else said(its) for name, its in spelt.items()}
-    return {name: text for name, text in texts.items() if name and text}
+    """Fields that have no counterpart, to be kept beside a memory. Those whose names do not fit go in `others`."""
+    extra: dict[str, str] = {}
+    others: dict[str, Any] = {}
+    for name, value in fields.items():
+        if not (text := json.dumps(value, ensure_ascii=False) if isinstance(value, list | dict) else said(value)):
+            continue
+        spelt = re.sub(r"[\W_]+", "_", name.lower()).strip("_")
+        if re.fullmatch("[a-z_]{1,32}", spelt) and spelt not in (*extra, "others") and len(extra) < limits.LABELS - 1:
+            extra[spelt] = text
+        else:
+            others[name] = value
+    return extra | ({"others": json.dumps(others, ensure_ascii=False)} if others else {})

@@ -1,6 +1,7 @@
 """The rules tool's store: a folder for each project, with `rules.json` and `usage.json`."""
 
 from collections.abc import Iterator
+from datetime import datetime
 from pathlib import Path
 from typing import Any
 
@@ -9,6 +10,7 @@ from msgspec import Struct
 from lored.model import scopes
 from lored.model.coverage import section_of
 from lored.model.errors import Invalid, NotFound
+from lored.model.graph.claims import slug
 from lored.sources.imports.messages import Folder, Found, Job, Line, Note, Setting
 from lored.sources.imports.reading import (
     extra_of,
@@ -18,14 +20,19 @@ from lored.sources.imports.reading import (
     said,
     shaped,
     text_of,
+    with_distinct_keys,
     without_empty,
 )
 
 _STATES = {"active": "active", "pending": "waiting"}
+# A longer number is a time.
+_COUNT_DIGITS = 9
+# How often, and when last.
+_Use = tuple[int, datetime | None]
 
 
 class _Coverage(Struct):
-    type: str = "global"
+    type: str
     value: str = ""
 
 
@@ -53,33 +60,43 @@ class _Project(Struct):
 
 def read(job: Job) -> Iterator[Found]:
     home = Path(job.path)
+    home = home.parent if home.name == "rules.json" else home
     if not (lists := [*home.glob("rules.json"), *sorted(home.glob("*/rules.json"))]):
         raise NotFound(f"{home} holds no rules.json. Name the tool's home, or one project's folder in it.")
     if (config := home / "config.json").exists():
         yield from guarded(config, _settings(config))
     for path in lists:
-        yield from guarded(path, _project(path))
+        yield from with_distinct_keys(guarded(path, _project(path)))
 
 
 def _settings(path: Path) -> Iterator[Found]:
-    given = shaped(json_of(text_of(path)), dict[str, Any])
-    limit = given.get("auto_limit") if said(given.get("approval", "auto")).lower().startswith("auto") else 0
+    given = _object_in(path)
+    limit = given.get("auto_limit") if (slug(said(given.get("approval"))) or "auto").startswith("auto") else 0
     settings = {"map_projects": given.get("auto_register"), "rules.per_session": limit}
     yield from (Setting(str(path), key, value) for key, value in settings.items() if value is not None)
 
 
-def _beside(path: Path, name: str) -> Any:
-    try:
-        return json_of(text_of(other)) if (other := path.with_name(name)).exists() else {}
-    except Invalid as error:
-        raise Invalid(f"Its {name} is needed too. {error}") from None
+def _object_in(path: Path) -> dict[str, Any]:
+    return shaped(json_of(text_of(path)), dict[str, Any]) if path.exists() else {}
+
+
+def _usage(path: Path, uses: dict[str, _Use]) -> Iterator[Found]:
+    def counted(id_: str, use: Any) -> Iterator[Found]:
+        uses[id_] = _use(use)
+        yield from ()
+
+    for id_, use in _object_in(path).items():
+        yield from guarded(f"{path}, rule {id_}", counted(id_, use))
 
 
 def _project(path: Path) -> Iterator[Found]:
-    project, usage = (
-        shaped(_beside(path, "project.json"), _Project),
-        shaped(_beside(path, "usage.json"), dict[str, Any]),
-    )
+    try:
+        project = shaped(_object_in(path.with_name("project.json")), _Project)
+    except Invalid as error:
+        raise Invalid(f"Its project.json is needed too. {error}") from None
+    # The rules are worth having without their counts.
+    usage: dict[str, _Use] = {}
+    yield from guarded(counts := path.with_name("usage.json"), _usage(counts, usage))
     root, scope = Path(project.root), f"project::{scopes.name_part(project.name or path.parent.name)}"
     place = {"cwd": project.root} if root.is_absolute() and (root / ".git").exists() else {"scope": scope}
     if "scope" in place and root.is_absolute() and root.is_dir():
@@ -92,11 +109,12 @@ def _project(path: Path) -> Iterator[Found]:
         yield Note("The ledger of review comments is not taken, so one that you dismissed may be proposed once more.")
 
 
-def _rule(where: str, given: Any, place: dict[str, str], usage: dict[str, Any]) -> Iterator[Line]:
+def _rule(where: str, given: Any, place: dict[str, str], usage: dict[str, _Use]) -> Iterator[Line]:
     rule = shaped(given, _Rule)
     if (status := _STATES.get(rule.status.strip().lower())) is None:
         raise Invalid("Its `status` is neither active nor pending. Mend it, and import again.")
     created, by_agent = moment_of(rule.created), rule.source.lower() == "agent"
+    others = {name: its for name, its in shaped(given, dict[str, Any]).items() if name not in _Rule.__struct_fields__}
     fields = {
         "key": str(rule.id),
         "title": rule.title,
@@ -107,7 +125,7 @@ def _rule(where: str, given: Any, place: dict[str, str], usage: dict[str, Any]) 
         "automatic": bool(rule.auto),
         "created": created and created.isoformat(),
         "updated": created and created.isoformat(),
-        "extra": extra_of({"source": rule.source, "tagged": rule.tagged}),
+        "extra": extra_of({"source": rule.source, "tagged": rule.tagged} | others),
     }
     fixed = {
         "kind": "rule",
@@ -115,12 +133,12 @@ def _rule(where: str, given: Any, place: dict[str, str], usage: dict[str, Any]) 
         "recurrences": 1,
         "provenance": {"kind": "agent" if by_agent else "person"},
     }
-    count, last = _use(usage.get(str(rule.id).lower()))
+    count, last = usage.get(str(rule.id).lower(), (0, None))
     yield Line(
         where,
         {"text": rule.text} | place | fixed | _covering(rule.scope) | without_empty(fields),
         uses=max(count, rule.hits),
-        last_used=moment_of(last) or created,
+        last_used=last or created,
     )
 
 
@@ -136,8 +154,9 @@ def _covering(scope: dict[str, Any] | str) -> dict[str, Any]:
     return {"paths": [value if sort == "glob" else f"{value}/**"]}
 
 
-def _use(use: Any) -> tuple[int, str | None]:
-    """A count, alone or with a date. The tool's description does not name their fields, so they go by their types."""
-    values = list(use.values()) if isinstance(use, dict) else [use]
-    counts, dates = [its for its in values if isinstance(its, int)], [its for its in values if isinstance(its, str)]
-    return max(counts, default=0), max(dates, default=None)
+def _use(use: Any) -> _Use:
+    """A count, alone or with a date. The tool's description does not name their fields, so they go by their looks."""
+    values = [said(its).removesuffix(".0") for its in (use.values() if isinstance(use, dict) else [use])]
+    counts = [its for its in values if its.isdecimal() and len(its) <= _COUNT_DIGITS]
+    dates = filter(None, (moment_of(its) for its in values if its not in counts))
+    return max(map(int, counts), default=0), max(dates, default=None)
