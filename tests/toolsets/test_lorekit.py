@@ -73,6 +73,7 @@ async def test_what_would_be_misread_is_refused(lore):
         assert "one scope" in (await tools.json("memory.delete", scope="*", key="k", fails=True))["error"]
         refused = await tools.json("memory.write", scope="global", key="n", value="Brief", ttl_days=0, fails=True)
         assert "ttl_days" in refused["error"]
+        await tools.json("memory.write", scope="global", key="n", value="Brief", ttl_days=1, ttl_minutes=5, fails=True)
     assert [(its["key"], its["status"]) for its in memories_of(lore)] == [("k", "active")]
 
 

@@ -24,3 +24,10 @@ async def test_every_tool(lore, shop):
     assert lore.rpc("list", kind="rule", cwd=shop)["items"][0]["deliveries"] == 2
     async with tool_set(lore, "rules", cwd=shop) as tools:
         assert RULE["text"] in await tools.text("get_rules", path="src/api/a.py", task="Add a list")
+
+
+async def test_a_scope_that_says_two_things_is_refused(lore):
+    async with tool_set(lore, "rules") as tools:
+        assert "`scope`" in await tools.text(
+            "propose_rule", text="Use tabs", evidence="Seen", scope="global:src", fails=True
+        )

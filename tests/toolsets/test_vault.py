@@ -184,6 +184,10 @@ async def test_an_argument_that_cannot_be_honoured_is_refused_and_nothing_change
             ("memory", "update", edit | {"status": "rejected"}, "keeps the status"),
             ("memory", "update", edit | {"projectName": "elsewhere"}, "keeps its project"),
             ("memory", "update", edit | {"topicKey": "other"}, "topic key"),
+            ("memory", "update", edit | {"scope": {"kind": "global"}}, "keeps its project"),
+            ("memory", "update", edit | {"subject": "Staging", "replace": True}, "action save"),
+            ("fact", "create", {"subject": "A", "predicate": "uses", "sourceMemoryId": note}, "needs `object`"),
+            ("task", "close", {"taskId": note, "state": "open"}, "done or cancelled"),
             ("task", "update", {"taskId": note, "description": "Changed"}, "no task"),
             ("pinned", "update", {"memoryId": note, "priority": 1}, "not pinned"),
             ("query", "recall", {"status": "proposed"}, "only by its id"),
@@ -199,6 +203,7 @@ async def test_an_argument_that_cannot_be_honoured_is_refused_and_nothing_change
     ("tool", "action", "arguments"),
     [
         ("task", "list", {"state": "blocked"}),
+        ("pinned", "list", {}),
         ("query", "search", {"query": "wait", "kind": "task"}),
         ("query", "recall", {"kind": "task", "tags": ["held"], "includeContent": True}),
     ],
@@ -206,7 +211,7 @@ async def test_an_argument_that_cannot_be_honoured_is_refused_and_nothing_change
 async def test_pages_hold_each_row_once(lore, tool, action, arguments):
     for number, due in enumerate(("2020-01-01", "2020-01-02", "2020-01-03", "2099-01-01", "2099-01-02")):
         lore.remember(f"Free {number}", kind="task", due=due)
-        lore.remember(f"Wait {number}", kind="task", due=due, blocker="The vendor", tags=["held"])
+        lore.remember(f"Wait {number}", kind="task", due=due, blocker="The vendor", tags=["held"], pinned=True)
     pages, cursor = [], ["0"]
     async with tool_set(lore, "vault") as tools:
         while cursor:
@@ -234,3 +239,19 @@ async def test_a_promoted_copy_holds_only_where_and_as_long_as_the_original(lore
     copy = lore.read(f"{copy}@team")
     assert (copy["paths"], copy["details"]["review_by"]) == (["db/**"], "2099-01-01")
     assert abs(datetime.fromisoformat(copy["expires"]) - datetime.fromisoformat(own["expires"])).total_seconds() < 60
+
+
+async def test_an_update_leaves_what_it_does_not_name(lore):
+    async with tool_set(lore, "vault", LORE_ROLE="reviewer") as tools:
+        call = calling(tools)
+        task = id_in(await call("task", "create", subject="Resize", description="By Monday"))
+        for change, title, text in (
+            ({"description": "By Friday"}, "Resize", "Resize\n\nBy Friday"),
+            ({"subject": "Grow"}, "Grow", "Grow\n\nBy Friday"),
+            ({"description": ""}, "Grow", "Grow"),
+        ):
+            await call("task", "update", taskId=task, **change)
+            assert [lore.read(task)[name] for name in ("title", "text")] == [title, text]
+        note = id_in(await call("memory", "save", title="Ports", scope={"kind": "role", "key": "reviewer"}))
+        await call("memory", "update", memoryId=note, content="5433", kind=None, scope={"kind": None})
+    assert [lore.read(note)[name] for name in ("title", "text", "audience")] == ["Ports", "5433", []]

@@ -40,18 +40,17 @@ def asking(daemon: Daemon, origin: Origin) -> Ask:
 async def call_set_tool(tools: ToolSet, name: str, arguments: Any, ask: Ask) -> dict[str, Any]:
     tool = tools.tools[name]
     try:
-        answer = await tool.handler(ask, convert(_cleared(arguments, tools.cleared_by_null), tool.request))
+        answer = await tool.handler(ask, convert(_without_nulls(arguments, tools.nulls), tool.request))
     except LoreError as error:
         answer = tools.failure(mask(str(error)).text)
     blocks, failed = answer if isinstance(answer, Result) else Result([answer])
     return {"content": [{"type": "text", "text": text_of(its)} for its in blocks], "isError": failed}
 
 
-def _cleared(value: Any, names: tuple[str, ...]) -> Any:
-    """To Lore a null is a field that was not sent, and an empty text clears it."""
-    if not isinstance(value, dict):
-        return value
-    return {name: "" if its is None and name in names else _cleared(its, names) for name, its in value.items()}
+def _without_nulls(value: Any, nulls: dict[str, str], path: str = "") -> Any:
+    if isinstance(value, dict) and nulls:
+        return {name: _without_nulls(its, nulls, f"{path}.{name}".lstrip(".")) for name, its in value.items()}
+    return nulls.get(path) if value is None else value
 
 
 def text_of(block: object) -> str:

@@ -39,8 +39,8 @@ class ToolSet:
     instructions: str
     # How the other tool reports a failure.
     failure: Callable[[str], Result] = lambda message: Result([message], failed=True)
-    # The arguments for which a null clears a field, at any depth.
-    cleared_by_null: tuple[str, ...] = ()
+    # To Lore a null is a field that was not sent. For these arguments, such as `scope.kind`, it stands for a value.
+    nulls: dict[str, str] = field(default_factory=dict)
     tools: dict[str, SetTool] = field(default_factory=dict)
     # By its address, the tool that gives a resource.
     resources: dict[str, Callable[[Ask], Awaitable[Any]]] = field(default_factory=dict)

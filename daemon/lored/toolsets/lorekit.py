@@ -143,6 +143,8 @@ async def _after(ask: Ask, receipt: Receipt) -> dict[str, Any]:
 async def write(ask: Ask, request: Write) -> dict[str, Any]:
     """Save a lesson. Writing a key again revises it and counts a recurrence."""
     text, meta = split_meta(request.value)
+    if sum(its is not None for its in (request.ttl_days, request.ttl_minutes, request.ttl_seconds)) > 1:
+        raise Invalid("Give only one of `ttl_days`, `ttl_minutes` and `ttl_seconds`.")
     days = request.ttl_days or (request.ttl_minutes or 0) / 1_440 or (request.ttl_seconds or 0) / 86_400
     extra = {name: str(value) for name in _KEPT if (value := getattr(request, name)) is not None}
     receipt = await ask(

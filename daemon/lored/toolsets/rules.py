@@ -63,10 +63,10 @@ async def search_rules(ask: Ask, request: Search) -> str:
 async def propose_rule(ask: Ask, request: Propose) -> str:
     """Propose a rule. It is active at once if it passes screening, and otherwise waits for the user."""
     scope = request.scope
-    sort, _, value = (scope if isinstance(scope, str) else f"{scope.get('type')}:{scope.get('value', '')}").partition(
+    sort, _, value = (scope if isinstance(scope, str) else f"{scope.get('type')}:{scope.get('value') or ''}").partition(
         ":"
     )
-    if sort != "global" and (sort not in ("section", "glob") or not value):
+    if sort not in (("section", "glob") if value else ("global",)):
         raise Invalid("`scope` is global, section:FOLDER or glob:PATTERN.")
     receipt = await ask(
         "remember",

@@ -16,7 +16,8 @@ T = TypeVar("T")
 TOOLS = ToolSet(
     "vault",
     "Memories, decisions, tasks and facts from earlier sessions. Start with lore-context action wake-up.",
-    cleared_by_null=("reviewBy", "dueDate", "expiresAt", "expiresOn", "blockedBy"),
+    nulls=dict.fromkeys(("reviewBy", "dueDate", "expiresAt", "expiresOn", "blockedBy", "scope.expiresAt"), "")
+    | {"scope.kind": "project"},
 )
 _KEPT = ("keywords", "synopsis", "confidence", "author", "agent", "session")
 ALL = 10_000
@@ -50,12 +51,17 @@ def fields_of(request: arguments.Written, **extra: str | None) -> dict[str, Any]
     }
 
 
-async def save(ask: Ask, request: arguments.Written, fields: dict[str, Any], **extra: str | None) -> Any:
+async def _scope_of(ask: Ask, request: arguments.Written, default: str | None = None) -> str | None:
     """What is for several projects is global."""
     names = [*filter(None, [request.project_name]), *request.project_names]
-    everywhere = len(names) > 1 or (request.scope and request.scope.kind in ("team", "global"))
-    scope = scopes.GLOBAL if everywhere else await scope_called(ask, next(iter(names), None))
-    return await ask("remember", **fields_of(request, **extra) | {"scope": scope, "key": request.topic_key} | fields)
+    if len({*names}) > 1 or (request.scope and request.scope.kind in ("team", "global")):
+        return scopes.GLOBAL
+    return await scope_called(ask, names[0]) if names else default
+
+
+async def save(ask: Ask, request: arguments.Written, fields: dict[str, Any], **extra: str | None) -> Any:
+    place = {"scope": await _scope_of(ask, request), "key": request.topic_key}
+    return await ask("remember", **fields_of(request, **extra) | place | fields)
 
 
 def is_proposal(status: str | None) -> bool:
@@ -94,8 +100,7 @@ async def fetched(ask: Ask, id_: str | None, name: str) -> Item:
 
 async def check_stays(ask: Ask, request: arguments.Written, item: Item) -> None:
     """An id derives from the scope and the key, so an edit changes neither."""
-    names = [*filter(None, [request.project_name]), *request.project_names]
-    wanted = scopes.GLOBAL if len(names) > 1 else await scope_called(ask, names[0]) if names else item.scope
+    wanted = await _scope_of(ask, request, item.scope)
     # An agent may name its project on every call, and a global memory belongs to that one too.
     stays = item.scope in ((await ask("status")).scopes if wanted is None else (wanted, scopes.GLOBAL))
     if not stays or request.topic_key not in (None, item.key):

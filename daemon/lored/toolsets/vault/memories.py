@@ -25,8 +25,9 @@ from lored.toolsets.vault.asking import (
     needed,
     revise,
     save,
+    start_of,
 )
-from lored.toolsets.vault.results import row, section
+from lored.toolsets.vault.results import more, row, section
 
 _VERDICTS = {"conflicts_with": "contradicts", "related": "related"}
 # With all that limits where and how long it holds. Pins, tags and authors stay behind.
@@ -51,6 +52,10 @@ async def memory(ask: Ask, request: arguments.Memory) -> str:
             await check_stays(ask, request, before := await fetched(ask, request.memory_id, "memoryId"))
             if request.status and vault.STATES[request.status] != before.status:
                 raise Invalid("`update` keeps the status. Use archive, approve, reject, or compare with supersedes.")
+            if request.subject or request.replace:
+                raise Invalid("`subject` and `replace` are for the action save.")
+            # Without this, a title that is also the text's first line would go with the text.
+            said["title"] = request.title or (request.content and before.title)
             fields = fields_of(request, kind=request.kind, source=request.source) | said
             return await revise(ask, before.id, "", **fields)
         case "archive" | "approve" | "reject":
@@ -119,10 +124,9 @@ async def pinned(ask: Ask, request: arguments.Pinned) -> str:
     """pin a memory so that every wake-up has it, update or unpin it, or list the pins."""
     if request.action == "list":
         reader = "*" if request.include_all_audiences else request.audience
-        pins = await listed(
-            ask, request.project_name, pinned=True, pinned_for=reader, limit=min(request.limit or 10, 100)
-        )
-        return section("Pinned Context", pins)
+        limit, cursor = min(request.limit or 10, 100), request.start_cursor
+        pins = await listed(ask, request.project_name, cursor, pinned=True, pinned_for=reader, limit=limit + 1)
+        return section("Pinned Context", pins[:limit]) + more(pins, start_of(cursor), limit)
     if request.action == "update" and not (await fetched(ask, request.memory_id, "memoryId")).details.pinned:
         raise Invalid("That memory is not pinned. Use the action pin.")
     read_only = None if request.mutability is None else request.mutability == "read-only"
@@ -148,7 +152,8 @@ async def fact(ask: Ask, request: arguments.Fact) -> str:
         raise Invalid("provenance-missing: give `sourceMemoryId`, or `agent` and `session`.")
     if request.scope and vault.audience_of(request.scope.kind, request.scope.key):
         raise Invalid("A fact in Lore has no audience. Save it with lore-memory, which has that scope.")
-    triple = {"subject": request.subject, "relation": needed(request.predicate, "predicate"), "object": request.object}
+    triple = {name: needed(getattr(request, name), name) for name in ("subject", "predicate", "object")}
+    triple["relation"] = triple.pop("predicate")
     everywhere = request.scope and request.scope.kind in ("team", "global")
     try:
         related = await ask(

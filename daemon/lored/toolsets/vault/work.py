@@ -33,22 +33,28 @@ from lored.toolsets.vault.results import more, section
 async def task(ask: Ask, request: arguments.Task) -> str | Result:
     """create, update, close or list tasks; close-many by ids; reconcile names those that seem done."""
     ending = {"done": "close", "cancelled": "cancel"}.get(request.state or "")
-    said = {"title": request.subject, "text": request.description, "due": request.due_date}
-    fields: dict[str, Any] = said | vault.progress_of(request.state, request.blocked_by)
+    fields: dict[str, Any] = {"due": request.due_date} | vault.progress_of(request.state, request.blocked_by)
     fields["entities"] = await entities_called(ask, request.entity)
     match request.action:
         case "create":
-            subject = needed(request.subject, "subject")
-            text = "\n\n".join(filter(None, [subject, request.description]))
-            receipt = await save(ask, request, fields | {"kind": TASK, "text": text})
+            said = _wording(needed(request.subject, "subject"), request.description)
+            receipt = await save(ask, request, fields | said | {"kind": TASK})
             return await revise(ask, receipt.id, "", action=ending) if ending else render_receipt(receipt)
         case "update":
             if (before := await fetched(ask, request.task_id, "taskId")).kind != TASK:
                 raise Invalid(f"That is a {before.kind}, and no task. Use lore-memory with action update.")
             await check_stays(ask, request, before)
+            if request.subject or request.description is not None:
+                first, _, rest = before.text.partition("\n\n")
+                had = rest if first == before.title else before.text
+                fields |= _wording(
+                    request.subject or before.title, had if request.description is None else request.description
+                )
             reopening = "restore" if request.state and before.status != ACTIVE else "edit"
             return await revise(ask, before.id, "", action=ending or reopening, **fields_of(request) | fields)
         case "close" | "close-many":
+            if request.state and not ending:
+                raise Invalid("A task is closed as done or cancelled. For another `state`, use the action update.")
             ids = [request.task_id or ""] if request.action == "close" else request.ids
             ids = needed(
                 list(dict.fromkeys(filter(None, map(str.strip, ids)))), "taskId" if request.action == "close" else "ids"
@@ -67,6 +73,11 @@ async def task(ask: Ask, request: arguments.Task) -> str | Result:
         case _:
             found = (await ask("reconcile", scope=await scope_called(ask, request.project_name))).suggestions
             return render_suggestions(Suggestions(found[: request.limit])).replace("revise with", "lore-task with")
+
+
+def _wording(subject: str, description: str | None) -> dict[str, str]:
+    """The subject opens the text, so that two tasks with one description stay apart."""
+    return {"title": subject, "text": "\n\n".join(filter(None, [subject, description]))}
 
 
 async def _tasks(ask: Ask, request: arguments.Task) -> str:
