@@ -43,7 +43,7 @@ def test_expiry_hides_and_rewriting_renews(lore):
     assert (lore.found("freeze"), lore.found("freeze", expired=True)) == ([], ["k"])
     assert lore.read("k")["status"] == "expired"
     assert lore.rpc("stats")["scopes"] == [
-        {"scope": "global", "count": 0, "archived": 0, "expired": 1, "applies": True}
+        {"scope": "global", "count": 0, "archived": 0, "expired": 1, "applies": True, "closed": False}
     ]
     revived = lore.remember("Freeze", key="k")
     assert (revived["outcome"], days_left(revived), lore.found("freeze")) == ("revived", 30, ["k"])

@@ -2,6 +2,7 @@ import json
 
 import pytest
 
+from lored.sources.imports.lorekeep_graph import namespace_of
 from tests.support.peers import (
     LOREKEEP_VERSIONS,
     SAMPLES,
@@ -108,3 +109,7 @@ def test_what_lorekeep_allows_and_lore_would_not_is_kept(lore):
         "My own",
     ]
     assert GITHUB_TOKEN.encode() not in lore.written_bytes()
+
+
+def test_a_namespace_is_the_same_however_its_accents_are_spelt():
+    assert namespace_of("E\u0301quipe") == namespace_of("\u00c9quipe") == "Équipe"

@@ -1,5 +1,6 @@
 """lorekeep's nodes, edges and journal entries, as claims."""
 
+import unicodedata
 from collections.abc import Iterator
 from datetime import date, datetime
 from typing import Any
@@ -120,9 +121,9 @@ class Translator:
 
 
 def namespace_of(name: str) -> str:
-    """A folder's name may hold what a namespace cannot."""
+    """A folder's name may hold what a namespace cannot, and macOS may spell its accents apart."""
     try:
-        return check_namespace(name)
+        return check_namespace(unicodedata.normalize("NFC", name))
     except Invalid:
         return slug(stripped(name)) or PUBLIC
 
