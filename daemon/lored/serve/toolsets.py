@@ -39,14 +39,18 @@ def asking(daemon: Daemon, origin: Origin) -> Ask:
 
 async def call_set_tool(tools: ToolSet, name: str, arguments: Any, ask: Ask) -> dict[str, Any]:
     tool = tools.tools[name]
-    if isinstance(arguments, dict):
-        arguments |= {name: "" for name in tools.cleared_by_null if arguments.get(name, "") is None}
     try:
-        answer = await tool.handler(ask, convert(arguments, tool.request))
+        answer = await tool.handler(ask, convert(_without_nulls(arguments, tools.nulls), tool.request))
     except LoreError as error:
         answer = tools.failure(mask(str(error)).text)
     blocks, failed = answer if isinstance(answer, Result) else Result([answer])
     return {"content": [{"type": "text", "text": text_of(its)} for its in blocks], "isError": failed}
+
+
+def _without_nulls(value: Any, nulls: dict[str, str], path: str = "") -> Any:
+    if isinstance(value, dict) and nulls:
+        return {name: _without_nulls(its, nulls, f"{path}.{name}".lstrip(".")) for name, its in value.items()}
+    return nulls.get(path) if value is None else value
 
 
 def text_of(block: object) -> str:
