@@ -10,7 +10,11 @@ VIEWS = {
     "Explore": "/",
     "Explore, one scope and kind": "/?scope=global&kind=lesson",
     "Explore, a search": "/?q=restart+the+cache+worker",
+    "Explore, half a word": "/?q=orches",
+    "Explore, a word that none has": "/?q=zzyzx",
     "Explore, a tag that few have": "/?tags=rare",
+    "Explore, a kind that few have": "/?kind=note",
+    "Explore, a status that few have": "/?status=waiting",
     "A memory": "/memory?address=global::shown",
     "Inbox": "/inbox",
     "Graph": "/graph?entity=hub",
@@ -41,7 +45,7 @@ def measure(homes, rounds):
 
 def furnished(home):
     chance = random.Random(2)
-    home.remember("The one that is shown", key="shown", tags=["rare"], scope="global")
+    home.remember("The one that is shown", key="shown", kind="note", tags=["rare"], scope="global")
     for number in range(10):
         home.remember(corpus.lesson(chance), key=f"proposal-{number}", propose=True, cwd=home.shop)
         home.rpc("relate", subject="service:hub", relation="depends_on", object=f"service:spoke {number}")

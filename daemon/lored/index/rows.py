@@ -56,8 +56,8 @@ class Selection(Struct, frozen=True, kw_only=True):
     signatures: tuple[str, ...] | None = None
     naming_code: bool = False
     stale: bool = False
-    # A good share of all memories is selected, so the newest are soon found by walking back through all.
-    dense: bool = False
+    # Only the newest few are wanted, so it pays to walk back in time and stop early.
+    paged: bool = False
     key: str | None = None
     id_prefix: str | None = None
     # A substring, in any letter case.
@@ -192,15 +192,18 @@ class Rows:
             rows = map(Row._make, self.db.execute(query, values | {"among": _json(among)}))
             return sorted(rows, key=lambda row: (-row.updated, row.id))
         source = "memories m"
-        if selection.key is not None:
-            source += " INDEXED BY memories_by_key"
-        elif selection.id_prefix is not None:
-            source += " INDEXED BY memories_by_id"
-        elif index := next((name for name, wanted in _narrowest(selection) if wanted), None):
+        walk = order = "m.place, m.n" if selection.lane else "m.updated DESC, m.id"
+        if index := next((name for name, wanted in _narrowest(selection) if wanted), None):
             source += f" INDEXED BY {index}"
-        order = "m.place, m.n" if selection.lane else "m.updated DESC, m.id"
+        elif selection.tags:
+            source, walk = _BY_TAG, "t.updated DESC, t.id"
+        elif selection.statuses == (EXPIRED,):
+            source += " INDEXED BY memories_expiring"
+            where += f" AND m.expires IS NOT NULL AND m.status IN ('{ACTIVE}', '{EXPIRED}')"
+        elif selection.paged or (selection.literal is not None and limit >= 0):
+            source = _by_group(selection)
         # Only the rows on the page are read whole.
-        page = f"SELECT m.n FROM {source} WHERE {where} ORDER BY {order} LIMIT :limit OFFSET :offset"
+        page = f"SELECT m.n FROM {source} WHERE {where} ORDER BY {walk} LIMIT :limit OFFSET :offset"
         query = f"SELECT {columns} FROM memories m WHERE m.n IN ({page}) ORDER BY {order}"
         return list(map(Row._make, self.db.execute(query, values | {"limit": limit, "offset": offset})))
 
@@ -313,16 +316,40 @@ _LEADERS = [
 ]
 
 
+_BY_TAG = "tagged t CROSS JOIN memories m ON t.tag = json_extract(:tags, '$[0]') AND m.n = t.n"
+
+
+def _by_group(selection: Selection) -> str:
+    """The memories of each group that the tallies say has any.
+
+    Each group is in the order that is asked for, so SQLite leaves it at the first row that is too old for the page.
+    """
+    # A row is marked as expired only some time after it has.
+    lapsing = f" OR status = '{ACTIVE}'" * (EXPIRED in (selection.statuses or ()))
+    conditions = (
+        (True, "count"),
+        (selection.scopes is not None, f"scope IN {_each('scopes')}"),
+        (selection.statuses is not None, f"(status IN {_each('statuses')}{lapsing})"),
+        (selection.statuses is None and not selection.with_passages, "status != 'passage'"),
+        (selection.stores is not None, f"store IN {_each('stores')}"),
+        (selection.kinds is not None, f"kind IN {_each('kinds')}"),
+    )
+    where = " AND ".join(condition for wanted, condition in conditions if wanted)
+    return f"""(SELECT DISTINCT scope, status, store, kind FROM tallies WHERE {where})
+        CROSS JOIN memories m INDEXED BY memories_by_group USING (scope, status, store, kind)"""
+
+
 def _narrowest(selection: Selection) -> list[tuple[str, object]]:
-    """The partial indexes, each with whether it holds all that is selected. The planner would walk a scope instead."""
+    """The narrow indexes, each with whether it holds all that is selected. The planner would walk a scope instead."""
     return [
+        ("memories_by_key", selection.key is not None),
+        ("memories_by_id", selection.id_prefix is not None),
         ("memories_by_signature", selection.signatures),
         ("memories_naming_code", selection.naming_code),
         ("memories_waiting", selection.waiting),
         ("memories_to_review", selection.due_by),
         ("memories_with_lifetimes", selection.with_lifetime),
         ("memories_in_lanes", selection.lane),
-        ("memories_newest", selection.dense),
     ]
 
 
@@ -338,7 +365,7 @@ def _where(selection: Selection) -> tuple[str, dict[str, Any]]:
         (True, f"m.reach IN {_each('reaches')}"),
         (selection.scopes is not None, f"m.scope IN {_each('scopes')}"),
         (selection.statuses is not None, f"{status} IN {_each('statuses')}"),
-        (selection.dense or (selection.statuses is None and not selection.with_passages), "m.document IS NULL"),
+        (selection.statuses is None and not selection.with_passages, "m.document IS NULL"),
         (selection.kinds is not None, f"m.kind IN {_each('kinds')}"),
         (selection.stores is not None, f"m.store IN {_each('stores')}"),
         (selection.tags, "NOT EXISTS (SELECT value FROM json_each(:tags) EXCEPT SELECT value FROM json_each(m.tags))"),

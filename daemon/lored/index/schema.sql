@@ -39,7 +39,7 @@ CREATE TABLE memories (
     activated_in TEXT, weight REAL, signature TEXT, names_code INTEGER, stale INTEGER
 );
 CREATE UNIQUE INDEX memories_by_id ON memories (id);
-CREATE INDEX memories_newest ON memories (updated DESC, id) WHERE document IS NULL;
+CREATE INDEX memories_by_group ON memories (scope, status, store, kind, updated DESC, id);
 CREATE INDEX memories_by_key ON memories (key, scope);
 CREATE INDEX memories_by_age ON memories (scope, status, lane, updated, id, reach, expires, recurrences, weight);
 CREATE INDEX memories_recurring ON memories (scope, status, recurrences, updated, id, reach, expires, weight)
@@ -64,6 +64,20 @@ CREATE TABLE rule_anchors (
     PRIMARY KEY (scope, anchor, word, rank DESC, n)
 ) WITHOUT ROWID;
 CREATE INDEX rule_anchors_by_id ON rule_anchors (id);
+
+-- Each tag's memories, newest first.
+CREATE TABLE tagged (tag TEXT, updated REAL, id TEXT, n INTEGER, PRIMARY KEY (tag, updated DESC, id)) WITHOUT ROWID;
+
+CREATE TRIGGER tag_insert AFTER INSERT ON memories WHEN new.tags != '[]' BEGIN
+    INSERT INTO tagged SELECT DISTINCT value, new.updated, new.id, new.n FROM json_each(new.tags);
+END;
+CREATE TRIGGER tag_update AFTER UPDATE OF tags, updated ON memories BEGIN
+    DELETE FROM tagged WHERE tag IN (SELECT value FROM json_each(old.tags)) AND (updated, id) = (old.updated, old.id);
+    INSERT INTO tagged SELECT DISTINCT value, new.updated, new.id, new.n FROM json_each(new.tags);
+END;
+CREATE TRIGGER tag_delete AFTER DELETE ON memories WHEN old.tags != '[]' BEGIN
+    DELETE FROM tagged WHERE tag IN (SELECT value FROM json_each(old.tags)) AND (updated, id) = (old.updated, old.id);
+END;
 
 -- The records that have outcomes.
 CREATE TABLE judged (record TEXT PRIMARY KEY) WITHOUT ROWID;

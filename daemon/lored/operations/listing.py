@@ -82,15 +82,7 @@ async def list_memories(call: Call, request: List) -> Listing:
 
 
 def _page(rows: Rows, selection: Selection, request: List) -> tuple[list[Row], int]:
-    """The tallies say whether there is anything to find, and how."""
-    wanted = zip((selection.statuses, selection.kinds, selection.stores), ("status", "kind", "store"), strict=True)
-    tallies = rows.tallies(selection)
-    for values, name in wanted:
-        tallies = [its for its in tallies if values is None or getattr(its, name) in values]
-    if not (most := sum(its.memories for its in tallies)):
-        return [], 0
-    dense = not (selection.tags or selection.stale) and most > rows.size(rows.reaches()) / 20
-    page = rows.select(replace(selection, dense=dense), limit=request.limit, offset=request.offset)
+    page = rows.select(replace(selection, paged=True), limit=request.limit, offset=request.offset)
     return page, rows.count(selection) if request.counted else request.offset + len(page)
 
 
