@@ -69,7 +69,9 @@ def test_links_name_what_is_the_same_on_every_machine(lore, shop):
     forms = (["link", id_[:8]], ["url", "repo::acme/shop", "a&b"], ["show", "a&b", "--link"])
     assert {link(*its) for its in forms} == {"/memory?address=repo::acme/shop::a%26b"}
     assert {link("link"), link("list", "--link"), link("tree", "--link")} == {"/?scope=repo::acme/shop"}
-    assert link("link", "global", "--tag", "ci", "--archived") == "/?scope=global&tags=ci&status=archived"
+    assert link("link", "global", "--tag", "ci", "--archived") == "/?scope=global&tags=ci&status=retired"
     assert link("search", "flaky test", "--scope", "*", "--link") == "/?q=flaky+test"
+    for arguments in (["search", "x", "--literal"], ["search", "x", "--as-of", "7d"], ["list", "--stale"]):
+        assert "A link cannot carry" in lore.ctl(*arguments, "--link", code=2).stderr
     assert "not a link" in lore.ctl("ui", "https://example.com/other", "--no-open", code=1).stderr
     assert ports(lore) == []

@@ -1,11 +1,14 @@
+import contextlib
 import re
-from datetime import date
+from datetime import UTC, date, datetime
+from pathlib import Path
 
 import pytest
 from playwright.sync_api import expect
 
 from tests.support.browser import HOSTILE, chromium, enter, furnish
 from tests.support.remotes import Remote
+from tests.support.user import until
 
 pytestmark = pytest.mark.browser
 expect.set_options(timeout=20_000)
@@ -246,3 +249,197 @@ def test_markup_stays_text_in_every_view_and_no_view_overflows_a_narrow_window(p
         "() => { try { document.body.innerHTML = '<b>' } catch (e) { return e.message } }"
     )
     page.expected = "TrustedHTML"
+
+
+@contextlib.contextmanager
+def held(page, operation):
+    """The page's calls of an operation reach the daemon only once the block has ended."""
+    waiting = []
+    page.route(f"**/v1/{operation}", lambda route: route.continue_() if waiting is None else waiting.append(route))
+    yield lambda: until(lambda: page.evaluate("1") and waiting)
+    routes, waiting = waiting, None
+    for route in routes:
+        route.continue_()
+
+
+def editing(visit, lore, key):
+    page = visit(lore, f"/memory?address=global::{key}")
+    press(page, "Edit")
+    return page
+
+
+def test_a_new_memory_never_takes_the_place_of_an_old_one(visit, lore):
+    lore.remember("Deploy with kamal", key="deploy")
+    page = visit(lore, "/memory")
+    page.get_by_label("Text").fill("Something else")
+    page.get_by_label("Key").fill("deploy ")
+    press(page, "Save")
+    expect(page.get_by_role("alert")).to_contain_text("That key is taken")
+    page.get_by_role("link", name="Open that memory").click()
+    expect(page.locator("article")).to_contain_text("kamal")
+    page.go_back()
+    expect(page.get_by_label("Text")).to_have_value("Something else")
+
+
+def test_an_edit_changes_only_what_was_edited(visit, lore):
+    lore.remember("Deploy with kamal", key="own", title="Deploy", tags=["a,b", "old"])
+    lore.remember("# Mondays\nNever deploy", key="derived")
+    page = editing(visit, lore, "own")
+    page.get_by_label("Tags").fill("a,b, new")
+    press(page, "Save")
+    expect(page.locator("article")).to_contain_text("#new")
+    assert lore.rpc("history", id="own")["revisions"][-1]["changes"] == {"tags": {"new": True, "old": False}}
+    page = editing(visit, lore, "derived")
+    page.get_by_label("Text").fill("# Fridays\nNever deploy")
+    press(page, "Save")
+    expect(page.locator("h1")).to_have_text("Fridays")
+
+
+def test_an_edit_outlasts_a_look_elsewhere_and_a_change_by_someone_else(visit, lore):
+    lore.remember("Staging listens on 5432", key="port")
+    page = editing(visit, lore, "port")
+    page.get_by_label("Text").fill("Staging listens on 5434")
+    page.get_by_role("link", name="Health").click()
+    expect(page.locator("h1")).to_have_text("Health")
+    assert page.evaluate("!dispatchEvent(new Event('beforeunload', { cancelable: true }))")
+    lore.rpc("revise", id="port", text="Staging listens on 5433", tags=["db"])
+    page.go_back()
+    expect(page.get_by_label("Text")).to_have_value("Staging listens on 5434")
+    press(page, "Save")
+    expect(page.locator(".side del, .side ins")).to_have_text(["5432", "5433"])
+    assert lore.read("port")["text"].endswith("5433")
+    press(page, "Save")
+    expect(page.locator("article .card .text")).to_have_text("Staging listens on 5434")
+    assert lore.read("port")["tags"] == ["db"]
+    assert page.evaluate("dispatchEvent(new Event('beforeunload', { cancelable: true }))")
+
+
+def test_the_keyboard_keeps_its_place_and_the_menu_fits_a_narrow_window(page):
+    page.set_viewport_size({"width": 360, "height": 640})
+    page.get_by_role("link", name="Run migrations").click()
+    page.get_by_role("button", name="Pin").press("Enter")
+    expect(page.get_by_role("button", name="Unpin")).to_be_focused()
+    page.get_by_text("Promote").press("Enter")
+    assert page.evaluate("document.documentElement.scrollWidth") == 360
+    page.get_by_role("button", name="To the team").press("Escape")
+    expect(page.get_by_role("button", name="To the team")).to_be_hidden()
+
+
+def test_a_proposed_text_is_told_apart_from_the_one_in_force(page, lore, shop):
+    page.get_by_role("link", name="integer cents").click()
+    expect(page.locator(".timeline .chip")).to_have_text(["proposed"])
+    page.get_by_role("link", name="Review").click()
+    expect(page.locator("[aria-current=true]")).to_contain_text("Decimal")
+    page.keyboard.press("r")
+    expect(page.locator(".rows li")).to_have_count(2)
+    lore.rpc("revise", id="money", text="Keep amounts as integer pence.", cwd=shop)
+    page.go_back()
+    expect(page.locator(".timeline .chip")).to_have_text(["rejects revision 2", "proposed"])
+    expect(page.locator(".timeline > li").first.locator("del, ins")).to_have_text(["cents", "pence"])
+
+
+def test_a_repositorys_memory_files_are_shown_and_follow_a_change(visit, lore, shop):
+    lore.ctl("promote", "--to", "repo", cwd=shop)
+    file = Path(lore.remember("Deploy with kamal", key="deploy", cwd=shop)["file"])
+    theirs = file.with_name("lint.md")
+    theirs.write_text(file.read_text().replace('"deploy"', '"lint"').replace("Deploy with kamal", "Lint with ruff"))
+    lore.rpc("wait", cwd=shop)
+    lore.hook("SessionStart", shop)
+    until(lambda: lore.rpc("projects")["projects"])
+    page = visit(lore, lore.json("link", cwd=shop)["url"])
+    page.get_by_role("link", name="Deploy with kamal").click()
+    press(page, "Archive")
+    expect(page.get_by_role("button", name="Restore")).to_be_visible()
+    assert lore.found("deploy", cwd=shop) == []
+
+    page.get_by_role("link", name="Sessions").click()
+    page.get_by_role("link", name="Lint with ruff").click()
+    press(page, "Edit")
+    page.get_by_label("Text").fill("Lint with pylint")
+    press(page, "Save")
+    expect(page.locator("article .card .text")).to_have_text("Lint with pylint")
+    assert "pylint" in theirs.read_text()
+
+
+@pytest.fixture
+def proposals(visit, lore):
+    """The inbox, with Rule 3 first and Rule 0 last."""
+    for number in range(4):
+        lore.remember(f"Rule {number}", key=f"rule-{number}", propose=True)
+    page = visit(lore, "/inbox")
+    expect(page.locator(".detail")).to_contain_text("Rule 3")
+    return page
+
+
+def test_the_inbox_decides_only_on_what_was_seen(proposals, lore):
+    page, rows = proposals, proposals.locator(".rows li")
+    with held(page, "decide") as arrival:
+        page.keyboard.press("a")
+        arrival()
+        for key in "rj":
+            page.keyboard.press(key)
+    expect(rows).to_have_count(3)
+    expect(page.locator(".detail")).to_contain_text("Rule 2")
+    page.get_by_role("button", name="Approve").dispatch_event("click", {"detail": 2})
+    lore.rpc("decide", id="rule-2", verdict="reject")
+    page.keyboard.press("a")
+    expect(page.locator("#toast")).to_contain_text("Nothing was done")
+    expect(rows).to_have_count(2)
+    assert [its["text"] for its in lore.rpc("list")["items"]] == ["Rule 3"]
+
+
+def test_an_edit_in_the_inbox_is_neither_lost_nor_passed_over(proposals, lore):
+    page = proposals
+    page.keyboard.press("e")
+    page.get_by_label("Text").fill("Rule three")
+    page.get_by_role("button", name="Cancel").focus()
+    for key in "ajk":
+        page.keyboard.press(key)
+    expect(page.get_by_label("Text")).to_have_value("Rule three")
+    page.get_by_role("button", name="Approve this text").click()
+    expect(page.locator(".rows li")).to_have_count(3)
+    assert [its["text"] for its in lore.rpc("list")["items"]] == ["Rule three"]
+
+
+def test_a_search_that_was_left_does_not_take_the_address_back(page):
+    expect(page.locator(".rows li")).to_have_count(6)
+    page.clock.install(time=0)
+    page.clock.pause_at(60)
+    page.get_by_role("searchbox").fill("migra")
+    with held(page, "review") as arrival:
+        page.get_by_role("link", name="Inbox").click()
+        arrival()
+        page.clock.run_for(1_000)
+    expect(page.locator("h1")).to_have_text("Inbox")
+    assert page.url == f"{page.home}/inbox"
+
+
+def test_the_graph_shows_the_neighbours_of_the_readers_today(visit, lore):
+    for number in range(20):
+        ended = {"since": "2024-01-01", "until": "2024-02-01"}
+        lore.rpc("relate", subject="service:hub", relation="depends_on", object=f"service:old {number}", **ended)
+    lore.rpc("relate", subject="team:Zebra", relation="owns", object="service:hub", since="2025-06-02")
+    page = visit(lore, "/graph?entity=nobody", timezone_id="Asia/Tokyo")
+    expect(page.get_by_role("alert")).to_be_visible()
+    expect(page.get_by_role("searchbox")).to_be_visible()
+    page.clock.set_fixed_time(datetime(2025, 6, 1, 22, tzinfo=UTC))
+    page.goto(f"{page.home}/graph?entity=hub")
+    expect(page.locator("output")).to_have_text("2025-06-02 (today)")
+    expect(page.locator(".node:not(.absent, .centre) text:not(.type)")).to_have_text(["Zebra"])
+
+
+def test_a_sync_that_fails_says_so(page, tmp_path):
+    (tmp_path / "hosting/remote.git").rename(tmp_path / "hosting/gone.git")
+    page.get_by_role("link", name="Health").click()
+    press(page, "Sync now")
+    expect(page.locator("#toast")).to_contain_text("The platform store did not sync")
+
+
+def test_half_a_word_is_found_among_the_newest_and_on_request_among_all(visit, lore):
+    lore.remember("An old tangerine")
+    lore.remember_all({"text": f"Filler {number}"} for number in range(2_001))
+    lore.remember("A new tangerine")
+    page = visit(lore, "/?q=tanger")
+    expect(page.locator(".rows .title")).to_have_text(["A new tangerine"])
+    press(page, "Look in all")
+    expect(page.locator(".rows .title")).to_have_text(["A new tangerine", "An old tangerine"])

@@ -12,6 +12,15 @@ from lore_client.cli.calls import call
 link_option = click.option("--link", is_flag=True, help="Print a link to this in the page, in place of it.")
 _LINKED = ("id", "query", "scope", "kind", "tags", "store", "since", "until", "status", "archived", "expired", "all")
 
+# Options that change what is found, and that the page has no control for.
+_UNLINKED = {
+    "literal": "--literal",
+    "as_of": "--as-of",
+    "about": "--about",
+    "stale": "--stale",
+    "order": "--least-used",
+}
+
 
 @output.command("ui")
 @click.argument("link", required=False)
@@ -51,5 +60,7 @@ def link(words: tuple[str, ...], key: str | None, **fields: Any) -> None:
 
 
 def print_link(**fields: Any) -> None:
+    if lost := [option for name, option in _UNLINKED.items() if fields.get(name)]:
+        raise click.UsageError(f"A link cannot carry {' or '.join(lost)}, so it would show something else.")
     if not output.answered(reply := call("link", **{name: fields.get(name) for name in _LINKED})):
         output.say(reply["url"])

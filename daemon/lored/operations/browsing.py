@@ -55,7 +55,7 @@ async def link(call: Call, request: MakeLink) -> Link:
     else:
         named = (request.scope or "").strip()
         scope = place.scope_named(named) if named not in ("", scopes.ALL) else place.repository or place.project
-        status = "all" if request.all else "expired" if request.expired else "archived" if request.archived else None
+        status = "all" if request.all else "expired" if request.expired else "retired" if request.archived else None
         dates = {
             name: str(parse_moment(its, call.caller.now).astimezone().date())
             for name in ("since", "until")

@@ -1,6 +1,7 @@
 """The `why` operation: what a session was told, and what it nearly was."""
 
 import contextlib
+import functools
 import os
 from typing import Annotated
 
@@ -8,6 +9,7 @@ from msgspec import Meta, Struct
 
 from lored.model.caller import EVERY
 from lored.model.errors import Forbidden, Invalid, NotFound
+from lored.model.stores import REPO
 from lored.operations.call import Call
 from lored.recall.addresses import find
 from lored.sessions.accounts import Moment, Session, moments_of, sessions_in
@@ -41,11 +43,17 @@ async def why(call: Call, request: Why) -> Account:
     if len({its.id for its in found}) > 1:
         raise Invalid(f"That fits several sessions: {', '.join(its.id for its in found[:5])}. Give more of the id.")
 
-    def describe(id_: str) -> tuple[str, str] | None:
-        with contextlib.suppress(NotFound, Invalid):
-            memory = find(call.daemon.index.rows, call.caller, id_, passages=True).memory()
-            return memory.origin or memory.address, memory.title
-        return None
+    session = found[0]
+    moments = moments_of(ledger, session, functools.partial(_describe, call))
+    unknown = (its.id for moment in moments for its in (*moment.injected, *moment.nearly) if not its.address)
+    if call.caller.kind == "person" and any(id_.endswith(f"@{REPO}") for id_ in unknown):
+        # A repository's own memory files are seen only from its folder.
+        moments = moments_of(ledger, session, functools.partial(_describe, await call.moved_to(session.cwd, "read")))
+    return Account(session, moments, [its for its in here if its != session][:_MOST_OTHERS])
 
-    others = [its for its in here if its != found[0]][:_MOST_OTHERS]
-    return Account(found[0], moments_of(ledger, found[0], describe), others)
+
+def _describe(call: Call, id_: str) -> tuple[str, str] | None:
+    with contextlib.suppress(NotFound, Invalid):
+        memory = find(call.daemon.index.rows, call.caller, id_, passages=True).memory()
+        return memory.origin or memory.address, memory.title
+    return None

@@ -65,6 +65,15 @@ export const select = (name, choices, chosen) =>
       .map(([value, label = value]) => h("option", { value, selected: value === chosen }, label)),
   )
 
+export const listed = (text) =>
+  text
+    .split(",")
+    .map((its) => its.trim())
+    .filter(Boolean)
+
+// One from a repository's own files is only found given its scope.
+export const memoryAddress = (id, scope) => address("/memory", { address: id, in: id.endsWith("@repo") && scope })
+
 export const number = (count) => count.toLocaleString("en")
 export const counted = (count, one, many = `${one}s`) => `${number(count)} ${count === 1 ? one : many}`
 

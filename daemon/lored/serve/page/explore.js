@@ -1,6 +1,21 @@
 // Searching and filtering.
-import { afterTyping, ask, drawing } from "./daemon.js"
-import { address, button, chip, command, counted, empty, field, h, isTyping, select, when } from "./dom.js"
+import { afterTyping, ask, drawing, folderOf } from "./daemon.js"
+import {
+  address,
+  button,
+  chip,
+  command,
+  counted,
+  empty,
+  field,
+  h,
+  isTyping,
+  listed,
+  memoryAddress,
+  number,
+  select,
+  when,
+} from "./dom.js"
 import { KINDS, remarks } from "./memory.js"
 
 const STATES = [
@@ -8,6 +23,7 @@ const STATES = [
   ["all", "Any"],
   "waiting",
   "expired",
+  ["retired", "Retired in any way"],
   "archived",
   "done",
   "cancelled",
@@ -16,9 +32,15 @@ const STATES = [
   "rejected",
 ]
 const PAGE = 30
+// No index has parts of words, so a keystroke looks for them in only so many memories.
+const MOST_SCANNED = 2_000
 
-export async function explore(query, onKey) {
-  const [{ scopes }, stats] = await Promise.all([ask("scopes"), ask("stats", { scope: "*" })])
+export async function explore(query, onKey, left) {
+  const [{ scopes }, stats, { projects }] = await Promise.all([
+    ask("scopes"),
+    ask("stats", { scope: "*" }),
+    ask("projects"),
+  ])
   const any = (label, values, chosen) => [["", label], ...new Set([...values, ...(chosen ? [chosen] : [])])]
   const input = (name, more) => h("input", { name, value: query[name], ...more })
   const search = input("q", {
@@ -28,14 +50,14 @@ export async function explore(query, onKey) {
     autofocus: true,
   })
   const filters = h(
-    "div.filters",
+    "div.filters.many",
     field(
       "Scope",
       select(
         "scope",
         any(
           "All scopes",
-          scopes.map((its) => its.scope),
+          [...scopes, ...projects].map((its) => its.scope),
           query.scope,
         ),
         query.scope,
@@ -45,7 +67,11 @@ export async function explore(query, onKey) {
     field("Tags", input("tags", { placeholder: "a, b" })),
     field(
       "Store",
-      select("store", any("Any", ["personal", "device", ...Object.keys(stats.stores)], query.store), query.store),
+      select(
+        "store",
+        any("Any", ["personal", "device", "repo", ...Object.keys(stats.stores)], query.store),
+        query.store,
+      ),
     ),
     field("Status", select("status", STATES, query.status)),
     field("From", input("since", { type: "date" })),
@@ -56,30 +82,43 @@ export async function explore(query, onKey) {
     {
       role: "search",
       onsubmit: (event) => event.preventDefault(),
-      oninput: afterTyping(() => form.isConnected && refresh()),
+      oninput: afterTyping(() => left.aborted || refresh()),
     },
     h("div.row", search, h("a.button.primary", { href: "/memory" }, "New memory")),
-    h("details", { open: innerWidth > 720 }, h("summary", "Filters"), filters),
+    h(
+      "details",
+      { open: innerWidth > 720 || Object.keys(query).some((name) => name !== "q") },
+      h("summary", "Filters"),
+      filters,
+    ),
   )
   const results = h("div")
   const draw = drawing(results)
 
-  function refresh(limit = PAGE) {
+  function refresh(limit = PAGE, thorough = false) {
     const chosen = Object.fromEntries([...new FormData(form)].filter(([, value]) => value.trim()))
-    if (form.isConnected) history.replaceState(null, "", address("/", chosen))
+    if (form.isConnected && !left.aborted) history.replaceState(null, "", address("/", chosen))
     return draw(async () => {
-      const found = await find(chosen, limit + 1)
-      if (!found.length) return nothing(Object.keys(chosen).length > 0 || scopes.length > 0, chosen)
+      const { found, isPartial } = await find(chosen, limit + 1, thorough)
+      const rest =
+        isPartial &&
+        h(
+          "div.row.actions",
+          h("span.quiet", `Parts of words were looked for in the newest ${number(MOST_SCANNED)} memories.`),
+          button("Look in all", () => refresh(limit, true)),
+        )
+      if (!found.length) return [nothing(Object.keys(chosen).length > 0 || scopes.length > 0, chosen), rest]
       const summary = chosen.q
         ? "Best matches first"
         : Object.keys(chosen).length
           ? "Newest first"
           : `${counted(stats.total, "memory", "memories")}, newest first`
-      const more = async () => (await refresh(limit + PAGE), results.querySelectorAll("a")[limit]?.focus())
+      const more = async () => (await refresh(limit + PAGE, thorough), results.querySelectorAll("a")[limit]?.focus())
       return [
         h("p.quiet", summary),
         h("ul.rows", found.slice(0, limit).map(row)),
         found.length > limit && button("Show more", more),
+        rest,
       ]
     })
   }
@@ -96,23 +135,20 @@ export async function explore(query, onKey) {
   return [h("h1.unseen", "Explore"), form, results]
 }
 
-async function find({ q, scope = "*", tags = "", status, ...rest }, limit) {
-  const state = status === "all" || status === "expired" ? { [status]: true } : { status }
-  const filters = {
-    scope,
-    tags: tags
-      .split(",")
-      .map((its) => its.trim())
-      .filter(Boolean),
-    limit,
-    ...state,
-    ...rest,
-  }
-  if (!q)
-    return ["passage", "fact"].includes(rest.kind) ? [] : (await ask("list", { ...filters, counted: false })).items
+async function find({ q, scope = "*", tags = "", status, ...rest }, limit, thorough) {
+  const state = { all: { all: true }, expired: { expired: true }, retired: { archived: true } }[status] ?? { status }
+  const filters = { scope, tags: listed(tags), limit, cwd: await folderOf(scope), ...state, ...rest }
+  const list = async (more) =>
+    ["passage", "fact"].includes(rest.kind)
+      ? []
+      : (await ask("list", { ...filters, order: "newest", counted: false, ...more })).items
+  if (!q) return { found: await list() }
   const { hits } = await ask("recall", { query: q, ...filters })
+  if (hits.length) return { found: hits }
   // A word that is half typed matches no term.
-  return hits.length ? hits : (await ask("recall", { query: q.trim(), literal: true, ...filters })).hits
+  const [edge] = thorough ? [] : await list({ offset: MOST_SCANNED, limit: 1 })
+  const literal = { ...filters, query: q.trim(), literal: true, since: edge?.updated ?? rest.since }
+  return { found: (await ask("recall", literal)).hits, isPartial: Boolean(edge) }
 }
 
 function row(its) {
@@ -123,7 +159,7 @@ function row(its) {
     "li",
     h(
       "a",
-      { href: address("/memory", { address: its.id }) },
+      { href: memoryAddress(its.id, its.scope) },
       h("span.title", title.endsWith("…") && !rest ? text.slice(0, 300) : title),
       rest.trim() && h("span.excerpt", rest.slice(0, 300)),
       h(

@@ -1,8 +1,9 @@
 // An entity's neighbourhood on any day, and its timeline.
 import { afterTyping, ask, drawing } from "./daemon.js"
-import { address, card, chip, command, empty, facts, field, h, prose, put, svg } from "./dom.js"
+import { address, card, chip, command, empty, facts, failure, field, h, prose, put, svg } from "./dom.js"
 
 const MOST_DRAWN = 16
+const MOST_FACTS = 300
 const DAY = 86_400_000
 
 const link = (id) => address("/graph", { entity: id })
@@ -37,17 +38,20 @@ export async function graph(query) {
         ["Or tell it a fact: ", command("lorectl graph assert team:payments owns service:checkout")],
       )
     })
-  const [shown] = await Promise.all([query.entity && entity(query.entity), suggest()])
+  const [shown] = await Promise.all([query.entity && entity(query.entity).catch(failure), suggest()])
   return [!query.entity && h("h1", "Graph"), h("div.row", search), names, shown]
 }
 
 async function entity(id) {
   const [around, history] = await Promise.all([
-    ask("graph", { view: "neighbours", entity: id, ever: true, scope: "*", limit: 3 * MOST_DRAWN }),
-    ask("graph", { view: "history", entity: id, scope: "*", limit: 100 }),
+    ask("graph", { view: "neighbours", entity: id, ever: true, scope: "*", limit: MOST_FACTS }),
+    ask("graph", { view: "history", entity: id, scope: "*", limit: MOST_FACTS }),
   ])
   const [centre, ...others] = around.entities
-  const today = dayOf(Date.now())
+  const today = dayOf(Date.now() - new Date().getTimezoneOffset() * 60_000)
+  const present = new Set(around.facts.filter((its) => holds(its, today)).flatMap((its) => [its.subject, its.object]))
+  // Where there is no room for all, those of today come first.
+  if (others.length > MOST_DRAWN) others.sort((a, b) => present.has(b.id) - present.has(a.id))
   const days = [
     today,
     ...[...history.facts, ...around.facts].flatMap((its) => [its.valid_from, its.valid_to]).filter(Boolean),
@@ -108,11 +112,17 @@ async function entity(id) {
   const cut =
     (around.cut || others.length > MOST_DRAWN) &&
     h("p.quiet", prose(`Only ${MOST_DRAWN} neighbours are drawn. \`lorectl graph neighbours\` lists them all.`))
+  const partial =
+    history.cut &&
+    h(
+      "p.quiet",
+      prose(`The properties and the timeline are from only ${MOST_FACTS} of its facts. See \`lorectl graph history\`.`),
+    )
   return [
     h("h1", centre.name, " ", chip(centre.type, "kind")),
     h(
       "div.split",
-      h("div.card", picture, cut, field(["As of ", shownDay], slider)),
+      h("div.card", picture, cut, partial, field(["As of ", shownDay], slider)),
       h(
         "aside",
         card("Properties", properties),

@@ -15,7 +15,12 @@ export async function health() {
 async function drawn(again) {
   const [status, { days, folders }] = await Promise.all([ask("status"), ask("activity")])
   const { sessions, spend, stores } = status
-  const sync = acting(async () => (await ask("backup"), toast("Done."), again()))
+  const sync = acting(async () => {
+    const failed = (await ask("backup")).stores.filter((its) => its.failure)
+    const why = failed.map((its) => `The ${its.name} store did not sync. ${its.failure.message}`)
+    toast(why.join(" ") || "Done.", { failed: failed.length > 0 })
+    await again()
+  })
   const tone = (state) => ({ synced: "kind", failing: "bad" })[state] ?? "plain"
   const store = (its) => [
     its.name,
@@ -23,6 +28,7 @@ async function drawn(again) {
       chip(its.state, tone(its.state)),
       its.url && ` ${its.ahead} ahead, ${its.behind} behind`,
       its.synced && [", ", when(its.synced)],
+      its.failure && h("p", prose(its.failure.message)),
     ],
   ]
   const cost = (amount) => (amount == null ? "" : `, costing ${amount.toFixed(2)}`)
@@ -43,12 +49,11 @@ async function drawn(again) {
       card(
         "Sync",
         facts(Object.fromEntries(stores.map(store))),
-        stores.some((its) => its.url)
-          ? button("Sync now", sync)
-          : [
-              h("p.quiet", "Your memories are only on this machine. To back them up:"),
-              command("lorectl backup --init URL"),
-            ],
+        stores.some((its) => its.url) && button("Sync now", sync, { name: "sync" }),
+        !stores.find((its) => its.name === "personal").url && [
+          h("p.quiet", "Your own memories are only on this machine. To back them up:"),
+          command("lorectl backup --init URL"),
+        ],
       ),
       card(
         "Watchers",
@@ -60,7 +65,7 @@ async function drawn(again) {
         "Index",
         facts({
           Memories: status.memories == null ? "being indexed" : number(status.memories),
-          Sessions: `${number(sessions.sessions)}, with ${counted(sessions.passages, "passage")}`,
+          Transcripts: `${number(sessions.sessions)}, with ${counted(sessions.passages, "passage")}`,
           Backlog: status.backlog ? counted(status.backlog, "file") : "none",
           Search: prose(status.search),
         }),
@@ -82,14 +87,16 @@ async function drawn(again) {
         "Background work",
         h(
           "ul.jobs",
-          { tabindex: 0 },
-          status.jobs.map((its) =>
-            h(
-              "li",
-              h("span", its.name),
-              its.failing_since ? chip("failing", "bad") : its.last_success && when(its.last_success),
+          { tabindex: 0, "aria-label": "Background work" },
+          status.jobs
+            .sort((a, b) => !a.failing_since - !b.failing_since)
+            .map((its) =>
+              h(
+                "li",
+                h("span", its.name),
+                its.failing_since ? chip("failing", "bad") : its.last_success && when(its.last_success),
+              ),
             ),
-          ),
         ),
       ),
     ),

@@ -1,43 +1,69 @@
 // What waits for a person, decided by keyboard.
-import { acting, ask, drawing, toast } from "./daemon.js"
+import { acting, ask, drafts, drawing, folderFor, toast } from "./daemon.js"
 import { diff } from "./diff.js"
 import { address, button, chip, counted, empty, h, isTyping, put } from "./dom.js"
 
 const LIMIT = 200
 
-export async function inbox(_, onKey) {
+// An edit outlasts a change of its memory, which gives the item another id.
+const draftOf = (its) => `inbox ${its.kind} ${its.memory}`
+
+export async function inbox(query, onKey) {
   const place = h("div")
   const draw = drawing(place)
   const parts = ["memories", "facts"]
   let items = []
   let at = 0
   let isCut = false
+  let loads = 0
 
+  const within = (index) => Math.max(Math.min(index, items.length - 1), 0)
   const load = () =>
     draw(async () => {
-      ;({ items, cut: isCut } = await ask("review", { parts, limit: LIMIT }))
-      at = Math.max(Math.min(at, items.length - 1), 0)
-      return drawn()
+      const mine = ++loads
+      const reply = await ask("review", { parts, limit: LIMIT })
+      if (mine !== loads) return null
+      // The keys must act on what is shown, and the choice stays with its item.
+      const chosen = items[at]
+      ;({ items, cut: isCut } = reply)
+      const same = items.findIndex((its) => (chosen ? its.id === chosen.id : its.memory === query.memory))
+      for (const name of drafts.keys())
+        if (name.startsWith("inbox ") && !items.some((its) => draftOf(its) === name)) drafts.delete(name)
+      at = same < 0 ? within(at) : same
+      return drawn(document.activeElement.matches("textarea"))
     })
-  const choose = (next, editing = false) => {
-    at = Math.max(Math.min(next, items.length - 1), 0)
-    put(place, drawn(editing))
+  const choose = (next, typing = false) => {
+    at = within(next)
+    put(place, drawn(typing))
     place.querySelector("[autofocus]")?.focus()
   }
-  const decide = async (verdict, text) => {
-    const { notices } = await ask("decide", { id: items[at].id, verdict, text })
-    toast([verdict === "approve" ? "Approved." : "Rejected.", ...notices].join(" "))
+  const decide = acting(async (verdict, text) => {
+    const its = items[at]
+    try {
+      const cwd = its.memory ? await folderFor((await ask("read", { ids: [its.memory] })).items[0]) : null
+      const { notices } = await ask("decide", { id: its.id, verdict, text, cwd })
+      drafts.delete(draftOf(its))
+      toast([verdict === "approve" ? "Approved." : "Rejected.", ...notices].join(" "))
+    } catch (error) {
+      if (error.code !== "not_found") throw error
+      toast("Nothing was done: that item has changed, or was decided elsewhere.", { failed: true })
+    }
     await load()
-  }
+  })
+  const isEditing = () => drafts.has(draftOf(items[at]))
   const keys = {
-    a: acting(() => decide("approve")),
-    r: acting(() => decide("reject")),
-    e: () => items[at].editable != null && choose(at, true),
+    a: (event) => isEditing() || decide(event, "approve"),
+    r: (event) => isEditing() || decide(event, "reject"),
+    e() {
+      if (items[at].editable == null) return
+      if (!isEditing()) drafts.set(draftOf(items[at]), items[at].editable)
+      choose(at, true)
+    },
     j: () => choose(at + 1),
     k: () => choose(at - 1),
   }
 
-  function drawn(editing) {
+  function drawn(typing) {
     const deeper =
       !parts.includes("findings") &&
       button("Look for duplicates and weak memories", () => (parts.push("findings"), load()))
@@ -52,10 +78,17 @@ export async function inbox(_, onKey) {
     const row = (its, index) =>
       h(
         "li",
-        button([chip(its.kind, "kind"), h("span.excerpt", its.text.slice(0, 200))], () => choose(index), {
-          "aria-current": index === at && "true",
-          autofocus: index === at && !editing,
-        }),
+        button(
+          [
+            chip(its.kind, "kind"),
+            h("span.excerpt", ((its.kind === "proposal" && its.sides[1]) || its).text.slice(0, 200)),
+          ],
+          () => choose(index),
+          {
+            "aria-current": index === at && "true",
+            autofocus: index === at && !(typing && isEditing()),
+          },
+        ),
       )
     return h(
       "div.split.listed",
@@ -72,17 +105,20 @@ export async function inbox(_, onKey) {
         h("ul.rows", items.map(row)),
         deeper,
       ),
-      detail(items[at], editing),
+      detail(items[at], typing),
     )
   }
 
-  function detail(its, editing) {
+  function detail(its, typing) {
     const [first, second] = its.sides
     const side = ({ label }, without) => h("div.side", h("h3", label), diff(first.text, second.text, without))
-    const text = h("textarea", { rows: 6, autofocus: true, "aria-label": "Text", required: true }, its.editable)
-    const save = acting(() => decide("approve", text.value))
+    const oninput = () => drafts.set(draftOf(its), text.value)
+    const text = h("textarea", { rows: 6, autofocus: typing, "aria-label": "Text", required: true, oninput })
+    text.value = drafts.get(draftOf(its)) ?? ""
+    const save = (event) => decide(event, "approve", text.value)
+    const cancel = () => (drafts.delete(draftOf(its)), choose(at))
     const onkeydown = (event) =>
-      event.key === "Escape" ? choose(at) : event.key === "Enter" && (event.ctrlKey || event.metaKey) && save(event)
+      event.key === "Escape" ? cancel() : event.key === "Enter" && (event.ctrlKey || event.metaKey) && save(event)
     const control = (label, key, more) => button([label, h("kbd", key)], keys[key], more)
     return h(
       "section.card.detail",
@@ -96,7 +132,7 @@ export async function inbox(_, onKey) {
         "ul.reasons",
         its.reasons.map((reason) => h("li", reason)),
       ),
-      editing
+      isEditing()
         ? h(
             "form",
             { onsubmit: save, onkeydown },
@@ -104,7 +140,7 @@ export async function inbox(_, onKey) {
             h(
               "div.row.actions",
               h("button.primary", "Approve this text", h("kbd", "Ctrl+Enter")),
-              button("Cancel", () => choose(at)),
+              button("Cancel", cancel),
             ),
           )
         : h(

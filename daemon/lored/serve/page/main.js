@@ -31,8 +31,9 @@ async function show() {
   }
   const onKey = (handler) => addEventListener("keydown", handler, { signal })
   main.focus({ preventScroll: true })
-  await draw(() => VIEWS[location.pathname](Object.fromEntries(new URLSearchParams(location.search)), onKey))
-  scrollTo(0, 0)
+  const query = Object.fromEntries(new URLSearchParams(location.search))
+  await draw(async () => VIEWS[location.pathname](query, onKey, signal))
+  if (!signal.aborted) scrollTo(0, 0)
 }
 
 addEventListener("popstate", show)

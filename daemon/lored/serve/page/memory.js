@@ -1,5 +1,5 @@
 // One memory: what it says, where it is from, how it has changed and served, and the form that changes it.
-import { acting, ask, drawing, go, toast } from "./daemon.js"
+import { acting, ask, drafts, drawing, folderFor, folderOf, go, toast } from "./daemon.js"
 import { diff } from "./diff.js"
 import {
   address,
@@ -13,6 +13,8 @@ import {
   field,
   h,
   isTyping,
+  listed,
+  memoryAddress,
   prose,
   put,
   select,
@@ -35,8 +37,10 @@ export const remarks = (its) => [
   ),
 ]
 
-const told = (receipt) =>
+function told(receipt) {
   toast([`${receipt.outcome[0].toUpperCase()}${receipt.outcome.slice(1)}.`, ...receipt.notices].join(" "))
+  return receipt
+}
 const author = (origin) => origin?.user ?? origin?.host ?? (origin?.kind === "person" ? "you" : origin?.kind)
 const spelt = (value) =>
   value === true
@@ -47,26 +51,32 @@ const spelt = (value) =>
           .join("; ")
       : String(value ?? "none")
 
-export async function memory(query, onKey) {
+export async function memory(query, onKey, left) {
   if (!query.address)
     return editor(
       null,
-      (receipt) => go(address("/memory", { address: receipt.id })),
+      (receipt) => left.aborted || go(memoryAddress(receipt.id)),
       () => go("/"),
     )
   const place = h("div")
   const draw = drawing(place)
-  const show = () => draw(() => shown(query.address, show, (its) => draw(() => editor(its, show, show))))
+  const cwd = await folderOf(query.in ?? query.address)
+  let id = query.address
+  function show(receipt) {
+    // A change to a repository's file is journaled as a memory of one's own, and a key may come to mean another one.
+    id = receipt?.id ?? id
+    return draw(() => shown(id, cwd, show, (its) => draw(() => editor(its, show, () => show()))))
+  }
   onKey((event) => {
     const control = !isTyping(event) && place.querySelector(`[aria-keyshortcuts="${CSS.escape(event.key)}"]`)
-    if (control) (event.preventDefault(), control.click())
+    if (control && !event.repeat) (event.preventDefault(), control.click())
   })
   await show()
   return place
 }
 
-async function shown(id, again, edit) {
-  const found = await ask("read", { ids: [id] }).catch((error) =>
+async function shown(id, cwd, again, edit) {
+  const found = await ask("read", { ids: [id], cwd }).catch((error) =>
     error.code === "not_found" ? null : Promise.reject(error),
   )
   if (!found)
@@ -76,34 +86,42 @@ async function shown(id, again, edit) {
       "If it is from another device or a team, sync first, under Health.",
     )
   const [its] = found.items
+  if (drafts.has(its.id)) return editor(its, again, () => again())
   const isMemory = KINDS.includes(its.kind)
-  const [history, { stores }] = await Promise.all([isMemory && ask("history", { id: its.id }), ask("stores")])
+  const mayBeFiled = its.scope.startsWith("repo::") && ["personal", "device"].includes(its.store)
+  const [history, { stores }, folder] = await Promise.all([
+    isMemory && ask("history", { id: its.id, cwd }),
+    ask("stores"),
+    mayBeFiled && folderOf(its.scope).then((known) => known ?? its.provenance?.cwd),
+  ])
   const { steps = [], ...details } = its.details
   const origin = its.provenance ?? {}
   const revise = (label, action, key) =>
     button(
       label,
-      acting(async () => (told(await ask("revise", { id: its.id, action })), again())),
-      { "aria-keyshortcuts": key },
+      acting(async () => again(told(await ask("revise", { id: its.id, action, cwd: await folderFor(its) })))),
+      { name: key ?? "status", "aria-keyshortcuts": key, title: key && `Key: ${key}` },
     )
   const isLive = its.status === "active"
   const copy = acting(
-    async () => (await navigator.clipboard.writeText((await ask("link", { id: its.id })).url), toast("Copied.")),
+    async () => (await navigator.clipboard.writeText((await ask("link", { id: its.id, cwd })).url), toast("Copied.")),
   )
   const outcomes = ["worked", "failed", "helpful", "wrong"]
     .filter((name) => its.outcomes[name])
     .map((name) => `${name} ${its.outcomes[name]}×`)
   const beside = (turn) => turn && h("a", { href: address("/memory", { address: turn.id }) }, turn.snippet)
+  const review = h("a.button", { href: address("/inbox", { memory: its.id }) }, "Review")
+  const undecided =
+    its.status !== "waiting" &&
+    (its.proposals.length
+      ? "A change to it is proposed."
+      : its.conflicts.length > 0 && "It was changed in two places at once.")
   const actions = h(
     "div.row.actions",
-    button("Edit", () => edit(its), { "aria-keyshortcuts": "e" }),
+    button("Edit", () => edit(its), { "aria-keyshortcuts": "e", title: "Key: e" }),
     isLive && (details.pinned ? revise("Unpin", "unpin", "p") : revise("Pin", "pin", "p")),
-    its.status === "waiting"
-      ? h("a.button", { href: "/inbox" }, "Review")
-      : isLive
-        ? revise("Archive", "archive")
-        : revise("Restore", "restore"),
-    isLive && promoter(its, stores, again),
+    its.status === "waiting" ? review : isLive ? revise("Archive", "archive") : revise("Restore", "restore"),
+    isLive && promoter(its, stores, folder, again),
     button("Copy link", copy),
   )
   return h(
@@ -117,6 +135,7 @@ async function shown(id, again, edit) {
         its.tags.map((tag) => h("a", { href: address("/", { tags: tag }) }, `#${tag}`)),
       ),
       h("h1", its.text.startsWith(its.title.replace(/…$/, "")) && isMemory ? its.key : its.title),
+      undecided && h("div.notice.warn.row", h("span", undecided), review),
       its.stale.length > 0 &&
         h(
           "div.notice.warn.row",
@@ -184,31 +203,37 @@ async function shown(id, again, edit) {
 }
 
 // Sharing cannot be taken back, so it takes a second step.
-function promoter(its, stores, again) {
+function promoter(its, stores, cwd, again) {
   const teams = stores.filter((store) => !["personal", its.store].includes(store.name) && !store.read_only)
-  const cwd = its.scope.startsWith("repo::") && its.provenance?.cwd
   const targets = [
     ...teams.map(({ name }) => [`the team store ${name}`, { to: name }]),
     ...(cwd ? [["the repository's files", { to: "repo", cwd }]] : []),
   ]
   const promote = (fields) =>
     acting(async () => {
-      const { memories, notices } = await ask("promote", { ids: [its.id], ...fields })
+      const { memories, notices } = await ask("promote", { ids: [its.id], cwd: await folderFor(its), ...fields })
       toast(["Promoted.", ...notices, ...(memories[0]?.notices ?? [])].join(" "))
-      again()
+      await again()
     })
   const choices = targets.map(([label, fields]) => button(`To ${label}`, promote(fields)))
   return h(
     "details.menu",
+    {
+      onkeydown: ({ key, currentTarget: menu }) => key === "Escape" && ((menu.open = false), menu.firstChild.focus()),
+    },
     h("summary.button", "Promote"),
     h("div", choices.length ? choices : h("p.quiet", prose("Add a team store first, with `lorectl store add`."))),
   )
 }
 
 function revisions(all) {
+  const byEntry = new Map(all.map((its) => [its.entry, its]))
+  // A proposed text is in force only from its approval on.
+  let inForce = all[0].text
   const rows = all.map((its, at) => {
-    const { text, met, tags = {}, details = {}, ...changes } = its.changes
-    const before = all[at - 1]?.text ?? its.text
+    const { text, met, proposed, approves, rejects, tags = {}, details = {}, ...changes } = its.changes
+    const [before, judged] = [inForce, byEntry.get(approves ?? rejects)]
+    if (!proposed) inForce = text ?? (approves && judged?.changes.text) ?? inForce
     const others = [
       ...Object.entries(tags).map(([tag, isAdded]) => `${isAdded ? "added" : "removed"} #${tag}`),
       ...Object.entries({ ...changes, ...details }).map(([name, value]) => `${name}: ${spelt(value)}`),
@@ -219,10 +244,12 @@ function revisions(all) {
         "p.meta",
         h("strong", `Revision ${its.revision}`),
         author(its.provenance),
+        proposed && chip("proposed", "warn"),
+        judged && chip(`${approves ? "approves" : "rejects"} revision ${judged.revision}`),
         at > 0 && met && chip("met again"),
         its.time && when(its.time),
       ),
-      (before !== its.text || (at === 0 && all.length > 1)) && diff(before, its.text),
+      text != null && (before !== text || (at === 0 && all.length > 1)) && diff(before, text),
       others.length > 0 && h("p.quiet", others.join(" · ")),
     )
   })
@@ -230,32 +257,71 @@ function revisions(all) {
   return h("section", h("h2", "History"), h("ol.timeline", rows.reverse().slice(0, MOST_REVISIONS)), earlier)
 }
 
-async function editor(its, saved, cancel) {
+// Only what was edited is sent, and tags by element, so that nothing else is rewritten on the way through the form.
+function edits(its, before, after) {
+  const fields = Object.fromEntries(Object.entries(after).filter(([name, value]) => value !== before[name]))
+  if (!("tags" in fields)) return fields
+  const [had, has] = [listed(before.tags), listed(after.tags)]
+  const kept = its.tags.filter((tag) => listed(tag).every((part) => has.includes(part) || !had.includes(part)))
+  return { ...fields, tags: [...kept, ...has.filter((tag) => !had.includes(tag))] }
+}
+
+async function create({ scope, key, tags, ...fields }) {
+  const cwd = await folderOf(scope)
+  const [holder] = key.trim() ? (await ask("list", { scope, key: key.trim(), all: true, cwd })).items : []
+  if (holder) {
+    const link = h("a", { href: memoryAddress(holder.id, scope) }, "Open that memory")
+    throw Object.assign(new Error(`That key is taken in ${scope}. Choose another.`), { more: link })
+  }
+  return ask("remember", { scope, key: key.trim() || null, tags: listed(tags), cwd, ...fields })
+}
+
+async function editor(latest, saved, cancel) {
+  const name = latest?.id ?? "new"
+  // The form starts from `its`. Saving replaces `seen`, which is the last version that the person was shown.
+  const { its = latest, typed = {} } = drafts.get(name) ?? {}
+  let seen = its
   const { scopes } = await ask("scopes")
   const hasTitle = its && !its.text.startsWith(its.title.replace(/…$/, ""))
   const problem = h("div")
-  const onsubmit = acting(async () => {
-    const { text, title, kind, tags, scope, key } = Object.fromEntries(new FormData(form))
-    const fields = { text, title, kind }
-    if (tags !== (its?.tags.join(", ") ?? ""))
-      fields.tags = tags
-        .split(",")
-        .map((tag) => tag.trim())
-        .filter(Boolean)
+  const values = () => Object.fromEntries(new FormData(form))
+  const isEdited = () => Object.entries(values()).some(([field, value]) => value !== initial[field])
+  const close = () => (drafts.delete(name), cancel())
+
+  async function revise() {
+    const cwd = await folderFor(seen)
     try {
-      const receipt = await (its
-        ? ask("revise", { id: its.id, if_revision: its.revisions, ...fields })
-        : ask("remember", { scope, key: key || null, ...fields }))
-      told(receipt)
-      saved(receipt)
+      return await ask("revise", { id: its.id, if_revision: seen.revisions, cwd, ...edits(seen, initial, values()) })
     } catch (error) {
-      put(problem, failure(error))
+      const [now] = error.code === "conflict" ? (await ask("read", { ids: [its.id], cwd })).items : [seen]
+      if (now.revisions === seen.revisions) throw error
+      const more = now.text !== seen.text && h("div.side", h("h3", "What has changed"), diff(seen.text, now.text))
+      seen = now
+      throw Object.assign(new Error("It was changed while you were editing. Save again to put your edits over that."), {
+        more,
+      })
+    }
+  }
+
+  const onsubmit = acting(async () => {
+    if (its && !isEdited()) return close()
+    // What was typed from here on would not be saved.
+    const typable = [...form.querySelectorAll("input, textarea")]
+    typable.forEach((control) => (control.readOnly = true))
+    try {
+      const receipt = told(await (its ? revise() : create(values())))
+      drafts.delete(name)
+      await saved(receipt)
+    } catch (error) {
+      put(problem, failure(error), error.more)
+      typable.forEach((control) => (control.readOnly = false))
     }
   })
   const form = h(
     "form.editor",
     {
       onsubmit,
+      oninput: () => (isEdited() ? drafts.set(name, { its, typed: values() }) : drafts.delete(name)),
       onkeydown: (event) => event.key === "Enter" && (event.ctrlKey || event.metaKey) && form.requestSubmit(),
     },
     h("h1", its ? `Edit ${its.key}` : "New memory"),
@@ -282,7 +348,9 @@ async function editor(its, saved, cancel) {
       field("Tags", h("input", { name: "tags", value: its?.tags.join(", "), placeholder: "a, b" })),
     ),
     problem,
-    h("div.row", h("button.primary", "Save"), button("Cancel", cancel)),
+    h("div.row", h("button.primary", "Save"), button("Cancel", close)),
   )
+  const initial = values()
+  for (const [field, value] of Object.entries(typed)) form.elements[field].value = value
   return form
 }

@@ -1,6 +1,6 @@
 // What each agent was told and why, and what it would be told.
 import { afterTyping, ask, drawing } from "./daemon.js"
-import { address, card, chip, command, counted, empty, field, h, select, when } from "./dom.js"
+import { address, card, chip, command, counted, empty, field, h, memoryAddress, select, when } from "./dom.js"
 
 const EVENTS = {
   session_start: "Session start",
@@ -18,7 +18,7 @@ const QUESTIONS = [
   ["error", "An error"],
 ]
 
-const memoryLink = (id, label) => h("a", { href: address("/memory", { address: id }) }, label)
+const memoryLink = (id, scope, label) => h("a", { href: memoryAddress(id, scope) }, label)
 const nameOf = (folder) => folder?.split(/[\\/]/).at(-1) || "no folder"
 
 export async function sessions(query) {
@@ -39,7 +39,13 @@ export async function sessions(query) {
         "a",
         { href: address("/sessions", { id: its.id }), "aria-current": its === account.session && "true" },
         h("span.title", nameOf(its.cwd)),
-        h("span.meta", chip(its.host, "kind"), counted(its.characters, "character"), when(its.seen)),
+        h(
+          "span.meta",
+          chip(its.host, "kind"),
+          h("code", its.id.slice(0, 8)),
+          counted(its.characters, "character"),
+          when(its.seen),
+        ),
       ),
     )
   const none = query.id
@@ -63,7 +69,7 @@ function told({ session, moments }) {
       left && chip("left out"),
       its.result && chip(its.result, "kind"),
       " ",
-      its.address ? memoryLink(its.id, its.title) : (its.title ?? "Not a memory"),
+      its.address ? memoryLink(its.id, its.address, its.title) : (its.title ?? "Not a memory"),
       h("span.quiet", ` ${its.why}`),
     )
   const moment = (its) =>
@@ -99,13 +105,18 @@ function preview(folders) {
     draw(async () => {
       const { sort, text, cwd } = Object.fromEntries(new FormData(form))
       if (!text.trim()) return null
-      const briefing = await ask("context", { [sort]: sort === "files" ? [text.trim()] : text, cwd: cwd || null })
+      const briefing = await ask("context", {
+        [sort]: sort === "files" ? [text.trim()] : text,
+        cwd: cwd.trim() || null,
+      })
       if (!briefing.text) return h("p.quiet", "Nothing would be injected.")
       return [
         h("pre.text", briefing.text),
         h(
           "ul.reasons",
-          briefing.memories.map((its) => h("li", memoryLink(its.id, its.key), h("span.quiet", ` ${its.why}`))),
+          briefing.memories.map((its) =>
+            h("li", memoryLink(its.id, its.scope, its.key), h("span.quiet", ` ${its.why}`)),
+          ),
         ),
       ]
     })
