@@ -22,8 +22,9 @@ def status() -> int:
     try:
         reply = call_if_running("status")
     except transport.NotRunning as error:
-        if not output.answered({"running": False, "error": {"code": error.code, "message": str(error)}}):
-            output.say(str(error))
+        why = launch.obstacle(transport.find_home()) or str(error)
+        if not output.answered({"running": False, "error": {"code": error.code, "message": why}}):
+            output.say(why)
         return 1
     if not output.answered(reply):
         memories = reply["memories"]
@@ -46,6 +47,8 @@ def status() -> int:
         output.table(("", ""), [(name, value) for name, value in facts.items() if value])
         output.say("")
         output.table(("Job", "Last success"), [(job["name"], _last_success(job)) for job in reply["jobs"]])
+        for incident in reply["incidents"]:
+            output.say(f"{output.local_time(incident['time'])}: {incident['text'].rstrip('.')}.")
         _print_problems(reply)
     return 0
 
