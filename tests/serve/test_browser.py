@@ -37,6 +37,8 @@ def test_only_a_browser_that_was_let_in_gets_anything(lore):
     assert {"HttpOnly", "SameSite=Strict"} <= {*attributes}
     query = json.dumps({"query": "staging"})
     assert "tangerine" in fetch(url, "/v1/recall", query, Cookie=cookie, Origin=f"http://127.0.0.1:{port}")[1]
+    others = "; ".join(f"dev{number}={'x' * 4_000}" for number in range(5))
+    assert fetch(url, "/", Cookie=f'{others}; json={{"a": "b c"}}; {cookie}')[0] == 200
     policy = fetch(url, "/", Cookie=cookie)[2]["Content-Security-Policy"]
     assert ("script-src 'self';" in policy, "unsafe" in policy) == (True, False)
 
@@ -73,5 +75,6 @@ def test_links_name_what_is_the_same_on_every_machine(lore, shop):
     assert link("search", "flaky test", "--scope", "*", "--link") == "/?q=flaky+test"
     for arguments in (["search", "x", "--literal"], ["search", "x", "--as-of", "7d"], ["list", "--stale"]):
         assert "A link cannot carry" in lore.ctl(*arguments, "--link", code=2).stderr
+    assert "only one status" in lore.ctl("list", "--archived", "--expired", "--link", code=1).stderr
     assert "not a link" in lore.ctl("ui", "https://example.com/other", "--no-open", code=1).stderr
     assert ports(lore) == []

@@ -42,8 +42,19 @@ def page(visit, lore, shop, tmp_path):
     return visit(lore)
 
 
+def settle(page):
+    expect(page.locator("[aria-busy]")).to_have_count(0)
+
+
 def press(page, name):
+    """Once nothing is being drawn, since a button that is replaced in mid-click gets no click."""
+    settle(page)
     page.get_by_role("button", name=name, exact=True).click()
+
+
+def toasted(page, words):
+    until(lambda: any(words in its for its in page.evaluate("toasts")), 40)
+    settle(page)
 
 
 def test_every_empty_view_says_what_comes_next_in_either_scheme(visit, lore):
@@ -55,8 +66,11 @@ def test_every_empty_view_says_what_comes_next_in_either_scheme(visit, lore):
             expect(page.locator("main")).to_contain_text(words)
         grounds.add(page.evaluate("getComputedStyle(document.body).backgroundColor"))
     page.locator("#theme").click()
+    expect(page.locator("html")).to_have_attribute("data-theme", "light")
     page.reload()
     expect(page.locator("html")).to_have_attribute("data-theme", "light")
+    page.locator("#theme").click()
+    expect(page.locator("html")).to_have_attribute("data-theme", "")
     assert len(grounds) == 2
 
 
@@ -109,7 +123,7 @@ def test_a_memory_is_made_edited_pinned_promoted_and_archived(page, lore):
     expect(page.get_by_role("button", name="Unpin")).to_be_visible()
     page.get_by_text("Promote").click()
     press(page, "To the team store platform")
-    expect(page.locator("#toast")).to_contain_text("Promoted")
+    toasted(page, "Promoted")
     press(page, "Archive")
     expect(page.get_by_role("button", name="Restore")).to_be_visible()
     found = lore.rpc("list", key="deploy", all=True)["items"]
@@ -214,11 +228,17 @@ def test_health_shows_problems_sync_and_use(page, lore):
     expect(page.locator(".figure").first).to_have_text("2 in 30 days")
     expect(page.locator(".bars").first.locator("rect")).to_have_count(30)
     press(page, "Sync now")
-    expect(page.locator("#toast")).to_have_text("Done.")
+    toasted(page, "Done.")
     lore.stop()
-    page.expected = "ERR_CONNECTION_REFUSED"
     page.get_by_role("link", name="Inbox").click()
     expect(page.get_by_role("alert")).to_contain_text("Run lorectl ui again")
+
+
+def test_health_shows_the_faults_that_were_got_over(visit, lore):
+    lore.kill()
+    page = visit(lore, "/health")
+    fault = page.locator(".timeline li", has_text="The last daemon was killed")
+    expect(fault.locator("time")).to_be_visible()
 
 
 def test_markup_stays_text_in_every_view_and_no_view_overflows_a_narrow_window(page, lore, shop):
@@ -383,7 +403,7 @@ def test_the_inbox_decides_only_on_what_was_seen(proposals, lore):
     page.get_by_role("button", name="Approve").dispatch_event("click", {"detail": 2})
     lore.rpc("decide", id="rule-2", verdict="reject")
     page.keyboard.press("a")
-    expect(page.locator("#toast")).to_contain_text("Nothing was done")
+    toasted(page, "Nothing was done")
     expect(rows).to_have_count(2)
     assert [its["text"] for its in lore.rpc("list")["items"]] == ["Rule 3"]
 
@@ -432,7 +452,39 @@ def test_a_sync_that_fails_says_so(page, tmp_path):
     (tmp_path / "hosting/remote.git").rename(tmp_path / "hosting/gone.git")
     page.get_by_role("link", name="Health").click()
     press(page, "Sync now")
-    expect(page.locator("#toast")).to_contain_text("The platform store did not sync")
+    toasted(page, "The platform store did not sync")
+
+
+def test_going_back_from_a_result_returns_to_its_row(visit, lore):
+    lore.remember_all({"text": f"Filler {number}"} for number in range(45))
+    page = visit(lore)
+    rows = page.locator(".rows a")
+    expect(rows).to_have_count(30)
+    press(page, "Show more")
+    rows.nth(40).click()
+    expect(page.locator("article")).to_be_visible()
+    page.go_back()
+    expect(rows.nth(40)).to_be_focused()
+    expect(rows.nth(40)).to_be_in_viewport()
+    page.get_by_role("link", name="Explore").click()
+    expect(page.get_by_role("searchbox")).to_be_focused()
+
+
+def test_a_fact_that_a_search_found_leads_to_the_graph(visit, lore):
+    lore.rpc("relate", subject="team:Night Heron", relation="owns", object="service:Checkout")
+    page = visit(lore, "/?q=Night+Heron&kind=fact")
+    page.locator(".rows a").click()
+    page.get_by_role("link", name="Show in the graph").click()
+    expect(page.locator(".centre")).to_contain_text("Night Heron")
+
+
+def test_an_expired_memory_is_restored(visit, lore):
+    lore.remember("Freeze the deploys", key="freeze", until=f"task:{lore.remember('Ship', kind='task')['id']}")
+    lore.rpc("revise", id=lore.rpc("list", kind="task")["items"][0]["id"], action="close")
+    page = visit(lore, "/?status=expired")
+    page.get_by_role("link", name="Freeze the deploys").click()
+    press(page, "Restore")
+    expect(page.get_by_role("button", name="Archive")).to_be_visible()
 
 
 def test_half_a_word_is_found_among_the_newest_and_on_request_among_all(visit, lore):

@@ -1,6 +1,7 @@
 """The real Chromium on Lore's page, and a home with something for every view."""
 
 import contextlib
+import re
 import shutil
 
 from playwright.sync_api import sync_playwright
@@ -11,6 +12,13 @@ HOSTILE = (
     """<img src=x onerror="document.title='hit'"><script>document.title='hit'</script><a href="javascript:1">x</a>"""
 )
 _QUIET = ["--disable-background-networking", "--disable-component-update", "--disable-sync", "--disable-quic"]
+# The page itself reports a refusal, or a daemon that has gone, as it may at the end of any test.
+_SHOWN = re.compile(r"Failed to load resource: (net::|.* status of 4)")
+# A toast fades, perhaps before a busy machine has looked at it.
+_NOTE_TOASTS = """window.toasts = []
+new MutationObserver((changes) => {
+  for (const { target } of changes) if (target.id === "toast") toasts.push(target.textContent)
+}).observe(document, { childList: true, subtree: true })"""
 
 
 @contextlib.contextmanager
@@ -26,9 +34,8 @@ def enter(browser, user, *link, **options):
     page = browser.new_context(viewport={"width": 1180, "height": 760}, **options).new_page()
     page.faults = []
     page.on("pageerror", lambda error: page.faults.append(error.message))
-    page.on(
-        "console", lambda its: its.type == "error" and "status of 4" not in its.text and page.faults.append(its.text)
-    )
+    page.on("console", lambda its: its.type == "error" and not _SHOWN.search(its.text) and page.faults.append(its.text))
+    page.add_init_script(_NOTE_TOASTS)
     page.goto(user.json("ui", *link, "--no-open")["url"])
     page.home = "/".join(page.url.split("/")[:3])
     return page

@@ -6,7 +6,7 @@ from urllib.parse import urlencode
 from msgspec import Meta, Struct
 
 from lored.model import scopes
-from lored.model.errors import NotFound
+from lored.model.errors import Invalid, NotFound
 from lored.model.memories import Kind
 from lored.model.times import parse_moment
 from lored.operations.call import Call
@@ -55,7 +55,6 @@ async def link(call: Call, request: MakeLink) -> Link:
     else:
         named = (request.scope or "").strip()
         scope = place.scope_named(named) if named not in ("", scopes.ALL) else place.repository or place.project
-        status = "all" if request.all else "expired" if request.expired else "retired" if request.archived else None
         dates = {
             name: str(parse_moment(its, call.caller.now).astimezone().date())
             for name in ("since", "until")
@@ -69,12 +68,19 @@ async def link(call: Call, request: MakeLink) -> Link:
                 "kind": request.kind or "",
                 "tags": ",".join(request.tags),
                 "store": request.store or "",
-                "status": status or request.status or "",
+                "status": _status_of(request),
             }
             | dates,
         )
     query = urlencode({name: value for name, value in fields.items() if value}, safe=":/")
     return Link(f"http://127.0.0.1:{call.config.settings.ui.port}{path}{'?' * bool(query)}{query}")
+
+
+def _status_of(request: Filters) -> str:
+    asked = [*["retired"] * request.archived, *["expired"] * request.expired, *filter(None, [request.status])]
+    if len(asked) > 1 and not request.all:
+        raise Invalid("A link can name only one status. Choose one, or ask for all.")
+    return "all" if request.all else "".join(asked)
 
 
 async def _address(call: Call, id_: str) -> str:

@@ -11,6 +11,8 @@ from lored.model.errors import LoreError, TooLarge
 from lored.model.secrets import mask
 
 LOOPBACK = "127.0.0.1"
+# A browser sends the cookies of every other server on loopback too, and a developer has many.
+_HEADER_BYTES = 256 * 1024
 _STATUS = {
     "invalid": 400,
     "forbidden": 403,
@@ -26,7 +28,8 @@ _STATUS = {
 
 
 async def on_loopback(handler: Callable[[web.BaseRequest], Awaitable[web.Response]], port: int) -> web.ServerRunner:
-    runner = web.ServerRunner(web.Server(handler, access_log=None), shutdown_timeout=1)
+    server = web.Server(handler, access_log=None, max_field_size=_HEADER_BYTES)
+    runner = web.ServerRunner(server, shutdown_timeout=1)
     await runner.setup()
     try:
         await web.TCPSite(runner, LOOPBACK, port).start()

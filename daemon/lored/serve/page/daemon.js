@@ -3,10 +3,9 @@ import { failure, prose, put } from "./dom.js"
 
 export async function ask(operation, fields = {}) {
   const request = { method: "POST", headers: { "Content-Type": "application/json" }, body: JSON.stringify(fields) }
-  const response = await fetch(`/v1/${operation}`, request).catch(() => {
-    throw new Error("Lore has stopped. Run `lorectl ui` again.")
-  })
-  const reply = await response.json()
+  const stopped = () => Promise.reject(new Error("Lore has stopped. Run `lorectl ui` again."))
+  const response = await fetch(`/v1/${operation}`, request).catch(stopped)
+  const reply = await response.json().catch(stopped)
   if (!response.ok) throw Object.assign(new Error(reply.error.message), { code: reply.error.code })
   return reply
 }

@@ -41,13 +41,15 @@ export async function explore(query, onKey, left) {
     ask("stats", { scope: "*" }),
     ask("projects"),
   ])
+  // Where the reader was, if they have come back from a result.
+  const { at, ...extent } = history.state ?? {}
   const any = (label, values, chosen) => [["", label], ...new Set([...values, ...(chosen ? [chosen] : [])])]
   const input = (name, more) => h("input", { name, value: query[name], ...more })
   const search = input("q", {
     type: "search",
     placeholder: "Search memories, facts, documents and sessions",
     "aria-label": "Search",
-    autofocus: true,
+    autofocus: at == null,
   })
   const filters = h(
     "div.filters.many",
@@ -94,8 +96,9 @@ export async function explore(query, onKey, left) {
   )
   const results = h("div")
   const draw = drawing(results)
+  const links = () => [...results.querySelectorAll("a")]
 
-  function refresh(limit = PAGE, thorough = false) {
+  function refresh({ limit = PAGE, thorough = false } = {}) {
     const chosen = Object.fromEntries([...new FormData(form)].filter(([, value]) => value.trim()))
     if (form.isConnected && !left.aborted) history.replaceState(null, "", address("/", chosen))
     return draw(async () => {
@@ -105,7 +108,7 @@ export async function explore(query, onKey, left) {
         h(
           "div.row.actions",
           h("span.quiet", `Parts of words were looked for in the newest ${number(MOST_SCANNED)} memories.`),
-          button("Look in all", () => refresh(limit, true)),
+          button("Look in all", () => refresh({ limit, thorough: true })),
         )
       if (!found.length) return [nothing(Object.keys(chosen).length > 0 || scopes.length > 0, chosen), rest]
       const summary = chosen.q
@@ -113,10 +116,12 @@ export async function explore(query, onKey, left) {
         : Object.keys(chosen).length
           ? "Newest first"
           : `${counted(stats.total, "memory", "memories")}, newest first`
-      const more = async () => (await refresh(limit + PAGE, thorough), results.querySelectorAll("a")[limit]?.focus())
+      const more = async () => (await refresh({ limit: limit + PAGE, thorough }), links()[limit]?.focus())
+      const onclick = ({ target }) =>
+        left.aborted || history.replaceState({ at: links().indexOf(target.closest("a")), limit, thorough }, "")
       return [
         h("p.quiet", summary),
-        h("ul.rows", found.slice(0, limit).map(row)),
+        h("ul.rows", { onclick }, found.slice(0, limit).map(row)),
         found.length > limit && button("Show more", more),
         rest,
       ]
@@ -124,14 +129,15 @@ export async function explore(query, onKey, left) {
   }
 
   onKey((event) => {
-    const stops = [search, ...results.querySelectorAll("a")]
+    const stops = [search, ...links()]
     const step = { ArrowDown: 1, ArrowUp: -1 }[event.key]
     if (event.key === "/" && !isTyping(event)) search.focus()
     else if (step && stops.includes(event.target)) stops[stops.indexOf(event.target) + step]?.focus()
     else return
     event.preventDefault()
   })
-  await refresh()
+  await refresh(extent)
+  links()[at]?.setAttribute("autofocus", "")
   return [h("h1.unseen", "Explore"), form, results]
 }
 

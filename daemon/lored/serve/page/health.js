@@ -40,6 +40,8 @@ async function drawn(again) {
     status.problems.length
       ? status.problems.map((problem) => h("p.notice.bad", prose(problem)))
       : h("p.notice.good", "No problems."),
+    status.incidents.length > 0 &&
+      card("Faults that Lore got over in the last day", h("ol.timeline", status.incidents.map(incident).reverse())),
     h(
       "div.grid.plots",
       Object.entries(PLOTS).map(([name, title]) => plot(title, days, name)),
@@ -102,6 +104,8 @@ async function drawn(again) {
     ),
   ]
 }
+
+const incident = (its) => h("li", h("p", prose(its.text.replace(/\.?$/, "."))), h("p.quiet", when(its.time)))
 
 function plot(title, days, name) {
   const counts = days.map((its) => its[name])

@@ -33,7 +33,9 @@ async function show() {
   main.focus({ preventScroll: true })
   const query = Object.fromEntries(new URLSearchParams(location.search))
   await draw(async () => VIEWS[location.pathname](query, onKey, signal))
-  if (!signal.aborted) scrollTo(0, 0)
+  if (signal.aborted) return
+  scrollTo(0, 0)
+  if (document.activeElement !== main) document.activeElement.scrollIntoView({ block: "nearest" })
 }
 
 addEventListener("popstate", show)
@@ -47,7 +49,9 @@ addEventListener("click", (event) => {
 const root = document.documentElement
 root.dataset.theme = localStorage.theme ?? ""
 document.getElementById("theme").addEventListener("click", () => {
-  const isDark = root.dataset.theme ? root.dataset.theme === "dark" : matchMedia("(prefers-color-scheme: dark)").matches
-  localStorage.theme = root.dataset.theme = isDark ? "light" : "dark"
+  const system = matchMedia("(prefers-color-scheme: dark)").matches ? "dark" : "light"
+  const wanted = (root.dataset.theme || system) === "dark" ? "light" : "dark"
+  // Switching back means following the system again.
+  localStorage.theme = root.dataset.theme = wanted === system ? "" : wanted
 })
 show()

@@ -42,6 +42,8 @@ function told(receipt) {
   return receipt
 }
 const author = (origin) => origin?.user ?? origin?.host ?? (origin?.kind === "person" ? "you" : origin?.kind)
+// A fact's text begins with its subject's id.
+const subjectOf = (fact) => address("/graph", { entity: fact.text.split(" ")[0] })
 const spelt = (value) =>
   value === true
     ? "yes"
@@ -152,6 +154,7 @@ async function shown(id, cwd, again, edit) {
           ),
       ),
       isMemory && actions,
+      its.kind === "fact" && h("div.row.actions", h("a.button", { href: subjectOf(its) }, "Show in the graph")),
       history?.revisions?.length > 0 && revisions(history.revisions),
     ),
     h(

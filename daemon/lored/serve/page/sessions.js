@@ -49,7 +49,10 @@ export async function sessions(query) {
       ),
     )
   const none = query.id
-    ? empty("That session was not on this device", "Lore keeps what a session was told for 90 days, where it ran.")
+    ? empty(
+        "Lore has no record of what that session was told",
+        "It keeps one for 90 days, on the device where the session ran with Lore's hooks.",
+      )
     : empty(
         "No session yet",
         "Wire Lore into your agents, and start one. What it is told shows here, with why.",
