@@ -1,7 +1,11 @@
-"""How long each view of the page takes in Chromium, from a click to its content, at two sizes."""
+"""How long each view of the page takes in Chromium, from a click to its content, at two sizes.
+
+The browser's own time hides growth in the daemon's, so each view's calls are also timed alone, over the socket.
+"""
 
 import random
 import statistics
+import time
 
 from tests.bench import corpus
 from tests.support.browser import chromium, enter
@@ -17,14 +21,15 @@ VIEWS = {
     "Explore, a status that few have": "/?status=waiting",
     "A memory": "/memory?address=global::shown",
     "Inbox": "/inbox",
-    "Graph": "/graph?entity=hub",
+    "Graph": "/graph",
+    "Graph, an entity": "/graph?entity=hub",
     "Sessions": "/sessions",
     "Health": "/health",
 }
 _TIMED = """(to) => new Promise((resolve) => {
   const main = document.querySelector("main"), started = performance.now()
   new MutationObserver((_, self) => {
-    if (!main.hasAttribute("aria-busy")) self.disconnect(), resolve([performance.now() - started, main.innerText])
+    if (!main.hasAttribute("aria-busy")) self.disconnect(), resolve(performance.now() - started)
   }).observe(main, { attributes: true })
   history.pushState(null, "", to)
   dispatchEvent(new PopStateEvent("popstate"))
@@ -34,13 +39,41 @@ _TIMED = """(to) => new Promise((resolve) => {
 def measure(homes, rounds):
     sizes = (homes.sizes[0], homes.largest)
     with chromium(homes.scratch) as browser:
-        pages = [enter(browser, furnished(homes.holding(size))) for size in sizes]
-        print(f"\n| View | {sizes[0]:,} memories | {sizes[1]:,} | Ratio (target 2) |\n|---|---|---|---|")
+        users = [furnished(homes.holding(size)) for size in sizes]
+        pages = [enter(browser, user) for user in users]
+        columns = f"{sizes[0]:,} memories | {sizes[1]:,} | Ratio (target 2) | Calls alone, {sizes[0]:,} | {sizes[1]:,}"
+        print(f"\n| View | {columns} | Ratio |\n{'|---' * 7}|")
         for name, address in VIEWS.items():
-            runs = [[page.evaluate(_TIMED, address) for page in pages] for _ in range(rounds)]
+            calls = [calls_of(page, address) for page in pages]
+            shown = [[page.evaluate(_TIMED, address) for page in pages] for _ in range(rounds)]
             assert not any(page.get_by_role("alert").count() for page in pages)
-            small, large = (statistics.median(run[at][0] for run in runs) for at in (0, 1))
-            print(f"| {name} | {small:.0f} ms | {large:.0f} ms | {large / small:.2f} |", flush=True)
+            alone = [list(map(replayed, users, calls)) for _ in range(3 * rounds)]
+            print(f"| {name} | {compared(shown)} | {compared(alone)} |", flush=True)
+
+
+def calls_of(page, address):
+    calls = []
+
+    def note(request):
+        if request.method == "POST":
+            calls.append((request.url.rpartition("/")[2], request.post_data))
+
+    page.wait_for_selector("main:not([aria-busy]) > *")
+    page.on("request", note)
+    page.evaluate(_TIMED, address)
+    page.remove_listener("request", note)
+    return calls
+
+
+def replayed(user, calls):
+    started = time.perf_counter()
+    assert {user.post(*call)[0] for call in calls} == {200}
+    return 1000 * (time.perf_counter() - started)
+
+
+def compared(runs):
+    small, large = map(statistics.median, zip(*runs, strict=True))
+    return f"{small:.0f} ms | {large:.0f} ms | {large / small:.2f}"
 
 
 def furnished(home):
