@@ -15,7 +15,12 @@ export async function health() {
 async function drawn(again) {
   const [status, { days, folders }] = await Promise.all([ask("status"), ask("activity")])
   const { sessions, spend, stores } = status
-  const sync = acting(async () => (await ask("backup"), toast("Done."), again()))
+  const sync = acting(async () => {
+    const failed = (await ask("backup")).stores.filter((its) => its.failure)
+    const why = failed.map((its) => `The ${its.name} store did not sync. ${its.failure.message}`)
+    toast(why.join(" ") || "Done.", { failed: failed.length > 0 })
+    await again()
+  })
   const tone = (state) => ({ synced: "kind", failing: "bad" })[state] ?? "plain"
   const store = (its) => [
     its.name,
@@ -23,6 +28,7 @@ async function drawn(again) {
       chip(its.state, tone(its.state)),
       its.url && ` ${its.ahead} ahead, ${its.behind} behind`,
       its.synced && [", ", when(its.synced)],
+      its.failure && h("p", prose(its.failure.message)),
     ],
   ]
   const cost = (amount) => (amount == null ? "" : `, costing ${amount.toFixed(2)}`)
@@ -34,6 +40,8 @@ async function drawn(again) {
     status.problems.length
       ? status.problems.map((problem) => h("p.notice.bad", prose(problem)))
       : h("p.notice.good", "No problems."),
+    status.incidents.length > 0 &&
+      card("Faults that Lore got over in the last day", h("ol.timeline", status.incidents.map(incident).reverse())),
     h(
       "div.grid.plots",
       Object.entries(PLOTS).map(([name, title]) => plot(title, days, name)),
@@ -43,12 +51,11 @@ async function drawn(again) {
       card(
         "Sync",
         facts(Object.fromEntries(stores.map(store))),
-        stores.some((its) => its.url)
-          ? button("Sync now", sync)
-          : [
-              h("p.quiet", "Your memories are only on this machine. To back them up:"),
-              command("lorectl backup --init URL"),
-            ],
+        stores.some((its) => its.url) && button("Sync now", sync, { name: "sync" }),
+        !stores.find((its) => its.name === "personal").url && [
+          h("p.quiet", "Your own memories are only on this machine. To back them up:"),
+          command("lorectl backup --init URL"),
+        ],
       ),
       card(
         "Watchers",
@@ -60,7 +67,7 @@ async function drawn(again) {
         "Index",
         facts({
           Memories: status.memories == null ? "being indexed" : number(status.memories),
-          Sessions: `${number(sessions.sessions)}, with ${counted(sessions.passages, "passage")}`,
+          Transcripts: `${number(sessions.sessions)}, with ${counted(sessions.passages, "passage")}`,
           Backlog: status.backlog ? counted(status.backlog, "file") : "none",
           Search: prose(status.search),
         }),
@@ -82,19 +89,23 @@ async function drawn(again) {
         "Background work",
         h(
           "ul.jobs",
-          { tabindex: 0 },
-          status.jobs.map((its) =>
-            h(
-              "li",
-              h("span", its.name),
-              its.failing_since ? chip("failing", "bad") : its.last_success && when(its.last_success),
+          { tabindex: 0, "aria-label": "Background work" },
+          status.jobs
+            .sort((a, b) => !a.failing_since - !b.failing_since)
+            .map((its) =>
+              h(
+                "li",
+                h("span", its.name),
+                its.failing_since ? chip("failing", "bad") : its.last_success && when(its.last_success),
+              ),
             ),
-          ),
         ),
       ),
     ),
   ]
 }
+
+const incident = (its) => h("li", h("p", prose(its.text.replace(/\.?$/, "."))), h("p.quiet", when(its.time)))
 
 function plot(title, days, name) {
   const counts = days.map((its) => its[name])
