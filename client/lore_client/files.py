@@ -4,11 +4,13 @@ import codecs
 import contextlib
 import os
 import re
+import time
 from pathlib import Path
 from typing import NamedTuple
 
 from lore_client import native
 
+_WRITING_SECONDS = 5
 # UTF-32's marks come first, since its little-endian one starts with UTF-16's.
 _MARKS = (
     (codecs.BOM_UTF32_LE, "utf-32-le"),
@@ -50,6 +52,16 @@ def decode(data: bytes) -> Text:
         # Guessing a code page would turn some letters into others without a word.
         line = data.count(b"\n", 0, error.start) + 1
         raise NotText(f"line {line} is not valid {encoding.upper()}; save the file as UTF-8") from None
+
+
+def clear_leftovers(folder: Path) -> None:
+    """Remove the temporary files of `replace` that nobody is writing any longer."""
+    for parent, folders, names in os.walk(folder):
+        folders[:] = [name for name in folders if name != ".git"]
+        for path in (Path(parent, name) for name in names if re.fullmatch(r"\..+\.[0-9a-f]{8}\.tmp", name)):
+            with contextlib.suppress(OSError):
+                if abs(time.time() - path.stat().st_mtime) > _WRITING_SECONDS:
+                    path.unlink()
 
 
 def replace(path: Path, data: bytes) -> None:

@@ -24,9 +24,18 @@ HEADINGS = {
 
 
 def measure(scratch):
+    """With the default briefing, and with the one for those who want least."""
+    for shape in ("hybrid", "map"):
+        print(f"\nbriefing.shape = {shape}")
+        live(scratch / shape, shape)
+
+
+def live(scratch, shape):
     with contextlib.ExitStack() as stack:
         users = {name: stack.enter_context(contextlib.closing(User(scratch / name))) for name in ("laptop", "desktop")}
         hosts, subjects = set_up(stack, scratch, users)
+        for user in users.values():
+            user.ctl("config", "set", "briefing.shape", shape)
         tally, reached, last = defaultdict(Counter), Counter(), {}
         for number, session in enumerate(SESSIONS, 1):
             user, where = users[session.device], (session.device, session.repository)

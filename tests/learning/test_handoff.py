@@ -4,6 +4,7 @@ from datetime import UTC, datetime, timedelta
 
 import pytest
 
+from tests.learning.story import learn
 from tests.support.agents import touch
 from tests.support.remotes import Remote
 from tests.support.transcripts import WRITERS, Claude
@@ -101,3 +102,15 @@ def test_it_reaches_another_device_only_once_that_is_switched_on(lore, shop, new
     assert desktop.hook("UserPromptSubmit", clone, prompt=REQUEST) == ""
     assert "another device" not in lore.hook("SessionStart", shop)
     assert lore.rpc("review")["items"] == []
+
+
+def test_a_failure_that_the_session_got_past_and_its_fix_take_no_room(lore, shop):
+    learn(lore, shop)
+    lore.remember("Staging listens on 5433", cwd=shop)
+    told = lore.hook("SessionStart", shop, "next")
+    assert [its in told for its in ("monthly report", "5433", "Last failure", "Not shown")] == [
+        True,
+        True,
+        False,
+        False,
+    ]

@@ -56,7 +56,7 @@ def live(user, provider):
     meet(user, shop)[0].ran(REMEDY).ran("python app/report.py")
     Claude(user, shop, "kept").say("Never edit the generated client.").say("The capybara is fed.", "assistant")
     user.hook("SessionStart", shop, "kept")
-    page = '---\ntype: service\nlang: Go\nowner: "[[payments team]] since 2025-03-01"\n---\n# Payments API\n\nIt charges.\n'
+    page = '---\ntype: service\nlang: Go\nowner: "[[payments team]] since 2025-03-01"\n---\n# Payments API\n'
     document(user, "me/payments.md", page)
     document(user, "me/mail.md", "# Mail\n\nservice:mailer uses tool:postfix since 2025-06-01\n")
     user.ctl("graph", "assert", "service:Ledger", "owner", "team:Harbor", "--since", "2025-01-01")

@@ -41,17 +41,19 @@ def in_terminal(user, *arguments, answers=(), keys=(), env=None, cwd=None):
 
 
 def answering_yes(user, script, cwd):
-    """Run a shell script, and say yes to each question. Returns its status, and all that is drawn."""
+    """Run a shell script, and say yes or press Enter at each question. Returns its status, and all that is drawn."""
     ours, theirs = pty.openpty()
     screen, answered = b"", 0
     with subprocess.Popen(
         ["bash", "-ec", script], stdin=theirs, stdout=theirs, stderr=theirs, env=user.env, cwd=cwd
     ) as shell:
         os.close(theirs)
-        with contextlib.suppress(OSError):
+        # Closing our end stops a script that waits for another answer.
+        with open(ours, "rb"), contextlib.suppress(OSError):
             while chunk := os.read(ours, 4096):
                 screen += chunk
-                for _ in range(screen.lower().count(b"[y/n]") - answered):
-                    answered += os.write(ours, b"y\n") > 0
-    os.close(ours)
+                questions = re.findall(rb"(?i)\[y/n\]|\(Enter for", screen)
+                for question in questions[answered:]:
+                    os.write(ours, b"y\n" if question.startswith(b"[") else b"\n")
+                answered = len(questions)
     return shell.returncode, screen.decode()

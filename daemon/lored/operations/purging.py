@@ -256,6 +256,7 @@ def _notices(call: Call, doomed: Doomed, synced: list[str]) -> list[str]:
 
 async def forget_derived(daemon: Daemon) -> None:
     """Once the index has been built anew: the rows that come from files, and all else that may quote the text."""
+    await asyncio.to_thread(daemon.home.clear_leftovers)
     await daemon.library.settle()
     await daemon.worktrees.settle()
     if daemon.home.wiki.exists() or daemon.home.graph.exists():

@@ -74,7 +74,7 @@ def cost(text: str) -> int:
 
 
 class _Line:
-    def __init__(self, candidate: Candidate, shown: int, room: int, continuing: bool) -> None:
+    def __init__(self, candidate: Candidate, shown: int, room: int, continuing: bool, here: str | None) -> None:
         memory = candidate.memory
         self.candidate = candidate
         self.start = shown
@@ -82,10 +82,14 @@ class _Line:
         self._body = one_line(f"{title}: {memory.body[:4_000]}" if title else memory.body[:4_000])[shown:].lstrip()
         derived = not memory.telling_key or memory.details.subject or memory.details.period
         name = "" if derived else f"{shorten(memory.key, 60)} — "
-        kind = "" if memory.kind == "lesson" else f", {memory.kind}"
-        paths = f", for {shorten(' '.join(memory.paths), 60)}" if memory.paths else ""
-        remarks = "".join(f", {its}" for its in remarks_on(memory))
-        self._head = f"- ({memory.scope}{kind}{paths}{remarks}) {name}{'…' if shown else ''}"
+        marks = [
+            memory.scope != here and memory.scope,
+            memory.kind != "lesson" and memory.kind,
+            memory.paths and f"for {shorten(' '.join(memory.paths), 60)}",
+            *remarks_on(memory),
+        ]
+        marked = ", ".join(mark for mark in marks if isinstance(mark, str))
+        self._head = f"- {marked and f'({marked}) '}{name}{'…' if shown else ''}"
         self._tail = f" [{signed(memory)}]"
         self._frame = cost(self._head + self._tail) + 1
         self.excerpt = ""
@@ -176,11 +180,13 @@ def compose(
     continuing: bool = False,
     summary: Callable[[Sequence[Memory]], str] | None = None,
     summary_first: bool = False,
+    here: str | None = None,
 ) -> Injection:
     """Fill a budget with candidates, best first.
 
     A memory that was shown takes up its room without being printed, so asking again does not bring up ever weaker
-    ones. With `continuing`, one that was shown only in part goes on from there.
+    ones. With `continuing`, one that was shown only in part goes on from there. `here` is a scope that the
+    heading names, so that no line has to.
     """
     room = budget - cost(OPENING + CLOSING) - 1
     label = "From the Lore configuration: "
@@ -192,7 +198,7 @@ def compose(
     for candidate in candidates:
         read = shown.get((candidate.memory.id, digest_of(candidate.memory)), 0)
         printed = not read or (continuing and read < WHOLE)
-        line = _Line(candidate, read if printed else 0, room, continuing)
+        line = _Line(candidate, read if printed else 0, room, continuing, here)
         # Half a fix is of no use.
         if not line.fit(_LONG if candidate.memory.details.signature else _SHORT, room):
             missed.append(Miss(candidate.memory.id, f"{candidate.why}, but the budget had no room"))

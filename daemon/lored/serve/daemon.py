@@ -106,6 +106,7 @@ async def run(home: Home, life: Life) -> bool:
         log.info("Lore %s is running as process %d at %s", __version__, os.getpid(), home.address)
         life.on_ready()
         life.supervisor.tell("READY=1")
+        daemon.jobs.start("Clearing leftovers", asyncio.to_thread(home.clear_leftovers))
 
         while not daemon.stopping.is_set():
             life.supervisor.tell("WATCHDOG=1")

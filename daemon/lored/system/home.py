@@ -4,6 +4,7 @@ import contextlib
 import os
 from pathlib import Path
 
+from lore_client import files
 from lore_client import native as client
 from lore_client.launch import make_folder
 from lored.system import native
@@ -28,6 +29,11 @@ class Home:
         for folder in (self.stores, self.state, self.logs, self.run):
             make_folder(str(self.path), folder.name)
         native.make_private(self.path)
+
+    def clear_leftovers(self) -> None:
+        """What a kill has left half written. It takes up room, and would outlive a purge."""
+        for folder in (self.stores, self.state):
+            files.clear_leftovers(folder)
 
 
 class HomeLock:

@@ -87,11 +87,11 @@ def worked(handoff: Handoff, steps: Sequence[Step], new: set[str]) -> Handoff:
 
 
 def _told(failure: Step, later: Sequence[Step]) -> str:
+    """One that the session got past is no news."""
+    if any(its.result == "worked" and its.command and attempt_in(its, failure) for its in later):
+        return ""
     error = shorten(quotable(failure.error), 120)
-    mended = any(its.result == "worked" and its.command and attempt_in(its, failure) for its in later)
-    return (
-        f"`{shorten(tidied(failure.command), 80)}`" + f' with "{error}"' * bool(error) + ", which later worked" * mended
-    )
+    return f"`{shorten(tidied(failure.command), 80)}`" + f' with "{error}"' * bool(error)
 
 
 def _listed(files: list[str]) -> str:
