@@ -13,8 +13,8 @@ from pathlib import Path
 
 from lored.model.entries import FORMAT
 from tests.client.wiring import write
-from tests.learning.story import REMEDY, learn, meet
 from tests.support.extraction import literally
+from tests.support.learning import REMEDY, learn, meet
 from tests.support.provider import ScriptedProvider
 from tests.support.remotes import document
 from tests.support.transcripts import Claude
@@ -31,11 +31,12 @@ QUESTIONS = [
     ("graph", {"entity": "Ledger", "scope": "*"}),
     ("graph", {"entity": "Ledger", "scope": "*", "as_of": "2025-02-01"}),
     ("graph", {"entity": "mailer", "scope": "*"}),
-    ("schema", {}),
+    ("graph", {"entity": "k8s:east", "scope": "*"}),
     ("review", {}),
     ("recall", {"query": "capybara", "scope": "*"}),
     ("why", {"session": "kept"}),
     ("tokens", {}),
+    ("config", {"key": "budgets.prompt"}),
     ("scopes", {}),
 ]
 # These say how things are found and put, and may get better.
@@ -56,16 +57,24 @@ def live(user, provider):
     meet(user, shop)[0].ran(REMEDY).ran("python app/report.py")
     Claude(user, shop, "kept").say("Never edit the generated client.").say("The capybara is fed.", "assistant")
     user.hook("SessionStart", shop, "kept")
+    schema = json.loads((file := Path(user.rpc("schema", create=True)["path"])).read_text())
+    schema["node_types"]["cluster"] = {"id_prefix": "k8s", "props": {"region": "string"}}
+    write(file, json.dumps(schema))
     page = '---\ntype: service\nlang: Go\nowner: "[[payments team]] since 2025-03-01"\n---\n# Payments API\n'
     document(user, "me/payments.md", page)
+    document(user, "me/east.md", "---\ntype: cluster\nregion: eu\n---\n# East\n")
     document(user, "me/mail.md", "# Mail\n\nservice:mailer uses tool:postfix since 2025-06-01\n")
     user.ctl("graph", "assert", "service:Ledger", "owner", "team:Harbor", "--since", "2025-01-01")
     user.ctl("graph", "assert", "service:Ledger", "owner", "team:Quay", "--since", "2025-07-01")
+    for action in ("end", "retract", "flag"):
+        user.ctl("graph", "assert", "service:Ledger", "uses", f"tool:{action}", "--since", "2025-01-01")
+        fact = next(its for its in user.rpc("graph", entity="Ledger")["facts"] if action in its["sentence"])
+        user.ctl("graph", action, fact["id"], "--note", "It has changed")
     user.ctl("compile")
     user.ctl("token", "create", "cloud", "--ns", "backend")
     user.ctl("trust", "--yes", cwd=shop)
     user.ctl("wait")
-    user.ctl("config", "unset", "provider.model")
+    user.configure("[budgets]\nprompt = 900\n")
 
 
 def answers(user):

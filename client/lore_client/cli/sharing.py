@@ -1,5 +1,6 @@
 """`store`, `promote` and `token`."""
 
+import functools
 from typing import Any
 
 import click
@@ -16,6 +17,11 @@ def _names(_context: click.Context, _parameter: click.Parameter, values: tuple[s
     return [name.strip() for value in values for name in value.split(",") if name.strip()]
 
 
+_namespaces = functools.partial(
+    click.option, "--ns", "--namespace", "namespaces", metavar="A,B", multiple=True, callback=_names
+)
+
+
 @click.group("store")
 def store() -> None:
     """Join and leave team stores."""
@@ -25,13 +31,7 @@ def store() -> None:
 @click.argument("name")
 @click.argument("url")
 @click.option("--read-only", is_flag=True, help="Never push to it.")
-@click.option(
-    "--ns",
-    "--namespace",
-    "namespaces",
-    metavar="A,B",
-    multiple=True,
-    callback=_names,
+@_namespaces(
     help="The namespaces that it grants, beside public. Writes go to the first. Default: all.",
 )
 @click.option(
@@ -114,13 +114,7 @@ def token() -> None:
 @output.command("create", token)
 @click.argument("name")
 @click.option("--access", type=click.Choice(("read-only", "write-only", "read-write")), help="Default: read-only.")
-@click.option(
-    "--ns",
-    "--namespace",
-    "namespaces",
-    metavar="A,B",
-    multiple=True,
-    callback=_names,
+@_namespaces(
     help="The namespaces that it holds, beside public. It writes to the first.",
 )
 @click.option("--store", "stores", metavar="NAME", multiple=True, callback=_names, help="A team store that it reaches.")

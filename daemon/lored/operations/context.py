@@ -10,8 +10,8 @@ from lored.model.errors import Invalid
 from lored.operations import grooming, projects, reviewing, suggesting
 from lored.operations.call import Call
 from lored.operations.overview import InScope
-from lored.recall.briefing import brief_for_task, for_files, sensed
 from lored.recall.injection import TITLE_ONLY, Injection, cost
+from lored.recall.matching import brief_for_task, for_files, sensed
 from lored.recall.rules import rules_for
 from lored.sessions.ledger import Context as Told
 from lored.sessions.loop import injection_for

@@ -16,7 +16,7 @@ from lored.model.decoding import decode_json, scrub
 from lored.model.errors import LoreError, Unavailable
 from lored.operations.call import Call, Daemon
 from lored.operations.reviewing import reminder
-from lored.recall.briefing import sensed
+from lored.recall.matching import sensed
 from lored.recall.search import abridge
 from lored.serve.callers import Origin, call_for
 from lored.serve.payloads import record_payload

@@ -14,8 +14,9 @@ from lored.model.caller import Caller
 from lored.model.entries import derive_id
 from lored.model.learning.signatures import complaint_in
 from lored.model.memories import Memory, digest_of
-from lored.recall.briefing import brief, recall_for
+from lored.recall.briefing import brief
 from lored.recall.injection import WHOLE, Injection, Item, Shown, cost, defuse
+from lored.recall.matching import recall_for
 from lored.recall.relevance import Wording
 from lored.recall.rules import rules_for
 from lored.recall.search import abridge

@@ -2,8 +2,8 @@
 
 import pytest
 
-from tests.learning.story import REMEDY, error, fixes, get_past, learn, meet
 from tests.support.agents import Agent
+from tests.support.learning import REMEDY, error, fixes, get_past, learn, meet
 from tests.support.remotes import Remote
 from tests.support.transcripts import WRITERS, Claude, append
 from tests.support.user import Refusal

@@ -4,8 +4,8 @@ from datetime import UTC, datetime, timedelta
 
 import pytest
 
-from tests.learning.story import learn
 from tests.support.agents import touch
+from tests.support.learning import learn
 from tests.support.remotes import Remote
 from tests.support.transcripts import WRITERS, Claude
 
