@@ -3,11 +3,13 @@
 import json
 import tomllib
 
+import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from lore_client.setup.documents import JsonWithComments, TomlFile
 from lore_client.setup.jsontext import JsonText
+from tests.support.fuzzing import spliced
 
 VALUES = st.recursive(
     st.none() | st.integers() | st.text('a"\\]},é/*', max_size=3),
@@ -118,3 +120,22 @@ def test_a_toml_table_comes_changes_and_goes_without_a_trace(
     file.set_table("servers", "lore", None)
     assert file.text in (text + since, text + newline + since if since else text)
     assert tomllib.loads(file.text).get("servers", {}) == others
+
+
+@given(spliced(spelt({"a": [1, {}], "b": "//"}), st.sampled_from([*'"\\,[]{}/*\r\n\ufeff', "/*", "//", "[" * 2_000])))
+def test_a_damaged_file_is_refused_or_edited_without_loss(text):
+    try:
+        edited = JsonText(text, comments=True)
+    except ValueError:
+        return
+    if isinstance(before := edited.get(), dict):
+        edited.set(("new",), 1)
+        assert JsonText(edited.text, comments=True).get() == before | {"new": 1}
+
+
+@pytest.mark.parametrize(
+    "text", ["[" * 2_000, "{} /* never closed", "[,]", '{"a": { /* */ , }}'], ids=lambda its: its[:9]
+)
+def test_what_only_looks_like_json_with_comments_is_refused(text):
+    with pytest.raises(ValueError, match=r"line 1|too deeply"):
+        JsonText(text, comments=True)

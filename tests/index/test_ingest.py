@@ -1,5 +1,7 @@
 import contextlib
+import json
 import tempfile
+import zlib
 from pathlib import Path
 
 from hypothesis import given, settings
@@ -12,7 +14,9 @@ from lored.model.entries import to_line
 from lored.model.places import Alias
 from lored.store.journal import Journal
 from tests.support.entries import entry
+from tests.support.fuzzing import fewer, spoilt
 from tests.support.histories import histories
+from tests.support.shapes import FIXTURES
 
 SCOPES = [f"repo::acme/{name}" for name in "abc"]
 
@@ -36,7 +40,7 @@ def state_after(arrivals):
         journal.folder.mkdir(parents=True)
         for number, batch in enumerate(arrivals):
             with (journal.folder / (name := f"{number % 3}.jsonl")).open("ab") as segment:
-                segment.write(b"".join(map(to_line, batch)))
+                segment.write(b"".join(its if isinstance(its, bytes) else to_line(its) for its in batch))
             list(Ingest(rows, step_bytes=700).read_segment(journal, name))
         everything = Selection(reaches=tuple(rows.reaches()), now=0, statuses=None)
         return [(row.memory(), row.shadowed_by, row.terms) for row in rows.select(everything)], rows.tallies(everything)
@@ -50,3 +54,18 @@ def test_any_order_and_repetition_of_the_same_entries_gives_the_same_index(entri
     at_once = state_after([entries])
     assert len(at_once[0]) >= len(SCOPES)
     assert state_after([arrived[start : start + 2] for start in range(0, len(arrived), 2)]) == at_once
+
+
+SEGMENTS = sorted(FIXTURES.glob("format-1/stores/personal/journal/*.jsonl"))
+LINES = [line for path in SEGMENTS for line in path.read_bytes().splitlines(keepends=True)]
+FIELDS = [{name: its for name, its in json.loads(line).items() if name != "sum"} for line in LINES]
+
+
+@fewer(3)
+@given(st.data())
+def test_a_spoilt_line_with_a_right_checksum_costs_no_other_record(data):
+    at = data.draw(st.integers(0, len(LINES) - 1))
+    head = json.dumps(data.draw(spoilt(st.just(FIELDS[at])))).encode()[:-1]
+    lines = [*LINES[:at], b'%b,"sum":"%08x"}\n' % (head, zlib.crc32(head)), *LINES[at + 1 :]]
+    memories, _ = state_after([lines, [entry(1, {"text": "Whole"}, key="whole")]])
+    assert "Whole" in [memory.text for memory, _, _ in memories]

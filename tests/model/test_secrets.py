@@ -27,7 +27,20 @@ ARMOUR = "-----{} OPENSSH PRIVATE" + " KEY-----"
 
 
 @pytest.mark.parametrize("token", TOKENS, ids=lambda token: token[:6])
-@pytest.mark.parametrize("frame", ["{}", "Use {} for it.", '"a\\n{}"', "(`{}`)", "密钥是{}。"])
+@pytest.mark.parametrize(
+    "frame",
+    [
+        "{}",
+        "Use {} for it.",
+        '"a\\n{}"',
+        "(`{}`)",
+        "密钥是{}。",
+        "?to=a%3D{}",
+        r"b'\x01{}'",
+        r"\u003d{}",
+        "\x1b[1;32m{}",
+    ],
+)
 def test_a_vendors_token_is_masked_whole_wherever_it_stands(token, frame):
     masked = mask(frame.format(token))
     assert masked.text == frame.format(f"[masked:{masked.kinds[0]}]")

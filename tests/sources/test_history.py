@@ -1,23 +1,35 @@
 """The readers of transcripts, on any bytes and however those arrive."""
 
+import contextlib
 import itertools
 import json
+import sqlite3
 import tempfile
 from pathlib import Path
 
+import msgspec
 from hypothesis import given
 from hypothesis import strategies as st
 
 from lored.hosts.history import HISTORIES
-from lored.hosts.history.turns import Bookmark
+from lored.hosts.history.turns import Bookmark, Turn
+from lored.index.passages import PassageIndex
+from lored.model.errors import LoreError
 from lored.model.passages import pieces
 from lored.model.screen import is_clean, stripped
+from lored.sources.sessions import conversation
+from lored.sources.sessions.archivist import Archivist
+from lored.sources.sessions.messages import Keep, Outcome, Placing, ReadTranscript
+from lored.sources.sessions.tracker import Tracker
+from lored.store.sessions import SessionFiles
+from lored.store.trails import TrailFiles
+from tests.support.entries import NOON
+from tests.support.fuzzing import fewer, frames, spoilt
 from tests.support.secrets import GITHUB_TOKEN
-from tests.support.transcripts import HISTORY, append
+from tests.support.transcripts import HISTORY, THEIR_FOLDER, append
 
 HOSTS = st.sampled_from(["claude", "codex", "cursor"])
 SAMPLES = {host: (HISTORY / f"{host}.jsonl").read_bytes() for host in ("claude", "codex", "cursor")}
-ODD = st.sampled_from([None, 0, -1e99, True, "", "text", "user", [], [None], [{"type": "text", "text": 1}], {}])
 
 
 def read_in_parts(host, parts):
@@ -38,22 +50,72 @@ def test_however_a_transcript_arrives_the_same_turns_are_read_once(host, data):
     assert (turns, skipped, len(turns)) == (*read_in_parts(host, [whole]), 2)
 
 
-def spoilt(value, data):
-    if not isinstance(value, dict | list) or not value or data.draw(st.integers(0, 3)) == 0:
-        return data.draw(ODD)
-    at = data.draw(st.sampled_from(sorted(value) if isinstance(value, dict) else range(len(value))))
-    value[at] = spoilt(value[at], data)
-    return value
-
-
 @given(HOSTS, st.data())
 def test_a_row_of_another_shape_costs_at_most_that_row(host, data):
     rows = [json.loads(line) for line in SAMPLES[host].splitlines() if b"greeting" in line or b"session_meta" in line]
     at = data.draw(st.integers(0, len(rows) - 1))
-    rows[at] = spoilt(rows[at], data)
+    rows[at] = data.draw(spoilt(st.just(rows[at])))
     turns, skipped = read_in_parts(host, ["".join(json.dumps(row) + "\n" for row in rows)])
     assert (len(turns) >= 1, skipped <= 1) == (True, True)
     assert all(isinstance(part, str) for where, *parts in turns for part in (where.session, where.cwd or "", *parts))
+
+
+def keep(host, folder, path):
+    """All that the archivist does with a transcript. Returns the texts that it has kept."""
+    files, index = SessionFiles(folder / "stores"), PassageIndex.create(folder / "index")
+    archivist = Archivist(files, index, Tracker(TrailFiles(folder / "state")))
+    read = archivist.answer(ReadTranscript(host, bytes(folder), bytes(path), Bookmark()))
+    placing = Placing(
+        "me", "repo::acme/shop", THEIR_FOLDER, None, "personal", frozenset({"fixes", "corrections", "handoff"})
+    )
+    kept = archivist.answer(Keep([placing] * len(read.wheres)))
+    for outcome in (read, kept):
+        assert msgspec.json.decode(msgspec.json.encode(outcome), type=Outcome).failure is None
+    index.close()
+    return [passage.text for name in files.stamps() for passage in files.read(name)]
+
+
+@fewer(10)
+@given(HOSTS, st.data())
+def test_no_spoilt_row_stops_the_archivist(host, data):
+    rows = [json.loads(line) for line in SAMPLES[host].splitlines()]
+    used = [at for at, row in enumerate(rows) if row.get("type") in (None, "user", "assistant", "event_msg")]
+    for at in data.draw(st.lists(st.sampled_from(used), min_size=1, max_size=4)):
+        rows[at] = data.draw(spoilt(st.just(rows[at])))
+    last = next(line for line in SAMPLES[host].decode().splitlines() if "Run the check" in line and is_said(line))
+    last = json.dumps(json.loads(last) | {"uuid": "last"}).replace("Run the check", "Last words")
+    with tempfile.TemporaryDirectory() as folder:
+        text = "".join(json.dumps(row) + "\n" for row in rows) + last.replace('"id": "', '"id": "last') + "\n"
+        path = append(Path(folder, "p/agent-transcripts/s/s.jsonl"), text)
+        assert any("Last words" in its for its in keep(host, Path(folder), path))
+
+
+def is_said(line):
+    return json.loads(line).get("type") in (None, "user") or '"UserMessage"' in line
+
+
+@fewer(15)
+@given(st.data())
+def test_no_spoilt_part_of_opencodes_database_stops_the_archivist(data):
+    with tempfile.TemporaryDirectory() as folder:
+        with contextlib.closing(sqlite3.connect(path := Path(folder, "opencode.db"))) as db:
+            db.executescript(f"PRAGMA synchronous = OFF; BEGIN; {(HISTORY / 'opencode.sql').read_text()} COMMIT;")
+            parts = db.execute("SELECT rowid, data FROM part").fetchall()
+            for row, part in data.draw(st.lists(st.sampled_from(parts[1:]), min_size=1, max_size=4)):
+                changed = json.dumps(data.draw(spoilt(st.just(json.loads(part)))))
+                db.execute("UPDATE part SET data = ? WHERE rowid = ?", (changed, row))
+            db.commit()
+        assert any("Run the check" in its for its in keep("opencode", Path(folder), path))
+
+
+TURN = {"session": "s", "id": 1, "speaker": "Ann", "time": "2026-03-01T12:00Z", "text": "Hello"}
+
+
+@given(frames(st.sampled_from([TURN, TURN | {"time": 1_772_366_400}])))
+def test_a_line_of_a_conversation_is_refused_or_can_be_stored(line):
+    with contextlib.suppress(LoreError):
+        turn = conversation.turn_in(line.decode(errors="replace"), NOON)
+        assert msgspec.json.decode(msgspec.json.encode(turn), type=Turn) == turn
 
 
 BITS = ["<private>", "</private>", "<lore-recall>", "</lore-recall>", "<!", "--", "-->", "<!--", "\u200b", "\u200d"]

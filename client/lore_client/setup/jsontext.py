@@ -10,9 +10,10 @@ from typing import Any, NamedTuple
 Path = tuple[str | int, ...]
 
 _SPACE = re.compile(r"[ \t\r\n]*")
-_STRING = r'"(?:[^"\\]|\\.)*"'
-_COMMENT = re.compile(rf"{_STRING}|(//[^\r\n]*|/\*.*?\*/)", re.DOTALL)
-_TRAILING_COMMA = re.compile(rf"{_STRING}|(,)(?=\s*[\]}}])")
+# One that is never closed takes the rest, or each later quote would be read to the end again. Likewise a comment.
+_STRING = r'"(?:[^"\\]++|\\.)*+"?'
+_COMMENT = re.compile(rf"{_STRING}|(//[^\r\n]*|/\*.*?\*/)|/\*.*", re.DOTALL)
+_TRAILING_COMMA = re.compile(rf"{_STRING}|[\[{{]\s*+,|(,)(?=\s*[\]}}])")
 _END_OF_LINE = re.compile(r"[ \t,]*[\r\n]")
 _DECODER = json.JSONDecoder()
 
@@ -39,7 +40,10 @@ class JsonText:
         # The same text with spaces for its comments, and then for its trailing commas. Positions agree in all three.
         self._uncommented = _blank(_COMMENT, text) if self._comments else text
         self._bare = _blank(_TRAILING_COMMA, self._uncommented) if self._comments else text
-        self._value = json.loads(self._bare)
+        try:
+            self._value = json.loads(self._bare)
+        except RecursionError:
+            raise ValueError("it is nested too deeply") from None
 
     def get(self, *path: str | int) -> Any:
         value = self._value

@@ -8,14 +8,14 @@ import shlex
 from collections.abc import Iterator
 
 from lored.hosts.events import text_in
+from lored.model.learning.shell import HERE_DOCUMENT
 
 _FIELDS = ("file_path", "filePath", "notebook_path", "target_file")
-_PATCHED = re.compile(r"^\*\*\* (?:(?:Add|Update|Delete) File|Move to): (.+?)\s*$", re.MULTILINE)
+_PATCHED = re.compile(r"^\*\*\* (?:(?:Add|Update|Delete) File|Move to): (.*\S)", re.MULTILINE)
 _READERS = frozenset("cat bat head tail sed awk nl less more grep rg tee diff jq perl type get-content".split())
 _SHELLS = ("sh", "bash", "zsh")
 _BEFORE_A_PROGRAM = ("do", "then", "else", "if", "{", "!", "time", "env", "sudo", "command")
 _WORTH_PARSING = re.compile(rf"\b(?:{'|'.join(_READERS)})\b|>", re.IGNORECASE)
-_HERE_DOCUMENT = re.compile(r"<<-?\s*['\"]?(\w+)['\"]?([^\n]*)\n.*?(?:\n\s*\1(?=\s|\Z)|\Z)", re.DOTALL)
 _COMMAND_CHARACTERS = 1_000
 _MOST = 20
 
@@ -26,7 +26,7 @@ def files_in(tool_input: object, cwd: str | None) -> tuple[str, ...]:
     folder = os.path.join(cwd or "", text_in(tool_input, "workdir") or "")
     if "*** Begin Patch" in command:
         found += _PATCHED.findall(command)
-    elif _WORTH_PARSING.search(command := _HERE_DOCUMENT.sub(r"\2", command[:100_000])[:_COMMAND_CHARACTERS]):
+    elif _WORTH_PARSING.search(command := HERE_DOCUMENT.sub(r"\2", command[:100_000])[:_COMMAND_CHARACTERS]):
         found += _files_of(command, folder)
     paths = (os.path.join(folder, path) for path in found if "\0" not in path and len(path) < 4096)
     return tuple(dict.fromkeys(paths))[:_MOST]

@@ -13,6 +13,8 @@ from collections.abc import Iterator
 import regex
 import tantivy
 
+from lored.model.unicode import normal
+
 _UNSPACED = r"[\p{Han}\p{Hiragana}\p{Katakana}\p{Hangul}\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}ー]"
 _LETTER = rf"[[\p{{L}}\p{{M}}\p{{N}}]--{_UNSPACED}]"
 _RUN = regex.compile(
@@ -77,7 +79,7 @@ def is_unspaced(term: str) -> bool:
 
 def fold(text: str) -> str:
     """The form in which literal search compares."""
-    return unicodedata.normalize("NFC", text).casefold()
+    return normal("NFC", text).casefold()
 
 
 def _chunk_terms(chunk: str) -> tuple[str, ...]:
@@ -85,7 +87,7 @@ def _chunk_terms(chunk: str) -> tuple[str, ...]:
     if word.isascii() and (word.isdigit() or (word.isalpha() and (word.islower() or word.istitle()))):
         return (_stem(word),)
     if "'" in chunk or not chunk.isascii():
-        chunk = _CONTRACTION.sub("", unicodedata.normalize("NFKC", chunk))
+        chunk = _CONTRACTION.sub("", normal("NFKC", chunk))
     return tuple([term for run in _RUN.finditer(chunk) for term in (_pairs if run[1] else _identifier)(run[0])])
 
 

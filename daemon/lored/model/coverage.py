@@ -2,6 +2,7 @@
 
 import functools
 import re
+import warnings
 from collections.abc import Callable, Iterator
 
 from lored.model.memories import Memory
@@ -13,6 +14,8 @@ GROUPING = frozenset("src packages apps services lib libs modules internal cmd p
 _WILD = re.compile(r"[*?\[\\]")
 _BRACES = re.compile(r"\{([^{}]*,[^{}]*)\}")
 _MOST_EXPANDED = 32
+# Matching backtracks, so each of these can multiply its time by the length of a name, or by the depth of a path.
+_MOST_STARS = 4
 _SECTION, _GLOB, _ONE_NAME = 1, 1_000, 100_000
 
 
@@ -27,7 +30,11 @@ def matcher(paths: tuple[str, ...]) -> Callable[[str], bool]:
     import pathspec  # Only stores that use paths pay for it.
 
     lines = (_line(path) for path in sorted(paths, key=lambda path: path.startswith("!")))
-    return pathspec.GitIgnoreSpec.from_lines(lines, backend="simple").match_file
+    try:
+        with warnings.catch_warnings(action="ignore", category=FutureWarning):  # About `[[` in a regular expression.
+            return pathspec.GitIgnoreSpec.from_lines(lines, backend="simple").match_file
+    except re.error as error:
+        raise ValueError(f"A path has a {error.msg}") from None
 
 
 def expand_braces(glob: str) -> list[str]:
@@ -41,6 +48,10 @@ def expand_braces(glob: str) -> list[str]:
 
 
 def _line(path: str) -> str:
+    parts = [part if part == "**" else re.sub(r"(?<!\\)\*+", "*", part) for part in path.split("/")]
+    if max(parts.count("**"), *(part.count("*") for part in parts)) > _MOST_STARS:
+        raise ValueError(f"A path has more than the limit of {_MOST_STARS} `*` in one name, or of `**` in all")
+    path = "/".join(parts)
     # Frameworks name folders `[id]`, and people who write such a path mean the folder.
     return re.sub(r"(?<![^/])\[(\[?(?:\.\.\.)?[A-Za-z_]{2,}\]?)\](?=[/.]|$)", _escaped, path.removeprefix("./"))
 

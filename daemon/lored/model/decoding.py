@@ -37,6 +37,12 @@ def decode_json(data: bytes) -> Any:
         raise Invalid(f"This is not valid JSON: {error}. Send one JSON object.") from None
 
 
+def is_mostly_text(data: bytes) -> bool:
+    """Whether JSON would fit a request but for the length of its texts. Anything else grows 20-fold when decoded."""
+    most_texts = limits.REQUEST_BYTES // 16
+    return len(data) <= limits.REQUEST_BYTES or len(_STRING.sub(b"", data, most_texts)) <= limits.REQUEST_BYTES
+
+
 def _check_nesting(data: bytes) -> None:
     if data.count(b"[") + data.count(b"{") <= limits.JSON_NESTING:
         return

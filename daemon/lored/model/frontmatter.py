@@ -1,12 +1,17 @@
 """A Markdown file's front matter."""
 
+import itertools
 import re
 from typing import Any
+
+from lored.model import limits
 
 _BLOCK = re.compile(r"\A---[ \t]*\n(.*?\n)??(?:---|\.\.\.)[ \t]*(?:\n|\Z)", re.DOTALL)
 _FIELD = re.compile(r"^([\w-]+):[ \t]+(.+)$", re.MULTILINE)
 _NOT_YAML = (RecursionError, OverflowError, ValueError, TypeError)
 _MOST_CHARACTERS = 20_000
+# How many times its own length a header may come to, once each alias is written out.
+_MOST_GROWTH = 10
 
 
 def split(text: str) -> tuple[dict[str, Any], str]:
@@ -17,17 +22,39 @@ def split(text: str) -> tuple[dict[str, Any], str]:
         return {}, text
     header = (block[1] or "")[:_MOST_CHARACTERS]
     try:
-        # The compiled loader is several times faster, but deep nesting would overflow its stack.
-        shallow = sum(map(header.count, "[{-?")) < 200
-        fields = yaml.load(header, getattr(yaml, "CBaseLoader", yaml.BaseLoader) if shallow else yaml.BaseLoader)
+        fields = _load(header)
     except (yaml.YAMLError, *_NOT_YAML):
         fields = {}
         for part in re.split(r"(?m)^(?=[\w-][\w -]*:)", header):
             try:
-                fields |= dict(yaml.load(part, yaml.BaseLoader) or {})
+                fields |= dict(_load(part) or {})
             except (yaml.YAMLError, *_NOT_YAML):
                 # `description: Fix: retry` is not YAML, and is what people and models write.
                 fields |= {name: value.strip() for name, value in _FIELD.findall(part)}
     if not isinstance(fields, dict | None):
         return {}, text
     return {str(name).lower(): value for name, value in (fields or {}).items()}, text[block.end() :]
+
+
+def _load(header: str) -> Any:
+    import yaml
+
+    depths = itertools.accumulate(1 if bracket in "[{" else -1 for bracket in re.findall(r"[][{}]", header))
+    if max(depths, default=0) > limits.JSON_NESTING:
+        raise ValueError("YAML's scanner is quadratic in the depth")
+    # The compiled loader is several times faster, but deep nesting would overflow its stack.
+    shallow = sum(map(header.count, "[{-?")) < 200 and not re.search(r"\\u[dD]", header)
+    room = _MOST_GROWTH * (len(header) + 1)
+
+    def written_out(value: Any) -> Any:
+        nonlocal room
+        if (room := room - 1 - (len(value) if isinstance(value, str) else 0)) < 0:
+            raise ValueError("aliases of aliases grow exponentially")
+        if isinstance(value, dict):
+            return {written_out(name): written_out(its) for name, its in value.items()}
+        if isinstance(value, list):
+            return [written_out(its) for its in value]
+        # JSON spells an emoji as two escapes, which the compiled loader refuses and the other leaves apart.
+        return value and value.encode("utf-16", "surrogatepass").decode("utf-16", "replace")
+
+    return written_out(yaml.load(header, getattr(yaml, "CBaseLoader", yaml.BaseLoader) if shallow else yaml.BaseLoader))

@@ -2,7 +2,6 @@
 
 import base64
 import re
-import unicodedata
 import zlib
 from datetime import datetime
 from typing import Annotated, Any, Literal
@@ -16,6 +15,7 @@ from lored.model.entries import derive_id
 from lored.model.lifecycles import ACTIVE
 from lored.model.outcomes import NO_OUTCOMES, Outcomes
 from lored.model.stores import PERSONAL
+from lored.model.unicode import normal
 
 MEMORY = "memory"
 # Among a memory's dismissed findings: it stays on its branch.
@@ -244,10 +244,10 @@ def title_of(text: str) -> str:
 
 def key_of(text: str) -> str:
     """A key for a text that came without one: the same for the same text, and never for one that only starts alike."""
-    words = re.findall(r"[^\W_]+", unicodedata.normalize("NFC", title_of(text)).lower())
+    words = re.findall(r"[^\W_]+", normal("NFC", title_of(text)).lower())
     return "-".join(filter(None, ["-".join(words[:5])[:40].rstrip("-"), _key_ending(text)]))
 
 
 def _key_ending(text: str) -> str:
-    digest = derive_id("key", unicodedata.normalize("NFC", one_line(text)), digits=10)
+    digest = derive_id("key", normal("NFC", one_line(text)), digits=10)
     return base64.b32encode(bytes.fromhex(digest)).decode().lower()

@@ -9,11 +9,14 @@ from lored.model import frontmatter
 from lored.model.entries import derive_id
 from lored.model.memories import one_line, shorten
 from lored.model.passages import pieces
+from lored.model.screen import stripped
 
 if TYPE_CHECKING:
     from markdown_it import MarkdownIt
+    from markdown_it.token import Token
 
 _MOST_CHARACTERS = 2_000
+_CODE = ("fence", "code_block")
 _GENERIC = ("about", "background", "context", "description", "introduction", "notes", "overview", "readme", "summary")
 
 
@@ -49,6 +52,7 @@ def read_page(text: str, stem: str, *, markdown: bool) -> Page:
     """`text` has been screened, and has plain newlines."""
     fields, body = frontmatter.split(text) if markdown else ({}, text)
     offset = text.count("\n", 0, len(text) - len(body))
+    fields = _screened(fields)
     lines = body.split("\n")
     blocks, first_heading = _markdown(body, lines) if markdown else (list(_paragraphs(lines)), None)
     named = [one_line(its) for name in ("name", "title") if isinstance(its := fields.get(name), str) and its.strip()]
@@ -60,16 +64,35 @@ def read_page(text: str, stem: str, *, markdown: bool) -> Page:
     return Page(shorten(next(iter(named), heading or stem), 200), bool(named), fields, header, parts, faults)
 
 
+def _screened(value: Any) -> Any:
+    """YAML's escapes and folded lines can spell what the screen did not see in the text."""
+    if isinstance(value, dict):
+        return {_screened(name): _screened(its) for name, its in value.items()}
+    if isinstance(value, list):
+        return [_screened(its) for its in value]
+    return value and stripped(value, keep_lines=True)
+
+
 @functools.cache
 def _parser() -> "MarkdownIt":
     from markdown_it import MarkdownIt
 
-    return MarkdownIt("commonmark", {"html": False}).enable("table").disable(["inline", "text_join"])
+    return MarkdownIt("commonmark", {"html": False}).enable("table")
+
+
+class _Outline(list["Token"]):
+    """Keeps only the tokens that are read. Those of each cell and item take 200 times the memory of their text."""
+
+    def append(self, token: "Token") -> None:
+        is_heading = token.type == "inline" and self[-1].type == "heading_open"
+        if is_heading or token.type in _CODE or (token.level == 0 and token.nesting >= 0):
+            super().append(token)
 
 
 def _markdown(body: str, lines: list[str]) -> tuple[list[Block], str | None]:
-    tokens = _parser().parse(body)
-    code = {n for token in tokens if token.type in ("fence", "code_block") and token.map for n in range(*token.map)}
+    _parser().block.parse(body, _parser(), {}, tokens := _Outline())
+    code = {n for token in tokens if token.type in _CODE and token.map for n in range(*token.map)}
+    prose = ["" if n in code else re.sub(r"`[^`]*`", "", line) if "`" in line else line for n, line in enumerate(lines)]
     blocks: list[Block] = []
     headings: dict[str, str] = {}
     title, joinable = None, False
@@ -78,7 +101,7 @@ def _markdown(body: str, lines: list[str]) -> tuple[list[Block], str | None]:
             continue
         start, end = token.map
         if token.type == "heading_open":
-            heading = one_line(tokens[number + 1].content)
+            heading = one_line(tokens[number + 1].content)[:_MOST_CHARACTERS]
             headings = {tag: its for tag, its in headings.items() if tag < token.tag} | {token.tag: heading}
             title, joinable = title or (heading if token.tag == "h1" and not blocks else None), False
             continue
@@ -86,8 +109,7 @@ def _markdown(body: str, lines: list[str]) -> tuple[list[Block], str | None]:
         if joinable and (start in code or blocks[-1].text.endswith(":")):
             start = blocks.pop().line - 1
         text = "\n".join(lines[start:end]).rstrip()
-        prose = "\n".join("" if n in code else re.sub(r"`[^`]*`", "", lines[n]) for n in range(start, end))
-        blocks.append(Block(start + 1, tuple(filter(None, headings.values())), text, prose))
+        blocks.append(Block(start + 1, tuple(filter(None, headings.values())), text, "\n".join(prose[start:end])))
         joinable = token.type == "paragraph_open" and len(text) < _MOST_CHARACTERS
     return blocks, title
 

@@ -1,10 +1,10 @@
 """Scopes: their grammar, their order, and how a remote's address becomes one."""
 
 import re
-import unicodedata
 from urllib.parse import unquote
 
 from lored.model.errors import Invalid
+from lored.model.unicode import normal
 
 GLOBAL = "global"
 ALL = "*"
@@ -16,12 +16,15 @@ _NAME = r"[^:/\s*]{1,200}"
 _SCOPE = rf"global|project::[^:\n*]{{1,200}}|repo::{_NAME}/{_NAME}|branch::{_NAME}/{_NAME}::[^:\s*]{{1,255}}"
 _WHOLE = re.compile(_SCOPE)
 _ADDRESS = re.compile(rf"({_SCOPE})::(.+)", re.IGNORECASE)
-_URL = re.compile(r"(?:[a-z][a-z0-9+.-]*://(?:.*@)?([^/:]*)[^/]*|(?:[^/]*@)?([^/:]{2,}):)(.*)", re.IGNORECASE)
+# One letter before a colon is a drive.
+_URL = re.compile(
+    r"(?:[a-z][a-z0-9+.-]*://(?:.*@)?([^/:]*)[^/]*|(?:[^/]*@|(?!.:))([^/:@]++):)(.*)", re.IGNORECASE | re.DOTALL
+)
 
 
 def parse_scope(text: str) -> str:
     """Return a scope in its one spelling."""
-    scope = unicodedata.normalize("NFC", text.strip().lower())
+    scope = normal("NFC", text.strip().lower())
     if not is_scope(scope):
         raise Invalid(
             f"{text[:120]!r} is not a scope. Write global, repo::OWNER/REPO, branch::OWNER/REPO::BRANCH or "
@@ -49,7 +52,7 @@ def precedence(scope: str) -> int:
 
 
 def branch_scope(repository: str, branch: str) -> str | None:
-    scope = unicodedata.normalize("NFC", f"branch::{repository.removeprefix('repo::')}::{branch.lower()}")
+    scope = normal("NFC", f"branch::{repository.removeprefix('repo::')}::{branch.lower()}")
     return scope if is_scope(scope) else None
 
 
@@ -66,13 +69,13 @@ def is_within(scope: str, prefix: str) -> bool:
 
 def parse_prefix(text: str) -> str:
     """A scope, or all of one owner's, as in `repo::acme`."""
-    owner = re.fullmatch(rf"(repo::{_NAME})(?:/\*?)?", unicodedata.normalize("NFC", text.strip().lower()))
+    owner = re.fullmatch(rf"(repo::{_NAME})(?:/\*?)?", normal("NFC", text.strip().lower()))
     return owner[1] if owner else parse_scope(text)
 
 
 def name_part(text: str) -> str:
     """Make a folder's or an owner's name fit into a scope."""
-    return re.sub(r"[^\w.~+-]+", "-", unicodedata.normalize("NFC", text.lower())).strip("-")[:100] or "unnamed"
+    return re.sub(r"[^\w.~+-]+", "-", normal("NFC", text.lower())).strip("-")[:100] or "unnamed"
 
 
 def scope_of_remote(url: str) -> str | None:

@@ -1,7 +1,6 @@
 """The gate in: limits, hidden characters and secrets, for text that is written and for entries that arrive."""
 
 import re
-import unicodedata
 from collections.abc import Iterable, Iterator
 from typing import Any
 
@@ -20,10 +19,11 @@ from lored.model.outcomes import OUTCOME, Outcome
 from lored.model.places import ALIAS, BINDING, Alias, Binding
 from lored.model.secrets import mask
 from lored.model.spans import without_comments, without_spans
+from lored.model.unicode import normal
 
 # Raise this with any change to what counts as a secret. An entry is judged only by the version that it was written
 # under, so that an upgrade never withholds what was once acknowledged.
-VERSION = 1
+VERSION = 2
 
 _SGR = re.compile(r"\x1b\[[\d;]{0,40}[mK]")
 _PRIVATE = re.compile(r"<\s{0,9}/\s{0,9}private|(?<![\w`])<\s{0,9}private", re.IGNORECASE)
@@ -104,7 +104,7 @@ def has_private_span(text: str) -> bool:
 
 def normalise(name: str) -> str:
     """The one spelling of a key or a tag."""
-    return unicodedata.normalize("NFC", one_line(name))
+    return normal("NFC", one_line(name))
 
 
 def is_clean(text: str) -> bool:

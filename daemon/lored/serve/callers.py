@@ -28,6 +28,7 @@ from lored.operations.call import AnyOperation, Call, Daemon
 from lored.system.config.layers import MODES, Config, Site, load_config, site_of, with_mode
 from lored.system.config.settings import AgentRule
 from lored.system.tokens import Access, Token
+from lored.writer.provenance import recordable
 
 log = logging.getLogger(__name__)
 
@@ -146,7 +147,7 @@ async def _caller_at(daemon: Daemon, origin: Origin, cwd: str | None) -> tuple[C
         now=datetime.now(UTC),
         host=origin.host,
         session=origin.session,
-        subagent=origin.subagent,
+        subagent=recordable(origin.subagent),
         mode=mode,
         rights=frozenset(rights),
         grants=OWN_GRANTS.union(*(team.grants for team in config.settings.stores)),

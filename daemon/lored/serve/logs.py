@@ -5,6 +5,8 @@ import logging
 import logging.handlers
 import os
 
+from aiohttp.http import HttpProcessingError
+
 from lore_client.launch import READY
 from lored.model.secrets import mask
 from lored.system.home import Home
@@ -18,6 +20,13 @@ class _Masking(logging.Formatter):
         return mask(super().format(record)).text
 
 
+def _without_the_request(record: logging.LogRecord) -> bool:
+    """aiohttp quotes a request that it cannot parse, cut at any point, and half a secret is not recognised."""
+    if record.exc_info and isinstance(error := record.exc_info[1], HttpProcessingError):
+        record.msg, record.args, record.exc_info = "A request was not valid HTTP (%s)", (type(error).__name__,), None
+    return True
+
+
 def start_logging(home: Home, *, to_terminal: bool) -> None:
     handlers: list[logging.Handler] = [
         logging.handlers.RotatingFileHandler(
@@ -27,6 +36,7 @@ def start_logging(home: Home, *, to_terminal: bool) -> None:
     if to_terminal:
         handlers.append(logging.StreamHandler())
     for handler in handlers:
+        handler.addFilter(_without_the_request)
         handler.setFormatter(_Masking("%(asctime)s %(levelname)s %(message)s"))
     logging.basicConfig(level=logging.INFO, handlers=handlers)
     logging.captureWarnings(True)

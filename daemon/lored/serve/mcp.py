@@ -9,6 +9,7 @@ from lore_client import __version__
 from lore_client.transport import HOOK_TOOL
 from lored import toolsets
 from lored.hosts import HOSTS
+from lored.model import limits
 from lored.model.decoding import decode_json
 from lored.model.errors import LoreError
 from lored.model.secrets import mask
@@ -63,6 +64,9 @@ async def answer_frame(daemon: Daemon, frame: bytes, origin: Origin) -> object:
     if isinstance(message, list) and origin.token:
         # It would count as one call against the rate limit.
         return _failure(None, _ProtocolError(_INVALID_REQUEST, "Send one message a request, and no batch."))
+    if isinstance(message, list) and len(message) > limits.BATCH_MESSAGES:
+        too_long = f"The batch has more than the limit of {limits.BATCH_MESSAGES} messages. Send fewer at once."
+        return _failure(None, _ProtocolError(_INVALID_REQUEST, too_long))
     if isinstance(message, list) and message:
         # Revision 2025-03-26 has batches. Each member is a call of its own.
         keyed = (

@@ -7,7 +7,7 @@ from aiohttp import web
 from lore_client.transport import ANSWERED_START_SUCCESSOR, START_SUCCESSOR
 from lored.hosts import HOSTS
 from lored.model import limits
-from lored.model.decoding import decode_json
+from lored.model.decoding import decode_json, is_mostly_text
 from lored.model.errors import Invalid, LoreError, NotFound, TooLarge, Unavailable
 from lored.operations.call import Daemon
 from lored.operations.table import OPERATIONS
@@ -54,6 +54,8 @@ async def _route(daemon: Daemon, route: str, request: web.BaseRequest) -> web.Re
         try:
             payload = await read_body(request, _HOOK_BYTES)
         except TooLarge:
+            return json_response(b"")
+        if not is_mostly_text(payload):
             return json_response(b"")
         return json_response(
             await answer_hook(daemon, host, payload, origin_of(request.headers, agent=True, host=host.name))

@@ -85,7 +85,8 @@ class ClaudeHistory(LinesHistory):
             return None
         text = said_in(fields["message"]["content"])
         if speaker == USER:
-            if text.lstrip().startswith("<command-") and (command := _COMMAND.search(text)) and command[2].strip():
+            command = text.lstrip().startswith("<command-") and _COMMAND.match(text, text.find("<command-name>"))
+            if command and command[2].strip():
                 text = f"{command[1]} {command[2]}"
             text = "" if text.lstrip().startswith(_NOT_SAID) else without_spans(text, _ADDED, to_the_end=False)
         if fields.get("isSidechain"):

@@ -75,7 +75,7 @@ class CursorHistory(LinesHistory):
         speaker = {"user": USER, "assistant": ASSISTANT}[row.fields["role"]]
         text = said_in(row.fields["message"]["content"])
         # Around the query is what the editor has attached.
-        if speaker == USER and (query := _QUERY.search(text)):
+        if speaker == USER and (query := _QUERY.match(text, text.find("<user_query>"))):
             text = query[1]
         where, aside = _where(row)
         if aside:

@@ -10,6 +10,7 @@ from msgspec import Meta, Struct
 
 from lored.model.entries import derive_id
 from lored.model.stores import DEVICE, PERSONAL
+from lored.model.unicode import normal
 
 # The types of entry.
 CLAIM = "claim"
@@ -36,7 +37,7 @@ Action = Literal["assert", "end", "retract", "flag", "review"]
 @functools.lru_cache(maxsize=4096)
 def slug(name: str) -> str:
     """The one spelling of a name: `Payments API`, `payments_api` and `payments-api` are the same."""
-    spelt = unicodedata.normalize("NFKC", name).casefold()
+    spelt = normal("NFKC", name).casefold()
     spelt = re.sub(r"(?<=\w)#(?!\w)", "sharp", re.sub(r"(?<=\w)\+\+", "pp", spelt))
     joined = "-".join("".join(c if unicodedata.category(c)[0] in "LMN" else " " for c in spelt).split())
     if len(joined) > _SLUG_CHARACTERS or (name.strip() and not joined):

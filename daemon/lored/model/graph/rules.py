@@ -1,5 +1,6 @@
 """What a page says by its form alone: its front matter, inline fields and links, and a decision record's headings."""
 
+import itertools
 import re
 from collections import Counter
 from collections.abc import Iterator
@@ -23,7 +24,7 @@ _INLINE = re.compile(r"(?:^[\s>*+-]{0,20}|[\[(])\**([^\W\d][\w -]{0,40}?)\**::(?
 _LABELLED = re.compile(r"^[\s*-]{0,9}(status|date|deciders|decision.makers)\**:\**\s+(.+)", re.IGNORECASE)
 _MONTH = "(?:jan|feb|ma[ry]|apr|ju[nl]|aug|sep|oct|nov|dec)[a-z]{0,6}"
 _DAY = rf"(?:\d{{1,2}} )?(?:{_MONTH} )?" + r"(?:\d{1,2},? )?(?:\d{1,2}[./-]){0,2}\d{4}[\d./-]*"
-_WINDOW = re.compile(rf"[\s(,]+(since|from|until|till|to)\s+({_DAY})[)\s,;]*$", re.IGNORECASE)
+_WINDOW = re.compile(rf"(?<![\s(,])[\s(,]++(since|from|until|till|to)\s+({_DAY})[)\s,;]*$", re.IGNORECASE)
 _RANGE = re.compile(rf"\(\s*({_DAY})\s+[-–—]\s*({_DAY})?\s*\)", re.IGNORECASE)
 _SUPERSEDING = re.compile(r"\b(superseded by|supersedes)\b(.*)", re.IGNORECASE)
 _STATUS = re.compile(r"\b(?<!not )(proposed|draft|accepted|approved|rejected|deprecated|superseded|withdrawn)\b")
@@ -41,6 +42,10 @@ _SECTIONS = {
     "considered_options": "alternatives",
 }
 _VALUE_CHARACTERS = 600
+# Each inline field is read to the end of its line at worst, and a page's claims are all held at once.
+_FIELDS_A_LINE = 64
+_FIELD_CHARACTERS = 10_000
+_MOST_STATEMENTS = 20_000
 
 Window = tuple[date | None, date | None]
 
@@ -77,6 +82,7 @@ class Rules:
         says_little = slug(stem) in ("", "readme", "index") or (self._type == "decision" and stem[:1].isdigit())
         self._subject = Ref(page.title if page.is_named or says_little else stem, self._type)
         self._window: Window = (None, None)
+        self._lines = {word(line.partition(":")[0]): number for number, line in [*enumerate(page.header, 2)][::-1]}
 
     def claims(self) -> list[tuple[int, Claim]]:
         if not (self._type and self._subject.slug) or re.search(r"\{\{|<%", self._page.title):
@@ -95,7 +101,9 @@ class Rules:
                 found.append((1, Claim(subject=self._subject, predicate=ALIAS, value=name)))
         for name, value in self._fields.items():
             found += [(self._line_of(name), claim) for claim in self._field(name, value, self._line_of(name))]
-        found += self._body()
+        found += itertools.islice(body := self._body(), _MOST_STATEMENTS)
+        if unread := next(body, None):
+            self.faults.append(f"line {unread[0]}: links and fields past the first {_MOST_STATEMENTS:,} are not read")
         # A name that is given twice has many values.
         given = Counter(
             claim.predicate for claim in {claim for _, claim in found} if claim.predicate not in (IS, ALIAS)
@@ -107,8 +115,7 @@ class Rules:
         return list({claim: (line, claim) for line, claim in reversed(found)}.values())[::-1]
 
     def _line_of(self, name: str) -> int:
-        lines = enumerate(self._page.header, 2)
-        return next((number for number, line in lines if word(line.partition(":")[0]) == name), 1)
+        return self._lines.get(name, 1)
 
     def _date(self, name: str) -> date | None:
         text = next(_texts(self._fields.get(name)), "")
@@ -131,7 +138,10 @@ class Rules:
                 text = "\n".join(whole) if section == "status" else block.text
                 yield from ((block.line, claim) for claim in self._field(section, text, block.line))
             for line, text in enumerate(block.prose.split("\n"), block.line):
-                fields = [(found[1], _value_at(text, found)) for found in _INLINE.finditer(text)]
+                inline = _INLINE.finditer(text)
+                fields = [(found[1], _value_at(text, found)) for found in itertools.islice(inline, _FIELDS_A_LINE)]
+                if next(inline, None):
+                    self.faults.append(f"line {line}: only its first {_FIELDS_A_LINE} fields are read")
                 if self._type == "decision" and not fields and (labelled := _LABELLED.match(text)):
                     fields = [(labelled[1], labelled[2])] if word(labelled[1]) not in self._fields else []
                 for name, value in fields:
@@ -211,7 +221,7 @@ class Rules:
 
 
 def _value_at(line: str, found: re.Match[str]) -> str:
-    rest = line[found.end() :]
+    rest = line[found.end() : found.end() + _FIELD_CHARACTERS]
     if not (closing := {"[": "]", "(": ")"}.get(found[0][0])):
         return rest.strip()
     end = _WIKILINK.sub(lambda link: " " * len(link[0]), rest).find(closing)

@@ -19,6 +19,7 @@ _LAUNCHER = re.compile(
     r"|(?:uv|poetry|pdm|pipenv|hatch|rye) run|(?:bundle|npm|pnpm|yarn) exec|uv(?= pip)|\S*python[\d.]* -m"
     r"|(?:ba|z)?sh(?= [\w./]+\.sh)) "
 )
+_MOST_LAUNCHERS = 100
 _FAMILIES = {"pnpm": "npm", "yarn": "npm", "bun": "npm", "gmake": "make", "py.test": "pytest", "nodejs": "node"}
 _LOOKING = frozenset(
     """[ ack ag awk basename bat cat cd cmp column cut date df diff dig dirname du echo env false fd file find grep head
@@ -195,7 +196,7 @@ def read_line(command: str) -> Line:
 
 def _part(simple: Simple, folder: str) -> Part:
     words, writes, launch = simple.words, list(simple.writes), list[str]()
-    while words:
+    while words and len(launch) < _MOST_LAUNCHERS:
         launcher = _LAUNCHER.match(" ".join(words[:6]))
         if not (launcher or _ASSIGNMENT.match(words[0])):
             break

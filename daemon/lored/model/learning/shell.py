@@ -4,7 +4,8 @@ import re
 import shlex
 from typing import NamedTuple
 
-_HERE_DOCUMENT = re.compile(r"<<-?[ \t]*['\"]?(\w+)['\"]?([^\n]*)\n(.*?)(?:\n[ \t]*\1(?=\s|\Z)|\Z)", re.DOTALL)
+# Its name, the rest of its line, and its text.
+HERE_DOCUMENT = re.compile(r"<<-?[ \t]*['\"]?(\w++)['\"]?([^\n]{0,1000}+)\n(.*?)(?:\n[ \t]*\1(?=\s|\Z)|\Z)", re.DOTALL)
 _TOKEN = re.compile(
     r"""\#[^\n]*+|(?P<joint>&&|\|\||\|&?|[;\n()]|&(?!>))|(?P<redirection>[\d&]?>>?&?|<<\0|<+)"""
     r"""|(?P<word>(?:'[^']*+'|"(?:[^"\\]|\\.)*+"|\\.|\$\([^()]*+\)|[^\s'"\\;&|<>()])++)|(?P<stray>\S)""",
@@ -37,7 +38,7 @@ def split(command: str) -> list[Simple]:
 
     simples, joint, operator = list[Simple](), "&&", ""
     spelt, writes, reads, given = list[str](), list[str](), list[str](), None
-    for token in _TOKEN.finditer(_HERE_DOCUMENT.sub(lift, command.replace("\0", "")).replace("\\\n", " ") + "\n"):
+    for token in _TOKEN.finditer(HERE_DOCUMENT.sub(lift, command.replace("\0", "")).replace("\\\n", " ") + "\n"):
         if token["stray"]:
             return []
         if token["redirection"] == "<<\0":

@@ -44,12 +44,14 @@ _ARMOUR = re.compile(r"-----BEGIN [A-Z0-9 ]{0,30}PRIVATE KEY(?: BLOCK)?-----")
 _ARMOUR_END = re.compile(r"-----(?:(END)|BEGIN) [A-Z0-9 ]{0,30}PRIVATE KEY(?: BLOCK)?-----")
 _KEY_LINES = re.compile(r"(?:(?:\s|\\[nr])*+(?:[A-Za-z0-9+/=]{16,}+|(?:Proc-Type|DEK-Info): \S++))*+")
 
+# It may also follow one of these, in an address, a logged value or coloured output. Their ends are no part of a word.
+_ESCAPE = re.compile(r"%[0-7][0-9A-Fa-f]|\\x[0-9a-f]{2}|\\u[0-9A-Fa-f]{4}|\[[\d;]{1,20}m")
 _LONG_RUN = re.compile(r"[\w.-]{15}")
 
 
 def by_shape(text: str) -> Iterator[Span]:
     if _LONG_RUN.search(text):
-        for found in _SHAPE.finditer(text):
+        for found in _SHAPE.finditer(_ESCAPE.sub(lambda escape: " " * len(escape[0]), text)):
             yield *found.span(), _SHAPE_KINDS[(found.lastindex or 1) - 1]
     for begin in _ARMOUR.finditer(text):
         end = _ARMOUR_END.search(text, begin.end())
