@@ -66,7 +66,7 @@ class Meaning:
         if not settings.enabled:
             why = "`semantic.enabled` is off"
         elif not self._installed:
-            why = "for meaning, install Lore with its `semantic` extra and run `lorectl init`"
+            why = f"for meaning, {embedding.TO_INSTALL} and run `lorectl init`"
         elif not embedding.model_in(folder):
             why = (
                 "`lorectl init` fetches the model"
@@ -74,7 +74,7 @@ class Meaning:
                 else f"{folder} has no model"
             )
         else:
-            why = "the model has failed" if _EMBEDDING in self._jobs.failures else "the vectors are catching up"
+            why = "the model has failed" if self._jobs.is_failing(_EMBEDDING) else "the vectors are catching up"
         return f"by words alone: {why}"
 
     def follow(self, settings: Semantic) -> None:
