@@ -11,7 +11,7 @@ from pathlib import Path
 
 import psutil
 
-from tests.bench import care, graph, hosts, injection, load, page, passages, sessions, speed, sync
+from tests.bench import care, graph, hosts, injection, limits, load, page, passages, sessions, speed, sync
 from tests.bench.homes import Homes
 
 PARTS = {
@@ -19,6 +19,7 @@ PARTS = {
     "load": lambda homes, options: load.measure(homes),
     "hosts": lambda homes, options: hosts.measure(homes),
     "injection": lambda homes, options: injection.measure(homes),
+    "limits": lambda homes, options: limits.measure(homes),
     "page": lambda homes, options: page.measure(homes, options.rounds // 5),
     "sessions": lambda homes, options: sessions.measure(homes, options.history),
     "graph": lambda homes, options: graph.measure(homes.scratch, homes.bin, options.memories),

@@ -12,7 +12,7 @@ EVERYWHERE = "*"
 # Folders that only group the real parts of a project.
 GROUPING = frozenset("src packages apps services lib libs modules internal cmd pkg".split())
 _WILD = re.compile(r"[*?\[\\]")
-_BRACES = re.compile(r"\{([^{}]*,[^{}]*)\}")
+_BRACES = re.compile(r"\{([^{},]*+,[^{}]*+)\}")
 _MOST_EXPANDED = 32
 # Matching backtracks, so each of these can multiply its time by the length of a name, or by the depth of a path.
 _MOST_STARS = 4
@@ -35,6 +35,14 @@ def matcher(paths: tuple[str, ...]) -> Callable[[str], bool]:
             return pathspec.GitIgnoreSpec.from_lines(lines, backend="simple").match_file
     except re.error as error:
         raise ValueError(f"A path has a {error.msg}") from None
+
+
+def is_glob(line: str) -> bool:
+    try:
+        matcher((line,))
+    except ValueError:
+        return False
+    return True
 
 
 def expand_braces(glob: str) -> list[str]:

@@ -60,10 +60,7 @@ class Screen:
         return name
 
     def names(self, values: Iterable[str], field: str) -> tuple[str, ...]:
-        distinct = dict.fromkeys(values)
-        if len(distinct) > limits.LABELS:
-            raise TooLarge(f"A memory's {field}s number {len(distinct)}, and the limit is {limits.LABELS}. Give fewer.")
-        return tuple(sorted({self.name(value, field) for value in distinct}))
+        return tuple(sorted({self.name(value, field) for value in few(values, field)}))
 
     def _clean(self, value: str, field: str) -> str:
         if hidden := find_hidden(value):
@@ -74,6 +71,16 @@ class Screen:
         masked = mask(value)
         self.masked += masked.kinds
         return masked.text
+
+
+def few(values: Iterable[str], field: str) -> list[str]:
+    """The distinct ones. They are counted before any work is done for each."""
+    distinct: dict[str, None] = {}
+    for value in values:
+        distinct[value] = None
+        if len(distinct) > limits.LABELS:
+            raise TooLarge(f"A memory has too many {field}s, and the limit is {limits.LABELS}. Give fewer.")
+    return list(distinct)
 
 
 def stripped(text: str, *, keep_lines: bool = False) -> str:

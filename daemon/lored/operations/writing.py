@@ -15,7 +15,7 @@ from lored.model.graph.schema import Schema
 from lored.model.memories import Memory, key_of, one_line, short_id, shorten
 from lored.model.naming import may_name_code
 from lored.model.passages import shaped
-from lored.model.screen import has_private_span, normalise
+from lored.model.screen import few, has_private_span, normalise
 from lored.model.stores import DEVICE, PERSONAL, is_team
 from lored.operations.call import Call
 from lored.recall.addresses import find
@@ -87,7 +87,9 @@ async def surroundings(call: Call, request: F) -> tuple[F, Around]:
         raise TooLarge(f"That names {len(named)} other memories, and the limit is {limits.LABELS}. Give fewer.")
     referred = {address: find(index.rows, caller, address).memory() for address in named}
     if request.entities:
-        request = replace(request, entities=[_entity(index.schema, name) for name in request.entities])
+        request = replace(
+            request, entities=[_entity(index.schema, name) for name in few(request.entities, "entity name")]
+        )
     if caller.kind == "agent" and request.kind == RULE:
         rule = await _as_rule(call, request)
         clash = await index.scan(lambda rows: clash_with(rows, caller, rule))
@@ -96,7 +98,7 @@ async def surroundings(call: Call, request: F) -> tuple[F, Around]:
 
 async def _as_rule(call: Call, request: Fields) -> Memory:
     """What it would be, as far as a clash depends on that."""
-    caller, paths = call.caller, tuple(from_root(path, call.caller.place) for path in request.paths or ())
+    caller, paths = call.caller, tuple(from_root(path, call.caller.place) for path in few(request.paths or (), "path"))
     if isinstance(request, Revise):
         before = find(call.daemon.index.rows, caller, request.id).memory()
         return replace(before, text=request.text or before.text, paths=paths or before.paths)

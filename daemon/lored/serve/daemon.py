@@ -25,6 +25,7 @@ from lored.operations.call import Daemon
 from lored.operations.purging import forget_derived
 from lored.providers import Models
 from lored.serve.browser import Browser
+from lored.serve.http import server_of
 from lored.serve.listener import Listener
 from lored.serve.routes import handle
 from lored.serve.spool import drain_spool
@@ -95,7 +96,7 @@ async def run(home: Home, life: Life) -> bool:
         daemon.on_config.append(listener.follow)
         opened.push_async_callback(listener.close)
 
-        server = web.Server(functools.partial(handle, daemon), access_log=None, max_field_size=_HEADER_BYTES)
+        server = server_of(functools.partial(handle, daemon), max_field_size=_HEADER_BYTES)
         runner = web.ServerRunner(server, shutdown_timeout=_DRAIN_SECONDS)
         await runner.setup()
         opened.push_async_callback(runner.cleanup)

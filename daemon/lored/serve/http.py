@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Awaitable, Callable
+from typing import Any
 
 import msgspec
 from aiohttp import web
@@ -10,6 +11,7 @@ from lored.model.decoding import scrub
 from lored.model.errors import LoreError, TooLarge
 from lored.model.secrets import mask
 
+Handler = Callable[[web.BaseRequest], Awaitable[web.Response]]
 LOOPBACK = "127.0.0.1"
 _STATUS = {
     "invalid": 400,
@@ -25,8 +27,13 @@ _STATUS = {
 }
 
 
-async def on_loopback(handler: Callable[[web.BaseRequest], Awaitable[web.Response]], port: int) -> web.ServerRunner:
-    runner = web.ServerRunner(web.Server(handler, access_log=None), shutdown_timeout=1)
+def server_of(handler: Handler, **options: Any) -> web.Server:
+    # No client compresses a request, and a small one could unpack to any size, before its token is looked at.
+    return web.Server(handler, access_log=None, auto_decompress=False, **options)
+
+
+async def on_loopback(handler: Handler, port: int) -> web.ServerRunner:
+    runner = web.ServerRunner(server_of(handler), shutdown_timeout=1)
     await runner.setup()
     try:
         await web.TCPSite(runner, LOOPBACK, port).start()

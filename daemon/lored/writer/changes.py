@@ -16,7 +16,7 @@ from lored.model.details import Details
 from lored.model.errors import Forbidden, Invalid
 from lored.model.lifecycles import ACTIVE, WAITING
 from lored.model.memories import Change, Expiry, Memory, Status, title_of
-from lored.model.screen import Screen
+from lored.model.screen import Screen, few
 from lored.writer.details import lifetime_of, screened_details
 from lored.writer.requests import Fields
 
@@ -28,7 +28,7 @@ def screened(
     if request.clear_ttl and request.ttl_days is not None:
         raise Invalid("`ttl_days` and `clear_ttl` contradict each other. Send one of them.")
     if request.paths:
-        paths = [its for path in request.paths for its in expand_braces(from_root(path, caller.place))]
+        paths = [its for path in few(request.paths, "path") for its in expand_braces(from_root(path, caller.place))]
         request = msgspec.structs.replace(request, paths=paths)
     sent: dict[str, Any] = {}
     if text is not None:

@@ -15,7 +15,7 @@ import msgspec
 from msgspec.structs import replace
 
 from lored.hosts.history.turns import BATCH_BYTES, BATCH_CHARACTERS, Act, Batch, Bookmark, History, Turn, stamp_of
-from lored.model.decoding import decode_json
+from lored.model.decoding import decode_json, is_mostly_text
 from lored.model.errors import LoreError
 
 # A longer row holds a pasted image or a tool's output.
@@ -112,11 +112,13 @@ class LinesHistory(History):
         return sum(len(its.text) for its in turns)
 
 
-def decode_row(data: bytes | str) -> Any:
+def decode_row(row: bytes | str) -> Any:
+    if not is_mostly_text(data := row if isinstance(row, bytes) else row.encode()):
+        raise ValueError("a row has too many parts")
     try:
         return msgspec.json.decode(data)
     except (msgspec.DecodeError, UnicodeDecodeError):
-        return decode_json(data if isinstance(data, bytes) else data.encode())
+        return decode_json(data)
 
 
 def _open(path: Path) -> IO[bytes]:

@@ -8,10 +8,12 @@ from typing import Any, NamedTuple
 
 from lore_client import files
 from lored.model.caller import PUBLIC
+from lored.model.coverage import is_glob
 from lored.system.repositories import find_checkout
 
 MARKDOWN = (".md", ".markdown", ".mdx")
 TEXT = (".txt", ".text", ".rst", ".adoc", ".org")
+_IGNORE_BYTES = 1 << 20
 
 
 class Shelf(NamedTuple):
@@ -84,8 +86,7 @@ class Lister:
         if file not in self._rules:
             self._rules[file] = None
             with contextlib.suppress(OSError, ValueError):
-                if file.is_file():
-                    self._rules[file] = pathspec.GitIgnoreSpec.from_lines(
-                        files.decode(file.read_bytes()).text.splitlines()
-                    )
+                if file.is_file() and file.stat().st_size <= _IGNORE_BYTES:
+                    lines = files.decode(file.read_bytes()).text.splitlines()
+                    self._rules[file] = pathspec.GitIgnoreSpec.from_lines(filter(is_glob, lines))
         return self._rules[file]
