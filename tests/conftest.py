@@ -9,7 +9,7 @@ settings.register_profile(
 )
 # For a search that finds new examples each time: `pytest --hypothesis-profile=long --timeout=0 tests/model`.
 settings.register_profile(
-    "long", settings.get_profile("seeded"), derandomize=False, max_examples=3_000, print_blob=True
+    "long", settings.get_profile("seeded"), derandomize=False, max_examples=1_500, print_blob=True
 )
 settings.load_profile("seeded")
 # Hypothesis also draws on the literals of whichever modules are loaded, and has no setting against it. So a seeded

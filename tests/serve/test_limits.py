@@ -65,6 +65,16 @@ def test_a_hook_is_answered_past_the_limit_of_a_request_only_if_it_is_mostly_tex
         assert lore.post("hook/claude", f'{payload[:-1]}, "a": [{f"{members}," * 15_000_000} 1]}}') == (200, b"")
 
 
+def test_a_path_deeper_than_any_folder_is_never_resolved(lore):
+    deep = f"{lore.shop}{'/a' * 500_000}"
+    lore.remember("Keep lines short", kind="rule", paths=["*.txt"], cwd=lore.shop)
+    assert "lines short" in json.dumps(lore.rpc("context", files=[deep, "a.txt"], cwd=lore.shop))
+    assert lore.post("status", json.dumps({"cwd": deep}))[0] == 400
+    assert lore.post("remember", json.dumps({"text": "Deep", "paths": [deep], "cwd": str(lore.shop)}))[0] == 413
+    read = {"tool_name": "Read", "tool_input": {"file_path": "a.txt", "workdir": deep}}
+    assert lore.hook("PreToolUse", lore.shop, transcript_path=f"{deep}.jsonl", **read) == ""
+
+
 def test_a_huge_document_is_named_and_no_ignore_file_keeps_its_neighbours_from_being_read(lore):
     sparse(lore.repository("notes") / "huge.md")
     sparse(lore.folder / "notes/.gitignore")

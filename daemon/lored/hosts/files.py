@@ -9,6 +9,7 @@ from collections.abc import Iterator
 
 from lored.hosts.events import text_in
 from lored.model.learning.shell import HERE_DOCUMENT
+from lored.model.limits import is_path
 
 _FIELDS = ("file_path", "filePath", "notebook_path", "target_file")
 _PATCHED = re.compile(r"^\*\*\* (?:(?:Add|Update|Delete) File|Move to): (.*\S)", re.MULTILINE)
@@ -28,8 +29,8 @@ def files_in(tool_input: object, cwd: str | None) -> tuple[str, ...]:
         found += _PATCHED.findall(command)
     elif _WORTH_PARSING.search(command := HERE_DOCUMENT.sub(r"\2", command[:100_000])[:_COMMAND_CHARACTERS]):
         found += _files_of(command, folder)
-    paths = (os.path.join(folder, path) for path in found if "\0" not in path and len(path) < 4096)
-    return tuple(dict.fromkeys(paths))[:_MOST]
+    paths = (os.path.join(folder, path) for path in found) if is_path(folder) else ()
+    return tuple(dict.fromkeys(filter(is_path, paths)))[:_MOST]
 
 
 def _files_of(command: str, folder: str) -> Iterator[str]:

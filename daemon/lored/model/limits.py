@@ -6,6 +6,9 @@ TITLE_CHARACTERS = 200
 # A tag, a path or an audience label, and how many of each a memory may have.
 LABEL_CHARACTERS = 256
 LABELS = 64
+# Of a file or a folder.
+PATH_CHARACTERS = 4096
+PATH_DEPTH = 128
 REQUEST_BYTES = 4 * 1024 * 1024
 # Of one MCP frame.
 BATCH_MESSAGES = 100
@@ -15,3 +18,8 @@ TTL_DAYS = 36_500
 RULE_CHARACTERS = 500
 # A reason, a step, a rationale and the like.
 DETAIL_CHARACTERS = 2_000
+
+
+def is_path(text: str) -> bool:
+    """Whether it could name a file. Resolving a path, or matching it, is at least quadratic in its depth."""
+    return len(text) <= PATH_CHARACTERS and "\0" not in text and text.count("/") + text.count("\\") <= PATH_DEPTH

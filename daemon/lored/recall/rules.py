@@ -38,6 +38,8 @@ _MOST_TERMS = 200
 
 def relative(place: Place, path: str) -> str | None:
     """A path from the repository's root, or None if it lies outside."""
+    if not limits.is_path(path):
+        return None
     try:
         root = place.root or place.cwd or os.sep
         found = os.path.relpath(os.path.realpath(os.path.join(place.cwd or os.sep, path)), root).replace(os.sep, "/")

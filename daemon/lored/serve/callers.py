@@ -18,7 +18,7 @@ from msgspec.structs import replace
 from lore_client.transport import LABEL_VARIABLES, OTHER_NAMES
 from lored.hosts import HOSTS
 from lored.index.worktrees import store_of
-from lored.model import scopes
+from lored.model import limits, scopes
 from lored.model.caller import EVERY, OWN_GRANTS, OWN_NAMESPACE, PUBLIC, Caller, Place, Right, narrower
 from lored.model.decoding import convert
 from lored.model.errors import Forbidden, Invalid, LoreError, Unavailable
@@ -135,7 +135,7 @@ async def call_for(
 
 
 async def _caller_at(daemon: Daemon, origin: Origin, cwd: str | None) -> tuple[Caller, Site, Config]:
-    if cwd is not None and (not os.path.isabs(cwd) or "\0" in cwd or len(cwd) > 4096):
+    if cwd is not None and not (os.path.isabs(cwd) and limits.is_path(cwd)):
         raise Invalid("`cwd` must be a folder's absolute path.")
     site, facts = site_of(cwd), origin.facts
     config = load_config(daemon.home, daemon.trust, site, facts.get("LORE_MODE"), facts.get("LORE_DENY"))

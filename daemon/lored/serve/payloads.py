@@ -5,6 +5,7 @@ from datetime import UTC, datetime
 from typing import Any
 
 from lored.hosts.events import text_in
+from lored.model.limits import is_path
 from lored.model.screen import stripped
 from lored.model.secrets import mask
 from lored.operations.call import Daemon
@@ -25,6 +26,8 @@ def record_payload(daemon: Daemon, origin: Origin, payload: object, answer: byte
     mode, deny = origin.facts.get("LORE_MODE"), origin.facts.get("LORE_DENY")
     roots = payload.get("workspace_roots") if isinstance(payload, dict) else None
     for cwd in {origin.cwd, text_in(payload, "cwd"), *map(str, roots if isinstance(roots, list) else ())}:
+        if not is_path(cwd or ""):
+            return
         if load_config(daemon.home, daemon.trust, site_of(cwd), mode, deny).settings.mode == "off":
             return
     record = {"time": datetime.now(UTC).isoformat(), "host": origin.host, "payload": payload, "answer": answer.decode()}

@@ -59,7 +59,7 @@ def screened(
 
 def from_root(path: str, place: Place) -> str:
     """A path as it reads from the repository's root, if it was given in full or from a subfolder."""
-    if not (place.root and place.cwd) or "\0" in path:
+    if not (place.root and place.cwd and limits.is_path(path)):
         return path
     first = path.removeprefix("./").partition("/")[0]
     only_here = os.path.isdir(os.path.join(place.cwd, first)) and not os.path.exists(os.path.join(place.root, first))

@@ -13,6 +13,7 @@ from lore_client.setup import folders
 from lored.hosts.history import HISTORIES
 from lored.hosts.history.turns import Bookmark, History, files_below
 from lored.model.errors import LoreError, Unavailable
+from lored.model.limits import is_path
 from lored.model.screen import stripped
 from lored.sources.sessions.archive import TIDYING, Archive
 from lored.sources.sessions.bookmarks import Bookmarks
@@ -103,7 +104,7 @@ class Follower:
         if transcript and (watched := self._watched.get(host)):
             history, path = watched.history, Path(transcript)
             covered = path in self._strays or any(transcript.startswith(str(folder)) for folder in history.folders())
-            if not covered and path.is_absolute() and history.is_transcript(path) and "\0" not in transcript:
+            if not covered and path.is_absolute() and history.is_transcript(path) and is_path(transcript):
                 self._strays = dict([*self._strays.items(), (path, host)][-_MOST_STRAYS:])
                 self._point_watcher()
                 self._hints.add({path})
