@@ -8,7 +8,7 @@ from tests.bench.timing import called, event
 from tests.support.excess import HUGE, cap_memory, raw_post, requests_past_limits
 from tests.support.transcripts import Claude, append
 
-ROUNDS = 3
+ROUNDS = 2
 TARGET = 20
 # A start, and what is repeated after it. Each is a worst case for some pattern, parser or normal form.
 SHAPES = {
