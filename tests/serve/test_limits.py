@@ -3,6 +3,7 @@
 import gzip
 import itertools
 import json
+import shutil
 import sys
 
 import pytest
@@ -26,6 +27,8 @@ def capped(tmp_path_factory):
         yield user
     finally:
         user.close()
+        # Whatever copies pytest's folders would fill in the sparse files.
+        shutil.rmtree(user.folder, ignore_errors=True)
 
 
 @pytest.fixture
@@ -50,6 +53,10 @@ def test_a_body_is_refused_before_it_has_all_been_sent(lore, route):
     for header, chunks in ((f"Content-Length: {HUGE}", ()), ("Transfer-Encoding: chunked", endless)):
         status, reply = raw_post(lore, route, header, chunks)
         assert (status, reply) == (200, b"") if route == "hook/claude" else (status, b"4 MiB" in reply) == (413, True)
+
+
+def test_no_encoding_hides_how_deep_a_request_is(lore):
+    assert lore.post("remember", ('["∀",' * 100 + "1" + "]" * 100).encode("utf-16"))[0] == 413
 
 
 def test_a_compressed_body_is_never_unpacked(lore):

@@ -2,10 +2,12 @@
 
 import itertools
 import json
+import os
 import socket
 
 import pytest
 
+from lore_client import native
 from lore_client.shims import shim_command
 from lored import toolsets
 from lored.hosts import HOSTS
@@ -16,6 +18,7 @@ from tests.support.remotes import Remote, free_port, objects_in
 from tests.support.secrets import Secrets
 from tests.support.shapes import FIXTURES, payloads_of, places_in, required_of, sample_of, text_fields, with_part
 from tests.support.transcripts import WRITERS, append, said, slug
+from tests.support.user import until
 
 # What a request needs, beside its required fields, for the others to be looked at.
 SETTINGS = {
@@ -171,14 +174,18 @@ def test_by_any_field_of_any_hook(lore, shop, remote, secret):
 
 def test_by_a_hook_while_the_daemon_is_down(lore, shop, remote, secret):
     lore.stop()
-    for host in HOSTS:
-        said = {"prompt": secret(host, "prompt"), "error": secret(host, "error"), "tool_input": secret(host, "input")}
-        payload = json.dumps(said | {"hook_event_name": "UserPromptSubmit", "session_id": host, "cwd": str(shop)})
-        for mode in ("off", None):
+    # While the home is held, no hook starts a daemon, which would take the pointers away.
+    locks = native.open_locks(str(lore.home), create=False)
+    try:
+        until(lambda: all(map(native.try_lock, locks)))
+        for host, mode in itertools.product(HOSTS, ("off", None)):
+            told = {name: secret(host, name) for name in ("prompt", "error", "tool_input")}
+            payload = json.dumps(told | {"hook_event_name": "UserPromptSubmit", "session_id": host, "cwd": str(shop)})
             lore.run([*shim_command("hook", str(lore.home)), host], stdin=payload, env={"LORE_MODE": mode})
-        # The daemon that the hook has started is about to take the pointers away.
-        lore.kill()
         assert secret.found_in(lore.written_bytes()) == set()
+    finally:
+        for descriptor in locks:
+            os.close(descriptor)
     lore.start()
     assert leaks(lore, remote, secret) == {}
 

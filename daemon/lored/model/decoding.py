@@ -30,8 +30,11 @@ def decode_json(data: bytes) -> Any:
     except (msgspec.DecodeError, UnicodeDecodeError):
         pass
     # msgspec rejects a BOM, UTF-16 and lone surrogates, all of which real hosts send.
+    text = data.decode(json.detect_encoding(data), "replace")
+    # In UTF-16, half a character can look like a quote.
+    _check_nesting(text.encode())
     try:
-        value = json.loads(data.decode(json.detect_encoding(data), "replace"))
+        value = json.loads(text)
         return json.loads(scrub(json.dumps(value, ensure_ascii=False)))
     except (ValueError, RecursionError) as error:
         raise Invalid(f"This is not valid JSON: {error}. Send one JSON object.") from None
