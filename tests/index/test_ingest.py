@@ -56,7 +56,7 @@ def test_any_order_and_repetition_of_the_same_entries_gives_the_same_index(entri
     assert state_after([arrived[start : start + 2] for start in range(0, len(arrived), 2)]) == at_once
 
 
-SEGMENTS = sorted(FIXTURES.glob("format-1/stores/personal/journal/*.jsonl"))
+SEGMENTS = sorted(FIXTURES.glob("format-1/*/**/stores/personal/journal/*.jsonl"))
 LINES = [line for path in SEGMENTS for line in path.read_bytes().splitlines(keepends=True)]
 FIELDS = [{name: its for name, its in json.loads(line).items() if name != "sum"} for line in LINES]
 
