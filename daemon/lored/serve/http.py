@@ -13,6 +13,8 @@ from lored.model.secrets import mask
 
 Handler = Callable[[web.BaseRequest], Awaitable[web.Response]]
 LOOPBACK = "127.0.0.1"
+# A browser sends the cookies of every other server on loopback too, and a developer has many.
+_HEADER_BYTES = 256 * 1024
 _STATUS = {
     "invalid": 400,
     "forbidden": 403,
@@ -33,7 +35,7 @@ def server_of(handler: Handler, **options: Any) -> web.Server:
 
 
 async def on_loopback(handler: Handler, port: int) -> web.ServerRunner:
-    runner = web.ServerRunner(server_of(handler), shutdown_timeout=1)
+    runner = web.ServerRunner(server_of(handler, max_field_size=_HEADER_BYTES), shutdown_timeout=1)
     await runner.setup()
     try:
         await web.TCPSite(runner, LOOPBACK, port).start()
