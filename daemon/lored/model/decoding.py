@@ -30,11 +30,20 @@ def decode_json(data: bytes) -> Any:
     except (msgspec.DecodeError, UnicodeDecodeError):
         pass
     # msgspec rejects a BOM, UTF-16 and lone surrogates, all of which real hosts send.
+    text = data.decode(json.detect_encoding(data), "replace")
+    # In UTF-16, half a character can look like a quote.
+    _check_nesting(text.encode())
     try:
-        value = json.loads(data.decode(json.detect_encoding(data), "replace"))
+        value = json.loads(text)
         return json.loads(scrub(json.dumps(value, ensure_ascii=False)))
     except (ValueError, RecursionError) as error:
         raise Invalid(f"This is not valid JSON: {error}. Send one JSON object.") from None
+
+
+def is_mostly_text(data: bytes) -> bool:
+    """Whether JSON would fit a request but for the length of its texts. Anything else grows 20-fold when decoded."""
+    most_texts = limits.REQUEST_BYTES // 16
+    return len(data) <= limits.REQUEST_BYTES or len(_STRING.sub(b"", data, most_texts)) <= limits.REQUEST_BYTES
 
 
 def _check_nesting(data: bytes) -> None:

@@ -1,7 +1,6 @@
 """The gate in: limits, hidden characters and secrets, for text that is written and for entries that arrive."""
 
 import re
-import unicodedata
 from collections.abc import Iterable, Iterator
 from typing import Any
 
@@ -20,10 +19,11 @@ from lored.model.outcomes import OUTCOME, Outcome
 from lored.model.places import ALIAS, BINDING, Alias, Binding
 from lored.model.secrets import mask
 from lored.model.spans import without_comments, without_spans
+from lored.model.unicode import normal
 
 # Raise this with any change to what counts as a secret. An entry is judged only by the version that it was written
 # under, so that an upgrade never withholds what was once acknowledged.
-VERSION = 1
+VERSION = 2
 
 _SGR = re.compile(r"\x1b\[[\d;]{0,40}[mK]")
 _PRIVATE = re.compile(r"<\s{0,9}/\s{0,9}private|(?<![\w`])<\s{0,9}private", re.IGNORECASE)
@@ -60,10 +60,7 @@ class Screen:
         return name
 
     def names(self, values: Iterable[str], field: str) -> tuple[str, ...]:
-        distinct = dict.fromkeys(values)
-        if len(distinct) > limits.LABELS:
-            raise TooLarge(f"A memory's {field}s number {len(distinct)}, and the limit is {limits.LABELS}. Give fewer.")
-        return tuple(sorted({self.name(value, field) for value in distinct}))
+        return tuple(sorted({self.name(value, field) for value in few(values, field)}))
 
     def _clean(self, value: str, field: str) -> str:
         if hidden := find_hidden(value):
@@ -74,6 +71,16 @@ class Screen:
         masked = mask(value)
         self.masked += masked.kinds
         return masked.text
+
+
+def few(values: Iterable[str], field: str) -> list[str]:
+    """The distinct ones. They are counted before any work is done for each."""
+    distinct: dict[str, None] = {}
+    for value in values:
+        distinct[value] = None
+        if len(distinct) > limits.LABELS:
+            raise TooLarge(f"A memory has too many {field}s, and the limit is {limits.LABELS}. Give fewer.")
+    return list(distinct)
 
 
 def stripped(text: str, *, keep_lines: bool = False) -> str:
@@ -104,7 +111,7 @@ def has_private_span(text: str) -> bool:
 
 def normalise(name: str) -> str:
     """The one spelling of a key or a tag."""
-    return unicodedata.normalize("NFC", one_line(name))
+    return normal("NFC", one_line(name))
 
 
 def is_clean(text: str) -> bool:

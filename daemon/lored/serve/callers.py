@@ -18,7 +18,7 @@ from msgspec.structs import replace
 from lore_client.transport import LABEL_VARIABLES, OTHER_NAMES
 from lored.hosts import HOSTS
 from lored.index.worktrees import store_of
-from lored.model import scopes
+from lored.model import limits, scopes
 from lored.model.caller import EVERY, OWN_GRANTS, OWN_NAMESPACE, PUBLIC, Caller, Place, Right, narrower
 from lored.model.decoding import convert
 from lored.model.errors import Forbidden, Invalid, LoreError, Unavailable
@@ -29,6 +29,7 @@ from lored.system import disk
 from lored.system.config.layers import MODES, Config, Site, load_config, site_of, with_mode
 from lored.system.config.settings import AgentRule
 from lored.system.tokens import Access, Token
+from lored.writer.provenance import recordable
 
 log = logging.getLogger(__name__)
 
@@ -134,7 +135,7 @@ async def call_for(
 
 
 async def _caller_at(daemon: Daemon, origin: Origin, cwd: str | None) -> tuple[Caller, Site, Config]:
-    if cwd is not None and (not os.path.isabs(cwd) or "\0" in cwd or len(cwd) > 4096):
+    if cwd is not None and not (os.path.isabs(cwd) and limits.is_path(cwd)):
         raise Invalid("`cwd` must be a folder's absolute path.")
     site, facts = site_of(cwd), origin.facts
     config = load_config(daemon.home, daemon.trust, site, facts.get("LORE_MODE"), facts.get("LORE_DENY"))
@@ -147,7 +148,7 @@ async def _caller_at(daemon: Daemon, origin: Origin, cwd: str | None) -> tuple[C
         now=datetime.now(UTC),
         host=origin.host,
         session=origin.session,
-        subagent=origin.subagent,
+        subagent=recordable(origin.subagent),
         mode=mode,
         rights=frozenset(rights),
         grants=OWN_GRANTS.union(*(team.grants for team in config.settings.stores)),
