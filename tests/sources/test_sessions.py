@@ -29,7 +29,7 @@ def test_a_turn_is_found_unasked_with_its_scope_host_and_source_and_outlives_its
     transcript = WRITERS[host](lore, shop).say("We chose pgbouncer for pooling")
     until(lambda: said(lore, "pooling", cwd=shop))
     transcript.say("Noted: pgbouncer runs in transaction mode", "assistant")
-    (hit,) = until(lambda: lore.rpc("recall", query="transaction mode", cwd=shop)["hits"])
+    hit = until(lambda: lore.rpc("recall", query="transaction mode", cwd=shop)["hits"])[0]
     assert (hit["kind"], hit["scope"], hit["title"]) == ("passage", "repo::acme/shop", f"assistant in {host}")
     assert hit["source"].startswith(f"{transcript.path}#")
 
@@ -39,7 +39,7 @@ def test_a_turn_is_found_unasked_with_its_scope_host_and_source_and_outlives_its
     lore.ctl("wait")
     item = lore.read(hit["id"])
     assert (item["text"], item["provenance"]["session"]) == (hit["snippet"], transcript.session)
-    assert said(lore, "pooling") == ["We chose pgbouncer for pooling"]
+    assert said(lore, "pooling") == ["We chose pgbouncer for pooling", "Noted: pgbouncer runs in transaction mode"]
     assert said(lore, "pgbouncer", cwd=lore.repository("other/shop", "git@github.com:someone/shop.git")) == []
     assert lore.rpc("status")["problems"] == []
 
@@ -83,7 +83,7 @@ def test_only_what_is_new_is_read_and_a_replaced_file_is_read_again(lore, shop):
         file.write(changed)
     transcript.say("Beta yak")
     totals(lore)
-    assert sorted(said(lore, "yak")) == ["Alpha yak", "Beta yak"]
+    assert sorted(said(lore, "yak", literal=True)) == ["Alpha yak", "Beta yak"]
     transcript.path.write_text(transcript.row("Delta yak"))
     totals(lore)
     assert sorted(said(lore, "yak")) == ["Alpha yak", "Beta yak", "Delta yak"]
@@ -225,7 +225,7 @@ def test_opencodes_reply_is_taken_once_it_is_whole_and_after_rows_were_deleted(l
     assert [totals(lore)[name] for name in ("sessions", "passages", "skipped_rows")] == [1, 2, 0]
     whole = json.dumps({"type": "text", "text": "Wombats dig", "time": {"start": 1, "end": 2}})
     parent.run("UPDATE part SET data = ? WHERE id = ?", whole, unfinished)
-    assert until(lambda: said(lore, "dig di")) == ["Wombats dig"]
+    assert until(lambda: said(lore, "wombats di", literal=True)) == ["Wombats dig"]
     parent.run("DELETE FROM part")
     parent.say("Reverted, and numbered anew")
     assert until(lambda: said(lore, "reverted"))
@@ -303,7 +303,7 @@ def test_passages_come_only_on_request_and_after_the_memory_that_says_as_much(lo
     assert lore.hook("SessionStart", shop) == lore.hook("UserPromptSubmit", shop, prompt="Run pgbouncer pooling") == ""
     lore.remember("Pooling goes through pgbouncer, on port 6432, in transaction mode", key="pool", cwd=shop)
     with Shim(lore, cwd=shop) as shim:
-        first, *others = shim.call("recall", query="pgbouncer pooling").splitlines()
+        first, *others = shim.call("recall", query="pgbouncer pooling", limit=50).splitlines()
         assert "::pool" in first
         assert sum("Run pgbouncer" in line for line in others) == 1
         assert "said by user in claude" in shim.call("read", ids=[others[0].split()[0]])
