@@ -86,7 +86,7 @@ def test_only_what_is_new_is_read_and_a_replaced_file_is_read_again(lore, shop):
     assert sorted(said(lore, "yak", literal=True)) == ["Alpha yak", "Beta yak"]
     transcript.path.write_text(transcript.row("Delta yak"))
     totals(lore)
-    assert sorted(said(lore, "yak")) == ["Alpha yak", "Beta yak", "Delta yak"]
+    assert sorted(said(lore, "yak", literal=True)) == ["Alpha yak", "Beta yak", "Delta yak"]
 
 
 def test_what_is_said_while_the_daemon_is_down_is_caught_up(lore, shop):
