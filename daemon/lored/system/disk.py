@@ -12,7 +12,10 @@ _BY_ERRNO = {errno.ENOSPC: _FULL, errno.EDQUOT: "the disk quota is used up. Free
 
 
 def is_disk_fault(error: BaseException) -> bool:
-    return isinstance(error, OSError | sqlite3.OperationalError)
+    """A timeout, a broken connection and Lore's own words are OSErrors too."""
+    if isinstance(error, OSError):
+        return error.errno is not None and not isinstance(error, ConnectionError)
+    return isinstance(error, sqlite3.OperationalError)
 
 
 def explain(error: BaseException) -> str:
@@ -23,4 +26,6 @@ def explain(error: BaseException) -> str:
         return _BY_ERRNO[error.errno]
     if isinstance(error, PermissionError) and error.strerror:
         return f"permission is denied for {error.filename or 'a file in the home'}. Mend its owner or mode"
-    return f"{error}. Check the disk, and the home's permissions" if is_disk_fault(error) else str(error)
+    if is_disk_fault(error):
+        return f"{error}. Check the disk, and the home's permissions"
+    return str(error) or type(error).__name__

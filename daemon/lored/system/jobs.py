@@ -74,7 +74,7 @@ class Jobs:
         failure = mask(f"{name} failed: {disk.explain(error)}").text
         if self.failures.get(name) != failure:
             # An error that names its cause needs no traceback.
-            is_named = isinstance(error, LoreError | WorkerFailed) or disk.is_disk_fault(error)
+            is_named = isinstance(error, LoreError | WorkerFailed | OSError) or disk.is_disk_fault(error)
             log.error("%s", failure, exc_info=None if is_named else error)
         self.failures[name] = failure
         if (job := self._jobs.setdefault(name, Job(name))).failing_since is None:
