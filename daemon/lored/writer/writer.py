@@ -31,6 +31,7 @@ from lored.writer.provenance import for_team
 T = TypeVar("T")
 
 _WRITING = "Writing to the journal"
+_IN_DOUBT = "It may be saved, or not:"
 
 
 class Draft:
@@ -176,11 +177,12 @@ class Writer:
                 outcomes.append(error)
             await pacer.breathe()
         self._clock = draft.clock
-        for store, entries in draft.entries.items():
-            journal = self._journals[store]
-            with self._on_disk("Nothing was saved:"):
+        # One refusal goes to the whole group, of which only some stores may have been written.
+        for number, (store, entries) in enumerate(draft.entries.items(), 1):
+            journal, is_last = self._journals[store], number == len(draft.entries)
+            with self._on_disk("Nothing was saved:" if number == 1 else _IN_DOUBT):
                 segment = await asyncio.to_thread(journal.append, entries)
-            with self._on_disk("It is saved, but cannot be found yet:"):
+            with self._on_disk("It is saved, but cannot be found yet:" if is_last else _IN_DOUBT):
                 await self._index.take_in(generation, [(journal, segment)])
             self._jobs.succeeded(_WRITING)
         return outcomes
