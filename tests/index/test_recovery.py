@@ -1,10 +1,17 @@
 """Derived data is disposable, and a damaged line costs only itself."""
 
+import asyncio
+import errno
 import shutil
+from types import SimpleNamespace
 
 import pytest
 
+from lored.index.index import Index
 from lored.model.entries import stub_of, to_line
+from lored.store.journal import open_journals
+from lored.system.home import Home
+from lored.system.jobs import Jobs
 from tests.support.entries import deliver, entry, id_of
 from tests.support.secrets import GITHUB_TOKEN
 from tests.support.user import Refusal, until
@@ -78,6 +85,30 @@ def test_the_index_may_be_deleted_under_a_running_daemon(filled, shop):
     until((filled.home / "index/current").exists)
     assert filled.rpc("wait")["problems"] == []
     assert answers(filled, shop) == before
+
+
+async def test_a_deleted_index_that_cannot_be_built_is_not_tried_again_at_every_check(tmp_path):
+    tries = []
+
+    async def run_module(*arguments, seconds):
+        tries.append(arguments)
+        raise OSError(errno.ENOSPC, "No space left on device")
+
+    (home := Home(tmp_path / "home")).create()
+    jobs, journals = Jobs(tmp_path / "jobs.json"), open_journals(home.stores)
+    index = Index(home, journals, jobs, SimpleNamespace(run_module=run_module))
+    await index.ready()
+    # Large enough to be left to a worker.
+    journals["personal"].folder.mkdir(parents=True, exist_ok=True)
+    (journals["personal"].folder / f"{'0' * 24}.jsonl").write_bytes(b"\n" * 300_000)
+    shutil.rmtree(home.index)
+    for _ in range(2):
+        index.check()
+        while index.is_building:
+            await asyncio.sleep(0)
+    await jobs.stop()
+    await index.close()
+    assert len(tries) == 1
 
 
 def test_after_a_kill_the_index_catches_up_without_a_rebuild(filled, shop):

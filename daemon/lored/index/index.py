@@ -187,8 +187,9 @@ class Index:
         if not self._generation or self.is_building:
             return
         if not self._generation.is_in_place():
-            log.warning("The index is built anew: it was deleted")
-            self._start_build()
+            if time.monotonic() >= self._rest_until:
+                log.warning("The index is built anew: it was deleted")
+                self._start_build()
         elif not self._lock.locked():
             self._jobs.start("Marking what has expired", self.use(self._sweep))
             if self._jobs.is_failing(_COMMITTING):

@@ -14,8 +14,8 @@ log = logging.getLogger(__name__)
 _STEP_MS = 250
 _LOOK_SECONDS = 1.0
 _POLL_SECONDS = 2.0
-# A watch can miss a change without a sign.
 _RETRY_SECONDS = 10.0
+# A watch can miss a change without a sign.
 _RESCAN_SECONDS = 300.0
 
 
