@@ -144,3 +144,11 @@ def test_a_preview_is_what_the_hook_gives_and_uses_nothing_up(lore, shop):
     assert lore.rpc("stats")["injections"] == 0
     assert lore.hook("SessionStart", shop) + "\n" == preview
     assert (lore.rpc("stats")["injections"], lore.rpc("stats")["injected_characters"]) == (1, len(preview) - 1)
+
+
+def test_a_shadowed_fix_does_not_lower_the_count_of_what_is_not_shown(lore, shop):
+    lore.remember_all(notes(40, scope="global"))
+    lore.remember("Restart the pool", key="pool", kind="fix", scope="global")
+    lore.remember("Drain the pool first", key="pool", kind="fix", cwd=shop)
+    briefing = lore.hook("SessionStart", shop)
+    assert f"Not shown: {40 - len(set(keys(briefing)) - {'pool'})} in global" in briefing

@@ -70,9 +70,10 @@ def brief(
 
     def unshadowed() -> Iterator[Candidate]:
         for candidate, shadowed in _ranked(index, caller, selection, style, budget):
-            totals[candidate.memory.scope] -= (left_out := shadowed or has_loaded(caller, candidate))
-            if not left_out:
+            if not (shadowed or has_loaded(caller, candidate)):
                 yield candidate
+            elif candidate.memory.kind not in _BY_THEIR_OWN_WAY:
+                totals[candidate.memory.scope] -= 1
 
     def is_for_here(candidate: Candidate) -> bool:
         return not candidate.memory.paths or covers_any(candidate.memory, [relative(caller.place, ".") or "."])
