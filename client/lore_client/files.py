@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 from lore_client import native
 
-_WRITING_SECONDS = 5
+WRITING_SECONDS = 5
 # UTF-32's marks come first, since its little-endian one starts with UTF-16's.
 _MARKS = (
     (codecs.BOM_UTF32_LE, "utf-32-le"),
@@ -60,7 +60,7 @@ def clear_leftovers(folder: Path) -> None:
         folders[:] = [name for name in folders if name != ".git"]
         for path in (Path(parent, name) for name in names if re.fullmatch(r"\..+\.[0-9a-f]{8}\.tmp", name)):
             with contextlib.suppress(OSError):
-                if abs(time.time() - path.stat().st_mtime) > _WRITING_SECONDS:
+                if abs(time.time() - path.stat().st_mtime) > WRITING_SECONDS:
                     path.unlink()
 
 

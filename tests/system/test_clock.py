@@ -1,4 +1,6 @@
 import logging
+import subprocess
+import sys
 import time
 from datetime import timedelta
 
@@ -6,6 +8,8 @@ import pytest
 import time_machine
 
 from lored.system.clock import DAY, Alarm, Clock
+from tests.support.simulation import SKEWED
+from tests.support.user import BIN, until
 
 YEARS = timedelta(days=3_650)
 
@@ -34,3 +38,26 @@ async def test_a_date_that_is_years_ahead_is_not_believed_even_by_the_next_run(w
     assert max(clock.believed(), Clock(tmp_path / "clock").believed()) < true + DAY
     wall.shift(-2 * YEARS)
     assert clock.believed() == pytest.approx(time.time(), abs=60)
+
+
+def test_what_is_believed_catches_up_by_a_day_for_each_hour_of_running(wall, tmp_path, monkeypatch):
+    running = time.monotonic()
+    monkeypatch.setattr(time, "monotonic", lambda: running)
+    clock, true = Clock(tmp_path / "clock"), time.time()
+    wall.shift(YEARS)
+    running += 3_600
+    assert clock.believed() == pytest.approx(true + DAY, abs=3_600)
+
+
+def test_a_start_under_a_date_years_ahead_forgets_nothing_that_sessions_were_told(lore, shop, tmp_path):
+    lore.remember("Staging listens on 5433")
+    assert "5433" in lore.hook("SessionStart", shop, "kept")
+    until((lore.home / "state/clock").exists)
+    lore.stop()
+    (skew := tmp_path / "skew").write_text(str(YEARS.total_seconds()))
+    with subprocess.Popen([sys.executable, "-P", SKEWED, skew, "lored", "--home", lore.home], env=lore.env) as daemon:
+        try:
+            until(lambda: lore.run([BIN / "lorectl", "status"]).returncode == 0, 60)
+            assert lore.rpc("why", session="kept")["moments"]
+        finally:
+            daemon.kill()

@@ -13,7 +13,7 @@ from typing import NamedTuple
 
 from aiohttp import web
 
-from lore_client import __version__
+from lore_client import __version__, files
 from lored.care.lifetimes import Lifetimes
 from lored.care.scribe import Scribe
 from lored.care.staleness.inspector import Inspector
@@ -106,7 +106,7 @@ async def run(home: Home, life: Life) -> bool:
         log.info("Lore %s is running as process %d at %s", __version__, os.getpid(), home.address)
         life.on_ready()
         life.supervisor.tell("READY=1")
-        daemon.jobs.start("Clearing leftovers", asyncio.to_thread(home.clear_leftovers))
+        daemon.jobs.start("Clearing leftovers", _clear_leftovers(home))
 
         while not daemon.stopping.is_set():
             life.supervisor.tell("WATCHDOG=1")
@@ -122,7 +122,7 @@ def _open(home: Home, build: Build, opened: contextlib.AsyncExitStack) -> Daemon
     incidents, clock = Incidents(), Clock(home.state / "clock")
     opened.enter_context(_marked_as_running(home))
     now, jobs, journals = datetime.now(UTC), Jobs(home.state / "jobs.json"), open_journals(home.stores)
-    ledger = opened.enter_context(contextlib.closing(Ledger(home.state / "sessions.db", now)))
+    ledger = opened.enter_context(contextlib.closing(Ledger(home.state / "sessions.db", clock)))
     bookmarks = opened.enter_context(contextlib.closing(Bookmarks(home.state / "bookmarks.db")))
     models = opened.enter_context(contextlib.closing(Models(home)))
     workers, watcher, trust = Workers(), Watcher(), Trust(home)
@@ -179,6 +179,13 @@ def _marked_as_running(home: Home) -> Iterator[None]:
     yield
     with contextlib.suppress(OSError):
         mark.unlink()
+
+
+async def _clear_leftovers(home: Home) -> None:
+    await asyncio.to_thread(home.clear_leftovers)
+    # A client starts the next daemon at once, when what the last one left still passes for being written.
+    await asyncio.sleep(files.WRITING_SECONDS + 1)
+    await asyncio.to_thread(home.clear_leftovers)
 
 
 async def _withdraw(life: Life) -> None:

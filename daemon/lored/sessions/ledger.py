@@ -14,6 +14,7 @@ from typing import Any, NamedTuple
 
 from lored.model.caller import Caller
 from lored.recall.injection import TITLE_ONLY, Injection, cost
+from lored.system.clock import Clock
 from lored.system.state import open_state, reopen_state
 
 # The event under which rules are recorded, whichever brought them.
@@ -68,13 +69,13 @@ class Use(NamedTuple):
 
 
 class Ledger:
-    def __init__(self, path: Path, now: datetime) -> None:
+    def __init__(self, path: Path, clock: Clock) -> None:
         self._path = path
         self._committing: asyncio.TimerHandle | None = None
         self._db = open_state(path, _SCHEMA)
         try:
             with self._db:
-                self._db.execute("DELETE FROM sessions WHERE seen < ?", ((now - _KEPT).timestamp(),))
+                self._db.execute("DELETE FROM sessions WHERE seen < ?", (clock.believed() - _KEPT.total_seconds(),))
         except sqlite3.Error as error:
             self.recover(error)
 
