@@ -20,7 +20,7 @@ from lored.sources.projects.messages import Found, Map, ProjectMap, Request
 from lored.system.git import variables_for_git
 from lored.system.home import Home
 from lored.system.jobs import Jobs
-from lored.system.workers import ask_once
+from lored.system.workers import WorkerFailed, ask_once
 
 _MAPPING = "Mapping a project"
 _FRESH = timedelta(days=7)
@@ -46,6 +46,7 @@ class Atlas:
         self._looked_at: dict[str, datetime] = {}
         self._due: dict[str, str] = {}
         self._retry = 0.0
+        self._died_on: set[str] = set()
         self._mapping, self._surveying = asyncio.Lock(), asyncio.Lock()
 
     async def survey(self, request: Request) -> Found:
@@ -82,8 +83,12 @@ class Atlas:
                 if usable and not (known and (known.archived or abs(datetime.now(UTC) - known.mapped) < _FRESH)):
                     try:
                         await self.map(scope, root)
-                    except OSError:
-                        self._due[scope], self._retry = root, time.monotonic() + _RETRY_SECONDS
+                    except (OSError, WorkerFailed) as error:
+                        # A worker that dies twice is dying of the project, and is not started for ever.
+                        if isinstance(error, OSError) or scope not in self._died_on:
+                            self._due[scope], self._retry = root, time.monotonic() + _RETRY_SECONDS
+                        if isinstance(error, WorkerFailed):
+                            self._died_on.add(scope)
                         raise
 
     async def map(self, scope: str, root: str) -> Project:
