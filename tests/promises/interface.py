@@ -13,6 +13,13 @@ from lore_client import transport
 from lore_client.cli.main import lorectl
 from lored import toolsets
 from lored.hosts import HOSTS
+from lored.model.caller import Provenance
+from lored.model.details import Details
+from lored.model.entries import Entry
+from lored.model.errors import LoreError
+from lored.model.graph.claims import Claim
+from lored.model.memories import Change
+from lored.model.outcomes import Outcome
 from lored.operations.table import OPERATIONS
 from lored.serve.schemas import describe_tool
 from lored.serve.toolsets import describe_set
@@ -120,6 +127,28 @@ def composed():
             yield from fields_in(f"lorectl {' '.join(arguments[:2])} prints reply", printed)
 
 
+def error_codes(error=LoreError):
+    # Whatever else has been imported, the codes are those of the one module.
+    if error.__module__ == LoreError.__module__:
+        yield f"error code {error.code}"
+        for its in error.__subclasses__():
+            yield from error_codes(its)
+
+
+def stored():
+    """A journal's field that is renamed is passed over in silence, and the fixture stores do not use them all."""
+    parts = {
+        "entry": Entry,
+        "caller": Provenance,
+        "memory": Change,
+        "details": Details,
+        "claim": Claim,
+        "outcome": Outcome,
+    }
+    for part, struct in parts.items():
+        yield from (f"stored {part}.{field.encode_name}" for field in msgspec.structs.fields(struct))
+
+
 def current():
     project = tomllib.loads((Path(__file__).parents[2] / "pyproject.toml").read_text())["project"]
     return {
@@ -127,6 +156,8 @@ def current():
         *operations(),
         *tools(),
         *composed(),
+        *error_codes(),
+        *stored(),
         *(f"program {name}" for name in project["scripts"]),
         *(f"setting {name}" for name in settings.FIELDS),
         *(f"variable {name}" for name in transport.CALLER_VARIABLES),
