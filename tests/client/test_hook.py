@@ -31,11 +31,11 @@ def test_wrong_arguments_never_block_a_prompt(user, arguments):
     assert (done.returncode, done.stdout) == (0, "")
 
 
-def test_with_the_package_gone_the_installed_command_does_not_exit_with_two(user):
+def test_with_the_package_gone_the_installed_command_is_silent(user):
     argv = shim_command("hook", str(user.home))
     argv[5] = str(user.folder / "uninstalled")
     done = user.run([*argv, "claude"], stdin=json.dumps(PROMPT))
-    assert (done.returncode, done.stdout) == (1, "")
+    assert (done.returncode, done.stdout, done.stderr) == (0, "", "")
 
 
 @pytest.mark.parametrize("event", ["UserPromptSubmit", "Stop"])

@@ -21,8 +21,12 @@ def test_the_examples_of_config_and_of_the_journal_are_valid():
 
 def test_links_lead_somewhere():
     for page in PAGES:
-        for target in re.findall(r"\]\(([^)#]+)", page.read_text(encoding="utf-8")):
-            assert (page.parent / target).exists(), f"{page.name}: {target}"
+        for target, anchor in re.findall(r"\]\(([^)#]*)#?([^)]*)\)", page.read_text(encoding="utf-8")):
+            path = page.parent / (target or page.name)
+            assert path.exists(), f"{page.name}: {target}"
+            headings = re.findall(r"^#+ (.*)", path.read_text(encoding="utf-8"), re.MULTILINE) if anchor else ()
+            anchors = [re.sub(r"[^\w -]", "", its.lower()).replace(" ", "-") for its in headings]
+            assert not anchor or anchor in anchors, f"{page.name}: {target}#{anchor}"
 
 
 def test_the_example_of_a_repositorys_file_is_served(lore, shop):

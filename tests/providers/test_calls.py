@@ -10,7 +10,7 @@ from email.utils import formatdate
 import pytest
 from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import ExportTraceServiceRequest
 
-from lored.providers.outcomes import of_error, of_reply, seconds_to_wait
+from lored.providers.responses import of_error, of_reply, seconds_to_wait
 from lored.system.config.settings import API_PROVIDERS
 from tests.support.provider import KEY, Failure, Reply
 

@@ -25,7 +25,7 @@ async def test_what_is_missing_is_named_and_nothing_is_called(asker, provider, m
         assert asker.models.problem(asker.settings(**settings)) == str(paused)
     assert "none is named" in asker.models.problem(asker.settings(key_variable="", base_url=""))
     monkeypatch.setitem(sys.modules, "any_llm", None)
-    assert "pip install '.[llm]'" in str((await asker.ask("a"))[1])
+    assert ".[semantic,llm]" in str((await asker.ask("a"))[1])
     assert provider.requests == []
 
 

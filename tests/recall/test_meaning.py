@@ -128,7 +128,7 @@ def test_a_folder_that_is_no_model_is_named_and_search_goes_on(lore):
     for name in ("model.onnx", "tokenizer.json"):
         (folder / name).write_text("<html>")
     until(lambda: "the model has failed" in lore.rpc("status")["search"])
-    assert "Search goes by words" in str(lore.rpc("status")["problems"])
+    assert "search goes by words" in str(lore.rpc("status")["problems"])
     assert lore.found("currency") == ["money"]
 
 

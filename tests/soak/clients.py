@@ -74,6 +74,7 @@ class Clients:
 
     def report(self):
         seconds = sorted(self.hook_seconds)
+        assert self.answered, "every hook was silent"
         print(f"Writes: {self.acknowledged.total():,} acknowledged and kept once, {self.refused.total():,} refused")
         print(
             f"Hooks: {len(seconds):,}, {self.answered:,} answered, all with status 0; "

@@ -39,6 +39,7 @@ class Faults:
         sizes = []
         try:
             self.boot()
+            sizes.append(self.size())
             with self.clients.working():
                 for number in range(1, rounds + 1):
                     # Some jobs wait a minute before they try again, unless they are asked to.
@@ -56,7 +57,11 @@ class Faults:
             subprocess.run(["umount", "--lazy", self.disk], check=True)
         for fault, said in self.said.items():
             print(f"{fault}: {said}")
-        print("After each round, MB and descriptors:", ", ".join(f"{its[0] / 1e6:.0f}/{its[1]}" for its in sizes))
+        print(
+            "At the start and after each round, MB and descriptors:",
+            ", ".join(f"{its[0] / 1e6:.0f}/{its[1]}" for its in sizes),
+        )
+        assert sizes[-1][0] <= sizes[0][0] + 50e6, "memory leaks"
         assert sizes[-1][1] <= sizes[0][1] + 20, "descriptors leak"
         self.clients.report()
 

@@ -65,6 +65,7 @@ def requests_past_limits(size):
         "tags": (*memory(tags=many), "limit is 64"),
         "a path": (*memory(paths=["{" + "," * size]), "limit is 256"),
         "paths": (*memory(paths=many), "limit is 64"),
+        "stars in a lesson's path": (*memory(paths=["*a" * 100]), "limit of 4"),
         "stars in a path": (*memory(kind="rule", paths=["*a" * 100]), "limit of 4"),
         "a rationale": (*memory(kind="decision", rationale=long), "limit is 2000"),
         "steps": (*memory(kind="procedure", steps=many), "limit is 64"),

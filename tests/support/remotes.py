@@ -1,6 +1,7 @@
 """Git remotes on this machine, and looking for a text wherever git or Lore could have kept it."""
 
 import contextlib
+import json
 import socket
 import subprocess
 
@@ -110,3 +111,8 @@ def document(user, name, text=None, store="personal"):
 
 def exported(user):
     return user.ctl("export").stdout
+
+
+def exported_keys(user):
+    """Those of the memories. An export also has documents and facts."""
+    return [its["key"] for its in map(json.loads, exported(user).splitlines()) if "key" in its]

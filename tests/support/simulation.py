@@ -17,7 +17,7 @@ from pathlib import Path
 
 import psutil
 
-from tests.support.remotes import Remote, document, exported, store_of
+from tests.support.remotes import Remote, document, exported, exported_keys, store_of
 from tests.support.user import Refusal, User, until
 
 SKEWED = Path(__file__).with_name("skewed.py")
@@ -186,7 +186,7 @@ class Simulation:
             assert exported(device) == export
             assert device.documents() == documents
         assert [device.rpc("wait")["problems"] for device in self.devices] == [[]] * len(SKEWS)
-        assert len(export.splitlines()) == len(self.acknowledged)
+        assert sorted(exported_keys(first)) == sorted(self.acknowledged)
         for key, written in self.acknowledged.items():
             revisions = first.rpc("history", id=f"global::{key}")["revisions"]
             reasons = {its["changes"].get("status", {}).get("reason") for its in revisions}

@@ -1,6 +1,5 @@
 """One user's devices and their remote."""
 
-import json
 import shutil
 import signal
 import time
@@ -8,7 +7,7 @@ import time
 import psutil
 import pytest
 
-from tests.support.remotes import connect, document, exported, objects_in, store_of, sync, traces
+from tests.support.remotes import connect, document, exported, exported_keys, objects_in, store_of, sync, traces
 from tests.support.secrets import GITHUB_TOKEN
 from tests.support.terminal import in_terminal
 from tests.support.user import Refusal, until
@@ -70,7 +69,7 @@ def test_what_a_remote_lacks_is_never_deleted(laptop, desktop, remote):
     remote.push_all(clone)
     sync(laptop, desktop)
 
-    assert [json.loads(line)["key"] for line in exported(desktop).splitlines()].count("second") == 1
+    assert exported_keys(desktop).count("second") == 1
     assert b"Second" in b"".join(path.read_bytes() for path in remote.clone("fresh").glob("journal/*"))
     assert document(desktop, "me/notes.md").exists()
 
@@ -124,7 +123,7 @@ def test_a_new_machine_is_restored_and_merges_what_it_has(laptop, new_user, remo
     assert new.rpc("recall", query="kiln")["hits"][0]["source"] == "raw/me/notes.md:3"
     sync(laptop)
     assert exported(new) == exported(laptop)
-    assert len(exported(new).splitlines()) == 2
+    assert len(exported_keys(new)) == 2
 
 
 def test_only_the_store_is_committed(laptop, remote):

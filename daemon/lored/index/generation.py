@@ -14,8 +14,8 @@ from lored.index.text import TextIndex
 from lored.model.graph.schema import Schema
 from lored.store.journal import Journal
 from lored.system import native
+from lored.system.pacing import Pacer
 from lored.system.schemas import schema_in_force
-from lored.system.workers import Pacer
 
 T = TypeVar("T")
 

@@ -19,6 +19,7 @@ from lored.index.text import TextIndex
 from lored.model.errors import Unavailable
 from lored.store.journal import Journal
 from lored.system import disk
+from lored.system.backoff import Backoff
 from lored.system.home import Home
 from lored.system.jobs import Jobs
 from lored.system.workers import Workers
@@ -55,7 +56,7 @@ class Index:
         self._committing: asyncio.Task[bool] | None = None
         self._verifying: asyncio.Task[bool] | None = None
         # After a worker's build has failed, callers get that failure for a while, and do not each start another.
-        self._rest_until = 0.0
+        self._backoff = Backoff(_REST_SECONDS, _REST_SECONDS)
         # Held while the journals or the generation are being changed.
         self._lock = asyncio.Lock()
 
@@ -102,9 +103,9 @@ class Index:
 
     async def ready(self) -> Generation:
         while self._generation is None:
-            resting = self._building if time.monotonic() < self._rest_until else None
+            resting = None if self._backoff.is_due else self._building
             await self._finish(resting or self._start_build())
-            self._rest_until = 0.0
+            self._backoff.reset()
         return self._generation
 
     async def use(self, work: Callable[[], Awaitable[T]]) -> T:
@@ -187,7 +188,7 @@ class Index:
         if not self._generation or self.is_building:
             return
         if not self._generation.is_in_place():
-            if time.monotonic() >= self._rest_until:
+            if self._backoff.is_due:
                 log.warning("The index is built anew: it was deleted")
                 self._start_build()
         elif not self._lock.locked():
@@ -271,7 +272,7 @@ class Index:
             await self._adopt(Generation(folder, stores), verify=False)
         except Exception:
             if size > _SMALL_BYTES:
-                self._rest_until = time.monotonic() + _REST_SECONDS
+                self._backoff.failed()
             await asyncio.to_thread(shutil.rmtree, folder, ignore_errors=True)
             raise
         log.info("The index was built from %d bytes of journals", size)
@@ -283,7 +284,7 @@ class Index:
                 if (await asyncio.wait([checking], timeout=_VERIFY_SECONDS))[0]:
                     checking.result()
                 else:
-                    self._verifying = self._jobs.start("Verifying the index", self._watch(generation, checking))
+                    self._verifying = self._jobs.start("Verifying the index", self._guard(generation, checking))
             async with self._lock:
                 await self._catch_up(generation)
                 replaced, self._generation = self._generation, generation
@@ -331,9 +332,9 @@ class Index:
             await self._commit(self._generation)
 
     async def _commit(self, generation: Generation) -> None:
-        await self._watch(generation, generation.commit())
+        await self._guard(generation, generation.commit())
 
-    async def _watch(self, generation: Generation, work: Awaitable[None]) -> None:
+    async def _guard(self, generation: Generation, work: Awaitable[None]) -> None:
         """Await background work on a generation, and rebuild if it finds damage."""
         try:
             await work

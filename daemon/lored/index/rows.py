@@ -87,7 +87,7 @@ class Row(NamedTuple):
 
 
 # What a briefing ranks by: a memory's number, id, scope, time of its last change, recurrences and weight.
-Standing = tuple[int, str, str, float, int, float]
+Leader = tuple[int, str, str, float, int, float]
 
 
 class Tally(NamedTuple):
@@ -224,7 +224,7 @@ class Rows:
         where, values = _where(selection)
         return int(self.db.execute(f"SELECT count(*) FROM memories m WHERE {where}", values).fetchone()[0])
 
-    def leaders(self, selection: Selection, limit: int) -> list[Standing]:
+    def leaders(self, selection: Selection, limit: int) -> list[Leader]:
         """Each scope's newest, most recurring and most helpful live memories that are in no lane."""
         values = {"reaches": _json(selection.reaches), "now": selection.now, "limit": limit}
         queries = _LEADERS if self._one("SELECT 1 FROM judged") else _LEADERS[:-1]

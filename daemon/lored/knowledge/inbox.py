@@ -101,10 +101,10 @@ def _unanswered(view: View) -> list[Evidence]:
 
 
 def _stands_alone(view: View, ref: Ref) -> bool:
-    """An entity that something surer declares, or that has a fact, needs no item of its own."""
+    """An entity that something surer declares, or that any fact was ever told of, needs no item of its own."""
     key = view.entities.resolve(ref, (), implying=False)
     if key is None:
         return True
-    return not view.facts_of(key) and all(
+    return not (view.facts_of(key) or view.claims.about(ref.slug)) and all(
         its.claim.confidence < SURE for its in view.entities.identity(key).declarations
     )

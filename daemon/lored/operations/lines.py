@@ -2,6 +2,7 @@
 
 import asyncio
 import dataclasses
+import os
 from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Annotated, NamedTuple, TypeVar
@@ -18,7 +19,7 @@ from lored.model.secrets import mask
 from lored.operations.call import Call
 from lored.sources.documents.placing import place
 from lored.sources.memories import LINE_FAULTS, File, LineError, is_as_journaled, parse_line
-from lored.system.workers import Pacer
+from lored.system.pacing import Pacer
 from lored.writer.adopting import adopt, check_entries
 from lored.writer.memories import MemoryWrites
 from lored.writer.requests import Exported, Request
@@ -83,7 +84,7 @@ async def import_memories(call: Call, request: ImportMemories) -> Imported:
 def _line_in(call: Call, name: str) -> bytes:
     if call.caller.kind != "person":
         raise Forbidden("Only a person may name a file. Send `lines`.")
-    if "\0" in name or not (path := Path(name)).is_absolute() or not path.is_file():
+    if "\0" in name or not (path := Path(name)).is_absolute() or not os.path.isfile(path):
         raise Invalid("`file` must be a file's absolute path.")
     if path.stat().st_size > _LINE_BYTES:
         raise TooLarge(f"A line is larger than the limit of {_LINE_BYTES:,} bytes. Take it out.")

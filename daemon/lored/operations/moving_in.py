@@ -20,7 +20,7 @@ from lored.operations.call import Call
 from lored.operations.configuring import save_setting
 from lored.operations.lines import Intake, Taken
 from lored.sessions.ledger import Use
-from lored.sources.imports.messages import Batch, Copy, Folder, Found, Job, LeftOut, Line, Note, Setting, Source
+from lored.sources.imports.messages import Batch, Copy, Folder, Found, Import, LeftOut, Line, Note, Setting, Source
 from lored.sources.memories import LINE_FAULTS, File
 from lored.system.config.layers import own_config
 from lored.system.config.reading import check_setting
@@ -72,7 +72,7 @@ async def import_store(call: Call, request: ImportStore) -> MovedIn:
         raise NotFound(f"There is nothing at {request.path}. Check the path.")
     scope = request.scope and check_scope(call.caller.place.scope_named(request.scope))
     job, move = (
-        Job(request.source, request.path, request.parts, str(call.daemon.home.stores), scope),
+        Import(request.source, request.path, request.parts, str(call.daemon.home.stores), scope),
         _Move(call, request),
     )
     async with contextlib.aclosing(_batches(job)) as batches:
@@ -81,7 +81,7 @@ async def import_store(call: Call, request: ImportStore) -> MovedIn:
     return await move.finish()
 
 
-async def _batches(job: Job | None) -> AsyncGenerator[list[Found], None]:
+async def _batches(job: Import | None) -> AsyncGenerator[list[Found], None]:
     worker = Resident("lored.sources.imports.worker")
     try:
         while True:

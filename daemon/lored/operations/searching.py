@@ -37,7 +37,7 @@ from lored.recall.search import (
     weigh_terms,
 )
 from lored.recall.visibility import visible_claims, visible_passages
-from lored.system.workers import Pacer
+from lored.system.pacing import Pacer
 
 _MOST_AS_OF = 200
 _MEANING_SECONDS = 2.0

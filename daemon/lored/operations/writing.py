@@ -26,7 +26,7 @@ from lored.writer.changes import from_root
 from lored.writer.details import references_in
 from lored.writer.guards import Around
 from lored.writer.memories import MemoryWrites
-from lored.writer.records import Outcome, Written
+from lored.writer.records import Effect, Written
 from lored.writer.requests import Fields, Remember, Revise
 
 F = TypeVar("F", bound=Fields)
@@ -52,7 +52,7 @@ class Receipt(Struct, frozen=True, kw_only=True):
     title: str
     store: str
     file: Annotated[str | None, Meta(description="The repository's file that it was also written to.")]
-    outcome: Outcome
+    outcome: Effect
     revisions: int
     recurrences: int
     expires: datetime | None

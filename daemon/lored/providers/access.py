@@ -17,7 +17,7 @@ from lored.system.home import Home
 from lored.system.workers import inherited
 
 # Not by the distribution's name, under which a package index may hold something else.
-INSTALL_EXTRA = "In Lore's clone, run `pip install '.[llm]'` with the Python that Lore is installed in."
+INSTALL_EXTRA = "Install Lore again from its clone, as `.[semantic,llm]`."
 _PROXIES = ("HTTP_PROXY", "HTTPS_PROXY", "ALL_PROXY", "NO_PROXY")
 _CERTIFICATES = ("SSL_CERT_FILE", "SSL_CERT_DIR", "REQUESTS_CA_BUNDLE", "NODE_EXTRA_CA_CERTS", "CODEX_CA_CERTIFICATE")
 _LINE = re.compile(r"""\s*(?:export\s+)?(\w+)\s*=\s*(["']?)(.*?)\2(?:\s+#.*)?\s*""")

@@ -14,8 +14,8 @@ from any_llm import AnyLLM
 from any_llm.types.completion import ChatCompletion
 
 from lored.providers.channels import KEY_VARIABLE
-from lored.providers.outcomes import UNBILLED, Outcome, Usage, of_error, of_reply, seconds_to_wait
 from lored.providers.prompts import MOST_OUTPUT_TOKENS, Prompt
+from lored.providers.responses import UNBILLED, Response, Usage, of_error, of_reply, seconds_to_wait
 from lored.system.workers import become_worker
 
 # Gemini's `Retry-After`, in the body of its error.
@@ -43,29 +43,29 @@ class Client:
         # OpenAI has renamed this limit, and any-llm sends the new name, which many of its imitators ignore.
         self._takes_max_tokens = compatible
 
-    async def call(self, prompt: Prompt) -> Outcome:
+    async def call(self, prompt: Prompt) -> Response:
         try:
             async with asyncio.timeout(self._seconds):
                 return await self._negotiate(prompt)
         except TimeoutError:
-            return Outcome("timed_out", f"it did not finish within {self._seconds:g} s")
+            return Response("timed_out", f"it did not finish within {self._seconds:g} s")
 
-    async def _negotiate(self, prompt: Prompt) -> Outcome:
+    async def _negotiate(self, prompt: Prompt) -> Response:
         """A rejected request is free, so it is sent again without what the endpoint may not know."""
         schema, max_tokens = self._takes_schema, self._takes_max_tokens
-        while (outcome := await self._request(prompt, schema, max_tokens)).kind == "rejected":
-            if max_tokens and "max_completion_tokens" in outcome.detail:
+        while (response := await self._request(prompt, schema, max_tokens)).kind == "rejected":
+            if max_tokens and "max_completion_tokens" in response.detail:
                 max_tokens = False
             elif schema:
                 schema = False
             else:
-                return outcome
-        if outcome.kind == "answered":
+                return response
+        if response.kind == "answered":
             self._takes_schema &= schema
             self._takes_max_tokens &= max_tokens
-        return outcome
+        return response
 
-    async def _request(self, prompt: Prompt, schema: bool, max_tokens: bool) -> Outcome:
+    async def _request(self, prompt: Prompt, schema: bool, max_tokens: bool) -> Response:
         limit = {"max_tokens": MOST_OUTPUT_TOKENS}
         options: dict[str, Any] = {"extra_body": limit} if max_tokens else limit
         if schema:
@@ -81,24 +81,24 @@ class Client:
             return _of_exception(error)
 
 
-def _of_completion(completion: ChatCompletion) -> Outcome:
+def _of_completion(completion: ChatCompletion) -> Response:
     usage = None
     if (used := completion.usage) and used.prompt_tokens > 0:
         # Some count thinking only in the total.
         usage = Usage(used.prompt_tokens, max(used.completion_tokens, used.total_tokens - used.prompt_tokens, 0))
     choice = completion.choices[0] if completion.choices else None
     if choice is None or choice.finish_reason == "content_filter" or choice.message.refusal:
-        return Outcome("refused", usage=usage)
+        return Response("refused", usage=usage)
     if choice.finish_reason == "length":
-        return Outcome("truncated", usage=usage)
+        return Response("truncated", usage=usage)
     return of_reply(choice.message.content or "", usage)
 
 
-def _of_exception(error: Exception) -> Outcome:
+def _of_exception(error: Exception) -> Response:
     causes = list(_causes(error))
     said = str(getattr(error, "message", error)) or type(error).__name__
     if any(type(cause).__name__ in _NOT_CONNECTED for cause in causes):
-        return Outcome("unreachable", said, UNBILLED)
+        return Response("unreachable", said, UNBILLED)
     headers = (getattr(getattr(cause, "response", None), "headers", None) or {} for cause in causes)
     waits = [*(found.get("retry-after") for found in headers), *_RETRY_DELAY.findall(said)]
     status = getattr(error, "status_code", None)
@@ -114,9 +114,9 @@ def _causes(error: BaseException | None) -> Iterator[BaseException]:
 
 async def _answer(client: Client, line: bytes) -> None:
     number, _, request = line.strip().partition(b" ")
-    outcome = await client.call(msgspec.json.decode(request, type=Prompt)) if request else None
+    response = await client.call(msgspec.json.decode(request, type=Prompt)) if request else None
     # A library's warning may have left a line unfinished.
-    sys.stdout.buffer.write(b"\n%s %s\n" % (number, msgspec.json.encode(outcome)))
+    sys.stdout.buffer.write(b"\n%s %s\n" % (number, msgspec.json.encode(response)))
     sys.stdout.buffer.flush()
 
 

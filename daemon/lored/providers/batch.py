@@ -9,9 +9,9 @@ from collections.abc import AsyncGenerator, Sequence
 
 from lored.providers.access import Access
 from lored.providers.channels import Call, most_usage
-from lored.providers.ledger import Ledger
-from lored.providers.outcomes import UNBILLED, Kind, Outcome
 from lored.providers.prompts import MOST_OUTPUT_TOKENS, MOST_PROMPT_BYTES, Answer, Paused, Prompt
+from lored.providers.responses import UNBILLED, Kind, Response
+from lored.providers.spending import Spending
 from lored.providers.traces import Span
 
 # A call that timed out was probably billed, so it gets fewer.
@@ -51,8 +51,8 @@ class Outage(Paused):
 
 
 class Batch:
-    def __init__(self, access: Access, ledger: Ledger, call: Call, spans: list[Span]) -> None:
-        self._access, self._ledger, self._call, self._spans = access, ledger, call, spans
+    def __init__(self, access: Access, spending: Spending, call: Call, spans: list[Span]) -> None:
+        self._access, self._spending, self._call, self._spans = access, spending, call, spans
         self._paused: Paused | None = None
         self._stopping = asyncio.Event()
         # One prompt's `Retry-After` holds for all.
@@ -98,30 +98,30 @@ class Batch:
     async def _persist(self, prompt: Prompt) -> Answer | None:
         not_before = 0.0
         for attempt in itertools.count(1):
-            if (outcome := await self._attempt(prompt, not_before)) is None:
+            if (response := await self._attempt(prompt, not_before)) is None:
                 return None
-            kind, wait = outcome.kind, outcome.retry_after
+            kind, wait = response.kind, response.retry_after
             if kind in ("answered", "rejected", *_BAD_REPLIES):
                 self._cleared, self._doubtful = self._cleared + self._doubtful, []
-                return Answer(prompt.id, outcome.value, None if kind == "answered" else self._explain(outcome))
+                return Answer(prompt.id, response.value, None if kind == "answered" else self._explain(response))
             if kind == "limit_reached" or (wait or 0) > _LONGEST_WAIT_SECONDS:
-                raise ToldToWait(self._explain(outcome), time.time() + (wait or _LIMIT_SECONDS))
+                raise ToldToWait(self._explain(response), time.time() + (wait or _LIMIT_SECONDS))
             self._quiet_until = max(self._quiet_until, time.monotonic() + (wait or 0))
             if attempt >= _ATTEMPTS.get(kind, 1):
                 break
             not_before = time.monotonic() + _FIRST_BACKOFF_SECONDS * 2 ** (attempt - 1) * random.uniform(1, 1.5)
-        assert outcome
+        assert response
         if kind == "throttled":
-            raise ToldToWait(self._explain(outcome), time.time() + _LONGEST_WAIT_SECONDS)
+            raise ToldToWait(self._explain(response), time.time() + _LONGEST_WAIT_SECONDS)
         if kind not in ("failing", "timed_out"):
-            raise Paused(self._explain(outcome))
+            raise Paused(self._explain(response))
         if len(self._doubtful) + 1 >= _OUTAGE_PROMPTS:
             self._doubtful.clear()
-            raise Outage(self._explain(outcome))
-        self._doubtful.append(Answer(prompt.id, error=self._explain(outcome)))
+            raise Outage(self._explain(response))
+        self._doubtful.append(Answer(prompt.id, error=self._explain(response)))
         return None
 
-    async def _attempt(self, prompt: Prompt, not_before: float) -> Outcome | None:
+    async def _attempt(self, prompt: Prompt, not_before: float) -> Response | None:
         """None if the batch was paused in the meantime."""
         while not self._paused and (seconds := max(not_before, self._quiet_until) - time.monotonic()) > 0:
             with contextlib.suppress(TimeoutError):
@@ -129,18 +129,20 @@ class Batch:
         if self._paused:
             return None
         access = self._access
-        async with self._ledger.reserving(most_usage(access.provider, prompt), access.settings) as reservation:
+        async with self._spending.reserving(most_usage(access.provider, prompt), access.settings) as reservation:
             if self._stopping.is_set():
                 reservation.usage = UNBILLED
                 return None
             start = time.time_ns()
-            outcome = await self._call(prompt)
-            reservation.usage = outcome.usage or reservation.usage
-            self._spans.append(Span(access.provider, access.model, start, time.time_ns(), outcome.kind, outcome.usage))
-        return outcome
+            response = await self._call(prompt)
+            reservation.usage = response.usage or reservation.usage
+            self._spans.append(
+                Span(access.provider, access.model, start, time.time_ns(), response.kind, response.usage)
+            )
+        return response
 
-    def _explain(self, outcome: Outcome) -> str:
-        if outcome.kind in _BAD_REPLIES:
-            return _BAD_REPLIES[outcome.kind]
-        cause, next_step = _FAULTS[outcome.kind]
-        return f"{self._access.settings.model} {cause}: {self._access.quote(outcome.detail)}. {next_step}"
+    def _explain(self, response: Response) -> str:
+        if response.kind in _BAD_REPLIES:
+            return _BAD_REPLIES[response.kind]
+        cause, next_step = _FAULTS[response.kind]
+        return f"{self._access.settings.model} {cause}: {self._access.quote(response.detail)}. {next_step}"

@@ -9,12 +9,12 @@ from collections.abc import AsyncIterator, Awaitable, Callable
 import msgspec
 
 from lored.providers.access import INSTALL_EXTRA, Access, network_variables
-from lored.providers.commands import COMMANDS, Job
-from lored.providers.outcomes import Outcome, Usage
+from lored.providers.commands import COMMANDS, Invocation
 from lored.providers.prompts import MOST_OUTPUT_TOKENS, Paused, Prompt
+from lored.providers.responses import Response, Usage
 from lored.system.workers import Multiplexed, Resident, WorkerFailed, WorkerTimedOut, inherited
 
-Call = Callable[[Prompt], Awaitable[Outcome]]
+Call = Callable[[Prompt], Awaitable[Response]]
 
 KEY_VARIABLE = "LORE_PROVIDER_KEY"
 # Roles, separators, and what a provider adds to explain a schema.
@@ -52,10 +52,10 @@ async def open_channel(access: Access) -> AsyncIterator[Call]:
                 f"The client for {access.provider} did not start: {access.quote(str(error))}. {INSTALL_EXTRA}"
             ) from None
         seconds = settings.timeout_seconds + _GRACE_SECONDS
-        yield lambda prompt: _outcome(worker.ask(msgspec.json.encode(prompt), seconds=seconds))
+        yield lambda prompt: _response(worker.ask(msgspec.json.encode(prompt), seconds=seconds))
 
 
-async def _call_command(access: Access, prompt: Prompt) -> Outcome:
+async def _call_command(access: Access, prompt: Prompt) -> Response:
     """A worker stands between the daemon and the command, to end it even if the daemon is killed."""
     settings = access.settings
     variables = network_variables() | inherited(*_LOGIN) | COMMANDS[access.provider].variables(access)
@@ -63,17 +63,19 @@ async def _call_command(access: Access, prompt: Prompt) -> Outcome:
     variables["PATH"] = os.pathsep.join((os.environ.get("PATH", os.defpath), os.path.dirname(access.command)))
     worker = Resident("lored.providers.command_worker", variables=variables | {"LORE_MODE": "off"})
     with tempfile.TemporaryDirectory(prefix="lore-model-", ignore_cleanup_errors=True) as folder:
-        job = Job(access.provider, access.command, access.model, settings.base_url, bool(access.key), folder, prompt)
+        job = Invocation(
+            access.provider, access.command, access.model, settings.base_url, bool(access.key), folder, prompt
+        )
         try:
-            return await _outcome(worker.ask(msgspec.json.encode(job), seconds=settings.timeout_seconds))
+            return await _response(worker.ask(msgspec.json.encode(job), seconds=settings.timeout_seconds))
         finally:
             await worker.stop()
 
 
-async def _outcome(reply: Awaitable[bytes]) -> Outcome:
+async def _response(reply: Awaitable[bytes]) -> Response:
     try:
-        return msgspec.json.decode(await reply, type=Outcome)
+        return msgspec.json.decode(await reply, type=Response)
     except WorkerTimedOut as error:
-        return Outcome("timed_out", str(error))
+        return Response("timed_out", str(error))
     except (WorkerFailed, OSError, ValueError) as error:
-        return Outcome("broken", str(error))
+        return Response("broken", str(error))

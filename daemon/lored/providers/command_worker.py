@@ -7,12 +7,12 @@ from pathlib import Path
 
 import msgspec
 
-from lored.providers.commands import COMMANDS, Job
-from lored.providers.outcomes import UNBILLED, Outcome
+from lored.providers.commands import COMMANDS, Invocation
+from lored.providers.responses import UNBILLED, Response
 from lored.system.workers import become_worker
 
 
-def run(job: Job) -> Outcome:
+def run(job: Invocation) -> Response:
     command = COMMANDS[job.provider]
     (empty := Path(job.folder, "empty")).mkdir()
     # Into files, since a pipe stays open for as long as any child of the command lives.
@@ -30,16 +30,16 @@ def run(job: Job) -> Outcome:
                 env=os.environ | {"CLAUDE_CODE_TMPDIR": job.folder},
             )
     except OSError as error:
-        return Outcome("broken", str(error), UNBILLED)
-    if outcome := command.read(printed.read_bytes()):
-        return outcome
+        return Response("broken", str(error), UNBILLED)
+    if response := command.read(printed.read_bytes()):
+        return response
     said = (complained.read_bytes() + printed.read_bytes()).decode(errors="replace").strip()
     return command.read_notice(said or f"it ended with status {done.returncode}", failed=done.returncode != 0)
 
 
 def main() -> None:
     for line in become_worker():
-        sys.stdout.buffer.write(msgspec.json.encode(run(msgspec.json.decode(line, type=Job))) + b"\n")
+        sys.stdout.buffer.write(msgspec.json.encode(run(msgspec.json.decode(line, type=Invocation))) + b"\n")
         sys.stdout.buffer.flush()
 
 

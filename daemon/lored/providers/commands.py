@@ -15,15 +15,15 @@ from msgspec import Struct
 from lored.model.decoding import decode_json
 from lored.model.errors import LoreError
 from lored.providers.access import Access
-from lored.providers.outcomes import UNBILLED, Outcome, Usage, of_error, of_reply
 from lored.providers.prompts import MOST_OUTPUT_TOKENS, Prompt
+from lored.providers.responses import UNBILLED, Response, Usage, of_error, of_reply
 
 _STATUS = re.compile(r"(?:API Error|status):? (\d{3})\b")
 # "Claude AI usage limit reached|1767225600"
 _RESETS_AT = re.compile(r"\|(\d{10})\b")
 
 
-class Job(Struct, frozen=True):
+class Invocation(Struct, frozen=True):
     provider: str
     command: str
     model: str
@@ -49,15 +49,19 @@ class Command(abc.ABC):
     def variables(self, access: Access) -> dict[str, str]: ...
 
     @abc.abstractmethod
-    def arguments(self, job: Job) -> list[str]: ...
+    def arguments(self, job: Invocation) -> list[str]: ...
 
     @abc.abstractmethod
-    def read(self, printed: bytes) -> Outcome | None:
+    def read(self, printed: bytes) -> Response | None:
         """None if the command did not get as far as reporting a result."""
 
-    def read_notice(self, said: str, *, failed: bool) -> Outcome:
-        outcome = _of_failure(said)
-        return Outcome("broken", outcome.detail, UNBILLED if failed else None) if outcome.kind == "failing" else outcome
+    def read_notice(self, said: str, *, failed: bool) -> Response:
+        response = _of_failure(said)
+        return (
+            Response("broken", response.detail, UNBILLED if failed else None)
+            if response.kind == "failing"
+            else response
+        )
 
 
 class Claude(Command):
@@ -85,7 +89,7 @@ class Claude(Command):
         }
         return {name: value for name, value in variables.items() if value}
 
-    def arguments(self, job: Job) -> list[str]:
+    def arguments(self, job: Invocation) -> list[str]:
         # Not `--json-schema`, which works through a tool and takes several requests.
         return [
             *("-p", "--safe-mode", "--strict-mcp-config", "--no-session-persistence", "--disable-slash-commands"),
@@ -94,7 +98,7 @@ class Claude(Command):
             *(("--model", job.model) if job.model else ()),
         ]
 
-    def read(self, printed: bytes) -> Outcome | None:
+    def read(self, printed: bytes) -> Response | None:
         result = next((event for event in _events(printed) if event.get("type") == "result"), None)
         if result is None:
             return None
@@ -102,13 +106,13 @@ class Claude(Command):
         sent = sum(used.get(f"{kind}input_tokens") or 0 for kind in ("", "cache_creation_", "cache_read_"))
         usage = Usage(sent, used.get("output_tokens") or 0) if sent else None
         if result.get("stop_reason") == "refusal":
-            return Outcome("refused", usage=usage)
+            return Response("refused", usage=usage)
         if result.get("stop_reason") == "max_tokens" or (result.get("is_error") and "output token maximum" in text):
-            return Outcome("truncated", usage=usage)
+            return Response("truncated", usage=usage)
         if not result.get("is_error"):
             return _with_reset(of_reply(text, usage))
-        outcome = _of_failure(text, result.get("api_error_status"))
-        return msgspec.structs.replace(outcome, usage=usage or outcome.usage)
+        response = _of_failure(text, result.get("api_error_status"))
+        return msgspec.structs.replace(response, usage=usage or response.usage)
 
 
 class Codex(Command):
@@ -126,7 +130,7 @@ class Codex(Command):
     def variables(self, access: Access) -> dict[str, str]:
         return {self._KEY: access.key} if access.key else {}
 
-    def arguments(self, job: Job) -> list[str]:
+    def arguments(self, job: Invocation) -> list[str]:
         # Not `--disable`, which fails on a feature that this version lacks.
         settings: dict[str, object] = {f"features.{feature}": False for feature in self._FEATURES}
         settings |= {
@@ -156,7 +160,7 @@ class Codex(Command):
             "-",
         ]
 
-    def read(self, printed: bytes) -> Outcome | None:
+    def read(self, printed: bytes) -> Response | None:
         text = ""
         for event in _events(printed):
             match event:
@@ -178,7 +182,7 @@ def _events(printed: bytes) -> Iterator[dict[str, Any]]:
             yield from (event for event in (decoded if isinstance(decoded, list) else [decoded]) if type(event) is dict)
 
 
-def _of_failure(said: str, status: int | None = None) -> Outcome:
+def _of_failure(said: str, status: int | None = None) -> Response:
     # A subscription's limit comes as a 429 too, and does not pass in seconds.
     if (notice := of_reply(said, UNBILLED)).kind == "limit_reached":
         return _with_reset(notice)
@@ -186,10 +190,10 @@ def _of_failure(said: str, status: int | None = None) -> Outcome:
     return of_error(int(found[1]) if found else status, said)
 
 
-def _with_reset(outcome: Outcome) -> Outcome:
-    found = _RESETS_AT.search(outcome.detail)
+def _with_reset(response: Response) -> Response:
+    found = _RESETS_AT.search(response.detail)
     wait = int(found[1]) - time.time() if found else 0
-    return msgspec.structs.replace(outcome, retry_after=wait) if wait > 0 else outcome
+    return msgspec.structs.replace(response, retry_after=wait) if wait > 0 else response
 
 
 COMMANDS: dict[str, Command] = {"claude": Claude(), "codex": Codex()}

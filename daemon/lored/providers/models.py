@@ -10,9 +10,9 @@ from lored.providers.access import Access, find_access, require_extra
 from lored.providers.batch import Batch, Outage, ToldToWait
 from lored.providers.channels import open_channel
 from lored.providers.commands import COMMANDS
-from lored.providers.ledger import Ledger, Spend, cost_of
-from lored.providers.outcomes import Usage
 from lored.providers.prompts import MOST_OUTPUT_TOKENS, MOST_PROMPT_BYTES, Answer, Paused, Prompt
+from lored.providers.responses import Usage
+from lored.providers.spending import Spend, Spending, cost_of
 from lored.providers.traces import Span, export
 from lored.system.clock import Alarm
 from lored.system.config.settings import Provider
@@ -38,7 +38,7 @@ class Models:
 
     def __init__(self, home: Home) -> None:
         self._home = home
-        self._ledger = Ledger(home.state / "spend.json")
+        self._spending = Spending(home.state / "spend.json")
         self._told_to_wait: dict[tuple[str, str, str], tuple[ToldToWait, Alarm]] = {}
         self._outages = 0
 
@@ -57,7 +57,7 @@ class Models:
         try:
             async with (
                 open_channel(access) as call,
-                contextlib.aclosing(Batch(access, self._ledger, call, spans).answers(prompts)) as answers,
+                contextlib.aclosing(Batch(access, self._spending, call, spans).answers(prompts)) as answers,
             ):
                 async for answer in answers:
                     self._outages = 0
@@ -87,7 +87,7 @@ class Models:
         return Estimate(len(sized), usage.input_tokens, usage.output_tokens, cost_of(usage, settings))
 
     def spend(self, settings: Provider) -> Spend:
-        return self._ledger.spend(settings)
+        return self._spending.spend(settings)
 
     def problem(self, settings: Provider) -> str | None:
         """What stands in the way, as far as can be told without a call. Naming no model is not a problem."""
@@ -109,9 +109,9 @@ class Models:
 
     def close(self) -> None:
         """To be called once every `ask` has ended."""
-        self._ledger.close()
+        self._spending.close()
 
     def _access(self, settings: Provider) -> Access:
         access = find_access(self._home, settings)
-        self._ledger.check(settings)
+        self._spending.check(settings)
         return access

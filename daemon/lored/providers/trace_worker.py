@@ -27,11 +27,11 @@ def send(url: str, calls: list[Span]) -> bool:
         span.set_attribute("gen_ai.operation.name", "chat")
         span.set_attribute("gen_ai.provider.name", call.provider)
         span.set_attribute("gen_ai.request.model", call.model or "default")
-        span.set_attribute("lore.outcome", call.outcome)
+        span.set_attribute("lore.outcome", call.response)
         if call.usage:
             span.set_attribute("gen_ai.usage.input_tokens", call.usage.input_tokens)
             span.set_attribute("gen_ai.usage.output_tokens", call.usage.output_tokens)
-        if call.outcome != "answered":
+        if call.response != "answered":
             span.set_status(StatusCode.ERROR)
         span.end(call.end_ns)
     endpoint = url if urlsplit(url).path.strip("/") else f"{url.rstrip('/')}/v1/traces"

@@ -6,7 +6,7 @@ import msgspec
 from msgspec import Struct
 
 from lored.providers.access import network_variables
-from lored.providers.outcomes import Kind, Usage
+from lored.providers.responses import Kind, Usage
 from lored.system.workers import Resident, WorkerFailed
 
 log = logging.getLogger(__name__)
@@ -19,7 +19,7 @@ class Span(Struct, frozen=True):
     model: str
     start_ns: int
     end_ns: int
-    outcome: Kind
+    response: Kind
     usage: Usage | None
 
 

@@ -8,6 +8,8 @@ import threading
 from collections.abc import Awaitable, Callable, Iterable, Iterator
 from pathlib import Path
 
+from lored.system.backoff import Backoff
+
 log = logging.getLogger(__name__)
 
 # watchfiles wakes at every step, even when nothing happens.
@@ -43,15 +45,15 @@ class Hints:
 
         Those that a failed look took are lost, so everything is looked at again sooner, and then less and less often.
         """
-        now, pause = asyncio.get_running_loop().time, _RETRY_SECONDS
+        now, backoff = asyncio.get_running_loop().time, Backoff(_RETRY_SECONDS, _RESCAN_SECONDS)
         while True:
             await look(True)
-            pause = min(2 * pause, _RESCAN_SECONDS) if is_failing() else _RETRY_SECONDS
+            backoff.failed() if is_failing() else backoff.reset()
             rescan = now() + _RESCAN_SECONDS
             with contextlib.suppress(TimeoutError):
                 while not self.paths & self.settings:
                     if is_failing():
-                        rescan = min(rescan, now() + pause)
+                        rescan = min(rescan, now() + backoff.pause)
                     async with asyncio.timeout_at(rescan):
                         await self._added.wait()
                     if not self.paths & self.settings:

@@ -7,7 +7,7 @@ import os
 import shutil
 import time
 from collections.abc import Awaitable, Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from lored.index import residue
 from lored.index.index import Index
@@ -19,6 +19,7 @@ from lored.store.journal import Journal
 from lored.sync.messages import Remote
 from lored.sync.replica import Replica
 from lored.system import disk
+from lored.system.backoff import Backoff
 from lored.system.config.layers import Config, load_config, site_of
 from lored.system.config.settings import Settings
 from lored.system.home import Home
@@ -42,7 +43,7 @@ class _Schedule:
     changed: bool = True
     started: float = -math.inf
     exchange_at: float = -math.inf
-    failures: int = 0
+    backoff: Backoff = field(default_factory=lambda: Backoff(_FIRST_RETRY_SECONDS, _LAST_RETRY_SECONDS))
     failure: LoreError | None = None
     remote: Remote | None = None
     task: "asyncio.Task[bool] | None" = None
@@ -119,7 +120,8 @@ class Backup:
                 schedule.changed |= any(path.is_relative_to(replica.folder) for path in touched)
                 if slept:
                     # The network may take a moment to return, so the retries start over too.
-                    schedule.exchange_at, schedule.failures = -math.inf, 0
+                    schedule.exchange_at = -math.inf
+                    schedule.backoff.reset()
                 await replica.rest()
         self._start_due()
 
@@ -165,12 +167,13 @@ class Backup:
         for store, schedule in self._schedules.items():
             replica = self.replicas[store]
             if (remote := remote_of(settings, store) if settings.mode == "remote" else None) != schedule.remote:
-                schedule.remote, schedule.exchange_at, schedule.failures = remote, -math.inf, 0
+                schedule.remote, schedule.exchange_at = remote, -math.inf
+                schedule.backoff.reset()
             if replica.lock.locked() or (schedule.task and not schedule.task.done()):
                 continue
             changed = schedule.changed or replica.uncommitted > 0
             due = changed or now >= schedule.exchange_at or residue.has_unscrubbed(self._index.rows, store)
-            if due and now - schedule.started >= _BETWEEN_SECONDS * (1 + bool(schedule.failures)):
+            if due and now - schedule.started >= _BETWEEN_SECONDS * (1 + schedule.backoff.is_failing):
                 work = self._run(store, exchange=now >= schedule.exchange_at)
                 schedule.task = self._jobs.start("Scheduling the backups", work)
 
@@ -188,20 +191,21 @@ class Backup:
                 changed = await self._commit(replica, remote, always=insist or (exchange and remote is not None))
                 if changed or self._jobs.is_failing(committing):
                     self._jobs.succeeded(committing)
-                if remote and (exchange or (changed and not schedule.failures)):
+                if remote and (exchange or (changed and not schedule.backoff.is_failing)):
                     job = syncing
                     await replica.exchange(remote, push=push, insist=insist)
                     self._jobs.succeeded(syncing)
                 elif remote is None:
                     self._jobs.forget(syncing)
                 if job == syncing or not remote:
-                    schedule.failures, schedule.failure = 0, None
+                    schedule.failure = None
+                    schedule.backoff.reset()
                     schedule.exchange_at = time.monotonic() + settings.backup.interval_seconds
             except (LoreError, OSError) as error:
                 schedule.failure = error if isinstance(error, LoreError) else Unavailable(disk.explain(error))
                 self._jobs.failed(job, schedule.failure)
-                pause = min(_FIRST_RETRY_SECONDS * 2**schedule.failures, _LAST_RETRY_SECONDS)
-                schedule.failures, schedule.exchange_at = min(schedule.failures + 1, 10), time.monotonic() + pause
+                schedule.backoff.failed()
+                schedule.exchange_at = schedule.backoff.due
         with contextlib.suppress(LoreError):  # The index reports its own failure to be built.
             await self.forget_derived()
 

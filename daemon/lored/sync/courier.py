@@ -19,7 +19,7 @@ from lored.model.stores import is_team
 from lored.store import layout
 from lored.sync.differences import difference
 from lored.sync.merging import Merger
-from lored.sync.messages import Commit, Compare, Fetch, Merge, Outcome, Publish, Request, Scrub, Trace
+from lored.sync.messages import Commit, Compare, Fetch, Merge, Publish, Report, Request, Scrub, Trace
 from lored.sync.remote import Connection, Overtaken, Refused
 from lored.sync.repository import BASE, MAIN, REGULAR, TIP, Repository, Tree
 from lored.sync.snapshot import Snapshot, read_segment, stage
@@ -47,7 +47,7 @@ class Courier:
     def _repository(self) -> Repository:
         return Repository(self._folder)
 
-    def answer(self, request: Request) -> Outcome:
+    def answer(self, request: Request) -> Report:
         for leftover in self._folder.glob("journal/.staged-*"):
             leftover.unlink()
         if isinstance(request, Scrub):
@@ -60,22 +60,22 @@ class Courier:
             aside = self._repository.set_aside()
             raise Unavailable(f"its git repository was damaged, and is made anew. The old one is in {aside}.") from None
 
-    def _use_git(self, request: Commit | Fetch | Compare | Merge | Publish | Trace) -> Outcome:
+    def _use_git(self, request: Commit | Fetch | Compare | Merge | Publish | Trace) -> Report:
         locks = self._repository.prepare()
         if isinstance(request, Fetch):
-            outcome = self._fetch(request)
+            report = self._fetch(request)
         elif isinstance(request, Publish):
-            outcome = self._publish(request)
+            report = self._publish(request)
         elif isinstance(request, Trace):
-            outcome = self._trace(request.paths)
+            report = self._trace(request.paths)
         elif isinstance(request, Commit):
-            outcome = self._commit(counting=request.counting)
+            report = self._commit(counting=request.counting)
         else:
-            outcome = self._merge() if isinstance(request, Merge) else self._compare(Outcome(), naming=True)
-        outcome.removed_locks = locks
-        return outcome
+            report = self._merge() if isinstance(request, Merge) else self._compare(Report(), naming=True)
+        report.removed_locks = locks
+        return report
 
-    def _scrub(self, request: Scrub) -> Outcome:
+    def _scrub(self, request: Scrub) -> Report:
         if self._taint.parent.is_dir():
             files.replace(self._taint, b"")
             if not request.stubs:
@@ -88,9 +88,9 @@ class Courier:
             data, stamp = read_segment(path)
             if (scrubbed := segments.scrubbed(data, request.purged, stubs=request.stubs)) != data:
                 staged.append(stage(path, scrubbed, stamp))
-        return Outcome(staged)
+        return Report(staged)
 
-    def _trace(self, named: list[str]) -> Outcome:
+    def _trace(self, named: list[str]) -> Report:
         def is_named(path: str) -> bool:
             return any(f"{layout.original_of(path)}/".startswith(f"{its}/") for its in named)
 
@@ -102,17 +102,17 @@ class Courier:
         staying = {path: file.id for path, file in tree.items() if path not in going}
         versions = sorted({id_ for ids in lineage.values() for id_ in ids} - {_EMPTY, *staying.values()})
         names = [path for path in lineage if path not in staying and layout.is_portable(path)]
-        return Outcome(names=names, versions=versions)
+        return Report(names=names, versions=versions)
 
     def _snapshot(self, head: str | None) -> Snapshot:
         return Snapshot(self._repository, head, team=is_team(self._folder.name))
 
-    def _commit(self, *, counting: bool) -> Outcome:
+    def _commit(self, *, counting: bool) -> Report:
         repository = self._repository
         refs = repository.refs()
         ours = self._snapshot(head := refs.get(MAIN))
         if restored := ours.restored():
-            return Outcome(restored, again=True)
+            return Report(restored, again=True)
         if self._is_tainted():
             dealt_with = [layout.PURGES + name for name in self._erased_here().split()]
             purged = layout.purged_documents(self._folder, but=dealt_with)
@@ -125,10 +125,10 @@ class Courier:
         elif (commit := repository.commit(head, ours.over(repository.tree(head)), ours.contents, _UPDATE)) != head:
             repository.move({MAIN: commit})
             repository.tidy()
-        outcome = Outcome(fingerprint=layout.fingerprint(ours.stamps), held_back=ours.held_back)
-        return self._compare(outcome, naming=False) if counting else outcome
+        report = Report(fingerprint=layout.fingerprint(ours.stamps), held_back=ours.held_back)
+        return self._compare(report, naming=False) if counting else report
 
-    def _fetch(self, request: Fetch) -> Outcome:
+    def _fetch(self, request: Fetch) -> Report:
         connection = Connection(self._repository, request.remote)
         connection.fetch()
         if request.testing and not request.remote.read_only:
@@ -137,15 +137,15 @@ class Courier:
             trial = refs.get(TIP) or self._repository.commit(None, {"a": File(REGULAR, _EMPTY)}, {_EMPTY: b""}, _UPDATE)
             with contextlib.suppress(Overtaken):
                 connection.push(trial or "", dry_run=True)
-        return Outcome()
+        return Report()
 
-    def _compare(self, outcome: Outcome, *, naming: bool) -> Outcome:
+    def _compare(self, report: Report, *, naming: bool) -> Report:
         repository = self._repository
         refs = repository.refs()
         ours, base, theirs = map(repository.tree, (refs.get(MAIN), self._base(refs), refs.get(TIP)))
-        outcome.ahead = difference(repository, ours, base, theirs, naming=naming)
-        outcome.behind = difference(repository, theirs, base if theirs else {}, ours, naming=naming)
-        return outcome
+        report.ahead = difference(repository, ours, base, theirs, naming=naming)
+        report.behind = difference(repository, theirs, base if theirs else {}, ours, naming=naming)
+        return report
 
     def _base(self, refs: dict[str, str]) -> str | None:
         """Where both sides started from. The common ancestor is right even if the remote was set back or emptied."""
@@ -157,11 +157,11 @@ class Courier:
         # A purge has rewritten one of the histories since.
         return refs.get(BASE, common)
 
-    def _merge(self) -> Outcome:
+    def _merge(self) -> Report:
         repository = self._repository
         refs = repository.refs()
         if (tip := refs.get(TIP)) is None or tip == refs.get(MAIN):
-            return Outcome()
+            return Report()
         base = self._base(refs)
         if base and self._brings_back_history(base, tip):
             layout.add_purge(self._folder, layout.PurgeNote(again=True))
@@ -176,7 +176,7 @@ class Courier:
         merges = repository.git.run("rev-list", "--merges", "--parents", f"{base}..{tip}").decode().split()
         return any(not erased <= repository.git.tree(commit, layout.PURGES).keys() for commit in set(merges))
 
-    def _publish(self, request: Publish) -> Outcome:
+    def _publish(self, request: Publish) -> Report:
         repository, remote = self._repository, request.remote
         if not remote.read_only and layout.read_manifest(self._folder) is None:
             layout.write_manifest(self._folder, layout.Manifest(remote.kind))
@@ -189,7 +189,7 @@ class Courier:
             return self._publish(request)
         unerased, tainted = self._unerased(theirs), self._is_tainted()
         tree = ours.over(_without(theirs, ours.purged) if unerased else theirs)
-        outcome = Outcome(fingerprint=layout.fingerprint(ours.stamps), held_back=ours.held_back)
+        report = Report(fingerprint=layout.fingerprint(ours.stamps), held_back=ours.held_back)
 
         # Local commits are pushed as they are only if they stand on the tip, and cannot hold purged text.
         on_tip = not tainted and tree != theirs and repository.merge_base(head, tip) == tip
@@ -200,20 +200,20 @@ class Courier:
             if request.push and commit:
                 connection, pushed = Connection(repository, remote), None
                 if unerased:
-                    pushed, outcome.unerased = self._erase(connection, tip, tree, ours, insist=request.insist)
+                    pushed, report.unerased = self._erase(connection, tip, tree, ours, insist=request.insist)
                 else:
-                    outcome.unerased = self._other_refs(connection, erased_now=False)
+                    report.unerased = self._other_refs(connection, erased_now=False)
                 if pushed is None and commit != tip:
                     connection.push(pushed := commit)
                 if pushed:
                     repository.move({MAIN: pushed, TIP: pushed, BASE: pushed})
         except Overtaken:
-            return Outcome(again=True)
+            return Report(again=True)
         if self._is_tainted():
             self._prune()
         else:
             repository.tidy()
-        return self._compare(outcome, naming=False)
+        return self._compare(report, naming=False)
 
     def _erase(
         self, connection: Connection, tip: str | None, tree: Tree, ours: Snapshot, *, insist: bool
@@ -286,11 +286,11 @@ def _without(tree: Tree, purged: layout.PurgeNote) -> Tree:
     }
 
 
-def _encoded(outcome: Outcome) -> bytes:
+def _encoded(report: Report) -> bytes:
     """A file's name need not be UTF-8, and may be what holds the secret."""
-    if outcome.held_back:
-        outcome.held_back = {stripped(path): why for path, why in outcome.held_back.items()}
-    return msgspec.json.encode(outcome)
+    if report.held_back:
+        report.held_back = {stripped(path): why for path, why in report.held_back.items()}
+    return msgspec.json.encode(report)
 
 
 def main() -> None:
@@ -298,10 +298,10 @@ def main() -> None:
     courier = Courier(Path(sys.argv[1]))
     for line in requests:
         try:
-            outcome = courier.answer(decoder.decode(line))
+            report = courier.answer(decoder.decode(line))
         except (LoreError, GitFailed, OSError) as error:
-            outcome = Outcome(failure=(getattr(error, "code", Unavailable.code), stripped(disk.explain(error))[:1_000]))
-        sys.stdout.buffer.write(_encoded(outcome) + b"\n")
+            report = Report(failure=(getattr(error, "code", Unavailable.code), stripped(disk.explain(error))[:1_000]))
+        sys.stdout.buffer.write(_encoded(report) + b"\n")
         sys.stdout.buffer.flush()
 
 

@@ -9,7 +9,7 @@ from pathlib import Path
 from lore_client import files
 from lored.model import threeway
 from lored.store import layout
-from lored.sync.messages import Outcome
+from lored.sync.messages import Report
 from lored.sync.repository import Repository, Tree
 from lored.sync.snapshot import Snapshot, is_ours
 
@@ -22,9 +22,9 @@ class Merger:
         self._base, self._theirs = (
             {path: file.id for path, file in tree.items() if is_ours(path, file)} for tree in (base, theirs)
         )
-        self._outcome = Outcome()
+        self._outcome = Report()
 
-    def merge(self) -> Outcome:
+    def merge(self) -> Report:
         notes = {
             path: id_ for path, id_ in self._theirs.items() if layout.is_purge(path) and path not in self._ours.stamps
         }

@@ -81,7 +81,7 @@ class Difference(Struct, frozen=True):
     paths: list[str] = []
 
 
-class Outcome(Struct, omit_defaults=True):
+class Report(Struct, omit_defaults=True):
     staged: list[Staged] = []
     # The store or the remote changed meanwhile, and the step has to be done again.
     again: bool = False

@@ -18,7 +18,7 @@ from lored.model.errors import Conflict, LoreError, Unauthorised, Unavailable, U
 from lored.model.stores import PERSONAL
 from lored.store import layout
 from lored.store.journal import Journal
-from lored.sync.messages import Commit, Compare, Fetch, Merge, Outcome, Publish, Remote, Request, Scrub, Staged, Trace
+from lored.sync.messages import Commit, Compare, Fetch, Merge, Publish, Remote, Report, Request, Scrub, Staged, Trace
 from lored.sync.rescuing import rescue
 from lored.system.git import variables_for_git
 from lored.system.workers import Resident, WorkerFailed
@@ -79,10 +79,10 @@ class Replica:
     async def fetch(self, remote: Remote, *, testing: bool = False) -> None:
         await self._ask(Fetch(remote, testing))
 
-    async def compare(self) -> Outcome:
+    async def compare(self) -> Report:
         return await self._ask(Compare())
 
-    async def trace(self, paths: list[str]) -> Outcome:
+    async def trace(self, paths: list[str]) -> Report:
         await self.commit(counting=False)
         return await self._ask(Trace(paths))
 
@@ -128,8 +128,8 @@ class Replica:
     async def _repeat(self, request: Commit | Merge) -> None:
         for _ in range(_MOST_TRIES):
             await self.scrub()
-            outcome = await self._ask(request)
-            if await self._put_in_place(outcome.staged) and not outcome.again:
+            report = await self._ask(request)
+            if await self._put_in_place(report.staged) and not report.again:
                 return
         raise Conflict(f"The files in {self.folder} keep changing. It is tried again later.")
 
@@ -140,32 +140,32 @@ class Replica:
             placed.append(await self._index.use(functools.partial(self._index.put_in_place, *arguments)))
         return all(placed)
 
-    async def _ask(self, request: Request) -> Outcome:
+    async def _ask(self, request: Request) -> Report:
         try:
             answer = await self._courier.ask(msgspec.json.encode(request), seconds=_ANSWER_SECONDS)
         except WorkerFailed as error:
             raise Unavailable(f"The worker that runs git has failed: {error}. See `lorectl logs`.") from None
         finally:
             self._last_asked = time.monotonic()
-        outcome = msgspec.json.decode(answer, type=Outcome)
-        for lock in outcome.removed_locks:
+        report = msgspec.json.decode(answer, type=Report)
+        for lock in report.removed_locks:
             log.warning("%s had been left behind by git, and was removed", lock)
-        if outcome.failure:
+        if report.failure:
             # That also ends a git that hangs.
             await self._courier.stop()
-            error_type: type[LoreError] = _ERRORS.get(outcome.failure[0], Unavailable)
-            raise error_type(outcome.failure[1])
-        await self._take_note(outcome)
-        return outcome
+            error_type: type[LoreError] = _ERRORS.get(report.failure[0], Unavailable)
+            raise error_type(report.failure[1])
+        await self._take_note(report)
+        return report
 
-    async def _take_note(self, outcome: Outcome) -> None:
+    async def _take_note(self, report: Report) -> None:
         standing, before = self.standing, msgspec.json.encode(self.standing)
-        if outcome.fingerprint is not None:
-            standing.fingerprint, standing.held_back = outcome.fingerprint, outcome.held_back or {}
-        if outcome.ahead and outcome.behind:
-            standing.ahead, standing.behind = (its.entries + its.files for its in (outcome.ahead, outcome.behind))
-        if outcome.unerased is not None:
-            standing.unerased = outcome.unerased
+        if report.fingerprint is not None:
+            standing.fingerprint, standing.held_back = report.fingerprint, report.held_back or {}
+        if report.ahead and report.behind:
+            standing.ahead, standing.behind = (its.entries + its.files for its in (report.ahead, report.behind))
+        if report.unerased is not None:
+            standing.unerased = report.unerased
         if msgspec.json.encode(standing) != before:
             await self._save()
 

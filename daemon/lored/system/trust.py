@@ -23,7 +23,7 @@ class Trust:
         except FileNotFoundError:
             pass
         except (OSError, ValueError, TypeError) as error:
-            log.warning("%s cannot be read, so no repository is trusted: %s", self._path, error)
+            log.warning("%s could not be read, so each repository needs `lorectl trust` again: %s", self._path, error)
 
     def covers(self, folder: str, mark: str) -> bool:
         return self._trusted.get(folder) == mark

@@ -1,4 +1,4 @@
-"""Keeping slow work off the event loop: in a process of its own, or in slices."""
+"""Keeping slow work off the event loop, in a process of its own."""
 
 import asyncio
 import contextlib
@@ -7,7 +7,6 @@ import os
 import queue
 import sys
 import threading
-import time
 from collections.abc import AsyncIterator, Iterator, Mapping
 
 from lored.model.errors import Unavailable
@@ -16,8 +15,6 @@ from lored.system import disk, native
 # A child gets no key or token that happened to be in the environment of whoever started the daemon.
 _INHERITED = ("HOME", "PATH", "LANG", "LC_ALL", "LC_CTYPE", "TZ", "TMPDIR", "LD_LIBRARY_PATH", "PYTHONUSERBASE")
 _INHERITED_ON_WINDOWS = ("SYSTEMROOT", "USERPROFILE", "APPDATA", "LOCALAPPDATA", "TEMP")
-# A hook needs a few turns of the loop, and waits for one slice at each.
-_SLICE_SECONDS = 0.002
 _REPLY_BYTES = 16 << 20
 _GRACE_SECONDS = 1.0
 
@@ -227,15 +224,3 @@ def become_worker(*, gently: bool = False, urgent: bool = False) -> Iterator[byt
 def _say_why(kind: type[BaseException], error: BaseException, _: object) -> None:
     """The daemon reports a worker's last line."""
     print(disk.explain(error) if disk.is_disk_fault(error) else f"{kind.__name__}: {error}", file=sys.stderr)
-
-
-class Pacer:
-    """Awaited between the small steps of a long job on the event loop, so that hooks get their turn."""
-
-    def __init__(self) -> None:
-        self._since = time.monotonic()
-
-    async def breathe(self) -> None:
-        if time.monotonic() - self._since > _SLICE_SECONDS:
-            await asyncio.sleep(0)
-            self._since = time.monotonic()

@@ -111,7 +111,7 @@ class Guards:
             if not self._importing and _NEXT_SENTENCE.search(re.sub("`[^`]*`", "code", after.text)):
                 raise Invalid("A rule is one sentence. Save each as its own rule, and give the reasons as `evidence`.")
         try:
-            matcher(change.paths or ()) if after.kind == RULE else None
+            matcher(change.paths or ()) if after.kind == RULE or not self._importing else None
         except ValueError as error:
             raise Invalid(f"{error}. Write `paths` as in a .gitignore, such as src/api/** or *.sql.") from None
         if after.kind == PROCEDURE and (change.kind or change.details.keys() & {"steps", "sources"}):

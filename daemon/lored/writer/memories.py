@@ -27,7 +27,7 @@ from lored.writer.guards import Around, Guards
 from lored.writer.records import (
     MARKED,
     PURGED,
-    Outcome,
+    Effect,
     Written,
     add_change,
     as_before,
@@ -122,7 +122,7 @@ class MemoryWrites(Writes):
                 return Written(after, "proposed", screen.masked, waits=ruling.waits)
             retire_replaced(draft, after, replaced, provenance, time)
             revived = before and before.status_at(caller.now) != ACTIVE and after.status_at(caller.now) == ACTIVE
-            outcome: Outcome = "revived" if revived else "revised" if before or file else "created"
+            outcome: Effect = "revived" if revived else "revised" if before or file else "created"
             return Written(after, outcome, screen.masked, change.published)
 
         return plan

@@ -15,7 +15,7 @@ from lored.model.resolving import resolve
 from lored.writer.changes import says_something
 from lored.writer.writer import Draft
 
-Outcome = Literal[
+Effect = Literal[
     "created", "revised", "revived", "archived", "restored", "proposed", "unchanged", "started", "closed", "cancelled",
     "superseded", "deprecated", "reviewed", "pinned", "unpinned", "compared", "merged", "approved", "rejected",
     "marked", "confirmed",
@@ -28,7 +28,7 @@ PURGED = "That memory was purged, and an import does not bring it back. To start
 class Written(Struct, frozen=True):
     # With its scope as the journal has it, before any alias.
     memory: Memory
-    outcome: Outcome
+    outcome: Effect
     masked: list[str]
     # Whether it belongs in the repository's own memory files.
     publish: bool = False

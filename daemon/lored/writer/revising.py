@@ -12,12 +12,12 @@ from lored.model.screen import Screen
 from lored.model.stores import DEVICE, PERSONAL, REPO, is_team
 from lored.writer.changes import change_for, over, screened, with_identity
 from lored.writer.guards import Around, Guards, Ruling
-from lored.writer.records import Outcome, Written, add_change, as_before, holder, resolved, retire_replaced
+from lored.writer.records import Effect, Written, add_change, as_before, holder, resolved, retire_replaced
 from lored.writer.requests import Revise
 from lored.writer.writer import Draft
 from lored.writer.writes import Plan, Writes, entry_id, reason_of
 
-_OUTCOMES: dict[str, Outcome] = {
+_OUTCOMES: dict[str, Effect] = {
     "edit": "revised",
     "archive": "archived",
     "restore": "restored",

@@ -25,7 +25,7 @@ from lored.store.journal import Journal
 from lored.store.layout import read_manifest
 from lored.system import disk
 from lored.system.jobs import Jobs
-from lored.system.workers import Pacer
+from lored.system.pacing import Pacer
 from lored.writer.provenance import for_team
 
 T = TypeVar("T")

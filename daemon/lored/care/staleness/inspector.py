@@ -23,9 +23,10 @@ from lored.system.config.layers import own_config
 from lored.system.git import variables_for_git
 from lored.system.home import Home
 from lored.system.jobs import Jobs
+from lored.system.pacing import Pacer
 from lored.system.repositories import Checkout, checkout_at
 from lored.system.trust import Trust
-from lored.system.workers import Pacer, ask_once
+from lored.system.workers import ask_once
 
 _CHECKING = "Comparing memories with the code"
 _LOOK_SECONDS = 10.0

@@ -16,6 +16,7 @@ from lored.index.index import Index
 from lored.index.meaning.messages import MOST_BEHIND, Ask, Follow, Near, Source, State
 from lored.model.entries import derive_id
 from lored.model.errors import Unavailable
+from lored.system.backoff import Backoff
 from lored.system.config.settings import Semantic
 from lored.system.home import Home
 from lored.system.jobs import Jobs
@@ -44,7 +45,7 @@ class Meaning:
         self._told: object = None
         self._backlog: dict[Source, int] = {}
         self._lock = asyncio.Lock()
-        self._retry, self._pause = 0.0, _FIRST_RETRY_SECONDS
+        self._backoff = Backoff(_FIRST_RETRY_SECONDS, _LAST_RETRY_SECONDS)
 
     def is_ready(self, source: Source) -> bool:
         return (
@@ -80,7 +81,7 @@ class Meaning:
     def follow(self, settings: Semantic) -> None:
         """Called every few seconds."""
         model = self._choose(settings)
-        is_due = self._index.is_ready and not self._lock.locked() and time.monotonic() >= self._retry
+        is_due = self._index.is_ready and not self._lock.locked() and self._backoff.is_due
         if is_due and (model != self._model or (model and (self.backlog or self._told != self._indexes()))):
             self._jobs.start(_EMBEDDING, self._keep_up(settings, wait=False))
 
@@ -125,7 +126,7 @@ class Meaning:
             except WorkerFailed as error:
                 await self._stop()
                 if last_try:
-                    self._retry, self._pause = time.monotonic() + self._pause, min(4 * self._pause, _LAST_RETRY_SECONDS)
+                    self._backoff.failed()
                     folder = embedding.folder_of(str(self._home.path), settings.model)
                     remedy = (
                         "Delete it and run `lorectl init`" if embedding.is_on_the_hub(settings.model) else "Mend it"
@@ -134,7 +135,8 @@ class Meaning:
                         f"{error}. The model is in {folder}. {remedy}; search goes by words meanwhile."
                     ) from None
             else:
-                self._pause = _FIRST_RETRY_SECONDS if not self.backlog else self._pause
+                if not self.backlog:
+                    self._backoff.reset()
                 return
 
     async def _started(self, settings: Semantic) -> Multiplexed | None:
@@ -175,7 +177,8 @@ class Meaning:
     def _choose(self, settings: Semantic) -> str | None:
         """One model's failure says nothing of another."""
         if (model := self._stamp(settings)) != self._chosen:
-            self._chosen, self._retry, self._pause = model, 0.0, _FIRST_RETRY_SECONDS
+            self._chosen = model
+            self._backoff.reset()
             self._jobs.forget(_EMBEDDING)
         return model
 

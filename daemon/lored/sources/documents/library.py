@@ -30,9 +30,10 @@ from lored.sources.watching import Hints, Watcher
 from lored.system.config.layers import own_config, site_of
 from lored.system.home import Home
 from lored.system.jobs import Jobs
+from lored.system.pacing import Pacer
 from lored.system.schemas import schema_file, schema_in_force
 from lored.system.trust import Trust
-from lored.system.workers import Pacer, Resident, WorkerFailed
+from lored.system.workers import Resident, WorkerFailed
 from lored.writer.places import Places
 
 _READING = "Reading the documents"

@@ -20,7 +20,7 @@ from lored.sources.documents.reader import replies_for
 from lored.sources.documents.shelves import MARKDOWN
 from lored.sources.imports.claiming import HELD_BACK, entry_line, schema_line
 from lored.sources.imports.lorekeep_graph import TOOL, Fact, Telling, Translator, namespace_of
-from lored.sources.imports.messages import Copy, Found, Job, LeftOut, Note, Setting
+from lored.sources.imports.messages import Copy, Found, Import, LeftOut, Note, Setting
 from lored.sources.imports.reading import (
     each_line,
     files_in,
@@ -55,7 +55,7 @@ class _Entry(Struct):
     status: str = "pending"
 
 
-def read(job: Job) -> Iterator[Found]:
+def read(job: Import) -> Iterator[Found]:
     home = Path(job.path)
     home = home / ".lorekeep" if (home / ".lorekeep").is_dir() else home
     parts = {part: Path(job.parts.get(part) or home / name) for part, name in _PARTS.items()}

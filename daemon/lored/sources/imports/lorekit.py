@@ -11,7 +11,7 @@ from lored.model import lorekit, scopes
 from lored.model.errors import Invalid, NotFound
 from lored.model.memories import Kind
 from lored.model.screen import normalise
-from lored.sources.imports.messages import Found, Job, LeftOut, Line, Note, Setting
+from lored.sources.imports.messages import Found, Import, LeftOut, Line, Note, Setting
 from lored.sources.imports.reading import (
     extra_of,
     files_in,
@@ -31,7 +31,7 @@ _TAKEN = ("scope", "key", "tags", "created", "updated", "expires_at", "seen_coun
 _CODE = re.compile(r"(?ms)^(```|~~~).*?^\1")
 
 
-def read(job: Job) -> Iterator[Found]:
+def read(job: Import) -> Iterator[Found]:
     home = Path(job.path)
     home = home / ".lorekit" if (home / ".lorekit").is_dir() else home
     if (config := home / "config.json").exists():

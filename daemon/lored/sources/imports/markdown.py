@@ -15,7 +15,7 @@ from lored.model.lifecycles import STATES
 from lored.model.memories import Kind
 from lored.sources.documents.shelves import MARKDOWN
 from lored.sources.imports import notion
-from lored.sources.imports.messages import Copy, Found, Job, LeftOut, Line, Note
+from lored.sources.imports.messages import Copy, Found, Import, LeftOut, Line, Note
 from lored.sources.imports.reading import (
     each_line,
     extra_of,
@@ -38,11 +38,11 @@ _HERE = ("repo", "branch", "project")
 _OWN_ID = re.compile(r"[0-9a-f]{20}(?:@.+)?")
 
 
-def read(job: Job) -> Iterator[Found]:
+def read(job: Import) -> Iterator[Found]:
     return with_distinct_keys(_in_folder(job))
 
 
-def _in_folder(job: Job) -> Iterator[Found]:
+def _in_folder(job: Import) -> Iterator[Found]:
     if not (folder := Path(job.path)).is_dir():
         raise NotFound(f"{folder} is not a folder. If it is an archive, unpack it first.")
     listing = list(files_in(folder))

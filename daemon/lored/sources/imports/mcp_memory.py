@@ -14,7 +14,7 @@ from lored.model.graph.claims import IS, Claim, Ref, Told, slug, word
 from lored.model.graph.schema import CONCEPT, schema_of
 from lored.model.screen import stripped
 from lored.sources.imports.claiming import claim_line, schema_line
-from lored.sources.imports.messages import Found, Job, Line
+from lored.sources.imports.messages import Found, Import, Line
 from lored.sources.imports.reading import each_line, guarded, shaped
 
 _TOOL = "mcp-memory"
@@ -34,7 +34,7 @@ class _Relation(Struct, rename={"source": "from", "target": "to", "type": "relat
     type: str
 
 
-def read(job: Job) -> Iterator[Found]:
+def read(job: Import) -> Iterator[Found]:
     if not (path := Path(job.path)).is_file():
         raise NotFound(f"{path} is not a file. Name the server's memory.jsonl.")
     parsed, time = list(each_line(path, _parsed)), datetime.fromtimestamp(path.stat().st_mtime, UTC)

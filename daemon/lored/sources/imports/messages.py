@@ -8,7 +8,7 @@ from msgspec import Struct
 Source = Literal["lorekit", "lorekeep", "rules", "mcp-memory", "markdown"]
 
 
-class Job(Struct, frozen=True):
+class Import(Struct, frozen=True):
     source: Source
     path: str
     # Parts of the store that lie elsewhere.

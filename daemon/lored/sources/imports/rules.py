@@ -11,7 +11,7 @@ from lored.model import scopes
 from lored.model.coverage import section_of
 from lored.model.errors import Invalid, NotFound
 from lored.model.graph.claims import slug
-from lored.sources.imports.messages import Folder, Found, Job, Line, Note, Setting
+from lored.sources.imports.messages import Folder, Found, Import, Line, Note, Setting
 from lored.sources.imports.reading import (
     extra_of,
     guarded,
@@ -58,7 +58,7 @@ class _Project(Struct):
     root: str = ""
 
 
-def read(job: Job) -> Iterator[Found]:
+def read(job: Import) -> Iterator[Found]:
     home = Path(job.path)
     home = home.parent if home.name == "rules.json" else home
     if not (lists := [*home.glob("rules.json"), *sorted(home.glob("*/rules.json"))]):

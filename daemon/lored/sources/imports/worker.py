@@ -14,10 +14,10 @@ from lored.model.decoding import scrub
 from lored.model.errors import LoreError
 from lored.model.screen import marked
 from lored.sources.imports import lorekeep, lorekit, markdown, mcp_memory, rules
-from lored.sources.imports.messages import Batch, Found, Job, Line, Source
+from lored.sources.imports.messages import Batch, Found, Import, Line, Source
 from lored.system.workers import become_worker
 
-_READERS: dict[Source, Callable[[Job], Iterator[Found]]] = {
+_READERS: dict[Source, Callable[[Import], Iterator[Found]]] = {
     "lorekit": lorekit.read,
     "lorekeep": lorekeep.read,
     "rules": rules.read,
@@ -58,7 +58,7 @@ def _batch(found: Iterator[Found]) -> Iterator[msgspec.Raw]:
 def main() -> None:
     found: Iterator[Found] = iter(())
     for line in become_worker():
-        if job := msgspec.json.decode(line, type=Job | None):
+        if job := msgspec.json.decode(line, type=Import | None):
             found = _READERS[job.source](job)
         try:
             reply: object = {"found": list(_batch(found))}

@@ -2,7 +2,6 @@
 
 import asyncio
 import contextlib
-import time
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
 
@@ -17,6 +16,7 @@ from lored.model.entries import derive_id
 from lored.model.errors import Unavailable
 from lored.model.screen import is_clean
 from lored.sources.projects.messages import Found, Map, ProjectMap, Request
+from lored.system.backoff import Backoff
 from lored.system.git import variables_for_git
 from lored.system.home import Home
 from lored.system.jobs import Jobs
@@ -45,7 +45,7 @@ class Atlas:
         self._folder, self._jobs = home.state / "projects", jobs
         self._looked_at: dict[str, datetime] = {}
         self._due: dict[str, str] = {}
-        self._retry = 0.0
+        self._backoff = Backoff(_RETRY_SECONDS, _RETRY_SECONDS)
         self._died_on: set[str] = set()
         self._mapping, self._surveying = asyncio.Lock(), asyncio.Lock()
 
@@ -68,7 +68,7 @@ class Atlas:
 
     def follow(self) -> None:
         """Called every few seconds."""
-        if self._due and not self._mapping.locked() and time.monotonic() >= self._retry:
+        if self._due and not self._mapping.locked() and self._backoff.is_due:
             self._jobs.start(_MAPPING, self._map_due())
 
     async def settle(self) -> None:
@@ -86,7 +86,8 @@ class Atlas:
                     except (OSError, WorkerFailed) as error:
                         # A worker that dies twice is dying of the project, and is not started for ever.
                         if isinstance(error, OSError) or scope not in self._died_on:
-                            self._due[scope], self._retry = root, time.monotonic() + _RETRY_SECONDS
+                            self._due[scope] = root
+                            self._backoff.failed()
                         if isinstance(error, WorkerFailed):
                             self._died_on.add(scope)
                         raise

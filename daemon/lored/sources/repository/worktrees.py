@@ -19,9 +19,10 @@ from lored.sources.watching import Hints, Watcher
 from lored.store.layout import fingerprint
 from lored.system.git import variables_for_git
 from lored.system.jobs import Jobs
+from lored.system.pacing import Pacer
 from lored.system.repositories import Checkout
 from lored.system.trust import Trust
-from lored.system.workers import Pacer, Resident
+from lored.system.workers import Resident
 
 _READING = "Reading repositories' memory files"
 _MOST_FOLLOWED = 64

@@ -20,10 +20,10 @@ from lored.model.errors import Unavailable
 from lored.sources.sessions.messages import (
     Commit,
     Keep,
-    Outcome,
     Placing,
     ReadConversation,
     ReadTranscript,
+    Report,
     Request,
     Tidy,
 )
@@ -99,18 +99,18 @@ class Archive:
         folder = await self.look(lambda index: index.folder)
         return await asyncio.to_thread(run, folder) if folder else None
 
-    async def take(self, request: ReadTranscript | ReadConversation, place: Place) -> Outcome:
+    async def take(self, request: ReadTranscript | ReadConversation, place: Place) -> Report:
         """Read one batch, and keep its turns. They are on the disk on return, and findable after `commit`."""
 
-        async def attempt() -> Outcome:
-            outcome = await self._ask(request)
-            if outcome.wheres:
-                placings = [await place(where) for where in outcome.wheres]
+        async def attempt() -> Report:
+            report = await self._ask(request)
+            if report.wheres:
+                placings = [await place(where) for where in report.wheres]
                 self._uncommitted = True
                 kept = await self._ask(Keep(placings))
-                outcome.imported, outcome.unchanged, outcome.left_out = kept.imported, kept.unchanged, kept.left_out
-                outcome.lessons = kept.lessons
-            return outcome
+                report.imported, report.unchanged, report.left_out = kept.imported, kept.unchanged, kept.left_out
+                report.lessons = kept.lessons
+            return report
 
         return await self._in_turn(attempt)
 
@@ -197,15 +197,15 @@ class Archive:
                 await self._discard(error)
             return await work()
 
-    async def _ask(self, request: Request) -> Outcome:
+    async def _ask(self, request: Request) -> Report:
         if self._made and not self._folder.exists():
             raise Unusable("it was deleted")
         answer = await self._archivist.ask(msgspec.json.encode(request), seconds=_ANSWER_SECONDS)
         self._last_asked, self._made = time.monotonic(), self._folder.exists()
-        outcome = msgspec.json.decode(answer, type=Outcome)
-        if outcome.failure is not None:
-            raise Unusable(outcome.failure) if outcome.damage else Unavailable(outcome.failure)
-        return outcome
+        report = msgspec.json.decode(answer, type=Report)
+        if report.failure is not None:
+            raise Unusable(report.failure) if report.damage else Unavailable(report.failure)
+        return report
 
     async def _query(self, query: Callable[[PassageIndex], T]) -> T | None:
         def run() -> T | None:

@@ -27,7 +27,7 @@ from lored.model.screen import is_clean, stripped
 from lored.model.secrets import mask
 from lored.sources.memories import LineError
 from lored.sources.sessions import conversation
-from lored.sources.sessions.messages import Keep, Outcome, Placing, ReadConversation, ReadTranscript, Request, Tidy
+from lored.sources.sessions.messages import Keep, Placing, ReadConversation, ReadTranscript, Report, Request, Tidy
 from lored.sources.sessions.tracker import Tracker
 from lored.store.sessions import SessionFiles
 from lored.store.trails import TrailFiles
@@ -51,14 +51,14 @@ class Archivist:
         self._source = ""
         self._held: Sequence[Turn | Act] = []
 
-    def answer(self, request: Request) -> Outcome:
+    def answer(self, request: Request) -> Report:
         if isinstance(request, ReadTranscript):
             history, path = HISTORIES[request.host](Path(os.fsdecode(request.folder))), os.fsdecode(request.path)
             batch = history.read(Path(path), request.bookmark)
             if not all(map(is_clean, batch.bookmark.context.values())):
                 batch.bookmark.context = {}  # It is read again from the first row.
-            outcome = Outcome(bookmark=batch.bookmark, more=batch.more, progress=batch.progress, skipped=batch.skipped)
-            return self._hold(request.host, path, [*batch.turns, *batch.acts], outcome)
+            report = Report(bookmark=batch.bookmark, more=batch.more, progress=batch.progress, skipped=batch.skipped)
+            return self._hold(request.host, path, [*batch.turns, *batch.acts], report)
         if isinstance(request, ReadConversation):
             return self._read_conversation(request)
         if isinstance(request, Keep):
@@ -66,29 +66,29 @@ class Archivist:
         if isinstance(request, Tidy):
             return self._tidy(request.taken_before)
         self._index.commit()
-        return Outcome()
+        return Report()
 
-    def _read_conversation(self, request: ReadConversation) -> Outcome:
-        turns, outcome, now = [], Outcome(), datetime.now(UTC)
+    def _read_conversation(self, request: ReadConversation) -> Report:
+        turns, report, now = [], Report(), datetime.now(UTC)
         for number, line in enumerate(request.lines, request.first_line):
             try:
                 turns += [conversation.turn_in(line, now)] if line.strip() else []
             except LoreError as error:
-                outcome.errors.append(LineError(number, error.code, mask(str(error)).text))
-        return self._hold(None, request.source, turns, outcome)
+                report.errors.append(LineError(number, error.code, mask(str(error)).text))
+        return self._hold(None, request.source, turns, report)
 
-    def _hold(self, host: str | None, source: str, turns: Sequence[Turn | Act], outcome: Outcome) -> Outcome:
+    def _hold(self, host: str | None, source: str, turns: Sequence[Turn | Act], report: Report) -> Report:
         self._host, self._source, self._held = host, _label(source, 1_000), turns
-        outcome.wheres = list(dict.fromkeys(turn.where for turn in turns))
-        return outcome
+        report.wheres = list(dict.fromkeys(turn.where for turn in turns))
+        return report
 
-    def _keep(self, placings: list[Placing | None]) -> Outcome:
+    def _keep(self, placings: list[Placing | None]) -> Report:
         turns, self._held = self._held, []
         placed = dict(zip(dict.fromkeys(turn.where for turn in turns), placings, strict=True))
-        outcome, by_file = Outcome(), defaultdict(list)
+        report, by_file = Report(), defaultdict(list)
         for turn in turns:
             if (placing := placed[turn.where]) is None:
-                outcome.left_out += isinstance(turn, Turn)
+                report.left_out += isinstance(turn, Turn)
             elif self._host:
                 by_file[session_file(self._host, turn.where.session)].append((turn, placing))
             else:
@@ -97,7 +97,7 @@ class Archivist:
         for name, events in by_file.items():
             its_turns = [(event, placing) for event, placing in events if isinstance(event, Turn)]
             if self._files.is_purged(name):
-                outcome.left_out += len(its_turns)
+                report.left_out += len(its_turns)
                 continue
             self._catch_up(name)
             new: dict[str, Passage] = {}
@@ -105,17 +105,17 @@ class Archivist:
                 # Two files in the neutral format may well number their turns alike.
                 identity = turn.id if self._host else f"{turn.id}\n{turn.speaker}\n{stripped(turn.text)}"
                 if (first := passage_id(name, identity, 0)) in new or self._index.holds(first):
-                    outcome.unchanged += 1
+                    report.unchanged += 1
                 elif passages := self._passages(name, identity, turn, placing):
                     new |= {passage.id: passage for passage in passages}
-                    outcome.imported += 1
+                    report.imported += 1
             if new:
                 self._files.append(name, list(new.values()))
                 self._index.add(name, stamp_of(self._files.folder / name) or (0, 0), new.values())
             if self._host:
-                outcome.lessons += self._tracker.follow(name, self._host, _label(events[0][0].where.session), events)
+                report.lessons += self._tracker.follow(name, self._host, _label(events[0][0].where.session), events)
         self._index.checkpoint()
-        return outcome
+        return report
 
     def _passages(self, file: str, identity: str, turn: Turn, placing: Placing) -> list[Passage]:
         text = stripped(turn.text[:_TURN_CHARACTERS])
@@ -146,19 +146,19 @@ class Archivist:
             if stamp:
                 self._index.add(name, stamp, self._files.read(name))
 
-    def _tidy(self, taken_before: float) -> Outcome:
+    def _tidy(self, taken_before: float) -> Report:
         deadline = time.monotonic() + _TIDY_SECONDS
         known, found = self._index.stamps(), self._files.stamps()
         for name in sorted(name for name in known.keys() | found.keys() if known.get(name) != found.get(name)):
             self._catch_up(name)
             if time.monotonic() > deadline:
                 self._index.checkpoint()
-                return Outcome(more=True)
+                return Report(more=True)
         for name in self._index.taken_before(taken_before):
             self._files.delete(name)
             self._index.remove(name)
         self._index.checkpoint(thorough=True)
-        return Outcome()
+        return Report()
 
 
 def _label(text: str, characters: int = 200) -> str:
@@ -174,10 +174,10 @@ def main() -> None:
             if archivist is None:
                 index = PassageIndex(folder) if folder.exists() else PassageIndex.create(folder)
                 archivist = Archivist(SessionFiles(home.stores), index, Tracker(TrailFiles(home.state)))
-            outcome = archivist.answer(decoder.decode(line))
+            report = archivist.answer(decoder.decode(line))
         except (OSError, EOFError, sqlite3.Error, Unusable) as error:
-            outcome = Outcome(failure=_label(disk.explain(error), 500), damage=is_damage(error))
-        sys.stdout.buffer.write(msgspec.json.encode(outcome) + b"\n")
+            report = Report(failure=_label(disk.explain(error), 500), damage=is_damage(error))
+        sys.stdout.buffer.write(msgspec.json.encode(report) + b"\n")
         sys.stdout.buffer.flush()
 
 

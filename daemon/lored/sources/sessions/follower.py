@@ -17,7 +17,7 @@ from lored.model.limits import is_path
 from lored.model.screen import stripped
 from lored.sources.sessions.archive import TIDYING, Archive
 from lored.sources.sessions.bookmarks import Bookmarks
-from lored.sources.sessions.messages import Lessons, Outcome, ReadTranscript
+from lored.sources.sessions.messages import Lessons, ReadTranscript, Report
 from lored.sources.sessions.mirror import Mirror
 from lored.sources.sessions.placing import Placer
 from lored.sources.watching import Hints, Watcher
@@ -109,13 +109,13 @@ class Follower:
                 self._point_watcher()
                 self._hints.add({path})
 
-    async def read(self, history: History, path: Path, bookmark: Bookmark, *, only_hooked: bool = False) -> Outcome:
+    async def read(self, history: History, path: Path, bookmark: Bookmark, *, only_hooked: bool = False) -> Report:
         request = ReadTranscript(history.host, bytes(history.folder), bytes(path), bookmark)
         place = functools.partial(self._placer.place, history.host, only_hooked=only_hooked)
-        outcome = await self._archive.take(request, place)
-        for lessons in outcome.lessons:
+        report = await self._archive.take(request, place)
+        for lessons in report.lessons:
             await self._learn(lessons)
-        return outcome
+        return report
 
     async def _round(self, everything: bool) -> None:
         async with self._lock:
@@ -195,13 +195,13 @@ class Follower:
         if history.is_memory_file(path):
             await self._mirror.follow(history, path)
         elif stamp := history.stamp(path):
-            outcome = await self.read(
+            report = await self.read(
                 history, path, self.bookmarks.bookmark(path), only_hooked=not self._watched[history.host].everything
             )
-            assert outcome.bookmark is not None
+            assert report.bookmark is not None
             # Only now that the turns are on the disk. Reading them again after a crash would add nothing.
-            self.bookmarks.set_bookmark(path, (-1, -1) if outcome.more else stamp, outcome.bookmark, outcome.skipped)
-            return outcome.more
+            self.bookmarks.set_bookmark(path, (-1, -1) if report.more else stamp, report.bookmark, report.skipped)
+            return report.more
         return False
 
     def _changed(self, hints: set[Path] | None) -> dict[Path, History]:

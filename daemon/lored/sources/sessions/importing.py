@@ -50,14 +50,14 @@ async def import_step(
         )
         while bookmark and time.monotonic() < deadline:
             try:
-                outcome = await follower.read(history, path, bookmark)
+                report = await follower.read(history, path, bookmark)
             except (LoreError, WorkerFailed) as error:
                 step.errors.append(f"{path}: {error}.")
                 bookmark = None
                 break
             for count in ("imported", "unchanged", "left_out", "skipped"):
-                setattr(step, count, getattr(step, count) + getattr(outcome, count))
-            bookmark, progress = outcome.bookmark if outcome.more else None, outcome.progress
+                setattr(step, count, getattr(step, count) + getattr(report, count))
+            bookmark, progress = report.bookmark if report.more else None, report.progress
         step.done_bytes += int(size * progress) if bookmark else size
         if bookmark:
             step.next = Position(name, bookmark)

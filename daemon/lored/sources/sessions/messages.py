@@ -71,7 +71,7 @@ class Commit(Struct, frozen=True, tag=True):
 Request = ReadTranscript | ReadConversation | Keep | Tidy | Commit
 
 
-class Outcome(Struct, omit_defaults=True):
+class Report(Struct, omit_defaults=True):
     wheres: list[Where] = []
     bookmark: Bookmark | None = None
     more: bool = False

@@ -58,7 +58,7 @@ class Usage(Struct, frozen=True):
 UNBILLED = Usage()
 
 
-class Outcome(Struct, frozen=True):
+class Response(Struct, frozen=True):
     kind: Kind
     # What the provider said, if the call failed.
     detail: str = ""
@@ -68,24 +68,24 @@ class Outcome(Struct, frozen=True):
     value: object | None = None
 
 
-def of_reply(text: str, usage: Usage | None) -> Outcome:
+def of_reply(text: str, usage: Usage | None) -> Response:
     # Local reasoning models put their thoughts first.
     stated = text.partition("</think>")[2] or text
     for candidate in (text, stated, *_FENCED.findall(stated)):
         try:
-            return Outcome("answered", usage=usage, value=decode_json(candidate.strip().encode(errors="replace")))
+            return Response("answered", usage=usage, value=decode_json(candidate.strip().encode(errors="replace")))
         except LoreError:
             continue
     # A broken reply about a text on rate limits is no notice of one.
     if len(text) <= _NOTICE_CHARACTERS and "{" not in text and (_LIMIT.search(text) or _NO_CREDIT.search(text)):
-        return Outcome("limit_reached", text, usage)
-    return Outcome("not_json", usage=usage)
+        return Response("limit_reached", text, usage)
+    return Response("not_json", usage=usage)
 
 
-def of_error(status: int | None, said: str, retry_after: float | None = None) -> Outcome:
+def of_error(status: int | None, said: str, retry_after: float | None = None) -> Response:
     """An error with an HTTP status was not billed. The words count too, since providers disagree on statuses."""
     kind = _kind_of(status, said)
-    return Outcome(kind, said[:4_000], None if status is None and kind == "failing" else UNBILLED, retry_after)
+    return Response(kind, said[:4_000], None if status is None and kind == "failing" else UNBILLED, retry_after)
 
 
 def _kind_of(status: int | None, said: str) -> Kind:

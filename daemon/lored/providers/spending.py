@@ -17,8 +17,8 @@ import msgspec
 from msgspec import Struct
 
 from lore_client import files
-from lored.providers.outcomes import UNBILLED, Usage
 from lored.providers.prompts import Paused
+from lored.providers.responses import UNBILLED, Usage
 from lored.system.config.settings import Provider
 
 
@@ -60,7 +60,7 @@ def _next_midnight() -> float:
     return datetime.combine(_today() + timedelta(days=1), datetime.min.time()).timestamp()
 
 
-class Ledger:
+class Spending:
     def __init__(self, path: Path) -> None:
         self._path = path
         self._days: dict[date, _Day] | None = None

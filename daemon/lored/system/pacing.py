@@ -1,0 +1,19 @@
+"""Doing long work on the event loop in slices."""
+
+import asyncio
+import time
+
+# A hook needs a few turns of the loop, and waits for one slice at each.
+_SLICE_SECONDS = 0.002
+
+
+class Pacer:
+    """Awaited between the small steps of a long job on the event loop, so that hooks get their turn."""
+
+    def __init__(self) -> None:
+        self._since = time.monotonic()
+
+    async def breathe(self) -> None:
+        if time.monotonic() - self._since > _SLICE_SECONDS:
+            await asyncio.sleep(0)
+            self._since = time.monotonic()
