@@ -19,7 +19,7 @@ from lored.model.passages import pieces
 from lored.model.screen import is_clean, stripped
 from lored.sources.sessions import conversation
 from lored.sources.sessions.archivist import Archivist
-from lored.sources.sessions.messages import Keep, Outcome, Placing, ReadTranscript
+from lored.sources.sessions.messages import Keep, Placing, ReadTranscript, Report
 from lored.sources.sessions.tracker import Tracker
 from lored.store.sessions import SessionFiles
 from lored.store.trails import TrailFiles
@@ -70,7 +70,7 @@ def keep(host, folder, path):
     )
     kept = archivist.answer(Keep([placing] * len(read.wheres)))
     for outcome in (read, kept):
-        assert msgspec.json.decode(msgspec.json.encode(outcome), type=Outcome).failure is None
+        assert msgspec.json.decode(msgspec.json.encode(outcome), type=Report).failure is None
     index.close()
     return [passage.text for name in files.stamps() for passage in files.read(name)]
 
