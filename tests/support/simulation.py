@@ -64,7 +64,8 @@ class Device(User):
         return (
             store_of(self)["state"] == "synced"
             and self.git("rev-parse", "--revs-only", "HEAD", cwd=store) == self.remote.git("rev-parse", "HEAD")
-            and not self.git("--no-optional-locks", "status", "--porcelain", cwd=store)
+            # A home that is copied while git writes has a damaged repository, which is set aside.
+            and not self.git("--no-optional-locks", "status", "--porcelain", ":!.git-damaged", cwd=store)
         )
 
     def documents(self):
