@@ -30,7 +30,9 @@ class Releases:
         if tool == "readme":
             commands = blocks(README, "sh")[0].replace("lorectl init", "lorectl --version")
             return f"cp -r {clone} {release} && cd {release} && {commands}"
-        wanted = f"'lored[semantic] @ git+file://{clone}'" if source == "git" else f"'{wheel}[semantic]'"
+        # The pip that comes with Python 3.11 takes no URL without a host.
+        url = f"git+file://{'localhost' * (tool == 'pip')}{clone}"
+        wanted = f"'lored[semantic] @ {url}'" if source == "git" else f"'{wheel}[semantic]'"
         return {
             "pip": f"python3 -m venv ~/.lore-venv && ~/.lore-venv/bin/pip install {wanted}",
             "pipx": f"pipx install --force {wanted}",
