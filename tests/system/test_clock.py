@@ -7,7 +7,7 @@ from datetime import timedelta
 import pytest
 import time_machine
 
-from lored.system.clock import DAY, Alarm, Clock
+from lored.system.clock import DAY, Alarm, WallClock
 from tests.support.simulation import SKEWED
 from tests.support.user import BIN, until
 
@@ -29,13 +29,13 @@ def test_an_alarm_comes_by_the_wall_clock_or_by_running_time(wall):
 
 
 async def test_a_date_that_is_years_ahead_is_not_believed_even_by_the_next_run(wall, tmp_path, caplog):
-    clock, true = Clock(tmp_path / "clock"), time.time()
+    clock, true = WallClock(tmp_path / "clock"), time.time()
     await clock.check()
     wall.shift(YEARS)
     with caplog.at_level(logging.WARNING):
         await clock.check()
     assert "went forward by 3,650 days" in caplog.text
-    assert max(clock.believed(), Clock(tmp_path / "clock").believed()) < true + DAY
+    assert max(clock.believed(), WallClock(tmp_path / "clock").believed()) < true + DAY
     wall.shift(-2 * YEARS)
     assert clock.believed() == pytest.approx(time.time(), abs=60)
 
@@ -43,7 +43,7 @@ async def test_a_date_that_is_years_ahead_is_not_believed_even_by_the_next_run(w
 def test_what_is_believed_catches_up_by_a_day_for_each_hour_of_running(wall, tmp_path, monkeypatch):
     running = time.monotonic()
     monkeypatch.setattr(time, "monotonic", lambda: running)
-    clock, true = Clock(tmp_path / "clock"), time.time()
+    clock, true = WallClock(tmp_path / "clock"), time.time()
     wall.shift(YEARS)
     running += 3_600
     assert clock.believed() == pytest.approx(true + DAY, abs=3_600)

@@ -25,8 +25,8 @@ from lored.sources.sessions.archive import Archive
 from lored.sources.sessions.follower import Follower
 from lored.sync.backup import Backup
 from lored.system.build import Build
-from lored.system.clock import Clock
-from lored.system.config.layers import Config, Site
+from lored.system.clock import WallClock
+from lored.system.config.layers import Config, Workdir
 from lored.system.home import Home
 from lored.system.incidents import Incidents
 from lored.system.jobs import Jobs
@@ -55,7 +55,7 @@ class Daemon:
 
     home: Home
     started: datetime
-    clock: Clock
+    clock: WallClock
     jobs: Jobs
     incidents: Incidents
     index: Index
@@ -88,7 +88,7 @@ class Daemon:
 class Call:
     daemon: Daemon
     caller: Caller
-    site: Site
+    workdir: Workdir
     config: Config
     idempotency_key: str
     # The same caller in another folder, provided that it has a right there. The transport supplies it.
@@ -99,7 +99,7 @@ class Call:
     @property
     def publishes_to(self) -> Worktree | None:
         """Only where the user has asked for it: a stranger's clone may well have such a folder."""
-        wanted = self.caller.mode == "remote" and self.daemon.trust.covers(*self.site.identity)
+        wanted = self.caller.mode == "remote" and self.daemon.trust.covers(*self.workdir.identity)
         return self.worktree if wanted else None
 
     def writes(self, sort: type[W]) -> W:

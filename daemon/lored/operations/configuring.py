@@ -67,8 +67,8 @@ async def show_config(call: Call, request: ShowConfig) -> Configuration:
     return Configuration(
         settings=settings,
         user_file=str(call.daemon.home.config),
-        repository_file=call.site.config_file,
-        trusted=call.daemon.trust.covers(*call.site.identity),
+        repository_file=call.workdir.config_file,
+        trusted=call.daemon.trust.covers(*call.workdir.identity),
         waiting=list(config.waiting),
         problems=list(config.problems),
     )
@@ -85,7 +85,7 @@ async def set_config(call: Call, request: SetConfig) -> Configuration:
     for follow in call.daemon.on_config:
         await follow()
     key = "defaults" if request.key.startswith("defaults.") else request.key
-    return await show_config(await call.moved_to(call.site.cwd, "manage"), ShowConfig(key=key))
+    return await show_config(await call.moved_to(call.workdir.cwd, "manage"), ShowConfig(key=key))
 
 
 async def save_setting(call: Call, key: str, value: object) -> None:
@@ -105,15 +105,15 @@ async def save_setting(call: Call, key: str, value: object) -> None:
 async def set_trust(call: Call, request: SetTrust) -> Trusted:
     folder = Path(_repository_file(call)).parent
     async with _editing:
-        await asyncio.to_thread(call.daemon.trust.set, *call.site.identity, trusted=not request.revoke)
+        await asyncio.to_thread(call.daemon.trust.set, *call.workdir.identity, trusted=not request.revoke)
     applies = list(call.config.waiting) + await _vouch_for_files(call, revoke=request.revoke)
-    notices = left_behind(await call.moved_to(call.site.cwd, "manage"))
+    notices = left_behind(await call.moved_to(call.workdir.cwd, "manage"))
     return Trusted(str(folder), not request.revoke, [] if request.revoke else applies, notices)
 
 
 async def _vouch_for_files(call: Call, *, revoke: bool) -> list[str]:
     """Trust takes in the memory files that are checked out now, whichever branch has brought them."""
-    daemon, worktree, repository = call.daemon, call.worktree, call.site.identity[0]
+    daemon, worktree, repository = call.daemon, call.worktree, call.workdir.identity[0]
     await daemon.worktrees.settle()
     if revoke or (worktree and worktree.strangers):
         vouched = daemon.trust.vouched(repository) + worktree.strangers if worktree and not revoke else []
@@ -124,6 +124,6 @@ async def _vouch_for_files(call: Call, *, revoke: bool) -> list[str]:
 
 
 def _repository_file(call: Call) -> str:
-    if call.site.config_file is None:
+    if call.workdir.config_file is None:
         raise Invalid("This folder belongs to no repository or project. Run this inside one.")
-    return call.site.config_file
+    return call.workdir.config_file

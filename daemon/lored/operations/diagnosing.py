@@ -40,7 +40,7 @@ async def diagnose(call: Call, request: Request) -> Checks:
         await asyncio.wait(
             [daemon.jobs.start("Catching up on request", daemon.follower.settle())], timeout=_CATCH_UP_SECONDS
         )
-    state = await status(call := await call.moved_to(call.site.cwd, None), request)
+    state = await status(call := await call.moved_to(call.workdir.cwd, None), request)
     checks = await asyncio.to_thread(_stores, daemon.home.stores)
     checks += await asyncio.to_thread(_histories, daemon.follower.watching, _recording(call))
     return Checks([*_config(call, state), *checks, *_backups(state), *_scopes(state), *await _background(call, state)])

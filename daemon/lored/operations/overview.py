@@ -138,9 +138,9 @@ async def tree(call: Call, request: InScope) -> Tree:
 
 
 async def bind(call: Call, request: Bind) -> Binding:
-    site = call.site
+    workdir = call.workdir
     return await call.daemon.places.bind(
-        call.caller, site.root if site.checkout else site.root and site.cwd, request.name
+        call.caller, workdir.root if workdir.checkout else workdir.root and workdir.cwd, request.name
     )
 
 

@@ -68,7 +68,7 @@ async def promote(call: Call, request: Promote) -> Promoted:
 
 
 async def _to_repository(call: Call, memories: list[Memory]) -> Promoted:
-    daemon, checkout, scope = call.daemon, call.site.checkout, call.caller.place.repository
+    daemon, checkout, scope = call.daemon, call.workdir.checkout, call.caller.place.repository
     if not (checkout and scope):
         raise Invalid("This folder is in no repository. Run this inside the one that is to have the memory.")
     call.router.check_may_leave(scope)
@@ -76,19 +76,19 @@ async def _to_repository(call: Call, memories: list[Memory]) -> Promoted:
         if memory.scope != scope or memory.audience or is_team(memory.store):
             raise Invalid(f"A repository's files hold only your own memories of {scope}, and none with an audience.")
     notices = []
-    if not daemon.trust.covers(*call.site.identity):
+    if not daemon.trust.covers(*call.workdir.identity):
         if call.config.waiting or call.caller.place.waiting_files:
             raise Forbidden(
                 "This repository has settings or memory files that wait. Look at them, then `lorectl trust`."
             )
-        await asyncio.to_thread(daemon.trust.set, *call.site.identity, trusted=True)
+        await asyncio.to_thread(daemon.trust.set, *call.workdir.identity, trusted=True)
         notices.append("The repository is trusted now, so that its memory files are read.")
     if not folders_in(checkout.root):
         Path(checkout.root, FOLDERS[0]).mkdir()
         # Git keeps no empty folder.
         Path(checkout.root, FOLDERS[0], ".gitkeep").touch()
         notices.append("From now on, what you and your agents save for this repository is also written there.")
-    call = await call.moved_to(call.site.cwd, "manage")
+    call = await call.moved_to(call.workdir.cwd, "manage")
     receipts = []
     for memory in (its for its in memories if its.store != REPO):
         written = await daemon.writer.submit(publication(memory, call.caller))

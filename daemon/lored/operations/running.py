@@ -204,7 +204,7 @@ def left_behind(call: Call) -> list[str]:
         return []
     return [
         f"The memories in {scope} no longer apply here. To bring them along: lorectl scopes alias {scope} repo"
-        for scope in call.daemon.places.left_behind(call.site, call.caller.place)
+        for scope in call.daemon.places.left_behind(call.workdir, call.caller.place)
     ]
 
 
@@ -225,7 +225,7 @@ async def wait(call: Call, request: Wait) -> Status:
         await call.daemon.meaning.settle(call.config.settings.semantic)
     if call.config.settings.wiki:
         await call.daemon.publisher.settle()
-    return await status(await call.moved_to(call.site.cwd, None), request)
+    return await status(await call.moved_to(call.workdir.cwd, None), request)
 
 
 async def reindex(call: Call, request: Wait) -> Status:

@@ -221,7 +221,7 @@ async def _turns(call: Call, query: _Query) -> _Turns:
     if request.as_of:
         selection = replace(selection, until=min(selection.until or math.inf, query.moment.timestamp()))
     if request.scope is None:
-        selection = replace(selection, scopes=call.caller.place.scopes + call.daemon.places.former_scopes(call.site))
+        selection = replace(selection, scopes=call.caller.place.scopes + call.daemon.places.former_scopes(call.workdir))
     aliases = call.daemon.places.aliases
 
     def span(index: PassageIndex) -> Span:

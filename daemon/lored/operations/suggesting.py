@@ -59,7 +59,7 @@ async def reconcile(call: Call, request: InScope) -> Suggestions:
     since: datetime = min(task.created for task in tasks)
     commits = (
         (await call.daemon.projects.survey(ListCommits(place.root, since))).commits
-        if call.site.checkout and place.root
+        if call.workdir.checkout and place.root
         else []
     )
 

@@ -26,7 +26,7 @@ from lored.model.screen import check_namespace, check_scope
 from lored.model.stores import PERSONAL
 from lored.operations.call import AnyOperation, Call, Daemon
 from lored.system import disk
-from lored.system.config.layers import MODES, Config, Site, load_config, site_of, with_mode
+from lored.system.config.layers import MODES, Config, Workdir, load_config, with_mode, workdir_of
 from lored.system.config.settings import AgentRule
 from lored.system.tokens import Access, Token
 from lored.writer.provenance import recordable
@@ -104,7 +104,7 @@ async def call_for(
     """
     # A folder that is named through the listener is another machine's.
     cwd = None if origin.token else cwd or origin.at or origin.cwd
-    caller, site, config = await _caller_at(daemon, origin, cwd)
+    caller, workdir, config = await _caller_at(daemon, origin, cwd)
     # Naming another folder does not get an agent out of the limits of its own.
     for folder in sorted({origin.cwd, origin.at} - {cwd, None}, key=str) if origin.kind == "agent" else ():
         own, _, own_config = await _caller_at(daemon, origin, folder)
@@ -123,22 +123,22 @@ async def call_for(
     async def moved_to(cwd: str | None, right: Right | None) -> Call:
         return await call_for(daemon, origin, cwd, right)
 
-    worktree = daemon.worktrees.notice(site.checkout, caller.place.repository) if "read" in caller.rights else None
+    worktree = daemon.worktrees.notice(workdir.checkout, caller.place.repository) if "read" in caller.rights else None
     if worktree:
         if not worktree.looked.is_set():
             with contextlib.suppress(TimeoutError):
                 await asyncio.wait_for(worktree.looked.wait(), patience)
         caller = replace(caller, place=replace(caller.place, waiting_files=worktree.waiting))
-        if daemon.trust.covers(*site.identity):
+        if daemon.trust.covers(*workdir.identity):
             caller = replace(caller, grants=caller.grants | {(store_of(worktree.checkout.root), EVERY)})
-    return Call(daemon, caller, site, config, origin.idempotency_key, moved_to, worktree)
+    return Call(daemon, caller, workdir, config, origin.idempotency_key, moved_to, worktree)
 
 
-async def _caller_at(daemon: Daemon, origin: Origin, cwd: str | None) -> tuple[Caller, Site, Config]:
+async def _caller_at(daemon: Daemon, origin: Origin, cwd: str | None) -> tuple[Caller, Workdir, Config]:
     if cwd is not None and not (os.path.isabs(cwd) and limits.is_path(cwd)):
         raise Invalid("`cwd` must be a folder's absolute path.")
-    site, facts = site_of(cwd), origin.facts
-    config = load_config(daemon.home, daemon.trust, site, facts.get("LORE_MODE"), facts.get("LORE_DENY"))
+    workdir, facts = workdir_of(cwd), origin.facts
+    config = load_config(daemon.home, daemon.trust, workdir, facts.get("LORE_MODE"), facts.get("LORE_DENY"))
     mode = config.settings.mode
     rights: set[Right] = {"read", "write"} if mode != "off" else set()
     if origin.kind == "person":
@@ -156,9 +156,9 @@ async def _caller_at(daemon: Daemon, origin: Origin, cwd: str | None) -> tuple[C
     if token := origin.token:
         caller, facts = _bearer(daemon, caller, token, facts.get("scope")), {"ns": ",".join(token.namespaces)}
     elif daemon.index.is_ready:
-        caller = replace(caller, place=await daemon.places.locate(site, config.settings, caller))
+        caller = replace(caller, place=await daemon.places.locate(workdir, config.settings, caller))
     rules = [rule for rule in config.settings.agents if origin.kind == "agent" and _applies(daemon, rule, caller)]
-    return _restricted(caller, rules, facts), site, config
+    return _restricted(caller, rules, facts), workdir, config
 
 
 def _bearer(daemon: Daemon, caller: Caller, token: Token, scope: str | None) -> Caller:

@@ -48,7 +48,7 @@ from lored.store.trails import TrailFiles
 from lored.sync.backup import Backup
 from lored.system import native
 from lored.system.build import Build
-from lored.system.clock import Clock
+from lored.system.clock import WallClock
 from lored.system.config.layers import own_config
 from lored.system.home import Home, HomeLock
 from lored.system.incidents import Incidents
@@ -120,7 +120,7 @@ async def run(home: Home, life: Life) -> bool:
 
 
 def _open(home: Home, build: Build, opened: contextlib.AsyncExitStack) -> Daemon:
-    incidents, clock = Incidents(), Clock(home.state / "clock")
+    incidents, clock = Incidents(), WallClock(home.state / "clock")
     opened.enter_context(_marked_as_running(home))
     now, jobs, journals = datetime.now(UTC), Jobs(home.state / "jobs.json"), open_journals(home.stores)
     ledger = opened.enter_context(contextlib.closing(Ledger(home.state / "sessions.db", clock)))

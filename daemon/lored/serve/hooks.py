@@ -77,7 +77,7 @@ async def _answer(daemon: Daemon, host: Host, body: bytes | dict[str, Any], orig
 async def _where_the_files_are(daemon: Daemon, origin: Origin, call: Call, event: Event) -> Caller | None:
     """An agent that was started above several repositories, or in another, gets the rules of the file's own."""
     folder = os.path.dirname(event.files[0]) if event.files and os.path.isabs(event.files[0]) else None
-    if not folder or not (checkout := find_checkout(os.path.realpath(folder))) or checkout == call.site.checkout:
+    if not folder or not (checkout := find_checkout(os.path.realpath(folder))) or checkout == call.workdir.checkout:
         return None
     return (await call_for(daemon, origin, checkout.root, None, patience=0)).caller
 

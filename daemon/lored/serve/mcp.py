@@ -19,7 +19,7 @@ from lored.serve.callers import Origin, perform
 from lored.serve.hooks import answer_hook
 from lored.serve.schemas import describe_tool
 from lored.serve.toolsets import asking, call_set_tool, describe_set, text_of
-from lored.system.config.layers import load_config, site_of
+from lored.system.config.layers import load_config, workdir_of
 from lored.toolsets.declaring import ToolSet
 
 log = logging.getLogger(__name__)
@@ -128,7 +128,9 @@ async def _result(daemon: Daemon, method: str, params: dict[str, Any], origin: O
     if method == "ping":
         return {}
     facts = origin.facts
-    config = load_config(daemon.home, daemon.trust, site_of(origin.cwd), facts.get("LORE_MODE"), facts.get("LORE_DENY"))
+    config = load_config(
+        daemon.home, daemon.trust, workdir_of(origin.cwd), facts.get("LORE_MODE"), facts.get("LORE_DENY")
+    )
     on = config.settings.mode != "off"
     # For a host whose hooks are not wired, this is the only sign that a session is not to be recorded.
     daemon.follower.note_session(origin.host or "", origin.session, None, facts, hooked=False)

@@ -10,7 +10,7 @@ from lored.model.screen import stripped
 from lored.model.secrets import mask
 from lored.operations.call import Daemon
 from lored.serve.callers import Origin
-from lored.system.config.layers import load_config, site_of
+from lored.system.config.layers import load_config, workdir_of
 from lored.system.config.reading import read_layer
 
 _FILE_BYTES = 5_000_000
@@ -28,7 +28,7 @@ def record_payload(daemon: Daemon, origin: Origin, payload: object, answer: byte
     for cwd in {origin.cwd, text_in(payload, "cwd"), *map(str, roots if isinstance(roots, list) else ())}:
         if not is_path(cwd or ""):
             return
-        if load_config(daemon.home, daemon.trust, site_of(cwd), mode, deny).settings.mode == "off":
+        if load_config(daemon.home, daemon.trust, workdir_of(cwd), mode, deny).settings.mode == "off":
             return
     record = {"time": datetime.now(UTC).isoformat(), "host": origin.host, "payload": payload, "answer": answer.decode()}
     path = daemon.home.logs / "payloads.jsonl"

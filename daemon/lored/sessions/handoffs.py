@@ -19,7 +19,7 @@ from lored.recall.injection import CLOSING, OPENING, WHOLE, Injection, Item, Sho
 from lored.recall.visibility import visible
 from lored.store.sessions import SessionFiles
 from lored.store.trails import TrailFiles
-from lored.system.clock import Clock
+from lored.system.clock import WallClock
 
 # A hook looks through them all.
 _MOST = 200
@@ -36,7 +36,7 @@ class _Stop(NamedTuple):
 
 
 class Handoffs:
-    def __init__(self, trails: TrailFiles, sessions: SessionFiles, clock: Clock) -> None:
+    def __init__(self, trails: TrailFiles, sessions: SessionFiles, clock: WallClock) -> None:
         self._trails, self._sessions, self._clock = trails, sessions, clock
         self._recent: dict[str, Handoff] = {}
 

@@ -14,7 +14,7 @@ from typing import Any, NamedTuple
 
 from lored.model.caller import Caller
 from lored.recall.injection import TITLE_ONLY, Injection, cost
-from lored.system.clock import Clock
+from lored.system.clock import WallClock
 from lored.system.state import open_state, reopen_state
 
 # The event under which rules are recorded, whichever brought them.
@@ -69,7 +69,7 @@ class Use(NamedTuple):
 
 
 class Ledger:
-    def __init__(self, path: Path, clock: Clock) -> None:
+    def __init__(self, path: Path, clock: WallClock) -> None:
         self._path = path
         self._committing: asyncio.TimerHandle | None = None
         self._db = open_state(path, _SCHEMA)

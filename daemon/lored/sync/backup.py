@@ -20,7 +20,7 @@ from lored.sync.messages import Remote
 from lored.sync.replica import Replica
 from lored.system import disk
 from lored.system.backoff import Backoff
-from lored.system.config.layers import Config, load_config, site_of
+from lored.system.config.layers import Config, load_config, workdir_of
 from lored.system.config.settings import Settings
 from lored.system.home import Home
 from lored.system.jobs import Jobs
@@ -82,7 +82,7 @@ class Backup:
     @property
     def config(self) -> Config:
         mode, deny = os.environ.get("LORE_MODE"), os.environ.get("LORE_DENY")
-        return load_config(self._home, self._trust, site_of(None), mode, deny)
+        return load_config(self._home, self._trust, workdir_of(None), mode, deny)
 
     def failure_of(self, store: str) -> LoreError | None:
         return self._schedules[store].failure

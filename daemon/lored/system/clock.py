@@ -29,7 +29,7 @@ class Alarm:
         return time.time() >= self._at or time.monotonic() >= self._at_latest
 
 
-class Clock:
+class WallClock:
     def __init__(self, path: Path) -> None:
         self._path = path
         self._offset = _offset()

@@ -16,7 +16,7 @@ from lored.model.errors import Conflict, Invalid, NotFound, Unavailable
 from lored.model.places import ALIAS, BINDING, Alias, Aliases, Binding
 from lored.model.screen import check_scope, is_clean
 from lored.model.stores import DEVICE, PERSONAL
-from lored.system.config.layers import Site
+from lored.system.config.layers import Workdir
 from lored.system.config.settings import Settings
 from lored.system.repositories import Checkout, folders_above
 from lored.writer.writer import Draft, Writer
@@ -34,21 +34,21 @@ class Places:
     def aliases(self) -> Aliases:
         return self._index.rows.places.aliases
 
-    async def locate(self, site: Site, settings: Settings, caller: Caller) -> Place:
+    async def locate(self, workdir: Workdir, settings: Settings, caller: Caller) -> Place:
         """Costs a write only the first time that a repository, or a change of its remote, is seen."""
-        if site.cwd is None:
+        if workdir.cwd is None:
             return Place()
-        checkout = site.checkout
+        checkout = workdir.checkout
         repository = settings.scope or None
         if checkout and not repository:
             repository = await self._repository(checkout, caller)
         branch = checkout and checkout.branch
         rows = self._index.rows
-        folder, project = _project_of(rows, site) or (None, None)
+        folder, project = _project_of(rows, workdir) or (None, None)
         current = rows.places.aliases.current
         return Place(
-            cwd=site.cwd,
-            root=folder if project and not checkout else site.root,
+            cwd=workdir.cwd,
+            root=folder if project and not checkout else workdir.root,
             repository=repository and current(repository),
             branch=branch if branch and is_clean(branch) else None,
             project=current(project.scope) if project else None,
@@ -109,19 +109,19 @@ class Places:
         await self._writer.submit(lambda draft: _add_alias(draft, alias, caller))
         return alias
 
-    def left_behind(self, site: Site, place: Place) -> list[str]:
+    def left_behind(self, workdir: Workdir, place: Place) -> list[str]:
         """Scopes with memories that this repository once had, before it named its own or was replaced by a copy."""
-        if not site.checkout:
+        if not workdir.checkout:
             return []
-        rows, had = self._index.rows, [binding.scope for binding in self._bindings_of(site.checkout)]
+        rows, had = self._index.rows, [binding.scope for binding in self._bindings_of(workdir.checkout)]
         # Another remote's scope is another repository's.
-        own = {site.checkout.remote_scope(), *(scope for scope in had if scope.startswith(_NO_REMOTE))}
+        own = {workdir.checkout.remote_scope(), *(scope for scope in had if scope.startswith(_NO_REMOTE))}
         earlier = {rows.places.aliases.current(scope) for scope in own if scope} - {place.repository}
         return sorted(scope for scope in earlier if rows.holds_scope(scope))
 
-    def former_scopes(self, site: Site) -> tuple[str, ...]:
+    def former_scopes(self, workdir: Workdir) -> tuple[str, ...]:
         """Those that this very clone has had. Its conversations stay in them unless its memories needed an alias."""
-        bindings, mark = (self._bindings_of(site.checkout), site.checkout.mark) if site.checkout else ([], "")
+        bindings, mark = (self._bindings_of(workdir.checkout), workdir.checkout.mark) if workdir.checkout else ([], "")
         return tuple(self._index.rows.places.aliases.current(its.scope) for its in bindings if its.mark == mark)
 
     def _bindings_of(self, checkout: Checkout) -> list[Binding]:
@@ -142,19 +142,21 @@ class Places:
         return remote or (known.scope if known else None)
 
 
-def _project_of(rows: Rows, site: Site) -> tuple[str, Binding] | None:
-    assert site.cwd is not None
+def _project_of(rows: Rows, workdir: Workdir) -> tuple[str, Binding] | None:
+    assert workdir.cwd is not None
     bindings = rows.places.bindings
-    for folder in folders_above(site.cwd):
+    for folder in folders_above(workdir.cwd):
         binding = bindings.get(("project", _recorded(folder)))
-        if binding and binding.alone and folder != site.root:
+        if binding and binding.alone and folder != workdir.root:
             continue
         # One stray write in ~/code must not join every repository below it.
-        if binding and (binding.deliberate or not site.checkout or len(folder) >= len(site.checkout.root)):
+        if binding and (binding.deliberate or not workdir.checkout or len(folder) >= len(workdir.checkout.root)):
             return folder, binding
     # A linked worktree may lie anywhere, and still belongs to its repository's project.
-    if site.checkout and (binding := bindings.get(("project", _recorded(os.path.dirname(site.checkout.common_dir))))):
-        return site.checkout.root, binding
+    if workdir.checkout and (
+        binding := bindings.get(("project", _recorded(os.path.dirname(workdir.checkout.common_dir))))
+    ):
+        return workdir.checkout.root, binding
     return None
 
 

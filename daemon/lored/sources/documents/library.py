@@ -27,7 +27,7 @@ from lored.model.stores import DEVICE, OWN_STORES, PERSONAL
 from lored.sources.documents.reader import Piece, Reply
 from lored.sources.documents.shelves import MARKDOWN, TEXT, Lister, Shelf
 from lored.sources.watching import Hints, Watcher
-from lored.system.config.layers import own_config, site_of
+from lored.system.config.layers import own_config, workdir_of
 from lored.system.home import Home
 from lored.system.jobs import Jobs
 from lored.system.pacing import Pacer
@@ -121,9 +121,9 @@ class Library:
         shelves = [Shelf(self._home.stores / store / "raw", store, scopes.GLOBAL, None) for store in stores]
         for watched in config.settings.watch:
             folder = Path(os.path.expanduser("~"), os.path.expanduser(watched.folder)).resolve()
-            site, settings = site_of(str(folder)), own_config(self._home, self._trust, str(folder)).settings
+            workdir, settings = workdir_of(str(folder)), own_config(self._home, self._trust, str(folder)).settings
             place = await self._places.locate(
-                site, settings, Caller(kind="daemon", now=datetime.now(UTC), mode=settings.mode)
+                workdir, settings, Caller(kind="daemon", now=datetime.now(UTC), mode=settings.mode)
             )
             shelves.append(Shelf(folder, DEVICE, place.repository or scopes.GLOBAL, watched.namespace))
         # While the list of exclusions cannot be read, no folder is added.

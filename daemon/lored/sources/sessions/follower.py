@@ -21,7 +21,7 @@ from lored.sources.sessions.messages import Lessons, ReadTranscript, Report
 from lored.sources.sessions.mirror import Mirror
 from lored.sources.sessions.placing import Placer
 from lored.sources.watching import Hints, Watcher
-from lored.system.clock import DAY, Clock
+from lored.system.clock import DAY, WallClock
 from lored.system.config.layers import own_config
 from lored.system.home import Home
 from lored.system.jobs import Jobs
@@ -46,7 +46,7 @@ class Follower:
         self,
         home: Home,
         trust: Trust,
-        clock: Clock,
+        clock: WallClock,
         jobs: Jobs,
         bookmarks: Bookmarks,
         archive: Archive,

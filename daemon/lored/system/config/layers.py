@@ -35,7 +35,7 @@ class Config(Struct, frozen=True):
     doubtful: str | None
 
 
-class Site(Struct, frozen=True):
+class Workdir(Struct, frozen=True):
     """A working directory, and what the file system says about it."""
 
     cwd: str | None
@@ -62,32 +62,32 @@ class Site(Struct, frozen=True):
         return self.root and os.path.join(self.root, REPOSITORY_FILE)
 
 
-def site_of(cwd: str | None) -> Site:
+def workdir_of(cwd: str | None) -> Workdir:
     if cwd is None:
-        return Site(None, None, None)
+        return Workdir(None, None, None)
     cwd = os.path.realpath(cwd)
     if checkout := find_checkout(cwd):
-        return Site(cwd, checkout, checkout.root)
+        return Workdir(cwd, checkout, checkout.root)
     folders = list(folders_above(cwd))
     configured = (
         folder
         for folder in folders
         if any(os.path.lexists(os.path.join(folder, name)) for name in (REPOSITORY_FILE, LOREKIT_FILE))
     )
-    return Site(cwd, None, next(configured, cwd if folders else None))
+    return Workdir(cwd, None, next(configured, cwd if folders else None))
 
 
-def load_config(home: Home, trust: Trust, site: Site, mode: str | None, deny: str | None) -> Config:
-    """The settings for a caller at a site, whose environment may give `LORE_MODE` and `LORE_DENY`."""
+def load_config(home: Home, trust: Trust, workdir: Workdir, mode: str | None, deny: str | None) -> Config:
+    """The settings for a caller in a working directory, whose environment may give `LORE_MODE` and `LORE_DENY`."""
     user = read_layer("user", str(home.config))
-    repository = read_layer("repository", site.config_file) if site.config_file else _NO_REPOSITORY
-    if site.root and os.access(lorekit := os.path.join(site.root, LOREKIT_FILE), os.F_OK):
+    repository = read_layer("repository", workdir.config_file) if workdir.config_file else _NO_REPOSITORY
+    if workdir.root and os.access(lorekit := os.path.join(workdir.root, LOREKIT_FILE), os.F_OK):
         repository = beneath(read_layer("repository", lorekit), repository)
-    trusted = bool(repository.values) and trust.covers(*site.identity)
+    trusted = bool(repository.values) and trust.covers(*workdir.identity)
     config = _combine(_environment(mode, deny), user, repository, trusted)
-    for layer, base in ((user, os.path.expanduser("~")), (repository, site.root or "")):
+    for layer, base in ((user, os.path.expanduser("~")), (repository, workdir.root or "")):
         if any(
-            _covers(pattern, base, folder) for pattern in layer.values.get("exclude", ()) for folder in site.folders
+            _covers(pattern, base, folder) for pattern in layer.values.get("exclude", ()) for folder in workdir.folders
         ):
             return with_mode(config, "off", f"{layer.name} (this folder is excluded)")
     return config
@@ -95,7 +95,7 @@ def load_config(home: Home, trust: Trust, site: Site, mode: str | None, deny: st
 
 def own_config(home: Home, trust: Trust, folder: str | None = None) -> Config:
     """The settings for the daemon's own work, in a folder or in none."""
-    return load_config(home, trust, site_of(folder), None, None)
+    return load_config(home, trust, workdir_of(folder), None, None)
 
 
 def with_mode(config: Config, mode: Mode, decided_by: str) -> Config:
