@@ -9,7 +9,7 @@ from msgspec import Meta, Struct
 
 from lored.model.errors import Invalid
 from lored.operations.call import Call
-from lored.operations.running import left_behind
+from lored.operations.reporting import left_behind
 from lored.system.config.editing import set_setting
 from lored.system.config.reading import check_name, setting_name
 from lored.system.config.settings import FIELDS

@@ -14,7 +14,7 @@ from lored.hosts.history import HISTORIES
 from lored.model.errors import LoreError
 from lored.model.stores import DEVICE, OWN_STORES
 from lored.operations.call import Call
-from lored.operations.running import Status, daemon_problems, status
+from lored.operations.reporting import Status, daemon_problems, status
 from lored.writer.requests import Request
 
 _CATCH_UP_SECONDS = 5.0

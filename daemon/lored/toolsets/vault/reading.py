@@ -9,7 +9,7 @@ from lored.model.errors import NotFound
 from lored.model.lifecycles import ACTIVE
 from lored.operations.graph import render_answer
 from lored.operations.reading import Item, bounded, render_items
-from lored.operations.running import render_status
+from lored.operations.reporting import render_status
 from lored.operations.suggesting import render_material
 from lored.toolsets.declaring import Ask, name_of, scope_called
 from lored.toolsets.vault import arguments
