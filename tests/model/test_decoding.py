@@ -28,6 +28,18 @@ def test_nesting_is_limited_but_brackets_in_texts_are_not():
         decode_json(b"[" * 65 + b"]" * 65)
 
 
+TRICKY = st.text('[]{}"\\a', max_size=6)
+
+
+@given(st.lists(st.tuples(st.booleans(), TRICKY, TRICKY), min_size=63, max_size=66))
+def test_depth_is_counted_rightly_among_quotes_brackets_and_escapes(levels):
+    value = ""
+    for is_list, name, text in levels:
+        value = [text, value, name] if is_list else {f"a{name}": text, name: value}
+    with pytest.raises(TooLarge) if len(levels) > 64 else contextlib.nullcontext():
+        assert decode_json(json.dumps(value).encode()) == value
+
+
 @given(st.binary() | st.text('{}[]":,\\u d8301e-').map(str.encode))
 def test_any_bytes_are_either_read_or_refused(data):
     with contextlib.suppress(LoreError):

@@ -1,5 +1,6 @@
 """Decoding JSON that others wrote, into typed requests."""
 
+import itertools
 import json
 import re
 from typing import Any, TypeVar
@@ -12,7 +13,10 @@ from lored.model.errors import Invalid, TooLarge
 T = TypeVar("T", bound=msgspec.Struct)
 
 _STRING = re.compile(rb'"(?:[^"\\]++|\\.)*+"?', re.DOTALL)
-_NOT_BRACKETS = bytes(set(range(256)) - set(b"[]{}"))
+_NOT_STRUCTURE = bytes(set(range(256)) - set(b'[]{}"'))
+# Each bracket as the step that it takes in depth, a signed byte.
+_STEPS = bytes.maketrans(b"[{]}", b"\x01\x01\xff\xff")
+_QUOTED = re.compile(rb'"[^"]*+"?')
 _TYPE_NAME = re.compile(r"`(\w+)`")
 _TYPES = {"str": "a text", "int": "a whole number", "float": "a number", "bool": "true or false", "array": "a list"}
 _SURROGATE = re.compile("[\ud800-\udfff]")
@@ -49,11 +53,10 @@ def is_mostly_text(data: bytes) -> bool:
 def _check_nesting(data: bytes) -> None:
     if data.count(b"[") + data.count(b"{") <= limits.JSON_NESTING:
         return
-    depth = 0
-    for bracket in _STRING.sub(b"", data).translate(None, _NOT_BRACKETS):
-        depth += 1 if bracket in b"[{" else -1
-        if depth > limits.JSON_NESTING:
-            raise TooLarge(f"The JSON is nested deeper than the limit of {limits.JSON_NESTING} levels. Flatten it.")
+    # Hooks wait meanwhile, so the pattern is left only the texts that hold a bracket, and no loop is Python's.
+    structure = data.replace(b"\\\\", b"").replace(b'\\"', b"").translate(_STEPS, _NOT_STRUCTURE).replace(b'""', b"")
+    if limits.JSON_NESTING + 1 in itertools.accumulate(memoryview(_QUOTED.sub(b"", structure)).cast("b")):
+        raise TooLarge(f"The JSON is nested deeper than the limit of {limits.JSON_NESTING} levels. Flatten it.")
 
 
 def convert(fields: Any, shape: type[T]) -> T:
