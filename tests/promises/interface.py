@@ -2,6 +2,7 @@
 
 import contextlib
 import json
+import re
 import tempfile
 import tomllib
 from pathlib import Path
@@ -21,12 +22,14 @@ from lored.model.graph.claims import Claim
 from lored.model.memories import Change
 from lored.model.outcomes import Outcome
 from lored.operations.table import OPERATIONS
+from lored.serve.browser import VIEWS
 from lored.serve.schemas import describe_tool
 from lored.serve.toolsets import describe_set
 from lored.system.config import settings
 from tests.client.wiring import EVERY_HOST
 from tests.support.user import BIN, User
 
+ROOT = Path(__file__).parents[2]
 SNAPSHOT = Path(__file__).with_name("interface.txt")
 # A line with this says what a call cannot do without. It may lose words, and never gain one.
 NEEDS = " needs:"
@@ -43,6 +46,11 @@ COMPOSED = [
     ["stop"],
     ["uninstall", "--yes"],
 ]
+NAMED = {
+    "header": (["daemon/lored/serve"], r'headers\.get\("([\w-]+)"'),
+    "route": (["daemon/lored/serve"], r'(?:route|request\.path\S*) [!=]= "([\w/]+)"'),
+    "variable": (["client", "daemon"], r'["{](LORED?_[A-Z_]+)[":]'),
+}
 
 
 def commands(command=lorectl, name="lorectl"):
@@ -74,8 +82,8 @@ def taken(what, schema, parts):
         yield needs(what, schema.get("required", ()))
     for name, field in schema.get("properties", {}).items():
         yield from taken(f"{what}.{name}", field, parts)
-    if schema.get("items"):
-        yield from taken(f"{what}[]", schema["items"], parts)
+    for step, inner in {"[]": schema.get("items"), ".*": schema.get("additionalProperties")}.items():
+        yield from taken(what + step, inner, parts) if isinstance(inner, dict) else ()
 
 
 def given(what, schema, parts, within=()):
@@ -149,8 +157,22 @@ def stored():
         yield from (f"stored {part}.{field.encode_name}" for field in msgspec.structs.fields(struct))
 
 
+def configuration():
+    for name, field in settings.FIELDS.items():
+        (schema,), parts = msgspec.json.schema_components([field.type], ref_template="{name}")
+        yield f"setting {name}"
+        yield from taken(f"setting {name}", schema, parts)
+
+
+def named_in_source():
+    """Headers, variables and routes that no table lists. Each is read or compared where it is needed."""
+    for kind, (folders, pattern) in NAMED.items():
+        for path in (path for folder in folders for path in (ROOT / folder).rglob("*.py")):
+            yield from (f"{kind} {name}" for name in re.findall(pattern, path.read_text(encoding="utf-8")))
+
+
 def current():
-    project = tomllib.loads((Path(__file__).parents[2] / "pyproject.toml").read_text())["project"]
+    project = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]
     return {
         *commands(),
         *operations(),
@@ -158,8 +180,10 @@ def current():
         *composed(),
         *error_codes(),
         *stored(),
+        *configuration(),
+        *named_in_source(),
         *(f"program {name}" for name in project["scripts"]),
-        *(f"setting {name}" for name in settings.FIELDS),
+        *(f"page {view}" for view in VIEWS),
         *(f"variable {name}" for name in transport.CALLER_VARIABLES),
     }
 
