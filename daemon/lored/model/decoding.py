@@ -1,5 +1,6 @@
 """Decoding JSON that others wrote, into typed requests."""
 
+import contextlib
 import itertools
 import json
 import re
@@ -28,14 +29,13 @@ def scrub(text: str) -> str:
 
 
 def decode_json(data: bytes) -> Any:
-    _check_nesting(data)
-    try:
-        return msgspec.json.decode(data)
-    except (msgspec.DecodeError, UnicodeDecodeError):
-        pass
+    if (encoding := json.detect_encoding(data)) == "utf-8":
+        _check_nesting(data)
+        with contextlib.suppress(msgspec.DecodeError, UnicodeDecodeError):
+            return msgspec.json.decode(data)
     # msgspec rejects a BOM, UTF-16 and lone surrogates, all of which real hosts send.
-    text = data.decode(json.detect_encoding(data), "replace")
-    # In UTF-16, half a character can look like a quote.
+    text = data.decode(encoding, "replace")
+    # In UTF-16, half a character can look like a quote or a bracket.
     _check_nesting(text.encode())
     try:
         value = json.loads(text)
