@@ -92,7 +92,9 @@ def test_a_session_and_a_memory_file_are_followed(user):
             print(json.dumps(row), file=file)
         until(lambda word=word: user.rpc("recall", query=word, cwd=str(shop), kind="passage")["hits"])
     assert user.ctl("reindex")["problems"] == []
-    assert len(user.rpc("recall", query="walruses", cwd=str(shop))["hits"]) == 2
+    found = [hit["snippet"] for hit in user.rpc("recall", query="walruses", cwd=str(shop))["hits"]]
+    # The last is found as the neighbouring turn.
+    assert found == ["Walruses prefer tabs", "A remark on walruses", "A remark on otters"]
 
 
 def test_neither_side_of_the_pipe_talks_to_one_without_the_secret(user):
