@@ -111,22 +111,24 @@ class User:
     def stop(self):
         self.ctl("stop")
 
-    def daemons(self):
-        """The live processes that were started for this home, and so by this test."""
+    def daemons(self, home=None):
+        """The live processes that were started for this user's home, and so by this test."""
         return [
             process
             for process in psutil.process_iter(["cmdline", "status"])
-            if "lored" in (argv := process.info["cmdline"] or ()) and str(self.home) in argv
+            if "lored" in (argv := process.info["cmdline"] or ()) and str(home or self.home) in argv
         ]
 
-    def kill(self):
-        for process in self.daemons():
+    def kill(self, home=None):
+        for process in self.daemons(home):
             with contextlib.suppress(psutil.NoSuchProcess):
                 process.kill()
             until(functools.partial(is_gone, process.pid))
 
     def close(self):
         self.kill()
+        # A host has no LORED_HOME, so a repository's hooks start a daemon in the default one.
+        self.kill(self.folder / ".local/share/lored")
         if self.socket.parent.name != "run" and self.socket.parent.is_dir():
             self.socket.unlink(missing_ok=True)
             self.socket.parent.rmdir()
