@@ -1,7 +1,7 @@
 from hypothesis import given
 from hypothesis import strategies as st
 
-from lored.care.duplicates import clusters_in
+from lored.review.duplicates import clusters_in
 
 
 @given(

@@ -6,7 +6,7 @@ import time
 
 import pytest
 
-from lored.care.staleness.shapes import symbol_in
+from lored.staleness.shapes import symbol_in
 from tests.support.agents import Agent
 from tests.support.user import until
 

@@ -9,9 +9,9 @@ import pytest
 
 from lored.index.index import Index
 from lored.model.entries import stub_of, to_line
+from lored.runtime.jobs import Jobs
 from lored.store.journal import open_journals
 from lored.system.home import Home
-from lored.system.jobs import Jobs
 from tests.support.entries import deliver, entry, id_of
 from tests.support.secrets import GITHUB_TOKEN
 from tests.support.user import Refusal, until

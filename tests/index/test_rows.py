@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 from msgspec.structs import replace
 
-from lored.index import database, putting
+from lored.index import database, upsert
 from lored.index.rows import Rows, Selection
 from lored.model.caller import Provenance
 from lored.model.passages import shaped
@@ -51,9 +51,9 @@ def store(folder, size):
                 status="archived" if rare and number % 2 else "active",
                 expires=at(100) if rare else None,
             )
-            putting.put(rows, memories[number])
+            upsert.put(rows, memories[number])
         for number in (3, size - 1):
-            putting.drop(rows, memories.pop(number).id)
+            upsert.drop(rows, memories.pop(number).id)
         yield rows, sorted(memories.values(), key=lambda its: (-its.updated.timestamp(), its.id))
 
 

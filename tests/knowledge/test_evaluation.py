@@ -2,7 +2,7 @@
 
 import pytest
 
-from lored.knowledge.corpus import ENTITIES, RELATIONS, TEXTS
+from lored.evaluation.extraction_corpus import ENTITIES, RELATIONS, TEXTS
 from tests.support.extraction import NOTHING, found, link, thing
 from tests.support.graph import facts
 from tests.support.provider import ScriptedProvider

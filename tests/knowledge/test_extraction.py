@@ -6,7 +6,7 @@ from datetime import date
 
 import pytest
 
-from lored.knowledge.prompts import claims_in
+from lored.graph.prompts import claims_in
 from lored.model.errors import Invalid
 from lored.model.graph.schema import schema_of
 from tests.support.extraction import NOTHING, found, link, literally, thing

@@ -11,12 +11,12 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from lored.model import coverage, frontmatter, scopes
+from lored.model.activity.shell import split
+from lored.model.activity.signatures import complaint_in
+from lored.model.activity.steps import Deed, extended
 from lored.model.errors import Invalid
 from lored.model.graph.rules import Rules
 from lored.model.graph.schema import schema_of
-from lored.model.learning.shell import split
-from lored.model.learning.signatures import complaint_in
-from lored.model.learning.steps import Deed, extended
 from lored.model.pages import read_page
 from lored.model.remotes import parse_remote
 from lored.model.screen import is_clean, stripped

@@ -1,10 +1,10 @@
 import pytest
 
 from lored.model.caller import Place
-from lored.sources.projects.atlas import Atlas
+from lored.projects.maps import Atlas
+from lored.runtime.jobs import Jobs
+from lored.runtime.workers import WorkerFailed
 from lored.system.home import Home
-from lored.system.jobs import Jobs
-from lored.system.workers import WorkerFailed
 
 
 @pytest.mark.parametrize("deaths", [1, 9])

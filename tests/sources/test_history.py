@@ -15,16 +15,17 @@ from hypothesis import strategies as st
 from lored.hosts.history import HISTORIES
 from lored.hosts.history.turns import Bookmark, Turn
 from lored.index.passages import PassageIndex
+from lored.learning.lessons import Placing
+from lored.learning.tracker import Tracker
+from lored.learning.trails import TrailFiles
 from lored.model.errors import LoreError
 from lored.model.passages import pieces
 from lored.model.screen import is_clean, stripped
-from lored.sources.sessions import conversation
-from lored.sources.sessions.archivist import Archivist
-from lored.sources.sessions.left_out import LeftOut
-from lored.sources.sessions.messages import Keep, Placing, ReadTranscript, Report
-from lored.sources.sessions.tracker import Tracker
 from lored.store.sessions import SessionFiles
-from lored.store.trails import TrailFiles
+from lored.transcripts import conversation
+from lored.transcripts.left_out import LeftOut
+from lored.transcripts.requests import Keep, ReadTranscript, Report
+from lored.transcripts.worker import Archivist
 from tests.support.entries import NOON
 from tests.support.fuzzing import fewer, frames, spoilt
 from tests.support.secrets import GITHUB_TOKEN

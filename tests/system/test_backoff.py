@@ -1,4 +1,4 @@
-from lored.system.backoff import Backoff
+from lored.runtime.backoff import Backoff
 
 
 def test_the_pause_doubles_up_to_its_limit_and_a_success_ends_it():

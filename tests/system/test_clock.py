@@ -9,7 +9,7 @@ from datetime import timedelta
 import pytest
 import time_machine
 
-from lored.system.clock import DAY, Alarm, WallClock
+from lored.runtime.clock import DAY, Alarm, WallClock
 from tests.support.simulation import SKEWED
 from tests.support.skewed import python_with_skew
 from tests.support.transcripts import Claude

@@ -3,7 +3,7 @@ import sys
 
 import pytest
 
-from lored.system.workers import WorkerFailed, Workers
+from lored.runtime.workers import WorkerFailed, Workers
 from tests.support.user import is_gone, until
 
 

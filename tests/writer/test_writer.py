@@ -7,7 +7,7 @@ from types import SimpleNamespace
 import pytest
 
 from lored.model.errors import Unavailable
-from lored.system.jobs import Jobs
+from lored.runtime.jobs import Jobs
 from lored.writer.writer import Writer
 
 

@@ -6,7 +6,7 @@ from typing import Any
 
 from lored.hosts.events import Beginning, Event, Happening, Host, text_in
 from lored.hosts.files import files_in
-from lored.model.learning.steps import hidden_error
+from lored.model.activity.steps import hidden_error
 
 _EVENTS: dict[str, Happening] = {
     "SessionStart": "session_start",

@@ -5,9 +5,9 @@ from typing import Any
 
 from lored.hosts.events import Event, Happening, Host, text_in
 from lored.hosts.files import files_in
+from lored.model.activity.steps import hidden_error
 from lored.model.decoding import decode_json
 from lored.model.errors import LoreError
-from lored.model.learning.steps import hidden_error
 
 _EVENTS: dict[str, Happening] = {
     "sessionStart": "session_start",

@@ -8,8 +8,8 @@ from pathlib import Path
 from lored.index import database, text
 from lored.index.ingest import Ingest
 from lored.index.rows import Rows
+from lored.runtime.workers import become_worker
 from lored.store.journal import SEAL_BYTES, open_journals
-from lored.system.workers import become_worker
 
 
 def build(stores: Path, folder: Path) -> None:

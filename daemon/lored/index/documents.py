@@ -9,8 +9,8 @@ from msgspec.structs import replace
 
 from lored.index.claims import first_recorded, follow_passage, set_claims
 from lored.index.packing import MEMORIES
-from lored.index.putting import put
 from lored.index.rows import Rows
+from lored.index.upsert import put
 from lored.model.graph.claims import PAGE, Claim, Evidence, Site
 from lored.model.memories import Memory
 

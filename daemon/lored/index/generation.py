@@ -12,9 +12,9 @@ from lored.index.ingest import Ingest
 from lored.index.rows import Rows
 from lored.index.text import TextIndex
 from lored.model.graph.schema import Schema
+from lored.runtime.pacing import Pacer
 from lored.store.journal import Journal
 from lored.system import native
-from lored.system.pacing import Pacer
 from lored.system.schemas import schema_in_force
 
 T = TypeVar("T")

@@ -16,12 +16,12 @@ from lored.index.generation import Generation
 from lored.index.rows import Rows
 from lored.index.text import TextIndex
 from lored.model.errors import Unavailable
+from lored.runtime.backoff import Backoff
+from lored.runtime.jobs import Jobs
+from lored.runtime.workers import Workers
 from lored.store.journal import Journal
 from lored.system import disk
-from lored.system.backoff import Backoff
 from lored.system.home import Home
-from lored.system.jobs import Jobs
-from lored.system.workers import Workers
 
 log = logging.getLogger(__name__)
 T = TypeVar("T")

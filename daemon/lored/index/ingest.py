@@ -12,9 +12,9 @@ from lored.index import namesakes
 from lored.index.claims import follow_record
 from lored.index.database import Unusable
 from lored.index.packing import ENTRIES
-from lored.index.putting import drop, put, put_again
 from lored.index.rows import Rows
 from lored.index.standing import is_judged
+from lored.index.upsert import drop, put, put_again
 from lored.model.entries import STUB, WITHHELD, DamagedLine, Entry, from_line
 from lored.model.memories import memory_id
 from lored.model.merge import prefer

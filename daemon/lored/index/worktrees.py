@@ -3,9 +3,9 @@
 import os
 
 from lored.index.packing import MEMORIES
-from lored.index.putting import drop, put
 from lored.index.reaches import reach_of
 from lored.index.rows import Rows
+from lored.index.upsert import drop, put
 from lored.model.caller import PUBLIC
 from lored.model.entries import derive_id
 from lored.model.memories import Memory

@@ -1,5 +1,7 @@
 """Failures that a caller is told about. A message names the cause and the next step."""
 
+from msgspec import Struct
+
 
 class LoreError(Exception):
     code = "failed"
@@ -61,3 +63,13 @@ class Unauthorised(LoreError):
     """A git remote answers, and does not let this user in."""
 
     code = "unauthorised"
+
+
+# The errors that are the fault of one line of an import. Any other, such as a full disk, ends the import.
+LINE_FAULTS = (Invalid, Refused, TooLarge, Forbidden, Conflict, NotFound)
+
+
+class LineError(Struct, frozen=True):
+    line: int
+    code: str
+    message: str

@@ -9,17 +9,17 @@ from typing import Annotated
 from msgspec import Meta, Struct
 
 from lore_client import files
+from lored.callers.call import Call
+from lored.graph.prompts import THE_USER
 from lored.index.documents import Documents
 from lored.index.rows import Rows
-from lored.knowledge.prompts import THE_USER
 from lored.model.caller import OWN_NAMESPACE
 from lored.model.errors import Invalid, NotFound, Unavailable
 from lored.model.graph.schema import Schema, upgraded
 from lored.model.graph.stock import STOCK
 from lored.model.screen import check_namespace
 from lored.model.stores import PERSONAL
-from lored.operations.call import Call
-from lored.operations.configuring import save_setting
+from lored.settings.operations import save_setting
 from lored.system import disk
 from lored.system.config.layers import own_config
 from lored.system.schemas import read_schema, schema_file

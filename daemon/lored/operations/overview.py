@@ -7,18 +7,15 @@ from typing import Annotated
 from msgspec import Meta, Struct
 from msgspec.structs import replace
 
+from lored.callers.call import Call
+from lored.callers.requests import InScope
+from lored.context.accounts import totals
 from lored.index.rows import EXPIRED, Tally
 from lored.model import scopes
 from lored.model.lifecycles import ACTIVE, ARCHIVED, RETIRED
 from lored.model.places import Alias, Binding
-from lored.operations.call import Call
 from lored.recall.visibility import visible
-from lored.sessions.accounts import totals
 from lored.writer.requests import Request
-
-
-class InScope(Request, frozen=True, kw_only=True):
-    scope: Annotated[str | None, Meta(description="One scope, or * for all. Default: those that apply here.")] = None
 
 
 class ScopeCount(Struct, frozen=True):

@@ -1,66 +1,49 @@
 """Every operation. The RPC routes, the MCP tools and the reference in the docs all come from here."""
 
-from lored.knowledge.relating import Relate
-from lored.knowledge.views import Answer
+from lored.callers.call import AnyOperation, Operation, Tool
+from lored.callers.requests import InScope
+from lored.context import preview, why
+from lored.evaluation import operations as evaluating
+from lored.evaluation.learning import LearningScores
+from lored.graph import compile_operation
+from lored.graph import operations as graph
+from lored.graph.relating import Relate
+from lored.graph.views import Answer
+from lored.imports import export, import_lines, import_store
+from lored.memories import promote, reading, remember, revise
 from lored.model.places import Alias, Binding
-from lored.operations import (
-    backing_up,
-    browsing,
-    compiling,
-    configuring,
-    context,
-    deleting,
-    diagnosing,
-    documents,
-    evaluating,
-    explaining,
-    exporting,
-    graph,
-    grooming,
-    importing,
-    lines,
-    listing,
-    moving_in,
-    overview,
-    projects,
-    promoting,
-    purging,
-    reading,
-    reporting,
-    reviewing,
-    revising,
-    running,
-    searching,
-    suggesting,
-    tokens,
-    writing,
-)
-from lored.operations.call import AnyOperation, Operation, Tool
-from lored.sessions.evaluation import LearningScores
-from lored.sources.sessions.importing import Step
+from lored.operations import control, doctor, documents, overview, page, status, stores, tokens
+from lored.projects import operations as projects
+from lored.purge import operations as purging
+from lored.review import groom_operations, inbox_operations, suggest_operations
+from lored.search import listing, ranking
+from lored.settings import operations
+from lored.sync import delete_documents
+from lored.transcripts import operations as importing
+from lored.transcripts.history_import import Step
 from lored.writer.requests import Remember, Request, Revise
 
 OPERATIONS: dict[str, AnyOperation] = {
     "context": Operation(
         "A briefing for a task or files, or a preview of what a hook would inject.",
-        context.Context,
-        context.Briefing,
-        context.context,
+        preview.Context,
+        preview.Briefing,
+        preview.context,
         tool=Tool(
             "Get the rules and what earlier sessions learned for a task or files. With no arguments, the briefing.",
-            context.render_briefing,
+            preview.render_briefing,
             ("task", "view"),
             ("files", "budget", "period"),
         ),
     ),
     "recall": Operation(
         "Search memories, facts, documents, and what was said in sessions.",
-        searching.Recall,
-        searching.Hits,
+        ranking.Recall,
+        ranking.Hits,
         listing.recall,
         tool=Tool(
             "Search memories, facts, documents and earlier sessions. One line a hit; read has the whole text.",
-            searching.render_hits,
+            ranking.render_hits,
             ("query", "scope", "about", "as_of"),
             ("kind", "tags", "pinned", "limit", "literal", "archived"),
         ),
@@ -75,15 +58,15 @@ OPERATIONS: dict[str, AnyOperation] = {
     "remember": Operation(
         "Save a memory. Writing a key again makes a revision, counts a recurrence and keeps the fields not sent.",
         Remember,
-        writing.Receipt,
-        writing.remember,
+        remember.Receipt,
+        remember.remember,
         right="write",
         tool=Tool(
             "Save what a later session would need: a fix, a pitfall, a convention, the user's correction. One fact a "
             "call; not what code or git says. A rule is one sentence with evidence, and maybe paths and trigger words. "
             "A decision has a rationale and entities. A procedure needs steps and two source ids. A state needs a "
             "subject.",
-            writing.render_receipt,
+            remember.render_receipt,
             ("text", "key", "scope", "paths", "until"),
             (
                 *(
@@ -106,13 +89,13 @@ OPERATIONS: dict[str, AnyOperation] = {
     "revise": Operation(
         "Edit a memory, move it through its life cycle, say how it has served, or decide on a proposal.",
         Revise,
-        writing.Receipt,
-        revising.revise,
+        remember.Receipt,
+        revise.revise,
         right="write",
         tool=Tool(
             "Mark a memory helpful or wrong, confirm a stale one, correct, archive or pin it, or close a task. An edit "
             "takes any field of remember.",
-            writing.render_receipt,
+            remember.render_receipt,
             ("id", "also", "other", "force"),
             (
                 *("action", "text", "title", "tags", "paths", "ttl_days", "clear_ttl", "reason", "verdict"),
@@ -149,42 +132,40 @@ OPERATIONS: dict[str, AnyOperation] = {
     "status": Operation(
         "The daemon's state and problems, and the caller's scopes.",
         Request,
-        reporting.Status,
-        reporting.status,
+        status.Status,
+        status.status,
         right=None,
         needs_index=False,
-        tool=Tool("Show the scopes and namespaces that apply here, and any problems.", reporting.render_status, ()),
+        tool=Tool("Show the scopes and namespaces that apply here, and any problems.", status.render_status, ()),
     ),
     "list": Operation("List memories.", listing.List, listing.Listing, listing.list_memories),
     "history": Operation("A memory's revisions.", reading.History, reading.Revisions, reading.history),
-    "tree": Operation(
-        "Live memories by scope, and which shadow which.", overview.InScope, overview.Tree, overview.tree
-    ),
+    "tree": Operation("Live memories by scope, and which shadow which.", InScope, overview.Tree, overview.tree),
     "why": Operation(
         "What a session was told, why, and what it nearly was.",
-        explaining.Why,
-        explaining.Account,
-        explaining.why,
+        why.Why,
+        why.Account,
+        why.why,
         "manage",
     ),
     "stats": Operation(
-        "Counts by scope, kind and store, and how fixes have fared.", overview.InScope, overview.Stats, overview.stats
+        "Counts by scope, kind and store, and how fixes have fared.", InScope, overview.Stats, overview.stats
     ),
     "scopes": Operation("Every scope that holds memories.", overview.ListScopes, overview.Scopes, overview.list_scopes),
     "bind": Operation("Make the caller's folder a named project.", overview.Bind, Binding, overview.bind, "manage"),
     "alias": Operation("Read one scope's memories as another's.", overview.AddAlias, Alias, overview.alias, "manage"),
     "import_memories": Operation(
         "Write many memories. A line that was imported before changes nothing.",
-        lines.ImportMemories,
-        lines.Imported,
-        lines.import_memories,
+        import_lines.ImportMemories,
+        import_lines.Imported,
+        import_lines.import_memories,
         right="write",
     ),
     "import_store": Operation(
         "Take in another tool's store, or a folder of Markdown. What was imported before changes nothing.",
-        moving_in.ImportStore,
-        moving_in.MovedIn,
-        moving_in.import_store,
+        import_store.ImportStore,
+        import_store.MovedIn,
+        import_store.import_store,
         "manage",
     ),
     "import_conversation": Operation(
@@ -203,46 +184,67 @@ OPERATIONS: dict[str, AnyOperation] = {
     ),
     "export": Operation(
         "A page of the memories in every store but `device`, or in that one alone, by id.",
-        exporting.Export,
-        exporting.ExportPage,
-        exporting.export,
+        export.Export,
+        export.ExportPage,
+        export.export,
     ),
     "export_rest": Operation(
         "A page of what else those stores hold.",
-        exporting.ExportRest,
-        exporting.RestPage,
-        exporting.export_rest,
+        export.ExportRest,
+        export.RestPage,
+        export.export_rest,
         "manage",
     ),
-    "review": Operation("What waits in the inbox.", reviewing.ListInbox, reviewing.Inbox, reviewing.review, "manage"),
-    "decide": Operation(
-        "Approve or reject an item of the inbox.", reviewing.Decide, reviewing.Decided, reviewing.decide, "manage"
+    "review": Operation(
+        "What waits in the inbox.",
+        inbox_operations.ListInbox,
+        inbox_operations.Inbox,
+        inbox_operations.review,
+        "manage",
     ),
-    "lint": Operation("What is amiss with memories and the graph.", overview.InScope, grooming.Findings, grooming.lint),
-    "dedupe": Operation("Clusters of near-duplicates.", grooming.Dedupe, grooming.Clusters, grooming.dedupe),
+    "decide": Operation(
+        "Approve or reject an item of the inbox.",
+        inbox_operations.Decide,
+        inbox_operations.Decided,
+        inbox_operations.decide,
+        "manage",
+    ),
+    "lint": Operation(
+        "What is amiss with memories and the graph.", InScope, groom_operations.Findings, groom_operations.lint
+    ),
+    "dedupe": Operation(
+        "Clusters of near-duplicates.", groom_operations.Dedupe, groom_operations.Clusters, groom_operations.dedupe
+    ),
     "archive_all": Operation(
-        "Archive all that pass some filters.", grooming.ArchiveAll, grooming.Archived, grooming.archive_all, "manage"
+        "Archive all that pass some filters.",
+        groom_operations.ArchiveAll,
+        groom_operations.Archived,
+        groom_operations.archive_all,
+        "manage",
     ),
     "suggest_key": Operation(
-        "A key under which a text would recur.", grooming.SuggestKey, grooming.Key, grooming.suggest_key
+        "A key under which a text would recur.",
+        groom_operations.SuggestKey,
+        groom_operations.Key,
+        groom_operations.suggest_key,
     ),
     "reconcile": Operation(
         "The open tasks that a later commit or memory reports done.",
-        overview.InScope,
-        suggesting.Suggestions,
-        suggesting.reconcile,
+        InScope,
+        suggest_operations.Suggestions,
+        suggest_operations.reconcile,
     ),
     "procedure_candidates": Operation(
         "Closed tasks and recurring lessons about one entity or error.",
-        suggesting.ListCandidates,
-        suggesting.Candidates,
-        suggesting.procedure_candidates,
+        suggest_operations.ListCandidates,
+        suggest_operations.Candidates,
+        suggest_operations.procedure_candidates,
     ),
     "digest_material": Operation(
         "What happened in a period, to write a digest from.",
-        suggesting.Gather,
-        suggesting.Material,
-        suggesting.digest_material,
+        suggest_operations.Gather,
+        suggest_operations.Material,
+        suggest_operations.digest_material,
     ),
     "projects": Operation(
         "List, map, show, archive or restore projects.",
@@ -264,9 +266,9 @@ OPERATIONS: dict[str, AnyOperation] = {
     ),
     "compile": Operation(
         "Have the named model extract facts from a batch of the passages that wait.",
-        compiling.Compile,
-        compiling.Compilation,
-        compiling.compile_,
+        compile_operation.Compile,
+        compile_operation.Compilation,
+        compile_operation.compile_,
         "manage",
     ),
     "eval_extraction": Operation(
@@ -296,48 +298,48 @@ OPERATIONS: dict[str, AnyOperation] = {
         "The user's own page, created if needed.", Request, documents.Written, documents.profile, "manage"
     ),
     "wiki": Operation("Check and rewrite the derived files.", Request, documents.Written, documents.wiki, "manage"),
-    "backup": Operation("Commit, merge and push now.", backing_up.Back, backing_up.Stores, backing_up.back_up),
+    "backup": Operation("Commit, merge and push now.", stores.Back, stores.Stores, stores.back_up),
     "delete_documents": Operation(
         "Delete a document or a folder of them, however many, here and on the other devices. Git's history keeps them.",
-        deleting.DeleteDocuments,
-        deleting.DeletedDocuments,
-        deleting.delete_documents,
+        delete_documents.DeleteDocuments,
+        delete_documents.DeletedDocuments,
+        delete_documents.delete_documents,
         "manage",
     ),
     "init_backup": Operation(
         "Test a remote for the personal store, and sync with it from now on.",
-        backing_up.Connect,
-        backing_up.Connected,
-        backing_up.connect,
+        stores.Connect,
+        stores.Connected,
+        stores.connect,
         "manage",
     ),
     "diff": Operation(
         "Fetch, and name what is ahead and behind.",
-        backing_up.Back,
-        backing_up.Comparison,
-        backing_up.compare,
+        stores.Back,
+        stores.Comparison,
+        stores.compare,
         "manage",
     ),
-    "stores": Operation("How each store stands.", Request, backing_up.Stores, backing_up.list_stores, "manage"),
+    "stores": Operation("How each store stands.", Request, stores.Stores, stores.list_stores, "manage"),
     "add_store": Operation(
         "Join a team store, or change how it is used.",
-        backing_up.AddStore,
-        backing_up.Stores,
-        backing_up.add_store,
+        stores.AddStore,
+        stores.Stores,
+        stores.add_store,
         "manage",
     ),
     "remove_store": Operation(
         "Delete this device's copy of a team store.",
-        backing_up.RemoveStore,
-        backing_up.Stores,
-        backing_up.remove_store,
+        stores.RemoveStore,
+        stores.Stores,
+        stores.remove_store,
         "manage",
     ),
     "promote": Operation(
         "Copy memories to a team store, or to the repository's own files.",
-        promoting.Promote,
-        promoting.Promoted,
-        promoting.promote,
+        promote.Promote,
+        promote.Promoted,
+        promote.promote,
         "manage",
     ),
     "purge": Operation(
@@ -361,67 +363,65 @@ OPERATIONS: dict[str, AnyOperation] = {
     "revoke_token": Operation(
         "End a token at once.", tokens.RevokeToken, tokens.TokenList, tokens.revoke_token, "manage"
     ),
-    "ui": Operation(
-        "Serve the page, and let a browser in.", browsing.OpenPage, browsing.Opened, browsing.open_page, "manage"
-    ),
-    "link": Operation("A link to a memory, a scope or a search.", browsing.MakeLink, browsing.Link, browsing.link),
-    "activity": Operation("What sessions were told, by day.", Request, browsing.Activity, browsing.activity, "manage"),
+    "ui": Operation("Serve the page, and let a browser in.", page.OpenPage, page.Opened, page.open_page, "manage"),
+    "link": Operation("A link to a memory, a scope or a search.", page.MakeLink, page.Link, page.link),
+    "activity": Operation("What sessions were told, by day.", Request, page.Activity, page.activity, "manage"),
     "config": Operation(
         "The settings in force, and which layer decided each.",
-        configuring.ShowConfig,
-        configuring.Configuration,
-        configuring.show_config,
+        operations.ShowConfig,
+        operations.Configuration,
+        operations.show_config,
         right=None,
         needs_index=False,
     ),
     "set_config": Operation(
         "Change or remove one setting.",
-        configuring.SetConfig,
-        configuring.Configuration,
-        configuring.set_config,
+        operations.SetConfig,
+        operations.Configuration,
+        operations.set_config,
         right="manage",
         needs_index=False,
     ),
     "trust": Operation(
         "Let the repository's config do more than switch things off.",
-        configuring.SetTrust,
-        configuring.Trusted,
-        configuring.set_trust,
+        operations.SetTrust,
+        operations.Trusted,
+        operations.set_trust,
         right="manage",
         needs_index=False,
     ),
     "wait": Operation(
         "Answer once everything written so far, by Lore or a host, is indexed.",
-        running.Wait,
-        reporting.Status,
-        running.wait,
+        control.Wait,
+        status.Status,
+        control.wait,
         right=None,
     ),
     "reindex": Operation(
         "Rebuild the index from the stores. The old one serves meanwhile.",
-        running.Wait,
-        reporting.Status,
-        running.reindex,
+        control.Wait,
+        status.Status,
+        control.reindex,
         right=None,
         needs_index=False,
     ),
     "diagnose": Operation(
         "Check what only the daemon can: its environment, config, stores, scopes, jobs and backlog.",
         Request,
-        diagnosing.Checks,
-        diagnosing.diagnose,
+        doctor.Checks,
+        doctor.diagnose,
         right=None,
         needs_index=False,
     ),
     "hand_over": Operation(
         "Stop, if the daemon that asks is newer. A starting `lored` calls this.",
-        running.HandOver,
-        running.GivingWay,
-        running.hand_over,
+        control.HandOver,
+        control.GivingWay,
+        control.hand_over,
         right=None,
         needs_index=False,
     ),
     "stop": Operation(
-        "Finish the calls in progress and exit.", Request, running.Stopping, running.stop, right=None, needs_index=False
+        "Finish the calls in progress and exit.", Request, control.Stopping, control.stop, right=None, needs_index=False
     ),
 }

@@ -4,11 +4,11 @@ from typing import Annotated
 
 from msgspec import Meta, Struct
 
+from lored.callers.call import Call
+from lored.callers.tokens import Access, Token
 from lored.model.caller import EVERY, PUBLIC
 from lored.model.errors import Invalid
 from lored.model.screen import Screen, check_namespace
-from lored.operations.call import Call
-from lored.system.tokens import Access, Token
 from lored.writer.requests import Request
 
 

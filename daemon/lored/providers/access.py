@@ -11,10 +11,10 @@ from pathlib import Path
 from lore_client import files
 from lored.model.secrets import mask
 from lored.providers.prompts import Paused
+from lored.runtime.workers import inherited
 from lored.system import native
 from lored.system.config.settings import API_PROVIDERS, COMMAND_PROVIDERS, Provider
 from lored.system.home import Home
-from lored.system.workers import inherited
 
 # Not by the distribution's name, under which a package index may hold something else.
 INSTALL_EXTRA = "Install Lore again from its clone, as `.[semantic,llm]`."

@@ -16,7 +16,7 @@ from any_llm.types.completion import ChatCompletion
 from lored.providers.channels import KEY_VARIABLE
 from lored.providers.prompts import MOST_OUTPUT_TOKENS, Prompt
 from lored.providers.responses import UNBILLED, Response, Usage, of_error, of_reply, seconds_to_wait
-from lored.system.workers import become_worker
+from lored.runtime.workers import become_worker
 
 # Gemini's `Retry-After`, in the body of its error.
 _RETRY_DELAY = re.compile(r"retryDelay\W+([\d.]+)s")

@@ -12,7 +12,7 @@ from lored.providers.access import INSTALL_EXTRA, Access, network_variables
 from lored.providers.commands import COMMANDS, Invocation
 from lored.providers.prompts import MOST_OUTPUT_TOKENS, Paused, Prompt
 from lored.providers.responses import Response, Usage
-from lored.system.workers import Multiplexed, Resident, WorkerFailed, WorkerTimedOut, inherited
+from lored.runtime.workers import Multiplexed, Resident, WorkerFailed, WorkerTimedOut, inherited
 
 Call = Callable[[Prompt], Awaitable[Response]]
 

@@ -9,7 +9,7 @@ import msgspec
 
 from lored.providers.commands import COMMANDS, Invocation
 from lored.providers.responses import UNBILLED, Response
-from lored.system.workers import become_worker
+from lored.runtime.workers import become_worker
 
 
 def run(job: Invocation) -> Response:

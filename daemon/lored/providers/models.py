@@ -14,7 +14,7 @@ from lored.providers.prompts import MOST_OUTPUT_TOKENS, MOST_PROMPT_BYTES, Answe
 from lored.providers.responses import Usage
 from lored.providers.spending import Spend, Spending, cost_of
 from lored.providers.traces import Span, export
-from lored.system.clock import Alarm
+from lored.runtime.clock import Alarm
 from lored.system.config.settings import Provider
 from lored.system.home import Home
 

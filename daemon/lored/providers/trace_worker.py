@@ -12,7 +12,7 @@ from opentelemetry.sdk.trace.export.in_memory_span_exporter import InMemorySpanE
 from opentelemetry.trace import SpanKind, StatusCode
 
 from lored.providers.traces import Span
-from lored.system.workers import become_worker
+from lored.runtime.workers import become_worker
 
 _SECONDS = 3
 

@@ -7,7 +7,7 @@ from msgspec import Struct
 
 from lored.providers.access import network_variables
 from lored.providers.responses import Kind, Usage
-from lored.system.workers import Resident, WorkerFailed
+from lored.runtime.workers import Resident, WorkerFailed
 
 log = logging.getLogger(__name__)
 

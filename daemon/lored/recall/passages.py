@@ -6,7 +6,7 @@ import re
 from collections.abc import Iterable, Mapping, Sequence
 from typing import NamedTuple
 
-from lored.index.meaning.messages import Ask
+from lored.index.meaning.requests import Ask
 from lored.index.passages import PassageIndex, PassageRow, Sketch, Span
 from lored.index.terms import fold
 from lored.index.text import Narrowing, label

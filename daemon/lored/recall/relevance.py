@@ -9,7 +9,7 @@ import re
 from typing import NamedTuple
 
 from lored.index.generation import Generation
-from lored.index.meaning.messages import Near
+from lored.index.meaning.requests import Near
 from lored.index.rows import Row, Selection
 from lored.index.terms import query_terms
 from lored.recall.injection import Candidate, Miss

@@ -11,7 +11,7 @@ from typing import NamedTuple, TypeVar
 from msgspec.structs import replace
 
 from lored.index.generation import Generation
-from lored.index.meaning.messages import Ask
+from lored.index.meaning.requests import Ask
 from lored.index.rows import EXPIRED, Row, Rows, Selection
 from lored.index.terms import fold, query_terms
 from lored.index.text import Narrowing, TextIndex, label

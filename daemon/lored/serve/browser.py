@@ -9,13 +9,13 @@ from urllib.parse import parse_qsl, urlencode, urlsplit
 
 from aiohttp import web
 
+from lored.callers.call import Daemon
+from lored.callers.identity import Origin, perform
 from lored.model import limits
 from lored.model.decoding import decode_json
 from lored.model.errors import Forbidden, Invalid, LoreError, NotFound
-from lored.operations.call import Daemon
 from lored.operations.table import OPERATIONS
 from lored.serve.admissions import Admissions, Credential
-from lored.serve.callers import Origin, perform
 from lored.serve.http import LOOPBACK, encode, failure, json_response, on_loopback, read_body, status_of
 
 log = logging.getLogger(__name__)

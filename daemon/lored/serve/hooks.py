@@ -10,19 +10,19 @@ from typing import Any
 
 import msgspec
 
+from lored.callers.call import Call, Daemon
+from lored.callers.identity import Origin, call_for
+from lored.context.matching import sensed
 from lored.hosts.events import Event, Host, text_in
 from lored.model.caller import Caller
 from lored.model.decoding import decode_json, scrub
 from lored.model.errors import LoreError, Unavailable
 from lored.model.secrets import mask
-from lored.operations.call import Call, Daemon
-from lored.operations.reviewing import reminder
-from lored.recall.matching import sensed
 from lored.recall.search import abridge
-from lored.serve.callers import Origin, call_for
+from lored.review.inbox_operations import reminder
 from lored.serve.payloads import record_payload
-from lored.sources.sessions.reports import SessionSign
 from lored.system.config.workdirs import workdir_of
+from lored.transcripts.hook_reports import SessionSign
 
 log = logging.getLogger(__name__)
 

@@ -9,13 +9,13 @@ from urllib.parse import urlsplit
 
 from aiohttp import web
 
+from lored.callers.call import Daemon
+from lored.callers.identity import Origin
+from lored.callers.tokens import Token
 from lored.model import limits
 from lored.model.errors import Forbidden, Invalid, LoreError, NotFound, Unauthorised, Unavailable
-from lored.operations.call import Daemon
-from lored.serve.callers import Origin
 from lored.serve.http import LOOPBACK, encode, failure, json_response, on_loopback, read_body, status_of
 from lored.serve.mcp import VERSIONS, answer_frame
-from lored.system.tokens import Token
 
 log = logging.getLogger(__name__)
 

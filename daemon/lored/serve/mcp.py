@@ -8,14 +8,14 @@ from typing import Any
 from lore_client import __version__
 from lore_client.transport import HOOK_TOOL
 from lored import toolsets
+from lored.callers.call import Daemon
+from lored.callers.identity import Origin, perform
 from lored.hosts import HOSTS
 from lored.model import limits
 from lored.model.decoding import decode_json
 from lored.model.errors import LoreError
 from lored.model.secrets import mask
-from lored.operations.call import Daemon
 from lored.operations.table import OPERATIONS
-from lored.serve.callers import Origin, perform
 from lored.serve.hooks import answer_hook
 from lored.serve.schemas import describe_tool
 from lored.serve.toolsets import asking, call_set_tool, describe_set, text_of

@@ -4,12 +4,12 @@ import json
 from datetime import UTC, datetime
 from typing import Any
 
+from lored.callers.call import Daemon
+from lored.callers.identity import Origin
 from lored.hosts.events import text_in
 from lored.model.limits import is_path
 from lored.model.screen import stripped
 from lored.model.secrets import mask
-from lored.operations.call import Daemon
-from lored.serve.callers import Origin
 from lored.system.config.layers import load_config
 from lored.system.config.reading import read_layer
 from lored.system.config.workdirs import workdir_of

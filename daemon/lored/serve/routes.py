@@ -5,13 +5,13 @@ import logging
 from aiohttp import web
 
 from lore_client.transport import ANSWERED_START_SUCCESSOR, START_SUCCESSOR
+from lored.callers.call import Daemon
+from lored.callers.identity import origin_of, perform
 from lored.hosts import HOSTS
 from lored.model import limits
 from lored.model.decoding import decode_json, is_mostly_text
 from lored.model.errors import Invalid, LoreError, NotFound, TooLarge, Unavailable
-from lored.operations.call import Daemon
 from lored.operations.table import OPERATIONS
-from lored.serve.callers import origin_of, perform
 from lored.serve.hooks import answer_hook
 from lored.serve.http import encode, failure, json_response, read_body, status_of
 from lored.serve.mcp import answer_frame

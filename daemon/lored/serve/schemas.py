@@ -4,7 +4,7 @@ from typing import Any
 
 import msgspec
 
-from lored.operations.call import AnyOperation
+from lored.callers.call import AnyOperation
 
 
 def describe_tool(name: str, operation: AnyOperation) -> dict[str, Any]:

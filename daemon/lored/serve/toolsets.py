@@ -4,12 +4,12 @@ from typing import Any
 
 import msgspec
 
+from lored.callers.call import Daemon
+from lored.callers.identity import Origin, perform
 from lored.model.decoding import convert
 from lored.model.errors import LoreError
 from lored.model.secrets import mask
-from lored.operations.call import Daemon
 from lored.operations.table import OPERATIONS
-from lored.serve.callers import Origin, perform
 from lored.serve.schemas import hints_for, schema_of
 from lored.toolsets.declaring import Ask, Result, ToolSet
 

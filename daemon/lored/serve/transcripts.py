@@ -2,11 +2,11 @@
 
 import functools
 
+from lored.callers.call import Daemon
+from lored.callers.identity import Origin, call_for
 from lored.hosts.history.turns import Where
-from lored.operations.call import Daemon
-from lored.serve.callers import Origin, call_for
-from lored.serve.spool import drain_spool
-from lored.sources.sessions.placing import Agent
+from lored.transcripts.placement import Agent
+from lored.transcripts.spool import drain_spool
 
 
 async def identify(daemon: Daemon, host: str, where: Where) -> Agent | None:

@@ -13,20 +13,20 @@ from lored.index import residue
 from lored.index.index import Index
 from lored.model.errors import LoreError, Unavailable
 from lored.model.stores import DEVICE, PERSONAL
-from lored.sources.watching import Hints, Watcher
+from lored.purge.plans import PurgePlans
+from lored.runtime.backoff import Backoff
+from lored.runtime.jobs import Jobs
+from lored.runtime.watcher import Hints, Watcher
 from lored.store import layout
 from lored.store.journal import Journal
 from lored.sync.cleanup import Cleanup
-from lored.sync.messages import Remote
-from lored.sync.purge_plans import PurgePlans
 from lored.sync.replica import Replica
+from lored.sync.requests import Remote
 from lored.system import disk
-from lored.system.backoff import Backoff
 from lored.system.config.layers import Config, load_config
 from lored.system.config.settings import Settings
 from lored.system.config.workdirs import workdir_of
 from lored.system.home import Home
-from lored.system.jobs import Jobs
 from lored.system.trust import Trust
 from lored.writer.writer import Writer
 

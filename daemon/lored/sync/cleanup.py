@@ -10,10 +10,10 @@ from collections.abc import AsyncIterator, Awaitable, Callable, Iterable
 
 from lore_client import files
 from lored.index.index import Index
+from lored.runtime.jobs import Jobs
 from lored.store import layout
 from lored.system import native
 from lored.system.home import Home
-from lored.system.jobs import Jobs
 
 CLEANING = "Taking purged text out of the index and the other derived files"
 # In place of a digest: stubs have been put in since the last cleanup.

@@ -4,8 +4,8 @@ import itertools
 
 from lored.model import segments
 from lored.store import layout
-from lored.sync.messages import Difference
 from lored.sync.repository import Repository, Tree
+from lored.sync.requests import Difference
 from lored.sync.snapshot import is_ours
 
 _MOST_NAMED = 200

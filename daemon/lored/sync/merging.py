@@ -8,8 +8,8 @@ from pathlib import Path
 from lore_client import files
 from lored.model import threeway
 from lored.store import layout
-from lored.sync.messages import Report
 from lored.sync.repository import Repository, Tree
+from lored.sync.requests import Report
 from lored.sync.snapshot import Snapshot, is_ours
 
 

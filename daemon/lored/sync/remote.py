@@ -10,8 +10,8 @@ from lore_client import files
 from lored.model.errors import Conflict, Unauthorised, Unreachable
 from lored.model.screen import stripped
 from lored.store import layout
-from lored.sync.messages import Remote
 from lored.sync.repository import BASE, TIP, Repository
+from lored.sync.requests import Remote
 from lored.system.git import Git, GitFailed, Stalled
 
 _UNAUTHORISED = re.compile(

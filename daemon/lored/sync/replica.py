@@ -17,14 +17,14 @@ from lored.index import residue
 from lored.index.index import Index
 from lored.model.errors import Conflict, LoreError, Unauthorised, Unavailable, Unreachable
 from lored.model.stores import PERSONAL
+from lored.runtime.workers import Resident, WorkerFailed
 from lored.store import layout
 from lored.store.journal import Journal
 from lored.sync.cleanup import Cleanup
 from lored.sync.erasure import Erasure
-from lored.sync.messages import Commit, Compare, Fetch, Merge, Publish, Remote, Report, Request, Scrub, Staged, Trace
-from lored.sync.rescuing import rescue
+from lored.sync.requests import Commit, Compare, Fetch, Merge, Publish, Remote, Report, Request, Scrub, Staged, Trace
+from lored.sync.restore_moved import rescue
 from lored.system.git import variables_for_git
-from lored.system.workers import Resident, WorkerFailed
 from lored.writer.writer import Writer
 
 log = logging.getLogger(__name__)
@@ -56,7 +56,7 @@ class Replica:
         self.standing = Standing()
         self.erasure = Erasure(self.folder)
         self._index, self._writer, self._cleanup = index, writer, cleanup
-        self._courier = Resident(f"{__package__}.courier", str(self.folder), variables=variables_for_git(), gently=True)
+        self._courier = Resident(f"{__package__}.worker", str(self.folder), variables=variables_for_git(), gently=True)
         self._note = self.folder / ".git/lore/standing.json"
         self._last_asked = 0.0
         self._counted = 0

@@ -11,9 +11,9 @@ from lored.model import limits, segments
 from lored.store import layout
 from lored.store.layout import Stamp
 from lored.sync import screening
-from lored.sync.messages import Staged
 from lored.sync.renames import find_renames
 from lored.sync.repository import REGULAR, Repository, Tree
+from lored.sync.requests import Staged
 from lored.system import disk, native
 from lored.system.git import File
 

@@ -7,10 +7,10 @@ from typing import NamedTuple
 
 from lored.model.remotes import RemoteAddress, host_in, parse_remote
 from lored.model.screen import is_clean
+from lored.runtime.workers import WorkerFailed, Workers
 from lored.system import ssh_config
 from lored.system.git import variables_for_git
 from lored.system.repositories import Checkout, Remotes
-from lored.system.workers import WorkerFailed, Workers
 
 _GIT_SECONDS = 120.0
 _ROOT_DIGITS = 16

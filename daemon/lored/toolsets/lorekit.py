@@ -5,12 +5,12 @@ from typing import Annotated, Any, Literal
 
 from msgspec import Meta, Struct
 
+from lored.memories.reading import Item
+from lored.memories.remember import Receipt
 from lored.model import scopes
 from lored.model.errors import Forbidden, Invalid
 from lored.model.lifecycles import ACTIVE, RETIRED
 from lored.model.lorekit import join_meta, split_meta, time_of
-from lored.operations.reading import Item
-from lored.operations.writing import Receipt
 from lored.toolsets.declaring import Ask, Nothing, Result, ToolSet
 
 TOOLS = ToolSet(

@@ -4,11 +4,11 @@ from typing import Annotated
 
 from msgspec import Meta, Struct
 
+from lored.callers.requests import bounded
+from lored.memories.remember import render_receipt
 from lored.model.errors import Invalid
 from lored.model.lifecycles import ACTIVE
 from lored.model.memories import short_id
-from lored.operations.reading import bounded
-from lored.operations.writing import render_receipt
 from lored.toolsets.declaring import Ask, ToolSet, scope_called
 
 TOOLS = ToolSet(

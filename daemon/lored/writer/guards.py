@@ -8,7 +8,7 @@ from typing import NamedTuple
 from msgspec import UNSET
 from msgspec.structs import replace
 
-from lored.index import rules
+from lored.index import rule_rows
 from lored.model import limits
 from lored.model.caller import Caller, Provenance
 from lored.model.coverage import matcher
@@ -167,10 +167,10 @@ class Guards:
 
     def _activated(self, draft: Draft) -> int:
         caller = self._caller
-        session = rules.session_of(Provenance(kind="agent", host=caller.host, session=caller.session), caller.now)
+        session = rule_rows.session_of(Provenance(kind="agent", host=caller.host, session=caller.session), caller.now)
         drafted = (its for entries in draft.entries.values() for its in entries if its.body.get("details"))
-        return rules.activated_in(draft.rows, session) + sum(
-            bool(its.body["details"].get("automatic")) and rules.session_of(its.caller, caller.now) == session
+        return rule_rows.activated_in(draft.rows, session) + sum(
+            bool(its.body["details"].get("automatic")) and rule_rows.session_of(its.caller, caller.now) == session
             for its in drafted
         )
 

@@ -22,11 +22,11 @@ from lored.model.errors import Conflict, Refused, Unavailable
 from lored.model.memories import MEMORY, record_id
 from lored.model.merge import History
 from lored.model.stores import DEVICE, is_team
+from lored.runtime.jobs import Jobs
+from lored.runtime.pacing import Pacer
 from lored.store.journal import Journal
 from lored.store.layout import read_manifest
 from lored.system import disk
-from lored.system.jobs import Jobs
-from lored.system.pacing import Pacer
 from lored.writer.provenance import OffSyncProvenance, for_team, without_place
 
 T = TypeVar("T")

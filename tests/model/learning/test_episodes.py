@@ -7,11 +7,11 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from lored.hosts.history.turns import result_of
-from lored.model.learning.commands import read_line
-from lored.model.learning.fixes import Fix, lessons_in
-from lored.model.learning.instructions import standing_in
-from lored.model.learning.signatures import complaint_in
-from lored.model.learning.steps import Deed, extended
+from lored.learning.fixes import Fix, lessons_in
+from lored.learning.instructions import standing_in
+from lored.model.activity.commands import read_line
+from lored.model.activity.signatures import complaint_in
+from lored.model.activity.steps import Deed, extended
 
 ROOT = "/home/dev/shop"
 YAML = "E   ModuleNotFoundError: No module named 'yaml'\n1 error in 0.12s"

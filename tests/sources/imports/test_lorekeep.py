@@ -2,7 +2,7 @@ import json
 
 import pytest
 
-from lored.sources.imports.lorekeep_graph import namespace_of
+from lored.imports.lorekeep_graph import namespace_of
 from tests.support.peers import (
     LOREKEEP_VERSIONS,
     SAMPLES,

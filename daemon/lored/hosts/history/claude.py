@@ -27,7 +27,7 @@ from lored.hosts.history.turns import (
 )
 from lored.hosts.history.visits import paths_in
 from lored.model import frontmatter
-from lored.model.learning.steps import Deed
+from lored.model.activity.steps import Deed
 from lored.model.spans import without_spans
 
 _BOOKKEEPING = frozenset(

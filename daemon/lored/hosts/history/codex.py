@@ -27,7 +27,7 @@ from lored.hosts.history.turns import (
     said_in,
 )
 from lored.hosts.history.visits import paths_in
-from lored.model.learning.steps import Deed
+from lored.model.activity.steps import Deed
 
 # A `response_item` repeats what the events say, with the host's boilerplate and Lore's injections among it.
 _BOOKKEEPING = frozenset({"response_item", "compacted", "token_usage_record", "world_state"})

@@ -28,7 +28,7 @@ from lored.hosts.history.turns import (
     said_in,
 )
 from lored.hosts.history.visits import paths_in
-from lored.model.learning.steps import Deed
+from lored.model.activity.steps import Deed
 
 _TRANSCRIPTS = "agent-transcripts"
 _EDITORS = ("Write", "StrReplace", "Edit", "Delete")

@@ -31,7 +31,7 @@ from lored.hosts.history.turns import (
     result_of,
 )
 from lored.hosts.history.visits import paths_in
-from lored.model.learning.steps import Deed
+from lored.model.activity.steps import Deed
 
 _BOOKKEEPING = frozenset(
     "agent compaction file patch reasoning retry snapshot step-finish step-start subtask tool".split()

@@ -13,7 +13,7 @@ from typing import NamedTuple
 
 from msgspec import Struct
 
-from lored.model.learning.steps import Deed, Result
+from lored.model.activity.steps import Deed, Result
 
 USER, ASSISTANT, SUBAGENT = "user", "assistant", "subagent"
 # How much is read at once. It bounds the reader's memory, and how long a new turn waits behind an import.

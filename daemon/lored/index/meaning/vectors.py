@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 
 from lored.index import database
 from lored.index.meaning.encoder import Encoder, Vector
-from lored.index.meaning.messages import Ask, Near, Source
+from lored.index.meaning.requests import Ask, Near, Source
 from lored.index.packing import MEMORIES, PASSAGES
 from lored.model.entries import derive_id
 

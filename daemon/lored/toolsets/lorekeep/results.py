@@ -1,6 +1,6 @@
 """Entities and facts in the shapes of lorekeep's nodes and edges."""
 
-from lored.knowledge.views import Answer, EntityOut, FactOut, is_a_line
+from lored.graph.views import Answer, EntityOut, FactOut, is_a_line
 from lored.toolsets.lorekeep.arguments import Json
 
 

@@ -5,7 +5,7 @@ import re
 from datetime import UTC, datetime
 from typing import Any
 
-from lored.knowledge.views import Answer
+from lored.graph.views import Answer
 from lored.model import scopes
 from lored.model.decoding import convert
 from lored.model.errors import Invalid, NotFound

@@ -4,11 +4,11 @@ import json
 import re
 from typing import Any, TypeVar
 
+from lored.memories.reading import Item
+from lored.memories.remember import render_receipt
 from lored.model import scopes, vault
 from lored.model.errors import Invalid
 from lored.model.graph.schema import schema_of
-from lored.operations.reading import Item
-from lored.operations.writing import render_receipt
 from lored.toolsets.declaring import Ask, ToolSet, scope_called
 from lored.toolsets.vault import arguments
 

@@ -3,6 +3,10 @@
 from datetime import UTC, datetime, timedelta
 from typing import Any
 
+from lored.callers.requests import bounded
+from lored.graph.operations import render_related
+from lored.memories.reading import render_items
+from lored.memories.remember import render_receipt
 from lored.model import scopes, vault
 from lored.model.details import DIGEST, PROSE, STATE
 from lored.model.errors import Conflict, Invalid, NotFound
@@ -10,9 +14,6 @@ from lored.model.graph.claims import slug
 from lored.model.lifecycles import ACTIVE
 from lored.model.memories import key_of
 from lored.model.secrets import mask
-from lored.operations.graph import render_related
-from lored.operations.reading import bounded, render_items
-from lored.operations.writing import render_receipt
 from lored.toolsets.declaring import Ask, scope_called
 from lored.toolsets.vault import arguments
 from lored.toolsets.vault.asking import (

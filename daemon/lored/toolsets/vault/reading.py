@@ -3,14 +3,15 @@
 import json
 from typing import Any
 
+from lored.callers.requests import bounded
+from lored.graph.operations import render_answer
+from lored.memories.reading import Item, render_items
 from lored.model import scopes, vault
 from lored.model.details import DECISION, DIGEST, TASK
 from lored.model.errors import NotFound
 from lored.model.lifecycles import ACTIVE
-from lored.operations.graph import render_answer
-from lored.operations.reading import Item, bounded, render_items
-from lored.operations.reporting import render_status
-from lored.operations.suggesting import render_material
+from lored.operations.status import render_status
+from lored.review.suggest_operations import render_material
 from lored.toolsets.declaring import Ask, name_of, scope_called
 from lored.toolsets.vault import arguments
 from lored.toolsets.vault.asking import (

@@ -1,8 +1,9 @@
 """Lists of memories, as the Markdown that the vault tool's prompts expect."""
 
+from lored.callers.requests import bounded
+from lored.memories.reading import Item
 from lored.model.lifecycles import ACTIVE
 from lored.model.memories import short_id
-from lored.operations.reading import Item, bounded
 
 
 def row(item: Item) -> str:

@@ -2,13 +2,13 @@
 
 from typing import Any
 
+from lored.memories.reading import Item, render_items
+from lored.memories.remember import render_receipt
 from lored.model import vault
 from lored.model.details import DECISION, PROCEDURE, TASK
 from lored.model.errors import Invalid
 from lored.model.lifecycles import ACTIVE
-from lored.operations.reading import Item, render_items
-from lored.operations.suggesting import Candidates, Suggestions, render_candidates, render_suggestions
-from lored.operations.writing import render_receipt
+from lored.review.suggest_operations import Candidates, Suggestions, render_candidates, render_suggestions
 from lored.toolsets.declaring import Ask, Result, scope_called
 from lored.toolsets.vault import arguments
 from lored.toolsets.vault.asking import (

@@ -1,0 +1,1 @@
+"""Who is asking, and from where: the caller that every operation takes."""

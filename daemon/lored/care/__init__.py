@@ -1,1 +1,0 @@
-"""Review and grooming: the inbox, lint, duplicates, and what is worth closing, digesting or making a procedure of."""

@@ -1,0 +1,1 @@
+"""Digests of a period, and lessons that a model draws from finished sessions."""

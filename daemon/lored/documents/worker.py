@@ -1,0 +1,113 @@
+"""The worker that screens and parses documents: `python -m lored.documents.worker STORES`."""
+
+import os
+import sys
+from collections import Counter
+from collections.abc import Iterator
+from pathlib import Path
+
+import msgspec
+from msgspec import Struct
+
+from lore_client import files
+from lored.documents.roots import MARKDOWN
+from lored.index.terms import terms_of
+from lored.model import limits
+from lored.model.decoding import scrub
+from lored.model.graph.claims import Claim
+from lored.model.graph.rules import Rules
+from lored.model.memories import one_line
+from lored.model.pages import Block, passage_hash, read_page
+from lored.model.screen import stripped
+from lored.model.stores import DEVICE
+from lored.runtime.workers import become_worker
+from lored.store import layout
+from lored.system import disk
+from lored.system.schemas import schema_in_force
+
+_PASSAGES_A_REPLY = 200
+_MOST_CLAIMS = 2_000
+
+
+class Piece(Struct, array_like=True):
+    hash: str
+    # How many passages before it in the document have the same hash.
+    repeat: int
+    line: int
+    title: str
+    text: str
+    terms: str
+
+
+class Reply(Struct, omit_defaults=True):
+    """A request is a path, or null for more of the same document."""
+
+    passages: list[Piece] = []
+    more: bool = False
+    claims: list[tuple[int, Claim]] = []
+    fault: str | None = None
+    purged: bool = False
+    # Why the system has not let the file be opened.
+    denied: str | None = None
+
+
+def replies_for(path: Path, stores: Path) -> Iterator[Reply]:
+    try:
+        with path.open("rb") as file:
+            data = file.read(limits.DOCUMENT_BYTES + 1)
+        if len(data) > limits.DOCUMENT_BYTES:
+            raise ValueError("it is larger than the limit of 20 MB; split it")
+        if "\0" in (text := files.decode(data).text):
+            raise ValueError("it is not text")
+    except PermissionError as error:
+        yield Reply(denied=scrub(disk.explain(error)))
+        return
+    except (OSError, ValueError) as error:
+        yield Reply(fault=f"it was skipped: {getattr(error, 'strerror', None) or error}")
+        return
+    if _is_purged(path, data, stores):
+        yield Reply(fault="it was purged", purged=True)
+        return
+    stem = stripped(one_line(path.stem))
+    is_markdown = path.suffix.lower() in MARKDOWN
+    page = read_page(stripped(text, keep_lines=True, markdown=is_markdown), stem, markdown=is_markdown)
+    page = page._replace(title=stripped(page.title))
+    rules = Rules(page, stem, schema_in_force(stores))
+    claims = rules.claims()
+    faults = [*page.faults, *rules.faults]
+    faults += [f"only its first {_MOST_CLAIMS:,} facts are taken; split it"] * (len(claims) > _MOST_CLAIMS)
+
+    seen: Counter[str] = Counter()
+    passages = []
+    header = [Block(2, (), text, "")] if (text := "\n".join(page.header)[:4_000].strip()) else []
+    for block in [*header, *page.blocks] or [Block(1, (), page.title, "")] * bool(data.strip()):
+        hash_ = passage_hash(title := page.title_of(block), block.text)
+        terms = " ".join(terms_of(f"{title}\n{block.text}"))
+        passages.append(Piece(hash_, seen[hash_], block.line, title, block.text, terms))
+        seen[hash_] += 1
+        if len(passages) == _PASSAGES_A_REPLY:
+            yield Reply(passages, more=True)
+            passages = []
+    yield Reply(passages, claims=claims[:_MOST_CLAIMS], fault="; ".join(faults[:3]) or None)
+
+
+def _is_purged(path: Path, data: bytes, stores: Path) -> bool:
+    """A copy of a purged document is never read again, nor is a watched file, which Lore could not delete."""
+    store = path.relative_to(stores).parts[0] if path.is_relative_to(stores) else DEVICE
+    purged = layout.purged_documents(stores / store)
+    return layout.path_digest(str(path)) in purged.paths or (
+        bool(purged.contents) and layout.blob_id(data) in purged.contents
+    )
+
+
+def main() -> None:
+    replies: Iterator[Reply] = iter(())
+    for line in become_worker():
+        if (path := msgspec.json.decode(line, type=bytes | None)) is not None:
+            replies = replies_for(Path(os.fsdecode(path)), Path(sys.argv[1]))
+        sys.stdout.buffer.write(msgspec.json.encode(next(replies)) + b"\n")
+        sys.stdout.buffer.flush()
+
+
+if __name__ == "__main__":
+    main()

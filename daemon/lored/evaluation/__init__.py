@@ -1,0 +1,1 @@
+"""The model-labelled corpora, and the scorers that `lorectl eval` runs on them."""

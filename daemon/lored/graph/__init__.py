@@ -1,0 +1,1 @@
+"""The knowledge graph: reading and correcting it, extracting facts with a model, and the wiki."""

@@ -1,0 +1,97 @@
+"""The operation that has a model extract facts on request."""
+
+import asyncio
+from typing import Annotated
+
+from msgspec import Meta, Struct
+
+from lored.callers.call import Call
+from lored.graph.compiler import LEAST_CHARACTERS, Compiled, Source
+from lored.index.documents import Documents
+from lored.index.passages import PassageIndex, Span
+from lored.model.caller import OWN_NAMESPACE
+from lored.model.errors import Invalid
+from lored.model.graph.claims import Site
+from lored.model.pages import passage_hash
+from lored.model.passages import Passage, pieces
+from lored.model.screen import stripped
+from lored.model.stores import DEVICE
+from lored.providers import Estimate, Paused, Spend
+from lored.system.config.layers import own_config
+from lored.writer.requests import Request
+
+# The reply to a longer text could pass the limit on output, and be paid for in vain.
+_MOST_CHARACTERS = 4_000
+
+
+class Compile(Request, frozen=True, kw_only=True):
+    dry_run: Annotated[bool, Meta(description="Only estimate.")] = False
+    sessions: Annotated[bool, Meta(description="Also the turns of sessions, in every scope.")] = False
+    retry: Annotated[bool, Meta(description="Also the passages whose reply was of no use.")] = False
+    skip: Annotated[int, Meta(ge=0, description="With `retry`: how many have failed again in earlier calls.")] = 0
+
+
+class Compilation(Struct, frozen=True, kw_only=True):
+    model: str | None
+    extracted: int
+    claims: int
+    errors: list[str]
+    failed: Annotated[int, Meta(description="Documents' passages whose reply, now or earlier, was of no use.")]
+    remaining: Annotated[int, Meta(description="Passages that wait. Call again until none do, unless `paused`.")]
+    paused: str | None
+    estimate: Annotated[Estimate, Meta(description="For those that wait.")]
+    spend: Spend
+
+
+async def compile_(call: Call, request: Compile) -> Compilation:
+    daemon, compiled, paused = call.daemon, Compiled(), None
+    settings, compiler = own_config(daemon.home, daemon.trust).settings, daemon.compiler
+    if settings.mode == "off" and not request.dry_run:
+        raise Invalid("Lore is off, so nothing is sent to a model. Switch it on with `lorectl config set mode local`.")
+    await daemon.library.settle()
+    due = {source.hash: source async for source in compiler.waiting(retry=request.retry)}
+    if request.sessions:
+        turns = await daemon.archive.scan(_turns) or []
+        due |= {its.hash: its for its in await compiler.unanswered(turns, retry=request.retry)}
+    sources = list(due.values())[request.skip :]
+    if settings.provider.model and not request.dry_run:
+        size = 10 * settings.provider.concurrency
+        batch, sources = sources[:size], sources[size:]
+        try:
+            await compiler.extract(settings, batch, compiled, retry=request.retry)
+            compiler.resumed()
+        except Paused as error:
+            paused, sources = str(error), await compiler.unanswered(batch, retry=request.retry) + sources
+    prompts = await asyncio.to_thread(compiler.prompts, sources, daemon.index.current.schema)
+    return Compilation(
+        model=settings.provider.model or None,
+        extracted=compiled.extracted,
+        claims=compiled.claims,
+        errors=compiled.errors,
+        failed=await daemon.index.current.scan(lambda rows: Documents(rows).failed_extractions()),
+        remaining=len(sources),
+        paused=paused,
+        estimate=await asyncio.to_thread(compiler.models.estimate, settings.provider, prompts),
+        spend=compiler.models.spend(settings.provider),
+    )
+
+
+def _turns(index: PassageIndex) -> list[Source]:
+    everywhere = Span(tuple({reach for reach, _, _ in index.tallies()}), None)
+    turns = (row.passage() for row in index.newest_first(everywhere))
+    parts = ((turn, text) for turn in turns for text in pieces(turn.text, _MOST_CHARACTERS))
+    return [_source_of(turn, text) for turn, text in parts if len(text) >= LEAST_CHARACTERS]
+
+
+def _source_of(turn: Passage, text: str) -> Source:
+    title = f"a conversation, said by {turn.speaker} on {turn.time.date()}"
+    return Source(
+        passage_hash(f"{title} {turn.namespace} {turn.scope}", text),
+        title,
+        text,
+        DEVICE,
+        Site(turn.namespace, turn.scope, stripped(turn.source), written_in=turn.written_in),
+        # An assistant's "I" is not the user.
+        is_personal=turn.namespace == OWN_NAMESPACE and turn.speaker == "user",
+        is_turn=True,
+    )

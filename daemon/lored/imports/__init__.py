@@ -1,0 +1,1 @@
+"""Importing other tools' stores, and Lore's own export and import."""

@@ -1,0 +1,61 @@
+"""Another tool's graph as entries. Each id derives from what is said, so two runs or two devices make the same."""
+
+import json
+from datetime import UTC, datetime
+from typing import Any
+
+import msgspec
+from msgspec import Struct
+from msgspec.structs import replace
+
+from lored.imports.found import Line
+from lored.model import limits
+from lored.model.caller import Provenance
+from lored.model.entries import FORMAT, Entry, derive_id, next_clock
+from lored.model.graph.claims import CLAIM, DOUBTFUL, Ref, Told
+from lored.model.graph.schema import schema_of, widened
+from lored.model.hidden import has_marks
+from lored.model.screen import VERSION, Screen, marked, stripped
+from lored.store.layout import SCHEMA
+
+# Below what is served, so it waits in the inbox.
+HELD_BACK = DOUBTFUL - 0.01
+
+
+def entry_line(where: str, type_: str, record: str, body: Struct, by: str, time: datetime, *salt: str) -> Line:
+    time, encoded = min(time, datetime.now(UTC)), msgspec.json.encode(body)
+    entry = Entry(
+        v=FORMAT,
+        id=derive_id("imported", encoded.decode(), *salt),
+        clock=next_clock(time, 0),
+        record=record,
+        type=type_,
+        time=time,
+        caller=Provenance(kind="agent", host=stripped(by)[: limits.LABEL_CHARACTERS]),
+        screen=VERSION,
+        body=msgspec.json.decode(encoded),
+    )
+    return Line(where, msgspec.to_builtins(entry))
+
+
+def claim_line(where: str, told: Told, by: str, time: datetime, *salt: str) -> Line:
+    claim, screen = told.claim, Screen()
+    texts: dict[str, Any] = {
+        name: screen.text(marked(text), name) if (text := getattr(claim, name)) and text.strip() else None
+        for name in ("value", "description")
+    }
+    ends: dict[str, Any] = {
+        name: Ref(screen.line(stripped(ref.name), name, limits.KEY_CHARACTERS), ref.type)
+        for name in ("subject", "object")
+        if (ref := getattr(claim, name))
+    }
+    if any(has_marks(text or "") for text in texts.values()):
+        claim = replace(claim, confidence=min(claim.confidence, HELD_BACK))
+    told = replace(told, claim=replace(claim, **texts, **ends), source=told.source and stripped(told.source))
+    return replace(entry_line(where, CLAIM, told.record, told, by, time, *salt), masked=len(screen.masked))
+
+
+def schema_line(where: str, added: dict[str, Any]) -> Line:
+    """The stock schema, widened by what another tool's graph needs."""
+    text = json.dumps(widened(schema_of().document, added), indent=2, ensure_ascii=False) + "\n"
+    return Line(where, {"type": "file", "path": SCHEMA, "text": text})

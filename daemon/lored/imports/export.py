@@ -1,0 +1,113 @@
+"""Exporting every store but `device`, or that one alone: the memories, and then all else."""
+
+import asyncio
+import itertools
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Annotated, Literal
+
+from msgspec import Meta, Struct
+from msgspec.structs import replace
+
+from lored.callers.call import Call
+from lored.imports.export_lines import File, to_line
+from lored.imports.omissions import Omission, omissions
+from lored.index.rows import Row, Rows
+from lored.model import limits, scopes
+from lored.model.caller import PUBLIC
+from lored.model.decoding import scrub
+from lored.model.entries import WITHHELD, Entry
+from lored.model.errors import Forbidden
+from lored.model.graph.claims import CLAIM, EXTRACTION
+from lored.model.places import ALIAS
+from lored.model.stores import DEVICE, PERSONAL
+from lored.recall.visibility import visible
+from lored.store import layout
+from lored.writer.requests import Exported, Request
+
+_RECORDS_A_PAGE = 500
+_FILES_A_PAGE = 20
+_Store = Annotated[Literal["device"] | None, Meta(description="This store in place of the others. Only for a person.")]
+
+
+class Export(Request, frozen=True, kw_only=True):
+    after: Annotated[str, Meta(description="The `next` of the page before.")] = ""
+    limit: Annotated[int, Meta(ge=1, le=1_000, description="Default: 200.")] = 200
+    store: _Store = None
+
+
+class ExportPage(Struct, frozen=True):
+    memories: list[Exported]
+    next: Annotated[str | None, Meta(description="Null on the last page.")]
+    left_out: Annotated[list[Omission], Meta(description="On the last page: what no part of the export has.")] = []
+
+
+class ExportRest(Request, frozen=True, kw_only=True):
+    part: Literal["aliases", "graph", "files"]
+    after: Annotated[str, Meta(description="The `next` of the page before.")] = ""
+    store: _Store = None
+
+
+class RestPage(Struct, frozen=True):
+    entries: list[Entry]
+    files: list[File]
+    next: Annotated[str | None, Meta(description="Null on the last page.")]
+
+
+def _stores(call: Call, named: str | None) -> tuple[str, ...]:
+    if named is None:
+        return (PERSONAL, *(team.name for team in call.config.settings.stores))
+    if call.caller.kind != "person":
+        raise Forbidden("Only a person exports the device store. Ask the user to run `lorectl export --store device`.")
+    return (DEVICE,)
+
+
+async def export(call: Call, request: Export) -> ExportPage:
+    index, is_person = call.daemon.index.current, call.caller.kind == "person"
+    stores = _stores(call, request.store)
+    selection = replace(visible(index.rows, call.caller, scopes.ALL), statuses=None, stores=stores)
+
+    def line_for(rows: Rows, row: Row) -> Exported:
+        line = to_line(memory := row.memory())
+        entries = rows.history(memory.store, memory.record).whole if is_person else []
+        return replace(line, journal=[entry for entry in entries if entry.type != WITHHELD])
+
+    page = await index.scan(
+        lambda rows: [line_for(rows, row) for row in rows.page_by_id(selection, request.after, request.limit)]
+    )
+    served = [line for line in page if is_person or not line.marked]
+    if len(page) == request.limit:
+        return ExportPage(served, page[-1].id)
+    return ExportPage(served, None, await omissions(call, stores))
+
+
+async def export_rest(call: Call, request: ExportRest) -> RestPage:
+    stores = _stores(call, request.store)
+    if request.part == "files":
+        files = _files(call, stores, request.after)
+        page = await asyncio.to_thread(lambda: list(itertools.islice(files, _FILES_A_PAGE)))
+        return RestPage([], [file for _, file in page], page[-1][0] if len(page) == _FILES_A_PAGE else None)
+    types = (ALIAS,) if request.part == "aliases" else (CLAIM, EXTRACTION)
+
+    def page_of(rows: Rows) -> RestPage:
+        records = rows.records_with(types, request.after, _RECORDS_A_PAGE)
+        entries = {
+            entry.id: entry
+            for record, store in itertools.product(records, stores)
+            for entry in rows.history(store, record).whole
+            if entry.type in types and call.caller.sees(store, entry.body.get("namespace", PUBLIC), ())
+            # No import takes what is tied to this device's sessions or folders.
+            if not (entry.body.get("site") or entry.body.get("local"))
+        }
+        return RestPage(list(entries.values()), [], records[-1] if len(records) == _RECORDS_A_PAGE else None)
+
+    return await call.daemon.index.current.scan(page_of)
+
+
+def _files(call: Call, stores: tuple[str, ...], after: str) -> Iterator[tuple[str, File]]:
+    for store in sorted(stores):
+        for name, stamp in sorted(layout.listing(folder := call.daemon.home.stores / store).items()):
+            parts, position = Path(name).parts, f"{store}\0{name}".encode(errors="surrogateescape").hex()
+            wanted = name == layout.SCHEMA or (parts[0] == "raw" and stamp.size <= limits.DOCUMENT_BYTES)
+            if wanted and position > after and call.caller.sees(store, parts[1] if len(parts) > 2 else PUBLIC, ()):
+                yield position, File.holding(scrub(name), (folder / name).read_bytes())

@@ -1,0 +1,94 @@
+"""The lines of an export. A memory's is a `remember` request with its state; the others have a `type`."""
+
+from typing import Any
+
+from msgspec import Struct
+from msgspec.structs import replace
+
+from lored.model.decoding import convert, decode_json
+from lored.model.entries import Entry
+from lored.model.graph.claims import CLAIM, EXTRACTION
+from lored.model.lifecycles import ARCHIVED, STATES
+from lored.model.memories import MEMORY, Memory
+from lored.model.merge import History
+from lored.model.outcomes import OUTCOME
+from lored.model.places import ALIAS, Aliases
+from lored.model.resolving import resolve
+from lored.model.stores import PERSONAL
+from lored.writer.requests import Exported
+
+# The types of entry that an export has as lines of their own. Aliases come first, since they decide memories' scopes.
+BESIDE_MEMORIES = (ALIAS, CLAIM, EXTRACTION)
+
+
+class File(Struct, frozen=True, tag="file", omit_defaults=True):
+    """A store's document or its schema."""
+
+    path: str
+    text: str | None = None
+    # In base64, for what is not UTF-8.
+    data: bytes | None = None
+
+    @classmethod
+    def holding(cls, path: str, data: bytes) -> "File":
+        try:
+            return cls(path, data.decode())
+        except UnicodeDecodeError:
+            return cls(path, data=data)
+
+
+def parse_line(line: bytes) -> Exported | Entry | File:
+    fields: Any = decode_json(line)
+    if isinstance(fields, dict):
+        # Spreadsheets and scripts vary the letter case of names and choices, and leave cells empty.
+        fields = {name.strip().lower(): value for name, value in fields.items() if value != "" or name == "text"}
+        for name in ("kind", "status", "type"):
+            if isinstance(fields.get(name), str):
+                fields[name] = fields[name].strip().lower()
+        if fields.get("type") == "file":
+            return convert({name: its for name, its in fields.items() if name != "type"}, File)
+        if fields.get("type") in BESIDE_MEMORIES:
+            return convert(fields, Entry)
+    return convert(fields, Exported)
+
+
+def is_as_journaled(line: Exported, aliases: Aliases) -> bool:
+    """Whether a line's entries amount to it. If not, somebody has edited it since the export."""
+    entries = line.journal
+    if len({entry.record for entry in entries}) != 1 or {entry.type for entry in entries} - {MEMORY, OUTCOME}:
+        return False
+    if (memory := resolve(PERSONAL, History(entries))) is None:
+        return False
+    same: dict[str, Any] = {"id": None, "ended": None, "journal": []}
+    return replace(to_line(memory), scope=aliases.current(memory.scope), **same) == replace(
+        line, scope=aliases.current(line.scope or ""), **same
+    )
+
+
+def to_line(memory: Memory) -> Exported:
+    kind: Any = memory.kind
+    status: Any = memory.status if memory.status in STATES else ARCHIVED
+    verdicts: Any = memory.verdicts
+    return Exported(
+        id=memory.id,
+        namespace=memory.namespace,
+        scope=memory.scope,
+        key=memory.key,
+        kind=kind,
+        title=memory.own_title,
+        text=memory.text,
+        tags=list(memory.tags),
+        paths=list(memory.paths) or None,
+        audience=list(memory.audience) or None,
+        status=status,
+        successor=memory.successor,
+        verdicts=verdicts,
+        reason=memory.reason,
+        created=memory.created.isoformat(),
+        updated=memory.updated.isoformat(),
+        expires=memory.expires.isoformat() if memory.expires else None,
+        ttl_days=memory.ttl_days,
+        recurrences=memory.recurrences,
+        provenance=memory.provenance,
+        **memory.details.given,
+    )

@@ -1,0 +1,103 @@
+"""What an export leaves out, so that nobody takes it for a whole copy of the home."""
+
+import asyncio
+import os
+from collections import Counter
+from pathlib import Path
+from typing import Annotated
+
+from msgspec import Meta, Struct
+from msgspec.structs import replace
+
+from lored.callers.call import Call
+from lored.index import derivations
+from lored.index.documents import Documents
+from lored.index.rows import Rows
+from lored.model import limits, scopes
+from lored.model.stores import DEVICE, REPO
+from lored.recall.visibility import visible
+from lored.store import layout
+
+_EXPORT_DEVICE = "`lorectl export --store device` prints them."
+
+
+class Omission(Struct, frozen=True):
+    what: str
+    count: Annotated[int | None, Meta(description="Null for what is not counted.")]
+    how_to_get: str
+
+
+async def omissions(call: Call, exported_stores: tuple[str, ...]) -> list[Omission]:
+    """Only those of which there are any."""
+    index = call.daemon.index.current
+    memories: Counter[str] = Counter()
+    for tally in index.rows.tallies(visible(index.rows, call.caller, scopes.ALL)):
+        memories[tally.store] += tally.memories
+    in_device = Omission("memories in the device store", memories[DEVICE], _EXPORT_DEVICE)
+    if call.caller.kind == "person":
+        if DEVICE in exported_stores:
+            found = [Omission("the personal store and team stores", None, "`lorectl export` prints them.")]
+        else:
+            found = [in_device, *await index.scan(lambda rows: _others_in_device(call, rows))]
+        found += await index.scan(lambda rows: _in_the_index(call, rows))
+        found += await asyncio.to_thread(_in_files, call, exported_stores)
+    else:
+        # An agent is told of nothing that it may not see, not even by a count.
+        found = [
+            replace(in_device, how_to_get="The user can run `lorectl export --store device`."),
+            Omission("memories in this repository's own files", memories[REPO], "They are in its .lore/ folder."),
+            Omission("history, facts, documents and sessions", None, "The user can run `lorectl export`."),
+        ]
+    return [omission for omission in found if omission.count != 0]
+
+
+def _others_in_device(call: Call, rows: Rows) -> list[Omission]:
+    statements = [store for store, _ in derivations.told_in(rows, derivations.scopes(rows)) if store == DEVICE]
+    return [
+        Omission("statements of the graph in the device store", len(statements), _EXPORT_DEVICE),
+        Omission(
+            "documents in the device store", _count_files(call.daemon.home.stores / DEVICE / "raw"), _EXPORT_DEVICE
+        ),
+    ]
+
+
+def _in_the_index(call: Call, rows: Rows) -> list[Omission]:
+    documents = Documents(rows)
+    watched = [shelf.folder for shelf in call.daemon.library.shelves if shelf.namespace]
+    outermost = [folder for folder in watched if not set(folder.parents) & set(watched)]
+    return [
+        Omission(
+            "documents in watched folders",
+            sum(documents.totals(folder)[0] for folder in outermost),
+            "Copy the folders that `lorectl watch list` names.",
+        ),
+        Omission(
+            "memories in repositories' own files",
+            len(derivations.repository_files(rows)),
+            "They are in each repository's .lore/ folder.",
+        ),
+        Omission(
+            "lines of the journals that are damaged or withheld", rows.findings(0)[1], "`lorectl status` names them."
+        ),
+    ]
+
+
+def _in_files(call: Call, exported_stores: tuple[str, ...]) -> list[Omission]:
+    home, sessions = call.daemon.home, call.daemon.archive.files
+    found = [Omission("sessions", len(sessions.stamps()), f"Copy {sessions.folder}.")]
+    for store in exported_stores:
+        folder = home.stores / store
+        listed = layout.listing(folder).items()
+        exported = sum(path.startswith("raw/") and stamp.size <= limits.DOCUMENT_BYTES for path, stamp in listed)
+        what = f"files of the {store} store that are hidden, links, or larger than 20 MB"
+        found.append(Omission(what, max(_count_files(folder / "raw") - exported, 0), f"Copy {folder / 'raw'}."))
+    settings = "settings, keys, trust, and which folders belong to which projects"
+    return [*found, Omission(settings, None, f"To keep everything, run `lorectl stop` and copy {home.path}.")]
+
+
+def _count_files(folder: Path) -> int:
+    """A link to a folder counts as one."""
+    count = 0
+    for parent, folders, names in os.walk(folder):
+        count += len(names) + sum(os.path.islink(os.path.join(parent, name)) for name in folders)
+    return count

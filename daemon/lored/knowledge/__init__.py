@@ -1,1 +1,0 @@
-"""The graph at work: questions, changes, the inbox, extraction, and the files that are derived from it."""

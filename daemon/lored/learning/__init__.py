@@ -1,0 +1,1 @@
+"""What Lore learns from sessions: fixes, proposed rules and hand-offs."""

@@ -1,0 +1,1 @@
+"""Reading, writing, revising and promoting memories."""

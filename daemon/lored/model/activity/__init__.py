@@ -1,0 +1,1 @@
+"""Reading what an agent did: its command lines, its edits, and the errors that it met."""

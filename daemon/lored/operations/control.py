@@ -1,0 +1,72 @@
+"""Steering the daemon: waiting for it, rebuilding its index, and ending it."""
+
+import logging
+import os
+from typing import Annotated
+
+from msgspec import Meta, Struct
+
+from lored.callers.call import Call
+from lored.operations.status import Status, status
+from lored.writer.requests import Request
+
+log = logging.getLogger(__name__)
+
+
+class Wait(Request, frozen=True, kw_only=True):
+    vectors: Annotated[bool, Meta(description="False leaves the vectors to catch up in the background.")] = True
+
+
+class HandOver(Request, frozen=True, kw_only=True):
+    version: Annotated[str, Meta(description="The asking daemon's.")]
+    location: Annotated[str, Meta(description="The folder of its `lore_client` package.")] = ""
+    managed: Annotated[bool, Meta(description="Whether a service manager runs it.")] = False
+    dry_run: Annotated[bool, Meta(description="Only answer.")] = False
+
+
+class GivingWay(Struct, frozen=True):
+    giving_way: bool
+
+
+class Stopping(Struct, frozen=True):
+    pid: int
+
+
+async def wait(call: Call, request: Wait) -> Status:
+    await call.daemon.index.ready()
+    await call.daemon.purger.finish()
+    await call.daemon.follower.settle()
+    await call.daemon.library.settle()
+    await call.daemon.index.settle()
+    await call.daemon.worktrees.settle()
+    await call.daemon.projects.settle()
+    await call.daemon.lifetimes.settle(call.daemon.backup.config.settings)
+    await call.daemon.learner.settle(call.daemon.backup.config.settings)
+    call.daemon.inspector.notice(call.caller.place)
+    await call.daemon.inspector.settle()
+    if call.daemon.library.is_busy:  # The index was replaced meanwhile.
+        await call.daemon.library.settle()
+    if request.vectors:
+        await call.daemon.meaning.settle(call.config.settings.semantic)
+    if call.config.settings.wiki:
+        await call.daemon.publisher.settle()
+    return await status(await call.moved_to(call.workdir.cwd, None), request)
+
+
+async def reindex(call: Call, request: Wait) -> Status:
+    await call.daemon.index.rebuild()
+    await call.daemon.archive.rebuild()
+    return await wait(call, request)
+
+
+async def stop(call: Call, _: Request) -> Stopping:
+    call.daemon.stopping.set()
+    return Stopping(os.getpid())
+
+
+async def hand_over(call: Call, request: HandOver) -> GivingWay:
+    giving_way = call.daemon.build.gives_way_to(request.version, request.location, managed=request.managed)
+    if giving_way and not request.dry_run:
+        log.info("Handing over to Lore %a", request.version[:40])
+        call.daemon.stopping.set()
+    return GivingWay(giving_way)

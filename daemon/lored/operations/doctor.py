@@ -1,0 +1,139 @@
+"""The checks of `lorectl doctor` that must be made by the daemon, whose environment may not be the terminal's."""
+
+import asyncio
+import contextlib
+import os
+import shutil
+import tempfile
+from pathlib import Path
+from typing import Annotated, Literal
+
+from msgspec import Meta, Struct
+
+from lored.callers.call import Call
+from lored.hosts.history import HISTORIES
+from lored.model.errors import LoreError
+from lored.model.stores import DEVICE, OWN_STORES
+from lored.operations.status import Status, daemon_problems, scope_notices, status
+from lored.writer.requests import Request
+
+_CATCH_UP_SECONDS = 5.0
+_LEAST_FREE_BYTES = 200 << 20
+
+
+class Check(Struct, frozen=True):
+    subject: str
+    verdict: Literal["ok", "warning", "failure"]
+    finding: str
+    remedy: Annotated[str | None, Meta(description="Null if all is well.")] = None
+
+
+class Checks(Struct, frozen=True):
+    checks: list[Check]
+
+
+async def diagnose(call: Call, request: Request) -> Checks:
+    daemon = call.daemon
+    # What was mended a moment ago is not reported, and a backlog only if it lasts.
+    with contextlib.suppress(TimeoutError, LoreError):
+        await asyncio.wait_for(daemon.index.ready(), _CATCH_UP_SECONDS)
+        await asyncio.wait(
+            [daemon.jobs.start("Catching up on request", daemon.follower.settle())], timeout=_CATCH_UP_SECONDS
+        )
+    state = await status(call := await call.moved_to(call.workdir.cwd, None), request)
+    checks = await asyncio.to_thread(_stores, daemon.home.stores)
+    checks += await asyncio.to_thread(_histories, daemon.follower.watching, _recording(call))
+    return Checks(
+        [*_config(call, state), *checks, *_backups(state), *_scopes(call, state), *await _background(call, state)]
+    )
+
+
+def _config(call: Call, state: Status) -> list[Check]:
+    problems = (
+        call.config.problems if call.caller.kind == "person" else ["It has a problem."] * bool(call.config.problems)
+    )
+    checks = [Check("config", "failure", problem, "`lorectl config show` lists the settings.") for problem in problems]
+    if state.waiting_for_trust:
+        finding = f"This repository's {', '.join(state.waiting_for_trust)} do not apply yet."
+        checks.append(Check("config", "warning", finding, "Run `lorectl trust` if you trust it."))
+    if state.mode == "off" and not call.workdir.denied:
+        finding = f"Lore is off here, as decided by: {call.config.decided_by['mode']}."
+        checks.append(Check("config", "warning", finding, "If that is not meant, see `lorectl config show`."))
+    if call.config.settings.debug.payloads:
+        remedy = "When the bug is reported, run `lorectl config unset debug.payloads`."
+        checks.append(Check("config", "warning", "Hooks' payloads are being recorded.", remedy))
+    return checks or [Check("config", "ok", "It can be read, and Lore is on here.")]
+
+
+def _stores(stores: Path) -> list[Check]:
+    checks = []
+    for store, part in (*((store, "journal") for store in OWN_STORES), (DEVICE, "sessions")):
+        folder = next(
+            path for path in (stores / store / part, stores / store, *(stores / store).parents) if path.exists()
+        )
+        try:
+            with tempfile.TemporaryFile(dir=folder, prefix=".") as file:
+                file.write(b"?")
+                file.flush()
+                os.fsync(file.fileno())
+        except OSError as error:
+            finding = f"The daemon cannot write in {folder} ({error.strerror})."
+            checks.append(Check("stores", "failure", finding, "Free some space, or mend the permissions."))
+    if not checks and stores.exists() and (free := shutil.disk_usage(stores).free) < _LEAST_FREE_BYTES:
+        checks.append(Check("stores", "warning", f"Only {free >> 20} MiB are free.", "Free some space."))
+    return checks or [Check("stores", "ok", f"{' and '.join(OWN_STORES).capitalize()} can be written, in {stores}.")]
+
+
+def _backups(state: Status) -> list[Check]:
+    """A sync that fails is a failing job."""
+    checks = []
+    for its in state.stores:
+        if its.state == "paused":
+            finding = f"The {its.name} store does not sync, since the mode is not remote."
+            checks.append(Check("sync", "warning", finding, "If that is not meant, see `lorectl config show`."))
+        elif not its.failure:
+            where = f"syncs with {its.url}" if its.url else "has no remote; `lorectl backup --init URL` gives it one"
+            checks.append(Check("sync", "ok", f"The {its.name} store {where}."))
+    return checks
+
+
+def _recording(call: Call) -> str:
+    follower = call.daemon.follower
+    if not call.config.settings.sessions.record:
+        return "None are recorded here: `sessions.record` is off."
+    hosts = [host + " (where Lore's hooks run)" * (host in follower.only_hooked) for host in follower.watching]
+    return f"Recording those of {', '.join(hosts)}." if hosts else "None are recorded until a host is wired."
+
+
+def _histories(watching: dict[str, str], recording: str) -> list[Check]:
+    checks = []
+    for host, folder in watching.items():
+        history = HISTORIES[host](Path(folder))
+        for place in history.folders() + history.databases():
+            try:
+                (place.open("rb") if place in history.databases() else os.scandir(place)).close()
+            except FileNotFoundError:
+                continue
+            except OSError as error:
+                finding = f"The daemon cannot read {place} ({error.strerror})."
+                checks.append(
+                    Check("sessions", "failure", finding, "Mend its permissions, or the system's privacy settings.")
+                )
+    return checks or [Check("sessions", "ok", recording)]
+
+
+def _scopes(call: Call, state: Status) -> list[Check]:
+    if call.workdir.denied:
+        return [Check("scopes", "failure", call.workdir.denied, "Then run `lorectl doctor` again.")]
+    checks = [Check("scopes", "warning", notice.finding, notice.remedy) for notice in scope_notices(call)]
+    return checks or [Check("scopes", "ok", f"Here: {', '.join(state.scopes)}.")]
+
+
+async def _background(call: Call, state: Status) -> list[Check]:
+    remedy = "`lorectl logs` has the details. Once it is mended, run `lorectl wait`."
+    checks = [Check("jobs", "failure", problem, remedy) for problem in await daemon_problems(call)]
+    checks = checks or [Check("jobs", "ok", "None is failing.")]
+    if state.backlog:
+        finding = f"Files that wait to be indexed: {state.backlog:,}."
+        return [*checks, Check("backlog", "warning", finding, "`lorectl wait` returns once they are.")]
+    return [*checks, Check("backlog", "ok", "Everything is indexed.")]

@@ -1,0 +1,57 @@
+"""What a repository's history says has been finished."""
+
+import os
+import re
+import subprocess
+from datetime import UTC, datetime
+from pathlib import Path
+
+from lored.model.screen import stripped
+from lored.projects.requests import CheckPullRequests, Commit, Found
+from lored.repo_files.vetting import default_branches
+from lored.system.git import Git
+
+_MOST_COMMITS = 2_000
+_GH_SECONDS = 20
+
+
+def commits_since(root: str, since: datetime) -> list[Commit]:
+    """On the branch that is checked out, and on the default one."""
+    git = Git(Path(root))
+    options = (f"--since={int(since.timestamp())} +0000", f"-{_MOST_COMMITS}", "-z", "--format=%H %ct %B")
+    log = git.attempt("log", *options, "HEAD", *default_branches(git), "--")[1].decode(errors="replace")
+    fields = (row.split(" ", 2) for row in log.split("\0") if row)
+    return [Commit(id_, datetime.fromtimestamp(int(at), UTC), stripped(text[:2_000])) for id_, at, text in fields]
+
+
+def closed_among(request: CheckPullRequests) -> Found:
+    found = Found()
+    for name, clone in request.clones.items():
+        repository, _, number = name.partition("#")
+        if not re.fullmatch(r"\w[\w.-]*/[\w.-]+#\d+", name):
+            continue
+        if clone and os.path.isdir(clone) and _was_merged(Git(Path(clone)), number):
+            found.closed.append(name)
+        elif request.ask_github:
+            try:
+                found.closed += [name] * (_state_on_github(repository, number) == "closed")
+            except (OSError, subprocess.SubprocessError) as error:
+                said = getattr(error, "stderr", None) or str(error)
+                found.faults.append(stripped(f"gh cannot tell the state of {name}: {str(said).strip()[:200]}"))
+    return found
+
+
+def _was_merged(git: Git, number: str) -> bool:
+    """By the subject that GitHub gives a merge or a squash."""
+    if not (branches := default_branches(git)):
+        return False
+    subjects = git.line("log", "-20", "--format=%s", "--fixed-strings", f"--grep=#{number}", *branches, "--") or ""
+    return re.search(rf"^Merge pull request #{number} |\(#{number}\)$", subjects, re.MULTILINE) is not None
+
+
+def _state_on_github(repository: str, number: str) -> str:
+    argv = ["gh", "api", f"repos/{repository}/pulls/{number}", "--jq", ".state"]
+    done = subprocess.run(
+        argv, stdin=subprocess.DEVNULL, capture_output=True, text=True, check=True, timeout=_GH_SECONDS
+    )
+    return done.stdout.strip()

@@ -1,0 +1,1 @@
+"""Removing something for good, with all that was derived from it."""

@@ -1,0 +1,116 @@
+"""Moving scopes from the personal store to this device, before they can be pushed."""
+
+import asyncio
+import functools
+from collections.abc import Callable, Sequence
+from pathlib import PurePath
+
+from msgspec.structs import replace
+
+from lored.index import derivations
+from lored.index.index import Index
+from lored.index.rows import Rows
+from lored.model import scopes
+from lored.model.caller import Provenance
+from lored.model.entries import derive_id
+from lored.model.places import Alias, Clone
+from lored.model.stores import DEVICE, PERSONAL
+from lored.purge.plans import PurgePlan, StorePart
+from lored.purge.service import Purger
+from lored.store import layout
+from lored.sync.replica import Replica
+from lored.writer.provenance import without_place
+from lored.writer.routing import is_kept
+from lored.writer.writer import Draft, Writer
+
+_RECORDS_AT_ONCE = 500
+# The fields of a body that name another entry.
+_VERDICTS = {"approves", "rejects"}
+
+
+def records_within(rows: Rows, prefixes: Sequence[str]) -> list[str]:
+    """The personal store's memories, statements and aliases in these scopes."""
+    aliases = rows.places.aliases
+    names = [scope for scope in derivations.scopes(rows) if is_kept([scope], prefixes, aliases)]
+    records = [memory.record for memory in derivations.memories_in(rows, names) if memory.store == PERSONAL]
+    # A clone is also kept by a name that its memories do not have, as a fork is by its own.
+    for clone in _kept_clones(rows, prefixes):
+        own = [scope for scope in derivations.scopes(rows) if scopes.repository_of(scope) == clone.scope]
+        root = PurePath(clone.folder).parent
+        for memory in derivations.memories_in(rows, own):
+            cwd = memory.provenance and memory.provenance.cwd
+            if memory.store == PERSONAL and cwd and PurePath(cwd).is_relative_to(root):
+                records.append(memory.record)
+    records += [record for store, record in derivations.told_in(rows, names) if store == PERSONAL]
+    moves = (Alias(old, new).record for old, new in aliases.moved.items() if is_kept([old], prefixes, aliases))
+    return records + [record for record in moves if rows.history(PERSONAL, record).whole]
+
+
+def _kept_clones(rows: Rows, prefixes: Sequence[str]) -> list[Clone]:
+    clones = (clone for clone in rows.places.clones.values() if PurePath(clone.folder).name == ".git")
+    return [clone for clone in clones if is_kept((name.scope for name in clone.names), prefixes, rows.places.aliases)]
+
+
+def _names_a_kept_place(rows: Rows, prefixes: Sequence[str]) -> Callable[[Provenance], bool]:
+    aliases = rows.places.aliases
+    folders = [bound.folder for bound in rows.places.projects.values() if is_kept([bound.scope], prefixes, aliases)]
+    folders += [str(PurePath(clone.folder).parent) for clone in _kept_clones(rows, prefixes)]
+
+    @functools.cache
+    def is_kept_place(repository: str | None, cwd: str | None) -> bool:
+        in_project = cwd is not None and any(map(PurePath(cwd).is_relative_to, folders))
+        return in_project or (repository is not None and is_kept([repository], prefixes, aliases))
+
+    return lambda provenance: is_kept_place(provenance.repository, provenance.cwd)
+
+
+async def keep_on_device(
+    prefixes: Sequence[str], personal: Replica, index: Index, writer: Writer, purger: Purger, *, pushed_before: bool
+) -> None:
+    """Call it with the personal store's lock held.
+
+    A record in a kept scope is copied to the device store. One that stays, but was written from within a kept
+    repository, is written again without saying where. Either way, the original entries are then taken out.
+    """
+    if not prefixes:
+        return
+    is_revealing = _names_a_kept_place(index.rows, prefixes)
+
+    def plans_for(rows: Rows) -> dict[str, Callable[[Draft], set[str]]]:
+        revealing = derivations.written_by(rows, PERSONAL, is_revealing)
+        staying = {record: functools.partial(_write_again, record, is_revealing) for record in revealing}
+        return staying | {record: functools.partial(_copy, record) for record in records_within(rows, prefixes)}
+
+    if not (plans := await index.current.scan(plans_for)):
+        return
+    records, replaced = list(plans), dict[str, set[str]]()
+    for start in range(0, len(records), _RECORDS_AT_ONCE):
+        some = records[start : start + _RECORDS_AT_ONCE]
+        replaced |= zip(some, await asyncio.gather(*(writer.submit(plans[record]) for record in some)), strict=True)
+    if pushed_before:
+        entries = {record: sorted(ids) for record, ids in replaced.items()}
+        await purger.begin(PurgePlan({PERSONAL: StorePart(layout.PurgeNote(), entries, moved=True)}))
+    else:
+        # A purge would also take the same entries from a device that has imported the same file.
+        await personal.drop(replaced)
+
+
+def _copy(record: str, draft: Draft) -> set[str]:
+    return draft.copy(record, PERSONAL, DEVICE)
+
+
+def _write_again(record: str, is_revealing: Callable[[Provenance], bool], draft: Draft) -> set[str]:
+    """An entry never changes, so each that names the place gets a new id, and so does each that builds on one."""
+    new_ids: dict[str, str] = {}
+    copies = []
+    for entry in draft.history(PERSONAL, record).whole:
+        caller = without_place(entry.caller) if entry.caller and is_revealing(entry.caller) else entry.caller
+        if caller != entry.caller or not new_ids.keys().isdisjoint(entry.parents):
+            new_ids[entry.id] = derive_id("without place", entry.id)
+            verdicts = {name: new_ids.get(entry.body[name], entry.body[name]) for name in entry.body.keys() & _VERDICTS}
+            parents = tuple(new_ids.get(parent, parent) for parent in entry.parents)
+            copies.append(
+                replace(entry, id=new_ids[entry.id], parents=parents, caller=caller, body=entry.body | verdicts)
+            )
+    draft.adopt(PERSONAL, record, copies)
+    return set(new_ids)

@@ -1,0 +1,156 @@
+"""Carrying out purges, and going on with those that a failure or the last daemon's death has left unfinished.
+
+Each step may be done twice. The stores' next sync takes a purge to git and the remote.
+"""
+
+import asyncio
+import functools
+from collections.abc import Awaitable, Callable
+from datetime import UTC, datetime
+
+from lored.index.index import Index
+from lored.model.caller import Provenance
+from lored.model.entries import PURGE
+from lored.model.errors import Unavailable
+from lored.model.merge import Purge
+from lored.projects.maps import Atlas, ProjectId
+from lored.purge.plans import PlannedFile, PurgePlan, StorePart
+from lored.purge.targets import holding
+from lored.runtime.backoff import Backoff
+from lored.runtime.jobs import Jobs
+from lored.store import layout
+from lored.sync.backup import Backup
+from lored.sync.cleanup import CLEANING, attempt_all
+from lored.system import disk
+from lored.transcripts.archive import Archive
+from lored.writer.writer import Draft, Writer
+
+_READING = "Reading the plan of an unfinished purge"
+_FINISHING = "Finishing a purge"
+_RECORDS_A_WRITE = 20
+_WRITES_AT_ONCE = 50
+_FIRST_RETRY_SECONDS = 2.0
+_LAST_RETRY_SECONDS = 60.0
+
+
+class Purger:
+    def __init__(
+        self, jobs: Jobs, index: Index, writer: Writer, backup: Backup, archive: Archive, projects: Atlas
+    ) -> None:
+        self._jobs, self._index, self._writer = jobs, index, writer
+        self._backup, self._archive, self._projects = backup, archive, projects
+        self._plans, self._cleanup = backup.purge_plans, backup.cleanup
+        self._backoff = Backoff(_FIRST_RETRY_SECONDS, _LAST_RETRY_SECONDS)
+        self._task: asyncio.Task[bool] | None = None
+
+    @property
+    def is_unfinished(self) -> bool:
+        """Whether this device's files may still hold purged text. Git's history is each replica's matter."""
+        return bool(self._plans.unfinished or self._plans.unreadable) or self._cleanup.is_due
+
+    @property
+    def failures(self) -> list[str]:
+        return [self._jobs.failures[name] for name in (_READING, _FINISHING, CLEANING) if self._jobs.is_failing(name)]
+
+    def follow(self) -> None:
+        """Called every few seconds."""
+        is_idle = self._task is None or self._task.done()
+        if is_idle and self._backoff.is_due and self.is_unfinished:
+            self._task = self._jobs.start("Looking for unfinished purges", self.finish())
+
+    async def begin(self, plan: PurgePlan) -> None:
+        """Call it while `holding` the plan's stores. Once the plan is on the disk, a failure only delays it."""
+        try:
+            await asyncio.to_thread(self._plans.save, plan)
+        except OSError as error:
+            raise Unavailable(f"Nothing was purged: {disk.explain(error)}.") from None
+        self._plans.unfinished[plan.id] = plan
+        await self._attempt(plan)
+
+    async def finish(self) -> None:
+        """Now, whatever the schedule. `failures` tells what could not be done."""
+        self._read_plans_again()
+        for plan in list(self._plans.unfinished.values()):
+            async with holding(self._backup, plan.stores_to_lock & self._backup.replicas.keys()):
+                # Another task may have finished it while this one waited for the locks.
+                if self._plans.unfinished.get(plan.id) is plan:
+                    await self._attempt(plan)
+        await self._cleanup.run()
+        if self.failures:
+            self._backoff.failed()
+        else:
+            self._backoff.reset()
+
+    def _read_plans_again(self) -> None:
+        if self._plans.unreadable:
+            self._plans.read()
+        if self._plans.unreadable:
+            self._jobs.failed(_READING, Unavailable(self._plans.unreadable))
+        else:
+            self._jobs.forget(_READING)
+
+    async def _attempt(self, plan: PurgePlan) -> None:
+        try:
+            await self._carry_out(plan)
+        except Exception as error:
+            self._jobs.failed(_FINISHING, error)
+        if not self._plans.unfinished:
+            self._jobs.succeeded(_FINISHING)
+
+    async def _carry_out(self, plan: PurgePlan) -> None:
+        steps: list[Callable[[], Awaitable[None]]] = [
+            functools.partial(self._delete_files, plan),
+            *(functools.partial(self._purge_store, plan, store) for store in plan.stores),
+            functools.partial(self._purge_sessions, plan),
+            functools.partial(self._delete_map, plan),
+        ]
+        try:
+            await attempt_all(steps)
+        except Exception:
+            await asyncio.to_thread(self._plans.save, plan)
+            raise
+        self._plans.delete(plan)
+
+    async def _purge_store(self, plan: PurgePlan, store: str) -> None:
+        # A team store may have been removed since.
+        if replica := self._backup.replicas.get(store):
+            part = plan.stores[store]
+            async with self._cleanup.after():
+                await asyncio.to_thread(layout.add_purge, replica.folder, part.note, plan.id)
+                await self._index.use(lambda: self._purge_entries(store, part))
+                await replica.scrub()
+        del plan.stores[store]
+
+    async def _purge_entries(self, store: str, part: StorePart) -> None:
+        def add_purges(records: list[str], draft: Draft) -> None:
+            for record in records:
+                named = set(part.entries[record])
+                if ids := tuple(entry.id for entry in draft.history(store, record).whole if entry.id in named):
+                    purge = Purge(ids, part.moved)
+                    draft.add(store, record, PURGE, purge, Provenance(kind="person"), time=datetime.now(UTC))
+
+        records = list(part.entries)
+        batches = [records[start : start + _RECORDS_A_WRITE] for start in range(0, len(records), _RECORDS_A_WRITE)]
+        for start in range(0, len(batches), _WRITES_AT_ONCE):
+            group = batches[start : start + _WRITES_AT_ONCE]
+            await asyncio.gather(*(self._writer.submit(functools.partial(add_purges, batch)) for batch in group))
+
+    async def _delete_files(self, plan: PurgePlan) -> None:
+        async def delete(file: PlannedFile) -> None:
+            await asyncio.to_thread(file.delete)
+            plan.files.remove(file)
+
+        if plan.files:
+            async with self._cleanup.after():
+                await attempt_all([functools.partial(delete, file) for file in plan.files])
+
+    async def _purge_sessions(self, plan: PurgePlan) -> None:
+        if plan.sessions:
+            async with self._cleanup.after():
+                await self._archive.purge(set(plan.sessions))
+            plan.sessions = []
+
+    async def _delete_map(self, plan: PurgePlan) -> None:
+        if plan.scope:
+            self._projects.forget(ProjectId(plan.scope, plan.namesake))
+            plan.scope = None

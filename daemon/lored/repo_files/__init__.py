@@ -1,0 +1,1 @@
+"""A repository's own memory files, in its `.lore/` folder."""

@@ -1,0 +1,1 @@
+"""Keeping memories tidy: the inbox, lint, duplicates, lifetimes and suggestions."""

@@ -1,0 +1,1 @@
+"""What every feature runs on: the scheduler, workers, state files and the file watcher."""

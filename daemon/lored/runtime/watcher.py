@@ -1,0 +1,185 @@
+"""Noticing that files may have changed. What it reports are hints: the listener looks at the paths itself."""
+
+import asyncio
+import contextlib
+import logging
+import math
+import os
+import threading
+import time
+from collections.abc import Awaitable, Callable, Iterable, Iterator
+from pathlib import Path
+
+from lored.runtime.backoff import Backoff
+
+log = logging.getLogger(__name__)
+
+# watchfiles wakes at every step, even when nothing happens.
+_STEP_MS = 250
+_LOOK_SECONDS = 1.0
+_POLL_SECONDS = 2.0
+_RETRY_SECONDS = 10.0
+# A watch can miss a change without a sign.
+_RESCAN_SECONDS = 300.0
+
+
+class Hints:
+    """The paths that one listener has yet to look at."""
+
+    def __init__(self, settings: Iterable[Path]) -> None:
+        """A change to one of `settings` calls for a look at everything."""
+        self.settings = set(settings)
+        self.paths: set[Path] = set()
+        self._added = asyncio.Event()
+
+    def add(self, paths: set[Path]) -> None:
+        self.paths |= paths
+        if paths:
+            self._added.set()
+
+    def take(self) -> set[Path]:
+        self._added.clear()
+        taken, self.paths = self.paths, set()
+        return taken
+
+    async def drive(self, look: Callable[[bool], Awaitable[None]], is_failing: Callable[[], bool]) -> None:
+        """Call `look` for ever, with whether to look at everything. It has to `take` the hints.
+
+        Those that a failed look took are lost, so everything is looked at again sooner, and then less and less often.
+        """
+        now, backoff = asyncio.get_running_loop().time, Backoff(_RETRY_SECONDS, _RESCAN_SECONDS)
+        while True:
+            await look(True)
+            backoff.failed() if is_failing() else backoff.reset()
+            rescan = now() + _RESCAN_SECONDS
+            with contextlib.suppress(TimeoutError):
+                while not self.paths & self.settings:
+                    if is_failing():
+                        rescan = min(rescan, now() + backoff.pause)
+                    async with asyncio.timeout_at(rescan):
+                        await self._added.wait()
+                    if not self.paths & self.settings:
+                        await look(False)
+
+
+class Watcher:
+    """Watches folders, which need not exist yet and may be replaced, and single files.
+
+    A watch on a file ends when it is replaced, and one on its folder may cover too much, so those are looked at.
+    """
+
+    def __init__(self) -> None:
+        self._loop = asyncio.get_running_loop()
+        self._followed: dict[Hints, tuple[tuple[Path, ...], tuple[Path, ...]]] = {}
+        self._folders: tuple[Path, ...] = ()
+        self._files: dict[Path, object] = {}
+        # Until then, the folders are polled instead of watched.
+        self._polling_until = 0.0
+        self._last_roots: set[Path] = set()
+        self._stopping = threading.Event()
+        self._thread = threading.Thread(target=self._run, name="watcher")
+
+    def follow(self, hints: Hints, folders: Iterable[Path], files: Iterable[Path]) -> None:
+        """From now on, these are what `hints` is told of."""
+        self._followed[hints] = (tuple(folders), tuple(files))
+        self._folders = tuple(folder for its, _ in self._followed.values() for folder in its)
+        single = (path for _, its in self._followed.values() for path in its)
+        self._files = {path: self._files[path] if path in self._files else _state_of(path) for path in single}
+        if self._thread.ident is None:
+            self._thread.start()
+
+    def stop(self) -> None:
+        """The thread ends within a step, and reports nothing more. The process waits for it on its way out."""
+        self._stopping.set()
+
+    def _report(self, paths: set[Path]) -> None:
+        def hand_out() -> None:
+            for hints, (folders, files) in self._followed.items():
+                hints.add({path for path in paths if path in files or any(map(path.is_relative_to, folders))})
+
+        if not self._stopping.is_set():
+            self._loop.call_soon_threadsafe(hand_out)
+
+    def _run(self) -> None:
+        failures = 0
+        while not self._stopping.is_set():
+            roots = self._roots()
+            try:
+                self._watch(roots)
+                failures = 0
+            except Exception as error:
+                failures += 1
+                if isinstance(error, PermissionError):
+                    # Whoever follows the denied folder names it. A denial can be lifted, so a watch is tried again.
+                    self._polling_until = time.monotonic() + _RETRY_SECONDS
+                elif failures > 1 and self._polling_until != math.inf:
+                    # There are no watches left. A folder that has just gone fails only once.
+                    log.warning("Folders are polled from now on, since they cannot be watched: %s", error)
+                    self._polling_until = math.inf
+                self._stopping.wait(_LOOK_SECONDS)
+
+    def _roots(self) -> dict[str, tuple[Path, int]]:
+        """The folders that exist, by their real paths, which are the ones that some systems report."""
+        found = {}
+        for folder in self._folders:
+            try:
+                found[os.path.realpath(folder)] = (folder, folder.stat().st_ino)
+            except OSError:
+                continue
+        return found
+
+    def _watch(self, roots: dict[str, tuple[Path, int]]) -> None:
+        """Returns when the watch has to be set up again."""
+        everything = {folder for folder, _ in roots.values()}
+        # A folder that can no longer be reached, because it is gone or denied, has changed too.
+        self._report(everything | self._last_roots)
+        self._last_roots = everything
+        for number, (changed, deleted) in enumerate(self._changes(list(roots))):
+            # What happened while the watch was being set up is found by looking at everything once more.
+            hints = set() if number else set(everything)
+            for path in map(Path, changed):
+                hints |= {
+                    folder / path.relative_to(real) for real, (folder, _) in roots.items() if path.is_relative_to(real)
+                }
+            files = self._files
+            for path, before in list(files.items()):
+                if (state := _state_of(path)) != before:
+                    files[path] = state
+                    hints.add(path)
+            if hints:
+                self._report(hints)
+            # A folder that is made again often gets the same inode, and its watch is dead all the same.
+            if deleted & roots.keys() or roots != self._roots():
+                return
+
+    def _changes(self, roots: list[str]) -> Iterator[tuple[set[str], set[str]]]:
+        if not roots or time.monotonic() < self._polling_until:
+            while not self._stopping.wait(_POLL_SECONDS if roots else _LOOK_SECONDS):
+                yield set(roots), set()
+                if roots and time.monotonic() >= self._polling_until:
+                    break
+            return
+        import watchfiles
+
+        logging.getLogger("watchfiles").setLevel(logging.WARNING)
+        for batch in watchfiles.watch(
+            *roots,
+            # The default filter drops all that is below a folder with a name such as `.venv`, even above the root.
+            watch_filter=None,
+            debounce=_STEP_MS,
+            step=_STEP_MS,
+            stop_event=self._stopping,
+            rust_timeout=int(_LOOK_SECONDS * 1000),
+            yield_on_timeout=True,
+            # It would also swallow the error of having no watches left, and then report nothing.
+            ignore_permission_denied=False,
+        ):
+            yield {path for _, path in batch}, {path for change, path in batch if change == watchfiles.Change.deleted}
+
+
+def _state_of(path: Path) -> object:
+    try:
+        status = path.stat()
+    except OSError:
+        return None
+    return status.st_ino, status.st_size, status.st_mtime_ns

@@ -1,0 +1,1 @@
+"""Searching and listing memories, facts, documents and sessions."""

@@ -1,0 +1,167 @@
+"""Listing memories by their fields. `recall` without a query does the same."""
+
+from typing import Annotated, Literal, get_args
+
+from msgspec import Meta, Struct
+from msgspec.structs import replace
+
+from lored.callers.call import Call
+from lored.graph.operations import viewing
+from lored.index.rows import Row, Rows, Selection
+from lored.index.upsert import PIN
+from lored.memories.reading import Filters, Item, item_of, selection_for, with_uses
+from lored.model.coverage import covers
+from lored.model.details import TASK
+from lored.model.errors import Invalid
+from lored.model.graph.claims import slug
+from lored.model.memories import Kind, Memory
+from lored.model.screen import normalise
+from lored.model.secrets import mask
+from lored.model.times import parse_deadline
+from lored.recall.ledger import Use
+from lored.recall.search import snippet
+from lored.rules.delivery import relative
+from lored.search import ranking
+from lored.search.ranking import Hit, Hits, Recall
+
+
+class List(Filters, frozen=True, kw_only=True):
+    kind: Annotated[Kind | None, Meta(description="Only this kind.")] = None
+    not_kinds: Annotated[list[Kind], Meta(description="None of these kinds.")] = []
+    ids: Annotated[list[str], Meta(description="Only among these whole ids.")] = []
+    key: Annotated[str | None, Meta(description="Only those with this key.")] = None
+    extra: Annotated[dict[str, str], Meta(description="Only those with these values, or with ! without them.")] = {}
+    due_by: Annotated[str | None, Meta(description="Only those that are due, or due for review, by this day.")] = None
+    pinned_for: Annotated[
+        str | None, Meta(description="Only the pins for this reader, or * for all. Default: yours.")
+    ] = None
+    about: Annotated[str | None, Meta(description="Only those that govern or concern this entity or file.")] = None
+    pinned: Annotated[bool, Meta(description="Only pins, by priority.")] = False
+    stale: Annotated[bool, Meta(description="Only those that are possibly out of date.")] = False
+    unused: Annotated[bool, Meta(description="Only those that never reached an agent on this device.")] = False
+    order: Annotated[
+        Literal["newest", "least-used"] | None, Meta(description="Default: newest, but tasks by due date.")
+    ] = None
+    limit: Annotated[int, Meta(ge=1, le=10_000, description="Default: 50.")] = 50
+    counted: Annotated[bool, Meta(description="False is faster, and `total` then counts only up to this page.")] = True
+    offset: Annotated[int, Meta(ge=0, le=10**9, description="How many to skip.")] = 0
+
+
+class Listing(Struct, frozen=True):
+    items: list[Item]
+    total: int
+
+
+def _selection(call: Call, request: List) -> Selection:
+    selection = selection_for(call, request, request.kind)
+    others = tuple(kind for kind in get_args(Kind) if kind not in request.not_kinds)
+    return replace(
+        selection,
+        kinds=selection.kinds or (others if request.not_kinds else None),
+        key=request.key and mask(normalise(request.key)).text,
+        stale=request.stale,
+        hide_twins=not request.all,
+        lane=PIN if request.pinned else None,
+    )
+
+
+async def list_memories(call: Call, request: List) -> Listing:
+    unindexed = request.about or request.unused or request.ids or request.extra or request.due_by or request.pinned
+    if unindexed or request.order == "least-used" or (request.kind == TASK and not request.order):
+        found = await matching(call, request)
+        page, total = found[request.offset : request.offset + request.limit], len(found)
+    else:
+        selection = _selection(call, request)
+        page, total = await call.daemon.index.current.scan(lambda rows: _page(rows, selection, request))
+    return Listing(
+        with_uses(call, await call.daemon.index.current.scan(lambda _: [item_of(row, call.caller) for row in page])),
+        total,
+    )
+
+
+def _page(rows: Rows, selection: Selection, request: List) -> tuple[list[Row], int]:
+    page = rows.select(replace(selection, paged=True), limit=request.limit, offset=request.offset)
+    return page, rows.count(selection) if request.counted else request.offset + len(page)
+
+
+async def matching(call: Call, request: List) -> list[Row]:
+    """All of them, for the filters and orders that no index has."""
+    selection, about = _selection(call, request), (request.about or "").strip()
+    uses = call.daemon.sessions.uses() if request.unused or request.order == "least-used" else {}
+    names, file = await _names_of(call, about, request.scope), about and relative(call.caller.place, about)
+
+    def is_about(memory: Memory) -> bool:
+        if any(slug(name.rpartition(":")[2]) in names for name in memory.details.entities):
+            return True
+        return bool(file and (memory.paths or memory.details.section)) and any(
+            covers(memory, its) for its in (file or "", f"{file}/_")
+        )
+
+    due = parse_deadline(request.due_by, call.caller.now, call.caller.zone) if request.due_by else None
+    readers = {request.pinned_for.casefold()} if request.pinned_for else call.caller.names
+
+    def passes(memory: Memory) -> bool:
+        details = memory.details
+        return (
+            (not about or is_about(memory))
+            and (not request.pinned or memory.is_pinned_for(readers))
+            and (not due or any(day and day <= due for day in (details.due, details.review_by)))
+            and all(
+                (details.extra.get(name) == value.removeprefix("!")) != value.startswith("!")
+                for name, value in request.extra.items()
+            )
+        )
+
+    def select(rows: Rows) -> list[Row]:
+        among = (
+            row for id_ in request.ids for row in rows.select(replace(selection, id_prefix=id_[:20])) if row.id == id_
+        )
+        found = [
+            row for row in (among if request.ids else rows.select(selection)) if not (request.unused and row.id in uses)
+        ]
+        found = (
+            [row for row in found if passes(row.memory())] if about or due or request.extra or request.pinned else found
+        )
+        if request.order == "least-used":
+            found.sort(key=lambda row: (uses.get(row.id, Use()).deliveries, row.updated))
+        elif request.kind == TASK and not request.order:
+            found.sort(key=lambda row: str(row.memory().details.due or "none"))
+        return found
+
+    return await call.daemon.index.current.scan(select)
+
+
+async def _names_of(call: Call, entity: str, scope: str | None) -> set[str]:
+    """With its aliases, and the names of those that were merged into it."""
+    if not entity:
+        return set()
+    known = await viewing(
+        call,
+        lambda view: {name for key in view.find(entity) for name in view.entities.identity(key).slugs},
+        scope,
+        most=200,
+    )
+    return known | {slug(entity.rpartition(":")[2])}
+
+
+async def recall(call: Call, request: Recall) -> Hits:
+    is_search = request.query.strip() or not (request.kind or request.tags)
+    is_list_of_the_past = request.as_of and request.kind not in ("passage", "fact")
+    if not (request.about or request.pinned) and (is_search or is_list_of_the_past):
+        return await ranking.recall(call, request)
+    if request.query.strip() or request.as_of or request.kind in ("passage", "fact"):
+        raise Invalid("`about` and `pinned` take no `query` or `as_of`, and passages and facts need a `query`.")
+    fields = {name: getattr(request, name) for name in (*Filters.__struct_fields__, "kind", "about", "pinned", "limit")}
+    items = (await list_memories(call, List(**fields))).items
+    shared = ("id", "kind", "store", "scope", "key", "title", "source", "tags", "status", "updated", "remarks")
+    return Hits(
+        [
+            Hit(
+                **{name: getattr(its, name) for name in shared},
+                snippet=snippet(its, "", []),
+                score=1.0,
+            )
+            for its in items
+            if request.all or not its.shadowed_by
+        ]
+    )

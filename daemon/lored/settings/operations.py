@@ -1,0 +1,177 @@
+"""Operations on the configuration, and on trust."""
+
+import asyncio
+import os
+from pathlib import Path
+from typing import Annotated, Any, Literal
+
+from msgspec import Meta, Struct
+
+from lored.callers.call import Call
+from lored.model.errors import Conflict, Invalid
+from lored.operations.status import scope_notices
+from lored.settings import privacy_lists
+from lored.system.config.editing import as_text, is_list, parsed_setting, set_setting
+from lored.system.config.reading import LayerName, check_name, check_setting, read_layer, setting_name
+from lored.system.config.settings import FIELDS
+from lored.system.config.switches import Switches
+from lored.writer.requests import Request
+
+# Each edit reads a file and writes it back, so two at once would lose one.
+_editing = asyncio.Lock()
+
+
+class ShowConfig(Request, frozen=True, kw_only=True):
+    key: Annotated[str | None, Meta(description="Only this setting.")] = None
+
+
+class Setting(Struct, frozen=True):
+    key: str
+    value: Any
+    layer: Annotated[str, Meta(description="What decided it: default, user, repository or environment.")]
+
+
+class Configuration(Struct, frozen=True, kw_only=True):
+    settings: list[Setting]
+    user_file: str
+    repository_file: str | None
+    trusted: bool
+    waiting: Annotated[list[str], Meta(description="The repository's settings that wait for trust.")]
+    problems: list[str]
+
+
+class SetConfig(Request, frozen=True, kw_only=True):
+    key: Annotated[str, Meta(description="A setting's dotted name.")]
+    value: Annotated[str | None, Meta(description="As typed on a command line. Absent, the setting is removed.")] = None
+    repository: Annotated[bool, Meta(description="Change the repository's file, not the user's.")] = False
+    change: Annotated[
+        Literal["set", "add", "remove"], Meta(description="For a list: replace it, or add or remove this one value.")
+    ] = "set"
+    drop: Annotated[
+        bool, Meta(description="Let `set` drop values from a list that keeps things private, such as `exclude`.")
+    ] = False
+
+
+class SetTrust(Request, frozen=True, kw_only=True):
+    revoke: Annotated[bool, Meta(description="Take trust back.")] = False
+
+
+class Trusted(Struct, frozen=True):
+    folder: str
+    trusted: bool
+    applies: Annotated[list[str], Meta(description="The settings that were waiting for this.")]
+    notices: list[str]
+
+
+async def show_config(call: Call, request: ShowConfig) -> Configuration:
+    config = call.config
+    settings = []
+    wanted = setting_name(request.key or "")
+    for key in [key for key in FIELDS if not wanted or key.startswith(f"{wanted}.")] or [check_name(wanted)]:
+        value: Any = config.settings
+        for part in key.split("."):
+            value = getattr(value, part)
+        settings.append(Setting(key, value, config.decided_by[key]))
+    return Configuration(
+        settings=settings,
+        user_file=str(call.daemon.home.config),
+        repository_file=call.workdir.config_file,
+        trusted=call.daemon.trust.covers(*call.workdir.identity),
+        waiting=list(config.waiting),
+        problems=list(config.problems),
+    )
+
+
+async def set_config(call: Call, request: SetConfig) -> Configuration:
+    path = Path(_repository_file(call)) if request.repository else call.daemon.home.config
+    if request.repository and path.resolve().parent != path.parent:
+        raise Invalid(f"{path} links to a file elsewhere, so it was left alone. Replace the link with a file.")
+    async with _editing:
+        await asyncio.to_thread(_edit, call, request, path)
+    for follow in call.daemon.on_config:
+        await follow()
+    key = "defaults" if request.key.startswith("defaults.") else request.key
+    return await show_config(await call.moved_to(call.workdir.cwd, "manage"), ShowConfig(key=key))
+
+
+def _edit(call: Call, request: SetConfig, path: Path) -> None:
+    layer: LayerName = "repository" if request.repository else "user"
+    key, text, switches = setting_name(request.key), request.value, Switches(call.daemon.home.state)
+    own_folder = str(path.parent)
+    # A linked worktree's switches are remembered for the whole repository.
+    main_folder = call.workdir.main_root or own_folder
+    if is_list(key):
+        saved = read_layer(layer, str(path))
+        if key.rpartition(".")[2] in saved.unreadable_guards and not request.drop:
+            raise Conflict(
+                f"`{key}` in {path} cannot be read, so all that it lists would be dropped. Mend it in an editor."
+            )
+        before = list(saved.values.get(key, ()))
+        for remembered in map(switches.of, (own_folder, main_folder) if request.repository else ()):
+            held = remembered.commanded if path.exists() else remembered.last_seen | remembered.commanded
+            before += [item for item in held.get(key, ()) if item not in before]
+        text = _changed_list(call, request, layer, before)
+    elif request.change != "set":
+        raise Invalid(f"`{check_name(key)}` is not a list. Change it with `lorectl config set`.")
+    set_setting(layer, path, request.key, text)
+    if request.repository and key in FIELDS:
+        switches.note_commanded(own_folder, key, None)
+        switches.note_commanded(main_folder, key, None if text is None else parsed_setting(layer, key, text))
+
+
+def _changed_list(call: Call, request: SetConfig, layer: LayerName, before: list[Any]) -> str | None:
+    """The list's new value, as `set_setting` takes it."""
+    key, item = setting_name(request.key), request.value
+    base = (call.workdir.root or "") if request.repository else os.path.expanduser("~")
+    if request.change == "set":
+        after = [] if item is None else list(parsed_setting(layer, key, item))
+        if key == "exclude":
+            typed = after
+            after = [privacy_lists.as_folder(folder, call.workdir.cwd, base, request.repository) for folder in typed]
+            item = item if after == typed else as_text(after)
+        if not request.drop:
+            privacy_lists.check_nothing_is_dropped(key, before, after, base)
+        return item
+    if not item:
+        raise Invalid(f"Give the value to {request.change}.")
+    if key == "exclude" and item not in before:
+        item = privacy_lists.as_folder(item, call.workdir.cwd, base, request.repository)
+    (value,) = check_setting(layer, key, [item])
+    if request.change == "add":
+        return as_text(before if value in before else [*before, value])
+    rest = privacy_lists.without(key, before, value, base)
+    return as_text(rest) if rest else None
+
+
+async def save_setting(call: Call, key: str, value: object) -> None:
+    """For a setting of the user's that a command keeps. An empty value removes it."""
+    if call.config.problems:
+        raise Invalid("The configuration has a problem, so it is left as it is. See `lorectl status`.")
+    await set_config(call, SetConfig(key=key, value=None if value in (None, "", [], ()) else as_text(value)))
+
+
+async def set_trust(call: Call, request: SetTrust) -> Trusted:
+    folder = Path(_repository_file(call)).parent
+    async with _editing:
+        await asyncio.to_thread(call.daemon.trust.set, *call.workdir.identity, trusted=not request.revoke)
+    applies = list(call.config.waiting) + await _vouch_for_files(call, revoke=request.revoke)
+    notices = [" ".join(notice) for notice in scope_notices(await call.moved_to(call.workdir.cwd, "manage"))]
+    return Trusted(str(folder), not request.revoke, [] if request.revoke else applies, notices)
+
+
+async def _vouch_for_files(call: Call, *, revoke: bool) -> list[str]:
+    """Trust takes in the memory files that are checked out now, whichever branch has brought them."""
+    daemon, worktree, repository = call.daemon, call.worktree, call.workdir.identity[0]
+    await daemon.worktrees.settle()
+    if revoke or (worktree and worktree.strangers):
+        vouched = daemon.trust.vouched(repository) + worktree.strangers if worktree and not revoke else []
+        await asyncio.to_thread(daemon.trust.vouch, repository, vouched)
+        await daemon.worktrees.settle()
+    count = call.caller.place.waiting_files
+    return [f"{count:,} memory file{'s' * (count > 1)}"] * bool(count)
+
+
+def _repository_file(call: Call) -> str:
+    if call.workdir.config_file is None:
+        raise Invalid("This folder belongs to no repository or project. Run this inside one.")
+    return call.workdir.config_file

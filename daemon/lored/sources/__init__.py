@@ -1,1 +1,0 @@
-"""Bulk formats that memories come from."""

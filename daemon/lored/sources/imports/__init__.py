@@ -1,1 +1,0 @@
-"""Other tools' stores, read in a worker and turned into the lines of an export. No reader writes anything."""

@@ -1,1 +1,0 @@
-"""A repository's own memory files, in `.lore/` or `.lorekit/` at its root."""

@@ -1,1 +1,0 @@
-"""Hosts' sessions and memory files, on their way into the `device` store."""

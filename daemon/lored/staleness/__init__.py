@@ -1,0 +1,1 @@
+"""Noticing that the code which a memory names has changed."""

@@ -1,0 +1,75 @@
+"""Deleting documents on purpose, even so many that a sync would take them for lost and bring them back."""
+
+import asyncio
+import os
+import shutil
+from pathlib import Path
+from typing import Annotated
+
+from msgspec import Meta, Struct
+
+from lored.callers.call import Call
+from lored.model.errors import Forbidden, Invalid, NotFound
+from lored.model.screen import stripped
+from lored.store import layout
+from lored.sync.status import StoreState, state_of, states_of
+from lored.writer.requests import Request
+
+_MOST_NAMED = 50
+
+
+class DeleteDocuments(Request, frozen=True, kw_only=True):
+    path: Annotated[str, Meta(description="A document or a folder in a store's `raw/`, by its absolute path.")]
+    dry_run: Annotated[bool, Meta(description="Only say what would go.")] = False
+
+
+class DeletedDocuments(Struct, frozen=True, kw_only=True):
+    dry_run: bool
+    documents: int
+    named: Annotated[list[str], Meta(description="The first 50, by their paths in the store.")]
+    stores: Annotated[list[StoreState], Meta(description="The one that they were in, as it stands afterwards.")]
+
+
+async def delete_documents(call: Call, request: DeleteDocuments) -> DeletedDocuments:
+    store, name = _locate(call, request.path)
+    replica, has_git = call.daemon.backup.replicas[store], bool(shutil.which("git"))
+    async with replica.lock:
+        if has_git:
+            # This puts their last versions into git's history, and brings back any that were taken for lost.
+            await replica.commit(counting=False)
+        listed = await asyncio.to_thread(layout.listing, replica.folder)
+        paths = sorted(path for path in listed if f"{path}/".startswith(f"{name}/"))
+        if not paths:
+            raise NotFound(f"No document is at {replica.folder / name}. Check the path.")
+        if not request.dry_run:
+            await asyncio.to_thread(_delete, replica.folder, paths)
+            if has_git:
+                await replica.commit(counting=False, deleted=list(filter(layout.is_portable, paths)))
+    if not request.dry_run:
+        await call.daemon.backup.sync(store)
+        await call.daemon.library.settle()
+    return DeletedDocuments(
+        dry_run=request.dry_run,
+        documents=len(paths),
+        named=[stripped(path) for path in paths[:_MOST_NAMED]],
+        stores=[state_of(call, store)],
+    )
+
+
+def _locate(call: Call, given: str) -> tuple[str, str]:
+    """The store, and the path from its folder."""
+    if not os.path.isabs(given) or "\0" in given:
+        raise Invalid("The path must be absolute.")
+    path = Path(os.path.realpath(given))
+    for state in states_of(call):
+        folder = Path(os.path.realpath(state.folder))
+        if path.is_relative_to(folder / "raw"):
+            if state.read_only:
+                raise Forbidden(f"The {state.name} store is read-only. Ask a member who can write to it.")
+            return state.name, path.relative_to(folder).as_posix()
+    raise NotFound(f"{path} is not in the raw/ of a store that syncs. Delete it as you would any other file.")
+
+
+def _delete(folder: Path, paths: list[str]) -> None:
+    for path in paths:
+        layout.delete_file(folder, path)

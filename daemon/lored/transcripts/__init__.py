@@ -1,0 +1,1 @@
+"""Reading the hosts' transcripts and memory files, and keeping the sessions."""

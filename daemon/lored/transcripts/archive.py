@@ -1,0 +1,260 @@
+"""The daemon's side of the sessions that it keeps: asking the archivist, and reading the index."""
+
+import asyncio
+import contextlib
+import logging
+import os
+import time
+from collections.abc import Awaitable, Callable
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+from typing import TypeVar
+
+import msgspec
+
+from lore_client import files
+from lored.hosts.history.turns import Where, stamp_of
+from lored.index.database import Unusable, is_damage
+from lored.index.passages import PREFIX, PassageIndex
+from lored.learning.lessons import Placing
+from lored.model.errors import Unavailable
+from lored.runtime.clock import WallClock
+from lored.runtime.jobs import Jobs
+from lored.runtime.workers import Resident, WorkerFailed
+from lored.store.sessions import SessionFiles
+from lored.system.home import Home
+from lored.transcripts.requests import Commit, Keep, ReadConversation, ReadTranscript, Report, Request, Tidy
+
+log = logging.getLogger(__name__)
+T = TypeVar("T")
+Place = Callable[[Where], Awaitable[Placing | None]]
+
+TIDYING = "Keeping the sessions"
+_REMOVING = "Removing old indexes of the sessions"
+_ANSWER_SECONDS = 600.0
+# The archivist stays this long after its last request, since an agent's next turn is seldom far off.
+_LINGER_SECONDS = 60.0
+# How long a search waits for a rebuild, before it makes do with the passages that are indexed so far.
+_REBUILD_SECONDS = 5.0
+
+
+class Archive:
+    # The index's folder, whether the archivist has made it yet, and the archivist that writes in it.
+    _folder: Path
+    _made: bool
+    _archivist: Resident
+
+    def __init__(self, home: Home, jobs: Jobs, clock: WallClock) -> None:
+        self._clock = clock
+        self.files = SessionFiles(home.stores)
+        self._home = home
+        self._jobs = jobs
+        self._use(next(home.index.glob(f"{PREFIX}*"), None))
+        # Only ever touched in the reading thread.
+        self._index: PassageIndex | None = None
+        self._reader = ThreadPoolExecutor(1, "passages")
+        # Held for one batch, so that an import and the watcher take turns.
+        self._lock = asyncio.Lock()
+        self._last_asked = 0.0
+        self._uncommitted = False
+        self._commits = 0
+        self._verified = False
+        self._catching_up: asyncio.Task[bool] | None = None
+
+    @property
+    def is_catching_up(self) -> bool:
+        return self._catching_up is not None and not self._catching_up.done()
+
+    def position(self) -> tuple[Path | None, int]:
+        """Its index's folder, and a number that changes with that index."""
+        return self._folder if self._made else None, self._commits
+
+    async def look(self, query: Callable[[PassageIndex], T]) -> T | None:
+        """Run a query off the event loop. None while there are no passages."""
+        folder = self._folder
+        try:
+            return await self._query(query)
+        except Exception as error:
+            if not is_damage(error):
+                raise
+            async with self._lock:
+                if folder == self._folder:
+                    await self._discard(error)
+        if self._catching_up:
+            await asyncio.wait([self._catching_up], timeout=_REBUILD_SECONDS)
+        return await self._query(query)
+
+    async def scan(self, query: Callable[[PassageIndex], T]) -> T | None:
+        """Like `look`, for a query that may read every passage, and so must not hold up the others."""
+
+        def run(folder: Path) -> T:
+            with contextlib.closing(PassageIndex(folder)) as index:
+                return query(index)
+
+        folder = await self.look(lambda index: index.folder)
+        return await asyncio.to_thread(run, folder) if folder else None
+
+    async def take(
+        self,
+        request: ReadTranscript | ReadConversation,
+        place: Place,
+        closed_among: Callable[[list[str]], list[str]] | None = None,
+    ) -> Report:
+        """Read one batch, and keep its turns. They are on the disk on return, and findable after `commit`.
+
+        `closed_among` says in which of the folders that a session's agent has looked into Lore is off. It may block.
+        """
+
+        async def attempt() -> Report:
+            report = await self._ask(request)
+            if report.wheres or report.visited:
+                placings = [await place(where) for where in report.wheres]
+                self._uncommitted = True
+                closed = (
+                    await asyncio.to_thread(closed_among, report.visited) if closed_among and report.visited else []
+                )
+                kept = await self._ask(Keep(placings, closed, time.time(), self._clock.ahead_of_now()))
+                report.imported, report.unchanged, report.left_out = kept.imported, kept.unchanged, kept.left_out
+                report.lessons = kept.lessons
+            return report
+
+        return await self._in_turn(attempt)
+
+    async def commit(self) -> None:
+        async def attempt() -> None:
+            if self._uncommitted:
+                await self._ask(Commit())
+                self._uncommitted, self._commits = False, self._commits + 1
+                await self._query(lambda index: index.text.reload())
+
+        await self._in_turn(attempt)
+
+    async def tidy(self, taken_before: float) -> None:
+        """Follow the sessions' files, and delete those that are due. With nothing to do, no process is started."""
+
+        def is_behind(index: PassageIndex) -> bool:
+            if not self._verified:
+                index.text.verify()
+            self._verified = True
+            differs = index.stamps() != self.files.stamps()
+            return (
+                differs
+                or index.text.is_behind()
+                or bool(index.taken_before(taken_before, time.time(), self._clock.jumps))
+            )
+
+        async def step() -> bool:
+            behind = await self._query(is_behind)
+            if behind is None:
+                stamps = await asyncio.to_thread(self.files.stamps)
+                behind = bool(stamps)
+            if behind:
+                self._uncommitted = True
+                return (await self._ask(Tidy(taken_before, time.time(), self._clock.jumps))).more
+            return False
+
+        while True:
+            more = await self._in_turn(step)
+            await self.commit()
+            if not more:
+                return
+
+    async def differs(self, names: set[str]) -> bool:
+        """Whether any of these files has been changed other than by the archivist."""
+
+        def compare(index: PassageIndex) -> bool:
+            return any(index.stamps(name).get(name) != stamp_of(self.files.folder / name) for name in names)
+
+        return await self._in_turn(lambda: self._query(compare)) is not False
+
+    async def purge(self, names: set[str]) -> None:
+        """Only a new index is free of their words. Returns once the other sessions are in it."""
+        async with self._lock:
+            await self._archivist.stop()
+            for name in names:
+                await asyncio.to_thread(self.files.purge, name)
+            await self._discard()
+            # A purge has to know if this fails, which `_discard` only reports.
+            await self._remove_old_indexes()
+        await self.tidy(0)
+
+    async def rebuild(self) -> None:
+        async with self._lock:
+            await self._discard()
+
+    async def rest(self) -> None:
+        """Called every few seconds."""
+        if not self._lock.locked():
+            async with self._lock:
+                if self._jobs.is_failing(_REMOVING):
+                    await self._jobs.run(_REMOVING, self._remove_old_indexes())
+                if self._index and not self._index.is_in_place():
+                    await self._discard("it was deleted")
+                elif time.monotonic() - self._last_asked > _LINGER_SECONDS:
+                    await self._archivist.stop()
+
+    async def close(self) -> None:
+        await self._archivist.stop()
+        await asyncio.get_running_loop().run_in_executor(self._reader, self._close_index)
+        self._reader.shutdown()
+
+    async def _in_turn(self, work: Callable[[], Awaitable[T]]) -> T:
+        """Whatever the archivist is asked can be asked again, if it has died or its index has to be replaced."""
+        async with self._lock:
+            try:
+                return await work()
+            except WorkerFailed as error:
+                log.warning("The archivist is started again: %s", error)
+            except Exception as error:
+                if not is_damage(error):
+                    raise
+                await self._discard(error)
+            return await work()
+
+    async def _ask(self, request: Request) -> Report:
+        if self._made and not self._folder.exists():
+            raise Unusable("it was deleted")
+        answer = await self._archivist.ask(msgspec.json.encode(request), seconds=_ANSWER_SECONDS)
+        self._last_asked, self._made = time.monotonic(), self._folder.exists()
+        report = msgspec.json.decode(answer, type=Report)
+        if report.failure is not None:
+            raise Unusable(report.failure) if report.damage else Unavailable(report.failure)
+        return report
+
+    async def _query(self, query: Callable[[PassageIndex], T]) -> T | None:
+        def run() -> T | None:
+            if not self._made:
+                return None
+            self._index = self._index or PassageIndex(self._folder)
+            if not self._index.is_in_place():
+                raise Unusable("it was deleted")
+            return query(self._index)
+
+        return await asyncio.get_running_loop().run_in_executor(self._reader, run) if self._made else None
+
+    async def _discard(self, damage: object = None) -> None:
+        """Start again in a new folder, since Windows may not let go of the old one's files at once."""
+        if damage:
+            log.warning("The index of passages is built anew: %s", damage)
+        await self._archivist.stop()
+        self._use(None)
+        await asyncio.get_running_loop().run_in_executor(self._reader, self._close_index)
+        await self._jobs.run(_REMOVING, self._remove_old_indexes())
+        if not self.is_catching_up:
+            self._catching_up = self._jobs.start(TIDYING, self.tidy(0))
+
+    async def _remove_old_indexes(self) -> None:
+        for folder in list(self._home.index.glob(f"{PREFIX}*")):
+            if folder != self._folder:
+                await asyncio.to_thread(files.remove_folder, folder)
+
+    def _use(self, folder: Path | None) -> None:
+        self._made = folder is not None
+        self._folder = folder or self._home.index / f"{PREFIX}{os.urandom(6).hex()}"
+        self._archivist = Resident(f"{__package__}.worker", str(self._home.path), str(self._folder))
+
+    def _close_index(self) -> None:
+        index, self._index = self._index, None
+        if index:
+            with contextlib.suppress(Exception):
+                index.close()

@@ -1,0 +1,71 @@
+"""What the daemon asks of the archivist, and what it answers. Of a conversation, only what is learned passes back."""
+
+from msgspec import Struct
+
+from lored.hosts.history.turns import Bookmark, Where
+from lored.learning.lessons import Lessons, Placing
+from lored.model.errors import LineError
+from lored.runtime.clock import Jump
+
+
+class ReadTranscript(Struct, frozen=True, tag=True):
+    """Read the next batch, and hold its turns."""
+
+    host: str
+    # As bytes, since a path need not be UTF-8.
+    folder: bytes
+    path: bytes
+    bookmark: Bookmark
+
+
+class ReadConversation(Struct, frozen=True, tag=True):
+    """Read lines of the neutral format, and hold their turns."""
+
+    source: str
+    lines: list[str]
+    first_line: int
+
+
+class Keep(Struct, frozen=True, tag=True):
+    """Store the turns that are held: a placing for each of their `wheres`, or None for those to drop."""
+
+    placings: list[Placing | None]
+    # Those of the `visited` folders in which Lore is off.
+    closed: list[str]
+    # The daemon's time, and if its clock has been set back the time that it had reached.
+    now: float
+    clock_had_reached: float | None
+
+
+class Tidy(Struct, frozen=True, tag=True):
+    """Bring the index up to date with some of the sessions' files, and delete those that are due."""
+
+    taken_before: float
+    now: float
+    jumps: list[Jump]
+
+
+class Commit(Struct, frozen=True, tag=True):
+    """Make what has been kept findable."""
+
+
+Request = ReadTranscript | ReadConversation | Keep | Tidy | Commit
+
+
+class Report(Struct, omit_defaults=True):
+    wheres: list[Where] = []
+    # The other folders that the sessions' tools have entered or read from.
+    visited: list[str] = []
+    bookmark: Bookmark | None = None
+    more: bool = False
+    progress: float = 1.0
+    skipped: int = 0
+    errors: list[LineError] = []
+    # Turns that were new, that were here already, and that had no placing.
+    imported: int = 0
+    unchanged: int = 0
+    left_out: int = 0
+    lessons: list[Lessons] = []
+    failure: str | None = None
+    # Whether the failure means that the index has to be rebuilt.
+    damage: bool = False

@@ -1,0 +1,238 @@
+"""The worker that reads transcripts, screens their turns, and writes the sessions' files and their index.
+
+It runs as `python -m lored.transcripts.worker HOME INDEX`. Parsing and masking a gigabyte in the daemon
+would hold up hooks, and leave it large.
+"""
+
+import functools
+import os
+import sqlite3
+import sys
+import time
+from collections import defaultdict
+from collections.abc import Sequence
+from datetime import UTC, datetime
+from pathlib import Path
+
+import msgspec
+
+from lored.hosts.history import HISTORIES
+from lored.hosts.history.turns import USER, Act, Turn, Visit, stamp_of, time_of
+from lored.hosts.history.visits import folder_of
+from lored.index.database import Unusable, is_damage
+from lored.index.passages import PassageIndex
+from lored.learning.lessons import Placing
+from lored.learning.tracker import Tracker
+from lored.learning.trails import TrailFiles
+from lored.model.decoding import scrub
+from lored.model.entries import FORMAT
+from lored.model.errors import LineError, LoreError
+from lored.model.memories import one_line
+from lored.model.passages import Passage, passage_id, pieces, session_file
+from lored.model.screen import is_clean, stripped
+from lored.model.secrets import mask
+from lored.runtime.workers import become_worker
+from lored.store.sessions import SessionFiles
+from lored.system import disk
+from lored.system.home import Home
+from lored.transcripts import conversation
+from lored.transcripts.left_out import LeftOut
+from lored.transcripts.requests import Keep, ReadConversation, ReadTranscript, Report, Request, Tidy
+
+# Of a longer turn, which is a pasted file, only the start is kept.
+_TURN_CHARACTERS = 500_000
+# A secret that the cut divides might not be recognised, so this much before the cut goes too.
+_MARGIN_CHARACTERS = 10_000
+_TIDY_SECONDS = 1.0
+
+
+class Archivist:
+    def __init__(self, files: SessionFiles, index: PassageIndex, tracker: Tracker, left_out: LeftOut) -> None:
+        self._left_out = left_out
+        self._tracker = tracker
+        self._files = files
+        self._index = index
+        self._host: str | None = None
+        self._source = ""
+        self._held: Sequence[Turn | Act] = []
+        # The held batch's visits, each with its folders in place of its paths.
+        self._visits: list[Visit] = []
+
+    def answer(self, request: Request) -> Report:
+        if isinstance(request, ReadTranscript):
+            history, path = HISTORIES[request.host](Path(os.fsdecode(request.folder))), os.fsdecode(request.path)
+            batch = history.read(Path(path), request.bookmark)
+            if not all(map(is_clean, batch.bookmark.context.values())):
+                batch.bookmark.context = {}  # It is read again from the first row.
+            report = Report(bookmark=batch.bookmark, more=batch.more, progress=batch.progress, skipped=batch.skipped)
+            return self._hold(request.host, path, [*batch.turns, *batch.acts], report, batch.visits)
+        if isinstance(request, ReadConversation):
+            return self._read_conversation(request)
+        if isinstance(request, Keep):
+            return self._keep(request)
+        if isinstance(request, Tidy):
+            return self._tidy(request)
+        self._index.commit()
+        return Report()
+
+    def _read_conversation(self, request: ReadConversation) -> Report:
+        turns, report, now = [], Report(), datetime.now(UTC)
+        for number, line in enumerate(request.lines, request.first_line):
+            try:
+                turns += [conversation.turn_in(line, now)] if line.strip() else []
+            except LoreError as error:
+                report.errors.append(LineError(number, error.code, mask(str(error)).text))
+        return self._hold(None, request.source, turns, report)
+
+    def _hold(
+        self, host: str | None, source: str, turns: Sequence[Turn | Act], report: Report, visits: Sequence[Visit] = ()
+    ) -> Report:
+        self._host, self._source, self._held = host, _label(source, 1_000), turns
+        report.wheres = list(dict.fromkeys(turn.where for turn in turns))
+        folder = functools.cache(folder_of)
+        self._visits = [
+            visit._replace(paths=tuple({folder(path, visit.where.cwd) for path in visit.paths} - {visit.where.cwd}))
+            for visit in visits
+        ]
+        report.visited = sorted({scrub(folder) for visit in self._visits for folder in visit.paths})
+        return report
+
+    def _admitted(self, request: Keep) -> list[tuple[Turn | Act, Placing]]:
+        """The held turns and acts that may be kept, each with where it belongs."""
+        placings = dict(zip(dict.fromkeys(event.where for event in self._held), request.placings, strict=True))
+        by_session = defaultdict[str, list[Turn | Act]](list)
+        for event in self._held:
+            by_session[event.where.session].append(event)
+        closed, paused = set(request.closed), defaultdict[str, list[float]](list)
+        for visit in self._visits:
+            if not closed.isdisjoint(map(scrub, visit.paths)):
+                paused[visit.where.session].append(visit.time.timestamp())
+        keeps_ids = self._host is not None and HISTORIES[self._host].forks_keep_ids
+        admitted = []
+        for session in dict.fromkeys([*by_session, *paused]):
+            events, dropped = by_session[session], []
+            prompts = [_seconds(event) for event in events if isinstance(event, Turn) and event.speaker == USER]
+            pauses = self._left_out.pauses(session, paused[session], prompts) if self._host else []
+            copies = self._left_out.copies_among(session, map(_id_of, events)) if keeps_ids else set()
+            for event in events:
+                placing, at = placings[event.where], _seconds(event)
+                if placing is None or any(began <= at < ended for began, ended in pauses):
+                    dropped.append(_id_of(event))
+                elif _id_of(event) not in copies and not (placing.since and at < placing.since):
+                    admitted.append((event, placing))
+            if keeps_ids and dropped:
+                self._left_out.note_turns(session, dropped)
+        return admitted
+
+    def _keep(self, request: Keep) -> Report:
+        report, by_file, admitted = Report(), defaultdict(list), self._admitted(request)
+        report.left_out = sum(isinstance(event, Turn) for event in self._held)
+        report.left_out -= sum(isinstance(event, Turn) for event, _ in admitted)
+        self._held, self._visits = [], []
+        for turn, placing in admitted:
+            if self._host:
+                by_file[session_file(self._host, turn.where.session)].append((turn, placing))
+            else:
+                name = session_file("conversation", placing.namespace, placing.scope, turn.where.session)
+                by_file[name].append((turn, placing))
+        for name, events in by_file.items():
+            its_turns = [(event, placing) for event, placing in events if isinstance(event, Turn)]
+            if self._files.is_purged(name):
+                report.left_out += len(its_turns)
+                continue
+            self._catch_up(name)
+            new: dict[str, Passage] = {}
+            for turn, placing in its_turns:
+                # Two files in the neutral format may well number their turns alike.
+                identity = turn.id if self._host else f"{turn.id}\n{turn.speaker}\n{stripped(turn.text)}"
+                if (first := passage_id(name, identity, 0)) in new or self._index.holds(first):
+                    report.unchanged += 1
+                elif passages := self._passages(name, identity, turn, placing, request):
+                    new |= {passage.id: passage for passage in passages}
+                    report.imported += 1
+            if new:
+                self._files.append(name, list(new.values()))
+                self._index.add(name, stamp_of(self._files.folder / name) or (0, 0), new.values())
+            if self._host:
+                report.lessons += self._tracker.follow(name, self._host, _label(events[0][0].where.session), events)
+        self._index.checkpoint()
+        return report
+
+    def _passages(self, file: str, identity: str, turn: Turn, placing: Placing, request: Keep) -> list[Passage]:
+        reached = request.clock_had_reached
+        text = stripped(turn.text[:_TURN_CHARACTERS], said=True)
+        if len(turn.text) > _TURN_CHARACTERS:
+            text = f"{text[:-_MARGIN_CHARACTERS]} […]"
+        return [
+            Passage(
+                v=FORMAT,
+                id=passage_id(file, identity, number),
+                host=self._host,
+                session=_label(turn.where.session),
+                speaker=_label(turn.speaker),
+                time=turn.time,
+                taken=datetime.fromtimestamp(request.now, UTC),
+                clock_had_reached=datetime.fromtimestamp(reached, UTC) if reached else None,
+                namespace=placing.namespace,
+                scope=placing.scope,
+                written_in=placing.written_in,
+                source=f"{self._source}#{_label(turn.id)}",
+                text=piece,
+            )
+            for number, piece in enumerate(pieces(text))
+        ]
+
+    def _catch_up(self, name: str) -> None:
+        """Index a file again if it is not as it was left: after a crash, or after a person has edited or deleted it."""
+        stamp = stamp_of(self._files.folder / name)
+        if stamp != self._index.stamps(name).get(name):
+            self._index.remove(name)
+            if stamp:
+                self._index.add(name, stamp, self._files.read(name))
+
+    def _tidy(self, request: Tidy) -> Report:
+        deadline = time.monotonic() + _TIDY_SECONDS
+        known, found = self._index.stamps(), self._files.stamps()
+        for name in sorted(name for name in known.keys() | found.keys() if known.get(name) != found.get(name)):
+            self._catch_up(name)
+            if time.monotonic() > deadline:
+                self._index.checkpoint()
+                return Report(more=True)
+        for name in self._index.taken_before(request.taken_before, request.now, request.jumps):
+            self._files.delete(name)
+            self._index.remove(name)
+        self._index.checkpoint(thorough=True)
+        return Report()
+
+
+def _id_of(event: Turn | Act) -> str:
+    return event.id if isinstance(event, Turn) else event.deed.id
+
+
+def _seconds(event: Turn | Act) -> float:
+    return time_of(event).timestamp()
+
+
+def _label(text: str, characters: int = 200) -> str:
+    return stripped(one_line(stripped(text[: 20 * characters])))[:characters]
+
+
+def main() -> None:
+    requests, archivist = become_worker(), None
+    home, folder = Home(Path(sys.argv[1])), Path(sys.argv[2])
+    decoder = msgspec.json.Decoder(Request)
+    for line in requests:
+        try:
+            if archivist is None:
+                index = PassageIndex(folder) if folder.exists() else PassageIndex.create(folder)
+                tracker, left_out = Tracker(TrailFiles(home.state)), LeftOut(home.state / "left-out.db")
+                archivist = Archivist(SessionFiles(home.stores), index, tracker, left_out)
+            report = archivist.answer(decoder.decode(line))
+        except (OSError, EOFError, sqlite3.Error, Unusable) as error:
+            report = Report(failure=_label(disk.explain(error), 500), damage=is_damage(error))
+        sys.stdout.buffer.write(msgspec.json.encode(report) + b"\n")
+        sys.stdout.buffer.flush()
+
+
+if __name__ == "__main__":
+    main()
