@@ -1,18 +1,16 @@
 """Derived data is disposable, and a damaged line costs only itself."""
 
 import asyncio
-import errno
 import shutil
-from types import SimpleNamespace
 
 import pytest
 
 from lored.index.index import Index
 from lored.model.entries import stub_of, to_line
-from lored.runtime.jobs import Jobs
 from lored.store.journal import open_journals
-from lored.system.home import Home
+from lored.system.config.settings import Settings
 from tests.support.entries import deliver, entry, id_of
+from tests.support.runtimes import runtime_in
 from tests.support.secrets import GITHUB_TOKEN
 from tests.support.user import Refusal, until
 
@@ -87,28 +85,50 @@ def test_the_index_may_be_deleted_under_a_running_daemon(filled, shop):
     assert answers(filled, shop) == before
 
 
-async def test_a_deleted_index_that_cannot_be_built_is_not_tried_again_at_every_check(tmp_path):
-    tries = []
-
-    async def run_module(*arguments, seconds):
-        tries.append(arguments)
-        raise OSError(errno.ENOSPC, "No space left on device")
-
-    (home := Home(tmp_path / "home")).create()
-    jobs, journals = Jobs(tmp_path / "jobs.json"), open_journals(home.stores)
-    index = Index(home, journals, jobs, SimpleNamespace(run_module=run_module))
+async def test_a_deleted_index_that_cannot_be_built_is_not_tried_again_at_every_check(tmp_path, caplog):
+    runtime = runtime_in(tmp_path, inline_workers=True)
+    home, journals = runtime.home, open_journals(runtime.home.stores)
+    index = Index(runtime, journals)
     await index.ready()
     # Large enough to be left to a worker.
     journals["personal"].folder.mkdir(parents=True, exist_ok=True)
     (journals["personal"].folder / f"{'0' * 24}.jsonl").write_bytes(b"\n" * 300_000)
     shutil.rmtree(home.index)
-    for _ in range(2):
-        index.check()
+    home.index.touch()
+    tries = []
+    for seconds in (0, 0, 30):
+        runtime.clock.skip(seconds)
+        await index.tick(Settings())
         while index.is_building:
             await asyncio.sleep(0)
-    await jobs.stop()
+        tries.append(caplog.text.count("The index is built anew"))
+    assert "Building the index" in runtime.jobs.failures
+    await runtime.jobs.close()
     await index.close()
-    assert len(tries) == 1
+    assert tries == [1, 1, 2]
+
+
+@pytest.mark.parametrize("keeps", ["rows", "a scan"])
+async def test_work_that_a_rebuild_overtakes_is_done_again_on_the_new_index(tmp_path, keeps):
+    runtime = runtime_in(tmp_path)
+    index, folders = Index(runtime, open_journals(runtime.home.stores)), []
+
+    async def work():
+        rows, folder = index.rows, index.folder
+        folders.append(folder)
+        if len(folders) == 1 and keeps == "rows":
+            await index.rebuild()
+        elif len(folders) == 1:
+            rebuilding = asyncio.create_task(index.rebuild())
+            await index.scan(lambda _: until(lambda: index.folder != folder))
+            await rebuilding
+        return list(rows.reaches())
+
+    assert await index.use(work) == []
+    assert folders == [folders[0], index.folder]
+    assert folders[0] != index.folder
+    await runtime.jobs.close()
+    await index.close()
 
 
 def test_after_a_kill_the_index_catches_up_without_a_rebuild(filled, shop):

@@ -21,8 +21,8 @@ from lored.model.errors import LoreError
 from lored.model.graph.claims import Claim
 from lored.model.memories import Change
 from lored.model.outcomes import Outcome
+from lored.operations.page import VIEWS
 from lored.operations.table import OPERATIONS
-from lored.serve.browser import VIEWS
 from lored.serve.schemas import describe_tool
 from lored.serve.toolsets import describe_set
 from lored.system.config import settings

@@ -64,7 +64,9 @@ async def test_a_worker_gets_only_the_named_key_and_ends_when_cancelled(asker, p
     provider.reply = lambda _: released.wait(60) and {}
     task = asyncio.create_task(asker.ask("a"))
     await asyncio.to_thread(until, lambda: provider.requests, 90)
-    (worker,) = (child for child in psutil.Process().children() if "lored.providers.api_worker" in child.cmdline())
+    (worker,) = (
+        child for child in psutil.Process().children() if "lored.providers.api_worker:Client" in child.cmdline()
+    )
     assert "inherited" not in worker.environ().values()
     assert worker.environ()["NO_PROXY"] == "127.0.0.1"
     assert KEY not in str(worker.cmdline())

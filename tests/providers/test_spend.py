@@ -17,7 +17,7 @@ async def test_batches_together_stay_under_the_cap_which_outlives_a_restart_and_
     assert sum(len(answers) for answers, _ in batches) == len(provider.requests) == 5
     assert all("daily cap" in str(paused) for _, paused in batches)
 
-    asker.restart()
+    await asker.restart()
     answers, paused = await asker.ask("m", daily_tokens=cap)
     assert (answers, asker.spent) == ({}, (5, 275))
     assert 0 < paused.retry_at - time.time() <= 25 * 3_600

@@ -28,7 +28,7 @@ def fill(user, **fields):
 
 def embedder(user):
     children = psutil.Process(user.rpc("status")["pid"]).children()
-    return next(its for its in children if "lored.index.meaning.worker" in its.cmdline())
+    return next(its for its in children if "lored.index.meaning.worker:Embedder" in its.cmdline())
 
 
 def vectors(user):

@@ -185,3 +185,26 @@ def test_errors_on_other_files_or_with_other_statuses_are_not_the_same_error(lor
         lore.failure(shop, f"curl: (22) The requested URL returned error: {status}")
         lore.failure(shop, "File does not exist.", tool_name="Read", tool_input={"file_path": f"/{status}.py"})
     assert lore.hook("Stop", shop) == ""
+
+
+@pytest.mark.parametrize(
+    "switch", ["", "hooks.prompt", "hooks.failure", "hooks.session_start", "hooks.subagent", "hooks.rules"]
+)
+def test_a_preview_is_what_the_hook_says_whichever_hook_is_off(user, shop, switch):
+    user.configure(f"{switch} = false" if switch else "")
+    user.start()
+    error = "ECONNREFUSED 127.0.0.1:5433 from the staging database"
+    user.remember(f"{error} means that the tunnel is down", cwd=shop)
+    user.remember("Keep every migration reversible.", kind="rule", evidence="The user said so.", always=True, cwd=shop)
+    said = {
+        "session_start": (user.hook("SessionStart", shop, "a"), {}),
+        "prompt": (user.hook("UserPromptSubmit", shop, "b", prompt=error), {"prompt": error}),
+        "failure": (user.failure(shop, error, session="c"), {"error": error}),
+        "subagent": (user.hook("SubagentStart", shop, "d", agent_id="x"), {"subagent": True}),
+    }
+    for event, (text, fields) in said.items():
+        assert user.rpc("context", cwd=shop, **fields)["text"] == text
+        assert ("tunnel" in text) == (switch != f"hooks.{event}")
+        assert ("reversible" in text) == (switch != "hooks.rules" and event != "failure")
+    # An agent that asks is not previewing a hook.
+    assert "tunnel" in user.rpc("context", cwd=shop, caller="host=claude")["text"]

@@ -14,18 +14,14 @@ from hypothesis import strategies as st
 
 from lored.hosts.history import HISTORIES
 from lored.hosts.history.turns import Bookmark, Turn
-from lored.index.passages import PassageIndex
 from lored.learning.lessons import Placing
-from lored.learning.tracker import Tracker
-from lored.learning.trails import TrailFiles
 from lored.model.errors import LoreError
 from lored.model.passages import pieces
 from lored.model.screen import is_clean, stripped
 from lored.store.sessions import SessionFiles
 from lored.transcripts import conversation
-from lored.transcripts.left_out import LeftOut
-from lored.transcripts.requests import Keep, ReadTranscript, Report
-from lored.transcripts.worker import Archivist
+from lored.transcripts.requests import BatchReport, Keep, ReadTranscript
+from lored.transcripts.worker import TranscriptWorker
 from tests.support.entries import NOON
 from tests.support.fuzzing import fewer, frames, spoilt
 from tests.support.secrets import GITHUB_TOKEN
@@ -64,23 +60,22 @@ def test_a_row_of_another_shape_costs_at_most_that_row(host, data):
 
 
 def keep(host, folder, path):
-    """All that the archivist does with a transcript. Returns the texts that it has kept."""
-    files, index = SessionFiles(folder / "stores"), PassageIndex.create(folder / "index")
-    archivist = Archivist(files, index, Tracker(TrailFiles(folder / "state")), LeftOut(folder / "left-out.db"))
-    read = archivist.answer(ReadTranscript(host, bytes(folder), bytes(path), Bookmark()))
+    """All that the transcript worker does with a transcript. Returns the texts that it has kept."""
+    files, worker = SessionFiles(folder / "stores"), TranscriptWorker(str(folder), str(folder / "index"))
+    read = worker.answer(ReadTranscript(host, bytes(folder), bytes(path), Bookmark()))
     placing = Placing(
         "me", "repo::acme/shop", THEIR_FOLDER, None, "personal", frozenset({"fixes", "corrections", "handoff"})
     )
-    kept = archivist.answer(Keep([placing] * len(read.wheres), [], time.time(), None))
+    kept = worker.answer(Keep([placing] * len(read.wheres), [], time.time(), None))
     for outcome in (read, kept):
-        assert msgspec.json.decode(msgspec.json.encode(outcome), type=Report).failure is None
-    index.close()
+        assert msgspec.json.decode(msgspec.json.encode(outcome), type=BatchReport).failure is None
+    worker.close()
     return [passage.text for name in files.stamps() for passage in files.read(name)]
 
 
 @fewer(10)
 @given(HOSTS, st.data())
-def test_no_spoilt_row_stops_the_archivist(host, data):
+def test_no_spoilt_row_stops_the_transcript_worker(host, data):
     rows = [json.loads(line) for line in SAMPLES[host].splitlines()]
     used = [at for at, row in enumerate(rows) if row.get("type") in (None, "user", "assistant", "event_msg")]
     for at in data.draw(st.lists(st.sampled_from(used), min_size=1, max_size=4)):
@@ -99,7 +94,7 @@ def is_said(line):
 
 @fewer(15)
 @given(st.data())
-def test_no_spoilt_part_of_opencodes_database_stops_the_archivist(data):
+def test_no_spoilt_part_of_opencodes_database_stops_the_transcript_worker(data):
     with tempfile.TemporaryDirectory() as folder:
         with contextlib.closing(sqlite3.connect(path := Path(folder, "opencode.db"))) as db:
             db.executescript(f"PRAGMA synchronous = OFF; BEGIN; {(HISTORY / 'opencode.sql').read_text()} COMMIT;")

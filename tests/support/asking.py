@@ -1,7 +1,9 @@
 """Asking models from the test's own process, which stands in for a made-up user's daemon."""
 
+import asyncio
 import contextlib
 import os
+from concurrent.futures import ThreadPoolExecutor
 from unittest import mock
 
 from lored.providers import Models, Paused, Prompt
@@ -31,8 +33,8 @@ class Asker:
     def settings(self, model="openai/scripted", **others):
         return Provider(**self.provider.settings(model, **others))
 
-    def restart(self):
-        self.models.close()
+    async def restart(self):
+        await self.models.close()
         self.models = Models(self.home)
 
     async def ask(self, *texts, **settings):
@@ -62,4 +64,6 @@ def asking(user):
         try:
             yield asker
         finally:
-            asker.models.close()
+            # The caller may or may not be on an event loop.
+            with ThreadPoolExecutor(1) as thread:
+                thread.submit(asyncio.run, asker.models.close()).result()

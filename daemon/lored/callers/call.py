@@ -1,116 +1,122 @@
-"""What an operation is, and what it is called with."""
+"""What an operation is, what it is called with, and how a transport runs one."""
 
-import asyncio
+import logging
+import sqlite3
 from collections.abc import Awaitable, Callable
-from dataclasses import dataclass, field
-from datetime import datetime
-from typing import Any, Generic, Protocol, TypeVar
+from dataclasses import dataclass
+from typing import Any, Generic, TypeVar
 
 from msgspec import Struct
 
-from lored.callers.tokens import Tokens
-from lored.context.sessions import Sessions
-from lored.digests.scheduler import Scribe
-from lored.documents.library import Library
-from lored.graph.compiler import Compiler
-from lored.graph.wiki_service import Publisher
+from lored.callers.identity import FIRST_LOOK_SECONDS, Callers
+from lored.callers.origin import Origin
 from lored.index.index import Index
-from lored.index.meaning.service import Meaning
-from lored.learning.service import Learner
 from lored.model.caller import Caller, Right
-from lored.projects.maps import Atlas
-from lored.purge.service import Purger
-from lored.repo_files.worktrees import Worktree, Worktrees
-from lored.review.lifetimes import Lifetimes
-from lored.runtime.clock import WallClock
-from lored.runtime.incidents import Incidents
-from lored.runtime.jobs import Jobs
-from lored.staleness.service import Inspector
-from lored.sync.backup import Backup
-from lored.system.build import Build
+from lored.model.decoding import convert
+from lored.model.errors import Unavailable
+from lored.repo_files.worktrees import Worktree
+from lored.runtime.runtime import Runtime
+from lored.runtime.scheduler import Scheduler
+from lored.runtime.service import Service
+from lored.system import disk
 from lored.system.config.layers import Config
 from lored.system.config.workdirs import Workdir
 from lored.system.home import Home
-from lored.system.trust import Trust
-from lored.transcripts.archive import Archive
-from lored.transcripts.follower import Follower
 from lored.writer.places import Places
 from lored.writer.requests import Request
 from lored.writer.routing import Router
 from lored.writer.writer import Writer
 from lored.writer.writes import Writes
 
+log = logging.getLogger(__name__)
 Q = TypeVar("Q", bound=Request)
-W = TypeVar("W", bound=Writes)
 R = TypeVar("R", bound=Struct)
-
-
-class Page(Protocol):
-    async def admit(self, port: int, link: str) -> str: ...
-
-    async def close(self) -> None: ...
+S = TypeVar("S", bound=Service)
+W = TypeVar("W", bound=Writes)
 
 
 @dataclass(frozen=True)
 class Daemon:
-    """The parts of a running daemon."""
+    """The core that every call uses. A feature's service is found by its class, which the layer check then sees."""
 
-    home: Home
-    started: datetime
-    clock: WallClock
-    jobs: Jobs
-    incidents: Incidents
+    runtime: Runtime
+    services: Scheduler
     index: Index
     writer: Writer
     places: Places
-    sessions: Sessions
-    trust: Trust
-    build: Build
-    archive: Archive
-    follower: Follower
-    library: Library
-    compiler: Compiler
-    publisher: Publisher
-    worktrees: Worktrees
-    backup: Backup
-    tokens: Tokens
-    projects: Atlas
-    lifetimes: Lifetimes
-    scribe: Scribe
-    learner: Learner
-    inspector: Inspector
-    meaning: Meaning
-    page: Page
-    purger: Purger
-    # Awaited when a setting has been changed through the daemon.
-    on_config: list[Callable[[], Awaitable[None]]] = field(default_factory=list)
-    stopping: asyncio.Event = field(default_factory=asyncio.Event)
+    callers: Callers
+
+    async def call_for(
+        self, origin: Origin, cwd: str | None, right: Right | None, *, patience: float = FIRST_LOOK_SECONDS
+    ) -> "Call":
+        return Call(self, origin, *await self.callers.identify(origin, cwd, right, patience=patience))
+
+    async def perform(self, operation: "AnyOperation", fields: Any, origin: Origin) -> Struct:
+        request = convert(fields, operation.request)
+
+        async def attempt() -> Struct:
+            reply: Struct = await operation.handler(await self.call_for(origin, request.cwd, operation.right), request)
+            return reply
+
+        try:
+            return await self.index.use(attempt) if operation.needs_index or self.index.is_ready else await attempt()
+        except (OSError, sqlite3.OperationalError) as error:
+            log.exception("A call failed")
+            if operation.needs_index or not self.index.is_ready:
+                raise Unavailable(f"Lore cannot use {self.runtime.home.path}: {disk.explain(error)}.") from None
+            # Status and stop must answer even when the index cannot catch up.
+            return await attempt()
 
 
 @dataclass(frozen=True)
 class Call:
     daemon: Daemon
+    origin: Origin
     caller: Caller
     workdir: Workdir
     config: Config
-    idempotency_key: str
-    # The same caller in another folder, provided that it has a right there. The transport supplies it.
-    moved_to: Callable[[str | None, Right | None], Awaitable["Call"]]
-    # If the caller's repository has memory files of its own.
-    worktree: Worktree | None = None
+    # Set if the caller's repository has memory files of its own.
+    worktree: Worktree | None
 
     @property
-    def publishes_to(self) -> Worktree | None:
-        """Only where the user has asked for it: a stranger's clone may well have such a folder."""
-        wanted = self.caller.mode == "remote" and self.daemon.trust.covers(*self.workdir.identity)
-        return self.worktree if wanted else None
+    def runtime(self) -> Runtime:
+        return self.daemon.runtime
 
-    def writes(self, sort: type[W]) -> W:
-        return sort(self.caller, self.config.settings, self.daemon.places, publishing=bool(self.publishes_to))
+    @property
+    def home(self) -> Home:
+        return self.daemon.runtime.home
+
+    @property
+    def index(self) -> Index:
+        return self.daemon.index
+
+    @property
+    def writer(self) -> Writer:
+        return self.daemon.writer
+
+    @property
+    def places(self) -> Places:
+        return self.daemon.places
 
     @property
     def router(self) -> Router:
-        return Router(self.caller, self.config.settings, self.daemon.places)
+        return Router(self.caller, self.config.settings, self.places)
+
+    @property
+    def publishes_to(self) -> Worktree | None:
+        """The worktree whose memory files take this caller's writes. It must be trusted, as a stranger's may not be."""
+        wanted = self.caller.mode == "remote" and self.runtime.trust.covers(*self.workdir.identity)
+        return self.worktree if wanted else None
+
+    def service(self, kind: type[S]) -> S:
+        return self.daemon.services.get(kind)
+
+    def writes(self, kind: type[W]) -> W:
+        return kind(self.caller, self.config.settings, self.places, publishing=bool(self.publishes_to))
+
+    async def moved_to(self, cwd: str | None, right: Right | None) -> "Call":
+        """The same origin's call about another folder, provided that it has this right there."""
+        return await self.daemon.call_for(self.origin, cwd, right)
 
 
 @dataclass(frozen=True)
@@ -118,11 +124,11 @@ class Tool(Generic[R]):
     """How an operation is offered to a model."""
 
     description: str
-    # A model reads text more cheaply than JSON.
+    # Turns the reply into text, which costs a model fewer tokens than JSON.
     render: Callable[[R], str]
     # The request's fields that the tool's schema shows. Every one costs tokens in every session.
     arguments: tuple[str, ...]
-    # Those that it shows without their descriptions, since their names or the tool's description say enough.
+    # More fields, shown without their descriptions, since their names or the tool's description say enough.
     bare: tuple[str, ...] = ()
 
 
@@ -133,7 +139,7 @@ class Operation(Generic[Q, R]):
     reply: type[R]
     handler: Callable[[Call, Q], Awaitable[R]]
     right: Right | None = "read"
-    # False for those that must answer while the index is being built.
+    # False for an operation that must answer while the index is being built.
     needs_index: bool = True
     tool: Tool[R] | None = None
 

@@ -7,11 +7,11 @@ import secrets
 from datetime import datetime
 from typing import Literal
 
-import msgspec
 from msgspec import Struct
 
-from lore_client import files
 from lored.model.errors import Conflict, NotFound, Unavailable
+from lored.runtime.service import Service
+from lored.runtime.state_file import DamagedFile, StateFile
 from lored.system.home import Home
 
 Access = Literal["read-only", "write-only", "read-write"]
@@ -27,52 +27,47 @@ class Token(Struct, frozen=True):
     stores: tuple[str, ...] = ()
 
 
-class _Kept(Struct, frozen=True):
+class _Stored(Struct, frozen=True):
     token: Token
     sha256: str
 
 
-class Tokens:
+class Tokens(Service):
     """The file is read on every call, so that deleting it revokes them all."""
 
     def __init__(self, home: Home) -> None:
-        self._path = home.state / "tokens.json"
+        self._file = StateFile(home.state / "tokens.json", list[_Stored])
         self._editing = asyncio.Lock()
 
     def all(self) -> list[Token]:
-        return [its.token for its in self._read()]
+        return [stored.token for stored in self._read()]
 
     def bearer_of(self, secret: str) -> Token | None:
         digest = _hashed(secret)
-        return next((its.token for its in self._read() if hmac.compare_digest(its.sha256, digest)), None)
+        return next((stored.token for stored in self._read() if hmac.compare_digest(stored.sha256, digest)), None)
 
     async def create(self, token: Token) -> str:
-        """It is random enough that a slow hash would add nothing."""
+        """Store a token and return its secret, which is random enough that a slow hash would add nothing."""
         async with self._editing:
-            if any(its.name == token.name for its in self.all()):
+            if any(other.name == token.name for other in self.all()):
                 raise Conflict(f"There is a token named {token.name}. Revoke it, or choose another name.")
             secret = f"lore_{secrets.token_hex(24)}"
-            await self._write([*self._read(), _Kept(token, _hashed(secret))])
+            await self._file.save([*self._read(), _Stored(token, _hashed(secret))])
         return secret
 
     async def revoke(self, name: str) -> None:
         async with self._editing:
-            if len(others := [its for its in self._read() if its.token.name != name]) == len(self.all()):
+            if not any(token.name == name for token in self.all()):
                 raise NotFound(f"There is no token named {name[:80]!r}. `lorectl token list` shows them.")
-            await self._write(others)
+            await self._file.save([stored for stored in self._read() if stored.token.name != name])
 
-    def _read(self) -> list[_Kept]:
+    def _read(self) -> list[_Stored]:
         try:
-            return msgspec.json.decode(self._path.read_bytes(), type=list[_Kept])
-        except FileNotFoundError:
-            return []
-        except ValueError:
+            return self._file.read_strictly() or []
+        except DamagedFile:
             raise Unavailable(
                 "state/tokens.json in Lore's home is damaged. Delete it, and create the tokens anew."
             ) from None
-
-    async def _write(self, kept: list[_Kept]) -> None:
-        await asyncio.to_thread(files.replace, self._path, msgspec.json.encode(kept))
 
 
 def _hashed(secret: str) -> str:

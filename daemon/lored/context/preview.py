@@ -7,15 +7,19 @@ from msgspec.structs import replace
 
 from lored.callers.call import Call
 from lored.callers.requests import InScope
-from lored.context.matching import brief_for_task, for_files, sensed
-from lored.context.sessions import injection_for
-from lored.hosts.events import Event, Happening
+from lored.context.assembler import Assembler, Occasion, Part, text_of
+from lored.context.matching import sensed
+from lored.context.sessions import PROMPT_CHARACTERS
+from lored.hosts.events import Event
+from lored.index.meaning.service import Meaning
+from lored.learning.service import Learner
 from lored.model.errors import Invalid
 from lored.projects import operations
-from lored.recall.injection import TITLE_ONLY, Injection, cost
-from lored.recall.ledger import Context as Told
+from lored.recall.injection import TITLE_ONLY, cost
+from lored.recall.ledger import HANDOFF, RULES, Ledger
+from lored.recall.relevance import Wording
+from lored.recall.search import abridge
 from lored.review import groom_operations, inbox_operations, suggest_operations
-from lored.rules.delivery import rules_for
 from lored.system.config.settings import MOST_CHARACTERS, Shape
 from lored.writer.requests import Request
 
@@ -53,64 +57,74 @@ class Briefing(Struct, frozen=True):
 
 
 async def context(call: Call, request: Context) -> Briefing:
+    if request.view == "rules":
+        shown = call.service(Ledger).shown_to(call.caller)
+        parts = _assembler(call, request).unsent_rules(request.task or "", request.files, shown)
+        _note_fetched(call, parts)
+        return Briefing(text_of(parts), cost(text_of(parts)), [])
     if request.view:
-        return Briefing(text := await _view(call, request), cost(text), [])
-    previews: dict[Happening, object] = {
-        "prompt": request.prompt,
-        "failure": request.error,
-        "subagent": request.subagent,
-    }
-    asked = [kind for kind, given in previews.items() if given]
-    if len(asked) + bool(request.task or request.files) > 1:
+        text = await _view(call, request)
+        return Briefing(text, cost(text), [])
+    parts = await _assemble(call, request)
+    if not (request.prompt or request.error or request.subagent):
+        _note_fetched(call, parts)
+    ordered = sorted(parts, key=lambda part: part.event != RULES)
+    items = [item for part in ordered if part.event != HANDOFF for item in part.injection.items]
+    text = text_of(parts)
+    return Briefing(text, cost(text), [Included(item.id, item.scope, item.key, item.why) for item in items])
+
+
+async def _assemble(call: Call, request: Context) -> list[Part]:
+    is_about_task = bool(request.task or request.files)
+    if [is_about_task, bool(request.prompt), bool(request.error), request.subagent].count(True) > 1:
         raise Invalid(
             "Ask for one thing at a time: a task with its files, a prompt, an error or a subagent's briefing."
         )
-    kind = asked[0] if asked else "session_start"
-    settings, caller = call.config.settings, call.caller
+    assembler = _assembler(call, request)
+    if is_about_task:
+        wording = await _wording(call, "\n".join([request.task or "", *request.files]))
+        return await assembler.for_task(request.task or "", request.files, wording)
+    if request.prompt:
+        event = Event(kind="prompt", text=abridge(request.prompt))
+        task = abridge(event.text, PROMPT_CHARACTERS)
+        occasion = Occasion([event], await _wording(call, event.text), task=task)
+    elif request.error:
+        occasion = Occasion([Event(kind="failure", text=abridge(request.error))])
+    elif request.subagent:
+        occasion = Occasion([Event(kind="subagent")])
+    else:
+        occasion = Occasion([Event(kind="session_start")], wants_handoff=True)
+    return assembler.for_occasion(occasion)
+
+
+def _assembler(call: Call, request: Context) -> Assembler:
+    settings = call.config.settings
     if request.shape:
         settings = replace(settings, briefing=replace(settings.briefing, shape=request.shape))
-    about = "\n".join([request.task or request.prompt or "", *request.files])
-    wording = await sensed(call.daemon.index.current, call.daemon.meaning, caller, about, _MEANING_SECONDS)
-    index, budget = call.daemon.index.current, request.budget or getattr(settings.budgets, kind)
-    sent = Injection()
-    if kind != "failure" and (settings.hooks.rules or request.task or request.files):
-        # What is asked for has one budget, of which the rules come first. A hook's rules have their own.
-        room = request.budget or (MOST_CHARACTERS - budget if request.files else settings.budgets.rules)
-        sent = rules_for(
-            index.rows, caller, request.files, request.task or request.prompt or "", {}, budget=room, spare=room
-        )
-        budget -= cost(sent.text) + 1 if request.budget and sent.text else 0
-    if request.task or request.files:
-        covering = await for_files(index, caller, request.files) if request.files else []
-        rest = brief_for_task(index, caller, wording, covering, budget)
-    else:
-        event = Event(kind=kind, text=request.prompt or request.error or "")
-        settings = replace(settings, budgets=replace(settings.budgets, **{kind: budget}))
-        rest = injection_for(index, event, caller, settings, Told({}, 0, set()), wording if request.prompt else None)
-    handoff = Injection()
-    if (
-        kind == "session_start"
-        and not (request.task or request.files)
-        and settings.sessions.handoff
-        and settings.sessions.record
-    ):
-        room = budget - cost(rest.text) - 1 if request.budget else settings.budgets.handoff
-        handoff = call.daemon.sessions.handoffs.tell(index.rows, caller, room, {})
-    injection = Injection("\n".join(filter(None, [sent.text, rest.text, handoff.text])), sent.items + rest.items)
-    if not asked:
-        call.daemon.sessions.note_sent(caller, sent)
-        call.daemon.sessions.note_fetched(caller, (its.id for its in injection.items if its.digest != TITLE_ONLY))
-    included = [Included(item.id, item.scope, item.key, item.why) for item in injection.items]
-    return Briefing(injection.text, cost(injection.text), included)
+    if call.caller.kind == "agent":
+        # An agent that asks for its briefing is not previewing a hook, and gets it even where that hook is off.
+        settings = replace(settings, hooks=replace(settings.hooks, session_start=True))
+    return Assembler(call.index, call.service(Learner).handoffs, call.caller, settings, limit=request.budget)
+
+
+async def _wording(call: Call, text: str) -> Wording:
+    return await sensed(call.index.current, call.service(Meaning), call.caller, text, _MEANING_SECONDS)
+
+
+def _note_fetched(call: Call, parts: list[Part]) -> None:
+    ledger = call.service(Ledger)
+    for event, injection in parts:
+        if event == RULES:
+            ledger.note_rules_fetched(call.caller, injection)
+        if event != HANDOFF:
+            ledger.note_fetched(call.caller, (item.id for item in injection.items if item.digest != TITLE_ONLY))
 
 
 async def _view(call: Call, request: Context) -> str:
-    """Other operations' answers, for a model, which has only eight tools."""
+    """Render another operation's answer. A model has only eight tools, and reaches the others through this."""
     match request.view:
         case "project":
             return operations.render_projects(await operations.own_project(call, request))
-        case "rules":
-            return _unsent_rules(call, request)
         case "inbox":
             return inbox_operations.render_inbox(await inbox_operations.review(call, inbox_operations.ListInbox()))
         case "lint":
@@ -130,17 +144,6 @@ async def _view(call: Call, request: Context) -> str:
             return groom_operations.render_key(
                 await groom_operations.suggest_key(call, groom_operations.SuggestKey(text=request.task or ""))
             )
-
-
-def _unsent_rules(call: Call, request: Context) -> str:
-    """For the files, or with none for everywhere. What the session has been sent is left out."""
-    room, shown = request.budget or MOST_CHARACTERS, call.daemon.sessions.shown_to(call.caller)
-    sent = rules_for(
-        call.daemon.index.rows, call.caller, request.files, request.task or "", shown, budget=room, spare=room
-    )
-    call.daemon.sessions.note_sent(call.caller, sent)
-    call.daemon.sessions.note_fetched(call.caller, (its.id for its in sent.items if its.digest != TITLE_ONLY))
-    return sent.text
 
 
 def render_briefing(reply: Briefing) -> str:

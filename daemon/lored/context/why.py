@@ -13,6 +13,7 @@ from lored.model.caller import EVERY
 from lored.model.errors import Forbidden, Invalid, NotFound
 from lored.model.stores import REPO
 from lored.recall.addresses import find
+from lored.recall.ledger import Ledger
 from lored.writer.requests import Request
 
 _MOST_OTHERS = 20
@@ -31,7 +32,7 @@ class Account(Struct, frozen=True):
 
 
 async def why(call: Call, request: Why) -> Account:
-    ledger, root, wanted = call.daemon.sessions.ledger, call.caller.place.root, (request.session or "").strip()
+    ledger, root, wanted = call.service(Ledger), call.caller.place.root, (request.session or "").strip()
     if EVERY not in call.caller.namespaces:
         raise Forbidden("A session's account covers every namespace. Ask without narrowing them.")
     every = sessions_in(ledger)
@@ -54,6 +55,6 @@ async def why(call: Call, request: Why) -> Account:
 
 def _describe(call: Call, id_: str) -> tuple[str, str] | None:
     with contextlib.suppress(NotFound, Invalid):
-        memory = find(call.daemon.index.rows, call.caller, id_, passages=True).memory()
+        memory = find(call.index.rows, call.caller, id_, passages=True).memory()
         return memory.origin or memory.address, memory.title
     return None

@@ -2,7 +2,6 @@
 
 import asyncio
 import contextlib
-import json
 import os
 import time
 from collections import defaultdict
@@ -14,7 +13,6 @@ import msgspec
 from msgspec import Struct
 from msgspec.structs import replace
 
-from lore_client import files
 from lored.digests import material
 from lored.index.index import Index
 from lored.index.reaches import parts_of
@@ -28,11 +26,12 @@ from lored.model.memories import key_of
 from lored.model.screen import stripped
 from lored.model.stores import PERSONAL
 from lored.providers import Models, Paused, Prompt
-from lored.runtime.clock import Alarm
-from lored.runtime.jobs import Jobs
+from lored.runtime.runtime import Runtime
+from lored.runtime.service import Service
+from lored.runtime.state_file import StateFile
+from lored.runtime.wall_clock import Alarm
+from lored.store.sessions import SessionFiles
 from lored.system.config.settings import Settings
-from lored.system.home import Home
-from lored.transcripts.archive import Archive
 from lored.writer.guards import Around
 from lored.writer.memories import MemoryWrites
 from lored.writer.places import Places
@@ -86,31 +85,33 @@ class _Task(NamedTuple):
     memory: Exported
 
 
-class Scribe:
-    def __init__(
-        self, home: Home, jobs: Jobs, index: Index, archive: Archive, writer: Writer, places: Places, models: Models
-    ) -> None:
-        self._jobs, self._index, self._archive = jobs, index, archive
-        self._writer, self._places, self._models = writer, places, models
-        # What has been asked, so that nothing is paid for twice, not even after a reply that was of no use.
-        self._asked = home.state / "scribe.json"
+class DigestScheduler(Service):
+    can_wait = True
+
+    def __init__(self, runtime: Runtime, index: Index, writer: Writer, places: Places, models: Models) -> None:
+        self._jobs = runtime.jobs
+        self._sessions = SessionFiles(runtime.home.stores)
+        self._index = index
+        self._writer = writer
+        self._places = places
+        self._models = models
+        # When each prompt was asked, so that none is paid for twice, not even after a reply that was of no use.
+        self._asked = StateFile(runtime.home.state / "scribe.json", dict[str, float])
         self._lock = asyncio.Lock()
         self._next: tuple[object, Alarm] = (None, Alarm())
 
-    def follow(self, settings: Settings) -> None:
-        """Called every few seconds."""
+    async def tick(self, settings: Settings) -> None:
         wish = (settings.digests, settings.provider)
         if not (settings.provider.model and settings.mode == "remote" and (wish[0].every_days or wish[0].lessons)):
             self._jobs.forget(_WRITING)
         elif self._index.is_ready and not self._lock.locked() and (self._next[0] != wish or self._next[1].is_due):
             self._next = (wish, Alarm(time.time() + _LOOK_SECONDS))
-            self._jobs.start(_WRITING, self._index.use(lambda: self._write(settings)))
+            self._jobs.launch(_WRITING, self._index.use(lambda: self._write(settings)))
 
     async def _write(self, settings: Settings) -> None:
         async with self._lock:
-            asked, faults = dict[str, float](), []
-            with contextlib.suppress(OSError, ValueError):
-                asked = msgspec.json.decode(self._asked.read_bytes(), type=dict[str, float])
+            asked = self._asked.read() or {}
+            faults = []
             tasks = {its.prompt.id: its async for its in self._due(settings, asked)}
             try:
                 async with contextlib.aclosing(
@@ -123,7 +124,7 @@ class Scribe:
                             await self._keep(settings, tasks[answer.id].memory, msgspec.convert(answer.value, _Reply))
                         except (msgspec.ValidationError, *LINE_FAULTS) as error:
                             faults.append(stripped(answer.error or str(error))[:200])
-                        await asyncio.to_thread(files.replace, self._asked, json.dumps(asked).encode())
+                        await self._asked.save(asked)
             except Paused as paused:
                 self._next = (self._next[0], Alarm(paused.retry_at))
                 raise
@@ -132,10 +133,10 @@ class Scribe:
 
     async def _due(self, settings: Settings, asked: dict[str, float]) -> AsyncIterator[_Task]:
         if days := settings.digests.every_days:
-            for task in await self._index.current.scan(lambda rows: _digests_due(rows, days)):
+            for task in await self._index.scan(lambda rows: _digests_due(rows, days)):
                 if task.prompt.id not in asked:
                     yield task
-        stamps = await asyncio.to_thread(self._archive.files.stamps) if settings.digests.lessons else {}
+        stamps = await asyncio.to_thread(self._sessions.stamps) if settings.digests.lessons else {}
         for name, (_, mtime_ns) in stamps.items():
             silent = timedelta(seconds=time.time() - mtime_ns / 1e9)
             due = timedelta(minutes=settings.digests.idle_minutes) <= silent < _RECENT and derive_id(name) not in asked
@@ -143,7 +144,7 @@ class Scribe:
                 yield session
 
     def _session(self, name: str) -> _Task | None:
-        turns = list(filter(None, self._archive.files.read(name)))
+        turns = list(filter(None, self._sessions.read(name)))
         # An import of old sessions is not paid for, and nothing is carried from one namespace or scope to another.
         turns = [its for its in turns if (its.namespace, its.scope) == (turns[-1].namespace, turns[-1].scope)]
         if len(turns) < _LEAST_TURNS or not turns[-1].host or datetime.now(UTC) - turns[-1].time > _RECENT:

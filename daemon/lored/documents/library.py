@@ -10,13 +10,10 @@ from datetime import UTC, datetime
 from pathlib import Path
 from typing import NamedTuple
 
-import msgspec
-
-from lored.documents.roots import MARKDOWN, TEXT, Lister, Shelf, denial_of_shelf
-from lored.documents.worker import Piece, Reply
+from lored.documents.requests import Piece, ReadDocument, Reply
+from lored.documents.roots import MARKDOWN, TEXT, DocumentRoot, Lister, denial_of_root
 from lored.hosts.history.turns import stamp_of
 from lored.index.documents import Documents
-from lored.index.generation import Generation
 from lored.index.index import Index
 from lored.model import scopes
 from lored.model.caller import Caller, Provenance
@@ -27,47 +24,49 @@ from lored.model.memories import Memory, memory_id, one_line
 from lored.model.passages import PASSAGE, shaped
 from lored.model.screen import check_namespace, stripped
 from lored.model.stores import DEVICE, OWN_STORES, PERSONAL
-from lored.runtime.jobs import Jobs
+from lored.runtime.connections import Launch, WorkerFailed
 from lored.runtime.pacing import Pacer
-from lored.runtime.watcher import Hints, Watcher
-from lored.runtime.workers import Resident, WorkerFailed
+from lored.runtime.runtime import Runtime
+from lored.runtime.service import Service, Settling
+from lored.runtime.watcher import Hints
+from lored.runtime.workers import Worker
 from lored.system import disk
-from lored.system.config.layers import own_config
+from lored.system.config.settings import Settings
 from lored.system.config.workdirs import workdir_of
-from lored.system.home import Home
 from lored.system.schemas import schema_file, schema_in_force
-from lored.system.trust import Trust
 from lored.writer.places import Places
 
 _READING = "Reading the documents"
 _PARSE_SECONDS = 300.0
-_LINGER_SECONDS = 60.0
 _LOOK_UP_SECONDS = 0.5
 _PASSAGES_A_STEP = 10
 
 
 class _Due(NamedTuple):
-    shelf: Shelf
+    root: DocumentRoot
     # All that the rows depend on. Its last part is the time of the file's last change.
     stamp: str
 
 
-class Library:
-    def __init__(self, home: Home, trust: Trust, jobs: Jobs, index: Index, places: Places, watcher: Watcher) -> None:
-        self.shelves: list[Shelf] = []
-        self._home, self._trust, self._jobs = home, trust, jobs
-        self._index, self._places, self._watcher = index, places, watcher
+class Library(Service):
+    def __init__(self, runtime: Runtime, index: Index, places: Places) -> None:
+        self.roots: list[DocumentRoot] = []
+        self._runtime = runtime
+        self._home = home = runtime.home
+        self._index = index
+        self._places = places
         self._hints = Hints([home.config, schema_file(home.stores)])
-        self._reader = Resident(f"{__package__}.worker", str(home.stores))
         self._lock = asyncio.Lock()
+        launch = Launch(f"{__package__}.worker:DocumentWorker", (str(home.stores),))
+        self._worker = Worker(runtime.workers, launch, self._lock)
         # None for a document that is gone.
         self._due: dict[Path, _Due | None] = {}
         # The paths that the system keeps from the daemon, each with the cause. What was read from them stays as it is.
         self._denied: dict[Path, str] = {}
         # The same for whole watched folders, whose scope cannot be told meanwhile.
-        self._denied_shelves: dict[Path, str] = {}
-        self._read_into: Generation | None = None
-        self._last_read = 0.0
+        self._denied_roots: dict[Path, str] = {}
+        # The folder of the index that has the documents.
+        self._read_into: Path | None = None
 
     @property
     def backlog(self) -> int:
@@ -76,42 +75,45 @@ class Library:
     @property
     def is_busy(self) -> bool:
         """Whether the rows may lack documents that are there."""
-        return bool(self._due) or not self._index.is_ready or self._read_into is not self._index.current
+        return bool(self._due) or not self._index.is_ready or self._read_into != self._index.folder
 
-    def start(self) -> None:
-        self._jobs.start(_READING, self._hints.drive(self._round, lambda: self._jobs.is_failing(_READING)))
+    async def start(self) -> None:
+        jobs = self._runtime.jobs
+        jobs.launch(_READING, self._hints.drive(self._runtime.clock, self._round, lambda: jobs.is_failing(_READING)))
 
-    async def settle(self) -> None:
+    async def tick(self, settings: Settings) -> None:
+        if self._index.is_ready and self._read_into not in (None, self._index.folder):
+            self._hints.add(self._hints.settings)  # A rebuilt index has no documents yet.
+
+    async def settle(self, settling: Settling) -> None:
+        await self.read_all()
+
+    async def forget_purged(self) -> None:
+        await self.read_all()
+
+    async def read_all(self) -> None:
+        """Look at every document now, whether or not the watcher has reported it."""
         await self._round(True)
 
-    async def rest(self) -> None:
-        """Called every few seconds."""
-        if self._index.is_ready and self._read_into not in (None, self._index.current):
-            self._hints.add(self._hints.settings)  # A rebuilt index has no documents yet.
-        elif not self._lock.locked() and time.monotonic() - self._last_read > _LINGER_SECONDS:
-            async with self._lock:
-                await self._reader.stop()
-
-    async def close(self) -> None:
-        await self._reader.stop()
-
-    def shelf_of(self, path: Path) -> Shelf | None:
+    def root_of(self, path: Path) -> DocumentRoot | None:
         """The innermost, where one lies within another."""
-        holding = (shelf for shelf in self.shelves if path.is_relative_to(shelf.folder))
-        return max(holding, key=lambda shelf: len(shelf.folder.parts), default=None)
+        holding = (root for root in self.roots if path.is_relative_to(root.folder))
+        return max(holding, key=lambda root: len(root.folder.parts), default=None)
 
     async def _round(self, everything: bool) -> None:
         async with self._lock:
             hints = self._hints.take()
-            await self._jobs.run(_READING, self._index.use(lambda: self._read_changes(None if everything else hints)))
+            await self._runtime.jobs.run(
+                _READING, self._index.use(lambda: self._read_changes(None if everything else hints))
+            )
 
     async def _read_changes(self, hints: set[Path] | None) -> None:
-        if hints is None or self._read_into is not self._index.current or self._touches_denied_shelf(hints):
+        if hints is None or self._read_into != self._index.folder or self._touches_denied_root(hints):
             hints = None
             await self._arrange()
-        generation = self._index.current
+        index_folder = self._index.folder
         self._due, looked = await self._changed(hints), time.monotonic()
-        self._read_into = generation
+        self._read_into = index_folder
         while self._due:
             path, due = next(iter(self._due.items()))
             await self._read(path, due)
@@ -120,39 +122,39 @@ class Library:
             if self._hints.paths and time.monotonic() - looked > _LOOK_UP_SECONDS:
                 fresh = await self._changed(self._hints.paths - self._hints.settings)
                 self._due, looked = fresh | self._due | fresh, time.monotonic()
-        if denied := self._denied | self._denied_shelves:
+        if denied := self._denied | self._denied_roots:
             raise Unavailable(stripped(disk.explain_denials(set(denied.values()))))
 
-    def _touches_denied_shelf(self, hints: set[Path]) -> bool:
-        return any(path.is_relative_to(folder) for path in hints for folder in self._denied_shelves)
+    def _touches_denied_root(self, hints: set[Path]) -> bool:
+        return any(path.is_relative_to(folder) for path in hints for folder in self._denied_roots)
 
     async def _arrange(self) -> None:
-        config = own_config(self._home, self._trust)
+        config = self._runtime.config()
         with contextlib.suppress(PermissionError):  # Listing it names the denial.
             (self._home.stores / PERSONAL / "raw").mkdir(parents=True, exist_ok=True)
         stores = [*OWN_STORES, *(team.name for team in config.settings.stores)]
-        shelves = [Shelf(self._home.stores / store / "raw", store, scopes.GLOBAL, None) for store in stores]
-        denied, known = {}, {shelf.folder: shelf for shelf in self.shelves}
+        roots = [DocumentRoot(self._home.stores / store / "raw", store, scopes.GLOBAL, None) for store in stores]
+        denied, known = {}, {root.folder: root for root in self.roots}
         for watched in config.settings.watch:
             folder = Path(os.path.realpath(Path(os.path.expanduser("~"), os.path.expanduser(watched.folder))))
-            if denial := await asyncio.to_thread(denial_of_shelf, folder):
+            if denial := await asyncio.to_thread(denial_of_root, folder):
                 denied[folder] = denial
-                shelves.append(known.get(folder) or Shelf(folder, DEVICE, scopes.GLOBAL, watched.namespace))
+                roots.append(known.get(folder) or DocumentRoot(folder, DEVICE, scopes.GLOBAL, watched.namespace))
             else:
-                shelves.append(await self._watched_shelf(folder, watched.namespace))
-        self._denied_shelves = denied
+                roots.append(await self._watched_root(folder, watched.namespace))
+        self._denied_roots = denied
         # While the list of exclusions cannot be read, no folder is added.
-        self.shelves = shelves if not config.doubtful else self.shelves or shelves[: len(stores)]
+        self.roots = roots if not config.doubtful else self.roots or roots[: len(stores)]
         self._hints.settings |= {schema_file(self._home.stores, store) for store in stores if store != DEVICE}
-        self._watcher.follow(self._hints, [shelf.folder for shelf in self.shelves], self._hints.settings)
+        self._runtime.watcher.follow(self._hints, [root.folder for root in self.roots], self._hints.settings)
 
-    async def _watched_shelf(self, folder: Path, namespace: str) -> Shelf:
-        workdir, settings = workdir_of(str(folder)), own_config(self._home, self._trust, str(folder)).settings
+    async def _watched_root(self, folder: Path, namespace: str) -> DocumentRoot:
+        workdir, settings = workdir_of(str(folder)), self._runtime.config(str(folder)).settings
         place = await self._places.locate(
             workdir, settings, Caller(kind="daemon", now=datetime.now(UTC), mode=settings.mode)
         )
         scope = place.repository or scopes.GLOBAL
-        return Shelf(folder, DEVICE, scope, namespace, place.lineage_for(scope))
+        return DocumentRoot(folder, DEVICE, scope, namespace, place.lineage_for(scope))
 
     async def _changed(self, hints: set[Path] | None) -> dict[Path, _Due | None]:
         places = None if hints is None else {path.parent if path.name == ".gitignore" else path for path in hints}
@@ -161,7 +163,7 @@ class Library:
             path: why for path, why in self._denied.items() if places is not None and not _is_within(path, places)
         }
         self._denied = not_looked_at | denied
-        known = await self._index.current.scan(
+        known = await self._index.scan(
             lambda rows: {
                 path: stamp
                 for place in ([None] if places is None else places)
@@ -169,7 +171,7 @@ class Library:
             }
         )
         changed: dict[Path, _Due | None] = {path: due for path, due in found.items() if known.get(path) != due.stamp}
-        unknowable = self._denied.keys() | self._denied_shelves.keys()
+        unknowable = self._denied.keys() | self._denied_roots.keys()
         return changed | {path: None for path in known.keys() - found.keys() if not _is_within(path, unknowable)}
 
     def _listed(self, places: set[Path] | None) -> tuple[dict[Path, _Due], dict[Path, str]]:
@@ -177,28 +179,28 @@ class Library:
 
         @functools.cache
         def is_off(folder: Path) -> bool:
-            return folder == self._home.path or own_config(self._home, self._trust, str(folder)).settings.mode == "off"
+            return folder == self._home.path or self._runtime.config(str(folder)).settings.mode == "off"
 
         found, denied, schema = {}, dict[Path, str](), schema_in_force(self._home.stores).digest
-        for shelf in (shelf for shelf in self.shelves if shelf.folder not in self._denied_shelves):
-            lister = Lister(shelf, is_off)
-            for place in [shelf.folder] if places is None else places:
-                start = place if place.is_relative_to(shelf.folder) else shelf.folder
+        for root in (root for root in self.roots if root.folder not in self._denied_roots):
+            lister = Lister(root, is_off)
+            for place in [root.folder] if places is None else places:
+                start = place if place.is_relative_to(root.folder) else root.folder
                 for path in lister.files_at(start) if start.is_relative_to(place) else ():
-                    if self.shelf_of(path) == shelf and (stamp := (0, 0) if path.name == ".git" else stamp_of(path)):
-                        belongs = f"{shelf.scope} {shelf.written_in} {shelf.namespace}"
-                        found[path] = _Due(shelf, f"{schema} {belongs} {stamp[0]} {stamp[1]}")
+                    if self.root_of(path) == root and (stamp := (0, 0) if path.name == ".git" else stamp_of(path)):
+                        belongs = f"{root.scope} {root.written_in} {root.namespace}"
+                        found[path] = _Due(root, f"{schema} {belongs} {stamp[0]} {stamp[1]}")
             denied |= lister.denied
         return found, denied
 
     async def _read(self, path: Path, due: _Due | None) -> None:
-        generation, pacer = self._index.current, Pacer()
-        documents, kept = Documents(generation.rows), set[str]()
+        index_folder, pacer = self._index.folder, Pacer()
+        documents, kept = Documents(self._index.rows), set[str]()
 
         async def step(change: Callable[[], object]) -> None:
-            async with self._index.changing_rows(generation):
+            async with self._index.changing_rows(index_folder):
                 change()
-            await pacer.breathe()
+            await pacer.yield_if_due()
 
         document = documents.begin(path)
         reply, is_other = Reply(), path.suffix.lower() not in MARKDOWN + TEXT
@@ -210,12 +212,12 @@ class Library:
                 else "it is not Markdown or text"
             )
         elif due:
-            async for reply in self._replies(path, due.shelf):
+            async for reply in self._replies(path, due.root):
                 if reply.denied:
                     # Its passages stay. It has no stamp now, so the next look tries it again.
                     self._denied[path] = reply.denied
                     return
-                passages = [(self._passage(path, due.shelf, piece, written), piece.terms) for piece in reply.passages]
+                passages = [(self._passage(path, due.root, piece, written), piece.terms) for piece in reply.passages]
                 kept |= {passage.id for passage, _ in passages}
                 for start in range(0, len(passages), _PASSAGES_A_STEP):
                     await step(
@@ -227,18 +229,18 @@ class Library:
         if due is None:
             await step(lambda: documents.forget(document))
         else:
-            claims = [(claim, self._site(path, due.shelf, line)) for line, claim in reply.claims]
+            claims = [(claim, self._site(path, due.root, line)) for line, claim in reply.claims]
             skipped = is_other or reply.purged
             await step(lambda: documents.finish(document, due.stamp, claims, written, reply.fault, skipped=skipped))
 
-    async def _replies(self, path: Path, shelf: Shelf) -> AsyncIterator[Reply]:
-        request: bytes | None = bytes(path)
+    async def _replies(self, path: Path, root: DocumentRoot) -> AsyncIterator[Reply]:
+        task = ReadDocument(bytes(path))
         try:
-            check_namespace(shelf.namespace_of(path))
+            check_namespace(root.namespace_of(path))
             while True:
-                answer = await self._reader.ask(msgspec.json.encode(request), seconds=_PARSE_SECONDS)
-                self._last_read, request = time.monotonic(), None
-                yield (reply := msgspec.json.decode(answer, type=Reply))
+                reply = await self._worker.ask(task, seconds=_PARSE_SECONDS)
+                task = ReadDocument(None)
+                yield reply
                 if not reply.more:
                     return
         except Invalid as error:
@@ -246,14 +248,14 @@ class Library:
         except WorkerFailed as error:
             yield Reply(fault=f"it could not be read ({stripped(str(error))}); save it again to have another try")
 
-    def _site(self, path: Path, shelf: Shelf, line: int) -> Site:
+    def _site(self, path: Path, root: DocumentRoot, line: int) -> Site:
         """What is in a store that syncs is named alike on every device."""
-        top = shelf.folder.parent if shelf.store == PERSONAL else self._home.stores
-        name = str(path) if shelf.store == DEVICE else path.relative_to(top).as_posix()
-        return Site(shelf.namespace_of(path), shelf.scope, f"{_screened(name)}:{line}", shelf.store, shelf.written_in)
+        top = root.folder.parent if root.store == PERSONAL else self._home.stores
+        name = str(path) if root.store == DEVICE else path.relative_to(top).as_posix()
+        return Site(root.namespace_of(path), root.scope, f"{_screened(name)}:{line}", root.store, root.written_in)
 
-    def _passage(self, path: Path, shelf: Shelf, piece: Piece, written: datetime) -> Memory:
-        site = self._site(path, shelf, piece.line)
+    def _passage(self, path: Path, root: DocumentRoot, piece: Piece, written: datetime) -> Memory:
+        site = self._site(path, root, piece.line)
         identity = (
             ascii(site.source.rpartition(":")[0]),
             site.namespace,
@@ -263,8 +265,8 @@ class Library:
             str(piece.repeat),
         )
         return shaped(
-            id=memory_id(shelf.store, derive_id(PASSAGE, ascii(path.name), *identity, digits=20)),
-            store=shelf.store,
+            id=memory_id(root.store, derive_id(PASSAGE, ascii(path.name), *identity, digits=20)),
+            store=root.store,
             namespace=site.namespace,
             scope=site.scope,
             key=piece.hash,

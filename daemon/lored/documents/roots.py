@@ -18,7 +18,7 @@ TEXT = (".txt", ".text", ".rst", ".adoc", ".org")
 _IGNORE_BYTES = 1 << 20
 
 
-class Shelf(NamedTuple):
+class DocumentRoot(NamedTuple):
     folder: Path
     store: str
     scope: str
@@ -36,7 +36,7 @@ class Shelf(NamedTuple):
         return self.namespace or (first if rest else PUBLIC)
 
 
-def denial_of_shelf(folder: Path) -> str | None:
+def denial_of_root(folder: Path) -> str | None:
     """A watched folder also needs the repository around it, which decides its scope and what is ignored."""
     if denial := disk.denial_of(folder):
         return disk.explain(denial)
@@ -48,7 +48,7 @@ def denial_of_shelf(folder: Path) -> str | None:
 class Lister:
     """Lists a shelf's files, but for hidden ones, those that git ignores, and those in a folder that `is_off`."""
 
-    def __init__(self, shelf: Shelf, is_off: Callable[[Path], bool]) -> None:
+    def __init__(self, shelf: DocumentRoot, is_off: Callable[[Path], bool]) -> None:
         # The paths that the system has kept from it, each with the cause. They are not known to be gone.
         self.denied: dict[Path, str] = {}
         self._top = shelf.folder

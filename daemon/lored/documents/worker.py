@@ -1,26 +1,21 @@
-"""The worker that screens and parses documents: `python -m lored.documents.worker STORES`."""
+"""The worker that screens and parses documents."""
 
 import os
-import sys
 from collections import Counter
 from collections.abc import Iterator
 from pathlib import Path
 
-import msgspec
-from msgspec import Struct
-
 from lore_client import files
+from lored.documents.requests import Piece, ReadDocument, Reply
 from lored.documents.roots import MARKDOWN
 from lored.index.terms import terms_of
 from lored.model import limits
 from lored.model.decoding import scrub
-from lored.model.graph.claims import Claim
 from lored.model.graph.rules import Rules
 from lored.model.memories import one_line
 from lored.model.pages import Block, passage_hash, read_page
 from lored.model.screen import stripped
 from lored.model.stores import DEVICE
-from lored.runtime.workers import become_worker
 from lored.store import layout
 from lored.system import disk
 from lored.system.schemas import schema_in_force
@@ -29,26 +24,15 @@ _PASSAGES_A_REPLY = 200
 _MOST_CLAIMS = 2_000
 
 
-class Piece(Struct, array_like=True):
-    hash: str
-    # How many passages before it in the document have the same hash.
-    repeat: int
-    line: int
-    title: str
-    text: str
-    terms: str
+class DocumentWorker:
+    def __init__(self, stores: str) -> None:
+        self._stores = Path(stores)
+        self._replies: Iterator[Reply] = iter(())
 
-
-class Reply(Struct, omit_defaults=True):
-    """A request is a path, or null for more of the same document."""
-
-    passages: list[Piece] = []
-    more: bool = False
-    claims: list[tuple[int, Claim]] = []
-    fault: str | None = None
-    purged: bool = False
-    # Why the system has not let the file be opened.
-    denied: str | None = None
+    def answer(self, task: ReadDocument) -> Reply:
+        if task.path is not None:
+            self._replies = replies_for(Path(os.fsdecode(task.path)), self._stores)
+        return next(self._replies)
 
 
 def replies_for(path: Path, stores: Path) -> Iterator[Reply]:
@@ -98,16 +82,3 @@ def _is_purged(path: Path, data: bytes, stores: Path) -> bool:
     return layout.path_digest(str(path)) in purged.paths or (
         bool(purged.contents) and layout.blob_id(data) in purged.contents
     )
-
-
-def main() -> None:
-    replies: Iterator[Reply] = iter(())
-    for line in become_worker():
-        if (path := msgspec.json.decode(line, type=bytes | None)) is not None:
-            replies = replies_for(Path(os.fsdecode(path)), Path(sys.argv[1]))
-        sys.stdout.buffer.write(msgspec.json.encode(next(replies)) + b"\n")
-        sys.stdout.buffer.flush()
-
-
-if __name__ == "__main__":
-    main()

@@ -9,9 +9,9 @@ from lored.callers.call import Call
 from lored.evaluation import learning
 from lored.evaluation.extraction import Scores, evaluate
 from lored.evaluation.extraction_corpus import TEXTS
+from lored.graph.compiler import Compiler
 from lored.model.errors import Invalid
 from lored.providers import Spend
-from lored.system.config.layers import own_config
 from lored.writer.requests import Request
 
 
@@ -24,7 +24,7 @@ class Evaluation(Struct, frozen=True, kw_only=True):
 
 
 async def eval_extraction(call: Call, _: Request) -> Evaluation:
-    settings, models = own_config(call.daemon.home, call.daemon.trust).settings.provider, call.daemon.compiler.models
+    settings, models = call.runtime.config().settings.provider, call.service(Compiler).models
     if not settings.model:
         raise Invalid("There is no model to score. Name one with `lorectl config set provider.model PROVIDER/MODEL`.")
     scores, errors = await evaluate(models, settings)

@@ -6,7 +6,8 @@ from typing import Annotated
 from msgspec import Meta, Struct
 
 from lored.callers.call import Call
-from lored.graph.compiler import LEAST_CHARACTERS, Compiled, Source
+from lored.documents.library import Library
+from lored.graph.compiler import LEAST_CHARACTERS, Compiled, Compiler, Source
 from lored.index.documents import Documents
 from lored.index.passages import PassageIndex, Span
 from lored.model.caller import OWN_NAMESPACE
@@ -17,7 +18,7 @@ from lored.model.passages import Passage, pieces
 from lored.model.screen import stripped
 from lored.model.stores import DEVICE
 from lored.providers import Estimate, Paused, Spend
-from lored.system.config.layers import own_config
+from lored.transcripts.archive import Archive
 from lored.writer.requests import Request
 
 # The reply to a longer text could pass the limit on output, and be paid for in vain.
@@ -44,14 +45,14 @@ class Compilation(Struct, frozen=True, kw_only=True):
 
 
 async def compile_(call: Call, request: Compile) -> Compilation:
-    daemon, compiled, paused = call.daemon, Compiled(), None
-    settings, compiler = own_config(daemon.home, daemon.trust).settings, daemon.compiler
+    compiled, paused = Compiled(), None
+    settings, compiler = call.runtime.config().settings, call.service(Compiler)
     if settings.mode == "off" and not request.dry_run:
         raise Invalid("Lore is off, so nothing is sent to a model. Switch it on with `lorectl config set mode local`.")
-    await daemon.library.settle()
+    await call.service(Library).read_all()
     due = {source.hash: source async for source in compiler.waiting(retry=request.retry)}
     if request.sessions:
-        turns = await daemon.archive.scan(_turns) or []
+        turns = await call.service(Archive).scan(_turns) or []
         due |= {its.hash: its for its in await compiler.unanswered(turns, retry=request.retry)}
     sources = list(due.values())[request.skip :]
     if settings.provider.model and not request.dry_run:
@@ -62,13 +63,13 @@ async def compile_(call: Call, request: Compile) -> Compilation:
             compiler.resumed()
         except Paused as error:
             paused, sources = str(error), await compiler.unanswered(batch, retry=request.retry) + sources
-    prompts = await asyncio.to_thread(compiler.prompts, sources, daemon.index.current.schema)
+    prompts = await asyncio.to_thread(compiler.prompts, sources, call.index.schema)
     return Compilation(
         model=settings.provider.model or None,
         extracted=compiled.extracted,
         claims=compiled.claims,
         errors=compiled.errors,
-        failed=await daemon.index.current.scan(lambda rows: Documents(rows).failed_extractions()),
+        failed=await call.index.scan(lambda rows: Documents(rows).failed_extractions()),
         remaining=len(sources),
         paused=paused,
         estimate=await asyncio.to_thread(compiler.models.estimate, settings.provider, prompts),

@@ -6,6 +6,7 @@ import functools
 import time
 from collections.abc import AsyncIterator, Sequence
 from datetime import UTC, datetime
+from pathlib import Path
 from typing import NamedTuple
 
 from msgspec import Struct
@@ -13,7 +14,6 @@ from msgspec.structs import replace
 
 from lored.graph.prompts import claims_in, prompt_for
 from lored.index.documents import Documents
-from lored.index.generation import Generation
 from lored.index.index import Index
 from lored.index.rows import Rows
 from lored.model.caller import OWN_NAMESPACE, Provenance
@@ -25,8 +25,9 @@ from lored.model.scopes import GLOBAL
 from lored.model.screen import stripped
 from lored.model.stores import DEVICE, OWN_STORES, PERSONAL
 from lored.providers import Answer, Models, Paused, Prompt
-from lored.runtime.clock import Alarm
 from lored.runtime.jobs import Jobs
+from lored.runtime.service import Service
+from lored.runtime.wall_clock import Alarm
 from lored.system.config.settings import Settings
 from lored.writer.writer import Draft, Writer
 
@@ -56,27 +57,28 @@ class Compiled(Struct):
     errors: list[str] = []
 
 
-class Compiler:
+class Compiler(Service):
+    can_wait = True
+
     def __init__(self, index: Index, writer: Writer, jobs: Jobs, models: Models) -> None:
         self.models = models
         self._index, self._writer, self._jobs = index, writer, jobs
         self._lock = asyncio.Lock()
-        self._following: asyncio.Task[bool] | None = None
         # The state of the rows and the settings at the last look, and that which has been dealt with.
         self._seen: object = None
-        self._done: tuple[Generation, int] | None = None
+        self._done: tuple[Path, int] | None = None
         self._paused: tuple[object, Alarm] = (None, Alarm())
 
     async def waiting(self, *, retry: bool) -> AsyncIterator[Source]:
         """The documents' passages that have no result yet."""
         after = 0
-        while page := await self._index.current.scan(functools.partial(_page, after=after, retry=retry)):
+        while page := await self._index.scan(functools.partial(_page, after=after, retry=retry)):
             after = page[-1][0]
             for _, source in page:
                 yield source
 
     async def unanswered(self, sources: Sequence[Source], *, retry: bool) -> list[Source]:
-        return await self._index.current.scan(
+        return await self._index.scan(
             lambda rows: [its for its in sources if not Documents(rows).is_extracted(its.hash, retry=retry)]
         )
 
@@ -91,22 +93,22 @@ class Compiler:
         async with self._lock:
             documents = Documents(self._index.rows)
             due = {its.hash: its for its in sources if not documents.is_extracted(its.hash, retry=retry)}
-            asking = self.models.ask(settings.provider, self.prompts(list(due.values()), self._index.current.schema))
+            asking = self.models.ask(settings.provider, self.prompts(list(due.values()), self._index.schema))
             async with contextlib.aclosing(asking) as answers:
                 async for answer in answers:
                     await self._keep(settings, due[answer.id], answer, compiled)
 
-    def follow(self, settings: Settings) -> None:
-        """Called every few seconds. It begins once the documents have stayed as they are since the last call."""
+    async def tick(self, settings: Settings) -> None:
+        # Extraction begins once the documents have stayed as they are since the last tick.
         if not settings.provider.model or settings.mode == "off":
             self._jobs.failures.pop(_EXTRACTING, None)
-        elif self._index.is_ready and (self._following is None or self._following.done()):
-            generation = self._index.current
-            last = Documents(generation.rows).last_number()
-            steady, self._seen = self._seen == (generation, last), (generation, last)
+        elif self._index.is_ready and not self._jobs.is_running(_EXTRACTING):
+            folder = self._index.folder
+            last = Documents(self._index.rows).last_number()
+            steady, self._seen = self._seen == (folder, last), (folder, last)
             is_paused = not self._paused[1].is_due and self._paused[0] == self.models.setup(settings.provider)
-            if steady and not is_paused and self._done != (generation, last):
-                self._following = self._jobs.start(_EXTRACTING, self._index.use(lambda: self._catch_up(settings)))
+            if steady and not is_paused and self._done != (folder, last):
+                self._jobs.launch(_EXTRACTING, self._index.use(lambda: self._catch_up(settings)))
 
     def resumed(self) -> None:
         """What held it up may be mended, since a compile has just gone through."""
@@ -114,12 +116,12 @@ class Compiler:
 
     async def _catch_up(self, settings: Settings) -> None:
         """One batch at a time, so that a change of the settings is heeded."""
-        generation = self._index.current
+        folder = self._index.folder
         after, last = (
-            self._done[1] if self._done and self._done[0] is generation else 0,
-            Documents(generation.rows).last_number(),
+            self._done[1] if self._done and self._done[0] == folder else 0,
+            Documents(self._index.rows).last_number(),
         )
-        page = await generation.scan(
+        page = await self._index.scan(
             functools.partial(_page, after=after, retry=False, limit=20 * settings.provider.concurrency)
         )
         setup = self.models.setup(settings.provider)
@@ -128,14 +130,14 @@ class Compiler:
         except Exception as error:
             self._paused = (setup, Alarm(error.retry_at if isinstance(error, Paused) else time.time() + _FAULT_SECONDS))
             raise
-        self._done = (generation, page[-1][0] if page else last)
+        self._done = (folder, page[-1][0] if page else last)
 
     async def _keep(self, settings: Settings, source: Source, answer: Answer, compiled: Compiled) -> None:
         found = Extraction(source.hash, stripped(settings.provider.model), site=source.site if source.is_turn else None)
         try:
             if answer.error is not None:
                 raise Invalid(answer.error)
-            claims = claims_in(answer.value, self._index.current.schema)
+            claims = claims_in(answer.value, self._index.schema)
             await self._journal(_store_for(source, settings), replace(found, claims=claims))
             compiled.extracted, compiled.claims = compiled.extracted + 1, compiled.claims + len(claims)
         except (Invalid, Refused) as error:

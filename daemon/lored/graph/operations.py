@@ -110,7 +110,7 @@ async def viewing(
     most: int | None = None,
 ) -> T:
     """Ask the graph off the event loop, as it stands at one moment."""
-    index = call.daemon.index.current
+    index = call.index.current
     reach, schema = visible_claims(index.rows, call.caller, scope, known_at), index.schema
 
     def ask(rows: Rows) -> T:
@@ -210,22 +210,22 @@ def _store_for(call: Call, draft: Draft, told: Told, route: Route | None) -> str
 
 
 async def relate(call: Call, request: Relate) -> Related:
-    caller, screen, daemon = call.caller, Screen(), call.daemon
+    caller, screen = call.caller, Screen()
     request = relating.screened(request, screen)
     namespace = check_namespace(request.namespace) if request.namespace else caller.writes_to
     if namespace is None or not caller.may_write(namespace):
         raise Forbidden("You cannot write to that namespace. `status` names those that you hold.")
-    scope = await daemon.places.scope_for_writing(caller, request.scope)
+    scope = await call.places.scope_for_writing(caller, request.scope)
     route = call.router.deliberate(scope, namespace, named=bool(request.namespace))
     namespace = route.namespace
     if request.source:
-        memory = find(daemon.index.rows, caller, request.source).memory()
+        memory = find(call.index.rows, caller, request.source).memory()
         if memory.status_at(caller.now) != ACTIVE:
             raise NotFound(f"{memory.address} is {memory.status_at(caller.now)}. Name a live memory as the `source`.")
         if memory.scope not in (scope, scopes.GLOBAL) and not {scope, memory.scope} <= {*caller.place.scopes}:
             raise Conflict(f"{memory.address} is another project's. Name a `source` of {scope}.")
         request = replace(request, source=f"memory {short_id(memory.id)}")
-    entry_id = derive_id("entry", call.idempotency_key, msgspec.json.encode(request).decode())
+    entry_id = derive_id("entry", call.origin.idempotency_key, msgspec.json.encode(request).decode())
 
     def view_of(rows: Rows) -> View:
         reach = visible_claims(rows, caller)
@@ -233,7 +233,7 @@ async def relate(call: Call, request: Relate) -> Related:
         reach = reach._replace(
             scopes=None if request.id else (*(reach.scopes or ()), scope, *rows.places.aliases.former(scope))
         )
-        return View(rows, reach, daemon.index.current.schema, _CLAIMS_FOR_A_WRITE)
+        return View(rows, reach, call.index.schema, _CLAIMS_FOR_A_WRITE)
 
     def plan(draft: Draft) -> Told | None:
         if draft.locate_entry(entry_id):
@@ -242,9 +242,9 @@ async def relate(call: Call, request: Relate) -> Related:
         add_claims(call, draft, claims, entry_id, route)
         return claims[-1]
 
-    if (told := await daemon.writer.submit(plan)) is None:
+    if (told := await call.writer.submit(plan)) is None:
         return Related("unchanged", request.id or "", [], screen.masked, [])
-    return replace(_receipt(view_of(daemon.index.rows), told, screen.masked), namespace=told.namespace, entry=entry_id)
+    return replace(_receipt(view_of(call.index.rows), told, screen.masked), namespace=told.namespace, entry=entry_id)
 
 
 def _receipt(view: View, told: Told, masked: list[str]) -> Related:

@@ -1,56 +1,76 @@
-"""Deciding when the derived files are brought up to date, and by whom."""
+"""Deciding when `wiki/` and `graph/facts.jsonl` are brought up to date."""
 
 import asyncio
-import time
 
 from lored.graph import wiki_worker
-from lored.index.generation import Generation
 from lored.index.index import Index
-from lored.runtime.jobs import Jobs
-from lored.runtime.workers import Workers
-from lored.system.home import Home
+from lored.model.errors import Unavailable
+from lored.runtime.clock import Timer
+from lored.runtime.connections import Launch
+from lored.runtime.runtime import Runtime
+from lored.runtime.service import Service, Settling
+from lored.system.config.settings import Settings
 
-_PUBLISHING = "Writing the wiki"
-# Fewer changes than this are dealt with sooner than a worker can start.
-_FEW = 100
+_WRITING = "Writing the wiki"
+# Up to this many changes are written in a thread, which is done sooner than a worker can start.
+_FEW_CHANGES = 100
+# Writing waits for the index to stop changing, but no longer than this.
 _LATEST_SECONDS = 60.0
 _WORKER_SECONDS = 6 * 3600
 
 
-class Publisher:
-    def __init__(self, home: Home, index: Index, jobs: Jobs, workers: Workers) -> None:
-        self._home, self._index, self._jobs, self._workers = home, index, jobs, workers
+class WikiWriter(Service):
+    can_wait = True
+
+    def __init__(self, runtime: Runtime, index: Index) -> None:
+        self._home = runtime.home
+        self._jobs = runtime.jobs
+        self._workers = runtime.workers
+        self._index = index
         self._lock = asyncio.Lock()
-        self._seen: object = None
-        self._done: object = None
-        self._last = time.monotonic()
+        # The state of the index at the last tick, and the state that the files show.
+        self._state_at_tick: object = None
+        self._state_written: object = None
+        self._overdue = Timer(runtime.clock)
+        self._overdue.set(_LATEST_SECONDS)
 
-    def follow(self) -> None:
-        """Called every few seconds. It begins once the rows have stayed as they are, or after a minute."""
-        if self._index.is_ready and not self._lock.locked():
-            state, overdue = self._state(self._index.current), time.monotonic() - self._last > _LATEST_SECONDS
-            steady, self._seen = state == self._seen and not self._jobs.is_failing(_PUBLISHING), state
-            if (steady or overdue) and (state != self._done or not wiki_worker.are_in_place(self._home)):
-                self._jobs.start(_PUBLISHING, self._publish(whole=False))
+    async def tick(self, settings: Settings) -> None:
+        if settings.wiki and self._index.is_ready and not self._lock.locked():
+            state = self._state()
+            is_steady = state == self._state_at_tick and not self._jobs.is_failing(_WRITING)
+            self._state_at_tick = state
+            if (is_steady or self._overdue.is_due) and self._is_outdated():
+                self._jobs.launch(_WRITING, self._write(whole=False))
 
-    async def settle(self, *, whole: bool = False) -> bool:
-        """With `whole`, every page is compared with what it should be. Returns whether it succeeded."""
-        return await self._jobs.run(_PUBLISHING, self._publish(whole=whole))
+    async def settle(self, settling: Settling) -> None:
+        if settling.settings.wiki:
+            await self._jobs.run(_WRITING, self._write(whole=False))
 
-    def _state(self, generation: Generation) -> object:
-        return generation.folder, wiki_worker.position_of(generation.rows.db, generation.schema)
+    async def forget_purged(self) -> None:
+        if (self._home.wiki.exists() or self._home.graph.exists()) and not await self.rewrite():
+            raise Unavailable("the wiki could not be written. `lorectl status` says why")
 
-    async def _publish(self, *, whole: bool) -> None:
-        async def publish() -> None:
-            state, folder = self._state(self._index.current), self._index.current.folder
-            if whole or state != self._done or not wiki_worker.are_in_place(self._home):
-                if not await asyncio.to_thread(wiki_worker.update, self._home, folder, whole=whole, most=_FEW):
-                    arguments = (str(self._home.path), str(folder), "whole" if whole else "changes")
-                    await self._workers.run_module(wiki_worker.__name__, *arguments, seconds=_WORKER_SECONDS)
-                self._done = state
+    async def rewrite(self) -> bool:
+        """Compare every page with what it should be and mend it. Returns whether that succeeded."""
+        return await self._jobs.run(_WRITING, self._write(whole=True))
+
+    def _state(self) -> object:
+        return self._index.folder, wiki_worker.position_of(self._index.rows.db, self._index.schema)
+
+    def _is_outdated(self) -> bool:
+        return self._state() != self._state_written or not wiki_worker.are_in_place(self._home)
+
+    async def _write(self, *, whole: bool) -> None:
+        async def write() -> None:
+            if whole or self._is_outdated():
+                state, folder = self._state(), self._index.folder
+                if not await asyncio.to_thread(wiki_worker.update, self._home, folder, whole=whole, most=_FEW_CHANGES):
+                    task = wiki_worker.UpdateWiki(bytes(self._home.path), bytes(folder), whole)
+                    await self._workers.ask_once(Launch(wiki_worker.__name__), task, seconds=_WORKER_SECONDS)
+                self._state_written = state
 
         async with self._lock:
             try:
-                await self._index.use(publish)
+                await self._index.use(write)
             finally:
-                self._last = time.monotonic()
+                self._overdue.set(_LATEST_SECONDS)

@@ -1,13 +1,12 @@
 """Bringing `wiki/` and `graph/facts.jsonl` up to date, by redoing only what the rows say has changed.
 
-A large change is made by a worker: `python -m lored.graph.wiki_worker HOME INDEX`.
+A worker does this when much has changed.
 """
 
 import contextlib
 import filecmp
 import os
 import sqlite3
-import sys
 from collections.abc import Iterable
 from pathlib import Path
 
@@ -23,8 +22,8 @@ from lored.model.entries import derive_id
 from lored.model.graph.entities import Key
 from lored.model.graph.schema import Schema
 from lored.recall.facts import View
-from lored.runtime.state import open_state
-from lored.runtime.workers import become_worker
+from lored.runtime.state_database import open_state
+from lored.runtime.tasks import Task
 from lored.system.home import Home
 from lored.system.schemas import schema_in_force
 
@@ -42,6 +41,12 @@ CREATE TABLE IF NOT EXISTS memories (n INTEGER PRIMARY KEY, page TEXT, title TEX
 """
 
 Position = tuple[int, int, str]
+
+
+class UpdateWiki(Task[None], frozen=True):
+    home: bytes
+    index: bytes
+    whole: bool
 
 
 def position_of(rows: sqlite3.Connection, schema: Schema) -> Position:
@@ -211,6 +216,5 @@ def _is_ours(name: str, page: bytes) -> bool:
     return wiki.is_generated(name, page[:8_000].decode(errors="replace"))
 
 
-if __name__ == "__main__":
-    become_worker()
-    update(Home(Path(sys.argv[1])), Path(sys.argv[2]), whole=sys.argv[3] == "whole")
+def answer(task: UpdateWiki) -> None:
+    update(Home(Path(os.fsdecode(task.home))), Path(os.fsdecode(task.index)), whole=task.whole)

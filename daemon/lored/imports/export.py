@@ -63,7 +63,7 @@ def _stores(call: Call, named: str | None) -> tuple[str, ...]:
 
 
 async def export(call: Call, request: Export) -> ExportPage:
-    index, is_person = call.daemon.index.current, call.caller.kind == "person"
+    index, is_person = call.index.current, call.caller.kind == "person"
     stores = _stores(call, request.store)
     selection = replace(visible(index.rows, call.caller, scopes.ALL), statuses=None, stores=stores)
 
@@ -101,12 +101,12 @@ async def export_rest(call: Call, request: ExportRest) -> RestPage:
         }
         return RestPage(list(entries.values()), [], records[-1] if len(records) == _RECORDS_A_PAGE else None)
 
-    return await call.daemon.index.current.scan(page_of)
+    return await call.index.scan(page_of)
 
 
 def _files(call: Call, stores: tuple[str, ...], after: str) -> Iterator[tuple[str, File]]:
     for store in sorted(stores):
-        for name, stamp in sorted(layout.listing(folder := call.daemon.home.stores / store).items()):
+        for name, stamp in sorted(layout.listing(folder := call.home.stores / store).items()):
             parts, position = Path(name).parts, f"{store}\0{name}".encode(errors="surrogateescape").hex()
             wanted = name == layout.SCHEMA or (parts[0] == "raw" and stamp.size <= limits.DOCUMENT_BYTES)
             if wanted and position > after and call.caller.sees(store, parts[1] if len(parts) > 2 else PUBLIC, ()):

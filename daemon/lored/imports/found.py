@@ -5,16 +5,9 @@ from typing import Any, Literal
 
 from msgspec import Struct
 
+from lored.runtime.tasks import Task
+
 Source = Literal["lorekit", "lorekeep", "rules", "mcp-memory", "markdown"]
-
-
-class Import(Struct, frozen=True):
-    source: Source
-    path: str
-    # Parts of the store that lie elsewhere.
-    parts: dict[str, str]
-    stores: str
-    scope: str | None
 
 
 class Line(Struct, frozen=True, tag=True):
@@ -59,8 +52,19 @@ Found = Line | Copy | Setting | Folder | LeftOut | Note
 
 
 class Batch(Struct, frozen=True):
-    """The answer to a job, and then to each null. An empty one ends it."""
+    """An empty batch ends the import."""
 
-    found: list[Found] = []
-    # Why nothing more can be read.
-    fault: str | None = None
+    found: list[Found]
+
+
+class Import(Task[Batch], frozen=True):
+    source: Source
+    path: str
+    # Parts of the store that lie elsewhere.
+    parts: dict[str, str]
+    stores: str
+    scope: str | None
+
+
+class ReadOn(Task[Batch], frozen=True):
+    """Give the next batch of the store that is being imported."""

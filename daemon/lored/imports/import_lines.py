@@ -120,11 +120,11 @@ class Intake:
                     plans[number] = self._entry(line)
             except LINE_FAULTS as error:
                 outcomes[number] = error
-            await pacer.breathe()
+            await pacer.yield_if_due()
         return dict(sorted((outcomes | await self._run(plans)).items()))
 
     async def _run(self, plans: Mapping[int, Plan]) -> dict[int, Taken | LoreError]:
-        writer, outcomes = self._call.daemon.writer, dict[int, Taken | LoreError]()
+        writer, outcomes = self._call.writer, dict[int, Taken | LoreError]()
         # Submitted together, they share one fsync.
         submitted = {} if self._dry_run else {number: writer.submit(plan) for number, plan in plans.items()}
         await asyncio.gather(*submitted.values(), return_exceptions=True)
@@ -141,8 +141,8 @@ class Intake:
         # An agent cannot pass its words off as a person's.
         if entries and call.caller.kind == "person" and not line.store:
             check_entries(entries)
-            if is_as_journaled(line, call.daemon.places.aliases):
-                store = call.router.own_store(call.daemon.places.aliases.current(line.scope or ""))
+            if is_as_journaled(line, call.places.aliases):
+                store = call.router.own_store(call.places.aliases.current(line.scope or ""))
                 return lambda draft: Taken("memory", adopt(draft, store, entries), scope=line.scope)
         if line.cwd not in self._writes:
             self._writes[line.cwd] = self._routed(await call.moved_to(line.cwd, "write")).writes(MemoryWrites)
@@ -163,10 +163,10 @@ class Intake:
         if entry.time is None or entry.body.get("site") or entry.body.get("local"):
             raise Invalid("That entry has no time, or belongs to another device. Take it out.")
         scope = entry.body["scope"] if entry.type == CLAIM else entry.body.get("new", scopes.GLOBAL)
-        store = self._call.router.own_store(self._call.daemon.places.aliases.current(scope))
+        store = self._call.router.own_store(self._call.places.aliases.current(scope))
         return lambda draft: Taken(entry.type, adopt(draft, store, [entry]))
 
     async def place(self, file: File) -> Taken:
-        stores, store = self._call.daemon.home.stores, self._call.router.own_store(scopes.GLOBAL)
+        stores, store = self._call.home.stores, self._call.router.own_store(scopes.GLOBAL)
         is_new, masked = await asyncio.to_thread(place, stores, store, file, dry_run=self._dry_run)
         return Taken("document" if "/" in file.path else "schema", is_new, masked)

@@ -1,10 +1,8 @@
 """Importing another tool's store."""
 
 import asyncio
-import contextlib
 import os
 from collections import Counter
-from collections.abc import AsyncGenerator
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -12,18 +10,18 @@ import msgspec
 from msgspec import Meta, Struct
 
 from lored.callers.call import Call
+from lored.documents.library import Library
 from lored.imports.export_lines import File
-from lored.imports.found import Batch, Copy, Folder, Found, Import, LeftOut, Line, Note, Setting, Source
+from lored.imports.found import Copy, Folder, Found, Import, LeftOut, Line, Note, ReadOn, Setting, Source
 from lored.imports.import_lines import Intake, Taken
 from lored.model import limits, scopes
 from lored.model.errors import LINE_FAULTS, Invalid, LoreError, NotFound, Purged, Unavailable
 from lored.model.graph.claims import EXTRACTION
 from lored.model.screen import check_scope, marked
 from lored.model.secrets import mask
-from lored.recall.ledger import Use
-from lored.runtime.workers import Resident, WorkerFailed
+from lored.recall.ledger import Ledger, Use
+from lored.runtime.connections import Launch, WorkerFailed
 from lored.settings.operations import save_setting
-from lored.system.config.layers import own_config
 from lored.system.config.reading import check_setting
 from lored.system.config.settings import default_of
 from lored.writer.requests import Request
@@ -71,38 +69,23 @@ async def import_store(call: Call, request: ImportStore) -> MovedIn:
     if not os.path.exists(request.path):
         raise NotFound(f"There is nothing at {request.path}. Check the path.")
     scope = request.scope and check_scope(call.caller.place.scope_named(request.scope))
-    job, move = (
-        Import(request.source, request.path, request.parts, str(call.daemon.home.stores), scope),
-        _Move(call, request),
-    )
-    async with contextlib.aclosing(_batches(job)) as batches:
-        async for found in batches:
-            await move.take(found)
+    task: Import | ReadOn = Import(request.source, request.path, request.parts, str(call.home.stores), scope)
+    move = _Move(call, request)
+    async with call.runtime.workers.running_one(Launch(f"{__package__}.worker:ImportWorker")) as worker:
+        try:
+            while found := (await worker.ask(task, seconds=_READ_SECONDS)).found:
+                await move.take(found)
+                task = ReadOn()
+        except WorkerFailed as error:
+            raise Unavailable(f"The store could not be read: {error}. See `lorectl logs`.") from None
     return await move.finish()
-
-
-async def _batches(job: Import | None) -> AsyncGenerator[list[Found], None]:
-    worker = Resident("lored.imports.worker")
-    try:
-        while True:
-            batch = msgspec.json.decode(await worker.ask(msgspec.json.encode(job), seconds=_READ_SECONDS), type=Batch)
-            if batch.fault:
-                raise Invalid(mask(batch.fault).text)
-            if not batch.found:
-                return
-            yield batch.found
-            job = None
-    except WorkerFailed as error:
-        raise Unavailable(f"The store could not be read: {error}. See `lorectl logs`.") from None
-    finally:
-        await worker.stop()
 
 
 class _Move:
     def __init__(self, call: Call, request: ImportStore) -> None:
         self._call, self._request = call, request
         self._report = MovedIn(source=request.source, path=request.path, dry_run=request.dry_run)
-        self._own = own_config(call.daemon.home, call.daemon.trust)
+        self._own = call.runtime.config()
         self._imported, self._projects = Counter[str](), dict[str, str | None]()
         self._settings: list[Setting] = []
         self._kept_here = False
@@ -136,7 +119,7 @@ class _Move:
         for setting in self._settings:
             await self._carry_over(setting)
         if self._imported["document"] and not self._request.dry_run:
-            await self._call.daemon.library.settle()
+            await self._call.service(Library).read_all()
         self._report.imported = dict(+self._imported)
         return self._report
 
@@ -148,7 +131,7 @@ class _Move:
         if outcome.scope and scopes.kind_of(outcome.scope) == "project":
             self._projects.setdefault(outcome.scope, None)
         if outcome.id and line.uses and not self._request.dry_run:
-            self._call.daemon.sessions.ledger.note_earlier_use(outcome.id, Use(line.uses, line.last_used))
+            self._call.service(Ledger).note_earlier_use(outcome.id, Use(line.uses, line.last_used))
         if outcome.sort != EXTRACTION:
             self._imported[outcome.sort] += outcome.is_new
             report.unchanged += not outcome.is_new
@@ -170,7 +153,7 @@ class _Move:
 
     async def _bind(self, scope: str, folder: str | None) -> None:
         """A project of LoreKit or of the vault tool is only a name, so its folder is the one that has it."""
-        call, places = self._call, self._call.daemon.places
+        call, places = self._call, self._call.places
         if places.is_bound(scope):
             return
         here = [its for its in [call.caller.place.root] if its and places.is_named_after(its, scope)]

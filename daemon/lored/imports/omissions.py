@@ -10,6 +10,7 @@ from msgspec import Meta, Struct
 from msgspec.structs import replace
 
 from lored.callers.call import Call
+from lored.documents.library import Library
 from lored.index import derivations
 from lored.index.documents import Documents
 from lored.index.rows import Rows
@@ -17,6 +18,7 @@ from lored.model import limits, scopes
 from lored.model.stores import DEVICE, REPO
 from lored.recall.visibility import visible
 from lored.store import layout
+from lored.transcripts.archive import Archive
 
 _EXPORT_DEVICE = "`lorectl export --store device` prints them."
 
@@ -29,7 +31,7 @@ class Omission(Struct, frozen=True):
 
 async def omissions(call: Call, exported_stores: tuple[str, ...]) -> list[Omission]:
     """Only those of which there are any."""
-    index = call.daemon.index.current
+    index = call.index.current
     memories: Counter[str] = Counter()
     for tally in index.rows.tallies(visible(index.rows, call.caller, scopes.ALL)):
         memories[tally.store] += tally.memories
@@ -55,15 +57,13 @@ def _others_in_device(call: Call, rows: Rows) -> list[Omission]:
     statements = [store for store, _ in derivations.told_in(rows, derivations.scopes(rows)) if store == DEVICE]
     return [
         Omission("statements of the graph in the device store", len(statements), _EXPORT_DEVICE),
-        Omission(
-            "documents in the device store", _count_files(call.daemon.home.stores / DEVICE / "raw"), _EXPORT_DEVICE
-        ),
+        Omission("documents in the device store", _count_files(call.home.stores / DEVICE / "raw"), _EXPORT_DEVICE),
     ]
 
 
 def _in_the_index(call: Call, rows: Rows) -> list[Omission]:
     documents = Documents(rows)
-    watched = [shelf.folder for shelf in call.daemon.library.shelves if shelf.namespace]
+    watched = [shelf.folder for shelf in call.service(Library).roots if shelf.namespace]
     outermost = [folder for folder in watched if not set(folder.parents) & set(watched)]
     return [
         Omission(
@@ -83,7 +83,7 @@ def _in_the_index(call: Call, rows: Rows) -> list[Omission]:
 
 
 def _in_files(call: Call, exported_stores: tuple[str, ...]) -> list[Omission]:
-    home, sessions = call.daemon.home, call.daemon.archive.files
+    home, sessions = call.home, call.service(Archive).files
     found = [Omission("sessions", len(sessions.stamps()), f"Copy {sessions.folder}.")]
     for store in exported_stores:
         folder = home.stores / store

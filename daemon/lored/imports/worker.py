@@ -1,8 +1,6 @@
-"""The worker that reads another tool's store: `python -m lored.imports.worker`."""
+"""The worker that reads another tool's store."""
 
 import itertools
-import json
-import sys
 from collections.abc import Callable, Iterator
 from typing import Any
 
@@ -10,12 +8,13 @@ import msgspec
 from msgspec.structs import replace
 
 from lored.imports import lorekeep, lorekit, markdown, mcp_memory, rules
-from lored.imports.found import Batch, Found, Import, Line, Source
+from lored.imports.found import Batch, Found, Import, Line, ReadOn, Source
 from lored.model import limits
 from lored.model.decoding import scrub
-from lored.model.errors import LoreError
+from lored.model.errors import Invalid, LoreError
 from lored.model.screen import marked
-from lored.runtime.workers import become_worker
+from lored.model.secrets import mask
+from lored.runtime.tasks import encode
 
 _READERS: dict[Source, Callable[[Import], Iterator[Found]]] = {
     "lorekit": lorekit.read,
@@ -47,29 +46,20 @@ def _with_marks(found: Found) -> Found:
     return replace(found, fields=found.fields | shown | ({"marked": True} if hid else {}))
 
 
-def _batch(found: Iterator[Found]) -> Iterator[msgspec.Raw]:
-    size = 0
-    for its in itertools.islice(found, _AT_ONCE):
-        # A file's name need not be UTF-8.
-        yield msgspec.Raw(
-            encoded := scrub(json.dumps(msgspec.to_builtins(_with_marks(its)), ensure_ascii=False)).encode()
-        )
-        if (size := size + len(encoded)) > limits.REQUEST_BYTES:
-            return
+class ImportWorker:
+    def __init__(self) -> None:
+        self._found: Iterator[Found] = iter(())
 
-
-def main() -> None:
-    found: Iterator[Found] = iter(())
-    for line in become_worker():
-        if job := msgspec.json.decode(line, type=Import | None):
-            found = _READERS[job.source](job)
+    def answer(self, task: Import | ReadOn) -> Batch:
+        if isinstance(task, Import):
+            self._found = _READERS[task.source](task)
+        batch, size = [], 0
         try:
-            reply: object = {"found": list(_batch(found))}
+            for found in itertools.islice(self._found, _AT_ONCE):
+                batch.append(_with_marks(found))
+                size += len(encode(batch[-1]))
+                if size > limits.REQUEST_BYTES:
+                    break
         except (LoreError, OSError) as error:
-            reply = Batch(fault=scrub(str(error)))
-        sys.stdout.buffer.write(msgspec.json.encode(reply) + b"\n")
-        sys.stdout.buffer.flush()
-
-
-if __name__ == "__main__":
-    main()
+            raise Invalid(mask(scrub(str(error))).text) from None
+        return Batch(batch)

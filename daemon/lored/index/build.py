@@ -1,15 +1,19 @@
-"""Building a whole index from the journals. Run as a worker: `python -m lored.index.build STORES FOLDER`."""
+"""Building a whole index from the journals. A worker does this, unless they are small."""
 
 import contextlib
 import os
-import sys
 from pathlib import Path
 
 from lored.index import database, text
 from lored.index.ingest import Ingest
 from lored.index.rows import Rows
-from lored.runtime.workers import become_worker
+from lored.runtime.tasks import Task
 from lored.store.journal import SEAL_BYTES, open_journals
+
+
+class BuildIndex(Task[None], frozen=True):
+    stores: bytes
+    folder: bytes
 
 
 def build(stores: Path, folder: Path) -> None:
@@ -26,6 +30,5 @@ def build(stores: Path, folder: Path) -> None:
                 os.fsync(file.fileno())
 
 
-if __name__ == "__main__":
-    become_worker()
-    build(Path(sys.argv[1]), Path(sys.argv[2]))
+def answer(task: BuildIndex) -> None:
+    build(Path(os.fsdecode(task.stores)), Path(os.fsdecode(task.folder)))

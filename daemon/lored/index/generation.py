@@ -60,7 +60,7 @@ class Generation:
         try:
             for _ in self._ingest.read_segment(journal, name):
                 self.text.follow_rows()
-                await pacer.breathe()
+                await pacer.yield_if_due()
         except Exception:
             # The step was rolled back, and so must be what was read from it.
             self.rows.reload_places()

@@ -4,6 +4,7 @@ import asyncio
 import contextlib
 import logging
 import os
+import sqlite3
 import time
 from collections.abc import AsyncIterator, Awaitable, Callable, Iterable
 from pathlib import Path
@@ -16,12 +17,15 @@ from lored.index.generation import Generation
 from lored.index.rows import Rows
 from lored.index.text import TextIndex
 from lored.model.errors import Unavailable
-from lored.runtime.backoff import Backoff
-from lored.runtime.jobs import Jobs
-from lored.runtime.workers import Workers
+from lored.model.graph.schema import Schema
+from lored.runtime.clock import Backoff
+from lored.runtime.connections import Launch
+from lored.runtime.runtime import Runtime
+from lored.runtime.service import Service, Settling
 from lored.store.journal import Journal
 from lored.system import disk
-from lored.system.home import Home
+from lored.system.config.settings import Settings
+from lored.system.schemas import schema_in_force
 
 log = logging.getLogger(__name__)
 T = TypeVar("T")
@@ -43,12 +47,14 @@ _REST_SECONDS = 30.0
 _MOST_FINDINGS = 20
 
 
-class Index:
-    def __init__(self, home: Home, journals: dict[str, Journal], jobs: Jobs, workers: Workers) -> None:
-        self._home = home
+class Index(Service):
+    """Readers go through this, and never hold a generation, because a rebuild may replace it at any `await`."""
+
+    def __init__(self, runtime: Runtime, journals: dict[str, Journal]) -> None:
+        self._home = runtime.home
+        self._jobs = runtime.jobs
+        self._workers = runtime.workers
         self._journals = journals
-        self._jobs = jobs
-        self._workers = workers
         self._generation: Generation | None = None
         # False when the generation may lack entries that are in the journals.
         self._caught_up = False
@@ -56,7 +62,7 @@ class Index:
         self._committing: asyncio.Task[bool] | None = None
         self._verifying: asyncio.Task[bool] | None = None
         # After a worker's build has failed, callers get that failure for a while, and do not each start another.
-        self._backoff = Backoff(_REST_SECONDS, _REST_SECONDS)
+        self._backoff = Backoff(runtime.clock, _REST_SECONDS, _REST_SECONDS)
         # Held while the journals or the generation are being changed.
         self._lock = asyncio.Lock()
 
@@ -74,6 +80,16 @@ class Index:
     @property
     def text(self) -> TextIndex:
         return self.current.text
+
+    @property
+    def schema(self) -> Schema:
+        """The schema by which the graph's claims are resolved."""
+        return schema_in_force(self._home.stores)
+
+    @property
+    def folder(self) -> Path:
+        """The present generation's folder. It changes with every rebuild, and so also serves to notice one."""
+        return self.current.folder
 
     @property
     def is_ready(self) -> bool:
@@ -95,32 +111,47 @@ class Index:
     def findings(self) -> list[str]:
         first, count = self.rows.findings(_MOST_FINDINGS) if self._generation else ([], 0)
         stores = self._home.stores
-        told = [f"Line {line} of {stores / store / 'journal' / name} {what}." for store, name, line, what in first]
-        return told + [f"{count - len(first)} more lines were set aside or withheld."] * (count > len(first))
+        findings = [f"Line {line} of {stores / store / 'journal' / name} {what}." for store, name, line, what in first]
+        if count > len(first):
+            findings.append(f"{count - len(first)} more lines were set aside or withheld.")
+        return findings
 
-    def open(self) -> None:
-        self._building = self._jobs.start(_BUILDING, self._open())
+    async def start(self) -> None:
+        self._building = self._jobs.launch(_BUILDING, self._open())
 
-    async def ready(self) -> Generation:
+    async def ready(self) -> None:
         while self._generation is None:
-            resting = None if self._backoff.is_due else self._building
-            await self._finish(resting or self._start_build())
+            failed_build = None if self._backoff.is_due else self._building
+            await self._finish(failed_build or self._start_build())
             self._backoff.reset()
-        return self._generation
 
     async def use(self, work: Callable[[], Awaitable[T]]) -> T:
-        """Do work that needs the index. If that turns out to be damaged, it is rebuilt and the work done again."""
+        """Do work that needs the index, and do it again if the index turns out damaged or is replaced under it."""
         for last_try in (False, False, True):
-            generation = await self.ready()
+            await self.ready()
+            generation = self.current
             try:
                 if not self._caught_up:
                     await self._try_to_catch_up()
                 return await work()
             except Exception as error:
-                if last_try or not is_damage(error):
+                was_closed = generation is not self._generation and isinstance(error, sqlite3.ProgrammingError)
+                if last_try or not (is_damage(error) or was_closed):
                     raise
                 self._discard(generation, error)
         raise AssertionError("the last try returns or raises")
+
+    async def scan(self, query: Callable[[Rows], T]) -> T:
+        """Run a query whose cost grows with the store, off the event loop."""
+        generation = self.current
+        result = await generation.scan(query)
+        self.check_not_replaced(generation.folder)
+        return result
+
+    def check_not_replaced(self, folder: Path) -> None:
+        """Row numbers mean nothing in another generation, so this makes `use` start the work again."""
+        if folder != self.folder:
+            raise Unusable("it has been replaced")
 
     @contextlib.asynccontextmanager
     async def changing(self) -> AsyncIterator[Generation]:
@@ -128,11 +159,10 @@ class Index:
             yield self.current
 
     @contextlib.asynccontextmanager
-    async def changing_rows(self, generation: Generation) -> AsyncIterator[None]:
-        """For one step of a job whose rows come from files, and that must start again if the index is replaced."""
-        async with self.changing() as current:
-            if current is not generation:
-                raise Unusable("it has been replaced")
+    async def changing_rows(self, folder: Path) -> AsyncIterator[None]:
+        """Surround one step of a job that fills the index in this folder from files, and not from the journals."""
+        async with self.changing() as generation:
+            self.check_not_replaced(folder)
             yield
             generation.text.follow_rows()
             await self.take_in(generation, [])
@@ -151,7 +181,7 @@ class Index:
 
     def _plan_commit(self) -> None:
         if self._committing is None:
-            self._committing = self._jobs.start(_COMMITTING, self._commit_soon())
+            self._committing = self._jobs.launch(_COMMITTING, self._commit_soon())
 
     async def put_in_place(self, journal: Journal, name: str, staged: Path, stamp: tuple[int, int] | None) -> bool:
         """Add or replace a segment between two writes, and index it. False if it has changed since that stamp."""
@@ -171,7 +201,7 @@ class Index:
         async with self.changing() as generation:
             await self._catch_up(generation)
 
-    async def settle(self) -> None:
+    async def settle(self, settling: Settling) -> None:
         """Wait until everything in the journals is indexed and committed."""
         for task in (self._building, self._verifying):
             if task:
@@ -183,8 +213,11 @@ class Index:
             await asyncio.wait([self._building])
         await self._finish(self._start_build())
 
-    def check(self) -> None:
-        """Called every few seconds. Derived data may be deleted at any time, even under a running daemon."""
+    async def commit(self) -> None:
+        await self.current.commit()
+
+    async def tick(self, settings: Settings) -> None:
+        # Derived data may be deleted at any time, even under a running daemon.
         if not self._generation or self.is_building:
             return
         if not self._generation.is_in_place():
@@ -192,14 +225,16 @@ class Index:
                 log.warning("The index is built anew: it was deleted")
                 self._start_build()
         elif not self._lock.locked():
-            self._jobs.start("Marking what has expired", self.use(self._sweep))
+            self._jobs.launch("Marking what has expired", self.use(self._sweep))
             if self._jobs.is_failing(_COMMITTING):
                 self._plan_commit()
             if self._jobs.is_failing(_REMOVING):
-                self._jobs.start(_REMOVING, self.remove_old_generations())
+                self._jobs.launch(_REMOVING, self._remove_old_generations())
 
-    async def remove_old_generations(self) -> None:
-        """Raises unless they are all gone."""
+    async def forget_purged(self) -> None:
+        await self._remove_old_generations()
+
+    async def _remove_old_generations(self) -> None:
         while self._building and not self._building.done():
             await asyncio.wait([self._building])
         await self._remove_all_but(self.current)
@@ -254,7 +289,7 @@ class Index:
 
     def _start_build(self) -> asyncio.Task[bool]:
         if self._building is None or self._building.done():
-            self._building = self._jobs.start(_BUILDING, self._build())
+            self._building = self._jobs.launch(_BUILDING, self._build())
         return self._building
 
     async def _finish(self, building: asyncio.Task[bool]) -> None:
@@ -276,7 +311,8 @@ class Index:
             if size <= _SMALL_BYTES:
                 await asyncio.to_thread(build.build, stores, folder)
             else:
-                await self._workers.run_module(build.__name__, str(stores), str(folder), seconds=_BUILD_SECONDS)
+                task = build.BuildIndex(bytes(stores), bytes(folder))
+                await self._workers.ask_once(Launch(build.__name__), task, seconds=_BUILD_SECONDS)
             await asyncio.to_thread(files.replace, self._home.index / "current", folder.name.encode())
             await self._adopt(Generation(folder, stores), verify=False)
         except Exception:
@@ -293,7 +329,7 @@ class Index:
                 if (await asyncio.wait([checking], timeout=_VERIFY_SECONDS))[0]:
                     checking.result()
                 else:
-                    self._verifying = self._jobs.start("Verifying the index", self._guard(generation, checking))
+                    self._verifying = self._jobs.launch("Verifying the index", self._guard(generation, checking))
             async with self._lock:
                 await self._catch_up(generation)
                 replaced, self._generation = self._generation, generation
@@ -316,7 +352,7 @@ class Index:
             log.warning("The index is built anew: %s", error)
             self._generation = None
             before = self._building
-            self._building = self._jobs.start(_BUILDING, self._replace(generation, before))
+            self._building = self._jobs.launch(_BUILDING, self._replace(generation, before))
 
     async def _replace(self, generation: Generation, before: asyncio.Task[bool] | None) -> None:
         async with self._lock:  # A write may still be using it.
@@ -328,7 +364,7 @@ class Index:
 
     async def _limit_overlay(self, generation: Generation) -> None:
         if generation.text.uncommitted > _MOST_UNCOMMITTED:
-            await self._jobs.start(_COMMITTING, self._commit(generation))
+            await self._jobs.launch(_COMMITTING, self._commit(generation))
 
     async def _commit_soon(self) -> None:
         try:

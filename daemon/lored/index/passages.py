@@ -18,7 +18,7 @@ from lored.index.terms import terms_of
 from lored.index.traits import traits_of
 from lored.model.passages import Passage
 from lored.model.stores import DEVICE
-from lored.runtime.clock import Jump
+from lored.runtime.wall_clock import Jump
 
 # The name of its folder starts with this.
 PREFIX = "passages-"

@@ -19,7 +19,7 @@ from lored.model.passages import session_file
 from lored.model.stores import DEVICE, OWN_STORES
 from lored.recall.injection import CLOSING, OPENING, WHOLE, Injection, Item, Shown, cost, defuse
 from lored.recall.visibility import visible
-from lored.runtime.clock import WallClock
+from lored.runtime.wall_clock import WallClock
 from lored.store.sessions import SessionFiles
 
 # A hook looks through them all.

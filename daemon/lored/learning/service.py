@@ -4,7 +4,6 @@ import asyncio
 import contextlib
 import functools
 import logging
-import sqlite3
 import time
 from datetime import UTC, datetime
 
@@ -18,6 +17,7 @@ from lored.learning.handoffs import KEPT, Handoff
 from lored.learning.instructions import Instruction
 from lored.learning.known_fixes import matching
 from lored.learning.lessons import Lessons, Placing
+from lored.learning.trails import TrailFiles
 from lored.model import limits, scopes
 from lored.model.caller import Caller, Place, Provenance
 from lored.model.entries import derive_id
@@ -27,9 +27,13 @@ from lored.model.passages import shaped
 from lored.model.screen import is_clean, stripped
 from lored.model.stores import DEVICE, PERSONAL
 from lored.recall.ledger import Ledger
+from lored.recall.ledger_file import LedgerFailed
 from lored.recall.likeness import alike
 from lored.recall.visibility import visible
-from lored.runtime.jobs import Jobs
+from lored.runtime.clock import Timer
+from lored.runtime.runtime import Runtime
+from lored.runtime.service import Service, Settling
+from lored.store.sessions import SessionFiles
 from lored.system.config.settings import Settings
 from lored.writer.guards import Around
 from lored.writer.memories import MemoryWrites
@@ -49,40 +53,50 @@ _SILENT_SECONDS = 20.0
 _SWEEP_SECONDS = 3_600.0
 
 
-class Learner:
-    def __init__(
-        self, jobs: Jobs, index: Index, writer: Writer, places: Places, ledger: Ledger, handoffs: Handoffs
-    ) -> None:
-        self._jobs, self._index, self._writer, self._places = jobs, index, writer, places
-        self._ledger, self._handoffs = ledger, handoffs
+class Learner(Service):
+    can_wait = True
+
+    def __init__(self, runtime: Runtime, index: Index, writer: Writer, places: Places, ledger: Ledger) -> None:
+        self.handoffs = Handoffs(TrailFiles(runtime.home.state), SessionFiles(runtime.home.stores), runtime.wall_clock)
+        self._runtime = runtime
+        self._index = index
+        self._writer = writer
+        self._places = places
+        self._ledger = ledger
         # For each session, the time of the hand-off that was last shared.
         self._shared: dict[str, datetime] = {}
         self._sharing = asyncio.Lock()
-        self._next_sweep = 0.0
+        self._next_sweep = Timer(runtime.clock)
+
+    async def start(self) -> None:
+        await self.handoffs.load()
 
     async def learn(self, lessons: Lessons) -> None:
         """The same lessons again change nothing."""
         if lessons.handoff:
-            self._handoffs.note(lessons.handoff)
+            self.handoffs.note(lessons.handoff)
         if lessons.sequels or lessons.fixes or lessons.instructions:
             await self._index.use(functools.partial(self._write_down, lessons))
 
-    def follow(self, settings: Settings) -> None:
-        """Called every few seconds."""
+    async def tick(self, settings: Settings) -> None:
         if (
             self._index.is_ready
             and not self._sharing.locked()
-            and (self._unshared(settings, _SILENT_SECONDS) or time.monotonic() >= self._next_sweep)
+            and (self._unshared(settings, _SILENT_SECONDS) or self._next_sweep.is_due)
         ):
-            self._jobs.start(_HANDING_OFF, self._keep_handoffs(settings, _SILENT_SECONDS))
+            self._runtime.jobs.launch(_HANDING_OFF, self._keep_handoffs(settings, _SILENT_SECONDS))
 
-    async def settle(self, settings: Settings) -> None:
-        await self._jobs.run(_HANDING_OFF, self._keep_handoffs(settings, 0))
+    async def forget_purged(self) -> None:
+        await self.handoffs.sweep()
+
+    async def settle(self, settling: Settling) -> None:
+        settings = self._runtime.network_config().settings
+        await self._runtime.jobs.run(_HANDING_OFF, self._keep_handoffs(settings, 0))
 
     async def _write_down(self, lessons: Lessons) -> None:
         origin = _origin(lessons.host, lessons.session, lessons.placing)
         offers: dict[str, float] = {}
-        with contextlib.suppress(sqlite3.Error):
+        with contextlib.suppress(LedgerFailed):
             offers = self._ledger.offers(lessons.host, lessons.session)
         for sequel in lessons.sequels if offers else ():
             for fix in self._fixes_for(lessons.placing, sequel.error):
@@ -101,7 +115,7 @@ class Learner:
         outcome, store = outcome_for(fix, sequel.result), lessons.placing.store
         with contextlib.suppress(*LINE_FAULTS):
             await self._writer.submit(lambda draft: add_outcome(draft, fix, outcome, store, origin, sequel.time, id_))
-        with contextlib.suppress(sqlite3.Error):
+        with contextlib.suppress(LedgerFailed):
             self._ledger.note_result(lessons.host, lessons.session, fix.id, sequel.result)
 
     async def _record(self, fix: Fix, placing: Placing, origin: Provenance) -> None:
@@ -179,16 +193,16 @@ class Learner:
     def _unshared(self, settings: Settings, silent: float) -> list[Handoff]:
         if not (settings.sessions.share_handoff and settings.mode == "remote"):
             return []
-        handoffs = (its for its in self._handoffs.all if its.shared and self._shared.get(its.session) != its.time)
+        handoffs = (its for its in self.handoffs.all if its.shared and self._shared.get(its.session) != its.time)
         return [its for its in handoffs if its.is_worth_telling and time.time() - its.time.timestamp() >= silent]
 
     async def _keep_handoffs(self, settings: Settings, silent: float) -> None:
         async with self._sharing:
-            self._next_sweep = time.monotonic() + _SWEEP_SECONDS
-            await self._handoffs.sweep()
+            self._next_sweep.set(_SWEEP_SECONDS)
+            await self.handoffs.sweep()
             for handoff in self._unshared(settings, silent):
                 await self._index.use(functools.partial(self._share, handoff, settings))
-                self._shared = {its.session: at for its in self._handoffs.all if (at := self._shared.get(its.session))}
+                self._shared = {its.session: at for its in self.handoffs.all if (at := self._shared.get(its.session))}
                 self._shared[handoff.session] = handoff.time
 
     async def _share(self, handoff: Handoff, settings: Settings) -> None:

@@ -4,12 +4,11 @@ import contextlib
 import os
 from pathlib import Path
 
-import msgspec
 from msgspec import Struct
 
-from lore_client import files
 from lored.learning.handoffs import Handoff
 from lored.model.activity.steps import Step
+from lored.runtime.state_file import StateFile
 
 
 class Trail(Struct, omit_defaults=True):
@@ -29,17 +28,14 @@ class TrailFiles:
         self._folder = state / "trails"
 
     def read(self, name: str) -> Trail:
-        with contextlib.suppress(OSError, ValueError):
-            return msgspec.json.decode((self._folder / name).read_bytes(), type=Trail)
-        return Trail()
+        return StateFile(self._folder / name, Trail).read_if_possible() or Trail()
 
     def handoff(self, name: str) -> Handoff | None:
-        with contextlib.suppress(OSError, ValueError):
-            return msgspec.json.decode((self._folder / name).read_bytes(), type=_Summary).handoff
-        return None
+        summary = StateFile(self._folder / name, _Summary).read_if_possible()
+        return summary.handoff if summary else None
 
     def write(self, name: str, trail: Trail) -> None:
-        files.replace(self._folder / name, msgspec.json.encode(trail))
+        StateFile(self._folder / name, Trail).write(trail)
 
     def times(self) -> dict[str, float]:
         """When each was last written, newest first."""

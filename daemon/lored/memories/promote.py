@@ -40,7 +40,7 @@ async def promote(call: Call, request: Promote) -> Promoted:
         raise Invalid(
             f"Say where to: --to {' or --to '.join([*writable, REPO])}. `lorectl store add` adds a team store."
         )
-    memories = [find(call.daemon.index.rows, call.caller, address).memory() for address in request.ids]
+    memories = [find(call.index.rows, call.caller, address).memory() for address in request.ids]
     for memory in memories:
         if memory.store == to != REPO:
             raise Conflict(f"{memory.address} is in {to} already.")
@@ -62,13 +62,13 @@ async def promote(call: Call, request: Promote) -> Promoted:
     ]
     receipts = []
     for memory, route in zip(memories, routes, strict=True):
-        written = await call.daemon.writer.submit(promotion(memory, route, call.caller, call.daemon.places.directory))
+        written = await call.writer.submit(promotion(memory, route, call.caller, call.places.directory))
         receipts.append(await receipt(call, written, Revise(id=memory.id)))
     return Promoted(receipts, None, [])
 
 
 async def _to_repository(call: Call, memories: list[Memory]) -> Promoted:
-    daemon, checkout, scope = call.daemon, call.workdir.checkout, call.caller.place.repository
+    checkout, scope = call.workdir.checkout, call.caller.place.repository
     if not (checkout and scope):
         raise Invalid("This folder is in no repository. Run this inside the one that is to have the memory.")
     call.router.check_may_leave(scope)
@@ -76,12 +76,12 @@ async def _to_repository(call: Call, memories: list[Memory]) -> Promoted:
         if memory.scope != scope or memory.audience or is_team(memory.store):
             raise Invalid(f"A repository's files hold only your own memories of {scope}, and none with an audience.")
     notices = []
-    if not daemon.trust.covers(*call.workdir.identity):
+    if not call.runtime.trust.covers(*call.workdir.identity):
         if call.config.waiting or call.caller.place.waiting_files:
             raise Forbidden(
                 "This repository has settings or memory files that wait. Look at them, then `lorectl trust`."
             )
-        await asyncio.to_thread(daemon.trust.set, *call.workdir.identity, trusted=True)
+        await asyncio.to_thread(call.runtime.trust.set, *call.workdir.identity, trusted=True)
         notices.append("The repository is trusted now, so that its memory files are read.")
     if not folders_in(checkout.root):
         Path(checkout.root, FOLDERS[0]).mkdir()
@@ -91,6 +91,6 @@ async def _to_repository(call: Call, memories: list[Memory]) -> Promoted:
     call = await call.moved_to(call.workdir.cwd, "manage")
     receipts = []
     for memory in (its for its in memories if its.store != REPO):
-        written = await daemon.writer.submit(publication(memory, call.caller))
+        written = await call.writer.submit(publication(memory, call.caller))
         receipts.append(await receipt(call, written, Revise(id=memory.id)))
     return Promoted(receipts, folders_in(checkout.root)[0], notices)

@@ -25,10 +25,11 @@ from lored.model.times import parse_moment
 from lored.recall.addresses import find
 from lored.recall.facts import View, today
 from lored.recall.injection import remarks_on
-from lored.recall.ledger import Use
+from lored.recall.ledger import Ledger, Use
 from lored.recall.passages import as_memory, at_address
 from lored.recall.search import snippet
 from lored.recall.visibility import visible, visible_claims, visible_passages
+from lored.transcripts.archive import Archive
 from lored.writer.requests import Request
 
 
@@ -94,7 +95,7 @@ def selection_for(call: Call, filters: Filters, kind: str | None) -> Selection:
         # What waits or was rejected reaches a model only by its id.
         statuses = tuple(its for its in statuses or (*STATES, EXPIRED) if its not in (WAITING, REJECTED))
     return replace(
-        visible(call.daemon.index.rows, call.caller, filters.scope),
+        visible(call.index.rows, call.caller, filters.scope),
         statuses=statuses,
         hide_marked=call.caller.kind == "agent",
         kinds=(kind,) if kind else None,
@@ -125,7 +126,7 @@ def source_of(memory: Memory) -> str:
 
 async def read(call: Call, request: Read) -> Items:
     found: dict[str, Item | NotFound] = {}
-    index, archive = call.daemon.index.current, call.daemon.archive
+    index, archive = call.index.current, call.service(Archive)
     everywhere, aliases = visible(index.rows, call.caller, scopes.ALL), index.rows.places.aliases
 
     def fetch(rows: Rows) -> None:
@@ -158,7 +159,7 @@ async def read(call: Call, request: Read) -> Items:
         raise next(iter(missing.values()))
     items = [_unless_unapproved(call, item) for address in request.ids if isinstance(item := found[address], Item)]
     if not request.preview:
-        call.daemon.sessions.note_fetched(call.caller, (its.id for its in items if its.kind in get_args(Kind)))
+        call.service(Ledger).note_fetched(call.caller, (its.id for its in items if its.kind in get_args(Kind)))
     return Items(with_uses(call, items), list(missing))
 
 
@@ -178,7 +179,7 @@ def may_read_proposed(call: Call, memory: Memory) -> bool:
 
 def with_uses(call: Call, items: list[Item]) -> list[Item]:
     """The counts are of all agents, so they are for a person."""
-    uses = call.daemon.sessions.uses([its.id for its in items]) if call.caller.kind == "person" else None
+    uses = call.service(Ledger).uses([its.id for its in items]) if call.caller.kind == "person" else None
     return [
         its if uses is None else replace(its, deliveries=(use := uses.get(its.id, Use()))[0], last_delivered=use[1])
         for its in items
@@ -186,7 +187,7 @@ def with_uses(call: Call, items: list[Item]) -> list[Item]:
 
 
 async def history(call: Call, request: History) -> Revisions:
-    rows = call.daemon.index.rows
+    rows = call.index.rows
     memory = find(rows, call.caller, request.id).memory()
     unapproved = memory.kind in (RULE, FIX) and not may_read_proposed(call, memory)
     changes = [change for _, change in changes_in(rows.history(memory.store, memory.record))]

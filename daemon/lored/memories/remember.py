@@ -20,8 +20,11 @@ from lored.model.screen import few, has_private_span, normalise
 from lored.model.stores import DEVICE, PERSONAL, is_team
 from lored.recall.addresses import find
 from lored.recall.clashes import clash_with
+from lored.recall.ledger import Ledger
 from lored.recall.likeness import Likeness, alike
 from lored.recall.visibility import visible
+from lored.repo_files.worktrees import Worktrees
+from lored.staleness.service import StalenessChecks
 from lored.writer.changes import from_root
 from lored.writer.details import references_in
 from lored.writer.guards import Around
@@ -66,14 +69,14 @@ class Receipt(Struct, frozen=True, kw_only=True):
 
 async def remember(call: Call, request: Remember) -> Receipt:
     request, around = await surroundings(call, request)
-    written = await call.daemon.writer.submit(
-        await call.writes(MemoryWrites).remember(request, call.idempotency_key, around)
+    written = await call.writer.submit(
+        await call.writes(MemoryWrites).remember(request, call.origin.idempotency_key, around)
     )
-    call.daemon.sessions.note_saved(call.caller, written.memory)
+    call.service(Ledger).note_saved(call.caller, written.memory)
     if may_name_code(written.memory):
-        call.daemon.inspector.notice_write(call.caller.place)
+        call.service(StalenessChecks).notice_write(call.caller.place)
     given = await receipt(call, written, request)
-    found = alike(call.daemon.index.current, call.caller, written.memory) if written.outcome != "unchanged" else ()
+    found = alike(call.index.current, call.caller, written.memory) if written.outcome != "unchanged" else ()
     others = [Alike(its.id, its.address, likeness, shorten(one_line(its.text), 200)) for its, likeness in found][:2]
     notices = [_ALIKE[its.likeness].format(id=short_id(its.id), address=its.address, text=its.text) for its in others]
     return replace(given, alike=others, notices=given.notices + notices)
@@ -81,7 +84,7 @@ async def remember(call: Call, request: Remember) -> Receipt:
 
 async def surroundings(call: Call, request: F) -> tuple[F, Around]:
     """Find the memories that a request names, and for an agent's rule one that it goes against."""
-    index, caller, clash = call.daemon.index.current, call.caller, None
+    index, caller, clash = call.index.current, call.caller, None
     named = [*references_in(request), *filter(None, [getattr(request, "other", None)])]
     if len(named) > limits.LABELS:
         raise TooLarge(f"That names {len(named)} other memories, and the limit is {limits.LABELS}. Give fewer.")
@@ -100,11 +103,11 @@ async def _as_rule(call: Call, request: Fields) -> Memory:
     """What it would be, as far as a clash depends on that."""
     caller, paths = call.caller, tuple(from_root(path, call.caller.place) for path in few(request.paths or (), "path"))
     if isinstance(request, Revise):
-        before = find(call.daemon.index.rows, caller, request.id).memory()
+        before = find(call.index.rows, caller, request.id).memory()
         return replace(before, text=request.text or before.text, paths=paths or before.paths)
     assert isinstance(request, Remember)
     scope, text = (
-        await call.daemon.places.scope_for_writing(caller, request.scope),
+        await call.places.scope_for_writing(caller, request.scope),
         request.text[: 2 * limits.RULE_CHARACTERS],
     )
     key = normalise(request.key or key_of(text))
@@ -139,7 +142,7 @@ async def _publish(call: Call, memory: Memory) -> tuple[str | None, list[str]]:
         return None, ["It is not for everyone, so the repository's files are left as they are."]
     if worktree := call.publishes_to:
         try:
-            path = await call.daemon.worktrees.publish(worktree, replace(memory, scope=worktree.scope))
+            path = await call.service(Worktrees).publish(worktree, replace(memory, scope=worktree.scope))
         except (OSError, Invalid) as error:
             return None, [f"It could not be written to the repository's files: {error}"]
         return str(path), [f"It is also in {path.relative_to(worktree.checkout.root)}, to be committed with the code."]
@@ -148,7 +151,7 @@ async def _publish(call: Call, memory: Memory) -> tuple[str | None, list[str]]:
 
 async def receipt(call: Call, written: Written, request: Remember | Revise) -> Receipt:
     file, notices = await _publish(call, written.memory) if written.publish else (None, [])
-    memory, caller, rows = written.memory, call.caller, call.daemon.index.rows
+    memory, caller, rows = written.memory, call.caller, call.index.rows
     scope = rows.places.confirmed.current(memory.scope)
     if written.outcome == "proposed":
         who = f"a member of {memory.store}" if is_team(memory.store) else "the user"
@@ -172,7 +175,7 @@ async def receipt(call: Call, written: Written, request: Remember | Revise) -> R
     if (
         isinstance(request, Remember)
         and scope.startswith("project::")
-        and not call.daemon.places.is_bound(scope)
+        and not call.places.is_bound(scope)
         and scope != caller.place.project
     ):
         notices.append(f"No folder belongs to {scope} yet. Run `lorectl scopes bind {scope}` in its folder.")

@@ -11,6 +11,8 @@ from lored.model.memories import Memory
 from lored.model.outcomes import Result
 from lored.model.secrets import mask
 from lored.recall.addresses import find
+from lored.recall.ledger import Ledger
+from lored.staleness.service import StalenessChecks
 from lored.writer.guards import Around
 from lored.writer.outcomes import OutcomeWrites
 from lored.writer.records import MARKED, Written
@@ -41,18 +43,18 @@ async def revise(call: Call, request: Revise) -> Receipt:
 
 
 async def change(call: Call, request: Revise) -> Written:
-    daemon, key = call.daemon, call.idempotency_key
+    key = call.origin.idempotency_key
     if request.text or request.action == "confirm":
-        daemon.inspector.notice_write(call.caller.place)
-    memory = find(daemon.index.rows, call.caller, request.id).memory()
+        call.service(StalenessChecks).notice_write(call.caller.place)
+    memory = find(call.index.rows, call.caller, request.id).memory()
     if request.action in ("approve", "reject", *_RESULTS) or (
         request.action == "restore" and memory.status == REJECTED
     ):
         if request != Revise(**{name: getattr(request, name) for name in _FOR_A_VERDICT}):
             raise Invalid(f"`{request.action}` takes only a `reason` here. Edit it in a call of its own.")
         if result := _RESULTS.get(request.action):
-            return await daemon.writer.submit(call.writes(OutcomeWrites).mark(memory, result, request, key))
-        return await daemon.writer.submit(
+            return await call.writer.submit(call.writes(OutcomeWrites).mark(memory, result, request, key))
+        return await call.writer.submit(
             call.writes(Verdicts).decide(memory, request, key, approve=request.action != "reject")
         )
     request, around = await surroundings(call, request)
@@ -61,20 +63,20 @@ async def change(call: Call, request: Revise) -> Written:
         return await _merge(call, memory, other, request, around)
     if memory.details.marked and request.action == "edit" and call.caller.kind == "person":
         return await _unmark(call, memory, request, around)
-    written = await daemon.writer.submit(revisions.revise(memory, request, key, around))
+    written = await call.writer.submit(revisions.revise(memory, request, key, around))
     if other and request.action == "compare" and memory.record in other.verdicts:
         # The pair has one verdict, whichever way round it was given.
         turned = replace(request, id=other.id, other=memory.id)
-        await daemon.writer.submit(revisions.revise(other, turned, key, Around({memory.id: memory})))
+        await call.writer.submit(revisions.revise(other, turned, key, Around({memory.id: memory})))
     if request.text is not None:
-        daemon.sessions.note_saved(call.caller, written.memory)
+        call.service(Ledger).note_saved(call.caller, written.memory)
     return written
 
 
 async def _unmark(call: Call, memory: Memory, request: Revise, around: Around) -> Written:
     """An edit that leaves no mark in the text or the title is an approval too."""
     still = has_marks(f"{request.text or memory.text} {request.title or memory.own_title}")
-    key, submit = call.idempotency_key, call.daemon.writer.submit
+    key, submit = call.origin.idempotency_key, call.writer.submit
     written = await submit(
         call.writes(Revisions).revise(memory, request, key, around, details={"marked": still or None})
     )
@@ -89,12 +91,12 @@ async def _merge(call: Call, going: Memory, staying: Memory, request: Revise, ar
         raise Conflict("Those two differ in store, namespace or audience, so a merge would take one from its readers.")
     if staying.details.read_only and not (request.force and request.reason):
         raise Forbidden(f"{staying.address} is read-only. To merge into it all the same, send `force` and a `reason`.")
-    revisions, key = call.writes(Revisions), call.idempotency_key
+    revisions, key = call.writes(Revisions), call.origin.idempotency_key
     request = replace(request, reason=request.reason or f"It was merged into {staying.address}.")
-    written = await call.daemon.writer.submit(revisions.revise(going, request, key, around))
+    written = await call.writer.submit(revisions.revise(going, request, key, around))
     if written.memory.successor == staying.address and going.record not in staying.details.merged:
         gains = {"tags": tuple(sorted({*staying.tags, *going.tags})), "met": going.recurrences}
         merged = {"merged": sorted({*staying.details.merged, going.record})}
         taking = Revise(id=staying.id, reason=f"{going.address} was merged into it.", force=request.force)
-        await call.daemon.writer.submit(revisions.revise(staying, taking, key, None, details=merged, **gains))
+        await call.writer.submit(revisions.revise(staying, taking, key, None, details=merged, **gains))
     return written

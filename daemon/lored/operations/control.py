@@ -8,6 +8,8 @@ from msgspec import Meta, Struct
 
 from lored.callers.call import Call
 from lored.operations.status import Status, status
+from lored.runtime.service import Settling
+from lored.transcripts.archive import Archive
 from lored.writer.requests import Request
 
 log = logging.getLogger(__name__)
@@ -33,40 +35,25 @@ class Stopping(Struct, frozen=True):
 
 
 async def wait(call: Call, request: Wait) -> Status:
-    await call.daemon.index.ready()
-    await call.daemon.purger.finish()
-    await call.daemon.follower.settle()
-    await call.daemon.library.settle()
-    await call.daemon.index.settle()
-    await call.daemon.worktrees.settle()
-    await call.daemon.projects.settle()
-    await call.daemon.lifetimes.settle(call.daemon.backup.config.settings)
-    await call.daemon.learner.settle(call.daemon.backup.config.settings)
-    call.daemon.inspector.notice(call.caller.place)
-    await call.daemon.inspector.settle()
-    if call.daemon.library.is_busy:  # The index was replaced meanwhile.
-        await call.daemon.library.settle()
-    if request.vectors:
-        await call.daemon.meaning.settle(call.config.settings.semantic)
-    if call.config.settings.wiki:
-        await call.daemon.publisher.settle()
+    await call.daemon.services.settle(Settling(call.config.settings, call.caller.place, request.vectors))
+    await call.index.commit()
     return await status(await call.moved_to(call.workdir.cwd, None), request)
 
 
 async def reindex(call: Call, request: Wait) -> Status:
-    await call.daemon.index.rebuild()
-    await call.daemon.archive.rebuild()
+    await call.index.rebuild()
+    await call.service(Archive).rebuild()
     return await wait(call, request)
 
 
 async def stop(call: Call, _: Request) -> Stopping:
-    call.daemon.stopping.set()
+    call.daemon.services.stopping.set()
     return Stopping(os.getpid())
 
 
 async def hand_over(call: Call, request: HandOver) -> GivingWay:
-    giving_way = call.daemon.build.gives_way_to(request.version, request.location, managed=request.managed)
+    giving_way = call.runtime.build.gives_way_to(request.version, request.location, managed=request.managed)
     if giving_way and not request.dry_run:
         log.info("Handing over to Lore %a", request.version[:40])
-        call.daemon.stopping.set()
+        call.daemon.services.stopping.set()
     return GivingWay(giving_way)

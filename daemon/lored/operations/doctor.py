@@ -15,6 +15,7 @@ from lored.hosts.history import HISTORIES
 from lored.model.errors import LoreError
 from lored.model.stores import DEVICE, OWN_STORES
 from lored.operations.status import Status, daemon_problems, scope_notices, status
+from lored.transcripts.follower import Follower
 from lored.writer.requests import Request
 
 _CATCH_UP_SECONDS = 5.0
@@ -33,16 +34,16 @@ class Checks(Struct, frozen=True):
 
 
 async def diagnose(call: Call, request: Request) -> Checks:
-    daemon = call.daemon
     # What was mended a moment ago is not reported, and a backlog only if it lasts.
     with contextlib.suppress(TimeoutError, LoreError):
-        await asyncio.wait_for(daemon.index.ready(), _CATCH_UP_SECONDS)
+        await asyncio.wait_for(call.index.ready(), _CATCH_UP_SECONDS)
         await asyncio.wait(
-            [daemon.jobs.start("Catching up on request", daemon.follower.settle())], timeout=_CATCH_UP_SECONDS
+            [call.runtime.jobs.launch("Catching up on request", call.service(Follower).read_all())],
+            timeout=_CATCH_UP_SECONDS,
         )
     state = await status(call := await call.moved_to(call.workdir.cwd, None), request)
-    checks = await asyncio.to_thread(_stores, daemon.home.stores)
-    checks += await asyncio.to_thread(_histories, daemon.follower.watching, _recording(call))
+    checks = await asyncio.to_thread(_stores, call.home.stores)
+    checks += await asyncio.to_thread(_histories, call.service(Follower).watching, _recording(call))
     return Checks(
         [*_config(call, state), *checks, *_backups(state), *_scopes(call, state), *await _background(call, state)]
     )
@@ -98,7 +99,7 @@ def _backups(state: Status) -> list[Check]:
 
 
 def _recording(call: Call) -> str:
-    follower = call.daemon.follower
+    follower = call.service(Follower)
     if not call.config.settings.sessions.record:
         return "None are recorded here: `sessions.record` is off."
     hosts = [host + " (where Lore's hooks run)" * (host in follower.only_hooked) for host in follower.watching]

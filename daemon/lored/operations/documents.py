@@ -10,7 +10,9 @@ from msgspec import Meta, Struct
 
 from lore_client import files
 from lored.callers.call import Call
+from lored.documents.library import Library
 from lored.graph.prompts import THE_USER
+from lored.graph.wiki_service import WikiWriter
 from lored.index.documents import Documents
 from lored.index.rows import Rows
 from lored.model.caller import OWN_NAMESPACE
@@ -21,7 +23,6 @@ from lored.model.screen import check_namespace
 from lored.model.stores import PERSONAL
 from lored.settings.operations import save_setting
 from lored.system import disk
-from lored.system.config.layers import own_config
 from lored.system.schemas import read_schema, schema_file
 from lored.writer.requests import Request
 
@@ -80,7 +81,6 @@ class Written(Struct, frozen=True):
 
 
 async def watch(call: Call, request: Watch) -> Folders:
-    daemon = call.daemon
     watched = {
         str(Path("~", os.path.expanduser(its.folder)).expanduser().resolve()): its.namespace
         for its in call.config.settings.watch
@@ -95,7 +95,7 @@ async def watch(call: Call, request: Watch) -> Folders:
         elif watched.pop(str(folder), None) is None:
             raise NotFound(f"{folder} is not watched. `lorectl watch list` shows those that are.")
         await save_setting(call, "watch", [{"folder": its, "namespace": name} for its, name in watched.items()])
-    await daemon.library.settle()
+    await call.service(Library).read_all()
 
     def describe(rows: Rows) -> Folders:
         documents = Documents(rows)
@@ -109,28 +109,28 @@ async def watch(call: Call, request: Watch) -> Folders:
                     *documents.totals(shelf.folder),
                     documents.faults(shelf.folder, _MOST_NAMED),
                 )
-                for shelf in daemon.library.shelves
+                for shelf in call.service(Library).roots
                 if shelf.namespace or not shelf.is_gone
             ]
         )
 
-    return await daemon.index.current.scan(describe)
+    return await call.index.scan(describe)
 
 
 def _check_folder(call: Call, folder: Path) -> None:
-    home = call.daemon.home.path
+    home = call.home.path
     if denial := disk.denial_of(folder):
         raise Unavailable(f"The daemon cannot read the folder: {disk.explain(denial)}.")
     if not folder.is_dir():
         raise NotFound(f"{folder} is not a folder.")
     if folder.is_relative_to(home) or Path.home().resolve().is_relative_to(folder):
         raise Invalid("Neither Lore's home nor your whole home folder can be watched. Name a folder of documents.")
-    if (config := own_config(call.daemon.home, call.daemon.trust, str(folder))).settings.mode == "off":
+    if (config := call.runtime.config(str(folder))).settings.mode == "off":
         raise Invalid(f"Lore is off in {folder}, as decided by: {config.decided_by['mode']}.")
 
 
 async def edit_schema(call: Call, request: EditSchema) -> SchemaFile:
-    path = schema_file(stores := call.daemon.home.stores)
+    path = schema_file(stores := call.home.stores)
     schema, problem = read_schema(stores)
     if request.upgrade and problem:
         raise Invalid(problem)
@@ -148,14 +148,14 @@ async def edit_schema(call: Call, request: EditSchema) -> SchemaFile:
 
 
 async def profile(call: Call, _: Request) -> Written:
-    path = call.daemon.home.stores / PERSONAL / "raw" / OWN_NAMESPACE / "profile.md"
+    path = call.home.stores / PERSONAL / "raw" / OWN_NAMESPACE / "profile.md"
     if not path.exists():
         await asyncio.to_thread(files.replace, path, _PROFILE.encode())
     return Written(str(path))
 
 
 async def wiki(call: Call, _: Request) -> Written:
-    await call.daemon.library.settle()
-    if not await call.daemon.publisher.settle(whole=True):
+    await call.service(Library).read_all()
+    if not await call.service(WikiWriter).rewrite():
         raise Unavailable("The wiki could not be written. `lorectl status` says why.")
-    return Written(str(call.daemon.home.wiki))
+    return Written(str(call.home.wiki))

@@ -14,6 +14,8 @@ from lored.index.rows import EXPIRED, Tally
 from lored.model import scopes
 from lored.model.lifecycles import ACTIVE, ARCHIVED, RETIRED
 from lored.model.places import Alias, Binding
+from lored.projects.maps import ProjectMaps
+from lored.recall.ledger import Ledger
 from lored.recall.visibility import visible
 from lored.writer.requests import Request
 
@@ -89,7 +91,7 @@ def _in_order(scope: str) -> tuple[int, str]:
 
 
 async def stats(call: Call, request: InScope) -> Stats:
-    rows = call.daemon.index.rows
+    rows = call.index.rows
     selection = visible(rows, call.caller, request.scope)
     tallies = rows.tallies(selection)
     kinds: Counter[str] = Counter()
@@ -99,7 +101,7 @@ async def stats(call: Call, request: InScope) -> Stats:
             kinds[tally.kind] += tally.memories
             stores[tally.store] += tally.memories
     # These count what every agent was told, whatever its namespaces.
-    use = totals(call.daemon.sessions.ledger) if call.caller.kind == "person" else (None,) * 6
+    use = totals(call.service(Ledger)) if call.caller.kind == "person" else (None,) * 6
     return Stats(
         total=kinds.total(),
         scopes=_counts(call, tallies, selection.scopes or ()),
@@ -115,17 +117,17 @@ async def stats(call: Call, request: InScope) -> Stats:
 
 
 async def list_scopes(call: Call, request: ListScopes) -> Scopes:
-    rows = call.daemon.index.rows
+    rows = call.index.rows
     counts = _counts(call, rows.tallies(visible(rows, call.caller, scopes.ALL)), ())
     counts = [count for count in counts if request.contains.lower() in count.scope]
-    closed = {its.scope for its in await asyncio.to_thread(call.daemon.projects.all) if its.archived}
+    closed = {its.scope for its in await asyncio.to_thread(call.service(ProjectMaps).all) if its.archived}
     counts = [replace(count, closed=count.scope in closed) for count in counts]
     listed = {count.scope for count in counts}
     return Scopes(counts, [Alias(old, new) for old, new in sorted(rows.places.aliases.moved.items()) if new in listed])
 
 
 async def tree(call: Call, request: InScope) -> Tree:
-    index = call.daemon.index.current
+    index = call.index.current
     selection = visible(index.rows, call.caller, request.scope)
     found = await index.scan(lambda rows: [(row.memory(), row.shadowed_by) for row in rows.select(selection)])
     leaves: dict[str, list[Leaf]] = {scope: [] for scope in selection.scopes or ()}
@@ -136,13 +138,13 @@ async def tree(call: Call, request: InScope) -> Tree:
 
 async def bind(call: Call, request: Bind) -> Binding:
     workdir = call.workdir
-    return await call.daemon.places.bind(
+    return await call.places.bind(
         call.caller, workdir.root if workdir.checkout else workdir.root and workdir.cwd, request.name
     )
 
 
 async def alias(call: Call, request: AddAlias) -> Alias:
-    made = await call.daemon.places.alias(call.caller, request.old, request.new)
+    made = await call.places.alias(call.caller, request.old, request.new)
     if made.old == made.new:
-        await call.daemon.places.stop_reading(call.caller, call.workdir, made.old)
+        await call.places.stop_reading(call.caller, call.workdir, made.old)
     return made

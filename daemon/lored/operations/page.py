@@ -1,10 +1,11 @@
 """Operations for the page: opening it, links into it, and the figures that it plots."""
 
 from typing import Annotated, get_args
-from urllib.parse import urlencode
+from urllib.parse import parse_qsl, urlencode, urlsplit
 
 from msgspec import Meta, Struct
 
+from lored.callers.admissions import Admissions
 from lored.callers.call import Call
 from lored.context.accounts import Day, days_in
 from lored.memories.reading import Filters, Read, read
@@ -12,8 +13,11 @@ from lored.model import scopes
 from lored.model.errors import Invalid, NotFound
 from lored.model.memories import Kind
 from lored.model.times import parse_day
+from lored.recall.ledger import Ledger
 from lored.writer.requests import Request
 
+VIEWS = ("/", "/memory", "/inbox", "/graph", "/sessions", "/health")
+ENTRANCE = "/enter"
 _DAYS = 30
 
 
@@ -42,9 +46,27 @@ class Activity(Struct, frozen=True):
 
 
 async def open_page(call: Call, request: OpenPage) -> Opened:
+    admissions = call.service(Admissions)
     if request.stop:
-        await call.daemon.page.close()
-    return Opened(None if request.stop else await call.daemon.page.admit(call.config.settings.ui.port, request.link))
+        admissions.let_all_out()
+        await call.daemon.services.apply_settings()
+        return Opened(None)
+    view = _view_in(request.link)
+    if view is None:
+        raise Invalid("That is not a link to Lore's page. `lorectl link` prints one.")
+    admissions.wanted_port = call.config.settings.ui.port
+    await call.daemon.services.apply_settings()
+    return Opened(f"http://127.0.0.1:{admissions.port}{ENTRANCE}?{urlencode({'token': admissions.invite(view)})}")
+
+
+def _view_in(link: str) -> str | None:
+    """A link's path and query. Its host and port are another machine's."""
+    try:
+        parts = urlsplit(link)
+    except ValueError:
+        return None
+    query = urlencode(parse_qsl(parts.query), errors="replace")
+    return f"{parts.path or '/'}{'?' * bool(query)}{query}" if (parts.path or "/") in VIEWS else None
 
 
 async def link(call: Call, request: MakeLink) -> Link:
@@ -96,4 +118,4 @@ async def _address(call: Call, id_: str) -> str:
 async def activity(call: Call, _: Request) -> Activity:
     today = call.caller.now.astimezone().date()
     folders = [its.folder for its in call.config.settings.watch]
-    return Activity(days_in(call.daemon.sessions.ledger, today, _DAYS), folders)
+    return Activity(days_in(call.service(Ledger), today, _DAYS), folders)

@@ -11,8 +11,11 @@ from msgspec import Meta, Struct
 from lore_client import __version__
 from lore_client.shims import shim_command
 from lored.callers.call import Call
+from lored.documents.library import Library
+from lored.graph.compiler import Compiler
 from lored.index.database import Unusable
 from lored.index.documents import Documents
+from lored.index.meaning.service import Meaning
 from lored.index.passages import PassageIndex
 from lored.index.reaches import parts_of
 from lored.model import scopes
@@ -23,10 +26,12 @@ from lored.providers import Spend
 from lored.recall.visibility import visible
 from lored.review import scope_questions
 from lored.review.scope_questions import ScopeNotice
-from lored.runtime.incidents import Incident
+from lored.runtime.incidents import Incident, Incidents
 from lored.runtime.jobs import Job
 from lored.sync.status import StoreState, problems_of, states_of
 from lored.system.schemas import read_schema
+from lored.transcripts.archive import Archive
+from lored.transcripts.follower import Follower
 from lored.writer.requests import Request
 
 # Status must answer on a failing disk too.
@@ -76,8 +81,8 @@ class Status(Struct, frozen=True, kw_only=True):
 
 
 async def status(call: Call, _: Request) -> Status:
-    daemon, caller, home = call.daemon, call.caller, str(call.daemon.home.path)
-    index, memories, provider = daemon.index, None, call.config.settings.provider
+    caller, home = call.caller, str(call.home.path)
+    index, memories, provider = call.index, None, call.config.settings.provider
     if index.is_ready and "read" in caller.rights:
         tallies = index.rows.tallies(visible(index.rows, caller, scopes.ALL))
         memories = sum(tally.memories for tally in tallies if tally.status == ACTIVE)
@@ -92,43 +97,45 @@ async def status(call: Call, _: Request) -> Status:
         running=True,
         pid=os.getpid(),
         version=__version__,
-        started=daemon.started,
+        started=call.runtime.started,
         home=home,
-        socket=daemon.home.address,
+        socket=call.home.address,
         hook_command=shim_command("hook", home),
         mcp_command=shim_command("mcp", home),
-        backlog=index.backlog + daemon.follower.backlog + daemon.library.backlog * (caller.kind == "person"),
+        backlog=index.backlog
+        + call.service(Follower).backlog
+        + call.service(Library).backlog * (caller.kind == "person"),
         problems=[mask(problem).text for problem in problems],
-        incidents=daemon.incidents.recent if caller.kind == "person" else [],
-        semantic=daemon.meaning.is_ready("memories"),
-        search=daemon.meaning.describe(call.config.settings.semantic),
+        incidents=call.service(Incidents).recent if caller.kind == "person" else [],
+        semantic=call.service(Meaning).is_ready("memories"),
+        search=call.service(Meaning).describe(call.config.settings.semantic),
         mode=caller.mode,
         scopes=list(caller.place.scopes),
         namespaces=sorted(caller.namespaces if "*" in caller.namespaces else caller.namespaces | {PUBLIC}),
         memories=memories,
         waiting_for_trust=[*call.config.waiting, *["memory files"] * bool(caller.place.waiting_files)],
         notices=[" ".join(notice) for notice in scope_notices(call)],
-        service=daemon.build.managed,
-        jobs=daemon.jobs.all if caller.kind == "person" else [],
+        service=call.runtime.build.managed,
+        jobs=call.runtime.jobs.all if caller.kind == "person" else [],
         unreadable_namespaces=_unreadable(call) if caller.kind == "person" and index.is_ready else [],
-        spend=daemon.compiler.models.spend(provider) if provider.model and caller.kind == "person" else None,
+        spend=call.service(Compiler).models.spend(provider) if provider.model and caller.kind == "person" else None,
         stores=states_of(call) if caller.kind == "person" else [],
         sessions=await _sessions(call) if caller.kind == "person" else None,
     )
 
 
 async def _sessions(call: Call) -> SessionTotals:
-    follower, totals, skipped = call.daemon.follower, None, 0
+    follower, totals, skipped = call.service(Follower), None, 0
     with contextlib.suppress(*_DISK_FAULTS):
         skipped = follower.bookmarks.skipped_rows()
-        totals = await call.daemon.archive.look(PassageIndex.totals)
+        totals = await call.service(Archive).look(PassageIndex.totals)
     return SessionTotals(
         *totals or (0, 0), skipped, follower.watching, follower.only_hooked, call.config.settings.sessions.record
     )
 
 
 def _unreadable(call: Call) -> list[str]:
-    held = {parts_of(reach).namespace for reach in call.daemon.index.rows.reaches()} - {PUBLIC}
+    held = {parts_of(reach).namespace for reach in call.index.rows.reaches()} - {PUBLIC}
     barred = {
         name: [rule for rule in call.config.settings.agents if not {name, EVERY} & {*rule.read}]
         for name in sorted(held)
@@ -141,18 +148,17 @@ def _unreadable(call: Call) -> list[str]:
 
 
 def _document_problems(call: Call) -> list[str]:
-    daemon = call.daemon
-    if call.caller.kind != "person" or not daemon.index.is_ready:
+    if call.caller.kind != "person" or not call.index.is_ready:
         return []
-    problems = [read_schema(daemon.home.stores)[1], daemon.compiler.models.problem(call.config.settings.provider)]
-    problems += [read_schema(daemon.home.stores, team.name)[1] for team in call.config.settings.stores]
+    problems = [read_schema(call.home.stores)[1], call.service(Compiler).models.problem(call.config.settings.provider)]
+    problems += [read_schema(call.home.stores, team.name)[1] for team in call.config.settings.stores]
     problems += problems_of(states_of(call)) + (call.worktree.faults[:10] if call.worktree else [])
-    missing = (shelf.folder for shelf in daemon.library.shelves if shelf.namespace and shelf.is_gone)
+    missing = (shelf.folder for shelf in call.service(Library).roots if shelf.namespace and shelf.is_gone)
     problems += [
         f"The watched folder {folder} is gone. Bring it back, or use `lorectl watch remove`." for folder in missing
     ]
     with contextlib.suppress(*_DISK_FAULTS):
-        documents = Documents(daemon.index.rows)
+        documents = Documents(call.index.rows)
         problems += [f"{path}: {fault}." for path, fault in documents.problems(10)]
         if failed := documents.failed_extractions():
             problems.append(
@@ -162,29 +168,31 @@ def _document_problems(call: Call) -> list[str]:
 
 
 async def daemon_problems(call: Call) -> list[str]:
-    daemon, build = call.daemon, call.daemon.build
+    build = call.runtime.build
     if call.caller.token:
         return []  # They are about a machine that it is not on.
-    problems = list(daemon.jobs.failures.values())
+    problems = list(call.runtime.jobs.failures.values())
     if call.caller.kind != "person":
         # They may name the folder of a project that this agent has no part in.
-        problems = [f"{name} failed. The user can see why with `lorectl status`." for name in daemon.jobs.failures]
+        problems = [
+            f"{name} failed. The user can see why with `lorectl status`." for name in call.runtime.jobs.failures
+        ]
     with contextlib.suppress(*_DISK_FAULTS):
-        for name in await daemon.archive.look(PassageIndex.damaged) or ():
-            path = daemon.archive.files.folder / name
+        for name in await call.service(Archive).look(PassageIndex.damaged) or ():
+            path = call.service(Archive).files.folder / name
             problems.append(f"{path} has a line that is damaged, or from a newer Lore. Delete that line, or upgrade.")
     if build.managed and build.newer_client:
         problems.append(
             f"The service runs Lore {__version__}, and Lore {build.newer_client} is installed elsewhere. "
             "Run the newer one's `lorectl service install`."
         )
-    return [mask(problem).text for problem in [*problems, *daemon.index.findings(), *_document_problems(call)]]
+    return [mask(problem).text for problem in [*problems, *call.index.findings(), *_document_problems(call)]]
 
 
 def scope_notices(call: Call) -> list[ScopeNotice]:
-    if call.caller.kind != "person" or not call.daemon.index.is_ready:
+    if call.caller.kind != "person" or not call.index.is_ready:
         return []
-    return scope_questions.notices(call.daemon.index.rows, call.config.settings, call.workdir, call.caller.place)
+    return scope_questions.notices(call.index.rows, call.config.settings, call.workdir, call.caller.place)
 
 
 def render_status(reply: Status) -> str:

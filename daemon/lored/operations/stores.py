@@ -8,6 +8,7 @@ from msgspec import Meta, Struct
 from msgspec.structs import replace
 
 from lored.callers.call import Call
+from lored.documents.library import Library
 from lored.index import derivations
 from lored.index.rows import Rows
 from lored.model import scopes
@@ -16,9 +17,10 @@ from lored.model.memories import memory_id
 from lored.model.screen import check_namespace
 from lored.model.stores import PERSONAL, check_team
 from lored.purge.device_only import keep_on_device
+from lored.purge.service import Purger
 from lored.settings.operations import save_setting
 from lored.store import layout
-from lored.sync.backup import remote_of
+from lored.sync.backup import Backup, remote_of
 from lored.sync.requests import Difference, Remote
 from lored.sync.status import Failure, StoreState, for_an_agent, state_of, states_of
 from lored.system.config.settings import TeamStore
@@ -95,28 +97,31 @@ async def back_up(call: Call, request: Back) -> Stores:
     chosen = _chosen(call, request.store)
     if any(its.url for its in chosen):
         check_may_sync(call)
-    await call.daemon.purger.finish()
-    await asyncio.gather(*(call.daemon.backup.sync(its.name) for its in chosen))
-    await call.daemon.library.settle()
+    await call.service(Purger).finish()
+    await asyncio.gather(*(call.service(Backup).sync(its.name) for its in chosen))
+    await call.service(Purger).clean_up()
+    await call.service(Library).read_all()
     states = [state_of(call, its.name) for its in chosen]
     return Stores(states if call.caller.kind == "person" else list(map(for_an_agent, states)))
 
 
 async def connect(call: Call, request: Connect) -> Connected:
-    daemon, settings = call.daemon, call.config.settings
+    settings = call.config.settings
     _check_new_remote(call, request.url, PERSONAL)
     keep = list(dict.fromkeys([*settings.backup.keep, *(_prefix(call, its) for its in request.keep)]))
-    replica = daemon.backup.replicas[PERSONAL]
+    replica = call.service(Backup).replicas[PERSONAL]
     if request.keep and settings.backup.url and same_remote(settings.backup.url, request.url):
-        await daemon.backup.sync(PERSONAL, push=False)  # What other devices have pushed is kept too.
-    pushed = await daemon.index.current.scan(lambda rows: _pushed(rows, keep))
+        await call.service(Backup).sync(PERSONAL, push=False)  # What other devices have pushed is kept too.
+    pushed = await call.index.scan(lambda rows: _pushed(rows, keep))
     async with replica.lock:
         await replica.fetch(Remote(request.url, "personal", settings.backup.timeout_seconds), testing=True)
         if not request.dry_run:
             await save_setting(call, "backup.keep", keep)
-            pushed_before = bool(settings.backup.url or replica.standing.synced)
-            await keep_on_device(keep, replica, daemon.index, daemon.writer, daemon.purger, pushed_before=pushed_before)
-            await daemon.backup.cleanup.run()
+            pushed_before = bool(settings.backup.url or replica.status.synced)
+            await keep_on_device(
+                keep, replica, call.index, call.writer, call.service(Purger), pushed_before=pushed_before
+            )
+            await call.service(Purger).clean_up()
             await save_setting(call, "backup.url", request.url)
     if not request.dry_run:
         await back_up(call, Back(store=PERSONAL))
@@ -140,8 +145,8 @@ async def compare(call: Call, request: Back) -> Comparison:
 
 
 async def _compare(call: Call, store: str) -> Compared:
-    backup = call.daemon.backup
-    replica, settings, failure = backup.replicas[store], backup.config.settings, None
+    backup = call.service(Backup)
+    replica, settings, failure = backup.replicas[store], call.runtime.network_config().settings, None
     if state_of(call, store).state == "no git":
         return Compared(state_of(call, store), None, None)
     async with replica.lock:
@@ -160,7 +165,7 @@ async def _compare(call: Call, store: str) -> Compared:
     def named(difference: Difference | None) -> Changes | None:
         if difference is None:
             return None
-        rows = call.daemon.index.rows
+        rows = call.index.rows
         addresses = [rows.address_of(memory_id(store, record)) or said for record, said in difference.records.items()]
         return Changes(difference.entries, difference.files, sorted(set(addresses)), difference.paths)
 
@@ -174,12 +179,12 @@ async def _compare(call: Call, store: str) -> Compared:
 
 async def add_store(call: Call, request: AddStore) -> Stores:
     """With the name and the address of one that is there, it changes that one's settings."""
-    daemon, settings, name = call.daemon, call.config.settings, check_team(request.name)
+    settings, name = call.config.settings, check_team(request.name)
     _check_new_remote(call, request.url, name)
     if (known := settings.team(name)) and not same_remote(known.url, request.url):
         raise Conflict(f"The store {name} has another remote. Remove it first, or change its address in config.toml.")
-    if not known and (daemon.home.stores / name / "journal").exists():
-        raise Conflict(f"{daemon.home.stores / name} is left from another store. Run `lorectl store remove {name}`.")
+    if not known and (call.home.stores / name / "journal").exists():
+        raise Conflict(f"{call.home.stores / name} is left from another store. Run `lorectl store remove {name}`.")
     if request.read_only and (request.scopes or request.review is not None):
         raise Invalid("A read-only store takes no writes, so it has no scopes, and its review cannot be changed.")
     namespaces = tuple(dict.fromkeys(map(check_namespace, request.namespaces)))
@@ -187,7 +192,7 @@ async def add_store(call: Call, request: AddStore) -> Stores:
         name, request.url, request.read_only, namespaces, tuple(_prefix(call, its) for its in request.scopes)
     )
     replica, remote = (
-        daemon.backup.open(name),
+        call.service(Backup).open(name),
         Remote(team.url, "team", settings.backup.timeout_seconds, team.read_only),
     )
     try:
@@ -196,32 +201,33 @@ async def add_store(call: Call, request: AddStore) -> Stores:
             await save_setting(call, "stores", [*(its for its in settings.stores if its.name != name), team])
     except LoreError:
         if not known:
-            await daemon.backup.discard(name)
+            await call.service(Backup).discard(name)
         raise
-    await daemon.backup.sync(name)
-    if request.review is not None and not daemon.backup.failure_of(name):
+    await call.service(Backup).sync(name)
+    if request.review is not None and not call.service(Backup).failure_of(name):
         await asyncio.to_thread(layout.write_manifest, replica.folder, layout.Manifest("team", request.review == "on"))
-        await daemon.backup.sync(name)
-    await daemon.library.settle()
+        await call.service(Backup).sync(name)
+    await call.service(Purger).clean_up()
+    await call.service(Library).read_all()
     return Stores([state_of(call, name)])
 
 
 async def remove_store(call: Call, request: RemoveStore) -> Stores:
-    daemon, settings, name = call.daemon, call.config.settings, request.name
-    if name not in daemon.backup.replicas or name != check_team(name):
+    settings, name = call.config.settings, request.name
+    if name not in call.service(Backup).replicas or name != check_team(name):
         raise NotFound(f"There is no team store {name[:40]!r}. `lorectl store list` shows those that there are.")
     if not request.force:
         if settings.team(name) is None:
             raise Conflict(f"Nothing is known of the remote of {name}. Add --force to delete its folder.")
-        await daemon.backup.sync(name)
+        await call.service(Backup).sync(name)
         if (state := state_of(call, name)).ahead or state.held_back:
             raise Conflict(
                 f"{name} has changes that its remote lacks. See `lorectl diff`, or add --force to drop them."
             )
     await save_setting(call, "stores", [its for its in settings.stores if its.name != name])
-    async with daemon.backup.cleanup.after():
-        await daemon.backup.discard(name)
-    await daemon.backup.cleanup.run()
+    async with call.service(Backup).cleanup.removing_text():
+        await call.service(Backup).discard(name)
+    await call.service(Purger).clean_up()
     return Stores(states_of(call))
 
 
@@ -232,7 +238,7 @@ def _chosen(call: Call, store: str | None) -> list[StoreState]:
 
 
 def check_may_sync(call: Call) -> None:
-    for config in (call.config, call.daemon.backup.config):
+    for config in (call.config, call.runtime.network_config()):
         if (mode := config.settings.mode) != "remote":
             raise Forbidden(
                 f"The mode is {mode}, as decided by: {config.decided_by['mode']}. No remote is called until it is "

@@ -12,12 +12,13 @@ from lored.graph.views import Answer
 from lored.imports import export, import_lines, import_store
 from lored.memories import promote, reading, remember, revise
 from lored.model.places import Alias, Binding
-from lored.operations import control, doctor, documents, overview, page, status, stores, tokens
+from lored.operations import control, doctor, documents, overview, page, status, stores, tokens, trust
 from lored.projects import operations as projects
 from lored.purge import operations as purging
 from lored.review import groom_operations, inbox_operations, suggest_operations
+from lored.rules import operations as rules
 from lored.search import listing, ranking
-from lored.settings import operations
+from lored.settings import operations as settings
 from lored.sync import delete_documents
 from lored.transcripts import operations as importing
 from lored.transcripts.history_import import Step
@@ -255,9 +256,9 @@ OPERATIONS: dict[str, AnyOperation] = {
     ),
     "find_rules": Operation(
         "Add the rules found in this project's files, in documents, or in review comments.",
-        projects.FindRules,
-        projects.FoundRules,
-        projects.find_rules,
+        rules.FindRules,
+        rules.FoundRules,
+        rules.find_rules,
         "manage",
     ),
     "contribution": Operation("What only your own namespace knows.", graph.Contribution, Answer, graph.contribution),
@@ -368,25 +369,25 @@ OPERATIONS: dict[str, AnyOperation] = {
     "activity": Operation("What sessions were told, by day.", Request, page.Activity, page.activity, "manage"),
     "config": Operation(
         "The settings in force, and which layer decided each.",
-        operations.ShowConfig,
-        operations.Configuration,
-        operations.show_config,
+        settings.ShowConfig,
+        settings.Configuration,
+        settings.show_config,
         right=None,
         needs_index=False,
     ),
     "set_config": Operation(
         "Change or remove one setting.",
-        operations.SetConfig,
-        operations.Configuration,
-        operations.set_config,
+        settings.SetConfig,
+        settings.Configuration,
+        settings.set_config,
         right="manage",
         needs_index=False,
     ),
     "trust": Operation(
         "Let the repository's config do more than switch things off.",
-        operations.SetTrust,
-        operations.Trusted,
-        operations.set_trust,
+        trust.SetTrust,
+        trust.Trusted,
+        trust.set_trust,
         right="manage",
         needs_index=False,
     ),

@@ -5,7 +5,7 @@ from typing import Annotated
 from msgspec import Meta, Struct
 
 from lored.callers.call import Call
-from lored.callers.tokens import Access, Token
+from lored.callers.tokens import Access, Token, Tokens
 from lored.model.caller import EVERY, PUBLIC
 from lored.model.errors import Invalid
 from lored.model.screen import Screen, check_namespace
@@ -33,7 +33,7 @@ class TokenList(Struct, frozen=True):
 
 async def list_tokens(call: Call, _: Request, secret: str | None = None) -> TokenList:
     port = call.config.settings.listener.port
-    return TokenList(call.daemon.tokens.all(), f"http://127.0.0.1:{port}/mcp" if port else None, secret)
+    return TokenList(call.service(Tokens).all(), f"http://127.0.0.1:{port}/mcp" if port else None, secret)
 
 
 async def create_token(call: Call, request: CreateToken) -> TokenList:
@@ -45,9 +45,9 @@ async def create_token(call: Call, request: CreateToken) -> TokenList:
     token = Token(
         Screen().name(request.name, "name", 64), request.access, namespaces, call.caller.now, tuple(request.stores)
     )
-    return await list_tokens(call, request, await call.daemon.tokens.create(token))
+    return await list_tokens(call, request, await call.service(Tokens).create(token))
 
 
 async def revoke_token(call: Call, request: RevokeToken) -> TokenList:
-    await call.daemon.tokens.revoke(request.name)
+    await call.service(Tokens).revoke(request.name)
     return await list_tokens(call, request)

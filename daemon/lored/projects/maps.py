@@ -1,32 +1,34 @@
 """The projects that this device knows, each with its map. They are in `state/`, since folders differ by device."""
 
 import asyncio
-import contextlib
+import os
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar
 
-import msgspec
 from msgspec import Struct
 from msgspec.structs import replace
 
-from lore_client import files
 from lored.model.caller import Place
 from lored.model.decoding import scrub
 from lored.model.entries import derive_id
 from lored.model.errors import Unavailable
 from lored.model.screen import is_clean
-from lored.projects.requests import Found, Map, ProjectMap, Request
-from lored.runtime.backoff import Backoff
-from lored.runtime.jobs import Jobs
-from lored.runtime.workers import WorkerFailed, ask_once
+from lored.projects.requests import MapProject, ProjectMap
+from lored.runtime.clock import Backoff
+from lored.runtime.connections import Launch, WorkerFailed
+from lored.runtime.runtime import Runtime
+from lored.runtime.service import Service, Settling
+from lored.runtime.state_file import StateFile
+from lored.runtime.tasks import Task
+from lored.system.config.settings import Settings
 from lored.system.git import variables_for_git
-from lored.system.home import Home
 
 _MAPPING = "Mapping a project"
 _FRESH = timedelta(days=7)
 _RETRY_SECONDS = 30.0
-_SURVEY_SECONDS = 300.0
+_WORKER_SECONDS = 300.0
+R = TypeVar("R")
 
 
 class ProjectId(NamedTuple):
@@ -53,38 +55,39 @@ def project_at(place: Place) -> ProjectId | None:
     return ProjectId(scope, place.namesake) if scope else None
 
 
-class Atlas:
-    def __init__(self, home: Home, jobs: Jobs) -> None:
-        self._folder, self._jobs = home.state / "projects", jobs
-        self._looked_at: dict[ProjectId, datetime] = {}
+class ProjectMaps(Service):
+    def __init__(self, runtime: Runtime) -> None:
+        self._folder = runtime.home.state / "projects"
+        self._jobs = runtime.jobs
+        self._workers = runtime.workers
+        self._noticed: dict[ProjectId, datetime] = {}
+        # The projects that may need a new map, each with its folder.
         self._due: dict[ProjectId, str] = {}
-        self._backoff = Backoff(_RETRY_SECONDS, _RETRY_SECONDS)
+        self._backoff = Backoff(runtime.clock, _RETRY_SECONDS, _RETRY_SECONDS)
         self._died_on: set[ProjectId] = set()
-        self._mapping, self._surveying = asyncio.Lock(), asyncio.Lock()
+        self._mapping = asyncio.Lock()
+        self._asking = asyncio.Lock()
 
-    async def survey(self, request: Request) -> Found:
-        try:
-            encoded = msgspec.json.encode(request)
-        except UnicodeError:
-            return Found(faults=["The folder's name is not valid UTF-8. Rename it."])
-        async with self._surveying:
-            module, variables = f"{__package__}.worker", variables_for_git()
-            return msgspec.json.decode(
-                await ask_once(module, encoded, seconds=_SURVEY_SECONDS, variables=variables), type=Found
-            )
+    async def ask_worker(self, task: Task[R]) -> R:
+        launch = Launch(f"{__package__}.worker", variables=variables_for_git())
+        async with self._asking:
+            return await self._workers.ask_once(launch, task, seconds=_WORKER_SECONDS)
 
     def notice(self, place: Place) -> None:
-        """An agent is at work there. A hook calls this, so it only takes a note."""
+        """Note that an agent is at work in a project, at most once a day. A hook calls this, so it does no more."""
         id_, now = project_at(place), datetime.now(UTC)
-        if id_ and place.root and abs(now - self._looked_at.get(id_, now - _FRESH)) >= _FRESH / 7:
-            self._looked_at[id_], self._due[id_] = now, place.root
+        if id_ and place.root and abs(now - self._noticed.get(id_, now - _FRESH)) >= timedelta(days=1):
+            self._noticed[id_] = now
+            self._due[id_] = place.root
 
-    def follow(self) -> None:
-        """Called every few seconds."""
+    async def tick(self, settings: Settings) -> None:
         if self._due and not self._mapping.locked() and self._backoff.is_due:
-            self._jobs.start(_MAPPING, self._map_due())
+            self._jobs.launch(_MAPPING, self._map_due())
 
-    async def settle(self) -> None:
+    async def settle(self, settling: Settling) -> None:
+        await self.map_noticed()
+
+    async def map_noticed(self) -> None:
         if self._due or self._mapping.locked():
             await self._jobs.run(_MAPPING, self._map_due())
 
@@ -92,25 +95,35 @@ class Atlas:
         async with self._mapping:
             while self._due:
                 id_, root = self._due.popitem()
-                known, usable = self.get(id_), scrub(root) == root and is_clean(root) and Path(root).is_dir()
-                if usable and not (known and (known.archived or abs(datetime.now(UTC) - known.mapped) < _FRESH)):
-                    try:
-                        await self.map(id_, root)
-                    except (OSError, WorkerFailed) as error:
-                        # A worker that dies twice is dying of the project, and is not started for ever.
-                        if isinstance(error, OSError) or id_ not in self._died_on:
-                            self._due[id_] = root
-                            self._backoff.failed()
-                        if isinstance(error, WorkerFailed):
-                            self._died_on.add(id_)
-                        raise
+                if not self._needs_map(id_, root):
+                    continue
+                try:
+                    await self.map(id_, root)
+                except (OSError, WorkerFailed) as error:
+                    # If a second worker dies too, the project is the likely cause, and it is not tried again.
+                    if isinstance(error, OSError) or id_ not in self._died_on:
+                        self._due[id_] = root
+                        self._backoff.failed()
+                    if isinstance(error, WorkerFailed):
+                        self._died_on.add(id_)
+                    raise
+
+    def _needs_map(self, id_: ProjectId, root: str) -> bool:
+        if scrub(root) != root or not is_clean(root) or not Path(root).is_dir():
+            return False
+        project = self.get(id_)
+        return project is None or not (project.archived or abs(datetime.now(UTC) - project.mapped) < _FRESH)
 
     async def map(self, id_: ProjectId, root: str) -> Project:
         if not is_clean(root):
             raise Unavailable("The folder's path holds a secret or a hidden character, so it is not recorded.")
-        if (found := await self.survey(Map(root))).map is None:
-            raise Unavailable(f"The project cannot be mapped: {' '.join(found.faults)}")
-        return await self._save(Project(id_.scope, root, datetime.now(UTC), found.map, namesake=id_.namesake))
+        if scrub(root) != root:
+            raise Unavailable("The project cannot be mapped: The folder's name is not valid UTF-8. Rename it.")
+        try:
+            project_map = await self.ask_worker(MapProject(os.fsencode(root)))
+        except Unavailable as error:
+            raise type(error)(f"The project cannot be mapped: {error}") from None
+        return await self._save(Project(id_.scope, root, datetime.now(UTC), project_map, namesake=id_.namesake))
 
     async def set_archived(self, project: Project, *, archived: bool) -> Project:
         return await self._save(replace(project, archived=archived))
@@ -119,14 +132,14 @@ class Atlas:
         return _read(self._path_of(id_))
 
     def all(self) -> list[Project]:
-        return sorted(filter(None, map(_read, self._folder.glob("*.json"))), key=lambda its: its.scope)
+        return sorted(filter(None, map(_read, self._folder.glob("*.json"))), key=lambda project: project.scope)
 
     def forget(self, id_: ProjectId) -> None:
         self._due.pop(id_, None)
         self._path_of(id_).unlink(missing_ok=True)
 
     async def _save(self, project: Project) -> Project:
-        await asyncio.to_thread(files.replace, self._path_of(project.id), msgspec.json.encode(project))
+        await StateFile(self._path_of(project.id), Project).save(project)
         return project
 
     def _path_of(self, id_: ProjectId) -> Path:
@@ -135,7 +148,4 @@ class Atlas:
 
 
 def _read(path: Path) -> Project | None:
-    """One that is damaged is mapped anew."""
-    with contextlib.suppress(OSError, ValueError):
-        return msgspec.json.decode(path.read_bytes(), type=Project)
-    return None
+    return StateFile(path, Project, if_damaged="its project is mapped anew").read_if_possible()

@@ -1,37 +1,10 @@
-"""What the daemon asks of the surveyor, and what that answers."""
+"""What the daemon asks of the project worker, and what the worker answers."""
 
 from datetime import datetime
 
 from msgspec import Struct
 
-
-class Map(Struct, frozen=True, tag=True):
-    root: str
-
-
-class Discover(Struct, frozen=True, tag=True):
-    """In the instruction files and the tools' configuration."""
-
-    root: str
-
-
-class ReadDocuments(Struct, frozen=True, tag=True):
-    paths: list[str]
-
-
-class ListCommits(Struct, frozen=True, tag=True):
-    root: str
-    since: datetime
-
-
-class CheckPullRequests(Struct, frozen=True, tag=True):
-    """Each as `OWNER/REPO#NUMBER`, with a clone of that repository if this device has one."""
-
-    clones: dict[str, str | None]
-    ask_github: bool
-
-
-Request = Map | Discover | ReadDocuments | ListCommits | CheckPullRequests
+from lored.runtime.tasks import Task
 
 
 class Section(Struct, frozen=True):
@@ -49,15 +22,6 @@ class ProjectMap(Struct, frozen=True):
     manifests: list[str]
 
 
-class Candidate(Struct, frozen=True, omit_defaults=True):
-    text: str
-    evidence: str
-    paths: list[str] = []
-    section: str | None = None
-    always: bool = False
-    links: list[str] = []
-
-
 class Commit(Struct, frozen=True):
     id: str
     time: datetime
@@ -65,9 +29,21 @@ class Commit(Struct, frozen=True):
 
 
 class Found(Struct, omit_defaults=True):
-    map: ProjectMap | None = None
-    candidates: list[Candidate] = []
-    commits: list[Commit] = []
     closed: list[str] = []
-    # What could not be read, each with why.
+    # Why the state of the other pull requests could not be told.
     faults: list[str] = []
+
+
+class MapProject(Task[ProjectMap], frozen=True):
+    root: bytes
+
+
+class ListCommits(Task[list[Commit]], frozen=True):
+    root: bytes
+    since: datetime
+
+
+class CheckPullRequests(Task[Found], frozen=True):
+    # For each `OWNER/REPO#NUMBER`, a clone of that repository if this device has one.
+    clones: dict[str, str | None]
+    ask_github: bool

@@ -11,7 +11,7 @@ from pathlib import Path
 from lore_client import files
 from lored.model.secrets import mask
 from lored.providers.prompts import Paused
-from lored.runtime.workers import inherited
+from lored.runtime.connections import inherited
 from lored.system import native
 from lored.system.config.settings import API_PROVIDERS, COMMAND_PROVIDERS, Provider
 from lored.system.home import Home

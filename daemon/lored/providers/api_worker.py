@@ -1,22 +1,20 @@
-"""The worker that calls HTTP providers, through any-llm. Arguments: provider, model, base URL, seconds for a call."""
+"""The worker that calls HTTP providers, through any-llm. It makes several calls at once."""
 
 import asyncio
 import os
 import re
-import sys
 import threading
 import time
 from collections.abc import Iterator
+from concurrent.futures import Future
 from typing import Any
 
-import msgspec
 from any_llm import AnyLLM
 from any_llm.types.completion import ChatCompletion
 
-from lored.providers.channels import KEY_VARIABLE
+from lored.providers.channels import KEY_VARIABLE, CallModel, Ping
 from lored.providers.prompts import MOST_OUTPUT_TOKENS, Prompt
 from lored.providers.responses import UNBILLED, Response, Usage, of_error, of_reply, seconds_to_wait
-from lored.runtime.workers import become_worker
 
 # Gemini's `Retry-After`, in the body of its error.
 _RETRY_DELAY = re.compile(r"retryDelay\W+([\d.]+)s")
@@ -25,7 +23,8 @@ _NOT_CONNECTED = {"ConnectError", "ConnectTimeout", "ConnectionError", "ClientCo
 
 
 class Client:
-    def __init__(self, provider: str, model: str, base_url: str, seconds: float) -> None:
+    def __init__(self, provider: str, model: str, base_url: str, timeout: str) -> None:
+        seconds = float(timeout)
         key = os.environ.get(KEY_VARIABLE)
         options: dict[str, Any] = {"timeout": seconds + 1}
         if provider == "ollama":
@@ -42,8 +41,15 @@ class Client:
         self._takes_schema = True
         # OpenAI has renamed this limit, and any-llm sends the new name, which many of its imitators ignore.
         self._takes_max_tokens = compatible
+        self._loop = asyncio.new_event_loop()
+        threading.Thread(target=self._loop.run_forever, daemon=True).start()
 
-    async def call(self, prompt: Prompt) -> Response:
+    def answer(self, task: CallModel | Ping) -> Future[Response] | None:
+        if isinstance(task, Ping):
+            return None
+        return asyncio.run_coroutine_threadsafe(self._call(task.prompt), self._loop)
+
+    async def _call(self, prompt: Prompt) -> Response:
         try:
             async with asyncio.timeout(self._seconds):
                 return await self._negotiate(prompt)
@@ -110,25 +116,3 @@ def _causes(error: BaseException | None) -> Iterator[BaseException]:
     while error is not None:
         yield error
         error = error.__cause__
-
-
-async def _answer(client: Client, line: bytes) -> None:
-    number, _, request = line.strip().partition(b" ")
-    response = await client.call(msgspec.json.decode(request, type=Prompt)) if request else None
-    # A library's warning may have left a line unfinished.
-    sys.stdout.buffer.write(b"\n%s %s\n" % (number, msgspec.json.encode(response)))
-    sys.stdout.buffer.flush()
-
-
-def main() -> None:
-    requests = become_worker()
-    provider, model, base_url, seconds = sys.argv[1:]
-    client = Client(provider, model, base_url, float(seconds))
-    loop = asyncio.new_event_loop()
-    threading.Thread(target=loop.run_forever, daemon=True).start()
-    for line in requests:
-        asyncio.run_coroutine_threadsafe(_answer(client, line), loop)
-
-
-if __name__ == "__main__":
-    main()

@@ -12,7 +12,8 @@ from lored.providers.access import INSTALL_EXTRA, Access, network_variables
 from lored.providers.commands import COMMANDS, Invocation
 from lored.providers.prompts import MOST_OUTPUT_TOKENS, Paused, Prompt
 from lored.providers.responses import Response, Usage
-from lored.runtime.workers import Multiplexed, Resident, WorkerFailed, WorkerTimedOut, inherited
+from lored.runtime.connections import Launch, ProcessConnection, WorkerFailed, WorkerTimedOut, inherited
+from lored.runtime.tasks import Task
 
 Call = Callable[[Prompt], Awaitable[Response]]
 
@@ -25,6 +26,14 @@ _LOADING_SECONDS = 120
 _GRACE_SECONDS = 10
 # Where a command finds the user's login. None of them holds a secret.
 _LOGIN = ("USER", "LOGNAME", "CLAUDE_CONFIG_DIR", "CODEX_HOME", "XDG_RUNTIME_DIR", "DBUS_SESSION_BUS_ADDRESS")
+
+
+class CallModel(Task[Response], frozen=True):
+    prompt: Prompt
+
+
+class Ping(Task[None], frozen=True):
+    """The worker answers this as soon as it has loaded."""
 
 
 def most_usage(provider: str, prompt: Prompt) -> Usage:
@@ -43,16 +52,16 @@ async def open_channel(access: Access) -> AsyncIterator[Call]:
     variables = network_variables() | {KEY_VARIABLE: access.key}
     async with contextlib.AsyncExitStack() as stack:
         try:
-            running = Multiplexed.running("lored.providers.api_worker", *arguments, variables=variables)
+            running = ProcessConnection.running(Launch("lored.providers.api_worker:Client", arguments, variables))
             worker = await stack.enter_async_context(running)
             # Nothing is reserved until the worker is known to have loaded.
-            await worker.ask(b"", seconds=_LOADING_SECONDS)
+            await worker.ask(Ping(), seconds=_LOADING_SECONDS)
         except (WorkerFailed, OSError) as error:
             raise Paused(
                 f"The client for {access.provider} did not start: {access.quote(str(error))}. {INSTALL_EXTRA}"
             ) from None
         seconds = settings.timeout_seconds + _GRACE_SECONDS
-        yield lambda prompt: _response(worker.ask(msgspec.json.encode(prompt), seconds=seconds))
+        yield lambda prompt: _response(worker.ask(CallModel(prompt), seconds=seconds))
 
 
 async def _call_command(access: Access, prompt: Prompt) -> Response:
@@ -61,20 +70,22 @@ async def _call_command(access: Access, prompt: Prompt) -> Response:
     variables = network_variables() | inherited(*_LOGIN) | COMMANDS[access.provider].variables(access)
     # A command that npm installed needs `node`, which is often beside it.
     variables["PATH"] = os.pathsep.join((os.environ.get("PATH", os.defpath), os.path.dirname(access.command)))
-    worker = Resident("lored.providers.command_worker", variables=variables | {"LORE_MODE": "off"})
+    launch = Launch("lored.providers.command_worker", variables=variables | {"LORE_MODE": "off"})
     with tempfile.TemporaryDirectory(prefix="lore-model-", ignore_cleanup_errors=True) as folder:
         job = Invocation(
             access.provider, access.command, access.model, settings.base_url, bool(access.key), folder, prompt
         )
-        try:
-            return await _response(worker.ask(msgspec.json.encode(job), seconds=settings.timeout_seconds))
-        finally:
-            await worker.stop()
+        return await _response(_run_command(launch, job, settings.timeout_seconds))
 
 
-async def _response(reply: Awaitable[bytes]) -> Response:
+async def _run_command(launch: Launch, job: Invocation, seconds: float) -> Response:
+    async with ProcessConnection.running(launch) as worker:
+        return await worker.ask(job, seconds=seconds)
+
+
+async def _response(reply: Awaitable[Response]) -> Response:
     try:
-        return msgspec.json.decode(await reply, type=Response)
+        return await reply
     except WorkerTimedOut as error:
         return Response("timed_out", str(error))
     except (WorkerFailed, OSError, ValueError) as error:

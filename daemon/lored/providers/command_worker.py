@@ -2,32 +2,28 @@
 
 import os
 import subprocess
-import sys
 from pathlib import Path
-
-import msgspec
 
 from lored.providers.commands import COMMANDS, Invocation
 from lored.providers.responses import UNBILLED, Response
-from lored.runtime.workers import become_worker
 
 
-def run(job: Invocation) -> Response:
-    command = COMMANDS[job.provider]
-    (empty := Path(job.folder, "empty")).mkdir()
+def answer(task: Invocation) -> Response:
+    command = COMMANDS[task.provider]
+    (empty := Path(task.folder, "empty")).mkdir()
     # Into files, since a pipe stays open for as long as any child of the command lives.
-    printed, complained = Path(job.folder, "stdout"), Path(job.folder, "stderr")
+    printed, complained = Path(task.folder, "stdout"), Path(task.folder, "stderr")
     # Claude Code would take a text that starts with a slash for a command of its own.
-    text = f"Text:\n{job.prompt.text}" if job.prompt.text.lstrip().startswith("/") else job.prompt.text
+    text = f"Text:\n{task.prompt.text}" if task.prompt.text.lstrip().startswith("/") else task.prompt.text
     try:
         with printed.open("wb") as stdout, complained.open("wb") as stderr:
             done = subprocess.run(
-                [job.command, *command.arguments(job)],
+                [task.command, *command.arguments(task)],
                 input=text.encode(),
                 stdout=stdout,
                 stderr=stderr,
                 cwd=empty,
-                env=os.environ | {"CLAUDE_CODE_TMPDIR": job.folder},
+                env=os.environ | {"CLAUDE_CODE_TMPDIR": task.folder},
             )
     except OSError as error:
         return Response("broken", str(error), UNBILLED)
@@ -35,13 +31,3 @@ def run(job: Invocation) -> Response:
         return response
     said = (complained.read_bytes() + printed.read_bytes()).decode(errors="replace").strip()
     return command.read_notice(said or f"it ended with status {done.returncode}", failed=done.returncode != 0)
-
-
-def main() -> None:
-    for line in become_worker():
-        sys.stdout.buffer.write(msgspec.json.encode(run(msgspec.json.decode(line, type=Invocation))) + b"\n")
-        sys.stdout.buffer.flush()
-
-
-if __name__ == "__main__":
-    main()

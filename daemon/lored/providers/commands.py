@@ -10,20 +10,20 @@ from pathlib import Path
 from typing import Any
 
 import msgspec
-from msgspec import Struct
 
 from lored.model.decoding import decode_json
 from lored.model.errors import LoreError
 from lored.providers.access import Access
 from lored.providers.prompts import MOST_OUTPUT_TOKENS, Prompt
 from lored.providers.responses import UNBILLED, Response, Usage, of_error, of_reply
+from lored.runtime.tasks import Task
 
 _STATUS = re.compile(r"(?:API Error|status):? (\d{3})\b")
 # "Claude AI usage limit reached|1767225600"
 _RESETS_AT = re.compile(r"\|(\d{10})\b")
 
 
-class Invocation(Struct, frozen=True):
+class Invocation(Task[Response], frozen=True):
     provider: str
     command: str
     model: str

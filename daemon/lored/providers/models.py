@@ -14,7 +14,8 @@ from lored.providers.prompts import MOST_OUTPUT_TOKENS, MOST_PROMPT_BYTES, Answe
 from lored.providers.responses import Usage
 from lored.providers.spending import Spend, Spending, cost_of
 from lored.providers.traces import Span, export
-from lored.runtime.clock import Alarm
+from lored.runtime.service import Service
+from lored.runtime.wall_clock import Alarm
 from lored.system.config.settings import Provider
 from lored.system.home import Home
 
@@ -33,7 +34,7 @@ class Estimate(Struct, frozen=True):
     cost: float | None
 
 
-class Models:
+class Models(Service):
     """One for a home, since it keeps the count that the cap rests on."""
 
     def __init__(self, home: Home) -> None:
@@ -107,8 +108,7 @@ class Models:
         except Paused as paused:
             return settings, str(paused)
 
-    def close(self) -> None:
-        """To be called once every `ask` has ended."""
+    async def close(self) -> None:
         self._spending.close()
 
     def _access(self, settings: Provider) -> Access:

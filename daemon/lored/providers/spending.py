@@ -6,6 +6,7 @@ pass the cap together, and a call whose end nobody saw stays counted.
 
 import asyncio
 import contextlib
+import copy
 import time
 from collections.abc import AsyncIterator
 from concurrent.futures import ThreadPoolExecutor
@@ -13,12 +14,11 @@ from dataclasses import dataclass
 from datetime import date, datetime, timedelta
 from pathlib import Path
 
-import msgspec
 from msgspec import Struct
 
-from lore_client import files
 from lored.providers.prompts import Paused
 from lored.providers.responses import UNBILLED, Usage
+from lored.runtime.state_file import DamagedFile, StateFile
 from lored.system.config.settings import Provider
 
 
@@ -62,7 +62,7 @@ def _next_midnight() -> float:
 
 class Spending:
     def __init__(self, path: Path) -> None:
-        self._path = path
+        self._file = StateFile(path, dict[date, _Day])
         self._days: dict[date, _Day] | None = None
         self._open_calls = 0
         self._settled = asyncio.Event()
@@ -128,21 +128,20 @@ class Spending:
     def _load(self) -> dict[date, _Day]:
         if self._days is None:
             try:
-                self._days = msgspec.json.decode(self._path.read_bytes(), type=dict[date, _Day])
-            except FileNotFoundError:
-                self._days = {}
-            except (OSError, ValueError, msgspec.MsgspecError) as error:
+                self._days = self._file.read_strictly() or {}
+            except (OSError, DamagedFile) as error:
                 raise Paused(
-                    f"{self._path} cannot be read ({error}), so today's spend is unknown. Delete it to count afresh."
+                    f"{self._file.path} cannot be read ({error}), so today's spend is unknown. "
+                    "Delete it to count afresh."
                 ) from None
         return self._days
 
     async def _save(self) -> None:
         try:
-            await asyncio.wrap_future(self._writer.submit(files.replace, self._path, msgspec.json.encode(self._days)))
+            await asyncio.wrap_future(self._writer.submit(self._file.write, copy.deepcopy(self._load())))
         except OSError as error:
             raise Paused(
-                f"{self._path} cannot be written ({error.strerror}), so no call can be counted. "
+                f"{self._file.path} cannot be written ({error.strerror}), so no call can be counted. "
                 "Free some space, or mend its permissions."
             ) from None
 

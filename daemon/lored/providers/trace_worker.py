@@ -1,9 +1,7 @@
-"""The worker that sends spans by OTLP/HTTP, in OpenTelemetry's names for model calls. Its argument is the collector."""
+"""The worker that sends spans by OTLP/HTTP, in OpenTelemetry's names for model calls."""
 
-import sys
 from urllib.parse import urlsplit
 
-import msgspec
 from opentelemetry.exporter.otlp.proto.http.trace_exporter import OTLPSpanExporter
 from opentelemetry.sdk.resources import Resource
 from opentelemetry.sdk.trace import TracerProvider
@@ -11,18 +9,18 @@ from opentelemetry.sdk.trace.export import SimpleSpanProcessor, SpanExportResult
 from opentelemetry.sdk.trace.export.in_memory_span_exporter import InMemorySpanExporter
 from opentelemetry.trace import SpanKind, StatusCode
 
-from lored.providers.traces import Span
-from lored.runtime.workers import become_worker
+from lored.model.errors import Unavailable
+from lored.providers.traces import SendSpans
 
 _SECONDS = 3
 
 
-def send(url: str, calls: list[Span]) -> bool:
+def answer(task: SendSpans) -> None:
     # Gathered first, since a span processor does not tell whether an export succeeded.
     provider, gathered = TracerProvider(resource=Resource({"service.name": "lored"})), InMemorySpanExporter()
     provider.add_span_processor(SimpleSpanProcessor(gathered))
     tracer = provider.get_tracer("lored.providers")
-    for call in calls:
+    for call in task.spans:
         span = tracer.start_span(f"chat {call.model or call.provider}", kind=SpanKind.CLIENT, start_time=call.start_ns)
         span.set_attribute("gen_ai.operation.name", "chat")
         span.set_attribute("gen_ai.provider.name", call.provider)
@@ -34,17 +32,7 @@ def send(url: str, calls: list[Span]) -> bool:
         if call.response != "answered":
             span.set_status(StatusCode.ERROR)
         span.end(call.end_ns)
-    endpoint = url if urlsplit(url).path.strip("/") else f"{url.rstrip('/')}/v1/traces"
+    endpoint = task.url if urlsplit(task.url).path.strip("/") else f"{task.url.rstrip('/')}/v1/traces"
     exporter = OTLPSpanExporter(endpoint=endpoint, timeout=_SECONDS)
-    return exporter.export(gathered.get_finished_spans()) is SpanExportResult.SUCCESS
-
-
-def main() -> None:
-    for line in become_worker():
-        if not send(sys.argv[1], msgspec.json.decode(line, type=list[Span])):
-            sys.exit("the collector did not take them")
-        print("{}", flush=True)
-
-
-if __name__ == "__main__":
-    main()
+    if exporter.export(gathered.get_finished_spans()) is not SpanExportResult.SUCCESS:
+        raise Unavailable("the collector did not take them")

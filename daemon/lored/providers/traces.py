@@ -2,12 +2,13 @@
 
 import logging
 
-import msgspec
 from msgspec import Struct
 
+from lored.model.errors import Unavailable
 from lored.providers.access import network_variables
 from lored.providers.responses import Kind, Usage
-from lored.runtime.workers import Resident, WorkerFailed
+from lored.runtime.connections import Launch, ProcessConnection
+from lored.runtime.tasks import Task
 
 log = logging.getLogger(__name__)
 
@@ -23,14 +24,18 @@ class Span(Struct, frozen=True):
     usage: Usage | None
 
 
+class SendSpans(Task[None], frozen=True):
+    url: str
+    spans: list[Span]
+
+
 async def export(url: str, spans: list[Span]) -> None:
-    """A collector that is down costs the spans, and nothing else."""
+    """Send spans to a collector. One that is down costs the spans, and nothing else."""
     if not (url and spans):
         return
-    worker = Resident("lored.providers.trace_worker", url, variables=network_variables())
+    launch = Launch("lored.providers.trace_worker", variables=network_variables())
     try:
-        await worker.ask(msgspec.json.encode(spans), seconds=_EXPORT_SECONDS)
-    except (WorkerFailed, OSError) as error:
+        async with ProcessConnection.running(launch) as worker:
+            await worker.ask(SendSpans(url, spans), seconds=_EXPORT_SECONDS)
+    except (Unavailable, OSError) as error:
         log.warning("%d spans did not reach %s: %s. Check `provider.traces_url`.", len(spans), url, error)
-    finally:
-        await worker.stop()

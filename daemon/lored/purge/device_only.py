@@ -81,7 +81,7 @@ async def keep_on_device(
         staying = {record: functools.partial(_write_again, record, is_revealing) for record in revealing}
         return staying | {record: functools.partial(_copy, record) for record in records_within(rows, prefixes)}
 
-    if not (plans := await index.current.scan(plans_for)):
+    if not (plans := await index.scan(plans_for)):
         return
     records, replaced = list(plans), dict[str, set[str]]()
     for start in range(0, len(records), _RECORDS_AT_ONCE):

@@ -15,7 +15,7 @@ from lored.model.lineage import WrittenIn
 from lored.model.memories import Memory
 from lored.model.outcomes import OUTCOME, store_named
 from lored.model.stores import DEVICE, OWN_STORES, REPO
-from lored.purge.targets import Doomed
+from lored.purge.targets import PurgeTargets
 from lored.store import layout
 
 
@@ -39,7 +39,7 @@ class PurgedScope(NamedTuple):
 
 
 class Finder:
-    def __init__(self, rows: Rows, doomed: Doomed, stores: Collection[str]) -> None:
+    def __init__(self, rows: Rows, doomed: PurgeTargets, stores: Collection[str]) -> None:
         """Nothing outside `stores` is taken."""
         self._rows, self._doomed, self._stores = rows, doomed, stores
 

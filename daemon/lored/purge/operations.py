@@ -1,34 +1,38 @@
-"""The `purge` operation, and what follows a purge on any device."""
+"""The `purge` operation."""
 
 import asyncio
 import os
 import re
-from collections.abc import Awaitable, Callable, Collection
+from collections.abc import Collection
 from pathlib import Path
 from typing import Annotated, Literal
 
 from msgspec import Meta, Struct
 from msgspec.structs import replace
 
-from lored.callers.call import Call, Daemon
+from lored.callers.call import Call
+from lored.documents.library import Library
 from lored.index import derivations
 from lored.index.documents import Documents
 from lored.index.passages import PassageIndex
 from lored.index.rows import Rows
 from lored.model import limits, scopes
-from lored.model.errors import Conflict, Forbidden, Invalid, NotFound, Unavailable
+from lored.model.errors import Conflict, Forbidden, Invalid, NotFound
 from lored.model.memories import Memory
 from lored.model.passages import PASSAGE
 from lored.model.screen import stripped
-from lored.model.stores import DEVICE, OWN_STORES, PERSONAL, REPO, is_team
+from lored.model.stores import DEVICE, OWN_STORES, REPO, is_team
 from lored.purge import targets
 from lored.purge.finder import Finder, PurgedScope
-from lored.purge.targets import Doomed
+from lored.purge.service import Purger
+from lored.purge.targets import PurgeTargets
 from lored.recall.addresses import find
 from lored.recall.passages import at_address
 from lored.recall.visibility import visible, visible_passages
-from lored.sync.cleanup import attempt_all
+from lored.repo_files.worktrees import Worktrees
+from lored.sync.backup import Backup
 from lored.sync.status import StoreState, state_of, states_of
+from lored.transcripts.archive import Archive
 from lored.writer.requests import Request
 
 _MOST_NAMED = 50
@@ -75,7 +79,7 @@ class PurgeRetired(Request, frozen=True, kw_only=True):
 
 
 async def purge_retired(call: Call, request: PurgeRetired) -> Purged:
-    caller, index = call.caller, call.daemon.index.current
+    caller, index = call.caller, call.index.current
     if caller.kind != "person" and (caller.token or not call.config.settings.review.agents_purge):
         raise Forbidden(
             f"Only the user purges, unless they set `review.agents_purge`. Ask them to run `lorectl purge "
@@ -89,7 +93,7 @@ async def purge_retired(call: Call, request: PurgeRetired) -> Purged:
         id_prefix=request.id and find(index.rows, caller, request.id).memory().record,
     )
     ids = await index.scan(lambda rows: [row.id for row in rows.select(selection)])
-    if ids or request.expected or call.daemon.purger.is_unfinished or _stores_to_erase(call, OWN_STORES):
+    if ids or request.expected or call.service(Purger).is_unfinished or _stores_to_erase(call, OWN_STORES):
         return await _purge(call, Purge(ids=ids, dry_run=request.dry_run, expected=request.expected))
     return Purged(dry_run=request.dry_run, records=0, sessions=0, documents=0, files=0, named=[], notices=[], stores=[])
 
@@ -101,17 +105,18 @@ async def purge(call: Call, request: Purge) -> Purged:
 
 
 async def _purge(call: Call, request: Purge) -> Purged:
-    daemon, backup = call.daemon, call.daemon.backup
+    backup = call.service(Backup)
     stores = _stores(call, request.store)
     stores_to_erase = _stores_to_erase(call, stores if call.caller.kind == "person" else OWN_STORES)
-    resumed = daemon.purger.is_unfinished or bool(stores_to_erase)
-    await daemon.purger.finish()
+    resumed = call.service(Purger).is_unfinished or bool(stores_to_erase)
+    await call.service(Purger).finish()
     # What other devices have pushed goes too. Nothing is pushed yet, since it may be what is about to be purged.
     if call.caller.mode == "remote":
         remotes = [state.name for state in states_of(call) if state.url and state.name in stores]
         await asyncio.gather(*(backup.sync(store, push=False) for store in remotes))
-    await daemon.library.settle()
-    await daemon.worktrees.settle()
+        await call.service(Purger).clean_up()
+    await call.service(Library).read_all()
+    await call.service(Worktrees).read_all()
     async with targets.holding(backup, (store for store in {*stores, DEVICE} if store != REPO)):
         doomed = await _find(call, request, stores)
         # What an unfinished purge has taken can no longer be found, though some of its text is still there.
@@ -123,12 +128,12 @@ async def _purge(call: Call, request: Purge) -> Purged:
                 "Run it again to see the new list."
             )
         if doomed.stores and not request.dry_run:
-            plan = await daemon.index.current.scan(lambda rows: targets.plan_for(doomed, rows, daemon.home.stores))
-            await daemon.purger.begin(plan)
+            plan = await call.index.scan(lambda rows: targets.plan_for(doomed, rows, call.home.stores))
+            await call.service(Purger).begin(plan)
     synced = sorted({*doomed.stores, *stores_to_erase} - {DEVICE})
     if not request.dry_run:
         await asyncio.gather(*map(backup.sync, synced))
-        await backup.cleanup.run()
+        await call.service(Purger).clean_up()
     return Purged(
         dry_run=request.dry_run,
         records=len(doomed.records),
@@ -146,17 +151,17 @@ async def _purge(call: Call, request: Purge) -> Purged:
 
 def _stores_to_erase(call: Call, among: Collection[str]) -> list[str]:
     """The stores whose git history, here or on the remote, still has what an earlier purge took."""
-    backup, found = call.daemon.backup, []
+    backup, found = call.service(Backup), []
     for state in (state for state in states_of(call) if state.name in among):
         erasure = backup.replicas[state.name].erasure
         is_on_remote = state.url and not state.read_only and (state.unerased or erasure.is_due_on_remote)
-        if is_on_remote or erasure.is_due_here or backup.purge_plans.hold_up(state.name):
+        if is_on_remote or erasure.is_due_here or state.name in backup.held_up:
             found.append(state.name)
     return found
 
 
 def _failures(call: Call) -> list[str]:
-    failures = call.daemon.purger.failures
+    failures = call.service(Purger).failures
     if failures and call.caller.kind != "person":
         # They may name a file of a project that this agent has no part in.
         return ["The purge is unfinished. The user can see why with `lorectl status`."]
@@ -171,21 +176,19 @@ def _stores(call: Call, named: str | None) -> list[str]:
     return [named] if named else stores
 
 
-async def _find(call: Call, request: Purge, stores: list[str]) -> Doomed:
-    daemon, doomed = call.daemon, Doomed()
+async def _find(call: Call, request: Purge, stores: list[str]) -> PurgeTargets:
+    doomed = PurgeTargets()
     memories, others, documents = _addressed(call, request.ids, stores)
     scope = _purged_scope(call, request.scope) if request.scope else None
     in_scope = [store for store in stores if request.store or not is_team(store)]
     named = [_shelved(call, name) for name in request.documents]
     for path in named:
         documents += await _documents_at(call, path)
-    records = [
-        its for its in others if _RECORD.fullmatch(its) and any(daemon.index.rows.entries(s, its) for s in stores)
-    ]
+    records = [its for its in others if _RECORD.fullmatch(its) and any(call.index.rows.entries(s, its) for s in stores)]
     addresses = [its for its in others if its not in records]
     sessions = await _sessions(call, doomed, [*request.sessions, *addresses], scope if DEVICE in stores else None)
     turns = await asyncio.to_thread(
-        lambda: {its.source: its.session for name in sessions for its in daemon.archive.files.read(name) if its}
+        lambda: {its.source: its.session for name in sessions for its in call.service(Archive).files.read(name) if its}
     )
 
     def gather(rows: Rows) -> list[Path]:
@@ -197,13 +200,15 @@ async def _find(call: Call, request: Purge, stores: list[str]) -> Doomed:
         finder.drawn_from(set(turns.values()))
         return finder.scope(scope, in_scope) if scope else []
 
-    documents += await daemon.index.current.scan(gather)
-    shelved = {path: shelf.store for path in documents if (shelf := daemon.library.shelf_of(path))}
-    traced = await targets.trace(doomed, daemon.backup, {path: its for path, its in shelved.items() if its in stores})
+    documents += await call.index.scan(gather)
+    shelved = {path: shelf.store for path in documents if (shelf := call.service(Library).root_of(path))}
+    traced = await targets.trace(
+        doomed, call.service(Backup), {path: its for path, its in shelved.items() if its in stores}
+    )
     for path in named:
         if not any(found.is_relative_to(path) for found in traced):
             doomed.missing.append(f"No document is or was at {path}, in the stores that you can write to.")
-    await daemon.index.current.scan(lambda rows: Finder(rows, doomed, stores).documents(traced))
+    await call.index.scan(lambda rows: Finder(rows, doomed, stores).documents(traced))
     if scope:
         doomed.scope = scope.name
         doomed.namesake = scope.directory.namesake_number(call.caller.place.lineage_for(scope.name))
@@ -215,23 +220,23 @@ async def _find(call: Call, request: Purge, stores: list[str]) -> Doomed:
 
 
 def _purged_scope(call: Call, name: str) -> PurgedScope:
-    directory, place = call.daemon.places.directory, call.caller.place
+    directory, place = call.places.directory, call.caller.place
     return PurgedScope(directory.confirmed.current(place.scope_named(name)), directory, place.all_lineages)
 
 
 def _spared_scopes(call: Call, purged: str) -> list[str]:
     """Those that are read together with a scope, and yet are not known to be the same project."""
-    directory, place = call.daemon.places.directory, call.caller.place
+    directory, place = call.places.directory, call.caller.place
     names = [*directory.aliases.former(purged), directory.aliases.current(purged)]
     if purged == place.repository:
         names += place.former
-    held = {scopes.repository_of(name) for name in derivations.scopes(call.daemon.index.rows)}
+    held = {scopes.repository_of(name) for name in derivations.scopes(call.index.rows)}
     return sorted({name for name in names if name in held and directory.confirmed.current(name) != purged})
 
 
 def _addressed(call: Call, addresses: list[str], stores: list[str]) -> tuple[list[Memory], list[str], list[Path]]:
     """The memories, the addresses that may be of something else, and the documents."""
-    rows, memories, others, documents = call.daemon.index.rows, [], [], []
+    rows, memories, others, documents = call.index.rows, [], [], []
     for address in addresses:
         try:
             memory = find(
@@ -253,7 +258,7 @@ def _other_copies(call: Call, memory: Memory, address: str, stores: list[str]) -
     """A key means each of one's own copies, or the next would be served. A file takes what it was published from,
     and an approved proposal what it has left in the device store.
     """
-    rows, by_id = call.daemon.index.rows, memory.id.startswith(address.strip().lower().partition("@")[0])
+    rows, by_id = call.index.rows, memory.id.startswith(address.strip().lower().partition("@")[0])
     own = tuple(store for store in (*OWN_STORES, REPO) if store in stores)
     same = replace(visible(rows, call.caller, memory.scope), statuses=None, key=memory.key, stores=own)
     others = (row.memory() for row in rows.select(same) if row.id != memory.id)
@@ -268,8 +273,8 @@ def _shelved(call: Call, name: str) -> Path:
     """A path as the library spells it."""
     if not os.path.isabs(name) or "\0" in name:
         raise Invalid("A document's path must be absolute.")
-    library, path = call.daemon.library, Path(os.path.realpath(name))
-    shelves = ((shelf.folder, shelf.folder.resolve()) for shelf in library.shelves)
+    library, path = call.service(Library), Path(os.path.realpath(name))
+    shelves = ((shelf.folder, shelf.folder.resolve()) for shelf in library.roots)
     if (
         path_ := next((its / path.relative_to(real) for its, real in shelves if path.is_relative_to(real)), None)
     ) is None:
@@ -279,19 +284,19 @@ def _shelved(call: Call, name: str) -> Path:
 
 async def _documents_at(call: Call, path: Path) -> list[Path]:
     """What has been deleted from a store can be named too, since git may still have it."""
-    known = await call.daemon.index.current.scan(lambda rows: list(Documents(rows).stamps(path)))
-    return [*known, path] if path.is_relative_to(call.daemon.home.stores) or os.path.isfile(path) else known
+    known = await call.index.scan(lambda rows: list(Documents(rows).stamps(path)))
+    return [*known, path] if path.is_relative_to(call.home.stores) or os.path.isfile(path) else known
 
 
-async def _sessions(call: Call, doomed: Doomed, names: list[str], scope: PurgedScope | None) -> dict[str, str]:
+async def _sessions(call: Call, doomed: PurgeTargets, names: list[str], scope: PurgedScope | None) -> dict[str, str]:
     """Their files, each with a description. The names that lead to none are noted as missing."""
-    everywhere = visible(call.daemon.index.rows, call.caller, scopes.ALL)
+    everywhere = visible(call.index.rows, call.caller, scopes.ALL)
     missing = list(names)
 
     def look(index: PassageIndex) -> dict[str, str]:
         firsts, span = (
             dict(index.firsts()),
-            visible_passages(index, call.caller, everywhere, call.daemon.places.directory),
+            visible_passages(index, call.caller, everywhere, call.places.directory),
         )
         files = []
         for reach, written_scope, _ in index.tallies():
@@ -308,8 +313,8 @@ async def _sessions(call: Call, doomed: Doomed, names: list[str], scope: PurgedS
             for file in files
         }
 
-    await call.daemon.archive.tidy(0)
-    found = await call.daemon.archive.scan(look) if names or scope else {}
+    await call.service(Archive).tidy(0)
+    found = await call.service(Archive).scan(look) if names or scope else {}
     for name in missing:
         doomed.missing.append(
             f"Nothing is at {name[:200]!r}. Give an id or SCOPE::KEY as a search shows it, or a session's id."
@@ -317,9 +322,9 @@ async def _sessions(call: Call, doomed: Doomed, names: list[str], scope: PurgedS
     return found or {}
 
 
-def _notices(call: Call, doomed: Doomed, synced: list[str], *, resumed: bool) -> list[str]:
+def _notices(call: Call, doomed: PurgeTargets, synced: list[str], *, resumed: bool) -> list[str]:
     remotes = ", ".join(url for store in synced if (url := state_of(call, store).url))
-    watched = any(not path.is_relative_to(call.daemon.home.stores) for path in doomed.documents)
+    watched = any(not path.is_relative_to(call.home.stores) for path in doomed.documents)
     notices = {
         "An earlier purge was unfinished, and is taken up again. What it has taken can no longer be named.": resumed,
         **dict.fromkeys(map(stripped, doomed.missing[:_MOST_NAMED]), True),
@@ -333,42 +338,3 @@ def _notices(call: Call, doomed: Doomed, synced: list[str], *, resumed: bool) ->
     for name in _spared_scopes(call, doomed.scope) if doomed.scope else ():
         told.append(f"{name} is read together with this scope, and is left as it is. Purge it with --scope {name}.")
     return told
-
-
-async def clean_derived(daemon: Daemon) -> None:
-    """Once the index has been built anew: the rows that come from files, and all else that may quote the text.
-
-    Every step is tried, and then the first failure is raised.
-    """
-    await daemon.library.settle()
-    await daemon.worktrees.settle()
-    steps: list[Callable[[], Awaitable[None]]] = [
-        lambda: asyncio.to_thread(daemon.home.clear_leftovers),
-        lambda: _rewrite_wiki(daemon),
-        daemon.sessions.handoffs.sweep,
-        daemon.inspector.forget,
-        daemon.meaning.forget,
-        lambda: _delete_payloads(daemon),
-        lambda: _clear_ledger(daemon),
-    ]
-    await attempt_all(steps)
-
-
-async def _rewrite_wiki(daemon: Daemon) -> None:
-    is_there = daemon.home.wiki.exists() or daemon.home.graph.exists()
-    if is_there and not await daemon.publisher.settle(whole=True):
-        raise Unavailable("the wiki could not be written. `lorectl status` says why")
-
-
-async def _delete_payloads(daemon: Daemon) -> None:
-    for path in daemon.home.logs.glob("payloads*.jsonl"):
-        path.unlink()
-
-
-async def _clear_ledger(daemon: Daemon) -> None:
-    def was_purged(id_: str) -> bool:
-        rows, (record, _, store) = daemon.index.rows, id_.partition("@")
-        # A purged key that has been written again has its old id.
-        return rows.address_of(id_) is None or rows.history(store or PERSONAL, record).purged_at is not None
-
-    daemon.sessions.ledger.forget_reasons(was_purged)

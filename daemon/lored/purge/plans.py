@@ -9,8 +9,8 @@ from pathlib import Path
 import msgspec
 from msgspec import Struct
 
-from lore_client import files
 from lored.model.stores import DEVICE
+from lored.runtime.state_file import DamagedFile, StateFile
 from lored.store.layout import PurgeNote, blob_id
 from lored.system import disk, native
 
@@ -88,12 +88,13 @@ class PurgePlan(Struct):
             stores.add(DEVICE)
         return stores
 
-    def holds_up(self, store: str) -> bool:
-        """Whether the store must not sync yet.
+    @property
+    def stores_held_up(self) -> set[str]:
+        """The stores that must not sync yet.
 
         A document that is still to be deleted is kept out of git by the purge's note, if that names its content.
         """
-        return store in self.stores or any(file.store == store and file.content is None for file in self.files)
+        return {*self.stores, *(file.store for file in self.files if file.store and file.content is None)}
 
 
 class PurgePlans:
@@ -118,27 +119,22 @@ class PurgePlans:
             return
         for path in paths:
             try:
-                plan = msgspec.json.decode(path.read_bytes(), type=PurgePlan)
+                if plan := StateFile(path, PurgePlan).read_strictly():
+                    self.unfinished.setdefault(plan.id, plan)
             except OSError as error:
                 self.unreadable = disk.explain(error)
-            except ValueError:
+            except DamagedFile:
                 self.unreadable = f"{path} is damaged. Run your last purge again, and then delete that file"
-            else:
-                self.unfinished.setdefault(plan.id, plan)
-
-    def hold_up(self, store: str) -> bool:
-        return any(plan.holds_up(store) for plan in self.unfinished.values())
 
     def save(self, plan: PurgePlan) -> None:
         """Returns once it is on the disk. Blocks: call it in a thread."""
-        files.replace(self._path_of(plan), msgspec.json.encode(plan))
+        self._file_of(plan).write(plan)
         for folder in (self._folder, self._folder.parent):
             native.flush_folder(folder)
 
     def delete(self, plan: PurgePlan) -> None:
-        with contextlib.suppress(FileNotFoundError):
-            self._path_of(plan).unlink()
+        self._file_of(plan).delete()
         del self.unfinished[plan.id]
 
-    def _path_of(self, plan: PurgePlan) -> Path:
-        return self._folder / f"{plan.id}.json"
+    def _file_of(self, plan: PurgePlan) -> StateFile[PurgePlan]:
+        return StateFile(self._folder / f"{plan.id}.json", PurgePlan)

@@ -13,50 +13,76 @@ from lored.model.caller import Provenance
 from lored.model.entries import PURGE
 from lored.model.errors import Unavailable
 from lored.model.merge import Purge
-from lored.projects.maps import Atlas, ProjectId
-from lored.purge.plans import PlannedFile, PurgePlan, StorePart
+from lored.projects.maps import ProjectId, ProjectMaps
+from lored.purge.plans import PlannedFile, PurgePlan, PurgePlans, StorePart
 from lored.purge.targets import holding
-from lored.runtime.backoff import Backoff
-from lored.runtime.jobs import Jobs
+from lored.runtime.clock import Backoff
+from lored.runtime.runtime import Runtime
+from lored.runtime.scheduler import Scheduler, attempt_all
+from lored.runtime.service import Service, Settling
 from lored.store import layout
 from lored.sync.backup import Backup
-from lored.sync.cleanup import CLEANING, attempt_all
 from lored.system import disk
+from lored.system.config.settings import Settings
 from lored.transcripts.archive import Archive
 from lored.writer.writer import Draft, Writer
 
 _READING = "Reading the plan of an unfinished purge"
 _FINISHING = "Finishing a purge"
+_CLEANING = "Taking purged text out of the index and the other derived files"
+_LOOKING = "Looking for unfinished purges"
 _RECORDS_A_WRITE = 20
 _WRITES_AT_ONCE = 50
 _FIRST_RETRY_SECONDS = 2.0
 _LAST_RETRY_SECONDS = 60.0
 
 
-class Purger:
+class Purger(Service):
+    """A purge erases, in this order: files, the journals' entries, sessions, a project's map, and what is derived.
+
+    For the last, the index is built anew and every service is asked to `forget_purged`.
+    """
+
     def __init__(
-        self, jobs: Jobs, index: Index, writer: Writer, backup: Backup, archive: Archive, projects: Atlas
+        self,
+        runtime: Runtime,
+        scheduler: Scheduler,
+        index: Index,
+        writer: Writer,
+        backup: Backup,
+        archive: Archive,
+        projects: ProjectMaps,
     ) -> None:
-        self._jobs, self._index, self._writer = jobs, index, writer
-        self._backup, self._archive, self._projects = backup, archive, projects
-        self._plans, self._cleanup = backup.purge_plans, backup.cleanup
-        self._backoff = Backoff(_FIRST_RETRY_SECONDS, _LAST_RETRY_SECONDS)
-        self._task: asyncio.Task[bool] | None = None
+        self._jobs = runtime.jobs
+        self._scheduler = scheduler
+        self._index = index
+        self._writer = writer
+        self._backup = backup
+        self._archive = archive
+        self._projects = projects
+        self._plans = PurgePlans(runtime.home.state)
+        self._cleanup = backup.cleanup
+        self._cleaning = asyncio.Lock()
+        # What the index was last built anew for, so that trying a later step again does not repeat the rebuild.
+        self._rebuilt_for: object = None
+        self._backoff = Backoff(runtime.clock, _FIRST_RETRY_SECONDS, _LAST_RETRY_SECONDS)
+        self._hold_up_stores()
 
     @property
     def is_unfinished(self) -> bool:
         """Whether this device's files may still hold purged text. Git's history is each replica's matter."""
-        return bool(self._plans.unfinished or self._plans.unreadable) or self._cleanup.is_due
+        return bool(self._plans.unfinished or self._plans.unreadable) or self._needs_cleaning
 
     @property
     def failures(self) -> list[str]:
-        return [self._jobs.failures[name] for name in (_READING, _FINISHING, CLEANING) if self._jobs.is_failing(name)]
+        return [self._jobs.failures[name] for name in (_READING, _FINISHING, _CLEANING) if self._jobs.is_failing(name)]
 
-    def follow(self) -> None:
-        """Called every few seconds."""
-        is_idle = self._task is None or self._task.done()
-        if is_idle and self._backoff.is_due and self.is_unfinished:
-            self._task = self._jobs.start("Looking for unfinished purges", self.finish())
+    async def tick(self, settings: Settings) -> None:
+        if not self._jobs.is_running(_LOOKING) and self._backoff.is_due and self.is_unfinished:
+            self._jobs.launch(_LOOKING, self.finish())
+
+    async def settle(self, settling: Settling) -> None:
+        await self.finish()
 
     async def begin(self, plan: PurgePlan) -> None:
         """Call it while `holding` the plan's stores. Once the plan is on the disk, a failure only delays it."""
@@ -75,15 +101,38 @@ class Purger:
                 # Another task may have finished it while this one waited for the locks.
                 if self._plans.unfinished.get(plan.id) is plan:
                     await self._attempt(plan)
-        await self._cleanup.run()
+        await self.clean_up()
         if self.failures:
             self._backoff.failed()
         else:
             self._backoff.reset()
 
+    async def clean_up(self) -> None:
+        """Take purged text out of all that is derived, if that is due. `status` reports a failure."""
+        async with self._cleaning:
+            if self._needs_cleaning:
+                await self._jobs.run(_CLEANING, self._clean())
+
+    @property
+    def _needs_cleaning(self) -> bool:
+        return self._jobs.is_failing(_CLEANING) or self._cleanup.is_due
+
+    async def _clean(self) -> None:
+        state = self._cleanup.state()
+        if self._rebuilt_for != state:
+            # Deleted rows linger in SQLite's pages and tantivy's files, so only a new index is free of them.
+            await self._index.rebuild()
+            self._rebuilt_for = state
+        await self._scheduler.forget_purged()
+        self._cleanup.note_cleaned(state)
+
+    def _hold_up_stores(self) -> None:
+        self._backup.held_up = {store for plan in self._plans.unfinished.values() for store in plan.stores_held_up}
+
     def _read_plans_again(self) -> None:
         if self._plans.unreadable:
             self._plans.read()
+            self._hold_up_stores()
         if self._plans.unreadable:
             self._jobs.failed(_READING, Unavailable(self._plans.unreadable))
         else:
@@ -94,6 +143,8 @@ class Purger:
             await self._carry_out(plan)
         except Exception as error:
             self._jobs.failed(_FINISHING, error)
+        finally:
+            self._hold_up_stores()
         if not self._plans.unfinished:
             self._jobs.succeeded(_FINISHING)
 
@@ -115,7 +166,7 @@ class Purger:
         # A team store may have been removed since.
         if replica := self._backup.replicas.get(store):
             part = plan.stores[store]
-            async with self._cleanup.after():
+            async with self._cleanup.removing_text():
                 await asyncio.to_thread(layout.add_purge, replica.folder, part.note, plan.id)
                 await self._index.use(lambda: self._purge_entries(store, part))
                 await replica.scrub()
@@ -141,12 +192,12 @@ class Purger:
             plan.files.remove(file)
 
         if plan.files:
-            async with self._cleanup.after():
+            async with self._cleanup.removing_text():
                 await attempt_all([functools.partial(delete, file) for file in plan.files])
 
     async def _purge_sessions(self, plan: PurgePlan) -> None:
         if plan.sessions:
-            async with self._cleanup.after():
+            async with self._cleanup.removing_text():
                 await self._archive.purge(set(plan.sessions))
             plan.sessions = []
 

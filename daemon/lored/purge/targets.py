@@ -18,7 +18,7 @@ Records = dict[tuple[str, str], frozenset[str] | None]
 
 
 @dataclass
-class Doomed:
+class PurgeTargets:
     """All that one purge takes."""
 
     records: Records = field(default_factory=dict)
@@ -58,7 +58,7 @@ async def holding(backup: Backup, stores: Iterable[str]) -> AsyncIterator[None]:
         yield
 
 
-async def trace(doomed: Doomed, backup: Backup, documents: dict[Path, str]) -> dict[Path, str]:
+async def trace(doomed: PurgeTargets, backup: Backup, documents: dict[Path, str]) -> dict[Path, str]:
     """With their earlier names and their copies, and for a folder with what was deleted from it."""
     found = {path: store for path, store in documents.items() if store == DEVICE or path.is_file()}
     for store in {*documents.values()} - {DEVICE} if shutil.which("git") else ():
@@ -71,7 +71,7 @@ async def trace(doomed: Doomed, backup: Backup, documents: dict[Path, str]) -> d
     return found
 
 
-def plan_for(doomed: Doomed, rows: Rows, stores: Path) -> PurgePlan:
+def plan_for(doomed: PurgeTargets, rows: Rows, stores: Path) -> PurgePlan:
     """Blocks: call it in a thread."""
     parts = {store: _part_of(doomed, rows, stores / store) for store in doomed.stores}
     # A watched folder's file is never deleted.
@@ -82,7 +82,7 @@ def plan_for(doomed: Doomed, rows: Rows, stores: Path) -> PurgePlan:
     return PurgePlan(parts, sorted(doomed.sessions), list(filter(None, files)), doomed.scope, doomed.namesake)
 
 
-def _part_of(doomed: Doomed, rows: Rows, folder: Path) -> StorePart:
+def _part_of(doomed: PurgeTargets, rows: Rows, folder: Path) -> StorePart:
     store, entries = folder.name, {}
     for (record_store, record), named in doomed.records.items():
         if record_store == store:

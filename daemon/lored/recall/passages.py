@@ -6,7 +6,7 @@ import re
 from collections.abc import Iterable, Mapping, Sequence
 from typing import NamedTuple
 
-from lored.index.meaning.requests import Ask
+from lored.index.meaning.requests import FindNearest
 from lored.index.passages import PassageIndex, PassageRow, Sketch, Span
 from lored.index.terms import fold
 from lored.index.text import Narrowing, label
@@ -59,8 +59,8 @@ def question_of(index: PassageIndex, span: Span, query: str, period: Period | No
     return Question(query, weights, frozenset(absent), speakers, period), weighed
 
 
-def nearest_said(index: PassageIndex, span: Span, query: str) -> Ask:
-    return Ask(
+def nearest_said(index: PassageIndex, span: Span, query: str) -> FindNearest:
+    return FindNearest(
         text=query,
         source="passages",
         folder=bytes(index.folder),

@@ -11,7 +11,7 @@ from typing import NamedTuple, TypeVar
 from msgspec.structs import replace
 
 from lored.index.generation import Generation
-from lored.index.meaning.requests import Ask
+from lored.index.meaning.requests import FindNearest
 from lored.index.rows import EXPIRED, Row, Rows, Selection
 from lored.index.terms import fold, query_terms
 from lored.index.text import Narrowing, TextIndex, label
@@ -192,11 +192,11 @@ async def find_literally(index: Generation, selection: Selection, text: str, lim
     return [Match(row, 1.0, frozenset()) for row in rows]
 
 
-def nearest(index: Generation, selection: Selection, text: str, limit: int, also: Sequence[int] = ()) -> Ask:
+def nearest(index: Generation, selection: Selection, text: str, limit: int, also: Sequence[int] = ()) -> FindNearest:
     """The question to the embedder. The rows apply the whole selection to its answer."""
     scopes = selection.scopes and tuple(index.rows.written_scopes(selection.scopes))
     statuses = selection.statuses and (*selection.statuses, *[ACTIVE] * (EXPIRED in selection.statuses))
-    return Ask(
+    return FindNearest(
         text=text,
         source="memories",
         folder=bytes(index.folder),

@@ -1,7 +1,6 @@
-"""The worker that reads a trusted worktree's memory files: `python -m lored.repo_files.worker`."""
+"""The worker that reads a trusted worktree's memory files."""
 
 import os
-import sys
 import time
 from datetime import UTC, datetime
 from pathlib import Path
@@ -24,9 +23,8 @@ from lored.model.screen import Screen, stripped
 from lored.model.stores import REPO
 from lored.model.times import parse_timestamp
 from lored.repo_files import folder
-from lored.repo_files.requests import WHOLE_WORKTREE, Found, Look
+from lored.repo_files.requests import WHOLE_WORKTREE, MemoryFiles, ReadMemoryFiles
 from lored.repo_files.vetting import strangers
-from lored.runtime.workers import become_worker
 from lored.store.layout import Stamp
 from lored.system import disk
 from lored.system.git import GitFailed
@@ -36,7 +34,16 @@ _CHECKOUT_SECONDS = 10.0
 _MOST_CHARACTERS = 4_000_000
 
 
-def look(request: Look) -> Found:
+def answer(task: ReadMemoryFiles) -> MemoryFiles:
+    try:
+        return _read_when_still(task)
+    except PermissionError as error:
+        return MemoryFiles(denied={WHOLE_WORKTREE: scrub(disk.explain(error))})
+    except (LoreError, GitFailed, OSError) as error:
+        return MemoryFiles(faults=[stripped(f"The repository's memory files cannot be read: {error}")[:500]])
+
+
+def _read_when_still(request: ReadMemoryFiles) -> MemoryFiles:
     """Git writes a branch's files before it moves HEAD, and until then they would pass for the user's own."""
     root, deadline = os.fsdecode(request.root), time.monotonic() + _CHECKOUT_SECONDS
     while checkout := checkout_at(root):
@@ -47,11 +54,14 @@ def look(request: Look) -> Found:
         if (not busy and (commit, listed) == (checkout.commit, folder.listing(root))) or time.monotonic() > deadline:
             return found
         time.sleep(0.2)
-    return Found()
+    return MemoryFiles()
 
 
-def _read_all(request: Look, root: str, listed: dict[str, Stamp]) -> Found:
-    found, unknown = Found(), strangers(Path(root), {fold(path): folder.id_of(Path(root, path)) for path in listed})
+def _read_all(request: ReadMemoryFiles, root: str, listed: dict[str, Stamp]) -> MemoryFiles:
+    found, unknown = (
+        MemoryFiles(),
+        strangers(Path(root), {fold(path): folder.id_of(Path(root, path)) for path in listed}),
+    )
     waiting = {path: id_ for path in listed if (id_ := unknown.get(fold(path))) and id_ not in request.vouched}
     found.waiting, size, memories = list(waiting.values()), 0, dict[str, Memory]()
     for number, path in enumerate(path for path in listed if path not in waiting):
@@ -72,7 +82,7 @@ def _read_all(request: Look, root: str, listed: dict[str, Stamp]) -> Found:
     return found
 
 
-def _memory(request: Look, path: str, fields: dict[str, Any], text: str, written: datetime) -> Memory:
+def _memory(request: ReadMemoryFiles, path: str, fields: dict[str, Any], text: str, written: datetime) -> Memory:
     screen = Screen()
 
     def line(name: str, limit: int = limits.LABEL_CHARACTERS) -> str | None:
@@ -144,19 +154,3 @@ def _scope(stated: str | None, names: list[str]) -> str:
     if kind == scopes.GLOBAL or not (kind == "project" or same or unnamed):
         raise Invalid(f"its scope is {scope}, and a repository's files speak only for it; change the scope to {own}")
     return (branch and scopes.branch_scope(own, branch)) or own
-
-
-def main() -> None:
-    for line in become_worker():
-        try:
-            found = look(msgspec.json.decode(line, type=Look))
-        except PermissionError as error:
-            found = Found(denied={WHOLE_WORKTREE: scrub(disk.explain(error))})
-        except (LoreError, GitFailed, OSError) as error:
-            found = Found(faults=[stripped(f"The repository's memory files cannot be read: {error}")[:500]])
-        sys.stdout.buffer.write(msgspec.json.encode(found) + b"\n")
-        sys.stdout.buffer.flush()
-
-
-if __name__ == "__main__":
-    main()

@@ -2,14 +2,12 @@
 
 import asyncio
 import os
-import time
 from collections.abc import Collection
 from dataclasses import dataclass, field
 from pathlib import Path, PurePosixPath
 
 import msgspec
 
-from lored.index.generation import Generation
 from lored.index.index import Index
 from lored.index.worktrees import WorktreeRows
 from lored.model.entries import derive_id
@@ -17,21 +15,23 @@ from lored.model.errors import Unavailable
 from lored.model.memories import Memory
 from lored.model.screen import stripped
 from lored.repo_files import folder
-from lored.repo_files.requests import WHOLE_WORKTREE, Found, Look
-from lored.runtime.jobs import Jobs
+from lored.repo_files.requests import WHOLE_WORKTREE, MemoryFiles, ReadMemoryFiles
+from lored.runtime.connections import Launch
 from lored.runtime.pacing import Pacer
-from lored.runtime.watcher import Hints, Watcher
-from lored.runtime.workers import Resident
+from lored.runtime.runtime import Runtime
+from lored.runtime.service import Service, Settling
+from lored.runtime.watcher import Hints
+from lored.runtime.workers import Worker
 from lored.store.layout import fingerprint
 from lored.system import disk
+from lored.system.config.settings import Settings
 from lored.system.git import variables_for_git
 from lored.system.repositories import Checkout
-from lored.system.trust import Trust
 
 _READING = "Reading repositories' memory files"
 _MOST_FOLLOWED = 64
 _READ_SECONDS = 120.0
-_LINGER_SECONDS = 30.0
+_IDLE_SECONDS = 30.0
 
 
 @dataclass
@@ -52,18 +52,33 @@ class Worktree:
         return [Path(self.checkout.git_dir, name) for name in ("HEAD", "index", "logs/HEAD", "FETCH_HEAD")]
 
 
-class Worktrees:
-    def __init__(self, trust: Trust, jobs: Jobs, index: Index, watcher: Watcher) -> None:
-        self._trust, self._jobs, self._index, self._watcher = trust, jobs, index, watcher
+class Worktrees(Service):
+    def __init__(self, runtime: Runtime, index: Index) -> None:
+        self._trust = runtime.trust
+        self._jobs = runtime.jobs
+        self._runtime = runtime
+        self._index = index
         self._followed: dict[str, Worktree] = {}
         self._hints = Hints([])
-        self._reader = Resident(f"{__package__}.worker", variables=variables_for_git())
         self._lock = asyncio.Lock()
-        self._read_into: Generation | None = None
-        self._last_read = 0.0
+        launch = Launch(f"{__package__}.worker", variables=variables_for_git())
+        self._worker = Worker(runtime.workers, launch, self._lock, idle_seconds=_IDLE_SECONDS)
+        # The folder of the index that has the files' memories.
+        self._read_into: Path | None = None
 
-    def start(self) -> None:
-        self._jobs.start(_READING, self._hints.drive(self._round, lambda: self._jobs.is_failing(_READING)))
+    async def start(self) -> None:
+        drive = self._hints.drive(self._runtime.clock, self._round, lambda: self._jobs.is_failing(_READING))
+        self._jobs.launch(_READING, drive)
+
+    async def tick(self, settings: Settings) -> None:
+        if self._index.is_ready and self._read_into not in (None, self._index.folder):
+            self._hints.add(set(map(Path, self._followed)))  # A rebuilt index has none of them yet.
+
+    async def settle(self, settling: Settling) -> None:
+        await self.read_all()
+
+    async def forget_purged(self) -> None:
+        await self.read_all()
 
     def notice(self, checkout: Checkout | None, scope: str | None) -> Worktree | None:
         """Called for every caller. None if the worktree has no folder of memories."""
@@ -75,11 +90,13 @@ class Worktrees:
         if is_new:
             self._followed = dict(list(self._followed.items())[-_MOST_FOLLOWED:])
             folders = [Path(its, name) for its in self._followed for name in folder.FOLDERS]
-            self._watcher.follow(self._hints, folders, [path for its in self._followed.values() for path in its.signs])
+            self._runtime.watcher.follow(
+                self._hints, folders, [path for its in self._followed.values() for path in its.signs]
+            )
             self._hints.add({Path(root)})
         return worktree
 
-    async def settle(self) -> None:
+    async def read_all(self) -> None:
         await self._round(True)
 
     async def publish(self, worktree: Worktree, memory: Memory) -> Path:
@@ -89,17 +106,6 @@ class Worktrees:
             path = await asyncio.to_thread(folder.publish, root, memory, known)
         await self._jobs.run(_READING, self._look_at([worktree]))
         return path
-
-    async def rest(self) -> None:
-        """Called every few seconds."""
-        if self._index.is_ready and self._read_into not in (None, self._index.current):
-            self._hints.add(set(map(Path, self._followed)))  # A rebuilt index has none of them yet.
-        if not self._lock.locked() and time.monotonic() - self._last_read > _LINGER_SECONDS:
-            async with self._lock:
-                await self._reader.stop()
-
-    async def close(self) -> None:
-        await self._reader.stop()
 
     async def _round(self, everything: bool) -> None:
         hints = self._hints.take()
@@ -129,46 +135,45 @@ class Worktrees:
 
     async def _look(self, worktree: Worktree) -> None:
         checkout = worktree.checkout
-        generation = self._read_into = self._index.current
+        index_folder = self._read_into = self._index.folder
         rows, trusted = (
-            WorktreeRows(generation.rows, checkout.root),
+            WorktreeRows(self._index.rows, checkout.root),
             self._trust.covers(checkout.common_dir, checkout.mark),
         )
-        directory = generation.rows.places
+        directory = self._index.rows.places
         names = [worktree.scope, *directory.aliases.former(worktree.scope)]
         # The files keep the scope that the repository had when they were written.
         if clone := directory.clones.get(checkout.common_dir):
             names += [former.scope for former in clone.former]
-        request = msgspec.json.encode(Look(os.fsencode(checkout.root), names, self._trust.vouched(checkout.common_dir)))
+        task = ReadMemoryFiles(os.fsencode(checkout.root), names, self._trust.vouched(checkout.common_dir))
         for needed in (checkout.root, checkout.git_dir, checkout.common_dir):
             if denial := disk.denial_of(Path(needed)):
                 raise denial
         listed, denied = await asyncio.to_thread(folder.listing, checkout.root)
         fetched = worktree.signs[-1].stat().st_mtime_ns if worktree.signs[-1].exists() else 0
-        state = derive_id(fingerprint(listed), request.decode(), f"{trusted} {checkout.commit} {fetched}")
+        state = derive_id(fingerprint(listed), repr(task), f"{trusted} {checkout.commit} {fetched}")
         if not denied and (last := rows.last_look()) and last[0] == state:
-            found = msgspec.json.decode(last[1], type=Found)
+            found = msgspec.json.decode(last[1], type=MemoryFiles)
         else:
-            found = Found(denied=denied)
+            found = MemoryFiles(denied=denied)
             if trusted and listed:
-                found = msgspec.json.decode(await self._reader.ask(request, seconds=_READ_SECONDS), type=Found)
-                self._last_read = time.monotonic()
+                found = await self._worker.ask(task, seconds=_READ_SECONDS)
             kept = _read_from(found.denied, rows.memories()) if trusted and found.denied else {}
-            await self._replace(generation, rows, kept | {memory.id: memory for memory in found.memories})
-            async with self._index.changing_rows(generation):
+            await self._replace(index_folder, rows, kept | {memory.id: memory for memory in found.memories})
+            async with self._index.changing_rows(index_folder):
                 # The system can lift a denial without touching a file, so such a look is never reused.
                 reusable_for = "" if found.denied else state
-                rows.note_look(reusable_for, msgspec.json.encode(Found([], found.waiting, found.faults)))
+                rows.note_look(reusable_for, msgspec.json.encode(MemoryFiles([], found.waiting, found.faults)))
         worktree.waiting = len(found.waiting) if trusted else len(listed)
         worktree.strangers, worktree.faults, worktree.denied = found.waiting, found.faults, found.denied
 
-    async def _replace(self, generation: Generation, rows: WorktreeRows, wanted: dict[str, Memory]) -> None:
+    async def _replace(self, index_folder: Path, rows: WorktreeRows, wanted: dict[str, Memory]) -> None:
         had, pacer = rows.memories(), Pacer()
         for id_ in had.keys() | wanted.keys():
             if had.get(id_) != wanted.get(id_):
-                async with self._index.changing_rows(generation):
+                async with self._index.changing_rows(index_folder):
                     rows.change(id_, wanted.get(id_))
-                await pacer.breathe()
+                await pacer.yield_if_due()
 
 
 def _read_from(places: Collection[str], memories: dict[str, Memory]) -> dict[str, Memory]:

@@ -92,9 +92,11 @@ class Key(Struct, frozen=True):
 
 
 async def lint(call: Call, request: InScope) -> Findings:
-    index, today = call.daemon.index.current, call.caller.today
+    index, today = call.index.current, call.caller.today
     report = await look_over(
-        index, Survey(visible(index.rows, call.caller, request.scope), None, call.config.settings.allowed_tags)
+        call.index,
+        call.runtime.workers,
+        Survey(visible(index.rows, call.caller, request.scope), None, call.config.settings.allowed_tags),
     )
     others = await viewing(
         call, lambda view: list(itertools.islice(_of_the_graph(view, today), _MOST_OF_THE_GRAPH)), request.scope
@@ -118,9 +120,9 @@ def _of_the_graph(view: View, today: date) -> Iterator[Finding]:
 
 
 async def dedupe(call: Call, request: Dedupe) -> Clusters:
-    index, threshold = call.daemon.index.current, request.threshold or call.config.settings.review.similarity
+    index, threshold = call.index.current, request.threshold or call.config.settings.review.similarity
     selection = visible(index.rows, call.caller, request.scope)
-    report = await look_over(index, Survey(selection, threshold, None))
+    report = await look_over(call.index, call.runtime.workers, Survey(selection, threshold, None))
 
     def described(rows: Rows) -> Iterator[Duplicates]:
         for cluster in report.clusters[: request.limit]:
@@ -158,7 +160,7 @@ async def archive_all(call: Call, request: ArchiveAll) -> Archived:
 
 async def suggest_key(call: Call, request: SuggestKey) -> Key:
     """That of a memory on the same subject, so that it recurs. Otherwise one from the words that will not change."""
-    index, text = call.daemon.index.current, stripped(request.text[:4_000])
+    index, text = call.index.current, stripped(request.text[:4_000])
     if request.kind == STATE:
         return Key(state_key(text), None)
     selection = replace(visible(index.rows, call.caller), hide_shadowed=True, kinds=request.kind and (request.kind,))

@@ -1,18 +1,17 @@
 """Looking over all the selected memories for findings and duplicates. A large store is looked over in a worker."""
 
 import contextlib
+import os
 import re
-import sys
 from collections import defaultdict
 from collections.abc import Iterator
 from pathlib import Path
 
-import msgspec
 from msgspec import Struct
 from msgspec.structs import replace
 
 from lored.index import database
-from lored.index.generation import Generation
+from lored.index.index import Index
 from lored.index.rows import Rows, Selection
 from lored.index.terms import terms_of
 from lored.model import scopes
@@ -21,7 +20,9 @@ from lored.model.directory import Directory
 from lored.model.memories import Memory
 from lored.review.duplicates import clusters_in
 from lored.review.lint import Finding, findings_in
-from lored.runtime.workers import ask_once, become_worker
+from lored.runtime.connections import Launch
+from lored.runtime.tasks import Task
+from lored.runtime.workers import Workers
 
 # Fewer memories than this are dealt with sooner than a worker can start.
 _FEW = 500
@@ -29,14 +30,6 @@ _MOST_REPORTED = 2_000
 _MOST_IN_A_CLUSTER = 200
 _NEGATION = re.compile(r"\b(?:never|not|no|avoid|\w+n[’']t)\b", re.IGNORECASE)
 _WORKER_SECONDS = 3_600.0
-
-
-class Survey(Struct, frozen=True):
-    selection: Selection
-    # None leaves that part out.
-    similarity: float | None
-    allowed_tags: tuple[str, ...] | None
-    folder: bytes = b""
 
 
 class Cluster(Struct, frozen=True):
@@ -53,11 +46,24 @@ class Report(Struct, frozen=True):
     total_clusters: int
 
 
-async def look_over(index: Generation, survey: Survey) -> Report:
-    if sum(its.memories for its in index.rows.tallies(survey.selection)) < _FEW:
+class Survey(Task[Report], frozen=True):
+    selection: Selection
+    # None leaves that part out.
+    similarity: float | None
+    allowed_tags: tuple[str, ...] | None
+    folder: bytes = b""
+
+
+async def look_over(index: Index, workers: Workers, survey: Survey) -> Report:
+    if sum(tally.memories for tally in index.rows.tallies(survey.selection)) < _FEW:
         return await index.scan(lambda rows: _report(rows, survey))
-    request = msgspec.json.encode(replace(survey, folder=bytes(index.folder)))
-    return msgspec.json.decode(await ask_once(__name__, request, seconds=_WORKER_SECONDS), type=Report)
+    task = replace(survey, folder=bytes(index.folder))
+    return await workers.ask_once(Launch(__name__), task, seconds=_WORKER_SECONDS)
+
+
+def answer(task: Survey) -> Report:
+    with contextlib.closing(database.connect(Path(os.fsdecode(task.folder)))) as db:
+        return _report(Rows(db), task)
 
 
 def _report(rows: Rows, survey: Survey) -> Report:
@@ -111,15 +117,3 @@ def _worth_keeping(memory: Memory) -> tuple[object, ...]:
     lasting = not (memory.expires or memory.details.until)
     standing = (memory.details.pinned, memory.details.always, memory.recurrences, memory.updated)
     return scopes.precedence(memory.scope), lasting, *standing
-
-
-def main() -> None:
-    for line in become_worker():
-        survey = msgspec.json.decode(line, type=Survey)
-        with contextlib.closing(database.connect(Path(survey.folder.decode(errors="surrogateescape")))) as db:
-            sys.stdout.buffer.write(msgspec.json.encode(_report(Rows(db), survey)) + b"\n")
-        sys.stdout.buffer.flush()
-
-
-if __name__ == "__main__":
-    main()

@@ -80,12 +80,12 @@ def _teams(call: Call) -> list[str]:
 
 
 def _decidable(call: Call) -> Selection:
-    return replace(visible(call.daemon.index.rows, call.caller, scopes.ALL), stores=(*OWN_STORES, *_teams(call)))
+    return replace(visible(call.index.rows, call.caller, scopes.ALL), stores=(*OWN_STORES, *_teams(call)))
 
 
 def reminder(call: Call) -> str:
     """For a hook, so it counts only what an index has at hand."""
-    rows = call.daemon.index.rows
+    rows = call.index.rows
     count = len(questions(rows, call.config.settings))
     if rows.has_any("waits") or rows.has_any("review_by"):
         found = inbox.waiting(rows, _decidable(call), _today(call), _MOST_COUNTED)
@@ -97,19 +97,21 @@ def reminder(call: Call) -> str:
 
 async def _pressing(call: Call) -> list[_About]:
     selection, stores = _decidable(call), (PERSONAL, *_teams(call)) if call.caller.kind == "person" else ()
-    memories = await call.daemon.index.current.scan(lambda rows: list(inbox.waiting(rows, selection, _today(call))))
+    memories = await call.index.scan(lambda rows: list(inbox.waiting(rows, selection, _today(call))))
     # A rule that waits does not reach a model this way either.
     memories = [its for its in memories if its.item.kind != "proposal" or may_read_proposed(call, its.memory)]
     return [
-        *(questions(call.daemon.index.rows, call.config.settings) if call.caller.kind == "person" else ()),
+        *(questions(call.index.rows, call.config.settings) if call.caller.kind == "person" else ()),
         *memories,
-        *await asyncio.to_thread(lambda: list(files_waiting(call.daemon.home.stores / its for its in stores))),
+        *await asyncio.to_thread(lambda: list(files_waiting(call.home.stores / its for its in stores))),
     ]
 
 
 async def _findings(call: Call, limit: int) -> list[AboutMemory]:
-    index, selection, settings = call.daemon.index.current, _decidable(call), call.daemon.backup.config.settings
-    report = await look_over(index, Survey(selection, settings.review.similarity, settings.allowed_tags))
+    index, selection, settings = call.index.current, _decidable(call), call.runtime.network_config().settings
+    report = await look_over(
+        call.index, call.runtime.workers, Survey(selection, settings.review.similarity, settings.allowed_tags)
+    )
     return await index.scan(lambda rows: list(inbox.findings(rows, selection, report, limit)))
 
 
@@ -128,7 +130,7 @@ async def review(call: Call, request: ListInbox) -> Inbox:
 async def decide(call: Call, request: Decide) -> Decided:
     start = request.id.strip().lower().partition("@")[0]
     with contextlib.suppress(NotFound, Invalid):
-        start = find(call.daemon.index.rows, call.caller, request.id).id.partition("@")[0]
+        start = find(call.index.rows, call.caller, request.id).id.partition("@")[0]
 
     def named(items: list[_About]) -> list[_About]:
         fitting = (its for its in items if any(id_.startswith(start) for id_ in (its.item.id, its.item.memory or "")))
@@ -167,7 +169,7 @@ async def decide(call: Call, request: Decide) -> Decided:
 
 
 async def _decide_on_scopes(call: Call, about: AboutScopes, *, approve: bool) -> None:
-    places, old, new = call.daemon.places, about.alias.old, about.alias.new
+    places, old, new = call.places, about.alias.old, about.alias.new
     if approve:
         await places.alias(call.caller, old, new)
     elif about.cause != "changed remote":
@@ -177,7 +179,7 @@ async def _decide_on_scopes(call: Call, about: AboutScopes, *, approve: bool) ->
 
 def _unreviewed(call: Call, start: str) -> Memory | None:
     """A rule or a fix that became active without a person is not in the inbox, and can be decided on all the same."""
-    found = call.daemon.index.rows.select(replace(_decidable(call), id_prefix=start), limit=2)
+    found = call.index.rows.select(replace(_decidable(call), id_prefix=start), limit=2)
     named = len(found) == 1 and len(start) >= _LEAST_OF_AN_ID
     return found[0].memory() if named and found[0].memory().details.automatic else None
 
@@ -219,7 +221,7 @@ async def _decide_on_memory(call: Call, about: AboutMemory, request: Decide) -> 
             for a, b in itertools.islice(pairs, 200)
         ]
     elif kind == "merged" and approve:
-        await call.daemon.writer.submit(call.writes(Landings).land(memory, reason_of(asked, Screen())))
+        await call.writer.submit(call.writes(Landings).land(memory, reason_of(asked, Screen())))
         return []
     elif kind == "failing" and approve:
         steps = [replace(asked, action="confirm")]
@@ -229,8 +231,8 @@ async def _decide_on_memory(call: Call, about: AboutMemory, request: Decide) -> 
         steps = [replace(forced, action="reviewed", review_by=request.review_by)]
     else:
         dismissed = {"dismissed": sorted({*memory.details.dismissed, about.finding or MERGED})}
-        await call.daemon.writer.submit(
-            call.writes(Revisions).revise(memory, forced, call.idempotency_key, details=dismissed)
+        await call.writer.submit(
+            call.writes(Revisions).revise(memory, forced, call.origin.idempotency_key, details=dismissed)
         )
         return []
     notices = []
@@ -240,7 +242,7 @@ async def _decide_on_memory(call: Call, about: AboutMemory, request: Decide) -> 
 
 
 async def _decide_on_fact(call: Call, request: Decide) -> Decided:
-    approve, first_id = request.verdict == "approve", derive_id("entry", call.idempotency_key, request.id)
+    approve, first_id = request.verdict == "approve", derive_id("entry", call.origin.idempotency_key, request.id)
     reason = reason_of(Fields(reason=request.reason), Screen())
     again = parse_deadline(request.review_by, call.caller.now, call.caller.zone) if request.review_by else None
     text, claims = await viewing(
@@ -248,7 +250,7 @@ async def _decide_on_fact(call: Call, request: Decide) -> Decided:
         lambda view: facts.decide(view, request.id, _today(call), approve=approve, reason=reason, review_by=again),
         scopes.ALL,
     )
-    await call.daemon.writer.submit(lambda draft: add_claims(call, draft, claims, first_id))
+    await call.writer.submit(lambda draft: add_claims(call, draft, claims, first_id))
     return Decided(request.verdict, text)
 
 

@@ -11,9 +11,11 @@ from lored.model.caller import Provenance
 from lored.model.errors import Unavailable
 from lored.model.memories import MEMORY, Change, Memory
 from lored.model.stores import OWN_STORES
-from lored.projects.maps import Atlas
+from lored.projects.maps import ProjectMaps
 from lored.projects.requests import CheckPullRequests
-from lored.runtime.jobs import Jobs
+from lored.runtime.clock import Timer
+from lored.runtime.runtime import Runtime
+from lored.runtime.service import Service, Settling
 from lored.system.config.settings import Settings
 from lored.writer.writer import Draft, Writer
 
@@ -21,19 +23,25 @@ _CHECKING = "Looking for closed pull requests"
 _LOOK_SECONDS = 600.0
 
 
-class Lifetimes:
-    def __init__(self, jobs: Jobs, index: Index, writer: Writer, atlas: Atlas) -> None:
-        self._jobs, self._index, self._writer, self._atlas = jobs, index, writer, atlas
-        self._next = 0.0
+class Lifetimes(Service):
+    can_wait = True
 
-    def follow(self, settings: Settings) -> None:
-        """Called every few seconds."""
-        if self._index.is_ready and time.monotonic() >= self._next:
-            self._next = time.monotonic() + _LOOK_SECONDS
+    def __init__(self, runtime: Runtime, index: Index, writer: Writer, projects: ProjectMaps) -> None:
+        self._runtime = runtime
+        self._jobs = runtime.jobs
+        self._index = index
+        self._writer = writer
+        self._projects = projects
+        self._next_look = Timer(runtime.clock)
+
+    async def tick(self, settings: Settings) -> None:
+        if self._index.is_ready and self._next_look.is_due:
+            self._next_look.set(_LOOK_SECONDS)
             if self._open(settings):
-                self._jobs.start(_CHECKING, self._check(settings))
+                self._jobs.launch(_CHECKING, self._check(settings))
 
-    async def settle(self, settings: Settings) -> None:
+    async def settle(self, settling: Settling) -> None:
+        settings = self._runtime.network_config().settings
         if self._open(settings):
             await self._jobs.run(_CHECKING, self._check(settings))
 
@@ -53,7 +61,7 @@ class Lifetimes:
         names = {(its.details.until or "").removeprefix("pr:") for its in memories}
         asking = settings.review.ask_github and settings.mode == "remote"
         request = CheckPullRequests({name: clones.get(f"repo::{name.partition('#')[0]}") for name in names}, asking)
-        found = await self._atlas.survey(request)
+        found = await self._projects.ask_worker(request)
         for memory in memories:
             if (memory.details.until or "").removeprefix("pr:") in found.closed:
                 await self._writer.submit(functools.partial(_end, memory))

@@ -1,5 +1,7 @@
 """Operations that only suggest: tasks to close, procedures to write, and the material for a digest."""
 
+import contextlib
+import os
 from datetime import datetime
 from typing import Annotated
 
@@ -13,14 +15,17 @@ from lored.index.passages import PassageIndex
 from lored.index.rows import Rows
 from lored.model import scopes
 from lored.model.details import TASK
+from lored.model.errors import Unavailable
 from lored.model.memories import short_id
 from lored.model.times import parse_period
-from lored.projects.requests import ListCommits
+from lored.projects.maps import ProjectMaps
+from lored.projects.requests import Commit, ListCommits
 from lored.recall.facts import View
 from lored.recall.visibility import visible, visible_claims, visible_passages
 from lored.review import procedures
 from lored.review.done_tasks import Evidence, Suggestion, suggestions
 from lored.review.procedures import ProcedureCandidate
+from lored.transcripts.archive import Archive
 
 _MOST_TASKS = 500
 _MOST_MEMORIES = 2_000
@@ -48,7 +53,7 @@ class Material(Struct, frozen=True):
 
 
 async def reconcile(call: Call, request: InScope) -> Suggestions:
-    index, place = call.daemon.index.current, call.caller.place
+    index, place = call.index.current, call.caller.place
     selection = replace(visible(index.rows, call.caller, request.scope), hide_shadowed=True)
     tasks = await index.scan(
         lambda rows: [its.memory() for its in rows.select(replace(selection, kinds=(TASK,)), limit=_MOST_TASKS)]
@@ -56,11 +61,11 @@ async def reconcile(call: Call, request: InScope) -> Suggestions:
     if not tasks:
         return Suggestions([])
     since: datetime = min(task.created for task in tasks)
-    commits = (
-        (await call.daemon.projects.survey(ListCommits(place.root, since))).commits
-        if call.workdir.checkout and place.root
-        else []
-    )
+    commits: list[Commit] = []
+    if call.workdir.checkout and place.root:
+        # Where git cannot tell the history, the memories alone are looked at.
+        with contextlib.suppress(Unavailable):
+            commits = await call.service(ProjectMaps).ask_worker(ListCommits(os.fsencode(place.root), since))
 
     def compare(rows: Rows) -> list[Suggestion]:
         later = [row.memory() for row in rows.select(replace(selection, since=since.timestamp()), limit=_MOST_MEMORIES)]
@@ -87,7 +92,7 @@ async def reconcile(call: Call, request: InScope) -> Suggestions:
 
 
 async def procedure_candidates(call: Call, request: ListCandidates) -> Candidates:
-    index, caller = call.daemon.index.current, call.caller
+    index, caller = call.index.current, call.caller
     selection, reach = visible(index.rows, caller, request.scope), visible_claims(index.rows, caller, request.scope)
     found = await index.scan(
         lambda rows: procedures.candidates(rows, selection, View(rows, reach, index.schema, 50), caller.now)
@@ -96,18 +101,16 @@ async def procedure_candidates(call: Call, request: ListCandidates) -> Candidate
 
 
 async def digest_material(call: Call, request: Gather) -> Material:
-    index, (first, last) = call.daemon.index.current, parse_period(request.period, call.caller.now, call.caller.zone)
+    index, (first, last) = call.index.current, parse_period(request.period, call.caller.now, call.caller.zone)
     selection = material.during(visible(index.rows, call.caller, request.scope), first, last, call.caller.zone)
     lines = await index.scan(
         lambda rows: material.lines_about(row.memory() for row in rows.select(selection, limit=material.MOST_MEMORIES))
     )
 
     def said(passages: PassageIndex) -> list[str]:
-        return material.sessions_in(
-            passages, visible_passages(passages, call.caller, selection, call.daemon.places.directory)
-        )
+        return material.sessions_in(passages, visible_passages(passages, call.caller, selection, call.places.directory))
 
-    return Material(f"{first}..{last}", "\n".join(lines + (await call.daemon.archive.scan(said) or [])))
+    return Material(f"{first}..{last}", "\n".join(lines + (await call.service(Archive).scan(said) or [])))
 
 
 def render_suggestions(reply: Suggestions) -> str:

@@ -13,8 +13,8 @@ from lored.model import frontmatter
 from lored.model.coverage import ROOT, expand_braces, section_of
 from lored.model.screen import stripped
 from lored.projects.mapping import files_of
-from lored.projects.requests import Candidate, Found
 from lored.rules import conventions, prose
+from lored.rules.requests import Candidate, Found
 
 _INSTRUCTIONS = re.compile(
     r"(?:(.*)/)??(?:(?:\.claude/)?claude\.md|agents\.md|\.cursorrules|\.(?:cursor|claude)/rules/.*\.mdc?)",

@@ -1,95 +1,61 @@
-"""Living with a wall clock that may jump by years, either way, and come back."""
+"""Running time, which every schedule goes by. Unlike the wall clock, it never jumps."""
 
 import asyncio
-import contextlib
-import logging
-import math
 import time
-from pathlib import Path
-from typing import NamedTuple
-
-import msgspec
-
-from lore_client import files
-
-log = logging.getLogger(__name__)
-
-DAY = 86_400
-# Time services step a clock by less.
-_JUMP_SECONDS = 300
-# What is believed catches up with the wall clock by a day for each hour that the daemon runs.
-_CATCH_UP = 24
-_MOST_JUMPS = 20
 
 
-class Alarm:
-    """A moment on the wall clock. It also comes after as much running time, since the clock may be set back."""
+class Clock:
+    """The real passage of time. Tests give the daemon a subclass that can skip ahead."""
 
-    def __init__(self, at: float = -math.inf) -> None:
-        self._at, self._at_latest = at, time.monotonic() + at - time.time()
+    def now(self) -> float:
+        """Seconds since some arbitrary moment."""
+        return time.monotonic()
+
+    async def sleep(self, seconds: float) -> None:
+        await asyncio.sleep(seconds)
+
+    async def wait(self, event: asyncio.Event, seconds: float) -> bool:
+        """Wait until the event is set or the time is up, and return whether it is set."""
+        tasks = [asyncio.create_task(event.wait()), asyncio.create_task(self.sleep(seconds))]
+        try:
+            await asyncio.wait(tasks, return_when=asyncio.FIRST_COMPLETED)
+        finally:
+            for task in tasks:
+                task.cancel()
+        return event.is_set()
+
+
+class Timer:
+    """Says when a pause is over. A new timer is due at once."""
+
+    def __init__(self, clock: Clock) -> None:
+        self._clock = clock
+        self.due = clock.now()
 
     @property
     def is_due(self) -> bool:
-        return time.time() >= self._at or time.monotonic() >= self._at_latest
+        return self._clock.now() >= self.due
+
+    def set(self, seconds: float) -> None:
+        self.due = self._clock.now() + seconds
 
 
-class Jump(NamedTuple):
-    """The clock went forward by `seconds`, so the times that it had shown from `first` to `last` may be too early."""
+class Backoff(Timer):
+    """Says when to try again. Each failure in a row doubles the pause, from `first` seconds up to `last`."""
 
-    first: float
-    last: float
-    seconds: float
+    def __init__(self, clock: Clock, first: float, last: float) -> None:
+        super().__init__(clock)
+        self._first = first
+        self._last = last
+        self.reset()
 
+    def reset(self) -> None:
+        self.pause = self._first
+        self.is_failing = False
+        self.set(0)
 
-class WallClock:
-    def __init__(self, path: Path) -> None:
-        self._path = path
-        self._offset = _offset()
-        self._believed, self._since, self._saved = time.time(), time.monotonic(), -math.inf
-        with contextlib.suppress(OSError, ValueError):
-            self._believed = self._saved = int(path.read_bytes())
-        self._jumps_path, self._steady_since = path.with_name("clock-jumps.json"), time.time()
-        self.jumps: list[Jump] = []
-        with contextlib.suppress(OSError, msgspec.DecodeError):
-            self.jumps = msgspec.json.decode(self._jumps_path.read_bytes(), type=list[Jump])
-
-    def believed(self) -> float:
-        """The time to delete by. Under a date that is wrong by years, little goes before it is due."""
-        now, running = time.time(), time.monotonic()
-        reach = self._believed + _CATCH_UP * (running - self._since)
-        self._believed, self._since = max(self._believed, min(now, reach)), running
-        return min(now, self._believed)
-
-    def ahead_of_now(self) -> float | None:
-        """If the clock has been set back, the time that it had reached. Nothing tells yet which of the two is right."""
-        self.believed()
-        return self._believed if self._believed - time.time() > _JUMP_SECONDS else None
-
-    async def check(self) -> None:
-        """Called every few seconds."""
-        before, self._offset = self._offset, _offset()
-        # A short jump forward is most likely a sleep, which the monotonic clock does not count on every system.
-        if (jump := self._offset - before) < -_JUMP_SECONDS:
-            log.warning("The clock went back by %s", _span(-jump))
-            self._steady_since = time.time()
-        elif jump > DAY:
-            log.warning("The clock went forward by %s, or the machine slept for as long", _span(jump))
-            self.jumps = [*self.jumps, Jump(self._steady_since - _JUMP_SECONDS, time.time() - jump, jump)][
-                -_MOST_JUMPS:
-            ]
-            self._steady_since = time.time()
-            with contextlib.suppress(OSError):
-                await asyncio.to_thread(files.replace, self._jumps_path, msgspec.json.encode(self.jumps))
-        if self.believed() - self._saved > 3_600:
-            with contextlib.suppress(OSError):
-                await asyncio.to_thread(files.replace, self._path, b"%d" % self._believed)
-                self._saved = self._believed
-
-
-def _offset() -> float:
-    return time.time() - time.monotonic()
-
-
-def _span(seconds: float) -> str:
-    unit, name = next(its for its in ((DAY, "days"), (3_600, "hours"), (60, "minutes")) if seconds >= 2 * its[0])
-    return f"{seconds / unit:,.0f} {name}"
+    def failed(self) -> None:
+        if self.is_failing:
+            self.pause = min(2 * self.pause, self._last)
+        self.is_failing = True
+        self.set(self.pause)

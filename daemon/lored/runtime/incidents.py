@@ -7,7 +7,8 @@ from datetime import UTC, datetime
 from msgspec import Struct
 
 from lored.model.secrets import mask
-from lored.runtime.clock import DAY
+from lored.runtime.service import Service
+from lored.runtime.wall_clock import DAY
 
 _MOST = 10
 
@@ -17,19 +18,27 @@ class Incident(Struct, frozen=True):
     text: str
 
 
-class Incidents(logging.Handler):
+class Incidents(Service):
     def __init__(self) -> None:
-        super().__init__()
-        self._seen: dict[str, tuple[float, Incident]] = {}
-        logging.getLogger("lored").addHandler(self)
+        # By their texts, oldest first, each with the monotonic time at which it was last logged.
+        self._incidents: dict[str, tuple[float, Incident]] = {}
+        self._handler = logging.Handler()
+        # A filter sees every record. This one passes none on, since the handler has nowhere to write.
+        self._handler.addFilter(self._note)
+        logging.getLogger("lored").addHandler(self._handler)
 
     @property
     def recent(self) -> list[Incident]:
-        return [incident for seen, incident in self._seen.values() if time.monotonic() - seen < DAY]
+        return [incident for logged, incident in self._incidents.values() if time.monotonic() - logged < DAY]
 
-    def emit(self, record: logging.LogRecord) -> None:
-        # An error is a failure that lasts, and is among the problems until it ends.
+    async def close(self) -> None:
+        logging.getLogger("lored").removeHandler(self._handler)
+
+    def _note(self, record: logging.LogRecord) -> bool:
+        # Errors are left out: they stand for failures that last, which `status` shows as problems.
         if record.levelno == logging.WARNING:
             text = mask(record.getMessage()).text
-            others = [item for item in self._seen.items() if item[0] != text]
-            self._seen = dict([*others, (text, (time.monotonic(), Incident(datetime.now(UTC), text)))][-_MOST:])
+            others = [item for item in self._incidents.items() if item[0] != text]
+            latest = (text, (time.monotonic(), Incident(datetime.now(UTC), text)))
+            self._incidents = dict([*others, latest][-_MOST:])
+        return False

@@ -7,14 +7,14 @@ from collections.abc import Awaitable
 from datetime import UTC, datetime
 from pathlib import Path
 
-import msgspec
 from msgspec import Struct
 
-from lore_client import files
 from lored.model.errors import LoreError
 from lored.model.secrets import mask
-from lored.runtime.workers import WorkerFailed
+from lored.runtime.service import Service
+from lored.runtime.state_file import StateFile
 from lored.system import disk
+from lored.system.config.settings import Settings
 
 log = logging.getLogger(__name__)
 
@@ -27,7 +27,7 @@ class Job(Struct):
     failing_since: datetime | None = None
 
 
-class Jobs:
+class Jobs(Service):
     """Supervises background work, so that none fails unseen or outlives the daemon.
 
     The dates are kept in a file, so that a daemon that is often restarted still knows how long a job has been failing.
@@ -35,13 +35,10 @@ class Jobs:
 
     def __init__(self, path: Path) -> None:
         self.failures: dict[str, str] = {}
-        self._path = path
-        self._jobs: dict[str, Job] = {}
+        self._file = StateFile(path, list[Job])
+        self._jobs = {job.name: job for job in self._file.read_if_possible() or []}
         self._unsaved = False
         self._running: set[asyncio.Task[bool]] = set()
-        with contextlib.suppress(OSError, msgspec.MsgspecError):
-            saved = msgspec.json.decode(path.read_bytes(), type=list[Job])
-            self._jobs = {job.name: job for job in saved}
 
     @property
     def all(self) -> list[Job]:
@@ -50,18 +47,23 @@ class Jobs:
     def is_failing(self, *names: str) -> bool:
         return any(name in self.failures for name in names)
 
+    def is_running(self, name: str) -> bool:
+        """Whether a job that `launch` has started under this name is still under way."""
+        return any(task.get_name() == name and not task.done() for task in self._running)
+
     def long_failing(self, now: float) -> list[str]:
         since = {name: self._jobs[name].failing_since for name in self.failures}
         return [name for name, start in since.items() if start and now - start.timestamp() >= _LONG_SECONDS]
 
-    def start(self, name: str, work: Awaitable[object]) -> asyncio.Task[bool]:
-        """Run a job. The task's result says whether it succeeded."""
+    def launch(self, name: str, work: Awaitable[object]) -> asyncio.Task[bool]:
+        """Run a job in the background. The task's result says whether it succeeded."""
         task = asyncio.create_task(self.run(name, work), name=name)
         self._running.add(task)
         task.add_done_callback(self._running.discard)
         return task
 
     async def run(self, name: str, work: Awaitable[object]) -> bool:
+        """Run a job, and return whether it succeeded."""
         try:
             await work
         except Exception as error:
@@ -74,11 +76,13 @@ class Jobs:
         failure = mask(f"{name} failed: {disk.explain(error)}").text
         if self.failures.get(name) != failure:
             # An error that names its cause needs no traceback.
-            is_named = isinstance(error, LoreError | WorkerFailed | OSError) or disk.is_disk_fault(error)
+            is_named = isinstance(error, LoreError | OSError) or disk.is_disk_fault(error)
             log.error("%s", failure, exc_info=None if is_named else error)
         self.failures[name] = failure
-        if (job := self._jobs.setdefault(name, Job(name))).failing_since is None:
-            job.failing_since, self._unsaved = datetime.now(UTC), True
+        job = self._jobs.setdefault(name, Job(name))
+        if job.failing_since is None:
+            job.failing_since = datetime.now(UTC)
+            self._unsaved = True
 
     def succeeded(self, name: str) -> None:
         self.failures.pop(name, None)
@@ -87,19 +91,24 @@ class Jobs:
         job.last_success, job.failing_since = datetime.now(UTC), None
 
     def forget(self, name: str) -> None:
-        """For a job that is no longer wanted."""
+        """Drop a job that is no longer wanted, along with any failure of it."""
         self.failures.pop(name, None)
         self._unsaved |= self._jobs.pop(name, None) is not None
 
-    async def save(self, *, always: bool = False) -> None:
-        """Writes only when a job has begun or ceased to fail, so an idle daemon leaves the disk alone."""
-        if (self._unsaved or always) and self._path.parent.is_dir():
-            self._unsaved = False
-            with contextlib.suppress(OSError):
-                await asyncio.to_thread(files.replace, self._path, msgspec.json.encode(self.all))
+    async def tick(self, settings: Settings) -> None:
+        # The file is written only when a job has begun or ceased to fail, so an idle daemon leaves the disk alone.
+        if self._unsaved:
+            await self._save()
 
-    async def stop(self) -> None:
+    async def close(self) -> None:
         for task in self._running:
             task.cancel()
         await asyncio.gather(*self._running, return_exceptions=True)
-        await self.save(always=True)
+        await self._save()
+
+    async def _save(self) -> None:
+        # Saving must not bring back a home that has been deleted.
+        if self._file.path.parent.is_dir():
+            self._unsaved = False
+            with contextlib.suppress(OSError):
+                await self._file.save(self.all)

@@ -13,7 +13,8 @@ class Pacer:
     def __init__(self) -> None:
         self._since = time.monotonic()
 
-    async def breathe(self) -> None:
+    async def yield_if_due(self) -> None:
+        """Let other tasks run, if the job has had its slice."""
         if time.monotonic() - self._since > _SLICE_SECONDS:
             await asyncio.sleep(0)
             self._since = time.monotonic()

@@ -1,7 +1,6 @@
 """Noticing that files may have changed. What it reports are hints: the listener looks at the paths itself."""
 
 import asyncio
-import contextlib
 import logging
 import math
 import os
@@ -10,7 +9,8 @@ import time
 from collections.abc import Awaitable, Callable, Iterable, Iterator
 from pathlib import Path
 
-from lored.runtime.backoff import Backoff
+from lored.runtime.clock import Backoff, Clock
+from lored.runtime.service import Service
 
 log = logging.getLogger(__name__)
 
@@ -42,30 +42,35 @@ class Hints:
         taken, self.paths = self.paths, set()
         return taken
 
-    async def drive(self, look: Callable[[bool], Awaitable[None]], is_failing: Callable[[], bool]) -> None:
-        """Call `look` for ever, with whether to look at everything. It has to `take` the hints.
+    async def drive(
+        self, clock: Clock, look: Callable[[bool], Awaitable[None]], is_failing: Callable[[], bool]
+    ) -> None:
+        """Call `look` whenever there is something to look at, for ever. It must `take` the hints.
 
-        Those that a failed look took are lost, so everything is looked at again sooner, and then less and less often.
+        Its argument says whether to look at everything. A look that fails has lost its hints, so the next look at
+        everything then comes sooner, and less and less often if the failure lasts.
         """
-        now, backoff = asyncio.get_running_loop().time, Backoff(_RETRY_SECONDS, _RESCAN_SECONDS)
+        backoff = Backoff(clock, _RETRY_SECONDS, _RESCAN_SECONDS)
         while True:
             await look(True)
-            backoff.failed() if is_failing() else backoff.reset()
-            rescan = now() + _RESCAN_SECONDS
-            with contextlib.suppress(TimeoutError):
-                while not self.paths & self.settings:
-                    if is_failing():
-                        rescan = min(rescan, now() + backoff.pause)
-                    async with asyncio.timeout_at(rescan):
-                        await self._added.wait()
-                    if not self.paths & self.settings:
-                        await look(False)
+            if is_failing():
+                backoff.failed()
+            else:
+                backoff.reset()
+            rescan_at = clock.now() + _RESCAN_SECONDS
+            while not self.paths & self.settings:
+                if is_failing():
+                    rescan_at = min(rescan_at, clock.now() + backoff.pause)
+                if not await clock.wait(self._added, rescan_at - clock.now()):
+                    break
+                if not self.paths & self.settings:
+                    await look(False)
 
 
-class Watcher:
+class Watcher(Service):
     """Watches folders, which need not exist yet and may be replaced, and single files.
 
-    A watch on a file ends when it is replaced, and one on its folder may cover too much, so those are looked at.
+    Single files are polled, since a watch on a file ends when the file is replaced, and its folder may be huge.
     """
 
     def __init__(self) -> None:
@@ -73,22 +78,22 @@ class Watcher:
         self._followed: dict[Hints, tuple[tuple[Path, ...], tuple[Path, ...]]] = {}
         self._folders: tuple[Path, ...] = ()
         self._files: dict[Path, object] = {}
-        # Until then, the folders are polled instead of watched.
+        # Until this monotonic time, the folders are polled instead of watched.
         self._polling_until = 0.0
         self._last_roots: set[Path] = set()
         self._stopping = threading.Event()
         self._thread = threading.Thread(target=self._run, name="watcher")
 
     def follow(self, hints: Hints, folders: Iterable[Path], files: Iterable[Path]) -> None:
-        """From now on, these are what `hints` is told of."""
+        """Report changes in these folders and files to `hints`, in place of the ones that it was given before."""
         self._followed[hints] = (tuple(folders), tuple(files))
-        self._folders = tuple(folder for its, _ in self._followed.values() for folder in its)
-        single = (path for _, its in self._followed.values() for path in its)
+        self._folders = tuple(folder for folders, _ in self._followed.values() for folder in folders)
+        single = (path for _, files in self._followed.values() for path in files)
         self._files = {path: self._files[path] if path in self._files else _state_of(path) for path in single}
         if self._thread.ident is None:
             self._thread.start()
 
-    def stop(self) -> None:
+    async def close(self) -> None:
         """The thread ends within a step, and reports nothing more. The process waits for it on its way out."""
         self._stopping.set()
 

@@ -18,7 +18,7 @@ from lored.model.memories import Kind, Memory
 from lored.model.screen import normalise
 from lored.model.secrets import mask
 from lored.model.times import parse_deadline
-from lored.recall.ledger import Use
+from lored.recall.ledger import Ledger, Use
 from lored.recall.search import snippet
 from lored.rules.delivery import relative
 from lored.search import ranking
@@ -72,9 +72,9 @@ async def list_memories(call: Call, request: List) -> Listing:
         page, total = found[request.offset : request.offset + request.limit], len(found)
     else:
         selection = _selection(call, request)
-        page, total = await call.daemon.index.current.scan(lambda rows: _page(rows, selection, request))
+        page, total = await call.index.scan(lambda rows: _page(rows, selection, request))
     return Listing(
-        with_uses(call, await call.daemon.index.current.scan(lambda _: [item_of(row, call.caller) for row in page])),
+        with_uses(call, await call.index.scan(lambda _: [item_of(row, call.caller) for row in page])),
         total,
     )
 
@@ -87,7 +87,7 @@ def _page(rows: Rows, selection: Selection, request: List) -> tuple[list[Row], i
 async def matching(call: Call, request: List) -> list[Row]:
     """All of them, for the filters and orders that no index has."""
     selection, about = _selection(call, request), (request.about or "").strip()
-    uses = call.daemon.sessions.uses() if request.unused or request.order == "least-used" else {}
+    uses = call.service(Ledger).uses() if request.unused or request.order == "least-used" else {}
     names, file = await _names_of(call, about, request.scope), about and relative(call.caller.place, about)
 
     def is_about(memory: Memory) -> bool:
@@ -128,7 +128,7 @@ async def matching(call: Call, request: List) -> list[Row]:
             found.sort(key=lambda row: str(row.memory().details.due or "none"))
         return found
 
-    return await call.daemon.index.current.scan(select)
+    return await call.index.scan(select)
 
 
 async def _names_of(call: Call, entity: str, scope: str | None) -> set[str]:

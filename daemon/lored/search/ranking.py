@@ -12,6 +12,7 @@ from lored.callers.call import Call
 from lored.callers.requests import bounded
 from lored.index.claims import has_claims
 from lored.index.generation import Generation
+from lored.index.meaning.service import Meaning
 from lored.index.passages import PassageIndex, Span
 from lored.index.rows import Row, Rows, Selection
 from lored.memories.reading import Filters, selection_for, source_of, status_of
@@ -40,6 +41,7 @@ from lored.recall.search import (
 from lored.recall.visibility import visible_claims, visible_passages
 from lored.runtime.pacing import Pacer
 from lored.search.past import Past, contains
+from lored.transcripts.archive import Archive
 
 _MOST_AS_OF = 200
 _MEANING_SECONDS = 2.0
@@ -115,7 +117,7 @@ async def recall(call: Call, request: Recall) -> Hits:
     rows, similarity, scale = await _memories(call, query, turns.weighed, related)
     scored, pacer = list[tuple[float, Memory, Collection[str], str]](), Pacer()
     for row in rows:
-        await pacer.breathe()
+        await pacer.yield_if_due()
         memory, held = row.memory(), row.terms.split()
         score = scale.of(held, similarity.get(row.n), row.updated) * row.weight
         if memory.origin:
@@ -130,8 +132,8 @@ async def recall(call: Call, request: Recall) -> Hits:
         default=0,
     )
     for said in turns.said:
-        await pacer.breathe()
-        memory = passages.as_memory(passage := said.row.passage(), call.daemon.places.aliases)
+        await pacer.yield_if_due()
+        memory = passages.as_memory(passage := said.row.passage(), call.places.aliases)
         scored.append((AGAINST_A_MEMORY["turn"] * best * said.share, memory, said.row.terms.split(), passage.source))
     scored.sort(key=lambda its: -its[0])
     kept = [scored[at] for at in with_room_for([(score, memory) for score, memory, _, _ in scored], request.limit)]
@@ -160,7 +162,7 @@ async def _memories(
     call: Call, query: _Query, others: Weighed, related: Related
 ) -> tuple[list[Row], dict[int, float], Scale]:
     """With documents' passages. Also how near each is in meaning, and the scale that every hit is scored on."""
-    request, selection, index = query.request, query.selection, call.daemon.index.current
+    request, selection, index = query.request, query.selection, call.index.current
     limit = max(request.limit, _MOST_AS_OF * bool(request.as_of))
     if not (request.archived or request.expired or request.status):
         selection = replace(
@@ -181,12 +183,12 @@ async def _memories(
         rows += await index.scan(lambda its: its.select(during, limit=limit))
     similarity: dict[int, float] = {}
     close: set[int] = set()
-    if call.daemon.meaning.is_ready("memories"):
+    if call.service(Meaning).is_ready("memories"):
         wanted = min(
             limit * (8 if request.kind or request.tags or request.since or request.until else 2), _MOST_BY_MEANING
         )
         ask = nearest(index, selection, request.query, wanted, [row.n for row in rows[:_MOST_BY_MEANING]])
-        if (near := await call.daemon.meaning.ask(ask, _MEANING_SECONDS)) and index is call.daemon.index.current:
+        if (near := await call.service(Meaning).ask(ask, _MEANING_SECONDS)) and index is call.index.current:
             similarity, scale.with_meaning = near.similarity, True
             close = {n for n, its in similarity.items() if its >= LEAST_SIMILARITY} - {row.n for row in rows}
             rows += index.rows.select(selection, among=list(close))
@@ -218,7 +220,7 @@ async def _literally(index: Generation, query: _Query, selection: Selection, lim
 
 
 async def _facts(call: Call, query: _Query) -> Related:
-    index, request = call.daemon.index.current, query.request
+    index, request = call.index.current, query.request
     filtered = (
         request.store,
         request.status,
@@ -243,12 +245,12 @@ async def _facts(call: Call, query: _Query) -> Related:
 
 
 async def _turns(call: Call, query: _Query) -> _Turns:
-    request, selection, archive, meaning = query.request, query.selection, call.daemon.archive, call.daemon.meaning
+    request, selection, archive, meaning = query.request, query.selection, call.service(Archive), call.service(Meaning)
     if request.kind not in (None, PASSAGE) or request.status or request.tags or request.archived or request.expired:
         return _Turns()
     if request.store not in (None, DEVICE):
         return _Turns()
-    directory = call.daemon.places.directory
+    directory = call.places.directory
 
     def span(index: PassageIndex) -> Span:
         return visible_passages(index, call.caller, selection, directory)

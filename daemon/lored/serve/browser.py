@@ -3,27 +3,26 @@
 import asyncio
 import logging
 import os
-from collections.abc import Callable
 from pathlib import Path
-from urllib.parse import parse_qsl, urlencode, urlsplit
 
 from aiohttp import web
 
+from lored.callers.admissions import Admissions, Credential
 from lored.callers.call import Daemon
-from lored.callers.identity import Origin, perform
+from lored.callers.origin import Origin
 from lored.model import limits
 from lored.model.decoding import decode_json
 from lored.model.errors import Forbidden, Invalid, LoreError, NotFound
+from lored.operations.page import ENTRANCE, VIEWS
 from lored.operations.table import OPERATIONS
-from lored.serve.admissions import Admissions, Credential
-from lored.serve.http import LOOPBACK, encode, failure, json_response, on_loopback, read_body, status_of
+from lored.runtime.service import Service
+from lored.runtime.tasks import encode
+from lored.serve.http import LOOPBACK, failure, json_response, on_loopback, read_body, status_of
 
 log = logging.getLogger(__name__)
 
 _FILES = Path(__file__).with_name("page")
 _TYPES = {".html": "text/html", ".css": "text/css", ".js": "text/javascript", ".svg": "image/svg+xml"}
-VIEWS = ("/", "/memory", "/inbox", "/graph", "/sessions", "/health")
-_ENTRANCE = "/enter"
 # What the page needs. Nothing here changes a setting, names a remote or purges.
 _OPERATIONS = frozenset(
     """activity backup context decide graph history link list projects promote read recall remember review revise scopes
@@ -45,34 +44,29 @@ _NOT_LET_IN = (
 )
 
 
-class Browser:
-    def __init__(self, daemon: Callable[[], Daemon]) -> None:
+class Browser(Service):
+    def __init__(self, daemon: Daemon, admissions: Admissions) -> None:
         self._daemon = daemon
+        self._admissions = admissions
         self._runner: web.ServerRunner | None = None
-        self._port = 0
         self._changing = asyncio.Lock()
-        self._admissions = Admissions()
 
-    async def admit(self, port: int, link: str) -> str:
-        """An address that lets one browser in, once."""
-        target = _view_in(link)
-        if target is None:
-            raise Invalid("That is not a link to Lore's page. `lorectl link` prints one.")
+    async def apply_settings(self) -> None:
         async with self._changing:
-            if not self._runner:
+            if self._admissions.wanted_port is None:
+                await self.close()
+            elif not self._runner:
                 try:
-                    self._runner = await on_loopback(self._handle, port)
-                except OSError:  # Another user's Lore may have it.
+                    self._runner = await on_loopback(self._handle, self._admissions.wanted_port)
+                except OSError:  # Another user's Lore may have that port.
                     self._runner = await on_loopback(self._handle, 0)
-                self._port = self._runner.addresses[0][1]
-        token = self._admissions.invite(target)
-        return f"http://{LOOPBACK}:{self._port}{_ENTRANCE}?{urlencode({'token': token})}"
+                self._admissions.port = self._runner.addresses[0][1]
 
     async def close(self) -> None:
-        async with self._changing:
-            runner, self._runner, self._admissions = self._runner, None, Admissions()
-            if runner:
-                await runner.cleanup()
+        runner, self._runner = self._runner, None
+        if runner:
+            await runner.cleanup()
+        self._admissions.port = None
 
     async def _handle(self, request: web.BaseRequest) -> web.Response:
         try:
@@ -89,7 +83,7 @@ class Browser:
 
     async def _answer(self, request: web.BaseRequest) -> web.Response:
         host = request.headers.get("Host", "")
-        if host not in (f"{LOOPBACK}:{self._port}", f"localhost:{self._port}"):
+        if host not in (f"{LOOPBACK}:{self._admissions.port}", f"localhost:{self._admissions.port}"):
             raise Forbidden("This page answers only to its own address.")
         if request.headers.get("Origin", f"http://{host}") != f"http://{host}":
             raise Forbidden("Another page may not call this one.")
@@ -97,7 +91,7 @@ class Browser:
             return _file_at(request.path)
         if request.method != "POST":
             raise NotFound("There is no such page.")
-        if request.path == _ENTRANCE:
+        if request.path == ENTRANCE:
             return self._enter(request)
         if not self._admissions.knows(self._credential_in(request)):
             return failure(401, Forbidden(_NOT_LET_IN))
@@ -117,7 +111,7 @@ class Browser:
 
     @property
     def _cookie_name(self) -> str:
-        return f"lore-{self._port}"
+        return f"lore-{self._admissions.port}"
 
     def _credential_in(self, request: web.BaseRequest) -> Credential:
         key = request.headers.get("Authorization", "").removeprefix("Bearer ")
@@ -131,23 +125,13 @@ class Browser:
             raise Forbidden("Send JSON, as application/json.")
         fields = decode_json(await asyncio.wait_for(read_body(request, limits.REQUEST_BYTES), _BODY_SECONDS))
         origin = Origin("person", {}, None, None, None, os.urandom(16).hex())
-        return json_response(encode(await perform(self._daemon(), OPERATIONS[name], fields, origin)))
+        return json_response(encode(await self._daemon.perform(OPERATIONS[name], fields, origin)))
 
 
 def _file_at(path: str) -> web.Response:
     """Anyone gets the page's own files. They hold no data, and a browser cannot send the key as it follows a link."""
-    name = "index.html" if path in (*VIEWS, _ENTRANCE) else path.removeprefix("/static/")
+    name = "index.html" if path in (*VIEWS, ENTRANCE) else path.removeprefix("/static/")
     if name not in os.listdir(_FILES):
         raise NotFound("There is no such page.")
     file = _FILES / name
     return web.Response(body=file.read_bytes(), content_type=_TYPES[file.suffix], charset="utf-8")
-
-
-def _view_in(link: str) -> str | None:
-    """A link's path and query. Its host and port are another machine's."""
-    try:
-        parts = urlsplit(link)
-    except ValueError:
-        return None
-    query = urlencode(parse_qsl(parts.query), errors="replace")
-    return f"{parts.path or '/'}{'?' * bool(query)}{query}" if (parts.path or "/") in VIEWS else None

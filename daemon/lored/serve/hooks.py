@@ -11,17 +11,25 @@ from typing import Any
 import msgspec
 
 from lored.callers.call import Call, Daemon
-from lored.callers.identity import Origin, call_for
+from lored.callers.origin import Origin
 from lored.context.matching import sensed
+from lored.context.sessions import Sessions
 from lored.hosts.events import Event, Host, text_in
+from lored.index.meaning.service import Meaning
 from lored.model.caller import Caller
 from lored.model.decoding import decode_json, scrub
 from lored.model.errors import LoreError, Unavailable
 from lored.model.secrets import mask
+from lored.projects.maps import ProjectMaps
+from lored.recall.ledger import Ledger
+from lored.recall.relevance import Wording
 from lored.recall.search import abridge
 from lored.review.inbox_operations import reminder
 from lored.serve.payloads import record_payload
+from lored.staleness.service import StalenessChecks
+from lored.sync.backup import Backup
 from lored.system.config.workdirs import workdir_of
+from lored.transcripts.follower import Follower
 from lored.transcripts.hook_reports import SessionSign
 
 log = logging.getLogger(__name__)
@@ -38,9 +46,9 @@ async def answer_hook(daemon: Daemon, host: Host, body: bytes | dict[str, Any], 
     except (LoreError, TimeoutError) as error:
         log.info("A hook of %s got no answer: %s", host.name, str(error) or "the index is not ready")
     except Exception as error:
-        daemon.jobs.failed(_ANSWERING, error)
+        daemon.runtime.jobs.failed(_ANSWERING, error)
     else:
-        daemon.jobs.succeeded(_ANSWERING)
+        daemon.runtime.jobs.succeeded(_ANSWERING)
         return answer
     return b""
 
@@ -51,19 +59,21 @@ async def _answer(daemon: Daemon, host: Host, body: bytes | dict[str, Any], orig
     answer = b""
     if event and (probe := text_in(payload, "lore_probe")):
         # From `lorectl doctor --deep`. It is no session, and leaves no trace.
-        return msgspec.json.encode(host.render(payload, event, scrub(f"{probe[:64]} {daemon.home.path}")))
+        return msgspec.json.encode(host.render(payload, event, scrub(f"{probe[:64]} {daemon.runtime.home.path}")))
     # One wiring may send the whole payload, and another only some of its fields.
     same = (
         (event.session, event.call, payload["hook_event_name"])
         if event and (event.call or isinstance(body, dict))
         else body
     )
-    if event and not daemon.sessions.is_echo(hash(same), origin.facts.get("wiring", "user"), time.monotonic()):
+    if event and not daemon.services.get(Sessions).is_echo(
+        hash(same), origin.facts.get("wiring", "user"), time.monotonic()
+    ):
         with contextlib.suppress(OSError):  # On a full disk no transcript can be kept either.
-            daemon.follower.note_session(host.name, event.session, event.transcript, origin.facts)
+            daemon.services.get(Follower).note_session(host.name, event.session, event.transcript, origin.facts)
             if event.session:
                 sign = SessionSign(host.name, event.session, event.cwd or origin.cwd, time.time(), event.began)
-                daemon.follower.note_report(sign, origin.facts)
+                daemon.services.get(Follower).note_report(sign, origin.facts)
         deadline = origin.deadline or time.time() + _PATIENCE_SECONDS
         origin = dataclasses.replace(
             origin, session=event.session, subagent=event.subagent, cwd=event.cwd or origin.cwd, deadline=deadline
@@ -79,12 +89,14 @@ async def _answer(daemon: Daemon, host: Host, body: bytes | dict[str, Any], orig
     return answer
 
 
-async def _where_the_files_are(daemon: Daemon, origin: Origin, call: Call, event: Event) -> Caller | None:
-    """An agent that was started above several repositories, or in another, gets the rules of the file's own."""
-    folder = os.path.dirname(event.files[0]) if event.files and os.path.isabs(event.files[0]) else None
-    if not folder or not (checkout := workdir_of(folder).checkout) or checkout == call.workdir.checkout:
+async def _caller_at_files(call: Call, event: Event) -> Caller | None:
+    """The caller in the repository of the event's files, if that is not the one that the agent was started in."""
+    if not (event.files and os.path.isabs(event.files[0])):
         return None
-    return (await call_for(daemon, origin, checkout.root, None, patience=0)).caller
+    checkout = workdir_of(os.path.dirname(event.files[0])).checkout
+    if not checkout or checkout == call.workdir.checkout:
+        return None
+    return (await call.daemon.call_for(call.origin, checkout.root, None, patience=0)).caller
 
 
 def _why_nothing_is_recorded(call: Call) -> str:
@@ -99,45 +111,70 @@ def _why_nothing_is_recorded(call: Call) -> str:
 
 
 async def _respond(daemon: Daemon, origin: Origin, event: Event, deadline: float) -> tuple[str, str]:
-    """A text for the model, and one for the user."""
-
-    notice = ""
-
-    async def respond() -> tuple[str, str]:
-        starting = event.kind == "session_start"
-        call = await call_for(daemon, origin, None, None, patience=min(deadline - time.time() - 0.3, 1.0) * starting)
-        if starting and call.caller.mode == "remote":
-            daemon.backup.hurry()
-        caller, settings, at = (
-            call.caller,
-            call.config.settings,
-            await _where_the_files_are(daemon, origin, call, event),
+    """Return a text for the model, and one for the user."""
+    warning = ""
+    failing = daemon.runtime.jobs.long_failing(time.time())
+    if failing and event.kind == "session_start" and not event.forgotten:
+        warning = (
+            f"Lore: {failing[0][0].lower()}{failing[0][1:]} has been failing for over a day. Run `lorectl doctor`."
         )
-        wording = None
-        if event.kind == "prompt" and caller.mode != "off" and settings.hooks.prompt:
-            seconds = min(deadline - time.time() - _AFTER_MEANING_SECONDS, _PATIENCE_SECONDS)
-            wording = await sensed(daemon.index.current, daemon.meaning, caller, event.text, seconds / 2)
-        heard = time.time() < deadline
-        text = daemon.sessions.respond(
-            daemon.index.current, event, caller, settings, heard=heard, at=at, wording=wording
-        )
-        if caller.mode == "off" or call.config.doubtful:
-            return text, _why_nothing_is_recorded(call) if starting and not event.forgotten else ""
-        if event.kind in ("session_start", "prompt") and settings.map_projects:
-            daemon.projects.notice(caller.place)
-        if event.kind in ("session_start", "prompt", "stop"):
-            daemon.inspector.notice(caller.place)
-        if starting and heard and event.answerable and settings.review.notify and not (notice or event.forgotten):
-            return text, daemon.sessions.once_a_day("inbox", caller.now, lambda: reminder(call))
-        return text, notice
-
-    if event.kind == "session_start" and not event.forgotten and (failing := daemon.jobs.long_failing(time.time())):
-        notice = f"Lore: {failing[0][0].lower()}{failing[0][1:]} has been failing for over a day. Run `lorectl doctor`."
     try:
         if not daemon.index.is_ready:
             await asyncio.wait_for(daemon.index.ready(), _PATIENCE_SECONDS)
-        return await daemon.index.use(respond)
+        return await daemon.index.use(lambda: _respond_from_index(daemon, origin, event, deadline, warning))
     except Unavailable:
-        if not notice:
+        # The job that keeps failing may be the building of the index.
+        if not warning:
             raise
-        return "", notice  # It is the index that cannot be built.
+        return "", warning
+
+
+async def _respond_from_index(
+    daemon: Daemon, origin: Origin, event: Event, deadline: float, warning: str
+) -> tuple[str, str]:
+    is_start = event.kind == "session_start"
+    # Only a session's start has time to wait for the first look at a repository's memory files.
+    patience = min(deadline - time.time() - 0.3, 1.0) if is_start else 0
+    call = await daemon.call_for(origin, None, None, patience=patience)
+    caller, settings = call.caller, call.config.settings
+    if is_start and caller.mode == "remote":
+        call.service(Backup).hurry()
+    caller_at_files = await _caller_at_files(call, event)
+    wording = await _wording_of(call, event, deadline)
+    await call.service(Ledger).wait_until_free()
+    in_time = time.time() < deadline
+    text = call.service(Sessions).respond(
+        event, caller, settings, in_time=in_time, caller_at_files=caller_at_files, wording=wording
+    )
+    is_new_session = is_start and not event.forgotten
+    if caller.mode == "off" or call.config.doubtful:
+        return text, _why_nothing_is_recorded(call) if is_new_session else ""
+    _note_activity(call, event)
+    if is_new_session and in_time and event.answerable and not warning:
+        return text, _daily_reminder(call)
+    return text, warning
+
+
+async def _wording_of(call: Call, event: Event, deadline: float) -> Wording | None:
+    if event.kind != "prompt" or call.caller.mode == "off" or not call.config.settings.hooks.prompt:
+        return None
+    seconds = min(deadline - time.time() - _AFTER_MEANING_SECONDS, _PATIENCE_SECONDS)
+    return await sensed(call.index.current, call.service(Meaning), call.caller, event.text, seconds / 2)
+
+
+def _note_activity(call: Call, event: Event) -> None:
+    """Tell the services that follow an agent's work where it is."""
+    if event.kind in ("session_start", "prompt") and call.config.settings.map_projects:
+        call.service(ProjectMaps).notice(call.caller.place)
+    if event.kind in ("session_start", "prompt", "stop"):
+        call.service(StalenessChecks).notice(call.caller.place)
+
+
+def _daily_reminder(call: Call) -> str:
+    """A line that tells the user of items in the inbox, at most once a day."""
+    ledger, now = call.service(Ledger), call.caller.now
+    if not call.config.settings.review.notify or ledger.has_noticed("inbox", now):
+        return ""
+    if text := reminder(call):
+        ledger.note_notice("inbox", now)
+    return text

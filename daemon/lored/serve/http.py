@@ -1,15 +1,13 @@
 """Requests' bodies and JSON replies, for the socket, the listener and the page alike."""
 
-import json
 from collections.abc import Awaitable, Callable
 from typing import Any
 
-import msgspec
 from aiohttp import web
 
-from lored.model.decoding import scrub
 from lored.model.errors import LoreError, TooLarge
 from lored.model.secrets import mask
+from lored.runtime.tasks import encode
 
 Handler = Callable[[web.BaseRequest], Awaitable[web.Response]]
 LOOPBACK = "127.0.0.1"
@@ -61,13 +59,6 @@ async def read_body(request: web.BaseRequest, limit: int) -> bytes:
             chunks.append(chunk)
             size += len(chunk)
     raise TooLarge(f"The request is larger than the limit of {limit >> 20} MiB. Send less at once.")
-
-
-def encode(reply: object) -> bytes:
-    try:
-        return msgspec.json.encode(reply)
-    except UnicodeEncodeError:  # A path that is not UTF-8.
-        return scrub(json.dumps(msgspec.to_builtins(reply), ensure_ascii=False)).encode()
 
 
 def json_response(body: bytes, status: int = 200, headers: dict[str, str] | None = None) -> web.Response:

@@ -10,12 +10,15 @@ from urllib.parse import urlsplit
 from aiohttp import web
 
 from lored.callers.call import Daemon
-from lored.callers.identity import Origin
-from lored.callers.tokens import Token
+from lored.callers.origin import Origin
+from lored.callers.tokens import Token, Tokens
 from lored.model import limits
 from lored.model.errors import Forbidden, Invalid, LoreError, NotFound, Unauthorised, Unavailable
-from lored.serve.http import LOOPBACK, encode, failure, json_response, on_loopback, read_body, status_of
+from lored.runtime.service import Service
+from lored.runtime.tasks import encode
+from lored.serve.http import LOOPBACK, failure, json_response, on_loopback, read_body, status_of
 from lored.serve.mcp import VERSIONS, answer_frame
+from lored.system.config.settings import Settings
 
 log = logging.getLogger(__name__)
 
@@ -23,24 +26,27 @@ _LISTENING = "Listening for MCP over HTTP"
 _BODY_SECONDS = 30.0
 
 
-class Listener:
+class Listener(Service):
     def __init__(self, daemon: Daemon) -> None:
         self._daemon = daemon
+        self._runtime = daemon.runtime
         self._port = 0
         self._runner: web.ServerRunner | None = None
         self._changing = asyncio.Lock()
         # For each token, the time at which its calls so far are paid off.
         self._paid_until: dict[Token, float] = {}
 
-    async def follow(self) -> None:
-        """Called every few seconds, and when a setting is changed."""
+    async def tick(self, settings: Settings) -> None:
+        await self.apply_settings()
+
+    async def apply_settings(self) -> None:
         async with self._changing:
-            if (port := self._daemon.backup.config.settings.listener.port) != self._port:
+            if (port := self._runtime.network_config().settings.listener.port) != self._port:
                 await self.close()
                 if port:
-                    await self._daemon.jobs.run(_LISTENING, self._open(port))
+                    await self._runtime.jobs.run(_LISTENING, self._open(port))
             if not port:
-                self._daemon.jobs.forget(_LISTENING)
+                self._runtime.jobs.forget(_LISTENING)
 
     async def close(self) -> None:
         runner, self._runner, self._port = self._runner, None, 0
@@ -74,14 +80,14 @@ class Listener:
         if request.path.rstrip("/") != "/mcp":
             raise NotFound("The only route is /mcp.")
         scheme, _, secret = headers.get("Authorization", "").partition(" ")
-        if scheme.lower() != "bearer" or (token := self._daemon.tokens.bearer_of(secret.strip())) is None:
+        if scheme.lower() != "bearer" or (token := self._daemon.services.get(Tokens).bearer_of(secret.strip())) is None:
             error = Unauthorised("Send `Authorization: Bearer` with a token from `lorectl token create`.")
             return failure(401, error, {"WWW-Authenticate": 'Bearer realm="lore"'})
         if request.method != "POST":
             return failure(
                 405, Invalid("This server keeps no session and opens no stream. Use POST."), {"Allow": "POST"}
             )
-        settings = self._daemon.backup.config.settings
+        settings = self._runtime.network_config().settings
         if wait := self._charge(token, settings.listener.calls_per_minute):
             limited = Unavailable(
                 f"This token may make {settings.listener.calls_per_minute} calls a minute. Wait {wait} s."

@@ -63,10 +63,10 @@ def _run(home: Home, build: Build, *, detached: bool) -> bool:
     from lored.serve import daemon, logs
 
     logs.start_logging(home, to_terminal=not (detached or build.managed))
-    life = daemon.Life(build, lock, listener, supervisor, logs.release_stderr if detached else lambda: None)
-    restart = asyncio.run(daemon.run(home, life))
+    life = daemon.Life(lock, listener, supervisor, logs.release_stderr if detached else lambda: None)
+    asyncio.run(daemon.run_as_process(home, build, life))
     lock.release()
-    return restart
+    return build.restarting
 
 
 def _become_owner(home: Home, lock: HomeLock, build: Build, listener: native.Listener) -> bool:

@@ -9,7 +9,8 @@ from lore_client import __version__
 from lore_client.transport import HOOK_TOOL
 from lored import toolsets
 from lored.callers.call import Daemon
-from lored.callers.identity import Origin, perform
+from lored.callers.origin import Origin
+from lored.context.sessions import Sessions
 from lored.hosts import HOSTS
 from lored.model import limits
 from lored.model.decoding import decode_json
@@ -19,9 +20,9 @@ from lored.operations.table import OPERATIONS
 from lored.serve.hooks import answer_hook
 from lored.serve.schemas import describe_tool
 from lored.serve.toolsets import asking, call_set_tool, describe_set, text_of
-from lored.system.config.layers import load_config
 from lored.system.config.workdirs import workdir_of
 from lored.toolsets.declaring import ToolSet
+from lored.transcripts.follower import Follower
 
 log = logging.getLogger(__name__)
 
@@ -110,7 +111,7 @@ def _located(daemon: Daemon, origin: Origin, params: dict[str, Any]) -> Origin:
     """Put a call in the session, subagent and folder that it comes from."""
     host, arguments = HOSTS.get(origin.host or ""), params.get("arguments")
     traced = host and host.trace_call(params.get("_meta") or {}, arguments if isinstance(arguments, dict) else {})
-    if found := daemon.sessions.announced(traced) if isinstance(traced, str) else traced:
+    if found := daemon.services.get(Sessions).announced(traced) if isinstance(traced, str) else traced:
         return dataclasses.replace(origin, session=found.session, subagent=found.subagent, at=found.cwd)
     return origin
 
@@ -129,12 +130,10 @@ async def _result(daemon: Daemon, method: str, params: dict[str, Any], origin: O
     if method == "ping":
         return {}
     facts = origin.facts
-    config = load_config(
-        daemon.home, daemon.trust, workdir_of(origin.cwd), facts.get("LORE_MODE"), facts.get("LORE_DENY")
-    )
+    config = daemon.callers.config_for(origin, workdir_of(origin.cwd))
     on = config.settings.mode != "off"
     # For a host whose hooks are not wired, this is the only sign that a session is not to be recorded.
-    daemon.follower.note_session(origin.host or "", origin.session, None, facts, hooked=False)
+    daemon.services.get(Follower).note_session(origin.host or "", origin.session, None, facts, hooked=False)
     about: dict[str, Any] = {
         "capabilities": {name: {} for name in ("tools", "resources")[: 1 + bool(other and other.resources)]}
     }
@@ -180,7 +179,7 @@ async def _call_tool(daemon: Daemon, params: dict[str, Any], origin: Origin) -> 
         names = ", ".join(tool["name"] for tool in _tools() if _is_offered(tool["name"], origin))
         raise _ProtocolError(_INVALID_PARAMS, f"There is no tool {name[:80]!r}. The tools are: {names}.")
     try:
-        text = operation.tool.render(await perform(daemon, operation, params.get("arguments") or {}, origin))
+        text = operation.tool.render(await daemon.perform(operation, params.get("arguments") or {}, origin))
         if origin.token and origin.token.access == "write-only":
             text = "Saved."  # The receipt would tell what was there before.
     except LoreError as error:

@@ -5,12 +5,11 @@ from datetime import UTC, datetime
 from typing import Any
 
 from lored.callers.call import Daemon
-from lored.callers.identity import Origin
+from lored.callers.origin import Origin
 from lored.hosts.events import text_in
 from lored.model.limits import is_path
 from lored.model.screen import stripped
 from lored.model.secrets import mask
-from lored.system.config.layers import load_config
 from lored.system.config.reading import read_layer
 from lored.system.config.workdirs import workdir_of
 
@@ -22,17 +21,16 @@ _MOST_MEMBERS = 50
 
 
 def record_payload(daemon: Daemon, origin: Origin, payload: object, answer: bytes) -> None:
-    if not read_layer("user", str(daemon.home.config)).values.get("debug.payloads"):
+    if not read_layer("user", str(daemon.runtime.home.config)).values.get("debug.payloads"):
         return
-    mode, deny = origin.facts.get("LORE_MODE"), origin.facts.get("LORE_DENY")
     roots = payload.get("workspace_roots") if isinstance(payload, dict) else None
     for cwd in {origin.cwd, text_in(payload, "cwd"), *map(str, roots if isinstance(roots, list) else ())}:
         if not is_path(cwd or ""):
             return
-        if load_config(daemon.home, daemon.trust, workdir_of(cwd), mode, deny).settings.mode == "off":
+        if daemon.callers.config_for(origin, workdir_of(cwd)).settings.mode == "off":
             return
     record = {"time": datetime.now(UTC).isoformat(), "host": origin.host, "payload": payload, "answer": answer.decode()}
-    path = daemon.home.logs / "payloads.jsonl"
+    path = daemon.runtime.home.logs / "payloads.jsonl"
     if path.exists() and path.stat().st_size > _FILE_BYTES:
         path.replace(path.with_name("payloads.1.jsonl"))
     with path.open("a", encoding="utf-8") as file:

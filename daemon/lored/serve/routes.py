@@ -6,14 +6,15 @@ from aiohttp import web
 
 from lore_client.transport import ANSWERED_START_SUCCESSOR, START_SUCCESSOR
 from lored.callers.call import Daemon
-from lored.callers.identity import origin_of, perform
+from lored.callers.origin import origin_of
 from lored.hosts import HOSTS
 from lored.model import limits
 from lored.model.decoding import decode_json, is_mostly_text
 from lored.model.errors import Invalid, LoreError, NotFound, TooLarge, Unavailable
 from lored.operations.table import OPERATIONS
+from lored.runtime.tasks import encode
 from lored.serve.hooks import answer_hook
-from lored.serve.http import encode, failure, json_response, read_body, status_of
+from lored.serve.http import failure, json_response, read_body, status_of
 from lored.serve.mcp import answer_frame
 
 log = logging.getLogger(__name__)
@@ -27,12 +28,12 @@ async def handle(daemon: Daemon, request: web.BaseRequest) -> web.Response:
         if request.method != "POST":
             return failure(405, Invalid("Every route takes POST."))
         route, version = request.path.removeprefix("/v1/"), request.headers.get("Lore-Version")
-        if not (version and daemon.build.wants_successor(version)):
+        if not (version and daemon.runtime.build.wants_successor(version)):
             return await _route(daemon, route, request)
         log.info("This daemon is outdated, and has asked for a successor")
-        if daemon.build.managed:
-            daemon.build.restarting = True
-            daemon.stopping.set()
+        if daemon.runtime.build.managed:
+            daemon.runtime.build.restarting = True
+            daemon.services.stopping.set()
         if not route.startswith("hook/"):
             return failure(START_SUCCESSOR, Unavailable("This daemon is outdated. Run `lored`, and call again."))
         response = await _route(daemon, route, request)
@@ -68,4 +69,4 @@ async def _route(daemon: Daemon, route: str, request: web.BaseRequest) -> web.Re
         raise NotFound(f"There is no such route. POST to /v1/ and one of: {', '.join(OPERATIONS)}.")
     body = await read_body(request, limits.REQUEST_BYTES)
     fields = decode_json(body) if body.strip() else {}
-    return json_response(encode(await perform(daemon, operation, fields, origin_of(request.headers, agent=False))))
+    return json_response(encode(await daemon.perform(operation, fields, origin_of(request.headers, agent=False))))

@@ -5,7 +5,7 @@ from typing import Any
 import msgspec
 
 from lored.callers.call import Daemon
-from lored.callers.identity import Origin, perform
+from lored.callers.origin import Origin
 from lored.model.decoding import convert
 from lored.model.errors import LoreError
 from lored.model.secrets import mask
@@ -32,7 +32,7 @@ def describe_set(tools: ToolSet) -> list[dict[str, Any]]:
 
 def asking(daemon: Daemon, origin: Origin) -> Ask:
     async def ask(operation: str, /, **fields: Any) -> Any:
-        return await perform(daemon, OPERATIONS[operation], fields, origin)
+        return await daemon.perform(OPERATIONS[operation], fields, origin)
 
     return ask
 

@@ -1,4 +1,4 @@
-"""Operations on the configuration, and on trust."""
+"""Operations on the configuration."""
 
 import asyncio
 import os
@@ -9,7 +9,6 @@ from msgspec import Meta, Struct
 
 from lored.callers.call import Call
 from lored.model.errors import Conflict, Invalid
-from lored.operations.status import scope_notices
 from lored.settings import privacy_lists
 from lored.system.config.editing import as_text, is_list, parsed_setting, set_setting
 from lored.system.config.reading import LayerName, check_name, check_setting, read_layer, setting_name
@@ -52,17 +51,6 @@ class SetConfig(Request, frozen=True, kw_only=True):
     ] = False
 
 
-class SetTrust(Request, frozen=True, kw_only=True):
-    revoke: Annotated[bool, Meta(description="Take trust back.")] = False
-
-
-class Trusted(Struct, frozen=True):
-    folder: str
-    trusted: bool
-    applies: Annotated[list[str], Meta(description="The settings that were waiting for this.")]
-    notices: list[str]
-
-
 async def show_config(call: Call, request: ShowConfig) -> Configuration:
     config = call.config
     settings = []
@@ -74,29 +62,28 @@ async def show_config(call: Call, request: ShowConfig) -> Configuration:
         settings.append(Setting(key, value, config.decided_by[key]))
     return Configuration(
         settings=settings,
-        user_file=str(call.daemon.home.config),
+        user_file=str(call.home.config),
         repository_file=call.workdir.config_file,
-        trusted=call.daemon.trust.covers(*call.workdir.identity),
+        trusted=call.runtime.trust.covers(*call.workdir.identity),
         waiting=list(config.waiting),
         problems=list(config.problems),
     )
 
 
 async def set_config(call: Call, request: SetConfig) -> Configuration:
-    path = Path(_repository_file(call)) if request.repository else call.daemon.home.config
+    path = Path(repository_file(call)) if request.repository else call.home.config
     if request.repository and path.resolve().parent != path.parent:
         raise Invalid(f"{path} links to a file elsewhere, so it was left alone. Replace the link with a file.")
     async with _editing:
         await asyncio.to_thread(_edit, call, request, path)
-    for follow in call.daemon.on_config:
-        await follow()
+    await call.daemon.services.apply_settings()
     key = "defaults" if request.key.startswith("defaults.") else request.key
     return await show_config(await call.moved_to(call.workdir.cwd, "manage"), ShowConfig(key=key))
 
 
 def _edit(call: Call, request: SetConfig, path: Path) -> None:
     layer: LayerName = "repository" if request.repository else "user"
-    key, text, switches = setting_name(request.key), request.value, Switches(call.daemon.home.state)
+    key, text, switches = setting_name(request.key), request.value, Switches(call.home.state)
     own_folder = str(path.parent)
     # A linked worktree's switches are remembered for the whole repository.
     main_folder = call.workdir.main_root or own_folder
@@ -150,28 +137,7 @@ async def save_setting(call: Call, key: str, value: object) -> None:
     await set_config(call, SetConfig(key=key, value=None if value in (None, "", [], ()) else as_text(value)))
 
 
-async def set_trust(call: Call, request: SetTrust) -> Trusted:
-    folder = Path(_repository_file(call)).parent
-    async with _editing:
-        await asyncio.to_thread(call.daemon.trust.set, *call.workdir.identity, trusted=not request.revoke)
-    applies = list(call.config.waiting) + await _vouch_for_files(call, revoke=request.revoke)
-    notices = [" ".join(notice) for notice in scope_notices(await call.moved_to(call.workdir.cwd, "manage"))]
-    return Trusted(str(folder), not request.revoke, [] if request.revoke else applies, notices)
-
-
-async def _vouch_for_files(call: Call, *, revoke: bool) -> list[str]:
-    """Trust takes in the memory files that are checked out now, whichever branch has brought them."""
-    daemon, worktree, repository = call.daemon, call.worktree, call.workdir.identity[0]
-    await daemon.worktrees.settle()
-    if revoke or (worktree and worktree.strangers):
-        vouched = daemon.trust.vouched(repository) + worktree.strangers if worktree and not revoke else []
-        await asyncio.to_thread(daemon.trust.vouch, repository, vouched)
-        await daemon.worktrees.settle()
-    count = call.caller.place.waiting_files
-    return [f"{count:,} memory file{'s' * (count > 1)}"] * bool(count)
-
-
-def _repository_file(call: Call) -> str:
+def repository_file(call: Call) -> str:
     if call.workdir.config_file is None:
         raise Invalid("This folder belongs to no repository or project. Run this inside one.")
     return call.workdir.config_file

@@ -3,9 +3,16 @@
 from msgspec import Struct
 
 from lored.index.standing import Check
+from lored.runtime.tasks import Task
 
 
-class Errand(Struct, frozen=True):
+class Checked(Struct, omit_defaults=True):
+    # By id, only for the memories that something was found against.
+    checks: dict[str, Check] = {}
+    more: bool = False
+
+
+class CheckRepository(Task[Checked], frozen=True):
     # A worktree, the index's folder, and the file that keeps this repository's ties.
     root: bytes
     index: bytes
@@ -15,10 +22,3 @@ class Errand(Struct, frozen=True):
     scopes: tuple[str, ...]
     # All but those of another project with the same scope.
     reaches: tuple[str, ...]
-
-
-class Checked(Struct, omit_defaults=True):
-    # By id, only for the memories that something was found against.
-    checks: dict[str, Check] = {}
-    more: bool = False
-    failure: str | None = None

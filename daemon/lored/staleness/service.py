@@ -7,8 +7,6 @@ import time
 from dataclasses import dataclass
 from typing import NamedTuple
 
-import msgspec
-
 from lore_client import files
 from lored.index.index import Index
 from lored.index.reaches import parts_of
@@ -20,16 +18,16 @@ from lored.model.caller import Place
 from lored.model.entries import derive_id
 from lored.model.errors import Unavailable
 from lored.model.lineage import WrittenIn
-from lored.runtime.jobs import Jobs
+from lored.runtime.clock import Timer
+from lored.runtime.connections import Launch
 from lored.runtime.pacing import Pacer
-from lored.runtime.workers import ask_once
-from lored.staleness.requests import Checked, Errand
-from lored.system.config.layers import own_config
+from lored.runtime.runtime import Runtime
+from lored.runtime.service import Service, Settling
+from lored.staleness.requests import Checked, CheckRepository
+from lored.system.config.settings import Settings
 from lored.system.config.workdirs import workdir_of
 from lored.system.git import variables_for_git
-from lored.system.home import Home
 from lored.system.repositories import Checkout
-from lored.system.trust import Trust
 
 _CHECKING = "Comparing memories with the code"
 _LOOK_SECONDS = 10.0
@@ -63,14 +61,19 @@ def _name_of(scope: str, namesake: int) -> str:
     return f"{scope} {namesake}" if namesake else scope
 
 
-class Inspector:
-    def __init__(self, home: Home, trust: Trust, jobs: Jobs, index: Index) -> None:
-        self._home, self._trust, self._jobs, self._index = home, trust, jobs, index
-        self._folder = home.state / "ties"
+class StalenessChecks(Service):
+    can_wait = True
+
+    def __init__(self, runtime: Runtime, index: Index) -> None:
+        self._runtime = runtime
+        self._clock = runtime.clock
+        self._index = index
+        self._folder = runtime.home.state / "ties"
         self._known: dict[str, _Repository] = {}
         self._lock = asyncio.Lock()
         self._soon: asyncio.TimerHandle | None = None
-        self._next = time.monotonic() + _LOOK_SECONDS
+        self._next_look = Timer(runtime.clock)
+        self._next_look.set(_LOOK_SECONDS)
 
     def notice(self, place: Place) -> None:
         """Somebody is at work there. A hook calls this, so it only takes a note."""
@@ -82,45 +85,64 @@ class Inspector:
     def notice_write(self, place: Place) -> None:
         """A memory about uncommitted work has to be tied before that work moves on."""
         self.notice(place)
-        if its := self._known.get(_name_of(place.repository or "", place.namesake)):
-            its.rested, self._next = min(its.rested, its.soonest), 0.0
-            self._soon = self._soon or asyncio.get_running_loop().call_later(_SOON_SECONDS, self.follow)
+        if repository := self._known.get(_name_of(place.repository or "", place.namesake)):
+            repository.rested = min(repository.rested, repository.soonest)
+            self._next_look.set(0)
+            self._soon = self._soon or asyncio.get_running_loop().call_later(_SOON_SECONDS, self._look_if_due)
 
-    def follow(self) -> None:
-        """Called every few seconds."""
-        self._soon = None
-        if self._index.is_ready and not self._lock.locked() and time.monotonic() >= self._next:
-            self._next = time.monotonic() + _LOOK_SECONDS
-            self._jobs.start(_CHECKING, self._index.use(functools.partial(self._round, everything=False)))
+    async def tick(self, settings: Settings) -> None:
+        self._look_if_due()
 
-    async def settle(self) -> None:
-        await self._jobs.run(_CHECKING, self._index.use(functools.partial(self._round, everything=True)))
+    async def settle(self, settling: Settling) -> None:
+        self.notice(settling.place)
+        await self._runtime.jobs.run(_CHECKING, self._index.use(functools.partial(self._round, everything=True)))
 
-    async def forget(self) -> None:
-        """A tie holds a name from a memory's text, which must not outlive a purge."""
+    async def forget_purged(self) -> None:
+        # A code reference holds a name from a memory's text.
         async with self._lock:
             await asyncio.to_thread(files.remove_folder, self._folder)
+
+    async def close(self) -> None:
+        if self._soon:
+            self._soon.cancel()
+
+    def _look_if_due(self) -> None:
+        self._soon = None
+        if self._index.is_ready and not self._lock.locked() and self._next_look.is_due:
+            self._next_look.set(_LOOK_SECONDS)
+            self._runtime.jobs.launch(_CHECKING, self._index.use(functools.partial(self._round, everything=False)))
 
     async def _round(self, *, everything: bool) -> None:
         async with self._lock:
             failures = []
-            for name, clone in (await self._index.current.scan(self._clones)).items():
-                checkout = clone.checkout
-                its = self._known.setdefault(name, _Repository(checkout.root, clone.scope))
-                state = (checkout.root, checkout.commit, checkout.fetched, self._index.current.folder)
-                if everything or (time.monotonic() >= its.rested and (its.is_active or state != its.state)):
-                    its.is_active, its.state, began = False, state, time.monotonic()
-                    checked = await self._check(name, clone)
-                    while checked.more and everything:
-                        checked = await self._check(name, clone)
-                    its.is_active |= checked.more
-                    its.rested = time.monotonic() + max(
-                        _REST_SECONDS, 20 * (time.monotonic() - began) * (not checked.more)
-                    )
-                    its.soonest = time.monotonic() + 10 * (time.monotonic() - began)
-                    failures += [f"{checkout.root}: {checked.failure}"] * bool(checked.failure)
+            for name, clone in (await self._index.scan(self._clones)).items():
+                try:
+                    await self._check_if_due(name, clone, everything=everything)
+                except Unavailable as error:
+                    failures.append(f"{clone.checkout.root}: {error}")
             if failures:
                 raise Unavailable(f"{failures[0]}. Mend that, or switch off `staleness` there.")
+
+    async def _check_if_due(self, name: str, clone: _Clone, *, everything: bool) -> None:
+        checkout = clone.checkout
+        repository = self._known.setdefault(name, _Repository(checkout.root, clone.scope))
+        state = (checkout.root, checkout.commit, checkout.fetched, self._index.folder)
+        has_changed = repository.is_active or state != repository.state
+        if not (everything or (has_changed and self._clock.now() >= repository.rested)):
+            return
+        repository.is_active = False
+        repository.state = state
+        began = self._clock.now()
+        more = False
+        try:
+            more = await self._check(name, clone)
+            while more and everything:
+                more = await self._check(name, clone)
+        finally:
+            now = self._clock.now()
+            repository.is_active |= more
+            repository.rested = now + (_REST_SECONDS if more else max(_REST_SECONDS, 20 * (now - began)))
+            repository.soonest = now + 10 * (now - began)
 
     def _clones(self, rows: Rows) -> dict[str, _Clone]:
         """For each repository with memories, the worktree that was last worked in."""
@@ -146,31 +168,29 @@ class Inspector:
             found.setdefault(name, _Clone(checkout, repository, tuple(about), reaches))
         return found
 
-    async def _check(self, name: str, clone: _Clone) -> Checked:
+    async def _check(self, name: str, clone: _Clone) -> bool:
+        """Check a repository, and return whether some of its memories are left for another round."""
         root, about = clone.checkout.root, clone.about
-        generation, settings = self._index.current, own_config(self._home, self._trust, root).settings
-        rows, checked = generation.rows, Checked()
+        index_folder, settings = self._index.folder, self._runtime.config(root).settings
+        rows, checked = self._index.rows, Checked()
         naming = Selection(reaches=clone.reaches, now=time.time(), scopes=about, naming_code=True)
         has_branches = any(scopes.kind_of(its) == "branch" for its in about)
         if (
             settings.staleness
             and settings.mode != "off"
-            and (has_branches or await generation.scan(lambda its: bool(its.select(naming, limit=1))))
+            and (has_branches or await self._index.scan(lambda its: bool(its.select(naming, limit=1))))
         ):
             ties = self._folder / f"{derive_id(name, digits=16)}.json"
             names = (clone.scope, *rows.places.aliases.former(clone.scope))
-            errand = msgspec.json.encode(
-                Errand(os.fsencode(root), bytes(generation.folder), bytes(ties), names, about, clone.reaches)
-            )
-            answer = await ask_once(
-                f"{__package__}.worker", errand, seconds=_WORKER_SECONDS, variables=variables_for_git()
-            )
-            checked = msgspec.json.decode(answer, type=Checked)
+            task = CheckRepository(os.fsencode(root), bytes(index_folder), bytes(ties), names, about, clone.reaches)
+            launch = Launch(f"{__package__}.worker", variables=variables_for_git())
+            checked = await self._runtime.workers.ask_once(launch, task, seconds=_WORKER_SECONDS)
+        self._index.check_not_replaced(index_folder)
         pacer = Pacer()
-        for id_ in changed_checks(rows, name, checked.checks) if not checked.failure else ():
-            async with self._index.changing_rows(generation):
+        for id_ in changed_checks(rows, name, checked.checks):
+            async with self._index.changing_rows(index_folder):
                 with rows.db:
                     note_check(rows, name, id_, checked.checks.get(id_))
                     put_again(rows, id_.partition("@")[0])
-            await pacer.breathe()
-        return checked
+            await pacer.yield_if_due()
+        return checked.more

@@ -1,27 +1,25 @@
-"""The worker that compares a repository's memories with its code: `python -m lored.staleness.worker`."""
+"""The worker that compares a repository's memories with its code."""
 
 import contextlib
 import functools
 import os
-import sys
 import time
 from pathlib import Path
 
 import msgspec
 
-from lore_client import files
 from lored.index import database
 from lored.index.rows import Rows, Selection
 from lored.index.standing import Check
 from lored.model import scopes
-from lored.model.errors import LoreError
+from lored.model.errors import LoreError, Unavailable
 from lored.model.memories import Memory
 from lored.model.naming import names_in
 from lored.model.screen import stripped
 from lored.model.stores import REPO
-from lored.runtime.workers import become_worker
+from lored.runtime.state_file import StateFile
 from lored.staleness.branches import Branches, Tip
-from lored.staleness.requests import Checked, Errand
+from lored.staleness.requests import Checked, CheckRepository
 from lored.staleness.ties import Then, Tie, look_at, ties_of
 from lored.staleness.trees import Tree, Worktree
 from lored.system.git import Git, GitFailed
@@ -42,17 +40,17 @@ class _Tied(msgspec.Struct, array_like=True):
 
 
 class Checker:
-    def __init__(self, errand: Errand) -> None:
+    def __init__(self, errand: CheckRepository) -> None:
         self._errand, self._root = errand, os.fsdecode(errand.root)
         self._git, checkout = Git(Path(self._root)), checkout_at(self._root)
         self._branches = Branches(self._git, checkout.branch if checkout else None)
         self._tree = functools.lru_cache(maxsize=8)(functools.partial(Tree, self._git))
         self._worktree = functools.cache(_worktree_at)
+        self._commit = functools.cache(self._find_commit)
 
     def check(self, naming: list[Memory], on_branches: list[Memory]) -> Checked:
-        path, had = Path(os.fsdecode(self._errand.ties)), dict[str, _Tied]()
-        with contextlib.suppress(OSError, ValueError):
-            had = msgspec.json.decode(path.read_bytes(), type=dict[str, _Tied])
+        file = StateFile(Path(os.fsdecode(self._errand.ties)), dict[str, _Tied])
+        had = file.read_if_possible() or {}
         before, tied, checked = msgspec.json.encode(had), dict[str, _Tied](), Checked()
         deadline = time.monotonic() + _TYING_SECONDS
         for memory in naming:
@@ -69,8 +67,8 @@ class Checker:
         for memory in on_branches:
             if self._branches.is_merged(_branch_of(memory), memory.provenance and memory.provenance.commit):
                 checked.checks[memory.id] = checked.checks.get(memory.id, Check("", (), True))._replace(landed=True)
-        if (after := msgspec.json.encode(tied)) != before:
-            files.replace(path, after)
+        if msgspec.json.encode(tied) != before:
+            file.write(tied)
         return checked
 
     def _tie(self, memory: Memory, tip: Tip) -> _Tied | None:
@@ -99,8 +97,7 @@ class Checker:
         then = Then(self._tree(commit), worktree, moment.timestamp(), folder)
         return _Tied(memory.basis, commit, int(its_time), ties_of(names_in(memory), then))
 
-    @functools.cache  # noqa: B019 - the process ends with its errand
-    def _commit(self, *which: str) -> str | None:
+    def _find_commit(self, *which: str) -> str | None:
         return self._git.line("log", "-1", "--format=%H %ct", *which, "--")
 
     def _faults(self, tied: _Tied, tip: Tip) -> tuple[str, ...]:
@@ -136,7 +133,14 @@ def _worktree_at(root: str) -> Worktree | None:
     return Worktree(git, commit, root) if commit else None
 
 
-def answer(errand: Errand) -> Checked:
+def answer(task: CheckRepository) -> Checked:
+    try:
+        return _check(task)
+    except (LoreError, GitFailed, OSError) as error:
+        raise Unavailable(stripped(str(error))[:300]) from None
+
+
+def _check(errand: CheckRepository) -> Checked:
     with contextlib.closing(database.connect(Path(os.fsdecode(errand.index)))) as db:
         rows = Rows(db)
         branches = tuple(its for its in errand.scopes if scopes.kind_of(its) == "branch")
@@ -155,17 +159,3 @@ def answer(errand: Errand) -> Checked:
         if its.store != REPO or (its.provenance and its.provenance.cwd) == os.fsdecode(errand.root)
     ]
     return Checker(errand).check(own, [its for its in on_branches if its.store != REPO])
-
-
-def main() -> None:
-    for line in become_worker():
-        try:
-            checked = answer(msgspec.json.decode(line, type=Errand))
-        except (LoreError, GitFailed, OSError) as error:
-            checked = Checked(failure=stripped(str(error))[:300])
-        sys.stdout.buffer.write(msgspec.json.encode(checked) + b"\n")
-        sys.stdout.buffer.flush()
-
-
-if __name__ == "__main__":
-    main()

@@ -2,52 +2,46 @@
 
 import asyncio
 import math
-import os
 import shutil
 import time
-from collections.abc import Awaitable, Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 
 from lore_client import files
 from lored.index import residue
 from lored.index.index import Index
 from lored.model.errors import LoreError, Unavailable
 from lored.model.stores import DEVICE, PERSONAL
-from lored.purge.plans import PurgePlans
-from lored.runtime.backoff import Backoff
-from lored.runtime.jobs import Jobs
-from lored.runtime.watcher import Hints, Watcher
+from lored.runtime.clock import Backoff
+from lored.runtime.runtime import Runtime
+from lored.runtime.service import Service
+from lored.runtime.watcher import Hints
 from lored.store import layout
 from lored.store.journal import Journal
-from lored.sync.cleanup import Cleanup
+from lored.sync.cleanup import CleanupMark
 from lored.sync.replica import Replica
 from lored.sync.requests import Remote
 from lored.system import disk
-from lored.system.config.layers import Config, load_config
 from lored.system.config.settings import Settings
-from lored.system.config.workdirs import workdir_of
-from lored.system.home import Home
-from lored.system.trust import Trust
 from lored.writer.writer import Writer
 
 # Changes that keep coming share a commit.
 _BETWEEN_SECONDS = 4.0
 _FIRST_RETRY_SECONDS = 5.0
 _LAST_RETRY_SECONDS = 600.0
-# `follow` is called every few seconds, so a longer gap on the wall clock means that the machine has slept.
+# A tick comes every few seconds, so a longer gap on the wall clock means that the machine has slept.
 _SLEEP_SECONDS = 8.0
 
 
 @dataclass
 class _Schedule:
-    """Its times are monotonic."""
+    """When one store is next committed and synced. Its times are the clock's running time."""
 
+    backoff: Backoff
+    # When to ask again a remote that has refused to have its history rewritten.
+    erasing: Backoff
     changed: bool = True
     started: float = -math.inf
     exchange_at: float = -math.inf
-    backoff: Backoff = field(default_factory=lambda: Backoff(_FIRST_RETRY_SECONDS, _LAST_RETRY_SECONDS))
-    # When to ask again a remote that has refused to have its history rewritten.
-    erasing: Backoff = field(default_factory=lambda: Backoff(_FIRST_RETRY_SECONDS, _LAST_RETRY_SECONDS))
     failure: LoreError | None = None
     remote: Remote | None = None
     task: "asyncio.Task[bool] | None" = None
@@ -60,22 +54,17 @@ def remote_of(settings: Settings, store: str) -> Remote | None:
     return Remote(settings.backup.url, "personal", silence) if store == PERSONAL and settings.backup.url else None
 
 
-class Backup:
-    def __init__(
-        self,
-        home: Home,
-        trust: Trust,
-        jobs: Jobs,
-        index: Index,
-        writer: Writer,
-        journals: dict[str, Journal],
-        watcher: Watcher,
-        clean_derived: Callable[[], Awaitable[None]],
-    ) -> None:
-        self._home, self._trust, self._jobs, self._index = home, trust, jobs, index
-        self._writer, self._journals, self._watcher = writer, journals, watcher
-        self.purge_plans = PurgePlans(home.state)
-        self.cleanup = Cleanup(home, jobs, index, clean_derived)
+class Backup(Service):
+    def __init__(self, runtime: Runtime, index: Index, writer: Writer, journals: dict[str, Journal]) -> None:
+        self._runtime = runtime
+        self._jobs = runtime.jobs
+        self._clock = runtime.clock
+        self._index = index
+        self._writer = writer
+        self._journals = journals
+        self.cleanup = CleanupMark(runtime.home)
+        # The stores that must not sync, because a purge of theirs is unfinished.
+        self.held_up: set[str] = set()
         self.replicas: dict[str, Replica] = {}
         self._schedules: dict[str, _Schedule] = {}
         self._hints = Hints([])
@@ -83,21 +72,17 @@ class Backup:
         for store in list(journals):
             self.open(store)
 
-    @property
-    def config(self) -> Config:
-        mode, deny = os.environ.get("LORE_MODE"), os.environ.get("LORE_DENY")
-        return load_config(self._home, self._trust, workdir_of(None), mode, deny)
-
     def failure_of(self, store: str) -> LoreError | None:
         return self._schedules[store].failure
 
     def open(self, store: str) -> Replica:
         if store not in self.replicas:
-            journal = self._journals.setdefault(store, Journal(self._home.stores, store))
-            self.replicas[store] = Replica(journal, self._index, self._writer, self.cleanup)
-            self._schedules[store] = _Schedule()
+            journal = self._journals.setdefault(store, Journal(self._runtime.home.stores, store))
+            self.replicas[store] = Replica(self._runtime.workers, journal, self._index, self._writer, self.cleanup)
+            retries = (self._clock, _FIRST_RETRY_SECONDS, _LAST_RETRY_SECONDS)
+            self._schedules[store] = _Schedule(Backoff(*retries), Backoff(*retries))
             folders = [replica.folder for name, replica in self.replicas.items() if name != DEVICE]
-            self._watcher.follow(
+            self._runtime.watcher.follow(
                 self._hints, [its / "raw" for its in folders], [its / layout.SCHEMA for its in folders]
             )
         return self.replicas[store]
@@ -119,11 +104,7 @@ class Backup:
         for name in _job_names(store):
             self._jobs.forget(name)
 
-    async def close(self) -> None:
-        await asyncio.gather(*(replica.close() for replica in self.replicas.values()))
-
-    async def follow(self) -> None:
-        """Called every few seconds."""
+    async def tick(self, settings: Settings) -> None:
         slept, self._last_tick = abs(time.time() - self._last_tick) > _SLEEP_SECONDS, time.time()
         touched = self._hints.take()
         for store, replica in list(self.replicas.items()):
@@ -133,14 +114,13 @@ class Backup:
                     # The network may take a moment to return, so the retries start over too.
                     schedule.exchange_at = -math.inf
                     schedule.backoff.reset()
-                await replica.rest()
         self._start_due()
 
     def note_change(self, store: str) -> None:
         """Something has been committed or fetched outside the schedule."""
-        if (standing := self.replicas[store].standing).ahead or standing.behind:
+        if (standing := self.replicas[store].status).ahead or standing.behind:
             self._schedules[store].exchange_at = min(
-                self._schedules[store].exchange_at, time.monotonic() + _BETWEEN_SECONDS
+                self._schedules[store].exchange_at, self._clock.now() + _BETWEEN_SECONDS
             )
 
     def hurry(self) -> None:
@@ -158,7 +138,7 @@ class Backup:
     def _start_due(self) -> None:
         if not self._index.is_ready:
             return
-        settings, now = self.config.settings, time.monotonic()
+        settings, now = self._runtime.network_config().settings, self._clock.now()
         for team in settings.stores:
             self.open(team.name)
         for store, schedule in self._schedules.items():
@@ -166,13 +146,13 @@ class Backup:
             if (remote := remote_of(settings, store) if settings.mode == "remote" else None) != schedule.remote:
                 schedule.remote, schedule.exchange_at = remote, -math.inf
                 schedule.backoff.reset()
-            if replica.lock.locked() or (schedule.task and not schedule.task.done()) or self.purge_plans.hold_up(store):
+            if replica.lock.locked() or (schedule.task and not schedule.task.done()) or store in self.held_up:
                 continue
             changed = schedule.changed or replica.uncommitted > 0
             due = changed or now >= schedule.exchange_at or residue.has_unscrubbed(self._index.rows, store)
             if due and now - schedule.started >= _BETWEEN_SECONDS * (1 + schedule.backoff.is_failing):
                 work = self._run(store, exchange=now >= schedule.exchange_at)
-                schedule.task = self._jobs.start("Scheduling the backups", work)
+                schedule.task = self._jobs.launch("Scheduling the backups", work)
 
     async def _run(self, store: str, *, exchange: bool, push: bool = True, insist: bool = False) -> None:
         replica, schedule = self.replicas[store], self._schedules[store]
@@ -180,11 +160,11 @@ class Backup:
         async with replica.lock:
             if self.replicas.get(store) is not replica:
                 return
-            settings = self.config.settings
+            settings = self._runtime.network_config().settings
             remote = schedule.remote = remote_of(settings, store) if settings.mode == "remote" else None
-            schedule.started, schedule.changed, job = time.monotonic(), False, committing
+            schedule.started, schedule.changed, job = self._clock.now(), False, committing
             try:
-                if self.purge_plans.hold_up(store):
+                if store in self.held_up:
                     raise Unavailable("It waits for a purge to finish. `lorectl status` says what holds that up.")
                 await replica.scrub()
                 changed = await self._commit(replica, remote, always=insist or (exchange and remote is not None))
@@ -199,7 +179,7 @@ class Backup:
                 if job == syncing or not remote:
                     schedule.failure = None
                     schedule.backoff.reset()
-                    schedule.exchange_at = time.monotonic() + settings.backup.interval_seconds
+                    schedule.exchange_at = self._clock.now() + settings.backup.interval_seconds
                     if remote and schedule.erasing.is_failing:
                         schedule.exchange_at = min(schedule.exchange_at, schedule.erasing.due)
             except (LoreError, OSError) as error:
@@ -207,7 +187,6 @@ class Backup:
                 self._jobs.failed(job, schedule.failure)
                 schedule.backoff.failed()
                 schedule.exchange_at = schedule.backoff.due
-        await self.cleanup.run()
 
     async def _commit(self, replica: Replica, remote: Remote | None, *, always: bool) -> bool:
         """Returns whether it has run. Without a remote, memory works where git is not installed."""

@@ -9,9 +9,11 @@ from typing import Annotated
 from msgspec import Meta, Struct
 
 from lored.callers.call import Call
+from lored.documents.library import Library
 from lored.model.errors import Forbidden, Invalid, NotFound
 from lored.model.screen import stripped
 from lored.store import layout
+from lored.sync.backup import Backup
 from lored.sync.status import StoreState, state_of, states_of
 from lored.writer.requests import Request
 
@@ -32,7 +34,7 @@ class DeletedDocuments(Struct, frozen=True, kw_only=True):
 
 async def delete_documents(call: Call, request: DeleteDocuments) -> DeletedDocuments:
     store, name = _locate(call, request.path)
-    replica, has_git = call.daemon.backup.replicas[store], bool(shutil.which("git"))
+    replica, has_git = call.service(Backup).replicas[store], bool(shutil.which("git"))
     async with replica.lock:
         if has_git:
             # This puts their last versions into git's history, and brings back any that were taken for lost.
@@ -46,8 +48,8 @@ async def delete_documents(call: Call, request: DeleteDocuments) -> DeletedDocum
             if has_git:
                 await replica.commit(counting=False, deleted=list(filter(layout.is_portable, paths)))
     if not request.dry_run:
-        await call.daemon.backup.sync(store)
-        await call.daemon.library.settle()
+        await call.service(Backup).sync(store)
+        await call.service(Library).read_all()
     return DeletedDocuments(
         dry_run=request.dry_run,
         documents=len(paths),

@@ -9,7 +9,7 @@ from lore_client import files
 from lored.model import threeway
 from lored.store import layout
 from lored.sync.repository import Repository, Tree
-from lored.sync.requests import Report
+from lored.sync.requests import GitReport
 from lored.sync.snapshot import Snapshot, is_ours
 
 
@@ -21,9 +21,9 @@ class Merger:
         self._base, self._theirs = (
             {path: file.id for path, file in tree.items() if is_ours(path, file)} for tree in (base, theirs)
         )
-        self._outcome = Report()
+        self._outcome = GitReport()
 
-    def merge(self) -> Report:
+    def merge(self) -> GitReport:
         notes = {
             path: id_ for path, id_ in self._theirs.items() if layout.is_purge(path) and path not in self._ours.stamps
         }

@@ -5,38 +5,37 @@ import contextlib
 import functools
 import logging
 import random
-import time
 from collections.abc import Sequence
 from datetime import UTC, datetime
 
 import msgspec
 from msgspec import Struct
 
-from lore_client import files
 from lored.index import residue
 from lored.index.index import Index
-from lored.model.errors import Conflict, LoreError, Unauthorised, Unavailable, Unreachable
+from lored.model.errors import Conflict, LoreError, Unavailable
 from lored.model.stores import PERSONAL
-from lored.runtime.workers import Resident, WorkerFailed
+from lored.runtime.connections import Launch, WorkerFailed
+from lored.runtime.state_file import StateFile
+from lored.runtime.workers import Worker, Workers
 from lored.store import layout
 from lored.store.journal import Journal
-from lored.sync.cleanup import Cleanup
+from lored.sync.cleanup import CleanupMark
 from lored.sync.erasure import Erasure
-from lored.sync.requests import Commit, Compare, Fetch, Merge, Publish, Remote, Report, Request, Scrub, Staged, Trace
+from lored.sync.requests import Commit, Compare, Fetch, GitReport, Merge, Publish, Remote, Request, Scrub, Staged, Trace
 from lored.sync.restore_moved import rescue
 from lored.system.git import variables_for_git
 from lored.writer.writer import Writer
 
 log = logging.getLogger(__name__)
 
-# The courier gives up on a silent remote long before this.
+# The git worker gives up on a silent remote long before this.
 _ANSWER_SECONDS = 6 * 3600.0
-_LINGER_SECONDS = 30.0
+_IDLE_SECONDS = 30.0
 _MOST_TRIES = 12
-_ERRORS = {error.code: error for error in (Conflict, Unauthorised, Unreachable)}
 
 
-class Standing(Struct):
+class SyncStatus(Struct):
     """What the last commit or sync found. It is kept, so that `status` never has to run git."""
 
     fingerprint: str = ""
@@ -50,18 +49,20 @@ class Standing(Struct):
 class Replica:
     """Hold `lock` for any of its work."""
 
-    def __init__(self, journal: Journal, index: Index, writer: Writer, cleanup: Cleanup) -> None:
-        self.journal, self.folder = journal, journal.folder.parent
+    def __init__(self, workers: Workers, journal: Journal, index: Index, writer: Writer, cleanup: CleanupMark) -> None:
+        self.journal = journal
+        self.folder = journal.folder.parent
         self.lock = asyncio.Lock()
-        self.standing = Standing()
         self.erasure = Erasure(self.folder)
-        self._index, self._writer, self._cleanup = index, writer, cleanup
-        self._courier = Resident(f"{__package__}.worker", str(self.folder), variables=variables_for_git(), gently=True)
-        self._note = self.folder / ".git/lore/standing.json"
-        self._last_asked = 0.0
+        self._index = index
+        self._writer = writer
+        self._cleanup = cleanup
+        launch = Launch(f"{__package__}.worker:GitWorker", (str(self.folder),), variables_for_git(), "gentle")
+        self._worker = Worker(workers, launch, self.lock, idle_seconds=_IDLE_SECONDS)
+        self._status_file = StateFile(self.folder / ".git/lore/standing.json", SyncStatus)
+        self.status = self._status_file.read_if_possible() or SyncStatus()
+        # How many entries the journal had appended at the last commit.
         self._counted = 0
-        with contextlib.suppress(OSError, ValueError):
-            self.standing = msgspec.json.decode(self._note.read_bytes(), type=Standing)
 
     @property
     def uncommitted(self) -> int:
@@ -70,7 +71,7 @@ class Replica:
 
     async def has_changed(self) -> bool:
         listed = await asyncio.to_thread(layout.listing, self.folder)
-        return bool(listed or self.standing.fingerprint) and layout.fingerprint(listed) != self.standing.fingerprint
+        return bool(listed or self.status.fingerprint) and layout.fingerprint(listed) != self.status.fingerprint
 
     async def commit(self, *, counting: bool, deleted: Sequence[str] = ()) -> None:
         appended = self.journal.appended
@@ -83,10 +84,10 @@ class Replica:
     async def fetch(self, remote: Remote, *, testing: bool = False) -> None:
         await self._ask(Fetch(remote, testing))
 
-    async def compare(self) -> Report:
+    async def compare(self) -> GitReport:
         return await self._ask(Compare())
 
-    async def trace(self, paths: list[str]) -> Report:
+    async def trace(self, paths: list[str]) -> GitReport:
         await self.commit(counting=False)
         return await self._ask(Trace(paths))
 
@@ -98,7 +99,7 @@ class Replica:
             await self._repeat(Merge())
             await self.scrub()
             if not (await self._ask(Publish(remote, push and not remote.read_only, erase))).again:
-                self.standing.synced = datetime.now(UTC)
+                self.status.synced = datetime.now(UTC)
                 return await self._save()
             await asyncio.sleep(random.uniform(0, 0.2 * tries))
         raise Conflict(
@@ -109,11 +110,11 @@ class Replica:
     async def scrub(self) -> None:
         """Put stubs in place of whatever is purged and still whole in a segment."""
         store, index = self.journal.store, self._index
-        while purged := await index.use(lambda: index.current.scan(lambda rows: residue.unscrubbed(rows, store))):
+        while purged := await index.use(lambda: index.scan(lambda rows: residue.unscrubbed(rows, store))):
             if store == PERSONAL:
                 await self._writer.submit(functools.partial(rescue, purged))
             # The index may hold their text even where no segment does any longer.
-            async with self._cleanup.after():
+            async with self._cleanup.removing_text():
                 if await self._put_in_place((await self._ask(Scrub(purged))).staged):
                     async with index.changing() as generation:
                         residue.note_scrubbed(generation.rows, store, list(purged))
@@ -125,13 +126,8 @@ class Replica:
         while not await self._put_in_place((await self._ask(Scrub(entries, stubs=False))).staged):
             continue
 
-    async def rest(self) -> None:
-        if not self.lock.locked() and time.monotonic() - self._last_asked > _LINGER_SECONDS:
-            async with self.lock:
-                await self._courier.stop()
-
     async def close(self) -> None:
-        await self._courier.stop()
+        await self._worker.stop()
 
     async def _repeat(self, request: Commit | Merge) -> None:
         for _ in range(_MOST_TRIES):
@@ -144,20 +140,20 @@ class Replica:
     async def _put_in_place(self, segments: list[Staged]) -> bool:
         placed = []
         purges = any(segment.purges for segment in segments)
-        async with self._cleanup.after() if purges else contextlib.nullcontext():
+        async with self._cleanup.removing_text() if purges else contextlib.nullcontext():
             for segment in segments:
                 arguments = (self.journal, segment.name, self.journal.folder / segment.file, segment.stamp)
                 placed.append(await self._index.use(functools.partial(self._index.put_in_place, *arguments)))
         return all(placed)
 
-    async def _ask(self, request: Request) -> Report:
+    async def _ask(self, request: Request) -> GitReport:
         try:
-            answer = await self._courier.ask(msgspec.json.encode(request), seconds=_ANSWER_SECONDS)
+            report = await self._worker.ask(request, seconds=_ANSWER_SECONDS)
         except WorkerFailed as error:
             raise Unavailable(f"The worker that runs git has failed: {error}. See `lorectl logs`.") from None
-        finally:
-            self._last_asked = time.monotonic()
-        report = msgspec.json.decode(answer, type=Report)
+        except LoreError:
+            await self._worker.stop()  # This also ends a git that hangs.
+            raise
         for lock in report.removed_locks:
             log.warning("%s had been left behind by git, and was removed", lock)
         if report.restored:
@@ -167,16 +163,11 @@ class Replica:
                 self.folder,
                 report.restored,
             )
-        if report.failure:
-            # That also ends a git that hangs.
-            await self._courier.stop()
-            error_type: type[LoreError] = _ERRORS.get(report.failure[0], Unavailable)
-            raise error_type(report.failure[1])
         await self._take_note(report)
         return report
 
-    async def _take_note(self, report: Report) -> None:
-        standing, before = self.standing, msgspec.json.encode(self.standing)
+    async def _take_note(self, report: GitReport) -> None:
+        standing, before = self.status, msgspec.json.encode(self.status)
         if report.fingerprint is not None:
             standing.fingerprint, standing.held_back = report.fingerprint, report.held_back or {}
         if report.ahead and report.behind:
@@ -187,5 +178,5 @@ class Replica:
             await self._save()
 
     async def _save(self) -> None:
-        if self._note.parent.is_dir():
-            await asyncio.to_thread(files.replace, self._note, msgspec.json.encode(self.standing))
+        if self._status_file.path.parent.is_dir():
+            await self._status_file.save(self.status)

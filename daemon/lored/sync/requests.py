@@ -1,8 +1,10 @@
-"""What the daemon asks of a store's courier, and what that answers."""
+"""What the daemon asks of a store's git worker, and what the worker answers."""
 
 from typing import Literal
 
 from msgspec import Struct
+
+from lored.runtime.tasks import Task
 
 
 class Remote(Struct, frozen=True):
@@ -10,55 +12,6 @@ class Remote(Struct, frozen=True):
     kind: Literal["personal", "team"]
     silence: float
     read_only: bool = False
-
-
-class Commit(Struct, frozen=True, tag=True):
-    """Commit the store's files, and erase from the local history what has been purged."""
-
-    # What is ahead and behind is counted only where there is a remote.
-    counting: bool
-    # Documents that a person has had deleted. However many they are, they are not taken for lost.
-    deleted: list[str] = []
-
-
-class Fetch(Struct, frozen=True, tag=True):
-    remote: Remote
-    # Also try whether a push would be let in.
-    testing: bool = False
-
-
-class Compare(Struct, frozen=True, tag=True):
-    """Name what is ahead and behind."""
-
-
-class Merge(Struct, frozen=True, tag=True):
-    """Write the documents that have been fetched, and stage the segments."""
-
-
-class Publish(Struct, frozen=True, tag=True):
-    """Commit on the remote's tip, and push."""
-
-    remote: Remote
-    push: bool
-    # Whether to rewrite the remote's history, if a purge calls for that. False for a while after a refusal.
-    erase: bool
-
-
-class Scrub(Struct, frozen=True, tag=True):
-    """Stage the segments that hold any of these entries, by record, with stubs in their place."""
-
-    purged: dict[str, set[str]]
-    # False, for a store that has never been pushed, leaves no trace of them.
-    stubs: bool = True
-
-
-class Trace(Struct, frozen=True, tag=True):
-    """Find every name and version that these documents, or those in these folders, have had, and their copies."""
-
-    paths: list[str]
-
-
-Request = Commit | Fetch | Compare | Merge | Publish | Scrub | Trace
 
 
 class Staged(Struct, frozen=True):
@@ -85,7 +38,7 @@ class Difference(Struct, frozen=True):
     paths: list[str] = []
 
 
-class Report(Struct, omit_defaults=True):
+class GitReport(Struct, omit_defaults=True):
     staged: list[Staged] = []
     # The store or the remote changed meanwhile, and the step has to be done again.
     again: bool = False
@@ -103,5 +56,52 @@ class Report(Struct, omit_defaults=True):
     removed_locks: list[str] = []
     # How many lost files were brought back from git.
     restored: int = 0
-    # An error's code and message.
-    failure: tuple[str, str] | None = None
+
+
+class Commit(Task[GitReport], frozen=True):
+    """Commit the store's files, and erase from the local history what has been purged."""
+
+    # What is ahead and behind is counted only where there is a remote.
+    counting: bool
+    # Documents that a person has had deleted. However many they are, they are not taken for lost.
+    deleted: list[str] = []
+
+
+class Fetch(Task[GitReport], frozen=True):
+    remote: Remote
+    # Also try whether a push would be let in.
+    testing: bool = False
+
+
+class Compare(Task[GitReport], frozen=True):
+    """Name what is ahead and behind."""
+
+
+class Merge(Task[GitReport], frozen=True):
+    """Write the documents that have been fetched, and stage the segments."""
+
+
+class Publish(Task[GitReport], frozen=True):
+    """Commit on the remote's tip, and push."""
+
+    remote: Remote
+    push: bool
+    # Whether to rewrite the remote's history, if a purge calls for that. False for a while after a refusal.
+    erase: bool
+
+
+class Scrub(Task[GitReport], frozen=True):
+    """Stage the segments that hold any of these entries, by record, with stubs in their place."""
+
+    purged: dict[str, set[str]]
+    # False, for a store that has never been pushed, leaves no trace of them.
+    stubs: bool = True
+
+
+class Trace(Task[GitReport], frozen=True):
+    """Find every name and version that these documents, or those in these folders, have had, and their copies."""
+
+    paths: list[str]
+
+
+Request = Commit | Fetch | Compare | Merge | Publish | Scrub | Trace

@@ -10,7 +10,7 @@ from msgspec.structs import replace
 from lored.callers.call import Call
 from lored.model.stores import PERSONAL
 from lored.store.layout import read_manifest
-from lored.sync.backup import remote_of
+from lored.sync.backup import Backup, remote_of
 
 State = Literal["synced", "ahead", "behind", "failing", "paused", "no remote", "no git"]
 _MOST_NAMED = 10
@@ -39,17 +39,17 @@ class StoreState(Struct, frozen=True, kw_only=True):
 
 
 def states_of(call: Call) -> list[StoreState]:
-    settings = call.daemon.backup.config.settings
+    settings = call.runtime.network_config().settings
     return [state_of(call, store) for store in (PERSONAL, *(team.name for team in settings.stores))]
 
 
 def state_of(call: Call, store: str) -> StoreState:
-    backup = call.daemon.backup
-    settings, replica = backup.config.settings, backup.open(store)
+    backup = call.service(Backup)
+    settings, replica = call.runtime.network_config().settings, backup.open(store)
     remote, team, standing, failure = (
         remote_of(settings, store),
         settings.team(store),
-        replica.standing,
+        replica.status,
         backup.failure_of(store),
     )
     ahead, behind = (standing.ahead + replica.uncommitted, standing.behind) if remote else (0, 0)

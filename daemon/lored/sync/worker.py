@@ -1,4 +1,4 @@
-"""The worker that does a store's git work: `python -m lored.sync.worker FOLDER`.
+"""The worker that does a store's git work.
 
 A device never makes a merge commit. It takes the remote's tip into its files, and commits those on that tip. So after a
 purge, when the remote's history has been replaced, no old commit is ever pushed back.
@@ -6,21 +6,17 @@ purge, when the remote's history has been replaced, no old commit is ever pushed
 
 import contextlib
 import functools
-import sys
 import time
 from collections.abc import Collection
 from pathlib import Path
 
-import msgspec
-
 from lore_client import files
 from lored.model import segments
 from lored.model.decoding import scrub
-from lored.model.errors import LoreError, Unavailable
+from lored.model.errors import Conflict, LoreError, Unauthorised, Unavailable, Unreachable
 from lored.model.screen import stripped
 from lored.model.secrets import mask
 from lored.model.stores import is_team
-from lored.runtime.workers import become_worker
 from lored.store import layout
 from lored.sync import losses, screening
 from lored.sync.differences import difference
@@ -29,7 +25,7 @@ from lored.sync.merging import Merger
 from lored.sync.remote import Connection, Overtaken, Refused
 from lored.sync.renames import known_renames
 from lored.sync.repository import BASE, MAIN, REGULAR, TIP, Repository, Tree
-from lored.sync.requests import Commit, Compare, Fetch, Merge, Publish, Report, Request, Scrub, Trace
+from lored.sync.requests import Commit, Compare, Fetch, GitReport, Merge, Publish, Request, Scrub, Trace
 from lored.sync.snapshot import Snapshot, is_ours, read_segment, stage
 from lored.system import disk
 from lored.system.git import File, GitFailed
@@ -43,9 +39,9 @@ _UNLISTED = "*"
 _DELETING_SECONDS = 1.0
 
 
-class Courier:
-    def __init__(self, folder: Path) -> None:
-        self._folder = folder
+class GitWorker:
+    def __init__(self, store_folder: str) -> None:
+        self._folder = folder = Path(store_folder)
         self._erasure = Erasure(folder)
         # The branches and tags that the remote had when its history was replaced.
         self._left_over = folder / ".git/lore/left-over"
@@ -54,7 +50,18 @@ class Courier:
     def _repository(self) -> Repository:
         return Repository(self._folder)
 
-    def answer(self, request: Request) -> Report:
+    def answer(self, task: Request) -> GitReport:
+        try:
+            report = self._do(task)
+        except (LoreError, GitFailed, OSError) as error:
+            kind = type(error) if isinstance(error, Conflict | Unauthorised | Unreachable) else Unavailable
+            raise kind(stripped(disk.explain(error))[:1_000]) from None
+        # A file's name may be what holds the secret.
+        if report.held_back:
+            report.held_back = {stripped(path): _screened(why) for path, why in report.held_back.items()}
+        return report
+
+    def _do(self, request: Request) -> GitReport:
         for leftover in self._folder.glob("journal/.staged-*"):
             leftover.unlink()
         if isinstance(request, Scrub):
@@ -67,7 +74,7 @@ class Courier:
             aside = self._repository.set_aside()
             raise Unavailable(f"its git repository was damaged, and is made anew. The old one is in {aside}.") from None
 
-    def _use_git(self, request: Commit | Fetch | Compare | Merge | Publish | Trace) -> Report:
+    def _use_git(self, request: Commit | Fetch | Compare | Merge | Publish | Trace) -> GitReport:
         locks = self._repository.prepare()
         if isinstance(request, Fetch):
             report = self._fetch(request)
@@ -78,11 +85,11 @@ class Courier:
         elif isinstance(request, Commit):
             report = self._commit(request)
         else:
-            report = self._merge() if isinstance(request, Merge) else self._compare(Report(), naming=True)
+            report = self._merge() if isinstance(request, Merge) else self._compare(GitReport(), naming=True)
         report.removed_locks = locks
         return report
 
-    def _scrub(self, request: Scrub) -> Report:
+    def _scrub(self, request: Scrub) -> GitReport:
         if (self._folder / ".git/lore").is_dir():
             self._erasure.note_tainted()
             if not request.stubs:
@@ -95,9 +102,9 @@ class Courier:
             data, stamp = read_segment(path)
             if (scrubbed := segments.scrubbed(data, request.purged, stubs=request.stubs)) != data:
                 staged.append(stage(path, scrubbed, stamp, purges=True))
-        return Report(staged)
+        return GitReport(staged)
 
-    def _trace(self, named: list[str]) -> Report:
+    def _trace(self, named: list[str]) -> GitReport:
         renames = known_renames(self._repository)
 
         def is_named(path: str) -> bool:
@@ -112,12 +119,12 @@ class Courier:
         staying = {path: file.id for path, file in tree.items() if path not in going}
         versions = sorted({id_ for ids in lineage.values() for id_ in ids} - {_EMPTY, *staying.values()})
         names = [path for path in lineage if path not in staying and layout.is_portable(path)]
-        return Report(names=names, versions=versions)
+        return GitReport(names=names, versions=versions)
 
     def _snapshot(self, head: str | None) -> Snapshot:
         return Snapshot(self._repository, head, team=is_team(self._folder.name))
 
-    def _commit(self, request: Commit) -> Report:
+    def _commit(self, request: Commit) -> GitReport:
         repository = self._repository
         refs = repository.refs()
         ours = self._snapshot(head := refs.get(MAIN))
@@ -134,10 +141,10 @@ class Courier:
         elif (commit := repository.commit(head, ours.over(repository.tree(head)), ours.contents, _UPDATE)) != head:
             repository.move({MAIN: commit})
             repository.tidy()
-        report = Report(fingerprint=layout.fingerprint(ours.stamps), held_back=ours.held_back)
+        report = GitReport(fingerprint=layout.fingerprint(ours.stamps), held_back=ours.held_back)
         return self._compare(report, naming=False) if request.counting else report
 
-    def _mend(self, ours: Snapshot, refs: dict[str, str], deleted: Collection[str]) -> Report | None:
+    def _mend(self, ours: Snapshot, refs: dict[str, str], deleted: Collection[str]) -> GitReport | None:
         """Bring back what the folder has lost. None if its files can be committed as they are."""
         if deleted or self._erasure.is_due_here:
             # A person is deleting on purpose, or a purge may have taken what the series would bring back.
@@ -148,10 +155,10 @@ class Courier:
             time.sleep(_DELETING_SECONDS)
             now = layout.listing(self._folder).keys()
             if ours.stamps.keys() - now or missing.keys() & now:
-                return Report(again=True)
+                return GitReport(again=True)
             restored = losses.restore_if_lost(self._repository, ours, missing, self._kept_by_remote(missing, refs))
         staged = ours.restored()
-        return Report(staged, again=True, restored=restored) if staged or restored else None
+        return GitReport(staged, again=True, restored=restored) if staged or restored else None
 
     def _missing(self, ours: Snapshot, deleted: Collection[str] = ()) -> Tree:
         """The committed files that are gone, though they were neither purged nor deleted by a command."""
@@ -165,7 +172,7 @@ class Courier:
         base, theirs = self._repository.tree(self._base(refs)), self._repository.tree(refs[TIP])
         return {path: file for path, file in missing.items() if path in theirs or path not in base}
 
-    def _fetch(self, request: Fetch) -> Report:
+    def _fetch(self, request: Fetch) -> GitReport:
         connection = Connection(self._repository, request.remote)
         connection.fetch()
         if request.testing and not request.remote.read_only:
@@ -174,9 +181,9 @@ class Courier:
             trial = refs.get(TIP) or self._repository.commit(None, {"a": File(REGULAR, _EMPTY)}, {_EMPTY: b""}, _UPDATE)
             with contextlib.suppress(Overtaken):
                 connection.push(trial or "", dry_run=True)
-        return Report()
+        return GitReport()
 
-    def _compare(self, report: Report, *, naming: bool) -> Report:
+    def _compare(self, report: GitReport, *, naming: bool) -> GitReport:
         repository = self._repository
         refs = repository.refs()
         ours, base, theirs = map(repository.tree, (refs.get(MAIN), self._base(refs), refs.get(TIP)))
@@ -194,11 +201,11 @@ class Courier:
         # A purge has rewritten one of the histories since.
         return refs.get(BASE, common)
 
-    def _merge(self) -> Report:
+    def _merge(self) -> GitReport:
         repository = self._repository
         refs = repository.refs()
         if (tip := refs.get(TIP)) is None or tip == refs.get(MAIN):
-            return Report()
+            return GitReport()
         base = self._base(refs)
         if base and self._brings_back_history(base, tip):
             layout.add_purge(self._folder, layout.PurgeNote(again=True))
@@ -213,14 +220,14 @@ class Courier:
         merges = repository.git.run("rev-list", "--merges", "--parents", f"{base}..{tip}").decode().split()
         return any(not erased <= repository.git.tree(commit, layout.PURGES).keys() for commit in set(merges))
 
-    def _publish(self, request: Publish) -> Report:
+    def _publish(self, request: Publish) -> GitReport:
         repository, remote = self._repository, request.remote
         refs = repository.refs()
         head, tip = refs.get(MAIN), refs.get(TIP)
         ours, theirs = self._snapshot(head), repository.tree(tip)
         if ours.has_lost_a_segment() or self._kept_by_remote(self._missing(ours), refs):
             # Files have gone since the last commit, and only a commit judges whether they were deleted or lost.
-            return Report(again=True)
+            return GitReport(again=True)
         if not remote.read_only and layout.read_manifest(self._folder) is None:
             layout.write_manifest(self._folder, layout.Manifest(remote.kind))
             ours = self._snapshot(head)
@@ -231,7 +238,7 @@ class Courier:
         unerased, tainted = self._unerased(theirs), self._erasure.is_due_here
         wanted = _without(theirs, ours.purged) if unerased else theirs
         tree = self._gone_since_merge(ours, wanted, refs) | ours.over(wanted)
-        report = Report(fingerprint=layout.fingerprint(ours.stamps), held_back=ours.held_back)
+        report = GitReport(fingerprint=layout.fingerprint(ours.stamps), held_back=ours.held_back)
 
         # Local commits are pushed as they are only if they stand on the tip, and hold nothing purged or private.
         on_tip = not tainted and tree != theirs and repository.merge_base(head, tip) == tip
@@ -251,7 +258,7 @@ class Courier:
                 if pushed:
                     repository.move({MAIN: pushed, TIP: pushed, BASE: pushed})
         except Overtaken:
-            return Report(again=True)
+            return GitReport(again=True)
         if self._erasure.is_due_here:
             self._prune()
         else:
@@ -328,29 +335,6 @@ def _without(tree: Tree, purged: layout.PurgeNote) -> Tree:
     }
 
 
-def _encoded(report: Report) -> bytes:
-    """A file's name need not be UTF-8, and may be what holds the secret."""
-    if report.held_back:
-        report.held_back = {stripped(path): _screened(why) for path, why in report.held_back.items()}
-    return msgspec.json.encode(report)
-
-
 def _screened(why: str) -> str:
     """A reason may name another file. It may also name the `<private>` tag, which `stripped` would act on."""
     return mask(scrub(why)).text
-
-
-def main() -> None:
-    requests, decoder = become_worker(gently=True), msgspec.json.Decoder(Request)
-    courier = Courier(Path(sys.argv[1]))
-    for line in requests:
-        try:
-            report = courier.answer(decoder.decode(line))
-        except (LoreError, GitFailed, OSError) as error:
-            report = Report(failure=(getattr(error, "code", Unavailable.code), stripped(disk.explain(error))[:1_000]))
-        sys.stdout.buffer.write(_encoded(report) + b"\n")
-        sys.stdout.buffer.flush()
-
-
-if __name__ == "__main__":
-    main()

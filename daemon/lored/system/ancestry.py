@@ -7,7 +7,9 @@ from typing import NamedTuple
 
 from lored.model.remotes import RemoteAddress, host_in, parse_remote
 from lored.model.screen import is_clean
-from lored.runtime.workers import WorkerFailed, Workers
+from lored.runtime.clock import Clock
+from lored.runtime.connections import WorkerFailed
+from lored.runtime.workers import Workers
 from lored.system import ssh_config
 from lored.system.git import variables_for_git
 from lored.system.repositories import Checkout, Remotes
@@ -47,7 +49,7 @@ class Ancestries:
     """Asks git once about each state of a clone, in the background."""
 
     def __init__(self) -> None:
-        self._workers = Workers()
+        self._workers = Workers(Clock())
         self._asked: dict[str, _Question] = {}
 
     async def of(self, checkout: Checkout, remotes: Remotes, patience: float) -> Ancestry | None:
@@ -95,7 +97,7 @@ class Ancestries:
         argv = ["git", "--no-replace-objects", f"--git-dir={checkout.git_dir}", *arguments]
         variables = variables_for_git() | {"GIT_NO_LAZY_FETCH": "1"}
         try:
-            printed = await self._workers.run(argv, seconds=_GIT_SECONDS, variables=variables)
+            printed = await self._workers.run_command(argv, seconds=_GIT_SECONDS, variables=variables)
         except (OSError, WorkerFailed):
             return ""
         return printed.decode(errors="replace")

@@ -1,4 +1,4 @@
-"""The daemon's side of the sessions that it keeps: asking the archivist, and reading the index."""
+"""The daemon's side of the sessions that it keeps: asking the transcript worker, and reading the index."""
 
 import asyncio
 import contextlib
@@ -10,20 +10,20 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import TypeVar
 
-import msgspec
-
 from lore_client import files
 from lored.hosts.history.turns import Where, stamp_of
 from lored.index.database import Unusable, is_damage
+from lored.index.meaning.service import PassagesState
 from lored.index.passages import PREFIX, PassageIndex
 from lored.learning.lessons import Placing
 from lored.model.errors import Unavailable
-from lored.runtime.clock import WallClock
-from lored.runtime.jobs import Jobs
-from lored.runtime.workers import Resident, WorkerFailed
+from lored.runtime.connections import Launch, WorkerFailed
+from lored.runtime.runtime import Runtime
+from lored.runtime.service import Service
+from lored.runtime.workers import Worker
 from lored.store.sessions import SessionFiles
-from lored.system.home import Home
-from lored.transcripts.requests import Commit, Keep, ReadConversation, ReadTranscript, Report, Request, Tidy
+from lored.system.config.settings import Settings
+from lored.transcripts.requests import BatchReport, CommitIndex, Keep, ReadConversation, ReadTranscript, Request, Tidy
 
 log = logging.getLogger(__name__)
 T = TypeVar("T")
@@ -32,42 +32,36 @@ Place = Callable[[Where], Awaitable[Placing | None]]
 TIDYING = "Keeping the sessions"
 _REMOVING = "Removing old indexes of the sessions"
 _ANSWER_SECONDS = 600.0
-# The archivist stays this long after its last request, since an agent's next turn is seldom far off.
-_LINGER_SECONDS = 60.0
 # How long a search waits for a rebuild, before it makes do with the passages that are indexed so far.
 _REBUILD_SECONDS = 5.0
 
 
-class Archive:
-    # The index's folder, whether the archivist has made it yet, and the archivist that writes in it.
+class Archive(Service):
+    # The index's folder, and the worker that writes in it.
     _folder: Path
-    _made: bool
-    _archivist: Resident
+    _worker: Worker
 
-    def __init__(self, home: Home, jobs: Jobs, clock: WallClock) -> None:
-        self._clock = clock
-        self.files = SessionFiles(home.stores)
-        self._home = home
-        self._jobs = jobs
-        self._use(next(home.index.glob(f"{PREFIX}*"), None))
+    def __init__(self, runtime: Runtime, state: PassagesState) -> None:
+        self.files = SessionFiles(runtime.home.stores)
+        self._home = runtime.home
+        self._jobs = runtime.jobs
+        self._clock = runtime.wall_clock
+        self._workers = runtime.workers
+        # Its folder is None until the worker has made the index.
+        self._state = state
         # Only ever touched in the reading thread.
         self._index: PassageIndex | None = None
         self._reader = ThreadPoolExecutor(1, "passages")
         # Held for one batch, so that an import and the watcher take turns.
         self._lock = asyncio.Lock()
-        self._last_asked = 0.0
+        self._use(next(self._home.index.glob(f"{PREFIX}*"), None))
         self._uncommitted = False
-        self._commits = 0
         self._verified = False
         self._catching_up: asyncio.Task[bool] | None = None
 
     @property
     def is_catching_up(self) -> bool:
         return self._catching_up is not None and not self._catching_up.done()
-
-    def position(self) -> tuple[Path | None, int]:
-        """Its index's folder, and a number that changes with that index."""
-        return self._folder if self._made else None, self._commits
 
     async def look(self, query: Callable[[PassageIndex], T]) -> T | None:
         """Run a query off the event loop. None while there are no passages."""
@@ -99,13 +93,13 @@ class Archive:
         request: ReadTranscript | ReadConversation,
         place: Place,
         closed_among: Callable[[list[str]], list[str]] | None = None,
-    ) -> Report:
+    ) -> BatchReport:
         """Read one batch, and keep its turns. They are on the disk on return, and findable after `commit`.
 
         `closed_among` says in which of the folders that a session's agent has looked into Lore is off. It may block.
         """
 
-        async def attempt() -> Report:
+        async def attempt() -> BatchReport:
             report = await self._ask(request)
             if report.wheres or report.visited:
                 placings = [await place(where) for where in report.wheres]
@@ -123,8 +117,9 @@ class Archive:
     async def commit(self) -> None:
         async def attempt() -> None:
             if self._uncommitted:
-                await self._ask(Commit())
-                self._uncommitted, self._commits = False, self._commits + 1
+                await self._ask(CommitIndex())
+                self._uncommitted = False
+                self._state.commits += 1
                 await self._query(lambda index: index.text.reload())
 
         await self._in_turn(attempt)
@@ -160,7 +155,7 @@ class Archive:
                 return
 
     async def differs(self, names: set[str]) -> bool:
-        """Whether any of these files has been changed other than by the archivist."""
+        """Whether any of these files has been changed other than by the transcript worker."""
 
         def compare(index: PassageIndex) -> bool:
             return any(index.stamps(name).get(name) != stamp_of(self.files.folder / name) for name in names)
@@ -170,7 +165,7 @@ class Archive:
     async def purge(self, names: set[str]) -> None:
         """Only a new index is free of their words. Returns once the other sessions are in it."""
         async with self._lock:
-            await self._archivist.stop()
+            await self._worker.stop()
             for name in names:
                 await asyncio.to_thread(self.files.purge, name)
             await self._discard()
@@ -182,66 +177,62 @@ class Archive:
         async with self._lock:
             await self._discard()
 
-    async def rest(self) -> None:
-        """Called every few seconds."""
+    async def tick(self, settings: Settings) -> None:
         if not self._lock.locked():
             async with self._lock:
                 if self._jobs.is_failing(_REMOVING):
                     await self._jobs.run(_REMOVING, self._remove_old_indexes())
                 if self._index and not self._index.is_in_place():
                     await self._discard("it was deleted")
-                elif time.monotonic() - self._last_asked > _LINGER_SECONDS:
-                    await self._archivist.stop()
 
     async def close(self) -> None:
-        await self._archivist.stop()
+        await self._worker.stop()
         await asyncio.get_running_loop().run_in_executor(self._reader, self._close_index)
         self._reader.shutdown()
 
     async def _in_turn(self, work: Callable[[], Awaitable[T]]) -> T:
-        """Whatever the archivist is asked can be asked again, if it has died or its index has to be replaced."""
+        """Do work under the lock, and do it again if the worker has died or its index has to be replaced."""
         async with self._lock:
             try:
                 return await work()
             except WorkerFailed as error:
-                log.warning("The archivist is started again: %s", error)
+                log.warning("The transcript worker is started again: %s", error)
             except Exception as error:
                 if not is_damage(error):
                     raise
                 await self._discard(error)
             return await work()
 
-    async def _ask(self, request: Request) -> Report:
-        if self._made and not self._folder.exists():
+    async def _ask(self, request: Request) -> BatchReport:
+        if self._state.folder and not self._folder.exists():
             raise Unusable("it was deleted")
-        answer = await self._archivist.ask(msgspec.json.encode(request), seconds=_ANSWER_SECONDS)
-        self._last_asked, self._made = time.monotonic(), self._folder.exists()
-        report = msgspec.json.decode(answer, type=Report)
+        report = await self._worker.ask(request, seconds=_ANSWER_SECONDS)
+        self._state.folder = self._folder if self._folder.exists() else None
         if report.failure is not None:
             raise Unusable(report.failure) if report.damage else Unavailable(report.failure)
         return report
 
     async def _query(self, query: Callable[[PassageIndex], T]) -> T | None:
         def run() -> T | None:
-            if not self._made:
+            if not self._state.folder:
                 return None
             self._index = self._index or PassageIndex(self._folder)
             if not self._index.is_in_place():
                 raise Unusable("it was deleted")
             return query(self._index)
 
-        return await asyncio.get_running_loop().run_in_executor(self._reader, run) if self._made else None
+        return await asyncio.get_running_loop().run_in_executor(self._reader, run) if self._state.folder else None
 
     async def _discard(self, damage: object = None) -> None:
         """Start again in a new folder, since Windows may not let go of the old one's files at once."""
         if damage:
             log.warning("The index of passages is built anew: %s", damage)
-        await self._archivist.stop()
+        await self._worker.stop()
         self._use(None)
         await asyncio.get_running_loop().run_in_executor(self._reader, self._close_index)
         await self._jobs.run(_REMOVING, self._remove_old_indexes())
         if not self.is_catching_up:
-            self._catching_up = self._jobs.start(TIDYING, self.tidy(0))
+            self._catching_up = self._jobs.launch(TIDYING, self.tidy(0))
 
     async def _remove_old_indexes(self) -> None:
         for folder in list(self._home.index.glob(f"{PREFIX}*")):
@@ -249,9 +240,10 @@ class Archive:
                 await asyncio.to_thread(files.remove_folder, folder)
 
     def _use(self, folder: Path | None) -> None:
-        self._made = folder is not None
+        self._state.folder = folder
         self._folder = folder or self._home.index / f"{PREFIX}{os.urandom(6).hex()}"
-        self._archivist = Resident(f"{__package__}.worker", str(self._home.path), str(self._folder))
+        launch = Launch(f"{__package__}.worker:TranscriptWorker", (str(self._home.path), str(self._folder)))
+        self._worker = Worker(self._workers, launch, self._lock)
 
     def _close_index(self) -> None:
         index, self._index = self._index, None

@@ -1,17 +1,14 @@
 """What this device has read of the hosts' files. Without it, what they hold counts as past history again."""
 
 import os
-import sqlite3
-import threading
 from collections.abc import Iterable, Mapping
 from pathlib import Path
-from typing import Any
 
 import msgspec
 
 from lored.hosts.history.turns import Bookmark
 from lored.model.entries import derive_id
-from lored.runtime.state import StateDatabase, is_damage
+from lored.runtime.state_database import StateDatabase
 
 Stamp = tuple[int, int]
 
@@ -40,26 +37,23 @@ class Bookmarks:
     """May be used from any thread."""
 
     def __init__(self, path: Path) -> None:
-        self._path = path
         self._db = StateDatabase(path, _SCHEMA)
-        self._lock = threading.Lock()
 
     def close(self) -> None:
-        with self._lock:
-            self._db.close()
+        self._db.close()
 
     def watched_since(self, host: str, folder: Path) -> float | None:
-        rows = self._run("SELECT since FROM watched WHERE host = ? AND folder = ?", host, _digest(folder))
+        rows = self._db.run("SELECT since FROM watched WHERE host = ? AND folder = ?", host, _digest(folder))
         return float(rows[0][0]) if rows else None
 
     def begin_watching(self, host: str, folder: Path, now: float) -> None:
-        self._run("REPLACE INTO watched VALUES (?, ?, ?)", host, _digest(folder), now)
+        self._db.run("REPLACE INTO watched VALUES (?, ?, ?)", host, _digest(folder), now)
 
     def end_watching(self, host: str) -> None:
-        self._run("DELETE FROM watched WHERE host = ?", host)
+        self._db.run("DELETE FROM watched WHERE host = ?", host)
 
     def transcript(self, path: Path) -> tuple[Stamp, bytes] | None:
-        rows = self._run("SELECT size, mtime_ns, bookmark FROM transcripts WHERE path = ?", _digest(path))
+        rows = self._db.run("SELECT size, mtime_ns, bookmark FROM transcripts WHERE path = ?", _digest(path))
         return (rows[0][:2], rows[0][2]) if rows else None
 
     def bookmark(self, path: Path) -> Bookmark:
@@ -69,76 +63,65 @@ class Bookmarks:
     def set_bookmark(self, path: Path, stamp: Stamp, bookmark: Bookmark, skipped: int = 0) -> None:
         query = """INSERT INTO transcripts VALUES (?, ?, ?, ?, ?) ON CONFLICT DO UPDATE SET size = excluded.size,
             mtime_ns = excluded.mtime_ns, bookmark = excluded.bookmark, skipped = skipped + excluded.skipped"""
-        self._run(query, _digest(path), *stamp, msgspec.json.encode(bookmark), skipped)
+        self._db.run(query, _digest(path), *stamp, msgspec.json.encode(bookmark), skipped)
 
     def skipped_rows(self) -> int:
-        return int(self._run("SELECT total(skipped) FROM transcripts WHERE skipped")[0][0])
+        return int(self._db.run("SELECT total(skipped) FROM transcripts WHERE skipped")[0][0])
 
     def mirrors(self, host: str) -> dict[Path, Stamp]:
-        rows = self._run("SELECT path, size, mtime_ns FROM mirrors WHERE host = ?", host)
+        rows = self._db.run("SELECT path, size, mtime_ns FROM mirrors WHERE host = ?", host)
         return {Path(os.fsdecode(path)): (size, mtime_ns) for path, size, mtime_ns in rows}
 
     def notes_of(self, path: Path) -> dict[str, str]:
         """For each note that a memory file had, by its digest, the id of its memory."""
-        rows = self._run("SELECT notes FROM mirrors WHERE path = ?", os.fsencode(path))
+        rows = self._db.run("SELECT notes FROM mirrors WHERE path = ?", os.fsencode(path))
         return msgspec.json.decode(rows[0][0], type=dict[str, str]) if rows else {}
 
     def set_notes(self, host: str, path: Path, stamp: Stamp | None, notes: Mapping[str, str]) -> None:
         if stamp is None:
-            self._run("DELETE FROM mirrors WHERE path = ?", os.fsencode(path))
+            self._db.run("DELETE FROM mirrors WHERE path = ?", os.fsencode(path))
         else:
             values = (os.fsencode(path), host, *stamp, msgspec.json.encode(notes))
-            self._run("REPLACE INTO mirrors VALUES (?, ?, ?, ?, ?)", *values)
+            self._db.run("REPLACE INTO mirrors VALUES (?, ?, ?, ?, ?)", *values)
 
     def environments(self, host: str, session: str) -> list[dict[str, str]]:
         """Each set of `LORE_*` variables that a session has been run with, but for the empty one."""
-        rows = self._run("SELECT variables FROM environments WHERE session = ?", _digest(host, session))
+        rows = self._db.run("SELECT variables FROM environments WHERE session = ?", _digest(host, session))
         return msgspec.json.decode(rows[0][0], type=list[dict[str, str]]) if rows else []
 
     def add_environment(self, host: str, session: str, variables: dict[str, str]) -> None:
         if variables not in (known := self.environments(host, session)):
             values = (_digest(host, session), msgspec.json.encode([*known, variables]))
-            self._run("REPLACE INTO environments VALUES (?, ?)", *values)
+            self._db.run("REPLACE INTO environments VALUES (?, ?)", *values)
 
     def note_left_out(self, folders: Iterable[str]) -> None:
         for folder in folders:
-            self._run("INSERT OR IGNORE INTO left_out VALUES (?)", _digest(folder))
+            self._db.run("INSERT OR IGNORE INTO left_out VALUES (?)", _digest(folder))
 
     def was_left_out(self, folder: str) -> bool:
-        return bool(self._run("SELECT 1 FROM left_out WHERE folder = ?", _digest(folder)))
+        return bool(self._db.run("SELECT 1 FROM left_out WHERE folder = ?", _digest(folder)))
 
     def note_recorded(self, session: str, folders: Iterable[str]) -> None:
         for folder in folders:
             if not self.was_recorded(session, folder):
-                self._run("INSERT OR IGNORE INTO recorded VALUES (?)", _digest(session, folder))
+                self._db.run("INSERT OR IGNORE INTO recorded VALUES (?)", _digest(session, folder))
 
     def was_recorded(self, session: str, folder: str) -> bool:
         """Whether Lore has been seen to be on in a folder during this session. A path may be used again later."""
-        return bool(self._run("SELECT 1 FROM recorded WHERE folder = ?", _digest(session, folder)))
+        return bool(self._db.run("SELECT 1 FROM recorded WHERE folder = ?", _digest(session, folder)))
 
     def has_left_anything_out(self) -> bool:
         """Whether a session has been seen in which Lore was off, by its folder or by its environment."""
         ran_off = """SELECT 1 FROM environments WHERE instr(variables, CAST('"LORE_MODE":"off"' AS BLOB))"""
-        return bool(self._run(f"SELECT 1 FROM left_out UNION ALL {ran_off} LIMIT 1"))
+        return bool(self._db.run(f"SELECT 1 FROM left_out UNION ALL {ran_off} LIMIT 1"))
 
     def set_report(self, host: str, session: str, on_since: float | None) -> None:
         """Note the time from which a session's turns may be recorded, or with None that Lore is off in it."""
-        self._run("REPLACE INTO reports VALUES (?, ?)", _digest(host, session), on_since)
+        self._db.run("REPLACE INTO reports VALUES (?, ?)", _digest(host, session), on_since)
 
     def was_reported(self, host: str, session: str) -> bool:
-        return bool(self._run("SELECT 1 FROM reports WHERE session = ?", _digest(host, session)))
+        return bool(self._db.run("SELECT 1 FROM reports WHERE session = ?", _digest(host, session)))
 
     def reported_on_since(self, host: str, session: str) -> float | None:
-        rows = self._run("SELECT on_since FROM reports WHERE session = ?", _digest(host, session))
+        rows = self._db.run("SELECT on_since FROM reports WHERE session = ?", _digest(host, session))
         return rows[0][0] if rows else None
-
-    def _run(self, query: str, *values: object) -> list[Any]:
-        with self._lock:
-            try:
-                with self._db.connection() as db:
-                    return db.execute(query, values).fetchall()
-            except sqlite3.Error as error:
-                self._db.recover(error)
-                if is_damage(error):
-                    raise OSError(f"{self._path} was damaged, and starts afresh") from None
-                raise OSError(f"{self._path} cannot be used ({error})") from None

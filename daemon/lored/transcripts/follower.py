@@ -3,32 +3,41 @@
 import asyncio
 import os
 import time
-from collections.abc import Awaitable, Callable, Iterable, Mapping
+from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import NamedTuple
+
+from msgspec.structs import replace
 
 from lore_client import transport
 from lore_client.setup import folders
 from lore_client.setup.edits import Wiring
+from lored.callers.identity import Callers
+from lored.callers.origin import origin_of
+from lored.hosts.common import beginning_from
 from lored.hosts.history import HISTORIES
 from lored.hosts.history.turns import Bookmark, History, Where, files_below
-from lored.learning.lessons import Lessons, Placing
+from lored.index.index import Index
+from lored.learning.lessons import Placing
+from lored.learning.service import Learner
 from lored.model.errors import LoreError, Unavailable
 from lored.model.limits import is_path
 from lored.model.screen import stripped
-from lored.runtime.clock import DAY, WallClock
-from lored.runtime.jobs import Jobs
-from lored.runtime.watcher import Hints, Watcher
-from lored.runtime.workers import WorkerFailed
-from lored.system.config.layers import own_config
-from lored.system.home import Home
-from lored.system.trust import Trust
+from lored.recall.ledger import Ledger
+from lored.runtime.runtime import Runtime
+from lored.runtime.service import Service, Settling
+from lored.runtime.wall_clock import DAY
+from lored.runtime.watcher import Hints
+from lored.system.config.settings import Settings
+from lored.transcripts import spool
 from lored.transcripts.archive import TIDYING, Archive
 from lored.transcripts.bookmarks import Bookmarks
 from lored.transcripts.hook_reports import Reports, SessionSign
 from lored.transcripts.mirror import Mirror
 from lored.transcripts.placement import Placer, Reading
-from lored.transcripts.requests import ReadTranscript, Report
+from lored.transcripts.requests import BatchReport, ReadTranscript
+from lored.writer.places import Places
+from lored.writer.writer import Writer
 
 _WATCHING = "Watching the hosts"
 _READING = "Reading the hosts' sessions and memory files"
@@ -46,32 +55,36 @@ class _Watched(NamedTuple):
     reading: Reading
 
 
-class Follower:
+class Follower(Service):
     def __init__(
         self,
-        home: Home,
-        trust: Trust,
-        clock: WallClock,
-        jobs: Jobs,
-        bookmarks: Bookmarks,
+        runtime: Runtime,
+        index: Index,
+        writer: Writer,
+        places: Places,
+        callers: Callers,
+        ledger: Ledger,
         archive: Archive,
-        placer: Placer,
-        mirror: Mirror,
-        watcher: Watcher,
-        learn: Callable[[Lessons], Awaitable[None]],
+        learner: Learner,
     ) -> None:
-        self._learn = learn
-        self.bookmarks = bookmarks
-        self._home, self._trust, self._clock, self._jobs = home, trust, clock, jobs
-        self._archive, self._placer, self._mirror = archive, placer, mirror
-        self._watcher = watcher
+        self._runtime = runtime
+        self._home = home = runtime.home
+        self._jobs = runtime.jobs
+        self._index = index
+        self._callers = callers
+        self._ledger = ledger
+        self._archive = archive
+        self._learner = learner
+        self.bookmarks = Bookmarks(home.state / "bookmarks.db")
+        self._placer = Placer(runtime, index, places, callers, ledger, self.bookmarks)
+        self._mirror = Mirror(self.bookmarks, self._placer, index, writer, places)
         self._watched: dict[str, _Watched] = {}
         self._strays: dict[Path, str] = {}
         self._hints = Hints([home.config, folders.record_file(str(home.path))])
         self._due: dict[Path, History] = {}
         self._stuck: dict[Path, str] = {}
         self._lock = asyncio.Lock()
-        self._reports = Reports(home, trust, bookmarks)
+        self._reports = Reports(home, runtime.trust, self.bookmarks)
         self._has_withdrawn_notes = False
 
     @property
@@ -87,13 +100,24 @@ class Follower:
         return [host for host, watched in self._watched.items() if not watched.everything]
 
     async def start(self) -> None:
-        """Returns once it is settled what counts as past history, so that all that is said from then on is taken."""
+        # What counts as past history is settled before the daemon serves, so all that is said from then on is taken.
         await self._jobs.run(_WATCHING, self._arrange())
-        self._jobs.start(_WATCHING, self._hints.drive(self._round, lambda: self._jobs.is_failing(_READING, TIDYING)))
+        drive = self._hints.drive(self._runtime.clock, self._round, lambda: self._jobs.is_failing(_READING, TIDYING))
+        self._jobs.launch(_WATCHING, drive)
 
-    async def settle(self) -> None:
-        """Look at everything, whether or not the watcher has reported it yet."""
+    async def tick(self, settings: Settings) -> None:
+        if self._index.is_ready and any(self._home.spool.glob("*.json")):
+            self._jobs.launch("Reading the spool", self._drain_spool())
+
+    async def settle(self, settling: Settling) -> None:
+        await self.read_all()
+
+    async def read_all(self) -> None:
+        """Look at every transcript now, whether or not the watcher has reported it."""
         await self._round(True)
+
+    async def close(self) -> None:
+        self.bookmarks.close()
 
     def note_session(
         self, host: str, session: str | None, transcript: str | None, facts: Mapping[str, str], *, hooked: bool = True
@@ -123,8 +147,9 @@ class Follower:
             self._hints.add({transcript})
         return is_on
 
-    async def read(self, history: History, path: Path, bookmark: Bookmark, reading: Reading) -> Report:
+    async def read(self, history: History, path: Path, bookmark: Bookmark, reading: Reading) -> BatchReport:
         async def place(where: Where) -> Placing | None:
+            await self._drain_spool()  # A pointer may say whether this very session is to be recorded.
             placing = await self._placer.place(history.host, where, reading)
             # A database also holds other sessions, whose turns must not be read a second time.
             if placing is None and reading == "hooked" and path not in history.databases():
@@ -134,8 +159,23 @@ class Follower:
         request = ReadTranscript(history.host, bytes(history.folder), bytes(path), bookmark)
         report = await self._archive.take(request, place, self._placer.closed_among)
         for lessons in report.lessons:
-            await self._learn(lessons)
+            await self._learner.learn(lessons)
         return report
+
+    async def _drain_spool(self) -> None:
+        await spool.drain(self._home.spool, self._take_pointer)
+
+    async def _take_pointer(self, pointer: spool.Pointer) -> None:
+        """Note a session as its hook would have, unless Lore was off where it ran."""
+        origin = origin_of({"Lore-Caller": pointer.caller}, agent=True, host=pointer.host)
+        hooked = origin.facts.get("LORE_MODE") != "off"
+        self.note_session(pointer.host, pointer.session, pointer.transcript, origin.facts, hooked=hooked)
+        began = beginning_from(pointer.source) if pointer.source else None
+        sign = SessionSign(pointer.host, pointer.session, pointer.cwd or origin.cwd, pointer.time, began)
+        is_on = self.note_report(sign, origin.facts)
+        caller = (await self._index.use(lambda: self._callers.identify(origin, pointer.cwd))).caller
+        if is_on and caller.mode != "off":
+            self._ledger.note_session(replace(caller, session=pointer.session), pointer.transcript)
 
     async def _round(self, everything: bool) -> None:
         async with self._lock:
@@ -146,10 +186,10 @@ class Follower:
 
     async def _tidy(self, names: set[str] | None) -> None:
         if names is None or self._archive.files.folder.name in names or await self._archive.differs(names):
-            config = own_config(self._home, self._trust)
+            config = self._runtime.config()
             # A setting that cannot be read may be the one that says to keep them longer.
             days = 0 if config.problems else config.settings.sessions.keep_days
-            await self._archive.tidy(self._clock.believed() - days * DAY if days else 0)
+            await self._archive.tidy(self._runtime.wall_clock.believed() - days * DAY if days else 0)
 
     async def _arrange(self) -> None:
         self._watched = await asyncio.to_thread(self._find_hosts)
@@ -182,7 +222,7 @@ class Follower:
     def _point_watcher(self) -> None:
         histories = [watched.history for watched in self._watched.values()]
         databases = [path for history in histories for path in history.databases()]
-        self._watcher.follow(
+        self._runtime.watcher.follow(
             self._hints,
             [self._archive.files.folder, *(folder for history in histories for folder in history.folders())],
             [*self._hints.settings, *self._strays, *databases, *(Path(f"{path}-wal") for path in databases)],
@@ -204,7 +244,7 @@ class Follower:
             try:
                 more = await self._read_some(history, path)
                 self._stuck.pop(path, None)
-            except (OSError, ValueError, LoreError, WorkerFailed) as error:
+            except (OSError, ValueError, LoreError) as error:
                 if history.stamp(path):
                     self._stuck[path] = getattr(error, "strerror", None) or str(error)
             # A long transcript takes turns with the others, and with those that change meanwhile.
@@ -234,6 +274,7 @@ class Follower:
     async def _read_some(self, history: History, path: Path) -> bool:
         """Returns whether there is more."""
         if history.is_memory_file(path):
+            await self._drain_spool()
             await self._mirror.follow(history, path)
         elif stamp := history.stamp(path):
             report = await self.read(history, path, self.bookmarks.bookmark(path), self._watched[history.host].reading)

@@ -9,7 +9,6 @@ from msgspec import Struct
 
 from lored.hosts.history.turns import Bookmark, History, files_below
 from lored.model.errors import LoreError, NotFound
-from lored.runtime.workers import WorkerFailed
 from lored.transcripts.archive import Archive
 from lored.transcripts.follower import Follower
 
@@ -51,7 +50,7 @@ async def import_step(
         while bookmark and time.monotonic() < deadline:
             try:
                 report = await follower.read(history, path, bookmark, "import")
-            except (LoreError, WorkerFailed) as error:
+            except LoreError as error:
                 step.errors.append(f"{path}: {error}.")
                 bookmark = None
                 break

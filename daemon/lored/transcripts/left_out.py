@@ -1,15 +1,13 @@
 """What the transcript worker has left out of sessions, so that it stays out. Only digests and times are kept."""
 
-import contextlib
 import math
-import sqlite3
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 
 import msgspec
 
 from lored.model.entries import derive_id
-from lored.runtime.state import StateDatabase
+from lored.runtime.state_database import StateDatabase
 
 # A pause begins when a session's agent looks into a folder where Lore is off, and ends with the user's next prompt.
 _SCHEMA = """
@@ -22,33 +20,23 @@ class LeftOut:
     def __init__(self, path: Path) -> None:
         self._database = StateDatabase(path, _SCHEMA)
 
-    @contextlib.contextmanager
-    def _transaction(self) -> Iterator[sqlite3.Connection]:
-        """A fault here must not be taken for damage to the index."""
-        try:
-            with self._database.connection() as db:
-                yield db
-        except sqlite3.Error as error:
-            self._database.recover(error)
-            raise OSError(f"the record of what was left out cannot be used ({error})") from None
-
     def note_turns(self, session: str, ids: Iterable[str]) -> None:
         rows = [(_digest(id_), _digest(session)) for id_ in ids]
-        with self._transaction() as db:
+        with self._database.transaction() as db:
             db.executemany("INSERT OR IGNORE INTO turns VALUES (?, ?)", rows)
 
     def copies_among(self, session: str, ids: Iterable[str]) -> set[str]:
         """Those of these turns that were left out of another session, of which this one is a fork."""
         by_digest = {_digest(id_): id_ for id_ in ids}
         query = "SELECT id FROM turns WHERE id IN (SELECT value FROM json_each(?)) AND session != ?"
-        with self._transaction() as db:
+        with self._database.transaction() as db:
             found = db.execute(query, (msgspec.json.encode(list(by_digest)).decode(), _digest(session)))
             return {by_digest[digest] for (digest,) in found}
 
     def pauses(self, session: str, beginnings: Iterable[float], prompts: Sequence[float]) -> list[tuple[float, float]]:
         """Add these pauses, end those that these prompts end, and return all of the session's."""
         session = _digest(session)
-        with self._transaction() as db:
+        with self._database.transaction() as db:
             known = dict(db.execute("SELECT began, ended FROM pauses WHERE session = ?", (session,)))
             pauses = dict.fromkeys(beginnings, math.inf) | known
             for began, ended in pauses.items():

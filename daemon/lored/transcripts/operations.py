@@ -13,6 +13,8 @@ from lored.hosts.history.turns import Where
 from lored.learning.lessons import Placing
 from lored.model import limits
 from lored.model.errors import Forbidden, Invalid, LineError, TooLarge
+from lored.transcripts.archive import Archive
+from lored.transcripts.follower import Follower
 from lored.transcripts.history_import import Position, Step, import_step
 from lored.transcripts.requests import ReadConversation
 from lored.writer.requests import Request
@@ -45,10 +47,11 @@ class ImportedTurns(Struct, frozen=True):
 async def import_history(call: Call, request: ImportHistory) -> Step:
     if request.path is not None and (not os.path.isabs(request.path) or "\0" in request.path):
         raise Invalid("`path` must be absolute.")
-    daemon = call.daemon
-    folder = daemon.follower.watching.get(request.host) or history_folder(request.host)
+    folder = call.service(Follower).watching.get(request.host) or history_folder(request.host)
     history, within = HISTORIES[request.host](Path(folder)), Path(request.path) if request.path else None
-    return await import_step(daemon.follower, daemon.archive, history, within, request.at, dry_run=request.dry_run)
+    return await import_step(
+        call.service(Follower), call.service(Archive), history, within, request.at, dry_run=request.dry_run
+    )
 
 
 async def import_conversation(call: Call, request: ImportConversation) -> ImportedTurns:
@@ -56,12 +59,14 @@ async def import_conversation(call: Call, request: ImportConversation) -> Import
         raise TooLarge(f"One call takes at most {limits.IMPORT_LINES:,} lines. Send them in parts.")
     if (namespace := call.caller.writes_to) is None:
         raise Forbidden("You hold no namespace to write to. `status` names those that you hold.")
-    scope = await call.daemon.places.scope_for_writing(call.caller, request.scope)
+    scope = await call.places.scope_for_writing(call.caller, request.scope)
     placing = Placing(namespace, scope, written_in=call.caller.place.lineage_for(scope))
 
     async def place(_: Where) -> Placing:
         return placing
 
-    outcome = await call.daemon.archive.take(ReadConversation(request.source, request.lines, request.first_line), place)
-    await call.daemon.archive.commit()
+    outcome = await call.service(Archive).take(
+        ReadConversation(request.source, request.lines, request.first_line), place
+    )
+    await call.service(Archive).commit()
     return ImportedTurns(outcome.imported, outcome.unchanged, outcome.errors)

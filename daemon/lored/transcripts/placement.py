@@ -1,19 +1,23 @@
 """Deciding whether a turn or a note is kept, and in which scope and namespace: as a write by its agent would be."""
 
+import functools
 import os
-from collections.abc import Awaitable, Callable, Iterable
+from collections.abc import Iterable
 from typing import Literal, NamedTuple
 
+from lored.callers.identity import Callers
+from lored.callers.origin import Origin
 from lored.hosts.history.turns import Where
+from lored.index.index import Index
 from lored.learning.lessons import Placing
 from lored.model.caller import Caller
 from lored.model.errors import Invalid, Unavailable
 from lored.model.stores import DEVICE
-from lored.system.config.layers import Config, load_config, own_config
+from lored.recall.ledger import Ledger
+from lored.runtime.runtime import Runtime
+from lored.system.config.layers import Config, load_config
 from lored.system.config.switches import Switches
 from lored.system.config.workdirs import Workdir, workdir_of
-from lored.system.home import Home
-from lored.system.trust import Trust
 from lored.transcripts.bookmarks import Bookmarks
 from lored.writer.places import Places
 from lored.writer.provenance import recordable
@@ -33,16 +37,16 @@ class Agent(NamedTuple):
     folders: list[tuple[Workdir, Config]]
 
 
-# Gives None if the session's folder is not known.
-Identify = Callable[[str, Where], Awaitable[Agent | None]]
-
-
 class Placer:
-    def __init__(self, home: Home, trust: Trust, identify: Identify, places: Places, bookmarks: Bookmarks) -> None:
-        self._home, self._trust = home, trust
-        self._bookmarks = bookmarks
-        self._identify = identify
+    def __init__(
+        self, runtime: Runtime, index: Index, places: Places, callers: Callers, ledger: Ledger, bookmarks: Bookmarks
+    ) -> None:
+        self._runtime = runtime
+        self._index = index
         self._places = places
+        self._callers = callers
+        self._ledger = ledger
+        self._bookmarks = bookmarks
 
     async def place(self, host: str, where: Where, reading: Reading, switch: str = "record") -> Placing | None:
         """None if the mode or the setting `sessions.<switch>` is off there, or may be."""
@@ -71,6 +75,21 @@ class Placer:
             written_in=place.lineage_for(scope),
             since=since,
         )
+
+    async def _identify(self, host: str, where: Where) -> Agent | None:
+        """Build the caller for a turn, as its session's hooks would have. None if the session's folder is not known."""
+        cwd = where.cwd or self._ledger.folder_of(host, where.session)
+        if cwd is None:
+            return None
+        identities = []
+        for variables in self._bookmarks.environments(host, where.session) or [{}]:
+            origin = Origin("agent", variables, host, where.session, where.start or cwd, "", at=cwd)
+            now = await self._index.use(functools.partial(self._callers.identify, origin, cwd))
+            at_first = await self._index.use(functools.partial(self._callers.identify, origin, origin.cwd))
+            identities += [now, at_first]
+        # An agent that steps into /tmp is still at work where it began.
+        working = now if now.caller.place.repository or now.caller.place.project else at_first
+        return Agent(working.caller, [(identity.workdir, identity.config) for identity in identities])
 
     def _may_record(self, agent: Agent, where: Where, reading: Reading, switch: str) -> bool:
         if any(_is_off(config, "record") for _, config in agent.folders):
@@ -101,7 +120,7 @@ class Placer:
         closed = []
         for folder in folders:
             workdir = workdir_of(folder)
-            config = load_config(self._home, self._trust, workdir, None, None)
+            config = load_config(self._runtime.home, self._runtime.trust, workdir, None, None)
             was_off = not os.path.isdir(folder) and self._bookmarks.was_left_out(folder)
             if _is_off(config, "record") or config.doubtful or workdir.denied or was_off:
                 closed.append(folder)
@@ -109,10 +128,10 @@ class Placer:
 
     def leaves_anything_out(self) -> bool:
         """Whether any folder or session is known in which Lore is off."""
-        config = own_config(self._home, self._trust)
+        config = self._runtime.config()
         if config.settings.exclude or config.doubtful:
             return True
-        return self._bookmarks.has_left_anything_out() or Switches(self._home.state).keep_anything_out
+        return self._bookmarks.has_left_anything_out() or Switches(self._runtime.home.state).keep_anything_out
 
 
 def _is_off(config: Config, switch: str) -> bool:

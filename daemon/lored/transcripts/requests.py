@@ -1,58 +1,15 @@
-"""What the daemon asks of the archivist, and what it answers. Of a conversation, only what is learned passes back."""
+"""What the daemon asks of the transcript worker, and what it answers. A conversation's text stays in the worker."""
 
 from msgspec import Struct
 
 from lored.hosts.history.turns import Bookmark, Where
 from lored.learning.lessons import Lessons, Placing
 from lored.model.errors import LineError
-from lored.runtime.clock import Jump
+from lored.runtime.tasks import Task
+from lored.runtime.wall_clock import Jump
 
 
-class ReadTranscript(Struct, frozen=True, tag=True):
-    """Read the next batch, and hold its turns."""
-
-    host: str
-    # As bytes, since a path need not be UTF-8.
-    folder: bytes
-    path: bytes
-    bookmark: Bookmark
-
-
-class ReadConversation(Struct, frozen=True, tag=True):
-    """Read lines of the neutral format, and hold their turns."""
-
-    source: str
-    lines: list[str]
-    first_line: int
-
-
-class Keep(Struct, frozen=True, tag=True):
-    """Store the turns that are held: a placing for each of their `wheres`, or None for those to drop."""
-
-    placings: list[Placing | None]
-    # Those of the `visited` folders in which Lore is off.
-    closed: list[str]
-    # The daemon's time, and if its clock has been set back the time that it had reached.
-    now: float
-    clock_had_reached: float | None
-
-
-class Tidy(Struct, frozen=True, tag=True):
-    """Bring the index up to date with some of the sessions' files, and delete those that are due."""
-
-    taken_before: float
-    now: float
-    jumps: list[Jump]
-
-
-class Commit(Struct, frozen=True, tag=True):
-    """Make what has been kept findable."""
-
-
-Request = ReadTranscript | ReadConversation | Keep | Tidy | Commit
-
-
-class Report(Struct, omit_defaults=True):
+class BatchReport(Struct, omit_defaults=True):
     wheres: list[Where] = []
     # The other folders that the sessions' tools have entered or read from.
     visited: list[str] = []
@@ -69,3 +26,47 @@ class Report(Struct, omit_defaults=True):
     failure: str | None = None
     # Whether the failure means that the index has to be rebuilt.
     damage: bool = False
+
+
+class ReadTranscript(Task[BatchReport], frozen=True):
+    """Read the next batch, and hold its turns."""
+
+    host: str
+    # As bytes, since a path need not be UTF-8.
+    folder: bytes
+    path: bytes
+    bookmark: Bookmark
+
+
+class ReadConversation(Task[BatchReport], frozen=True):
+    """Read lines of the neutral format, and hold their turns."""
+
+    source: str
+    lines: list[str]
+    first_line: int
+
+
+class Keep(Task[BatchReport], frozen=True):
+    """Store the turns that are held: a placing for each of their `wheres`, or None for those to drop."""
+
+    placings: list[Placing | None]
+    # Those of the `visited` folders in which Lore is off.
+    closed: list[str]
+    # The daemon's time, and if its clock has been set back the time that it had reached.
+    now: float
+    clock_had_reached: float | None
+
+
+class Tidy(Task[BatchReport], frozen=True):
+    """Bring the index up to date with some of the sessions' files, and delete those that are due."""
+
+    taken_before: float
+    now: float
+    jumps: list[Jump]
+
+
+class CommitIndex(Task[BatchReport], frozen=True):
+    """Make what has been kept findable."""
+
+
+Request = ReadTranscript | ReadConversation | Keep | Tidy | CommitIndex

@@ -1,20 +1,16 @@
 """The worker that reads transcripts, screens their turns, and writes the sessions' files and their index.
 
-It runs as `python -m lored.transcripts.worker HOME INDEX`. Parsing and masking a gigabyte in the daemon
-would hold up hooks, and leave it large.
+Parsing and masking a gigabyte in the daemon would hold up hooks, and leave it large.
 """
 
 import functools
 import os
 import sqlite3
-import sys
 import time
 from collections import defaultdict
 from collections.abc import Sequence
 from datetime import UTC, datetime
 from pathlib import Path
-
-import msgspec
 
 from lored.hosts.history import HISTORIES
 from lored.hosts.history.turns import USER, Act, Turn, Visit, stamp_of, time_of
@@ -31,13 +27,12 @@ from lored.model.memories import one_line
 from lored.model.passages import Passage, passage_id, pieces, session_file
 from lored.model.screen import is_clean, stripped
 from lored.model.secrets import mask
-from lored.runtime.workers import become_worker
 from lored.store.sessions import SessionFiles
 from lored.system import disk
 from lored.system.home import Home
 from lored.transcripts import conversation
 from lored.transcripts.left_out import LeftOut
-from lored.transcripts.requests import Keep, ReadConversation, ReadTranscript, Report, Request, Tidy
+from lored.transcripts.requests import BatchReport, Keep, ReadConversation, ReadTranscript, Request, Tidy
 
 # Of a longer turn, which is a pasted file, only the start is kept.
 _TURN_CHARACTERS = 500_000
@@ -46,25 +41,43 @@ _MARGIN_CHARACTERS = 10_000
 _TIDY_SECONDS = 1.0
 
 
-class Archivist:
-    def __init__(self, files: SessionFiles, index: PassageIndex, tracker: Tracker, left_out: LeftOut) -> None:
-        self._left_out = left_out
-        self._tracker = tracker
-        self._files = files
-        self._index = index
+class TranscriptWorker:
+    def __init__(self, home_folder: str, index_folder: str) -> None:
+        home = Home(Path(home_folder))
+        self._index_folder = Path(index_folder)
+        self._files = SessionFiles(home.stores)
+        self._tracker = Tracker(TrailFiles(home.state))
+        self._left_out = LeftOut(home.state / "left-out.db")
         self._host: str | None = None
         self._source = ""
         self._held: Sequence[Turn | Act] = []
         # The held batch's visits, each with its folders in place of its paths.
         self._visits: list[Visit] = []
 
-    def answer(self, request: Request) -> Report:
+    @functools.cached_property
+    def _index(self) -> PassageIndex:
+        folder = self._index_folder
+        return PassageIndex(folder) if folder.exists() else PassageIndex.create(folder)
+
+    def answer(self, task: Request) -> BatchReport:
+        try:
+            return self._do(task)
+        except (OSError, EOFError, sqlite3.Error, Unusable) as error:
+            return BatchReport(failure=_label(disk.explain(error), 500), damage=is_damage(error))
+
+    def close(self) -> None:
+        if index := vars(self).pop("_index", None):
+            index.close()
+
+    def _do(self, request: Request) -> BatchReport:
         if isinstance(request, ReadTranscript):
             history, path = HISTORIES[request.host](Path(os.fsdecode(request.folder))), os.fsdecode(request.path)
             batch = history.read(Path(path), request.bookmark)
             if not all(map(is_clean, batch.bookmark.context.values())):
                 batch.bookmark.context = {}  # It is read again from the first row.
-            report = Report(bookmark=batch.bookmark, more=batch.more, progress=batch.progress, skipped=batch.skipped)
+            report = BatchReport(
+                bookmark=batch.bookmark, more=batch.more, progress=batch.progress, skipped=batch.skipped
+            )
             return self._hold(request.host, path, [*batch.turns, *batch.acts], report, batch.visits)
         if isinstance(request, ReadConversation):
             return self._read_conversation(request)
@@ -73,10 +86,10 @@ class Archivist:
         if isinstance(request, Tidy):
             return self._tidy(request)
         self._index.commit()
-        return Report()
+        return BatchReport()
 
-    def _read_conversation(self, request: ReadConversation) -> Report:
-        turns, report, now = [], Report(), datetime.now(UTC)
+    def _read_conversation(self, request: ReadConversation) -> BatchReport:
+        turns, report, now = [], BatchReport(), datetime.now(UTC)
         for number, line in enumerate(request.lines, request.first_line):
             try:
                 turns += [conversation.turn_in(line, now)] if line.strip() else []
@@ -85,8 +98,13 @@ class Archivist:
         return self._hold(None, request.source, turns, report)
 
     def _hold(
-        self, host: str | None, source: str, turns: Sequence[Turn | Act], report: Report, visits: Sequence[Visit] = ()
-    ) -> Report:
+        self,
+        host: str | None,
+        source: str,
+        turns: Sequence[Turn | Act],
+        report: BatchReport,
+        visits: Sequence[Visit] = (),
+    ) -> BatchReport:
         self._host, self._source, self._held = host, _label(source, 1_000), turns
         report.wheres = list(dict.fromkeys(turn.where for turn in turns))
         folder = functools.cache(folder_of)
@@ -124,8 +142,8 @@ class Archivist:
                 self._left_out.note_turns(session, dropped)
         return admitted
 
-    def _keep(self, request: Keep) -> Report:
-        report, by_file, admitted = Report(), defaultdict(list), self._admitted(request)
+    def _keep(self, request: Keep) -> BatchReport:
+        report, by_file, admitted = BatchReport(), defaultdict(list), self._admitted(request)
         report.left_out = sum(isinstance(event, Turn) for event in self._held)
         report.left_out -= sum(isinstance(event, Turn) for event, _ in admitted)
         self._held, self._visits = [], []
@@ -190,19 +208,19 @@ class Archivist:
             if stamp:
                 self._index.add(name, stamp, self._files.read(name))
 
-    def _tidy(self, request: Tidy) -> Report:
+    def _tidy(self, request: Tidy) -> BatchReport:
         deadline = time.monotonic() + _TIDY_SECONDS
         known, found = self._index.stamps(), self._files.stamps()
         for name in sorted(name for name in known.keys() | found.keys() if known.get(name) != found.get(name)):
             self._catch_up(name)
             if time.monotonic() > deadline:
                 self._index.checkpoint()
-                return Report(more=True)
+                return BatchReport(more=True)
         for name in self._index.taken_before(request.taken_before, request.now, request.jumps):
             self._files.delete(name)
             self._index.remove(name)
         self._index.checkpoint(thorough=True)
-        return Report()
+        return BatchReport()
 
 
 def _id_of(event: Turn | Act) -> str:
@@ -215,24 +233,3 @@ def _seconds(event: Turn | Act) -> float:
 
 def _label(text: str, characters: int = 200) -> str:
     return stripped(one_line(stripped(text[: 20 * characters])))[:characters]
-
-
-def main() -> None:
-    requests, archivist = become_worker(), None
-    home, folder = Home(Path(sys.argv[1])), Path(sys.argv[2])
-    decoder = msgspec.json.Decoder(Request)
-    for line in requests:
-        try:
-            if archivist is None:
-                index = PassageIndex(folder) if folder.exists() else PassageIndex.create(folder)
-                tracker, left_out = Tracker(TrailFiles(home.state)), LeftOut(home.state / "left-out.db")
-                archivist = Archivist(SessionFiles(home.stores), index, tracker, left_out)
-            report = archivist.answer(decoder.decode(line))
-        except (OSError, EOFError, sqlite3.Error, Unusable) as error:
-            report = Report(failure=_label(disk.explain(error), 500), damage=is_damage(error))
-        sys.stdout.buffer.write(msgspec.json.encode(report) + b"\n")
-        sys.stdout.buffer.flush()
-
-
-if __name__ == "__main__":
-    main()

@@ -24,6 +24,7 @@ from lored.model.merge import History
 from lored.model.stores import DEVICE, is_team
 from lored.runtime.jobs import Jobs
 from lored.runtime.pacing import Pacer
+from lored.runtime.service import Service
 from lored.store.journal import Journal
 from lored.store.layout import read_manifest
 from lored.system import disk
@@ -135,7 +136,7 @@ def _needs(record: str, type_: str, body: dict[str, Any]) -> tuple[str, ...]:
     return tuple(needs)
 
 
-class Writer:
+class Writer(Service):
     def __init__(self, journals: dict[str, Journal], index: Index, jobs: Jobs) -> None:
         self._journals = journals
         self._index = index
@@ -189,7 +190,7 @@ class Writer:
                 if is_damage(error):
                     raise
                 outcomes.append(error)
-            await pacer.breathe()
+            await pacer.yield_if_due()
         self._clock = draft.clock
         # One refusal goes to the whole group, of which only some stores may have been written.
         for number, (store, entries) in enumerate(draft.entries.items(), 1):

@@ -1,38 +1,16 @@
-"""What the daemon asks of the embedder, and what that answers."""
+"""What the daemon asks of the embedder, and what the embedder answers."""
 
 from typing import Literal
 
 from msgspec import Struct
 
+from lored.runtime.tasks import Task
+
 Source = Literal["memories", "passages"]
-
-
-class Follow(Struct, frozen=True, tag=True):
-    """Bring the vectors up to date with these indexes' folders. The answer comes at once, unless it is to `wait`."""
-
-    folders: dict[Source, bytes]
-    wait: bool = False
-
-
-class Ask(Struct, frozen=True, tag=True, kw_only=True):
-    """The rows that are nearest to a text in meaning, and how near some others are."""
-
-    text: str
-    source: Source
-    folder: bytes
-    # As the index has them. None means any.
-    reaches: tuple[str, ...]
-    scopes: tuple[str, ...] | None
-    statuses: tuple[str, ...] | None = None
-    limit: int = 0
-    also: tuple[int, ...] = ()
-    # When nobody waits for the answer any more, in seconds since 1970.
-    expires: float = 0
-
-
-class State(Struct, frozen=True, omit_defaults=True):
-    # How many rows of each source have no vector yet.
-    backlog: dict[Source, int] = {}
+# How many rows of each source have no vector yet.
+Backlog = dict[Source, int]
+# A source that lacks more vectors than this is searched by its words alone.
+MOST_BEHIND = 100
 
 
 class Near(Struct, frozen=True):
@@ -43,5 +21,24 @@ class Near(Struct, frozen=True):
     folder: bytes
 
 
-# A source that lacks more vectors than this is searched by its words alone.
-MOST_BEHIND = 100
+class Follow(Task[Backlog], frozen=True):
+    """Bring the vectors up to date with the indexes in these folders. Unless it is to `wait`, it answers at once."""
+
+    folders: dict[Source, bytes]
+    wait: bool = False
+
+
+class FindNearest(Task[Near | None], frozen=True, kw_only=True):
+    """Find up to `limit` rows that are nearest to a text in meaning, and say how near the rows in `also` are."""
+
+    text: str
+    source: Source
+    folder: bytes
+    # The values that a row must have, as the index spells them. None allows any.
+    reaches: tuple[str, ...]
+    scopes: tuple[str, ...] | None
+    statuses: tuple[str, ...] | None = None
+    limit: int = 0
+    also: tuple[int, ...] = ()
+    # When nobody waits for the answer any more, in seconds since 1970.
+    expires: float = 0

@@ -4,22 +4,21 @@ import asyncio
 import contextlib
 import os
 import time
-from collections.abc import Callable
+from dataclasses import astuple, dataclass
 from pathlib import Path
 
-import msgspec
 from msgspec.structs import replace
 
 from lore_client import embedding, files
 from lored.index.index import Index
-from lored.index.meaning.requests import MOST_BEHIND, Ask, Follow, Near, Source, State
+from lored.index.meaning.requests import MOST_BEHIND, FindNearest, Follow, Near, Source
 from lored.model.entries import derive_id
 from lored.model.errors import Unavailable
-from lored.runtime.backoff import Backoff
-from lored.runtime.jobs import Jobs
-from lored.runtime.workers import Multiplexed, WorkerFailed
-from lored.system.config.settings import Semantic
-from lored.system.home import Home
+from lored.runtime.clock import Backoff
+from lored.runtime.connections import Launch, ProcessConnection, WorkerFailed
+from lored.runtime.runtime import Runtime
+from lored.runtime.service import Service, Settling
+from lored.system.config.settings import Semantic, Settings
 
 _EMBEDDING = "Search by meaning"
 _START_SECONDS, _STUCK_SECONDS = 120.0, 1.0
@@ -27,24 +26,33 @@ _WAIT_SECONDS = 7 * 86_400.0
 _FIRST_RETRY_SECONDS, _LAST_RETRY_SECONDS = 2.0, 600.0
 # Neither library is to start threads of its own.
 _VARIABLES = {"TOKENIZERS_PARALLELISM": "false", "OPENBLAS_NUM_THREADS": "1", "MALLOC_ARENA_MAX": "2"}
-# The folder of the passages' index, if there is one, and a count of its changes.
-Passages = Callable[[], tuple[Path | None, int]]
 
 
-class Meaning:
-    def __init__(self, home: Home, jobs: Jobs, index: Index, passages: Passages) -> None:
-        self._home, self._jobs, self._index, self._passages = home, jobs, index, passages
+@dataclass
+class PassagesState:
+    """How the index of passages stands. Whoever writes that index keeps this up to date."""
+
+    # None while there is no such index.
+    folder: Path | None = None
+    commits: int = 0
+
+
+class Meaning(Service):
+    def __init__(self, runtime: Runtime, index: Index) -> None:
+        self.passages = PassagesState()
+        self._home = home = runtime.home
+        self._jobs = runtime.jobs
+        self._index = index
         self._folder = home.index / embedding.VECTORS
         self._installed = embedding.is_installed()
-        self._opened = contextlib.AsyncExitStack()
-        self._worker: Multiplexed | None = None
+        self._worker: ProcessConnection | None = None
         # What the worker was started with, and the indexes as it last heard of them.
         self._model: str | None = None
         self._chosen: str | None = ""
         self._told: object = None
         self._backlog: dict[Source, int] = {}
         self._lock = asyncio.Lock()
-        self._backoff = Backoff(_FIRST_RETRY_SECONDS, _LAST_RETRY_SECONDS)
+        self._backoff = Backoff(runtime.clock, _FIRST_RETRY_SECONDS, _LAST_RETRY_SECONDS)
 
     def is_ready(self, source: Source) -> bool:
         return (
@@ -77,19 +85,19 @@ class Meaning:
             why = "the model has failed" if self._jobs.is_failing(_EMBEDDING) else "the vectors are catching up"
         return f"by words alone: {why}"
 
-    def follow(self, settings: Semantic) -> None:
-        """Called every few seconds."""
-        model = self._choose(settings)
+    async def tick(self, settings: Settings) -> None:
+        model = self._choose(settings.semantic)
         is_due = self._index.is_ready and not self._lock.locked() and self._backoff.is_due
         if is_due and (model != self._model or (model and (self.backlog or self._told != self._indexes()))):
-            self._jobs.start(_EMBEDDING, self._keep_up(settings, wait=False))
+            self._jobs.launch(_EMBEDDING, self._keep_up(settings.semantic, wait=False))
 
-    async def settle(self, settings: Semantic) -> None:
-        if self._choose(settings) or self._model:
+    async def settle(self, settling: Settling) -> None:
+        settings = settling.settings.semantic
+        if settling.vectors and (self._choose(settings) or self._model):
             await self._jobs.run(_EMBEDDING, self._keep_up(settings, wait=True))
 
-    async def forget(self) -> None:
-        """After a purge. The embedder drops the old indexes' vectors once it has followed the new ones."""
+    async def forget_purged(self) -> None:
+        # The embedder drops the old indexes' vectors once it has followed the new ones.
         async with self._lock:
             if self._worker and self.backlog <= MOST_BEHIND:
                 with contextlib.suppress(WorkerFailed, TimeoutError):
@@ -97,19 +105,17 @@ class Meaning:
             await self._stop()
             return await asyncio.to_thread(files.remove_folder, self._folder)
 
-    async def ask(self, ask: Ask, seconds: float) -> Near | None:
+    async def ask(self, ask: FindNearest, seconds: float) -> Near | None:
         if not (self._worker and self.is_ready(ask.source) and seconds > 0):
             return None
         try:
-            answer = await self._worker.ask(
-                msgspec.json.encode(replace(ask, expires=time.time() + seconds)), seconds=seconds
-            )
+            return await self._worker.ask(replace(ask, expires=time.time() + seconds), seconds=seconds)
         except WorkerFailed:
-            # It may be stuck. Nothing more waits for it until `follow` has heard from it, or has replaced it.
-            self._told, self._backlog = (None, {}) if seconds >= _STUCK_SECONDS else (self._told, self._backlog)
+            if seconds >= _STUCK_SECONDS:
+                # No search waits for this embedder again until a tick has heard from it or replaced it.
+                self._told = None
+                self._backlog = {}
             return None
-        near: Near | None = msgspec.json.decode(answer, type=Near | None)
-        return near
 
     async def close(self) -> None:
         await self._stop()
@@ -138,37 +144,38 @@ class Meaning:
                     self._backoff.reset()
                 return
 
-    async def _started(self, settings: Semantic) -> Multiplexed | None:
+    async def _started(self, settings: Semantic) -> ProcessConnection | None:
         if (model := self._stamp(settings)) != self._model or (self._worker and not self._folder.exists()):
             await self._stop()
             for old in (its for its in self._folder.glob("*") if model and its.name != model):
                 await asyncio.to_thread(files.remove_folder, old)
             if model:
                 folders = (embedding.folder_of(str(self._home.path), settings.model), self._folder / model)
-                running = Multiplexed.running(f"{__package__}.worker", *map(str, folders), variables=_VARIABLES)
-                self._worker, self._model = await self._opened.enter_async_context(running), model
+                launch = Launch(f"{__package__}.worker:Embedder", tuple(map(str, folders)), _VARIABLES, "urgent")
+                self._worker = await ProcessConnection.open(launch)
+                self._model = model
         return self._worker
 
-    async def _tell(self, worker: Multiplexed, *, wait: bool) -> None:
+    async def _tell(self, worker: ProcessConnection, *, wait: bool) -> None:
         self._told = self._indexes()
-        folders: dict[Source, bytes] = {"memories": bytes(self._index.current.folder)}
-        if passages := self._passages()[0]:
+        folders: dict[Source, bytes] = {"memories": bytes(self._index.folder)}
+        if passages := self.passages.folder:
             folders["passages"] = bytes(passages)
-        answer = await worker.ask(
-            msgspec.json.encode(Follow(folders, wait)), seconds=_WAIT_SECONDS if wait else _START_SECONDS
-        )
-        self._backlog = msgspec.json.decode(answer, type=State).backlog
+        self._backlog = await worker.ask(Follow(folders, wait), seconds=_WAIT_SECONDS if wait else _START_SECONDS)
 
     async def _stop(self) -> None:
-        self._worker, self._model, self._told, self._backlog = None, None, None, {}
-        await self._opened.aclose()
+        worker = self._worker
+        self._worker = self._model = self._told = None
+        self._backlog = {}
+        if worker:
+            await worker.close()
 
     def _indexes(self) -> object:
         changes = self._index.rows.db.execute("SELECT max(seq) FROM changes").fetchone()
         return (
-            self._index.current.folder,
+            self._index.folder,
             changes,
-            self._passages(),
+            astuple(self.passages),
             self._worker and self._worker.is_alive,
             self._folder.exists(),
         )

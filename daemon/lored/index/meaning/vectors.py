@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 
 from lored.index import database
 from lored.index.meaning.encoder import Encoder, Vector
-from lored.index.meaning.requests import Ask, Near, Source
+from lored.index.meaning.requests import FindNearest, Near, Source
 from lored.index.packing import MEMORIES, PASSAGES
 from lored.model.entries import derive_id
 
@@ -134,7 +134,7 @@ class Vectors:
             self._label_of[numbers] = labels
             self._signs[:, numbers] = np.frombuffer(signs, np.uint64).reshape(len(numbers), -1).T
 
-    def near(self, db: sqlite3.Connection, vector: Vector, ask: Ask) -> Near:
+    def near(self, db: sqlite3.Connection, vector: Vector, ask: FindNearest) -> Near:
         numbers, among = self._candidates(vector, ask) if ask.limit else ([], 0)
         query = "SELECT value, data FROM json_each(?) CROSS JOIN vectors ON vectors.key = value + ?"
         rows = db.execute(query, (json.dumps([*{*numbers, *ask.also}]), self._first)).fetchall()
@@ -152,7 +152,7 @@ class Vectors:
             {n: score for at, (n, score) in enumerate(ranked) if at < ask.limit or n in also}, among, self.folder
         )
 
-    def _candidates(self, vector: Vector, ask: Ask) -> tuple[list[int], int]:
+    def _candidates(self, vector: Vector, ask: FindNearest) -> tuple[list[int], int]:
         with self._lock:
             signs, allowed = (
                 self._signs[:, : self._size],
@@ -166,7 +166,7 @@ class Vectors:
             distances += np.bitwise_count(row ^ own)
         return np.argpartition(distances, wanted)[:wanted].tolist(), among
 
-    def _allowed_by(self, ask: Ask) -> NDArray[np.bool_]:
+    def _allowed_by(self, ask: FindNearest) -> NDArray[np.bool_]:
         """By label. The last place stands for any that is newer."""
         labels, choices = self._labels, (ask.reaches, ask.scopes, ask.statuses)
         if self._allowed[0] != (labels, choices):

@@ -7,21 +7,17 @@ holds until it is changed in the same way, since git may also put back an older 
 
 import contextlib
 import functools
-import logging
 import os
 import threading
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-import msgspec
 from msgspec import Struct
 
-from lore_client import files
 from lored.model.entries import derive_id
+from lored.runtime.state_file import StateFile
 from lored.system.repositories import is_lasting, mark_of
-
-log = logging.getLogger(__name__)
 
 # Settings are also read in threads.
 _saving = threading.Lock()
@@ -37,8 +33,9 @@ _NOTHING = Remembered()
 
 class Switches:
     def __init__(self, state: Path) -> None:
-        self._path = state / "switches.json"
-        self._by_folder = self._read()
+        if_damaged = "only the folders' own files switch Lore off"
+        self._file = StateFile(state / "switches.json", dict[str, Remembered], if_damaged=if_damaged)
+        self._by_folder = self._file.read() or {}
 
     @property
     def keep_anything_out(self) -> bool:
@@ -67,15 +64,9 @@ class Switches:
 
     def _save(self, folder: str, remembered: Remembered) -> None:
         with _saving:
-            by_folder = self._read() | dict.fromkeys(_names_of(folder), remembered)
+            by_folder = (self._file.read() or {}) | dict.fromkeys(_names_of(folder), remembered)
             self._by_folder = {name: values for name, values in by_folder.items() if values != _NOTHING}
-            files.replace(self._path, msgspec.json.encode(self._by_folder))
-
-    def _read(self) -> dict[str, Remembered]:
-        try:
-            return _decoded(self._path, self._path.read_bytes())
-        except (FileNotFoundError, NotADirectoryError):
-            return {}
+            self._file.write(self._by_folder)
 
 
 def privacy_switches(values: Mapping[str, Any]) -> dict[str, Any]:
@@ -87,15 +78,6 @@ def privacy_switches(values: Mapping[str, Any]) -> dict[str, Any]:
         elif (key == "mode" and value in ("off", "local")) or (key.startswith("sessions.") and value is False):
             switches[key] = value
     return switches
-
-
-@functools.lru_cache(maxsize=4)
-def _decoded(path: Path, data: bytes) -> dict[str, Remembered]:
-    try:
-        return msgspec.json.decode(data, type=dict[str, Remembered])
-    except msgspec.DecodeError as error:
-        log.warning("%s is damaged, so only the folders' own files switch Lore off: %s", path, error)
-        return {}
 
 
 def _names_of(folder: str) -> list[str]:

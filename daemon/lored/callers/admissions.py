@@ -12,6 +12,8 @@ import secrets
 import time
 from typing import NamedTuple
 
+from lored.runtime.service import Service
+
 _TOKEN_SECONDS = 300.0
 
 
@@ -25,17 +27,27 @@ class _Invitation(NamedTuple):
     view: str
 
 
-class Admissions:
+class Admissions(Service):
     """Secrets are held by their digests, so that the time which a lookup takes tells nothing about them."""
 
     def __init__(self) -> None:
+        # The port that `lorectl ui` has asked for, and the one on which the page is served. None while it is closed.
+        self.wanted_port: int | None = None
+        self.port: int | None = None
         self._invitations: dict[bytes, _Invitation] = {}
         self._admitted: set[bytes] = set()
+
+    def let_all_out(self) -> None:
+        self.wanted_port = None
+        self._invitations.clear()
+        self._admitted.clear()
 
     def invite(self, view: str) -> str:
         """A token that lets one browser in, at this view."""
         now, token = time.time(), secrets.token_urlsafe(32)
-        self._invitations = {digest: kept for digest, kept in self._invitations.items() if kept.ends > now}
+        self._invitations = {
+            digest: invitation for digest, invitation in self._invitations.items() if invitation.ends > now
+        }
         self._invitations[_digest(token)] = _Invitation(now + _TOKEN_SECONDS, view)
         return token
 

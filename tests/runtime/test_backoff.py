@@ -1,8 +1,8 @@
-from lored.runtime.backoff import Backoff
+from lored.runtime.clock import Backoff, Clock
 
 
 def test_the_pause_doubles_up_to_its_limit_and_a_success_ends_it():
-    backoff, pauses = Backoff(100, 500), []
+    backoff, pauses = Backoff(Clock(), 100, 500), []
     assert backoff.is_due
     for _ in range(5):
         backoff.failed()

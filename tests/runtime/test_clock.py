@@ -9,7 +9,8 @@ from datetime import timedelta
 import pytest
 import time_machine
 
-from lored.runtime.clock import DAY, Alarm, WallClock
+from lored.runtime.wall_clock import DAY, Alarm, WallClock
+from lored.system.config.settings import Settings
 from tests.support.simulation import SKEWED
 from tests.support.skewed import python_with_skew
 from tests.support.transcripts import Claude
@@ -34,10 +35,10 @@ def test_an_alarm_comes_by_the_wall_clock_or_by_running_time(wall):
 
 async def test_a_date_that_is_years_ahead_is_not_believed_even_by_the_next_run(wall, tmp_path, caplog):
     clock, true = WallClock(tmp_path / "clock"), time.time()
-    await clock.check()
+    await clock.tick(Settings())
     wall.shift(YEARS)
     with caplog.at_level(logging.WARNING):
-        await clock.check()
+        await clock.tick(Settings())
     assert "went forward by 3,650 days" in caplog.text
     assert max(clock.believed(), WallClock(tmp_path / "clock").believed()) < true + DAY
     wall.shift(-2 * YEARS)

@@ -1,0 +1,59 @@
+"""What a transport knows of who is calling, and reading that from a request's headers."""
+
+import os
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Literal
+from urllib.parse import parse_qsl
+
+from lore_client.transport import OTHER_NAMES
+from lored.callers.tokens import Token
+from lored.hosts import HOSTS
+
+_SECONDS = re.compile(r"[0-9]{1,12}(?:\.[0-9]*)?")
+
+
+@dataclass(frozen=True)
+class Origin:
+    kind: Literal["person", "agent"]
+    # The `Lore-Caller` header: the shim's folder and options, and the variables that it forwards.
+    facts: Mapping[str, str]
+    host: str | None
+    session: str | None
+    cwd: str | None
+    idempotency_key: str
+    subagent: str | None = None
+    # Where the agent is now, if it has moved since its shim started.
+    at: str | None = None
+    # Set for a call that comes through the listener.
+    token: Token | None = None
+    # When a hook stops waiting, in seconds since 1970.
+    deadline: float | None = None
+
+
+def origin_of(headers: Mapping[str, str], *, agent: bool, host: str | None = None) -> Origin:
+    facts = dict(parse_qsl(headers.get("Lore-Caller", ""), keep_blank_values=True, errors="surrogateescape"))
+    for other_name, own_name in OTHER_NAMES.items():
+        if facts.get(other_name):
+            facts.setdefault(own_name, facts[other_name])
+    host = host or facts.get("host", "").lower() or _host_by_variables(facts)
+    session = None
+    if host and host in HOSTS:
+        session = facts.get(HOSTS[host].session_variable) or None
+    if not session and facts.get("process"):
+        host = host or "mcp"
+        session = facts["process"]
+    key = ascii(headers.get("Idempotency-Key") or os.urandom(16).hex())
+    seconds = _SECONDS.fullmatch(headers.get("Lore-Deadline", ""))
+    deadline = float(seconds[0]) if seconds else None
+    kind: Literal["person", "agent"] = "agent" if agent or host else "person"
+    return Origin(kind, facts, host, session, facts.get("cwd"), key, deadline=deadline)
+
+
+def _host_by_variables(facts: Mapping[str, str]) -> str | None:
+    """An agent that runs `lorectl` in its shell is still that agent, and its host's variables show it."""
+    for host in HOSTS.values():
+        if facts.get(host.marker) or facts.get(host.session_variable):
+            return host.name
+    return None

@@ -1,0 +1,178 @@
+"""The one place that decides what an agent is told. The hooks, the `context` tool and the previews all ask it."""
+
+import functools
+from collections.abc import Callable, Sequence
+from typing import NamedTuple
+
+from lored.context.briefing import brief
+from lored.context.matching import brief_for_task, for_files, recall_for
+from lored.hosts.events import Event
+from lored.index.index import Index
+from lored.index.rule_rows import scopes_with_rules
+from lored.learning.handoff_notices import Handoffs
+from lored.model.caller import Caller
+from lored.recall.injection import Injection, Shown, cost
+from lored.recall.ledger import HANDOFF, OVERLAP, RULES, ModelContext
+from lored.recall.relevance import Wording
+from lored.rules.delivery import rules_for
+from lored.system.config.settings import MOST_CHARACTERS, Settings
+
+# Past 10,000 characters, Claude Code shows the model only the start of a hook's text.
+_MOST_AT_ONCE = 9_900
+_WAITING = "This repository has memory files ({count}) that wait until the user accepts them with `lorectl trust`."
+
+
+class Occasion(NamedTuple):
+    """A moment at which an agent may be told something unasked."""
+
+    # Oldest first. There are several if the host could not take an answer at the earlier ones.
+    events: Sequence[Event]
+    # The terms and meaning of the last event, if that is a prompt and they are known.
+    wording: Wording | None = None
+    # The files that the agent is reading or editing, and the caller as it is in their repository, if that is another.
+    files: Sequence[str] = ()
+    caller_at_files: Caller | None = None
+    # The session's latest prompts, newest first, in which the triggers of rules are looked for.
+    task: str = ""
+    # Whether to say where the last other session stopped, and where this one was before it was compacted.
+    wants_handoff: bool = False
+    wants_own_handoff: bool = False
+
+
+class Part(NamedTuple):
+    # The name under which the ledger records it.
+    event: str
+    injection: Injection
+
+
+def text_of(parts: Sequence[Part]) -> str:
+    """The rules come first, and the rest in order."""
+    ordered = sorted(parts, key=lambda part: part.event != RULES)
+    return "\n".join(part.injection.text for part in ordered if part.injection.text)
+
+
+class Assembler:
+    """Makes one answer for one caller. It only reads, and its user records what was really told."""
+
+    def __init__(
+        self,
+        index: Index,
+        handoffs: Handoffs,
+        caller: Caller,
+        settings: Settings,
+        *,
+        read_context: Callable[[], ModelContext] = ModelContext,
+        limit: int | None = None,
+    ) -> None:
+        """`read_context` gives what the model has been told before. Most hooks have nothing to say, and never call it.
+
+        A `limit` on the whole answer takes the place of the configured budgets, and the rules get the first share.
+        """
+        self._index = index
+        self._handoffs = handoffs
+        self._caller = caller
+        self._settings = settings
+        self._read_context = read_context
+        self._limit = limit
+        self._parts: list[Part] = []
+
+    @functools.cached_property
+    def _context(self) -> ModelContext:
+        return self._read_context()
+
+    def for_occasion(self, occasion: Occasion) -> list[Part]:
+        """What a hook injects."""
+        hooks, sessions = self._settings.hooks, self._settings.sessions
+        if self._caller.mode == "off":
+            return []
+        wants_rules = hooks.rules and bool(occasion.files or any(event.kind != "failure" for event in occasion.events))
+        if wants_rules and self._limit:
+            self._add_rules(occasion)
+        for event in occasion.events:
+            if getattr(hooks, event.kind):
+                self._add_memories(event, occasion.wording if event is occasion.events[-1] else None)
+        if sessions.handoff and sessions.record:
+            self._add_handoffs(occasion)
+        if wants_rules and not self._limit:
+            self._add_rules(occasion)
+        return self._parts
+
+    async def for_task(self, task: str, files: Sequence[str], wording: Wording) -> list[Part]:
+        """What an agent gets that asks about a task or some files. The hooks' switches do not apply."""
+        caller, budgets = self._caller, self._settings.budgets
+        room = self._limit or (MOST_CHARACTERS - budgets.session_start if files else budgets.rules)
+        self._add(RULES, rules_for(self._index.rows, caller, files, task, {}, budget=room, spare=room))
+        covering = await for_files(self._index.current, caller, files) if files else []
+        budget = self._room_left() if self._limit else budgets.session_start
+        self._add("context", brief_for_task(self._index.current, caller, wording, covering, budget))
+        return self._parts
+
+    def unsent_rules(self, task: str, files: Sequence[str], shown: Shown) -> list[Part]:
+        """What an agent gets that asks for the rules which it has not been shown."""
+        room = self._limit or MOST_CHARACTERS
+        self._add(RULES, rules_for(self._index.rows, self._caller, files, task, shown, budget=room, spare=room))
+        return self._parts
+
+    def _add(self, event: str, injection: Injection) -> None:
+        if injection.text or injection.missed:
+            self._parts.append(Part(event, injection))
+            self._context.add(event, injection)
+
+    def _room_left(self) -> int:
+        """What the parts so far leave of the limit, with a line break after each."""
+        texts = [part.injection.text for part in self._parts if part.injection.text]
+        return (self._limit or _MOST_AT_ONCE) - sum(cost(text) + 1 for text in texts)
+
+    def _budget(self, configured: int) -> int:
+        return min(self._room_left() if self._limit else configured, self._settings.budgets.total - self._context.spent)
+
+    def _add_memories(self, event: Event, wording: Wording | None) -> None:
+        index, caller, context = self._index.current, self._caller, self._context
+        budget = self._budget(getattr(self._settings.budgets, event.kind))
+        if budget <= 0:
+            return
+        instructions = "" if event.kind in context.instructed else getattr(self._settings.instructions, event.kind)
+        if event.kind in ("session_start", "subagent"):
+            remark = ""
+            if event.kind == "session_start" and caller.place.waiting_files and not context.spent:
+                remark = _WAITING.format(count=caller.place.waiting_files)
+            style, subagent = self._settings.briefing, event.kind == "subagent"
+            injection = brief(
+                index, caller, style, budget, context.shown, instructions=instructions, remark=remark, subagent=subagent
+            )
+        else:
+            injection = recall_for(
+                index,
+                caller,
+                event.kind,
+                event.text,
+                budget,
+                context.shown,
+                command=event.command,
+                wording=wording,
+                instructions=instructions,
+            )
+        self._add(event.kind, injection)
+
+    def _add_handoffs(self, occasion: Occasion) -> None:
+        rows, caller = self._index.rows, self._caller
+        if occasion.wants_handoff and self._settings.hooks.session_start:
+            self._add_notice(HANDOFF, functools.partial(self._handoffs.tell, rows, caller))
+            if occasion.wants_own_handoff:
+                self._add_notice(HANDOFF, functools.partial(self._handoffs.tell, rows, caller, own=True))
+        if occasion.files:
+            self._add_notice(OVERLAP, functools.partial(self._handoffs.overlap, rows, caller, occasion.files))
+
+    def _add_notice(self, event: str, notice: Callable[[int, Shown], Injection]) -> None:
+        # The first try is without the context, since there is seldom a notice, and the ledger then need not be read.
+        if notice(self._limit or self._settings.budgets.handoff, {}).text:
+            self._add(event, notice(self._budget(self._settings.budgets.handoff), self._context.shown))
+
+    def _add_rules(self, occasion: Occasion) -> None:
+        rows, caller, budgets = self._index.rows, occasion.caller_at_files or self._caller, self._settings.budgets
+        if caller.mode == "off" or not scopes_with_rules(rows, caller.place.scopes):
+            return
+        budget = self._limit or min(budgets.rules, self._room_left())
+        spare = self._limit or budgets.total - self._context.spent_on_rules
+        shown = self._context.shown
+        self._add(RULES, rules_for(rows, caller, occasion.files, occasion.task, shown, budget=budget, spare=spare))

@@ -1,0 +1,36 @@
+"""What the daemon asks of the document worker, and what the worker answers."""
+
+from msgspec import Struct
+
+from lored.model.graph.claims import Claim
+from lored.runtime.tasks import Task
+
+
+class Piece(Struct, array_like=True):
+    """A passage as the worker finds it."""
+
+    hash: str
+    # How many passages before it in the document have the same hash.
+    repeat: int
+    line: int
+    title: str
+    text: str
+    terms: str
+
+
+class Reply(Struct, omit_defaults=True):
+    """A part of a document. Only the last part has the claims and the fault."""
+
+    passages: list[Piece] = []
+    more: bool = False
+    # Each with the number of its line.
+    claims: list[tuple[int, Claim]] = []
+    fault: str | None = None
+    purged: bool = False
+    # Why the system has not let the file be opened.
+    denied: str | None = None
+
+
+class ReadDocument(Task[Reply], frozen=True):
+    # None asks for the next part of the same document.
+    path: bytes | None

@@ -1,0 +1,48 @@
+"""The operation that trusts a repository, or takes that back."""
+
+import asyncio
+from pathlib import Path
+from typing import Annotated
+
+from msgspec import Meta, Struct
+
+from lored.callers.call import Call
+from lored.operations.status import scope_notices
+from lored.repo_files.worktrees import Worktrees
+from lored.settings.operations import repository_file
+from lored.writer.requests import Request
+
+# Each change reads a file and writes it back, so two at once would lose one.
+_editing = asyncio.Lock()
+
+
+class SetTrust(Request, frozen=True, kw_only=True):
+    revoke: Annotated[bool, Meta(description="Take trust back.")] = False
+
+
+class Trusted(Struct, frozen=True):
+    folder: str
+    trusted: bool
+    applies: Annotated[list[str], Meta(description="The settings that were waiting for this.")]
+    notices: list[str]
+
+
+async def set_trust(call: Call, request: SetTrust) -> Trusted:
+    folder = Path(repository_file(call)).parent
+    async with _editing:
+        await asyncio.to_thread(call.runtime.trust.set, *call.workdir.identity, trusted=not request.revoke)
+    applies = list(call.config.waiting) + await _vouch_for_files(call, revoke=request.revoke)
+    notices = [" ".join(notice) for notice in scope_notices(await call.moved_to(call.workdir.cwd, "manage"))]
+    return Trusted(str(folder), not request.revoke, [] if request.revoke else applies, notices)
+
+
+async def _vouch_for_files(call: Call, *, revoke: bool) -> list[str]:
+    """Trust takes in the memory files that are checked out now, whichever branch has brought them."""
+    worktree, repository = call.worktree, call.workdir.identity[0]
+    await call.service(Worktrees).read_all()
+    if revoke or (worktree and worktree.strangers):
+        vouched = call.runtime.trust.vouched(repository) + worktree.strangers if worktree and not revoke else []
+        await asyncio.to_thread(call.runtime.trust.vouch, repository, vouched)
+        await call.service(Worktrees).read_all()
+    count = call.caller.place.waiting_files
+    return [f"{count:,} memory file{'s' * (count > 1)}"] * bool(count)

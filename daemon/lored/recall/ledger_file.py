@@ -1,0 +1,158 @@
+"""The ledger's database. While its file cannot be used, one in memory stands in, so that hooks are still answered."""
+
+import asyncio
+import contextlib
+import itertools
+import json
+import logging
+import sqlite3
+from collections.abc import Awaitable, Callable, Iterator
+from pathlib import Path
+
+from lored.model.errors import Unavailable
+from lored.runtime.state_database import StateDatabase, open_in_memory
+
+log = logging.getLogger(__name__)
+
+_COMMIT_SECONDS = 0.001
+# The stand-in numbers its sessions from here, so that a hook under way never confuses one with a session in the file.
+_FIRST_STAND_IN_NUMBER = 1 << 40
+
+# An injection is `in_context` until its session or subagent is compacted, after which the model no longer has it.
+_SCHEMA = """
+CREATE TABLE IF NOT EXISTS sessions (
+    n INTEGER PRIMARY KEY, host TEXT, id TEXT, transcript TEXT, cwd TEXT, seen REAL,
+    saved INTEGER DEFAULT 0, asked INTEGER DEFAULT 0, UNIQUE (host, id)
+);
+CREATE TABLE IF NOT EXISTS injections (
+    n INTEGER PRIMARY KEY, session INTEGER REFERENCES sessions ON DELETE CASCADE, subagent TEXT, in_context INTEGER,
+    time REAL, event TEXT, characters INTEGER, has_instructions INTEGER
+);
+CREATE INDEX IF NOT EXISTS injections_by_context ON injections (session, subagent, in_context);
+CREATE TABLE IF NOT EXISTS items (
+    injection INTEGER REFERENCES injections ON DELETE CASCADE, memory TEXT, digest INTEGER, characters INTEGER,
+    why TEXT, cost INTEGER, PRIMARY KEY (injection, memory)
+) WITHOUT ROWID;
+CREATE TABLE IF NOT EXISTS misses (
+    session INTEGER REFERENCES sessions ON DELETE CASCADE, memory TEXT, subagent TEXT, time REAL, event TEXT, why TEXT,
+    PRIMARY KEY (session, memory)
+) WITHOUT ROWID;
+CREATE TABLE IF NOT EXISTS offers (
+    session INTEGER REFERENCES sessions ON DELETE CASCADE, memory TEXT, time REAL, result TEXT,
+    PRIMARY KEY (session, memory)
+) WITHOUT ROWID;
+CREATE TABLE IF NOT EXISTS deliveries (memory TEXT PRIMARY KEY, count INTEGER, last REAL) WITHOUT ROWID;
+CREATE TABLE IF NOT EXISTS notices (name TEXT PRIMARY KEY, given REAL) WITHOUT ROWID;
+CREATE TABLE IF NOT EXISTS failures (
+    session INTEGER REFERENCES sessions ON DELETE CASCADE, signature TEXT, count INTEGER,
+    PRIMARY KEY (session, signature)
+) WITHOUT ROWID;
+"""
+
+
+class LedgerFailed(Exception):
+    pass
+
+
+class LedgerFile:
+    def __init__(self, path: Path) -> None:
+        self._file = StateDatabase(path, _SCHEMA)
+        self._stand_in: sqlite3.Connection | None = None
+        self._stand_in_numbers = itertools.count(_FIRST_STAND_IN_NUMBER)
+        self._committing: asyncio.TimerHandle | None = None
+        # Clear while a thread is rewriting the file.
+        self.is_free = asyncio.Event()
+        self.is_free.set()
+
+    @contextlib.contextmanager
+    def reading(self) -> Iterator[sqlite3.Connection]:
+        """A fault is raised as `LedgerFailed`, so that it is not taken for damage to the index."""
+        try:
+            yield self._connection()
+        except sqlite3.Error as error:
+            self._recover(error)
+            raise LedgerFailed(str(error)) from None
+
+    @contextlib.contextmanager
+    def writing(self) -> Iterator[sqlite3.Connection]:
+        with self.reading() as db, db:
+            yield db
+
+    @contextlib.contextmanager
+    def writing_lazily(self) -> Iterator[sqlite3.Connection]:
+        """Commit a moment later, since commits would be a tenth of a hook's time. Reads see the rows meanwhile."""
+        with self.reading() as db:
+            yield db
+        self._committing = self._committing or asyncio.get_running_loop().call_later(_COMMIT_SECONDS, self._commit)
+
+    def new_session_number(self, db: sqlite3.Connection) -> int | None:
+        """None leaves the choice to SQLite."""
+        return next(self._stand_in_numbers) if db is self._stand_in else None
+
+    async def forget_reasons(self, purged_among: Callable[[list[str]], Awaitable[list[str]]]) -> None:
+        """Erase why purged memories were shown, since that quotes some of their words.
+
+        Raises `Unavailable` unless the words are gone from the file.
+        """
+        self.close()  # The file is opened anew, in case another has been put in its place.
+        self.is_free.clear()
+        try:
+            purged = await purged_among(await asyncio.to_thread(self._quoted_memories))
+            await asyncio.to_thread(self._erase_reasons, purged)
+        except OSError as error:
+            cause = error.__context__ or error
+            raise Unavailable(
+                f"{self._file.path} cannot be cleared ({cause}). "
+                "Close any program that has it open, and check the disk."
+            ) from None
+        finally:
+            self.is_free.set()
+
+    def close(self) -> None:
+        self._commit()
+        self._file.close()
+        self._drop_stand_in()
+
+    def _connection(self) -> sqlite3.Connection:
+        if not self.is_free.is_set():
+            self._stand_in = self._stand_in or open_in_memory(_SCHEMA)
+        elif self._stand_in and not self._stand_in.in_transaction and self._file.is_writable():
+            self._drop_stand_in()
+        return self._stand_in or self._file.connection()
+
+    def _drop_stand_in(self) -> None:
+        if self._stand_in:
+            self._stand_in.close()
+            self._stand_in = None
+
+    def _commit(self) -> None:
+        if self._committing:
+            self._committing.cancel()
+            self._committing = None
+            with contextlib.suppress(LedgerFailed), self.reading() as db:
+                db.commit()
+
+    def _recover(self, error: sqlite3.Error) -> None:
+        """Go on with the stand-in. At worst a session is told something twice."""
+        if self.is_free.is_set():
+            self._file.recover(error)
+        if self._stand_in:
+            self._stand_in.rollback()
+        else:
+            log.warning("%s could not be used, and is tried again: %s", self._file.path, error)
+            self._stand_in = open_in_memory(_SCHEMA)
+
+    def _quoted_memories(self) -> list[str]:
+        query = "SELECT memory FROM items WHERE why != '' UNION SELECT memory FROM misses WHERE why != ''"
+        return [id_ for (id_,) in self._file.run(query)]
+
+    def _erase_reasons(self, ids: list[str]) -> None:
+        for table in ("items", "misses"):
+            query = f"UPDATE {table} SET why = '' WHERE memory IN (SELECT value FROM json_each(?))"
+            self._file.run(query, json.dumps(ids))
+        with self._file.transaction() as db:
+            db.execute("VACUUM")
+            # The old pages stay on the disk while another process reads them, and SQLite raises no error for that.
+            (is_blocked, _, _) = db.execute("PRAGMA wal_checkpoint(TRUNCATE)").fetchone()
+            if is_blocked:
+                raise sqlite3.OperationalError("another process is reading it")

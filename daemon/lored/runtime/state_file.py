@@ -1,0 +1,72 @@
+"""A JSON file in which the daemon or a worker keeps something from one run to the next."""
+
+import asyncio
+import functools
+import logging
+from pathlib import Path
+from typing import Generic, TypeVar
+
+import msgspec
+
+from lore_client import files
+
+log = logging.getLogger(__name__)
+T = TypeVar("T")
+
+
+class DamagedFile(ValueError):
+    """The file can be read, but does not hold what it should."""
+
+
+class StateFile(Generic[T]):
+    """Nothing is cached, so a fault that passes, such as a denied read, leaves no trace in later reads.
+
+    The three ways to read differ in what they take for an empty file, for which they return None.
+    """
+
+    def __init__(self, path: Path, shape: type[T], *, if_damaged: str = "it starts afresh") -> None:
+        """`if_damaged` tells the user what follows when the contents have to be given up."""
+        self.path = path
+        self._shape = shape
+        self._if_damaged = if_damaged
+
+    def read_strictly(self) -> T | None:
+        """Only a missing file is empty. This is for contents that must never be given up without a person."""
+        try:
+            return msgspec.json.decode(self.path.read_bytes(), type=self._shape)
+        except (FileNotFoundError, NotADirectoryError):
+            return None
+        except ValueError as error:
+            raise DamagedFile(str(error)) from None
+
+    def read(self) -> T | None:
+        """A damaged file is empty too. Raises `OSError`, so that nobody overwrites what they could not read."""
+        try:
+            return self.read_strictly()
+        except DamagedFile as error:
+            _warn_once(f"{self.path} is damaged, so {self._if_damaged}: {error}")
+            return None
+
+    def read_if_possible(self) -> T | None:
+        """A file that cannot be read just now is empty too."""
+        try:
+            return self.read()
+        except OSError:
+            return None
+
+    def write(self, value: T) -> None:
+        """Replace the file atomically. This blocks until the disk has it."""
+        files.replace(self.path, msgspec.json.encode(value))
+
+    async def save(self, value: T) -> None:
+        """Like `write`, but off the event loop."""
+        await asyncio.to_thread(files.replace, self.path, msgspec.json.encode(value))
+
+    def delete(self) -> None:
+        self.path.unlink(missing_ok=True)
+
+
+@functools.lru_cache(maxsize=64)
+def _warn_once(message: str) -> None:
+    """Some files are read for every hook, which must not fill the log."""
+    log.warning("%s", message)
