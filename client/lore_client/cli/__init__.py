@@ -1,1 +1,1 @@
-"""`lorectl`. It parses, asks the daemon, and prints."""
+"""The `lorectl` command line. Each command parses its arguments, calls the daemon, and prints the reply."""

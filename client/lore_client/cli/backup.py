@@ -1,4 +1,4 @@
-"""`backup`, `sync` and `diff`."""
+"""The commands that sync stores with their git remotes: `backup`, `sync` and `diff`."""
 
 import os
 from collections.abc import Sequence
@@ -6,8 +6,7 @@ from collections.abc import Sequence
 import click
 
 from lore_client.cli import output
-from lore_client.cli.asking import can_ask, confirm
-from lore_client.cli.calls import Reply, call
+from lore_client.cli.calls import Reply, call, call_with_spinner
 
 _store = click.option("--store", metavar="NAME", help="Only this store.")
 
@@ -15,10 +14,10 @@ _store = click.option("--store", metavar="NAME", help="Only this store.")
 @output.command("backup")
 @click.option("--init", "url", metavar="URL", help="Use this git remote, best a private one, from now on.")
 @click.option("--keep", metavar="SCOPE", multiple=True, help="With --init: keep this scope on the device. Repeatable.")
-@click.option("--delete", "doomed", metavar="PATH", help="Delete this folder of a store's documents, on every device.")
+@click.option("--delete", metavar="PATH", help="Delete this folder of a store's documents, on every device.")
 @click.option("--yes", is_flag=True, help="With --init or --delete: do not ask.")
 @_store
-def backup(url: str | None, keep: tuple[str, ...], doomed: str | None, yes: bool, store: str | None) -> int:
+def backup(url: str | None, keep: tuple[str, ...], delete: str | None, yes: bool, store: str | None) -> int:
     """Commit, merge and push now.
 
     Once it has a remote, the daemon does so by itself. If most of a store's documents disappear at once, it takes them
@@ -26,15 +25,14 @@ def backup(url: str | None, keep: tuple[str, ...], doomed: str | None, yes: bool
     """
     if (keep and not url) or (url and store):
         raise click.UsageError("--keep goes with --init, and --store does not.")
-    if doomed and (url or store):
+    if delete and (url or store):
         raise click.UsageError("--delete goes with neither --init nor --store.")
     if url:
         reply = connect(url, keep, yes=yes)
-    elif doomed:
-        reply = _delete_documents(os.path.abspath(doomed), yes=yes)
+    elif delete:
+        reply = _delete_documents(os.path.abspath(delete), yes=yes)
     else:
-        with output.progress("Syncing"):
-            reply = call("backup", store=store)
+        reply = call_with_spinner("Syncing", "backup", store=store)
     if not output.answered(reply):
         print_stores(reply["stores"])
     return exit_code(reply["stores"])
@@ -43,75 +41,81 @@ def backup(url: str | None, keep: tuple[str, ...], doomed: str | None, yes: bool
 sync = click.Command("sync", params=backup.params, callback=backup.callback, help="Another name for `backup`.")
 
 
-def absolute(url: str) -> str:
-    """The daemon is in another folder, so a remote that is a path has to be given in full."""
+def absolute_remote(url: str) -> str:
+    """Make a remote absolute if it is a path, since the daemon has another working directory."""
     is_path = ":" not in url.partition("/")[0] and not url.startswith("-") and url.strip()
     return os.path.abspath(os.path.expanduser(url)) if is_path else url
 
 
 def connect(url: str, keep: Sequence[str], *, yes: bool) -> Reply:
-    url, keep, given = absolute(url), list(keep), len(keep)
-    with output.progress("Testing the remote"):
-        plan = call("init_backup", url=url, keep=keep, dry_run=True)
-    leaving = [its for its in plan["scopes"] if not its["kept"]]
+    """Make `url` the backup's remote and sync with it. The scopes in `keep`, and any the user picks, stay local."""
+    url = absolute_remote(url)
+    plan = call_with_spinner("Testing the remote", "init_backup", url=url, keep=keep, dry_run=True)
+    pushed = [scope for scope in plan["scopes"] if not scope["kept"]]
+    local = [scope["scope"] for scope in plan["scopes"] if scope["kept"]]
+    picked = []
     if plan["scopes"] or plan["documents"]:
-        output.note(f"This will be pushed to {url}, unencrypted:", "bold")
-    for number, its in enumerate(leaving, 1):
-        output.note(f"{number:4}. {its['scope']} ({output.counted(its['memories'], 'memory', 'memories')})", "none")
-    if plan["documents"]:
-        output.note(f"      and {output.counted(plan['documents'], 'document')} in raw/", "none")
-    if staying := [its["scope"] for its in plan["scopes"] if its["kept"]]:
-        output.note(f"These stay on this device: {', '.join(staying)}", "none")
-    if can_ask() and not yes and (leaving or staying or plan["documents"]):
-        keep += _ask_which_to_keep([its["scope"] for its in leaving]) if leaving else []
-        confirm("Go ahead?", yes=False)
-    if plan["stores"][0]["url"] and (staying or len(keep) > given):
+        _print_push_plan(url, pushed, local, plan["documents"])
+        if output.can_ask() and not yes:
+            picked = _ask_which_to_keep([scope["scope"] for scope in pushed]) if pushed else []
+            output.confirm("Go ahead?", yes=False)
+    if plan["stores"][0]["url"] and (local or picked):
         output.note(
             "What you keep has been pushed before. It is purged from the backup and from your other devices.", "yellow"
         )
-        confirm("Keep it on this device alone?", yes=yes, default=False)
-    with output.progress("Syncing"):
-        return call("init_backup", url=url, keep=keep)
+        output.confirm("Keep it on this device alone?", yes=yes, default=False)
+    return call_with_spinner("Syncing", "init_backup", url=url, keep=[*keep, *picked])
+
+
+def _print_push_plan(url: str, pushed: list[Reply], local: list[str], documents: int) -> None:
+    output.note(f"This will be pushed to {url}, unencrypted:", "bold")
+    for number, scope in enumerate(pushed, 1):
+        memories = output.counted(scope["memories"], "memory", "memories")
+        output.note(f"{number:4}. {scope['scope']} ({memories})", "none")
+    if documents:
+        output.note(f"      and {output.counted(documents, 'document')} in raw/", "none")
+    if local:
+        output.note(f"These stay on this device: {', '.join(local)}", "none")
 
 
 def _delete_documents(path: str, *, yes: bool) -> Reply:
     plan = call("delete_documents", path=path, dry_run=True)
-    output.note(
-        f"This deletes {output.counted(plan['documents'], 'document')}, here and on every other device:", "bold"
-    )
+    documents = output.counted(plan["documents"], "document")
+    output.note(f"This deletes {documents}, here and on every other device:", "bold")
     for name in plan["named"]:
         output.note(f"  {name}", "none")
     output.note("What was committed stays in git's history. `lorectl purge --document` erases that too.", "none")
-    confirm("Delete?", yes=yes, default=False)
-    with output.progress("Syncing"):
-        return call("delete_documents", path=path)
+    output.confirm("Delete?", yes=yes, default=False)
+    return call_with_spinner("Syncing", "delete_documents", path=path)
 
 
 def _ask_which_to_keep(scopes: list[str]) -> list[str]:
-    def chosen(answer: str) -> list[str]:
-        numbers = [click.IntRange(1, len(scopes))(its) for its in answer.replace(",", " ").split()]
+    def parse(answer: str) -> list[str]:
+        numbers = [click.IntRange(1, len(scopes))(word) for word in answer.replace(",", " ").split()]
         return [scopes[number - 1] for number in numbers]
 
     question = "Numbers of those to keep on this device (Enter for none)"
-    kept: list[str] = click.prompt(question, default="", show_default=False, value_proc=chosen, err=True)
-    return kept
+    picked: list[str] = click.prompt(question, default="", show_default=False, value_proc=parse, err=True)
+    return picked
 
 
-def describe(store: Reply) -> str:
-    counts = [f"{output.counted(store[way], 'change')} {way}" for way in ("ahead", "behind") if store[way]]
+def describe_store(store: Reply) -> str:
+    counts = [f"{output.counted(store[side], 'change')} {side}" for side in ("ahead", "behind") if store[side]]
     state: str = {
         "no remote": "committed here, with no remote (lorectl backup --init URL)",
         "no git": "not committed, since git is not installed",
         "paused": "paused, since the mode is not remote",
     }.get(store["state"]) or store["state"]
     parts = counts if counts and store["state"] in ("ahead", "behind") else [state, *counts]
-    when = f", last synced {output.local_time(store['synced'])}" if store["synced"] else ""
-    return ", ".join(parts) + (f" ({store['url']}{', read-only' * store['read_only']}{when})" if store["url"] else "")
+    read_only = ", read-only" if store["read_only"] else ""
+    synced = f", last synced {output.local_time(store['synced'])}" if store["synced"] else ""
+    remote = f" ({store['url']}{read_only}{synced})" if store["url"] else ""
+    return ", ".join(parts) + remote
 
 
 def print_stores(stores: list[Reply]) -> None:
     for store in stores:
-        output.say(f"{store['name']}: {describe(store)}")
+        output.say(f"{store['name']}: {describe_store(store)}")
         for path, why in store["held_back"].items():
             output.say(f"  Held back: {path}: {why}.", "yellow")
         if store["unerased"]:
@@ -121,18 +125,18 @@ def print_stores(stores: list[Reply]) -> None:
 
 
 def exit_code(stores: list[Reply]) -> int:
-    return int(any(store["failure"] for store in stores))
+    return 1 if any(store["failure"] for store in stores) else 0
 
 
 @output.command("diff")
 @_store
 def diff(store: str | None) -> int:
     """Show what this device and the remotes each have that the other lacks. Nothing is merged or pushed."""
-    with output.progress("Fetching"):
-        reply = call("diff", store=store)
-    for its in reply["stores"] if not output.answered(reply) else ():
-        print_stores([its["store"]])
-        for way, sign in (("ahead", ">"), ("behind", "<")):
-            for name in [*its[way]["memories"], *its[way]["paths"]] if its[way] else ():
-                output.say(f"  {sign} {name}")
-    return exit_code([its["store"] for its in reply["stores"]])
+    reply = call_with_spinner("Fetching", "diff", store=store)
+    if not output.answered(reply):
+        for difference in reply["stores"]:
+            print_stores([difference["store"]])
+            for changes, sign in ((difference["ahead"], ">"), (difference["behind"], "<")):
+                if changes:
+                    output.say_each(f"  {sign} {name}" for name in changes["memories"] + changes["paths"])
+    return exit_code([difference["store"] for difference in reply["stores"]])

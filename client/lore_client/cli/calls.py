@@ -1,11 +1,14 @@
-"""Asking the daemon for an operation."""
+"""Calls to the daemon's operations."""
 
 import json
 import os
 import time
 from typing import Any
 
+import click
+
 from lore_client import launch, transport
+from lore_client.cli import output
 
 Reply = dict[str, Any]
 
@@ -13,9 +16,8 @@ Reply = dict[str, Any]
 _CALL_SECONDS = 3600.0
 _PROBE_SECONDS = 10.0
 
-
-# For a field that is to be sent as false.
-NO = object()
+# A request leaves out the fields that are False. A field with this value is sent as `false`.
+EXPLICIT_FALSE = object()
 
 
 class Failed(Exception):
@@ -27,22 +29,34 @@ class Failed(Exception):
 def call(operation: str, /, **fields: object) -> Reply:
     """Call an operation, starting the daemon if needed. Fields that are None or False are left out."""
     seconds = _PROBE_SECONDS if operation == "status" else _CALL_SECONDS
-    return _reply(*launch.post(transport.find_home(), operation, _body(fields), _headers(), seconds))
+    return _parse_reply(*launch.post(transport.find_home(), operation, _body(fields), _headers(), seconds))
+
+
+def call_with_spinner(label: str, operation: str, /, **fields: object) -> Reply:
+    with output.progress(label):
+        return call(operation, **fields)
+
+
+def call_and_exit_if_json(operation: str, /, **fields: object) -> Reply:
+    """Call an operation. With `--json`, print the reply and end the command; otherwise return the reply."""
+    reply = call(operation, **fields)
+    if output.answered(reply):
+        raise click.exceptions.Exit
+    return reply
 
 
 def call_if_running(operation: str, /, **fields: object) -> Reply:
     home = transport.find_home()
     if launch.owner(home) is None:
         raise transport.NotRunning(transport.NOT_RUNNING)
-    return _reply(*transport.post(home, operation, _body(fields), _headers(), _PROBE_SECONDS))
+    return _parse_reply(*transport.post(home, operation, _body(fields), _headers(), _PROBE_SECONDS))
 
 
 def _body(fields: dict[str, object]) -> bytes:
-    sent = {
-        name: value is not NO and value for name, value in fields.items() if value is not None and value is not False
-    }
+    given = {name: value for name, value in fields.items() if value is not None and value is not False}
+    request = {name: False if value is EXPLICIT_FALSE else value for name, value in given.items()}
     # An argument that is not UTF-8 arrives here as lone surrogates.
-    return json.dumps(sent, ensure_ascii=False).encode(errors="backslashreplace")
+    return json.dumps(request, ensure_ascii=False).encode(errors="backslashreplace")
 
 
 def _headers() -> dict[bytes, bytes]:
@@ -50,7 +64,7 @@ def _headers() -> dict[bytes, bytes]:
     return {b"Lore-Caller": caller, b"Idempotency-Key": os.urandom(16).hex().encode()}
 
 
-def _reply(status: int, body: bytes) -> Reply:
+def _parse_reply(status: int, body: bytes) -> Reply:
     try:
         reply: Reply = json.loads(body)
     except ValueError:

@@ -1,24 +1,22 @@
-"""`config` and `trust`."""
+"""The commands that show and change settings: `config` and `trust`."""
 
 import json
 import os
+from functools import partial
 
 import click
 
 from lore_client.cli import output
-from lore_client.cli.arguments import complete_setting
-from lore_client.cli.asking import can_ask, confirm
-from lore_client.cli.calls import Failed, Reply, call
+from lore_client.cli.calls import Failed, Reply, call_and_exit_if_json
+from lore_client.cli.options import complete_setting, declare
 
-_in_repository = click.option(
-    "--repo", "repository", is_flag=True, help="In this repository's .lore.toml, not your own file."
-)
+_key = click.argument("key", shell_complete=complete_setting)
+_value = click.argument("value")
+_repo = click.option("--repo", "repository", is_flag=True, help="In this repository's .lore.toml, not your own file.")
 _yes = click.option("--yes", is_flag=True, help="Do not ask before dropping values from a list such as exclude.")
 
 
-@click.group("config", invoke_without_command=True)
-@output.json_option
-@click.pass_context
+@output.runnable_group("config")
 def config(context: click.Context) -> None:
     """Show or change settings."""
     if not context.invoked_subcommand:
@@ -28,62 +26,22 @@ def config(context: click.Context) -> None:
 @output.command("show", config)
 def show() -> None:
     """Show the settings in force here, and which layer decided each."""
-    reply = call("config")
-    if not output.answered(reply):
-        _print_settings(reply)
-        output.note(f"Your file: {reply['user_file']}")
-        if reply["repository_file"] and os.path.lexists(reply["repository_file"]):
-            output.note(f"This repository's: {reply['repository_file']} ({'' if reply['trusted'] else 'not '}trusted)")
+    reply = call_and_exit_if_json("config")
+    _print_settings(reply)
+    output.note(f"Your file: {reply['user_file']}")
+    if reply["repository_file"] and os.path.lexists(reply["repository_file"]):
+        output.note(f"This repository's: {reply['repository_file']} ({'' if reply['trusted'] else 'not '}trusted)")
 
 
 @output.command("get", config)
-@click.argument("key", shell_complete=complete_setting)
+@_key
 def get(key: str) -> None:
     """Print one setting's value."""
-    reply = call("config", key=key)
-    if output.answered(reply):
-        return
+    reply = call_and_exit_if_json("config", key=key)
     if len(reply["settings"]) == 1:
-        output.say(_plain(reply["settings"][0]["value"]))
+        output.say(_format_value(reply["settings"][0]["value"]))
     else:
         _print_settings(reply)
-
-
-@output.command("set", config)
-@click.argument("key", shell_complete=complete_setting)
-@click.argument("value")
-@_in_repository
-@_yes
-def set_(key: str, value: str, repository: bool, yes: bool) -> None:
-    """Change a setting. A list is written a,b or as in TOML."""
-    _replace(key, value, repository, yes)
-
-
-@output.command("unset", config)
-@click.argument("key", shell_complete=complete_setting)
-@_in_repository
-@_yes
-def unset(key: str, repository: bool, yes: bool) -> None:
-    """Remove a setting from the file."""
-    _replace(key, None, repository, yes)
-
-
-@output.command("add", config)
-@click.argument("key", shell_complete=complete_setting)
-@click.argument("value")
-@_in_repository
-def add(key: str, value: str, repository: bool) -> None:
-    """Add one value to a list, such as a folder to exclude."""
-    _change(key=key, value=value, repository=repository, change="add")
-
-
-@output.command("remove", config)
-@click.argument("key", shell_complete=complete_setting)
-@click.argument("value")
-@_in_repository
-def remove(key: str, value: str, repository: bool) -> None:
-    """Remove one value from a list."""
-    _change(key=key, value=value, repository=repository, change="remove")
 
 
 @output.command("trust")
@@ -96,43 +54,47 @@ def trust(folder: str | None, revoke: bool, yes: bool) -> None:
     A trusted repository can add instructions for your agents, and set budgets, tags, expiry and its own scope.
     Trust covers all its worktrees and later versions of the file.
     """
-    reply = call("trust", cwd=folder and os.path.abspath(folder), revoke=revoke)
-    if not output.answered(reply):
-        output.say(f"{reply['folder']} is {'trusted' if reply['trusted'] else 'no longer trusted'}.")
-        if reply["applies"]:
-            output.say(f"These now apply: {', '.join(reply['applies'])}.")
-        for notice in reply["notices"]:
-            output.say(notice, "yellow")
+    reply = call_and_exit_if_json("trust", cwd=folder and os.path.abspath(folder), revoke=revoke)
+    output.say(f"{reply['folder']} is {'trusted' if reply['trusted'] else 'no longer trusted'}.")
+    if reply["applies"]:
+        output.say(f"These now apply: {', '.join(reply['applies'])}.")
+    output.say_each(reply["notices"], "yellow")
 
 
-def _replace(key: str, value: str | None, repository: bool, yes: bool) -> None:
+def _set(key: str, repository: bool, yes: bool, value: str | None = None) -> None:
+    """Set a setting, or unset it if there is no value. If that would drop values from a list, ask first."""
     try:
         _change(key=key, value=value, repository=repository, drop=yes)
     except Failed as failure:
         if failure.code != "conflict":
             raise
-        if not can_ask():
+        if not output.can_ask():
             raise Failed(f"{failure} To drop that all the same, add --yes.", failure.code) from None
-        confirm(f"{failure}\nDrop it all the same?", yes=False, default=False)
+        output.confirm(f"{failure}\nDrop it all the same?", yes=False, default=False)
         _change(key=key, value=value, repository=repository, drop=True)
 
 
 def _change(**fields: object) -> None:
-    reply = call("set_config", **fields)
-    if not output.answered(reply):
-        _print_settings(reply)
+    _print_settings(call_and_exit_if_json("set_config", **fields))
 
 
 def _print_settings(reply: Reply) -> None:
-    rows = [(setting["key"], setting["layer"], _plain(setting["value"])) for setting in reply["settings"]]
+    rows = [(setting["key"], setting["layer"], _format_value(setting["value"])) for setting in reply["settings"]]
     output.table(("Setting", "Decided by", "Value"), rows)
     if reply["waiting"]:
-        output.say(
-            f"The repository's file also sets {', '.join(reply['waiting'])}. Run `lorectl trust` to allow it.", "yellow"
-        )
+        keys = ", ".join(reply["waiting"])
+        output.say(f"The repository's file also sets {keys}. Run `lorectl trust` to allow it.", "yellow")
     for problem in reply["problems"]:
         output.say(f"Problem: {problem}", "yellow")
 
 
-def _plain(value: object) -> str:
+def _format_value(value: object) -> str:
     return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False).removesuffix(".0")
+
+
+_add = partial(_change, change="add")
+_remove = partial(_change, change="remove")
+declare(config, "set", "Change a setting. A list is written a,b or as in TOML.", _set, _key, _value, _repo, _yes)
+declare(config, "unset", "Remove a setting from the file.", _set, _key, _repo, _yes)
+declare(config, "add", "Add one value to a list, such as a folder to exclude.", _add, _key, _value, _repo)
+declare(config, "remove", "Remove one value from a list.", _remove, _key, _value, _repo)

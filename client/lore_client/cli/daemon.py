@@ -1,4 +1,4 @@
-"""`status`, `start`, `stop`, `logs`, `wait` and `reindex`."""
+"""The commands that control the daemon: `status`, `start`, `stop`, `logs`, `wait` and `reindex`."""
 
 import contextlib
 import time
@@ -9,8 +9,8 @@ import click
 
 from lore_client import launch, transport
 from lore_client.cli import output
-from lore_client.cli.backup import describe
-from lore_client.cli.calls import Failed, Reply, call, call_if_running
+from lore_client.cli.backup import describe_store
+from lore_client.cli.calls import Failed, Reply, call_and_exit_if_json, call_if_running, call_with_spinner
 from lore_client.cli.documents import describe_spend
 
 _STOP_SECONDS = 30.0
@@ -26,40 +26,38 @@ def status() -> int:
         if not output.answered({"running": False, "error": {"code": error.code, "message": why}}):
             output.say(why)
         return 1
-    if not output.answered(reply):
-        memories = reply["memories"]
-        facts = {
-            "daemon": f"Lore {reply['version']}, process {reply['pid']}, since {output.local_time(reply['started'])}"
-            + ", as a service" * reply["service"],
-            "home": reply["home"],
-            "memories": "the index is being built" if memories is None else f"{memories:,}",
-            "search": reply["search"],
-            "sessions": _sessions(reply["sessions"]),
-            **{f"{its['name']} store": describe(its) for its in reply["stores"]},
-            "backlog": reply["backlog"] and output.counted(reply["backlog"], "file"),
-            "spend": reply["spend"] and describe_spend(reply["spend"]),
-            "agents cannot read": "; ".join(reply["unreadable_namespaces"]),
-            "mode": reply["mode"],
-            "scopes here": ", ".join(reply["scopes"]),
-            "namespaces": reply["namespaces"] != ["*"] and ", ".join(reply["namespaces"]),
-            "needs trust": reply["waiting_for_trust"] and f"{', '.join(reply['waiting_for_trust'])} (lorectl trust)",
-        }
-        output.table(("", ""), [(name, value) for name, value in facts.items() if value])
-        output.say("")
-        output.table(("Job", "Last success"), [(job["name"], _last_success(job)) for job in reply["jobs"]])
-        for incident in reply["incidents"]:
-            output.say(f"{output.local_time(incident['time'])}: {incident['text'].rstrip('.')}.")
-        _print_problems(reply)
+    if output.answered(reply):
+        return 0
+    as_service = ", as a service" if reply["service"] else ""
+    started = output.local_time(reply["started"])
+    properties = {
+        "daemon": f"Lore {reply['version']}, process {reply['pid']}, since {started}{as_service}",
+        "home": reply["home"],
+        "memories": "the index is being built" if reply["memories"] is None else f"{reply['memories']:,}",
+        "search": reply["search"],
+        "sessions": reply["sessions"] and _describe_sessions(reply["sessions"]),
+        **{f"{store['name']} store": describe_store(store) for store in reply["stores"]},
+        "backlog": reply["backlog"] and output.counted(reply["backlog"], "file"),
+        "spend": reply["spend"] and describe_spend(reply["spend"]),
+        "agents cannot read": "; ".join(reply["unreadable_namespaces"]),
+        "mode": reply["mode"],
+        "scopes here": ", ".join(reply["scopes"]),
+        "namespaces": None if reply["namespaces"] == ["*"] else ", ".join(reply["namespaces"]),
+        "needs trust": reply["waiting_for_trust"] and f"{', '.join(reply['waiting_for_trust'])} (lorectl trust)",
+    }
+    output.properties(properties)
+    output.say("")
+    output.table(("Job", "Last success"), [(job["name"], _last_success(job)) for job in reply["jobs"]])
+    for incident in reply["incidents"]:
+        output.say(f"{output.local_time(incident['time'])}: {incident['text'].rstrip('.')}.")
+    _print_problems(reply)
     return 0
 
 
-def _sessions(totals: Reply | None) -> str | None:
-    if not totals:
-        return None
-    skipped = totals["skipped_rows"] and f"; {output.counted(totals['skipped_rows'], 'unknown row')} skipped"
+def _describe_sessions(totals: Reply) -> str:
+    skipped = f"; {output.counted(totals['skipped_rows'], 'unknown row')} skipped" if totals["skipped_rows"] else ""
     hosts = ", ".join(totals["watching"] if totals["recording"] else ()) or "none"
-    passages = output.counted(totals["passages"], "passage")
-    return f"{totals['sessions']:,}, with {passages}; recording {hosts}{skipped or ''}"
+    return f"{totals['sessions']:,}, with {output.counted(totals['passages'], 'passage')}; recording {hosts}{skipped}"
 
 
 def _last_success(job: Reply) -> str:
@@ -70,9 +68,8 @@ def _last_success(job: Reply) -> str:
 @output.command("start")
 def start() -> None:
     """Start the daemon, unless it is running. Any other command does so too."""
-    reply = call("status")
-    if not output.answered(reply):
-        output.say(f"Lore is running as process {reply['pid']}.")
+    reply = call_and_exit_if_json("status")
+    output.say(f"Lore is running as process {reply['pid']}.")
 
 
 @output.command("stop")
@@ -84,18 +81,22 @@ def stop() -> None:
 
 
 def stop_daemon() -> int | None:
-    """Ask the daemon to stop, and wait until it has. It is never signalled: a process id proves nothing."""
+    """Ask the daemon to stop, wait until it has, and return its process id, or None if it was not running.
+
+    No signal is ever sent, because a saved process id may belong to another process by now.
+    """
     home = transport.find_home()
     deadline = time.monotonic() + _STOP_SECONDS
-    pid, stopping = None, None
+    pid, old_owner = None, None
     while time.monotonic() < deadline:
-        # Another owner is the next daemon, which a hook has started already.
-        if (owner := launch.owner(home)) is None or (pid and owner != stopping):
+        owner = launch.owner(home)
+        # If the home's lock has a new owner, the daemon has stopped and a hook has already started the next one.
+        if owner is None or (pid and owner != old_owner):
             return pid
-        # With the lock held and no socket, a daemon is starting, stopping, or about to make its socket again.
+        # A daemon that holds the lock but has no socket is starting, stopping or recreating it, so try again.
         with contextlib.suppress(transport.NotRunning, transport.Interrupted):
             if pid is None:
-                pid, stopping = int(call_if_running("stop")["pid"]), owner
+                pid, old_owner = int(call_if_running("stop")["pid"]), owner
         time.sleep(0.02)
     raise Failed(f"The daemon has not stopped after {_STOP_SECONDS:.0f} s. See `lorectl logs`.")
 
@@ -103,8 +104,7 @@ def stop_daemon() -> int | None:
 @output.command("wait")
 def wait() -> None:
     """Wait until everything noticed so far is indexed."""
-    with output.progress("Waiting for the index"):
-        reply = call("wait")
+    reply = call_with_spinner("Waiting for the index", "wait")
     if not output.answered(reply):
         output.say("Everything is indexed.")
         _print_problems(reply)
@@ -113,8 +113,7 @@ def wait() -> None:
 @output.command("reindex")
 def reindex() -> None:
     """Rebuild the index from the stores."""
-    with output.progress("Rebuilding the index"):
-        reply = call("reindex")
+    reply = call_with_spinner("Rebuilding the index", "reindex")
     if not output.answered(reply):
         output.say(f"Indexed {output.counted(reply['memories'] or 0, 'live memory', 'live memories')}.")
         _print_problems(reply)
@@ -128,26 +127,27 @@ def reindex() -> None:
 def logs(count: int, follow: bool) -> None:
     """Print the end of the daemon's log."""
     path = Path(transport.find_home(), "logs", "lored.log")
-    current = _contents(path)
-    lines = (_contents(path.with_name("lored.log.1")) + current).decode(errors="replace").split("\n")[:-1][-count:]
+    current = _read_log(path)
+    lines = (_read_log(path.with_name("lored.log.1")) + current).decode(errors="replace").split("\n")[:-1][-count:]
     if not output.answered({"path": str(path), "lines": lines}):
         output.say("\n".join(lines) or "The log is empty: the daemon has not run yet.")
-    for line in _following(path, len(current)) if follow else ():
-        if not output.answered({"path": str(path), "lines": [line]}):
-            print(line, flush=True)
+    if follow:
+        for line in _new_lines(path, len(current)):
+            if not output.answered({"path": str(path), "lines": [line]}):
+                print(line, flush=True)
 
 
-def _following(path: Path, position: int) -> Iterator[str]:
+def _new_lines(path: Path, position: int) -> Iterator[str]:
     while True:
-        data = _contents(path)
-        # A shorter file is a new one, after rotation.
+        data = _read_log(path)
+        # If the file has shrunk, the log was rotated, so read the new file from its start.
         start = position if len(data) >= position else 0
         position = data.rfind(b"\n") + 1
         yield from data[start:position].decode(errors="replace").split("\n")[:-1]
         time.sleep(0.3)
 
 
-def _contents(path: Path) -> bytes:
+def _read_log(path: Path) -> bytes:
     try:
         return path.read_bytes()
     except FileNotFoundError:
@@ -157,5 +157,4 @@ def _contents(path: Path) -> bytes:
 def _print_problems(reply: Reply) -> None:
     for problem in reply["problems"]:
         output.say(f"Problem: {problem}", "yellow")
-    for notice in reply["notices"]:
-        output.say(notice, "yellow")
+    output.say_each(reply["notices"], "yellow")

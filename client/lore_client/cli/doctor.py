@@ -1,12 +1,13 @@
-"""`doctor`."""
+"""The `doctor` command, which checks an installation."""
 
 from collections.abc import Iterator
 
 import click
 
 from lore_client import __version__, transport
-from lore_client.cli import output, service
+from lore_client.cli import output
 from lore_client.cli.calls import Failed, call
+from lore_client.cli.service import describe_service, find_fault
 from lore_client.setup.checkup import Check, check_hosts
 from lore_client.setup.folders import history_folder
 from lore_client.setup.plans import repository_here
@@ -25,45 +26,48 @@ def doctor(deep: bool) -> int:
     """
     home = transport.find_home()
     with output.progress("Checking"):
-        checks = list(_daemon(home))
-        for wish, found in check_hosts(home, repository_here()):
-            checks += [*found, *(round_trips(wish) if deep and wish else ())]
+        checks = list(_check_daemon(home))
+        for settings, host_checks in check_hosts(home, repository_here()):
+            checks += host_checks
+            if deep and settings:
+                checks += round_trips(settings)
     failures = sum(check.verdict == "failure" for check in checks)
     if not output.answered({"ok": not failures, "checks": [check._asdict() for check in checks]}):
         for subject, verdict, finding, remedy in checks:
-            output.say(
-                f"{verdict:8} {subject:9} {finding}" + (f"\n{'':18} {remedy}" if remedy else ""), _STYLES[verdict]
-            )
+            remedy_line = f"\n{'':18} {remedy}" if remedy else ""
+            output.say(f"{verdict:8} {subject:9} {finding}{remedy_line}", _STYLES[verdict])
         output.say(f"\n{output.counted(failures, 'failure')}." if failures else "\nNo failures.")
     return 1 if failures else 0
 
 
-def _daemon(home: str) -> Iterator[Check]:
+def _check_daemon(home: str) -> Iterator[Check]:
     try:
-        status, found = call("status"), call("diagnose")["checks"]
+        status = call("status")
+        diagnosis = call("diagnose")
     except (Failed, transport.TransportError) as error:
         yield Check("daemon", "failure", str(error), "Run `lored` in a terminal, or see `lorectl logs`.")
-        yield _service(home, None)
+        yield _check_service(home, None)
         return
     if status["version"] == __version__:
         yield Check("daemon", "ok", f"Lore {__version__} answers as process {status['pid']}, for {home}.")
     else:
         finding = f"The daemon is Lore {status['version']}, and this is Lore {__version__}."
         yield Check("daemon", "warning", finding, "Keep one installation, and run its `lorectl init`.")
-    yield _service(home, status["service"])
-    yield from (Check(**check) for check in found)
+    yield _check_service(home, status["service"])
+    yield from (Check(**check) for check in diagnosis["checks"])
     for host, folder in (status["sessions"] or {}).get("watching", {}).items():
-        if folder != str(here := history_folder(host)) and here.exists():
+        here = history_folder(host)
+        if folder != str(here) and here.exists():
             finding = f"The daemon watches {folder}, and in this terminal {host} uses {here}."
             yield Check("sessions", "warning", finding, f"Run `lorectl init --host {host}`.")
 
 
-def _service(home: str, serving: bool | None) -> Check:
-    ours = Service(home)
-    state = ours.state()
-    if fault := service.fault_in(state):
+def _check_service(home: str, daemon_is_service: bool | None) -> Check:
+    service = Service(home)
+    state = service.state()
+    if fault := find_fault(state):
         return Check("service", "failure", fault, "Run `lorectl service install`, or `lorectl service uninstall`.")
-    if state.installed and ours.supervises and serving is False:
+    if state.installed and service.supervises and daemon_is_service is False:
         finding = "The daemon that is running is not the service's."
         return Check("service", "warning", finding, "Run `lorectl stop`, then `lorectl start`.")
-    return Check("service", "ok", service.describe(state))
+    return Check("service", "ok", describe_service(state))

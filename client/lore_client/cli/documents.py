@@ -1,4 +1,4 @@
-"""`watch`, `compile`, `schema`, `profile` and `wiki`."""
+"""The commands for documents and the facts extracted from them: `watch`, `compile`, `schema`, `profile` and `wiki`."""
 
 import os
 import sys
@@ -7,15 +7,11 @@ from urllib.parse import quote
 
 import click
 
-from lore_client.cli import output
-from lore_client.cli.calls import Reply, call
-
-_MOST_SHOWN = 20
+from lore_client.cli import options, output
+from lore_client.cli.calls import Reply, call, call_and_exit_if_json, call_with_spinner
 
 
-@click.group("watch", invoke_without_command=True)
-@output.json_option
-@click.pass_context
+@output.runnable_group("watch")
 def watch(context: click.Context) -> None:
     """Choose folders of documents. They are read in place, and never altered."""
     if not context.invoked_subcommand:
@@ -24,13 +20,10 @@ def watch(context: click.Context) -> None:
 
 @output.command("add", watch)
 @click.argument("folder", metavar="DIR", type=click.Path(file_okay=False))
-@click.option(
-    "--ns", "--namespace", "namespace", metavar="NAME", help="Which agents may see its documents. Default: me."
-)
+@options.namespace_option("Which agents may see its documents. Default: me.")
 def add(folder: str, namespace: str | None) -> None:
     """Watch a folder. In a repository it takes that scope and honours .gitignore; elsewhere it is global."""
-    with output.progress("Reading"):
-        reply = call("watch", add=os.path.abspath(folder), namespace=namespace)
+    reply = call_with_spinner("Reading", "watch", add=os.path.abspath(folder), namespace=namespace)
     _print_folders(reply, os.path.realpath(folder))
 
 
@@ -48,15 +41,19 @@ def list_() -> None:
 
 
 def _print_folders(reply: Reply, only: str | None = None) -> None:
-    for its in reply["folders"] if not output.answered(reply) else ():
-        if only in (None, its["folder"]):
-            counts = f"{output.counted(its['documents'], 'document')}, {output.counted(its['passages'], 'passage')}"
-            namespace = f"namespace {its['namespace']}" if its["namespace"] else "a folder for each namespace"
-            output.say(f"{its['folder']} ({its['scope']}, {namespace}): {counts if its['exists'] else 'it is gone'}")
-            for path, reason in list(its["skipped"].items())[:_MOST_SHOWN]:
-                output.say(f"  {os.path.relpath(path, its['folder'])}: {reason}", "yellow")
-            if len(its["skipped"]) > _MOST_SHOWN:
-                output.say("  --json names more.", "yellow")
+    if output.answered(reply):
+        return
+    for folder in reply["folders"]:
+        if only and folder["folder"] != only:
+            continue
+        counts = f"{output.counted(folder['documents'], 'document')}, {output.counted(folder['passages'], 'passage')}"
+        state = counts if folder["exists"] else "it is gone"
+        namespace = f"namespace {folder['namespace']}" if folder["namespace"] else "a folder for each namespace"
+        output.say(f"{folder['folder']} ({folder['scope']}, {namespace}): {state}")
+        for path, reason in list(folder["skipped"].items())[: output.MAX_LISTED]:
+            output.say(f"  {os.path.relpath(path, folder['folder'])}: {reason}", "yellow")
+        if len(folder["skipped"]) > output.MAX_LISTED:
+            output.say("  --json names more.", "yellow")
 
 
 @output.command("compile")
@@ -71,7 +68,7 @@ def compile_(dry_run: bool, sessions: bool, retry: bool) -> int:
     reply = call("compile", dry_run=True, sessions=sessions, retry=retry)
     with output.progress("Extracting", reply["remaining"]) as advance:
         while reply["remaining"] and reply["model"] and not (dry_run or reply["paused"]):
-            step = call("compile", sessions=sessions, retry=retry, skip=len(reply["errors"]) * retry)
+            step = call("compile", sessions=sessions, retry=retry, skip=len(reply["errors"]) if retry else 0)
             advance(reply["remaining"] - step["remaining"])
             reply = step | {name: reply[name] + step[name] for name in ("extracted", "claims", "errors")}
     if not output.answered(reply):
@@ -80,28 +77,26 @@ def compile_(dry_run: bool, sessions: bool, retry: bool) -> int:
 
 
 def _print_compilation(reply: Reply, *, dry_run: bool, sessions: bool) -> None:
-    estimate = reply["estimate"]
     if reply["model"] and not dry_run:
-        output.say(
-            f"Extracted {output.counted(reply['claims'], 'claim')} "
-            f"from {output.counted(reply['extracted'], 'passage')}."
-        )
+        claims, passages = output.counted(reply["claims"], "claim"), output.counted(reply["extracted"], "passage")
+        output.say(f"Extracted {claims} from {passages}.")
     if reply["remaining"] or dry_run:
-        tokens, cost = estimate["input_tokens"] + estimate["output_tokens"], estimate["cost"]
-        output.say(
-            f"What waits would take {output.counted(estimate['calls'], 'call')} and about {tokens:,} tokens"
-            + (f", or {cost:,.2f} at your prices." if cost else ".")
-        )
+        estimate = reply["estimate"]
+        tokens = estimate["input_tokens"] + estimate["output_tokens"]
+        cost = f", or {estimate['cost']:,.2f} at your prices" if estimate["cost"] else ""
+        calls = output.counted(estimate["calls"], "call")
+        output.say(f"What waits would take {calls} and about {tokens:,} tokens{cost}.")
     output.say(
         f"Spent {describe_spend(reply['spend'])}."
         if reply["model"]
         else "No model is named, so only the rules apply. To name one: lorectl config set provider.model PROVIDER/MODEL"
     )
-    for error in [*reply["errors"][:_MOST_SHOWN], *filter(None, [reply["paused"]])]:
-        output.note(error, "red")
+    output.note_each(reply["errors"][: output.MAX_LISTED], "red")
+    if reply["paused"]:
+        output.note(reply["paused"], "red")
     if failed := max(reply["failed"], len(reply["errors"])):
-        again = "lorectl compile --retry" + " --sessions" * sessions
-        output.note(f"No usable reply came for {output.counted(failed, 'passage')}. To ask again: {again}", "red")
+        command = "lorectl compile --retry --sessions" if sessions else "lorectl compile --retry"
+        output.note(f"No usable reply came for {output.counted(failed, 'passage')}. To ask again: {command}", "red")
 
 
 def describe_spend(spend: Reply) -> str:
@@ -110,9 +105,7 @@ def describe_spend(spend: Reply) -> str:
     return f"{tokens} today{today}, {spend['tokens_total']:,} in all{total}"
 
 
-@click.group("schema", invoke_without_command=True)
-@output.json_option
-@click.pass_context
+@output.runnable_group("schema")
 def schema(context: click.Context) -> None:
     """Show, edit or upgrade the types of entity and relation."""
     if not context.invoked_subcommand:
@@ -122,21 +115,21 @@ def schema(context: click.Context) -> None:
 @output.command("show", schema)
 def show() -> None:
     """List the types in force."""
-    reply = call("graph", view="schema")
-    if not output.answered(reply):
-        nodes, edges = reply["schema"]["node_types"], reply["schema"]["edge_types"]
-        output.table(("Type", "Properties"), [(name, ", ".join(its.get("props", ()))) for name, its in nodes.items()])
-        ends = {
-            name: ("|".join([end] if isinstance(end := its[side], str) else end) for side in ("from", "to"))
-            for name, its in edges.items()
-        }
-        output.table(("Relation", ""), [(name, " -> ".join(its)) for name, its in ends.items()])
+    reply = call_and_exit_if_json("graph", view="schema")
+    nodes, edges = reply["schema"]["node_types"], reply["schema"]["edge_types"]
+    output.table(("Type", "Properties"), [(name, ", ".join(node.get("props", ()))) for name, node in nodes.items()])
+    rows = [(name, f"{_join_types(edge['from'])} -> {_join_types(edge['to'])}") for name, edge in edges.items()]
+    output.table(("Relation", ""), rows)
+
+
+def _join_types(types: str | list[str]) -> str:
+    return types if isinstance(types, str) else "|".join(types)
 
 
 @output.command("edit", schema)
 def edit() -> int:
     """Open the schema's file in your editor, starting from the stock one. Without a terminal, print its path."""
-    _open(call("schema", create=True)["path"])
+    _print_path_and_edit(call("schema", create=True)["path"])
     reply = call("schema")
     if not output.answered(reply) and reply["problem"]:
         output.note(reply["problem"], "red")
@@ -147,20 +140,18 @@ def edit() -> int:
 @click.option("--dry-run", is_flag=True, help="Only show what would be added.")
 def upgrade(dry_run: bool) -> None:
     """Add what a newer stock schema has. Your own types stay, and the old file is kept beside the new."""
-    reply = call("schema", upgrade=True, dry_run=dry_run)
-    if not output.answered(reply):
-        verb = "Would add" if dry_run else "Added"
-        output.say("\n".join(f"{verb} {name}" for name in reply["added"]) or "The schema is up to date.")
+    reply = call_and_exit_if_json("schema", upgrade=True, dry_run=dry_run)
+    verb = "Would add" if dry_run else "Added"
+    output.say("\n".join(f"{verb} {name}" for name in reply["added"]) or "The schema is up to date.")
 
 
 @output.command("profile")
 def profile() -> None:
     """Open your own page of role, skills and goals. Without a terminal, print its path."""
-    _open((reply := call("profile"))["path"])
-    output.answered(reply)
+    _print_path_and_edit(call_and_exit_if_json("profile")["path"])
 
 
-def _open(path: str) -> None:
+def _print_path_and_edit(path: str) -> None:
     if not output.wants_json():
         output.say(path)
         if sys.stdin.isatty() and sys.stdout.isatty():
@@ -171,16 +162,13 @@ def _open(path: str) -> None:
 @click.option("--open", "open_", is_flag=True, help="Open it in Obsidian, or else as a folder.")
 def wiki(open_: bool) -> None:
     """Check the wiki and graph/facts.jsonl, and print the wiki's folder. The daemon keeps both up to date."""
-    with output.progress("Writing the wiki"):
-        reply = call("wiki")
+    reply = call_with_spinner("Writing the wiki", "wiki")
     if not output.answered(reply):
         output.say(reply["path"])
     if open_:
-        # Obsidian opens by address only a folder that it has had as a vault.
-        is_vault = Path(reply["path"], ".obsidian").is_dir()
-        if click.launch(
-            f"obsidian://open?path={quote(os.path.join(reply['path'], 'index.md'), safe='')}"
-            if is_vault
-            else reply["path"]
-        ):
+        target = reply["path"]
+        # An obsidian:// address works only for a folder that Obsidian has opened as a vault before.
+        if Path(target, ".obsidian").is_dir():
+            target = f"obsidian://open?path={quote(os.path.join(target, 'index.md'), safe='')}"
+        if click.launch(target) != 0:
             output.note("It could not be opened from here. Open that folder as a vault in Obsidian or Tolaria.")

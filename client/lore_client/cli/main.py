@@ -11,50 +11,38 @@ from lore_client.cli import output
 from lore_client.cli.calls import Failed
 from lore_client.transport import TransportError
 
-# Under each heading of the help, the commands and the modules that hold them. Only the one that runs is imported.
-_SUBJECTS = {
+# For each heading of the help: the modules, and the commands that each holds. Only the module needed is imported.
+_SECTIONS = {
     "Set-up": {
-        "init": "wiring",
-        "uninstall": "wiring",
-        "doctor": "doctor",
-        "service": "service",
-        "config": "config",
-        "trust": "config",
-        "completion": "completion",
+        "install": ["init", "uninstall"],
+        "doctor": ["doctor"],
+        "service": ["service"],
+        "config": ["config", "trust"],
+        "completion": ["completion"],
     },
-    "Daemon": dict.fromkeys(("status", "start", "stop", "logs", "wait", "reindex"), "daemon"),
+    "Daemon": {"daemon": ["status", "start", "stop", "logs", "wait", "reindex"]},
     "Memory": {
-        **dict.fromkeys(("write", "edit", "archive", "restore", "mark", "confirm"), "writing"),
-        **dict.fromkeys(("search", "list", "show", "history", "context"), "reading"),
-        "why": "why",
-        **dict.fromkeys(("tree", "stats", "scopes"), "overview"),
+        "edits": ["write", "edit", "archive", "restore", "mark", "confirm"],
+        "queries": ["search", "list", "show", "history", "context"],
+        "why": ["why"],
+        "overview": ["tree", "stats", "scopes"],
     },
-    "Kinds": {
-        **dict.fromkeys(("rule", "project"), "rules"),
-        **dict.fromkeys(("decision", "task", "procedure", "state", "digest", "pin"), "kinds"),
-    },
-    "Care": {
-        **dict.fromkeys(("review", "lint", "dedupe", "merge", "compare", "key"), "reviewing"),
-        "purge": "purging",
-    },
+    "Kinds": {"rules": ["rule", "project"], "kinds": ["decision", "task", "procedure", "state", "digest", "pin"]},
+    "Care": {"review": ["review", "lint", "dedupe", "merge", "compare", "key"], "purge": ["purge"]},
     "Knowledge": {
-        **dict.fromkeys(("graph", "contribution"), "graph"),
-        **dict.fromkeys(("watch", "compile", "schema", "profile", "wiki"), "documents"),
-        "eval": "evaluating",
+        "graph": ["graph", "contribution"],
+        "documents": ["watch", "compile", "schema", "profile", "wiki"],
+        "evaluating": ["eval"],
     },
-    "Sharing": {
-        **dict.fromkeys(("backup", "sync", "diff"), "backup"),
-        **dict.fromkeys(("store", "promote", "token"), "sharing"),
-        **dict.fromkeys(("ui", "link"), "browsing"),
-    },
-    "Bulk": {"import": "bulk", "export": "exporting"},
+    "Sharing": {"backup": ["backup", "sync", "diff"], "teams": ["store", "promote", "token"], "page": ["ui", "link"]},
+    "Bulk": {"imports": ["import"], "export": ["export"]},
 }
-_MODULES = {name: module for commands in _SUBJECTS.values() for name, module in commands.items()}
-# LoreKit's names.
+_MODULES = {name: module for section in _SECTIONS.values() for module, names in section.items() for name in names}
+# The names that LoreKit, another memory tool, has for the same commands.
 _ALIASES = {"ls": ["list"], "grep": ["search", "--literal"], "resolve": ["tree"], "url": ["link"]}
 
 
-class _Commands(click.Group):
+class _LazyGroup(click.Group):
     def list_commands(self, ctx: click.Context) -> list[str]:
         return list(_MODULES)
 
@@ -62,7 +50,7 @@ class _Commands(click.Group):
         if cmd_name not in _MODULES:
             return None
         module = importlib.import_module(f"lore_client.cli.{_MODULES[cmd_name]}")
-        return next(c for c in vars(module).values() if isinstance(c, click.Command) and c.name == cmd_name)
+        return next(item for item in vars(module).values() if isinstance(item, click.Command) and item.name == cmd_name)
 
     def resolve_command(
         self, ctx: click.Context, args: list[str]
@@ -71,19 +59,19 @@ class _Commands(click.Group):
         if args[0] not in _MODULES and not args[0].startswith("-") and not ctx.resilient_parsing:
             import difflib
 
-            near = difflib.get_close_matches(args[0], _MODULES, 1)
-            ctx.fail(f"No such command {args[0]!r}." + (f" Did you mean {near[0]!r}?" if near else ""))
+            similar = difflib.get_close_matches(args[0], _MODULES, 1)
+            ctx.fail(f"No such command {args[0]!r}." + (f" Did you mean {similar[0]!r}?" if similar else ""))
         return super().resolve_command(ctx, args)
 
     def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
-        for subject, names in _SUBJECTS.items():
-            commands = filter(None, (self.get_command(ctx, name) for name in names))
-            with formatter.section(subject):
+        for heading, section in _SECTIONS.items():
+            commands = filter(None, (self.get_command(ctx, name) for names in section.values() for name in names))
+            with formatter.section(heading):
                 formatter.write_dl([(str(command.name), command.get_short_help_str(200)) for command in commands])
 
 
 @click.group(
-    cls=_Commands, name="lorectl", context_settings={"max_content_width": 100, "help_option_names": ["-h", "--help"]}
+    cls=_LazyGroup, name="lorectl", context_settings={"max_content_width": 100, "help_option_names": ["-h", "--help"]}
 )
 @click.version_option(__version__, message="lorectl %(version)s")
 @click.option("-d", "--dir", "folder", type=click.Path(exists=True, file_okay=False), help="Run as if in this folder.")
@@ -99,9 +87,9 @@ def lorectl(folder: str | None) -> None:
 
 
 def main() -> None:
-    output.prepare()
+    output.use_utf8()
     try:
-        # Not standalone, so that every failure is reported in one way.
+        # In standalone mode Click would report its own errors. Here they are reported like ours, as JSON too.
         code = lorectl.main(standalone_mode=False) or 0
         sys.stdout.flush()
     except click.UsageError as error:
@@ -116,7 +104,7 @@ def main() -> None:
     except click.Abort:
         code = output.report_failure("cancelled", "Cancelled.")
     except BrokenPipeError:
-        # The reader, such as `head`, has all that it wants.
+        # The reader, such as `head`, has closed the pipe. Redirecting keeps Python's flush at exit from failing too.
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         code = 0
     except OSError as error:

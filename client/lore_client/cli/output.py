@@ -1,4 +1,4 @@
-"""Printing: JSON for programs, tab-separated lines for pipes, and tables and progress bars for terminals."""
+"""Output and prompts: JSON for programs, tab-separated lines for pipes, and tables and questions for terminals."""
 
 import contextlib
 import functools
@@ -6,7 +6,7 @@ import io
 import json
 import os
 import sys
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from datetime import datetime
 from typing import TYPE_CHECKING, Any, TypeVar
 
@@ -17,7 +17,9 @@ if TYPE_CHECKING:
 
 F = TypeVar("F", bound=Callable[..., Any])
 
-_PRINTED_DIGITS = 10
+# A report lists at most this many errors or skipped files. Its JSON has them all.
+MAX_LISTED = 20
+_SHORT_ID_LENGTH = 10
 _wants_json = False
 
 
@@ -32,18 +34,23 @@ json_option = click.option(
 
 
 def command(name: str, group: click.Group | None = None, **settings: Any) -> Callable[[F], click.Command]:
-    """Declare a command. Every one takes `--json`."""
+    """Like `click.command`, but adds the `--json` option that every command takes."""
 
     def declare(function: F) -> click.Command:
         declared: click.Command = (group.command if group else click.command)(name, **settings)(function)
-        # Click would cut it short in a list of commands.
+        # By default, Click truncates a command's summary in its group's help.
         declared.short_help = declared.get_short_help_str(200)
         return json_option(declared)
 
     return declare
 
 
-def prepare() -> None:
+def runnable_group(name: str) -> Callable[[Callable[..., None]], click.Group]:
+    """Declare a group that also runs without a subcommand. It takes `--json`, and its function gets the context."""
+    return lambda function: json_option(click.group(name, invoke_without_command=True)(click.pass_context(function)))
+
+
+def use_utf8() -> None:
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(encoding="utf-8", errors="backslashreplace")
@@ -58,7 +65,7 @@ def print_json(value: object) -> None:
 
 
 def answered(reply: object) -> bool:
-    """Print the reply as JSON if that was asked for, and say whether it was."""
+    """Print the reply as JSON if `--json` was given. Returns whether it was printed."""
     if _wants_json:
         print_json(reply)
     return _wants_json
@@ -71,7 +78,7 @@ def report_failure(code: str, message: str) -> int:
 
 
 def say(text: str, style: str | None = None) -> None:
-    """A line of the result."""
+    """Print a line of the command's result to stdout."""
     if style and sys.stdout.isatty():
         _console(stderr=False).print(text, style=style, soft_wrap=True)
     else:
@@ -79,7 +86,7 @@ def say(text: str, style: str | None = None) -> None:
 
 
 def note(text: str, style: str = "dim") -> None:
-    """A remark beside the result. It goes to stderr, so a pipe gets only data."""
+    """Print a remark to stderr, so that a pipe gets only the result."""
     sys.stdout.flush()
     if sys.stderr.isatty():
         _console(stderr=True).print(text, style=style, soft_wrap=True)
@@ -87,8 +94,36 @@ def note(text: str, style: str = "dim") -> None:
         print(text, file=sys.stderr)
 
 
+def say_each(lines: Iterable[str], style: str | None = None) -> None:
+    for line in lines:
+        say(line, style)
+
+
+def note_each(lines: Iterable[str], style: str = "dim") -> None:
+    for line in lines:
+        note(line, style)
+
+
+def can_ask() -> bool:
+    return sys.stdin.isatty() and sys.stderr.isatty()
+
+
+def confirm(question: str, *, yes: bool, default: bool = True) -> None:
+    """Abort the command unless `--yes` was given or the user agrees in the terminal."""
+    sys.stdout.flush()
+    if not yes:
+        if not can_ask():
+            raise click.UsageError("There is no terminal to ask in. Add --yes to make these changes.")
+        click.confirm(question, default=default, abort=True, err=True)
+
+
+def properties(values: Mapping[str, object]) -> None:
+    """Print a table of labels and values, without the values that are empty."""
+    table(("", ""), [(label, value) for label, value in values.items() if value])
+
+
 def table(headings: Sequence[str], rows: Sequence[Sequence[object]]) -> None:
-    """The last column wraps; the others are kept whole, since they are there to be copied."""
+    """Print a table. In a terminal only the last column wraps, since users copy ids and names from the others."""
     if not rows:
         return
     if not sys.stdout.isatty():
@@ -96,17 +131,17 @@ def table(headings: Sequence[str], rows: Sequence[Sequence[object]]) -> None:
         return
     from rich.table import Table
 
-    drawn = Table(box=None, pad_edge=False, show_header=any(headings), header_style="bold")
+    rich_table = Table(box=None, pad_edge=False, show_header=any(headings), header_style="bold")
     for number, heading in enumerate(headings):
         last = number == len(headings) - 1
-        drawn.add_column(heading, no_wrap=not last, overflow="fold", style="cyan" if number == 0 else "")
+        rich_table.add_column(heading, no_wrap=not last, overflow="fold", style="cyan" if number == 0 else "")
     for row in rows:
-        drawn.add_row(*map(str, row))
-    _console(stderr=False).print(drawn)
+        rich_table.add_row(*map(str, row))
+    _console(stderr=False).print(rich_table)
 
 
 def memories(rows: Sequence[tuple[str, str, str, str]]) -> None:
-    """Memories as id, address, details and text: two lines each in a terminal, where an address must not be cut."""
+    """Print rows of id, address, details and text. In a terminal each takes two lines, so that no address is cut."""
     if not sys.stdout.isatty():
         table((), [(short_id(id_), *rest) for id_, *rest in rows])
         return
@@ -115,29 +150,29 @@ def memories(rows: Sequence[tuple[str, str, str, str]]) -> None:
 
     console = _console(stderr=False)
     for id_, address, details, text in rows:
-        console.print(
-            Text("  ").join([Text(short_id(id_), "cyan"), Text(address, "bold"), Text(details, "dim")]), soft_wrap=True
-        )
+        heading = Text("  ").join([Text(short_id(id_), "cyan"), Text(address, "bold"), Text(details, "dim")])
+        console.print(heading, soft_wrap=True)
         console.print(Padding.indent(Text(text), 4))
 
 
 @contextlib.contextmanager
 def progress(description: str, total: int | None = None, *, in_bytes: bool = False) -> Iterator[Callable[[int], None]]:
-    """A bar, or a spinner without a total, on a terminal's stderr. Yields the function that advances it."""
+    """Show a progress bar if stderr is a terminal, or a spinner without `total`. Yields a function to advance it."""
     if not sys.stderr.isatty():
         yield lambda _: None
         return
     from rich import progress as bars
 
-    counting = [bars.BarColumn(), bars.DownloadColumn() if in_bytes else bars.MofNCompleteColumn()] if total else []
-    columns = [bars.SpinnerColumn(), bars.TextColumn(description), *counting, bars.TimeElapsedColumn()]
+    gauge = [bars.BarColumn(), bars.DownloadColumn() if in_bytes else bars.MofNCompleteColumn()] if total else []
+    columns = [bars.SpinnerColumn(), bars.TextColumn(description), *gauge, bars.TimeElapsedColumn()]
     with bars.Progress(*columns, console=_console(stderr=True), transient=True, redirect_stdout=False) as bar:
         yield functools.partial(bar.advance, bar.add_task(description, total=total))
 
 
 def short_id(id_: str) -> str:
+    """Shorten a record's id, keeping any `@store` suffix. An id with a colon, such as an entity's, stays whole."""
     record, at, store = id_.partition("@")
-    return id_ if ":" in id_ else record[:_PRINTED_DIGITS] + at + store
+    return id_ if ":" in id_ else record[:_SHORT_ID_LENGTH] + at + store
 
 
 def local_time(moment: str, layout: str = "%Y-%m-%d %H:%M") -> str:
@@ -145,13 +180,18 @@ def local_time(moment: str, layout: str = "%Y-%m-%d %H:%M") -> str:
 
 
 def counted(count: int, one: str, many: str = "") -> str:
-    return f"{count:,} {one if count == 1 else many or one + 's'}"
+    plural = many or f"{one}s"
+    return f"{count:,} {one if count == 1 else plural}"
+
+
+def named_counts(counts: Mapping[str, int]) -> str:
+    return ", ".join(f"{name} {count:,}" for name, count in counts.items())
 
 
 @functools.cache
 def _console(*, stderr: bool) -> "Console":
     from rich.console import Console
 
-    # Users' text is never markup. Rich would keep bold and dim under NO_COLOR; plain is what people expect of it.
+    # Markup is off because we print users' text. Under NO_COLOR people expect no styles, yet Rich keeps bold and dim.
     plain = bool(os.environ.get("NO_COLOR"))
     return Console(stderr=stderr, markup=False, emoji=False, highlight=False, color_system=None if plain else "auto")

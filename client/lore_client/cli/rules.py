@@ -1,4 +1,4 @@
-"""`rule` and `project`."""
+"""The `rule` commands, which find, add and export rules, and the `project` commands, which show projects' maps."""
 
 import functools
 import json
@@ -11,22 +11,22 @@ from typing import Any
 import click
 
 from lore_client import files
-from lore_client.cli import output
-from lore_client.cli.arguments import scope_option
-from lore_client.cli.calls import Failed, Reply, call
-from lore_client.cli.kinds import declare, group_for
+from lore_client.cli import options, output
+from lore_client.cli.calls import Failed, Reply, call, call_and_exit_if_json, call_with_spinner
+from lore_client.cli.kinds import kind_group
 from lore_client.setup.plans import repository_here
 
 _OPENING = "<!-- lore:rules. `lorectl rule export` writes what is between these marks. -->"
 _CLOSING = "<!-- /lore:rules -->"
 _COMMENT_FIELDS = ("body", "html_url", "path", "author_association", "user")
-_PAGES, _PAGE = 3, 100
+_MAX_PAGES = 3
+_PAGE_SIZE = 100
 _GH_SECONDS = 60
 
-rule = group_for(
+rule = kind_group(
     "rule",
     "Keep the rules that agents are sent when they touch a file.",
-    ("add", "Add a rule: one sentence, for a --path, a --section, or everywhere."),
+    add_help="Add a rule: one sentence, for a --path, a --section, or everywhere.",
 )
 _dry_run = click.option("--dry-run", is_flag=True, help="Only say what would be added.")
 
@@ -39,63 +39,59 @@ def discover(reviews: bool, dry_run: bool) -> int:
 
     They wait for `lorectl review`, and none is proposed twice.
     """
-    return _find(dry_run=dry_run, comments=_review_comments() if reviews else None)
+    return _find_rules(dry_run=dry_run, comments=_review_comments() if reviews else None)
 
 
 @output.command("learn", rule)
 @click.argument("documents", metavar="PATH...", nargs=-1, required=True, type=click.Path(exists=True))
-@scope_option("Default: this repository, else this project.")
+@options.write_scope
 @_dry_run
 def learn(documents: tuple[str, ...], **fields: Any) -> int:
     """Take the rules from documents of your own, or folders of them.
 
     They start active, unless they name a command or weaken a safeguard.
     """
-    return _find(documents=[os.path.abspath(path) for path in documents], **fields)
+    return _find_rules(documents=[os.path.abspath(path) for path in documents], **fields)
 
 
-def _find(**fields: Any) -> int:
-    with output.progress("Reading"):
-        reply = call("find_rules", **fields)
+def _find_rules(**fields: Any) -> int:
+    reply = call_with_spinner("Reading", "find_rules", **fields)
     if not output.answered(reply):
-        rows = [
-            (output.short_id(its["id"] or "-"), its["status"], f"{its['text']} [{_where(its)}] {its['evidence']}")
-            for its in reply["rules"]
-        ]
-        output.table(("Id", "Status", ""), rows)
-        waiting = any(its["status"] == "waiting" for its in reply["rules"]) and not fields["dry_run"]
-        output.note(
-            f"{'Would add' if fields['dry_run'] else 'Added'} {output.counted(len(rows), 'rule')}"
-            + f", and left out {reply['known']:,} known already" * bool(reply["known"])
-            + (". Go through them with `lorectl review`." if waiting else ".")
-        )
-        for fault in reply["faults"]:
-            output.note(fault, "red")
-    return int(bool(reply["faults"]))
+        output.table(("Id", "Status", ""), [_rule_row(item) for item in reply["rules"]])
+        verb = "Would add" if fields["dry_run"] else "Added"
+        summary = f"{verb} {output.counted(len(reply['rules']), 'rule')}"
+        if reply["known"]:
+            summary += f", and left out {reply['known']:,} known already"
+        if not fields["dry_run"] and any(item["status"] == "waiting" for item in reply["rules"]):
+            summary += ". Go through them with `lorectl review`"
+        output.note(f"{summary}.")
+        output.note_each(reply["faults"], "red")
+    return 1 if reply["faults"] else 0
 
 
-def _where(its: Reply) -> str:
-    return its.get("section") or " ".join(its["paths"]) or "everywhere"
+def _rule_row(item: Reply) -> tuple[str, str, str]:
+    where = item.get("section") or " ".join(item["paths"]) or "everywhere"
+    return output.short_id(item["id"] or "-"), item["status"], f"{item['text']} [{where}] {item['evidence']}"
 
 
 def _review_comments() -> list[Reply]:
-    """In the terminal, where the user's login is, and not in the daemon."""
+    """Fetch the latest pull request comments. `gh` runs here and not in the daemon, since the user's login is here."""
     comments: list[Reply] = []
-    for page in range(1, _PAGES + 1):
-        route = f"repos/{{owner}}/{{repo}}/pulls/comments?sort=created&direction=desc&per_page={_PAGE}&page={page}"
+    for page in range(1, _MAX_PAGES + 1):
+        query = f"sort=created&direction=desc&per_page={_PAGE_SIZE}&page={page}"
+        command = ["gh", "api", "repos/{owner}/{repo}/pulls/comments?" + query]
         try:
-            done = subprocess.run(
-                ["gh", "api", route], stdin=subprocess.DEVNULL, capture_output=True, timeout=_GH_SECONDS
-            )
-            if done.returncode:
-                raise Failed(f"gh says: {done.stderr.decode(errors='replace').strip()[:500]} See `gh auth status`.")
-            found = [{name: its[name] for name in _COMMENT_FIELDS if its.get(name)} for its in json.loads(done.stdout)]
+            result = subprocess.run(command, stdin=subprocess.DEVNULL, capture_output=True, timeout=_GH_SECONDS)
+            if result.returncode:
+                raise Failed(f"gh says: {result.stderr.decode(errors='replace').strip()[:500]} See `gh auth status`.")
+            items = json.loads(result.stdout)
+            batch = [{name: item[name] for name in _COMMENT_FIELDS if item.get(name)} for item in items]
         except FileNotFoundError:
             raise Failed("GitHub's `gh` is not on your PATH. Install it, and run `gh auth login`.") from None
         except (subprocess.TimeoutExpired, ValueError, AttributeError, TypeError):
             raise Failed("gh gave no list of comments. Try `gh pr list` here, to see what is wrong.") from None
-        comments += [its | {"body": its.get("body", "")[:5_000]} for its in found]
-        if len(found) < _PAGE:
+        comments += [comment | {"body": comment.get("body", "")[:5_000]} for comment in batch]
+        if len(batch) < _PAGE_SIZE:
             break
     return comments
 
@@ -107,30 +103,34 @@ def export(file: str | None) -> None:
 
     The rest of the file stays as it is. With - for FILE, print them.
     """
-    found = call("list", kind="rule", scope="repo", limit=10_000)["items"]
     rules = [
-        its for its in found if not (its["audience"] or its["shadowed_by"]) and its["namespace"] in ("me", "public")
+        item
+        for item in call("list", kind="rule", scope="repo", limit=10_000)["items"]
+        if not (item["audience"] or item["shadowed_by"]) and item["namespace"] in ("me", "public")
     ]
     groups: dict[str, list[str]] = {}
-    for its in sorted(rules, key=lambda its: (its["created"], its["id"])):
-        where = its["details"].get("section") or ", ".join(f"`{path}`" for path in its["paths"])
-        groups.setdefault(where and f"For {where}", []).append(f"- {' '.join(its['text'].split())}")
-    sections = (f"### {where or 'Everywhere'}\n\n" + "\n".join(lines) for where, lines in sorted(groups.items()))
+    for item in sorted(rules, key=lambda item: (item["created"], item["id"])):
+        where = item["details"].get("section") or ", ".join(f"`{path}`" for path in item["paths"])
+        groups.setdefault(f"For {where}" if where else "Everywhere", []).append(f"- {' '.join(item['text'].split())}")
+    sections = (f"### {heading}\n\n" + "\n".join(lines) for heading, lines in sorted(groups.items()))
     block = "\n\n".join([_OPENING, "## Rules", *map(_escape_comments, sections), _CLOSING])
     if file != "-":
-        _put(path := Path(file or Path(repository_here() or ".", "AGENTS.md")), block)
+        path = Path(file or Path(repository_here() or ".", "AGENTS.md"))
+        _write_block(path, block)
     if not output.answered({"rules": len(rules), "text": block}):
         output.say(block if file == "-" else f"Wrote {output.counted(len(rules), 'rule')} to {path}.")
 
 
 def _escape_comments(text: str) -> str:
-    """A comment in a rule must neither be hidden where the file is rendered, nor pass for one of the block's marks."""
+    """Escape HTML comments in rules, which would be hidden when rendered or be taken for the block's own marks."""
     text = re.sub(r"<!--(?= /?lore:rules)", "&lt;!--", text)
+    # Backslash escapes and code spans are matched only so that a `<!--` inside one is left alone.
     code_or_opening = r"\\.|(`++)[^\n]*?(?<!`)\1(?!`)|`++|<!--"
-    return re.sub(code_or_opening, lambda found: "&lt;!--" if found[0] == "<!--" else found[0], text)
+    return re.sub(code_or_opening, lambda match: "&lt;!--" if match[0] == "<!--" else match[0], text)
 
 
-def _put(path: Path, block: str) -> None:
+def _write_block(path: Path, block: str) -> None:
+    """Replace a file's block of exported rules, or append one. The file keeps its encoding and line endings."""
     try:
         saved = files.decode(path.read_bytes()) if path.exists() else files.Text("")
     except files.NotText as error:
@@ -138,12 +138,10 @@ def _put(path: Path, block: str) -> None:
     text = saved.text.replace("\r\n", "\n")
     if text.count("<!-- lore:rules") != len(files.EXPORTED_RULES.findall(text)):
         raise Failed(f"{path} has an opening mark with no {_CLOSING} after it. Put that back, or delete the mark.")
-    text = (
-        files.EXPORTED_RULES.sub(lambda _: block, text, 1)
-        if files.EXPORTED_RULES.search(text)
-        else f"{text.rstrip()}\n\n{block}\n".lstrip("\n")
-    )
-    # So that a new file gets the permissions of the user's other files.
+    text, replaced = files.EXPORTED_RULES.subn(lambda _: block, text, 1)
+    if not replaced:
+        text = f"{text.rstrip()}\n\n{block}\n".lstrip("\n")
+    # Create a new file first, so that it gets the user's usual permissions, which `replace` then keeps.
     path.touch()
     files.replace(path, saved.encode(text.replace("\n", "\r\n") if "\r\n" in saved.text else text))
 
@@ -155,36 +153,36 @@ project = click.Group("project", help="See the projects that agents have worked 
 @click.option("--archived", is_flag=True, help="The archived ones too.")
 def list_projects(archived: bool) -> None:
     """List the projects."""
-    reply = call("projects", archived=archived)
-    if not output.answered(reply):
-        rows = [
-            (its["scope"], ", ".join(["archived"] * its["archived"] + [*its["map"]["languages"]][:3]), its["root"])
-            for its in reply["projects"]
-        ]
-        output.table(("Project", "", "Folder"), rows)
-        if not rows:
-            output.note("None yet. One is mapped when an agent works in it, or by `lorectl project map`.")
+    reply = call_and_exit_if_json("projects", archived=archived)
+    rows = []
+    for item in reply["projects"]:
+        labels = list(item["map"]["languages"])[:3]
+        if item["archived"]:
+            labels.insert(0, "archived")
+        rows.append((item["scope"], ", ".join(labels), item["root"]))
+    output.table(("Project", "", "Folder"), rows)
+    if not rows:
+        output.note("None yet. One is mapped when an agent works in it, or by `lorectl project map`.")
 
 
-def _show(action: str, name: str | None) -> None:
-    with output.progress("Mapping"):
-        reply = call("projects", action=action, name=name)
-    (its,) = reply["projects"]
+def _run_action(action: str, name: str | None) -> None:
+    reply = call_with_spinner("Mapping", "projects", action=action, name=name)
+    (item,) = reply["projects"]
     if output.answered(reply):
         return
     if action in ("archive", "restore"):
-        output.say(f"{action.capitalize()}d {its['scope']}.")
+        output.say(f"{action.capitalize()}d {item['scope']}.")
         return
-    output.say(its["scope"] + " (archived)" * its["archived"], "bold")
-    facts = {
-        "folder": its["root"],
-        "mapped": output.local_time(its["mapped"]),
-        "languages": ", ".join(f"{language} {count:,}" for language, count in its["map"]["languages"].items()),
-        "manifests": ", ".join(its["map"]["manifests"]),
-        "memories": ", ".join(f"{kind} {count:,}" for kind, count in its["memories"].items()),
+    output.say(f"{item['scope']} (archived)" if item["archived"] else item["scope"], "bold")
+    properties = {
+        "folder": item["root"],
+        "mapped": output.local_time(item["mapped"]),
+        "languages": output.named_counts(item["map"]["languages"]),
+        "manifests": ", ".join(item["map"]["manifests"]),
+        "memories": output.named_counts(item["memories"]),
     }
-    output.table(("", ""), [(label, value) for label, value in facts.items() if value])
-    sections = [(part["name"], f"{part['files']:,}", ", ".join(part["languages"])) for part in its["map"]["sections"]]
+    output.properties(properties)
+    sections = [(part["name"], f"{part['files']:,}", ", ".join(part["languages"])) for part in item["map"]["sections"]]
     output.table(("Section", "Files", "Languages"), sections)
 
 
@@ -194,4 +192,6 @@ for _name, _help in {
     "archive": "Stop listing and mapping a project. Its memories stay.",
     "restore": "Bring back an archived project.",
 }.items():
-    declare(project, _name, _help, functools.partial(_show, _name), click.argument("name", required=False))
+    options.declare(
+        project, _name, _help, functools.partial(_run_action, _name), click.argument("name", required=False)
+    )

@@ -1,4 +1,4 @@
-"""`service install`, `service uninstall` and `service status`."""
+"""The `service` commands, which install the daemon with the system's service manager."""
 
 import click
 
@@ -20,13 +20,14 @@ def service() -> None:
 @output.command("install", service)
 def install() -> None:
     """Install a systemd user service, a launchd agent or a Windows start-up entry."""
-    ours = Service(transport.find_home())
+    user_service = Service(transport.find_home())
     try:
-        ours.install(stop_daemon)
+        user_service.install(stop_daemon)
     except Refused as error:
         raise Failed(f"The service was not installed: {error}. {ON_DEMAND}", "unavailable") from None
     call("status")
-    if fault := fault_in(state := ours.state()):
+    state = user_service.state()
+    if fault := find_fault(state):
         raise Failed(f"{fault} See what {state.manager} says of `lored`.", "unavailable")
     _report(state)
 
@@ -34,9 +35,9 @@ def install() -> None:
 @output.command("uninstall", service)
 def uninstall() -> None:
     """Remove the service. The daemon is then started on demand, and `init` leaves it so."""
-    ours = Service(transport.find_home())
-    ours.uninstall(for_good=True)
-    _report(ours.state())
+    user_service = Service(transport.find_home())
+    user_service.uninstall(for_good=True)
+    _report(user_service.state())
 
 
 @output.command("status", service)
@@ -47,7 +48,7 @@ def status() -> int:
     return 0 if state.enabled and state.current else 1
 
 
-def fault_in(state: State) -> str | None:
+def find_fault(state: State) -> str | None:
     if not state.installed:
         return None
     if state.unavailable:
@@ -57,13 +58,14 @@ def fault_in(state: State) -> str | None:
     return None if state.enabled else f"The service is not enabled in {state.manager}."
 
 
-def describe(state: State) -> str:
+def describe_service(state: State) -> str:
     if state.installed:
         return f"The service is installed with {state.manager}: {', '.join(state.files)}"
-    return f"No service is installed{f', and {state.unavailable}' if state.unavailable else ''}. {ON_DEMAND}"
+    reason = f", and {state.unavailable}" if state.unavailable else ""
+    return f"No service is installed{reason}. {ON_DEMAND}"
 
 
 def _report(state: State) -> None:
     if not output.answered(state._asdict()):
-        fault = fault_in(state)
-        output.say(f"{fault} Run `lorectl service install`." if fault else describe(state))
+        fault = find_fault(state)
+        output.say(f"{fault} Run `lorectl service install`." if fault else describe_service(state))

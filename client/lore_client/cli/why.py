@@ -1,9 +1,9 @@
-"""`why`."""
+"""The `why` command, which explains what was injected into a session."""
 
 import click
 
 from lore_client.cli import output
-from lore_client.cli.calls import Reply, call
+from lore_client.cli.calls import Reply, call_and_exit_if_json
 
 _EVENTS = {
     "session_start": "the session's start",
@@ -24,34 +24,32 @@ def why(session: str | None) -> None:
 
     SESSION is the host's id for it, or how that starts. The default is the latest session in this project.
     """
-    reply = call("why", session=session)
-    if output.answered(reply):
-        return
-    output.say(f"Session {_named(reply['session'])}", "bold")
+    reply = call_and_exit_if_json("why", session=session)
+    output.say(f"Session {_describe_session(reply['session'])}", "bold")
     for moment in reply["moments"]:
-        whose = f", in subagent {moment['subagent']}" * bool(moment["subagent"])
+        subagent = f", in subagent {moment['subagent']}" if moment["subagent"] else ""
         size = output.counted(moment["characters"], "character") if moment["characters"] else "nothing injected"
         when = output.local_time(moment["time"], "%H:%M:%S")
-        output.say(f"\n{when}  {_EVENTS.get(moment['event'], moment['event']).capitalize()}{whose}: {size}", "cyan")
-        for its in moment["injected"]:
-            result = f"; the command then {its['result']}" * bool(its["result"])
-            output.say(f"  + {_what(its)}{its['why']} ({its['characters']:,} characters){result}")
-        for its in moment["nearly"]:
-            output.say(f"  - {_what(its)}left out: {its['why']}", "dim")
+        output.say(f"\n{when}  {_EVENTS.get(moment['event'], moment['event']).capitalize()}{subagent}: {size}", "cyan")
+        for item in moment["injected"]:
+            result = f"; the command then {item['result']}" if item["result"] else ""
+            output.say(f"  + {_label(item)}{item['why']} ({item['characters']:,} characters){result}")
+        for item in moment["nearly"]:
+            output.say(f"  - {_label(item)}left out: {item['why']}", "dim")
     if not reply["moments"]:
         output.say("Nothing was injected, and nothing came near.")
     if reply["others"] and not session:
         output.note("\nOther sessions here:")
         for other in reply["others"][:5]:
-            output.note(f"  {_named(other)}")
+            output.note(f"  {_describe_session(other)}")
 
 
-def _named(session: Reply) -> str:
+def _describe_session(session: Reply) -> str:
     size = output.counted(session["characters"], "character")
     return f"{session['id']} in {session['host']}, last seen {output.local_time(session['seen'])}, {size} injected"
 
 
-def _what(reason: Reply) -> str:
-    if not reason["address"]:
-        return "" if ":" in reason["id"] else f"{output.short_id(reason['id'])}  "
-    return f"{output.short_id(reason['id'])}  {reason['title']}\n    "
+def _label(item: Reply) -> str:
+    if not item["address"]:
+        return "" if ":" in item["id"] else f"{output.short_id(item['id'])}  "
+    return f"{output.short_id(item['id'])}  {item['title']}\n    "

@@ -1,4 +1,4 @@
-"""`export`."""
+"""The `export` command, which writes the stores out as JSON Lines or as a folder of Markdown."""
 
 import base64
 import itertools
@@ -13,7 +13,7 @@ from lore_client.cli import output
 from lore_client.cli.calls import Failed, Reply, call
 from lore_client.files import EXPORTED_JOURNAL
 
-# Names that Windows keeps for devices.
+# Windows reserves these names for devices, so no file can have one.
 _RESERVED = re.compile(r"con|prn|aux|nul|com\d|lpt\d")
 
 
@@ -34,7 +34,7 @@ def export(folder: str | None, store: str | None) -> None:
         output.print_json({"memories": list(memories), "others": list(_others(store, "aliases", "graph", "files"))})
     else:
         for line in itertools.chain(_others(store, "aliases"), memories, _others(store, "graph", "files")):
-            print(_spelt(line))
+            print(_to_json(line))
     output.note("This export leaves out:", "none")
     for omission in left_out:
         count = "" if omission["count"] is None else f" ({omission['count']:,})"
@@ -44,27 +44,30 @@ def export(folder: str | None, store: str | None) -> None:
 def _pages(operation: str, **fields: object) -> Iterator[Reply]:
     after: str | None = ""
     while after is not None:
-        yield (page := call(operation, after=after, **fields))
+        page = call(operation, after=after, **fields)
+        yield page
         after = page["next"]
 
 
 def _memories(store: str | None, left_out: list[Reply]) -> Iterator[Reply]:
-    """What the export leaves out is added to the list after the last memory."""
+    """Yield every memory. What the export omits is added to `left_out`, which is complete only after the last one."""
     for page in _pages("export", store=store):
         yield from page["memories"]
         left_out += page["left_out"]
 
 
 def _others(store: str | None, *parts: str) -> Iterator[Reply]:
+    """Yield the parts of the export that are not memories: "aliases", "graph" or "files"."""
     try:
-        for page in (page for part in parts for page in _pages("export_rest", part=part, store=store)):
-            yield from page["entries"] + page["files"]
+        for part in parts:
+            for page in _pages("export_rest", part=part, store=store):
+                yield from page["entries"] + page["files"]
     except Failed as error:
-        if error.code != "forbidden":  # An agent gets only the memories that it sees.
+        if error.code != "forbidden":  # An agent may export only the memories that it can see, and no other part.
             raise
 
 
-def _spelt(value: object) -> str:
+def _to_json(value: object) -> str:
     return json.dumps(value, ensure_ascii=False)
 
 
@@ -74,28 +77,28 @@ def _write_folder(folder: Path, store: str | None, memories: Iterator[Reply]) ->
     folder.mkdir(mode=0o700, parents=True, exist_ok=True)
     count = 0
     with (folder / EXPORTED_JOURNAL).open("w", encoding="utf-8", newline="\n") as journal:
-        journal.writelines(f"{_spelt(line)}\n" for line in _others(store, "aliases", "graph"))
+        journal.writelines(f"{_to_json(line)}\n" for line in _others(store, "aliases", "graph"))
         for memory in memories:
             count += 1
-            journal.write(_spelt({"id": memory["id"], "journal": memory.pop("journal", [])}) + "\n")
-            text, parts = memory.pop("text"), [*re.split("::|/", memory["scope"]), memory["key"]]
-            header = "".join(f"{name}: {_spelt(value)}\n" for name, value in memory.items())
-            _write_new(
-                folder.joinpath("memories", *map(_name, parts)).with_suffix(".md"),
-                f"---\n{header}---\n{text}\n".encode(),
-            )
+            journal.write(_to_json({"id": memory["id"], "journal": memory.pop("journal", [])}) + "\n")
+            text = memory.pop("text")
+            header = "".join(f"{name}: {_to_json(value)}\n" for name, value in memory.items())
+            parts = [*re.split("::|/", memory["scope"]), memory["key"]]
+            path = folder.joinpath("memories", *map(_file_name, parts)).with_suffix(".md")
+            _write_new(path, f"---\n{header}---\n{text}\n".encode())
     for file in _others(store, "files"):
         _write_new(folder / file["path"], file["text"].encode() if "text" in file else base64.b64decode(file["data"]))
     if not output.answered({"folder": str(folder.resolve()), "memories": count}):
         output.say(f"Wrote {output.counted(count, 'memory', 'memories')} to {folder}.")
 
 
-def _name(text: str) -> str:
+def _file_name(text: str) -> str:
     name = re.sub(r"[\W_]+", "-", text.lower()).strip("-")[:50] or "unnamed"
     return f"{name}-" if _RESERVED.fullmatch(name) else name
 
 
 def _write_new(path: Path, data: bytes) -> None:
+    """Write a new file. If the name is taken, add -2, -3 and so on to it."""
     path.parent.mkdir(parents=True, exist_ok=True)
     names = itertools.chain([path], (path.with_stem(f"{path.stem}-{number}") for number in itertools.count(2)))
-    next(its for its in names if not its.exists()).write_bytes(data)
+    next(name for name in names if not name.exists()).write_bytes(data)

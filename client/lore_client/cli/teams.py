@@ -1,25 +1,22 @@
-"""`store`, `promote` and `token`."""
+"""The commands that share memories with a team or with remote agents: `store`, `promote` and `token`."""
 
 import functools
 from typing import Any
 
 import click
 
-from lore_client.cli import output
-from lore_client.cli.arguments import complete_address
-from lore_client.cli.asking import confirm
-from lore_client.cli.backup import absolute, describe, exit_code, print_stores
-from lore_client.cli.calls import Reply, call
-from lore_client.cli.writing import print_receipt
+from lore_client.cli import options, output
+from lore_client.cli.backup import absolute_remote, describe_store, exit_code, print_stores
+from lore_client.cli.calls import Reply, call, call_and_exit_if_json, call_with_spinner
+from lore_client.cli.edits import print_receipt
 
 
-def _names(_context: click.Context, _parameter: click.Parameter, values: tuple[str, ...]) -> list[str]:
+def _split_commas(_context: click.Context, _parameter: click.Parameter, values: tuple[str, ...]) -> list[str]:
     return [name.strip() for value in values for name in value.split(",") if name.strip()]
 
 
-_namespaces = functools.partial(
-    click.option, "--ns", "--namespace", "namespaces", metavar="A,B", multiple=True, callback=_names
-)
+_comma_list = functools.partial(click.option, multiple=True, callback=_split_commas)
+_namespaces = functools.partial(_comma_list, "--ns", "--namespace", "namespaces", metavar="A,B")
 
 
 @click.group("store")
@@ -31,9 +28,7 @@ def store() -> None:
 @click.argument("name")
 @click.argument("url")
 @click.option("--read-only", is_flag=True, help="Never push to it.")
-@_namespaces(
-    help="The namespaces that it grants, beside public. Writes go to the first. Default: all.",
-)
+@_namespaces(help="The namespaces that it grants, beside public. Writes go to the first. Default: all.")
 @click.option(
     "--scope",
     "scopes",
@@ -49,8 +44,8 @@ def add(url: str, review: bool | None, **fields: Any) -> int:
 
     Run it again with the same name and address to change the options.
     """
-    with output.progress("Fetching"):
-        reply = call("add_store", url=absolute(url), review={True: "on", False: "off", None: None}[review], **fields)
+    fields["review"] = {True: "on", False: "off", None: None}[review]
+    reply = call_with_spinner("Fetching", "add_store", url=absolute_remote(url), **fields)
     if not output.answered(reply):
         print_stores(reply["stores"])
     return exit_code(reply["stores"])
@@ -59,18 +54,19 @@ def add(url: str, review: bool | None, **fields: Any) -> int:
 @output.command("list", store)
 def list_stores() -> None:
     """Show the stores that sync."""
-    reply = call("stores")
-    if not output.answered(reply):
-        output.table(("Store", ""), [(its["name"], "; ".join(_uses(its))) for its in reply["stores"]])
+    reply = call_and_exit_if_json("stores")
+    output.table(("Store", ""), [(item["name"], _describe_with_options(item)) for item in reply["stores"]])
 
 
-def _uses(its: Reply) -> list[str]:
-    uses = [
-        f"{what} {', '.join(its[field])}"
-        for what, field in (("grants", "namespaces"), ("takes", "scopes"))
-        if its[field]
-    ]
-    return [describe(its), *uses, *["asks for review"] * its["review"]]
+def _describe_with_options(store: Reply) -> str:
+    parts = [describe_store(store)]
+    if store["namespaces"]:
+        parts.append(f"grants {', '.join(store['namespaces'])}")
+    if store["scopes"]:
+        parts.append(f"takes {', '.join(store['scopes'])}")
+    if store["review"]:
+        parts.append("asks for review")
+    return "; ".join(parts)
 
 
 @output.command("remove", store)
@@ -80,30 +76,26 @@ def _uses(its: Reply) -> list[str]:
 def remove(name: str, force: bool, yes: bool) -> None:
     """Delete this device's copy of a team store. Its remote stays as it is."""
     if force:
-        confirm(f"Delete this device's copy of {name}, with whatever was never pushed?", yes=yes, default=False)
+        output.confirm(f"Delete this device's copy of {name}, with whatever was never pushed?", yes=yes, default=False)
     if not output.answered(call("remove_store", name=name, force=force)):
         output.say(f"Removed {name}.")
 
 
 @output.command("promote")
-@click.argument("ids", metavar="[ADDRESS]...", nargs=-1, shell_complete=complete_address)
+@click.argument("ids", metavar="[ADDRESS]...", nargs=-1, shell_complete=options.complete_address)
 @click.option("--to", metavar="STORE", help="A team store, or repo. Default: the only team store that takes writes.")
-@click.option(
-    "--ns", "--namespace", "namespace", metavar="NAME", help="In the team store. Default: the first that it grants."
-)
+@options.namespace_option("In the team store. Default: the first that it grants.")
 def promote(**fields: Any) -> None:
     """Copy a memory's current text to a team store, or to this repository's own files.
 
     `--to repo` creates .lore/ if needed. From then on, what is saved for the repository is also written there.
     """
-    reply = call("promote", **fields)
-    if not output.answered(reply):
-        if reply["folder"]:
-            output.say(f"This repository's memories are in {reply['folder']}.")
-        for notice in reply["notices"]:
-            output.say(notice)
-        for receipt in reply["memories"]:
-            print_receipt(receipt)
+    reply = call_and_exit_if_json("promote", **fields)
+    if reply["folder"]:
+        output.say(f"This repository's memories are in {reply['folder']}.")
+    output.say_each(reply["notices"])
+    for receipt in reply["memories"]:
+        print_receipt(receipt)
 
 
 @click.group("token")
@@ -114,31 +106,27 @@ def token() -> None:
 @output.command("create", token)
 @click.argument("name")
 @click.option("--access", type=click.Choice(("read-only", "write-only", "read-write")), help="Default: read-only.")
-@_namespaces(
-    help="The namespaces that it holds, beside public. It writes to the first.",
-)
-@click.option("--store", "stores", metavar="NAME", multiple=True, callback=_names, help="A team store that it reaches.")
+@_namespaces(help="The namespaces that it holds, beside public. It writes to the first.")
+@_comma_list("--store", "stores", metavar="NAME", help="A team store that it reaches.")
 def create(**fields: Any) -> None:
     """Make a token and print it. It is not shown again."""
-    reply = call("create_token", **fields)
-    if not output.answered(reply):
-        output.say(reply["secret"])
-        if not fields["namespaces"]:
-            output.note("It holds only the namespace public. Your own memories are in `me`: see --ns.")
-        _say_where(reply)
+    reply = call_and_exit_if_json("create_token", **fields)
+    output.say(reply["secret"])
+    if not fields["namespaces"]:
+        output.note("It holds only the namespace public. Your own memories are in `me`: see --ns.")
+    _note_listener(reply)
 
 
 @output.command("list", token)
 def list_tokens() -> None:
     """Show the tokens."""
-    reply = call("tokens")
-    if not output.answered(reply):
-        rows = [
-            (its["name"], its["access"], output.local_time(its["created"]), ",".join(its["namespaces"]))
-            for its in reply["tokens"]
-        ]
-        output.table(("Name", "Access", "Created", "Namespaces"), rows)
-        _say_where(reply)
+    reply = call_and_exit_if_json("tokens")
+    rows = [
+        (item["name"], item["access"], output.local_time(item["created"]), ",".join(item["namespaces"]))
+        for item in reply["tokens"]
+    ]
+    output.table(("Name", "Access", "Created", "Namespaces"), rows)
+    _note_listener(reply)
 
 
 @output.command("revoke", token)
@@ -149,6 +137,6 @@ def revoke(name: str) -> None:
         output.say(f"Revoked {name}.")
 
 
-def _say_where(reply: Reply) -> None:
+def _note_listener(reply: Reply) -> None:
     off = "The listener is off. To start it: lorectl config set listener.port 8377"
     output.note(f"The listener is at {reply['url']}." if reply["url"] else off)

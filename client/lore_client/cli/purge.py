@@ -1,22 +1,20 @@
-"""`purge`."""
+"""The `purge` command, which erases data for good."""
 
 import os
 from typing import Any
 
 import click
 
-from lore_client.cli import output
-from lore_client.cli.arguments import complete_address, scope_option
-from lore_client.cli.asking import confirm
+from lore_client.cli import options, output
 from lore_client.cli.backup import print_stores
-from lore_client.cli.calls import Reply, call
+from lore_client.cli.calls import Reply, call_with_spinner
 
 
 @output.command("purge")
-@click.argument("ids", metavar="[ADDRESS]...", nargs=-1, shell_complete=complete_address)
+@click.argument("ids", metavar="[ADDRESS]...", nargs=-1, shell_complete=options.complete_address)
 @click.option("--session", "sessions", metavar="ID", multiple=True, help="A session, by its host's id. Repeatable.")
 @click.option("--document", "documents", metavar="PATH", multiple=True, help="A document, or a folder. Repeatable.")
-@scope_option("All that is in this scope. A repository takes its branches along.")
+@options.scope_option("All that is in this scope. A repository takes its branches along.")
 @click.option("--store", metavar="NAME", help="Only in this store. A team's part of a scope goes only if it is named.")
 @click.option("--archived", "status", flag_value="archived", default=None, help="All your own archived memories.")
 @click.option("--expired", "status", flag_value="expired", default=None, help="All your own expired memories.")
@@ -31,36 +29,39 @@ def purge(
     It cannot be undone; `archive` can. The id of a passage names its whole session or document.
     """
     fields["documents"] = [os.path.abspath(path) for path in documents]
-    if any(fields.values()) if status else days or not any(its for name, its in fields.items() if name != "store"):
-        raise click.UsageError(
-            "Name a memory, or give --session, --document or --scope; or else --archived or --expired."
-        )
-    operation, fields = ("purge_retired", {"status": status, "days": days}) if status else ("purge", fields)
-    with output.progress("Looking"):
-        plan = call(operation, dry_run=True, **fields)
-    is_empty = not (_totals(plan) or plan["resumed"])
+    operation, request = _choose_operation(status, days, fields)
+    plan = call_with_spinner("Looking", operation, dry_run=True, **request)
+    totals = _totals(plan)
+    is_empty = not (totals or plan["resumed"])
     if (dry_run or is_empty) and output.answered(plan):
         return 0
     if is_empty:
         output.say("Nothing is there to purge.")
         return 0
-    say = output.note if output.wants_json() else output.say
-    heading = f"This purges {_totals(plan)}:" if _totals(plan) else "This purges nothing new."
-    for line in [heading, *(f"  {name}" for name in plan["named"]), *plan["notices"]]:
-        say(line)
+    print_lines = output.note_each if output.wants_json() else output.say_each
+    heading = f"This purges {totals}:" if totals else "This purges nothing new."
+    print_lines([heading, *(f"  {name}" for name in plan["named"]), *plan["notices"]])
     if dry_run:
         return 0
-    if _totals(plan):
-        confirm("Purge? This cannot be undone.", yes=yes, default=False)
-    # --yes agrees to whatever the names lead to. Otherwise, only what was listed may go.
-    expected = None if yes and _totals(plan) else plan["digest"]
-    with output.progress("Purging"):
-        reply = call(operation, expected=expected, **fields)
-    return _report(reply)
+    if totals:
+        output.confirm("Purge? This cannot be undone.", yes=yes, default=False)
+    # The plan's digest limits the purge to what was listed. With --yes, it takes whatever the arguments match by then.
+    expected = None if yes and totals else plan["digest"]
+    return _report(call_with_spinner("Purging", operation, expected=expected, **request))
+
+
+def _choose_operation(status: str | None, days: float | None, fields: dict[str, Any]) -> tuple[str, dict[str, Any]]:
+    """Return the operation and its request: a purge goes either by status or by named targets, never by both."""
+    has_target = any(value for name, value in fields.items() if name != "store")
+    if status and not any(fields.values()):
+        return "purge_retired", {"status": status, "days": days}
+    if has_target and not status and not days:
+        return "purge", fields
+    raise click.UsageError("Name a memory, or give --session, --document or --scope; or else --archived or --expired.")
 
 
 def _report(reply: Reply) -> int:
-    """Returns the exit code, which is 1 while any of the text remains."""
+    """Print the result of a purge. Returns the exit code, which is 1 while any of the purged text remains."""
     stores = reply["stores"]
     remains = bool(reply["unfinished"]) or any(store["failure"] or store["unerased"] for store in stores)
     is_unsent = any(store["url"] and store["state"] != "synced" for store in stores)
@@ -77,7 +78,7 @@ def _report(reply: Reply) -> int:
         output.note("Some of the text is still on this device. The daemon keeps trying to remove it.", "yellow")
     if is_unsent:
         output.note("The remote still has it, until the next sync that succeeds.", "yellow")
-    return int(remains)
+    return 1 if remains else 0
 
 
 def _totals(reply: Reply) -> str:

@@ -1,4 +1,4 @@
-"""`import`."""
+"""The `import` group, and its commands that read JSON Lines."""
 
 import json
 import os
@@ -10,14 +10,13 @@ from pathlib import Path
 
 import click
 
-from lore_client.cli import history, moving, output
-from lore_client.cli.arguments import read_text, scope_option
+from lore_client.cli import import_history, import_stores, options, output
+from lore_client.cli.arguments import read_text
 from lore_client.cli.calls import Failed, Reply, call
 
-# One batch is one fsync, during which other writers wait.
+# The daemon writes a batch with one fsync, during which other writers wait, so batches are kept small.
 _BATCH_LINES = 250
 _BATCH_CHARACTERS = 250_000
-_MOST_ERRORS_SHOWN = 20
 
 
 @click.group("import")
@@ -27,24 +26,24 @@ def import_() -> None:
 
 @output.command("memories", import_)
 @click.argument("file", type=click.Path(dir_okay=False, allow_dash=True))
-@scope_option("For lines that name none. Default: this repository, else this project.")
+@options.scope_option("For lines that name none. Default: this repository, else this project.")
 def memories(file: str, scope: str | None) -> int:
     """Import JSON Lines: one `remember` request a line, or an export.
 
     Good lines are imported and bad ones are named. Importing a line again changes nothing, so mend the file and
     run the same command.
     """
-    seen: Counter[str] = Counter()
+    occurrences: Counter[str] = Counter()
 
     def send(batch: list[str], first: int) -> Reply:
-        repeats = {}
+        repeats = {}  # By line number: how many identical lines came earlier in the file.
         for number, line in enumerate(map(str.strip, batch), first):
-            repeats[number] = seen[line]
-            seen[line] += 1
+            repeats[number] = occurrences[line]
+            occurrences[line] += 1
         fields = {"first_line": first, "repeats": repeats, "scope": scope}
         if len(batch[0]) <= _BATCH_CHARACTERS:
             return call("import_memories", lines=batch, **fields)
-        # A document, or a memory with a long history.
+        # A line this long (a document, or a memory with a long history) is passed in a file, not in the request.
         with tempfile.TemporaryDirectory() as folder:
             Path(folder, "line").write_bytes(batch[0].encode(errors="backslashreplace"))
             return call("import_memories", file=os.path.join(folder, "line"), **fields)
@@ -54,7 +53,7 @@ def memories(file: str, scope: str | None) -> int:
 
 @output.command("conversation", import_)
 @click.argument("file", type=click.Path(dir_okay=False, allow_dash=True))
-@scope_option("Default: this repository, else this project.")
+@options.write_scope
 def conversation(file: str, scope: str | None) -> int:
     """Import JSON Lines, each a turn with `session`, `id`, `speaker`, `time` and `text`.
 
@@ -62,15 +61,16 @@ def conversation(file: str, scope: str | None) -> int:
     bad ones are named. Importing a turn again changes nothing; with another text or scope it is a new turn.
     """
     source = "stdin" if file == "-" else os.path.abspath(file)
-    return _import_lines(
-        file,
-        lambda batch, first: call("import_conversation", lines=batch, first_line=first, source=source, scope=scope),
-        ("turn", "turns"),
-    )
+
+    def send(batch: list[str], first: int) -> Reply:
+        return call("import_conversation", lines=batch, first_line=first, source=source, scope=scope)
+
+    return _import_lines(file, send, ("turn", "turns"))
 
 
 def _import_lines(file: str, send: Callable[[list[str], int], Reply], noun: tuple[str, str], *counts: str) -> int:
-    lines = _lines(read_text(file))
+    """Send a file's lines in batches, and print the totals, with the extra `counts`. Returns the exit code."""
+    lines = _split_lines(read_text(file))
     totals: Counter[str] = Counter()
     errors: list[Reply] = []
     with output.progress("Importing", len(lines)) as advance:
@@ -84,15 +84,18 @@ def _import_lines(file: str, send: Callable[[list[str], int], Reply], noun: tupl
             errors += reply.pop("errors")
             totals.update(reply)
             advance(len(batch))
-    # There is nothing to mend about a line that was purged.
-    faults = [its for its in errors if its["code"] != "purged"]
+    # A line that was refused because its memory had been purged is not a fault that the user could fix.
+    faults = [error for error in errors if error["code"] != "purged"]
     if not output.answered({name: totals[name] for name in ("imported", "unchanged", *counts)} | {"errors": errors}):
         summary = [f"Imported {output.counted(totals['imported'], *noun)}"]
-        summary += [f"{totals['unchanged']:,} already here"] if totals["unchanged"] else []
-        summary += [f"masked {output.counted(totals['masked'], 'secret')}"] if totals["masked"] else []
-        summary += [f"left out {len(errors) - len(faults):,} that had been purged"] if errors != faults else []
+        if totals["unchanged"]:
+            summary.append(f"{totals['unchanged']:,} already here")
+        if totals["masked"]:
+            summary.append(f"masked {output.counted(totals['masked'], 'secret')}")
+        if errors != faults:
+            summary.append(f"left out {len(errors) - len(faults):,} that had been purged")
         output.say(", ".join(summary) + ".")
-        for fault in faults[:_MOST_ERRORS_SHOWN]:
+        for fault in faults[: output.MAX_LISTED]:
             output.note(f"{file}, line {fault['line']}: {fault['message']}", "red")
         if faults:
             output.note(f"Left out {output.counted(len(faults), 'line')}. Mend the file and import it again.", "red")
@@ -100,16 +103,15 @@ def _import_lines(file: str, send: Callable[[list[str], int], Reply], noun: tupl
 
 
 for _host in ("claude", "codex", "cursor", "opencode"):
-    import_.add_command(history.command_for(_host))
-for _command in moving.commands():
-    import_.add_command(_command)
+    import_history.add_command(import_, _host)
+import_stores.add_commands(import_)
 
 
-def _lines(text: str) -> list[str]:
+def _split_lines(text: str) -> list[str]:
     # Not `splitlines`, which also breaks at U+2028 inside a text.
     lines = re.split(r"\r*\n|\r", text.rstrip())
     if lines[0].strip() == "{" or text.lstrip().startswith(("[", '{"memories":')):
-        # One JSON document, as an editor's formatter or `export --json` leaves it. Its members count as lines.
+        # The file may be one JSON document, from a formatter or `export --json`. Each member then counts as a line.
         try:
             document = json.loads(text)
         except (ValueError, RecursionError):
@@ -122,6 +124,7 @@ def _lines(text: str) -> list[str]:
 
 
 def _batches(lines: list[str]) -> Iterator[tuple[int, list[str]]]:
+    """Yield each batch of lines with the number of its first line."""
     start, size = 0, 0
     for end, line in enumerate(lines):
         if end > start and (end - start == _BATCH_LINES or size + len(line) > _BATCH_CHARACTERS):

@@ -1,19 +1,19 @@
-"""`ui` and `link`."""
+"""The `ui` and `link` commands, which open Lore's web page and print links into it."""
 
 from typing import Any
 
 import click
 
-from lore_client.cli import fields as options
-from lore_client.cli import output
-from lore_client.cli.arguments import KINDS, address_of, complete_address, is_scope
+from lore_client.cli import options, output
+from lore_client.cli.arguments import is_scope, parse_addresses
 from lore_client.cli.calls import call
 
 link_option = click.option("--link", is_flag=True, help="Print a link to this in the page, in place of it.")
-_LINKED = ("id", "query", "scope", "kind", "tags", "store", "since", "until", "status", "archived", "expired", "all")
+# The fields that a link can carry.
+_LINKABLE = ("id", "query", "scope", "kind", "tags", "store", "since", "until", "status", "archived", "expired", "all")
 
-# Options that change what is found, and that the page has no control for.
-_UNLINKED = {
+# Options that change a search's results, but that a link cannot carry because the page has no control for them.
+_UNLINKABLE = {
     "literal": "--literal",
     "as_of": "--as-of",
     "about": "--about",
@@ -42,10 +42,10 @@ def ui(link: str | None, no_open: bool, stop: bool) -> None:
 
 
 @output.command("link")
-@click.argument("words", metavar="[ADDRESS | SCOPE]", nargs=-1, shell_complete=complete_address)
+@click.argument("words", metavar="[ADDRESS | SCOPE]", nargs=-1, shell_complete=options.complete_address)
 @click.option("--key", help="With a scope: the memory's key.")
 @click.option("--q", "--query", "query", metavar="QUERY", help="A search.")
-@options.filters(*KINDS, "passage", "fact")
+@options.filters("passage", "fact")
 @options.states
 def link(words: tuple[str, ...], key: str | None, **fields: Any) -> None:
     """Print a link to a memory, a scope or a search. With no argument, to this repository.
@@ -54,13 +54,15 @@ def link(words: tuple[str, ...], key: str | None, **fields: Any) -> None:
     """
     if len(words) == 1 and is_scope(words[0]) and not key:
         fields["scope"], words = words[0], words[1:]
-    if len(addresses := address_of(words, fields["scope"], key)) > 1:
+    addresses = parse_addresses(words, fields["scope"], key)
+    if len(addresses) > 1:
         raise click.UsageError("Name one memory or one scope. For a search, use --q.")
     print_link(id=next(iter(addresses), None), **fields)
 
 
 def print_link(**fields: Any) -> None:
-    if lost := [option for name, option in _UNLINKED.items() if fields.get(name)]:
-        raise click.UsageError(f"A link cannot carry {' or '.join(lost)}, so it would show something else.")
-    if not output.answered(reply := call("link", **{name: fields.get(name) for name in _LINKED})):
+    if unlinkable := [option for name, option in _UNLINKABLE.items() if fields.get(name)]:
+        raise click.UsageError(f"A link cannot carry {' or '.join(unlinkable)}, so it would show something else.")
+    reply = call("link", **{name: fields.get(name) for name in _LINKABLE})
+    if not output.answered(reply):
         output.say(reply["url"])

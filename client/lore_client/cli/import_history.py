@@ -1,4 +1,4 @@
-"""`import claude`, and the like for each host."""
+"""The `import HOST` commands, which import an agent host's past sessions."""
 
 import os
 from collections import Counter
@@ -9,12 +9,12 @@ from lore_client.cli import output
 from lore_client.cli.calls import Reply, call
 
 _COUNTS = ("imported", "unchanged", "left_out", "skipped")
-_MOST_ERRORS_SHOWN = 20
 
 
-def command_for(host: str) -> click.Command:
+def add_command(group: click.Group, host: str) -> None:
     @output.command(
         host,
+        group,
         short_help=f"Import the past sessions of {host}.",
         help=f"""Import the past sessions of {host}: all that it has kept, or the transcript or folder at PATH.
 
@@ -26,15 +26,16 @@ def command_for(host: str) -> click.Command:
     @click.option("--dry-run", is_flag=True, help="Only count the transcripts.")
     def run(path: str | None, dry_run: bool) -> int:
         path = path and os.path.abspath(path)
-        reply = size_of(host, path) if dry_run else import_history(host, path)
+        reply = measure(host, path) if dry_run else import_all(host, path)
         if not output.answered(reply):
-            output.say(f"{describe_size(reply)} would be read.") if dry_run else report(host, reply)
+            if dry_run:
+                output.say(f"{describe_size(reply)} would be read.")
+            else:
+                report(host, reply)
         return 1 if reply["errors"] else 0
 
-    return run
 
-
-def size_of(host: str, path: str | None = None) -> Reply:
+def measure(host: str, path: str | None = None) -> Reply:
     return call("import_history", host=host, path=path, dry_run=True)
 
 
@@ -44,22 +45,25 @@ def describe_size(size: Reply) -> str:
     return f"{output.counted(size['transcripts'], 'transcript')} ({amount})"
 
 
-def import_history(host: str, path: str | None = None) -> Reply:
-    size, totals, errors = size_of(host, path), Counter[str](), []
-    at, done = None, 0
+def import_all(host: str, path: str | None = None) -> Reply:
+    """Import the transcripts, one batch to a call, and return the totals."""
+    size = measure(host, path)
+    totals: Counter[str] = Counter()
+    errors = []
+    cursor, done_bytes = None, 0
     with output.progress(f"Importing from {host}", size["total_bytes"], in_bytes=True) as advance:
         while size["transcripts"]:
-            step = call("import_history", host=host, path=path, at=at)
+            step = call("import_history", host=host, path=path, at=cursor)
             totals.update({name: step[name] for name in _COUNTS})
             errors += step["errors"]
-            advance(max(step["done_bytes"] - done, 0))
-            done = max(step["done_bytes"], done)
-            if (at := step["next"]) is None:
+            advance(max(step["done_bytes"] - done_bytes, 0))
+            done_bytes = max(step["done_bytes"], done_bytes)
+            if (cursor := step["next"]) is None:
                 break
     if path and totals["skipped"] and totals.total() == totals["skipped"]:
         errors.append(f"{path}: no turn of {host} is in it. If it is another host's, name that host.")
-    found = {name: size[name] for name in ("transcripts", "total_bytes")}
-    return found | {name: totals[name] for name in _COUNTS} | {"errors": errors}
+    sizes = {name: size[name] for name in ("transcripts", "total_bytes")}
+    return sizes | {name: totals[name] for name in _COUNTS} | {"errors": errors}
 
 
 def report(host: str, reply: Reply) -> None:
@@ -67,19 +71,19 @@ def report(host: str, reply: Reply) -> None:
         output.say(f"No transcript of {host} was found. If they are elsewhere, give their folder.")
         return
     summary = [f"Imported {output.counted(reply['imported'], 'turn')} from {describe_size(reply)}"]
-    summary += [f"{reply['unchanged']:,} already here"] if reply["unchanged"] else []
-    summary += [f"left out {reply['left_out']:,}"] if reply["left_out"] else []
-    summary += [f"skipped {output.counted(reply['skipped'], 'unknown row')}"] if reply["skipped"] else []
+    if reply["unchanged"]:
+        summary.append(f"{reply['unchanged']:,} already here")
+    if reply["left_out"]:
+        summary.append(f"left out {reply['left_out']:,}")
+    if reply["skipped"]:
+        summary.append(f"skipped {output.counted(reply['skipped'], 'unknown row')}")
     output.say(", ".join(summary) + ".")
     if reply["left_out"]:
         output.note(
             "Left out are sessions run with Lore off, folders that `mode`, `exclude` or `sessions.record` rule out "
             "(see `lorectl config show` there), and Cursor's whose folder cannot be told."
         )
-    for error in reply["errors"][:_MOST_ERRORS_SHOWN]:
-        output.note(error, "red")
+    output.note_each(reply["errors"][: output.MAX_LISTED], "red")
     if reply["errors"]:
-        output.note(
-            f"{output.counted(len(reply['errors']), 'transcript')} could not be read. Mend that, and import again.",
-            "red",
-        )
+        transcripts = output.counted(len(reply["errors"]), "transcript")
+        output.note(f"{transcripts} could not be read. Mend that, and import again.", "red")

@@ -1,0 +1,363 @@
+"""The `init` and `uninstall` commands, which add Lore to the agent hosts' settings and take it out again."""
+
+import contextlib
+import dataclasses
+import os
+import re
+import shutil
+import subprocess
+import sys
+import tomllib
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import click
+
+from lore_client import embedding, files, transport
+from lore_client.cli import backup, import_history, import_stores, options, output
+from lore_client.cli.calls import EXPLICIT_FALSE, Failed, Reply, call
+from lore_client.cli.daemon import stop_daemon
+from lore_client.cli.service import ON_DEMAND, describe_service
+from lore_client.setup import folders, versions
+from lore_client.setup.checkup import has_plugin, obstacles
+from lore_client.setup.edits import Unusable
+from lore_client.setup.hosts import HOSTS
+from lore_client.setup.managers import Refused
+from lore_client.setup.plans import Plans, copies_of, repository_here
+from lore_client.setup.services import Service
+from lore_client.setup.wishes import Hooks, Wish
+
+_RECORDING_NOTICE = """
+Lore records, on this machine only:
+- the memories that you and your agents save, and which of them each session was shown;
+- from now on, your prompts and the replies in {hosts}, for 90 days by default;
+- from those sessions: where each stopped, how failed commands were got to work, and rules for your review;
+- {also}.
+Secrets are masked. <private> spans, excluded folders and tools' output, but for an error's lines, are left out.
+To keep no conversation: lorectl config set sessions.record false
+"""
+_APPROVAL = "Let your agents use Lore's tools (they read and write only Lore's memories) without asking each time?"
+
+_common_options = options.together(
+    click.option("--yes", is_flag=True, help="Do not ask; take the suggested answers."),
+    click.option("--host", "hosts", type=click.Choice(list(HOSTS)), multiple=True, help="Only this host. Repeatable."),
+    click.option("--project", is_flag=True, help="In this repository's shared settings, not in your own."),
+    click.option("--dry-run", is_flag=True, help="Only show what would change."),
+)
+
+
+class _InitOptions(NamedTuple):
+    yes: bool
+    hosts: tuple[str, ...]
+    project: bool
+    dry_run: bool
+    hooks: Hooks | None
+    approve: bool | None
+    hook_command: bool | None
+    no_service: bool
+    no_model: bool
+    url: str | None
+    listener: str | None
+
+    @property
+    def interactive(self) -> bool:
+        return not (self.yes or self.dry_run) and output.can_ask()
+
+
+@output.command("init")
+@_common_options
+@click.option(
+    "--hooks",
+    type=click.Choice(("all", "read-only", "none")),
+    help="read-only never asks an agent to save a lesson. Default: as before, else all.",
+)
+@click.option("--approve/--no-approve", default=None, help="Let agents use Lore's tools without asking you each time.")
+@click.option(
+    "--hook-command/--no-hook-command",
+    default=None,
+    help="Let the hooks on tool calls start a process too. Default: as before, else only if the host is old.",
+)
+@click.option("--no-service", is_flag=True, help="Install no service: the daemon is started on demand.")
+@click.option("--no-model", is_flag=True, help="Fetch no model, now or later: search goes by words alone.")
+@click.option("--from", "url", metavar="URL", help="Restore from this backup, merge, and sync with it from now on.")
+@click.option(
+    "--listener", metavar="URL", help="With --project: also name this listener in .mcp.json, for cloud agents."
+)
+def init(**arguments: Any) -> int:
+    """Wire Lore into the installed agent hosts, and start the daemon.
+
+    It adds Lore's hooks, MCP server and skills, leaves the rest of their settings as they are, and installs the
+    daemon as a service. Running it again is safe, and brings back no hook or service that you declined or removed.
+    """
+    args = _InitOptions(**arguments)
+    home = transport.find_home()
+    plans = _plans(home, project=args.project)
+    service = Service(home)
+    installed_hosts = plans.installed_hosts()
+    wired_hosts = [settings.host for settings in plans.wired()]
+    hosts = _choose_hosts(args, installed_hosts + wired_hosts)
+    host_settings = _choose_settings(args, plans, hosts)
+    service_files, service_notes = _plan_service(args, service)
+    plan = _preview(plans, host_settings) | {Path(file): ["install the daemon as a service"] for file in service_files}
+    model = None if args.no_model or args.project else _missing_model(home)
+    also = "nothing of sessions outside this repository" if args.project else "those hosts' own memory files"
+    recording_notice = _RECORDING_NOTICE.format(hosts=_titles(hosts), also=also)
+    model_notice = _model_notice(model)
+    changes = _confirm_plan(plan, yes=args.yes, dry_run=args.dry_run, notice=recording_notice + model_notice)
+    if model and not changes and not output.wants_json():
+        output.say(model_notice.strip())
+
+    status, restored = None, None
+    notes = service_notes if changes else []
+    if not args.dry_run:
+        # Start the daemon first, so that the hosts' settings never point at a daemon that cannot run.
+        call("status")
+        _apply(plans, host_settings)
+        hosts_to_record = [host for host in hosts if not args.project or host not in folders.recorded(home)]
+        folders.record(home, hosts_to_record, everything=not args.project)
+        notes += _set_up_service(args, service, install=bool(service_files))
+        notes += _set_up_model(args, home, model, confirmed=bool(changes))
+        # Connect the backup after the service is installed, since the service's environment must reach the remote.
+        restored = backup.connect(args.url, (), yes=args.yes) if args.url else None
+        status = call("wait", vectors=EXPLICIT_FALSE)
+        notes += _offer_imports(args, [host for host in hosts if host not in wired_hosts])
+    notes += _manual_steps(host_settings, installed_hosts, changed=bool(changes))
+    reply = {
+        "hosts": hosts,
+        "changes": changes,
+        "dry_run": args.dry_run,
+        "records": recording_notice.strip(),
+        "model": model_notice.strip() or None,
+        "notes": notes,
+        "status": status,
+        "backup": restored,
+    }
+    return _report_init(reply, home)
+
+
+def _report_init(reply: Reply, home: str) -> int:
+    """Print what `init` did, and return the exit code."""
+    stores = reply["backup"]["stores"] if reply["backup"] else []
+    if not output.answered(reply) and not reply["dry_run"]:
+        already = "" if reply["changes"] else " already"
+        output.say(f"Lore is wired into {_titles(reply['hosts'])}{already}. Its memories are in {home}.", "green")
+        output.say('New sessions will use it. Try: lorectl write "Run the tests with make check"')
+        backup.print_stores(stores)
+        output.say_each(reply["notes"], "yellow")
+    return backup.exit_code(stores)
+
+
+def _choose_hosts(args: _InitOptions, known_hosts: list[str]) -> list[str]:
+    hosts = list(args.hosts or known_hosts or ["claude"])
+    if args.listener:
+        hosts.append("claude")  # The listener is named in .mcp.json, which is Claude Code's file.
+    return list(dict.fromkeys(hosts))
+
+
+def _choose_settings(args: _InitOptions, plans: Plans, hosts: list[str]) -> list[Wish]:
+    """Decide each host's settings, asking the user about tool approval where there is no earlier answer."""
+    approvals = dict.fromkeys(hosts, args.approve)
+    unasked = [host for host in hosts if plans.earlier_approval(host) is None]
+    if args.approve is None and args.interactive and unasked and not args.project:
+        approvals |= dict.fromkeys(unasked, click.confirm(_APPROVAL, default=True, err=True))
+    host_settings = [plans.wish(host, args.hooks, approvals[host], args.hook_command) for host in hosts]
+    if args.listener:
+        server = _listener_entry(args.listener, project=args.project)
+        return [dataclasses.replace(settings, listener=server) for settings in host_settings]
+    return host_settings
+
+
+def _plan_service(args: _InitOptions, service: Service) -> tuple[list[str], list[str]]:
+    """Return the service's files that need installing, and a note for the user if no service manager is available."""
+    if args.no_service or args.project or service.declined:
+        return [], []
+    state = service.state()
+    if state.unavailable:
+        return [], [describe_service(state)]
+    return ([] if state.current and state.enabled else state.files), []
+
+
+def _set_up_service(args: _InitOptions, service: Service, *, install: bool) -> Iterator[str]:
+    """Install the service, or record that it was declined. Yields a note if the service manager refuses."""
+    try:
+        if install:
+            service.install(stop_daemon)
+        elif args.no_service and not service.installed_files:
+            service.uninstall(for_good=True)
+    except Refused as error:
+        yield f"The service was not installed: {error}. {ON_DEMAND}"
+
+
+def _missing_model(home: str) -> str | None:
+    """Name the embedding model to download, if any. Reads the config file itself, since a dry run starts no daemon."""
+    settings: Any = {}
+    with contextlib.suppress(OSError, ValueError):
+        settings = tomllib.loads(files.decode(Path(home, "config.toml").read_bytes()).text).get("semantic", {})
+    if not isinstance(settings, dict) or settings.get("enabled", True) is not True or not embedding.is_installed():
+        return None
+    name = str(settings.get("model", embedding.DEFAULT))
+    return name if embedding.is_on_the_hub(name) and not embedding.model_in(embedding.folder_of(home, name)) else None
+
+
+def _model_notice(model: str | None) -> str:
+    if not model:
+        return ""
+    size = f" ({embedding.DEFAULT_BYTES / 1e6:.0f} MB)" if model == embedding.DEFAULT else ""
+    return f"\nFor search by meaning, init fetches {model}{size} from Hugging Face, once. --no-model declines.\n"
+
+
+def _set_up_model(args: _InitOptions, home: str, model: str | None, *, confirmed: bool) -> Iterator[str]:
+    """Download the embedding model, or turn it off. A failed download yields a note, and `init` goes on."""
+    if args.no_model:
+        call("set_config", key="semantic.enabled", value="false")
+    elif model and (confirmed or args.yes or (args.interactive and click.confirm("Fetch it?", default=True, err=True))):
+        try:
+            embedding.fetch(home, model, progress=sys.stderr.isatty() and not output.wants_json())
+        except embedding.NotFetched as error:
+            yield f"The model {model} was not fetched: {error}. Search goes by words until `lorectl init` gets it."
+
+
+def _listener_entry(url: str, *, project: bool) -> dict[str, Any]:
+    if not project:
+        raise click.UsageError("--listener is for a repository's .mcp.json. Add --project.")
+    if not re.fullmatch(r"(?:https://[^\s@?#$/]+|http://(?:127\.0\.0\.1|localhost)(?::\d+)?)(?:/[^\s@?#$]*)?", url):
+        raise click.UsageError(
+            "--listener takes an https address with no password or query, such as https://lore.example.com/mcp."
+        )
+    # The scopes come from `tree`, because `status` answers before a starting daemon knows them.
+    scope = next((item["scope"] for item in call("tree")["scopes"] if item["scope"].startswith("repo::")), "global")
+    return {"type": "http", "url": url, "headers": {"Authorization": "Bearer ${LORE_TOKEN:-}", "Lore-Scope": scope}}
+
+
+def _offer_imports(args: _InitOptions, new_hosts: list[str]) -> Iterator[str]:
+    """Offer to import past sessions and other tools' stores, and yield a note for each not imported.
+
+    Only a person's answer starts an import; `--yes` does not.
+    """
+    interactive = args.interactive and not output.wants_json()
+    for host in new_hosts:
+        with contextlib.suppress(Failed):  # The daemon refuses imports when an agent runs `init`.
+            size = import_history.measure(host)
+            if not size["transcripts"]:
+                continue
+            finding = f"{HOSTS[host].TITLE} has {import_history.describe_size(size)} of past sessions"
+            if interactive and click.confirm(f"{finding}. Import them?", default=False, err=True):
+                import_history.report(host, import_history.import_all(host))
+            else:
+                yield f"{finding}. To make them searchable: lorectl import {host}"
+    yield from import_stores.offer(interactive=interactive)
+
+
+def _manual_steps(host_settings: list[Wish], installed_hosts: list[str], *, changed: bool) -> Iterator[str]:
+    """Yield a note for each step of the set-up that only the user can take."""
+    for settings in host_settings:
+        if settings.host not in installed_hosts:
+            yield f"{HOSTS[settings.host].TITLE} was not found. Its wiring takes effect once it is installed."
+        if changed and not settings.for_project and settings.hooks != "none":
+            yield from _old_version_notes(settings.host)
+        if settings.host == "claude" and settings.listener:
+            yield "Give the agent a token from `lorectl token create`, as the variable LORE_TOKEN."
+        if settings.host == "claude" and settings.for_project and _is_git_ignored(settings.folder / ".mcp.json"):
+            yield "Git ignores .mcp.json, so no other clone will have it. Add it with: git add --force .mcp.json"
+        if settings.host == "cursor" and changed:
+            yield "Cursor asks before it first runs one of Lore's tools. Add them to its allowlist there."
+        with contextlib.suppress(Unusable):
+            yield from (f"{check.finding} {check.remedy}" for check in obstacles(settings, repository_here()))
+    if not shutil.which("lore-hook") and not host_settings[0].for_project:
+        yield f"To call lorectl by name, add this folder to your PATH: {os.path.dirname(os.path.abspath(sys.argv[0]))}"
+
+
+def _old_version_notes(name: str) -> Iterator[str]:
+    """Yield a note for each installed copy of a host that is too old for the newest hooks, or of unknown version."""
+    host = HOSTS[name]
+    newest = max(host.SINCE.values(), default=())
+    for copy in copies_of(name):
+        if copy.version is None:
+            yield f"{copy.path} did not tell its version, so {host.TITLE} was wired as an old version needs it."
+        elif copy.version < newest:
+            yield (
+                f"The wiring suits {host.TITLE} {versions.describe(copy.version)}, at {copy.path}. Once that is "
+                f"{versions.describe(newest)} or later, run `lorectl init` again for more or faster hooks."
+            )
+
+
+def _is_git_ignored(path: Path) -> bool:
+    with contextlib.suppress(OSError):
+        command = ["git", "-c", "core.fsmonitor=false", "check-ignore", "--quiet", path.name]
+        return subprocess.run(command, cwd=path.parent, capture_output=True, stdin=subprocess.DEVNULL).returncode == 0
+    return False
+
+
+@output.command("uninstall")
+@_common_options
+def uninstall(yes: bool, hosts: tuple[str, ...], project: bool, dry_run: bool) -> None:
+    """Take out what init added, stop recording those hosts, and stop the daemon. Memories and sessions are kept."""
+    home = transport.find_home()
+    plans = _plans(home, project=project)
+    service = Service(home)
+    chosen_hosts = list(hosts or HOSTS)
+    removals = plans.removals(chosen_hosts)
+    everything = not (hosts or project)
+    service_plan = {Path(file): ["remove the service"] for file in service.installed_files if everything}
+    changes = _confirm_plan(_preview(plans, removals) | service_plan, yes=yes, dry_run=dry_run)
+    if not dry_run:
+        _apply(plans, removals)
+        # Unwiring one project does not end the recording of a host that is wired for all projects.
+        exempt = {host for host, recording in folders.recorded(home).items() if project and recording.everything}
+        folders.stop_recording(home, [host for host in chosen_hosts if host not in exempt])
+        if everything:
+            service.uninstall()
+            stop_daemon()
+    if output.answered({"changes": changes, "dry_run": dry_run, "home": home}) or dry_run:
+        return
+    output.say(f"{'Lore is unwired' if changes else 'There was no wiring to remove'}. Your memories stay in {home}.")
+    if not project:
+        if (repository := repository_here()) and Plans(home, repository).wired():
+            output.say("This repository still wires Lore. To undo that too: lorectl uninstall --project", "yellow")
+        if "claude" in chosen_hosts and has_plugin():
+            output.say("Lore's plugin is still enabled. To remove it too: claude plugin uninstall lore", "yellow")
+
+
+def _preview(plans: Plans, host_settings: list[Wish]) -> dict[Path, list[str]]:
+    try:
+        return plans.wiring.preview(plans.edits(host_settings))
+    except Unusable as error:
+        message = f"{error} No host's settings were changed; --host names those to go ahead with."
+        raise Failed(message, "invalid") from None
+
+
+def _confirm_plan(plan: dict[Path, list[str]], *, yes: bool, dry_run: bool, notice: str = "") -> list[dict[str, Any]]:
+    """Show what would change in each file, and abort unless the user agrees. Returns the changes for the JSON reply."""
+    lines = [f"{path}: {'; '.join(changes)}" for path, changes in plan.items()]
+    if plan and notice:
+        lines.append(notice)
+    if not output.wants_json():
+        output.say_each(lines)
+    elif output.can_ask():
+        output.note_each(lines)
+    sys.stdout.flush()
+    if plan and not dry_run:
+        output.confirm("Make these changes?", yes=yes)
+    if dry_run and not plan and not output.wants_json():
+        output.say("Nothing would change.")
+    return [{"file": str(path), "changes": changes} for path, changes in plan.items()]
+
+
+def _apply(plans: Plans, host_settings: list[Wish]) -> None:
+    try:
+        plans.carry_out(host_settings)
+    except Unusable as error:
+        raise Failed(str(error), "invalid") from None
+
+
+def _plans(home: str, *, project: bool) -> Plans:
+    repository = repository_here() if project else None
+    if project and repository is None:
+        raise Failed("--project is for a repository's settings. Run it inside one.", "invalid")
+    return Plans(home, repository)
+
+
+def _titles(names: list[str]) -> str:
+    *others, last = (HOSTS[name].TITLE for name in names)
+    return f"{', '.join(others)} and {last}" if others else last
