@@ -1,7 +1,7 @@
 """Lore's clients: the hook and MCP shims, and `lorectl`. Every hook imports this file.
 
-`native` is all that the client does differently by platform. Its two modules offer the same names, and at their top
-level use only what is built into the interpreter. They are no package, which would cost each hook another 2%.
+`native` holds all that the client does differently by platform. Its two modules offer the same names, and at their top
+level import only what is built into the interpreter. Putting them in a subpackage would slow each hook by 2%.
 """
 
 import sys

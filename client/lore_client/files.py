@@ -1,4 +1,4 @@
-"""Reading text files as people save them, and replacing files without ever leaving half of one."""
+"""File helpers: decoding text in any Unicode encoding, replacing a file atomically, and removing a folder."""
 
 import codecs
 import contextlib
@@ -13,9 +13,10 @@ from typing import Any, NamedTuple
 
 from lore_client import native
 
+# A temporary file of `replace` that is older than this counts as abandoned.
 WRITING_SECONDS = 5
-# UTF-32's marks come first, since its little-endian one starts with UTF-16's.
-_MARKS = (
+# Byte order marks. UTF-32's come first, since its little-endian mark starts with UTF-16's.
+_BOMS = (
     (codecs.BOM_UTF32_LE, "utf-32-le"),
     (codecs.BOM_UTF32_BE, "utf-32-be"),
     (codecs.BOM_UTF8, "utf-8"),
@@ -23,10 +24,9 @@ _MARKS = (
     (codecs.BOM_UTF16_BE, "utf-16-be"),
 )
 
-
-# What `lorectl rule export` writes, and the daemon does not read back.
+# The block that `lorectl rule export` writes into a file. The daemon skips it when reading that file.
 EXPORTED_RULES = re.compile(r"<!-- lore:rules.*?<!-- /lore:rules -->", re.DOTALL)
-# In an export as Markdown: the history of its memories, and its facts.
+# The file in a Markdown export that holds the memories' history and the facts.
 EXPORTED_JOURNAL = "lore-journal.jsonl"
 
 
@@ -35,24 +35,25 @@ class NotText(ValueError):
 
 
 class Text(NamedTuple):
-    """A file's text, and how to save it again the way that it was."""
+    """A file's text, with the encoding and byte order mark needed to save it in the same form."""
 
     text: str
     encoding: str = "utf-8"
-    mark: bytes = b""
+    bom: bytes = b""
 
     def encode(self, text: str) -> bytes:
-        return self.mark + text.encode(self.encoding)
+        return self.bom + text.encode(self.encoding)
 
 
 def decode(data: bytes) -> Text:
-    mark, encoding = next((pair for pair in _MARKS if data.startswith(pair[0])), (b"", "utf-8"))
-    if not mark and data[:2].count(0) == 1:
+    bom, encoding = next((pair for pair in _BOMS if data.startswith(pair[0])), (b"", "utf-8"))
+    # UTF-16 without a byte order mark shows by the zero byte in its first character.
+    if not bom and data[:2].count(0) == 1:
         encoding = "utf-16-le" if data[0] else "utf-16-be"
     try:
-        return Text(data[len(mark) :].decode(encoding), encoding, mark)
+        return Text(data[len(bom) :].decode(encoding), encoding, bom)
     except UnicodeDecodeError as error:
-        # Guessing a code page would turn some letters into others without a word.
+        # No legacy code page is tried, since a wrong guess would silently change some letters.
         line = data.count(b"\n", 0, error.start) + 1
         raise NotText(f"line {line} is not valid {encoding.upper()}; save the file as UTF-8") from None
 
@@ -68,13 +69,13 @@ def clear_leftovers(folder: Path) -> None:
 
 
 def remove_folder(folder: Path) -> None:
-    """Remove a folder, if it is there. All that can go goes, and then the first failure is raised."""
+    """Remove a folder, if it exists. After a failure, carry on with the other files and then raise the first error."""
     failures: list[OSError] = []
 
-    def try_again(function: Callable[..., object], path: str, raised: tuple[Any, BaseException, Any]) -> None:
+    def try_again(function: Callable[..., object], path: str, exc_info: tuple[Any, BaseException, Any]) -> None:
         try:
-            if function not in (os.unlink, os.rmdir) or not isinstance(raised[1], PermissionError):
-                raise raised[1]
+            if function not in (os.unlink, os.rmdir) or not isinstance(exc_info[1], PermissionError):
+                raise exc_info[1]
             # Windows refuses to remove what is read-only, as git's objects are.
             if not os.path.islink(path):
                 os.chmod(path, os.stat(path).st_mode | stat.S_IWRITE)

@@ -19,12 +19,12 @@ NONCE_BYTES = PROOF_BYTES = SECRET_BYTES = 32
 
 
 def proof(secret: bytes, side: bytes, nonces: bytes) -> bytes:
-    """Each side's differs, so that neither can be played back as the other's."""
+    """A keyed hash of the nonces. It depends on `side`, so that one side's proof cannot be replayed as the other's."""
     return blake2b(nonces, key=secret[:SECRET_BYTES], person=side, digest_size=PROOF_BYTES).digest()
 
 
 def greet(send: "Callable[[bytes], object]", receive: "Callable[[int], bytes]", secret: bytes, nonce: bytes) -> None:
-    """The client's part. It sends nothing of use until the daemon has proved itself."""
+    """Run the client's side of the handshake. The client sends its own proof only after checking the daemon's."""
     send(GREETING + nonce)
     answer = b""
     while missing := NONCE_BYTES + PROOF_BYTES - len(answer):

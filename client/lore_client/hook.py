@@ -1,6 +1,6 @@
 """`lore-hook [--home DIR] [--wiring NAME] HOST`: hands a host's event to the daemon, and prints the answer.
 
-It never hurts the agent: whatever happens, it exits 0 before its deadline, having printed a whole answer or nothing.
+A hook must not disturb the agent, so it always exits 0 before its deadline, having printed a whole answer or nothing.
 Exit code 2 would block the user's prompt, so not even a wrong argument is an error.
 """
 
@@ -10,7 +10,7 @@ import time
 
 from lore_client import native, transport
 
-# 300 ms and 2 s for the whole process, less the interpreter's start and exit.
+# The whole process may take 300 ms, or 2 s at session start. These leave time for the interpreter to start and exit.
 _SECONDS = 0.25
 _SESSION_START_SECONDS = 1.9
 _USAGE = """Usage: lore-hook [--home DIR] [--wiring NAME] HOST
@@ -24,19 +24,19 @@ class _Watchdog:
     def __init__(self) -> None:
         self.started = time.monotonic()
         self.seconds = _SECONDS
-        self.leaving = _thread.allocate_lock()
+        self.printing = _thread.allocate_lock()
         _thread.start_new_thread(self._watch, ())
 
     @property
-    def left(self) -> float:
+    def seconds_left(self) -> float:
         return self.started + self.seconds - time.monotonic()
 
     def _watch(self) -> None:
-        while (left := self.left) > 0:
-            time.sleep(left)
+        while (seconds := self.seconds_left) > 0:
+            time.sleep(seconds)
         # An answer that is being printed gets a moment to finish.
-        self.leaving.acquire(timeout=0.03)
-        native.leave(0)
+        self.printing.acquire(timeout=0.03)
+        native.exit_now(0)
 
 
 def main() -> None:
@@ -44,8 +44,8 @@ def main() -> None:
         watchdog = _Watchdog()
         _forward(sys.argv[1:], watchdog)
     finally:
-        # Also skips the interpreter's shutdown, which takes longer than the call.
-        native.leave(0)
+        # Exiting here hides any exception, and skips the interpreter's shutdown, which takes longer than the request.
+        native.exit_now(0)
 
 
 def _forward(arguments: list[str], watchdog: _Watchdog) -> None:
@@ -60,29 +60,28 @@ def _forward(arguments: list[str], watchdog: _Watchdog) -> None:
     if native.variable("LORE_MODE") == "off":
         from lore_client import spool
 
-        # Or the daemon, which sees the transcript but not this environment, would record the session.
+        # The daemon cannot see this environment. Unless told that Lore is off, it would record the transcript.
         if native.calls.access(home, 0):
-            spool.leave_pointer(home, host, payload, caller)
+            spool.write_pointer(home, host, payload, caller)
         return
-    starting = b"sessionstart" in payload.partition(b'"hook_event_name"')[2][:24].lower()
-    if starting:
+    is_session_start = b"sessionstart" in payload.partition(b'"hook_event_name"')[2][:24].lower()
+    if is_session_start:
         watchdog.seconds = _SESSION_START_SECONDS
-    # The daemon must not count as shown what it finds after this process has left.
-    headers = {b"Lore-Caller": caller, b"Lore-Deadline": b"%.3f" % (time.time() + watchdog.left)}
+    # The daemon is told the deadline, so that it does not count a late answer as shown to the agent.
+    headers = {b"Lore-Caller": caller, b"Lore-Deadline": b"%.3f" % (time.time() + watchdog.seconds_left)}
+    route = f"hook/{host}"
     try:
-        status, answer = transport.post(
-            home, f"hook/{host}", payload, headers | transport.VERSION_HEADER, watchdog.left
-        )
+        status, answer = transport.post(home, route, payload, headers | transport.VERSION_HEADER, watchdog.seconds_left)
     except (transport.NotRunning, transport.Interrupted):
         from lore_client import launch, spool
 
-        spool.leave_pointer(home, host, payload, caller)
-        # A home that has an owner and no socket is changing hands, which is worth the wait.
-        if not starting and launch.owner(home) is None:
+        spool.write_pointer(home, host, payload, caller)
+        # Wait for the daemon only at session start, or if the home is locked, as while one daemon replaces another.
+        if not is_session_start and launch.owner(home) is None:
             launch.spawn(home)
             return
-        status, answer = launch.post(home, f"hook/{host}", payload, headers, watchdog.left, watchdog.left)
-    with watchdog.leaving:
+        status, answer = launch.post(home, route, payload, headers, watchdog.seconds_left, watchdog.seconds_left)
+    with watchdog.printing:
         while answer and status < 300:
             answer = answer[native.calls.write(1, answer) :]
     if status == transport.ANSWERED_START_SUCCESSOR:

@@ -1,4 +1,4 @@
-"""Starting the daemon on demand, and calls that outlive its restart."""
+"""Starting the daemon on demand, and sending requests that are retried across its restart."""
 
 import contextlib
 import os
@@ -10,13 +10,13 @@ from lore_client import native, transport
 from lore_client.transport import Interrupted, NotRunning, TransportError
 
 START_SECONDS = 30.0
-# What a daemon that a client has started prints once it takes calls.
+# A daemon that was started by a client writes this to stderr once it accepts requests.
 READY = b"\0"
 _POLL_SECONDS = 0.01
 
 
 def make_folder(home: str, *parts: str) -> str:
-    """Create the home and a folder inside it, each for the user alone."""
+    """Create the home and a folder inside it, each accessible only to the user."""
     folder = home
     os.makedirs(folder, mode=0o700, exist_ok=True)
     for part in parts:
@@ -33,34 +33,34 @@ def daemon_command(home: str, *options: str) -> list[str]:
 def spawn(home: str) -> int:
     """Start a daemon, and return a descriptor that yields `READY`, or what it prints on failing to start.
 
-    Several may be started at once: all but the one that gets the home's lock leave again.
+    Several may be started at once: all but the one that gets the home's lock exit.
     """
-    reading, writing = os.pipe()
+    read_end, write_end = os.pipe()
     environment = {name: value for name, value in os.environ.items() if not name.startswith("LORE_")}
     try:
-        native.spawn(daemon_command(home, "--detached"), environment, writing)
+        native.spawn(daemon_command(home, "--detached"), environment, write_end)
     finally:
-        os.close(writing)
-    return reading
+        os.close(write_end)
+    return read_end
 
 
 def start(home: str, deadline: float) -> None:
-    """Start a daemon, and wait until it takes calls, or has gone without complaint."""
-    said = bytearray()
+    """Start a daemon, and wait until it accepts requests or exits without an error message."""
+    stderr = bytearray()
 
-    def listen(reading: int) -> None:
-        while READY not in said and (chunk := os.read(reading, 4096)):
-            said.extend(chunk)
-        os.close(reading)
+    def read_stderr(read_end: int) -> None:
+        while READY not in stderr and (chunk := os.read(read_end, 4096)):
+            stderr.extend(chunk)
+        os.close(read_end)
 
-    # A thread, since on Windows there is no waiting on a pipe with a timeout.
-    listener = threading.Thread(target=listen, args=(spawn(home),), daemon=True)
-    listener.start()
-    listener.join(deadline - time.monotonic())
-    if listener.is_alive():
+    # The pipe is read in a thread, since Windows cannot wait on one with a timeout.
+    reader = threading.Thread(target=read_stderr, args=(spawn(home),), daemon=True)
+    reader.start()
+    reader.join(deadline - time.monotonic())
+    if reader.is_alive():
         raise TransportError("The daemon did not start in time. Run `lored` in a terminal to see why.")
-    if READY not in said and said.strip() and not is_listening(home):
-        raise TransportError(f"The daemon could not start. {said.decode(errors='replace').strip().splitlines()[-1]}")
+    if READY not in stderr and stderr.strip() and not is_listening(home):
+        raise TransportError(f"The daemon could not start. {stderr.decode(errors='replace').strip().splitlines()[-1]}")
 
 
 def start_successor(home: str) -> None:
@@ -70,9 +70,9 @@ def start_successor(home: str) -> None:
 
 
 def owner(home: str) -> bytes | None:
-    """None if no daemon holds the home. Otherwise something that differs for each run of one.
+    """Return a value that identifies the daemon process holding the home's lock, or None if no daemon holds it.
 
-    Unlike a connection, this does not make systemd start it.
+    Unlike connecting to the socket, this does not make systemd start the daemon.
     """
     try:
         locks = native.open_locks(home, create=False)
@@ -90,7 +90,7 @@ def owner(home: str) -> bytes | None:
 
 
 def obstacle(home: str) -> str | None:
-    """What would keep a daemon from starting in a home that exists. Its log cannot say, being in there too."""
+    """Return an error message if the home is not writable. The daemon cannot log that, since its log is in the home."""
     import tempfile
 
     try:
@@ -112,19 +112,21 @@ def is_listening(home: str) -> bool:
 
 
 def post(
-    home: str, route: str, body: bytes, headers: dict[bytes, bytes], timeout: float, patience: float = START_SECONDS
+    home: str, route: str, body: bytes, headers: dict[bytes, bytes], timeout: float, retry_for: float = START_SECONDS
 ) -> tuple[int, bytes]:
     """Send a request, starting the daemon and sending it again as needed.
 
     A request that writes must carry an idempotency key, since an interrupted one may have taken effect.
     """
-    deadline, offer = time.monotonic() + patience, transport.VERSION_HEADER
+    deadline = time.monotonic() + retry_for
+    version_header = transport.VERSION_HEADER
     while True:
         try:
-            status, reply = transport.post(home, route, body, headers | offer, timeout)
+            status, reply = transport.post(home, route, body, headers | version_header, timeout)
             if status != transport.START_SUCCESSOR:
                 return status, reply
-            offer = {}
+            # Without the header, the outdated daemon answers the request itself if the successor fails to start.
+            version_header = {}
             start_successor(home)
         except (NotRunning, Interrupted) as error:
             if time.monotonic() > deadline:

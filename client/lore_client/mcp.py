@@ -1,7 +1,7 @@
 """`lore-mcp`: carries MCP frames between a host's stdio and the daemon, which is the real server.
 
 Each frame is one request, and neither side keeps a session, so a restart of the daemon goes unnoticed.
-Like the hook, it imports next to nothing until something goes wrong.
+To start fast, this module imports next to nothing until something goes wrong.
 """
 
 import _thread
@@ -22,26 +22,27 @@ Serves Lore's MCP tools on stdin and stdout. An agent host runs this; `lorectl i
 """
 _CALL_SECONDS = 120.0
 _HOOK_SECONDS = 0.28
-_HOOK = b'"name":"%b"' % transport.HOOK_TOOL.encode()
+_HOOK_CALL = b'"name":"%b"' % transport.HOOK_TOOL.encode()
 _printing = _thread.allocate_lock()
 
 
 def main() -> None:
-    options = _options(sys.argv[1:])
+    options = _parse_options(sys.argv[1:])
     home = options.pop("home", None) or transport.find_home()
-    # With no workspace open, Cursor leaves its variable unexpanded.
-    given = options.pop("cwd", "")
-    is_absolute = given.startswith(("/", "\\")) or given[1:2] == ":"
-    # Another tool's server is one session, since no hook tells which one calls it.
-    options |= {"process": native.calls.urandom(8).hex()} if options.get("tools", "lore") != "lore" else {}
-    caller = transport.describe_caller(cwd=given if is_absolute else transport.working_directory(), **options)
-    native.leave_with_parent()
-    # A call's lock is held until it is answered. Calls wait for the one before, and a hook waits for none.
+    # A relative --cwd is ignored: with no workspace open, Cursor passes `${workspaceFolder}` unexpanded.
+    cwd = options.pop("cwd", "")
+    is_absolute = cwd.startswith(("/", "\\")) or cwd[1:2] == ":"
+    # No hook reports which session calls the other tool sets, so there this process counts as one session.
+    if options.get("tools", "lore") != "lore":
+        options["process"] = native.calls.urandom(8).hex()
+    caller = transport.describe_caller(cwd=cwd if is_absolute else transport.working_directory(), **options)
+    native.exit_with_parent()
+    # Calls are answered in order: each holds a lock until it is answered, which the next waits for. Hooks do not wait.
     last = _thread.allocate_lock()
     try:
         for frame in sys.stdin.buffer:
-            if _HOOK in frame[:400].replace(b" ", b"") and b'"hook_event_name"' in frame:
-                _thread.start_new_thread(lambda its: _print(_forward_hook(home, its, caller)), (frame,))
+            if _HOOK_CALL in frame[:400].replace(b" ", b"") and b'"hook_event_name"' in frame:
+                _thread.start_new_thread(lambda call: _print(_forward_hook(home, call, caller)), (frame,))
             elif frame.strip():
                 before, last = last, _thread.allocate_lock()
                 last.acquire()
@@ -49,7 +50,7 @@ def main() -> None:
         last.acquire()
     except KeyboardInterrupt:
         pass
-    native.leave(0)
+    native.exit_now(0)
 
 
 def _answer_in_turn(home: str, frame: bytes, caller: bytes, before: _thread.LockType, own: _thread.LockType) -> None:
@@ -63,14 +64,14 @@ def _answer_in_turn(home: str, frame: bytes, caller: bytes, before: _thread.Lock
 def _print(reply: bytes) -> None:
     with _printing:
         try:
-            sys.stdout.buffer.write(reply and reply + b"\n")
+            sys.stdout.buffer.write(reply + b"\n" if reply else b"")
             sys.stdout.buffer.flush()
         except BrokenPipeError:
-            native.leave(0)
+            native.exit_now(0)
 
 
 def _forward_hook(home: str, frame: bytes, caller: bytes) -> bytes:
-    """Like the hook's command, it keeps a deadline, and says nothing if anything is amiss."""
+    """Forward a call of the `hook` tool. Like `lore-hook`, give an empty answer on a timeout or any other failure."""
     headers = {b"Lore-Caller": caller, b"Lore-Deadline": b"%.3f" % (time.time() + _HOOK_SECONDS)}
     try:
         status, reply = transport.post(home, "mcp", frame, headers, _HOOK_SECONDS)
@@ -88,10 +89,10 @@ def _forward_hook(home: str, frame: bytes, caller: bytes) -> bytes:
                 native.calls.close(launch.spawn(home))
         except (transport.TransportError, OSError):
             pass
-    return _own_reply(frame, {"result": {"content": [{"type": "text", "text": ""}], "resultType": "complete"}})
+    return _reply_to(frame, {"result": {"content": [{"type": "text", "text": ""}], "resultType": "complete"}})
 
 
-def _options(arguments: list[str]) -> dict[str, str]:
+def _parse_options(arguments: list[str]) -> dict[str, str]:
     if "--help" in arguments:
         sys.stdout.write(_USAGE)
         sys.exit(0)
@@ -119,12 +120,12 @@ def _forward(home: str, frame: bytes, caller: bytes) -> bytes:
                 launch.start_successor(home)
             status, reply = launch.post(home, "mcp", frame, headers, _CALL_SECONDS)
     except (transport.TransportError, OSError) as error:
-        return _failure(frame, str(error))
-    return reply if status and status < 300 else _failure(frame, reply)
+        return _error_reply(frame, str(error))
+    return reply if status and status < 300 else _error_reply(frame, reply)
 
 
-def _failure(frame: bytes, cause: str | bytes) -> bytes:
-    """Answer a frame that the daemon did not, or the host would wait for ever."""
+def _error_reply(frame: bytes, cause: str | bytes) -> bytes:
+    """Build an error reply to a frame that the daemon did not answer. Without one, the host would wait for ever."""
     import json
 
     if isinstance(cause, bytes):
@@ -132,10 +133,11 @@ def _failure(frame: bytes, cause: str | bytes) -> bytes:
             cause = json.loads(cause)["error"]["message"]
         except (ValueError, LookupError):
             cause = "The daemon refused the call. See `lorectl logs`."
-    return _own_reply(frame, {"error": {"code": -32603, "message": cause}})
+    return _reply_to(frame, {"error": {"code": -32603, "message": cause}})
 
 
-def _own_reply(frame: bytes, outcome: dict[str, object]) -> bytes:
+def _reply_to(frame: bytes, outcome: dict[str, object]) -> bytes:
+    """Build the JSON-RPC reply to a frame. It is empty for a notification or a response, which get none."""
     import json
 
     try:

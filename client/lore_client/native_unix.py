@@ -1,4 +1,4 @@
-"""Linux and macOS: a socket in a private folder."""
+"""The client's platform code for Linux and macOS, where the daemon listens on a socket in a private folder."""
 
 import _socket
 import _thread
@@ -8,9 +8,9 @@ import time
 
 assert sys.platform != "win32"
 
-# What `os` would offer, without the cost of importing it.
+# The built-in module behind `os`, which itself is slow to import.
 calls = posix
-leave = posix._exit
+exit_now = posix._exit
 Connection = _socket.socket
 
 # `sun_path` holds 107 bytes on Linux and 103 on macOS.
@@ -24,18 +24,18 @@ def variable(name: str) -> str | None:
 
 
 def address(home: str) -> str:
-    """Follows from the home alone, since hosts strip `TMPDIR` and `XDG_RUNTIME_DIR` from some of their children."""
+    """The socket's path. It depends on the home alone, since hosts may strip `TMPDIR` and `XDG_RUNTIME_DIR`."""
     path = f"{home}/run/lored.sock"
     if len(encoded := path.encode(sys.getfilesystemencoding(), "surrogateescape")) <= _SOCKET_PATH_BYTES:
         return path
-    digest = 0xCBF29CE484222325  # FNV-1a, for want of hashlib.
+    digest = 0xCBF29CE484222325  # The FNV-1a hash, since hashlib is slow to import.
     for byte in encoded:
         digest = (digest ^ byte) * 0x100000001B3 % 2**64
     return f"/tmp/lored-{posix.getuid()}-{digest:016x}/lored.sock"
 
 
 def check_private(folder: str) -> None:
-    """Anyone can make a folder in /tmp. Never talk to a socket that another user could have put there."""
+    """Raise OSError if another user could have put a socket in this folder. Anyone can make a folder in /tmp."""
     status = posix.lstat(folder)
     if status.st_uid != posix.getuid() or status.st_mode & 0o170022 != 0o040000:
         raise OSError(
@@ -57,20 +57,20 @@ def connect(home: str, timeout: float) -> Connection:
     return connection
 
 
-def leave_with_parent() -> None:
-    """Stdin stays open if another child of the dead host has inherited it."""
+def exit_with_parent() -> None:
+    """Exit when the host dies. Stdin may not close then, since the host's other children may have inherited it."""
 
     def watch(parent: int) -> None:
         # An orphan's new parent need not be process 1.
         while posix.getppid() == parent:
             time.sleep(_PARENT_CHECK_SECONDS)
-        leave(0)
+        exit_now(0)
 
     _thread.start_new_thread(watch, (posix.getppid(),))
 
 
 def spawn(argv: list[str], environment: dict[str, str], stderr: int) -> None:
-    """Start a process that is nobody's child, so that a host ending its own process tree leaves it be."""
+    """Start a detached process by forking twice, so that it survives when a host ends its own process tree."""
     import subprocess
 
     if (child := posix.fork()) == 0:
@@ -87,11 +87,11 @@ def spawn(argv: list[str], environment: dict[str, str], stderr: int) -> None:
 
 
 def open_locks(home: str, *, create: bool) -> list[int]:
-    """What the home's owner locks: `run/lock`, because NFS cannot lock a folder, and the home folder itself,
-    because deleting `run/` would otherwise let a second daemon in."""
+    """Open the two things that a daemon locks: `run/lock`, because NFS cannot lock a folder, and the home folder
+    itself, because deleting `run/` would otherwise let a second daemon in."""
     folder = posix.open(home, posix.O_RDONLY)
     try:
-        return [folder, posix.open(f"{home}/run/lock", posix.O_RDWR | posix.O_CREAT * create, 0o600)]
+        return [folder, posix.open(f"{home}/run/lock", posix.O_RDWR | (posix.O_CREAT if create else 0), 0o600)]
     except OSError:
         if not create:
             return [folder]
@@ -100,7 +100,7 @@ def open_locks(home: str, *, create: bool) -> list[int]:
 
 
 def try_lock(descriptor: int, *, shared: bool = False) -> bool:
-    """False if another process holds it. Closing the descriptor, or any end of the process, releases it."""
+    """Lock a file, or return False if another process has. The lock ends when the descriptor or the process does."""
     import fcntl
     import stat
 

@@ -1,4 +1,4 @@
-"""Windows: a named pipe, on which both sides prove that they can read a private file."""
+"""The client's platform code for Windows, where the daemon listens on a named pipe that `handshake` protects."""
 
 import _winapi
 import nt
@@ -10,24 +10,24 @@ from lore_client import handshake
 
 assert sys.platform == "win32"
 
-# What `os` would offer, without the cost of importing it.
+# The built-in module behind `os`, which itself is slow to import.
 calls = nt
-leave = vars(nt)["_exit"]
+exit_now = vars(nt)["_exit"]
 
-# The pipe's server may learn who we are, and may not act as us.
+# SECURITY_SQOS_PRESENT | SECURITY_IDENTIFICATION: the pipe's server may identify the client, but not impersonate it.
 _IDENTIFICATION_ONLY = 0x00100000 | 0x00010000
 _CHUNK_BYTES = 32 * 1024
 _BUSY_SECONDS = 0.002
-# A lock on Windows also stops reading, so it is on a byte past the file's content.
+# A lock on Windows also blocks reading, so the locked byte lies beyond the file's content.
 _LOCKED_BYTE = 1 << 20
 
 
 def variable(name: str) -> str | None:
-    return next((value for known, value in nt.environ.items() if known.upper() == name), None)
+    return next((value for key, value in nt.environ.items() if key.upper() == name), None)
 
 
 def address(home: str) -> str:
-    """Pipes' names are the whole machine's. The home's path sets one user's apart from another's."""
+    """The pipe's name. All users of a machine share one set of names, so it includes a hash of the home's path."""
     spelling = home.replace("/", "\\").lower().encode(errors="surrogatepass")
     return rf"\\.\pipe\lored-{blake2b(spelling, digest_size=12).hexdigest()}"
 
@@ -38,15 +38,16 @@ class Connection:
     def __init__(self, name: str, timeout: float) -> None:
         self._timeout = timeout
         deadline = time.monotonic() + timeout
-        access, flags = _winapi.GENERIC_READ | _winapi.GENERIC_WRITE, _winapi.FILE_FLAG_OVERLAPPED
+        access = _winapi.GENERIC_READ | _winapi.GENERIC_WRITE
+        flags = _winapi.FILE_FLAG_OVERLAPPED | _IDENTIFICATION_ONLY
         while True:
             try:
                 self._handle = _winapi.CreateFile(
-                    name, access, 0, _winapi.NULL, _winapi.OPEN_EXISTING, flags | _IDENTIFICATION_ONLY, _winapi.NULL
+                    name, access, 0, _winapi.NULL, _winapi.OPEN_EXISTING, flags, _winapi.NULL
                 )
                 return
             except OSError as error:
-                # The daemon opens the next instance of its pipe once it has accepted a client on the last.
+                # The pipe is busy for a moment after each new client, until the daemon opens its next instance.
                 if error.winerror != _winapi.ERROR_PIPE_BUSY:
                     raise
             if time.monotonic() > deadline:
@@ -91,38 +92,39 @@ def connect(home: str, timeout: float) -> Connection:
     return connection
 
 
-def leave_with_parent() -> None:
-    """The parent is a launcher, whose job ends this process with it. The host's end shows as the end of stdin."""
+def exit_with_parent() -> None:
+    """Do nothing: the parent is a launcher whose job object ends this process, and the host's exit closes stdin."""
 
 
 def spawn(argv: list[str], environment: dict[str, str], stderr: int) -> None:
-    """Start a process that outlives the host's job, and shows no window.
+    """Start a process that outlives the host's job object, and shows no window.
 
-    Not DETACHED_PROCESS: a virtual environment's python.exe starts the real one, which would then open a console.
+    With DETACHED_PROCESS, the real Python that a virtual environment's python.exe starts would open a console.
     """
     import subprocess
 
     def start(flags: int) -> None:
-        nowhere, flags = subprocess.DEVNULL, flags | subprocess.CREATE_NO_WINDOW | subprocess.CREATE_NEW_PROCESS_GROUP
+        nowhere = subprocess.DEVNULL
+        flags |= subprocess.CREATE_NO_WINDOW | subprocess.CREATE_NEW_PROCESS_GROUP
         subprocess.Popen(
             argv, stdin=nowhere, stdout=nowhere, stderr=stderr, cwd=sys.prefix, env=environment, creationflags=flags
         )
 
     try:
         start(subprocess.CREATE_BREAKAWAY_FROM_JOB)
-    except PermissionError:  # The job allows no one to leave it.
+    except PermissionError:  # The job object forbids breaking away.
         start(0)
 
 
 def open_locks(home: str, *, create: bool) -> list[int]:
-    """What the home's owner locks. An open file cannot be deleted, so one is enough."""
+    """Open the file that a daemon locks. Windows cannot delete an open file, so no second lock is needed as on Unix."""
     import os
 
-    return [os.open(f"{home}/run/lock", os.O_RDWR | os.O_BINARY | os.O_CREAT * create, 0o600)]
+    return [os.open(f"{home}/run/lock", os.O_RDWR | os.O_BINARY | (os.O_CREAT if create else 0), 0o600)]
 
 
 def try_lock(descriptor: int, *, shared: bool = False) -> bool:
-    """False if another process holds it. Closing the descriptor, or any end of the process, releases it."""
+    """Lock a file, or return False if another process has. The lock ends when the descriptor or the process does."""
     import msvcrt
     import os
 
@@ -135,12 +137,12 @@ def try_lock(descriptor: int, *, shared: bool = False) -> bool:
 
 
 def copy_owner(path: str, uid: int, gid: int) -> None:
-    """A new file inherits its folder's access list."""
+    """Do nothing: on Windows a new file inherits its folder's access list."""
 
 
 def shell_command(argv: list[str]) -> str:
-    """With the program's short name, if the volume has those: cmd passes quotes within the first word on as they
-    are, and a virtual environment's python.exe then splits it at the space."""
+    """Build a command line, using the program's short (8.3) path if its path has a space and the volume has short
+    names. cmd passes on quotes inside the first word, and a virtual environment's python.exe splits it at the space."""
     import ctypes
 
     from lore_client.shims import for_windows_shells

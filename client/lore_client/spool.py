@@ -1,4 +1,4 @@
-"""What a hook leaves when the daemon is down: where to find the session, and nothing that was said in it."""
+"""The spool: files by which a hook tells the daemon of a session without reaching it. They hold no conversation."""
 
 import contextlib
 import json
@@ -9,8 +9,8 @@ import zlib
 from lore_client.launch import make_folder
 
 
-def leave_pointer(home: str, host: str, payload: bytes, caller: bytes) -> None:
-    # Whatever goes wrong here, the daemon must still be started.
+def write_pointer(home: str, host: str, payload: bytes, caller: bytes) -> None:
+    """Save the session's id, transcript path and folder. Errors are ignored, so that the hook can start the daemon."""
     with contextlib.suppress(OSError, ValueError, AttributeError, RecursionError):
         event = json.loads(payload)
         fields = {"session": "session_id", "transcript": "transcript_path", "cwd": "cwd", "source": "source"}
@@ -26,7 +26,7 @@ def leave_pointer(home: str, host: str, payload: bytes, caller: bytes) -> None:
         if "source" in pointer:
             name += f"-{zlib.crc32(ascii(pointer['source']).encode()):08x}-start"
         path = os.path.join(make_folder(home, "run", "spool"), name)
-        # The first is kept, since the session is known to have had Lore on from its time.
+        # Keep the earliest file, since its time shows from when the session had Lore switched on.
         if os.path.exists(f"{path}.json"):
             return
         with open(f"{path}.{os.getpid()}", "w", encoding="ascii") as file:

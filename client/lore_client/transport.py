@@ -9,15 +9,16 @@ import time
 
 from lore_client import __version__, native
 
-# The variables that describe a caller: Lore's own, and those by which a host shows that one of its agents is calling.
+# Lore's own environment variables that describe a caller.
 LORE_VARIABLES = ("LORE_MODE", "LORE_DENY", "LORE_NS", "LORE_LABELS")
-# Other tools' names for the same, and the vault tool's for labels, by the label that each gives.
+# Other memory tools' variables, each with the variable of Lore's that it stands for.
 OTHER_NAMES = {
     "LOREKIT_MODE": "LORE_MODE",
     "LOREKIT_DENY": "LORE_DENY",
     "LOREKEEP_READ_NS": "LORE_NS",
     "LOREKEEP_NS": "LORE_NS",
 }
+# The vault tool's variables, each with the label that it sets.
 LABEL_VARIABLES = {
     "LORE_USER_NAME": "user",
     "LORE_AGENT_NAME": "agent",
@@ -27,10 +28,11 @@ LABEL_VARIABLES = {
     "LORE_ENVIRONMENT": "environment",
 }
 CALLER_VARIABLES = (*LORE_VARIABLES, *OTHER_NAMES, *LABEL_VARIABLES)
+# A host sets these in the processes that its agents start.
 HOST_VARIABLES = ("CLAUDECODE", "CLAUDE_CODE_SESSION_ID", "CODEX_THREAD_ID", "CURSOR_AGENT", "OPENCODE")
 
-# Sent by a client that can start a daemon. An outdated daemon then asks it to, by one of these two statuses:
-# having done nothing, or, since a hook cannot wait, together with the answer.
+# A client that can start a daemon sends its version. An outdated daemon then asks it to start a newer one: by status
+# 426 in place of an answer, or by 203 together with the answer, since a hook cannot wait.
 VERSION_HEADER = {b"Lore-Version": __version__.encode()}
 START_SUCCESSOR = 426
 ANSWERED_START_SUCCESSOR = 203
@@ -60,7 +62,7 @@ class TimedOut(TransportError):
 
 
 def find_home(given: str | None = None) -> str:
-    """The home in its one spelling. Generated commands carry it, and so never pay for these imports."""
+    """The home's canonical path. The commands that `init` writes pass `--home`, which spares them these imports."""
     import os
 
     home = given or os.environ.get("LORED_HOME")
@@ -80,7 +82,7 @@ def describe_caller(**facts: str | None) -> bytes:
 def working_directory() -> str | None:
     try:
         return native.calls.getcwd()
-    except OSError:  # It was deleted.
+    except OSError:  # The folder was deleted.
         return None
 
 
@@ -135,6 +137,7 @@ def post(home: str, route: str, body: bytes, headers: dict[bytes, bytes], timeou
 
 
 def _complete_reply(received: bytearray) -> tuple[int, bytes] | None:
+    """The status and body of an HTTP reply, or None if part of it has yet to arrive."""
     end = received.find(b"\r\n\r\n")
     if end < 0:
         return None
@@ -145,5 +148,6 @@ def _complete_reply(received: bytearray) -> tuple[int, bytes] | None:
 
 
 def _quote(text: str) -> bytes:
+    """Percent-encode every byte except lower-case letters, digits and `-./`."""
     raw = text.encode(sys.getfilesystemencoding(), sys.getfilesystemencodeerrors())
     return b"".join([b"%c" % byte if 44 < byte < 58 or 96 < byte < 123 else b"%%%02X" % byte for byte in raw])

@@ -1,24 +1,31 @@
-"""A host's file while it is being edited. What Lore adds is noted, so that only that is ever taken out."""
+"""Hosts' JSON, TOML and other files, edited in memory. Lore notes what it adds, so that it removes only that."""
 
 import contextlib
 import hashlib
 import json
 import tomllib
+from pathlib import Path
 from typing import Any
 
 import tomlkit
 from tomlkit.exceptions import TOMLKitError
 
-from lore_client.setup.jsontext import JsonText, Path
+from lore_client import files
+from lore_client.setup.jsontext import JsonPath, JsonText
 
+# Notes of what Lore has added to a file. A note is the path of a JSON member, or has one of these forms:
+#   []                                      Lore created the file.
+#   ["wired", event]                        Lore put a hook on this event.
+#   ["digest", digest]                      The digest of the text that Lore wrote to an `OwnFile`.
+#   ["white space", "file", text]           The file held only this white space.
+#   ["white space", "inside", *path, text]  The object or list at this path held only this white space.
 Added = list[list[str | int]]
+WHOLE_FILE: JsonPath = ()
 _SPACE = "white space"
 
 
-class Document:
-    """Raises ValueError for a text that cannot be edited."""
-
-    text: str
+class HostFile:
+    """A file's text, Lore's notes on it, and a description of each change. Bad content raises ValueError."""
 
     def __init__(self, text: str, added: Added) -> None:
         self.text = text
@@ -31,29 +38,35 @@ class Document:
     def is_empty(self) -> bool:
         return not self.text.strip()
 
-    def note_added(self, path: Path) -> None:
+    def note_change(self, what: str, before: object, after: object) -> None:
+        if not after:
+            self.changes.append(f"remove {what}")
+        else:
+            self.changes.append(f"update {what}" if before else f"add {what}")
+
+    def note_added(self, path: JsonPath) -> None:
         if list(path) not in self.added:
             self.added.append(list(path))
 
-    def take_back(self, path: Path) -> bool:
-        """Whether Lore added this. From now on it is no longer Lore's."""
+    def disown(self, path: JsonPath) -> bool:
+        """Drop the note that Lore added something, and return whether there was such a note."""
         if added := list(path) in self.added:
             self.added.remove(list(path))
         return added
 
 
-class JsonFile(JsonText, Document):
+class JsonFile(JsonText, HostFile):
     _COMMENTS = False
 
     def __init__(self, text: str, added: Added) -> None:
-        Document.__init__(self, text, added)
+        HostFile.__init__(self, text, added)
         JsonText.__init__(self, text if text.strip() else "{}\n", comments=self._COMMENTS)
         if not isinstance(self.get(), dict):
             raise ValueError("it should hold a JSON object")
         self._blank = None if text.strip() else text
 
-    def set(self, path: Path, value: object) -> None:
-        # The first member takes the place of the space in an empty object or list, so that has to be noted.
+    def set(self, path: JsonPath, value: object) -> None:
+        # Adding the first member overwrites the white space in an empty file, object or list. Note it, to restore it.
         if self._blank is not None:
             self._note_space(("file",), self._blank)
             self._blank = None
@@ -61,12 +74,12 @@ class JsonFile(JsonText, Document):
             self._note_space(("inside", *path[:-1]), space)
         super().set(path, value)
 
-    def _note_space(self, where: Path, space: str) -> None:
+    def _note_space(self, where: JsonPath, space: str) -> None:
         self.added[:] = [note for note in self.added if note[:-1] != [_SPACE, *where]]
         self.note_added((_SPACE, *where, space))
 
-    def container(self, path: Path, empty: dict[str, Any] | list[Any]) -> Any:
-        """The object or list at a path, added if it is not there."""
+    def container(self, path: JsonPath, empty: dict[str, Any] | list[Any]) -> Any:
+        """Return the object or list at a path, first adding it and its parents if they are missing."""
         parent = self.container(path[:-1], {}) if len(path) > 1 else self.get()
         if parent.get(path[-1]) is None:
             self.set(path, empty)
@@ -80,6 +93,7 @@ class JsonFile(JsonText, Document):
             if path and self.get(*path) in ({}, []):
                 self.remove(tuple(path))
                 self.added.remove(path)
+        # Restore the white space of whatever is empty again.
         for note in [note for note in self.added if note[:1] == [_SPACE]]:
             _, kind, *path, space = note
             if kind == "file" and self.is_empty():
@@ -98,7 +112,16 @@ class JsonWithComments(JsonFile):
     _COMMENTS = True
 
 
-class TomlFile(Document):
+def read_leniently(path: Path) -> JsonFile:
+    """Read a JSON or TOML file for looking values up. A file that is missing or malformed reads as empty."""
+    try:
+        text = files.decode(path.read_bytes()).text
+        return JsonWithComments(json.dumps(tomllib.loads(text), default=str) if path.suffix == ".toml" else text, [])
+    except (OSError, ValueError, RecursionError):
+        return JsonFile("", [])
+
+
+class TomlFile(HostFile):
     def __init__(self, text: str, added: Added) -> None:
         super().__init__(text, added)
         self._value = tomllib.loads(text)
@@ -106,18 +129,19 @@ class TomlFile(Document):
 
     def table(self, group: str, name: str) -> dict[str, Any] | None:
         tables = self._value.get(group, {})
-        if not isinstance(tables, dict) or not isinstance(found := tables.get(name), dict | None):
+        if not isinstance(tables, dict) or not isinstance(table := tables.get(name), dict | None):
             raise ValueError(f"`{group}.{name}` should be a table")
-        return found
+        return table
 
     def set_table(self, group: str, name: str, fields: dict[str, Any] | None) -> None:
-        """Make `[group.name]` hold these fields, or remove it."""
+        """Make `[group.name]` hold these fields, or remove it if they are None."""
         others = {key: value for key, value in self._value.get(group, {}).items() if key != name}
         wanted = self._value | {group: others | ({} if fields is None else {name: fields})}
         # TOML has many spellings of one table. An edit is kept only if it changes the meaning just as asked.
         for edit in (self._edited_as_text, self._edited_as_tree):
             with contextlib.suppress(ValueError, TOMLKitError):
-                value = tomllib.loads(text := edit(group, name, fields))
+                text = edit(group, name, fields)
+                value = tomllib.loads(text)
                 if _canonical({group: {}} | value) == _canonical(wanted):
                     self.text, self._value = text, value
                     return
@@ -126,23 +150,24 @@ class TomlFile(Document):
         )
 
     def _edited_as_text(self, group: str, name: str, fields: dict[str, Any] | None) -> str:
-        """Tried first, since tomlkit would put a table among its siblings and move their blank lines about."""
+        """Append or replace the table's text. This is tried first, since tomlkit moves other tables' blank lines."""
         old, new = (
             "" if table is None else tomlkit.dumps({group: {name: table}}).replace("\n", self._newline)
             for table in (self.table(group, name), fields)
         )
         if not old:
             return self.text + self._newline + new if self.text else new
-        before, found, after = self.text.partition(old)
-        if not found:
+        if old not in self.text:
             raise ValueError("the table is no longer as Lore wrote it")
-        # The line break that came with the table goes with it, unless it now ends a line that has another after it.
+        before, _, after = self.text.partition(old)
+        # Also remove the line break that Lore put before the table, unless that would join two lines.
         if not new and (not after or before.endswith(self._newline * 2)):
             before = before.removesuffix(self._newline)
         return before + new + after
 
     def _edited_as_tree(self, group: str, name: str, fields: dict[str, Any] | None) -> str:
-        document, present = tomlkit.parse(self.text), self.table(group, name)
+        document = tomlkit.parse(self.text)
+        present = self.table(group, name)
         tables: Any = document[group]
         if fields is None:
             del tables[name]
@@ -156,21 +181,21 @@ class TomlFile(Document):
 
 
 def _canonical(value: object) -> str:
-    # Compared as text, since `nan` is not equal to itself.
+    # Values are compared as text, since `nan` is not equal to itself.
     return json.dumps(value, sort_keys=True, default=str)
 
 
-class OwnFile(Document):
-    """A file that is Lore's altogether, until the user edits it."""
+class OwnFile(HostFile):
+    """A file that Lore writes whole, such as a skill. Once the user has edited it, Lore leaves it alone."""
 
     def put(self, text: str, what: str) -> None:
-        """Make the file hold this text. An empty one removes it."""
+        """Make the file hold this text. An empty text removes the file. `what` names the file for the user."""
         untouched = not self.text or ["digest", _digest(self.text)] in self.added
         if text != self.text and untouched:
-            self.changes.append(f"{'remove' if not text else 'update' if self.text else 'add'} {what}")
+            self.note_change(what, self.text, text)
             self.text = text
         if self.text == text:
-            self.added[:] = [[]]
+            self.added[:] = [list(WHOLE_FILE)]
             if text:
                 self.note_added(("digest", _digest(text)))
 

@@ -2,31 +2,33 @@
 
 import functools
 import re
+from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
 from lore_client import transport
-from lore_client.setup.documents import JsonFile, OwnFile
-from lore_client.setup.edits import Edit
-from lore_client.setup.jsontext import Path as JsonPath
+from lore_client.setup.documents import HostFile, JsonFile, OwnFile
+from lore_client.setup.edits import FileEdit
+from lore_client.setup.jsontext import JsonPath
 from lore_client.setup.wishes import Wish
 
 SERVER = "lore"
-SKILLS = Path(__file__).with_name("plugin") / "skills"
-# In seconds. The hook keeps a far shorter deadline of its own.
-TIMEOUT = 5
+_SKILLS = Path(__file__).with_name("plugin") / "skills"
+# How long the host waits for a hook. The hook keeps a far shorter deadline of its own.
+_TIMEOUT_SECONDS = 5
 # The type of a hook that calls a tool of an MCP server, in place of a command.
 TOOL_HOOK = "mcp_tool"
 
-_HOW = ("type", "command", "args", "server", "tool", "input")
+# The fields of a handler that say what it runs. Lore replaces these, and keeps any others.
+_ACTION_FIELDS = ("type", "command", "args", "server", "tool", "input")
 _OUR_HOOK = re.compile(r"from lore_client\.hook import|(?:^|[/\\\s'\"])lore-hook(?:\.exe)?['\"]? ")
 _OUR_SERVER = re.compile(r"from lore_client\.mcp import|(?:^|[/\\\s'\"])lore-mcp\b")
 
 
 def set_hooks(
     file: JsonFile,
-    wish: Wish,
+    settings: Wish,
     matchers: Mapping[str, str | None],
     inputs: Mapping[str, Sequence[str]] = {},
     *,
@@ -34,90 +36,101 @@ def set_hooks(
 ) -> None:
     """Leave exactly one of Lore's handlers on each wanted event, and none elsewhere.
 
-    One that is there stays in its position, since Codex's trust in a hook is tied to it. An event in `inputs`
-    goes to Lore's MCP server, with those fields of its payload.
+    `matchers` has each event that the host supports, with the pattern of tools to fire for. The hook for an event in
+    `inputs` calls Lore's MCP server with those fields of its payload. `grouped` is for Claude Code and Codex, which
+    nest handlers in groups. Cursor lists them directly.
     """
-    present = file.get("hooks")
-    changed: dict[str, list[str]] = {"add": [], "update": [], "remove": []}
+    changed_events: dict[str, list[str]] = {"add": [], "update": [], "remove": []}
     wired_before = [str(note[1]) for note in file.added if note[:1] == ["wired"]]
-    for event in dict.fromkeys([*matchers, *wired_before, *(present if isinstance(present, dict) else ())]):
-        ours, own = our_handlers(file, event), _handler(wish, inputs.get(event), grouped)
-        wanted_handler = own | {"timeout": TIMEOUT}
-        removed_by_hand = not ours and ["wired", event] in file.added and not wish.hooks_chosen
-        wanted = event in matchers and wish.wants(event)
-        if not wanted:
-            file.take_back(("wired", event))
-        elif removed_by_hand:
-            continue
-        kept = next((at for at in ours if wanted and file.get(*at[:3], "matcher") == matchers[event]), None)
-        for at in reversed(ours):
-            if at != kept:
-                file.remove(at[:3] if len(file.get(*at[:3], "hooks") or [at]) == 1 else at)
-        if ours and wish.wired and event not in matchers and file.get("hooks", event) == []:
-            # A host rejects the name of an event that it does not know, even with no hooks under it.
-            file.remove(("hooks", event))
-            file.take_back(("hooks", event))
-        differs = len(ours) != (kept is not None)
-        kept = kept and our_handlers(file, event)[0]
-        if kept and any(file.get(*kept, name) != value for name, value in own.items()):
-            # What the user has added or changed, such as a longer timeout, is kept.
-            file.set(
-                kept, wanted_handler | {name: its for name, its in file.get(*kept).items() if name not in _HOW} | own
-            )
-            differs = True
-        elif wanted and not kept:
-            entry = {"matcher": matchers[event]} if matchers[event] else {}
-            position = len(file.container(("hooks", event), []))
-            file.set(("hooks", event, position), entry | ({"hooks": [wanted_handler]} if grouped else wanted_handler))
-            differs = True
-        if wanted:
+    for event in dict.fromkeys([*matchers, *wired_before, *our_handlers(file)]):
+        paths = our_handlers(file)[event]
+        handler = _handler(settings, inputs.get(event), grouped)
+        if event in matchers and settings.wants_hook(event):
+            removed_by_hand = not paths and event in wired_before
+            if removed_by_hand and not settings.hooks_chosen:
+                continue
+            if _put_handler(file, event, matchers[event], handler, grouped):
+                changed_events["update" if paths else "add"].append(event)
             file.note_added(("wired", event))
-        if differs:
-            changed["remove" if not wanted else "update" if ours else "add"].append(event)
-    file.changes += [f"{verb} Lore's hook on {', '.join(events)}" for verb, events in changed.items() if events]
+            continue
+        file.disown(("wired", event))
+        if paths:
+            _remove_handlers(file, paths)
+            changed_events["remove"].append(event)
+            if settings.wired and event not in matchers and file.get("hooks", event) == []:
+                # A host rejects the name of an event that it does not know, even with no hooks under it.
+                file.remove(("hooks", event))
+                file.disown(("hooks", event))
+    file.changes += [f"{verb} Lore's hook on {', '.join(events)}" for verb, events in changed_events.items() if events]
 
 
-def _handler(wish: Wish, fields: Sequence[str] | None, grouped: bool) -> dict[str, Any]:
-    if fields and wish.spares_processes:
-        given = {field.rpartition(".")[2]: f"${{{field}}}" for field in fields}
-        return {"type": TOOL_HOOK, "server": SERVER, "tool": transport.HOOK_TOOL, "input": given}
-    return ({"type": "command"} if grouped else {}) | {"command": wish.hook_command}
+def _put_handler(file: JsonFile, event: str, matcher: str | None, handler: dict[str, Any], grouped: bool) -> bool:
+    """Make this the only handler of Lore's on an event, and return whether the file changed."""
+    paths = our_handlers(file)[event]
+    # An existing handler is updated in place, since Codex ties its trust in a hook to the hook's position.
+    reusable = next((path for path in paths if file.get(*path[:3], "matcher") == matcher), None)
+    _remove_handlers(file, [path for path in paths if path != reusable])
+    with_timeout = handler | {"timeout": _TIMEOUT_SECONDS}
+    if reusable is None:
+        entry = {"matcher": matcher} if matcher else {}
+        position = len(file.container(("hooks", event), []))
+        file.set(("hooks", event, position), entry | ({"hooks": [with_timeout]} if grouped else with_timeout))
+        return True
+    path = our_handlers(file)[event][0]  # The removals may have moved the handler.
+    if all(file.get(*path, name) == value for name, value in handler.items()):
+        return len(paths) > 1
+    # What the user has added or changed, such as a longer timeout, is kept.
+    user_fields = {name: value for name, value in file.get(*path).items() if name not in _ACTION_FIELDS}
+    file.set(path, with_timeout | user_fields | handler)
+    return True
 
 
-def our_handlers(file: JsonFile, event: str) -> list[JsonPath]:
-    """Where Lore's handlers for an event are: in groups, as Claude Code and Codex have them, or not, as in Cursor."""
-    entries = file.get("hooks", event)
-    places: list[JsonPath] = []
-    for number in range(len(entries) if isinstance(entries, list) else 0):
-        entry = ("hooks", event, number)
-        group = file.get(*entry, "hooks")
-        places += (
-            [(*entry, "hooks", position) for position in range(len(group))] if isinstance(group, list) else [entry]
-        )
-    return [
-        place
-        for place in places
-        if _OUR_HOOK.search(str(file.get(*place, "command")))
-        or (file.get(*place, "server"), file.get(*place, "tool")) == (SERVER, transport.HOOK_TOOL)
-    ]
+def _remove_handlers(file: JsonFile, paths: list[JsonPath]) -> None:
+    """Remove handlers, and each group that this would leave empty."""
+    for path in reversed(paths):
+        group = file.get(*path[:3], "hooks")
+        file.remove(path if group and len(group) > 1 else path[:3])
 
 
-def server_entry(present: object, fields: dict[str, Any] | None, changes: list[str]) -> Any:
-    """What the MCP server's entry should be, given the one that is there. A change is noted."""
-    ours = isinstance(present, dict) and _OUR_SERVER.search(f"{present.get('command')} {present.get('args')}")
-    if present is not None and not ours:
+def _handler(settings: Wish, fields: Sequence[str] | None, grouped: bool) -> dict[str, Any]:
+    if fields and settings.avoids_processes:
+        placeholders = {field.rpartition(".")[2]: f"${{{field}}}" for field in fields}
+        return {"type": TOOL_HOOK, "server": SERVER, "tool": transport.HOOK_TOOL, "input": placeholders}
+    return ({"type": "command"} if grouped else {}) | {"command": settings.hook_command}
+
+
+def our_handlers(file: JsonFile) -> defaultdict[str, list[JsonPath]]:
+    """The paths of Lore's handlers by event: `hooks, event, entry`, followed in a group by `hooks, position`."""
+    handlers: defaultdict[str, list[JsonPath]] = defaultdict(list)
+    events = file.get("hooks")
+    for event, entries in events.items() if isinstance(events, dict) else ():
+        for number in range(len(entries) if isinstance(entries, list) else 0):
+            entry = ("hooks", event, number)
+            group = file.get(*entry, "hooks")
+            paths = [(*entry, "hooks", index) for index in range(len(group))] if isinstance(group, list) else [entry]
+            for path in paths:
+                calls_our_tool = (file.get(*path, "server"), file.get(*path, "tool")) == (SERVER, transport.HOOK_TOOL)
+                if calls_our_tool or _OUR_HOOK.search(str(file.get(*path, "command"))):
+                    handlers[event].append(path)
+    return handlers
+
+
+def server_entry(file: HostFile, present: Any, fields: dict[str, Any] | None) -> Any:
+    """Return what the MCP server's entry should become, and note any change. If `fields` is None, Lore's is removed."""
+    is_ours = isinstance(present, dict) and names_our_server(f"{present.get('command')} {present.get('args')}")
+    if present is not None and not is_ours:
         if fields is None:
             return present
         raise ValueError(f"another program's MCP server is named `{SERVER}` already, and has to be renamed")
     wanted = None
     if fields is not None:
         # What the user has added, such as `--ns` or an environment, is kept.
-        before: dict[str, Any] = present if isinstance(present, dict) else {}
-        arguments = "args" if "args" in fields else "command"
-        wanted = before | fields | {arguments: fields[arguments] + _own_options(before.get(arguments))}
+        before = present or {}
+        argv_field = "args" if "args" in fields else "command"
+        wanted = before | fields | {argv_field: fields[argv_field] + _user_options(before.get(argv_field))}
         wanted = {name: value for name, value in wanted.items() if value is not None}
     if wanted != present:
-        changes.append(f"{'remove' if wanted is None else 'update' if present else 'add'} Lore's MCP server")
+        file.note_change("Lore's MCP server", present, wanted)
     return wanted
 
 
@@ -127,28 +140,30 @@ def names_our_server(text: str) -> bool:
 
 def set_server(file: JsonFile, group: str, fields: dict[str, Any] | None) -> None:
     present = file.get(group, SERVER)
-    if (wanted := server_entry(present, fields, file.changes)) is None and present is not None:
+    wanted = server_entry(file, present, fields)
+    if wanted is None and present is not None:
         file.remove((group, SERVER))
     elif wanted != present:
         file.container((group,), {})
         file.set((group, SERVER), wanted)
 
 
-def _own_options(arguments: object) -> list[str]:
+def _user_options(arguments: object) -> list[str]:
+    """The `--ns` and `--tools` options that the user has added to the server's arguments."""
     words = [str(argument) for argument in arguments] if isinstance(arguments, list) else []
-    kept = []
+    options = []
     for position, word in enumerate(words):
         if word.partition("=")[0] in ("--ns", "--tools"):
-            kept += words[position : position + (1 if "=" in word else 2)]
-    return kept
+            options += words[position : position + (1 if "=" in word else 2)]
+    return options
 
 
-def skill_edits(folder: Path, *, wired: bool) -> list[Edit]:
+def skill_edits(folder: Path, *, wired: bool) -> list[FileEdit]:
     return [
-        Edit(
+        FileEdit(
             folder / source.parent.name / source.name,
             OwnFile,
             functools.partial(OwnFile.put, text=source.read_text(encoding="utf-8") if wired else "", what="the skill"),
         )
-        for source in sorted(SKILLS.glob("*/SKILL.md"))
+        for source in sorted(_SKILLS.glob("*/SKILL.md"))
     ]

@@ -1,27 +1,26 @@
-"""Which hosts' histories are recorded, and where those are. The daemon may lack the terminal's variables."""
+"""Which hosts' sessions Lore records, and their folders. They are saved, as the daemon's environment may differ."""
 
-import json
 import os
 from pathlib import Path
 from typing import NamedTuple
 
-from lore_client import files, launch
+from lore_client.setup.state import read_state, write_state
 
 
 class Recording(NamedTuple):
     folder: str
-    # False for a host that only a project or the plugin wires: just the sessions in which Lore's hooks run.
+    # If False, only sessions in which Lore's hooks run are recorded, as when just a project or the plugin wires a host.
     everything: bool
 
 
 def history_folder(host: str) -> Path:
-    variable, default, below = {
+    variable, default, subfolder = {
         "claude": ("CLAUDE_CONFIG_DIR", ".claude", ""),
         "codex": ("CODEX_HOME", ".codex", ""),
         "cursor": ("", ".cursor", ""),
         "opencode": ("XDG_DATA_HOME", ".local/share", "opencode"),
     }[host]
-    return Path(os.environ.get(variable) or Path.home() / default, below).absolute()
+    return Path(os.environ.get(variable) or Path.home() / default, subfolder).absolute()
 
 
 def record_file(home: str) -> Path:
@@ -29,10 +28,10 @@ def record_file(home: str) -> Path:
 
 
 def recorded(home: str) -> dict[str, Recording]:
+    entries = read_state(record_file(home))
     try:
-        saved = json.loads(record_file(home).read_bytes())
-        return {host: Recording(str(its["folder"]), its["everything"] is True) for host, its in saved.items()}
-    except (OSError, ValueError, AttributeError, TypeError, KeyError):
+        return {host: Recording(str(entry["folder"]), entry["everything"] is True) for host, entry in entries.items()}
+    except (TypeError, KeyError):
         return {}
 
 
@@ -42,10 +41,8 @@ def record(home: str, hosts: list[str], *, everything: bool) -> None:
 
 def stop_recording(home: str, hosts: list[str]) -> None:
     if (before := recorded(home)).keys() & hosts:
-        _save(home, {host: its for host, its in before.items() if host not in hosts})
+        _save(home, {host: recording for host, recording in before.items() if host not in hosts})
 
 
 def _save(home: str, recordings: dict[str, Recording]) -> None:
-    launch.make_folder(home, "state")
-    text = json.dumps({host: its._asdict() for host, its in recordings.items()}, indent=1)
-    files.replace(record_file(home), text.encode())
+    write_state(home, record_file(home), {host: recording._asdict() for host, recording in recordings.items()})

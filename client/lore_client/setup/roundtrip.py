@@ -1,4 +1,4 @@
-"""Running the commands that a host's settings hold, as the host would, and seeing that this home's daemon answers."""
+"""`doctor --deep`: running a host's installed commands as the host would, to check that this home's daemon answers."""
 
 import json
 import os
@@ -7,13 +7,11 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from lore_client.setup.checkup import Check, installed_commands
-from lore_client.setup.wishes import Wish
+from lore_client.setup.wishes import HOME_VARIABLES, Wish
 
-# About as little as Codex passes on.
-_PASSED = ("HOME", "PATH", "LANG", "SYSTEMROOT", "USERPROFILE", "LOCALAPPDATA", "COMSPEC")
-# A repository's settings cannot name the home.
-_LOCATING = ("LORED_HOME", "XDG_DATA_HOME")
-_SECONDS = 30
+# The only variables that the commands are given. Codex passes on about as few.
+_PASSED_VARIABLES = ("HOME", "PATH", "LANG", "SYSTEMROOT", "USERPROFILE", "LOCALAPPDATA", "COMSPEC")
+_TIMEOUT_SECONDS = 30
 _FRAMES = [
     {"jsonrpc": "2.0", "id": 1, "method": "initialize", "params": {"protocolVersion": "2025-06-18"}},
     {"jsonrpc": "2.0", "method": "notifications/initialized"},
@@ -21,43 +19,46 @@ _FRAMES = [
 ]
 
 
-def round_trips(wish: Wish) -> Iterator[Check]:
-    """Nothing is written."""
-    installed = installed_commands(wish)
-    remedy = f"Run `lorectl init --host {wish.host}{' --project' * wish.for_project}`, and see `lorectl logs`."
+def round_trips(settings: Wish) -> Iterator[Check]:
+    """Run a host's installed hook and MCP server, and yield a check for each. Neither stores anything."""
+    installed = installed_commands(settings)
+    remedy = f"Run `{settings.init_command}`, and see `lorectl logs`."
     for name, command, attempt in (("hook", installed.hook, _try_hook), ("MCP server", installed.server, _try_server)):
         if command:
             try:
-                fault = attempt(wish, command)
+                fault = attempt(settings, command)
             except (OSError, subprocess.TimeoutExpired) as error:
                 fault = getattr(error, "strerror", None) or "it did not finish"
             if fault:
-                yield Check(wish.host, "failure", f"The installed {name} does not work: {fault}.", remedy)
+                yield Check(settings.host, "failure", f"The installed {name} does not work: {fault}.", remedy)
             else:
-                yield Check(wish.host, "ok", f"The installed {name} gets its answer from the daemon.")
+                yield Check(settings.host, "ok", f"The installed {name} gets its answer from the daemon.")
 
 
-def _try_hook(wish: Wish, command: str | list[str]) -> str | None:
-    probe, event = os.urandom(8).hex(), "sessionStart" if wish.host == "cursor" else "SessionStart"
-    done = _run(wish, command, json.dumps({"hook_event_name": event, "lore_probe": probe}))
-    if probe not in done.stdout:
-        return _last_line(done.stderr) or "it printed no answer"
-    return None if json.dumps(f"{probe} {wish.home}", ensure_ascii=False) in done.stdout else "it uses another home"
+def _try_hook(settings: Wish, command: str | list[str]) -> str | None:
+    """Return what is wrong with the hook, or None. The daemon answers a `lore_probe` by echoing it with its home."""
+    probe = os.urandom(8).hex()
+    event = "sessionStart" if settings.host == "cursor" else "SessionStart"
+    process = _run(settings, command, json.dumps({"hook_event_name": event, "lore_probe": probe}))
+    if probe not in process.stdout:
+        return _last_line(process.stderr) or "it printed no answer"
+    expected = json.dumps(f"{probe} {settings.home}", ensure_ascii=False)
+    return None if expected in process.stdout else "it uses another home"
 
 
-def _try_server(wish: Wish, command: str | list[str]) -> str | None:
-    done = _run(wish, command, "".join(f"{json.dumps(frame)}\n" for frame in _FRAMES))
+def _try_server(settings: Wish, command: str | list[str]) -> str | None:
+    process = _run(settings, command, "".join(f"{json.dumps(frame)}\n" for frame in _FRAMES))
     try:
-        reply = json.loads(_last_line(done.stdout))
+        reply = json.loads(_last_line(process.stdout))
         if "error" in reply:
             return str(reply["error"]["message"]).rstrip(".")
         return str(reply["result"]["content"][0]["text"]).rstrip(".") if reply["result"]["isError"] else None
     except (ValueError, LookupError, TypeError):
-        return _last_line(done.stderr) or "it did not answer a call to `recall`"
+        return _last_line(process.stderr) or "it did not answer a call to `recall`"
 
 
-def _run(wish: Wish, command: str | list[str], stdin: str) -> "subprocess.CompletedProcess[str]":
-    names = _PASSED + _LOCATING * wish.for_project
+def _run(settings: Wish, command: str | list[str], stdin: str) -> "subprocess.CompletedProcess[str]":
+    names = _PASSED_VARIABLES + HOME_VARIABLES if settings.for_project else _PASSED_VARIABLES
     return subprocess.run(
         command,
         shell=isinstance(command, str),
@@ -67,7 +68,7 @@ def _run(wish: Wish, command: str | list[str], stdin: str) -> "subprocess.Comple
         errors="replace",
         cwd=Path.home(),
         env={name: os.environ[name] for name in names if name in os.environ},
-        timeout=_SECONDS,
+        timeout=_TIMEOUT_SECONDS,
     )
 
 

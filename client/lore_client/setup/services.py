@@ -1,7 +1,6 @@
 """Installing the daemon as a service, and starting it through its manager once it is one."""
 
 import contextlib
-import json
 import time
 from collections.abc import Callable
 from pathlib import Path
@@ -10,6 +9,7 @@ from typing import Any, NamedTuple
 from lore_client import files, launch
 from lore_client.setup import managers
 from lore_client.setup.managers import Refused
+from lore_client.setup.state import read_state, write_state
 
 _START_SECONDS = 5.0
 
@@ -17,27 +17,29 @@ _START_SECONDS = 5.0
 class State(NamedTuple):
     manager: str
     installed: bool
-    # Whether the manager will start it at login.
+    # Whether the manager will start the daemon at login.
     enabled: bool
-    # Whether its files are those that this installation would write.
+    # Whether the service's files are those that this installation would write.
     current: bool
     files: list[str]
-    # Why there is no manager to install it with.
+    # Why the service manager cannot be used, or None if it can.
     unavailable: str | None
 
 
 class Service:
     def __init__(self, home: str) -> None:
         self._home = home
-        self._manager = managers.this_platforms()
-        self._record = _record_of(home)
+        self._manager = managers.for_this_platform()
+        self._record = read_state(_record_path(home))
 
     @property
     def declined(self) -> bool:
+        """Whether the user has chosen to have no service."""
         return bool(self._record.get("declined"))
 
     @property
     def supervises(self) -> bool:
+        """Whether the manager runs the daemon as its own process, rather than only launching it at login."""
         return self._manager.start is not None
 
     @property
@@ -45,20 +47,23 @@ class Service:
         return list(self._record.get("files", []))
 
     def state(self) -> State:
-        name, installed = self._manager.name, self.installed_files
+        name = self._manager.name
+        installed = self.installed_files
         try:
             self._manager.check_available()
             wanted = self._manager.files(self._home)
         except Refused as error:
             return State(name, bool(installed), False, False, installed, str(error))
         enabled = False
-        with contextlib.suppress(Refused):
-            enabled = bool(installed) and managers.run(self._manager.is_enabled) is not None
+        if installed:
+            with contextlib.suppress(Refused):
+                managers.run(self._manager.is_enabled)
+                enabled = True
         current = all(path.is_file() and path.read_bytes() == content for path, content in wanted.items())
         return State(name, bool(installed), enabled, current, installed or list(map(str, wanted)), None)
 
     def install(self, stop_daemon: Callable[[], object]) -> None:
-        """If the manager refuses, nothing stays behind."""
+        """Write the service's files and enable it. If the manager refuses, the files are removed again."""
         self._manager.check_available()
         wanted = self._manager.files(self._home)
         for path, content in wanted.items():
@@ -78,7 +83,7 @@ class Service:
             raise
 
     def uninstall(self, *, for_good: bool = False) -> None:
-        """With `for_good`, `init` leaves it uninstalled."""
+        """Disable the service and remove its files. With `for_good`, a later `init` does not install it again."""
         if installed := list(map(Path, self.installed_files)):
             self._disable()
             for path in installed:
@@ -88,20 +93,18 @@ class Service:
             self._save({"declined": True})
 
     def _disable(self) -> None:
-        for command in self._manager.disable():
-            with contextlib.suppress(Refused):  # It was not enabled.
-                self._manager.check_available()
-                managers.run(command)
+        with contextlib.suppress(Refused):  # The service may not be enabled.
+            self._manager.check_available()
+            managers.run(self._manager.disable)
 
     def _save(self, record: dict[str, Any]) -> None:
-        launch.make_folder(self._home, "state")
-        files.replace(_path_in(self._home), json.dumps(record, indent=1).encode())
+        write_state(self._home, _record_path(self._home), record)
         self._record = record
 
 
 def start_through_manager(home: str) -> bool:
-    """Whether a daemon answers now. One that was started by hand would race the manager's own."""
-    if not (command := _record_of(home).get("start")):
+    """Have the manager start the daemon, since one started directly would race it. Return whether a daemon answers."""
+    if not (command := read_state(_record_path(home)).get("start")):
         return False
     try:
         managers.run(command)
@@ -115,12 +118,5 @@ def start_through_manager(home: str) -> bool:
     return True
 
 
-def _path_in(home: str) -> Path:
+def _record_path(home: str) -> Path:
     return Path(home, "state", "service.json")
-
-
-def _record_of(home: str) -> dict[str, Any]:
-    try:
-        return dict(json.loads(_path_in(home).read_bytes()))
-    except (OSError, ValueError, TypeError):
-        return {}

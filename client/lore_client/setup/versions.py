@@ -21,19 +21,18 @@ _NUMBER = re.compile(r"(\d+)\.(\d+)\.(\d+)(-(?:alpha|beta|rc|pre|dev))?")
 _SECONDS_TO_ANSWER = 10
 
 
-class Copy(NamedTuple):
+class HostCopy(NamedTuple):
     path: Path
-    # None if it could not be found out.
+    # None if the version could not be found out.
     version: Version | None
 
 
 def version_in(text: str) -> Version | None:
-    """The first version number in a text. A pre-release sorts just before its release, which may know more."""
-    found = _NUMBER.search(text)
-    if found is None:
+    """The first version number in a text. A pre-release sorts just before its release, as it may lack features."""
+    if not (match := _NUMBER.search(text)):
         return None
-    is_prerelease = found[4] is not None
-    return int(found[1]), int(found[2]), int(found[3]), -1 if is_prerelease else 0
+    major, minor, patch, prerelease = match.groups()
+    return int(major), int(minor), int(patch), -1 if prerelease else 0
 
 
 def release(number: str) -> Version:
@@ -54,10 +53,10 @@ def programs_named(name: str) -> list[Path]:
     folders += [home / ".local/bin", *sorted(home.glob(".nvm/versions/node/*/bin"))]
     programs = []
     for folder in folders:
-        found = shutil.which(name, path=folder)
+        program = shutil.which(name, path=folder)
         # On Windows, `which` also looks in the current folder.
-        if found and Path(found).parent == folder:
-            programs.append(Path(found))
+        if program and Path(program).parent == folder:
+            programs.append(Path(program))
     return programs
 
 
@@ -72,24 +71,24 @@ def editor_extensions(identifier: str) -> Iterator[Path]:
             yield extension
 
 
-def ask_each(programs: Iterable[Path], folder_variable: str) -> list[Copy]:
-    """Ask each program for its version. `folder_variable` is the one that moves the host's folder of settings."""
+def probe_versions(programs: Iterable[Path], folder_variable: str) -> list[HostCopy]:
+    """Run each program with `--version`. `folder_variable` is the variable that sets the host's settings folder."""
     distinct: dict[str, Path] = {}
     for program in programs:
         if program.is_file():
             distinct.setdefault(os.path.realpath(program), program)
-    return [Copy(program, _ask(program, folder_variable)) for program in distinct.values()]
+    return [HostCopy(program, _probe_version(program, folder_variable)) for program in distinct.values()]
 
 
-def _ask(program: Path, folder_variable: str) -> Version | None:
+def _probe_version(program: Path, folder_variable: str) -> Version | None:
     # Even `--version` makes some hosts write into their folder of settings, so they are given a throwaway one.
     # The answer goes to a file, because a pipe would stay open for as long as any process that a wrapper has started.
-    with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as scratch, tempfile.TemporaryFile() as printed:
+    with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as scratch, tempfile.TemporaryFile() as output:
         try:
             subprocess.run(
                 [program, "--version"],
                 stdin=subprocess.DEVNULL,
-                stdout=printed,
+                stdout=output,
                 stderr=subprocess.DEVNULL,
                 cwd=scratch,
                 env=os.environ | {folder_variable: scratch},
@@ -98,7 +97,7 @@ def _ask(program: Path, folder_variable: str) -> Version | None:
             )
         except (OSError, subprocess.SubprocessError):
             return None
-        printed.seek(0)
-        lines = printed.read().decode(errors="replace").splitlines()
+        output.seek(0)
+        lines = output.read().decode(errors="replace").splitlines()
     # A wrapper may print lines of its own, such as the version of Node.js. The host's line names the host.
     return next((version_in(line) for line in reversed(lines) if program.stem.lower() in line.lower()), None)

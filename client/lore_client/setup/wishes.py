@@ -1,4 +1,4 @@
-"""What one host's wiring should be, and the commands that go into it."""
+"""Host settings: how Lore is to be wired into one host, and the hook and server commands that follow from that."""
 
 import os
 import shlex
@@ -12,7 +12,10 @@ from lore_client.shims import shim_command
 
 Hooks = Literal["all", "read-only", "none"]
 
-# A host complains of a server that does not start. So for a teammate without Lore, the shell plays one with no tools.
+# A repository's settings cannot name the home, so its hook and server find it by these variables.
+HOME_VARIABLES = ("LORED_HOME", "XDG_DATA_HOME")
+# A shell script that runs `lore-mcp`. Where that is not installed, the script acts as a server with no tools, since a
+# host complains of a server that does not start.
 _SERVER_IF_INSTALLED = (
     'command -v lore-mcp >/dev/null 2>&1 && exec lore-mcp "$@"; while read -r frame; do case $frame in '
     """*'"initialize"'*) a='"result":{"protocolVersion":"2025-06-18","capabilities":{},"""
@@ -31,16 +34,16 @@ class Wish:
     for_project: bool = False
     # The oldest version of the host that has to understand the wiring.
     version: Version = ()
-    # False takes everything out.
+    # False removes all of Lore's entries.
     wired: bool = True
     hooks: Hooks = "all"
-    # Whether the hooks were chosen just now, which also brings back any that the user has removed by hand.
+    # Whether `--hooks` was passed in this run, which restores any hook that the user has removed by hand.
     hooks_chosen: bool = False
-    # Whether even the hooks on tool calls start a process.
+    # Whether the hooks on tool calls also run as a command, instead of through the MCP server or the socket.
     by_command: bool = False
-    # None leaves approval as it is.
+    # Whether agents may use Lore's tools without asking. None leaves the host's setting as it is.
     approve: bool | None = None
-    # The entry for a listener, in a repository's `.mcp.json`. None leaves it as it is.
+    # The server entry for a daemon's HTTP listener, in a repository's `.mcp.json`. None leaves it as it is.
     listener: dict[str, Any] | None = None
 
     @property
@@ -51,8 +54,10 @@ class Wish:
 
     @property
     def hook_command(self) -> str:
-        """One string for the shell: Codex and Cursor know no other form, and Cursor also reads Claude's."""
-        return if_installed(shlex.join(self.hook_argv)) if self.for_project else native.shell_command(self.hook_argv)
+        """The hook as a shell command. Codex and Cursor accept no argv, and Cursor also reads Claude Code's hooks."""
+        if self.for_project:  # A teammate may not have Lore.
+            return f"command -v lore-hook >/dev/null 2>&1 && {shlex.join(self.hook_argv)} || true"
+        return native.shell_command(self.hook_argv)
 
     @property
     def mcp_argv(self) -> list[str]:
@@ -60,15 +65,14 @@ class Wish:
         return [*(shared if self.for_project else shim_command("mcp", self.home)), "--host", self.host]
 
     @property
-    def spares_processes(self) -> bool:
-        """A repository's wiring does not, since a teammate may lack Lore or decline its server."""
+    def init_command(self) -> str:
+        return f"lorectl init --host {self.host}" + (" --project" if self.for_project else "")
+
+    @property
+    def avoids_processes(self) -> bool:
+        """Whether hooks may bypass the command. A repository's may not: a teammate may lack or decline the server."""
         return not (self.by_command or self.for_project)
 
-    def wants(self, event: str) -> bool:
-        """Only the hook at the end of a turn makes the model do something."""
+    def wants_hook(self, event: str) -> bool:
+        """Whether an event gets a hook. `read-only` leaves out `Stop`, the only hook that makes the model act."""
         return self.wired and self.hooks != "none" and (self.hooks == "all" or event.lower() != "stop")
-
-
-def if_installed(command: str) -> str:
-    """For settings that are shared with people who may not have Lore."""
-    return f"command -v lore-hook >/dev/null 2>&1 && {command} || true"

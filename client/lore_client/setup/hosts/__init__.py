@@ -4,28 +4,30 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Protocol
 
-from lore_client.setup.edits import Edit
+from lore_client.setup.edits import FileEdit
 from lore_client.setup.hosts import claude, codex, cursor, opencode
-from lore_client.setup.versions import Copy, Version
+from lore_client.setup.versions import HostCopy, Version
 from lore_client.setup.wishes import Wish
 
 
 class HostWiring(Protocol):
+    """What each host's module provides."""
+
     TITLE: str
     COMMANDS: tuple[str, ...]
-    # Where it looks for skills, below the user's home folder or a repository's root.
+    # Where the host looks for skills, below the user's home folder or a repository's root.
     SKILLS: str
     # The events and types of hook that older versions cannot use, each with the first version that can.
     SINCE: Mapping[str, Version]
-    # What is written for when the version cannot be known. It is no newer than the first that can be briefed.
+    # The version to assume when the real one is unknown. It is no newer than the first with a session-start hook.
     BASELINE: Version
 
     def folder(self) -> Path: ...
 
-    def copies(self) -> list[Copy]: ...
+    def installed_copies(self) -> list[HostCopy]: ...
 
-    def edits(self, wish: Wish) -> list[Edit]:
-        """The first is of the file that holds the hooks."""
+    def edits(self, settings: Wish) -> list[FileEdit]:
+        """The edits to the host's files, beginning with the file that holds the hooks."""
 
 
 HOSTS: dict[str, HostWiring] = {"claude": claude, "codex": codex, "cursor": cursor, "opencode": opencode}

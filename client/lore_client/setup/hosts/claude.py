@@ -4,16 +4,18 @@ import os
 from collections.abc import Mapping
 from pathlib import Path
 
+from lore_client.setup import versions
 from lore_client.setup.documents import JsonFile
-from lore_client.setup.edits import Edit
+from lore_client.setup.edits import FileEdit
 from lore_client.setup.entries import SERVER, TOOL_HOOK, set_hooks, set_server
-from lore_client.setup.versions import Copy, Version, ask_each, editor_extensions, programs_named, release, version_in
+from lore_client.setup.versions import HostCopy, Version, release, version_in
 from lore_client.setup.wishes import Wish
 
 TITLE = "Claude Code"
 COMMANDS: tuple[str, ...] = ("claude",)
 SKILLS = ".claude/skills"
-# An older version drops the whole of a `settings.json` that has one of these, with the user's own hooks and deny rules.
+# The first version that knows each event or type of hook. An older one drops a whole `settings.json` that names it,
+# with the user's own hooks and deny rules.
 SINCE: Mapping[str, Version] = {
     "PreToolUse": release("1.0.37"),
     "PostToolUse": release("1.0.37"),
@@ -30,8 +32,8 @@ BASELINE = SINCE["SessionStart"]
 _FIRST_BUNDLED = release("2.0.0")
 _PERMISSION = f"mcp__{SERVER}"
 # Each event with its matcher. PreToolUse tells the daemon which session is calling one of Lore's own tools. It also
-# brings the rules for a file, since PostToolUse would carry the whole file along.
-EVENTS = {
+# fetches the rules for a file that is read or edited, since PostToolUse's payload would contain the whole file.
+_EVENTS = {
     "SessionStart": None,
     "SubagentStart": None,
     "UserPromptSubmit": None,
@@ -40,7 +42,7 @@ EVENTS = {
     "PostToolUseFailure": None,
     "Stop": None,
 }
-# These fire on every tool call, so they start no process.
+# Two events fire on every tool call. To start no process, their hooks send these payload fields to the MCP server.
 _COMMON = ("hook_event_name", "session_id", "transcript_path", "cwd", "agent_id", "tool_name", "tool_use_id")
 _INPUTS = {
     "PreToolUse": (*_COMMON, "tool_input.file_path", "tool_input.notebook_path"),
@@ -52,79 +54,84 @@ def folder() -> Path:
     return Path(os.environ.get("CLAUDE_CONFIG_DIR") or Path.home() / ".claude").absolute()
 
 
-def copies() -> list[Copy]:
-    found = ask_each([*programs_named("claude"), folder() / "local/claude"], "CLAUDE_CONFIG_DIR")
+def installed_copies() -> list[HostCopy]:
+    copies = versions.probe_versions(
+        [*versions.programs_named("claude"), folder() / "local/claude"], "CLAUDE_CONFIG_DIR"
+    )
     # The extension and the desktop app each keep a copy in a folder that is named for its version.
-    for extension in editor_extensions("anthropic.claude-code"):
+    for extension in versions.editor_extensions("anthropic.claude-code"):
         version = version_in(extension.name)
         if version is None or version >= _FIRST_BUNDLED:
-            found.append(Copy(extension, version))
+            copies.append(HostCopy(extension, version))
     for app_data in ("Library/Application Support", "AppData/Roaming"):
         downloads = Path.home().glob(f"{app_data}/Claude/claude-code/[0-9]*")
-        in_app = [Copy(download, version_in(download.name)) for download in downloads]
+        in_app = [HostCopy(download, version_in(download.name)) for download in downloads]
         if in_app:
-            found.append(max(in_app, key=lambda copy: copy.version or ()))
-    return found
+            copies.append(max(in_app, key=lambda copy: copy.version or ()))
+    return copies
 
 
-def edits(wish: Wish) -> list[Edit]:
-    known_events = {event: matcher for event, matcher in EVENTS.items() if wish.version >= SINCE[event]}
-    newer_events = {event: matcher for event, matcher in EVENTS.items() if event not in known_events}
+def edits(settings: Wish) -> list[FileEdit]:
+    known_events = {event: matcher for event, matcher in _EVENTS.items() if settings.version >= SINCE[event]}
+    newer_events = {event: matcher for event, matcher in _EVENTS.items() if event not in known_events}
 
-    def change_settings(file: JsonFile) -> None:
-        set_hooks(file, wish, known_events, _INPUTS if wish.version >= SINCE[TOOL_HOOK] else {})
-        if wish.approve is not None:
-            _set_permission(file, wish.approve)
+    def change_hooks_and_permission(file: JsonFile) -> None:
+        set_hooks(file, settings, known_events, _INPUTS if settings.version >= SINCE[TOOL_HOOK] else {})
+        if settings.approve is not None:
+            _set_permission(file, settings.approve)
 
-    program, *arguments = wish.mcp_argv
-    server = {"type": "stdio", "command": program, "args": arguments} if wish.wired else None
+    program, *arguments = settings.mcp_argv
+    server = {"type": "stdio", "command": program, "args": arguments} if settings.wired else None
 
     def change_servers(file: JsonFile) -> None:
-        if wish.for_project:
-            _set_listener(file, wish)
+        if settings.for_project:
+            _set_listener(file, settings)
         set_server(file, "mcpServers", server)
 
-    if wish.for_project:
-        settings, servers = wish.folder / ".claude/settings.json", wish.folder / ".mcp.json"
+    if settings.for_project:
+        servers_path = settings.folder / ".mcp.json"
+    elif settings.folder == Path.home() / ".claude" and not os.environ.get("CLAUDE_CONFIG_DIR"):
+        servers_path = Path.home() / ".claude.json"
     else:
-        usual = wish.folder == Path.home() / ".claude" and not os.environ.get("CLAUDE_CONFIG_DIR")
-        settings, servers = wish.folder / "settings.json", (Path.home() if usual else wish.folder) / ".claude.json"
+        servers_path = settings.folder / ".claude.json"
+    config_folder = settings.folder / ".claude" if settings.for_project else settings.folder
     return [
-        Edit(settings, JsonFile, change_settings),
-        Edit(servers, JsonFile, change_servers),
-        _plugin_for(newer_events, wish, settings.parent),
+        FileEdit(config_folder / "settings.json", JsonFile, change_hooks_and_permission),
+        FileEdit(servers_path, JsonFile, change_servers),
+        _plugin_edit(newer_events, settings, config_folder),
     ]
 
 
-def _plugin_for(events: Mapping[str, str | None], wish: Wish, settings_folder: Path) -> Edit:
-    """A plugin for the events that are too new for the settings. It is removed when there are none.
+def _plugin_edit(events: Mapping[str, str | None], settings: Wish, config_folder: Path) -> FileEdit:
+    """The edit that puts the events too new for `settings.json` into a plugin, or removes it if there are none.
 
     A recent Claude Code loads a plugin that it finds among the skills, and an old one does not look for any.
     """
-    name = "lore-project-hooks" if wish.for_project else "lore-hooks"
+    name = "lore-project-hooks" if settings.for_project else "lore-hooks"
 
     def change_manifest(file: JsonFile) -> None:
         if file.get("name") is None:
             file.set(("name",), name)
-        set_hooks(file, wish, events)
+        set_hooks(file, settings, events)
         file.finish()
         if file.get("hooks") is None:
             file.remove(("name",))
 
-    return Edit(settings_folder / "skills" / name / ".claude-plugin/plugin.json", JsonFile, change_manifest)
+    return FileEdit(config_folder / "skills" / name / ".claude-plugin/plugin.json", JsonFile, change_manifest)
 
 
-def _set_listener(file: JsonFile, wish: Wish) -> None:
+def _set_listener(file: JsonFile, settings: Wish) -> None:
+    """Add the listener's entry to a repository's `.mcp.json`, or remove it when unwiring."""
     path = ("mcpServers", f"{SERVER}-remote")
     present = file.get(*path)
-    ours = file.get(*path, "headers", "Lore-Scope") is not None
-    if wish.listener and present != wish.listener:
-        if present is not None and not ours:
+    is_ours = file.get(*path, "headers", "Lore-Scope") is not None
+    if settings.listener and present != settings.listener:
+        if present is not None and not is_ours:
             raise ValueError(f"another program's MCP server is named `{path[1]}` already, and has to be renamed")
         file.container(path[:1], {})
-        file.set(path, wish.listener)
-        file.changes.append(f"name the listener at {wish.listener['url']}")
-    elif ours and not wish.wired:
+        file.set(path, settings.listener)
+        file.changes.append(f"name the listener at {settings.listener['url']}")
+    elif is_ours and not settings.wired:
         file.remove(path)
         file.changes.append("remove the listener")
 
@@ -137,7 +144,7 @@ def _set_permission(file: JsonFile, approved: bool) -> None:
         file.set((*path, len(allowed)), _PERMISSION)
         file.note_added((*path, _PERMISSION))
         file.changes.append("allow Lore's tools without asking")
-    # A permission that the user gave by hand is theirs to take back.
-    elif not approved and file.take_back((*path, _PERMISSION)) and present:
+    # Remove the permission only if Lore added it, and not the user.
+    elif not approved and file.disown((*path, _PERMISSION)) and present:
         file.remove((*path, allowed.index(_PERMISSION)))
         file.changes.append("remove the permission for Lore's tools")

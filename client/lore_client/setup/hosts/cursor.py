@@ -6,9 +6,9 @@ from collections.abc import Mapping
 from pathlib import Path
 
 from lore_client.setup.documents import JsonWithComments
-from lore_client.setup.edits import Edit
+from lore_client.setup.edits import FileEdit
 from lore_client.setup.entries import set_hooks, set_server
-from lore_client.setup.versions import Copy, Version, programs_named, release, version_in
+from lore_client.setup.versions import HostCopy, Version, programs_named, release, version_in
 from lore_client.setup.wishes import Wish
 
 TITLE = "Cursor"
@@ -27,39 +27,39 @@ def folder() -> Path:
     return Path.home() / ".cursor"
 
 
-def copies() -> list[Copy]:
-    """The editor's version is read from its files, since running `cursor` may open a window."""
+def installed_copies() -> list[HostCopy]:
+    """Find the editors, and read their versions from `package.json`, since running `cursor` may open a window."""
     apps = [Path(root, "Applications/Cursor.app/Contents/Resources/app") for root in ("/", Path.home())]
     for program in programs_named("cursor"):
         # The command is in a folder `bin`, which is either in the app's folder or beside `resources`.
-        above = program.resolve().parent.parent
-        apps += [above, above / "resources/app"]
-    found = []
+        above_bin = program.resolve().parent.parent
+        apps += [above_bin, above_bin / "resources/app"]
+    copies = []
     for app in dict.fromkeys(apps):
         with contextlib.suppress(OSError, ValueError, LookupError, TypeError):
             package = json.loads((app / "package.json").read_bytes())
             if str(package["name"]).lower() == "cursor":
-                found.append(Copy(app, version_in(package["version"])))
-    return found
+                copies.append(HostCopy(app, version_in(package["version"])))
+    return copies
 
 
-def edits(wish: Wish) -> list[Edit]:
-    events = dict.fromkeys(event for event in _EVENTS if wish.version >= SINCE.get(event, ()))
+def edits(settings: Wish) -> list[FileEdit]:
+    events = dict.fromkeys(event for event in _EVENTS if settings.version >= SINCE.get(event, ()))
 
     def change_hooks(file: JsonWithComments) -> None:
-        if wish.wants("sessionStart") and file.get("version") is None:
+        if settings.wants_hook("sessionStart") and file.get("version") is None:
             file.set(("version",), 1)
             file.note_added(("version",))
-        set_hooks(file, wish, events, grouped=False)
+        set_hooks(file, settings, events, grouped=False)
         file.finish()
-        if file.get("hooks") is None and file.take_back(("version",)) and file.get("version") is not None:
+        if file.get("hooks") is None and file.disown(("version",)) and file.get("version") is not None:
             file.remove(("version",))
 
-    # A user's server may be started in the home folder, wherever the workspace is.
-    program, *arguments = [*wish.mcp_argv, "--cwd", "${workspaceFolder}"]
-    server = {"command": program, "args": arguments} if wish.wired else None
-    settings = wish.folder / ".cursor" if wish.for_project else wish.folder
+    # Cursor may start the server in the user's home folder, so the workspace is passed to it.
+    program, *arguments = [*settings.mcp_argv, "--cwd", "${workspaceFolder}"]
+    server = {"command": program, "args": arguments} if settings.wired else None
+    config_folder = settings.folder / ".cursor" if settings.for_project else settings.folder
     return [
-        Edit(settings / "hooks.json", JsonWithComments, change_hooks),
-        Edit(settings / "mcp.json", JsonWithComments, lambda file: set_server(file, "mcpServers", server)),
+        FileEdit(config_folder / "hooks.json", JsonWithComments, change_hooks),
+        FileEdit(config_folder / "mcp.json", JsonWithComments, lambda file: set_server(file, "mcpServers", server)),
     ]
