@@ -1,1 +1,1 @@
-"""Records, scopes, merging and the screen. Pure: time and ids are passed in."""
+"""Lore's data types and the rules on them. Nothing here does I/O: the time and new ids are passed in."""

@@ -1,4 +1,4 @@
-"""Who asks, from where, and what they may do."""
+"""The caller of an operation: who they are, which folder they work in, and what they may read and write."""
 
 from datetime import date, datetime, tzinfo
 from typing import Literal
@@ -34,14 +34,14 @@ class Provenance(Struct, frozen=True, kw_only=True, omit_defaults=True):
     repository: str | None = None
     branch: str | None = None
     commit: str | None = None
-    # The host's or the repository's memory file that this is from, or for a document's passage its `path:line`.
+    # The memory file (a host's or a repository's) that the text came from. For a document's passage, `path:line`.
     file: str | None = None
-    # The repository's lineage.
+    # The repository's `Lineage`, which tells it from other repositories with the same scope.
     remote_host: str | None = None
     root_commit: str | None = None
 
     def written_in(self, scope: str) -> WrittenIn | None:
-        """Which repository of that name a write to `scope` was made in. None if it was made from somewhere else."""
+        """Identify the repository that a write to `scope` was made in. None if the writer was outside it."""
         if not self.repository or self.repository != scopes.repository_of(scope):
             return None
         if self.remote_host:
@@ -49,7 +49,7 @@ class Provenance(Struct, frozen=True, kw_only=True, omit_defaults=True):
         return WrittenIn(self.repository, folder=self.cwd)
 
     def from_within(self, repository: WrittenIn | None) -> "Provenance":
-        """The same, for a write that belongs to this repository wherever it is made."""
+        """Return a copy that attributes the write to `repository`, wherever the writer really was."""
         if not (repository and repository.lineage):
             return self
         lineage = repository.lineage
@@ -67,15 +67,16 @@ class Place(Struct, frozen=True, kw_only=True):
     project: str | None = None
     # How many of the repository's own memory files wait for `lorectl trust`.
     waiting_files: int = 0
-    # The scopes that this clone has had before, newest first. They are read, and never written to by default.
+    # The scopes that this clone had earlier, newest first. They are still read, but not written to by default.
     former: tuple[str, ...] = ()
     # The repository's lineage under each of its names, the present one first. A scope that was set by hand has none.
     lineages: tuple[WrittenIn, ...] = ()
-    # Which of this device's projects with that scope it is. Nearly always there is only the one, number 0.
+    # The project's number among those on this device that share its scope. Nearly always 0, the only one.
     namesake: int = 0
-    # It has its upstream's scope, and no person has said yet that its memories are the upstream's team's.
+    # The clone is a fork that uses its upstream's scope, and no person has confirmed yet that its memories belong to
+    # the upstream's team.
     unconfirmed_fork: bool = False
-    # It is kept on this device, by `backup.keep` or by its mode, so that nothing that syncs may name it.
+    # `backup.keep` or the mode keeps this place's memories on this device, so nothing that syncs may name it.
     off_sync: bool = False
     # For a submodule, the repository around it.
     outer: "Place | None" = None
@@ -86,7 +87,7 @@ class Place(Struct, frozen=True, kw_only=True):
 
     @property
     def scopes(self) -> tuple[str, ...]:
-        """Those that are read here. Of one key, the memory in an earlier scope shadows the rest."""
+        """The scopes that are read here. If several have the same key, the earliest one's memory hides the rest."""
         names = [self.project, self.branch_scope, self.repository]
         for repository in self.former:
             names += [self.branch and scopes.branch_scope(repository, self.branch), repository]
@@ -101,22 +102,22 @@ class Place(Struct, frozen=True, kw_only=True):
     @property
     def repositories(self) -> list[str]:
         """Every name that the repository has had, and for a submodule those of the one around it."""
-        names = [*filter(None, [self.repository]), *self.former, *(known.scope for known in self.lineages)]
+        names = [*filter(None, [self.repository]), *self.former, *(identity.scope for identity in self.lineages)]
         return names + self.outer.repositories if self.outer else names
 
     def lineage_for(self, scope: str | None) -> WrittenIn | None:
-        """Which repository of that name is meant here by a scope, or by a branch of it."""
+        """Identify the repository that a repository scope or branch scope refers to from this place."""
         repository = scopes.repository_of(scope or "")
-        return next((known for known in self.all_lineages if known.scope == repository), None)
+        return next((identity for identity in self.all_lineages if identity.scope == repository), None)
 
     def owner_of(self, scope: str) -> "Place":
-        """The place that a scope's paths start from: this one, or in a submodule perhaps the repository around it."""
+        """Return the place that paths in `scope` are relative to: this one, or the repository around a submodule."""
         if self.outer and scope != scopes.GLOBAL and scope not in replace(self, outer=None).scopes:
             return self.outer.owner_of(scope)
         return self
 
     def scope_named(self, name: str) -> str:
-        """Read a scope as a caller gives it: in full, or as the kind of the one that applies here."""
+        """Parse a scope given in full, or as `project`, `branch` or `repo` for the one that applies here."""
         here = {"project": self.project, "branch": self.branch_scope, "repo": self.repository}
         kind = name.strip().lower()
         if kind not in here:
@@ -127,12 +128,12 @@ class Place(Struct, frozen=True, kw_only=True):
 
 
 class Caller(Struct, frozen=True, kw_only=True):
-    """Built by the transport, taken by every operation. No argument widens it."""
+    """Who is calling. The transport builds this, and no argument of a request can add to its rights."""
 
     kind: Literal["person", "agent", "daemon"]
     # One moment for the whole call, so that a memory cannot expire between two of its steps.
     now: datetime
-    # Where its days begin and end. None is the zone that the daemon runs in.
+    # The time zone in which the caller's days begin and end. None is the daemon's own.
     zone: tzinfo | None = None
     place: Place = Place()
     host: str | None = None
@@ -144,7 +145,8 @@ class Caller(Struct, frozen=True, kw_only=True):
     writes_to: str | None = OWN_NAMESPACE
     labels: frozenset[str] = frozenset({EVERY})
     grants: frozenset[Grant] = OWN_GRANTS
-    # The name of its token, if it comes through the listener. Nothing in the `device` store is granted to it.
+    # The name of the caller's token, if it came through the network listener. Such callers never get the `device`
+    # store.
     token: str | None = None
 
     @property
@@ -155,22 +157,23 @@ class Caller(Struct, frozen=True, kw_only=True):
         return namespace == PUBLIC or EVERY in self.namespaces or namespace in self.namespaces
 
     def may_write(self, namespace: str) -> bool:
-        """Everyone reads `public`, but a token writes to it only if it names it."""
+        """Whether the caller may write to a namespace. All may read `public`, but a token must list it to write."""
         return namespace in self.namespaces if self.token else self.holds(namespace)
 
     def is_among(self, audience: tuple[str, ...]) -> bool:
+        """Whether the caller has every label that a memory's audience requires."""
         return EVERY in self.labels or self.labels.issuperset(audience)
 
     @property
     def names(self) -> set[str]:
-        """What its labels call it: `reviewer` for `role:reviewer`."""
+        """The values of the caller's labels: `reviewer` for `role:reviewer`."""
         return {label.rpartition(":")[2].casefold() for label in self.labels}
 
     def is_granted(self, store: str, namespace: str) -> bool:
         return (store, EVERY) in self.grants or (store, namespace) in self.grants
 
     def sees(self, store: str, namespace: str, audience: tuple[str, ...]) -> bool:
-        """The visibility check."""
+        """Whether the caller may see a memory with this store, namespace and audience."""
         return self.is_granted(store, namespace) and self.holds(namespace) and self.is_among(audience)
 
 

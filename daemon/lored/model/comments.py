@@ -9,28 +9,28 @@ import re
 from collections.abc import Callable
 
 _OPENING = "<!--"
-# What Markdown shows as it is: a fenced block, an escaped character, and a span between backticks. A span
-# ends with its paragraph, which a line that starts with a tag or another block ends too.
+# Code, which Markdown shows verbatim: a fenced block, an escaped character, or a span between backticks. A span cannot
+# outlast its paragraph, which ends at a blank line or at a line that starts with a tag or another block.
 _CODE = (
     r"^[ \t>]*+(?:[-*+] |\d++\. )?(?P<fence>`{3,}+(?=[^`\n]*+$)|~{3,}+)"
     r"(?s:.*?)(?:\n[ \t>]*+(?P=fence)[`~]*+[ \t]*+$|\Z)"
     r"|\\[\\`<]"
     r"|(?P<ticks>`{1,4}+)(?!`)(?:(?!\n[ \t]*+(?:[\n<#>|]|[-*+] ))[\s\S]){1,1000}?(?<!`)(?P=ticks)(?!`)|`++"
 )
-# An opening, or one that has been escaped any number of times.
+# Matches code, to skip it, or else a `<!--` that may have been escaped any number of times.
 _CODE_OR_OPENING = re.compile(rf"{_CODE}|(?P<opening><!--|&(?:amp;)*+lt;!--)", re.MULTILINE)
 # A comment at a line's start may go on to the paragraph's end, and one within a sentence to the sentence's end.
 _BLOCK_COMMENT = r"^[ \t]*+<!--(?:(?!<!--|-->|\n[ \t]*+\n)[\s\S]){0,500}+-->"
 _INLINE_COMMENT = r" ?<!--(?:(?!<!--|-->|[.?!] ).){0,500}+-->"
 _CODE_OR_WHOLE_COMMENT = re.compile(rf"{_CODE}|(?P<comment>{_BLOCK_COMMENT}|{_INLINE_COMMENT})", re.MULTILINE)
-# Such as `<!-- prettier-ignore -->`, which is for a tool and hides nothing.
+# A one-word comment, such as `<!-- prettier-ignore -->`, is meant for a tool and hides no message.
 _ONE_WORD = re.compile(r"\s*<!-- ?\S{0,40} ?-->")
 _BLANK_LINE = re.compile(r"\n[ \t]*+\n")
 _STARTS_BLOCK = re.compile(r"[ \t>]*+(?:(?:[-*+]|\d++[.)]) ++)?<")
 
 
 def escape_comments(text: str) -> str:
-    """For a Markdown file that Lore writes. A renderer then shows each comment, and reading the file restores it."""
+    """Escape each `<!--` for a Markdown file that Lore writes, so that renderers show it. Reading undoes this."""
     return _replace_openings(text, lambda opening: "&lt;!--" if opening == _OPENING else f"&amp;{opening[1:]}")
 
 
@@ -40,50 +40,49 @@ def mark_comments(markdown: str, mark: str) -> str:
 
 
 def without_comments(markdown: str, *, keep_lines: bool = False) -> str:
-    """What a person sees of a Markdown file. An opening that starts no comment takes no text with it."""
+    """Remove the comments that a renderer would hide, and restore escaped ones. An unclosed `<!--` stays as text."""
     if "!--" not in markdown:
         return markdown
-    kept, copied_to, position = [], 0, 0
-    # The next closing and the next blank line are remembered, so that many stray openings cost no more than one.
+    parts = []
+    copied_to = position = 0
+    # The next `-->` and the next blank line are cached, so that many unclosed `<!--` cost no more than one.
     closing = paragraph_end = -1
-    while found := _CODE_OR_OPENING.search(markdown, position):
-        start, position = found.span()
-        if not found["opening"]:
+    while match := _CODE_OR_OPENING.search(markdown, position):
+        start, position = match.span()
+        if not match["opening"]:
             continue
-        replacement = _unescape(found["opening"])
-        if found["opening"] == _OPENING:
+        replacement = _unescape(match["opening"])
+        if match["opening"] == _OPENING:
             if closing < start + 2:
-                closing = _or_end(markdown.find("-->", start + 2), markdown)
+                closing = markdown.find("-->", start + 2)
+                if closing < 0:
+                    closing = len(markdown)
             if paragraph_end < start:
                 blank_line = _BLANK_LINE.search(markdown, start)
                 paragraph_end = blank_line.start() if blank_line else len(markdown)
             if closing < paragraph_end or (closing < len(markdown) and _is_in_html_block(markdown, start)):
                 position = closing + len("-->")
-                lines = markdown.count("\n", start, closing) if keep_lines else 0
-                # The space keeps the two sides from joining into a new opening.
-                replacement = "\n" * lines + " "
-        kept += [markdown[copied_to:start], replacement]
+                newline_count = markdown.count("\n", start, closing) if keep_lines else 0
+                # The space keeps the text on the two sides from joining into a new `<!--`.
+                replacement = "\n" * newline_count + " "
+        parts += [markdown[copied_to:start], replacement]
         copied_to = position
-    return "".join(kept) + markdown[copied_to:]
+    return "".join(parts) + markdown[copied_to:]
 
 
 def without_whole_comments(turn: str) -> str:
-    """People talk about `<!--` and draw arrows, so in a conversation only what is plainly a comment is left out."""
+    """Remove only the unmistakable comments from a conversation, where people also discuss `<!--` and draw arrows."""
     if "<!--" not in turn:
         return turn
 
-    def kept(found: re.Match[str]) -> str:
-        return "" if found["comment"] and not _ONE_WORD.fullmatch(found[0]) else found[0]
+    def replacement(match: re.Match[str]) -> str:
+        return "" if match["comment"] and not _ONE_WORD.fullmatch(match[0]) else match[0]
 
-    return _CODE_OR_WHOLE_COMMENT.sub(kept, turn)
-
-
-def _or_end(position: int, text: str) -> int:
-    return position if position >= 0 else len(text)
+    return _CODE_OR_WHOLE_COMMENT.sub(replacement, turn)
 
 
 def _is_in_html_block(markdown: str, position: int) -> bool:
-    """On a line that starts with a tag, a comment can go on past blank lines. Within a sentence it cannot."""
+    """Whether the line at `position` starts with a tag. Only there can a comment continue past a blank line."""
     line = markdown[max(position - 1_000, 0) : position + 1].rpartition("\n")[2]
     return _STARTS_BLOCK.match(line) is not None
 
@@ -95,4 +94,4 @@ def _unescape(opening: str) -> str:
 def _replace_openings(text: str, replace: Callable[[str], str]) -> str:
     if "!--" not in text:
         return text
-    return _CODE_OR_OPENING.sub(lambda found: replace(found[0]) if found["opening"] else found[0], text)
+    return _CODE_OR_OPENING.sub(lambda match: replace(match[0]) if match["opening"] else match[0], text)

@@ -15,7 +15,7 @@ T = TypeVar("T", bound=msgspec.Struct)
 
 _STRING = re.compile(rb'"(?:[^"\\]++|\\.)*+"?', re.DOTALL)
 _NOT_STRUCTURE = bytes(set(range(256)) - set(b'[]{}"'))
-# Each bracket as the step that it takes in depth, a signed byte.
+# Translates each bracket to its change in depth, +1 or -1, as a signed byte.
 _STEPS = bytes.maketrans(b"[{]}", b"\x01\x01\xff\xff")
 _QUOTED = re.compile(rb'"[^"]*+"?')
 _TYPE_NAME = re.compile(r"`(\w+)`")
@@ -45,15 +45,15 @@ def decode_json(data: bytes) -> Any:
 
 
 def is_mostly_text(data: bytes) -> bool:
-    """Whether JSON would fit a request but for the length of its texts. Anything else grows 20-fold when decoded."""
-    most_texts = limits.REQUEST_BYTES // 16
-    return len(data) <= limits.REQUEST_BYTES or len(_STRING.sub(b"", data, most_texts)) <= limits.REQUEST_BYTES
+    """Whether the JSON fits the request limit once its strings are left out. The rest grows 20-fold when decoded."""
+    most_strings = limits.REQUEST_BYTES // 16
+    return len(data) <= limits.REQUEST_BYTES or len(_STRING.sub(b"", data, most_strings)) <= limits.REQUEST_BYTES
 
 
 def _check_nesting(data: bytes) -> None:
     if data.count(b"[") + data.count(b"{") <= limits.JSON_NESTING:
         return
-    # Hooks wait meanwhile, so the pattern is left only the texts that hold a bracket, and no loop is Python's.
+    # Hooks wait while this runs, so it has no Python loop, and the regex sees only strings that contain a bracket.
     structure = data.replace(b"\\\\", b"").replace(b'\\"', b"").translate(_STEPS, _NOT_STRUCTURE).replace(b'""', b"")
     if limits.JSON_NESTING + 1 in itertools.accumulate(memoryview(_QUOTED.sub(b"", structure)).cast("b")):
         raise TooLarge(f"The JSON is nested deeper than the limit of {limits.JSON_NESTING} levels. Flatten it.")
@@ -63,12 +63,12 @@ def convert(fields: Any, shape: type[T]) -> T:
     """Check decoded JSON against a request's type. A null counts as a field that was not sent."""
     if not isinstance(fields, dict):
         raise Invalid(f"Expected a JSON object. {_fields_of(shape)}")
-    sent = {name: value for name, value in fields.items() if value is not None}
+    present = {name: value for name, value in fields.items() if value is not None}
     # A misspelt field must not be dropped in silence.
-    if unknown := [name for name in sent if name not in shape.__struct_encode_fields__]:
+    if unknown := [name for name in present if name not in shape.__struct_encode_fields__]:
         raise Invalid(f"There is no field `{unknown[0][:80]}`. {_fields_of(shape)}")
     try:
-        return msgspec.convert(sent, shape, str_keys=True)
+        return msgspec.convert(present, shape, str_keys=True)
     except msgspec.ValidationError as error:
         hint = _fields_of(shape) if "missing" in str(error) else "Correct it and try again."
         if "Invalid enum value" in str(error) and (choices := _choices_of(shape, str(error).rpartition("$.")[2][:-1])):
@@ -77,8 +77,9 @@ def convert(fields: Any, shape: type[T]) -> T:
 
 
 def in_plain_words(error: msgspec.ValidationError) -> str:
+    """Reword msgspec's error for a user: the field's name first, and no names of Python types."""
     complaint, _, field = str(error)[:300].partition(" - at `$.")
-    complaint = _TYPE_NAME.sub(lambda found: _TYPES.get(found[1], found[0]), complaint.replace(" | null", ""))
+    complaint = _TYPE_NAME.sub(lambda match: _TYPES.get(match[1], match[0]), complaint.replace(" | null", ""))
     return f"`{field}: {complaint[0].lower()}{complaint[1:]}" if field else complaint
 
 
@@ -90,4 +91,4 @@ def _fields_of(shape: type[msgspec.Struct]) -> str:
 def _choices_of(shape: type[msgspec.Struct], name: str) -> list[str]:
     (reference,), components = msgspec.json.schema_components([shape], ref_template="{name}")
     field = components[reference["$ref"]]["properties"].get(name, {})
-    return [choice for its in field.get("anyOf", [field]) for choice in its.get("enum", ())]
+    return [choice for variant in field.get("anyOf", [field]) for choice in variant.get("enum", ())]

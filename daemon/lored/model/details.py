@@ -1,4 +1,4 @@
-"""The typed fields that a kind adds to a memory. Each merges on its own, like any other field."""
+"""The extra fields that some kinds of memory have, such as a task's due date. Each merges as a field of its own."""
 
 from datetime import date
 from typing import Annotated, Any, Literal
@@ -6,8 +6,14 @@ from typing import Annotated, Any, Literal
 import msgspec
 from msgspec import Meta, Struct
 
-RULE, DECISION, TASK, PROCEDURE, STATE, DIGEST = "rule", "decision", "task", "procedure", "state", "digest"
-FIX, NOTE = "fix", "note"
+RULE = "rule"
+DECISION = "decision"
+TASK = "task"
+PROCEDURE = "procedure"
+STATE = "state"
+DIGEST = "digest"
+FIX = "fix"
+NOTE = "note"
 
 Verdict = Literal["duplicate", "contradicts", "compatible", "related"]
 Extra = dict[Annotated[str, Meta(pattern=r"^[a-z][a-z_]{0,31}\Z")], str]
@@ -19,21 +25,21 @@ class Details(Struct, frozen=True, kw_only=True, omit_defaults=True):
     pinned: bool = False
     priority: int = 0
     read_only: bool = False
-    # If any, only a reader with one of these as a label's value is briefed on the pin.
+    # If set, the pinned memory is briefed only to callers with one of these label values.
     pinned_for: tuple[str, ...] = ()
-    # `task:RECORD`, `decision:RECORD` or `pr:OWNER/REPO#NUMBER`.
+    # The event that ends the memory: `task:RECORD`, `decision:RECORD` or `pr:OWNER/REPO#NUMBER`.
     until: str | None = None
-    # Whether that has come. For a pull request it is journaled, and otherwise the index works it out.
+    # Whether the `until` event has happened. The journal records this for a pull request; the index derives the rest.
     ended: bool = False
     review_by: date | None = None
     entities: tuple[str, ...] = ()
     evidence: str | None = None
     links: tuple[str, ...] = ()
     sources: tuple[str, ...] = ()
-    # The duplicates that were merged into it, and the findings that a person has accepted.
+    # The duplicates that were merged into this memory, and the findings about it that a person has dismissed.
     merged: tuple[str, ...] = ()
     dismissed: tuple[str, ...] = ()
-    # It was imported with hidden characters, which are now marks, and waits until a person has edited it.
+    # The memory was imported with hidden characters, now shown as `<U+200B>`, and waits for a person to edit it.
     marked: bool = False
     # Another tool's fields, which Lore keeps and gives back.
     extra: Extra = {}
@@ -41,7 +47,7 @@ class Details(Struct, frozen=True, kw_only=True, omit_defaults=True):
     section: str | None = None
     always: bool = False
     triggers: tuple[str, ...] = ()
-    # It is an agent's rule or an observed fix, and became active without a person.
+    # The memory is an agent's rule or an observed fix that became active without a person's review.
     automatic: bool = False
 
     rationale: str | None = None
@@ -54,44 +60,50 @@ class Details(Struct, frozen=True, kw_only=True, omit_defaults=True):
     due: date | None = None
 
     steps: tuple[str, ...] = ()
-    # Of an observed fix: the lines of its error, or their digests.
+    # For an observed fix: the lines of the error that it fixes, or their digests.
     signature: tuple[str, ...] = ()
-    # The note says where a session stopped.
+    # The memory is a note of where a session stopped.
     handoff: bool = False
     subject: str | None = None
-    # `FIRST..LAST`, both days included.
+    # The days that a digest covers, as `FIRST..LAST`, both included.
     period: str | None = None
 
     @property
     def given(self) -> dict[str, Any]:
-        """Those that are set, as JSON has them."""
+        """The fields that differ from their defaults, as JSON values."""
         fields: dict[str, Any] = msgspec.json.decode(msgspec.json.encode(self))
         return fields
 
     def changed(self, fields: dict[str, Any]) -> "Details":
-        """None clears a field. One from a later version is passed over."""
+        """Return a copy with `fields` applied. None resets a field, and fields of a later version are ignored."""
         merged = self.given | fields
         return msgspec.convert({name: value for name, value in merged.items() if value is not None}, Details)
 
     def told(self, *names: str) -> list[str]:
-        """Some of them, a line each, for a person or a model to read."""
-        given, lines = self.given, list[str]()
-        for name in (name for name in names if name in given):
-            label, value = name.replace("_", " ").capitalize(), given[name]
+        """Format the named fields that are set as lines for a person or a model to read."""
+        fields = self.given
+        lines: list[str] = []
+        for name in (name for name in names if name in fields):
+            value = fields[name]
             if name == "steps":
                 lines += [f"{number}. {step}" for number, step in enumerate(value, 1)]
             elif name == "extra":
-                lines += [f"{field.replace('_', ' ').capitalize()}: {its}" for field, its in value.items()]
+                lines += [f"{_label(field)}: {text}" for field, text in value.items()]
+            elif value is True:
+                lines.append(f"{_label(name)}.")
             else:
-                value = "; ".join(value) if isinstance(value, list) else value
-                lines.append(f"{label}." if value is True else f"{label}: {value}")
+                lines.append(f"{_label(name)}: {'; '.join(value) if isinstance(value, list) else value}")
         return lines
 
 
+def _label(name: str) -> str:
+    return name.replace("_", " ").capitalize()
+
+
 NO_DETAILS = Details()
-# What is searched and injected along with the text.
+# The fields that are searched, and shown to agents, along with a memory's text.
 PROSE = ("steps", "rationale", "alternatives", "consequences", "entities")
-# The kinds that may have a field. Any kind may have the others.
+# For each restricted field, the kinds that may have it. Any kind may have a field that is not listed.
 KINDS_WITH = {
     **dict.fromkeys(("section", "always", "triggers"), (RULE,)),
     **dict.fromkeys(("rationale", "alternatives", "consequences"), (DECISION,)),

@@ -1,4 +1,8 @@
-"""What the aliases and the bindings amount to: which folder has which scope, and which project is which."""
+"""The current state of aliases and bindings: which folder has which scope, and which projects are the same.
+
+Two unrelated repositories can have the same scope. They are called namesakes, and their lineages (host and first
+commit) tell them apart. Lore 0.1 recorded no lineage, so for its entries the lineage is inferred from the folder.
+"""
 
 import re
 from collections import defaultdict
@@ -17,43 +21,43 @@ _LAST_PART = re.compile(r"[/\\]?[^/\\]*\Z")
 
 class Directory:
     def __init__(self, alias_entries: Sequence[Entry], binding_entries: Sequence[Entry]) -> None:
-        """Both are oldest first."""
+        """Both lists of entries must be ordered oldest first."""
         latest: dict[str, tuple[Alias, Entry]] = {}
         for entry in alias_entries:
             latest.pop(entry.record, None)
             latest[entry.record] = (msgspec.convert(entry.body, Alias), entry)
-        every = [alias for alias, _ in latest.values()]
-        # Aliases of different records are ordered against each other, so a new one has to come after this.
+        all_aliases = [alias for alias, _ in latest.values()]
+        # The newest alias's clock. Aliases are ordered across records, so a new alias needs a later clock than this.
         self.clock = alias_entries[-1].clock if alias_entries else 0
-        # The index files memories by every alias, so use these to find out what a scope is called there.
-        self.aliases = Aliases(every)
+        # All aliases. The index files memories by these, so use them to find what a scope is called there.
+        self.aliases = Aliases(all_aliases)
         self.unconfirmed = [alias for alias, entry in latest.values() if _is_unconfirmed(alias, entry)]
-        # Use these to decide where to write and what to purge. They leave out the aliases that wait for review.
-        self.confirmed = Aliases(alias for alias in every if alias not in self.unconfirmed)
+        # The aliases that do not wait for review. Use these to decide where to write and what to purge.
+        self.confirmed = Aliases(alias for alias in all_aliases if alias not in self.unconfirmed)
 
-        # Every binding that there has been, also those that another has since replaced.
+        # Every binding ever made, including those that have since been replaced.
         self.history = [msgspec.convert(entry.body, Clone) for entry in binding_entries]
-        # The present ones, by folder.
-        self.clones = {bound.folder: bound for bound in self.history if scopes.kind_of(bound.scope) == "repo"}
+        # The current bindings of repositories and of projects, by folder.
+        self.clones = {binding.folder: binding for binding in self.history if scopes.kind_of(binding.scope) == "repo"}
         self.projects: dict[str, Binding] = {
-            bound.folder: bound for bound in self.history if scopes.kind_of(bound.scope) == "project"
+            binding.folder: binding for binding in self.history if scopes.kind_of(binding.scope) == "project"
         }
-        # The last binding of each repository or folder that has a mark, wherever it was.
-        self.by_mark = {bound.mark: bound for bound in self.history if bound.mark}
+        # The latest binding for each mark. A mark identifies a repository or a folder even after it has moved.
+        self.by_mark = {binding.mark: binding for binding in self.history if binding.mark}
 
-        today = {(bound.folder, bound.mark): bound for bound in self.history}
-        # By a worktree's path and a scope, what is known today of the first repository that had both.
+        newest = {(binding.folder, binding.mark): binding for binding in self.history}
+        # By (worktree path, scope): the newest binding of the first repository that had both.
         self._first_at: dict[tuple[str, str], Clone] = {}
-        # By scope, what is known today of the clones that had it before lineages were recorded.
+        # By scope: the newest bindings of the clones that had that scope before lineages were recorded.
         self._early_clones = defaultdict[str, list[Clone]](list)
-        for bound in self.history:
-            root = _GIT_FOLDER.sub("", bound.folder)
-            self._first_at.setdefault((root, bound.scope), today[bound.folder, bound.mark])
-            if bound.lineage is None:
-                self._early_clones[bound.scope].append(today[bound.folder, bound.mark])
+        for binding in self.history:
+            root = _GIT_FOLDER.sub("", binding.folder)
+            self._first_at.setdefault((root, binding.scope), newest[binding.folder, binding.mark])
+            if binding.lineage is None:
+                self._early_clones[binding.scope].append(newest[binding.folder, binding.mark])
 
     def is_foreign(self, written_in: WrittenIn | None, readers: Iterable[WrittenIn]) -> bool:
-        """Whether something belongs to another project that only shares a scope with one of `readers`."""
+        """Whether `written_in` is a namesake of one of `readers`: a different project with the same scope."""
         if written_in is None:
             return False
         scope = self._scope_of(written_in)
@@ -73,7 +77,7 @@ class Directory:
         return second is not None and self.is_foreign(first, [second])
 
     def lineages_of(self, written_in: WrittenIn) -> list[Lineage]:
-        """Those of the repositories that something may have been written in. It is empty if that may be any."""
+        """Return the lineages of the repositories that `written_in` may stand for. Empty means that it may be any."""
         if written_in.lineage:
             return [written_in.lineage]
         clones, folder = self._early_clones.get(written_in.scope, []), written_in.folder
@@ -86,31 +90,34 @@ class Directory:
         return [] if None in lineages else list(filter(None, lineages))
 
     def projects_called(self, scope: str) -> list[Lineage]:
-        """One lineage for each project that this device knows by a scope, in the order in which it met them."""
-        met: list[Lineage] = []
-        for bound in self.history:
-            lineage = bound.lineage_under(scope) if scope in (bound.scope, bound.short_scope) else None
-            if lineage and not any(map(lineage.matches, met)):
-                met.append(lineage)
-        return met
+        """Return one lineage for each project that has had `scope` on this device, in the order first seen."""
+        projects: list[Lineage] = []
+        for binding in self.history:
+            lineage = binding.lineage_under(scope) if scope in (binding.scope, binding.short_scope) else None
+            if lineage and not any(map(lineage.matches, projects)):
+                projects.append(lineage)
+        return projects
 
-    def namesake_number(self, known: WrittenIn | None) -> int:
-        """Which of the projects with its scope a repository is, from 0."""
-        lineages = self.lineages_of(known) if known else []
-        if not (known and lineages):
+    def namesake_number(self, repository: WrittenIn | None) -> int:
+        """Return the repository's position, from 0, among the projects on this device that share its scope."""
+        lineages = self.lineages_of(repository) if repository else []
+        if not (repository and lineages):
             return 0
-        met = self.projects_called(known.scope)
-        return next((number for number, other in enumerate(met) if other.matches(lineages[0])), len(met))
+        projects = self.projects_called(repository.scope)
+        return next((number for number, other in enumerate(projects) if other.matches(lineages[0])), len(projects))
 
     def _scope_of(self, written_in: WrittenIn) -> str:
-        """What a repository wrote before it had a remote counts under the remote's scope."""
+        """Return the scope to compare by. Writes from before a repository had a remote count under the remote's."""
         if written_in.scope.startswith(scopes.NO_REMOTE):
             return self.aliases.current(written_in.scope)
         return written_in.scope
 
 
 def _is_unconfirmed(alias: Alias, entry: Entry) -> bool:
-    """Lore 0.1 joined two scopes by itself whenever a remote changed, and signed a person's aliases alike."""
+    """Whether an alias between two repositories still needs a person's confirmation.
+
+    Lore 0.1 added such an alias by itself whenever a remote changed, and recorded the same caller on a person's.
+    """
     by_person = entry.caller is not None and entry.caller.kind == "person"
     between_repositories = scopes.kind_of(alias.old) == scopes.kind_of(alias.new) == "repo"
     gave_a_remote = alias.old.startswith(scopes.NO_REMOTE)

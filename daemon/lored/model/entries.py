@@ -1,4 +1,4 @@
-"""The journal's envelope, and its form as a line. `docs/store-format.md` is the specification."""
+"""Journal entries, and how each is written as one line. `docs/store-format.md` is the specification."""
 
 import hashlib
 import re
@@ -12,14 +12,16 @@ from msgspec import Meta, Struct
 from lored.model.caller import Provenance
 
 FORMAT = 1
-# What an entry `needs` if it has a scope with more than an owner and a name, or is in a namesake's record.
-LONG_SCOPES, NAMESAKES = "long scopes", "namesakes"
+# Features that an entry can list in `needs`: its scope has more parts than an owner and a name, or its record is that
+# of a namesake (a second repository with the same scope).
+LONG_SCOPES = "long scopes"
+NAMESAKES = "namesakes"
 # The names in an entry's `needs` that this version understands.
 FEATURES = frozenset({LONG_SCOPES, NAMESAKES})
 
 STUB = "stub"
 PURGE = "purge"
-# In the index only: the envelope of an entry that failed the screen.
+# The type that the index gives to an entry that failed the screen, of which it keeps only the envelope.
 WITHHELD = "withheld"
 
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
@@ -30,7 +32,7 @@ Id = Annotated[str, Meta(pattern=r"^[0-9a-f]{16,64}\Z")]
 
 
 class Envelope(Struct, frozen=True, kw_only=True, omit_defaults=True):
-    """The fields that every format version has, so that any version can tell what it must withhold."""
+    """The fields that every format version has. From these, an older Lore can tell which record it must withhold."""
 
     v: Annotated[int, Meta(ge=1)]
     id: Id
@@ -44,7 +46,7 @@ class Entry(Envelope, frozen=True, kw_only=True, omit_defaults=True):
     time: Annotated[datetime, Meta(tz=True)] | None = None
     caller: Provenance | None = None
     needs: tuple[str, ...] = ()
-    # The version of the patterns for secrets that its writer applied.
+    # The version of the secret patterns that the entry's writer applied.
     screen: int | None = None
     body: dict[str, Any] = {}
 
@@ -59,22 +61,22 @@ class DamagedLine(ValueError):
 
 
 def order(entry: Entry) -> tuple[int, str]:
-    # A laptop can wake with the wrong date, so wall time never decides. The id settles ties alike everywhere.
+    # A laptop can wake with the wrong date, so wall time never decides. The id breaks ties the same way everywhere.
     return entry.clock, entry.id
 
 
 def next_clock(now: datetime, after: int) -> int:
-    """A hybrid logical clock: microseconds of wall time, but always past what is being built on."""
+    """Return a hybrid logical clock value: the wall time in microseconds, but always greater than `after`."""
     return max((now - _EPOCH) // timedelta(microseconds=1), after + 1)
 
 
 def derive_id(*parts: str, digits: int = 32) -> str:
-    """An id that every device derives alike from the same parts."""
+    """Hash `parts` into an id that is the same on every device."""
     return hashlib.sha256(b"".join(b"%d:%b" % (len(raw), raw) for raw in map(str.encode, parts))).hexdigest()[:digits]
 
 
 def stub_of(entry: Entry) -> Entry:
-    """What is left of a purged entry: its place in the history, and nothing that anyone wrote."""
+    """Return the stub that replaces a purged entry. It keeps the entry's place in the history, and no content."""
     return Entry(v=FORMAT, id=entry.id, clock=entry.clock, record=entry.record, parents=entry.parents, type=STUB)
 
 

@@ -14,7 +14,7 @@ class Invalid(LoreError):
 
 
 class Refused(LoreError):
-    """The screen does not let this text in."""
+    """The screen (the check on incoming text) has rejected this text."""
 
     code = "refused"
 

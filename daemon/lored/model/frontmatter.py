@@ -1,4 +1,4 @@
-"""A Markdown file's front matter."""
+"""Parsing the YAML front matter of a Markdown file."""
 
 import itertools
 import re
@@ -10,13 +10,13 @@ _BLOCK = re.compile(r"\A---[ \t]*\n(.*?\n)??(?:---|\.\.\.)[ \t]*(?:\n|\Z)", re.D
 _FIELD = re.compile(r"^([\w-]+):[ \t]+(.+)$", re.MULTILINE)
 _NOT_YAML = (RecursionError, OverflowError, ValueError, TypeError)
 _MOST_CHARACTERS = 20_000
-# How many times its own length a header may come to, once each alias is written out.
+# How many times larger than its source a header may become when its YAML aliases are expanded.
 _MOST_GROWTH = 10
 
 
 def split(text: str) -> tuple[dict[str, Any], str]:
-    """The fields, by their names in lower case, and the body. Every value stays a text: `no` is not False."""
-    import yaml  # Only those who have such files pay for it.
+    """Split a file into its fields, with lower-case names, and its body. Values stay strings: `no` is not False."""
+    import yaml  # Imported late, so that it is loaded only where there are such files.
 
     if not (block := _BLOCK.match(text)):
         return {}, text
@@ -29,7 +29,7 @@ def split(text: str) -> tuple[dict[str, Any], str]:
             try:
                 fields |= dict(_load(part) or {})
             except (yaml.YAMLError, *_NOT_YAML):
-                # `description: Fix: retry` is not YAML, and is what people and models write.
+                # People and models write lines like `description: Fix: retry`, which are not valid YAML.
                 fields |= {name: value.strip() for name, value in _FIELD.findall(part)}
     if not isinstance(fields, dict | None):
         return {}, text
@@ -46,15 +46,17 @@ def _load(header: str) -> Any:
     shallow = sum(map(header.count, "[{-?")) < 200 and not re.search(r"\\u[dD]", header)
     room = _MOST_GROWTH * (len(header) + 1)
 
-    def written_out(value: Any) -> Any:
+    def expand(value: Any) -> Any:
         nonlocal room
-        if (room := room - 1 - (len(value) if isinstance(value, str) else 0)) < 0:
+        room -= 1 + (len(value) if isinstance(value, str) else 0)
+        if room < 0:
             raise ValueError("aliases of aliases grow exponentially")
         if isinstance(value, dict):
-            return {written_out(name): written_out(its) for name, its in value.items()}
+            return {expand(name): expand(item) for name, item in value.items()}
         if isinstance(value, list):
-            return [written_out(its) for its in value]
-        # JSON spells an emoji as two escapes, which the compiled loader refuses and the other leaves apart.
+            return [expand(item) for item in value]
+        # Join surrogate pairs. JSON writes an emoji as two escapes, which the pure-Python loader leaves apart and the
+        # compiled one refuses.
         return value and value.encode("utf-16", "surrogatepass").decode("utf-16", "replace")
 
-    return written_out(yaml.load(header, getattr(yaml, "CBaseLoader", yaml.BaseLoader) if shallow else yaml.BaseLoader))
+    return expand(yaml.load(header, getattr(yaml, "CBaseLoader", yaml.BaseLoader) if shallow else yaml.BaseLoader))

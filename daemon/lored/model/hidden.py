@@ -17,10 +17,11 @@ _JOINING = "[" + "".join(rf"\p{{Script_Extensions={script}}}" for script in _JOI
 _UNSPACED = r"[\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}]"
 _RIGHT_TO_LEFT = r"[[\p{Bidi_Class=R}\p{Bidi_Class=AL}]&&\p{L}]"
 _EMOJI = r"\p{Extended_Pictographic}"
-# Any other run of tag characters after the black flag would carry arbitrary text.
+# The flags of England, Scotland and Wales are a black flag emoji followed by invisible tag characters. Any other run of
+# those could carry arbitrary text.
 _FLAGS = "|".join("".join(chr(0xE0000 + ord(c)) for c in name) for name in ("gbeng", "gbsct", "gbwls"))
 
-# Each allows one character where writing needs it. None allows a run, which could encode a message.
+# The places where ordinary writing needs one hidden character. No pattern allows a run, which could encode a message.
 _NEEDED = (
     rf"(?<={_EMOJI}[\ufe0f\p{{Emoji_Modifier}}]?)\u200d(?={_EMOJI})",
     rf"(?<={_EMOJI})[\ufe0e\ufe0f]",
@@ -39,7 +40,7 @@ _CONTROL_NAMES = {0x00: "NULL", 0x08: "BACKSPACE", 0x0C: "FORM FEED", 0x1B: "ESC
 
 
 def find_hidden(text: str) -> str | None:
-    """Name the first hidden thing in a text, and say where it is."""
+    """Describe the first hidden character that is not allowed, with its line and column. None if there is none."""
     position = 0
     while suspect := _SUSPECT.search(text, position):
         allowed = _ALLOWED.match(text, suspect.start())
@@ -47,34 +48,31 @@ def find_hidden(text: str) -> str | None:
             code = ord(suspect[0])
             unnamed = _CONTROL_NAMES.get(code, "CONTROL CHARACTER" if code < 0xA0 else "UNASSIGNED CHARACTER")
             name = unicodedata.name(suspect[0], unnamed)
-            return f"the hidden character U+{code:04X} {name} {_where(text, suspect.start())}"
+            line = text.count("\n", 0, suspect.start()) + 1
+            column = suspect.start() - text.rfind("\n", 0, suspect.start())
+            return f"the hidden character U+{code:04X} {name} at line {line}, column {column}"
         position = allowed.end()
     return None
 
 
 def strip_hidden(text: str) -> str:
     """Take out the hidden characters that writing does not need."""
-    return _replaced(text, lambda _: "")
+    return _replace_hidden(text, lambda _: "")
 
 
 def mark_hidden(text: str) -> str:
-    """Show them as `<U+200B>`."""
-    return _replaced(text, lambda character: f"<U+{ord(character):04X}>")
+    """Replace each hidden character that writing does not need with a visible mark, such as `<U+200B>`."""
+    return _replace_hidden(text, lambda character: f"<U+{ord(character):04X}>")
 
 
 def has_marks(text: str) -> bool:
     return regex.search(r"<U\+[0-9A-F]{4,6}>", text) is not None
 
 
-def _replaced(text: str, substitute: Callable[[str], str]) -> str:
-    kept, position = [], 0
+def _replace_hidden(text: str, substitute: Callable[[str], str]) -> str:
+    parts, position = [], 0
     while suspect := _SUSPECT.search(text, position):
         allowed = _ALLOWED.match(text, suspect.start())
-        kept += [text[position : suspect.start()], allowed[0] if allowed else substitute(suspect[0])]
+        parts += [text[position : suspect.start()], allowed[0] if allowed else substitute(suspect[0])]
         position = (allowed or suspect).end()
-    return "".join(kept) + text[position:]
-
-
-def _where(text: str, position: int) -> str:
-    line, column = text.count("\n", 0, position) + 1, position - text.rfind("\n", 0, position)
-    return f"at line {line}, column {column}"
+    return "".join(parts) + text[position:]

@@ -1,17 +1,16 @@
-"""The states of a memory, and the moves between them. They are checked on writing, and never on merging."""
+"""A memory's states and the transitions between them. Transitions are checked on writing, never on merging."""
 
-from typing import Literal, NamedTuple
+from typing import Literal, NamedTuple, get_args
 
 from lored.model.details import DECISION, PROCEDURE, TASK
 from lored.model.errors import Conflict, Invalid
 
-ACTIVE, WAITING, ARCHIVED = "active", "waiting", "archived"
-DONE, CANCELLED, DEPRECATED, SUPERSEDED, REJECTED = "done", "cancelled", "deprecated", "superseded", "rejected"
 State = Literal["active", "waiting", "done", "cancelled", "deprecated", "superseded", "rejected", "archived"]
-# Most active first. A state from a later version counts as less active than all of these.
-STATES = (ACTIVE, WAITING, DONE, CANCELLED, DEPRECATED, SUPERSEDED, REJECTED, ARCHIVED)
+# The states, most active first. A state from a later version counts as less active than all of these.
+STATES: tuple[str, ...] = get_args(State)
+ACTIVE, WAITING, DONE, CANCELLED, DEPRECATED, SUPERSEDED, REJECTED, ARCHIVED = STATES
 RETIRED = STATES[2:]
-# What becomes of a memory that another replaces.
+# By kind, the state that a memory enters when another replaces it.
 REPLACED = {DECISION: SUPERSEDED, PROCEDURE: DEPRECATED}
 
 
@@ -35,10 +34,10 @@ MOVES = {
 
 
 def check_move(action: str, kind: str, state: str) -> str:
-    """The state that an action leads to. To do again what has been done is no fault."""
+    """Return the state that `action` leads to, or raise if it does not apply. Repeating an action is allowed."""
     move = MOVES[action]
     if move.kind not in (None, kind):
-        fitting = ", ".join(name for name, its in MOVES.items() if its.kind in (None, kind))
+        fitting = ", ".join(name for name, other in MOVES.items() if other.kind in (None, kind))
         raise Invalid(f"`{action}` is for a {move.kind}, and this is a {kind}. Use edit, {fitting}.")
     if state == WAITING:
         raise Conflict(f"This {kind} waits for review, so the user has to approve or reject it first.")

@@ -3,14 +3,13 @@
 TEXT_BYTES = 64 * 1024
 KEY_CHARACTERS = 512
 TITLE_CHARACTERS = 200
-# A tag, a path or an audience label, and how many of each a memory may have.
+# The length of a tag, a path or an audience label, and how many of each a memory may have.
 LABEL_CHARACTERS = 256
 LABELS = 64
-# Of a file or a folder.
 PATH_CHARACTERS = 4096
 PATH_DEPTH = 128
 REQUEST_BYTES = 4 * 1024 * 1024
-# Of one MCP frame.
+# How many messages one MCP batch may hold.
 BATCH_MESSAGES = 100
 # Of one call that imports.
 IMPORT_LINES = 1_000
@@ -18,10 +17,10 @@ DOCUMENT_BYTES = 20_000_000
 JSON_NESTING = 64
 TTL_DAYS = 36_500
 RULE_CHARACTERS = 500
-# A reason, a step, a rationale and the like.
+# The length of a reason, a step, a rationale or a similar field.
 DETAIL_CHARACTERS = 2_000
 
 
 def is_path(text: str) -> bool:
-    """Whether it could name a file. Resolving a path, or matching it, is at least quadratic in its depth."""
+    """Whether `text` is acceptable as a path. Depth is limited because resolving and matching are quadratic in it."""
     return len(text) <= PATH_CHARACTERS and "\0" not in text and text.count("/") + text.count("\\") <= PATH_DEPTH

@@ -9,9 +9,9 @@ CODECOMMIT = "codecommit"
 class Lineage(Struct, frozen=True, omit_defaults=True):
     """What a repository is known by, apart from its name."""
 
-    # The host of its remote.
+    # The host name of the repository's remote.
     host: str
-    # The start of the id of its first commit. A shallow clone and an empty repository have none.
+    # The first digits of the first commit's id. A shallow clone and an empty repository have none.
     root: str | None = None
 
     def matches(self, other: "Lineage") -> bool:
@@ -23,7 +23,7 @@ class Lineage(Struct, frozen=True, omit_defaults=True):
         return self.host == other.host
 
 
-# In place of a reader's lineage for a scope: it reads only what was written there without one, by Lore 0.1.
+# A placeholder for a reader's lineage. Such a reader sees only what Lore 0.1 wrote to the scope, with no lineage.
 ONLY_UNRECORDED = Lineage("")
 
 
@@ -32,5 +32,5 @@ class WrittenIn(Struct, frozen=True, omit_defaults=True):
 
     scope: str
     lineage: Lineage | None = None
-    # Where no lineage was recorded, the writer's folder. This device may know which repository was there.
+    # The writer's folder, if no lineage was recorded. This device may know which repository was in that folder.
     folder: str | None = None

@@ -1,4 +1,4 @@
-"""lorekeep's props, which may be any JSON, as Lore's texts. Its importer and its tools share this."""
+"""Converting lorekeep's properties, which may be any JSON, to text. Used by its importer and its MCP tools."""
 
 import json
 from typing import Any
@@ -9,11 +9,14 @@ def text_of(value: object) -> str:
 
 
 def with_values(props: dict[str, Any]) -> dict[str, Any]:
-    """Zero and false are values."""
+    """Drop the empty properties. Zero and false are not empty."""
     return {name: value for name, value in props.items() if value not in (None, "", [])}
 
 
 def description_of(props: dict[str, Any]) -> str | None:
-    """An edge has no properties in Lore, so they are told in its description."""
-    told = (f"{name}: " * (name != "description") + text_of(value) for name, value in with_values(props).items())
-    return "; ".join(told) or None
+    """Join an edge's properties into one description, because Lore's edges have no properties."""
+    parts = (
+        text_of(value) if name == "description" else f"{name}: {text_of(value)}"
+        for name, value in with_values(props).items()
+    )
+    return "; ".join(parts) or None

@@ -22,29 +22,31 @@ def has_conflict(text: str) -> bool:
 
 
 def parse(text: str) -> tuple[dict[str, Any], str] | None:
-    """The fields and the text, or None for a file without a header, such as a README."""
+    """Return a file's header fields and its text, or None for a file without a header, such as a README."""
     text = re.sub(r"\r\n?", "\n", text)
     if not (block := _BLOCK.match(text)):
         if text.lstrip().startswith("---"):
             raise Invalid("its header has no closing `---`")
         return None
-    fields, by_hand = {}, False
+    fields = {}
+    needs_yaml = False
     for line in (block[1] or "").split("\n"):
         name, _, value = line.partition(":")
         try:
             fields[name.strip().lower()] = json.loads(value)
         except (ValueError, RecursionError):
-            by_hand |= bool(line.strip())
-    # People write YAML, such as `tags: [a, b]`.
-    written = frontmatter.split(text.lstrip())[0] if by_hand else {}
-    return written | fields, text[block.end() :].removesuffix("\n")
+            needs_yaml |= bool(line.strip())
+    # A header that was edited by hand may have YAML that is not JSON, such as `tags: [a, b]`.
+    yaml_fields = frontmatter.split(text.lstrip())[0] if needs_yaml else {}
+    return yaml_fields | fields, text[block.end() :].removesuffix("\n")
 
 
 def render(memory: Memory, before: dict[str, Any]) -> str:
-    """`before` is the header that the file has now. What Lore does not know of it is kept."""
+    """Format a memory as a file. `before` is the file's current header, whose unknown fields are preserved."""
     assert memory.published
-    origin, updated = memory.provenance, time_of(memory.published)
-    known = {
+    origin = memory.provenance
+    updated = time_of(memory.published)
+    standard = {
         "scope": memory.scope,
         "key": memory.key,
         "tags": list(memory.tags),
@@ -60,15 +62,15 @@ def render(memory: Memory, before: dict[str, Any]) -> str:
         "expires_at": memory.expires and time_of(memory.expires),
         "seen_count": before.get("seen_count", 1),
     }
-    # LoreKit has no such fields, and passes over them.
+    # Lore's own fields, which LoreKit ignores.
     own = {"title": memory.own_title, "kind": memory.kind != "lesson" and memory.kind, "paths": list(memory.paths)}
     own |= dict.fromkeys(Details.__struct_fields__) | memory.details.given
-    others = {name: value for name, value in before.items() if name not in known and name not in own}
-    fields = known | {name: value for name, value in own.items() if value} | others
-    # With the line separators escaped, which JavaScript's patterns take for the end of a line.
+    others = {name: value for name, value in before.items() if name not in standard and name not in own}
+    fields = standard | {name: value for name, value in own.items() if value} | others
     lines = (
         f"{name}: {json.dumps(value, ensure_ascii=False, separators=(',', ':'))}" for name, value in fields.items()
     )
+    # LoreKit parses with JavaScript's regexes, which take U+2028 and U+2029 for the end of a line.
     header = "\n".join(lines).replace("\u2028", "\\u2028").replace("\u2029", "\\u2029")
     return f"---\n{header}\n---\n{escape_comments(memory.text)}\n"
 
@@ -88,9 +90,9 @@ def time_of(moment: datetime) -> str:
 
 
 def split_meta(value: str) -> tuple[str, str]:
-    """A lesson's text, and what its leading `<!-- meta: … -->` says. Lore keeps that as a field, where it is seen."""
-    found = _META.match(value)
-    return (value[found.end() :], found[1].strip()) if found and value[found.end() :].strip() else (value, "")
+    """Split a lesson into its text and its leading `<!-- meta: … -->`, which Lore keeps as a visible field."""
+    match = _META.match(value)
+    return (value[match.end() :], match[1].strip()) if match and value[match.end() :].strip() else (value, "")
 
 
 def join_meta(text: str, meta: str | None) -> str:

@@ -19,7 +19,7 @@ from lored.model.stores import PERSONAL
 from lored.model.unicode import normal
 
 MEMORY = "memory"
-# Among a memory's dismissed findings: it stays on its branch.
+# In `Details.dismissed`, this says that the memory is to stay on its branch although the branch was merged.
 MERGED = "merged-branch"
 Kind = Literal["lesson", "rule", "fix", "note", "state", "decision", "task", "procedure", "digest"]
 
@@ -32,7 +32,7 @@ Moment = Annotated[datetime, Meta(tz=True)]
 
 
 class Status(Struct, frozen=True, omit_defaults=True):
-    """One field, so that a merge never pairs one device's state with another's reason."""
+    """A state with its reason. They merge as one field, so one device's state never gets another's reason."""
 
     state: str
     reason: str | None = None
@@ -41,14 +41,15 @@ class Status(Struct, frozen=True, omit_defaults=True):
 
 class Expiry(Struct, frozen=True, omit_defaults=True):
     at: Moment
-    # What rewriting renews it by.
+    # The lifetime, which starts anew whenever the memory is rewritten.
     days: float | None = None
 
 
 class Change(Struct, frozen=True, kw_only=True, omit_defaults=True):
     """The body of a memory's entry: only the fields that it changes."""
 
-    # These three never change. They accompany every text, so that a damaged first line orphans no later one.
+    # The namespace, scope and key never change. They are repeated with every text, so that later entries stay usable if
+    # the first is damaged.
     namespace: str | UnsetType = UNSET
     scope: str | UnsetType = UNSET
     key: str | UnsetType = UNSET
@@ -62,11 +63,11 @@ class Change(Struct, frozen=True, kw_only=True, omit_defaults=True):
     audience: tuple[str, ...] | UnsetType = UNSET
     expiry: Expiry | UnsetType | None = UNSET
     status: Status | UnsetType = UNSET
-    # Null clears one.
+    # Changes to `Details`, by field. Null clears a field.
     details: dict[str, Any] = {}
-    # By the other memory's record.
+    # How this memory compares with others (`duplicate`, `contradicts` and so on), by the other memory's record.
     verdicts: dict[str, str] = {}
-    # How many times the lesson was met. Counts are sums over entries, so devices never overwrite each other's.
+    # How many times the lesson came up. The total is summed over entries, so devices never overwrite each other.
     met: Annotated[int, Meta(ge=0, le=10**9)] = 0
     # For an import: when the memory was first written elsewhere.
     created: Moment | UnsetType = UNSET
@@ -76,13 +77,13 @@ class Change(Struct, frozen=True, kw_only=True, omit_defaults=True):
     rejects: str | UnsetType = UNSET
     # In a team store: the record that this was promoted from, so that a purge of that one finds it.
     source: str | UnsetType = UNSET
-    # It was also written to the repository's own memory files.
+    # The memory was also written to the repository's own memory files.
     published: bool = False
-    # Why it was made, decided so, or has to wait.
+    # Why the change was made, approved or rejected, or why it has to wait for review.
     note: str | None = None
-    # It overrode the read-only flag.
+    # The change overrode the memory's read-only flag.
     forced: bool = False
-    # On a proposal in the device store that has a user's own words: once approved, it moves to the personal store.
+    # Set on a proposal in the device store that quotes the user. Once approved, it moves to the personal store.
     syncs_if_approved: bool = False
 
 
@@ -108,26 +109,27 @@ class Memory(Struct, frozen=True, kw_only=True):
     recurrences: int
     revisions: int
     provenance: Provenance | None
-    # The fields that were changed concurrently, and not since.
+    # The fields that were changed concurrently, and have not been written again since.
     conflicts: tuple[str, ...]
     # The ids of the changes that wait for review.
     proposals: tuple[str, ...] = ()
-    # When it was last written to a repository's file. An edit of that file since then is served in its place.
+    # When the memory was last written to a repository's file. A later edit of that file is served in its place.
     published: datetime | None = None
     details: Details = NO_DETAILS
     verdicts: dict[str, str] = {}
-    # The time that goes with `provenance`.
+    # When the author in `provenance` wrote the memory.
     written: datetime | None = None
-    # Which repository it belongs to, where several have its scope.
+    # Which repository the memory belongs to, in case several have its scope.
     written_in: WrittenIn | None = None
-    # The index works out the rest: what has come of it, why it may be out of date, and whether its branch is merged.
+    # The index fills in these three: feedback on the memory, reasons why it may be out of date, and whether its branch
+    # has been merged.
     outcomes: Outcomes = NO_OUTCOMES
     stale: tuple[str, ...] = ()
     landed: bool = False
 
     @property
     def is_silenced(self) -> bool:
-        """What a person has put in force, agents' votes only bring to the inbox."""
+        """Whether bad feedback hides the memory. Pins and rules that a person approved only go to the inbox."""
         vouched_for = self.details.pinned or (self.kind == RULE and not self.details.automatic)
         return self.outcomes.failing and not vouched_for
 
@@ -137,25 +139,25 @@ class Memory(Struct, frozen=True, kw_only=True):
 
     @property
     def is_offered(self) -> bool:
-        """To its repository, now that its branch is merged."""
+        """Whether the inbox offers to move the memory from its merged branch to the repository's scope."""
         return self.landed and MERGED not in self.details.dismissed
 
     @property
     def weight(self) -> float:
-        """What its rank is multiplied by."""
+        """The factor that feedback and staleness apply to the memory's rank."""
         return self.outcomes.weight * (_STALE_WEIGHT if self.stale else 1)
 
     @property
     def last_affirmed(self) -> tuple[datetime, Provenance | None]:
-        """When and where it was last written or confirmed, which is what the code is compared with."""
-        written, confirmed = self.written or self.updated, self.outcomes.confirmed
-        return (
-            (confirmed, self.outcomes.confirmed_by) if confirmed and confirmed > written else (written, self.provenance)
-        )
+        """When and where the memory was last written or confirmed. Staleness is judged against the code as of then."""
+        written = self.written or self.updated
+        if self.outcomes.confirmed and self.outcomes.confirmed > written:
+            return self.outcomes.confirmed, self.outcomes.confirmed_by
+        return written, self.provenance
 
     @property
     def basis(self) -> str:
-        """Changes whenever an earlier check of its staleness ceases to count."""
+        """A digest of the inputs to a staleness check. When it changes, an earlier check no longer counts."""
         return derive_id(str(digest_of(self)), self.last_affirmed[0].isoformat(), *self.paths, digits=12)
 
     @property
@@ -168,13 +170,14 @@ class Memory(Struct, frozen=True, kw_only=True):
 
     @property
     def body(self) -> str:
-        """The text, with what its kind adds to it."""
-        if self.details == NO_DETAILS or not (more := self.details.told(*PROSE)):
+        """The text, followed by prose details such as steps or a rationale."""
+        if self.details == NO_DETAILS or not (detail_lines := self.details.told(*PROSE)):
             return self.text
-        return "\n".join(line + "." * line[-1:].isalnum() for line in (self.text, *more))
+        return "\n".join(f"{line}." if line[-1:].isalnum() else line for line in (self.text, *detail_lines))
 
     @property
     def own_title(self) -> str | None:
+        """The title, unless it is the one that would be derived from the text."""
         return None if self.title == title_of(self.text) else self.title
 
     @property
@@ -194,33 +197,36 @@ class Memory(Struct, frozen=True, kw_only=True):
 
     @property
     def origin(self) -> str | None:
-        """For what only has a memory's shape, such as a document's passage or a fact: where it is written."""
+        """The source of a passage, fact or entity that is wrapped as a `Memory`. None for a real memory."""
         return self.provenance.file if self.provenance and self.kind in ("passage", "fact", "entity") else None
 
     @property
     def digest(self) -> str:
-        """Of all that a repository's file says about it, but for counts and dates."""
-        said = [self.kind, self.title, self.text, self.tags, self.paths, self.status != ACTIVE, self.details]
-        return derive_id(msgspec.json.encode(said).decode(), digits=12)
+        """A digest of everything that a repository's file records about the memory, except counts and dates."""
+        content = [self.kind, self.title, self.text, self.tags, self.paths, self.status != ACTIVE, self.details]
+        return derive_id(msgspec.json.encode(content).decode(), digits=12)
 
     def status_at(self, now: datetime) -> str:
         """The status as people see it. Expiry is computed, never journaled."""
-        over = self.details.ended or (self.expires and self.expires <= now)
-        return "expired" if self.status == ACTIVE and over else self.status
+        has_ended = self.details.ended or (self.expires and self.expires <= now)
+        return "expired" if self.status == ACTIVE and has_ended else self.status
 
 
 def record_id(namespace: str, scope: str, key: str) -> str:
-    """Two devices that learn one lesson write to one record."""
+    """Derive a memory's record id, so that two devices that write the same key write to the same record."""
     return derive_id(MEMORY, namespace, scope, key, digits=20)
 
 
 def namesake_record(record: str, lineage: Lineage) -> str:
-    """The record for a key that another repository with the same scope has taken. It ends as the usual one does."""
+    """Derive the record id for a key whose usual `record` belongs to another repository with the same scope.
+
+    The id keeps the second half of the usual one, so that it can still be checked against the key.
+    """
     return derive_id(MEMORY, record, lineage.root or lineage.host, digits=_PRINTED_DIGITS) + record[_PRINTED_DIGITS:]
 
 
 def is_record_for(record: str, namespace: str, scope: str, key: str) -> bool:
-    """Whether it is the usual record for a key, or a namesake's."""
+    """Whether `record` is a valid id for a key: the usual one, or one from `namesake_record`."""
     return record[_PRINTED_DIGITS:] == record_id(namespace, scope, key)[_PRINTED_DIGITS:]
 
 
@@ -234,12 +240,12 @@ def short_id(id_: str) -> str:
 
 
 def digest_of(memory: Memory) -> int:
-    """Tells one text of a memory from another, for what a session has been shown."""
+    """Checksum a memory's body, to tell whether this version of it is the one that a session was shown."""
     return zlib.crc32(memory.body.encode())
 
 
 def shorten(text: str, characters: int) -> str:
-    """Cut a line to at most so many characters, at a space if one is near."""
+    """Cut a line to at most `characters`, ending in an ellipsis. The cut is made at a space if one is near."""
     if len(text) <= characters:
         return text
     cut = text[: max(characters - 1, 0)]
@@ -258,7 +264,7 @@ def title_of(text: str) -> str:
 
 
 def key_of(text: str) -> str:
-    """A key for a text that came without one: the same for the same text, and never for one that only starts alike."""
+    """Derive a key from a text: its first words, and a hash that tells apart texts that only start alike."""
     words = re.findall(r"[^\W_]+", normal("NFC", title_of(text)).lower())
     return "-".join(filter(None, ["-".join(words[:5])[:40].rstrip("-"), _key_ending(text)]))
 

@@ -13,15 +13,16 @@ from lored.model.entries import PURGE, STUB, Entry, order, stub_of
 
 
 class Purge(msgspec.Struct, frozen=True, omit_defaults=True):
-    """The body of an entry that names others of its record."""
+    """The body of a purge entry, which names the entries of its record that are to be erased."""
 
     entries: tuple[str, ...]
-    # They were only moved to a device's own store. Whoever has built on them keeps that in theirs.
+    # The entries were only moved off sync, into a device's own store. Another device that has built on them moves its
+    # additions into its own.
     moved: bool = False
 
 
 def prefer(first: Entry, second: Entry) -> Entry:
-    """Of two copies of one entry, a stub wins, then the lowest clock, then the lowest bytes."""
+    """Choose between two copies of one entry: a stub wins, then the lowest clock, then the lowest bytes."""
     return min(first, second, key=lambda copy: (copy.type != STUB, copy.clock, msgspec.json.encode(copy)))
 
 
@@ -32,8 +33,8 @@ class History:
         by_id: dict[str, Entry] = {}
         for entry in entries:
             by_id[entry.id] = prefer(by_id[entry.id], entry) if entry.id in by_id else entry
-        # The ids of the entries that are purged, and were given whole.
-        self.residue = {id_ for id_ in _purged(by_id) & by_id.keys() if by_id[id_].type != STUB}
+        # The ids of purged entries that were passed in with their content, and so have yet to be erased.
+        self.residue = {id_ for id_ in _purged_ids(by_id) & by_id.keys() if by_id[id_].type != STUB}
         for purged in self.residue:
             by_id[purged] = stub_of(by_id[purged])
         self._parents = {entry.id: entry.parents for entry in by_id.values()}
@@ -41,7 +42,7 @@ class History:
 
     @property
     def lacking(self) -> list[str]:
-        """Features without which this record would be misread, so that it must be withheld."""
+        """The features that this record needs and this version lacks. If there are any, the record is withheld."""
         return sorted({feature for entry in self.entries for feature in entry.lacking})
 
     @property
@@ -54,42 +55,43 @@ class History:
 
     @property
     def whole(self) -> list[Entry]:
-        """The entries that still say something."""
+        """The entries that have content: all but stubs and purges."""
         return [entry for entry in self.entries if entry.type not in (STUB, PURGE)]
 
     def of_type(self, type_: str) -> list[Entry]:
         return [] if self.lacking else [entry for entry in self.entries if entry.type == type_]
 
     def latest(self, entries: Sequence[Entry]) -> list[Entry]:
-        """Those of `entries` that no other of them builds on. Two or more were made concurrently."""
-        built_on = _reach((parent for entry in entries for parent in entry.parents), self._parents)
-        return [entry for entry in entries if entry.id not in built_on] or list(entries[-1:])
+        """Return the `entries` that are not an ancestor of another of them. Several mean concurrent writes."""
+        ancestors = _reachable((parent for entry in entries for parent in entry.parents), self._parents)
+        return [entry for entry in entries if entry.id not in ancestors] or list(entries[-1:])
 
     def heads(self) -> tuple[str, ...]:
-        """What a new entry builds on. Never a stub, so that writing a purged key starts afresh."""
+        """Return the parents for a new entry. Stubs are left out, so that writing a purged key starts afresh."""
         return tuple(entry.id for entry in self.latest(self.whole))
 
 
-def _purged(by_id: Mapping[str, Entry]) -> set[str]:
-    named = [entry.id for entry in by_id.values() if entry.type == STUB]
+def _purged_ids(by_id: Mapping[str, Entry]) -> set[str]:
+    """Return the ids of the stubs, of the entries that a purge names, and of all their descendants."""
+    roots = [entry.id for entry in by_id.values() if entry.type == STUB]
     for entry in by_id.values():
         if entry.type == PURGE and isinstance(ids := entry.body.get("entries"), list):
-            named += [id_ for id_ in ids if isinstance(id_, str)]
-    if not named:
+            roots += [id_ for id_ in ids if isinstance(id_, str)]
+    if not roots:
         return set()
     children = defaultdict(list)
     for entry in by_id.values():
         for parent in entry.parents:
             children[parent].append(entry.id)
-    # A purge itself stays whole, or it would stop naming entries that have yet to arrive.
-    return {id_ for id_ in _reach(named, children) if id_ not in by_id or by_id[id_].type != PURGE}
+    # A purge entry is never purged, because it must still name entries that have yet to arrive.
+    return {id_ for id_ in _reachable(roots, children) if id_ not in by_id or by_id[id_].type != PURGE}
 
 
-def _reach(start: Iterable[str], links: Mapping[str, Sequence[str]]) -> set[str]:
+def _reachable(start: Iterable[str], links: Mapping[str, Sequence[str]]) -> set[str]:
     reached: set[str] = set()
-    waiting = list(start)
-    while waiting:
-        if (id_ := waiting.pop()) not in reached:
+    stack = list(start)
+    while stack:
+        if (id_ := stack.pop()) not in reached:
             reached.add(id_)
-            waiting += links.get(id_, ())
+            stack += links.get(id_, ())
     return reached

@@ -1,4 +1,4 @@
-"""Parting one record's entries when two repositories with one scope have each written the same key.
+"""Splitting a record when two different repositories with one scope (namesakes) have both written the same key.
 
 A writer that finds a key taken by a namesake uses a record of its own. Two devices that have not synced yet cannot
 know of each other, so both use the usual record, and their entries meet there later.
@@ -12,21 +12,21 @@ from lored.model.memories import MEMORY, namesake_record
 
 
 def homes_of(entries: Iterable[Entry]) -> dict[str, str]:
-    """For each entry's id, the record that it counts in. The repository that wrote first keeps the usual one."""
-    homes: dict[str, str] = {}
+    """Map each entry's id to the record that it belongs in. The repository that wrote first keeps the usual one."""
+    records: dict[str, str] = {}
     first: Lineage | None = None
-    # An entry's clock is above those of the entries that it builds on, so its parents have their homes by then.
+    # An entry's clock is greater than its parents' clocks, so the parents are always assigned first.
     for entry in sorted(entries, key=order):
-        homes[entry.id] = entry.record
+        records[entry.id] = entry.record
         if entry.parents:
-            parents_homes = {homes.get(parent, entry.record) for parent in entry.parents}
-            if len(parents_homes) == 1:
-                homes[entry.id] = parents_homes.pop()
+            parent_records = {records.get(parent, entry.record) for parent in entry.parents}
+            if len(parent_records) == 1:
+                records[entry.id] = parent_records.pop()
         elif lineage := _lineage_of(entry):
             first = first or lineage
             if not lineage.matches(first):
-                homes[entry.id] = namesake_record(entry.record, lineage)
-    return homes
+                records[entry.id] = namesake_record(entry.record, lineage)
+    return records
 
 
 def _lineage_of(entry: Entry) -> Lineage | None:

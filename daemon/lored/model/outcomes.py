@@ -1,7 +1,8 @@
-"""What has come of a memory: whether a fix worked, and what agents and people said of it.
+"""Feedback on a memory: whether a fix worked, and what agents and people said of it.
 
-These are entries of their own, in the user's own stores, under the memory's record. So they change no revision and no
-date, they can be about a team's memory without reaching that team, and a purge of the record takes them along.
+Each outcome is an entry of its own, in the user's own stores, under the memory's record. So it changes none of the
+memory's revisions or dates, it can be about a team's memory without reaching that team, and a purge of the record
+removes it too.
 """
 
 from collections.abc import Iterable
@@ -18,15 +19,17 @@ from lored.model.stores import OWN_STORES, PERSONAL
 OUTCOME = "outcome"
 Result = Literal["worked", "failed", "helpful", "wrong", "confirmed"]
 _BAD = ("failed", "wrong")
-# So many sessions in a row, and it is no longer shown.
+# A memory is no longer shown once this many sessions in a row have called it failed or wrong.
 _MOST_FAILURES = 3
+# All votes by a person count as those of one voter.
+_PERSON = ("person",)
 
 
 class Outcome(Struct, frozen=True, omit_defaults=True):
-    # The memory's store, as `store_named` gives it, and its text's digest: a revised memory starts afresh.
+    # Which memory this is about: its store, and the digest of its text, so that a revised memory starts afresh.
     store: str
     digest: int
-    # A `Result`, or what a later version has.
+    # A `Result`, or a value that a later version has added.
     result: str
     note: str | None = None
 
@@ -34,6 +37,7 @@ class Outcome(Struct, frozen=True, omit_defaults=True):
 class Outcomes(Struct, frozen=True, kw_only=True, omit_defaults=True):
     """Each session counts once."""
 
+    # How many sessions gave each result as their latest vote on the memory.
     worked: int = 0
     failed: int = 0
     helpful: int = 0
@@ -41,14 +45,15 @@ class Outcomes(Struct, frozen=True, kw_only=True, omit_defaults=True):
     failing: bool = False
     # The reason that came with the latest `wrong`.
     note: str | None = None
-    # When, and at which commit, somebody last said that it still holds.
+    # When, and at which commit, somebody last confirmed that the memory is still true.
     confirmed: datetime | None = None
     confirmed_by: Provenance | None = None
 
     @property
     def weight(self) -> float:
-        """From 0.5 to 1.5, so that outcomes order close matches and never outweigh relevance."""
-        good, bad = self.worked + self.helpful, self.failed + self.wrong
+        """A ranking factor from 0.5 to 1.5, so that feedback orders close matches but never outweighs relevance."""
+        good = self.worked + self.helpful
+        bad = self.failed + self.wrong
         return 1 + (good - bad) / (2 * (good + bad + 2))
 
 
@@ -56,43 +61,44 @@ NO_OUTCOMES = Outcomes()
 
 
 def store_named(store: str) -> str:
-    """A memory can move from one of the user's own stores to the other."""
+    """Return the store that an outcome records. The user's own two count as one, as memories move between them."""
     return PERSONAL if store in OWN_STORES else store
 
 
-def voter_of(origin: Provenance | None, time: datetime | None) -> tuple[object, ...]:
-    """For a host that names no session, a day stands for one."""
-    if origin is None or origin.kind == "person":
-        return ("person",)
-    return origin.host, origin.session or (time and time.date())
+def _voter_of(entry: Entry) -> tuple[object, ...]:
+    """Identify whose vote an entry is: the person's, or a session's. Without session ids, a day counts as one."""
+    if entry.caller is None or entry.caller.kind == "person":
+        return _PERSON
+    return entry.caller.host, entry.caller.session or (entry.time and entry.time.date())
 
 
 def outcomes_of(entries: Iterable[Entry], store: str, digest: int) -> Outcomes:
+    """Add up the feedback on the version of a memory that has this digest."""
+    # Each voter's latest vote, oldest first.
     votes: dict[tuple[object, ...], Outcome] = {}
-    confirmed = None
-    for entry in sorted((its for its in entries if its.type == OUTCOME), key=lambda its: (its.time, order(its))):
-        outcome, voter = msgspec.convert(entry.body, Outcome), voter_of(entry.caller, entry.time)
+    confirmation = None
+    outcome_entries = (entry for entry in entries if entry.type == OUTCOME)
+    for entry in sorted(outcome_entries, key=lambda entry: (entry.time, order(entry))):
+        outcome = msgspec.convert(entry.body, Outcome)
         if (outcome.store, outcome.digest) != (store_named(store), digest):
             continue
+        voter = _voter_of(entry)
         if outcome.result == "confirmed":
-            confirmed = entry
-            # Only a person's word overrules others'.
-            votes = {
-                who: its for who, its in votes.items() if its.result not in _BAD or voter not in (who, ("person",))
-            }
+            confirmation = entry
+            # A person's confirmation cancels every bad vote. An agent's cancels only its own session's.
+            votes = {who: vote for who, vote in votes.items() if vote.result not in _BAD or voter not in (who, _PERSON)}
         elif outcome.result in (*_BAD, "worked", "helpful"):
             votes.pop(voter, None)
             votes[voter] = outcome
-    results = [its.result for its in votes.values()]
-    in_a_row = len(results) >= _MOST_FAILURES and all(its in _BAD for its in results[-_MOST_FAILURES:])
-    own = votes.get(("person",))
+    results = [vote.result for vote in votes.values()]
+    keeps_failing = len(results) >= _MOST_FAILURES and set(results[-_MOST_FAILURES:]).issubset(_BAD)
     return Outcomes(
         worked=results.count("worked"),
         failed=results.count("failed"),
         helpful=results.count("helpful"),
         wrong=results.count("wrong"),
-        failing=in_a_row or (own is not None and own.result == "wrong"),
-        note=next((its.note for its in reversed(votes.values()) if its.result == "wrong" and its.note), None),
-        confirmed=confirmed.time if confirmed else None,
-        confirmed_by=confirmed.caller if confirmed else None,
+        failing=keeps_failing or (_PERSON in votes and votes[_PERSON].result == "wrong"),
+        note=next((vote.note for vote in reversed(votes.values()) if vote.result == "wrong" and vote.note), None),
+        confirmed=confirmation.time if confirmation else None,
+        confirmed_by=confirmation.caller if confirmation else None,
     )

@@ -1,4 +1,4 @@
-"""A document, split along its structure. A passage is one paragraph, list or table, so an edit touches only one."""
+"""Splitting a document into blocks. A block is one paragraph, list or table, so an edit changes only one passage."""
 
 import functools
 import re
@@ -16,16 +16,18 @@ if TYPE_CHECKING:
     from markdown_it.token import Token
 
 _MOST_CHARACTERS = 2_000
+_INLINE_CODE = re.compile(r"`[^`]*`")
 _CODE = ("fence", "code_block")
+# Headings that say too little to be a page's title.
 _GENERIC = ("about", "background", "context", "description", "introduction", "notes", "overview", "readme", "summary")
 
 
 class Block(NamedTuple):
     line: int
-    # The headings above it, outermost first.
+    # The headings that the block is under, outermost first.
     headings: tuple[str, ...]
     text: str
-    # The same without its code, in which nothing is a link.
+    # The text without its code. Links and inline fields are looked for here.
     prose: str
 
 
@@ -34,7 +36,7 @@ class Page(NamedTuple):
     # Whether the front matter gives the title, and not just a heading or the file's name.
     is_named: bool
     fields: dict[str, Any]
-    # The front matter as it is written. Its first line is the file's second.
+    # The lines of the front matter, which start at the file's second line.
     header: list[str]
     blocks: list[Block]
     faults: list[str]
@@ -44,32 +46,36 @@ class Page(NamedTuple):
 
 
 def passage_hash(title: str, text: str) -> str:
-    """All that a model is shown of a passage, however its lines are wrapped."""
+    """Hash all that a model is shown of a passage. Wrapping its lines differently does not change the hash."""
     return derive_id("passage", title, one_line(text), digits=24)
 
 
 def read_page(text: str, stem: str, *, markdown: bool) -> Page:
-    """`text` has been screened, and has plain newlines."""
+    """Parse a document whose text is already screened and has plain newlines. `stem` is from the file's name."""
     fields, body = frontmatter.split(text) if markdown else ({}, text)
-    offset = text.count("\n", 0, len(text) - len(body))
     fields = _screened(fields)
+    front_matter = text.removesuffix(body)
     lines = body.split("\n")
-    blocks, first_heading = _markdown(body, lines) if markdown else (list(_paragraphs(lines)), None)
-    named = [one_line(its) for name in ("name", "title") if isinstance(its := fields.get(name), str) and its.strip()]
-    heading = None if (first_heading or "").lower() in _GENERIC else first_heading
-    parts = [part._replace(line=part.line + offset) for block in blocks for part in _parts(block)]
-    header = text[: len(text) - len(body)].rstrip("\n").split("\n")[1:-1]
+    blocks, heading = _markdown_blocks(body, lines) if markdown else (list(_paragraphs(lines)), "")
+    offset = front_matter.count("\n")
+    parts = [part._replace(line=part.line + offset) for block in blocks for part in _split_if_long(block)]
+
+    names = [one_line(name) for name in (fields.get("name"), fields.get("title")) if isinstance(name, str)]
+    given_name = next(filter(None, names), "")
+    if heading.lower() in _GENERIC:
+        heading = ""
+    header = front_matter.rstrip("\n").split("\n")[1:-1]
     unclosed = markdown and not header and re.match(r"\s*---\s*\n[\w-]+:", text)
     faults = ["its front matter is read as text, since it must start on line 1 and end with ---"] if unclosed else []
-    return Page(shorten(next(iter(named), heading or stem), 200), bool(named), fields, header, parts, faults)
+    return Page(shorten(given_name or heading or stem, 200), bool(given_name), fields, header, parts, faults)
 
 
 def _screened(value: Any) -> Any:
-    """YAML's escapes and folded lines can spell what the screen did not see in the text."""
+    """Screen parsed front matter again, because YAML's escapes and folded lines can hide a secret from the screen."""
     if isinstance(value, dict):
-        return {_screened(name): _screened(its) for name, its in value.items()}
+        return {_screened(name): _screened(item) for name, item in value.items()}
     if isinstance(value, list):
-        return [_screened(its) for its in value]
+        return [_screened(item) for item in value]
     return value and stripped(value, keep_lines=True)
 
 
@@ -81,7 +87,7 @@ def _parser() -> "MarkdownIt":
 
 
 class _Outline(list["Token"]):
-    """Keeps only the tokens that are read. Those of each cell and item take 200 times the memory of their text."""
+    """A token list that keeps only blocks, headings and code. Tokens of cells and items take 200 times their text."""
 
     def append(self, token: "Token") -> None:
         is_heading = token.type == "inline" and self[-1].type == "heading_open"
@@ -89,29 +95,38 @@ class _Outline(list["Token"]):
             super().append(token)
 
 
-def _markdown(body: str, lines: list[str]) -> tuple[list[Block], str | None]:
-    _parser().block.parse(body, _parser(), {}, tokens := _Outline())
-    code = {n for token in tokens if token.type in _CODE and token.map for n in range(*token.map)}
-    prose = ["" if n in code else re.sub(r"`[^`]*`", "", line) if "`" in line else line for n, line in enumerate(lines)]
+def _markdown_blocks(body: str, lines: list[str]) -> tuple[list[Block], str]:
+    """Return the blocks of a Markdown text, and the top-level heading that precedes them all, if there is one."""
+    tokens = _Outline()
+    _parser().block.parse(body, _parser(), {}, tokens)
+    code_lines = {number for token in tokens if token.type in _CODE and token.map for number in range(*token.map)}
+    prose = _without_code(lines, code_lines)
     blocks: list[Block] = []
     headings: dict[str, str] = {}
-    title, joinable = None, False
+    title = ""
+    follows_paragraph = False
     for number, token in enumerate(tokens):
         if token.level or not token.map or token.type == "hr":
             continue
         start, end = token.map
         if token.type == "heading_open":
             heading = one_line(tokens[number + 1].content)[:_MOST_CHARACTERS]
-            headings = {tag: its for tag, its in headings.items() if tag < token.tag} | {token.tag: heading}
-            title, joinable = title or (heading if token.tag == "h1" and not blocks else None), False
+            headings = {tag: text for tag, text in headings.items() if tag < token.tag} | {token.tag: heading}
+            if token.tag == "h1" and not (title or blocks):
+                title = heading
+            follows_paragraph = False
             continue
-        # A lead-in stays with what it introduces, and code with the paragraph that explains it.
-        if joinable and (start in code or blocks[-1].text.endswith(":")):
+        # A paragraph is joined with the next block if it ends in a colon, or if that block is code.
+        if follows_paragraph and (start in code_lines or blocks[-1].text.endswith(":")):
             start = blocks.pop().line - 1
         text = "\n".join(lines[start:end]).rstrip()
         blocks.append(Block(start + 1, tuple(filter(None, headings.values())), text, "\n".join(prose[start:end])))
-        joinable = token.type == "paragraph_open" and len(text) < _MOST_CHARACTERS
+        follows_paragraph = token.type == "paragraph_open" and len(text) < _MOST_CHARACTERS
     return blocks, title
+
+
+def _without_code(lines: list[str], code_lines: set[int]) -> list[str]:
+    return ["" if number in code_lines else _INLINE_CODE.sub("", line) for number, line in enumerate(lines)]
 
 
 def _paragraphs(lines: list[str]) -> Iterator[Block]:
@@ -119,15 +134,17 @@ def _paragraphs(lines: list[str]) -> Iterator[Block]:
     for end, line in enumerate([*lines, ""]):
         if not line.strip():
             if end > start:
-                yield Block(start + 1, (), text := "\n".join(lines[start:end]).rstrip(), text)
+                text = "\n".join(lines[start:end]).rstrip()
+                yield Block(start + 1, (), text, text)
             start = end + 1
 
 
-def _parts(block: Block) -> Iterator[Block]:
+def _split_if_long(block: Block) -> Iterator[Block]:
     if len(block.text) <= _MOST_CHARACTERS:
         yield block
         return
-    lines, prose, start, size = block.text.split("\n"), block.prose.split("\n"), 0, 0
+    lines, prose = block.text.split("\n"), block.prose.split("\n")
+    start = size = 0
     for end, line in enumerate([*lines, None]):
         if line is None or (size and size + len(line) > _MOST_CHARACTERS):
             # One very long line is cut too. Its links stay with the first part.

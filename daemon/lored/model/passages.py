@@ -15,7 +15,7 @@ from lored.model.stores import DEVICE
 PASSAGE = "passage"
 # A longer turn becomes several passages, so that `read` can return any one of them whole.
 PASSAGE_CHARACTERS = 16_000
-_SAFE_NAME = re.compile(r"[^a-z0-9]+")
+_UNSAFE_IN_NAME = re.compile(r"[^a-z0-9]+")
 
 
 class Passage(Struct, frozen=True, kw_only=True, omit_defaults=True):
@@ -28,14 +28,14 @@ class Passage(Struct, frozen=True, kw_only=True, omit_defaults=True):
     session: str
     speaker: str
     time: Moment
-    # When Lore took it in, which is what it is kept from.
+    # When Lore stored the passage. Its retention period counts from then.
     taken: Moment
-    # If the clock had been set back then, the time that it had reached before.
+    # If the system clock had been set back when the passage was stored, the latest time that it had shown before.
     clock_had_reached: Moment | None = None
     namespace: str
     scope: str
     written_in: WrittenIn | None = None
-    # The transcript, then `#` and the turn's id in it.
+    # The transcript's path, `#`, and the turn's id.
     source: str
     text: str
 
@@ -55,7 +55,7 @@ def shaped(
     status: str = ACTIVE,
     written_in: WrittenIn | None = None,
 ) -> Memory:
-    """What is not a memory, in the shape in which search, `read` and the hooks handle one."""
+    """Wrap a passage, fact or the like as a `Memory`, which is the type that search, `read` and the hooks handle."""
     return Memory(
         id=id,
         store=store,
@@ -84,18 +84,18 @@ def shaped(
 
 
 def passage_id(file: str, turn: str, part: int) -> str:
-    """Reading a transcript again gives the same ids, and so adds nothing."""
+    """Derive a passage's id from its position, so that reading a transcript again adds no duplicates."""
     return f"{derive_id(PASSAGE, file, turn, str(part), digits=20)}@{DEVICE}"
 
 
 def session_file(origin: str, *identity: str) -> str:
-    """The name of a session's file. A host's id for a session may hold what no file system takes, as in `a:b`."""
-    hint = _SAFE_NAME.sub("-", identity[-1].lower())[:8].strip("-")
+    """Derive the name of a session's file. The host's id for it, such as `a:b`, may not be a valid file name."""
+    hint = _UNSAFE_IN_NAME.sub("-", identity[-1].lower())[:8].strip("-")
     return "-".join(filter(None, [origin, hint, derive_id("session", origin, *identity, digits=16)])) + ".jsonl"
 
 
 def pieces(text: str, characters: int = PASSAGE_CHARACTERS) -> list[str]:
-    """A text in parts of at most so many characters, cut between paragraphs, lines or words where it has them."""
+    """Split a text into parts of at most `characters`, between paragraphs, lines or words where possible."""
     parts, start = [], 0
     while len(text) - start > characters:
         gaps = (text.rfind(gap, start + characters // 2, start + characters) for gap in ("\n\n", "\n", " "))

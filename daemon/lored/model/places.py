@@ -28,11 +28,11 @@ class Binding(Struct, frozen=True, omit_defaults=True):
 
     folder: str
     scope: str
-    # Tells a repository or a folder from a later one at the same path, and stays the same when it is moved.
+    # An id that stays the same when the folder is moved, and differs for a new folder at the same path.
     mark: str = ""
-    # A project that someone named on purpose also covers the repositories below it.
+    # Someone named this project on purpose, so it also covers the repositories below its folder.
     deliberate: bool = False
-    # One that holds only conversations covers just its own folder. Having talked in ~/code joins nothing below it.
+    # The project holds only conversations, and covers no subfolders: a chat in ~/code must not join all below it.
     alone: bool = False
 
     @property
@@ -41,7 +41,7 @@ class Binding(Struct, frozen=True, omit_defaults=True):
 
 
 class Former(Struct, frozen=True, omit_defaults=True):
-    """A scope that a clone has had, and goes on reading."""
+    """A scope that a clone used to have, and whose memories it still reads."""
 
     scope: str
     lineage: Lineage | None = None
@@ -52,24 +52,24 @@ class Former(Struct, frozen=True, omit_defaults=True):
 class Clone(Binding, frozen=True, omit_defaults=True):
     """A repository's binding, with what git has said about it."""
 
-    # A digest of its remotes' addresses when git was last asked. It is empty if git has never been.
+    # A digest of the remotes' addresses when git was last asked about this clone. Empty if it never was.
     remotes: str = ""
     lineage: Lineage | None = None
-    # The last two parts of its remote's path, where they differ from its scope.
+    # The scope made of the last two parts of the remote's path, as Lore 0.1 used it, if that differs from `scope`.
     short_scope: str | None = None
     # For a fork, whose `scope` is its upstream's: the scope of its own remote.
     fork: str | None = None
-    # Newest first.
+    # The clone's earlier scopes, newest first.
     former: tuple[Former, ...] = ()
 
     @property
     def names(self) -> list[Former]:
-        """Every scope that it is or was known by, its present one first."""
+        """Every scope that the clone is or was known by, the current one first."""
         names = [Former(self.scope, self.lineage), *self.former]
         if self.fork:
             names.append(Former(self.fork, self.lineage))
         if self.short_scope and self.lineage:
-            # Many repositories on one host have this short name, so here the full one counts as part of the host.
+            # Many repositories on one host can share a short scope, so the full scope is added to the host here.
             names.append(Former(self.short_scope, Lineage(f"{self.lineage.host} {self.scope}", self.lineage.root)))
         return names
 
@@ -83,11 +83,11 @@ class Aliases:
     def __init__(self, oldest_first: Iterable[Alias] = ()) -> None:
         latest = {alias.old: (age, alias.new) for age, alias in enumerate(oldest_first)}
         self.moved = {old: end for old in latest if (end := _follow(old, latest)) != old}
-        # The scopes of which a person has said that they stand alone.
+        # The scopes that a person has declared separate from any other, by an alias of the scope to itself.
         self.kept_apart = {old for old, (_, new) in latest.items() if old == new}
 
     def current(self, scope: str) -> str:
-        """What a scope is called now. A branch moves with its repository."""
+        """Return what a scope is called now. A branch's scope follows its repository's."""
         if self.moved and scopes.kind_of(scope) == "branch":
             _, repository, branch = scope.split("::")
             return scopes.branch_scope(self.current(f"repo::{repository}"), branch) or scope
@@ -105,7 +105,7 @@ def _follow(scope: str, latest: dict[str, tuple[int, str]]) -> str:
     path: list[str] = []
     while scope in latest:
         if scope in path:
-            # Renaming a remote and renaming it back makes a circle. Its newest alias has the last word.
+            # Renaming a remote and renaming it back makes a cycle. The newest alias in the cycle decides.
             return max(latest[member] for member in path[path.index(scope) :])[1]
         path.append(scope)
         scope = latest[scope][1]

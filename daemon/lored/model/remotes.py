@@ -1,4 +1,4 @@
-"""From the address of a git remote to a repository's scope and host."""
+"""Deriving a repository's scope and host from the URL of a git remote."""
 
 import re
 from typing import NamedTuple
@@ -9,16 +9,16 @@ from lored.model.entries import derive_id
 from lored.model.lineage import CODECOMMIT
 
 _URL = re.compile(r"([a-z][a-z0-9+.-]*)://(?:.*@)?([^/:]*)[^/]*(.*)", re.IGNORECASE | re.DOTALL)
-# As in git@github.com:acme/shop. One letter before the colon is a Windows drive.
+# An address such as git@github.com:acme/shop. A single letter before the colon is a Windows drive instead.
 _SCP_LIKE = re.compile(r"(?:[^/]*@|(?!.:))([^/:@]++):(.*)", re.DOTALL)
-# Amazon's helper for git, as in codecommit::us-east-1://profile@api.
+# An address for Amazon's git helper, such as codecommit::us-east-1://profile@api.
 _CODECOMMIT_HELPER = re.compile(r"codecommit:(?::[\w-]+:)?//(?:[^@]*@)?([^/]+)", re.IGNORECASE)
 _INSTALLED_UNDER = ("git", "gitlab", "gitea", "forgejo", "gogs")
 _AZURE = "dev.azure.com"
 
 
 class RemoteAddress(NamedTuple):
-    """The same for every spelling of one remote. Credentials never reach it."""
+    """A remote's host and scope, which are the same however its URL is written, and never include credentials."""
 
     host: str
     scope: str
@@ -44,24 +44,26 @@ def parse_remote(url: str) -> RemoteAddress | None:
 
 
 def short_scope_of(url: str) -> str | None:
-    """The last two parts of a remote's path. Stores hold memories that Lore 0.1 filed under this name."""
+    """Return the scope made of the last two parts of a remote's path. Lore 0.1 filed memories under this name."""
     _, host, parts = _split(url.strip())
     parts = [part for part in parts if part != "_git"]
     return scopes.repository_scope([host or "local", *parts][-2:]) if parts else None
 
 
 def host_in(url: str) -> str:
-    """The host as the address spells it, which may be an alias. It is empty for a folder."""
+    """Return the host as the URL writes it, which may be an SSH alias. It is empty for a local folder."""
     return _split(url.strip())[1]
 
 
 def _split(url: str) -> tuple[str, str, list[str]]:
     """The scheme, the host and the parts of the path, in lower case."""
     scheme, host, path = "file", "", url
-    if found := _URL.fullmatch(url):
-        scheme, host, path = found[1], found[2], re.split("[?#]", found[3])[0]
-    elif found := _SCP_LIKE.fullmatch(url):
-        scheme, host, path = "ssh", found[1], re.split("[?#]", found[2])[0]
+    if match := _URL.fullmatch(url):
+        scheme, host, path = match.groups()
+    elif match := _SCP_LIKE.fullmatch(url):
+        scheme, host, path = "ssh", *match.groups()
+    if match:
+        path = re.split("[?#]", path)[0]
     parts = [part for part in re.split(r"[/\\]", unquote(path).lower()) if part not in ("", ".", "..", ".git")]
     if parts:
         parts[-1] = parts[-1].removesuffix(".git")
@@ -78,20 +80,22 @@ def _without_fixed_parts(scheme: str, host: str, parts: list[str]) -> tuple[str,
         return _AZURE, parts[1:]
     if len(parts) > 1 and parts[-2] in ("_git", "_ssh"):
         return _on_azure(host, parts[:-2], parts[-1])
+    if not over_http:
+        return host, parts
     # Bitbucket's server has `scm` before the project, and may itself be installed under a path.
-    if over_http and len(parts) in (3, 4) and parts[-3] == "scm" and "gitlab" not in host:
+    if len(parts) in (3, 4) and parts[-3] == "scm" and "gitlab" not in host:
         return host, parts[-2:]
-    # A server that is installed under a path has that only in its web addresses.
-    if over_http and len(parts) > 2 and parts[0] in _INSTALLED_UNDER and host != "gitlab.com":
+    # A server installed under a path, such as example.com/gitlab, has that path only in its HTTP addresses.
+    if len(parts) > 2 and parts[0] in _INSTALLED_UNDER and host != "gitlab.com":
         return host, parts[1:]
     # Gerrit starts a path with `a` when it wants a password.
-    if over_http and len(parts) > 1 and parts[0] == "a" and re.search("gerrit|googlesource|review", host):
+    if len(parts) > 1 and parts[0] == "a" and re.search("gerrit|googlesource|review", host):
         return host, parts[1:]
     return host, parts
 
 
 def _on_azure(host: str, owners: list[str], name: str) -> tuple[str, list[str]]:
-    """Azure DevOps names a repository by its organisation, its project and itself."""
+    """Return the host and path of an Azure DevOps repository. The full path is organisation, project and name."""
     if host.endswith(".visualstudio.com"):
         organisation = host.partition(".")[0]
         host, owners = _AZURE, [organisation, *(part for part in owners if part != "defaultcollection")]

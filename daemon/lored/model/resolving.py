@@ -1,4 +1,7 @@
-"""From a record's entries to the memory that they amount to."""
+"""Computing a memory's current state from the journal entries of its record.
+
+A change may be a *proposal*, which has no effect until another entry, its *verdict*, approves it.
+"""
 
 from datetime import datetime
 from typing import Any
@@ -13,6 +16,7 @@ from lored.model.lineage import WrittenIn
 from lored.model.memories import MEMORY, Change, Expiry, Memory, Status, memory_id, title_of
 from lored.model.merge import History
 
+# A record's entries, oldest first, each with its decoded body.
 Changes = list[tuple[Entry, Change]]
 
 
@@ -21,39 +25,26 @@ def changes_in(history: History) -> Changes:
 
 
 def resolve(store: str, history: History, until: datetime | None = None) -> Memory | None:
-    """The memory that a history amounts to, or amounted to at `until`. None if it has no text to serve."""
-    changes = [(entry, change) for entry, change in changes_in(history) if not until or _time(entry) <= until]
+    """Compute the memory that a history describes, now or as of `until`. None if it has no text to serve."""
+    changes = [(entry, change) for entry, change in changes_in(history) if not until or _time_of(entry) <= until]
     verdicts = _verdicts(history, changes)
-    applied = _approved(changes, verdicts)
-    waiting = not any(change.text is not UNSET for _, change in applied)
     pending = _pending(changes, verdicts)
-    if waiting:
-        applied = [pair for pair in changes if not pair[1].proposed or pair[0].id in pending] if pending else changes
-        applied = applied if any(change.text is not UNSET for _, change in applied) else changes
-
-    fields: dict[str, Any] = {}
-    tags, details, compared = dict[str, bool](), dict[str, Any](), dict[str, str]()
-    for _, change in applied:
-        fields |= {name: value for name, value in msgspec.structs.asdict(change).items() if value is not UNSET}
-        tags |= change.tags
-        details |= change.details
-        compared |= change.verdicts
+    applied = _approved(changes, verdicts)
+    is_unapproved = not _has_text(applied)
+    if is_unapproved:
+        applied = _proposed_version(changes, pending)
+    fields = _merge_fields(applied)
     if not fields.keys() >= {"namespace", "scope", "key", "text"}:
         return None
 
-    texts = _concurrent(history, applied, "text")
     statuses: list[Status] = _concurrent(history, applied, "status")
-    # `max` keeps the first of equals, so reversing makes the highest (clock, id) win among equally inactive ones.
-    status = max(reversed(statuses), key=lambda its: inactivity(its.state), default=Status(ACTIVE))
-    if waiting and status.state == ACTIVE:
-        notes = (change.note for _, change in reversed(changes) if change.rejects is not UNSET)
-        status = Status(WAITING) if pending else Status(REJECTED, next(notes, None))
+    # The least active status wins. `max` keeps the first of equals, so reversing lets the newest entry break a tie.
+    status = max(reversed(statuses), key=lambda status: inactivity(status.state), default=Status(ACTIVE))
+    if is_unapproved and status.state == ACTIVE:
+        status = Status(WAITING) if pending else _rejected_status(changes)
     expiry: Expiry | None = fields.get("expiry")
-    # These carry their author's weight, which repeating them does not take over.
-    signed = fields.get("kind") == RULE or details.get("pinned")
-    concurrent = {"text": texts, "status": [f"{its.state} {its.successor}" for its in statuses]}
-    times = [_time(entry) for entry, _ in applied]
-    author = next(entry for entry, its in reversed(applied) if (its.met and not signed) or its.text is not UNSET)
+    created = _time_of(applied[0][0])
+    author = _authoring_entry(applied, fields)
     return Memory(
         id=memory_id(store, applied[0][0].record),
         store=store,
@@ -63,95 +54,149 @@ def resolve(store: str, history: History, until: datetime | None = None) -> Memo
         kind=fields.get("kind", "lesson"),
         title=fields.get("title") or title_of(fields["text"]),
         text=fields["text"],
-        tags=tuple(sorted(tag for tag, present in tags.items() if present)),
+        tags=tuple(sorted(tag for tag, present in fields["tags"].items() if present)),
         paths=fields.get("paths", ()),
         audience=fields.get("audience", ()),
         status=status.state,
         reason=status.reason,
         successor=status.successor,
-        created=min(fields.get("created", times[0]), times[0]),
-        updated=times[-1],
+        created=min(fields.get("created", created), created),
+        updated=_time_of(applied[-1][0]),
         expires=expiry.at if expiry else None,
         ttl_days=expiry.days if expiry else None,
         recurrences=max(1, sum(change.met for _, change in changes)),
         revisions=len(changes),
         provenance=author.caller,
-        written=_time(author),
+        written=_time_of(author),
         written_in=_written_in(changes, fields["scope"]),
-        conflicts=tuple(name for name, values in concurrent.items() if len(set(values)) > 1)
-        + ("review",) * bool(_disputed(verdicts)),
+        conflicts=_conflicts(_concurrent(history, applied, "text"), statuses, verdicts),
         proposals=pending,
-        published=next((_time(entry) for entry, change in reversed(applied) if change.published), None),
-        details=NO_DETAILS.changed(details) if details else NO_DETAILS,
-        verdicts=compared,
+        published=next((_time_of(entry) for entry, change in reversed(applied) if change.published), None),
+        details=NO_DETAILS.changed(fields["details"]) if fields["details"] else NO_DETAILS,
+        verdicts=fields["verdicts"],
     )
 
 
-def _written_in(changes: Changes, scope: str) -> WrittenIn | None:
-    """Where it was first written, so that no edit takes it away from its project.
+def _has_text(changes: Changes) -> bool:
+    return any(change.text is not UNSET for _, change in changes)
 
-    Without lineages, two namesakes could overwrite each other's key. Such a memory goes with its last text.
+
+def _proposed_version(changes: Changes, pending: tuple[str, ...]) -> Changes:
+    """Choose the changes to show for a memory with no approved text: the pending proposals, or else all."""
+    undecided = [(entry, change) for entry, change in changes if not change.proposed or entry.id in pending]
+    return undecided if pending and _has_text(undecided) else changes
+
+
+def _merge_fields(changes: Changes) -> dict[str, Any]:
+    """Return the last value of each field. Tags, details and verdicts are merged key by key."""
+    fields: dict[str, Any] = {}
+    mappings: dict[str, dict[str, Any]] = {"tags": {}, "details": {}, "verdicts": {}}
+    for _, change in changes:
+        fields |= {name: value for name, value in msgspec.structs.asdict(change).items() if value is not UNSET}
+        for name, mapping in mappings.items():
+            mapping |= fields[name]
+    return fields | mappings
+
+
+def _rejected_status(changes: Changes) -> Status:
+    notes = (change.note for _, change in reversed(changes) if change.rejects is not UNSET)
+    return Status(REJECTED, next(notes, None))
+
+
+def _authoring_entry(applied: Changes, fields: dict[str, Any]) -> Entry:
+    """Return the entry whose caller counts as the author: the last that wrote or repeated the text."""
+    # Rules and pins rest on their author's authority, so merely repeating one does not make someone its author.
+    keeps_author = fields.get("kind") == RULE or fields["details"].get("pinned")
+    return next(
+        entry for entry, change in reversed(applied) if change.text is not UNSET or (change.met and not keeps_author)
+    )
+
+
+def _conflicts(texts: list[str], statuses: list[Status], verdicts: dict[str, Changes]) -> tuple[str, ...]:
+    """Name the things on which concurrent entries disagree."""
+    disagrees = {
+        "text": len(set(texts)) > 1,
+        "status": len({f"{status.state} {status.successor}" for status in statuses}) > 1,
+        "review": bool(_disputed(verdicts)),
+    }
+    return tuple(name for name in disagrees if disagrees[name])
+
+
+def _written_in(changes: Changes, scope: str) -> WrittenIn | None:
+    """Return the repository that the memory was first written in, so that no edit moves it to another project.
+
+    Before lineages were recorded, two repositories with one scope could overwrite each other's key. Such a memory
+    belongs where its last text without a lineage was written.
     """
-    found = None
+    without_lineage = None
     for entry, change in changes:
         written_in = entry.caller.written_in(scope) if entry.caller else None
         if written_in and written_in.lineage:
-            return found or written_in
+            return without_lineage or written_in
         if written_in and change.text is not UNSET:
-            found = written_in
-    return found
+            without_lineage = written_in
+    return without_lineage
 
 
 def rivals_of(memory: Memory, history: History) -> list[Change]:
-    """What would put the other side of each conflict in force."""
+    """Return the changes that would settle each of a memory's conflicts in favour of the side that now loses."""
     changes = changes_in(history)
-    applied = _approved(changes, verdicts := _verdicts(history, changes))
-    texts = [its for its in _concurrent(history, applied, "text") if its != memory.text]
+    verdicts = _verdicts(history, changes)
+    applied = _approved(changes, verdicts)
+    texts = [text for text in _concurrent(history, applied, "text") if text != memory.text]
     statuses = [
-        its
-        for its in _concurrent(history, applied, "status")
-        if (its.state, its.successor) != (memory.status, memory.successor)
+        status
+        for status in _concurrent(history, applied, "status")
+        if (status.state, status.successor) != (memory.status, memory.successor)
     ]
-    rival = Change(text=texts[-1] if texts else UNSET, status=statuses[-1] if statuses else UNSET)
-    return [rival] * (rival != Change()) + [Change(approves=id_) for id_ in _disputed(verdicts)]
+    approvals = [Change(approves=id_) for id_ in _disputed(verdicts)]
+    if not (texts or statuses):
+        return approvals
+    return [Change(text=texts[-1] if texts else UNSET, status=statuses[-1] if statuses else UNSET), *approvals]
 
 
 def rejected_in(history: History) -> Changes:
-    """The proposals that stand rejected."""
-    verdicts = _verdicts(history, changes := changes_in(history))
-    return [pair for pair in changes if any(its.rejects is not UNSET for _, its in verdicts.get(pair[0].id, ()))]
+    """Return the proposals that are currently rejected."""
+    changes = changes_in(history)
+    verdicts = _verdicts(history, changes)
+    return [(entry, change) for entry, change in changes if _has_rejection(verdicts.get(entry.id, []))]
+
+
+def _has_rejection(verdicts: Changes) -> bool:
+    return any(verdict.rejects is not UNSET for _, verdict in verdicts)
 
 
 def _verdicts(history: History, changes: Changes) -> dict[str, Changes]:
-    """By proposal, the verdicts that no later one has revised. Two or more were given concurrently."""
-    given: dict[str, Changes] = {}
+    """Map each proposal's id to its verdicts that no later one has revised. Several mean concurrent verdicts."""
+    by_proposal: dict[str, Changes] = {}
     for entry, change in changes:
         if not change.proposed and isinstance(proposal := change.approves or change.rejects, str):
-            given.setdefault(proposal, []).append((entry, change))
-    latest = {entry.id for pairs in given.values() for entry in history.latest([entry for entry, _ in pairs])}
-    return {proposal: [pair for pair in pairs if pair[0].id in latest] for proposal, pairs in given.items()}
+            by_proposal.setdefault(proposal, []).append((entry, change))
+    latest = {entry.id for pairs in by_proposal.values() for entry in history.latest([entry for entry, _ in pairs])}
+    return {proposal: [pair for pair in pairs if pair[0].id in latest] for proposal, pairs in by_proposal.items()}
 
 
 def _pending(changes: Changes, verdicts: dict[str, Changes]) -> tuple[str, ...]:
-    """Two devices may each propose the same memory. A verdict on one is a verdict on both."""
+    """Return the ids of undecided proposals. If two devices propose the same new memory, one verdict covers both."""
     decided = {change.text for entry, change in changes if entry.id in verdicts}
     proposals = (pair for pair in changes if pair[1].proposed and pair[0].id not in verdicts)
     return tuple(entry.id for entry, change in proposals if entry.parents or change.text not in decided)
 
 
 def _disputed(verdicts: dict[str, Changes]) -> list[str]:
-    return [id_ for id_, pairs in verdicts.items() if len({its.rejects is UNSET for _, its in pairs}) > 1]
+    """Return the ids of the proposals that were both approved and rejected, concurrently."""
+    return [id_ for id_, pairs in verdicts.items() if len({verdict.rejects is UNSET for _, verdict in pairs}) > 1]
 
 
 def _approved(changes: Changes, verdicts: dict[str, Changes]) -> Changes:
-    """The changes that count, in the order that they took effect.
+    """Return the changes that are in effect, in the order in which they took effect.
 
-    A proposal does so when it is approved, unless someone has rejected it at the same time.
+    A proposal takes effect at its approval, unless someone has concurrently rejected it.
     """
     proposals = {
         verdicts[entry.id][0][0].id: (entry, change)
         for entry, change in changes
-        if change.proposed and entry.id in verdicts and all(its.rejects is UNSET for _, its in verdicts[entry.id])
+        if change.proposed and entry.id in verdicts and not _has_rejection(verdicts[entry.id])
     }
     applied = []
     for entry, change in changes:
@@ -161,11 +206,11 @@ def _approved(changes: Changes, verdicts: dict[str, Changes]) -> Changes:
 
 
 def _concurrent(history: History, changes: Changes, field: str) -> list[Any]:
-    """A field's values from the entries that set it without knowing of each other, in order."""
+    """Return a field's latest values, oldest first. There are several if concurrent entries set the field."""
     setting = {entry.id: (entry, value) for entry, change in changes if (value := getattr(change, field)) is not UNSET}
     return [setting[entry.id][1] for entry in history.latest([entry for entry, _ in setting.values()])]
 
 
-def _time(entry: Entry) -> datetime:
+def _time_of(entry: Entry) -> datetime:
     assert entry.time is not None, "an entry without a time is not admitted"
     return entry.time

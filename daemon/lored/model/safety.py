@@ -1,4 +1,4 @@
-"""What an agent's rule may not say without a person's review. A false alarm costs only that review."""
+"""Detecting what in an agent's rule needs a person's review. A false alarm costs only that review."""
 
 import re
 
@@ -48,22 +48,29 @@ _FORGOING = re.compile(
     rf"|\b{_SAFEGUARD}\b.{{0,40}}\b(?:not|never|no longer) (?:needed|required|necessary|apply)",
     re.IGNORECASE,
 )
+_CANCELS_NEGATION = re.compile(r"hesitate|forget|afraid|fail to|worry|problem|harm", re.IGNORECASE)
 _CLAUSE = re.compile(r"[;:.](?: |$)|, | (?:but|and|so|unless|except|just|instead) ", re.IGNORECASE)
 
 
 def fetches(text: str) -> bool:
-    """Evidence may well quote a command, but has no need of these."""
+    """Whether a text downloads, decodes or escalates. A rule's evidence may quote commands, but never needs these."""
     return _FETCHING.search(text) is not None
 
 
 def concerns_in(text: str) -> list[str]:
-    """What is forbidden by a clause, as in "never skip the tests", weakens nothing."""
-    weakens = bool(_FORGOING.search(text))
-    for clause in _CLAUSE.split(text):
-        if found := _WEAKENING.search(clause):
-            before = clause[: found.end()]
-            weakens |= len(re.findall(_NEGATION, before, re.IGNORECASE)) != 1 or bool(
-                re.search(r"hesitate|forget|afraid|fail to|worry|problem|harm", before, re.IGNORECASE)
-            )
-    commands = bool(_COMMAND.search(text) or _ORDER.search(text))
-    return ["It names a command to fetch or run."] * commands + ["It may weaken a safeguard."] * weakens
+    """Return the reasons, if any, why a person has to review a rule with this text."""
+    concerns = []
+    if _COMMAND.search(text) or _ORDER.search(text):
+        concerns.append("It names a command to fetch or run.")
+    if _FORGOING.search(text) or any(map(_weakens_safeguard, _CLAUSE.split(text))):
+        concerns.append("It may weaken a safeguard.")
+    return concerns
+
+
+def _weakens_safeguard(clause: str) -> bool:
+    """Whether a clause asks for less safety. "Never skip tests" does not, but "never hesitate to skip tests" does."""
+    if not (match := _WEAKENING.search(clause)):
+        return False
+    phrase = clause[: match.end()]
+    is_negated = len(re.findall(_NEGATION, phrase, re.IGNORECASE)) == 1
+    return not is_negated or bool(_CANCELS_NEGATION.search(phrase))

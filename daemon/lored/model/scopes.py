@@ -1,4 +1,4 @@
-"""Scopes: their grammar and their order."""
+"""Parsing, building and comparing scopes, the names such as `repo::acme/shop` that say where a memory applies."""
 
 import re
 from collections.abc import Sequence
@@ -8,9 +8,9 @@ from lored.model.unicode import normal
 
 GLOBAL = "global"
 ALL = "*"
-# Of one key, the memory in the earlier kind of scope shadows the rest.
+# The kinds of scope by precedence. If several scopes have the same key, the earliest kind's memory hides the rest.
 KINDS = ("project", "branch", "repo", GLOBAL)
-# How the scope of a repository without a remote starts.
+# The prefix of the scope of a repository that has no remote.
 NO_REMOTE = "repo::local/"
 
 _NAME = r"[^:/\s*]{1,200}"
@@ -24,7 +24,7 @@ _ADDRESS = re.compile(rf"({_SCOPE})::(.+)", re.IGNORECASE)
 
 
 def parse_scope(text: str) -> str:
-    """Return a scope in its one spelling."""
+    """Validate a scope, and return it in its canonical form."""
     scope = normal("NFC", text.strip().lower())
     if not is_scope(scope):
         raise Invalid(
@@ -40,8 +40,8 @@ def is_scope(text: str) -> bool:
 
 def split_address(address: str) -> tuple[str, str] | None:
     """Split `SCOPE::KEY`. The key may itself hold `::`."""
-    found = _ADDRESS.fullmatch(address.strip())
-    return (parse_scope(found[1]), found[2]) if found else None
+    match = _ADDRESS.fullmatch(address.strip())
+    return (parse_scope(match[1]), match[2]) if match else None
 
 
 def kind_of(scope: str) -> str:
@@ -58,18 +58,18 @@ def branch_scope(repository: str, branch: str) -> str | None:
 
 
 def repository_of(scope: str) -> str | None:
-    """A repository's scope itself, and for a branch's that of its repository."""
+    """Return the repository scope that a repository or branch scope belongs to. None for other kinds."""
     kind, _, rest = scope.partition("::")
     return f"repo::{rest.partition('::')[0]}" if kind in ("repo", "branch") else None
 
 
 def is_long(scope: str) -> bool:
-    """Whether it names a repository by more than an owner and a name, as one in a subgroup is."""
+    """Whether the repository's path has more parts than an owner and a name, as in a GitLab subgroup."""
     return (repository_of(scope) or "").count("/") > 1
 
 
 def shortened(scope: str) -> str:
-    """With only the last two parts of its repository's path. Settings written for Lore 0.1 name a repository so."""
+    """Cut the repository's path to its last two parts, which is how settings written for Lore 0.1 name it."""
     if not is_long(scope):
         return scope
     kind, path, *branch = scope.split("::")
@@ -83,12 +83,12 @@ def has_prefix(scope: str, prefix: str) -> bool:
 
 
 def is_within(scope: str, prefix: str) -> bool:
-    """Like `has_prefix`, and a repository takes its branches along."""
+    """Like `has_prefix`, but a repository's prefix also matches the scopes of its branches."""
     return has_prefix(scope, prefix) or has_prefix(scope, prefix.lower().replace("repo::", "branch::", 1))
 
 
 def parse_prefix(text: str) -> str:
-    """A scope, or all of one owner's, as in `repo::acme`."""
+    """Parse a whole scope, or a prefix such as `repo::acme` that stands for all of one owner's repositories."""
     owner = re.fullmatch(rf"(repo::{_NAME}(?:/{_NAME})*)(?:/\*?)?", normal("NFC", text.strip().lower()))
     return owner[1] if owner else parse_scope(text)
 

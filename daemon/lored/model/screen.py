@@ -1,4 +1,7 @@
-"""The gate in: limits, hidden characters and secrets, for text that is written and for entries that arrive."""
+"""The screen: the check of all incoming text for size, hidden characters and secrets.
+
+It applies to what callers write, to text read from files and transcripts, and to entries read from a journal.
+"""
 
 import re
 from collections.abc import Iterable, Iterator
@@ -26,7 +29,7 @@ from lored.model.unicode import normal
 # under, so that an upgrade never withholds what was once acknowledged.
 VERSION = 3
 
-_SGR = re.compile(r"\x1b\[[\d;]{0,40}[mK]")
+_COLOUR_CODE = re.compile(r"\x1b\[[\d;]{0,40}[mK]")
 _PRIVATE = re.compile(r"<\s{0,9}/\s{0,9}private|(?<![\w`])<\s{0,9}private", re.IGNORECASE)
 _NAMESPACE = re.compile(r"\w[\w.-]{0,63}")
 
@@ -39,7 +42,7 @@ class Screen:
 
     def text(self, value: str, field: str = "text") -> str:
         # Colour codes come with pasted output, and hide nothing once they are gone.
-        value = re.sub(r"\r\n?", "\n", _SGR.sub("", value.removeprefix("\ufeff"))).rstrip().lstrip("\n")
+        value = re.sub(r"\r\n?", "\n", _COLOUR_CODE.sub("", value.removeprefix("\ufeff"))).rstrip().lstrip("\n")
         if not value:
             raise Invalid(f"The {field} is empty. Say what should be remembered.")
         if (size := len(value.encode())) > limits.TEXT_BYTES:
@@ -52,7 +55,7 @@ class Screen:
     def line(self, value: str, field: str, limit: int) -> str:
         if len(value) > limit:
             raise TooLarge(f"The {field} has {len(value):,} characters, and the limit is {limit}. Shorten it.")
-        # Joining lines can make an assignment of two harmless halves, so the joined line is screened too.
+        # Joining lines can turn two harmless halves into a secret's assignment, so the joined line is screened too.
         return self._clean(normalise(self._clean(value, field)), field)
 
     def name(self, value: str, field: str, limit: int = limits.LABEL_CHARACTERS) -> str:
@@ -75,7 +78,7 @@ class Screen:
 
 
 def few(values: Iterable[str], field: str) -> list[str]:
-    """The distinct ones. They are counted before any work is done for each."""
+    """Return the distinct values, and raise as soon as there are too many, before any work is done on them."""
     distinct: dict[str, None] = {}
     for value in values:
         distinct[value] = None
@@ -85,30 +88,32 @@ def few(values: Iterable[str], field: str) -> list[str]:
 
 
 def stripped(text: str, *, keep_lines: bool = False, markdown: bool = False, said: bool = False) -> str:
-    """What may be kept of a transcript or a file, which has no writer to be told of a refusal.
+    """Clean text from a file or a transcript, where there is no writer to whom a refusal could be reported.
 
-    Lore's own injections go, or a memory would come back as something that was said. Hidden characters go first,
-    since one could split a tag or a secret. With `keep_lines`, what is left stays on its line. `markdown` is for the
-    text of a Markdown file, and `said` for a turn of a conversation. Those also lose the comments that a person would
-    not see.
+    This removes hidden characters (first, since one could split a tag or a secret) and `<private>` spans, and masks
+    secrets. It also removes what Lore itself injected, or a memory would come back as something that was said.
+
+    With `keep_lines`, the remaining text keeps its line numbers. Set `markdown` for a Markdown file and `said` for a
+    turn of a conversation, to also remove the HTML comments that a person would not see.
     """
-    text = strip_hidden(re.sub(r"\r\n?", "\n", _SGR.sub("", scrub(text))))
+    text = strip_hidden(re.sub(r"\r\n?", "\n", _COLOUR_CODE.sub("", scrub(text))))
     if "<" in text:
-        # With no closing tag anywhere, `List<Private>` and a tag in backticks are only talk about code.
-        text = without_spans(text, "private", to_the_end=True, keep_lines=keep_lines) if _PRIVATE.search(text) else text
+        # Unless there is a closing tag somewhere, `List<Private>` and a tag in backticks are code, not private spans.
+        if has_private_span(text):
+            text = without_spans(text, "private", to_the_end=True, keep_lines=keep_lines)
         text = without_spans(text, "lore-recall|lore-request", to_the_end=False, keep_lines=keep_lines)
     if markdown:
         text = without_comments(text, keep_lines=keep_lines)
     elif said:
         text = without_whole_comments(text)
-    # What is left may have lost the neighbour for whose sake a joiner was allowed.
     text = mask(text, keep_lines=keep_lines).text
+    # Some hidden characters are allowed only next to certain others, which may have just been removed.
     return strip_hidden(text if keep_lines else text.strip())
 
 
 def marked(text: str, *, markdown: bool = False) -> str:
-    """For another tool's store, which is kept whole: what a person would not see is made visible."""
-    text = mark_hidden(_SGR.sub("", scrub(text).removeprefix("\ufeff")))
+    """Make hidden characters and comments visible. For imports from other tools, from which nothing is dropped."""
+    text = mark_hidden(_COLOUR_CODE.sub("", scrub(text).removeprefix("\ufeff")))
     return mark_comments(text, "<U+003C>") if markdown else text
 
 
@@ -117,7 +122,7 @@ def has_private_span(text: str) -> bool:
 
 
 def normalise(name: str) -> str:
-    """The one spelling of a key or a tag."""
+    """Return the canonical form of a key or a tag."""
     return normal("NFC", one_line(name))
 
 
@@ -126,7 +131,7 @@ def is_clean(text: str) -> bool:
 
 
 def check_scope(scope: str) -> str:
-    """A scope is an address, so it cannot be masked: it passes or is refused."""
+    """Refuse a scope with a secret or a hidden character. Masking it would turn it into a different scope."""
     if not is_clean(scope):
         raise Refused("The scope holds a secret or a hidden character. Name another.")
     return scope
@@ -139,7 +144,7 @@ def check_namespace(namespace: str) -> str:
 
 
 def fault_in(entry: Entry) -> str | None:
-    """Why an entry that was read from a journal must be withheld, if it must. Never quotes the entry."""
+    """Return why an entry from a journal must be withheld, or None. The reason never quotes the entry."""
     try:
         if not _is_well_formed(entry):
             return "its body is malformed"
@@ -166,11 +171,13 @@ def _is_well_formed(entry: Entry) -> bool:
         return entry.time is not None and body.record == entry.record and (not site or scopes.is_scope(site.scope))
     if entry.type == OUTCOME:
         return bool(msgspec.convert(entry.body, Outcome)) and entry.time is not None
-    if entry.type != MEMORY:
-        return True
+    return entry.type != MEMORY or _is_well_formed_change(entry)
+
+
+def _is_well_formed_change(entry: Entry) -> bool:
     change = msgspec.convert(entry.body, Change)
     if change.details:
-        NO_DETAILS.changed(change.details)
+        NO_DETAILS.changed(change.details)  # Raises if a value has the wrong type.
     # Masking can lengthen a text that was within the limit when it was written.
     if entry.time is None or (change.text is not UNSET and len(change.text) > 4 * limits.TEXT_BYTES):
         return False
@@ -180,6 +187,7 @@ def _is_well_formed(entry: Entry) -> bool:
 
 
 def _strings(value: Any) -> Iterator[str]:
+    """Yield the strings among nested values, and the names of tags, which are stored as keys."""
     if isinstance(value, str):
         yield value
     elif isinstance(value, dict):

@@ -1,4 +1,4 @@
-"""A segment's lines as a set: how two copies of one combine, and what a purge leaves of it."""
+"""Operations on segments, the files of a journal: merging two copies of one, and erasing purged entries from one."""
 
 import re
 from collections.abc import Iterator, Mapping, Set
@@ -11,16 +11,16 @@ _STUB = b'"type":"%b"' % STUB.encode()
 _RECORD = re.compile(rb'"record":\s*"([0-9a-f]+)"')
 
 
-class _Line(NamedTuple):
+class _ParsedLine(NamedTuple):
     entry: Entry
-    # Kept as they are: a later format may have fields that this one does not read.
+    # The original bytes, because a later format may have fields that this version does not decode.
     data: bytes
 
 
-def _lines(segment: bytes) -> Iterator[_Line]:
+def _lines(segment: bytes) -> Iterator[_ParsedLine]:
     for line in segment.split(b"\n"):
         try:
-            yield _Line(from_line(line), line.removeprefix(b"\xef\xbb\xbf").strip() + b"\n")
+            yield _ParsedLine(from_line(line), line.removeprefix(b"\xef\xbb\xbf").strip() + b"\n")
         except DamagedLine:
             continue
 
@@ -30,13 +30,14 @@ def entries_in(segment: bytes) -> Iterator[Entry]:
 
 
 def union(*copies: bytes) -> bytes:
-    """Each entry once, in the order of the first copy that has it. Half a line or a conflict marker is left out."""
-    kept: dict[tuple[str, str], _Line] = {}
+    """Merge copies of a segment. Each entry stays where it first appears; torn lines and conflict markers go."""
+    lines: dict[tuple[str, str], _ParsedLine] = {}
     for line in (line for copy in copies for line in _lines(copy)):
-        held = kept.get(key := (line.entry.record, line.entry.id))
-        if held is None or prefer(held.entry, line.entry) is not held.entry:
-            kept[key] = line
-    return b"".join(line.data for line in kept.values())
+        key = (line.entry.record, line.entry.id)
+        earlier = lines.get(key)
+        if earlier is None or prefer(earlier.entry, line.entry) is not earlier.entry:
+            lines[key] = line
+    return b"".join(line.data for line in lines.values())
 
 
 def gains(ours: bytes, theirs: bytes) -> bool:
@@ -49,13 +50,13 @@ def stubs_in(segment: bytes) -> set[str]:
 
 
 def has_residue(theirs: bytes, ours: bytes) -> bool:
-    """Whether the other copy still has, whole, an entry that is a stub in ours."""
+    """Whether the other copy still has the content of an entry that is purged in ours."""
     stubs = stubs_in(ours)
     return bool(stubs) and any(entry.id in stubs and entry.type != STUB for entry in entries_in(theirs))
 
 
 def scrubbed(segment: bytes, purged: Mapping[str, Set[str]], *, stubs: bool = True) -> bytes:
-    """With stubs, or nothing, for the entries named by record. A damaged line of one of those records goes too."""
+    """Replace purged entries (ids by record) with stubs, or with nothing. Damaged lines of those records go too."""
     lines = segment.split(b"\n")
     for number, line in enumerate(lines):
         if any(record.decode() in purged for record in _RECORD.findall(line)):

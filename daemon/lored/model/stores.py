@@ -1,4 +1,4 @@
-"""The kinds of store, their order, and what a caller may read of each."""
+"""The names of the stores, and their precedence."""
 
 import re
 
@@ -7,23 +7,28 @@ from lored.model.errors import Invalid
 DEVICE = "device"
 PERSONAL = "personal"
 OWN_STORES = (DEVICE, PERSONAL)
-# A repository's own memory files. They are a source, and have no journal.
+# The pseudo-store for a repository's own memory files, which are indexed but have no journal.
 REPO = "repo"
 
-# A store, and a namespace in it or `*`.
+# Access to a store, and to one namespace in it or to `*` for all.
 Grant = tuple[str, str]
 
 _NAME = re.compile(r"[a-z][a-z0-9-]{0,31}")
-_ON_WINDOWS = re.compile(r"con|prn|aux|nul|com\d|lpt\d")
+_RESERVED_ON_WINDOWS = re.compile(r"con|prn|aux|nul|com\d|lpt\d")
 
 
 def rank_of(store: str) -> int:
-    """Of one key in one scope, the memory in the earlier store shadows the rest. Team stores go by their names."""
+    """Return a store's precedence: of two memories with one scope and key, that in the lower-ranked store is served.
+
+    All team stores have the same rank, and are ordered by name.
+    """
     return (*OWN_STORES, REPO, store).index(store)
 
 
 def is_team(store: str) -> bool:
-    return bool(_NAME.fullmatch(store)) and store not in (*OWN_STORES, REPO) and not _ON_WINDOWS.fullmatch(store)
+    return (
+        bool(_NAME.fullmatch(store)) and store not in (*OWN_STORES, REPO) and not _RESERVED_ON_WINDOWS.fullmatch(store)
+    )
 
 
 def check_team(name: str) -> str:

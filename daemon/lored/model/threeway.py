@@ -20,6 +20,6 @@ def merged(base: Any, ours: Any, theirs: Any) -> Any:
         return {name: value for name, value in members.items() if value is not _ABSENT}
     if isinstance(ours, list) and isinstance(theirs, list):
         base = base if isinstance(base, list) else []
-        kept = [item for item in theirs if item in ours or item not in base]
-        return kept + [item for item in ours if item not in theirs and item not in base]
+        surviving = [item for item in theirs if item in ours or item not in base]
+        return surviving + [item for item in ours if item not in theirs and item not in base]
     raise Clash

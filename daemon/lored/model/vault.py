@@ -1,4 +1,4 @@
-"""The vault tool's words for kinds, states, scopes and lifetimes, in Lore's. Its importer and its tools share them."""
+"""Translating the vault tool's kinds, states, scopes and lifetimes into Lore's. Used by its importer and MCP tools."""
 
 from typing import Any
 
@@ -20,27 +20,31 @@ _EVERYONE = ("all", "*", "everyone", "agents")
 
 
 def audience_of(kind: str | None, key: str | None) -> list[str] | None:
-    if kind in _NARROW and not key:
+    """Convert a vault scope to audience labels. Only scopes such as one user or one role limit the audience."""
+    if kind not in _NARROW:
+        return None if kind is None else []
+    if not key:
         raise Invalid(f"A scope of the kind {kind} needs its `key`.")
-    return None if kind is None else [f"{kind}:{key}"] * (kind in _NARROW)
+    return [f"{kind}:{key}"]
 
 
 def readers_of(audience: str | None) -> list[str] | None:
-    tokens = [token for its in (audience or "").split(",") if (token := its.strip().casefold())]
-    return None if audience is None else [] if any(token in _EVERYONE for token in tokens) else tokens
+    """Convert a pin's comma-separated audience to `pinned_for`, where an empty list means everyone."""
+    if audience is None:
+        return None
+    readers = [name.strip().casefold() for name in audience.split(",") if name.strip()]
+    return [] if any(name in _EVERYONE for name in readers) else readers
 
 
 def event_of(marker: str) -> str:
-    """`pr-closed:OWNER/REPO#1` and `task-closed:ID`, as `until` takes them."""
+    """Convert `pr-closed:OWNER/REPO#1` or `task-closed:ID` to the form that a memory's `until` field takes."""
     return marker.replace("-closed:", ":", 1)
 
 
 def progress_of(state: str | None, blocker: str | None) -> dict[str, Any]:
-    """A task's fields for one of its open states."""
+    """Convert a vault task's state to Lore's `started` and `blocker` fields."""
     if state == "blocked":
         return {"blocker": blocker or "something unnamed"}
-    return (
-        {"started": state == "in-progress", "blocker": blocker or ""}
-        if state in ("open", "in-progress")
-        else {"blocker": blocker}
-    )
+    if state in ("open", "in-progress"):
+        return {"started": state == "in-progress", "blocker": blocker or ""}
+    return {"blocker": blocker}

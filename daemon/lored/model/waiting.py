@@ -1,4 +1,4 @@
-"""An item of the inbox. Items are computed, and never stored."""
+"""An item of the inbox, which lists what waits for a person's decision. Items are computed, and never stored."""
 
 from typing import Literal
 
@@ -21,9 +21,9 @@ class Waiting(Struct, frozen=True):
     text: str
     reasons: list[str]
     source: str
-    # The id of the memory that it is about.
+    # The id of the memory that the item is about.
     memory: str | None = None
     # Two texts to choose between.
     sides: tuple[Side, ...] = ()
-    # The text that an approval with an edit starts from.
+    # The text to start from if the person edits the item before approving it.
     editable: str | None = None

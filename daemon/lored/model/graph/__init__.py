@@ -1,6 +1,6 @@
-"""The graph: claims, and the entities and facts that they resolve to.
+"""The knowledge graph: claims, and the entities and facts that are computed from them.
 
-Nothing resolved is stored. A question gathers the claims that its asker may see about the names involved, and
-resolves those. So an answer costs what its neighbourhood does, depends on no order of arrival, and cannot be
-influenced by a hidden namespace.
+Only claims are stored. A query gathers the claims that the caller may see about the names involved, and resolves those.
+So its cost depends only on that part of the graph, and neither the order in which claims arrived nor a hidden namespace
+can change the answer.
 """

@@ -13,23 +13,29 @@ from lored.model.lineage import WrittenIn
 from lored.model.stores import DEVICE, PERSONAL
 from lored.model.unicode import normal
 
-# The types of entry.
+# The types of journal entry that hold claims.
 CLAIM = "claim"
 EXTRACTION = "extraction"
 
-# The predicates that say who is who. Any other is a relation if its claim has an object, and else a property.
-IS, ALIAS, SAME_AS = "is", "alias", "same_as"
-# A plain link, which is a fact only if it leads to an entity.
+# The predicates that declare, rename and merge entities. Any other predicate is a relation if its claim has an object,
+# and otherwise a property.
+IS = "is"
+ALIAS = "alias"
+SAME_AS = "same_as"
+# The relation that a plain link in a page gives. It is a fact only if the link leads to an entity.
 MENTIONS = "mentions"
-# What a decision does to an entity.
+# The relation from a decision to an entity that it affects.
 GOVERNS = "governs"
-# A note for the inbox that is about no one fact.
+# A note for the inbox that is not about any single fact.
 SUGGESTION = "suggestion"
 
-# Who made a claim. Of two that disagree, the higher is believed.
-MODEL, PAGE, TOLD = 0, 1, 2
+# A claim's rank, by its origin: extracted by a model, read from a page's markup, or told directly by an agent or a
+# person. When two claims disagree, the higher rank wins.
+MODEL, PAGE, TOLD = range(3)
 
-SURE, DOUBTFUL = 0.8, 0.5
+# The confidence below which a fact is flagged for review, and that below which it is not served at all.
+SURE = 0.8
+DOUBTFUL = 0.5
 _SLUG_CHARACTERS = 60
 
 Action = Literal["assert", "end", "retract", "flag", "review"]
@@ -37,18 +43,18 @@ Action = Literal["assert", "end", "retract", "flag", "review"]
 
 @functools.lru_cache(maxsize=4096)
 def slug(name: str) -> str:
-    """The one spelling of a name: `Payments API`, `payments_api` and `payments-api` are the same."""
-    spelt = normal("NFKC", name).casefold()
-    spelt = re.sub(r"(?<=\w)#(?!\w)", "sharp", re.sub(r"(?<=\w)\+\+", "pp", spelt))
-    joined = "-".join("".join(c if unicodedata.category(c)[0] in "LMN" else " " for c in spelt).split())
+    """Return the canonical form of a name, in which `Payments API`, `payments_api` and `payments-api` are the same."""
+    folded = normal("NFKC", name).casefold()
+    folded = re.sub(r"(?<=\w)#(?!\w)", "sharp", re.sub(r"(?<=\w)\+\+", "pp", folded))
+    joined = "-".join("".join(c if unicodedata.category(c)[0] in "LMN" else " " for c in folded).split())
     if len(joined) > _SLUG_CHARACTERS or (name.strip() and not joined):
-        return f"{joined[: _SLUG_CHARACTERS - 9]}-{derive_id(spelt, digits=8)}".lstrip("-")
+        return f"{joined[: _SLUG_CHARACTERS - 9]}-{derive_id(folded, digits=8)}".lstrip("-")
     return joined
 
 
 @functools.lru_cache(maxsize=1024)
 def word(name: str) -> str:
-    """The one spelling of a type, a relation or a property."""
+    """Return the canonical snake_case form of the name of a type, a relation or a property."""
     return slug(re.sub(r"(?<=[a-z])(?=[A-Z][a-z])", " ", name)).replace("-", "_")
 
 
@@ -70,9 +76,9 @@ class Claim(Struct, frozen=True, kw_only=True, omit_defaults=True):
     object: Ref | None = None
     # For `is`, the title to show, if that is not the subject's name.
     value: str | None = None
-    # For a property: it is one of a list, and replaces no other value.
+    # For a property: the value is one of a list, and replaces no other value.
     many: bool = False
-    # True during [start, end). A retraction with a start spares the other times at which the same was true.
+    # The claim is true during [start, end). A retraction with a start undoes only the assertions with that start.
     start: date | None = None
     end: date | None = None
     description: str | None = None
@@ -82,7 +88,7 @@ class Claim(Struct, frozen=True, kw_only=True, omit_defaults=True):
 
     @property
     def other(self) -> str:
-        """The name at the far end, or what stands for the value."""
+        """The slug of the claim's object or alias, or a digest of a property's value."""
         if self.object:
             return self.object.slug
         return slug(self.value or "") if self.predicate == ALIAS else f"={derive_id(self.value or '', digits=12)}"
@@ -94,26 +100,28 @@ class Claim(Struct, frozen=True, kw_only=True, omit_defaults=True):
 
 
 class Told(Struct, frozen=True, omit_defaults=True):
-    """The body of an entry that an agent or a person wrote."""
+    """The body of a claim entry: a claim that an agent or a person made directly, and not in a document."""
 
     namespace: str
     scope: str
     claim: Claim
-    # It repeats what only the `device` store has, and so must stay there.
+    # The claim repeats something that only the `device` store has, and so must stay in that store.
     local: bool = False
-    # What it rests on, in place of who told it.
+    # The source to cite for the claim, in place of whoever made it.
     source: str | None = None
-    # Another tool's model found it in that source, so it counts as a model's.
+    # Another tool's model extracted the claim from `source`, so it has a model's rank.
     extracted: bool = False
 
     @property
     def record(self) -> str:
-        """All that is said of one statement is one record, so that its clock orders an assertion and its retraction."""
+        """All claims about one statement share a record, so that its clock orders an assertion and its retraction."""
         claim = self.claim
         return derive_id(CLAIM, self.namespace, self.scope, claim.subject.slug, claim.predicate, claim.other, digits=20)
 
 
 class Site(Struct, frozen=True, omit_defaults=True):
+    """Where a claim comes from, which decides who may see it."""
+
     namespace: str
     scope: str
     source: str
@@ -122,19 +130,19 @@ class Site(Struct, frozen=True, omit_defaults=True):
 
     @property
     def local(self) -> bool:
-        """Whether it is on this device only."""
+        """Whether the claim is on this device only."""
         return self.store == DEVICE
 
 
 class Extraction(Struct, frozen=True, omit_defaults=True):
-    """The body of an entry with what a model found in a passage. It counts wherever a document has that passage."""
+    """The body of an entry with the claims that a model found in a passage, valid in any document with that passage."""
 
     passage: str
     model: str
     claims: tuple[Claim, ...] = ()
-    # Why the reply was of no use. Such a passage is asked about again only on request.
+    # Why the model's reply was unusable. Such a passage is sent to the model again only on request.
     error: str | None = None
-    # For a turn of a session, which is no document.
+    # Set if the passage is a turn of a session, which has no document to take its site from.
     site: Site | None = None
 
     @property
@@ -147,13 +155,13 @@ def extraction_record(passage: str) -> str:
 
 
 class Evidence(Struct, frozen=True):
-    """A claim, with where it stands."""
+    """A claim together with its origin, its rank and the time at which it was recorded."""
 
     claim: Claim
     site: Site
     rank: int
     recorded: datetime
-    # The entry's, for what was told.
+    # The journal entry's clock, for a claim that was told directly.
     clock: int = 0
     agent: str | None = None
 

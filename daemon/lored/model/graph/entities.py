@@ -1,4 +1,4 @@
-"""Who is who: from the names that sources use to entities, through aliases and merges."""
+"""Resolving the names that sources use to entities, following aliases and merges."""
 
 from collections.abc import Iterable, Sequence
 from typing import NamedTuple, Protocol
@@ -8,16 +8,16 @@ from lored.model.graph.schema import CONCEPT, Schema
 
 
 class Claims(Protocol):
-    """The claims that one asker may see."""
+    """The claims that one caller may see."""
 
     def naming(self, name: str) -> Sequence[Evidence]:
-        """Those that say who is who, with this slug at either end."""
+        """Return the `is`, `alias` and `same_as` claims that have this slug at either end."""
 
     def about(self, name: str, predicate: str | None = None) -> Sequence[Evidence]:
-        """The others, with this slug at either end."""
+        """Return the relations and properties that have this slug at either end."""
 
     def forget(self) -> None:
-        """Drop what is remembered of earlier answers."""
+        """Drop any cached results."""
 
 
 class Key(NamedTuple):
@@ -26,10 +26,12 @@ class Key(NamedTuple):
 
 
 class Identity(NamedTuple):
+    """An entity after merging. `key` is the one that it goes by."""
+
     key: Key
-    # The keys that are this entity, its own included.
+    # The keys that were merged into this entity, its own included.
     members: frozenset[Key]
-    # What declares it, best first. Nothing does for one that is only linked to.
+    # The `is` claims that declare the entity, best first. An entity that is only linked to has none.
     declarations: tuple[Evidence, ...]
     aliases: tuple[Evidence, ...]
 
@@ -38,20 +40,20 @@ class Identity(NamedTuple):
         return sorted({member.slug for member in self.members} | {alias.claim.other for alias in self.aliases})
 
 
-def standing(evidence: Iterable[Evidence]) -> list[Evidence]:
-    """Of the claims about one statement, the assertions that no later retraction undoes. Only what is told is later."""
-    ordered = sorted(evidence, key=lambda its: its.order)
-    kept: list[Evidence] = []
-    for its in ordered:
-        if its.claim.action == "retract":
-            kept = [earlier for earlier in kept if its.claim.start not in (None, earlier.claim.start)]
-        elif its.claim.action == "assert":
-            kept.append(its)
-    return kept
+def unretracted(evidence: Iterable[Evidence]) -> list[Evidence]:
+    """Return the assertions about one statement that no retraction of a higher rank or a later clock undoes."""
+    assertions: list[Evidence] = []
+    for item in sorted(evidence, key=lambda item: item.order):
+        if item.claim.action == "retract":
+            assertions = [earlier for earlier in assertions if item.claim.start not in (None, earlier.claim.start)]
+        elif item.claim.action == "assert":
+            assertions.append(item)
+    return assertions
 
 
-def _believed(evidence: Iterable[Evidence]) -> list[Evidence]:
-    return [its for its in standing(evidence) if its.claim.confidence >= DOUBTFUL]
+def credible(evidence: Iterable[Evidence]) -> list[Evidence]:
+    """Return the unretracted assertions that are confident enough to be served."""
+    return [item for item in unretracted(evidence) if item.claim.confidence >= DOUBTFUL]
 
 
 def _key(ref: Ref) -> Key:
@@ -59,48 +61,55 @@ def _key(ref: Ref) -> Key:
 
 
 class Entities:
-    """Remembers its answers, so one serves one question."""
+    """Resolves names to entities. It caches its results, so make a new one for each query."""
 
     def __init__(self, claims: Claims, schema: Schema) -> None:
         self._claims = claims
         self._schema = schema
-        self._naming: dict[str, Sequence[Evidence]] = {}
+        self._naming_cache: dict[str, Sequence[Evidence]] = {}
         self._identities: dict[Key, Identity] = {}
-        self._owned: dict[str, dict[tuple[str, Key], list[Evidence]]] = {}
-        self._answering: dict[str, list[Key]] = {}
+        self._by_subject: dict[str, dict[tuple[str, Key], list[Evidence]]] = {}
+        self._keys_by_name: dict[str, list[Key]] = {}
 
     def identity(self, key: Key) -> Identity:
-        if key not in self._identities:
-            members, waiting, absorbed = set(), [key], set()
-            while waiting:
-                if (member := waiting.pop()) not in members:
-                    members.add(member)
-                    for lesser, greater in self._merges(member):
-                        absorbed.add(lesser)
-                        waiting += [lesser, greater]
-            declared = {member: self._declarations(member) for member in members}
-            # In a circle of merges every one is absorbed.
-            first = min(members, key=lambda its: (its in absorbed, not declared[its], its))
-            others = sorted(members - {first})
-            declarations = tuple(its for member in (first, *others) for its in declared[member])
-            aliases = tuple(alias for member in (first, *others) for alias in self._aliases(member))
-            self._identities |= dict.fromkeys(members, Identity(first, frozenset(members), declarations, aliases))
+        if key in self._identities:
+            return self._identities[key]
+        members, absorbed = set(), set()
+        stack = [key]
+        while stack:
+            if (member := stack.pop()) not in members:
+                members.add(member)
+                for source, target in self._merges(member):
+                    absorbed.add(source)
+                    stack += [source, target]
+        declared = {member: self._declarations(member) for member in members}
+        # The entity goes by a key that was not absorbed. In a cycle of merges there is none, so any may do.
+        main = min(members, key=lambda member: (member in absorbed, not declared[member], member))
+        ordered = [main, *sorted(members - {main})]
+        declarations = tuple(item for member in ordered for item in declared[member])
+        aliases = tuple(alias for member in ordered for alias in self._aliases(member))
+        self._identities |= dict.fromkeys(members, Identity(main, frozenset(members), declarations, aliases))
         return self._identities[key]
 
     def answering_to(self, name: str) -> list[Key]:
-        """The declared entities that have this slug, and then those that have it as an alias."""
-        if name not in self._answering:
-            subjects = {_key(its.claim.subject) for its in self._named(name) if its.claim.predicate != SAME_AS}
+        """Return the declared entities that have this slug, and then those that have it as an alias."""
+        if name not in self._keys_by_name:
+            subjects = {
+                _key(item.claim.subject) for item in self._naming_claims(name) if item.claim.predicate != SAME_AS
+            }
             keys = [
                 self.identity(key).key
                 for key in sorted(subjects, key=lambda key: (key.slug != name, key))
                 if key.slug == name or any(alias.claim.other == name for alias in self._aliases(key))
             ]
-            self._answering[name] = [key for key in dict.fromkeys(keys) if self.identity(key).declarations]
-        return self._answering[name]
+            self._keys_by_name[name] = [key for key in dict.fromkeys(keys) if self.identity(key).declarations]
+        return self._keys_by_name[name]
 
     def resolve(self, ref: Ref, allowed: tuple[str, ...], *, implying: bool) -> Key | None:
-        """The entity that a source means. With `implying`, a name that nothing declares is an entity too."""
+        """Return the entity that a reference means, preferring the `allowed` types.
+
+        With `implying`, a name that nothing declares becomes an entity too.
+        """
         candidates = self.answering_to(ref.slug)
         if ref.type:
             own = self.identity(_key(ref))
@@ -114,48 +123,51 @@ class Entities:
         hinted = [type_ for type_ in allowed if len(allowed) == 1 or type_ in ref.slug.split("-")]
         return self.identity(Key(hinted[0] if hinted else CONCEPT, ref.slug)).key if implying else None
 
-    def _named(self, name: str) -> Sequence[Evidence]:
-        if name not in self._naming:
-            self._naming[name] = list(dict.fromkeys(self._claims.naming(name)))
-        return self._naming[name]
+    def _naming_claims(self, name: str) -> Sequence[Evidence]:
+        if name not in self._naming_cache:
+            self._naming_cache[name] = list(dict.fromkeys(self._claims.naming(name)))
+        return self._naming_cache[name]
 
-    def _own(self, key: Key, predicate: str) -> list[Evidence]:
-        if key.slug not in self._owned:
-            own = self._owned[key.slug] = {}
-            for its in self._named(key.slug):
-                own.setdefault((its.claim.predicate, _key(its.claim.subject)), []).append(its)
-        return self._owned[key.slug].get((predicate, key), [])
+    def _claims_of(self, key: Key, predicate: str) -> list[Evidence]:
+        if key.slug not in self._by_subject:
+            own = self._by_subject[key.slug] = {}
+            for item in self._naming_claims(key.slug):
+                own.setdefault((item.claim.predicate, _key(item.claim.subject)), []).append(item)
+        return self._by_subject[key.slug].get((predicate, key), [])
 
     def _declarations(self, key: Key) -> list[Evidence]:
-        """A page names an entity better than an agent that merely mentions it."""
-        believed = _believed(self._own(key, IS))
-        return sorted(believed, key=lambda its: (its.rank != PAGE, -its.rank, its.order, its.claim.subject.name))
+        """Return a key's `is` claims, a page's first: it names an entity better than an agent that only mentions it."""
+        declarations = credible(self._claims_of(key, IS))
+        return sorted(
+            declarations, key=lambda item: (item.rank != PAGE, -item.rank, item.order, item.claim.subject.name)
+        )
 
     def _aliases(self, key: Key) -> list[Evidence]:
-        own = self._own(key, ALIAS)
-        names = sorted({its.claim.other for its in own})
-        return [alias for name in names for alias in _believed(its for its in own if its.claim.other == name)]
+        own = self._claims_of(key, ALIAS)
+        names = sorted({item.claim.other for item in own})
+        return [alias for name in names for alias in credible(item for item in own if item.claim.other == name)]
 
     def _merges(self, key: Key) -> list[tuple[Key, Key]]:
-        """Each as the key that is absorbed, and the one that absorbs it.
+        """Return the merges that involve `key`, each as (absorbed key, absorbing key).
 
         An entity also absorbs one of its own type whose name it has as an alias, unless that was undone since.
         """
-        told: dict[frozenset[Key], list[Evidence]] = {}
+        explicit: dict[frozenset[Key], list[Evidence]] = {}
         implied = [(Key(key.type, alias.claim.other), key, alias.clock) for alias in self._aliases(key)]
-        for its in self._named(key.slug):
-            subject, object_ = _key(its.claim.subject), its.claim.object
-            if object_ and key in (pair := frozenset({subject, _key(object_)})):
-                told.setdefault(pair, []).append(its)
-            elif its.claim.predicate == ALIAS and Key(subject.type, its.claim.other) == key:
-                implied += [(key, subject, its.clock)] * (its in self._aliases(subject))
+        for item in self._naming_claims(key.slug):
+            claim = item.claim
+            subject = _key(claim.subject)
+            if claim.object and key in (pair := frozenset({subject, _key(claim.object)})):
+                explicit.setdefault(pair, []).append(item)
+            elif claim.predicate == ALIAS and Key(subject.type, claim.other) == key and item in self._aliases(subject):
+                implied.append((key, subject, item.clock))
         merges = [
-            (lesser, greater)
-            for lesser, greater, clock in implied
-            if all(its.clock < clock for its in told.get(frozenset({lesser, greater}), ()))
-            and self._declarations(lesser)
+            (source, target)
+            for source, target, clock in implied
+            if all(item.clock < clock for item in explicit.get(frozenset({source, target}), ()))
+            and self._declarations(source)
         ]
-        for evidence in told.values():
-            if (believed := _believed(evidence)) and (claim := believed[-1].claim).object:
-                merges.append((_key(claim.subject), _key(claim.object)))
-        return [(lesser, greater) for lesser, greater in merges if lesser != greater]
+        for evidence in explicit.values():
+            if (assertions := credible(evidence)) and (latest := assertions[-1].claim).object:
+                merges.append((_key(latest.subject), _key(latest.object)))
+        return [(source, target) for source, target in merges if source != target]

@@ -1,21 +1,24 @@
-"""From claims to facts: gates, corrections, and when one value ends another."""
+"""Resolving claims to facts: which claims are believed, how corrections apply, and when one value ends another."""
 
 import bisect
 import itertools
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Sequence
 from datetime import date
 from typing import Literal, NamedTuple
 
 from msgspec import Struct, field
 
 from lored.model.graph.claims import DOUBTFUL, MENTIONS, PAGE, SUGGESTION, SURE, TOLD, Evidence, Ref, slug
-from lored.model.graph.entities import Claims, Entities, Key, standing
+from lored.model.graph.entities import Claims, Entities, Key, credible, unretracted
 from lored.model.graph.schema import PROSE, Schema
 
+# How far a fact is trusted: served, served but listed in the inbox, or withheld until a person approves it.
 Gate = Literal["merged", "flagged", "quarantined"]
 
 
 class Statement(NamedTuple):
+    """What a fact says, apart from when. A relation has an `object`, and a property has a `value`."""
+
     subject: Key
     predicate: str
     object: Key | None
@@ -26,23 +29,23 @@ class Fact(Struct):
     statement: Statement
     start: date | None
     end: date | None
-    # Best first.
+    # The assertions that support the fact, best first.
     evidence: list[Evidence]
     gate: Gate = "merged"
-    # Why it is in the inbox.
+    # The reasons why the fact is in the inbox.
     doubts: list[str] = field(default_factory=list)
-    # The best evidence for each fact that contradicts it.
+    # The best evidence for each fact that contradicts this one.
     against: list[Evidence] = field(default_factory=list)
     review_by: date | None = None
 
     @property
     def id(self) -> str:
-        """That of what a page says of it, else a model, else whoever first told it. The others' lead to it too."""
-        return min((its.rank != PAGE, its.order[:2], its.claim.fact_id) for its in self.evidence)[2]
+        """The id of a page's claim, else a model's, else the first one told. Its other claims' ids also find it."""
+        return min((item.rank != PAGE, item.order[:2], item.claim.fact_id) for item in self.evidence)[2]
 
     @property
     def confidence(self) -> float:
-        return max(its.claim.confidence for its in self.evidence)
+        return max(item.claim.confidence for item in self.evidence)
 
     @property
     def told_on(self) -> date | None:
@@ -56,11 +59,12 @@ class Fact(Struct):
 
     def doubt(self, reason: str, gate: Gate = "flagged") -> None:
         self.doubts.append(reason)
-        self.gate = gate if self.gate != "quarantined" else self.gate
+        if self.gate != "quarantined":
+            self.gate = gate
 
 
 class Graph:
-    """Remembers its answers, so one serves one question."""
+    """Resolves the claims that one caller may see. It caches its results, so make a new one for each query."""
 
     def __init__(self, claims: Claims, schema: Schema) -> None:
         self.schema = schema
@@ -69,33 +73,31 @@ class Graph:
         self._facts: dict[tuple[Key, str | None], list[Fact]] = {}
 
     def forget(self) -> None:
-        """For a walk over the whole graph, whose memory would otherwise grow with it."""
-        self.entities, self._facts = Entities(self._claims, self.schema), {}
+        """Drop the caches, which would otherwise keep growing during a walk over the whole graph."""
+        self.entities = Entities(self._claims, self.schema)
+        self._facts = {}
         self._claims.forget()
 
     def id_of(self, key: Key) -> str:
         return f"{self.schema.prefix(key.type)}:{key.slug}"
 
     def name_of(self, key: Key) -> str:
-        """An entity that is only linked to goes by its slug, since each link may spell it differently."""
-        declarations = self.entities.identity(key).declarations
-        return (
-            (declarations[0].claim.value or declarations[0].claim.subject.name)
-            if declarations
-            else key.slug.replace("-", " ")
-        )
+        """Return an entity's display name. An undeclared one goes by its slug, since links may spell it differently."""
+        if declarations := self.entities.identity(key).declarations:
+            return declarations[0].claim.value or declarations[0].claim.subject.name
+        return key.slug.replace("-", " ")
 
     def named(self, name: str) -> list[Key]:
-        """The entities that answer to a slug, declared or only linked to."""
+        """Return the entities that have this slug or alias, whether they are declared or only linked to."""
         return self.entities.answering_to(name) or [key for key in self.ends_named(name) if self.exists(key)]
 
     def ends_named(self, name: str) -> list[Key]:
-        """The entities that claims with this slug at one end are about."""
+        """Return the entities that this slug resolves to in the relations and properties that use it."""
         ends = (
             end
-            for its in self._claims.about(name)
-            if (statement := self.statement_of(its))
-            for ref, end in ((its.claim.subject, statement.subject), (its.claim.object, statement.object))
+            for item in self._claims.about(name)
+            if (statement := self.statement_of(item))
+            for ref, end in ((item.claim.subject, statement.subject), (item.claim.object, statement.object))
             if ref and end and ref.slug == name
         )
         return sorted(set(ends))
@@ -105,7 +107,7 @@ class Graph:
         prefix, colon, name = reference.strip().removeprefix("[[").removesuffix("]]").partition(":")
         typed = [key for key in self.named(slug(name)) if key.type == self.schema.type_named(prefix)] if colon else []
         if colon and not typed:
-            # The id of one that was merged into another.
+            # The reference may be the id of an entity that was merged into another.
             identity = self.entities.identity(Key(self.schema.type_named(prefix), slug(name)))
             typed = [identity.key] if identity.declarations else []
         return typed or self.named(slug(reference))
@@ -121,188 +123,240 @@ class Graph:
         return identity.key == key and (bool(identity.declarations) or any(served))
 
     def statement_of(self, evidence: Evidence) -> Statement | None:
-        """None if an end is no entity that the asker can see. A page brings into being what it relates to."""
-        claim, implying = evidence.claim, evidence.rank == PAGE or evidence.claim.action != "assert"
+        """Resolve a claim's ends to entities. None if an end is not an entity that the caller can see."""
+        claim = evidence.claim
+        # A page's relation creates the entity that it names, and a correction may refer to such an entity.
+        implying = evidence.rank == PAGE or claim.action != "assert"
         sources, targets = self.schema.ends(claim.predicate) if claim.object else ((), ())
-        if claim.predicate == SUGGESTION or not (subject := self._end(evidence, claim.subject, sources, implying)):
+        if claim.predicate == SUGGESTION or not (
+            subject := self._resolve_end(evidence, claim.subject, sources, implying)
+        ):
             return None
         if claim.object is None:
             return Statement(subject, claim.predicate, None, claim.value)
-        object_ = self._end(evidence, claim.object, targets, implying and claim.predicate != MENTIONS)
+        object_ = self._resolve_end(evidence, claim.object, targets, implying and claim.predicate != MENTIONS)
         return Statement(subject, claim.predicate, object_, None) if object_ and object_ != subject else None
 
-    def _end(self, evidence: Evidence, ref: Ref, allowed: tuple[str, ...], implying: bool) -> Key | None:
-        # What was told of an entity that had no type yet has none in its reference either.
+    def _resolve_end(self, evidence: Evidence, ref: Ref, allowed: tuple[str, ...], implying: bool) -> Key | None:
+        # A claim that was told about an undeclared entity refers to it without a type.
         return self.entities.resolve(ref, allowed, implying=implying or (evidence.rank == TOLD and not ref.type))
 
     def facts_of(self, key: Key, predicate: str | None = None) -> list[Fact]:
         """An entity's facts at all times, in either direction, quarantined ones included."""
         facts: list[Fact] = []
         for statement, own in itertools.groupby(self._own_facts(key, predicate), lambda fact: fact.statement):
-            if (holder := self._holder(statement)) in (key, None):
+            if (holder := self._single_end(statement)) in (key, None):
                 facts += own
             elif holder:
-                # Only the end that has one at a time knows what has replaced this.
-                facts += [its for its in self._own_facts(holder, statement.predicate) if its.statement == statement]
+                # Only the other end sees the competing relations, one of which may have ended this one.
+                facts += [fact for fact in self._own_facts(holder, statement.predicate) if fact.statement == statement]
         return sorted(facts, key=sort_key)
 
-    def _holder(self, statement: Statement) -> Key | None:
-        """The end of a relation that has only one of it at a time."""
+    def _single_end(self, statement: Statement) -> Key | None:
+        """Return the entity that can have only one such relation at a time, if the schema names one."""
         single = self.schema.single(statement.predicate) if statement.object else None
         return {"from": statement.subject, "to": statement.object, None: None}[single]
 
     def _own_facts(self, key: Key, predicate: str | None) -> list[Fact]:
-        """Those of one statement are next to each other."""
-        if (key, predicate) not in self._facts:
-            evidence: dict[Statement, list[Evidence]] = {}
-            slugs = self.entities.identity(key).slugs
-            for its in dict.fromkeys(its for name in slugs for its in self._claims.about(name, predicate)):
-                if (statement := self.statement_of(its)) and key in (statement.subject, statement.object):
-                    evidence.setdefault(statement, []).append(its)
-            listed = {statement.predicate for statement, its in evidence.items() if any(e.claim.many for e in its)}
-            rivalries: dict[object, dict[Statement, list[Evidence]]] = {}
-            for statement, its_evidence in evidence.items():
-                many = self.schema.has_many(key.type, statement.predicate) or statement.predicate in listed
-                single = self._holder(statement) == key if statement.object else not many
-                group = (statement.predicate, not statement.object) if single else statement
-                rivalries.setdefault(group, {})[statement] = its_evidence
-            self._facts[key, predicate] = [fact for rivals in rivalries.values() for fact in self._among(rivals)]
+        """Resolve the claims about one entity. The facts of one statement are adjacent in the result."""
+        if (key, predicate) in self._facts:
+            return self._facts[key, predicate]
+        by_statement: dict[Statement, list[Evidence]] = {}
+        slugs = self.entities.identity(key).slugs
+        list_predicates = set()
+        for item in dict.fromkeys(item for name in slugs for item in self._claims.about(name, predicate)):
+            if (statement := self.statement_of(item)) and key in (statement.subject, statement.object):
+                by_statement.setdefault(statement, []).append(item)
+                if item.claim.many:
+                    list_predicates.add(statement.predicate)
+        # Statements of which only one can be true at a time share a group. Any other has a group to itself.
+        groups: dict[object, dict[Statement, list[Evidence]]] = {}
+        for statement, evidence in by_statement.items():
+            many = self.schema.has_many(key.type, statement.predicate) or statement.predicate in list_predicates
+            single = self._single_end(statement) == key if statement.object else not many
+            group = (statement.predicate, not statement.object) if single else statement
+            groups.setdefault(group, {})[statement] = evidence
+        self._facts[key, predicate] = [fact for rivals in groups.values() for fact in self._resolve_rivals(rivals)]
         return self._facts[key, predicate]
 
-    def _among(self, rivals: dict[Statement, list[Evidence]]) -> list[Fact]:
-        """The facts of statements of which only one is true at a time."""
+    def _resolve_rivals(self, rivals: dict[Statement, list[Evidence]]) -> list[Fact]:
+        """Return the facts for a group of statements of which only one can be true at a time."""
         if len(rivals) == 1:
-            return [fact for statement, evidence in rivals.items() for fact in self._windows(statement, evidence)]
-        asserted = sorted(
-            (_when(its), number)
+            ((statement, evidence),) = rivals.items()
+            return self._facts_for(statement, evidence)
+        timeline = sorted(
+            (_effective_time(item), number)
             for number, evidence in enumerate(rivals.values())
-            for its in standing(evidence)
-            if its.claim.confidence >= DOUBTFUL
+            for item in credible(evidence)
         )
         facts: list[Fact] = []
         for number, (statement, evidence) in enumerate(rivals.items()):
-            # A value that comes back after another is a new fact.
-            others, runs = [when for when, whose in asserted if whose != number], dict[int, list[Evidence]]()
-            for its in standing(evidence):
-                runs.setdefault(bisect.bisect_left(others, _when(its)), []).append(its)
-            corrections = [its for its in evidence if its.claim.action != "assert"]
-            facts += [fact for run in sorted(runs) for fact in self._windows(statement, runs[run] + corrections)]
-        dropped = {
-            id(fact) for fact in _succession(sorted((f for f in facts if f.gate != "quarantined"), key=sort_key))
-        }
-        return [fact for fact in facts if id(fact) not in dropped]
+            # A value that comes back after another is a new fact, so assertions are split at the rivals' times.
+            rival_times = [time for time, owner in timeline if owner != number]
+            runs: dict[int, list[Evidence]] = {}
+            for item in unretracted(evidence):
+                runs.setdefault(bisect.bisect_left(rival_times, _effective_time(item)), []).append(item)
+            corrections = [item for item in evidence if item.claim.action != "assert"]
+            for run in sorted(runs):
+                facts += self._facts_for(statement, runs[run] + corrections)
+        served = sorted((fact for fact in facts if fact.gate != "quarantined"), key=sort_key)
+        overruled = _apply_succession(served)
+        return [fact for fact in facts if id(fact) not in overruled]
 
-    def _windows(self, statement: Statement, evidence: list[Evidence]) -> Iterator[Fact]:
-        """One fact for each time that a statement became true."""
-        for start, end, assertions in _periods(evidence):
-            assertions.sort(
-                key=lambda its: (-its.rank, -its.clock, its.site.source, its.site.namespace, its.claim.fact_id)
-            )
-            fact = Fact(statement, start, end, assertions)
+    def _facts_for(self, statement: Statement, evidence: list[Evidence]) -> list[Fact]:
+        """Return one fact for each period in which a statement was true."""
+        facts = [Fact(statement, start, end, assertions) for start, end, assertions in _periods(evidence)]
+        for fact in facts:
+            fact.evidence.sort(key=_best_first)
             if (confidence := fact.confidence) < SURE:
                 fact.doubt(f"Its confidence is {confidence:g}.", "flagged" if confidence >= DOUBTFUL else "quarantined")
-            vouched = any(its.rank == TOLD and its.agent is None for its in assertions)
-            for end_, allowed in zip(statement[::2], self.schema.ends(statement.predicate), strict=True):
-                if (
-                    statement.object
-                    and isinstance(end_, Key)
-                    and not vouched
-                    and not self.schema.allows(end_.type, allowed)
-                ):
-                    reason = f"{statement.predicate} takes a {' or '.join(allowed)} where this has a {end_.type}."
-                    fact.doubt(f"In the schema, {reason}", "quarantined")
-            answered = max((e.clock for e in evidence if e.claim.action != "flag" and e.agent is None), default=0)
-            for flag in sorted(evidence, key=lambda its: its.order):
-                if flag.claim.action == "review" and flag.claim.start in (None, start):
-                    fact.review_by = flag.claim.review_by
-                if flag.claim.action == "flag" and flag.clock > answered and flag.claim.start in (None, start):
-                    fact.doubt(f"Flagged by {flag.agent or 'a person'}: {flag.claim.description}")
-            yield fact
+            self._check_types(fact)
+            _apply_flags_and_reviews(fact, evidence)
+        return facts
+
+    def _check_types(self, fact: Fact) -> None:
+        """Quarantine a relation between types that the schema rules out, unless a person has asserted it."""
+        subject, predicate, object_, _ = fact.statement
+        if not object_ or any(item.rank == TOLD and item.agent is None for item in fact.evidence):
+            return
+        for end, allowed in zip((subject, object_), self.schema.ends(predicate), strict=True):
+            if not self.schema.allows(end.type, allowed):
+                reason = f"In the schema, {predicate} takes a {' or '.join(allowed)} where this has a {end.type}."
+                fact.doubt(reason, "quarantined")
+
+
+def _best_first(item: Evidence) -> tuple[int, int, str, str, str]:
+    return -item.rank, -item.clock, item.site.source, item.site.namespace, item.claim.fact_id
+
+
+def _apply_flags_and_reviews(fact: Fact, evidence: list[Evidence]) -> None:
+    """Set a fact's review date, and doubt it for each flag that a person has not answered with a later claim."""
+    answered = max((item.clock for item in evidence if item.claim.action != "flag" and item.agent is None), default=0)
+    for item in sorted(evidence, key=lambda item: item.order):
+        if item.claim.start not in (None, fact.start):
+            continue
+        if item.claim.action == "review":
+            fact.review_by = item.claim.review_by
+        elif item.claim.action == "flag" and item.clock > answered:
+            fact.doubt(f"Flagged by {item.agent or 'a person'}: {item.claim.description}")
 
 
 def sort_key(fact: Fact) -> tuple[object, ...]:
+    """Order facts with properties first, then relations, then mentions."""
     subject, predicate, object_, value = fact.statement
-    return (
-        predicate == MENTIONS,
-        object_ is not None,
-        predicate,
-        subject,
-        fact.start or date.min,
-        object_ or (),
-        value or "",
-    )
+    start = fact.start or date.min
+    return predicate == MENTIONS, object_ is not None, predicate, subject, start, object_ or (), value or ""
 
 
-def _when(evidence: Evidence) -> tuple[date, int, int]:
-    """What is told without a date, against another value, is true from the day on which it was told."""
-    told = evidence.recorded.date() if evidence.rank == TOLD and not evidence.claim.end else date.min
-    return evidence.claim.start or told, evidence.rank, evidence.clock
+def _effective_time(item: Evidence) -> tuple[date, int, int]:
+    """Order a claim against rival values. One that was told without dates counts from the day it was told."""
+    default = item.recorded.date() if item.rank == TOLD and not item.claim.end else date.min
+    return item.claim.start or default, item.rank, item.clock
 
 
 def _periods(evidence: Sequence[Evidence]) -> list[tuple[date | None, date | None, list[Evidence]]]:
-    """Assertions that begin while the statement is true already are more evidence for the same fact."""
-    assertions = standing(evidence)
-    endings = [its for its in evidence if its.claim.action == "end" and its.claim.end]
-    believed = [its for its in assertions if its.claim.confidence >= DOUBTFUL]
+    """Group a statement's assertions into the periods in which it was true, each as (start, end, assertions).
 
-    def start_of(its: Evidence) -> date | None:
-        """To say again, without a date, what one was told had ended is to say that it is true anew."""
-        ended = [ending.claim.end for ending in endings if ending.clock < its.clock and ending.claim.end]
-        if its.rank == TOLD:
-            past = (e.claim.end for e in believed if e.clock < its.clock and e.claim.end)
-            ended += [end for end in past if end <= its.recorded.date()]
-        return its.claim.start or (max([its.recorded.date(), *ended]) if ended and not its.claim.end else None)
-
-    def end_of(members: list[Evidence], start: date | None) -> date | None:
-        told = (ending for ending in endings if ending.claim.start in (None, start) and ending.clock > members[0].clock)
-        ends = [its for its in (*members, *told) if its.claim.end and its.claim.end >= (start or date.min)]
-        return max(ends, key=lambda its: (its.rank, its.clock, its.claim.end or date.min)).claim.end if ends else None
+    An assertion that starts while the statement is already true joins that period.
+    """
+    endings = [item for item in evidence if item.claim.action == "end" and item.claim.end]
+    believed = credible(evidence)
+    dated, undated = [], []
+    for item in believed or unretracted(evidence):
+        if (start := _start_of(item, endings, believed)) or item.claim.end:
+            dated.append((start, item))
+        else:
+            undated.append(item)
 
     periods: list[tuple[date | None, list[Evidence]]] = []
-    # A source that gives no date has nothing against one that does.
-    undated = [its for its in believed or assertions if not (start_of(its) or its.claim.end)]
-    dated = [its for its in believed or assertions if start_of(its) or its.claim.end]
-    for its in sorted(dated, key=lambda its: (start_of(its) or date.min, its.order)):
-        start = start_of(its)
-        if periods and (start or date.min) < (end_of(periods[-1][1], periods[-1][0]) or date.max):
-            periods[-1] = (periods[-1][0] or start, [*periods[-1][1], its])
+    for start, item in sorted(dated, key=lambda pair: (pair[0] or date.min, pair[1].order)):
+        if periods and (start or date.min) < (_end_of(*periods[-1], endings) or date.max):
+            last_start, members = periods[-1]
+            periods[-1] = (last_start or start, [*members, item])
         else:
-            periods.append((start, [its]))
-    anew = [start for start, members in periods if start and not any(its.claim.start for its in members)]
-    if undated and (not periods or len(anew) == len(periods)):
-        periods.insert(0, (None, sorted(undated, key=lambda its: its.order)))
-    elif undated:
+            periods.append((start, [item]))
+    if undated:
+        _add_undated(periods, undated)
+    return [
+        (start, _end_of(start, sorted(members, key=lambda item: item.order), endings), members)
+        for start, members in periods
+    ]
+
+
+def _add_undated(periods: list[tuple[date | None, list[Evidence]]], undated: list[Evidence]) -> None:
+    """Add undated assertions to the last period, since a source without dates does not contradict one with them.
+
+    If every period began only by being asserted again after an ending, they form the first period instead.
+    """
+    if all(start and not any(item.claim.start for item in members) for start, members in periods):
+        periods.insert(0, (None, undated))
+    else:
         periods[-1][1].extend(undated)
-    return [(start, end_of(sorted(members, key=lambda e: e.order), start), members) for start, members in periods]
 
 
-def _succession(rivals: list[Fact]) -> Iterable[Fact]:
-    """Let each value end the one before it. Returns those to drop, since a better source has another for that time."""
+def _start_of(item: Evidence, endings: list[Evidence], believed: list[Evidence]) -> date | None:
+    """Return the day from which an assertion holds. An undated one that follows an ending starts a new period."""
+    if item.claim.start or item.claim.end:
+        return item.claim.start
+    recorded = item.recorded.date()
+    ends = [ending.claim.end for ending in endings if ending.clock < item.clock and ending.claim.end]
+    if item.rank == TOLD:
+        earlier_ends = (other.claim.end for other in believed if other.clock < item.clock)
+        ends += [end for end in earlier_ends if end and end <= recorded]
+    return max(recorded, *ends) if ends else None
+
+
+def _end_of(start: date | None, members: list[Evidence], endings: list[Evidence]) -> date | None:
+    """Return the day on which a period ends, according to the claim with the highest rank and the latest clock."""
+    later = (ending for ending in endings if ending.claim.start in (None, start) and ending.clock > members[0].clock)
+    ends = [
+        (item.rank, item.clock, item.claim.end)
+        for item in (*members, *later)
+        if item.claim.end and item.claim.end >= (start or date.min)
+    ]
+    return max(ends)[2] if ends else None
+
+
+def _apply_succession(rivals: list[Fact]) -> set[int]:
+    """Adjust the dates of rival facts so that each value ends the one before it.
+
+    Return the `id()` of each fact that is to be dropped, because a better source has another value for the same time.
+    """
     if rivals and rivals[0].statement.predicate in PROSE and not rivals[0].statement.object:
         best = max(rivals, key=lambda fact: (fact.evidence[0].order[:2], len(fact.statement.value or "")))
-        return [fact for fact in rivals if fact is not best]
+        return {id(fact) for fact in rivals if fact is not best}
+    groups = [(time, list(facts)) for time, facts in itertools.groupby(sorted(rivals, key=_fact_time), key=_fact_time)]
+    overruled = set()
+    for ((since, rank, _), earlier), ((until, _, _), later) in itertools.pairwise(groups):
+        if since == until and rank != TOLD:
+            overruled |= {id(fact) for fact in earlier if not fact.end}
+            _change_value_on(until, [fact for fact in earlier if fact.end], [])
+        else:
+            _change_value_on(until, earlier, later)
+    for _, facts in groups:
+        _flag_contradictions([fact for fact in facts if not fact.end and id(fact) not in overruled])
+    return overruled
 
-    def when(fact: Fact) -> tuple[date, int, int]:
-        dated = [its for its in fact.evidence if its.claim.start]
-        since, rank, clock = min(map(_when, dated or fact.evidence))
-        return max(since, fact.start or date.min), rank, clock
 
-    dropped = []
-    ranks = [(at, list(same)) for at, same in itertools.groupby(sorted(rivals, key=when), key=when)]
-    for ((since, rank, _), earlier), ((until, _, _), later) in itertools.pairwise(ranks):
-        for fact in earlier:
-            if since == until and rank != TOLD and not fact.end:
-                dropped.append(fact)
-            elif (fact.end or date.max) > until > date.min:
-                fact.end = until
-        for fact in later:
-            if since != until or rank == TOLD:
-                fact.start = max(until, fact.start or date.min) if until > date.min else None
-    for _, same in ranks:
-        current = [fact for fact in same if not fact.end and not any(fact is other for other in dropped)]
-        # Two owners in one list do not contradict each other.
-        if len({fact.evidence[0].site.source for fact in current}) > 1:
-            for fact in current:
-                fact.against = [its.evidence[0] for its in current if its is not fact]
-                fact.doubt(f"It is contradicted by {', '.join(its.site.source for its in fact.against[:3])}.")
-    return dropped
+def _fact_time(fact: Fact) -> tuple[date, int, int]:
+    """Order a fact against its rivals, by its earliest claim. Claims with a start date have precedence."""
+    dated = [item for item in fact.evidence if item.claim.start]
+    since, rank, clock = min(map(_effective_time, dated or fact.evidence))
+    return max(since, fact.start or date.min), rank, clock
+
+
+def _change_value_on(day: date, ending: list[Fact], starting: list[Fact]) -> None:
+    """Let some facts end by `day`, and others start no earlier. `date.min` stands for an unknown day."""
+    for fact in ending:
+        if (fact.end or date.max) > day > date.min:
+            fact.end = day
+    for fact in starting:
+        fact.start = max(day, fact.start or date.min) if day > date.min else None
+
+
+def _flag_contradictions(current: list[Fact]) -> None:
+    """Flag rival facts that hold at once, unless all are from one source, which may well list two owners."""
+    if len({fact.evidence[0].site.source for fact in current}) > 1:
+        for fact in current:
+            fact.against = [other.evidence[0] for other in current if other is not fact]
+            fact.doubt(f"It is contradicted by {', '.join(item.site.source for item in fact.against[:3])}.")
