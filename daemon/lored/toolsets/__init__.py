@@ -1,19 +1,14 @@
-"""Other tools' MCP tools, mapped onto the operations. A set is imported only when a shim asks for it."""
+"""The MCP tools of other memory programs, implemented with Lore's operations. A set is imported on first use."""
 
 import importlib
 
 from lored.toolsets.declaring import ToolSet
 
-_MODULES = {
-    "lorekit": "lorekit",
-    "lorekeep": "lorekeep",
-    "lorekeep-old": "lorekeep",
-    "vault": "vault",
-    "rules": "rules",
-}
-NAMES = tuple(_MODULES)
+NAMES = ("lorekit", "lorekeep", "lorekeep-old", "vault", "rules")
 
 
 def tool_set(name: str) -> ToolSet:
-    module = importlib.import_module(f"{__name__}.{_MODULES[name]}")
-    return next(its for its in vars(module).values() if isinstance(its, ToolSet) and its.name == name)
+    """Return the set that has one of `NAMES`. Each module's is `TOOLS`, and lorekeep's older one is `OLD_TOOLS`."""
+    module = importlib.import_module(f"{__name__}.{name.removesuffix('-old')}")
+    tools: ToolSet = module.OLD_TOOLS if name.endswith("-old") else module.TOOLS
+    return tools

@@ -1,5 +1,6 @@
-"""What a set of tools is made of."""
+"""The types for declaring a set of MCP tools, and the helpers that several sets use."""
 
+import re
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple, Protocol, TypeVar, get_type_hints
@@ -10,6 +11,8 @@ from lored.model import scopes
 from lored.model.errors import Invalid
 
 H = TypeVar("H", bound=Callable[..., Awaitable[Any]])
+# The largest `limit` that a tool sends to an operation. It is also how a tool asks for everything.
+MAX_LIMIT = 10_000
 
 
 class Ask(Protocol):
@@ -19,7 +22,7 @@ class Ask(Protocol):
 
 
 class Result(NamedTuple):
-    """A text is sent as it is, and any other block as JSON."""
+    """A tool's reply, as MCP content blocks. A string is sent as it is, and any other block as JSON."""
 
     blocks: list[Any]
     failed: bool = False
@@ -28,7 +31,7 @@ class Result(NamedTuple):
 class SetTool(NamedTuple):
     description: str
     request: type[Struct]
-    # It returns a `Result`, or its only block.
+    # The handler returns a `Result`, or just the block if there is only one.
     handler: Callable[[Ask, Any], Awaitable[Any]]
     writes: bool
 
@@ -37,16 +40,16 @@ class SetTool(NamedTuple):
 class ToolSet:
     name: str
     instructions: str
-    # How the other tool reports a failure.
+    # Turns an error message into a reply, in the form that the imitated program uses.
     failure: Callable[[str], Result] = lambda message: Result([message], failed=True)
-    # To Lore a null is a field that was not sent. For these arguments, such as `scope.kind`, it stands for a value.
+    # The value that a null stands for, by the argument's path, such as `scope.kind`. Any other null counts as not sent.
     nulls: dict[str, str] = field(default_factory=dict)
     tools: dict[str, SetTool] = field(default_factory=dict)
-    # By its address, the tool that gives a resource.
+    # The function that reads each MCP resource, by its URI.
     resources: dict[str, Callable[[Ask], Awaitable[Any]]] = field(default_factory=dict)
 
     def tool(self, name: str, *, writes: bool = False) -> Callable[[H], H]:
-        """The handler's docstring describes the tool, and its `request` gives the arguments."""
+        """Register a handler as a tool. Its docstring is the description, and the type of `request` the arguments."""
 
         def declare(handler: H) -> H:
             description = " ".join((handler.__doc__ or "").split())
@@ -56,25 +59,32 @@ class ToolSet:
         return declare
 
 
-class Nothing(Struct):
+class NoArguments(Struct):
     pass
 
 
-async def scope_called(ask: Ask, project: str | None) -> str | None:
-    """The scope that goes by a project's bare name. None for the caller's own, which is the default."""
+async def project_scope(ask: Ask, project: str | None) -> str | None:
+    """Return the scope for a project's name, path or scope. None means the caller's own, which is the default."""
     if not project:
         return None
-    here = (await ask("status")).scopes
+    own_scopes = (await ask("status")).scopes
     name = scopes.name_part(project.replace("\\", "/").rstrip("/").rpartition("/")[2])
-    known = dict.fromkeys([*here, *(its.scope for its in (await ask("scopes")).scopes)])
-    named = [its for its in known if name == name_of(its) and scopes.kind_of(its) != "branch"]
+    all_scopes = dict.fromkeys([*own_scopes, *(row.scope for row in (await ask("scopes")).scopes)])
+    matches = [scope for scope in all_scopes if project_name_of(scope) == name and scopes.kind_of(scope) != "branch"]
     if scopes.is_scope(project):
-        named = [project]
-    if len(named) > 1 and named[0] not in here:
-        raise Invalid(f"Several projects have that name: {', '.join(named)}. Give one of these in its place.")
-    scope = next(iter(named), f"project::{name}")
-    return None if scope in here and scope != scopes.GLOBAL else scope
+        matches = [project]
+    if len(matches) > 1 and matches[0] not in own_scopes:
+        raise Invalid(f"Several projects have that name: {', '.join(matches)}. Give one of these in its place.")
+    scope = matches[0] if matches else f"project::{name}"
+    return None if scope in own_scopes and scope != scopes.GLOBAL else scope
 
 
-def name_of(scope: str) -> str:
+def project_name_of(scope: str) -> str:
     return scope.rpartition("::")[2].rpartition("/")[2]
+
+
+def cursor_offset(cursor: str | None, error_message: str) -> int:
+    """Return the offset at which a page starts. A cursor is that offset in digits."""
+    if not re.fullmatch(r"[0-9]{0,9}", cursor or ""):
+        raise Invalid(error_message)
+    return int(cursor or 0)

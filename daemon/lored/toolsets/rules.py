@@ -1,4 +1,4 @@
-"""The rules tool's three. Its description names no arguments, so these follow the fields of its rules."""
+"""The rules tool's three MCP tools. It does not document their arguments, so these follow a rule's fields."""
 
 from typing import Annotated
 
@@ -9,7 +9,7 @@ from lored.memories.remember import render_receipt
 from lored.model.errors import Invalid
 from lored.model.lifecycles import ACTIVE
 from lored.model.memories import short_id
-from lored.toolsets.declaring import Ask, ToolSet, scope_called
+from lored.toolsets.declaring import Ask, ToolSet, project_scope
 
 TOOLS = ToolSet(
     "rules", "Call get_rules before you work on a file. Propose a rule when the user states or corrects one."
@@ -50,12 +50,13 @@ async def get_rules(ask: Ask, request: Get) -> str:
 @TOOLS.tool("search_rules")
 async def search_rules(ask: Ask, request: Search) -> str:
     """Find active rules by their words."""
-    scope = await scope_called(ask, request.project)
+    scope = await project_scope(ask, request.project)
     hits = (await ask("recall", query=request.query, kind="rule", status=ACTIVE, scope=scope, limit=request.limit)).hits
-    rules = (await ask("read", ids=[its.id for its in hits])).items if hits else []
-    lines = [
-        f"- ({its.details.section or ' '.join(its.paths) or 'global'}) {its.text} [{short_id(its.id)}]" for its in rules
-    ]
+    rules = (await ask("read", ids=[hit.id for hit in hits])).items if hits else []
+    lines = []
+    for rule in rules:
+        applies_to = rule.details.section or " ".join(rule.paths) or "global"
+        lines.append(f"- ({applies_to}) {rule.text} [{short_id(rule.id)}]")
     return bounded(lines, "\n") or "No rule matches."
 
 
@@ -63,17 +64,17 @@ async def search_rules(ask: Ask, request: Search) -> str:
 async def propose_rule(ask: Ask, request: Propose) -> str:
     """Propose a rule. It is active at once if it passes screening, and otherwise waits for the user."""
     scope = request.scope
-    sort, _, value = (scope if isinstance(scope, str) else f"{scope.get('type')}:{scope.get('value') or ''}").partition(
-        ":"
-    )
-    if sort not in (("section", "glob") if value else ("global",)):
+    if isinstance(scope, dict):
+        scope = f"{scope.get('type')}:{scope.get('value') or ''}"
+    scope_type, _, value = scope.partition(":")
+    if scope_type not in (("section", "glob") if value else ("global",)):
         raise Invalid("`scope` is global, section:FOLDER or glob:PATTERN.")
     receipt = await ask(
         "remember",
         kind="rule",
-        scope=await scope_called(ask, request.project),
-        section=value if sort == "section" else None,
-        paths=[value] if sort == "glob" else None,
+        scope=await project_scope(ask, request.project),
+        section=value if scope_type == "section" else None,
+        paths=[value] if scope_type == "glob" else None,
         links=request.refs,
         **{name: getattr(request, name) for name in ("text", "evidence", "title", "triggers", "always")},
     )

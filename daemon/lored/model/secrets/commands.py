@@ -1,4 +1,4 @@
-"""Secrets on a command line that no name announces, such as the one after `mysql -p` or `curl -u`.
+"""Finds secrets on a command line that have no name before them, such as the one after `mysql -p` or `curl -u`.
 
 Long options such as `--password` are names, and are found by `assignments`.
 """
@@ -8,55 +8,57 @@ import re
 from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
-from lored.model.secrets.found import PASSWORD, SECRET, Span, Subject
+from lored.model.secrets.common import PASSWORD, SECRET, SecretSpan, Subject
 from lored.model.secrets.values import is_literal_password, looks_like_key, looks_like_password, value_at
 
-# A command goes on past a line that ends in a backslash, or in PowerShell's backtick or cmd's caret.
+# The space between arguments, including line continuations: a backslash, PowerShell's backtick or cmd's caret.
 _GAP = r"(?:[ \t]|[\\`^]\r?\n){1,80}+"
-# It ends where the next command starts, or where a sentence goes on.
+# A command ends where the next command starts, or where the sentence that quotes it continues.
 _COMMAND_END = r"&&|; | \| |(?:,| and) then |`[ ,.] ?[a-z]"
 _REST_OF_COMMAND = re.compile(rf"""(?:[\\`^]\r?\n|'[^'\n]{{0,500}}+'|"[^"\n]{{0,500}}+"|(?!{_COMMAND_END})[^\n])*+""")
 _WORD = r"[^\s-]\S{0,200}+"
 _USER = r"""["']?[^\s:"']{0,100}+"""
 # A program's name is a whole word, though it may follow the `\n` or `\t` of a JSON string.
 _WORD_START = r"(?:(?<![\w.-])|(?<=\\[nt]))"
-# After these it is an argument: an option's value, as in `cargo test -p mongo`, or a path such as `tests/mongo`.
+# Text before a program's name that makes the name a mere argument, as in `cargo test -p mongo` or `tests/mongo`.
 _BEFORE_ARGUMENT = re.compile(r" (?:-[kp] |--name |\w[\w/.-]*+(?<=/)(?<!bin/))$")
 # Two plain words after a program's name make it the subject of a sentence: "mongo needs mkdir -p data".
 _SENTENCE = re.compile(r"(?: [a-z]{2,20}+){2} ")
 
 
 def _is_argument(value: str) -> bool:
-    """Whether a value is given to the option before it, and does not speak of it: "the -P flag"."""
+    """Whether a value is the argument of the option before it, and not prose about it, as in "the -P flag"."""
     return is_literal_password(value) and value not in ("flag", "option", "and", "or", "to", "is", "for", "with")
 
 
-def _is_no_port(value: str) -> bool:
+def _is_argument_but_not_port(value: str) -> bool:
     return _is_argument(value) and not re.fullmatch(r"[\d:.]+", value)
 
 
 class _Rule(NamedTuple):
+    """Where the secret is on the command line of some programs."""
+
     # A pattern for the names of programs, in lower case.
     program: str
     # A pattern for what stands right before the secret, anywhere in the rest of the command.
     lead: str
     is_secret: Callable[[str], bool] = _is_argument
     kind: str = PASSWORD
-    # Whether the lead is so telling that it counts in a sentence too: "run mysql as root with -psecret".
+    # Whether `lead` is distinctive enough to count in a sentence too: "run mysql as root with -psecret".
     counts_in_prose: bool = False
 
 
 def _option(letters: str) -> str:
-    """A short option, with its value attached or apart. The next option is not its value."""
+    """Return a pattern for a short option whose value is attached or follows. Another option is not a value."""
     return rf"(?<=\s)-[{letters}](?:{_GAP}|=)?(?!\s|--|-\w{{1,3}}(?!\S))"
 
 
 _RULES = (
-    # With a space after `-p`, MySQL asks for the password, and the next word is the database. Docker's `-p` has ports.
+    # MySQL's password is attached to `-p`: a word after a space is the database. `-p3306:3306` is Docker's port option.
     _Rule(r"mysql\w*|mariadb(?:-[a-z]+)?", r"(?<=\s)-p(?=\S)(?!ort\b|[\d.]++:\d)", counts_in_prose=True),
     _Rule("mysqladmin", rf"(?<=\s)password{_GAP}"),
     _Rule("sshpass", rf"(?<=sshpass){_GAP}-p(?:{_GAP})?"),
-    _Rule("mongo(?:sh|dump|restore|export|import|stat|top)?", _option("p"), _is_no_port),
+    _Rule("mongo(?:sh|dump|restore|export|import|stat|top)?", _option("p"), _is_argument_but_not_port),
     _Rule("7za?|unrar|rar|useradd|usermod", _option("p"), looks_like_password),
     _Rule("sqlcmd|osql|isql|bcp|zip|unzip|mosquitto_[ps]ub|ipmitool", _option("P")),
     _Rule("redis-cli|valkey-cli", _option("a")),
@@ -77,7 +79,7 @@ _RULES = (
     _Rule("sqlplus|expdp|impdp|rman", r"(?<=\s)\w{1,60}+/(?=\S)"),
     _Rule("lftp", rf"(?<=\s)-u{_GAP}[^\s,]{{1,100}}+,"),
     _Rule("(?:docker|podman|buildah|skopeo|nerdctl|oras|registry|az|oc|cf|fly) login", rf"(?<=\s)-p{_GAP}"),
-    # Here the secret is an argument in a fixed place.
+    # The remaining programs take the secret as a positional argument.
     _Rule("htpasswd", r"(?<=htpasswd)(?=(?: -\w++){0,3} -\w{0,5}b)(?: \S{1,200}+){2,7} (?=\S++\s*+$)"),
     _Rule("mosquitto_passwd", rf"(?<=\s)-b{_GAP}{_WORD}{_GAP}{_WORD}{_GAP}"),
     _Rule("rabbitmqctl", rf"(?:add_user|change_password|authenticate_user){_GAP}{_WORD}{_GAP}"),
@@ -100,8 +102,9 @@ _USER_OPTION = rf"(?<!\S)(?:-u|--user(?:name)?|--auth|--creds){_GAP}"
 _AFTER_USER = re.compile(
     rf"{_USER_OPTION}(?:{_USER}:(?!/)|{_WORD}(?:{_GAP}-(?![pP])\S{{1,40}}+(?:{_GAP}{_WORD})?){{0,4}}?{_GAP}-[pP]{_GAP}(?!\S{{0,200}}:))"
 )
-# What MySQL takes after `-p` and a space. People also put their password there by mistake, but seldom one like this.
 _MYSQL = re.compile("mysql|mariadb")
+# In `mysql -p WORD` the word is the database. People also put a password there by mistake, so only a word in
+# snake_case is taken for a database.
 _DATABASE = re.compile(r"[a-z][a-z\d]*+(?:_[a-z\d]++)++")
 
 # Programs that read a secret from their input, which `echo` or `<<<` gives them.
@@ -117,13 +120,14 @@ _HERE_STRING = re.compile("<<< ?")
 _READER = re.compile(_READS_SECRET)
 
 
-def secrets_in_commands(subject: Subject) -> Iterator[Span]:
+def secrets_in_commands(subject: Subject) -> Iterator[SecretSpan]:
     yield from _given_to_programs(subject)
     yield from _given_with_users(subject)
-    yield from _piped(subject)
+    yield from _given_on_stdin(subject)
 
 
-def _given_to_programs(subject: Subject) -> Iterator[Span]:
+def _given_to_programs(subject: Subject) -> Iterator[SecretSpan]:
+    """Yield the secrets that `_RULES` find."""
     # Each rule reads a command once, however often its program is named in it.
     searched_to: dict[_Rule, int] = {}
     for program in _PROGRAM.finditer(subject.lowered):
@@ -143,7 +147,7 @@ def _rules_for(program: str) -> list[_Rule]:
     return [rule for rule in _RULES if re.fullmatch(rule.program, program)]
 
 
-def _by_rule(text: str, rule: _Rule, start: int, end: int) -> Iterator[Span]:
+def _by_rule(text: str, rule: _Rule, start: int, end: int) -> Iterator[SecretSpan]:
     masked_to = start
     for lead in re.compile(rule.lead).finditer(text, start, end):
         if lead.end() >= masked_to and (value := value_at(text, lead.end())) and rule.is_secret(value.text):
@@ -152,16 +156,16 @@ def _by_rule(text: str, rule: _Rule, start: int, end: int) -> Iterator[Span]:
             yield span
 
 
-def _given_with_users(subject: Subject) -> Iterator[Span]:
+def _given_with_users(subject: Subject) -> Iterator[SecretSpan]:
     for start in subject.positions_of(("-u", "--user", "--auth", "--creds")):
         lead = _AFTER_USER.match(subject.text, start)
         if lead and (value := value_at(subject.text, lead.end())) and looks_like_password(value.text):
-            is_mysqls_database = _DATABASE.fullmatch(value.text) and _MYSQL.search(subject.line_before(start))
-            if not is_mysqls_database:
+            is_database = _DATABASE.fullmatch(value.text) and _MYSQL.search(subject.line_before(start))
+            if not is_database:
                 yield value.span(subject.text, PASSWORD)
 
 
-def _piped(subject: Subject) -> Iterator[Span]:
+def _given_on_stdin(subject: Subject) -> Iterator[SecretSpan]:
     text = subject.text
     for start in subject.positions_of(("echo ", "printf ", "<<<")):
         lead = _ECHO.match(text, start)
@@ -170,6 +174,7 @@ def _piped(subject: Subject) -> Iterator[Span]:
         if lead and (value := value_at(text, lead.end())) and _is_argument(value.text):
             span = value.span(text, PASSWORD)
             # `chpasswd` reads `user:password`.
-            user = value.text.find(":") + 1 if "chpasswd" in (lead.groupdict().get("reader") or "") else 0
-            if is_literal_password(value.text[user:]):
-                yield span._replace(start=span.start + user)
+            has_user = "chpasswd" in lead.groupdict().get("reader", "")
+            offset = value.text.find(":") + 1 if has_user else 0
+            if is_literal_password(value.text[offset:]):
+                yield span._replace(start=span.start + offset)

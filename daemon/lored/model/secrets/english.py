@@ -1,7 +1,7 @@
-"""Telling the word in "the password is wrong" from the one in "the password is sunflower".
+"""Common English words, to distinguish "the password is wrong" from "the password is sunflower".
 
-Only a value that is one plain word needs this. A word that is missing here is masked where a password could stand,
-which costs less than a password that is kept.
+The list matters only for values made of plain words. A word that is not listed gets masked where a password could
+stand, which does less harm than storing a password.
 """
 
 import re
@@ -36,12 +36,15 @@ _ENDING = re.compile(r"..(?:[^e]ed|ing|[^fi]ly|[ai]ble|ive|less|tion|sion|ment|n
 
 
 def is_listed_word(word: str) -> bool:
-    """For where a password is likely, and `darling` must not pass for a participle. `secret` is a password."""
+    """Whether a word is in the list. `secret` does not count, since people use it as a password.
+
+    This is the test for places where a password is likely. It ignores endings, so `darling` is not taken for a verb.
+    """
     return word.lower() in _COMMON and word != "secret"
 
 
 def is_common_word(word: str) -> bool:
-    """Whether it is a word that people use about passwords. Of words joined by a hyphen, the last decides."""
+    """Whether a word is listed or has a common ending. With one hyphen, the last part decides; with more, all do."""
     parts = word.lower().split("-")
     if len(parts) > 2:
         return all(part in _COMMON for part in parts)

@@ -1,12 +1,12 @@
-"""Secrets that have a fixed place in some format: an address, a header, an SQL statement, a call that logs in."""
+"""Finds secrets that have a fixed place in some format: a URL, a header, an SQL statement, a call that logs in."""
 
 import re
 from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
+from lored.model.secrets.common import PASSWORD, SECRET, SecretSpan, Subject
 from lored.model.secrets.english import is_common_word
-from lored.model.secrets.found import PASSWORD, SECRET, Span, Subject
-from lored.model.secrets.names import is_about_something_open
+from lored.model.secrets.names import is_harmless_name
 from lored.model.secrets.values import (
     has_odd_capitals,
     is_literal_password,
@@ -18,9 +18,9 @@ from lored.model.secrets.values import (
 
 
 class _Format(NamedTuple):
-    # Lower-case strings, at one of which the pattern starts.
+    # Lower-case strings. The pattern is tried only where one of them starts.
     cues: list[str]
-    # Its group `secret` is the candidate.
+    # The pattern's group `secret` is the candidate, which `is_secret` then checks.
     pattern: re.Pattern[str]
     is_secret: Callable[[str], bool]
     kind: str
@@ -30,13 +30,13 @@ def _format(cues: list[str], pattern: str, is_secret: Callable[[str], bool], kin
     return _Format(cues, re.compile(pattern, re.IGNORECASE | re.MULTILINE), is_secret, kind)
 
 
-def _is_uncommon(value: str) -> bool:
+def _is_password_or_rare_word(value: str) -> bool:
     is_word = len(value) >= 5 and is_words(value) and "_" not in value
     return looks_like_password(value) or (is_word and is_literal_password(value) and not is_common_word(value))
 
 
 def _is_login_password(value: str) -> bool:
-    """A branch, a hash or a file's name can follow a slash too."""
+    """Whether the second half of `user/…` is a password, and not a branch, a hash or a file's name."""
     return looks_like_password(value) and not re.fullmatch(r"[\w.]*+-[\w.]++|[0-9a-f-]++|.*\.[a-z]+", value)
 
 
@@ -57,7 +57,7 @@ _USER = r"`?[\w.@+-]{2,60}+`?"
 _LOGIN_PASSWORD = r"`?(?P<secret>[^\s`/\"']{5,100}[^\s`/\"'.,;:)])(?![^\s`\"'.,;)])"
 
 _FORMATS = (
-    # The password runs to the last `@`, since people leave `@` and `/` unescaped. A port and a path are no password.
+    # A URL's password runs to the last `@`, since people leave `@` and `/` unescaped. `host:8080/path@…` has none.
     _format(
         ["://"],
         r"""://[^\s/:\[]{0,200}+:(?!\d{1,5}[/?#](?:[^\s@]{0,200}[/=])?@|\d{1,5}/[\w/.-]{0,200}@[\d.]+\b(?![.:\d]))"""
@@ -80,7 +80,7 @@ _FORMATS = (
         rf"(?:(?<=['`] )|(?-i:(?=ID)))identified (?:with \w{{1,40}} )?(?:by|as) (?:password )?{_QUOTED}",
         is_literal_password,
     ),
-    _format(["identified "], r"(?-i:IDENTIFIED BY) (?P<secret>[\w#$!]{4,100}+)", _is_uncommon),
+    _format(["identified "], r"(?-i:IDENTIFIED BY) (?P<secret>[\w#$!]{4,100}+)", _is_password_or_rare_word),
     _format(["identified "], rf"identified by {_QUOTED}", looks_like_password),
     # Redis' command, in its console or in a log.
     _format(["auth "], r"(?<![\w-])(?-i:AUTH) (?:\w{1,40} )?(?P<secret>\S{6,200}+)$", looks_like_password),
@@ -94,14 +94,14 @@ _FORMATS = (
     _format(
         ["login(", "auth(", "auth = (", "authenticate(", "credential(", "credentials(", "authentication(", "signin("],
         rf"\w{{1,20}}+ ?=? ?\(\s{{0,40}}+{_FIRST_ARGUMENT}{_QUOTED}(?=\s{{0,40}}+\)|, [\"'])",
-        _is_uncommon,
+        _is_password_or_rare_word,
     ),
     _format(
         ["connect(", "connection(", "mysqli(", "pdo("],
         rf"\w{{1,20}}+\(\s{{0,40}}+{_FIRST_ARGUMENT}{_FIRST_ARGUMENT}{_QUOTED}",
-        _is_uncommon,
+        _is_password_or_rare_word,
     ),
-    # A client is made with its key, which is the last of its first two arguments.
+    # An API client's constructor, with the key as its first or second argument.
     _format(
         ["client(", "api(", "credential(", "credentials(", "stripe(", "fernet(", "keyspec("],
         rf"\w{{1,20}}+\(\s{{0,40}}+(?:{_FIRST_ARGUMENT})?b?{_QUOTED}",
@@ -109,7 +109,9 @@ _FORMATS = (
         SECRET,
     ),
     _format(
-        ["jwt."], rf"jwt\.(?:sign|verify|encode|decode)\((?:\{{[^\n}}]{{0,200}}+\}}|\w++), ?{_QUOTED}", _is_uncommon
+        ["jwt."],
+        rf"jwt\.(?:sign|verify|encode|decode)\((?:\{{[^\n}}]{{0,200}}+\}}|\w++), ?{_QUOTED}",
+        _is_password_or_rare_word,
     ),
     # "Log in with admin / …", "creds for staging: admin:…".
     _format(
@@ -132,14 +134,14 @@ _FORMATS = (
         looks_like_key,
         SECRET,
     ),
-    # The words from which a wallet's keys are made.
+    # A crypto wallet's seed phrase.
     _format(
         ["mnemonic", "seed phrase", "seed_phrase", "recovery phrase"],
         r"""\w{1,20}+(?: phrase)?(?: is)?["']? ?[:=]? ?["']?(?P<secret>(?-i:[a-z]{3,8}+(?: [a-z]{3,8}+){11,23}+))""",
         lambda value: sum(map(is_common_word, value.split())) * 2 < len(value.split()),
         SECRET,
     ),
-    # A number that opens something: "the PIN is 4821", "recovery code: 3f2a-9c1d".
+    # PINs and recovery codes: "the PIN is 4821", "recovery code: 3f2a-9c1d".
     _format(
         ["pin ", "pin:", "pin="],
         r"(?<![a-z])pin(?: code)?(?: is |: ?| ?= ?)[\"']?(?P<secret>\d{4,8}+)(?![\w.-]\w)",
@@ -160,53 +162,53 @@ _PGPASS_LINE = re.compile(
 )
 _PGPASS_CUE = re.compile(r":(?:\d{4,5}|\*):[A-Za-z*]")
 
-# A variable in capitals with a long random value, whatever it is called. Hashes are in one case, and these are not.
+# A long value of any variable whose name is in capitals. To count, it must also have mixed case, unlike a hash.
 _RANDOM_VALUE = re.compile(r"""=(?<=[A-Z]=)["']?(?P<secret>[A-Za-z0-9][\w+/-]{23,}+=*+)["']?(?!\S)""")
 
 _COOKIE_HEADER = re.compile(r"""(?:cookie["']?:|--cookie| -b) ["']?(?P<cookies>[^\n"']++)""", re.IGNORECASE)
 _COOKIE = re.compile(r"(?<![^\s;])(?P<name>[\w.-]++)=(?P<secret>[^\s;]++)")
 
 
-def secrets_in_formats(subject: Subject) -> Iterator[Span]:
-    present = set(filter(subject.lowered.__contains__, _CUES))
+def secrets_in_formats(subject: Subject) -> Iterator[SecretSpan]:
+    present_cues = set(filter(subject.lowered.__contains__, _CUES))
     for format_ in _FORMATS:
-        if not present.isdisjoint(format_.cues):
+        if not present_cues.isdisjoint(format_.cues):
             yield from _in_format(subject, format_)
     yield from _in_cookies(subject)
     yield from _in_variables(subject)
     yield from _in_database_logins(subject.text)
 
 
-def _in_database_logins(text: str) -> Iterator[Span]:
-    """These two have no word to start from, so they are tried on the whole of a text that may hold one."""
+def _in_database_logins(text: str) -> Iterator[SecretSpan]:
+    """Yield the passwords in `.pgpass` lines and Go's MySQL addresses, which have no cue at their start."""
     candidates: list[re.Match[str]] = []
     if _PGPASS_CUE.search(text):
         candidates += _PGPASS_LINE.finditer(text)
     if "@tcp(" in text:
         candidates += _GO_MYSQL_ADDRESS.finditer(text)
-    for found in candidates:
-        if is_literal_password(found["secret"]):
-            yield Span(*found.span("secret"), PASSWORD)
+    for match in candidates:
+        if is_literal_password(match["secret"]):
+            yield SecretSpan(*match.span("secret"), PASSWORD)
 
 
-def _in_variables(subject: Subject) -> Iterator[Span]:
-    for found in _RANDOM_VALUE.finditer(subject.text):
-        name = re.split(r"\W", subject.line_before(found.start()))[-1]
-        if name.isupper() and not is_about_something_open(name) and is_random_base64(found["secret"]):
-            yield Span(*found.span("secret"), SECRET)
+def _in_variables(subject: Subject) -> Iterator[SecretSpan]:
+    for match in _RANDOM_VALUE.finditer(subject.text):
+        name = re.split(r"\W", subject.line_before(match.start()))[-1]
+        if name.isupper() and not is_harmless_name(name) and is_random_base64(match["secret"]):
+            yield SecretSpan(*match.span("secret"), SECRET)
 
 
-def _in_format(subject: Subject, format_: _Format) -> Iterator[Span]:
+def _in_format(subject: Subject, format_: _Format) -> Iterator[SecretSpan]:
     searched_to = 0
     for start in subject.positions_of(format_.cues):
-        if start >= searched_to and (found := format_.pattern.match(subject.text, start)):
-            searched_to = found.end("secret")
-            if format_.is_secret(found["secret"]):
-                yield Span(*found.span("secret"), format_.kind)
+        if start >= searched_to and (match := format_.pattern.match(subject.text, start)):
+            searched_to = match.end("secret")
+            if format_.is_secret(match["secret"]):
+                yield SecretSpan(*match.span("secret"), format_.kind)
 
 
-def _in_cookies(subject: Subject) -> Iterator[Span]:
-    """Any cookie with a generated value may be the one that logs in, whatever its name."""
+def _in_cookies(subject: Subject) -> Iterator[SecretSpan]:
+    """Yield every cookie value that looks like a key, since a cookie of any name may hold the login."""
     searched_to = 0
     for start in subject.positions_of(("cookie", "--cookie", " -b ")):
         if start >= searched_to and (header := _COOKIE_HEADER.match(subject.text, start)):
@@ -214,4 +216,4 @@ def _in_cookies(subject: Subject) -> Iterator[Span]:
             for cookie in _COOKIE.finditer(header["cookies"]):
                 if looks_like_key(cookie["secret"]):
                     offset = header.start("cookies")
-                    yield Span(offset + cookie.start("secret"), offset + cookie.end("secret"), SECRET)
+                    yield SecretSpan(offset + cookie.start("secret"), offset + cookie.end("secret"), SECRET)

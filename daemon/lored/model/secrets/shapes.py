@@ -1,9 +1,9 @@
-"""Secrets that are known by their shape: a vendor's prefix, or a key's armour."""
+"""Finds secrets by their shape: tokens with a vendor's prefix, and private keys."""
 
 import re
 from collections.abc import Iterator
 
-from lored.model.secrets.found import Span
+from lored.model.secrets.common import SecretSpan
 from lored.model.secrets.values import looks_generated
 
 _SHAPES = {
@@ -13,7 +13,7 @@ _SHAPES = {
     "anthropic-key": r"sk-ant-[\w-]{16,}+",
     "api-key": (
         r"(?:gsk_|xai-|pplx-|r8_|csk-|fw_)[A-Za-z0-9]{24,}+"
-        # An id and its secret, joined by a dot. A capital tells it from a hash with a file's ending.
+        # An id and its secret, joined by a dot. A capital is required, to rule out a hash with a file extension.
         r"|[0-9a-f]{32}\.(?=[a-z\d]{0,15}[A-Z])[A-Za-z0-9]{16}\b"
     ),
     "stripe-key": r"[sr]k_(?:live|test)_[A-Za-z0-9]{16,}+|whsec_[A-Za-z0-9+/=]{24,}+",
@@ -55,45 +55,40 @@ _SHORT_PREFIXED = re.compile(
     rf"(?:(?<![A-Za-z0-9_])|(?<=\\[nrt]))(?:{_SHORT_PREFIXES})(?=[\w.-]{{20}})(?P<rest>[\w-]++(?:\.[\w-]++)*+)",
     re.ASCII,
 )
-_ARMOUR = re.compile(r"-----BEGIN [A-Z0-9 ]{0,30}PRIVATE KEY(?: BLOCK)?-----")
-_ARMOUR_END = re.compile(r"-----(?:(END)|BEGIN) [A-Z0-9 ]{0,30}PRIVATE KEY(?: BLOCK)?-----")
+_KEY_BEGIN = re.compile(r"-----BEGIN [A-Z0-9 ]{0,30}PRIVATE KEY(?: BLOCK)?-----")
+_KEY_BEGIN_OR_END = re.compile(r"-----(?:(END)|BEGIN) [A-Z0-9 ]{0,30}PRIVATE KEY(?: BLOCK)?-----")
 _KEY_MATERIAL = re.compile(r"[A-Za-z0-9+/]{12}")
 _KEY_LINES = re.compile(r"(?:(?:\s|\\[nr])*+(?:[A-Za-z0-9+/=]{16,}+|(?:Proc-Type|DEK-Info): \S++))*+")
 
-# It may also follow one of these, in an address, a logged value or coloured output. Their ends are no part of a word.
+# Escapes in URLs, logged values and coloured output. They end in a letter or digit, which would hide the start of a
+# token that follows, so they are blanked before the search.
 _ESCAPE = re.compile(r"%[0-7][0-9A-Fa-f]|\\x[0-9a-f]{2}|\\u[0-9A-Fa-f]{4}|\[[\d;]{1,20}m")
-# Every shape lies within such a run of characters, and ordinary text has few of them.
+# Tokens are searched for only within long runs of printable ASCII without spaces, of which ordinary text has few.
 _LONG_RUN = re.compile(r"(?<![!-~])[!-~]{15,}+")
 _PUTTY_KEY = re.compile(r"Private-Lines: \d++\s++(?P<lines>[A-Za-z0-9+/=]{16,}+(?:\s++[A-Za-z0-9+/=]{16,}+)*+)")
 
 
-def secrets_by_shape(text: str) -> Iterator[Span]:
-    yield from _tokens(text)
+def secrets_by_shape(text: str) -> Iterator[SecretSpan]:
+    for run in _LONG_RUN.finditer(text):
+        word = _ESCAPE.sub(lambda escape: " " * len(escape[0]), run[0])
+        offset = run.start()
+        for match in _SHAPE.finditer(word):
+            yield SecretSpan(offset + match.start(), offset + match.end(), _SHAPE_KINDS[(match.lastindex or 1) - 1])
+        for match in _SHORT_PREFIXED.finditer(word):
+            has_long_part = any(len(part) >= 16 for part in re.split("[_.-]", match["rest"]))
+            if looks_generated(match["rest"]) or (match[0].startswith("sk-") and has_long_part):
+                yield SecretSpan(offset + match.start(), offset + match.end(), "api-key")
     yield from _private_keys(text)
 
 
-def _tokens(text: str) -> Iterator[Span]:
-    for run in _LONG_RUN.finditer(text):
-        word, offset = _ESCAPE.sub(lambda escape: " " * len(escape[0]), run[0]), run.start()
-        for found in _SHAPE.finditer(word):
-            yield Span(offset + found.start(), offset + found.end(), _SHAPE_KINDS[(found.lastindex or 1) - 1])
-        for found in _SHORT_PREFIXED.finditer(word):
-            if looks_generated(found["rest"]) or (found[0].startswith("sk-") and _is_one_long_word(found["rest"])):
-                yield Span(offset + found.start(), offset + found.end(), "api-key")
-
-
-def _is_one_long_word(rest: str) -> bool:
-    return any(len(part) >= 16 for part in re.split("[_.-]", rest))
-
-
-def _private_keys(text: str) -> Iterator[Span]:
+def _private_keys(text: str) -> Iterator[SecretSpan]:
     for putty in _PUTTY_KEY.finditer(text):
-        yield Span(*putty.span("lines"), "private-key")
-    for begin in _ARMOUR.finditer(text):
-        end = _ARMOUR_END.search(text, begin.end())
-        # Code that reads keys names both lines, with no key between them.
+        yield SecretSpan(*putty.span("lines"), "private-key")
+    for begin in _KEY_BEGIN.finditer(text):
+        end = _KEY_BEGIN_OR_END.search(text, begin.end())
+        # Require key material between BEGIN and END, since code that parses keys quotes both lines without any.
         if end and end[1] and _KEY_MATERIAL.search(text, begin.end(), end.start()):
-            yield Span(begin.start(), end.end(), "private-key")
+            yield SecretSpan(begin.start(), end.end(), "private-key")
         elif (lines := _KEY_LINES.match(text, begin.end())) and lines[0]:
-            # The key was cut short. Its first line alone, as in a lesson about key formats, is no secret.
-            yield Span(begin.start(), lines.end(), "private-key")
+            # A truncated key has no END line. The BEGIN line alone, as in a lesson about key formats, is not a secret.
+            yield SecretSpan(begin.start(), lines.end(), "private-key")

@@ -1,5 +1,8 @@
-"""lorekeep's fourteen tools and its newer eight. Their `search` differs, so the fourteen are also offered alone."""
+"""lorekeep's tools, in two sets, because its older and newer versions each have a different `search`.
 
-from lored.toolsets.lorekeep.tools import OLD, TOOLS
+`OLD_TOOLS` has the fourteen older tools. `TOOLS` has those and the eight newer ones, with the newer `search`.
+"""
 
-__all__ = ["OLD", "TOOLS"]
+from lored.toolsets.lorekeep.tools import OLD_TOOLS, TOOLS
+
+__all__ = ["OLD_TOOLS", "TOOLS"]

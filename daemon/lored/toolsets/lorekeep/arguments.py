@@ -13,7 +13,7 @@ class Search(Struct):
     limit: int = 10
 
 
-class WiderSearch(Search):
+class NewSearch(Search):
     scope: Literal["nodes", "facts", "both"] = "both"
     center_id: str = ""
     as_of: Annotated[str, Meta(description="A date, or all. Default: today.")] = ""

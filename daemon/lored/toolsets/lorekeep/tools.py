@@ -1,111 +1,157 @@
-"""Each of lorekeep's tools as requests about the graph."""
+"""The handlers of lorekeep's tools. Lore's entities are lorekeep's nodes, and Lore's facts are its edges."""
 
-import contextlib
 import re
+from collections import Counter
 from datetime import UTC, datetime
 from typing import Any
 
-from lored.graph.views import Answer
+from lored.graph.views import Answer, EntityOut, FactOut, is_a_line
 from lored.model import scopes
 from lored.model.decoding import convert
 from lored.model.errors import Invalid, NotFound
 from lored.model.graph.claims import DOUBTFUL, SURE
 from lored.model.graph.rules import day_of
 from lored.model.lorekeep import description_of, text_of
-from lored.toolsets.declaring import Ask, Nothing, Result, ToolSet
+from lored.toolsets.declaring import MAX_LIMIT, Ask, NoArguments, Result, ToolSet
 from lored.toolsets.lorekeep import arguments
 from lored.toolsets.lorekeep.arguments import Json
-from lored.toolsets.lorekeep.results import graph_of, hit_of, node_of
 
 _ABOUT = "A graph of what is known about services, teams, people and decisions, through time. Search it, and add to it."
-OLD = ToolSet("lorekeep-old", _ABOUT, lambda message: Result([{"error": message}]))
-TOOLS = ToolSet("lorekeep", _ABOUT, OLD.failure)
-_ALL = 10_000
-_HOPS = 4
+OLD_TOOLS = ToolSet("lorekeep-old", _ABOUT, lambda message: Result([{"error": message}]))
+TOOLS = ToolSet("lorekeep", _ABOUT, OLD_TOOLS.failure)
+# How many adjacent edges `search` gives with each edge that it finds.
+_MAX_NEIGHBORS = 4
+_IN_INBOX = {"note": "It is in the user's inbox."}
 
 
-async def _view(ask: Ask, view: str, **fields: Any) -> Answer:
-    """What is not there is an empty answer."""
-    with contextlib.suppress(NotFound):
-        answer: Answer = await ask("graph", **{"view": view, "whole": True, "limit": _ALL} | fields)
-        return answer
-    return Answer()
-
-
-@OLD.tool("search")
-async def search_nodes(ask: Ask, request: arguments.Search) -> Result:
-    """The ids of the nodes that have every word."""
-    answer = await _view(ask, "search", query=request.query or "-", limit=min(max(request.limit, 1), _ALL), ever=True)
-    return Result([its.id for its in answer.entities])
-
-
-@OLD.tool("get_node")
-async def get_node(ask: Ask, request: arguments.Node) -> Json:
-    """A node, by its id, name or alias."""
-    for entity in (await _view(ask, "entity", entity=request.id, limit=1)).entities:
-        return node_of(entity) | ({"_resolved_from_alias": request.id} if entity.id != request.id else {})
-    raise NotFound("not found or out of scope")
-
-
-@OLD.tool("neighbors")
-async def neighbors(ask: Ask, request: arguments.Neighbors) -> Json:
-    """The nodes and edges around a node, in both directions and at all times."""
-    depth = min(max(request.depth, 1), 5)
-    return graph_of(
-        await _view(ask, "neighbours", entity=request.id, relation=request.edge_type, depth=depth, ever=True)
-    )
-
-
-@OLD.tool("at_time")
-async def at_time(ask: Ask, request: arguments.AtTime) -> Json:
-    """The nodes and edges that were valid on a day."""
-    return graph_of(await _view(ask, "at", as_of=str(day_of(request.time))))
-
-
-@OLD.tool("history")
-async def history(ask: Ask, request: arguments.Node) -> Result:
-    """A node, and then its edges, oldest first."""
-    found = graph_of(await _view(ask, "history", entity=request.id))
-    return Result(found["nodes"] + found["edges"])
-
-
-@OLD.tool("changes")
-async def changes(ask: Ask, request: arguments.Changes) -> Json:
-    """The edges that began or ended from one day up to, but not on, another."""
-    start, end = day_of(request.from_t), day_of(request.to_t)
-    edges = graph_of(await _view(ask, "changes", since=str(start), until=str(max(start, end))))["edges"]
+def _shared_fields(element: EntityOut | FactOut) -> Json:
+    author = element.author
     return {
-        name: [its for its in edges if its[day] and start <= its[day] < end]
-        for name, day in (("began", "valid_from"), ("ended", "valid_to"))
+        "id": element.id,
+        "ns": element.namespaces,
+        "valid_from": element.valid_from,
+        "valid_to": element.valid_to,
+        "src": sorted(filter(is_a_line, element.sources)),
+        "provenance": author and {"agent": author.agent, "confidence": author.confidence, "proposed_at": author.time},
     }
 
 
-@OLD.tool("list_namespaces")
-async def list_namespaces(ask: Ask, request: Nothing) -> Result:
+def _node_of(entity: EntityOut) -> Json:
+    merged = {"merged_ids": entity.merged} if entity.merged else {}
+    return {"kind": "node", "type": entity.type, "props": {**entity.properties, **merged}} | _shared_fields(entity)
+
+
+def _edge_of(fact: FactOut) -> Json:
+    props = {"description": fact.description} if fact.description else {}
+    edge = {"kind": "edge", "type": fact.relation, "from": fact.subject, "to": fact.object, "props": props}
+    return edge | _shared_fields(fact)
+
+
+def _graph_of(answer: Answer) -> Json:
+    graph: Json = {"nodes": list(map(_node_of, answer.entities)), "edges": list(map(_edge_of, answer.facts))}
+    if answer.cut:
+        graph["truncated"] = True
+    return graph
+
+
+def _hit_of(fact: FactOut) -> Json:
+    """Convert a fact to the shorter form of an edge that `search` returns."""
+    edge = _edge_of(fact)
+    hit = {name: edge[name] for name in ("id", "type", "from", "to", "valid_from", "valid_to", "src")}
+    return hit | {"description": fact.description or ""}
+
+
+async def _view(ask: Ask, view: str, **fields: Any) -> Answer:
+    """Return a view of the graph. If what was asked for is not found, the answer is empty."""
+    try:
+        answer: Answer = await ask("graph", **{"view": view, "whole": True, "limit": MAX_LIMIT} | fields)
+    except NotFound:
+        return Answer()
+    return answer
+
+
+async def _find_entity(ask: Ask, name: str) -> EntityOut | None:
+    return next(iter((await _view(ask, "entity", entity=name, limit=1)).entities), None)
+
+
+async def _search(ask: Ask, request: arguments.Search, **fields: Any) -> Answer:
+    return await _view(ask, "search", query=request.query or "-", limit=min(max(request.limit, 1), MAX_LIMIT), **fields)
+
+
+@OLD_TOOLS.tool("search")
+async def search_nodes(ask: Ask, request: arguments.Search) -> Result:
+    """The ids of the nodes that have every word."""
+    return Result([entity.id for entity in (await _search(ask, request, ever=True)).entities])
+
+
+@OLD_TOOLS.tool("get_node")
+async def get_node(ask: Ask, request: arguments.Node) -> Json:
+    """A node, by its id, name or alias."""
+    if (entity := await _find_entity(ask, request.id)) is None:
+        raise NotFound("not found or out of scope")
+    return _node_of(entity) | ({"_resolved_from_alias": request.id} if entity.id != request.id else {})
+
+
+@OLD_TOOLS.tool("neighbors")
+async def neighbors(ask: Ask, request: arguments.Neighbors) -> Json:
+    """The nodes and edges around a node, in both directions and at all times."""
+    depth = min(max(request.depth, 1), 5)
+    answer = await _view(ask, "neighbours", entity=request.id, relation=request.edge_type, depth=depth, ever=True)
+    return _graph_of(answer)
+
+
+@OLD_TOOLS.tool("at_time")
+async def at_time(ask: Ask, request: arguments.AtTime) -> Json:
+    """The nodes and edges that were valid on a day."""
+    return _graph_of(await _view(ask, "at", as_of=str(day_of(request.time))))
+
+
+@OLD_TOOLS.tool("history")
+async def history(ask: Ask, request: arguments.Node) -> Result:
+    """A node, and then its edges, oldest first."""
+    graph = _graph_of(await _view(ask, "history", entity=request.id))
+    return Result(graph["nodes"] + graph["edges"])
+
+
+@OLD_TOOLS.tool("changes")
+async def changes(ask: Ask, request: arguments.Changes) -> Json:
+    """The edges that began or ended from one day up to, but not on, another."""
+    start, end = day_of(request.from_t), day_of(request.to_t)
+    edges = _graph_of(await _view(ask, "changes", since=str(start), until=str(max(start, end))))["edges"]
+    return {
+        "began": [edge for edge in edges if edge["valid_from"] and start <= edge["valid_from"] < end],
+        "ended": [edge for edge in edges if edge["valid_to"] and start <= edge["valid_to"] < end],
+    }
+
+
+@OLD_TOOLS.tool("list_namespaces")
+async def list_namespaces(ask: Ask, request: NoArguments) -> Result:
     """The namespaces that you see."""
     return Result(sorted((await _view(ask, "namespaces")).counts["namespaces"]))
 
 
-@OLD.tool("schema")
-async def schema(ask: Ask, request: Nothing) -> Json | None:
+@OLD_TOOLS.tool("schema")
+async def schema(ask: Ask, request: NoArguments) -> Json | None:
     """The types of node and edge."""
     return (await _view(ask, "schema")).schema
 
 
-@OLD.tool("meta")
+@OLD_TOOLS.tool("meta")
 async def meta(ask: Ask, request: arguments.Topic) -> Json:
     """How much is known and how fresh it is, in all or about a topic."""
     answer = await _view(ask, "coverage", ever=True)
-    counts, (oldest, newest) = answer.counts, answer.began or (None, None)
+    counts = answer.counts
+    oldest, newest = answer.began or (None, None)
+    namespaces = (await _view(ask, "namespaces")).counts["namespaces"]
     status: Json = {
         "nodes": sum(counts["entities"].values()),
         "edges": sum(counts["relations"].values()),
         "node_types": counts["entities"],
         "edge_types": counts["relations"],
-        "namespaces": [name for name, count in (await _view(ask, "namespaces")).counts["namespaces"].items() if count],
+        "namespaces": sorted(name for name, count in namespaces.items() if count),
         "provenance": {"curator": counts["origins"].get("documents", 0), "agent": counts["origins"].get("told", 0)},
         "freshness": {"oldest": oldest, "newest": newest, "expired": counts["lives"].get("ended", 0)},
-        # The graph is resolved on every reading, so it is of this moment, and nothing is pending.
+        # lorekeep compiles its graph. Lore resolves it on every read, so it reports a compile of just now.
         "compile": {
             "run_id": "live",
             "compiled_at": datetime.now(UTC),
@@ -115,22 +161,30 @@ async def meta(ask: Ask, request: arguments.Topic) -> Json:
         "pending": 0,
     }
     if request.topic:
-        found = (await _view(ask, "search", query=request.topic, ever=True)).entities
-        types = [its.type for its in found]
+        entities = (await _view(ask, "search", query=request.topic, ever=True)).entities
         status["coverage"] = {
             "topic": request.topic,
-            "matching_nodes": len(found),
-            "matching_types": {name: types.count(name) for name in sorted({*types})},
-            "node_ids": sorted(its.id for its in found)[:20],
+            "matching_nodes": len(entities),
+            "matching_types": dict(Counter(sorted(entity.type for entity in entities))),
+            "node_ids": sorted(entity.id for entity in entities)[:20],
         }
-    return status | {"namespaces": sorted(status["namespaces"])}
+    return status
 
 
 async def _relate(ask: Ask, confidence: float, **fields: Any) -> Json:
+    """Write to the graph in the global scope, and return lorekeep's form of a receipt."""
     confidence = min(max(confidence, 0), 1)
     related = await ask("relate", scope=scopes.GLOBAL, confidence=confidence, **fields)
-    status = "merged" if confidence >= SURE else "flagged" if confidence >= DOUBTFUL else "quarantined"
-    return {"accepted": True, "id": related.id, "status": "pending" if fields.get("action") == "flag" else status} | {
+    if fields.get("action") == "flag":
+        status = "pending"
+    elif confidence >= SURE:
+        status = "merged"
+    else:
+        status = "flagged" if confidence >= DOUBTFUL else "quarantined"
+    return {
+        "accepted": True,
+        "id": related.id,
+        "status": status,
         "ns": related.namespace,
         "proposed_at": datetime.now(UTC),
         "entry_id": related.entry,
@@ -138,19 +192,20 @@ async def _relate(ask: Ask, confidence: float, **fields: Any) -> Json:
 
 
 def _properties(props: Json) -> Json:
+    """Convert lorekeep's props, which may be any JSON, to texts and lists of texts."""
     return {
-        name: list(map(text_of, its)) if isinstance(its, list) else text_of(its)
-        for name, its in props.items()
-        if its is not None
+        name: list(map(text_of, value)) if isinstance(value, list) else text_of(value)
+        for name, value in props.items()
+        if value is not None
     }
 
 
-@OLD.tool("propose_fact", writes=True)
+@OLD_TOOLS.tool("propose_fact", writes=True)
 async def propose_fact(ask: Ask, request: arguments.Propose) -> Json:
     """Add a node or an edge. Below a confidence of 0.8 it is flagged, and below 0.5 held back."""
-    # Its namespaces, sources and provenance are not the caller's to say.
-    given = {name: its for name, its in request.fact.items() if name not in ("ns", "src", "provenance")}
-    fact = convert(given, arguments.Fact)
+    # Lore sets a fact's namespaces, sources and provenance itself, so any that the caller sends are ignored.
+    fields = {name: value for name, value in request.fact.items() if name not in ("ns", "src", "provenance")}
+    fact = convert(fields, arguments.Fact)
     dates = {"since": fact.valid_from, "until": fact.valid_to}
     if not (fact.id if fact.kind == "node" else fact.source and fact.target):
         raise Invalid("A node needs an `id`, and an edge `from` and `to`.")
@@ -161,23 +216,17 @@ async def propose_fact(ask: Ask, request: arguments.Propose) -> Json:
     return await _relate(ask, request.confidence, action="link", note=description_of(fact.props), **ends, **dates)
 
 
-@OLD.tool("link_facts", writes=True)
+@OLD_TOOLS.tool("link_facts", writes=True)
 async def link_facts(ask: Ask, request: arguments.Link) -> Json:
     """Add an edge between two nodes that exist."""
-    edge = {
-        "kind": "edge",
-        "type": request.edge_type,
-        "from": request.from_id,
-        "to": request.to_id,
-        "props": request.props,
-    }
-    return await propose_fact(ask, arguments.Propose(edge, request.confidence))
+    edge = {"kind": "edge", "type": request.edge_type, "from": request.from_id, "to": request.to_id}
+    return await propose_fact(ask, arguments.Propose(edge | {"props": request.props}, request.confidence))
 
 
-@OLD.tool("update_fact", writes=True)
+@OLD_TOOLS.tool("update_fact", writes=True)
 async def update_fact(ask: Ask, request: arguments.Update) -> Json:
     """Set some of a node's props, or an edge's description."""
-    if ":" not in request.id and not (await _view(ask, "entity", entity=request.id, limit=1)).entities:
+    if ":" not in request.id and await _find_entity(ask, request.id) is None:
         note = description_of(request.props)
         return await _relate(ask, request.confidence, action="update", id=request.id, note=note)
     node = await get_node(ask, arguments.Node(request.id))
@@ -185,52 +234,47 @@ async def update_fact(ask: Ask, request: arguments.Update) -> Json:
     return receipt | {"id": node["id"]}
 
 
-@OLD.tool("flag_contradiction", writes=True)
+@OLD_TOOLS.tool("flag_contradiction", writes=True)
 async def flag_contradiction(ask: Ask, request: arguments.Contradiction) -> Json:
     """Tell the user that two facts disagree. Neither changes."""
     about = f"contradiction: {request.fact_a_id} vs {request.fact_b_id}"
-    return await _relate(ask, 1, action="flag", subject=about, note=request.description) | {
-        "note": "It is in the user's inbox."
-    }
+    return await _relate(ask, 1, action="flag", subject=about, note=request.description) | _IN_INBOX
 
 
-@OLD.tool("suggest_improvement", writes=True)
+@OLD_TOOLS.tool("suggest_improvement", writes=True)
 async def suggest_improvement(ask: Ask, request: arguments.Suggestion) -> Json:
     """Tell the user what the graph lacks."""
-    return await _relate(ask, 1, action="flag", note=request.description) | {"note": "It is in the user's inbox."}
+    return await _relate(ask, 1, action="flag", note=request.description) | _IN_INBOX
 
 
-TOOLS.tools |= OLD.tools
+# The newer set starts with all of the older tools, and then replaces `search`.
+TOOLS.tools |= OLD_TOOLS.tools
 
 
 @TOOLS.tool("search")
-async def search(ask: Ask, request: arguments.WiderSearch) -> Json:
+async def search(ask: Ask, request: arguments.NewSearch) -> Json:
     """The ids of the nodes, and the edges, that have every word. Those near `center_id` come first."""
     when: Json = {"ever": True} if request.as_of.strip().lower() == "all" else {"as_of": request.as_of}
-    center = (
-        [its.id for its in (await _view(ask, "entity", entity=request.center_id, limit=1)).entities]
-        if request.center_id
-        else []
-    )
-    limit = min(max(request.limit, 1), _ALL)
-    answer, facts = (
-        await _view(ask, "search", query=request.query or "-", entity=next(iter(center), None), limit=limit, **when),
-        [],
-    )
-    for fact in answer.facts if request.scope != "nodes" else ():
-        around = [
-            (await _view(ask, "neighbours", entity=end, limit=_HOPS + 1, **when)).facts
-            for end in (fact.subject, fact.object)
-        ]
-        others = {its.id: its for near in around for its in near if its.id != fact.id}
-        facts.append(hit_of(fact) | {"neighbors": list(map(hit_of, others.values()))[:_HOPS]})
-    return {"nodes": [its.id for its in answer.entities if request.scope != "facts"], "facts": facts}
+    center = await _find_entity(ask, request.center_id) if request.center_id else None
+    answer = await _search(ask, request, entity=center and center.id, **when)
+    nodes = [] if request.scope == "facts" else [entity.id for entity in answer.entities]
+    facts = [] if request.scope == "nodes" else [await _hit_with_neighbors(ask, fact, when) for fact in answer.facts]
+    return {"nodes": nodes, "facts": facts}
+
+
+async def _hit_with_neighbors(ask: Ask, fact: FactOut, when: Json) -> Json:
+    adjacent: Json = {}
+    for end in (fact.subject, fact.object):
+        answer = await _view(ask, "neighbours", entity=end, limit=_MAX_NEIGHBORS + 1, **when)
+        adjacent |= {other.id: _hit_of(other) for other in answer.facts if other.id != fact.id}
+    return _hit_of(fact) | {"neighbors": list(adjacent.values())[:_MAX_NEIGHBORS]}
 
 
 @TOOLS.tool("temporal_query")
 async def temporal_query(ask: Ask, request: arguments.TemporalQuery) -> Json:
     """The graph on a day, a node's history, or what changed between two days."""
-    mode, params = {"mode": request.mode}, request.params
+    mode = {"mode": request.mode}
+    params = request.params
     if request.mode == "at_time":
         return mode | await at_time(ask, convert(params, arguments.AtTime))
     if request.mode == "history":
@@ -244,10 +288,8 @@ async def temporal_query(ask: Ask, request: arguments.TemporalQuery) -> Json:
 async def context(ask: Ask, request: arguments.Context) -> Json:
     """The schema, your namespaces, and how much is known."""
     sections = ("schema", "namespaces", "status") if request.section == "all" else (request.section,)
-    return {
-        name: await (meta(ask, request) if name == "status" else TOOLS.resources[f"lorekeep://{name}"](ask))
-        for name in sections
-    }
+    readers = TOOLS.resources | {"lorekeep://status": lambda ask: meta(ask, request)}
+    return {name: await readers[f"lorekeep://{name}"](ask) for name in sections}
 
 
 @TOOLS.tool("propose_change", writes=True)
@@ -264,9 +306,8 @@ async def propose_change(ask: Ask, request: arguments.Change) -> Json:
 @TOOLS.tool("merge_entities", writes=True)
 async def merge_entities(ask: Ask, request: arguments.Merge) -> Json:
     """Make the first node another name for the second."""
-    return await _relate(
-        ask, 1, action="merge", subject=request.from_id, object=request.to_id, note=request.reason or None
-    )
+    note = request.reason or None
+    return await _relate(ask, 1, action="merge", subject=request.from_id, object=request.to_id, note=note)
 
 
 @TOOLS.tool("review_note", writes=True)
@@ -280,11 +321,11 @@ async def review_note(ask: Ask, request: arguments.ReviewNote) -> Json:
 
 
 async def _namespaces(ask: Ask) -> list[Any]:
-    return (await list_namespaces(ask, Nothing())).blocks
+    return (await list_namespaces(ask, NoArguments())).blocks
 
 
 TOOLS.resources = {
-    "lorekeep://schema": lambda ask: schema(ask, Nothing()),
+    "lorekeep://schema": lambda ask: schema(ask, NoArguments()),
     "lorekeep://namespaces": _namespaces,
     "lorekeep://status": lambda ask: meta(ask, arguments.Topic()),
 }

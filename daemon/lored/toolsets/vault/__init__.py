@@ -1,7 +1,7 @@
-"""The vault tool's nine `lore-*` tools, each with several actions. Their results are Markdown."""
+"""The nine `lore-*` MCP tools of the vault tool, another memory program. Each has actions, and returns Markdown."""
 
 from lored.toolsets.vault import memories, reading, work
-from lored.toolsets.vault.asking import TOOLS
+from lored.toolsets.vault.common import TOOLS
 
 # Importing a module declares its tools.
 __all__ = ["TOOLS", "memories", "reading", "work"]

@@ -1,4 +1,4 @@
-"""The arguments of the vault tool's tools. Those that only tune its search or its layout have no effect."""
+"""The arguments of the `lore-*` tools. Any that only tune the vault tool's search or layout are ignored."""
 
 from typing import Annotated, Literal
 
@@ -13,6 +13,7 @@ Status = Literal["informational", "proposed", "accepted", "superseded", "depreca
 Confidence = Literal["certain", "likely", "speculative"]
 
 
+# The `scope` argument: whom a memory is for, and how long it lasts.
 class Bundle(Struct, rename="camel", forbid_unknown_fields=True):
     kind: Literal["team", "project", "user", "agent", "role", "session", "run", "environment", "global"] | None = None
     key: str | None = None
@@ -33,7 +34,7 @@ class Paged(InProject, kw_only=True):
     include_synopsis: bool = True
 
 
-class Written(InProject, kw_only=True):
+class Write(InProject, kw_only=True):
     project_names: list[str] = []
     topic_name: str | None = None
     topic_key: str | None = None
@@ -67,7 +68,7 @@ class Context(InProject, kw_only=True):
     until: str | None = None
 
 
-class Memory(Written, kw_only=True):
+class Memory(Write, kw_only=True):
     action: Literal[
         "save", "update", "archive", "expand", "history", "suggest-topic-key", "compare", "approve", "reject", "promote"
     ]
@@ -135,7 +136,7 @@ class Fact(InProject, kw_only=True):
     review_by: Day = None
 
 
-class Task(Written, kw_only=True):
+class Task(Write, kw_only=True):
     action: Literal["create", "update", "close", "close-many", "list", "reconcile"]
     task_id: str | None = None
     ids: list[str] = []
@@ -152,7 +153,7 @@ class Task(Written, kw_only=True):
     include_synopsis: bool = True
 
 
-class Decision(Written, kw_only=True):
+class Decision(Write, kw_only=True):
     action: Literal["create", "list", "get", "context", "supersede", "review"]
     decision_id: str | None = None
     decision: str | None = None
@@ -171,7 +172,7 @@ class Decision(Written, kw_only=True):
     include_synopsis: bool = True
 
 
-class Procedure(Written, kw_only=True):
+class Procedure(Write, kw_only=True):
     action: Literal["scan-candidates", "propose", "deprecate"]
     memory_id: str | None = None
     title: str | None = None

@@ -8,23 +8,18 @@ from lored.model.memories import short_id
 
 def row(item: Item) -> str:
     extra = item.details.extra
-    facts = ", ".join(
-        [
-            extra.get("kind", item.kind),
-            *[item.status] * (item.status != ACTIVE),
-            *item.remarks,
-            str(item.updated.date()),
-        ]
-    )
-    return f"- **{item.title}** ({facts}) — ID: {short_id(item.id)}" + f"\n  {extra.get('synopsis')}" * (
-        "synopsis" in extra
-    )
+    labels = [extra.get("kind", item.kind)]
+    if item.status != ACTIVE:
+        labels.append(item.status)
+    labels += [*item.remarks, str(item.updated.date())]
+    line = f"- **{item.title}** ({', '.join(labels)}) — ID: {short_id(item.id)}"
+    return f"{line}\n  {extra['synopsis']}" if "synopsis" in extra else line
 
 
 def section(heading: str, items: list[Item]) -> str:
     return bounded([f"## {heading}", *(map(row, items) if items else ["None."])], "\n")
 
 
-def more(items: list[Item], start: int, limit: int) -> str:
-    """The line that ends a page. One item beyond the limit shows that there is another."""
-    return f"\nMore: startCursor {start + limit}" * (len(items) > limit)
+def next_page_line(items: list[Item], start: int, limit: int) -> str:
+    """Return the line with the next page's cursor, or "" if `items`, which begin at `start`, fit on this page."""
+    return f"\nMore: startCursor {start + limit}" if len(items) > limit else ""
