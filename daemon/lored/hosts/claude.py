@@ -1,4 +1,4 @@
-"""Claude Code."""
+"""Translates Claude Code's hook payloads."""
 
 from collections.abc import Mapping
 from typing import Any
@@ -10,15 +10,15 @@ from lored.hosts.events import Event, text_in
 class Claude(CommonHost):
     name = "claude"
     marker = "CLAUDECODE"
-    # Stale after `/clear`, which is why a hook announces each call to Lore's tools.
+    # The MCP server's copy of this variable is stale after `/clear`, so a hook reports each call's session.
     session_variable = "CLAUDE_CODE_SESSION_ID"
 
     def parse(self, payload: Mapping[str, Any]) -> Event | None:
-        # Cursor can also run the hooks in Claude's settings. It has hooks of its own for that.
+        # Cursor also runs the hooks in Claude Code's settings. Ignore those runs, since Cursor has its own hooks.
         return None if "cursor_version" in payload else super().parse(payload)
 
     def hook_in(self, meta: Mapping[str, Any], arguments: dict[str, Any]) -> dict[str, Any] | None:
-        # Every argument is a text, so the hook's input names single fields.
+        # Claude Code can pass only strings to a hook's tool, so nested fields arrive flat and are nested again here.
         nested = {
             "tool_input": {name: arguments.get(name) for name in ("file_path", "notebook_path", "command")},
             "tool_response": {name: arguments.get(name) for name in ("stdout", "stderr")},

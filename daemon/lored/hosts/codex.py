@@ -1,4 +1,4 @@
-"""Codex. It has no event for a failure, and gives a hook no exit code, so that is looked up in the transcript."""
+"""Translates Codex's hook payloads. They do not tell of failures, so exit codes are looked up in the transcript."""
 
 import os
 import stat
@@ -12,7 +12,7 @@ from lored.hosts.events import CallOrigin, Event, text_in
 from lored.model.decoding import decode_json
 from lored.model.errors import LoreError
 
-# The command's row is among the last, but holds the command's whole output.
+# How much of the transcript's end to search, in two tries. A command's row is near the end, but holds all its output.
 _TAIL_BYTES = (1 << 16, 1 << 22)
 
 
@@ -22,17 +22,11 @@ class Codex(CommonHost):
 
     def parse(self, payload: Mapping[str, Any]) -> Event | None:
         event = super().parse(payload)
-        if (
-            event
-            and event.kind == "success"
-            and event.transcript
-            and event.call
-            and payload.get("tool_name") != "apply_patch"
-        ):
-            code = _exit_code(event.transcript, event.call)
-            # 130 is an interrupt.
-            if code not in (None, 0, 130):
-                return msgspec.structs.replace(event, kind="failure", text=text_in(payload, "tool_response") or "")
+        if event is None or event.kind != "success" or payload.get("tool_name") == "apply_patch":
+            return event
+        # Exit code 130 is an interrupt, not a failure.
+        if event.transcript and event.call and _exit_code(event.transcript, event.call) not in (None, 0, 130):
+            return msgspec.structs.replace(event, kind="failure", text=text_in(payload, "tool_response") or "")
         return event
 
     def hook_in(self, meta: Mapping[str, Any], arguments: dict[str, Any]) -> dict[str, Any] | None:

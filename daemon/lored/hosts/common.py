@@ -4,7 +4,7 @@ import re
 from collections.abc import Mapping
 from typing import Any
 
-from lored.hosts.events import Beginning, Event, Happening, Host, text_in
+from lored.hosts.events import Beginning, Event, Happening, Host, joined_texts, text_in
 from lored.hosts.files import files_in
 from lored.model.activity.steps import hidden_error
 
@@ -21,24 +21,26 @@ _EXIT_CODE = re.compile(r"\AExit code \d+\s*")
 
 
 class CommonHost(Host):
-    # How the names of Lore's own tools start.
+    # The prefixes that the host gives to the names of Lore's own tools.
     our_tools: tuple[str, ...] = ("mcp__lore__", "mcp__plugin_lore_lore__")
 
     def parse(self, payload: Mapping[str, Any]) -> Event | None:
         kind = _EVENTS.get(text_in(payload, "hook_event_name") or "")
         tool = text_in(payload, "tool_name") or ""
-        ours = tool.startswith(self.our_tools)
-        files = () if ours or kind == "failure" else files_in(payload.get("tool_input"), text_in(payload, "cwd"))
-        if kind == "lore_call" and not ours:
+        tool_input = payload.get("tool_input")
+        is_our_tool = tool.startswith(self.our_tools)
+        files = () if is_our_tool or kind == "failure" else files_in(tool_input, text_in(payload, "cwd"))
+        if kind == "lore_call" and not is_our_tool:
             kind = "file" if files else None
-        if kind is None:
-            return None
         # Neither an interrupt nor a mistaken call to Lore is an error to learn from.
-        if kind == "failure" and (ours or payload.get("is_interrupt")):
+        if kind is None or (kind == "failure" and (is_our_tool or payload.get("is_interrupt"))):
             return None
-        command, error = text_in(payload.get("tool_input"), "command"), text_in(payload, "error") or ""
-        if kind == "success" and command and (hidden := hidden_error(command, _printed(payload.get("tool_response")))):
-            kind, error = "failure", hidden
+        command = text_in(tool_input, "command")
+        error = text_in(payload, "error") or ""
+        if kind == "success" and command:
+            output = text_in(payload, "tool_response") or joined_texts(payload.get("tool_response"), "stdout", "stderr")
+            if error_in_output := hidden_error(command, output):
+                kind, error = "failure", error_in_output
         return Event(
             kind=kind,
             session=text_in(payload, "session_id"),
@@ -49,27 +51,21 @@ class CommonHost(Host):
             began=beginning_from(payload.get("source")) if kind == "session_start" else None,
             text=text_in(payload, "prompt") or _EXIT_CODE.sub("", error),
             command=command or tool,
-            file=text_in(payload.get("tool_input"), "file_path"),
+            file=text_in(tool_input, "file_path"),
             files=files,
             call=text_in(payload, "tool_use_id"),
             continued=bool(payload.get("stop_hook_active")),
         )
 
     def render(self, payload: Mapping[str, Any], event: Event, text: str) -> object:
-        # Exactly these keys: Codex drops the whole output if it has one that it does not know.
+        # Add no other keys: Codex drops the whole output if any key is unknown to it.
         if event.kind == "stop":
             return {"decision": "block", "reason": text}
         return {"hookSpecificOutput": {"hookEventName": payload["hook_event_name"], "additionalContext": text}}
 
 
 def beginning_from(source: object) -> Beginning | None:
-    """From the `source` of a session's start."""
+    """Tell how a session started from its `SessionStart` payload's `source`. None for a compaction."""
     if source == "compact":
         return None
     return "resumed" if source in ("resume", "fork") else "afresh"
-
-
-def _printed(response: object) -> str:
-    if isinstance(response, str):
-        return response
-    return "\n".join(filter(None, (text_in(response, stream) for stream in ("stdout", "stderr"))))

@@ -1,9 +1,9 @@
-"""Cursor, as its documentation describes it."""
+"""Translates Cursor's hook payloads, as its documentation describes them."""
 
 from collections.abc import Mapping
 from typing import Any
 
-from lored.hosts.events import Event, Happening, Host, text_in
+from lored.hosts.events import Event, Happening, Host, joined_texts, text_in
 from lored.hosts.files import files_in
 from lored.model.activity.steps import hidden_error
 from lored.model.decoding import decode_json
@@ -11,15 +11,15 @@ from lored.model.errors import LoreError
 
 _EVENTS: dict[str, Happening] = {
     "sessionStart": "session_start",
-    # No session start follows a compaction, so this one stands for it.
+    # Cursor sends no `sessionStart` after a compaction, so `preCompact` is treated as one.
     "preCompact": "session_start",
     "beforeSubmitPrompt": "prompt",
     "postToolUse": "success",
     "postToolUseFailure": "failure",
     "stop": "stop",
 }
-_UNANSWERABLE = ("preCompact", "postToolUseFailure")
-# Cursor names a tool without its server, so Lore's `read` or `status` could as well be another's.
+_OUTPUT_IGNORED = ("preCompact", "postToolUseFailure")
+# Cursor names a tool without its server. Lore's `read` and `status` are not listed, as other servers use such names.
 _OUR_TOOLS = ("MCP:remember", "MCP:recall", "MCP:revise")
 
 
@@ -29,32 +29,23 @@ class Cursor(Host):
 
     def parse(self, payload: Mapping[str, Any]) -> Event | None:
         name = text_in(payload, "hook_event_name") or ""
-        kind = _EVENTS.get(name)
-        if kind is None or payload.get("is_interrupt"):
+        kind, text = _classify(_EVENTS.get(name), payload)
+        if kind is None:
             return None
-        tool = text_in(payload, "tool_name") or ""
-        # Neither a refusal nor a mistaken call to Lore is an error to learn from.
-        if kind == "failure" and (tool in _OUR_TOOLS or payload.get("failure_type") == "permission_denied"):
-            return None
-        text = text_in(payload, "prompt") or text_in(payload, "error_message") or ""
-        if kind == "success" and (error := _shell_error(payload)) is not None:
-            kind, text = "failure", error
-        elif kind == "success" and tool == "MCP:remember":
-            # Cursor tells an MCP server nothing of the session, so the write itself cannot be traced to it.
-            kind = "saved"
         roots = payload.get("workspace_roots")
         root = roots[0] if isinstance(roots, list) and roots and isinstance(roots[0], str) else None
+        cwd = text_in(payload, "cwd") or root
         return Event(
             kind=kind,
             session=text_in(payload, "conversation_id") or text_in(payload, "session_id"),
-            cwd=text_in(payload, "cwd") or root,
+            cwd=cwd,
             transcript=text_in(payload, "transcript_path"),
-            answerable=name not in _UNANSWERABLE,
+            answerable=name not in _OUTPUT_IGNORED,
             forgotten=name == "preCompact",
             began="afresh" if name == "sessionStart" else None,
             text=text,
-            command=text_in(payload.get("tool_input"), "command") or tool,
-            files=files_in(payload.get("tool_input"), text_in(payload, "cwd") or root) if name == "postToolUse" else (),
+            command=text_in(payload.get("tool_input"), "command") or text_in(payload, "tool_name") or "",
+            files=files_in(payload.get("tool_input"), cwd) if name == "postToolUse" else (),
             continued=bool(payload.get("loop_count")) or payload.get("status", "completed") != "completed",
         )
 
@@ -69,15 +60,28 @@ class Cursor(Host):
         return {"additional_context": f"{(printed or {}).get('additional_context', '')}\n{request}".strip()}
 
 
+def _classify(kind: Happening | None, payload: Mapping[str, Any]) -> tuple[Happening | None, str]:
+    """Correct an event's kind by its payload, and return it with the prompt or error. The kind is None to ignore it."""
+    tool = text_in(payload, "tool_name")
+    is_refused = payload.get("failure_type") == "permission_denied"
+    # An interrupt, a refusal or a mistaken call to Lore is no error to learn from.
+    if payload.get("is_interrupt") or (kind == "failure" and (is_refused or tool in _OUR_TOOLS)):
+        return None, ""
+    if kind == "success" and tool == "Shell" and (error := _shell_error(payload)) is not None:
+        return "failure", error
+    if kind == "success" and tool == "MCP:remember":
+        # Cursor does not tell an MCP server the session, so only this hook shows which session saved a memory.
+        kind = "saved"
+    return kind, text_in(payload, "prompt") or text_in(payload, "error_message") or ""
+
+
 def _shell_error(payload: Mapping[str, Any]) -> str | None:
-    """A command that exits with an error is a tool use that succeeded, with JSON for its output."""
-    if payload.get("tool_name") != "Shell":
-        return None
+    """Return a shell command's output if the command failed. Cursor reports that as a successful use of the tool."""
     try:
         output = decode_json((text_in(payload, "tool_output") or "{}").encode())
     except LoreError:
         return None
-    printed = "\n".join(filter(None, (text_in(output, stream) for stream in ("stdout", "output", "stderr"))))
+    printed = joined_texts(output, "stdout", "output", "stderr")
     if isinstance(output, dict) and output.get("exitCode"):
         return printed
     return hidden_error(text_in(payload.get("tool_input"), "command") or "", printed) or None

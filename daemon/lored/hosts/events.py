@@ -1,4 +1,4 @@
-"""What happens in a session, in terms that hold for every host."""
+"""The hook events that all hosts share, and the base class that translates a host's payloads into them."""
 
 from collections.abc import Mapping
 from typing import Any, Literal, NamedTuple
@@ -6,7 +6,7 @@ from typing import Any, Literal, NamedTuple
 from msgspec import Struct
 
 Happening = Literal["session_start", "subagent", "prompt", "lore_call", "file", "success", "failure", "saved", "stop"]
-# A session that is resumed or forked may have turns in its transcript already.
+# How a session started. The transcript of a resumed or forked session may already hold turns.
 Beginning = Literal["afresh", "resumed"]
 
 
@@ -16,23 +16,23 @@ class Event(Struct, frozen=True, kw_only=True):
     subagent: str | None = None
     cwd: str | None = None
     transcript: str | None = None
-    # False if the host passes on nothing that this hook prints. The answer then goes with the next event's.
+    # False if the host ignores this hook's output. The answer is then sent with the next event's answer.
     answerable: bool = True
-    # At session start: the model has lost what it was told before, through compaction or clearing.
+    # At session start: whether the model's context was compacted or cleared, which drops what Lore had told it.
     forgotten: bool = False
-    # At session start, unless that is only a compaction.
+    # At session start: how the session started. None after a compaction, which continues the same session.
     began: Beginning | None = None
-    # The prompt, or the error.
+    # The user's prompt, or a failed tool's error message.
     text: str = ""
-    # What failed: a command line, or a tool's name.
+    # The command line that the tool ran, or else the tool's name.
     command: str = ""
     # The file that a tool failed on, which its error may not name.
     file: str | None = None
-    # Those that a tool reads or edits.
+    # The files that the tool reads or edits.
     files: tuple[str, ...] = ()
-    # The id of a call to one of Lore's tools.
+    # The host's id for the tool call.
     call: str | None = None
-    # At a stop: the turn is already one that a hook asked for, or the user broke it off.
+    # At a stop: whether a stop hook had already extended this turn, or the user interrupted it.
     continued: bool = False
 
 
@@ -46,8 +46,9 @@ class CallOrigin(NamedTuple):
 
 class Host:
     name: str
-    # Environment variables: one that the host sets for its agents' commands, and one that holds the session's id.
+    # The environment variable that the host sets in its agents' commands, by which Lore recognises the host.
     marker: str
+    # The environment variable that holds the session's id, if there is one.
     session_variable: str = ""
 
     def parse(self, payload: Mapping[str, Any]) -> Event | None:
@@ -59,19 +60,24 @@ class Host:
         raise NotImplementedError
 
     def with_notice(self, printed: Any, notice: str) -> object:
-        """What to print at session start, with a line for the user added. `printed` may be None."""
+        """Add a line for the user to `printed`, the session start hook's output, which may be None."""
         return {**(printed or {}), "systemMessage": notice}
 
     def hook_in(self, meta: Mapping[str, Any], arguments: dict[str, Any]) -> dict[str, Any] | None:
-        """The payload of a hook that comes as a call to the MCP server. None if a model may have made the call."""
+        """Turn a call to the MCP tool `hook` into a hook's payload. None if a model may have made the call."""
         return None
 
     def trace_call(self, meta: Mapping[str, Any], arguments: dict[str, Any]) -> CallOrigin | str | None:
-        """What an MCP call says of its origin: that itself, or the id by which a hook has announced the call."""
+        """Return an MCP call's origin, or else the call's id, under which an earlier hook reported the origin."""
         return None
 
 
 def text_in(fields: object, name: str) -> str | None:
-    """A payload's field if it is a text. Hosts change their payloads between versions."""
+    """Return a field if it is a non-empty string, else None. A payload's shape varies with the host's version."""
     value = fields.get(name) if isinstance(fields, Mapping) else None
     return value if isinstance(value, str) and value else None
+
+
+def joined_texts(fields: object, *names: str) -> str:
+    """Join those of the named fields that are non-empty strings with newlines."""
+    return "\n".join(filter(None, (text_in(fields, name) for name in names)))

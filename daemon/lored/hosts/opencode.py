@@ -1,4 +1,4 @@
-"""opencode. It has no command hooks, so Lore's plugin runs the hook, in the common protocol."""
+"""Translates opencode's hook payloads. opencode has no command hooks, so Lore's own plugin sends them."""
 
 from collections.abc import Mapping
 from typing import Any
@@ -16,7 +16,7 @@ class Opencode(CommonHost):
 
     def parse(self, payload: Mapping[str, Any]) -> Event | None:
         event = super().parse(payload)
-        # Compaction is only reported to the plugin, which asks for the briefing when it can next pass one on.
+        # At a compaction the plugin cannot add to the model's context, so the briefing waits for the next event.
         return event and msgspec.structs.replace(event, answerable=not event.forgotten)
 
     def trace_call(self, meta: Mapping[str, Any], arguments: dict[str, Any]) -> CallOrigin | None:

@@ -1,4 +1,4 @@
-"""Another tool's graph as entries. Each id derives from what is said, so two runs or two devices make the same."""
+"""Builds the export lines for another tool's graph: journal entries for its claims, and a schema file."""
 
 import json
 from datetime import UTC, datetime
@@ -18,12 +18,14 @@ from lored.model.hidden import has_marks
 from lored.model.screen import VERSION, Screen, marked, stripped
 from lored.store.layout import SCHEMA
 
-# Below what is served, so it waits in the inbox.
+# A confidence just too low for a claim to be served to agents, so that it waits for review in the inbox.
 HELD_BACK = DOUBTFUL - 0.01
 
 
 def entry_line(where: str, type_: str, record: str, body: Struct, by: str, time: datetime, *salt: str) -> Line:
-    time, encoded = min(time, datetime.now(UTC)), msgspec.json.encode(body)
+    """Make a journal entry. Its id derives from `body` and `salt`, so every run and device gives it the same one."""
+    time = min(time, datetime.now(UTC))
+    encoded = msgspec.json.encode(body)
     entry = Entry(
         v=FORMAT,
         id=derive_id("imported", encoded.decode(), *salt),
@@ -39,7 +41,9 @@ def entry_line(where: str, type_: str, record: str, body: Struct, by: str, time:
 
 
 def claim_line(where: str, told: Told, by: str, time: datetime, *salt: str) -> Line:
-    claim, screen = told.claim, Screen()
+    """Screen a claim's texts, and make its journal entry. A claim with hidden characters is held back for review."""
+    claim = told.claim
+    screen = Screen()
     texts: dict[str, Any] = {
         name: screen.text(marked(text), name) if (text := getattr(claim, name)) and text.strip() else None
         for name in ("value", "description")
@@ -56,6 +60,6 @@ def claim_line(where: str, told: Told, by: str, time: datetime, *salt: str) -> L
 
 
 def schema_line(where: str, added: dict[str, Any]) -> Line:
-    """The stock schema, widened by what another tool's graph needs."""
+    """Make the line for the schema file: the stock schema, widened by the types in `added`."""
     text = json.dumps(widened(schema_of().document, added), indent=2, ensure_ascii=False) + "\n"
     return Line(where, {"type": "file", "path": SCHEMA, "text": text})

@@ -1,5 +1,6 @@
-"""lorekeep's data home. Its graph is taken as it stands, so no model is asked again."""
+"""Imports a lorekeep store. Its compiled graph is taken as it stands, so no model extracts the facts again."""
 
+import contextlib
 import fnmatch
 import itertools
 import json
@@ -7,7 +8,7 @@ from collections import defaultdict
 from collections.abc import Iterator
 from datetime import UTC, date, datetime
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import yaml
 from msgspec import Struct
@@ -16,12 +17,13 @@ from lored.documents.roots import MARKDOWN
 from lored.documents.worker import replies_for
 from lored.imports.claiming import HELD_BACK, entry_line, schema_line
 from lored.imports.found import Copy, Found, Import, LeftOut, Note, Setting
-from lored.imports.lorekeep_graph import TOOL, Fact, Telling, Translator, namespace_of
-from lored.imports.reading import each_line, files_in, guarded, json_of, listed, moment_of, said, shaped, text_of
+from lored.imports.lorekeep_graph import TOOL, Attribution, Fact, Translator, namespace_of
+from lored.imports.reading import all_or_left_out, left_out, parse_json, read_json_lines, read_text, walk_files
 from lored.model.caller import EVERY, OWN_NAMESPACE
-from lored.model.errors import Invalid, NotFound
+from lored.model.errors import Invalid, LoreError, NotFound
 from lored.model.graph.claims import EXTRACTION, SAME_AS, Extraction, slug, word
 from lored.model.graph.schema import EDGE_KEYS, Schema, schema_of, widened
+from lored.imports.values import as_list, as_text, as_time, as_type
 
 _PARTS = {"raw": "raw", "out": "graph", "schema": "schema.json", "config": "config.yaml", "pending": "pending"}
 _STATES = ("pending", "merged", "flagged", "quarantined")
@@ -36,6 +38,8 @@ _SETTINGS = {
 
 
 class _Entry(Struct):
+    """A line of one of lorekeep's journals, in which agents propose facts."""
+
     fact: Any
     agent: str = "mcp"
     confidence: float = 1.0
@@ -43,6 +47,17 @@ class _Entry(Struct):
     ns: str = ""
     proposed_at: str = ""
     status: str = "pending"
+
+    @property
+    def is_resolved(self) -> bool:
+        return self.status in ("merged", "flagged")
+
+
+class _Row(NamedTuple):
+    where: str
+    fact: Fact
+    # None for a fact from the compiled graph.
+    entry: _Entry | None
 
 
 def read(job: Import) -> Iterator[Found]:
@@ -52,25 +67,14 @@ def read(job: Import) -> Iterator[Found]:
     graph = parts["out"] / "facts.jsonl"
     if not (graph.exists() or parts["raw"].is_dir() or parts["pending"].is_dir()):
         raise NotFound(f"{home} holds no lorekeep store. Name the folder that has raw/, graph/ or pending/.")
-    read_ = [
-        *(each_line(graph, _fact) if graph.exists() else ()),
-        *(its for path in sorted(parts["pending"].glob("*/journal.jsonl")) for its in each_line(path, _entry)),
-    ]
-    yield from (its for its in read_ if not isinstance(its, tuple))
-    facts = [its for its in read_ if isinstance(its, tuple)]
-    if parts["config"].exists():
-        namespaces = {name for _, fact, _ in facts for name in fact.ns}
-        yield from guarded(parts["config"], _settings(parts["config"], namespaces))
-    added: dict[str, Any] = {"node_types": {}, "edge_types": {}}
-    if parts["schema"].exists():
-        yield from guarded(parts["schema"], _schema(parts["schema"], added, [fact for _, fact, _ in facts]))
-    written = datetime.fromtimestamp((graph if graph.exists() else home).stat().st_mtime, UTC)
-    yield from _claims(facts, Schema(json.dumps(widened(schema_of().document, added))), written)
-    for path in files_in(parts["raw"]):
+    modified = datetime.fromtimestamp((graph if graph.exists() else home).stat().st_mtime, UTC)
+    yield from _read_graph(graph, parts, modified)
+    for path in walk_files(parts["raw"]):
         if isinstance(path, LeftOut):
             yield path
             continue
-        yield from _as_compiled(path, Path(job.stores), written) if graph.exists() else ()
+        if graph.exists():
+            yield from _empty_extractions(path, Path(job.stores), modified)
         first, *rest = path.relative_to(parts["raw"]).parts
         yield Copy(str(path), "/".join(["raw", namespace_of(first) if rest else first, *rest]))
     if not graph.exists():
@@ -79,106 +83,132 @@ def read(job: Import) -> Iterator[Found]:
         )
 
 
-def _fact(where: str, fields: Any) -> Iterator[tuple[str, Fact, _Entry | None]]:
-    yield where, shaped(fields, Fact), None
+def _read_graph(graph: Path, parts: dict[str, Path], modified: datetime) -> Iterator[Found]:
+    """Yield the settings and the schema, both of which depend on the facts, and then the facts' claims."""
+    parsed = list(read_json_lines(graph, _graph_row)) if graph.exists() else []
+    for journal in sorted(parts["pending"].glob("*/journal.jsonl")):
+        parsed += read_json_lines(journal, _journal_row)
+    yield from (item for item in parsed if isinstance(item, LeftOut))
+    rows = [item for item in parsed if isinstance(item, _Row)]
+    facts = [row.fact for row in rows]
+    if parts["config"].exists():
+        yield from all_or_left_out(parts["config"], _settings(parts["config"], facts))
+    added: dict[str, Any] = {"node_types": {}, "edge_types": {}}
+    if parts["schema"].exists():
+        try:
+            added |= _read_schema(parts["schema"], facts)
+            yield schema_line(str(parts["schema"]), added)
+        except LoreError as error:
+            yield left_out(parts["schema"], error)
+    yield from _claims(rows, Schema(json.dumps(widened(schema_of().document, added))), modified)
 
 
-def _entry(where: str, fields: Any) -> Iterator[tuple[str, Fact, _Entry | None]]:
-    entry = shaped(fields, _Entry)
-    fact, entry.status = shaped(entry.fact, Fact), slug(entry.status)
+def _graph_row(where: str, fields: Any) -> Iterator[_Row]:
+    yield _Row(where, as_type(fields, Fact), None)
+
+
+def _journal_row(where: str, fields: Any) -> Iterator[_Row]:
+    entry = as_type(fields, _Entry)
+    fact = as_type(entry.fact, Fact)
+    entry.status = slug(entry.status)
     if entry.status not in _STATES:
         raise Invalid(f"Its `status` is none of {', '.join(_STATES)}. Mend it, and import again.")
     fact.ns = fact.ns or [entry.ns or OWN_NAMESPACE]
-    yield where, fact, entry
+    yield _Row(where, fact, entry)
 
 
-def _claims(facts: list[tuple[str, Fact, _Entry | None]], schema: Schema, written: datetime) -> Iterator[Found]:
-    compiled = [fact for _, fact, entry in facts if entry is None]
-    absorbed = {str(other): its for its in compiled for other in listed(its.props.get("merged_ids"))}
-    types = {fact.id: fact.type for _, fact, _ in reversed(facts) if fact.kind == "node"}
-    translator = Translator(schema, types | {id_: its.type for id_, its in absorbed.items()})
+def _claims(rows: list[_Row], schema: Schema, modified: datetime) -> Iterator[Found]:
+    """Yield the claims of the compiled graph, and of the journal entries that the graph does not already reflect."""
+    compiled = [row.fact for row in rows if row.entry is None]
+    # For the id of each node that lorekeep has merged away, the node that took its place.
+    merged_into = {id_: fact for fact in compiled for id_ in as_list(fact.props.get("merged_ids"))}
+    types = {fact.id: fact.type for _, fact, _ in reversed(rows) if fact.kind == "node"}
+    translator = Translator(schema, types | {id_: fact.type for id_, fact in merged_into.items()})
 
-    def now_called(fact: Fact) -> tuple[str, ...]:
-        return tuple(absorbed[name].id if name in absorbed else name for name in fact.identity)
+    def identity_of(fact: Fact) -> tuple[str, ...]:
+        return tuple(merged_into[name].id if name in merged_into else name for name in fact.identity)
 
-    held = set(map(now_called, compiled))
-    resolved = [(fact, entry) for _, fact, entry in facts if entry and entry.status in ("merged", "flagged")]
-    first_said = {now_called(fact): entry for fact, entry in reversed(resolved)}
+    in_graph = set(map(identity_of, compiled))
+    first_entries = {identity_of(fact): entry for _, fact, entry in reversed(rows) if entry and entry.is_resolved}
 
     def lines(where: str, fact: Fact, entry: _Entry | None) -> Iterator[Found]:
         if entry is None:
-            told = None if fact.src else first_said.get(now_called(fact))
-            told = told or shaped({"fact": 0, "agent": TOOL} | ({} if fact.src else fact.provenance), _Entry)
-            telling = Telling(told.agent, moment_of(told.proposed_at) or written, told.confidence)
-        elif entry.status in ("merged", "flagged") and (
-            now_called(fact) in held or (fact.source in absorbed and fact.type == SAME_AS)
-        ):
+            yield from translator.lines(where, fact, _attribution(fact, first_entries.get(identity_of(fact)), modified))
             return
-        else:
-            sure = min(entry.confidence, HELD_BACK if entry.status == "quarantined" else 1)
-            time = moment_of(entry.proposed_at)
-            telling = Telling(entry.agent, time or written, sure, entry.entry_id or str(time))
-            if fact.kind == "node" and (fact.id,) in held:
-                yield from translator.lines(where, fact, telling, declaring=False)
-                return
-        yield from translator.lines(where, fact, telling)
+        is_applied_merge = fact.type == SAME_AS and fact.source in merged_into
+        if entry.is_resolved and (identity_of(fact) in in_graph or is_applied_merge):
+            return
+        confidence = min(entry.confidence, HELD_BACK if entry.status == "quarantined" else 1)
+        time = as_time(entry.proposed_at)
+        attribution = Attribution(entry.agent, time or modified, confidence, entry.entry_id or str(time))
+        yield from translator.lines(where, fact, attribution, declare=(fact.id,) not in in_graph)
 
-    for where, fact, entry in facts:
-        yield from guarded(where, lines(where, fact, entry))
+    for row in rows:
+        yield from all_or_left_out(row.where, lines(*row))
 
 
-def _schema(path: Path, added: dict[str, Any], facts: list[Fact]) -> Iterator[Found]:
-    document = shaped(json_of(text_of(path)), dict[str, Any])
-    edges = shaped(document.get("edge_types", {}), dict[str, dict[str, Any]])
+def _attribution(fact: Fact, first_entry: _Entry | None, modified: datetime) -> Attribution:
+    """Credit a compiled fact to lorekeep if it came from a document, and otherwise to the agent that proposed it."""
+    if fact.src:
+        return Attribution(TOOL, modified)
+    entry = first_entry or as_type({"fact": 0, "agent": TOOL} | fact.provenance, _Entry)
+    return Attribution(entry.agent, as_time(entry.proposed_at) or modified, entry.confidence)
+
+
+def _read_schema(path: Path, facts: list[Fact]) -> dict[str, Any]:
+    """Read lorekeep's schema as one of Lore's. A relation stays single-valued only if the facts keep to that."""
+    document = as_type(parse_json(read_text(path)), dict[str, Any])
+    edges = as_type(document.get("edge_types", {}), dict[str, dict[str, Any]])
     document["edge_types"] = {
-        name: {key: its for key, its in edge.items() if word(key) in EDGE_KEYS} for name, edge in edges.items()
+        name: {key: value for key, value in edge.items() if word(key) in EDGE_KEYS} for name, edge in edges.items()
     }
-    document, stock = Schema(json.dumps(document)).document, schema_of()
+    document = Schema(json.dumps(document)).document
     for name, edge in document["edge_types"].items():
-        if (single := stock.single(name)) and not _has_two_at_once([its for its in facts if its.type == name], single):
-            edge["single"] = single
-    Schema(json.dumps(widened(stock.document, document)))
-    added |= document
-    yield schema_line(str(path), added)
+        single_end = schema_of().single(name)
+        if single_end and not _has_overlap([fact for fact in facts if fact.type == name], single_end):
+            edge["single"] = single_end
+    # This raises `Invalid` if the two schemas cannot be combined.
+    Schema(json.dumps(widened(schema_of().document, document)))
+    return document
 
 
-def _has_two_at_once(edges: list[Fact], end: str) -> bool:
-    """lorekeep lets a service have two owners, and Lore must then not end one for the other."""
-    spans = defaultdict[str, set[tuple[date, date, str]]](set)
+def _has_overlap(edges: list[Fact], end: str) -> bool:
+    """Whether a node at this end has two of the edges at once, as a service with two owners has in lorekeep."""
+    spans_by_node = defaultdict[str, set[tuple[date, date, str]]](set)
     for edge in edges:
-        try:
+        with contextlib.suppress(Invalid):
             start, stop = edge.days
-        except Invalid:
-            continue
-        holder, other = (edge.source, edge.target) if end == "from" else (edge.target, edge.source)
-        spans[holder].add((start or date.min, stop or date.max, other))
-    return any(later[0] < its[1] for held in spans.values() for its, later in itertools.pairwise(sorted(held)))
+            node, other = (edge.source, edge.target) if end == "from" else (edge.target, edge.source)
+            spans_by_node[node].add((start or date.min, stop or date.max, other))
+    pairs = (pair for spans in spans_by_node.values() for pair in itertools.pairwise(sorted(spans)))
+    return any(next_start < stop for (_, stop, _), (next_start, _, _) in pairs)
 
 
-def _as_compiled(path: Path, stores: Path, time: datetime) -> Iterator[Found]:
-    """An empty extraction for each passage. Its facts have come with the graph, and only an edit is worth a call."""
+def _empty_extractions(path: Path, stores: Path, time: datetime) -> Iterator[Found]:
+    """Mark a document's passages as extracted. The graph has their facts, so a model need only read later edits."""
     for reply in replies_for(path, stores) if path.suffix.lower() in MARKDOWN else ():
         for body in (Extraction(passage.hash, TOOL) for passage in reply.passages):
             yield entry_line(str(path), EXTRACTION, body.record, body, TOOL, time)
 
 
-def _settings(path: Path, namespaces: set[str]) -> Iterator[Found]:
+def _settings(path: Path, facts: list[Fact]) -> Iterator[Found]:
     try:
-        document = shaped(yaml.safe_load(text_of(path)) or {}, dict[str, Any])
+        document = as_type(yaml.safe_load(read_text(path)) or {}, dict[str, Any])
     except (yaml.YAMLError, RecursionError, ValueError) as error:
-        # The complaint would quote a line, which may be the key.
+        # YAML's own message is not passed on: it quotes a line of the file, which may hold the API key.
         where = f" at line {mark.line + 1}" if (mark := getattr(error, "problem_mark", None)) else ""
         raise Invalid(f"It is not valid YAML{where}. Mend it, and import again.") from None
-    tables = {name: shaped(its, dict[str, Any]) for name, its in document.items() if isinstance(its, dict)}
+    tables = {name: as_type(value, dict[str, Any]) for name, value in document.items() if isinstance(value, dict)}
     for (table, name), key in _SETTINGS.items():
         if (value := tables.get(table, {}).get(name)) is not None:
             yield Setting(str(path), key, value)
     if tables.get("provider", {}).get("api_key"):
         yield Note("The API key is not copied. Put it in `keys.env` in Lore's home.")
     rights = tables.get("ns", {}) | tables.get("namespaces", {})
-    patterns = listed(rights.get("read", rights.get("default"))) or [EVERY]
-    write = namespace_of(said(rights.get("write", rights.get("personal"))) or OWN_NAMESPACE)
-    matching = (name for its in patterns for name in (fnmatch.filter(namespaces, its) if EVERY in its else [its]))
+    patterns = as_list(rights.get("read", rights.get("default"))) or [EVERY]
+    write = namespace_of(as_text(rights.get("write", rights.get("personal"))) or OWN_NAMESPACE)
+    namespaces = {name for fact in facts for name in fact.ns}
+    matching = (name for glob in patterns for name in (fnmatch.filter(namespaces, glob) if EVERY in glob else [glob]))
     readable = [EVERY] if EVERY in patterns else sorted({*map(namespace_of, matching), write, OWN_NAMESPACE})
     if (readable, write) != ([EVERY], OWN_NAMESPACE):
         yield Setting(str(path), "agents", [{"read": readable, "write": write}])

@@ -1,5 +1,6 @@
-"""A folder of Markdown files: Lore's own export, a Notion export, or plain notes. Each file is one memory."""
+"""Imports a folder of Markdown files, each as one memory: Lore's own export, a Notion export, or plain notes."""
 
+import contextlib
 import functools
 import re
 from collections.abc import Iterator
@@ -12,138 +13,131 @@ from lore_client.files import EXPORTED_JOURNAL
 from lored.documents.roots import MARKDOWN
 from lored.imports import notion
 from lored.imports.found import Copy, Found, Import, LeftOut, Line, Note
-from lored.imports.reading import (
-    each_line,
-    extra_of,
-    files_in,
-    guarded,
-    listed,
-    moment_of,
-    said,
-    shaped,
-    text_of,
-    with_distinct_keys,
-)
+from lored.imports.reading import all_or_left_out, left_out, read_json_lines, read_text, walk_files, with_distinct_keys
 from lored.model import limits, lorekit, scopes
-from lored.model.errors import Invalid, NotFound
+from lored.model.errors import Invalid, LoreError, NotFound
 from lored.model.lifecycles import STATES
 from lored.model.memories import Kind
+from lored.imports.values import as_list, as_text, as_time, as_type, extra_of
 from lored.store.layout import SCHEMA
 from lored.writer.requests import Exported
 
-_SHAPES = {field.name: field.type for field in msgspec.structs.fields(Exported) if field.name not in ("text", "cwd")}
+# The fields that a header in Lore's own export may have.
+_TYPES = {field.name: field.type for field in msgspec.structs.fields(Exported) if field.name not in ("text", "cwd")}
 _CHOICES = {"kind": get_args(Kind), "status": STATES}
 _DATES = ("created", "updated", "expires")
-_HERE = ("repo", "branch", "project")
-_OWN_ID = re.compile(r"[0-9a-f]{20}(?:@.+)?")
+# Scopes that need no name, because they are resolved from the folder in which the import runs.
+_RELATIVE_SCOPES = ("repo", "branch", "project")
+_LORE_ID = re.compile(r"[0-9a-f]{20}(?:@.+)?")
 
 
 def read(job: Import) -> Iterator[Found]:
-    return with_distinct_keys(_in_folder(job))
+    return with_distinct_keys(_read_folder(Path(job.path), job.scope))
 
 
-def _in_folder(job: Import) -> Iterator[Found]:
-    if not (folder := Path(job.path)).is_dir():
+def _read_folder(folder: Path, scope: str | None) -> Iterator[Found]:
+    if not folder.is_dir():
         raise NotFound(f"{folder} is not a folder. If it is an archive, unpack it first.")
-    listing = list(files_in(folder))
-    yield from (its for its in listing if isinstance(its, LeftOut))
-    paths, journals = [its for its in listing if isinstance(its, Path)], dict[str, Any]()
-    if is_ours := (journal := folder / EXPORTED_JOURNAL).exists():
-        yield from each_line(journal, lambda where, fields: _journaled(where, fields, journals))
-        stored = [its for its in paths if its == folder / SCHEMA or its.is_relative_to(folder / "raw")]
-        yield from (Copy(str(its), its.relative_to(folder).as_posix()) for its in stored)
-        paths = sorted({*paths} - {*stored, journal})
-    notes = [its for its in paths if its.suffix.lower() in MARKDOWN]
-    if not (notes or is_ours):
+    listing = list(walk_files(folder))
+    yield from (item for item in listing if isinstance(item, LeftOut))
+    paths = [item for item in listing if isinstance(item, Path)]
+    journal = folder / EXPORTED_JOURNAL
+    histories: dict[str, Any] = {}
+    if is_lore_export := journal.exists():
+        yield from read_json_lines(journal, functools.partial(_journal_line, histories))
+        copies = [path for path in paths if path == folder / SCHEMA or path.is_relative_to(folder / "raw")]
+        yield from (Copy(str(path), path.relative_to(folder).as_posix()) for path in copies)
+        paths = sorted({*paths} - {*copies, journal})
+    elif not any(path.suffix.lower() in MARKDOWN for path in paths):
         raise NotFound(f"{folder} holds no Markdown file. From Notion, export as Markdown and CSV.")
     pages: list[notion.Page] = []
-    for path in notes:
-        if notion.PAGE.fullmatch(path.stem) and not is_ours:
-            for its in guarded(path, _page(path)):
-                if isinstance(its, notion.Page):
-                    pages.append(its)
-                else:
-                    yield its
+    other_files = []
+    for path in paths:
+        if path.suffix.lower() not in MARKDOWN:
+            other_files.append(path)
+        elif is_lore_export or not notion.PAGE.fullmatch(path.stem):
+            yield from all_or_left_out(path, _memory(path, path.relative_to(folder), histories))
         else:
-            yield from guarded(path, _memory(path, path.relative_to(folder), journals))
-    vault = notion.Vault(pages, job.scope)
-    for page in pages:
-        yield from guarded(page.path, vault.lines(page))
-    # A database's table repeats the pages in the folder beside it.
-    if others := [its.name for its in sorted({*paths} - {*notes}) if not (pages and its.suffix.lower() == ".csv")]:
-        yield Note(f"Only Markdown is read, and not {', '.join(others[:5])}{' and more' * (len(others) > 5)}.")
+            try:
+                pages.append(notion.read_page(path))
+            except LoreError as error:
+                yield left_out(path, error)
+    yield from notion.Vault(pages, scope).lines()
+    yield from _note_unread(other_files, is_notion=bool(pages))
 
 
-def _journaled(where: str, given: Any, journals: dict[str, Any]) -> Iterator[Line]:
-    if "journal" in (fields := shaped(given, dict[str, Any])):
-        journals[str(fields.get("id"))] = fields["journal"]
+def _note_unread(paths: list[Path], *, is_notion: bool) -> Iterator[Note]:
+    # The CSV file of a Notion database only repeats the pages in the folder beside it, so nothing is lost.
+    if names := [path.name for path in sorted(paths) if not (is_notion and path.suffix.lower() == ".csv")]:
+        yield Note(f"Only Markdown is read, and not {', '.join(names[:5])}{' and more' if len(names) > 5 else ''}.")
+
+
+def _journal_line(histories: dict[str, Any], where: str, value: Any) -> Iterator[Line]:
+    """Pass on a line of an export's journal file. A memory's history is put in `histories` instead, under its id."""
+    fields = as_type(value, dict[str, Any])
+    if "journal" in fields:
+        histories[str(fields.get("id"))] = fields["journal"]
     else:
         yield Line(where, fields)
 
 
-def _page(path: Path) -> Iterator[notion.Page]:
-    text = text_of(path)
-    is_row = _is_database(path.parent) or re.search(r"(?im)^(?:kind|predicate): ", text[:2_000]) is not None
-    yield notion.page_of(path, text, is_row=is_row)
-
-
-@functools.cache
-def _is_database(folder: Path) -> bool:
-    name = re.sub(r" ?[0-9a-f]{32}$", "", folder.name)
-    return any(its.suffix.lower() == ".csv" and its.name.startswith(name) for its in folder.parent.iterdir())
-
-
-def _memory(path: Path, name: Path, journals: dict[str, Any]) -> Iterator[Found]:
-    whole = text_of(path)
+def _memory(path: Path, name: Path, histories: dict[str, Any]) -> Iterator[Found]:
+    content = read_text(path)
     try:
-        header, text = lorekit.parse(whole) or ({}, whole)
+        header, body = lorekit.parse(content) or ({}, content)
     except Invalid:
-        if journals:
+        if histories:
             raise
         header = {}
-    if not header:
-        # Lines of `---` that hold no fields are rules across the page.
-        text = whole
+    # Without any fields between them, lines of `---` are horizontal rules, and so part of the text.
+    text = body if header else content
     if len(text.encode()) > limits.TEXT_BYTES:
         raise Invalid("It is larger than a memory may be, 64 KiB. `lorectl watch add` makes such documents searchable.")
-    fields: dict[str, Any] = {"kind": "note", "key": name.with_suffix("").as_posix(), "recurrences": 1, "text": text}
-    others, is_exported = {}, _OWN_ID.fullmatch(said(header.get("id"))) and "scope" in header
-    for field, given in header.items():
-        value = _typed(said(given).lower() if field in _CHOICES else given, _SHAPES.get(field, Any))
-        if given in (None, ""):
+    fields, others = _split_header(header)
+    fields = {"kind": "note", "key": name.with_suffix("").as_posix(), "recurrences": 1, "text": text} | fields
+    for field in others:
+        if field in (*_DATES, "scope"):
+            yield Note(f"Where `{field}` cannot be read, it has no effect and is kept in `extra`.")
+    if any(len(value) > limits.DETAIL_CHARACTERS for value in extra_of(others).values()):
+        fields["text"] = content
+    elif others:
+        fields["extra"] = extra_of(others) | as_type(fields.get("extra", {}), dict[str, Any])
+    yield Line(str(path), fields | {"journal": histories.get(str(header.get("id")), [])})
+
+
+def _split_header(header: dict[str, Any]) -> tuple[dict[str, Any], dict[str, Any]]:
+    """Split a file's front matter into the fields that a memory has, converted to their types, and the others."""
+    fields, others = {}, {}
+    is_exported = _LORE_ID.fullmatch(as_text(header.get("id"))) and "scope" in header
+    for field, raw in header.items():
+        if raw in (None, ""):
             continue
-        if field in _SHAPES if is_exported else _means_the_same(field, value):
+        value = _coerce(as_text(raw).lower() if field in _CHOICES else raw, _TYPES.get(field, Any))
+        is_memory_field = field in _TYPES if is_exported else _means_the_same(field, value)
+        if is_memory_field:
             fields[field] = value
         else:
-            others[field] = given
-    for field in (its for its in others if its in (*_DATES, "scope")):
-        yield Note(f"Where `{field}` cannot be read, it has no effect and is kept in `extra`.")
-    if any(len(its) > limits.DETAIL_CHARACTERS for its in extra_of(others).values()):
-        fields["text"] = whole
-    elif others:
-        fields["extra"] = extra_of(others) | shaped(fields.get("extra", {}), dict[str, Any])
-    yield Line(str(path), fields | {"journal": journals.get(str(header.get("id")), [])})
+            others[field] = raw
+    return fields, others
 
 
 def _means_the_same(field: str, value: Any) -> bool:
-    """A person's own notes may use Lore's words for anything."""
+    """Whether a field of a plain note means what it does in Lore. People use names like `status` for anything."""
     if field in _CHOICES:
         return value in _CHOICES[field]
     try:
         if field in _DATES:
-            return moment_of(value) is not None
+            return as_time(value) is not None
         if field == "scope":
-            return said(value).lower() in _HERE or bool(scopes.parse_scope(said(value)))
+            return as_text(value).lower() in _RELATIVE_SCOPES or bool(scopes.parse_scope(as_text(value)))
     except Invalid:
         return False
-    return len(said(value)) <= limits.TITLE_CHARACTERS if field == "title" else field in ("key", "tags", "paths")
+    return len(as_text(value)) <= limits.TITLE_CHARACTERS if field == "title" else field in ("key", "tags", "paths")
 
 
-def _typed(value: Any, shape: Any) -> Any:
-    """YAML leaves every value a text, and people write a list of one without its brackets."""
-    for attempt in (value, said(value), listed(value)):
-        try:
-            return msgspec.to_builtins(msgspec.convert(attempt, shape, strict=False))
-        except msgspec.ValidationError:
-            continue
+def _coerce(value: Any, type_: Any) -> Any:
+    """Convert a header's value to a type if possible. Numbers arrive as strings, and lists may lack brackets."""
+    for attempt in (value, as_text(value), as_list(value)):
+        with contextlib.suppress(msgspec.ValidationError):
+            return msgspec.to_builtins(msgspec.convert(attempt, type_, strict=False))
     return value

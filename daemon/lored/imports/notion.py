@@ -1,5 +1,6 @@
-"""A page of a Notion export: a title, a line for each property, and the body. The properties are the vault tool's."""
+"""Imports the pages of a Notion export, and reads their properties as the vault tool's (`worthmining/lore`)."""
 
+import functools
 import re
 from collections.abc import Iterator
 from datetime import UTC, datetime, timedelta
@@ -9,8 +10,8 @@ from typing import Any, NamedTuple
 from msgspec.structs import replace
 
 from lored.imports.claiming import claim_line
-from lored.imports.found import Line
-from lored.imports.reading import extra_of, listed, moment_of, without_empty
+from lored.imports.found import Found, Line
+from lored.imports.reading import all_or_left_out, read_text
 from lored.model import limits, scopes, vault
 from lored.model.caller import OWN_NAMESPACE
 from lored.model.errors import Invalid
@@ -19,10 +20,12 @@ from lored.model.graph.rules import day_of
 from lored.model.graph.schema import CONCEPT
 from lored.model.memories import record_id, shorten
 from lored.model.screen import stripped
+from lored.imports.values import as_list, as_time, extra_of, iso_times, without_empty
 
+# The name of a page's file or a database's folder: the title, then the id.
 PAGE = re.compile(r"(.*?) ?([0-9a-f]{32})", re.IGNORECASE)
 _PROPERTY = re.compile(r"([^\W\d][\w ]{0,39}): (.*)")
-# A relation to another page: its title, and its file or address.
+# A property's link to another page: that page's title, then its file or URL, which holds its id.
 _RELATION = re.compile(r"(?:^|, )(.*?) \(\S*([0-9a-f]{32})\S*?\)(?=, |$)", re.IGNORECASE)
 
 
@@ -35,164 +38,191 @@ class Page(NamedTuple):
 
     @property
     def database(self) -> str:
-        found = PAGE.fullmatch(self.path.parent.name)
-        return slug(found[1] if found else self.path.parent.name)
+        match = PAGE.fullmatch(self.path.parent.name)
+        return slug(match[1] if match else self.path.parent.name)
 
 
-def page_of(path: Path, text: str, *, is_row: bool) -> Page:
-    """Only a row of a database has properties."""
-    named = PAGE.fullmatch(path.stem)
-    assert named
+class _Properties(dict[str, str]):
+    """The properties of a page that have not been used yet. Those left at the end go to the memory's `extra`."""
+
+    def take(self, *names: str) -> str:
+        """Remove all of these properties, and return the first one that has a value."""
+        return next(filter(None, [self.pop(name, "") for name in names]), "")
+
+
+def read_page(path: Path) -> Page:
+    """Parse a page's file: a title, then a line for each property if the page is a database's row, then the body."""
+    text = read_text(path)
+    is_row = _is_database(path.parent) or re.search(r"(?im)^(?:kind|predicate): ", text[:2_000])
+    name = PAGE.fullmatch(path.stem)
+    assert name
     first, _, rest = text.strip().partition("\n")
-    title, rest = (first[2:].strip(), rest.strip()) if first.startswith("# ") else (named[1], text.strip())
+    title, rest = (first[2:].strip(), rest.strip()) if first.startswith("# ") else (name[1], text.strip())
     block, _, body = rest.partition("\n\n")
     properties: dict[str, str] = {}
     for line in block.split("\n") if is_row and _PROPERTY.match(block) else ():
-        if found := _PROPERTY.fullmatch(line):
-            properties[word(found[1])] = found[2].strip()
+        if match := _PROPERTY.fullmatch(line):
+            properties[word(match[1])] = match[2].strip()
         else:
             properties[next(reversed(properties))] += f" {line.strip()}"
-    return Page(path, named[2].lower(), title, properties, body.strip() if properties else rest)
+    return Page(path, name[2].lower(), title, properties, body.strip() if properties else rest)
 
 
-def _related(value: str) -> list[tuple[str, str]]:
-    return [(title, id_.lower()) for title, id_ in _RELATION.findall(value)] or [(its, "") for its in listed(value)]
+@functools.cache
+def _is_database(folder: Path) -> bool:
+    name = re.sub(r" ?[0-9a-f]{32}$", "", folder.name)
+    return any(path.suffix.lower() == ".csv" and path.name.startswith(name) for path in folder.parent.iterdir())
+
+
+def _linked_titles(value: str) -> list[str]:
+    """The titles of the pages that a property links to. If it has no links, its comma-separated items."""
+    return [title for title, _ in _RELATION.findall(value)] or as_list(value)
 
 
 class Vault:
+    """All the pages of an export. They are translated together, because they link to each other."""
+
     def __init__(self, pages: list[Page], scope: str | None) -> None:
-        """With `scope`, everything goes there, and otherwise to its project."""
-        self._pages, self._scope = {page.id: page for page in pages}, scope
+        """Every page goes to `scope` if that is given, and otherwise to the scope of its own project."""
+        self._pages = pages
+        self._scope = scope
+        self._pages_by_id = {page.id: page for page in pages}
         self._keys: dict[str, str] = {}
-        taken = set[tuple[str, str]]()
+        used_keys = set[tuple[str, str]]()
         for page in pages:
-            key = _topic_key(page)
-            if not key or (self._scope_of(page), key) in taken:
+            # The cut leaves room for the suffix that makes a repeated key unique.
+            key = stripped(page.properties.get("topic_key", ""))[: limits.KEY_CHARACTERS - 9]
+            if not key or (self._scope_of(page), key) in used_keys:
                 key = f"{key or slug(stripped(page.title))[:48].strip('-')}-{page.id[-8:]}".lstrip("-")
-            taken.add((self._scope_of(page), key))
+            used_keys.add((self._scope_of(page), key))
             self._keys[page.id] = key
 
-    def lines(self, page: Page) -> Iterator[Line]:
-        if "predicate" in page.properties:
-            yield from self._fact(page)
-        elif page.database == "entities":
-            yield from self._entity(page)
-        elif page.body or page.database not in ("projects", "topics") or "description" in page.properties:
-            yield Line(str(page.path), self._memory(page))
+    def lines(self) -> Iterator[Found]:
+        for page in self._pages:
+            if "predicate" in page.properties:
+                yield from all_or_left_out(page.path, self._fact(page))
+            elif page.database == "entities":
+                yield from all_or_left_out(page.path, self._entity(page))
+            elif page.body or page.database not in ("projects", "topics") or "description" in page.properties:
+                yield from all_or_left_out(page.path, self._memory(page))
 
     def _scope_of(self, page: Page) -> str:
-        projects = [(page.title, "")] if page.database == "projects" else _related(page.properties.get("project", ""))
+        projects = [page.title] if page.database == "projects" else _linked_titles(page.properties.get("project", ""))
         everywhere = len(projects) != 1 or page.properties.get("scope_kind", "").lower() in ("global", "team")
-        return self._scope or (scopes.GLOBAL if everywhere else f"project::{scopes.name_part(projects[0][0])}")
+        return self._scope or (scopes.GLOBAL if everywhere else f"project::{scopes.name_part(projects[0])}")
 
-    def _records(self, value: str) -> list[str]:
-        pages = (self._pages[id_] for _, id_ in _related(value) if id_ in self._pages)
-        return [record_id(OWN_NAMESPACE, self._scope_of(page), self._keys[page.id]) for page in pages]
+    def _linked_records(self, value: str) -> list[str]:
+        """The ids that Lore will give to the memories of the pages that a property links to."""
+        pages = (self._pages_by_id.get(id_.lower()) for _, id_ in _RELATION.findall(value))
+        return [record_id(OWN_NAMESPACE, self._scope_of(page), self._keys[page.id]) for page in pages if page]
 
-    def _memory(self, page: Page) -> dict[str, Any]:
-        given = dict(page.properties)
-
-        def take(*names: str) -> str:
-            return next(filter(None, [given.pop(name, "") for name in names]), "")
-
-        kind = vault.KINDS.get(given.get("kind", "note").lower(), "note")
-        kind = "digest" if given.get("source", "").lower() == "digest" else kind
-        progress, state = slug(take("task_state")), given.get("status", "").lower()
-        created, updated = (
-            moment_of(take("created", "created_time", "created_at")),
-            moment_of(take("last_edited_time", "updated")),
-        )
-        expires, event = moment_of(take("expires_at")), given.get("expires_on", "")
-        fields: dict[str, Any] = {
-            "title": shorten(page.title, limits.TITLE_CHARACTERS),
-            "status": vault.STATES.get(progress if progress and state != "proposed" else state, "active"),
-            "tags": listed(take("tags")),
-            "entities": [title for title, _ in _related(take("entity"))],
-            "audience": vault.audience_of(take("scope_kind").lower() or None, take("scope_key")),
-            "review_by": take("review_by"),
-            "created": created and created.isoformat(),
-            "updated": (time := updated or created) and time.isoformat(),
-            "expires": expires and (expires + timedelta(days=1)).isoformat(),
-            "until": event.startswith("pr-closed:") and vault.event_of(event),
-            "recurrences": int(count) if (count := take("revision_count")).isdecimal() and int(count) else 1,
-            "provenance": without_empty({"kind": "import", "host": take("agent"), "session": take("session")}),
-        }
-        if take("pinned").lower() in ("yes", "true"):
-            priority = take("pinned_priority")
-            fields |= {
-                "pinned": True,
-                "priority": min(max(int(priority), -1_000), 1_000) if re.fullmatch(r"-?\d{1,9}", priority) else 0,
-                "read_only": take("mutability").lower() == "read-only",
-                "pinned_for": vault.readers_of(take("audience")),
-            }
+    def _memory(self, page: Page) -> Iterator[Line]:
+        properties = _Properties(page.properties)
+        kind = vault.KINDS.get(properties.get("kind", "note").lower(), "note")
+        if properties.get("source", "").lower() == "digest":
+            kind = "digest"
+        progress = slug(properties.take("task_state"))
+        fields = _common_fields(page.title, progress, properties) | _pin_fields(properties)
+        text = page.body or properties.get("synopsis") or properties.take("description") or page.title
         if kind == "task":
-            fields |= vault.progress_of(progress, take("blocked_by")) | {"due": fields.pop("review_by")}
+            fields |= vault.progress_of(progress, properties.take("blocked_by")) | {"due": fields.pop("review_by")}
         if kind == "decision":
-            fields |= {"alternatives": [*filter(None, [take("alternatives")])], "consequences": take("consequences")}
+            alternatives = properties.take("alternatives")
+            fields["alternatives"] = [alternatives] if alternatives else []
+            fields["consequences"] = properties.take("consequences")
         if kind in ("decision", "procedure"):
-            fields["supersedes"] = self._records(take("supersedes"))
+            fields["supersedes"] = self._linked_records(properties.take("supersedes"))
         if kind == "state":
             fields["subject"] = self._keys[page.id].removeprefix("state/")
-        text = page.body or given.get("synopsis") or take("description") or page.title
         if kind == "procedure":
-            fields |= {
-                "steps": _section(text, "Steps") or [page.title],
-                "sources": self._records(given.get("affects", "")),
-            }
-        names = {
-            name: ", ".join(title for title, _ in _related(its)) if _RELATION.search(its) else its
-            for name, its in given.items()
-        }
-        extra = {
-            name: shorten(its, limits.DETAIL_CHARACTERS) for name, its in extra_of(names).items() if name != "topic_key"
-        }
-        place = {"scope": self._scope_of(page), "key": self._keys[page.id], "kind": kind}
-        return place | {"text": text} | without_empty(fields | {"extra": extra})
+            fields["steps"] = _steps(text) or [page.title]
+            fields["sources"] = self._linked_records(properties.get("affects", ""))
+        required = {"scope": self._scope_of(page), "key": self._keys[page.id], "kind": kind, "text": text}
+        yield Line(str(page.path), required | without_empty(fields | {"extra": _extra(properties)}))
 
-    def _told(self, page: Page, claim: Claim) -> Line:
-        sources = [title for title, _ in _related(page.properties.get("source", ""))]
-        told = Told(OWN_NAMESPACE, self._scope_of(page), claim, source=(sources or ["the vault"])[0], extracted=True)
-        time = moment_of(page.properties.get("observed_at") or page.properties.get("created")) or datetime.now(UTC)
+    def _claim_line(self, page: Page, claim: Claim) -> Line:
+        sources = _linked_titles(page.properties.get("source", "")) or ["the vault"]
+        told = Told(OWN_NAMESPACE, self._scope_of(page), claim, source=sources[0], extracted=True)
+        time = as_time(page.properties.get("observed_at") or page.properties.get("created")) or datetime.now(UTC)
         return claim_line(str(page.path), told, "vault", time)
 
     def _entity(self, page: Page) -> Iterator[Line]:
         entity = Ref(page.title, CONCEPT)
-        yield self._told(page, Claim(subject=entity, predicate=IS))
-        for alias in listed(page.properties.get("aliases")):
-            yield self._told(page, Claim(subject=entity, predicate=ALIAS, value=alias))
+        yield self._claim_line(page, Claim(subject=entity, predicate=IS))
+        for alias in as_list(page.properties.get("aliases")):
+            yield self._claim_line(page, Claim(subject=entity, predicate=ALIAS, value=alias))
         for name in ("kind", "description"):
             if value := page.properties.get(name):
-                yield self._told(page, Claim(subject=entity, predicate=name, value=value))
+                yield self._claim_line(page, Claim(subject=entity, predicate=name, value=value))
 
     def _fact(self, page: Page) -> Iterator[Line]:
-        given, relation = page.properties, word(stripped(page.properties["predicate"]))
-        if vault.audience_of(given.get("scope_kind", "").lower() or None, given.get("scope_key")):
+        properties = page.properties
+        relation = word(stripped(properties["predicate"]))
+        if vault.audience_of(properties.get("scope_kind", "").lower() or None, properties.get("scope_key")):
             raise Invalid("It is for one reader, and a fact in Lore has no audience. Save it as a memory.")
-        subject, object_ = Ref(given.get("subject") or page.title, CONCEPT), Ref(given.get("object", ""), CONCEPT)
+        subject = Ref(properties.get("subject") or page.title, CONCEPT)
+        object_ = Ref(properties.get("object", ""), CONCEPT)
         if not (object_.slug and subject.slug and relation):
             raise Invalid("It is a fact with no subject or no object. Mend it, and import again.")
-        start, end, review = (
-            day_of(its) if (its := given.get(name)) else None for name in ("valid_from", "valid_until", "review_by")
-        )
+        dates = map(properties.get, ("valid_from", "valid_until", "review_by"))
+        start, end, review = (day_of(text) if text else None for text in dates)
         claim = Claim(
             subject=subject,
             predicate=f"{relation}_of" if relation in (IS, ALIAS, SAME_AS, SUGGESTION) else relation,
             object=object_,
             start=start,
             end=end,
-            confidence=vault.CONFIDENCES.get(given.get("confidence", "").lower(), 1.0),
+            confidence=vault.CONFIDENCES.get(properties.get("confidence", "").lower(), 1.0),
         )
-        yield from (self._told(page, Claim(subject=end_, predicate=IS)) for end_ in (subject, object_))
-        yield self._told(page, claim)
+        yield from (self._claim_line(page, Claim(subject=entity, predicate=IS)) for entity in (subject, object_))
+        yield self._claim_line(page, claim)
         if review:
-            yield self._told(page, replace(claim, action="review", review_by=review))
+            yield self._claim_line(page, replace(claim, action="review", review_by=review))
 
 
-def _topic_key(page: Page) -> str:
-    return stripped(page.properties.get("topic_key", ""))[: limits.KEY_CHARACTERS - 9]
+def _common_fields(title: str, progress: str, properties: _Properties) -> dict[str, Any]:
+    """The fields that memories of every kind have. `progress` is a task's state, or empty."""
+    take = properties.take
+    status = properties.get("status", "").lower()
+    created = as_time(take("created", "created_time", "created_at"))
+    updated = as_time(take("last_edited_time", "updated"))
+    expires = as_time(take("expires_at"))
+    event = properties.get("expires_on", "")
+    count = take("revision_count")
+    return {
+        "title": shorten(title, limits.TITLE_CHARACTERS),
+        "status": vault.STATES.get(progress if progress and status != "proposed" else status, "active"),
+        "tags": as_list(take("tags")),
+        "entities": _linked_titles(take("entity")),
+        "audience": vault.audience_of(take("scope_kind").lower() or None, take("scope_key")),
+        "review_by": take("review_by"),
+        **iso_times(created=created, updated=updated or created, expires=expires and expires + timedelta(days=1)),
+        "until": vault.event_of(event) if event.startswith("pr-closed:") else None,
+        "recurrences": max(int(count), 1) if count.isdecimal() else 1,
+        "provenance": without_empty({"kind": "import", "host": take("agent"), "session": take("session")}),
+    }
 
 
-def _section(text: str, heading: str) -> list[str]:
-    """The items of the list under a heading."""
-    found = re.search(rf"(?ims)^#+ {heading}$(.*?)(?=^#|\Z)", text)
-    return re.findall(r"(?m)^(?:\d+[.)]|[-*]) +(.+)$", found[1])[: limits.LABELS] if found else []
+def _pin_fields(properties: _Properties) -> dict[str, Any]:
+    if properties.take("pinned").lower() not in ("yes", "true"):
+        return {}
+    priority = properties.take("pinned_priority")
+    return {
+        "pinned": True,
+        "priority": min(max(int(priority), -1_000), 1_000) if re.fullmatch(r"-?\d{1,9}", priority) else 0,
+        "read_only": properties.take("mutability").lower() == "read-only",
+        "pinned_for": vault.readers_of(properties.take("audience")),
+    }
+
+
+def _extra(properties: _Properties) -> dict[str, str]:
+    """Make a memory's `extra` of the unused properties, with each link reduced to its title."""
+    links = {name: ", ".join(_linked_titles(value)) for name, value in properties.items() if _RELATION.search(value)}
+    extra = extra_of(properties | links)
+    return {name: shorten(value, limits.DETAIL_CHARACTERS) for name, value in extra.items() if name != "topic_key"}
+
+
+def _steps(text: str) -> list[str]:
+    """The items of the list under the heading "Steps"."""
+    section = re.search(r"(?ims)^#+ Steps$(.*?)(?=^#|\Z)", text)
+    return re.findall(r"(?m)^(?:\d+[.)]|[-*]) +(.+)$", section[1])[: limits.LABELS] if section else []

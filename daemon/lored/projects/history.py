@@ -1,4 +1,4 @@
-"""What a repository's history says has been finished."""
+"""Finds signs of finished work: a repository's recent commits, and which pull requests have been closed."""
 
 import os
 import re
@@ -16,7 +16,7 @@ _GH_SECONDS = 20
 
 
 def commits_since(root: str, since: datetime) -> list[Commit]:
-    """On the branch that is checked out, and on the default one."""
+    """List the commits since a time, on the checked-out branch and on the default branch."""
     git = Git(Path(root))
     options = (f"--since={int(since.timestamp())} +0000", f"-{_MOST_COMMITS}", "-z", "--format=%H %ct %B")
     log = git.attempt("log", *options, "HEAD", *default_branches(git), "--")[1].decode(errors="replace")
@@ -34,15 +34,16 @@ def closed_among(request: CheckPullRequests) -> Found:
             found.closed.append(name)
         elif request.ask_github:
             try:
-                found.closed += [name] * (_state_on_github(repository, number) == "closed")
+                if _state_on_github(repository, number) == "closed":
+                    found.closed.append(name)
             except (OSError, subprocess.SubprocessError) as error:
-                said = getattr(error, "stderr", None) or str(error)
-                found.faults.append(stripped(f"gh cannot tell the state of {name}: {str(said).strip()[:200]}"))
+                reason = getattr(error, "stderr", None) or str(error)
+                found.faults.append(stripped(f"gh cannot tell the state of {name}: {str(reason).strip()[:200]}"))
     return found
 
 
 def _was_merged(git: Git, number: str) -> bool:
-    """By the subject that GitHub gives a merge or a squash."""
+    """Whether the default branch has a commit whose subject names this pull request, as GitHub's merges do."""
     if not (branches := default_branches(git)):
         return False
     subjects = git.line("log", "-20", "--format=%s", "--fixed-strings", f"--grep=#{number}", *branches, "--") or ""
@@ -51,7 +52,7 @@ def _was_merged(git: Git, number: str) -> bool:
 
 def _state_on_github(repository: str, number: str) -> str:
     argv = ["gh", "api", f"repos/{repository}/pulls/{number}", "--jq", ".state"]
-    done = subprocess.run(
+    process = subprocess.run(
         argv, stdin=subprocess.DEVNULL, capture_output=True, text=True, check=True, timeout=_GH_SECONDS
     )
-    return done.stdout.strip()
+    return process.stdout.strip()

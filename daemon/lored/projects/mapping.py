@@ -1,4 +1,4 @@
-"""A project's files, and the map that their names give."""
+"""Lists a project's files, and derives a map of its sections, languages and manifests from their names."""
 
 import contextlib
 import itertools
@@ -15,8 +15,9 @@ from lored.projects.requests import ProjectMap, Section
 from lored.system.git import Git, GitFailed
 
 _MOST_FILES = 200_000
-_MOST_NAMED = 200
-_NOT_OWN = frozenset(
+# How many sections, and how many manifests, a map lists.
+_MOST_LISTED = 200
+_SKIPPED_FOLDERS = frozenset(
     "node_modules vendor third_party dist build target out coverage venv site-packages __pycache__ Pods "
     ".git .venv .tox .cache .next .gradle .idea .lore .lorekit".split()
 )
@@ -36,33 +37,34 @@ _MANIFESTS = frozenset(
 
 
 def files_of(root: str) -> list[str]:
-    """By their paths from the root. What git ignores, and what is vendored or built, is left out."""
-    found = _walked(root)
+    """List a project's files, relative to its root, without those that git ignores or that are vendored or built."""
+    paths = _walk(root)
     with contextlib.suppress(GitFailed, Unavailable):
         if os.path.lexists(os.path.join(root, ".git")):
-            listed = Git(Path(root)).run("ls-files", "-z", "--cached", "--others", "--exclude-standard")
-            found = iter(os.fsdecode(listed).split("\0")[:-1])
-    own = (path for path in found if _NOT_OWN.isdisjoint(path.split("/")[:-1]))
+            output = Git(Path(root)).run("ls-files", "-z", "--cached", "--others", "--exclude-standard")
+            paths = iter(os.fsdecode(output).split("\0")[:-1])
+    own = (path for path in paths if _SKIPPED_FOLDERS.isdisjoint(path.split("/")[:-1]))
     return sorted(set(itertools.islice(own, _MOST_FILES)))
 
 
-def _walked(root: str) -> Iterator[str]:
+def _walk(root: str) -> Iterator[str]:
     for parent, folders, names in os.walk(root):
-        folders[:] = [name for name in folders if name not in _NOT_OWN]
+        folders[:] = [name for name in folders if name not in _SKIPPED_FOLDERS]
         yield from (Path(parent, name).relative_to(root).as_posix() for name in names)
 
 
 def map_of(files: list[str]) -> ProjectMap:
     sizes, languages = Counter[str](), defaultdict[str, Counter[str]](Counter)
     for path in files:
-        sizes[section := section_of(path)] += 1
+        section = section_of(path)
+        sizes[section] += 1
         if language := _LANGUAGES.get(posixpath.splitext(path)[1][1:].lower()):
             languages[section][language] += 1
     sections = [
-        Section(stripped(name), count, [its for its, _ in languages[name].most_common(3)])
-        for name, count in sorted(sizes.most_common(_MOST_NAMED))
+        Section(stripped(name), count, [language for language, _ in languages[name].most_common(3)])
+        for name, count in sorted(sizes.most_common(_MOST_LISTED))
     ]
     manifests = [path for path in files if posixpath.basename(path).lower() in _MANIFESTS or path.endswith(".csproj")]
-    manifests = sorted(manifests, key=lambda path: path.count("/"))[:_MOST_NAMED]
+    manifests = sorted(manifests, key=lambda path: path.count("/"))[:_MOST_LISTED]
     overall = sum(languages.values(), Counter[str]())
     return ProjectMap(len(files), sections, dict(overall.most_common()), list(map(stripped, manifests)))

@@ -1,5 +1,6 @@
-"""Candidates for rules, from a project's files, a person's documents, and review comments."""
+"""Finds candidates for rules in a project's files, in documents that a person names, and in review comments."""
 
+import contextlib
 import posixpath
 import re
 from collections.abc import Iterable, Iterator
@@ -16,6 +17,7 @@ from lored.projects.mapping import files_of
 from lored.rules import conventions, prose
 from lored.rules.requests import Candidate, Found
 
+# The path of an instruction file for agents. The group is the folder that the file applies to.
 _INSTRUCTIONS = re.compile(
     r"(?:(.*)/)??(?:(?:\.claude/)?claude\.md|agents\.md|\.cursorrules|\.(?:cursor|claude)/rules/.*\.mdc?)",
     re.IGNORECASE,
@@ -27,7 +29,7 @@ _MAINTAINERS = ("OWNER", "MEMBER", "COLLABORATOR")
 
 
 class ReviewComment(Struct, frozen=True):
-    """As GitHub's API gives it."""
+    """A comment on a pull request, with the fields' names of GitHub's API."""
 
     body: str | None = None
     html_url: str = ""
@@ -37,47 +39,54 @@ class ReviewComment(Struct, frozen=True):
 
 
 def discover(root: str) -> Found:
+    """Find candidates in a project's instruction files and its tools' configuration files."""
     found = Found()
     for path in files_of(root):
         folder, name = posixpath.split(path)
-        instructions, reader = _INSTRUCTIONS.fullmatch(path), conventions.reader_for(name)
-        # A link could lead out of the repository, and CLAUDE.md is often one to AGENTS.md.
+        instructions = _INSTRUCTIONS.fullmatch(path)
+        reader = conventions.reader_for(name)
+        # Links are skipped: one could lead out of the repository, and CLAUDE.md is often just a link to AGENTS.md.
         if (instructions or reader) and Path(root, path).is_file() and not Path(root, path).is_symlink():
-            try:
+            with _reporting_faults(found, path):
                 text = _read(Path(root, path))
                 if instructions:
-                    found.candidates += _in_prose(text, path, instructions[1] or "", instructing=True)
+                    found.candidates += _in_prose(text, path, instructions[1] or "", is_instructions=True)
                 for sentence, globs in reader(text) if reader else ():
-                    found.candidates.append(
-                        Candidate(stripped(sentence), f"Set in {stripped(path)}.", _below(folder, globs))
-                    )
-            except (OSError, ValueError) as error:
-                found.faults.append(stripped(f"{path} was skipped: {getattr(error, 'strerror', None) or error}."))
-    return _bounded(found)
+                    evidence = f"Set in {stripped(path)}."
+                    found.candidates.append(Candidate(stripped(sentence), evidence, _globs_below(folder, globs)))
+    return _truncated(found)
 
 
 def read_documents(paths: Iterable[str]) -> Found:
+    """Find candidates in these files, and in the Markdown and text files below these folders."""
     found = Found()
-    for named in map(Path, paths):
-        inside = (named / its for its in files_of(str(named)) if _DOCUMENT.search(its))
-        for path in inside if named.is_dir() else [named]:
-            try:
-                instructing = bool(_INSTRUCTIONS.fullmatch(path.name))
-                found.candidates += _in_prose(_read(path), path.name, "", instructing=instructing)
-            except (OSError, ValueError) as error:
-                found.faults.append(stripped(f"{path} was skipped: {getattr(error, 'strerror', None) or error}."))
-    return _bounded(found)
+    for target in map(Path, paths):
+        documents = (target / name for name in files_of(str(target)) if _DOCUMENT.search(name))
+        for path in documents if target.is_dir() else [target]:
+            with _reporting_faults(found, path):
+                is_instructions = bool(_INSTRUCTIONS.fullmatch(path.name))
+                found.candidates += _in_prose(_read(path), path.name, "", is_instructions=is_instructions)
+    return _truncated(found)
 
 
 def in_reviews(comments: Iterable[ReviewComment]) -> Iterator[Candidate]:
-    """Anyone can comment on a public repository, so only its maintainers count."""
+    """Find candidates in maintainers' review comments. Others do not count: anyone can comment on a public project."""
     for comment in comments:
-        if comment.author_association in _MAINTAINERS and (user := comment.user or {}).get("type") != "Bot":
+        user = comment.user or {}
+        if comment.author_association in _MAINTAINERS and user.get("type") != "Bot":
             evidence = stripped(f"Said by {user.get('login', 'someone')} in a review of {comment.path}.")
             section = section_of(stripped(comment.path))
             for sentence in prose.rules_in_comment(stripped(comment.body or "", markdown=True)[:10_000]):
-                links = [stripped(comment.html_url)] * bool(comment.html_url)
+                links = [stripped(comment.html_url)] if comment.html_url else []
                 yield Candidate(sentence, evidence, section=None if section == ROOT else section, links=links)
+
+
+@contextlib.contextmanager
+def _reporting_faults(found: Found, path: str | Path) -> Iterator[None]:
+    try:
+        yield
+    except (OSError, ValueError) as error:
+        found.faults.append(stripped(f"{path} was skipped: {getattr(error, 'strerror', None) or error}."))
 
 
 def _read(path: Path) -> str:
@@ -91,36 +100,36 @@ def _read(path: Path) -> str:
     return re.sub(r"\r\n?", "\n", text)
 
 
-def _in_prose(text: str, name: str, folder: str, *, instructing: bool) -> Iterator[Candidate]:
-    text = stripped(prose.without_exported(text), keep_lines=True, markdown=True)
+def _in_prose(text: str, name: str, folder: str, *, is_instructions: bool) -> Iterator[Candidate]:
+    # Rules that Lore itself exported to the file are blanked out, which keeps the line numbers right.
+    text = files.EXPORTED_RULES.sub(lambda match: "\n" * match[0].count("\n"), text)
+    text = stripped(text, keep_lines=True, markdown=True)
     header, body = frontmatter.split(text)
-    given = header.get("globs") or header.get("paths") or []
-    # Cursor writes them with commas between, and no quotes.
-    listed = re.split(r",(?![^{]*\})", given) if isinstance(given, str) else map(str, given)
-    globs = [its for glob in listed if glob.strip() for its in expand_braces(stripped(glob.strip(" '\"[]")))]
+    value = header.get("globs") or header.get("paths") or []
+    # Cursor writes its globs as one unquoted string, with commas between them.
+    items = re.split(r",(?![^{]*\})", value) if isinstance(value, str) else map(str, value)
+    globs = [glob for item in items if item.strip() for glob in expand_braces(stripped(item.strip(" '\"[]")))]
     always = str(header.get("alwaysapply")).lower() == "true"
-    above = text.count("\n") - body.count("\n")
-    for line, sentence in prose.rules_in(body, instructing=instructing):
-        yield Candidate(
-            sentence,
-            stripped(f"Written in {name}:{line + above}."),
-            _below(folder, [] if always else globs),
-            always=always,
-        )
+    header_lines = text.count("\n") - body.count("\n")
+    for line, sentence in prose.rules_in(body, is_instructions=is_instructions):
+        evidence = stripped(f"Written in {name}:{line + header_lines}.")
+        yield Candidate(sentence, evidence, _globs_below(folder, [] if always else globs), always=always)
 
 
-def _below(folder: str, globs: list[str]) -> list[str]:
-    """What a file in a subfolder says holds for that folder."""
+def _globs_below(folder: str, globs: list[str]) -> list[str]:
+    """Confine the globs from a file in a subfolder to that folder. No globs at all stand for the whole folder."""
     if not folder:
         return globs
-    parts = ((glob[:1] * (glob[0] == "!"), glob.removeprefix("!")) for glob in globs or ["**"])
-    return [
-        stripped(f"{sign}{folder}/{'**/' * ('/' not in glob and glob != '**')}{glob.lstrip('/')}")
-        for sign, glob in parts
-    ]
+    confined = []
+    for glob in globs or ["**"]:
+        negation = "!" if glob[0] == "!" else ""
+        pattern = glob.removeprefix("!")
+        any_depth = "" if "/" in pattern or pattern == "**" else "**/"
+        confined.append(stripped(f"{negation}{folder}/{any_depth}{pattern.lstrip('/')}"))
+    return confined
 
 
-def _bounded(found: Found) -> Found:
+def _truncated(found: Found) -> Found:
     if len(found.candidates) > _MOST_CANDIDATES:
         found.faults.append(f"Only the first {_MOST_CANDIDATES} of {len(found.candidates):,} candidates were taken.")
     return Found(candidates=found.candidates[:_MOST_CANDIDATES], faults=found.faults)

@@ -1,4 +1,4 @@
-"""The conventions that a repository's tools enforce, as sentences. A configuration is only read, and never run."""
+"""Turns the configuration of ruff, ESLint, TypeScript and EditorConfig into sentences. No file is ever run."""
 
 import re
 import tomllib
@@ -7,10 +7,12 @@ from typing import Any
 
 from lored.model.coverage import expand_braces
 
-# A sentence, and the globs that it is for.
+# A sentence, and the globs of the files that it applies to.
 Convention = tuple[str, list[str]]
 
-_PYTHON, _SCRIPTS, _TYPESCRIPT = ["*.py"], ["*.js", "*.jsx", "*.mjs", "*.ts", "*.tsx"], ["*.ts", "*.tsx"]
+_PYTHON = ["*.py"]
+_TYPESCRIPT = ["*.ts", "*.tsx"]
+_SCRIPTS = ["*.js", "*.jsx", "*.mjs", *_TYPESCRIPT]
 _RUFF = {
     "T201": "Do not call print in Python code.",
     "ANN001": "Annotate the types of every Python function.",
@@ -48,16 +50,17 @@ _TSCONFIG = {
     "noUnusedLocals": "Leave no unused local variables.",
     "verbatimModuleSyntax": "Import types with import type.",
 }
-_COMMENT = re.compile(
+_STRING_OR_COMMENT = re.compile(
     r"""("(?:[^"\\\n]|\\.)*"|'(?:[^'\\\n]|\\.)*')|//[^\n]*|/\*.*?\*/|^\s*#[^\n]*""", re.DOTALL | re.MULTILINE
 )
+# An ESLint rule's name, its level, and its first option.
 _SETTING = re.compile(
     r"""["']?([@\w/-]{1,80})["']?\s*:\s*[\[-]?\s*["']?(error|warn|off|[012])\b["']?(?:\s*[,-]\s*["']?([a-z]+)\b)?"""
 )
 
 
 def reader_for(name: str) -> Callable[[str], Iterator[Convention]] | None:
-    """The readers raise `ValueError` for a file that their tool could not read either."""
+    """Return the reader for a file of this name, if any. A reader raises `ValueError` on a malformed file."""
     readers: dict[str, Callable[[str], Iterator[Convention]]] = {
         r"pyproject\.toml": lambda text: _ruff(_table(tomllib.loads(text), "tool", "ruff")),
         r"\.?ruff\.toml": lambda text: _ruff(tomllib.loads(text)),
@@ -78,8 +81,8 @@ def _table(table: Any, *keys: str) -> dict[str, Any]:
 def _ruff(config: dict[str, Any]) -> Iterator[Convention]:
     lint = config | _table(config, "lint")
 
-    def closest(code: str, *lists: str) -> int:
-        return _closest(code, [its for name in lists if isinstance(lint.get(name), list) for its in lint[name]])
+    def selectors(*keys: str) -> list[Any]:
+        return [selector for key in keys if isinstance(lint.get(key), list) for selector in lint[key]]
 
     if isinstance(width := config.get("line-length"), int):
         yield f"Keep Python lines within {width} characters.", _PYTHON
@@ -91,32 +94,35 @@ def _ruff(config: dict[str, Any]) -> Iterator[Convention]:
     if imports.get("ban-relative-imports") == "all":
         yield "Use absolute imports in Python, not relative ones.", _PYTHON
     yield from ((f"Do not use {name} in Python code.", _PYTHON) for name in _table(imports, "banned-api"))
+    selected, ignored = selectors("select", "extend-select"), selectors("ignore", "extend-ignore")
+    per_file = {glob: codes for glob, codes in _table(lint, "per-file-ignores").items() if isinstance(codes, list)}
     for code, sentence in _RUFF.items():
-        if closest(code, "select", "extend-select") > closest(code, "ignore", "extend-ignore"):
-            spared = _table(lint, "per-file-ignores").items()
-            excepted = (glob for glob, codes in spared if isinstance(codes, list) and _closest(code, codes) >= 0)
-            yield (
-                sentence,
-                [*_PYTHON, *(f"!{its}" for glob in excepted for its in expand_braces(glob) if its[0] != "!")],
-            )
+        if _specificity(code, selected) > _specificity(code, ignored):
+            exempt = (pattern for pattern, codes in per_file.items() if _specificity(code, codes) >= 0)
+            exceptions = [f"!{glob}" for pattern in exempt for glob in expand_braces(pattern) if glob[0] != "!"]
+            yield sentence, _PYTHON + exceptions
 
 
-def _closest(code: str, selectors: list[Any]) -> int:
-    """The length of the longest that selects a code, or -1. `I` is isort, and no prefix of `ICN001`."""
+def _specificity(code: str, selectors: list[Any]) -> int:
+    """The length of the longest ruff selector that matches a rule's code: 0 for `ALL`, and -1 if none matches."""
+    # A selector must have all of the code's letters: `I` selects `I001`, but not `ICN001`.
     letters = code.rstrip("0123456789")
-    fitting = (len(its) for its in map(str, selectors) if code.startswith(its) and its.startswith(letters))
-    return max(fitting, default=0 if "ALL" in selectors else -1)
+    lengths = (len(prefix) for prefix in map(str, selectors) if code.startswith(prefix) and prefix.startswith(letters))
+    return max(lengths, default=0 if "ALL" in selectors else -1)
 
 
-def _uncommented(text: str) -> str:
-    return _COMMENT.sub(lambda found: found[1] or "", text)
+def _without_comments(text: str) -> str:
+    return _STRING_OR_COMMENT.sub(lambda match: match[1] or "", text)
 
 
 def _eslint(text: str) -> Iterator[Convention]:
-    """A rule that is off for some files, or on only for some, is no convention for all."""
-    general, *blocks = re.split(r"""\bfiles["']?\s*:\s*(\[[^]]*\]|\S*)""", text := _uncommented(text))
+    """Yield the ESLint rules that hold for all files. A rule that is off anywhere, or on only in places, is skipped."""
+    text = _without_comments(text)
+    general, *blocks = re.split(r"""\bfiles["']?\s*:\s*(\[[^]]*\]|\S*)""", text)
     for files, block in zip(blocks[::2], blocks[1::2], strict=True):
-        general += block if re.search(r"""["'](?:src/)?(?:\*\*/)?\*\.[\w{},]+["']""", files) else ""
+        # A block for all files with some extension, such as `**/*.ts`, counts as general.
+        if re.search(r"""["'](?:src/)?(?:\*\*/)?\*\.[\w{},]+["']""", files):
+            general += block
     off = {name for name, level, _ in _SETTING.findall(text) if level in ("off", "0")}
     for name, _, choice in _SETTING.findall(general):
         usual = _ESLINT.get(name) if choice in ("", "always", "all") else None
@@ -125,7 +131,7 @@ def _eslint(text: str) -> Iterator[Convention]:
 
 
 def _tsconfig(text: str) -> Iterator[Convention]:
-    switched_on = re.findall(r'"(\w+)"\s*:\s*true', _uncommented(text))
+    switched_on = re.findall(r'"(\w+)"\s*:\s*true', _without_comments(text))
     return ((sentence, _TYPESCRIPT) for name, sentence in _TSCONFIG.items() if name in switched_on)
 
 
@@ -136,23 +142,25 @@ def _editorconfig(text: str) -> Iterator[Convention]:
         for glob, body in zip(parts[1::2], parts[2::2], strict=True)
     }
 
-    def own(glob: str, *names: str) -> tuple[str, list[str]] | None:
-        """The files of a section, less those for which a later one says something else."""
-        later = list(sections)[list(sections).index(glob) + 1 :]
-        excepted = [f"!{its}" for other in later if sections[other].keys() & names for its in expand_braces(other)]
-        files = "files" if glob in ("*", "**") else f"{glob} files" if "*" in glob else glob
-        globs = [*expand_braces(glob), *excepted]
-        return (files, [] if globs in (["*"], ["**"]) else globs) if sections[glob].keys() & names else None
+    for glob, settings in sections.items():
+        files = f"{glob} files" if "*" in glob else glob
+        if glob in ("*", "**"):
+            files = "files"
+        inherited = sections.get("*", {}) | settings
+        style, size = inherited.get("indent_style"), inherited.get("indent_size", "")
+        if settings.keys() & {"indent_style", "indent_size"} and style in ("tab", "space"):
+            indent = f"{size} spaces" if style == "space" and size.isdecimal() else f"{style}s"
+            yield f"Indent {files} with {indent}.", _section_globs(sections, glob, "indent_style", "indent_size")
+        if (width := settings.get("max_line_length", "")).isdecimal():
+            sentence = f"Keep the lines of {files} within {width} characters."
+            yield sentence, _section_globs(sections, glob, "max_line_length")
+        if (ending := settings.get("end_of_line", "")) in ("lf", "crlf"):
+            yield f"End the lines of {files} with {ending.upper()}.", _section_globs(sections, glob, "end_of_line")
 
-    for glob, given in sections.items():
-        values = sections.get("*", {}) | given
-        if (found := own(glob, "indent_style", "indent_size")) and (style := values.get("indent_style")) in (
-            "tab",
-            "space",
-        ):
-            size = values.get("indent_size", "")
-            yield f"Indent {found[0]} with {f'{size} ' * (style == 'space' and size.isdecimal())}{style}s.", found[1]
-        if (found := own(glob, "max_line_length")) and given["max_line_length"].isdecimal():
-            yield f"Keep the lines of {found[0]} within {given['max_line_length']} characters.", found[1]
-        if (found := own(glob, "end_of_line")) and given["end_of_line"] in ("lf", "crlf"):
-            yield f"End the lines of {found[0]} with {given['end_of_line'].upper()}.", found[1]
+
+def _section_globs(sections: dict[str, dict[str, str]], section: str, *keys: str) -> list[str]:
+    """An EditorConfig section's globs, less those of later sections that override `keys`. Empty for all files."""
+    later = list(sections)[list(sections).index(section) + 1 :]
+    exceptions = [f"!{glob}" for other in later if sections[other].keys() & keys for glob in expand_braces(other)]
+    globs = expand_braces(section) + exceptions
+    return [] if globs in (["*"], ["**"]) else globs

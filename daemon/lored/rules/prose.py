@@ -1,15 +1,15 @@
-"""Finding the sentences that lay down a rule: in instruction files, in documents, and in review comments."""
+"""Finds the sentences that state a rule: in instruction files, in documents, and in review comments."""
 
-import itertools
 import re
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from lore_client.files import EXPORTED_RULES
 from lored.model import limits
 from lored.model.memories import one_line
 
+_BOLD_OR_LINK = re.compile(r"\*\*|(?<!\w)__(?=\w+ )|\[([^]]+)\]\([^)]*\)")
 _SENTENCE_END = re.compile(r"(?<!e\.g\.)(?<!i\.e\.)(?<!\bvs\.)(?<=[.!?]) +(?=[A-Z`])")
+# What may come before a sentence proper: an emoji or other marks, or a label such as "Important:".
 _LABEL = re.compile(r"\A(?:[^\w`\[(\"']+|(?:[\w/&-]+ ){0,2}[\w/&-]+: +(?=\S))+")
 _VERBS = (
     "use|prefer|keep|write|name|put|place|store|add|include|return|raise|throw|wrap|validate|check|handle|log|test|"
@@ -18,6 +18,7 @@ _VERBS = (
     "push|merge|delete|remove|hard-?code|skip|change|disable|rename"
 )
 _IMPERATIVE = re.compile(rf"(?:please )?(?:{_VERBS}) (?!is\b|are\b|of\b|was\b|were\b|has\b|have\b)", re.IGNORECASE)
+# Wording that makes a sentence a rule wherever it stands: "always", "never", "must" and the like.
 _FIRM = re.compile(
     r"(?:\A|, )(?:please |you |we )?(?:always|never|do not|don[’']t|avoid|only use|prefer)\b(?! (?:know|think|have|had|"
     r"see)\b)"
@@ -46,13 +47,14 @@ _CONDITION = re.compile(
     r"(?:when(?:ever)?|if|while|before|after|unless|for|in|inside|on) (?!the following|general|this|more|all\b)\S",
     re.IGNORECASE,
 )
-_NONE_OF = re.compile(r"no \S+(?: \S+){0,3}", re.IGNORECASE)
+_NO_SOMETHING = re.compile(r"no \S+(?: \S+){0,3}", re.IGNORECASE)
 _FORBIDDING = re.compile(
     r"\b(?:never|not|don[’']?ts?|avoid|forbidden|prohibited)(?: (?:to|do|any|of|the|these|this|following))*\W*\Z",
     re.IGNORECASE,
 )
-_BOTH_WAYS = re.compile(r"\bdo[’']?s? (?:and|&|/) ?don", re.IGNORECASE)
-_POINTING = re.compile(
+_DOS_AND_DONTS = re.compile(r"\bdo[’']?s? (?:and|&|/) ?don", re.IGNORECASE)
+# Words that refer to the surrounding text, without which the sentence cannot be understood.
+_NEEDS_CONTEXT = re.compile(
     r"\b(?:this|these|that|those|here|above|below|following)\b(?! (?:repo|project|code.?base|team|package|service))"
     r"|\A(?:it|they|i|otherwise|then|instead)\b|\binstead\W*\Z",
     re.IGNORECASE,
@@ -63,88 +65,100 @@ _GENERAL = re.compile(
     r"|\bwe (?:use|prefer|avoid|don[’']t|do not)\b|\bprefer \S.* (?:over|to) |\A(?:all|every)\b.*\b(?:must|should)\b",
     re.IGNORECASE,
 )
-_WE = re.compile(r"\bwe (?:use|prefer|avoid|keep|put)\b|\bconvention is\b", re.IGNORECASE)
-
-
-def without_exported(text: str) -> str:
-    return EXPORTED_RULES.sub(lambda found: "\n" * found[0].count("\n"), text)
+_OUR_PRACTICE = re.compile(r"\bwe (?:use|prefer|avoid|keep|put)\b|\bconvention is\b", re.IGNORECASE)
 
 
 class _Sentence(NamedTuple):
     line: int
     text: str
-    headings: list[str]
-    # The line that leads into its list, if it is in one.
-    lead: str
-    # `ul` or `ol` for the first sentence of a list's item, and `p` for a paragraph's. A later one may depend on it.
+    # The headings above the sentence, outermost first, and last the line that introduces its list, or "".
+    context: list[str]
+    # The block that the sentence starts: `ul` or `ol` for a list item, `p` for a paragraph. None for later sentences.
     opens: str | None
 
 
-def rules_in(markdown: str, *, instructing: bool) -> Iterator[tuple[int, str]]:
-    """Each with its line. In a file that is `instructing`, or under a heading about rules, a plain order is one too."""
+def rules_in(markdown: str, *, is_instructions: bool) -> Iterator[tuple[int, str]]:
+    """Yield each rule with its line. A bare imperative counts only in an instruction file or a section on rules."""
     for sentence in _sentences(markdown):
-        if (rule := _rule_in(sentence, instructing=instructing)) and len(rule) <= limits.RULE_CHARACTERS:
+        if (rule := _rule_in(sentence, is_instructions=is_instructions)) and len(rule) <= limits.RULE_CHARACTERS:
             yield sentence.line, rule
 
 
-def _rule_in(sentence: _Sentence, *, instructing: bool) -> str | None:
-    text, frames = sentence.text, [*sentence.headings, sentence.lead]
-    firm, order = _FIRM.search(text), sentence.opens and _IMPERATIVE.match(text)
-    if any(map(_OUTDATED.search, frames)):
+def _rule_in(sentence: _Sentence, *, is_instructions: bool) -> str | None:
+    """Return the rule that a sentence states, with any negation or condition from its context, or None."""
+    _, text, context, opens = sentence
+    if any(map(_OUTDATED.search, context)):
         return None
-    negative = [its for its in frames if _NEGATIVE.search(its) and not _BOTH_WAYS.search(its)]
+    is_firm = _FIRM.search(text)
+    is_imperative = opens and _IMPERATIVE.match(text)
+    negative = [title for title in context if _NEGATIVE.search(title) and not _DOS_AND_DONTS.search(title)]
     if negative and not _NEGATIVE.search(text):
-        # Under "Never:", an item says what not to do. Under "Common mistakes" or "Don't repeat yourself", who knows.
-        forbidden = order and not firm and _FORBIDDING.search(negative[-1])
-        return f"Do not {_continuing(text)}" if forbidden else None
-    about_rules = any(map(_ABOUT_RULES.search, frames[-3:]))
-    steps = (sentence.opens == "ol" or any(map(_HOW_TO.search, frames[-2:]))) and not any(
-        map(_ABOUT_RULES.search, frames[-2:])
-    )
-    plain = order or _WE.search(text) or (sentence.opens == "ul" and _NONE_OF.fullmatch(text))
-    if not (firm or (plain and (instructing or about_rules) and not steps)):
+        # Under "Never:", an item says what not to do. Under "Common mistakes" it could mean either, so it is skipped.
+        is_forbidden = is_imperative and not is_firm and _FORBIDDING.search(negative[-1])
+        return f"Do not {_uncapitalised(text)}" if is_forbidden else None
+    is_mild = is_imperative or _OUR_PRACTICE.search(text) or (opens == "ul" and _NO_SOMETHING.fullmatch(text))
+    if not (is_firm or (is_mild and _is_among_rules(sentence, is_instructions=is_instructions))):
         return None
-    condition = next((its for its in reversed(frames[-2:]) if _CONDITION.match(its)), None)
-    return f"{condition.rstrip(':')}, {_continuing(text)}" if condition else text
+    condition = next(filter(_CONDITION.match, reversed(context[-2:])), None)
+    return f"{condition.rstrip(':')}, {_uncapitalised(text)}" if condition else text
 
 
-def _continuing(text: str) -> str:
+def _is_among_rules(sentence: _Sentence, *, is_instructions: bool) -> bool:
+    """Whether a sentence stands where rules are expected, and is not a step of a how-to."""
+    if any(map(_ABOUT_RULES.search, sentence.context[-2:])):
+        return True
+    is_step = sentence.opens == "ol" or any(map(_HOW_TO.search, sentence.context[-2:]))
+    return not is_step and (is_instructions or any(map(_ABOUT_RULES.search, sentence.context[-3:])))
+
+
+def _uncapitalised(text: str) -> str:
     return text[0].lower() + text[1:] if text.split()[0].istitle() else text
 
 
 def rules_in_comment(markdown: str) -> Iterator[str]:
-    """Most of a review is about the one change. Only what is said of all code is a rule."""
-    for sentence in (its.text for its in _sentences(markdown)):
-        firm = _FIRM.search(sentence) or _WE.search(sentence) or _IMPERATIVE.match(sentence.rpartition(", ")[2])
-        if firm and _GENERAL.search(sentence):
-            yield sentence
+    """Yield the rules in a review comment: only sentences about all code, since most are about the one change."""
+    for text in (sentence.text for sentence in _sentences(markdown)):
+        is_demand = _FIRM.search(text) or _OUR_PRACTICE.search(text) or _IMPERATIVE.match(text.rpartition(", ")[2])
+        if is_demand and _GENERAL.search(text):
+            yield text
 
 
 def _sentences(markdown: str) -> Iterator[_Sentence]:
-    """Those that stand alone."""
+    """Yield the sentences of paragraphs and list items that can be understood alone. Checklists are skipped."""
+    headings: dict[int, str] = {}
+    list_intro = ""
+    for line, text, tags in _blocks(markdown):
+        if tags[-1].startswith("h"):
+            level = int(tags[-1][1])
+            headings = {outer: heading for outer, heading in headings.items() if outer < level} | {level: text}
+            list_intro = ""
+            continue
+        if "li" not in tags:
+            list_intro = text if text.endswith(":") else ""
+        if ("li" not in tags and list_intro) or re.match(r"\[[ xX]\] ", text):
+            continue
+        block = next((tag for tag in reversed(tags) if tag in ("ul", "ol")), "p")
+        for number, sentence in enumerate(map(_without_label, _SENTENCE_END.split(text))):
+            if _stands_alone(sentence):
+                yield _Sentence(line, sentence, [*headings.values(), list_intro], None if number else block)
+
+
+def _blocks(markdown: str) -> Iterator[tuple[int, str, list[str]]]:
+    """Yield the line, plain text and enclosing HTML tags of each heading and paragraph outside quotes and tables."""
     from markdown_it import MarkdownIt
 
-    tokens = MarkdownIt("commonmark").enable("table").parse(markdown)
-    headings, lead, opened = dict[int, str](), "", list[str]()
-    for before, token in itertools.pairwise(tokens):
-        opened = [*opened, before.tag] if before.nesting > 0 else opened[:-1] if before.nesting < 0 else opened
-        if token.type != "inline" or not token.map or {"blockquote", "table"} & {*opened}:
-            continue
-        text = one_line(re.sub(r"\*\*|(?<!\w)__(?=\w+ )|\[([^]]+)\]\([^)]*\)", lambda its: its[1] or "", token.content))
-        if before.type == "heading_open":
-            level = int(before.tag[1])
-            headings, lead = {depth: its for depth, its in headings.items() if depth < level} | {level: text}, ""
-        elif "li" not in opened and (lead := text if text.endswith(":") else ""):
-            continue
-        elif not re.match(r"\[[ xX]\] ", text):
-            within = next((tag for tag in reversed(opened) if tag in ("ul", "ol")), "p")
-            for number, sentence in enumerate(map(_plain, _SENTENCE_END.split(text))):
-                if _stands_alone(sentence):
-                    yield _Sentence(token.map[0] + 1, sentence, [*headings.values()], lead, None if number else within)
+    tags: list[str] = []
+    for token in MarkdownIt("commonmark").enable("table").parse(markdown):
+        if token.nesting > 0:
+            tags = [*tags, token.tag]
+        elif token.nesting < 0:
+            tags = tags[:-1]
+        elif token.type == "inline" and token.map and "blockquote" not in tags and "table" not in tags:
+            yield token.map[0] + 1, one_line(_BOLD_OR_LINK.sub(r"\1", token.content)), tags
 
 
-def _plain(sentence: str) -> str:
-    """Without a label such as "Important:", unless the label is what forbids."""
+def _without_label(sentence: str) -> str:
+    """Remove a label such as "Important:". A forbidding one, such as "Bad:", turns an imperative into "Do not ..."."""
     label = _LABEL.match(sentence)
     rest = sentence[label.end() :] if label else sentence
     if label and rest and (_NEGATIVE.search(label[0]) or re.search("[❌🚫✗]", label[0])) and not _NEGATIVE.search(rest):
@@ -153,5 +167,7 @@ def _plain(sentence: str) -> str:
 
 
 def _stands_alone(sentence: str) -> bool:
-    whole = len(sentence.split()) >= 2 and len(sentence) <= limits.RULE_CHARACTERS and sentence[-1] not in ":?"
-    return whole and not _POINTING.search(re.sub(r"`[^`]*`|(?<=\w) that\b(?! (?:one|line|file)\b)", "", sentence))
+    if len(sentence.split()) < 2 or len(sentence) > limits.RULE_CHARACTERS or sentence[-1] in ":?":
+        return False
+    # Words in code spans refer to nothing outside the sentence, and neither does a "that" which starts a clause.
+    return not _NEEDS_CONTEXT.search(re.sub(r"`[^`]*`|(?<=\w) that\b(?! (?:one|line|file)\b)", "", sentence))

@@ -1,4 +1,4 @@
-"""What each host keeps on the disk: its transcripts, and its own memory files."""
+"""Readers for what each host keeps on disk: its transcripts, and its own memory files."""
 
 from collections.abc import Mapping
 

@@ -1,4 +1,4 @@
-"""Claude Code's transcripts and memory files, under `projects/`."""
+"""Reads Claude Code's transcripts and memory files, which are under `projects/`."""
 
 import contextlib
 import os
@@ -8,42 +8,30 @@ from typing import Any
 
 from lore_client import files
 from lored.hosts.events import text_in
-from lored.hosts.history.lines import NOT_UNDERSTOOD, LinesHistory, Row, decode_row
+from lored.hosts.history.lines import LinesHistory, Row
+from lored.hosts.history.parsing import NOT_UNDERSTOOD, added_lines, decode_row, message_text
 from lored.hosts.history.slugs import folder_named
-from lored.hosts.history.turns import (
-    ASSISTANT,
-    SUBAGENT,
-    USER,
-    Act,
-    Note,
-    Turn,
-    Visit,
-    Where,
-    added_by,
-    moment,
-    result_of,
-    said_in,
-    stamp_of,
-)
+from lored.hosts.history.turns import SPEAKERS, USER, Act, Note, Turn, Visit, Where, result_of, stamp_of
 from lored.hosts.history.visits import paths_in
 from lored.model import frontmatter
 from lored.model.activity.steps import Deed
 from lored.model.spans import without_spans
 
-_BOOKKEEPING = frozenset(
+_IGNORED_ROWS = frozenset(
     """agent-color agent-name agent-setting ai-title api-request api-request-blob api-request-route api-request-shape
     atis-latch attachment call-started cost-state custom-title file-history-snapshot last-prompt mode permission-mode
     pr-link progress queue-operation summary system tag tools-used""".split()
 )
-# The host puts these in the user's mouth.
-_NOT_SAID = ("<command-name>", "<command-message>", "<local-command-", "<bash-", "[Request interrupted by user")
-_COMMAND = re.compile(r"<command-name>([^<]*)</command-name>.{0,500}?<command-args>(.*)</command-args>", re.DOTALL)
-_ADDED = "system-reminder|ide_selection|ide_opened_file|task-notification"
-# `MEMORY.md` is mostly a list of the other files.
+# A user message with one of these prefixes was written by the host, and not typed by the user.
+_HOST_PREFIXES = ("<command-name>", "<command-message>", "<local-command-", "<bash-", "[Request interrupted by user")
+_SLASH_COMMAND = re.compile(
+    r"<command-name>([^<]*)</command-name>.{0,500}?<command-args>(.*)</command-args>", re.DOTALL
+)
+_INJECTED_TAGS = "system-reminder|ide_selection|ide_opened_file|task-notification"
+# A heading or a link to another memory file. `MEMORY.md` often has nothing else.
 _INDEX_LINE = re.compile(r"^[ \t]*(?:[-*][ \t]+\[[^\]\n]*\]\([^)\n]*\.md\).*|#.*)$", re.MULTILINE)
 _EXIT_CODE = re.compile(r"(?:Error: )?Exit code (\d{1,3})\s*")
-_EDITORS = ("Edit", "MultiEdit", "Write", "NotebookEdit")
-_MOVED = "autoMemoryDirectory"
+_EDIT_TOOLS = ("Edit", "MultiEdit", "Write", "NotebookEdit")
 _FIRST_ROWS_BYTES = 1 << 18
 
 
@@ -54,25 +42,26 @@ class ClaudeHistory(LinesHistory):
     def __init__(self, folder: Path) -> None:
         super().__init__(folder)
         self._projects = folder / "projects"
-        # The user may have moved every project's memory to one folder.
-        self._moved: Path | None = None
+        # The user's settings may name one folder for the memory files of all projects.
+        self._shared_memory: Path | None = None
+        settings_file = folder / "settings.json"
         with contextlib.suppress(OSError, *NOT_UNDERSTOOD):
-            if stamp_of(settings := folder / "settings.json"):
-                moved = Path(os.path.expanduser(decode_row(files.decode(settings.read_bytes()).text)[_MOVED]))
-                self._moved = (
-                    moved if moved.is_absolute() and moved not in (Path.home(), *Path.home().parents) else None
-                )
+            if stamp_of(settings_file):
+                settings = decode_row(files.decode(settings_file.read_bytes()).text)
+                shared = Path(os.path.expanduser(settings["autoMemoryDirectory"]))
+                if shared.is_absolute() and shared not in (Path.home(), *Path.home().parents):
+                    self._shared_memory = shared
 
     def folders(self) -> list[Path]:
-        return [self._projects, *filter(None, [self._moved])]
+        return [self._projects, self._shared_memory] if self._shared_memory else [self._projects]
 
     def is_memory_file(self, path: Path) -> bool:
         folder = path.parent
         in_project = folder.name == "memory" and folder.parent.parent == self._projects
-        return path.suffix.lower() == ".md" and (in_project or folder == self._moved)
+        return path.suffix.lower() == ".md" and (in_project or folder == self._shared_memory)
 
     def may_be_about_any_folder(self, path: Path) -> bool:
-        return path.parent == self._moved
+        return path.parent == self._shared_memory
 
     def opening_of(self, path: Path) -> Path:
         sessions = (folder.parent for folder in path.parents if folder.name == "subagents")
@@ -82,101 +71,97 @@ class ClaudeHistory(LinesHistory):
         fields = row.fields
         if cwd := text_in(fields, "cwd"):
             row.context.setdefault("start", cwd)
-        if fields["type"] == "attachment" and _is_typed_meanwhile(queued := fields["attachment"]):
-            fields = fields | {"type": "user", "message": {"content": queued["prompt"]}}
-        if fields["type"] in _BOOKKEEPING:
+        if fields["type"] == "attachment" and _is_queued_prompt(fields["attachment"]):
+            fields = fields | {"type": "user", "message": {"content": fields["attachment"]["prompt"]}}
+        if fields["type"] in _IGNORED_ROWS:
             return None
-        speaker = {"user": USER, "assistant": ASSISTANT}[fields["type"]]
+        speaker = SPEAKERS[fields["type"]]
         if fields.get("isMeta") or fields.get("isCompactSummary") or fields.get("isApiErrorMessage"):
             return None
-        text = said_in(fields["message"]["content"])
+        text = message_text(fields["message"]["content"])
         if speaker == USER:
-            command = text.lstrip().startswith("<command-") and _COMMAND.match(text, text.find("<command-name>"))
-            if command and command[2].strip():
-                text = f"{command[1]} {command[2]}"
-            text = "" if text.lstrip().startswith(_NOT_SAID) else without_spans(text, _ADDED, to_the_end=False)
-        if fields.get("isSidechain"):
-            speaker = ASSISTANT if speaker == USER else SUBAGENT
-        id_ = fields.get("uuid") or str(row.offset)
-        return Turn(
-            _where(row),
-            id_,
-            speaker,
-            moment(fields.get("timestamp"), row.written),
-            text,
-            bool(fields.get("isSidechain")),
-        )
+            text = _typed_by_user(text)
+        turn = Turn(_where(row), fields.get("uuid") or str(row.offset), speaker, row.time, text)
+        return turn.as_aside() if fields.get("isSidechain") else turn
 
     def acts_in(self, row: Row) -> list[Act]:
         fields = row.fields
         if fields["type"] not in ("user", "assistant") or not isinstance(blocks := fields["message"]["content"], list):
             return []
         actor = (text_in(fields, "agentId") or row.path.stem) if fields.get("isSidechain") else ""
-        begun = Deed("", moment(fields.get("timestamp"), row.written), "begun", text_in(fields, "cwd"))
-        deeds = (_deed_in(block, begun, fields.get("toolUseResult")) for block in blocks if isinstance(block, dict))
-        return [Act(_where(row), actor, deed) for deed in deeds if deed]
+        blank = Deed("", row.time, "begun", text_in(fields, "cwd"))
+        deeds = []
+        for block in blocks:
+            if text_in(block, "type") == "tool_result":
+                deeds.append(_with_result(blank, block, fields.get("toolUseResult")))
+            elif text_in(block, "type") == "tool_use" and (deed := _with_call(blank, block)):
+                deeds.append(deed)
+        return [Act(_where(row), actor, deed) for deed in deeds]
 
     def visits_in(self, row: Row) -> list[Visit]:
-        fields = row.fields
-        if fields["type"] != "assistant" or not isinstance(blocks := fields["message"]["content"], list):
+        if row.fields["type"] != "assistant" or not isinstance(blocks := row.fields["message"]["content"], list):
             return []
-        where, at = _where(row), moment(fields.get("timestamp"), row.written)
+        where = _where(row)
         calls = (block for block in blocks if text_in(block, "type") == "tool_use")
-        return [Visit(where, at, paths_in(call.get("input"), where.cwd)) for call in calls]
+        return [Visit(where, row.time, paths_in(call.get("input"), where.cwd)) for call in calls]
 
     def notes(self, path: Path, text: str) -> list[Note] | None:
         cwd = None
-        if path.parent != self._moved and (cwd := _folder_of(path.parent.parent)) is None:
+        if path.parent != self._shared_memory and (cwd := _folder_of(path.parent.parent)) is None:
             return None
         fields, body = frontmatter.split(text)
         if path.stem.upper() == "MEMORY" and not _INDEX_LINE.sub("", body).strip():
             return []
         description = text_in(fields, "description")
-        return [
-            Note(
-                path.stem,
-                description,
-                body.strip() or description or "",
-                (cwd,) if cwd else (),
-                text_in(fields.get("metadata"), "originSessionId") or "",
-            )
-        ]
+        session = text_in(fields.get("metadata"), "originSessionId") or ""
+        return [Note(path.stem, description, body.strip() or description or "", (cwd,) if cwd else (), session)]
 
 
 def _where(row: Row) -> Where:
-    fields = row.fields
-    branch = name if (name := text_in(fields, "gitBranch")) != "HEAD" else None
-    return Where(fields.get("sessionId") or row.path.stem, text_in(fields, "cwd"), row.context.get("start"), branch)
+    branch = text_in(row.fields, "gitBranch")
+    session = row.fields.get("sessionId") or row.path.stem
+    return Where(session, text_in(row.fields, "cwd"), row.context.get("start"), None if branch == "HEAD" else branch)
 
 
-def _deed_in(block: dict[str, Any], begun: Deed, details: object) -> Deed | None:
-    if block.get("type") == "tool_result":
-        output, deed = said_in(block.get("content") or ""), begun._replace(id=block["tool_use_id"])
-        if not block.get("is_error"):
-            unfinished = isinstance(details, dict) and (details.get("interrupted") or details.get("backgroundTaskId"))
-            return deed._replace(result="void" if unfinished else "worked", output=output)
-        code = None if "[Request interrupted" in output else _EXIT_CODE.match(output)
-        return deed._replace(result=result_of(code and int(code[1])), output=output[code.end() :] if code else "")
-    if block.get("type") != "tool_use":
-        return None
-    given, deed = block.get("input"), begun._replace(id=block.get("id", ""))
-    if block.get("name") in ("Bash", "PowerShell") and (command := text_in(given, "command")):
+def _typed_by_user(text: str) -> str:
+    """Remove what the host added to a user message. A slash command is kept only if it has arguments."""
+    command = text.lstrip().startswith("<command-") and _SLASH_COMMAND.match(text, text.find("<command-name>"))
+    if command and command[2].strip():
+        text = f"{command[1]} {command[2]}"
+    return "" if text.lstrip().startswith(_HOST_PREFIXES) else without_spans(text, _INJECTED_TAGS, to_the_end=False)
+
+
+def _with_result(deed: Deed, block: dict[str, Any], details: object) -> Deed:
+    """Fill in `deed` from a `tool_result` block. `details` is the row's `toolUseResult`."""
+    output = message_text(block.get("content") or "")
+    deed = deed._replace(id=block["tool_use_id"])
+    if not block.get("is_error"):
+        unfinished = isinstance(details, dict) and (details.get("interrupted") or details.get("backgroundTaskId"))
+        return deed._replace(result="void" if unfinished else "worked", output=output)
+    if "[Request interrupted" not in output and (code := _EXIT_CODE.match(output)):
+        return deed._replace(result=result_of(int(code[1])), output=output[code.end() :])
+    return deed._replace(result="void")
+
+
+def _with_call(deed: Deed, block: dict[str, Any]) -> Deed | None:
+    """Fill in `deed` from a `tool_use` block. None unless the call is a shell command or an edit."""
+    tool, tool_input = block.get("name"), block.get("input", {})
+    deed = deed._replace(id=block.get("id", ""))
+    if tool in ("Bash", "PowerShell") and (command := text_in(tool_input, "command")):
         return deed._replace(command=command)
-    if block.get("name") in _EDITORS and (path := text_in(given, "file_path") or text_in(given, "notebook_path")):
-        edits = block["input"].get("edits") or [given]
-        added = (added_by(its.get("old_string"), its.get("new_string") or its.get("content")) for its in edits)
+    if tool in _EDIT_TOOLS and (path := text_in(tool_input, "file_path") or text_in(tool_input, "notebook_path")):
+        edits = tool_input.get("edits") or [tool_input]
+        added = (added_lines(edit.get("old_string"), edit.get("new_string") or edit.get("content")) for edit in edits)
         return deed._replace(edits={path: "\n".join(added)})
     return None
 
 
-def _is_typed_meanwhile(attachment: dict[str, Any]) -> bool:
-    """A prompt that the user sends while the agent is at work is stored as an attachment."""
+def _is_queued_prompt(attachment: dict[str, Any]) -> bool:
+    """Whether an attachment is a prompt that the user sent while the agent was at work."""
     if attachment.get("type") != "queued_command" or attachment.get("isMeta"):
         return False
-    return attachment.get("commandMode", "prompt") == "prompt" and text_in(attachment.get("origin"), "kind") in (
-        None,
-        "human",
-    )
+    sender = text_in(attachment.get("origin"), "kind")
+    return attachment.get("commandMode", "prompt") == "prompt" and sender in (None, "human")
 
 
 def _slug(path: str) -> str:
@@ -184,13 +169,13 @@ def _slug(path: str) -> str:
 
 
 def _folder_of(project: Path) -> str | None:
-    """From the transcripts beside the memory, else from the file system."""
+    """Find the working folder that an entry of `projects/` stands for: from its transcripts, else on the disk."""
     for transcript in filter(stamp_of, project.glob("*.jsonl")):
         with contextlib.suppress(OSError), transcript.open("rb") as file:
             for line in file.read(_FIRST_ROWS_BYTES).split(b"\n"):
                 with contextlib.suppress(*NOT_UNDERSTOOD):
                     cwd: str = decode_row(line)["cwd"]
-                    # The host shortens a long name, and adds a digest.
+                    # The host cuts a slug after 200 characters and appends a hash.
                     if _slug(cwd)[:200] == project.name[:200]:
                         return cwd
     return folder_named(project.name, _slug)

@@ -1,41 +1,27 @@
-"""Cursor's transcripts, as third parties describe them: JSON lines for an agent, and a database for older chats."""
+"""Reads Cursor's transcripts, as third parties describe them: JSON Lines for agents, and SQLite for older chats."""
 
 import contextlib
 import os
 import re
 import zlib
 from collections.abc import Iterator
-from datetime import UTC, datetime
 from pathlib import Path
+from typing import Any
 from urllib.parse import urlsplit
 
 from lored.hosts.events import text_in
-from lored.hosts.history.databases import reading
-from lored.hosts.history.lines import NOT_UNDERSTOOD, LinesHistory, Row, decode_row
+from lored.hosts.history.lines import LinesHistory, Row
+from lored.hosts.history.parsing import NOT_UNDERSTOOD, decode_row, message_text, parse_time, read_transaction
 from lored.hosts.history.slugs import folder_named
-from lored.hosts.history.turns import (
-    ASSISTANT,
-    BATCH_CHARACTERS,
-    SUBAGENT,
-    USER,
-    Act,
-    Batch,
-    Bookmark,
-    Turn,
-    Visit,
-    Where,
-    moment,
-    said_in,
-)
+from lored.hosts.history.turns import ASSISTANT, SPEAKERS, USER, Act, Batch, Bookmark, Turn, Visit, Where
 from lored.hosts.history.visits import paths_in
 from lored.model.activity.steps import Deed
 
 _TRANSCRIPTS = "agent-transcripts"
-_EDITORS = ("Write", "StrReplace", "Edit", "Delete")
-_PATHS = ("path", "file_path")
+_EDIT_TOOLS = ("Write", "StrReplace", "Edit", "Delete")
 _QUERY = re.compile(r"<user_query>(.*)</user_query>", re.DOTALL)
-_ENDING = re.compile(rb'\s*\{\s*"type"\s*:\s*"turn_ended"')
-_ENDING_BYTES = 4096
+_TURN_ENDED = re.compile(rb'\s*\{\s*"type"\s*:\s*"turn_ended"')
+_TURN_ENDED_BYTES = 4096
 _BUBBLE_SPEAKERS = {1: USER, 2: ASSISTANT}
 
 
@@ -44,13 +30,14 @@ class CursorHistory(LinesHistory):
     has_times = False
 
     def is_provisional(self, line: bytes) -> bool:
-        return len(line) < _ENDING_BYTES and _ENDING.match(line) is not None
+        return len(line) < _TURN_ENDED_BYTES and _TURN_ENDED.match(line) is not None
 
     def at_end(self, path: Path, size: int, now: float) -> Bookmark:
         with contextlib.suppress(OSError), path.open("rb") as file:
-            file.seek(max(size - _ENDING_BYTES, 0))
-            last = b"".join(file.read(_ENDING_BYTES).splitlines(keepends=True)[-1:])
-            size -= len(last) * self.is_provisional(last)
+            file.seek(max(size - _TURN_ENDED_BYTES, 0))
+            last_line = b"".join(file.read(_TURN_ENDED_BYTES).splitlines(keepends=True)[-1:])
+            if self.is_provisional(last_line):
+                size -= len(last_line)
         return super().at_end(path, size, now)
 
     def folders(self) -> list[Path]:
@@ -71,44 +58,38 @@ class CursorHistory(LinesHistory):
         return self._read_chats(path, bookmark) if path.suffix == ".vscdb" else super().read(path, bookmark)
 
     def turn_in(self, row: Row) -> Turn | None:
-        """A row has no id, time or folder. The last two come from the file."""
         if row.fields.get("type") == "turn_ended":
             return None
-        speaker = {"user": USER, "assistant": ASSISTANT}[row.fields["role"]]
-        text = said_in(row.fields["message"]["content"])
-        # Around the query is what the editor has attached.
+        speaker = SPEAKERS[row.fields["role"]]
+        text = message_text(row.fields["message"]["content"])
+        # The user typed only what is inside `<user_query>`. The editor attached the rest.
         if speaker == USER and (query := _QUERY.match(text, text.find("<user_query>"))):
             text = query[1]
-        where, aside = _where(row)
-        if aside:
-            speaker = ASSISTANT if speaker == USER else SUBAGENT
-        return Turn(where, f"{row.offset}-{zlib.crc32(text.encode()):08x}", speaker, row.written, text, aside)
+        # A row has no id or time of its own.
+        turn = Turn(_where(row), f"{row.offset}-{zlib.crc32(text.encode()):08x}", speaker, row.modified, text)
+        return turn.as_aside() if "subagents" in row.path.parts[_transcripts_index(row.path) :] else turn
 
     def acts_in(self, row: Row) -> list[Act]:
-        """A transcript has no results, so a command teaches nothing, and an edit is taken to have been made."""
-        blocks = row.fields.get("message", {}).get("content")
-        calls = (its for its in blocks if text_in(its, "name") in _EDITORS) if isinstance(blocks, list) else ()
-        if not (paths := [path for its in calls for name in _PATHS if (path := text_in(its.get("input"), name))]):
+        """Return only edits, and assume that they worked. The transcript has no results, so commands teach nothing."""
+        inputs = [block.get("input") for block in _blocks(row) if text_in(block, "name") in _EDIT_TOOLS]
+        paths = [path for fields in inputs for name in ("path", "file_path") if (path := text_in(fields, name))]
+        if not paths:
             return []
-        where, _ = _where(row)
+        where = _where(row)
         edits = {os.path.join(where.cwd or "", path): "" for path in paths}
-        return [Act(where, row.path.stem, Deed(str(row.offset), row.written, "worked", edits=edits))]
+        return [Act(where, row.path.stem, Deed(str(row.offset), row.modified, "worked", edits=edits))]
 
     def visits_in(self, row: Row) -> list[Visit]:
-        blocks = row.fields.get("message", {}).get("content")
-        calls = [block for block in blocks if text_in(block, "type") == "tool_use"] if isinstance(blocks, list) else []
-        if not calls:
-            return []
-        where, _ = _where(row)
-        return [Visit(where, row.written, paths_in(call.get("input"), where.cwd)) for call in calls]
+        calls = (block for block in _blocks(row) if text_in(block, "type") == "tool_use")
+        return [Visit(_where(row), row.modified, paths_in(call.get("input"), _where(row).cwd)) for call in calls]
 
     def _read_chats(self, workspace: Path, bookmark: Bookmark) -> Batch:
-        """A workspace's database lists its chats, and the editor's own holds their messages."""
+        """Read the chats that a workspace's database lists, but for those that also have a JSON Lines transcript."""
         batch = Batch(Bookmark())
-        with reading(workspace) as db:
-            listed = db.execute("SELECT value FROM ItemTable WHERE key = 'composer.composerData'").fetchone()
+        with read_transaction(workspace) as db:
+            chat_list = db.execute("SELECT value FROM ItemTable WHERE key = 'composer.composerData'").fetchone()
         try:
-            chats = decode_row(listed[0]).get("allComposers", []) if listed else []
+            chats = decode_row(chat_list[0]).get("allComposers", []) if chat_list else []
             cwd = _folder_of(workspace) if chats else None
         except (OSError, *NOT_UNDERSTOOD):
             batch.skipped += 1
@@ -117,28 +98,28 @@ class CursorHistory(LinesHistory):
         for number, chat in enumerate(chats[bookmark.offset :], bookmark.offset + 1):
             try:
                 if chat["composerId"] not in transcribed:
-                    batch.turns += _turns_of(
-                        workspace.parents[2] / "globalStorage/state.vscdb", chat["composerId"], cwd
-                    )
+                    batch.turns += _chat_turns(workspace, chat["composerId"], cwd)
             except NOT_UNDERSTOOD:
                 batch.skipped += 1
-            if sum(len(turn.text) for turn in batch.turns) > BATCH_CHARACTERS:
-                batch.bookmark.offset, batch.more, batch.progress = number, True, number / len(chats)
+            if sum(len(turn.text) for turn in batch.turns) > Batch.MAX_CHARACTERS:
+                batch.bookmark.offset = number
+                batch.more, batch.progress = True, number / len(chats)
                 break
         return batch
 
 
-def _turns_of(database: Path, chat: str, cwd: str | None) -> list[Turn]:
+def _chat_turns(workspace: Path, chat: str, cwd: str | None) -> list[Turn]:
+    """Read a chat's messages, which Cursor calls bubbles, from the editor's global database."""
     turns = []
-    with reading(database) as db:
+    with read_transaction(workspace.parents[2] / "globalStorage/state.vscdb") as db:
         query = "SELECT value FROM cursorDiskKV WHERE key = ?"
         composer = decode_row(db.execute(query, (f"composerData:{chat}",)).fetchone()[0])
-        began = moment(composer.get("createdAt"), datetime.now(UTC))
+        began = parse_time(composer.get("createdAt"))
         for header in composer.get("conversation") or composer.get("fullConversationHeadersOnly", []):
-            stored = db.execute(query, (f"bubbleId:{chat}:{header['bubbleId']}",)).fetchone()
-            bubble = decode_row(stored[0]) if stored and stored[0] else header
+            bubble_row = db.execute(query, (f"bubbleId:{chat}:{header['bubbleId']}",)).fetchone()
+            bubble = decode_row(bubble_row[0]) if bubble_row and bubble_row[0] else header
             if (text := bubble.get("text") or "").strip():
-                speaker, time = _BUBBLE_SPEAKERS[bubble["type"]], moment(bubble.get("createdAt"), began)
+                speaker, time = _BUBBLE_SPEAKERS[bubble["type"]], parse_time(bubble.get("createdAt"), began)
                 turns.append(Turn(Where(str(chat), cwd), str(header["bubbleId"]), speaker, time, text))
     return turns
 
@@ -154,10 +135,19 @@ def _slug(path: str) -> str:
     return re.sub("[^A-Za-z0-9]+", "-", path).strip("-")
 
 
-def _where(row: Row) -> tuple[Where, bool]:
-    """With whether it is a subagent's transcript."""
-    parts = row.path.parts
-    at = parts.index(_TRANSCRIPTS) if _TRANSCRIPTS in parts else len(parts) - 2
+def _blocks(row: Row) -> list[Any]:
+    content = row.fields.get("message", {}).get("content")
+    return content if isinstance(content, list) else []
+
+
+def _transcripts_index(path: Path) -> int:
+    """The position of `agent-transcripts` among a path's parts, or else that of the file's folder."""
+    return path.parts.index(_TRANSCRIPTS) if _TRANSCRIPTS in path.parts else len(path.parts) - 2
+
+
+def _where(row: Row) -> Where:
+    """Take the folder and the session from the transcript's path: `FOLDER_SLUG/agent-transcripts/SESSION`."""
+    index = _transcripts_index(row.path)
     if "cwd" not in row.context:
-        row.context["cwd"] = folder_named(parts[at - 1], _slug) or ""
-    return Where(parts[at + 1].removesuffix(".jsonl"), row.context["cwd"] or None), "subagents" in parts[at:]
+        row.context["cwd"] = folder_named(row.path.parts[index - 1], _slug) or ""
+    return Where(row.path.parts[index + 1].removesuffix(".jsonl"), row.context["cwd"] or None)

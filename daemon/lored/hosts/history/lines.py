@@ -1,4 +1,4 @@
-"""Reading what is new in a transcript of JSON lines."""
+"""The base class for hosts whose transcripts are JSON Lines: it reads the rows that follow a bookmark."""
 
 import codecs
 import itertools
@@ -9,108 +9,104 @@ import zlib
 from collections.abc import Iterator
 from datetime import UTC, datetime
 from pathlib import Path
-from typing import IO, Any, NamedTuple
+from typing import IO, Any, NamedTuple, cast
 
-import msgspec
 from msgspec.structs import replace
 
-from lored.hosts.history.turns import (
-    BATCH_BYTES,
-    BATCH_CHARACTERS,
-    Act,
-    Batch,
-    Bookmark,
-    History,
-    Turn,
-    Visit,
-    stamp_of,
-)
-from lored.model.decoding import decode_json, is_mostly_text
-from lored.model.errors import LoreError
+from lored.hosts.history.parsing import NOT_UNDERSTOOD, decode_row, parse_time
+from lored.hosts.history.turns import Act, Batch, Bookmark, History, Turn, Visit, stamp_of
 
-# A longer row holds a pasted image or a tool's output.
+# Longer rows are skipped. They hold a pasted image or a tool's output.
 _ROW_BYTES = 32 << 20
 _CHECKED_BYTES = 256
 _OPENING_ROWS = 100
-# What a row of an unknown shape makes its translator raise.
-NOT_UNDERSTOOD = (LookupError, TypeError, AttributeError, ValueError, LoreError, RecursionError)
 
 
 class Row(NamedTuple):
     fields: dict[str, Any]
     path: Path
-    # For a row that has no id or time of its own.
+    # The row's offset and the file's modification time stand in for an id or a time that the row lacks.
     offset: int
-    written: datetime
+    modified: datetime
+    # The bookmark's `context`, which a translator updates in place.
     context: dict[str, str]
+
+    @property
+    def time(self) -> datetime:
+        return parse_time(self.fields.get("timestamp"), self.modified)
 
 
 class LinesHistory(History):
     has_times = True
 
     def turn_in(self, row: Row) -> Turn | None:
-        """None for a row that is known to hold nothing said. Raises one of `NOT_UNDERSTOOD` for an unknown one."""
+        """Return the row's turn, or None if it has none. Raise one of `NOT_UNDERSTOOD` for an unknown kind of row."""
         raise NotImplementedError
 
     def acts_in(self, row: Row) -> list[Act]:
-        """Asked after `turn_in`, and raises as that does."""
-        return []
+        """Return the row's commands and edits. This is called after `turn_in`, and may raise the same errors."""
+        raise NotImplementedError
 
     def visits_in(self, row: Row) -> list[Visit]:
-        """Asked after `turn_in`, and raises as that does."""
-        return []
+        """Return the paths of the row's tool calls. This is called after `turn_in`, and may raise the same errors."""
+        raise NotImplementedError
 
     def opening_of(self, path: Path) -> Path:
         """The transcript whose first rows say where this one's session began."""
         return path
 
     def is_provisional(self, line: bytes) -> bool:
-        """Whether the host takes this line back if it is the last. The bookmark stays before it."""
+        """Whether the host deletes this line when it appends more. A bookmark must not end on such a line."""
         return False
 
     def read(self, path: Path, bookmark: Bookmark) -> Batch:
         status = os.stat(path)
-        written = datetime.fromtimestamp(status.st_mtime, UTC)
-        batch = Batch(mark := replace(bookmark, context=dict(bookmark.context)))
+        modified = datetime.fromtimestamp(status.st_mtime, UTC)
+        mark = replace(bookmark, context=dict(bookmark.context))
+        batch = Batch(mark)
         with _open(path) as file:
-            if (start := _resume(file, bookmark)) is None:
-                start, mark.not_before = 0, bookmark.until * self.has_times
+            if (start := _resume_offset(file, bookmark)) is None:
+                start = 0
+                mark.not_before = bookmark.until if self.has_times else 0.0
                 mark.not_below = 0 if self.has_times else min(bookmark.offset, status.st_size)
             if not mark.context and (start or self.opening_of(path) != path):
-                self._read_opening(self.opening_of(path), mark.context, written)
+                self._read_context(self.opening_of(path), mark.context, modified)
             offset = mark.offset = file.seek(start)
             characters = 0
             for line, size in _whole_lines(file, to_the_end=mark.to_the_end):
-                characters += self._take(batch, line, path, offset, written)
+                characters += self._add_line(batch, line, path, offset, modified)
                 offset += size
-                mark.offset = mark.offset if self.is_provisional(line) else offset
-                if mark.offset - start > BATCH_BYTES or characters > BATCH_CHARACTERS:
+                if not self.is_provisional(line):
+                    mark.offset = offset
+                if mark.offset - start > Batch.MAX_BYTES or characters > Batch.MAX_CHARACTERS:
                     batch.more, batch.progress = True, min(offset / max(status.st_size, 1), 1.0)
                     break
-            mark.check = zlib.crc32(_before(file, mark.offset))
+            mark.check = zlib.crc32(_bytes_before(file, mark.offset))
         return batch
 
-    def _read_opening(self, path: Path, context: dict[str, str], written: datetime) -> None:
+    def _read_context(self, path: Path, context: dict[str, str], modified: datetime) -> None:
+        """Fill `context` from a transcript's first rows, discarding their turns."""
         if stamp_of(path):
             with _open(path) as file:
                 for line, _ in itertools.islice(_whole_lines(file), _OPENING_ROWS):
-                    self._take(Batch(Bookmark(context=context)), line, path, 0, written)
+                    self._add_line(Batch(Bookmark(context=context)), line, path, 0, modified)
                     if context:
                         return
 
-    def _take(self, batch: Batch, line: bytes, path: Path, offset: int, written: datetime) -> int:
+    def _add_line(self, batch: Batch, line: bytes, path: Path, offset: int, modified: datetime) -> int:
+        """Add a line's turn, acts and visits to the batch. Return the length of the turn's text."""
         mark = batch.bookmark
         if not (line := line.removeprefix(codecs.BOM_UTF8).strip()):
             return 0
         try:
-            turn = self.turn_in(row := Row(decode_row(line), path, offset, written, mark.context))
+            row = Row(decode_row(line), path, offset, modified, mark.context)
+            turn = self.turn_in(row)
             acts = self.acts_in(row)
             batch.visits += [visit for visit in self.visits_in(row) if visit.paths]
             texts = [turn.id, turn.text, turn.where.session] if turn else []
-            texts += [
-                its for act in acts for its in (act.where.session, act.deed.id, act.deed.command, act.deed.output)
-            ]
-            if not all(isinstance(part, str) for part in texts):
+            for where, _, deed in acts:
+                texts += [where.session, deed.id, deed.command, deed.output]
+            if not all(isinstance(text, str) for text in texts):
                 raise TypeError("a field is not a text")
         except NOT_UNDERSTOOD:
             batch.skipped += 1
@@ -118,22 +114,13 @@ class LinesHistory(History):
         turns = [turn] if turn and turn.text.strip() else []
         if not (turns or acts) or offset < mark.not_below:
             return 0
-        at = (turns[0].time if turns else acts[0].deed.time).timestamp()
-        if mark.not_before and at <= mark.not_before:
+        seconds = (turns[0].time if turns else acts[0].deed.time).timestamp()
+        if mark.not_before and seconds <= mark.not_before:
             return 0
-        mark.until = max(mark.until, min(at, time.time()))
+        mark.until = max(mark.until, min(seconds, time.time()))
         batch.turns += turns
         batch.acts += acts
-        return sum(len(its.text) for its in turns)
-
-
-def decode_row(row: bytes | str) -> Any:
-    if not is_mostly_text(data := row if isinstance(row, bytes) else row.encode()):
-        raise ValueError("a row has too many parts")
-    try:
-        return msgspec.json.decode(data)
-    except (msgspec.DecodeError, UnicodeDecodeError):
-        return decode_json(data)
+        return len(turns[0].text) if turns else 0
 
 
 def _open(path: Path) -> IO[bytes]:
@@ -143,29 +130,28 @@ def _open(path: Path) -> IO[bytes]:
         from compression import zstd
     else:
         from backports import zstd
-    opened: Any = zstd.open(path)
-    return opened  # type: ignore[no-any-return]
+    return cast(IO[bytes], zstd.open(path))
 
 
-def _before(file: IO[bytes], offset: int) -> bytes:
+def _bytes_before(file: IO[bytes], offset: int) -> bytes:
     return file.read(offset - file.seek(max(offset - _CHECKED_BYTES, 0)))
 
 
-def _resume(file: IO[bytes], bookmark: Bookmark) -> int | None:
-    """Where to go on: at the bookmark's row. None if the file is no longer the same."""
+def _resume_offset(file: IO[bytes], bookmark: Bookmark) -> int | None:
+    """Return the offset of the row that the bookmark points into, or None if the file has been replaced."""
     offset = bookmark.offset
-    before = _before(file, offset)
+    before = _bytes_before(file, offset)
     if len(before) < min(offset, _CHECKED_BYTES) or bookmark.check not in (None, zlib.crc32(before)):
         return None
-    # A bookmark that was put at the end of a file unread may be in the middle of a row.
+    # A bookmark that `at_end` made may point into the middle of a row, so go back to the last newline.
     while offset and b"\n" not in before:
         offset -= len(before)
-        before = _before(file, offset)
+        before = _bytes_before(file, offset)
     return offset - len(before.rpartition(b"\n")[2])
 
 
 def _whole_lines(file: IO[bytes], *, to_the_end: bool = False) -> Iterator[tuple[bytes, int]]:
-    """Each line that has its newline, with its length. Of one that is too long, a stand-in that is no row."""
+    """Yield each complete line with its size. An overlong line is replaced by `?`, and so counts as a skipped row."""
     size = 0
     while chunk := file.readline(_ROW_BYTES):
         size += len(chunk)

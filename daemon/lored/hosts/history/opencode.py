@@ -1,46 +1,28 @@
-"""opencode's database. It also holds accounts and credentials: only `session`, `message` and `part` are read."""
+"""Reads opencode's database. That also holds credentials, so only `session`, `message` and `part` are queried."""
 
 import os
 import sqlite3
 import time
-from datetime import UTC, datetime
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from msgspec.structs import replace
 
 from lored.hosts.events import text_in
 from lored.hosts.files import files_in
-from lored.hosts.history.databases import database_stamp, reading
-from lored.hosts.history.lines import NOT_UNDERSTOOD, decode_row
-from lored.hosts.history.turns import (
-    ASSISTANT,
-    BATCH_BYTES,
-    BATCH_CHARACTERS,
-    SUBAGENT,
-    USER,
-    Act,
-    Batch,
-    Bookmark,
-    History,
-    Turn,
-    Visit,
-    Where,
-    added_by,
-    moment,
-    result_of,
-)
+from lored.hosts.history.parsing import NOT_UNDERSTOOD, added_lines, decode_row, parse_time, read_transaction
+from lored.hosts.history.turns import SPEAKERS, Act, Batch, Bookmark, History, Turn, Visit, Where, result_of, stamp_of
 from lored.hosts.history.visits import paths_in
 from lored.model.activity.steps import Deed
 
-_BOOKKEEPING = frozenset(
+_PARTS_WITHOUT_TURNS = frozenset(
     "agent compaction file patch reasoning retry snapshot step-finish step-start subtask tool".split()
 )
 # A reply that is still not finished after this long was cut off, and is taken as it stands.
 _ABANDONED_MS = 3_600_000
-# Several processes write, so the rows are only nearly in the order of their times.
+# How far a row may be out of time order. Several processes write to the database at once.
 _DISORDER_MS = 60_000
-# A message that is older than its session is a fork's copy of the original's.
+# The query skips a message that is older than its session: a fork has copied it from the original session.
 _PARTS = """
 SELECT part.rowid, part.id, part.time_created, part.data, message.data, session.id, session.parent_id, session.directory
 FROM part CROSS JOIN message ON message.id = part.message_id CROSS JOIN session ON session.id = part.session_id
@@ -48,9 +30,16 @@ WHERE part.rowid > ? AND message.time_created >= session.time_created ORDER BY p
 """
 
 
+class _Session(NamedTuple):
+    id: str
+    # Only a subagent's session has a parent.
+    parent: str | None
+    folder: str
+
+
 class OpencodeHistory(History):
-    """Rows change in place, their numbers are reused, and there is no index by time. So the bookmark is the time of
-    the oldest reply that was unfinished, else of the newest part, and a reading walks back to it from the last row."""
+    """Rows change in place, rowids are reused, and there is no index by time. So the bookmark is a time, `since`: that
+    of the oldest unfinished part, else of the newest part. Each read searches back for it from the last row."""
 
     host = "opencode"
 
@@ -61,50 +50,53 @@ class OpencodeHistory(History):
         return path.suffix == ".db"
 
     def stamp(self, path: Path) -> tuple[int, int] | None:
-        return database_stamp(path)
+        # Changes go to the write-ahead log first, so it counts too. An empty log does not: readers leave one behind.
+        stamp, log = stamp_of(path), stamp_of(path.with_name(f"{path.name}-wal"))
+        return (stamp[0] + log[0], max(stamp[1], log[1])) if stamp and log and log[0] else stamp
 
     def at_end(self, path: Path, size: int, now: float) -> Bookmark:
         return Bookmark(not_before=now, context={"since": str(int(now * 1000))})
 
     def read(self, path: Path, bookmark: Bookmark) -> Batch:
-        context, seen, now = dict(bookmark.context), dict(bookmark.seen), int(time.time() * 1000)
-        batch = Batch(mark := replace(bookmark, offset=0, context=context))
-        since = newest = int(context.get("since", 0))
+        context, seen = dict(bookmark.context), dict(bookmark.seen)
+        batch = Batch(replace(bookmark, offset=0, context=context))
+        now = int(time.time() * 1000)
+        newest = int(context.get("since", 0))
         size = characters = 0
-        with reading(path) as db:
-            start = bookmark.offset or _last_row_before(db, since - _DISORDER_MS)
-            for row, id_, created, data, message, *session in db.execute(_PARTS, (start,)):
-                created = created if isinstance(created, int) else now
+        with read_transaction(path) as db:
+            start = bookmark.offset or _last_row_before(db, newest - _DISORDER_MS)
+            for rowid, raw_id, raw_time, data, message, *session_columns in db.execute(_PARTS, (start,)):
+                id_, session = str(raw_id), _Session(*session_columns)
+                created = raw_time if isinstance(raw_time, int) else now
                 newest = max(newest, min(created, now))
-                if str(id_) in seen or created < bookmark.not_before * 1000:
+                if id_ in seen or created < bookmark.not_before * 1000:
                     continue
                 try:
-                    part, size = decode_row(data), size + len(data)
-                    if part["type"] == "tool" and (
-                        paths := paths_in(part.get("state", {}).get("input"), str(session[-1]))
-                    ):
-                        batch.visits.append(Visit(_where(db, session), moment(created, datetime.now(UTC)), paths))
+                    part = decode_row(data)
+                    size += len(data)
+                    batch.visits += _visits(db, created, part, session)
                     if _is_unfinished(part) and now - created < _ABANDONED_MS:
                         context.setdefault("unfinished", str(created))
                     elif turn := _turn(db, id_, created, part, message, session):
                         batch.turns.append(turn)
-                        seen[str(id_)], characters = created, characters + len(turn.text)
-                    elif part["type"] == "tool" and (deed := _deed(str(id_), created, part, session[-1])):
-                        batch.acts.append(Act(_where(db, session), str(session[0]) if session[1] else "", deed))
-                        seen[str(id_)] = created
+                        characters += len(turn.text)
+                        seen[id_] = created
+                    elif deed := _deed(id_, created, part, session.folder):
+                        batch.acts.append(Act(_where(db, session), str(session.id) if session.parent else "", deed))
+                        seen[id_] = created
                 except NOT_UNDERSTOOD:
-                    seen[str(id_)], batch.skipped = created, batch.skipped + 1
-                if size > BATCH_BYTES or characters > BATCH_CHARACTERS:
-                    mark.offset, batch.more = row, True
-                    batch.progress = row / db.execute("SELECT max(rowid) FROM part").fetchone()[0]
+                    batch.skipped += 1
+                    seen[id_] = created
+                if size > Batch.MAX_BYTES or characters > Batch.MAX_CHARACTERS:
+                    batch.bookmark.offset, batch.more = rowid, True
+                    batch.progress = rowid / db.execute("SELECT max(rowid) FROM part").fetchone()[0]
                     break
         context["since"] = context.get("unfinished", str(newest))
         if not batch.more:
             context.pop("unfinished", None)
-        # The next reading passes these again, and must not bring back one that was left out or has been deleted.
-        mark.seen = {
-            id_: created for id_, created in seen.items() if created >= int(context["since"]) - 2 * _DISORDER_MS
-        }
+        # The next read meets the recent rows again. It must not bring back a turn that was left out or deleted.
+        oldest = int(context["since"]) - 2 * _DISORDER_MS
+        batch.bookmark.seen = {id_: created for id_, created in seen.items() if created >= oldest}
         return batch
 
 
@@ -119,41 +111,46 @@ def _is_unfinished(part: dict[str, Any]) -> bool:
     return part["type"] == "text" and "time" in part and not part["time"].get("end")
 
 
-def _turn(db: sqlite3.Connection, id_: str, created: int, part: Any, data: str, session: list[Any]) -> Turn | None:
-    if part["type"] in _BOOKKEEPING or part.get("synthetic") or part.get("ignored"):
-        return None
-    text, message = {"text": part.get("text")}[part["type"]], decode_row(data)
-    speaker = {"user": USER, "assistant": ASSISTANT}[message["role"]]
-    if not text.strip() or message.get("summary") is True:
-        return None
-    if session[1]:
-        speaker = ASSISTANT if speaker == USER else SUBAGENT
-    return Turn(_where(db, session), str(id_), speaker, moment(created, datetime.now(UTC)), text, bool(session[1]))
+def _visits(db: sqlite3.Connection, created: int, part: Any, session: _Session) -> list[Visit]:
+    paths = paths_in(part.get("state", {}).get("input"), str(session.folder)) if part["type"] == "tool" else ()
+    return [Visit(_where(db, session), parse_time(created), paths)] if paths else []
 
 
-def _where(db: sqlite3.Connection, session: list[Any]) -> Where:
+def _turn(db: sqlite3.Connection, id_: str, created: int, part: Any, data: str, session: _Session) -> Turn | None:
+    if part["type"] in _PARTS_WITHOUT_TURNS or part.get("synthetic") or part.get("ignored"):
+        return None
+    if part["type"] != "text":
+        raise ValueError("an unknown part")
+    message = decode_row(data)
+    speaker = SPEAKERS[message["role"]]
+    if not part["text"].strip() or message.get("summary") is True:
+        return None
+    turn = Turn(_where(db, session), id_, speaker, parse_time(created), part["text"])
+    return turn.as_aside() if session.parent else turn
+
+
+def _where(db: sqlite3.Connection, session: _Session) -> Where:
+    """Place a subagent's turns in the top-level session that it descends from."""
     root, parent, folder = session
     for _ in range(16):
         if parent:
-            root, (parent,) = (
-                parent,
-                db.execute("SELECT parent_id FROM session WHERE id = ?", (parent,)).fetchone() or [None],
-            )
+            root = parent
+            (parent,) = db.execute("SELECT parent_id FROM session WHERE id = ?", (root,)).fetchone() or [None]
     return Where(str(root), str(folder))
 
 
 def _deed(id_: str, created: int, part: Any, folder: str) -> Deed | None:
+    """Return the shell command or the edit in a part, if the part is a completed call to such a tool."""
     state = part.get("state")
-    if text_in(state, "status") != "completed":
+    if part["type"] != "tool" or text_in(state, "status") != "completed":
         return None
-    given, about = state["input"], state.get("metadata") or {}
-    ended = moment(state.get("time", {}).get("end", created), datetime.now(UTC))
-    deed = Deed(id_, ended, "worked", os.path.join(folder, text_in(given, "workdir") or "."))
-    if part["tool"] == "bash" and (command := text_in(given, "command")):
-        return deed._replace(
-            result=result_of(about.get("exit")), command=command, output=text_in(state, "output") or ""
-        )
+    tool_input = state["input"]
+    ended = parse_time(state.get("time", {}).get("end", created))
+    deed = Deed(id_, ended, "worked", os.path.join(folder, text_in(tool_input, "workdir") or "."))
+    if part["tool"] == "bash" and (command := text_in(tool_input, "command")):
+        result = result_of((state.get("metadata") or {}).get("exit"))
+        return deed._replace(result=result, command=command, output=text_in(state, "output") or "")
     if part["tool"] in ("edit", "multiedit", "write", "patch", "apply_patch"):
-        added = added_by(given.get("oldString"), given.get("newString") or given.get("content"))
-        return deed._replace(edits=dict.fromkeys(files_in(given, folder), added))
+        added = added_lines(tool_input.get("oldString"), tool_input.get("newString") or tool_input.get("content"))
+        return deed._replace(edits=dict.fromkeys(files_in(tool_input, folder), added))
     return None

@@ -1,4 +1,4 @@
-"""Finding the folder that a host has named a project after, with its separators and punctuation turned to hyphens."""
+"""Finds a project's folder from its slug: the folder's path, with separators and punctuation turned to hyphens."""
 
 import contextlib
 import os
@@ -6,18 +6,22 @@ from collections.abc import Callable
 
 
 def folder_named(slug: str, slug_of: Callable[[str], str]) -> str | None:
-    """None unless exactly one folder fits: `a/b` and `a-b` have the same slug, and one of them may be excluded."""
-    slug, found = slug.lower(), []
+    """Search the disk for the only folder that has this slug. Return None if there is none, or several.
+
+    `a/b` and `a-b` have the same slug, and guessing could record a session from a folder in which Lore is off.
+    """
+    slug = slug.lower()
+    matches = []
     drive = f"{slug[:1].upper()}:\\"
-    waiting = [drive if os.path.isabs(drive) else os.sep]
-    while waiting:
-        folder = waiting.pop()
+    pending = [drive if os.path.isabs(drive) else os.sep]
+    while pending:
+        folder = pending.pop()
         if slug_of(folder).lower() == slug:
-            found.append(folder)
+            matches.append(folder)
             continue
         with contextlib.suppress(OSError), os.scandir(folder) as listing:
             for item in listing:
-                fits = f"{slug}-".startswith(f"{slug_of(item.path).lower()}-")
-                if fits and item.is_dir(follow_symlinks=False):
-                    waiting.append(item.path)
-    return found[0] if len(found) == 1 else None
+                leads_to_slug = f"{slug}-".startswith(f"{slug_of(item.path).lower()}-")
+                if leads_to_slug and item.is_dir(follow_symlinks=False):
+                    pending.append(item.path)
+    return matches[0] if len(matches) == 1 else None

@@ -1,13 +1,13 @@
-"""A host's history, in terms that hold for every host.
+"""The records that every host's history is translated into, and the base class of the readers.
 
-A turn is what was said: a prompt of the user's, or a reply of the model's. An act is a command or an edit. Other tools
-are passed over, and so is anything that Lore's own returned.
+A turn is a user's prompt or a model's reply. An act is a shell command or a file edit. Other tool calls are skipped,
+and so is anything that Lore's own tools returned.
 """
 
 import os
 import stat
 from collections.abc import Iterator
-from datetime import UTC, datetime
+from datetime import datetime
 from pathlib import Path
 from typing import NamedTuple
 
@@ -15,20 +15,20 @@ from msgspec import Struct
 
 from lored.model.activity.steps import Deed, Result
 
-USER, ASSISTANT, SUBAGENT = "user", "assistant", "subagent"
-# How much is read at once. It bounds the reader's memory, and how long a new turn waits behind an import.
-BATCH_BYTES = 4 << 20
-BATCH_CHARACTERS = 400_000
+USER = "user"
+ASSISTANT = "assistant"
+# The speaker for each `role` in a transcript.
+SPEAKERS = {"user": USER, "assistant": ASSISTANT}
 
 
 class Where(Struct, frozen=True):
-    """What decides a turn's scope and namespace, and whether it is kept at all."""
+    """Where a turn took place. This decides its scope and namespace, and whether it is recorded at all."""
 
     session: str
     # The agent's folder at the time, and the one in which its session began. None if the transcript does not say.
     cwd: str | None
     start: str | None = None
-    # Only if the transcript knows better than the folder does now.
+    # The git branch, if the transcript is a better source for it than the folder's present checkout.
     branch: str | None = None
 
 
@@ -38,19 +38,23 @@ class Turn(NamedTuple):
     speaker: str
     time: datetime
     text: str
-    # It is between an agent and its subagent.
+    # Whether the turn is between an agent and its subagent.
     aside: bool = False
+
+    def as_aside(self) -> "Turn":
+        """Relabel a turn from a subagent's transcript, where the `user` is really the parent agent."""
+        return self._replace(speaker=ASSISTANT if self.speaker == USER else "subagent", aside=True)
 
 
 class Act(NamedTuple):
     where: Where
-    # Which subagent did it, if one did.
+    # The id of the subagent that acted, if any.
     actor: str
     deed: Deed
 
 
 class Visit(NamedTuple):
-    """A tool's call, as far as it names paths other than the session's folder."""
+    """The paths, other than the session's folder, that one tool call refers to."""
 
     where: Where
     time: datetime
@@ -61,27 +65,31 @@ class Bookmark(Struct, omit_defaults=True):
     """How far a transcript has been read."""
 
     offset: int = 0
-    # Tells a file that has grown from one that was replaced.
+    # A checksum of the bytes just before `offset`, to tell a file that has grown from one that was replaced.
     check: int | None = None
-    # Seconds since 1970. What was said until then has been dealt with, even if the file has to be read again.
+    # The Unix time up to which turns have been handled. They are not taken again, even if the file is replaced.
     until: float = 0.0
-    # For a file that has been replaced: what to pass over in it, by time or, for want of times, by offset.
+    # For a replaced file: skip rows up to this time or, if the host's rows have no times, below this offset.
     not_before: float = 0.0
     not_below: int = 0
-    # For an import, which will not come back: take a last row that has no newline.
+    # Whether to take a last row that has no newline. An import does, since it reads a file only once.
     to_the_end: bool = False
-    # For a database: the rows near the bookmark that have been dealt with, and their times.
+    # For a database: the ids and times of the rows near the bookmark that have been handled.
     seen: dict[str, int] = {}
-    # What earlier rows said that later ones do not repeat.
+    # Facts from earlier rows that later rows do not repeat, such as the session's id and folder.
     context: dict[str, str] = {}
 
 
 class Batch(Struct):
+    # These limits bound the reader's memory, and how long a new turn waits behind an import.
+    MAX_BYTES = 4 << 20
+    MAX_CHARACTERS = 400_000
+
     bookmark: Bookmark
     turns: list[Turn] = []
     acts: list[Act] = []
     visits: list[Visit] = []
-    # Rows that were not understood.
+    # How many rows were not understood.
     skipped: int = 0
     more: bool = False
     # The share of the transcript that has been read.
@@ -94,7 +102,7 @@ class Note(NamedTuple):
     key: str
     title: str | None
     text: str
-    # The folders that it is about, of which the first decides its scope. None for everywhere.
+    # The folders that the memory is about. The first decides its scope. Empty if it applies everywhere.
     folders: tuple[str, ...]
     session: str = ""
 
@@ -108,7 +116,7 @@ class History:
         self.folder = folder
 
     def folders(self) -> list[Path]:
-        """Those to watch, with all that is below them."""
+        """The folders to watch, recursively, for transcripts and memory files."""
         return []
 
     def databases(self) -> list[Path]:
@@ -119,7 +127,7 @@ class History:
         return path.suffix == ".jsonl"
 
     def is_live(self, path: Path) -> bool:
-        """False for a transcript that is only an older one in another form, and so is left to an import."""
+        """Whether to follow a transcript as it changes. A compressed copy of an old one is read only by an import."""
         return True
 
     def is_memory_file(self, path: Path) -> bool:
@@ -131,21 +139,22 @@ class History:
 
     def past(self) -> Iterator[Path]:
         """Every transcript that an import takes."""
-        found = [*self.databases(), *(path for folder in self.folders() for path in files_below(folder))]
-        return filter(self.is_transcript, found)
+        paths = [*self.databases(), *(path for folder in self.folders() for path in files_below(folder))]
+        return filter(self.is_transcript, paths)
 
     def stamp(self, path: Path) -> tuple[int, int] | None:
         """A file's size and the time of its last change, or None if it is not a regular file."""
         return stamp_of(path)
 
     def at_end(self, path: Path, size: int, now: float) -> Bookmark:
+        """Return a bookmark that skips all that the transcript holds so far."""
         return Bookmark(offset=size, until=now)
 
     def read(self, path: Path, bookmark: Bookmark) -> Batch:
         raise NotImplementedError
 
     def notes(self, path: Path, text: str) -> list[Note] | None:
-        """None if it cannot be told yet which folder the file is about."""
+        """Split a memory file into its memories. None if the folder that it is about cannot be found yet."""
         return []
 
 
@@ -166,45 +175,8 @@ def files_below(folder: Path) -> Iterator[Path]:
         yield from (Path(parent, name) for name in names)
 
 
-def moment(value: object, otherwise: datetime) -> datetime:
-    """A host's time: ISO 8601, or milliseconds."""
-    try:
-        if isinstance(value, int | float):
-            return datetime.fromtimestamp(value / 1000, UTC)
-        if isinstance(value, str):
-            parsed = datetime.fromisoformat(value)
-            return parsed.astimezone(UTC) if parsed.tzinfo else parsed.replace(tzinfo=UTC)
-    except (ValueError, OverflowError, OSError):
-        pass
-    return otherwise
-
-
-def said_in(content: object) -> str:
-    """The text of a message's content, which is a text or a list of blocks."""
-    if isinstance(content, str):
-        return content
-    if not isinstance(content, list):
-        raise TypeError("a message has no content")
-    return "\n\n".join(
-        block["text"] for block in content if isinstance(block, dict) and block.get("type") in ("text", "Text")
-    )
-
-
 def result_of(status: object) -> Result:
-    """From an exit status. From 124 on, it means a time limit or a signal, but for a program that cannot be run."""
+    """Classify an exit status. A command that timed out (124) or was ended by a signal neither worked nor failed."""
     if not isinstance(status, int) or status < 0 or status in (124, 129, 130, 137, 141, 143):
         return "void"
     return "failed" if status else "worked"
-
-
-def added_by(old: object, new: object) -> str:
-    """The lines that an edit's new text has and its old one lacks."""
-    had = {line.strip().rstrip(",") for line in old.split("\n")} if isinstance(old, str) else set()
-    lines = new.split("\n") if isinstance(new, str) else []
-    return "\n".join(line for line in lines if line.strip().rstrip(",") not in had)
-
-
-def added_in(diff: object) -> str:
-    lines = diff.split("\n") if isinstance(diff, str) else []
-    old, new = ("\n".join(its[1:] for its in lines if its[:1] == sign != its[1:2]) for sign in "-+")
-    return added_by(old, new)
