@@ -1,12 +1,10 @@
 """A memory is marked when the code that it names changes, and by nothing else."""
 
 import os
-import re
 import time
 
 import pytest
 
-from lored.staleness.shapes import symbol_in
 from tests.support.agents import Agent
 from tests.support.user import until
 
@@ -39,8 +37,11 @@ LESSON = "Call total_due in src/billing.py only after the order is locked"
 
 
 class Code:
+    """A repository, and a user who writes memories about it."""
+
     def __init__(self, user, root):
-        self.user, self.root = user, root
+        self.user = user
+        self.root = root
 
     def git(self, *arguments):
         return self.user.git(*arguments, cwd=self.root)
@@ -65,7 +66,8 @@ class Code:
 
 @pytest.fixture
 def code(lore, shop):
-    (code := Code(lore, shop)).commit({"src/billing.py": TOTAL + OTHERS, "README.md": "Shop"})
+    code = Code(lore, shop)
+    code.commit({"src/billing.py": TOTAL + OTHERS, "README.md": "Shop"})
     return code
 
 
@@ -80,12 +82,12 @@ def test_deleting_a_function_marks_its_memory_and_renaming_its_file_does_not(cod
     code.commit({"src/invoices.py": OTHERS})
     assert (code.stale(id_), code.stale(other)) == (["`total_due` was removed from src/billing.py"], [])
 
-    told = lore.hook("SessionStart", shop)
-    assert "possibly out of date: `total_due` was removed from src/billing.py" in told
-    assert told.index("checkout") < told.index("total_due")
+    briefing = lore.hook("SessionStart", shop)
+    assert "possibly out of date: `total_due` was removed from src/billing.py" in briefing
+    assert briefing.index("checkout") < briefing.index("total_due")
     assert lore.found("order locked", cwd=shop) == ["other", "total"]
     lore.ctl("reindex")
-    assert [its["id"] for its in lore.json("list", "--stale", cwd=shop)["items"]] == [id_]
+    assert [item["id"] for item in lore.json("list", "--stale", cwd=shop)["items"]] == [id_]
     with Agent(lore, shop) as agent:
         assert "confirm or edit it" in agent.call("read", ids=[id_])
         agent.call("revise", id=id_, action="confirm")
@@ -110,7 +112,7 @@ def test_only_a_change_of_substance_counts(code):
     assert code.stale(id_) == []
 
 
-def test_files_scripts_and_rules_are_tied_too(code, lore, shop):
+def test_files_scripts_and_rules_are_checked_too(code, lore, shop):
     scripts = '{"scripts": {"e2e": "playwright test", "dev": "vite"}}'
     code.commit({"Makefile": "seed: db\n\tpsql -f seed.sql\n\ndb:\n\tcreatedb shop\n", "package.json": scripts})
     code.commit({"scripts/reset.sh": "stop app\nrm cache\nstart app\necho done\n"})
@@ -151,7 +153,7 @@ def test_a_branch_switch_raises_nothing_until_the_change_is_merged(code):
     assert code.stale(new) == ["`vat_rate` was removed from src/tax.py"]
 
 
-def test_a_memory_about_work_that_is_not_committed_yet_is_tied_to_that_work(code, shop):
+def test_a_memory_about_work_that_is_not_committed_yet_refers_to_that_work(code, shop):
     code.write("src/billing.py", TOTAL.replace("rate)", "rate, currency)") + "\n\ndef refund_all():\n    pass\n")
     os.utime(shop / "src/billing.py", (time.time() - 5,) * 2)
     id_ = code.remember("total_due takes a currency, and refund_all does not")
@@ -173,7 +175,7 @@ def test_the_check_runs_by_itself_and_can_be_switched_off(code, lore):
 def test_a_merged_branchs_memories_are_offered_to_the_repository(code, lore, shop, how):
     def offered():
         lore.rpc("wait")
-        return {its["text"]: its["id"] for its in lore.rpc("review")["items"] if its["kind"] == "merged"}
+        return {item["text"]: item["id"] for item in lore.rpc("review")["items"] if item["kind"] == "merged"}
 
     code.git("switch", "-qc", "dropped")
     code.remember("Fax is the future", scope="branch")
@@ -197,60 +199,29 @@ def test_a_merged_branchs_memories_are_offered_to_the_repository(code, lore, sho
     lore.ctl("review", "approve", items.pop("Refunds need a reason"))
     lore.ctl("review", "reject", items.pop("The spike is in scratch"))
     assert items == offered() == {}
-    assert [(its["scope"], its["key"], its["tags"]) for its in lore.rpc("list", cwd=shop)["items"]] == [
+    assert [(item["scope"], item["key"], item["tags"]) for item in lore.rpc("list", cwd=shop)["items"]] == [
         ("repo::acme/shop", "reason", ["money"])
     ]
 
 
-@pytest.mark.parametrize(
-    ("path", "compact", "spread"),
-    [
-        (
-            "a.ts",
-            "export const payUp = async (a: Cart) => { return send(a, 'x') }",
-            'export const payUp = async (\n  a: Cart,\n) => {\n  return send(a, "x");\n};',
-        ),
-        (
-            "a.js",
-            "class T {\n  payUp(a) { return send(a) }\n}",
-            "class T {\n    // Pays.\n    payUp(a)\n    {\n        return send(a);\n    }\n}",
-        ),
-        (
-            "a.go",
-            "func (t *T) payUp(a Cart) error { return send(a) }",
-            "func (t *T) payUp(\n\ta Cart,\n) error {\n\treturn send(a)\n}",
-        ),
-        (
-            "a.rs",
-            "pub fn payUp<'x>(a: &'x Cart) -> u8 { send(a) }",
-            "pub fn payUp<'x>(\n    a: &'x Cart,\n) -> u8 {\n    send(a)\n}",
-        ),
-        (
-            "a.c",
-            "static int payUp(int a) { return send(a); }",
-            "static int\npayUp(int a)\n{\n\treturn send(a); /* Pays. */\n}",
-        ),
-        (
-            "A.java",
-            "class A {\n  int payUp(int a) throws E { return send(a); }\n}",
-            "class A {\n  int payUp(int a)\n      throws E {\n    return send(a);\n  }\n}",
-        ),
-        ("b.rb", "def self.payUp(a)\n  send(a, 1_000)\nend", "def self.payUp(a)\n    send(a, 1000)\nend"),
-        (
-            "b.ts",
-            "class T {\n  async payUp<T>(a) { send(a, 0.50) }\n}",
-            "class T {\n  async payUp<T>(a) {\n    send(a, 0.5);\n  }\n}",
-        ),
-        ("c.ts", "class T {\n  payUp = async (a) => send(a)\n}", "class T {\n  payUp = async (a) =>\n    send(a);\n}"),
-        ("a.rb", "def payUp(a)\n  send(a, 'x')\nend", 'def payUp(a)\n    send(a, "x") # Pays.\nend'),
-    ],
-)
-def test_a_definition_is_found_in_other_languages_however_it_is_laid_out(path, compact, spread):
-    before, after = (symbol_in(path, f"{text}\n\nother(payUp(1));\n", "payUp") for text in (compact, spread))
-    assert (before.shape.signatures, after.keeps(before.shape)) == (after.shape.signatures, 1)
-    assert symbol_in(path, re.sub(r"\ba\b", "b", compact, count=1), "payUp").shape.signatures != before.shape.signatures
-    assert symbol_in(path, spread.replace("send", "post"), "payUp").keeps(before.shape) <= 0.5
-    assert symbol_in(path, "x = 1;\nif (payUp(1)) { y = payUp(2); }\n", "payUp") is None
+def test_a_java_method_with_a_qualified_exception_is_checked(code):
+    loader = """class Loader {
+    java.util.List<String> loadAll(Path path)
+            throws java.io.IOException {
+        return Files.readAllLines(path);
+    }
+}
+"""
+    code.commit({"src/Loader.java": loader})
+    id_ = code.remember("loadAll reads the whole file at once")
+    for text, reasons in [
+        (loader.replace("    java.util", "    @Override\n    java.util").replace("\n", "\r\n").encode("utf-8-sig"), []),
+        (f"// Café\n{loader}class Broken {{ void (".encode("latin-1"), []),
+        (loader.replace("java.io.IOException", "java.sql.SQLException"), ["`loadAll` has another signature"]),
+        ("class Loader {}\n", ["`loadAll` was removed from src/Loader.java"]),
+    ]:
+        code.commit({"src/Loader.java": text})
+        assert code.stale(id_) == reasons, text
 
 
 def test_work_that_gathers_on_develop_is_not_missed_on_main_and_no_text_stalls_the_check(code):

@@ -19,11 +19,11 @@ from lored.imports.claiming import HELD_BACK, entry_line, schema_line
 from lored.imports.found import Copy, Found, Import, LeftOut, Note, Setting
 from lored.imports.lorekeep_graph import TOOL, Attribution, Fact, Translator, namespace_of
 from lored.imports.reading import all_or_left_out, left_out, parse_json, read_json_lines, read_text, walk_files
+from lored.imports.values import as_list, as_text, as_time, as_type
 from lored.model.caller import EVERY, OWN_NAMESPACE
 from lored.model.errors import Invalid, LoreError, NotFound
 from lored.model.graph.claims import EXTRACTION, SAME_AS, Extraction, slug, word
 from lored.model.graph.schema import EDGE_KEYS, Schema, schema_of, widened
-from lored.imports.values import as_list, as_text, as_time, as_type
 
 _PARTS = {"raw": "raw", "out": "graph", "schema": "schema.json", "config": "config.yaml", "pending": "pending"}
 _STATES = ("pending", "merged", "flagged", "quarantined")

@@ -10,6 +10,7 @@ from msgspec.structs import replace
 
 from lored.imports.claiming import claim_line
 from lored.imports.found import Line
+from lored.imports.values import as_list
 from lored.model import scopes
 from lored.model.caller import PUBLIC
 from lored.model.errors import Invalid
@@ -18,7 +19,6 @@ from lored.model.graph.rules import day_of
 from lored.model.graph.schema import Schema
 from lored.model.lorekeep import description_of, text_of, with_values
 from lored.model.screen import check_namespace, stripped
-from lored.imports.values import as_list
 
 TOOL = "lorekeep"
 

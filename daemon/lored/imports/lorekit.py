@@ -9,11 +9,11 @@ from msgspec.structs import replace
 
 from lored.imports.found import Found, Import, LeftOut, Line, Note, Setting
 from lored.imports.reading import all_or_left_out, parse_json, read_text, walk_files
+from lored.imports.values import as_list, as_text, as_time, extra_of, iso_times, without_empty
 from lored.model import lorekit, scopes
 from lored.model.errors import Invalid, NotFound
 from lored.model.memories import Kind
 from lored.model.screen import normalise
-from lored.imports.values import as_list, as_text, as_time, extra_of, iso_times, without_empty
 from lored.system.config.lorekit import translated
 
 # The header fields that Lore adds when it writes a lesson's file.

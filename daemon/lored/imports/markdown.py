@@ -14,11 +14,11 @@ from lored.documents.roots import MARKDOWN
 from lored.imports import notion
 from lored.imports.found import Copy, Found, Import, LeftOut, Line, Note
 from lored.imports.reading import all_or_left_out, left_out, read_json_lines, read_text, walk_files, with_distinct_keys
+from lored.imports.values import as_list, as_text, as_time, as_type, extra_of
 from lored.model import limits, lorekit, scopes
 from lored.model.errors import Invalid, LoreError, NotFound
 from lored.model.lifecycles import STATES
 from lored.model.memories import Kind
-from lored.imports.values import as_list, as_text, as_time, as_type, extra_of
 from lored.store.layout import SCHEMA
 from lored.writer.requests import Exported
 

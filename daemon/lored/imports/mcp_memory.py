@@ -10,13 +10,13 @@ from msgspec import Struct
 from lored.imports.claiming import claim_line, schema_line
 from lored.imports.found import Found, Import, LeftOut, Line
 from lored.imports.reading import all_or_left_out, read_json_lines
+from lored.imports.values import as_type
 from lored.model import limits, scopes
 from lored.model.caller import OWN_NAMESPACE
 from lored.model.errors import Invalid, NotFound
 from lored.model.graph.claims import IS, Claim, Ref, Told, slug, word
 from lored.model.graph.schema import CONCEPT, schema_of
 from lored.model.screen import stripped
-from lored.imports.values import as_type
 
 _TOOL = "mcp-memory"
 _OBSERVATION = {"scope": scopes.GLOBAL, "kind": "note", "recurrences": 1, "provenance": {"kind": "import"}}

@@ -12,6 +12,7 @@ from msgspec.structs import replace
 from lored.imports.claiming import claim_line
 from lored.imports.found import Found, Line
 from lored.imports.reading import all_or_left_out, read_text
+from lored.imports.values import as_list, as_time, extra_of, iso_times, without_empty
 from lored.model import limits, scopes, vault
 from lored.model.caller import OWN_NAMESPACE
 from lored.model.errors import Invalid
@@ -20,7 +21,6 @@ from lored.model.graph.rules import day_of
 from lored.model.graph.schema import CONCEPT
 from lored.model.memories import record_id, shorten
 from lored.model.screen import stripped
-from lored.imports.values import as_list, as_time, extra_of, iso_times, without_empty
 
 # The name of a page's file or a database's folder: the title, then the id.
 PAGE = re.compile(r"(.*?) ?([0-9a-f]{32})", re.IGNORECASE)

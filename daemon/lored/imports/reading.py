@@ -11,10 +11,10 @@ from msgspec.structs import replace
 
 from lore_client import files
 from lored.imports.found import Found, LeftOut, Line, Note
+from lored.imports.values import as_text
 from lored.model.decoding import decode_json
 from lored.model.errors import Invalid, LoreError
 from lored.model.screen import normalise
-from lored.imports.values import as_text
 
 T = TypeVar("T")
 _FILE_BYTES = 1 << 30

@@ -9,11 +9,11 @@ from msgspec import Struct
 
 from lored.imports.found import Folder, Found, Import, Line, Note, Setting
 from lored.imports.reading import all_or_left_out, left_out, parse_json, read_text, with_distinct_keys
+from lored.imports.values import as_text, as_time, as_type, extra_of, iso_times, without_empty
 from lored.model import scopes
 from lored.model.coverage import section_of
 from lored.model.errors import Invalid, LoreError, NotFound
 from lored.model.graph.claims import slug
-from lored.imports.values import as_text, as_time, as_type, extra_of, iso_times, without_empty
 
 _STATES = {"active": "active", "pending": "waiting"}
 # In `usage.json`, a number with more digits than this is a Unix time, and not a count.

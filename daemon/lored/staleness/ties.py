@@ -1,139 +1,221 @@
-"""Tying a memory to the files, symbols and scripts that it names, and seeing what has become of them."""
+"""Code references: the files, symbols and scripts that a memory names, and what has become of them since."""
 
 import posixpath
 import re
-from collections.abc import Callable, Collection, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator
 from typing import Literal, NamedTuple
 
 from msgspec import Struct
 
 from lored.model.naming import Names
-from lored.staleness.shapes import Shape, Text, file_in, script_in, symbol_in
+from lored.staleness.shapes import Shape, Snapshot, file_snapshot, script_snapshot, symbol_snapshot
 from lored.staleness.trees import Tree, Worktree
 
 Sort = Literal["file", "symbol", "script"]
 
-_RECIPES = {"npm": ("package.json",), "make": ("makefile", "gnumakefile"), "just": ("justfile", ".justfile")}
-_OF_TESTS = re.compile(r"(?:^|/)(?:tests?|spec|__tests__|mocks?)/|[._]test\.|(?:^|/)test_|\.spec\.|\.(?:h|pyi|d\.ts)$")
-_MOST_COMPARED = 40
+_SCRIPT_FILES = {"npm": ("package.json",), "make": ("makefile", "gnumakefile"), "just": ("justfile", ".justfile")}
+_TESTS_AND_HEADERS = re.compile(
+    r"(?:^|/)(?:tests?|spec|__tests__|mocks?)/|[._]test\.|(?:^|/)test_|\.spec\.|\.(?:h|pyi|d\.ts)$"
+)
+_MAX_FILES_COMPARED = 40
+# Raise this when a change to `definitions` gives unchanged code another shape.
+_SHAPE_VERSION = 2
 
 
 class Tie(Struct, omit_defaults=True):
+    """A reference from a memory to one file, symbol or script, with the verdict of the last check."""
+
     sort: Sort
     name: str
     path: str
-    # As it was on the disk when the memory was written, and as its commit has it. To be like either will do.
+    # The code as it was on the disk when the memory was written, and as its commit has it. Matching either is enough.
     shapes: list[Shape]
-    # Of a file whose symbol is named too, it only matters that it is there.
+    # False for a file if the memory also names a symbol or a script in it. The file then only has to exist.
     whole: bool = True
     committed: bool = True
-    # The verdict, and the id of the file or else the state of the tree that it was reached on.
+    # What the last check looked at: the file's id, or the tree's state if the code was not in that file.
     seen: str = ""
+    # Why the memory may be out of date.
     fault: str | None = None
+    shape_version: int = 1
 
 
 class Then(NamedTuple):
-    """The repository when a memory was written."""
+    """The repository as it was when a memory was written."""
 
     commit: Tree
-    # The worktree that it was written in, if that is at hand, and when.
+    # The worktree that the memory was written in, if that is at hand.
     worktree: Worktree | None
     moment: float
-    # The folder that it was written in, from the root.
+    # The folder that the memory was written in, relative to the root.
     folder: str
-
-    @property
-    def trees(self) -> list[Tree]:
-        return [self.commit, *filter(None, [self.worktree])]
 
 
 def ties_of(names: Names, then: Then) -> list[Tie]:
-    paths = then.commit.ids | then.worktree.ids if then.worktree else then.commit.ids
-    named = list(dict.fromkeys(filter(None, (_meant(name, paths, then.folder) for name in names.files))))
-    ties, defining = list[Tie](), [tree.may_define(names.symbols) for tree in then.trees]
-    for name in names.symbols:
-        candidates = dict.fromkeys([*named, *(path for its in defining for path in its[name])])
-        found = [tie for path in candidates if (tie := _tie("symbol", name, path, then))]
-        found = (
-            [its for its in found if its.path in named]
-            or [its for its in found if not _OF_TESTS.search(its.path)]
-            or found
-        )
-        ties += found if len(found) == 1 else []
-    for runner, name in names.scripts:
-        holders = [path for path in paths if posixpath.basename(path).lower() in _RECIPES[runner]][:_MOST_COMPARED]
-        found = [tie for path in holders if (tie := _tie("script", name, path, then))]
-        found = [its for its in found if its.path in named or posixpath.dirname(its.path) in ("", then.folder)] or found
-        ties += found if len(found) == 1 else []
-    parts = {tie.path for tie in ties}
-    for tie in filter(None, (_tie("file", path, path, then) for path in named)):
-        tie.whole = tie.path not in parts
-        ties.append(tie)
-    return ties
+    """Return a reference for each name that means exactly one file, symbol or script of the repository."""
+    trees = [then.commit, then.worktree] if then.worktree else [then.commit]
+    paths = dict.fromkeys(path for tree in trees for path in tree.ids)
+    named_paths = list(dict.fromkeys(filter(None, (_resolve_path(name, paths, then.folder) for name in names.files))))
+    searches = [tree.may_define(names.symbols) for tree in trees]
+    matches = [
+        _symbol_references(name, named_paths, [path for search in searches for path in search[name]], then)
+        for name in names.symbols
+    ]
+    matches += [_script_references(runner, name, named_paths, paths, then) for runner, name in names.scripts]
+    references = [candidates[0] for candidates in matches if len(candidates) == 1]
+    partly_named = {reference.path for reference in references}
+    for path in named_paths:
+        if reference := _reference("file", path, path, then):
+            reference.whole = path not in partly_named
+            references.append(reference)
+    return references
 
 
-def look_at(tie: Tie, now: Tree, before: Callable[[], Tree], was_committed: Callable[[Tie], bool]) -> None:
-    """Bring its verdict up to date."""
-    if tie.seen in (now.ids.get(tie.path), now.state):
+def _symbol_references(name: str, named_paths: list[str], likely_paths: list[str], then: Then) -> list[Tie]:
+    """Return a symbol's definitions, preferring the files that the memory names, then any but tests and headers."""
+    paths = dict.fromkeys([*named_paths, *likely_paths])
+    references = [reference for path in paths if (reference := _reference("symbol", name, path, then))]
+    return (
+        [reference for reference in references if reference.path in named_paths]
+        or [reference for reference in references if not _TESTS_AND_HEADERS.search(reference.path)]
+        or references
+    )
+
+
+def _script_references(runner: str, name: str, named_paths: list[str], paths: Iterable[str], then: Then) -> list[Tie]:
+    """Return the scripts of a name, preferring those in a named file, at the root or in the writer's folder."""
+    files = [path for path in paths if posixpath.basename(path).lower() in _SCRIPT_FILES[runner]][:_MAX_FILES_COMPARED]
+    references = [reference for path in files if (reference := _reference("script", name, path, then))]
+    nearby = [
+        reference
+        for reference in references
+        if reference.path in named_paths or posixpath.dirname(reference.path) in ("", then.folder)
+    ]
+    return nearby or references
+
+
+def look_at(reference: Tie, now: Tree, before: Callable[[], Tree], was_committed: Callable[[Tie], bool]) -> None:
+    """Bring a reference's verdict up to date with the tree `now`. `before` returns the tree of the memory's commit."""
+    if reference.sort == "symbol" and reference.shape_version < _SHAPE_VERSION:
+        _upgrade(reference, now, before)
+    if not reference.shapes or reference.seen in (now.ids.get(reference.path), now.state):
         return
-    text = _text_of(tie.sort, tie.name, tie.path, now)
-    tie.seen = now.ids[tie.path] if text else now.state
-    what = tie.name if tie.sort == "file" else f"the script `{tie.name}`" if tie.sort == "script" else f"`{tie.name}`"
-    if not (text := text or next(_moved(tie, now, before), None)):
-        where = f" from {tie.path}" * (tie.sort != "file")
-        # What never was in a commit may only have been put aside.
-        tie.fault = f"{what} was removed{where}" if tie.committed or was_committed(tie) else None
-    elif not (alike := [its for its in tie.shapes if {*its.signatures} <= {*text.shape.signatures}]):
-        tie.fault = f"{what} has another signature"
-    elif tie.whole and all(text.keeps(shape) <= 0.5 for shape in alike):
-        tie.fault = f"half or more of {what} was replaced"
+    snapshot = _snapshot(reference.sort, reference.name, reference.path, now)
+    reference.seen = now.ids[reference.path] if snapshot else now.state
+    snapshot = snapshot or next(_moved(reference, now, before), None)
+    if snapshot:
+        reference.fault = _difference(reference, snapshot)
+    elif reference.committed or was_committed(reference):
+        where = "" if reference.sort == "file" else f" from {reference.path}"
+        reference.fault = f"{_label(reference)} was removed{where}"
     else:
-        tie.fault = None
+        # Code that never was in a commit may only have been stashed.
+        reference.fault = None
 
 
-def _moved(tie: Tie, now: Tree, before: Callable[[], Tree]) -> Iterator[Text]:
-    """What it has become under another path: in a new file, or for a symbol in one that did not have it."""
-    old, name = before(), posixpath.basename(tie.path)
-    if tie.sort == "symbol":
-        had = old.may_define([tie.name])[tie.name]
-        paths = [path for path in now.may_define([tie.name])[tie.name] if path not in had]
+def _label(reference: Tie) -> str:
+    return {"file": "{}", "symbol": "`{}`", "script": "the script `{}`"}[reference.sort].format(reference.name)
+
+
+def _difference(reference: Tie, snapshot: Snapshot) -> str | None:
+    """Say how the present code differs from every stored shape, or return None if it is still like one of them."""
+    shapes = [shape for shape in reference.shapes if set(shape.signatures) <= set(snapshot.shape.signatures)]
+    if not shapes:
+        return f"{_label(reference)} has another signature"
+    if reference.whole and all(snapshot.share_kept(shape) <= 0.5 for shape in shapes):
+        return f"half or more of {_label(reference)} was replaced"
+    return None
+
+
+def _upgrade(reference: Tie, now: Tree, before: Callable[[], Tree]) -> None:
+    """Add a current shape to a symbol's reference that an earlier release stored, so that unchanged code matches.
+
+    A reference to something that no longer counts as a definition loses its shapes, and is not checked again.
+    """
+    has_uncommitted_shape = not reference.committed or len(reference.shapes) > 1
+    if has_uncommitted_shape and not reference.fault:
+        # Uncommitted work cannot be read again, but the last check found the present code to be like it.
+        tree = now
+    elif reference.committed and (reference.fault or reference.seen != now.ids.get(reference.path)):
+        # Reading the commit of every memory at once would take too long, so this waits until the file has changed.
+        tree = before()
+    else:
+        return
+    # If the memory's commit was pruned, `before` returns the branch's tip, which would hide a reported change.
+    if reference.fault and tree.commit == now.commit:
+        return
+    if snapshot := _snapshot("symbol", reference.name, reference.path, tree):
+        reference.shapes.append(snapshot.shape)
+        reference.seen = ""
+    elif reference.name in (tree.read(reference.path) or ""):
+        reference.shapes.clear()
+        reference.fault = None
+    else:
+        return
+    reference.shape_version = _SHAPE_VERSION
+
+
+def _moved(reference: Tie, now: Tree, before: Callable[[], Tree]) -> Iterator[Snapshot]:
+    """Yield what the code may have become under another path, the likeliest first.
+
+    A file or a script is looked for in new files, and a symbol in files that did not define it before.
+    """
+    old = before()
+    name = reference.name
+    folder, filename = posixpath.split(reference.path)
+    if reference.sort == "symbol":
+        old_paths = old.may_define([name])[name]
+        paths = [path for path in now.may_define([name])[name] if path not in old_paths and path in now.ids]
     else:
         paths = [path for path in now.ids if path not in old.ids]
 
-    def distance(path: str) -> tuple[bool, ...]:
-        differs = now.ids[path] != old.ids.get(tie.path)
-        ending, folder = posixpath.splitext(path)[1], posixpath.dirname(path)
-        return differs, not path.endswith(name), not name.endswith(ending), folder != posixpath.dirname(tie.path)
+    def likeness(path: str) -> tuple[bool, bool, bool, bool]:
+        return (
+            now.ids[path] == old.ids.get(reference.path),
+            path.endswith(filename),
+            filename.endswith(posixpath.splitext(path)[1]),
+            posixpath.dirname(path) == folder,
+        )
 
-    for path in sorted((its for its in paths if its in now.ids), key=distance)[:_MOST_COMPARED]:
-        if text := _text_of(tie.sort, tie.name, path, now):
-            similar = any(text.keeps(its) > 0.5 and (its.lines or not all(distance(path)[:2])) for its in tie.shapes)
-            yield from [text] * (similar or tie.sort == "symbol")
+    for path in sorted(paths, key=likeness, reverse=True)[:_MAX_FILES_COMPARED]:
+        if snapshot := _snapshot(reference.sort, name, path, now):
+            # A shape without lines matches anything, so it needs the same contents or the same file name as well.
+            same_contents, same_name, _, _ = likeness(path)
+            shapes = [shape for shape in reference.shapes if shape.lines or same_contents or same_name]
+            if reference.sort == "symbol" or any(snapshot.share_kept(shape) > 0.5 for shape in shapes):
+                yield snapshot
 
 
-def _tie(sort: Sort, name: str, path: str, then: Then) -> Tie | None:
-    committed, worktree = _text_of(sort, name, path, then.commit), then.worktree
+def _reference(sort: Sort, name: str, path: str, then: Then) -> Tie | None:
+    """Return a reference to the code as the memory's writer saw it, or None if it was not at `path`."""
+    committed = _snapshot(sort, name, path, then.commit)
+    worktree = then.worktree
     if (
         worktree
         and worktree.ids.get(path) != then.commit.ids.get(path)
         and (not committed or worktree.is_unchanged_since(path, then.moment))
     ):
-        if not (text := _text_of(sort, name, path, worktree)):
+        if not (on_disk := _snapshot(sort, name, path, worktree)):
             return None
-        return Tie(sort, name, path, [its.shape for its in (text, committed) if its], committed=bool(committed))
-    return committed and Tie(sort, name, path, [committed.shape], seen=then.commit.ids[path])
+        shapes = [on_disk.shape, committed.shape] if committed else [on_disk.shape]
+        return Tie(sort, name, path, shapes, committed=bool(committed), shape_version=_SHAPE_VERSION)
+    if not committed:
+        return None
+    return Tie(sort, name, path, [committed.shape], seen=then.commit.ids[path], shape_version=_SHAPE_VERSION)
 
 
-def _text_of(sort: Sort, name: str, path: str, tree: Tree) -> Text | None:
+def _snapshot(sort: Sort, name: str, path: str, tree: Tree) -> Snapshot | None:
     if (text := tree.read(path)) is None:
         return None
-    return file_in(path, text) if sort == "file" else (symbol_in if sort == "symbol" else script_in)(path, text, name)
+    if sort == "file":
+        return file_snapshot(path, text)
+    return symbol_snapshot(path, text, name) if sort == "symbol" else script_snapshot(path, text, name)
 
 
-def _meant(name: str, paths: Collection[str], folder: str) -> str | None:
-    """From the root, from the writer's folder, or as the ending of just one path."""
+def _resolve_path(name: str, paths: Collection[str], folder: str) -> str | None:
+    """Return the path that a name means: from the root, from the writer's folder, or as the end of just one path."""
     for path in (name, posixpath.normpath(posixpath.join(folder, name))):
         if path in paths:
             return path
-    ending = [path for path in paths if path.endswith(f"/{name}")]
-    return ending[0] if len(ending) == 1 else None
+    matches = [path for path in paths if path.endswith(f"/{name}")]
+    return matches[0] if len(matches) == 1 else None

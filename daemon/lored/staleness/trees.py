@@ -2,30 +2,32 @@
 
 import os
 import re
-from collections import defaultdict
 from collections.abc import Collection
 from pathlib import Path
 
 from lore_client import files
 from lored.model.entries import derive_id
-from lored.staleness.shapes import BINDINGS, KEYWORDS
+from lored.staleness.definitions import BEFORE_CALL, BINDING, KEYWORD
 from lored.system.git import Git
 
-_FILE_BYTES = 2 << 20
-_MOST_FILES = 6
+_MAX_FILE_BYTES = 2 << 20
+_MAX_FILES_PER_NAME = 6
 
 
 class Tree:
+    """The files of one commit."""
+
     def __init__(self, git: Git, commit: str) -> None:
-        self._git, self.commit = git, commit
+        self._git = git
+        self.commit = commit
         # For each path, an id that changes with its contents. `state` changes with any of them.
         self.ids = {path: file.id for path, file in git.tree(commit).items() if file.mode.startswith("100")}
         self.state = commit
-        self._searched = (commit,)
-        self._defining: dict[str, list[str]] = {}
+        self._grep_target = commit
+        self._likely_paths: dict[str, list[str]] = {}
 
     def read(self, path: str) -> str | None:
-        """None if it is not there. One that is too large, or is no text, reads as empty."""
+        """Return a file's text, or None if there is no such file. A binary or oversized file reads as empty."""
         if path not in self.ids:
             return None
         data = self._bytes(path)
@@ -33,49 +35,45 @@ class Tree:
             text = files.decode(data).text
         except files.NotText:
             text = data.decode("latin-1")
-        return "" if len(data) > _FILE_BYTES or "\0" in text else re.sub(r"\r\n?", "\n", text)
+        return "" if len(data) > _MAX_FILE_BYTES or "\0" in text else re.sub(r"\r\n?", "\n", text)
 
     def _bytes(self, path: str) -> bytes:
-        if int(self._git.run("cat-file", "-s", self.ids[path])) > _FILE_BYTES:
+        if int(self._git.run("cat-file", "-s", self.ids[path])) > _MAX_FILE_BYTES:
             return b""
         return self._git.run("cat-file", "blob", self.ids[path])
 
     def may_define(self, names: Collection[str]) -> dict[str, list[str]]:
-        """For each name, the few files with a line that looks like its definition."""
-        if wanted := [name for name in names if name not in self._defining]:
-            patterns = (part for name in wanted for part in ("-e", name))
-            options = ("-I", "-z", "-w", "-F", "--no-color", "--no-line-number", "--no-column", "--full-name")
-            listed = self._git.attempt("grep", *options, *patterns, *self._searched, "--")[1]
-            sure, likely = defaultdict[str, set[str]](set), defaultdict[str, set[str]](set)
-            for raw, _, said in (row.partition(b"\0") for row in listed.split(b"\n")):
-                path, line = os.fsdecode(raw).removeprefix(f"{self.commit}:"), said[:300].decode(errors="replace")
-                for name in (name for name in wanted if name in line):
-                    if re.search(
-                        rf"\b(?:{'|'.join(KEYWORDS)})\b[^=\"']*\b{name}\b|"
-                        rf"^(?:(?:\w+ )*(?:{'|'.join(BINDINGS)}) )?{name} *[=:]",
-                        line,
-                    ):
-                        sure[name].add(path)
-                    elif re.search(
-                        rf"^[^=(.]*\b{name}(?:<.*>)? *(?:= *(?:async *)?)?\([^;]*$|\b{name} *\(.*\{{", line
-                    ) and not path.endswith(".py"):
-                        likely[name].add(path)
-            self._defining |= {
-                name: [*sorted(sure[name]), *sorted(likely[name] - sure[name])][:_MOST_FILES] for name in wanted
-            }
-        return {name: self._defining[name] for name in names}
+        """Return for each name the few files with a line that looks like its definition, the likeliest first."""
+        if new_names := [name for name in names if name not in self._likely_paths]:
+            lines = self._grep(new_names)
+            for name in new_names:
+                ranked = sorted((rank, path) for path, line in lines if (rank := _definition_rank(path, line, name)))
+                self._likely_paths[name] = list(dict.fromkeys(path for _, path in ranked))[:_MAX_FILES_PER_NAME]
+        return {name: self._likely_paths[name] for name in names}
+
+    def _grep(self, words: list[str]) -> list[tuple[str, str]]:
+        """Return the path and the start of each line that has one of the words."""
+        patterns = (part for word in words for part in ("-e", word))
+        options = ("-I", "-z", "-w", "-F", "--no-color", "--no-line-number", "--no-column", "--full-name")
+        output = self._git.attempt("grep", *options, *patterns, self._grep_target, "--")[1]
+        rows = (row.partition(b"\0") for row in output.split(b"\n"))
+        return [
+            (os.fsdecode(path).removeprefix(f"{self.commit}:"), line[:300].decode(errors="replace"))
+            for path, _, line in rows
+        ]
 
 
 class Worktree(Tree):
-    """With what is not committed yet."""
+    """The files of a checkout, with the changes that are not committed yet."""
 
     def __init__(self, git: Git, commit: str, root: str) -> None:
         super().__init__(git, commit)
-        self._root, self._searched, self._dirty = Path(root), ("--untracked",), set[str]()
+        self._root = Path(root)
+        self._grep_target = "--untracked"
         status = git.run("status", "--porcelain", "-z", "--untracked-files=all", "--no-renames", "--ignore-submodules")
-        for path in (os.fsdecode(row[3:]) for row in status.split(b"\0") if row):
+        self._dirty = {os.fsdecode(row[3:]) for row in status.split(b"\0") if row}
+        for path in sorted(self._dirty):
             self.ids.pop(path, None)
-            self._dirty.add(path)
             if (file := self._root / path).is_file() and not file.is_symlink():
                 self.ids[path] = f"{file.stat().st_mtime_ns}-{file.stat().st_size}"
         self.state = derive_id(commit, *(ascii((path, self.ids.get(path))) for path in sorted(self._dirty)))
@@ -84,10 +82,30 @@ class Worktree(Tree):
         if path not in self._dirty:
             return super()._bytes(path)
         with (self._root / path).open("rb") as file:
-            return file.read(_FILE_BYTES + 1)
+            return file.read(_MAX_FILE_BYTES + 1)
 
     def is_unchanged_since(self, path: str, moment: float) -> bool:
-        """For a file that is gone, its folder tells."""
-        nearest = next(its for its in (self._root / path, *(self._root / path).parents) if its.exists())
+        """Whether a file was last changed before `moment`. For a deleted file, its nearest folder's time is used."""
+        file = self._root / path
+        nearest = next(candidate for candidate in (file, *file.parents) if candidate.exists())
         # A file's time comes from a clock that lags by some milliseconds.
         return nearest.stat().st_mtime < moment - 0.02
+
+
+def _definition_rank(path: str, line: str, name: str) -> int | None:
+    """Return how much a line looks like the definition of `name`, from 1 (most) to 3, or None for not at all."""
+    if name not in line:
+        return None
+    # The name follows a keyword, or is a top-level variable.
+    if re.search(rf"\b{KEYWORD}\b[^=\"']*\b{name}\b|^(?:(?:\w+ )*{BINDING} )?{name} *[=:]", line):
+        return 1
+    if path.endswith(".py"):
+        return None
+    # The name follows a return type, and the line is not a prototype.
+    after_type = rf"[\w>\])?*&](?<![=-]>)(?<!&&) +[*&]*(?:\w+::)*{name}(?:<.*>)? *\((?:[^;]*$|.*(?:\{{|=>))"
+    if re.search(after_type, line) and not re.search(rf"\b{BEFORE_CALL} +{name}\b", line):
+        return 2
+    # The line starts a method without a return type, though it could as well be a call.
+    if re.search(rf"^[^=(.]*\b{name}(?:<.*>)? *(?:= *(?:async *)?)?\([^;]*$|\b{name} *\(.*\{{", line):
+        return 3
+    return None
