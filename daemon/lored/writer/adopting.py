@@ -1,4 +1,4 @@
-"""Taking in entries that were made elsewhere, as an export has them. They merge as a set, like those of a sync."""
+"""Importing the journal entries of an export unchanged. They merge with the existing ones as a set, as in a sync."""
 
 from collections.abc import Sequence
 
@@ -13,22 +13,25 @@ from lored.writer.writer import Draft
 
 def check_entries(entries: Sequence[Entry]) -> None:
     for entry in entries:
-        # What passed an earlier screen comes back whole, as it does by sync. Any other is judged by today's.
+        # As in a sync, an entry that passed an older screen is not searched for secrets again. Any other is.
         is_earlier = entry.screen is not None and entry.screen < VERSION
         if fault := fault_in(entry if is_earlier else replace(entry, screen=None)):
             raise Refused(f"Its entry {entry.id} cannot be stored, because {fault}. Take the entry out.")
 
 
 def adopt(draft: Draft, store: str, entries: Sequence[Entry]) -> bool:
-    """The entries of one record. Returns whether any was new."""
-    record, first = entries[0].record, min(entry.time for entry in entries if entry.time)
-    histories = [draft.history(its, record) for its in draft.stores]
-    held = {entry.id for history in histories for entry in history.whole}
-    if not (new := [entry for entry in entries if entry.id not in held]):
+    """Add the entries of one record to a store. Returns whether any was new, and raises if they were purged."""
+    record = entries[0].record
+    first_written = min(entry.time for entry in entries if entry.time)
+    histories = [draft.history(name, record) for name in draft.stores]
+    new_ids = {entry.id for entry in entries} - {entry.id for history in histories for entry in history.whole}
+    if not new_ids:
         return False
-    known = {entry.id for history in histories for entry in history.entries}
-    if any(entry.id in known for entry in new) or any(its.purged_at and its.purged_at >= first for its in histories):
-        raise Purged(PURGED)
-    own = {entry.id for entry in draft.history(store, record).entries}
-    draft.adopt(store, record, sorted((entry for entry in entries if entry.id not in own), key=order))
+    for history in histories:
+        # A purge leaves a stub, with the same id, in place of each entry.
+        has_stub = not new_ids.isdisjoint(entry.id for entry in history.entries)
+        if has_stub or (history.purged_at and history.purged_at >= first_written):
+            raise Purged(PURGED)
+    ids_in_store = {entry.id for entry in draft.history(store, record).entries}
+    draft.adopt(store, record, sorted((entry for entry in entries if entry.id not in ids_in_store), key=order))
     return True

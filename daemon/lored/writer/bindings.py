@@ -1,4 +1,4 @@
-"""Adding bindings and aliases to a group of writes."""
+"""Writing bindings, which give a folder its scope, and aliases, which give a scope a new name."""
 
 import functools
 import os
@@ -20,18 +20,18 @@ BY_PERSON = Provenance(kind="person")
 
 @functools.lru_cache(maxsize=512)
 def recorded(folder: str) -> str:
-    """A folder's path as the journal has it: itself, or a digest if it could not pass the screen."""
+    """Return a folder's name in the journal: its path, or a digest if the path would not pass the screen."""
     return folder if scrub(folder) == folder and is_clean(folder) else f"folder-{derive_id(ascii(folder), digits=12)}"
 
 
 def drafted(draft: Draft, kind: str, folder: str) -> Clone | None:
-    """A folder's binding, including one that a concurrent call is just making."""
+    """Return a folder's latest binding, even if a concurrent call has only just added it to the draft."""
     entries = draft.history(DEVICE, Binding(folder, kind).record).of_type(BINDING)
     return msgspec.convert(entries[-1].body, Clone) if entries else None
 
 
 def unique_name(folder: str) -> str:
-    # Always with a random ending: another device may have a folder of the same name that this one cannot know of.
+    """Return a folder's name with a random ending, since another device may have a folder of the same name."""
     name = scopes.name_part(os.path.basename(folder))
     return f"{name if is_clean(name) else 'unnamed'}-{os.urandom(3).hex()}"
 
@@ -41,8 +41,8 @@ def add_binding(draft: Draft, binding: Binding, caller: Caller) -> None:
 
 
 def add_alias(draft: Draft, alias: Alias, by: Provenance, caller: Caller) -> None:
-    """An alias travels with the memories that it moves, and otherwise tells no other device a repository's name."""
+    """Add an alias. It syncs only if it affects what is synced, since it tells other devices a repository's name."""
     rows = draft.rows
-    travels = rows.holds_scope(alias.old, PERSONAL) or rows.entries(PERSONAL, alias.record)
-    store = PERSONAL if travels and caller.mode == "remote" and not caller.place.off_sync else DEVICE
+    affects_personal = rows.holds_scope(alias.old, PERSONAL) or rows.entries(PERSONAL, alias.record)
+    store = PERSONAL if affects_personal and caller.mode == "remote" and not caller.place.off_sync else DEVICE
     draft.add(store, alias.record, ALIAS, alias, by, time=caller.now, after=rows.places.clock)

@@ -5,16 +5,16 @@ from collections.abc import Mapping
 from datetime import datetime, timedelta
 from typing import Any
 
-import msgspec
-from msgspec import UNSET
+from msgspec import UNSET, UnsetType
+from msgspec.structs import replace
 
 from lored.model import limits
 from lored.model.caller import Caller, Place
 from lored.model.coverage import expand_braces
 from lored.model.decoding import scrub
-from lored.model.details import Details
+from lored.model.details import NO_DETAILS, Details
 from lored.model.errors import Forbidden, Invalid
-from lored.model.lifecycles import ACTIVE, WAITING
+from lored.model.lifecycles import ACTIVE, REJECTED, WAITING
 from lored.model.memories import Change, Expiry, Memory, Status, title_of
 from lored.model.screen import Screen, few
 from lored.writer.details import lifetime_of, screened_details
@@ -24,12 +24,12 @@ from lored.writer.requests import Fields
 def screened(
     request: Fields, text: str | None, screen: Screen, caller: Caller, referred: Mapping[str, Memory]
 ) -> dict[str, Any]:
-    """The fields that were sent, fit to store."""
+    """Return the fields that a request sets, by name, each screened and ready to store."""
     if request.clear_ttl and request.ttl_days is not None:
         raise Invalid("`ttl_days` and `clear_ttl` contradict each other. Send one of them.")
     if request.paths:
-        paths = [its for path in few(request.paths, "path") for its in expand_braces(from_root(path, caller.place))]
-        request = msgspec.structs.replace(request, paths=paths)
+        patterns = (from_root(path, caller.place) for path in few(request.paths, "path"))
+        request = replace(request, paths=[glob for pattern in patterns for glob in expand_braces(pattern)])
     sent: dict[str, Any] = {}
     if text is not None:
         sent["text"] = screen.text(text)
@@ -48,17 +48,17 @@ def screened(
             f"You could not read a memory with that audience. Your labels are: {', '.join(sorted(caller.labels))}."
         )
     details = screened_details(request, screen, caller, referred)
-    if details.get("section") and sent.get("paths"):
-        raise Invalid("A rule has `paths` or a `section`, not both. Send one of them.")
     if details.get("section"):
+        if sent.get("paths"):
+            raise Invalid("A rule has `paths` or a `section`, not both. Send one of them.")
         sent["paths"] = ()
     elif sent.get("paths"):
         details["section"] = None
-    return sent | ({"details": details} if details else {})
+    return sent | {"details": details} if details else sent
 
 
 def from_root(path: str, place: Place) -> str:
-    """A path as it reads from the repository's root, if it was given in full or from a subfolder."""
+    """Make a path relative to the repository's root, if it is absolute or was meant relative to a subfolder."""
     if not (place.root and place.cwd and limits.is_path(path)):
         return path
     first = path.removeprefix("./").partition("/")[0]
@@ -71,9 +71,10 @@ def from_root(path: str, place: Place) -> str:
 
 
 def change_for(before: Memory | None, sent: dict[str, Any], now: datetime, *, renew: bool) -> Change:
-    """The least change that gives a memory the fields that were sent.
+    """Return the smallest change that gives the memory `before` the fields that were sent.
 
     A field that was changed concurrently is set even to the value that it has, since that settles the conflict.
+    With `renew`, the memory's time to live starts again.
     """
     conflicts = before.conflicts if before else ()
     changed: dict[str, Any] = {}
@@ -82,68 +83,87 @@ def change_for(before: Memory | None, sent: dict[str, Any], now: datetime, *, re
             changed[name] = sent[name]
 
     if "title" in sent:
-        text = sent.get("text", before.text if before else "")
+        text = sent.get("text", getattr(before, "text", ""))
         title = None if sent["title"] == title_of(text) else sent["title"]
-        if title != (before.own_title if before else None):
+        if title != getattr(before, "own_title", None):
             changed["title"] = title
 
     if "tags" in sent:
-        had = before.tags if before else ()
-        changed["tags"] = {tag: tag in sent["tags"] for tag in sorted({*had} ^ {*sent["tags"]})}
-
-    if extra := sent.get("details", {}).get("extra"):
-        kept = {name: its for name, its in ((before.details.extra if before else {}) | extra).items() if its}
-        sent = sent | {"details": sent["details"] | {"extra": kept or None}}
-
-    for name, had_them in (("details", before and before.details.given), ("verdicts", before and before.verdicts)):
-        differing = {key: value for key, value in sent.get(name, {}).items() if value != (had_them or {}).get(key)}
-        changed |= {name: differing} if differing else {}
+        added_or_removed = set(getattr(before, "tags", ())) ^ set(sent["tags"])
+        changed["tags"] = {tag: tag in sent["tags"] for tag in sorted(added_or_removed)}
 
     status: Status | None = sent.get("status")
-    state = before.status if before and before.status != WAITING else ACTIVE
-    if status and (status.state != state or "status" in conflicts):
+    old_state = before.status if before and before.status != WAITING else ACTIVE
+    if status and (status.state != old_state or "status" in conflicts):
         changed["status"] = status
 
-    expiry = _expiry(before, sent, now, renew)
-    if expiry != (Expiry(before.expires, before.ttl_days) if before and before.expires else None):
-        changed["expiry"] = expiry
-    return Change(**changed)
+    return Change(
+        details=_changed_details(before, sent.get("details", {})),
+        verdicts=_differing(getattr(before, "verdicts", {}), sent.get("verdicts", {})),
+        expiry=_changed_expiry(before, sent, now, renew),
+        **changed,
+    )
 
 
-def _expiry(before: Memory | None, sent: dict[str, Any], now: datetime, renew: bool) -> Expiry | None:
+def _differing(old: Mapping[str, Any], new: Mapping[str, Any]) -> dict[str, Any]:
+    return {name: value for name, value in new.items() if value != old.get(name)}
+
+
+def _changed_details(before: Memory | None, details: dict[str, Any]) -> dict[str, Any]:
+    """Return the details that differ. New `extra` fields are merged with the old ones, and an empty one is removed."""
+    old = before.details if before else NO_DETAILS
+    if details.get("extra"):
+        extra = {name: value for name, value in (old.extra | details["extra"]).items() if value}
+        details = details | {"extra": extra or None}
+    return _differing(old.given, details)
+
+
+def _changed_expiry(
+    before: Memory | None, sent: dict[str, Any], now: datetime, renew: bool
+) -> Expiry | UnsetType | None:
+    """Return the memory's new expiry, None if it is to have none any more, or `UNSET` if nothing changes."""
+    old = Expiry(before.expires, before.ttl_days) if before and before.expires else None
+    new: Expiry | None = old
     if "expires" in sent:
-        return Expiry(sent["expires"], sent.get("ttl_days"))
-    if "ttl_days" in sent:
-        days = sent["ttl_days"]
-    elif before is None or before.expires is None:
-        return None
-    elif renew and (before.ttl_days or before.expires <= now):
-        # A fixed date that has passed has nothing to be renewed by, and is dropped.
-        days = before.ttl_days
-    else:
-        return Expiry(before.expires, before.ttl_days)
+        new = Expiry(sent["expires"], sent.get("ttl_days"))
+    elif "ttl_days" in sent:
+        new = _expiry_after(sent["ttl_days"], now)
+    elif renew and old and (old.days or old.at <= now):
+        # A fixed date has no number of days to renew it by, so it is dropped once it has passed.
+        new = _expiry_after(old.days, now)
+    return UNSET if new == old else new
+
+
+def _expiry_after(days: float | None, now: datetime) -> Expiry | None:
     return Expiry(now + timedelta(days=days), days) if days else None
 
 
 def with_identity(change: Change, namespace: str, scope: str, key: str) -> Change:
-    if change.text is UNSET:
-        return change
-    return msgspec.structs.replace(change, namespace=namespace, scope=scope, key=key)
+    """Add the namespace, scope and key to a change that sets the text. Every text in a journal comes with them."""
+    return change if change.text is UNSET else replace(change, namespace=namespace, scope=scope, key=key)
 
 
 def says_something(change: Change, before: Memory | None) -> bool:
-    """More than that the lesson was met again, and so lasts as long again as it was meant to."""
-    expiry = change.expiry if change.met and isinstance(change.expiry, Expiry) else None
-    renews = before and before.expires and expiry and expiry.days == before.ttl_days and expiry.at >= before.expires
-    return change != Change(
-        met=change.met, expiry=expiry if renews and before and before.ttl_days else UNSET, note=change.note
-    )
+    """Whether a change does more than count a repetition of the memory and restart its time to live."""
+    repetition = Change(met=change.met, note=change.note)
+    if change.met and isinstance(change.expiry, Expiry) and before and before.expires and before.ttl_days:
+        is_renewal = change.expiry.days == before.ttl_days and change.expiry.at >= before.expires
+        if is_renewal:
+            repetition = replace(repetition, expiry=change.expiry)
+    return change != repetition
 
 
 def over(memory: Memory, sent: dict[str, Any]) -> dict[str, Any]:
-    """The fields that were sent, and for the rest what another memory has."""
+    """Return all of a memory's fields, in the form that `change_for` takes, overridden by those in `sent`."""
     fields = {name: getattr(memory, name) for name in ("text", "kind", "tags", "paths", "audience")}
-    expiry = {"expires": memory.expires, "ttl_days": memory.ttl_days} if memory.expires else {"ttl_days": None}
     fields |= {"title": memory.own_title, "status": Status(memory.status, memory.reason, memory.successor)}
+    if "ttl_days" not in sent:
+        fields |= {"expires": memory.expires, "ttl_days": memory.ttl_days} if memory.expires else {"ttl_days": None}
     details = dict.fromkeys(Details.__struct_fields__) | memory.details.given | sent.get("details", {})
-    return fields | ({} if "ttl_days" in sent else expiry) | sent | {"details": details}
+    return fields | sent | {"details": details}
+
+
+def change_to_copy(source: Memory, target: Memory | None, overrides: dict[str, Any], now: datetime) -> Change:
+    """Return the change that makes `target` a copy of `source` with `overrides`. A rejected target counts as none."""
+    before = target if target and target.status != REJECTED else None
+    return change_for(before, over(source, overrides), now, renew=False)

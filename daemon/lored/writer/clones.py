@@ -1,7 +1,7 @@
-"""Which project a clone belongs to.
+"""Binding each clone of a repository to a scope.
 
-Joining two projects by mistake leaks and overwrites, while keeping one project apart only hides memories. So a clone
-joins a scope on evidence, and otherwise keeps apart and has the user asked.
+Giving two projects one scope by mistake leaks and overwrites memories, while giving one project two scopes only hides
+some. So a clone joins a scope only on evidence. Otherwise it stays apart, and the user is asked.
 """
 
 import contextlib
@@ -36,149 +36,166 @@ class Clones:
         self._ancestries = Ancestries()
 
     async def bound(self, checkout: Checkout, remotes: Remotes, caller: Caller, patience: float) -> Clone | None:
-        """A checkout's binding. It costs a write and a `git` process only when the clone is new or has changed.
+        """Return a checkout's binding, waiting up to `patience` seconds for git.
 
-        It is None only for a repository without a remote that cannot be given a scope just now.
+        This costs a write and a `git` process only when the clone is new or has changed. The result is None only for
+        a repository without a remote that cannot be given a scope just now.
         """
-        known = self._known(checkout)
-        is_current = known is not None and known.remotes == _digest(remotes)
-        has_root = bool(known and known.lineage and known.lineage.root)
+        saved = self._saved_binding(checkout)
+        is_current = saved is not None and saved.remotes == _digest(remotes)
+        has_root = _first_commit(saved) is not None
         if is_current and (caller.mode == "off" or (has_root and not remotes.upstream)):
-            return known
+            return saved
         ancestry = None
         if caller.mode != "off":
             ancestry = await self._ancestries.of(checkout, remotes, 0 if is_current and has_root else patience)
         if is_current and ancestry is None:
-            return known
-        clone = _rebound(self._index.rows, known, checkout, remotes, ancestry)
-        if clone == known:
-            return known
+            return saved
+        clone = _updated_binding(self._index.rows, saved, checkout, remotes, ancestry)
+        if clone == saved:
+            return saved
         if caller.mode != "off":
-            # A full disk must not stop reading.
+            # Reading must go on even if the binding cannot be saved, as on a full disk.
             with contextlib.suppress(Unavailable, Conflict):
                 clone = await self._writer.submit(lambda draft: _bind(draft, checkout, remotes, ancestry, caller))
-                await self._look_at_namesakes(clone, caller, patience)
+                await self._bind_namesakes(clone, caller, patience)
                 return clone
-        return known if clone.scope.startswith(scopes.NO_REMOTE) else clone
+        # A random scope is of no use unless it is saved.
+        return saved if clone.scope.startswith(scopes.NO_REMOTE) else clone
 
-    def _known(self, checkout: Checkout) -> Clone | None:
-        known = self._index.rows.places.clones.get(recorded(checkout.common_dir))
-        return known if known and known.mark == checkout.mark else None
+    def _saved_binding(self, checkout: Checkout) -> Clone | None:
+        saved = self._index.rows.places.clones.get(recorded(checkout.common_dir))
+        return saved if saved and saved.mark == checkout.mark else None
 
-    async def _look_at_namesakes(self, clone: Clone, caller: Caller, patience: float) -> None:
-        """Memories without a lineage go by the folder that they were written in, so that folder's has to be known."""
+    async def _bind_namesakes(self, clone: Clone, caller: Caller, patience: float) -> None:
+        """Find the lineage of each other clone that shares a scope with this one, and has none recorded.
+
+        A memory that records no lineage takes that of the folder that it was written in.
+        """
         names = {name.scope for name in clone.names}
         for folder, other in list(self._index.rows.places.clones.items()):
             if other.lineage is None and other.scope in names:
                 with contextlib.suppress(PermissionError):
                     checkout = checkout_at(os.path.dirname(folder))
-                    if checkout and self._known(checkout) == other:
+                    if checkout and self._saved_binding(checkout) == other:
                         await self.bound(checkout, checkout.remotes(), caller, patience)
 
 
 @functools.lru_cache(maxsize=512)
 def _digest(remotes: Remotes) -> str:
-    """Of what the addresses name, so that it tells nothing of a password in one."""
+    """Return a digest of the remotes' hosts and scopes. The addresses are not hashed, as one may hold a password."""
     return derive_id(ascii(from_addresses(remotes)), digits=12)
 
 
+def _first_commit(clone: Clone | None) -> str | None:
+    return (clone.lineage.root or None) if clone and clone.lineage else None
+
+
 def _bind(draft: Draft, checkout: Checkout, remotes: Remotes, ancestry: Ancestry | None, caller: Caller) -> Clone:
-    known = drafted(draft, "repo", recorded(checkout.common_dir))
-    if known is None or known.mark != checkout.mark:
-        known = _moved_here(draft.rows, checkout)
-    clone = _rebound(draft.rows, known, checkout, remotes, ancestry)
-    if known and known.scope != clone.scope and _is_carried_along(draft.rows, known):
-        add_alias(draft, Alias(known.scope, clone.scope), BY_LORE, caller)
-    if clone != known:
+    saved = drafted(draft, "repo", recorded(checkout.common_dir))
+    if saved is None or saved.mark != checkout.mark:
+        saved = _binding_before_move(draft.rows, checkout)
+    clone = _updated_binding(draft.rows, saved, checkout, remotes, ancestry)
+    if saved and saved.scope != clone.scope and _has_provisional_scope(draft.rows, saved):
+        add_alias(draft, Alias(saved.scope, clone.scope), BY_LORE, caller)
+    if clone != saved:
         add_binding(draft, clone, caller)
     return clone
 
 
-def _moved_here(rows: Rows, checkout: Checkout) -> Clone | None:
-    """The repository's binding at its earlier path, unless it is still there and this is a copy."""
+def _binding_before_move(rows: Rows, checkout: Checkout) -> Clone | None:
+    """Return the repository's binding at its earlier path, unless it is still there and this checkout is a copy."""
     mark = checkout.mark
     if not is_lasting(mark):
         return None
-    for earlier in (bound for bound in reversed(rows.places.history) if bound.mark == mark):
+    for earlier in (binding for binding in reversed(rows.places.history) if binding.mark == mark):
         with contextlib.suppress(PermissionError):
             if earlier.folder == recorded(checkout.common_dir) or mark_of(earlier.folder) != mark:
                 return earlier
     return None
 
 
-def _is_carried_along(rows: Rows, known: Clone) -> bool:
-    """Whether its scope is the random one of a repository without a remote, which follows it to its first remote."""
-    return known.scope.startswith(scopes.NO_REMOTE) and known.scope not in rows.places.aliases.moved
+def _has_provisional_scope(rows: Rows, clone: Clone) -> bool:
+    """Whether a clone has the random scope of a repository without a remote. Its first remote gets an alias from it."""
+    return clone.scope.startswith(scopes.NO_REMOTE) and clone.scope not in rows.places.aliases.moved
 
 
-def _rebound(rows: Rows, known: Clone | None, checkout: Checkout, remotes: Remotes, answer: Ancestry | None) -> Clone:
-    """The binding that a clone should have now. `answer` is git's, if it has come."""
-    ancestry = answer or from_addresses(remotes)
-    root = ancestry.root or (known and known.lineage and known.lineage.root) or None
+def _updated_binding(
+    rows: Rows, saved: Clone | None, checkout: Checkout, remotes: Remotes, from_git: Ancestry | None
+) -> Clone:
+    """Return the binding that a clone should have now. `from_git` is None if git has not answered yet."""
+    ancestry = from_git or from_addresses(remotes)
+    root = ancestry.root or _first_commit(saved)
     clone = Clone(
         recorded(checkout.common_dir),
-        known.scope if known and known.scope.startswith(scopes.NO_REMOTE) else _random_scope(checkout),
+        _scope_without_remote(saved, checkout),
         checkout.mark,
-        remotes=_digest(remotes) if answer else "",
+        remotes=_digest(remotes) if from_git else "",
         lineage=Lineage("", root),
     )
     if ancestry.remote:
         address, url = ancestry.remote, remotes.main
-        if ancestry.upstream and _is_fork(rows, known, ancestry):
+        if ancestry.upstream and _is_fork(rows, saved, ancestry):
             clone = replace(clone, fork=address.scope)
             address, url = ancestry.upstream, remotes.upstream
         clone = replace(clone, scope=address.scope, lineage=Lineage(address.host, root))
-        short = short_scope_of(url or "")
-        if short and short != clone.scope and is_clean(short):
-            clone = replace(clone, short_scope=short)
-    return replace(clone, former=_former(rows, known, clone)) if known else clone
+        short_scope = short_scope_of(url or "")
+        if short_scope and short_scope != clone.scope and is_clean(short_scope):
+            clone = replace(clone, short_scope=short_scope)
+    return replace(clone, former=_former_scopes(rows, saved, clone)) if saved else clone
 
 
-def _random_scope(checkout: Checkout) -> str:
+def _scope_without_remote(saved: Clone | None, checkout: Checkout) -> str:
+    if saved and saved.scope.startswith(scopes.NO_REMOTE):
+        return saved.scope
     return scopes.NO_REMOTE + unique_name(checkout.common_dir.removesuffix("/.git"))
 
 
-def _is_fork(rows: Rows, known: Clone | None, ancestry: Ancestry) -> bool:
-    """A fork has its upstream's name and history. An upstream that was never fetched may show its history otherwise."""
+def _is_fork(rows: Rows, saved: Clone | None, ancestry: Ancestry) -> bool:
+    """Whether a clone is a fork of its `upstream` remote, which is known to have the same repository name.
+
+    A shared history proves it. As the upstream may never have been fetched, it also counts that the clone has had
+    the upstream's scope, or that memories in that scope record the clone's first commit.
+    """
     assert ancestry.remote
     assert ancestry.upstream
     if ancestry.remote.scope in rows.places.aliases.kept_apart:
         return False
     if ancestry.shares_upstreams_history:
         return True
-    if known and ancestry.upstream.scope in (known.scope, *(name.scope for name in known.former)):
+    if saved and ancestry.upstream.scope in (saved.scope, *(name.scope for name in saved.former)):
         return True
     return ancestry.root in roots_recorded_for(rows, ancestry.upstream.scope)
 
 
 def roots_recorded_for(rows: Rows, scope: str) -> set[str]:
-    """The first commits of the repositories in which a scope's memories were written."""
+    """Return the first commits of the repositories in which a scope's memories were written."""
     places = (parts_of(reach).written_in for reach in rows.reaches())
     lineages = (place.lineage for place in places if place and place.scope == scope)
     return {lineage.root for lineage in lineages if lineage and lineage.root}
 
 
-def _former(rows: Rows, known: Clone, clone: Clone) -> tuple[Former, ...]:
-    """The scopes that a clone goes on reading, once its binding changes from `known` to `clone`."""
-    is_from_first_release = known.lineage is None
-    former = _former_in_first_release(rows, known, clone) if is_from_first_release else list(known.former)
-    if is_from_first_release and known.scope == clone.short_scope:
-        former.insert(0, Former(known.scope, clone.lineage_under(known.scope)))
-    elif not _is_carried_along(rows, known):
-        # A clone that has become a fork, or has ceased to be one, was not renamed.
-        is_about_fork = known.scope == clone.fork or known.fork == clone.scope
-        former.insert(0, Former(known.scope, known.lineage, undecided=not is_about_fork and known.scope != clone.scope))
-    kept: list[Former] = []
+def _former_scopes(rows: Rows, saved: Clone, clone: Clone) -> tuple[Former, ...]:
+    """Return the scopes that a clone goes on reading, once its binding changes from `saved` to `clone`."""
+    is_from_first_release = saved.lineage is None
+    former = _former_in_first_release(rows, saved, clone) if is_from_first_release else list(saved.former)
+    if is_from_first_release and saved.scope == clone.short_scope:
+        former.insert(0, Former(saved.scope, clone.lineage_under(saved.scope)))
+    elif not _has_provisional_scope(rows, saved):
+        # A clone that has become a fork, or has ceased to be one, was not renamed, so the user is not asked.
+        may_be_renamed = saved.scope not in (clone.scope, clone.fork) and saved.fork != clone.scope
+        former.insert(0, Former(saved.scope, saved.lineage, undecided=may_be_renamed))
+    distinct: list[Former] = []
     for name in former:
-        if not any(_is_same(name, other) for other in (Former(clone.scope, clone.lineage), *kept)):
-            kept.append(name)
-    return tuple(kept[:_MOST_FORMER])
+        if not any(_is_same(name, other) for other in (Former(clone.scope, clone.lineage), *distinct)):
+            distinct.append(name)
+    return tuple(distinct[:_MOST_FORMER])
 
 
-def _former_in_first_release(rows: Rows, known: Clone, clone: Clone) -> list[Former]:
-    """Lore 0.1 left a clone's earlier scopes only in its earlier bindings."""
-    earlier = [bound for bound in rows.places.history if (bound.folder, bound.mark) == (known.folder, known.mark)]
-    names = {bound.scope for bound in earlier} - {known.scope} - rows.places.aliases.kept_apart
+def _former_in_first_release(rows: Rows, saved: Clone, clone: Clone) -> list[Former]:
+    """Return a clone's former scopes from its earlier bindings, the only place where Lore 0.1 recorded them."""
+    earlier = (old for old in rows.places.history if (old.folder, old.mark) == (saved.folder, saved.mark))
+    names = {binding.scope for binding in earlier} - {saved.scope} - rows.places.aliases.kept_apart
     return [Former(name, clone.lineage_under(name)) for name in sorted(names)]
 
 

@@ -1,4 +1,4 @@
-"""The rules for noting what has come of a memory."""
+"""Recording outcomes: whether a memory has proved to be right or wrong."""
 
 from datetime import datetime
 
@@ -17,12 +17,13 @@ from lored.writer.writes import Plan, Writes, entry_id, reason_of
 
 class OutcomeWrites(Writes):
     def mark(self, memory: Memory, result: Result, request: Fields, idempotency_key: str) -> Plan:
-        """It changes nothing of the memory, so it needs no right to write where that is."""
+        """Plan to record an outcome. The memory does not change, so the caller needs no right to write to it."""
         if (status := memory.status_at(self._caller.now)) != ACTIVE:
             raise Conflict(f"{memory.address} is {status}, so it is not shown to anyone. There is nothing to mark.")
         screen = Screen()
         outcome = outcome_for(memory, result, reason_of(request, screen))
-        store, id_ = self._router.own_store(memory.scope), entry_id(idempotency_key, [memory.id, outcome])
+        store = self._router.own_store(memory.scope)
+        id_ = entry_id(idempotency_key, [memory.id, outcome])
 
         def plan(draft: Draft) -> Written:
             add_outcome(draft, memory, outcome, store, self._provenance, self._caller.now, id_)
@@ -38,7 +39,7 @@ def outcome_for(memory: Memory, result: Result, note: str | None = None) -> Outc
 def add_outcome(
     draft: Draft, memory: Memory, outcome: Outcome, store: str, by: Provenance, time: datetime, id_: str
 ) -> None:
-    """`store` is where the caller's writes go. Of a memory that only this device has, nothing leaves it."""
+    """Add an outcome, once, to `store`. That of a device's memory or a repository's file goes to the device store."""
     if not draft.locate_entry(id_):
         store = DEVICE if memory.store in (DEVICE, REPO) else store
         draft.add(store, memory.record, OUTCOME, outcome, by, time=time, id_=id_)

@@ -1,4 +1,7 @@
-"""Which project a folder is bound to. A binding follows its folder, and does not pass to a new one at its path."""
+"""Finding the project that a folder is bound to.
+
+A binding follows its folder when that is moved, and does not pass to a new folder that is made at the same path.
+"""
 
 import os
 from typing import NamedTuple
@@ -14,32 +17,36 @@ from lored.writer.bindings import recorded
 
 class BoundFolder(NamedTuple):
     path: str
-    # As it should be now, which differs from the journal's if the folder has been moved.
+    # The binding has the folder's present path, which differs from the journal's if the folder has been moved.
     binding: Binding
 
 
 def mark_of_folder(folder: str) -> str:
-    """When it was made, and its inode. It is empty on a file system that does not record the first."""
+    """Return what identifies a folder: its creation time and inode. Empty if the file system records no such time."""
     birth = native.birth_of(folder)
     return "born-{}-{}".format(*birth) if birth else ""
 
 
 def is_same_folder(binding: Binding, mark: str) -> bool:
-    """For a binding of the folder's own path. The inode is left out, since some file systems number theirs anew."""
+    """Whether the folder at a binding's path, which has this mark, is still the one that was bound.
+
+    Only the creation times are compared, since some file systems renumber their inodes.
+    """
     return not (binding.mark and mark) or binding.mark.rpartition("-")[0] == mark.rpartition("-")[0]
 
 
 def binding_of(directory: Directory, folder: str) -> Binding | None:
     mark = mark_of_folder(folder)
-    known = directory.projects.get(recorded(folder))
-    if known is None or not is_same_folder(known, mark):
-        known = directory.by_mark.get(mark)
-    if known is None or scopes.kind_of(known.scope) != "project":
+    binding = directory.projects.get(recorded(folder))
+    if binding is None or not is_same_folder(binding, mark):
+        binding = directory.by_mark.get(mark)
+    if binding is None or scopes.kind_of(binding.scope) != "project":
         return None
-    return Binding(recorded(folder), known.scope, mark or known.mark, known.deliberate, known.alone)
+    return Binding(recorded(folder), binding.scope, mark or binding.mark, binding.deliberate, binding.alone)
 
 
 def project_of(directory: Directory, workdir: Workdir) -> BoundFolder | None:
+    """Return the nearest folder, from the working directory upwards, whose project applies there."""
     if not (directory.projects and workdir.cwd):
         return None
     checkout = workdir.checkout
@@ -47,7 +54,7 @@ def project_of(directory: Directory, workdir: Workdir) -> BoundFolder | None:
         binding = binding_of(directory, folder)
         if binding is None or (binding.alone and folder != workdir.root):
             continue
-        # One stray write in ~/code must not join every repository below it.
+        # An automatic binding above the repository is ignored, or one write in ~/code would join all those below it.
         if binding.deliberate or not checkout or len(folder) >= len(checkout.root):
             return BoundFolder(folder, binding)
     # A linked worktree may lie anywhere, and still belongs to its repository's project.

@@ -1,4 +1,4 @@
-"""What an entry records of who wrote it, and where."""
+"""Building an entry's provenance: who wrote it, and where."""
 
 import contextlib
 import getpass
@@ -14,7 +14,7 @@ from lored.system.repositories import checkout_at
 
 
 class OffSyncProvenance(Provenance, frozen=True, kw_only=True, omit_defaults=True):
-    """That of a caller in a place that is kept on this device. Only the `device` store records the place."""
+    """The provenance of a caller whose place is kept on this device. Only the `device` store records the place."""
 
 
 def provenance_of(caller: Caller) -> Provenance:
@@ -34,13 +34,12 @@ def provenance_of(caller: Caller) -> Provenance:
 
 
 def without_place(provenance: Provenance) -> Provenance:
-    """Who wrote it, and nothing of where."""
-    kept = {name: getattr(provenance, name) for name in ("kind", "user", "host", "session", "subagent")}
-    return Provenance(**kept)
+    """Return a provenance that says who wrote an entry, but not in which folder or repository."""
+    return Provenance(**{name: getattr(provenance, name) for name in ("kind", "user", "host", "session", "subagent")})
 
 
 def for_team(provenance: Provenance, scope: str | None) -> Provenance:
-    """Teammates are told who wrote it, and nothing of this machine's folders or of work in another repository."""
+    """Return the provenance for a team store: with the user's name, and without local paths or other repositories."""
     if not provenance.repository or provenance.repository != scopes.repository_of(scope or ""):
         provenance = without_place(provenance)
     user = None
@@ -50,7 +49,8 @@ def for_team(provenance: Provenance, scope: str | None) -> Provenance:
 
 
 def recordable(fact: str | None) -> str | None:
-    """A fact about the caller, screened. An odd folder or branch name is no reason to refuse a write."""
-    if not fact or len(fact) > 4096 or find_hidden(fact := scrub(fact)):
+    """Screen a fact about the caller. One that is unfit gives None, as an odd branch name must not fail a write."""
+    if not fact or len(fact) > 4096:
         return None
-    return mask(fact).text
+    fact = scrub(fact)
+    return None if find_hidden(fact) else mask(fact).text

@@ -1,4 +1,4 @@
-"""Finding a memory's record within a group of writes, and adding a change to it."""
+"""Looking up memories in a draft, which is a group of writes not yet on the disk, and adding changes to them."""
 
 from collections.abc import Iterable
 from datetime import datetime
@@ -29,31 +29,34 @@ PURGED = "That memory was purged, and an import does not bring it back. To start
 
 
 class Written(Struct, frozen=True):
-    # With its scope as the journal has it, before any alias.
+    """The result of writing or revising a memory."""
+
+    # The memory's scope is the one in the journal: no alias has been applied to it.
     memory: Memory
     outcome: Effect
     masked: list[str]
-    # Whether it belongs in the repository's own memory files.
+    # Whether the memory should now be written to the repository's own memory files.
     publish: bool = False
-    # Why it waits, unless it is that its store asks for review.
+    # Why the change waits for review. None if it does not, or only because its store reviews every change.
     waits: str | None = None
 
 
 def holder(
     draft: Draft, store: str, namespace: str, scope: str, key: str, written_in: WrittenIn | None
 ) -> tuple[str, Memory | None]:
-    """The record that a key is written to from a repository, and the memory that is there now."""
+    """Return the id of the record that a write of this key goes to, and the memory that is there now, if any."""
     rows = draft.rows
     record = rows.record_of(store, namespace, scope, key, written_in) or record_id(namespace, scope, key)
     memory = resolve(store, draft.history(store, record))
     if memory and written_in and written_in.lineage and rows.places.are_apart(memory.written_in, written_in):
+        # Another repository with the same scope has this key already, so this one gets a record of its own.
         record = namesake_record(record, written_in.lineage)
         memory = resolve(store, draft.history(store, record))
     return record, memory and rows.with_lifetime(memory)
 
 
 def was_written(rows: Rows, namespace: str, scope: str, key: str, written_in: WrittenIn | None) -> bool:
-    """Whether the user's own stores have or had a key for this repository, be it rejected, retired or purged."""
+    """Whether the user's own stores ever had this key for this repository, even if it was rejected or purged."""
     for store in OWN_STORES:
         record = record_id(namespace, scope, key)
         memory = resolve(store, rows.history(store, record))
@@ -65,6 +68,7 @@ def was_written(rows: Rows, namespace: str, scope: str, key: str, written_in: Wr
 
 
 def resolved(draft: Draft, store: str, record: str) -> Memory:
+    """Return a record's memory, including the changes that the draft has added so far."""
     if (memory := resolve(store, draft.history(store, record))) is None:
         raise NotFound(f"{memory_id(store, record)} was purged or is withheld. `lorectl status` says which.")
     return draft.rows.with_lifetime(memory)
@@ -80,28 +84,31 @@ def add_change(
     time: datetime,
     id_: str | None = None,
 ) -> tuple[Memory, bool]:
-    """Returns the memory as it is then, and whether the change waits for review."""
-    asked = change.proposed or draft.asks_for_review(store)
-    proposed = asked and says_something(change, resolve(store, draft.history(store, record)))
+    """Add a change to a record. Returns the memory afterwards, and whether the change waits for review."""
+    needs_review = change.proposed or draft.asks_for_review(store)
+    proposed = needs_review and says_something(change, resolve(store, draft.history(store, record)))
     draft.add(store, record, MEMORY, replace(change, proposed=proposed), provenance, time=time, id_=id_)
     return resolved(draft, store, record), proposed
 
 
 def retire_replaced(draft: Draft, memory: Memory, records: Iterable[str], by: Provenance, time: datetime) -> None:
-    """Once a decision or a procedure is in force, those that it supersedes no longer are."""
-    for record in records if memory.status == ACTIVE and memory.kind in REPLACED else ():
+    """Retire the `records` that `memory` supersedes, provided that it is an active decision or procedure."""
+    if memory.status != ACTIVE or memory.kind not in REPLACED:
+        return
+    for record in records:
         old = resolve(memory.store, draft.history(memory.store, record))
         if old and (old.kind, old.status) == (memory.kind, ACTIVE) and record != memory.record:
             status = Status(REPLACED[memory.kind], successor=memory.address)
             draft.add(memory.store, record, MEMORY, Change(status=status), by, time=time)
 
 
-def as_before(draft: Draft, entry: tuple[str, str], masked: list[str], *, publishing: bool) -> Written:
-    """The answer to a request that has been written already."""
-    history = draft.history(*entry)
-    if resolve(entry[0], history) is None and history.purged_at:
+def as_before(draft: Draft, location: tuple[str, str], masked: list[str], *, publishing: bool) -> Written:
+    """Return the result for a retried request, whose entry is already at `location`: a store and a record."""
+    store, record = location
+    history = draft.history(store, record)
+    if resolve(store, history) is None and history.purged_at:
         raise Purged(PURGED)
-    memory = resolved(draft, *entry)
-    # The first try may have ended between the journal and the file.
+    memory = resolved(draft, store, record)
+    # The first try may have been interrupted after it wrote the journal, and before it wrote the repository's file.
     unpublished = publishing and memory.published == memory.updated and not memory.proposals
     return Written(memory, "unchanged", masked, publish=unpublished)

@@ -1,4 +1,4 @@
-"""The rules for editing a memory, and for moving it through its life cycle."""
+"""Editing a memory, and moving it through its life cycle."""
 
 from typing import Any
 
@@ -32,7 +32,7 @@ _OUTCOMES: dict[str, Effect] = {
     "compare": "compared",
     "merge": "merged",
 }
-# What an action sets beside the status, unless the request says otherwise.
+# The details that each action sets, unless the request gives other values for them.
 _DETAILS: dict[str, dict[str, Any]] = {
     "start": {"started": True, "blocker": None},
     "reviewed": {"review_by": None},
@@ -45,45 +45,51 @@ class Revisions(Writes):
     def revise(
         self, memory: Memory, request: Revise, idempotency_key: str, around: Around | None = None, **more: Any
     ) -> Plan:
-        """`more` are fields that no request has, as `change_for` takes them."""
-        caller, screen, around, action = self._caller, Screen(), around or Around(), request.action
-        sent, reason = screened(request, request.text, screen, caller, around.referred), reason_of(request, screen)
+        """Plan an edit or another action. `more` sets fields that no request has, in the form `change_for` takes."""
+        caller = self._caller
+        action = request.action
+        around = around or Around()
+        screen = Screen()
+        sent = screened(request, request.text, screen, caller, around.referred)
+        reason = reason_of(request, screen)
         if action == "edit" and not (sent or more):
             raise Invalid("An edit needs a field to change, such as `text`. For the life cycle, send an `action`.")
         other = around.referred.get(request.other or "")
-        provenance = self._signature(memory, says_more=bool(sent or reason or other))
+        provenance = self._authorize(memory, has_content=bool(sent or reason or other))
         sent["details"] = _DETAILS.get(action, {}) | sent.get("details", {}) | more.pop("details", {})
-        sent |= more | _with_other(memory, request, other)
+        sent |= more | _fields_for_other(memory, request, other)
         publish = memory.store == REPO or (memory.published is not None and self._may_publish(memory.scope))
-        # From the address as it was sent, which on a retry may lead to the memory that the first try has uncovered.
+        # The id derives from the address as it was sent, and not from the memory. On a retry, that address may lead
+        # to another memory, which this one shadowed until the first try.
         id_ = entry_id(idempotency_key, [request.id, caller.place.cwd and ascii(caller.place.cwd), action, sent])
         guards = Guards(caller, self._settings, request, around, reason)
 
         def plan(draft: Draft) -> Written:
             if earlier := draft.locate_entry(id_):
                 return as_before(draft, earlier, screen.masked, publishing=publish)
-            store, record, namespace = memory.store, memory.record, memory.namespace
-            before = memory if store == REPO else resolved(draft, store, record)
-            if request.if_revision not in (None, before.revisions):
-                raise Conflict(f"{before.address} was changed meanwhile. Read it again, and redo the edit.")
-            if before.status == REJECTED:
-                raise Conflict(f"{before.address} was rejected in review. The user can restore it.")
-            fields = sent | _moved(before, action, reason, other, sent["details"])
+            store, record = memory.store, memory.record
+            namespace = memory.namespace
+            before = _revisable(draft, memory, request.if_revision)
+            fields = sent | _fields_for_move(before, action, reason, other, sent["details"])
             expired = before.expires is not None and before.expires <= caller.now
             renew = sent.get("text", before.text) != before.text or (action == "restore" and expired)
             change = replace(change_for(before, fields, caller.now, renew=renew), met=sent.get("met", 0))
-            if change == Change() and not (action == "reviewed" and reason):
+            if change != Change():
+                ruling = guards.ruling(draft, before, change)
+            elif action == "reviewed" and reason:
+                ruling = Ruling(note=reason)
+            else:
                 return Written(before, "unchanged", screen.masked)
-            ruling = guards.ruling(draft, before, change) if change != Change() else Ruling(note=reason)
             replaced = self._replaced(change, fields.get("kind", before.kind), store, record, around)
             if store == REPO:
-                # A change to a repository's file is journaled first, like any other.
+                # A change to a repository's memory file goes to the personal journal first, like any other change.
                 store, namespace = PERSONAL, self._namespace(None)
-                record, own = holder(
-                    draft, store, namespace, memory.scope, memory.key, caller.place.lineage_for(memory.scope)
-                )
-                own = own if own and own.status != REJECTED else None
-                change, before = change_for(own, over(memory, fields), caller.now, renew=renew), own or memory
+                written_in = caller.place.lineage_for(memory.scope)
+                record, personal = holder(draft, store, namespace, memory.scope, memory.key, written_in)
+                if personal and personal.status == REJECTED:
+                    personal = None
+                change = change_for(personal, over(memory, fields), caller.now, renew=renew)
+                before = personal or memory
             change = replace(with_identity(ruling.on(change), namespace, before.scope, before.key), published=publish)
             after, proposed = add_change(draft, store, record, change, provenance, time=caller.now, id_=id_)
             if proposed:
@@ -93,16 +99,19 @@ class Revisions(Writes):
 
         return plan
 
-    def _signature(self, memory: Memory, *, says_more: bool) -> Provenance:
-        """What an entry on this memory records of the caller, provided that it may write there."""
-        router = self._router
+    def _authorize(self, memory: Memory, *, has_content: bool) -> Provenance:
+        """Check that the caller may revise a memory, and return the provenance to record.
+
+        A caller whose writes stay on this device may act on a memory that syncs, but only without `has_content`
+        (a field, a reason or another memory), and nothing is recorded of it but its kind.
+        """
         self._namespace(memory.namespace)
         if memory.store == REPO:
-            router.check_may_leave(memory.scope)
+            self._router.check_may_leave(memory.scope)
         elif is_team(memory.store):
-            router.writable(memory.store, memory.scope)
-        elif memory.store != DEVICE and router.own_store(memory.scope) == DEVICE:
-            if says_more:
+            self._router.writable(memory.store, memory.scope)
+        elif memory.store != DEVICE and self._router.own_store(memory.scope) == DEVICE:
+            if has_content:
                 raise Forbidden(
                     f"Writes here stay on this device, and what is written to the {memory.store} store may leave it. "
                     "Write the same key again to keep a version of your own here."
@@ -111,7 +120,18 @@ class Revisions(Writes):
         return self._provenance
 
 
-def _with_other(memory: Memory, request: Revise, other: Memory | None) -> dict[str, Any]:
+def _revisable(draft: Draft, memory: Memory, expected_revision: int | None) -> Memory:
+    """Return a memory as it is now, or raise if it was rejected or has changed since the caller read it."""
+    current = memory if memory.store == REPO else resolved(draft, memory.store, memory.record)
+    if expected_revision not in (None, current.revisions):
+        raise Conflict(f"{current.address} was changed meanwhile. Read it again, and redo the edit.")
+    if current.status == REJECTED:
+        raise Conflict(f"{current.address} was rejected in review. The user can restore it.")
+    return current
+
+
+def _fields_for_other(memory: Memory, request: Revise, other: Memory | None) -> dict[str, Any]:
+    """Check that the request's `other` memory suits its action, and return the fields that follow from it."""
     action = request.action
     if other is None:
         if action in ("supersede", "compare", "merge"):
@@ -127,15 +147,17 @@ def _with_other(memory: Memory, request: Revise, other: Memory | None) -> dict[s
         raise Invalid("`other` goes with supersede, deprecate, compare or merge.")
     if (other.kind, other.status) != (memory.kind, ACTIVE):
         raise Conflict(f"{other.address} is not an active {memory.kind}, so it cannot take this one's place.")
-    if other.store == DEVICE != memory.store or (is_team(memory.store) and other.store != memory.store):
+    if other.store != memory.store and (other.store == DEVICE or is_team(memory.store)):
         raise Conflict(f"Those who have the {memory.store} store lack {other.address}. Put that there first.")
     return {}
 
 
-def _moved(
+def _fields_for_move(
     before: Memory, action: str, reason: str | None, other: Memory | None, details: dict[str, Any]
 ) -> dict[str, Any]:
-    if (move := "archive" if action == "merge" else action) not in MOVES:
+    """Return the fields that an action sets if it changes the memory's status. Raises if that is not allowed."""
+    move = "archive" if action == "merge" else action
+    if move not in MOVES:
         return {}
     state = check_move(move, before.kind, before.status)
     if action == "restore" and before.details.ended:

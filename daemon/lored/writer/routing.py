@@ -1,4 +1,4 @@
-"""Which store a write goes to. Nothing reaches a team store but by a route that the user has set, or by name."""
+"""Choosing the store for a write. A team store is chosen only if the request names it, or the user's settings do."""
 
 import re
 from collections.abc import Iterable
@@ -9,11 +9,11 @@ from lored.model.caller import OWN_NAMESPACE, PUBLIC, Caller, Place
 from lored.model.errors import Forbidden, NotFound
 from lored.model.places import Aliases
 from lored.model.remotes import parse_remote
-from lored.model.stores import DEVICE, OWN_STORES, PERSONAL
+from lored.model.stores import DEVICE, PERSONAL
 from lored.system.config.settings import Settings, TeamStore
 from lored.writer.places import Places
 
-# A host that every teammate spells alike. A folder, or an ssh alias that could not be looked up, is none.
+# A domain name, which is the same for every teammate. A local folder or an unresolved ssh alias does not match.
 _DOMAIN = re.compile(r".+\.[a-z]+")
 _FORK = "This clone is a fork. Its memories go to a team once the user has confirmed that in `lorectl review`."
 
@@ -25,22 +25,27 @@ class Route(NamedTuple):
 
 class Router:
     def __init__(self, caller: Caller, settings: Settings, places: Places) -> None:
-        self._caller, self._settings, self._places = caller, settings, places
+        self._caller = caller
+        self._settings = settings
+        self._places = places
 
     def own_store(self, scope: str) -> str:
-        if self._caller.mode == "remote" and not self._is_kept(scope):
+        """Return which of the user's own stores takes the caller's writes to a scope."""
+        if self._caller.mode == "remote" and not self._stays_on_device(scope):
             return PERSONAL
         if self._caller.token:
             raise Forbidden("That scope is closed to this token. Name another.")
         return DEVICE
 
     def deliberate(self, scope: str, namespace: str, *, named: bool, store: str | None = None) -> Route:
-        """For what a person or an agent chose to save. `named` is whether the request named the namespace."""
+        """Route a write that a person or an agent chose to make. `named` is whether the request gave the namespace."""
         own = Route(self.own_store(scope), namespace)
-        if store in OWN_STORES:
-            if store == DEVICE and self._caller.token:
+        if store == DEVICE:
+            if self._caller.token:
                 raise Forbidden("The device store is closed to a token. Leave `store` out.")
-            return own._replace(store=DEVICE) if store == DEVICE else own
+            return Route(DEVICE, namespace)
+        if store == PERSONAL:
+            return own
         if store is not None:
             team = self.writable(store, scope)
             route = Route(store, namespace if named else team.namespace_for(namespace))
@@ -49,7 +54,7 @@ class Router:
             return route
         for team in self._teams_for(scope):
             route = Route(team.name, team.namespace_for(namespace))
-            # Whoever is kept to a namespace, or names one, shares only if the store lists that very one.
+            # If the caller is confined to a namespace, or names one, the store must list that same namespace.
             movable = namespace == OWN_NAMESPACE and not named
             listed = namespace == route.namespace and namespace in (PUBLIC, *team.namespaces)
             if (movable or listed) and self._may_write(route) and not self._doubt_about(team, scope):
@@ -57,35 +62,39 @@ class Router:
         return own
 
     def why_not_shared(self, scope: str) -> str | None:
-        """Why a write stays personal although a team store's prefix covers its scope, if that is for a doubt."""
+        """Return the doubt about the repository, if any, that keeps a write out of a team store that covers it."""
         return next(filter(None, (self._doubt_about(team, scope) for team in self._teams_for(scope))), None)
 
     def _teams_for(self, scope: str) -> list[TeamStore]:
-        """By the scope's present name alone. A branch's notes go only where a route names them."""
+        """Return the writable team stores whose `scopes` setting covers a scope.
+
+        Its former names do not count, and a repository's prefix does not cover the scopes of its branches.
+        """
         if self.own_store(scope) != PERSONAL:
             return []
         writable = (team for team in self._settings.stores if not team.read_only)
         return [team for team in writable if any(scopes.has_prefix(scope, prefix.strip()) for prefix in team.scopes)]
 
     def _doubt_about(self, team: TeamStore, scope: str) -> str | None:
-        """Why the caller's repository may not be the one that the team means by this scope."""
+        """Return a reason, if there is one, why the team may mean another repository than the caller's by a scope."""
         if self._is_unconfirmed_fork(scope):
             return _FORK
         here = self._caller.place.lineage_for(scope)
         if here is None or here.lineage is None:
             return None
-        known, host = self._places.lineages_in(team.name), here.lineage.host
-        namesakes = [lineage for known_scope, lineage in known if known_scope == here.scope]
-        if any(map(here.lineage.matches, namesakes)) or _is_on(team, host):
+        host = here.lineage.host
+        team_repositories = self._places.lineages_in(team.name)
+        namesakes = [lineage for team_scope, lineage in team_repositories if team_scope == here.scope]
+        if any(map(here.lineage.matches, namesakes)) or _is_hosted_on(team, host):
             return None
         if namesakes:
             finding = f"The store {team.name} knows {here.scope} as another repository, on {namesakes[0].host}."
         elif self._places.holds(team.name, here.scope):
-            # Its memories name no host, so they are taken to be about the first such repository that was met here.
+            # The store's memories record no host, so they count for the first repository with this scope seen here.
             if not self._caller.place.namesake:
                 return None
             finding = f"This device knows another repository as {here.scope}."
-        elif _is_new_host(host, {lineage.host for _, lineage in known}):
+        elif _is_new_host(host, {lineage.host for _, lineage in team_repositories}):
             finding = f"The store {team.name} has no repository on {host} yet."
         else:
             return None
@@ -99,6 +108,7 @@ class Router:
         return self._caller.is_granted(*route) and self._caller.may_write(route.namespace)
 
     def writable(self, name: str, scope: str) -> TeamStore:
+        """Return the team store with this name, or raise if the caller may not write this scope to it."""
         if (team := self._settings.team(name)) is None:
             raise NotFound(f"There is no team store {name[:40]!r}. `lorectl store list` shows those that there are.")
         self.check_may_leave(scope)
@@ -106,42 +116,43 @@ class Router:
             raise Forbidden(f"The store {name} is read-only. Write the same key to keep a version of your own.")
         if self._caller.kind == "agent" and self._is_unconfirmed_fork(scope):
             raise Forbidden(f"{_FORK} Until then, write the same key without a `store`.")
-        if self._caller.kind == "agent" and self._has_left(scope):
+        if self._caller.kind == "agent" and self._is_former_repository(scope):
             raise Forbidden(
                 f"This clone's remote is no longer {scope}, so what you learn here is not for that project's team. "
                 "Write the same key to keep a version for this repository."
             )
         return team
 
-    def _has_left(self, scope: str) -> bool:
-        place, repository = self._caller.place, scopes.repository_of(scope)
-        own = place.repository or ""
-        return repository in place.former and repository not in (
-            scopes.shortened(own),
-            self._places.aliases.current(own),
-        )
+    def _is_former_repository(self, scope: str) -> bool:
+        """Whether a scope is that of a remote which the caller's clone had before its present one."""
+        present = self._caller.place.repository or ""
+        present_names = (scopes.shortened(present), self._places.aliases.current(present))
+        repository = scopes.repository_of(scope)
+        return repository in self._caller.place.former and repository not in present_names
 
     def check_may_leave(self, scope: str) -> None:
+        """Raise unless the caller's writes to a scope may leave this device."""
         if self._caller.mode != "remote":
             raise Forbidden(f"The mode here is {self._caller.mode}, so nothing is shared. See `lorectl config show`.")
         if self.own_store(scope) == DEVICE:
             raise Forbidden(f"{scope} is kept on this device by the setting `backup.keep`, so it is not shared.")
 
-    def _is_kept(self, scope: str) -> bool:
-        """A repository stays on the device under a new name too, and so does a submodule of one that does."""
-        place, names = self._caller.place, [scope]
+    def _stays_on_device(self, scope: str) -> bool:
+        """Whether `backup.keep` covers a scope, another name of its repository, or the repository around that."""
+        place = self._caller.place
+        names = [scope]
         if place.repository and scopes.repository_of(scope) == place.repository:
             names += place.repositories
         return is_kept(names, self._settings.backup.keep, self._places.aliases)
 
 
-def _is_on(team: TeamStore, host: str) -> bool:
+def _is_hosted_on(team: TeamStore, host: str) -> bool:
     address = parse_remote(team.url)
     return address is not None and address.host == host and _DOMAIN.fullmatch(host) is not None
 
 
 def _is_new_host(host: str, teams_hosts: set[str]) -> bool:
-    """Only domains can be compared, and a store that has recorded none yet takes any."""
+    """Whether a host differs from all of the team's. Only domains are compared, so it is false if either has none."""
     domains = set(filter(_DOMAIN.fullmatch, teams_hosts))
     return bool(domains and _DOMAIN.fullmatch(host) and host not in domains)
 
@@ -149,7 +160,9 @@ def _is_new_host(host: str, teams_hosts: set[str]) -> bool:
 def is_kept(names: Iterable[str], prefixes: Iterable[str], aliases: Aliases) -> bool:
     """Whether the prefixes of `backup.keep` cover any of these scopes, by any name that it has had."""
     prefixes = [prefix.strip() for prefix in prefixes]
-    for scope in names if prefixes else ():
+    if not prefixes:
+        return False
+    for scope in names:
         current = aliases.current(scope)
         known_as = [current, *aliases.former(current)]
         known_as += map(scopes.shortened, list(known_as))
@@ -159,4 +172,5 @@ def is_kept(names: Iterable[str], prefixes: Iterable[str], aliases: Aliases) -> 
 
 
 def is_off_sync(place: Place, mode: str, settings: Settings, aliases: Aliases) -> bool:
+    """Whether a place is kept on this device, by its mode or by `backup.keep`."""
     return mode != "remote" or is_kept([*place.scopes, *place.repositories], settings.backup.keep, aliases)

@@ -1,4 +1,4 @@
-"""What writing a memory and revising one have in common."""
+"""The base class and the helpers of everything that plans a write to a memory."""
 
 import functools
 from collections.abc import Callable
@@ -22,6 +22,7 @@ from lored.writer.requests import Fields
 from lored.writer.routing import Router
 from lored.writer.writer import Draft
 
+# A write that the writer runs in its turn, adding its entries to a draft.
 Plan = Callable[[Draft], Written]
 
 
@@ -29,21 +30,19 @@ class Writes:
     """Plans one caller's writes. Everything is screened here, before a plan waits for its turn at the writer."""
 
     def __init__(self, caller: Caller, settings: Settings, places: Places, *, publishing: bool = False) -> None:
-        """With `publishing`, the caller's repository has memory files of its own, and is trusted."""
+        """`publishing` is true if the caller's repository has memory files of its own, and is trusted."""
         self._publishing = publishing
         self._caller = caller
         self._settings = settings
         self._places = places
+        self._router = Router(caller, settings, places)
 
     @functools.cached_property
     def _provenance(self) -> Provenance:
         return provenance_of(self._caller)
 
-    @property
-    def _router(self) -> Router:
-        return Router(self._caller, self._settings, self._places)
-
     def _namespace(self, named: str | None) -> str:
+        """Return the named namespace, or else the caller's default one. Raises if the caller may not write to it."""
         namespace = check_namespace(named) if named is not None else self._caller.writes_to
         if namespace is None or not self._caller.may_write(namespace):
             raise Forbidden("You cannot write to that namespace. `status` names those that you hold.")
@@ -53,9 +52,9 @@ class Writes:
         return self._publishing and scope == self._caller.place.repository
 
     def _replaced(self, change: Change, kind: str, store: str, record: str, around: Around) -> list[str]:
-        """The records that a change newly supersedes, each checked."""
+        """Return the records that a change newly supersedes. Raises if it may not supersede one of them."""
         records: list[str] = change.details.get("supersedes") or []
-        for old in (its for its in around.referred.values() if its.record in records):
+        for old in (memory for memory in around.referred.values() if memory.record in records):
             self._namespace(old.namespace)
             if old.kind != kind or old.record == record:
                 raise Invalid(f"A {kind} supersedes only another {kind}, which {old.address} is not.")
@@ -71,5 +70,5 @@ def reason_of(request: Fields, screen: Screen) -> str | None:
 
 
 def entry_id(idempotency_key: str, request: Any) -> str:
-    """The request is part of the id, so a key that is reused by mistake loses no write."""
+    """Derive an entry's id. The request goes into it too, so that reusing an idempotency key loses no write."""
     return derive_id("entry", idempotency_key, msgspec.json.encode(request, order="sorted").decode())
