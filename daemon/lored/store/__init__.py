@@ -1,1 +1,1 @@
-"""Journals on disk."""
+"""A store's files on disk: its journal, its sessions, and the layout of the rest."""

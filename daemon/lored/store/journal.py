@@ -9,7 +9,7 @@ from lored.model.entries import Entry, to_line
 from lored.model.stores import OWN_STORES, is_team
 from lored.system import native
 
-# Git stores a whole new copy of a file for each commit, so small segments keep committing an append cheap.
+# The size at which a new segment is started. Git stores a whole new copy of a changed file, so segments stay small.
 SEAL_BYTES = 256 * 1024
 
 
@@ -24,12 +24,12 @@ class Journal:
         self._size = 0
 
     def segments(self) -> dict[str, os.stat_result]:
-        found = {}
+        statuses = {}
         with contextlib.suppress(FileNotFoundError), os.scandir(self.folder) as listing:
             for item in listing:
                 if item.name.endswith(".jsonl") and not item.name.startswith(".") and item.is_file():
-                    found[item.name] = item.stat()
-        return found
+                    statuses[item.name] = item.stat()
+        return statuses
 
     def append(self, entries: Sequence[Entry]) -> str:
         """Add entries and return their segment's name once they are on the disk. Blocks: call it in a thread."""
@@ -41,7 +41,7 @@ class Journal:
                 remaining = remaining[os.write(descriptor, remaining) :]
             native.flush(descriptor)
         except OSError:
-            # After a failed write or fsync the tail is in doubt. Take it back, and never append to this file again.
+            # After a failed write or fsync the file's end is unreliable. Cut it off, and never append here again.
             with contextlib.suppress(OSError):
                 os.ftruncate(descriptor, self._size)
                 if not self._size:
@@ -53,9 +53,9 @@ class Journal:
         return self._path.name
 
     def put_in_place(self, name: str, staged: Path, stamp: tuple[int, int] | None) -> bool:
-        """Replace a segment, unless it has changed since it had that size and time. Blocks.
+        """Replace a segment with a staged file. Returns False if its size and time are no longer `stamp`. Blocks.
 
-        Either way it is never appended to again, so that a second try succeeds.
+        Either way the segment is never appended to again, so that a second try succeeds.
         """
         if (path := self.folder / name) == self._path:
             self.seal()
@@ -70,6 +70,7 @@ class Journal:
         return True
 
     def seal(self) -> None:
+        """Close the open segment. The next append starts a new one."""
         if self._descriptor is not None:
             descriptor, self._descriptor = self._descriptor, None
             os.close(descriptor)
@@ -79,15 +80,16 @@ class Journal:
             return self._descriptor
         self.seal()
         self.folder.mkdir(parents=True, exist_ok=True)
-        # A random name, never one from a device's id or a counter: a copied home would repeat those.
-        self._path, self._size = self.folder / f"{os.urandom(12).hex()}.jsonl", 0
+        # The name is random, because a copied home would repeat a name made from a device's id or a counter.
+        self._path = self.folder / f"{os.urandom(12).hex()}.jsonl"
+        self._size = 0
         try:
             descriptor = os.open(self._path, os.O_WRONLY | os.O_CREAT | os.O_EXCL | os.O_APPEND | native.BINARY, 0o600)
         except OSError as error:
             error.filename = str(self.folder)
             raise
         try:
-            # A new file survives a power cut only once the folders that lead to it, up to the home, have.
+            # A new file survives a power cut only if the folders above it, up to the home, are flushed too.
             for folder in (self.folder, *self.folder.parents[:3]):
                 native.flush_folder(folder)
         except OSError:
@@ -97,7 +99,7 @@ class Journal:
         return descriptor
 
     def _is_untouched(self, descriptor: int) -> bool:
-        """Appending to a file that was deleted, replaced or cut short would lose the write."""
+        """Whether the open segment is as we left it. An append to a deleted, replaced or cut file would be lost."""
         try:
             status = self._path.stat()
         except OSError:

@@ -1,4 +1,4 @@
-"""The files of a store other than its journal: which of them travel, the manifest, and the notes of purges."""
+"""The layout of a store's folder: which files are synced, the manifest, and the notes that record purges."""
 
 import contextlib
 import hashlib
@@ -18,20 +18,20 @@ from lored.model.entries import derive_id
 MANIFEST = "store.json"
 SCHEMA = "schema.json"
 PURGES = "purges/"
-# Beside a purge's note: the remote's history has been rewritten for it.
+# The ending of a file beside a purge's note, which says that the remote's history has been rewritten for that purge.
 ERASED = ".erased"
 # What `all_purges` gives while no store has had a purge.
 NO_PURGES = derive_id()
 
 _SEGMENT = re.compile(r"journal/[\w-]{1,100}\.jsonl", re.ASCII)
 _PURGE = re.compile(r"purges/[0-9a-f]{16}\.(?:json|erased)")
-_SCHEMA = re.compile(r"schema(?:\.conflict-[0-9a-f]{8})?\.json")
+_SCHEMA_OR_COPY = re.compile(r"schema(?:\.conflict-[0-9a-f]{8})?\.json")
 _CONFLICT = re.compile(r"\.conflict-[0-9a-f]{8}(?=\.[^./]*\Z|\Z|/)")
-# What Windows cannot have in a name, and its short name for `.git`.
+# Matches the file names that Windows forbids, and its short name for `.git`.
 _UNPORTABLE = re.compile(
     r'[<>:"|?*\\\x00-\x1f\ud800-\udfff]|[. ]\Z|\A(?:con|prn|aux|nul|com\d|lpt\d|git~\d)(?:\.|\Z)', re.IGNORECASE
 )
-# It leaves room for the mark of a conflict.
+# The longest name that is synced. File systems allow 255 bytes, and `.conflict-XXXXXXXX` may have to be added.
 _NAME_BYTES = 230
 
 
@@ -42,11 +42,11 @@ class Manifest(Struct, frozen=True, omit_defaults=True):
 
 
 class PurgeNote(Struct, frozen=True, omit_defaults=True):
-    """That there was a purge, and of which documents: the digests of their paths, and git's ids for their contents."""
+    """The record of a purge. It names documents by the digests of their paths, and git's ids for their contents."""
 
     paths: tuple[str, ...] = ()
     contents: tuple[str, ...] = ()
-    # A stale clone has brought back what earlier notes name.
+    # Whether the earlier purges have to be repeated, because a stale clone has brought back what they removed.
     again: bool = False
 
 
@@ -68,7 +68,7 @@ def travels(path: str) -> bool:
     """Whether a path, from the store's top, is one that Lore commits. Nothing else in the folder ever is."""
     if path.startswith("raw/"):
         return not any(not part or part[0] == "." or part[-1] == "~" for part in path.split("/"))
-    return path == MANIFEST or is_segment(path) or is_purge(path) or _SCHEMA.fullmatch(path) is not None
+    return path == MANIFEST or is_segment(path) or is_purge(path) or _SCHEMA_OR_COPY.fullmatch(path) is not None
 
 
 def is_portable(path: str) -> bool:
@@ -77,33 +77,35 @@ def is_portable(path: str) -> bool:
 
 
 def stamp_at(path: Path) -> Stamp | None:
-    """Of a regular file, and never of what a link leads to."""
+    """Return the size and times of a regular file. None for anything else, including a link."""
     with contextlib.suppress(FileNotFoundError, NotADirectoryError):
-        if stat.S_ISREG((status := path.lstat()).st_mode):
+        status = path.lstat()
+        if stat.S_ISREG(status.st_mode):
             return Stamp(status.st_size, status.st_mtime_ns, status.st_ctime_ns)
     return None
 
 
 def listing(folder: Path) -> dict[str, Stamp]:
-    """The files that travel. A folder that cannot be read is an error, or its files would count as deleted."""
+    """List a store's synced files. A folder that cannot be read is an error, or its files would count as deleted."""
 
     def fail(error: OSError) -> None:
         if not isinstance(error, FileNotFoundError):
             raise error
 
-    found = {}
+    stamps = {}
     for parent, folders, names in os.walk(folder, onerror=fail):
         start = f"{Path(parent).relative_to(folder).as_posix()}/".removeprefix("./")
         folders[:] = [name for name in folders if name[0] != "." and (start or name in ("journal", "raw", "purges"))]
         for name in names:
             if travels(start + name) and (stamp := stamp_at(Path(parent, name))):
-                found[start + name] = stamp
-    return found
+                stamps[start + name] = stamp
+    return stamps
 
 
 def delete_file(folder: Path, path: str) -> None:
-    """The folders that this leaves empty go too, but for `raw/` itself."""
-    (target := folder / path).unlink(missing_ok=True)
+    """Delete a store's file, and the folders that this leaves empty, except for a top folder such as `raw/`."""
+    target = folder / path
+    target.unlink(missing_ok=True)
     with contextlib.suppress(OSError):
         for parent in target.parents:
             if folder in (parent, parent.parent):
@@ -111,8 +113,8 @@ def delete_file(folder: Path, path: str) -> None:
             parent.rmdir()
 
 
-def fingerprint(listed: dict[str, Stamp]) -> str:
-    return hashlib.sha256(ascii(sorted(listed.items())).encode()).hexdigest()
+def fingerprint(stamps: dict[str, Stamp]) -> str:
+    return hashlib.sha256(ascii(sorted(stamps.items())).encode()).hexdigest()
 
 
 def blob_id(data: bytes) -> str:
@@ -120,17 +122,18 @@ def blob_id(data: bytes) -> str:
 
 
 def conflict_name(path: str, data: bytes) -> str:
-    """From the content, so that a merge that is done twice leaves one copy."""
+    """Name a file's conflicting copy. The name depends on the content, so a repeated merge leaves only one copy."""
     stem, suffix = os.path.splitext(original_of(path))
     return f"{stem}.conflict-{blob_id(data)[:8]}{suffix}"
 
 
 def original_of(path: str) -> str:
+    """Return the path that a conflicting copy was made from. Any other path is returned unchanged."""
     return _CONFLICT.sub("", path)
 
 
 def path_digest(path: str) -> str:
-    """A purge of a document covers its conflicting copies."""
+    """Return the digest by which a purge names a document. Its conflicting copies have the same, and go with it."""
     return derive_id("document", ascii(original_of(path)), digits=20)
 
 
@@ -143,7 +146,7 @@ def manifest_in(data: bytes) -> Manifest | None:
 
 def read_manifest(folder: Path) -> Manifest | None:
     try:
-        # One that cannot be read may be asking for review.
+        # A damaged manifest may be one that asks for review, so assume that it does.
         return manifest_in((folder / MANIFEST).read_bytes()) or Manifest("team", review=True)
     except FileNotFoundError:
         return None
@@ -153,38 +156,39 @@ def write_manifest(folder: Path, manifest: Manifest) -> None:
     files.replace(folder / MANIFEST, msgspec.json.format(msgspec.json.encode(manifest)) + b"\n")
 
 
-def purge_path(name: str) -> str:
-    return f"{PURGES}{name}.json"
-
-
 def erased_mark_of(note: str) -> str:
     return note.removesuffix(".json") + ERASED
 
 
 def add_purge(folder: Path, note: PurgeNote, name: str | None = None) -> None:
-    files.replace(folder / purge_path(name or os.urandom(8).hex()), msgspec.json.encode(note) + b"\n")
+    files.replace(folder / PURGES / f"{name or os.urandom(8).hex()}.json", msgspec.json.encode(note) + b"\n")
 
 
 def purges_in(folder: Path) -> list[str]:
-    """The paths of a store's notes of purges."""
-    return sorted(path for its in (folder / PURGES).glob("*.json") if is_purge(path := PURGES + its.name))
+    """Return the paths of a store's purge notes."""
+    return sorted(filter(is_purge, (PURGES + file.name for file in (folder / PURGES).glob("*.json"))))
 
 
-def combined(notes: Iterable[bytes]) -> PurgeNote:
-    read = []
-    for data in notes:
+def combined(contents: Iterable[bytes]) -> PurgeNote:
+    """Decode the contents of purge notes, and combine them into one note. Damaged ones are skipped."""
+    notes = []
+    for data in contents:
         with contextlib.suppress(ValueError):
-            read.append(msgspec.json.decode(data, type=PurgeNote))
-    paths, contents = (tuple(its for note in read for its in getattr(note, name)) for name in ("paths", "contents"))
-    return PurgeNote(paths, contents, any(note.again for note in read))
+            notes.append(msgspec.json.decode(data, type=PurgeNote))
+    paths = tuple(path for note in notes for path in note.paths)
+    blob_ids = tuple(id_ for note in notes for id_ in note.contents)
+    return PurgeNote(paths, blob_ids, any(note.again for note in notes))
 
 
 def purged_documents(folder: Path, *, but: Container[str] = ()) -> PurgeNote:
-    """`but` are the notes that have been dealt with. A path that one of those names may have a new document."""
+    """Combine a store's purge notes into one, leaving out those in `but` unless all purges have to be repeated.
+
+    `but` is for notes that have been dealt with, since a new document may by now be at a path that they name.
+    """
     purged = combined((folder / path).read_bytes() for path in purges_in(folder) if path not in but)
     return purged_documents(folder) if purged.again and but else purged
 
 
 def all_purges(stores: Path) -> str:
-    """Changes whenever any store learns of a purge."""
+    """Return a digest that changes whenever any store learns of a purge."""
     return derive_id(*sorted(path.name for path in stores.glob(f"*/{PURGES}*.json")))

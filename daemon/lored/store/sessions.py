@@ -21,25 +21,25 @@ class SessionFiles:
         self.folder = stores / DEVICE / "sessions"
 
     def stamps(self) -> dict[str, tuple[int, int]]:
-        """Each file's size, and the time of its last change."""
-        found = {}
+        """Return each file's size and modification time, by its name."""
+        stamps = {}
         with contextlib.suppress(FileNotFoundError), os.scandir(self.folder) as listing:
             for item in listing:
                 with contextlib.suppress(FileNotFoundError):
                     if item.name.endswith(".jsonl") and item.is_file():
-                        found[item.name] = (item.stat().st_size, item.stat().st_mtime_ns)
-        return found
+                        stamps[item.name] = (item.stat().st_size, item.stat().st_mtime_ns)
+        return stamps
 
     def append(self, name: str, passages: Sequence[Passage]) -> None:
-        """Returns once they are on the disk."""
+        """Append passages to a session's file, and return once they are on the disk."""
         self.folder.mkdir(parents=True, exist_ok=True)
         with (self.folder / name).open("a+b") as file:
             size = file.seek(0, os.SEEK_END)
             file.seek(max(size - 1, 0))
-            # A line that a crash has cut short must not swallow the next.
-            start = b"" if file.read(1) in (b"", b"\n") else b"\n"
+            # If a crash has cut the last line short, end it first, so that the next line stays readable.
+            separator = b"" if file.read(1) in (b"", b"\n") else b"\n"
             file.seek(size)
-            file.write(start + msgspec.json.Encoder().encode_lines(passages))
+            file.write(separator + msgspec.json.Encoder().encode_lines(passages))
             file.flush()
             native.flush(file.fileno())
         if not size:
@@ -47,7 +47,7 @@ class SessionFiles:
                 native.flush_folder(folder)
 
     def read(self, name: str) -> Iterator[Passage | None]:
-        """None stands for a line that is damaged, or of a later format."""
+        """Yield a session's passages, with None for each line that is damaged or of a later format."""
         with (self.folder / name).open("rb") as file:
             for line in filter(bytes.strip, file):
                 try:
@@ -57,7 +57,7 @@ class SessionFiles:
                     yield None
 
     def purge(self, name: str) -> None:
-        """An empty file stays in its place, so that the session is never taken in again."""
+        """Delete a session, leaving an empty marker file so that it is never recorded again."""
         files.replace(self.folder / f"{name}.purged", b"")
         self.delete(name)
 

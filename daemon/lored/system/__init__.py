@@ -1,1 +1,1 @@
-"""This machine: the home, config, repositories and workers."""
+"""Access to this machine: Lore's home, the settings, git repositories, and what differs by platform."""

@@ -1,4 +1,4 @@
-"""Which Lore this daemon is, and when another should take its place."""
+"""The running daemon's version and installation, and the rules for when another daemon replaces it."""
 
 import os
 import re
@@ -7,7 +7,7 @@ import time
 import lore_client
 from lore_client import __version__
 
-# An outdated daemon asks one client at a time to start a successor, since that one's installation may be broken.
+# How long an outdated daemon waits before it asks another client for a successor. The last one's may fail to start.
 _ASKING_SECONDS = 60.0
 
 
@@ -18,33 +18,40 @@ class Build:
         self.restarting = False
         self.location = os.path.dirname(os.path.realpath(lore_client.__file__))
         self.newer_client: str | None = None
-        self._installed = self._on_disk()
-        self._asked = time.monotonic() - _ASKING_SECONDS
+        self._stamp_at_start = self._installation_stamp()
+        self._last_asked = time.monotonic() - _ASKING_SECONDS
 
     def was_reinstalled(self) -> bool:
         """Whether this installation has been replaced in place, even by one of the same version."""
-        return self._on_disk() not in (None, self._installed)
+        return self._installation_stamp() not in (None, self._stamp_at_start)
 
     def gives_way_to(self, version: str, location: str, *, managed: bool) -> bool:
-        """An older daemon never evicts a newer one, and a service is only ever replaced through its manager."""
+        """Whether this daemon should exit in favour of one with that version and location.
+
+        It does for a newer version, for its own installation once reinstalled, and for a service of the same version.
+        A service itself is only ever replaced through its manager.
+        """
         if self.managed:
             return False
         if location == self.location and self.was_reinstalled():
             return True
-        return _order(version) > _order(__version__) or (managed and _order(version) == _order(__version__))
+        return _release_of(version) > _release_of(__version__) or (
+            managed and _release_of(version) == _release_of(__version__)
+        )
 
     def wants_successor(self, client_version: str) -> bool:
         """Whether to have this client's installation start a daemon. True at most once a minute."""
-        if newer := _order(client_version) > _order(__version__):
+        is_newer = _release_of(client_version) > _release_of(__version__)
+        if is_newer:
             self.newer_client = client_version[:40]
         # A service manager would only start this same installation again.
-        outdated = self.was_reinstalled() or (newer and not self.managed)
-        if not outdated or time.monotonic() - self._asked < _ASKING_SECONDS:
+        outdated = self.was_reinstalled() or (is_newer and not self.managed)
+        if not outdated or time.monotonic() - self._last_asked < _ASKING_SECONDS:
             return False
-        self._asked = time.monotonic()
+        self._last_asked = time.monotonic()
         return True
 
-    def _on_disk(self) -> tuple[int, int] | None:
+    def _installation_stamp(self) -> tuple[int, int] | None:
         try:
             status = os.stat(os.path.join(self.location, "__init__.py"))
         except OSError:
@@ -52,6 +59,6 @@ class Build:
         return status.st_ino, status.st_mtime_ns
 
 
-def _order(version: str) -> tuple[int, ...]:
+def _release_of(version: str) -> tuple[int, ...]:
     release = re.match(r"\d{1,9}(?:\.\d{1,9}){0,5}", version)
     return tuple(map(int, release[0].split("."))) if release else ()

@@ -1,4 +1,4 @@
-"""Telling a fault of the disk from one of Lore, in the same words whichever library ran into it."""
+"""Recognising errors that come from the disk, and explaining them in the same words whichever library raised them."""
 
 import errno
 import os
@@ -7,7 +7,7 @@ import sys
 from collections.abc import Collection
 from pathlib import Path
 
-# The machine is at fault, and not the data: making that anew would fail for the same reason.
+# The error codes that blame the machine and not the data. Rebuilding an index would only fail in the same way.
 ERRNOS = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG, errno.EROFS, errno.EACCES, errno.EMFILE)
 
 _FULL = "the disk is full. Free some space"
@@ -16,14 +16,14 @@ _BY_ERRNO = {errno.ENOSPC: _FULL, errno.EDQUOT: "the disk quota is used up. Free
 
 
 def is_disk_fault(error: BaseException) -> bool:
-    """A timeout, a broken connection and Lore's own words are OSErrors too."""
+    """Whether an error comes from the disk. An `OSError` without an errno, or from a connection, does not."""
     if isinstance(error, OSError):
         return error.errno is not None and not isinstance(error, ConnectionError)
     return isinstance(error, sqlite3.OperationalError)
 
 
 def explain(error: BaseException) -> str:
-    """The cause, and for a disk's fault the next step. It has no full stop."""
+    """Describe an error's cause and, for a fault of the disk, the remedy. The text has no final full stop."""
     if getattr(error, "sqlite_errorcode", None) == sqlite3.SQLITE_FULL:
         return _FULL
     if isinstance(error, OSError) and error.errno in _BY_ERRNO:
@@ -48,7 +48,7 @@ def _explain_denial(error: PermissionError) -> str:
 
 
 def denial_of(path: Path) -> PermissionError | None:
-    """The error, if the system keeps the daemon from looking at a path, or from listing it if it is a folder.
+    """Return the error, if the system keeps the daemon from looking at a path, or from listing it if it is a folder.
 
     `os.path.isdir`, `os.walk` and their kin answer as if such a path were not there.
     """
@@ -63,6 +63,6 @@ def denial_of(path: Path) -> PermissionError | None:
 
 
 def explain_denials(explanations: Collection[str]) -> str:
-    """For a job that has left some denied paths as they were."""
+    """Sum up, in one message, why a job had to skip the paths that it was not permitted to read."""
     others = f" ({len(explanations) - 1:,} more are denied too)" if len(explanations) > 1 else ""
     return f"{min(explanations)}{others}. What was read from there before is kept"

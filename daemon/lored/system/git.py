@@ -1,8 +1,9 @@
-"""Running git so that it never prompts, never hangs, and heeds none of the user's hooks.
+"""Running git so that it never prompts, never hangs, and runs none of the user's hooks.
 
-For workers only. GitPython's `Repo` keeps `git cat-file` processes, so only its command runner is used.
+`Git` is for worker processes only. It uses just GitPython's command runner, since a `Repo` keeps processes open.
 """
 
+import io
 import os
 import re
 import shlex
@@ -15,7 +16,8 @@ from typing import IO, Any, NamedTuple
 
 from lored.model.errors import Unavailable
 
-# A credential helper may read any variable. Of git's own, `GIT_DIR` and its kin would lead it to another repository.
+# The environment variables that git gets. A credential helper may need any, so most pass. Of git's own only those for
+# config and transport do, since `GIT_DIR` and the like would lead it to another repository.
 _PASSED_ON = re.compile(
     r"GIT_(?:CONFIG_(?:GLOBAL|SYSTEM|NOSYSTEM|COUNT|KEY_\d+|VALUE_\d+)|SSH\w*|SSL_\w+|EXEC_PATH|USER\w*|PASSW\w*|TOKEN)"
     r"|(?!GIT_|LORE|PYTHON|LISTEN_|NOTIFY_SOCKET|WATCHDOG_).+"
@@ -23,7 +25,7 @@ _PASSED_ON = re.compile(
 _NO_PROMPTS = {
     "GIT_TERMINAL_PROMPT": "0",
     "GCM_INTERACTIVE": "never",
-    # Empty, it also overrides `core.askPass` and `SSH_ASKPASS`.
+    # The empty value also overrides `core.askPass` and `SSH_ASKPASS`.
     "GIT_ASKPASS": "",
     "SSH_ASKPASS_REQUIRE": "never",
     "GIT_OPTIONAL_LOCKS": "0",
@@ -40,7 +42,7 @@ _OVERRIDES = {
     "gc.autoDetach": "false",
     "gc.auto": "0",
 }
-_MOST_SAID = 20_000
+_MOST_ERROR_BYTES = 20_000
 
 
 def variables_for_git() -> dict[str, str]:
@@ -48,11 +50,11 @@ def variables_for_git() -> dict[str, str]:
 
 
 class GitFailed(Exception):
-    """Its text is what git said."""
+    """Git has failed. The message is git's own output."""
 
 
 class Stalled(GitFailed):
-    """Git is still running. The worker has to be ended, which ends all that git has started."""
+    """Git has gone silent, but is still running. End the worker, which also ends git and its children."""
 
 
 class File(NamedTuple):
@@ -71,66 +73,70 @@ class Git:
         self._variables = _NO_PROMPTS | dict(variables or {})
 
     def run(self, *arguments: str, stdin: bytes | None = None) -> bytes:
-        status, output, said = self.attempt(*arguments, stdin=stdin)
+        status, output, stderr = self.attempt(*arguments, stdin=stdin)
         if status:
-            raise GitFailed(said or f"git {arguments[0]} ended with status {status}")
+            raise GitFailed(stderr or f"git {arguments[0]} ended with status {status}")
         return output
 
     def line(self, *arguments: str) -> str | None:
-        """What it prints, or None if it fails, as git does to say no."""
+        """Run git and return its stripped output, or None if it fails, which is how many commands answer no."""
         status, output, _ = self.attempt(*arguments)
         return None if status else os.fsdecode(output.strip())
 
     def attempt(self, *arguments: str, stdin: bytes | None = None) -> tuple[int, bytes, str]:
-        # In the store, and not in a folder that other users share.
-        with tempfile.TemporaryFile(dir=self._variables.get("GIT_DIR") if stdin else None) as given:
-            given.write(stdin or b"")
-            given.seek(0)
-            status, output, said = self._runner.execute(
+        """Run git, and return its exit status, output and error output."""
+        # The input goes through a file in the store, and not in a temporary folder that other users share.
+        with tempfile.TemporaryFile(dir=self._variables.get("GIT_DIR") if stdin else None) as input_file:
+            input_file.write(stdin or b"")
+            input_file.seek(0)
+            status, output, stderr = self._runner.execute(
                 [*self._argv, *arguments],
-                istream=given,
+                istream=input_file,
                 env=self._variables,
                 with_extended_output=True,
                 with_exceptions=False,
                 stdout_as_string=False,
                 strip_newline_in_stdout=False,
             )
-        return status, output, said.strip()
+        return status, output, stderr.strip()
 
     def call_remote(self, *arguments: str, silence: float) -> str:
-        """Gives up once git has been silent for so many seconds. A large transfer reports its progress, and goes on.
+        """Run a command that contacts a remote, and raise `Stalled` if it prints nothing for `silence` seconds.
 
-        GitPython's own timeout counts from the start, is missing on Windows, and leaves locks behind.
+        A large transfer reports its progress, and so is not cut off. GitPython's own timeout counts from the start,
+        is missing on Windows, and leaves locks behind.
         """
         running = self._runner.execute(
             [*self._argv, *arguments], as_process=True, env=self._variables | self._batch_ssh(silence)
         )
-        process, output, said, heard = running.proc, bytearray(), bytearray(), time.monotonic()
+        process = running.proc
+        output, stderr = bytearray(), bytearray()
+        last_output_time = time.monotonic()
 
-        def listen(pipe: IO[bytes], into: bytearray) -> None:
-            nonlocal heard
-            with open(os.dup(pipe.fileno()), "rb", buffering=0) as own:
-                while chunk := own.read(65_536):
-                    into += chunk
-                    heard = time.monotonic()
+        def listen(pipe: IO[bytes], buffer: bytearray) -> None:
+            nonlocal last_output_time
+            with open(os.dup(pipe.fileno()), "rb", buffering=0) as reader:
+                while chunk := reader.read(65_536):
+                    buffer.extend(chunk)
+                    last_output_time = time.monotonic()
 
-        pairs = ((process.stdout, output), (process.stderr, said))
+        pairs = ((process.stdout, output), (process.stderr, stderr))
         listeners = [threading.Thread(target=listen, args=pair, daemon=True) for pair in pairs]
-        waiting = threading.Thread(target=process.wait, daemon=True)
-        for thread in (*listeners, waiting):
+        waiter = threading.Thread(target=process.wait, daemon=True)
+        for thread in (*listeners, waiter):
             thread.start()
-        while waiting.is_alive():
-            waiting.join(0.2)
-            if waiting.is_alive() and time.monotonic() - heard > silence:
+        while waiter.is_alive():
+            waiter.join(0.2)
+            if waiter.is_alive() and time.monotonic() - last_output_time > silence:
                 raise Stalled(f"it was silent for {silence:g} s")
         for listener in listeners:
             listener.join(0.5)  # A credential cache or an ssh master that git has started may hold the pipe.
         if process.returncode:
-            raise GitFailed((output + said)[-_MOST_SAID:].decode(errors="replace"))
+            raise GitFailed((output + stderr)[-_MOST_ERROR_BYTES:].decode(errors="replace"))
         return output.decode(errors="replace")
 
     def _batch_ssh(self, silence: float) -> dict[str, str]:
-        """The user's own ssh command, with options added if it is OpenSSH."""
+        """Return the variable that keeps the user's ssh command from prompting or hanging, if that is OpenSSH."""
         command = os.environ.get("GIT_SSH_COMMAND") or self.line("config", "core.sshCommand")
         command = command or shlex.quote(os.environ.get("GIT_SSH", "ssh"))
         if not re.search(r"(?:^|[\s/\\'\"])ssh(?:\.exe)?(?:$|[\s'\"])", command):
@@ -139,15 +145,20 @@ class Git:
 
     def tree(self, commit: str, *within: str) -> dict[str, File]:
         rows = (row.split(b"\t", 1) for row in self.run("ls-tree", "-rz", commit, "--", *within).split(b"\0")[:-1])
-        return {os.fsdecode(path): File(*about.decode().split()[::2]) for about, path in rows}
+        return {os.fsdecode(path): File(*mode_type_id.decode().split()[::2]) for mode_type_id, path in rows}
 
     def blobs(self, ids: Iterable[str]) -> dict[str, bytes]:
-        if not (wanted := list(dict.fromkeys(ids))):
+        """Return the contents of git objects, by their ids."""
+        unique_ids = list(dict.fromkeys(ids))
+        if not unique_ids:
             return {}
-        output, found, at = self.run("cat-file", "--batch", stdin="\n".join(wanted).encode()), {}, 0
-        for id_ in wanted:
-            start = output.index(b"\n", at) + 1
-            if not (size := output[at:start].split()[-1]).isdigit():
+        # For each object, git prints a line that ends in its size, and then the content and a newline.
+        output = io.BytesIO(self.run("cat-file", "--batch", stdin="\n".join(unique_ids).encode()))
+        contents = {}
+        for id_ in unique_ids:
+            size = output.readline().split()[-1]
+            if not size.isdigit():
                 raise GitFailed(f"the object {id_} is missing")
-            found[id_], at = output[start : start + int(size)], start + int(size) + 1
-        return found
+            contents[id_] = output.read(int(size))
+            output.read(1)
+        return contents

@@ -31,23 +31,23 @@ class Home:
         native.make_private(self.path)
 
     def clear_leftovers(self) -> None:
-        """What a kill has left half written. It takes up room, and would outlive a purge."""
+        """Delete the temporary files that a killed daemon has left. They take up room, and would outlive a purge."""
         for folder in (self.stores, self.state):
             files.clear_leftovers(folder)
 
 
 class HomeLock:
-    """Held for the life of the process, and released by the OS however that ends. No process id is ever trusted."""
+    """The lock that a daemon holds on its home. The OS releases it however the process ends, so no pid is needed."""
 
     def __init__(self, home: Home) -> None:
         self._home = home
-        self._folder = home.path.stat()
-        self._waiting = client.open_locks(str(home.path), create=True)
-        self._held: list[int] = []
+        self._folder_status = home.path.stat()
+        self._still_to_lock = client.open_locks(str(home.path), create=True)
+        self._locked: list[int] = []
         self._claim: int | None = None
 
     def claim(self) -> None:
-        """Be next. Otherwise a daemon of the old installation, started by an impatient client, could get in between."""
+        """Reserve the next turn at the lock, so that no client starts a daemon of the old installation in between."""
         if self._claim is None:
             self._claim = self._try_claim(shared=False)
 
@@ -59,29 +59,30 @@ class HomeLock:
         return None
 
     def acquire(self) -> bool:
+        """Try to take the lock without waiting. Fails if another daemon holds it, or has reserved the next turn."""
         if self._claim is None and (self._home.run / "next").exists():
             if (probe := self._try_claim(shared=True)) is None:
                 return False
             os.close(probe)
-        while self._waiting and client.try_lock(self._waiting[0]):
-            self._held.append(held := self._waiting.pop(0))
-            if not self._waiting:
-                # Lets a client tell this run from the next. A full disk must not stop the daemon.
+        while self._still_to_lock and client.try_lock(self._still_to_lock[0]):
+            self._locked.append(self._still_to_lock.pop(0))
+            if not self._still_to_lock:
+                # A random id in the lock file lets a client tell this run from the next. A full disk may prevent it.
                 with contextlib.suppress(OSError):
-                    os.lseek(held, 0, os.SEEK_SET)
-                    os.write(held, os.urandom(8).hex().encode())
-        if self._claim is not None and not self._waiting:
+                    os.lseek(self._locked[-1], 0, os.SEEK_SET)
+                    os.write(self._locked[-1], os.urandom(8).hex().encode())
+        if self._claim is not None and not self._still_to_lock:
             os.close(self._claim)
             self._claim = None
-        return not self._waiting
+        return not self._still_to_lock
 
     def release(self) -> None:
-        """Once everything is closed, a successor need not wait for the interpreter to finish too."""
-        while self._held:
-            os.close(self._held.pop())
+        """Release the lock once everything is closed, so that a successor need not wait for the interpreter to exit."""
+        while self._locked:
+            os.close(self._locked.pop())
 
     def is_home_in_place(self) -> bool:
         """False once the folder that was locked has been deleted or moved away."""
         with contextlib.suppress(OSError):
-            return os.path.samestat(self._folder, self._home.path.stat())
+            return os.path.samestat(self._folder_status, self._home.path.stat())
         return False

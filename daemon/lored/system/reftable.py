@@ -8,11 +8,12 @@ import functools
 from collections.abc import Iterator
 from pathlib import Path
 
-_DELETED, _ONE_ID, _TWO_IDS = 0, 1, 2
+# A record's value type is how many object ids follow, so 0 for a deleted ref. A higher type is a symbolic ref.
+_MOST_IDS = 2
 
 
 def look_up(git_dir: str, name: str) -> str:
-    """What the ref's file would hold: an id, or `ref: NAME`. It is empty if there is no such ref."""
+    """Return a ref's value as a loose ref file would hold it: an id, or `ref: NAME`. Empty if there is no such ref."""
     folder = Path(git_dir, "reftable")
     # Git may merge the tables, and delete them, after their list has been read.
     for _ in range(3):
@@ -29,11 +30,11 @@ def look_up(git_dir: str, name: str) -> str:
 
 @functools.lru_cache(maxsize=256)
 def _value_in(table: Path, name: str) -> str | None:
-    """None if this table says nothing of the ref, and empty if it says that the ref was deleted."""
+    """Return a ref's value in one table: None if the table lacks the ref, and empty if it marks the ref as deleted."""
     wanted = name.encode(errors="surrogateescape")
-    for found, value in _refs_in(table.read_bytes() if table.is_file() else b""):
-        if found >= wanted:
-            return value if found == wanted else None
+    for ref_name, value in _refs_in(table.read_bytes() if table.is_file() else b""):
+        if ref_name >= wanted:
+            return value if ref_name == wanted else None
     return None
 
 
@@ -56,25 +57,25 @@ def _refs_in(data: bytes) -> Iterator[tuple[bytes, str]]:
 
 
 def _records_in(block: bytes, id_bytes: int) -> Iterator[tuple[bytes, str]]:
-    """Each record gives its name as how much of the previous name it shares, and the rest."""
+    """Yield a block's names and values. A name is stored as the length shared with the previous one, and the rest."""
     at, name = 0, b""
     while at < len(block):
-        shared, at = _number(block, at)
-        length_and_type, at = _number(block, at)
+        shared, at = _varint(block, at)
+        length_and_type, at = _varint(block, at)
         length, value_type = divmod(length_and_type, 8)
         name = name[:shared] + block[at : at + length]
-        _update_index, at = _number(block, at + length)
-        if value_type in (_DELETED, _ONE_ID, _TWO_IDS):
-            yield name, "" if value_type == _DELETED else block[at : at + id_bytes].hex()
+        _update_index, at = _varint(block, at + length)
+        if value_type <= _MOST_IDS:
+            yield name, block[at : at + id_bytes].hex() if value_type else ""
             at += value_type * id_bytes
         else:
-            length, at = _number(block, at)
+            length, at = _varint(block, at)
             yield name, f"ref: {block[at : at + length].decode(errors='surrogateescape')}"
             at += length
 
 
-def _number(data: bytes, at: int) -> tuple[int, int]:
-    """One of git's numbers of varying length, and where it ends."""
+def _varint(data: bytes, at: int) -> tuple[int, int]:
+    """Decode one of git's variable-length integers, and return it with the offset after it."""
     value = data[at] & 0x7F
     while data[at] & 0x80:
         at += 1

@@ -1,4 +1,4 @@
-"""Reading a git repository's identity from its files. A hook cannot wait for a `git` process.
+"""Reading a git repository's identity from its files, because a hook cannot wait for a `git` process.
 
 A file that the system does not let the daemon read raises `PermissionError`. Taking it for missing would give the
 repository another scope.
@@ -29,7 +29,7 @@ _LOCAL_HOPS = 4
 class Remotes(NamedTuple):
     """The addresses that a repository's scope depends on."""
 
-    # That of `origin`, else of the first remote.
+    # The address of `origin`, or else of the first remote.
     main: str | None
     upstream: str | None
 
@@ -39,7 +39,7 @@ class Checkout(Struct, frozen=True):
 
     root: str
     git_dir: str
-    # Shared by all the repository's worktrees.
+    # The git folder that all of the repository's worktrees share.
     common_dir: str
 
     @property
@@ -64,17 +64,18 @@ class Checkout(Struct, frozen=True):
 
     @property
     def fetched(self) -> int | None:
-        """When it was last fetched into."""
+        """The time of the last `git fetch`, in nanoseconds."""
         status = _status(f"{self.git_dir}/FETCH_HEAD")
         return status.st_mtime_ns if status else None
 
     def remotes(self, hops: int = _LOCAL_HOPS) -> Remotes:
         urls = _values_in(_read(f"{self.common_dir}/config"), "remote", "url")
-        main, upstream = urls.get("origin") or next(iter(urls.values()), None), urls.get("upstream")
-        main, upstream = self._followed(main, hops), upstream if upstream != main else None
-        # An upstream in a folder that is denied is no reason to give up on the repository itself.
+        main = urls.get("origin") or next(iter(urls.values()), None)
+        upstream = urls.get("upstream") if urls.get("upstream") != main else None
+        main = self._original_url(main, hops)
+        # If the upstream is a local folder that the daemon may not read, its address is used as it stands.
         with contextlib.suppress(PermissionError):
-            upstream = self._followed(upstream, hops)
+            upstream = self._original_url(upstream, hops)
         return Remotes(main, upstream)
 
     def superproject(self) -> "Checkout | None":
@@ -85,8 +86,8 @@ class Checkout(Struct, frozen=True):
         paths = _values_in(_read(f"{outer.root}/.gitmodules"), "submodule", "path").values()
         return outer if any(os.path.normpath(os.path.join(outer.root, path)) == self.root for path in paths) else None
 
-    def _followed(self, url: str | None, hops: int) -> str | None:
-        """For a clone of a clone on this machine, the address that the first one was cloned from."""
+    def _original_url(self, url: str | None, hops: int) -> str | None:
+        """Return a remote's address. If the remote is another clone on this machine, return that clone's remote."""
         if url is None:
             return None
         path = url.removeprefix("file://")
@@ -94,7 +95,8 @@ class Checkout(Struct, frozen=True):
             return scrub(url)
         path = os.path.realpath(os.path.join(os.path.dirname(self.common_dir), path))
         source = checkout_at(path.removesuffix("/.git")) if hops else None
-        return (source and source.remotes(hops - 1).main) or scrub(path)
+        source_url = source.remotes(hops - 1).main if source else None
+        return source_url or scrub(path)
 
     def _head(self) -> str:
         head = _read(f"{self.git_dir}/HEAD").strip()
@@ -103,14 +105,14 @@ class Checkout(Struct, frozen=True):
     def _ref(self, name: str) -> str:
         if loose := _read(f"{self.common_dir}/{name}").strip():
             return loose
-        before, found, _ = _read(f"{self.common_dir}/packed-refs", 1 << 26).partition(f" {name}\n")
-        return before.rpartition("\n")[2] if found else reftable.look_up(self.common_dir, name)
+        before, match, _ = _read(f"{self.common_dir}/packed-refs", 1 << 26).partition(f" {name}\n")
+        return before.rpartition("\n")[2] if match else reftable.look_up(self.common_dir, name)
 
 
 def mark_of(common_dir: str) -> str:
-    """Tells a repository from one made later at the same path, and stays the same when it is moved.
+    """Return a repository's mark: a text that survives a move, and differs for a new repository at the same path.
 
-    File systems reuse inodes at once, so the age of a file that git writes only on `init` is the better sign.
+    File systems reuse inodes at once, so where possible it is the time of a file that git writes only on `init`.
     """
     for name in ("hooks/update.sample", "description"):
         if status := _status(f"{common_dir}/{name}"):
@@ -125,7 +127,7 @@ def is_lasting(mark: str) -> bool:
 
 
 def folders_above(folder: str) -> Iterator[str]:
-    """A folder and those that hold it, short of the user's home folder and the root.
+    """Yield a folder and its ancestors, stopping before the user's home folder or the root.
 
     Those two belong to no project, even where the home folder is a repository of dot files.
     """
@@ -146,10 +148,10 @@ def find_checkout(folder: str) -> Checkout | None:
 
 def checkout_at(root: str) -> Checkout | None:
     git_dir = f"{root}/.git"
-    if (found := _status(git_dir)) is None:
+    if (status := _status(git_dir)) is None:
         return None
     # In a linked worktree or a submodule, `.git` is a file that points at the real folder.
-    if stat.S_ISREG(found.st_mode) and (pointer := _read(git_dir)).startswith("gitdir:"):
+    if stat.S_ISREG(status.st_mode) and (pointer := _read(git_dir)).startswith("gitdir:"):
         git_dir = os.path.realpath(os.path.join(root, pointer.removeprefix("gitdir:").strip()))
     head = _status(f"{git_dir}/HEAD")
     if head is None or not stat.S_ISREG(head.st_mode):
@@ -160,16 +162,16 @@ def checkout_at(root: str) -> Checkout | None:
 
 @functools.lru_cache(maxsize=64)
 def _values_in(config: str, kind: str, setting: str) -> dict[str, str]:
-    """From a file in git's config format: for each section such as `[remote "origin"]`, one setting's first value."""
+    """Parse a git config, and return the first value of `setting` in each `[kind "NAME"]` section, by NAME."""
     values: dict[str, str] = {}
     name = None
     for line in config.removeprefix("\ufeff").split("\n"):
         if section := _SECTION.match(line):
             name = section[2] if section[1].lower() == kind else None
             line = section[3]
-        found = _SETTING.match(line)
-        if name and found and found[1].lower() == setting and found[2].strip():
-            values.setdefault(name, re.sub(r'\\(.)|"', lambda escape: escape[1] or "", found[2].strip()))
+        match = _SETTING.match(line)
+        if name and match and match[1].lower() == setting and match[2].strip():
+            values.setdefault(name, re.sub(r'\\(.)|"', lambda escape: escape[1] or "", match[2].strip()))
     return values
 
 
@@ -183,7 +185,7 @@ def _status(path: str) -> os.stat_result | None:
 
 
 def _read(path: str, limit: int = 1 << 20) -> str:
-    """A regular file's text, or nothing. Opening a pipe would hang the daemon."""
+    """Return a regular file's text, and an empty string for anything else, since opening a pipe would hang."""
     status = _status(path)
     if status is None or not stat.S_ISREG(status.st_mode):
         return ""

@@ -1,4 +1,4 @@
-"""The schema in force: the personal store's `schema.json`, else the stock one, with what team stores add."""
+"""Reading the graph's schema: the personal store's `schema.json`, or else the stock one, plus the teams' types."""
 
 import contextlib
 import functools
@@ -30,8 +30,8 @@ def schema_in_force(stores: Path) -> Schema:
 
 @functools.lru_cache(maxsize=2)
 def _with_additions(own: Schema, *teams: Schema) -> Schema:
-    """A team's types count where the user has none of that name."""
-    for team in (its for its in teams if its.digest != schema_of().digest):
+    """Add the types of teams' custom schemas to the user's schema. Where both have a name, the user's type wins."""
+    for team in (schema for schema in teams if schema.digest != schema_of().digest):
         groups = {group: team.document[group] | own.document[group] for group in ("node_types", "edge_types")}
         with contextlib.suppress(Invalid):
             own = Schema(json.dumps(own.document | groups))
@@ -39,20 +39,23 @@ def _with_additions(own: Schema, *teams: Schema) -> Schema:
 
 
 def read_schema(stores: Path, store: str = PERSONAL) -> tuple[Schema, str | None]:
-    """With the problem, if the file cannot be used. Looked at on every call, so that an edit applies at once."""
+    """Return a store's schema, and the problem if its file is unusable. An edit of the file applies at once."""
+    path = schema_file(stores, store)
     try:
-        status = os.stat(path := schema_file(stores, store))
+        status = os.stat(path)
     except OSError:
         return schema_of(), None
-    return _read(path, status.st_mtime_ns, status.st_size if stat.S_ISREG(status.st_mode) else _FILE_BYTES + 1)
+    return _read(path, status.st_mtime_ns, status.st_size, stat.S_ISREG(status.st_mode))
 
 
 @functools.lru_cache(maxsize=32)
-def _read(path: Path, mtime_ns: int, size: int) -> tuple[Schema, str | None]:
+def _read(path: Path, mtime_ns: int, size: int, is_regular: bool) -> tuple[Schema, str | None]:
+    """Parse a schema file. `mtime_ns` is only there to be part of the cache's key."""
     try:
-        if size > _FILE_BYTES:
+        if not is_regular or size > _FILE_BYTES:
             raise Invalid("it must be a regular file of at most 256 KiB")
-        if not is_clean(text := files.decode(path.read_bytes()).text):
+        text = files.decode(path.read_bytes()).text
+        if not is_clean(text):
             raise Invalid("it holds a secret or a hidden character")
         return schema_of(text), None
     except (Invalid, files.NotText, OSError) as error:

@@ -12,7 +12,7 @@ _DEEPEST_INCLUDE = 4
 
 
 def real_host(alias: str) -> str:
-    """As for ssh, the first `HostName` that applies decides."""
+    """Return the first `HostName` in `~/.ssh/config` that applies to an alias, as ssh does, or else the alias."""
     applies = True
     for keyword, values in _settings_in(Path("~/.ssh/config").expanduser(), _DEEPEST_INCLUDE):
         if keyword == "match":
@@ -26,6 +26,7 @@ def real_host(alias: str) -> str:
 
 
 def _settings_in(path: Path, depth: int) -> Iterator[tuple[str, list[str]]]:
+    """Yield each line's keyword and values, following `Include` up to `depth` files deep."""
     try:
         text = path.read_text(encoding="utf-8-sig", errors="replace") if path.is_file() else ""
     except OSError:

@@ -6,7 +6,7 @@ from zoneinfo import ZoneInfo
 
 
 def zone_of(name: str | None, offset_seconds: str | None) -> tzinfo | None:
-    """The zone that a caller's `TZ` names, or else one with its present offset from UTC. None is the daemon's own."""
+    """Return the zone that a caller's `TZ` names, or else one with its UTC offset. None means the daemon's zone."""
     if name:
         with contextlib.suppress(LookupError, ValueError, OSError):
             return ZoneInfo(name.removeprefix(":"))

@@ -2,21 +2,21 @@
 
 import tomllib
 from pathlib import Path
-from typing import Any, get_args, get_origin
+from typing import Any, get_origin
 
 import msgspec
 
 from lore_client import files
 from lored.model.errors import Invalid
 from lored.system.config.reading import LayerName, check_name, check_setting, setting_name
-from lored.system.config.settings import FIELDS
+from lored.system.config.settings import FIELDS, base_type_of
 
 
 def set_setting(layer: LayerName, path: Path, key: str, text: str | None) -> None:
     """Set a value, given as it would be typed on a command line, or remove it with None."""
     import tomlkit  # Costs memory and start-up time, and is rarely needed.
 
-    *tables, name = _parts(key)
+    *tables, name = _split_key(key)
     try:
         saved = files.decode(path.read_bytes()) if path.exists() else files.Text("")
         document = tomlkit.parse(saved.text)
@@ -36,7 +36,7 @@ def set_setting(layer: LayerName, path: Path, key: str, text: str | None) -> Non
     if text is None:
         table.pop(_as_spelt(table, name), None)
     else:
-        table[_as_spelt(table, name)] = _value(layer, tables, name, text)
+        table[_as_spelt(table, name)] = _parse_value(layer, tables, name, text)
     edited = tomlkit.dumps(document)
     if edited == saved.text:
         return
@@ -46,13 +46,13 @@ def set_setting(layer: LayerName, path: Path, key: str, text: str | None) -> Non
 
 
 def parsed_setting(layer: LayerName, key: str, text: str) -> Any:
-    """The value that `set_setting` would give a setting, in its proper type."""
-    *tables, name = _parts(key)
-    return check_setting(layer, key, _value(layer, tables, name, text))
+    """Return the value that `set_setting` would give a setting, in its proper type."""
+    *tables, name = _split_key(key)
+    return check_setting(layer, key, _parse_value(layer, tables, name, text))
 
 
 def as_text(value: object) -> str:
-    """A value in the form that `set_setting` takes."""
+    """Return a value in the form that `set_setting` takes."""
     import tomlkit  # Costs memory and start-up time, and is rarely needed.
 
     if not isinstance(value, list | tuple):
@@ -63,10 +63,10 @@ def as_text(value: object) -> str:
 
 
 def is_list(key: str) -> bool:
-    return key in FIELDS and get_origin(get_args(FIELDS[key].type)[0]) is tuple
+    return key in FIELDS and get_origin(base_type_of(key)) is tuple
 
 
-def _parts(key: str) -> list[str]:
+def _split_key(key: str) -> list[str]:
     """Split a dotted name. In `defaults.PREFIX.NAME` the prefix may hold dots of its own."""
     if key.startswith("defaults.") and key.count(".") > 1:
         prefix, _, name = key.removeprefix("defaults.").rpartition(".")
@@ -75,20 +75,22 @@ def _parts(key: str) -> list[str]:
 
 
 def _as_spelt(table: dict[str, Any], name: str) -> str:
+    """Return a name as the table spells it, which may be with capitals or hyphens."""
     return next((key for key in table if setting_name(key) == name), name)
 
 
-def _value(layer: LayerName, tables: list[str], name: str, text: str) -> Any:
-    by_prefix = tables[:1] == ["defaults"]
-    key = name if by_prefix else ".".join([*tables, name])
-    plain = get_args(FIELDS[check_name(key)].type)[0]
+def _parse_value(layer: LayerName, tables: list[str], name: str, text: str) -> Any:
+    """Parse and check a value that was typed on a command line, and return it as it is to be written to the file."""
+    is_scope_default = tables[:1] == ["defaults"]
+    key = name if is_scope_default else ".".join([*tables, name])
+    is_text = base_type_of(check_name(key)) is str
     try:
-        value = text if plain is str else tomllib.loads(f"value = {text}")["value"]
+        value = text if is_text else tomllib.loads(f"value = {text}")["value"]
     except tomllib.TOMLDecodeError:
         value = text
-    if get_origin(plain) is tuple and not isinstance(value, list | dict):
+    if is_list(key) and not isinstance(value, list | dict):
         value = [item.strip() for item in text.split(",") if item.strip()]
-    if by_prefix:
+    if is_scope_default:
         check_setting(layer, "defaults", {tables[1]: {name: value}})
     checked = check_setting(layer, key, value)
     return checked if isinstance(checked, bool | str) else value

@@ -10,7 +10,7 @@ from msgspec import Struct
 from lored.model.caller import Mode
 from lored.system.config.exclusions import is_excluded
 from lored.system.config.reading import Layer, beneath, layer_of, read_layer, unreadable
-from lored.system.config.settings import FIELDS, AgentRule, Settings, default_of
+from lored.system.config.settings import FIELDS, AgentRule, InstructionSettings, Settings, default_of
 from lored.system.config.switches import Switches, privacy_switches
 from lored.system.config.workdirs import LOREKIT_FILE, REPOSITORY_FILE, Workdir, has_settings, workdir_of
 from lored.system.home import Home
@@ -19,7 +19,9 @@ from lored.system.trust import Trust
 
 # Least permissive first.
 MODES: tuple[Mode, ...] = ("off", "local", "remote")
+_NO_REPOSITORY = Layer("repository", "")
 _ADDED_UP = ("deny", "exclude", "tags")
+# The prefixes of the settings that any repository may switch off, even one that is not trusted.
 _SWITCHES = ("hooks.", "sessions.", "map_projects", "staleness")
 
 
@@ -28,40 +30,43 @@ class Config(Struct, frozen=True):
     # For each setting, the layer or layers that decided it.
     decided_by: dict[str, str]
     problems: tuple[str, ...]
-    # What the repository's file sets that waits for `lorectl trust`.
+    # The settings in the repository's file that apply only after `lorectl trust`.
     waiting: tuple[str, ...]
-    # The layer, if any, with something that cannot be understood, and may be meant to keep things private.
+    # The name of the layer, if any, that has an unreadable part which may be meant to keep something private.
     doubtful: str | None
 
 
 def load_config(home: Home, trust: Trust, workdir: Workdir, mode: str | None, deny: str | None) -> Config:
-    """The settings for a caller in a working directory, whose environment may give `LORE_MODE` and `LORE_DENY`."""
+    """Load the settings for a caller in a working directory, whose environment may give `LORE_MODE` and `LORE_DENY`."""
     user = read_layer("user", str(home.config))
     repository, outer = _folder_layers(home, workdir)
     trusted = bool(repository.values) and trust.covers(*workdir.identity)
-    config = _combine(_environment(mode, deny), user, repository, outer, trusted)
+    config = _combine(_environment_layer(mode, deny), user, repository, outer, trusted)
     for layer in (user, repository, *outer):
         if patterns := layer.values.get("exclude"):
             base = os.path.expanduser("~") if layer is user else os.path.dirname(layer.origin)
-            # A stranger's glob must not send a hook through the whole disk.
+            # Only the user's patterns follow links. A repository's glob could make a hook search the whole disk.
             if is_excluded(workdir.paths, patterns, base, follow_links=layer is user):
                 return with_mode(config, "off", f"{layer.name} (this folder is excluded)")
     return config
 
 
 def _folder_layers(home: Home, workdir: Workdir) -> tuple[Layer, tuple[Layer, ...]]:
-    """The repository's own file, and all else that can switch things off there.
+    """Return the layer of the repository's own file, and the outer layers, which can only switch things off.
 
-    Those are the files of the folders around it and of its main worktree, and what this device remembers of each.
+    Outer layers are the files of the enclosing folders and of the main worktree, and the privacy switches that this
+    device remembers for any of these folders.
     """
-    own, outer = _NO_REPOSITORY, list[Layer]()
+    own = _NO_REPOSITORY
+    outer = []
     folders = dict.fromkeys(folder for path in workdir.paths for folder in folders_above(path))
     try:
         switches = Switches(home.state)
     except OSError as error:
         return unreadable("repository", str(error.filename), error.strerror or str(error)), ()
     for folder in folders:
-        remembered, layer = switches.of(folder), _file_layer(folder) if has_settings(folder) else None
+        remembered = switches.of(folder)
+        layer = _file_layer(folder) if has_settings(folder) else None
         if layer and not layer.problems:
             switches.note_seen(folder, layer.values)
             values = remembered.commanded
@@ -78,7 +83,8 @@ def _folder_layers(home: Home, workdir: Workdir) -> tuple[Layer, tuple[Layer, ..
 
 
 def _file_layer(folder: str) -> Layer:
-    layer, lorekit = read_layer("repository", os.path.join(folder, REPOSITORY_FILE)), os.path.join(folder, LOREKIT_FILE)
+    layer = read_layer("repository", os.path.join(folder, REPOSITORY_FILE))
+    lorekit = os.path.join(folder, LOREKIT_FILE)
     return beneath(read_layer("repository", lorekit), layer) if os.access(lorekit, os.F_OK) else layer
 
 
@@ -89,7 +95,7 @@ def _remembered_layer(folder: str, values: bytes) -> Layer:
 
 
 def own_config(home: Home, trust: Trust, folder: str | None = None) -> Config:
-    """The settings for the daemon's own work, in a folder or in none."""
+    """Load the settings for the daemon's own work, in a folder or in none."""
     return load_config(home, trust, workdir_of(folder), None, None)
 
 
@@ -98,27 +104,22 @@ def with_mode(config: Config, mode: Mode, decided_by: str) -> Config:
     return msgspec.structs.replace(config, settings=settings, decided_by=config.decided_by | {"mode": decided_by})
 
 
-_NO_REPOSITORY = Layer("repository", "")
-
-
 @functools.lru_cache(maxsize=16)
-def _environment(mode: str | None, deny: str | None) -> Layer:
+def _environment_layer(mode: str | None, deny: str | None) -> Layer:
     given = {"mode": mode, "deny": deny and deny.replace(",", " ").split()}
     return layer_of("environment", "LORE_MODE or LORE_DENY", {key: value for key, value in given.items() if value})
 
 
 @functools.lru_cache(maxsize=64)
 def _combine(environment: Layer, user: Layer, repository: Layer, outer: tuple[Layer, ...], trusted: bool) -> Config:
-    values = {key: default_of(key) for key in FIELDS}
+    values: dict[str, Any] = {key: default_of(key) for key in FIELDS}
     decided_by = dict.fromkeys(FIELDS, "default")
     waiting = []
     for layer in (user, environment, repository, *outer):
         for key, value in layer.values.items():
             if layer.name == "repository" and not _switches_off(key, value, values[key]):
-                if layer is not repository or key == "mode" or value == values[key]:
+                if layer is not repository or not _trusted_repository_may_change(key, value, values[key]):
                     continue
-                if key.startswith(_SWITCHES) and values[key] in (False, "off"):
-                    continue  # A repository never switches on what the user has switched off.
                 if not trusted:
                     waiting.append(key)
                     continue
@@ -129,7 +130,22 @@ def _combine(environment: Layer, user: Layer, repository: Layer, outer: tuple[La
 
     layers = (environment, user, repository, *outer)
     problems = [problem for layer in layers for problem in layer.problems]
-    if doubtful := next((layer for layer in layers if layer.unreadable_guards - {"provider"}), None):
+    doubtful = next((layer for layer in layers if layer.unreadable_guards - {"provider"}), None)
+    problems += _assume_safe_values(values, decided_by, doubtful, user)
+    # A mode that is denied is replaced by the next stricter one.
+    while values["mode"] in values["deny"]:
+        values["mode"] = MODES[MODES.index(values["mode"]) - 1]
+        decided_by["mode"] = f"{decided_by['deny']} (by deny)"
+    doubtful_name = doubtful.name if doubtful else None
+    return Config(_to_settings(values), decided_by, tuple(problems), tuple(waiting), doubtful_name)
+
+
+def _assume_safe_values(
+    values: dict[str, Any], decided_by: dict[str, str], doubtful: Layer | None, user: Layer
+) -> list[str]:
+    """Put safe values in place of the privacy and spending settings that cannot be read. Returns what to report."""
+    problems = []
+    if doubtful:
         problems.append(
             f"Until {doubtful.origin} is mended, no session is recorded, agents cannot save, "
             "and your own new memories stay on this device."
@@ -142,12 +158,7 @@ def _combine(environment: Layer, user: Layer, repository: Layer, outer: tuple[La
     if "provider" in user.unreadable_guards and values["provider.model"]:
         problems.append(f"Until {user.origin} is mended, no model is called.")
         values["provider.model"], decided_by["provider.model"] = "", "user (it cannot be read)"
-    denied: Any = values["deny"]
-    # A denied mode gives way to a stricter one, never to a looser.
-    while values["mode"] in denied:
-        values["mode"] = MODES[MODES.index(values["mode"]) - 1]
-        decided_by["mode"] = f"{decided_by['deny']} (by deny)"
-    return Config(_nest(values), decided_by, tuple(problems), tuple(waiting), doubtful.name if doubtful else None)
+    return problems
 
 
 def _outer_name(layer: Layer, key: str) -> str:
@@ -163,8 +174,14 @@ def _switches_off(key: str, value: Any, before: Any) -> bool:
     return key in ("deny", "exclude") or (key.startswith(_SWITCHES) and value in (False, "off"))
 
 
+def _trusted_repository_may_change(key: str, value: Any, before: Any) -> bool:
+    """Whether a value that switches nothing off takes effect. No repository loosens the mode, or undoes an `off`."""
+    is_switched_off = key.startswith(_SWITCHES) and before in (False, "off")
+    return key != "mode" and value != before and not is_switched_off
+
+
 def _join(key: str, before: Any, value: Any) -> Any:
-    """Two layers' values together, for the settings that add up. None for those where the later layer wins."""
+    """Join two layers' values of a setting that adds up. Returns None for a setting where the later layer wins."""
     if key in _ADDED_UP:
         return tuple(dict.fromkeys(before + value))
     if key.startswith("instructions."):
@@ -172,11 +189,12 @@ def _join(key: str, before: Any, value: Any) -> Any:
     return before | value if key == "defaults" else None
 
 
-def _nest(values: dict[str, Any]) -> Settings:
+def _to_settings(values: dict[str, Any]) -> Settings:
+    """Build the nested settings from values by their dotted names."""
     table: dict[str, Any] = {}
     for key, value in msgspec.to_builtins(values).items():
         group, _, name = key.rpartition(".")
         (table.setdefault(group, {}) if group else table)[name] = value
-    # Not `convert`: two layers' instructions may add up to more than one file is allowed.
-    instructions = type(Settings().instructions)(**table.pop("instructions"))
+    # The instructions bypass validation, since two layers' texts together may exceed the limit for one.
+    instructions = InstructionSettings(**table.pop("instructions"))
     return msgspec.structs.replace(msgspec.convert(table, Settings), instructions=instructions)

@@ -1,6 +1,5 @@
-"""LoreKit's settings, in a repository's `.lorekit.json` or the user's `config.json`, under Lore's names."""
+"""Translating LoreKit's settings, from a repository's `.lorekit.json` or the user's `config.json`, into Lore's."""
 
-from collections.abc import Iterator
 from typing import Any
 
 from lored.model.errors import Invalid
@@ -20,7 +19,7 @@ _RENAMED = {
     "hooks.sessionstart.branchhint": "briefing.branch_hint",
     "dedupe.threshold": "review.similarity",
 }
-# LoreKit takes the nearest value that it can.
+# The ranges to which LoreKit clamps a value, instead of refusing it.
 _CLAMPED = {"budgets.session_start": (200, MOST_CHARACTERS), "briefing.max_memories": (3, 200)}
 _EVENTS = {
     "sessionstart": "session_start",
@@ -32,36 +31,36 @@ _EVENTS = {
 
 
 def translated(document: Any) -> tuple[dict[str, Any], list[str]]:
-    """The settings, and the names of those that have no counterpart."""
+    """Return a LoreKit document's settings under Lore's names, and the names of those that have no counterpart."""
     if not isinstance(document, dict):
         raise Invalid("it must hold one JSON object")
     given = {name: value for name, value in document.items() if value is not None}
-    # What is disabled stays so, whatever another setting says.
+    # `hooks.disabled` is applied last, so that it overrides any other setting for the same hook.
     names = sorted(given, key=lambda name: name.lower() == "hooks.disabled")
-    found = {name: dict(_settings(name.strip().lower(), given[name])) for name in names}
-    settings = {key: value for its in found.values() for key, value in its.items()}
-    return settings, [name for name, its in found.items() if not its and given[name] not in ([], {})]
+    translations = {name: _translate(name.strip().lower(), given[name]) for name in names}
+    settings = {key: value for translation in translations.values() for key, value in translation.items()}
+    return settings, [name for name in names if not translations[name] and given[name] not in ([], {})]
 
 
-def _settings(name: str, value: Any) -> Iterator[tuple[str, Any]]:
+def _translate(name: str, value: Any) -> dict[str, Any]:
+    """Return the settings of Lore that one setting of LoreKit amounts to."""
     if key := _RENAMED.get(name):
         if key in _CLAMPED and isinstance(value, int | float):
-            value = int(min(max(value, _CLAMPED[key][0]), _CLAMPED[key][1]))
-        yield key, value
-    elif name == "hooks.disabled":
-        events = (_EVENTS.get(str(its).lower()) for its in (value if isinstance(value, list) else [value]))
-        yield from ((f"hooks.{event}", "off") for event in events if event)
-    elif name == "hooks.instructions" and isinstance(value, dict):
-        texts = ((_EVENTS.get(event.lower()), text) for event, text in value.items())
-        yield from ((f"instructions.{event}", text) for event, text in texts if event and text)
-    elif name == "scope.defaults" and isinstance(value, dict):
-        # Null is for ever.
-        yield (
-            "defaults",
-            {
-                prefix: {field: 0 if (field, its) == ("ttl_days", None) else its for field, its in fields.items()}
-                if isinstance(fields, dict)
-                else fields
-                for prefix, fields in value.items()
-            },
-        )
+            lowest, highest = _CLAMPED[key]
+            value = int(min(max(value, lowest), highest))
+        return {key: value}
+    if name == "hooks.disabled":
+        events = (_EVENTS.get(str(hook).lower()) for hook in (value if isinstance(value, list) else [value]))
+        return {f"hooks.{event}": "off" for event in events if event}
+    if name == "hooks.instructions" and isinstance(value, dict):
+        texts = ((_EVENTS.get(hook.lower()), text) for hook, text in value.items())
+        return {f"instructions.{event}": text for event, text in texts if event and text}
+    if name == "scope.defaults" and isinstance(value, dict):
+        return {"defaults": {prefix: _translate_defaults(fields) for prefix, fields in value.items()}}
+    return {}
+
+
+def _translate_defaults(fields: Any) -> Any:
+    """Translate one scope's defaults. For a memory that never expires, LoreKit's `ttl_days` is null and Lore's is 0."""
+    never_expires = isinstance(fields, dict) and fields.get("ttl_days", 0) is None
+    return fields | {"ttl_days": 0} if never_expires else fields

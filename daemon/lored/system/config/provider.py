@@ -1,4 +1,4 @@
-"""Checking the `provider` settings. No complaint quotes a value, which may be a key pasted in the wrong place."""
+"""Checking the `provider` settings. No message quotes a value, since that may be a key pasted in the wrong place."""
 
 import os
 import re
@@ -10,12 +10,12 @@ from lored.system.config.settings import API_PROVIDERS, COMMAND_PROVIDERS, FIELD
 PROVIDER_SETTINGS = tuple(name for name in FIELDS if name.startswith("provider."))
 
 _MODEL = re.compile(rf"(?:{'|'.join(API_PROVIDERS + COMMAND_PROVIDERS)})/[^\s-]\S*|{'|'.join(COMMAND_PROVIDERS)}")
-# Short words in capitals. A key has small letters or one long run.
+# A variable's name is short words in capitals. An API key does not match, as it has small letters or one long run.
 _VARIABLE = re.compile(r"(?!\d)[A-Z\d]{1,19}(?:_+[A-Z\d]{1,19}){0,7}")
 
 
 def is_meant_for_provider(key: str) -> bool:
-    """Also true of a misspelt setting, and of one that was written under the wrong table."""
+    """Whether a name seems to mean a `provider` setting, even if it is misspelt or under the wrong table."""
     return key.startswith("provider") or f"provider.{key.rpartition('.')[2]}" in PROVIDER_SETTINGS
 
 
@@ -39,7 +39,7 @@ def check_provider(key: str, value: str) -> None:
 def _is_endpoint(value: str) -> bool:
     try:
         url = urlsplit(value)
-        reachable = url.scheme in ("http", "https") and bool(url.hostname) and url.port != 0
+        is_http = url.scheme in ("http", "https") and bool(url.hostname) and url.port != 0
     except ValueError:
         return False
-    return reachable and "@" not in url.netloc and not re.search(r"[\s?#]", value)
+    return is_http and "@" not in url.netloc and not re.search(r"[\s?#]", value)

@@ -19,7 +19,7 @@ from lored.model.errors import Invalid, LoreError
 from lored.model.screen import check_namespace, is_clean
 from lored.system.config.lorekit import translated
 from lored.system.config.provider import PROVIDER_SETTINGS, check_provider, is_meant_for_provider
-from lored.system.config.settings import FIELDS, AgentRule
+from lored.system.config.settings import FIELDS, base_type_of
 from lored.system.config.sharing import check_sharing
 
 LayerName = Literal["environment", "user", "repository"]
@@ -27,11 +27,11 @@ LayerName = Literal["environment", "user", "repository"]
 _FILE_BYTES = 256 * 1024
 _MOST_BROKEN_LINES = 20
 _ERROR_LINE = re.compile(r"\(at line (\d+), column")
-# Settings that keep something private, or limit what is spent. If one cannot be read, the safe side is assumed.
-GUARDS = ("mode", "deny", "exclude", "agents", "sessions.record", "record", "provider", "backup", "keep")
-# Among the unreadable guards: a line or a name that cannot be understood at all, and so may be meant as any of them.
+# The guards: settings that keep something private, or limit spending. If one cannot be read, a safe value is assumed.
+_GUARDS = ("mode", "deny", "exclude", "agents", "sessions.record", "record", "provider", "backup", "keep")
+# Stands in `Layer.unreadable_guards` for a line or a name that cannot be understood, and so may be meant as any guard.
 _ANY_GUARD = "any"
-_RULE_FIELD = re.compile(r"\W*(?:read|write|host|repository)\b", re.IGNORECASE)
+_AGENT_RULE_FIELD = re.compile(r"\W*(?:read|write|host|repository)\b", re.IGNORECASE)
 _OFF = ("off", "of", "false", "no", "none", "disabled", "0")
 _MEANT_OFF = re.compile(rf"\W*mode\W*(?:{'|'.join(_OFF)})\b", re.IGNORECASE)
 _MOST_PROBLEMS = 10
@@ -44,22 +44,25 @@ _NEWLINE = re.compile(r"\r\n|\r|\n")
 
 
 class Layer(Struct, frozen=True, eq=False):
+    """The settings from one source. Layers compare by identity, which makes them cheap as keys of caches."""
+
     name: LayerName
     origin: str
     values: dict[str, Any] = {}
     problems: tuple[str, ...] = ()
     unreadable_guards: frozenset[str] = frozenset()
-    # It is not in the file now, and holds all the same.
+    # Whether these are privacy switches that the device remembers, and that still apply although the file lacks them.
     is_remembered: bool = False
 
 
 def read_layer(name: LayerName, path: str) -> Layer:
-    """Read on every call, which costs microseconds, so that an edit applies at once."""
+    """Read a config file. That costs microseconds, and is done for every request, so an edit applies at once."""
     try:
         status = os.stat(path)
         if not stat.S_ISREG(status.st_mode) or status.st_size > _FILE_BYTES:
             return unreadable(name, path, "it must be a regular file of at most 256 KiB")
-        if name == "repository" and os.path.islink(path) and not _stays_inside(path):
+        is_repository_link = name == "repository" and os.path.islink(path)
+        if is_repository_link and not os.path.realpath(path).startswith(os.path.dirname(path) + os.sep):
             return unreadable(name, path, "it links to a file outside the repository")
         with open(path, "rb", buffering=0) as file:
             return (_parse_lorekit if path.endswith(".json") else parse_layer)(name, path, file.read())
@@ -69,27 +72,22 @@ def read_layer(name: LayerName, path: str) -> Layer:
         return unreadable(name, path, error.strerror or str(error))
 
 
-def _stays_inside(path: str) -> bool:
-    return os.path.realpath(path).startswith(os.path.dirname(path) + os.sep)
-
-
 @functools.lru_cache(maxsize=16)
 def unreadable(name: LayerName, path: str, reason: str) -> Layer:
-    return Layer(name, path, {}, (f"{path} cannot be read: {reason}.",), frozenset(GUARDS))
+    return Layer(name, path, {}, (f"{path} cannot be read: {reason}.",), frozenset(_GUARDS))
 
 
 @functools.lru_cache(maxsize=64)
 def parse_layer(name: LayerName, path: str, data: bytes) -> Layer:
     table, broken = _parse_leniently(data)
-    problems = [
-        _printable(f"{path}: {error}. That is ignored; mend it.") for error in list(dict.fromkeys(broken.values()))[:5]
-    ]
-    guards = {guard for guard in GUARDS if any(re.match(rf"\W*{guard}\b", line, re.IGNORECASE) for line in broken)}
+    errors = list(dict.fromkeys(broken.values()))[:5]
+    problems = [_printable(f"{path}: {error}. That is ignored; mend it.") for error in errors]
+    guards = {guard for guard in _GUARDS if any(re.match(rf"\W*{guard}\b", line, re.IGNORECASE) for line in broken)}
     if broken:
         guards.add(_ANY_GUARD)
-    if "agents" in table and any(_RULE_FIELD.match(line) for line in broken):
+    if "agents" in table and any(_AGENT_RULE_FIELD.match(line) for line in broken):
         guards.add("agents")
-    # Any line that cannot be read may have been the cap or the endpoint.
+    # Any line that cannot be read may have set the provider's daily cap or its endpoint.
     if broken and "provider" in map(setting_name, table):
         guards.add("provider")
     meant_off = {"mode": "off"} if any(_MEANT_OFF.match(line) for line in broken) else {}
@@ -107,7 +105,7 @@ def _parse_lorekit(name: LayerName, path: str, data: bytes) -> Layer:
 
 @functools.lru_cache(maxsize=16)
 def beneath(lower: Layer, upper: Layer) -> Layer:
-    """Two files as one layer."""
+    """Merge two files' layers into one. `upper` wins, except that the denied modes of both add up."""
     denied = tuple(mode for layer in (lower, upper) for mode in layer.values.get("deny", ()))
     return Layer(
         upper.name,
@@ -119,8 +117,10 @@ def beneath(lower: Layer, upper: Layer) -> Layer:
 
 
 def layer_of(name: LayerName, origin: str, given: dict[str, Any]) -> Layer:
+    """Build a layer from values by their dotted names, checking each."""
     problems: list[str] = []
-    values, guards = {}, set()
+    values = {}
+    guards: set[str] = set()
     for key, value in given.items():
         try:
             if key in FIELDS or len(problems) < _MOST_PROBLEMS:
@@ -128,12 +128,13 @@ def layer_of(name: LayerName, origin: str, given: dict[str, Any]) -> Layer:
         except LoreError as error:
             problems.append(_printable(f"{origin}: {error}"))
             # A guard that was written below a table's header lands in that table.
-            guards |= {key.rpartition(".")[2]} & set(GUARDS)
+            guards |= {key.rpartition(".")[2]} & set(_GUARDS)
             if key not in FIELDS:
                 guards.update(difflib.get_close_matches(key, ["agents"], cutoff=0.8))
             elif key.startswith("sessions.") and key != "sessions.keep_days":
                 guards.add("sessions.record")
-            guards |= {"provider"} if is_meant_for_provider(key) else set()
+            if is_meant_for_provider(key):
+                guards.add("provider")
     if given.keys() - FIELDS.keys():
         guards.add(_ANY_GUARD)
     return Layer(name, origin, values, tuple(problems), frozenset(guards))
@@ -156,13 +157,14 @@ def _parse_leniently(data: bytes) -> tuple[dict[str, Any], dict[str, str]]:
             break
         except ValueError as error:
             complaint = str(error)
-        found = _ERROR_LINE.search(complaint)
+        position = _ERROR_LINE.search(complaint)
+        end = int(position[1]) if position else len(lines)
         # An unclosed list is noticed only at the end, or on an empty line; the fault is then further up.
-        written = [n for n in range(min(int(found[1]), len(lines)) if found else len(lines)) if lines[n].strip()]
-        if not written:
+        culprit = max((number for number, line in enumerate(lines[:end]) if line.strip()), default=None)
+        if culprit is None:
             break
-        broken[lines[written[-1]]] = complaint
-        lines[written[-1]] = ""
+        broken[lines[culprit]] = complaint
+        lines[culprit] = ""
     return {}, broken | dict.fromkeys(lines, complaint)
 
 
@@ -176,7 +178,7 @@ def _flatten(table: dict[str, Any], prefix: str = "") -> Iterator[tuple[str, Any
 
 
 def _printable(problem: str) -> str:
-    """A problem quotes the file, which may be a stranger's."""
+    """Shorten a message and escape its unprintable characters, since it quotes a file that may be a stranger's."""
     return "".join(character if character.isprintable() else ascii(character)[1:-1] for character in problem[:600])
 
 
@@ -193,45 +195,56 @@ def check_name(key: str) -> str:
 
 
 def check_setting(layer: LayerName, key: str, value: Any) -> Any:
-    """Return a setting's value in its proper type, or say what is wrong with it."""
-    shape = FIELDS[check_name(key)].type
-    if key in (_USER_ONLY if layer == "repository" else ("scope",)):
-        belongs = "a repository's: add --repo" if key == "scope" else "your own"
-        raise Invalid(f"`{key}` cannot be set in the {layer}'s file. It belongs in {belongs}.")
-    plain = get_args(shape)[0]
-    if get_origin(plain) is tuple and isinstance(value, str | dict):
-        value = [value]
-    choices = get_args(plain) if get_origin(plain) is Literal else ()
-    if choices or key == "deny":
-        value = [str(item).strip().lower() for item in value] if isinstance(value, list) else str(value).strip().lower()
-        value = "off" if "off" in choices and value in _OFF else value
-    elif plain is bool and isinstance(value, str):
-        value = {"on": True, "yes": True, "off": False, "no": False}.get(value.lower(), value)
-    try:
-        value = msgspec.convert(value, shape, strict=False)
-    except msgspec.ValidationError as error:
-        expected = f"It is one of {', '.join(choices)}" if choices else in_plain_words(error)
-        raise Invalid(f"`{key}` has a wrong value. {expected}.") from None
-    _check_meaning(key, value)
-    return scopes.parse_scope(value) if key == "scope" else value
-
-
-def _check_meaning(key: str, value: Any) -> None:
+    """Return a setting's value in its proper type, or raise an error that says what is wrong with it."""
+    check_name(key)
+    if layer == "repository" and key in _USER_ONLY:
+        raise Invalid(f"`{key}` cannot be set in the {layer}'s file. It belongs in your own.")
+    if layer != "repository" and key == "scope":
+        raise Invalid(f"`{key}` cannot be set in the {layer}'s file. It belongs in a repository's: add --repo.")
+    value = _converted(key, value)
     if key == "scope" and scopes.kind_of(scopes.parse_scope(value)) != "repo":
         raise Invalid("`scope` must look like repo::OWNER/REPO.")
     if key in PROVIDER_SETTINGS and isinstance(value, str) and value:
         check_provider(key, value)
-    texts = [value] if isinstance(value, str) else list(value) if key == "tags" else []
-    if key == "defaults":
+    _check_texts(key, value)
+    check_sharing(key, value)
+    if key == "watch":
+        for watched in value:
+            check_namespace(watched.namespace)
+    elif key == "agents":
+        for rule in value:
+            if rule.write is not None:
+                check_namespace(rule.write)
+    return scopes.parse_scope(value) if key == "scope" else value
+
+
+def _converted(key: str, value: Any) -> Any:
+    """Convert a value to its setting's type. One item is taken for a list, and words such as `no` for `off`."""
+    base_type = base_type_of(key)
+    if get_origin(base_type) is tuple and isinstance(value, str | dict):
+        value = [value]
+    choices = get_args(base_type) if get_origin(base_type) is Literal else ()
+    if choices or key == "deny":
+        value = [str(item).strip().lower() for item in value] if isinstance(value, list) else str(value).strip().lower()
+        value = "off" if "off" in choices and value in _OFF else value
+    elif base_type is bool and isinstance(value, str):
+        value = {"on": True, "yes": True, "off": False, "no": False}.get(value.lower(), value)
+    try:
+        return msgspec.convert(value, FIELDS[key].type, strict=False)
+    except msgspec.ValidationError as error:
+        expected = f"It is one of {', '.join(choices)}" if choices else in_plain_words(error)
+        raise Invalid(f"`{key}` has a wrong value. {expected}.") from None
+
+
+def _check_texts(key: str, value: Any) -> None:
+    """Raise if a setting's text or one of its tags fails the screen, or if a tag is empty."""
+    if key == "tags":
+        texts = value
+    elif key == "defaults":
         texts = [tag for defaults in value.values() for tag in defaults.tags]
+    else:
+        texts = [value] if isinstance(value, str) else []
     if not all(map(is_clean, texts)):
         raise Invalid(f"`{key}` holds a secret or a hidden character. Remove it.")
-    if key.endswith(("tags", "defaults")) and not all(text.strip() for text in texts):
+    if key in ("tags", "defaults") and not all(text.strip() for text in texts):
         raise Invalid(f"`{key}` has an empty tag. Remove it.")
-    check_sharing(key, value)
-    for watched in value if key == "watch" else ():
-        check_namespace(watched.namespace)
-    for rule in value if key == "agents" else ():
-        assert isinstance(rule, AgentRule)
-        if rule.write is not None:
-            check_namespace(rule.write)

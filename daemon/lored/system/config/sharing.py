@@ -8,16 +8,17 @@ from lored.model.errors import Invalid
 from lored.model.screen import check_namespace, is_clean
 from lored.model.stores import check_team
 
-# Over HTTP the user's name alone may be a token, but one that looks like a token fails the screen.
+# Matches an address with a password. A token in place of the user's name is left for the screen to find.
 _PASSWORD = re.compile(r"\w+://[^/@]*:[^/@]*@")
 
 
 def check_sharing(key: str, value: Any) -> None:
     if key == "backup.url" and value:
         check_remote(value)
-    for prefix in value if key == "backup.keep" else ():
-        scopes.parse_prefix(prefix)
-    if key == "stores":
+    elif key == "backup.keep":
+        for prefix in value:
+            scopes.parse_prefix(prefix)
+    elif key == "stores":
         if len({store.name for store in value}) < len(value):
             raise Invalid("Two team stores have one name. Rename one.")
         for store in value:

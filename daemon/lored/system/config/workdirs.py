@@ -17,14 +17,14 @@ class Workdir(Struct, frozen=True):
     root: str | None = None
     remotes: Remotes = Remotes(None, None)
     # Other paths that stand for the working directory: the one that the caller gave, if that leads through a link,
-    # and for a linked worktree the same place in the repository's own.
+    # and for a linked worktree the same place in the main worktree.
     other_paths: tuple[str, ...] = ()
-    # If the system does not let the daemon look there: the cause and the remedy. Nothing else is known then.
+    # A message with cause and remedy, if the daemon may not read the folder. Its checkout and root are then unknown.
     denied: str | None = None
 
     @property
     def identity(self) -> tuple[str, str]:
-        """What trust is given to: a repository with all its worktrees, or a plain folder."""
+        """The path and mark that `lorectl trust` applies to: a repository's, for all its worktrees, or a folder's."""
         return (self.checkout.common_dir, self.checkout.mark) if self.checkout else (self.root or "", "")
 
     @property
@@ -33,7 +33,7 @@ class Workdir(Struct, frozen=True):
 
     @property
     def main_root(self) -> str | None:
-        """The root, or for a linked worktree that of the repository's own."""
+        """The root, or for a linked worktree the root of the main worktree."""
         return _main_root(self.checkout) if self.checkout else self.root
 
     @property

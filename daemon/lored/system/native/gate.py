@@ -1,4 +1,4 @@
-"""The daemon's part of the handshake on a named pipe. It works on any stream, and is tested on a socket."""
+"""The daemon's side of the handshake that authenticates a named pipe. Any stream will do, so tests use a socket."""
 
 import asyncio
 import hmac
@@ -15,7 +15,7 @@ class Gate(asyncio.Protocol):
 
     def __init__(self, secret: bytes, protocol: Callable[[], asyncio.Protocol], seconds: float = 10.0) -> None:
         self._secret = secret
-        self._protocol = protocol
+        self._make_protocol = protocol
         self._seconds = seconds
         self._received = b""
         self._nonces = b""
@@ -34,17 +34,19 @@ class Gate(asyncio.Protocol):
             self._transport.close()
             return
         if not self._nonces and len(self._received) >= _HELLO_BYTES:
-            ours = os.urandom(NONCE_BYTES)
-            self._nonces = self._received[len(GREETING) : _HELLO_BYTES] + ours
-            self._transport.write(ours + proof(self._secret, b"daemon", self._nonces))
-        given, rest = self._received[_HELLO_BYTES:][:PROOF_BYTES], self._received[_HELLO_BYTES + PROOF_BYTES :]
-        if len(given) < PROOF_BYTES:
+            our_nonce = os.urandom(NONCE_BYTES)
+            self._nonces = self._received[len(GREETING) : _HELLO_BYTES] + our_nonce
+            self._transport.write(our_nonce + proof(self._secret, b"daemon", self._nonces))
+        after_hello = self._received[_HELLO_BYTES:]
+        client_proof, rest = after_hello[:PROOF_BYTES], after_hello[PROOF_BYTES:]
+        if len(client_proof) < PROOF_BYTES:
             return
-        if not hmac.compare_digest(given, proof(self._secret, b"client", self._nonces)):
+        if not hmac.compare_digest(client_proof, proof(self._secret, b"client", self._nonces)):
             self._transport.close()
             return
         self._deadline.cancel()
-        self._transport.set_protocol(protocol := self._protocol())
+        protocol = self._make_protocol()
+        self._transport.set_protocol(protocol)
         protocol.connection_made(self._transport)
         if rest:
             protocol.data_received(rest)

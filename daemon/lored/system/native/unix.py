@@ -1,4 +1,4 @@
-"""Linux and macOS. `asyncio` is imported late, since the socket is bound before anything slow."""
+"""The platform code for Linux and macOS. `asyncio` is imported late, so that the socket is bound without delay."""
 
 import contextlib
 import ctypes
@@ -21,18 +21,19 @@ if TYPE_CHECKING:
 
 assert sys.platform != "win32"
 
+# The flag of `os.open` for binary mode, which only Windows needs.
 BINARY = 0
 # How a worker is started, so that `end_worker` reaches its children too.
 WORKER_OPTIONS: dict[str, Any] = {"start_new_session": True}
 
 _BACKLOG = 1024
-_CLEANING_SECONDS = 0.1
+_GRACE_SECONDS = 0.1
 _FIRST_PASSED_DESCRIPTOR = 3
 _M_MMAP_THRESHOLD = -3
 _M_ARENA_MAX = -8
 _AT_FDCWD = -100
-_STATX_INO, _STATX_BTIME = 0x100, 0x800
-# Of `struct statx`: which fields were filled in, the inode, and the birth's seconds and nanoseconds.
+_STATX_FIELDS = 0x100 | 0x800  # STATX_INO | STATX_BTIME
+# Reads from a `struct statx` the mask of filled fields, the inode, and the creation time in seconds and nanoseconds.
 _STATX = struct.Struct("=I28xQ40xqI164x")
 _LIBC = ctypes.CDLL(None) if sys.platform == "linux" else None
 
@@ -48,10 +49,11 @@ class Listener:
 
     @property
     def is_passed(self) -> bool:
+        """Whether systemd has passed the socket to this daemon."""
         return self._passed is not None
 
     def open(self) -> bool:
-        """False if another program answers there. That is systemd, which starts a daemon of its own for the call."""
+        """Bind the socket. Returns False if it is in use, which means that systemd holds it and will start a daemon."""
         if self._passed and self._server is None and self._path.is_socket():
             self._socket = self._passed
         else:
@@ -67,7 +69,7 @@ class Listener:
             self._socket.bind(str(self._path))
             self._path.chmod(0o600)
             self._socket.listen(_BACKLOG)
-        self._bound = self._path.stat()
+        self._bound_status = self._path.stat()
         return True
 
     async def serve(self, protocol: "Callable[[], asyncio.Protocol]") -> None:
@@ -79,12 +81,12 @@ class Listener:
 
     def is_in_place(self) -> bool:
         try:
-            return os.path.samestat(self._bound, self._path.stat())
+            return os.path.samestat(self._bound_status, self._path.stat())
         except OSError:
             return False
 
     def withdraw(self) -> None:
-        """Let no new client in. On systemd's socket they queue up for the next daemon."""
+        """Stop accepting clients. If systemd holds the socket, new clients queue there for the next daemon."""
         if self._passed:
             self.close()
         elif self.is_in_place():
@@ -113,7 +115,7 @@ class Supervisor:
     """Tells systemd, if it is listening, that the daemon is ready, alive or stopping."""
 
     def __init__(self) -> None:
-        # Taken out of the environment, so that no child speaks for the daemon.
+        # The variable is removed, so that no child process can notify systemd in the daemon's name.
         address = os.environ.pop("NOTIFY_SOCKET", "")
         self._address = f"\0{address[1:]}" if address.startswith("@") else address
 
@@ -156,11 +158,12 @@ def flush_folder(folder: Path) -> None:
 
 
 def give_way() -> None:
+    """Lower this process's priority."""
     os.nice(10)
 
 
 def give_way_in_thread() -> None:
-    """Only Linux keeps a priority for each thread."""
+    """Lower this thread's priority. Only Linux keeps a priority for each thread."""
     if sys.platform == "linux":
         os.nice(19)
 
@@ -171,22 +174,23 @@ def end_worker(process: "asyncio.subprocess.Process") -> None:
 
 
 def outlast_children() -> None:
-    """Called in a worker's main thread. A handler, since children would inherit an ignored signal."""
+    """Let a worker survive the SIGTERM that ends its children. Call this in the main thread."""
+    # An empty handler is used because the children would inherit `SIG_IGN`.
     signal.signal(signal.SIGTERM, lambda *_: None)
 
 
 def end_this_worker(*, gently: bool = False) -> None:
-    """From inside, when the daemon is no longer there to do it."""
+    """Kill the calling worker and its children. With `gently`, the children first get SIGTERM and a moment to exit."""
     if os.getpgrp() == os.getpid():
         if gently:
             os.killpg(os.getpid(), signal.SIGTERM)
-            time.sleep(_CLEANING_SECONDS)
+            time.sleep(_GRACE_SECONDS)
         os.killpg(os.getpid(), signal.SIGKILL)
     os._exit(1)
 
 
 def limit_heap() -> None:
-    """glibc holds on to what a burst of work has freed, for each thread separately."""
+    """Limit how much freed memory glibc keeps. By default it keeps a heap for each thread after a burst of work."""
     if mallopt := getattr(_LIBC, "mallopt", None):
         mallopt(_M_ARENA_MAX, 2)
         # Left to itself the threshold rises after each large block, and large blocks then stay in the heap.
@@ -199,15 +203,15 @@ def trim_heap() -> None:
 
 
 def birth_of(path: str) -> tuple[int, int] | None:
-    """When a file was made, in nanoseconds, and its inode. None if the file system does not say."""
+    """Return a file's creation time in nanoseconds, and its inode. None if the file system does not say."""
     if sys.platform == "darwin":
         with contextlib.suppress(OSError):
             status = os.stat(path)
             return int(status.st_birthtime * 1e9), status.st_ino
     # Python's `os.stat` does not give Linux's birth time.
-    statx, wanted = getattr(_LIBC, "statx", None), _STATX_INO | _STATX_BTIME
-    filled = ctypes.create_string_buffer(_STATX.size)
-    if statx is None or statx(_AT_FDCWD, os.fsencode(path), 0, wanted, filled) != 0:
+    statx = getattr(_LIBC, "statx", None)
+    buffer = ctypes.create_string_buffer(_STATX.size)
+    if statx is None or statx(_AT_FDCWD, os.fsencode(path), 0, _STATX_FIELDS, buffer) != 0:
         return None
-    given, inode, seconds, nanoseconds = _STATX.unpack(filled.raw)
-    return (seconds * 10**9 + nanoseconds, inode) if given & wanted == wanted else None
+    mask, inode, seconds, nanoseconds = _STATX.unpack(buffer.raw)
+    return (seconds * 10**9 + nanoseconds, inode) if mask & _STATX_FIELDS == _STATX_FIELDS else None

@@ -1,4 +1,4 @@
-"""Windows."""
+"""The platform code for Windows. It has the names of `unix.py`, where they are described."""
 
 import asyncio
 import contextlib
@@ -56,7 +56,7 @@ class Listener:
 
 class Supervisor:
     def tell(self, message: str) -> None:
-        """A start-up entry has nobody watching it."""
+        """Do nothing: on Windows the daemon runs from a start-up entry, which no service manager watches."""
 
 
 def on_stop_signal(loop: asyncio.AbstractEventLoop, stop: Callable[[], None]) -> None:
@@ -65,11 +65,11 @@ def on_stop_signal(loop: asyncio.AbstractEventLoop, stop: Callable[[], None]) ->
 
 
 def make_private(folder: Path) -> None:
-    """A folder in the user's profile is theirs alone already, and so is one that Python has made with mode 0700."""
+    """Do nothing: a folder in the user's profile is private already, as is one that Python made with mode 0700."""
 
 
 def is_private(status: os.stat_result) -> bool:
-    """A file in the home is as private as the home. Its mode says nothing here."""
+    """Always true: a file is as private as the home that it is in, and its mode means nothing on Windows."""
     return True
 
 
@@ -78,15 +78,15 @@ def flush(descriptor: int) -> None:
 
 
 def flush_folder(folder: Path) -> None:
-    """NTFS records a new file's name together with the file."""
+    """Do nothing: NTFS records a new file's name together with the file."""
 
 
 def give_way() -> None:
-    """A worker is started with a low priority."""
+    """Do nothing: a worker is started with a low priority."""
 
 
 def give_way_in_thread() -> None:
-    """The whole worker has a low priority."""
+    """Do nothing: the whole worker has a low priority."""
 
 
 def end_worker(process: asyncio.subprocess.Process) -> None:
@@ -95,7 +95,7 @@ def end_worker(process: asyncio.subprocess.Process) -> None:
 
 
 def outlast_children() -> None:
-    """There are no signals to outlast."""
+    """Do nothing: on Windows no signal is sent to a worker's children."""
 
 
 def end_this_worker(*, gently: bool = False) -> None:
@@ -103,18 +103,18 @@ def end_this_worker(*, gently: bool = False) -> None:
 
 
 def limit_heap() -> None:
-    """The system's heap needs no tuning."""
+    """Do nothing: the system's heap needs no tuning."""
 
 
 def trim_heap() -> None:
-    """The system's heap gives memory back by itself."""
+    """Do nothing: the system's heap gives memory back by itself."""
 
 
 def birth_of(path: str) -> tuple[int, int] | None:
-    """When a file was made, in nanoseconds, and its number."""
+    """Return a file's creation time in nanoseconds, and its file number."""
     try:
         status = os.stat(path)
     except OSError:
         return None
-    # Before Python 3.12, `st_ctime` is the only name for it.
+    # Before Python 3.12, `st_ctime` is the only name for the creation time.
     return getattr(status, "st_birthtime_ns", status.st_ctime_ns), status.st_ino
