@@ -1,4 +1,4 @@
-"""The claims' rows: keeping them in step with their origins, and reading those that one asker may see."""
+"""The table of the knowledge graph's claims: updating it when a source changes, and reading what a caller may see."""
 
 import itertools
 import sqlite3
@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 import msgspec
 from msgspec.structs import replace
 
+from lored.index.database import as_json, bind, each
 from lored.index.packing import ENTRIES, EVIDENCE, MEMORIES
 from lored.index.reaches import parts_of, reach_of
 from lored.model import scopes
@@ -37,28 +38,33 @@ from lored.model.memories import Memory
 from lored.model.merge import History
 from lored.model.stores import DEVICE, is_team
 
+# The values of the column `sort`. A naming claim says what an entity is, or that two names mean the same entity.
 _NAMING, _CORRECTION, _PROPERTY, _RELATION = range(4)
-# Each end's column, and the other's.
+# The columns for the two ends of a claim, each mapped to the opposite one.
 _ENDS = {"subject": "other", "other": "subject"}
-_LEAST_NAMING = 40
+# However low a reader's limit on claims is, this many naming claims are read.
+_MIN_NAMING_CLAIMS = 40
 
 
 def set_claims(db: sqlite3.Connection, origin: str, evidence: Iterable[Evidence]) -> None:
-    """Make these an origin's claims. Only those that differ are touched."""
-    had = {data: n for n, data in db.execute("SELECT rowid, data FROM claims WHERE origin = ?", (origin,))}
-    wanted = {EVIDENCE.pack(its): its for its in evidence}
-    db.executemany("DELETE FROM claims WHERE rowid = ?", [(n,) for data, n in had.items() if data not in wanted])
-    rows = [(origin, *_columns(its), data) for data, its in wanted.items() if data not in had]
+    """Replace the claims that come from one origin. Rows that stay the same are not touched."""
+    old = {data: n for n, data in db.execute("SELECT rowid, data FROM claims WHERE origin = ?", (origin,))}
+    new = {EVIDENCE.pack(piece): piece for piece in evidence}
+    db.executemany("DELETE FROM claims WHERE rowid = ?", [(n,) for data, n in old.items() if data not in new])
+    rows = [(origin, *_columns(piece), data) for data, piece in new.items() if data not in old]
     db.executemany(f"INSERT INTO claims VALUES ({', '.join('?' * 15)})", rows)
 
 
-def first_recorded(db: sqlite3.Connection, origin: str) -> dict[str, float]:
-    return dict(db.execute("SELECT fact, recorded FROM claims WHERE origin = ?", (origin,)))
+def _sort_of(claim: Claim) -> int:
+    if claim.predicate in (IS, ALIAS, SAME_AS):
+        return _NAMING
+    if claim.action != "assert":
+        return _CORRECTION
+    return _RELATION if claim.object else _PROPERTY
 
 
 def _columns(evidence: Evidence) -> tuple[object, ...]:
     claim = evidence.claim
-    sort = _CORRECTION if claim.action != "assert" else _RELATION if claim.object else _PROPERTY
     began = claim.start or (evidence.recorded.date() if evidence.rank == TOLD else None)
     return (
         evidence.site.store,
@@ -66,7 +72,7 @@ def _columns(evidence: Evidence) -> tuple[object, ...]:
         evidence.site.scope,
         claim.subject.slug,
         claim.other if claim.object or claim.predicate == ALIAS else None,
-        _NAMING if claim.predicate in (IS, ALIAS, SAME_AS) else sort,
+        _sort_of(claim),
         claim.predicate,
         claim.fact_id,
         began and began.isoformat(),
@@ -77,51 +83,54 @@ def _columns(evidence: Evidence) -> tuple[object, ...]:
     )
 
 
-def follow_record(db: sqlite3.Connection, store: str, record: str, history: History) -> None:
+def update_record_claims(db: sqlite3.Connection, store: str, record: str, history: History) -> None:
     """Bring the claims of a record up to date, whatever its type is or was."""
     evidence = []
     for entry in history.of_type(CLAIM):
         assert entry.time
         told, caller = msgspec.convert(entry.body, Told), entry.caller
-        agent = None if caller and caller.kind == "person" else (caller and caller.host) or "an agent"
-        who = f"{(caller and caller.user) or 'someone'} in {store}" if is_team(store) else agent or "a person"
+        host, user = (caller.host, caller.user) if caller else (None, None)
+        agent = None if caller and caller.kind == "person" else host or "an agent"
+        who = f"{user or 'someone'} in {store}" if is_team(store) else agent or "a person"
         source = told.source or f"{who} on {entry.time.date()}"
         site = Site(told.namespace, told.scope, source, store, caller.written_in(told.scope) if caller else None)
         evidence.append(Evidence(told.claim, site, MODEL if told.extracted else TOLD, entry.time, entry.clock, agent))
     set_claims(db, f"{record}@{store}", evidence)
     for passage in {entry.body["passage"] for entry in history.of_type(EXTRACTION)}:
-        _follow_extraction(db, passage)
+        _update_extraction(db, passage)
 
 
-def follow_decision(db: sqlite3.Connection, id_: str, decision: Memory | None, reach: str) -> None:
-    """A decision is an entity, and what it governs and supersedes are its facts.
+def update_decision_claims(db: sqlite3.Connection, id_: str, decision: Memory | None, reach: str) -> None:
+    """Update a decision's claims: that it is an entity, what it governs, and which decision supersedes it.
 
     Claims have no audience, so a decision with one stays out of the graph.
     """
     if not decision or decision.audience or decision.details.ended or decision.status not in (ACTIVE, SUPERSEDED):
         return set_claims(db, f"memory {id_}", ())
-    own, start = Ref(decision.key, DECISION), decision.created.date()
-    over = decision.status == SUPERSEDED
-    end = max(start, decision.updated.date()) if over else decision.expires and decision.expires.date()
+    own = Ref(decision.key, DECISION)
+    start = decision.created.date()
+    is_superseded = decision.status == SUPERSEDED
+    end = max(start, decision.updated.date()) if is_superseded else decision.expires and decision.expires.date()
     claims = [Claim(subject=own, predicate=IS, value=decision.title)]
-    for type_, _, name in (its.rpartition(":") for its in decision.details.entities):
+    for type_, _, name in (entity.rpartition(":") for entity in decision.details.entities):
         claims.append(Claim(subject=own, predicate=GOVERNS, object=Ref(name, type_ or None), start=start, end=end))
     site = Site(decision.namespace, decision.scope, f"decision {id_}", parts_of(reach).store, decision.written_in)
-    if decision.status == SUPERSEDED and decision.successor:
-        later = Ref((scopes.split_address(decision.successor) or ("", decision.successor))[1], DECISION)
-        claims.append(Claim(subject=later, predicate="supersedes", object=own))
+    if is_superseded and decision.successor:
+        _, key = scopes.split_address(decision.successor) or ("", decision.successor)
+        claims.append(Claim(subject=Ref(key, DECISION), predicate="supersedes", object=own))
     return set_claims(db, f"memory {id_}", (Evidence(claim, site, PAGE, decision.created) for claim in claims))
 
 
-def _follow_extraction(db: sqlite3.Connection, passage: str) -> None:
-    held: dict[str, list[Entry]] = {}
+def _update_extraction(db: sqlite3.Connection, passage: str) -> None:
+    """Choose which of a passage's extractions counts, and give its claims to every copy of the passage."""
+    by_store: dict[str, list[Entry]] = {}
     for store, data in db.execute("SELECT store, data FROM entries WHERE record = ?", (extraction_record(passage),)):
-        # What is found in a turn is only ever this device's.
-        if "site" not in (entry := ENTRIES.unpack(data)).body or store == DEVICE:
-            held.setdefault(store, []).append(entry)
-    if not (
-        entries := sorted((entry for its in held.values() for entry in History(its).of_type(EXTRACTION)), key=order)
-    ):
+        entry = ENTRIES.unpack(data)
+        # An extraction with a site is from a session's turn, and counts only if it is in this device's store.
+        if "site" not in entry.body or store == DEVICE:
+            by_store.setdefault(store, []).append(entry)
+    entries = sorted((entry for group in by_store.values() for entry in History(group).of_type(EXTRACTION)), key=order)
+    if not entries:
         return
     chosen = next((entry for entry in entries if "error" not in entry.body), entries[-1])
     db.execute("REPLACE INTO extractions VALUES (?, ?, ?)", (passage, "error" in chosen.body, ENTRIES.pack(chosen)))
@@ -129,11 +138,11 @@ def _follow_extraction(db: sqlite3.Connection, passage: str) -> None:
     set_claims(db, f"turn {passage}", _extracted(chosen, replace(site, store=DEVICE)) if site else ())
     query = "SELECT data FROM memories INDEXED BY memories_by_key WHERE key = ? AND document IS NOT NULL"
     for (data,) in db.execute(query, (passage,)).fetchall():
-        follow_passage(db, MEMORIES.unpack(data))
+        update_passage_claims(db, MEMORIES.unpack(data))
 
 
-def follow_passage(db: sqlite3.Connection, passage: Memory) -> None:
-    """Give a document's passage the claims that a model has found in the same words, here or anywhere."""
+def update_passage_claims(db: sqlite3.Connection, passage: Memory) -> None:
+    """Give a document's passage the claims that a model extracted from the same text, in any document."""
     assert passage.provenance
     for (data,) in db.execute("SELECT data FROM extractions WHERE passage = ?", (passage.key,)).fetchall():
         site = Site(passage.namespace, passage.scope, passage.provenance.file or "", passage.store, passage.written_in)
@@ -147,19 +156,22 @@ def _extracted(entry: Entry, site: Site) -> Iterator[Evidence]:
 
 
 class Reach(NamedTuple):
-    """Which claims a question is about. None means any. `recall.visibility` is the one place that decides it."""
+    """Which claims a query is about. None means any. Only `recall.visibility` decides this."""
 
     namespaces: tuple[str, ...] | None = None
     scopes: tuple[str, ...] | None = None
     known_at: float | None = None
-    # Each is a store, a space, and a namespace or `*`.
+    # Each is `STORE NAMESPACE` or `STORE *`.
     grants: tuple[str, ...] | None = None
-    # The reaches to leave out, as those of other projects with the same scopes.
+    # Reaches to leave out, because they belong to other projects that have the same scopes.
     foreign: tuple[str, ...] | None = None
 
 
 class VisibleClaims:
-    """With `most`, a name yields only so many claims of a predicate in each direction, and `cut` says so."""
+    """Reads the claims that one caller may see.
+
+    `most` limits how many claims are read for one name, predicate and direction. `cut` is set if any were left out.
+    """
 
     def __init__(self, db: sqlite3.Connection, reach: Reach, most: int | None = None) -> None:
         self.cut = False
@@ -167,76 +179,76 @@ class VisibleClaims:
         self._most = most
         self._about: dict[tuple[str, str | None], list[Evidence]] = {}
         conditions = {
-            "namespaces": "+namespace IN (SELECT value FROM json_each(:namespaces))",
-            "scopes": "+scope IN (SELECT value FROM json_each(:scopes))",
-            "foreign": "+reach NOT IN (SELECT value FROM json_each(:foreign))",
+            "namespaces": f"+namespace IN {each('namespaces')}",
+            "scopes": f"+scope IN {each('scopes')}",
+            "foreign": f"+reach NOT IN {each('foreign')}",
             "known_at": "+recorded <= :known_at",
-            "grants": "(store || ' *' IN (SELECT value FROM json_each(:grants)) "
-            "OR store || ' ' || namespace IN (SELECT value FROM json_each(:grants)))",
+            "grants": f"(store || ' *' IN {each('grants')} OR store || ' ' || namespace IN {each('grants')})",
         }
         given = {name: value for name, value in reach._asdict().items() if value is not None}
         self._visible = " AND ".join(["1", *(conditions[name] for name in given)])
-        self._values = {name: _json(value) if isinstance(value, tuple) else value for name, value in given.items()}
+        self._values = bind(given)
 
     def naming(self, name: str) -> list[Evidence]:
-        limit = self._most and max(self._most, _LEAST_NAMING)
-        return [its for end in _ENDS for its in self._some(end, name, _NAMING, None, limit)]
+        """The claims that say which entity a name stands for."""
+        limit = self._most and max(self._most, _MIN_NAMING_CLAIMS)
+        return [evidence for end in _ENDS for evidence in self._read(end, name, _NAMING, None, limit)]
 
     def about(self, name: str, predicate: str | None = None) -> list[Evidence]:
+        """The corrections, relations and properties of a name. They are cached until `forget` is called."""
         if (name, predicate) not in self._about:
-            self._about[name, predicate] = [
-                its
-                for end, sort in [*itertools.product(_ENDS, (_CORRECTION, _RELATION)), ("subject", _PROPERTY)]
-                for its in self._some(end, name, sort, predicate, None if sort == _CORRECTION else self._most)
-            ]
+            evidence = []
+            for end, sort in [*itertools.product(_ENDS, (_CORRECTION, _RELATION)), ("subject", _PROPERTY)]:
+                evidence += self._read(end, name, sort, predicate, None if sort == _CORRECTION else self._most)
+            self._about[name, predicate] = evidence
         return self._about[name, predicate]
 
-    def _some(self, end: str, name: str, sort: int, predicate: str | None, limit: int | None) -> list[Evidence]:
-        """If there are too many, the newest of each predicate: none crowds out another, and no old value wins."""
+    def _read(self, end: str, name: str, sort: int, predicate: str | None, limit: int | None) -> list[Evidence]:
+        """The claims of one sort that have `name` at one end.
+
+        If there are more than `limit`, the newest of each predicate are read. That way a predicate with many claims
+        cannot crowd out the others, and an old value cannot be read in place of the current one.
+        """
         where = f"{end} = :name AND sort = {sort}"
         condition = where if predicate is None else f"{where} AND predicate = :predicate"
         tail = f"ORDER BY predicate, began DESC, clock DESC, {_ENDS[end]} LIMIT {limit + 1 if limit else -1}"
         rows = self._rows("data", condition, tail, name=name, predicate=predicate)
         if not limit or len(rows) <= limit:
-            return [EVIDENCE.unpack(data) for (data,) in rows]
+            return _unpack(rows)
         if predicate is not None:
             self.cut = True
-            return [EVIDENCE.unpack(data) for (data,) in rows[:limit]]
-        found, last = list[Evidence](), ""
+            return _unpack(rows[:limit])
+        evidence: list[Evidence] = []
+        last = ""
         for _ in range(limit):
-            following = self._rows(
-                "predicate", f"{where} AND predicate > :last", "ORDER BY 1 LIMIT 1", name=name, last=last
-            )
-            if not following:
-                return found
-            found += self._some(end, name, sort, last := following[0][0], limit)
+            rows = self._rows("predicate", f"{where} AND predicate > :last", "ORDER BY 1 LIMIT 1", name=name, last=last)
+            if not rows:
+                return evidence
+            (last,) = rows[0]
+            evidence += self._read(end, name, sort, last, limit)
         self.cut = True
-        return found
+        return evidence
 
     def forget(self) -> None:
         self._about = {}
 
     def with_id(self, start: str) -> list[Evidence]:
-        rows = self._rows("data", "fact >= :start AND fact < :start || '~'", "ORDER BY fact LIMIT 50", start=start)
-        return [EVIDENCE.unpack(data) for (data,) in rows]
+        condition = "fact >= :start AND fact < :start || '~'"
+        return _unpack(self._rows("data", condition, "ORDER BY fact LIMIT 50", start=start))
 
     def told_with(self, *predicates: str) -> list[Evidence]:
-        rows = self._rows(
-            "data", "predicate IN (SELECT value FROM json_each(:these)) AND clock", these=_json(predicates)
-        )
-        return [EVIDENCE.unpack(data) for (data,) in rows]
+        """The claims with these predicates that were written to a journal. Only such claims have a `clock`."""
+        return _unpack(self._rows("data", f"predicate IN {each('these')} AND clock", these=as_json(predicates)))
 
     def known(self, names: Sequence[str]) -> list[str]:
-        """Those of these slugs that any claim has."""
-        holds = [
-            f"EXISTS (SELECT 1 FROM claims WHERE {end} = value AND {self._visible})" for end in ("subject", "other")
-        ]
-        query = f"SELECT value FROM json_each(:names) WHERE {' OR '.join(holds)}"
-        return [name for (name,) in self._db.execute(query, self._values | {"names": _json(names)})]
+        """Those of the slugs that are at either end of some claim."""
+        tests = [f"EXISTS (SELECT 1 FROM claims WHERE {end} = value AND {self._visible})" for end in _ENDS]
+        query = f"SELECT value FROM json_each(:names) WHERE {' OR '.join(tests)}"
+        return [name for (name,) in self._db.execute(query, self._values | {"names": as_json(names)})]
 
     def names(self) -> Iterator[str]:
-        """Every slug that is a claim's subject, in order, and then every one that is at the far end of one."""
-        for end in ("subject", "other"):
+        """Every slug that is a claim's subject, in order, and then every slug that is at a claim's other end."""
+        for end in _ENDS:
             last = ""
             while names := self._rows(f"DISTINCT {end}", f"{end} > :last", f"ORDER BY {end} LIMIT 500", last=last):
                 yield from (name for (name,) in names)
@@ -255,9 +267,13 @@ class VisibleClaims:
         return self._db.execute(query, self._values | values).fetchall()
 
 
+def _unpack(rows: list[tuple[bytes]]) -> list[Evidence]:
+    return [EVIDENCE.unpack(data) for (data,) in rows]
+
+
 def reaches_in(db: sqlite3.Connection, scopes: Iterable[str]) -> list[str]:
     query = "SELECT reach FROM claim_reaches WHERE scope IN (SELECT value FROM json_each(?))"
-    return [reach for (reach,) in db.execute(query, (_json(list(scopes)),))]
+    return [reach for (reach,) in db.execute(query, (as_json(list(scopes)),))]
 
 
 def holds_claims(db: sqlite3.Connection, scope: str) -> bool:
@@ -266,7 +282,3 @@ def holds_claims(db: sqlite3.Connection, scope: str) -> bool:
 
 def has_claims(db: sqlite3.Connection) -> bool:
     return db.execute("SELECT 1 FROM claims LIMIT 1").fetchone() is not None
-
-
-def _json(values: Iterable[str]) -> str:
-    return msgspec.json.encode(values).decode()

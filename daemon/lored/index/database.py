@@ -1,7 +1,10 @@
-"""Opening the SQLite side of the index, and knowing when it cannot be used."""
+"""Opening an index's SQLite database, recognising damage to it, and passing lists to its queries."""
 
 import sqlite3
+from collections.abc import Mapping
 from pathlib import Path
+
+import msgspec
 
 # Raise this with any change to the schema, the terms, the screen or the merge rules: the index is then rebuilt.
 VERSION = 10
@@ -16,7 +19,7 @@ class Unusable(Exception):
 def create(folder: Path, schema: Path) -> sqlite3.Connection:
     db = sqlite3.connect(folder / _FILE)
     db.execute("PRAGMA journal_mode = WAL")
-    # A folder is not used until it is complete, so there is nothing to protect yet.
+    # A new index is not used until it is complete, so a crash while it is being built loses nothing.
     db.execute("PRAGMA synchronous = OFF")
     db.executescript(schema.read_text(encoding="utf-8"))
     db.execute(f"PRAGMA user_version = {VERSION}")
@@ -31,7 +34,7 @@ def connect(folder: Path) -> sqlite3.Connection:
     try:
         if db.execute("PRAGMA user_version").fetchone()[0] != VERSION:
             raise Unusable("it was made by another version")
-        # With these two, a commit never waits for the disk. The journal has done so already.
+        # The next two settings keep commits from waiting for the disk. The data is already safe in the journal.
         db.execute("PRAGMA synchronous = NORMAL")
         db.execute("PRAGMA wal_autocheckpoint = 0")
         db.execute("PRAGMA journal_size_limit = 4194304")
@@ -58,3 +61,22 @@ def is_damage(error: BaseException) -> bool:
     """Whether an error means that the index must be rebuilt, rather than, say, that the disk is full."""
     code = getattr(error, "sqlite_errorcode", 0)
     return isinstance(error, Unusable) or code in _DAMAGE or code & 0xFF in _DAMAGE
+
+
+def last_change(db: sqlite3.Connection) -> int:
+    """The sequence number of the latest change to the rows, or 0."""
+    return int(db.execute("SELECT coalesce(max(seq), 0) FROM changes").fetchone()[0])
+
+
+def as_json(value: object) -> str:
+    return msgspec.json.encode(value).decode()
+
+
+def each(parameter: str) -> str:
+    """SQL for the items of a named parameter that holds a JSON array, to be used after `IN`."""
+    return f"(SELECT value FROM json_each(:{parameter}))"
+
+
+def bind(values: Mapping[str, object]) -> dict[str, object]:
+    """A query's named parameters, with each tuple or list turned into a JSON array."""
+    return {name: as_json(value) if isinstance(value, (tuple, list)) else value for name, value in values.items()}

@@ -1,4 +1,7 @@
-"""What was derived from what. These queries walk whole tables, and serve a purge."""
+"""Queries that find everything that came from a scope, a document or a session, mainly so that it can be purged.
+
+They walk whole tables, and do not check visibility.
+"""
 
 import os
 from collections.abc import Callable, Collection, Iterable, Iterator
@@ -6,6 +9,7 @@ from pathlib import Path
 
 import msgspec
 
+from lored.index.database import as_json
 from lored.index.packing import ENTRIES, MEMORIES
 from lored.index.rows import Row, Rows
 from lored.model.caller import Provenance
@@ -15,18 +19,14 @@ from lored.model.memories import MEMORY, Memory
 _AMONG = "(SELECT value FROM json_each(?))"
 
 
-def _json(values: Iterable[object]) -> str:
-    return msgspec.json.encode(list(values)).decode()
-
-
 def scopes(rows: Rows) -> list[str]:
-    """As they were written, before any alias. The functions here that take scopes take these."""
+    """Every scope, under the name that it was written with. The other functions here expect such names too."""
     query = "SELECT written_scope FROM tallies UNION SELECT scope FROM claims"
     return [scope for (scope,) in rows.db.execute(query)]
 
 
 def sizes(rows: Rows, store: str) -> list[tuple[str, int]]:
-    """A store's scopes, each with how many memories it has. One may come twice."""
+    """A store's scopes, each with how many memories it has. A scope may be listed twice."""
     query = """SELECT scope, count FROM tallies WHERE store = ? AND count AND status != 'passage'
         UNION ALL SELECT DISTINCT scope, 0 FROM claims WHERE store = ?"""
     return rows.db.execute(query, (store, store)).fetchall()
@@ -35,7 +35,7 @@ def sizes(rows: Rows, store: str) -> list[tuple[str, int]]:
 def memories_in(rows: Rows, scopes: Collection[str]) -> Iterator[Memory]:
     query = f"""SELECT n, id, scope, updated, '', NULL, data FROM memories
         WHERE written_scope IN {_AMONG} AND document IS NULL"""
-    return (Row(*row).memory() for row in rows.db.execute(query, (_json(scopes),)).fetchall())
+    return (Row(*row).memory() for row in rows.db.execute(query, (as_json(list(scopes)),)).fetchall())
 
 
 def repository_files(rows: Rows) -> list[Memory]:
@@ -45,20 +45,19 @@ def repository_files(rows: Rows) -> list[Memory]:
 def written_by_lore(rows: Rows) -> Iterator[Memory]:
     """The scheduled digests, and the lessons, fixes, rules and hand-offs that were drawn from sessions."""
     query = "SELECT data FROM memories WHERE document IS NULL AND instr(data, ?)"
-    found = (
-        MEMORIES.unpack(data) for (data,) in rows.db.execute(query, (b'"provenance":{"kind":"daemon"',)).fetchall()
-    )
-    return (its for its in found if its.provenance and not its.provenance.file)
+    matches = rows.db.execute(query, (b'"provenance":{"kind":"daemon"',)).fetchall()
+    memories = (MEMORIES.unpack(data) for (data,) in matches)
+    return (memory for memory in memories if memory.provenance and not memory.provenance.file)
 
 
 def written_by(rows: Rows, store: str, is_wanted: Callable[[Provenance], bool]) -> set[str]:
-    """A store's records that have an entry from such a caller."""
-    found = rows.db.execute("SELECT record, data FROM entries WHERE store = ?", (store,))
-    return {record for record, data in found if (caller := ENTRIES.unpack(data).caller) and is_wanted(caller)}
+    """A store's records that have an entry from a caller that `is_wanted` accepts."""
+    entries = rows.db.execute("SELECT record, data FROM entries WHERE store = ?", (store,))
+    return {record for record, data in entries if (caller := ENTRIES.unpack(data).caller) and is_wanted(caller)}
 
 
 def promotions(rows: Rows) -> Iterator[tuple[str, str, str, str]]:
-    """The record that was promoted, and the store, record and entry of its copy."""
+    """For each memory promoted to a team: its record, and the store, record and entry of its copy."""
     query = "SELECT store, data FROM entries WHERE store NOT IN ('device', 'personal') AND instr(data, ?)"
     for store, data in rows.db.execute(query, (b'"source":',)).fetchall():
         if (entry := ENTRIES.unpack(data)).type == MEMORY and "source" in entry.body:
@@ -66,13 +65,14 @@ def promotions(rows: Rows) -> Iterator[tuple[str, str, str, str]]:
 
 
 def told_in(rows: Rows, scopes: Collection[str], but_reaches: Collection[str] = ()) -> list[tuple[str, str]]:
-    """The stores and records of what agents and people have said of the graph."""
-    return _records(rows, f"scope IN {_AMONG} AND reach NOT IN {_AMONG}", _json(scopes), _json(but_reaches))
+    """The store and record of each claim that an agent or a person has made in these scopes."""
+    condition = f"scope IN {_AMONG} AND reach NOT IN {_AMONG}"
+    return _records(rows, condition, as_json(list(scopes)), as_json(list(but_reaches)))
 
 
 def corrections_of(rows: Rows, documents: Iterable[Path]) -> list[tuple[str, str]]:
-    """Those that repeat a fact of these documents in order to end, retract or flag it."""
-    numbers = _json(_numbers(rows, documents))
+    """The store and record of each claim that quotes a fact of these documents in order to end, retract or flag it."""
+    numbers = _document_numbers(rows, documents)
     origins = f"""SELECT 'document ' || value FROM json_each(?)
         UNION SELECT 'passage ' || id FROM memories WHERE document IN {_AMONG}"""
     stated = f"SELECT subject, predicate, coalesce(other, fact) FROM claims WHERE origin IN ({origins})"
@@ -80,6 +80,7 @@ def corrections_of(rows: Rows, documents: Iterable[Path]) -> list[tuple[str, str
 
 
 def _records(rows: Rows, condition: str, *values: str) -> list[tuple[str, str]]:
+    # Only the origin of a journaled claim, `RECORD@STORE`, has no space in it.
     query = f"SELECT DISTINCT store, origin FROM claims WHERE origin NOT LIKE '% %' AND {condition}"
     return [(store, origin.partition("@")[0]) for store, origin in rows.db.execute(query, values)]
 
@@ -87,7 +88,9 @@ def _records(rows: Rows, condition: str, *values: str) -> list[tuple[str, str]]:
 def documents_in(rows: Rows, scopes: Collection[str], reaches: Collection[str]) -> list[Path]:
     query = f"""SELECT DISTINCT path FROM documents_read d JOIN memories ON document = d.n
         WHERE written_scope IN {_AMONG} AND reach IN {_AMONG}"""
-    return [Path(os.fsdecode(path)) for (path,) in rows.db.execute(query, (_json(scopes), _json(reaches)))]
+    return [
+        Path(os.fsdecode(path)) for (path,) in rows.db.execute(query, (as_json(list(scopes)), as_json(list(reaches))))
+    ]
 
 
 def document_of(rows: Rows, passage: str) -> Path:
@@ -96,26 +99,26 @@ def document_of(rows: Rows, passage: str) -> Path:
 
 
 def passages_only_in(rows: Rows, documents: Iterable[Path]) -> list[str]:
-    """Their hashes."""
-    numbers = _json(_numbers(rows, documents))
+    """The hashes of the passages that are in these documents and in no other."""
+    numbers = _document_numbers(rows, documents)
     query = f"""SELECT key FROM memories WHERE document IN {_AMONG}
         EXCEPT SELECT key FROM memories WHERE document IS NOT NULL AND document NOT IN {_AMONG}"""
     return [key for (key,) in rows.db.execute(query, (numbers, numbers))]
 
 
 def orphaned_extractions(rows: Rows) -> list[str]:
-    """Those of passages that have been edited away. Nothing says which document they were in."""
+    """The hashes of passages that have an extraction but are no longer in any document. Their source is unknown."""
     query = "SELECT passage, data FROM extractions WHERE NOT EXISTS (SELECT 1 FROM memories WHERE key = passage)"
     return [passage for passage, data in rows.db.execute(query) if "site" not in ENTRIES.unpack(data).body]
 
 
 def turns(rows: Rows) -> list[tuple[str, Site]]:
-    """The turns of sessions from which facts were extracted."""
-    rows_ = rows.db.execute("SELECT data FROM extractions WHERE instr(data, ?)", (b'"site":',))
-    found = (msgspec.convert(ENTRIES.unpack(data).body, Extraction) for (data,) in rows_)
-    return [(its.passage, its.site) for its in found if its.site]
+    """The hash and the site of each turn of a session from which facts were extracted."""
+    matches = rows.db.execute("SELECT data FROM extractions WHERE instr(data, ?)", (b'"site":',))
+    extractions = (msgspec.convert(ENTRIES.unpack(data).body, Extraction) for (data,) in matches)
+    return [(extraction.passage, extraction.site) for extraction in extractions if extraction.site]
 
 
-def _numbers(rows: Rows, documents: Iterable[Path]) -> list[int]:
+def _document_numbers(rows: Rows, documents: Iterable[Path]) -> str:
     query = "SELECT n FROM documents_read WHERE path = ?"
-    return [n for path in documents for (n,) in rows.db.execute(query, (bytes(path),))]
+    return as_json([n for path in documents for (n,) in rows.db.execute(query, (bytes(path),))])

@@ -1,4 +1,4 @@
-"""The documents' rows. They come from the files themselves, so a rebuilt index gets them by reading those again."""
+"""The index's rows for documents and their passages. No journal holds them, so a rebuild reads the files again."""
 
 import os
 from collections.abc import Iterable
@@ -7,7 +7,7 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
-from lored.index.claims import first_recorded, follow_passage, set_claims
+from lored.index.claims import set_claims, update_passage_claims
 from lored.index.packing import MEMORIES
 from lored.index.rows import Rows
 from lored.index.upsert import put
@@ -15,60 +15,62 @@ from lored.model.graph.claims import PAGE, Claim, Evidence, Site
 from lored.model.memories import Memory
 
 
-def _below(folder: Path) -> tuple[bytes, bytes]:
+def _path_range(folder: Path) -> tuple[bytes, bytes]:
+    """The bounds between which every path inside a folder sorts."""
     start = os.fsencode(os.path.join(folder, ""))
     return start, start + b"\xff"
 
 
 class Documents:
-    """Each method that changes something is one transaction."""
+    """Reads and writes documents' rows. Each method that writes is one transaction."""
 
     def __init__(self, rows: Rows) -> None:
         self._rows = rows
         self._db = rows.db
 
     def stamps(self, within: Path | None = None) -> dict[Path, str | None]:
-        """Of a document, of all those in a folder, or of all."""
+        """The stamp that each document had when it was last read. `within` is one document or a folder."""
         query = "SELECT path, stamp FROM documents_read"
         where = f"{query} WHERE path = ? OR path BETWEEN ? AND ?"
-        rows = self._db.execute(where, (bytes(within), *_below(within))) if within else self._db.execute(query)
+        rows = self._db.execute(where, (bytes(within), *_path_range(within))) if within else self._db.execute(query)
         return {Path(os.fsdecode(path)): stamp for path, stamp in rows}
 
     def faults(self, within: Path, limit: int) -> dict[str, str]:
-        """The files that were not read, or not all of which was."""
+        """Why each file in a folder was skipped or only partly read."""
         query = "SELECT path, fault FROM documents_read WHERE fault IS NOT NULL AND path BETWEEN ? AND ?"
-        rows = self._db.execute(f"{query} ORDER BY skipped, path LIMIT ?", (*_below(within), limit))
+        rows = self._db.execute(f"{query} ORDER BY skipped, path LIMIT ?", (*_path_range(within), limit))
         return {os.fsdecode(path): fault for path, fault in rows}
 
     def problems(self, limit: int) -> list[tuple[str, str]]:
-        """The same, but for those that are simply of another kind."""
+        """The faults to report from any folder. Files that are skipped on purpose, as for their type, are left out."""
         query = "SELECT path, fault FROM documents_read WHERE fault IS NOT NULL AND NOT skipped LIMIT ?"
         return [(os.fsdecode(path), fault) for path, fault in self._db.execute(query, (limit,))]
 
     def totals(self, within: Path) -> tuple[int, int]:
-        """Documents and passages."""
+        """How many documents and how many passages a folder has."""
         query = "SELECT count(DISTINCT d.n), count(*) FROM documents_read d JOIN memories ON document = d.n"
-        documents, passages = self._db.execute(f"{query} WHERE path BETWEEN ? AND ?", _below(within)).fetchone()
+        documents, passages = self._db.execute(f"{query} WHERE path BETWEEN ? AND ?", _path_range(within)).fetchone()
         return documents, passages
 
     def begin(self, path: Path) -> int:
+        """Mark a document as being read, and return its number."""
         with self._db:
             query = "INSERT INTO documents_read (path) VALUES (?) ON CONFLICT DO UPDATE SET stamp = NULL RETURNING n"
             return int(self._db.execute(query, (bytes(path),)).fetchall()[0][0])
 
     def put_passages(self, document: int, passages: Iterable[tuple[Memory, str]]) -> None:
-        """One that has only moved to another line keeps its row, and its place in the text index."""
+        """Add passages, each with its terms. A passage that has only moved to another line is not indexed again."""
         with self._db:
             for passage, terms in passages:
-                held = self._db.execute("SELECT data FROM memories WHERE id = ?", (passage.id,)).fetchone()
-                if held is None:
+                row = self._db.execute("SELECT data FROM memories WHERE id = ?", (passage.id,)).fetchone()
+                if row is None:
                     put(self._rows, passage, document, terms)
-                elif (before := MEMORIES.unpack(held[0])).provenance != passage.provenance:
+                elif (before := MEMORIES.unpack(row[0])).provenance != passage.provenance:
                     moved = MEMORIES.pack(replace(before, provenance=passage.provenance))
                     self._db.execute("UPDATE memories SET data = ? WHERE id = ?", (moved, passage.id))
                 else:
                     continue
-                follow_passage(self._db, passage)
+                update_passage_claims(self._db, passage)
 
     def passages_of(self, document: int, *, but: set[str]) -> list[tuple[int, str]]:
         rows = self._db.execute("SELECT n, id FROM memories WHERE document = ?", (document,))
@@ -91,15 +93,14 @@ class Documents:
         *,
         skipped: bool = False,
     ) -> None:
+        """Mark a document as read, and replace its claims."""
         origin = f"document {document}"
-        # An edit elsewhere in the file does not make what it said before any newer.
-        known = {fact: datetime.fromtimestamp(at, UTC) for fact, at in first_recorded(self._db, origin).items()}
+        # A claim that the document already made keeps its time when another part of the file is edited.
+        rows = self._db.execute("SELECT fact, recorded FROM claims WHERE origin = ?", (origin,))
+        times = {fact: datetime.fromtimestamp(recorded, UTC) for fact, recorded in rows}
+        evidence = (Evidence(claim, site, PAGE, times.get(claim.fact_id, written)) for claim, site in claims)
         with self._db:
-            set_claims(
-                self._db,
-                origin,
-                (Evidence(claim, site, PAGE, known.get(claim.fact_id, written)) for claim, site in claims),
-            )
+            set_claims(self._db, origin, evidence)
             query = "UPDATE documents_read SET stamp = ?, skipped = ?, fault = ? WHERE n = ?"
             self._db.execute(query, (stamp, skipped, fault, document))
 
@@ -109,7 +110,7 @@ class Documents:
             self._db.execute("DELETE FROM documents_read WHERE n = ?", (document,))
 
     def unextracted(self, after: int, limit: int, *, retry: bool, least: int) -> list[tuple[int, Memory]]:
-        """The next passages, by number, of which a model has not been asked."""
+        """The passages after row `after`, at least `least` characters long, whose facts no model has extracted."""
         query = """SELECT n, data FROM memories WHERE n > ? AND document IS NOT NULL AND length(folded) >= ?
             AND NOT EXISTS (SELECT 1 FROM extractions WHERE passage = key AND NOT (failed AND ?)) ORDER BY n LIMIT ?"""
         return [(n, MEMORIES.unpack(data)) for n, data in self._db.execute(query, (after, least, retry, limit))]

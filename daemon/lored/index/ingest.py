@@ -1,7 +1,7 @@
 """Bringing the rows up to date with the journals. A write, a restart and a rebuild all come through here."""
 
+import codecs
 import os
-import sqlite3
 import zlib
 from collections.abc import Iterable, Iterator
 
@@ -9,7 +9,7 @@ import msgspec
 from msgspec import Struct
 
 from lored.index import namesakes
-from lored.index.claims import follow_record
+from lored.index.claims import update_record_claims
 from lored.index.database import Unusable
 from lored.index.packing import ENTRIES
 from lored.index.rows import Rows
@@ -26,6 +26,8 @@ from lored.store.journal import Journal
 
 
 class _Position(Struct):
+    """How far a segment has been read. See the table `segments` in `schema.sql`."""
+
     size: int = 0
     mtime_ns: int = 0
     crc: int = 0
@@ -36,78 +38,81 @@ class _Position(Struct):
 class Ingest:
     def __init__(self, rows: Rows, step_bytes: int) -> None:
         self._rows = rows
-        self._db: sqlite3.Connection = rows.db
+        self._db = rows.db
         self._step_bytes = step_bytes
 
     def changed_segments(self, journals: Iterable[Journal]) -> list[tuple[Journal, str, int]]:
-        """The segments that are not as the rows last saw them, each with how many bytes it has gained."""
+        """The segments that have changed since they were last read, each with how many bytes it has gained."""
         changed = []
         for journal in journals:
             query = "SELECT name, size, mtime_ns FROM segments WHERE store = ?"
-            known = {name: (size, mtime) for name, size, mtime in self._db.execute(query, (journal.store,))}
-            found = journal.segments()
-            if gone := known.keys() - found.keys():
+            last_read = {name: (size, mtime) for name, size, mtime in self._db.execute(query, (journal.store,))}
+            on_disk = journal.segments()
+            if gone := last_read.keys() - on_disk.keys():
                 raise Unusable(f"the segment {journal.folder / min(gone)} is gone")
-            for name, status in sorted(found.items()):
-                if known.get(name) != (status.st_size, status.st_mtime_ns):
-                    changed.append((journal, name, max(status.st_size - known.get(name, (0, 0))[0], 0)))
+            for name, status in sorted(on_disk.items()):
+                if last_read.get(name) != (status.st_size, status.st_mtime_ns):
+                    changed.append((journal, name, max(status.st_size - last_read.get(name, (0, 0))[0], 0)))
         return changed
 
     def forget_position(self, store: str, name: str) -> None:
-        """For a segment that is replaced by one with all the same entries, or their stubs."""
+        """Have a segment read again from its start. Its new file must hold every entry of the old one, or its stub."""
         with self._db:
             self._db.execute("DELETE FROM segments WHERE store = ? AND name = ?", (store, name))
 
     def read_segment(self, journal: Journal, name: str) -> Iterator[None]:
         """Take in what is new in a segment, in steps. Each step commits its rows together with its position."""
-        store, path = journal.store, journal.folder / name
+        store = journal.store
+        path = journal.folder / name
         query = "SELECT size, mtime_ns, crc, offset, lines FROM segments WHERE store = ? AND name = ?"
-        at = _Position(*self._db.execute(query, (store, name)).fetchone() or ())
+        start = _Position(*self._db.execute(query, (store, name)).fetchone() or ())
         try:
             with open(path, "rb", buffering=0) as file:
                 mtime_ns = os.fstat(file.fileno()).st_mtime_ns
                 data = file.read()
         except FileNotFoundError:
             raise Unusable(f"the segment {path} is gone") from None
-        crc = zlib.crc32(memoryview(data)[: at.offset])
-        if len(data) < at.size or zlib.crc32(data[at.offset : at.size], crc) != at.crc:
+        crc = zlib.crc32(memoryview(data)[: start.offset])
+        if len(data) < start.size or zlib.crc32(data[start.offset : start.size], crc) != start.crc:
             raise Unusable(f"the segment {path} was changed")
 
         while True:
-            end = data.find(b"\n", at.offset + self._step_bytes) + 1 or len(data)
+            end = data.find(b"\n", start.offset + self._step_bytes) + 1 or len(data)
             # Only the newline byte ends a line: a text may hold U+2028.
-            *lines, tail = data[at.offset : end].split(b"\n")
-            crc = zlib.crc32(data[at.offset : end], crc)
+            *lines, tail = data[start.offset : end].split(b"\n")
+            crc = zlib.crc32(data[start.offset : end], crc)
             done = end == len(data)
-            after = _Position(end, mtime_ns if done else 0, crc, end - len(tail), at.lines + len(lines))
+            after = _Position(end, mtime_ns if done else 0, crc, end - len(tail), start.lines + len(lines))
             with self._db:
-                self._take(store, name, enumerate([*lines, tail], at.lines + 1), at.lines)
+                self._add_lines(store, name, [*lines, tail], start.lines)
                 values = (store, name, *msgspec.structs.astuple(after))
                 self._db.execute("REPLACE INTO segments VALUES (?, ?, ?, ?, ?, ?, ?)", values)
-            at = after
+            start = after
             yield
             if done:
                 return
 
-    def _take(self, store: str, segment: str, lines: Iterable[tuple[int, bytes]], after_line: int) -> None:
+    def _add_lines(self, store: str, segment: str, lines: list[bytes], after_line: int) -> None:
         db = self._db
         db.execute("DELETE FROM findings WHERE store = ? AND segment = ? AND line > ?", (store, segment, after_line))
         records: dict[str, None] = {}
-        for number, line in lines:
-            if not line.removeprefix(b"\xef\xbb\xbf").strip():
+        for number, line in enumerate(lines, after_line + 1):
+            if not line.removeprefix(codecs.BOM_UTF8).strip():
                 continue
-            entry, finding = _admit(line)
+            entry, finding = _parse_line(line)
             if finding:
                 db.execute("INSERT INTO findings VALUES (?, ?, ?, ?)", (store, segment, number, finding))
             if entry and self._add_entry(store, entry):
                 records[entry.record] = None
-        if any([self._resolve(store, record) for record in records]):  # noqa: C419 - each must be resolved
+        changed_places = [record for record in records if self._resolve(store, record)]
+        if changed_places:
             self._apply_aliases()
 
     def _add_entry(self, store: str, entry: Entry) -> bool:
+        """Store an entry, unless a preferred copy is there already. Returns whether it was stored."""
         key = (store, entry.record, entry.id)
-        held = self._db.execute("SELECT data FROM entries WHERE (store, record, id) = (?, ?, ?)", key).fetchone()
-        other = ENTRIES.unpack(held[0]) if held else None
+        row = self._db.execute("SELECT data FROM entries WHERE (store, record, id) = (?, ?, ?)", key).fetchone()
+        other = ENTRIES.unpack(row[0]) if row else None
         if other and (other.type == STUB) != (entry.type == STUB):
             self._note_residue(store, entry.record)
         if other and prefer(other, entry) is other:
@@ -121,8 +126,9 @@ class Ingest:
     def _resolve(self, store: str, record: str) -> bool:
         """Bring one record's row up to date. Returns whether it is, or was, an alias or a binding."""
         history = self._rows.history(store, record)
-        started_twice = sum(not entry.parents for entry in history.entries) > 1
-        if started_twice or namesakes.was_refiled(self._db, store, record):
+        # Several entries without parents may come from different repositories that have the same scope.
+        roots = [entry for entry in history.entries if not entry.parents]
+        if len(roots) > 1 or namesakes.refiled_to(self._db, store, record):
             for home in namesakes.refile(self._db, store, record):
                 self._resolve(store, home)
             history = self._rows.history(store, record)
@@ -135,7 +141,7 @@ class Ingest:
         if memory := resolve(store, history):
             put(self._rows, memory)
             return False
-        follow_record(self._db, store, record, history)
+        update_record_claims(self._db, store, record, history)
         drop(self._rows, memory_id(store, record))
         was_place = self._db.execute("DELETE FROM places WHERE store = ? AND record = ?", (store, record)).rowcount
         entries = [entry for entry in history.of_type(ALIAS) or history.of_type(BINDING) if entry.body]
@@ -151,8 +157,8 @@ class Ingest:
                 self._db.execute(query, (current, scope, written))
 
 
-def _admit(line: bytes) -> tuple[Entry | None, str | None]:
-    """The entry that a line amounts to, if any, and what must be reported about it, if anything."""
+def _parse_line(line: bytes) -> tuple[Entry | None, str | None]:
+    """Parse and screen a journal line. Returns its entry, if it has one, and the problem to report, if it has one."""
     try:
         entry = from_line(line)
     except DamagedLine as error:
@@ -164,5 +170,5 @@ def _admit(line: bytes) -> tuple[Entry | None, str | None]:
         finding = f"is withheld because {fault}. Remove it with `lorectl purge {entry.record}`, and write it again"
     else:
         return entry, None
-    # The bare envelope keeps the history connected.
+    # The entry is kept without its content, because later entries name it as their parent.
     return msgspec.structs.replace(entry, body={}, caller=None, type=WITHHELD), finding

@@ -1,4 +1,4 @@
-"""Records as they are kept in rows, with a checksum, because SQLite does not notice a changed byte in a value."""
+"""Encoding objects for SQLite as JSON plus a checksum, because SQLite does not notice a changed byte in a value."""
 
 import zlib
 from typing import Generic, TypeVar

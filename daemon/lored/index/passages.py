@@ -1,6 +1,6 @@
-"""The index of passages. A worker process writes it, and the daemon only reads.
+"""The index of sessions' passages (turns). A worker process writes it, and the daemon only reads.
 
-It stands apart from the memories' index, so that no amount of history slows a hook or shifts what one injects.
+It is separate from the memories' index, so that a long history neither slows hooks nor changes what they inject.
 """
 
 import contextlib
@@ -9,9 +9,8 @@ from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
-import msgspec
-
 from lored.index import database, text
+from lored.index.database import as_json, bind, each
 from lored.index.packing import PASSAGES
 from lored.index.reaches import reach_of
 from lored.index.terms import terms_of
@@ -20,12 +19,12 @@ from lored.model.passages import Passage
 from lored.model.stores import DEVICE
 from lored.runtime.wall_clock import Jump
 
-# The name of its folder starts with this.
+# How the name of a passage index's folder starts.
 PREFIX = "passages-"
 
 
 class Span(NamedTuple):
-    """Which passages a query is about. `recall.visibility` is the one place that decides it."""
+    """Which passages a query is about. None means any. Only `recall.visibility` decides this."""
 
     reaches: tuple[str, ...]
     scopes: tuple[str, ...] | None
@@ -43,8 +42,8 @@ class PassageRow(NamedTuple):
         return PASSAGES.unpack(self.data)
 
 
-class Sketch(NamedTuple):
-    """What a passage is ranked by."""
+class Turn(NamedTuple):
+    """The columns of a passage that ranking needs. `passages.sql` explains them."""
 
     n: int
     file: str
@@ -52,13 +51,14 @@ class Sketch(NamedTuple):
     time: float
     speaker: str
     traits: int
-    # How many terms it has, and those between blanks.
     size: int
+    # With a space before and after every term, so that a whole term can be found as a substring.
     terms: str
 
 
-_ROW = "file, time, terms, data"
-_SKETCH = "n, file, place, time, speaker, traits, size, ' ' || terms || ' '"
+_ROW_COLUMNS = "file, time, terms, data"
+_TURN_COLUMNS = "n, file, place, time, speaker, traits, size, ' ' || terms || ' '"
+_BY_NUMBER = "json_each(:among) CROSS JOIN passages ON n = value"
 
 
 class PassageIndex:
@@ -87,32 +87,32 @@ class PassageIndex:
         return database.exists(self.folder) and self.text.exists()
 
     def stamps(self, name: str | None = None) -> dict[str, tuple[int, int]]:
+        """The size and modification time of every session file, or of one, when it was last read."""
         query = "SELECT name, size, mtime_ns FROM files"
         rows = self._db.execute(f"{query} WHERE name = ?", (name,)) if name else self._db.execute(query)
         return {file: (size, mtime_ns) for file, size, mtime_ns in rows}
 
     def taken_before(self, moment: float, now: float, jumps: Sequence[Jump]) -> list[str]:
-        """A file of which no line can be read is never among them, since its date is not known.
+        """The files whose last passage came in before `moment`. A file with no readable line is left out.
 
-        A file's date may be too early, if the clock had been set back or jumped forward soon after. It then counts
-        from the later date, unless that is still in the future and so was the wrong one.
+        A file's date may be too early, if the clock had been set back or jumped forward soon after. The later date is
+        then used, unless it is still in the future, which shows that it was the wrong one.
         """
         query = "SELECT name, taken, reached FROM files WHERE taken < ? AND (taken OR NOT damaged)"
-        due = []
+        names = []
         for name, taken, reached in self._db.execute(query, (moment,)):
             later_dates = [reached, *(taken + jump.seconds for jump in jumps if jump.first <= taken <= jump.last)]
             if not any(moment <= date <= now for date in later_dates):
-                due.append(name)
-        return due
+                names.append(name)
+        return names
 
     def damaged(self) -> list[str]:
         return [name for (name,) in self._db.execute("SELECT name FROM files WHERE damaged LIMIT 10")]
 
     def totals(self) -> tuple[int, int]:
-        """Sessions and passages."""
-        sessions, passages = self._db.execute(
-            "SELECT (SELECT count(*) FROM files), total(count) FROM tallies"
-        ).fetchone()
+        """How many sessions and how many passages there are."""
+        query = "SELECT (SELECT count(*) FROM files), total(count) FROM tallies"
+        sessions, passages = self._db.execute(query).fetchone()
         return sessions, int(passages)
 
     def tallies(self) -> list[tuple[str, str, int]]:
@@ -131,37 +131,34 @@ class PassageIndex:
     def holds(self, id_: str) -> bool:
         return self._db.execute("SELECT 1 FROM passages WHERE id = ?", (id_,)).fetchone() is not None
 
-    def whole(self, span: Span, numbers: Sequence[int]) -> dict[int, PassageRow]:
-        rows = self._query(span, f"n, {_ROW}", "json_each(:among) CROSS JOIN passages ON n = value", "1", among=numbers)
+    def rows_by_number(self, span: Span, numbers: Sequence[int]) -> dict[int, PassageRow]:
+        rows = self._query(span, f"n, {_ROW_COLUMNS}", _BY_NUMBER, "1", among=numbers)
         return {n: PassageRow(*row) for n, *row in rows}
 
-    def sketches(self, span: Span, numbers: Sequence[int]) -> list[Sketch]:
-        source = "json_each(:among) CROSS JOIN passages ON n = value"
-        return list(map(Sketch._make, self._query(span, _SKETCH, source, "1", among=numbers)))
+    def turns_by_number(self, span: Span, numbers: Sequence[int]) -> list[Turn]:
+        return list(map(Turn._make, self._query(span, _TURN_COLUMNS, _BY_NUMBER, "1", among=numbers)))
 
-    def sketches_at(self, span: Span, places: Sequence[tuple[str, int]]) -> list[Sketch]:
-        """By file and place."""
+    def turns_at(self, span: Span, places: Sequence[tuple[str, int]]) -> list[Turn]:
+        """The passages at these pairs of file and place."""
         source = """json_each(:places) CROSS JOIN passages INDEXED BY passages_by_file
             ON file = json_extract(value, '$[0]') AND place = json_extract(value, '$[1]')"""
-        return list(map(Sketch._make, self._query(span, _SKETCH, source, "1", places=places)))
+        return list(map(Turn._make, self._query(span, _TURN_COLUMNS, source, "1", places=places)))
 
     def during(self, span: Span, start: float, end: float, limit: int) -> list[int]:
-        """The numbers of the first passages of a period, in each of some scopes."""
+        """The row numbers of up to `limit` passages from a period: scope by scope, and earliest first in each."""
         query = """SELECT n FROM passages WHERE scope = ? AND time BETWEEN ? AND ?
             AND reach IN (SELECT value FROM json_each(?)) ORDER BY time LIMIT ?"""
-        scopes = (
-            {scope for reach, scope, _ in self.tallies() if reach in span.reaches}
-            if span.scopes is None
-            else span.scopes
-        )
-        reaches = msgspec.json.encode(span.reaches).decode()
-        return [n for scope in sorted(scopes) for (n,) in self._db.execute(query, (scope, start, end, reaches, limit))][
-            :limit
-        ]
+        scopes: Iterable[str] | None = span.scopes
+        if scopes is None:
+            scopes = {scope for reach, scope, _ in self.tallies() if reach in span.reaches}
+        values = (start, end, as_json(span.reaches), limit)
+        numbers = [n for scope in sorted(scopes) for (n,) in self._db.execute(query, (scope, *values))]
+        return numbers[:limit]
 
     def speakers_among(self, span: Span, terms: Sequence[str]) -> set[str]:
+        """Those of the terms that are part of the name of a visible speaker."""
         query = "SELECT term, reach, scope FROM speakers WHERE term IN (SELECT value FROM json_each(?))"
-        rows = self._db.execute(query, (msgspec.json.encode(terms).decode(),))
+        rows = self._db.execute(query, (as_json(terms),))
         return {term for term, reach, scope in rows if reach in span.reaches and scope in (span.scopes or (scope,))}
 
     def with_id_starting(self, span: Span, start: str, limit: int) -> list[PassageRow]:
@@ -169,40 +166,35 @@ class PassageIndex:
         return list(itertools.islice(rows, limit))
 
     def beside(self, span: Span, row: PassageRow) -> tuple[PassageRow | None, PassageRow | None]:
-        """The passages before and after one in its session."""
-        own = "file = :file AND place {} (SELECT place FROM passages WHERE id = :id) ORDER BY place {} LIMIT 1"
+        """The passages just before and just after a passage in its session."""
+        adjacent = "file = :file AND place {} (SELECT place FROM passages WHERE id = :id) ORDER BY place {} LIMIT 1"
         before, after = (
-            list(self._select(span, "passages", own.format(*way), file=row.file, id=row.passage().id))
-            for way in (("<", "DESC"), (">", "ASC"))
+            list(self._select(span, "passages", adjacent.format(*direction), file=row.file, id=row.passage().id))
+            for direction in (("<", "DESC"), (">", "ASC"))
         )
         return next(iter(before), None), next(iter(after), None)
 
     def newest_first(self, span: Span) -> Iterator[PassageRow]:
-        """By when they came in."""
+        """All selected passages, starting with the one that was indexed last."""
         return self._select(span, "passages", "1 ORDER BY n DESC")
 
     def _select(self, span: Span, source: str, condition: str, **values: object) -> Iterator[PassageRow]:
-        return map(PassageRow._make, self._query(span, _ROW, source, condition, **values))
+        return map(PassageRow._make, self._query(span, _ROW_COLUMNS, source, condition, **values))
 
     def _query(self, span: Span, columns: str, source: str, condition: str, **values: object) -> Iterator[Any]:
         query = f"""SELECT {columns} FROM {source}
-            WHERE reach IN (SELECT value FROM json_each(:reaches))
-            AND (:scopes IS NULL OR scope IN (SELECT value FROM json_each(:scopes)))
+            WHERE reach IN {each("reaches")} AND (:scopes IS NULL OR scope IN {each("scopes")})
             AND time BETWEEN coalesce(:since, time) AND coalesce(:until, time) AND {condition}"""
-        bound = {
-            name: msgspec.json.encode(value).decode() if isinstance(value, list | tuple) else value
-            for name, value in (span._asdict() | values).items()
-        }
-        with contextlib.closing(self._db.execute(query, bound)) as rows:
+        with contextlib.closing(self._db.execute(query, bind(span._asdict() | values))) as rows:
             yield from rows
 
     def add(self, file: str, stamp: tuple[int, int], passages: Iterable[Passage | None]) -> None:
-        """Take in passages of a file, together with the stamp that it has with them."""
+        """Append a file's passages and record its new size and time. None stands for a line that is damaged."""
         with self._db:
-            taken, reached, damaged = 0.0, 0.0, 0
-            (place,) = self._db.execute(
-                "SELECT coalesce(max(place) + 1, 0) FROM passages WHERE file = ?", (file,)
-            ).fetchone()
+            taken = reached = 0.0
+            damaged = 0
+            query = "SELECT coalesce(max(place) + 1, 0) FROM passages WHERE file = ?"
+            (place,) = self._db.execute(query, (file,)).fetchone()
             for passage in passages:
                 if passage is None:
                     damaged += 1
@@ -210,7 +202,7 @@ class PassageIndex:
                 taken = max(taken, passage.taken.timestamp())
                 if passage.clock_had_reached:
                     reached = max(reached, passage.clock_had_reached.timestamp())
-                # A host's speakers are in every passage, and would match any query about a user.
+                # An agent host's speakers are only roles, such as "user". Indexed, they would match far too often.
                 speaker = [] if passage.host else terms_of(passage.speaker)
                 reach = reach_of(DEVICE, passage.namespace, (), passage.written_in)
                 terms = speaker + terms_of(passage.text)
@@ -229,21 +221,20 @@ class PassageIndex:
 
     def remove(self, file: str) -> None:
         with self._db:
-            named = self._db.execute(
-                "SELECT DISTINCT speaker, reach, scope FROM passages WHERE file = ? AND speaker != ''", (file,)
-            ).fetchall()
+            query = "SELECT DISTINCT speaker, reach, scope FROM passages WHERE file = ? AND speaker != ''"
+            rows = self._db.execute(query, (file,))
+            speakers = {(term, reach, scope) for speaker, reach, scope in rows for term in speaker.split()}
             self._db.execute("DELETE FROM passages WHERE file = ?", (file,))
-            for term, reach, scope in {(term, *place) for speaker, *place in named for term in speaker.split()}:
-                query = """DELETE FROM speakers WHERE (term, reach, scope) = (?1, ?2, ?3) AND NOT EXISTS (
-                    SELECT 1 FROM passages WHERE scope = ?3 AND reach = ?2
-                    AND instr(' ' || speaker || ' ', ' ' || ?1 || ' '))"""
-                self._db.execute(query, (term, reach, scope))
+            query = """DELETE FROM speakers WHERE (term, reach, scope) = (?1, ?2, ?3) AND NOT EXISTS (
+                SELECT 1 FROM passages WHERE scope = ?3 AND reach = ?2
+                AND instr(' ' || speaker || ' ', ' ' || ?1 || ' '))"""
+            self._db.executemany(query, speakers)
             self._db.execute("DELETE FROM files WHERE name = ?", (file,))
 
     def checkpoint(self, *, thorough: bool = False) -> None:
         self._db.execute(f"PRAGMA wal_checkpoint({'TRUNCATE' if thorough else 'PASSIVE'})").fetchall()
 
     def commit(self) -> None:
-        # The rows first, so that a power cut never leaves the text index ahead of them.
+        # The rows go to disk first, so that a power cut never leaves the text index ahead of them.
         self.checkpoint()
         self.text.commit_rows()

@@ -4,8 +4,9 @@ CREATE TABLE files (
     name TEXT PRIMARY KEY, size INTEGER, mtime_ns INTEGER, taken REAL, damaged INTEGER, reached REAL
 ) WITHOUT ROWID;
 
--- `n` follows the order of the conversation. `scope` is as it was written: aliases are applied to the query.
--- `place` counts a file's passages from 0. `speaker` is a named one's terms, and `traits` are those of `index/traits.py`.
+-- `n` follows the order of the conversation. `scope` is the name at the time of writing: queries apply the aliases.
+-- `place` counts a file's passages from 0. `speaker` holds the terms of the speaker's name, and is empty in an agent
+-- host's sessions. `traits` holds the flags of `index/traits.py`, and `size` the number of terms.
 CREATE TABLE passages (
     n INTEGER PRIMARY KEY AUTOINCREMENT, id TEXT UNIQUE, file TEXT, reach TEXT, scope TEXT, time REAL,
     place INTEGER, speaker TEXT, traits INTEGER, size INTEGER, terms TEXT, data BLOB

@@ -1,4 +1,7 @@
-"""A row's reach: all that its visibility depends on, as one text. Many rows share each, so few have to be checked."""
+"""A row's "reach" is everything that decides who may see it, encoded as one JSON string.
+
+Many rows share a reach, so visibility is checked once per reach instead of once per row.
+"""
 
 import functools
 from collections.abc import Sequence
@@ -6,6 +9,7 @@ from typing import NamedTuple
 
 import msgspec
 
+from lored.index.database import as_json
 from lored.model.lineage import Lineage, WrittenIn
 
 
@@ -22,7 +26,7 @@ def reach_of(store: str, namespace: str, audience: Sequence[str] = (), written_i
         parts += [written_in.scope, written_in.lineage.host, written_in.lineage.root]
     elif written_in:
         parts += [written_in.scope, written_in.folder]
-    return msgspec.json.encode(parts).decode()
+    return as_json(parts)
 
 
 @functools.lru_cache(maxsize=4096)

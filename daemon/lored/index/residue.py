@@ -1,4 +1,4 @@
-"""What a purge has yet to take out of the segments."""
+"""Tracking purged entries whose text has yet to be removed ("scrubbed") from the journal's segment files."""
 
 from collections import defaultdict
 
@@ -8,7 +8,7 @@ from lored.model.entries import STUB
 
 
 def unscrubbed(rows: Rows, store: str) -> dict[str, set[str]]:
-    """By record, the entries that count as stubs and may still be whole in a segment."""
+    """For each record, the ids of the purged entries whose text may still be in a segment."""
     records = rows.db.execute("SELECT record FROM residue WHERE store = ? AND NOT scrubbed", (store,)).fetchall()
     purged = defaultdict[str, set[str]](set)
     for (record,) in records:

@@ -1,16 +1,25 @@
-"""Reading the rows. Every query for memories takes a `Selection`, and so passes the visibility check."""
+"""Reading the index's SQLite rows. A query for memories takes a `Selection`, which limits it to the visible ones."""
 
 import sqlite3
-from collections.abc import Iterable, Sequence
+from collections import Counter
+from collections.abc import Sequence
 from typing import Any, Literal, NamedTuple
 
-import msgspec
-from msgspec import Struct
 from msgspec.structs import replace
 
+from lored.index.database import as_json, each
 from lored.index.packing import ENTRIES, MEMORIES
 from lored.index.reaches import parts_of
-from lored.index.terms import fold
+from lored.index.selection import (
+    EXPIRED,
+    HANDOFF,
+    SHADOWED_BY,
+    Selection,
+    is_live,
+    order_of,
+    query_for_page,
+    where_clause,
+)
 from lored.model.directory import Directory
 from lored.model.entries import Entry, order
 from lored.model.lifecycles import ACTIVE, RETIRED
@@ -20,58 +29,23 @@ from lored.model.merge import History
 from lored.model.places import ALIAS, BINDING
 from lored.model.stores import DEVICE, OWN_STORES
 
-EXPIRED = "expired"
-# The lanes of what is never injected for its words: an observed fix or what keeps failing, and a hand-off.
-QUIET, HANDOFF = "quiet", "handoff"
+__all__ = ["EXPIRED", "HANDOFF", "Row", "Rows", "Selection", "Tally"]
 
-
-class Selection(Struct, frozen=True, kw_only=True):
-    """Which memories a query is about. None means any."""
-
-    # What the caller may see. `recall.visibility` is the one place that decides it.
-    reaches: tuple[str, ...]
-    now: float
-    scopes: tuple[str, ...] | None = None
-    statuses: tuple[str, ...] | None = (ACTIVE,)
-    # Whether any status includes that of a document's passage.
-    with_passages: bool = False
-    kinds: tuple[str, ...] | None = None
-    stores: tuple[str, ...] | None = None
-    tags: tuple[str, ...] = ()
-    since: float | None = None
-    until: float | None = None
-    created_by: float | None = None
-    with_paths: bool = False
-    # Only those that may belong in the inbox.
-    waiting: bool = False
-    # Only those whose review is due by this day.
-    due_by: str | None = None
-    # Only those in this part of a briefing, in its order.
-    lane: str | None = None
-    with_lifetime: bool = False
-    recurring: bool = False
-    # Only those that may be injected for their words.
-    unasked: bool = False
-    # Only fixes, by the digest of their error's first line.
-    signatures: tuple[str, ...] | None = None
-    naming_code: bool = False
-    stale: bool = False
-    # Only the newest few are wanted, so it pays to walk back in time and stop early.
-    paged: bool = False
-    key: str | None = None
-    id_prefix: str | None = None
-    # A substring, in any letter case.
-    literal: str | None = None
-    # The scopes among which an earlier one shadows a later. Within one scope, stores always shadow each other.
-    shadowing: tuple[str, ...] = ()
-    hide_shadowed: bool = False
-    # What was imported with hidden characters, and has not been edited since.
-    hide_marked: bool = False
-    # Of a memory and the repository's file that it was published as, only the one that is served.
-    hide_twins: bool = False
+# The queries of `Rows.leaders`: for the newest, the most recurring and the most helpful memories of a scope.
+_LEADERS = [
+    f"SELECT n, id, scope, updated, recurrences, weight FROM memories m INDEXED BY {index} "
+    f"WHERE scope = :scope AND {is_live('m')} AND +reach IN {each('reaches')} {condition} LIMIT :limit"
+    for index, condition in (
+        ("memories_by_age", "AND lane IS NULL ORDER BY updated DESC, id DESC"),
+        ("memories_recurring", "AND recurrences > 1 AND lane IS NULL ORDER BY recurrences DESC, updated DESC, id DESC"),
+        ("memories_helping", "AND weight > 1 AND lane IS NULL ORDER BY weight DESC"),
+    )
+]
 
 
 class Row(NamedTuple):
+    """A memory as a query returns it, still packed. `n` is its row number."""
+
     n: int
     id: str
     scope: str
@@ -86,7 +60,7 @@ class Row(NamedTuple):
         return memory if memory.scope == self.scope else replace(memory, scope=self.scope)
 
 
-# What a briefing ranks by: a memory's number, id, scope, time of its last change, recurrences and weight.
+# What a briefing ranks by: a memory's row number, id, scope, time of its last change, recurrences and weight.
 Leader = tuple[int, str, str, float, int, float]
 
 
@@ -107,9 +81,9 @@ class Rows:
     def reload_places(self) -> Directory:
         rows = self.db.execute("SELECT store, data FROM places")
         entries = sorted(((store, ENTRIES.unpack(data)) for store, data in rows), key=lambda pair: order(pair[1]))
-        # A team's alias could send this user's writes to a scope that goes to that team.
+        # Teams' aliases are ignored: one could redirect this user's writes to a scope that is shared with the team.
         aliases = [entry for store, entry in entries if entry.type == ALIAS and store in OWN_STORES]
-        # Only this device knows its folders.
+        # A binding names a local folder, so only this device's own bindings count.
         bindings = [entry for store, entry in entries if (store, entry.type) == (DEVICE, BINDING)]
         self.places = Directory(aliases, bindings)
         return self.places
@@ -120,7 +94,7 @@ class Rows:
     def entries(self, store: str, record: str) -> list[Entry]:
         rows = self.db.execute("SELECT data FROM entries WHERE record = ? AND store = ?", (record, store))
         entries = (ENTRIES.unpack(data) for (data,) in rows)
-        # One that has been refiled names another record in the journal.
+        # An entry that `namesakes.refile` has moved here still names its original record.
         return [entry if entry.record == record else replace(entry, record=record) for entry in entries]
 
     def history(self, store: str, record: str) -> History:
@@ -128,277 +102,145 @@ class Rows:
 
     def locate_entry(self, id_: str) -> tuple[str, str] | None:
         """The store and the record that hold an entry."""
-        found: tuple[str, str] | None = self._one("SELECT store, record FROM entries WHERE id = ?", id_)
-        return found
+        location: tuple[str, str] | None = self._one("SELECT store, record FROM entries WHERE id = ?", id_)
+        return location
 
     def address_of(self, id_: str) -> str | None:
-        found = self._one("SELECT scope || '::' || key FROM memories WHERE id = ?", id_)
-        return found[0] if found else None
+        row = self._one("SELECT scope || '::' || key FROM memories WHERE id = ?", id_)
+        return row[0] if row else None
 
     def record_of(self, store: str, namespace: str, scope: str, key: str, written_in: WrittenIn | None) -> str | None:
-        """The record that holds a key in a repository's scope, under whatever name that had when it was written."""
+        """The record that holds a key in a repository's scope, even if it was written under an earlier scope name."""
         query = """SELECT id, written_scope, reach FROM memories INDEXED BY memories_by_key
             WHERE (key, scope, store, namespace) = (?, ?, ?, ?)
             ORDER BY status NOT IN ('active', 'expired'), updated DESC, id DESC"""
-        directory, confirmed = self.places, self.places.confirmed.current
-        found = self.db.execute(query, (key, directory.aliases.current(scope), store, namespace)).fetchall()
-        for id_, written_scope, reach in found:
-            is_joined = confirmed(written_scope) == confirmed(scope)
-            if is_joined and not directory.are_apart(parts_of(reach).written_in, written_in):
+        confirmed_name = self.places.confirmed.current
+        rows = self.db.execute(query, (key, self.places.aliases.current(scope), store, namespace)).fetchall()
+        for id_, written_scope, reach in rows:
+            is_same_scope = confirmed_name(written_scope) == confirmed_name(scope)
+            if is_same_scope and not self.places.are_apart(parts_of(reach).written_in, written_in):
                 return str(id_.partition("@")[0])
         return None
 
     def has_ended(self, until: str, store: str) -> bool:
-        """Whether the task or the decision that a lifetime hangs on is over. One that is not known is not."""
+        """Whether the task or decision that `until` names is over. An unknown one counts as not over."""
         kind, _, record = until.partition(":")
         query = "SELECT status FROM memories INDEXED BY memories_by_id WHERE id >= ? AND id < ? AND kind = ?"
-        found = self._one(f"{query} ORDER BY store != ?, store_rank, store", record, f"{record}~", kind, store)
-        return bool(found) and found[0] in RETIRED
+        row = self._one(f"{query} ORDER BY store != ?, store_rank, store", record, f"{record}~", kind, store)
+        return bool(row) and row[0] in RETIRED
 
     def with_lifetime(self, memory: Memory) -> Memory:
+        """The memory with `details.ended` worked out, if it lasts only until a task or a decision is over."""
         if not (until := memory.details.until) or until.startswith("pr:"):
             return memory
         details = replace(memory.details, ended=self.has_ended(until, memory.store))
         return replace(memory, details=details)
 
     def holds_scope(self, scope: str, store: str | None = None) -> bool:
-        """Whether a store, or any with a journal, has a memory in a scope, or in one of its branches."""
+        """Whether a scope or one of its branches has a memory in `store`, by default in any store with a journal."""
         branches = f"branch::{scope.removeprefix('repo::')}::"
         query = "SELECT 1 FROM tallies WHERE store = coalesce(?, store) AND store != 'repo' AND count"
         return self._one(f"{query} AND (scope = ? OR instr(scope, ?) = 1)", store, scope, branches) is not None
 
     def written_scopes(self, scopes: Sequence[str]) -> list[str]:
-        query = f"SELECT DISTINCT written_scope FROM tallies WHERE scope IN ({_marks(scopes)})"
+        """The names under which the memories now in these scopes were written, before aliases were applied."""
+        query = f"SELECT DISTINCT written_scope FROM tallies WHERE scope IN ({_placeholders(scopes)})"
         return [scope for (scope,) in self.db.execute(query, scopes)]
 
     def reaches(self) -> list[str]:
         return [reach for (reach,) in self.db.execute("SELECT reach FROM reaches")]
 
     def findings(self, limit: int) -> tuple[list[tuple[str, str, int, str]], int]:
-        """The first lines that were set aside or withheld, and how many there are."""
+        """The first journal lines that were set aside or withheld, and how many there are."""
         first = self.db.execute("SELECT * FROM findings ORDER BY 1, 2, 3 LIMIT ?", (limit,)).fetchall()
         return first, self._one("SELECT count(*) FROM findings")[0]
 
     def select(
         self, selection: Selection, *, among: Sequence[int] | None = None, limit: int = -1, offset: int = 0
     ) -> list[Row]:
-        """The selected memories, newest first, or in their lane's order."""
-        where, values = _where(selection)
-        columns = f"m.n, m.id, m.scope, m.updated, m.terms, {_SHADOWED_BY}, m.data, m.weight"
+        """The selected memories, newest first or in their lane's order. `among` limits them to some row numbers."""
+        where, values = where_clause(selection)
+        columns = f"m.n, m.id, m.scope, m.updated, m.terms, {SHADOWED_BY}, m.data, m.weight"
         if among is not None:
             # CROSS JOIN, or the planner would walk a whole scope's index rather than fetch a few rows by number.
             query = f"SELECT {columns} FROM json_each(:among) CROSS JOIN memories m ON m.n = value WHERE {where}"
-            rows = map(Row._make, self.db.execute(query, values | {"among": _json(among)}))
+            rows = map(Row._make, self.db.execute(query, values | {"among": as_json(among)}))
             return sorted(rows, key=lambda row: (-row.updated, row.id))
-        source = "memories m"
-        walk = order = "m.place, m.n" if selection.lane else "m.updated DESC, m.id"
-        if index := next((name for name, wanted in _narrowest(selection) if wanted), None):
-            source += f" INDEXED BY {index}"
-        elif selection.tags:
-            source, walk = _BY_TAG, "t.updated DESC, t.id"
-        elif selection.statuses == (EXPIRED,):
-            source += " INDEXED BY memories_expiring"
-            where += f" AND m.expires IS NOT NULL AND m.status IN ('{ACTIVE}', '{EXPIRED}')"
-        elif selection.paged or (selection.literal is not None and limit >= 0):
-            source = _by_group(selection)
         # Only the rows on the page are read whole.
-        page = f"SELECT m.n FROM {source} WHERE {where} ORDER BY {walk} LIMIT :limit OFFSET :offset"
-        query = f"SELECT {columns} FROM memories m WHERE m.n IN ({page}) ORDER BY {order}"
+        page = query_for_page(selection, where, limit)
+        query = f"SELECT {columns} FROM memories m WHERE m.n IN ({page}) ORDER BY {order_of(selection)}"
         return list(map(Row._make, self.db.execute(query, values | {"limit": limit, "offset": offset})))
 
     def page_by_id(self, selection: Selection, after: str, limit: int) -> list[Row]:
-        """The next memories in the order of their ids, which writes meanwhile do not disturb."""
-        where, values = _where(selection)
+        """The memories whose ids follow `after`. Paging by id is not disturbed by writes between two pages."""
+        where, values = where_clause(selection)
         query = "SELECT m.n, m.id, m.scope, m.updated, '', NULL, m.data FROM memories m"
         query += f" INDEXED BY memories_by_id WHERE m.id > :after AND {where} ORDER BY m.id LIMIT :limit"
         return [Row(*row) for row in self.db.execute(query, values | {"after": after, "limit": limit})]
 
     def records_with(self, types: Sequence[str], after: str, limit: int) -> list[str]:
-        """The next records that may have an entry of one of these types."""
-        holding = " OR ".join(["instr(data, ?)"] * len(types))
-        query = f"SELECT DISTINCT record FROM entries WHERE record > ? AND ({holding}) ORDER BY record LIMIT ?"
-        return [its for (its,) in self.db.execute(query, (after, *(b'"%b"' % its.encode() for its in types), limit))]
+        """The records after `after` that may have an entry of one of these types. Some of them may not."""
+        needles = [f'"{type_}"'.encode() for type_ in types]
+        has_needle = " OR ".join("instr(data, ?)" for _ in needles)
+        query = f"SELECT DISTINCT record FROM entries WHERE record > ? AND ({has_needle}) ORDER BY record LIMIT ?"
+        return [record for (record,) in self.db.execute(query, (after, *needles, limit))]
 
     def count(self, selection: Selection) -> int:
-        where, values = _where(selection)
+        where, values = where_clause(selection)
         return int(self.db.execute(f"SELECT count(*) FROM memories m WHERE {where}", values).fetchone()[0])
 
     def leaders(self, selection: Selection, limit: int) -> list[Leader]:
         """Each scope's newest, most recurring and most helpful live memories that are in no lane."""
-        values = {"reaches": _json(selection.reaches), "now": selection.now, "limit": limit}
+        values = {"reaches": as_json(selection.reaches), "now": selection.now, "limit": limit}
+        # Until some memory has an outcome, none is more helpful than another.
         queries = _LEADERS if self._one("SELECT 1 FROM judged") else _LEADERS[:-1]
-        return [
-            row
-            for scope in selection.scopes or ()
-            for query in queries
-            for row in self.db.execute(query, values | {"scope": scope})
-        ]
+        leaders: list[Leader] = []
+        for scope in selection.scopes or ():
+            for query in queries:
+                leaders += self.db.execute(query, values | {"scope": scope})
+        return leaders
 
     def lanes(self, selection: Selection, limits: dict[str, int]) -> list[tuple[str, int]]:
-        """The first live memories of each lane in each scope, in their order, from an index alone."""
+        """The lane and row number of the first live memories in each lane and scope. Only an index is searched."""
         query = f"""SELECT l.key, first.n FROM json_each(:limits) l CROSS JOIN json_each(:scopes) s
             CROSS JOIN memories first ON first.n IN (
                 SELECT n FROM memories m INDEXED BY memories_in_lanes WHERE scope = s.value AND lane = l.key
-                AND {_live("m")} AND +reach IN {_each("reaches")} ORDER BY place LIMIT {max(limits.values())}
+                AND {is_live("m")} AND +reach IN {each("reaches")} ORDER BY place LIMIT {max(limits.values())}
             ) ORDER BY first.place, s.key, first.id"""
-        values = {"limits": _json(limits), "scopes": _json(selection.scopes), "reaches": _json(selection.reaches)}
+        values = {"limits": as_json(limits), "scopes": as_json(selection.scopes), "reaches": as_json(selection.reaches)}
         return self.db.execute(query, values | {"now": selection.now}).fetchall()
 
-    def has_any(self, what: Literal["lane", "review_by", "waits", "signature"]) -> bool:
-        """Whether any memory has it, whoever may see that one. It only saves a hook a longer query."""
-        return self._one(f"SELECT 1 FROM memories WHERE {what}{' IS NOT NULL' * (what != 'waits')}") is not None
+    def has_any(self, column: Literal["lane", "review_by", "waits", "signature"]) -> bool:
+        """Whether any memory, visible or not, has a value in a column. If none has, a hook skips a longer query."""
+        condition = "waits" if column == "waits" else f"{column} IS NOT NULL"
+        return self._one(f"SELECT 1 FROM memories WHERE {condition}") is not None
 
     def tallies(self, selection: Selection) -> list[Tally]:
         """How many visible memories the selected scopes hold, by status, store and kind."""
-        values = {"reaches": _json(selection.reaches), "scopes": _json(selection.scopes), "now": selection.now}
-        where = f"status != 'passage' AND reach IN {_each('reaches')}" + (
-            "" if selection.scopes is None else f" AND scope IN {_each('scopes')}"
-        )
-        counts: dict[tuple[str, str, str, str], int] = {}
+        values = {"reaches": as_json(selection.reaches), "scopes": as_json(selection.scopes), "now": selection.now}
+        where = f"status != 'passage' AND reach IN {each('reaches')}"
+        if selection.scopes is not None:
+            where += f" AND scope IN {each('scopes')}"
+        counts: Counter[tuple[str, str, str, str]] = Counter()
         query = f"SELECT scope, status, store, kind, sum(count) FROM tallies WHERE {where} GROUP BY 1, 2, 3, 4"
         for scope, status, store, kind, count in self.db.execute(query, values):
             counts[scope, status, store, kind] = count
+        # The table counts a memory as active until `expiry.sweep` has marked it.
         query = "SELECT scope, store, kind, count(*) FROM memories INDEXED BY memories_expiring"
         query += f" WHERE expires <= :now AND status = 'active' AND {where} GROUP BY 1, 2, 3"
         for scope, store, kind, count in self.db.execute(query, values):
             counts[scope, ACTIVE, store, kind] -= count
-            counts[scope, EXPIRED, store, kind] = counts.get((scope, EXPIRED, store, kind), 0) + count
+            counts[scope, EXPIRED, store, kind] += count
         return [Tally(*group, count) for group, count in sorted(counts.items()) if count]
 
     def size(self, reaches: Sequence[str]) -> int:
         """How many memories, in any state, are within these reaches."""
-        query = f"SELECT total(count) FROM tallies WHERE reach IN ({_marks(reaches)})"
+        query = f"SELECT total(count) FROM tallies WHERE reach IN ({_placeholders(reaches)})"
         return int(self._one(query, *reaches)[0])
 
     def _one(self, query: str, *values: object) -> Any:
         return next(iter(self.db.execute(f"{query} LIMIT 1", values).fetchall()), None)
 
 
-def _each(name: str) -> str:
-    return f"(SELECT value FROM json_each(:{name}))"
-
-
-def _live(table: str) -> str:
-    return f"({table}.status = 'active' AND ({table}.expires IS NULL OR {table}.expires > :now))"
-
-
-def _edited(file: str, own: str) -> str:
-    """Whether a repository's file was published from a memory, and has been changed since."""
-    newer = f"{file}.updated >= {own}.published AND {file}.digest != {own}.digest"
-    return f"coalesce({file}.store = 'repo' AND {newer}, 0)"
-
-
-def _position(table: str) -> str:
-    """Where a row's scope stands among those that shadow each other. It is null if it is not among them."""
-    return f"(SELECT key FROM json_each(:shadowing) WHERE value = {table}.scope)"
-
-
-# The id of the visible, live memory that stands in front of `m`. The last case is one key under two names of a scope.
-_SHADOWED_BY = f"""(
-    SELECT o.id FROM memories o INDEXED BY memories_by_key
-    WHERE o.key = m.key AND o.n != m.n AND +o.reach IN {_each("reaches")} AND {_live("o")} AND {_live("m")} AND (
-        {_position("o")} < {_position("m")}
-        OR +o.scope = m.scope AND NOT are_apart(o.reach, m.reach) AND (
-            {_edited("o", "m")} OR (o.store_rank, o.store) < (m.store_rank, m.store) AND NOT {_edited("m", "o")}
-            OR (o.store, o.namespace) = (m.store, m.namespace) AND (o.updated, o.id) > (m.updated, m.id)
-        )
-    ) ORDER BY {_position("o")}, o.store_rank, o.updated DESC, o.id DESC LIMIT 1
-)"""
-
-_IS_TWIN = f"""(m.store = 'repo' OR m.published IS NOT NULL) AND EXISTS (
-    SELECT 1 FROM memories t WHERE t.id = {_SHADOWED_BY} AND (t.store = 'repo' OR t.published IS NOT NULL)
-)"""
-
-_LEADERS = [
-    f"SELECT n, id, scope, updated, recurrences, weight FROM memories m INDEXED BY {index} "
-    f"WHERE scope = :scope AND {_live('m')} AND +reach IN {_each('reaches')} {condition} LIMIT :limit"
-    for index, condition in (
-        ("memories_by_age", "AND lane IS NULL ORDER BY updated DESC, id DESC"),
-        ("memories_recurring", "AND recurrences > 1 AND lane IS NULL ORDER BY recurrences DESC, updated DESC, id DESC"),
-        ("memories_helping", "AND weight > 1 AND lane IS NULL ORDER BY weight DESC"),
-    )
-]
-
-
-_BY_TAG = "tagged t CROSS JOIN memories m ON t.tag = json_extract(:tags, '$[0]') AND m.n = t.n"
-
-
-def _by_group(selection: Selection) -> str:
-    """The memories of each group that the tallies say has any.
-
-    Each group is in the order that is asked for, so SQLite leaves it at the first row that is too old for the page.
-    """
-    # A row is marked as expired only some time after it has.
-    lapsing = f" OR status = '{ACTIVE}'" * (EXPIRED in (selection.statuses or ()))
-    conditions = (
-        (True, "count"),
-        (selection.scopes is not None, f"scope IN {_each('scopes')}"),
-        (selection.statuses is not None, f"(status IN {_each('statuses')}{lapsing})"),
-        (selection.statuses is None and not selection.with_passages, "status != 'passage'"),
-        (selection.stores is not None, f"store IN {_each('stores')}"),
-        (selection.kinds is not None, f"kind IN {_each('kinds')}"),
-    )
-    where = " AND ".join(condition for wanted, condition in conditions if wanted)
-    return f"""(SELECT DISTINCT scope, status, store, kind FROM tallies WHERE {where})
-        CROSS JOIN memories m INDEXED BY memories_by_group USING (scope, status, store, kind)"""
-
-
-def _narrowest(selection: Selection) -> list[tuple[str, object]]:
-    """The narrow indexes, each with whether it holds all that is selected. The planner would walk a scope instead."""
-    return [
-        ("memories_by_key", selection.key is not None),
-        ("memories_by_id", selection.id_prefix is not None),
-        ("memories_by_signature", selection.signatures),
-        ("memories_naming_code", selection.naming_code),
-        ("memories_waiting", selection.waiting),
-        ("memories_to_review", selection.due_by),
-        ("memories_with_lifetimes", selection.with_lifetime),
-        ("memories_in_lanes", selection.lane),
-    ]
-
-
-def _where(selection: Selection) -> tuple[str, dict[str, Any]]:
-    values: dict[str, Any] = {
-        name: _json(value) if isinstance(value, tuple) else value
-        for name, value in msgspec.structs.asdict(selection).items()
-    }
-    values["tags"] = _json([fold(tag) for tag in selection.tags])
-    values["literal"] = selection.literal and fold(selection.literal)
-    status = f"iif(m.status = 'active' AND m.expires <= :now, '{EXPIRED}', m.status)"
-    conditions = (
-        (True, f"m.reach IN {_each('reaches')}"),
-        (selection.scopes is not None, f"m.scope IN {_each('scopes')}"),
-        (selection.statuses is not None, f"{status} IN {_each('statuses')}"),
-        (selection.statuses is None and not selection.with_passages, "m.document IS NULL"),
-        (selection.kinds is not None, f"m.kind IN {_each('kinds')}"),
-        (selection.stores is not None, f"m.store IN {_each('stores')}"),
-        (selection.tags, "NOT EXISTS (SELECT value FROM json_each(:tags) EXCEPT SELECT value FROM json_each(m.tags))"),
-        (selection.since is not None, "m.updated >= :since"),
-        (selection.until is not None, "m.updated <= :until"),
-        (selection.created_by is not None, "m.created <= :created_by"),
-        (selection.waiting, "m.waits"),
-        (selection.due_by, "m.review_by <= :due_by"),
-        (selection.lane, "m.lane = :lane"),
-        (selection.with_lifetime, "m.until IS NOT NULL"),
-        (selection.recurring, "m.recurrences > 1"),
-        (selection.unasked, f"coalesce(m.lane, '') NOT IN ('{QUIET}', '{HANDOFF}')"),
-        (selection.signatures is not None, f"m.signature IS NOT NULL AND m.signature IN {_each('signatures')}"),
-        (selection.naming_code, "m.names_code"),
-        (selection.stale, "m.stale"),
-        (selection.with_paths, "m.has_paths"),
-        (selection.key is not None, "m.key = :key"),
-        (selection.id_prefix is not None, "m.id >= :id_prefix AND m.id < :id_prefix || '~'"),
-        (selection.literal is not None, "instr(m.folded, :literal)"),
-        (selection.hide_marked, """NOT instr(m.data, CAST('"marked":true' AS BLOB))"""),
-        (selection.hide_shadowed, f"{_SHADOWED_BY} IS NULL"),
-        (selection.hide_twins, f"NOT ({_IS_TWIN})"),
-    )
-    return " AND ".join(condition for wanted, condition in conditions if wanted), values
-
-
-def _json(values: Iterable[object] | None) -> str:
-    return msgspec.json.encode(values).decode()
-
-
-def _marks(values: Sequence[object]) -> str:
+def _placeholders(values: Sequence[object]) -> str:
     return ", ".join("?" * len(values))

@@ -1,20 +1,20 @@
-"""The rows by which rules are found: by the files that they cover, and by the words that trigger them."""
+"""The table `rule_anchors` (see `schema.sql`), which finds rules by the files they cover and by their trigger words."""
 
 import sqlite3
 from collections.abc import Iterable, Iterator, Sequence
 from datetime import datetime
 from typing import NamedTuple
 
-import msgspec
-
+from lored.index.database import as_json, bind, each
 from lored.index.rows import Rows, Selection
 from lored.index.terms import query_terms
 from lored.model.caller import Provenance
 from lored.model.coverage import EVERYWHERE, anchors_at, anchors_of, needle_of
 from lored.model.memories import Memory, digest_of
 
+# The `word` under which a rule is filed if it applies without a trigger, and if it needs one.
 REQUIRED, OPTIONAL = "", "?"
-# An `always` rule is read before all others, so that no crowd of those pushes it out.
+# Added to the rank of an `always` rule, so that it is read first however many other rules match.
 ALWAYS = 10**9
 
 
@@ -25,41 +25,42 @@ class Anchored(NamedTuple):
     rank: int
 
 
-def follow_rule(db: sqlite3.Connection, id_: str, active: Memory | None) -> None:
+def update_anchors(db: sqlite3.Connection, id_: str, rule: Memory | None) -> None:
+    """Replace a rule's rows. `rule` is None if it is no longer in force."""
     db.execute("DELETE FROM rule_anchors WHERE id = ?", (id_,))
-    if active:
-        triggers = {terms[0] for its in active.details.triggers if (terms := query_terms(its))}
-        words = [OPTIONAL, *triggers] if triggers and not active.details.always else [REQUIRED]
-        db.executemany(
-            "INSERT INTO rule_anchors SELECT written_scope, ?, ?, ?, n, id, ?, ? FROM memories WHERE id = ?",
-            [
-                (anchor, word, rank + ALWAYS * active.details.always, digest_of(active), needle_of(active), id_)
-                for anchor, rank in anchors_of(active).items()
-                for word in words
-            ],
-        )
+    if not rule:
+        return
+    triggers = {terms[0] for terms in map(query_terms, rule.details.triggers) if terms}
+    words = [OPTIONAL, *triggers] if triggers and not rule.details.always else [REQUIRED]
+    bonus = ALWAYS if rule.details.always else 0
+    query = "INSERT INTO rule_anchors SELECT written_scope, ?, ?, ?, n, id, ?, ? FROM memories WHERE id = ?"
+    for anchor, rank in anchors_of(rule).items():
+        db.executemany(query, [(anchor, word, rank + bonus, digest_of(rule), needle_of(rule), id_) for word in words])
 
 
 def scopes_with_rules(rows: Rows, scopes: Iterable[str]) -> list[str]:
     """Those of these scopes, under any of their names, that have an active rule."""
     names = [name for scope in scopes for name in (scope, *rows.places.aliases.former(scope))]
     query = "SELECT value FROM json_each(?) WHERE EXISTS (SELECT 1 FROM rule_anchors WHERE scope = value)"
-    return [scope for (scope,) in rows.db.execute(query, (_json(names),))]
+    return [scope for (scope,) in rows.db.execute(query, (as_json(names),))]
 
 
 def anchored(
     rows: Rows, selection: Selection, scopes: list[str], files: Sequence[str], words: Iterable[str], most: int
 ) -> Iterator[Anchored]:
-    """The visible rules with these words that may cover these files, or with none everywhere, most specific first."""
-    seen = "(SELECT reach FROM memories WHERE n = r.n) IN (SELECT value FROM json_each(:reaches))"
+    """The visible rules filed under these words that may cover these files, most specific first.
+
+    Rules that apply everywhere are included even if there are no files.
+    """
+    is_visible = f"(SELECT reach FROM memories WHERE n = r.n) IN {each('reaches')}"
     query = f"""SELECT r.n, r.id, r.digest, r.rank FROM json_each(:scopes) s CROSS JOIN json_each(:anchors) a
         CROSS JOIN rule_anchors r ON r.scope = s.value AND r.anchor = a.value
-        WHERE r.word IN (SELECT value FROM json_each(:words)) AND instr(:files, r.needle)
-        AND {seen if len(selection.reaches) < len(rows.reaches()) else 1}
+        WHERE r.word IN {each("words")} AND instr(:files, r.needle)
+        AND {is_visible if len(selection.reaches) < len(rows.reaches()) else 1}
         ORDER BY r.rank DESC, s.key, r.n LIMIT :most"""
     anchors = {EVERYWHERE, *(anchor for file in files for anchor in anchors_at(file))}
-    lists = {"scopes": scopes, "anchors": anchors, "words": words, "reaches": selection.reaches}
-    values = {name: _json(its) for name, its in lists.items()} | {"files": "\n".join(["", *files, ""]), "most": most}
+    lists = {"scopes": scopes, "anchors": list(anchors), "words": list(words), "reaches": selection.reaches}
+    values = bind(lists) | {"files": "\n".join(["", *files, ""]), "most": most}
     return map(Anchored._make, rows.db.execute(query, values).fetchall())
 
 
@@ -70,13 +71,9 @@ def is_vouched_for(rows: Rows, id_: str) -> bool:
 
 
 def session_of(origin: Provenance | None, time: datetime) -> str:
-    """What the limit on an agent's rules counts by. For a host that names no session, a day stands for one."""
+    """The session to count an agent's rule against, for the limit per session. If the host names none, the day."""
     return f"{origin and origin.host} {(origin and origin.session) or time.date()}"
 
 
 def activated_in(rows: Rows, session: str) -> int:
     return int(rows.db.execute("SELECT count(*) FROM memories WHERE activated_in = ?", (session,)).fetchone()[0])
-
-
-def _json(values: Iterable[str]) -> str:
-    return msgspec.json.encode(list(values)).decode()

@@ -5,32 +5,36 @@ CREATE TABLE segments (
     PRIMARY KEY (store, name)
 ) WITHOUT ROWID;
 
--- Lines that were set aside or withheld.
+-- Journal lines that were set aside or withheld.
 CREATE TABLE findings (
     store TEXT, segment TEXT, line INTEGER, message TEXT,
     PRIMARY KEY (store, segment, line)
 ) WITHOUT ROWID;
 
--- The preferred copy of each entry.
+-- The journals' entries. If several lines have one id, this is the copy that `model.merge.prefer` picks.
 CREATE TABLE entries (store TEXT, record TEXT, id TEXT, data BLOB, UNIQUE (record, store, id));
 CREATE INDEX entries_by_id ON entries (id);
 
--- The records of which a purged entry has been seen whole. Once the segments are scrubbed, the index is built anew.
+-- Records with a purged entry whose text was still found in a segment. `scrubbed` is set once the text has been removed
+-- from the segments, after which the index is rebuilt.
 CREATE TABLE residue (store TEXT, record TEXT, scrubbed INTEGER, PRIMARY KEY (store, record)) WITHOUT ROWID;
 
 -- The entries of aliases and bindings.
 CREATE TABLE places (store TEXT, record TEXT, id TEXT, data BLOB, PRIMARY KEY (store, record, id)) WITHOUT ROWID;
 
--- The records of which some entries count in another, `home`, because a namesake of the repository wrote them.
+-- Records that have had entries moved to another record, `home`, because a different repository with the same scope
+-- wrote those entries.
 CREATE TABLE refiled (store TEXT, record TEXT, home TEXT, PRIMARY KEY (store, record, home)) WITHOUT ROWID;
 
 -- `scope` is what the scope is called now, with aliases applied; `written_scope` is what the journal says.
--- `status` becomes `expired` some time after a memory has.
+-- `status` is changed to `expired` by a periodic sweep, and so lags behind `expires`.
 -- A document's passage is a row too, so that one search ranks both. Its `status` is `passage`, and its `key` its hash.
 -- `reach` is all that visibility depends on: the store, the namespace, the audience and the repository's lineage.
--- `waits` is whether it belongs in the inbox. `until` is what its lifetime hangs on; once that has come, `expires` is 0.
--- `lane` is its part of a briefing, unless that is the ranked lessons, and `place` its order there.
--- `signature` is the digest of the first line of a fix's error. `names_code` is whether it may go stale.
+-- `waits` is whether the memory belongs in the inbox.
+-- `until` names the task, decision or pull request that the memory ends with. Once that is over, `expires` is 0.
+-- `lane` is the memory's section in a briefing (null for the ranked lessons), and `place` its sort key there.
+-- `signature` is the digest of the first line of a fix's error.
+-- `names_code` is whether the memory may refer to code, and so may go stale.
 CREATE TABLE memories (
     n INTEGER PRIMARY KEY AUTOINCREMENT, id TEXT, store TEXT, store_rank INTEGER, namespace TEXT, reach TEXT,
     scope TEXT, written_scope TEXT, key TEXT, kind TEXT, status TEXT, tags TEXT, has_paths INTEGER,
@@ -56,9 +60,9 @@ CREATE INDEX memories_waiting ON memories (updated) WHERE waits;
 CREATE INDEX memories_in_files ON memories (reach) WHERE store = 'repo';
 CREATE INDEX memories_with_paths ON memories (scope, status) WHERE has_paths;
 
--- How a hook finds the active rules for a file without reading the others. A rule has a row for each of its anchors
--- and each `word`: '' if it needs no trigger; else '?', and the first term of each trigger. A file that it covers
--- has `needle` in its path.
+-- Lets a hook find the active rules for a file without reading every rule. A rule has a row for each pair of anchor
+-- and word. An anchor is a folder, name or ending that covered files have. The words are '' if the rule needs no
+-- trigger, and otherwise '?' and the first term of each trigger. Every covered file has `needle` in its path.
 CREATE TABLE rule_anchors (
     scope TEXT, anchor TEXT, word TEXT, rank INTEGER, n INTEGER, id TEXT, digest INTEGER, needle TEXT,
     PRIMARY KEY (scope, anchor, word, rank DESC, n)
@@ -82,15 +86,16 @@ END;
 -- The records that have outcomes.
 CREATE TABLE judged (record TEXT PRIMARY KEY) WITHOUT ROWID;
 
--- What the last look at a repository has found against a memory. It counts while the memory has that `basis`.
+-- The result of the last staleness check of a memory. `stale` lists the reasons, which apply only while the memory
+-- still has the same `basis`. `landed` is whether the memory's branch has been merged.
 CREATE TABLE checks (id TEXT PRIMARY KEY, repository TEXT, basis TEXT, stale TEXT, landed INTEGER) WITHOUT ROWID;
 
--- Each memory's latest change, in order. The text index records how far along this it has come.
+-- Each memory's latest change, in order. The text index stores the last `seq` that it has taken in.
 CREATE TABLE changes (seq INTEGER PRIMARY KEY AUTOINCREMENT, n INTEGER UNIQUE);
 CREATE VIEW documents AS
     SELECT seq, n, terms, reach, written_scope, status, kind, tags, updated FROM changes LEFT JOIN memories USING (n);
 
--- Counts are kept up to date, so that a hook never has to count rows.
+-- How many memories each group has. Triggers keep the counts up to date, so that a hook never has to count rows.
 CREATE TABLE tallies (
     scope TEXT, written_scope TEXT, status TEXT, reach TEXT, store TEXT, kind TEXT, count INTEGER,
     PRIMARY KEY (scope, written_scope, status, reach, store, kind)
@@ -111,11 +116,11 @@ CREATE TRIGGER tally_delete AFTER DELETE ON memories BEGIN
         = (old.scope, old.written_scope, old.status, old.reach, old.store, old.kind);
 END;
 
--- Every reach there has been. The visibility check runs over these few, not over the memories.
+-- Every reach that a memory has had. Visibility is checked once per reach instead of once per memory.
 CREATE TABLE reaches (reach TEXT PRIMARY KEY) WITHOUT ROWID;
 
--- Each document as it was last read. `stamp` is null while it is being read. `fault` says why it was skipped, or what
--- in it was not understood.
+-- Each document as it was last read. `stamp` is null while it is being read. `fault` says why it was skipped, or which
+-- part could not be parsed.
 CREATE TABLE documents_read (n INTEGER PRIMARY KEY, path BLOB UNIQUE, stamp TEXT, skipped INTEGER, fault TEXT);
 CREATE INDEX documents_at_fault ON documents_read (path) WHERE fault IS NOT NULL;
 CREATE INDEX passages_by_document ON memories (document) WHERE document IS NOT NULL;
@@ -128,8 +133,8 @@ CREATE TABLE extractions (passage TEXT PRIMARY KEY, failed INTEGER, data BLOB) W
 
 CREATE INDEX extractions_failed ON extractions (passage) WHERE failed;
 
--- `origin` is what the claim goes with: a record, a document or a passage. `subject` and `other` are slugs.
--- `sort` is 0 for who is who, 1 for a correction, 2 for a property and 3 for a relation.
+-- `origin` is the record, memory, document, passage or turn that the claim comes from. `subject` and `other` are slugs.
+-- `sort` is 0 for an entity's identity, 1 for a correction, 2 for a property and 3 for a relation.
 CREATE TABLE claims (
     origin TEXT, store TEXT, namespace TEXT, scope TEXT, subject TEXT, other TEXT, sort INTEGER, predicate TEXT, fact TEXT,
     began TEXT, ended TEXT, recorded REAL, clock INTEGER, reach TEXT, data BLOB
@@ -144,7 +149,7 @@ CREATE INDEX claims_by_fact ON claims (fact);
 CREATE INDEX claims_by_beginning ON claims (began) WHERE began IS NOT NULL;
 CREATE INDEX claims_by_ending ON claims (ended) WHERE ended IS NOT NULL;
 
--- Each name's latest change, in order. The derived files record how far along this they have come.
+-- Each entity name's latest change, in order. The wiki and graph files store the last `seq` that they have taken in.
 CREATE TABLE touched (seq INTEGER PRIMARY KEY AUTOINCREMENT, name TEXT UNIQUE);
 CREATE TRIGGER claim_insert AFTER INSERT ON claims BEGIN
     INSERT OR IGNORE INTO claim_reaches VALUES (new.scope, new.reach);

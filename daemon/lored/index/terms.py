@@ -31,24 +31,20 @@ _CASE_CHANGE = regex.compile(
 _ACCENT = regex.compile(r"(?<=[\p{Latin}\p{Greek}])\p{Mn}+")
 _CONTRACTION = regex.compile(r"(?<=\p{L})['’](?:s|t|re|ve|ll|d|m)\b|[\u200c\u200d\ufe0f]", regex.IGNORECASE)
 _STEMMER = tantivy.TextAnalyzerBuilder(tantivy.Tokenizer.raw()).filter(tantivy.Filter.stemmer("english")).build()
-# What no stemmer can tell. Forms that are other words as well, such as "left" and "saw", are not among them.
-_IRREGULAR = {
-    form: base
-    for base, *forms in (
-        its.split()
-        for its in """become became, begin began begun, break broke broken, bring brought, build built, buy bought,
-        catch caught, child children, choose chose chosen, come came, draw drew drawn, drink drank, drive drove driven,
-        eat ate eaten, fall fell fallen, feel felt, fight fought, find found, fly flew flown, forget forgot forgotten,
-        freeze froze frozen, get got gotten, give gave given, go went gone goes, grow grew grown, hang hung, hear heard,
-        hide hid hidden, hold held, keep kept, know knew known, learn learnt, lose lost, make made, mean meant,
-        meet met, overwrite overwrote overwritten, pay paid, rebuild rebuilt, rewrite rewrote rewritten, ride rode,
-        run ran, say said, see seen, sell sold, send sent, show shown, sing sang sung, sleep slept, speak spoke spoken,
-        spend spent, stand stood, steal stole stolen, stick stuck, swim swam, take took taken, teach taught, tell told,
-        think thought, throw threw thrown, understand understood, wake woke, wear wore worn, woman women,
-        write wrote written""".split(",")
-    )
-    for form in forms
-}
+# Irregular forms, which a stemmer misses, each after its base. Ambiguous ones, such as "left" and "saw", are left out.
+_FORMS = """
+become became, begin began begun, break broke broken, bring brought, build built, buy bought,
+catch caught, child children, choose chose chosen, come came, draw drew drawn, drink drank, drive drove driven,
+eat ate eaten, fall fell fallen, feel felt, fight fought, find found, fly flew flown, forget forgot forgotten,
+freeze froze frozen, get got gotten, give gave given, go went gone goes, grow grew grown, hang hung, hear heard,
+hide hid hidden, hold held, keep kept, know knew known, learn learnt, lose lost, make made, mean meant,
+meet met, overwrite overwrote overwritten, pay paid, rebuild rebuilt, rewrite rewrote rewritten, ride rode,
+run ran, say said, see seen, sell sold, send sent, show shown, sing sang sung, sleep slept, speak spoke spoken,
+spend spent, stand stood, steal stole stolen, stick stuck, swim swam, take took taken, teach taught, tell told,
+think thought, throw threw thrown, understand understood, wake woke, wear wore worn, woman women,
+write wrote written
+"""
+_IRREGULAR = {form: base for base, *forms in map(str.split, _FORMS.split(",")) for form in forms}
 
 _LONGEST_TERM = 64
 # Longer runs without a space are rarely seen twice, and would fill the cache.
@@ -65,7 +61,7 @@ def terms_of(text: str) -> list[str]:
 
 
 def query_terms(text: str) -> list[str]:
-    """The distinct terms to search for. A single unspaced character counts only where it stands alone."""
+    """The distinct terms to search for. In scripts without spaces, a character that is in a pair is left out."""
     terms = dict.fromkeys(terms_of(text))
     if text.isascii():
         return list(terms)
@@ -74,11 +70,12 @@ def query_terms(text: str) -> list[str]:
 
 
 def is_unspaced(term: str) -> bool:
+    """Whether a term is in a script that is written without spaces, such as Chinese."""
     return not term.isascii() and (run := _RUN.match(term)) is not None and run[1] is not None
 
 
 def fold(text: str) -> str:
-    """The form in which literal search compares."""
+    """A text in the normalised, caseless form in which substrings and tags are compared."""
     return normal("NFC", text).casefold()
 
 
@@ -88,18 +85,21 @@ def _chunk_terms(chunk: str) -> tuple[str, ...]:
         return (_stem(word),)
     if "'" in chunk or not chunk.isascii():
         chunk = _CONTRACTION.sub("", normal("NFKC", chunk))
-    return tuple([term for run in _RUN.finditer(chunk) for term in (_pairs if run[1] else _identifier)(run[0])])
+    terms: list[str] = []
+    for run in _RUN.finditer(chunk):
+        terms += _unspaced_terms(run[0]) if run[1] else _identifier_terms(run[0])
+    return tuple(terms)
 
 
 _cached_terms = functools.lru_cache(maxsize=10_000)(_chunk_terms)
 
 
-def _pairs(run: str) -> Iterator[str]:
+def _unspaced_terms(run: str) -> Iterator[str]:
     yield from run
     yield from (run[start : start + 2] for start in range(len(run) - 1))
 
 
-def _identifier(run: str) -> Iterator[str]:
+def _identifier_terms(run: str) -> Iterator[str]:
     segments = []
     for segment in _PATH_SEPARATOR.split(run):
         pieces = [piece for piece in _WORD_SEPARATOR.split(segment) if piece]
@@ -114,7 +114,8 @@ def _identifier(run: str) -> Iterator[str]:
             yield from (_stem(joined) for name in names if (joined := _WORD_SEPARATOR.sub("", name)) not in ("", name))
         if len(pieces) > 1:
             yield _stem("".join(pieces))
-        segments += ["".join(pieces)] if pieces else []
+        if pieces:
+            segments.append("".join(pieces))
     if len(segments) > 1:
         yield _stem("".join(segments))
 

@@ -1,13 +1,13 @@
-"""A memory's row, and all in the index that follows from it."""
-
-import msgspec
+"""Writing and deleting a memory's row, and updating the rows that depend on it."""
 
 from lored.index import rule_rows
-from lored.index.claims import follow_decision
+from lored.index.claims import update_decision_claims
+from lored.index.database import as_json
 from lored.index.packing import MEMORIES
 from lored.index.reaches import reach_of
-from lored.index.rows import HANDOFF, QUIET, Rows
-from lored.index.standing import with_standing
+from lored.index.rows import Rows
+from lored.index.selection import HANDOFF, QUIET
+from lored.index.standing import with_outcomes_and_check
 from lored.index.terms import fold, terms_of
 from lored.model.activity.signatures import digest_of_line
 from lored.model.details import DECISION, DIGEST, RULE, STATE, TASK
@@ -17,25 +17,30 @@ from lored.model.naming import may_name_code
 from lored.model.stores import REPO, rank_of
 
 PIN = "pin"
-# Beyond any priority or day: read-only pins come before the others, and tasks without a due date after.
-_APART = 1e7
+# Larger than any priority or day number. It sorts read-only pins first, and tasks without a due date last.
+_FAR = 1e7
 
 
 def drop(rows: Rows, id_: str) -> None:
-    was = _kind_of(rows, id_)
+    old_kinds = _stored_kinds(rows, id_)
     rows.db.execute("REPLACE INTO changes (n) SELECT n FROM memories WHERE id = ?", (id_,))
     rows.db.execute("DELETE FROM memories WHERE id = ?", (id_,))
-    _follow(rows, id_, None, "", was)
+    _update_dependents(rows, id_, None, "", old_kinds)
 
 
 def put(
     rows: Rows, memory: Memory, document: int | None = None, terms: str | None = None, *, reach: str | None = None
 ) -> None:
-    """Add or replace the row of a memory, or of a document's passage, whose terms a worker has found."""
+    """Add or replace a memory's row. For a passage, give its document's number and the terms that a worker found."""
     reach = reach or reach_of(memory.store, memory.namespace, memory.audience, memory.written_in)
-    memory, was = rows.with_lifetime(memory), set() if document else _kind_of(rows, memory.id)
-    memory = memory if document else with_standing(rows, memory)
-    details, (lane, place) = memory.details, _lane_of(memory)
+    memory = rows.with_lifetime(memory)
+    kinds = {memory.kind}
+    if not document:
+        kinds |= _stored_kinds(rows, memory.id)
+        memory = with_outcomes_and_check(rows, memory)
+    details = memory.details
+    lane, place = _lane_of(memory)
+    is_agents_rule = details.automatic and memory.kind == RULE
     row = {
         "id": memory.id,
         "store": memory.store,
@@ -47,9 +52,9 @@ def put(
         "key": memory.key,
         "kind": memory.kind,
         "status": memory.status,
-        "tags": msgspec.json.encode([fold(tag) for tag in memory.tags]).decode(),
+        "tags": as_json([fold(tag) for tag in memory.tags]),
         "has_paths": bool(memory.paths),
-        "expires": 0 if details.ended else memory.expires.timestamp() if memory.expires else None,
+        "expires": 0 if details.ended else memory.expires and memory.expires.timestamp(),
         "created": memory.created.timestamp(),
         "updated": memory.updated.timestamp(),
         "recurrences": memory.recurrences,
@@ -57,17 +62,15 @@ def put(
         "data": MEMORIES.pack(memory),
         "folded": fold(memory.text) if document else literal_text(memory),
         "document": document,
-        # A file has its time to the millisecond.
+        # A file's time has only millisecond precision, so it can seem slightly earlier than the publication.
         "published": memory.published and memory.published.timestamp() - 0.001,
         "digest": memory.digest if memory.published or memory.store == REPO else None,
-        "waits": _waits(memory),
+        "waits": _belongs_in_inbox(memory),
         "until": details.until,
         "lane": lane,
         "place": place,
         "review_by": details.review_by and details.review_by.isoformat(),
-        "activated_in": rule_rows.session_of(memory.provenance, memory.created)
-        if details.automatic and memory.kind == RULE
-        else None,
+        "activated_in": rule_rows.session_of(memory.provenance, memory.created) if is_agents_rule else None,
         "weight": memory.weight,
         "signature": digest_of_line(details.signature[0]) if details.signature else None,
         "names_code": not document and may_name_code(memory),
@@ -81,7 +84,7 @@ def put(
     )
     rows.db.execute("REPLACE INTO changes (n) SELECT n FROM memories WHERE id = ?", (memory.id,))
     rows.db.execute("INSERT OR IGNORE INTO reaches VALUES (?)", (reach,))
-    _follow(rows, memory.id, memory, reach, was | {memory.kind})
+    _update_dependents(rows, memory.id, memory, reach, kinds)
 
 
 def searchable_text(memory: Memory) -> str:
@@ -91,51 +94,60 @@ def searchable_text(memory: Memory) -> str:
 
 
 def literal_text(memory: Memory) -> str:
-    """What a literal search looks in. That includes a key which Lore made up, and whose words do not count."""
+    """The text that a substring search looks in. Unlike a search by words, it includes a key that Lore generated."""
     made_up_key = "" if memory.telling_key else memory.key
     return fold(made_up_key + searchable_text(memory))
 
 
 def put_again(rows: Rows, record: str) -> None:
-    """For a record's rows in every store, once their standing has changed."""
+    """Rewrite a record's rows in every store, after its outcomes or its staleness check have changed."""
     query = "SELECT data, reach FROM memories WHERE id >= ? AND id < ? AND document IS NULL"
     for data, reach in rows.db.execute(query, (record, f"{record}~")).fetchall():
         put(rows, MEMORIES.unpack(data), reach=reach)
 
 
-def _waits(memory: Memory) -> bool:
-    judged = memory.status == ACTIVE and (memory.outcomes.failing or memory.is_offered)
-    return bool(memory.conflicts or memory.proposals or judged or "contradicts" in memory.verdicts.values())
+def _belongs_in_inbox(memory: Memory) -> bool:
+    needs_decision = memory.status == ACTIVE and (memory.outcomes.failing or memory.is_offered)
+    return bool(memory.conflicts or memory.proposals or needs_decision or "contradicts" in memory.verdicts.values())
 
 
 def _lane_of(memory: Memory) -> tuple[str | None, float | None]:
-    details, age = memory.details, -memory.updated.timestamp()
+    """The memory's section in a briefing, and its sort key there (lowest first). Ranked lessons have neither."""
+    details = memory.details
+    newest_first = -memory.updated.timestamp()
+    tie_break = newest_first / 1e10
     if details.pinned:
-        return PIN, -details.priority - _APART * details.read_only
+        return PIN, -details.priority - (_FAR if details.read_only else 0)
     if details.handoff:
-        return HANDOFF, age
+        return HANDOFF, newest_first
     if details.signature or memory.is_silenced:
-        return QUIET, age
+        return QUIET, newest_first
+    if memory.kind == TASK and details.due:
+        return TASK, details.due.toordinal()
     if memory.kind == TASK:
-        return TASK, details.due.toordinal() if details.due else _APART - details.started + age / 1e10
+        return TASK, (_FAR - 1 if details.started else _FAR) + tie_break
     if memory.kind == DIGEST and details.period:
-        return DIGEST, -int("0" + "".join(filter(str.isdecimal, details.period[-10:]))) + age / 1e10
-    return (memory.kind, age) if memory.kind in (RULE, STATE, DIGEST) else (None, None)
+        last_day = int("0" + "".join(filter(str.isdecimal, details.period[-10:])))
+        return DIGEST, -last_day + tie_break
+    return (memory.kind, newest_first) if memory.kind in (RULE, STATE, DIGEST) else (None, None)
 
 
-def _follow(rows: Rows, id_: str, memory: Memory | None, reach: str, kinds: set[str]) -> None:
-    """`kinds` are what it is and what it was."""
+def _update_dependents(rows: Rows, id_: str, memory: Memory | None, reach: str, kinds: set[str]) -> None:
+    """Update a memory's rule anchors and claims, and the memories that end with it. `kinds`: its old and new kind."""
     if RULE in kinds:
         in_force = memory and (memory.kind, memory.status) == (RULE, ACTIVE) and not memory.is_silenced
-        rule_rows.follow_rule(rows.db, id_, memory if in_force else None)
+        rule_rows.update_anchors(rows.db, id_, memory if in_force else None)
     if DECISION in kinds:
-        follow_decision(rows.db, id_, memory if memory and memory.kind == DECISION else None, reach)
+        update_decision_claims(rows.db, id_, memory if memory and memory.kind == DECISION else None, reach)
     for kind in kinds & {TASK, DECISION}:
         until = f"{kind}:{id_.partition('@')[0]}"
-        for data, its_reach in rows.db.execute("SELECT data, reach FROM memories WHERE until = ?", (until,)).fetchall():
+        for data, dependent_reach in rows.db.execute(
+            "SELECT data, reach FROM memories WHERE until = ?", (until,)
+        ).fetchall():
             if (dependent := MEMORIES.unpack(data)).details.ended != rows.has_ended(until, dependent.store):
-                put(rows, dependent, reach=its_reach)
+                put(rows, dependent, reach=dependent_reach)
 
 
-def _kind_of(rows: Rows, id_: str) -> set[str]:
+def _stored_kinds(rows: Rows, id_: str) -> set[str]:
+    """The kind that a memory's row has now, as a set that is empty if there is no row."""
     return {kind for (kind,) in rows.db.execute("SELECT kind FROM memories WHERE id = ?", (id_,))}

@@ -1,4 +1,4 @@
-"""The rows of repositories' own memory files. They come from the files, so a rebuilt index gets them anew."""
+"""The index's rows for memory files inside repositories. No journal holds them, so a rebuild reads the files again."""
 
 import os
 
@@ -13,22 +13,22 @@ from lored.model.stores import REPO
 
 
 def store_of(root: str) -> str:
-    """Each worktree's files are granted apart, to the callers that are in it."""
+    """The name of the store for one worktree's files. Only callers in that worktree are granted the store."""
     return f"{REPO}:{derive_id(ascii(root), digits=16)}"
 
 
 class WorktreeRows:
-    """Each method that changes something is one transaction."""
+    """Reads and writes one worktree's rows. Each method that writes is one transaction."""
 
     def __init__(self, rows: Rows, root: str) -> None:
         self._rows, self._db = rows, rows.db
-        self._root, self._reach = os.fsencode(root), reach_of(store_of(root), PUBLIC)
+        self._root = os.fsencode(root)
+        self._reach = reach_of(store_of(root), PUBLIC)
 
     def last_look(self) -> tuple[str, bytes] | None:
-        """The state of the files when they were read, and what else was found then."""
-        row: tuple[str, bytes] | None = self._db.execute(
-            "SELECT state, found FROM worktrees WHERE root = ?", (self._root,)
-        ).fetchone()
+        """What was saved when the files were last read: their state, and the encoded findings besides memories."""
+        query = "SELECT state, found FROM worktrees WHERE root = ?"
+        row: tuple[str, bytes] | None = self._db.execute(query, (self._root,)).fetchone()
         return row
 
     def memories(self) -> dict[str, Memory]:
@@ -37,15 +37,16 @@ class WorktreeRows:
 
     def file_of(self, scope: str, key: str) -> str | None:
         query = "SELECT data FROM memories INDEXED BY memories_by_key WHERE (key, scope, reach) = (?, ?, ?)"
-        origins = (
-            MEMORIES.unpack(data).provenance
-            for (data,) in self._db.execute(query, (key, scope, self._reach)).fetchall()
-        )
+        rows = self._db.execute(query, (key, scope, self._reach)).fetchall()
+        origins = (MEMORIES.unpack(data).provenance for (data,) in rows)
         return next((origin.file for origin in origins if origin), None)
 
     def change(self, id_: str, memory: Memory | None) -> None:
         with self._db:
-            put(self._rows, memory, reach=self._reach) if memory else drop(self._rows, id_)
+            if memory:
+                put(self._rows, memory, reach=self._reach)
+            else:
+                drop(self._rows, id_)
 
     def note_look(self, state: str, found: bytes) -> None:
         with self._db:

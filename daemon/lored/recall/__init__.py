@@ -1,1 +1,1 @@
-"""The one way out: visibility, ranking and briefings."""
+"""Getting memories back out: deciding what a caller may see, searching, ranking, and laying out the results."""

@@ -1,4 +1,4 @@
-"""Whether two rules go against each other. It goes by their words, so it finds only plain cases."""
+"""Detecting rules that contradict each other. Only their words are compared, so only obvious cases are found."""
 
 import re
 from typing import NamedTuple
@@ -15,7 +15,7 @@ from lored.model.memories import Memory
 from lored.recall.visibility import visible
 from lored.recall.words import GRAMMAR
 
-_AGAINST = re.compile(
+_NEGATION = re.compile(
     r"\b(?:never|not|no|don[’']?t|avoid|instead of|rather than|without|forbidden|banned)\b|(?<=\w )over\b",
     re.IGNORECASE,
 )
@@ -33,7 +33,7 @@ _NUMBER = re.compile(r"\d+")
 
 
 class Stance(NamedTuple):
-    """What a rule asks for and what it forbids, and what it chooses for a topic."""
+    """What a rule asks for and forbids, as one set of terms per clause, and the choice it makes on a topic."""
 
     asked: list[frozenset[str]]
     forbidden: list[frozenset[str]]
@@ -46,32 +46,34 @@ class Stance(NamedTuple):
 
 
 def stance_of(text: str) -> Stance:
-    asked, forbidden = list[frozenset[str]](), list[frozenset[str]]()
+    asked: list[frozenset[str]] = []
+    forbidden: list[frozenset[str]] = []
     topic = choice = frozenset[str]()
     for clause in _CLAUSE.split(text):
-        turn = _AGAINST.search(clause)
-        first, rest = (clause[: turn.start()], [clause[turn.end() :]]) if turn else (clause, [])
-        # "Use pnpm, not npm" asks for one thing and forbids another. "Handlers must not log" only forbids.
-        if not turn or turn[0].lower() in _CONTRASTS or first.rstrip().endswith(","):
-            asked.append(_telling(first))
-            forbidden += map(_telling, rest)
-            if found := _CHOICE_FIRST.match(first.strip()) or _TOPIC_FIRST.match(first.strip()):
-                topic, choice = topic or _telling(found["topic"]), choice or _telling(found["choice"])
-        else:
-            forbidden.append(_telling(f"{first} {rest[0]}"))
-    return Stance([its for its in asked if its], [its for its in forbidden if its], topic, choice)
+        negation = _NEGATION.search(clause)
+        before, after = (clause[: negation.start()], clause[negation.end() :]) if negation else (clause, "")
+        # "Handlers must not log" only forbids. "Use pnpm, not npm" asks for one thing and forbids another.
+        if negation and negation[0].lower() not in _CONTRASTS and not before.rstrip().endswith(","):
+            forbidden.append(_key_terms(f"{before} {after}"))
+            continue
+        asked.append(_key_terms(before))
+        forbidden.append(_key_terms(after))
+        if match := _CHOICE_FIRST.match(before.strip()) or _TOPIC_FIRST.match(before.strip()):
+            topic = topic or _key_terms(match["topic"])
+            choice = choice or _key_terms(match["choice"])
+    return Stance([terms for terms in asked if terms], [terms for terms in forbidden if terms], topic, choice)
 
 
-def _telling(text: str) -> frozenset[str]:
+def _key_terms(text: str) -> frozenset[str]:
     return frozenset(terms_of(text)) - GRAMMAR - _FILLER
 
 
 def are_opposed(first: Stance, second: Stance) -> bool:
+    """Whether one forbids what the other asks for, they choose differently on a topic, or only a number differs."""
     for one, other in ((first, second), (second, first)):
         for banned in one.forbidden:
-            if any(len(banned & wanted) >= 0.75 * len(banned) for wanted in other.asked) and not any(
-                banned <= its for its in other.forbidden
-            ):
+            is_asked_for = any(len(banned & terms) >= 0.75 * len(banned) for terms in other.asked)
+            if is_asked_for and not any(banned <= terms for terms in other.forbidden):
                 return True
     if first.topic and first.topic == second.topic and first.choice and second.choice:
         return not (first.choice <= second.choice or second.choice <= first.choice)
@@ -80,13 +82,16 @@ def are_opposed(first: Stance, second: Stance) -> bool:
 
 
 def clash_with(rows: Rows, caller: Caller, rule: Memory) -> Memory | None:
-    """An active rule that this one contradicts or would hide by its key, or one in the same words that is not active.
+    """The first rule that clashes with a new one. Every visible rule is read.
 
-    It reads them all.
+    An active rule clashes if it has the same key or is contradicted. An inactive one clashes if it has the same words.
     """
-    selection, stance, words = visible(rows, caller), stance_of(rule.text), terms_of(rule.text)
-    for row in rows.select(replace(selection, kinds=(RULE,), statuses=None, scopes=(*caller.place.scopes, rule.scope))):
-        other, related = row.memory(), not stance.terms.isdisjoint(row.terms.split())
+    selection = replace(visible(rows, caller), kinds=(RULE,), statuses=None, scopes=(*caller.place.scopes, rule.scope))
+    stance = stance_of(rule.text)
+    words = terms_of(rule.text)
+    for row in rows.select(selection):
+        other = row.memory()
+        related = not stance.terms.isdisjoint(row.terms.split())
         if other.status_at(caller.now) != ACTIVE:
             if other.status != ACTIVE and related and terms_of(other.text) == words:
                 return other

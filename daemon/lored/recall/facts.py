@@ -26,40 +26,44 @@ FACT, ENTITY = "fact", "entity"
 _ID = re.compile(r"[0-9a-f]{6,20}")
 _WORDS_IN_A_NAME = 4
 _MOST_WORDS = 150
-# What a hook reads of one entity is bounded, however much is known of it.
+# Limits that keep a hook fast, however much is known about an entity.
 _CLAIMS_FOR_A_HOOK = 24
 _ENTITIES_FOR_A_HOOK = 2
 _FACTS_IN_A_LINE = 6
 _ENTITIES_FOR_A_SEARCH = 5
 _NEIGHBOURS = 6
-_ENDED, _THEN, _SECOND_HOP = 0.4, 1.1, 0.7
+# Score factors for a fact that has ended, that held in the period asked about, and that belongs to a neighbour.
+_ENDED, _HELD_THEN, _SECOND_HOP = 0.4, 1.1, 0.7
 _PRESENT = re.compile(r"(?i)\b(?:now|current\w*|today|is|are|does|has)\b")
 _PAST = re.compile(r"(?i)\b(?:was|were|did|had|used to|before|previous\w*|former\w*|earlier|originally|history|past)\b")
 
 
 def today(now: datetime, zone: tzinfo | None = None) -> date:
-    """Entries are dated in UTC and people write local dates. Neither may lie in the future."""
+    """The later of today's UTC and local dates, so that neither entries (UTC) nor people's dates are in the future."""
     return max(now.date(), now.astimezone(zone).date())
 
 
 class View(Graph):
-    """The graph as one asker sees it."""
+    """The knowledge graph as one caller may see it."""
 
     def __init__(self, rows: Rows, reach: Reach, schema: Schema, most: int | None = None) -> None:
         self.claims = VisibleClaims(rows.db, reach, most)
         super().__init__(self.claims, schema)
 
     def with_id(self, id_: str) -> list[Fact]:
-        """The facts that an id, or its start, leads to."""
-        found: dict[str, Fact] = {}
-        for evidence in self.claims.with_id(id_.strip().lower()) if _ID.fullmatch(id_.strip().lower()) else ():
+        """The facts that rest on a claim whose id starts with `id_`."""
+        id_ = id_.strip().lower()
+        if not _ID.fullmatch(id_):
+            return []
+        by_id: dict[str, Fact] = {}
+        for evidence in self.claims.with_id(id_):
             if statement := self.statement_of(evidence):
                 facts = self.facts_of(statement.subject, statement.predicate)
-                found |= {fact.id: fact for fact in facts if evidence in fact.evidence}
-        return list(found.values())
+                by_id |= {fact.id: fact for fact in facts if evidence in fact.evidence}
+        return list(by_id.values())
 
     def everything(self) -> Iterator[Key]:
-        """Every entity."""
+        """Every entity, once. The caches are cleared along the way, to bound their size."""
         seen = set()
         for number, name in enumerate(self.claims.names(), 1):
             for key in self.named(name):
@@ -70,44 +74,38 @@ class View(Graph):
                 self.forget()
 
     def named_in(self, text: str, most: int, *, unasked: bool) -> list[Key]:
-        """The entities that a text names, those with the longest names first."""
-        words = [word for chunk in abridge(text, 2_000).split() for word in slug(chunk).split("-") if word][
-            :_MOST_WORDS
-        ]
-        runs = {"-".join(words[at : at + size]) for size in range(1, _WORDS_IN_A_NAME + 1) for at in range(len(words))}
-        runs |= {slug(text)}
+        """The entities that a text names, longest names first. With `unasked`, names of common words do not count."""
+        words = [word for chunk in abridge(text, 2_000).split() for word in slug(chunk).split("-") if word]
+        words = words[:_MOST_WORDS]
+        runs = {"-".join(words[i : i + size]) for size in range(1, _WORDS_IN_A_NAME + 1) for i in range(len(words))}
+        runs.add(slug(text))
         names = sorted(self.claims.known(list(runs)), key=lambda name: (-len(name), name))
-        # `payments` in `payments api` is not named, and neither is a project called `test` by any talk of tests.
+        # A text that says `payments api` does not also name `payments`.
         names = [name for name in names if not any(name != other and f"-{name}-" in f"-{other}-" for other in names)]
-        names = [name for name in names if not unasked or sum(map(telling, terms_of(name.replace("-", " ")))) >= 0.7]
+        if unasked:  # Otherwise any talk of tests would bring up a project that is called `test`.
+            names = [name for name in names if sum(map(telling, terms_of(name.replace("-", " ")))) >= 0.7]
         return list(dict.fromkeys(key for name in names[:most] for key in self.named(name)))[:most]
 
     def at_address(self, address: str, day: date) -> Memory | None:
-        """A fact by its id, or an entity's current facts by the entity's."""
-        if len(facts := self.with_id(address)) == 1 and facts[0].gate != "quarantined":
+        """The fact with this id, or the facts of the entity with this id that hold on `day`, shaped as a memory."""
+        facts = self.with_id(address)
+        if len(facts) == 1 and facts[0].gate != "quarantined":
             return self.as_memory(facts[0])
-        for key in self.find(address)[:1] if address.count(":") == 1 else ():
+        if address.count(":") == 1 and (keys := self.find(address)):
+            key = keys[0]
             if facts := [fact for fact in self.facts_of(key) if fact.holds_on(day)][:100]:
-                text = "\n".join(map(self.sentence, facts))
                 return _shaped(
-                    facts[0], self.id_of(key), ENTITY, self.name_of(key), text, facts[0].evidence[0].site.source
+                    facts[0], self.id_of(key), ENTITY, self.name_of(key), "\n".join(map(self.sentence, facts))
                 )
         return None
 
     def as_memory(self, fact: Fact) -> Memory:
-        best = fact.evidence[0]
-        description = next((f" ({its.claim.description})" for its in fact.evidence if its.claim.description), "")
-        return _shaped(
-            fact,
-            fact.id,
-            FACT,
-            self.name_of(fact.statement.subject),
-            self.sentence(fact) + description,
-            best.site.source,
-        )
+        description = next((f" ({piece.claim.description})" for piece in fact.evidence if piece.claim.description), "")
+        return _shaped(fact, fact.id, FACT, self.name_of(fact.statement.subject), self.sentence(fact) + description)
 
 
-def _shaped(fact: Fact, id_: str, kind: str, title: str, text: str, source: str) -> Memory:
+def _shaped(fact: Fact, id_: str, kind: str, title: str, text: str) -> Memory:
+    """A stand-in memory with this text. Its scope, time and source are those of the fact's best evidence."""
     site = fact.evidence[0].site
     return shaped(
         id=id_,
@@ -119,82 +117,111 @@ def _shaped(fact: Fact, id_: str, kind: str, title: str, text: str, source: str)
         title=title,
         text=text,
         time=fact.evidence[0].recorded,
-        provenance=Provenance(kind=kind, file=source),
+        provenance=Provenance(kind=kind, file=site.source),
     )
 
 
 class Related(NamedTuple):
-    """What the graph has on a query."""
+    """What the knowledge graph adds to a search."""
 
     # Each fact with the terms that it is ranked by, and what its score is multiplied by.
     facts: list[tuple[Memory, list[str], float]]
-    # The terms of the entities next to those that the query names.
+    # The terms in the names of the neighbours: the entities that a fact links to one that the query names.
     neighbours: list[str]
 
 
-def facts_for_search(rows: Rows, reach: Reach, schema: Schema, query: str, days: Sequence[date]) -> Related:
-    """The facts of the entities that a query names, and their neighbours' that have another of its words.
+class _FactSearch:
+    """Collects the facts for one query."""
 
-    A fact counts if it holds on one of `days`, of which the first is the present and the others the query's period. Any
-    other ended one is added, lower, if the query speaks of the past.
-    """
-    view, asked = View(rows, reach, schema, 4 * _CLAIMS_FOR_A_HOOK), set(content_terms(query))
-    found: dict[str, tuple[Memory, list[str], float]] = {}
-    named, of_the_past = view.named_in(query, _ENTITIES_FOR_A_SEARCH, unasked=False), _PAST.search(query)
-    neighbours: dict[Key, set[str]] = {}
+    def __init__(self, view: View, query: str, days: Sequence[date]) -> None:
+        self._view = view
+        self._query = query
+        self._days = days
+        self.results: dict[str, tuple[Memory, list[str], float]] = {}
 
-    def take(fact: Fact, names: str, factor: float) -> set[str]:
-        memory = view.as_memory(fact)
-        if not fact.holds_on(days[0]):
+    def add_named_entities(self) -> dict[Key, set[str]]:
+        """Add the facts of the entities in the query. Returns their neighbours, each with its linking fact's terms."""
+        named = self._view.named_in(self._query, _ENTITIES_FOR_A_SEARCH, unasked=False)
+        is_about_past = _PAST.search(self._query)
+        neighbours: dict[Key, set[str]] = {}
+        for key in named:
+            names = " ".join(self._view.entities.identity(key).slugs)
+            for fact in _facts_of(self._view, key):
+                if self._holds(fact):
+                    terms = self._add(fact, names, 1)
+                    ends = (fact.statement.subject, fact.statement.object)
+                    neighbours |= {end: terms for end in ends if end and end not in named}
+                elif is_about_past and fact.end and fact.end <= max(self._days) and fact.gate != "quarantined":
+                    self._add(fact, names, 1)
+        return neighbours
+
+    def add_neighbour(self, key: Key, matched: set[str], unmatched: set[str]) -> None:
+        """Add a neighbour's facts that have one of the query's terms which the linking fact left `unmatched`."""
+        for fact in _facts_of(self._view, key):
+            if self._holds(fact) and _terms_of_fact(self._view, fact) & unmatched:
+                self._add(fact, " ".join(matched), _SECOND_HOP)
+
+    def _holds(self, fact: Fact) -> bool:
+        return any(map(fact.holds_on, self._days))
+
+    def _add(self, fact: Fact, extra_words: str, factor: float) -> set[str]:
+        """Add a fact, unless it is there already. Returns the terms that it is ranked by."""
+        memory = self._view.as_memory(fact)
+        if not fact.holds_on(self._days[0]):
             memory = replace(memory, status="ended")
-            factor *= _THEN if any(map(fact.holds_on, days)) and not _PRESENT.search(query) else _ENDED
-        terms = list(dict.fromkeys(terms_of(f"{memory.text} {names} {_synonyms(view, fact)}")))
-        found.setdefault(memory.id, (memory, terms, factor))
+            factor *= _HELD_THEN if self._holds(fact) and not _PRESENT.search(self._query) else _ENDED
+        terms = list(dict.fromkeys(terms_of(f"{memory.text} {extra_words} {_synonyms(self._view, fact)}")))
+        self.results.setdefault(memory.id, (memory, terms, factor))
         return set(terms)
 
-    for key in named:
-        names = " ".join(view.entities.identity(key).slugs)
-        for fact in (its for its in view.facts_of(key) if its.statement.predicate != MENTIONS):
-            if any(map(fact.holds_on, days)):
-                terms = take(fact, names, 1)
-                ends = (its for its in (fact.statement.subject, fact.statement.object) if its and its not in named)
-                neighbours |= dict.fromkeys(ends, terms)
-            elif of_the_past and fact.end and fact.end <= max(days) and fact.gate != "quarantined":
-                take(fact, names, 1)
-    nearest = sorted(neighbours, key=lambda key: -len(neighbours[key] & asked))[:_NEIGHBOURS]
+
+def facts_for_search(rows: Rows, reach: Reach, schema: Schema, query: str, days: Sequence[date]) -> Related:
+    """The facts of the entities that a query names, and those of their neighbours that match more of the query.
+
+    A fact counts if it holds on one of `days`: the first is the present, and the others are in the query's period. If
+    the query speaks of the past, other facts that have ended are added with a lower score.
+    """
+    view = View(rows, reach, schema, 4 * _CLAIMS_FOR_A_HOOK)
+    query_terms = set(content_terms(query))
+    search = _FactSearch(view, query, days)
+    neighbours = search.add_named_entities()
+    nearest = sorted(neighbours, key=lambda key: -len(neighbours[key] & query_terms))[:_NEIGHBOURS]
     for key in nearest:
-        for fact in view.facts_of(key) if asked - neighbours[key] else ():
-            own = set(terms_of(f"{view.sentence(fact)} {_synonyms(view, fact)}"))
-            if any(map(fact.holds_on, days)) and fact.statement.predicate != MENTIONS and own & asked - neighbours[key]:
-                take(fact, " ".join(neighbours[key] & asked), _SECOND_HOP)
-    names_next = (term for key in nearest for term in terms_of(view.name_of(key)))
-    return Related(
-        list(found.values()), [term for term in dict.fromkeys(names_next) if telling(term) >= 1 and term not in asked]
-    )
+        if unmatched := query_terms - neighbours[key]:
+            search.add_neighbour(key, neighbours[key] & query_terms, unmatched)
+    name_terms = dict.fromkeys(term for key in nearest for term in terms_of(view.name_of(key)))
+    new_terms = [term for term in name_terms if telling(term) >= 1 and term not in query_terms]
+    return Related(list(search.results.values()), new_terms)
 
 
 def facts_for_prompt(rows: Rows, reach: Reach, schema: Schema, prompt: str, now: datetime) -> list[Candidate]:
-    """One line for each entity that a prompt names. What is in doubt waits to be asked for."""
+    """One line of facts for each entity that a prompt names. Doubtful facts are left to explicit searches."""
     if not has_claims(rows.db):
         return []
-    view, asked, candidates = View(rows, reach, schema, _CLAIMS_FOR_A_HOOK), set(terms_of(abridge(prompt, 2_000))), []
+    view = View(rows, reach, schema, _CLAIMS_FOR_A_HOOK)
+    prompt_terms = set(terms_of(abridge(prompt, 2_000)))
+    candidates = []
     for key in view.named_in(prompt, _ENTITIES_FOR_A_HOOK, unasked=True):
-        facts = [its for its in view.facts_of(key) if its.holds_on(today(now)) and its.gate == "merged"]
-        facts = [fact for fact in facts if fact.statement.predicate != MENTIONS]
-        facts.sort(
-            key=lambda fact: (
-                -len(asked & set(terms_of(f"{view.sentence(fact)} {_synonyms(view, fact)}"))),
-                not fact.statement.object,
-            )
-        )
-        if chosen := sorted(facts[:_FACTS_IN_A_LINE], key=view.sentence):
+        facts = [fact for fact in _facts_of(view, key) if fact.holds_on(today(now)) and fact.gate == "merged"]
+        facts.sort(key=lambda fact: (-len(prompt_terms & _terms_of_fact(view, fact)), not fact.statement.object))
+        if sentences := sorted(map(view.sentence, facts[:_FACTS_IN_A_LINE])):
             id_ = view.id_of(key)
-            text = f"{id_}: " + "; ".join(shorten(view.sentence(fact).removeprefix(f"{id_} "), 120) for fact in chosen)
-            memory = _shaped(facts[0], id_, ENTITY, "", text, facts[0].evidence[0].site.source)
+            text = f"{id_}: " + "; ".join(shorten(sentence.removeprefix(f"{id_} "), 120) for sentence in sentences)
+            memory = _shaped(facts[0], id_, ENTITY, "", text)
             candidates.append(Candidate(memory, frozenset(terms_of(text)), f"names {id_}"))
     return candidates
 
 
+def _facts_of(view: View, key: Key) -> list[Fact]:
+    """An entity's facts, without mere mentions."""
+    return [fact for fact in view.facts_of(key) if fact.statement.predicate != MENTIONS]
+
+
+def _terms_of_fact(view: View, fact: Fact) -> set[str]:
+    return set(terms_of(f"{view.sentence(fact)} {_synonyms(view, fact)}"))
+
+
 def _synonyms(view: View, fact: Fact) -> str:
+    """The schema's other names for a fact's predicate."""
     edge = view.schema.edges.get(fact.statement.predicate)
     return " ".join(edge.names + edge.inverse) if edge else ""

@@ -15,22 +15,26 @@ from lored.model.stores import REPO, is_team
 
 OPENING = "<lore-recall>"
 CLOSING = "</lore-recall>"
-# Each memory first gets a short line. What is left of the budget then lengthens them, best first.
+# Lengths of excerpts, in characters. Each memory first gets a short one. The rest of the budget then lengthens them, in
+# the order in which they are printed.
 _SHORT = 110
 _LONG = 1_500
-_LEAST = 40
-# A memory must not be able to end the block, or pose as the host.
+_SHORTEST_USEFUL = 40
+# The `<` of any tag with which a memory could close Lore's block or pose as a message from the host.
 _MARKUP = re.compile(r"<(?=[\s/]{0,20}+(?:lore|system))", re.IGNORECASE)
+# Recorded in place of a number of characters once a memory needs no more showing.
 WHOLE = 1 << 30
-# In place of a digest, for a rule of which only the title was given.
+# Recorded in place of a digest when only a rule's title was shown.
 TITLE_ONLY = 0
 
 
 class Candidate(NamedTuple):
+    """A memory that is injected if the budget has room for it."""
+
     memory: Memory
     terms: frozenset[str]
     why: str
-    # Lower ones are printed first, whatever the order in which they got their room.
+    # The section to print it in, lowest first. This does not affect which candidates get room.
     part: int = 9
 
 
@@ -41,10 +45,10 @@ class Item(Struct, frozen=True):
     scope: str
     key: str
     why: str
-    # Which text this was, and how far into it the model has now read.
+    # The digest of the memory's text, and how many characters of that text the model has now been shown.
     digest: int
     characters: int
-    # The length of its line.
+    # The length of the memory's line.
     cost: int = 0
 
 
@@ -60,7 +64,7 @@ class Injection(Struct, frozen=True):
     items: tuple[Item, ...] = ()
     has_instructions: bool = False
     missed: tuple[Miss, ...] = ()
-    # The ids of those items that are fixes for this very error.
+    # The ids of the items that are known fixes for the error that prompted this injection.
     fixes: tuple[str, ...] = ()
 
 
@@ -69,46 +73,53 @@ Shown = Mapping[tuple[str, int], int]
 
 
 def cost(text: str) -> int:
-    """A text's length as hosts written in JavaScript count it."""
+    """A text's length in UTF-16 code units, which is how hosts written in JavaScript count it."""
     return len(text) if text.isascii() else len(text.encode("utf-16-le")) // 2
 
 
 class _Line:
+    """One memory's line: a head with labels and the key, an excerpt that skips `shown` characters, and a tail."""
+
     def __init__(self, candidate: Candidate, shown: int, room: int, continuing: bool, here: str | None) -> None:
         memory = candidate.memory
         self.candidate = candidate
         self.start = shown
         title = memory.details.subject or memory.telling_title
         self._body = one_line(f"{title}: {memory.body[:4_000]}" if title else memory.body[:4_000])[shown:].lstrip()
-        derived = not memory.telling_key or memory.details.subject or memory.details.period
-        name = "" if derived else f"{shorten(memory.key, 60)} — "
-        marks = [
-            memory.scope != here and memory.scope,
-            memory.kind != "lesson" and memory.kind,
-            memory.paths and f"for {shorten(' '.join(memory.paths), 60)}",
-            *remarks_on(memory),
-        ]
-        marked = ", ".join(mark for mark in marks if isinstance(mark, str))
-        self._head = f"- {marked and f'({marked}) '}{name}{'…' if shown else ''}"
+        key_is_redundant = not memory.telling_key or memory.details.subject or memory.details.period
+        name = "" if key_is_redundant else f"{shorten(memory.key, 60)} — "
+        labels = [] if memory.scope == here else [memory.scope]
+        if memory.kind != "lesson":
+            labels.append(memory.kind)
+        if memory.paths:
+            labels.append(f"for {shorten(' '.join(memory.paths), 60)}")
+        labels += remarks_on(memory)
+        prefix = f"({', '.join(labels)}) " if labels else ""
+        self._head = f"- {prefix}{name}{'…' if shown else ''}"
         self._tail = f" [{signed(memory)}]"
-        self._frame = cost(self._head + self._tail) + 1
+        self._overhead = cost(self._head + self._tail) + 1
         self.excerpt = ""
-        if continuing and self._frame + len(self._body) > room:
+        if continuing and self._overhead + len(self._body) > room:
             self._tail = f"{self._tail[:-1]}; read has the rest]"
-            self._frame = cost(self._head + self._tail) + 1
+            self._overhead = cost(self._head + self._tail) + 1
 
     @property
     def cost(self) -> int:
-        return self._frame + cost(self.excerpt)
+        return self._overhead + cost(self.excerpt)
 
     def fit(self, characters: int, room: int) -> bool:
-        """Take as much of the text as fits in `room`. False if that is too little to be of use."""
-        characters = min(characters, room - self._frame)
-        while (over := self._frame + cost(excerpt := shorten(self._body, max(characters, 0))) - room) > 0:
-            if characters < _LEAST:
+        """Excerpt up to `characters`, keeping the line within `room`. False if too little fits to be of use."""
+        characters = min(characters, room - self._overhead)
+        while True:
+            excerpt = shorten(self._body, max(characters, 0))
+            excess = self._overhead + cost(excerpt) - room
+            if excess <= 0:
+                break
+            if characters < _SHORTEST_USEFUL:
                 return False
-            characters -= (over + 1) // 2
-        if excerpt != self._body and characters < _LEAST:
+            # A character costs at most two units.
+            characters -= (excess + 1) // 2
+        if excerpt != self._body and characters < _SHORTEST_USEFUL:
             return False
         self.excerpt = excerpt
         return bool(self._body)
@@ -118,28 +129,29 @@ class _Line:
 
     def item(self) -> Item:
         memory = self.candidate.memory
-        # One continuation is enough; `read` has the rest.
-        read = WHOLE if self.excerpt == self._body or self.start else len(self.excerpt) - 1
-        return Item(memory.id, memory.scope, memory.key, self.candidate.why, digest_of(memory), read, self.cost)
+        # A memory is continued only once. The model can get the rest with the `read` tool.
+        shown = WHOLE if self.excerpt == self._body or self.start else len(self.excerpt) - 1
+        return Item(memory.id, memory.scope, memory.key, self.candidate.why, digest_of(memory), shown, self.cost)
 
 
 def signed(memory: Memory) -> str:
-    """Its id, and where it is from."""
-    origin, id_ = memory.provenance, short_id(memory.id)
-    if memory.origin or memory.store == REPO:
-        return f"{id_}, from " + (memory.origin[-120:] if memory.origin else "the repository's files")
-    writer = origin and ((origin.user or "a teammate") if is_team(memory.store) else origin.host or origin.kind)
-    return (
-        f"{id_}, by {shorten(one_line(writer), 20)}"
-        + ", unreviewed" * (memory.details.automatic and memory.kind != FIX)
-        if writer
-        else id_
-    )
+    """A memory's short id, followed by the file that it is from or by who wrote it."""
+    id_ = short_id(memory.id)
+    if memory.origin:
+        return f"{id_}, from {memory.origin[-120:]}"
+    if memory.store == REPO:
+        return f"{id_}, from the repository's files"
+    if not (provenance := memory.provenance):
+        return id_
+    writer = (provenance.user or "a teammate") if is_team(memory.store) else (provenance.host or provenance.kind)
+    caveat = ", unreviewed" if memory.details.automatic and memory.kind != FIX else ""
+    return f"{id_}, by {shorten(one_line(writer), 20)}{caveat}" if writer else id_
 
 
 def remarks_on(memory: Memory, today: date | None = None) -> list[str]:
-    """How it stands, in a few words."""
-    if (details := memory.details) == NO_DETAILS and (memory.outcomes, memory.stale) == (NO_OUTCOMES, ()):
+    """Short labels for a memory's state, such as "pinned" or "overdue"."""
+    details = memory.details
+    if details == NO_DETAILS and (memory.outcomes, memory.stale) == (NO_OUTCOMES, ()):
         return []
     today = today or datetime.now(UTC).astimezone().date()
     remarks = {
@@ -166,7 +178,45 @@ def staleness_of(memory: Memory) -> str:
 
 
 def defuse(text: str) -> str:
+    """Break any tag in a text that could close Lore's block or pose as the host."""
     return _MARKUP.sub("‹", text)
+
+
+class _Layout:
+    """Shares out room among memories' lines."""
+
+    def __init__(self, room: int) -> None:
+        self.room = room
+        self.lines: list[_Line] = []
+        # The memories that got room, including those that are not printed again.
+        self.placed: list[Memory] = []
+        self.missed: list[Miss] = []
+
+    def place(self, candidates: Iterable[Candidate], shown: Shown, continuing: bool, here: str | None) -> None:
+        """Give each candidate a short line, until one does not fit."""
+        for candidate in candidates:
+            memory = candidate.memory
+            start = shown.get((memory.id, digest_of(memory)), 0)
+            is_printed = not start or (continuing and start < WHOLE)
+            line = _Line(candidate, start if is_printed else 0, self.room, continuing, here)
+            # A fix gets its full length at once, because half a fix is of no use.
+            if not line.fit(_LONG if memory.details.signature else _SHORT, self.room):
+                self.missed.append(Miss(memory.id, f"{candidate.why}, but the budget had no room"))
+                break
+            self.room -= line.cost
+            self.placed.append(memory)
+            if is_printed:
+                self.lines.append(line)
+            elif continuing:
+                self.missed.append(Miss(memory.id, f"{candidate.why}, but was shown before"))
+
+    def lengthen(self) -> None:
+        """Sort the lines for printing, and spend the remaining room on longer excerpts."""
+        self.lines.sort(key=lambda line: line.candidate.part)
+        for line in self.lines:
+            self.room += line.cost
+            line.fit(_LONG, self.room)
+            self.room -= line.cost
 
 
 def compose(
@@ -184,41 +234,28 @@ def compose(
 ) -> Injection:
     """Fill a budget with candidates, best first.
 
-    A memory that was shown takes up its room without being printed, so asking again does not bring up ever weaker
-    ones. With `continuing`, one that was shown only in part goes on from there. `here` is a scope that the
-    heading names, so that no line has to.
+    A memory that was shown before takes up its room without being printed, so that asking again does not bring up ever
+    weaker matches. With `continuing`, a memory that was shown only in part goes on from where it was cut. `here` is a
+    scope that the heading names, so lines leave it out. `summary` makes a line of counts from the memories that fitted.
     """
     room = budget - cost(OPENING + CLOSING) - 1
     label = "From the Lore configuration: "
-    instructions = defuse(shorten(instructions, room // 2 - len(label))) if room // 2 > len(label) + _LEAST else ""
+    instructions = (
+        defuse(shorten(instructions, room // 2 - len(label))) if room // 2 > len(label) + _SHORTEST_USEFUL else ""
+    )
     instructions = instructions and label + instructions
     room -= sum(cost(text) + 1 for text in (heading, instructions, remark, summary([]) if summary else "") if text)
 
-    placed, missed = list[tuple[_Line, bool]](), list[Miss]()
-    for candidate in candidates:
-        read = shown.get((candidate.memory.id, digest_of(candidate.memory)), 0)
-        printed = not read or (continuing and read < WHOLE)
-        line = _Line(candidate, read if printed else 0, room, continuing, here)
-        # Half a fix is of no use.
-        if not line.fit(_LONG if candidate.memory.details.signature else _SHORT, room):
-            missed.append(Miss(candidate.memory.id, f"{candidate.why}, but the budget had no room"))
-            break
-        missed += [Miss(candidate.memory.id, f"{candidate.why}, but was shown before")] * (continuing and not printed)
-        room -= line.cost
-        placed.append((line, printed))
-    lines = sorted((line for line, printed in placed if printed), key=lambda line: line.candidate.part)
-    for line in lines:
-        room += line.cost
-        line.fit(_LONG, room)
-        room -= line.cost
-
-    body = [line.render() for line in lines]
-    # Counts are worth printing alone only if nothing fitted, not if everything has been said.
-    if summary and (lines or not placed) and room >= 0 and (counts := summary([p.candidate.memory for p, _ in placed])):
+    layout = _Layout(room)
+    layout.place(candidates, shown, continuing, here)
+    layout.lengthen()
+    body = [line.render() for line in layout.lines]
+    # The summary is printed alone if nothing fitted, but not if everything that fitted was shown before.
+    if summary and (body or not layout.placed) and layout.room >= 0 and (counts := summary(layout.placed)):
         body.insert(0 if summary_first else len(body), defuse(counts))
     parts = [heading, *body] if body else []
     parts += filter(None, [remark, instructions])
     text = "\n".join([OPENING, *parts, CLOSING])
     if not parts or cost(text) > budget:
-        return Injection(missed=tuple(missed))
-    return Injection(text, tuple(line.item() for line in lines), bool(instructions), tuple(missed))
+        return Injection(missed=tuple(layout.missed))
+    return Injection(text, tuple(line.item() for line in layout.lines), bool(instructions), tuple(layout.missed))

@@ -1,4 +1,4 @@
-"""The memories that a new one repeats or contradicts. It goes by their words, so it finds only plain cases."""
+"""Finding memories that a new one repeats or contradicts. Only words are compared, so only obvious cases are found."""
 
 from collections.abc import Iterator
 from typing import Literal
@@ -18,35 +18,34 @@ from lored.recall.words import GRAMMAR
 
 Likeness = Literal["duplicate", "contradiction"]
 
-_CHARACTERS = 600
-_COMPARED, _RAREST_TERMS = 4, 8
-# The shares of all their words that two texts have in common.
-_REPEATING = 0.6
-_RELATED = 0.25
+_MAX_CHARACTERS = 600
+_MAX_COMPARED = 4
+_MAX_SEARCH_TERMS = 8
+# The share of their words that two texts must have in common to count as duplicates, and to contradict each other.
+_DUPLICATE_SHARE = 0.6
+_RELATED_SHARE = 0.25
 
 
 def alike(index: Generation, caller: Caller, memory: Memory) -> Iterator[tuple[Memory, Likeness]]:
     if memory.kind in (STATE, DIGEST):
         return
-    selection, text = visible(index.rows, caller), memory.text[:_CHARACTERS]
-    selection = replace(selection, scopes=(*caller.place.scopes, index.rows.places.aliases.current(memory.scope)))
+    scopes = (*caller.place.scopes, index.rows.places.aliases.current(memory.scope))
+    selection = replace(visible(index.rows, caller), scopes=scopes)
+    text = memory.text[:_MAX_CHARACTERS]
     words, stance = _words(text), stance_of(text)
-    weights = dict(list(weigh_terms(index, selection, sorted(words)).weights.items())[:_RAREST_TERMS])
-    for match in search(index, selection, weights, _COMPARED + 1, exact=False):
-        if match.row.id == memory.id or len(words & match.terms) < _RELATED * len(words):
+    weights = dict(list(weigh_terms(index, selection, sorted(words)).weights.items())[:_MAX_SEARCH_TERMS])
+    for match in search(index, selection, weights, _MAX_COMPARED + 1, exact=False):
+        if match.row.id == memory.id or len(words & match.terms) < _RELATED_SHARE * len(words):
             continue
         other = match.row.memory()
         if other.key == memory.key or other.kind in (STATE, DIGEST) or other.details.handoff:
             continue
-        its_words = _words(other.text[:_CHARACTERS])
-        share = len(words & its_words) / max(len(words | its_words), 1)
-        if (
-            share >= _RELATED
-            and may_overlap(memory, other)
-            and are_opposed(stance, stance_of(other.text[:_CHARACTERS]))
-        ):
+        other_text = other.text[:_MAX_CHARACTERS]
+        other_words = _words(other_text)
+        share = len(words & other_words) / max(len(words | other_words), 1)
+        if share >= _RELATED_SHARE and may_overlap(memory, other) and are_opposed(stance, stance_of(other_text)):
             yield other, "contradiction"
-        elif share >= _REPEATING:
+        elif share >= _DUPLICATE_SHARE:
             yield other, "duplicate"
 
 

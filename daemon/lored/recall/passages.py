@@ -1,4 +1,4 @@
-"""Searching what was said in sessions."""
+"""Searching the turns of recorded sessions."""
 
 import itertools
 import math
@@ -6,61 +6,76 @@ import re
 from collections.abc import Iterable, Mapping, Sequence
 from typing import NamedTuple
 
-from lored.index.meaning.requests import FindNearest
-from lored.index.passages import PassageIndex, PassageRow, Sketch, Span
+from lored.index.meaning.requests import Ask
+from lored.index.passages import PassageIndex, PassageRow, Span, Turn
 from lored.index.terms import fold
-from lored.index.text import Narrowing, label
+from lored.index.text import LabelFilters, label
 from lored.model.caller import Provenance
 from lored.model.memories import Memory, one_line
 from lored.model.passages import Passage, shaped
 from lored.model.periods import Period
 from lored.model.places import Aliases
 from lored.model.stores import DEVICE
-from lored.recall.search import Weighed, content_terms, score_of, search_terms, weigh_in, weight_of, widening
-from lored.recall.turns import AROUND, Question, Ranked, Signs, rank, varied
+from lored.recall.search import (
+    Weighed,
+    content_terms,
+    score_of,
+    search_terms,
+    search_until_enough,
+    weigh_terms_in,
+    weight_of,
+)
+from lored.recall.turns import NEIGHBOUR_OFFSETS, Features, RankedTurn, TurnQuery, rank, spread_over_sessions
 
 _ID = re.compile(rf"([0-9a-f]{{4,20}})(?:@{DEVICE})?")
-# So many of the best turns by their words, of those in the period, and of the nearest in meaning are ranked.
+# Ranking starts from "seeds": this many turns each that match the words best, are in the period, or are nearest in
+# meaning. The neighbours of the first `_MAX_WITH_NEIGHBOURS` seeds are ranked with them.
 _SEEDS = 40
-_MOST_WITH_NEIGHBOURS = 120
-# A turn that has none of the query's words, nor a neighbour that has, must be as near as this.
-_LEAST_MEANING = 0.3
-_CLEARLY = 0.3
+_MAX_WITH_NEIGHBOURS = 120
+# The similarity in meaning that a turn needs if neither it nor a neighbour has any of the query's words.
+_MIN_SIMILARITY = 0.3
+# How much better than the named speaker's turns another speaker's must match for the result to be in doubt.
+_SPEAKER_MARGIN = 0.3
 
 
 class Pool(NamedTuple):
     """The turns that are worth ranking for a query."""
 
-    question: Question
+    question: TurnQuery
     weighed: Weighed
-    turns: list[Sketch]
+    turns: list[Turn]
 
 
 class Said(NamedTuple):
+    """A turn that a search has found."""
+
     row: PassageRow
-    # From 0 to 1, beside the best.
+    # The turn's score relative to the best turn's, from 0 to 1.
     share: float
-    signs: Signs | None = None
+    signs: Features | None = None
 
 
 def said_literally(index: PassageIndex, span: Span, text: str, limit: int) -> list[Said]:
+    """The newest turns that contain a text, in any letter case."""
     rows = (row for row in index.newest_first(span) if fold(text) in fold(row.passage().text))
     return [Said(row, 1) for row in itertools.islice(rows, limit if text.strip() else 0)]
 
 
-def question_of(index: PassageIndex, span: Span, query: str, period: Period | None) -> tuple[Question, Weighed]:
+def _parse_query(index: PassageIndex, span: Span, query: str, period: Period | None) -> tuple[TurnQuery, Weighed]:
     terms = content_terms(f"{period.rest} {period.literal}") if period else search_terms(query, literal=False)
-    named = index.speakers_among(span, terms)
-    speakers, terms = tuple(its for its in terms if its in named), [its for its in terms if its not in named] or terms
+    names = index.speakers_among(span, terms)
+    speakers = tuple(term for term in terms if term in names)
+    terms = [term for term in terms if term not in names] or terms
     size = sum(count for reach, _, count in index.tallies() if reach in span.reaches)
-    weighed = weigh_in(index.text, _within_reach(index, span), size, terms)
+    weighed = weigh_terms_in(index.text, _reach_filters(index, span), size, terms)
     absent = [term for term in terms if term not in weighed.frequencies][:8]
     weights = weighed.weights | {term: weight_of(term, 2, size + 2) for term in absent}
-    return Question(query, weights, frozenset(absent), speakers, period), weighed
+    return TurnQuery(query, weights, frozenset(absent), speakers, period), weighed
 
 
-def nearest_said(index: PassageIndex, span: Span, query: str) -> FindNearest:
-    return FindNearest(
+def nearest_said(index: PassageIndex, span: Span, query: str) -> Ask:
+    """A request to the embedder for the turns that are nearest to a query in meaning."""
+    return Ask(
         text=query,
         source="passages",
         folder=bytes(index.folder),
@@ -73,85 +88,82 @@ def nearest_said(index: PassageIndex, span: Span, query: str) -> FindNearest:
 def pool_for(
     index: PassageIndex, span: Span, query: str, period: Period | None, limit: int, near: Iterable[int]
 ) -> Pool:
-    question, weighed = question_of(index, span, query, period)
-    narrowing = [
-        *_within_reach(index, span),
-        *([] if span.scopes is None else [[label("scope", its) for its in span.scopes]]),
-    ]
+    """Collect the turns to rank. `near` has the row numbers of the turns that the embedder found."""
+    question, weighed = _parse_query(index, span, query, period)
+    filters = list(_reach_filters(index, span))
+    if span.scopes is not None:
+        filters.append([label("scope", scope) for scope in span.scopes])
     wanted = max(limit, _SEEDS)
 
-    def distinct(numbers: list[int]) -> list[Sketch]:
-        """Each text once: "run the tests" is said in every session."""
-        turns = {its.terms: its for its in sorted(index.sketches(span, numbers), key=lambda its: (its.time, its.n))}
-        return sorted(turns.values(), key=lambda its: (-score_of(its.terms.split(), weighed.weights), -its.time))[
-            :wanted
-        ]
+    def best_distinct(numbers: list[int]) -> list[Turn]:
+        """The best of these turns. Only the newest copy of a text counts: "run the tests" is in every session."""
+        oldest_first = sorted(index.turns_by_number(span, numbers), key=lambda turn: (turn.time, turn.n))
+        turns = {turn.terms: turn for turn in oldest_first}.values()
+        return sorted(turns, key=lambda turn: (-score_of(turn.terms.split(), weighed.weights), -turn.time))[:wanted]
 
-    seeds, numbers = widening(index.text, weighed.weights, narrowing, wanted, distinct, exact=True), list(near)
+    seeds = search_until_enough(index.text, weighed.weights, filters, wanted, best_distinct, exact=True)
+    numbers = list(near)
     if period:
         spans = [(start, end + 7 * 86_400) for start, end in period.spans]
-        numbers += index.text.candidates(weighed.weights, narrowing, _SEEDS, during=spans)[0] if weighed.weights else []
+        if weighed.weights:
+            numbers += index.text.candidates(weighed.weights, filters, _SEEDS, during=spans)[0]
         numbers += [n for start, end in spans for n in index.during(span, start, end, wanted)][: 2 * wanted]
-    seeds = list({its.n: its for its in [*seeds, *index.sketches(span, numbers)]}.values())
-    places = {(its.file, its.place + distance) for its in seeds[:_MOST_WITH_NEIGHBOURS] for distance in AROUND}
-    around = index.sketches_at(span, sorted(places - {(its.file, its.place) for its in seeds}))
-    return Pool(question, weighed, seeds + around)
+    seeds = list({turn.n: turn for turn in seeds + index.turns_by_number(span, numbers)}.values())
+    places = {(turn.file, turn.place + offset) for turn in seeds[:_MAX_WITH_NEIGHBOURS] for offset in NEIGHBOUR_OFFSETS}
+    neighbours = index.turns_at(span, sorted(places - {(turn.file, turn.place) for turn in seeds}))
+    return Pool(question, weighed, seeds + neighbours)
 
 
 def best_said(
     index: PassageIndex, span: Span, pool: Pool, similarity: Mapping[int, float] | None, limit: int
 ) -> list[Said]:
-    chosen: dict[str, Ranked] = {}
-    for its in varied(its for its in rank(pool.question, pool.turns, similarity) if _bears(its.signs)):
-        if len(chosen) < limit:
-            chosen.setdefault(its.turn.terms, its)
-    rows, best = (
-        index.whole(span, [its.turn.n for its in chosen.values()]),
-        max((its.score for its in chosen.values()), default=0),
-    )
+    """Rank a pool, and read its best turns in full. Each text is returned only once."""
+    relevant = (hit for hit in rank(pool.question, pool.turns, similarity) if _is_relevant(hit.features))
+    by_terms: dict[str, RankedTurn] = {}
+    for hit in spread_over_sessions(relevant):
+        if len(by_terms) < limit:
+            by_terms.setdefault(hit.turn.terms, hit)
+    hits = by_terms.values()
+    rows = index.rows_by_number(span, [hit.turn.n for hit in hits])
+    best = max((hit.score for hit in hits), default=0)
     return [
-        Said(rows[its.turn.n], math.exp((its.score - best) / 8), its.signs)
-        for its in chosen.values()
-        if its.turn.n in rows
+        Said(rows[turn.n], math.exp((score - best) / 8), features) for turn, score, features in hits if turn.n in rows
     ]
 
 
-def _bears(signs: Signs) -> bool:
-    return bool(signs.words or signs.covered or signs.in_the_period >= 0.3 or signs.meaning >= _LEAST_MEANING)
+def _is_relevant(features: Features) -> bool:
+    return bool(features.words or features.covered or features.in_period >= 0.3 or features.meaning >= _MIN_SIMILARITY)
 
 
-def doubt_about(said: Sequence[Said], question: Question) -> str | None:
-    """Why the best turns may well not answer the question."""
-    signs = [its.signs for its in said if its.signs]
-    if not signs or not question.weights:
+def doubt_about(said: Sequence[Said], question: TurnQuery) -> str | None:
+    """A warning if the best turns probably do not answer the question."""
+    hits = [turn.signs for turn in said if turn.signs]
+    if not hits or not question.weights:
         return None
-    present = sum(weight for term, weight in question.weights.items() if term not in question.absent)
-    if (
-        max(its.covered for its in signs) * present < 0.3 * sum(question.weights.values())
-        and max(its.meaning for its in signs) < 0.45
-    ):
+    present_weight = sum(weight for term, weight in question.weights.items() if term not in question.absent)
+    matched_weight = max(hit.covered for hit in hits) * present_weight
+    if matched_weight < 0.3 * sum(question.weights.values()) and max(hit.meaning for hit in hits) < 0.45:
         return "Nothing matches more than a small part of the query."
-    own, others = (
-        max(
-            (its.covered + its.words + 2 * its.meaning for its in signs if bool(its.by_the_one_named) == named),
-            default=0,
-        )
-        for named in (True, False)
-    )
-    if len(question.speakers) == 1 and others > own + _CLEARLY:
+    by_named = _best_match(hit for hit in hits if hit.by_named_speaker)
+    by_others = _best_match(hit for hit in hits if not hit.by_named_speaker)
+    if len(question.speakers) == 1 and by_others > by_named + _SPEAKER_MARGIN:
         return "What matches best was said by someone other than the query names."
     return None
 
 
-def _within_reach(index: PassageIndex, span: Span) -> Narrowing:
+def _best_match(hits: Iterable[Features]) -> float:
+    return max((hit.covered + hit.words + 2 * hit.meaning for hit in hits), default=0)
+
+
+def _reach_filters(index: PassageIndex, span: Span) -> LabelFilters:
     everything = all(reach in span.reaches for reach, _, _ in index.tallies())
     return [] if everything else [[label("reach", reach) for reach in span.reaches]]
 
 
 def at_address(index: PassageIndex, span: Span, address: str) -> PassageRow | None:
     id_ = _ID.fullmatch(address.strip().lower())
-    found = index.with_id_starting(span, id_[1], 2) if id_ else []
-    return found[0] if len(found) == 1 else None
+    rows = index.with_id_starting(span, id_[1], 2) if id_ else []
+    return rows[0] if len(rows) == 1 else None
 
 
 def as_memory(passage: Passage, aliases: Aliases) -> Memory:

@@ -1,7 +1,7 @@
-"""Deciding whether a memory clearly bears on a prompt or an error. Usually none does.
+"""Deciding whether a memory is clearly relevant to a prompt or an error. Usually none is.
 
 A search always has a best hit, so its score cannot decide. What counts here is how much the two texts share, and how
-large a part that is of the shorter one; or, with the model, how near they are in meaning.
+large a part that is of the shorter one; or, with an embedding model, how near they are in meaning.
 """
 
 import math
@@ -14,36 +14,46 @@ from lored.index.rows import Row, Selection
 from lored.index.terms import query_terms
 from lored.recall.injection import Candidate, Miss
 from lored.recall.search import Weighed, abridge, search, weigh_terms
-from lored.recall.words import GRAMMAR, substance, telling
+from lored.recall.words import GRAMMAR, content_size, telling
 
-# Passed by two ordinary words out of six, or by one with an everyday word where the prompt says little else.
-UNASKED = 1.05
-# Passed by one ordinary word out of six.
+# The word strength that a memory needs to be injected unasked. Two shared ordinary words out of six reach it, as does
+# one ordinary and one everyday word if the prompt says little else.
+_UNASKED = 1.05
+# The word strength that a memory needs if the caller asked for memories. One ordinary word out of six reaches it.
 ASKED_FOR = 0.35
-# A weaker match is left out beside a much stronger one.
+# A match with less than this share of the best match's merit is left out.
 _SHARE_OF_BEST = 0.6
-# What reaches this share of the threshold is noted, for `lorectl why`.
-_NEARLY = 0.6
-_NEARLY_IN_MEANING = 0.85
-# The similarity that is enough with no word in common, for a text that says as much as `_FULL_SIZE` ordinary words.
-_IN_MEANING, _FULL_SIZE, _PER_MISSING_WORD = 0.38, 6, 0.06
-# Fewer memories give chance fewer tries. So less is needed for each halving, from the larger size to the smaller.
-_USUAL_STORE, _SMALL_STORE, _PER_HALVING = 180, 10, 0.033
-_WORDS_IN_MEANING = 0.2
-_IF_ASKED_FOR = 0.65
-# So many of the nearest are fetched, and the last stands for the crowd.
-NEAREST, _ABOVE_THE_CROWD = 16, 0.17
+# A memory that is left out with at least this merit is recorded, for `lorectl why`.
+_NEAR_MISS = 0.6
+# A memory that only the embedder found is considered if it has this share of the similarity that is needed.
+_NEAR_MISS_IN_MEANING = 0.85
+# The similarity that is enough with no word in common. A text of fewer than `_FULL_SIZE` ordinary words needs more.
+_ENOUGH_SIMILARITY = 0.38
+_FULL_SIZE = 6
+_PER_MISSING_WORD = 0.06
+# A small store has fewer chance matches. So the similarity needed drops with each halving between these two sizes.
+_USUAL_STORE, _SMALL_STORE = 180, 10
+_PER_HALVING = 0.033
+# How much word strength adds to the merit of a match in meaning.
+_WORD_BONUS = 0.2
+# Multiplies the similarity that is needed if the caller asked for memories.
+_ASKED_FOR_FACTOR = 0.65
+# How many neighbours to fetch. The farthest one's similarity is the baseline that a match has to beat by the margin.
+NEAREST = 16
+_BASELINE_MARGIN = 0.17
 _CANDIDATES = 8
-_CHARACTERS = 3_000
-# Two unrelated texts share about one word for each of this many pairs of their words.
+_MAX_CHARACTERS = 3_000
+# Two unrelated texts of `a` and `b` words share about `a * b / _VOCABULARY` words by chance.
 _VOCABULARY = 500
-# Imagined memories that hold no term, which keep a small store's frequencies from counting for much.
+# Rarity is computed as if the store had this many more memories, so that a small store's frequencies count for little.
 _PRIOR_SIZE = 50
-_BREAK = re.compile(r"\n|(?<=[a-z]{2}[.?!]) (?=[A-Z])")
-_PARTICULAR = re.compile(r"""\b([a-z]{3,20}+) ['"]([\w./@-]{1,60}+)['"]|\b(port) (\d{2,5})\b""")
+_LINE_OR_SENTENCE_END = re.compile(r"\n|(?<=[a-z]{2}[.?!]) (?=[A-Z])")
+_NAMED_VALUE = re.compile(r"""\b([a-z]{3,20}+) ['"]([\w./@-]{1,60}+)['"]|\b(port) (\d{2,5})\b""")
 
 
-class Judged(NamedTuple):
+class _WordMatch(NamedTuple):
+    """A memory, how strongly its words match a text, and the terms that they share, heaviest first."""
+
     row: Row
     terms: frozenset[str]
     strength: float = 0
@@ -51,37 +61,41 @@ class Judged(NamedTuple):
 
 
 class Wording(NamedTuple):
-    """How the memories stand against a text by their words."""
+    """A text, and the memories that share words with it."""
 
     text: str
-    # How much the text says.
+    # How much the text says, counted in ordinary words.
     size: float
-    judged: list[Judged]
-    # What the embedder has said of it meanwhile.
+    matches: list[_WordMatch]
+    # The memories that the embedder found nearest to the text, if it answered.
     near: Near | None = None
 
 
-def by_words(index: Generation, selection: Selection, text: str, limit: int = _CANDIDATES) -> Wording:
-    # An error is often one line of a long output, and a request one sentence of a long prompt.
-    text = abridge(text, _CHARACTERS)
-    lines = {frozenset(query_terms(line)) - GRAMMAR for line in set(_BREAK.split(text))}
+def by_words(index: Generation, selection: Selection, text: str) -> Wording:
+    """Find the memories that share words with a text, and measure how strongly each matches."""
+    text = abridge(text, _MAX_CHARACTERS)
+    lines = {frozenset(query_terms(line)) - GRAMMAR for line in set(_LINE_OR_SENTENCE_END.split(text))}
     terms = frozenset().union(*lines)
-    found = weigh_terms(index, selection, sorted(terms))
-    matches = search(index, selection, found.weights, max(limit, _CANDIDATES), exact=False)
-    weights = {term: telling(term) * _rarity(term, found) for term in terms} if matches else {}
+    counts = weigh_terms(index, selection, sorted(terms))
+    hits = search(index, selection, counts.weights, _CANDIDATES, exact=False)
+    if not hits:
+        return Wording(text, content_size(terms), [])
+    weights = {term: telling(term) * _rarity(term, counts) for term in terms}
 
-    def weigh(some: frozenset[str]) -> float:
-        return math.fsum(map(weights.__getitem__, some))
+    def weigh(subset: frozenset[str]) -> float:
+        return math.fsum(map(weights.__getitem__, subset))
 
-    parts, judged = [(part, weigh(part)) for part in lines | {terms}] if matches else [], []
-    for match in matches:
-        shared, memory_size = match.terms & terms, substance(match.terms)
+    # Each line is also judged alone: an error is often one line of a long output, and a request one sentence.
+    parts = [(part, weigh(part)) for part in lines | {terms}]
+    matches = []
+    for hit in hits:
+        shared = hit.terms & terms
         if weigh(shared) >= ASKED_FOR:
+            memory_size = content_size(hit.terms)
             strength = max(_strength(weigh(part & shared), size, memory_size) for part, size in parts if part & shared)
-            judged.append(
-                Judged(match.row, match.terms, strength, tuple(sorted(shared, key=lambda term: (-weights[term], term))))
-            )
-    return Wording(text, substance(terms), judged)
+            heaviest_first = tuple(sorted(shared, key=lambda term: (-weights[term], term)))
+            matches.append(_WordMatch(hit.row, hit.terms, strength, heaviest_first))
+    return Wording(text, content_size(terms), matches)
 
 
 def bearing_on(
@@ -89,78 +103,85 @@ def bearing_on(
     selection: Selection,
     wording: Wording,
     limit: int,
-    threshold: float = UNASKED,
+    threshold: float = _UNASKED,
     missed: list[Miss] | None = None,
 ) -> list[Candidate]:
-    """Those that come near are added to `missed`."""
+    """The memories that are relevant to a text, best first. Near misses are appended to `missed`.
+
+    A memory's merit is its word strength or its similarity in meaning, scaled so that 1 is just enough.
+    """
     near = wording.near if wording.near and wording.near.folder == bytes(index.folder) else None
     closeness = _closeness(wording, near, threshold) if near else {}
-    judged = {its.row.n: its for its in wording.judged}
-    if more := [n for n, its in closeness.items() if n not in judged and its >= _NEARLY_IN_MEANING]:
-        judged |= {row.n: Judged(row, frozenset(row.terms.split())) for row in index.rows.select(selection, among=more)}
-
-    def merit(its: Judged) -> float:
-        """1 is enough."""
-        return max(its.strength / threshold, closeness.get(its.row.n, 0) + _WORDS_IN_MEANING * its.strength)
-
-    ranked = sorted(judged.values(), key=lambda its: -(merit(its) + closeness.get(its.row.n, 0)) * its.row.weight)
-    passed = [its for its in ranked if merit(its) >= 1 and not _is_about_another(its.row.memory().text, wording.text)]
-    least = max([1, *(merit(its) * _SHARE_OF_BEST * threshold / UNASKED for its in passed)])
+    matches = {match.row.n: match for match in wording.matches}
+    if more := [n for n, share in closeness.items() if n not in matches and share >= _NEAR_MISS_IN_MEANING]:
+        for row in index.rows.select(selection, among=more):
+            matches[row.n] = _WordMatch(row, frozenset(row.terms.split()))
+    merits = {
+        n: max(match.strength / threshold, closeness.get(n, 0) + _WORD_BONUS * match.strength)
+        for n, match in matches.items()
+    }
+    passing = [n for n in matches if merits[n] >= 1 and not _names_other_value(matches[n].row, wording.text)]
+    needed = max([1, *(merits[n] * _SHARE_OF_BEST * threshold / _UNASKED for n in passing)])
     candidates = []
-    for its in ranked:
-        reasons = [f"shares {', '.join(its.shared[:6])}"] * bool(its.shared)
-        reasons += (
-            [f"is {near.similarity[its.row.n]:.2f} alike in meaning"] if near and its.row.n in near.similarity else []
-        )
-        why = f"{' and '.join(reasons)} (merit {merit(its):.2f})"
-        if its in passed and merit(its) >= least:
-            candidates.append(Candidate(its.row.memory(), its.terms, why))
-        elif missed is not None and _NEARLY <= merit(its) < least:
-            missed.append(Miss(its.row.id, f"{why}, and {least:.2f} was needed"))
+    for n in sorted(matches, key=lambda n: -(merits[n] + closeness.get(n, 0)) * matches[n].row.weight):
+        match = matches[n]
+        why = _explain(match, near, merits[n])
+        if n in passing and merits[n] >= needed:
+            candidates.append(Candidate(match.row.memory(), match.terms, why))
+        elif missed is not None and _NEAR_MISS <= merits[n] < needed:
+            missed.append(Miss(match.row.id, f"{why}, and {needed:.2f} was needed"))
     return candidates[:limit]
 
 
-def _closeness(wording: Wording, near: Near, threshold: float) -> dict[int, float]:
-    """Each similarity as a share of what is needed.
+def _explain(match: _WordMatch, near: Near | None, merit: float) -> str:
+    reasons = [f"shares {', '.join(match.shared[:6])}"] if match.shared else []
+    if near and match.row.n in near.similarity:
+        reasons.append(f"is {near.similarity[match.row.n]:.2f} alike in meaning")
+    return f"{' and '.join(reasons)} (merit {merit:.2f})"
 
-    A short text is near to many things by chance, and so is any text in a crowded store. So there, a memory has to
-    stand out from the others that are near.
+
+def _closeness(wording: Wording, near: Near, threshold: float) -> dict[int, float]:
+    """Each row's similarity in meaning, as a share of the similarity that is needed.
+
+    A short text is near to many things by chance, and so is any text in a large store. Both therefore need more.
     """
-    needed = _IN_MEANING + _PER_MISSING_WORD * max(_FULL_SIZE - wording.size, 0)
+    needed = _ENOUGH_SIMILARITY + _PER_MISSING_WORD * max(_FULL_SIZE - wording.size, 0)
     needed -= _PER_HALVING * max(math.log2(_USUAL_STORE / max(near.among, _SMALL_STORE)), 0)
     similarities = list(near.similarity.values())
     if len(similarities) >= NEAREST:
-        needed = max(needed, similarities[NEAREST - 1] + _ABOVE_THE_CROWD)
-    needed *= 1 if threshold >= UNASKED else _IF_ASKED_FOR
+        needed = max(needed, similarities[NEAREST - 1] + _BASELINE_MARGIN)
+    if threshold < _UNASKED:
+        needed *= _ASKED_FOR_FACTOR
     return {n: similarity / needed for n, similarity in near.similarity.items()}
 
 
-def _is_about_another(memory: str, text: str) -> bool:
-    """Whether the two fill the same blank differently: `No module named 'yaml'` and `No module named 'shop'`."""
-    if not (its := _particulars(memory[:_CHARACTERS])):
+def _names_other_value(row: Row, text: str) -> bool:
+    """Whether a memory and a text fill one blank differently, as `No module named 'yaml'` and `... 'shop'` do."""
+    memory_text = row.memory().text
+    if not (in_memory := _named_values(memory_text[:_MAX_CHARACTERS])):
         return False
-    lowered = memory.lower()
-    shared = [values for lead, values in _particulars(text).items() if lead in its]
-    return bool(shared) and not any(value in lowered for values in shared for value in values)
+    lowered = memory_text.lower()
+    lead_words = {word for word, _ in in_memory}
+    values = [value for word, value in _named_values(text) if word in lead_words]
+    return bool(values) and not any(value in lowered for value in values)
 
 
-def _particulars(text: str) -> dict[str, set[str]]:
-    found: dict[str, set[str]] = {}
-    for lead, quoted, port_lead, port in _PARTICULAR.findall(text.lower()):
-        found.setdefault(lead or port_lead, set()).add(quoted or port)
-    return found
+def _named_values(text: str) -> set[tuple[str, str]]:
+    """Each quoted name and port number in a text, as a pair of the word before it and the value."""
+    return {(word or port, quoted or number) for word, quoted, port, number in _NAMED_VALUE.findall(text.lower())}
 
 
-def _rarity(term: str, found: Weighed) -> float:
-    """1 for a term that one memory holds, falling towards 0 as more of them do.
+def _rarity(term: str, counts: Weighed) -> float:
+    """1 for a term that one memory holds, falling towards 0 as more memories do.
 
-    It falls slowly at first: a subject that many memories are about is still a subject.
+    It falls slowly at first, because a term can name a subject even if many memories are about that subject.
     """
-    size = found.size + _PRIOR_SIZE
-    return math.sqrt(math.log(size / (found.frequencies.get(term, 1) + 0.5)) / math.log(size / 1.5))
+    size = counts.size + _PRIOR_SIZE
+    return math.sqrt(math.log(size / (counts.frequencies.get(term, 1) + 0.5)) / math.log(size / 1.5))
 
 
 def _strength(shared: float, text_size: float, memory_size: float) -> float:
+    """The shared weight, less what chance explains, scaled by how much of the shorter text it covers."""
     if not shared:
         return 0.0
     by_chance = text_size * memory_size / _VOCABULARY

@@ -1,4 +1,4 @@
-"""The gate out. Every read starts from the selection made here, before any ranking, limit, shadowing or count."""
+"""Deciding what a caller may see. Every read starts here, before any ranking, limit, shadowing or count."""
 
 from datetime import datetime
 
@@ -16,43 +16,43 @@ from lored.model.directory import Directory
 def visible(rows: Rows, caller: Caller, scope: str | None = None) -> Selection:
     """The live memories that a caller may see: in the scopes that apply to it, in the one named, or in all (`*`).
 
-    Only `*` takes in another project that has the same scope as the caller's.
+    If another project has the same scope as the caller's, its memories are included only with `*`.
     """
     reaches = [reach for reach in rows.reaches() if _sees(caller, reach)]
     selection = Selection(reaches=tuple(reaches), now=caller.now.timestamp())
     if scope is not None and scope.strip() == scopes.ALL:
         return selection
-    own = tuple(reach for reach in reaches if not _is_foreign(rows.places, caller, reach))
+    own_reaches = tuple(reach for reach in reaches if not _is_foreign(rows.places, caller, reach))
     if scope is None:
         here = caller.place.scopes
-        return replace(selection, reaches=own, scopes=here, shadowing=here)
+        return replace(selection, reaches=own_reaches, scopes=here, shadowing=here)
     named = rows.places.aliases.current(caller.place.scope_named(scope))
     # A repository in a subgroup may have earlier memories under its short name.
     short = [name for name in caller.place.scopes if name != named and name == scopes.shortened(named)]
-    return replace(selection, reaches=own, scopes=(named, *short))
+    return replace(selection, reaches=own_reaches, scopes=(named, *short))
 
 
 def visible_passages(index: PassageIndex, caller: Caller, selection: Selection, directory: Directory) -> Span:
-    """The passages that go with a selection of memories."""
+    """The passages of sessions that a caller may see, in the same scopes and period as a selection of memories."""
     tallies = [(reach, scope) for reach, scope, _ in index.tallies() if _sees(caller, reach)]
-    chosen = selection.scopes
-    if chosen is not None:
+    wanted = selection.scopes
+    if wanted is not None:
         tallies = [(reach, scope) for reach, scope in tallies if not _is_foreign(directory, caller, reach)]
-    written = chosen and tuple({scope for _, scope in tallies if directory.aliases.current(scope) in chosen})
+    written = wanted and tuple({scope for _, scope in tallies if directory.aliases.current(scope) in wanted})
     return Span(tuple({reach for reach, _ in tallies}), written, selection.since, selection.until)
 
 
 def visible_claims(rows: Rows, caller: Caller, scope: str | None = None, known_at: datetime | None = None) -> Reach:
     """The claims that a caller may see. Entities and facts are resolved from these alone."""
-    chosen, aliases = visible(rows, caller, scope).scopes, rows.places.aliases
-    written = chosen and tuple(name for current in chosen for name in (current, *aliases.former(current)))
+    wanted = visible(rows, caller, scope).scopes
+    written = wanted and tuple(name for current in wanted for name in (current, *rows.places.aliases.former(current)))
     foreign = tuple(reach for reach in reaches_in(rows.db, written or ()) if _is_foreign(rows.places, caller, reach))
     return Reach(
-        None if EVERY in caller.namespaces else (*sorted(caller.namespaces), PUBLIC),
-        written,
-        known_at.timestamp() if known_at else None,
-        tuple(sorted(map(" ".join, caller.grants))),
-        foreign or None,
+        namespaces=None if EVERY in caller.namespaces else (*sorted(caller.namespaces), PUBLIC),
+        scopes=written,
+        known_at=known_at.timestamp() if known_at else None,
+        grants=tuple(sorted(map(" ".join, caller.grants))),
+        foreign=foreign or None,
     )
 
 
@@ -62,4 +62,5 @@ def _sees(caller: Caller, reach: str) -> bool:
 
 
 def _is_foreign(directory: Directory, caller: Caller, reach: str) -> bool:
+    """Whether a reach belongs to another project that has the same scope as the caller's."""
     return directory.is_foreign(parts_of(reach).written_in, caller.place.all_lineages)

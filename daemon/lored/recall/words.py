@@ -1,6 +1,6 @@
-"""How much a term can say about a subject, before any store is consulted.
+"""Built-in weights for how informative a term is, whatever the store holds.
 
-Document frequencies alone cannot tell: in a store of five memories, "should" is as rare as "pgbouncer".
+Document frequencies alone are not enough: in a store of five memories, "should" is as rare as "pgbouncer".
 """
 
 from lored.index.terms import is_unspaced, terms_of
@@ -44,13 +44,13 @@ _EVERYDAY_WEIGHT = 0.35
 
 
 def telling(term: str) -> float:
-    """1 for an ordinary word; less for one that turns up anywhere, and more for a code or a compound."""
+    """How informative a term is: 1 for an ordinary word, less for a very common one, more for a code or a compound."""
     if term in GRAMMAR:
         return 0.0
     if term in EVERYDAY:
         return _EVERYDAY_WEIGHT
     if not term.isascii() and is_unspaced(term):
-        # Pairs overlap, so a word brings about two of them; a single character is hardly a word.
+        # Such scripts are indexed as overlapping pairs of characters, about two to a word, and as single characters.
         return 0.7 if len(term) == 2 else 0.2
     if len(term) == 1 or (term.isdigit() and len(term) < 3):
         return 0.15
@@ -59,7 +59,7 @@ def telling(term: str) -> float:
     return 1.3 if len(term) >= 11 or (len(term) >= 5 and not term.isalpha() and not term.isdigit()) else 1.0
 
 
-def substance(terms: frozenset[str]) -> float:
-    """About the sum of `telling` over a set, by set operations alone."""
+def content_size(terms: frozenset[str]) -> float:
+    """A fast estimate of how much a set of terms says, counted in ordinary words."""
     everyday = len(terms & EVERYDAY)
     return len(terms) - len(terms & GRAMMAR) - everyday + everyday * _EVERYDAY_WEIGHT

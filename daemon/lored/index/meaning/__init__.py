@@ -1,1 +1,1 @@
-"""Search by meaning: a worker, the embedder, holds the model and the vectors, and the daemon asks it."""
+"""Search by meaning: a worker process, the embedder, holds the model and the vectors, and the daemon queries it."""

@@ -1,8 +1,13 @@
-"""The vectors of one index's rows. Only their signs are held in memory: 48 bytes a row find the candidates."""
+"""The vectors of one index's rows, stored in SQLite.
+
+Only the sign of each component is held in memory, which is 48 bytes a row with the default model. The signs find the
+candidates for a query, and the stored vectors then score them.
+"""
 
 import contextlib
 import hashlib
 import json
+import math
 import os
 import sqlite3
 import threading
@@ -30,14 +35,15 @@ _CHANGES = {
     "memories": "SELECT seq, n, reach, written_scope, status, data FROM changes LEFT JOIN memories USING (n)",
     "passages": "SELECT seq, n, reach, scope, 'active', data FROM changes LEFT JOIN passages USING (n)",
 }
-_AT_ONCE = 64
-# So many of the nearest by their signs are compared exactly.
+_BATCH = 64
+# At least this many candidates, the nearest by their signs, are scored with their stored vectors.
 _RESCORED = 256
+# A vector's key is its source's number shifted by this many bits, plus its row's number.
 _SOURCE_SHIFT = 40
 
 
 class Damaged(Exception):
-    """The file of vectors is."""
+    """The database of vectors is damaged."""
 
 
 def connect(path: Path) -> sqlite3.Connection:
@@ -47,51 +53,49 @@ def connect(path: Path) -> sqlite3.Connection:
 
 
 def drop(db: sqlite3.Connection, name: Source, *, but: int = 0) -> None:
-    """The vectors of a source's earlier indexes."""
+    """Delete the vectors of every index with this name, except for the source numbered `but`."""
     for (old,) in db.execute("SELECT n FROM sources WHERE name = ? AND n != ?", (name, but)).fetchall():
         db.execute("DELETE FROM vectors WHERE key >= ? AND key < ?", (old << _SOURCE_SHIFT, (old + 1) << _SOURCE_SHIFT))
         db.execute("DELETE FROM sources WHERE n = ?", (old,))
 
 
 class Vectors:
-    """One thread follows the index, while another answers. Each brings its own connection."""
+    """One index's vectors. One thread updates them while another answers queries, each with its own connection."""
 
     def __init__(self, db: sqlite3.Connection, encoder: Encoder, name: Source, folder: bytes) -> None:
-        self.folder, self._name, self._encoder = folder, name, encoder
+        self.folder = folder
+        self._name = name
+        self._encoder = encoder
         with db:
             db.execute("INSERT OR IGNORE INTO sources VALUES (NULL, ?, ?, 0)", (name, folder))
         self._source, self._seq = db.execute("SELECT n, seq FROM sources WHERE folder = ?", (folder,)).fetchone()
-        self._first = self._source << _SOURCE_SHIFT
-        # Each row's reach, scope and status, by a number. 0 is no row.
+        self._base_key = self._source << _SOURCE_SHIFT
+        # A label stands for a reach, a scope and a status. `_label_of` has each row's label number, or 0 for no row.
         self._labels: dict[str, int] = dict(db.execute("SELECT label, n FROM labels"))
         self._label_of = np.zeros(0, np.int32)
-        self._signs = np.zeros((-(-encoder.dimensions // 64), 0), np.uint64)
-        self._size, self._lock = 0, threading.Lock()
+        self._signs = np.zeros((math.ceil(encoder.dimensions / 64), 0), np.uint64)
+        self._size = 0
+        self._lock = threading.Lock()
         self._allowed: tuple[object, NDArray[np.bool_]] = (None, np.zeros(0, bool))
         self.backlog: int | None = None
-        rows = db.execute(
-            "SELECT key, label, signs FROM vectors WHERE key BETWEEN ? AND ? ORDER BY key DESC", self._keys
-        )
-        while some := rows.fetchmany(2_000):
-            keys, labels, signs = zip(*some, strict=True)
-            self._place(np.array(keys) - self._first, np.array(labels), b"".join(signs))
-
-    @property
-    def _keys(self) -> tuple[int, int]:
-        return self._first, self._first + (1 << _SOURCE_SHIFT) - 1
+        query = "SELECT key, label, signs FROM vectors WHERE key BETWEEN ? AND ? ORDER BY key DESC"
+        rows = db.execute(query, (self._base_key, self._base_key + (1 << _SOURCE_SHIFT) - 1))
+        while batch := rows.fetchmany(2_000):
+            keys, labels, signs = zip(*batch, strict=True)
+            self._set_in_memory(np.array(keys) - self._base_key, np.array(labels), b"".join(signs))
 
     def step(self, db: sqlite3.Connection) -> bool:
-        """Take in the next few changes. Returns whether there were any."""
+        """Embed the next batch of changed rows. Returns whether there were any."""
         with contextlib.closing(database.connect(Path(os.fsdecode(self.folder)))) as index:
-            changes = index.execute(
-                f"{_CHANGES[self._name]} WHERE seq > ? ORDER BY seq LIMIT ?", (self._seq, _AT_ONCE)
-            ).fetchall()
-            (last,) = index.execute("SELECT coalesce(max(seq), 0) FROM changes").fetchone()
-        self.backlog = max(last - self._seq, 0) if len(changes) == _AT_ONCE else len(changes)
+            query = f"{_CHANGES[self._name]} WHERE seq > ? ORDER BY seq LIMIT ?"
+            changes = index.execute(query, (self._seq, _BATCH)).fetchall()
+            last = database.last_change(index)
+        self.backlog = max(last - self._seq, 0) if len(changes) == _BATCH else len(changes)
         try:
             with db:
-                for self._seq, n, *label, data in changes:
-                    self._take(db, n, _label(label), data and _text_of(self._name, data))
+                for seq, n, *label, data in changes:
+                    self._seq = seq
+                    self._update_row(db, n, _label(label), data and _text_of(self._name, data))
                 db.execute("UPDATE sources SET seq = ? WHERE n = ? AND seq != ?", (self._seq, self._source, self._seq))
                 if not changes:
                     drop(db, self._name, but=self._source)
@@ -99,87 +103,82 @@ class Vectors:
             raise Damaged(str(error)) from None
         return bool(changes)
 
-    def _take(self, db: sqlite3.Connection, n: int, label: str, text: str | None) -> None:
+    def _update_row(self, db: sqlite3.Connection, n: int, label: str, text: str | None) -> None:
+        """Store the vector of row `n`, or delete it if `text` is None."""
         if text is None:
-            db.execute("DELETE FROM vectors WHERE key = ?", (self._first + n,))
-            return self._place(np.array([n]), np.array([0]), bytes(8 * len(self._signs)))
+            db.execute("DELETE FROM vectors WHERE key = ?", (self._base_key + n,))
+            return self._set_in_memory(np.array([n]), np.array([0]), bytes(8 * len(self._signs)))
         if label not in self._labels:
             db.execute("INSERT OR IGNORE INTO labels VALUES (NULL, ?)", (label,))
             self._labels = dict(db.execute("SELECT label, n FROM labels"))
         digest = hashlib.blake2b(text.encode(), digest_size=10).digest()
-        known = db.execute("SELECT signs, data FROM vectors WHERE digest = ? LIMIT 1", (digest,)).fetchone()
-        if not known:
+        if row := db.execute("SELECT signs, data FROM vectors WHERE digest = ? LIMIT 1", (digest,)).fetchone():
+            signs, data = row
+        else:
             vector = self._encoder.encode(text)
-            known = (
-                self._signs_of(vector),
-                np.rint(vector * (127 / (np.abs(vector).max() or 1))).astype(np.int8).tobytes(),
-            )
+            signs = self._signs_of(vector)
+            data = np.rint(vector * (127 / (np.abs(vector).max() or 1))).astype(np.int8).tobytes()
+        label_number = self._labels[label]
         db.execute(
-            "REPLACE INTO vectors VALUES (?, ?, ?, ?, ?)", (self._first + n, digest, self._labels[label], *known)
+            "REPLACE INTO vectors VALUES (?, ?, ?, ?, ?)", (self._base_key + n, digest, label_number, signs, data)
         )
-        return self._place(np.array([n]), np.array([self._labels[label]]), known[0])
+        return self._set_in_memory(np.array([n]), np.array([label_number]), signs)
 
     def _signs_of(self, vector: Vector) -> bytes:
         return np.packbits(vector > self._encoder.centre).tobytes().ljust(8 * len(self._signs), b"\0")
 
-    def _place(self, numbers: NDArray[np.int64], labels: NDArray[np.int64], signs: bytes) -> None:
+    def _set_in_memory(self, numbers: NDArray[np.int64], labels: NDArray[np.int64], signs: bytes) -> None:
         with self._lock:
             self._size = max(self._size, int(numbers.max()) + 1)
             if (lacking := self._size - len(self._label_of)) > 0:
                 more = lacking + self._size // 8
-                self._label_of, self._signs = (
-                    np.pad(self._label_of, (0, more)),
-                    np.pad(self._signs, ((0, 0), (0, more))),
-                )
+                self._label_of = np.pad(self._label_of, (0, more))
+                self._signs = np.pad(self._signs, ((0, 0), (0, more)))
             self._label_of[numbers] = labels
             self._signs[:, numbers] = np.frombuffer(signs, np.uint64).reshape(len(numbers), -1).T
 
     def near(self, db: sqlite3.Connection, vector: Vector, ask: FindNearest) -> Near:
         numbers, among = self._candidates(vector, ask) if ask.limit else ([], 0)
         query = "SELECT value, data FROM json_each(?) CROSS JOIN vectors ON vectors.key = value + ?"
-        rows = db.execute(query, (json.dumps([*{*numbers, *ask.also}]), self._first)).fetchall()
-        stored = (
-            np.frombuffer(b"".join(data for _, data in rows), np.int8)
-            .reshape(len(rows), len(vector))
-            .astype(np.float32)
-        )
+        rows = db.execute(query, (json.dumps([*{*numbers, *ask.also}]), self._base_key)).fetchall()
+        packed = np.frombuffer(b"".join(data for _, data in rows), np.int8)
+        stored = packed.reshape(len(rows), len(vector)).astype(np.float32)
         scores = self._encoder.similarity(stored @ vector / np.sqrt(np.einsum("ij,ij->i", stored, stored) + 1e-9))
-        ranked = sorted(
-            zip((n for n, _ in rows), scores.round(4).tolist(), strict=True), key=lambda pair: (-pair[1], -pair[0])
-        )
+        ranked = sorted(zip(scores.round(4).tolist(), (n for n, _ in rows), strict=True), reverse=True)
         also = set(ask.also)
-        return Near(
-            {n: score for at, (n, score) in enumerate(ranked) if at < ask.limit or n in also}, among, self.folder
-        )
+        similarity = {n: score for rank, (score, n) in enumerate(ranked) if rank < ask.limit or n in also}
+        return Near(similarity, among, self.folder)
 
-    def _candidates(self, vector: Vector, ask: FindNearest) -> tuple[list[int], int]:
+    def _candidates(self, vector: Vector, ask: Ask) -> tuple[list[int], int]:
+        """The numbers of the allowed rows whose signs are nearest to a vector's, and how many rows are allowed."""
         with self._lock:
-            signs, allowed = (
-                self._signs[:, : self._size],
-                self._allowed_by(ask).take(self._label_of[: self._size], mode="clip"),
-            )
-        wanted, among = max(_RESCORED, 4 * ask.limit), int(np.count_nonzero(allowed))
+            signs = self._signs[:, : self._size]
+            allowed = self._allowed_labels(ask).take(self._label_of[: self._size], mode="clip")
+        wanted = max(_RESCORED, 4 * ask.limit)
+        among = int(np.count_nonzero(allowed))
         if among <= wanted:
             return np.flatnonzero(allowed).tolist(), among
         distances = np.where(allowed, np.uint16(0), np.uint16(1 << 14))
-        for row, own in zip(signs, np.frombuffer(self._signs_of(vector), np.uint64), strict=True):
-            distances += np.bitwise_count(row ^ own)
+        for row_bits, query_bits in zip(signs, np.frombuffer(self._signs_of(vector), np.uint64), strict=True):
+            distances += np.bitwise_count(row_bits ^ query_bits)
         return np.argpartition(distances, wanted)[:wanted].tolist(), among
 
-    def _allowed_by(self, ask: FindNearest) -> NDArray[np.bool_]:
-        """By label. The last place stands for any that is newer."""
-        labels, choices = self._labels, (ask.reaches, ask.scopes, ask.statuses)
-        if self._allowed[0] != (labels, choices):
+    def _allowed_labels(self, ask: Ask) -> NDArray[np.bool_]:
+        """For each label number, whether the query allows it. One more False at the end covers labels added later."""
+        labels = self._labels
+        filters = (ask.reaches, ask.scopes, ask.statuses)
+        if self._allowed[0] != (labels, filters):
             allowed = np.zeros(max(labels.values(), default=0) + 2, bool)
-            wanted = [its if its is None else set(_label(its).split()) for its in choices]
+            digests = [None if names is None else set(_label(names).split()) for names in filters]
             for label, n in labels.items():
-                allowed[n] = all(its is None or part in its for part, its in zip(label.split(), wanted, strict=True))
-            self._allowed = (labels, choices), allowed
+                parts = zip(label.split(), digests, strict=True)
+                allowed[n] = all(choices is None or part in choices for part, choices in parts)
+            self._allowed = (labels, filters), allowed
         return self._allowed[1]
 
 
 def _label(parts: Iterable[str | None]) -> str:
-    """Digests, since a scope's name must not outlive its purge."""
+    """The parts' digests, joined by spaces. A scope's name is not stored, because it must not outlive a purge."""
     return " ".join(derive_id(part or "", digits=16) for part in parts)
 
 
