@@ -42,7 +42,7 @@ class PassageRow(NamedTuple):
         return PASSAGES.unpack(self.data)
 
 
-class Turn(NamedTuple):
+class TurnRow(NamedTuple):
     """The columns of a passage that ranking needs. `passages.sql` explains them."""
 
     n: int
@@ -135,14 +135,14 @@ class PassageIndex:
         rows = self._query(span, f"n, {_ROW_COLUMNS}", _BY_NUMBER, "1", among=numbers)
         return {n: PassageRow(*row) for n, *row in rows}
 
-    def turns_by_number(self, span: Span, numbers: Sequence[int]) -> list[Turn]:
-        return list(map(Turn._make, self._query(span, _TURN_COLUMNS, _BY_NUMBER, "1", among=numbers)))
+    def turns_by_number(self, span: Span, numbers: Sequence[int]) -> list[TurnRow]:
+        return list(map(TurnRow._make, self._query(span, _TURN_COLUMNS, _BY_NUMBER, "1", among=numbers)))
 
-    def turns_at(self, span: Span, places: Sequence[tuple[str, int]]) -> list[Turn]:
+    def turns_at(self, span: Span, places: Sequence[tuple[str, int]]) -> list[TurnRow]:
         """The passages at these pairs of file and place."""
         source = """json_each(:places) CROSS JOIN passages INDEXED BY passages_by_file
             ON file = json_extract(value, '$[0]') AND place = json_extract(value, '$[1]')"""
-        return list(map(Turn._make, self._query(span, _TURN_COLUMNS, source, "1", places=places)))
+        return list(map(TurnRow._make, self._query(span, _TURN_COLUMNS, source, "1", places=places)))
 
     def during(self, span: Span, start: float, end: float, limit: int) -> list[int]:
         """The row numbers of up to `limit` passages from a period: scope by scope, and earliest first in each."""

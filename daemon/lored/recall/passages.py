@@ -6,8 +6,8 @@ import re
 from collections.abc import Iterable, Mapping, Sequence
 from typing import NamedTuple
 
-from lored.index.meaning.requests import Ask
-from lored.index.passages import PassageIndex, PassageRow, Span, Turn
+from lored.index.meaning.requests import FindNearest
+from lored.index.passages import PassageIndex, PassageRow, Span, TurnRow
 from lored.index.terms import fold
 from lored.index.text import LabelFilters, label
 from lored.model.caller import Provenance
@@ -43,7 +43,7 @@ class Pool(NamedTuple):
 
     question: TurnQuery
     weighed: Weighed
-    turns: list[Turn]
+    turns: list[TurnRow]
 
 
 class Said(NamedTuple):
@@ -73,9 +73,9 @@ def _parse_query(index: PassageIndex, span: Span, query: str, period: Period | N
     return TurnQuery(query, weights, frozenset(absent), speakers, period), weighed
 
 
-def nearest_said(index: PassageIndex, span: Span, query: str) -> Ask:
+def nearest_said(index: PassageIndex, span: Span, query: str) -> FindNearest:
     """A request to the embedder for the turns that are nearest to a query in meaning."""
-    return Ask(
+    return FindNearest(
         text=query,
         source="passages",
         folder=bytes(index.folder),
@@ -95,7 +95,7 @@ def pool_for(
         filters.append([label("scope", scope) for scope in span.scopes])
     wanted = max(limit, _SEEDS)
 
-    def best_distinct(numbers: list[int]) -> list[Turn]:
+    def best_distinct(numbers: list[int]) -> list[TurnRow]:
         """The best of these turns. Only the newest copy of a text counts: "run the tests" is in every session."""
         oldest_first = sorted(index.turns_by_number(span, numbers), key=lambda turn: (turn.time, turn.n))
         turns = {turn.terms: turn for turn in oldest_first}.values()

@@ -12,7 +12,7 @@ from typing import NamedTuple, TypeVar
 from msgspec.structs import replace
 
 from lored.index.generation import Generation
-from lored.index.meaning.requests import Ask
+from lored.index.meaning.requests import FindNearest
 from lored.index.rows import Row, Rows, Selection
 from lored.index.terms import fold, query_terms
 from lored.index.text import LabelFilters, TextIndex, label
@@ -97,7 +97,7 @@ def search_until_enough(
     *,
     exact: bool,
 ) -> list[T]:
-    """Ask the text index for ever more candidates, until enough of them have passed `best_of`."""
+    """FindNearest the text index for ever more candidates, until enough of them have passed `best_of`."""
     wanted = max(2 * limit, _MIN_CANDIDATES)
     while weights:
         numbers, more = text.candidates(weights, filters, wanted, newest_of_equals=exact)
@@ -190,9 +190,9 @@ async def find_literally(index: Generation, selection: Selection, text: str, lim
     return [Match(row, 1.0, frozenset()) for row in rows]
 
 
-def nearest(index: Generation, selection: Selection, text: str, limit: int, also: Sequence[int] = ()) -> Ask:
+def nearest(index: Generation, selection: Selection, text: str, limit: int, also: Sequence[int] = ()) -> FindNearest:
     """A request to the embedder for the memories nearest to a text. It carries only part of the selection."""
-    return Ask(
+    return FindNearest(
         text=text,
         source="memories",
         folder=bytes(index.folder),

@@ -10,7 +10,7 @@ from collections.abc import Iterable, Mapping
 from typing import NamedTuple
 
 from lored.index import traits
-from lored.index.passages import Turn
+from lored.index.passages import TurnRow
 from lored.model.periods import Period
 from lored.recall.search import frequency_factor
 
@@ -74,12 +74,12 @@ class TurnQuery(NamedTuple):
 
 
 class RankedTurn(NamedTuple):
-    turn: Turn
+    turn: TurnRow
     score: float
     features: Features
 
 
-def rank(query: TurnQuery, turns: Iterable[Turn], similarity: Mapping[int, float] | None) -> list[RankedTurn]:
+def rank(query: TurnQuery, turns: Iterable[TurnRow], similarity: Mapping[int, float] | None) -> list[RankedTurn]:
     """Score turns and sort them best first. Of turns with equal scores, the newest comes first."""
     by_position = {(turn.file, turn.place): turn for turn in turns}
     needles = {f" {term} ": weight for term, weight in query.weights.items() if term not in query.absent}
@@ -124,7 +124,7 @@ def rank(query: TurnQuery, turns: Iterable[Turn], similarity: Mapping[int, float
 
 
 def _match_terms(
-    turns: Mapping[_Position, Turn], needles: Mapping[str, float]
+    turns: Mapping[_Position, TurnRow], needles: Mapping[str, float]
 ) -> tuple[dict[_Position, float], dict[_Position, dict[str, float]]]:
     """Each turn's BM25 score, and how much each term counts for a turn because it is in or near that turn."""
     scores = {}
@@ -147,7 +147,7 @@ def _best_per_session(scores: Mapping[_Position, float]) -> dict[str, float]:
     return best
 
 
-def _weight_of_other_forms(turn: Turn, stems: list[tuple[str, str, float]]) -> float:
+def _weight_of_other_forms(turn: TurnRow, stems: list[tuple[str, str, float]]) -> float:
     return sum(weight for term, stem, weight in stems if stem in turn.terms and term not in turn.terms)
 
 

@@ -149,7 +149,7 @@ class Vectors:
         similarity = {n: score for rank, (score, n) in enumerate(ranked) if rank < ask.limit or n in also}
         return Near(similarity, among, self.folder)
 
-    def _candidates(self, vector: Vector, ask: Ask) -> tuple[list[int], int]:
+    def _candidates(self, vector: Vector, ask: FindNearest) -> tuple[list[int], int]:
         """The numbers of the allowed rows whose signs are nearest to a vector's, and how many rows are allowed."""
         with self._lock:
             signs = self._signs[:, : self._size]
@@ -163,7 +163,7 @@ class Vectors:
             distances += np.bitwise_count(row_bits ^ query_bits)
         return np.argpartition(distances, wanted)[:wanted].tolist(), among
 
-    def _allowed_labels(self, ask: Ask) -> NDArray[np.bool_]:
+    def _allowed_labels(self, ask: FindNearest) -> NDArray[np.bool_]:
         """For each label number, whether the query allows it. One more False at the end covers labels added later."""
         labels = self._labels
         filters = (ask.reaches, ask.scopes, ask.statuses)
