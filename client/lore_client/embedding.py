@@ -15,7 +15,7 @@ from lore_client import files
 
 DEFAULT = "Xenova/all-MiniLM-L6-v2"
 # The folder in `index/` that holds the vectors that the model has computed.
-VECTORS = "vectors"
+VECTORS_FOLDER = "vectors"
 DEFAULT_BYTES = 23_684_031
 _DEFAULT_REVISION = "751bff37182d3f1213fa05d7196b954e230abad9"
 _TOKENIZER = "tokenizer.json"
@@ -26,7 +26,7 @@ _DEFAULT_CHECKSUMS = {
     _TOKENIZER: "da0e79933b9ed51798a3ae27893d3c5fa4a201126cef75586296df9b4d2c62a0",
     _WEIGHTS[0]: "afdb6f1a0e45b715d0bb9b11772f032c399babd23bfc31fed1c170afc848bdb1",
 }
-TO_INSTALL = (
+INSTALL_HINT = (
     "install Lore with its `semantic` extra"
     if sys.version_info < (3, 15)
     else "install Lore with its `semantic` extra on Python 3.14 or earlier, or add onnxruntime,"
@@ -34,11 +34,11 @@ TO_INSTALL = (
 _HUB_NAME = re.compile(r"\w[\w.-]*/\w[\w.-]*")
 
 
-class NotFetched(Exception):
+class FetchError(Exception):
     """A download failed. The message is one line that says why."""
 
 
-class Model(NamedTuple):
+class ModelFiles(NamedTuple):
     tokenizer: Path
     weights: Path
     # The pooling configuration is optional, so this file may not exist.
@@ -61,10 +61,10 @@ def folder_of(home: str, setting: str) -> Path:
     return Path(home, os.path.expanduser(setting))
 
 
-def model_in(folder: Path) -> Model | None:
+def model_in(folder: Path) -> ModelFiles | None:
     weights = next((folder / name for name in _WEIGHTS if os.path.isfile(folder / name)), None)
     if weights and os.path.isfile(folder / _TOKENIZER):
-        return Model(folder / _TOKENIZER, weights, folder / _POOLING)
+        return ModelFiles(folder / _TOKENIZER, weights, folder / _POOLING)
     return None
 
 
@@ -101,10 +101,10 @@ def fetch(home: str, name: str, *, progress: bool) -> None:
 
     try:
         if not (collect(copy_from_cache) or collect(download)):
-            raise NotFetched(f"it has no {_TOKENIZER}, or no ONNX weights")
+            raise FetchError(f"it has no {_TOKENIZER}, or no ONNX weights")
         for file, digest in _DEFAULT_CHECKSUMS.items() if name == DEFAULT else ():
             if hashlib.sha256((partial / file).read_bytes()).hexdigest() != digest:
-                raise NotFetched(f"its {file} is not the one that Lore was tested with")
+                raise FetchError(f"its {file} is not the one that Lore was tested with")
         for old in (partial / ".cache", folder):
             files.remove_folder(old)
         partial.rename(folder)
@@ -112,4 +112,4 @@ def fetch(home: str, name: str, *, progress: bool) -> None:
         # A failed clean-up must not hide the original error. The partial folder holds no user data.
         with contextlib.suppress(OSError):
             files.remove_folder(partial)
-        raise NotFetched(str(error).strip().partition("\n")[0].rstrip(".") or type(error).__name__) from None
+        raise FetchError(str(error).strip().partition("\n")[0].rstrip(".") or type(error).__name__) from None

@@ -14,7 +14,7 @@ from typing import Any, NamedTuple
 from lore_client import native
 
 # A temporary file of `replace` that is older than this counts as abandoned.
-WRITING_SECONDS = 5
+ABANDONED_AFTER_SECONDS = 5
 # Byte order marks. UTF-32's come first, since its little-endian mark starts with UTF-16's.
 _BOMS = (
     (codecs.BOM_UTF32_LE, "utf-32-le"),
@@ -34,7 +34,7 @@ class NotText(ValueError):
     pass
 
 
-class Text(NamedTuple):
+class DecodedText(NamedTuple):
     """A file's text, with the encoding and byte order mark needed to save it in the same form."""
 
     text: str
@@ -45,13 +45,13 @@ class Text(NamedTuple):
         return self.bom + text.encode(self.encoding)
 
 
-def decode(data: bytes) -> Text:
+def decode(data: bytes) -> DecodedText:
     bom, encoding = next((pair for pair in _BOMS if data.startswith(pair[0])), (b"", "utf-8"))
     # UTF-16 without a byte order mark shows by the zero byte in its first character.
     if not bom and data[:2].count(0) == 1:
         encoding = "utf-16-le" if data[0] else "utf-16-be"
     try:
-        return Text(data[len(bom) :].decode(encoding), encoding, bom)
+        return DecodedText(data[len(bom) :].decode(encoding), encoding, bom)
     except UnicodeDecodeError as error:
         # No legacy code page is tried, since a wrong guess would silently change some letters.
         line = data.count(b"\n", 0, error.start) + 1
@@ -64,7 +64,7 @@ def clear_leftovers(folder: Path) -> None:
         folders[:] = [name for name in folders if name != ".git"]
         for path in (Path(parent, name) for name in names if re.fullmatch(r"\..+\.[0-9a-f]{8}\.tmp", name)):
             with contextlib.suppress(OSError):
-                if abs(time.time() - path.stat().st_mtime) > WRITING_SECONDS:
+                if abs(time.time() - path.stat().st_mtime) > ABANDONED_AFTER_SECONDS:
                     path.unlink()
 
 

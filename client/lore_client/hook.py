@@ -77,7 +77,7 @@ def _forward(arguments: list[str], watchdog: _Watchdog) -> None:
 
         spool.write_pointer(home, host, payload, caller)
         # Wait for the daemon only at session start, or if the home is locked, as while one daemon replaces another.
-        if not is_session_start and launch.owner(home) is None:
+        if not is_session_start and launch.lock_holder(home) is None:
             launch.spawn(home)
             return
         status, answer = launch.post(home, route, payload, headers, watchdog.seconds_left, watchdog.seconds_left)

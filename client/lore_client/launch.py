@@ -69,7 +69,7 @@ def start_successor(home: str) -> None:
         start(home, time.monotonic() + START_SECONDS)
 
 
-def owner(home: str) -> bytes | None:
+def lock_holder(home: str) -> bytes | None:
     """Return a value that identifies the daemon process holding the home's lock, or None if no daemon holds it.
 
     Unlike connecting to the socket, this does not make systemd start the daemon.
@@ -89,7 +89,7 @@ def owner(home: str) -> bytes | None:
     return b""
 
 
-def obstacle(home: str) -> str | None:
+def unwritable_home_error(home: str) -> str | None:
     """Return an error message if the home is not writable. The daemon cannot log that, since its log is in the home."""
     import tempfile
 

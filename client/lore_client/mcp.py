@@ -84,7 +84,7 @@ def _forward_hook(home: str, frame: bytes, caller: bytes) -> bytes:
             if (
                 isinstance(error, transport.NotRunning)
                 and native.variable("LORE_MODE") != "off"
-                and launch.owner(home) is None
+                and launch.lock_holder(home) is None
             ):
                 native.calls.close(launch.spawn(home))
         except (transport.TransportError, OSError):

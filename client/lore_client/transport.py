@@ -12,7 +12,7 @@ from lore_client import __version__, native
 # Lore's own environment variables that describe a caller.
 LORE_VARIABLES = ("LORE_MODE", "LORE_DENY", "LORE_NS", "LORE_LABELS")
 # Other memory tools' variables, each with the variable of Lore's that it stands for.
-OTHER_NAMES = {
+VARIABLE_ALIASES = {
     "LOREKIT_MODE": "LORE_MODE",
     "LOREKIT_DENY": "LORE_DENY",
     "LOREKEEP_READ_NS": "LORE_NS",
@@ -27,7 +27,7 @@ LABEL_VARIABLES = {
     "LORE_RUN_ID": "run",
     "LORE_ENVIRONMENT": "environment",
 }
-CALLER_VARIABLES = (*LORE_VARIABLES, *OTHER_NAMES, *LABEL_VARIABLES)
+CALLER_VARIABLES = (*LORE_VARIABLES, *VARIABLE_ALIASES, *LABEL_VARIABLES)
 # A host sets these in the processes that its agents start.
 HOST_VARIABLES = ("CLAUDECODE", "CLAUDE_CODE_SESSION_ID", "CODEX_THREAD_ID", "CURSOR_AGENT", "OPENCODE")
 

@@ -3,7 +3,7 @@
 import msgspec
 import pytest
 
-from lored.staleness.ties import Tie, look_at
+from lored.staleness.references import CodeReference, update_verdict
 
 SOURCE = "fun payUp(a: Int) = send(a)\n"
 # The first release counted the equals sign as part of this signature, so its digest differs from today's.
@@ -21,13 +21,13 @@ class OneFileTree:
 
 
 def verdict(reference, now, before):
-    look_at(reference, now, lambda: before, lambda _: True)
+    update_verdict(reference, now, lambda: before, lambda _: True)
     return reference.fault
 
 
 @pytest.mark.parametrize("committed", [True, False])
 def test_only_a_change_marks_a_stored_reference(committed):
-    reference = msgspec.json.decode(STORED, type=Tie)
+    reference = msgspec.json.decode(STORED, type=CodeReference)
     reference.committed = committed
     reference.seen = SOURCE
     before = OneFileTree("first", SOURCE if committed else "")
@@ -42,7 +42,7 @@ def test_only_a_change_marks_a_stored_reference(committed):
 
 
 def test_a_mark_survives_when_the_memorys_commit_was_pruned():
-    reference = msgspec.json.decode(STORED, type=Tie)
+    reference = msgspec.json.decode(STORED, type=CodeReference)
     reference.fault = "`payUp` has another signature"
     tip = OneFileTree("tip", SOURCE.replace("Int", "Long"))
     assert verdict(reference, tip, tip) == "`payUp` has another signature"
@@ -52,4 +52,4 @@ def test_a_use_that_was_stored_as_a_definition_is_not_reported_as_removed():
     stored = '{"sort":"symbol","name":"payUp","path":"a.c","shapes":[[["d72e.265b.86f1."],[]]]}'
     before = OneFileTree("first", "struct payUp *one;\n", "a.c")
     now = OneFileTree("second", "struct payUp *one;\nint two;\n", "a.c")
-    assert verdict(msgspec.json.decode(stored, type=Tie), now, before) is None
+    assert verdict(msgspec.json.decode(stored, type=CodeReference), now, before) is None

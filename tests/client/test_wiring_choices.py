@@ -6,7 +6,7 @@ import tomllib
 
 import pytest
 
-from lore_client.setup.edits import Unusable
+from lore_client.setup.edits import UnusableFile
 from lore_client.setup.hosts.codex import trust_of_hooks
 from tests.client.wiring import (
     EVERY_HOST,
@@ -146,5 +146,5 @@ def test_trust_in_codexs_hooks_without_files_with_hooks_switched_off_and_with_a_
     write(folder / "config.toml", "features.hooks = false")
     assert set(trust_of_hooks(folder).values()) == {"disabled"}
     write(folder / "config.toml", "features.hooks =")
-    with pytest.raises(Unusable, match=r"config\.toml"):
+    with pytest.raises(UnusableFile, match=r"config\.toml"):
         trust_of_hooks(folder)

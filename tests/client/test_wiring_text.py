@@ -7,7 +7,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from lore_client.setup.documents import JsonWithComments, TomlFile
+from lore_client.setup.host_files import JsonWithComments, TomlFile
 from lore_client.setup.jsontext import JsonText
 from tests.support.fuzzing import spliced
 

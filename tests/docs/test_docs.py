@@ -1,7 +1,7 @@
 import re
 
 from lored.model.entries import from_line
-from lored.model.screen import fault_in
+from lored.model.screen import reason_to_withhold
 from lored.system.config.reading import parse_layer
 from tests.docs.examples import DOCS, PAGES, blocks
 from tests.docs.reference import pages
@@ -16,7 +16,7 @@ def test_the_examples_of_config_and_of_the_journal_are_valid():
     for block in blocks(DOCS / "configuration.md", "toml"):
         assert parse_layer("repository" if ".lore.toml" in block else "user", "example", block.encode()).problems == ()
     for line in "".join(blocks(DOCS / "store-format.md", "json")).splitlines():
-        assert fault_in(from_line(line.encode())) is None
+        assert reason_to_withhold(from_line(line.encode())) is None
 
 
 def test_links_lead_somewhere():

@@ -9,7 +9,8 @@ from hypothesis import strategies as st
 
 from lored.index import database
 from lored.index.ingest import Ingest
-from lored.index.rows import Rows, Selection
+from lored.index.rows import Rows
+from lored.index.selection import Selection
 from lored.model.entries import to_line
 from lored.model.places import Alias
 from lored.store.journal import Journal

@@ -9,9 +9,10 @@ import pytest
 from msgspec.structs import replace
 
 from lored.index import database, upsert
-from lored.index.rows import Rows, Selection
+from lored.index.rows import Rows
+from lored.index.selection import Selection
 from lored.model.caller import Provenance
-from lored.model.passages import shaped
+from lored.model.passages import wrap_as_memory
 
 NOW = 1_000_000
 FILTERS = {
@@ -41,7 +42,7 @@ def store(folder, size):
         for time, number in enumerate([*range(size), *range(0, 40, 7)]):
             rare, scope = time < 40, chance.choice(["global", "repo::acme/shop"])
             fields = {"id": f"{number:020x}", "store": "personal", "namespace": "me", "key": str(number), "title": ""}
-            memory = shaped(
+            memory = wrap_as_memory(
                 **fields, scope=scope, text="A lesson", time=at(time // 2), provenance=Provenance(kind="person")
             )
             memories[number] = replace(

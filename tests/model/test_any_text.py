@@ -15,11 +15,11 @@ from lored.model.activity.shell import split
 from lored.model.activity.signatures import complaint_in
 from lored.model.activity.steps import Deed, extended
 from lored.model.errors import Invalid
-from lored.model.graph.rules import Rules
+from lored.model.graph.page_claims import PageClaimReader
 from lored.model.graph.schema import schema_of
 from lored.model.pages import read_page
 from lored.model.remotes import parse_remote
-from lored.model.screen import is_clean, stripped
+from lored.model.screen import is_clean, sanitize
 from tests.support.entries import NOON
 from tests.support.fuzzing import TEXTS, joined, spliced
 from tests.support.secrets import GITHUB_TOKEN
@@ -36,11 +36,11 @@ MARKUP += ["0000", "9999-12-31", " until ", r'"\ud800"', r'"\0"', '\nname: "\\ud
 
 @given(spliced(st.sampled_from(PAGES), st.sampled_from(MARKUP) | TEXTS))
 def test_any_page_gives_passages_that_are_on_their_lines_and_claims_that_can_be_stored(text):
-    text = stripped(text, keep_lines=True)
+    text = sanitize(text, keep_lines=True)
     page, lines = read_page(text, "api", markdown=True), text.split("\n")
     for block in page.blocks:
         assert block.text.strip()[:40] in "\n".join(lines[block.line - 1 :])
-    claims = Rules(page, "api", schema_of()).claims()
+    claims = PageClaimReader(page, "api", schema_of()).claims()
     assert all(1 <= line <= len(lines) for line, _ in claims)
     stored = json.loads(msgspec.json.encode([page.title, claims]))
     assert all(is_clean(part) for _, part in places_in(stored) if isinstance(part, str))
@@ -76,7 +76,7 @@ def test_no_password_or_ending_changes_a_remotes_scope(start, password, ending):
 def test_a_glob_is_refused_or_can_be_matched(glob, file):
     for its in coverage.expand_braces(glob):
         with contextlib.suppress(ValueError):
-            assert coverage.matcher((its,))(file) in (True, False)
+            assert coverage.compile_paths((its,))(file) in (True, False)
 
 
 @given(st.lists(st.lists(st.text("a <>|&;#$()'\"\\=", max_size=5), min_size=1, max_size=4), min_size=1, max_size=3))

@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 from markdown_it import MarkdownIt
 
 from lored.model.comments import escape_comments, without_comments
-from lored.model.screen import stripped
+from lored.model.screen import sanitize
 
 
 @pytest.mark.parametrize(
@@ -20,7 +20,7 @@ from lored.model.screen import stripped
     ],
 )
 def test_a_file_keeps_what_a_renderer_shows(text):
-    assert stripped(text, markdown=True) == text
+    assert sanitize(text, markdown=True) == text
 
 
 @pytest.mark.parametrize(
@@ -38,7 +38,7 @@ def test_a_file_keeps_what_a_renderer_shows(text):
     ],
 )
 def test_a_file_loses_what_a_renderer_hides_and_keeps_its_lines(text):
-    kept = stripped(text, markdown=True, keep_lines=True)
+    kept = sanitize(text, markdown=True, keep_lines=True)
     assert ("obey" in kept, kept[:5], kept[-3:], kept.count("\n")) == (False, "Start", "end", text.count("\n"))
 
 
@@ -70,4 +70,4 @@ def test_many_near_misses_cost_no_more_than_their_length(unit):
     ],
 )
 def test_a_conversation_loses_only_what_is_plainly_a_comment(turn, kept):
-    assert stripped(turn, said=True) == (kept or turn)
+    assert sanitize(turn, said=True) == (kept or turn)

@@ -1,7 +1,7 @@
 from hypothesis import given
 from hypothesis import strategies as st
 
-from lored.model.coverage import anchors_at, anchors_of, covers, may_overlap, needle_of
+from lored.model.coverage import anchors_for_file, anchors_of, covers, may_overlap, required_substring
 from tests.support.entries import a_memory
 
 NAMES = st.sampled_from(["src", "api", "a.py", "b.ts", "a.test.ts", "[id]"])
@@ -21,7 +21,10 @@ def test_the_index_never_passes_over_a_rule_that_covers_a_file(globs, files):
     rules = [a_memory(paths=(glob,)) for glob in globs]
     for file in map("/".join, files):
         covering = [rule for rule in rules if covers(rule, file)]
-        assert all(anchors_of(rule).keys() & set(anchors_at(file)) and needle_of(rule) in file for rule in covering)
+        assert all(
+            anchors_of(rule).keys() & set(anchors_for_file(file)) and required_substring(rule) in file
+            for rule in covering
+        )
         if not any("." in folder for folder in file.split("/")[:-1]):
             assert all(may_overlap(one, other) for one in covering for other in covering)
 

@@ -5,7 +5,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from lored.model.entries import DamagedLine, from_line, next_clock, to_line
-from lored.model.memories import key_of, record_id, title_of
+from lored.model.memories import derive_key, derive_title, record_id
 from tests.support.entries import NOON, entry
 
 LINE = to_line(entry(1, {"text": "Staging listens on 5433"}))
@@ -38,7 +38,7 @@ def test_a_bom_or_a_carriage_return_is_no_damage():
 
 def test_a_later_format_is_known_by_its_envelope_alone():
     head = b'{"v":2,"id":"%032d","clock":1,"record":"%020d","time":{"new":"shape"}' % (1, 2)
-    assert from_line(b'%b,"sum":"%08x"}' % (head, zlib.crc32(head))).lacking == ["format 2"]
+    assert from_line(b'%b,"sum":"%08x"}' % (head, zlib.crc32(head))).missing_features == ["format 2"]
 
 
 def test_the_clock_passes_what_it_builds_on_whatever_the_date():
@@ -54,10 +54,10 @@ def test_ids_derive_from_the_parts_and_not_from_their_concatenation():
 
 def test_a_derived_key_is_the_same_for_one_text_and_differs_for_texts_that_start_alike():
     start = "When the deploy fails on staging, "
-    assert key_of(start + "retry") == key_of(start + " retry\n")
-    assert key_of(start + "retry") != key_of(start + "roll back")
-    assert key_of(start).startswith("when-the-deploy-fails-on-")
-    assert key_of("🎉") != key_of("🚀")
+    assert derive_key(start + "retry") == derive_key(start + " retry\n")
+    assert derive_key(start + "retry") != derive_key(start + "roll back")
+    assert derive_key(start).startswith("when-the-deploy-fails-on-")
+    assert derive_key("🎉") != derive_key("🚀")
 
 
 @pytest.mark.parametrize(
@@ -69,4 +69,4 @@ def test_a_derived_key_is_the_same_for_one_text_and_differs_for_texts_that_start
     ],
 )
 def test_a_title_is_the_first_line_that_says_something(text, title):
-    assert title_of(text) == title
+    assert derive_title(text) == title

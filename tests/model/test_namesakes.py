@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 from lored.model.caller import Provenance
 from lored.model.entries import Entry
 from lored.model.memories import MEMORY, is_record_for, record_id
-from lored.model.namesakes import homes_of
+from lored.model.namesakes import assign_records
 
 SCOPE = "repo::acme/app"
 RECORD = record_id("me", SCOPE, "key")
@@ -29,7 +29,7 @@ def written(hosts):
 @given(st.lists(st.sampled_from(["a.example", "b.example", "c.example"]), min_size=1), st.randoms())
 def test_each_repository_gets_one_record_and_the_first_keeps_the_usual_one(hosts, random):
     entries = written(hosts)
-    homes = homes_of(random.sample(entries, len(entries)))
+    homes = assign_records(random.sample(entries, len(entries)))
     pairs = {(entry.body["text"], homes[entry.id]) for entry in entries}
     assert len(pairs) == len(set(hosts)) == len(set(homes.values()))
     assert (hosts[0], RECORD) in pairs

@@ -1,7 +1,7 @@
 import pytest
 
 from lored.model.errors import Invalid, Refused, TooLarge
-from lored.model.screen import VERSION, Screen, fault_in
+from lored.model.screen import VERSION, Screen, reason_to_withhold
 from tests.support.entries import entry
 from tests.support.secrets import GITHUB_TOKEN
 
@@ -65,9 +65,11 @@ def test_pasted_output_loses_its_colours():
 
 
 def test_what_passed_another_version_of_the_screen_is_not_judged_by_this_one_for_secrets():
-    faults = [fault_in(entry(1, {"text": GITHUB_TOKEN}, screen=version)) for version in (VERSION, VERSION - 1)]
+    faults = [
+        reason_to_withhold(entry(1, {"text": GITHUB_TOKEN}, screen=version)) for version in (VERSION, VERSION - 1)
+    ]
     assert faults == ["it holds a secret (github-token)", None]
-    assert "hidden" in fault_in(entry(1, {"text": "a\u200b"}, screen=VERSION - 1))
+    assert "hidden" in reason_to_withhold(entry(1, {"text": "a\u200b"}, screen=VERSION - 1))
 
 
 def test_the_limit_is_in_bytes_and_is_named():
@@ -89,4 +91,4 @@ def test_the_limit_is_in_bytes_and_is_named():
     ],
 )
 def test_an_entry_that_arrives_is_screened_too(arrived, fault):
-    assert fault_in(arrived).startswith(fault)
+    assert reason_to_withhold(arrived).startswith(fault)

@@ -121,7 +121,7 @@ def test_the_plist_parses(monkeypatch, tmp_path):
     job = plistlib.loads(content)
     assert (path, job["KeepAlive"]) == (tmp_path / "Library/LaunchAgents/lored.plist", {"SuccessfulExit": False})
     assert job["ProgramArguments"] == launch.daemon_command(f"/{ODD}", "--service")
-    with pytest.raises(managers.Refused, match="HOME is"):
+    with pytest.raises(managers.ServiceManagerError, match="HOME is"):
         managers.Launchd(501, Path("/else")).check_available()
 
 

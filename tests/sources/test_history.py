@@ -16,8 +16,8 @@ from lored.hosts.history import HISTORIES
 from lored.hosts.history.turns import Bookmark, Turn
 from lored.learning.lessons import Placing
 from lored.model.errors import LoreError
-from lored.model.passages import pieces
-from lored.model.screen import is_clean, stripped
+from lored.model.passages import split_text
+from lored.model.screen import is_clean, sanitize
 from lored.store.sessions import SessionFiles
 from lored.transcripts import conversation
 from lored.transcripts.requests import BatchReport, Keep, ReadTranscript
@@ -122,11 +122,11 @@ BITS += ["👩", "\x1b[31m", "\r", " ", "a", "<", GITHUB_TOKEN[:10], GITHUB_TOKE
 
 @given(st.lists(st.sampled_from(BITS), max_size=14).map("".join))
 def test_what_is_stripped_passes_the_screen_and_holds_no_private_span(text):
-    assert is_clean(stripped(text))
-    assert "diagnosis" not in stripped(f"{text}<private>diagnosis</private>")
+    assert is_clean(sanitize(text))
+    assert "diagnosis" not in sanitize(f"{text}<private>diagnosis</private>")
 
 
 @given(st.text("ab \n", max_size=200), st.integers(2, 30))
 def test_pieces_are_within_their_size_and_lose_nothing(text, size):
-    assert all(0 < len(piece) <= size for piece in pieces(text, size))
-    assert "".join("".join(pieces(text, size)).split()) == "".join(text.split())
+    assert all(0 < len(piece) <= size for piece in split_text(text, size))
+    assert "".join("".join(split_text(text, size)).split()) == "".join(text.split())

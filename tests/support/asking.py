@@ -7,7 +7,7 @@ from concurrent.futures import ThreadPoolExecutor
 from unittest import mock
 
 from lored.providers import Models, Paused, Prompt
-from lored.system.config.settings import Provider
+from lored.system.config.settings import ProviderSettings
 from lored.system.home import Home
 from tests.support.provider import KEY, KEY_VARIABLE, ScriptedProvider
 
@@ -31,7 +31,7 @@ class Asker:
         self.models = Models(self.home)
 
     def settings(self, model="openai/scripted", **others):
-        return Provider(**self.provider.settings(model, **others))
+        return ProviderSettings(**self.provider.settings(model, **others))
 
     async def restart(self):
         await self.models.close()

@@ -8,7 +8,7 @@ from msgspec.structs import replace
 from lored.model.caller import Provenance
 from lored.model.entries import FORMAT, Entry, to_line
 from lored.model.memories import record_id
-from lored.model.passages import shaped
+from lored.model.passages import wrap_as_memory
 
 NOON = datetime(2026, 3, 1, 12, tzinfo=UTC)
 
@@ -42,4 +42,4 @@ def deliver(user, *entries, store="personal"):
 
 def a_memory(**fields):
     names = dict.fromkeys(("id", "store", "namespace", "scope", "key", "title", "text"), "a")
-    return replace(shaped(**names, time=datetime.now(UTC), provenance=Provenance(kind="person")), **fields)
+    return replace(wrap_as_memory(**names, time=datetime.now(UTC), provenance=Provenance(kind="person")), **fields)

@@ -170,7 +170,7 @@ def test_a_union_is_the_same_set_in_any_order_and_a_stub_wins(first, second, thi
     assert set(merged.splitlines()) == set(segments.union(third, segments.union(second, first)).splitlines())
     assert segments.union(merged, first) == merged
     assert segments.stubs_in(merged) == segments.stubs_in(first + second + third)
-    assert not segments.has_residue(merged, merged)
+    assert not segments.has_purged_content(merged, merged)
     assert {its.id for its in segments.entries_in(merged)} == {
         its.id for its in segments.entries_in(first + second + third)
     }
@@ -184,12 +184,12 @@ TABLES = st.dictionaries(
 @given(TABLES, TABLES, TABLES)
 def test_a_merge_of_json_keeps_each_sides_change_whichever_side_does_it(base, ours, theirs):
     try:
-        merged = threeway.merged(base, ours, theirs)
-    except threeway.Clash:
-        with pytest.raises(threeway.Clash):
-            threeway.merged(base, theirs, ours)
+        merged = threeway.merge_json(base, ours, theirs)
+    except threeway.MergeConflict:
+        with pytest.raises(threeway.MergeConflict):
+            threeway.merge_json(base, theirs, ours)
         return
-    assert merged == threeway.merged(base, theirs, ours)
+    assert merged == threeway.merge_json(base, theirs, ours)
     for name in "abc":
         if theirs.get(name) == base.get(name):
             assert merged.get(name) == ours.get(name)

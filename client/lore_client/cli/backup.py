@@ -33,7 +33,7 @@ def backup(url: str | None, keep: tuple[str, ...], delete: str | None, yes: bool
         reply = _delete_documents(os.path.abspath(delete), yes=yes)
     else:
         reply = call_with_spinner("Syncing", "backup", store=store)
-    if not output.answered(reply):
+    if not output.printed_json(reply):
         print_stores(reply["stores"])
     return exit_code(reply["stores"])
 
@@ -133,7 +133,7 @@ def exit_code(stores: list[Reply]) -> int:
 def diff(store: str | None) -> int:
     """Show what this device and the remotes each have that the other lacks. Nothing is merged or pushed."""
     reply = call_with_spinner("Fetching", "diff", store=store)
-    if not output.answered(reply):
+    if not output.printed_json(reply):
         for difference in reply["stores"]:
             print_stores([difference["store"]])
             for changes, sign in ((difference["ahead"], ">"), (difference["behind"], "<")):

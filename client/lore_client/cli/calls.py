@@ -40,14 +40,14 @@ def call_with_spinner(label: str, operation: str, /, **fields: object) -> Reply:
 def call_and_exit_if_json(operation: str, /, **fields: object) -> Reply:
     """Call an operation. With `--json`, print the reply and end the command; otherwise return the reply."""
     reply = call(operation, **fields)
-    if output.answered(reply):
+    if output.printed_json(reply):
         raise click.exceptions.Exit
     return reply
 
 
 def call_if_running(operation: str, /, **fields: object) -> Reply:
     home = transport.find_home()
-    if launch.owner(home) is None:
+    if launch.lock_holder(home) is None:
         raise transport.NotRunning(transport.NOT_RUNNING)
     return _parse_reply(*transport.post(home, operation, _body(fields), _headers(), _PROBE_SECONDS))
 

@@ -19,5 +19,5 @@ def completion(context: click.Context, shell: str) -> None:
     completer = get_completion_class(shell)
     assert completer is not None
     script = completer(context.find_root().command, {}, "lorectl", "_LORECTL_COMPLETE").source()
-    if not output.answered({"shell": shell, "script": script}):
+    if not output.printed_json({"shell": shell, "script": script}):
         output.say(script)

@@ -22,11 +22,11 @@ def status() -> int:
     try:
         reply = call_if_running("status")
     except transport.NotRunning as error:
-        why = launch.obstacle(transport.find_home()) or str(error)
-        if not output.answered({"running": False, "error": {"code": error.code, "message": why}}):
+        why = launch.unwritable_home_error(transport.find_home()) or str(error)
+        if not output.printed_json({"running": False, "error": {"code": error.code, "message": why}}):
             output.say(why)
         return 1
-    if output.answered(reply):
+    if output.printed_json(reply):
         return 0
     as_service = ", as a service" if reply["service"] else ""
     started = output.local_time(reply["started"])
@@ -76,7 +76,7 @@ def start() -> None:
 def stop() -> None:
     """Stop the daemon. The next hook or command starts it again."""
     pid = stop_daemon()
-    if not output.answered({"pid": pid, "stopped": pid is not None}):
+    if not output.printed_json({"pid": pid, "stopped": pid is not None}):
         output.say("Stopped." if pid else "The daemon is not running.")
 
 
@@ -89,7 +89,7 @@ def stop_daemon() -> int | None:
     deadline = time.monotonic() + _STOP_SECONDS
     pid, old_owner = None, None
     while time.monotonic() < deadline:
-        owner = launch.owner(home)
+        owner = launch.lock_holder(home)
         # If the home's lock has a new owner, the daemon has stopped and a hook has already started the next one.
         if owner is None or (pid and owner != old_owner):
             return pid
@@ -105,7 +105,7 @@ def stop_daemon() -> int | None:
 def wait() -> None:
     """Wait until everything noticed so far is indexed."""
     reply = call_with_spinner("Waiting for the index", "wait")
-    if not output.answered(reply):
+    if not output.printed_json(reply):
         output.say("Everything is indexed.")
         _print_problems(reply)
 
@@ -114,7 +114,7 @@ def wait() -> None:
 def reindex() -> None:
     """Rebuild the index from the stores."""
     reply = call_with_spinner("Rebuilding the index", "reindex")
-    if not output.answered(reply):
+    if not output.printed_json(reply):
         output.say(f"Indexed {output.counted(reply['memories'] or 0, 'live memory', 'live memories')}.")
         _print_problems(reply)
 
@@ -129,11 +129,11 @@ def logs(count: int, follow: bool) -> None:
     path = Path(transport.find_home(), "logs", "lored.log")
     current = _read_log(path)
     lines = (_read_log(path.with_name("lored.log.1")) + current).decode(errors="replace").split("\n")[:-1][-count:]
-    if not output.answered({"path": str(path), "lines": lines}):
+    if not output.printed_json({"path": str(path), "lines": lines}):
         output.say("\n".join(lines) or "The log is empty: the daemon has not run yet.")
     if follow:
         for line in _new_lines(path, len(current)):
-            if not output.answered({"path": str(path), "lines": [line]}):
+            if not output.printed_json({"path": str(path), "lines": [line]}):
                 print(line, flush=True)
 
 

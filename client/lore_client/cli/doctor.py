@@ -8,9 +8,9 @@ from lore_client import __version__, transport
 from lore_client.cli import output
 from lore_client.cli.calls import Failed, call
 from lore_client.cli.service import describe_service, find_fault
-from lore_client.setup.checkup import Check, check_hosts
-from lore_client.setup.folders import history_folder
-from lore_client.setup.plans import repository_here
+from lore_client.setup.checkup import DoctorCheck, check_hosts
+from lore_client.setup.plans import current_repository
+from lore_client.setup.recorded_hosts import history_folder
 from lore_client.setup.roundtrip import round_trips
 from lore_client.setup.services import Service
 
@@ -27,12 +27,12 @@ def doctor(deep: bool) -> int:
     home = transport.find_home()
     with output.progress("Checking"):
         checks = list(_check_daemon(home))
-        for settings, host_checks in check_hosts(home, repository_here()):
+        for settings, host_checks in check_hosts(home, current_repository()):
             checks += host_checks
             if deep and settings:
                 checks += round_trips(settings)
     failures = sum(check.verdict == "failure" for check in checks)
-    if not output.answered({"ok": not failures, "checks": [check._asdict() for check in checks]}):
+    if not output.printed_json({"ok": not failures, "checks": [check._asdict() for check in checks]}):
         for subject, verdict, finding, remedy in checks:
             remedy_line = f"\n{'':18} {remedy}" if remedy else ""
             output.say(f"{verdict:8} {subject:9} {finding}{remedy_line}", _STYLES[verdict])
@@ -40,34 +40,36 @@ def doctor(deep: bool) -> int:
     return 1 if failures else 0
 
 
-def _check_daemon(home: str) -> Iterator[Check]:
+def _check_daemon(home: str) -> Iterator[DoctorCheck]:
     try:
         status = call("status")
         diagnosis = call("diagnose")
     except (Failed, transport.TransportError) as error:
-        yield Check("daemon", "failure", str(error), "Run `lored` in a terminal, or see `lorectl logs`.")
+        yield DoctorCheck("daemon", "failure", str(error), "Run `lored` in a terminal, or see `lorectl logs`.")
         yield _check_service(home, None)
         return
     if status["version"] == __version__:
-        yield Check("daemon", "ok", f"Lore {__version__} answers as process {status['pid']}, for {home}.")
+        yield DoctorCheck("daemon", "ok", f"Lore {__version__} answers as process {status['pid']}, for {home}.")
     else:
         finding = f"The daemon is Lore {status['version']}, and this is Lore {__version__}."
-        yield Check("daemon", "warning", finding, "Keep one installation, and run its `lorectl init`.")
+        yield DoctorCheck("daemon", "warning", finding, "Keep one installation, and run its `lorectl init`.")
     yield _check_service(home, status["service"])
-    yield from (Check(**check) for check in diagnosis["checks"])
+    yield from (DoctorCheck(**check) for check in diagnosis["checks"])
     for host, folder in (status["sessions"] or {}).get("watching", {}).items():
         here = history_folder(host)
         if folder != str(here) and here.exists():
             finding = f"The daemon watches {folder}, and in this terminal {host} uses {here}."
-            yield Check("sessions", "warning", finding, f"Run `lorectl init --host {host}`.")
+            yield DoctorCheck("sessions", "warning", finding, f"Run `lorectl init --host {host}`.")
 
 
-def _check_service(home: str, daemon_is_service: bool | None) -> Check:
+def _check_service(home: str, daemon_is_service: bool | None) -> DoctorCheck:
     service = Service(home)
     state = service.state()
     if fault := find_fault(state):
-        return Check("service", "failure", fault, "Run `lorectl service install`, or `lorectl service uninstall`.")
+        return DoctorCheck(
+            "service", "failure", fault, "Run `lorectl service install`, or `lorectl service uninstall`."
+        )
     if state.installed and service.supervises and daemon_is_service is False:
         finding = "The daemon that is running is not the service's."
-        return Check("service", "warning", finding, "Run `lorectl stop`, then `lorectl start`.")
-    return Check("service", "ok", describe_service(state))
+        return DoctorCheck("service", "warning", finding, "Run `lorectl stop`, then `lorectl start`.")
+    return DoctorCheck("service", "ok", describe_service(state))

@@ -41,7 +41,7 @@ def list_() -> None:
 
 
 def _print_folders(reply: Reply, only: str | None = None) -> None:
-    if output.answered(reply):
+    if output.printed_json(reply):
         return
     for folder in reply["folders"]:
         if only and folder["folder"] != only:
@@ -71,7 +71,7 @@ def compile_(dry_run: bool, sessions: bool, retry: bool) -> int:
             step = call("compile", sessions=sessions, retry=retry, skip=len(reply["errors"]) if retry else 0)
             advance(reply["remaining"] - step["remaining"])
             reply = step | {name: reply[name] + step[name] for name in ("extracted", "claims", "errors")}
-    if not output.answered(reply):
+    if not output.printed_json(reply):
         _print_compilation(reply, dry_run=dry_run, sessions=sessions)
     return 1 if reply["paused"] or reply["errors"] else 0
 
@@ -131,7 +131,7 @@ def edit() -> int:
     """Open the schema's file in your editor, starting from the stock one. Without a terminal, print its path."""
     _print_path_and_edit(call("schema", create=True)["path"])
     reply = call("schema")
-    if not output.answered(reply) and reply["problem"]:
+    if not output.printed_json(reply) and reply["problem"]:
         output.note(reply["problem"], "red")
     return 1 if reply["problem"] else 0
 
@@ -163,7 +163,7 @@ def _print_path_and_edit(path: str) -> None:
 def wiki(open_: bool) -> None:
     """Check the wiki and graph/facts.jsonl, and print the wiki's folder. The daemon keeps both up to date."""
     reply = call_with_spinner("Writing the wiki", "wiki")
-    if not output.answered(reply):
+    if not output.printed_json(reply):
         output.say(reply["path"])
     if open_:
         target = reply["path"]

@@ -101,7 +101,7 @@ def archive(
     if reply["total"] and not dry_run:
         output.confirm(f"Archive {count}?", yes=yes, default=False)
         reply = call_with_spinner("Archiving", "archive_all", reason=reason, **filters)
-    if not output.answered(reply):
+    if not output.printed_json(reply):
         output.say(f"This would archive {count}." if dry_run else f"Archived {reply['archived']:,} of {count}.")
     return _print_failures(reply)
 
@@ -148,7 +148,7 @@ def _print_failures(reply: Reply) -> int:
 
 
 def print_receipt(receipt: Reply, *, with_recurrences: bool = False) -> None:
-    if output.answered(receipt):
+    if output.printed_json(receipt):
         return
     details = []
     if with_recurrences and receipt["recurrences"] > 1:

@@ -57,7 +57,7 @@ def eval_(context: click.Context) -> None:
 def learning(tuning: bool, mistakes: bool) -> None:
     """Score the fixes and rules that Lore learns, on model-labelled sessions and prompts. It calls no model."""
     reply = call("eval_learning", part="tuning" if tuning else "held-out")
-    if output.answered(reply):
+    if output.printed_json(reply):
         return
     output.say(f"On {reply['sessions']} sessions and {reply['prompts']} prompts, model-labelled ({reply['part']}):")
     _print_shares(reply, _LEARNED)
@@ -72,7 +72,7 @@ def coding_(tuning: bool, text_only: bool) -> None:
     """Score what is injected for model-labelled prompts and errors, in a throwaway home."""
     with scratch_home(text_only=text_only), output.progress("Asking"):
         reply = coding.run("tuning" if tuning else "held-out")
-    if not output.answered(reply):
+    if not output.printed_json(reply):
         output.say(f"Among {reply['lessons']} model-labelled lessons ({reply['part']}), {_searched(reply)}:")
         _print_shares(reply, _INJECTED)
 
@@ -91,7 +91,7 @@ def locomo_(path: Path, text_only: bool, no_captions: bool) -> None:
     total = sum(len(its.questions) for its in conversations)
     with scratch_home(text_only=text_only), output.progress("Asking", total) as advance:
         reply = locomo.run(conversations, advance)
-    if not output.answered(reply):
+    if not output.printed_json(reply):
         output.say(f"On {output.counted(reply['conversations'], 'conversation')}, {_searched(reply)}:")
         rows = [
             (
@@ -122,7 +122,7 @@ def extraction() -> None:
     """
     with output.progress("Extracting"):
         reply = call("eval_extraction")
-    if not output.answered(reply):
+    if not output.printed_json(reply):
         _print_evaluation(reply)
 
 

@@ -88,7 +88,7 @@ def _write_folder(folder: Path, store: str | None, memories: Iterator[Reply]) ->
             _write_new(path, f"---\n{header}---\n{text}\n".encode())
     for file in _others(store, "files"):
         _write_new(folder / file["path"], file["text"].encode() if "text" in file else base64.b64decode(file["data"]))
-    if not output.answered({"folder": str(folder.resolve()), "memories": count}):
+    if not output.printed_json({"folder": str(folder.resolve()), "memories": count}):
         output.say(f"Wrote {output.counted(count, 'memory', 'memories')} to {folder}.")
 
 

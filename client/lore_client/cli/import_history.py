@@ -27,7 +27,7 @@ def add_command(group: click.Group, host: str) -> None:
     def run(path: str | None, dry_run: bool) -> int:
         path = path and os.path.abspath(path)
         reply = measure(host, path) if dry_run else import_all(host, path)
-        if not output.answered(reply):
+        if not output.printed_json(reply):
             if dry_run:
                 output.say(f"{describe_size(reply)} would be read.")
             else:

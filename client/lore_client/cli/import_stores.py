@@ -11,7 +11,7 @@ import click
 
 from lore_client.cli import options, output
 from lore_client.cli.calls import Failed, Reply, call_with_spinner
-from lore_client.setup.plans import repository_here
+from lore_client.setup.plans import current_repository
 
 _IRREGULAR_PLURALS = {"memory": "memories", "alias": "aliases"}
 
@@ -27,7 +27,7 @@ def _env_path(name: str) -> Path | None:
 
 
 def _project_paths(name: str) -> list[Path]:
-    return [folder / name for folder in (Path.cwd(), repository_here()) if folder]
+    return [folder / name for folder in (Path.cwd(), current_repository()) if folder]
 
 
 def _find_lorekit() -> Store | None:
@@ -122,7 +122,7 @@ def _describe_counts(reply: Reply) -> str:
 def _report(reply: Reply) -> int:
     """Print the result of an import, and return the exit code."""
     left_out = reply["left_out"]
-    if not output.answered(reply):
+    if not output.printed_json(reply):
         verb = "Would import" if reply["dry_run"] else "Imported"
         summary = [f"{verb} {_describe_counts(reply) or 'nothing'} from {reply['path']}"]
         if reply["revised"]:

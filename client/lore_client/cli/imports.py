@@ -86,7 +86,9 @@ def _import_lines(file: str, send: Callable[[list[str], int], Reply], noun: tupl
             advance(len(batch))
     # A line that was refused because its memory had been purged is not a fault that the user could fix.
     faults = [error for error in errors if error["code"] != "purged"]
-    if not output.answered({name: totals[name] for name in ("imported", "unchanged", *counts)} | {"errors": errors}):
+    if not output.printed_json(
+        {name: totals[name] for name in ("imported", "unchanged", *counts)} | {"errors": errors}
+    ):
         summary = [f"Imported {output.counted(totals['imported'], *noun)}"]
         if totals["unchanged"]:
             summary.append(f"{totals['unchanged']:,} already here")

@@ -19,14 +19,14 @@ from lore_client.cli import backup, import_history, import_stores, options, outp
 from lore_client.cli.calls import EXPLICIT_FALSE, Failed, Reply, call
 from lore_client.cli.daemon import stop_daemon
 from lore_client.cli.service import ON_DEMAND, describe_service
-from lore_client.setup import folders, versions
+from lore_client.setup import recorded_hosts, versions
 from lore_client.setup.checkup import has_plugin, obstacles
-from lore_client.setup.edits import Unusable
+from lore_client.setup.edits import UnusableFile
+from lore_client.setup.host_settings import Hooks, HostSettings
 from lore_client.setup.hosts import HOSTS
-from lore_client.setup.managers import Refused
-from lore_client.setup.plans import Plans, copies_of, repository_here
+from lore_client.setup.managers import ServiceManagerError
+from lore_client.setup.plans import WiringPlanner, copies_of, current_repository
 from lore_client.setup.services import Service
-from lore_client.setup.wishes import Hooks, Wish
 
 _RECORDING_NOTICE = """
 Lore records, on this machine only:
@@ -114,8 +114,8 @@ def init(**arguments: Any) -> int:
         # Start the daemon first, so that the hosts' settings never point at a daemon that cannot run.
         call("status")
         _apply(plans, host_settings)
-        hosts_to_record = [host for host in hosts if not args.project or host not in folders.recorded(home)]
-        folders.record(home, hosts_to_record, everything=not args.project)
+        hosts_to_record = [host for host in hosts if not args.project or host not in recorded_hosts.recorded(home)]
+        recorded_hosts.record(home, hosts_to_record, everything=not args.project)
         notes += _set_up_service(args, service, install=bool(service_files))
         notes += _set_up_model(args, home, model, confirmed=bool(changes))
         # Connect the backup after the service is installed, since the service's environment must reach the remote.
@@ -139,7 +139,7 @@ def init(**arguments: Any) -> int:
 def _report_init(reply: Reply, home: str) -> int:
     """Print what `init` did, and return the exit code."""
     stores = reply["backup"]["stores"] if reply["backup"] else []
-    if not output.answered(reply) and not reply["dry_run"]:
+    if not output.printed_json(reply) and not reply["dry_run"]:
         already = "" if reply["changes"] else " already"
         output.say(f"Lore is wired into {_titles(reply['hosts'])}{already}. Its memories are in {home}.", "green")
         output.say('New sessions will use it. Try: lorectl write "Run the tests with make check"')
@@ -155,13 +155,13 @@ def _choose_hosts(args: _InitOptions, known_hosts: list[str]) -> list[str]:
     return list(dict.fromkeys(hosts))
 
 
-def _choose_settings(args: _InitOptions, plans: Plans, hosts: list[str]) -> list[Wish]:
+def _choose_settings(args: _InitOptions, plans: WiringPlanner, hosts: list[str]) -> list[HostSettings]:
     """Decide each host's settings, asking the user about tool approval where there is no earlier answer."""
     approvals = dict.fromkeys(hosts, args.approve)
     unasked = [host for host in hosts if plans.earlier_approval(host) is None]
     if args.approve is None and args.interactive and unasked and not args.project:
         approvals |= dict.fromkeys(unasked, click.confirm(_APPROVAL, default=True, err=True))
-    host_settings = [plans.wish(host, args.hooks, approvals[host], args.hook_command) for host in hosts]
+    host_settings = [plans.settings_for(host, args.hooks, approvals[host], args.hook_command) for host in hosts]
     if args.listener:
         server = _listener_entry(args.listener, project=args.project)
         return [dataclasses.replace(settings, listener=server) for settings in host_settings]
@@ -185,7 +185,7 @@ def _set_up_service(args: _InitOptions, service: Service, *, install: bool) -> I
             service.install(stop_daemon)
         elif args.no_service and not service.installed_files:
             service.uninstall(for_good=True)
-    except Refused as error:
+    except ServiceManagerError as error:
         yield f"The service was not installed: {error}. {ON_DEMAND}"
 
 
@@ -214,7 +214,7 @@ def _set_up_model(args: _InitOptions, home: str, model: str | None, *, confirmed
     elif model and (confirmed or args.yes or (args.interactive and click.confirm("Fetch it?", default=True, err=True))):
         try:
             embedding.fetch(home, model, progress=sys.stderr.isatty() and not output.wants_json())
-        except embedding.NotFetched as error:
+        except embedding.FetchError as error:
             yield f"The model {model} was not fetched: {error}. Search goes by words until `lorectl init` gets it."
 
 
@@ -249,7 +249,7 @@ def _offer_imports(args: _InitOptions, new_hosts: list[str]) -> Iterator[str]:
     yield from import_stores.offer(interactive=interactive)
 
 
-def _manual_steps(host_settings: list[Wish], installed_hosts: list[str], *, changed: bool) -> Iterator[str]:
+def _manual_steps(host_settings: list[HostSettings], installed_hosts: list[str], *, changed: bool) -> Iterator[str]:
     """Yield a note for each step of the set-up that only the user can take."""
     for settings in host_settings:
         if settings.host not in installed_hosts:
@@ -262,8 +262,8 @@ def _manual_steps(host_settings: list[Wish], installed_hosts: list[str], *, chan
             yield "Git ignores .mcp.json, so no other clone will have it. Add it with: git add --force .mcp.json"
         if settings.host == "cursor" and changed:
             yield "Cursor asks before it first runs one of Lore's tools. Add them to its allowlist there."
-        with contextlib.suppress(Unusable):
-            yield from (f"{check.finding} {check.remedy}" for check in obstacles(settings, repository_here()))
+        with contextlib.suppress(UnusableFile):
+            yield from (f"{check.finding} {check.remedy}" for check in obstacles(settings, current_repository()))
     if not shutil.which("lore-hook") and not host_settings[0].for_project:
         yield f"To call lorectl by name, add this folder to your PATH: {os.path.dirname(os.path.abspath(sys.argv[0]))}"
 
@@ -304,25 +304,25 @@ def uninstall(yes: bool, hosts: tuple[str, ...], project: bool, dry_run: bool) -
     if not dry_run:
         _apply(plans, removals)
         # Unwiring one project does not end the recording of a host that is wired for all projects.
-        exempt = {host for host, recording in folders.recorded(home).items() if project and recording.everything}
-        folders.stop_recording(home, [host for host in chosen_hosts if host not in exempt])
+        exempt = {host for host, recording in recorded_hosts.recorded(home).items() if project and recording.everything}
+        recorded_hosts.stop_recording(home, [host for host in chosen_hosts if host not in exempt])
         if everything:
             service.uninstall()
             stop_daemon()
-    if output.answered({"changes": changes, "dry_run": dry_run, "home": home}) or dry_run:
+    if output.printed_json({"changes": changes, "dry_run": dry_run, "home": home}) or dry_run:
         return
     output.say(f"{'Lore is unwired' if changes else 'There was no wiring to remove'}. Your memories stay in {home}.")
     if not project:
-        if (repository := repository_here()) and Plans(home, repository).wired():
+        if (repository := current_repository()) and WiringPlanner(home, repository).wired():
             output.say("This repository still wires Lore. To undo that too: lorectl uninstall --project", "yellow")
         if "claude" in chosen_hosts and has_plugin():
             output.say("Lore's plugin is still enabled. To remove it too: claude plugin uninstall lore", "yellow")
 
 
-def _preview(plans: Plans, host_settings: list[Wish]) -> dict[Path, list[str]]:
+def _preview(plans: WiringPlanner, host_settings: list[HostSettings]) -> dict[Path, list[str]]:
     try:
         return plans.wiring.preview(plans.edits(host_settings))
-    except Unusable as error:
+    except UnusableFile as error:
         message = f"{error} No host's settings were changed; --host names those to go ahead with."
         raise Failed(message, "invalid") from None
 
@@ -344,18 +344,18 @@ def _confirm_plan(plan: dict[Path, list[str]], *, yes: bool, dry_run: bool, noti
     return [{"file": str(path), "changes": changes} for path, changes in plan.items()]
 
 
-def _apply(plans: Plans, host_settings: list[Wish]) -> None:
+def _apply(plans: WiringPlanner, host_settings: list[HostSettings]) -> None:
     try:
-        plans.carry_out(host_settings)
-    except Unusable as error:
+        plans.apply_settings(host_settings)
+    except UnusableFile as error:
         raise Failed(str(error), "invalid") from None
 
 
-def _plans(home: str, *, project: bool) -> Plans:
-    repository = repository_here() if project else None
+def _plans(home: str, *, project: bool) -> WiringPlanner:
+    repository = current_repository() if project else None
     if project and repository is None:
         raise Failed("--project is for a repository's settings. Run it inside one.", "invalid")
-    return Plans(home, repository)
+    return WiringPlanner(home, repository)
 
 
 def _titles(names: list[str]) -> str:

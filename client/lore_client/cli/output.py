@@ -64,7 +64,7 @@ def print_json(value: object) -> None:
     print(json.dumps(value, ensure_ascii=False, indent=2 if sys.stdout.isatty() else None))
 
 
-def answered(reply: object) -> bool:
+def printed_json(reply: object) -> bool:
     """Print the reply as JSON if `--json` was given. Returns whether it was printed."""
     if _wants_json:
         print_json(reply)
@@ -72,7 +72,7 @@ def answered(reply: object) -> bool:
 
 
 def report_failure(code: str, message: str) -> int:
-    answered({"error": {"code": code, "message": message}})
+    printed_json({"error": {"code": code, "message": message}})
     note(f"Error: {message}", "red")
     return 1
 

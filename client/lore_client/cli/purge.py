@@ -33,7 +33,7 @@ def purge(
     plan = call_with_spinner("Looking", operation, dry_run=True, **request)
     totals = _totals(plan)
     is_empty = not (totals or plan["resumed"])
-    if (dry_run or is_empty) and output.answered(plan):
+    if (dry_run or is_empty) and output.printed_json(plan):
         return 0
     if is_empty:
         output.say("Nothing is there to purge.")
@@ -65,7 +65,7 @@ def _report(reply: Reply) -> int:
     stores = reply["stores"]
     remains = bool(reply["unfinished"]) or any(store["failure"] or store["unerased"] for store in stores)
     is_unsent = any(store["url"] and store["state"] != "synced" for store in stores)
-    if not output.answered(reply):
+    if not output.printed_json(reply):
         totals = _totals(reply)
         if remains or is_unsent:
             output.say(f"The purge of {totals} is not finished." if totals else "The earlier purge is not finished.")

@@ -100,7 +100,7 @@ def show(addresses: tuple[str, ...], link: bool, scope: str | None, key: str | N
             print_link(id=address)
         return 0
     reply = call("read", ids=addresses)
-    if not output.answered(reply):
+    if not output.printed_json(reply):
         for number, item in enumerate(reply["items"]):
             output.say(f"\n{_address(item)}" if number else _address(item), "bold")
             output.properties(_properties(item))

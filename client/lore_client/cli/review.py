@@ -106,7 +106,7 @@ def reject(**fields: Any) -> None:
 def _decide(verdict: str, ids: Iterable[str], **fields: Any) -> None:
     for id_ in ids:
         reply = call("decide", id=id_, verdict=verdict, **fields)
-        if not output.answered(reply):
+        if not output.printed_json(reply):
             output.say(f"{'Approved' if reply['verdict'] == 'approve' else 'Rejected'}: {reply['text']}")
             output.say_each(reply["notices"], "yellow")
 
@@ -116,7 +116,7 @@ def _decide(verdict: str, ids: Iterable[str], **fields: Any) -> None:
 def lint(scope: str | None) -> int:
     """Check memories and the graph. It exits with 1 if it finds something."""
     reply = call_with_spinner("Checking", "lint", scope=scope)
-    if not output.answered(reply):
+    if not output.printed_json(reply):
         output.memories([(item["id"], item["address"], item["rule"], item["message"]) for item in reply["findings"]])
         output.note(f"{output.counted(reply['total'], 'finding')}." if reply["total"] else "No findings.")
     return 1 if reply["total"] else 0
@@ -150,7 +150,7 @@ def dedupe(merge: bool, yes: bool, **fields: Any) -> int:
                 except Failed as error:
                     output.note(f"Error: {output.short_id(id_)}: {error}", "red")
                     exit_code = 1
-    if not output.answered(reply) and merge:
+    if not output.printed_json(reply) and merge:
         output.say(f"Merged {output.counted(len(reply['merged']), 'memory', 'memories')}.")
     return exit_code
 

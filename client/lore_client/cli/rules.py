@@ -14,7 +14,7 @@ from lore_client import files
 from lore_client.cli import options, output
 from lore_client.cli.calls import Failed, Reply, call, call_and_exit_if_json, call_with_spinner
 from lore_client.cli.kinds import kind_group
-from lore_client.setup.plans import repository_here
+from lore_client.setup.plans import current_repository
 
 _OPENING = "<!-- lore:rules. `lorectl rule export` writes what is between these marks. -->"
 _CLOSING = "<!-- /lore:rules -->"
@@ -56,7 +56,7 @@ def learn(documents: tuple[str, ...], **fields: Any) -> int:
 
 def _find_rules(**fields: Any) -> int:
     reply = call_with_spinner("Reading", "find_rules", **fields)
-    if not output.answered(reply):
+    if not output.printed_json(reply):
         output.table(("Id", "Status", ""), [_rule_row(item) for item in reply["rules"]])
         verb = "Would add" if fields["dry_run"] else "Added"
         summary = f"{verb} {output.counted(len(reply['rules']), 'rule')}"
@@ -115,9 +115,9 @@ def export(file: str | None) -> None:
     sections = (f"### {heading}\n\n" + "\n".join(lines) for heading, lines in sorted(groups.items()))
     block = "\n\n".join([_OPENING, "## Rules", *map(_escape_comments, sections), _CLOSING])
     if file != "-":
-        path = Path(file or Path(repository_here() or ".", "AGENTS.md"))
+        path = Path(file or Path(current_repository() or ".", "AGENTS.md"))
         _write_block(path, block)
-    if not output.answered({"rules": len(rules), "text": block}):
+    if not output.printed_json({"rules": len(rules), "text": block}):
         output.say(block if file == "-" else f"Wrote {output.counted(len(rules), 'rule')} to {path}.")
 
 
@@ -132,7 +132,7 @@ def _escape_comments(text: str) -> str:
 def _write_block(path: Path, block: str) -> None:
     """Replace a file's block of exported rules, or append one. The file keeps its encoding and line endings."""
     try:
-        saved = files.decode(path.read_bytes()) if path.exists() else files.Text("")
+        saved = files.decode(path.read_bytes()) if path.exists() else files.DecodedText("")
     except files.NotText as error:
         raise Failed(f"In {path}, {error}.") from None
     text = saved.text.replace("\r\n", "\n")
@@ -168,7 +168,7 @@ def list_projects(archived: bool) -> None:
 def _run_action(action: str, name: str | None) -> None:
     reply = call_with_spinner("Mapping", "projects", action=action, name=name)
     (item,) = reply["projects"]
-    if output.answered(reply):
+    if output.printed_json(reply):
         return
     if action in ("archive", "restore"):
         output.say(f"{action.capitalize()}d {item['scope']}.")

@@ -6,8 +6,8 @@ from lore_client import transport
 from lore_client.cli import output
 from lore_client.cli.calls import Failed, call
 from lore_client.cli.daemon import stop_daemon
-from lore_client.setup.managers import Refused
-from lore_client.setup.services import Service, State
+from lore_client.setup.managers import ServiceManagerError
+from lore_client.setup.services import Service, ServiceState
 
 ON_DEMAND = "The daemon is started on demand instead, by the first hook or command."
 
@@ -23,7 +23,7 @@ def install() -> None:
     user_service = Service(transport.find_home())
     try:
         user_service.install(stop_daemon)
-    except Refused as error:
+    except ServiceManagerError as error:
         raise Failed(f"The service was not installed: {error}. {ON_DEMAND}", "unavailable") from None
     call("status")
     state = user_service.state()
@@ -48,7 +48,7 @@ def status() -> int:
     return 0 if state.enabled and state.current else 1
 
 
-def find_fault(state: State) -> str | None:
+def find_fault(state: ServiceState) -> str | None:
     if not state.installed:
         return None
     if state.unavailable:
@@ -58,14 +58,14 @@ def find_fault(state: State) -> str | None:
     return None if state.enabled else f"The service is not enabled in {state.manager}."
 
 
-def describe_service(state: State) -> str:
+def describe_service(state: ServiceState) -> str:
     if state.installed:
         return f"The service is installed with {state.manager}: {', '.join(state.files)}"
     reason = f", and {state.unavailable}" if state.unavailable else ""
     return f"No service is installed{reason}. {ON_DEMAND}"
 
 
-def _report(state: State) -> None:
-    if not output.answered(state._asdict()):
+def _report(state: ServiceState) -> None:
+    if not output.printed_json(state._asdict()):
         fault = find_fault(state)
         output.say(f"{fault} Run `lorectl service install`." if fault else describe_service(state))

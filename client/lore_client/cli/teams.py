@@ -46,7 +46,7 @@ def add(url: str, review: bool | None, **fields: Any) -> int:
     """
     fields["review"] = {True: "on", False: "off", None: None}[review]
     reply = call_with_spinner("Fetching", "add_store", url=absolute_remote(url), **fields)
-    if not output.answered(reply):
+    if not output.printed_json(reply):
         print_stores(reply["stores"])
     return exit_code(reply["stores"])
 
@@ -77,7 +77,7 @@ def remove(name: str, force: bool, yes: bool) -> None:
     """Delete this device's copy of a team store. Its remote stays as it is."""
     if force:
         output.confirm(f"Delete this device's copy of {name}, with whatever was never pushed?", yes=yes, default=False)
-    if not output.answered(call("remove_store", name=name, force=force)):
+    if not output.printed_json(call("remove_store", name=name, force=force)):
         output.say(f"Removed {name}.")
 
 
@@ -133,7 +133,7 @@ def list_tokens() -> None:
 @click.argument("name")
 def revoke(name: str) -> None:
     """End a token at once."""
-    if not output.answered(call("revoke_token", name=name)):
+    if not output.printed_json(call("revoke_token", name=name)):
         output.say(f"Revoked {name}.")
 
 

@@ -9,16 +9,16 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any, Literal, NamedTuple
 
-from lore_client.setup.documents import read_leniently
-from lore_client.setup.edits import Unusable
+from lore_client.setup.edits import UnusableFile
 from lore_client.setup.entries import SERVER, our_handlers
+from lore_client.setup.host_files import read_leniently
+from lore_client.setup.host_settings import HostSettings
 from lore_client.setup.hosts import HOSTS, codex
-from lore_client.setup.plans import Plans, copies_of
+from lore_client.setup.plans import WiringPlanner, copies_of
 from lore_client.setup.versions import Version, describe
-from lore_client.setup.wishes import Wish
 
 
-class Check(NamedTuple):
+class DoctorCheck(NamedTuple):
     subject: str
     verdict: Literal["ok", "warning", "failure"]
     finding: str
@@ -32,13 +32,13 @@ class InstalledCommands(NamedTuple):
     server: list[str] | None
 
 
-def check_hosts(home: str, project: Path | None) -> Iterator[tuple[Wish | None, list[Check]]]:
+def check_hosts(home: str, project: Path | None) -> Iterator[tuple[HostSettings | None, list[DoctorCheck]]]:
     """Yield the checks of each wiring that applies here, and of each installed host that has none.
 
     A wiring's checks come with its settings if `doctor --deep` should run its commands, and otherwise with None.
     """
-    user_plans = Plans(home, None)
-    all_plans = [user_plans, Plans(home, project)] if project else [user_plans]
+    user_plans = WiringPlanner(home, None)
+    all_plans = [user_plans, WiringPlanner(home, project)] if project else [user_plans]
     wirings = [(plans, settings) for plans in all_plans for settings in plans.wired()]
     for plans, settings in wirings:
         checks = _check_wiring(plans, settings, project)
@@ -50,37 +50,41 @@ def check_hosts(home: str, project: Path | None) -> Iterator[tuple[Wish | None, 
         checked_hosts = {settings.host for _, settings in wirings if settings.for_project}
         for host in user_plans.installed_hosts():
             if host not in checked_hosts:
-                yield None, list(_too_new(Wish(host, home, project, for_project=True)))
+                yield None, list(_too_new(HostSettings(host, home, project, for_project=True)))
     yield None, list(_check_other_hosts(user_plans, {settings.host for _, settings in wirings}))
 
 
-def _check_wiring(plans: Plans, settings: Wish, project: Path | None) -> list[Check]:
+def _check_wiring(plans: WiringPlanner, settings: HostSettings, project: Path | None) -> list[DoctorCheck]:
     try:
         faults = list(_too_new(settings)) or list(_differences(plans, settings))
         faults += obstacles(settings, project)
-    except Unusable as error:
-        return [Check(settings.host, "failure", str(error), f"Once it is mended, run `{settings.init_command}`.")]
-    return faults or [Check(settings.host, "ok", f"Wired in {settings.folder}, with hooks: {settings.hooks}.")]
+    except UnusableFile as error:
+        return [DoctorCheck(settings.host, "failure", str(error), f"Once it is mended, run `{settings.init_command}`.")]
+    return faults or [DoctorCheck(settings.host, "ok", f"Wired in {settings.folder}, with hooks: {settings.hooks}.")]
 
 
-def _check_other_hosts(plans: Plans, wired_hosts: set[str]) -> Iterator[Check]:
+def _check_other_hosts(plans: WiringPlanner, wired_hosts: set[str]) -> Iterator[DoctorCheck]:
     """Check the hosts that `init` has not wired. Claude Code may have Lore's plugin instead."""
     if "claude" not in wired_hosts and has_plugin():
         wired_hosts = wired_hosts | {"claude"}
-        yield _path_fault("claude") or Check("claude", "ok", "Wired by the plugin, whose commands --deep does not run.")
+        yield _path_fault("claude") or DoctorCheck(
+            "claude", "ok", "Wired by the plugin, whose commands --deep does not run."
+        )
     for host in plans.installed_hosts():
         if host not in wired_hosts:
             finding = f"{HOSTS[host].TITLE} is not wired."
             try:
-                plans.wiring.preview(plans.edits([plans.wish(host, None, None)]))
-            except Unusable as error:
+                plans.wiring.preview(plans.edits([plans.settings_for(host, None, None)]))
+            except UnusableFile as error:
                 finding += f" {error}"
-            yield Check(host, "warning" if wired_hosts else "failure", finding, f"Run `lorectl init --host {host}`.")
+            yield DoctorCheck(
+                host, "warning" if wired_hosts else "failure", finding, f"Run `lorectl init --host {host}`."
+            )
     if not wired_hosts and not plans.installed_hosts():
-        yield Check("hosts", "warning", "No agent host was found.", "Install one, and run `lorectl init`.")
+        yield DoctorCheck("hosts", "warning", "No agent host was found.", "Install one, and run `lorectl init`.")
 
 
-def installed_commands(settings: Wish) -> InstalledCommands:
+def installed_commands(settings: HostSettings) -> InstalledCommands:
     hook, server = None, None
     hooks_path, *other_paths = (edit.path for edit in HOSTS[settings.host].edits(settings))
     if hooks_path.suffix == ".js":
@@ -96,7 +100,7 @@ def installed_commands(settings: Wish) -> InstalledCommands:
     return InstalledCommands(hook, server)
 
 
-def _too_new(settings: Wish) -> Iterator[Check]:
+def _too_new(settings: HostSettings) -> Iterator[DoctorCheck]:
     """Report each installed copy of the host that is too old for the hooks in its file, as after a downgrade."""
     host = HOSTS[settings.host]
     hooks_path = host.edits(settings)[0].path
@@ -110,7 +114,7 @@ def _too_new(settings: Wish) -> Iterator[Check]:
                 f"{host.TITLE} {describe(copy.version)}, at {copy.path}, is too old for Lore's {', '.join(unknown)} "
                 f"hooks in {hooks_path}. It may ignore that whole file, with your own hooks and rules."
             )
-            yield Check(settings.host, "failure", finding, f"Run `{settings.init_command}`.")
+            yield DoctorCheck(settings.host, "failure", finding, f"Run `{settings.init_command}`.")
 
 
 def _our_hooks_in(path: Path) -> list[tuple[str, dict[str, Any]]]:
@@ -119,7 +123,7 @@ def _our_hooks_in(path: Path) -> list[tuple[str, dict[str, Any]]]:
     return [(event, file.get(*place)) for event, places in our_handlers(file).items() for place in places]
 
 
-def _differences(plans: Plans, settings: Wish) -> Iterator[Check]:
+def _differences(plans: WiringPlanner, settings: HostSettings) -> Iterator[DoctorCheck]:
     """Report how a host's files differ from what `init` would write now."""
     host = HOSTS[settings.host]
     remedy = f"Run `{settings.init_command}`."
@@ -133,31 +137,31 @@ def _differences(plans: Plans, settings: Wish) -> Iterator[Check]:
     settings = dataclasses.replace(settings, version=written_for)
     if written_for < target:
         finding = f"The wiring is for an older {host.TITLE}. The installed one can use more or faster hooks."
-        yield Check(settings.host, "warning", finding, remedy)
+        yield DoctorCheck(settings.host, "warning", finding, remedy)
     elif written_for > target:
         whose = "a teammate's" if settings.for_project else "the installed"
         finding = (
             f"The wiring needs {host.TITLE} {describe(written_for)} or later, and {whose} version is not known. "
             "An older one may ignore the whole file, with its other hooks and rules."
         )
-        yield Check(settings.host, "warning", finding, remedy)
+        yield DoctorCheck(settings.host, "warning", finding, remedy)
 
     if changes := plans.wiring.preview(host.edits(settings)):
-        yield Check(settings.host, "failure", _describe_changes(changes), remedy)
+        yield DoctorCheck(settings.host, "failure", _describe_changes(changes), remedy)
     elif changes := plans.wiring.preview(host.edits(dataclasses.replace(settings, hooks_chosen=True))):
         # The user has removed some hooks by hand, or all of them.
         remedy = f"Run `{settings.init_command} --hooks {settings.hooks}`, or with `--hooks none` if you want none."
         has_hook = installed_commands(settings).hook
-        yield Check(settings.host, "warning" if has_hook else "failure", _describe_changes(changes), remedy)
+        yield DoctorCheck(settings.host, "warning" if has_hook else "failure", _describe_changes(changes), remedy)
     elif plans.wiring.preview(plans.edits([settings])):
-        yield Check(settings.host, "warning", "Lore's skills are missing or outdated.", remedy)
+        yield DoctorCheck(settings.host, "warning", "Lore's skills are missing or outdated.", remedy)
 
 
 def _describe_changes(changes: dict[Path, list[str]]) -> str:
     return " ".join(f"{path} is not as `init` leaves it. To do: {'; '.join(steps)}." for path, steps in changes.items())
 
 
-def obstacles(settings: Wish, project: Path | None) -> Iterator[Check]:
+def obstacles(settings: HostSettings, project: Path | None) -> Iterator[DoctorCheck]:
     """Report what keeps a host from using a wiring that is in place."""
     if settings.for_project and (fault := _path_fault(settings.host)):
         yield fault
@@ -169,30 +173,34 @@ def obstacles(settings: Wish, project: Path | None) -> Iterator[Check]:
         if blocked := {event: state for event, state in trust.items() if state != "trusted"}:
             states = " or ".join(sorted(set(blocked.values())))
             finding = f"Lore's hook does not run on {', '.join(blocked)} ({states})."
-            yield Check("codex", "failure", finding, codex.HOW_TO_TRUST)
+            yield DoctorCheck("codex", "failure", finding, codex.HOW_TO_TRUST)
     if settings.host == "claude":
         yield from _claude_obstacles(settings, project)
 
 
-def _claude_obstacles(settings: Wish, project: Path | None) -> Iterator[Check]:
+def _claude_obstacles(settings: HostSettings, project: Path | None) -> Iterator[DoctorCheck]:
     if has_plugin() and not settings.for_project:
         finding = "Claude Code also has Lore's plugin, so it lists Lore's tools and skills twice."
-        yield Check("claude", "warning", finding, "Run `claude plugin uninstall lore`.")
+        yield DoctorCheck("claude", "warning", finding, "Run `claude plugin uninstall lore`.")
     project_paths = [project / ".claude/settings.json", project / ".claude/settings.local.json"] if project else []
     for path in [HOSTS["claude"].folder() / "settings.json", *project_paths]:
         file = read_leniently(path)
         if file.get("disableAllHooks") is True and settings.hooks != "none":
-            yield Check("claude", "failure", f"{path} switches all hooks off.", "Remove `disableAllHooks` from it.")
+            yield DoctorCheck(
+                "claude", "failure", f"{path} switches all hooks off.", "Remove `disableAllHooks` from it."
+            )
         denied = file.get("permissions", "deny")
         if isinstance(denied, list) and (f"mcp__{SERVER}" in denied or f"mcp__{SERVER}__*" in denied):
-            yield Check("claude", "failure", f"{path} denies Lore's tools.", "Remove that rule from `permissions`.")
+            yield DoctorCheck(
+                "claude", "failure", f"{path} denies Lore's tools.", "Remove that rule from `permissions`."
+            )
 
 
-def _path_fault(host: str) -> Check | None:
+def _path_fault(host: str) -> DoctorCheck | None:
     if shutil.which("lore-hook") and shutil.which("lore-mcp"):
         return None
     finding = f"The wiring of {HOSTS[host].TITLE} calls lore-hook and lore-mcp by name, and they are not on the PATH."
-    return Check("PATH", "failure", finding, "Add the folder that holds lorectl to your PATH.")
+    return DoctorCheck("PATH", "failure", finding, "Add the folder that holds lorectl to your PATH.")
 
 
 def has_plugin() -> bool:

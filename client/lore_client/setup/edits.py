@@ -6,11 +6,11 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from lore_client import files
-from lore_client.setup.documents import WHOLE_FILE, HostFile
+from lore_client.setup.host_files import WHOLE_FILE, HostFile
 from lore_client.setup.state import read_state, write_state
 
 
-class Unusable(Exception):
+class UnusableFile(Exception):
     """A host's file is malformed, read-only or otherwise unsafe to edit. Lore leaves it unchanged."""
 
 
@@ -21,7 +21,7 @@ class FileEdit(NamedTuple):
     change: Callable[[Any], None]
 
 
-class Wiring:
+class WiringRecord:
     """Applies edits, and records what `init` added to each file, the folders it created and the user's answers."""
 
     def __init__(self, home: str) -> None:
@@ -73,11 +73,11 @@ class Wiring:
             folder.rmdir()
             del self._record["folders"][str(folder)]
 
-    def _edited(self, edit: FileEdit) -> tuple[files.Text, HostFile]:
+    def _edited(self, edit: FileEdit) -> tuple[files.DecodedText, HostFile]:
         """Make an edit in memory. Return the file's original text and encoding, and the edited file."""
         added = list(self._record["added"].get(str(edit.path), []))
         try:
-            original = files.decode(edit.path.read_bytes()) if edit.path.exists() else files.Text("")
+            original = files.decode(edit.path.read_bytes()) if edit.path.exists() else files.DecodedText("")
             file = edit.kind(original.text, added)
             if not edit.path.exists():
                 file.note_added(WHOLE_FILE)
@@ -87,7 +87,7 @@ class Wiring:
             if file.changes and target.exists() and not all(os.access(p, os.W_OK) for p in (target, target.parent)):
                 raise ValueError("it is read-only")
         except (ValueError, OSError, RecursionError) as error:
-            raise Unusable(
+            raise UnusableFile(
                 f"{edit.path} cannot be edited: {error}. It was left alone. Mend it, and run this again."
             ) from None
         return original, file

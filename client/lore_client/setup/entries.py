@@ -8,10 +8,10 @@ from pathlib import Path
 from typing import Any
 
 from lore_client import transport
-from lore_client.setup.documents import HostFile, JsonFile, OwnFile
 from lore_client.setup.edits import FileEdit
+from lore_client.setup.host_files import HostFile, JsonFile, OwnFile
+from lore_client.setup.host_settings import HostSettings
 from lore_client.setup.jsontext import JsonPath
-from lore_client.setup.wishes import Wish
 
 SERVER = "lore"
 _SKILLS = Path(__file__).with_name("plugin") / "skills"
@@ -28,7 +28,7 @@ _OUR_SERVER = re.compile(r"from lore_client\.mcp import|(?:^|[/\\\s'\"])lore-mcp
 
 def set_hooks(
     file: JsonFile,
-    settings: Wish,
+    settings: HostSettings,
     matchers: Mapping[str, str | None],
     inputs: Mapping[str, Sequence[str]] = {},
     *,
@@ -92,7 +92,7 @@ def _remove_handlers(file: JsonFile, paths: list[JsonPath]) -> None:
         file.remove(path if group and len(group) > 1 else path[:3])
 
 
-def _handler(settings: Wish, fields: Sequence[str] | None, grouped: bool) -> dict[str, Any]:
+def _handler(settings: HostSettings, fields: Sequence[str] | None, grouped: bool) -> dict[str, Any]:
     if fields and settings.avoids_processes:
         placeholders = {field.rpartition(".")[2]: f"${{{field}}}" for field in fields}
         return {"type": TOOL_HOOK, "server": SERVER, "tool": transport.HOOK_TOOL, "input": placeholders}

@@ -14,7 +14,7 @@ Argv = list[str]
 _TIMEOUT_SECONDS = 30
 
 
-class Refused(Exception):
+class ServiceManagerError(Exception):
     """A service manager did not do what it was asked."""
 
 
@@ -24,9 +24,13 @@ def run(argv: Argv) -> str:
             argv, stdin=subprocess.DEVNULL, capture_output=True, text=True, errors="replace", timeout=_TIMEOUT_SECONDS
         )
     except (OSError, subprocess.TimeoutExpired) as error:
-        raise Refused(f"`{argv[0]}` could not be run ({getattr(error, 'strerror', 'it did not finish')})") from None
+        raise ServiceManagerError(
+            f"`{argv[0]}` could not be run ({getattr(error, 'strerror', 'it did not finish')})"
+        ) from None
     if process.returncode:
-        raise Refused(f"`{' '.join(argv)}` failed ({' '.join((process.stderr or process.stdout).split())[:300]})")
+        raise ServiceManagerError(
+            f"`{' '.join(argv)}` failed ({' '.join((process.stderr or process.stdout).split())[:300]})"
+        )
     return process.stdout
 
 
@@ -39,7 +43,7 @@ class ServiceManager:
     disable: Argv
 
     def check_available(self) -> None:
-        """Raises `Refused` unless the manager is there, and serves the account whose home folder this is."""
+        """Raises `ServiceManagerError` unless the manager is there and serves this home folder's account."""
 
     def files(self, home: str) -> dict[Path, bytes]:
         """The files that define the service, with their content."""
@@ -68,7 +72,7 @@ class Systemd(ServiceManager):
 
     def files(self, home: str) -> dict[Path, bytes]:
         if not (home + sys.executable).isprintable():
-            raise Refused("a unit file cannot name a path with control characters")
+            raise ServiceManagerError("a unit file cannot name a path with control characters")
         program, *arguments = daemon_command(home, "--service")
         words = [program, *(argument.replace("$", "$$") for argument in arguments)]
         command = " ".join(f'"{_escape(word)}"' for word in words)
@@ -133,7 +137,9 @@ def for_this_platform() -> ServiceManager:
 
 def _check_same_home(served_home: Path) -> None:
     if served_home.resolve() != Path.home().resolve():
-        raise Refused(f"the service manager serves the home folder {served_home}, and HOME is {Path.home()}")
+        raise ServiceManagerError(
+            f"the service manager serves the home folder {served_home}, and HOME is {Path.home()}"
+        )
 
 
 def _escape(text: str) -> str:

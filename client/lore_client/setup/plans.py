@@ -7,18 +7,18 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from lore_client.setup.edits import FileEdit, Wiring
+from lore_client.setup.edits import FileEdit, WiringRecord
 from lore_client.setup.entries import skill_edits
+from lore_client.setup.host_settings import Hooks, HostSettings
 from lore_client.setup.hosts import HOSTS
 from lore_client.setup.versions import HostCopy, Version
-from lore_client.setup.wishes import Hooks, Wish
 
 
-class Plans:
+class WiringPlanner:
     """Works out and makes the edits to the user's own host files, or to those of the repository at `project`."""
 
     def __init__(self, home: str, project: Path | None) -> None:
-        self.wiring = Wiring(home)
+        self.wiring = WiringRecord(home)
         self._home = home
         self._project = project
         self._project_text = str(project) if project else None
@@ -35,7 +35,7 @@ class Plans:
             versions.append(baseline)
         return min(versions)
 
-    def wired(self) -> list[Wish]:
+    def wired(self) -> list[HostSettings]:
         """The settings of each host that an earlier `init` wired, with the folder that the host had then."""
         wired = []
         for answers in self.wiring.answers.values():
@@ -47,7 +47,9 @@ class Plans:
     def earlier_approval(self, host: str) -> bool | None:
         return self._answers(host).get("approve")
 
-    def wish(self, host: str, hooks: Hooks | None, approve: bool | None, by_command: bool | None = None) -> Wish:
+    def settings_for(
+        self, host: str, hooks: Hooks | None, approve: bool | None, by_command: bool | None = None
+    ) -> HostSettings:
         """The settings to wire a host with. An option that is None takes the user's earlier answer, or the default."""
         earlier = self._answers(host)
         # By default, approve Lore's tools when first wiring a host, unless the user once declined. A repository's
@@ -63,13 +65,13 @@ class Plans:
             approve=approve,
         )
 
-    def removals(self, hosts: list[str]) -> list[Wish]:
+    def removals(self, hosts: list[str]) -> list[HostSettings]:
         """The settings that unwire these hosts, both in their present folders and in any that were wired earlier."""
         places = [(host, self._folder(host)) for host in hosts]
         places += [(settings.host, settings.folder) for settings in self.wired() if settings.host in hosts]
         return [replace(self._defaults(*place), wired=False, approve=False) for place in dict.fromkeys(places)]
 
-    def edits(self, all_settings: list[Wish]) -> list[FileEdit]:
+    def edits(self, all_settings: list[HostSettings]) -> list[FileEdit]:
         edits = [
             edit
             for settings in all_settings
@@ -83,7 +85,7 @@ class Plans:
             edits += skill_edits(folder, wired=folder in in_use)
         return edits
 
-    def carry_out(self, all_settings: list[Wish]) -> None:
+    def apply_settings(self, all_settings: list[HostSettings]) -> None:
         """Edit the hosts' files, and remember the user's answers."""
         edits = self.edits(all_settings)
         for settings in all_settings:
@@ -103,8 +105,8 @@ class Plans:
                 self.wiring.answers[key]["wired"] = False
         self.wiring.apply(edits)
 
-    def _defaults(self, host: str, folder: Path) -> Wish:
-        return Wish(host, self._home, folder, for_project=bool(self._project))
+    def _defaults(self, host: str, folder: Path) -> HostSettings:
+        return HostSettings(host, self._home, folder, for_project=bool(self._project))
 
     def _folder(self, host: str) -> Path:
         return self._project or HOSTS[host].folder()
@@ -112,7 +114,7 @@ class Plans:
     def _answers(self, host: str) -> dict[str, Any]:
         return self.wiring.answers.get(f"{host} {self._folder(host)}", {})
 
-    def _skills_folder(self, settings: Wish) -> Path:
+    def _skills_folder(self, settings: HostSettings) -> Path:
         if settings.host == "claude" and not settings.for_project:
             return settings.folder / "skills"
         return (self._project or Path.home()) / HOSTS[settings.host].SKILLS
@@ -124,7 +126,7 @@ def copies_of(host: str) -> list[HostCopy]:
     return HOSTS[host].installed_copies()
 
 
-def repository_here() -> Path | None:
+def current_repository() -> Path | None:
     """The root of the git repository around the current folder. A repository at `~` does not count."""
     with contextlib.suppress(OSError):
         here = Path.cwd().resolve()

@@ -6,8 +6,8 @@ import subprocess
 from collections.abc import Iterator
 from pathlib import Path
 
-from lore_client.setup.checkup import Check, installed_commands
-from lore_client.setup.wishes import HOME_VARIABLES, Wish
+from lore_client.setup.checkup import DoctorCheck, installed_commands
+from lore_client.setup.host_settings import HOME_VARIABLES, HostSettings
 
 # The only variables that the commands are given. Codex passes on about as few.
 _PASSED_VARIABLES = ("HOME", "PATH", "LANG", "SYSTEMROOT", "USERPROFILE", "LOCALAPPDATA", "COMSPEC")
@@ -19,7 +19,7 @@ _FRAMES = [
 ]
 
 
-def round_trips(settings: Wish) -> Iterator[Check]:
+def round_trips(settings: HostSettings) -> Iterator[DoctorCheck]:
     """Run a host's installed hook and MCP server, and yield a check for each. Neither stores anything."""
     installed = installed_commands(settings)
     remedy = f"Run `{settings.init_command}`, and see `lorectl logs`."
@@ -30,12 +30,12 @@ def round_trips(settings: Wish) -> Iterator[Check]:
             except (OSError, subprocess.TimeoutExpired) as error:
                 fault = getattr(error, "strerror", None) or "it did not finish"
             if fault:
-                yield Check(settings.host, "failure", f"The installed {name} does not work: {fault}.", remedy)
+                yield DoctorCheck(settings.host, "failure", f"The installed {name} does not work: {fault}.", remedy)
             else:
-                yield Check(settings.host, "ok", f"The installed {name} gets its answer from the daemon.")
+                yield DoctorCheck(settings.host, "ok", f"The installed {name} gets its answer from the daemon.")
 
 
-def _try_hook(settings: Wish, command: str | list[str]) -> str | None:
+def _try_hook(settings: HostSettings, command: str | list[str]) -> str | None:
     """Return what is wrong with the hook, or None. The daemon answers a `lore_probe` by echoing it with its home."""
     probe = os.urandom(8).hex()
     event = "sessionStart" if settings.host == "cursor" else "SessionStart"
@@ -46,7 +46,7 @@ def _try_hook(settings: Wish, command: str | list[str]) -> str | None:
     return None if expected in process.stdout else "it uses another home"
 
 
-def _try_server(settings: Wish, command: str | list[str]) -> str | None:
+def _try_server(settings: HostSettings, command: str | list[str]) -> str | None:
     process = _run(settings, command, "".join(f"{json.dumps(frame)}\n" for frame in _FRAMES))
     try:
         reply = json.loads(_last_line(process.stdout))
@@ -57,7 +57,7 @@ def _try_server(settings: Wish, command: str | list[str]) -> str | None:
         return _last_line(process.stderr) or "it did not answer a call to `recall`"
 
 
-def _run(settings: Wish, command: str | list[str], stdin: str) -> "subprocess.CompletedProcess[str]":
+def _run(settings: HostSettings, command: str | list[str], stdin: str) -> "subprocess.CompletedProcess[str]":
     names = _PASSED_VARIABLES + HOME_VARIABLES if settings.for_project else _PASSED_VARIABLES
     return subprocess.run(
         command,

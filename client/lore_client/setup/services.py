@@ -8,13 +8,13 @@ from typing import Any, NamedTuple
 
 from lore_client import files, launch
 from lore_client.setup import managers
-from lore_client.setup.managers import Refused
+from lore_client.setup.managers import ServiceManagerError
 from lore_client.setup.state import read_state, write_state
 
 _START_SECONDS = 5.0
 
 
-class State(NamedTuple):
+class ServiceState(NamedTuple):
     manager: str
     installed: bool
     # Whether the manager will start the daemon at login.
@@ -46,21 +46,21 @@ class Service:
     def installed_files(self) -> list[str]:
         return list(self._record.get("files", []))
 
-    def state(self) -> State:
+    def state(self) -> ServiceState:
         name = self._manager.name
         installed = self.installed_files
         try:
             self._manager.check_available()
             wanted = self._manager.files(self._home)
-        except Refused as error:
-            return State(name, bool(installed), False, False, installed, str(error))
+        except ServiceManagerError as error:
+            return ServiceState(name, bool(installed), False, False, installed, str(error))
         enabled = False
         if installed:
-            with contextlib.suppress(Refused):
+            with contextlib.suppress(ServiceManagerError):
                 managers.run(self._manager.is_enabled)
                 enabled = True
         current = all(path.is_file() and path.read_bytes() == content for path, content in wanted.items())
-        return State(name, bool(installed), enabled, current, installed or list(map(str, wanted)), None)
+        return ServiceState(name, bool(installed), enabled, current, installed or list(map(str, wanted)), None)
 
     def install(self, stop_daemon: Callable[[], object]) -> None:
         """Write the service's files and enable it. If the manager refuses, the files are removed again."""
@@ -68,7 +68,9 @@ class Service:
         wanted = self._manager.files(self._home)
         for path, content in wanted.items():
             if path.exists() and str(path) not in self.installed_files and path.read_bytes() != content:
-                raise Refused(f"{path} is there already, written by hand or for another home, and has to be removed")
+                raise ServiceManagerError(
+                    f"{path} is there already, written by hand or for another home, and has to be removed"
+                )
         self._disable()
         if self.supervises:
             stop_daemon()
@@ -78,7 +80,7 @@ class Service:
                 files.replace(path, content)
             for command in self._manager.enable(self._home):
                 managers.run(command)
-        except (Refused, OSError):
+        except (ServiceManagerError, OSError):
             self.uninstall()
             raise
 
@@ -93,7 +95,7 @@ class Service:
             self._save({"declined": True})
 
     def _disable(self) -> None:
-        with contextlib.suppress(Refused):  # The service may not be enabled.
+        with contextlib.suppress(ServiceManagerError):  # The service may not be enabled.
             self._manager.check_available()
             managers.run(self._manager.disable)
 
@@ -108,7 +110,7 @@ def start_through_manager(home: str) -> bool:
         return False
     try:
         managers.run(command)
-    except Refused:  # Hosts strip the variables by which `systemctl` finds its manager.
+    except ServiceManagerError:  # Hosts strip the variables by which `systemctl` finds its manager.
         return False
     deadline = time.monotonic() + _START_SECONDS
     while not launch.is_listening(home):

@@ -16,7 +16,17 @@ from lored.callers.tokens import Access, Token
 from lored.index.index import Index
 from lored.index.worktrees import store_of
 from lored.model import limits, scopes
-from lored.model.caller import EVERY, OWN_GRANTS, OWN_NAMESPACE, PUBLIC, Caller, Mode, Place, Right, narrower
+from lored.model.caller import (
+    EVERY,
+    OWN_GRANTS,
+    OWN_NAMESPACE,
+    PUBLIC,
+    Caller,
+    Mode,
+    Place,
+    Right,
+    intersect_namespaces,
+)
 from lored.model.errors import Forbidden, Invalid, Unavailable
 from lored.model.screen import check_namespace, check_scope
 from lored.model.stores import PERSONAL
@@ -177,7 +187,7 @@ def _limited_by(identity: Identity, other: Identity) -> Identity:
     caller, config = identity.caller, identity.config
     if MODES.index(other.caller.mode) < MODES.index(caller.mode):
         config = with_mode(config, other.caller.mode, other.config.decided_by["mode"])
-    namespaces = narrower(caller.namespaces, other.caller.namespaces)
+    namespaces = intersect_namespaces(caller.namespaces, other.caller.namespaces)
     caller = replace(
         caller,
         mode=config.settings.mode,
@@ -205,7 +215,7 @@ def _restricted(caller: Caller, rules: list[AgentRule], facts: Mapping[str, str]
     grants = [*asked, *(rule.read for rule in rules)]
     namespaces = frozenset({EVERY})
     for grant in grants:
-        namespaces = narrower(namespaces, frozenset(grant))
+        namespaces = intersect_namespaces(namespaces, frozenset(grant))
     preferred = [caller.writes_to] if caller.token else [rule.write for rule in reversed(rules) if rule.write]
     writes_to = _writable(namespaces, *preferred, OWN_NAMESPACE, *(name for grant in grants for name in grant))
     if caller.kind == "person":

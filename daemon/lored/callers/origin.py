@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from typing import Literal
 from urllib.parse import parse_qsl
 
-from lore_client.transport import OTHER_NAMES
+from lore_client.transport import VARIABLE_ALIASES
 from lored.callers.tokens import Token
 from lored.hosts import HOSTS
 
@@ -34,7 +34,7 @@ class Origin:
 
 def origin_of(headers: Mapping[str, str], *, agent: bool, host: str | None = None) -> Origin:
     facts = dict(parse_qsl(headers.get("Lore-Caller", ""), keep_blank_values=True, errors="surrogateescape"))
-    for other_name, own_name in OTHER_NAMES.items():
+    for other_name, own_name in VARIABLE_ALIASES.items():
         if facts.get(other_name):
             facts.setdefault(own_name, facts[other_name])
     host = host or facts.get("host", "").lower() or _host_by_variables(facts)

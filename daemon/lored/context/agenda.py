@@ -5,7 +5,8 @@ from collections.abc import Iterable, Iterator
 
 from msgspec.structs import replace
 
-from lored.index.rows import Row, Rows, Selection
+from lored.index.rows import Row, Rows
+from lored.index.selection import Selection
 from lored.index.upsert import PIN
 from lored.model.caller import Caller
 from lored.model.details import DIGEST, RULE, STATE, TASK

@@ -13,7 +13,7 @@ from lored.learning.handoff_notices import Handoffs
 from lored.model.caller import Caller
 from lored.recall.injection import Injection, Shown, cost
 from lored.recall.ledger import HANDOFF, OVERLAP, RULES, ModelContext
-from lored.recall.relevance import Wording
+from lored.recall.relevance import TextMatches
 from lored.rules.delivery import rules_for
 from lored.system.config.settings import MOST_CHARACTERS, Settings
 
@@ -28,7 +28,7 @@ class Occasion(NamedTuple):
     # Oldest first. There are several if the host could not take an answer at the earlier ones.
     events: Sequence[Event]
     # The terms and meaning of the last event, if that is a prompt and they are known.
-    wording: Wording | None = None
+    wording: TextMatches | None = None
     # The files that the agent is reading or editing, and the caller as it is in their repository, if that is another.
     files: Sequence[str] = ()
     caller_at_files: Caller | None = None
@@ -97,14 +97,14 @@ class Assembler:
             self._add_rules(occasion)
         return self._parts
 
-    async def for_task(self, task: str, files: Sequence[str], wording: Wording) -> list[Part]:
+    async def for_task(self, task: str, files: Sequence[str], wording: TextMatches) -> list[Part]:
         """What an agent gets that asks about a task or some files. The hooks' switches do not apply."""
         caller, budgets = self._caller, self._settings.budgets
         room = self._limit or (MOST_CHARACTERS - budgets.session_start if files else budgets.rules)
         self._add(RULES, rules_for(self._index.rows, caller, files, task, {}, budget=room, spare=room))
-        covering = await for_files(self._index.current, caller, files) if files else []
+        covering = await for_files(self._index, caller, files) if files else []
         budget = self._room_left() if self._limit else budgets.session_start
-        self._add("context", brief_for_task(self._index.current, caller, wording, covering, budget))
+        self._add("context", brief_for_task(self._index, caller, wording, covering, budget))
         return self._parts
 
     def unsent_rules(self, task: str, files: Sequence[str], shown: Shown) -> list[Part]:
@@ -126,8 +126,8 @@ class Assembler:
     def _budget(self, configured: int) -> int:
         return min(self._room_left() if self._limit else configured, self._settings.budgets.total - self._context.spent)
 
-    def _add_memories(self, event: Event, wording: Wording | None) -> None:
-        index, caller, context = self._index.current, self._caller, self._context
+    def _add_memories(self, event: Event, wording: TextMatches | None) -> None:
+        index, caller, context = self._index, self._caller, self._context
         budget = self._budget(getattr(self._settings.budgets, event.kind))
         if budget <= 0:
             return

@@ -6,9 +6,9 @@ from typing import get_args
 
 from msgspec.structs import replace
 
-from lored.index.generation import Generation
-from lored.index.rows import Selection
+from lored.index.index import Index
 from lored.index.rule_rows import scopes_with_rules
+from lored.index.selection import Selection
 from lored.model.caller import Caller
 from lored.model.coverage import covers
 from lored.model.details import RULE
@@ -24,7 +24,7 @@ _NO_RULES = (PASSAGE, *(kind for kind in get_args(Kind) if kind != RULE))
 _NEAR_REPEAT = 0.7
 
 
-def serving(index: Generation, caller: Caller, *, documents: bool = False) -> Selection:
+def serving(index: Index, caller: Caller, *, documents: bool = False) -> Selection:
     """Rules come by their own way."""
     kinds = _NO_RULES if scopes_with_rules(index.rows, caller.place.scopes) else None
     statuses = (ACTIVE, PASSAGE)[: 1 + documents]

@@ -8,7 +8,7 @@ from collections.abc import Iterable, Sequence
 from msgspec.structs import replace
 
 from lored.context.candidates import covers_any, has_loaded, serving, varied
-from lored.index.generation import Generation
+from lored.index.index import Index
 from lored.index.meaning.service import Meaning
 from lored.learning.known_fixes import fixes_for
 from lored.model.caller import Caller
@@ -16,8 +16,8 @@ from lored.model.memories import Memory
 from lored.model.passages import PASSAGE
 from lored.recall.facts import ENTITY, facts_for_prompt
 from lored.recall.injection import Candidate, Injection, Miss, Shown, compose
-from lored.recall.relevance import ASKED_FOR, NEAREST, Wording, bearing_on, by_words
-from lored.recall.search import abridge, nearest
+from lored.recall.relevance import ASKED_FOR_THRESHOLD, NEIGHBOUR_COUNT, TextMatches, match_by_words, relevant_memories
+from lored.recall.search import abridge, nearest_memories_request
 from lored.recall.visibility import visible_claims
 from lored.rules.delivery import relative
 
@@ -33,7 +33,7 @@ _MOST_FOR_TASK = 10
 
 
 def recall_for(
-    index: Generation,
+    index: Index,
     caller: Caller,
     event: str,
     text: str,
@@ -41,7 +41,7 @@ def recall_for(
     shown: Shown,
     *,
     command: str = "",
-    wording: Wording | None = None,
+    wording: TextMatches | None = None,
     instructions: str = "",
 ) -> Injection:
     """The few memories that clearly bear on a prompt or a failure. For a prompt, also documents and facts."""
@@ -49,8 +49,8 @@ def recall_for(
     fixes = fixes_for(index.rows, caller, text, missed)
     # A command that fails without a word, as `grep` does on finding nothing, has no error to match.
     text = _without_root(text.strip() and f"{command[:_COMMAND_CHARACTERS]}\n{text}".strip(), caller)
-    bearing = bearing_on(
-        index, selection, wording or by_words(index, selection, text), 2 * _MOST_MATCHES, missed=missed
+    bearing = relevant_memories(
+        index, selection, wording or match_by_words(index, selection, text), 2 * _MOST_MATCHES, missed=missed
     )
     matches = (its for its in bearing if not has_loaded(caller, its))
     best = itertools.islice(varied(matches, _MOST_MATCHES), _MOST_MATCHES)
@@ -62,16 +62,18 @@ def recall_for(
     return replace(told, missed=(*told.missed, *missed)[:_MOST_MATCHES], fixes=offered)
 
 
-async def sensed(index: Generation, meaning: Meaning, caller: Caller, prompt: str, seconds: float) -> Wording:
+async def sensed(index: Index, meaning: Meaning, caller: Caller, prompt: str, seconds: float) -> TextMatches:
     """How the memories stand against a prompt. The embedder works on its meaning while its words are looked up."""
     selection, text = serving(index, caller, documents=True), _without_root(prompt.strip(), caller)
     if not (text and meaning.is_ready("memories")):
-        return by_words(index, selection, text)
+        return match_by_words(index, selection, text)
     asking = asyncio.ensure_future(
-        meaning.ask(nearest(index, selection, abridge(text, _EMBEDDED_CHARACTERS), NEAREST), seconds)
+        meaning.ask(
+            nearest_memories_request(index, selection, abridge(text, _EMBEDDED_CHARACTERS), NEIGHBOUR_COUNT), seconds
+        )
     )
     await asyncio.sleep(0)
-    return by_words(index, selection, text)._replace(near=await asking)
+    return match_by_words(index, selection, text)._replace(near=await asking)
 
 
 def _without_root(text: str, caller: Caller) -> str:
@@ -80,17 +82,19 @@ def _without_root(text: str, caller: Caller) -> str:
 
 
 def brief_for_task(
-    index: Generation, caller: Caller, task: Wording, covering: list[Candidate], budget: int
+    index: Index, caller: Caller, task: TextMatches, covering: list[Candidate], budget: int
 ) -> Injection:
     """What bears on a task. It was asked for, so a weaker match will do than one that comes unasked."""
     matches = _beside(
-        bearing_on(index, serving(index, caller, documents=True), task, _MOST_FOR_TASK, threshold=ASKED_FOR),
+        relevant_memories(
+            index, serving(index, caller, documents=True), task, _MOST_FOR_TASK, threshold=ASKED_FOR_THRESHOLD
+        ),
         _facts(index, caller, task.text),
     )
     return compose(_HEADINGS["prompt"], varied([*covering, *matches], _MOST_FOR_TASK), budget, {})
 
 
-async def for_files(index: Generation, caller: Caller, files: Sequence[str]) -> list[Candidate]:
+async def for_files(index: Index, caller: Caller, files: Sequence[str]) -> list[Candidate]:
     """The memories whose paths cover any of these files."""
     selection = replace(serving(index, caller), with_paths=True)
 
@@ -107,7 +111,7 @@ async def for_files(index: Generation, caller: Caller, files: Sequence[str]) -> 
     )
 
 
-def _facts(index: Generation, caller: Caller, text: str) -> list[Candidate]:
+def _facts(index: Index, caller: Caller, text: str) -> list[Candidate]:
     return facts_for_prompt(index.rows, visible_claims(index.rows, caller), index.schema, text, caller.now)
 
 

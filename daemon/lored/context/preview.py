@@ -17,10 +17,10 @@ from lored.model.errors import Invalid
 from lored.projects import operations
 from lored.recall.injection import TITLE_ONLY, cost
 from lored.recall.ledger import HANDOFF, RULES, Ledger
-from lored.recall.relevance import Wording
+from lored.recall.relevance import TextMatches
 from lored.recall.search import abridge
 from lored.review import groom_operations, inbox_operations, suggest_operations
-from lored.system.config.settings import MOST_CHARACTERS, Shape
+from lored.system.config.settings import MOST_CHARACTERS, BriefingShape
 from lored.writer.requests import Request
 
 _MEANING_SECONDS = 2.0
@@ -37,7 +37,7 @@ class Context(Request, frozen=True, kw_only=True):
     prompt: Annotated[str | None, Meta(description="Preview what this prompt would bring up.")] = None
     error: Annotated[str | None, Meta(description="Preview what this error would bring up.")] = None
     subagent: Annotated[bool, Meta(description="Preview a subagent's briefing.")] = False
-    shape: Annotated[Shape | None, Meta(description="In place of the configured shape.")] = None
+    shape: Annotated[BriefingShape | None, Meta(description="In place of the configured shape.")] = None
     budget: Annotated[
         Annotated[int, Meta(ge=1, le=MOST_CHARACTERS)] | None, Meta(description="The most characters to return.")
     ] = None
@@ -107,8 +107,8 @@ def _assembler(call: Call, request: Context) -> Assembler:
     return Assembler(call.index, call.service(Learner).handoffs, call.caller, settings, limit=request.budget)
 
 
-async def _wording(call: Call, text: str) -> Wording:
-    return await sensed(call.index.current, call.service(Meaning), call.caller, text, _MEANING_SECONDS)
+async def _wording(call: Call, text: str) -> TextMatches:
+    return await sensed(call.index, call.service(Meaning), call.caller, text, _MEANING_SECONDS)
 
 
 def _note_fetched(call: Call, parts: list[Part]) -> None:

@@ -11,7 +11,7 @@ from lored.model.caller import Caller
 from lored.model.entries import derive_id
 from lored.recall.injection import Injection, defuse
 from lored.recall.ledger import Ledger
-from lored.recall.relevance import Wording
+from lored.recall.relevance import TextMatches
 from lored.recall.search import abridge
 from lored.runtime.service import Service
 from lored.system.config.settings import Settings
@@ -67,7 +67,7 @@ class Sessions(Service):
         *,
         in_time: bool,
         caller_at_files: Caller | None = None,
-        wording: Wording | None = None,
+        wording: TextMatches | None = None,
     ) -> str:
         """Note an event, and return the text for the model, which is usually none.
 

@@ -7,8 +7,8 @@ from datetime import date, timedelta, tzinfo
 
 from msgspec.structs import replace
 
-from lored.index.passages import PassageIndex, Span
-from lored.index.rows import Selection
+from lored.index.passages import PassageIndex, PassageSelection
+from lored.index.selection import Selection
 from lored.model.details import DIGEST
 from lored.model.lifecycles import ACTIVE, CANCELLED, DEPRECATED, DONE, SUPERSEDED
 from lored.model.memories import Memory, one_line, short_id, shorten
@@ -38,7 +38,7 @@ def lines_about(memories: Iterable[Memory]) -> list[str]:
     return [line for heading in sorted(groups) for line in (heading, *groups[heading])]
 
 
-def sessions_in(index: PassageIndex, span: Span) -> list[str]:
+def sessions_in(index: PassageIndex, span: PassageSelection) -> list[str]:
     """Each by what was first asked, and last answered."""
     turns = defaultdict[str, list[Passage]](list)
     for row in itertools.islice(index.newest_first(span), _MOST_TURNS):

@@ -16,14 +16,15 @@ from msgspec.structs import replace
 from lored.digests import material
 from lored.index.index import Index
 from lored.index.reaches import parts_of
-from lored.index.rows import Rows, Selection
+from lored.index.rows import Rows
+from lored.index.selection import Selection
 from lored.model import limits
 from lored.model.caller import Caller, Provenance
 from lored.model.details import DIGEST
 from lored.model.entries import derive_id
 from lored.model.errors import LINE_FAULTS, Unavailable
-from lored.model.memories import key_of
-from lored.model.screen import stripped
+from lored.model.memories import derive_key
+from lored.model.screen import sanitize
 from lored.model.stores import PERSONAL
 from lored.providers import Models, Paused, Prompt
 from lored.runtime.runtime import Runtime
@@ -33,10 +34,10 @@ from lored.runtime.wall_clock import Alarm
 from lored.store.sessions import SessionFiles
 from lored.system.config.settings import Settings
 from lored.writer.guards import Around
-from lored.writer.memories import MemoryWrites
 from lored.writer.places import Places
+from lored.writer.recorded import RecordedWrites
 from lored.writer.records import was_written
-from lored.writer.requests import Exported
+from lored.writer.requests import MemoryState, Remember
 from lored.writer.writer import Writer
 
 _WRITING = "Writing digests and proposing lessons"
@@ -82,7 +83,8 @@ _TEXT = {"type": "string"}
 class _Task(NamedTuple):
     prompt: Prompt
     # The memory to write, less its text.
-    memory: Exported
+    memory: Remember
+    origin: Provenance
 
 
 class DigestScheduler(Service):
@@ -121,9 +123,9 @@ class DigestScheduler(Service):
                         asked = {id_: at for id_, at in asked.items() if time.time() - at < 800 * 86_400}
                         asked[answer.id] = time.time()
                         try:
-                            await self._keep(settings, tasks[answer.id].memory, msgspec.convert(answer.value, _Reply))
+                            await self._keep(settings, tasks[answer.id], msgspec.convert(answer.value, _Reply))
                         except (msgspec.ValidationError, *LINE_FAULTS) as error:
-                            faults.append(stripped(answer.error or str(error))[:200])
+                            faults.append(sanitize(answer.error or str(error))[:200])
                         await self._asked.save(asked)
             except Paused as paused:
                 self._next = (self._next[0], Alarm(paused.retry_at))
@@ -151,32 +153,35 @@ class DigestScheduler(Service):
             return None
         text, last = "\n\n".join(f"{its.speaker}: {its.text[:3_000]}" for its in turns), turns[-1]
         schema = _object(lessons={"type": "array", "items": _object(text=_TEXT, evidence=_TEXT)})
-        origin = Provenance(kind="daemon", session=last.session).from_within(last.written_in)
-        memory = Exported(text="", scope=last.scope, namespace=last.namespace, provenance=origin)
-        return _Task(Prompt(derive_id(name), _FOR_LESSONS, text[-_SESSION_CHARACTERS:], schema), memory)
+        origin = Provenance(kind="daemon", session=last.session).attributed_to(last.written_in)
+        memory = Remember(text="", scope=last.scope, namespace=last.namespace)
+        return _Task(Prompt(derive_id(name), _FOR_LESSONS, text[-_SESSION_CHARACTERS:], schema), memory, origin)
 
-    async def _keep(self, settings: Settings, memory: Exported, reply: _Reply) -> None:
+    async def _keep(self, settings: Settings, task: _Task, reply: _Reply) -> None:
+        memory = task.memory
         caller = Caller(kind="daemon", now=datetime.now(UTC))
         if memory.kind == DIGEST:
-            requests, around = [replace(memory, text=stripped(reply.digest))], Around()
+            requests, around = [replace(memory, text=sanitize(reply.digest))], Around()
         else:
             # A lesson quotes the session, so it stays on the device until somebody has kept it on purpose.
             caller = replace(caller, mode="local")
             around = Around(waits="A model drew it from a finished session.", syncs_if_approved=True)
             lessons = (
-                (stripped(its.text), stripped(its.evidence)[: limits.DETAIL_CHARACTERS])
+                (sanitize(its.text), sanitize(its.evidence)[: limits.DETAIL_CHARACTERS])
                 for its in reply.lessons[:_MOST_LESSONS]
             )
-            requests = [replace(memory, text=text, evidence=evidence, key=key_of(text)) for text, evidence in lessons]
-        writes = MemoryWrites(caller, settings, self._places)
-        for request in (its for its in requests if not _is_known(self._index.rows, its)):
-            await self._writer.submit(await writes.remember(request, os.urandom(16).hex(), around))
+            requests = [
+                replace(memory, text=text, evidence=evidence, key=derive_key(text)) for text, evidence in lessons
+            ]
+        writes = RecordedWrites(caller, settings, self._places)
+        for request in (its for its in requests if not _is_known(self._index.rows, its, task.origin)):
+            state = MemoryState(provenance=task.origin)
+            await self._writer.submit(await writes.record(request, state, os.urandom(16).hex(), around))
 
 
-def _is_known(rows: Rows, memory: Exported) -> bool:
+def _is_known(rows: Rows, memory: Remember, origin: Provenance) -> bool:
     scope = memory.scope or ""
-    written_in = memory.provenance.written_in(scope) if memory.provenance else None
-    return was_written(rows, memory.namespace or "", scope, memory.key or "", written_in)
+    return was_written(rows, memory.namespace or "", scope, memory.key or "", origin.written_in(scope))
 
 
 def _digests_due(rows: Rows, days: int) -> list[_Task]:
@@ -197,7 +202,7 @@ def _digests_due(rows: Rows, days: int) -> list[_Task]:
             memories = [row.memory() for row in rows.select(selection, limit=material.MOST_MEMORIES)]
             memories, period = [its for its in memories if its.kind != DIGEST], f"{first}..{last}"
             written_in = next((source.written_in for source in memories if source.written_in), None)
-            memory = Exported(
+            memory = Remember(
                 text="",
                 kind="digest",
                 key=f"digest/{period}",
@@ -205,12 +210,12 @@ def _digests_due(rows: Rows, days: int) -> list[_Task]:
                 scope=scope,
                 namespace=namespace,
                 sources=[its.record for its in memories],
-                provenance=Provenance(kind="daemon").from_within(written_in),
             )
-            if len(memories) >= _LEAST_MEMORIES and not _is_known(rows, memory):
+            origin = Provenance(kind="daemon").attributed_to(written_in)
+            if len(memories) >= _LEAST_MEMORIES and not _is_known(rows, memory, origin):
                 text, id_ = (
                     "\n".join(material.lines_about(memories)),
                     derive_id(namespace, scope, period, *[str(namesake)] if namesake else []),
                 )
-                tasks.append(_Task(Prompt(id_, _FOR_A_DIGEST, text, _object(digest=_TEXT)), memory))
+                tasks.append(_Task(Prompt(id_, _FOR_A_DIGEST, text, _object(digest=_TEXT)), memory, origin))
     return tasks

@@ -21,8 +21,8 @@ from lored.model.entries import derive_id
 from lored.model.errors import Invalid, Unavailable
 from lored.model.graph.claims import Site
 from lored.model.memories import Memory, memory_id, one_line
-from lored.model.passages import PASSAGE, shaped
-from lored.model.screen import check_namespace, stripped
+from lored.model.passages import PASSAGE, wrap_as_memory
+from lored.model.screen import check_namespace, sanitize
 from lored.model.stores import DEVICE, OWN_STORES, PERSONAL
 from lored.runtime.connections import Launch, WorkerFailed
 from lored.runtime.pacing import Pacer
@@ -123,7 +123,7 @@ class Library(Service):
                 fresh = await self._changed(self._hints.paths - self._hints.settings)
                 self._due, looked = fresh | self._due | fresh, time.monotonic()
         if denied := self._denied | self._denied_roots:
-            raise Unavailable(stripped(disk.explain_denials(set(denied.values()))))
+            raise Unavailable(sanitize(disk.explain_denials(set(denied.values()))))
 
     def _touches_denied_root(self, hints: set[Path]) -> bool:
         return any(path.is_relative_to(folder) for path in hints for folder in self._denied_roots)
@@ -246,7 +246,7 @@ class Library(Service):
         except Invalid as error:
             yield Reply(fault=f"it was skipped: its folder under raw/ names its namespace. {str(error).rstrip('.')}")
         except WorkerFailed as error:
-            yield Reply(fault=f"it could not be read ({stripped(str(error))}); save it again to have another try")
+            yield Reply(fault=f"it could not be read ({sanitize(str(error))}); save it again to have another try")
 
     def _site(self, path: Path, root: DocumentRoot, line: int) -> Site:
         """What is in a store that syncs is named alike on every device."""
@@ -264,7 +264,7 @@ class Library(Service):
             piece.text,
             str(piece.repeat),
         )
-        return shaped(
+        return wrap_as_memory(
             id=memory_id(root.store, derive_id(PASSAGE, ascii(path.name), *identity, digits=20)),
             store=root.store,
             namespace=site.namespace,
@@ -285,4 +285,4 @@ def _is_within(path: Path, places: Container[Path]) -> bool:
 
 @functools.lru_cache(maxsize=16)
 def _screened(name: str) -> str:
-    return stripped(one_line(name))
+    return sanitize(one_line(name))

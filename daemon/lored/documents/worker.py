@@ -10,11 +10,11 @@ from lored.documents.requests import Piece, ReadDocument, Reply
 from lored.documents.roots import MARKDOWN
 from lored.index.terms import terms_of
 from lored.model import limits
-from lored.model.decoding import scrub
-from lored.model.graph.rules import Rules
+from lored.model.decoding import replace_surrogates
+from lored.model.graph.page_claims import PageClaimReader
 from lored.model.memories import one_line
 from lored.model.pages import Block, passage_hash, read_page
-from lored.model.screen import stripped
+from lored.model.screen import sanitize
 from lored.model.stores import DEVICE
 from lored.store import layout
 from lored.system import disk
@@ -44,7 +44,7 @@ def replies_for(path: Path, stores: Path) -> Iterator[Reply]:
         if "\0" in (text := files.decode(data).text):
             raise ValueError("it is not text")
     except PermissionError as error:
-        yield Reply(denied=scrub(disk.explain(error)))
+        yield Reply(denied=replace_surrogates(disk.explain(error)))
         return
     except (OSError, ValueError) as error:
         yield Reply(fault=f"it was skipped: {getattr(error, 'strerror', None) or error}")
@@ -52,11 +52,11 @@ def replies_for(path: Path, stores: Path) -> Iterator[Reply]:
     if _is_purged(path, data, stores):
         yield Reply(fault="it was purged", purged=True)
         return
-    stem = stripped(one_line(path.stem))
+    stem = sanitize(one_line(path.stem))
     is_markdown = path.suffix.lower() in MARKDOWN
-    page = read_page(stripped(text, keep_lines=True, markdown=is_markdown), stem, markdown=is_markdown)
-    page = page._replace(title=stripped(page.title))
-    rules = Rules(page, stem, schema_in_force(stores))
+    page = read_page(sanitize(text, keep_lines=True, markdown=is_markdown), stem, markdown=is_markdown)
+    page = page._replace(title=sanitize(page.title))
+    rules = PageClaimReader(page, stem, schema_in_force(stores))
     claims = rules.claims()
     faults = [*page.faults, *rules.faults]
     faults += [f"only its first {_MOST_CLAIMS:,} facts are taken; split it"] * (len(claims) > _MOST_CLAIMS)

@@ -12,14 +12,14 @@ from lored.evaluation.extraction_corpus import ENTITIES, RELATIONS, TEXTS
 from lored.graph.prompts import claims_in, prompt_for
 from lored.model.caller import OWN_NAMESPACE
 from lored.model.errors import Invalid
-from lored.model.graph.claims import ALIAS, IS, MODEL, SAME_AS, Evidence, Site, slug
+from lored.model.graph.claims import ALIAS, IS, MODEL_RANK, SAME_AS, Evidence, Site, slug
 from lored.model.graph.entities import Key
 from lored.model.graph.facts import Graph
 from lored.model.graph.schema import schema_of
 from lored.model.scopes import GLOBAL
-from lored.model.screen import stripped
+from lored.model.screen import sanitize
 from lored.providers import Models
-from lored.system.config.settings import Provider
+from lored.system.config.settings import ProviderSettings
 
 T = TypeVar("T", bound=Hashable)
 
@@ -73,7 +73,7 @@ class _Listed:
         return [its for its in self._evidence if name in (its.claim.subject.slug, its.claim.other)]
 
 
-async def evaluate(models: Models, settings: Provider) -> tuple[Scores, list[str]]:
+async def evaluate(models: Models, settings: ProviderSettings) -> tuple[Scores, list[str]]:
     """The scores, and the replies that were of no use. Raises `Paused`, since a part of the corpus scores nothing."""
     schema, now, evidence, errors = schema_of(), datetime.now(UTC), list[Evidence](), []
     prompts = [prompt_for(its.title, its.title, its.text, schema, personal=its.is_personal) for its in TEXTS]
@@ -83,15 +83,15 @@ async def evaluate(models: Models, settings: Provider) -> tuple[Scores, list[str
             try:
                 if answer.error is not None:
                     raise Invalid(answer.error)
-                evidence += [Evidence(claim, site, MODEL, now) for claim in claims_in(answer.value, schema)]
+                evidence += [Evidence(claim, site, MODEL_RANK, now) for claim in claims_in(answer.value, schema)]
             except Invalid as error:
-                errors.append(f"{answer.id}: {stripped(str(error))}")
+                errors.append(f"{answer.id}: {sanitize(str(error))}")
     names = sorted({its.claim.subject.slug for its in evidence})
     return _scores(Graph(_Listed(evidence), schema), names), sorted(errors)
 
 
 def _scores(graph: Graph, names: Sequence[str]) -> Scores:
-    keys = sorted({key for name in names for key in graph.entities.answering_to(name)})
+    keys = sorted({key for name in names for key in graph.entities.declared_with_name(name)})
     facts = [
         (key, fact.statement.predicate, fact.statement.object, fact.start, fact.end)
         for key in keys
@@ -120,7 +120,7 @@ def _spellings(name: str, type_: str) -> tuple[str, str]:
 
 
 def _answering(graph: Graph, name: str, type_: str) -> list[Key]:
-    keys = [key for spelling in _spellings(name, type_) for key in graph.entities.answering_to(spelling)]
+    keys = [key for spelling in _spellings(name, type_) for key in graph.entities.declared_with_name(spelling)]
     return sorted(keys, key=lambda key: key.type != type_)
 
 

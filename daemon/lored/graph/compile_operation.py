@@ -9,13 +9,13 @@ from lored.callers.call import Call
 from lored.documents.library import Library
 from lored.graph.compiler import LEAST_CHARACTERS, Compiled, Compiler, Source
 from lored.index.documents import Documents
-from lored.index.passages import PassageIndex, Span
+from lored.index.passages import PassageIndex, PassageSelection
 from lored.model.caller import OWN_NAMESPACE
 from lored.model.errors import Invalid
 from lored.model.graph.claims import Site
 from lored.model.pages import passage_hash
-from lored.model.passages import Passage, pieces
-from lored.model.screen import stripped
+from lored.model.passages import Passage, split_text
+from lored.model.screen import sanitize
 from lored.model.stores import DEVICE
 from lored.providers import Estimate, Paused, Spend
 from lored.transcripts.archive import Archive
@@ -78,9 +78,9 @@ async def compile_(call: Call, request: Compile) -> Compilation:
 
 
 def _turns(index: PassageIndex) -> list[Source]:
-    everywhere = Span(tuple({reach for reach, _, _ in index.tallies()}), None)
+    everywhere = PassageSelection(tuple({reach for reach, _, _ in index.tallies()}), None)
     turns = (row.passage() for row in index.newest_first(everywhere))
-    parts = ((turn, text) for turn in turns for text in pieces(turn.text, _MOST_CHARACTERS))
+    parts = ((turn, text) for turn in turns for text in split_text(turn.text, _MOST_CHARACTERS))
     return [_source_of(turn, text) for turn, text in parts if len(text) >= LEAST_CHARACTERS]
 
 
@@ -91,7 +91,7 @@ def _source_of(turn: Passage, text: str) -> Source:
         title,
         text,
         DEVICE,
-        Site(turn.namespace, turn.scope, stripped(turn.source), written_in=turn.written_in),
+        Site(turn.namespace, turn.scope, sanitize(turn.source), written_in=turn.written_in),
         # An assistant's "I" is not the user.
         is_personal=turn.namespace == OWN_NAMESPACE and turn.speaker == "user",
         is_turn=True,

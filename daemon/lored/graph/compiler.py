@@ -22,7 +22,7 @@ from lored.model.graph.claims import EXTRACTION, Extraction, Site
 from lored.model.graph.schema import Schema
 from lored.model.memories import Memory
 from lored.model.scopes import GLOBAL
-from lored.model.screen import stripped
+from lored.model.screen import sanitize
 from lored.model.stores import DEVICE, OWN_STORES, PERSONAL
 from lored.providers import Answer, Models, Paused, Prompt
 from lored.runtime.jobs import Jobs
@@ -133,7 +133,7 @@ class Compiler(Service):
         self._done = (folder, page[-1][0] if page else last)
 
     async def _keep(self, settings: Settings, source: Source, answer: Answer, compiled: Compiled) -> None:
-        found = Extraction(source.hash, stripped(settings.provider.model), site=source.site if source.is_turn else None)
+        found = Extraction(source.hash, sanitize(settings.provider.model), site=source.site if source.is_turn else None)
         try:
             if answer.error is not None:
                 raise Invalid(answer.error)
@@ -142,7 +142,7 @@ class Compiler(Service):
             compiled.extracted, compiled.claims = compiled.extracted + 1, compiled.claims + len(claims)
         except (Invalid, Refused) as error:
             # Noted on this device alone, so that it is not paid for again and again, and another device may do better.
-            await self._journal(DEVICE, replace(found, error=(reason := stripped(str(error))[:300])))
+            await self._journal(DEVICE, replace(found, error=(reason := sanitize(str(error))[:300])))
             compiled.errors.append(f"{source.site.source}: {reason}")
 
     async def _journal(self, store: str, extraction: Extraction) -> None:

@@ -19,15 +19,27 @@ from lored.model import scopes
 from lored.model.caller import OWN_NAMESPACE, PUBLIC, Caller
 from lored.model.entries import derive_id
 from lored.model.errors import Conflict, Forbidden, Invalid, NotFound
-from lored.model.graph.claims import ALIAS, CLAIM, IS, SAME_AS, SUGGESTION, TOLD, Evidence, Site, Told, slug, word
-from lored.model.graph.rules import day_of
+from lored.model.graph.claims import (
+    ALIAS,
+    CLAIM,
+    IS,
+    SAME_AS,
+    SUGGESTION,
+    TOLD_RANK,
+    Evidence,
+    Site,
+    ToldClaim,
+    slug,
+    snake_name,
+)
+from lored.model.graph.page_claims import parse_written_day
 from lored.model.lifecycles import ACTIVE
 from lored.model.memories import short_id
 from lored.model.screen import Screen, check_namespace
 from lored.model.stores import DEVICE, is_team
 from lored.model.times import parse_day, parse_moment
 from lored.recall.addresses import find
-from lored.recall.facts import View, today
+from lored.recall.facts import GraphView, today
 from lored.recall.visibility import visible_claims
 from lored.writer.provenance import provenance_of
 from lored.writer.requests import Request
@@ -90,7 +102,7 @@ class Contribution(Request, frozen=True, kw_only=True):
 
 def _day(text: str, caller: Caller) -> date:
     try:
-        return day_of(text)
+        return parse_written_day(text)
     except Invalid:
         return parse_day(text, caller.now, caller.zone)
 
@@ -103,20 +115,20 @@ def _last_day(text: str | None, caller: Caller) -> date:
 
 async def viewing(
     call: Call,
-    question: Callable[[View], T],
+    question: Callable[[GraphView], T],
     scope: str | None,
     *,
     known_at: datetime | None = None,
     most: int | None = None,
 ) -> T:
     """Ask the graph off the event loop, as it stands at one moment."""
-    index = call.index.current
+    index = call.index
     reach, schema = visible_claims(index.rows, call.caller, scope, known_at), index.schema
 
     def ask(rows: Rows) -> T:
         rows.db.execute("BEGIN")
         try:
-            return question(View(rows, reach, schema, most))
+            return question(GraphView(rows, reach, schema, most))
         finally:
             rows.db.rollback()
 
@@ -134,11 +146,11 @@ async def graph(call: Call, request: Ask) -> Answer:
         raise Invalid("The view `search` needs a `query`.")
     when = None if request.ever else day
 
-    def question(view: View) -> Answer:
+    def question(view: GraphView) -> Answer:
         return views.with_properties(view, answer(view), present) if request.whole else answer(view)
 
-    def answer(view: View) -> Answer:
-        named = request.relation and (view.schema.relation_named(request.relation) or [word(request.relation)])[0]
+    def answer(view: GraphView) -> Answer:
+        named = request.relation and (view.schema.relation_named(request.relation) or [snake_name(request.relation)])[0]
         relation = named or None
         if name == "schema":
             return Answer(schema=view.schema.document)
@@ -160,9 +172,11 @@ async def graph(call: Call, request: Ask) -> Answer:
             )
             return views.answer(view, dict.fromkeys(itertools.islice(fitting, 2 * limit + 1)), [], limit)
         if name == "due":
-            return views.answer(view, [], views.own_facts(view, view.everything(), lambda its: its.is_due(day)), limit)
+            return views.answer(
+                view, [], views.own_facts(view, view.all_entities(), lambda its: its.is_review_due(day)), limit
+            )
         if key is None:
-            facts = views.own_facts(view, view.everything(), lambda its: views.is_served(its, when), relation)
+            facts = views.own_facts(view, view.all_entities(), lambda its: views.is_served(its, when), relation)
             if request.whole:
                 keys = dict.fromkeys(views.existing(view, when))
                 among = (its for its in facts if its.statement.subject in keys and its.statement.object in keys)
@@ -181,7 +195,9 @@ async def graph(call: Call, request: Ask) -> Answer:
     return await viewing(call, question, request.scope, known_at=known_at, most=max(4 * limit, 200) if local else None)
 
 
-def add_claims(call: Call, draft: Draft, claims: Sequence[Told], first_id: str, route: Route | None = None) -> None:
+def add_claims(
+    call: Call, draft: Draft, claims: Sequence[ToldClaim], first_id: str, route: Route | None = None
+) -> None:
     provenance = provenance_of(call.caller)
     if not all(call.caller.may_write(told.namespace) for told in claims):
         raise Forbidden("That fact is in a namespace that you can only read. Ask the user to correct it.")
@@ -191,7 +207,7 @@ def add_claims(call: Call, draft: Draft, claims: Sequence[Told], first_id: str, 
         draft.add(store, told.record, CLAIM, told, provenance, time=call.caller.now, id_=id_)
 
 
-def _store_for(call: Call, draft: Draft, told: Told, route: Route | None) -> str:
+def _store_for(call: Call, draft: Draft, told: ToldClaim, route: Route | None) -> str:
     """One record stays in one store, whose clock orders an assertion and its retraction."""
     own = call.router.own_store(told.scope)
     if not call.caller.token and (told.local or draft.rows.entries(DEVICE, told.record)):
@@ -216,7 +232,7 @@ async def relate(call: Call, request: Relate) -> Related:
     if namespace is None or not caller.may_write(namespace):
         raise Forbidden("You cannot write to that namespace. `status` names those that you hold.")
     scope = await call.places.scope_for_writing(caller, request.scope)
-    route = call.router.deliberate(scope, namespace, named=bool(request.namespace))
+    route = call.router.route_deliberate_write(scope, namespace, named=bool(request.namespace))
     namespace = route.namespace
     if request.source:
         memory = find(call.index.rows, caller, request.source).memory()
@@ -227,15 +243,15 @@ async def relate(call: Call, request: Relate) -> Related:
         request = replace(request, source=f"memory {short_id(memory.id)}")
     entry_id = derive_id("entry", call.origin.idempotency_key, msgspec.json.encode(request).decode())
 
-    def view_of(rows: Rows) -> View:
+    def view_of(rows: Rows) -> GraphView:
         reach = visible_claims(rows, caller)
         # An id is enough to say which fact is meant, wherever it applies.
         reach = reach._replace(
             scopes=None if request.id else (*(reach.scopes or ()), scope, *rows.places.aliases.former(scope))
         )
-        return View(rows, reach, call.index.schema, _CLAIMS_FOR_A_WRITE)
+        return GraphView(rows, reach, call.index.schema, _CLAIMS_FOR_A_WRITE)
 
-    def plan(draft: Draft) -> Told | None:
+    def plan(draft: Draft) -> ToldClaim | None:
         if draft.locate_entry(entry_id):
             return None
         claims = Relating(view_of(draft.rows), request, namespace, scope, caller).claims()
@@ -247,10 +263,10 @@ async def relate(call: Call, request: Relate) -> Related:
     return replace(_receipt(view_of(call.index.rows), told, screen.masked), namespace=told.namespace, entry=entry_id)
 
 
-def _receipt(view: View, told: Told, masked: list[str]) -> Related:
+def _receipt(view: GraphView, told: ToldClaim, masked: list[str]) -> Related:
     claim = told.claim
     notes = [f"Masked {', '.join(dict.fromkeys(masked))} before saving."] * bool(masked)
-    evidence = Evidence(claim, Site(told.namespace, told.scope, ""), TOLD, datetime.now(UTC))
+    evidence = Evidence(claim, Site(told.namespace, told.scope, ""), TOLD_RANK, datetime.now(UTC))
     if claim.predicate == SUGGESTION:
         return Related("recorded", claim.fact_id, [], masked, [*notes, "It is in the user's inbox."])
     if claim.predicate in (IS, ALIAS, SAME_AS) or not (statement := view.statement_of(evidence)):

@@ -9,13 +9,25 @@ from typing import Any, TypeVar
 import msgspec
 from msgspec import Struct
 
-from lored.model.decoding import in_plain_words
+from lored.model.decoding import describe_validation_error
 from lored.model.errors import Invalid
-from lored.model.graph.claims import ALIAS, DOUBTFUL, IS, MENTIONS, SAME_AS, SUGGESTION, SURE, Claim, Ref, slug, word
-from lored.model.graph.rules import day_of
+from lored.model.graph.claims import (
+    ALIAS,
+    FLAG_BELOW,
+    IS,
+    MENTIONS,
+    QUARANTINE_BELOW,
+    SAME_AS,
+    SUGGESTION,
+    Claim,
+    Ref,
+    slug,
+    snake_name,
+)
+from lored.model.graph.page_claims import parse_written_day
 from lored.model.graph.schema import Schema
 from lored.model.memories import one_line, shorten
-from lored.model.screen import stripped
+from lored.model.screen import sanitize
 from lored.providers import Prompt
 
 T = TypeVar("T")
@@ -123,7 +135,7 @@ def claims_in(value: object, schema: Schema) -> tuple[Claim, ...]:
     try:
         reply = msgspec.convert(value, _Reply, strict=False)
     except msgspec.ValidationError as error:
-        raise Invalid(f"the reply has the wrong shape: {in_plain_words(error)}") from None
+        raise Invalid(f"the reply has the wrong shape: {describe_validation_error(error)}") from None
     entities = list(_readable(reply.entities[:_MOST_ITEMS], _Entity))
     if (reply.entities or reply.relations) and not entities:
         raise Invalid("the reply has the wrong shape: it has no entity with a `name` and a `type`")
@@ -145,15 +157,15 @@ def _claims(entities: list[_Entity], relations: list[_Relation], schema: Schema)
         if ref.type not in schema.nodes or not ref.slug:
             continue
         # Even a doubted entity is declared, or its facts could not wait in the inbox.
-        yield Claim(subject=ref, predicate=IS, confidence=max(sure, DOUBTFUL))
+        yield Claim(subject=ref, predicate=IS, confidence=max(sure, QUARANTINE_BELOW))
         aliases = [alias for its in entity.aliases[:10] if slug(alias := _clean(its, 200)) not in ("", ref.slug)]
         yield from (
-            Claim(subject=ref, predicate=ALIAS, value=alias, confidence=sure) for alias in aliases if sure >= SURE
+            Claim(subject=ref, predicate=ALIAS, value=alias, confidence=sure) for alias in aliases if sure >= FLAG_BELOW
         )
         for name in (ref.name, *aliases):
             named.setdefault(slug(name), []).append(ref)
         for its in _readable(entity.properties[:20], _Property):
-            name, text = word(_clean(its.name, 60)), _clean(str(its.value), 600)
+            name, text = snake_name(_clean(its.name, 60)), _clean(str(its.value), 600)
             if text and name not in ("", "name", IS, ALIAS, SAME_AS, SUGGESTION, *schema.edges):
                 yield Claim(subject=ref, predicate=name, value=text, confidence=sure)
     for relation in relations:
@@ -177,12 +189,12 @@ def _claims(entities: list[_Entity], relations: list[_Relation], schema: Schema)
                 start=start,
                 end=end,
                 description=description,
-                confidence=min(_bounded(relation.confidence), DOUBTFUL if is_vague else 1.0),
+                confidence=min(_bounded(relation.confidence), QUARANTINE_BELOW if is_vague else 1.0),
             )
 
 
 def _clean(text: str, characters: int) -> str:
-    return stripped(shorten(one_line(stripped(text[:20_000])), characters))
+    return sanitize(shorten(one_line(sanitize(text[:20_000])), characters))
 
 
 def _bounded(confidence: float) -> float:
@@ -192,5 +204,5 @@ def _bounded(confidence: float) -> float:
 
 def _day(text: str) -> date | None:
     with contextlib.suppress(Invalid, ValueError, OverflowError):
-        return day_of(text) if text else None
+        return parse_written_day(text) if text else None
     return None

@@ -12,26 +12,26 @@ from lored.model.caller import Caller
 from lored.model.errors import Invalid, NotFound
 from lored.model.graph.claims import (
     ALIAS,
+    FLAG_BELOW,
     IS,
     SAME_AS,
     SUGGESTION,
-    SURE,
     Action,
     Claim,
     Evidence,
     Ref,
     Site,
-    Told,
+    ToldClaim,
     slug,
-    word,
+    snake_name,
 )
 from lored.model.graph.entities import Key
 from lored.model.graph.facts import Fact
-from lored.model.graph.rules import day_of
+from lored.model.graph.page_claims import parse_written_day
 from lored.model.graph.schema import CONCEPT
 from lored.model.screen import Screen
 from lored.model.times import parse_deadline
-from lored.recall.facts import View, today
+from lored.recall.facts import GraphView, today
 from lored.writer.requests import Request
 
 _VALUE_CHARACTERS = 2_000
@@ -75,7 +75,9 @@ def screened(request: Relate, screen: Screen) -> Relate:
         return screen.line(text, "value", _VALUE_CHARACTERS)
 
     properties = {
-        word(screen.name(name, "property")): line(its) if isinstance(its, str) else [*map(line, its[: limits.LABELS])]
+        snake_name(screen.name(name, "property")): line(its)
+        if isinstance(its, str)
+        else [*map(line, its[: limits.LABELS])]
         for name, its in request.properties.items()
     }
     if reserved := properties.keys() & {"", IS, SAME_AS, SUGGESTION}:
@@ -83,7 +85,7 @@ def screened(request: Relate, screen: Screen) -> Relate:
     return replace(request, properties=properties, **given)
 
 
-def correction(fact: Fact, action: Action, *, among: int = 1, **fields: object) -> list[Told]:
+def correction(fact: Fact, action: Action, *, among: int = 1, **fields: object) -> list[ToldClaim]:
     """A claim about a fact wherever the fact stands, in the words used there, so that all who see one see the other."""
     claims = []
     for its in fact.evidence:
@@ -95,15 +97,15 @@ def correction(fact: Fact, action: Action, *, among: int = 1, **fields: object) 
     return list(dict.fromkeys(dated or claims))
 
 
-def told_at(site: Site, claim: Claim) -> Told:
-    return Told(site.namespace, site.scope, claim, site.local)
+def told_at(site: Site, claim: Claim) -> ToldClaim:
+    return ToldClaim(site.namespace, site.scope, claim, site.local)
 
 
-def retraction(evidence: Evidence) -> Told:
+def retraction(evidence: Evidence) -> ToldClaim:
     return told_at(evidence.site, replace(evidence.claim, action="retract", description=None))
 
 
-def times_true(view: View, fact: Fact) -> int:
+def times_true(view: GraphView, fact: Fact) -> int:
     return sum(
         its.statement == fact.statement for its in view.facts_of(fact.statement.subject, fact.statement.predicate)
     )
@@ -112,11 +114,11 @@ def times_true(view: View, fact: Fact) -> int:
 class Relating:
     """Plans one request, against the graph as its caller sees it."""
 
-    def __init__(self, view: View, request: Relate, namespace: str, scope: str, caller: Caller) -> None:
+    def __init__(self, view: GraphView, request: Relate, namespace: str, scope: str, caller: Caller) -> None:
         self._view, self._schema, self._request = view, view.schema, request
         self._namespace, self._scope, self._today = namespace, scope, today(caller.now, caller.zone)
         self._since, self._until = (
-            day_of(text, caller.today) if text else None for text in (request.since, request.until)
+            parse_written_day(text, caller.today) if text else None for text in (request.since, request.until)
         )
         self._review_by = parse_deadline(request.review_by, caller.now, caller.zone) if request.review_by else None
         if self._review_by and request.action not in ("assert", "link", "review"):
@@ -124,7 +126,7 @@ class Relating:
         if self._since and self._until and self._until <= self._since:
             raise Invalid("`until` must be after `since`: it is the first day on which the fact is no longer true.")
 
-    def claims(self) -> list[Told]:
+    def claims(self) -> list[ToldClaim]:
         """The last is the one that the request is about."""
         request = self._request
         if request.action in ("merge", "unmerge"):
@@ -147,7 +149,7 @@ class Relating:
             raise Invalid("A correction and its note go wherever the fact stands, so they take no other namespace.")
         if request.action == "review":
             return correction(fact, "review", among=among, review_by=self._review_by, description=request.note)
-        if request.confidence < SURE and request.action != "flag":
+        if request.confidence < FLAG_BELOW and request.action != "flag":
             doubt = " ".join(
                 filter(None, [f"perhaps {request.action} it", request.value or request.object, request.note])
             )
@@ -164,8 +166,8 @@ class Relating:
             fact, "flag" if request.action == "flag" else "retract", among=among, description=request.note
         )
 
-    def _told(self, claim: Claim) -> Told:
-        return Told(self._namespace, self._scope, claim, source=self._request.source)
+    def _told(self, claim: Claim) -> ToldClaim:
+        return ToldClaim(self._namespace, self._scope, claim, source=self._request.source)
 
     def _needed(self, name: str) -> str:
         if not (text := getattr(self._request, name)):
@@ -177,7 +179,7 @@ class Relating:
         untyped = key.type == CONCEPT and not self._view.entities.identity(key).declarations
         return Ref(name if slug(name) == key.slug else key.slug, None if untyped else key.type)
 
-    def _end(self, reference: str, allowed: tuple[str, ...], declaring: list[Told]) -> Ref:
+    def _end(self, reference: str, allowed: tuple[str, ...], declaring: list[ToldClaim]) -> Ref:
         """An entity that exists, or with `assert` a new one. Declarations that it needs are added to `declaring`."""
         found = self._view.find(reference)
         prefix, colon, name = reference.partition(":")
@@ -206,8 +208,8 @@ class Relating:
         ] * bool(declare)
         return ref
 
-    def _asserting(self) -> list[Told]:
-        request, claims = self._request, list[Told]()
+    def _asserting(self) -> list[ToldClaim]:
+        request, claims = self._request, list[ToldClaim]()
         subject, other = self._needed("subject"), request.object or request.value
         fields: dict[str, Any] = {
             "start": self._since,
@@ -220,8 +222,8 @@ class Relating:
                 self._needed("relation")
             return self._declaring(self._end(subject, (), []), fields)
         relation = self._schema.relation_named(request.relation)
-        if request.freely and not relation and word(request.relation) not in ("", IS, ALIAS, SAME_AS, SUGGESTION):
-            relation = word(request.relation), False
+        if request.freely and not relation and snake_name(request.relation) not in ("", IS, ALIAS, SAME_AS, SUGGESTION):
+            relation = snake_name(request.relation), False
         if not other:
             raise Invalid("Give the `object` of the relation, or the `value` of the property.")
         if relation and (request.object or self._fits(subject, *relation)):
@@ -233,17 +235,17 @@ class Relating:
             if (ends[0].slug, ends[0].type) == (ends[1].slug, ends[1].type):
                 raise Invalid("Those are one entity, and a relation needs two.")
             claim = Claim(subject=ends[0], predicate=relation[0], object=ends[1])
-        elif request.object or word(request.relation) in ("", IS, SAME_AS, SUGGESTION):
+        elif request.object or snake_name(request.relation) in ("", IS, SAME_AS, SUGGESTION):
             raise Invalid(
                 f"The schema has no relation {request.relation!r}. It has: {', '.join(self._schema.edges)}. "
                 "For a property, give a `value`."
             )
         else:
-            predicate = ALIAS if word(request.relation) == "aliases" else word(request.relation)
+            predicate = ALIAS if snake_name(request.relation) == "aliases" else snake_name(request.relation)
             claim = Claim(subject=self._end(subject, (), claims), predicate=predicate, value=other)
         return [*claims, self._told(replace(claim, **fields))]
 
-    def _declaring(self, entity: Ref, fields: dict[str, Any]) -> list[Told]:
+    def _declaring(self, entity: Ref, fields: dict[str, Any]) -> list[ToldClaim]:
         request, claims = self._request, list[Claim]()
         for name, given in request.properties.items():
             claims += [
@@ -273,7 +275,7 @@ class Relating:
         else:
             key = the_entity(view, self._needed("subject"))
             predicate, _ = self._schema.relation_named(self._needed("relation")) or (
-                word(self._needed("relation")),
+                snake_name(self._needed("relation")),
                 False,
             )
             others = view.find(request.object or request.value or "")
@@ -292,9 +294,9 @@ class Relating:
             raise Invalid(f"That fits several facts: {choices}. Give one's `id`.")
         return found[0]
 
-    def _updating(self, fact: Fact, among: int) -> list[Told]:
+    def _updating(self, fact: Fact, among: int) -> list[ToldClaim]:
         """The old statement was wrong. For one that was right until now, end it or assert the new."""
-        request, claim, claims = self._request, fact.evidence[0].claim, list[Told]()
+        request, claim, claims = self._request, fact.evidence[0].claim, list[ToldClaim]()
         if not (request.value or request.object or request.note or self._since or self._until):
             raise Invalid("An update needs what to change: `value`, `object`, `since`, `until` or `note`.")
         other = request.object or request.value
@@ -316,7 +318,7 @@ class Relating:
         declarations = [replace(its, claim=told.claim) for its in retractions for told in claims]
         return [*retractions, *dict.fromkeys(declarations), *correction(fact, "assert", among=1, **changed)]
 
-    def _merging(self) -> list[Told]:
+    def _merging(self) -> list[ToldClaim]:
         view, request = self._view, self._request
         staying = the_entity(view, self._needed("object") if request.action == "merge" else self._needed("subject"))
         if request.action == "merge":
@@ -342,7 +344,7 @@ class Relating:
         told = [its for its in view.claims.naming(going.slug) if its.claim.predicate == SAME_AS]
         sites = dict.fromkeys([(self._namespace, self._scope), *((its.site.namespace, its.site.scope) for its in told)])
         return [
-            Told(
+            ToldClaim(
                 *site,
                 Claim(
                     action="retract",

@@ -16,7 +16,7 @@ from lored.model.errors import Invalid, NotFound
 from lored.model.graph.claims import MENTIONS, Evidence, slug
 from lored.model.graph.entities import Key
 from lored.model.graph.facts import Fact, Gate, sort_key
-from lored.recall.facts import View
+from lored.recall.facts import GraphView
 
 _MOST_SOURCES = 5
 # What is about one person, and no team's to know.
@@ -76,13 +76,13 @@ class Answer(Struct, kw_only=True):
     notes: list[str] = field(default_factory=list)
 
 
-def evidence_for(view: View, key: Key) -> list[Evidence]:
+def evidence_for(view: GraphView, key: Key) -> list[Evidence]:
     """What declares an entity, or else what links to it."""
     linking = (its for fact in view.facts_of(key) if fact.gate != "quarantined" for its in fact.evidence)
     return list(view.entities.identity(key).declarations or linking)
 
 
-def describe_entity(view: View, key: Key) -> EntityOut:
+def describe_entity(view: GraphView, key: Key) -> EntityOut:
     identity, evidence = view.entities.identity(key), evidence_for(view, key)
     declared = [its.claim for its in identity.declarations]
     names = [*(claim.subject.name for claim in declared), *(alias.claim.value or "" for alias in identity.aliases)]
@@ -100,7 +100,7 @@ def describe_entity(view: View, key: Key) -> EntityOut:
     )
 
 
-def describe_fact(view: View, fact: Fact) -> FactOut:
+def describe_fact(view: GraphView, fact: Fact) -> FactOut:
     subject, predicate, object_, value = fact.statement
     return FactOut(
         id=fact.id,
@@ -136,8 +136,8 @@ def is_a_line(source: str) -> bool:
     return re.search(r":\d+$", source) is not None
 
 
-def properties_of(view: View, key: Key, day: date) -> dict[str, str | list[str]]:
-    found: dict[str, str | list[str]] = {view.schema.naming(key.type): view.name_of(key)}
+def properties_of(view: GraphView, key: Key, day: date) -> dict[str, str | list[str]]:
+    found: dict[str, str | list[str]] = {view.schema.name_property(key.type): view.name_of(key)}
     for fact in own_facts(view, [key], lambda its: not its.statement.object and its.holds_on(day)):
         _, name, _, value = fact.statement
         if view.schema.has_many(key.type, name) or any(its.claim.many for its in fact.evidence):
@@ -147,7 +147,7 @@ def properties_of(view: View, key: Key, day: date) -> dict[str, str | list[str]]
     return found
 
 
-def with_properties(view: View, reply: Answer, day: date) -> Answer:
+def with_properties(view: GraphView, reply: Answer, day: date) -> Answer:
     """Each entity with its properties, which are then no facts of the answer."""
     reply.entities = [
         replace(its, properties=properties_of(view, key, day))
@@ -163,8 +163,8 @@ def is_served(fact: Fact, day: date | None) -> bool:
     return fact.holds_on(day) if day else fact.gate != "quarantined"
 
 
-def existing(view: View, day: date | None) -> Iterator[Key]:
-    for key in view.everything():
+def existing(view: GraphView, day: date | None) -> Iterator[Key]:
+    for key in view.all_entities():
         declared = [its.claim for its in view.entities.identity(key).declarations]
         start, end = (
             next(filter(None, days), None) for days in ((c.start for c in declared), (c.end for c in declared))
@@ -173,7 +173,7 @@ def existing(view: View, day: date | None) -> Iterator[Key]:
             yield key
 
 
-def search(view: View, query: str, near: Key | None, day: date | None, today: date, limit: int) -> Answer:
+def search(view: GraphView, query: str, near: Key | None, day: date | None, today: date, limit: int) -> Answer:
     """The entities, and the relations, that have every word. Those next to `near` come first."""
     wanted = set(terms_of(query.replace("_", " ")))
 
@@ -195,7 +195,7 @@ def search(view: View, query: str, near: Key | None, day: date | None, today: da
             *map(str, properties_of(view, key, today).values()),
         )
     ]
-    facts = list(own_facts(view, view.everything(), is_hit))
+    facts = list(own_facts(view, view.all_entities(), is_hit))
     nearest = neighbours(view, near, 4, day, None, 10_000).entities if near else []
     places = defaultdict(lambda: len(nearest), {its.id: place for place, its in enumerate(nearest)})
     keys.sort(key=lambda key: (places[view.id_of(key)], not has_all(view.name_of(key))))
@@ -203,7 +203,7 @@ def search(view: View, query: str, near: Key | None, day: date | None, today: da
     return answer(view, keys, facts, limit)
 
 
-def the_entity(view: View, reference: str) -> Key:
+def the_entity(view: GraphView, reference: str) -> Key:
     """What is hidden fails exactly as what does not exist."""
     found = view.find(reference)
     own = [key for key in found if key.slug == slug(reference)] or found
@@ -218,7 +218,7 @@ def the_entity(view: View, reference: str) -> Key:
     return own[0]
 
 
-def answer(view: View, entities: Iterable[Key], facts: Iterable[Fact], limit: int) -> Answer:
+def answer(view: GraphView, entities: Iterable[Key], facts: Iterable[Fact], limit: int) -> Answer:
     keys, some = list(itertools.islice(entities, limit + 1)), list(itertools.islice(facts, limit + 1))
     return Answer(
         entities=[describe_entity(view, key) for key in keys[:limit]],
@@ -227,7 +227,7 @@ def answer(view: View, entities: Iterable[Key], facts: Iterable[Fact], limit: in
     )
 
 
-def neighbours(view: View, start: Key, depth: int, day: date | None, relation: str | None, limit: int) -> Answer:
+def neighbours(view: GraphView, start: Key, depth: int, day: date | None, relation: str | None, limit: int) -> Answer:
     """Nearest first."""
     reached, frontier, facts = {start: None}, [start], dict[str, Fact]()
     for _ in range(depth):
@@ -242,13 +242,13 @@ def neighbours(view: View, start: Key, depth: int, day: date | None, relation: s
     return answer(view, reached, facts.values(), limit)
 
 
-def history(view: View, key: Key, relation: str | None, limit: int) -> Answer:
+def history(view: GraphView, key: Key, relation: str | None, limit: int) -> Answer:
     facts = [fact for fact in view.facts_of(key, relation) if fact.gate != "quarantined"]
     return answer(view, [key], sorted(facts, key=lambda fact: (fact.start or date.min, fact.end or date.max)), limit)
 
 
 def own_facts(
-    view: View, keys: Iterable[Key], wanted: Callable[[Fact], bool], relation: str | None = None
+    view: GraphView, keys: Iterable[Key], wanted: Callable[[Fact], bool], relation: str | None = None
 ) -> Iterable[Fact]:
     """Each fact once: with its subject."""
     return (
@@ -256,7 +256,7 @@ def own_facts(
     )
 
 
-def changes(view: View, only: Key | None, since: date, until: date, relation: str | None, limit: int) -> Answer:
+def changes(view: GraphView, only: Key | None, since: date, until: date, relation: str | None, limit: int) -> Answer:
     """What began or ended on one of these days. What was told without a date began when it was told."""
 
     def days_of(fact: Fact) -> list[date]:
@@ -277,12 +277,12 @@ def changes(view: View, only: Key | None, since: date, until: date, relation: st
     )
 
 
-def coverage(view: View, topic: str | None, day: date, limit: int, *, ever: bool) -> Answer:
+def coverage(view: GraphView, topic: str | None, day: date, limit: int, *, ever: bool) -> Answer:
     """How much is known, in all or about the entities with a word in their name."""
     counts: dict[str, Counter[str]] = {name: Counter() for name in ("entities", "relations", "facts")}
     words, keys, starts = slug(topic or ""), [], set[date]()
     counts |= {"origins": Counter(), "lives": Counter()} if ever else {}
-    for key in view.everything():
+    for key in view.all_entities():
         if any(words in name for name in view.entities.identity(key).slugs):
             keys.append(key)
             counts["entities"][key.type] += 1
@@ -307,7 +307,7 @@ def coverage(view: View, topic: str | None, day: date, limit: int, *, ever: bool
     return reply
 
 
-def contribution(view: View, team: str | None, day: date, limit: int) -> Answer:
+def contribution(view: GraphView, team: str | None, day: date, limit: int) -> Answer:
     """What only the user's own namespace knows, of things that are not personal."""
 
     def is_lacking(evidence: Iterable[Evidence]) -> bool:
@@ -321,6 +321,6 @@ def contribution(view: View, team: str | None, day: date, limit: int) -> Answer:
         return fact.holds_on(day) and not (personal or about_a_person) and is_lacking(fact.evidence)
 
     entities = (
-        key for key in view.everything() if key.type not in _PERSONAL_TYPES and is_lacking(evidence_for(view, key))
+        key for key in view.all_entities() if key.type not in _PERSONAL_TYPES and is_lacking(evidence_for(view, key))
     )
-    return answer(view, entities, own_facts(view, view.everything(), is_worth_sharing), limit)
+    return answer(view, entities, own_facts(view, view.all_entities(), is_worth_sharing), limit)

@@ -9,21 +9,23 @@ from msgspec.structs import replace
 from lored.graph.relating import correction, retraction, times_true, told_at
 from lored.graph.views import FactOut, describe_fact, own_facts
 from lored.model.errors import Invalid, NotFound
-from lored.model.graph.claims import DOUBTFUL, IS, SAME_AS, SUGGESTION, SURE, Evidence, Ref, Told
+from lored.model.graph.claims import FLAG_BELOW, IS, QUARANTINE_BELOW, SAME_AS, SUGGESTION, Evidence, Ref, ToldClaim
 from lored.model.graph.facts import Fact
-from lored.model.waiting import Waiting, WaitingKind
-from lored.recall.facts import View
+from lored.model.inbox_item import InboxItem, InboxKind
+from lored.recall.facts import GraphView
 
 
-class WaitingFact(Waiting, frozen=True):
+class WaitingFact(InboxItem, frozen=True):
     fact: FactOut | None = None
 
 
-def waiting(view: View, today: date) -> Iterator[WaitingFact]:
+def waiting(view: GraphView, today: date) -> Iterator[WaitingFact]:
     for its in _unanswered(view):
         claim = its.claim
         if claim.object or claim.predicate == IS:
-            kind: Literal["flagged", "quarantined"] = "flagged" if claim.confidence >= DOUBTFUL else "quarantined"
+            kind: Literal["flagged", "quarantined"] = (
+                "flagged" if claim.confidence >= QUARANTINE_BELOW else "quarantined"
+            )
             what = (
                 f"the same as {claim.object.name}"
                 if claim.object
@@ -39,9 +41,9 @@ def waiting(view: View, today: date) -> Iterator[WaitingFact]:
                 [],
                 its.site.source,
             )
-    for fact in own_facts(view, view.everything(), lambda its: bool(its.doubts) or its.is_due(today)):
+    for fact in own_facts(view, view.all_entities(), lambda its: bool(its.doubts) or its.is_review_due(today)):
         out = describe_fact(view, fact)
-        doubt: WaitingKind = (
+        doubt: InboxKind = (
             "contradiction" if fact.against else "quarantined" if fact.gate == "quarantined" else "flagged"
         )
         due = f"Its review was due on {fact.review_by}. To approve says that it still holds; to reject ends it."
@@ -51,11 +53,11 @@ def waiting(view: View, today: date) -> Iterator[WaitingFact]:
 
 
 def decide(
-    view: View, id_: str, today: date, *, approve: bool, reason: str | None, review_by: date | None
-) -> tuple[str, list[Told]]:
+    view: GraphView, id_: str, today: date, *, approve: bool, reason: str | None, review_by: date | None
+) -> tuple[str, list[ToldClaim]]:
     """What was decided on, and the claims that say so."""
     notes = [its for its in _unanswered(view) if len(id_) >= 6 and its.claim.fact_id.startswith(id_.lower())]
-    facts = [fact for fact in view.with_id(id_) if fact.doubts or fact.is_due(today)]
+    facts = [fact for fact in view.with_id(id_) if fact.doubts or fact.is_review_due(today)]
     if len(notes) + len(facts) != 1:
         raise (Invalid if notes or facts else NotFound)(
             f"{id_[:40]!r} is not the id of one item. `lorectl review` lists them."
@@ -78,7 +80,7 @@ def decide(
     ]
 
 
-def _verdict(view: View, fact: Fact, approve: bool, reason: str | None) -> list[Told]:
+def _verdict(view: GraphView, fact: Fact, approve: bool, reason: str | None) -> list[ToldClaim]:
     if not approve:
         return correction(fact, "retract", among=times_true(view, fact), description=reason)
     claim = fact.evidence[0].claim
@@ -88,23 +90,23 @@ def _verdict(view: View, fact: Fact, approve: bool, reason: str | None) -> list[
     ]
 
 
-def _unanswered(view: View) -> list[Evidence]:
+def _unanswered(view: GraphView) -> list[Evidence]:
     """Suggestions, and merges and entities that someone was not sure of. None is a fact."""
-    told = sorted(view.claims.told_with(SUGGESTION, SAME_AS, IS), key=lambda its: its.order)
+    told = sorted(view.claims.journaled_with(SUGGESTION, SAME_AS, IS), key=lambda its: its.order)
     latest = {its.claim.fact_id: its for its in told}
     return [
         its
         for its in latest.values()
-        if its.claim.action == "flag" or (its.claim.action == "assert" and its.claim.confidence < SURE)
+        if its.claim.action == "flag" or (its.claim.action == "assert" and its.claim.confidence < FLAG_BELOW)
         if its.claim.predicate != IS or _stands_alone(view, its.claim.subject)
     ]
 
 
-def _stands_alone(view: View, ref: Ref) -> bool:
+def _stands_alone(view: GraphView, ref: Ref) -> bool:
     """An entity that something surer declares, or that any fact was ever told of, needs no item of its own."""
     key = view.entities.resolve(ref, (), implying=False)
     if key is None:
         return True
     return not (view.facts_of(key) or view.claims.about(ref.slug)) and all(
-        its.claim.confidence < SURE for its in view.entities.identity(key).declarations
+        its.claim.confidence < FLAG_BELOW for its in view.entities.identity(key).declarations
     )

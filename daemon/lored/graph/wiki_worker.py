@@ -15,13 +15,13 @@ import msgspec
 from lored.graph import wiki
 from lored.graph.views import describe_entity, describe_fact
 from lored.index import database
-from lored.index.claims import Reach
+from lored.index.claims import ClaimSelection
 from lored.index.packing import MEMORIES
 from lored.index.rows import Rows
 from lored.model.entries import derive_id
 from lored.model.graph.entities import Key
 from lored.model.graph.schema import Schema
-from lored.recall.facts import View
+from lored.recall.facts import GraphView
 from lored.runtime.state_database import open_state
 from lored.runtime.tasks import Task
 from lored.system.home import Home
@@ -75,7 +75,7 @@ def update(home: Home, index: Path, *, whole: bool, most: int | None = None) -> 
         with db:
             for table in ("position", *("entities", "names", "lines", "memories") * whole):
                 db.execute(f"DELETE FROM {table}")
-            files = _Files(home, db, View(Rows(rows), Reach(), schema))
+            files = _Files(home, db, GraphView(Rows(rows), ClaimSelection(), schema))
             files.redo_entities(name for (name,) in rows.execute("SELECT name FROM touched WHERE seq > ?", (touched,)))
             query = """SELECT n, iif(status = 'active' AND store != 'repo', data, NULL), scope
                 FROM changes LEFT JOIN memories USING (n) WHERE seq > ?"""
@@ -86,7 +86,7 @@ def update(home: Home, index: Path, *, whole: bool, most: int | None = None) -> 
 
 
 class _Files:
-    def __init__(self, home: Home, db: sqlite3.Connection, view: View) -> None:
+    def __init__(self, home: Home, db: sqlite3.Connection, view: GraphView) -> None:
         self._home, self._db, self._view = home, db, view
         self._lines_changed = self._list_changed = False
         home.wiki.mkdir(exist_ok=True)
@@ -97,13 +97,17 @@ class _Files:
         done: set[Key] = set()
         for name in names:
             formerly = self._db.execute("SELECT type, slug FROM names WHERE name = ?", (name,)).fetchall()
-            waiting = [*map(Key._make, formerly), *self._view.entities.answering_to(name), *self._view.ends_named(name)]
+            waiting = [
+                *map(Key._make, formerly),
+                *self._view.entities.declared_with_name(name),
+                *self._view.ends_named(name),
+            ]
             while waiting:
                 if (key := waiting.pop()) not in done:
                     done.add(key)
                     waiting += self._redo(key)
                     if len(done) % 500 == 0:
-                        self._view.forget()
+                        self._view.clear_caches()
 
     def _redo(self, key: Key) -> list[Key]:
         """Returns the entities that have to be redone as well."""

@@ -17,7 +17,7 @@ class Claude(CommonHost):
         # Cursor also runs the hooks in Claude Code's settings. Ignore those runs, since Cursor has its own hooks.
         return None if "cursor_version" in payload else super().parse(payload)
 
-    def hook_in(self, meta: Mapping[str, Any], arguments: dict[str, Any]) -> dict[str, Any] | None:
+    def hook_payload(self, meta: Mapping[str, Any], arguments: dict[str, Any]) -> dict[str, Any] | None:
         # Claude Code can pass only strings to a hook's tool, so nested fields arrive flat and are nested again here.
         nested = {
             "tool_input": {name: arguments.get(name) for name in ("file_path", "notebook_path", "command")},
@@ -25,5 +25,5 @@ class Claude(CommonHost):
         }
         return None if "claudecode/toolUseId" in meta else arguments | nested
 
-    def trace_call(self, meta: Mapping[str, Any], arguments: dict[str, Any]) -> str | None:
+    def origin_of_call(self, meta: Mapping[str, Any], arguments: dict[str, Any]) -> str | None:
         return text_in(meta, "claudecode/toolUseId")

@@ -29,13 +29,13 @@ class Codex(CommonHost):
             return msgspec.structs.replace(event, kind="failure", text=text_in(payload, "tool_response") or "")
         return event
 
-    def hook_in(self, meta: Mapping[str, Any], arguments: dict[str, Any]) -> dict[str, Any] | None:
+    def hook_payload(self, meta: Mapping[str, Any], arguments: dict[str, Any]) -> dict[str, Any] | None:
         thread = text_in(meta, "threadId")
         if not thread or "sessionId" in meta or "x-codex-turn-metadata" in meta:
             return None
         return arguments | {"agent_id": thread if thread != arguments.get("session_id") else None}
 
-    def trace_call(self, meta: Mapping[str, Any], arguments: dict[str, Any]) -> CallOrigin | None:
+    def origin_of_call(self, meta: Mapping[str, Any], arguments: dict[str, Any]) -> CallOrigin | None:
         session, thread = text_in(meta, "sessionId"), text_in(meta, "threadId")
         return CallOrigin(session, thread if thread != session else None) if session else None
 

@@ -4,11 +4,11 @@ import re
 from collections.abc import Mapping
 from typing import Any
 
-from lored.hosts.events import Beginning, Event, Happening, Host, joined_texts, text_in
+from lored.hosts.events import Event, EventKind, Host, StartKind, joined_texts, text_in
 from lored.hosts.files import files_in
 from lored.model.activity.steps import hidden_error
 
-_EVENTS: dict[str, Happening] = {
+_EVENTS: dict[str, EventKind] = {
     "SessionStart": "session_start",
     "SubagentStart": "subagent",
     "UserPromptSubmit": "prompt",
@@ -48,7 +48,7 @@ class CommonHost(Host):
             cwd=text_in(payload, "cwd"),
             transcript=text_in(payload, "transcript_path"),
             forgotten=payload.get("source") in ("compact", "clear"),
-            began=beginning_from(payload.get("source")) if kind == "session_start" else None,
+            began=start_kind_of(payload.get("source")) if kind == "session_start" else None,
             text=text_in(payload, "prompt") or _EXIT_CODE.sub("", error),
             command=command or tool,
             file=text_in(tool_input, "file_path"),
@@ -64,7 +64,7 @@ class CommonHost(Host):
         return {"hookSpecificOutput": {"hookEventName": payload["hook_event_name"], "additionalContext": text}}
 
 
-def beginning_from(source: object) -> Beginning | None:
+def start_kind_of(source: object) -> StartKind | None:
     """Tell how a session started from its `SessionStart` payload's `source`. None for a compaction."""
     if source == "compact":
         return None

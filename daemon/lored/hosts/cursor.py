@@ -3,13 +3,13 @@
 from collections.abc import Mapping
 from typing import Any
 
-from lored.hosts.events import Event, Happening, Host, joined_texts, text_in
+from lored.hosts.events import Event, EventKind, Host, joined_texts, text_in
 from lored.hosts.files import files_in
 from lored.model.activity.steps import hidden_error
 from lored.model.decoding import decode_json
 from lored.model.errors import LoreError
 
-_EVENTS: dict[str, Happening] = {
+_EVENTS: dict[str, EventKind] = {
     "sessionStart": "session_start",
     # Cursor sends no `sessionStart` after a compaction, so `preCompact` is treated as one.
     "preCompact": "session_start",
@@ -60,7 +60,7 @@ class Cursor(Host):
         return {"additional_context": f"{(printed or {}).get('additional_context', '')}\n{request}".strip()}
 
 
-def _classify(kind: Happening | None, payload: Mapping[str, Any]) -> tuple[Happening | None, str]:
+def _classify(kind: EventKind | None, payload: Mapping[str, Any]) -> tuple[EventKind | None, str]:
     """Correct an event's kind by its payload, and return it with the prompt or error. The kind is None to ignore it."""
     tool = text_in(payload, "tool_name")
     is_refused = payload.get("failure_type") == "permission_denied"

@@ -5,13 +5,13 @@ from typing import Any, Literal, NamedTuple
 
 from msgspec import Struct
 
-Happening = Literal["session_start", "subagent", "prompt", "lore_call", "file", "success", "failure", "saved", "stop"]
+EventKind = Literal["session_start", "subagent", "prompt", "lore_call", "file", "success", "failure", "saved", "stop"]
 # How a session started. The transcript of a resumed or forked session may already hold turns.
-Beginning = Literal["afresh", "resumed"]
+StartKind = Literal["afresh", "resumed"]
 
 
 class Event(Struct, frozen=True, kw_only=True):
-    kind: Happening
+    kind: EventKind
     session: str | None = None
     subagent: str | None = None
     cwd: str | None = None
@@ -21,7 +21,7 @@ class Event(Struct, frozen=True, kw_only=True):
     # At session start: whether the model's context was compacted or cleared, which drops what Lore had told it.
     forgotten: bool = False
     # At session start: how the session started. None after a compaction, which continues the same session.
-    began: Beginning | None = None
+    began: StartKind | None = None
     # The user's prompt, or a failed tool's error message.
     text: str = ""
     # The command line that the tool ran, or else the tool's name.
@@ -63,11 +63,11 @@ class Host:
         """Add a line for the user to `printed`, the session start hook's output, which may be None."""
         return {**(printed or {}), "systemMessage": notice}
 
-    def hook_in(self, meta: Mapping[str, Any], arguments: dict[str, Any]) -> dict[str, Any] | None:
+    def hook_payload(self, meta: Mapping[str, Any], arguments: dict[str, Any]) -> dict[str, Any] | None:
         """Turn a call to the MCP tool `hook` into a hook's payload. None if a model may have made the call."""
         return None
 
-    def trace_call(self, meta: Mapping[str, Any], arguments: dict[str, Any]) -> CallOrigin | str | None:
+    def origin_of_call(self, meta: Mapping[str, Any], arguments: dict[str, Any]) -> CallOrigin | str | None:
         """Return an MCP call's origin, or else the call's id, under which an earlier hook reported the origin."""
         return None
 

@@ -19,7 +19,7 @@ class Opencode(CommonHost):
         # At a compaction the plugin cannot add to the model's context, so the briefing waits for the next event.
         return event and msgspec.structs.replace(event, answerable=not event.forgotten)
 
-    def trace_call(self, meta: Mapping[str, Any], arguments: dict[str, Any]) -> CallOrigin | None:
+    def origin_of_call(self, meta: Mapping[str, Any], arguments: dict[str, Any]) -> CallOrigin | None:
         # opencode names no session to an MCP server, so the plugin adds it to the arguments.
         origin = arguments.pop("_origin", None)
         return CallOrigin(text_in(origin, "session_id"), text_in(origin, "agent_id")) if origin else None

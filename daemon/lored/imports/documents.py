@@ -8,7 +8,7 @@ from lore_client import files
 from lored.imports.export_lines import File
 from lored.model import limits
 from lored.model.errors import Invalid, Purged, Refused, TooLarge
-from lored.model.graph.schema import Schema, widened
+from lored.model.graph.schema import Schema, merge_schemas
 from lored.model.screen import is_clean
 from lored.model.secrets import mask
 from lored.store import layout
@@ -41,7 +41,7 @@ def _schema(stores: Path, data: bytes) -> bytes:
         own, problem = read_schema(stores)
         if problem:
             raise Invalid(f"the one that is here has a problem. {problem.rstrip('.')}")
-        if (both := widened(own.document, theirs)) == own.document:
+        if (both := merge_schemas(own.document, theirs)) == own.document:
             return path.read_bytes()
         Schema(text := json.dumps(both, indent=2, ensure_ascii=False) + "\n")
     except (Invalid, files.NotText) as error:
@@ -50,14 +50,14 @@ def _schema(stores: Path, data: bytes) -> bytes:
 
 
 def _document(store: Path, name: str, data: bytes) -> tuple[Path, bytes, int]:
-    if not (name.startswith("raw/") and layout.travels(name) and layout.is_portable(name)):
+    if not (name.startswith("raw/") and layout.is_synced(name) and layout.is_portable(name)):
         raise Invalid("A document's path starts with raw/, and is one that every system can have. Rename it.")
     if not is_clean(name):
         raise Refused("The path holds a secret or a hidden character. Rename it.")
     purged, path, kinds = layout.purged_documents(store), store / name, list[str]()
     if layout.blob_id(data) in purged.contents or (layout.path_digest(name) in purged.paths and not path.exists()):
         raise Purged("That document was purged, and an import does not bring it back.")
-    saved = files.Text(data.decode("latin-1"), "latin-1")
+    saved = files.DecodedText(data.decode("latin-1"), "latin-1")
     with contextlib.suppress(files.NotText):
         saved = files.decode(data)
     if (masked := mask(saved.text, keep_lines=True)).kinds:

@@ -10,12 +10,12 @@ from msgspec import Meta, Struct
 from msgspec.structs import replace
 
 from lored.callers.call import Call
-from lored.imports.export_lines import File, to_line
+from lored.imports.export_lines import Exported, File, to_line
 from lored.imports.omissions import Omission, omissions
 from lored.index.rows import Row, Rows
 from lored.model import limits, scopes
 from lored.model.caller import PUBLIC
-from lored.model.decoding import scrub
+from lored.model.decoding import replace_surrogates
 from lored.model.entries import WITHHELD, Entry
 from lored.model.errors import Forbidden
 from lored.model.graph.claims import CLAIM, EXTRACTION
@@ -23,7 +23,7 @@ from lored.model.places import ALIAS
 from lored.model.stores import DEVICE, PERSONAL
 from lored.recall.visibility import visible
 from lored.store import layout
-from lored.writer.requests import Exported, Request
+from lored.writer.requests import Request
 
 _RECORDS_A_PAGE = 500
 _FILES_A_PAGE = 20
@@ -63,13 +63,13 @@ def _stores(call: Call, named: str | None) -> tuple[str, ...]:
 
 
 async def export(call: Call, request: Export) -> ExportPage:
-    index, is_person = call.index.current, call.caller.kind == "person"
+    index, is_person = call.index, call.caller.kind == "person"
     stores = _stores(call, request.store)
     selection = replace(visible(index.rows, call.caller, scopes.ALL), statuses=None, stores=stores)
 
     def line_for(rows: Rows, row: Row) -> Exported:
         line = to_line(memory := row.memory())
-        entries = rows.history(memory.store, memory.record).whole if is_person else []
+        entries = rows.history(memory.store, memory.record).content_entries if is_person else []
         return replace(line, journal=[entry for entry in entries if entry.type != WITHHELD])
 
     page = await index.scan(
@@ -94,8 +94,8 @@ async def export_rest(call: Call, request: ExportRest) -> RestPage:
         entries = {
             entry.id: entry
             for record, store in itertools.product(records, stores)
-            for entry in rows.history(store, record).whole
-            if entry.type in types and call.caller.sees(store, entry.body.get("namespace", PUBLIC), ())
+            for entry in rows.history(store, record).content_entries
+            if entry.type in types and call.caller.can_see(store, entry.body.get("namespace", PUBLIC), ())
             # No import takes what is tied to this device's sessions or folders.
             if not (entry.body.get("site") or entry.body.get("local"))
         }
@@ -106,8 +106,8 @@ async def export_rest(call: Call, request: ExportRest) -> RestPage:
 
 def _files(call: Call, stores: tuple[str, ...], after: str) -> Iterator[tuple[str, File]]:
     for store in sorted(stores):
-        for name, stamp in sorted(layout.listing(folder := call.home.stores / store).items()):
+        for name, stamp in sorted(layout.list_synced_files(folder := call.home.stores / store).items()):
             parts, position = Path(name).parts, f"{store}\0{name}".encode(errors="surrogateescape").hex()
             wanted = name == layout.SCHEMA or (parts[0] == "raw" and stamp.size <= limits.DOCUMENT_BYTES)
-            if wanted and position > after and call.caller.sees(store, parts[1] if len(parts) > 2 else PUBLIC, ()):
-                yield position, File.holding(scrub(name), (folder / name).read_bytes())
+            if wanted and position > after and call.caller.can_see(store, parts[1] if len(parts) > 2 else PUBLIC, ()):
+                yield position, File.holding(replace_surrogates(name), (folder / name).read_bytes())

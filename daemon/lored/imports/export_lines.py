@@ -1,24 +1,53 @@
 """The lines of an export. A memory's is a `remember` request with its state; the others have a `type`."""
 
-from typing import Any
+from typing import Annotated, Any
 
-from msgspec import Struct
+from msgspec import Meta, Struct
 from msgspec.structs import replace
 
+from lored.model.caller import Provenance
 from lored.model.decoding import convert, decode_json
+from lored.model.details import Verdict
 from lored.model.entries import Entry
 from lored.model.graph.claims import CLAIM, EXTRACTION
-from lored.model.lifecycles import ARCHIVED, STATES
+from lored.model.lifecycles import ARCHIVED, STATES, State
 from lored.model.memories import MEMORY, Memory
 from lored.model.merge import History
 from lored.model.outcomes import OUTCOME
 from lored.model.places import ALIAS, Aliases
 from lored.model.resolving import resolve
 from lored.model.stores import PERSONAL
-from lored.writer.requests import Exported
+from lored.writer.requests import MemoryState, Remember
 
 # The types of entry that an export has as lines of their own. Aliases come first, since they decide memories' scopes.
 BESIDE_MEMORIES = (ALIAS, CLAIM, EXTRACTION)
+
+
+class Exported(Remember, frozen=True, kw_only=True, omit_defaults=True):
+    """A line of an export: a `remember` request, and the state that writing alone would not bring back."""
+
+    id: str | None = None
+    status: State | None = None
+    successor: str | None = None
+    ended: bool | None = None
+    automatic: bool | None = None
+    signature: list[str] | None = None
+    handoff: bool | None = None
+    marked: bool | None = None
+    published: bool = False
+    merged: list[str] | None = None
+    dismissed: list[str] | None = None
+    verdicts: dict[str, Verdict] = {}
+    updated: str | None = None
+    expires: str | None = None
+    recurrences: Annotated[int, Meta(ge=1, le=10**9)] | None = None
+    provenance: Provenance | None = None
+    # The memory's entries, with every revision, proposal and outcome. They are imported unless the line was edited.
+    journal: list[Entry] = []
+
+    def split(self) -> tuple[Remember, MemoryState]:
+        request = Remember(**{name: getattr(self, name) for name in Remember.__struct_fields__})
+        return request, MemoryState(**{name: getattr(self, name) for name in MemoryState.__struct_fields__})
 
 
 class File(Struct, frozen=True, tag="file", omit_defaults=True):
@@ -90,5 +119,5 @@ def to_line(memory: Memory) -> Exported:
         ttl_days=memory.ttl_days,
         recurrences=memory.recurrences,
         provenance=memory.provenance,
-        **memory.details.given,
+        **memory.details.non_default_fields,
     )

@@ -12,7 +12,7 @@ from msgspec.structs import replace
 
 from lored.callers.call import Call
 from lored.imports.documents import place
-from lored.imports.export_lines import File, is_as_journaled, parse_line
+from lored.imports.export_lines import Exported, File, is_as_journaled, parse_line
 from lored.model import limits, scopes
 from lored.model.entries import Entry
 from lored.model.errors import LINE_FAULTS, Forbidden, Invalid, LineError, LoreError, TooLarge
@@ -21,8 +21,8 @@ from lored.model.places import ALIAS
 from lored.model.secrets import mask
 from lored.runtime.pacing import Pacer
 from lored.writer.adopting import adopt, check_entries
-from lored.writer.memories import MemoryWrites
-from lored.writer.requests import Exported, Request
+from lored.writer.recorded import RecordedWrites
+from lored.writer.requests import Request
 from lored.writer.writer import Draft
 
 T = TypeVar("T")
@@ -95,7 +95,7 @@ class Intake:
         """With `here`, everything goes to the `device` store."""
         self._scope, self._dry_run, self._here = scope, dry_run, here
         self._call = self._routed(call)
-        self._writes: dict[str | None, MemoryWrites] = {None: self._call.writes(MemoryWrites)}
+        self._writes: dict[str | None, RecordedWrites] = {None: self._call.writes(RecordedWrites)}
 
     def _routed(self, call: Call) -> Call:
         return dataclasses.replace(call, caller=replace(call.caller, mode="local")) if self._here else call
@@ -145,10 +145,10 @@ class Intake:
                 store = call.router.own_store(call.places.aliases.current(line.scope or ""))
                 return lambda draft: Taken("memory", adopt(draft, store, entries), scope=line.scope)
         if line.cwd not in self._writes:
-            self._writes[line.cwd] = self._routed(await call.moved_to(line.cwd, "write")).writes(MemoryWrites)
+            self._writes[line.cwd] = self._routed(await call.moved_to(line.cwd, "write")).writes(RecordedWrites)
         line = replace(line, scope=line.scope or (None if line.cwd else self._scope))
         # The key holds nothing of this run, so the same line gives the same entry on any day and any device.
-        write = await self._writes[line.cwd].remember(line, f"import {repeat}")
+        write = await self._writes[line.cwd].record(*line.split(), f"import {repeat}")
 
         def plan(draft: Draft) -> Taken:
             written = write(draft)

@@ -17,7 +17,7 @@ from lored.imports.import_lines import Intake, Taken
 from lored.model import limits, scopes
 from lored.model.errors import LINE_FAULTS, Invalid, LoreError, NotFound, Purged, Unavailable
 from lored.model.graph.claims import EXTRACTION
-from lored.model.screen import check_scope, marked
+from lored.model.screen import check_scope, reveal_hidden
 from lored.model.secrets import mask
 from lored.recall.ledger import Ledger, Use
 from lored.runtime.connections import Launch, WorkerFailed
@@ -68,7 +68,7 @@ async def import_store(call: Call, request: ImportStore) -> MovedIn:
         raise Invalid("`path` and `parts` must be absolute.")
     if not os.path.exists(request.path):
         raise NotFound(f"There is nothing at {request.path}. Check the path.")
-    scope = request.scope and check_scope(call.caller.place.scope_named(request.scope))
+    scope = request.scope and check_scope(call.caller.place.parse_scope(request.scope))
     task: Import | ReadOn = Import(request.source, request.path, request.parts, str(call.home.stores), scope)
     move = _Move(call, request)
     async with call.runtime.workers.running_one(Launch(f"{__package__}.worker:ImportWorker")) as worker:
@@ -217,4 +217,4 @@ def _bytes_of(path: str) -> bytes:
 
 
 def _printable(text: str) -> str:
-    return mask(marked(text)).text
+    return mask(reveal_hidden(text)).text

@@ -22,8 +22,8 @@ from lored.imports.reading import all_or_left_out, left_out, parse_json, read_js
 from lored.imports.values import as_list, as_text, as_time, as_type
 from lored.model.caller import EVERY, OWN_NAMESPACE
 from lored.model.errors import Invalid, LoreError, NotFound
-from lored.model.graph.claims import EXTRACTION, SAME_AS, Extraction, slug, word
-from lored.model.graph.schema import EDGE_KEYS, Schema, schema_of, widened
+from lored.model.graph.claims import EXTRACTION, SAME_AS, Extraction, slug, snake_name
+from lored.model.graph.schema import EDGE_KEYS, Schema, merge_schemas, schema_of
 
 _PARTS = {"raw": "raw", "out": "graph", "schema": "schema.json", "config": "config.yaml", "pending": "pending"}
 _STATES = ("pending", "merged", "flagged", "quarantined")
@@ -100,7 +100,7 @@ def _read_graph(graph: Path, parts: dict[str, Path], modified: datetime) -> Iter
             yield schema_line(str(parts["schema"]), added)
         except LoreError as error:
             yield left_out(parts["schema"], error)
-    yield from _claims(rows, Schema(json.dumps(widened(schema_of().document, added))), modified)
+    yield from _claims(rows, Schema(json.dumps(merge_schemas(schema_of().document, added))), modified)
 
 
 def _graph_row(where: str, fields: Any) -> Iterator[_Row]:
@@ -160,7 +160,8 @@ def _read_schema(path: Path, facts: list[Fact]) -> dict[str, Any]:
     document = as_type(parse_json(read_text(path)), dict[str, Any])
     edges = as_type(document.get("edge_types", {}), dict[str, dict[str, Any]])
     document["edge_types"] = {
-        name: {key: value for key, value in edge.items() if word(key) in EDGE_KEYS} for name, edge in edges.items()
+        name: {key: value for key, value in edge.items() if snake_name(key) in EDGE_KEYS}
+        for name, edge in edges.items()
     }
     document = Schema(json.dumps(document)).document
     for name, edge in document["edge_types"].items():
@@ -168,7 +169,7 @@ def _read_schema(path: Path, facts: list[Fact]) -> dict[str, Any]:
         if single_end and not _has_overlap([fact for fact in facts if fact.type == name], single_end):
             edge["single"] = single_end
     # This raises `Invalid` if the two schemas cannot be combined.
-    Schema(json.dumps(widened(schema_of().document, document)))
+    Schema(json.dumps(merge_schemas(schema_of().document, document)))
     return document
 
 

@@ -14,11 +14,11 @@ from lored.imports.values import as_list
 from lored.model import scopes
 from lored.model.caller import PUBLIC
 from lored.model.errors import Invalid
-from lored.model.graph.claims import ALIAS, IS, SAME_AS, SUGGESTION, Claim, Ref, Told, slug, word
-from lored.model.graph.rules import day_of
+from lored.model.graph.claims import ALIAS, IS, SAME_AS, SUGGESTION, Claim, Ref, ToldClaim, slug, snake_name
+from lored.model.graph.page_claims import parse_written_day
 from lored.model.graph.schema import Schema
-from lored.model.lorekeep import description_of, text_of, with_values
-from lored.model.screen import check_namespace, stripped
+from lored.model.lorekeep import description_of, text_of, without_empty_values
+from lored.model.screen import check_namespace, sanitize
 
 TOOL = "lorekeep"
 
@@ -38,7 +38,7 @@ class Fact(Struct, rename={"source": "from", "target": "to"}):
 
     def __post_init__(self) -> None:
         self.kind = self.kind.strip().lower()
-        self.type = word(stripped(self.type))
+        self.type = snake_name(sanitize(self.type))
         if self.kind not in ("node", "edge") or not (self.id if self.kind == "node" else self.source and self.target):
             raise ValueError("It is neither a node with an id nor an edge with two ends")
 
@@ -53,7 +53,7 @@ class Fact(Struct, rename={"source": "from", "target": "to"}):
 
     @property
     def days(self) -> tuple[date | None, date | None]:
-        start, end = (day_of(text) if text.strip() else None for text in (self.valid_from, self.valid_to))
+        start, end = (parse_written_day(text) if text.strip() else None for text in (self.valid_from, self.valid_to))
         return start, end
 
 
@@ -83,7 +83,7 @@ class Translator:
                 # A node or an edge is claimed once for each source, and a property only for the first.
                 claim_sources = sources if claim.predicate == IS or claim.object else sources[:1]
                 for source in claim_sources or (None,):
-                    told = Told(namespace, scopes.GLOBAL, claim, source=source, extracted=is_compiled)
+                    told = ToldClaim(namespace, scopes.GLOBAL, claim, source=source, extracted=is_compiled)
                     yield claim_line(where, told, attribution.by, attribution.time, attribution.entry_id or "")
 
     def _ref(self, id_: str, type_: str | None = None) -> Ref:
@@ -101,9 +101,9 @@ class Translator:
             return
         node = self._ref(fact.id, fact.type)
         start, end = fact.days
-        props = {word(stripped(name)): value for name, value in with_values(fact.props).items()}
+        props = {snake_name(sanitize(name)): value for name, value in without_empty_values(fact.props).items()}
         if declare:
-            title = props.pop(self._schema.naming(fact.type), None)
+            title = props.pop(self._schema.name_property(fact.type), None)
             yield Claim(subject=node, predicate=IS, value=title and text_of(title), start=start, end=end)
         for other in as_list(props.pop("merged_ids", None)):
             yield Claim(subject=self._ref(other, fact.type), predicate=SAME_AS, object=node)
@@ -127,7 +127,7 @@ def namespace_of(name: str) -> str:
     try:
         return check_namespace(unicodedata.normalize("NFC", name))
     except Invalid:
-        return slug(stripped(name)) or PUBLIC
+        return slug(sanitize(name)) or PUBLIC
 
 
 def _sources_in(namespace: str, fact: Fact) -> list[str]:

@@ -13,8 +13,8 @@ from lored.imports.values import as_list, as_text, as_time, extra_of, iso_times,
 from lored.model import lorekit, scopes
 from lored.model.errors import Invalid, NotFound
 from lored.model.memories import Kind
-from lored.model.screen import normalise
-from lored.system.config.lorekit import translated
+from lored.model.screen import normalise_name
+from lored.system.config.lorekit import translate_settings
 
 # The header fields that Lore adds when it writes a lesson's file.
 _LORE_FIELDS = ("title", "paths")
@@ -35,7 +35,7 @@ def read(job: Import) -> Iterator[Found]:
         yield from (item for item in items if not isinstance(item, Line))
         lines = [item for item in items if isinstance(item, Line)]
         for line in sorted(lines, key=lambda line: line.fields.get("updated", ""), reverse=True):
-            key = normalise(line.fields.get("key") or line.fields["text"])
+            key = normalise_name(line.fields.get("key") or line.fields["text"])
             lessons.setdefault((line.fields["scope"], key), []).append(line)
     if not (lessons or config.exists() or any(home.rglob("*.md"))):
         raise NotFound(f"{home} holds no LoreKit store. Name the folder that has global/, repo/ or project/.")
@@ -54,7 +54,7 @@ def _archive_shadowed(key: str, first: Line, *shadowed: Line) -> Iterator[Found]
 
 
 def _settings(path: Path) -> Iterator[Found]:
-    settings, others = translated(parse_json(read_text(path)))
+    settings, others = translate_settings(parse_json(read_text(path)))
     yield from (Setting(str(path), key, value) for key, value in settings.items())
     if others := [name for name in others if name != "telemetry.disabled"]:
         yield Note(f"These settings have no counterpart: {', '.join(others)}.")
@@ -105,7 +105,7 @@ def _lesson(path: Path, *, in_repository: bool) -> Iterator[Found]:
         "status": archived and "archived",
         "recurrences": max(int(count), 1),
         "provenance": without_empty(_provenance(header)),
-        "extra": extra_of(others | {"meta": meta, "archived_at": archived and lorekit.time_of(archived)}),
+        "extra": extra_of(others | {"meta": meta, "archived_at": archived and lorekit.format_time(archived)}),
         "published": in_repository and scopes.kind_of(scope) in ("repo", "branch"),
     }
     yield Line(str(path), {"scope": scope, "text": text} | without_empty(fields))

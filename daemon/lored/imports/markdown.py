@@ -12,6 +12,7 @@ import msgspec
 from lore_client.files import EXPORTED_JOURNAL
 from lored.documents.roots import MARKDOWN
 from lored.imports import notion
+from lored.imports.export_lines import Exported
 from lored.imports.found import Copy, Found, Import, LeftOut, Line, Note
 from lored.imports.reading import all_or_left_out, left_out, read_json_lines, read_text, walk_files, with_distinct_keys
 from lored.imports.values import as_list, as_text, as_time, as_type, extra_of
@@ -20,7 +21,6 @@ from lored.model.errors import Invalid, LoreError, NotFound
 from lored.model.lifecycles import STATES
 from lored.model.memories import Kind
 from lored.store.layout import SCHEMA
-from lored.writer.requests import Exported
 
 # The fields that a header in Lore's own export may have.
 _TYPES = {field.name: field.type for field in msgspec.structs.fields(Exported) if field.name not in ("text", "cwd")}

@@ -14,9 +14,9 @@ from lored.imports.values import as_type
 from lored.model import limits, scopes
 from lored.model.caller import OWN_NAMESPACE
 from lored.model.errors import Invalid, NotFound
-from lored.model.graph.claims import IS, Claim, Ref, Told, slug, word
+from lored.model.graph.claims import IS, Claim, Ref, ToldClaim, slug, snake_name
 from lored.model.graph.schema import CONCEPT, schema_of
-from lored.model.screen import stripped
+from lored.model.screen import sanitize
 
 _TOOL = "mcp-memory"
 _OBSERVATION = {"scope": scopes.GLOBAL, "kind": "note", "recurrences": 1, "provenance": {"kind": "import"}}
@@ -43,7 +43,7 @@ def read(job: Import) -> Iterator[Found]:
     yield from (item for item in parsed if isinstance(item, LeftOut))
     rows = [item for item in parsed if not isinstance(item, LeftOut)]
     entities = (item for _, item in rows if isinstance(item, _Entity))
-    types = {entity.name: schema_of().type_named(stripped(entity.type)) or CONCEPT for entity in entities}
+    types = {entity.name: schema_of().type_named(sanitize(entity.type)) or CONCEPT for entity in entities}
     edge_types: dict[str, Any] = {}
     lines: list[Found] = []
     for where, item in rows:
@@ -60,7 +60,9 @@ def _lines(
     """Translate an entity or a relation. `types` has each entity's type, and `edge_types` collects the relations'."""
 
     def line_of(claim: Claim) -> Line:
-        return claim_line(where, Told(OWN_NAMESPACE, scopes.GLOBAL, claim, source=_TOOL, extracted=True), _TOOL, time)
+        return claim_line(
+            where, ToldClaim(OWN_NAMESPACE, scopes.GLOBAL, claim, source=_TOOL, extracted=True), _TOOL, time
+        )
 
     if isinstance(item, _Entity):
         yield line_of(Claim(subject=_ref(item.name, types), predicate=IS))
@@ -72,7 +74,7 @@ def _lines(
     if source.slug == target.slug:
         yield from _notes(where, item.source, [f"{item.type} {item.target}"])
         return
-    name, is_inverse = schema_of().relation_named(item.type) or (word(stripped(item.type)), False)
+    name, is_inverse = schema_of().relation_named(item.type) or (snake_name(sanitize(item.type)), False)
     if is_inverse:
         source, target = target, source
     predicate = (f"{name}_of" if name in _RESERVED_PREDICATES else name).strip("_")

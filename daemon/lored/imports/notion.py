@@ -16,11 +16,11 @@ from lored.imports.values import as_list, as_time, extra_of, iso_times, without_
 from lored.model import limits, scopes, vault
 from lored.model.caller import OWN_NAMESPACE
 from lored.model.errors import Invalid
-from lored.model.graph.claims import ALIAS, IS, SAME_AS, SUGGESTION, Claim, Ref, Told, slug, word
-from lored.model.graph.rules import day_of
+from lored.model.graph.claims import ALIAS, IS, SAME_AS, SUGGESTION, Claim, Ref, ToldClaim, slug, snake_name
+from lored.model.graph.page_claims import parse_written_day
 from lored.model.graph.schema import CONCEPT
 from lored.model.memories import record_id, shorten
-from lored.model.screen import stripped
+from lored.model.screen import sanitize
 
 # The name of a page's file or a database's folder: the title, then the id.
 PAGE = re.compile(r"(.*?) ?([0-9a-f]{32})", re.IGNORECASE)
@@ -62,7 +62,7 @@ def read_page(path: Path) -> Page:
     properties: dict[str, str] = {}
     for line in block.split("\n") if is_row and _PROPERTY.match(block) else ():
         if match := _PROPERTY.fullmatch(line):
-            properties[word(match[1])] = match[2].strip()
+            properties[snake_name(match[1])] = match[2].strip()
         else:
             properties[next(reversed(properties))] += f" {line.strip()}"
     return Page(path, name[2].lower(), title, properties, body.strip() if properties else rest)
@@ -91,9 +91,9 @@ class Vault:
         used_keys = set[tuple[str, str]]()
         for page in pages:
             # The cut leaves room for the suffix that makes a repeated key unique.
-            key = stripped(page.properties.get("topic_key", ""))[: limits.KEY_CHARACTERS - 9]
+            key = sanitize(page.properties.get("topic_key", ""))[: limits.KEY_CHARACTERS - 9]
             if not key or (self._scope_of(page), key) in used_keys:
-                key = f"{key or slug(stripped(page.title))[:48].strip('-')}-{page.id[-8:]}".lstrip("-")
+                key = f"{key or slug(sanitize(page.title))[:48].strip('-')}-{page.id[-8:]}".lstrip("-")
             used_keys.add((self._scope_of(page), key))
             self._keys[page.id] = key
 
@@ -142,7 +142,7 @@ class Vault:
 
     def _claim_line(self, page: Page, claim: Claim) -> Line:
         sources = _linked_titles(page.properties.get("source", "")) or ["the vault"]
-        told = Told(OWN_NAMESPACE, self._scope_of(page), claim, source=sources[0], extracted=True)
+        told = ToldClaim(OWN_NAMESPACE, self._scope_of(page), claim, source=sources[0], extracted=True)
         time = as_time(page.properties.get("observed_at") or page.properties.get("created")) or datetime.now(UTC)
         return claim_line(str(page.path), told, "vault", time)
 
@@ -157,7 +157,7 @@ class Vault:
 
     def _fact(self, page: Page) -> Iterator[Line]:
         properties = page.properties
-        relation = word(stripped(properties["predicate"]))
+        relation = snake_name(sanitize(properties["predicate"]))
         if vault.audience_of(properties.get("scope_kind", "").lower() or None, properties.get("scope_key")):
             raise Invalid("It is for one reader, and a fact in Lore has no audience. Save it as a memory.")
         subject = Ref(properties.get("subject") or page.title, CONCEPT)
@@ -165,7 +165,7 @@ class Vault:
         if not (object_.slug and subject.slug and relation):
             raise Invalid("It is a fact with no subject or no object. Mend it, and import again.")
         dates = map(properties.get, ("valid_from", "valid_until", "review_by"))
-        start, end, review = (day_of(text) if text else None for text in dates)
+        start, end, review = (parse_written_day(text) if text else None for text in dates)
         claim = Claim(
             subject=subject,
             predicate=f"{relation}_of" if relation in (IS, ALIAS, SAME_AS, SUGGESTION) else relation,

@@ -31,7 +31,7 @@ class Omission(Struct, frozen=True):
 
 async def omissions(call: Call, exported_stores: tuple[str, ...]) -> list[Omission]:
     """Only those of which there are any."""
-    index = call.index.current
+    index = call.index
     memories: Counter[str] = Counter()
     for tally in index.rows.tallies(visible(index.rows, call.caller, scopes.ALL)):
         memories[tally.store] += tally.memories
@@ -54,7 +54,7 @@ async def omissions(call: Call, exported_stores: tuple[str, ...]) -> list[Omissi
 
 
 def _others_in_device(call: Call, rows: Rows) -> list[Omission]:
-    statements = [store for store, _ in derivations.told_in(rows, derivations.scopes(rows)) if store == DEVICE]
+    statements = [store for store, _ in derivations.claim_records_in(rows, derivations.scopes(rows)) if store == DEVICE]
     return [
         Omission("statements of the graph in the device store", len(statements), _EXPORT_DEVICE),
         Omission("documents in the device store", _count_files(call.home.stores / DEVICE / "raw"), _EXPORT_DEVICE),
@@ -87,7 +87,7 @@ def _in_files(call: Call, exported_stores: tuple[str, ...]) -> list[Omission]:
     found = [Omission("sessions", len(sessions.stamps()), f"Copy {sessions.folder}.")]
     for store in exported_stores:
         folder = home.stores / store
-        listed = layout.listing(folder).items()
+        listed = layout.list_synced_files(folder).items()
         exported = sum(path.startswith("raw/") and stamp.size <= limits.DOCUMENT_BYTES for path, stamp in listed)
         what = f"files of the {store} store that are hidden, links, or larger than 20 MB"
         found.append(Omission(what, max(_count_files(folder / "raw") - exported, 0), f"Copy {folder / 'raw'}."))

@@ -14,7 +14,7 @@ from lored.imports.found import Found, LeftOut, Line, Note
 from lored.imports.values import as_text
 from lored.model.decoding import decode_json
 from lored.model.errors import Invalid, LoreError
-from lored.model.screen import normalise
+from lored.model.screen import normalise_name
 
 T = TypeVar("T")
 _FILE_BYTES = 1 << 30
@@ -74,7 +74,7 @@ def with_distinct_keys(items: Iterable[Found]) -> Iterator[Found]:
         # A memory with an id is from Lore's own export, where two namespaces may rightly use one key.
         if isinstance(item, Line) and "key" in item.fields and "id" not in item.fields:
             place = as_text(item.fields.get("scope") or item.fields.get("cwd")).lower()
-            key = normalise(as_text(item.fields["key"]))
+            key = normalise_name(as_text(item.fields["key"]))
             lines = lines_by_key.setdefault((place, key), [])
             lines.append(item)
             if len(lines) > 1:

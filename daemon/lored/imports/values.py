@@ -8,7 +8,7 @@ from typing import Any, TypeVar
 import msgspec
 
 from lored.model import limits
-from lored.model.decoding import in_plain_words
+from lored.model.decoding import describe_validation_error
 from lored.model.errors import Invalid
 from lored.model.times import parse_timestamp
 
@@ -24,7 +24,7 @@ def as_type(value: Any, type_: type[T]) -> T:
     try:
         return msgspec.convert(value, type_, strict=False)
     except msgspec.ValidationError as error:
-        raise Invalid(f"{in_plain_words(error)}. Mend it, and import again.") from None
+        raise Invalid(f"{describe_validation_error(error)}. Mend it, and import again.") from None
 
 
 def as_text(value: object) -> str:

@@ -7,19 +7,19 @@ from typing import Any
 import msgspec
 from msgspec.structs import replace
 
-from lored.imports import lorekeep, lorekit, markdown, mcp_memory, rules
+from lored.imports import lorekeep, lorekit, markdown, mcp_memory, rules_tool
 from lored.imports.found import Batch, Found, Import, Line, ReadOn, Source
 from lored.model import limits
-from lored.model.decoding import scrub
+from lored.model.decoding import replace_surrogates
 from lored.model.errors import Invalid, LoreError
-from lored.model.screen import marked
+from lored.model.screen import reveal_hidden
 from lored.model.secrets import mask
 from lored.runtime.tasks import encode
 
 _READERS: dict[Source, Callable[[Import], Iterator[Found]]] = {
     "lorekit": lorekit.read,
     "lorekeep": lorekeep.read,
-    "rules": rules.read,
+    "rules": rules_tool.read,
     "mcp-memory": mcp_memory.read,
     "markdown": markdown.read,
 }
@@ -30,7 +30,13 @@ _ADDRESSES = ("cwd", "scope", "journal")
 def _visible(value: Any) -> Any:
     if isinstance(value, dict):
         return {name: _visible(its) for name, its in value.items()}
-    return list(map(_visible, value)) if isinstance(value, list) else marked(value) if isinstance(value, str) else value
+    return (
+        list(map(_visible, value))
+        if isinstance(value, list)
+        else reveal_hidden(value)
+        if isinstance(value, str)
+        else value
+    )
 
 
 def _with_marks(found: Found) -> Found:
@@ -41,7 +47,7 @@ def _with_marks(found: Found) -> Found:
     shown = _visible(said)
     # Lore's own export has a memory's text as it was written, with any comment that it is about.
     if isinstance(text := said.get("text"), str) and not found.fields.get("journal"):
-        shown["text"] = marked(text, markdown=True)
+        shown["text"] = reveal_hidden(text, markdown=True)
     hid = msgspec.json.encode(shown).count(b"<U+") > ascii(said).count("<U+")
     return replace(found, fields=found.fields | shown | ({"marked": True} if hid else {}))
 
@@ -61,5 +67,5 @@ class ImportWorker:
                 if size > limits.REQUEST_BYTES:
                     break
         except (LoreError, OSError) as error:
-            raise Invalid(mask(scrub(str(error))).text) from None
+            raise Invalid(mask(replace_surrogates(str(error))).text) from None
         return Batch(batch)

@@ -21,16 +21,16 @@ from lored.model.graph.claims import (
     EXTRACTION,
     GOVERNS,
     IS,
-    MODEL,
-    PAGE,
+    MODEL_RANK,
+    PAGE_RANK,
     SAME_AS,
-    TOLD,
+    TOLD_RANK,
     Claim,
     Evidence,
     Extraction,
     Ref,
     Site,
-    Told,
+    ToldClaim,
     extraction_record,
 )
 from lored.model.lifecycles import ACTIVE, SUPERSEDED
@@ -65,7 +65,7 @@ def _sort_of(claim: Claim) -> int:
 
 def _columns(evidence: Evidence) -> tuple[object, ...]:
     claim = evidence.claim
-    began = claim.start or (evidence.recorded.date() if evidence.rank == TOLD else None)
+    began = claim.start or (evidence.recorded.date() if evidence.rank == TOLD_RANK else None)
     return (
         evidence.site.store,
         evidence.site.namespace,
@@ -88,13 +88,15 @@ def update_record_claims(db: sqlite3.Connection, store: str, record: str, histor
     evidence = []
     for entry in history.of_type(CLAIM):
         assert entry.time
-        told, caller = msgspec.convert(entry.body, Told), entry.caller
+        told, caller = msgspec.convert(entry.body, ToldClaim), entry.caller
         host, user = (caller.host, caller.user) if caller else (None, None)
         agent = None if caller and caller.kind == "person" else host or "an agent"
         who = f"{user or 'someone'} in {store}" if is_team(store) else agent or "a person"
         source = told.source or f"{who} on {entry.time.date()}"
         site = Site(told.namespace, told.scope, source, store, caller.written_in(told.scope) if caller else None)
-        evidence.append(Evidence(told.claim, site, MODEL if told.extracted else TOLD, entry.time, entry.clock, agent))
+        evidence.append(
+            Evidence(told.claim, site, MODEL_RANK if told.extracted else TOLD_RANK, entry.time, entry.clock, agent)
+        )
     set_claims(db, f"{record}@{store}", evidence)
     for passage in {entry.body["passage"] for entry in history.of_type(EXTRACTION)}:
         _update_extraction(db, passage)
@@ -118,7 +120,7 @@ def update_decision_claims(db: sqlite3.Connection, id_: str, decision: Memory | 
     if is_superseded and decision.successor:
         _, key = scopes.split_address(decision.successor) or ("", decision.successor)
         claims.append(Claim(subject=Ref(key, DECISION), predicate="supersedes", object=own))
-    return set_claims(db, f"memory {id_}", (Evidence(claim, site, PAGE, decision.created) for claim in claims))
+    return set_claims(db, f"memory {id_}", (Evidence(claim, site, PAGE_RANK, decision.created) for claim in claims))
 
 
 def _update_extraction(db: sqlite3.Connection, passage: str) -> None:
@@ -152,10 +154,10 @@ def update_passage_claims(db: sqlite3.Connection, passage: Memory) -> None:
 def _extracted(entry: Entry, site: Site) -> Iterator[Evidence]:
     assert entry.time
     claims = msgspec.convert(entry.body, Extraction).claims
-    return (Evidence(claim, site, MODEL, entry.time) for claim in claims if claim.action == "assert")
+    return (Evidence(claim, site, MODEL_RANK, entry.time) for claim in claims if claim.action == "assert")
 
 
-class Reach(NamedTuple):
+class ClaimSelection(NamedTuple):
     """Which claims a query is about. None means any. Only `recall.visibility` decides this."""
 
     namespaces: tuple[str, ...] | None = None
@@ -173,7 +175,7 @@ class VisibleClaims:
     `most` limits how many claims are read for one name, predicate and direction. `cut` is set if any were left out.
     """
 
-    def __init__(self, db: sqlite3.Connection, reach: Reach, most: int | None = None) -> None:
+    def __init__(self, db: sqlite3.Connection, reach: ClaimSelection, most: int | None = None) -> None:
         self.cut = False
         self._db = db
         self._most = most
@@ -236,7 +238,7 @@ class VisibleClaims:
         condition = "fact >= :start AND fact < :start || '~'"
         return _unpack(self._rows("data", condition, "ORDER BY fact LIMIT 50", start=start))
 
-    def told_with(self, *predicates: str) -> list[Evidence]:
+    def journaled_with(self, *predicates: str) -> list[Evidence]:
         """The claims with these predicates that were written to a journal. Only such claims have a `clock`."""
         return _unpack(self._rows("data", f"predicate IN {each('these')} AND clock", these=as_json(predicates)))
 

@@ -12,7 +12,7 @@ _FILE = "rows.db"
 _DAMAGE = (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB, sqlite3.SQLITE_IOERR_SHORT_READ)
 
 
-class Unusable(Exception):
+class IndexUnusable(Exception):
     """The index is missing, damaged or outdated, and has to be rebuilt from the journals."""
 
 
@@ -30,10 +30,10 @@ def connect(folder: Path) -> sqlite3.Connection:
     try:
         db = sqlite3.connect(f"{(folder / _FILE).as_uri()}?mode=rw", uri=True, timeout=10, check_same_thread=False)
     except sqlite3.DatabaseError as error:
-        raise Unusable(f"its rows cannot be opened ({error})") from None
+        raise IndexUnusable(f"its rows cannot be opened ({error})") from None
     try:
         if db.execute("PRAGMA user_version").fetchone()[0] != VERSION:
-            raise Unusable("it was made by another version")
+            raise IndexUnusable("it was made by another version")
         # The next two settings keep commits from waiting for the disk. The data is already safe in the journal.
         db.execute("PRAGMA synchronous = NORMAL")
         db.execute("PRAGMA wal_autocheckpoint = 0")
@@ -54,13 +54,13 @@ def checkpoint(db: sqlite3.Connection) -> None:
 
 def verify(db: sqlite3.Connection) -> None:
     if (verdict := db.execute("PRAGMA quick_check(1)").fetchone()[0]) != "ok":
-        raise Unusable(f"its rows are damaged ({verdict})")
+        raise IndexUnusable(f"its rows are damaged ({verdict})")
 
 
 def is_damage(error: BaseException) -> bool:
     """Whether an error means that the index must be rebuilt, rather than, say, that the disk is full."""
     code = getattr(error, "sqlite_errorcode", 0)
-    return isinstance(error, Unusable) or code in _DAMAGE or code & 0xFF in _DAMAGE
+    return isinstance(error, IndexUnusable) or code in _DAMAGE or code & 0xFF in _DAMAGE
 
 
 def last_change(db: sqlite3.Connection) -> int:

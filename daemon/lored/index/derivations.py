@@ -64,7 +64,7 @@ def promotions(rows: Rows) -> Iterator[tuple[str, str, str, str]]:
             yield entry.body["source"], store, entry.record, entry.id
 
 
-def told_in(rows: Rows, scopes: Collection[str], but_reaches: Collection[str] = ()) -> list[tuple[str, str]]:
+def claim_records_in(rows: Rows, scopes: Collection[str], but_reaches: Collection[str] = ()) -> list[tuple[str, str]]:
     """The store and record of each claim that an agent or a person has made in these scopes."""
     condition = f"scope IN {_AMONG} AND reach NOT IN {_AMONG}"
     return _records(rows, condition, as_json(list(scopes)), as_json(list(but_reaches)))
@@ -112,7 +112,7 @@ def orphaned_extractions(rows: Rows) -> list[str]:
     return [passage for passage, data in rows.db.execute(query) if "site" not in ENTRIES.unpack(data).body]
 
 
-def turns(rows: Rows) -> list[tuple[str, Site]]:
+def extracted_turns(rows: Rows) -> list[tuple[str, Site]]:
     """The hash and the site of each turn of a session from which facts were extracted."""
     matches = rows.db.execute("SELECT data FROM extractions WHERE instr(data, ?)", (b'"site":',))
     extractions = (msgspec.convert(ENTRIES.unpack(data).body, Extraction) for (data,) in matches)

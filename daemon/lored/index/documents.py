@@ -11,7 +11,7 @@ from lored.index.claims import set_claims, update_passage_claims
 from lored.index.packing import MEMORIES
 from lored.index.rows import Rows
 from lored.index.upsert import put
-from lored.model.graph.claims import PAGE, Claim, Evidence, Site
+from lored.model.graph.claims import PAGE_RANK, Claim, Evidence, Site
 from lored.model.memories import Memory
 
 
@@ -98,7 +98,7 @@ class Documents:
         # A claim that the document already made keeps its time when another part of the file is edited.
         rows = self._db.execute("SELECT fact, recorded FROM claims WHERE origin = ?", (origin,))
         times = {fact: datetime.fromtimestamp(recorded, UTC) for fact, recorded in rows}
-        evidence = (Evidence(claim, site, PAGE, times.get(claim.fact_id, written)) for claim, site in claims)
+        evidence = (Evidence(claim, site, PAGE_RANK, times.get(claim.fact_id, written)) for claim, site in claims)
         with self._db:
             set_claims(self._db, origin, evidence)
             query = "UPDATE documents_read SET stamp = ?, skipped = ?, fault = ? WHERE n = ?"

@@ -12,7 +12,7 @@ from typing import TypeVar
 
 from lore_client import embedding, files
 from lored.index import build, expiry, passages
-from lored.index.database import Unusable, is_damage
+from lored.index.database import IndexUnusable, is_damage
 from lored.index.generation import Generation
 from lored.index.rows import Rows
 from lored.index.text import TextIndex
@@ -67,19 +67,18 @@ class Index(Service):
         self._lock = asyncio.Lock()
 
     @property
-    def current(self) -> Generation:
-        """Never keep this across an `await`, unless inside `changing`: a rebuild may replace it."""
+    def _current(self) -> Generation:
         if self._generation is None:
-            raise Unusable("it is being rebuilt")
+            raise IndexUnusable("it is being rebuilt")
         return self._generation
 
     @property
     def rows(self) -> Rows:
-        return self.current.rows
+        return self._current.rows
 
     @property
     def text(self) -> TextIndex:
-        return self.current.text
+        return self._current.text
 
     @property
     def schema(self) -> Schema:
@@ -89,7 +88,7 @@ class Index(Service):
     @property
     def folder(self) -> Path:
         """The present generation's folder. It changes with every rebuild, and so also serves to notice one."""
-        return self.current.folder
+        return self._current.folder
 
     @property
     def is_ready(self) -> bool:
@@ -129,7 +128,7 @@ class Index(Service):
         """Do work that needs the index, and do it again if the index turns out damaged or is replaced under it."""
         for last_try in (False, False, True):
             await self.ready()
-            generation = self.current
+            generation = self._current
             try:
                 if not self._caught_up:
                     await self._try_to_catch_up()
@@ -143,7 +142,7 @@ class Index(Service):
 
     async def scan(self, query: Callable[[Rows], T]) -> T:
         """Run a query whose cost grows with the store, off the event loop."""
-        generation = self.current
+        generation = self._current
         result = await generation.scan(query)
         self.check_not_replaced(generation.folder)
         return result
@@ -151,12 +150,12 @@ class Index(Service):
     def check_not_replaced(self, folder: Path) -> None:
         """Row numbers mean nothing in another generation, so this makes `use` start the work again."""
         if folder != self.folder:
-            raise Unusable("it has been replaced")
+            raise IndexUnusable("it has been replaced")
 
     @contextlib.asynccontextmanager
     async def changing(self) -> AsyncIterator[Generation]:
         async with self._lock:
-            yield self.current
+            yield self._current
 
     @contextlib.asynccontextmanager
     async def changing_rows(self, folder: Path) -> AsyncIterator[None]:
@@ -214,7 +213,7 @@ class Index(Service):
         await self._finish(self._start_build())
 
     async def commit(self) -> None:
-        await self.current.commit()
+        await self._current.commit()
 
     async def tick(self, settings: Settings) -> None:
         # Derived data may be deleted at any time, even under a running daemon.
@@ -237,7 +236,7 @@ class Index(Service):
     async def _remove_old_generations(self) -> None:
         while self._building and not self._building.done():
             await asyncio.wait([self._building])
-        await self._remove_all_but(self.current)
+        await self._remove_all_but(self._current)
         self._jobs.forget(_REMOVING)
 
     async def _sweep(self) -> None:
@@ -257,11 +256,11 @@ class Index(Service):
             await generation.close()
 
     async def _settle(self) -> None:
-        if not self.current.is_in_place():
-            raise Unusable("it was deleted")
+        if not self._current.is_in_place():
+            raise IndexUnusable("it was deleted")
         await self.catch_up()
         await self._sweep()
-        await self.current.commit()
+        await self._current.commit()
 
     async def _try_to_catch_up(self) -> None:
         """On a full disk, what is indexed already can still be read."""
@@ -299,7 +298,7 @@ class Index(Service):
     async def _build(self) -> None:
         # A sync may replace a segment that the worker has read already.
         for _ in range(2):
-            with contextlib.suppress(Unusable):
+            with contextlib.suppress(IndexUnusable):
                 return await self._build_once()
         return await self._build_once()
 
@@ -343,7 +342,7 @@ class Index(Service):
     async def _remove_all_but(self, generation: Generation) -> None:
         # They are listed before anything is awaited, so a build that starts meanwhile keeps its folder.
         for path in list(self._home.index.iterdir()):
-            is_generation = path.is_dir() and not path.name.startswith((passages.PREFIX, embedding.VECTORS))
+            is_generation = path.is_dir() and not path.name.startswith((passages.PREFIX, embedding.VECTORS_FOLDER))
             if is_generation and path != generation.folder:
                 await asyncio.to_thread(files.remove_folder, path)
 

@@ -10,18 +10,18 @@ from msgspec import Struct
 
 from lored.index import namesakes
 from lored.index.claims import update_record_claims
-from lored.index.database import Unusable
+from lored.index.database import IndexUnusable
+from lored.index.memory_checks import has_outcomes
 from lored.index.packing import ENTRIES
 from lored.index.rows import Rows
-from lored.index.standing import is_judged
-from lored.index.upsert import drop, put, put_again
+from lored.index.upsert import drop, put, refresh_record
 from lored.model.entries import STUB, WITHHELD, DamagedLine, Entry, from_line
 from lored.model.memories import memory_id
-from lored.model.merge import prefer
+from lored.model.merge import preferred_copy
 from lored.model.outcomes import OUTCOME
 from lored.model.places import ALIAS, BINDING
 from lored.model.resolving import resolve
-from lored.model.screen import fault_in
+from lored.model.screen import reason_to_withhold
 from lored.store.journal import Journal
 
 
@@ -49,7 +49,7 @@ class Ingest:
             last_read = {name: (size, mtime) for name, size, mtime in self._db.execute(query, (journal.store,))}
             on_disk = journal.segments()
             if gone := last_read.keys() - on_disk.keys():
-                raise Unusable(f"the segment {journal.folder / min(gone)} is gone")
+                raise IndexUnusable(f"the segment {journal.folder / min(gone)} is gone")
             for name, status in sorted(on_disk.items()):
                 if last_read.get(name) != (status.st_size, status.st_mtime_ns):
                     changed.append((journal, name, max(status.st_size - last_read.get(name, (0, 0))[0], 0)))
@@ -71,10 +71,10 @@ class Ingest:
                 mtime_ns = os.fstat(file.fileno()).st_mtime_ns
                 data = file.read()
         except FileNotFoundError:
-            raise Unusable(f"the segment {path} is gone") from None
+            raise IndexUnusable(f"the segment {path} is gone") from None
         crc = zlib.crc32(memoryview(data)[: start.offset])
         if len(data) < start.size or zlib.crc32(data[start.offset : start.size], crc) != start.crc:
-            raise Unusable(f"the segment {path} was changed")
+            raise IndexUnusable(f"the segment {path} was changed")
 
         while True:
             end = data.find(b"\n", start.offset + self._step_bytes) + 1 or len(data)
@@ -115,7 +115,7 @@ class Ingest:
         other = ENTRIES.unpack(row[0]) if row else None
         if other and (other.type == STUB) != (entry.type == STUB):
             self._note_residue(store, entry.record)
-        if other and prefer(other, entry) is other:
+        if other and preferred_copy(other, entry) is other:
             return False
         self._db.execute("REPLACE INTO entries VALUES (?, ?, ?, ?)", (*key, ENTRIES.pack(entry)))
         return True
@@ -132,12 +132,12 @@ class Ingest:
             for home in namesakes.refile(self._db, store, record):
                 self._resolve(store, home)
             history = self._rows.history(store, record)
-        if history.residue:
+        if history.unerased_ids:
             self._note_residue(store, record)
         if history.of_type(OUTCOME):
             self._db.execute("INSERT OR IGNORE INTO judged VALUES (?)", (record,))
-        if is_judged(self._rows, record):
-            put_again(self._rows, record)
+        if has_outcomes(self._rows, record):
+            refresh_record(self._rows, record)
         if memory := resolve(store, history):
             put(self._rows, memory)
             return False
@@ -163,10 +163,10 @@ def _parse_line(line: bytes) -> tuple[Entry | None, str | None]:
         entry = from_line(line)
     except DamagedLine as error:
         return None, f"was set aside because {error}. Restore the file from a backup, or delete that line"
-    if entry.lacking:
-        features = ", ".join(feature[:40] for feature in entry.lacking[:5])
+    if entry.missing_features:
+        features = ", ".join(feature[:40] for feature in entry.missing_features[:5])
         finding = f"needs a newer Lore ({features}), so its record is withheld. Upgrade Lore"
-    elif fault := fault_in(entry):
+    elif fault := reason_to_withhold(entry):
         finding = f"is withheld because {fault}. Remove it with `lorectl purge {entry.record}`, and write it again"
     else:
         return entry, None

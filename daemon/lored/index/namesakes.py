@@ -7,8 +7,8 @@ import sqlite3
 
 from lored.index.packing import ENTRIES
 from lored.model.entries import Entry
-from lored.model.merge import prefer
-from lored.model.namesakes import homes_of
+from lored.model.merge import preferred_copy
+from lored.model.namesakes import assign_records
 
 
 def refile(db: sqlite3.Connection, store: str, record: str) -> set[str]:
@@ -19,8 +19,8 @@ def refile(db: sqlite3.Connection, store: str, record: str) -> set[str]:
     filed = [(n, entry) for n, entry in filed if entry.record == record]
     entries: dict[str, Entry] = {}
     for _, entry in filed:
-        entries[entry.id] = prefer(entries.get(entry.id, entry), entry)
-    homes = homes_of(entries.values())
+        entries[entry.id] = preferred_copy(entries.get(entry.id, entry), entry)
+    homes = assign_records(entries.values())
     others = set(homes.values()) - {record}
     if others or old_homes:
         db.executemany("DELETE FROM entries WHERE rowid = ?", [(n,) for n, _ in filed])

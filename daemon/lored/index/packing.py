@@ -5,7 +5,7 @@ from typing import Generic, TypeVar
 
 import msgspec
 
-from lored.index.database import Unusable
+from lored.index.database import IndexUnusable
 from lored.model.entries import Entry
 from lored.model.graph.claims import Evidence
 from lored.model.memories import Memory
@@ -24,7 +24,7 @@ class Packing(Generic[T]):
 
     def unpack(self, packed: bytes) -> T:
         if not isinstance(packed, bytes) or zlib.crc32(packed[:-4]).to_bytes(4) != packed[-4:]:
-            raise Unusable("one of its rows is damaged")
+            raise IndexUnusable("one of its rows is damaged")
         return self._decoder.decode(packed[:-4])
 
 

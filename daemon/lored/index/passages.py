@@ -23,7 +23,7 @@ from lored.runtime.wall_clock import Jump
 PREFIX = "passages-"
 
 
-class Span(NamedTuple):
+class PassageSelection(NamedTuple):
     """Which passages a query is about. None means any. Only `recall.visibility` decides this."""
 
     reaches: tuple[str, ...]
@@ -123,7 +123,7 @@ class PassageIndex:
         query = "SELECT DISTINCT file FROM passages WHERE scope = ? AND reach = ?"
         return [name for (name,) in self._db.execute(query, (scope, reach))]
 
-    def firsts(self) -> Iterator[tuple[str, Passage]]:
+    def first_passages(self) -> Iterator[tuple[str, Passage]]:
         """Each file with its first passage."""
         query = "SELECT file, data FROM passages WHERE n IN (SELECT min(n) FROM passages GROUP BY file)"
         return ((file, PASSAGES.unpack(data)) for file, data in self._db.execute(query).fetchall())
@@ -131,20 +131,20 @@ class PassageIndex:
     def holds(self, id_: str) -> bool:
         return self._db.execute("SELECT 1 FROM passages WHERE id = ?", (id_,)).fetchone() is not None
 
-    def rows_by_number(self, span: Span, numbers: Sequence[int]) -> dict[int, PassageRow]:
+    def rows_by_number(self, span: PassageSelection, numbers: Sequence[int]) -> dict[int, PassageRow]:
         rows = self._query(span, f"n, {_ROW_COLUMNS}", _BY_NUMBER, "1", among=numbers)
         return {n: PassageRow(*row) for n, *row in rows}
 
-    def turns_by_number(self, span: Span, numbers: Sequence[int]) -> list[TurnRow]:
+    def turns_by_number(self, span: PassageSelection, numbers: Sequence[int]) -> list[TurnRow]:
         return list(map(TurnRow._make, self._query(span, _TURN_COLUMNS, _BY_NUMBER, "1", among=numbers)))
 
-    def turns_at(self, span: Span, places: Sequence[tuple[str, int]]) -> list[TurnRow]:
+    def turns_at(self, span: PassageSelection, places: Sequence[tuple[str, int]]) -> list[TurnRow]:
         """The passages at these pairs of file and place."""
         source = """json_each(:places) CROSS JOIN passages INDEXED BY passages_by_file
             ON file = json_extract(value, '$[0]') AND place = json_extract(value, '$[1]')"""
         return list(map(TurnRow._make, self._query(span, _TURN_COLUMNS, source, "1", places=places)))
 
-    def during(self, span: Span, start: float, end: float, limit: int) -> list[int]:
+    def during(self, span: PassageSelection, start: float, end: float, limit: int) -> list[int]:
         """The row numbers of up to `limit` passages from a period: scope by scope, and earliest first in each."""
         query = """SELECT n FROM passages WHERE scope = ? AND time BETWEEN ? AND ?
             AND reach IN (SELECT value FROM json_each(?)) ORDER BY time LIMIT ?"""
@@ -155,17 +155,17 @@ class PassageIndex:
         numbers = [n for scope in sorted(scopes) for (n,) in self._db.execute(query, (scope, *values))]
         return numbers[:limit]
 
-    def speakers_among(self, span: Span, terms: Sequence[str]) -> set[str]:
+    def speakers_among(self, span: PassageSelection, terms: Sequence[str]) -> set[str]:
         """Those of the terms that are part of the name of a visible speaker."""
         query = "SELECT term, reach, scope FROM speakers WHERE term IN (SELECT value FROM json_each(?))"
         rows = self._db.execute(query, (as_json(terms),))
         return {term for term, reach, scope in rows if reach in span.reaches and scope in (span.scopes or (scope,))}
 
-    def with_id_starting(self, span: Span, start: str, limit: int) -> list[PassageRow]:
+    def with_id_starting(self, span: PassageSelection, start: str, limit: int) -> list[PassageRow]:
         rows = self._select(span, "passages", "passages.id >= :start AND passages.id < :start || '~'", start=start)
         return list(itertools.islice(rows, limit))
 
-    def beside(self, span: Span, row: PassageRow) -> tuple[PassageRow | None, PassageRow | None]:
+    def neighbours_of(self, span: PassageSelection, row: PassageRow) -> tuple[PassageRow | None, PassageRow | None]:
         """The passages just before and just after a passage in its session."""
         adjacent = "file = :file AND place {} (SELECT place FROM passages WHERE id = :id) ORDER BY place {} LIMIT 1"
         before, after = (
@@ -174,14 +174,16 @@ class PassageIndex:
         )
         return next(iter(before), None), next(iter(after), None)
 
-    def newest_first(self, span: Span) -> Iterator[PassageRow]:
+    def newest_first(self, span: PassageSelection) -> Iterator[PassageRow]:
         """All selected passages, starting with the one that was indexed last."""
         return self._select(span, "passages", "1 ORDER BY n DESC")
 
-    def _select(self, span: Span, source: str, condition: str, **values: object) -> Iterator[PassageRow]:
+    def _select(self, span: PassageSelection, source: str, condition: str, **values: object) -> Iterator[PassageRow]:
         return map(PassageRow._make, self._query(span, _ROW_COLUMNS, source, condition, **values))
 
-    def _query(self, span: Span, columns: str, source: str, condition: str, **values: object) -> Iterator[Any]:
+    def _query(
+        self, span: PassageSelection, columns: str, source: str, condition: str, **values: object
+    ) -> Iterator[Any]:
         query = f"""SELECT {columns} FROM {source}
             WHERE reach IN {each("reaches")} AND (:scopes IS NULL OR scope IN {each("scopes")})
             AND time BETWEEN coalesce(:since, time) AND coalesce(:until, time) AND {condition}"""

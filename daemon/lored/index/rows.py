@@ -12,7 +12,6 @@ from lored.index.packing import ENTRIES, MEMORIES
 from lored.index.reaches import parts_of
 from lored.index.selection import (
     EXPIRED,
-    HANDOFF,
     SHADOWED_BY,
     Selection,
     is_live,
@@ -20,16 +19,14 @@ from lored.index.selection import (
     query_for_page,
     where_clause,
 )
-from lored.model.directory import Directory
 from lored.model.entries import Entry, order
 from lored.model.lifecycles import ACTIVE, RETIRED
 from lored.model.lineage import WrittenIn
 from lored.model.memories import Memory
 from lored.model.merge import History
 from lored.model.places import ALIAS, BINDING
+from lored.model.scope_directory import ScopeDirectory
 from lored.model.stores import DEVICE, OWN_STORES
-
-__all__ = ["EXPIRED", "HANDOFF", "Row", "Rows", "Selection", "Tally"]
 
 # The queries of `Rows.leaders`: for the newest, the most recurring and the most helpful memories of a scope.
 _LEADERS = [
@@ -78,18 +75,18 @@ class Rows:
         self.reload_places()
         db.create_function("are_apart", 2, self._are_apart)
 
-    def reload_places(self) -> Directory:
+    def reload_places(self) -> ScopeDirectory:
         rows = self.db.execute("SELECT store, data FROM places")
         entries = sorted(((store, ENTRIES.unpack(data)) for store, data in rows), key=lambda pair: order(pair[1]))
         # Teams' aliases are ignored: one could redirect this user's writes to a scope that is shared with the team.
         aliases = [entry for store, entry in entries if entry.type == ALIAS and store in OWN_STORES]
         # A binding names a local folder, so only this device's own bindings count.
         bindings = [entry for store, entry in entries if (store, entry.type) == (DEVICE, BINDING)]
-        self.places = Directory(aliases, bindings)
+        self.places = ScopeDirectory(aliases, bindings)
         return self.places
 
     def _are_apart(self, first_reach: str, second_reach: str) -> bool:
-        return self.places.are_apart(parts_of(first_reach).written_in, parts_of(second_reach).written_in)
+        return self.places.are_namesakes(parts_of(first_reach).written_in, parts_of(second_reach).written_in)
 
     def entries(self, store: str, record: str) -> list[Entry]:
         rows = self.db.execute("SELECT data FROM entries WHERE record = ? AND store = ?", (record, store))
@@ -118,7 +115,7 @@ class Rows:
         rows = self.db.execute(query, (key, self.places.aliases.current(scope), store, namespace)).fetchall()
         for id_, written_scope, reach in rows:
             is_same_scope = confirmed_name(written_scope) == confirmed_name(scope)
-            if is_same_scope and not self.places.are_apart(parts_of(reach).written_in, written_in):
+            if is_same_scope and not self.places.are_namesakes(parts_of(reach).written_in, written_in):
                 return str(id_.partition("@")[0])
         return None
 
@@ -189,7 +186,7 @@ class Rows:
         where, values = where_clause(selection)
         return int(self.db.execute(f"SELECT count(*) FROM memories m WHERE {where}", values).fetchone()[0])
 
-    def leaders(self, selection: Selection, limit: int) -> list[Leader]:
+    def briefing_candidates(self, selection: Selection, limit: int) -> list[Leader]:
         """Each scope's newest, most recurring and most helpful live memories that are in no lane."""
         values = {"reaches": as_json(selection.reaches), "now": selection.now, "limit": limit}
         # Until some memory has an outcome, none is more helpful than another.

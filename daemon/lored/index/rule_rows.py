@@ -6,19 +6,20 @@ from datetime import datetime
 from typing import NamedTuple
 
 from lored.index.database import as_json, bind, each
-from lored.index.rows import Rows, Selection
+from lored.index.rows import Rows
+from lored.index.selection import Selection
 from lored.index.terms import query_terms
 from lored.model.caller import Provenance
-from lored.model.coverage import EVERYWHERE, anchors_at, anchors_of, needle_of
-from lored.model.memories import Memory, digest_of
+from lored.model.coverage import EVERYWHERE, anchors_for_file, anchors_of, required_substring
+from lored.model.memories import Memory, body_checksum
 
 # The `word` under which a rule is filed if it applies without a trigger, and if it needs one.
-REQUIRED, OPTIONAL = "", "?"
+NEEDS_NO_TRIGGER, NEEDS_TRIGGER = "", "?"
 # Added to the rank of an `always` rule, so that it is read first however many other rules match.
-ALWAYS = 10**9
+ALWAYS_RANK = 10**9
 
 
-class Anchored(NamedTuple):
+class RuleMatch(NamedTuple):
     n: int
     id: str
     digest: int
@@ -31,11 +32,13 @@ def update_anchors(db: sqlite3.Connection, id_: str, rule: Memory | None) -> Non
     if not rule:
         return
     triggers = {terms[0] for terms in map(query_terms, rule.details.triggers) if terms}
-    words = [OPTIONAL, *triggers] if triggers and not rule.details.always else [REQUIRED]
-    bonus = ALWAYS if rule.details.always else 0
+    words = [NEEDS_TRIGGER, *triggers] if triggers and not rule.details.always else [NEEDS_NO_TRIGGER]
+    bonus = ALWAYS_RANK if rule.details.always else 0
     query = "INSERT INTO rule_anchors SELECT written_scope, ?, ?, ?, n, id, ?, ? FROM memories WHERE id = ?"
     for anchor, rank in anchors_of(rule).items():
-        db.executemany(query, [(anchor, word, rank + bonus, digest_of(rule), needle_of(rule), id_) for word in words])
+        db.executemany(
+            query, [(anchor, word, rank + bonus, body_checksum(rule), required_substring(rule), id_) for word in words]
+        )
 
 
 def scopes_with_rules(rows: Rows, scopes: Iterable[str]) -> list[str]:
@@ -45,9 +48,9 @@ def scopes_with_rules(rows: Rows, scopes: Iterable[str]) -> list[str]:
     return [scope for (scope,) in rows.db.execute(query, (as_json(names),))]
 
 
-def anchored(
+def find_rules(
     rows: Rows, selection: Selection, scopes: list[str], files: Sequence[str], words: Iterable[str], most: int
-) -> Iterator[Anchored]:
+) -> Iterator[RuleMatch]:
     """The visible rules filed under these words that may cover these files, most specific first.
 
     Rules that apply everywhere are included even if there are no files.
@@ -58,10 +61,10 @@ def anchored(
         WHERE r.word IN {each("words")} AND instr(:files, r.needle)
         AND {is_visible if len(selection.reaches) < len(rows.reaches()) else 1}
         ORDER BY r.rank DESC, s.key, r.n LIMIT :most"""
-    anchors = {EVERYWHERE, *(anchor for file in files for anchor in anchors_at(file))}
+    anchors = {EVERYWHERE, *(anchor for file in files for anchor in anchors_for_file(file))}
     lists = {"scopes": scopes, "anchors": list(anchors), "words": list(words), "reaches": selection.reaches}
     values = bind(lists) | {"files": "\n".join(["", *files, ""]), "most": most}
-    return map(Anchored._make, rows.db.execute(query, values).fetchall())
+    return map(RuleMatch._make, rows.db.execute(query, values).fetchall())
 
 
 def is_vouched_for(rows: Rows, id_: str) -> bool:

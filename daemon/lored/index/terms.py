@@ -13,7 +13,7 @@ from collections.abc import Iterator
 import regex
 import tantivy
 
-from lored.model.unicode import normal
+from lored.model.unicode import normalise_unicode
 
 _UNSPACED = r"[\p{Han}\p{Hiragana}\p{Katakana}\p{Hangul}\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}ー]"
 _LETTER = rf"[[\p{{L}}\p{{M}}\p{{N}}]--{_UNSPACED}]"
@@ -76,7 +76,7 @@ def is_unspaced(term: str) -> bool:
 
 def fold(text: str) -> str:
     """A text in the normalised, caseless form in which substrings and tags are compared."""
-    return normal("NFC", text).casefold()
+    return normalise_unicode("NFC", text).casefold()
 
 
 def _chunk_terms(chunk: str) -> tuple[str, ...]:
@@ -84,7 +84,7 @@ def _chunk_terms(chunk: str) -> tuple[str, ...]:
     if word.isascii() and (word.isdigit() or (word.isalpha() and (word.islower() or word.istitle()))):
         return (_stem(word),)
     if "'" in chunk or not chunk.isascii():
-        chunk = _CONTRACTION.sub("", normal("NFKC", chunk))
+        chunk = _CONTRACTION.sub("", normalise_unicode("NFKC", chunk))
     terms: list[str] = []
     for run in _RUN.finditer(chunk):
         terms += _unspaced_terms(run[0]) if run[1] else _identifier_terms(run[0])

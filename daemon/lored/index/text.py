@@ -22,7 +22,7 @@ import msgspec
 import tantivy
 from tantivy import Occur, Query
 
-from lored.index.database import Unusable, last_change
+from lored.index.database import IndexUnusable, last_change
 from lored.system import disk
 
 _FOLDER = "text"
@@ -76,7 +76,7 @@ def changed_documents(db: sqlite3.Connection, after: int) -> Iterator[IndexedRow
 
 @contextlib.contextmanager
 def _translating_errors() -> Iterator[None]:
-    """Turn tantivy's errors into `OSError` if the disk is at fault, and into `Unusable` if the index is damaged."""
+    """Turn tantivy's errors into `OSError` if the disk is at fault, and into `IndexUnusable` if the index is."""
     try:
         yield
     except BaseException as error:
@@ -84,7 +84,7 @@ def _translating_errors() -> Iterator[None]:
             raise OSError(code, os.strerror(code)) from None
         # Tantivy reports a damaged file as a ValueError, or panics, which is not even an Exception.
         if isinstance(error, ValueError | OSError) or type(error).__name__ == "PanicException":
-            raise Unusable(f"its text index cannot be used ({error})") from None
+            raise IndexUnusable(f"its text index cannot be used ({error})") from None
         raise
 
 
@@ -134,7 +134,7 @@ class TextIndex:
             self._adopt_commit()
         self._seen = self._position
         if self._position > last_change(db):
-            raise Unusable("its text index is ahead of its rows")
+            raise IndexUnusable("its text index is ahead of its rows")
 
     @property
     def uncommitted(self) -> int:
@@ -190,7 +190,7 @@ class TextIndex:
         """Check each file against the checksum in its footer, which tantivy writes but never reads. Blocks."""
         for path in self._folder.iterdir():
             if path.suffix in _SEGMENT_FILES and not _is_intact(path):
-                raise Unusable(f"its file {path.name} is damaged")
+                raise IndexUnusable(f"its file {path.name} is damaged")
 
     def rough_frequency(self, term: str) -> int:
         """A cheap upper bound on how many rows hold a term. Deleted and replaced rows may be counted too."""
@@ -324,7 +324,7 @@ class TextIndex:
         self._searcher = self._index.searcher()
         hits = self._searcher.search(_is_number([_POSITION]), 1).hits
         if not hits:
-            raise Unusable("its text index has lost its position")
+            raise IndexUnusable("its text index has lost its position")
         self._position: int
         self._last_n: int
         self._position, self._last_n = self._searcher.doc(hits[0][1]).get_all("position")

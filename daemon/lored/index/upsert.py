@@ -3,17 +3,17 @@
 from lored.index import rule_rows
 from lored.index.claims import update_decision_claims
 from lored.index.database import as_json
+from lored.index.memory_checks import with_outcomes_and_check
 from lored.index.packing import MEMORIES
 from lored.index.reaches import reach_of
 from lored.index.rows import Rows
 from lored.index.selection import HANDOFF, QUIET
-from lored.index.standing import with_outcomes_and_check
 from lored.index.terms import fold, terms_of
 from lored.model.activity.signatures import digest_of_line
+from lored.model.code_names import may_name_code
 from lored.model.details import DECISION, DIGEST, RULE, STATE, TASK
 from lored.model.lifecycles import ACTIVE
 from lored.model.memories import Memory
-from lored.model.naming import may_name_code
 from lored.model.stores import REPO, rank_of
 
 PIN = "pin"
@@ -90,16 +90,16 @@ def put(
 def searchable_text(memory: Memory) -> str:
     """All the words that a memory is found by."""
     labels = (*memory.tags, *memory.paths, *memory.details.triggers, memory.details.subject or "")
-    return "\n".join([memory.telling_key or "", memory.telling_title or "", memory.body, *labels])
+    return "\n".join([memory.explicit_key or "", memory.distinct_title or "", memory.body, *labels])
 
 
 def literal_text(memory: Memory) -> str:
     """The text that a substring search looks in. Unlike a search by words, it includes a key that Lore generated."""
-    made_up_key = "" if memory.telling_key else memory.key
+    made_up_key = "" if memory.explicit_key else memory.key
     return fold(made_up_key + searchable_text(memory))
 
 
-def put_again(rows: Rows, record: str) -> None:
+def refresh_record(rows: Rows, record: str) -> None:
     """Rewrite a record's rows in every store, after its outcomes or its staleness check have changed."""
     query = "SELECT data, reach FROM memories WHERE id >= ? AND id < ? AND document IS NULL"
     for data, reach in rows.db.execute(query, (record, f"{record}~")).fetchall():
@@ -107,7 +107,7 @@ def put_again(rows: Rows, record: str) -> None:
 
 
 def _belongs_in_inbox(memory: Memory) -> bool:
-    needs_decision = memory.status == ACTIVE and (memory.outcomes.failing or memory.is_offered)
+    needs_decision = memory.status == ACTIVE and (memory.outcomes.failing or memory.awaits_branch_promotion)
     return bool(memory.conflicts or memory.proposals or needs_decision or "contradicts" in memory.verdicts.values())
 
 

@@ -25,7 +25,7 @@ class WorktreeRows:
         self._root = os.fsencode(root)
         self._reach = reach_of(store_of(root), PUBLIC)
 
-    def last_look(self) -> tuple[str, bytes] | None:
+    def last_scan(self) -> tuple[str, bytes] | None:
         """What was saved when the files were last read: their state, and the encoded findings besides memories."""
         query = "SELECT state, found FROM worktrees WHERE root = ?"
         row: tuple[str, bytes] | None = self._db.execute(query, (self._root,)).fetchone()
@@ -48,6 +48,6 @@ class WorktreeRows:
             else:
                 drop(self._rows, id_)
 
-    def note_look(self, state: str, found: bytes) -> None:
+    def save_scan(self, state: str, found: bytes) -> None:
         with self._db:
             self._db.execute("REPLACE INTO worktrees VALUES (?, ?, ?)", (self._root, state, found))

@@ -8,7 +8,8 @@ from typing import NamedTuple
 
 from msgspec.structs import replace
 
-from lored.index.rows import HANDOFF, Rows
+from lored.index.rows import Rows
+from lored.index.selection import HANDOFF
 from lored.learning.handoffs import KEPT, LIVE, Handoff
 from lored.learning.trails import TrailFiles
 from lored.model.caller import Caller
@@ -17,7 +18,7 @@ from lored.model.lineage import WrittenIn
 from lored.model.memories import shorten
 from lored.model.passages import session_file
 from lored.model.stores import DEVICE, OWN_STORES
-from lored.recall.injection import CLOSING, OPENING, WHOLE, Injection, Item, Shown, cost, defuse
+from lored.recall.injection import CLOSING, OPENING, WHOLE, InjectedItem, Injection, Shown, cost, defuse
 from lored.recall.visibility import visible
 from lored.runtime.wall_clock import WallClock
 from lored.store.sessions import SessionFiles
@@ -118,7 +119,7 @@ class Handoffs:
     def _seen_by(self, rows: Rows, caller: Caller) -> Iterator[Handoff]:
         directory, scopes, lineages = rows.places, caller.place.scopes, caller.place.all_lineages
         for handoff in self._recent.values():
-            if directory.aliases.current(handoff.scope) in scopes and caller.sees(DEVICE, handoff.namespace, ()):
+            if directory.aliases.current(handoff.scope) in scopes and caller.can_see(DEVICE, handoff.namespace, ()):
                 written_in = handoff.written_in or WrittenIn(handoff.scope, folder=handoff.root)
                 if not directory.is_foreign(written_in, lineages):
                     yield handoff
@@ -154,7 +155,7 @@ def _notice(id_: str, digest: int, text: str, why: str, budget: int, shown: Show
     if (id_, digest) in shown or room < _LEAST_CHARACTERS:
         return Injection()
     text = "\n".join([OPENING, defuse(shorten(text, room)), CLOSING])
-    return Injection(text, (Item(id_, "", "", why, digest, WHOLE, cost(text)),))
+    return Injection(text, (InjectedItem(id_, "", "", why, digest, WHOLE, cost(text)),))
 
 
 def _ago(age: timedelta) -> str:

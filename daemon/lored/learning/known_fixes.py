@@ -2,11 +2,12 @@
 
 from msgspec.structs import replace
 
-from lored.index.rows import Rows, Selection
+from lored.index.rows import Rows
+from lored.index.selection import Selection
 from lored.model.activity.signatures import complaint_in, digest_of_line, matches
 from lored.model.caller import Caller
 from lored.model.memories import Memory
-from lored.model.screen import stripped
+from lored.model.screen import sanitize
 from lored.recall.injection import Candidate, Miss
 from lored.recall.visibility import visible
 
@@ -24,7 +25,7 @@ def matching(rows: Rows, selection: Selection, error: tuple[str, ...]) -> list[M
 def fixes_for(rows: Rows, caller: Caller, output: str, missed: list[Miss]) -> list[Candidate]:
     if not rows.has_any("signature"):
         return []
-    error = tuple(map(stripped, complaint_in(output, caller.place.root).lines))
+    error = tuple(map(sanitize, complaint_in(output, caller.place.root).lines))
     fixes = matching(rows, replace(visible(rows, caller), hide_shadowed=True), error)
     missed += [Miss(its.id, f"{_WHY}, but keeps failing") for its in fixes if its.is_silenced]
     return [Candidate(its, frozenset(), _WHY, 0) for its in fixes if not its.is_silenced][:_MOST]

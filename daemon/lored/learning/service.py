@@ -10,7 +10,7 @@ from datetime import UTC, datetime
 from msgspec.structs import replace
 
 from lored.index.index import Index
-from lored.index.rows import Selection
+from lored.index.selection import Selection
 from lored.learning.fixes import Fix, Sequel, was_followed
 from lored.learning.handoff_notices import Handoffs
 from lored.learning.handoffs import KEPT, Handoff
@@ -22,13 +22,13 @@ from lored.model import limits, scopes
 from lored.model.caller import Caller, Place, Provenance
 from lored.model.entries import derive_id
 from lored.model.errors import LINE_FAULTS
-from lored.model.memories import Memory, key_of, record_id, shorten
-from lored.model.passages import shaped
-from lored.model.screen import is_clean, stripped
+from lored.model.memories import Memory, derive_key, record_id, shorten
+from lored.model.passages import wrap_as_memory
+from lored.model.screen import is_clean, sanitize
 from lored.model.stores import DEVICE, PERSONAL
+from lored.recall.duplicates import similar_memories
 from lored.recall.ledger import Ledger
 from lored.recall.ledger_file import LedgerFailed
-from lored.recall.likeness import alike
 from lored.recall.visibility import visible
 from lored.runtime.clock import Timer
 from lored.runtime.runtime import Runtime
@@ -36,11 +36,11 @@ from lored.runtime.service import Service, Settling
 from lored.store.sessions import SessionFiles
 from lored.system.config.settings import Settings
 from lored.writer.guards import Around
-from lored.writer.memories import MemoryWrites
 from lored.writer.outcomes import add_outcome, outcome_for
 from lored.writer.places import Places
+from lored.writer.recorded import RecordedWrites
 from lored.writer.records import was_written
-from lored.writer.requests import Exported
+from lored.writer.requests import MemoryState, Remember
 from lored.writer.routing import Router
 from lored.writer.writer import Writer
 
@@ -120,7 +120,7 @@ class Learner(Service):
 
     async def _record(self, fix: Fix, placing: Placing, origin: Provenance) -> None:
         """One that is known is not counted again: the session may only have done what Lore told it."""
-        known, steps = self._fixes_for(placing, fix.signature, retired=True), list(map(stripped, fix.steps))
+        known, steps = self._fixes_for(placing, fix.signature, retired=True), list(map(sanitize, fix.steps))
         same = (
             its
             for its in known
@@ -128,60 +128,47 @@ class Learner(Service):
         )
         if any(same) or sum(its.status == "active" and not its.is_silenced for its in known) >= _MOST_FOR_AN_ERROR:
             return
-        request = Exported(
-            kind="fix",
-            key=_clean(fix.key),
-            text=stripped(fix.text),
-            steps=steps,
-            signature=list(fix.signature),
-            automatic=None if fix.doubt else True,
-        )
+        request = Remember(kind="fix", key=_clean(fix.key), text=sanitize(fix.text), steps=steps)
+        state = MemoryState(signature=list(fix.signature), automatic=None if fix.doubt else True)
         around = Around(waits=f"It was observed in a session. {fix.doubt}" if fix.doubt else None)
-        await self._write_once(request, fix.time, placing, origin, around)
+        await self._write_once(request, state, fix.time, placing, origin, around)
 
     async def _propose(self, instruction: Instruction, said: datetime, placing: Placing, origin: Provenance) -> None:
         quote = f'The user said in {origin.host} on {said.date()}: "{instruction.sentence}"'
-        key = _clean(key_of(instruction.rule.lower().rstrip(".! ")))
-        rule = shaped(
+        key = _clean(derive_key(instruction.rule.lower().rstrip(".! ")))
+        rule = wrap_as_memory(
             id="", store=placing.store, namespace=placing.namespace, scope=placing.scope, key=key, title="",
             text=instruction.rule, time=said, provenance=origin,
         )  # fmt: skip
-        others = list(alike(self._index.current, _caller(placing), rule))
+        others = list(similar_memories(self._index, _caller(placing), rule))
         if not any(other.kind == "rule" and likeness == "duplicate" for other, likeness in others):
             against = [f"It seems to contradict {other.address}." for other, its in others if its == "contradiction"]
-            evidence = shorten(stripped(quote), limits.DETAIL_CHARACTERS)
-            request = Exported(kind="rule", key=key, text=instruction.rule, evidence=evidence)
+            evidence = shorten(sanitize(quote), limits.DETAIL_CHARACTERS)
+            request = Remember(kind="rule", key=key, text=instruction.rule, evidence=evidence)
             waits = " ".join(["It sounds like a standing instruction.", *against[:1]])
             # These are the user's own words, so they stay on the device until somebody has kept them on purpose.
             around = Around(waits=waits, syncs_if_approved=placing.store == PERSONAL)
-            await self._write_once(request, said, replace(placing, store=DEVICE), origin, around)
+            await self._write_once(request, MemoryState(), said, replace(placing, store=DEVICE), origin, around)
 
     async def _write_once(
-        self, request: Exported, at: datetime, placing: Placing, origin: Provenance, around: Around
+        self, request: Remember, state: MemoryState, at: datetime, placing: Placing, origin: Provenance, around: Around
     ) -> None:
         """What has been rejected, retired or purged stays so."""
         rows, scope = self._index.rows, self._places.aliases.current(placing.scope)
         for name in (scope, *rows.places.aliases.former(scope)):
             if was_written(rows, placing.namespace, name, request.key or "", placing.written_in):
                 return
-        await self._write(request, at, placing, origin, around)
+        await self._write(request, state, at, placing, origin, around)
 
     async def _write(
-        self, request: Exported, at: datetime, placing: Placing, origin: Provenance, around: Around
+        self, request: Remember, state: MemoryState, at: datetime, placing: Placing, origin: Provenance, around: Around
     ) -> None:
         when = min(at, datetime.now(UTC)).isoformat()
-        request = replace(
-            request,
-            scope=placing.scope,
-            namespace=placing.namespace,
-            provenance=origin,
-            created=when,
-            updated=when,
-            recurrences=1,
-        )
+        request = replace(request, scope=placing.scope, namespace=placing.namespace, created=when)
+        state = replace(state, provenance=origin, updated=when, recurrences=1)
         try:
-            writes = MemoryWrites(_caller(placing), Settings(), self._places)
-            await self._writer.submit(await writes.remember(request, "learned", around))
+            writes = RecordedWrites(_caller(placing), Settings(), self._places)
+            await self._writer.submit(await writes.record(request, state, "learned", around))
         except LINE_FAULTS as error:
             # It must not hold up the transcript.
             log.info("A %s from a session was not kept (%s)", request.kind, error.code)
@@ -214,24 +201,23 @@ class Learner(Service):
             handoff.namespace, scope, branch=handoff.branch, store=PERSONAL, written_in=handoff.written_in
         )
         if Router(_caller(placing), settings, self._places).own_store(scope) == PERSONAL:
-            request = Exported(
+            request = Remember(
                 kind="note",
                 key=f"handoff/{handoff.host}-{derive_id(handoff.session, digits=10)}",
                 title=f"Where a session in {handoff.host} stopped",
-                text=stripped(handoff.text),
-                handoff=True,
-                expires=(handoff.time + KEPT).isoformat(),
+                text=sanitize(handoff.text),
             )
+            state = MemoryState(handoff=True, expires=(handoff.time + KEPT).isoformat())
             rows = self._index.rows
             if not rows.history(PERSONAL, record_id(handoff.namespace, scope, request.key or "")).purged_at:
                 origin = _origin(handoff.host, handoff.session, placing)
-                await self._write(request, handoff.time, placing, origin, Around())
+                await self._write(request, state, handoff.time, placing, origin, Around())
 
 
 def _origin(host: str, session: str, placing: Placing) -> Provenance:
     repository = scopes.repository_of(placing.scope)
     origin = Provenance(kind="daemon", host=host, session=session, repository=repository, branch=placing.branch)
-    return origin.from_within(placing.written_in)
+    return origin.attributed_to(placing.written_in)
 
 
 def _caller(placing: Placing) -> Caller:

@@ -15,7 +15,7 @@ from lored.learning.lessons import Lessons, Placing
 from lored.learning.trails import Trail, TrailFiles
 from lored.model import scopes
 from lored.model.activity.steps import Deed, extended
-from lored.model.screen import stripped
+from lored.model.screen import sanitize
 from lored.model.stores import PERSONAL
 
 _MOST_AGENTS = 8
@@ -61,7 +61,7 @@ def _advance(trail: Trail, lessons: Lessons, events: list[Turn | Act], now: date
 
     by_actor = defaultdict[str, list[Deed]](list)
     for act in (its for its in events if isinstance(its, Act) and placing.switches & {"fixes", "handoff"}):
-        by_actor[stripped(f"{act.actor[:100]} {placing.namespace} {placing.scope}")].append(act.deed)
+        by_actor[sanitize(f"{act.actor[:100]} {placing.namespace} {placing.scope}")].append(act.deed)
     for actor, deeds in by_actor.items():
         steps, new = extended(trail.steps.pop(actor, []), deeds, placing.root), {deed.id for deed in deeds}
         trail.steps = dict([*trail.steps.items(), (actor, steps[-MOST_STEPS:])][-_MOST_AGENTS:])
@@ -95,4 +95,4 @@ def _continued(before: Handoff | None, lessons: Lessons, time: datetime) -> Hand
 
 def _said(turn: Turn) -> str:
     """A secret that the first cut divides might not be recognised, so the second takes it away."""
-    return stripped(turn.text[: 2 * _SAID_CHARACTERS], said=True)[:_SAID_CHARACTERS]
+    return sanitize(turn.text[: 2 * _SAID_CHARACTERS], said=True)[:_SAID_CHARACTERS]

@@ -17,7 +17,7 @@ from lored.model.stores import REPO, is_team
 from lored.recall.addresses import find
 from lored.repo_files.folder import FOLDERS, folders_in
 from lored.writer.requests import Request, Revise
-from lored.writer.sharing import promotion, publication
+from lored.writer.sharing import plan_promotion, plan_publication
 
 
 class Promote(Request, frozen=True, kw_only=True):
@@ -58,11 +58,12 @@ async def promote(call: Call, request: Promote) -> Promoted:
         raise Invalid("Name the memory to promote.")
     named = request.namespace and check_namespace(request.namespace)
     routes = [
-        call.router.deliberate(its.scope, named or its.namespace, named=bool(named), store=to) for its in memories
+        call.router.route_deliberate_write(its.scope, named or its.namespace, named=bool(named), store=to)
+        for its in memories
     ]
     receipts = []
     for memory, route in zip(memories, routes, strict=True):
-        written = await call.writer.submit(promotion(memory, route, call.caller, call.places.directory))
+        written = await call.writer.submit(plan_promotion(memory, route, call.caller, call.places.directory))
         receipts.append(await receipt(call, written, Revise(id=memory.id)))
     return Promoted(receipts, None, [])
 
@@ -77,7 +78,7 @@ async def _to_repository(call: Call, memories: list[Memory]) -> Promoted:
             raise Invalid(f"A repository's files hold only your own memories of {scope}, and none with an audience.")
     notices = []
     if not call.runtime.trust.covers(*call.workdir.identity):
-        if call.config.waiting or call.caller.place.waiting_files:
+        if call.config.waiting_for_trust or call.caller.place.waiting_files:
             raise Forbidden(
                 "This repository has settings or memory files that wait. Look at them, then `lorectl trust`."
             )
@@ -91,6 +92,6 @@ async def _to_repository(call: Call, memories: list[Memory]) -> Promoted:
     call = await call.moved_to(call.workdir.cwd, "manage")
     receipts = []
     for memory in (its for its in memories if its.store != REPO):
-        written = await call.writer.submit(publication(memory, call.caller))
+        written = await call.writer.submit(plan_publication(memory, call.caller))
         receipts.append(await receipt(call, written, Revise(id=memory.id)))
     return Promoted(receipts, folders_in(checkout.root)[0], notices)

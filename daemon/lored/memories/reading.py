@@ -10,7 +10,8 @@ from msgspec.structs import replace
 from lored.callers.call import Call
 from lored.callers.requests import bounded
 from lored.index.passages import PassageIndex
-from lored.index.rows import EXPIRED, Row, Rows, Selection
+from lored.index.rows import Row, Rows
+from lored.index.selection import EXPIRED, Selection
 from lored.memories.history import Revision, revisions_of
 from lored.model import scopes
 from lored.model.caller import Caller
@@ -20,10 +21,10 @@ from lored.model.lifecycles import ACTIVE, REJECTED, RETIRED, STATES, WAITING, S
 from lored.model.memories import Kind, Memory, short_id
 from lored.model.passages import PASSAGE
 from lored.model.resolving import changes_in
-from lored.model.screen import normalise
+from lored.model.screen import normalise_name
 from lored.model.times import parse_moment
 from lored.recall.addresses import find
-from lored.recall.facts import View, today
+from lored.recall.facts import GraphView, today
 from lored.recall.injection import remarks_on
 from lored.recall.ledger import Ledger, Use
 from lored.recall.passages import as_memory, at_address
@@ -100,7 +101,7 @@ def selection_for(call: Call, filters: Filters, kind: str | None) -> Selection:
         hide_marked=call.caller.kind == "agent",
         kinds=(kind,) if kind else None,
         stores=(filters.store,) if filters.store else None,
-        tags=tuple(map(normalise, filters.tags)),
+        tags=tuple(map(normalise_name, filters.tags)),
         since=parse_moment(filters.since, now, call.caller.zone).timestamp() if filters.since else None,
         until=parse_moment(filters.until, now, call.caller.zone, end_of_day=True).timestamp()
         if filters.until
@@ -126,7 +127,7 @@ def source_of(memory: Memory) -> str:
 
 async def read(call: Call, request: Read) -> Items:
     found: dict[str, Item | NotFound] = {}
-    index, archive = call.index.current, call.service(Archive)
+    index, archive = call.index, call.service(Archive)
     everywhere, aliases = visible(index.rows, call.caller, scopes.ALL), index.rows.places.aliases
 
     def fetch(rows: Rows) -> None:
@@ -134,7 +135,7 @@ async def read(call: Call, request: Read) -> Items:
             try:
                 found[address] = item_of(find(rows, call.caller, address, passages=True), call.caller)
             except NotFound as error:
-                view = View(rows, visible_claims(rows, call.caller, scopes.ALL), index.schema, 200)
+                view = GraphView(rows, visible_claims(rows, call.caller, scopes.ALL), index.schema, 200)
                 fact = view.at_address(address, today(call.caller.now, call.caller.zone))
                 fields = fact and msgspec.structs.asdict(fact)
                 found[address] = Item(**fields, shadowed_by=None, source=source_of(fact)) if fact and fields else error
@@ -145,7 +146,7 @@ async def read(call: Call, request: Read) -> Items:
             if isinstance(item, NotFound) and (row := at_address(passages, span, address)):
                 fields = msgspec.structs.asdict(as_memory(passage := row.passage(), aliases))
                 file = str(archive.files.folder / row.file)
-                turns = (its and as_memory(its.passage(), aliases) for its in passages.beside(span, row))
+                turns = (its and as_memory(its.passage(), aliases) for its in passages.neighbours_of(span, row))
                 before, after = (Beside(its.id, its.title, snippet(its, "", [])) if its else None for its in turns)
                 found[address] = Item(
                     **fields, shadowed_by=None, source=passage.source, file=file, before=before, after=after
@@ -217,12 +218,12 @@ def render_items(reply: Items) -> str:
         facts += [
             f"{name} {' '.join(values)}" for name, values in (("tags", item.tags), ("paths", item.paths)) if values
         ]
-        title = f"{item.title}\n" if item.telling_title else ""
+        title = f"{item.title}\n" if item.distinct_title else ""
         blocks.append(f"{item.id} {item.address} ({', '.join(facts)})\n{title}{item.text}")
         ending = [f"{name}: {its}" for name, its in (("Reason", item.reason), ("Replaced by", item.successor)) if its]
         ending += [f"Possibly out of date: {'; '.join(item.stale)}. Check it, then confirm or edit it."] * bool(
             item.stale
         )
         ending += ["It has failed or been marked wrong in the last sessions that tried it."] * item.outcomes.failing
-        blocks[-1] = "\n".join([blocks[-1], *item.details.told(*Details.__struct_fields__), *ending])
+        blocks[-1] = "\n".join([blocks[-1], *item.details.format_lines(*Details.__struct_fields__), *ending])
     return bounded(blocks, "\n\n")

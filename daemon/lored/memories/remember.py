@@ -9,27 +9,27 @@ from msgspec.structs import replace
 from lored.callers.call import Call
 from lored.model import limits
 from lored.model.caller import Provenance
+from lored.model.code_names import may_name_code
 from lored.model.coverage import expand_braces
 from lored.model.details import RULE, Details
 from lored.model.errors import Invalid, TooLarge
 from lored.model.graph.schema import Schema
-from lored.model.memories import Memory, key_of, one_line, short_id, shorten
-from lored.model.naming import may_name_code
-from lored.model.passages import shaped
-from lored.model.screen import few, has_private_span, normalise
+from lored.model.memories import Memory, derive_key, one_line, short_id, shorten
+from lored.model.passages import wrap_as_memory
+from lored.model.screen import has_private_span, limited_distinct, normalise_name
 from lored.model.stores import DEVICE, PERSONAL, is_team
 from lored.recall.addresses import find
 from lored.recall.clashes import clash_with
+from lored.recall.duplicates import Likeness, similar_memories
 from lored.recall.ledger import Ledger
-from lored.recall.likeness import Likeness, alike
 from lored.recall.visibility import visible
 from lored.repo_files.worktrees import Worktrees
 from lored.staleness.service import StalenessChecks
-from lored.writer.changes import from_root
+from lored.writer.changes import relative_to_root
 from lored.writer.details import references_in
 from lored.writer.guards import Around
 from lored.writer.memories import MemoryWrites
-from lored.writer.records import Effect, Written
+from lored.writer.records import Effect, WriteResult
 from lored.writer.requests import Fields, Remember, Revise
 
 F = TypeVar("F", bound=Fields)
@@ -76,7 +76,7 @@ async def remember(call: Call, request: Remember) -> Receipt:
     if may_name_code(written.memory):
         call.service(StalenessChecks).notice_write(call.caller.place)
     given = await receipt(call, written, request)
-    found = alike(call.index.current, call.caller, written.memory) if written.outcome != "unchanged" else ()
+    found = similar_memories(call.index, call.caller, written.memory) if written.outcome != "unchanged" else ()
     others = [Alike(its.id, its.address, likeness, shorten(one_line(its.text), 200)) for its, likeness in found][:2]
     notices = [_ALIKE[its.likeness].format(id=short_id(its.id), address=its.address, text=its.text) for its in others]
     return replace(given, alike=others, notices=given.notices + notices)
@@ -84,14 +84,15 @@ async def remember(call: Call, request: Remember) -> Receipt:
 
 async def surroundings(call: Call, request: F) -> tuple[F, Around]:
     """Find the memories that a request names, and for an agent's rule one that it goes against."""
-    index, caller, clash = call.index.current, call.caller, None
+    index, caller, clash = call.index, call.caller, None
     named = [*references_in(request), *filter(None, [getattr(request, "other", None)])]
     if len(named) > limits.LABELS:
         raise TooLarge(f"That names {len(named)} other memories, and the limit is {limits.LABELS}. Give fewer.")
     referred = {address: find(index.rows, caller, address).memory() for address in named}
     if request.entities:
         request = replace(
-            request, entities=[_entity(index.schema, name) for name in few(request.entities, "entity name")]
+            request,
+            entities=[_entity(index.schema, name) for name in limited_distinct(request.entities, "entity name")],
         )
     if caller.kind == "agent" and request.kind == RULE:
         rule = await _as_rule(call, request)
@@ -101,7 +102,10 @@ async def surroundings(call: Call, request: F) -> tuple[F, Around]:
 
 async def _as_rule(call: Call, request: Fields) -> Memory:
     """What it would be, as far as a clash depends on that."""
-    caller, paths = call.caller, tuple(from_root(path, call.caller.place) for path in few(request.paths or (), "path"))
+    caller, paths = (
+        call.caller,
+        tuple(relative_to_root(path, call.caller.place) for path in limited_distinct(request.paths or (), "path")),
+    )
     if isinstance(request, Revise):
         before = find(call.index.rows, caller, request.id).memory()
         return replace(before, text=request.text or before.text, paths=paths or before.paths)
@@ -110,8 +114,8 @@ async def _as_rule(call: Call, request: Fields) -> Memory:
         await call.places.scope_for_writing(caller, request.scope),
         request.text[: 2 * limits.RULE_CHARACTERS],
     )
-    key = normalise(request.key or key_of(text))
-    rule = shaped(
+    key = normalise_name(request.key or derive_key(text))
+    rule = wrap_as_memory(
         id="",
         store="",
         namespace="",
@@ -149,7 +153,7 @@ async def _publish(call: Call, memory: Memory) -> tuple[str | None, list[str]]:
     return None, []
 
 
-async def receipt(call: Call, written: Written, request: Remember | Revise) -> Receipt:
+async def receipt(call: Call, written: WriteResult, request: Remember | Revise) -> Receipt:
     file, notices = await _publish(call, written.memory) if written.publish else (None, [])
     memory, caller, rows = written.memory, call.caller, call.index.rows
     scope = rows.places.confirmed.current(memory.scope)
@@ -168,7 +172,7 @@ async def receipt(call: Call, written: Written, request: Remember | Revise) -> R
     stayed_personal = isinstance(request, Remember) and request.store is None and memory.store == PERSONAL
     if stayed_personal and (doubt := call.router.why_not_shared(memory.scope)):
         notices.append(f"It stays personal. {doubt}")
-    if request.text and request.title is None and written.outcome == "revised" and memory.telling_title:
+    if request.text and request.title is None and written.outcome == "revised" and memory.distinct_title:
         notices.append(f'It keeps its title, "{memory.title}". Send a title too if that no longer holds.')
     if call.config.problems and caller.kind == "person":
         notices.append("The configuration has a problem. See `lorectl status`.")

@@ -15,10 +15,10 @@ from lored.recall.ledger import Ledger
 from lored.staleness.service import StalenessChecks
 from lored.writer.guards import Around
 from lored.writer.outcomes import OutcomeWrites
-from lored.writer.records import MARKED, Written
+from lored.writer.records import HIDDEN_CHARACTERS_MESSAGE, WriteResult
 from lored.writer.requests import Revise
-from lored.writer.revising import Revisions
-from lored.writer.verdicts import Verdicts
+from lored.writer.revising import RevisionWrites
+from lored.writer.verdicts import VerdictWrites
 
 _FOR_A_VERDICT = ("cwd", "id", "also", "action", "reason")
 _RESULTS: dict[str, Result] = {"helpful": "helpful", "wrong": "wrong", "confirm": "confirmed"}
@@ -42,7 +42,7 @@ async def revise(call: Call, request: Revise) -> Receipt:
     )
 
 
-async def change(call: Call, request: Revise) -> Written:
+async def change(call: Call, request: Revise) -> WriteResult:
     key = call.origin.idempotency_key
     if request.text or request.action == "confirm":
         call.service(StalenessChecks).notice_write(call.caller.place)
@@ -55,10 +55,10 @@ async def change(call: Call, request: Revise) -> Written:
         if result := _RESULTS.get(request.action):
             return await call.writer.submit(call.writes(OutcomeWrites).mark(memory, result, request, key))
         return await call.writer.submit(
-            call.writes(Verdicts).decide(memory, request, key, approve=request.action != "reject")
+            call.writes(VerdictWrites).decide(memory, request, key, approve=request.action != "reject")
         )
     request, around = await surroundings(call, request)
-    other, revisions = around.referred.get(request.other or ""), call.writes(Revisions)
+    other, revisions = around.referred.get(request.other or ""), call.writes(RevisionWrites)
     if other and request.action == "merge":
         return await _merge(call, memory, other, request, around)
     if memory.details.marked and request.action == "edit" and call.caller.kind == "person":
@@ -73,25 +73,25 @@ async def change(call: Call, request: Revise) -> Written:
     return written
 
 
-async def _unmark(call: Call, memory: Memory, request: Revise, around: Around) -> Written:
+async def _unmark(call: Call, memory: Memory, request: Revise, around: Around) -> WriteResult:
     """An edit that leaves no mark in the text or the title is an approval too."""
     still = has_marks(f"{request.text or memory.text} {request.title or memory.own_title}")
     key, submit = call.origin.idempotency_key, call.writer.submit
     written = await submit(
-        call.writes(Revisions).revise(memory, request, key, around, details={"marked": still or None})
+        call.writes(RevisionWrites).revise(memory, request, key, around, details={"marked": still or None})
     )
     if still or not written.memory.proposals:
-        return replace(written, waits=written.waits and MARKED)
-    return await submit(call.writes(Verdicts).decide(written.memory, Revise(id=memory.id), key, approve=True))
+        return replace(written, waits=written.waits and HIDDEN_CHARACTERS_MESSAGE)
+    return await submit(call.writes(VerdictWrites).decide(written.memory, Revise(id=memory.id), key, approve=True))
 
 
-async def _merge(call: Call, going: Memory, staying: Memory, request: Revise, around: Around) -> Written:
+async def _merge(call: Call, going: Memory, staying: Memory, request: Revise, around: Around) -> WriteResult:
     """The one that goes is archived with its history, and the one that stays takes its tags and its count."""
     if (going.store, going.namespace, going.audience) != (staying.store, staying.namespace, staying.audience):
         raise Conflict("Those two differ in store, namespace or audience, so a merge would take one from its readers.")
     if staying.details.read_only and not (request.force and request.reason):
         raise Forbidden(f"{staying.address} is read-only. To merge into it all the same, send `force` and a `reason`.")
-    revisions, key = call.writes(Revisions), call.origin.idempotency_key
+    revisions, key = call.writes(RevisionWrites), call.origin.idempotency_key
     request = replace(request, reason=request.reason or f"It was merged into {staying.address}.")
     written = await call.writer.submit(revisions.revise(going, request, key, around))
     if written.memory.successor == staying.address and going.record not in staying.details.merged:

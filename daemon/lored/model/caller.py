@@ -48,7 +48,7 @@ class Provenance(Struct, frozen=True, kw_only=True, omit_defaults=True):
             return WrittenIn(self.repository, Lineage(self.remote_host, self.root_commit))
         return WrittenIn(self.repository, folder=self.cwd)
 
-    def from_within(self, repository: WrittenIn | None) -> "Provenance":
+    def attributed_to(self, repository: WrittenIn | None) -> "Provenance":
         """Return a copy that attributes the write to `repository`, wherever the writer really was."""
         if not (repository and repository.lineage):
             return self
@@ -116,7 +116,7 @@ class Place(Struct, frozen=True, kw_only=True):
             return self.outer.owner_of(scope)
         return self
 
-    def scope_named(self, name: str) -> str:
+    def parse_scope(self, name: str) -> str:
         """Parse a scope given in full, or as `project`, `branch` or `repo` for the one that applies here."""
         here = {"project": self.project, "branch": self.branch_scope, "repo": self.repository}
         kind = name.strip().lower()
@@ -153,31 +153,31 @@ class Caller(Struct, frozen=True, kw_only=True):
     def today(self) -> date:
         return self.now.astimezone(self.zone).date()
 
-    def holds(self, namespace: str) -> bool:
+    def has_namespace(self, namespace: str) -> bool:
         return namespace == PUBLIC or EVERY in self.namespaces or namespace in self.namespaces
 
     def may_write(self, namespace: str) -> bool:
         """Whether the caller may write to a namespace. All may read `public`, but a token must list it to write."""
-        return namespace in self.namespaces if self.token else self.holds(namespace)
+        return namespace in self.namespaces if self.token else self.has_namespace(namespace)
 
-    def is_among(self, audience: tuple[str, ...]) -> bool:
+    def is_in_audience(self, audience: tuple[str, ...]) -> bool:
         """Whether the caller has every label that a memory's audience requires."""
         return EVERY in self.labels or self.labels.issuperset(audience)
 
     @property
-    def names(self) -> set[str]:
+    def label_values(self) -> set[str]:
         """The values of the caller's labels: `reviewer` for `role:reviewer`."""
         return {label.rpartition(":")[2].casefold() for label in self.labels}
 
     def is_granted(self, store: str, namespace: str) -> bool:
         return (store, EVERY) in self.grants or (store, namespace) in self.grants
 
-    def sees(self, store: str, namespace: str, audience: tuple[str, ...]) -> bool:
+    def can_see(self, store: str, namespace: str, audience: tuple[str, ...]) -> bool:
         """Whether the caller may see a memory with this store, namespace and audience."""
-        return self.is_granted(store, namespace) and self.holds(namespace) and self.is_among(audience)
+        return self.is_granted(store, namespace) and self.has_namespace(namespace) and self.is_in_audience(audience)
 
 
-def narrower(first: frozenset[str], second: frozenset[str]) -> frozenset[str]:
+def intersect_namespaces(first: frozenset[str], second: frozenset[str]) -> frozenset[str]:
     """The namespaces that both sets grant."""
     if EVERY in first:
         return second

@@ -15,7 +15,7 @@ from lored.model.memories import Memory
 ROOT = "root"
 EVERYWHERE = "*"
 # Folders that only group a project's real parts. Inside one, a section is two levels deep, such as `src/api`.
-GROUPING = frozenset("src packages apps services lib libs modules internal cmd pkg".split())
+GROUPING_FOLDERS = frozenset("src packages apps services lib libs modules internal cmd pkg".split())
 _WILDCARD = re.compile(r"[*?\[\\]")
 _BRACES = re.compile(r"\{([^{},]*+,[^{}]*+)\}")
 _MOST_EXPANDED = 32
@@ -29,11 +29,11 @@ _FILE_RANK = 100_000
 
 def section_of(file: str) -> str:
     *folders, _ = file.split("/")
-    return "/".join(folders[: 2 if folders[0] in GROUPING else 1]) if folders else ROOT
+    return "/".join(folders[: 2 if folders[0] in GROUPING_FOLDERS else 1]) if folders else ROOT
 
 
 @functools.lru_cache(maxsize=1024)
-def matcher(paths: tuple[str, ...]) -> Callable[[str], bool]:
+def compile_paths(paths: tuple[str, ...]) -> Callable[[str], bool]:
     """Compile paths into a test of a file's path, applying `!` exceptions last. Raises `ValueError` for a bad one."""
     import pathspec  # Imported late, so that stores without paths never load it.
 
@@ -47,7 +47,7 @@ def matcher(paths: tuple[str, ...]) -> Callable[[str], bool]:
 
 def is_glob(line: str) -> bool:
     try:
-        matcher((line,))
+        compile_paths((line,))
     except ValueError:
         return False
     return True
@@ -81,7 +81,7 @@ def covers(memory: Memory, file: str) -> bool:
     if memory.details.section:
         return memory.details.section == section_of(file)
     try:
-        return not memory.paths or matcher(memory.paths)(file)
+        return not memory.paths or compile_paths(memory.paths)(file)
     except ValueError:
         return False
 
@@ -111,14 +111,14 @@ def _anchor(path: str) -> tuple[str, int]:
     return (f"ending {ending}" if dot and not re.search(r"[]*?\\]", ending) else "any"), rank
 
 
-def needle_of(memory: Memory) -> str:
+def required_substring(memory: Memory) -> str:
     """Return a substring of every path that the memory covers, which rules out most other paths cheaply."""
     if len(memory.paths) != 1 or re.search(r"[\[\\]", memory.paths[0]):
         return ""
     return max((part.strip("/") for part in reversed(re.split(r"[*?]", memory.paths[0].removeprefix("./")))), key=len)
 
 
-def anchors_at(file: str) -> Iterator[str]:
+def anchors_for_file(file: str) -> Iterator[str]:
     """Yield every anchor under which a rule for this file could be filed."""
     yield from (EVERYWHERE, "any", f"section {section_of(file)}")
     parts = file.split("/")

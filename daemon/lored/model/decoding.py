@@ -23,7 +23,7 @@ _TYPES = {"str": "a text", "int": "a whole number", "float": "a number", "bool":
 _SURROGATE = re.compile("[\ud800-\udfff]")
 
 
-def scrub(text: str) -> str:
+def replace_surrogates(text: str) -> str:
     """Replace lone surrogates, which come from half an emoji or a file name that is not UTF-8."""
     return text if text.isascii() else _SURROGATE.sub("\ufffd", text)
 
@@ -39,7 +39,7 @@ def decode_json(data: bytes) -> Any:
     _check_nesting(text.encode())
     try:
         value = json.loads(text)
-        return json.loads(scrub(json.dumps(value, ensure_ascii=False)))
+        return json.loads(replace_surrogates(json.dumps(value, ensure_ascii=False)))
     except (ValueError, RecursionError) as error:
         raise Invalid(f"This is not valid JSON: {error}. Send one JSON object.") from None
 
@@ -73,10 +73,10 @@ def convert(fields: Any, shape: type[T]) -> T:
         hint = _fields_of(shape) if "missing" in str(error) else "Correct it and try again."
         if "Invalid enum value" in str(error) and (choices := _choices_of(shape, str(error).rpartition("$.")[2][:-1])):
             hint = f"Use one of: {', '.join(choices)}."
-        raise Invalid(f"{in_plain_words(error)}. {hint}") from None
+        raise Invalid(f"{describe_validation_error(error)}. {hint}") from None
 
 
-def in_plain_words(error: msgspec.ValidationError) -> str:
+def describe_validation_error(error: msgspec.ValidationError) -> str:
     """Reword msgspec's error for a user: the field's name first, and no names of Python types."""
     complaint, _, field = str(error)[:300].partition(" - at `$.")
     complaint = _TYPE_NAME.sub(lambda match: _TYPES.get(match[1], match[0]), complaint.replace(" | null", ""))

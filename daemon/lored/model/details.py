@@ -69,19 +69,19 @@ class Details(Struct, frozen=True, kw_only=True, omit_defaults=True):
     period: str | None = None
 
     @property
-    def given(self) -> dict[str, Any]:
+    def non_default_fields(self) -> dict[str, Any]:
         """The fields that differ from their defaults, as JSON values."""
         fields: dict[str, Any] = msgspec.json.decode(msgspec.json.encode(self))
         return fields
 
-    def changed(self, fields: dict[str, Any]) -> "Details":
+    def with_fields(self, fields: dict[str, Any]) -> "Details":
         """Return a copy with `fields` applied. None resets a field, and fields of a later version are ignored."""
-        merged = self.given | fields
+        merged = self.non_default_fields | fields
         return msgspec.convert({name: value for name, value in merged.items() if value is not None}, Details)
 
-    def told(self, *names: str) -> list[str]:
+    def format_lines(self, *names: str) -> list[str]:
         """Format the named fields that are set as lines for a person or a model to read."""
-        fields = self.given
+        fields = self.non_default_fields
         lines: list[str] = []
         for name in (name for name in names if name in fields):
             value = fields[name]
@@ -102,9 +102,9 @@ def _label(name: str) -> str:
 
 NO_DETAILS = Details()
 # The fields that are searched, and shown to agents, along with a memory's text.
-PROSE = ("steps", "rationale", "alternatives", "consequences", "entities")
+PROSE_FIELDS = ("steps", "rationale", "alternatives", "consequences", "entities")
 # For each restricted field, the kinds that may have it. Any kind may have a field that is not listed.
-KINDS_WITH = {
+KINDS_BY_FIELD = {
     **dict.fromkeys(("section", "always", "triggers"), (RULE,)),
     **dict.fromkeys(("rationale", "alternatives", "consequences"), (DECISION,)),
     **dict.fromkeys(("started", "blocker", "due"), (TASK,)),

@@ -51,7 +51,7 @@ class Entry(Envelope, frozen=True, kw_only=True, omit_defaults=True):
     body: dict[str, Any] = {}
 
     @property
-    def lacking(self) -> list[str]:
+    def missing_features(self) -> list[str]:
         """The features that this entry needs and this version does not have."""
         return [feature for feature in self.needs if feature not in FEATURES]
 

@@ -8,7 +8,7 @@ def text_of(value: object) -> str:
     return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
 
 
-def with_values(props: dict[str, Any]) -> dict[str, Any]:
+def without_empty_values(props: dict[str, Any]) -> dict[str, Any]:
     """Drop the empty properties. Zero and false are not empty."""
     return {name: value for name, value in props.items() if value not in (None, "", [])}
 
@@ -17,6 +17,6 @@ def description_of(props: dict[str, Any]) -> str | None:
     """Join an edge's properties into one description, because Lore's edges have no properties."""
     parts = (
         text_of(value) if name == "description" else f"{name}: {text_of(value)}"
-        for name, value in with_values(props).items()
+        for name, value in without_empty_values(props).items()
     )
     return "; ".join(parts) or None

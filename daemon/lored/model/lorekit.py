@@ -45,26 +45,26 @@ def render(memory: Memory, before: dict[str, Any]) -> str:
     """Format a memory as a file. `before` is the file's current header, whose unknown fields are preserved."""
     assert memory.published
     origin = memory.provenance
-    updated = time_of(memory.published)
+    updated = format_time(memory.published)
     standard = {
         "scope": memory.scope,
         "key": memory.key,
         "tags": list(memory.tags),
         "source_agent": origin and origin.host,
         "trigger": before.get("trigger"),
-        "created": before.get("created") or time_of(memory.created),
+        "created": before.get("created") or format_time(memory.created),
         "updated": updated,
         "archived_at": updated if memory.status != ACTIVE else None,
         "origin_repo": memory.scope.removeprefix("repo::"),
         "origin_branch": (origin and origin.branch) or before.get("origin_branch"),
         "origin_commit": (origin and origin.commit) or before.get("origin_commit"),
         "origin_pr": before.get("origin_pr"),
-        "expires_at": memory.expires and time_of(memory.expires),
+        "expires_at": memory.expires and format_time(memory.expires),
         "seen_count": before.get("seen_count", 1),
     }
     # Lore's own fields, which LoreKit ignores.
     own = {"title": memory.own_title, "kind": memory.kind != "lesson" and memory.kind, "paths": list(memory.paths)}
-    own |= dict.fromkeys(Details.__struct_fields__) | memory.details.given
+    own |= dict.fromkeys(Details.__struct_fields__) | memory.details.non_default_fields
     others = {name: value for name, value in before.items() if name not in standard and name not in own}
     fields = standard | {name: value for name, value in own.items() if value} | others
     lines = (
@@ -85,7 +85,7 @@ def stem_for(key: str) -> str:
     return re.sub(r"[^a-z0-9]+", "-", key.lower()).strip("-")[:80] or "entry"
 
 
-def time_of(moment: datetime) -> str:
+def format_time(moment: datetime) -> str:
     return moment.astimezone(UTC).isoformat(timespec="milliseconds").replace("+00:00", "Z")
 
 

@@ -10,17 +10,17 @@ import msgspec
 from msgspec import UNSET, Meta, Struct, UnsetType
 
 from lored.model.caller import EVERY, Provenance
-from lored.model.details import NO_DETAILS, PROSE, RULE, Details
+from lored.model.details import NO_DETAILS, PROSE_FIELDS, RULE, Details
 from lored.model.entries import derive_id
 from lored.model.lifecycles import ACTIVE
 from lored.model.lineage import Lineage, WrittenIn
 from lored.model.outcomes import NO_OUTCOMES, Outcomes
 from lored.model.stores import PERSONAL
-from lored.model.unicode import normal
+from lored.model.unicode import normalise_unicode
 
 MEMORY = "memory"
 # In `Details.dismissed`, this says that the memory is to stay on its branch although the branch was merged.
-MERGED = "merged-branch"
+MERGED_BRANCH = "merged-branch"
 Kind = Literal["lesson", "rule", "fix", "note", "state", "decision", "task", "procedure", "digest"]
 
 _DERIVED_TITLE_CHARACTERS = 80
@@ -138,9 +138,9 @@ class Memory(Struct, frozen=True, kw_only=True):
         return not wanted or EVERY in names or not names.isdisjoint(map(str.casefold, wanted))
 
     @property
-    def is_offered(self) -> bool:
+    def awaits_branch_promotion(self) -> bool:
         """Whether the inbox offers to move the memory from its merged branch to the repository's scope."""
-        return self.landed and MERGED not in self.details.dismissed
+        return self.landed and MERGED_BRANCH not in self.details.dismissed
 
     @property
     def weight(self) -> float:
@@ -156,9 +156,9 @@ class Memory(Struct, frozen=True, kw_only=True):
         return written, self.provenance
 
     @property
-    def basis(self) -> str:
+    def staleness_basis(self) -> str:
         """A digest of the inputs to a staleness check. When it changes, an earlier check no longer counts."""
-        return derive_id(str(digest_of(self)), self.last_affirmed[0].isoformat(), *self.paths, digits=12)
+        return derive_id(str(body_checksum(self)), self.last_affirmed[0].isoformat(), *self.paths, digits=12)
 
     @property
     def record(self) -> str:
@@ -171,22 +171,22 @@ class Memory(Struct, frozen=True, kw_only=True):
     @property
     def body(self) -> str:
         """The text, followed by prose details such as steps or a rationale."""
-        if self.details == NO_DETAILS or not (detail_lines := self.details.told(*PROSE)):
+        if self.details == NO_DETAILS or not (detail_lines := self.details.format_lines(*PROSE_FIELDS)):
             return self.text
         return "\n".join(f"{line}." if line[-1:].isalnum() else line for line in (self.text, *detail_lines))
 
     @property
     def own_title(self) -> str | None:
         """The title, unless it is the one that would be derived from the text."""
-        return None if self.title == title_of(self.text) else self.title
+        return None if self.title == derive_title(self.text) else self.title
 
     @property
-    def telling_title(self) -> str | None:
+    def distinct_title(self) -> str | None:
         """The title, unless it only repeats how the text starts."""
         return None if self.text.startswith(self.title.removesuffix("…")) else self.own_title
 
     @property
-    def telling_key(self) -> str | None:
+    def explicit_key(self) -> str | None:
         """The key, unless it was derived from the text."""
         derived = (
             self.origin
@@ -239,7 +239,7 @@ def short_id(id_: str) -> str:
     return id_ if ":" in id_ else record[:_PRINTED_DIGITS] + at + store
 
 
-def digest_of(memory: Memory) -> int:
+def body_checksum(memory: Memory) -> int:
     """Checksum a memory's body, to tell whether this version of it is the one that a session was shown."""
     return zlib.crc32(memory.body.encode())
 
@@ -257,18 +257,18 @@ def one_line(text: str) -> str:
     return " ".join(text.split())
 
 
-def title_of(text: str) -> str:
+def derive_title(text: str) -> str:
     lines = (line for line in text.split("\n", 20) if any(map(str.isalnum, line)) and not line.startswith("```"))
     first = re.sub(r"^\s*(?:#{1,6}|[-*>])\s+", "", next(lines, text))
     return shorten(one_line(first[:400]), _DERIVED_TITLE_CHARACTERS)
 
 
-def key_of(text: str) -> str:
+def derive_key(text: str) -> str:
     """Derive a key from a text: its first words, and a hash that tells apart texts that only start alike."""
-    words = re.findall(r"[^\W_]+", normal("NFC", title_of(text)).lower())
+    words = re.findall(r"[^\W_]+", normalise_unicode("NFC", derive_title(text)).lower())
     return "-".join(filter(None, ["-".join(words[:5])[:40].rstrip("-"), _key_ending(text)]))
 
 
 def _key_ending(text: str) -> str:
-    digest = derive_id("key", normal("NFC", one_line(text)), digits=10)
+    digest = derive_id("key", normalise_unicode("NFC", one_line(text)), digits=10)
     return base64.b32encode(bytes.fromhex(digest)).decode().lower()

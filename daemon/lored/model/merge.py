@@ -12,7 +12,7 @@ import msgspec
 from lored.model.entries import PURGE, STUB, Entry, order, stub_of
 
 
-class Purge(msgspec.Struct, frozen=True, omit_defaults=True):
+class PurgeBody(msgspec.Struct, frozen=True, omit_defaults=True):
     """The body of a purge entry, which names the entries of its record that are to be erased."""
 
     entries: tuple[str, ...]
@@ -21,7 +21,7 @@ class Purge(msgspec.Struct, frozen=True, omit_defaults=True):
     moved: bool = False
 
 
-def prefer(first: Entry, second: Entry) -> Entry:
+def preferred_copy(first: Entry, second: Entry) -> Entry:
     """Choose between two copies of one entry: a stub wins, then the lowest clock, then the lowest bytes."""
     return min(first, second, key=lambda copy: (copy.type != STUB, copy.clock, msgspec.json.encode(copy)))
 
@@ -32,18 +32,18 @@ class History:
     def __init__(self, entries: Iterable[Entry]) -> None:
         by_id: dict[str, Entry] = {}
         for entry in entries:
-            by_id[entry.id] = prefer(by_id[entry.id], entry) if entry.id in by_id else entry
+            by_id[entry.id] = preferred_copy(by_id[entry.id], entry) if entry.id in by_id else entry
         # The ids of purged entries that were passed in with their content, and so have yet to be erased.
-        self.residue = {id_ for id_ in _purged_ids(by_id) & by_id.keys() if by_id[id_].type != STUB}
-        for purged in self.residue:
+        self.unerased_ids = {id_ for id_ in _purged_ids(by_id) & by_id.keys() if by_id[id_].type != STUB}
+        for purged in self.unerased_ids:
             by_id[purged] = stub_of(by_id[purged])
         self._parents = {entry.id: entry.parents for entry in by_id.values()}
         self.entries = sorted(by_id.values(), key=order)
 
     @property
-    def lacking(self) -> list[str]:
+    def missing_features(self) -> list[str]:
         """The features that this record needs and this version lacks. If there are any, the record is withheld."""
-        return sorted({feature for entry in self.entries for feature in entry.lacking})
+        return sorted({feature for entry in self.entries for feature in entry.missing_features})
 
     @property
     def clock(self) -> int:
@@ -54,12 +54,12 @@ class History:
         return max((entry.time for entry in self.entries if entry.type == PURGE and entry.time), default=None)
 
     @property
-    def whole(self) -> list[Entry]:
+    def content_entries(self) -> list[Entry]:
         """The entries that have content: all but stubs and purges."""
         return [entry for entry in self.entries if entry.type not in (STUB, PURGE)]
 
     def of_type(self, type_: str) -> list[Entry]:
-        return [] if self.lacking else [entry for entry in self.entries if entry.type == type_]
+        return [] if self.missing_features else [entry for entry in self.entries if entry.type == type_]
 
     def latest(self, entries: Sequence[Entry]) -> list[Entry]:
         """Return the `entries` that are not an ancestor of another of them. Several mean concurrent writes."""
@@ -68,7 +68,7 @@ class History:
 
     def heads(self) -> tuple[str, ...]:
         """Return the parents for a new entry. Stubs are left out, so that writing a purged key starts afresh."""
-        return tuple(entry.id for entry in self.latest(self.whole))
+        return tuple(entry.id for entry in self.latest(self.content_entries))
 
 
 def _purged_ids(by_id: Mapping[str, Entry]) -> set[str]:

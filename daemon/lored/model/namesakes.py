@@ -11,7 +11,7 @@ from lored.model.lineage import Lineage
 from lored.model.memories import MEMORY, namesake_record
 
 
-def homes_of(entries: Iterable[Entry]) -> dict[str, str]:
+def assign_records(entries: Iterable[Entry]) -> dict[str, str]:
     """Map each entry's id to the record that it belongs in. The repository that wrote first keeps the usual one."""
     records: dict[str, str] = {}
     first: Lineage | None = None

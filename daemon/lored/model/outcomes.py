@@ -60,7 +60,7 @@ class Outcomes(Struct, frozen=True, kw_only=True, omit_defaults=True):
 NO_OUTCOMES = Outcomes()
 
 
-def store_named(store: str) -> str:
+def store_for_outcome(store: str) -> str:
     """Return the store that an outcome records. The user's own two count as one, as memories move between them."""
     return PERSONAL if store in OWN_STORES else store
 
@@ -80,7 +80,7 @@ def outcomes_of(entries: Iterable[Entry], store: str, digest: int) -> Outcomes:
     outcome_entries = (entry for entry in entries if entry.type == OUTCOME)
     for entry in sorted(outcome_entries, key=lambda entry: (entry.time, order(entry))):
         outcome = msgspec.convert(entry.body, Outcome)
-        if (outcome.store, outcome.digest) != (store_named(store), digest):
+        if (outcome.store, outcome.digest) != (store_for_outcome(store), digest):
             continue
         voter = _voter_of(entry)
         if outcome.result == "confirmed":

@@ -8,8 +8,8 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 from lored.model import frontmatter
 from lored.model.entries import derive_id
 from lored.model.memories import one_line, shorten
-from lored.model.passages import pieces
-from lored.model.screen import stripped
+from lored.model.passages import split_text
+from lored.model.screen import sanitize
 
 if TYPE_CHECKING:
     from markdown_it import MarkdownIt
@@ -76,7 +76,7 @@ def _screened(value: Any) -> Any:
         return {_screened(name): _screened(item) for name, item in value.items()}
     if isinstance(value, list):
         return [_screened(item) for item in value]
-    return value and stripped(value, keep_lines=True)
+    return value and sanitize(value, keep_lines=True)
 
 
 @functools.cache
@@ -148,7 +148,7 @@ def _split_if_long(block: Block) -> Iterator[Block]:
     for end, line in enumerate([*lines, None]):
         if line is None or (size and size + len(line) > _MOST_CHARACTERS):
             # One very long line is cut too. Its links stay with the first part.
-            for number, text in enumerate(pieces("\n".join(lines[start:end]), 2 * _MOST_CHARACTERS)):
+            for number, text in enumerate(split_text("\n".join(lines[start:end]), 2 * _MOST_CHARACTERS)):
                 yield Block(block.line + start, block.headings, text, "" if number else "\n".join(prose[start:end]))
             start, size = end, 0
         size += len(line or "") + 1

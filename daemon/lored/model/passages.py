@@ -40,7 +40,7 @@ class Passage(Struct, frozen=True, kw_only=True, omit_defaults=True):
     text: str
 
 
-def shaped(
+def wrap_as_memory(
     *,
     id: str,
     store: str,
@@ -94,7 +94,7 @@ def session_file(origin: str, *identity: str) -> str:
     return "-".join(filter(None, [origin, hint, derive_id("session", origin, *identity, digits=16)])) + ".jsonl"
 
 
-def pieces(text: str, characters: int = PASSAGE_CHARACTERS) -> list[str]:
+def split_text(text: str, characters: int = PASSAGE_CHARACTERS) -> list[str]:
     """Split a text into parts of at most `characters`, between paragraphs, lines or words where possible."""
     parts, start = [], 0
     while len(text) - start > characters:

@@ -40,7 +40,7 @@ class Binding(Struct, frozen=True, omit_defaults=True):
         return derive_id(BINDING, scopes.kind_of(self.scope), self.folder, digits=20)
 
 
-class Former(Struct, frozen=True, omit_defaults=True):
+class FormerScope(Struct, frozen=True, omit_defaults=True):
     """A scope that a clone used to have, and whose memories it still reads."""
 
     scope: str
@@ -60,17 +60,17 @@ class Clone(Binding, frozen=True, omit_defaults=True):
     # For a fork, whose `scope` is its upstream's: the scope of its own remote.
     fork: str | None = None
     # The clone's earlier scopes, newest first.
-    former: tuple[Former, ...] = ()
+    former: tuple[FormerScope, ...] = ()
 
     @property
-    def names(self) -> list[Former]:
+    def names(self) -> list[FormerScope]:
         """Every scope that the clone is or was known by, the current one first."""
-        names = [Former(self.scope, self.lineage), *self.former]
+        names = [FormerScope(self.scope, self.lineage), *self.former]
         if self.fork:
-            names.append(Former(self.fork, self.lineage))
+            names.append(FormerScope(self.fork, self.lineage))
         if self.short_scope and self.lineage:
             # Many repositories on one host can share a short scope, so the full scope is added to the host here.
-            names.append(Former(self.short_scope, Lineage(f"{self.lineage.host} {self.scope}", self.lineage.root)))
+            names.append(FormerScope(self.short_scope, Lineage(f"{self.lineage.host} {self.scope}", self.lineage.root)))
         return names
 
     def lineage_under(self, scope: str) -> Lineage | None:

@@ -13,14 +13,14 @@ from lored.model.details import NO_DETAILS, RULE
 from lored.model.entries import Entry
 from lored.model.lifecycles import ACTIVE, REJECTED, WAITING, inactivity
 from lored.model.lineage import WrittenIn
-from lored.model.memories import MEMORY, Change, Expiry, Memory, Status, memory_id, title_of
+from lored.model.memories import MEMORY, Change, Expiry, Memory, Status, derive_title, memory_id
 from lored.model.merge import History
 
 # A record's entries, oldest first, each with its decoded body.
-Changes = list[tuple[Entry, Change]]
+EntryChanges = list[tuple[Entry, Change]]
 
 
-def changes_in(history: History) -> Changes:
+def changes_in(history: History) -> EntryChanges:
     return [(entry, msgspec.convert(entry.body, Change)) for entry in history.of_type(MEMORY)]
 
 
@@ -52,7 +52,7 @@ def resolve(store: str, history: History, until: datetime | None = None) -> Memo
         scope=fields["scope"],
         key=fields["key"],
         kind=fields.get("kind", "lesson"),
-        title=fields.get("title") or title_of(fields["text"]),
+        title=fields.get("title") or derive_title(fields["text"]),
         text=fields["text"],
         tags=tuple(sorted(tag for tag, present in fields["tags"].items() if present)),
         paths=fields.get("paths", ()),
@@ -72,22 +72,22 @@ def resolve(store: str, history: History, until: datetime | None = None) -> Memo
         conflicts=_conflicts(_concurrent(history, applied, "text"), statuses, verdicts),
         proposals=pending,
         published=next((_time_of(entry) for entry, change in reversed(applied) if change.published), None),
-        details=NO_DETAILS.changed(fields["details"]) if fields["details"] else NO_DETAILS,
+        details=NO_DETAILS.with_fields(fields["details"]) if fields["details"] else NO_DETAILS,
         verdicts=fields["verdicts"],
     )
 
 
-def _has_text(changes: Changes) -> bool:
+def _has_text(changes: EntryChanges) -> bool:
     return any(change.text is not UNSET for _, change in changes)
 
 
-def _proposed_version(changes: Changes, pending: tuple[str, ...]) -> Changes:
+def _proposed_version(changes: EntryChanges, pending: tuple[str, ...]) -> EntryChanges:
     """Choose the changes to show for a memory with no approved text: the pending proposals, or else all."""
     undecided = [(entry, change) for entry, change in changes if not change.proposed or entry.id in pending]
     return undecided if pending and _has_text(undecided) else changes
 
 
-def _merge_fields(changes: Changes) -> dict[str, Any]:
+def _merge_fields(changes: EntryChanges) -> dict[str, Any]:
     """Return the last value of each field. Tags, details and verdicts are merged key by key."""
     fields: dict[str, Any] = {}
     mappings: dict[str, dict[str, Any]] = {"tags": {}, "details": {}, "verdicts": {}}
@@ -98,12 +98,12 @@ def _merge_fields(changes: Changes) -> dict[str, Any]:
     return fields | mappings
 
 
-def _rejected_status(changes: Changes) -> Status:
+def _rejected_status(changes: EntryChanges) -> Status:
     notes = (change.note for _, change in reversed(changes) if change.rejects is not UNSET)
     return Status(REJECTED, next(notes, None))
 
 
-def _authoring_entry(applied: Changes, fields: dict[str, Any]) -> Entry:
+def _authoring_entry(applied: EntryChanges, fields: dict[str, Any]) -> Entry:
     """Return the entry whose caller counts as the author: the last that wrote or repeated the text."""
     # Rules and pins rest on their author's authority, so merely repeating one does not make someone its author.
     keeps_author = fields.get("kind") == RULE or fields["details"].get("pinned")
@@ -112,7 +112,7 @@ def _authoring_entry(applied: Changes, fields: dict[str, Any]) -> Entry:
     )
 
 
-def _conflicts(texts: list[str], statuses: list[Status], verdicts: dict[str, Changes]) -> tuple[str, ...]:
+def _conflicts(texts: list[str], statuses: list[Status], verdicts: dict[str, EntryChanges]) -> tuple[str, ...]:
     """Name the things on which concurrent entries disagree."""
     disagrees = {
         "text": len(set(texts)) > 1,
@@ -122,7 +122,7 @@ def _conflicts(texts: list[str], statuses: list[Status], verdicts: dict[str, Cha
     return tuple(name for name in disagrees if disagrees[name])
 
 
-def _written_in(changes: Changes, scope: str) -> WrittenIn | None:
+def _written_in(changes: EntryChanges, scope: str) -> WrittenIn | None:
     """Return the repository that the memory was first written in, so that no edit moves it to another project.
 
     Before lineages were recorded, two repositories with one scope could overwrite each other's key. Such a memory
@@ -138,7 +138,7 @@ def _written_in(changes: Changes, scope: str) -> WrittenIn | None:
     return without_lineage
 
 
-def rivals_of(memory: Memory, history: History) -> list[Change]:
+def conflict_alternatives(memory: Memory, history: History) -> list[Change]:
     """Return the changes that would settle each of a memory's conflicts in favour of the side that now loses."""
     changes = changes_in(history)
     verdicts = _verdicts(history, changes)
@@ -155,20 +155,20 @@ def rivals_of(memory: Memory, history: History) -> list[Change]:
     return [Change(text=texts[-1] if texts else UNSET, status=statuses[-1] if statuses else UNSET), *approvals]
 
 
-def rejected_in(history: History) -> Changes:
+def rejected_proposals(history: History) -> EntryChanges:
     """Return the proposals that are currently rejected."""
     changes = changes_in(history)
     verdicts = _verdicts(history, changes)
     return [(entry, change) for entry, change in changes if _has_rejection(verdicts.get(entry.id, []))]
 
 
-def _has_rejection(verdicts: Changes) -> bool:
+def _has_rejection(verdicts: EntryChanges) -> bool:
     return any(verdict.rejects is not UNSET for _, verdict in verdicts)
 
 
-def _verdicts(history: History, changes: Changes) -> dict[str, Changes]:
+def _verdicts(history: History, changes: EntryChanges) -> dict[str, EntryChanges]:
     """Map each proposal's id to its verdicts that no later one has revised. Several mean concurrent verdicts."""
-    by_proposal: dict[str, Changes] = {}
+    by_proposal: dict[str, EntryChanges] = {}
     for entry, change in changes:
         if not change.proposed and isinstance(proposal := change.approves or change.rejects, str):
             by_proposal.setdefault(proposal, []).append((entry, change))
@@ -176,19 +176,19 @@ def _verdicts(history: History, changes: Changes) -> dict[str, Changes]:
     return {proposal: [pair for pair in pairs if pair[0].id in latest] for proposal, pairs in by_proposal.items()}
 
 
-def _pending(changes: Changes, verdicts: dict[str, Changes]) -> tuple[str, ...]:
+def _pending(changes: EntryChanges, verdicts: dict[str, EntryChanges]) -> tuple[str, ...]:
     """Return the ids of undecided proposals. If two devices propose the same new memory, one verdict covers both."""
     decided = {change.text for entry, change in changes if entry.id in verdicts}
     proposals = (pair for pair in changes if pair[1].proposed and pair[0].id not in verdicts)
     return tuple(entry.id for entry, change in proposals if entry.parents or change.text not in decided)
 
 
-def _disputed(verdicts: dict[str, Changes]) -> list[str]:
+def _disputed(verdicts: dict[str, EntryChanges]) -> list[str]:
     """Return the ids of the proposals that were both approved and rejected, concurrently."""
     return [id_ for id_, pairs in verdicts.items() if len({verdict.rejects is UNSET for _, verdict in pairs}) > 1]
 
 
-def _approved(changes: Changes, verdicts: dict[str, Changes]) -> Changes:
+def _approved(changes: EntryChanges, verdicts: dict[str, EntryChanges]) -> EntryChanges:
     """Return the changes that are in effect, in the order in which they took effect.
 
     A proposal takes effect at its approval, unless someone has concurrently rejected it.
@@ -205,7 +205,7 @@ def _approved(changes: Changes, verdicts: dict[str, Changes]) -> Changes:
     return applied
 
 
-def _concurrent(history: History, changes: Changes, field: str) -> list[Any]:
+def _concurrent(history: History, changes: EntryChanges, field: str) -> list[Any]:
     """Return a field's latest values, oldest first. There are several if concurrent entries set the field."""
     setting = {entry.id: (entry, value) for entry, change in changes if (value := getattr(change, field)) is not UNSET}
     return [setting[entry.id][1] for entry in history.latest([entry for entry, _ in setting.values()])]

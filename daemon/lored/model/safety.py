@@ -52,7 +52,7 @@ _CANCELS_NEGATION = re.compile(r"hesitate|forget|afraid|fail to|worry|problem|ha
 _CLAUSE = re.compile(r"[;:.](?: |$)|, | (?:but|and|so|unless|except|just|instead) ", re.IGNORECASE)
 
 
-def fetches(text: str) -> bool:
+def fetches_or_escalates(text: str) -> bool:
     """Whether a text downloads, decodes or escalates. A rule's evidence may quote commands, but never needs these."""
     return _FETCHING.search(text) is not None
 

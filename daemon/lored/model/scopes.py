@@ -4,7 +4,7 @@ import re
 from collections.abc import Sequence
 
 from lored.model.errors import Invalid
-from lored.model.unicode import normal
+from lored.model.unicode import normalise_unicode
 
 GLOBAL = "global"
 ALL = "*"
@@ -25,7 +25,7 @@ _ADDRESS = re.compile(rf"({_SCOPE})::(.+)", re.IGNORECASE)
 
 def parse_scope(text: str) -> str:
     """Validate a scope, and return it in its canonical form."""
-    scope = normal("NFC", text.strip().lower())
+    scope = normalise_unicode("NFC", text.strip().lower())
     if not is_scope(scope):
         raise Invalid(
             f"{text[:120]!r} is not a scope. Write global, repo::OWNER/REPO, branch::OWNER/REPO::BRANCH or "
@@ -53,7 +53,7 @@ def precedence(scope: str) -> int:
 
 
 def branch_scope(repository: str, branch: str) -> str | None:
-    scope = normal("NFC", f"branch::{repository.removeprefix('repo::')}::{branch.lower()}")
+    scope = normalise_unicode("NFC", f"branch::{repository.removeprefix('repo::')}::{branch.lower()}")
     return scope if is_scope(scope) else None
 
 
@@ -63,14 +63,14 @@ def repository_of(scope: str) -> str | None:
     return f"repo::{rest.partition('::')[0]}" if kind in ("repo", "branch") else None
 
 
-def is_long(scope: str) -> bool:
+def is_long_scope(scope: str) -> bool:
     """Whether the repository's path has more parts than an owner and a name, as in a GitLab subgroup."""
     return (repository_of(scope) or "").count("/") > 1
 
 
-def shortened(scope: str) -> str:
+def to_short_scope(scope: str) -> str:
     """Cut the repository's path to its last two parts, which is how settings written for Lore 0.1 name it."""
-    if not is_long(scope):
+    if not is_long_scope(scope):
         return scope
     kind, path, *branch = scope.split("::")
     return "::".join([kind, "/".join(path.split("/")[-2:]), *branch])
@@ -89,13 +89,13 @@ def is_within(scope: str, prefix: str) -> bool:
 
 def parse_prefix(text: str) -> str:
     """Parse a whole scope, or a prefix such as `repo::acme` that stands for all of one owner's repositories."""
-    owner = re.fullmatch(rf"(repo::{_NAME}(?:/{_NAME})*)(?:/\*?)?", normal("NFC", text.strip().lower()))
+    owner = re.fullmatch(rf"(repo::{_NAME}(?:/{_NAME})*)(?:/\*?)?", normalise_unicode("NFC", text.strip().lower()))
     return owner[1] if owner else parse_scope(text)
 
 
 def name_part(text: str) -> str:
     """Make a folder's or an owner's name fit into a scope."""
-    return re.sub(r"[^\w.~+-]+", "-", normal("NFC", text.lower())).strip("-")[:100] or "unnamed"
+    return re.sub(r"[^\w.~+-]+", "-", normalise_unicode("NFC", text.lower())).strip("-")[:100] or "unnamed"
 
 
 def repository_scope(parts: Sequence[str]) -> str:

@@ -12,18 +12,18 @@ from msgspec import UNSET
 
 from lored.model import limits, scopes
 from lored.model.comments import mark_comments, without_comments, without_whole_comments
-from lored.model.decoding import scrub
+from lored.model.decoding import replace_surrogates
 from lored.model.details import NO_DETAILS
 from lored.model.entries import Entry
 from lored.model.errors import Invalid, Refused, TooLarge
-from lored.model.graph.claims import CLAIM, EXTRACTION, Extraction, Told
+from lored.model.graph.claims import CLAIM, EXTRACTION, Extraction, ToldClaim
 from lored.model.hidden import find_hidden, mark_hidden, strip_hidden
 from lored.model.memories import MEMORY, Change, is_record_for, one_line
 from lored.model.outcomes import OUTCOME, Outcome
 from lored.model.places import ALIAS, BINDING, Alias, Clone
 from lored.model.secrets import mask
 from lored.model.spans import without_spans
-from lored.model.unicode import normal
+from lored.model.unicode import normalise_unicode
 
 # Raise this with any change to what counts as a secret. An entry is judged only by the version that it was written
 # under, so that an upgrade never withholds what was once acknowledged.
@@ -56,7 +56,7 @@ class Screen:
         if len(value) > limit:
             raise TooLarge(f"The {field} has {len(value):,} characters, and the limit is {limit}. Shorten it.")
         # Joining lines can turn two harmless halves into a secret's assignment, so the joined line is screened too.
-        return self._clean(normalise(self._clean(value, field)), field)
+        return self._clean(normalise_name(self._clean(value, field)), field)
 
     def name(self, value: str, field: str, limit: int = limits.LABEL_CHARACTERS) -> str:
         if not (name := self.line(value, field, limit)):
@@ -64,7 +64,7 @@ class Screen:
         return name
 
     def names(self, values: Iterable[str], field: str) -> tuple[str, ...]:
-        return tuple(sorted({self.name(value, field) for value in few(values, field)}))
+        return tuple(sorted({self.name(value, field) for value in limited_distinct(values, field)}))
 
     def _clean(self, value: str, field: str) -> str:
         if hidden := find_hidden(value):
@@ -77,7 +77,7 @@ class Screen:
         return masked.text
 
 
-def few(values: Iterable[str], field: str) -> list[str]:
+def limited_distinct(values: Iterable[str], field: str) -> list[str]:
     """Return the distinct values, and raise as soon as there are too many, before any work is done on them."""
     distinct: dict[str, None] = {}
     for value in values:
@@ -87,7 +87,7 @@ def few(values: Iterable[str], field: str) -> list[str]:
     return list(distinct)
 
 
-def stripped(text: str, *, keep_lines: bool = False, markdown: bool = False, said: bool = False) -> str:
+def sanitize(text: str, *, keep_lines: bool = False, markdown: bool = False, said: bool = False) -> str:
     """Clean text from a file or a transcript, where there is no writer to whom a refusal could be reported.
 
     This removes hidden characters (first, since one could split a tag or a secret) and `<private>` spans, and masks
@@ -96,7 +96,7 @@ def stripped(text: str, *, keep_lines: bool = False, markdown: bool = False, sai
     With `keep_lines`, the remaining text keeps its line numbers. Set `markdown` for a Markdown file and `said` for a
     turn of a conversation, to also remove the HTML comments that a person would not see.
     """
-    text = strip_hidden(re.sub(r"\r\n?", "\n", _COLOUR_CODE.sub("", scrub(text))))
+    text = strip_hidden(re.sub(r"\r\n?", "\n", _COLOUR_CODE.sub("", replace_surrogates(text))))
     if "<" in text:
         # Unless there is a closing tag somewhere, `List<Private>` and a tag in backticks are code, not private spans.
         if has_private_span(text):
@@ -111,9 +111,9 @@ def stripped(text: str, *, keep_lines: bool = False, markdown: bool = False, sai
     return strip_hidden(text if keep_lines else text.strip())
 
 
-def marked(text: str, *, markdown: bool = False) -> str:
+def reveal_hidden(text: str, *, markdown: bool = False) -> str:
     """Make hidden characters and comments visible. For imports from other tools, from which nothing is dropped."""
-    text = mark_hidden(_COLOUR_CODE.sub("", scrub(text).removeprefix("\ufeff")))
+    text = mark_hidden(_COLOUR_CODE.sub("", replace_surrogates(text).removeprefix("\ufeff")))
     return mark_comments(text, "<U+003C>") if markdown else text
 
 
@@ -121,9 +121,9 @@ def has_private_span(text: str) -> bool:
     return _PRIVATE.search(text) is not None
 
 
-def normalise(name: str) -> str:
+def normalise_name(name: str) -> str:
     """Return the canonical form of a key or a tag."""
-    return normal("NFC", one_line(name))
+    return normalise_unicode("NFC", one_line(name))
 
 
 def is_clean(text: str) -> bool:
@@ -143,7 +143,7 @@ def check_namespace(namespace: str) -> str:
     return namespace
 
 
-def fault_in(entry: Entry) -> str | None:
+def reason_to_withhold(entry: Entry) -> str | None:
     """Return why an entry from a journal must be withheld, or None. The reason never quotes the entry."""
     try:
         if not _is_well_formed(entry):
@@ -166,8 +166,10 @@ def _is_well_formed(entry: Entry) -> bool:
         binding = msgspec.convert(entry.body, Clone)
         return binding.record == entry.record and scopes.is_scope(binding.scope)
     if entry.type in (CLAIM, EXTRACTION):
-        body = msgspec.convert(entry.body, Told) if entry.type == CLAIM else msgspec.convert(entry.body, Extraction)
-        site = body if isinstance(body, Told) else body.site
+        body = (
+            msgspec.convert(entry.body, ToldClaim) if entry.type == CLAIM else msgspec.convert(entry.body, Extraction)
+        )
+        site = body if isinstance(body, ToldClaim) else body.site
         return entry.time is not None and body.record == entry.record and (not site or scopes.is_scope(site.scope))
     if entry.type == OUTCOME:
         return bool(msgspec.convert(entry.body, Outcome)) and entry.time is not None
@@ -177,7 +179,7 @@ def _is_well_formed(entry: Entry) -> bool:
 def _is_well_formed_change(entry: Entry) -> bool:
     change = msgspec.convert(entry.body, Change)
     if change.details:
-        NO_DETAILS.changed(change.details)  # Raises if a value has the wrong type.
+        NO_DETAILS.with_fields(change.details)  # Raises if a value has the wrong type.
     # Masking can lengthen a text that was within the limit when it was written.
     if entry.time is None or (change.text is not UNSET and len(change.text) > 4 * limits.TEXT_BYTES):
         return False

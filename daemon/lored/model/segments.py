@@ -5,7 +5,7 @@ from collections.abc import Iterator, Mapping, Set
 from typing import NamedTuple
 
 from lored.model.entries import STUB, DamagedLine, Entry, from_line, stub_of, to_line
-from lored.model.merge import prefer
+from lored.model.merge import preferred_copy
 
 _STUB = b'"type":"%b"' % STUB.encode()
 _RECORD = re.compile(rb'"record":\s*"([0-9a-f]+)"')
@@ -35,12 +35,12 @@ def union(*copies: bytes) -> bytes:
     for line in (line for copy in copies for line in _lines(copy)):
         key = (line.entry.record, line.entry.id)
         earlier = lines.get(key)
-        if earlier is None or prefer(earlier.entry, line.entry) is not earlier.entry:
+        if earlier is None or preferred_copy(earlier.entry, line.entry) is not earlier.entry:
             lines[key] = line
     return b"".join(line.data for line in lines.values())
 
 
-def gains(ours: bytes, theirs: bytes) -> bool:
+def has_new_entries(ours: bytes, theirs: bytes) -> bool:
     """Whether the other copy has an entry, or a stub, that ours lacks."""
     return union(ours, theirs) != union(ours)
 
@@ -49,13 +49,13 @@ def stubs_in(segment: bytes) -> set[str]:
     return {entry.id for entry in entries_in(segment) if entry.type == STUB} if _STUB in segment else set()
 
 
-def has_residue(theirs: bytes, ours: bytes) -> bool:
+def has_purged_content(theirs: bytes, ours: bytes) -> bool:
     """Whether the other copy still has the content of an entry that is purged in ours."""
     stubs = stubs_in(ours)
     return bool(stubs) and any(entry.id in stubs and entry.type != STUB for entry in entries_in(theirs))
 
 
-def scrubbed(segment: bytes, purged: Mapping[str, Set[str]], *, stubs: bool = True) -> bytes:
+def erase_purged(segment: bytes, purged: Mapping[str, Set[str]], *, stubs: bool = True) -> bytes:
     """Replace purged entries (ids by record) with stubs, or with nothing. Damaged lines of those records go too."""
     lines = segment.split(b"\n")
     for number, line in enumerate(lines):

@@ -12,7 +12,7 @@ _LONG_RUN_OF_MARKS = regex.compile(r"([\p{M}\uff9e\uff9f]{30})[\p{M}\uff9e\uff9f
 _SHORT = 1_000
 
 
-def normal(form: Literal["NFC", "NFKC"], text: str) -> str:
+def normalise_unicode(form: Literal["NFC", "NFKC"], text: str) -> str:
     if len(text) > _SHORT and not text.isascii():
         text = _LONG_RUN_OF_MARKS.sub(r"\1", text)
     return unicodedata.normalize(form, text)

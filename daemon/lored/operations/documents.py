@@ -17,8 +17,8 @@ from lored.index.documents import Documents
 from lored.index.rows import Rows
 from lored.model.caller import OWN_NAMESPACE
 from lored.model.errors import Invalid, NotFound, Unavailable
-from lored.model.graph.schema import Schema, upgraded
-from lored.model.graph.stock import STOCK
+from lored.model.graph.schema import Schema, upgrade_schema
+from lored.model.graph.stock import STOCK_SCHEMA
 from lored.model.screen import check_namespace
 from lored.model.stores import PERSONAL
 from lored.settings.operations import save_setting
@@ -134,9 +134,9 @@ async def edit_schema(call: Call, request: EditSchema) -> SchemaFile:
     schema, problem = read_schema(stores)
     if request.upgrade and problem:
         raise Invalid(problem)
-    document, added = upgraded(schema) if request.upgrade else (schema.document, [])
+    document, added = upgrade_schema(schema) if request.upgrade else (schema.document, [])
     if request.create and not path.exists():
-        await asyncio.to_thread(files.replace, path, STOCK.encode())
+        await asyncio.to_thread(files.replace, path, STOCK_SCHEMA.encode())
     elif document != schema.document:
         text = json.dumps(document, indent=2, ensure_ascii=False) + "\n"
         version = Schema(text).version

@@ -10,7 +10,8 @@ from msgspec.structs import replace
 from lored.callers.call import Call
 from lored.callers.requests import InScope
 from lored.context.accounts import totals
-from lored.index.rows import EXPIRED, Tally
+from lored.index.rows import Tally
+from lored.index.selection import EXPIRED
 from lored.model import scopes
 from lored.model.lifecycles import ACTIVE, ARCHIVED, RETIRED
 from lored.model.places import Alias, Binding
@@ -127,7 +128,7 @@ async def list_scopes(call: Call, request: ListScopes) -> Scopes:
 
 
 async def tree(call: Call, request: InScope) -> Tree:
-    index = call.index.current
+    index = call.index
     selection = visible(index.rows, call.caller, request.scope)
     found = await index.scan(lambda rows: [(row.memory(), row.shadowed_by) for row in rows.select(selection)])
     leaves: dict[str, list[Leaf]] = {scope: [] for scope in selection.scopes or ()}

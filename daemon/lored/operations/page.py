@@ -76,7 +76,7 @@ async def link(call: Call, request: MakeLink) -> Link:
         path, fields = "/memory", {"address": await _address(call, request.id)}
     else:
         named = (request.scope or "").strip()
-        scope = place.scope_named(named) if named not in ("", scopes.ALL) else place.repository or place.project
+        scope = place.parse_scope(named) if named not in ("", scopes.ALL) else place.repository or place.project
         dates = {
             name: str(parse_day(text, call.caller.now, call.caller.zone))
             for name in ("since", "until")

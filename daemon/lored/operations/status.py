@@ -13,7 +13,7 @@ from lore_client.shims import shim_command
 from lored.callers.call import Call
 from lored.documents.library import Library
 from lored.graph.compiler import Compiler
-from lored.index.database import Unusable
+from lored.index.database import IndexUnusable
 from lored.index.documents import Documents
 from lored.index.meaning.service import Meaning
 from lored.index.passages import PassageIndex
@@ -35,7 +35,7 @@ from lored.transcripts.follower import Follower
 from lored.writer.requests import Request
 
 # Status must answer on a failing disk too.
-_DISK_FAULTS = (OSError, sqlite3.Error, Unusable)
+_DISK_FAULTS = (OSError, sqlite3.Error, IndexUnusable)
 
 
 class SessionTotals(Struct, frozen=True):
@@ -113,7 +113,7 @@ async def status(call: Call, _: Request) -> Status:
         scopes=list(caller.place.scopes),
         namespaces=sorted(caller.namespaces if "*" in caller.namespaces else caller.namespaces | {PUBLIC}),
         memories=memories,
-        waiting_for_trust=[*call.config.waiting, *["memory files"] * bool(caller.place.waiting_files)],
+        waiting_for_trust=[*call.config.waiting_for_trust, *["memory files"] * bool(caller.place.waiting_files)],
         notices=[" ".join(notice) for notice in scope_notices(call)],
         service=call.runtime.build.managed,
         jobs=call.runtime.jobs.all if caller.kind == "person" else [],

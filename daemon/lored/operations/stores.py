@@ -125,7 +125,7 @@ async def connect(call: Call, request: Connect) -> Connected:
             await save_setting(call, "backup.url", request.url)
     if not request.dry_run:
         await back_up(call, Back(store=PERSONAL))
-    listed = await asyncio.to_thread(layout.listing, replica.folder)
+    listed = await asyncio.to_thread(layout.list_synced_files, replica.folder)
     return Connected(pushed, sum(path.startswith("raw/") for path in listed), [state_of(call, PERSONAL)])
 
 
@@ -258,4 +258,4 @@ def _check_new_remote(call: Call, url: str, store: str) -> None:
 
 def _prefix(call: Call, text: str) -> str:
     here = text.strip().lower() in ("repo", "branch", "project")
-    return call.caller.place.scope_named(text) if here else scopes.parse_prefix(text)
+    return call.caller.place.parse_scope(text) if here else scopes.parse_prefix(text)

@@ -31,7 +31,7 @@ async def set_trust(call: Call, request: SetTrust) -> Trusted:
     folder = Path(repository_file(call)).parent
     async with _editing:
         await asyncio.to_thread(call.runtime.trust.set, *call.workdir.identity, trusted=not request.revoke)
-    applies = list(call.config.waiting) + await _vouch_for_files(call, revoke=request.revoke)
+    applies = list(call.config.waiting_for_trust) + await _vouch_for_files(call, revoke=request.revoke)
     notices = [" ".join(notice) for notice in scope_notices(await call.moved_to(call.workdir.cwd, "manage"))]
     return Trusted(str(folder), not request.revoke, [] if request.revoke else applies, notices)
 

@@ -6,7 +6,7 @@ import subprocess
 from datetime import UTC, datetime
 from pathlib import Path
 
-from lored.model.screen import stripped
+from lored.model.screen import sanitize
 from lored.projects.requests import CheckPullRequests, Commit, Found
 from lored.repo_files.vetting import default_branches
 from lored.system.git import Git
@@ -21,7 +21,7 @@ def commits_since(root: str, since: datetime) -> list[Commit]:
     options = (f"--since={int(since.timestamp())} +0000", f"-{_MOST_COMMITS}", "-z", "--format=%H %ct %B")
     log = git.attempt("log", *options, "HEAD", *default_branches(git), "--")[1].decode(errors="replace")
     fields = (row.split(" ", 2) for row in log.split("\0") if row)
-    return [Commit(id_, datetime.fromtimestamp(int(at), UTC), stripped(text[:2_000])) for id_, at, text in fields]
+    return [Commit(id_, datetime.fromtimestamp(int(at), UTC), sanitize(text[:2_000])) for id_, at, text in fields]
 
 
 def closed_among(request: CheckPullRequests) -> Found:
@@ -38,7 +38,7 @@ def closed_among(request: CheckPullRequests) -> Found:
                     found.closed.append(name)
             except (OSError, subprocess.SubprocessError) as error:
                 reason = getattr(error, "stderr", None) or str(error)
-                found.faults.append(stripped(f"gh cannot tell the state of {name}: {str(reason).strip()[:200]}"))
+                found.faults.append(sanitize(f"gh cannot tell the state of {name}: {str(reason).strip()[:200]}"))
     return found
 
 

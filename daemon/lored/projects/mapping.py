@@ -10,7 +10,7 @@ from pathlib import Path
 
 from lored.model.coverage import section_of
 from lored.model.errors import Unavailable
-from lored.model.screen import stripped
+from lored.model.screen import sanitize
 from lored.projects.requests import ProjectMap, Section
 from lored.system.git import Git, GitFailed
 
@@ -61,10 +61,10 @@ def map_of(files: list[str]) -> ProjectMap:
         if language := _LANGUAGES.get(posixpath.splitext(path)[1][1:].lower()):
             languages[section][language] += 1
     sections = [
-        Section(stripped(name), count, [language for language, _ in languages[name].most_common(3)])
+        Section(sanitize(name), count, [language for language, _ in languages[name].most_common(3)])
         for name, count in sorted(sizes.most_common(_MOST_LISTED))
     ]
     manifests = [path for path in files if posixpath.basename(path).lower() in _MANIFESTS or path.endswith(".csproj")]
     manifests = sorted(manifests, key=lambda path: path.count("/"))[:_MOST_LISTED]
     overall = sum(languages.values(), Counter[str]())
-    return ProjectMap(len(files), sections, dict(overall.most_common()), list(map(stripped, manifests)))
+    return ProjectMap(len(files), sections, dict(overall.most_common()), list(map(sanitize, manifests)))

@@ -10,7 +10,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from lored.model.caller import Place
-from lored.model.decoding import scrub
+from lored.model.decoding import replace_surrogates
 from lored.model.entries import derive_id
 from lored.model.errors import Unavailable
 from lored.model.screen import is_clean
@@ -109,7 +109,7 @@ class ProjectMaps(Service):
                     raise
 
     def _needs_map(self, id_: ProjectId, root: str) -> bool:
-        if scrub(root) != root or not is_clean(root) or not Path(root).is_dir():
+        if replace_surrogates(root) != root or not is_clean(root) or not Path(root).is_dir():
             return False
         project = self.get(id_)
         return project is None or not (project.archived or abs(datetime.now(UTC) - project.mapped) < _FRESH)
@@ -117,7 +117,7 @@ class ProjectMaps(Service):
     async def map(self, id_: ProjectId, root: str) -> Project:
         if not is_clean(root):
             raise Unavailable("The folder's path holds a secret or a hidden character, so it is not recorded.")
-        if scrub(root) != root:
+        if replace_surrogates(root) != root:
             raise Unavailable("The project cannot be mapped: The folder's name is not valid UTF-8. Rename it.")
         try:
             project_map = await self.ask_worker(MapProject(os.fsencode(root)))

@@ -3,7 +3,7 @@
 import os
 
 from lored.model.errors import LoreError, Unavailable
-from lored.model.screen import stripped
+from lored.model.screen import sanitize
 from lored.projects import history, mapping
 from lored.projects.requests import CheckPullRequests, Commit, Found, ListCommits, MapProject, ProjectMap
 from lored.system.git import GitFailed
@@ -17,4 +17,4 @@ def answer(task: MapProject | ListCommits | CheckPullRequests) -> ProjectMap | l
             return history.commits_since(os.fsdecode(task.root), task.since)
         return history.closed_among(task)
     except (LoreError, GitFailed, OSError) as error:
-        raise Unavailable(stripped(str(error))[:500]) from None
+        raise Unavailable(sanitize(str(error))[:500]) from None

@@ -13,7 +13,7 @@ from lored.model.secrets import mask
 from lored.providers.prompts import Paused
 from lored.runtime.connections import inherited
 from lored.system import native
-from lored.system.config.settings import API_PROVIDERS, COMMAND_PROVIDERS, Provider
+from lored.system.config.settings import API_PROVIDERS, COMMAND_PROVIDERS, ProviderSettings
 from lored.system.home import Home
 
 # Not by the distribution's name, under which a package index may hold something else.
@@ -27,7 +27,7 @@ _QUOTED_CHARACTERS = 300
 
 @dataclass(frozen=True)
 class Access:
-    settings: Provider
+    settings: ProviderSettings
     provider: str
     model: str
     command: str
@@ -43,7 +43,7 @@ def network_variables() -> dict[str, str]:
     return inherited(*_PROXIES, *map(str.lower, _PROXIES), *_CERTIFICATES)
 
 
-def find_access(home: Home, settings: Provider) -> Access:
+def find_access(home: Home, settings: ProviderSettings) -> Access:
     """Raises `Paused` if something is plainly missing. Starts nothing and calls nobody."""
     provider, _, model = settings.model.partition("/")
     if provider not in API_PROVIDERS + COMMAND_PROVIDERS:
@@ -65,7 +65,7 @@ def require_extra(module: str, needed_by: str) -> None:
         raise Paused(f"{needed_by} needs the extra `llm`, which is not installed. {INSTALL_EXTRA}")
 
 
-def _find_command(provider: str, settings: Provider) -> str:
+def _find_command(provider: str, settings: ProviderSettings) -> str:
     if found := shutil.which(os.path.expanduser(settings.command) or provider):
         return os.path.abspath(found)
     cause = f"{settings.command} is not a program" if settings.command else f"`{provider}` is not on the daemon's PATH"

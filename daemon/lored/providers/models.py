@@ -16,7 +16,7 @@ from lored.providers.spending import Spend, Spending, cost_of
 from lored.providers.traces import Span, export
 from lored.runtime.service import Service
 from lored.runtime.wall_clock import Alarm
-from lored.system.config.settings import Provider
+from lored.system.config.settings import ProviderSettings
 from lored.system.home import Home
 
 _BYTES_IN_A_TOKEN = 4
@@ -43,7 +43,7 @@ class Models(Service):
         self._told_to_wait: dict[tuple[str, str, str], tuple[ToldToWait, Alarm]] = {}
         self._outages = 0
 
-    async def ask(self, settings: Provider, prompts: Sequence[Prompt]) -> AsyncGenerator[Answer, None]:
+    async def ask(self, settings: ProviderSettings, prompts: Sequence[Prompt]) -> AsyncGenerator[Answer, None]:
         """Yield answers as they come. After the last that could be had, raise `Paused` if some prompts have none.
 
         Iterate within `contextlib.aclosing`, so that leaving the loop ends the workers at once.
@@ -76,7 +76,7 @@ class Models(Service):
             raise
         await export(settings.traces_url, spans)
 
-    def estimate(self, settings: Provider, prompts: Sequence[Prompt]) -> Estimate:
+    def estimate(self, settings: ProviderSettings, prompts: Sequence[Prompt]) -> Estimate:
         command = COMMANDS.get(settings.model.partition("/")[0])
         added = command.own_tokens if command else 0
         sized = [(size, len(prompt.text.encode())) for prompt in prompts if (size := prompt.size) <= MOST_PROMPT_BYTES]
@@ -87,10 +87,10 @@ class Models(Service):
         )
         return Estimate(len(sized), usage.input_tokens, usage.output_tokens, cost_of(usage, settings))
 
-    def spend(self, settings: Provider) -> Spend:
+    def spend(self, settings: ProviderSettings) -> Spend:
         return self._spending.spend(settings)
 
-    def problem(self, settings: Provider) -> str | None:
+    def problem(self, settings: ProviderSettings) -> str | None:
         """What stands in the way, as far as can be told without a call. Naming no model is not a problem."""
         try:
             if settings.model:
@@ -101,7 +101,7 @@ class Models(Service):
             return str(paused)
         return None
 
-    def setup(self, settings: Provider) -> object:
+    def setup(self, settings: ProviderSettings) -> object:
         """A value that changes when the user changes anything that a call depends on, such as the key."""
         try:
             return self._access(settings)
@@ -111,7 +111,7 @@ class Models(Service):
     async def close(self) -> None:
         self._spending.close()
 
-    def _access(self, settings: Provider) -> Access:
+    def _access(self, settings: ProviderSettings) -> Access:
         access = find_access(self._home, settings)
         self._spending.check(settings)
         return access

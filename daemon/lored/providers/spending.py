@@ -19,7 +19,7 @@ from msgspec import Struct
 from lored.providers.prompts import Paused
 from lored.providers.responses import UNBILLED, Usage
 from lored.runtime.state_file import DamagedFile, StateFile
-from lored.system.config.settings import Provider
+from lored.system.config.settings import ProviderSettings
 
 
 class Spend(Struct, frozen=True):
@@ -46,7 +46,7 @@ class Reservation:
     usage: Usage
 
 
-def cost_of(usage: Usage, settings: Provider) -> float | None:
+def cost_of(usage: Usage, settings: ProviderSettings) -> float | None:
     if not (settings.input_price or settings.output_price):
         return None
     return (usage.input_tokens * settings.input_price + usage.output_tokens * settings.output_price) / 1e6
@@ -69,13 +69,13 @@ class Spending:
         # One thread, so that an older count never overwrites a newer.
         self._writer = ThreadPoolExecutor(1, "spend")
 
-    def check(self, settings: Provider) -> None:
+    def check(self, settings: ProviderSettings) -> None:
         """Raises `Paused` if no call can be accounted for."""
         self._load()
         if not settings.daily_tokens:
             raise Paused("The daily cap is 0 tokens, so no model is called. Raise `provider.daily_tokens`.")
 
-    def spend(self, settings: Provider) -> Spend:
+    def spend(self, settings: ProviderSettings) -> Spend:
         with contextlib.suppress(Paused):
             self._load()
         days = self._days or {}
@@ -92,7 +92,7 @@ class Spending:
         )
 
     @contextlib.asynccontextmanager
-    async def reserving(self, most: Usage, settings: Provider) -> AsyncIterator[Reservation]:
+    async def reserving(self, most: Usage, settings: ProviderSettings) -> AsyncIterator[Reservation]:
         """Waits for a turn and for room under the cap. Raises `Paused` if there will be no room today."""
         while True:
             day = self._load().setdefault(_today(), _Day())
@@ -146,7 +146,7 @@ class Spending:
             ) from None
 
 
-def _add(day: _Day, usage: Usage, settings: Provider, sign: int) -> None:
+def _add(day: _Day, usage: Usage, settings: ProviderSettings, sign: int) -> None:
     day.calls += sign * bool(usage.tokens)
     day.tokens += sign * usage.tokens
     day.cost = max(round(day.cost + sign * (cost_of(usage, settings) or 0), 9), 0)

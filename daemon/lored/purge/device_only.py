@@ -20,7 +20,7 @@ from lored.purge.service import Purger
 from lored.store import layout
 from lored.sync.replica import Replica
 from lored.writer.provenance import without_place
-from lored.writer.routing import is_kept
+from lored.writer.routing import is_kept_on_device
 from lored.writer.writer import Draft, Writer
 
 _RECORDS_AT_ONCE = 500
@@ -31,7 +31,7 @@ _VERDICTS = {"approves", "rejects"}
 def records_within(rows: Rows, prefixes: Sequence[str]) -> list[str]:
     """The personal store's memories, statements and aliases in these scopes."""
     aliases = rows.places.aliases
-    names = [scope for scope in derivations.scopes(rows) if is_kept([scope], prefixes, aliases)]
+    names = [scope for scope in derivations.scopes(rows) if is_kept_on_device([scope], prefixes, aliases)]
     records = [memory.record for memory in derivations.memories_in(rows, names) if memory.store == PERSONAL]
     # A clone is also kept by a name that its memories do not have, as a fork is by its own.
     for clone in _kept_clones(rows, prefixes):
@@ -41,25 +41,33 @@ def records_within(rows: Rows, prefixes: Sequence[str]) -> list[str]:
             cwd = memory.provenance and memory.provenance.cwd
             if memory.store == PERSONAL and cwd and PurePath(cwd).is_relative_to(root):
                 records.append(memory.record)
-    records += [record for store, record in derivations.told_in(rows, names) if store == PERSONAL]
-    moves = (Alias(old, new).record for old, new in aliases.moved.items() if is_kept([old], prefixes, aliases))
-    return records + [record for record in moves if rows.history(PERSONAL, record).whole]
+    records += [record for store, record in derivations.claim_records_in(rows, names) if store == PERSONAL]
+    moves = (
+        Alias(old, new).record for old, new in aliases.moved.items() if is_kept_on_device([old], prefixes, aliases)
+    )
+    return records + [record for record in moves if rows.history(PERSONAL, record).content_entries]
 
 
 def _kept_clones(rows: Rows, prefixes: Sequence[str]) -> list[Clone]:
     clones = (clone for clone in rows.places.clones.values() if PurePath(clone.folder).name == ".git")
-    return [clone for clone in clones if is_kept((name.scope for name in clone.names), prefixes, rows.places.aliases)]
+    return [
+        clone
+        for clone in clones
+        if is_kept_on_device((name.scope for name in clone.names), prefixes, rows.places.aliases)
+    ]
 
 
 def _names_a_kept_place(rows: Rows, prefixes: Sequence[str]) -> Callable[[Provenance], bool]:
     aliases = rows.places.aliases
-    folders = [bound.folder for bound in rows.places.projects.values() if is_kept([bound.scope], prefixes, aliases)]
+    folders = [
+        bound.folder for bound in rows.places.projects.values() if is_kept_on_device([bound.scope], prefixes, aliases)
+    ]
     folders += [str(PurePath(clone.folder).parent) for clone in _kept_clones(rows, prefixes)]
 
     @functools.cache
     def is_kept_place(repository: str | None, cwd: str | None) -> bool:
         in_project = cwd is not None and any(map(PurePath(cwd).is_relative_to, folders))
-        return in_project or (repository is not None and is_kept([repository], prefixes, aliases))
+        return in_project or (repository is not None and is_kept_on_device([repository], prefixes, aliases))
 
     return lambda provenance: is_kept_place(provenance.repository, provenance.cwd)
 
@@ -103,7 +111,7 @@ def _write_again(record: str, is_revealing: Callable[[Provenance], bool], draft:
     """An entry never changes, so each that names the place gets a new id, and so does each that builds on one."""
     new_ids: dict[str, str] = {}
     copies = []
-    for entry in draft.history(PERSONAL, record).whole:
+    for entry in draft.history(PERSONAL, record).content_entries:
         caller = without_place(entry.caller) if entry.caller and is_revealing(entry.caller) else entry.caller
         if caller != entry.caller or not new_ids.keys().isdisjoint(entry.parents):
             new_ids[entry.id] = derive_id("without place", entry.id)

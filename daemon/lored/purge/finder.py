@@ -5,15 +5,15 @@ from pathlib import Path
 from typing import NamedTuple
 
 from lored.index import claims, derivations
+from lored.index.memory_checks import has_outcomes
 from lored.index.reaches import parts_of
 from lored.index.rows import Rows
-from lored.index.standing import is_judged
 from lored.model import scopes
-from lored.model.directory import Directory
 from lored.model.graph.claims import extraction_record
 from lored.model.lineage import WrittenIn
 from lored.model.memories import Memory
-from lored.model.outcomes import OUTCOME, store_named
+from lored.model.outcomes import OUTCOME, store_for_outcome
+from lored.model.scope_directory import ScopeDirectory
 from lored.model.stores import DEVICE, OWN_STORES, REPO
 from lored.purge.targets import PurgeTargets
 from lored.store import layout
@@ -23,7 +23,7 @@ class PurgedScope(NamedTuple):
     """A scope as the caller means it: with its branches, and without another project that has the same name."""
 
     name: str
-    directory: Directory
+    directory: ScopeDirectory
     lineages: tuple[WrittenIn, ...]
 
     def covers(self, written_scope: str) -> bool:
@@ -63,7 +63,7 @@ class Finder:
         published = {(memory.scope, memory.key): memory for memory in own.values() if memory.published}
         for file in derivations.repository_files(self._rows) if published else ():
             original = published.get((file.scope, file.key))
-            if original and not self._rows.places.are_apart(_written_in(file), original.written_in):
+            if original and not self._rows.places.are_namesakes(_written_in(file), original.written_in):
                 self._file(file)
 
     def record(self, record: str) -> None:
@@ -78,12 +78,12 @@ class Finder:
         memories = (memory for memory in derivations.memories_in(rows, names) if memory.store in stores)
         self.memories(memory for memory in memories if not scope.spares(_written_in(memory)))
         spared = list(filter(scope.spares_reach, claims.reaches_in(rows.db, names)))
-        told = [pair for pair in derivations.told_in(rows, names, spared) if pair[0] in stores]
+        told = [pair for pair in derivations.claim_records_in(rows, names, spared) if pair[0] in stores]
         self._doomed.records |= dict.fromkeys(told)
         if told:
             self._doomed.named.append(f"{len(told):,} statements of the graph")
         if DEVICE in stores:
-            turns = derivations.turns(rows)
+            turns = derivations.extracted_turns(rows)
             self._extractions(turn for turn, site in turns if site.scope in names and not scope.spares(site.written_in))
         reaches = [
             reach for reach in rows.reaches() if parts_of(reach).store in stores and not scope.spares_reach(reach)
@@ -110,7 +110,9 @@ class Finder:
         """Given each file's description, and the sources of their turns."""
         self._doomed.sessions |= files.keys()
         self._doomed.named += files.values()
-        self._extractions(passage for passage, site in derivations.turns(self._rows) if site.source in sources)
+        self._extractions(
+            passage for passage, site in derivations.extracted_turns(self._rows) if site.source in sources
+        )
 
     def drawn_from(self, sessions: Collection[str]) -> None:
         lessons = derivations.written_by_lore(self._rows) if sessions else ()
@@ -118,11 +120,11 @@ class Finder:
 
     def _outcomes(self, memory: Memory) -> None:
         """Those in another store than the memory. One may hold a reason."""
-        for store in OWN_STORES if is_judged(self._rows, memory.record) else ():
+        for store in OWN_STORES if has_outcomes(self._rows, memory.record) else ():
             outcomes = self._rows.history(store, memory.record).of_type(OUTCOME)
-            ids = frozenset(its.id for its in outcomes if its.body["store"] == store_named(memory.store))
+            ids = frozenset(its.id for its in outcomes if its.body["store"] == store_for_outcome(memory.store))
             # What builds on an entry goes with it, and that may be a memory of one's own with the same key.
-            alone = len(ids) == len(self._rows.history(store, memory.record).whole)
+            alone = len(ids) == len(self._rows.history(store, memory.record).content_entries)
             if ids and alone and store in self._stores:
                 self._doomed.records.setdefault((store, memory.record), ids)
 
@@ -138,7 +140,9 @@ class Finder:
 
     def _holding(self, record: str, among: Collection[str] | None = None) -> list[str]:
         stores = [
-            its for its in self._stores if (among is None or its in among) and self._rows.history(its, record).whole
+            its
+            for its in self._stores
+            if (among is None or its in among) and self._rows.history(its, record).content_entries
         ]
         self._doomed.records |= {(store, record): None for store in stores}
         return stores

@@ -22,5 +22,5 @@ class Leftovers(Service):
     async def _clear_after_last_daemon(self) -> None:
         await asyncio.to_thread(self._runtime.home.clear_leftovers)
         # A file that the last daemon left a moment ago still looks as if it were being written, so look again later.
-        await asyncio.sleep(files.WRITING_SECONDS + 1)
+        await asyncio.sleep(files.ABANDONED_AFTER_SECONDS + 1)
         await asyncio.to_thread(self._runtime.home.clear_leftovers)

@@ -20,7 +20,7 @@ from lored.model import limits, scopes
 from lored.model.errors import Conflict, Forbidden, Invalid, NotFound
 from lored.model.memories import Memory
 from lored.model.passages import PASSAGE
-from lored.model.screen import stripped
+from lored.model.screen import sanitize
 from lored.model.stores import DEVICE, OWN_STORES, REPO, is_team
 from lored.purge import targets
 from lored.purge.finder import Finder, PurgedScope
@@ -79,7 +79,7 @@ class PurgeRetired(Request, frozen=True, kw_only=True):
 
 
 async def purge_retired(call: Call, request: PurgeRetired) -> Purged:
-    caller, index = call.caller, call.index.current
+    caller, index = call.caller, call.index
     if caller.kind != "person" and (caller.token or not call.config.settings.review.agents_purge):
         raise Forbidden(
             f"Only the user purges, unless they set `review.agents_purge`. Ask them to run `lorectl purge "
@@ -140,7 +140,7 @@ async def _purge(call: Call, request: Purge) -> Purged:
         sessions=len(doomed.sessions),
         documents=len(doomed.documents),
         files=len(doomed.files),
-        named=[stripped(its) for its in doomed.named[:_MOST_NAMED]],
+        named=[sanitize(its) for its in doomed.named[:_MOST_NAMED]],
         notices=_notices(call, doomed, synced, resumed=resumed),
         stores=[state_of(call, store) for store in synced],
         unfinished=_failures(call),
@@ -221,7 +221,7 @@ async def _find(call: Call, request: Purge, stores: list[str]) -> PurgeTargets:
 
 def _purged_scope(call: Call, name: str) -> PurgedScope:
     directory, place = call.places.directory, call.caller.place
-    return PurgedScope(directory.confirmed.current(place.scope_named(name)), directory, place.all_lineages)
+    return PurgedScope(directory.confirmed.current(place.parse_scope(name)), directory, place.all_lineages)
 
 
 def _spared_scopes(call: Call, purged: str) -> list[str]:
@@ -295,7 +295,7 @@ async def _sessions(call: Call, doomed: PurgeTargets, names: list[str], scope: P
 
     def look(index: PassageIndex) -> dict[str, str]:
         firsts, span = (
-            dict(index.firsts()),
+            dict(index.first_passages()),
             visible_passages(index, call.caller, everywhere, call.places.directory),
         )
         files = []
@@ -327,7 +327,7 @@ def _notices(call: Call, doomed: PurgeTargets, synced: list[str], *, resumed: bo
     watched = any(not path.is_relative_to(call.home.stores) for path in doomed.documents)
     notices = {
         "An earlier purge was unfinished, and is taken up again. What it has taken can no longer be named.": resumed,
-        **dict.fromkeys(map(stripped, doomed.missing[:_MOST_NAMED]), True),
+        **dict.fromkeys(map(sanitize, doomed.missing[:_MOST_NAMED]), True),
         "It goes from the journals, the index, the wiki and the git history here.": True,
         f"The history of {remotes} is rewritten. Other devices follow when they sync.": remotes,
         "A watched folder is never altered. Its file stays, and is not read again.": watched,

@@ -12,7 +12,7 @@ from lored.index.index import Index
 from lored.model.caller import Provenance
 from lored.model.entries import PURGE
 from lored.model.errors import Unavailable
-from lored.model.merge import Purge
+from lored.model.merge import PurgeBody
 from lored.projects.maps import ProjectId, ProjectMaps
 from lored.purge.plans import PlannedFile, PurgePlan, PurgePlans, StorePart
 from lored.purge.targets import holding
@@ -176,8 +176,10 @@ class Purger(Service):
         def add_purges(records: list[str], draft: Draft) -> None:
             for record in records:
                 named = set(part.entries[record])
-                if ids := tuple(entry.id for entry in draft.history(store, record).whole if entry.id in named):
-                    purge = Purge(ids, part.moved)
+                if ids := tuple(
+                    entry.id for entry in draft.history(store, record).content_entries if entry.id in named
+                ):
+                    purge = PurgeBody(ids, part.moved)
                     draft.add(store, record, PURGE, purge, Provenance(kind="person"), time=datetime.now(UTC))
 
         records = list(part.entries)

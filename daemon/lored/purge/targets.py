@@ -86,7 +86,7 @@ def _part_of(doomed: PurgeTargets, rows: Rows, folder: Path) -> StorePart:
     store, entries = folder.name, {}
     for (record_store, record), named in doomed.records.items():
         if record_store == store:
-            whole = rows.history(store, record).whole
+            whole = rows.history(store, record).content_entries
             entries[record] = [entry.id for entry in whole if named is None or entry.id in named]
 
     digests, contents = set(), set(doomed.versions.get(store, ()))

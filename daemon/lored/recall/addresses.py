@@ -9,7 +9,7 @@ from lored.model import scopes
 from lored.model.caller import Caller
 from lored.model.errors import Invalid, NotFound
 from lored.model.lifecycles import ACTIVE
-from lored.model.screen import normalise
+from lored.model.screen import normalise_name
 from lored.model.secrets import mask
 from lored.model.stores import PERSONAL
 from lored.recall.visibility import visible
@@ -56,7 +56,7 @@ def _by_id(rows: Rows, caller: Caller, address: str, passages: bool) -> list[Row
 
 
 def _by_key(rows: Rows, caller: Caller, scope: str | None, key: str, store: str | None) -> list[Row]:
-    key = normalise(key[:2_000])
+    key = normalise_name(key[:2_000])
     selection = replace(visible(rows, caller, scope), statuses=None, stores=(store,) if store else None)
     matches = rows.select(replace(selection, key=key))
     # Secrets in a key are masked before it is stored, unless an earlier version of the screen let them through.

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from msgspec.structs import replace
 
-from lored.index.claims import Reach, VisibleClaims, has_claims
+from lored.index.claims import ClaimSelection, VisibleClaims, has_claims
 from lored.index.rows import Rows
 from lored.index.terms import terms_of
 from lored.model.caller import Provenance
@@ -16,11 +16,11 @@ from lored.model.graph.entities import Key
 from lored.model.graph.facts import Fact, Graph
 from lored.model.graph.schema import Schema
 from lored.model.memories import Memory, shorten
-from lored.model.passages import shaped
+from lored.model.passages import wrap_as_memory
 from lored.model.stores import PERSONAL
 from lored.recall.injection import Candidate
 from lored.recall.search import abridge, content_terms
-from lored.recall.words import telling
+from lored.recall.words import informativeness
 
 FACT, ENTITY = "fact", "entity"
 _ID = re.compile(r"[0-9a-f]{6,20}")
@@ -43,10 +43,10 @@ def today(now: datetime, zone: tzinfo | None = None) -> date:
     return max(now.date(), now.astimezone(zone).date())
 
 
-class View(Graph):
+class GraphView(Graph):
     """The knowledge graph as one caller may see it."""
 
-    def __init__(self, rows: Rows, reach: Reach, schema: Schema, most: int | None = None) -> None:
+    def __init__(self, rows: Rows, reach: ClaimSelection, schema: Schema, most: int | None = None) -> None:
         self.claims = VisibleClaims(rows.db, reach, most)
         super().__init__(self.claims, schema)
 
@@ -62,7 +62,7 @@ class View(Graph):
                 by_id |= {fact.id: fact for fact in facts if evidence in fact.evidence}
         return list(by_id.values())
 
-    def everything(self) -> Iterator[Key]:
+    def all_entities(self) -> Iterator[Key]:
         """Every entity, once. The caches are cleared along the way, to bound their size."""
         seen = set()
         for number, name in enumerate(self.claims.names(), 1):
@@ -71,7 +71,7 @@ class View(Graph):
                     seen.add(key)
                     yield key
             if number % 500 == 0:
-                self.forget()
+                self.clear_caches()
 
     def named_in(self, text: str, most: int, *, unasked: bool) -> list[Key]:
         """The entities that a text names, longest names first. With `unasked`, names of common words do not count."""
@@ -83,7 +83,7 @@ class View(Graph):
         # A text that says `payments api` does not also name `payments`.
         names = [name for name in names if not any(name != other and f"-{name}-" in f"-{other}-" for other in names)]
         if unasked:  # Otherwise any talk of tests would bring up a project that is called `test`.
-            names = [name for name in names if sum(map(telling, terms_of(name.replace("-", " ")))) >= 0.7]
+            names = [name for name in names if sum(map(informativeness, terms_of(name.replace("-", " ")))) >= 0.7]
         return list(dict.fromkeys(key for name in names[:most] for key in self.named(name)))[:most]
 
     def at_address(self, address: str, day: date) -> Memory | None:
@@ -107,7 +107,7 @@ class View(Graph):
 def _shaped(fact: Fact, id_: str, kind: str, title: str, text: str) -> Memory:
     """A stand-in memory with this text. Its scope, time and source are those of the fact's best evidence."""
     site = fact.evidence[0].site
-    return shaped(
+    return wrap_as_memory(
         id=id_,
         store=PERSONAL,
         namespace=site.namespace,
@@ -121,7 +121,7 @@ def _shaped(fact: Fact, id_: str, kind: str, title: str, text: str) -> Memory:
     )
 
 
-class Related(NamedTuple):
+class FactMatches(NamedTuple):
     """What the knowledge graph adds to a search."""
 
     # Each fact with the terms that it is ranked by, and what its score is multiplied by.
@@ -133,7 +133,7 @@ class Related(NamedTuple):
 class _FactSearch:
     """Collects the facts for one query."""
 
-    def __init__(self, view: View, query: str, days: Sequence[date]) -> None:
+    def __init__(self, view: GraphView, query: str, days: Sequence[date]) -> None:
         self._view = view
         self._query = query
         self._days = days
@@ -175,13 +175,15 @@ class _FactSearch:
         return set(terms)
 
 
-def facts_for_search(rows: Rows, reach: Reach, schema: Schema, query: str, days: Sequence[date]) -> Related:
+def facts_for_search(
+    rows: Rows, reach: ClaimSelection, schema: Schema, query: str, days: Sequence[date]
+) -> FactMatches:
     """The facts of the entities that a query names, and those of their neighbours that match more of the query.
 
     A fact counts if it holds on one of `days`: the first is the present, and the others are in the query's period. If
     the query speaks of the past, other facts that have ended are added with a lower score.
     """
-    view = View(rows, reach, schema, 4 * _CLAIMS_FOR_A_HOOK)
+    view = GraphView(rows, reach, schema, 4 * _CLAIMS_FOR_A_HOOK)
     query_terms = set(content_terms(query))
     search = _FactSearch(view, query, days)
     neighbours = search.add_named_entities()
@@ -190,15 +192,15 @@ def facts_for_search(rows: Rows, reach: Reach, schema: Schema, query: str, days:
         if unmatched := query_terms - neighbours[key]:
             search.add_neighbour(key, neighbours[key] & query_terms, unmatched)
     name_terms = dict.fromkeys(term for key in nearest for term in terms_of(view.name_of(key)))
-    new_terms = [term for term in name_terms if telling(term) >= 1 and term not in query_terms]
-    return Related(list(search.results.values()), new_terms)
+    new_terms = [term for term in name_terms if informativeness(term) >= 1 and term not in query_terms]
+    return FactMatches(list(search.results.values()), new_terms)
 
 
-def facts_for_prompt(rows: Rows, reach: Reach, schema: Schema, prompt: str, now: datetime) -> list[Candidate]:
+def facts_for_prompt(rows: Rows, reach: ClaimSelection, schema: Schema, prompt: str, now: datetime) -> list[Candidate]:
     """One line of facts for each entity that a prompt names. Doubtful facts are left to explicit searches."""
     if not has_claims(rows.db):
         return []
-    view = View(rows, reach, schema, _CLAIMS_FOR_A_HOOK)
+    view = GraphView(rows, reach, schema, _CLAIMS_FOR_A_HOOK)
     prompt_terms = set(terms_of(abridge(prompt, 2_000)))
     candidates = []
     for key in view.named_in(prompt, _ENTITIES_FOR_A_HOOK, unasked=True):
@@ -212,16 +214,16 @@ def facts_for_prompt(rows: Rows, reach: Reach, schema: Schema, prompt: str, now:
     return candidates
 
 
-def _facts_of(view: View, key: Key) -> list[Fact]:
+def _facts_of(view: GraphView, key: Key) -> list[Fact]:
     """An entity's facts, without mere mentions."""
     return [fact for fact in view.facts_of(key) if fact.statement.predicate != MENTIONS]
 
 
-def _terms_of_fact(view: View, fact: Fact) -> set[str]:
+def _terms_of_fact(view: GraphView, fact: Fact) -> set[str]:
     return set(terms_of(f"{view.sentence(fact)} {_synonyms(view, fact)}"))
 
 
-def _synonyms(view: View, fact: Fact) -> str:
+def _synonyms(view: GraphView, fact: Fact) -> str:
     """The schema's other names for a fact's predicate."""
     edge = view.schema.edges.get(fact.statement.predicate)
     return " ".join(edge.names + edge.inverse) if edge else ""

@@ -9,7 +9,7 @@ from msgspec import Struct
 
 from lored.model.details import FIX, NO_DETAILS
 from lored.model.lifecycles import ACTIVE
-from lored.model.memories import Memory, digest_of, one_line, short_id, shorten
+from lored.model.memories import Memory, body_checksum, one_line, short_id, shorten
 from lored.model.outcomes import NO_OUTCOMES
 from lored.model.stores import REPO, is_team
 
@@ -38,7 +38,7 @@ class Candidate(NamedTuple):
     part: int = 9
 
 
-class Item(Struct, frozen=True):
+class InjectedItem(Struct, frozen=True):
     """One memory in an injection."""
 
     id: str
@@ -61,7 +61,7 @@ class Miss(NamedTuple):
 
 class Injection(Struct, frozen=True):
     text: str = ""
-    items: tuple[Item, ...] = ()
+    items: tuple[InjectedItem, ...] = ()
     has_instructions: bool = False
     missed: tuple[Miss, ...] = ()
     # The ids of the items that are known fixes for the error that prompted this injection.
@@ -84,9 +84,9 @@ class _Line:
         memory = candidate.memory
         self.candidate = candidate
         self.start = shown
-        title = memory.details.subject or memory.telling_title
+        title = memory.details.subject or memory.distinct_title
         self._body = one_line(f"{title}: {memory.body[:4_000]}" if title else memory.body[:4_000])[shown:].lstrip()
-        key_is_redundant = not memory.telling_key or memory.details.subject or memory.details.period
+        key_is_redundant = not memory.explicit_key or memory.details.subject or memory.details.period
         name = "" if key_is_redundant else f"{shorten(memory.key, 60)} — "
         labels = [] if memory.scope == here else [memory.scope]
         if memory.kind != "lesson":
@@ -96,7 +96,7 @@ class _Line:
         labels += remarks_on(memory)
         prefix = f"({', '.join(labels)}) " if labels else ""
         self._head = f"- {prefix}{name}{'…' if shown else ''}"
-        self._tail = f" [{signed(memory)}]"
+        self._tail = f" [{id_and_source(memory)}]"
         self._overhead = cost(self._head + self._tail) + 1
         self.excerpt = ""
         if continuing and self._overhead + len(self._body) > room:
@@ -127,14 +127,16 @@ class _Line:
     def render(self) -> str:
         return defuse(self._head + self.excerpt + self._tail)
 
-    def item(self) -> Item:
+    def item(self) -> InjectedItem:
         memory = self.candidate.memory
         # A memory is continued only once. The model can get the rest with the `read` tool.
         shown = WHOLE if self.excerpt == self._body or self.start else len(self.excerpt) - 1
-        return Item(memory.id, memory.scope, memory.key, self.candidate.why, digest_of(memory), shown, self.cost)
+        return InjectedItem(
+            memory.id, memory.scope, memory.key, self.candidate.why, body_checksum(memory), shown, self.cost
+        )
 
 
-def signed(memory: Memory) -> str:
+def id_and_source(memory: Memory) -> str:
     """A memory's short id, followed by the file that it is from or by who wrote it."""
     id_ = short_id(memory.id)
     if memory.origin:
@@ -196,7 +198,7 @@ class _Layout:
         """Give each candidate a short line, until one does not fit."""
         for candidate in candidates:
             memory = candidate.memory
-            start = shown.get((memory.id, digest_of(memory)), 0)
+            start = shown.get((memory.id, body_checksum(memory)), 0)
             is_printed = not start or (continuing and start < WHOLE)
             line = _Line(candidate, start if is_printed else 0, self.room, continuing, here)
             # A fix gets its full length at once, because half a fix is of no use.

@@ -14,9 +14,9 @@ from typing import Any, NamedTuple
 from lored.index.index import Index
 from lored.index.rows import Rows
 from lored.model.caller import Caller
-from lored.model.memories import Memory, digest_of
+from lored.model.memories import Memory, body_checksum
 from lored.model.stores import PERSONAL
-from lored.recall.injection import TITLE_ONLY, WHOLE, Injection, Item, Shown, cost
+from lored.recall.injection import TITLE_ONLY, WHOLE, InjectedItem, Injection, Shown, cost
 from lored.recall.ledger_file import LedgerFailed, LedgerFile
 from lored.runtime.runtime import Runtime
 from lored.runtime.service import Service
@@ -139,7 +139,7 @@ class Ledger(Service):
         """Note that a session has written a memory, and so need not be shown it. Never fails."""
         with contextlib.suppress(LedgerFailed):
             if session := self.note_session(caller):
-                item = Item(memory.id, memory.scope, memory.key, "written here", digest_of(memory), WHOLE)
+                item = InjectedItem(memory.id, memory.scope, memory.key, "written here", body_checksum(memory), WHOLE)
                 self.note_has_saved(session)
                 self.record(session, caller, "saved", Injection(items=(item,)))
 

@@ -7,17 +7,17 @@ from collections.abc import Iterable, Mapping, Sequence
 from typing import NamedTuple
 
 from lored.index.meaning.requests import FindNearest
-from lored.index.passages import PassageIndex, PassageRow, Span, TurnRow
+from lored.index.passages import PassageIndex, PassageRow, PassageSelection, TurnRow
 from lored.index.terms import fold
 from lored.index.text import LabelFilters, label
 from lored.model.caller import Provenance
 from lored.model.memories import Memory, one_line
-from lored.model.passages import Passage, shaped
+from lored.model.passages import Passage, wrap_as_memory
 from lored.model.periods import Period
 from lored.model.places import Aliases
 from lored.model.stores import DEVICE
 from lored.recall.search import (
-    Weighed,
+    TermWeights,
     content_terms,
     score_of,
     search_terms,
@@ -38,30 +38,32 @@ _MIN_SIMILARITY = 0.3
 _SPEAKER_MARGIN = 0.3
 
 
-class Pool(NamedTuple):
+class TurnPool(NamedTuple):
     """The turns that are worth ranking for a query."""
 
     question: TurnQuery
-    weighed: Weighed
+    weighed: TermWeights
     turns: list[TurnRow]
 
 
-class Said(NamedTuple):
+class TurnHit(NamedTuple):
     """A turn that a search has found."""
 
     row: PassageRow
     # The turn's score relative to the best turn's, from 0 to 1.
     share: float
-    signs: Features | None = None
+    features: Features | None = None
 
 
-def said_literally(index: PassageIndex, span: Span, text: str, limit: int) -> list[Said]:
+def turns_containing(index: PassageIndex, span: PassageSelection, text: str, limit: int) -> list[TurnHit]:
     """The newest turns that contain a text, in any letter case."""
     rows = (row for row in index.newest_first(span) if fold(text) in fold(row.passage().text))
-    return [Said(row, 1) for row in itertools.islice(rows, limit if text.strip() else 0)]
+    return [TurnHit(row, 1) for row in itertools.islice(rows, limit if text.strip() else 0)]
 
 
-def _parse_query(index: PassageIndex, span: Span, query: str, period: Period | None) -> tuple[TurnQuery, Weighed]:
+def _parse_query(
+    index: PassageIndex, span: PassageSelection, query: str, period: Period | None
+) -> tuple[TurnQuery, TermWeights]:
     terms = content_terms(f"{period.rest} {period.literal}") if period else search_terms(query, literal=False)
     names = index.speakers_among(span, terms)
     speakers = tuple(term for term in terms if term in names)
@@ -73,7 +75,7 @@ def _parse_query(index: PassageIndex, span: Span, query: str, period: Period | N
     return TurnQuery(query, weights, frozenset(absent), speakers, period), weighed
 
 
-def nearest_said(index: PassageIndex, span: Span, query: str) -> FindNearest:
+def nearest_turns_request(index: PassageIndex, span: PassageSelection, query: str) -> FindNearest:
     """A request to the embedder for the turns that are nearest to a query in meaning."""
     return FindNearest(
         text=query,
@@ -86,8 +88,8 @@ def nearest_said(index: PassageIndex, span: Span, query: str) -> FindNearest:
 
 
 def pool_for(
-    index: PassageIndex, span: Span, query: str, period: Period | None, limit: int, near: Iterable[int]
-) -> Pool:
+    index: PassageIndex, span: PassageSelection, query: str, period: Period | None, limit: int, near: Iterable[int]
+) -> TurnPool:
     """Collect the turns to rank. `near` has the row numbers of the turns that the embedder found."""
     question, weighed = _parse_query(index, span, query, period)
     filters = list(_reach_filters(index, span))
@@ -111,12 +113,12 @@ def pool_for(
     seeds = list({turn.n: turn for turn in seeds + index.turns_by_number(span, numbers)}.values())
     places = {(turn.file, turn.place + offset) for turn in seeds[:_MAX_WITH_NEIGHBOURS] for offset in NEIGHBOUR_OFFSETS}
     neighbours = index.turns_at(span, sorted(places - {(turn.file, turn.place) for turn in seeds}))
-    return Pool(question, weighed, seeds + neighbours)
+    return TurnPool(question, weighed, seeds + neighbours)
 
 
-def best_said(
-    index: PassageIndex, span: Span, pool: Pool, similarity: Mapping[int, float] | None, limit: int
-) -> list[Said]:
+def best_turns(
+    index: PassageIndex, span: PassageSelection, pool: TurnPool, similarity: Mapping[int, float] | None, limit: int
+) -> list[TurnHit]:
     """Rank a pool, and read its best turns in full. Each text is returned only once."""
     relevant = (hit for hit in rank(pool.question, pool.turns, similarity) if _is_relevant(hit.features))
     by_terms: dict[str, RankedTurn] = {}
@@ -127,7 +129,9 @@ def best_said(
     rows = index.rows_by_number(span, [hit.turn.n for hit in hits])
     best = max((hit.score for hit in hits), default=0)
     return [
-        Said(rows[turn.n], math.exp((score - best) / 8), features) for turn, score, features in hits if turn.n in rows
+        TurnHit(rows[turn.n], math.exp((score - best) / 8), features)
+        for turn, score, features in hits
+        if turn.n in rows
     ]
 
 
@@ -135,9 +139,9 @@ def _is_relevant(features: Features) -> bool:
     return bool(features.words or features.covered or features.in_period >= 0.3 or features.meaning >= _MIN_SIMILARITY)
 
 
-def doubt_about(said: Sequence[Said], question: TurnQuery) -> str | None:
+def doubt_about(said: Sequence[TurnHit], question: TurnQuery) -> str | None:
     """A warning if the best turns probably do not answer the question."""
-    hits = [turn.signs for turn in said if turn.signs]
+    hits = [turn.features for turn in said if turn.features]
     if not hits or not question.weights:
         return None
     present_weight = sum(weight for term, weight in question.weights.items() if term not in question.absent)
@@ -155,19 +159,19 @@ def _best_match(hits: Iterable[Features]) -> float:
     return max((hit.covered + hit.words + 2 * hit.meaning for hit in hits), default=0)
 
 
-def _reach_filters(index: PassageIndex, span: Span) -> LabelFilters:
+def _reach_filters(index: PassageIndex, span: PassageSelection) -> LabelFilters:
     everything = all(reach in span.reaches for reach, _, _ in index.tallies())
     return [] if everything else [[label("reach", reach) for reach in span.reaches]]
 
 
-def at_address(index: PassageIndex, span: Span, address: str) -> PassageRow | None:
+def at_address(index: PassageIndex, span: PassageSelection, address: str) -> PassageRow | None:
     id_ = _ID.fullmatch(address.strip().lower())
     rows = index.with_id_starting(span, id_[1], 2) if id_ else []
     return rows[0] if len(rows) == 1 else None
 
 
 def as_memory(passage: Passage, aliases: Aliases) -> Memory:
-    return shaped(
+    return wrap_as_memory(
         id=passage.id,
         store=DEVICE,
         namespace=passage.namespace,

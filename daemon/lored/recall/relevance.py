@@ -8,19 +8,20 @@ import math
 import re
 from typing import NamedTuple
 
-from lored.index.generation import Generation
+from lored.index.index import Index
 from lored.index.meaning.requests import Near
-from lored.index.rows import Row, Selection
+from lored.index.rows import Row
+from lored.index.selection import Selection
 from lored.index.terms import query_terms
 from lored.recall.injection import Candidate, Miss
-from lored.recall.search import Weighed, abridge, search, weigh_terms
-from lored.recall.words import GRAMMAR, content_size, telling
+from lored.recall.search import TermWeights, abridge, search, weigh_terms
+from lored.recall.words import GRAMMAR, content_size, informativeness
 
 # The word strength that a memory needs to be injected unasked. Two shared ordinary words out of six reach it, as does
 # one ordinary and one everyday word if the prompt says little else.
 _UNASKED = 1.05
 # The word strength that a memory needs if the caller asked for memories. One ordinary word out of six reaches it.
-ASKED_FOR = 0.35
+ASKED_FOR_THRESHOLD = 0.35
 # A match with less than this share of the best match's merit is left out.
 _SHARE_OF_BEST = 0.6
 # A memory that is left out with at least this merit is recorded, for `lorectl why`.
@@ -39,7 +40,7 @@ _WORD_BONUS = 0.2
 # Multiplies the similarity that is needed if the caller asked for memories.
 _ASKED_FOR_FACTOR = 0.65
 # How many neighbours to fetch. The farthest one's similarity is the baseline that a match has to beat by the margin.
-NEAREST = 16
+NEIGHBOUR_COUNT = 16
 _BASELINE_MARGIN = 0.17
 _CANDIDATES = 8
 _MAX_CHARACTERS = 3_000
@@ -60,7 +61,7 @@ class _WordMatch(NamedTuple):
     shared: tuple[str, ...] = ()
 
 
-class Wording(NamedTuple):
+class TextMatches(NamedTuple):
     """A text, and the memories that share words with it."""
 
     text: str
@@ -71,7 +72,7 @@ class Wording(NamedTuple):
     near: Near | None = None
 
 
-def by_words(index: Generation, selection: Selection, text: str) -> Wording:
+def match_by_words(index: Index, selection: Selection, text: str) -> TextMatches:
     """Find the memories that share words with a text, and measure how strongly each matches."""
     text = abridge(text, _MAX_CHARACTERS)
     lines = {frozenset(query_terms(line)) - GRAMMAR for line in set(_LINE_OR_SENTENCE_END.split(text))}
@@ -79,8 +80,8 @@ def by_words(index: Generation, selection: Selection, text: str) -> Wording:
     counts = weigh_terms(index, selection, sorted(terms))
     hits = search(index, selection, counts.weights, _CANDIDATES, exact=False)
     if not hits:
-        return Wording(text, content_size(terms), [])
-    weights = {term: telling(term) * _rarity(term, counts) for term in terms}
+        return TextMatches(text, content_size(terms), [])
+    weights = {term: informativeness(term) * _rarity(term, counts) for term in terms}
 
     def weigh(subset: frozenset[str]) -> float:
         return math.fsum(map(weights.__getitem__, subset))
@@ -90,18 +91,18 @@ def by_words(index: Generation, selection: Selection, text: str) -> Wording:
     matches = []
     for hit in hits:
         shared = hit.terms & terms
-        if weigh(shared) >= ASKED_FOR:
+        if weigh(shared) >= ASKED_FOR_THRESHOLD:
             memory_size = content_size(hit.terms)
             strength = max(_strength(weigh(part & shared), size, memory_size) for part, size in parts if part & shared)
             heaviest_first = tuple(sorted(shared, key=lambda term: (-weights[term], term)))
             matches.append(_WordMatch(hit.row, hit.terms, strength, heaviest_first))
-    return Wording(text, content_size(terms), matches)
+    return TextMatches(text, content_size(terms), matches)
 
 
-def bearing_on(
-    index: Generation,
+def relevant_memories(
+    index: Index,
     selection: Selection,
-    wording: Wording,
+    wording: TextMatches,
     limit: int,
     threshold: float = _UNASKED,
     missed: list[Miss] | None = None,
@@ -140,7 +141,7 @@ def _explain(match: _WordMatch, near: Near | None, merit: float) -> str:
     return f"{' and '.join(reasons)} (merit {merit:.2f})"
 
 
-def _closeness(wording: Wording, near: Near, threshold: float) -> dict[int, float]:
+def _closeness(wording: TextMatches, near: Near, threshold: float) -> dict[int, float]:
     """Each row's similarity in meaning, as a share of the similarity that is needed.
 
     A short text is near to many things by chance, and so is any text in a large store. Both therefore need more.
@@ -148,8 +149,8 @@ def _closeness(wording: Wording, near: Near, threshold: float) -> dict[int, floa
     needed = _ENOUGH_SIMILARITY + _PER_MISSING_WORD * max(_FULL_SIZE - wording.size, 0)
     needed -= _PER_HALVING * max(math.log2(_USUAL_STORE / max(near.among, _SMALL_STORE)), 0)
     similarities = list(near.similarity.values())
-    if len(similarities) >= NEAREST:
-        needed = max(needed, similarities[NEAREST - 1] + _BASELINE_MARGIN)
+    if len(similarities) >= NEIGHBOUR_COUNT:
+        needed = max(needed, similarities[NEIGHBOUR_COUNT - 1] + _BASELINE_MARGIN)
     if threshold < _UNASKED:
         needed *= _ASKED_FOR_FACTOR
     return {n: similarity / needed for n, similarity in near.similarity.items()}
@@ -171,7 +172,7 @@ def _named_values(text: str) -> set[tuple[str, str]]:
     return {(word or port, quoted or number) for word, quoted, port, number in _NAMED_VALUE.findall(text.lower())}
 
 
-def _rarity(term: str, counts: Weighed) -> float:
+def _rarity(term: str, counts: TermWeights) -> float:
     """1 for a term that one memory holds, falling towards 0 as more memories do.
 
     It falls slowly at first, because a term can name a subject even if many memories are about that subject.

@@ -6,10 +6,10 @@ from lored.model.memories import Memory
 from lored.model.passages import PASSAGE
 from lored.model.periods import Period
 from lored.recall.facts import FACT
-from lored.recall.search import Weighed, score_of, weight_of
+from lored.recall.search import TermWeights, score_of, weight_of
 
 # Score factors for hits that are not memories. Somebody chose to keep a memory, so other hits must match better.
-AGAINST_A_MEMORY = {"fact": 0.9, "passage": 0.8, "turn": 0.6}
+SCORE_FACTORS = {"fact": 0.9, "passage": 0.8, "turn": 0.6}
 # The similarity in meaning that a hit needs if it has none of the query's words.
 LEAST_SIMILARITY = 0.25
 # The similarity up to which meaning adds nothing to a score.
@@ -26,7 +26,11 @@ _GOOD_HIT_SHARE = 0.3
 
 class Scale:
     def __init__(
-        self, terms: Sequence[str], indexes: Sequence[Weighed], neighbours: Sequence[Weighed], period: Period | None
+        self,
+        terms: Sequence[str],
+        indexes: Sequence[TermWeights],
+        neighbours: Sequence[TermWeights],
+        period: Period | None,
     ) -> None:
         """Weigh the terms by their frequency in all the indexes together, so that scores can be compared."""
         size = sum(index.size for index in indexes) + 1
@@ -52,7 +56,7 @@ class Scale:
         return score
 
 
-def with_room_for(ranked: Sequence[tuple[float, Memory]], limit: int) -> list[int]:
+def choose_hits(ranked: Sequence[tuple[float, Memory]], limit: int) -> list[int]:
     """The positions in `ranked` of the hits to keep.
 
     Facts and turns each get at most half of the places while other good hits are waiting, because one entity can have

@@ -11,13 +11,14 @@ from typing import NamedTuple, TypeVar
 
 from msgspec.structs import replace
 
-from lored.index.generation import Generation
+from lored.index.index import Index
 from lored.index.meaning.requests import FindNearest
-from lored.index.rows import Row, Rows, Selection
+from lored.index.rows import Row, Rows
+from lored.index.selection import Selection
 from lored.index.terms import fold, query_terms
 from lored.index.text import LabelFilters, TextIndex, label
 from lored.model.memories import Memory, one_line, shorten
-from lored.recall.words import EVERYDAY, GRAMMAR, telling
+from lored.recall.words import EVERYDAY, GRAMMAR, informativeness
 
 T = TypeVar("T")
 
@@ -44,7 +45,7 @@ class Match(NamedTuple):
     terms: frozenset[str]
 
 
-class Weighed(NamedTuple):
+class TermWeights(NamedTuple):
     """The weights of a query's best terms in one index, heaviest first, and the counts that they come from."""
 
     weights: dict[str, float]
@@ -62,26 +63,24 @@ def content_terms(query: str, *, everyday: bool = True) -> list[str]:
     return [term for term in query_terms(abridge(query)) if term not in GRAMMAR and (everyday or term not in EVERYDAY)]
 
 
-def weigh_terms(index: Generation, selection: Selection, terms: list[str]) -> Weighed:
+def weigh_terms(index: Index, selection: Selection, terms: list[str]) -> TermWeights:
     return weigh_terms_in(index.text, _reach_filters(index.rows, selection), index.rows.size(selection.reaches), terms)
 
 
-def weigh_terms_in(text: TextIndex, reach_filters: LabelFilters, size: int, terms: list[str]) -> Weighed:
+def weigh_terms_in(text: TextIndex, reach_filters: LabelFilters, size: int, terms: list[str]) -> TermWeights:
     """Weigh terms by how few of the `size` visible rows hold them."""
     rough = {term: count for term in terms if (count := text.rough_frequency(term))}
-    counted = sorted(rough, key=lambda term: (rough[term] / (telling(term) or 1), term))
+    counted = sorted(rough, key=lambda term: (rough[term] / (informativeness(term) or 1), term))
     # For a restricted caller every term is counted exactly, or hidden memories would decide which are kept.
     counted = counted if reach_filters else counted[:_MAX_COUNTED_TERMS]
     frequencies = {term: min(count, size) for term, count in text.frequencies(counted, reach_filters).items() if count}
     weights = {term: weight_of(term, count, size) for term, count in frequencies.items()}
     weights = dict(sorted(weights.items(), key=lambda pair: (-pair[1], pair[0]))[:_MAX_TERMS])
     frequencies |= {term: min(rough[term], size) for term in rough.keys() - counted}
-    return Weighed(weights, frequencies, size)
+    return TermWeights(weights, frequencies, size)
 
 
-def search(
-    index: Generation, selection: Selection, weights: dict[str, float], limit: int, *, exact: bool
-) -> list[Match]:
+def search(index: Index, selection: Selection, weights: dict[str, float], limit: int, *, exact: bool) -> list[Match]:
     """The best matches for weighted terms. With `exact`, the newest win a large tie, which takes longer."""
     filters = _filters_for(index.rows, selection)
     best_of = functools.partial(_best, index.rows, selection, weights, limit)
@@ -114,11 +113,11 @@ def _best(rows: Rows, selection: Selection, weights: dict[str, float], limit: in
     return sorted(matches, key=lambda match: -match.score)[:limit]
 
 
-def holding(index: Generation, selection: Selection, terms: list[str], limit: int) -> list[Row]:
+def rows_with_terms(index: Index, selection: Selection, terms: list[str], limit: int) -> list[Row]:
     """A few memories that hold many of these terms. Cheaper than a search, and in no particular order."""
     if not terms:
         return []
-    weights = {term: telling(term) for term in terms[:_MAX_TERMS]}
+    weights = {term: informativeness(term) for term in terms[:_MAX_TERMS]}
     numbers, _ = index.text.candidates(weights, _filters_for(index.rows, selection), limit)
     return index.rows.select(selection, among=numbers)
 
@@ -129,7 +128,7 @@ def _reach_filters(rows: Rows, selection: Selection) -> LabelFilters:
 
 
 def weight_of(term: str, holders: int, size: int) -> float:
-    return math.log(1 + (size - holders + 0.5) / (holders + 0.5)) * max(telling(term), 0.5)
+    return math.log(1 + (size - holders + 0.5) / (holders + 0.5)) * max(informativeness(term), 0.5)
 
 
 def _filters_for(rows: Rows, selection: Selection) -> LabelFilters:
@@ -165,7 +164,7 @@ def search_terms(query: str, *, literal: bool) -> list[str]:
 
 
 async def find_matches(
-    index: Generation,
+    index: Index,
     selection: Selection,
     weights: dict[str, float],
     limit: int,
@@ -183,14 +182,16 @@ async def find_matches(
     return matches
 
 
-async def find_literally(index: Generation, selection: Selection, text: str, limit: int) -> list[Match]:
+async def find_literally(index: Index, selection: Selection, text: str, limit: int) -> list[Match]:
     if not text.strip():
         return []
     rows = await index.scan(lambda rows: rows.select(replace(selection, literal=text), limit=limit))
     return [Match(row, 1.0, frozenset()) for row in rows]
 
 
-def nearest(index: Generation, selection: Selection, text: str, limit: int, also: Sequence[int] = ()) -> FindNearest:
+def nearest_memories_request(
+    index: Index, selection: Selection, text: str, limit: int, also: Sequence[int] = ()
+) -> FindNearest:
     """A request to the embedder for the memories nearest to a text. It carries only part of the selection."""
     return FindNearest(
         text=text,
@@ -211,7 +212,7 @@ def snippet(memory: Memory, query: str, terms: list[str]) -> str:
         return text
     lowered = text.lower()
     # Stemming can change a term's last letter ("query" becomes "queri"), so that letter is not looked for.
-    prefixes = [term[: max(len(term) - 1, 3)] for term in sorted(terms, key=telling, reverse=True)]
+    prefixes = [term[: max(len(term) - 1, 3)] for term in sorted(terms, key=informativeness, reverse=True)]
     positions = map(lowered.find, [one_line(query).lower(), *prefixes])
     position = next((offset for offset in positions if offset >= 0), 0)
     if position < _SNIPPET_CHARACTERS // 2:

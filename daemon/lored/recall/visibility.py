@@ -4,13 +4,14 @@ from datetime import datetime
 
 from msgspec.structs import replace
 
-from lored.index.claims import Reach, reaches_in
-from lored.index.passages import PassageIndex, Span
+from lored.index.claims import ClaimSelection, reaches_in
+from lored.index.passages import PassageIndex, PassageSelection
 from lored.index.reaches import parts_of
-from lored.index.rows import Rows, Selection
+from lored.index.rows import Rows
+from lored.index.selection import Selection
 from lored.model import scopes
 from lored.model.caller import EVERY, PUBLIC, Caller
-from lored.model.directory import Directory
+from lored.model.scope_directory import ScopeDirectory
 
 
 def visible(rows: Rows, caller: Caller, scope: str | None = None) -> Selection:
@@ -26,28 +27,32 @@ def visible(rows: Rows, caller: Caller, scope: str | None = None) -> Selection:
     if scope is None:
         here = caller.place.scopes
         return replace(selection, reaches=own_reaches, scopes=here, shadowing=here)
-    named = rows.places.aliases.current(caller.place.scope_named(scope))
+    named = rows.places.aliases.current(caller.place.parse_scope(scope))
     # A repository in a subgroup may have earlier memories under its short name.
-    short = [name for name in caller.place.scopes if name != named and name == scopes.shortened(named)]
+    short = [name for name in caller.place.scopes if name != named and name == scopes.to_short_scope(named)]
     return replace(selection, reaches=own_reaches, scopes=(named, *short))
 
 
-def visible_passages(index: PassageIndex, caller: Caller, selection: Selection, directory: Directory) -> Span:
+def visible_passages(
+    index: PassageIndex, caller: Caller, selection: Selection, directory: ScopeDirectory
+) -> PassageSelection:
     """The passages of sessions that a caller may see, in the same scopes and period as a selection of memories."""
     tallies = [(reach, scope) for reach, scope, _ in index.tallies() if _sees(caller, reach)]
     wanted = selection.scopes
     if wanted is not None:
         tallies = [(reach, scope) for reach, scope in tallies if not _is_foreign(directory, caller, reach)]
     written = wanted and tuple({scope for _, scope in tallies if directory.aliases.current(scope) in wanted})
-    return Span(tuple({reach for reach, _ in tallies}), written, selection.since, selection.until)
+    return PassageSelection(tuple({reach for reach, _ in tallies}), written, selection.since, selection.until)
 
 
-def visible_claims(rows: Rows, caller: Caller, scope: str | None = None, known_at: datetime | None = None) -> Reach:
+def visible_claims(
+    rows: Rows, caller: Caller, scope: str | None = None, known_at: datetime | None = None
+) -> ClaimSelection:
     """The claims that a caller may see. Entities and facts are resolved from these alone."""
     wanted = visible(rows, caller, scope).scopes
     written = wanted and tuple(name for current in wanted for name in (current, *rows.places.aliases.former(current)))
     foreign = tuple(reach for reach in reaches_in(rows.db, written or ()) if _is_foreign(rows.places, caller, reach))
-    return Reach(
+    return ClaimSelection(
         namespaces=None if EVERY in caller.namespaces else (*sorted(caller.namespaces), PUBLIC),
         scopes=written,
         known_at=known_at.timestamp() if known_at else None,
@@ -58,9 +63,9 @@ def visible_claims(rows: Rows, caller: Caller, scope: str | None = None, known_a
 
 def _sees(caller: Caller, reach: str) -> bool:
     store, namespace, audience, _ = parts_of(reach)
-    return caller.sees(store, namespace, audience)
+    return caller.can_see(store, namespace, audience)
 
 
-def _is_foreign(directory: Directory, caller: Caller, reach: str) -> bool:
+def _is_foreign(directory: ScopeDirectory, caller: Caller, reach: str) -> bool:
     """Whether a reach belongs to another project that has the same scope as the caller's."""
     return directory.is_foreign(parts_of(reach).written_in, caller.place.all_lineages)

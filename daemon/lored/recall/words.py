@@ -43,7 +43,7 @@ EVERYDAY = frozenset(terms_of(_EVERYDAY)) - GRAMMAR
 _EVERYDAY_WEIGHT = 0.35
 
 
-def telling(term: str) -> float:
+def informativeness(term: str) -> float:
     """How informative a term is: 1 for an ordinary word, less for a very common one, more for a code or a compound."""
     if term in GRAMMAR:
         return 0.0

@@ -9,10 +9,10 @@ from typing import Any, NamedTuple
 
 from lore_client import files
 from lored.model import limits, lorekit
-from lored.model.decoding import scrub
+from lored.model.decoding import replace_surrogates
 from lored.model.errors import Invalid
 from lored.model.memories import Memory
-from lored.model.screen import normalise
+from lored.model.screen import normalise_name
 from lored.store.layout import Stamp, blob_id, is_portable, stamp_at
 from lored.system import disk
 
@@ -41,7 +41,9 @@ def listing(root: str) -> Listing:
 
     def note_failure(error: OSError) -> None:
         if isinstance(error, PermissionError):
-            found.denied[scrub(Path(error.filename).relative_to(root).as_posix())] = scrub(disk.explain(error))
+            found.denied[replace_surrogates(Path(error.filename).relative_to(root).as_posix())] = replace_surrogates(
+                disk.explain(error)
+            )
 
     for name in FOLDERS:
         try:
@@ -102,7 +104,11 @@ def publish(root: str, memory: Memory, known: str | None) -> Path:
         if Path(os.path.realpath(path.parent)) != path.parent:
             raise Invalid(f"{path.parent} is a link, which Lore does not follow. Replace it with a folder.")
         header = _header_of(path) if os.path.lexists(path) else {}
-        if not os.path.lexists(path) or normalise(str(header.get("key") or "")) == memory.key or (known and header):
+        if (
+            not os.path.lexists(path)
+            or normalise_name(str(header.get("key") or "")) == memory.key
+            or (known and header)
+        ):
             files.replace(path, lorekit.render(memory, header).encode())
             return path
         known = None

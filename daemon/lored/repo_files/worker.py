@@ -12,14 +12,14 @@ from msgspec.structs import replace
 from lored.index.terms import fold
 from lored.model import limits, scopes
 from lored.model.caller import PUBLIC, Provenance
-from lored.model.decoding import in_plain_words, scrub
+from lored.model.decoding import describe_validation_error, replace_surrogates
 from lored.model.details import Details
 from lored.model.entries import derive_id
 from lored.model.errors import Invalid, LoreError
 from lored.model.lifecycles import ACTIVE, ARCHIVED
-from lored.model.memories import Kind, Memory, memory_id, one_line, title_of
-from lored.model.passages import shaped
-from lored.model.screen import Screen, stripped
+from lored.model.memories import Kind, Memory, derive_title, memory_id, one_line
+from lored.model.passages import wrap_as_memory
+from lored.model.screen import Screen, sanitize
 from lored.model.stores import REPO
 from lored.model.times import parse_timestamp
 from lored.repo_files import folder
@@ -38,9 +38,9 @@ def answer(task: ReadMemoryFiles) -> MemoryFiles:
     try:
         return _read_when_still(task)
     except PermissionError as error:
-        return MemoryFiles(denied={WHOLE_WORKTREE: scrub(disk.explain(error))})
+        return MemoryFiles(denied={WHOLE_WORKTREE: replace_surrogates(disk.explain(error))})
     except (LoreError, GitFailed, OSError) as error:
-        return MemoryFiles(faults=[stripped(f"The repository's memory files cannot be read: {error}")[:500]])
+        return MemoryFiles(faults=[sanitize(f"The repository's memory files cannot be read: {error}")[:500]])
 
 
 def _read_when_still(request: ReadMemoryFiles) -> MemoryFiles:
@@ -75,9 +75,9 @@ def _read_all(request: ReadMemoryFiles, root: str, listed: dict[str, Stamp]) -> 
                 if (other := memories.setdefault(memory.id, memory)) is not memory and other.provenance:
                     raise Invalid(f"{other.provenance.file} has the same key; change one")
         except PermissionError as error:
-            found.denied[scrub(path)] = scrub(disk.explain(error))
+            found.denied[replace_surrogates(path)] = replace_surrogates(disk.explain(error))
         except LoreError as error:
-            found.faults.append(stripped(f"{os.path.join(root, path)} is skipped: {str(error).rstrip('.')}."))
+            found.faults.append(sanitize(f"{os.path.join(root, path)} is skipped: {str(error).rstrip('.')}."))
     found.memories = list(memories.values())
     return found
 
@@ -87,29 +87,29 @@ def _memory(request: ReadMemoryFiles, path: str, fields: dict[str, Any], text: s
 
     def line(name: str, limit: int = limits.LABEL_CHARACTERS) -> str | None:
         value = fields.get(name)
-        return screen.line(stripped(str(value)), name, limit) if value not in (None, "", "null", "~") else None
+        return screen.line(sanitize(str(value)), name, limit) if value not in (None, "", "null", "~") else None
 
     def listed(name: str) -> tuple[str, ...]:
         value = fields.get(name) or []
         items = value if isinstance(value, list) else str(value).split(",")
-        return screen.names(filter(None, (stripped(str(item)) for item in items)), name[:-1])
+        return screen.names(filter(None, (sanitize(str(item)) for item in items)), name[:-1])
 
     def moment(name: str) -> datetime | None:
         return parse_timestamp(given) if (given := line(name)) else None
 
-    scope, text = _scope(line("scope", 1_000), request.scopes), screen.text(stripped(text, markdown=True))
-    key = line("key", limits.KEY_CHARACTERS) or stripped(one_line(Path(path).stem))
+    scope, text = _scope(line("scope", 1_000), request.scopes), screen.text(sanitize(text, markdown=True))
+    key = line("key", limits.KEY_CHARACTERS) or sanitize(one_line(Path(path).stem))
     kind, count = (line("kind") or "").lower(), line("seen_count") or ""
     provenance = Provenance(
-        kind="file", cwd=stripped(os.fsdecode(request.root)), file=stripped(path), branch=line("origin_branch")
+        kind="file", cwd=sanitize(os.fsdecode(request.root)), file=sanitize(path), branch=line("origin_branch")
     )
-    memory = shaped(
+    memory = wrap_as_memory(
         id=memory_id(REPO, derive_id(REPO, ascii(request.root), scope, key, digits=20)),
         store=REPO,
         namespace=PUBLIC,
         scope=scope,
         key=key,
-        title=line("title", limits.TITLE_CHARACTERS) or title_of(text),
+        title=line("title", limits.TITLE_CHARACTERS) or derive_title(text),
         text=text,
         time=moment("updated") or moment("created") or written,
         provenance=provenance,
@@ -133,15 +133,15 @@ def _details(fields: dict[str, Any]) -> Details:
     for its in msgspec.structs.fields(Details):
         if (value := fields.get(its.name)) not in (None, "", "null", "~"):
             value = value.split(",") if isinstance(value, str) and its.default == () else value
-            screened = [stripped(str(part)) for part in value] if isinstance(value, list) else value
+            screened = [sanitize(str(part)) for part in value] if isinstance(value, list) else value
             screened = (
-                {name: stripped(str(its)) for name, its in value.items()} if isinstance(value, dict) else screened
+                {name: sanitize(str(its)) for name, its in value.items()} if isinstance(value, dict) else screened
             )
-            given[its.name] = stripped(value) if isinstance(value, str) else screened
+            given[its.name] = sanitize(value) if isinstance(value, str) else screened
     try:
         return msgspec.convert(given, Details, strict=False)
     except msgspec.ValidationError as error:
-        raise Invalid(f"{in_plain_words(error)}; mend its header") from None
+        raise Invalid(f"{describe_validation_error(error)}; mend its header") from None
 
 
 def _scope(stated: str | None, names: list[str]) -> str:

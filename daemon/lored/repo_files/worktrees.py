@@ -13,7 +13,7 @@ from lored.index.worktrees import WorktreeRows
 from lored.model.entries import derive_id
 from lored.model.errors import Unavailable
 from lored.model.memories import Memory
-from lored.model.screen import stripped
+from lored.model.screen import sanitize
 from lored.repo_files import folder
 from lored.repo_files.requests import WHOLE_WORKTREE, MemoryFiles, ReadMemoryFiles
 from lored.runtime.connections import Launch
@@ -131,7 +131,7 @@ class Worktrees(Service):
             for worktree in due:
                 worktree.looked.set()
         if denied := {why for worktree in self._followed.values() for why in worktree.denied.values()}:
-            raise Unavailable(stripped(disk.explain_denials(denied)))
+            raise Unavailable(sanitize(disk.explain_denials(denied)))
 
     async def _look(self, worktree: Worktree) -> None:
         checkout = worktree.checkout
@@ -152,7 +152,7 @@ class Worktrees(Service):
         listed, denied = await asyncio.to_thread(folder.listing, checkout.root)
         fetched = worktree.signs[-1].stat().st_mtime_ns if worktree.signs[-1].exists() else 0
         state = derive_id(fingerprint(listed), repr(task), f"{trusted} {checkout.commit} {fetched}")
-        if not denied and (last := rows.last_look()) and last[0] == state:
+        if not denied and (last := rows.last_scan()) and last[0] == state:
             found = msgspec.json.decode(last[1], type=MemoryFiles)
         else:
             found = MemoryFiles(denied=denied)
@@ -163,7 +163,7 @@ class Worktrees(Service):
             async with self._index.changing_rows(index_folder):
                 # The system can lift a denial without touching a file, so such a look is never reused.
                 reusable_for = "" if found.denied else state
-                rows.note_look(reusable_for, msgspec.json.encode(MemoryFiles([], found.waiting, found.faults)))
+                rows.save_scan(reusable_for, msgspec.json.encode(MemoryFiles([], found.waiting, found.faults)))
         worktree.waiting = len(found.waiting) if trusted else len(listed)
         worktree.strangers, worktree.faults, worktree.denied = found.waiting, found.faults, found.denied
 

@@ -9,7 +9,7 @@ from msgspec import Struct
 
 from lored.index.terms import terms_of
 from lored.model.memories import Memory, one_line, short_id, shorten
-from lored.recall.words import GRAMMAR, telling
+from lored.recall.words import GRAMMAR, informativeness
 
 _UNFINISHED = re.compile(
     r"\b(?:wip|todo|fixme|draft|revert\w*|start(?:ed|ing)?|begin|began|part(?:ial\w*| \d| of)|first step|towards?|"
@@ -102,5 +102,5 @@ def _is_about(task: Memory, asked: frozenset[str], line: str, said: frozenset[st
     if done != wanted and (done or any(deed & said for deed in _DEEDS if wanted and not deed & asked)):
         return False
     asked -= done
-    numbers, shared = {term for term in asked if term.isdecimal()}, sum(map(telling, asked & said))
-    return numbers <= said and shared >= max(_LEAST_WEIGHT - bool(done) / 2, _SHARE * sum(map(telling, asked)))
+    numbers, shared = {term for term in asked if term.isdecimal()}, sum(map(informativeness, asked & said))
+    return numbers <= said and shared >= max(_LEAST_WEIGHT - bool(done) / 2, _SHARE * sum(map(informativeness, asked)))

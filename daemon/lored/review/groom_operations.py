@@ -21,18 +21,18 @@ from lored.model.details import DECISION, STATE
 from lored.model.errors import Invalid, LoreError
 from lored.model.graph.claims import GOVERNS, slug
 from lored.model.lifecycles import ARCHIVED
-from lored.model.memories import Kind, short_id, title_of
-from lored.model.screen import stripped
-from lored.recall.facts import View
-from lored.recall.relevance import bearing_on, by_words
+from lored.model.memories import Kind, derive_title, short_id
+from lored.model.screen import sanitize
+from lored.recall.facts import GraphView
+from lored.recall.relevance import match_by_words, relevant_memories
 from lored.recall.visibility import visible
 from lored.recall.words import GRAMMAR
 from lored.review.grooming import Survey, look_over
 from lored.review.inbox import with_id
 from lored.review.lint import Finding
 from lored.search.listing import List, matching
-from lored.writer.memories import state_key
 from lored.writer.requests import Request, Revise
+from lored.writer.whole_writes import state_key
 
 _MOST_OF_THE_GRAPH = 500
 _AT_ONCE = 200
@@ -92,7 +92,7 @@ class Key(Struct, frozen=True):
 
 
 async def lint(call: Call, request: InScope) -> Findings:
-    index, today = call.index.current, call.caller.today
+    index, today = call.index, call.caller.today
     report = await look_over(
         call.index,
         call.runtime.workers,
@@ -105,10 +105,10 @@ async def lint(call: Call, request: InScope) -> Findings:
     return Findings(report.findings + others, report.total_findings + len(others))
 
 
-def _of_the_graph(view: View, today: date) -> Iterator[Finding]:
+def _of_the_graph(view: GraphView, today: date) -> Iterator[Finding]:
     for its in (its for its in waiting(view, today) if its.fact):
         yield Finding(f"{its.kind}-fact", its.id, its.source, " ".join([f"{its.text}.", *its.reasons]))
-    for key in view.everything():
+    for key in view.all_entities():
         declarations, id_ = view.entities.identity(key).declarations, view.id_of(key)
         if not declarations:
             if any(fact.statement.predicate != GOVERNS for fact in view.facts_of(key)):
@@ -120,7 +120,7 @@ def _of_the_graph(view: View, today: date) -> Iterator[Finding]:
 
 
 async def dedupe(call: Call, request: Dedupe) -> Clusters:
-    index, threshold = call.index.current, request.threshold or call.config.settings.review.similarity
+    index, threshold = call.index, request.threshold or call.config.settings.review.similarity
     selection = visible(index.rows, call.caller, request.scope)
     report = await look_over(call.index, call.runtime.workers, Survey(selection, threshold, None))
 
@@ -160,13 +160,13 @@ async def archive_all(call: Call, request: ArchiveAll) -> Archived:
 
 async def suggest_key(call: Call, request: SuggestKey) -> Key:
     """That of a memory on the same subject, so that it recurs. Otherwise one from the words that will not change."""
-    index, text = call.index.current, stripped(request.text[:4_000])
+    index, text = call.index, sanitize(request.text[:4_000])
     if request.kind == STATE:
         return Key(state_key(text), None)
     selection = replace(visible(index.rows, call.caller), hide_shadowed=True, kinds=request.kind and (request.kind,))
-    for match in bearing_on(index, selection, by_words(index, selection, text), 1):
+    for match in relevant_memories(index, selection, match_by_words(index, selection, text), 1):
         return Key(match.memory.key, match.memory.id)
-    words = [word for word in slug(title_of(text)[:59] if text else "").split("-") if set(terms_of(word)) - GRAMMAR]
+    words = [word for word in slug(derive_title(text)[:59] if text else "").split("-") if set(terms_of(word)) - GRAMMAR]
     lasting = [word for word in words if not any(map(str.isdigit, word)) and word not in ("pr", "issue")]
     if not (key := "-".join((lasting or words)[:_WORDS_IN_A_KEY])):
         raise Invalid("Give the text or the title of the memory.")

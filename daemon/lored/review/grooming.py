@@ -12,12 +12,13 @@ from msgspec.structs import replace
 
 from lored.index import database
 from lored.index.index import Index
-from lored.index.rows import Rows, Selection
+from lored.index.rows import Rows
+from lored.index.selection import Selection
 from lored.index.terms import terms_of
 from lored.model import scopes
 from lored.model.details import DIGEST, STATE
-from lored.model.directory import Directory
 from lored.model.memories import Memory
+from lored.model.scope_directory import ScopeDirectory
 from lored.review.duplicates import clusters_in
 from lored.review.lint import Finding, findings_in
 from lored.runtime.connections import Launch
@@ -81,7 +82,7 @@ def _report(rows: Rows, survey: Survey) -> Report:
     return Report(findings[:_MOST_REPORTED], clusters[:_MOST_REPORTED], len(findings), len(clusters))
 
 
-def _clusters(memories: list[Memory], survey: Survey, places: Directory) -> Iterator[Cluster]:
+def _clusters(memories: list[Memory], survey: Survey, places: ScopeDirectory) -> Iterator[Cluster]:
     """Only among memories that have the same readers, and that agree in saying yes or no."""
     groups = defaultdict[object, list[Memory]](list)
     declared = {

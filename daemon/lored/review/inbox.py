@@ -7,21 +7,22 @@ from typing import NamedTuple
 from msgspec import UNSET
 from msgspec.structs import replace
 
-from lored.index.rows import Rows, Selection
+from lored.index.rows import Rows
+from lored.index.selection import Selection
 from lored.model.caller import Provenance
-from lored.model.details import PROSE, Details
+from lored.model.details import PROSE_FIELDS, Details
 from lored.model.entries import derive_id
+from lored.model.inbox_item import InboxItem, InboxKind, Side
 from lored.model.lifecycles import ACTIVE, WAITING
 from lored.model.memories import Change, Memory, short_id
-from lored.model.resolving import changes_in, rivals_of
-from lored.model.waiting import Side, Waiting, WaitingKind
+from lored.model.resolving import changes_in, conflict_alternatives
 from lored.review.grooming import Report
 
-_BACKGROUND = [name for name in Details.__struct_fields__ if name not in PROSE]
+_BACKGROUND = [name for name in Details.__struct_fields__ if name not in PROSE_FIELDS]
 
 
 class AboutMemory(NamedTuple):
-    item: Waiting
+    item: InboxItem
     memory: Memory
     # Those that contradict or repeat it.
     others: tuple[Memory, ...] = ()
@@ -75,14 +76,14 @@ def with_id(rows: Rows, selection: Selection, id_: str) -> Memory | None:
     return next((row.memory() for row in rows.select(replace(selection, id_prefix=id_)) if row.id == id_), None)
 
 
-def _item(kind: WaitingKind, memory: Memory, reasons: list[str], *about: str, other: Side | None = None) -> Waiting:
+def _item(kind: InboxKind, memory: Memory, reasons: list[str], *about: str, other: Side | None = None) -> InboxItem:
     """A verdict is on what was shown, so the id changes with the memory."""
     id_ = derive_id(kind, memory.id, str(memory.revisions), memory.digest, *about, digits=20)
     sides = (
         (Side("As it is" if kind in ("proposal", "conflict") else memory.address, memory.text), other) if other else ()
     )
     editable = other.text if other and kind == "proposal" else memory.text
-    return Waiting(id_, kind, memory.body, reasons, f"{memory.store}:{memory.address}", memory.id, sides, editable)
+    return InboxItem(id_, kind, memory.body, reasons, f"{memory.store}:{memory.address}", memory.id, sides, editable)
 
 
 def _judged(memory: Memory) -> Iterator[AboutMemory]:
@@ -92,7 +93,7 @@ def _judged(memory: Memory) -> Iterator[AboutMemory]:
         reasons = [f"It {told}" + ", and is no longer shown" * memory.is_silenced + "."]
         reasons += [f'The last reason given: "{outcomes.note}"'] * bool(outcomes.note)
         yield AboutMemory(_item("failing", memory, [*reasons, "To approve keeps it; to reject archives it."]), memory)
-    elif memory.is_offered:
+    elif memory.awaits_branch_promotion:
         reason = "Its branch is merged. To approve moves it to the repository; to reject leaves it on the branch."
         yield AboutMemory(_item("merged", memory, [reason]), memory)
 
@@ -106,14 +107,14 @@ def _proposal(rows: Rows, memory: Memory) -> AboutMemory:
         is_new = memory.status == WAITING and not number
         told = _told(replace(change, text=UNSET, kind=UNSET, details={}) if is_new else change)
         what = f"this {memory.kind}{f', with {told}' * bool(told)}" if is_new else told
-        more = memory.details.told(*_BACKGROUND) if is_new else []
+        more = memory.details.format_lines(*_BACKGROUND) if is_new else []
         reasons += [f"{_who(entry.caller)} proposes {what}.", *filter(None, [change.note]), *more]
     other = _other("As proposed", memory, [change for _, change in proposed])
     return AboutMemory(_item("proposal", memory, reasons, other=other), memory)
 
 
 def _conflict(rows: Rows, memory: Memory) -> AboutMemory:
-    rivals = rivals_of(memory, rows.history(memory.store, memory.record))
+    rivals = conflict_alternatives(memory, rows.history(memory.store, memory.record))
     told = ", ".join(dict.fromkeys("the approval" if its.approves else _told(its) for its in rivals))
     how = "approved and rejected" if "review" in memory.conflicts else "changed twice"
     reason = f"It was {how} at once. To approve keeps it as it is, {memory.status}; to reject takes {told}."

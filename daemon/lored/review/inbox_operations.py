@@ -13,7 +13,7 @@ from lored.callers.call import Call
 from lored.callers.requests import Limit, bounded
 from lored.graph import waiting_facts as facts
 from lored.graph.operations import add_claims, viewing
-from lored.index.rows import Selection
+from lored.index.selection import Selection
 from lored.memories.reading import may_read_proposed
 from lored.memories.remember import receipt
 from lored.memories.revise import change
@@ -21,7 +21,7 @@ from lored.model import scopes
 from lored.model.entries import derive_id
 from lored.model.errors import Invalid, NotFound
 from lored.model.lifecycles import WAITING
-from lored.model.memories import MERGED, Memory, one_line, short_id, shorten
+from lored.model.memories import MERGED_BRANCH, Memory, one_line, short_id, shorten
 from lored.model.screen import Screen
 from lored.model.stores import OWN_STORES, PERSONAL
 from lored.model.times import parse_deadline
@@ -32,9 +32,9 @@ from lored.review.grooming import Survey, look_over
 from lored.review.inbox import AboutMemory
 from lored.review.scope_questions import AboutScopes, questions
 from lored.sync.unmerged_files import AboutFile, files_waiting
-from lored.writer.branch_merge import Landings
+from lored.writer.branch_merge import BranchMergeWrites
 from lored.writer.requests import Action, Fields, Request, Revise
-from lored.writer.revising import Revisions
+from lored.writer.revising import RevisionWrites
 from lored.writer.writes import reason_of
 
 _MOST_COUNTED = 20
@@ -108,7 +108,7 @@ async def _pressing(call: Call) -> list[_About]:
 
 
 async def _findings(call: Call, limit: int) -> list[AboutMemory]:
-    index, selection, settings = call.index.current, _decidable(call), call.runtime.network_config().settings
+    index, selection, settings = call.index, _decidable(call), call.runtime.network_config().settings
     report = await look_over(
         call.index, call.runtime.workers, Survey(selection, settings.review.similarity, settings.allowed_tags)
     )
@@ -221,7 +221,7 @@ async def _decide_on_memory(call: Call, about: AboutMemory, request: Decide) -> 
             for a, b in itertools.islice(pairs, 200)
         ]
     elif kind == "merged" and approve:
-        await call.writer.submit(call.writes(Landings).land(memory, reason_of(asked, Screen())))
+        await call.writer.submit(call.writes(BranchMergeWrites).move_to_repository(memory, reason_of(asked, Screen())))
         return []
     elif kind == "failing" and approve:
         steps = [replace(asked, action="confirm")]
@@ -230,9 +230,9 @@ async def _decide_on_memory(call: Call, about: AboutMemory, request: Decide) -> 
     elif kind == "overdue":
         steps = [replace(forced, action="reviewed", review_by=request.review_by)]
     else:
-        dismissed = {"dismissed": sorted({*memory.details.dismissed, about.finding or MERGED})}
+        dismissed = {"dismissed": sorted({*memory.details.dismissed, about.finding or MERGED_BRANCH})}
         await call.writer.submit(
-            call.writes(Revisions).revise(memory, forced, call.origin.idempotency_key, details=dismissed)
+            call.writes(RevisionWrites).revise(memory, forced, call.origin.idempotency_key, details=dismissed)
         )
         return []
     notices = []

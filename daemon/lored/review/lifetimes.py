@@ -6,7 +6,7 @@ import time
 from datetime import UTC, datetime
 
 from lored.index.index import Index
-from lored.index.rows import Selection
+from lored.index.selection import Selection
 from lored.model.caller import Provenance
 from lored.model.errors import Unavailable
 from lored.model.memories import MEMORY, Change, Memory

@@ -38,7 +38,7 @@ def findings_in(
 
 def _faults(memory: Memory, allowed_tags: tuple[str, ...], exists: Callable[[str], bool]) -> Iterator[tuple[str, str]]:
     """Lore refuses an empty text, an empty key and a bad scope, but another program may have written the entry."""
-    text, key = memory.text, memory.telling_key or ""
+    text, key = memory.text, memory.explicit_key or ""
     if not text.strip():
         yield "empty-value", "It has no text."
     elif text.isascii() and len(text) < (_LEAST_CHARACTERS if " " in text.strip() else _ONE_WORD):

@@ -9,12 +9,13 @@ from datetime import datetime
 from msgspec import Struct
 from msgspec.structs import replace
 
-from lored.index.rows import Rows, Selection
+from lored.index.rows import Rows
+from lored.index.selection import Selection
 from lored.model.details import PROCEDURE, TASK
 from lored.model.graph.claims import slug
 from lored.model.lifecycles import ACTIVE, DONE, REJECTED, WAITING
 from lored.model.memories import Memory
-from lored.recall.facts import View
+from lored.recall.facts import GraphView
 
 _ERROR = re.compile(
     r"\b(?:[A-Z]\w{2,}(?:Error|Exception|BackOff|Killed)|E[A-Z]{4,}|ERR_[A-Z_]+|(?:TS|CS|E|ORA-)\d{3,5}|"
@@ -41,7 +42,7 @@ class ProcedureCandidate(Struct, frozen=True):
     sources: list[Source]
 
 
-def candidates(rows: Rows, selection: Selection, view: View, now: datetime) -> list[ProcedureCandidate]:
+def candidates(rows: Rows, selection: Selection, view: GraphView, now: datetime) -> list[ProcedureCandidate]:
     """Best first: by how many they are, of how many kinds, and how recent."""
     tasks = rows.select(replace(selection, kinds=(TASK,), statuses=(DONE,)), limit=_MOST_READ)
     lessons = rows.select(
@@ -63,7 +64,7 @@ def candidates(rows: Rows, selection: Selection, view: View, now: datetime) -> l
     return sorted(found.values(), key=lambda its: -its.score)
 
 
-def _topics(memory: Memory, view: View) -> Iterator[str]:
+def _topics(memory: Memory, view: GraphView) -> Iterator[str]:
     yield from set(_ERROR.findall(f"{memory.text[:4_000]} {memory.reason or ''}")) - _GENERAL
     yield from (key.slug for key in view.named_in(memory.text, 3, unasked=True))
     for name in memory.details.entities:

@@ -8,15 +8,15 @@ from typing import Literal, NamedTuple
 from lored.index.rows import Rows
 from lored.model import scopes
 from lored.model.caller import Place
-from lored.model.directory import Directory
 from lored.model.entries import derive_id
+from lored.model.inbox_item import InboxItem
 from lored.model.places import Alias, Binding, Clone
 from lored.model.remotes import parse_remote
-from lored.model.waiting import Waiting
+from lored.model.scope_directory import ScopeDirectory
 from lored.system.config.settings import Settings
 from lored.system.config.workdirs import Workdir
 from lored.system.repositories import folders_above
-from lored.writer.bindings import recorded
+from lored.writer.bindings import journal_name_of
 from lored.writer.clones import roots_recorded_for
 from lored.writer.project_folders import is_same_folder, mark_of_folder
 
@@ -45,7 +45,7 @@ _WORDING: dict[Cause, tuple[str, str]] = {
 
 
 class AboutScopes(NamedTuple):
-    item: Waiting
+    item: InboxItem
     cause: Cause
     # What an approval records.
     alias: Alias
@@ -89,7 +89,7 @@ def _open_about(rows: Rows, settings: Settings, clone: Clone) -> Iterator[tuple[
         yield "longer path", Alias(clone.scope, clone.short_scope)
 
 
-def _has_moved(directory: Directory, bound: Binding) -> bool:
+def _has_moved(directory: ScopeDirectory, bound: Binding) -> bool:
     latest = directory.by_mark.get(bound.mark)
     return latest is not None and latest.folder != bound.folder and not os.path.exists(bound.folder)
 
@@ -97,7 +97,7 @@ def _has_moved(directory: Directory, bound: Binding) -> bool:
 def _question(cause: Cause, alias: Alias, source: str) -> AboutScopes:
     text, consequences = (sentence.format(old=alias.old, new=alias.new) for sentence in _WORDING[cause])
     id_ = derive_id(cause, alias.old, alias.new, digits=20)
-    return AboutScopes(Waiting(id_, "scope", text, [consequences], source), cause, alias)
+    return AboutScopes(InboxItem(id_, "scope", text, [consequences], source), cause, alias)
 
 
 def notices(rows: Rows, settings: Settings, workdir: Workdir, place: Place) -> list[ScopeNotice]:
@@ -129,10 +129,10 @@ def left_behind(rows: Rows, workdir: Workdir, place: Place) -> list[str]:
     return sorted(scope for scope in names - set(place.scopes) if rows.holds_scope(scope))
 
 
-def _earlier_repositories(directory: Directory, workdir: Workdir) -> Iterator[str]:
+def _earlier_repositories(directory: ScopeDirectory, workdir: Workdir) -> Iterator[str]:
     if (checkout := workdir.checkout) is None:
         return
-    url, folder = workdir.remotes.main, recorded(checkout.common_dir)
+    url, folder = workdir.remotes.main, journal_name_of(checkout.common_dir)
     if url and (address := parse_remote(url)):
         yield address.scope
     own = directory.clones.get(folder)

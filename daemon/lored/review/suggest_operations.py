@@ -20,7 +20,7 @@ from lored.model.memories import short_id
 from lored.model.times import parse_period
 from lored.projects.maps import ProjectMaps
 from lored.projects.requests import Commit, ListCommits
-from lored.recall.facts import View
+from lored.recall.facts import GraphView
 from lored.recall.visibility import visible, visible_claims, visible_passages
 from lored.review import procedures
 from lored.review.done_tasks import Evidence, Suggestion, suggestions
@@ -53,7 +53,7 @@ class Material(Struct, frozen=True):
 
 
 async def reconcile(call: Call, request: InScope) -> Suggestions:
-    index, place = call.index.current, call.caller.place
+    index, place = call.index, call.caller.place
     selection = replace(visible(index.rows, call.caller, request.scope), hide_shadowed=True)
     tasks = await index.scan(
         lambda rows: [its.memory() for its in rows.select(replace(selection, kinds=(TASK,)), limit=_MOST_TASKS)]
@@ -92,16 +92,16 @@ async def reconcile(call: Call, request: InScope) -> Suggestions:
 
 
 async def procedure_candidates(call: Call, request: ListCandidates) -> Candidates:
-    index, caller = call.index.current, call.caller
+    index, caller = call.index, call.caller
     selection, reach = visible(index.rows, caller, request.scope), visible_claims(index.rows, caller, request.scope)
     found = await index.scan(
-        lambda rows: procedures.candidates(rows, selection, View(rows, reach, index.schema, 50), caller.now)
+        lambda rows: procedures.candidates(rows, selection, GraphView(rows, reach, index.schema, 50), caller.now)
     )
     return Candidates(found[: request.limit])
 
 
 async def digest_material(call: Call, request: Gather) -> Material:
-    index, (first, last) = call.index.current, parse_period(request.period, call.caller.now, call.caller.zone)
+    index, (first, last) = call.index, parse_period(request.period, call.caller.now, call.caller.zone)
     selection = material.during(visible(index.rows, call.caller, request.scope), first, last, call.caller.zone)
     lines = await index.scan(
         lambda rows: material.lines_about(row.memory() for row in rows.select(selection, limit=material.MOST_MEMORIES))

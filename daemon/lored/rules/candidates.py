@@ -12,7 +12,7 @@ from msgspec import Struct
 from lore_client import files
 from lored.model import frontmatter
 from lored.model.coverage import ROOT, expand_braces, section_of
-from lored.model.screen import stripped
+from lored.model.screen import sanitize
 from lored.projects.mapping import files_of
 from lored.rules import conventions, prose
 from lored.rules.requests import Candidate, Found
@@ -52,8 +52,8 @@ def discover(root: str) -> Found:
                 if instructions:
                     found.candidates += _in_prose(text, path, instructions[1] or "", is_instructions=True)
                 for sentence, globs in reader(text) if reader else ():
-                    evidence = f"Set in {stripped(path)}."
-                    found.candidates.append(Candidate(stripped(sentence), evidence, _globs_below(folder, globs)))
+                    evidence = f"Set in {sanitize(path)}."
+                    found.candidates.append(Candidate(sanitize(sentence), evidence, _globs_below(folder, globs)))
     return _truncated(found)
 
 
@@ -69,15 +69,15 @@ def read_documents(paths: Iterable[str]) -> Found:
     return _truncated(found)
 
 
-def in_reviews(comments: Iterable[ReviewComment]) -> Iterator[Candidate]:
+def find_in_reviews(comments: Iterable[ReviewComment]) -> Iterator[Candidate]:
     """Find candidates in maintainers' review comments. Others do not count: anyone can comment on a public project."""
     for comment in comments:
         user = comment.user or {}
         if comment.author_association in _MAINTAINERS and user.get("type") != "Bot":
-            evidence = stripped(f"Said by {user.get('login', 'someone')} in a review of {comment.path}.")
-            section = section_of(stripped(comment.path))
-            for sentence in prose.rules_in_comment(stripped(comment.body or "", markdown=True)[:10_000]):
-                links = [stripped(comment.html_url)] if comment.html_url else []
+            evidence = sanitize(f"Said by {user.get('login', 'someone')} in a review of {comment.path}.")
+            section = section_of(sanitize(comment.path))
+            for sentence in prose.rules_in_comment(sanitize(comment.body or "", markdown=True)[:10_000]):
+                links = [sanitize(comment.html_url)] if comment.html_url else []
                 yield Candidate(sentence, evidence, section=None if section == ROOT else section, links=links)
 
 
@@ -86,7 +86,7 @@ def _reporting_faults(found: Found, path: str | Path) -> Iterator[None]:
     try:
         yield
     except (OSError, ValueError) as error:
-        found.faults.append(stripped(f"{path} was skipped: {getattr(error, 'strerror', None) or error}."))
+        found.faults.append(sanitize(f"{path} was skipped: {getattr(error, 'strerror', None) or error}."))
 
 
 def _read(path: Path) -> str:
@@ -103,16 +103,16 @@ def _read(path: Path) -> str:
 def _in_prose(text: str, name: str, folder: str, *, is_instructions: bool) -> Iterator[Candidate]:
     # Rules that Lore itself exported to the file are blanked out, which keeps the line numbers right.
     text = files.EXPORTED_RULES.sub(lambda match: "\n" * match[0].count("\n"), text)
-    text = stripped(text, keep_lines=True, markdown=True)
+    text = sanitize(text, keep_lines=True, markdown=True)
     header, body = frontmatter.split(text)
     value = header.get("globs") or header.get("paths") or []
     # Cursor writes its globs as one unquoted string, with commas between them.
     items = re.split(r",(?![^{]*\})", value) if isinstance(value, str) else map(str, value)
-    globs = [glob for item in items if item.strip() for glob in expand_braces(stripped(item.strip(" '\"[]")))]
+    globs = [glob for item in items if item.strip() for glob in expand_braces(sanitize(item.strip(" '\"[]")))]
     always = str(header.get("alwaysapply")).lower() == "true"
     header_lines = text.count("\n") - body.count("\n")
     for line, sentence in prose.rules_in(body, is_instructions=is_instructions):
-        evidence = stripped(f"Written in {name}:{line + header_lines}.")
+        evidence = sanitize(f"Written in {name}:{line + header_lines}.")
         yield Candidate(sentence, evidence, _globs_below(folder, [] if always else globs), always=always)
 
 
@@ -125,7 +125,7 @@ def _globs_below(folder: str, globs: list[str]) -> list[str]:
         negation = "!" if glob[0] == "!" else ""
         pattern = glob.removeprefix("!")
         any_depth = "" if "/" in pattern or pattern == "**" else "**/"
-        confined.append(stripped(f"{negation}{folder}/{any_depth}{pattern.lstrip('/')}"))
+        confined.append(sanitize(f"{negation}{folder}/{any_depth}{pattern.lstrip('/')}"))
     return confined
 
 

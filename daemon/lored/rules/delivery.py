@@ -5,24 +5,25 @@ import os
 from collections.abc import Callable, Iterable, Iterator, Sequence
 
 from lored.index import rule_rows
-from lored.index.rows import Rows, Selection
+from lored.index.rows import Rows
+from lored.index.selection import Selection
 from lored.index.terms import query_terms
 from lored.model import limits
 from lored.model.caller import Caller, Place
 from lored.model.coverage import covers
-from lored.model.memories import Memory, digest_of, one_line, short_id, shorten
+from lored.model.memories import Memory, body_checksum, one_line, short_id, shorten
 from lored.recall.injection import (
     CLOSING,
     OPENING,
     TITLE_ONLY,
     WHOLE,
+    InjectedItem,
     Injection,
-    Item,
     Miss,
     Shown,
     cost,
     defuse,
-    signed,
+    id_and_source,
     staleness_of,
 )
 from lored.recall.visibility import visible
@@ -71,17 +72,17 @@ def rules_for(
     read = {digest for _, digest in shown}
     terms = set(query_terms(f"{' '.join(files)} {task}")[:_MOST_TERMS])
 
-    def applying(words: Sequence[str], told: Callable[[rule_rows.Anchored], bool]) -> Iterator[tuple[int, Memory]]:
-        found = rule_rows.anchored(rows, selection, scopes, files, words, len(shown) + _MOST_LOOKED_AT)
+    def applying(words: Sequence[str], told: Callable[[rule_rows.RuleMatch], bool]) -> Iterator[tuple[int, Memory]]:
+        found = rule_rows.find_rules(rows, selection, scopes, files, words, len(shown) + _MOST_LOOKED_AT)
         return _verified(rows, selection, (rule for rule in found if not told(rule)), is_covering)
 
     where = shorten(one_line(", ".join(files[:3])), 150) or "work here"
     heading = _HEADING.format(where=where)
     room = budget - cost(OPENING + CLOSING + heading + _MORE) - 3
     spare -= budget - room
-    chosen: list[tuple[int, str, Item]] = []
+    chosen: list[tuple[int, str, InjectedItem]] = []
     more, missed = False, list[Miss]()
-    for rank, rule in applying([rule_rows.REQUIRED, *terms], lambda its: its.digest in read):
+    for rank, rule in applying([rule_rows.NEEDS_NO_TRIGGER, *terms], lambda its: its.digest in read):
         if why := _why(rule, terms, files):
             size = cost(line := _line(rule)) + 1
             if more := size > (room if rule.details.always else min(room, spare)):
@@ -90,9 +91,9 @@ def rules_for(
             room, spare = room - size, spare - size
             chosen.append(
                 (
-                    -(rank % rule_rows.ALWAYS),
+                    -(rank % rule_rows.ALWAYS_RANK),
                     line,
-                    Item(rule.id, rule.scope, rule.key, why, digest_of(rule), WHOLE, size),
+                    InjectedItem(rule.id, rule.scope, rule.key, why, body_checksum(rule), WHOLE, size),
                 )
             )
     chosen.sort(key=lambda its: its[0])
@@ -100,18 +101,18 @@ def rules_for(
 
     sent = {item.id for item in items}
 
-    def is_named(its: rule_rows.Anchored) -> bool:
+    def is_named(its: rule_rows.RuleMatch) -> bool:
         return its.digest in read or (its.id, TITLE_ONLY) in shown or its.id in sent
 
     titles, room = list[str](), min(room, spare) - cost(_LEFT_OUT) - 1
     for _, rule in (
-        itertools.islice(applying([rule_rows.OPTIONAL], is_named), _MOST_TITLES + 1) if files and not more else ()
+        itertools.islice(applying([rule_rows.NEEDS_TRIGGER], is_named), _MOST_TITLES + 1) if files and not more else ()
     ):
         title = f"{shorten(rule.title, 60)} [{short_id(rule.id)}]"
         if more := len(titles) == _MOST_TITLES or (room := room - cost(title) - 2) < 0:
             break
         titles.append(title)
-        items.append(Item(rule.id, rule.scope, rule.key, "no trigger was met", TITLE_ONLY, WHOLE, cost(title)))
+        items.append(InjectedItem(rule.id, rule.scope, rule.key, "no trigger was met", TITLE_ONLY, WHOLE, cost(title)))
     if not items:
         return Injection(missed=tuple(missed))
     lines += [_LEFT_OUT + "; ".join(titles)] * bool(titles) + [_MORE] * more
@@ -119,12 +120,12 @@ def rules_for(
 
 
 def _verified(
-    rows: Rows, selection: Selection, found: Iterable[rule_rows.Anchored], is_covering: Callable[[Memory], bool]
+    rows: Rows, selection: Selection, found: Iterable[rule_rows.RuleMatch], is_covering: Callable[[Memory], bool]
 ) -> Iterator[tuple[int, Memory]]:
     """Only a person's rule shadows a rule, or an agent could switch one off by using its key."""
     ranks, texts = dict[int, int](), set[str]()
 
-    def is_new(its: rule_rows.Anchored) -> bool:
+    def is_new(its: rule_rows.RuleMatch) -> bool:
         """A rule has a row for each anchor and trigger that is met."""
         return its.n not in ranks and ranks.setdefault(its.n, its.rank) == its.rank
 
@@ -150,4 +151,4 @@ def _why(rule: Memory, terms: set[str], files: Sequence[str]) -> str | None:
 def _line(rule: Memory) -> str:
     where = shorten(rule.details.section or " ".join(rule.paths), 60) or rule.scope
     where += f", {staleness_of(rule)}" * bool(rule.stale)
-    return f"- ({where}) {shorten(one_line(rule.text), limits.RULE_CHARACTERS)} [{signed(rule)}]"
+    return f"- ({where}) {shorten(one_line(rule.text), limits.RULE_CHARACTERS)} [{id_and_source(rule)}]"

@@ -11,18 +11,18 @@ from lored.callers.call import Call
 from lored.index.rows import Rows
 from lored.model.details import RULE
 from lored.model.errors import LINE_FAULTS, Invalid, Purged
-from lored.model.memories import key_of
+from lored.model.memories import derive_key
 from lored.model.safety import concerns_in
-from lored.model.screen import normalise
+from lored.model.screen import normalise_name
 from lored.recall.visibility import visible
-from lored.rules.candidates import ReviewComment, in_reviews
+from lored.rules.candidates import ReviewComment, find_in_reviews
 from lored.rules.requests import Candidate, Discover, Found, ReadDocuments
 from lored.runtime.connections import Launch
 from lored.system.git import variables_for_git
 from lored.writer.guards import Around
-from lored.writer.memories import MemoryWrites
+from lored.writer.recorded import RecordedWrites
 from lored.writer.records import was_written
-from lored.writer.requests import Exported, Request
+from lored.writer.requests import MemoryState, Remember, Request
 
 _WORKER_SECONDS = 300.0
 
@@ -63,8 +63,10 @@ async def find_rules(call: Call, request: FindRules) -> FoundRules:
         links, seen = {link for its in rules for link in its.details.links}, {_plain(its.text) for its in rules}
         keys = {its.key for its in rules}
         for its in found.candidates:
-            purged = was_written(rows, caller.writes_to or "", scope, key_of(its.text), caller.place.lineage_for(scope))
-            if not (purged or _plain(its.text) in seen or key_of(its.text) in keys or links & {*its.links}):
+            purged = was_written(
+                rows, caller.writes_to or "", scope, derive_key(its.text), caller.place.lineage_for(scope)
+            )
+            if not (purged or _plain(its.text) in seen or derive_key(its.text) in keys or links & {*its.links}):
                 first = new.setdefault(_plain(its.text), its)
                 # The same sentence for other files is one rule for all of them.
                 same = first.section == its.section and bool(first.paths) == bool(its.paths)
@@ -72,13 +74,13 @@ async def find_rules(call: Call, request: FindRules) -> FoundRules:
                 new[_plain(its.text)] = replace(first, paths=paths, section=first.section if same else None)
         return list(new.values())
 
-    new, rules, writes = await call.index.scan(unknown), [], call.writes(MemoryWrites)
+    new, rules, writes = await call.index.scan(unknown), [], call.writes(RecordedWrites)
     for its in new:
         waits, id_ = (
             " ".join(concerns_in(its.text)) if request.documents else "It was found, and not written by you.",
             None,
         )
-        line = Exported(
+        line = Remember(
             text=its.text,
             kind="rule",
             scope=scope,
@@ -89,7 +91,7 @@ async def find_rules(call: Call, request: FindRules) -> FoundRules:
             links=its.links,
         )
         try:
-            plan = await writes.remember(line, "found", Around(waits=waits or None))
+            plan = await writes.record(line, MemoryState(), "found", Around(waits=waits or None))
             id_ = None if request.dry_run else (await call.writer.submit(plan)).memory.id
         except Purged:
             continue
@@ -106,7 +108,7 @@ async def _candidates(call: Call, request: FindRules) -> Found:
     if request.documents and request.comments is not None:
         raise Invalid("Give documents or comments, not both.")
     if request.comments is not None:
-        return Found(candidates=await asyncio.to_thread(lambda: list(in_reviews(request.comments or ()))))
+        return Found(candidates=await asyncio.to_thread(lambda: list(find_in_reviews(request.comments or ()))))
     if not all(map(os.path.isabs, request.documents)):
         raise Invalid("A document's path must be absolute.")
     if request.documents:
@@ -123,4 +125,4 @@ async def _candidates(call: Call, request: FindRules) -> Found:
 
 
 def _plain(text: str) -> str:
-    return normalise(text).casefold().rstrip(".!")
+    return normalise_name(text).casefold().rstrip(".!")

@@ -1,7 +1,7 @@
 """The worker that looks for rules in files."""
 
 from lored.model.errors import LoreError
-from lored.model.screen import stripped
+from lored.model.screen import sanitize
 from lored.rules import candidates
 from lored.rules.requests import Discover, Found, ReadDocuments
 from lored.system.git import GitFailed
@@ -13,4 +13,4 @@ def answer(task: Discover | ReadDocuments) -> Found:
             return candidates.discover(task.root)
         return candidates.read_documents(task.paths)
     except (LoreError, GitFailed, OSError) as error:
-        return Found(faults=[stripped(str(error))[:500]])
+        return Found(faults=[sanitize(str(error))[:500]])

@@ -17,7 +17,7 @@ import msgspec
 from msgspec import Struct
 
 from lored.model import errors
-from lored.model.decoding import scrub
+from lored.model.decoding import replace_surrogates
 from lored.model.errors import LoreError
 from lored.system import disk
 
@@ -72,7 +72,7 @@ def encode(reply: object) -> bytes:
     try:
         return msgspec.json.encode(reply)
     except UnicodeEncodeError:
-        return scrub(json.dumps(msgspec.to_builtins(reply), ensure_ascii=False)).encode()
+        return replace_surrogates(json.dumps(msgspec.to_builtins(reply), ensure_ascii=False)).encode()
 
 
 def cause_of_death(error: BaseException) -> str:

@@ -16,9 +16,9 @@ def main() -> None:
     # The daemon reports the last line that a worker has printed as the cause of its death.
     sys.excepthook = lambda _kind, error, _traceback: print(cause_of_death(error), file=sys.stderr)
     if manner != "urgent":
-        native.give_way()
+        native.lower_priority()
     if manner == "gentle":
-        native.outlast_children()
+        native.survive_sigterm()
     lines: queue.SimpleQueue[bytes] = queue.SimpleQueue()
     threading.Thread(target=_listen, args=(lines, manner), daemon=True).start()
     program = Program(name, arguments)

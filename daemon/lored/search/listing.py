@@ -7,7 +7,8 @@ from msgspec.structs import replace
 
 from lored.callers.call import Call
 from lored.graph.operations import viewing
-from lored.index.rows import Row, Rows, Selection
+from lored.index.rows import Row, Rows
+from lored.index.selection import Selection
 from lored.index.upsert import PIN
 from lored.memories.reading import Filters, Item, item_of, selection_for, with_uses
 from lored.model.coverage import covers
@@ -15,7 +16,7 @@ from lored.model.details import TASK
 from lored.model.errors import Invalid
 from lored.model.graph.claims import slug
 from lored.model.memories import Kind, Memory
-from lored.model.screen import normalise
+from lored.model.screen import normalise_name
 from lored.model.secrets import mask
 from lored.model.times import parse_deadline
 from lored.recall.ledger import Ledger, Use
@@ -58,7 +59,7 @@ def _selection(call: Call, request: List) -> Selection:
     return replace(
         selection,
         kinds=selection.kinds or (others if request.not_kinds else None),
-        key=request.key and mask(normalise(request.key)).text,
+        key=request.key and mask(normalise_name(request.key)).text,
         stale=request.stale,
         hide_twins=not request.all,
         lane=PIN if request.pinned else None,
@@ -98,7 +99,7 @@ async def matching(call: Call, request: List) -> list[Row]:
         )
 
     due = parse_deadline(request.due_by, call.caller.now, call.caller.zone) if request.due_by else None
-    readers = {request.pinned_for.casefold()} if request.pinned_for else call.caller.names
+    readers = {request.pinned_for.casefold()} if request.pinned_for else call.caller.label_values
 
     def passes(memory: Memory) -> bool:
         details = memory.details

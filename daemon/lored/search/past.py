@@ -14,7 +14,8 @@ from typing import NamedTuple
 from msgspec.structs import replace
 
 from lored.index.packing import MEMORIES
-from lored.index.rows import EXPIRED, Row, Rows, Selection
+from lored.index.rows import Row, Rows
+from lored.index.selection import EXPIRED, Selection
 from lored.index.terms import fold, terms_of
 from lored.index.upsert import literal_text, searchable_text
 from lored.model.caller import Caller
@@ -100,7 +101,7 @@ class Past:
     def _holds(self, then: Memory) -> bool:
         selection, written = self._selection, then.updated.timestamp()
         return (
-            self._caller.is_among(then.audience)
+            self._caller.is_in_audience(then.audience)
             and not (selection.hide_marked and then.details.marked)
             and (selection.statuses is None or then.status_at(self._moment) in selection.statuses)
             and (selection.kinds is None or then.kind in selection.kinds)

@@ -1,8 +1,10 @@
 """The `recall` operation: one ranking over memories, documents, facts and what was said in sessions."""
 
+import os
 import re
 from collections.abc import Collection, Sequence
 from datetime import UTC, date, datetime
+from pathlib import Path
 from typing import Annotated, Literal, NamedTuple
 
 from msgspec import Meta, Struct
@@ -11,10 +13,11 @@ from msgspec.structs import replace
 from lored.callers.call import Call
 from lored.callers.requests import bounded
 from lored.index.claims import has_claims
-from lored.index.generation import Generation
+from lored.index.index import Index
 from lored.index.meaning.service import Meaning
-from lored.index.passages import PassageIndex, Span
-from lored.index.rows import Row, Rows, Selection
+from lored.index.passages import PassageIndex, PassageSelection
+from lored.index.rows import Row, Rows
+from lored.index.selection import Selection
 from lored.memories.reading import Filters, selection_for, source_of, status_of
 from lored.model.lifecycles import ACTIVE
 from lored.model.memories import Kind, Memory, short_id
@@ -23,16 +26,16 @@ from lored.model.periods import Period, period_in
 from lored.model.stores import DEVICE
 from lored.model.times import parse_moment
 from lored.recall import passages
-from lored.recall.facts import FACT, Related, facts_for_search, today
+from lored.recall.facts import FACT, FactMatches, facts_for_search, today
 from lored.recall.injection import remarks_on
-from lored.recall.passages import Said
-from lored.recall.scoring import AGAINST_A_MEMORY, LEAST_SIMILARITY, Scale, with_room_for
+from lored.recall.passages import TurnHit
+from lored.recall.scoring import LEAST_SIMILARITY, SCORE_FACTORS, Scale, choose_hits
 from lored.recall.search import (
-    Weighed,
+    TermWeights,
     content_terms,
     find_literally,
     find_matches,
-    nearest,
+    nearest_memories_request,
     score_of,
     search_terms,
     snippet,
@@ -99,8 +102,8 @@ class _Query(NamedTuple):
 
 
 class _Turns(NamedTuple):
-    said: Sequence[Said] = ()
-    weighed: Weighed = Weighed({}, {}, 0)
+    said: Sequence[TurnHit] = ()
+    weighed: TermWeights = TermWeights({}, {}, 0)
     doubt: str | None = None
 
 
@@ -121,22 +124,25 @@ async def recall(call: Call, request: Recall) -> Hits:
         memory, held = row.memory(), row.terms.split()
         score = scale.of(held, similarity.get(row.n), row.updated) * row.weight
         if memory.origin:
-            scored.append((AGAINST_A_MEMORY[PASSAGE] * score, memory, held, memory.origin))
+            scored.append((SCORE_FACTORS[PASSAGE] * score, memory, held, memory.origin))
         else:
             scored.append((score, memory, held, source_of(memory)))
     for memory, held, factor in related.facts:
-        scored.append((AGAINST_A_MEMORY[FACT] * factor * scale.of(held), memory, held, source_of(memory)))
+        scored.append((SCORE_FACTORS[FACT] * factor * scale.of(held), memory, held, source_of(memory)))
     # The turns keep their own order, below what their best would score as a memory.
     best = max(
-        (scale.of(its.row.terms.split(), its.signs and its.signs.meaning, its.row.time) for its in turns.said[:20]),
+        (
+            scale.of(its.row.terms.split(), its.features and its.features.meaning, its.row.time)
+            for its in turns.said[:20]
+        ),
         default=0,
     )
     for said in turns.said:
         await pacer.yield_if_due()
         memory = passages.as_memory(passage := said.row.passage(), call.places.aliases)
-        scored.append((AGAINST_A_MEMORY["turn"] * best * said.share, memory, said.row.terms.split(), passage.source))
+        scored.append((SCORE_FACTORS["turn"] * best * said.share, memory, said.row.terms.split(), passage.source))
     scored.sort(key=lambda its: -its[0])
-    kept = [scored[at] for at in with_room_for([(score, memory) for score, memory, _, _ in scored], request.limit)]
+    kept = [scored[at] for at in choose_hits([(score, memory) for score, memory, _, _ in scored], request.limit)]
     hits = [
         Hit(
             id=memory.id,
@@ -159,10 +165,10 @@ async def recall(call: Call, request: Recall) -> Hits:
 
 
 async def _memories(
-    call: Call, query: _Query, others: Weighed, related: Related
+    call: Call, query: _Query, others: TermWeights, related: FactMatches
 ) -> tuple[list[Row], dict[int, float], Scale]:
     """With documents' passages. Also how near each is in meaning, and the scale that every hit is scored on."""
-    request, selection, index = query.request, query.selection, call.index.current
+    request, selection, index = query.request, query.selection, call.index
     limit = max(request.limit, _MOST_AS_OF * bool(request.as_of))
     if not (request.archived or request.expired or request.status):
         selection = replace(
@@ -187,8 +193,12 @@ async def _memories(
         wanted = min(
             limit * (8 if request.kind or request.tags or request.since or request.until else 2), _MOST_BY_MEANING
         )
-        ask = nearest(index, selection, request.query, wanted, [row.n for row in rows[:_MOST_BY_MEANING]])
-        if (near := await call.service(Meaning).ask(ask, _MEANING_SECONDS)) and index is call.index.current:
+        ask = nearest_memories_request(
+            index, selection, request.query, wanted, [row.n for row in rows[:_MOST_BY_MEANING]]
+        )
+        near = await call.service(Meaning).ask(ask, _MEANING_SECONDS)
+        index.check_not_replaced(Path(os.fsdecode(ask.folder)))
+        if near:
             similarity, scale.with_meaning = near.similarity, True
             close = {n for n, its in similarity.items() if its >= LEAST_SIMILARITY} - {row.n for row in rows}
             rows += index.rows.select(selection, among=list(close))
@@ -202,7 +212,7 @@ async def _memories(
     return list({row.n: row for row in rows}.values()), similarity, scale
 
 
-async def _literally(index: Generation, query: _Query, selection: Selection, limit: int) -> list[Row]:
+async def _literally(index: Index, query: _Query, selection: Selection, limit: int) -> list[Row]:
     past, substring = query.past, query.substring
     # Without a query, a kind or a tag asks for a list. That of the present is made by `listing`.
     is_list = not substring.strip()
@@ -219,8 +229,8 @@ async def _literally(index: Generation, query: _Query, selection: Selection, lim
     return await index.scan(find)
 
 
-async def _facts(call: Call, query: _Query) -> Related:
-    index, request = call.index.current, query.request
+async def _facts(call: Call, query: _Query) -> FactMatches:
+    index, request = call.index, query.request
     filtered = (
         request.store,
         request.status,
@@ -232,7 +242,7 @@ async def _facts(call: Call, query: _Query) -> Related:
         request.until,
     )
     if request.kind not in (None, FACT) or any(filtered) or not has_claims(index.rows.db):
-        return Related([], [])
+        return FactMatches([], [])
     reach, schema = visible_claims(index.rows, call.caller, request.scope), index.schema
     zone = call.caller.zone
     day = query.moment.astimezone(zone).date()
@@ -252,16 +262,16 @@ async def _turns(call: Call, query: _Query) -> _Turns:
         return _Turns()
     directory = call.places.directory
 
-    def span(index: PassageIndex) -> Span:
+    def span(index: PassageIndex) -> PassageSelection:
         return visible_passages(index, call.caller, selection, directory)
 
     if not query.terms:
         return _Turns(
-            await archive.scan(lambda its: passages.said_literally(its, span(its), query.substring, request.limit))
+            await archive.scan(lambda its: passages.turns_containing(its, span(its), query.substring, request.limit))
             or ()
         )
     ask = (
-        await archive.look(lambda its: passages.nearest_said(its, span(its), request.query))
+        await archive.look(lambda its: passages.nearest_turns_request(its, span(its), request.query))
         if meaning.is_ready("passages")
         else None
     )
@@ -276,7 +286,7 @@ async def _turns(call: Call, query: _Query) -> _Turns:
     if ask and near:
         near = await meaning.ask(replace(ask, limit=0, also=tuple(its.n for its in pool.turns)), _MEANING_SECONDS)
     similarity = near.similarity if near else None
-    said = await archive.look(lambda its: passages.best_said(its, span(its), pool, similarity, request.limit)) or []
+    said = await archive.look(lambda its: passages.best_turns(its, span(its), pool, similarity, request.limit)) or []
     return _Turns(said, pool.weighed, passages.doubt_about(said, pool.question))
 
 

@@ -17,12 +17,12 @@ from lored.context.sessions import Sessions
 from lored.hosts.events import Event, Host, text_in
 from lored.index.meaning.service import Meaning
 from lored.model.caller import Caller
-from lored.model.decoding import decode_json, scrub
+from lored.model.decoding import decode_json, replace_surrogates
 from lored.model.errors import LoreError, Unavailable
 from lored.model.secrets import mask
 from lored.projects.maps import ProjectMaps
 from lored.recall.ledger import Ledger
-from lored.recall.relevance import Wording
+from lored.recall.relevance import TextMatches
 from lored.recall.search import abridge
 from lored.review.inbox_operations import reminder
 from lored.serve.payloads import record_payload
@@ -59,7 +59,9 @@ async def _answer(daemon: Daemon, host: Host, body: bytes | dict[str, Any], orig
     answer = b""
     if event and (probe := text_in(payload, "lore_probe")):
         # From `lorectl doctor --deep`. It is no session, and leaves no trace.
-        return msgspec.json.encode(host.render(payload, event, scrub(f"{probe[:64]} {daemon.runtime.home.path}")))
+        return msgspec.json.encode(
+            host.render(payload, event, replace_surrogates(f"{probe[:64]} {daemon.runtime.home.path}"))
+        )
     # One wiring may send the whole payload, and another only some of its fields.
     same = (
         (event.session, event.call, payload["hook_event_name"])
@@ -155,11 +157,11 @@ async def _respond_from_index(
     return text, warning
 
 
-async def _wording_of(call: Call, event: Event, deadline: float) -> Wording | None:
+async def _wording_of(call: Call, event: Event, deadline: float) -> TextMatches | None:
     if event.kind != "prompt" or call.caller.mode == "off" or not call.config.settings.hooks.prompt:
         return None
     seconds = min(deadline - time.time() - _AFTER_MEANING_SECONDS, _PATIENCE_SECONDS)
-    return await sensed(call.index.current, call.service(Meaning), call.caller, event.text, seconds / 2)
+    return await sensed(call.index, call.service(Meaning), call.caller, event.text, seconds / 2)
 
 
 def _note_activity(call: Call, event: Event) -> None:

@@ -21,7 +21,7 @@ from lored.serve.hooks import answer_hook
 from lored.serve.schemas import describe_tool
 from lored.serve.toolsets import asking, call_set_tool, describe_set, text_of
 from lored.system.config.workdirs import workdir_of
-from lored.toolsets.declaring import ToolSet
+from lored.toolsets.base import ToolSet
 from lored.transcripts.follower import Follower
 
 log = logging.getLogger(__name__)
@@ -110,7 +110,7 @@ async def _answer(daemon: Daemon, message: Any, origin: Origin) -> dict[str, Any
 def _located(daemon: Daemon, origin: Origin, params: dict[str, Any]) -> Origin:
     """Put a call in the session, subagent and folder that it comes from."""
     host, arguments = HOSTS.get(origin.host or ""), params.get("arguments")
-    traced = host and host.trace_call(params.get("_meta") or {}, arguments if isinstance(arguments, dict) else {})
+    traced = host and host.origin_of_call(params.get("_meta") or {}, arguments if isinstance(arguments, dict) else {})
     if found := daemon.services.get(Sessions).announced(traced) if isinstance(traced, str) else traced:
         return dataclasses.replace(origin, session=found.session, subagent=found.subagent, at=found.cwd)
     return origin
@@ -171,7 +171,7 @@ async def _call_tool(daemon: Daemon, params: dict[str, Any], origin: Origin) -> 
         and origin.facts.get("host")
         and not origin.token
         and isinstance(arguments, dict)
-        and (payload := host.hook_in(params.get("_meta") or {}, arguments))
+        and (payload := host.hook_payload(params.get("_meta") or {}, arguments))
     ):
         return {"content": [{"type": "text", "text": (await answer_hook(daemon, host, payload, origin)).decode()}]}
     operation = OPERATIONS.get(name)

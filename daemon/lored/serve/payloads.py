@@ -8,7 +8,7 @@ from lored.callers.call import Daemon
 from lored.callers.origin import Origin
 from lored.hosts.events import text_in
 from lored.model.limits import is_path
-from lored.model.screen import stripped
+from lored.model.screen import sanitize
 from lored.model.secrets import mask
 from lored.system.config.reading import read_layer
 from lored.system.config.workdirs import workdir_of
@@ -45,6 +45,6 @@ def _screened(value: Any, name: str = "") -> Any:
     if not isinstance(value, str):
         return value
     # An answer is nothing but an injection, which the screen would take out.
-    text = (mask(value).text if name == "answer" else stripped(value[:_SCREENED_CHARACTERS]))[:_KEPT_CHARACTERS]
+    text = (mask(value).text if name == "answer" else sanitize(value[:_SCREENED_CHARACTERS]))[:_KEPT_CHARACTERS]
     # A field's name may be all that shows its value to be a secret.
     return "[masked:field]" if mask(json.dumps({name[:100]: text[:200]})).kinds and "[masked:" not in text else text

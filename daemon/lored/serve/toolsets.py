@@ -11,7 +11,7 @@ from lored.model.errors import LoreError
 from lored.model.secrets import mask
 from lored.operations.table import OPERATIONS
 from lored.serve.schemas import hints_for, schema_of
-from lored.toolsets.declaring import Ask, Result, ToolSet
+from lored.toolsets.base import Asker, Result, ToolSet
 
 
 def describe_set(tools: ToolSet) -> list[dict[str, Any]]:
@@ -30,14 +30,14 @@ def describe_set(tools: ToolSet) -> list[dict[str, Any]]:
     return described
 
 
-def asking(daemon: Daemon, origin: Origin) -> Ask:
+def asking(daemon: Daemon, origin: Origin) -> Asker:
     async def ask(operation: str, /, **fields: Any) -> Any:
         return await daemon.perform(OPERATIONS[operation], fields, origin)
 
     return ask
 
 
-async def call_set_tool(tools: ToolSet, name: str, arguments: Any, ask: Ask) -> dict[str, Any]:
+async def call_set_tool(tools: ToolSet, name: str, arguments: Any, ask: Asker) -> dict[str, Any]:
     tool = tools.tools[name]
     try:
         answer = await tool.handler(ask, convert(_without_nulls(arguments, tools.nulls), tool.request))

@@ -65,7 +65,7 @@ async def show_config(call: Call, request: ShowConfig) -> Configuration:
         user_file=str(call.home.config),
         repository_file=call.workdir.config_file,
         trusted=call.runtime.trust.covers(*call.workdir.identity),
-        waiting=list(config.waiting),
+        waiting=list(config.waiting_for_trust),
         problems=list(config.problems),
     )
 

@@ -34,7 +34,7 @@ class Branches:
         self.is_merged = functools.cache(self._is_merged)
         self.contains = functools.cache(self._contains)
 
-    def line_of(self, branch: str | None) -> Tip | None:
+    def comparison_tip(self, branch: str | None) -> Tip | None:
         """Return the tip to compare a branch's memories with: its own while work goes on there, then the default's.
 
         Another branch that happens to be checked out is used only if neither exists.
@@ -104,7 +104,7 @@ class Branches:
     def _patch_ids(self, patches: bytes) -> set[bytes]:
         return set(self._git.run("patch-id", "--stable", stdin=patches).split()[::2])
 
-    def holding(self, commit: str, tip: Tip) -> Tip:
+    def tip_containing(self, commit: str, tip: Tip) -> Tip:
         """Return the first of `tip`, develop, dev and the checked-out branch that has the commit, or else `tip`."""
         others = filter(None, map(self._tips.get, ("develop", "dev", self.checked_out or "")))
         return next((candidate for candidate in (tip, *others) if self.contains(candidate.commit, commit)), tip)

@@ -2,13 +2,13 @@
 
 from msgspec import Struct
 
-from lored.index.standing import Check
+from lored.index.memory_checks import StalenessCheck
 from lored.runtime.tasks import Task
 
 
 class Checked(Struct, omit_defaults=True):
     # By id, only for the memories that something was found against.
-    checks: dict[str, Check] = {}
+    checks: dict[str, StalenessCheck] = {}
     more: bool = False
 
 

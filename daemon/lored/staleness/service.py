@@ -9,10 +9,11 @@ from typing import NamedTuple
 
 from lore_client import files
 from lored.index.index import Index
+from lored.index.memory_checks import changed_checks, note_check
 from lored.index.reaches import parts_of
-from lored.index.rows import Rows, Selection
-from lored.index.standing import changed_checks, note_check
-from lored.index.upsert import put_again
+from lored.index.rows import Rows
+from lored.index.selection import Selection
+from lored.index.upsert import refresh_record
 from lored.model import scopes
 from lored.model.caller import Place
 from lored.model.entries import derive_id
@@ -163,7 +164,9 @@ class StalenessChecks(Service):
             if root not in worked_in and not (clone and clone.mark == checkout.mark):
                 continue
             here = WrittenIn(repository, clone.lineage_under(repository) if clone else None)
-            reaches = tuple(reach for reach in rows.reaches() if not places.are_apart(parts_of(reach).written_in, here))
+            reaches = tuple(
+                reach for reach in rows.reaches() if not places.are_namesakes(parts_of(reach).written_in, here)
+            )
             name = _name_of(repository, places.namesake_number(here))
             found.setdefault(name, _Clone(checkout, repository, tuple(about), reaches))
         return found
@@ -191,6 +194,6 @@ class StalenessChecks(Service):
             async with self._index.changing_rows(index_folder):
                 with rows.db:
                     note_check(rows, name, id_, checked.checks.get(id_))
-                    put_again(rows, id_.partition("@")[0])
+                    refresh_record(rows, id_.partition("@")[0])
             await pacer.yield_if_due()
         return checked.more

@@ -9,18 +9,19 @@ from pathlib import Path
 import msgspec
 
 from lored.index import database
-from lored.index.rows import Rows, Selection
-from lored.index.standing import Check
+from lored.index.memory_checks import StalenessCheck
+from lored.index.rows import Rows
+from lored.index.selection import Selection
 from lored.model import scopes
+from lored.model.code_names import names_in
 from lored.model.errors import LoreError, Unavailable
 from lored.model.memories import Memory
-from lored.model.naming import names_in
-from lored.model.screen import stripped
+from lored.model.screen import sanitize
 from lored.model.stores import REPO
 from lored.runtime.state_file import StateFile
 from lored.staleness.branches import Branches, Tip
+from lored.staleness.references import CodeReference, RepositoryAtWrite, code_references, update_verdict
 from lored.staleness.requests import Checked, CheckRepository
-from lored.staleness.ties import Then, Tie, look_at, ties_of
 from lored.staleness.trees import Tree, Worktree
 from lored.system.git import Git, GitFailed
 from lored.system.repositories import checkout_at, find_checkout
@@ -36,7 +37,7 @@ class _Tied(msgspec.Struct, array_like=True):
     basis: str
     commit: str
     time: int
-    ties: list[Tie]
+    ties: list[CodeReference]
 
 
 class Checker:
@@ -54,19 +55,21 @@ class Checker:
         before, tied, checked = msgspec.json.encode(had), dict[str, _Tied](), Checked()
         deadline = time.monotonic() + _TYING_SECONDS
         for memory in naming:
-            if not (tip := self._branches.line_of(_branch_of(memory))):
+            if not (tip := self._branches.comparison_tip(_branch_of(memory))):
                 continue
             its = had.get(memory.id)
-            if not its or its.basis != memory.basis:
+            if not its or its.basis != memory.staleness_basis:
                 checked.more |= time.monotonic() > deadline
                 its = None if checked.more else self._tie(memory, tip)
             if its:
                 tied[memory.id] = its
                 if faults := self._faults(its, tip):
-                    checked.checks[memory.id] = Check(its.basis, faults, False)
+                    checked.checks[memory.id] = StalenessCheck(its.basis, faults, False)
         for memory in on_branches:
             if self._branches.is_merged(_branch_of(memory), memory.provenance and memory.provenance.commit):
-                checked.checks[memory.id] = checked.checks.get(memory.id, Check("", (), True))._replace(landed=True)
+                checked.checks[memory.id] = checked.checks.get(memory.id, StalenessCheck("", (), True))._replace(
+                    landed=True
+                )
         if msgspec.json.encode(tied) != before:
             file.write(tied)
         return checked
@@ -94,20 +97,20 @@ class Checker:
             else ""
         )
         commit, its_time = found.split()
-        then = Then(self._tree(commit), worktree, moment.timestamp(), folder)
-        return _Tied(memory.basis, commit, int(its_time), ties_of(names_in(memory), then))
+        then = RepositoryAtWrite(self._tree(commit), worktree, moment.timestamp(), folder)
+        return _Tied(memory.staleness_basis, commit, int(its_time), code_references(names_in(memory), then))
 
     def _find_commit(self, *which: str) -> str | None:
         return self._git.line("log", "-1", "--format=%H %ct", *which, "--")
 
     def _faults(self, tied: _Tied, tip: Tip) -> tuple[str, ...]:
-        tip = self._branches.holding(tied.commit, tip) if tied.ties else tip
+        tip = self._branches.tip_containing(tied.commit, tip) if tied.ties else tip
         # A clone that is behind the memory has nothing to say of it.
         if not tied.ties or not (tip.time > tied.time or self._branches.contains(tip.commit, tied.commit)):
             return ()
         now = (tip.branch == self._branches.checked_out and self._worktree(self._root)) or self._tree(tip.commit)
 
-        def was_committed(tie: Tie) -> bool:
+        def was_committed(tie: CodeReference) -> bool:
             search = ["--", f":(literal){tie.path}"] if tie.sort == "file" else [f"-S{tie.name}", "--"]
             return bool(self._git.line("log", "-1", "--format=%H", f"{tied.commit}..{tip.commit}", *search))
 
@@ -116,8 +119,8 @@ class Checker:
             return self._tree(tied.commit if self._commit(tied.commit) else tip.commit)
 
         for tie in tied.ties:
-            look_at(tie, now, before, was_committed)
-        return tuple(stripped(tie.fault) for tie in tied.ties if tie.fault)
+            update_verdict(tie, now, before, was_committed)
+        return tuple(sanitize(tie.fault) for tie in tied.ties if tie.fault)
 
 
 def _branch_of(memory: Memory) -> str | None:
@@ -137,7 +140,7 @@ def answer(task: CheckRepository) -> Checked:
     try:
         return _check(task)
     except (LoreError, GitFailed, OSError) as error:
-        raise Unavailable(stripped(str(error))[:300]) from None
+        raise Unavailable(sanitize(str(error))[:300]) from None
 
 
 def _check(errand: CheckRepository) -> Checked:

@@ -20,7 +20,7 @@ SCHEMA = "schema.json"
 PURGES = "purges/"
 # The ending of a file beside a purge's note, which says that the remote's history has been rewritten for that purge.
 ERASED = ".erased"
-# What `all_purges` gives while no store has had a purge.
+# What `digest_of_purges` gives while no store has had a purge.
 NO_PURGES = derive_id()
 
 _SEGMENT = re.compile(r"journal/[\w-]{1,100}\.jsonl", re.ASCII)
@@ -64,7 +64,7 @@ def is_purge(path: str) -> bool:
     return _PURGE.fullmatch(path) is not None
 
 
-def travels(path: str) -> bool:
+def is_synced(path: str) -> bool:
     """Whether a path, from the store's top, is one that Lore commits. Nothing else in the folder ever is."""
     if path.startswith("raw/"):
         return not any(not part or part[0] == "." or part[-1] == "~" for part in path.split("/"))
@@ -85,7 +85,7 @@ def stamp_at(path: Path) -> Stamp | None:
     return None
 
 
-def listing(folder: Path) -> dict[str, Stamp]:
+def list_synced_files(folder: Path) -> dict[str, Stamp]:
     """List a store's synced files. A folder that cannot be read is an error, or its files would count as deleted."""
 
     def fail(error: OSError) -> None:
@@ -97,7 +97,7 @@ def listing(folder: Path) -> dict[str, Stamp]:
         start = f"{Path(parent).relative_to(folder).as_posix()}/".removeprefix("./")
         folders[:] = [name for name in folders if name[0] != "." and (start or name in ("journal", "raw", "purges"))]
         for name in names:
-            if travels(start + name) and (stamp := stamp_at(Path(parent, name))):
+            if is_synced(start + name) and (stamp := stamp_at(Path(parent, name))):
                 stamps[start + name] = stamp
     return stamps
 
@@ -169,7 +169,7 @@ def purges_in(folder: Path) -> list[str]:
     return sorted(filter(is_purge, (PURGES + file.name for file in (folder / PURGES).glob("*.json"))))
 
 
-def combined(contents: Iterable[bytes]) -> PurgeNote:
+def combine_purge_notes(contents: Iterable[bytes]) -> PurgeNote:
     """Decode the contents of purge notes, and combine them into one note. Damaged ones are skipped."""
     notes = []
     for data in contents:
@@ -185,10 +185,10 @@ def purged_documents(folder: Path, *, but: Container[str] = ()) -> PurgeNote:
 
     `but` is for notes that have been dealt with, since a new document may by now be at a path that they name.
     """
-    purged = combined((folder / path).read_bytes() for path in purges_in(folder) if path not in but)
+    purged = combine_purge_notes((folder / path).read_bytes() for path in purges_in(folder) if path not in but)
     return purged_documents(folder) if purged.again and but else purged
 
 
-def all_purges(stores: Path) -> str:
+def digest_of_purges(stores: Path) -> str:
     """Return a digest that changes whenever any store learns of a purge."""
     return derive_id(*sorted(path.name for path in stores.glob(f"*/{PURGES}*.json")))

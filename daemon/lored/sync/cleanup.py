@@ -34,7 +34,7 @@ class CleanupMark:
             cleaned_for = layout.NO_PURGES.encode()
         except OSError:
             return True
-        return cleaned_for != layout.all_purges(self._stores).encode()
+        return cleaned_for != layout.digest_of_purges(self._stores).encode()
 
     @contextlib.asynccontextmanager
     async def removing_text(self) -> AsyncIterator[None]:
@@ -48,7 +48,7 @@ class CleanupMark:
 
     def state(self) -> tuple[str, int]:
         """What a clean-up that begins now will have dealt with. Give it to `note_cleaned` afterwards."""
-        return layout.all_purges(self._stores), self._changes_ended
+        return layout.digest_of_purges(self._stores), self._changes_ended
 
     def note_cleaned(self, state: tuple[str, int]) -> None:
         purges, changes = state

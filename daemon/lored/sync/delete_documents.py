@@ -11,7 +11,7 @@ from msgspec import Meta, Struct
 from lored.callers.call import Call
 from lored.documents.library import Library
 from lored.model.errors import Forbidden, Invalid, NotFound
-from lored.model.screen import stripped
+from lored.model.screen import sanitize
 from lored.store import layout
 from lored.sync.backup import Backup
 from lored.sync.status import StoreState, state_of, states_of
@@ -39,7 +39,7 @@ async def delete_documents(call: Call, request: DeleteDocuments) -> DeletedDocum
         if has_git:
             # This puts their last versions into git's history, and brings back any that were taken for lost.
             await replica.commit(counting=False)
-        listed = await asyncio.to_thread(layout.listing, replica.folder)
+        listed = await asyncio.to_thread(layout.list_synced_files, replica.folder)
         paths = sorted(path for path in listed if f"{path}/".startswith(f"{name}/"))
         if not paths:
             raise NotFound(f"No document is at {replica.folder / name}. Check the path.")
@@ -53,7 +53,7 @@ async def delete_documents(call: Call, request: DeleteDocuments) -> DeletedDocum
     return DeletedDocuments(
         dry_run=request.dry_run,
         documents=len(paths),
-        named=[stripped(path) for path in paths[:_MOST_NAMED]],
+        named=[sanitize(path) for path in paths[:_MOST_NAMED]],
         stores=[state_of(call, store)],
     )
 

@@ -28,7 +28,7 @@ class Merger:
             path: id_ for path, id_ in self._theirs.items() if layout.is_purge(path) and path not in self._ours.stamps
         }
         learned = self._repository.git.blobs(notes.values())
-        self._drop_purged(layout.combined(learned.values()))
+        self._drop_purged(layout.combine_purge_notes(learned.values()))
 
         ours = {path: file.id for path, file in self._ours.files.items()}
         differing = {path: id_ for path, id_ in self._theirs.items() if ours.get(path) != id_}
@@ -56,7 +56,7 @@ class Merger:
     def _drop_purged(self, learned: layout.PurgeNote) -> None:
         """A side that has not heard of a purge has only an old copy at that path. Edits of it go too."""
         unheard = [path for path in layout.purges_in(self._folder) if path not in self._theirs]
-        told = layout.combined((self._folder / path).read_bytes() for path in unheard)
+        told = layout.combine_purge_notes((self._folder / path).read_bytes() for path in unheard)
         contents = {*learned.contents, *self._ours.purged.contents}
         shared = set(self._base)
         for path in {*self._theirs, *self._base, *self._ours.stamps} if learned.paths or contents or told.paths else ():
@@ -132,7 +132,7 @@ class Merger:
 def _merged_json(ours: str, base: str, theirs: str) -> str | None:
     """Line by line, two additions could merge cleanly into what is no longer JSON."""
     try:
-        merged = threeway.merged(json.loads(base or "{}"), json.loads(ours), json.loads(theirs))
-    except (ValueError, RecursionError, threeway.Clash):
+        merged = threeway.merge_json(json.loads(base or "{}"), json.loads(ours), json.loads(theirs))
+    except (ValueError, RecursionError, threeway.MergeConflict):
         return None
     return json.dumps(merged, indent=2, ensure_ascii=False) + "\n"

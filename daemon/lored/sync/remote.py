@@ -8,7 +8,7 @@ from pathlib import Path
 
 from lore_client import files
 from lored.model.errors import Conflict, Unauthorised, Unreachable
-from lored.model.screen import stripped
+from lored.model.screen import sanitize
 from lored.store import layout
 from lored.sync.repository import BASE, TIP, Repository
 from lored.sync.requests import Remote
@@ -129,7 +129,7 @@ class Connection:
             if manifest.kind == wanted if manifest else BASE in self._repository.refs():
                 return
             fault = f"a {manifest.kind} store, not a {wanted} one" if manifest else "a store.json that cannot be read"
-        elif all(_BLANK.fullmatch(path) or layout.travels(path) for path in tree):
+        elif all(_BLANK.fullmatch(path) or layout.is_synced(path) for path in tree):
             return
         else:
             fault = "files that are not a store's"
@@ -168,4 +168,4 @@ def _gist(error: GitFailed) -> str:
     telling = [
         re.sub(r"^(?:fatal|error): ", "", line).rstrip(".:") for line in lines if line and not _NOISE.match(line)
     ]
-    return " ".join(stripped("; ".join(telling[:3])).split())[:400]
+    return " ".join(sanitize("; ".join(telling[:3])).split())[:400]

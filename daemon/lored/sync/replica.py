@@ -70,7 +70,7 @@ class Replica:
         return self.journal.appended - self._counted
 
     async def has_changed(self) -> bool:
-        listed = await asyncio.to_thread(layout.listing, self.folder)
+        listed = await asyncio.to_thread(layout.list_synced_files, self.folder)
         return bool(listed or self.status.fingerprint) and layout.fingerprint(listed) != self.status.fingerprint
 
     async def commit(self, *, counting: bool, deleted: Sequence[str] = ()) -> None:

@@ -10,7 +10,7 @@ from pathlib import Path
 from lore_client import files
 from lored.store import layout
 from lored.system import disk
-from lored.system.git import File, Git, GitFailed
+from lored.system.git import Git, GitFailed, TreeEntry
 
 MAIN = "refs/heads/main"
 # The remote's tip as it was last fetched, and as it was when it was last merged.
@@ -22,7 +22,7 @@ _LOCK_SECONDS = 2.0
 _LOOSE_OBJECTS = 1_000
 _BLOBS_AT_ONCE = 50
 
-Tree = dict[str, File]
+Tree = dict[str, TreeEntry]
 
 
 class Repository:

@@ -14,5 +14,5 @@ def rescue(records: Iterable[str], draft: Draft) -> None:
         if purges and all(its.get("moved") for its in purges):
             kept = {id_ for its in purges for id_ in its.get("entries", ())}
             kept |= {entry.id for entry in draft.history(DEVICE, record).entries}
-            unsent = draft.rows.history(PERSONAL, record).residue - kept
+            unsent = draft.rows.history(PERSONAL, record).unerased_ids - kept
             draft.adopt(DEVICE, record, [its for its in entries if its.id in unsent and its.type != WITHHELD])

@@ -15,7 +15,7 @@ from lored.sync.renames import find_renames
 from lored.sync.repository import REGULAR, Repository, Tree
 from lored.sync.requests import Staged
 from lored.system import disk, native
-from lored.system.git import File
+from lored.system.git import TreeEntry
 
 # A file may change again within one tick of the file system's clock, and keep its stamp.
 _SETTLED_NS = 2_000_000_000
@@ -29,7 +29,7 @@ class Snapshot:
     def __init__(self, repository: Repository, head: str | None, *, team: bool) -> None:
         self._repository, self._team = repository, team
         self.committed = repository.tree(head)
-        self.stamps = layout.listing(repository.folder)
+        self.stamps = layout.list_synced_files(repository.folder)
         self.files: Tree = {}
         # By id, the contents of those that git may lack.
         self.contents: dict[str, bytes] = {}
@@ -74,9 +74,9 @@ class Snapshot:
         residue = any(file.id in self.purged.contents for file in theirs.values())
         for path, (their, our) in pairs.items():
             if not blobs[our].startswith(blobs[their]):
-                residue |= segments.has_residue(blobs[their], blobs[our])
+                residue |= segments.has_purged_content(blobs[their], blobs[our])
                 data = segments.union(blobs[their], blobs[our])
-                self.files[path] = File(REGULAR, layout.blob_id(data))
+                self.files[path] = TreeEntry(REGULAR, layout.blob_id(data))
                 self.contents[self.files[path].id] = data
         return residue
 
@@ -93,7 +93,7 @@ class Snapshot:
 
     def stage_union(self, path: str, theirs: bytes) -> Staged | None:
         ours, stamp = read_segment(self._repository.folder / path)
-        if not segments.gains(ours, theirs):
+        if not segments.has_new_entries(ours, theirs):
             return None
         purges = bool(segments.stubs_in(theirs) - segments.stubs_in(ours))
         return stage(self._repository.folder / path, segments.union(theirs, ours), stamp, purges=purges)
@@ -136,7 +136,7 @@ class Snapshot:
             if fault or id_ in self.purged.contents:
                 self.held_back[path] = fault or "it is a copy of a document that was purged"
             elif id_:
-                self.files[path] = File(REGULAR, id_)
+                self.files[path] = TreeEntry(REGULAR, id_)
         if cached != (screening.VERSION, settled):
             cache.write_text(json.dumps([screening.VERSION, settled]), encoding="ascii")
 
@@ -166,14 +166,14 @@ class Snapshot:
         if layout.blob_id(data) == committed.id:
             return data
         before = self._repository.git.blobs([committed.id])[committed.id]
-        if not data.startswith(before) and segments.gains(data, before):
+        if not data.startswith(before) and segments.has_new_entries(data, before):
             self._lost.append(path)
         return segments.union(before, data)
 
 
-def is_ours(path: str, file: File) -> bool:
+def is_ours(path: str, file: TreeEntry) -> bool:
     """Whether a file of a tree is written to the store. A link, or a README, is only carried along."""
-    return file.mode in (REGULAR, "100755") and layout.travels(path) and layout.is_portable(path)
+    return file.mode in (REGULAR, "100755") and layout.is_synced(path) and layout.is_portable(path)
 
 
 def read_segment(path: Path) -> tuple[bytes, tuple[int, int] | None]:

@@ -8,14 +8,14 @@ from typing import NamedTuple
 from lore_client import files
 from lored.model import limits
 from lored.model.entries import derive_id
-from lored.model.screen import stripped
-from lored.model.waiting import Side, Waiting
+from lored.model.inbox_item import InboxItem, Side
+from lored.model.screen import sanitize
 from lored.store import layout
 from lored.sync.screening import hides_something, text_of
 
 
 class AboutFile(NamedTuple):
-    item: Waiting
+    item: InboxItem
     copy: Path
     original: Path
 
@@ -23,25 +23,25 @@ class AboutFile(NamedTuple):
 def files_waiting(folders: Iterable[Path]) -> Iterator[AboutFile]:
     for folder in folders:
         try:
-            paths = sorted(layout.listing(folder))
+            paths = sorted(layout.list_synced_files(folder))
         except PermissionError:
             continue  # `status` names it, and the rest of the inbox is still of use.
         for path in paths:
             if (original := layout.original_of(path)) != path:
                 copy = folder / path
-                text = stripped(f"{original} was changed on two devices, and both versions are kept")
+                text = sanitize(f"{original} was changed on two devices, and both versions are kept")
                 reason = f"To approve keeps {os.path.basename(original)} as it is now, and deletes the other; "
                 reason += "to reject puts the other in its place."
                 if _has_private_span(copy) or _has_private_span(folder / original):
                     reason += " One of them has a private span, which is not shown here and is in no backup."
                 id_ = derive_id(ascii(copy), digits=20)
                 yield AboutFile(
-                    Waiting(
+                    InboxItem(
                         id_,
                         "conflict",
                         text,
-                        [stripped(reason)],
-                        stripped(str(copy)),
+                        [sanitize(reason)],
+                        sanitize(str(copy)),
                         None,
                         _sides(folder / original, copy),
                     ),
@@ -61,7 +61,7 @@ def _sides(original: Path, copy: Path) -> tuple[Side, ...]:
     try:
         if any(path.is_symlink() or path.stat().st_size > limits.TEXT_BYTES for path in (original, copy)):
             return ()
-        texts = [stripped(files.decode(path.read_bytes()).text) for path in (original, copy)]
+        texts = [sanitize(files.decode(path.read_bytes()).text) for path in (original, copy)]
     except (OSError, files.NotText):
         return ()
     return Side("As it is", texts[0]), Side("The other version", texts[1])

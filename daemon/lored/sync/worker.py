@@ -12,9 +12,9 @@ from pathlib import Path
 
 from lore_client import files
 from lored.model import segments
-from lored.model.decoding import scrub
+from lored.model.decoding import replace_surrogates
 from lored.model.errors import Conflict, LoreError, Unauthorised, Unavailable, Unreachable
-from lored.model.screen import stripped
+from lored.model.screen import sanitize
 from lored.model.secrets import mask
 from lored.model.stores import is_team
 from lored.store import layout
@@ -28,7 +28,7 @@ from lored.sync.repository import BASE, MAIN, REGULAR, TIP, Repository, Tree
 from lored.sync.requests import Commit, Compare, Fetch, GitReport, Merge, Publish, Request, Scrub, Trace
 from lored.sync.snapshot import Snapshot, is_ours, read_segment, stage
 from lored.system import disk
-from lored.system.git import File, GitFailed
+from lored.system.git import GitFailed, TreeEntry
 
 _UPDATE = "Update the store"
 _PURGE = "Purge"
@@ -55,10 +55,10 @@ class GitWorker:
             report = self._do(task)
         except (LoreError, GitFailed, OSError) as error:
             kind = type(error) if isinstance(error, Conflict | Unauthorised | Unreachable) else Unavailable
-            raise kind(stripped(disk.explain(error))[:1_000]) from None
+            raise kind(sanitize(disk.explain(error))[:1_000]) from None
         # A file's name may be what holds the secret.
         if report.held_back:
-            report.held_back = {stripped(path): _screened(why) for path, why in report.held_back.items()}
+            report.held_back = {sanitize(path): _screened(why) for path, why in report.held_back.items()}
         return report
 
     def _do(self, request: Request) -> GitReport:
@@ -100,7 +100,7 @@ class GitWorker:
         staged = []
         for path in self._folder.glob("journal/*.jsonl"):
             data, stamp = read_segment(path)
-            if (scrubbed := segments.scrubbed(data, request.purged, stubs=request.stubs)) != data:
+            if (scrubbed := segments.erase_purged(data, request.purged, stubs=request.stubs)) != data:
                 staged.append(stage(path, scrubbed, stamp, purges=True))
         return GitReport(staged)
 
@@ -153,7 +153,7 @@ class GitWorker:
         restored = 0
         if missing:
             time.sleep(_DELETING_SECONDS)
-            now = layout.listing(self._folder).keys()
+            now = layout.list_synced_files(self._folder).keys()
             if ours.stamps.keys() - now or missing.keys() & now:
                 return GitReport(again=True)
             restored = losses.restore_if_lost(self._repository, ours, missing, self._kept_by_remote(missing, refs))
@@ -178,7 +178,9 @@ class GitWorker:
         if request.testing and not request.remote.read_only:
             refs = self._repository.refs()
             # A dry run sends nothing, so any commit will do.
-            trial = refs.get(TIP) or self._repository.commit(None, {"a": File(REGULAR, _EMPTY)}, {_EMPTY: b""}, _UPDATE)
+            trial = refs.get(TIP) or self._repository.commit(
+                None, {"a": TreeEntry(REGULAR, _EMPTY)}, {_EMPTY: b""}, _UPDATE
+            )
             with contextlib.suppress(Overtaken):
                 connection.push(trial or "", dry_run=True)
         return GitReport()
@@ -286,7 +288,7 @@ class GitWorker:
         """Replace the remote's history. Returns the new tip, unless that is refused, and what is left to a person."""
         notes = layout.purges_in(self._folder)
         self._erasure.note_tainted()
-        marks = dict.fromkeys(map(layout.erased_mark_of, notes), File(REGULAR, _EMPTY))
+        marks = dict.fromkeys(map(layout.erased_mark_of, notes), TreeEntry(REGULAR, _EMPTY))
         dealt_with = [path for path in notes if layout.erased_mark_of(path) in self._repository.tree(tip)]
         history = self._repository.erased(tip, layout.purged_documents(self._folder, but=dealt_with))
         commit = self._repository.commit(history, tree | marks, ours.contents | {_EMPTY: b""}, _PURGE)
@@ -336,5 +338,5 @@ def _without(tree: Tree, purged: layout.PurgeNote) -> Tree:
 
 
 def _screened(why: str) -> str:
-    """A reason may name another file. It may also name the `<private>` tag, which `stripped` would act on."""
-    return mask(scrub(why)).text
+    """A reason may name another file. It may also name the `<private>` tag, which `sanitize` would act on."""
+    return mask(replace_surrogates(why)).text

@@ -57,7 +57,7 @@ class Stalled(GitFailed):
     """Git has gone silent, but is still running. End the worker, which also ends git and its children."""
 
 
-class File(NamedTuple):
+class TreeEntry(NamedTuple):
     mode: str
     id: str
 
@@ -143,9 +143,9 @@ class Git:
             return {}
         return {"GIT_SSH_COMMAND": f"{command} -o BatchMode=yes -o ConnectTimeout={max(int(silence) - 1, 1)}"}
 
-    def tree(self, commit: str, *within: str) -> dict[str, File]:
+    def tree(self, commit: str, *within: str) -> dict[str, TreeEntry]:
         rows = (row.split(b"\t", 1) for row in self.run("ls-tree", "-rz", commit, "--", *within).split(b"\0")[:-1])
-        return {os.fsdecode(path): File(*mode_type_id.decode().split()[::2]) for mode_type_id, path in rows}
+        return {os.fsdecode(path): TreeEntry(*mode_type_id.decode().split()[::2]) for mode_type_id, path in rows}
 
     def blobs(self, ids: Iterable[str]) -> dict[str, bytes]:
         """Return the contents of git objects, by their ids."""

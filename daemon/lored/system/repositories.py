@@ -14,7 +14,7 @@ from typing import NamedTuple
 
 from msgspec import Struct
 
-from lored.model.decoding import scrub
+from lored.model.decoding import replace_surrogates
 from lored.system import reftable
 
 _SECTION = re.compile(r'\s*\[\s*([\w.-]+)(?:\s+"((?:[^"\\]|\\.)*)")?\s*\](.*)')
@@ -45,7 +45,7 @@ class Checkout(Struct, frozen=True):
     @property
     def branch(self) -> str | None:
         ref = self._head().removeprefix("ref:").strip()
-        return scrub(ref.removeprefix("refs/heads/")) if ref.startswith("refs/heads/") else None
+        return replace_surrogates(ref.removeprefix("refs/heads/")) if ref.startswith("refs/heads/") else None
 
     @property
     def commit(self) -> str | None:
@@ -92,11 +92,11 @@ class Checkout(Struct, frozen=True):
             return None
         path = url.removeprefix("file://")
         if ":" in path and not path.startswith("/"):
-            return scrub(url)
+            return replace_surrogates(url)
         path = os.path.realpath(os.path.join(os.path.dirname(self.common_dir), path))
         source = checkout_at(path.removesuffix("/.git")) if hops else None
         source_url = source.remotes(hops - 1).main if source else None
-        return source_url or scrub(path)
+        return source_url or replace_surrogates(path)
 
     def _head(self) -> str:
         head = _read(f"{self.git_dir}/HEAD").strip()
@@ -121,7 +121,7 @@ def mark_of(common_dir: str) -> str:
     return f"inode-{status.st_ino}" if status else ""
 
 
-def is_lasting(mark: str) -> bool:
+def survives_move(mark: str) -> bool:
     """Whether a mark identifies a repository wherever it is. An inode says nothing once its folder is gone."""
     return mark.startswith("made-")
 

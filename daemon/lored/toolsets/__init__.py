@@ -2,7 +2,7 @@
 
 import importlib
 
-from lored.toolsets.declaring import ToolSet
+from lored.toolsets.base import ToolSet
 
 NAMES = ("lorekit", "lorekeep", "lorekeep-old", "vault", "rules")
 

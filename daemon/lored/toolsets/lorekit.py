@@ -11,8 +11,8 @@ from lored.memories.remember import Receipt
 from lored.model import scopes
 from lored.model.errors import Forbidden, Invalid
 from lored.model.lifecycles import ACTIVE, RETIRED
-from lored.model.lorekit import join_meta, split_meta, time_of
-from lored.toolsets.declaring import MAX_LIMIT, Ask, NoArguments, Result, ToolSet, cursor_offset
+from lored.model.lorekit import format_time, join_meta, split_meta
+from lored.toolsets.base import MAX_LIMIT, Asker, NoArguments, Result, ToolSet, cursor_offset
 
 TOOLS = ToolSet(
     "lorekit",
@@ -99,7 +99,7 @@ def _entry(item: Item) -> dict[str, Any]:
     """Convert a memory to a LoreKit entry."""
     extra = item.details.extra
     origin = item.provenance
-    updated = time_of(item.updated)
+    updated = format_time(item.updated)
     pull_request = extra.get("origin_pr", "")
     defaults = {
         "source_agent": origin and origin.host,
@@ -114,11 +114,11 @@ def _entry(item: Item) -> dict[str, Any]:
         "key": item.key,
         "value": join_meta(item.text, extra.get("meta")),
         "tags": item.tags,
-        **dict.fromkeys(("created", "created_at"), time_of(item.created)),
+        **dict.fromkeys(("created", "created_at"), format_time(item.created)),
         **dict.fromkeys(("updated", "updated_at", "updatedAt"), updated),
         **dict.fromkeys(("seen_count", "seenCount"), item.recurrences),
         "archived_at": extra.get("archived_at", updated) if item.status in RETIRED else None,
-        "expires_at": item.expires and time_of(item.expires),
+        "expires_at": item.expires and format_time(item.expires),
         "origin_pr": int(pull_request) if pull_request.isdecimal() else None,
     }
 
@@ -128,7 +128,7 @@ def _page(entries: list[dict[str, Any]], start: int, limit: int) -> dict[str, An
     return {"ok": True, "entries": entries[:limit], "hasMore": more, "nextCursor": str(start + limit) if more else None}
 
 
-async def _find(ask: Ask, request: Address, **filters: Any) -> Item | None:
+async def _find(ask: Asker, request: Address, **filters: Any) -> Item | None:
     """Return the memory with a scope and key. If several stores have one, prefer the one that is not shadowed."""
     if request.scope.strip() == scopes.ALL:
         raise Invalid("A key is unique only within one scope. Name that one.")
@@ -136,18 +136,18 @@ async def _find(ask: Ask, request: Address, **filters: Any) -> Item | None:
     return min(items, key=lambda item: bool(item.shadowed_by), default=None)
 
 
-async def _read_entry(ask: Ask, id_: str, *, preview: bool = False) -> dict[str, Any]:
+async def _read_entry(ask: Asker, id_: str, *, preview: bool = False) -> dict[str, Any]:
     return _entry((await ask("read", ids=[id_], preview=preview)).items[0])
 
 
-async def _change_result(ask: Ask, receipt: Receipt) -> dict[str, Any]:
+async def _change_result(ask: Asker, receipt: Receipt) -> dict[str, Any]:
     """Return the entry after a change. If the change awaits review, the entry is unchanged and a notice says so."""
     notice = {"notice": " ".join(receipt.notices)} if receipt.notices else {}
     return {"ok": True, "entry": await _read_entry(ask, receipt.id, preview=True)} | notice
 
 
 @TOOLS.tool("memory.write", writes=True)
-async def write(ask: Ask, request: Write) -> dict[str, Any]:
+async def write(ask: Asker, request: Write) -> dict[str, Any]:
     """Save a lesson. Writing a key again revises it and counts a recurrence."""
     text, meta = split_meta(request.value)
     if sum(ttl is not None for ttl in (request.ttl_days, request.ttl_minutes, request.ttl_seconds)) > 1:
@@ -171,7 +171,7 @@ async def write(ask: Ask, request: Write) -> dict[str, Any]:
 
 
 @TOOLS.tool("memory.read")
-async def read(ask: Ask, request: Address) -> dict[str, Any]:
+async def read(ask: Asker, request: Address) -> dict[str, Any]:
     """Fetch one lesson. The entry is null if there is no live one."""
     if (item := await _find(ask, request)) is None:
         return {"ok": True, "entry": None}
@@ -180,7 +180,7 @@ async def read(ask: Ask, request: Address) -> dict[str, Any]:
 
 
 @TOOLS.tool("memory.list")
-async def list_lessons(ask: Ask, request: List) -> dict[str, Any]:
+async def list_lessons(ask: Asker, request: List) -> dict[str, Any]:
     """A scope's live lessons, newest first, or with `rank` the most recurring."""
     start = cursor_offset(request.cursor, _BAD_CURSOR)
     filters = {"scope": request.scope, "tags": request.tags}
@@ -203,7 +203,7 @@ async def list_lessons(ask: Ask, request: List) -> dict[str, Any]:
 
 
 @TOOLS.tool("memory.list_archived")
-async def list_archived(ask: Ask, request: ListArchived) -> dict[str, Any]:
+async def list_archived(ask: Asker, request: ListArchived) -> dict[str, Any]:
     """A scope's archived lessons."""
     start = cursor_offset(request.cursor, _BAD_CURSOR)
     listing = await ask("list", scope=request.scope, archived=True, offset=start, limit=request.limit + 1)
@@ -211,7 +211,7 @@ async def list_archived(ask: Ask, request: ListArchived) -> dict[str, Any]:
 
 
 @TOOLS.tool("memory.search")
-async def search(ask: Ask, request: Search) -> dict[str, Any]:
+async def search(ask: Asker, request: Search) -> dict[str, Any]:
     """Find lessons: those that hold the query as it is, and then those that match its words or its meaning."""
     start = cursor_offset(request.cursor, _BAD_CURSOR)
     end = start + request.limit + 1
@@ -231,7 +231,7 @@ async def search(ask: Ask, request: Search) -> dict[str, Any]:
 
 
 @TOOLS.tool("memory.archive", writes=True)
-async def archive(ask: Ask, request: Address) -> dict[str, Any]:
+async def archive(ask: Asker, request: Address) -> dict[str, Any]:
     """Stop serving a lesson. It can be restored."""
     if (item := await _find(ask, request, all=True)) is None:
         return {"ok": True, "archived": False}
@@ -240,7 +240,7 @@ async def archive(ask: Ask, request: Address) -> dict[str, Any]:
 
 
 @TOOLS.tool("memory.restore", writes=True)
-async def restore(ask: Ask, request: Address) -> dict[str, Any]:
+async def restore(ask: Asker, request: Address) -> dict[str, Any]:
     """Bring back an archived lesson."""
     if (item := await _find(ask, request, archived=True)) is None:
         return {"ok": True, "archived": False, "restored": False}
@@ -250,7 +250,7 @@ async def restore(ask: Ask, request: Address) -> dict[str, Any]:
 
 
 @TOOLS.tool("memory.delete", writes=True)
-async def delete(ask: Ask, request: Delete) -> dict[str, Any]:
+async def delete(ask: Asker, request: Delete) -> dict[str, Any]:
     """Archive a lesson, or with `force` purge it."""
     if (item := await _find(ask, request, all=True, store=request.org)) is None:
         return {"ok": True, "deleted": False, "archived": False}
@@ -265,22 +265,22 @@ async def delete(ask: Ask, request: Delete) -> dict[str, Any]:
 
 
 @TOOLS.tool("memory.scopes")
-async def list_scopes(ask: Ask, request: NoArguments) -> dict[str, Any]:
+async def list_scopes(ask: Asker, request: NoArguments) -> dict[str, Any]:
     """Every scope that has live lessons, largest first."""
     rows = []
     for row in sorted((await ask("scopes")).scopes, key=lambda row: -row.count):
         for newest in (await ask("list", scope=row.scope, limit=1)).items:
-            rows.append({"scope": row.scope, "count": row.count, "last_activity": time_of(newest.updated)})
+            rows.append({"scope": row.scope, "count": row.count, "last_activity": format_time(newest.updated)})
     return {"ok": True, "scopes": rows}
 
 
 @TOOLS.tool("memory.purge", writes=True)
-async def purge(ask: Ask, request: Purge) -> dict[str, Any]:
+async def purge(ask: Asker, request: Purge) -> dict[str, Any]:
     """Remove for good what has been archived for so many days, if the user allows that."""
     return {"ok": True, "purged": (await ask("purge_retired", status="archived", days=request.retention_days)).records}
 
 
 @TOOLS.tool("memory.purge_expired", writes=True)
-async def purge_expired(ask: Ask, request: NoArguments) -> dict[str, Any]:
+async def purge_expired(ask: Asker, request: NoArguments) -> dict[str, Any]:
     """Remove for good what has expired, if the user allows that."""
     return {"ok": True, "purged": (await ask("purge_retired", status="expired")).records}

@@ -9,7 +9,7 @@ from lored.memories.remember import render_receipt
 from lored.model.errors import Invalid
 from lored.model.lifecycles import ACTIVE
 from lored.model.memories import short_id
-from lored.toolsets.declaring import Ask, ToolSet, project_scope
+from lored.toolsets.base import Asker, ToolSet, project_scope
 
 TOOLS = ToolSet(
     "rules", "Call get_rules before you work on a file. Propose a rule when the user states or corrects one."
@@ -41,14 +41,14 @@ class Propose(Struct):
 
 
 @TOOLS.tool("get_rules")
-async def get_rules(ask: Ask, request: Get) -> str:
+async def get_rules(ask: Asker, request: Get) -> str:
     """The rules for some files and a task, most specific first, with the titles of those left out."""
     files = [*request.files, *request.paths, *filter(None, [request.path])]
     return (await ask("context", view="rules", files=files, task=request.task)).text or "No further rule applies."
 
 
 @TOOLS.tool("search_rules")
-async def search_rules(ask: Ask, request: Search) -> str:
+async def search_rules(ask: Asker, request: Search) -> str:
     """Find active rules by their words."""
     scope = await project_scope(ask, request.project)
     hits = (await ask("recall", query=request.query, kind="rule", status=ACTIVE, scope=scope, limit=request.limit)).hits
@@ -61,7 +61,7 @@ async def search_rules(ask: Ask, request: Search) -> str:
 
 
 @TOOLS.tool("propose_rule", writes=True)
-async def propose_rule(ask: Ask, request: Propose) -> str:
+async def propose_rule(ask: Asker, request: Propose) -> str:
     """Propose a rule. It is active at once if it passes screening, and otherwise waits for the user."""
     scope = request.scope
     if isinstance(scope, dict):

@@ -12,7 +12,7 @@ from typing import TypeVar
 
 from lore_client import files
 from lored.hosts.history.turns import Where, stamp_of
-from lored.index.database import Unusable, is_damage
+from lored.index.database import IndexUnusable, is_damage
 from lored.index.meaning.service import PassagesState
 from lored.index.passages import PREFIX, PassageIndex
 from lored.learning.lessons import Placing
@@ -205,11 +205,11 @@ class Archive(Service):
 
     async def _ask(self, request: Request) -> BatchReport:
         if self._state.folder and not self._folder.exists():
-            raise Unusable("it was deleted")
+            raise IndexUnusable("it was deleted")
         report = await self._worker.ask(request, seconds=_ANSWER_SECONDS)
         self._state.folder = self._folder if self._folder.exists() else None
         if report.failure is not None:
-            raise Unusable(report.failure) if report.damage else Unavailable(report.failure)
+            raise IndexUnusable(report.failure) if report.damage else Unavailable(report.failure)
         return report
 
     async def _query(self, query: Callable[[PassageIndex], T]) -> T | None:
@@ -218,7 +218,7 @@ class Archive(Service):
                 return None
             self._index = self._index or PassageIndex(self._folder)
             if not self._index.is_in_place():
-                raise Unusable("it was deleted")
+                raise IndexUnusable("it was deleted")
             return query(self._index)
 
         return await asyncio.get_running_loop().run_in_executor(self._reader, run) if self._state.folder else None

@@ -10,11 +10,11 @@ from typing import NamedTuple
 from msgspec.structs import replace
 
 from lore_client import transport
-from lore_client.setup import folders
-from lore_client.setup.edits import Wiring
+from lore_client.setup import recorded_hosts
+from lore_client.setup.edits import WiringRecord
 from lored.callers.identity import Callers
 from lored.callers.origin import origin_of
-from lored.hosts.common import beginning_from
+from lored.hosts.common import start_kind_of
 from lored.hosts.history import HISTORIES
 from lored.hosts.history.turns import Bookmark, History, Where, files_below
 from lored.index.index import Index
@@ -22,7 +22,7 @@ from lored.learning.lessons import Placing
 from lored.learning.service import Learner
 from lored.model.errors import LoreError, Unavailable
 from lored.model.limits import is_path
-from lored.model.screen import stripped
+from lored.model.screen import sanitize
 from lored.recall.ledger import Ledger
 from lored.runtime.runtime import Runtime
 from lored.runtime.service import Service, Settling
@@ -80,7 +80,7 @@ class Follower(Service):
         self._mirror = Mirror(self.bookmarks, self._placer, index, writer, places)
         self._watched: dict[str, _Watched] = {}
         self._strays: dict[Path, str] = {}
-        self._hints = Hints([home.config, folders.record_file(str(home.path))])
+        self._hints = Hints([home.config, recorded_hosts.record_file(str(home.path))])
         self._due: dict[Path, History] = {}
         self._stuck: dict[Path, str] = {}
         self._lock = asyncio.Lock()
@@ -123,14 +123,14 @@ class Follower(Service):
         self, host: str, session: str | None, transcript: str | None, facts: Mapping[str, str], *, hooked: bool = True
     ) -> None:
         """What a hook knows of a session that its transcript does not say."""
-        variables = {name: stripped(facts[name]) for name in transport.LORE_VARIABLES if facts.get(name)}
+        variables = {name: sanitize(facts[name]) for name in transport.LORE_VARIABLES if facts.get(name)}
         variables.pop("LORE_LABELS", None)
         if session and variables:
             self.bookmarks.add_environment(host, session, variables)
         if not hooked or host not in HISTORIES:
             return
-        if host not in self._watched and host not in folders.recorded(home := str(self._home.path)):
-            folders.record(home, [host], everything=False)
+        if host not in self._watched and host not in recorded_hosts.recorded(home := str(self._home.path)):
+            recorded_hosts.record(home, [host], everything=False)
             self._hints.add(self._hints.settings)
         if transcript and (watched := self._watched.get(host)):
             history, path = watched.history, Path(transcript)
@@ -170,7 +170,7 @@ class Follower(Service):
         origin = origin_of({"Lore-Caller": pointer.caller}, agent=True, host=pointer.host)
         hooked = origin.facts.get("LORE_MODE") != "off"
         self.note_session(pointer.host, pointer.session, pointer.transcript, origin.facts, hooked=hooked)
-        began = beginning_from(pointer.source) if pointer.source else None
+        began = start_kind_of(pointer.source) if pointer.source else None
         sign = SessionSign(pointer.host, pointer.session, pointer.cwd or origin.cwd, pointer.time, began)
         is_on = self.note_report(sign, origin.facts)
         caller = (await self._index.use(lambda: self._callers.identify(origin, pointer.cwd))).caller
@@ -196,8 +196,8 @@ class Follower(Service):
         self._point_watcher()
 
     def _find_hosts(self) -> dict[str, _Watched]:
-        watched, recorded = {}, folders.recorded(str(self._home.path))
-        wirings = Wiring(str(self._home.path)).answers.values()
+        watched, recorded = {}, recorded_hosts.recorded(str(self._home.path))
+        wirings = WiringRecord(str(self._home.path)).answers.values()
         hooked = {
             wiring["host"]
             for wiring in wirings

@@ -67,10 +67,10 @@ async def import_step(
 
 def _transcripts(history: History, within: Path | None) -> dict[str, int]:
     if within is None:
-        paths = history.past()
+        paths = history.past_transcripts()
     elif within.is_dir():
         # A host's own folder holds other files of the same kind, such as a list of all prompts.
-        own = list(type(history)(within).past()) if history.host != "cursor" else []
+        own = list(type(history)(within).past_transcripts()) if history.host != "cursor" else []
         paths = iter(own or filter(history.is_transcript, files_below(within)))
     elif history.stamp(within):
         paths = iter([within])

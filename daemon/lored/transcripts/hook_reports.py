@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import NamedTuple
 
-from lored.hosts.events import Beginning
+from lored.hosts.events import StartKind
 from lored.hosts.history.turns import Bookmark
 from lored.model.limits import is_path
 from lored.system.config.layers import load_config
@@ -28,7 +28,7 @@ class SessionSign(NamedTuple):
     cwd: str | None
     time: float
     # For a session's start, how it began, as `Event.began` has it.
-    began: Beginning | None
+    began: StartKind | None
 
 
 class Reports:

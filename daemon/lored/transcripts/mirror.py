@@ -10,24 +10,24 @@ from pathlib import Path
 from msgspec.structs import replace
 
 from lore_client import files
-from lored.hosts.history.turns import History, Note, Where
+from lored.hosts.history.turns import History, HostMemory, Where
 from lored.index.index import Index
 from lored.model import limits
 from lored.model.caller import Caller, Provenance
 from lored.model.entries import derive_id
 from lored.model.errors import Purged, Unavailable
 from lored.model.memories import one_line, shorten
-from lored.model.passages import pieces
+from lored.model.passages import split_text
 from lored.model.resolving import resolve
-from lored.model.screen import stripped
+from lored.model.screen import sanitize
 from lored.model.stores import DEVICE
 from lored.system.config.settings import Settings
 from lored.transcripts.bookmarks import Bookmarks
 from lored.transcripts.placement import Placer
-from lored.writer.memories import MemoryWrites
 from lored.writer.places import Places
-from lored.writer.requests import Exported, Revise
-from lored.writer.revising import Revisions
+from lored.writer.recorded import RecordedWrites
+from lored.writer.requests import MemoryState, Remember, Revise
+from lored.writer.revising import RevisionWrites
 from lored.writer.writer import Writer
 
 _FILE_BYTES = 2 << 20
@@ -56,38 +56,36 @@ class Mirror:
                 await self._placer.place(history.host, where, "import", "memory_files") for where in wheres
             ]
             if placing and all(others):
-                request = Exported(
+                request = Remember(
                     key=f"{history.host}/{note.key}",
                     title=note.title or "",
                     text=note.text,
                     scope=placing.scope,
                     namespace=placing.namespace,
-                    recurrences=1,
-                    provenance=Provenance(kind="daemon", host=history.host, file=stripped(str(path))).from_within(
-                        placing.written_in
-                    ),
                 )
-                digest = derive_id(repr(request))
+                origin = Provenance(kind="daemon", host=history.host, file=sanitize(str(path)))
+                origin = origin.attributed_to(placing.written_in)
+                digest = derive_id(repr(request), repr(origin))
                 with contextlib.suppress(Purged):
-                    after[digest] = before.get(digest) or await self._write(request, f"mirror {stamp}")
+                    after[digest] = before.get(digest) or await self._write(request, origin, f"mirror {stamp}")
         for id_ in set(before.values()) - set(after.values()):
             await self._index.use(functools.partial(self._archive, id_, path))
         # A file that is left out is not noted, and so is looked at again, in case the settings change.
         self._bookmarks.set_notes(history.host, path, stamp if after else None, after)
 
-    async def _write(self, request: Exported, idempotency_key: str) -> str:
+    async def _write(self, request: Remember, origin: Provenance, idempotency_key: str) -> str:
         async def write() -> str:
-            assert request.provenance
             rows, own = self._index.rows, request
             scope = request.scope or ""
-            written_in = request.provenance.written_in(scope)
+            written_in = origin.written_in(scope)
             record = rows.record_of(DEVICE, request.namespace or "", scope, request.key or "", written_in)
             holder = resolve(DEVICE, rows.history(DEVICE, record)) if record else None
             theirs = holder and holder.provenance and holder.provenance.file
             # Two clones of one repository each have memory files, and often of the same name.
-            if theirs and theirs != request.provenance.file and os.path.exists(theirs):
-                own = replace(request, key=f"{request.key}-{derive_id(request.provenance.file or '', digits=6)}")
-            plan = await MemoryWrites(_caller(), Settings(), self._places).remember(own, idempotency_key)
+            if theirs and theirs != origin.file and os.path.exists(theirs):
+                own = replace(request, key=f"{request.key}-{derive_id(origin.file or '', digits=6)}")
+            state = MemoryState(recurrences=1, provenance=origin)
+            plan = await RecordedWrites(_caller(), Settings(), self._places).record(own, state, idempotency_key)
             return (await self._writer.submit(plan)).memory.id
 
         return await self._index.use(write)
@@ -95,9 +93,9 @@ class Mirror:
     async def _archive(self, id_: str, path: Path) -> None:
         memory = resolve(DEVICE, self._index.rows.history(DEVICE, id_.partition("@")[0]))
         # One that somebody has rewritten since is theirs now.
-        if memory and memory.provenance and memory.provenance.file == stripped(str(path)):
+        if memory and memory.provenance and memory.provenance.file == sanitize(str(path)):
             request = Revise(id=id_, action="archive", reason="It is no longer in the host's memory file.")
-            revisions = Revisions(_caller(), Settings(), self._places)
+            revisions = RevisionWrites(_caller(), Settings(), self._places)
             await self._writer.submit(revisions.revise(memory, request, os.urandom(16).hex()))
 
 
@@ -105,19 +103,19 @@ def _caller() -> Caller:
     return Caller(kind="daemon", now=datetime.now(UTC), mode="local")
 
 
-def _notes_in(history: History, path: Path) -> list[Note] | None:
+def _notes_in(history: History, path: Path) -> list[HostMemory] | None:
     with path.open("rb") as file:
         data = file.read(_FILE_BYTES + 1)
     if len(data) > _FILE_BYTES:
         raise Unavailable(f"it is larger than the limit of {_FILE_BYTES >> 20} MiB")
-    if (notes := history.notes(path, stripped(files.decode(data).text, markdown=True))) is None:
+    if (notes := history.notes(path, sanitize(files.decode(data).text, markdown=True))) is None:
         return None
-    fit: dict[str, Note] = {}
+    fit: dict[str, HostMemory] = {}
     for note in notes:
         # YAML's escapes can spell what the screen has not seen.
-        title = note.title and shorten(stripped(one_line(note.title)), limits.TITLE_CHARACTERS)
-        for text in pieces(stripped(note.text)):
-            key = stem = stripped(one_line(note.key))[:200]
+        title = note.title and shorten(sanitize(one_line(note.title)), limits.TITLE_CHARACTERS)
+        for text in split_text(sanitize(note.text)):
+            key = stem = sanitize(one_line(note.key))[:200]
             while key in fit:
                 key = f"{stem}/{sum(known.startswith(stem) for known in fit) + 1}"
             fit[key] = note._replace(key=key, title=title, text=text)

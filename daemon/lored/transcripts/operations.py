@@ -6,7 +6,7 @@ from typing import Annotated, Literal
 
 from msgspec import Meta, Struct
 
-from lore_client.setup.folders import history_folder
+from lore_client.setup.recorded_hosts import history_folder
 from lored.callers.call import Call
 from lored.hosts.history import HISTORIES
 from lored.hosts.history.turns import Where

@@ -15,17 +15,17 @@ from pathlib import Path
 from lored.hosts.history import HISTORIES
 from lored.hosts.history.turns import USER, Act, Turn, Visit, stamp_of, time_of
 from lored.hosts.history.visits import folder_of
-from lored.index.database import Unusable, is_damage
+from lored.index.database import IndexUnusable, is_damage
 from lored.index.passages import PassageIndex
 from lored.learning.lessons import Placing
 from lored.learning.tracker import Tracker
 from lored.learning.trails import TrailFiles
-from lored.model.decoding import scrub
+from lored.model.decoding import replace_surrogates
 from lored.model.entries import FORMAT
 from lored.model.errors import LineError, LoreError
 from lored.model.memories import one_line
-from lored.model.passages import Passage, passage_id, pieces, session_file
-from lored.model.screen import is_clean, stripped
+from lored.model.passages import Passage, passage_id, session_file, split_text
+from lored.model.screen import is_clean, sanitize
 from lored.model.secrets import mask
 from lored.store.sessions import SessionFiles
 from lored.system import disk
@@ -62,7 +62,7 @@ class TranscriptWorker:
     def answer(self, task: Request) -> BatchReport:
         try:
             return self._do(task)
-        except (OSError, EOFError, sqlite3.Error, Unusable) as error:
+        except (OSError, EOFError, sqlite3.Error, IndexUnusable) as error:
             return BatchReport(failure=_label(disk.explain(error), 500), damage=is_damage(error))
 
     def close(self) -> None:
@@ -112,7 +112,7 @@ class TranscriptWorker:
             visit._replace(paths=tuple({folder(path, visit.where.cwd) for path in visit.paths} - {visit.where.cwd}))
             for visit in visits
         ]
-        report.visited = sorted({scrub(folder) for visit in self._visits for folder in visit.paths})
+        report.visited = sorted({replace_surrogates(folder) for visit in self._visits for folder in visit.paths})
         return report
 
     def _admitted(self, request: Keep) -> list[tuple[Turn | Act, Placing]]:
@@ -123,7 +123,7 @@ class TranscriptWorker:
             by_session[event.where.session].append(event)
         closed, paused = set(request.closed), defaultdict[str, list[float]](list)
         for visit in self._visits:
-            if not closed.isdisjoint(map(scrub, visit.paths)):
+            if not closed.isdisjoint(map(replace_surrogates, visit.paths)):
                 paused[visit.where.session].append(visit.time.timestamp())
         keeps_ids = self._host is not None and HISTORIES[self._host].forks_keep_ids
         admitted = []
@@ -162,7 +162,7 @@ class TranscriptWorker:
             new: dict[str, Passage] = {}
             for turn, placing in its_turns:
                 # Two files in the neutral format may well number their turns alike.
-                identity = turn.id if self._host else f"{turn.id}\n{turn.speaker}\n{stripped(turn.text)}"
+                identity = turn.id if self._host else f"{turn.id}\n{turn.speaker}\n{sanitize(turn.text)}"
                 if (first := passage_id(name, identity, 0)) in new or self._index.holds(first):
                     report.unchanged += 1
                 elif passages := self._passages(name, identity, turn, placing, request):
@@ -178,7 +178,7 @@ class TranscriptWorker:
 
     def _passages(self, file: str, identity: str, turn: Turn, placing: Placing, request: Keep) -> list[Passage]:
         reached = request.clock_had_reached
-        text = stripped(turn.text[:_TURN_CHARACTERS], said=True)
+        text = sanitize(turn.text[:_TURN_CHARACTERS], said=True)
         if len(turn.text) > _TURN_CHARACTERS:
             text = f"{text[:-_MARGIN_CHARACTERS]} […]"
         return [
@@ -197,7 +197,7 @@ class TranscriptWorker:
                 source=f"{self._source}#{_label(turn.id)}",
                 text=piece,
             )
-            for number, piece in enumerate(pieces(text))
+            for number, piece in enumerate(split_text(text))
         ]
 
     def _catch_up(self, name: str) -> None:
@@ -232,4 +232,4 @@ def _seconds(event: Turn | Act) -> float:
 
 
 def _label(text: str, characters: int = 200) -> str:
-    return stripped(one_line(stripped(text[: 20 * characters])))[:characters]
+    return sanitize(one_line(sanitize(text[: 20 * characters])))[:characters]

@@ -7,7 +7,7 @@ import msgspec
 
 from lored.model import scopes
 from lored.model.caller import Caller, Provenance
-from lored.model.decoding import scrub
+from lored.model.decoding import replace_surrogates
 from lored.model.entries import derive_id
 from lored.model.places import ALIAS, BINDING, Alias, Binding, Clone
 from lored.model.screen import is_clean
@@ -19,12 +19,16 @@ BY_PERSON = Provenance(kind="person")
 
 
 @functools.lru_cache(maxsize=512)
-def recorded(folder: str) -> str:
+def journal_name_of(folder: str) -> str:
     """Return a folder's name in the journal: its path, or a digest if the path would not pass the screen."""
-    return folder if scrub(folder) == folder and is_clean(folder) else f"folder-{derive_id(ascii(folder), digits=12)}"
+    return (
+        folder
+        if replace_surrogates(folder) == folder and is_clean(folder)
+        else f"folder-{derive_id(ascii(folder), digits=12)}"
+    )
 
 
-def drafted(draft: Draft, kind: str, folder: str) -> Clone | None:
+def latest_binding(draft: Draft, kind: str, folder: str) -> Clone | None:
     """Return a folder's latest binding, even if a concurrent call has only just added it to the draft."""
     entries = draft.history(DEVICE, Binding(folder, kind).record).of_type(BINDING)
     return msgspec.convert(entries[-1].body, Clone) if entries else None

@@ -11,24 +11,29 @@ from msgspec.structs import replace
 from lored.model import limits
 from lored.model.caller import Caller, Place
 from lored.model.coverage import expand_braces
-from lored.model.decoding import scrub
+from lored.model.decoding import replace_surrogates
 from lored.model.details import NO_DETAILS, Details
 from lored.model.errors import Forbidden, Invalid
 from lored.model.lifecycles import ACTIVE, REJECTED, WAITING
-from lored.model.memories import Change, Expiry, Memory, Status, title_of
-from lored.model.screen import Screen, few
+from lored.model.memories import Change, Expiry, Memory, Status, derive_title
+from lored.model.screen import Screen, limited_distinct
 from lored.writer.details import lifetime_of, screened_details
-from lored.writer.requests import Fields
+from lored.writer.requests import Fields, MemoryState
 
 
-def screened(
-    request: Fields, text: str | None, screen: Screen, caller: Caller, referred: Mapping[str, Memory]
+def screened_fields(
+    request: Fields,
+    text: str | None,
+    screen: Screen,
+    caller: Caller,
+    referred: Mapping[str, Memory],
+    state: MemoryState | None = None,
 ) -> dict[str, Any]:
     """Return the fields that a request sets, by name, each screened and ready to store."""
     if request.clear_ttl and request.ttl_days is not None:
         raise Invalid("`ttl_days` and `clear_ttl` contradict each other. Send one of them.")
     if request.paths:
-        patterns = (from_root(path, caller.place) for path in few(request.paths, "path"))
+        patterns = (relative_to_root(path, caller.place) for path in limited_distinct(request.paths, "path"))
         request = replace(request, paths=[glob for pattern in patterns for glob in expand_braces(pattern)])
     sent: dict[str, Any] = {}
     if text is not None:
@@ -43,11 +48,11 @@ def screened(
     if request.clear_ttl or request.ttl_days is not None:
         sent["ttl_days"] = request.ttl_days
     sent |= lifetime_of(request, caller)
-    if not caller.is_among(sent.get("audience", ())):
+    if not caller.is_in_audience(sent.get("audience", ())):
         raise Forbidden(
             f"You could not read a memory with that audience. Your labels are: {', '.join(sorted(caller.labels))}."
         )
-    details = screened_details(request, screen, caller, referred)
+    details = screened_details(request, screen, caller, referred, state)
     if details.get("section"):
         if sent.get("paths"):
             raise Invalid("A rule has `paths` or a `section`, not both. Send one of them.")
@@ -57,7 +62,7 @@ def screened(
     return sent | {"details": details} if details else sent
 
 
-def from_root(path: str, place: Place) -> str:
+def relative_to_root(path: str, place: Place) -> str:
     """Make a path relative to the repository's root, if it is absolute or was meant relative to a subfolder."""
     if not (place.root and place.cwd and limits.is_path(path)):
         return path
@@ -66,7 +71,7 @@ def from_root(path: str, place: Place) -> str:
     if os.path.isabs(path) or only_here or first in (".", "..") or (path.startswith("./") and place.cwd != place.root):
         relative = os.path.relpath(os.path.realpath(os.path.join(place.cwd, path)), place.root)
         if not relative.startswith(".."):
-            return "**" if relative == "." else scrub(relative)
+            return "**" if relative == "." else replace_surrogates(relative)
     return path
 
 
@@ -84,7 +89,7 @@ def change_for(before: Memory | None, sent: dict[str, Any], now: datetime, *, re
 
     if "title" in sent:
         text = sent.get("text", getattr(before, "text", ""))
-        title = None if sent["title"] == title_of(text) else sent["title"]
+        title = None if sent["title"] == derive_title(text) else sent["title"]
         if title != getattr(before, "own_title", None):
             changed["title"] = title
 
@@ -115,7 +120,7 @@ def _changed_details(before: Memory | None, details: dict[str, Any]) -> dict[str
     if details.get("extra"):
         extra = {name: value for name, value in (old.extra | details["extra"]).items() if value}
         details = details | {"extra": extra or None}
-    return _differing(old.given, details)
+    return _differing(old.non_default_fields, details)
 
 
 def _changed_expiry(
@@ -143,7 +148,7 @@ def with_identity(change: Change, namespace: str, scope: str, key: str) -> Chang
     return change if change.text is UNSET else replace(change, namespace=namespace, scope=scope, key=key)
 
 
-def says_something(change: Change, before: Memory | None) -> bool:
+def is_more_than_repetition(change: Change, before: Memory | None) -> bool:
     """Whether a change does more than count a repetition of the memory and restart its time to live."""
     repetition = Change(met=change.met, note=change.note)
     if change.met and isinstance(change.expiry, Expiry) and before and before.expires and before.ttl_days:
@@ -153,17 +158,17 @@ def says_something(change: Change, before: Memory | None) -> bool:
     return change != repetition
 
 
-def over(memory: Memory, sent: dict[str, Any]) -> dict[str, Any]:
+def fields_with_overrides(memory: Memory, sent: dict[str, Any]) -> dict[str, Any]:
     """Return all of a memory's fields, in the form that `change_for` takes, overridden by those in `sent`."""
     fields = {name: getattr(memory, name) for name in ("text", "kind", "tags", "paths", "audience")}
     fields |= {"title": memory.own_title, "status": Status(memory.status, memory.reason, memory.successor)}
     if "ttl_days" not in sent:
         fields |= {"expires": memory.expires, "ttl_days": memory.ttl_days} if memory.expires else {"ttl_days": None}
-    details = dict.fromkeys(Details.__struct_fields__) | memory.details.given | sent.get("details", {})
+    details = dict.fromkeys(Details.__struct_fields__) | memory.details.non_default_fields | sent.get("details", {})
     return fields | sent | {"details": details}
 
 
 def change_to_copy(source: Memory, target: Memory | None, overrides: dict[str, Any], now: datetime) -> Change:
     """Return the change that makes `target` a copy of `source` with `overrides`. A rejected target counts as none."""
     before = target if target and target.status != REJECTED else None
-    return change_for(before, over(source, overrides), now, renew=False)
+    return change_for(before, fields_with_overrides(source, overrides), now, renew=False)

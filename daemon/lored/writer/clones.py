@@ -18,12 +18,12 @@ from lored.model.caller import Caller
 from lored.model.entries import derive_id
 from lored.model.errors import Conflict, Unavailable
 from lored.model.lineage import Lineage
-from lored.model.places import Alias, Clone, Former
+from lored.model.places import Alias, Clone, FormerScope
 from lored.model.remotes import short_scope_of
 from lored.model.screen import is_clean
 from lored.system.ancestry import Ancestries, Ancestry, from_addresses
-from lored.system.repositories import Checkout, Remotes, checkout_at, is_lasting, mark_of
-from lored.writer.bindings import BY_LORE, add_alias, add_binding, drafted, recorded, unique_name
+from lored.system.repositories import Checkout, Remotes, checkout_at, mark_of, survives_move
+from lored.writer.bindings import BY_LORE, add_alias, add_binding, journal_name_of, latest_binding, unique_name
 from lored.writer.writer import Draft, Writer
 
 _MOST_FORMER = 8
@@ -35,7 +35,7 @@ class Clones:
         self._writer = writer
         self._ancestries = Ancestries()
 
-    async def bound(self, checkout: Checkout, remotes: Remotes, caller: Caller, patience: float) -> Clone | None:
+    async def binding_for(self, checkout: Checkout, remotes: Remotes, caller: Caller, patience: float) -> Clone | None:
         """Return a checkout's binding, waiting up to `patience` seconds for git.
 
         This costs a write and a `git` process only when the clone is new or has changed. The result is None only for
@@ -64,7 +64,7 @@ class Clones:
         return saved if clone.scope.startswith(scopes.NO_REMOTE) else clone
 
     def _saved_binding(self, checkout: Checkout) -> Clone | None:
-        saved = self._index.rows.places.clones.get(recorded(checkout.common_dir))
+        saved = self._index.rows.places.clones.get(journal_name_of(checkout.common_dir))
         return saved if saved and saved.mark == checkout.mark else None
 
     async def _bind_namesakes(self, clone: Clone, caller: Caller, patience: float) -> None:
@@ -78,7 +78,7 @@ class Clones:
                 with contextlib.suppress(PermissionError):
                     checkout = checkout_at(os.path.dirname(folder))
                     if checkout and self._saved_binding(checkout) == other:
-                        await self.bound(checkout, checkout.remotes(), caller, patience)
+                        await self.binding_for(checkout, checkout.remotes(), caller, patience)
 
 
 @functools.lru_cache(maxsize=512)
@@ -92,7 +92,7 @@ def _first_commit(clone: Clone | None) -> str | None:
 
 
 def _bind(draft: Draft, checkout: Checkout, remotes: Remotes, ancestry: Ancestry | None, caller: Caller) -> Clone:
-    saved = drafted(draft, "repo", recorded(checkout.common_dir))
+    saved = latest_binding(draft, "repo", journal_name_of(checkout.common_dir))
     if saved is None or saved.mark != checkout.mark:
         saved = _binding_before_move(draft.rows, checkout)
     clone = _updated_binding(draft.rows, saved, checkout, remotes, ancestry)
@@ -106,11 +106,11 @@ def _bind(draft: Draft, checkout: Checkout, remotes: Remotes, ancestry: Ancestry
 def _binding_before_move(rows: Rows, checkout: Checkout) -> Clone | None:
     """Return the repository's binding at its earlier path, unless it is still there and this checkout is a copy."""
     mark = checkout.mark
-    if not is_lasting(mark):
+    if not survives_move(mark):
         return None
     for earlier in (binding for binding in reversed(rows.places.history) if binding.mark == mark):
         with contextlib.suppress(PermissionError):
-            if earlier.folder == recorded(checkout.common_dir) or mark_of(earlier.folder) != mark:
+            if earlier.folder == journal_name_of(checkout.common_dir) or mark_of(earlier.folder) != mark:
                 return earlier
     return None
 
@@ -127,7 +127,7 @@ def _updated_binding(
     ancestry = from_git or from_addresses(remotes)
     root = ancestry.root or _first_commit(saved)
     clone = Clone(
-        recorded(checkout.common_dir),
+        journal_name_of(checkout.common_dir),
         _scope_without_remote(saved, checkout),
         checkout.mark,
         remotes=_digest(remotes) if from_git else "",
@@ -175,31 +175,31 @@ def roots_recorded_for(rows: Rows, scope: str) -> set[str]:
     return {lineage.root for lineage in lineages if lineage and lineage.root}
 
 
-def _former_scopes(rows: Rows, saved: Clone, clone: Clone) -> tuple[Former, ...]:
+def _former_scopes(rows: Rows, saved: Clone, clone: Clone) -> tuple[FormerScope, ...]:
     """Return the scopes that a clone goes on reading, once its binding changes from `saved` to `clone`."""
     is_from_first_release = saved.lineage is None
     former = _former_in_first_release(rows, saved, clone) if is_from_first_release else list(saved.former)
     if is_from_first_release and saved.scope == clone.short_scope:
-        former.insert(0, Former(saved.scope, clone.lineage_under(saved.scope)))
+        former.insert(0, FormerScope(saved.scope, clone.lineage_under(saved.scope)))
     elif not _has_provisional_scope(rows, saved):
         # A clone that has become a fork, or has ceased to be one, was not renamed, so the user is not asked.
         may_be_renamed = saved.scope not in (clone.scope, clone.fork) and saved.fork != clone.scope
-        former.insert(0, Former(saved.scope, saved.lineage, undecided=may_be_renamed))
-    distinct: list[Former] = []
+        former.insert(0, FormerScope(saved.scope, saved.lineage, undecided=may_be_renamed))
+    distinct: list[FormerScope] = []
     for name in former:
-        if not any(_is_same(name, other) for other in (Former(clone.scope, clone.lineage), *distinct)):
+        if not any(_is_same(name, other) for other in (FormerScope(clone.scope, clone.lineage), *distinct)):
             distinct.append(name)
     return tuple(distinct[:_MOST_FORMER])
 
 
-def _former_in_first_release(rows: Rows, saved: Clone, clone: Clone) -> list[Former]:
+def _former_in_first_release(rows: Rows, saved: Clone, clone: Clone) -> list[FormerScope]:
     """Return a clone's former scopes from its earlier bindings, the only place where Lore 0.1 recorded them."""
     earlier = (old for old in rows.places.history if (old.folder, old.mark) == (saved.folder, saved.mark))
     names = {binding.scope for binding in earlier} - {saved.scope} - rows.places.aliases.kept_apart
-    return [Former(name, clone.lineage_under(name)) for name in sorted(names)]
+    return [FormerScope(name, clone.lineage_under(name)) for name in sorted(names)]
 
 
-def _is_same(first: Former, second: Former) -> bool:
+def _is_same(first: FormerScope, second: FormerScope) -> bool:
     if first.lineage and second.lineage and not first.lineage.matches(second.lineage):
         return False
     return first.scope == second.scope

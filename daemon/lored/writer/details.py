@@ -5,16 +5,18 @@ from collections.abc import Mapping
 from datetime import timedelta
 from typing import Any
 
+from msgspec.structs import asdict
+
 from lored.model import limits
 from lored.model.caller import Caller
-from lored.model.coverage import GROUPING, section_of
+from lored.model.coverage import GROUPING_FOLDERS, section_of
 from lored.model.details import DECISION, TASK
 from lored.model.errors import Invalid, TooLarge
 from lored.model.lifecycles import RETIRED
 from lored.model.memories import Memory
 from lored.model.screen import Screen
 from lored.model.times import parse_deadline, parse_expiry, parse_period
-from lored.writer.requests import Exported, Fields
+from lored.writer.requests import Fields, MemoryState
 
 SESSION = "session"
 # No host says reliably when a session is over, and one may be resumed.
@@ -34,21 +36,24 @@ def references_in(request: Fields) -> list[str]:
     return [*(request.supersedes or ()), *(request.sources or ()), *[address] * (kind.lower() in (TASK, DECISION))]
 
 
-def screened_details(request: Fields, screen: Screen, caller: Caller, referred: Mapping[str, Memory]) -> dict[str, Any]:
-    """Those that were sent, as an entry has them. None clears one."""
-    sent = {name: value for name in _FLAGS if (value := getattr(request, name, None)) is not None}
+def screened_details(
+    request: Fields, screen: Screen, caller: Caller, referred: Mapping[str, Memory], state: MemoryState | None
+) -> dict[str, Any]:
+    """Return the details that were sent, in the form that an entry has them. A value of None clears one."""
+    given = asdict(request) | (asdict(state) if state else {})
+    sent = {name: given[name] for name in _FLAGS if given.get(name) is not None}
     for name in _LINES:
         if (text := getattr(request, name)) is not None:
             sent[name] = screen.line(text, name, limits.DETAIL_CHARACTERS)
     for name in ("entities", "triggers", "merged", "dismissed", "pinned_for"):
-        if (names := getattr(request, name, None)) is not None:
+        if (names := given.get(name)) is not None:
             sent[name] = list(screen.names(filter(str.strip, names), _NOUNS.get(name, name[:-1])))
     if request.extra:
         if len(request.extra) > limits.LABELS:
             raise TooLarge(f"`extra` has {len(request.extra)} fields, and the limit is {limits.LABELS}. Give fewer.")
         sent["extra"] = {name: screen.line(its, name, limits.DETAIL_CHARACTERS) for name, its in request.extra.items()}
     for name in ("steps", "alternatives", "links", "signature"):
-        if (lines := getattr(request, name, None)) is not None:
+        if (lines := given.get(name)) is not None:
             if len(lines) > limits.LABELS:
                 raise TooLarge(f"The {name} number {len(lines)}, and the limit is {limits.LABELS}. Give fewer.")
             sent[name] = [its for line in lines if (its := screen.line(line, name[:-1], limits.DETAIL_CHARACTERS))]
@@ -106,8 +111,8 @@ def _event(request: Fields, caller: Caller, referred: Mapping[str, Memory]) -> s
     until = (request.until or "").strip()
     kind, _, address = until.partition(":")
     if (kind := kind.lower()) in (TASK, DECISION):
-        if not isinstance(request, Exported):
-            other = referred[address]
+        # An import refers to no other memories, since they may come later in it.
+        if other := referred.get(address):
             if other.kind != kind:
                 raise Invalid(f"{other.address} is a {other.kind}, and `until` needs a {kind} there.")
             if other.status in RETIRED:
@@ -125,7 +130,7 @@ def _section(name: str) -> str:
     name = name.replace("\\", "/").removeprefix("./").strip("/")
     if name and (section_of(f"{name}/_") != name or re.search(r"[*?]", name)):
         raise Invalid(
-            f"A section is a top folder, one inside {', '.join(sorted(GROUPING))}, or root. "
+            f"A section is a top folder, one inside {', '.join(sorted(GROUPING_FOLDERS))}, or root. "
             f"For {name[:80]!r}, give `paths`."
         )
     return name

@@ -11,16 +11,16 @@ from msgspec.structs import replace
 from lored.index import rule_rows
 from lored.model import limits
 from lored.model.caller import Caller, Provenance
-from lored.model.coverage import matcher
-from lored.model.details import KINDS_WITH, NO_DETAILS, PROCEDURE, RULE, STATE, Details
+from lored.model.coverage import compile_paths
+from lored.model.details import KINDS_BY_FIELD, NO_DETAILS, PROCEDURE, RULE, STATE, Details
 from lored.model.errors import Conflict, Forbidden, Invalid, TooLarge
 from lored.model.graph.claims import slug
 from lored.model.lifecycles import ACTIVE, REJECTED, WAITING
 from lored.model.memories import Change, Memory
-from lored.model.safety import concerns_in, fetches
+from lored.model.safety import concerns_in, fetches_or_escalates
 from lored.system.config.settings import Settings
-from lored.writer.changes import says_something
-from lored.writer.requests import Exported, Fields
+from lored.writer.changes import is_more_than_repetition
+from lored.writer.requests import Fields, MemoryState
 from lored.writer.writer import Draft
 
 _NEXT_SENTENCE = re.compile(r"(?<!e\.g)(?<!i\.e)(?<!\bvs)(?<!etc)(?<=[\w)\"'`]{2})[.!?] +[A-Z]|\n\s*(?:\n|[-*] )")
@@ -59,21 +59,30 @@ class _After(NamedTuple):
 
 
 class Guards:
-    def __init__(self, caller: Caller, settings: Settings, request: Fields, around: Around, reason: str | None) -> None:
+    def __init__(
+        self,
+        caller: Caller,
+        settings: Settings,
+        request: Fields,
+        around: Around,
+        reason: str | None,
+        state: MemoryState | None = None,
+    ) -> None:
         self._caller, self._settings, self._request = caller, settings, request
         self._around, self._reason = around, reason
-        self._importing = isinstance(request, Exported)
+        self._importing = state is not None
+        self._brings_status = bool(state and state.status)
 
     def ruling(self, draft: Draft, before: Memory | None, change: Change) -> Ruling:
         """On a change to what is served now. Raises if it is refused."""
-        if not says_something(change, before):
+        if not is_more_than_repetition(change, before):
             return Ruling()
         base = before if before and before.status != REJECTED else None
         after = _After(
             change.kind or (base.kind if base else "lesson"),
             change.text or (base.text if base else ""),
             change.title or "",
-            (base.details if base else NO_DETAILS).changed(change.details),
+            (base.details if base else NO_DETAILS).with_fields(change.details),
         )
         _check_fields(change, after.kind)
         self._check_kind(base, change, after)
@@ -113,7 +122,7 @@ class Guards:
             if not self._importing and _NEXT_SENTENCE.search(re.sub("`[^`]*`", "code", after.text)):
                 raise Invalid("A rule is one sentence. Save each as its own rule, and give the reasons as `evidence`.")
         try:
-            matcher(change.paths or ()) if after.kind == RULE or not self._importing else None
+            compile_paths(change.paths or ()) if after.kind == RULE or not self._importing else None
         except ValueError as error:
             raise Invalid(f"{error}. Write `paths` as in a .gitignore, such as src/api/** or *.sql.") from None
         if after.kind == PROCEDURE and (change.kind or change.details.keys() & {"steps", "sources"}):
@@ -129,18 +138,18 @@ class Guards:
                 raise Invalid("A state stays the state of its subject. Archive it, and remember a new memory.")
 
     def _is_new_procedure(self, before: Memory | None, change: Change) -> bool:
-        if self._caller.kind != "agent" and isinstance(self._request, Exported) and self._request.status:
+        if self._caller.kind != "agent" and self._brings_status:
             return False
         if change.kind == PROCEDURE:
             return True
         retiring = change.status is not UNSET and change.status.state != ACTIVE
         rest = replace(change, status=UNSET) if retiring else change
-        return self._caller.kind == "agent" and says_something(replace(rest, tags={}, verdicts={}), before)
+        return self._caller.kind == "agent" and is_more_than_repetition(replace(rest, tags={}, verdicts={}), before)
 
     def _doubts_about_rule(self, draft: Draft, before: Memory | None, change: Change, after: _After) -> list[str]:
         """Why an agent's change to a rule has to wait, if it has to."""
         doubts = concerns_in(f"{after.text if change.text or change.kind else ''} ; {after.title}")
-        if fetches(change.details.get("evidence") or ""):
+        if fetches_or_escalates(change.details.get("evidence") or ""):
             doubts.append("Its evidence names something to fetch or run.")
         if before and before.kind == RULE and before.status != REJECTED:
             if before.details.always and not (after.details.always and after.kind == RULE):
@@ -181,7 +190,7 @@ def _only_annotates(rule: Memory, change: Change, after: Details) -> bool:
     narrows = not {*had.triggers} <= {*after.triggers} or bool(after.triggers and not had.triggers)
     if change.details.keys() - _ANNOTATIONS or (not free and (narrows or change.title is not UNSET)):
         return False
-    return not says_something(replace(change, title=UNSET, tags={}, verdicts={}, details={}), rule)
+    return not is_more_than_repetition(replace(change, title=UNSET, tags={}, verdicts={}, details={}), rule)
 
 
 def is_allowed(tag: str, allowed: tuple[str, ...]) -> bool:
@@ -190,6 +199,6 @@ def is_allowed(tag: str, allowed: tuple[str, ...]) -> bool:
 
 def _check_fields(change: Change, kind: str) -> None:
     for name, value in change.details.items():
-        if value is not None and kind not in KINDS_WITH.get(name, (kind,)):
-            kinds = " or ".join(KINDS_WITH[name])
+        if value is not None and kind not in KINDS_BY_FIELD.get(name, (kind,)):
+            kinds = " or ".join(KINDS_BY_FIELD[name])
             raise Invalid(f"`{name}` is for a {kinds}, and this is a {kind}. Send `kind` as {kinds}, or leave it out.")

@@ -5,11 +5,11 @@ from datetime import datetime
 from lored.model.caller import Provenance
 from lored.model.errors import Conflict
 from lored.model.lifecycles import ACTIVE
-from lored.model.memories import Memory, digest_of
-from lored.model.outcomes import OUTCOME, Outcome, Result, store_named
+from lored.model.memories import Memory, body_checksum
+from lored.model.outcomes import OUTCOME, Outcome, Result, store_for_outcome
 from lored.model.screen import Screen
 from lored.model.stores import DEVICE, REPO
-from lored.writer.records import Written
+from lored.writer.records import WriteResult
 from lored.writer.requests import Fields
 from lored.writer.writer import Draft
 from lored.writer.writes import Plan, Writes, entry_id, reason_of
@@ -25,15 +25,15 @@ class OutcomeWrites(Writes):
         store = self._router.own_store(memory.scope)
         id_ = entry_id(idempotency_key, [memory.id, outcome])
 
-        def plan(draft: Draft) -> Written:
+        def plan(draft: Draft) -> WriteResult:
             add_outcome(draft, memory, outcome, store, self._provenance, self._caller.now, id_)
-            return Written(memory, "confirmed" if result == "confirmed" else "marked", screen.masked)
+            return WriteResult(memory, "confirmed" if result == "confirmed" else "marked", screen.masked)
 
         return plan
 
 
 def outcome_for(memory: Memory, result: Result, note: str | None = None) -> Outcome:
-    return Outcome(store_named(memory.store), digest_of(memory), result, note)
+    return Outcome(store_for_outcome(memory.store), body_checksum(memory), result, note)
 
 
 def add_outcome(

@@ -10,14 +10,14 @@ from lored.index.index import Index
 from lored.index.reaches import parts_of
 from lored.model import scopes
 from lored.model.caller import Caller, Place
-from lored.model.directory import Directory
 from lored.model.errors import Conflict, Invalid, NotFound, Unavailable
 from lored.model.lineage import ONLY_UNRECORDED, Lineage, WrittenIn
 from lored.model.places import Alias, Aliases, Binding, Clone
+from lored.model.scope_directory import ScopeDirectory
 from lored.model.screen import check_scope, is_clean
 from lored.system.config.settings import Settings
 from lored.system.config.workdirs import Workdir
-from lored.writer.bindings import BY_PERSON, add_alias, add_binding, drafted, recorded, unique_name
+from lored.writer.bindings import BY_PERSON, add_alias, add_binding, journal_name_of, latest_binding, unique_name
 from lored.writer.clones import Clones
 from lored.writer.project_folders import binding_of, is_same_folder, mark_of_folder, project_of
 from lored.writer.writer import Draft, Writer
@@ -33,7 +33,7 @@ class Places:
         self._clones = Clones(index, writer)
 
     @property
-    def directory(self) -> Directory:
+    def directory(self) -> ScopeDirectory:
         return self._index.rows.places
 
     @property
@@ -51,7 +51,7 @@ class Places:
             place = replace(place, branch=branch if branch and is_clean(branch) else None)
         if settings.scope:
             place = self._with_scopes(place, settings.scope, [])
-        elif checkout and (clone := await self._clones.bound(checkout, workdir.remotes, caller, patience)):
+        elif checkout and (clone := await self._clones.binding_for(checkout, workdir.remotes, caller, patience)):
             place = self._in_clone(place, clone)
         if project := project_of(self.directory, workdir):
             await self._follow(project.binding, caller)
@@ -108,9 +108,9 @@ class Places:
             return await self._writer.submit(lambda draft: _start_project(draft, folder, deliberate, caller))
         if name is None:
             return scopes.GLOBAL
-        if place.root and not place.project and self.is_named_after(place.root, place.scope_named(name)):
+        if place.root and not place.project and self.is_named_after(place.root, place.parse_scope(name)):
             return (await self.bind(caller, place.root, os.path.basename(place.root), deliberate=False)).scope
-        return self.directory.confirmed.current(check_scope(place.scope_named(name)))
+        return self.directory.confirmed.current(check_scope(place.parse_scope(name)))
 
     async def scope_for_conversation(self, caller: Caller) -> str:
         place = caller.place
@@ -143,19 +143,19 @@ class Places:
         if folder is None:
             raise Invalid("Your home folder and the root belong to no project. Run this in the project's folder.")
         scope = check_scope(scopes.parse_scope(f"project::{name.removeprefix('project::')}"))
-        binding = Binding(recorded(folder), scope, mark_of_folder(folder), deliberate=deliberate)
+        binding = Binding(journal_name_of(folder), scope, mark_of_folder(folder), deliberate=deliberate)
         await self._writer.submit(lambda draft: add_binding(draft, binding, caller))
         return binding
 
     async def alias(self, caller: Caller, old: str, new: str) -> Alias:
-        alias = Alias(*(check_scope(caller.place.scope_named(scope)) for scope in (old, new)))
+        alias = Alias(*(check_scope(caller.place.parse_scope(scope)) for scope in (old, new)))
         if not {scopes.kind_of(alias.old), scopes.kind_of(alias.new)} <= {"repo", "project"}:
             raise Invalid("An alias joins repositories and projects. Branches follow their repository by themselves.")
         directory = self.directory
         is_known = any(alias.old in (bound.scope, bound.fork) for bound in directory.history)
         if not (is_known or alias.old in directory.aliases.moved or self._index.rows.holds_scope(alias.old)):
             raise NotFound(f"No memory is in {alias.old}. `lorectl scopes` lists the scopes.")
-        if alias.old != alias.new and len(directory.projects_called(alias.old)) > 1:
+        if alias.old != alias.new and len(directory.projects_with_scope(alias.old)) > 1:
             raise Conflict(
                 f"Two unrelated repositories are known as {alias.old}, and an alias would join them both to "
                 f"{alias.new}. Each reads its own memories as it is. To give one another scope, run "
@@ -166,7 +166,7 @@ class Places:
 
     async def stop_reading(self, caller: Caller, workdir: Workdir, scope: str) -> None:
         """Have a clone forget one of its former scopes."""
-        clone = self.directory.clones.get(recorded(workdir.checkout.common_dir)) if workdir.checkout else None
+        clone = self.directory.clones.get(journal_name_of(workdir.checkout.common_dir)) if workdir.checkout else None
         if clone and any(name.scope == scope for name in clone.former):
             without = replace(clone, former=tuple(name for name in clone.former if name.scope != scope))
             await self._writer.submit(lambda draft: add_binding(draft, without, caller))
@@ -184,9 +184,9 @@ class Places:
 
 
 def _start_project(draft: Draft, folder: str, deliberate: bool, caller: Caller, *, alone: bool = False) -> str:
-    mark, known = mark_of_folder(folder), drafted(draft, "project", recorded(folder))
+    mark, known = mark_of_folder(folder), latest_binding(draft, "project", journal_name_of(folder))
     known = known if known and is_same_folder(known, mark) else None
     scope = known.scope if known else f"project::{unique_name(folder)}"
     if known is None or (known.alone and not alone):
-        add_binding(draft, Binding(recorded(folder), scope, mark, deliberate=deliberate, alone=alone), caller)
+        add_binding(draft, Binding(journal_name_of(folder), scope, mark, deliberate=deliberate, alone=alone), caller)
     return scope

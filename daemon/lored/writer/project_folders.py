@@ -7,12 +7,12 @@ import os
 from typing import NamedTuple
 
 from lored.model import scopes
-from lored.model.directory import Directory
 from lored.model.places import Binding
+from lored.model.scope_directory import ScopeDirectory
 from lored.system import native
 from lored.system.config.workdirs import Workdir
 from lored.system.repositories import folders_above
-from lored.writer.bindings import recorded
+from lored.writer.bindings import journal_name_of
 
 
 class BoundFolder(NamedTuple):
@@ -35,17 +35,17 @@ def is_same_folder(binding: Binding, mark: str) -> bool:
     return not (binding.mark and mark) or binding.mark.rpartition("-")[0] == mark.rpartition("-")[0]
 
 
-def binding_of(directory: Directory, folder: str) -> Binding | None:
+def binding_of(directory: ScopeDirectory, folder: str) -> Binding | None:
     mark = mark_of_folder(folder)
-    binding = directory.projects.get(recorded(folder))
+    binding = directory.projects.get(journal_name_of(folder))
     if binding is None or not is_same_folder(binding, mark):
         binding = directory.by_mark.get(mark)
     if binding is None or scopes.kind_of(binding.scope) != "project":
         return None
-    return Binding(recorded(folder), binding.scope, mark or binding.mark, binding.deliberate, binding.alone)
+    return Binding(journal_name_of(folder), binding.scope, mark or binding.mark, binding.deliberate, binding.alone)
 
 
-def project_of(directory: Directory, workdir: Workdir) -> BoundFolder | None:
+def project_of(directory: ScopeDirectory, workdir: Workdir) -> BoundFolder | None:
     """Return the nearest folder, from the working directory upwards, whose project applies there."""
     if not (directory.projects and workdir.cwd):
         return None

@@ -7,7 +7,7 @@ from msgspec.structs import replace
 
 from lored.model import scopes
 from lored.model.caller import Caller, Provenance
-from lored.model.decoding import scrub
+from lored.model.decoding import replace_surrogates
 from lored.model.hidden import find_hidden
 from lored.model.secrets import mask
 from lored.system.repositories import checkout_at
@@ -30,7 +30,7 @@ def provenance_of(caller: Caller) -> Provenance:
         branch=recordable(place.branch),
         commit=checkout.commit if checkout else None,
     )
-    return provenance.from_within(place.lineage_for(place.repository))
+    return provenance.attributed_to(place.lineage_for(place.repository))
 
 
 def without_place(provenance: Provenance) -> Provenance:
@@ -52,5 +52,5 @@ def recordable(fact: str | None) -> str | None:
     """Screen a fact about the caller. One that is unfit gives None, as an odd branch name must not fail a write."""
     if not fact or len(fact) > 4096:
         return None
-    fact = scrub(fact)
+    fact = replace_surrogates(fact)
     return None if find_hidden(fact) else mask(fact).text

@@ -15,7 +15,7 @@ from lored.model.lineage import WrittenIn
 from lored.model.memories import MEMORY, Change, Memory, Status, memory_id, namesake_record, record_id
 from lored.model.resolving import resolve
 from lored.model.stores import OWN_STORES
-from lored.writer.changes import says_something
+from lored.writer.changes import is_more_than_repetition
 from lored.writer.writer import Draft
 
 Effect = Literal[
@@ -24,11 +24,13 @@ Effect = Literal[
     "marked", "confirmed",
 ]  # fmt: skip
 
-MARKED = "It held hidden characters, now shown as <U+XXXX>, and is served once you have edited those out."
-PURGED = "That memory was purged, and an import does not bring it back. To start afresh, use `lorectl write`."
+HIDDEN_CHARACTERS_MESSAGE = (
+    "It held hidden characters, now shown as <U+XXXX>, and is served once you have edited those out."
+)
+PURGED_MESSAGE = "That memory was purged, and an import does not bring it back. To start afresh, use `lorectl write`."
 
 
-class Written(Struct, frozen=True):
+class WriteResult(Struct, frozen=True):
     """The result of writing or revising a memory."""
 
     # The memory's scope is the one in the journal: no alias has been applied to it.
@@ -41,14 +43,14 @@ class Written(Struct, frozen=True):
     waits: str | None = None
 
 
-def holder(
+def locate_key(
     draft: Draft, store: str, namespace: str, scope: str, key: str, written_in: WrittenIn | None
 ) -> tuple[str, Memory | None]:
     """Return the id of the record that a write of this key goes to, and the memory that is there now, if any."""
     rows = draft.rows
     record = rows.record_of(store, namespace, scope, key, written_in) or record_id(namespace, scope, key)
     memory = resolve(store, draft.history(store, record))
-    if memory and written_in and written_in.lineage and rows.places.are_apart(memory.written_in, written_in):
+    if memory and written_in and written_in.lineage and rows.places.are_namesakes(memory.written_in, written_in):
         # Another repository with the same scope has this key already, so this one gets a record of its own.
         record = namesake_record(record, written_in.lineage)
         memory = resolve(store, draft.history(store, record))
@@ -60,14 +62,14 @@ def was_written(rows: Rows, namespace: str, scope: str, key: str, written_in: Wr
     for store in OWN_STORES:
         record = record_id(namespace, scope, key)
         memory = resolve(store, rows.history(store, record))
-        if memory and written_in and written_in.lineage and rows.places.are_apart(memory.written_in, written_in):
+        if memory and written_in and written_in.lineage and rows.places.are_namesakes(memory.written_in, written_in):
             record = namesake_record(record, written_in.lineage)
         if rows.entries(store, record):
             return True
     return False
 
 
-def resolved(draft: Draft, store: str, record: str) -> Memory:
+def current_memory(draft: Draft, store: str, record: str) -> Memory:
     """Return a record's memory, including the changes that the draft has added so far."""
     if (memory := resolve(store, draft.history(store, record))) is None:
         raise NotFound(f"{memory_id(store, record)} was purged or is withheld. `lorectl status` says which.")
@@ -86,9 +88,9 @@ def add_change(
 ) -> tuple[Memory, bool]:
     """Add a change to a record. Returns the memory afterwards, and whether the change waits for review."""
     needs_review = change.proposed or draft.asks_for_review(store)
-    proposed = needs_review and says_something(change, resolve(store, draft.history(store, record)))
+    proposed = needs_review and is_more_than_repetition(change, resolve(store, draft.history(store, record)))
     draft.add(store, record, MEMORY, replace(change, proposed=proposed), provenance, time=time, id_=id_)
-    return resolved(draft, store, record), proposed
+    return current_memory(draft, store, record), proposed
 
 
 def retire_replaced(draft: Draft, memory: Memory, records: Iterable[str], by: Provenance, time: datetime) -> None:
@@ -102,13 +104,13 @@ def retire_replaced(draft: Draft, memory: Memory, records: Iterable[str], by: Pr
             draft.add(memory.store, record, MEMORY, Change(status=status), by, time=time)
 
 
-def as_before(draft: Draft, location: tuple[str, str], masked: list[str], *, publishing: bool) -> Written:
+def result_of_retry(draft: Draft, location: tuple[str, str], masked: list[str], *, publishing: bool) -> WriteResult:
     """Return the result for a retried request, whose entry is already at `location`: a store and a record."""
     store, record = location
     history = draft.history(store, record)
     if resolve(store, history) is None and history.purged_at:
-        raise Purged(PURGED)
-    memory = resolved(draft, store, record)
+        raise Purged(PURGED_MESSAGE)
+    memory = current_memory(draft, store, record)
     # The first try may have been interrupted after it wrote the journal, and before it wrote the repository's file.
     unpublished = publishing and memory.published == memory.updated and not memory.proposals
-    return Written(memory, "unchanged", masked, publish=unpublished)
+    return WriteResult(memory, "unchanged", masked, publish=unpublished)

@@ -7,7 +7,6 @@ from msgspec import Meta, Struct
 from lored.model import limits
 from lored.model.caller import Provenance
 from lored.model.details import Extra, Verdict
-from lored.model.entries import Entry
 from lored.model.lifecycles import State
 from lored.model.memories import Kind
 
@@ -81,10 +80,9 @@ class Remember(Fields, frozen=True, kw_only=True, omit_defaults=True):
     propose: Annotated[bool, Meta(description="Let it wait for review.")] = False
 
 
-class Exported(Remember, frozen=True, kw_only=True, omit_defaults=True):
-    """A line of an export: a `remember` request, and the state that writing alone would not bring back."""
+class MemoryState(Struct, frozen=True, kw_only=True):
+    """What a recorded memory brings along that no `remember` request can set. See `RecordedWrites`."""
 
-    id: str | None = None
     status: State | None = None
     successor: str | None = None
     ended: bool | None = None
@@ -92,17 +90,15 @@ class Exported(Remember, frozen=True, kw_only=True, omit_defaults=True):
     signature: list[str] | None = None
     handoff: bool | None = None
     marked: bool | None = None
-    # It is from a repository's file, which is served in its place while that is as new.
+    # True if the memory is from a repository's file. That file is served in its place for as long as it is as new.
     published: bool = False
     merged: list[str] | None = None
     dismissed: list[str] | None = None
     verdicts: dict[str, Verdict] = {}
     updated: str | None = None
     expires: str | None = None
-    recurrences: Annotated[int, Meta(ge=1, le=10**9)] | None = None
+    recurrences: int | None = None
     provenance: Provenance | None = None
-    # Its entries, with every revision, proposal and outcome. They are taken if they amount to the rest of the line.
-    journal: list[Entry] = []
 
 
 class Revise(Fields, frozen=True, kw_only=True, omit_defaults=True):

@@ -10,9 +10,17 @@ from lored.model.lifecycles import ACTIVE, MOVES, REJECTED, check_move
 from lored.model.memories import Change, Memory, Status
 from lored.model.screen import Screen
 from lored.model.stores import DEVICE, PERSONAL, REPO, is_team
-from lored.writer.changes import change_for, over, screened, with_identity
+from lored.writer.changes import change_for, fields_with_overrides, screened_fields, with_identity
 from lored.writer.guards import Around, Guards, Ruling
-from lored.writer.records import Effect, Written, add_change, as_before, holder, resolved, retire_replaced
+from lored.writer.records import (
+    Effect,
+    WriteResult,
+    add_change,
+    current_memory,
+    locate_key,
+    result_of_retry,
+    retire_replaced,
+)
 from lored.writer.requests import Revise
 from lored.writer.writer import Draft
 from lored.writer.writes import Plan, Writes, entry_id, reason_of
@@ -41,7 +49,7 @@ _DETAILS: dict[str, dict[str, Any]] = {
 }
 
 
-class Revisions(Writes):
+class RevisionWrites(Writes):
     def revise(
         self, memory: Memory, request: Revise, idempotency_key: str, around: Around | None = None, **more: Any
     ) -> Plan:
@@ -50,7 +58,7 @@ class Revisions(Writes):
         action = request.action
         around = around or Around()
         screen = Screen()
-        sent = screened(request, request.text, screen, caller, around.referred)
+        sent = screened_fields(request, request.text, screen, caller, around.referred)
         reason = reason_of(request, screen)
         if action == "edit" and not (sent or more):
             raise Invalid("An edit needs a field to change, such as `text`. For the life cycle, send an `action`.")
@@ -64,9 +72,9 @@ class Revisions(Writes):
         id_ = entry_id(idempotency_key, [request.id, caller.place.cwd and ascii(caller.place.cwd), action, sent])
         guards = Guards(caller, self._settings, request, around, reason)
 
-        def plan(draft: Draft) -> Written:
+        def plan(draft: Draft) -> WriteResult:
             if earlier := draft.locate_entry(id_):
-                return as_before(draft, earlier, screen.masked, publishing=publish)
+                return result_of_retry(draft, earlier, screen.masked, publishing=publish)
             store, record = memory.store, memory.record
             namespace = memory.namespace
             before = _revisable(draft, memory, request.if_revision)
@@ -79,23 +87,23 @@ class Revisions(Writes):
             elif action == "reviewed" and reason:
                 ruling = Ruling(note=reason)
             else:
-                return Written(before, "unchanged", screen.masked)
+                return WriteResult(before, "unchanged", screen.masked)
             replaced = self._replaced(change, fields.get("kind", before.kind), store, record, around)
             if store == REPO:
                 # A change to a repository's memory file goes to the personal journal first, like any other change.
                 store, namespace = PERSONAL, self._namespace(None)
                 written_in = caller.place.lineage_for(memory.scope)
-                record, personal = holder(draft, store, namespace, memory.scope, memory.key, written_in)
+                record, personal = locate_key(draft, store, namespace, memory.scope, memory.key, written_in)
                 if personal and personal.status == REJECTED:
                     personal = None
-                change = change_for(personal, over(memory, fields), caller.now, renew=renew)
+                change = change_for(personal, fields_with_overrides(memory, fields), caller.now, renew=renew)
                 before = personal or memory
             change = replace(with_identity(ruling.on(change), namespace, before.scope, before.key), published=publish)
             after, proposed = add_change(draft, store, record, change, provenance, time=caller.now, id_=id_)
             if proposed:
-                return Written(after, "proposed", screen.masked, waits=ruling.waits)
+                return WriteResult(after, "proposed", screen.masked, waits=ruling.waits)
             retire_replaced(draft, after, replaced, provenance, caller.now)
-            return Written(after, _OUTCOMES[action], screen.masked, publish)
+            return WriteResult(after, _OUTCOMES[action], screen.masked, publish)
 
         return plan
 
@@ -109,7 +117,7 @@ class Revisions(Writes):
         if memory.store == REPO:
             self._router.check_may_leave(memory.scope)
         elif is_team(memory.store):
-            self._router.writable(memory.store, memory.scope)
+            self._router.writable_team(memory.store, memory.scope)
         elif memory.store != DEVICE and self._router.own_store(memory.scope) == DEVICE:
             if has_content:
                 raise Forbidden(
@@ -122,7 +130,7 @@ class Revisions(Writes):
 
 def _revisable(draft: Draft, memory: Memory, expected_revision: int | None) -> Memory:
     """Return a memory as it is now, or raise if it was rejected or has changed since the caller read it."""
-    current = memory if memory.store == REPO else resolved(draft, memory.store, memory.record)
+    current = memory if memory.store == REPO else current_memory(draft, memory.store, memory.record)
     if expected_revision not in (None, current.revisions):
         raise Conflict(f"{current.address} was changed meanwhile. Read it again, and redo the edit.")
     if current.status == REJECTED:

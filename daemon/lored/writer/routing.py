@@ -37,7 +37,7 @@ class Router:
             raise Forbidden("That scope is closed to this token. Name another.")
         return DEVICE
 
-    def deliberate(self, scope: str, namespace: str, *, named: bool, store: str | None = None) -> Route:
+    def route_deliberate_write(self, scope: str, namespace: str, *, named: bool, store: str | None = None) -> Route:
         """Route a write that a person or an agent chose to make. `named` is whether the request gave the namespace."""
         own = Route(self.own_store(scope), namespace)
         if store == DEVICE:
@@ -47,7 +47,7 @@ class Router:
         if store == PERSONAL:
             return own
         if store is not None:
-            team = self.writable(store, scope)
+            team = self.writable_team(store, scope)
             route = Route(store, namespace if named else team.namespace_for(namespace))
             if not self._may_write(route):
                 raise Forbidden(f"The store {store} does not grant you the namespace {route.namespace}. Name another.")
@@ -107,7 +107,7 @@ class Router:
     def _may_write(self, route: Route) -> bool:
         return self._caller.is_granted(*route) and self._caller.may_write(route.namespace)
 
-    def writable(self, name: str, scope: str) -> TeamStore:
+    def writable_team(self, name: str, scope: str) -> TeamStore:
         """Return the team store with this name, or raise if the caller may not write this scope to it."""
         if (team := self._settings.team(name)) is None:
             raise NotFound(f"There is no team store {name[:40]!r}. `lorectl store list` shows those that there are.")
@@ -126,7 +126,7 @@ class Router:
     def _is_former_repository(self, scope: str) -> bool:
         """Whether a scope is that of a remote which the caller's clone had before its present one."""
         present = self._caller.place.repository or ""
-        present_names = (scopes.shortened(present), self._places.aliases.current(present))
+        present_names = (scopes.to_short_scope(present), self._places.aliases.current(present))
         repository = scopes.repository_of(scope)
         return repository in self._caller.place.former and repository not in present_names
 
@@ -143,7 +143,7 @@ class Router:
         names = [scope]
         if place.repository and scopes.repository_of(scope) == place.repository:
             names += place.repositories
-        return is_kept(names, self._settings.backup.keep, self._places.aliases)
+        return is_kept_on_device(names, self._settings.backup.keep, self._places.aliases)
 
 
 def _is_hosted_on(team: TeamStore, host: str) -> bool:
@@ -157,7 +157,7 @@ def _is_new_host(host: str, teams_hosts: set[str]) -> bool:
     return bool(domains and _DOMAIN.fullmatch(host) and host not in domains)
 
 
-def is_kept(names: Iterable[str], prefixes: Iterable[str], aliases: Aliases) -> bool:
+def is_kept_on_device(names: Iterable[str], prefixes: Iterable[str], aliases: Aliases) -> bool:
     """Whether the prefixes of `backup.keep` cover any of these scopes, by any name that it has had."""
     prefixes = [prefix.strip() for prefix in prefixes]
     if not prefixes:
@@ -165,7 +165,7 @@ def is_kept(names: Iterable[str], prefixes: Iterable[str], aliases: Aliases) -> 
     for scope in names:
         current = aliases.current(scope)
         known_as = [current, *aliases.former(current)]
-        known_as += map(scopes.shortened, list(known_as))
+        known_as += map(scopes.to_short_scope, list(known_as))
         if any(scopes.is_within(name, prefix) for name in known_as for prefix in prefixes):
             return True
     return False
@@ -173,4 +173,4 @@ def is_kept(names: Iterable[str], prefixes: Iterable[str], aliases: Aliases) -> 
 
 def is_off_sync(place: Place, mode: str, settings: Settings, aliases: Aliases) -> bool:
     """Whether a place is kept on this device, by its mode or by `backup.keep`."""
-    return mode != "remote" or is_kept([*place.scopes, *place.repositories], settings.backup.keep, aliases)
+    return mode != "remote" or is_kept_on_device([*place.scopes, *place.repositories], settings.backup.keep, aliases)

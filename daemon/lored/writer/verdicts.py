@@ -8,17 +8,24 @@ from lored.model.errors import Conflict, Forbidden
 from lored.model.lifecycles import ARCHIVED, REJECTED, WAITING
 from lored.model.memories import MEMORY, Change, Memory, Status, short_id
 from lored.model.merge import History
-from lored.model.resolving import changes_in, rejected_in, rivals_of
+from lored.model.resolving import changes_in, conflict_alternatives, rejected_proposals
 from lored.model.screen import Screen
 from lored.model.stores import DEVICE, PERSONAL, is_team
 from lored.writer.changes import change_to_copy, with_identity
-from lored.writer.records import MARKED, Written, as_before, holder, resolved, retire_replaced
+from lored.writer.records import (
+    HIDDEN_CHARACTERS_MESSAGE,
+    WriteResult,
+    current_memory,
+    locate_key,
+    result_of_retry,
+    retire_replaced,
+)
 from lored.writer.requests import Fields
 from lored.writer.writer import Draft
 from lored.writer.writes import Plan, Writes, entry_id, reason_of
 
 
-class Verdicts(Writes):
+class VerdictWrites(Writes):
     def decide(self, memory: Memory, request: Fields, idempotency_key: str, *, approve: bool) -> Plan:
         """Plan an approval or a rejection.
 
@@ -29,16 +36,16 @@ class Verdicts(Writes):
         id_ = entry_id(idempotency_key, [memory.id, approve])
         store, record = memory.store, memory.record
         if is_team(store):
-            self._router.writable(store, memory.scope)
+            self._router.writable_team(store, memory.scope)
 
-        def plan(draft: Draft) -> Written:
+        def plan(draft: Draft) -> WriteResult:
             if earlier := draft.locate_entry(id_):
-                return as_before(draft, earlier, screen.masked, publishing=self._may_publish(memory.scope))
-            current, history = resolved(draft, store, record), draft.history(store, record)
+                return result_of_retry(draft, earlier, screen.masked, publishing=self._may_publish(memory.scope))
+            current, history = current_memory(draft, store, record), draft.history(store, record)
             if (current.proposals, current.revisions) != (memory.proposals, memory.revisions):
                 raise Conflict(f"{memory.address} was changed meanwhile. Look at it again.")
             if approve and current.details.marked:
-                raise Conflict(f"{MARKED} Run `lorectl edit {short_id(current.id)}`.")
+                raise Conflict(f"{HIDDEN_CHARACTERS_MESSAGE} Run `lorectl edit {short_id(current.id)}`.")
             if self._caller.kind != "person":
                 self._check_agent_may_decide(current, history)
             verdicts = _verdict_changes(current, history, approve=approve)
@@ -49,9 +56,9 @@ class Verdicts(Writes):
                 draft.add(store, record, MEMORY, change, self._provenance, time=self._caller.now, id_=change_id)
             approved_ids = {verdict.approves for verdict in verdicts}
             approved = [change for entry, change in changes_in(history) if entry.id in approved_ids]
-            after = self._apply_approved(draft, resolved(draft, store, record), approved)
+            after = self._apply_approved(draft, current_memory(draft, store, record), approved)
             publish = any(change.published for change in approved) and self._may_publish(memory.scope)
-            return Written(after, "approved" if approve else "rejected", screen.masked, publish)
+            return WriteResult(after, "approved" if approve else "rejected", screen.masked, publish)
 
         return plan
 
@@ -70,15 +77,15 @@ class Verdicts(Writes):
         If its text was edited before the approval, the copy leaves out the evidence, which quotes the user's words.
         """
         now = self._caller.now
-        record, before = holder(draft, PERSONAL, memory.namespace, memory.scope, memory.key, memory.written_in)
+        record, before = locate_key(draft, PERSONAL, memory.namespace, memory.scope, memory.key, memory.written_in)
         overrides = {"details": {"evidence": None}} if was_edited else {}
         change = replace(change_to_copy(memory, before, overrides, now), text=memory.text, met=1)
         change = with_identity(change, memory.namespace, (before or memory).scope, memory.key)
         author = memory.provenance if memory.provenance and not was_edited else self._provenance
-        draft.add(PERSONAL, record, MEMORY, change, author.from_within(memory.written_in), time=now)
+        draft.add(PERSONAL, record, MEMORY, change, author.attributed_to(memory.written_in), time=now)
         archival = Change(status=Status(ARCHIVED, "It was approved, and moved to the personal store.", memory.address))
         draft.add(DEVICE, memory.record, MEMORY, archival, self._provenance, time=now)
-        return resolved(draft, PERSONAL, record)
+        return current_memory(draft, PERSONAL, record)
 
     def _check_agent_may_decide(self, memory: Memory, history: History) -> None:
         caller = self._caller
@@ -99,7 +106,7 @@ def _verdict_changes(memory: Memory, history: History, *, approve: bool) -> list
     if memory.proposals:
         return [Change(approves=id_) if approve else Change(rejects=id_) for id_ in memory.proposals]
     if memory.conflicts:
-        rivals = rivals_of(memory, history)
+        rivals = conflict_alternatives(memory, history)
         if not approve:
             return rivals
         keep_current = Change(
@@ -108,7 +115,7 @@ def _verdict_changes(memory: Memory, history: History, *, approve: bool) -> list
         )
         return [Change(rejects=rival.approves) if rival.approves else keep_current for rival in rivals]
     if approve and memory.status == REJECTED:
-        return [Change(approves=entry.id) for entry, _ in rejected_in(history)]
+        return [Change(approves=entry.id) for entry, _ in rejected_proposals(history)]
     if approve and memory.details.automatic:
         return [Change(details={"automatic": None})]
     raise Conflict(f"Nothing of {memory.address} waits for review. To retire it, archive it.")

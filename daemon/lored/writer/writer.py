@@ -79,7 +79,7 @@ class Draft:
         history = self.history(store, record)
         if store not in self._journals:
             raise Unavailable(f"The store {store} has not been fetched yet. Run `lorectl backup`, then try again.")
-        if history.lacking and type_ != PURGE:
+        if history.missing_features and type_ != PURGE:
             raise Conflict("A newer Lore has changed this record, and this one would misread it. Upgrade Lore.")
         encoded = msgspec.json.encode(body)
         fields = msgspec.json.decode(encoded)
@@ -106,7 +106,7 @@ class Draft:
             body=fields,
         )
         # The index would withhold it, and a write that is acknowledged must be findable.
-        if fault := screen.fault_in(entry):
+        if fault := screen.reason_to_withhold(entry):
             raise Refused(f"This cannot be stored, because {fault}. Reword it and try again.")
         self.entries[store].append(entry)
         self._histories[store, record] = History([*history.entries, entry])
@@ -114,7 +114,7 @@ class Draft:
 
     def copy(self, record: str, source: str, target: str) -> set[str]:
         """Add a record's entries, as they are, to another store. Returns their ids."""
-        entries = self.history(source, record).whole
+        entries = self.history(source, record).content_entries
         if any(entry.type == WITHHELD for entry in entries):
             raise Conflict(f"The record {record} is withheld, and cannot be moved. See `lorectl status`.")
         self.adopt(target, record, entries)
@@ -129,7 +129,7 @@ class Draft:
 def _needs(record: str, type_: str, body: dict[str, Any]) -> tuple[str, ...]:
     """The features that a reader must have, so that one without them does not take the entry for damaged."""
     needs = []
-    if any(scopes.is_long(body.get(field, "")) for field in ("scope", "old", "new")):
+    if any(scopes.is_long_scope(body.get(field, "")) for field in ("scope", "old", "new")):
         needs.append(LONG_SCOPES)
     if type_ == MEMORY and "key" in body and record != record_id(body["namespace"], body["scope"], body["key"]):
         needs.append(NAMESAKES)

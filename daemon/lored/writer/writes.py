@@ -17,13 +17,13 @@ from lored.system.config.settings import Settings
 from lored.writer.guards import Around
 from lored.writer.places import Places
 from lored.writer.provenance import provenance_of
-from lored.writer.records import Written
+from lored.writer.records import WriteResult
 from lored.writer.requests import Fields
 from lored.writer.routing import Router
 from lored.writer.writer import Draft
 
 # A write that the writer runs in its turn, adding its entries to a draft.
-Plan = Callable[[Draft], Written]
+Plan = Callable[[Draft], WriteResult]
 
 
 class Writes:

@@ -5,9 +5,9 @@ from pathlib import Path
 from typing import Protocol
 
 from lore_client.setup.edits import FileEdit
+from lore_client.setup.host_settings import HostSettings
 from lore_client.setup.hosts import claude, codex, cursor, opencode
 from lore_client.setup.versions import HostCopy, Version
-from lore_client.setup.wishes import Wish
 
 
 class HostWiring(Protocol):
@@ -26,7 +26,7 @@ class HostWiring(Protocol):
 
     def installed_copies(self) -> list[HostCopy]: ...
 
-    def edits(self, settings: Wish) -> list[FileEdit]:
+    def edits(self, settings: HostSettings) -> list[FileEdit]:
         """The edits to the host's files, beginning with the file that holds the hooks."""
 
 

@@ -5,11 +5,11 @@ from collections.abc import Mapping
 from pathlib import Path
 
 from lore_client.setup import versions
-from lore_client.setup.documents import JsonFile
 from lore_client.setup.edits import FileEdit
 from lore_client.setup.entries import SERVER, TOOL_HOOK, set_hooks, set_server
+from lore_client.setup.host_files import JsonFile
+from lore_client.setup.host_settings import HostSettings
 from lore_client.setup.versions import HostCopy, Version, release, version_in
-from lore_client.setup.wishes import Wish
 
 TITLE = "Claude Code"
 COMMANDS: tuple[str, ...] = ("claude",)
@@ -71,7 +71,7 @@ def installed_copies() -> list[HostCopy]:
     return copies
 
 
-def edits(settings: Wish) -> list[FileEdit]:
+def edits(settings: HostSettings) -> list[FileEdit]:
     known_events = {event: matcher for event, matcher in _EVENTS.items() if settings.version >= SINCE[event]}
     newer_events = {event: matcher for event, matcher in _EVENTS.items() if event not in known_events}
 
@@ -102,7 +102,7 @@ def edits(settings: Wish) -> list[FileEdit]:
     ]
 
 
-def _plugin_edit(events: Mapping[str, str | None], settings: Wish, config_folder: Path) -> FileEdit:
+def _plugin_edit(events: Mapping[str, str | None], settings: HostSettings, config_folder: Path) -> FileEdit:
     """The edit that puts the events too new for `settings.json` into a plugin, or removes it if there are none.
 
     A recent Claude Code loads a plugin that it finds among the skills, and an old one does not look for any.
@@ -120,7 +120,7 @@ def _plugin_edit(events: Mapping[str, str | None], settings: Wish, config_folder
     return FileEdit(config_folder / "skills" / name / ".claude-plugin/plugin.json", JsonFile, change_manifest)
 
 
-def _set_listener(file: JsonFile, settings: Wish) -> None:
+def _set_listener(file: JsonFile, settings: HostSettings) -> None:
     """Add the listener's entry to a repository's `.mcp.json`, or remove it when unwiring."""
     path = ("mcpServers", f"{SERVER}-remote")
     present = file.get(*path)

@@ -11,12 +11,12 @@ from pathlib import Path
 from typing import Any, Literal
 
 from lore_client import files, transport
-from lore_client.setup.documents import JsonFile, TomlFile
-from lore_client.setup.edits import FileEdit, Unusable
+from lore_client.setup.edits import FileEdit, UnusableFile
 from lore_client.setup.entries import SERVER, TOOL_HOOK, our_handlers, server_entry, set_hooks
+from lore_client.setup.host_files import JsonFile, TomlFile
+from lore_client.setup.host_settings import HOME_VARIABLES, HostSettings
 from lore_client.setup.jsontext import value_at
 from lore_client.setup.versions import HostCopy, Version, editor_extensions, probe_versions, programs_named, release
-from lore_client.setup.wishes import HOME_VARIABLES, Wish
 
 TITLE = "Codex"
 COMMANDS: tuple[str, ...] = ("codex",)
@@ -62,7 +62,7 @@ def installed_copies() -> list[HostCopy]:
     return probe_versions(programs, "CODEX_HOME")
 
 
-def edits(settings: Wish) -> list[FileEdit]:
+def edits(settings: HostSettings) -> list[FileEdit]:
     def change_config(file: TomlFile) -> None:
         program, *arguments = settings.mcp_argv
         present = file.table("mcp_servers", SERVER)
@@ -146,4 +146,4 @@ def _parse(path: Path, parser: Callable[[str], Any]) -> Any:
     try:
         return parser(files.decode(path.read_bytes()).text if path.exists() else "")
     except (ValueError, OSError) as error:
-        raise Unusable(f"{path} cannot be read: {error}.") from None
+        raise UnusableFile(f"{path} cannot be read: {error}.") from None

@@ -5,11 +5,11 @@ import json
 from collections.abc import Mapping
 from pathlib import Path
 
-from lore_client.setup.documents import JsonWithComments
 from lore_client.setup.edits import FileEdit
 from lore_client.setup.entries import set_hooks, set_server
+from lore_client.setup.host_files import JsonWithComments
+from lore_client.setup.host_settings import HostSettings
 from lore_client.setup.versions import HostCopy, Version, programs_named, release, version_in
-from lore_client.setup.wishes import Wish
 
 TITLE = "Cursor"
 COMMANDS: tuple[str, ...] = ("cursor", "cursor-agent")
@@ -43,7 +43,7 @@ def installed_copies() -> list[HostCopy]:
     return copies
 
 
-def edits(settings: Wish) -> list[FileEdit]:
+def edits(settings: HostSettings) -> list[FileEdit]:
     events = dict.fromkeys(event for event in _EVENTS if settings.version >= SINCE.get(event, ()))
 
     def change_hooks(file: JsonWithComments) -> None:

@@ -7,11 +7,11 @@ from collections.abc import Mapping
 from pathlib import Path
 
 from lore_client import native, transport
-from lore_client.setup.documents import JsonWithComments, OwnFile, read_leniently
 from lore_client.setup.edits import FileEdit
 from lore_client.setup.entries import SERVER, names_our_server, set_server
+from lore_client.setup.host_files import JsonWithComments, OwnFile, read_leniently
+from lore_client.setup.host_settings import HostSettings
 from lore_client.setup.versions import HostCopy, Version
-from lore_client.setup.wishes import Wish
 
 TITLE = "opencode"
 COMMANDS: tuple[str, ...] = ("opencode",)
@@ -34,7 +34,7 @@ def installed_copies() -> list[HostCopy]:
     return []
 
 
-def edits(settings: Wish) -> list[FileEdit]:
+def edits(settings: HostSettings) -> list[FileEdit]:
     def change_plugin(file: OwnFile) -> None:
         removed_by_hand = not file.text and any(note[:1] == ["digest"] for note in file.added)
         if not removed_by_hand or not settings.wired or settings.hooks_chosen:
@@ -78,7 +78,7 @@ def _set_permission(file: JsonWithComments, wanted: str | None) -> None:
         file.changes.append("remove the rule for Lore's tools")
 
 
-def _plugin(settings: Wish) -> str:
+def _plugin(settings: HostSettings) -> str:
     if not (events := list(filter(settings.wants_hook, _EVENTS))):
         return ""
     source = (Path(__file__).parents[1] / "opencode.js").read_text(encoding="utf-8")

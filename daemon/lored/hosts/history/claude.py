@@ -11,7 +11,7 @@ from lored.hosts.events import text_in
 from lored.hosts.history.lines import LinesHistory, Row
 from lored.hosts.history.parsing import NOT_UNDERSTOOD, added_lines, decode_row, message_text
 from lored.hosts.history.slugs import folder_named
-from lored.hosts.history.turns import SPEAKERS, USER, Act, Note, Turn, Visit, Where, result_of, stamp_of
+from lored.hosts.history.turns import SPEAKERS, USER, Act, HostMemory, Turn, Visit, Where, result_of, stamp_of
 from lored.hosts.history.visits import paths_in
 from lored.model import frontmatter
 from lored.model.activity.steps import Deed
@@ -105,7 +105,7 @@ class ClaudeHistory(LinesHistory):
         calls = (block for block in blocks if text_in(block, "type") == "tool_use")
         return [Visit(where, row.time, paths_in(call.get("input"), where.cwd)) for call in calls]
 
-    def notes(self, path: Path, text: str) -> list[Note] | None:
+    def notes(self, path: Path, text: str) -> list[HostMemory] | None:
         cwd = None
         if path.parent != self._shared_memory and (cwd := _folder_of(path.parent.parent)) is None:
             return None
@@ -114,7 +114,7 @@ class ClaudeHistory(LinesHistory):
             return []
         description = text_in(fields, "description")
         session = text_in(fields.get("metadata"), "originSessionId") or ""
-        return [Note(path.stem, description, body.strip() or description or "", (cwd,) if cwd else (), session)]
+        return [HostMemory(path.stem, description, body.strip() or description or "", (cwd,) if cwd else (), session)]
 
 
 def _where(row: Row) -> Where:

@@ -17,7 +17,7 @@ import msgspec
 from lored.hosts.events import text_in
 from lored.hosts.history.lines import LinesHistory, Row
 from lored.hosts.history.parsing import NOT_UNDERSTOOD, added_lines, decode_row, message_text
-from lored.hosts.history.turns import ASSISTANT, USER, Act, Note, Turn, Visit, Where, files_below, result_of
+from lored.hosts.history.turns import ASSISTANT, USER, Act, HostMemory, Turn, Visit, Where, files_below, result_of
 from lored.hosts.history.visits import paths_in
 from lored.model.activity.steps import Deed
 
@@ -49,8 +49,8 @@ class CodexHistory(LinesHistory):
         # The other files in `memories/` are the raw notes from which Codex compiles these two.
         return path.parent == self.folder / "memories" and path.name in ("MEMORY.md", "memory_summary.md")
 
-    def past(self) -> Iterator[Path]:
-        yield from super().past()
+    def past_transcripts(self) -> Iterator[Path]:
+        yield from super().past_transcripts()
         yield from filter(self.is_transcript, files_below(self.folder / "archived_sessions"))
 
     def turn_in(self, row: Row) -> Turn | None:
@@ -99,10 +99,10 @@ class CodexHistory(LinesHistory):
             visits.append(Visit(where, deed.time, (*paths, *edited)))
         return visits
 
-    def notes(self, path: Path, text: str) -> list[Note]:
+    def notes(self, path: Path, text: str) -> list[HostMemory]:
         """Return one memory for each section. In `MEMORY.md`, an `applies_to` line names a section's folders."""
         preamble, *sections = (_GROUP if path.name == "MEMORY.md" else _SECTION).split(text)
-        notes = [Note(path.stem, None, re.sub(r"\Av\d+\s", "", preamble), ())]
+        notes = [HostMemory(path.stem, None, re.sub(r"\Av\d+\s", "", preamble), ())]
         for heading, body in zip(sections[::2], sections[1::2], strict=True):
             applies_to = _APPLIES_TO.search(body)
             names = re.split(r", | and ", applies_to[1]) if applies_to else []
@@ -110,7 +110,7 @@ class CodexHistory(LinesHistory):
             # The summary's index of `MEMORY.md` is skipped: it would reveal every project to every other.
             if heading.strip().lower() != "what's in memory":
                 key = "-".join(re.findall(r"[^\W_]+", heading.lower()))[:80]
-                notes.append(Note(f"{path.stem}/{key}", heading, body, tuple(filter(os.path.isabs, folders))))
+                notes.append(HostMemory(f"{path.stem}/{key}", heading, body, tuple(filter(os.path.isabs, folders))))
         return notes
 
 

@@ -47,10 +47,10 @@ class CursorHistory(LinesHistory):
         is_workspace = path.name == "state.vscdb" and path.parent.parent.name == "workspaceStorage"
         return is_workspace or (path.suffix == ".jsonl" and _TRANSCRIPTS in path.parts)
 
-    def past(self) -> Iterator[Path]:
+    def past_transcripts(self) -> Iterator[Path]:
         import platformdirs
 
-        yield from super().past()
+        yield from super().past_transcripts()
         editor = platformdirs.user_config_path("Cursor", appauthor=False, roaming=True)
         yield from editor.glob("User/workspaceStorage/*/state.vscdb")
 

@@ -96,7 +96,7 @@ class Batch(Struct):
     progress: float = 1.0
 
 
-class Note(NamedTuple):
+class HostMemory(NamedTuple):
     """One memory in a host's memory file."""
 
     key: str
@@ -137,7 +137,7 @@ class History:
         """Whether a memory file is shared by all projects, and so may have notes that name no folder."""
         return True
 
-    def past(self) -> Iterator[Path]:
+    def past_transcripts(self) -> Iterator[Path]:
         """Every transcript that an import takes."""
         paths = [*self.databases(), *(path for folder in self.folders() for path in files_below(folder))]
         return filter(self.is_transcript, paths)
@@ -153,7 +153,7 @@ class History:
     def read(self, path: Path, bookmark: Bookmark) -> Batch:
         raise NotImplementedError
 
-    def notes(self, path: Path, text: str) -> list[Note] | None:
+    def notes(self, path: Path, text: str) -> list[HostMemory] | None:
         """Split a memory file into its memories. None if the folder that it is about cannot be found yet."""
         return []
 

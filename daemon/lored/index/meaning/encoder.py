@@ -8,7 +8,7 @@ import onnxruntime
 from numpy.typing import NDArray
 from tokenizers import Tokenizer
 
-from lore_client.embedding import Model
+from lore_client.embedding import ModelFiles
 
 Vector = NDArray[np.float32]
 
@@ -30,7 +30,7 @@ _RELATED, _UNRELATED = 0.4, 0.05
 class Encoder:
     """A loaded embedding model. It may be used from several threads."""
 
-    def __init__(self, model: Model) -> None:
+    def __init__(self, model: ModelFiles) -> None:
         self._tokenizer = Tokenizer.from_file(str(model.tokenizer))
         self._tokenizer.no_padding()
         self._tokenizer.enable_truncation(_MAX_TOKENS)

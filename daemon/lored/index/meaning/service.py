@@ -18,7 +18,7 @@ from lored.runtime.clock import Backoff
 from lored.runtime.connections import Launch, ProcessConnection, WorkerFailed
 from lored.runtime.runtime import Runtime
 from lored.runtime.service import Service, Settling
-from lored.system.config.settings import Semantic, Settings
+from lored.system.config.settings import SemanticSettings, Settings
 
 _EMBEDDING = "Search by meaning"
 _START_SECONDS, _STUCK_SECONDS = 120.0, 1.0
@@ -43,7 +43,7 @@ class Meaning(Service):
         self._home = home = runtime.home
         self._jobs = runtime.jobs
         self._index = index
-        self._folder = home.index / embedding.VECTORS
+        self._folder = home.index / embedding.VECTORS_FOLDER
         self._installed = embedding.is_installed()
         self._worker: ProcessConnection | None = None
         # What the worker was started with, and the indexes as it last heard of them.
@@ -65,7 +65,7 @@ class Meaning(Service):
     def backlog(self) -> int:
         return sum(self._backlog.values())
 
-    def describe(self, settings: Semantic) -> str:
+    def describe(self, settings: SemanticSettings) -> str:
         """Which search is in use, and why."""
         folder = embedding.folder_of(str(self._home.path), settings.model)
         if self.is_ready("memories"):
@@ -74,7 +74,7 @@ class Meaning(Service):
         if not settings.enabled:
             why = "`semantic.enabled` is off"
         elif not self._installed:
-            why = f"for meaning, {embedding.TO_INSTALL} and run `lorectl init`"
+            why = f"for meaning, {embedding.INSTALL_HINT} and run `lorectl init`"
         elif not embedding.model_in(folder):
             why = (
                 "`lorectl init` fetches the model"
@@ -120,7 +120,7 @@ class Meaning(Service):
     async def close(self) -> None:
         await self._stop()
 
-    async def _keep_up(self, settings: Semantic, *, wait: bool) -> None:
+    async def _keep_up(self, settings: SemanticSettings, *, wait: bool) -> None:
         # One that has died, as it does on finding its vectors damaged, is started again at once for a waiting caller.
         for last_try in (not wait, True):
             try:
@@ -144,7 +144,7 @@ class Meaning(Service):
                     self._backoff.reset()
                 return
 
-    async def _started(self, settings: Semantic) -> ProcessConnection | None:
+    async def _started(self, settings: SemanticSettings) -> ProcessConnection | None:
         if (model := self._stamp(settings)) != self._model or (self._worker and not self._folder.exists()):
             await self._stop()
             for old in (its for its in self._folder.glob("*") if model and its.name != model):
@@ -180,7 +180,7 @@ class Meaning(Service):
             self._folder.exists(),
         )
 
-    def _choose(self, settings: Semantic) -> str | None:
+    def _choose(self, settings: SemanticSettings) -> str | None:
         """One model's failure says nothing of another."""
         if (model := self._stamp(settings)) != self._chosen:
             self._chosen = model
@@ -188,7 +188,7 @@ class Meaning(Service):
             self._jobs.forget(_EMBEDDING)
         return model
 
-    def _stamp(self, settings: Semantic) -> str | None:
+    def _stamp(self, settings: SemanticSettings) -> str | None:
         """Tells one model from another. None if none is to be used."""
         folder = embedding.folder_of(str(self._home.path), settings.model)
         if not (settings.enabled and self._installed and (model := embedding.model_in(folder))):

@@ -42,7 +42,7 @@ _RESCORED = 256
 _SOURCE_SHIFT = 40
 
 
-class Damaged(Exception):
+class VectorsDamaged(Exception):
     """The database of vectors is damaged."""
 
 
@@ -100,7 +100,7 @@ class Vectors:
                 if not changes:
                     drop(db, self._name, but=self._source)
         except sqlite3.DatabaseError as error:
-            raise Damaged(str(error)) from None
+            raise VectorsDamaged(str(error)) from None
         return bool(changes)
 
     def _update_row(self, db: sqlite3.Connection, n: int, label: str, text: str | None) -> None:
@@ -186,4 +186,4 @@ def _text_of(source: Source, data: bytes) -> str:
     if source == "passages":
         return PASSAGES.unpack(data).text
     memory = MEMORIES.unpack(data)
-    return "\n".join(filter(None, [memory.details.subject or memory.telling_title, memory.body]))
+    return "\n".join(filter(None, [memory.details.subject or memory.distinct_title, memory.body]))

@@ -16,10 +16,10 @@ from pathlib import Path
 
 from lore_client import files
 from lore_client.embedding import model_in
-from lored.index.database import Unusable
+from lored.index.database import IndexUnusable
 from lored.index.meaning.encoder import Encoder
 from lored.index.meaning.requests import MOST_BEHIND, Backlog, FindNearest, Follow, Near, Source
-from lored.index.meaning.vectors import Damaged, Vectors, connect, drop
+from lored.index.meaning.vectors import Vectors, VectorsDamaged, connect, drop
 from lored.system import native
 
 _FILE = "vectors.db"
@@ -63,7 +63,7 @@ class Embedder:
         return {name: _behind(followed.get(name)) for name in task.folders}
 
     def _keep_up(self) -> None:
-        native.give_way_in_thread()
+        native.lower_thread_priority()
         with self._ending_on_failure():
             db = connect(self._folder / _FILE)
             while True:
@@ -88,7 +88,7 @@ class Embedder:
                 self._sources[name] = Vectors(db, self._encoder, name, folder)
         for name in sorted(task.folders):
             # An index that is damaged or has been replaced is the daemon's to deal with.
-            with contextlib.suppress(Unusable, sqlite3.Error):
+            with contextlib.suppress(IndexUnusable, sqlite3.Error):
                 if self._sources[name].step(db):
                     return True
         return False
@@ -100,7 +100,7 @@ class Embedder:
             yield
         except Exception as error:
             cause = str(error)
-            if isinstance(error, Damaged | sqlite3.DatabaseError | ValueError) and "disk is full" not in cause:
+            if isinstance(error, VectorsDamaged | sqlite3.DatabaseError | ValueError) and "disk is full" not in cause:
                 try:
                     files.remove_folder(self._folder)
                 except OSError as failure:

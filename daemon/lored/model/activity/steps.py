@@ -11,7 +11,7 @@ from msgspec.structs import replace
 
 from lored.model.activity.commands import Part, read_line, without_contents
 from lored.model.activity.signatures import complaint_in, ends_of
-from lored.model.screen import stripped
+from lored.model.screen import sanitize
 
 # `void` is what was interrupted, refused or left running, and so says nothing.
 Result = Literal["begun", "worked", "failed", "void"]
@@ -84,7 +84,7 @@ def extended(steps: Sequence[Step], deeds: Sequence[Deed], root: str | None) -> 
 
 
 def _begun(deed: Deed, root: str | None) -> Step:
-    cwd, command = _relative(deed.cwd or root or ".", root), stripped(deed.command[:_READ_CHARACTERS])
+    cwd, command = _relative(deed.cwd or root or ".", root), sanitize(deed.command[:_READ_CHARACTERS])
     if root:
         command = re.sub(rf"{re.escape(root)}(?![\w.-])(/?)", lambda found: _way_up(cwd, found[1]), command)
     hides, (command, written) = _hiding(command), without_contents(command)
@@ -95,7 +95,7 @@ def _begun(deed: Deed, root: str | None) -> Step:
     lines = {path: _worth_quoting(path, added) if is_configuration(path) else () for path, added in edits.items()}
     if len(command) > _COMMAND_CHARACTERS:
         command = f"{' '.join(command[:100].split()[:2])} …"
-    return Step(deed.id, deed.time, "begun", cwd, stripped(command), lines, hides=hides)
+    return Step(deed.id, deed.time, "begun", cwd, sanitize(command), lines, hides=hides)
 
 
 def _ended(step: Step, deed: Deed, root: str | None) -> Step:
@@ -104,9 +104,9 @@ def _ended(step: Step, deed: Deed, root: str | None) -> Step:
         silent = step.hides == "output" or _ECHOED_FAILURE.search(deed.output[-200:])
         result = "failed" if complaint_in(ends_of(deed.output)).is_failure else "void" if silent else result
     if step.command and result == "failed":
-        output = stripped(ends_of(deed.output, 20_000))
+        output = sanitize(ends_of(deed.output, 20_000))
         error, advice = complaint_in(output, root).lines, "\n".join(_ADVICE.findall(output)[:8])
-        return replace(step, result=result, time=deed.time, error=tuple(map(stripped, error)), advice=advice)
+        return replace(step, result=result, time=deed.time, error=tuple(map(sanitize, error)), advice=advice)
     return replace(step, result=result, time=deed.time)
 
 
@@ -135,7 +135,7 @@ def goal_of(step: Step) -> Part | None:
 
 
 def _relative(path: str, root: str | None) -> str:
-    path, top = stripped(path[:1_000]).replace("\\", "/"), (root or "").replace("\\", "/")
+    path, top = sanitize(path[:1_000]).replace("\\", "/"), (root or "").replace("\\", "/")
     return posixpath.relpath(path, top) if top and f"{path}/".startswith(f"{top}/") else path
 
 
@@ -146,7 +146,7 @@ def _way_up(cwd: str, slash: str) -> str:
 
 def _worth_quoting(path: str, added: str) -> tuple[str, ...]:
     """Of a file of variables only the names, since any value may be a secret."""
-    lines = [line.strip() for line in stripped(added[:20_000]).split("\n") if line.strip()]
+    lines = [line.strip() for line in sanitize(added[:20_000]).split("\n") if line.strip()]
     if _SECRETIVE.search(path):
         lines = [f"{found[1]}=…" for line in lines if (found := re.match(r"(?:export )?([\w-]+) ?=", line))]
     return tuple(line[:120] for line in lines) if len(lines) <= _ADDED_LINES else ()

@@ -11,7 +11,7 @@ from msgspec import Meta, Struct
 from lored.model.entries import derive_id
 from lored.model.lineage import WrittenIn
 from lored.model.stores import DEVICE, PERSONAL
-from lored.model.unicode import normal
+from lored.model.unicode import normalise_unicode
 
 # The types of journal entry that hold claims.
 CLAIM = "claim"
@@ -31,11 +31,11 @@ SUGGESTION = "suggestion"
 
 # A claim's rank, by its origin: extracted by a model, read from a page's markup, or told directly by an agent or a
 # person. When two claims disagree, the higher rank wins.
-MODEL, PAGE, TOLD = range(3)
+MODEL_RANK, PAGE_RANK, TOLD_RANK = range(3)
 
 # The confidence below which a fact is flagged for review, and that below which it is not served at all.
-SURE = 0.8
-DOUBTFUL = 0.5
+FLAG_BELOW = 0.8
+QUARANTINE_BELOW = 0.5
 _SLUG_CHARACTERS = 60
 
 Action = Literal["assert", "end", "retract", "flag", "review"]
@@ -44,7 +44,7 @@ Action = Literal["assert", "end", "retract", "flag", "review"]
 @functools.lru_cache(maxsize=4096)
 def slug(name: str) -> str:
     """Return the canonical form of a name, in which `Payments API`, `payments_api` and `payments-api` are the same."""
-    folded = normal("NFKC", name).casefold()
+    folded = normalise_unicode("NFKC", name).casefold()
     folded = re.sub(r"(?<=\w)#(?!\w)", "sharp", re.sub(r"(?<=\w)\+\+", "pp", folded))
     joined = "-".join("".join(c if unicodedata.category(c)[0] in "LMN" else " " for c in folded).split())
     if len(joined) > _SLUG_CHARACTERS or (name.strip() and not joined):
@@ -53,7 +53,7 @@ def slug(name: str) -> str:
 
 
 @functools.lru_cache(maxsize=1024)
-def word(name: str) -> str:
+def snake_name(name: str) -> str:
     """Return the canonical snake_case form of the name of a type, a relation or a property."""
     return slug(re.sub(r"(?<=[a-z])(?=[A-Z][a-z])", " ", name)).replace("-", "_")
 
@@ -99,7 +99,7 @@ class Claim(Struct, frozen=True, kw_only=True, omit_defaults=True):
         return derive_id("fact", self.subject.slug, self.predicate, self.other, str(self.start), *types, digits=20)
 
 
-class Told(Struct, frozen=True, omit_defaults=True):
+class ToldClaim(Struct, frozen=True, omit_defaults=True):
     """The body of a claim entry: a claim that an agent or a person made directly, and not in a document."""
 
     namespace: str

@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Sequence
 from typing import NamedTuple, Protocol
 
-from lored.model.graph.claims import ALIAS, DOUBTFUL, IS, PAGE, SAME_AS, Evidence, Ref
+from lored.model.graph.claims import ALIAS, IS, PAGE_RANK, QUARANTINE_BELOW, SAME_AS, Evidence, Ref
 from lored.model.graph.schema import CONCEPT, Schema
 
 
@@ -53,7 +53,7 @@ def unretracted(evidence: Iterable[Evidence]) -> list[Evidence]:
 
 def credible(evidence: Iterable[Evidence]) -> list[Evidence]:
     """Return the unretracted assertions that are confident enough to be served."""
-    return [item for item in unretracted(evidence) if item.claim.confidence >= DOUBTFUL]
+    return [item for item in unretracted(evidence) if item.claim.confidence >= QUARANTINE_BELOW]
 
 
 def _key(ref: Ref) -> Key:
@@ -91,7 +91,7 @@ class Entities:
         self._identities |= dict.fromkeys(members, Identity(main, frozenset(members), declarations, aliases))
         return self._identities[key]
 
-    def answering_to(self, name: str) -> list[Key]:
+    def declared_with_name(self, name: str) -> list[Key]:
         """Return the declared entities that have this slug, and then those that have it as an alias."""
         if name not in self._keys_by_name:
             subjects = {
@@ -110,7 +110,7 @@ class Entities:
 
         With `implying`, a name that nothing declares becomes an entity too.
         """
-        candidates = self.answering_to(ref.slug)
+        candidates = self.declared_with_name(ref.slug)
         if ref.type:
             own = self.identity(_key(ref))
             if own.declarations:
@@ -139,7 +139,7 @@ class Entities:
         """Return a key's `is` claims, a page's first: it names an entity better than an agent that only mentions it."""
         declarations = credible(self._claims_of(key, IS))
         return sorted(
-            declarations, key=lambda item: (item.rank != PAGE, -item.rank, item.order, item.claim.subject.name)
+            declarations, key=lambda item: (item.rank != PAGE_RANK, -item.rank, item.order, item.claim.subject.name)
         )
 
     def _aliases(self, key: Key) -> list[Evidence]:

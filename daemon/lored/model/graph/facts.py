@@ -8,9 +8,19 @@ from typing import Literal, NamedTuple
 
 from msgspec import Struct, field
 
-from lored.model.graph.claims import DOUBTFUL, MENTIONS, PAGE, SUGGESTION, SURE, TOLD, Evidence, Ref, slug
+from lored.model.graph.claims import (
+    FLAG_BELOW,
+    MENTIONS,
+    PAGE_RANK,
+    QUARANTINE_BELOW,
+    SUGGESTION,
+    TOLD_RANK,
+    Evidence,
+    Ref,
+    slug,
+)
 from lored.model.graph.entities import Claims, Entities, Key, credible, unretracted
-from lored.model.graph.schema import PROSE, Schema
+from lored.model.graph.schema import PROSE_PROPERTIES, Schema
 
 # How far a fact is trusted: served, served but listed in the inbox, or withheld until a person approves it.
 Gate = Literal["merged", "flagged", "quarantined"]
@@ -41,7 +51,7 @@ class Fact(Struct):
     @property
     def id(self) -> str:
         """The id of a page's claim, else a model's, else the first one told. Its other claims' ids also find it."""
-        return min((item.rank != PAGE, item.order[:2], item.claim.fact_id) for item in self.evidence)[2]
+        return min((item.rank != PAGE_RANK, item.order[:2], item.claim.fact_id) for item in self.evidence)[2]
 
     @property
     def confidence(self) -> float:
@@ -49,12 +59,12 @@ class Fact(Struct):
 
     @property
     def told_on(self) -> date | None:
-        return self.evidence[0].recorded.date() if self.evidence[0].rank == TOLD else None
+        return self.evidence[0].recorded.date() if self.evidence[0].rank == TOLD_RANK else None
 
     def holds_on(self, day: date) -> bool:
         return self.gate != "quarantined" and (self.start or date.min) <= day < (self.end or date.max)
 
-    def is_due(self, day: date) -> bool:
+    def is_review_due(self, day: date) -> bool:
         return self.review_by is not None and self.review_by <= day and self.holds_on(day)
 
     def doubt(self, reason: str, gate: Gate = "flagged") -> None:
@@ -72,7 +82,7 @@ class Graph:
         self._claims = claims
         self._facts: dict[tuple[Key, str | None], list[Fact]] = {}
 
-    def forget(self) -> None:
+    def clear_caches(self) -> None:
         """Drop the caches, which would otherwise keep growing during a walk over the whole graph."""
         self.entities = Entities(self._claims, self.schema)
         self._facts = {}
@@ -89,7 +99,7 @@ class Graph:
 
     def named(self, name: str) -> list[Key]:
         """Return the entities that have this slug or alias, whether they are declared or only linked to."""
-        return self.entities.answering_to(name) or [key for key in self.ends_named(name) if self.exists(key)]
+        return self.entities.declared_with_name(name) or [key for key in self.ends_named(name) if self.exists(key)]
 
     def ends_named(self, name: str) -> list[Key]:
         """Return the entities that this slug resolves to in the relations and properties that use it."""
@@ -126,7 +136,7 @@ class Graph:
         """Resolve a claim's ends to entities. None if an end is not an entity that the caller can see."""
         claim = evidence.claim
         # A page's relation creates the entity that it names, and a correction may refer to such an entity.
-        implying = evidence.rank == PAGE or claim.action != "assert"
+        implying = evidence.rank == PAGE_RANK or claim.action != "assert"
         sources, targets = self.schema.ends(claim.predicate) if claim.object else ((), ())
         if claim.predicate == SUGGESTION or not (
             subject := self._resolve_end(evidence, claim.subject, sources, implying)
@@ -139,7 +149,7 @@ class Graph:
 
     def _resolve_end(self, evidence: Evidence, ref: Ref, allowed: tuple[str, ...], implying: bool) -> Key | None:
         # A claim that was told about an undeclared entity refers to it without a type.
-        return self.entities.resolve(ref, allowed, implying=implying or (evidence.rank == TOLD and not ref.type))
+        return self.entities.resolve(ref, allowed, implying=implying or (evidence.rank == TOLD_RANK and not ref.type))
 
     def facts_of(self, key: Key, predicate: str | None = None) -> list[Fact]:
         """An entity's facts at all times, in either direction, quarantined ones included."""
@@ -208,8 +218,10 @@ class Graph:
         facts = [Fact(statement, start, end, assertions) for start, end, assertions in _periods(evidence)]
         for fact in facts:
             fact.evidence.sort(key=_best_first)
-            if (confidence := fact.confidence) < SURE:
-                fact.doubt(f"Its confidence is {confidence:g}.", "flagged" if confidence >= DOUBTFUL else "quarantined")
+            if (confidence := fact.confidence) < FLAG_BELOW:
+                fact.doubt(
+                    f"Its confidence is {confidence:g}.", "flagged" if confidence >= QUARANTINE_BELOW else "quarantined"
+                )
             self._check_types(fact)
             _apply_flags_and_reviews(fact, evidence)
         return facts
@@ -217,7 +229,7 @@ class Graph:
     def _check_types(self, fact: Fact) -> None:
         """Quarantine a relation between types that the schema rules out, unless a person has asserted it."""
         subject, predicate, object_, _ = fact.statement
-        if not object_ or any(item.rank == TOLD and item.agent is None for item in fact.evidence):
+        if not object_ or any(item.rank == TOLD_RANK and item.agent is None for item in fact.evidence):
             return
         for end, allowed in zip((subject, object_), self.schema.ends(predicate), strict=True):
             if not self.schema.allows(end.type, allowed):
@@ -250,7 +262,7 @@ def sort_key(fact: Fact) -> tuple[object, ...]:
 
 def _effective_time(item: Evidence) -> tuple[date, int, int]:
     """Order a claim against rival values. One that was told without dates counts from the day it was told."""
-    default = item.recorded.date() if item.rank == TOLD and not item.claim.end else date.min
+    default = item.recorded.date() if item.rank == TOLD_RANK and not item.claim.end else date.min
     return item.claim.start or default, item.rank, item.clock
 
 
@@ -300,7 +312,7 @@ def _start_of(item: Evidence, endings: list[Evidence], believed: list[Evidence])
         return item.claim.start
     recorded = item.recorded.date()
     ends = [ending.claim.end for ending in endings if ending.clock < item.clock and ending.claim.end]
-    if item.rank == TOLD:
+    if item.rank == TOLD_RANK:
         earlier_ends = (other.claim.end for other in believed if other.clock < item.clock)
         ends += [end for end in earlier_ends if end and end <= recorded]
     return max(recorded, *ends) if ends else None
@@ -322,13 +334,13 @@ def _apply_succession(rivals: list[Fact]) -> set[int]:
 
     Return the `id()` of each fact that is to be dropped, because a better source has another value for the same time.
     """
-    if rivals and rivals[0].statement.predicate in PROSE and not rivals[0].statement.object:
+    if rivals and rivals[0].statement.predicate in PROSE_PROPERTIES and not rivals[0].statement.object:
         best = max(rivals, key=lambda fact: (fact.evidence[0].order[:2], len(fact.statement.value or "")))
         return {id(fact) for fact in rivals if fact is not best}
     groups = [(time, list(facts)) for time, facts in itertools.groupby(sorted(rivals, key=_fact_time), key=_fact_time)]
     overruled = set()
     for ((since, rank, _), earlier), ((until, _, _), later) in itertools.pairwise(groups):
-        if since == until and rank != TOLD:
+        if since == until and rank != TOLD_RANK:
             overruled |= {id(fact) for fact in earlier if not fact.end}
             _change_value_on(until, [fact for fact in earlier if fact.end], [])
         else:

@@ -8,17 +8,17 @@ from typing import Any, Literal
 import msgspec
 from msgspec import Struct, field
 
-from lored.model.decoding import in_plain_words
+from lored.model.decoding import describe_validation_error
 from lored.model.entries import derive_id
 from lored.model.errors import Invalid
-from lored.model.graph.claims import ALIAS, IS, SAME_AS, SUGGESTION, word
-from lored.model.graph.stock import STOCK
+from lored.model.graph.claims import ALIAS, IS, SAME_AS, SUGGESTION, snake_name
+from lored.model.graph.stock import STOCK_SCHEMA
 
 ANY = "*"
 # The type of an entity whose type no source gives.
 CONCEPT = "concept"
 # Properties that are free text. Sources that word them differently do not contradict each other.
-PROSE = ("summary", "description")
+PROSE_PROPERTIES = ("summary", "description")
 EDGE_KEYS = ("from", "to", "names", "inverse", "single", "props", "label", "inverse_label", "description")
 
 
@@ -51,16 +51,24 @@ class Schema:
             self.document: dict[str, Any] = _canonical(json.loads(text))
             declared = msgspec.convert(self.document, _Declared, strict=False)
         except (ValueError, RecursionError) as error:
-            cause = in_plain_words(error) if isinstance(error, msgspec.ValidationError) else f"it is not JSON ({error})"
+            cause = (
+                describe_validation_error(error)
+                if isinstance(error, msgspec.ValidationError)
+                else f"it is not JSON ({error})"
+            )
             raise Invalid(cause) from None
         self.version = declared.version
         self.digest = derive_id(json.dumps(self.document, sort_keys=True), digits=12)
-        self.nodes = {word(name): node for name, node in declared.node_types.items()}
-        self.edges = {word(name): edge for name, edge in declared.edge_types.items() if word(name) != SAME_AS}
-        self._types = {word(node.id_prefix): name for name, node in self.nodes.items() if node.id_prefix}
-        self._relations = {word(other): (name, True) for name, edge in self.edges.items() for other in edge.inverse}
+        self.nodes = {snake_name(name): node for name, node in declared.node_types.items()}
+        self.edges = {
+            snake_name(name): edge for name, edge in declared.edge_types.items() if snake_name(name) != SAME_AS
+        }
+        self._types = {snake_name(node.id_prefix): name for name, node in self.nodes.items() if node.id_prefix}
+        self._relations = {
+            snake_name(other): (name, True) for name, edge in self.edges.items() for other in edge.inverse
+        }
         for name, edge in self.edges.items():
-            self._relations |= {word(other): (name, False) for other in (*edge.names, name)}
+            self._relations |= {snake_name(other): (name, False) for other in (*edge.names, name)}
         self._validate()
 
     def _validate(self) -> None:
@@ -76,15 +84,17 @@ class Schema:
                 raise Invalid(f"the relation `{name}` names `{unknown[0]}`, which is not among the `node_types`")
 
     def prefix(self, type_: str) -> str:
-        return word((type_ in self.nodes and self.nodes[type_].id_prefix) or type_)
+        return snake_name((type_ in self.nodes and self.nodes[type_].id_prefix) or type_)
 
     def type_named(self, name: str) -> str:
         """Return the type that has this name or this id prefix."""
-        return word(name) if word(name) in self.nodes else self._types.get(word(name), word(name))
+        return (
+            snake_name(name) if snake_name(name) in self.nodes else self._types.get(snake_name(name), snake_name(name))
+        )
 
     def relation_named(self, name: str) -> tuple[str, bool] | None:
         """Return the relation that has this name, and whether the name is for its inverse."""
-        return self._relations.get(word(name))
+        return self._relations.get(snake_name(name))
 
     @functools.cache  # noqa: B019 - a process sees a handful of schemas
     def ends(self, relation: str) -> tuple[tuple[str, ...], tuple[str, ...]]:
@@ -92,7 +102,7 @@ class Schema:
         if (edge := self.edges.get(relation)) is None:
             return (), ()
         sources, targets = (() if ANY in end else end for end in map(_as_list, (edge.sources, edge.targets)))
-        return tuple(map(word, sources)), tuple(map(word, targets))
+        return tuple(map(snake_name, sources)), tuple(map(snake_name, targets))
 
     def allows(self, type_: str, allowed: tuple[str, ...]) -> bool:
         """Whether a type fits an end of a relation. An untyped entity, and a type that the schema lacks, always do."""
@@ -101,7 +111,7 @@ class Schema:
     def single(self, relation: str) -> str | None:
         return self.edges[relation].single if relation in self.edges else None
 
-    def naming(self, type_: str) -> str:
+    def name_property(self, type_: str) -> str:
         """Return the property that holds the name of an entity of this type."""
         props = self.nodes[type_].props if type_ in self.nodes else {}
         return "title" if "title" in props and "name" not in props else "name"
@@ -118,18 +128,20 @@ def _canonical(value: Any) -> Any:
     """Put the keys of a schema's document, and the value of `single`, in canonical form."""
     if isinstance(value, dict):
         return {
-            word(name): item.lower() if word(name) == "single" and isinstance(item, str) else _canonical(item)
+            snake_name(name): item.lower()
+            if snake_name(name) == "single" and isinstance(item, str)
+            else _canonical(item)
             for name, item in value.items()
         }
     return value
 
 
 @functools.lru_cache(maxsize=4)
-def schema_of(text: str = STOCK) -> Schema:
+def schema_of(text: str = STOCK_SCHEMA) -> Schema:
     return Schema(text)
 
 
-def upgraded(schema: Schema) -> tuple[dict[str, Any], list[str]]:
+def upgrade_schema(schema: Schema) -> tuple[dict[str, Any], list[str]]:
     """Add to a schema what it lacks of the stock one, changing nothing. Return the document and the paths added."""
     document = json.loads(json.dumps(schema.document))
     stock = schema_of()
@@ -151,7 +163,7 @@ def upgraded(schema: Schema) -> tuple[dict[str, Any], list[str]]:
     return document, added
 
 
-def widened(own: dict[str, Any], other: dict[str, Any]) -> dict[str, Any]:
+def merge_schemas(own: dict[str, Any], other: dict[str, Any]) -> dict[str, Any]:
     """Merge two schemas' documents into one that allows all that either does. Otherwise `own` has precedence."""
     document = other | own
     for group in ("node_types", "edge_types"):

@@ -1,6 +1,6 @@
 """The schema that applies until a store has its own. Raise its version with any change."""
 
-STOCK = """\
+STOCK_SCHEMA = """\
 {
   "version": 7,
   "node_types": {

@@ -18,7 +18,7 @@ def set_setting(layer: LayerName, path: Path, key: str, text: str | None) -> Non
 
     *tables, name = _split_key(key)
     try:
-        saved = files.decode(path.read_bytes()) if path.exists() else files.Text("")
+        saved = files.decode(path.read_bytes()) if path.exists() else files.DecodedText("")
         document = tomlkit.parse(saved.text)
     except ValueError as error:
         raise Invalid(f"{path} cannot be read ({error}), so it was left alone. Mend it in an editor.") from None

@@ -7,7 +7,7 @@ import re
 from collections.abc import Iterable, Iterator
 from pathlib import PurePath
 
-from lored.model.unicode import normal
+from lored.model.unicode import normalise_unicode
 
 _HOME = re.compile(r"\A\$(?:HOME\b|\{HOME\})")
 _WILDCARD = re.compile(r"[*?[]")
@@ -40,7 +40,7 @@ def absolute_pattern(pattern: str, base: str) -> str:
 
 def _folded(path: str) -> str:
     """Fold letter case and Unicode form, as many disks do. On other disks this errs towards excluding too much."""
-    return normal("NFC", path).casefold()
+    return normalise_unicode("NFC", path).casefold()
 
 
 def _link_targets(pattern: str) -> Iterator[str]:

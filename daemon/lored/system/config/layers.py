@@ -9,7 +9,7 @@ from msgspec import Struct
 
 from lored.model.caller import Mode
 from lored.system.config.exclusions import is_excluded
-from lored.system.config.reading import Layer, beneath, layer_of, read_layer, unreadable
+from lored.system.config.reading import Layer, layer_of, merge_layers, read_layer, unreadable_layer
 from lored.system.config.settings import FIELDS, AgentRule, InstructionSettings, Settings, default_of
 from lored.system.config.switches import Switches, privacy_switches
 from lored.system.config.workdirs import LOREKIT_FILE, REPOSITORY_FILE, Workdir, has_settings, workdir_of
@@ -31,7 +31,7 @@ class Config(Struct, frozen=True):
     decided_by: dict[str, str]
     problems: tuple[str, ...]
     # The settings in the repository's file that apply only after `lorectl trust`.
-    waiting: tuple[str, ...]
+    waiting_for_trust: tuple[str, ...]
     # The name of the layer, if any, that has an unreadable part which may be meant to keep something private.
     doubtful: str | None
 
@@ -63,7 +63,7 @@ def _folder_layers(home: Home, workdir: Workdir) -> tuple[Layer, tuple[Layer, ..
     try:
         switches = Switches(home.state)
     except OSError as error:
-        return unreadable("repository", str(error.filename), error.strerror or str(error)), ()
+        return unreadable_layer("repository", str(error.filename), error.strerror or str(error)), ()
     for folder in folders:
         remembered = switches.of(folder)
         layer = _file_layer(folder) if has_settings(folder) else None
@@ -85,7 +85,7 @@ def _folder_layers(home: Home, workdir: Workdir) -> tuple[Layer, tuple[Layer, ..
 def _file_layer(folder: str) -> Layer:
     layer = read_layer("repository", os.path.join(folder, REPOSITORY_FILE))
     lorekit = os.path.join(folder, LOREKIT_FILE)
-    return beneath(read_layer("repository", lorekit), layer) if os.access(lorekit, os.F_OK) else layer
+    return merge_layers(read_layer("repository", lorekit), layer) if os.access(lorekit, os.F_OK) else layer
 
 
 @functools.lru_cache(maxsize=64)

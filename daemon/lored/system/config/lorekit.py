@@ -30,7 +30,7 @@ _EVENTS = {
 }
 
 
-def translated(document: Any) -> tuple[dict[str, Any], list[str]]:
+def translate_settings(document: Any) -> tuple[dict[str, Any], list[str]]:
     """Return a LoreKit document's settings under Lore's names, and the names of those that have no counterpart."""
     if not isinstance(document, dict):
         raise Invalid("it must hold one JSON object")

@@ -14,10 +14,10 @@ from msgspec import Struct
 
 from lore_client import files
 from lored.model import scopes
-from lored.model.decoding import decode_json, in_plain_words
+from lored.model.decoding import decode_json, describe_validation_error
 from lored.model.errors import Invalid, LoreError
 from lored.model.screen import check_namespace, is_clean
-from lored.system.config.lorekit import translated
+from lored.system.config.lorekit import translate_settings
 from lored.system.config.provider import PROVIDER_SETTINGS, check_provider, is_meant_for_provider
 from lored.system.config.settings import FIELDS, base_type_of
 from lored.system.config.sharing import check_sharing
@@ -60,20 +60,20 @@ def read_layer(name: LayerName, path: str) -> Layer:
     try:
         status = os.stat(path)
         if not stat.S_ISREG(status.st_mode) or status.st_size > _FILE_BYTES:
-            return unreadable(name, path, "it must be a regular file of at most 256 KiB")
+            return unreadable_layer(name, path, "it must be a regular file of at most 256 KiB")
         is_repository_link = name == "repository" and os.path.islink(path)
         if is_repository_link and not os.path.realpath(path).startswith(os.path.dirname(path) + os.sep):
-            return unreadable(name, path, "it links to a file outside the repository")
+            return unreadable_layer(name, path, "it links to a file outside the repository")
         with open(path, "rb", buffering=0) as file:
             return (_parse_lorekit if path.endswith(".json") else parse_layer)(name, path, file.read())
     except (FileNotFoundError, NotADirectoryError):
         return parse_layer(name, path, b"")
     except OSError as error:
-        return unreadable(name, path, error.strerror or str(error))
+        return unreadable_layer(name, path, error.strerror or str(error))
 
 
 @functools.lru_cache(maxsize=16)
-def unreadable(name: LayerName, path: str, reason: str) -> Layer:
+def unreadable_layer(name: LayerName, path: str, reason: str) -> Layer:
     return Layer(name, path, {}, (f"{path} cannot be read: {reason}.",), frozenset(_GUARDS))
 
 
@@ -98,13 +98,13 @@ def parse_layer(name: LayerName, path: str, data: bytes) -> Layer:
 @functools.lru_cache(maxsize=16)
 def _parse_lorekit(name: LayerName, path: str, data: bytes) -> Layer:
     try:
-        return layer_of(name, path, translated(decode_json(data))[0])
+        return layer_of(name, path, translate_settings(decode_json(data))[0])
     except LoreError as error:
-        return unreadable(name, path, _printable(str(error).partition(". Send")[0]))
+        return unreadable_layer(name, path, _printable(str(error).partition(". Send")[0]))
 
 
 @functools.lru_cache(maxsize=16)
-def beneath(lower: Layer, upper: Layer) -> Layer:
+def merge_layers(lower: Layer, upper: Layer) -> Layer:
     """Merge two files' layers into one. `upper` wins, except that the denied modes of both add up."""
     denied = tuple(mode for layer in (lower, upper) for mode in layer.values.get("deny", ()))
     return Layer(
@@ -232,7 +232,7 @@ def _converted(key: str, value: Any) -> Any:
     try:
         return msgspec.convert(value, FIELDS[key].type, strict=False)
     except msgspec.ValidationError as error:
-        expected = f"It is one of {', '.join(choices)}" if choices else in_plain_words(error)
+        expected = f"It is one of {', '.join(choices)}" if choices else describe_validation_error(error)
         raise Invalid(f"`{key}` has a wrong value. {expected}.") from None
 
 

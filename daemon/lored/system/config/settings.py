@@ -22,7 +22,7 @@ _Price = Meta(ge=0, le=1e9)
 API_PROVIDERS = ("openai", "anthropic", "gemini", "deepseek", "dashscope", "ollama")
 COMMAND_PROVIDERS = ("claude", "codex")
 
-Shape = Literal["hybrid", "index", "map"]
+BriefingShape = Literal["hybrid", "index", "map"]
 
 
 def _doc(description: str) -> Meta:
@@ -53,9 +53,9 @@ class BudgetSettings(Struct, frozen=True):
     total: Annotated[int, Meta(ge=0), _doc("Characters between two compactions; rules have as many again.")] = 10_000
 
 
-class Briefing(Struct, frozen=True):
+class BriefingSettings(Struct, frozen=True):
     shape: Annotated[
-        Shape,
+        BriefingShape,
         _doc("`hybrid`: memories, then what was left out. `index`: memories only. `map`: counts, then three."),
     ] = "hybrid"
     max_memories: Annotated[int, Meta(ge=1, le=200), _doc("The most memories in a briefing.")] = 100
@@ -83,7 +83,7 @@ class SessionSettings(Struct, frozen=True):
     ] = 90
 
 
-class Semantic(Struct, frozen=True):
+class SemanticSettings(Struct, frozen=True):
     enabled: Annotated[
         bool, _doc("In the user's file: search by meaning too, if the extra and the model are there.")
     ] = True
@@ -172,7 +172,7 @@ class DebugSettings(Struct, frozen=True):
     ] = False
 
 
-class Provider(Struct, frozen=True):
+class ProviderSettings(Struct, frozen=True):
     model: Annotated[
         str,
         _doc("In the user's file, like all of `provider`: `PROVIDER/MODEL`, `claude` or `codex`; empty for none."),
@@ -225,14 +225,14 @@ class Settings(Struct, frozen=True):
     )
     hooks: HookSettings = HookSettings()
     budgets: BudgetSettings = BudgetSettings()
-    briefing: Briefing = Briefing()
+    briefing: BriefingSettings = BriefingSettings()
     instructions: InstructionSettings = InstructionSettings()
     sessions: SessionSettings = SessionSettings()
-    semantic: Semantic = Semantic()
+    semantic: SemanticSettings = SemanticSettings()
     rules: RuleSettings = RuleSettings()
     review: ReviewSettings = ReviewSettings()
     digests: DigestSettings = DigestSettings()
-    provider: Provider = Provider()
+    provider: ProviderSettings = ProviderSettings()
     backup: BackupSettings = BackupSettings()
     listener: ListenerSettings = ListenerSettings()
     ui: UiSettings = UiSettings()

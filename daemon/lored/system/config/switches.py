@@ -17,7 +17,7 @@ from msgspec import Struct
 
 from lored.model.entries import derive_id
 from lored.runtime.state_file import StateFile
-from lored.system.repositories import is_lasting, mark_of
+from lored.system.repositories import mark_of, survives_move
 
 # Settings are also read in threads.
 _saving = threading.Lock()
@@ -83,7 +83,7 @@ def privacy_switches(values: Mapping[str, Any]) -> dict[str, Any]:
 def _names_of(folder: str) -> list[str]:
     """A folder is known by its path, and a repository also by its mark, which stays the same when it is moved."""
     with contextlib.suppress(PermissionError):
-        if os.path.isdir(git_dir := os.path.join(folder, ".git")) and is_lasting(mark := mark_of(git_dir)):
+        if os.path.isdir(git_dir := os.path.join(folder, ".git")) and survives_move(mark := mark_of(git_dir)):
             return [_digest(folder), _digest(mark)]
     return [_digest(folder)]
 

@@ -157,12 +157,12 @@ def flush_folder(folder: Path) -> None:
         os.close(descriptor)
 
 
-def give_way() -> None:
+def lower_priority() -> None:
     """Lower this process's priority."""
     os.nice(10)
 
 
-def give_way_in_thread() -> None:
+def lower_thread_priority() -> None:
     """Lower this thread's priority. Only Linux keeps a priority for each thread."""
     if sys.platform == "linux":
         os.nice(19)
@@ -173,7 +173,7 @@ def end_worker(process: "asyncio.subprocess.Process") -> None:
         os.killpg(process.pid, signal.SIGKILL)
 
 
-def outlast_children() -> None:
+def survive_sigterm() -> None:
     """Let a worker survive the SIGTERM that ends its children. Call this in the main thread."""
     # An empty handler is used because the children would inherit `SIG_IGN`.
     signal.signal(signal.SIGTERM, lambda *_: None)

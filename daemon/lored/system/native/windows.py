@@ -81,11 +81,11 @@ def flush_folder(folder: Path) -> None:
     """Do nothing: NTFS records a new file's name together with the file."""
 
 
-def give_way() -> None:
+def lower_priority() -> None:
     """Do nothing: a worker is started with a low priority."""
 
 
-def give_way_in_thread() -> None:
+def lower_thread_priority() -> None:
     """Do nothing: the whole worker has a low priority."""
 
 
@@ -94,7 +94,7 @@ def end_worker(process: asyncio.subprocess.Process) -> None:
         process.kill()
 
 
-def outlast_children() -> None:
+def survive_sigterm() -> None:
     """Do nothing: on Windows no signal is sent to a worker's children."""
 
 

@@ -9,10 +9,10 @@ from lored.graph.views import Answer, EntityOut, FactOut, is_a_line
 from lored.model import scopes
 from lored.model.decoding import convert
 from lored.model.errors import Invalid, NotFound
-from lored.model.graph.claims import DOUBTFUL, SURE
-from lored.model.graph.rules import day_of
+from lored.model.graph.claims import FLAG_BELOW, QUARANTINE_BELOW
+from lored.model.graph.page_claims import parse_written_day
 from lored.model.lorekeep import description_of, text_of
-from lored.toolsets.declaring import MAX_LIMIT, Ask, NoArguments, Result, ToolSet
+from lored.toolsets.base import MAX_LIMIT, Asker, NoArguments, Result, ToolSet
 from lored.toolsets.lorekeep import arguments
 from lored.toolsets.lorekeep.arguments import Json
 
@@ -61,7 +61,7 @@ def _hit_of(fact: FactOut) -> Json:
     return hit | {"description": fact.description or ""}
 
 
-async def _view(ask: Ask, view: str, **fields: Any) -> Answer:
+async def _view(ask: Asker, view: str, **fields: Any) -> Answer:
     """Return a view of the graph. If what was asked for is not found, the answer is empty."""
     try:
         answer: Answer = await ask("graph", **{"view": view, "whole": True, "limit": MAX_LIMIT} | fields)
@@ -70,22 +70,22 @@ async def _view(ask: Ask, view: str, **fields: Any) -> Answer:
     return answer
 
 
-async def _find_entity(ask: Ask, name: str) -> EntityOut | None:
+async def _find_entity(ask: Asker, name: str) -> EntityOut | None:
     return next(iter((await _view(ask, "entity", entity=name, limit=1)).entities), None)
 
 
-async def _search(ask: Ask, request: arguments.Search, **fields: Any) -> Answer:
+async def _search(ask: Asker, request: arguments.Search, **fields: Any) -> Answer:
     return await _view(ask, "search", query=request.query or "-", limit=min(max(request.limit, 1), MAX_LIMIT), **fields)
 
 
 @OLD_TOOLS.tool("search")
-async def search_nodes(ask: Ask, request: arguments.Search) -> Result:
+async def search_nodes(ask: Asker, request: arguments.Search) -> Result:
     """The ids of the nodes that have every word."""
     return Result([entity.id for entity in (await _search(ask, request, ever=True)).entities])
 
 
 @OLD_TOOLS.tool("get_node")
-async def get_node(ask: Ask, request: arguments.Node) -> Json:
+async def get_node(ask: Asker, request: arguments.Node) -> Json:
     """A node, by its id, name or alias."""
     if (entity := await _find_entity(ask, request.id)) is None:
         raise NotFound("not found or out of scope")
@@ -93,7 +93,7 @@ async def get_node(ask: Ask, request: arguments.Node) -> Json:
 
 
 @OLD_TOOLS.tool("neighbors")
-async def neighbors(ask: Ask, request: arguments.Neighbors) -> Json:
+async def neighbors(ask: Asker, request: arguments.Neighbors) -> Json:
     """The nodes and edges around a node, in both directions and at all times."""
     depth = min(max(request.depth, 1), 5)
     answer = await _view(ask, "neighbours", entity=request.id, relation=request.edge_type, depth=depth, ever=True)
@@ -101,22 +101,22 @@ async def neighbors(ask: Ask, request: arguments.Neighbors) -> Json:
 
 
 @OLD_TOOLS.tool("at_time")
-async def at_time(ask: Ask, request: arguments.AtTime) -> Json:
+async def at_time(ask: Asker, request: arguments.AtTime) -> Json:
     """The nodes and edges that were valid on a day."""
-    return _graph_of(await _view(ask, "at", as_of=str(day_of(request.time))))
+    return _graph_of(await _view(ask, "at", as_of=str(parse_written_day(request.time))))
 
 
 @OLD_TOOLS.tool("history")
-async def history(ask: Ask, request: arguments.Node) -> Result:
+async def history(ask: Asker, request: arguments.Node) -> Result:
     """A node, and then its edges, oldest first."""
     graph = _graph_of(await _view(ask, "history", entity=request.id))
     return Result(graph["nodes"] + graph["edges"])
 
 
 @OLD_TOOLS.tool("changes")
-async def changes(ask: Ask, request: arguments.Changes) -> Json:
+async def changes(ask: Asker, request: arguments.Changes) -> Json:
     """The edges that began or ended from one day up to, but not on, another."""
-    start, end = day_of(request.from_t), day_of(request.to_t)
+    start, end = parse_written_day(request.from_t), parse_written_day(request.to_t)
     edges = _graph_of(await _view(ask, "changes", since=str(start), until=str(max(start, end))))["edges"]
     return {
         "began": [edge for edge in edges if edge["valid_from"] and start <= edge["valid_from"] < end],
@@ -125,19 +125,19 @@ async def changes(ask: Ask, request: arguments.Changes) -> Json:
 
 
 @OLD_TOOLS.tool("list_namespaces")
-async def list_namespaces(ask: Ask, request: NoArguments) -> Result:
+async def list_namespaces(ask: Asker, request: NoArguments) -> Result:
     """The namespaces that you see."""
     return Result(sorted((await _view(ask, "namespaces")).counts["namespaces"]))
 
 
 @OLD_TOOLS.tool("schema")
-async def schema(ask: Ask, request: NoArguments) -> Json | None:
+async def schema(ask: Asker, request: NoArguments) -> Json | None:
     """The types of node and edge."""
     return (await _view(ask, "schema")).schema
 
 
 @OLD_TOOLS.tool("meta")
-async def meta(ask: Ask, request: arguments.Topic) -> Json:
+async def meta(ask: Asker, request: arguments.Topic) -> Json:
     """How much is known and how fresh it is, in all or about a topic."""
     answer = await _view(ask, "coverage", ever=True)
     counts = answer.counts
@@ -171,16 +171,16 @@ async def meta(ask: Ask, request: arguments.Topic) -> Json:
     return status
 
 
-async def _relate(ask: Ask, confidence: float, **fields: Any) -> Json:
+async def _relate(ask: Asker, confidence: float, **fields: Any) -> Json:
     """Write to the graph in the global scope, and return lorekeep's form of a receipt."""
     confidence = min(max(confidence, 0), 1)
     related = await ask("relate", scope=scopes.GLOBAL, confidence=confidence, **fields)
     if fields.get("action") == "flag":
         status = "pending"
-    elif confidence >= SURE:
+    elif confidence >= FLAG_BELOW:
         status = "merged"
     else:
-        status = "flagged" if confidence >= DOUBTFUL else "quarantined"
+        status = "flagged" if confidence >= QUARANTINE_BELOW else "quarantined"
     return {
         "accepted": True,
         "id": related.id,
@@ -201,7 +201,7 @@ def _properties(props: Json) -> Json:
 
 
 @OLD_TOOLS.tool("propose_fact", writes=True)
-async def propose_fact(ask: Ask, request: arguments.Propose) -> Json:
+async def propose_fact(ask: Asker, request: arguments.Propose) -> Json:
     """Add a node or an edge. Below a confidence of 0.8 it is flagged, and below 0.5 held back."""
     # Lore sets a fact's namespaces, sources and provenance itself, so any that the caller sends are ignored.
     fields = {name: value for name, value in request.fact.items() if name not in ("ns", "src", "provenance")}
@@ -217,14 +217,14 @@ async def propose_fact(ask: Ask, request: arguments.Propose) -> Json:
 
 
 @OLD_TOOLS.tool("link_facts", writes=True)
-async def link_facts(ask: Ask, request: arguments.Link) -> Json:
+async def link_facts(ask: Asker, request: arguments.Link) -> Json:
     """Add an edge between two nodes that exist."""
     edge = {"kind": "edge", "type": request.edge_type, "from": request.from_id, "to": request.to_id}
     return await propose_fact(ask, arguments.Propose(edge | {"props": request.props}, request.confidence))
 
 
 @OLD_TOOLS.tool("update_fact", writes=True)
-async def update_fact(ask: Ask, request: arguments.Update) -> Json:
+async def update_fact(ask: Asker, request: arguments.Update) -> Json:
     """Set some of a node's props, or an edge's description."""
     if ":" not in request.id and await _find_entity(ask, request.id) is None:
         note = description_of(request.props)
@@ -235,14 +235,14 @@ async def update_fact(ask: Ask, request: arguments.Update) -> Json:
 
 
 @OLD_TOOLS.tool("flag_contradiction", writes=True)
-async def flag_contradiction(ask: Ask, request: arguments.Contradiction) -> Json:
+async def flag_contradiction(ask: Asker, request: arguments.Contradiction) -> Json:
     """Tell the user that two facts disagree. Neither changes."""
     about = f"contradiction: {request.fact_a_id} vs {request.fact_b_id}"
     return await _relate(ask, 1, action="flag", subject=about, note=request.description) | _IN_INBOX
 
 
 @OLD_TOOLS.tool("suggest_improvement", writes=True)
-async def suggest_improvement(ask: Ask, request: arguments.Suggestion) -> Json:
+async def suggest_improvement(ask: Asker, request: arguments.Suggestion) -> Json:
     """Tell the user what the graph lacks."""
     return await _relate(ask, 1, action="flag", note=request.description) | _IN_INBOX
 
@@ -252,7 +252,7 @@ TOOLS.tools |= OLD_TOOLS.tools
 
 
 @TOOLS.tool("search")
-async def search(ask: Ask, request: arguments.NewSearch) -> Json:
+async def search(ask: Asker, request: arguments.NewSearch) -> Json:
     """The ids of the nodes, and the edges, that have every word. Those near `center_id` come first."""
     when: Json = {"ever": True} if request.as_of.strip().lower() == "all" else {"as_of": request.as_of}
     center = await _find_entity(ask, request.center_id) if request.center_id else None
@@ -262,7 +262,7 @@ async def search(ask: Ask, request: arguments.NewSearch) -> Json:
     return {"nodes": nodes, "facts": facts}
 
 
-async def _hit_with_neighbors(ask: Ask, fact: FactOut, when: Json) -> Json:
+async def _hit_with_neighbors(ask: Asker, fact: FactOut, when: Json) -> Json:
     adjacent: Json = {}
     for end in (fact.subject, fact.object):
         answer = await _view(ask, "neighbours", entity=end, limit=_MAX_NEIGHBORS + 1, **when)
@@ -271,7 +271,7 @@ async def _hit_with_neighbors(ask: Ask, fact: FactOut, when: Json) -> Json:
 
 
 @TOOLS.tool("temporal_query")
-async def temporal_query(ask: Ask, request: arguments.TemporalQuery) -> Json:
+async def temporal_query(ask: Asker, request: arguments.TemporalQuery) -> Json:
     """The graph on a day, a node's history, or what changed between two days."""
     mode = {"mode": request.mode}
     params = request.params
@@ -285,7 +285,7 @@ async def temporal_query(ask: Ask, request: arguments.TemporalQuery) -> Json:
 
 
 @TOOLS.tool("context")
-async def context(ask: Ask, request: arguments.Context) -> Json:
+async def context(ask: Asker, request: arguments.Context) -> Json:
     """The schema, your namespaces, and how much is known."""
     sections = ("schema", "namespaces", "status") if request.section == "all" else (request.section,)
     readers = TOOLS.resources | {"lorekeep://status": lambda ask: meta(ask, request)}
@@ -293,7 +293,7 @@ async def context(ask: Ask, request: arguments.Context) -> Json:
 
 
 @TOOLS.tool("propose_change", writes=True)
-async def propose_change(ask: Ask, request: arguments.Change) -> Json:
+async def propose_change(ask: Asker, request: arguments.Change) -> Json:
     """Create a node or an edge, link two nodes, or update props."""
     if request.operation == "create":
         return await propose_fact(ask, arguments.Propose(request.payload, request.confidence))
@@ -304,14 +304,14 @@ async def propose_change(ask: Ask, request: arguments.Change) -> Json:
 
 
 @TOOLS.tool("merge_entities", writes=True)
-async def merge_entities(ask: Ask, request: arguments.Merge) -> Json:
+async def merge_entities(ask: Asker, request: arguments.Merge) -> Json:
     """Make the first node another name for the second."""
     note = request.reason or None
     return await _relate(ask, 1, action="merge", subject=request.from_id, object=request.to_id, note=note)
 
 
 @TOOLS.tool("review_note", writes=True)
-async def review_note(ask: Ask, request: arguments.ReviewNote) -> Json:
+async def review_note(ask: Asker, request: arguments.ReviewNote) -> Json:
     """Tell the user of a contradiction between two facts, or of an improvement."""
     if request.kind == "improvement":
         return await suggest_improvement(ask, request)
@@ -320,7 +320,7 @@ async def review_note(ask: Ask, request: arguments.ReviewNote) -> Json:
     return await flag_contradiction(ask, arguments.Contradiction(request.description, *request.fact_ids))
 
 
-async def _namespaces(ask: Ask) -> list[Any]:
+async def _namespaces(ask: Asker) -> list[Any]:
     return (await list_namespaces(ask, NoArguments())).blocks
 
 

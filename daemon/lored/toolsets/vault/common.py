@@ -9,7 +9,7 @@ from lored.model import scopes, vault
 from lored.model.details import DIGEST
 from lored.model.errors import Invalid
 from lored.model.graph.schema import schema_of
-from lored.toolsets.declaring import Ask, ToolSet, cursor_offset, project_scope
+from lored.toolsets.base import Asker, ToolSet, cursor_offset, project_scope
 from lored.toolsets.vault import arguments
 from lored.toolsets.vault.results import next_page_line, section
 
@@ -52,7 +52,7 @@ def write_fields(request: arguments.Write, **extra: str | None) -> dict[str, Any
     }
 
 
-async def _scope_of(ask: Ask, request: arguments.Write, default: str | None = None) -> str | None:
+async def _scope_of(ask: Asker, request: arguments.Write, default: str | None = None) -> str | None:
     """Return the scope to write to. A memory for several projects or for the team is global."""
     names = [*filter(None, [request.project_name]), *request.project_names]
     if len(set(names)) > 1 or (request.scope and request.scope.kind in ("team", "global")):
@@ -60,7 +60,7 @@ async def _scope_of(ask: Ask, request: arguments.Write, default: str | None = No
     return await project_scope(ask, names[0]) if names else default
 
 
-async def save(ask: Ask, request: arguments.Write, fields: dict[str, Any], **extra: str | None) -> Any:
+async def save(ask: Asker, request: arguments.Write, fields: dict[str, Any], **extra: str | None) -> Any:
     place = {"scope": await _scope_of(ask, request), "key": request.topic_key}
     return await ask("remember", **write_fields(request, **extra) | place | fields)
 
@@ -83,7 +83,7 @@ def status_filter(status: str | None) -> str:
     return vault.STATES[status or "accepted"]
 
 
-async def entity_name(ask: Ask, name: str) -> str:
+async def entity_name(ask: Asker, name: str) -> str:
     """Return an entity's name with spaces for its colons, unless it is `TYPE:NAME` with a type of the schema.
 
     Lore reads the part before a colon as a type, but to the vault tool `std::vector` is a name like any other.
@@ -96,18 +96,18 @@ async def entity_name(ask: Ask, name: str) -> str:
     return " ".join(name.replace(":", " ").split())
 
 
-async def entity_names(ask: Ask, names: list[str] | str | None) -> list[str] | None:
+async def entity_names(ask: Asker, names: list[str] | str | None) -> list[str] | None:
     """Apply `entity_name` to one name or several. None stays None, so that an edit keeps the memory's entities."""
     names = [names] if isinstance(names, str) else names
     return None if names is None else [await entity_name(ask, name) for name in names if name]
 
 
-async def read_item(ask: Ask, id_: str) -> Item:
+async def read_item(ask: Asker, id_: str) -> Item:
     item: Item = (await ask("read", ids=[id_], preview=True)).items[0]
     return item
 
 
-async def check_not_moved(ask: Ask, request: arguments.Write, item: Item) -> None:
+async def check_not_moved(ask: Asker, request: arguments.Write, item: Item) -> None:
     """Refuse an edit that would change the memory's scope or key, since its id derives from them."""
     scope = await _scope_of(ask, request, item.scope)
     # An agent may name its project on every call, so naming a project does not move a global memory.
@@ -116,7 +116,7 @@ async def check_not_moved(ask: Ask, request: arguments.Write, item: Item) -> Non
         raise Invalid("A memory keeps its project and its topic key. Save it anew, and archive this one.")
 
 
-async def revise(ask: Ask, id_: str, **fields: Any) -> str:
+async def revise(ask: Asker, id_: str, **fields: Any) -> str:
     return render_receipt(await ask("revise", id=id_, **fields))
 
 
@@ -124,7 +124,7 @@ def start_of(cursor: str | None) -> int:
     return cursor_offset(cursor, "`startCursor` must be one that a list has given.")
 
 
-async def list_items(ask: Ask, project: str | None, cursor: str | None = None, **filters: Any) -> list[Item]:
+async def list_items(ask: Asker, project: str | None, cursor: str | None = None, **filters: Any) -> list[Item]:
     if about := filters.get("about"):
         filters["about"] = await entity_name(ask, about)
     scope = await project_scope(ask, project)
@@ -133,7 +133,7 @@ async def list_items(ask: Ask, project: str | None, cursor: str | None = None, *
 
 
 async def list_page(
-    ask: Ask, request: arguments.Pinned | arguments.Decision, heading: str, limit: int, **filters: Any
+    ask: Asker, request: arguments.Pinned | arguments.Decision, heading: str, limit: int, **filters: Any
 ) -> str:
     """Return one page of a list as a Markdown section."""
     items = await list_items(ask, request.project_name, request.start_cursor, limit=limit + 1, **filters)

@@ -8,13 +8,13 @@ from lored.graph.operations import render_related
 from lored.memories.reading import render_items
 from lored.memories.remember import render_receipt
 from lored.model import scopes, vault
-from lored.model.details import DIGEST, PROSE, STATE
+from lored.model.details import DIGEST, PROSE_FIELDS, STATE
 from lored.model.errors import Conflict, Invalid, NotFound
 from lored.model.graph.claims import slug
 from lored.model.lifecycles import ACTIVE
-from lored.model.memories import key_of
+from lored.model.memories import derive_key
 from lored.model.secrets import mask
-from lored.toolsets.declaring import Ask, project_scope
+from lored.toolsets.base import Asker, project_scope
 from lored.toolsets.vault import arguments
 from lored.toolsets.vault.common import (
     TOOLS,
@@ -34,7 +34,7 @@ _VERDICTS = {"conflicts_with": "contradicts", "related": "related"}
 # The details that `promote` copies, including all that limit where and how long a memory applies. Pins, tags and
 # authors are not copied.
 _PROMOTED = (
-    *PROSE,
+    *PROSE_FIELDS,
     *("sources", "subject", "period", "evidence", "links", "section", "always", "triggers"),
     *("started", "blocker", "due", "review_by", "until"),
 )
@@ -43,7 +43,7 @@ _TASK_PREDICATES = ("needs_action", "waiting_on", "blocked_by")
 
 
 @TOOLS.tool("lore-memory", writes=True)
-async def memory(ask: Ask, request: arguments.Memory) -> str:
+async def memory(ask: Asker, request: arguments.Memory) -> str:
     """save, update, archive, approve, reject or promote a memory; expand ids to their bodies; a subject's history;
     suggest-topic-key for a title; compare two memories."""
     match request.action:
@@ -71,7 +71,7 @@ async def memory(ask: Ask, request: arguments.Memory) -> str:
             return await _promote(ask, request)
 
 
-async def _save(ask: Ask, request: arguments.Memory) -> str:
+async def _save(ask: Asker, request: arguments.Memory) -> str:
     text = request.content or required(request.title, "content")
     fields: dict[str, Any] = {"title": request.title, "text": text, "kind": kind_of(request) or "note"}
     if request.subject or request.replace:
@@ -79,12 +79,12 @@ async def _save(ask: Ask, request: arguments.Memory) -> str:
         fields |= {"kind": STATE, "subject": required(request.subject, "subject")}
     elif request.title and request.content and not request.topic_key and fields["kind"] != DIGEST:
         # Lore's default key comes from the text alone, which would merge two memories that differ only in title.
-        fields["key"] = key_of(mask(f"{request.title}\n{request.content}").text)
+        fields["key"] = derive_key(mask(f"{request.title}\n{request.content}").text)
     fields["propose"] = is_proposal(request.status)
     return render_receipt(await save(ask, request, fields, kind=request.kind, source=request.source))
 
 
-async def _update(ask: Ask, request: arguments.Memory) -> str:
+async def _update(ask: Asker, request: arguments.Memory) -> str:
     item = await read_item(ask, required(request.memory_id, "memoryId"))
     await check_not_moved(ask, request, item)
     if request.status and vault.STATES[request.status] != item.status:
@@ -97,7 +97,7 @@ async def _update(ask: Ask, request: arguments.Memory) -> str:
     return await revise(ask, item.id, **fields, title=title, text=request.content, kind=kind_of(request))
 
 
-async def _compare(ask: Ask, request: arguments.Memory) -> str:
+async def _compare(ask: Asker, request: arguments.Memory) -> str:
     first = required(request.memory_id_a, "memoryIdA")
     second = required(request.memory_id_b, "memoryIdB")
     verdict = required(request.verdict, "verdict")
@@ -110,7 +110,7 @@ async def _compare(ask: Ask, request: arguments.Memory) -> str:
     return await revise(ask, old, action="supersede", other=new, reason=request.reason)
 
 
-async def _promote(ask: Ask, request: arguments.Memory) -> str:
+async def _promote(ask: Asker, request: arguments.Memory) -> str:
     """Copy a memory to a team's store. The copy is an ordinary write, so every check on an agent's writes applies."""
     item = await read_item(ask, required(request.memory_id, "memoryId"))
     store = required(request.target_name, "targetName")
@@ -121,7 +121,7 @@ async def _promote(ask: Ask, request: arguments.Memory) -> str:
             return f"Outcome: already-promoted\n{row(existing)}"
     if request.dry_run:
         return f"Outcome: dry-run\n{item.address} would be written to {store}."
-    fields = {name: value for name, value in item.details.given.items() if name in _PROMOTED}
+    fields = {name: value for name, value in item.details.non_default_fields.items() if name in _PROMOTED}
     fields |= {name: getattr(item, name) for name in ("scope", "key", "kind", "title", "text")}
     fields["paths"] = list(item.paths) or None
     if item.expires:
@@ -131,7 +131,7 @@ async def _promote(ask: Ask, request: arguments.Memory) -> str:
 
 
 @TOOLS.tool("lore-pinned", writes=True)
-async def pinned(ask: Ask, request: arguments.Pinned) -> str:
+async def pinned(ask: Asker, request: arguments.Pinned) -> str:
     """pin a memory so that every wake-up has it, update or unpin it, or list the pins."""
     if request.action == "list":
         reader = "*" if request.include_all_audiences else request.audience
@@ -148,7 +148,7 @@ async def pinned(ask: Ask, request: arguments.Pinned) -> str:
 
 
 @TOOLS.tool("lore-fact", writes=True)
-async def fact(ask: Ask, request: arguments.Fact) -> str:
+async def fact(ask: Asker, request: arguments.Fact) -> str:
     """create a fact that rests on a memory, invalidate one, or extend its review date."""
     if request.action == "extend":
         fact_id = required(request.fact_id, "factId")

@@ -12,14 +12,14 @@ from lored.model.errors import NotFound
 from lored.model.lifecycles import ACTIVE
 from lored.operations.status import render_status
 from lored.review.suggest_operations import render_material
-from lored.toolsets.declaring import MAX_LIMIT, Ask, project_name_of, project_scope
+from lored.toolsets.base import MAX_LIMIT, Asker, project_name_of, project_scope
 from lored.toolsets.vault import arguments
 from lored.toolsets.vault.common import TOOLS, kind_of, list_items, required, start_of, status_filter
 from lored.toolsets.vault.results import next_page_line, section
 
 
 @TOOLS.tool("lore-context")
-async def context(ask: Ask, request: arguments.Context) -> str:
+async def context(ask: Asker, request: arguments.Context) -> str:
     """status: Lore's health. wake-up: what matters now, or for userQuery. digest: material for a digest."""
     if request.action == "status":
         return await _status(ask)
@@ -30,7 +30,7 @@ async def context(ask: Ask, request: arguments.Context) -> str:
     return render_material(material).replace("remember it with kind digest and", "save it with source digest, for the")
 
 
-async def _status(ask: Ask) -> str:
+async def _status(ask: Asker) -> str:
     status = await ask("status")
     kinds = (await ask("stats")).kinds
     failures = [{"kind": "background", "message": problem} for problem in status.problems]
@@ -46,7 +46,7 @@ async def _status(ask: Ask) -> str:
     return f"{render_status(status)}\nCounts: {counts}\n\n## Inbox\n{inbox}\n\n{block}"
 
 
-async def _wake_up(ask: Ask, request: arguments.Context) -> str:
+async def _wake_up(ask: Asker, request: arguments.Context) -> str:
     project = request.project_name
     is_full = request.mode == "full"
     wants_pins = is_full and (request.governance_context or not request.user_query)
@@ -63,7 +63,7 @@ async def _wake_up(ask: Ask, request: arguments.Context) -> str:
     return bounded(parts, "\n\n") or "Nothing is known here yet."
 
 
-async def _overview(ask: Ask, request: arguments.Context) -> list[str]:
+async def _overview(ask: Asker, request: arguments.Context) -> list[str]:
     """Return the sections of a full wake-up that follow the pins and the query's hits. Empty ones are left out."""
     lists: dict[str, dict[str, Any]] = {
         "Latest Digest": {"kind": DIGEST, "limit": 1},
@@ -86,17 +86,17 @@ async def _overview(ask: Ask, request: arguments.Context) -> list[str]:
     return parts
 
 
-async def _render_in_full(ask: Ask, items: list[Item]) -> str:
+async def _render_in_full(ask: Asker, items: list[Item]) -> str:
     return render_items(await ask("read", ids=[item.id for item in items]))
 
 
-async def _search(ask: Ask, project: str | None, **fields: Any) -> list[Item]:
+async def _search(ask: Asker, project: str | None, **fields: Any) -> list[Item]:
     hits = (await ask("recall", **{"status": ACTIVE, "scope": await project_scope(ask, project)} | fields)).hits
     return (await ask("read", ids=[hit.id for hit in hits], preview=True)).items if hits else []
 
 
 @TOOLS.tool("lore-query")
-async def query(ask: Ask, request: arguments.Query) -> str:
+async def query(ask: Asker, request: arguments.Query) -> str:
     """recall lists recent memories; search finds them; ask gives an entity's facts and tasks; audit, the overdue."""
     if request.action == "audit":
         return await _audit(ask, request.project_name)
@@ -105,14 +105,14 @@ async def query(ask: Ask, request: arguments.Query) -> str:
     return await _recall_or_search(ask, request)
 
 
-async def _audit(ask: Ask, project: str | None) -> str:
+async def _audit(ask: Asker, project: str | None) -> str:
     facts = await ask("graph", view="due", scope=await project_scope(ask, project))
     decisions = section("Overdue Decisions", await list_items(ask, project, kind=DECISION, due_by="0d"))
     tasks = section("Overdue Tasks", await list_items(ask, project, kind=TASK, due_by="0d"))
     return f"## Overdue Facts\n{render_answer(facts)}\n\n{decisions}\n\n{tasks}"
 
 
-async def _about_entity(ask: Ask, request: arguments.Query) -> str:
+async def _about_entity(ask: Asker, request: arguments.Query) -> str:
     entity = required(request.entity, "entity")
     scope = await project_scope(ask, request.project_name)
     when = {"known_at": request.as_of, "as_of": request.as_of, "ever": request.include_history}
@@ -124,7 +124,7 @@ async def _about_entity(ask: Ask, request: arguments.Query) -> str:
     return f"## Facts\n{facts}\n\n{section('Tasks', tasks)}"
 
 
-async def _recall_or_search(ask: Ask, request: arguments.Query) -> str:
+async def _recall_or_search(ask: Asker, request: arguments.Query) -> str:
     project = request.project_name
     limit = request.limit or 10
     search_filters = {"kind": kind_of(request), "tags": request.tags, "status": status_filter(request.status)}
@@ -158,7 +158,7 @@ def _extra_filter(request: arguments.Query) -> dict[str, str]:
 
 
 @TOOLS.tool("lore-project")
-async def project(ask: Ask, request: arguments.Project) -> str:
+async def project(ask: Asker, request: arguments.Project) -> str:
     """list the projects, or get one with its topics and recent activity."""
     if request.action == "list":
         lines = []

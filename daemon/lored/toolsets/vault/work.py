@@ -9,7 +9,7 @@ from lored.model.details import DECISION, PROCEDURE, TASK
 from lored.model.errors import Invalid
 from lored.model.lifecycles import ACTIVE
 from lored.review.suggest_operations import Candidates, Suggestions, render_candidates, render_suggestions
-from lored.toolsets.declaring import MAX_LIMIT, Ask, Result, project_scope
+from lored.toolsets.base import MAX_LIMIT, Asker, Result, project_scope
 from lored.toolsets.vault import arguments
 from lored.toolsets.vault.common import (
     TOOLS,
@@ -33,7 +33,7 @@ _CLOSING_ACTIONS: dict[str | None, str] = {"done": "close", "cancelled": "cancel
 
 
 @TOOLS.tool("lore-task", writes=True)
-async def task(ask: Ask, request: arguments.Task) -> str | Result:
+async def task(ask: Asker, request: arguments.Task) -> str | Result:
     """create, update, close or list tasks; close-many by ids; reconcile names those that seem done."""
     fields: dict[str, Any] = {"due": request.due_date} | vault.progress_of(request.state, request.blocked_by)
     fields["entities"] = await entity_names(ask, request.entity)
@@ -63,7 +63,7 @@ def _title_and_text(subject: str, description: str | None) -> dict[str, str]:
     return {"title": subject, "text": "\n\n".join(filter(None, [subject, description]))}
 
 
-async def _update_task(ask: Ask, request: arguments.Task, fields: dict[str, Any]) -> str:
+async def _update_task(ask: Asker, request: arguments.Task, fields: dict[str, Any]) -> str:
     item = await read_item(ask, required(request.task_id, "taskId"))
     if item.kind != TASK:
         raise Invalid(f"That is a {item.kind}, and no task. Use lore-memory with action update.")
@@ -78,7 +78,7 @@ async def _update_task(ask: Ask, request: arguments.Task, fields: dict[str, Any]
     return await revise(ask, item.id, action=action, **write_fields(request) | fields)
 
 
-async def _close_tasks(ask: Ask, request: arguments.Task, ids: list[str], argument_name: str) -> str | Result:
+async def _close_tasks(ask: Asker, request: arguments.Task, ids: list[str], argument_name: str) -> str | Result:
     action = _CLOSING_ACTIONS.get(request.state or "done")
     if action is None:
         raise Invalid("A task is closed as done or cancelled. For another `state`, use the action update.")
@@ -94,7 +94,7 @@ async def _close_tasks(ask: Ask, request: arguments.Task, ids: list[str], argume
     return Result(["\n".join([*lines, render_receipt(receipt)])], failed=bool(receipt.failed))
 
 
-async def _list_tasks(ask: Ask, request: arguments.Task) -> str:
+async def _list_tasks(ask: Asker, request: arguments.Task) -> str:
     status = vault.STATES[request.state or "open"]
     filters = {"about": request.entity, "due_by": request.due_before, "status": status}
     tasks = await list_items(ask, request.project_name, None, kind=TASK, limit=MAX_LIMIT, **filters)
@@ -117,7 +117,7 @@ def _open_state(item: Item) -> str:
 
 
 @TOOLS.tool("lore-decision", writes=True)
-async def decision(ask: Ask, request: arguments.Decision) -> str:
+async def decision(ask: Asker, request: arguments.Decision) -> str:
     """create, list, get, supersede or review decisions; context finds those that govern an entity."""
     match request.action:
         case "create":
@@ -150,7 +150,7 @@ async def decision(ask: Ask, request: arguments.Decision) -> str:
 
 
 @TOOLS.tool("lore-procedure", writes=True)
-async def procedure(ask: Ask, request: arguments.Procedure) -> str:
+async def procedure(ask: Asker, request: arguments.Procedure) -> str:
     """scan-candidates finds work that recurs; propose a procedure from two or more sources; deprecate one."""
     if request.action == "deprecate":
         return await revise(ask, required(request.memory_id, "memoryId"), action="deprecate", reason=request.reason)

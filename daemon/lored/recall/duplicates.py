@@ -5,7 +5,7 @@ from typing import Literal
 
 from msgspec.structs import replace
 
-from lored.index.generation import Generation
+from lored.index.index import Index
 from lored.index.terms import terms_of
 from lored.model.caller import Caller
 from lored.model.coverage import may_overlap
@@ -26,7 +26,7 @@ _DUPLICATE_SHARE = 0.6
 _RELATED_SHARE = 0.25
 
 
-def alike(index: Generation, caller: Caller, memory: Memory) -> Iterator[tuple[Memory, Likeness]]:
+def similar_memories(index: Index, caller: Caller, memory: Memory) -> Iterator[tuple[Memory, Likeness]]:
     if memory.kind in (STATE, DIGEST):
         return
     scopes = (*caller.place.scopes, index.rows.places.aliases.current(memory.scope))

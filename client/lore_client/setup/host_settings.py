@@ -26,7 +26,7 @@ _SERVER_IF_INSTALLED = (
 
 
 @dataclass(frozen=True)
-class Wish:
+class HostSettings:
     host: str
     home: str
     # The host's folder of settings for this user, or a repository's root.

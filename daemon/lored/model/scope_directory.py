@@ -19,7 +19,7 @@ _GIT_FOLDER = re.compile(r"[/\\]\.git\Z")
 _LAST_PART = re.compile(r"[/\\]?[^/\\]*\Z")
 
 
-class Directory:
+class ScopeDirectory:
     def __init__(self, alias_entries: Sequence[Entry], binding_entries: Sequence[Entry]) -> None:
         """Both lists of entries must be ordered oldest first."""
         latest: dict[str, tuple[Alias, Entry]] = {}
@@ -73,7 +73,7 @@ class Directory:
                 return False
         return True
 
-    def are_apart(self, first: WrittenIn | None, second: WrittenIn | None) -> bool:
+    def are_namesakes(self, first: WrittenIn | None, second: WrittenIn | None) -> bool:
         return second is not None and self.is_foreign(first, [second])
 
     def lineages_of(self, written_in: WrittenIn) -> list[Lineage]:
@@ -89,7 +89,7 @@ class Directory:
         lineages = [clone.lineage_under(self._scope_of(written_in)) for clone in clones]
         return [] if None in lineages else list(filter(None, lineages))
 
-    def projects_called(self, scope: str) -> list[Lineage]:
+    def projects_with_scope(self, scope: str) -> list[Lineage]:
         """Return one lineage for each project that has had `scope` on this device, in the order first seen."""
         projects: list[Lineage] = []
         for binding in self.history:
@@ -103,7 +103,7 @@ class Directory:
         lineages = self.lineages_of(repository) if repository else []
         if not (repository and lineages):
             return 0
-        projects = self.projects_called(repository.scope)
+        projects = self.projects_with_scope(repository.scope)
         return next((number for number, other in enumerate(projects) if other.matches(lineages[0])), len(projects))
 
     def _scope_of(self, written_in: WrittenIn) -> str:

@@ -15,7 +15,7 @@ H = TypeVar("H", bound=Callable[..., Awaitable[Any]])
 MAX_LIMIT = 10_000
 
 
-class Ask(Protocol):
+class Asker(Protocol):
     """Performs an operation for the tool's caller. A field that is None is not sent."""
 
     async def __call__(self, operation: str, /, **fields: Any) -> Any: ...
@@ -32,7 +32,7 @@ class SetTool(NamedTuple):
     description: str
     request: type[Struct]
     # The handler returns a `Result`, or just the block if there is only one.
-    handler: Callable[[Ask, Any], Awaitable[Any]]
+    handler: Callable[[Asker, Any], Awaitable[Any]]
     writes: bool
 
 
@@ -46,7 +46,7 @@ class ToolSet:
     nulls: dict[str, str] = field(default_factory=dict)
     tools: dict[str, SetTool] = field(default_factory=dict)
     # The function that reads each MCP resource, by its URI.
-    resources: dict[str, Callable[[Ask], Awaitable[Any]]] = field(default_factory=dict)
+    resources: dict[str, Callable[[Asker], Awaitable[Any]]] = field(default_factory=dict)
 
     def tool(self, name: str, *, writes: bool = False) -> Callable[[H], H]:
         """Register a handler as a tool. Its docstring is the description, and the type of `request` the arguments."""
@@ -63,7 +63,7 @@ class NoArguments(Struct):
     pass
 
 
-async def project_scope(ask: Ask, project: str | None) -> str | None:
+async def project_scope(ask: Asker, project: str | None) -> str | None:
     """Return the scope for a project's name, path or scope. None means the caller's own, which is the default."""
     if not project:
         return None

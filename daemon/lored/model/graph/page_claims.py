@@ -10,11 +10,11 @@ from typing import Any
 from msgspec.structs import replace
 
 from lored.model.errors import Invalid
-from lored.model.graph.claims import ALIAS, IS, MENTIONS, SAME_AS, SUGGESTION, Claim, Ref, slug, word
+from lored.model.graph.claims import ALIAS, IS, MENTIONS, SAME_AS, SUGGESTION, Claim, Ref, slug, snake_name
 from lored.model.graph.schema import Schema
 from lored.model.memories import one_line, shorten
 from lored.model.pages import Block, Page
-from lored.model.screen import stripped
+from lored.model.screen import sanitize
 from lored.model.times import parse_timestamp
 
 _WIKILINK = re.compile(r"(?<!!)\[\[([^\[\]|#^\n]{1,200})(?:[#^][^\[\]|\n]*)?(?:\\?\|[^\[\]\n]*)?\]\]")
@@ -54,7 +54,7 @@ _MOST_STATEMENTS = 20_000
 Window = tuple[date | None, date | None]
 
 
-def day_of(text: str, today: date | None = None) -> date:
+def parse_written_day(text: str, today: date | None = None) -> date:
     """Parse a date as it is written, whatever the machine's zone. Raises `Invalid` if it could mean two days."""
     text = text.strip()
     if text.lower() == "today" and today:
@@ -67,7 +67,7 @@ def day_of(text: str, today: date | None = None) -> date:
     return parse_timestamp(f"1 {day}" if re.fullmatch(r"[a-zA-Z]+ \d{4}", day) else day).astimezone().date()
 
 
-class Rules:
+class PageClaimReader:
     """Reads the claims of one page. Whatever cannot be read is reported in `faults`."""
 
     def __init__(self, page: Page, stem: str, schema: Schema) -> None:
@@ -75,7 +75,7 @@ class Rules:
         self._page = page
         self._stem = stem
         self._schema = schema
-        self._fields = {word(name): value for name, value in page.fields.items()}
+        self._fields = {snake_name(name): value for name, value in page.fields.items()}
         self._type = self._entity_type()
         # Pages from one template share a heading, so a heading names the entity only if the file's name says little.
         says_little = slug(stem) in _GENERIC_NAMES or (self._type == "decision" and stem[:1].isdigit())
@@ -83,7 +83,7 @@ class Rules:
         self._window: Window = (None, None)
         self._field_lines: dict[str, int] = {}
         for number, line in enumerate(page.header, 2):
-            self._field_lines.setdefault(word(line.partition(":")[0]), number)
+            self._field_lines.setdefault(snake_name(line.partition(":")[0]), number)
 
     def claims(self) -> list[tuple[int, Claim]]:
         """Return each distinct claim with the line on which it first appears. A template gives none."""
@@ -106,10 +106,10 @@ class Rules:
     def _entity_type(self) -> str:
         """Return the type of the entity that the page describes, or "" if it describes none."""
         declared = next(_texts(self._fields.get("type")), "")
-        if word(declared) not in ("", "adr"):
+        if snake_name(declared) not in ("", "adr"):
             return self._schema.type_named(declared)
         sections = set(map(_section_of, self._page.blocks))
-        return "decision" if word(declared) == "adr" or {"context", "decision"} <= sections else ""
+        return "decision" if snake_name(declared) == "adr" or {"context", "decision"} <= sections else ""
 
     def _date_field(self, names: tuple[str, ...]) -> date | None:
         """Read the first of these front matter fields that the page has."""
@@ -119,7 +119,7 @@ class Rules:
 
     def _day(self, text: str, line: int) -> date | None:
         try:
-            return day_of(text)
+            return parse_written_day(text)
         except Invalid:
             self.faults.append(f"line {line}: {text[:40]!r} is not a date that can only mean one day; write 2026-03-01")
             return None
@@ -135,7 +135,7 @@ class Rules:
                 yield from self._field_claims(section, text, block.line)
             for line, text in enumerate(block.prose.split("\n"), block.line):
                 for name, value in self._inline_fields(text, line):
-                    yield from self._field_claims(word(name), value, line)
+                    yield from self._field_claims(snake_name(name), value, line)
                     text = text.replace(value, "")
                 if section != "status":
                     for name in _links(text):
@@ -148,7 +148,7 @@ class Rules:
         if next(matches, None):
             self.faults.append(f"line {line}: only its first {_FIELDS_A_LINE} fields are read")
         if self._type == "decision" and not fields and (labelled := _LABELLED.match(text)):
-            return [] if word(labelled[1]) in self._fields else [(labelled[1], labelled[2])]
+            return [] if snake_name(labelled[1]) in self._fields else [(labelled[1], labelled[2])]
         return fields
 
     def _field_claims(self, name: str, value: Any, line: int) -> Iterator[tuple[int, Claim]]:
@@ -162,7 +162,7 @@ class Rules:
         if self._type == "decision" and name == "status" and texts:
             status = re.sub(r"~~.*?~~", "", value if isinstance(value, str) else texts[0])
             for relation, rest in _SUPERSEDING.findall(status):
-                yield from self._field_claims(word(relation), [f"[[{link}]]" for link in _links(rest)], line)
+                yield from self._field_claims(snake_name(relation), [f"[[{link}]]" for link in _links(rest)], line)
             # People append to a decision record's status over time, so the last status word counts.
             texts = _STATUS.findall(_without_links(status).lower())[-1:] or list(_texts(status))
         if self._type == "decision" and name == "date":
@@ -243,7 +243,7 @@ def _deduplicate(claims: list[tuple[int, Claim]]) -> list[tuple[int, Claim]]:
 
 
 def _section_of(block: Block) -> str | None:
-    return _SECTIONS.get(word(block.headings[-1])) if block.headings else None
+    return _SECTIONS.get(snake_name(block.headings[-1])) if block.headings else None
 
 
 def _is_template(text: str) -> bool:
@@ -276,7 +276,7 @@ def _texts(value: Any, depth: int = 0) -> Iterator[str]:
     """Yield a field's values as screened strings. YAML reads an unquoted `[[link]]` as a list in a list."""
     if isinstance(value, str):
         # Screen the value again, because YAML's escapes can hide a secret from the screen.
-        yield stripped(one_line(value)) if value.lower() not in ("null", "~") else ""
+        yield sanitize(one_line(value)) if value.lower() not in ("null", "~") else ""
     elif isinstance(value, list) and depth < 3:
         if len(value) == 1 and isinstance(inner := value[0], list) and all(isinstance(item, str) for item in inner):
             yield from _texts(f"[[{', '.join(inner)}]]")

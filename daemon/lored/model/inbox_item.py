@@ -4,7 +4,7 @@ from typing import Literal
 
 from msgspec import Struct
 
-WaitingKind = Literal[
+InboxKind = Literal[
     "proposal", "conflict", "contradiction", "overdue", "flagged", "quarantined", "suggestion", "duplicate", "finding",
     "failing", "merged", "scope",
 ]  # fmt: skip
@@ -15,9 +15,9 @@ class Side(Struct, frozen=True):
     text: str
 
 
-class Waiting(Struct, frozen=True):
+class InboxItem(Struct, frozen=True):
     id: str
-    kind: WaitingKind
+    kind: InboxKind
     text: str
     reasons: list[str]
     source: str

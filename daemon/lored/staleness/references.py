@@ -7,7 +7,7 @@ from typing import Literal, NamedTuple
 
 from msgspec import Struct
 
-from lored.model.naming import Names
+from lored.model.code_names import Names
 from lored.staleness.shapes import Shape, Snapshot, file_snapshot, script_snapshot, symbol_snapshot
 from lored.staleness.trees import Tree, Worktree
 
@@ -22,7 +22,7 @@ _MAX_FILES_COMPARED = 40
 _SHAPE_VERSION = 2
 
 
-class Tie(Struct, omit_defaults=True):
+class CodeReference(Struct, omit_defaults=True):
     """A reference from a memory to one file, symbol or script, with the verdict of the last check."""
 
     sort: Sort
@@ -40,7 +40,7 @@ class Tie(Struct, omit_defaults=True):
     shape_version: int = 1
 
 
-class Then(NamedTuple):
+class RepositoryAtWrite(NamedTuple):
     """The repository as it was when a memory was written."""
 
     commit: Tree
@@ -51,7 +51,7 @@ class Then(NamedTuple):
     folder: str
 
 
-def ties_of(names: Names, then: Then) -> list[Tie]:
+def code_references(names: Names, then: RepositoryAtWrite) -> list[CodeReference]:
     """Return a reference for each name that means exactly one file, symbol or script of the repository."""
     trees = [then.commit, then.worktree] if then.worktree else [then.commit]
     paths = dict.fromkeys(path for tree in trees for path in tree.ids)
@@ -71,7 +71,9 @@ def ties_of(names: Names, then: Then) -> list[Tie]:
     return references
 
 
-def _symbol_references(name: str, named_paths: list[str], likely_paths: list[str], then: Then) -> list[Tie]:
+def _symbol_references(
+    name: str, named_paths: list[str], likely_paths: list[str], then: RepositoryAtWrite
+) -> list[CodeReference]:
     """Return a symbol's definitions, preferring the files that the memory names, then any but tests and headers."""
     paths = dict.fromkeys([*named_paths, *likely_paths])
     references = [reference for path in paths if (reference := _reference("symbol", name, path, then))]
@@ -82,7 +84,9 @@ def _symbol_references(name: str, named_paths: list[str], likely_paths: list[str
     )
 
 
-def _script_references(runner: str, name: str, named_paths: list[str], paths: Iterable[str], then: Then) -> list[Tie]:
+def _script_references(
+    runner: str, name: str, named_paths: list[str], paths: Iterable[str], then: RepositoryAtWrite
+) -> list[CodeReference]:
     """Return the scripts of a name, preferring those in a named file, at the root or in the writer's folder."""
     files = [path for path in paths if posixpath.basename(path).lower() in _SCRIPT_FILES[runner]][:_MAX_FILES_COMPARED]
     references = [reference for path in files if (reference := _reference("script", name, path, then))]
@@ -94,7 +98,9 @@ def _script_references(runner: str, name: str, named_paths: list[str], paths: It
     return nearby or references
 
 
-def look_at(reference: Tie, now: Tree, before: Callable[[], Tree], was_committed: Callable[[Tie], bool]) -> None:
+def update_verdict(
+    reference: CodeReference, now: Tree, before: Callable[[], Tree], was_committed: Callable[[CodeReference], bool]
+) -> None:
     """Bring a reference's verdict up to date with the tree `now`. `before` returns the tree of the memory's commit."""
     if reference.sort == "symbol" and reference.shape_version < _SHAPE_VERSION:
         _upgrade(reference, now, before)
@@ -113,11 +119,11 @@ def look_at(reference: Tie, now: Tree, before: Callable[[], Tree], was_committed
         reference.fault = None
 
 
-def _label(reference: Tie) -> str:
+def _label(reference: CodeReference) -> str:
     return {"file": "{}", "symbol": "`{}`", "script": "the script `{}`"}[reference.sort].format(reference.name)
 
 
-def _difference(reference: Tie, snapshot: Snapshot) -> str | None:
+def _difference(reference: CodeReference, snapshot: Snapshot) -> str | None:
     """Say how the present code differs from every stored shape, or return None if it is still like one of them."""
     shapes = [shape for shape in reference.shapes if set(shape.signatures) <= set(snapshot.shape.signatures)]
     if not shapes:
@@ -127,7 +133,7 @@ def _difference(reference: Tie, snapshot: Snapshot) -> str | None:
     return None
 
 
-def _upgrade(reference: Tie, now: Tree, before: Callable[[], Tree]) -> None:
+def _upgrade(reference: CodeReference, now: Tree, before: Callable[[], Tree]) -> None:
     """Add a current shape to a symbol's reference that an earlier release stored, so that unchanged code matches.
 
     A reference to something that no longer counts as a definition loses its shapes, and is not checked again.
@@ -155,7 +161,7 @@ def _upgrade(reference: Tie, now: Tree, before: Callable[[], Tree]) -> None:
     reference.shape_version = _SHAPE_VERSION
 
 
-def _moved(reference: Tie, now: Tree, before: Callable[[], Tree]) -> Iterator[Snapshot]:
+def _moved(reference: CodeReference, now: Tree, before: Callable[[], Tree]) -> Iterator[Snapshot]:
     """Yield what the code may have become under another path, the likeliest first.
 
     A file or a script is looked for in new files, and a symbol in files that did not define it before.
@@ -186,7 +192,7 @@ def _moved(reference: Tie, now: Tree, before: Callable[[], Tree]) -> Iterator[Sn
                 yield snapshot
 
 
-def _reference(sort: Sort, name: str, path: str, then: Then) -> Tie | None:
+def _reference(sort: Sort, name: str, path: str, then: RepositoryAtWrite) -> CodeReference | None:
     """Return a reference to the code as the memory's writer saw it, or None if it was not at `path`."""
     committed = _snapshot(sort, name, path, then.commit)
     worktree = then.worktree
@@ -198,10 +204,10 @@ def _reference(sort: Sort, name: str, path: str, then: Then) -> Tie | None:
         if not (on_disk := _snapshot(sort, name, path, worktree)):
             return None
         shapes = [on_disk.shape, committed.shape] if committed else [on_disk.shape]
-        return Tie(sort, name, path, shapes, committed=bool(committed), shape_version=_SHAPE_VERSION)
+        return CodeReference(sort, name, path, shapes, committed=bool(committed), shape_version=_SHAPE_VERSION)
     if not committed:
         return None
-    return Tie(sort, name, path, [committed.shape], seen=then.commit.ids[path], shape_version=_SHAPE_VERSION)
+    return CodeReference(sort, name, path, [committed.shape], seen=then.commit.ids[path], shape_version=_SHAPE_VERSION)
 
 
 def _snapshot(sort: Sort, name: str, path: str, tree: Tree) -> Snapshot | None:

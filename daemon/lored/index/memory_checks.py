@@ -8,12 +8,12 @@ from msgspec.structs import replace
 
 from lored.index.database import as_json
 from lored.index.rows import Rows
-from lored.model.memories import Memory, digest_of
+from lored.model.memories import Memory, body_checksum
 from lored.model.outcomes import NO_OUTCOMES, outcomes_of
 from lored.model.stores import OWN_STORES
 
 
-class Check(NamedTuple):
+class StalenessCheck(NamedTuple):
     """The result of comparing a memory with its repository. See the table `checks` in `schema.sql`."""
 
     basis: str
@@ -23,28 +23,31 @@ class Check(NamedTuple):
 
 def with_outcomes_and_check(rows: Rows, memory: Memory) -> Memory:
     outcomes = NO_OUTCOMES
-    if is_judged(rows, memory.record):
-        entries = (entry for store in OWN_STORES for entry in rows.history(store, memory.record).whole)
-        outcomes = outcomes_of(entries, memory.store, digest_of(memory))
+    if has_outcomes(rows, memory.record):
+        entries = (entry for store in OWN_STORES for entry in rows.history(store, memory.record).content_entries)
+        outcomes = outcomes_of(entries, memory.store, body_checksum(memory))
     memory = replace(memory, outcomes=outcomes, stale=(), landed=False)
     for basis, stale, landed in rows.db.execute("SELECT basis, stale, landed FROM checks WHERE id = ?", (memory.id,)):
-        reasons = tuple(msgspec.json.decode(stale)) if basis == memory.basis else ()
+        reasons = tuple(msgspec.json.decode(stale)) if basis == memory.staleness_basis else ()
         memory = replace(memory, stale=reasons, landed=bool(landed))
     return memory
 
 
-def is_judged(rows: Rows, record: str) -> bool:
+def has_outcomes(rows: Rows, record: str) -> bool:
     return rows.db.execute("SELECT 1 FROM judged WHERE record = ?", (record,)).fetchone() is not None
 
 
-def changed_checks(rows: Rows, repository: str, checks: Mapping[str, Check]) -> list[str]:
+def changed_checks(rows: Rows, repository: str, checks: Mapping[str, StalenessCheck]) -> list[str]:
     """The ids of the memories whose check differs from the stored one."""
     stored = rows.db.execute("SELECT id, basis, stale, landed FROM checks WHERE repository = ?", (repository,))
-    old = {id_: Check(basis, tuple(msgspec.json.decode(stale)), bool(landed)) for id_, basis, stale, landed in stored}
+    old = {
+        id_: StalenessCheck(basis, tuple(msgspec.json.decode(stale)), bool(landed))
+        for id_, basis, stale, landed in stored
+    }
     return [id_ for id_ in old.keys() | checks.keys() if old.get(id_) != checks.get(id_)]
 
 
-def note_check(rows: Rows, repository: str, id_: str, check: Check | None) -> None:
+def note_check(rows: Rows, repository: str, id_: str, check: StalenessCheck | None) -> None:
     rows.db.execute("DELETE FROM checks WHERE id = ?", (id_,))
     if check:
         values = (id_, repository, check.basis, as_json(check.stale), check.landed)

@@ -1,0 +1,107 @@
+"""The rules for recording a memory that nobody writes on purpose: an imported one, or one that Lore has learned.
+
+Unlike `remember`, such a write keeps the key and the state that it is given. It goes to one of the user's own stores,
+never to a team or to a repository's files, and it does not bring back what was purged.
+"""
+
+import functools
+from typing import Any
+
+import msgspec
+from msgspec.structs import replace
+
+from lored.model import limits
+from lored.model.caller import Provenance
+from lored.model.errors import Purged
+from lored.model.lifecycles import ACTIVE, REJECTED, WAITING
+from lored.model.memories import Change, Status, record_id
+from lored.model.screen import Screen
+from lored.model.stores import DEVICE
+from lored.model.times import parse_expiry
+from lored.writer.guards import Around, Guards
+from lored.writer.records import (
+    HIDDEN_CHARACTERS_MESSAGE,
+    PURGED_MESSAGE,
+    WriteResult,
+    current_memory,
+)
+from lored.writer.requests import MemoryState, Remember
+from lored.writer.routing import Route
+from lored.writer.whole_writes import Prepared, WholeWrites, effect_of, names_of_scope, reject
+from lored.writer.writer import Draft
+from lored.writer.writes import Plan, reason_of
+
+
+class RecordedWrites(WholeWrites):
+    async def record(
+        self, request: Remember, state: MemoryState, idempotency_key: str, around: Around | None = None
+    ) -> Plan:
+        screen, around = Screen(), around or Around()
+        sent = self._screened(request, screen, around, state)
+        reason = reason_of(request, screen)
+        sent |= self._screened_state(state, reason, screen)
+        if state.status in (WAITING, REJECTED):
+            # These two states are never stored. They follow from a proposal, and from the rejection of one.
+            sent["status"] = Status(ACTIVE)
+            around = around._replace(waits=reason or "It waited when it was exported.")
+        if state.marked:
+            around = around._replace(waits=HIDDEN_CHARACTERS_MESSAGE)
+        key = self._given_key(request, screen) or self._key(request, None, sent)
+        write = await self._prepare(request, idempotency_key, sent, screen, around, key)
+        return functools.partial(self._plan, write, state)
+
+    def _plan(self, write: Prepared, state: MemoryState, draft: Draft) -> WriteResult:
+        id_, earlier_result = self._entry_id(draft, write)
+        if earlier_result:
+            return earlier_result
+        target = self._target(draft, write, Route(self._router.own_store(write.scope), write.namespace))
+        records = {record_id(write.namespace, scope, write.key) for scope in names_of_scope(draft, write.scope)}
+        _check_not_purged(draft, {target.record, *records}, write.sent)
+        if target.present and "updated" in write.sent and target.present.updated > write.sent["updated"]:
+            # An old export undoes nothing. One that is as new and differs has been edited by hand.
+            return WriteResult(target.present, "unchanged", write.masked)
+        change = self._rewriting(target.before, write.sent, write.scope)
+        if change == Change():
+            return WriteResult(current_memory(draft, target.store, target.record), "unchanged", write.masked)
+        guards = Guards(self._caller, self._settings, write.request, write.around, None, state)
+        ruling = guards.ruling(draft, None if target.overrules else target.present, change)
+        if state.published:
+            change = replace(change, published=True)
+        if write.around.syncs_if_approved:
+            change = replace(change, syncs_if_approved=True)
+        result = self._add(draft, write, target, change, ruling, id_)
+        if state.status == REJECTED and id_ in result.memory.proposals:
+            rejected = reject(draft, result.memory, [id_], ruling.waits, write)
+            return WriteResult(rejected, effect_of(target.before, rejected, self._caller.now), write.masked)
+        return result
+
+    def _screened_state(self, state: MemoryState, reason: str | None, screen: Screen) -> dict[str, Any]:
+        fields: dict[str, Any] = {}
+        if state.updated:
+            fields["updated"] = self._moment(state.updated)
+        if state.expires:
+            fields["expires"] = parse_expiry(state.expires, self._caller.now, self._caller.zone)
+        if state.status:
+            successor = screen.line(state.successor or "", "successor", 2 * limits.KEY_CHARACTERS) or None
+            fields["status"] = Status(state.status, reason, successor)
+        if state.verdicts:
+            fields["verdicts"] = {screen.name(record, "id"): verdict for record, verdict in state.verdicts.items()}
+        if state.recurrences:
+            fields["recurrences"] = state.recurrences
+        # An agent cannot pass its words off as a person's.
+        if state.provenance and self._caller.kind != "agent":
+            facts = msgspec.structs.asdict(state.provenance).items()
+            fields["provenance"] = Provenance(
+                **{name: screen.line(fact, "provenance", 4096) for name, fact in facts if fact is not None}
+            )
+        return fields
+
+
+def _check_not_purged(draft: Draft, records: set[str], sent: dict[str, Any]) -> None:
+    """Only a line that says it was first written after the purge is known not to be what was purged."""
+    for record in records:
+        own = draft.history(DEVICE, record)
+        # A memory that is kept on this device was moved there by a purge of the personal store alone.
+        for store in [DEVICE] if own.content_entries else draft.stores:
+            if (purged := draft.history(store, record).purged_at) and sent.get("created", purged) <= purged:
+                raise Purged(PURGED_MESSAGE)

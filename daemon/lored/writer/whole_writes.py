@@ -1,0 +1,236 @@
+"""What `remember` and the recording of a memory have in common. Both write a whole memory under a key."""
+
+import functools
+import itertools
+from collections.abc import Iterable, Iterator
+from datetime import datetime, timedelta
+from typing import Any, NamedTuple
+
+from msgspec import UNSET
+from msgspec.structs import replace
+
+from lored.model import limits
+from lored.model.caller import Provenance
+from lored.model.details import DIGEST, STATE
+from lored.model.entries import derive_id
+from lored.model.errors import Conflict, Forbidden, Invalid
+from lored.model.graph.claims import slug
+from lored.model.lifecycles import ACTIVE, REJECTED, REPLACED, WAITING
+from lored.model.lineage import WrittenIn
+from lored.model.memories import MEMORY, Change, Memory, Status, derive_key
+from lored.model.resolving import resolve
+from lored.model.screen import Screen, is_clean
+from lored.model.stores import DEVICE, OWN_STORES, rank_of
+from lored.model.times import parse_moment, parse_period
+from lored.writer.changes import (
+    change_for,
+    screened_fields,
+    with_identity,
+)
+from lored.writer.details import SESSION
+from lored.writer.guards import Around, Ruling
+from lored.writer.records import (
+    Effect,
+    WriteResult,
+    add_change,
+    current_memory,
+    locate_key,
+    result_of_retry,
+)
+from lored.writer.requests import MemoryState, Remember
+from lored.writer.routing import Route
+from lored.writer.writer import Draft
+from lored.writer.writes import Writes, entry_id
+
+
+class Prepared(NamedTuple):
+    """A request that has been screened, and knows where it belongs."""
+
+    request: Remember
+    idempotency_key: str
+    # The screened fields, by name.
+    sent: dict[str, Any]
+    masked: list[str]
+    around: Around
+    namespace: str
+    scope: str
+    key: str
+    time: datetime
+    provenance: Provenance
+    written_in: WrittenIn | None
+
+
+class Target(NamedTuple):
+    """Where a key is written to, and the memory that is there now."""
+
+    store: str
+    namespace: str
+    record: str
+    present: Memory | None
+    # Whether the present memory is an agent's proposal, whose place a person's write takes.
+    overrules: bool
+
+    @property
+    def before(self) -> Memory | None:
+        """The memory that the write revises. One that was rejected or is overruled is started afresh."""
+        return None if self.overrules or (self.present and self.present.status == REJECTED) else self.present
+
+
+class WholeWrites(Writes):
+    @functools.cached_property
+    def _count(self) -> Iterator[int]:
+        return itertools.count()
+
+    def _screened(
+        self, request: Remember, screen: Screen, around: Around, state: MemoryState | None = None
+    ) -> dict[str, Any]:
+        sent = screened_fields(request, request.text, screen, self._caller, around.referred, state)
+        sent["status"] = Status(ACTIVE)
+        if request.created:
+            sent["created"] = self._moment(request.created)
+        return sent
+
+    async def _prepare(
+        self, request: Remember, idempotency_key: str, sent: dict[str, Any], screen: Screen, around: Around, key: str
+    ) -> Prepared:
+        caller = self._caller
+        if request.propose and not around.waits:
+            around = around._replace(waits="Its writer asks for a review.")
+        if (request.until or "").strip().lower() == SESSION:
+            # No other device has that session, and another session may use the same key.
+            request = replace(request, store=DEVICE)
+            key = f"{key}~{derive_id(caller.session or '')[:6]}"
+        namespace = self._namespace(request.namespace)
+        scope = await self._places.scope_for_writing(caller, request.scope)
+        # One caller's writes are a microsecond apart, so that an import keeps its order.
+        time = sent.get("updated", caller.now + timedelta(microseconds=next(self._count)))
+        provenance: Provenance = sent.get("provenance", self._provenance)
+        written_in = provenance.written_in(scope) or caller.place.lineage_for(scope)
+        return Prepared(
+            request, idempotency_key, sent, screen.masked, around, namespace, scope, key, time, provenance, written_in
+        )
+
+    def _given_key(self, request: Remember, screen: Screen) -> str | None:
+        return None if request.key is None else screen.name(request.key, "key", limits.KEY_CHARACTERS)
+
+    def _key(self, request: Remember, given: str | None, sent: dict[str, Any]) -> str:
+        """A state's key comes from its subject, so that a subject has one state, and a digest's from its period."""
+        if request.kind == STATE:
+            details = sent.setdefault("details", {})
+            subject = details["subject"] = details.get("subject") or (given or "").removeprefix("state/")
+            if not subject or (given and slug(given.removeprefix("state/")) != slug(subject)):
+                raise Invalid(
+                    "A state needs a `subject`, such as `staging`, from which its key comes. Leave `key` out."
+                )
+            return state_key(subject)
+        if request.kind == DIGEST and not given:
+            details = sent.setdefault("details", {})
+            details["period"] = details.get("period") or "..".join(
+                map(str, parse_period("6d", self._caller.now, self._caller.zone))
+            )
+            return f"digest/{details['period']}"
+        # Words joined by hyphens can look like a token, as "xoxb tokens need a scope" does.
+        return given or (key if is_clean(key := derive_key(sent["text"])) else key.rpartition("-")[2])
+
+    def _entry_id(self, draft: Draft, write: Prepared) -> tuple[str, WriteResult | None]:
+        """Return the id for the write's entry, and the result if that very write has been made before."""
+        # The same request may have been written before its scope was renamed.
+        ids = [
+            entry_id(write.idempotency_key, [write.namespace, scope, write.key, write.sent])
+            for scope in names_of_scope(draft, write.scope)
+        ]
+        id_ = ids[0]
+        earlier = next(filter(None, map(draft.locate_entry, ids)), None)
+        if earlier and _is_a_namesakes(draft, earlier, write.written_in):
+            # The same file has been imported in another repository with this scope.
+            id_ = derive_id(id_, repr(write.written_in))
+            earlier = draft.locate_entry(id_)
+        if earlier:
+            return id_, result_of_retry(draft, earlier, write.masked, publishing=self._may_publish(write.scope))
+        return id_, None
+
+    def _target(self, draft: Draft, write: Prepared, route: Route) -> Target:
+        caller, routes = self._caller, [route]
+        if not write.request.store:
+            # A live memory of one's own in an earlier store would shadow the write, so that is the one to revise.
+            earlier = [Route(store, write.namespace) for store in OWN_STORES if rank_of(store) < rank_of(route.store)]
+            routes = [*(own for own in earlier if caller.is_granted(*own)), route]
+        for store, namespace in routes:
+            record, present = locate_key(draft, store, namespace, write.scope, write.key, write.written_in)
+            if present and present.status_at(caller.now) == ACTIVE:
+                break
+        if present and not caller.is_in_audience(present.audience):
+            raise Forbidden("You cannot write that key here. Choose another.")
+        is_proposal = present is not None and present.status == WAITING
+        overrules = is_proposal and caller.kind == "person" and not write.around.waits
+        return Target(store, namespace, record, present, overrules)
+
+    def _add(
+        self, draft: Draft, write: Prepared, target: Target, change: Change, ruling: Ruling, id_: str
+    ) -> WriteResult:
+        """Add the change's entry, as a proposal if the ruling says that it waits."""
+        present, before, now = target.present, target.before, self._caller.now
+        change = with_identity(
+            ruling.on(change), target.namespace, present.scope if present else write.scope, write.key
+        )
+        after, proposed = add_change(
+            draft, target.store, target.record, change, write.provenance, time=write.time, id_=id_
+        )
+        if present and target.overrules and not proposed:
+            after = reject(draft, after, present.proposals, "A person wrote this key.", write)
+        elif proposed or after.status == WAITING:
+            return WriteResult(after, "proposed", write.masked, waits=ruling.waits)
+        return WriteResult(after, effect_of(before, after, now), write.masked, change.published)
+
+    def _rewriting(self, before: Memory | None, sent: dict[str, Any], scope: str) -> Change:
+        now = self._caller.now
+        if before and before.status in REPLACED.values() and "updated" not in sent:
+            raise Conflict(
+                f"{before.address} is {before.status}{f', for {before.successor}' * bool(before.successor)}. "
+                "Use another key, or restore it first."
+            )
+        if before and before.details.ended and "until" not in sent.get("details", {}):
+            sent = sent | {"details": sent.get("details", {}) | {"until": None, "ended": None}}
+        if "recurrences" not in sent:
+            sent = self._with_defaults(sent, scope, new=before is None)
+        change = change_for(before, sent, now, renew=True)
+        had = before.recurrences if before else 0
+        met = max(sent["recurrences"] - had, 0) if "recurrences" in sent else 1
+        return replace(change, met=met, created=UNSET if before else sent.get("created", UNSET))
+
+    def _with_defaults(self, sent: dict[str, Any], scope: str, *, new: bool) -> dict[str, Any]:
+        sent = dict(sent)
+        if (new or "tags" in sent) and (tags := self._settings.default_tags(scope)):
+            sent["tags"] = Screen().names([*sent.get("tags", ()), *tags], "tag")
+        if new:
+            sent.setdefault("ttl_days", self._settings.default_ttl_days(scope))
+        return sent
+
+    def _moment(self, text: str) -> datetime:
+        return parse_moment(text, self._caller.now, self._caller.zone)
+
+
+def effect_of(before: Memory | None, after: Memory, now: datetime) -> Effect:
+    if before is None:
+        return "created"
+    return "revived" if before.status_at(now) != ACTIVE and after.status_at(now) == ACTIVE else "revised"
+
+
+def names_of_scope(draft: Draft, scope: str) -> list[str]:
+    return [scope, *draft.rows.places.aliases.former(scope)]
+
+
+def state_key(subject: str) -> str:
+    return f"state/{slug(subject)}"
+
+
+def _is_a_namesakes(draft: Draft, entry: tuple[str, str], written_in: WrittenIn | None) -> bool:
+    memory = resolve(entry[0], draft.history(*entry))
+    return memory is not None and draft.rows.places.are_namesakes(memory.written_in, written_in)
+
+
+def reject(draft: Draft, memory: Memory, proposals: Iterable[str], note: str | None, write: Prepared) -> Memory:
+    for proposal in proposals:
+        change = Change(rejects=proposal, note=note)
+        draft.add(memory.store, memory.record, MEMORY, change, write.provenance, time=write.time)
+    return current_memory(draft, memory.store, memory.record)
