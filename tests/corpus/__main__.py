@@ -14,7 +14,7 @@ from pathlib import Path
 from tests.corpus.runner import Kit, record
 
 TOOLS = "pip pytest npm cargo git make psql".split()
-TARGET = Path(__file__).parents[2] / "daemon/lored/sessions/corpus"
+TARGET = Path(__file__).parents[2] / "daemon/lored/evaluation/corpus"
 SEED = 1729
 
 
