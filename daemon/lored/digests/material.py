@@ -1,4 +1,4 @@
-"""What a digest of a period is written from."""
+"""The material that a digest is written from: lines about a period's memories and sessions."""
 
 import itertools
 from collections import defaultdict
@@ -27,24 +27,33 @@ def during(selection: Selection, first: date, last: date, zone: tzinfo | None = 
 
 
 def lines_about(memories: Iterable[Memory]) -> list[str]:
+    """Return a line for each memory but digests, under headings by status and kind."""
     groups = defaultdict[str, list[str]](list)
-    for its in (its for its in memories if its.kind != DIGEST):
-        text = shorten(one_line(f"{its.details.subject}: {its.body}" if its.details.subject else its.body), 300)
-        blocker = its.details.blocker if its.status == ACTIVE else None
-        remarks = [*filter(None, [its.reason, blocker and f"blocked by {blocker}"])]
-        remarks += [f"met {its.recurrences} times"] * (its.recurrences > 1)
-        line = f"- {text}{''.join(f' ({shorten(remark, 100)})' for remark in remarks)} [{short_id(its.id)}]"
-        groups[f"{its.status.capitalize()} {its.kind}s:".replace("fixs", "fixes")].append(line)
+    for memory in memories:
+        if memory.kind != DIGEST:
+            groups[f"{memory.status.capitalize()} {memory.kind}s:".replace("fixs", "fixes")].append(_line(memory))
     return [line for heading in sorted(groups) for line in (heading, *groups[heading])]
 
 
+def _line(memory: Memory) -> str:
+    details = memory.details
+    text = shorten(one_line(f"{details.subject}: {memory.body}" if details.subject else memory.body), 300)
+    remarks = [memory.reason] if memory.reason else []
+    if details.blocker and memory.status == ACTIVE:
+        remarks.append(f"blocked by {details.blocker}")
+    if memory.recurrences > 1:
+        remarks.append(f"met {memory.recurrences} times")
+    return f"- {text}{''.join(f' ({shorten(remark, 100)})' for remark in remarks)} [{short_id(memory.id)}]"
+
+
 def sessions_in(index: PassageIndex, span: PassageSelection) -> list[str]:
-    """Each by what was first asked, and last answered."""
-    turns = defaultdict[str, list[Passage]](list)
+    """Return a line for each of the newest sessions, with its first turn and its last."""
+    turns_by_session = defaultdict[str, list[Passage]](list)
     for row in itertools.islice(index.newest_first(span), _MOST_TURNS):
-        turns[row.file].append(row.passage())
+        turns_by_session[row.file].append(row.passage())
     lines = []
-    for said in list(turns.values())[:_MOST_SESSIONS]:
-        asked, answered = (shorten(one_line(its.text), 200) for its in (said[-1], said[0]))
-        lines.append(f"- {said[-1].time.date()}: {asked}" + f" … {answered}" * (len(said) > 1))
+    for turns in list(turns_by_session.values())[:_MOST_SESSIONS]:
+        first, last = (shorten(one_line(turn.text), 200) for turn in (turns[-1], turns[0]))
+        text = f"{first} … {last}" if len(turns) > 1 else first
+        lines.append(f"- {turns[-1].time.date()}: {text}")
     return ["Sessions:", *lines] if lines else []

@@ -1,13 +1,14 @@
-"""The operation that has a model extract facts on request."""
+"""The `compile` operation, which has a model extract facts from the next batch of passages."""
 
 import asyncio
 from typing import Annotated
 
 from msgspec import Meta, Struct
+from msgspec.structs import asdict
 
 from lored.callers.call import Call
 from lored.documents.library import Library
-from lored.graph.compiler import LEAST_CHARACTERS, Compiled, Compiler, Source
+from lored.graph.compiler import LEAST_CHARACTERS, Compiler, Progress, Source, prompts_for
 from lored.index.documents import Documents
 from lored.index.passages import PassageIndex, PassageSelection
 from lored.model.caller import OWN_NAMESPACE
@@ -21,7 +22,7 @@ from lored.providers import Estimate, Paused, Spend
 from lored.transcripts.archive import Archive
 from lored.writer.requests import Request
 
-# The reply to a longer text could pass the limit on output, and be paid for in vain.
+# Longer turns are split, because the model's reply could exceed its limit on output and be paid for in vain.
 _MOST_CHARACTERS = 4_000
 
 
@@ -45,30 +46,31 @@ class Compilation(Struct, frozen=True, kw_only=True):
 
 
 async def compile_(call: Call, request: Compile) -> Compilation:
-    compiled, paused = Compiled(), None
-    settings, compiler = call.runtime.config().settings, call.service(Compiler)
+    settings = call.runtime.config().settings
     if settings.mode == "off" and not request.dry_run:
         raise Invalid("Lore is off, so nothing is sent to a model. Switch it on with `lorectl config set mode local`.")
     await call.service(Library).read_all()
-    due = {source.hash: source async for source in compiler.waiting(retry=request.retry)}
+    compiler = call.service(Compiler)
+    sources = await compiler.pending_in_documents(retry=request.retry)
     if request.sessions:
-        turns = await call.service(Archive).scan(_turns) or []
-        due |= {its.hash: its for its in await compiler.unanswered(turns, retry=request.retry)}
-    sources = list(due.values())[request.skip :]
+        turns = await call.service(Archive).scan(_all_turns) or []
+        sources += await compiler.pending_among(turns, retry=request.retry)
+    sources = list({source.hash: source for source in sources}.values())[request.skip :]
+    progress = Progress()
+    paused = None
     if settings.provider.model and not request.dry_run:
         size = 10 * settings.provider.concurrency
         batch, sources = sources[:size], sources[size:]
         try:
-            await compiler.extract(settings, batch, compiled, retry=request.retry)
-            compiler.resumed()
+            await compiler.extract(settings, batch, progress, retry=request.retry)
+            compiler.resume()
         except Paused as error:
-            paused, sources = str(error), await compiler.unanswered(batch, retry=request.retry) + sources
-    prompts = await asyncio.to_thread(compiler.prompts, sources, call.index.schema)
+            paused = str(error)
+            sources = await compiler.pending_among(batch, retry=request.retry) + sources
+    prompts = await asyncio.to_thread(prompts_for, sources, call.index.schema)
     return Compilation(
         model=settings.provider.model or None,
-        extracted=compiled.extracted,
-        claims=compiled.claims,
-        errors=compiled.errors,
+        **asdict(progress),
         failed=await call.index.scan(lambda rows: Documents(rows).failed_extractions()),
         remaining=len(sources),
         paused=paused,
@@ -77,7 +79,7 @@ async def compile_(call: Call, request: Compile) -> Compilation:
     )
 
 
-def _turns(index: PassageIndex) -> list[Source]:
+def _all_turns(index: PassageIndex) -> list[Source]:
     everywhere = PassageSelection(tuple({reach for reach, _, _ in index.tallies()}), None)
     turns = (row.passage() for row in index.newest_first(everywhere))
     parts = ((turn, text) for turn in turns for text in split_text(turn.text, _MOST_CHARACTERS))

@@ -1,10 +1,9 @@
-"""Extracting claims with a model. A result is journaled under the passage's hash, and so paid for once."""
+"""Extracting claims with a model. Each result is journaled under its passage's hash, so it is paid for once."""
 
 import asyncio
 import contextlib
-import functools
 import time
-from collections.abc import AsyncIterator, Sequence
+from collections.abc import Iterable, Sequence
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import NamedTuple
@@ -29,13 +28,12 @@ from lored.runtime.jobs import Jobs
 from lored.runtime.service import Service
 from lored.runtime.wall_clock import Alarm
 from lored.system.config.settings import Settings
-from lored.writer.writer import Draft, Writer
+from lored.writer.writer import Writer
 
 _EXTRACTING = "Extracting facts"
-# A shorter passage is a label or a greeting.
+# A passage shorter than this is only a label or a greeting, and is not sent to the model.
 LEAST_CHARACTERS = 20
-_PAGE = 500
-_FAULT_SECONDS = 600
+_RETRY_SECONDS = 600
 
 
 class Source(NamedTuple):
@@ -46,12 +44,12 @@ class Source(NamedTuple):
     text: str
     store: str
     site: Site
-    # Whether "I" in it is the user.
+    # Whether "I" in the text means the user.
     is_personal: bool
     is_turn: bool = False
 
 
-class Compiled(Struct):
+class Progress(Struct):
     extracted: int = 0
     claims: int = 0
     errors: list[str] = []
@@ -62,108 +60,112 @@ class Compiler(Service):
 
     def __init__(self, index: Index, writer: Writer, jobs: Jobs, models: Models) -> None:
         self.models = models
-        self._index, self._writer, self._jobs = index, writer, jobs
+        self._index = index
+        self._writer = writer
+        self._jobs = jobs
         self._lock = asyncio.Lock()
-        # The state of the rows and the settings at the last look, and that which has been dealt with.
-        self._seen: object = None
-        self._done: tuple[Path, int] | None = None
-        self._paused: tuple[object, Alarm] = (None, Alarm())
+        # The index's folder and a passage's number: the newest at the last tick, and the last that was dealt with.
+        self._position_at_tick: tuple[Path, int] | None = None
+        self._position_done: tuple[Path, int] | None = None
+        # After a failure, background extraction pauses until the alarm is due or the provider's setup changes.
+        self._failed_setup: object = None
+        self._retry = Alarm()
 
-    async def waiting(self, *, retry: bool) -> AsyncIterator[Source]:
-        """The documents' passages that have no result yet."""
-        after = 0
-        while page := await self._index.scan(functools.partial(_page, after=after, retry=retry)):
-            after = page[-1][0]
-            for _, source in page:
-                yield source
+    async def pending_in_documents(self, *, retry: bool) -> list[Source]:
+        """Return the documents' passages that have no result yet, and with `retry` also those that failed."""
+        sources: dict[int, Source] = {}
+        while page := await self._index.scan(lambda rows: _page(rows, after=next(reversed(sources), 0), retry=retry)):
+            sources |= page
+        return list(sources.values())
 
-    async def unanswered(self, sources: Sequence[Source], *, retry: bool) -> list[Source]:
-        return await self._index.scan(
-            lambda rows: [its for its in sources if not Documents(rows).is_extracted(its.hash, retry=retry)]
-        )
+    async def pending_among(self, sources: Sequence[Source], *, retry: bool) -> list[Source]:
+        return await self._index.scan(lambda rows: _unextracted(rows, sources, retry=retry))
 
-    @staticmethod
-    def prompts(sources: Sequence[Source], schema: Schema) -> list[Prompt]:
-        return [prompt_for(its.hash, its.title, its.text, schema, personal=its.is_personal) for its in sources]
-
-    async def extract(
-        self, settings: Settings, sources: Sequence[Source], compiled: Compiled, *, retry: bool = False
-    ) -> None:
-        """Adds to `compiled` as it goes, since it may end by raising `Paused`."""
+    async def extract(self, settings: Settings, sources: Sequence[Source], progress: Progress, *, retry: bool) -> None:
+        """Ask the model and journal its results. `progress` is updated in place, since `Paused` may cut this short."""
         async with self._lock:
-            documents = Documents(self._index.rows)
-            due = {its.hash: its for its in sources if not documents.is_extracted(its.hash, retry=retry)}
-            asking = self.models.ask(settings.provider, self.prompts(list(due.values()), self._index.schema))
-            async with contextlib.aclosing(asking) as answers:
+            pending = {source.hash: source for source in _unextracted(self._index.rows, sources, retry=retry)}
+            prompts = prompts_for(pending.values(), self._index.schema)
+            async with contextlib.aclosing(self.models.ask(settings.provider, prompts)) as answers:
                 async for answer in answers:
-                    await self._keep(settings, due[answer.id], answer, compiled)
+                    await self._save_answer(settings, pending[answer.id], answer, progress)
 
     async def tick(self, settings: Settings) -> None:
-        # Extraction begins once the documents have stayed as they are since the last tick.
+        """Start extracting in the background once no passage has been added since the last tick."""
         if not settings.provider.model or settings.mode == "off":
             self._jobs.failures.pop(_EXTRACTING, None)
         elif self._index.is_ready and not self._jobs.is_running(_EXTRACTING):
-            folder = self._index.folder
-            last = Documents(self._index.rows).last_number()
-            steady, self._seen = self._seen == (folder, last), (folder, last)
-            is_paused = not self._paused[1].is_due and self._paused[0] == self.models.setup(settings.provider)
-            if steady and not is_paused and self._done != (folder, last):
-                self._jobs.launch(_EXTRACTING, self._index.use(lambda: self._catch_up(settings)))
+            position = self._position()
+            is_steady = position == self._position_at_tick
+            self._position_at_tick = position
+            is_paused = not self._retry.is_due and self._failed_setup == self.models.setup(settings.provider)
+            if is_steady and not is_paused and position != self._position_done:
+                self._jobs.launch(_EXTRACTING, self._index.use(lambda: self._extract_next_batch(settings)))
 
-    def resumed(self) -> None:
-        """What held it up may be mended, since a compile has just gone through."""
-        self._paused = (None, Alarm())
+    def resume(self) -> None:
+        """End a pause of background extraction. Called when `compile` has shown that the provider works again."""
+        self._retry = Alarm()
 
-    async def _catch_up(self, settings: Settings) -> None:
-        """One batch at a time, so that a change of the settings is heeded."""
-        folder = self._index.folder
-        after, last = (
-            self._done[1] if self._done and self._done[0] == folder else 0,
-            Documents(self._index.rows).last_number(),
-        )
-        page = await self._index.scan(
-            functools.partial(_page, after=after, retry=False, limit=20 * settings.provider.concurrency)
-        )
+    def _position(self) -> tuple[Path, int]:
+        return self._index.folder, Documents(self._index.rows).last_number()
+
+    async def _extract_next_batch(self, settings: Settings) -> None:
+        """Extract a single batch, so that a change of the settings takes effect from the next one."""
+        folder, last = self._position()
+        after = self._position_done[1] if self._position_done and self._position_done[0] == folder else 0
+        limit = 20 * settings.provider.concurrency
+        page = await self._index.scan(lambda rows: _page(rows, after=after, retry=False, limit=limit))
         setup = self.models.setup(settings.provider)
         try:
-            await self.extract(settings, [source for _, source in page], Compiled())
+            await self.extract(settings, list(page.values()), Progress(), retry=False)
         except Exception as error:
-            self._paused = (setup, Alarm(error.retry_at if isinstance(error, Paused) else time.time() + _FAULT_SECONDS))
+            self._failed_setup = setup
+            self._retry = Alarm(error.retry_at if isinstance(error, Paused) else time.time() + _RETRY_SECONDS)
             raise
-        self._done = (folder, page[-1][0] if page else last)
+        self._position_done = (folder, max(page, default=last))
 
-    async def _keep(self, settings: Settings, source: Source, answer: Answer, compiled: Compiled) -> None:
-        found = Extraction(source.hash, sanitize(settings.provider.model), site=source.site if source.is_turn else None)
+    async def _save_answer(self, settings: Settings, source: Source, answer: Answer, progress: Progress) -> None:
+        empty = Extraction(source.hash, sanitize(settings.provider.model), site=source.site if source.is_turn else None)
         try:
             if answer.error is not None:
                 raise Invalid(answer.error)
             claims = claims_in(answer.value, self._index.schema)
-            await self._journal(_store_for(source, settings), replace(found, claims=claims))
-            compiled.extracted, compiled.claims = compiled.extracted + 1, compiled.claims + len(claims)
+            await self._journal(_store_for(source, settings), replace(empty, claims=claims))
+            progress.extracted += 1
+            progress.claims += len(claims)
         except (Invalid, Refused) as error:
-            # Noted on this device alone, so that it is not paid for again and again, and another device may do better.
-            await self._journal(DEVICE, replace(found, error=(reason := sanitize(str(error))[:300])))
-            compiled.errors.append(f"{source.site.source}: {reason}")
+            # A failure is recorded so that it is not paid for again, but only on this device: another may do better.
+            reason = sanitize(str(error))[:300]
+            await self._journal(DEVICE, replace(empty, error=reason))
+            progress.errors.append(f"{source.site.source}: {reason}")
 
     async def _journal(self, store: str, extraction: Extraction) -> None:
-        def plan(draft: Draft) -> None:
-            draft.add(
-                store, extraction.record, EXTRACTION, extraction, Provenance(kind="daemon"), time=datetime.now(UTC)
-            )
+        author = Provenance(kind="daemon")
+        await self._writer.submit(
+            lambda draft: draft.add(store, extraction.record, EXTRACTION, extraction, author, time=datetime.now(UTC))
+        )
 
-        await self._writer.submit(plan)
+
+def prompts_for(sources: Iterable[Source], schema: Schema) -> list[Prompt]:
+    return [prompt_for(item.hash, item.title, item.text, schema, personal=item.is_personal) for item in sources]
+
+
+def _unextracted(rows: Rows, sources: Sequence[Source], *, retry: bool) -> list[Source]:
+    documents = Documents(rows)
+    return [source for source in sources if not documents.is_extracted(source.hash, retry=retry)]
 
 
 def _store_for(source: Source, settings: Settings) -> str:
-    """Beside its document, so that whoever has the one need not pay for the other."""
+    """Choose a result's store: that of its document if possible, so that others with the document need not pay."""
     team = settings.team(source.store)
     writable = source.store == PERSONAL or (team is not None and not team.read_only)
     return source.store if writable and settings.mode == "remote" else DEVICE
 
 
-def _page(rows: Rows, *, after: int, retry: bool, limit: int = _PAGE) -> list[tuple[int, Source]]:
+def _page(rows: Rows, *, after: int, retry: bool, limit: int = 500) -> dict[int, Source]:
+    """Return the next passages that have no result, by their numbers in the index."""
     passages = Documents(rows).unextracted(after, limit, retry=retry, least=LEAST_CHARACTERS)
-    return [(n, _source_of(passage)) for n, passage in passages]
+    return {number: _source_of(passage) for number, passage in passages}
 
 
 def _source_of(passage: Memory) -> Source:

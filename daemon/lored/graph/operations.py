@@ -1,6 +1,5 @@
-"""Operations that read and change the graph."""
+"""The operations `graph` and `contribution`, which read the graph, and `relate`, which changes it."""
 
-import itertools
 from collections.abc import Callable, Sequence
 from datetime import UTC, date, datetime
 from typing import Annotated, Literal, TypeVar
@@ -12,26 +11,14 @@ from msgspec.structs import replace
 from lored.callers.call import Call
 from lored.callers.requests import Limit, bounded
 from lored.graph import relating, views
-from lored.graph.relating import Relate, Relating
-from lored.graph.views import Answer, FactOut
+from lored.graph.relating import Relate, RelatePlanner
+from lored.graph.views import Answer, EntityOut, FactOut
 from lored.index.rows import Rows
 from lored.model import scopes
 from lored.model.caller import OWN_NAMESPACE, PUBLIC, Caller
 from lored.model.entries import derive_id
 from lored.model.errors import Conflict, Forbidden, Invalid, NotFound
-from lored.model.graph.claims import (
-    ALIAS,
-    CLAIM,
-    IS,
-    SAME_AS,
-    SUGGESTION,
-    TOLD_RANK,
-    Evidence,
-    Site,
-    ToldClaim,
-    slug,
-    snake_name,
-)
+from lored.model.graph.claims import ALIAS, CLAIM, IS, SAME_AS, SUGGESTION, TOLD_RANK, Evidence, Site, ToldClaim
 from lored.model.graph.page_claims import parse_written_day
 from lored.model.lifecycles import ACTIVE
 from lored.model.memories import short_id
@@ -47,28 +34,15 @@ from lored.writer.routing import Route
 from lored.writer.writer import Draft
 
 T = TypeVar("T")
-# A write is planned on the event loop, and so reads no more than this of any one entity.
+# How many claims about one entity a write may read. The limit is low because writes are planned on the event loop.
 _CLAIMS_FOR_A_WRITE = 200
+_ViewName = Literal[
+    "entity", "neighbours", "at", "history", "changes", "schema", "namespaces", "coverage", "search", "names", "due"
+]
 
 
 class Ask(Request, frozen=True, kw_only=True):
-    view: Annotated[
-        Literal[
-            "entity",
-            "neighbours",
-            "at",
-            "history",
-            "changes",
-            "schema",
-            "namespaces",
-            "coverage",
-            "search",
-            "names",
-            "due",
-        ]
-        | None,
-        Meta(description="Default: entity if one is given, else coverage."),
-    ] = None
+    view: Annotated[_ViewName | None, Meta(description="Default: entity if one is given, else coverage.")] = None
     entity: Annotated[str | None, Meta(description="An id, name or alias. For coverage, part of a name.")] = None
     relation: Annotated[str | None, Meta(description="Only this relation or property.")] = None
     depth: Annotated[int, Meta(ge=1, le=5, description="For neighbours.")] = 1
@@ -108,7 +82,7 @@ def _day(text: str, caller: Caller) -> date:
 
 
 def _last_day(text: str | None, caller: Caller) -> date:
-    """The day that a question reaches up to. The caller's today includes what was just told, which is dated in UTC."""
+    """Return the last day that a question covers. Today includes facts that were just told, which are dated in UTC."""
     day = _day(text, caller) if text else caller.today
     return today(caller.now, caller.zone) if day == caller.today else day
 
@@ -121,78 +95,75 @@ async def viewing(
     known_at: datetime | None = None,
     most: int | None = None,
 ) -> T:
-    """Ask the graph off the event loop, as it stands at one moment."""
-    index = call.index
-    reach, schema = visible_claims(index.rows, call.caller, scope, known_at), index.schema
+    """Run `question` off the event loop, on a snapshot of the graph that the caller may see."""
+    selection = visible_claims(call.index.rows, call.caller, scope, known_at)
+    schema = call.index.schema
 
     def ask(rows: Rows) -> T:
         rows.db.execute("BEGIN")
         try:
-            return question(GraphView(rows, reach, schema, most))
+            return question(GraphView(rows, selection, schema, most))
         finally:
             rows.db.rollback()
 
-    return await index.scan(ask)
+    return await call.index.scan(ask)
 
 
 async def graph(call: Call, request: Ask) -> Answer:
-    now, limit, name = call.caller.now, request.limit, request.view or ("entity" if request.entity else "coverage")
-    day, present = _last_day(request.as_of, call.caller), today(now, call.caller.zone)
+    caller = call.caller
+    name = request.view or ("entity" if request.entity else "coverage")
+    day = _last_day(request.as_of, caller)
     if name in ("entity", "neighbours", "history") and not request.entity:
         raise Invalid(f"The view `{name}` needs an `entity`.")
     if name == "changes" and not request.since:
         raise Invalid("The view `changes` needs `since`, and takes `until`.")
     if name == "search" and not request.query:
         raise Invalid("The view `search` needs a `query`.")
-    when = None if request.ever else day
 
     def question(view: GraphView) -> Answer:
-        return views.with_properties(view, answer(view), present) if request.whole else answer(view)
+        reply = _answer(view, name, request, caller, day)
+        return views.with_properties(view, reply, today(caller.now, caller.zone)) if request.whole else reply
 
-    def answer(view: GraphView) -> Answer:
-        named = request.relation and (view.schema.relation_named(request.relation) or [snake_name(request.relation)])[0]
-        relation = named or None
-        if name == "schema":
-            return Answer(schema=view.schema.document)
-        if name == "namespaces":
-            return Answer(counts={"namespaces": {PUBLIC: 0} | view.claims.namespaces()})
-        if name == "coverage":
-            return views.coverage(view, request.entity, day, limit, ever=request.ever)
-        key = views.the_entity(view, request.entity) if request.entity else None
-        if name == "changes":
-            until = _last_day(request.until, call.caller)
-            if (since := _day(request.since or "", call.caller)) > until:
-                raise Invalid(f"{since} is after {until}. Give the earlier date first.")
-            return views.changes(view, key, since, until, relation, limit)
-        if name == "search":
-            return views.search(view, request.query or "", key, when, present, limit)
-        if name == "names":
-            fitting = (
-                key for its in view.claims.names() if slug(request.query or "") in its for key in view.named(its)
-            )
-            return views.answer(view, dict.fromkeys(itertools.islice(fitting, 2 * limit + 1)), [], limit)
-        if name == "due":
-            return views.answer(
-                view, [], views.own_facts(view, view.all_entities(), lambda its: its.is_review_due(day)), limit
-            )
-        if key is None:
-            facts = views.own_facts(view, view.all_entities(), lambda its: views.is_served(its, when), relation)
-            if request.whole:
-                keys = dict.fromkeys(views.existing(view, when))
-                among = (its for its in facts if its.statement.subject in keys and its.statement.object in keys)
-                return views.answer(view, keys, among, limit)
-            return views.answer(view, [], facts, limit)
-        if name == "neighbours":
-            return views.neighbours(view, key, request.depth, when, relation, limit)
-        if name == "history":
-            return views.history(view, key, relation, limit)
-        return views.answer(
-            view, [key], (fact for fact in view.facts_of(key, relation) if views.is_served(fact, when)), limit
-        )
+    known_at = parse_moment(request.known_at, caller.now, caller.zone, end_of_day=True) if request.known_at else None
+    is_about_few_entities = name in ("entity", "neighbours", "history", "names") or (name == "at" and request.entity)
+    most = max(4 * request.limit, 200) if is_about_few_entities else None
+    return await viewing(call, question, request.scope, known_at=known_at, most=most)
 
-    known_at = parse_moment(request.known_at, now, call.caller.zone, end_of_day=True) if request.known_at else None
-    local = name in ("entity", "neighbours", "history", "names") or (name == "at" and request.entity)
-    return await viewing(call, question, request.scope, known_at=known_at, most=max(4 * limit, 200) if local else None)
+
+def _answer(view: GraphView, name: str, request: Ask, caller: Caller, day: date) -> Answer:
+    limit = request.limit
+    if name == "schema":
+        return Answer(schema=view.schema.document)
+    if name == "namespaces":
+        return Answer(counts={"namespaces": {PUBLIC: 0} | view.claims.namespaces()})
+    if name == "coverage":
+        return views.coverage(view, request.entity, day, limit, ever=request.ever)
+    key = views.find_entity(view, request.entity) if request.entity else None
+    relation = (views.predicate_named(view, request.relation) or None) if request.relation else None
+    when = None if request.ever else day
+    if name == "changes":
+        return views.changes(view, key, *_period(request, caller), relation, limit)
+    if name == "search":
+        return views.search(view, request.query or "", key, when, today(caller.now, caller.zone), limit)
+    if name == "names":
+        return views.names_containing(view, request.query or "", limit)
+    if name == "due":
+        return views.answer(view, [], (fact for fact in views.all_facts(view) if fact.is_review_due(day)), limit)
+    if key is None:
+        return views.snapshot(view, when, relation, limit, with_entities=request.whole)
+    if name == "neighbours":
+        return views.neighbours(view, key, request.depth, when, relation, limit)
+    if name == "history":
+        return views.history(view, key, relation, limit)
+    return views.answer(view, [key], views.served_facts(view, key, when, relation), limit)
+
+
+def _period(request: Ask, caller: Caller) -> tuple[date, date]:
+    until = _last_day(request.until, caller)
+    since = _day(request.since or "", caller)
+    if since > until:
+        raise Invalid(f"{since} is after {until}. Give the earlier date first.")
+    return since, until
 
 
 def add_claims(
@@ -208,53 +179,42 @@ def add_claims(
 
 
 def _store_for(call: Call, draft: Draft, told: ToldClaim, route: Route | None) -> str:
-    """One record stays in one store, whose clock orders an assertion and its retraction."""
-    own = call.router.own_store(told.scope)
+    """Choose a claim's store. A record stays in one store, whose clock orders an assertion and its retraction."""
+    own_store = call.router.own_store(told.scope)
     if not call.caller.token and (told.local or draft.rows.entries(DEVICE, told.record)):
         return DEVICE
-    if (
-        route
-        and is_team(route.store)
-        and told.namespace == route.namespace
-        and not draft.rows.entries(own, told.record)
-    ):
-        # A correction repeats what it corrects, so it goes to a team only if that is the team's.
-        theirs = told.claim.action == "assert" or draft.rows.entries(route.store, told.record)
-        if theirs and not draft.asks_for_review(route.store):
-            return route.store
-    return own
+    if not (route and is_team(route.store)) or told.namespace != route.namespace:
+        return own_store
+    if draft.rows.entries(own_store, told.record):
+        return own_store
+    # A correction repeats the fact that it corrects, so it goes to a team only if the team has that fact already.
+    may_share = told.claim.action == "assert" or draft.rows.entries(route.store, told.record)
+    return route.store if may_share and not draft.asks_for_review(route.store) else own_store
 
 
 async def relate(call: Call, request: Relate) -> Related:
-    caller, screen = call.caller, Screen()
+    caller = call.caller
+    screen = Screen()
     request = relating.screened(request, screen)
     namespace = check_namespace(request.namespace) if request.namespace else caller.writes_to
     if namespace is None or not caller.may_write(namespace):
         raise Forbidden("You cannot write to that namespace. `status` names those that you hold.")
     scope = await call.places.scope_for_writing(caller, request.scope)
     route = call.router.route_deliberate_write(scope, namespace, named=bool(request.namespace))
-    namespace = route.namespace
     if request.source:
-        memory = find(call.index.rows, caller, request.source).memory()
-        if memory.status_at(caller.now) != ACTIVE:
-            raise NotFound(f"{memory.address} is {memory.status_at(caller.now)}. Name a live memory as the `source`.")
-        if memory.scope not in (scope, scopes.GLOBAL) and not {scope, memory.scope} <= {*caller.place.scopes}:
-            raise Conflict(f"{memory.address} is another project's. Name a `source` of {scope}.")
-        request = replace(request, source=f"memory {short_id(memory.id)}")
+        request = replace(request, source=_cite_memory(call.index.rows, caller, request.source, scope))
     entry_id = derive_id("entry", call.origin.idempotency_key, msgspec.json.encode(request).decode())
 
     def view_of(rows: Rows) -> GraphView:
-        reach = visible_claims(rows, caller)
-        # An id is enough to say which fact is meant, wherever it applies.
-        reach = reach._replace(
-            scopes=None if request.id else (*(reach.scopes or ()), scope, *rows.places.aliases.former(scope))
-        )
-        return GraphView(rows, reach, call.index.schema, _CLAIMS_FOR_A_WRITE)
+        selection = visible_claims(rows, caller)
+        # An id says exactly which fact is meant, so it is looked for in every scope.
+        in_scopes = None if request.id else (*(selection.scopes or ()), scope, *rows.places.aliases.former(scope))
+        return GraphView(rows, selection._replace(scopes=in_scopes), call.index.schema, _CLAIMS_FOR_A_WRITE)
 
     def plan(draft: Draft) -> ToldClaim | None:
         if draft.locate_entry(entry_id):
             return None
-        claims = Relating(view_of(draft.rows), request, namespace, scope, caller).claims()
+        claims = RelatePlanner(view_of(draft.rows), request, route.namespace, scope, caller).claims()
         add_claims(call, draft, claims, entry_id, route)
         return claims[-1]
 
@@ -263,60 +223,64 @@ async def relate(call: Call, request: Relate) -> Related:
     return replace(_receipt(view_of(call.index.rows), told, screen.masked), namespace=told.namespace, entry=entry_id)
 
 
+def _cite_memory(rows: Rows, caller: Caller, address: str, scope: str) -> str:
+    """Return the source to record for a claim that rests on a memory, which must be live and apply in `scope`."""
+    memory = find(rows, caller, address).memory()
+    if (status := memory.status_at(caller.now)) != ACTIVE:
+        raise NotFound(f"{memory.address} is {status}. Name a live memory as the `source`.")
+    if memory.scope not in (scope, scopes.GLOBAL) and not {scope, memory.scope} <= set(caller.place.scopes):
+        raise Conflict(f"{memory.address} is another project's. Name a `source` of {scope}.")
+    return f"memory {short_id(memory.id)}"
+
+
 def _receipt(view: GraphView, told: ToldClaim, masked: list[str]) -> Related:
     claim = told.claim
-    notes = [f"Masked {', '.join(dict.fromkeys(masked))} before saving."] * bool(masked)
+    notes = [f"Masked {', '.join(dict.fromkeys(masked))} before saving."] if masked else []
     evidence = Evidence(claim, Site(told.namespace, told.scope, ""), TOLD_RANK, datetime.now(UTC))
     if claim.predicate == SUGGESTION:
         return Related("recorded", claim.fact_id, [], masked, [*notes, "It is in the user's inbox."])
     if claim.predicate in (IS, ALIAS, SAME_AS) or not (statement := view.statement_of(evidence)):
         key = view.entities.resolve(claim.subject, (), implying=True)
         return Related("recorded", view.id_of(key) if key else claim.fact_id, [], masked, notes)
-    same = [fact for fact in view.facts_of(statement.subject, statement.predicate) if fact.statement == statement]
-    own = next((fact for fact in same if any(its.claim == claim for its in fact.evidence)), same[-1] if same else None)
-    notes += ["It waits in the user's inbox, and is not served until approved."] * bool(
-        own and own.gate == "quarantined"
-    )
-    return Related(
-        "recorded", own.id if own else claim.fact_id, [views.describe_fact(view, fact) for fact in same], masked, notes
-    )
+    facts = relating.periods_of(view, statement)
+    if not facts:
+        return Related("recorded", claim.fact_id, [], masked, notes)
+    written = next((fact for fact in facts if any(item.claim == claim for item in fact.evidence)), facts[-1])
+    if written.gate == "quarantined":
+        notes.append("It waits in the user's inbox, and is not served until approved.")
+    return Related("recorded", written.id, [views.describe_fact(view, fact) for fact in facts], masked, notes)
 
 
 async def contribution(call: Call, request: Contribution) -> Answer:
     if request.namespace == OWN_NAMESPACE:
         raise Invalid(f"Name a team's namespace: `{OWN_NAMESPACE}` is your own.")
-    return await viewing(
-        call,
-        lambda view: views.contribution(
-            view, request.namespace, today(call.caller.now, call.caller.zone), request.limit
-        ),
-        scopes.ALL,
-    )
+    day = today(call.caller.now, call.caller.zone)
+    return await viewing(call, lambda view: views.contribution(view, request.namespace, day, request.limit), scopes.ALL)
 
 
 def _fact_line(fact: FactOut) -> str:
-    remarks = [*filter(None, [fact.description]), *fact.doubts]
-    remarks += [f"review by {fact.review_by}"] * bool(fact.review_by)
-    return f"{fact.id[:10]} {fact.sentence}{''.join(f' ({its})' for its in remarks)} [{fact.sources[0]}]"
+    remarks = [fact.description, *fact.doubts] if fact.description else list(fact.doubts)
+    if fact.review_by:
+        remarks.append(f"review by {fact.review_by}")
+    return f"{fact.id[:10]} {fact.sentence}{''.join(f' ({remark})' for remark in remarks)} [{fact.sources[0]}]"
+
+
+def _entity_line(entity: EntityOut) -> str:
+    parts = [f"{entity.id} is the {entity.type} {entity.name}"]
+    if entity.aliases:
+        parts.append(f"also {', '.join(entity.aliases)}")
+    return f"{', '.join(parts + views.validity_phrases(entity))} [{', '.join(entity.sources[:1])}]"
 
 
 def render_answer(reply: Answer) -> str:
-    lines = []
-    for its in reply.entities:
-        remarks = [f"also {', '.join(its.aliases)}"] * bool(its.aliases)
-        remarks += [f"{word_} {day}" for word_, day in (("from", its.valid_from), ("until", its.valid_to)) if day]
-        described = ", ".join([f"{its.id} is the {its.type} {its.name}", *remarks])
-        lines.append(f"{described} [{', '.join(its.sources[:1])}]")
+    lines = ["Cut: there is more. Narrow the question, or raise the limit."] if reply.cut else []
+    lines += map(_entity_line, reply.entities)
     lines += map(_fact_line, reply.facts)
-    lines += [
-        f"{name}: {', '.join(f'{key} {count}' for key, count in its.items()) or 'none'}"
-        for name, its in reply.counts.items()
-    ]
-    lines += [msgspec.json.encode(reply.schema).decode()] * bool(reply.schema) + reply.notes
-    return (
-        bounded(["Cut: there is more. Narrow the question, or raise the limit."] * reply.cut + lines, "\n")
-        or "No facts."
-    )
+    for name, counts in reply.counts.items():
+        lines.append(f"{name}: {', '.join(f'{key} {count}' for key, count in counts.items()) or 'none'}")
+    if reply.schema:
+        lines.append(msgspec.json.encode(reply.schema).decode())
+    return bounded(lines + reply.notes, "\n") or "No facts."
 
 
 def render_related(reply: Related) -> str:

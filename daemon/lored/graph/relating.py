@@ -1,12 +1,11 @@
-"""Turning what an agent or a person says into claims. A correction is one too, so no recompile undoes it."""
+"""Turning a `relate` request into claims. A correction is stored as a claim too, so extracting again cannot undo it."""
 
-from datetime import date
 from typing import Annotated, Any, Literal
 
 from msgspec import Meta
 from msgspec.structs import replace
 
-from lored.graph.views import the_entity
+from lored.graph.views import find_entity, predicate_named
 from lored.model import limits
 from lored.model.caller import Caller
 from lored.model.errors import Invalid, NotFound
@@ -14,19 +13,19 @@ from lored.model.graph.claims import (
     ALIAS,
     FLAG_BELOW,
     IS,
+    QUARANTINE_BELOW,
     SAME_AS,
     SUGGESTION,
     Action,
     Claim,
     Evidence,
     Ref,
-    Site,
     ToldClaim,
     slug,
     snake_name,
 )
 from lored.model.graph.entities import Key
-from lored.model.graph.facts import Fact
+from lored.model.graph.facts import Fact, Statement
 from lored.model.graph.page_claims import parse_written_day
 from lored.model.graph.schema import CONCEPT
 from lored.model.screen import Screen
@@ -35,6 +34,8 @@ from lored.recall.facts import GraphView, today
 from lored.writer.requests import Request
 
 _VALUE_CHARACTERS = 2_000
+# The names that no property or relation may have.
+RESERVED_NAMES = {"", IS, SAME_AS, SUGGESTION}
 
 
 class Relate(Request, frozen=True, kw_only=True, omit_defaults=True):
@@ -64,295 +65,287 @@ class Relate(Request, frozen=True, kw_only=True, omit_defaults=True):
 
 
 def screened(request: Relate, screen: Screen) -> Relate:
-    sizes = dict.fromkeys(("subject", "relation", "object"), limits.TITLE_CHARACTERS) | dict.fromkeys(
-        ("value", "note"), _VALUE_CHARACTERS
-    )
-    given = {
-        name: screen.line(text, name, size) or None for name, size in sizes.items() if (text := getattr(request, name))
-    }
-
-    def line(text: str) -> str:
-        return screen.line(text, "value", _VALUE_CHARACTERS)
-
-    properties = {
-        snake_name(screen.name(name, "property")): line(its)
-        if isinstance(its, str)
-        else [*map(line, its[: limits.LABELS])]
-        for name, its in request.properties.items()
-    }
-    if reserved := properties.keys() & {"", IS, SAME_AS, SUGGESTION}:
+    """Return the request with all of its free text passed through the screen."""
+    fields = {}
+    for name in ("subject", "relation", "object", "value", "note"):
+        if text := getattr(request, name):
+            size = _VALUE_CHARACTERS if name in ("value", "note") else limits.TITLE_CHARACTERS
+            fields[name] = screen.line(text, name, size) or None
+    properties: dict[str, str | list[str]] = {}
+    for raw_name, value in request.properties.items():
+        name = snake_name(screen.name(raw_name, "property"))
+        if isinstance(value, str):
+            properties[name] = screen.line(value, "value", _VALUE_CHARACTERS)
+        else:
+            properties[name] = [screen.line(text, "value", _VALUE_CHARACTERS) for text in value[: limits.LABELS]]
+    if reserved := properties.keys() & RESERVED_NAMES:
         raise Invalid(f"`{min(reserved)}` cannot be the name of a property. Choose another.")
-    return replace(request, properties=properties, **given)
+    return replace(request, properties=properties, **fields)
 
 
-def correction(fact: Fact, action: Action, *, among: int = 1, **fields: object) -> list[ToldClaim]:
-    """A claim about a fact wherever the fact stands, in the words used there, so that all who see one see the other."""
+def periods_of(view: GraphView, statement: Statement) -> list[Fact]:
+    """Return a statement's facts: one for each period in which it was true."""
+    return [fact for fact in view.facts_of(statement.subject, statement.predicate) if fact.statement == statement]
+
+
+def correction(view: GraphView, fact: Fact, action: Action, **fields: object) -> list[ToldClaim]:
+    """Return claims that correct a fact: one beside each piece of its evidence, so that all who see the fact see them.
+
+    They name a start only if that is needed to tell the statement's periods apart, since a model may date the fact
+    differently the next time.
+    """
+    periods = len(periods_of(view, fact.statement))
     claims = []
-    for its in fact.evidence:
-        # It names a time only if the same was true at several. A model may well date a fact differently next time.
-        start = None if among == 1 else its.claim.start if action == "retract" else fact.start
-        bare = {"action": action, "start": start, "end": None, "description": None, "confidence": 1.0}
-        claims.append(told_at(its.site, replace(its.claim, **bare | fields)))
-    dated = [its for its in claims if its.claim.start] if among > 1 and action == "retract" else []
-    return list(dict.fromkeys(dated or claims))
+    for evidence in fact.evidence:
+        start = evidence.claim.start if action == "retract" else fact.start
+        defaults = {"start": None if periods == 1 else start, "end": None, "description": None, "confidence": 1.0}
+        claims.append(restated(evidence, action=action, **defaults | fields))
+    if action == "retract" and periods > 1:
+        # A retraction without a start would undo the statement's other periods too.
+        claims = [told for told in claims if told.claim.start] or claims
+    return list(dict.fromkeys(claims))
 
 
-def told_at(site: Site, claim: Claim) -> ToldClaim:
-    return ToldClaim(site.namespace, site.scope, claim, site.local)
+def restated(evidence: Evidence, **changes: object) -> ToldClaim:
+    """Return a piece of evidence's claim with some fields changed, for the same namespace and scope."""
+    site = evidence.site
+    return ToldClaim(site.namespace, site.scope, replace(evidence.claim, **changes), site.local)
 
 
-def retraction(evidence: Evidence) -> ToldClaim:
-    return told_at(evidence.site, replace(evidence.claim, action="retract", description=None))
-
-
-def times_true(view: GraphView, fact: Fact) -> int:
-    return sum(
-        its.statement == fact.statement for its in view.facts_of(fact.statement.subject, fact.statement.predicate)
-    )
-
-
-class Relating:
-    """Plans one request, against the graph as its caller sees it."""
+class RelatePlanner:
+    """Works out the claims for one request, from the graph as its caller sees it."""
 
     def __init__(self, view: GraphView, request: Relate, namespace: str, scope: str, caller: Caller) -> None:
-        self._view, self._schema, self._request = view, view.schema, request
-        self._namespace, self._scope, self._today = namespace, scope, today(caller.now, caller.zone)
-        self._since, self._until = (
-            parse_written_day(text, caller.today) if text else None for text in (request.since, request.until)
-        )
+        self._view = view
+        self._schema = view.schema
+        self._request = request
+        self._site = (namespace, scope)
+        self._today = today(caller.now, caller.zone)
+        self._since = parse_written_day(request.since, caller.today) if request.since else None
+        self._until = parse_written_day(request.until, caller.today) if request.until else None
         self._review_by = parse_deadline(request.review_by, caller.now, caller.zone) if request.review_by else None
         if self._review_by and request.action not in ("assert", "link", "review"):
             raise Invalid("`review_by` goes with assert, link or review.")
         if self._since and self._until and self._until <= self._since:
             raise Invalid("`until` must be after `since`: it is the first day on which the fact is no longer true.")
+        self._note_and_confidence: dict[str, Any] = {"description": request.note, "confidence": request.confidence}
+        # The claims that declare the entities which `_resolve` has met.
+        self._declarations: list[ToldClaim] = []
 
     def claims(self) -> list[ToldClaim]:
-        """The last is the one that the request is about."""
+        """Return the claims to write. The last is the one that the request is about."""
         request = self._request
-        if request.action in ("merge", "unmerge"):
-            return self._merging()
+        if request.action == "merge":
+            return [self._merge()]
+        if request.action == "unmerge":
+            return self._unmerge()
         if request.action == "flag" and not request.note:
             raise Invalid("A flag needs a `note` that says what is wrong.")
         if request.action == "flag" and not (request.id or request.relation):
-            return [
-                self._told(
-                    Claim(action="flag", subject=Ref(request.subject or ""), predicate=SUGGESTION, value=request.note)
-                )
-            ]
+            subject = Ref(request.subject or "")
+            return [self._told(Claim(action="flag", subject=subject, predicate=SUGGESTION, value=request.note))]
         if request.action in ("assert", "link") or (request.action == "update" and not request.id):
-            *claims, told = self._asserting()
-            reviewing = replace(told.claim, action="review", review_by=self._review_by, description=None)
-            return [*claims, *[replace(told, claim=reviewing)] * bool(self._review_by and request.relation), told]
-        fact = self._the_fact()
-        among = times_true(self._view, fact)
-        if request.namespace and {its.site.namespace for its in fact.evidence} != {request.namespace}:
-            raise Invalid("A correction and its note go wherever the fact stands, so they take no other namespace.")
-        if request.action == "review":
-            return correction(fact, "review", among=among, review_by=self._review_by, description=request.note)
-        if request.confidence < FLAG_BELOW and request.action != "flag":
-            doubt = " ".join(
-                filter(None, [f"perhaps {request.action} it", request.value or request.object, request.note])
-            )
-            return correction(fact, "flag", among=among, description=doubt)
-        if request.action == "update":
-            return self._updating(fact, among)
-        if request.action == "end":
-            if (until := self._until or self._today) < (fact.start or date.min):
-                raise Invalid(
-                    f"That fact begins on {fact.start}, so it cannot end before. If it was never true, retract it."
-                )
-            return correction(fact, "end", among=among, end=until, description=request.note)
-        return correction(
-            fact, "flag" if request.action == "flag" else "retract", among=among, description=request.note
-        )
+            return self._assert_fact(request.relation) if request.relation else self._assert_entity()
+        return self._correct(self._find_fact())
 
     def _told(self, claim: Claim) -> ToldClaim:
-        return ToldClaim(self._namespace, self._scope, claim, source=self._request.source)
+        return ToldClaim(*self._site, claim, source=self._request.source)
 
-    def _needed(self, name: str) -> str:
+    def _qualified(self, claim: Claim) -> Claim:
+        """Add the request's dates, note and confidence to a claim."""
+        return replace(claim, start=self._since, end=self._until, **self._note_and_confidence)
+
+    def _required(self, name: str) -> str:
         if not (text := getattr(self._request, name)):
             raise Invalid(f"To {self._request.action} this way, give `{name}`.")
         return str(text)
+
+    def _resolve(self, reference: str, allowed: tuple[str, ...] = ()) -> Ref:
+        """Return the entity meant by a name, which may be new unless the action is `link`. Declares it if needed."""
+        keys = self._view.find(reference)
+        if keys or self._request.action == "link":
+            fitting = [key for key in keys if key.type in allowed]
+            key = fitting[0] if len(fitting) == 1 else find_entity(self._view, reference)
+            ref = self._ref_of(key)
+            should_declare = bool(ref.type) and self._should_declare(key)
+        else:
+            ref = self._new_entity(reference, allowed)
+            should_declare = True
+        if not self._schema.allows(ref.type or CONCEPT, allowed):
+            raise Invalid(f"{reference!r} is a {ref.type}, and the schema wants a {' or '.join(allowed)} at that end.")
+        if should_declare:
+            confidence = max(self._request.confidence, QUARANTINE_BELOW)
+            self._declarations.append(self._told(Claim(subject=ref, predicate=IS, confidence=confidence)))
+        return ref
 
     def _ref_of(self, key: Key) -> Ref:
         name = self._view.name_of(key)
         untyped = key.type == CONCEPT and not self._view.entities.identity(key).declarations
         return Ref(name if slug(name) == key.slug else key.slug, None if untyped else key.type)
 
-    def _end(self, reference: str, allowed: tuple[str, ...], declaring: list[ToldClaim]) -> Ref:
-        """An entity that exists, or with `assert` a new one. Declarations that it needs are added to `declaring`."""
-        found = self._view.find(reference)
+    def _should_declare(self, key: Key) -> bool:
+        """Whether an existing entity has no declaration, or only ones from pages in this namespace and scope.
+
+        Declaring it again lets it outlast those pages. One that is declared only elsewhere must not be revealed here.
+        """
+        declarations = self._view.entities.identity(key).declarations
+        here = [item for item in declarations if (item.site.namespace, item.site.scope) == self._site]
+        return not any(item.clock for item in here) if here else not declarations
+
+    def _new_entity(self, reference: str, allowed: tuple[str, ...]) -> Ref:
         prefix, colon, name = reference.partition(":")
-        if found or self._request.action == "link":
-            fitting = [key for key in found if key.type in allowed]
-            key = fitting[0] if len(fitting) == 1 else the_entity(self._view, reference)
-            ref, declarations = self._ref_of(key), self._view.entities.identity(key).declarations
-            # It is declared again only where that shows nobody anything new, so that it outlasts its page there.
-            own = [
-                its for its in declarations if (its.site.namespace, its.site.scope) == (self._namespace, self._scope)
-            ]
-            declare = ref.type and (not declarations or (own and not any(its.clock for its in own)))
-        elif colon and self._schema.type_named(prefix) in self._schema.nodes and slug(name):
-            ref, declare = Ref(name.strip(), self._schema.type_named(prefix)), True
-        elif self._request.freely:
-            ref, declare = Ref(reference, CONCEPT), True
-        elif len(allowed) == 1 and not colon:
-            ref, declare = Ref(reference, allowed[0]), True
-        else:
-            types = ", ".join(allowed or self._schema.nodes)
-            raise Invalid(f"No entity is called {reference!r} yet. Write a new one as TYPE:NAME, with one of: {types}.")
-        if not self._schema.allows(ref.type or CONCEPT, allowed):
-            raise Invalid(f"{reference!r} is a {ref.type}, and the schema wants a {' or '.join(allowed)} at that end.")
-        declaring += [
-            self._told(Claim(subject=ref, predicate=IS, confidence=max(self._request.confidence, 0.5)))
-        ] * bool(declare)
-        return ref
+        if colon and self._schema.type_named(prefix) in self._schema.nodes and slug(name):
+            return Ref(name.strip(), self._schema.type_named(prefix))
+        if self._request.freely:
+            return Ref(reference, CONCEPT)
+        if len(allowed) == 1 and not colon:
+            return Ref(reference, allowed[0])
+        types = ", ".join(allowed or self._schema.nodes)
+        raise Invalid(f"No entity is called {reference!r} yet. Write a new one as TYPE:NAME, with one of: {types}.")
 
-    def _asserting(self) -> list[ToldClaim]:
-        request, claims = self._request, list[ToldClaim]()
-        subject, other = self._needed("subject"), request.object or request.value
-        fields: dict[str, Any] = {
-            "start": self._since,
-            "end": self._until,
-            "description": request.note,
-            "confidence": request.confidence,
-        }
-        if not request.relation:
-            if other or request.action != "assert":
-                self._needed("relation")
-            return self._declaring(self._end(subject, (), []), fields)
-        relation = self._schema.relation_named(request.relation)
-        if request.freely and not relation and snake_name(request.relation) not in ("", IS, ALIAS, SAME_AS, SUGGESTION):
-            relation = snake_name(request.relation), False
-        if not other:
-            raise Invalid("Give the `object` of the relation, or the `value` of the property.")
-        if relation and (request.object or self._fits(subject, *relation)):
-            subject, other = (other, subject) if relation[1] else (subject, other)
-            ends = [
-                self._end(name, allowed, claims)
-                for name, allowed in zip((subject, other), self._schema.ends(relation[0]), strict=True)
-            ]
-            if (ends[0].slug, ends[0].type) == (ends[1].slug, ends[1].type):
-                raise Invalid("Those are one entity, and a relation needs two.")
-            claim = Claim(subject=ends[0], predicate=relation[0], object=ends[1])
-        elif request.object or snake_name(request.relation) in ("", IS, SAME_AS, SUGGESTION):
-            raise Invalid(
-                f"The schema has no relation {request.relation!r}. It has: {', '.join(self._schema.edges)}. "
-                "For a property, give a `value`."
-            )
-        else:
-            predicate = ALIAS if snake_name(request.relation) == "aliases" else snake_name(request.relation)
-            claim = Claim(subject=self._end(subject, (), claims), predicate=predicate, value=other)
-        return [*claims, self._told(replace(claim, **fields))]
-
-    def _declaring(self, entity: Ref, fields: dict[str, Any]) -> list[ToldClaim]:
-        request, claims = self._request, list[Claim]()
-        for name, given in request.properties.items():
-            claims += [
-                Claim(
-                    subject=entity,
-                    predicate=ALIAS if name == "aliases" else name,
-                    value=value,
-                    many=isinstance(given, list),
-                    confidence=request.confidence,
-                )
-                for value in (given if isinstance(given, list) else [given])
-                if value
-            ]
-        # Properties of an entity that is there already need no declaration, which might be less sure than its own.
-        if not claims or self._since or self._until or not self._view.find(self._needed("subject")):
-            claims.append(replace(Claim(subject=entity, predicate=IS), **fields))
+    def _assert_entity(self) -> list[ToldClaim]:
+        """Declare the subject, with the request's `properties`."""
+        request = self._request
+        subject = self._required("subject")
+        if request.object or request.value or request.action != "assert":
+            self._required("relation")
+        entity = self._resolve(subject)
+        claims = []
+        for name, value in request.properties.items():
+            predicate = ALIAS if name == "aliases" else name
+            bare = Claim(subject=entity, predicate=predicate, many=isinstance(value, list))
+            texts = value if isinstance(value, list) else [value]
+            claims += [replace(bare, value=text, confidence=request.confidence) for text in texts if text]
+        # Giving properties to an existing entity does not declare it again, which might lower its confidence.
+        if not claims or self._since or self._until or not self._view.find(subject):
+            claims.append(self._qualified(Claim(subject=entity, predicate=IS)))
         return list(map(self._told, claims))
 
-    def _fits(self, subject: str, relation: str, inverse: bool) -> bool:
-        allowed = self._schema.ends(relation)[inverse]
-        return all(self._schema.allows(key.type, allowed) for key in self._view.find(subject)[:1])
+    def _assert_fact(self, relation_name: str) -> list[ToldClaim]:
+        claim = self._qualified(self._relation_or_property(relation_name))
+        if not self._review_by:
+            return [*self._declarations, self._told(claim)]
+        review = replace(claim, action="review", review_by=self._review_by, description=None)
+        return [*self._declarations, self._told(review), self._told(claim)]
 
-    def _the_fact(self) -> Fact:
-        request, view = self._request, self._view
-        if request.id:
-            found = view.with_id(request.id)
-        else:
-            key = the_entity(view, self._needed("subject"))
-            predicate, _ = self._schema.relation_named(self._needed("relation")) or (
-                snake_name(self._needed("relation")),
-                False,
-            )
-            others = view.find(request.object or request.value or "")
-            found = [
-                fact
-                for fact in view.facts_of(key, predicate)
-                if not (request.object or request.value)
-                or fact.statement.value == request.value is not None
-                or {fact.statement.subject, fact.statement.object} & set(others)
-            ]
-            found = [fact for fact in found if fact.holds_on(self._today)] or found
-        if not found:
+    def _relation_or_property(self, name: str) -> Claim:
+        request = self._request
+        subject = self._required("subject")
+        if not (other := request.object or request.value):
+            raise Invalid("Give the `object` of the relation, or the `value` of the property.")
+        predicate = snake_name(name)
+        relation = self._schema.relation_named(name)
+        if request.freely and not relation and predicate not in (*RESERVED_NAMES, ALIAS):
+            relation = predicate, False
+        if relation and (request.object or self._can_have(subject, *relation)):
+            predicate, is_inverse = relation
+            names = (other, subject) if is_inverse else (subject, other)
+            source, target = map(self._resolve, names, self._schema.ends(predicate))
+            if (source.slug, source.type) == (target.slug, target.type):
+                raise Invalid("Those are one entity, and a relation needs two.")
+            return Claim(subject=source, predicate=predicate, object=target)
+        if request.object or predicate in RESERVED_NAMES:
+            edges = ", ".join(self._schema.edges)
+            raise Invalid(f"The schema has no relation {name!r}. It has: {edges}. For a property, give a `value`.")
+        predicate = ALIAS if predicate == "aliases" else predicate
+        return Claim(subject=self._resolve(subject), predicate=predicate, value=other)
+
+    def _can_have(self, subject: str, relation: str, is_inverse: bool) -> bool:
+        """Whether the subject is new, or of a type that the schema allows at its end of the relation."""
+        sources, targets = self._schema.ends(relation)
+        keys = self._view.find(subject)
+        return not keys or self._schema.allows(keys[0].type, targets if is_inverse else sources)
+
+    def _find_fact(self) -> Fact:
+        facts = self._view.with_id(self._request.id) if self._request.id else self._facts_described()
+        if not facts:
             raise NotFound("There is no such fact here. The `graph` tool shows each with its id.")
-        if len(found) > 1:
-            choices = "; ".join(f"{its.id[:10]} {view.sentence(its)}" for its in found[:5])
+        if len(facts) > 1:
+            choices = "; ".join(f"{fact.id[:10]} {self._view.sentence(fact)}" for fact in facts[:5])
             raise Invalid(f"That fits several facts: {choices}. Give one's `id`.")
-        return found[0]
+        return facts[0]
 
-    def _updating(self, fact: Fact, among: int) -> list[ToldClaim]:
-        """The old statement was wrong. For one that was right until now, end it or assert the new."""
-        request, claim, claims = self._request, fact.evidence[0].claim, list[ToldClaim]()
-        if not (request.value or request.object or request.note or self._since or self._until):
-            raise Invalid("An update needs what to change: `value`, `object`, `since`, `until` or `note`.")
-        other = request.object or request.value
-        changed: dict[str, Any] = {
-            "start": self._since or claim.start,
-            "end": self._until or claim.end,
-            "description": request.note,
-            "confidence": request.confidence,
-        }
-        if other and claim.object:
-            # For `owns`, a team given as the new value is the new subject.
-            sources, targets = self._schema.ends(claim.predicate)
-            type_ = next((key.type for key in self._view.find(other)), self._schema.type_named(other.partition(":")[0]))
-            end = "subject" if targets and type_ not in targets and type_ in sources else "object"
-            changed[end] = self._end(other, sources if end == "subject" else targets, claims)
-        elif other:
-            changed["value"] = other
-        retractions = correction(fact, "retract", among=among)
-        declarations = [replace(its, claim=told.claim) for its in retractions for told in claims]
-        return [*retractions, *dict.fromkeys(declarations), *correction(fact, "assert", among=1, **changed)]
-
-    def _merging(self) -> list[ToldClaim]:
-        view, request = self._view, self._request
-        staying = the_entity(view, self._needed("object") if request.action == "merge" else self._needed("subject"))
-        if request.action == "merge":
-            going = the_entity(view, self._needed("subject"))
-            if going == staying or (going.type != staying.type and going.type != CONCEPT):
-                raise Invalid(f"{view.id_of(going)} and {view.id_of(staying)} must be two entities of one type.")
-            ends = (Ref(key.slug, key.type) for key in (going, staying))
-            return [
-                self._told(
-                    Claim(
-                        subject=next(ends),
-                        predicate=SAME_AS,
-                        object=next(ends),
-                        description=request.note,
-                        confidence=request.confidence,
-                    )
-                )
+    def _facts_described(self) -> list[Fact]:
+        """Return the facts with the request's subject, relation and object or value. Current ones are preferred."""
+        request, view = self._request, self._view
+        key = find_entity(view, self._required("subject"))
+        facts = view.facts_of(key, predicate_named(view, self._required("relation")))
+        if other := request.object or request.value:
+            others = set(view.find(other))
+            facts = [
+                fact
+                for fact in facts
+                if (request.value is not None and fact.statement.value == request.value)
+                or others & {fact.statement.subject, fact.statement.object}
             ]
-        members, name = view.entities.identity(staying).members, slug(self._needed("subject").rpartition(":")[2])
-        going = next((member for member in sorted(members) if member.slug == name), staying)
-        if len(members) == 1:
-            raise Invalid(f"{view.id_of(staying)} has not been merged with another entity.")
-        told = [its for its in view.claims.naming(going.slug) if its.claim.predicate == SAME_AS]
-        sites = dict.fromkeys([(self._namespace, self._scope), *((its.site.namespace, its.site.scope) for its in told)])
-        return [
-            ToldClaim(
-                *site,
-                Claim(
-                    action="retract",
-                    subject=Ref(going.slug, going.type),
-                    predicate=SAME_AS,
-                    object=Ref(other.slug, other.type),
-                ),
+        return [fact for fact in facts if fact.holds_on(self._today)] or facts
+
+    def _correct(self, fact: Fact) -> list[ToldClaim]:
+        request, view = self._request, self._view
+        if request.namespace and {item.site.namespace for item in fact.evidence} != {request.namespace}:
+            raise Invalid("A correction and its note go wherever the fact stands, so they take no other namespace.")
+        if request.action == "review":
+            return correction(view, fact, "review", review_by=self._review_by, description=request.note)
+        if request.action == "flag":
+            return correction(view, fact, "flag", description=request.note)
+        if request.confidence < FLAG_BELOW:
+            doubt = [f"perhaps {request.action} it", request.value or request.object, request.note]
+            return correction(view, fact, "flag", description=" ".join(filter(None, doubt)))
+        if request.action == "update":
+            return self._update(fact)
+        if request.action == "retract":
+            return correction(view, fact, "retract", description=request.note)
+        until = self._until or self._today
+        if fact.start and until < fact.start:
+            raise Invalid(
+                f"That fact begins on {fact.start}, so it cannot end before. If it was never true, retract it."
             )
-            for site in sites
-            for other in sorted(members - {going})
-        ]
+        return correction(view, fact, "end", end=until, description=request.note)
+
+    def _update(self, fact: Fact) -> list[ToldClaim]:
+        """Retract a fact that was wrong all along, and assert the right one in its place."""
+        claim = fact.evidence[0].claim
+        other = self._request.object or self._request.value
+        if not (other or self._request.note or self._since or self._until):
+            raise Invalid("An update needs what to change: `value`, `object`, `since`, `until` or `note`.")
+        changes = {"start": self._since or claim.start, "end": self._until or claim.end, **self._note_and_confidence}
+        if other:
+            changes |= self._new_end(claim.predicate, other) if claim.object else {"value": other}
+        retractions = correction(self._view, fact, "retract")
+        declarations = [replace(told, claim=new.claim) for told in retractions for new in self._declarations]
+        return [*retractions, *dict.fromkeys(declarations), *correction(self._view, fact, "assert", **changes)]
+
+    def _new_end(self, relation: str, reference: str) -> dict[str, Any]:
+        """Return an update's new object, or new subject if the entity fits only there, as a team does for `owns`."""
+        sources, targets = self._schema.ends(relation)
+        keys = self._view.find(reference)
+        type_ = keys[0].type if keys else self._schema.type_named(reference.partition(":")[0])
+        if targets and type_ not in targets and type_ in sources:
+            return {"subject": self._resolve(reference, sources)}
+        return {"object": self._resolve(reference, targets)}
+
+    def _merge(self) -> ToldClaim:
+        view = self._view
+        survivor = find_entity(view, self._required("object"))
+        merged = find_entity(view, self._required("subject"))
+        if merged == survivor or merged.type not in (survivor.type, CONCEPT):
+            raise Invalid(f"{view.id_of(merged)} and {view.id_of(survivor)} must be two entities of one type.")
+        return self._told(_same_as(merged, survivor, **self._note_and_confidence))
+
+    def _unmerge(self) -> list[ToldClaim]:
+        """Part the subject from every entity merged with it, here and wherever a merge of it was claimed."""
+        view = self._view
+        subject = self._required("subject")
+        survivor = find_entity(view, subject)
+        members = sorted(view.entities.identity(survivor).members)
+        if len(members) == 1:
+            raise Invalid(f"{view.id_of(survivor)} has not been merged with another entity.")
+        leaving = next((member for member in members if member.slug == slug(subject.rpartition(":")[2])), survivor)
+        merges = [item for item in view.claims.naming(leaving.slug) if item.claim.predicate == SAME_AS]
+        sites = dict.fromkeys([self._site, *((item.site.namespace, item.site.scope) for item in merges)])
+        retractions = [_same_as(leaving, member, action="retract") for member in members if member != leaving]
+        return [ToldClaim(*site, retraction) for site in sites for retraction in retractions]
+
+
+def _same_as(first: Key, second: Key, **fields: Any) -> Claim:
+    return Claim(subject=Ref(first.slug, first.type), predicate=SAME_AS, object=Ref(second.slug, second.type), **fields)

@@ -1,9 +1,9 @@
-"""Answering questions about the graph. Every answer is bounded, and says if it was cut."""
+"""The views of the graph that a caller can ask for. Each answer has a limited size, and says if it was cut short."""
 
 import itertools
 import re
-from collections import Counter, defaultdict
-from collections.abc import Callable, Iterable, Iterator
+from collections import Counter, defaultdict, deque
+from collections.abc import Iterable, Iterator
 from datetime import date, datetime
 from typing import Annotated, Any
 
@@ -13,14 +13,15 @@ from msgspec.structs import replace
 from lored.index.terms import terms_of
 from lored.model.caller import OWN_NAMESPACE
 from lored.model.errors import Invalid, NotFound
-from lored.model.graph.claims import MENTIONS, Evidence, slug
+from lored.model.graph.claims import MENTIONS, Evidence, slug, snake_name
 from lored.model.graph.entities import Key
 from lored.model.graph.facts import Fact, Gate, sort_key
 from lored.recall.facts import GraphView
 
 _MOST_SOURCES = 5
-# What is about one person, and no team's to know.
-_PERSONAL_TYPES = ("person", "role", "skill", "goal", "value", "preference")
+# The types of entity that describe a person. They are never suggested for sharing with a team.
+_TRAIT_TYPES = ("role", "skill", "goal", "value", "preference")
+_PERSONAL_TYPES = ("person", *_TRAIT_TYPES)
 
 
 class Author(Struct, frozen=True):
@@ -76,25 +77,77 @@ class Answer(Struct, kw_only=True):
     notes: list[str] = field(default_factory=list)
 
 
-def evidence_for(view: GraphView, key: Key) -> list[Evidence]:
-    """What declares an entity, or else what links to it."""
-    linking = (its for fact in view.facts_of(key) if fact.gate != "quarantined" for its in fact.evidence)
-    return list(view.entities.identity(key).declarations or linking)
+def is_served(fact: Fact, day: date | None) -> bool:
+    """Whether a fact is shown as true on this day, or without a day, at any time."""
+    return fact.holds_on(day) if day else fact.gate != "quarantined"
+
+
+def served_facts(view: GraphView, key: Key, day: date | None = None, relation: str | None = None) -> list[Fact]:
+    return [fact for fact in view.facts_of(key, relation) if is_served(fact, day)]
+
+
+def own_facts(view: GraphView, key: Key, relation: str | None = None) -> list[Fact]:
+    """Return the facts whose subject is this entity."""
+    return [fact for fact in view.facts_of(key, relation) if fact.statement.subject == key]
+
+
+def all_facts(view: GraphView, relation: str | None = None) -> Iterator[Fact]:
+    return (fact for key in view.all_entities() for fact in own_facts(view, key, relation))
+
+
+def other_end(fact: Fact, key: Key) -> Key | None:
+    """Return the entity that a relation links `key` to. None if the fact is a property."""
+    return fact.statement.object if fact.statement.subject == key else fact.statement.subject
+
+
+def predicate_named(view: GraphView, name: str) -> str:
+    relation = view.schema.relation_named(name)
+    return relation[0] if relation else snake_name(name)
+
+
+def find_entity(view: GraphView, reference: str) -> Key:
+    """Return the one entity with this id, name or alias. A hidden entity gives the same error as a missing one."""
+    candidates = view.find(reference)
+    keys = [key for key in candidates if key.slug == slug(reference)] or candidates
+    quoted = repr(reference[:100])
+    if not keys:
+        raise NotFound(f"No entity is called {quoted} here. The view `coverage` finds those with a word in their name.")
+    if len(keys) > 1:
+        raise Invalid(f"{quoted} fits several entities: {', '.join(map(view.id_of, keys[:6]))}. Give one's id.")
+    return keys[0]
+
+
+def _evidence_for(view: GraphView, key: Key) -> list[Evidence]:
+    """Return an entity's declarations, or if it has none, the evidence for the facts that mention it."""
+    mentions = [evidence for fact in served_facts(view, key) for evidence in fact.evidence]
+    return list(view.entities.identity(key).declarations or mentions)
+
+
+def _lifetime(view: GraphView, key: Key) -> tuple[date | None, date | None]:
+    claims = [evidence.claim for evidence in view.entities.identity(key).declarations]
+    start = next((claim.start for claim in claims if claim.start), None)
+    end = next((claim.end for claim in claims if claim.end), None)
+    return start, end
 
 
 def describe_entity(view: GraphView, key: Key) -> EntityOut:
-    identity, evidence = view.entities.identity(key), evidence_for(view, key)
-    declared = [its.claim for its in identity.declarations]
-    names = [*(claim.subject.name for claim in declared), *(alias.claim.value or "" for alias in identity.aliases)]
+    identity = view.entities.identity(key)
+    evidence = _evidence_for(view, key)
+    name = view.name_of(key)
+    names = [declaration.claim.subject.name for declaration in identity.declarations]
+    names += [alias.claim.value or "" for alias in identity.aliases]
+    # Of the spellings that share a slug, the first is used.
+    aliases = {slug(alias): alias for alias in reversed(names) if slug(alias) not in (slug(name), key.slug)}
+    start, end = _lifetime(view, key)
     return EntityOut(
         id=view.id_of(key),
         type=key.type,
-        name=(name := view.name_of(key)),
-        aliases=sorted({slug(its): its for its in reversed(names) if slug(its) not in (slug(name), key.slug)}.values()),
+        name=name,
+        aliases=sorted(aliases.values()),
         merged=sorted(view.id_of(member) for member in identity.members - {key}),
-        namespaces=sorted({its.site.namespace for its in evidence}),
-        valid_from=next((claim.start for claim in declared if claim.start), None),
-        valid_to=next((claim.end for claim in declared if claim.end), None),
+        namespaces=sorted({item.site.namespace for item in evidence}),
+        valid_from=start,
+        valid_to=end,
         sources=_sources(evidence),
         author=_author(evidence),
     )
@@ -111,216 +164,211 @@ def describe_fact(view: GraphView, fact: Fact) -> FactOut:
         valid_from=fact.start,
         valid_to=fact.end,
         sentence=view.sentence(fact),
-        description=next((its.claim.description for its in fact.evidence if its.claim.description), None),
+        description=next((item.claim.description for item in fact.evidence if item.claim.description), None),
         confidence=fact.confidence,
         status=fact.gate,
         doubts=fact.doubts,
         review_by=fact.review_by,
-        namespaces=sorted({its.site.namespace for its in fact.evidence}),
+        namespaces=sorted({item.site.namespace for item in fact.evidence}),
         sources=_sources(fact.evidence),
         author=_author(fact.evidence),
     )
 
 
 def _sources(evidence: list[Evidence]) -> list[str]:
-    return list(dict.fromkeys(its.site.source for its in evidence))[:_MOST_SOURCES]
+    return list(dict.fromkeys(item.site.source for item in evidence))[:_MOST_SOURCES]
 
 
 def _author(evidence: list[Evidence]) -> Author | None:
-    if not evidence or any(is_a_line(its.site.source) for its in evidence):
+    if not evidence or any(is_a_line(item.site.source) for item in evidence):
         return None
     return Author(evidence[0].agent, evidence[0].claim.confidence, evidence[0].recorded)
 
 
+def validity_phrases(item: EntityOut | FactOut) -> list[str]:
+    return [f"{word} {day}" for word, day in (("from", item.valid_from), ("until", item.valid_to)) if day]
+
+
 def is_a_line(source: str) -> bool:
+    """Whether a source is a line of a document, written as `PATH:NUMBER`."""
     return re.search(r":\d+$", source) is not None
 
 
-def properties_of(view: GraphView, key: Key, day: date) -> dict[str, str | list[str]]:
-    found: dict[str, str | list[str]] = {view.schema.name_property(key.type): view.name_of(key)}
-    for fact in own_facts(view, [key], lambda its: not its.statement.object and its.holds_on(day)):
-        _, name, _, value = fact.statement
-        if view.schema.has_many(key.type, name) or any(its.claim.many for its in fact.evidence):
-            found[name] = [*(had if isinstance(had := found.get(name), list) else ()), value or ""]
+def _properties_on(view: GraphView, key: Key, day: date) -> dict[str, str | list[str]]:
+    properties: dict[str, str | list[str]] = {view.schema.name_property(key.type): view.name_of(key)}
+    for fact in served_facts(view, key, day):
+        _, name, object_, value = fact.statement
+        if object_:
+            continue
+        if view.schema.has_many(key.type, name) or any(item.claim.many for item in fact.evidence):
+            earlier = properties.get(name)
+            properties[name] = [*earlier, value or ""] if isinstance(earlier, list) else [value or ""]
         else:
-            found[name] = value or ""
-    return found
+            properties[name] = value or ""
+    return properties
 
 
 def with_properties(view: GraphView, reply: Answer, day: date) -> Answer:
-    """Each entity with its properties, which are then no facts of the answer."""
-    reply.entities = [
-        replace(its, properties=properties_of(view, key, day))
-        for its in reply.entities
-        for key in view.find(its.id)[:1]
+    """Give each of an answer's entities its properties, and leave only the relations among the answer's facts."""
+    entities = [
+        replace(entity, properties=_properties_on(view, key, day))
+        for entity in reply.entities
+        for key in view.find(entity.id)[:1]
     ]
-    reply.facts = [fact for fact in reply.facts if fact.object]
-    return reply
+    return replace(reply, entities=entities, facts=[fact for fact in reply.facts if fact.object])
 
 
-def is_served(fact: Fact, day: date | None) -> bool:
-    """On a day, or at any time."""
-    return fact.holds_on(day) if day else fact.gate != "quarantined"
-
-
-def existing(view: GraphView, day: date | None) -> Iterator[Key]:
+def _entities_on(view: GraphView, day: date | None) -> Iterator[Key]:
     for key in view.all_entities():
-        declared = [its.claim for its in view.entities.identity(key).declarations]
-        start, end = (
-            next(filter(None, days), None) for days in ((c.start for c in declared), (c.end for c in declared))
-        )
+        start, end = _lifetime(view, key)
         if day is None or (start or date.min) <= day < (end or date.max):
             yield key
 
 
+def answer(view: GraphView, entities: Iterable[Key], facts: Iterable[Fact], limit: int) -> Answer:
+    """Describe at most `limit` entities, and as many facts."""
+    keys = list(itertools.islice(entities, limit + 1))
+    facts = list(itertools.islice(facts, limit + 1))
+    return Answer(
+        entities=[describe_entity(view, key) for key in keys[:limit]],
+        facts=[describe_fact(view, fact) for fact in facts[:limit]],
+        cut=max(len(keys), len(facts)) > limit or view.claims.cut,
+    )
+
+
+def snapshot(view: GraphView, day: date | None, relation: str | None, limit: int, *, with_entities: bool) -> Answer:
+    """Answer with all that is true on a day. With the entities, only the relations between those are given."""
+    facts = (fact for fact in all_facts(view, relation) if is_served(fact, day))
+    if not with_entities:
+        return answer(view, [], facts, limit)
+    keys = dict.fromkeys(_entities_on(view, day))
+    relations = (fact for fact in facts if fact.statement.subject in keys and fact.statement.object in keys)
+    return answer(view, keys, relations, limit)
+
+
+def names_containing(view: GraphView, text: str, limit: int) -> Answer:
+    keys = (key for name in view.claims.names() if slug(text) in name for key in view.named(name))
+    return answer(view, dict.fromkeys(itertools.islice(keys, 2 * limit + 1)), [], limit)
+
+
 def search(view: GraphView, query: str, near: Key | None, day: date | None, today: date, limit: int) -> Answer:
-    """The entities, and the relations, that have every word. Those next to `near` come first."""
-    wanted = set(terms_of(query.replace("_", " ")))
+    """Answer with the entities and relations that have every word of the query, those closest to `near` first."""
+    query_terms = set(terms_of(query.replace("_", " ")))
 
-    def has_all(*texts: str) -> bool:
-        return bool(wanted) and wanted <= set(terms_of(" ".join(texts).replace("_", " ")))
+    def matches(*texts: str) -> bool:
+        return bool(query_terms) and query_terms <= set(terms_of(" ".join(texts).replace("_", " ")))
 
-    def is_hit(fact: Fact) -> bool:
-        ends = (view.name_of(end) for end in fact.statement[::2] if isinstance(end, Key))
-        said = (its.claim.description or "" for its in fact.evidence)
-        return bool(fact.statement.object) and is_served(fact, day) and has_all(view.sentence(fact), *ends, *said)
+    def entity_matches(key: Key) -> bool:
+        values = map(str, _properties_on(view, key, today).values())
+        return matches(key.type, view.id_of(key), *view.entities.identity(key).slugs, *values)
 
-    keys = [
-        key
-        for key in existing(view, day)
-        if has_all(
-            key.type,
-            view.id_of(key),
-            *view.entities.identity(key).slugs,
-            *map(str, properties_of(view, key, today).values()),
-        )
-    ]
-    facts = list(own_facts(view, view.all_entities(), is_hit))
+    def ends(fact: Fact) -> list[Key]:
+        return [end for end in (fact.statement.subject, fact.statement.object) if end]
+
+    def relation_matches(fact: Fact) -> bool:
+        descriptions = (item.claim.description or "" for item in fact.evidence)
+        return matches(view.sentence(fact), *map(view.name_of, ends(fact)), *descriptions)
+
+    keys = list(filter(entity_matches, _entities_on(view, day)))
+    relations = (fact for fact in all_facts(view) if fact.statement.object and is_served(fact, day))
+    facts = list(filter(relation_matches, relations))
     nearest = neighbours(view, near, 4, day, None, 10_000).entities if near else []
-    places = defaultdict(lambda: len(nearest), {its.id: place for place, its in enumerate(nearest)})
-    keys.sort(key=lambda key: (places[view.id_of(key)], not has_all(view.name_of(key))))
-    facts.sort(key=lambda its: min(places[view.id_of(end)] for end in its.statement[::2] if isinstance(end, Key)))
+    ranks = defaultdict(lambda: len(nearest), {entity.id: rank for rank, entity in enumerate(nearest)})
+    keys.sort(key=lambda key: (ranks[view.id_of(key)], not matches(view.name_of(key))))
+    facts.sort(key=lambda fact: min(ranks[view.id_of(end)] for end in ends(fact)))
     return answer(view, keys, facts, limit)
 
 
-def the_entity(view: GraphView, reference: str) -> Key:
-    """What is hidden fails exactly as what does not exist."""
-    found = view.find(reference)
-    own = [key for key in found if key.slug == slug(reference)] or found
-    if not own:
-        raise NotFound(
-            f"No entity is called {reference[:100]!r} here. The view `coverage` finds those with a word in their name."
-        )
-    if len(own) > 1:
-        raise Invalid(
-            f"{reference[:100]!r} fits several entities: {', '.join(map(view.id_of, own[:6]))}. Give one's id."
-        )
-    return own[0]
-
-
-def answer(view: GraphView, entities: Iterable[Key], facts: Iterable[Fact], limit: int) -> Answer:
-    keys, some = list(itertools.islice(entities, limit + 1)), list(itertools.islice(facts, limit + 1))
-    return Answer(
-        entities=[describe_entity(view, key) for key in keys[:limit]],
-        facts=[describe_fact(view, fact) for fact in some[:limit]],
-        cut=max(len(keys), len(some)) > limit or view.claims.cut,
-    )
-
-
 def neighbours(view: GraphView, start: Key, depth: int, day: date | None, relation: str | None, limit: int) -> Answer:
-    """Nearest first."""
-    reached, frontier, facts = {start: None}, [start], dict[str, Fact]()
-    for _ in range(depth):
-        following = []
-        for key in frontier:
-            for fact in view.facts_of(key, relation) if len(facts) <= limit else ():
-                if fact.statement.object and is_served(fact, day) and len(facts) <= limit:
-                    facts.setdefault(fact.id, fact)
-                    following += [end for end in (fact.statement.subject, fact.statement.object) if end not in reached]
-                    reached |= dict.fromkeys(following[-1:])
-        frontier = following
-    return answer(view, reached, facts.values(), limit)
+    """Answer with the entities at most `depth` relations from `start`, nearest first, and with those relations."""
+    distances = {start: 0}
+    facts: dict[str, Fact] = {}
+    queue = deque([start])
+    while queue and distances[queue[0]] < depth and len(facts) <= limit:
+        key = queue.popleft()
+        for fact in served_facts(view, key, day, relation):
+            if (neighbour := other_end(fact, key)) and len(facts) <= limit:
+                facts.setdefault(fact.id, fact)
+                if neighbour not in distances:
+                    distances[neighbour] = distances[key] + 1
+                    queue.append(neighbour)
+    return answer(view, distances, facts.values(), limit)
 
 
 def history(view: GraphView, key: Key, relation: str | None, limit: int) -> Answer:
-    facts = [fact for fact in view.facts_of(key, relation) if fact.gate != "quarantined"]
+    facts = served_facts(view, key, relation=relation)
     return answer(view, [key], sorted(facts, key=lambda fact: (fact.start or date.min, fact.end or date.max)), limit)
 
 
-def own_facts(
-    view: GraphView, keys: Iterable[Key], wanted: Callable[[Fact], bool], relation: str | None = None
-) -> Iterable[Fact]:
-    """Each fact once: with its subject."""
-    return (
-        fact for key in keys for fact in view.facts_of(key, relation) if fact.statement.subject == key and wanted(fact)
-    )
-
-
 def changes(view: GraphView, only: Key | None, since: date, until: date, relation: str | None, limit: int) -> Answer:
-    """What began or ended on one of these days. What was told without a date began when it was told."""
+    """Answer with the facts that began or ended in a period. An undated fact began on the day that it was told."""
 
     def days_of(fact: Fact) -> list[date]:
         return [day for day in (fact.start or fact.told_on, fact.end) if day and since <= day <= until]
 
     keys = [only] if only else (key for name in view.claims.names_changing(since, until) for key in view.named(name))
-    found: dict[object, Fact] = {}
+    facts: dict[object, Fact] = {}
     for key in keys:
-        found |= {
-            (fact.id, fact.start): fact
-            for fact in view.facts_of(key, relation)
-            if fact.gate != "quarantined" and days_of(fact)
-        }
-        if len(found) > limit:
+        facts |= {(fact.id, fact.start): fact for fact in served_facts(view, key, relation=relation) if days_of(fact)}
+        if len(facts) > limit:
             break
-    return answer(
-        view, [], sorted(found.values(), key=lambda fact: (days_of(fact)[0], fact.end is None, sort_key(fact))), limit
-    )
+    in_order = sorted(facts.values(), key=lambda fact: (days_of(fact)[0], fact.end is None, sort_key(fact)))
+    return answer(view, [], in_order, limit)
 
 
 def coverage(view: GraphView, topic: str | None, day: date, limit: int, *, ever: bool) -> Answer:
-    """How much is known, in all or about the entities with a word in their name."""
+    """Count entities and facts: all of them, or those of the entities with `topic` in a name."""
     counts: dict[str, Counter[str]] = {name: Counter() for name in ("entities", "relations", "facts")}
-    words, keys, starts = slug(topic or ""), [], set[date]()
-    counts |= {"origins": Counter(), "lives": Counter()} if ever else {}
-    for key in view.all_entities():
-        if any(words in name for name in view.entities.identity(key).slugs):
-            keys.append(key)
-            counts["entities"][key.type] += 1
-            if ever:
-                entity = describe_entity(view, key)
-                counts["origins"]["told" if entity.author else "documents"] += 1
-                counts["lives"]["ended" if (entity.valid_to or date.max) <= day else "current"] += 1
-                starts.update(filter(None, [entity.valid_from]))
-            for fact in own_facts(view, [key], lambda _: True):
-                counts["facts"][
-                    "current" if fact.holds_on(day) else fact.gate if fact.gate == "quarantined" else "not current"
-                ] += 1
-                if fact.statement.object and is_served(fact, None if ever else day):
-                    counts["relations"][fact.statement.predicate] += 1
+    if ever:
+        counts |= {"origins": Counter(), "lives": Counter()}
+    keys = []
+    starts = set[date]()
+    for key in _entities_about(view, slug(topic or "")):
+        keys.append(key)
+        counts["entities"][key.type] += 1
+        if ever:
+            entity = describe_entity(view, key)
+            counts["origins"]["told" if entity.author else "documents"] += 1
+            counts["lives"]["ended" if (entity.valid_to or date.max) <= day else "current"] += 1
+            starts.update(filter(None, [entity.valid_from]))
+        for fact in own_facts(view, key):
+            counts["facts"][_state_on(fact, day)] += 1
+            if fact.statement.object and is_served(fact, None if ever else day):
+                counts["relations"][fact.statement.predicate] += 1
     reply = answer(view, keys if topic else [], [], limit)
     reply.counts = {name: dict(sorted(counter.items())) for name, counter in counts.items()}
     reply.began = (min(starts), max(starts)) if starts else None
-    lacking = sorted(
-        (counts["entities"].keys() - view.schema.nodes.keys()) | (counts["relations"].keys() - view.schema.edges.keys())
-    )
-    reply.notes = [f"Pages use types that the schema lacks: {', '.join(lacking[:20])}."] if lacking else []
+    unknown_types = counts["entities"].keys() - view.schema.nodes.keys()
+    unknown_types |= counts["relations"].keys() - view.schema.edges.keys()
+    if unknown_types:
+        reply.notes.append(f"Pages use types that the schema lacks: {', '.join(sorted(unknown_types)[:20])}.")
     return reply
 
 
-def contribution(view: GraphView, team: str | None, day: date, limit: int) -> Answer:
-    """What only the user's own namespace knows, of things that are not personal."""
+def _entities_about(view: GraphView, topic: str) -> Iterator[Key]:
+    return (key for key in view.all_entities() if any(topic in name for name in view.entities.identity(key).slugs))
 
-    def is_lacking(evidence: Iterable[Evidence]) -> bool:
-        namespaces = {its.site.namespace for its in evidence}
+
+def _state_on(fact: Fact, day: date) -> str:
+    if fact.gate == "quarantined":
+        return "quarantined"
+    return "current" if fact.holds_on(day) else "not current"
+
+
+def contribution(view: GraphView, team: str | None, day: date, limit: int) -> Answer:
+    """Answer with the impersonal things that the user's namespace has, and `team` or all other namespaces lack."""
+
+    def is_unshared(evidence: Iterable[Evidence]) -> bool:
+        namespaces = {item.site.namespace for item in evidence}
         return OWN_NAMESPACE in namespaces and (team not in namespaces if team else len(namespaces) == 1)
 
     def is_worth_sharing(fact: Fact) -> bool:
-        _, predicate, object_, _ = fact.statement
-        personal = predicate == MENTIONS or (object_ or fact.statement.subject).type in _PERSONAL_TYPES[1:]
-        about_a_person = fact.statement.subject.type in _PERSONAL_TYPES and (not object_ or object_.type == "person")
-        return fact.holds_on(day) and not (personal or about_a_person) and is_lacking(fact.evidence)
+        subject, predicate, object_, _ = fact.statement
+        if predicate == MENTIONS or (object_ or subject).type in _TRAIT_TYPES:
+            return False
+        is_about_a_person = subject.type in _PERSONAL_TYPES and (not object_ or object_.type == "person")
+        return fact.holds_on(day) and not is_about_a_person and is_unshared(fact.evidence)
 
-    entities = (
-        key for key in view.all_entities() if key.type not in _PERSONAL_TYPES and is_lacking(evidence_for(view, key))
-    )
-    return answer(view, entities, own_facts(view, view.all_entities(), is_worth_sharing), limit)
+    impersonal = (key for key in view.all_entities() if key.type not in _PERSONAL_TYPES)
+    entities = (key for key in impersonal if is_unshared(_evidence_for(view, key)))
+    return answer(view, entities, filter(is_worth_sharing, all_facts(view)), limit)

@@ -1,13 +1,10 @@
-"""What waits for a person: doubtful and contradicted facts, flags and suggestions. Computed, and never stored."""
+"""The graph's part of the inbox: doubtful or overdue facts, and suggestions. The list is computed, and never stored."""
 
 from collections.abc import Iterator
 from datetime import date
-from typing import Literal
 
-from msgspec.structs import replace
-
-from lored.graph.relating import correction, retraction, times_true, told_at
-from lored.graph.views import FactOut, describe_fact, own_facts
+from lored.graph.relating import correction, restated
+from lored.graph.views import FactOut, all_facts, describe_fact
 from lored.model.errors import Invalid, NotFound
 from lored.model.graph.claims import FLAG_BELOW, IS, QUARANTINE_BELOW, SAME_AS, SUGGESTION, Evidence, Ref, ToldClaim
 from lored.model.graph.facts import Fact
@@ -20,93 +17,90 @@ class WaitingFact(InboxItem, frozen=True):
 
 
 def waiting(view: GraphView, today: date) -> Iterator[WaitingFact]:
-    for its in _unanswered(view):
-        claim = its.claim
-        if claim.object or claim.predicate == IS:
-            kind: Literal["flagged", "quarantined"] = (
-                "flagged" if claim.confidence >= QUARANTINE_BELOW else "quarantined"
-            )
-            what = (
-                f"the same as {claim.object.name}"
-                if claim.object
-                else f"a {claim.subject.type} ({claim.value or 'new'})"
-            )
-            text = f"{claim.subject.name} is {what}"
-            yield WaitingFact(claim.fact_id, kind, text, [f"Its confidence is {claim.confidence:g}."], its.site.source)
-        else:
-            yield WaitingFact(
-                claim.fact_id,
-                "suggestion",
-                ": ".join(filter(None, [claim.subject.name, claim.value])),
-                [],
-                its.site.source,
-            )
-    for fact in own_facts(view, view.all_entities(), lambda its: bool(its.doubts) or its.is_review_due(today)):
-        out = describe_fact(view, fact)
-        doubt: InboxKind = (
-            "contradiction" if fact.against else "quarantined" if fact.gate == "quarantined" else "flagged"
-        )
-        due = f"Its review was due on {fact.review_by}. To approve says that it still holds; to reject ends it."
-        yield WaitingFact(
-            out.id, doubt if fact.doubts else "overdue", out.sentence, out.doubts or [due], out.sources[0], fact=out
-        )
+    yield from map(_item_for_proposal, _open_proposals(view))
+    for fact in all_facts(view):
+        if fact.doubts or fact.is_review_due(today):
+            out = describe_fact(view, fact)
+            overdue = f"Its review was due on {fact.review_by}. To approve says that it still holds; to reject ends it."
+            yield WaitingFact(out.id, _kind_of(fact), out.sentence, out.doubts or [overdue], out.sources[0], fact=out)
+
+
+def _kind_of(fact: Fact) -> InboxKind:
+    if not fact.doubts:
+        return "overdue"
+    if fact.against:
+        return "contradiction"
+    return "quarantined" if fact.gate == "quarantined" else "flagged"
+
+
+def _item_for_proposal(proposal: Evidence) -> WaitingFact:
+    claim = proposal.claim
+    if claim.object:
+        text = f"{claim.subject.name} is the same as {claim.object.name}"
+    elif claim.predicate == IS:
+        text = f"{claim.subject.name} is a {claim.subject.type} ({claim.value or 'new'})"
+    else:
+        text = ": ".join(filter(None, [claim.subject.name, claim.value]))
+        return WaitingFact(claim.fact_id, "suggestion", text, [], proposal.site.source)
+    kind: InboxKind = "flagged" if claim.confidence >= QUARANTINE_BELOW else "quarantined"
+    return WaitingFact(claim.fact_id, kind, text, [f"Its confidence is {claim.confidence:g}."], proposal.site.source)
 
 
 def decide(
     view: GraphView, id_: str, today: date, *, approve: bool, reason: str | None, review_by: date | None
 ) -> tuple[str, list[ToldClaim]]:
-    """What was decided on, and the claims that say so."""
-    notes = [its for its in _unanswered(view) if len(id_) >= 6 and its.claim.fact_id.startswith(id_.lower())]
+    """Approve or reject the item with this id. Returns a description of the item, and the claims to write."""
+    proposals = [item for item in _open_proposals(view) if len(id_) >= 6 and item.claim.fact_id.startswith(id_.lower())]
     facts = [fact for fact in view.with_id(id_) if fact.doubts or fact.is_review_due(today)]
-    if len(notes) + len(facts) != 1:
-        raise (Invalid if notes or facts else NotFound)(
-            f"{id_[:40]!r} is not the id of one item. `lorectl review` lists them."
-        )
-    if facts:
-        fact, among = facts[0], times_true(view, facts[0])
-        reviewed = correction(fact, "review", among=among, review_by=review_by, description=reason)
-        if fact.doubts:
-            claims = _verdict(view, fact, approve, reason)
-            noted = [replace(its, claim=replace(its.claim, review_by=review_by or fact.review_by)) for its in reviewed]
-            return view.sentence(fact), claims + noted * bool(approve and (reason or review_by))
-        return view.sentence(fact), reviewed if approve else correction(
-            fact, "end", among=among, end=today, description=reason
-        )
-    (note,) = notes
-    vouching = told_at(note.site, replace(note.claim, confidence=1.0))
-    told = vouching if approve and note.claim.predicate != SUGGESTION else retraction(note)
-    return note.claim.value or ("the merge" if note.claim.object else note.claim.subject.name), [
-        replace(told, claim=replace(told.claim, description=reason))
-    ]
+    if len(proposals) + len(facts) != 1:
+        error = Invalid if proposals or facts else NotFound
+        raise error(f"{id_[:40]!r} is not the id of one item. `lorectl review` lists them.")
+    if proposals:
+        return _decide_proposal(proposals[0], approve, reason)
+    (fact,) = facts
+    if approve:
+        return view.sentence(fact), _approve(view, fact, reason, review_by)
+    if fact.doubts:
+        return view.sentence(fact), correction(view, fact, "retract", description=reason)
+    return view.sentence(fact), correction(view, fact, "end", end=today, description=reason)
 
 
-def _verdict(view: GraphView, fact: Fact, approve: bool, reason: str | None) -> list[ToldClaim]:
-    if not approve:
-        return correction(fact, "retract", among=times_true(view, fact), description=reason)
-    claim = fact.evidence[0].claim
+def _decide_proposal(proposal: Evidence, approve: bool, reason: str | None) -> tuple[str, list[ToldClaim]]:
+    claim = proposal.claim
+    text = claim.value or ("the merge" if claim.object else claim.subject.name)
+    if approve and claim.predicate != SUGGESTION:
+        return text, [restated(proposal, confidence=1.0, description=reason)]
+    return text, [restated(proposal, action="retract", description=reason)]
+
+
+def _approve(view: GraphView, fact: Fact, reason: str | None, review_by: date | None) -> list[ToldClaim]:
+    if not fact.doubts:
+        return correction(view, fact, "review", review_by=review_by, description=reason)
+    best = fact.evidence[0].claim
+    claims = [restated(rival, action="retract", description=None) for rival in fact.against]
+    claims += correction(view, fact, "assert", start=best.start, end=best.end, description=best.description)
+    if reason or review_by:
+        claims += correction(view, fact, "review", review_by=review_by or fact.review_by, description=reason)
+    return claims
+
+
+def _open_proposals(view: GraphView) -> list[Evidence]:
+    """Return what awaits a decision without being a fact: suggestions, and doubtful merges and entities."""
+    history = sorted(view.claims.journaled_with(SUGGESTION, SAME_AS, IS), key=lambda item: item.order)
+    latest = {item.claim.fact_id: item for item in history}
     return [
-        *map(retraction, fact.against),
-        *correction(fact, "assert", start=claim.start, end=claim.end, description=claim.description),
+        item
+        for item in latest.values()
+        if item.claim.action == "flag" or (item.claim.action == "assert" and item.claim.confidence < FLAG_BELOW)
+        if item.claim.predicate != IS or _needs_own_item(view, item.claim.subject)
     ]
 
 
-def _unanswered(view: GraphView) -> list[Evidence]:
-    """Suggestions, and merges and entities that someone was not sure of. None is a fact."""
-    told = sorted(view.claims.journaled_with(SUGGESTION, SAME_AS, IS), key=lambda its: its.order)
-    latest = {its.claim.fact_id: its for its in told}
-    return [
-        its
-        for its in latest.values()
-        if its.claim.action == "flag" or (its.claim.action == "assert" and its.claim.confidence < FLAG_BELOW)
-        if its.claim.predicate != IS or _stands_alone(view, its.claim.subject)
-    ]
-
-
-def _stands_alone(view: GraphView, ref: Ref) -> bool:
-    """An entity that something surer declares, or that any fact was ever told of, needs no item of its own."""
+def _needs_own_item(view: GraphView, ref: Ref) -> bool:
+    """Whether a doubtful entity is listed itself. It is not if it ever had a fact, or also has a sure declaration."""
     key = view.entities.resolve(ref, (), implying=False)
     if key is None:
         return True
-    return not (view.facts_of(key) or view.claims.about(ref.slug)) and all(
-        its.claim.confidence < FLAG_BELOW for its in view.entities.identity(key).declarations
-    )
+    if view.facts_of(key) or view.claims.about(ref.slug):
+        return False
+    return all(item.claim.confidence < FLAG_BELOW for item in view.entities.identity(key).declarations)

@@ -1,20 +1,20 @@
-"""Operations that fetch memories, and the filters that searching and listing share."""
+"""The `read` and `history` operations, and the filters that searching and listing share."""
 
+from collections import defaultdict
+from collections.abc import Iterator
 from datetime import datetime
-from typing import Annotated, get_args
+from typing import Annotated, Any, get_args
 
-import msgspec
-from msgspec import Meta, Struct
-from msgspec.structs import replace
+from msgspec import UNSET, Meta, Struct
+from msgspec.structs import asdict, replace
 
 from lored.callers.call import Call
 from lored.callers.requests import bounded
 from lored.index.passages import PassageIndex
 from lored.index.rows import Row, Rows
 from lored.index.selection import EXPIRED, Selection
-from lored.memories.history import Revision, revisions_of
 from lored.model import scopes
-from lored.model.caller import Caller
+from lored.model.caller import Caller, Provenance
 from lored.model.details import FIX, RULE, Details
 from lored.model.errors import Forbidden, NotFound
 from lored.model.lifecycles import ACTIVE, REJECTED, RETIRED, STATES, WAITING, State
@@ -79,6 +79,17 @@ class History(Request, frozen=True, kw_only=True):
     id: Annotated[str, Meta(description="An id, its first characters, or SCOPE::KEY.")]
 
 
+class Revision(Struct, frozen=True):
+    revision: int
+    entry: str
+    time: datetime | None
+    provenance: Provenance | None
+    # The text as it stood after this revision.
+    text: str
+    # Only the fields that this revision set.
+    changes: dict[str, Any]
+
+
 class Revisions(Struct, frozen=True):
     id: str
     scope: str
@@ -87,34 +98,37 @@ class Revisions(Struct, frozen=True):
 
 
 def selection_for(call: Call, filters: Filters, kind: str | None) -> Selection:
-    now, asked = (
-        call.caller.now,
-        [*RETIRED * filters.archived, *[EXPIRED] * filters.expired, *filter(None, [filters.status])],
-    )
-    statuses = None if filters.all else tuple(asked or [ACTIVE])
-    if call.caller.kind == "agent":
-        # What waits or was rejected reaches a model only by its id.
-        statuses = tuple(its for its in statuses or (*STATES, EXPIRED) if its not in (WAITING, REJECTED))
+    caller = call.caller
+    now, zone = caller.now, caller.zone
     return replace(
-        visible(call.index.rows, call.caller, filters.scope),
-        statuses=statuses,
-        hide_marked=call.caller.kind == "agent",
+        visible(call.index.rows, caller, filters.scope),
+        statuses=_statuses_for(filters, caller),
+        hide_marked=caller.kind == "agent",
         kinds=(kind,) if kind else None,
         stores=(filters.store,) if filters.store else None,
         tags=tuple(map(normalise_name, filters.tags)),
-        since=parse_moment(filters.since, now, call.caller.zone).timestamp() if filters.since else None,
-        until=parse_moment(filters.until, now, call.caller.zone, end_of_day=True).timestamp()
-        if filters.until
-        else None,
+        since=parse_moment(filters.since, now, zone).timestamp() if filters.since else None,
+        until=parse_moment(filters.until, now, zone, end_of_day=True).timestamp() if filters.until else None,
     )
+
+
+def _statuses_for(filters: Filters, caller: Caller) -> tuple[str, ...] | None:
+    requested: list[str] = list(RETIRED) if filters.archived else []
+    if filters.expired:
+        requested.append(EXPIRED)
+    if filters.status:
+        requested.append(filters.status)
+    statuses = None if filters.all else tuple(requested or [ACTIVE])
+    if caller.kind != "agent":
+        return statuses
+    # An agent can reach a waiting or rejected memory only by its id.
+    return tuple(status for status in statuses or (*STATES, EXPIRED) if status not in (WAITING, REJECTED))
 
 
 def item_of(row: Row, caller: Caller) -> Item:
     memory = row.memory()
-    fields = msgspec.structs.asdict(replace(memory, status=status_of(memory, caller.now)))
-    return Item(
-        **fields, shadowed_by=row.shadowed_by, source=source_of(memory), remarks=remarks_on(memory, caller.today)
-    )
+    item = Item(**asdict(memory), shadowed_by=row.shadowed_by, source=source_of(memory))
+    return replace(item, status=status_of(memory, caller.now), remarks=remarks_on(memory, caller.today))
 
 
 def status_of(memory: Memory, now: datetime) -> str:
@@ -126,46 +140,50 @@ def source_of(memory: Memory) -> str:
 
 
 async def read(call: Call, request: Read) -> Items:
-    found: dict[str, Item | NotFound] = {}
-    index, archive = call.index, call.service(Archive)
-    everywhere, aliases = visible(index.rows, call.caller, scopes.ALL), index.rows.places.aliases
+    index, caller = call.index, call.caller
+    archive = call.service(Archive)
+    everywhere = visible(index.rows, caller, scopes.ALL)
+    aliases = index.rows.places.aliases
+    items: dict[str, Item] = {}
+    errors: dict[str, NotFound] = {}
 
-    def fetch(rows: Rows) -> None:
+    def fetch_memories_and_facts(rows: Rows) -> None:
         for address in request.ids:
             try:
-                found[address] = item_of(find(rows, call.caller, address, passages=True), call.caller)
+                items[address] = item_of(find(rows, caller, address, passages=True), caller)
             except NotFound as error:
-                view = GraphView(rows, visible_claims(rows, call.caller, scopes.ALL), index.schema, 200)
-                fact = view.at_address(address, today(call.caller.now, call.caller.zone))
-                fields = fact and msgspec.structs.asdict(fact)
-                found[address] = Item(**fields, shadowed_by=None, source=source_of(fact)) if fact and fields else error
+                view = GraphView(rows, visible_claims(rows, caller, scopes.ALL), index.schema, 200)
+                if fact := view.at_address(address, today(caller.now, caller.zone)):
+                    items[address] = Item(**asdict(fact), shadowed_by=None, source=source_of(fact))
+                else:
+                    errors[address] = error
 
-    def fetch_passages(passages: PassageIndex) -> None:
-        span = visible_passages(passages, call.caller, everywhere, index.rows.places)
-        for address, item in found.items():
-            if isinstance(item, NotFound) and (row := at_address(passages, span, address)):
-                fields = msgspec.structs.asdict(as_memory(passage := row.passage(), aliases))
-                file = str(archive.files.folder / row.file)
-                turns = (its and as_memory(its.passage(), aliases) for its in passages.neighbours_of(span, row))
-                before, after = (Beside(its.id, its.title, snippet(its, "", [])) if its else None for its in turns)
-                found[address] = Item(
-                    **fields, shadowed_by=None, source=passage.source, file=file, before=before, after=after
-                )
+    def fetch_turns(passages: PassageIndex) -> None:
+        span = visible_passages(passages, caller, everywhere, index.rows.places)
+        for address in errors:
+            if row := at_address(passages, span, address):
+                passage = row.passage()
+                turns = (turn and as_memory(turn.passage(), aliases) for turn in passages.neighbours_of(span, row))
+                before, after = (Beside(turn.id, turn.title, snippet(turn, "", [])) if turn else None for turn in turns)
+                item = Item(**asdict(as_memory(passage, aliases)), shadowed_by=None, source=passage.source)
+                items[address] = replace(item, file=str(archive.files.folder / row.file), before=before, after=after)
 
-    fetch(index.rows) if len(request.ids) <= 20 else await index.scan(fetch)
-    if any(isinstance(item, NotFound) for item in found.values()):
-        await archive.look(fetch_passages)
-    missing = {address: item for address, item in found.items() if isinstance(item, NotFound)}
-    if len(missing) == len(found):
-        raise next(iter(missing.values()))
-    items = [_unless_unapproved(call, item) for address in request.ids if isinstance(item := found[address], Item)]
+    if len(request.ids) <= 20:
+        fetch_memories_and_facts(index.rows)
+    else:
+        await index.scan(fetch_memories_and_facts)
+    if errors:
+        await archive.look(fetch_turns)
+    if not items:
+        raise errors[request.ids[0]]
+    shown = [_withhold_if_unapproved(call, items[address]) for address in request.ids if address in items]
     if not request.preview:
-        call.service(Ledger).note_fetched(call.caller, (its.id for its in items if its.kind in get_args(Kind)))
-    return Items(with_uses(call, items), list(missing))
+        call.service(Ledger).note_fetched(caller, (item.id for item in shown if item.kind in get_args(Kind)))
+    return Items(with_uses(call, shown), [address for address in errors if address not in items])
 
 
-def _unless_unapproved(call: Call, item: Item) -> Item:
-    """A rule or a fix that waits or was rejected never reaches a model, unless agents may decide on its kind."""
+def _withhold_if_unapproved(call: Call, item: Item) -> Item:
+    """Blank out a waiting or rejected rule or fix, or a marked memory, unless the caller may read such proposals."""
     unapproved = item.kind in (RULE, FIX) and item.status in (WAITING, REJECTED)
     if may_read_proposed(call, item) or not (unapproved or item.details.marked):
         return item
@@ -174,29 +192,32 @@ def _unless_unapproved(call: Call, item: Item) -> Item:
 
 
 def may_read_proposed(call: Call, memory: Memory) -> bool:
-    approving = memory.kind in call.config.settings.review.agents_approve
-    return call.caller.kind != "agent" or (approving and not memory.details.marked)
+    agents_approve = memory.kind in call.config.settings.review.agents_approve
+    return call.caller.kind != "agent" or (agents_approve and not memory.details.marked)
 
 
 def with_uses(call: Call, items: list[Item]) -> list[Item]:
-    """The counts are of all agents, so they are for a person."""
-    uses = call.service(Ledger).uses([its.id for its in items]) if call.caller.kind == "person" else None
-    return [
-        its if uses is None else replace(its, deliveries=(use := uses.get(its.id, Use()))[0], last_delivered=use[1])
-        for its in items
-    ]
+    """Add how often each item was delivered. Only a person is told, because the counts cover every agent."""
+    if call.caller.kind != "person":
+        return items
+    uses = defaultdict(Use, call.service(Ledger).uses([item.id for item in items]))
+    return [replace(item, deliveries=uses[item.id].deliveries, last_delivered=uses[item.id].last) for item in items]
 
 
 async def history(call: Call, request: History) -> Revisions:
+    """List a memory's revisions. Of texts that were written concurrently, all are listed, whichever is served."""
     rows = call.index.rows
     memory = find(rows, call.caller, request.id).memory()
-    unapproved = memory.kind in (RULE, FIX) and not may_read_proposed(call, memory)
-    changes = [change for _, change in changes_in(rows.history(memory.store, memory.record))]
-    if any(
-        its.proposed and (unapproved or (its.details.get("marked") and call.caller.kind == "agent")) for its in changes
-    ):
-        raise Forbidden(f"That {memory.kind}'s history has proposals in it, so only the user can see it.")
-    return Revisions(memory.id, memory.scope, memory.key, revisions_of(rows, memory))
+    hides_proposals = memory.kind in (RULE, FIX) and not may_read_proposed(call, memory)
+    revisions = []
+    text = ""
+    for number, (entry, change) in enumerate(changes_in(rows.history(memory.store, memory.record)), 1):
+        if change.proposed and (hides_proposals or (change.details.get("marked") and call.caller.kind == "agent")):
+            raise Forbidden(f"That {memory.kind}'s history has proposals in it, so only the user can see it.")
+        text = text if change.text is UNSET else change.text
+        fields = {name: value for name, value in entry.body.items() if name not in ("namespace", "scope", "key")}
+        revisions.append(Revision(number, entry.id, entry.time, entry.caller, text, fields))
+    return Revisions(memory.id, memory.scope, memory.key, revisions)
 
 
 def render_items(reply: Items) -> str:
@@ -204,26 +225,33 @@ def render_items(reply: Items) -> str:
     for item in reply.items:
         if item.provenance and item.provenance.file == item.source:
             blocks.append(f"{item.id} {item.kind} from {item.source} ({item.title})\n{item.text}")
-            continue
-        if item.kind == PASSAGE:
-            blocks.append(f"{item.id} {item.scope} (said by {item.title} on {item.updated.date()})\n{item.text}")
-            for name, its in (("Before", item.before), ("After", item.after)):
-                blocks[-1] += f"\n{name} it, {short_id(its.id)} {its.title}: {its.snippet}" if its else ""
-            continue
-        facts = [item.kind, item.status, f"written {item.updated.date()}", f"met {item.recurrences}×"]
-        facts += (
-            [f"by {item.provenance.user or item.provenance.host or item.provenance.kind}"] if item.provenance else []
-        )
-        facts += [f"expires {item.expires.date()}"] if item.expires else []
-        facts += [
-            f"{name} {' '.join(values)}" for name, values in (("tags", item.tags), ("paths", item.paths)) if values
-        ]
-        title = f"{item.title}\n" if item.distinct_title else ""
-        blocks.append(f"{item.id} {item.address} ({', '.join(facts)})\n{title}{item.text}")
-        ending = [f"{name}: {its}" for name, its in (("Reason", item.reason), ("Replaced by", item.successor)) if its]
-        ending += [f"Possibly out of date: {'; '.join(item.stale)}. Check it, then confirm or edit it."] * bool(
-            item.stale
-        )
-        ending += ["It has failed or been marked wrong in the last sessions that tried it."] * item.outcomes.failing
-        blocks[-1] = "\n".join([blocks[-1], *item.details.format_lines(*Details.__struct_fields__), *ending])
+        else:
+            blocks.append("\n".join(_turn_lines(item) if item.kind == PASSAGE else _memory_lines(item)))
     return bounded(blocks, "\n\n")
+
+
+def _turn_lines(item: Item) -> Iterator[str]:
+    yield f"{item.id} {item.scope} (said by {item.title} on {item.updated.date()})\n{item.text}"
+    for label, turn in (("Before", item.before), ("After", item.after)):
+        if turn:
+            yield f"{label} it, {short_id(turn.id)} {turn.title}: {turn.snippet}"
+
+
+def _memory_lines(item: Item) -> Iterator[str]:
+    about = [item.kind, item.status, f"written {item.updated.date()}", f"met {item.recurrences}×"]
+    if author := item.provenance:
+        about.append(f"by {author.user or author.host or author.kind}")
+    if item.expires:
+        about.append(f"expires {item.expires.date()}")
+    about += [f"{name} {' '.join(values)}" for name, values in (("tags", item.tags), ("paths", item.paths)) if values]
+    yield f"{item.id} {item.address} ({', '.join(about)})"
+    yield f"{item.title}\n{item.text}" if item.distinct_title else item.text
+    yield from item.details.format_lines(*Details.__struct_fields__)
+    if item.reason:
+        yield f"Reason: {item.reason}"
+    if item.successor:
+        yield f"Replaced by: {item.successor}"
+    if item.stale:
+        yield f"Possibly out of date: {'; '.join(item.stale)}. Check it, then confirm or edit it."
+    if item.outcomes.failing:
+        yield "It has failed or been marked wrong in the last sessions that tried it."

@@ -1,5 +1,6 @@
-"""Operations that change memories."""
+"""The `remember` operation, and the receipt that every write of a memory replies with."""
 
+from collections.abc import Iterator
 from datetime import datetime
 from typing import Annotated, TypeVar
 
@@ -30,12 +31,11 @@ from lored.writer.details import references_in
 from lored.writer.guards import Around
 from lored.writer.memories import MemoryWrites
 from lored.writer.records import Effect, WriteResult
-from lored.writer.requests import Fields, Remember, Revise
+from lored.writer.requests import Remember, Revise
 
-F = TypeVar("F", bound=Fields)
+F = TypeVar("F", Remember, Revise)
 
-
-_ALIKE = {
+_ALIKE_NOTICES = {
     "duplicate": 'It is much like {id} {address}: "{text}" If they say the same, merge them, or archive one.',
     "contradiction": 'It seems to contradict {id} {address}: "{text}" If that no longer holds, archive or edit it.',
 }
@@ -68,72 +68,61 @@ class Receipt(Struct, frozen=True, kw_only=True):
 
 
 async def remember(call: Call, request: Remember) -> Receipt:
-    request, around = await surroundings(call, request)
-    written = await call.writer.submit(
-        await call.writes(MemoryWrites).remember(request, call.origin.idempotency_key, around)
-    )
+    request, around = await prepare(call, request)
+    plan = await call.writes(MemoryWrites).remember(request, call.origin.idempotency_key, around)
+    written = await call.writer.submit(plan)
     call.service(Ledger).note_saved(call.caller, written.memory)
     if may_name_code(written.memory):
         call.service(StalenessChecks).notice_write(call.caller.place)
-    given = await receipt(call, written, request)
-    found = similar_memories(call.index, call.caller, written.memory) if written.outcome != "unchanged" else ()
-    others = [Alike(its.id, its.address, likeness, shorten(one_line(its.text), 200)) for its, likeness in found][:2]
-    notices = [_ALIKE[its.likeness].format(id=short_id(its.id), address=its.address, text=its.text) for its in others]
-    return replace(given, alike=others, notices=given.notices + notices)
+    reply = await receipt(call, written, request)
+    if written.outcome == "unchanged":
+        return reply
+    similar = similar_memories(call.index, call.caller, written.memory)
+    alike = [Alike(other.id, other.address, how, shorten(one_line(other.text), 200)) for other, how in similar][:2]
+    notices = [
+        _ALIKE_NOTICES[other.likeness].format(id=short_id(other.id), address=other.address, text=other.text)
+        for other in alike
+    ]
+    return replace(reply, alike=alike, notices=reply.notices + notices)
 
 
-async def surroundings(call: Call, request: F) -> tuple[F, Around]:
-    """Find the memories that a request names, and for an agent's rule one that it goes against."""
-    index, caller, clash = call.index, call.caller, None
-    named = [*references_in(request), *filter(None, [getattr(request, "other", None)])]
-    if len(named) > limits.LABELS:
-        raise TooLarge(f"That names {len(named)} other memories, and the limit is {limits.LABELS}. Give fewer.")
-    referred = {address: find(index.rows, caller, address).memory() for address in named}
+async def prepare(call: Call, request: F) -> tuple[F, Around]:
+    """Normalise a request's entities, and find the memories that it names and any that an agent's rule clashes with."""
+    index, caller = call.index, call.caller
+    addresses = list(references_in(request))
+    if isinstance(request, Revise) and request.other:
+        addresses.append(request.other)
+    if len(addresses) > limits.LABELS:
+        raise TooLarge(f"That names {len(addresses)} other memories, and the limit is {limits.LABELS}. Give fewer.")
+    referred = {address: find(index.rows, caller, address).memory() for address in addresses}
     if request.entities:
-        request = replace(
-            request,
-            entities=[_entity(index.schema, name) for name in limited_distinct(request.entities, "entity name")],
-        )
-    if caller.kind == "agent" and request.kind == RULE:
-        rule = await _as_rule(call, request)
-        clash = await index.scan(lambda rows: clash_with(rows, caller, rule))
-    return request, Around(referred, clash)
+        names = limited_distinct(request.entities, "entity name")
+        request = replace(request, entities=[_normalise_entity(index.schema, name) for name in names])
+    if caller.kind != "agent" or request.kind != RULE:
+        return request, Around(referred)
+    rule = await _as_rule(call, request)
+    return request, Around(referred, await index.scan(lambda rows: clash_with(rows, caller, rule)))
 
 
-async def _as_rule(call: Call, request: Fields) -> Memory:
-    """What it would be, as far as a clash depends on that."""
-    caller, paths = (
-        call.caller,
-        tuple(relative_to_root(path, call.caller.place) for path in limited_distinct(request.paths or (), "path")),
-    )
+async def _as_rule(call: Call, request: Remember | Revise) -> Memory:
+    """Return the rule that a request would result in, with only the fields that the check for clashes reads."""
+    caller = call.caller
+    paths = tuple(relative_to_root(path, caller.place) for path in limited_distinct(request.paths or (), "path"))
     if isinstance(request, Revise):
         before = find(call.index.rows, caller, request.id).memory()
         return replace(before, text=request.text or before.text, paths=paths or before.paths)
-    assert isinstance(request, Remember)
-    scope, text = (
-        await call.places.scope_for_writing(caller, request.scope),
-        request.text[: 2 * limits.RULE_CHARACTERS],
-    )
+    scope = await call.places.scope_for_writing(caller, request.scope)
+    text = request.text[: 2 * limits.RULE_CHARACTERS]
     key = normalise_name(request.key or derive_key(text))
+    author = Provenance(kind="agent")
     rule = wrap_as_memory(
-        id="",
-        store="",
-        namespace="",
-        scope=scope,
-        key=key,
-        title="",
-        text=text,
-        time=caller.now,
-        provenance=Provenance(kind="agent"),
+        id="", store="", namespace="", scope=scope, key=key, title="", text=text, time=caller.now, provenance=author
     )
-    return replace(
-        rule,
-        paths=tuple(its for path in paths for its in expand_braces(path)),
-        details=Details(section=request.section),
-    )
+    patterns = tuple(pattern for path in paths for pattern in expand_braces(path))
+    return replace(rule, paths=patterns, details=Details(section=request.section))
 
 
-def _entity(schema: Schema, name: str) -> str:
+def _normalise_entity(schema: Schema, name: str) -> str:
     prefix, colon, rest = name.strip().partition(":")
     if colon and (schema.type_named(prefix) not in schema.nodes or ":" in rest):
         raise Invalid(f"Name an entity as NAME or TYPE:NAME, with one of: {', '.join(schema.nodes)}.")
@@ -141,7 +130,10 @@ def _entity(schema: Schema, name: str) -> str:
 
 
 async def _publish(call: Call, memory: Memory) -> tuple[str | None, list[str]]:
-    """The memory is safe in the journal, so a file that cannot be written fails nothing."""
+    """Write a memory to its repository's files, and return the file and notices.
+
+    A failure is only a notice, because the memory is already safe in the journal.
+    """
     if memory.audience or has_private_span(memory.text):
         return None, ["It is not for everyone, so the repository's files are left as they are."]
     if worktree := call.publishes_to:
@@ -153,36 +145,13 @@ async def _publish(call: Call, memory: Memory) -> tuple[str | None, list[str]]:
     return None, []
 
 
-async def receipt(call: Call, written: WriteResult, request: Remember | Revise) -> Receipt:
-    file, notices = await _publish(call, written.memory) if written.publish else (None, [])
-    memory, caller, rows = written.memory, call.caller, call.index.rows
-    scope = rows.places.confirmed.current(memory.scope)
-    if written.outcome == "proposed":
-        who = f"a member of {memory.store}" if is_team(memory.store) else "the user"
-        notices.append(" ".join(filter(None, [written.waits, f"It has no effect until {who} approves it."])))
-    if written.masked:
-        count, kinds = len(written.masked), ", ".join(dict.fromkeys(written.masked))
-        notices.append(f"Masked {count} secret{'s' * (count > 1)} before saving ({kinds}).")
-    same_key = rows.select(replace(visible(rows, caller), key=memory.key))
-    if shadow := next((row.shadowed_by for row in same_key if row.id == memory.id), None):
-        notices.append(f"Here it is shadowed by {short_id(shadow)}, which has the same key.")
-    is_elsewhere = memory.store != (PERSONAL if caller.mode == "remote" else DEVICE)
-    if is_elsewhere and written.outcome not in ("proposed", "marked", "confirmed"):
-        notices.append(f"This memory is in the {memory.store} store.")
-    stayed_personal = isinstance(request, Remember) and request.store is None and memory.store == PERSONAL
-    if stayed_personal and (doubt := call.router.why_not_shared(memory.scope)):
-        notices.append(f"It stays personal. {doubt}")
-    if request.text and request.title is None and written.outcome == "revised" and memory.distinct_title:
-        notices.append(f'It keeps its title, "{memory.title}". Send a title too if that no longer holds.')
-    if call.config.problems and caller.kind == "person":
-        notices.append("The configuration has a problem. See `lorectl status`.")
-    if (
-        isinstance(request, Remember)
-        and scope.startswith("project::")
-        and not call.places.is_bound(scope)
-        and scope != caller.place.project
-    ):
-        notices.append(f"No folder belongs to {scope} yet. Run `lorectl scopes bind {scope}` in its folder.")
+async def receipt(call: Call, written: WriteResult, request: Remember | Revise | None = None) -> Receipt:
+    """Finish a write by publishing the memory, if the write calls for that, and return the reply to the caller."""
+    memory = written.memory
+    file, notices = await _publish(call, memory) if written.publish else (None, [])
+    scope = call.index.rows.places.confirmed.current(memory.scope)
+    notices += _outcome_notices(call, written)
+    notices += _advice(call, written, request, scope)
     return Receipt(
         id=memory.id,
         scope=scope,
@@ -196,8 +165,38 @@ async def receipt(call: Call, written: WriteResult, request: Remember | Revise) 
         expires=memory.expires,
         masked=written.masked,
         notices=notices,
-        status=memory.status_at(caller.now),
+        status=memory.status_at(call.caller.now),
     )
+
+
+def _outcome_notices(call: Call, written: WriteResult) -> Iterator[str]:
+    memory, rows = written.memory, call.index.rows
+    if written.outcome == "proposed":
+        who = f"a member of {memory.store}" if is_team(memory.store) else "the user"
+        yield " ".join(filter(None, [written.waits, f"It has no effect until {who} approves it."]))
+    if written.masked:
+        secrets = "1 secret" if len(written.masked) == 1 else f"{len(written.masked)} secrets"
+        yield f"Masked {secrets} before saving ({', '.join(dict.fromkeys(written.masked))})."
+    same_key = rows.select(replace(visible(rows, call.caller), key=memory.key))
+    if shadow := next((row.shadowed_by for row in same_key if row.id == memory.id), None):
+        yield f"Here it is shadowed by {short_id(shadow)}, which has the same key."
+    usual_store = PERSONAL if call.caller.mode == "remote" else DEVICE
+    if memory.store != usual_store and written.outcome not in ("proposed", "marked", "confirmed"):
+        yield f"This memory is in the {memory.store} store."
+
+
+def _advice(call: Call, written: WriteResult, request: Remember | Revise | None, scope: str) -> Iterator[str]:
+    memory = written.memory
+    stayed_personal = isinstance(request, Remember) and request.store is None and memory.store == PERSONAL
+    if stayed_personal and (reason := call.router.why_not_shared(memory.scope)):
+        yield f"It stays personal. {reason}"
+    if request and request.text and request.title is None and written.outcome == "revised" and memory.distinct_title:
+        yield f'It keeps its title, "{memory.title}". Send a title too if that no longer holds.'
+    if call.config.problems and call.caller.kind == "person":
+        yield "The configuration has a problem. See `lorectl status`."
+    is_other_project = scope.startswith("project::") and scope != call.caller.place.project
+    if isinstance(request, Remember) and is_other_project and not call.places.is_bound(scope):
+        yield f"No folder belongs to {scope} yet. Run `lorectl scopes bind {scope}` in its folder."
 
 
 def render_receipt(receipt: Receipt) -> str:

@@ -3,7 +3,7 @@
 from msgspec.structs import replace
 
 from lored.callers.call import Call
-from lored.memories.remember import Receipt, receipt, surroundings
+from lored.memories.remember import Receipt, prepare, receipt
 from lored.model.errors import Conflict, Forbidden, Invalid, LoreError, Unavailable
 from lored.model.hidden import has_marks
 from lored.model.lifecycles import REJECTED
@@ -19,84 +19,90 @@ from lored.writer.records import HIDDEN_CHARACTERS_MESSAGE, WriteResult
 from lored.writer.requests import Revise
 from lored.writer.revising import RevisionWrites
 from lored.writer.verdicts import VerdictWrites
+from lored.writer.writes import Plan
 
-_FOR_A_VERDICT = ("cwd", "id", "also", "action", "reason")
+_VERDICT_FIELDS = ("cwd", "id", "also", "action", "reason")
 _RESULTS: dict[str, Result] = {"helpful": "helpful", "wrong": "wrong", "confirm": "confirmed"}
 
 
 async def revise(call: Call, request: Revise) -> Receipt:
-    """One id that fails does not stop the others."""
-    receipts, failed = list[Receipt](), dict[str, LoreError]()
+    """Apply the action to each id, even if it fails for some. Raises only if it fails for all."""
+    receipts: list[Receipt] = []
+    errors: dict[str, LoreError] = {}
     for address in dict.fromkeys(filter(None, map(str.strip, [request.id, *request.also]))) or [request.id]:
         try:
-            one = replace(request, id=address, also=[])
-            receipts.append(await receipt(call, await change(call, one), one))
+            single = replace(request, id=address, also=[])
+            receipts.append(await receipt(call, await change(call, single), single))
         except Unavailable:
             raise
         except LoreError as error:
-            failed[address] = error
+            errors[address] = error
     if not receipts:
-        raise next(iter(failed.values()))
-    return replace(
-        receipts[0], also=receipts[1:], failed={mask(id_).text: mask(str(why)).text for id_, why in failed.items()}
-    )
+        raise next(iter(errors.values()))
+    failed = {mask(address).text: mask(str(error)).text for address, error in errors.items()}
+    return replace(receipts[0], also=receipts[1:], failed=failed)
 
 
 async def change(call: Call, request: Revise) -> WriteResult:
+    """Apply the request's action to the one memory that `request.id` names."""
     key = call.origin.idempotency_key
     if request.text or request.action == "confirm":
         call.service(StalenessChecks).notice_write(call.caller.place)
     memory = find(call.index.rows, call.caller, request.id).memory()
-    if request.action in ("approve", "reject", *_RESULTS) or (
-        request.action == "restore" and memory.status == REJECTED
-    ):
-        if request != Revise(**{name: getattr(request, name) for name in _FOR_A_VERDICT}):
-            raise Invalid(f"`{request.action}` takes only a `reason` here. Edit it in a call of its own.")
-        if result := _RESULTS.get(request.action):
-            return await call.writer.submit(call.writes(OutcomeWrites).mark(memory, result, request, key))
-        return await call.writer.submit(
-            call.writes(VerdictWrites).decide(memory, request, key, approve=request.action != "reject")
-        )
-    request, around = await surroundings(call, request)
-    other, revisions = around.referred.get(request.other or ""), call.writes(RevisionWrites)
+    undoes_rejection = request.action == "restore" and memory.status == REJECTED
+    if undoes_rejection or request.action in ("approve", "reject", *_RESULTS):
+        return await call.writer.submit(_plan_verdict(call, memory, request))
+    request, around = await prepare(call, request)
+    other = around.referred.get(request.other or "")
     if other and request.action == "merge":
         return await _merge(call, memory, other, request, around)
     if memory.details.marked and request.action == "edit" and call.caller.kind == "person":
-        return await _unmark(call, memory, request, around)
+        return await _edit_marked(call, memory, request, around)
+    revisions = call.writes(RevisionWrites)
     written = await call.writer.submit(revisions.revise(memory, request, key, around))
     if other and request.action == "compare" and memory.record in other.verdicts:
-        # The pair has one verdict, whichever way round it was given.
-        turned = replace(request, id=other.id, other=memory.id)
-        await call.writer.submit(revisions.revise(other, turned, key, Around({memory.id: memory})))
+        # A pair has one verdict, so an earlier one that was recorded on the other memory is updated too.
+        mirrored = replace(request, id=other.id, other=memory.id)
+        await call.writer.submit(revisions.revise(other, mirrored, key, Around({memory.id: memory})))
     if request.text is not None:
         call.service(Ledger).note_saved(call.caller, written.memory)
     return written
 
 
-async def _unmark(call: Call, memory: Memory, request: Revise, around: Around) -> WriteResult:
-    """An edit that leaves no mark in the text or the title is an approval too."""
-    still = has_marks(f"{request.text or memory.text} {request.title or memory.own_title}")
-    key, submit = call.origin.idempotency_key, call.writer.submit
-    written = await submit(
-        call.writes(RevisionWrites).revise(memory, request, key, around, details={"marked": still or None})
-    )
-    if still or not written.memory.proposals:
+def _plan_verdict(call: Call, memory: Memory, request: Revise) -> Plan:
+    key = call.origin.idempotency_key
+    if request != Revise(**{name: getattr(request, name) for name in _VERDICT_FIELDS}):
+        raise Invalid(f"`{request.action}` takes only a `reason` here. Edit it in a call of its own.")
+    if result := _RESULTS.get(request.action):
+        return call.writes(OutcomeWrites).mark(memory, result, request, key)
+    return call.writes(VerdictWrites).decide(memory, request, key, approve=request.action != "reject")
+
+
+async def _edit_marked(call: Call, memory: Memory, request: Revise, around: Around) -> WriteResult:
+    """Edit a memory in which hidden characters were marked. An edit that removes all the marks also approves it."""
+    key = call.origin.idempotency_key
+    is_marked = has_marks(f"{request.text or memory.text} {request.title or memory.own_title}")
+    plan = call.writes(RevisionWrites).revise(memory, request, key, around, details={"marked": is_marked or None})
+    written = await call.writer.submit(plan)
+    if is_marked or not written.memory.proposals:
         return replace(written, waits=written.waits and HIDDEN_CHARACTERS_MESSAGE)
-    return await submit(call.writes(VerdictWrites).decide(written.memory, Revise(id=memory.id), key, approve=True))
+    approval = call.writes(VerdictWrites).decide(written.memory, Revise(id=memory.id), key, approve=True)
+    return await call.writer.submit(approval)
 
 
-async def _merge(call: Call, going: Memory, staying: Memory, request: Revise, around: Around) -> WriteResult:
-    """The one that goes is archived with its history, and the one that stays takes its tags and its count."""
-    if (going.store, going.namespace, going.audience) != (staying.store, staying.namespace, staying.audience):
+async def _merge(call: Call, source: Memory, target: Memory, request: Revise, around: Around) -> WriteResult:
+    """Archive `source` with its history, and add its tags and its count of recurrences to `target`."""
+    if (source.store, source.namespace, source.audience) != (target.store, target.namespace, target.audience):
         raise Conflict("Those two differ in store, namespace or audience, so a merge would take one from its readers.")
-    if staying.details.read_only and not (request.force and request.reason):
-        raise Forbidden(f"{staying.address} is read-only. To merge into it all the same, send `force` and a `reason`.")
-    revisions, key = call.writes(RevisionWrites), call.origin.idempotency_key
-    request = replace(request, reason=request.reason or f"It was merged into {staying.address}.")
-    written = await call.writer.submit(revisions.revise(going, request, key, around))
-    if written.memory.successor == staying.address and going.record not in staying.details.merged:
-        gains = {"tags": tuple(sorted({*staying.tags, *going.tags})), "met": going.recurrences}
-        merged = {"merged": sorted({*staying.details.merged, going.record})}
-        taking = Revise(id=staying.id, reason=f"{going.address} was merged into it.", force=request.force)
-        await call.writer.submit(revisions.revise(staying, taking, key, None, details=merged, **gains))
+    if target.details.read_only and not (request.force and request.reason):
+        raise Forbidden(f"{target.address} is read-only. To merge into it all the same, send `force` and a `reason`.")
+    revisions = call.writes(RevisionWrites)
+    key = call.origin.idempotency_key
+    request = replace(request, reason=request.reason or f"It was merged into {target.address}.")
+    written = await call.writer.submit(revisions.revise(source, request, key, around))
+    if written.memory.successor == target.address and source.record not in target.details.merged:
+        gains = {"tags": tuple(sorted({*target.tags, *source.tags})), "met": source.recurrences}
+        merged = {"merged": sorted({*target.details.merged, source.record})}
+        update = Revise(id=target.id, reason=f"{source.address} was merged into it.", force=request.force)
+        await call.writer.submit(revisions.revise(target, update, key, None, details=merged, **gains))
     return written

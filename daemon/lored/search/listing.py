@@ -1,5 +1,6 @@
-"""Listing memories by their fields. `recall` without a query does the same."""
+"""The `list` operation, which finds memories by their fields, and `recall`, which either lists or searches."""
 
+from collections.abc import Callable
 from typing import Annotated, Literal, get_args
 
 from msgspec import Meta, Struct
@@ -19,6 +20,7 @@ from lored.model.memories import Kind, Memory
 from lored.model.screen import normalise_name
 from lored.model.secrets import mask
 from lored.model.times import parse_deadline
+from lored.recall.facts import GraphView
 from lored.recall.ledger import Ledger, Use
 from lored.recall.search import snippet
 from lored.rules.delivery import relative
@@ -67,17 +69,20 @@ def _selection(call: Call, request: List) -> Selection:
 
 
 async def list_memories(call: Call, request: List) -> Listing:
-    unindexed = request.about or request.unused or request.ids or request.extra or request.due_by or request.pinned
-    if unindexed or request.order == "least-used" or (request.kind == TASK and not request.order):
-        found = await matching(call, request)
-        page, total = found[request.offset : request.offset + request.limit], len(found)
+    needs_all_rows = _needs_memories(request) or request.unused or request.ids
+    if needs_all_rows or request.order == "least-used" or (request.kind == TASK and not request.order):
+        matches = await matching(call, request)
+        page, total = matches[request.offset : request.offset + request.limit], len(matches)
     else:
         selection = _selection(call, request)
         page, total = await call.index.scan(lambda rows: _page(rows, selection, request))
-    return Listing(
-        with_uses(call, await call.index.scan(lambda _: [item_of(row, call.caller) for row in page])),
-        total,
-    )
+    items = await call.index.scan(lambda _: [item_of(row, call.caller) for row in page])
+    return Listing(with_uses(call, items), total)
+
+
+def _needs_memories(request: List) -> bool:
+    """Whether the request has a filter that can only be checked by unpacking each memory."""
+    return bool(request.about or request.due_by or request.extra or request.pinned)
 
 
 def _page(rows: Rows, selection: Selection, request: List) -> tuple[list[Row], int]:
@@ -86,63 +91,70 @@ def _page(rows: Rows, selection: Selection, request: List) -> tuple[list[Row], i
 
 
 async def matching(call: Call, request: List) -> list[Row]:
-    """All of them, for the filters and orders that no index has."""
-    selection, about = _selection(call, request), (request.about or "").strip()
+    """Return every match, ignoring `limit` and `offset`. This applies the filters and orders that no index supports."""
+    selection = _selection(call, request)
     uses = call.service(Ledger).uses() if request.unused or request.order == "least-used" else {}
-    names, file = await _names_of(call, about, request.scope), about and relative(call.caller.place, about)
-
-    def is_about(memory: Memory) -> bool:
-        if any(slug(name.rpartition(":")[2]) in names for name in memory.details.entities):
-            return True
-        return bool(file and (memory.paths or memory.details.section)) and any(
-            covers(memory, its) for its in (file or "", f"{file}/_")
-        )
-
-    due = parse_deadline(request.due_by, call.caller.now, call.caller.zone) if request.due_by else None
-    readers = {request.pinned_for.casefold()} if request.pinned_for else call.caller.label_values
-
-    def passes(memory: Memory) -> bool:
-        details = memory.details
-        return (
-            (not about or is_about(memory))
-            and (not request.pinned or memory.is_pinned_for(readers))
-            and (not due or any(day and day <= due for day in (details.due, details.review_by)))
-            and all(
-                (details.extra.get(name) == value.removeprefix("!")) != value.startswith("!")
-                for name, value in request.extra.items()
-            )
-        )
+    passes = await _memory_filter(call, request)
 
     def select(rows: Rows) -> list[Row]:
-        among = (
-            row for id_ in request.ids for row in rows.select(replace(selection, id_prefix=id_[:20])) if row.id == id_
-        )
-        found = [
-            row for row in (among if request.ids else rows.select(selection)) if not (request.unused and row.id in uses)
-        ]
-        found = (
-            [row for row in found if passes(row.memory())] if about or due or request.extra or request.pinned else found
-        )
+        matches = _with_ids(rows, selection, request.ids) if request.ids else rows.select(selection)
+        if request.unused:
+            matches = [row for row in matches if row.id not in uses]
+        if _needs_memories(request):
+            matches = [row for row in matches if passes(row.memory())]
         if request.order == "least-used":
-            found.sort(key=lambda row: (uses.get(row.id, Use()).deliveries, row.updated))
+            matches.sort(key=lambda row: (uses.get(row.id, Use()).deliveries, row.updated))
         elif request.kind == TASK and not request.order:
-            found.sort(key=lambda row: str(row.memory().details.due or "none"))
-        return found
+            matches.sort(key=lambda row: str(row.memory().details.due or "none"))
+        return matches
 
     return await call.index.scan(select)
 
 
+def _with_ids(rows: Rows, selection: Selection, ids: list[str]) -> list[Row]:
+    return [row for id_ in ids for row in rows.select(replace(selection, id_prefix=id_[:20])) if row.id == id_]
+
+
+async def _memory_filter(call: Call, request: List) -> Callable[[Memory], bool]:
+    caller = call.caller
+    about = (request.about or "").strip()
+    names = await _names_of(call, about, request.scope) if about else set()
+    path = relative(caller.place, about) if about else None
+    deadline = parse_deadline(request.due_by, caller.now, caller.zone) if request.due_by else None
+    readers = {request.pinned_for.casefold()} if request.pinned_for else caller.label_values
+
+    def passes(memory: Memory) -> bool:
+        details = memory.details
+        return (
+            (not about or _is_about(memory, names, path))
+            and (not request.pinned or memory.is_pinned_for(readers))
+            and (not deadline or any(day and day <= deadline for day in (details.due, details.review_by)))
+            and all(_value_matches(details.extra.get(name), wanted) for name, wanted in request.extra.items())
+        )
+
+    return passes
+
+
+def _value_matches(value: object, wanted: str) -> bool:
+    return value != wanted[1:] if wanted.startswith("!") else value == wanted
+
+
+def _is_about(memory: Memory, names: set[str], path: str | None) -> bool:
+    if any(slug(name.rpartition(":")[2]) in names for name in memory.details.entities):
+        return True
+    if not path or not (memory.paths or memory.details.section):
+        return False
+    # The path may be a folder, so a made-up file inside it is tried too.
+    return covers(memory, path) or covers(memory, f"{path}/_")
+
+
 async def _names_of(call: Call, entity: str, scope: str | None) -> set[str]:
-    """With its aliases, and the names of those that were merged into it."""
-    if not entity:
-        return set()
-    known = await viewing(
-        call,
-        lambda view: {name for key in view.find(entity) for name in view.entities.identity(key).slugs},
-        scope,
-        most=200,
-    )
-    return known | {slug(entity.rpartition(":")[2])}
+    """Return the slugs of an entity's name, of its aliases, and of the entities that were merged into it."""
+
+    def slugs(view: GraphView) -> set[str]:
+        return {name for key in view.find(entity) for name in view.entities.identity(key).slugs}
+
+    return await viewing(call, slugs, scope, most=200) | {slug(entity.rpartition(":")[2])}
 
 
 async def recall(call: Call, request: Recall) -> Hits:
@@ -153,16 +165,10 @@ async def recall(call: Call, request: Recall) -> Hits:
     if request.query.strip() or request.as_of or request.kind in ("passage", "fact"):
         raise Invalid("`about` and `pinned` take no `query` or `as_of`, and passages and facts need a `query`.")
     fields = {name: getattr(request, name) for name in (*Filters.__struct_fields__, "kind", "about", "pinned", "limit")}
-    items = (await list_memories(call, List(**fields))).items
+    listing = await list_memories(call, List(**fields))
+    return Hits([_as_hit(item) for item in listing.items if request.all or not item.shadowed_by])
+
+
+def _as_hit(item: Item) -> Hit:
     shared = ("id", "kind", "store", "scope", "key", "title", "source", "tags", "status", "updated", "remarks")
-    return Hits(
-        [
-            Hit(
-                **{name: getattr(its, name) for name in shared},
-                snippet=snippet(its, "", []),
-                score=1.0,
-            )
-            for its in items
-            if request.all or not its.shadowed_by
-        ]
-    )
+    return Hit(**{name: getattr(item, name) for name in shared}, snippet=snippet(item, "", []), score=1.0)

@@ -1,9 +1,9 @@
-"""The `recall` operation: one ranking over memories, documents, facts and what was said in sessions."""
+"""Searching for `recall`: one ranking over memories, documents, facts and the turns of sessions."""
 
 import os
 import re
 from collections.abc import Collection, Sequence
-from datetime import UTC, date, datetime
+from datetime import UTC, datetime, tzinfo
 from pathlib import Path
 from typing import Annotated, Literal, NamedTuple
 
@@ -18,6 +18,8 @@ from lored.index.meaning.service import Meaning
 from lored.index.passages import PassageIndex, PassageSelection
 from lored.index.rows import Row, Rows
 from lored.index.selection import Selection
+from lored.index.terms import fold
+from lored.index.upsert import literal_text
 from lored.memories.reading import Filters, selection_for, source_of, status_of
 from lored.model.lifecycles import ACTIVE
 from lored.model.memories import Kind, Memory, short_id
@@ -43,13 +45,13 @@ from lored.recall.search import (
 )
 from lored.recall.visibility import visible_claims, visible_passages
 from lored.runtime.pacing import Pacer
-from lored.search.past import Past, contains
+from lored.search.past import Past
 from lored.transcripts.archive import Archive
 
-_MOST_AS_OF = 200
+_CANDIDATES_FOR_AS_OF = 200
 _MEANING_SECONDS = 2.0
 _MOST_BY_MEANING = 200
-_LINE = re.compile(r"^[^#]*:\d+$")
+_DOCUMENT_LINE = re.compile(r"^[^#]*:\d+$")
 
 
 class Recall(Filters, frozen=True, kw_only=True):
@@ -90,10 +92,10 @@ class _Query(NamedTuple):
     request: Recall
     selection: Selection
     moment: datetime
-    # Empty if it is to be matched as a substring.
+    # The query's terms. There are none if the query is to be matched as a substring.
     terms: list[str]
     period: Period | None
-    # With `as_of`. The selection is then only of what has not changed since.
+    # Set for `as_of`. `selection` then holds only the memories that have not changed since that moment.
     past: Past | None
 
     @property
@@ -102,125 +104,152 @@ class _Query(NamedTuple):
 
 
 class _Turns(NamedTuple):
-    said: Sequence[TurnHit] = ()
-    weighed: TermWeights = TermWeights({}, {}, 0)
+    hits: Sequence[TurnHit] = ()
+    weights: TermWeights = TermWeights({}, {}, 0)
     doubt: str | None = None
 
 
+class _Scored(NamedTuple):
+    score: float
+    memory: Memory
+    terms: Collection[str]
+    source: str
+
+
 async def recall(call: Call, request: Recall) -> Hits:
-    moment, terms = call.caller.now, search_terms(request.query, literal=request.literal)
+    query = _parse_query(call, request)
+    turns = await _find_turns(call, query)
+    facts = await _find_facts(call, query)
+    rows, similarity, scale = await _find_memories(call, query, turns.weights, facts.neighbours)
+    scored = []
+    pacer = Pacer()
+    for row in rows:
+        await pacer.yield_if_due()
+        memory, terms = row.memory(), row.terms.split()
+        score = scale.of(terms, similarity.get(row.n), row.updated) * row.weight
+        if memory.origin:
+            score *= SCORE_FACTORS[PASSAGE]
+        scored.append(_Scored(score, memory, terms, source_of(memory)))
+    for memory, terms, factor in facts.facts:
+        scored.append(_Scored(SCORE_FACTORS[FACT] * factor * scale.of(terms), memory, terms, source_of(memory)))
+    # Turns keep the order of their own ranking. Their scores are shares of what the best would score as a memory.
+    leading = [(turn.row, turn.features and turn.features.meaning) for turn in turns.hits[:20]]
+    best_turn = max((scale.of(row.terms.split(), meaning, row.time) for row, meaning in leading), default=0)
+    for turn in turns.hits:
+        await pacer.yield_if_due()
+        passage = turn.row.passage()
+        memory = passages.as_memory(passage, call.places.aliases)
+        score = SCORE_FACTORS["turn"] * best_turn * turn.share
+        scored.append(_Scored(score, memory, turn.row.terms.split(), passage.source))
+    scored.sort(key=lambda item: -item.score)
+    chosen = [scored[place] for place in choose_hits([(item.score, item.memory) for item in scored], request.limit)]
+    is_turn_first = chosen and chosen[0].memory.kind == PASSAGE and not chosen[0].memory.origin
+    return Hits([_as_hit(item, query, call.caller.zone) for item in chosen], turns.doubt if is_turn_first else None)
+
+
+def _parse_query(call: Call, request: Recall) -> _Query:
+    moment, zone = call.caller.now, call.caller.zone
+    terms = search_terms(request.query, literal=request.literal)
     selection = replace(selection_for(call, request, request.kind), hide_shadowed=not request.all)
-    past, zone = None, call.caller.zone
+    past = None
     if request.as_of:
         moment = parse_moment(request.as_of, moment, zone, end_of_day=True)
         past = Past(call.caller, selection, moment)
         selection = past.unchanged()
-    query = _Query(request, selection, moment, terms, period_in(request.query, moment, zone) if terms else None, past)
-    turns, related = await _turns(call, query), await _facts(call, query)
-    rows, similarity, scale = await _memories(call, query, turns.weighed, related)
-    scored, pacer = list[tuple[float, Memory, Collection[str], str]](), Pacer()
-    for row in rows:
-        await pacer.yield_if_due()
-        memory, held = row.memory(), row.terms.split()
-        score = scale.of(held, similarity.get(row.n), row.updated) * row.weight
-        if memory.origin:
-            scored.append((SCORE_FACTORS[PASSAGE] * score, memory, held, memory.origin))
-        else:
-            scored.append((score, memory, held, source_of(memory)))
-    for memory, held, factor in related.facts:
-        scored.append((SCORE_FACTORS[FACT] * factor * scale.of(held), memory, held, source_of(memory)))
-    # The turns keep their own order, below what their best would score as a memory.
-    best = max(
-        (
-            scale.of(its.row.terms.split(), its.features and its.features.meaning, its.row.time)
-            for its in turns.said[:20]
-        ),
-        default=0,
+    return _Query(request, selection, moment, terms, period_in(request.query, moment, zone) if terms else None, past)
+
+
+def _as_hit(scored: _Scored, query: _Query, zone: tzinfo | None) -> Hit:
+    memory = scored.memory
+    return Hit(
+        id=memory.id,
+        kind=memory.kind,
+        store=memory.store,
+        scope=memory.scope,
+        key=memory.key,
+        title=memory.title,
+        snippet=snippet(memory, query.request.query, [term for term in query.terms if term in scored.terms]),
+        score=round(scored.score, 6),
+        source=scored.source,
+        tags=memory.tags,
+        status=status_of(memory, query.moment),
+        updated=memory.updated,
+        remarks=remarks_on(memory, query.moment.astimezone(zone).date()),
     )
-    for said in turns.said:
-        await pacer.yield_if_due()
-        memory = passages.as_memory(passage := said.row.passage(), call.places.aliases)
-        scored.append((SCORE_FACTORS["turn"] * best * said.share, memory, said.row.terms.split(), passage.source))
-    scored.sort(key=lambda its: -its[0])
-    kept = [scored[at] for at in choose_hits([(score, memory) for score, memory, _, _ in scored], request.limit)]
-    hits = [
-        Hit(
-            id=memory.id,
-            kind=memory.kind,
-            store=memory.store,
-            scope=memory.scope,
-            key=memory.key,
-            title=memory.title,
-            snippet=snippet(memory, request.query, [term for term in terms if term in held]),
-            score=round(score, 6),
-            source=source,
-            tags=memory.tags,
-            status=status_of(memory, moment),
-            updated=memory.updated,
-            remarks=remarks_on(memory, moment.astimezone(zone).date()),
-        )
-        for score, memory, held, source in kept
-    ]
-    return Hits(hits, turns.doubt if kept and kept[0][1].kind == PASSAGE and not kept[0][1].origin else None)
 
 
-async def _memories(
-    call: Call, query: _Query, others: TermWeights, related: FactMatches
+async def _find_memories(
+    call: Call, query: _Query, turn_weights: TermWeights, neighbours: list[str]
 ) -> tuple[list[Row], dict[int, float], Scale]:
-    """With documents' passages. Also how near each is in meaning, and the scale that every hit is scored on."""
-    request, selection, index = query.request, query.selection, call.index
-    limit = max(request.limit, _MOST_AS_OF * bool(request.as_of))
+    """Return matching memories and documents' passages, their similarity to the query, and the scale for all hits."""
+    request, selection = query.request, query.selection
+    index = call.index
+    limit = max(request.limit, _CANDIDATES_FOR_AS_OF) if request.as_of else request.limit
     if not (request.archived or request.expired or request.status):
-        selection = replace(
-            selection, statuses=selection.statuses and (*selection.statuses, PASSAGE), with_passages=True
-        )
+        statuses = selection.statuses and (*selection.statuses, PASSAGE)
+        selection = replace(selection, statuses=statuses, with_passages=True)
     if not query.terms:
-        return await _literally(index, query, selection, limit), {}, Scale([], [], [], None)
-    weighed, next_to = (weigh_terms(index, selection, its) for its in (query.terms, related.neighbours))
-    scale = Scale(query.terms, [weighed, others], [next_to], query.period)
-    searched = {term: weight for term, weight in scale.weights.items() if term in weighed.weights | next_to.weights}
-    rows = [
-        its.row
-        for its in await find_matches(index, selection, searched, limit, query.period.spans if query.period else ())
-    ]
-    if query.period and not content_terms(query.period.rest, everyday=False):
-        start, end = query.period.spans[0]
-        during = replace(selection, since=max(start, selection.since or start), until=min(end, selection.until or end))
-        rows += await index.scan(lambda its: its.select(during, limit=limit))
-    similarity: dict[int, float] = {}
-    close: set[int] = set()
-    if call.service(Meaning).is_ready("memories"):
-        wanted = min(
-            limit * (8 if request.kind or request.tags or request.since or request.until else 2), _MOST_BY_MEANING
-        )
-        ask = nearest_memories_request(
-            index, selection, request.query, wanted, [row.n for row in rows[:_MOST_BY_MEANING]]
-        )
-        near = await call.service(Meaning).ask(ask, _MEANING_SECONDS)
-        index.check_not_replaced(Path(os.fsdecode(ask.folder)))
-        if near:
-            similarity, scale.with_meaning = near.similarity, True
-            close = {n for n, its in similarity.items() if its >= LEAST_SIMILARITY} - {row.n for row in rows}
-            rows += index.rows.select(selection, among=list(close))
+        return await _find_by_substring(index, query, selection, limit), {}, Scale([], [], [], None)
+    own_weights = weigh_terms(index, selection, query.terms)
+    neighbour_weights = weigh_terms(index, selection, neighbours)
+    scale = Scale(query.terms, [own_weights, turn_weights], [neighbour_weights], query.period)
+    indexed_terms = own_weights.weights | neighbour_weights.weights
+    weights = {term: weight for term, weight in scale.weights.items() if term in indexed_terms}
+    rows = await _find_by_terms(index, query.period, selection, weights, limit)
+    similarity = await _similarities(call, request, selection, rows, limit)
+    scale.with_meaning = similarity is not None
+    similarity = similarity or {}
+    similar = {n for n, value in similarity.items() if value >= LEAST_SIMILARITY} - {row.n for row in rows}
+    if similar:
+        rows += index.rows.select(selection, among=list(similar))
     if past := query.past:
 
         def score(row: Row) -> float:
             return score_of(row.terms.split(), scale.weights)
 
-        matches = await index.scan(lambda scanned: past.matches(scanned, rows, close, score, limit))
-        return matches.rows, {n: near for n, near in similarity.items() if n not in matches.reworded}, scale
+        matches = await index.scan(lambda scanned: past.matches(scanned, rows, similar, score, limit))
+        return matches.rows, {n: value for n, value in similarity.items() if n not in matches.reworded}, scale
     return list({row.n: row for row in rows}.values()), similarity, scale
 
 
-async def _literally(index: Index, query: _Query, selection: Selection, limit: int) -> list[Row]:
+async def _find_by_terms(
+    index: Index, period: Period | None, selection: Selection, weights: dict[str, float], limit: int
+) -> list[Row]:
+    spans = period.spans if period else ()
+    matches = [match.row for match in await find_matches(index, selection, weights, limit, spans)]
+    if period and not content_terms(period.rest, everyday=False):
+        # The query names little but a period, so whatever was written then matches.
+        start, end = period.spans[0]
+        during = replace(selection, since=max(start, selection.since or start), until=min(end, selection.until or end))
+        matches += await index.scan(lambda rows: rows.select(during, limit=limit))
+    return matches
+
+
+async def _similarities(
+    call: Call, request: Recall, selection: Selection, rows: list[Row], limit: int
+) -> dict[int, float] | None:
+    """Return how near in meaning `rows` and the nearest memories are to the query. None if the embedder cannot say."""
+    meaning = call.service(Meaning)
+    if not meaning.is_ready("memories"):
+        return None
+    is_filtered = request.kind or request.tags or request.since or request.until
+    count = min(limit * (8 if is_filtered else 2), _MOST_BY_MEANING)
+    numbers = [row.n for row in rows[:_MOST_BY_MEANING]]
+    task = nearest_memories_request(call.index, selection, request.query, count, numbers)
+    nearest = await meaning.ask(task, _MEANING_SECONDS)
+    call.index.check_not_replaced(Path(os.fsdecode(task.folder)))
+    return nearest.similarity if nearest else None
+
+
+async def _find_by_substring(index: Index, query: _Query, selection: Selection, limit: int) -> list[Row]:
     past, substring = query.past, query.substring
-    # Without a query, a kind or a tag asks for a list. That of the present is made by `listing`.
+    # A kind or a tag with no query asks for a list. Only lists with `as_of` are made here, and others in listing.py.
     is_list = not substring.strip()
     if past is None or (is_list and not (query.request.kind or query.request.tags)):
         return [match.row for match in await find_literally(index, selection, substring, limit)]
 
     def score(row: Row) -> float:
-        return 1.0 if is_list or contains(row, substring) else 0.0
+        return 1.0 if is_list or fold(substring) in literal_text(row.memory()) else 0.0
 
     def find(rows: Rows) -> list[Row]:
         unchanged = rows.select(selection if is_list else replace(selection, literal=substring), limit=limit)
@@ -229,75 +258,68 @@ async def _literally(index: Index, query: _Query, selection: Selection, limit: i
     return await index.scan(find)
 
 
-async def _facts(call: Call, query: _Query) -> FactMatches:
-    index, request = call.index, query.request
-    filtered = (
-        request.store,
-        request.status,
-        request.tags,
-        request.archived,
-        request.expired,
-        request.literal,
-        request.since,
-        request.until,
-    )
-    if request.kind not in (None, FACT) or any(filtered) or not has_claims(index.rows.db):
+def _asks_only_for_memories(request: Recall) -> bool:
+    """Whether the request filters by a status or a tag, which neither facts nor turns have."""
+    return bool(request.status or request.tags or request.archived or request.expired)
+
+
+async def _find_facts(call: Call, query: _Query) -> FactMatches:
+    index, caller = call.index, call.caller
+    request = query.request
+    is_filtered = _asks_only_for_memories(request) or request.store or request.literal or request.since or request.until
+    if request.kind not in (None, FACT) or is_filtered or not has_claims(index.rows.db):
         return FactMatches([], [])
-    reach, schema = visible_claims(index.rows, call.caller, request.scope), index.schema
-    zone = call.caller.zone
-    day = query.moment.astimezone(zone).date()
-    days: list[date] = [today(call.caller.now, zone) if day == call.caller.today else day]
+    selection = visible_claims(index.rows, caller, request.scope)
+    schema = index.schema
+    day = query.moment.astimezone(caller.zone).date()
+    days = [today(caller.now, caller.zone) if day == caller.today else day]
     if query.period and not request.as_of:
         start, end = query.period.spans[0]
         moments = (start, (start + end) / 2, end - 1)
-        days += [datetime.fromtimestamp(moment, UTC).astimezone(zone).date() for moment in moments]
-    return await index.scan(lambda rows: facts_for_search(rows, reach, schema, request.query, days))
+        days += [datetime.fromtimestamp(moment, UTC).astimezone(caller.zone).date() for moment in moments]
+    return await index.scan(lambda rows: facts_for_search(rows, selection, schema, request.query, days))
 
 
-async def _turns(call: Call, query: _Query) -> _Turns:
-    request, selection, archive, meaning = query.request, query.selection, call.service(Archive), call.service(Meaning)
-    if request.kind not in (None, PASSAGE) or request.status or request.tags or request.archived or request.expired:
+async def _find_turns(call: Call, query: _Query) -> _Turns:
+    request = query.request
+    text, limit = request.query, request.limit
+    if request.kind not in (None, PASSAGE) or request.store not in (None, DEVICE) or _asks_only_for_memories(request):
         return _Turns()
-    if request.store not in (None, DEVICE):
-        return _Turns()
+    archive, meaning = call.service(Archive), call.service(Meaning)
     directory = call.places.directory
 
     def span(index: PassageIndex) -> PassageSelection:
-        return visible_passages(index, call.caller, selection, directory)
+        return visible_passages(index, call.caller, query.selection, directory)
 
     if not query.terms:
-        return _Turns(
-            await archive.scan(lambda its: passages.turns_containing(its, span(its), query.substring, request.limit))
-            or ()
-        )
-    ask = (
-        await archive.look(lambda its: passages.nearest_turns_request(its, span(its), request.query))
-        if meaning.is_ready("passages")
-        else None
-    )
-    near = ask and await meaning.ask(ask, _MEANING_SECONDS)
-    numbers = near.similarity if near else ()
-    if not (
-        pool := await archive.look(
-            lambda its: passages.pool_for(its, span(its), request.query, query.period, request.limit, numbers)
-        )
-    ):
+        hits = await archive.scan(lambda index: passages.turns_containing(index, span(index), query.substring, limit))
+        return _Turns(hits or ())
+    task = None
+    if meaning.is_ready("passages"):
+        task = await archive.look(lambda index: passages.nearest_turns_request(index, span(index), text))
+    nearest = task and await meaning.ask(task, _MEANING_SECONDS)
+    numbers = nearest.similarity if nearest else ()
+    pool = await archive.look(lambda index: passages.pool_for(index, span(index), text, query.period, limit, numbers))
+    if not pool:
         return _Turns()
-    if ask and near:
-        near = await meaning.ask(replace(ask, limit=0, also=tuple(its.n for its in pool.turns)), _MEANING_SECONDS)
-    similarity = near.similarity if near else None
-    said = await archive.look(lambda its: passages.best_turns(its, span(its), pool, similarity, request.limit)) or []
-    return _Turns(said, pool.weighed, passages.doubt_about(said, pool.question))
+    if task and nearest:
+        # The embedder is asked again, for the similarity of every turn in the pool.
+        task = replace(task, limit=0, also=tuple(turn.n for turn in pool.turns))
+        nearest = await meaning.ask(task, _MEANING_SECONDS)
+    similarity = nearest.similarity if nearest else None
+    hits = await archive.look(lambda index: passages.best_turns(index, span(index), pool, similarity, limit)) or []
+    return _Turns(hits, pool.weighed, passages.doubt_about(hits, pool.question))
 
 
 def render_hits(reply: Hits) -> str:
-    lines = []
+    lines = [reply.doubt] if reply.doubt else []
     for hit in reply.hits:
         kind = hit.kind if hit.status == ACTIVE else f"{hit.status} {hit.kind}"
-        name = f"{hit.scope}, {hit.title} on {hit.updated.date()}" if hit.kind == PASSAGE else f"{hit.scope}::{hit.key}"
-        name = hit.source if hit.kind == FACT or (hit.kind == PASSAGE and _LINE.search(hit.source)) else name
+        if hit.kind == FACT or (hit.kind == PASSAGE and _DOCUMENT_LINE.search(hit.source)):
+            name = hit.source
+        elif hit.kind == PASSAGE:
+            name = f"{hit.scope}, {hit.title} on {hit.updated.date()}"
+        else:
+            name = f"{hit.scope}::{hit.key}"
         lines.append(f"{short_id(hit.id)} {', '.join([kind, *hit.remarks])} {name} — {hit.snippet}")
-    return (
-        bounded([*filter(None, [reply.doubt]), *lines], "\n")
-        or "Nothing matches. Try other words, or scope * for every repository."
-    )
+    return bounded(lines, "\n") or "Nothing matches. Try other words, or scope * for every repository."
