@@ -2,6 +2,7 @@
 
 import asyncio
 import contextlib
+import functools
 import time
 from collections.abc import Iterable, Sequence
 from datetime import UTC, datetime
@@ -73,10 +74,12 @@ class Compiler(Service):
 
     async def pending_in_documents(self, *, retry: bool) -> list[Source]:
         """Return the documents' passages that have no result yet, and with `retry` also those that failed."""
-        sources: dict[int, Source] = {}
-        while page := await self._index.scan(lambda rows: _page(rows, after=next(reversed(sources), 0), retry=retry)):
-            sources |= page
-        return list(sources.values())
+        sources: list[Source] = []
+        after = 0
+        while page := await self._index.scan(functools.partial(_page, after=after, retry=retry)):
+            after = max(page)
+            sources += page.values()
+        return sources
 
     async def pending_among(self, sources: Sequence[Source], *, retry: bool) -> list[Source]:
         return await self._index.scan(lambda rows: _unextracted(rows, sources, retry=retry))

@@ -97,7 +97,9 @@ async def matching(call: Call, request: List) -> list[Row]:
     passes = await _memory_filter(call, request)
 
     def select(rows: Rows) -> list[Row]:
-        matches = _with_ids(rows, selection, request.ids) if request.ids else rows.select(selection)
+        matches = [] if request.ids else rows.select(selection)
+        for id_ in request.ids:
+            matches += [row for row in rows.select(replace(selection, id_prefix=id_[:20])) if row.id == id_]
         if request.unused:
             matches = [row for row in matches if row.id not in uses]
         if _needs_memories(request):
@@ -109,10 +111,6 @@ async def matching(call: Call, request: List) -> list[Row]:
         return matches
 
     return await call.index.scan(select)
-
-
-def _with_ids(rows: Rows, selection: Selection, ids: list[str]) -> list[Row]:
-    return [row for id_ in ids for row in rows.select(replace(selection, id_prefix=id_[:20])) if row.id == id_]
 
 
 async def _memory_filter(call: Call, request: List) -> Callable[[Memory], bool]:

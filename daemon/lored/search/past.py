@@ -10,7 +10,6 @@ import math
 from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass
 from datetime import datetime
-from typing import NamedTuple
 
 from msgspec.structs import replace
 
@@ -23,13 +22,6 @@ from lored.model.caller import Caller
 from lored.model.lifecycles import ACTIVE, REJECTED, STATES, WAITING
 from lored.model.memories import Memory
 from lored.model.resolving import resolve
-
-
-class Matches(NamedTuple):
-    # The matching memories, newest first.
-    rows: list[Row]
-    # The numbers of the memories whose words have changed since the moment, so that their vectors do not apply.
-    reworded: set[int]
 
 
 @dataclass(frozen=True)
@@ -50,8 +42,8 @@ class Past:
 
     def matches(
         self, rows: Rows, indexed: Sequence[Row], near: Collection[int], score: Callable[[Row], float], limit: int
-    ) -> Matches:
-        """The memories that matched at the moment, as rows that show them as they stood.
+    ) -> tuple[list[Row], set[int]]:
+        """Return the memories that matched at the moment, as they stood then, and the numbers of those reworded since.
 
         `indexed` is what the indexes gave for `unchanged`. `near` numbers the memories whose present text is near in
         meaning. Any other memory has to match by `score`, which is 0 for no match. Only the best `limit` of those stay.
@@ -71,7 +63,7 @@ class Past:
                 scored.append((points, then))
         best = heapq.nlargest(limit, scored, key=lambda match: (match[0], match[1].updated))
         matching = [*still_matching, *(row for _, row in best)]
-        return Matches(sorted(matching, key=lambda row: (-row.updated, row.id)), reworded)
+        return sorted(matching, key=lambda row: (-row.updated, row.id)), reworded
 
     def _as_it_stood(self, rows: Rows, row: Row) -> Row | None:
         """The row that a memory had at the moment. None if the selection did not hold it then."""

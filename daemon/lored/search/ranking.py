@@ -207,8 +207,9 @@ async def _find_memories(
         def score(row: Row) -> float:
             return score_of(row.terms.split(), scale.weights)
 
-        matches = await index.scan(lambda scanned: past.matches(scanned, rows, similar, score, limit))
-        return matches.rows, {n: value for n, value in similarity.items() if n not in matches.reworded}, scale
+        matches, reworded = await index.scan(lambda scanned: past.matches(scanned, rows, similar, score, limit))
+        # The vector of a memory that has been reworded since says nothing about its earlier text.
+        return matches, {n: value for n, value in similarity.items() if n not in reworded}, scale
     return list({row.n: row for row in rows}.values()), similarity, scale
 
 
@@ -253,7 +254,7 @@ async def _find_by_substring(index: Index, query: _Query, selection: Selection, 
 
     def find(rows: Rows) -> list[Row]:
         unchanged = rows.select(selection if is_list else replace(selection, literal=substring), limit=limit)
-        return past.matches(rows, unchanged, (), score, limit).rows
+        return past.matches(rows, unchanged, (), score, limit)[0]
 
     return await index.scan(find)
 
