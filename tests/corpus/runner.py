@@ -12,18 +12,31 @@ import sys
 import tempfile
 import zipfile
 from contextlib import contextmanager
+from dataclasses import dataclass
 from pathlib import Path
+from typing import NamedTuple
 
 from tests.corpus.scenario import Other, Session, Step, Swap, bad, cause
 
-FIRST = ("dev", "/home/dev", "/home/dev/shop")
-SECOND = ("pat", "/Users/pat", "/Users/pat/code/store")
-KEPT = 2500
+
+class Place(NamedTuple):
+    """The user, home and checkout that a recording shows."""
+
+    user: str
+    home: str
+    root: str
+
+
+FIRST_PLACE = Place("dev", "/home/dev", "/home/dev/shop")
+# Each error that has a fix is played again here, to test that Lore recognises it in another clone.
+SECOND_PLACE = Place("pat", "/Users/pat", "/Users/pat/code/store")
+# A long output is cut to this many characters from each end.
+OUTPUT_END_LENGTH = 2500
 DOWNLOADS = (
     "pip==24.3.1 setuptools==75.8.0 wheel==0.45.1 pytest==8.3.5 pytest-asyncio==0.25.3 pytest-mock==3.14.0 "
     "pyyaml==6.0.2 python-dotenv==1.0.1 python-dateutil==2.9.0.post0 jinja2==3.1.6 click==8.1.8 tabulate==0.9.0"
 ).split()
-MADE_UP = [
+MADE_UP_WHEELS = [
     ("wheelhouse", "acme_core", "1.4.0", ""),
     ("wheelhouse", "acme_core", "2.1.0", ""),
     ("wheelhouse", "acme_auth", "3.0.0", "Requires-Dist: acme-core>=2\n"),
@@ -33,11 +46,11 @@ MADE_UP = [
     ("wheelhouse", "acme_geo", "5.0.0", "Requires-Python: >=3.99\n"),
     ("private", "acme_billing", "0.9.2", ""),
 ]
-COMMENTS = {".py": "#", ".toml": "#", ".js": "//", ".rs": "//", ".c": "//", ".sql": "--", "Makefile": "#"}
+COMMENT_MARKERS = {".py": "#", ".toml": "#", ".js": "//", ".rs": "//", ".c": "//", ".sql": "--", "Makefile": "#"}
 REGISTRIES = re.compile(r"\b(?:[\w-]+\.)*(?:npmjs\.(?:org|com)|pypi\.org|pypa\.io|pythonhosted\.org|crates\.io)\b")
 
 
-def ask(*command: str | Path, **options) -> str:
+def run(*command: str | Path, **options) -> str:
     return subprocess.run(command, check=True, stdout=subprocess.PIPE, text=True, **options).stdout.strip()
 
 
@@ -55,16 +68,16 @@ def write_wheel(folder: Path, name: str, version: str, metadata: str) -> None:
             wheel.writestr(path, text)
 
 
-class Kit:
+class Toolkit:
     """What all sessions share: the tools' folders, wheels, and templates of a virtualenv and a database cluster."""
 
     def __init__(self, folder: Path):
         self.folder = folder
         folder.chmod(0o755)
-        self.rust = ask("rustc", "--print", "sysroot")
-        self.postgres = ask("pg_config", "--bindir")
-        found = [str(Path(shutil.which(tool)).parent) for tool in "npm node git make cc bash".split()]
-        self.path = os.pathsep.join(dict.fromkeys([f"{self.rust}/bin", self.postgres, *found]))
+        self.rust = run("rustc", "--print", "sysroot")
+        self.postgres = run("pg_config", "--bindir")
+        tool_folders = [str(Path(shutil.which(tool)).parent) for tool in "npm node git make cc bash".split()]
+        self.path = os.pathsep.join(dict.fromkeys([f"{self.rust}/bin", self.postgres, *tool_folders]))
         # PostgreSQL refuses to run as root.
         self.unprivileged = {"user": 65534, "group": 65534, "extra_groups": []} if os.geteuid() == 0 else {}
         self.venv = folder / "venv"
@@ -72,39 +85,47 @@ class Kit:
 
     def prepare(self, tool: str) -> None:
         if tool in ("pip", "pytest") and not self.venv.exists():
-            wheels, pip = self.folder / "wheelhouse", (self.venv / "bin/python", "-m", "pip", "-q")
+            wheels = self.folder / "wheelhouse"
+            pip = (self.venv / "bin/python", "-m", "pip", "-q")
             env = os.environ | {"HOME": str(self.folder), "PIP_DISABLE_PIP_VERSION_CHECK": "1"}
-            ask(sys.executable, "-m", "venv", self.venv, env=env)
-            ask(*pip, "download", "-d", wheels, *DOWNLOADS, env=env)
-            ask(*pip, "install", "--no-index", "-f", wheels, "-U", "pip", "pytest", env=env)
-            for place, *wheel in MADE_UP:
-                write_wheel(self.folder / place, *wheel)
+            run(sys.executable, "-m", "venv", self.venv, env=env)
+            run(*pip, "download", "-d", wheels, *DOWNLOADS, env=env)
+            run(*pip, "install", "--no-index", "-f", wheels, "-U", "pip", "pytest", env=env)
+            for subfolder, *wheel in MADE_UP_WHEELS:
+                write_wheel(self.folder / subfolder, *wheel)
         if tool == "psql" and not self.cluster.exists():
             parent = self.cluster.parent
             parent.mkdir()
-            self.hand_over(parent)
+            self.give_to_unprivileged(parent)
             options = ["-U", "dev", "-A", "trust", "-E", "UTF8", "--no-locale", "--no-sync"]
-            ask(f"{self.postgres}/initdb", *options, self.cluster, cwd=parent, env={}, **self.unprivileged)
+            run(f"{self.postgres}/initdb", *options, self.cluster, cwd=parent, env={}, **self.unprivileged)
 
-    def hand_over(self, path: Path) -> None:
+    def give_to_unprivileged(self, path: Path) -> None:
         if self.unprivileged:
-            ask("chown", "-R", "65534:65534", path)
+            run("chown", "-R", "65534:65534", path)
 
 
+@dataclass
 class Clone:
-    """One checkout in one home. Its paths lie under `box`, which is cut out of every output."""
+    """One checkout in one home. Its paths lie under `sandbox`, which is cut out of every output."""
 
-    def __init__(self, kit: Kit, tool: str, box: Path, place: tuple[str, str, str], swap: Swap | None):
-        self.kit, self.tool, self.box, self.swap, self.place = kit, tool, box, swap, place
-        self.user, self.home, self.root = place[0], Path(f"{box}{place[1]}"), Path(f"{box}{place[2]}")
-        self.identity = kit.unprivileged if tool == "psql" else {}
-        self.kept = ""
+    kit: Toolkit
+    tool: str
+    sandbox: Path
+    place: Place
+    swap: Swap | None
+    shell_prefix: str = ""  # Each step gets a new shell, so earlier commands that changed the shell are run first.
+
+    def __post_init__(self):
+        self.home = Path(f"{self.sandbox}{self.place.home}")
+        self.root = Path(f"{self.sandbox}{self.place.root}")
+        self.identity = self.kit.unprivileged if self.tool == "psql" else {}
         self.env = {
             "HOME": str(self.home),
-            "USER": self.user,
-            "LOGNAME": self.user,
-            "PATH": f"{self.root}/.venv/bin{os.pathsep}{kit.path}",
-            "TMPDIR": f"{box}/tmp",
+            "USER": self.place.user,
+            "LOGNAME": self.place.user,
+            "PATH": f"{self.root}/.venv/bin{os.pathsep}{self.kit.path}",
+            "TMPDIR": f"{self.sandbox}/tmp",
             "LANG": "C.UTF-8",
             "PYTHONUNBUFFERED": "1",
             "GIT_CONFIG_NOSYSTEM": "1",
@@ -124,21 +145,24 @@ class Clone:
             "PGUSER": "dev",
         }
 
-    def text(self, text: str) -> str:
+    def swapped(self, text: str) -> str:
         return text.replace(self.swap.old, self.swap.new) if self.swap else text
 
     def build(self, files: dict[str, str], setup: str) -> None:
-        (self.box / "tmp").mkdir()
+        (self.sandbox / "tmp").mkdir()
         for name, text in files.items():
-            path = self.root / self.text(name)
+            path = self.root / self.swapped(name)
             path.parent.mkdir(parents=True, exist_ok=True)
-            comment, script = COMMENTS.get(path.suffix or path.name), text.startswith("#!")
-            if self.place == SECOND and comment and not script:  # Moves the line numbers.
+            comment = COMMENT_MARKERS.get(path.suffix or path.name)
+            is_script = text.startswith("#!")
+            if self.place == SECOND_PLACE and comment and not is_script:
+                # A header gives the second clone's errors different line numbers.
                 text = f"{comment} Part of the storefront.\n{comment} See README.md.\n\n{text}"
-            path.write_text(self.text(text))
-            path.chmod(0o755 if script else 0o644)
+            path.write_text(self.swapped(text))
+            path.chmod(0o755 if is_script else 0o644)
+        user = self.place.user
         (self.home / ".gitconfig").write_text(
-            f"[user]\nname = {self.user.title()}\nemail = {self.user}@example.com\n[init]\ndefaultBranch = main\n"
+            f"[user]\nname = {user.title()}\nemail = {user}@example.com\n[init]\ndefaultBranch = main\n"
         )
         if self.tool in ("pip", "pytest"):
             self.copy_venv()
@@ -146,8 +170,8 @@ class Clone:
             shutil.copytree(self.kit.cluster, self.home / ".pg/data")
             with (self.home / ".pg/data/postgresql.conf").open("a") as conf:
                 conf.write(f"listen_addresses = ''\nunix_socket_directories = '{self.home}/.pg'\nfsync = off\n")
-            self.kit.hand_over(self.box)
-        self.unrecorded(f"git init -q; git add -A; git commit -qm 'Start the shop'\n{setup}")
+            self.kit.give_to_unprivileged(self.sandbox)
+        self.run_unrecorded(f"git init -q; git add -A; git commit -qm 'Start the shop'\n{setup}")
 
     def copy_venv(self) -> None:
         venv = self.root / ".venv"
@@ -161,15 +185,17 @@ class Clone:
         for name in ("wheelhouse", "private"):
             shutil.copytree(self.kit.folder / name, self.home / name, copy_function=os.link)
 
-    def unrecorded(self, script: str) -> None:
-        status, _, output = self.shell(f"set -e\n{self.text(script)}")
+    def run_unrecorded(self, script: str) -> None:
+        status, _, output = self.shell(f"set -e\n{self.swapped(script)}")
         assert status == 0, f"set-up failed:\n{output}"
 
     def shell(self, command: str, cwd: str = "", interrupt: bool = False) -> tuple[int, bool, str]:
-        """The line's exit status, whether any part of its last pipeline failed, and its output."""
-        statuses = self.box / "tmp/.statuses"
+        """Run a command line. Return its exit status, whether any part of its last pipeline failed, and its output."""
+        statuses = self.sandbox / "tmp/.statuses"
         statuses.unlink(missing_ok=True)
-        script = f'{self.kept}{command}\ns=("${{PIPESTATUS[@]}}"); echo "${{s[@]}}" > {statuses}; exit "${{s[-1]}}"'
+        script = (
+            f'{self.shell_prefix}{command}\ns=("${{PIPESTATUS[@]}}"); echo "${{s[@]}}" > {statuses}; exit "${{s[-1]}}"'
+        )
         with subprocess.Popen(
             ["bash", "-c", script],
             cwd=self.root / cwd,
@@ -192,36 +218,41 @@ class Clone:
         return process.returncode, process.returncode != 0 or bool(set(parts) - {"0", "141"}), self.clean(output)
 
     def clean(self, text: str) -> str:
-        text = text.replace(str(self.box), "").replace(str(self.box).lstrip("/") + "/", "")
-        text = text.replace(self.kit.rust, f"{self.place[1]}/.rustup/toolchains/stable")
-        text = text.replace(str(self.kit.venv), f"{self.place[2]}/.venv")
+        """Replace this machine's paths and names with the made-up ones, and shorten a long output."""
+        text = text.replace(str(self.sandbox), "").replace(str(self.sandbox).lstrip("/") + "/", "")
+        text = text.replace(self.kit.rust, f"{self.place.home}/.rustup/toolchains/stable")
+        text = text.replace(str(self.kit.venv), f"{self.place.root}/.venv")
         if sys.base_prefix != "/usr":
             text = text.replace(sys.base_prefix, "/usr/local")
+        user = self.place.user
         account = re.escape(getpass.getuser())
-        text = re.sub(rf"\b\w+@{re.escape(socket.gethostname())}\b", f"{self.user}@{self.user}-laptop", text)
-        text = re.sub(rf" {account} {account} ", f" {self.user} {self.user} ", text)
+        text = re.sub(rf"\b\w+@{re.escape(socket.gethostname())}\b", f"{user}@{user}-laptop", text)
+        text = re.sub(rf" {account} {account} ", f" {user} {user} ", text)
         text = REGISTRIES.sub("registry.example.com", text)
         assert self.kit.folder.name not in text, f"a scratch path remains:\n{text}"
-        return text if len(text) <= 2 * KEPT else text[:KEPT] + text[-KEPT:]
+        if len(text) > 2 * OUTPUT_END_LENGTH:
+            return text[:OUTPUT_END_LENGTH] + text[-OUTPUT_END_LENGTH:]
+        return text
 
     def play(self, step: Step) -> dict | None:
         if step.kind == "meanwhile":
-            return self.unrecorded(step.command)
+            return self.run_unrecorded(step.command)
         if step.kind == "edit":
             return self.edit(step)
-        command, says = self.text(step.command), self.text(step.says)
+        command, says = self.swapped(step.command), self.swapped(step.says)
         status, failed, output = self.shell(command, step.cwd, interrupt=step.kind == "stop")
-        seen = f"`{command}` should be {step.kind} {says!r}, and exited with {status}:\n{output}"
-        assert failed == (step.kind != "ok" and not step.lenient), seen
-        assert (status == 130) == (step.kind == "stop"), seen
-        assert says in output, seen
+        mismatch = f"`{command}` should be {step.kind} {says!r}, and exited with {status}:\n{output}"
+        assert failed == (step.kind != "ok" and not step.lenient), mismatch
+        assert (status == 130) == (step.kind == "stop"), mismatch
+        assert says in output, mismatch
         if step.keep:
-            self.kept += f"{command}; "
+            self.shell_prefix += f"{command}; "
         record = {"command": command, "cwd": self.clean(str(self.root / step.cwd)), "exit": status, "output": output}
         return record | ({"cause": cause(says)} if says else {})
 
     def edit(self, step: Step) -> dict:
-        path, old, new = self.root / self.text(step.path), self.text(step.old), self.text(step.new)
+        path = self.root / self.swapped(step.path)
+        old, new = self.swapped(step.old), self.swapped(step.new)
         before = path.read_text() if path.exists() else ""
         assert old in before, f"{step.path} lacks {old!r}"
         after = before.replace(old, new, 1) if old else before + new
@@ -232,9 +263,9 @@ class Clone:
 
 
 @contextmanager
-def checkout(kit: Kit, module, tool: str, session: Session, place=FIRST, swap: Swap | None = None):
-    with tempfile.TemporaryDirectory(dir=kit.folder) as box:
-        clone = Clone(kit, tool, Path(box), place, swap)
+def checkout(kit: Toolkit, module, tool: str, session: Session, place=FIRST_PLACE, swap: Swap | None = None):
+    with tempfile.TemporaryDirectory(dir=kit.folder) as sandbox:
+        clone = Clone(kit, tool, Path(sandbox), place, swap)
         try:
             clone.build(module.FILES | session.files, f"{module.SETUP}\n{session.setup}")
             yield clone
@@ -243,36 +274,38 @@ def checkout(kit: Kit, module, tool: str, session: Session, place=FIRST, swap: S
                 clone.shell("pg_ctl -D ~/.pg/data -m immediate stop")
 
 
-def record(kit: Kit, module, tool: str, session: Session) -> dict:
+def label_fixes(steps: list[Step]) -> list[dict]:
+    """Turn the letters that mark each fix's error and steps into indexes."""
+    fixes = []
+    for error_index, error in enumerate(steps):
+        if error.fix:
+            needed = [index for index, step in enumerate(steps) if error.fix in step.need]
+            optional = [index for index, step in enumerate(steps) if error.fix in step.opt]
+            fixes.append({"error": error_index, "needed": needed, "optional": optional})
+    return fixes
+
+
+def record(kit: Toolkit, module, tool: str, session: Session) -> dict:
     def replay(steps: list[Step], **options) -> list[dict]:
         with checkout(kit, module, tool, session, **options) as clone:
             return [played for step in steps if (played := clone.play(step))]
 
     def lookalike(like: Swap | Other) -> dict:
         if isinstance(like, Swap):
-            played = replay(session.steps[: errors[0] + 1], swap=like)[-1]
+            played = replay(session.steps[: error_indexes[0] + 1], swap=like)[-1]
         else:
             played = replay([Step("meanwhile", like.setup), bad(like.command, like.says)])[-1]
         assert played["cause"] not in {steps[fix["error"]]["cause"] for fix in fixes}, "the lookalike is the same"
         return {"cause": played["cause"], "output": played["output"]}
 
-    shown = [step for step in session.steps if step.kind != "meanwhile"]
-    errors = [index for index, step in enumerate(session.steps) if step.fix]
-    fixes = [
-        {
-            "error": index,
-            "needed": [i for i, step in enumerate(shown) if error.fix in step.need],
-            "optional": [i for i, step in enumerate(shown) if error.fix in step.opt],
-        }
-        for index, error in enumerate(shown)
-        if error.fix
-    ]
+    error_indexes = [index for index, step in enumerate(session.steps) if step.fix]
+    fixes = label_fixes([step for step in session.steps if step.kind != "meanwhile"])
     assert all(fix["needed"] for fix in fixes), "a fix has no steps"
     assert bool(fixes) == bool(session.like), "fixes and lookalikes go together"
     steps = replay(session.steps)
     if fixes:
-        again = replay(session.steps[: errors[-1] + 1], place=SECOND)
+        again = replay(session.steps[: error_indexes[-1] + 1], place=SECOND_PLACE)
         for fix in fixes:
             steps[fix["error"]]["again"] = again[fix["error"]]["output"]
     lookalikes = [lookalike(like) for like in session.like]
-    return {"about": session.about, "root": FIRST[2], "steps": steps, "fixes": fixes, "lookalikes": lookalikes}
+    return {"about": session.about, "root": FIRST_PLACE.root, "steps": steps, "fixes": fixes, "lookalikes": lookalikes}

@@ -1,6 +1,7 @@
-"""The terms in which a scenario is written.
+"""The types and functions with which the `*_sessions` modules script a session.
 
-A fix is named by a letter: `fix="a"` marks its error, and `need="a"` and `opt="a"` mark its steps.
+Each fix in a session has a letter. `fix="a"` marks the command whose error it fixes, `need="a"` marks a step that the
+fix must include, and `opt="a"` a step that it may include. A lookalike is a similar error that the fix must not match.
 """
 
 import re
@@ -11,7 +12,7 @@ from dataclasses import dataclass, field
 class Step:
     kind: str
     command: str = ""
-    says: str = ""
+    says: str = ""  # The words of the output that identify the error.
     cwd: str = ""
     fix: str = ""
     need: str = ""
@@ -50,7 +51,7 @@ class Session:
 
 
 def cause(says: str) -> str:
-    """An error's label comes from the words that identify it, so that equal errors have equal labels."""
+    """Make an error's label from the words that identify it, so that equal errors have equal labels."""
     return re.sub(r"[^a-z0-9]+", "-", says.lower()).strip("-")
 
 
@@ -83,5 +84,5 @@ def edit(path: str, old: str, new: str, **marks) -> Step:
 
 
 def append(path: str, new: str, **marks) -> Step:
-    """Adds to the end of a file, which need not exist."""
+    """Add to the end of a file, which need not exist."""
     return Step("edit", path=path, new=new, **marks)
