@@ -9,7 +9,7 @@ from pathlib import Path
 
 import psutil
 
-from lore_client.cli.trials import coding
+from lored.evaluation import coding
 from tests.bench import corpus
 from tests.support.meaning import MODEL
 from tests.support.transcripts import WRITERS

@@ -2,7 +2,7 @@
 
 from collections import Counter, defaultdict
 
-from lore_client.cli.trials import coding
+from lored.evaluation import coding
 from tests.bench.homes import SHOP
 from tests.support.meaning import MODEL
 

@@ -8,7 +8,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import psutil
 
-from lore_client.cli.trials import coding
+from lored.evaluation import coding
 from tests.bench.timing import event, p95, process
 
 IDLE_SECONDS, SESSIONS, STARTS = 20, 32, 15

@@ -1,6 +1,6 @@
 import json
 
-from lore_client.cli.trials import coding
+from lored.evaluation import coding
 from tests.support.meaning import needs_model, with_model
 
 

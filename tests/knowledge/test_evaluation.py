@@ -2,7 +2,7 @@
 
 import pytest
 
-from lored.evaluation.extraction_corpus import ENTITIES, RELATIONS, TEXTS
+from lored.evaluation.extraction import ENTITIES, PASSAGES, RELATIONS
 from tests.support.extraction import NOTHING, found, link, thing
 from tests.support.graph import facts
 from tests.support.provider import ScriptedProvider
@@ -62,12 +62,12 @@ def test_perfect_and_empty_replies_are_counted_against_the_cap_and_never_kept(us
     assert counts(reply["scores"]) == [(19, 19, 19), (18, 18, 18), (18, 18, 18), (3, 3, 3)]
     assert {reply["scores"][name]["f1"] for name in SCORED} == {1}
     assert reply["scores"]["found"] == GOLD
-    assert reply["spend"]["calls_today"] == len(provider.requests) == 2 * len(TEXTS)
+    assert reply["spend"]["calls_today"] == len(provider.requests) == 2 * len(PASSAGES)
     assert (facts(user), user.segments(), user.segments("device")) == ([], [], [])
 
     provider.configure(user, daily_tokens=2_000)
     assert "daily cap" in user.ctl("eval", "extraction", code=1).stderr
-    assert len(provider.requests) == 2 * len(TEXTS)
+    assert len(provider.requests) == 2 * len(PASSAGES)
 
 
 def test_partly_wrong_replies(user, provider):

@@ -1,24 +1,24 @@
-"""`eval`."""
+"""The `eval` commands, which run the scorers in `lored.evaluation` and print their scores."""
 
+import json
+import pickle
+import subprocess
+import sys
 from pathlib import Path
 
 import click
 
 from lore_client.cli import output
-from lore_client.cli.calls import Reply, call
+from lore_client.cli.calls import Failed, Reply, call_and_exit_if_json, call_with_spinner
 from lore_client.cli.documents import describe_spend
-from lore_client.cli.trials import coding, locomo
-from lore_client.cli.trials.scratch import scratch_home
 
-_SCORED = {
+_EXTRACTION_TITLES = {
     "entities": "Entities",
     "relations": "Relations",
     "dated_relations": "Relations with dates",
     "resolution": "Entity resolution",
 }
-
-
-_LEARNED = {
+_LEARNING_TITLES = {
     "fixes_right": "Fixes recorded that are right",
     "fixes_found": "Fixes present that are found",
     "errors_mismatched": "Errors that match another's fix",
@@ -26,25 +26,21 @@ _LEARNED = {
     "rules_right": "Rules proposed that are right",
     "rules_found": "Standing instructions found",
 }
-
-
-_INJECTED = {
+_CODING_TITLES = {
     "related_prompts": "Paraphrased prompts that bring up their lesson",
     "related_errors": "Errors that bring up their lesson",
     "unrelated_prompts": "Unrelated prompts that bring up anything",
     "unrelated_errors": "Unrelated errors that bring up anything",
     "searches": "Searches for the prompt with the lesson in the first three",
 }
-_ABSTAINED = {"unanswerable": "Unanswerable questions that are doubted", "answerable": "Answerable ones that are"}
+_DOUBT_TITLES = {"unanswerable": "Unanswerable questions that are doubted", "answerable": "Answerable ones that are"}
 _tuning = click.option(
     "--tuning", is_flag=True, help="Score the part that Lore was tuned on, and not the part kept aside."
 )
 _text_only = click.option("--text-only", is_flag=True, help="Search by words alone, even if there is a model.")
 
 
-@click.group("eval", invoke_without_command=True)
-@output.json_option
-@click.pass_context
+@output.runnable_group("eval")
 def eval_(context: click.Context) -> None:
     """Measure how well Lore works. Alone, it is `eval learning`."""
     if not context.invoked_subcommand:
@@ -56,62 +52,45 @@ def eval_(context: click.Context) -> None:
 @click.option("--mistakes", is_flag=True, help="List what it got wrong.")
 def learning(tuning: bool, mistakes: bool) -> None:
     """Score the fixes and rules that Lore learns, on model-labelled sessions and prompts. It calls no model."""
-    reply = call("eval_learning", part="tuning" if tuning else "held-out")
-    if output.printed_json(reply):
-        return
+    reply = call_and_exit_if_json("eval_learning", part="tuning" if tuning else "held-out")
     output.say(f"On {reply['sessions']} sessions and {reply['prompts']} prompts, model-labelled ({reply['part']}):")
-    _print_shares(reply, _LEARNED)
-    for mistake in reply["mistakes"] if mistakes else ():
-        output.say(mistake, "dim")
+    _print_shares(reply, _LEARNING_TITLES)
+    if mistakes:
+        output.say_each(reply["mistakes"], "dim")
 
 
 @output.command("coding", eval_)
 @_tuning
 @_text_only
-def coding_(tuning: bool, text_only: bool) -> None:
+def coding(tuning: bool, text_only: bool) -> None:
     """Score what is injected for model-labelled prompts and errors, in a throwaway home."""
-    with scratch_home(text_only=text_only), output.progress("Asking"):
-        reply = coding.run("tuning" if tuning else "held-out")
+    reply = _run_scorer("coding", part="tuning" if tuning else "held-out", text_only=text_only)
     if not output.printed_json(reply):
-        output.say(f"Among {reply['lessons']} model-labelled lessons ({reply['part']}), {_searched(reply)}:")
-        _print_shares(reply, _INJECTED)
+        output.say(f"Among {reply['lessons']} model-labelled lessons ({reply['part']}), {_search_method(reply)}:")
+        _print_shares(reply, _CODING_TITLES)
 
 
 @output.command("locomo", eval_)
 @click.argument("path", type=click.Path(exists=True, path_type=Path))
 @_text_only
 @click.option("--no-captions", is_flag=True, help="Leave out the captions of the pictures that are shared.")
-def locomo_(path: Path, text_only: bool, no_captions: bool) -> None:
+def locomo(path: Path, text_only: bool, no_captions: bool) -> None:
     """Score `recall` on LoCoMo's conversations, imported into a throwaway home.
 
     PATH is its JSON file, or a folder with a file for each conversation. R@K is the mean share of a question's
     evidence turns that are among K hits.
     """
-    conversations = locomo.read(path, captions=not no_captions)
-    total = sum(len(its.questions) for its in conversations)
-    with scratch_home(text_only=text_only), output.progress("Asking", total) as advance:
-        reply = locomo.run(conversations, advance)
-    if not output.printed_json(reply):
-        output.say(f"On {output.counted(reply['conversations'], 'conversation')}, {_searched(reply)}:")
-        rows = [
-            (
-                name,
-                output.counted(its["questions"], "question"),
-                *(f"R@{k} {its[f'recall_at_{k}']:.3f}" for k in locomo.DEPTHS),
-            )
-            for name, its in reply["categories"].items()
-        ]
-        output.table(("",) * 5, rows)
-        _print_shares(reply["abstention"], _ABSTAINED)
-
-
-def _searched(reply: Reply) -> str:
-    return "by words and meaning" if reply["semantic"] else "by words alone"
-
-
-def _print_shares(reply: Reply, titles: dict[str, str]) -> None:
-    shares = ((title, reply[name]["count"], reply[name]["of"]) for name, title in titles.items())
-    output.table(("",) * 3, [(title, f"{count / max(of, 1):.1%}", f"{count} of {of}") for title, count, of in shares])
+    reply = _run_scorer("locomo", path=str(path), text_only=text_only, captions=not no_captions)
+    if output.printed_json(reply):
+        return
+    output.say(f"On {output.counted(reply['conversations'], 'conversation')}, {_search_method(reply)}:")
+    rows = []
+    for category, scores in reply["categories"].items():
+        questions = output.counted(scores.pop("questions"), "question")
+        recalls = [f"R@{name.removeprefix('recall_at_')} {mean:.3f}" for name, mean in scores.items()]
+        rows.append((category, questions, *recalls))
+    output.table(("",) * 5, rows)
+    _print_shares(reply["abstention"], _DOUBT_TITLES)
 
 
 @output.command("extraction", eval_)
@@ -120,31 +99,47 @@ def extraction() -> None:
 
     Each passage is one call, which counts against the daily cap. Nothing of yours is sent, and nothing is kept.
     """
-    with output.progress("Extracting"):
-        reply = call("eval_extraction")
-    if not output.printed_json(reply):
-        _print_evaluation(reply)
-
-
-def _print_evaluation(reply: Reply) -> None:
+    reply = call_with_spinner("Extracting", "eval_extraction")
+    if output.printed_json(reply):
+        return
     scores = reply["scores"]
     output.say(f"{reply['model']} on {output.counted(reply['passages'], 'model-labelled passage')}:")
     # Each figure is named, since a pipe gets no headings.
-    output.table(
-        ("",) * 5,
-        [
-            (
-                title,
-                f"precision {its['precision']:.2f}",
-                f"recall {its['recall']:.2f}",
-                f"F1 {its['f1']:.2f}",
-                f"{its['correct']} right of {its['found']} found, {its['gold']} gold",
-            )
-            for title, its in ((title, scores[name]) for name, title in _SCORED.items())
-        ],
+    cells = (
+        "precision {precision:.2f}",
+        "recall {recall:.2f}",
+        "F1 {f1:.2f}",
+        "{correct} right of {found} found, {gold} gold",
     )
-    for which in ("found", "gold"):
-        output.say(f"The {which} graph: {', '.join(f'{name} {count}' for name, count in scores[which].items())}.")
+    rows = [(title, *(cell.format_map(scores[name]) for cell in cells)) for name, title in _EXTRACTION_TITLES.items()]
+    output.table(("",) * 5, rows)
+    for graph in ("found", "gold"):
+        output.say(f"The {graph} graph: {', '.join(f'{name} {count}' for name, count in scores[graph].items())}.")
     output.say(f"Spent {describe_spend(reply['spend'])}.")
-    for error in reply["errors"]:
-        output.note(error, "red")
+    output.note_each(reply["errors"], "red")
+
+
+def _run_scorer(name: str, **options: object) -> Reply:
+    """Run a scorer as a program, since the client may not import the daemon. Return its scores, or raise its error."""
+    # -E and -P keep the project's PYTHONPATH and folder out of the scorer's imports.
+    command = [sys.executable, "-E", "-P", "-m", "lored.evaluation", name, json.dumps(options)]
+    with subprocess.Popen(command, stdout=subprocess.PIPE) as scorer:
+        try:
+            pickled, _ = scorer.communicate()
+        finally:
+            scorer.wait()  # Ctrl-C reaches the scorer too, which needs time to remove its throwaway home.
+    if scorer.returncode:
+        raise Failed(f"The scorer ended with status {scorer.returncode}. Run the command again.")
+    outcome: Reply | BaseException = pickle.loads(pickled)
+    if isinstance(outcome, BaseException):
+        raise outcome
+    return outcome
+
+
+def _search_method(reply: Reply) -> str:
+    return "by words and meaning" if reply["semantic"] else "by words alone"
+
+
+def _print_shares(reply: Reply, titles: dict[str, str]) -> None:
+    shares = ((title, reply[name]["count"], reply[name]["of"]) for name, title in titles.items())
+    output.table(("",) * 3, [(title, f"{count / max(of, 1):.1%}", f"{count} of {of}") for title, count, of in shares])

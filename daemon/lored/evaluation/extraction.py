@@ -1,14 +1,14 @@
-"""Scoring a model: the corpus goes through the prompts and the resolving that documents do, but only in memory."""
+"""Scores a model's extraction. The passages are prompted for and resolved as documents are, but only in memory."""
 
 import contextlib
 import itertools
 from collections.abc import Collection, Hashable, Sequence
-from datetime import UTC, datetime
-from typing import Annotated, TypeVar
+from datetime import UTC, date, datetime
+from typing import Annotated, NamedTuple
 
 from msgspec import Meta, Struct
 
-from lored.evaluation.extraction_corpus import ENTITIES, RELATIONS, TEXTS
+from lored.evaluation.corpora import read_corpus
 from lored.graph.prompts import claims_in, prompt_for
 from lored.model.caller import OWN_NAMESPACE
 from lored.model.errors import Invalid
@@ -21,9 +21,33 @@ from lored.model.screen import sanitize
 from lored.providers import Models
 from lored.system.config.settings import ProviderSettings
 
-T = TypeVar("T", bound=Hashable)
+_NAMING_PREDICATES = (IS, ALIAS, SAME_AS)
 
-_NAMING = (IS, ALIAS, SAME_AS)
+
+class Passage(Struct, frozen=True):
+    title: str
+    text: str
+    is_personal: bool = False
+
+
+class GoldEntity(Struct, frozen=True):
+    type: str
+    names: list[str]  # Every name that the passages give the entity. Relations use the first.
+
+
+class GoldRelation(NamedTuple):
+    """A relation once all the passages are resolved together, so one owner's time ends where the next one's begins."""
+
+    source: str
+    relation: str
+    target: str
+    since: date | None = None
+    until: date | None = None
+
+
+PASSAGES = read_corpus("extraction-passages", Passage)
+ENTITIES = read_corpus("extraction-entities", GoldEntity)
+RELATIONS = read_corpus("extraction-relations", GoldRelation)
 
 
 class Score(Struct, frozen=True):
@@ -53,30 +77,32 @@ class Scores(Struct, frozen=True, kw_only=True):
     gold: Structure
 
 
-class _Listed:
-    """Claims that are in no index."""
+class _InMemoryClaims(Struct):
+    """The `Claims` protocol over a list, in place of the index."""
 
-    def __init__(self, evidence: Sequence[Evidence]) -> None:
-        self._evidence = evidence
+    evidence: Sequence[Evidence]
 
     def naming(self, name: str) -> list[Evidence]:
-        return [its for its in self._touching(name) if its.claim.predicate in _NAMING]
+        return [item for item in self._mentioning(name) if item.claim.predicate in _NAMING_PREDICATES]
 
     def about(self, name: str, predicate: str | None = None) -> list[Evidence]:
-        others = (its for its in self._touching(name) if its.claim.predicate not in _NAMING)
-        return [its for its in others if predicate in (None, its.claim.predicate)]
+        others = (item for item in self._mentioning(name) if item.claim.predicate not in _NAMING_PREDICATES)
+        return [item for item in others if predicate in (None, item.claim.predicate)]
 
     def forget(self) -> None:
-        """Nothing is remembered."""
+        """Do nothing, since there is no cache to drop."""
 
-    def _touching(self, name: str) -> list[Evidence]:
-        return [its for its in self._evidence if name in (its.claim.subject.slug, its.claim.other)]
+    def _mentioning(self, name: str) -> list[Evidence]:
+        return [item for item in self.evidence if name in (item.claim.subject.slug, item.claim.other)]
 
 
 async def evaluate(models: Models, settings: ProviderSettings) -> tuple[Scores, list[str]]:
-    """The scores, and the replies that were of no use. Raises `Paused`, since a part of the corpus scores nothing."""
-    schema, now, evidence, errors = schema_of(), datetime.now(UTC), list[Evidence](), []
-    prompts = [prompt_for(its.title, its.title, its.text, schema, personal=its.is_personal) for its in TEXTS]
+    """Return the scores, and an error for each unusable reply. Raises `Paused` rather than score part of the corpus."""
+    schema = schema_of()
+    now = datetime.now(UTC)
+    evidence: list[Evidence] = []
+    errors = []
+    prompts = [prompt_for(item.title, item.title, item.text, schema, personal=item.is_personal) for item in PASSAGES]
     async with contextlib.aclosing(models.ask(settings, prompts)) as answers:
         async for answer in answers:
             site = Site(OWN_NAMESPACE, GLOBAL, answer.id)
@@ -86,12 +112,12 @@ async def evaluate(models: Models, settings: ProviderSettings) -> tuple[Scores, 
                 evidence += [Evidence(claim, site, MODEL_RANK, now) for claim in claims_in(answer.value, schema)]
             except Invalid as error:
                 errors.append(f"{answer.id}: {sanitize(str(error))}")
-    names = sorted({its.claim.subject.slug for its in evidence})
-    return _scores(Graph(_Listed(evidence), schema), names), sorted(errors)
+    graph = Graph(_InMemoryClaims(evidence), schema)
+    keys = {key for item in evidence for key in graph.entities.declared_with_name(item.claim.subject.slug)}
+    return _score_graph(graph, sorted(keys)), sorted(errors)
 
 
-def _scores(graph: Graph, names: Sequence[str]) -> Scores:
-    keys = sorted({key for name in names for key in graph.entities.declared_with_name(name)})
+def _score_graph(graph: Graph, keys: Sequence[Key]) -> Scores:
     facts = [
         (key, fact.statement.predicate, fact.statement.object, fact.start, fact.end)
         for key in keys
@@ -99,55 +125,54 @@ def _scores(graph: Graph, names: Sequence[str]) -> Scores:
         if fact.statement.subject == key and fact.statement.object and fact.gate != "quarantined"
     ]
     relations = {fact[:3] for fact in facts}
-    label = {key: _label(graph, key) for key in keys}
-    meant = {name: key for its in ENTITIES for name in its.names for key in _answering(graph, name, its.type)[:1]}
+    label = {key: _gold_name(graph, key) for key in keys}
+    gold_names = [entity.names[0] for entity in ENTITIES]
     return Scores(
-        entities=_score(list(label.values()), [its.names[0] for its in ENTITIES]),
-        relations=_score([(label[a], name, label[b]) for a, name, b in relations], [its[:3] for its in RELATIONS]),
+        entities=_score(list(label.values()), gold_names),
+        relations=_score([(label[a], name, label[b]) for a, name, b in relations], [gold[:3] for gold in RELATIONS]),
         dated_relations=_score([(label[a], name, label[b], *dates) for a, name, b, *dates in facts], RELATIONS),
-        resolution=_score(
-            [(a, b) for a, b in itertools.combinations(meant, 2) if meant[a] == meant[b]],
-            [pair for its in ENTITIES for pair in itertools.combinations(its.names, 2)],
-        ),
+        resolution=_score_resolution(graph),
         found=_structure(keys, [(a, b) for a, _, b in relations]),
-        gold=_structure([its.names[0] for its in ENTITIES], [(its.source, its.target) for its in RELATIONS]),
+        gold=_structure(gold_names, [(gold.source, gold.target) for gold in RELATIONS]),
+    )
+
+
+def _score_resolution(graph: Graph) -> Score:
+    """Score the pairs of gold names that lead to one entity in the graph, against the pairs that should."""
+    key_of = {}
+    for entity in ENTITIES:
+        for name in entity.names:
+            keys = [key for slug_ in _spellings(name, entity.type) for key in graph.entities.declared_with_name(slug_)]
+            if keys:
+                key_of[name] = next((key for key in keys if key.type == entity.type), keys[0])
+    return _score(
+        [(a, b) for a, b in itertools.combinations(key_of, 2) if key_of[a] == key_of[b]],
+        [pair for entity in ENTITIES for pair in itertools.combinations(entity.names, 2)],
     )
 
 
 def _spellings(name: str, type_: str) -> tuple[str, str]:
-    """A passage that says "the Payments team" leaves open whether the last word is part of the name."""
+    """Return a name's slug without and with its type, since "the Payments team" may be read either way."""
     return slug(name), slug(f"{name} {type_}")
 
 
-def _answering(graph: Graph, name: str, type_: str) -> list[Key]:
-    keys = [key for spelling in _spellings(name, type_) for key in graph.entities.declared_with_name(spelling)]
-    return sorted(keys, key=lambda key: key.type != type_)
-
-
-def _label(graph: Graph, key: Key) -> str | None:
-    """The gold entity that this is, by its own name before its other ones."""
-    gold = {
-        spelling: its.names[0]
-        for its in ENTITIES
-        if its.type == key.type
-        for name in its.names
-        for spelling in _spellings(name, its.type)
-    }
-    return next((gold[name] for name in (key.slug, *graph.entities.identity(key).slugs) if name in gold), None)
+def _gold_name(graph: Graph, key: Key) -> str | None:
+    """Return the first name of the gold entity that a found one matches. Its own slug is tried before its aliases."""
+    for found_slug in (key.slug, *graph.entities.identity(key).slugs):
+        for entity in ENTITIES:
+            if entity.type == key.type and any(found_slug in _spellings(name, key.type) for name in entity.names):
+                return entity.names[0]
+    return None
 
 
 def _score(found: Collection[Hashable], gold: Collection[Hashable]) -> Score:
     correct = len(set(found) & set(gold))
-
-    def ratio(total: float) -> float:
-        return correct / total if total else 0.0
-
-    return Score(
-        correct, len(found), len(gold), ratio(len(found)), ratio(len(gold)), ratio((len(found) + len(gold)) / 2)
-    )
+    totals = len(found), len(gold), (len(found) + len(gold)) / 2
+    precision, recall, f1 = (correct / total if total else 0.0 for total in totals)
+    return Score(correct, len(found), len(gold), precision, recall, f1)
 
 
-def _structure(nodes: Sequence[T], edges: Sequence[tuple[T, T]]) -> Structure:
+def _structure(nodes: Sequence[Hashable], edges: Sequence[tuple[Hashable, Hashable]]) -> Structure:
     component = {node: frozenset({node}) for node in nodes}
     for a, b in edges:
         joined = component[a] | component[b]

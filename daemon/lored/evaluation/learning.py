@@ -1,21 +1,16 @@
-"""Scoring what is learned from sessions, on the model-labelled sets in `corpus/`."""
+"""Scores the fixes that Lore learns from sessions, and the rules that it proposes from prompts."""
 
-from collections.abc import Iterator
 from datetime import UTC, datetime, timedelta
-from importlib import resources
-from typing import Annotated, Literal, TypeVar
+from typing import Annotated
 
-import msgspec
 from msgspec import Meta, Struct
 
+from lored.evaluation.corpora import Part, read_corpus
 from lored.hosts.history.turns import result_of
 from lored.learning.fixes import Fix, lessons_in
 from lored.learning.instructions import standing_in
 from lored.model.activity.signatures import complaint_in, matches
 from lored.model.activity.steps import Deed, extended
-
-T = TypeVar("T")
-Part = Literal["held-out", "tuning"]
 
 _OTHER_CLONE = "/Users/pat/code/store"
 
@@ -27,12 +22,13 @@ class _Step(Struct, frozen=True):
     output: str = ""
     edit: str | None = None
     added: list[str] = []
-    # Two errors are the same if their causes are. `again` is the same error in another clone.
-    cause: str | None = None
-    again: str | None = None
+    cause: str | None = None  # Labels a step's error. Two errors are the same if their causes are.
+    again: str | None = None  # The output of the same error in the clone at `_OTHER_CLONE`.
 
 
-class _Label(Struct, frozen=True):
+class _GoldFix(Struct, frozen=True):
+    """A labelled fix, as indexes into its session's steps."""
+
     error: int
     needed: list[int]
     optional: list[int] = []
@@ -42,13 +38,13 @@ class _Session(Struct, frozen=True):
     id: str
     root: str
     steps: list[_Step]
-    fixes: list[_Label]
-    lookalikes: list[_Step] = []
+    fixes: list[_GoldFix]
+    lookalikes: list[_Step] = []  # Similar errors with other causes, which the fixes must not match.
 
 
 class _Prompt(Struct, frozen=True):
     prompt: str
-    standing: list[str]
+    standing: list[str]  # The sentences that are standing instructions.
 
 
 class Share(Struct, frozen=True):
@@ -70,61 +66,85 @@ class LearningScores(Struct, frozen=True, kw_only=True):
 
 
 def evaluate(part: Part) -> LearningScores:
-    sessions, prompts, mistakes = _read(f"sessions-{part}", _Session), _read(f"prompts-{part}", _Prompt), list[str]()
-    recorded, right, recognised = list[tuple[str | None, Fix]](), 0, 0
-    for session in sessions:
-        labels = {session.steps[label.error].cause: label for label in session.fixes}
-        for fix in _fixes_in(session):
-            recorded.append((cause := session.steps[int(fix.error)].cause, fix))
-            label, taken = labels.get(cause), {*map(int, fix.taken)}
-            if label and {*label.needed} <= taken <= {*label.needed, *label.optional}:
-                again = matches(fix.signature, complaint_in(session.steps[label.error].again or "", _OTHER_CLONE).lines)
-                right, recognised = right + 1, recognised + again
-                mistakes += [f"{session.id}: {cause} is not recognised in another clone"] * (not again)
-                del labels[cause]
-            else:
-                mistakes.append(f"{session.id}: a wrong fix for {cause}: {'; '.join(fix.steps)}")
-        mistakes += [f"{session.id}: the fix for {cause} is missed" for cause in labels]
-
-    errors = [(its, step) for its in sessions for step in (*its.steps, *its.lookalikes) if step.cause]
-    mismatched = 0
-    for session, step in errors:
-        lines = complaint_in(step.output, session.root).lines
-        if others := [cause for cause, fix in recorded if cause != step.cause and matches(fix.signature, lines)]:
-            mismatched += 1
-            mistakes.append(f"{session.id}: {step.cause} matches the fix for {others[0]}")
-
-    proposed = proposed_rightly = found = 0
-    for its in prompts:
-        sentences = [instruction.sentence for instruction in standing_in(its.prompt)]
-        stray = [one for one in sentences if not any(one in other or other in one for other in its.standing)]
-        missed = [one for one in its.standing if not any(one in other or other in one for other in sentences)]
-        proposed, proposed_rightly = proposed + len(sentences), proposed_rightly + len(sentences) - len(stray)
-        found += len(its.standing) - len(missed)
-        mistakes += [f"a wrong rule: {one}" for one in stray] + [f"a missed rule: {one}" for one in missed]
+    sessions = read_corpus(f"sessions-{part}", _Session)
+    prompts = read_corpus(f"prompts-{part}", _Prompt)
+    mistakes: list[str] = []
+    fixes_right, errors_recognised = _score_fixes(sessions, mistakes)
+    errors_mismatched = _score_mismatches(sessions, mistakes)
+    rules_right, rules_found = _score_rules(prompts, mistakes)
     return LearningScores(
         part=part,
         sessions=len(sessions),
-        fixes_right=Share(right, len(recorded)),
-        fixes_found=Share(right, sum(len(its.fixes) for its in sessions)),
-        errors_mismatched=Share(mismatched, len(errors)),
-        errors_recognised=Share(recognised, right),
+        fixes_right=fixes_right,
+        fixes_found=Share(fixes_right.count, sum(len(session.fixes) for session in sessions)),
+        errors_mismatched=errors_mismatched,
+        errors_recognised=errors_recognised,
         prompts=len(prompts),
-        rules_right=Share(proposed_rightly, proposed),
-        rules_found=Share(found, sum(len(its.standing) for its in prompts)),
+        rules_right=rules_right,
+        rules_found=rules_found,
         mistakes=mistakes,
     )
 
 
-def _fixes_in(session: _Session) -> Iterator[Fix]:
-    start, deeds = datetime(2026, 1, 1, tzinfo=UTC), []
+def _score_fixes(sessions: list[_Session], mistakes: list[str]) -> tuple[Share, Share]:
+    """Return the share of learned fixes that are right, and the share of those that match in another clone."""
+    learned = right = recognised = 0
+    for session in sessions:
+        unmatched = {session.steps[gold.error].cause: gold for gold in session.fixes}
+        for cause, fix in _learned_fixes(session):
+            learned += 1
+            gold = unmatched.get(cause)
+            steps = set(map(int, fix.taken))
+            if not gold or not set(gold.needed) <= steps <= set(gold.needed + gold.optional):
+                mistakes.append(f"{session.id}: a wrong fix for {cause}: {'; '.join(fix.steps)}")
+                continue
+            right += 1
+            del unmatched[cause]
+            if matches(fix.signature, complaint_in(session.steps[gold.error].again or "", _OTHER_CLONE).lines):
+                recognised += 1
+            else:
+                mistakes.append(f"{session.id}: {cause} is not recognised in another clone")
+        mistakes += [f"{session.id}: the fix for {cause} is missed" for cause in unmatched]
+    return Share(right, learned), Share(recognised, right)
+
+
+def _score_mismatches(sessions: list[_Session], mistakes: list[str]) -> Share:
+    """Return the share of errors that match a fix which was learned, in any session, for a different cause."""
+    fixes = [pair for session in sessions for pair in _learned_fixes(session)]
+    errors = [(session, step) for session in sessions for step in session.steps + session.lookalikes if step.cause]
+    mismatched = 0
+    for session, step in errors:
+        lines = complaint_in(step.output, session.root).lines
+        if others := [cause for cause, fix in fixes if cause != step.cause and matches(fix.signature, lines)]:
+            mismatched += 1
+            mistakes.append(f"{session.id}: {step.cause} matches the fix for {others[0]}")
+    return Share(mismatched, len(errors))
+
+
+def _learned_fixes(session: _Session) -> list[tuple[str | None, Fix]]:
+    """Return the fixes that Lore learns from a session, each with the labelled cause of its error."""
+    deeds = []
     for number, step in enumerate(session.steps):
-        edits, at = {step.edit: "\n".join(step.added)} if step.edit else {}, start + timedelta(seconds=number)
+        at = datetime(2026, 1, 1, tzinfo=UTC) + timedelta(seconds=number)
+        edits = {step.edit: "\n".join(step.added)} if step.edit else {}
         deeds.append(Deed(str(number), at, result_of(step.exit), step.cwd, step.command, edits, step.output))
-    return (its for its in lessons_in(extended([], deeds, session.root)) if isinstance(its, Fix))
+    lessons = lessons_in(extended([], deeds, session.root))
+    return [(session.steps[int(lesson.error)].cause, lesson) for lesson in lessons if isinstance(lesson, Fix)]
 
 
-def _read(name: str, shape: type[T]) -> list[T]:
-    return msgspec.json.Decoder(shape).decode_lines(
-        (resources.files(__package__) / f"corpus/{name}.jsonl").read_bytes()
-    )
+def _score_rules(prompts: list[_Prompt], mistakes: list[str]) -> tuple[Share, Share]:
+    """Return the share of proposed rules that are right, and the share of standing instructions that are found."""
+    proposed = right = found = 0
+    for prompt in prompts:
+        rules = [instruction.sentence for instruction in standing_in(prompt.prompt)]
+        wrong = _without_match(rules, prompt.standing)
+        missed = _without_match(prompt.standing, rules)
+        proposed += len(rules)
+        right += len(rules) - len(wrong)
+        found += len(prompt.standing) - len(missed)
+        mistakes += [f"a wrong rule: {rule}" for rule in wrong] + [f"a missed rule: {rule}" for rule in missed]
+    return Share(right, proposed), Share(found, sum(len(prompt.standing) for prompt in prompts))
+
+
+def _without_match(sentences: list[str], others: list[str]) -> list[str]:
+    return [sentence for sentence in sentences if not any(sentence in other or other in sentence for other in others)]

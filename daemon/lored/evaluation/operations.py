@@ -1,4 +1,4 @@
-"""Operations that measure how well Lore works."""
+"""The operations behind `lorectl eval extraction` and `lorectl eval learning`."""
 
 import asyncio
 from typing import Annotated
@@ -7,8 +7,8 @@ from msgspec import Meta, Struct
 
 from lored.callers.call import Call
 from lored.evaluation import learning
-from lored.evaluation.extraction import Scores, evaluate
-from lored.evaluation.extraction_corpus import TEXTS
+from lored.evaluation.corpora import Part
+from lored.evaluation.extraction import PASSAGES, Scores, evaluate
 from lored.graph.compiler import Compiler
 from lored.model.errors import Invalid
 from lored.providers import Spend
@@ -24,17 +24,18 @@ class Evaluation(Struct, frozen=True, kw_only=True):
 
 
 async def eval_extraction(call: Call, _: Request) -> Evaluation:
-    settings, models = call.runtime.config().settings.provider, call.service(Compiler).models
+    settings = call.runtime.config().settings.provider
+    models = call.service(Compiler).models
     if not settings.model:
         raise Invalid("There is no model to score. Name one with `lorectl config set provider.model PROVIDER/MODEL`.")
     scores, errors = await evaluate(models, settings)
     return Evaluation(
-        model=settings.model, passages=len(TEXTS), scores=scores, errors=errors, spend=models.spend(settings)
+        model=settings.model, passages=len(PASSAGES), scores=scores, errors=errors, spend=models.spend(settings)
     )
 
 
 class EvaluateLearning(Request, frozen=True, kw_only=True):
-    part: Annotated[learning.Part, Meta(description="Default: the part that was kept aside.")] = "held-out"
+    part: Annotated[Part, Meta(description="Default: the part that was kept aside.")] = "held-out"
 
 
 async def eval_learning(_: Call, request: EvaluateLearning) -> learning.LearningScores:
