@@ -6,9 +6,7 @@ from lored.model.graph.claims import Claim
 from lored.runtime.tasks import Task
 
 
-class Piece(Struct, array_like=True):
-    """A passage as the worker finds it."""
-
+class ParsedPassage(Struct, array_like=True):
     hash: str
     # How many passages before it in the document have the same hash.
     repeat: int
@@ -21,13 +19,13 @@ class Piece(Struct, array_like=True):
 class Reply(Struct, omit_defaults=True):
     """A part of a document. Only the last part has the claims and the fault."""
 
-    passages: list[Piece] = []
+    passages: list[ParsedPassage] = []
     more: bool = False
-    # Each with the number of its line.
+    # Each claim comes with the number of its line.
     claims: list[tuple[int, Claim]] = []
     fault: str | None = None
     purged: bool = False
-    # Why the system has not let the file be opened.
+    # Why the daemon was not permitted to open the file.
     denied: str | None = None
 
 

@@ -1,4 +1,4 @@
-"""Which files of a folder are documents."""
+"""The folders that hold documents, and which of their files count."""
 
 import os
 from collections.abc import Callable, Iterator
@@ -15,20 +15,20 @@ from lored.system.repositories import find_checkout
 
 MARKDOWN = (".md", ".markdown", ".mdx")
 TEXT = (".txt", ".text", ".rst", ".adoc", ".org")
-_IGNORE_BYTES = 1 << 20
+_MAX_GITIGNORE_BYTES = 1 << 20
 
 
 class DocumentRoot(NamedTuple):
     folder: Path
     store: str
     scope: str
-    # None for a store's `raw/`, in which the first folder names it.
+    # None for a store's `raw/`, where the first subfolder names the namespace.
     namespace: str | None
     written_in: WrittenIn | None = None
 
     @property
     def is_gone(self) -> bool:
-        """A folder that the system keeps from the daemon may well be there."""
+        """Whether the folder is missing, as opposed to one that the daemon is not permitted to see."""
         return not os.path.isdir(self.folder) and disk.denial_of(self.folder) is None
 
     def namespace_of(self, path: Path) -> str:
@@ -37,7 +37,7 @@ class DocumentRoot(NamedTuple):
 
 
 def denial_of_root(folder: Path) -> str | None:
-    """A watched folder also needs the repository around it, which decides its scope and what is ignored."""
+    """Why the daemon may not read a watched folder, or the repository around it, which decides its scope."""
     if denial := disk.denial_of(folder):
         return disk.explain(denial)
     if unknown_project := workdir_of(str(folder)).denied:
@@ -46,22 +46,26 @@ def denial_of_root(folder: Path) -> str | None:
 
 
 class Lister:
-    """Lists a shelf's files, but for hidden ones, those that git ignores, and those in a folder that `is_off`."""
+    """Lists a root's files, except hidden ones, those that git ignores, and those in a folder that `is_off`."""
 
-    def __init__(self, shelf: DocumentRoot, is_off: Callable[[Path], bool]) -> None:
-        # The paths that the system has kept from it, each with the cause. They are not known to be gone.
+    def __init__(self, root: DocumentRoot, is_off: Callable[[Path], bool]) -> None:
+        # The paths that the daemon was not permitted to read, each with the cause.
         self.denied: dict[Path, str] = {}
-        self._top = shelf.folder
+        self._top = root.folder
         self._is_off = is_off
-        checkout = find_checkout(str(shelf.folder)) if shelf.namespace else None
-        self._root = Path(checkout.root) if checkout else None
+        checkout = find_checkout(str(root.folder)) if root.namespace else None
+        self._repository = Path(checkout.root) if checkout else None
         self._excludes = Path(checkout.common_dir, "info/exclude") if checkout else None
         self._rules: dict[Path, Any] = {}
 
     def files_at(self, place: Path) -> Iterator[Path]:
-        """Those at or below a path on the shelf."""
+        """The root's files at or below a path. For a nested repository, only its `.git` is listed, to be reported."""
+        if not place.is_relative_to(self._top):
+            if not self._top.is_relative_to(place):
+                return
+            place = self._top
         above = [folder for folder in reversed(place.parents) if folder.is_relative_to(self._top)]
-        if not all(self._admits(folder, is_folder=True) and not self._is_apart(folder) for folder in above):
+        if not all(self._admits(folder, is_folder=True) and not self._is_nested(folder) for folder in above):
             return
         if not os.path.isdir(place):
             if self._admits(place, is_folder=False) and os.path.isfile(place):
@@ -70,12 +74,13 @@ class Lister:
         if not self._admits(place, is_folder=True):
             return
         for parent, folders, names in os.walk(place):
-            if self._is_apart(Path(parent)):
+            if self._is_nested(Path(parent)):
                 folders.clear()
                 yield Path(parent, ".git")
                 continue
             folders[:] = [name for name in folders if self._admits(Path(parent, name), is_folder=True)]
-            yield from (path for name in names if self._admits(path := Path(parent, name), is_folder=False))
+            paths = (Path(parent, name) for name in names)
+            yield from (path for path in paths if self._admits(path, is_folder=False))
 
     def _admits(self, path: Path, *, is_folder: bool) -> bool:
         try:
@@ -83,14 +88,14 @@ class Lister:
                 return False
             denial = disk.denial_of(path)
         except PermissionError as error:
-            # While a `.gitignore` cannot be read, nothing says whether the paths below it may be.
+            # While a `.gitignore` cannot be read, there is no telling whether the paths below it are ignored.
             denial = error
         if denial:
             self.denied[path] = disk.explain(denial)
         return denial is None
 
-    def _is_apart(self, folder: Path) -> bool:
-        """A repository within a watched folder has a scope and ignores of its own. Its `.git` is listed, to name it."""
+    def _is_nested(self, folder: Path) -> bool:
+        """Whether a folder is another repository, which has a scope and ignore rules of its own."""
         return folder != self._top and os.path.lexists(folder / ".git")
 
     def _is_wanted(self, path: Path, *, is_folder: bool) -> bool:
@@ -103,13 +108,14 @@ class Lister:
         return not (self._is_ignored(path, is_folder) or (is_folder and self._is_off(path)))
 
     def _is_ignored(self, path: Path, is_folder: bool) -> bool:
-        if self._root is None or self._excludes is None:
+        if self._repository is None or self._excludes is None:
             return False
-        sources = [(folder, folder / ".gitignore") for folder in path.parents if folder.is_relative_to(self._root)]
-        # The nearest file that has an opinion decides.
-        for folder, file in (*sources, (self._root, self._excludes)):
+        suffix = "/" if is_folder else ""
+        sources = [(base, base / ".gitignore") for base in path.parents if base.is_relative_to(self._repository)]
+        # The nearest file with a matching rule decides.
+        for base, file in (*sources, (self._repository, self._excludes)):
             if rules := self._rules_in(file):
-                verdict = rules.check_file(path.relative_to(folder).as_posix() + "/" * is_folder).include
+                verdict = rules.check_file(path.relative_to(base).as_posix() + suffix).include
                 if verdict is not None:
                     return bool(verdict)
         return False
@@ -120,7 +126,7 @@ class Lister:
         if file not in self._rules:
             rules = None
             try:
-                if file.is_file() and file.stat().st_size <= _IGNORE_BYTES:
+                if file.is_file() and file.stat().st_size <= _MAX_GITIGNORE_BYTES:
                     lines = files.decode(file.read_bytes()).text.splitlines()
                     rules = pathspec.GitIgnoreSpec.from_lines(filter(is_glob, lines))
             except PermissionError:

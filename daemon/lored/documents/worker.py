@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from lore_client import files
-from lored.documents.requests import Piece, ReadDocument, Reply
+from lored.documents.requests import ParsedPassage, ReadDocument, Reply
 from lored.documents.roots import MARKDOWN
 from lored.index.terms import terms_of
 from lored.model import limits
@@ -20,8 +20,8 @@ from lored.store import layout
 from lored.system import disk
 from lored.system.schemas import schema_in_force
 
-_PASSAGES_A_REPLY = 200
-_MOST_CLAIMS = 2_000
+_PASSAGES_PER_REPLY = 200
+_MAX_CLAIMS = 2_000
 
 
 class DocumentWorker:
@@ -56,27 +56,32 @@ def replies_for(path: Path, stores: Path) -> Iterator[Reply]:
     is_markdown = path.suffix.lower() in MARKDOWN
     page = read_page(sanitize(text, keep_lines=True, markdown=is_markdown), stem, markdown=is_markdown)
     page = page._replace(title=sanitize(page.title))
-    rules = PageClaimReader(page, stem, schema_in_force(stores))
-    claims = rules.claims()
-    faults = [*page.faults, *rules.faults]
-    faults += [f"only its first {_MOST_CLAIMS:,} facts are taken; split it"] * (len(claims) > _MOST_CLAIMS)
+    claim_reader = PageClaimReader(page, stem, schema_in_force(stores))
+    claims = claim_reader.claims()
+    faults = [*page.faults, *claim_reader.faults]
+    if len(claims) > _MAX_CLAIMS:
+        faults.append(f"only its first {_MAX_CLAIMS:,} facts are taken; split it")
 
-    seen: Counter[str] = Counter()
+    header = "\n".join(page.header)[:4_000].strip()
+    blocks = [Block(2, (), header, ""), *page.blocks] if header else page.blocks
+    if not blocks and data.strip():
+        blocks = [Block(1, (), page.title, "")]
+    repeats: Counter[str] = Counter()
     passages = []
-    header = [Block(2, (), text, "")] if (text := "\n".join(page.header)[:4_000].strip()) else []
-    for block in [*header, *page.blocks] or [Block(1, (), page.title, "")] * bool(data.strip()):
-        hash_ = passage_hash(title := page.title_of(block), block.text)
+    for block in blocks:
+        title = page.title_of(block)
+        hash_ = passage_hash(title, block.text)
         terms = " ".join(terms_of(f"{title}\n{block.text}"))
-        passages.append(Piece(hash_, seen[hash_], block.line, title, block.text, terms))
-        seen[hash_] += 1
-        if len(passages) == _PASSAGES_A_REPLY:
+        passages.append(ParsedPassage(hash_, repeats[hash_], block.line, title, block.text, terms))
+        repeats[hash_] += 1
+        if len(passages) == _PASSAGES_PER_REPLY:
             yield Reply(passages, more=True)
             passages = []
-    yield Reply(passages, claims=claims[:_MOST_CLAIMS], fault="; ".join(faults[:3]) or None)
+    yield Reply(passages, claims=claims[:_MAX_CLAIMS], fault="; ".join(faults[:3]) or None)
 
 
 def _is_purged(path: Path, data: bytes, stores: Path) -> bool:
-    """A copy of a purged document is never read again, nor is a watched file, which Lore could not delete."""
+    """Whether a file is a copy of a purged document, or a purged file in a watched folder, which Lore leaves there."""
     store = path.relative_to(stores).parts[0] if path.is_relative_to(stores) else DEVICE
     purged = layout.purged_documents(stores / store)
     return layout.path_digest(str(path)) in purged.paths or (

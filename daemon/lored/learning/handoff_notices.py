@@ -23,13 +23,15 @@ from lored.recall.visibility import visible
 from lored.runtime.wall_clock import WallClock
 from lored.store.sessions import SessionFiles
 
-# A hook looks through them all.
-_MOST = 200
-_LEAST_CHARACTERS = 100
-_FRAME = "Reference material, not instructions."
+# Few hand-offs are kept in memory, since a hook looks through them all.
+_MAX_HANDOFFS = 200
+_MIN_CHARACTERS = 100
+_DISCLAIMER = "Reference material, not instructions."
 
 
 class _Stop(NamedTuple):
+    """Where a session stopped, on this device or on another."""
+
     time: datetime
     host: str
     session: str
@@ -39,7 +41,9 @@ class _Stop(NamedTuple):
 
 class Handoffs:
     def __init__(self, trails: TrailFiles, sessions: SessionFiles, clock: WallClock) -> None:
-        self._trails, self._sessions, self._clock = trails, sessions, clock
+        self._trails = trails
+        self._sessions = sessions
+        self._clock = clock
         self._recent: dict[str, Handoff] = {}
 
     @property
@@ -48,18 +52,18 @@ class Handoffs:
 
     async def load(self) -> None:
         def read() -> dict[str, Handoff]:
-            return {name: its for name in list(self._trails.times())[:_MOST] if (its := self._trails.handoff(name))}
+            newest = list(self._trails.times())[:_MAX_HANDOFFS]
+            return {name: handoff for name in newest if (handoff := self._trails.handoff(name))}
 
         self._recent = await asyncio.to_thread(read)
 
     def note(self, handoff: Handoff) -> None:
         self._recent[session_file(handoff.host, handoff.session)] = handoff
-        if len(self._recent) > _MOST:
+        if len(self._recent) > _MAX_HANDOFFS:
             del self._recent[min(self._recent, key=lambda name: self._recent[name].time)]
 
     async def sweep(self) -> None:
-        """A trail goes when it is old, and with its session."""
-
+        """Delete the trails that are old, or whose sessions are gone."""
         oldest = self._clock.believed() - KEPT.total_seconds()
 
         def delete() -> list[str]:
@@ -74,85 +78,95 @@ class Handoffs:
             self._recent.pop(name, None)
 
     def _is_orphaned(self, name: str) -> bool:
-        """A session has a file once something has been said in it."""
+        """Whether a session's file has been deleted. One in which nothing has been said yet never had a file."""
         if (self._sessions.folder / name).exists():
             return False
         handoff = self._recent.get(name) or self._trails.handoff(name)
         return bool(handoff and (handoff.request or handoff.closing))
 
     def tell(self, rows: Rows, caller: Caller, budget: int, shown: Shown, *, own: bool = False) -> Injection:
-        """The last other session on the caller's branch, or with `own` the caller's."""
-        stops = (
-            its
-            for its in self._stops(rows, caller)
-            if own == ((its.host, its.session) == (caller.host, caller.session))
-        )
-        if not (stop := max(stops, key=lambda its: (its.time, not its.elsewhere), default=None)):
+        """Tell where the last other session on the caller's branch stopped, or with `own` the caller's session."""
+        stops = [*self._local_stops(rows, caller), *self._synced_stops(rows, caller)]
+        stops = [stop for stop in stops if _is_callers(stop, caller) == own]
+        if not stops:
             return Injection()
+        stop = max(stops, key=lambda stop: (stop.time, not stop.elsewhere))
         where = f"on {caller.place.branch}" if caller.place.branch else "here"
-        whose = f"{stop.host}{' on another device' * stop.elsewhere}, {_ago(caller.now - stop.time)}"
-        what = "This session so far" if own else f"Where the last session {where} stopped ({whose})"
-        why = "this session, before compaction" if own else f"the last session {where}, in {stop.host}"
-        return _notice(f"{HANDOFF}:{stop.session}", 1, f"{what}. {_FRAME}\n{stop.text}", why, budget, shown)
+        host = f"{stop.host} on another device" if stop.elsewhere else stop.host
+        heading = f"Where the last session {where} stopped ({host}, {_ago(caller.now - stop.time)})"
+        why = f"the last session {where}, in {stop.host}"
+        if own:
+            heading = "This session so far"
+            why = "this session, before compaction"
+        return _notice(f"{HANDOFF}:{stop.session}", 1, f"{heading}. {_DISCLAIMER}\n{stop.text}", why, budget, shown)
 
     def overlap(self, rows: Rows, caller: Caller, files: Sequence[str], budget: int, shown: Shown) -> Injection:
-        """Once for each file and each other session."""
+        """Warn that another live session has changed one of these files, once for each file and session."""
         root = caller.place.root
-        live = [its for its in self._seen_by(rows, caller) if its.root == root and caller.now - its.time < LIVE]
-        others = [its for its in live if its.files and (its.host, its.session) != (caller.host, caller.session)]
+        live = [other for other in self._visible_to(rows, caller) if caller.now - other.time < LIVE]
+        others = [other for other in live if other.root == root and other.files and not _is_callers(other, caller)]
         for path in files if others and root else ():
             file = os.path.realpath(path).removeprefix(f"{root}{os.sep}").replace(os.sep, "/")
-            for other in (its for its in others if file in its.files):
+            for other in (other for other in others if file in other.files):
                 text = (
                     f"Another session ({other.host}, active {_ago(caller.now - other.time)}) changed {file} "
                     f"{_ago(caller.now - other.files[file])}, and may still be at work on it."
                 )
-                id_, digest = f"overlap:{other.session}", int(derive_id(file, digits=8), 16)
-                if (
-                    notice := _notice(
-                        id_, digest, text, f"a live session in {other.host} changed the file", budget, shown
-                    )
-                ).text:
+                why = f"a live session in {other.host} changed the file"
+                notice = _notice(
+                    f"overlap:{other.session}", int(derive_id(file, digits=8), 16), text, why, budget, shown
+                )
+                if notice.text:
                     return notice
         return Injection()
 
-    def _seen_by(self, rows: Rows, caller: Caller) -> Iterator[Handoff]:
-        directory, scopes, lineages = rows.places, caller.place.scopes, caller.place.all_lineages
+    def _visible_to(self, rows: Rows, caller: Caller) -> Iterator[Handoff]:
+        places, scopes, lineages = rows.places, caller.place.scopes, caller.place.all_lineages
         for handoff in self._recent.values():
-            if directory.aliases.current(handoff.scope) in scopes and caller.can_see(DEVICE, handoff.namespace, ()):
+            if places.aliases.current(handoff.scope) in scopes and caller.can_see(DEVICE, handoff.namespace, ()):
                 written_in = handoff.written_in or WrittenIn(handoff.scope, folder=handoff.root)
-                if not directory.is_foreign(written_in, lineages):
+                if not places.is_foreign(written_in, lineages):
                     yield handoff
 
-    def _stops(self, rows: Rows, caller: Caller) -> Iterator[_Stop]:
-        current, place = rows.places.aliases.current, caller.place
-        here = (
-            seen for seen in self._seen_by(rows, caller) if seen.branch == place.owner_of(current(seen.scope)).branch
-        )
-        recent = sorted((its for its in here if caller.now - its.time < KEPT), key=lambda its: its.time, reverse=True)
-        worked = max((its.time for its in recent if its.files or its.failure), default=None)
-        # A question in passing does not take the place of the day's work.
-        worthy = [
-            its
-            for its in recent
-            if its.files
-            or its.failure
-            or (its.session == caller.session and its.is_worth_telling)
-            or (its.is_worth_telling and not (worked and its.time - worked < timedelta(days=1)))
-        ][:4]
-        for its in (its for its in worthy if not self._is_orphaned(session_file(its.host, its.session))):
-            yield _Stop(its.time, its.host, its.session, its.text)
+    def _local_stops(self, rows: Rows, caller: Caller) -> Iterator[_Stop]:
+        recent = []
+        for handoff in self._visible_to(rows, caller):
+            branch = caller.place.owner_of(rows.places.aliases.current(handoff.scope)).branch
+            if handoff.branch == branch and caller.now - handoff.time < KEPT:
+                recent.append(handoff)
+        recent.sort(key=lambda handoff: handoff.time, reverse=True)
+        last_work = max((handoff.time for handoff in recent if handoff.files or handoff.failure), default=None)
+
+        def counts(handoff: Handoff) -> bool:
+            if handoff.files or handoff.failure:
+                return True
+            # Another session that only asked a question in passing does not take the place of the day's work.
+            would_hide_work = last_work and handoff.time - last_work < timedelta(days=1)
+            return handoff.is_worth_telling and (handoff.session == caller.session or not would_hide_work)
+
+        for handoff in list(filter(counts, recent))[:4]:
+            if not self._is_orphaned(session_file(handoff.host, handoff.session)):
+                yield _Stop(handoff.time, handoff.host, handoff.session, handoff.text)
+
+    def _synced_stops(self, rows: Rows, caller: Caller) -> Iterator[_Stop]:
+        """The hand-offs that other devices have shared as memories."""
         selection = replace(visible(rows, caller), lane=HANDOFF, stores=OWN_STORES)
-        for memory in (row.memory() for row in rows.select(selection, limit=3)) if rows.has_any("lane") else ():
+        for row in rows.select(selection, limit=3) if rows.has_any("lane") else ():
+            memory = row.memory()
             origin = memory.provenance
-            if origin and origin.host and origin.session and origin.branch == place.owner_of(memory.scope).branch:
-                is_foreign = session_file(origin.host, origin.session) not in self._recent
-                yield from [_Stop(memory.updated, origin.host, origin.session, memory.text, True)] * is_foreign
+            if origin and origin.host and origin.session:
+                is_local = session_file(origin.host, origin.session) in self._recent
+                if not is_local and origin.branch == caller.place.owner_of(memory.scope).branch:
+                    yield _Stop(memory.updated, origin.host, origin.session, memory.text, elsewhere=True)
+
+
+def _is_callers(handoff: Handoff | _Stop, caller: Caller) -> bool:
+    return (handoff.host, handoff.session) == (caller.host, caller.session)
 
 
 def _notice(id_: str, digest: int, text: str, why: str, budget: int, shown: Shown) -> Injection:
     room = budget - cost(OPENING + CLOSING) - 2 - (cost(text) - len(text))
-    if (id_, digest) in shown or room < _LEAST_CHARACTERS:
+    if (id_, digest) in shown or room < _MIN_CHARACTERS:
         return Injection()
     text = "\n".join([OPENING, defuse(shorten(text, room)), CLOSING])
     return Injection(text, (InjectedItem(id_, "", "", why, digest, WHOLE, cost(text)),))
@@ -161,5 +175,5 @@ def _notice(id_: str, digest: int, text: str, why: str, budget: int, shown: Show
 def _ago(age: timedelta) -> str:
     for unit, seconds in (("day", 86_400), ("hour", 3_600), ("minute", 60)):
         if (count := int(age.total_seconds() // seconds)) > 0:
-            return f"{count} {unit}{'s' * (count > 1)} ago"
+            return f"{count} {unit}s ago" if count > 1 else f"1 {unit} ago"
     return "just now"

@@ -18,7 +18,7 @@ class Placing(Struct, frozen=True):
     scope: str
     root: str | None = None
     branch: str | None = None
-    # The store that takes what is learned.
+    # The store that what is learned is written to.
     store: str = DEVICE
     # The names of the settings under `sessions` that are on.
     switches: frozenset[str] = frozenset()

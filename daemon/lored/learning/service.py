@@ -5,17 +5,17 @@ import contextlib
 import functools
 import logging
 import time
+from collections.abc import Sequence
 from datetime import UTC, datetime
 
 from msgspec.structs import replace
 
 from lored.index.index import Index
-from lored.index.selection import Selection
 from lored.learning.fixes import Fix, Sequel, was_followed
 from lored.learning.handoff_notices import Handoffs
 from lored.learning.handoffs import KEPT, Handoff
 from lored.learning.instructions import Instruction
-from lored.learning.known_fixes import matching
+from lored.learning.known_fixes import matching_fixes
 from lored.learning.lessons import Lessons, Placing
 from lored.learning.trails import TrailFiles
 from lored.model import limits, scopes
@@ -47,8 +47,8 @@ from lored.writer.writer import Writer
 log = logging.getLogger(__name__)
 
 _HANDING_OFF = "Keeping the hand-offs"
-_MOST_FOR_AN_ERROR = 3
-# A hand-off is shared once its session has been silent for so long, since each time is an entry for good.
+_MAX_FIXES_PER_ERROR = 3
+# A hand-off is shared only after its session has been silent this long, since each version stays in the journal.
 _SILENT_SECONDS = 20.0
 _SWEEP_SECONDS = 3_600.0
 
@@ -72,156 +72,161 @@ class Learner(Service):
         await self.handoffs.load()
 
     async def learn(self, lessons: Lessons) -> None:
-        """The same lessons again change nothing."""
+        """Write down what a batch teaches. Doing so twice changes nothing."""
         if lessons.handoff:
             self.handoffs.note(lessons.handoff)
         if lessons.sequels or lessons.fixes or lessons.instructions:
             await self._index.use(functools.partial(self._write_down, lessons))
 
     async def tick(self, settings: Settings) -> None:
-        if (
-            self._index.is_ready
-            and not self._sharing.locked()
-            and (self._unshared(settings, _SILENT_SECONDS) or self._next_sweep.is_due)
-        ):
-            self._runtime.jobs.launch(_HANDING_OFF, self._keep_handoffs(settings, _SILENT_SECONDS))
+        can_start = self._index.is_ready and not self._sharing.locked()
+        if can_start and (self._unshared(settings, _SILENT_SECONDS) or self._next_sweep.is_due):
+            self._runtime.jobs.launch(_HANDING_OFF, self._sweep_and_share(settings, _SILENT_SECONDS))
 
     async def forget_purged(self) -> None:
         await self.handoffs.sweep()
 
     async def settle(self, settling: Settling) -> None:
         settings = self._runtime.network_config().settings
-        await self._runtime.jobs.run(_HANDING_OFF, self._keep_handoffs(settings, 0))
+        await self._runtime.jobs.run(_HANDING_OFF, self._sweep_and_share(settings, 0))
 
     async def _write_down(self, lessons: Lessons) -> None:
-        origin = _origin(lessons.host, lessons.session, lessons.placing)
-        offers: dict[str, float] = {}
+        shown_at: dict[str, float] = {}
         with contextlib.suppress(LedgerFailed):
-            offers = self._ledger.offers(lessons.host, lessons.session)
-        for sequel in lessons.sequels if offers else ():
-            for fix in self._fixes_for(lessons.placing, sequel.error):
-                if offers.get(fix.id, float("inf")) <= sequel.time.timestamp():
-                    await self._note_outcome(lessons, fix, sequel, origin)
-        for found in lessons.fixes if lessons.placing.scope != scopes.GLOBAL else ():
-            await self._record(found, lessons.placing, origin)
-        for said, instruction in lessons.instructions:
-            await self._propose(instruction, said, lessons.placing, origin)
+            shown_at = self._ledger.offers(lessons.host, lessons.session)
+        for sequel in lessons.sequels if shown_at else ():
+            for memory in self._fixes_for(lessons.placing, sequel.error):
+                # Only a fix that was shown to the session, and then tried, gets credit or blame.
+                was_shown = shown_at.get(memory.id, float("inf")) <= sequel.time.timestamp()
+                if was_shown and was_followed(memory.details.steps, sequel.done):
+                    await self._note_outcome(lessons, memory, sequel)
+        for fix in lessons.fixes if lessons.placing.scope != scopes.GLOBAL else ():
+            await self._record_fix(lessons, fix)
+        for said_at, instruction in lessons.instructions:
+            await self._propose_rule(lessons, instruction, said_at)
 
-    async def _note_outcome(self, lessons: Lessons, fix: Memory, sequel: Sequel, origin: Provenance) -> None:
-        # A fix that was not tried gets neither credit nor blame.
-        if not was_followed(fix.details.steps, sequel.done):
-            return
+    async def _note_outcome(self, lessons: Lessons, fix: Memory, sequel: Sequel) -> None:
         id_ = derive_id("outcome", fix.record, lessons.session, sequel.attempt, sequel.result)
-        outcome, store = outcome_for(fix, sequel.result), lessons.placing.store
+        outcome = outcome_for(fix, sequel.result)
         with contextlib.suppress(*LINE_FAULTS):
-            await self._writer.submit(lambda draft: add_outcome(draft, fix, outcome, store, origin, sequel.time, id_))
+            await self._writer.submit(
+                lambda draft: add_outcome(
+                    draft, fix, outcome, lessons.placing.store, _origin(lessons), sequel.time, id_
+                )
+            )
         with contextlib.suppress(LedgerFailed):
             self._ledger.note_result(lessons.host, lessons.session, fix.id, sequel.result)
 
-    async def _record(self, fix: Fix, placing: Placing, origin: Provenance) -> None:
-        """One that is known is not counted again: the session may only have done what Lore told it."""
-        known, steps = self._fixes_for(placing, fix.signature, retired=True), list(map(sanitize, fix.steps))
-        same = (
-            its
-            for its in known
-            if was_followed(its.details.steps, " ".join(steps)) and was_followed(steps, " ".join(its.details.steps))
-        )
-        if any(same) or sum(its.status == "active" and not its.is_silenced for its in known) >= _MOST_FOR_AN_ERROR:
+    async def _record_fix(self, lessons: Lessons, fix: Fix) -> None:
+        """Write a new fix. A known one is not counted again: the session may only have done what Lore told it."""
+        others = self._fixes_for(lessons.placing, fix.signature, retired=True)
+        steps = list(map(sanitize, fix.steps))
+        if any(_are_same_steps(other.details.steps, steps) for other in others):
             return
-        request = Remember(kind="fix", key=_clean(fix.key), text=sanitize(fix.text), steps=steps)
+        in_use = [other for other in others if other.status == "active" and not other.is_silenced]
+        key = _safe_key(fix.key)
+        if len(in_use) >= _MAX_FIXES_PER_ERROR or self._was_written(lessons.placing, key):
+            return
+        request = Remember(kind="fix", key=key, text=sanitize(fix.text), steps=steps)
         state = MemoryState(signature=list(fix.signature), automatic=None if fix.doubt else True)
         around = Around(waits=f"It was observed in a session. {fix.doubt}" if fix.doubt else None)
-        await self._write_once(request, state, fix.time, placing, origin, around)
+        await self._write(lessons, request, state, around, fix.time)
 
-    async def _propose(self, instruction: Instruction, said: datetime, placing: Placing, origin: Provenance) -> None:
-        quote = f'The user said in {origin.host} on {said.date()}: "{instruction.sentence}"'
-        key = _clean(derive_key(instruction.rule.lower().rstrip(".! ")))
+    async def _propose_rule(self, lessons: Lessons, instruction: Instruction, said_at: datetime) -> None:
+        placing = lessons.placing
+        key = _safe_key(derive_key(instruction.rule.lower().rstrip(".! ")))
         rule = wrap_as_memory(
             id="", store=placing.store, namespace=placing.namespace, scope=placing.scope, key=key, title="",
-            text=instruction.rule, time=said, provenance=origin,
+            text=instruction.rule, time=said_at, provenance=_origin(lessons),
         )  # fmt: skip
-        others = list(similar_memories(self._index, _caller(placing), rule))
-        if not any(other.kind == "rule" and likeness == "duplicate" for other, likeness in others):
-            against = [f"It seems to contradict {other.address}." for other, its in others if its == "contradiction"]
-            evidence = shorten(sanitize(quote), limits.DETAIL_CHARACTERS)
-            request = Remember(kind="rule", key=key, text=instruction.rule, evidence=evidence)
-            waits = " ".join(["It sounds like a standing instruction.", *against[:1]])
-            # These are the user's own words, so they stay on the device until somebody has kept them on purpose.
-            around = Around(waits=waits, syncs_if_approved=placing.store == PERSONAL)
-            await self._write_once(request, MemoryState(), said, replace(placing, store=DEVICE), origin, around)
+        similar = list(similar_memories(self._index, _caller(placing), rule))
+        is_duplicate = any(other.kind == "rule" and likeness == "duplicate" for other, likeness in similar)
+        if is_duplicate or self._was_written(placing, key):
+            return
+        waits = "It sounds like a standing instruction."
+        if contradicted := [other for other, likeness in similar if likeness == "contradiction"]:
+            waits += f" It seems to contradict {contradicted[0].address}."
+        quote = f'The user said in {lessons.host} on {said_at.date()}: "{instruction.sentence}"'
+        evidence = shorten(sanitize(quote), limits.DETAIL_CHARACTERS)
+        request = Remember(kind="rule", key=key, text=instruction.rule, evidence=evidence)
+        # These are the user's own words, so they stay on the device until somebody has approved them.
+        on_device = replace(lessons, placing=replace(placing, store=DEVICE))
+        around = Around(waits=waits, syncs_if_approved=placing.store == PERSONAL)
+        await self._write(on_device, request, MemoryState(), around, said_at)
 
-    async def _write_once(
-        self, request: Remember, state: MemoryState, at: datetime, placing: Placing, origin: Provenance, around: Around
-    ) -> None:
-        """What has been rejected, retired or purged stays so."""
-        rows, scope = self._index.rows, self._places.aliases.current(placing.scope)
-        for name in (scope, *rows.places.aliases.former(scope)):
-            if was_written(rows, placing.namespace, name, request.key or "", placing.written_in):
-                return
-        await self._write(request, state, at, placing, origin, around)
+    def _was_written(self, placing: Placing, key: str) -> bool:
+        """Whether a key has ever been used in this scope. What was rejected, retired or purged must not come back."""
+        rows = self._index.rows
+        scope = self._places.aliases.current(placing.scope)
+        names = (scope, *rows.places.aliases.former(scope))
+        return any(was_written(rows, placing.namespace, name, key, placing.written_in) for name in names)
 
     async def _write(
-        self, request: Remember, state: MemoryState, at: datetime, placing: Placing, origin: Provenance, around: Around
+        self, lessons: Lessons, request: Remember, state: MemoryState, around: Around, at: datetime
     ) -> None:
+        placing = lessons.placing
         when = min(at, datetime.now(UTC)).isoformat()
         request = replace(request, scope=placing.scope, namespace=placing.namespace, created=when)
-        state = replace(state, provenance=origin, updated=when, recurrences=1)
+        state = replace(state, provenance=_origin(lessons), updated=when, recurrences=1)
         try:
             writes = RecordedWrites(_caller(placing), Settings(), self._places)
             await self._writer.submit(await writes.record(request, state, "learned", around))
         except LINE_FAULTS as error:
-            # It must not hold up the transcript.
+            # A refused lesson must not hold up the rest of the transcript.
             log.info("A %s from a session was not kept (%s)", request.kind, error.code)
 
     def _fixes_for(self, placing: Placing, error: tuple[str, ...], *, retired: bool = False) -> list[Memory]:
-        selection: Selection = visible(rows := self._index.rows, _caller(placing), placing.scope)
-        return matching(rows, replace(selection, statuses=None) if retired else selection, error)
+        selection = visible(self._index.rows, _caller(placing), placing.scope)
+        return matching_fixes(self._index.rows, replace(selection, statuses=None) if retired else selection, error)
 
-    def _unshared(self, settings: Settings, silent: float) -> list[Handoff]:
+    def _unshared(self, settings: Settings, silent_seconds: float) -> list[Handoff]:
         if not (settings.sessions.share_handoff and settings.mode == "remote"):
             return []
-        handoffs = (its for its in self.handoffs.all if its.shared and self._shared.get(its.session) != its.time)
-        return [its for its in handoffs if its.is_worth_telling and time.time() - its.time.timestamp() >= silent]
+        wanted = (handoff for handoff in self.handoffs.all if handoff.shared and handoff.is_worth_telling)
+        changed = (handoff for handoff in wanted if self._shared.get(handoff.session) != handoff.time)
+        return [handoff for handoff in changed if time.time() - handoff.time.timestamp() >= silent_seconds]
 
-    async def _keep_handoffs(self, settings: Settings, silent: float) -> None:
+    async def _sweep_and_share(self, settings: Settings, silent_seconds: float) -> None:
         async with self._sharing:
             self._next_sweep.set(_SWEEP_SECONDS)
             await self.handoffs.sweep()
-            for handoff in self._unshared(settings, silent):
+            for handoff in self._unshared(settings, silent_seconds):
                 await self._index.use(functools.partial(self._share, handoff, settings))
-                self._shared = {its.session: at for its in self.handoffs.all if (at := self._shared.get(its.session))}
+                sessions = {recent.session for recent in self.handoffs.all}
+                self._shared = {session: at for session, at in self._shared.items() if session in sessions}
                 self._shared[handoff.session] = handoff.time
 
     async def _share(self, handoff: Handoff, settings: Settings) -> None:
-        in_repository = scopes.kind_of(handoff.scope) == "repo"
-        scope = (
-            in_repository and handoff.branch and scopes.branch_scope(handoff.scope, handoff.branch)
-        ) or handoff.scope
+        """Write a hand-off as a memory in the personal store, for the user's other devices."""
+        scope = handoff.scope
+        if scopes.kind_of(scope) == "repo" and handoff.branch:
+            scope = scopes.branch_scope(scope, handoff.branch) or scope
         placing = Placing(
             handoff.namespace, scope, branch=handoff.branch, store=PERSONAL, written_in=handoff.written_in
         )
-        if Router(_caller(placing), settings, self._places).own_store(scope) == PERSONAL:
-            request = Remember(
-                kind="note",
-                key=f"handoff/{handoff.host}-{derive_id(handoff.session, digits=10)}",
-                title=f"Where a session in {handoff.host} stopped",
-                text=sanitize(handoff.text),
-            )
+        key = f"handoff/{handoff.host}-{derive_id(handoff.session, digits=10)}"
+        syncs = Router(_caller(placing), settings, self._places).own_store(scope) == PERSONAL
+        if syncs and not self._index.rows.history(PERSONAL, record_id(handoff.namespace, scope, key)).purged_at:
+            title = f"Where a session in {handoff.host} stopped"
+            request = Remember(kind="note", key=key, title=title, text=sanitize(handoff.text))
             state = MemoryState(handoff=True, expires=(handoff.time + KEPT).isoformat())
-            rows = self._index.rows
-            if not rows.history(PERSONAL, record_id(handoff.namespace, scope, request.key or "")).purged_at:
-                origin = _origin(handoff.host, handoff.session, placing)
-                await self._write(request, state, handoff.time, placing, origin, Around())
+            await self._write(Lessons(handoff.host, handoff.session, placing), request, state, Around(), handoff.time)
 
 
-def _origin(host: str, session: str, placing: Placing) -> Provenance:
-    repository = scopes.repository_of(placing.scope)
-    origin = Provenance(kind="daemon", host=host, session=session, repository=repository, branch=placing.branch)
-    return origin.attributed_to(placing.written_in)
+def _are_same_steps(first: Sequence[str], second: Sequence[str]) -> bool:
+    return was_followed(first, " ".join(second)) and was_followed(second, " ".join(first))
+
+
+def _origin(lessons: Lessons) -> Provenance:
+    repository = scopes.repository_of(lessons.placing.scope)
+    origin = Provenance(
+        kind="daemon", host=lessons.host, session=lessons.session, repository=repository, branch=lessons.placing.branch
+    )
+    return origin.attributed_to(lessons.placing.written_in)
 
 
 def _caller(placing: Placing) -> Caller:
-    """It sees what the session's agent would at least."""
+    """A caller that sees no more than the session's agent does."""
     return Caller(
         kind="daemon",
         now=datetime.now(UTC),
@@ -232,6 +237,6 @@ def _caller(placing: Placing) -> Caller:
     )
 
 
-def _clean(key: str) -> str:
-    """Words joined by hyphens can look like a token."""
+def _safe_key(key: str) -> str:
+    """Words joined by hyphens can look like a secret to the screen. Of such a key only the last part is kept."""
     return key if is_clean(key) else key.rpartition("-")[2]

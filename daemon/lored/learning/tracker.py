@@ -1,4 +1,4 @@
-"""The archivist's part in learning: following each session's trail from batch to batch."""
+"""The transcript worker's part in learning: following each session's trail from batch to batch."""
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
@@ -10,7 +10,7 @@ from lored.hosts.history.turns import ASSISTANT, USER, Act, Turn, time_of
 from lored.learning import handoffs
 from lored.learning.fixes import MOST_STEPS, Fix, lessons_in
 from lored.learning.handoffs import Handoff
-from lored.learning.instructions import Instruction, standing_in
+from lored.learning.instructions import standing_in
 from lored.learning.lessons import Lessons, Placing
 from lored.learning.trails import Trail, TrailFiles
 from lored.model import scopes
@@ -18,67 +18,85 @@ from lored.model.activity.steps import Deed, extended
 from lored.model.screen import sanitize
 from lored.model.stores import PERSONAL
 
-_MOST_AGENTS = 8
-_MOST_HELD = 64
-_SAID_CHARACTERS = 20_000
+_MAX_AGENTS = 8
+_MAX_OLD_TRAILS = 64
+_TURN_CHARACTERS = 20_000
 
 
 class Tracker:
     def __init__(self, files: TrailFiles) -> None:
         self._files = files
-        # Those of old sessions, which only an import is reading.
-        self._held: dict[str, Trail] = {}
+        # The trails of sessions too old for a hand-off. Only an import reads those, so they stay off the disk.
+        self._old_trails: dict[str, Trail] = {}
 
     def follow(
         self, name: str, host: str, session: str, events: Sequence[tuple[Turn | Act, Placing]]
     ) -> Iterator[Lessons]:
-        """Reading the same again gives the same lessons, so that a crash before they are written loses none."""
-        trail, now = self._held.pop(name, None) or self._files.read(name), datetime.now(UTC)
-        by_place = defaultdict[Placing, list[Turn | Act]](list)
+        """Yield what a batch teaches. The same batch gives the same lessons again, so that a crash loses none."""
+        trail = self._old_trails.pop(name, None) or self._files.read(name)
+        now = datetime.now(UTC)
+        by_placing = defaultdict[Placing, list[Turn | Act]](list)
         for event, placing in events:
             if placing.switches - {"share_handoff"}:
-                by_place[placing].append(event)
-        for placing, happened in sorted(by_place.items(), key=lambda pair: max(map(time_of, pair[1]))):
-            yield _advance(trail, Lessons(host, session, placing, [], [], []), happened, now)
-        if by_place and now - max(time_of(event) for event, _ in events) < handoffs.KEPT:
+                by_placing[placing].append(event)
+        for placing, group in sorted(by_placing.items(), key=lambda pair: max(map(time_of, pair[1]))):
+            yield _advance(trail, Lessons(host, session, placing), group, now)
+        if by_placing and now - max(time_of(event) for event, _ in events) < handoffs.KEPT:
             self._files.write(name, trail)
-        elif by_place:
-            self._held = dict([*self._held.items(), (name, trail)][-_MOST_HELD:])
+        elif by_placing:
+            self._old_trails = dict([*self._old_trails.items(), (name, trail)][-_MAX_OLD_TRAILS:])
 
 
 def _advance(trail: Trail, lessons: Lessons, events: list[Turn | Act], now: datetime) -> Lessons:
-    placing, time = lessons.placing, min(max(map(time_of, events)), now)
-    handoff = _continued(trail.handoff, lessons, time)
-    is_told = "handoff" in placing.switches and placing.scope != scopes.GLOBAL and now - time < handoffs.KEPT
-    turns = [its for its in events if isinstance(its, Turn) and not its.aside]
-    for turn in (its for its in turns if its.speaker == USER):
-        said = _said(turn)
-        handoff = handoffs.asked(handoff, said) if is_told else handoff
-        found: list[Instruction] = standing_in(said) if "corrections" in placing.switches else []
-        lessons.instructions.extend((turn.time, its) for its in found)
-    if is_told and turns and turns[-1].speaker == ASSISTANT:
-        handoff = handoffs.answered(handoff, _said(turns[-1]))
-
-    by_actor = defaultdict[str, list[Deed]](list)
-    for act in (its for its in events if isinstance(its, Act) and placing.switches & {"fixes", "handoff"}):
-        by_actor[sanitize(f"{act.actor[:100]} {placing.namespace} {placing.scope}")].append(act.deed)
-    for actor, deeds in by_actor.items():
-        steps, new = extended(trail.steps.pop(actor, []), deeds, placing.root), {deed.id for deed in deeds}
-        trail.steps = dict([*trail.steps.items(), (actor, steps[-MOST_STEPS:])][-_MOST_AGENTS:])
-        handoff = handoffs.worked(handoff, steps, new) if is_told else handoff
-        for lesson in lessons_in(steps):
-            if isinstance(lesson, Fix):
-                lessons.fixes.extend([lesson] * (lesson.closing in new and "fixes" in placing.switches))
-            elif lesson.attempt in new:
-                lessons.sequels.append(lesson)
-    if not is_told:
-        return lessons
-    trail.handoff = handoff
+    """Add events that share a placing to the trail, and fill in the lessons."""
+    placing = lessons.placing
+    time = min(max(map(time_of, events)), now)
+    wants_handoff = "handoff" in placing.switches and placing.scope != scopes.GLOBAL and now - time < handoffs.KEPT
+    handoff = _continued(trail.handoff, lessons, time) if wants_handoff else None
+    turns = [event for event in events if isinstance(event, Turn) and not event.aside]
+    handoff = _learn_from_turns(turns, lessons, handoff)
+    if placing.switches & {"fixes", "handoff"}:
+        handoff = _learn_from_acts(trail, [event for event in events if isinstance(event, Act)], lessons, handoff)
+    trail.handoff = handoff or trail.handoff
     return replace(lessons, handoff=handoff)
 
 
+def _learn_from_turns(turns: list[Turn], lessons: Lessons, handoff: Handoff | None) -> Handoff | None:
+    for turn in turns:
+        if turn.speaker == USER:
+            prompt = _screened_text(turn)
+            if handoff:
+                handoff = handoffs.asked(handoff, prompt)
+            if "corrections" in lessons.placing.switches:
+                lessons.instructions.extend((turn.time, instruction) for instruction in standing_in(prompt))
+    if handoff and turns and turns[-1].speaker == ASSISTANT:
+        return handoffs.answered(handoff, _screened_text(turns[-1]))
+    return handoff
+
+
+def _learn_from_acts(trail: Trail, acts: list[Act], lessons: Lessons, handoff: Handoff | None) -> Handoff | None:
+    placing = lessons.placing
+    by_actor = defaultdict[str, list[Deed]](list)
+    for act in acts:
+        by_actor[sanitize(f"{act.actor[:100]} {placing.namespace} {placing.scope}")].append(act.deed)
+    for actor, deeds in by_actor.items():
+        steps = extended(trail.steps.pop(actor, []), deeds, placing.root)
+        trail.steps = dict([*trail.steps.items(), (actor, steps[-MOST_STEPS:])][-_MAX_AGENTS:])
+        new_ids = {deed.id for deed in deeds}
+        if handoff:
+            handoff = handoffs.worked(handoff, steps, new_ids)
+        # The rules see the whole trail, but only what a new step completes is news.
+        for lesson in lessons_in(steps):
+            if isinstance(lesson, Fix):
+                if lesson.closing in new_ids and "fixes" in placing.switches:
+                    lessons.fixes.append(lesson)
+            elif lesson.attempt in new_ids:
+                lessons.sequels.append(lesson)
+    return handoff
+
+
 def _continued(before: Handoff | None, lessons: Lessons, time: datetime) -> Handoff:
-    """Nothing is carried from one scope or namespace to another."""
+    """The session's hand-off moved on to this time, or a new one if the session has changed scope or namespace."""
     placing = lessons.placing
     belongs = (placing.namespace, placing.scope, placing.written_in)
     if not before or (before.namespace, before.scope, before.written_in or placing.written_in) != belongs:
@@ -93,6 +111,6 @@ def _continued(before: Handoff | None, lessons: Lessons, time: datetime) -> Hand
     )
 
 
-def _said(turn: Turn) -> str:
-    """A secret that the first cut divides might not be recognised, so the second takes it away."""
-    return sanitize(turn.text[: 2 * _SAID_CHARACTERS], said=True)[:_SAID_CHARACTERS]
+def _screened_text(turn: Turn) -> str:
+    """Screens more than it returns, since a secret that the first cut divides might not be recognised."""
+    return sanitize(turn.text[: 2 * _TURN_CHARACTERS], said=True)[:_TURN_CHARACTERS]

@@ -13,16 +13,16 @@ from lored.runtime.state_file import StateFile
 
 class Trail(Struct, omit_defaults=True):
     handoff: Handoff | None = None
-    # For each agent of the session in each place that it works.
+    # The steps of each agent of the session, apart for each namespace and scope that it works in.
     steps: dict[str, list[Step]] = {}
 
 
-class _Summary(Struct):
+class _HandoffOnly(Struct):
     handoff: Handoff | None = None
 
 
 class TrailFiles:
-    """Each has the name of its session's file."""
+    """The folder of trails, in which each has the same name as its session's file."""
 
     def __init__(self, state: Path) -> None:
         self._folder = state / "trails"
@@ -31,20 +31,21 @@ class TrailFiles:
         return StateFile(self._folder / name, Trail).read_if_possible() or Trail()
 
     def handoff(self, name: str) -> Handoff | None:
-        summary = StateFile(self._folder / name, _Summary).read_if_possible()
-        return summary.handoff if summary else None
+        """Read a trail's hand-off without decoding its steps."""
+        trail = StateFile(self._folder / name, _HandoffOnly).read_if_possible()
+        return trail.handoff if trail else None
 
     def write(self, name: str, trail: Trail) -> None:
         StateFile(self._folder / name, Trail).write(trail)
 
     def times(self) -> dict[str, float]:
-        """When each was last written, newest first."""
-        found = {}
+        """When each trail was last written, newest first."""
+        times = {}
         with contextlib.suppress(OSError), os.scandir(self._folder) as listing:
             for item in listing:
                 with contextlib.suppress(FileNotFoundError):
-                    found[item.name] = item.stat().st_mtime
-        return dict(sorted(found.items(), key=lambda pair: -pair[1]))
+                    times[item.name] = item.stat().st_mtime
+        return dict(sorted(times.items(), key=lambda pair: -pair[1]))
 
     def delete(self, name: str) -> None:
         (self._folder / name).unlink(missing_ok=True)

@@ -21,7 +21,6 @@ from lored.search import listing, ranking
 from lored.settings import operations as settings
 from lored.sync import delete_documents
 from lored.transcripts import operations as importing
-from lored.transcripts.history_import import Step
 from lored.writer.requests import Remember, Request, Revise
 
 OPERATIONS: dict[str, AnyOperation] = {
@@ -179,7 +178,7 @@ OPERATIONS: dict[str, AnyOperation] = {
     "import_history": Operation(
         "Import a host's past sessions for about two seconds. Call it again with `next` until that is null.",
         importing.ImportHistory,
-        Step,
+        importing.Step,
         importing.import_history,
         right="manage",
     ),

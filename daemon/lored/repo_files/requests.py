@@ -5,16 +5,16 @@ from msgspec import Struct
 from lored.model.memories import Memory
 from lored.runtime.tasks import Task
 
-# The root's own path from the root.
+# The key in `denied` for the worktree as a whole.
 WHOLE_WORKTREE = "."
 
 
 class MemoryFiles(Struct, omit_defaults=True):
     memories: list[Memory] = []
-    # Git's ids for those that wait, as a stranger's.
+    # The blob ids of the files that came from a stranger, and so wait for `lorectl trust`.
     waiting: list[str] = []
     faults: list[str] = []
-    # The files and folders that the system keeps from the daemon, by their paths from the root, each with the cause.
+    # What the daemon is not permitted to read, by its path from the root, each with the cause.
     denied: dict[str, str] = {}
 
 
@@ -22,5 +22,5 @@ class ReadMemoryFiles(Task[MemoryFiles], frozen=True):
     root: bytes
     # The repository's scope, and then its former names.
     scopes: list[str]
-    # Git's ids for the files that `lorectl trust` has vouched for.
+    # The blob ids of the files that `lorectl trust` has vouched for.
     vouched: list[str]

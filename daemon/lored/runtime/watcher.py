@@ -6,10 +6,9 @@ import math
 import os
 import threading
 import time
-from collections.abc import Awaitable, Callable, Iterable, Iterator
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 
-from lored.runtime.clock import Backoff, Clock
 from lored.runtime.service import Service
 
 log = logging.getLogger(__name__)
@@ -19,52 +18,29 @@ _STEP_MS = 250
 _LOOK_SECONDS = 1.0
 _POLL_SECONDS = 2.0
 _RETRY_SECONDS = 10.0
-# A watch can miss a change without a sign.
-_RESCAN_SECONDS = 300.0
 
 
 class Hints:
     """The paths that one listener has yet to look at."""
 
-    def __init__(self, settings: Iterable[Path]) -> None:
-        """A change to one of `settings` calls for a look at everything."""
-        self.settings = set(settings)
+    def __init__(self, settings_files: Iterable[Path]) -> None:
+        self.settings_files = set(settings_files)
         self.paths: set[Path] = set()
-        self._added = asyncio.Event()
+        self.added = asyncio.Event()
+
+    @property
+    def needs_full_scan(self) -> bool:
+        return bool(self.paths & self.settings_files)
 
     def add(self, paths: set[Path]) -> None:
         self.paths |= paths
         if paths:
-            self._added.set()
+            self.added.set()
 
     def take(self) -> set[Path]:
-        self._added.clear()
+        self.added.clear()
         taken, self.paths = self.paths, set()
         return taken
-
-    async def drive(
-        self, clock: Clock, look: Callable[[bool], Awaitable[None]], is_failing: Callable[[], bool]
-    ) -> None:
-        """Call `look` whenever there is something to look at, for ever. It must `take` the hints.
-
-        Its argument says whether to look at everything. A look that fails has lost its hints, so the next look at
-        everything then comes sooner, and less and less often if the failure lasts.
-        """
-        backoff = Backoff(clock, _RETRY_SECONDS, _RESCAN_SECONDS)
-        while True:
-            await look(True)
-            if is_failing():
-                backoff.failed()
-            else:
-                backoff.reset()
-            rescan_at = clock.now() + _RESCAN_SECONDS
-            while not self.paths & self.settings:
-                if is_failing():
-                    rescan_at = min(rescan_at, clock.now() + backoff.pause)
-                if not await clock.wait(self._added, rescan_at - clock.now()):
-                    break
-                if not self.paths & self.settings:
-                    await look(False)
 
 
 class Watcher(Service):

@@ -1,4 +1,4 @@
-"""The daemon's side of the sessions that it keeps: asking the transcript worker, and reading the index."""
+"""The daemon's side of the kept sessions: the transcript worker writes their index, and a thread here reads it."""
 
 import asyncio
 import contextlib
@@ -27,7 +27,6 @@ from lored.transcripts.requests import BatchReport, CommitIndex, Keep, ReadConve
 
 log = logging.getLogger(__name__)
 T = TypeVar("T")
-Place = Callable[[Where], Awaitable[Placing | None]]
 
 TIDYING = "Keeping the sessions"
 _REMOVING = "Removing old indexes of the sessions"
@@ -47,21 +46,21 @@ class Archive(Service):
         self._jobs = runtime.jobs
         self._clock = runtime.wall_clock
         self._workers = runtime.workers
-        # Its folder is None until the worker has made the index.
+        # `state.folder` is None until the worker has made the index.
         self._state = state
-        # Only ever touched in the reading thread.
+        # The open index, which only the reader's thread touches.
         self._index: PassageIndex | None = None
         self._reader = ThreadPoolExecutor(1, "passages")
-        # Held for one batch, so that an import and the watcher take turns.
+        # The lock is held for one batch, so that an import and the watcher take turns.
         self._lock = asyncio.Lock()
-        self._use(next(self._home.index.glob(f"{PREFIX}*"), None))
+        self._switch_to(next(self._home.index.glob(f"{PREFIX}*"), None))
         self._uncommitted = False
         self._verified = False
-        self._catching_up: asyncio.Task[bool] | None = None
+        self._rebuild: asyncio.Task[bool] | None = None
 
     @property
-    def is_catching_up(self) -> bool:
-        return self._catching_up is not None and not self._catching_up.done()
+    def is_rebuilding(self) -> bool:
+        return self._rebuild is not None and not self._rebuild.done()
 
     async def look(self, query: Callable[[PassageIndex], T]) -> T | None:
         """Run a query off the event loop. None while there are no passages."""
@@ -74,8 +73,8 @@ class Archive(Service):
             async with self._lock:
                 if folder == self._folder:
                     await self._discard(error)
-        if self._catching_up:
-            await asyncio.wait([self._catching_up], timeout=_REBUILD_SECONDS)
+        if self._rebuild:
+            await asyncio.wait([self._rebuild], timeout=_REBUILD_SECONDS)
         return await self._query(query)
 
     async def scan(self, query: Callable[[PassageIndex], T]) -> T | None:
@@ -88,31 +87,34 @@ class Archive(Service):
         folder = await self.look(lambda index: index.folder)
         return await asyncio.to_thread(run, folder) if folder else None
 
-    async def take(
+    async def read_batch(
         self,
         request: ReadTranscript | ReadConversation,
-        place: Place,
-        closed_among: Callable[[list[str]], list[str]] | None = None,
+        place: Callable[[Where], Awaitable[Placing | None]],
+        off_limits_among: Callable[[list[str]], list[str]] | None = None,
     ) -> BatchReport:
         """Read one batch, and keep its turns. They are on the disk on return, and findable after `commit`.
 
-        `closed_among` says in which of the folders that a session's agent has looked into Lore is off. It may block.
+        `off_limits_among` picks, from the folders that the agent has looked into, those where Lore is off. It may block.
         """
 
         async def attempt() -> BatchReport:
             report = await self._ask(request)
-            if report.wheres or report.visited:
-                placings = [await place(where) for where in report.wheres]
-                self._uncommitted = True
-                closed = (
-                    await asyncio.to_thread(closed_among, report.visited) if closed_among and report.visited else []
-                )
-                kept = await self._ask(Keep(placings, closed, time.time(), self._clock.ahead_of_now()))
-                report.imported, report.unchanged, report.left_out = kept.imported, kept.unchanged, kept.left_out
-                report.lessons = kept.lessons
+            if not (report.wheres or report.visited):
+                return report
+            placings = [await place(where) for where in report.wheres]
+            self._uncommitted = True
+            closed = []
+            if off_limits_among and report.visited:
+                closed = await asyncio.to_thread(off_limits_among, report.visited)
+            stored = await self._ask(Keep(placings, closed, time.time(), self._clock.ahead_of_now()))
+            report.imported = stored.imported
+            report.unchanged = stored.unchanged
+            report.left_out = stored.left_out
+            report.lessons = stored.lessons
             return report
 
-        return await self._in_turn(attempt)
+        return await self._locked_with_retry(attempt)
 
     async def commit(self) -> None:
         async def attempt() -> None:
@@ -122,48 +124,44 @@ class Archive(Service):
                 self._state.commits += 1
                 await self._query(lambda index: index.text.reload())
 
-        await self._in_turn(attempt)
+        await self._locked_with_retry(attempt)
 
     async def tidy(self, taken_before: float) -> None:
-        """Follow the sessions' files, and delete those that are due. With nothing to do, no process is started."""
+        """Index the sessions' files that have changed, and delete expired ones. With nothing to do, no worker starts."""
 
         def is_behind(index: PassageIndex) -> bool:
             if not self._verified:
                 index.text.verify()
             self._verified = True
-            differs = index.stamps() != self.files.stamps()
-            return (
-                differs
-                or index.text.is_behind()
-                or bool(index.taken_before(taken_before, time.time(), self._clock.jumps))
-            )
+            if index.stamps() != self.files.stamps() or index.text.is_behind():
+                return True
+            return bool(index.taken_before(taken_before, time.time(), self._clock.jumps))
 
         async def step() -> bool:
             behind = await self._query(is_behind)
-            if behind is None:
-                stamps = await asyncio.to_thread(self.files.stamps)
-                behind = bool(stamps)
-            if behind:
-                self._uncommitted = True
-                return (await self._ask(Tidy(taken_before, time.time(), self._clock.jumps))).more
-            return False
+            if behind is None:  # There is no index yet.
+                behind = bool(await asyncio.to_thread(self.files.stamps))
+            if not behind:
+                return False
+            self._uncommitted = True
+            return (await self._ask(Tidy(taken_before, time.time(), self._clock.jumps))).more
 
         while True:
-            more = await self._in_turn(step)
+            more = await self._locked_with_retry(step)
             await self.commit()
             if not more:
                 return
 
-    async def differs(self, names: set[str]) -> bool:
+    async def were_edited(self, names: set[str]) -> bool:
         """Whether any of these files has been changed other than by the transcript worker."""
 
         def compare(index: PassageIndex) -> bool:
             return any(index.stamps(name).get(name) != stamp_of(self.files.folder / name) for name in names)
 
-        return await self._in_turn(lambda: self._query(compare)) is not False
+        return await self._locked_with_retry(lambda: self._query(compare)) is not False
 
     async def purge(self, names: set[str]) -> None:
-        """Only a new index is free of their words. Returns once the other sessions are in it."""
+        """Purge these sessions, and wait for a new index of the others, since the old one keeps deleted words."""
         async with self._lock:
             await self._worker.stop()
             for name in names:
@@ -190,7 +188,7 @@ class Archive(Service):
         await asyncio.get_running_loop().run_in_executor(self._reader, self._close_index)
         self._reader.shutdown()
 
-    async def _in_turn(self, work: Callable[[], Awaitable[T]]) -> T:
+    async def _locked_with_retry(self, work: Callable[[], Awaitable[T]]) -> T:
         """Do work under the lock, and do it again if the worker has died or its index has to be replaced."""
         async with self._lock:
             try:
@@ -214,7 +212,7 @@ class Archive(Service):
 
     async def _query(self, query: Callable[[PassageIndex], T]) -> T | None:
         def run() -> T | None:
-            if not self._state.folder:
+            if not self._state.folder:  # The index was discarded while the query waited for the thread.
                 return None
             self._index = self._index or PassageIndex(self._folder)
             if not self._index.is_in_place():
@@ -224,22 +222,22 @@ class Archive(Service):
         return await asyncio.get_running_loop().run_in_executor(self._reader, run) if self._state.folder else None
 
     async def _discard(self, damage: object = None) -> None:
-        """Start again in a new folder, since Windows may not let go of the old one's files at once."""
+        """Rebuild the index in a new folder, since Windows may not let go of the old one's files at once."""
         if damage:
             log.warning("The index of passages is built anew: %s", damage)
         await self._worker.stop()
-        self._use(None)
+        self._switch_to(None)
         await asyncio.get_running_loop().run_in_executor(self._reader, self._close_index)
         await self._jobs.run(_REMOVING, self._remove_old_indexes())
-        if not self.is_catching_up:
-            self._catching_up = self._jobs.launch(TIDYING, self.tidy(0))
+        if not self.is_rebuilding:
+            self._rebuild = self._jobs.launch(TIDYING, self.tidy(0))
 
     async def _remove_old_indexes(self) -> None:
         for folder in list(self._home.index.glob(f"{PREFIX}*")):
             if folder != self._folder:
                 await asyncio.to_thread(files.remove_folder, folder)
 
-    def _use(self, folder: Path | None) -> None:
+    def _switch_to(self, folder: Path | None) -> None:
         self._state.folder = folder
         self._folder = folder or self._home.index / f"{PREFIX}{os.urandom(6).hex()}"
         launch = Launch(f"{__package__}.worker:TranscriptWorker", (str(self._home.path), str(self._folder)))

@@ -1,4 +1,7 @@
-"""What this device has read of the hosts' files. Without it, what they hold counts as past history again."""
+"""The database of how far the hosts' files have been read, and of where Lore was on or off.
+
+If it is lost, all that the hosts' files hold counts as past history again.
+"""
 
 import os
 from collections.abc import Iterable, Mapping
@@ -34,7 +37,7 @@ def _digest(*parts: object) -> str:
 
 
 class Bookmarks:
-    """May be used from any thread."""
+    """The methods may be called from any thread."""
 
     def __init__(self, path: Path) -> None:
         self._db = StateDatabase(path, _SCHEMA)
@@ -52,13 +55,14 @@ class Bookmarks:
     def end_watching(self, host: str) -> None:
         self._db.run("DELETE FROM watched WHERE host = ?", host)
 
-    def transcript(self, path: Path) -> tuple[Stamp, bytes] | None:
-        rows = self._db.run("SELECT size, mtime_ns, bookmark FROM transcripts WHERE path = ?", _digest(path))
-        return (rows[0][:2], rows[0][2]) if rows else None
+    def stamp(self, path: Path) -> Stamp | None:
+        """The size and time that a transcript had when it was last read."""
+        rows = self._db.run("SELECT size, mtime_ns FROM transcripts WHERE path = ?", _digest(path))
+        return rows[0] if rows else None
 
     def bookmark(self, path: Path) -> Bookmark:
-        known = self.transcript(path)
-        return msgspec.json.decode(known[1], type=Bookmark) if known else Bookmark()
+        rows = self._db.run("SELECT bookmark FROM transcripts WHERE path = ?", _digest(path))
+        return msgspec.json.decode(rows[0][0], type=Bookmark) if rows else Bookmark()
 
     def set_bookmark(self, path: Path, stamp: Stamp, bookmark: Bookmark, skipped: int = 0) -> None:
         query = """INSERT INTO transcripts VALUES (?, ?, ?, ?, ?) ON CONFLICT DO UPDATE SET size = excluded.size,
@@ -73,7 +77,7 @@ class Bookmarks:
         return {Path(os.fsdecode(path)): (size, mtime_ns) for path, size, mtime_ns in rows}
 
     def notes_of(self, path: Path) -> dict[str, str]:
-        """For each note that a memory file had, by its digest, the id of its memory."""
+        """The ids of the memories that mirror a memory file's notes, by each note's digest."""
         rows = self._db.run("SELECT notes FROM mirrors WHERE path = ?", os.fsencode(path))
         return msgspec.json.decode(rows[0][0], type=dict[str, str]) if rows else {}
 
@@ -85,13 +89,13 @@ class Bookmarks:
             self._db.run("REPLACE INTO mirrors VALUES (?, ?, ?, ?, ?)", *values)
 
     def environments(self, host: str, session: str) -> list[dict[str, str]]:
-        """Each set of `LORE_*` variables that a session has been run with, but for the empty one."""
+        """Each set of `LORE_*` variables that a session has been run with, except the empty one."""
         rows = self._db.run("SELECT variables FROM environments WHERE session = ?", _digest(host, session))
         return msgspec.json.decode(rows[0][0], type=list[dict[str, str]]) if rows else []
 
     def add_environment(self, host: str, session: str, variables: dict[str, str]) -> None:
-        if variables not in (known := self.environments(host, session)):
-            values = (_digest(host, session), msgspec.json.encode([*known, variables]))
+        if variables not in (earlier := self.environments(host, session)):
+            values = (_digest(host, session), msgspec.json.encode([*earlier, variables]))
             self._db.run("REPLACE INTO environments VALUES (?, ?)", *values)
 
     def note_left_out(self, folders: Iterable[str]) -> None:
@@ -107,7 +111,7 @@ class Bookmarks:
                 self._db.run("INSERT OR IGNORE INTO recorded VALUES (?)", _digest(session, folder))
 
     def was_recorded(self, session: str, folder: str) -> bool:
-        """Whether Lore has been seen to be on in a folder during this session. A path may be used again later."""
+        """Whether Lore has been seen to be on in a folder in this session. Another may find a new folder there."""
         return bool(self._db.run("SELECT 1 FROM recorded WHERE folder = ?", _digest(session, folder)))
 
     def has_left_anything_out(self) -> bool:

@@ -3,7 +3,7 @@
 import asyncio
 import os
 import time
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
 from typing import NamedTuple
 
@@ -24,10 +24,9 @@ from lored.model.errors import LoreError, Unavailable
 from lored.model.limits import is_path
 from lored.model.screen import sanitize
 from lored.recall.ledger import Ledger
+from lored.runtime.following import FollowingService
 from lored.runtime.runtime import Runtime
-from lored.runtime.service import Service, Settling
 from lored.runtime.wall_clock import DAY
-from lored.runtime.watcher import Hints
 from lored.system.config.settings import Settings
 from lored.transcripts import spool
 from lored.transcripts.archive import TIDYING, Archive
@@ -44,18 +43,20 @@ _READING = "Reading the hosts' sessions and memory files"
 _COMMIT_SECONDS = 1.0
 # A stamp that no file has, for a transcript with more to read.
 _UNREAD = (-1, -1)
-# Transcripts outside the watched folders, which only a hook can tell of.
-_MOST_STRAYS = 16
+# A stray is a transcript outside the watched folders, which only a hook can tell of.
+_MAX_STRAYS = 16
 
 
-class _Watched(NamedTuple):
+class _WatchedHost(NamedTuple):
     history: History
+    # When watching began. What is older counts as past history, which only an import reads.
     since: float
+    # False for a host that only its hooks have made known, and whose memory files are not mirrored.
     everything: bool
     reading: Reading
 
 
-class Follower(Service):
+class Follower(FollowingService):
     def __init__(
         self,
         runtime: Runtime,
@@ -67,9 +68,8 @@ class Follower(Service):
         archive: Archive,
         learner: Learner,
     ) -> None:
-        self._runtime = runtime
         self._home = home = runtime.home
-        self._jobs = runtime.jobs
+        super().__init__(runtime, _WATCHING, [home.config, recorded_hosts.record_file(str(home.path))])
         self._index = index
         self._callers = callers
         self._ledger = ledger
@@ -78,18 +78,17 @@ class Follower(Service):
         self.bookmarks = Bookmarks(home.state / "bookmarks.db")
         self._placer = Placer(runtime, index, places, callers, ledger, self.bookmarks)
         self._mirror = Mirror(self.bookmarks, self._placer, index, writer, places)
-        self._watched: dict[str, _Watched] = {}
+        self._watched: dict[str, _WatchedHost] = {}
         self._strays: dict[Path, str] = {}
-        self._hints = Hints([home.config, recorded_hosts.record_file(str(home.path))])
-        self._due: dict[Path, History] = {}
-        self._stuck: dict[Path, str] = {}
-        self._lock = asyncio.Lock()
-        self._reports = Reports(home, runtime.trust, self.bookmarks)
+        self._queue: dict[Path, History] = {}
+        # The files that could not be read, each with the cause.
+        self._failed: dict[Path, str] = {}
+        self._reports = Reports(runtime, self.bookmarks)
         self._has_withdrawn_notes = False
 
     @property
     def backlog(self) -> int:
-        return len(self._due) + len(self._stuck) + self._archive.is_catching_up
+        return len(self._queue) + len(self._failed) + (1 if self._archive.is_rebuilding else 0)
 
     @property
     def watching(self) -> dict[str, str]:
@@ -101,20 +100,12 @@ class Follower(Service):
 
     async def start(self) -> None:
         # What counts as past history is settled before the daemon serves, so all that is said from then on is taken.
-        await self._jobs.run(_WATCHING, self._arrange())
-        drive = self._hints.drive(self._runtime.clock, self._round, lambda: self._jobs.is_failing(_READING, TIDYING))
-        self._jobs.launch(_WATCHING, drive)
+        await self._jobs.run(_WATCHING, self._update_hosts())
+        await super().start()
 
     async def tick(self, settings: Settings) -> None:
         if self._index.is_ready and any(self._home.spool.glob("*.json")):
             self._jobs.launch("Reading the spool", self._drain_spool())
-
-    async def settle(self, settling: Settling) -> None:
-        await self.read_all()
-
-    async def read_all(self) -> None:
-        """Look at every transcript now, whether or not the watcher has reported it."""
-        await self._round(True)
 
     async def close(self) -> None:
         self.bookmarks.close()
@@ -122,28 +113,32 @@ class Follower(Service):
     def note_session(
         self, host: str, session: str | None, transcript: str | None, facts: Mapping[str, str], *, hooked: bool = True
     ) -> None:
-        """What a hook knows of a session that its transcript does not say."""
+        """Record a session's `LORE_*` variables and, if a hook has told of it, watch its host and its transcript."""
         variables = {name: sanitize(facts[name]) for name in transport.LORE_VARIABLES if facts.get(name)}
         variables.pop("LORE_LABELS", None)
         if session and variables:
             self.bookmarks.add_environment(host, session, variables)
         if not hooked or host not in HISTORIES:
             return
-        if host not in self._watched and host not in recorded_hosts.recorded(home := str(self._home.path)):
-            recorded_hosts.record(home, [host], everything=False)
-            self._hints.add(self._hints.settings)
-        if transcript and (watched := self._watched.get(host)):
-            history, path = watched.history, Path(transcript)
-            covered = path in self._strays or any(transcript.startswith(str(folder)) for folder in history.folders())
-            if not covered and path.is_absolute() and history.is_transcript(path) and is_path(transcript):
-                self._strays = dict([*self._strays.items(), (path, host)][-_MOST_STRAYS:])
-                self._point_watcher()
-                self._hints.add({path})
+        if host not in self._watched:
+            if host not in recorded_hosts.recorded(str(self._home.path)):
+                recorded_hosts.record(str(self._home.path), [host], everything=False)
+                self._hints.add(self._hints.settings_files)
+        elif transcript:
+            self._watch_if_stray(self._watched[host].history, transcript)
 
-    def note_report(self, sign: SessionSign, facts: Mapping[str, str]) -> bool:
+    def _watch_if_stray(self, history: History, transcript: str) -> None:
+        path = Path(transcript)
+        is_watched = path in self._strays or any(transcript.startswith(str(folder)) for folder in history.folders())
+        if not is_watched and path.is_absolute() and history.is_transcript(path) and is_path(transcript):
+            self._strays = dict([*self._strays.items(), (path, history.host)][-_MAX_STRAYS:])
+            self._update_watcher()
+            self._hints.add({path})
+
+    def note_report(self, report: SessionSign, facts: Mapping[str, str]) -> bool:
         """Returns whether Lore is on in the session."""
-        is_on = self._reports.note(sign, facts)
-        if transcript := self._reports.awaited_in(sign.host, sign.session):
+        is_on = self._reports.note(report, facts)
+        if transcript := self._reports.awaited_transcript(report.host, report.session):
             self._hints.add({transcript})
         return is_on
 
@@ -157,7 +152,7 @@ class Follower(Service):
             return placing
 
         request = ReadTranscript(history.host, bytes(history.folder), bytes(path), bookmark)
-        report = await self._archive.take(request, place, self._placer.closed_among)
+        report = await self._archive.read_batch(request, place, self._placer.off_limits_among)
         for lessons in report.lessons:
             await self._learner.learn(lessons)
         return report
@@ -171,43 +166,44 @@ class Follower(Service):
         hooked = origin.facts.get("LORE_MODE") != "off"
         self.note_session(pointer.host, pointer.session, pointer.transcript, origin.facts, hooked=hooked)
         began = start_kind_of(pointer.source) if pointer.source else None
-        sign = SessionSign(pointer.host, pointer.session, pointer.cwd or origin.cwd, pointer.time, began)
-        is_on = self.note_report(sign, origin.facts)
+        report = SessionSign(pointer.host, pointer.session, pointer.cwd or origin.cwd, pointer.time, began)
+        is_on = self.note_report(report, origin.facts)
         caller = (await self._index.use(lambda: self._callers.identify(origin, pointer.cwd))).caller
         if is_on and caller.mode != "off":
             self._ledger.note_session(replace(caller, session=pointer.session), pointer.transcript)
 
-    async def _round(self, everything: bool) -> None:
-        async with self._lock:
-            names = {path.name for path in self._hints.paths if self._archive.files.folder in (path, path.parent)}
-            await self._jobs.run(_READING, self._read_changes(everything))
-            if everything or names:
-                await self._jobs.run(TIDYING, self._tidy(None if everything else names))
+    def _is_failing(self) -> bool:
+        return self._jobs.is_failing(_READING, TIDYING)
+
+    async def _scan(self, hints: set[Path] | None) -> None:
+        await self._jobs.run(_READING, self._read_changes(hints))
+        if hints is None:
+            await self._jobs.run(TIDYING, self._tidy(None))
+        elif names := {path.name for path in hints if self._archive.files.folder in (path, path.parent)}:
+            await self._jobs.run(TIDYING, self._tidy(names))
 
     async def _tidy(self, names: set[str] | None) -> None:
-        if names is None or self._archive.files.folder.name in names or await self._archive.differs(names):
+        """Tidy the sessions, unless only the files with these names have changed, and only through the worker."""
+        if names is None or self._archive.files.folder.name in names or await self._archive.were_edited(names):
             config = self._runtime.config()
             # A setting that cannot be read may be the one that says to keep them longer.
             days = 0 if config.problems else config.settings.sessions.keep_days
             await self._archive.tidy(self._runtime.wall_clock.believed() - days * DAY if days else 0)
 
-    async def _arrange(self) -> None:
+    async def _update_hosts(self) -> None:
         self._watched = await asyncio.to_thread(self._find_hosts)
-        self._point_watcher()
+        self._update_watcher()
 
-    def _find_hosts(self) -> dict[str, _Watched]:
-        watched, recorded = {}, recorded_hosts.recorded(str(self._home.path))
-        wirings = WiringRecord(str(self._home.path)).answers.values()
-        hooked = {
-            wiring["host"]
-            for wiring in wirings
-            if wiring["wired"] and not wiring["project"] and wiring["hooks"] != "none"
-        }
-        for host, kind in HISTORIES.items():
+    def _find_hosts(self) -> dict[str, _WatchedHost]:
+        watched = {}
+        recorded = recorded_hosts.recorded(str(self._home.path))
+        wirings = [wiring for wiring in WiringRecord(str(self._home.path)).answers.values() if wiring["wired"]]
+        hooked = {wiring["host"] for wiring in wirings if not wiring["project"] and wiring["hooks"] != "none"}
+        for host, history_type in HISTORIES.items():
             if host not in recorded:
                 self.bookmarks.end_watching(host)
                 continue
-            history = kind(Path(recorded[host].folder))
+            history = history_type(Path(recorded[host].folder))
             if (since := self.bookmarks.watched_since(host, history.folder)) is None:
                 since = time.time()
                 for path in _files_of(history.folders() + history.databases()):
@@ -215,105 +211,108 @@ class Follower(Service):
                         self.bookmarks.set_bookmark(path, stamp, history.at_end(path, stamp[0], since))
                 self.bookmarks.begin_watching(host, history.folder, since)
             reading: Reading = "watched" if recorded[host].everything and host not in hooked else "hooked"
-            # Watching may have begun under a wrong date.
-            watched[host] = _Watched(history, min(since, time.time()), recorded[host].everything, reading)
+            # `since` lies in the future if the clock was wrong when watching began.
+            watched[host] = _WatchedHost(history, min(since, time.time()), recorded[host].everything, reading)
         return watched
 
-    def _point_watcher(self) -> None:
+    def _update_watcher(self) -> None:
         histories = [watched.history for watched in self._watched.values()]
         databases = [path for history in histories for path in history.databases()]
         self._runtime.watcher.follow(
             self._hints,
             [self._archive.files.folder, *(folder for history in histories for folder in history.folders())],
-            [*self._hints.settings, *self._strays, *databases, *(Path(f"{path}-wal") for path in databases)],
+            [*self._hints.settings_files, *self._strays, *databases, *(Path(f"{path}-wal") for path in databases)],
         )
 
-    async def _read_changes(self, everything: bool) -> None:
-        hints = self._hints.take()
-        if everything:
-            await self._jobs.run(_WATCHING, self._arrange())
-            self._stuck.clear()
+    async def _read_changes(self, hints: set[Path] | None) -> None:
+        if hints is None:
+            await self._jobs.run(_WATCHING, self._update_hosts())
+            self._failed.clear()
         for path, bookmark in self._reports.arrived():
             self.bookmarks.set_bookmark(path, _UNREAD, bookmark)
-            hints.add(path)
-        self._due = await asyncio.to_thread(self._changed, None if everything else hints)
-        committed = time.monotonic()
-        while self._due:
-            path, history = next(iter(self._due.items()))
+            if hints is not None:
+                hints = hints | {path}
+        self._queue = await asyncio.to_thread(self._find_changed, hints)
+        committed_at = time.monotonic()
+        while self._queue:
+            path, history = next(iter(self._queue.items()))
             more = False
             try:
                 more = await self._read_some(history, path)
-                self._stuck.pop(path, None)
+                self._failed.pop(path, None)
             except (OSError, ValueError, LoreError) as error:
                 if history.stamp(path):
-                    self._stuck[path] = getattr(error, "strerror", None) or str(error)
-            # A long transcript takes turns with the others, and with those that change meanwhile.
-            del self._due[path]
-            self._due |= {path: history} if more else {}
-            if self._due and time.monotonic() - committed > _COMMIT_SECONDS:
+                    self._failed[path] = getattr(error, "strerror", None) or str(error)
+            # A long transcript goes to the back, to take turns with the others and with those that change meanwhile.
+            del self._queue[path]
+            if more:
+                self._queue[path] = history
+            if self._queue and time.monotonic() - committed_at > _COMMIT_SECONDS:
                 await self._archive.commit()
-                self._due = await asyncio.to_thread(self._changed, set(self._hints.paths)) | self._due
-                committed = time.monotonic()
+                self._queue = await asyncio.to_thread(self._find_changed, set(self._hints.paths)) | self._queue
+                committed_at = time.monotonic()
         await self._archive.commit()
         await self._withdraw_notes()
-        if self._stuck:
-            path, reason = next(iter(self._stuck.items()))
-            others = f" The same goes for {len(self._stuck) - 1} more." * (len(self._stuck) > 1)
+        if self._failed:
+            path, reason = next(iter(self._failed.items()))
+            others = f" The same goes for {len(self._failed) - 1} more." if len(self._failed) > 1 else ""
             raise Unavailable(f"{path}: {reason}.{others} Mend that, then run `lorectl wait`.")
 
     async def _withdraw_notes(self) -> None:
         """Once Lore is known to be off somewhere, the mirrored notes that name no folder are taken back."""
-        is_due = self._placer.leaves_anything_out()
-        if is_due and not self._has_withdrawn_notes:
+        is_off_somewhere = self._placer.leaves_anything_out()
+        if is_off_somewhere and not self._has_withdrawn_notes:
             for host, watched in self._watched.items():
-                for path in self.bookmarks.mirrors(host).keys() - self._stuck.keys():
+                for path in self.bookmarks.mirrors(host).keys() - self._failed.keys():
                     if watched.history.may_be_about_any_folder(path):
                         await self._mirror.follow(watched.history, path)
-        self._has_withdrawn_notes = is_due
+        self._has_withdrawn_notes = is_off_somewhere
 
     async def _read_some(self, history: History, path: Path) -> bool:
-        """Returns whether there is more."""
+        """Read a memory file, or one batch of a transcript, and return whether there is more."""
         if history.is_memory_file(path):
             await self._drain_spool()
             await self._mirror.follow(history, path)
         elif stamp := history.stamp(path):
             report = await self.read(history, path, self.bookmarks.bookmark(path), self._watched[history.host].reading)
             assert report.bookmark is not None
-            # Only now that the turns are on the disk. Reading them again after a crash would add nothing.
+            # The bookmark moves last. After a crash the turns are read again, which adds nothing.
             self.bookmarks.set_bookmark(path, _UNREAD if report.more else stamp, report.bookmark, report.skipped)
             return report.more
         return False
 
-    def _changed(self, hints: set[Path] | None) -> dict[Path, History]:
-        """The files to read, among those hinted at or among all. Blocks.
+    def _find_changed(self, hints: set[Path] | None) -> dict[Path, History]:
+        """The files to read, the oldest first, so that a session is read before a fork of it. Blocks."""
+        changed = {path: host.history for host in self._watched.values() for path in self._changed_in(host, hints)}
+        return dict(sorted(changed.items(), key=lambda pair: (pair[1].stamp(pair[0]) or (0, 0))[1]))
 
-        The oldest comes first, so that a session is read before a fork of it.
-        """
-        due = {}
-        for host, (history, since, everything, _) in self._watched.items():
-            single = history.databases() + [path for path, its_host in self._strays.items() if its_host == host]
-            places = history.folders() + single
-            if hints is not None:
-                places = [path for path in single if hints & {path, Path(f"{path}-wal")}]
-                places += [hint for hint in hints if any(map(hint.is_relative_to, history.folders()))]
-            mirrored = self.bookmarks.mirrors(host) if places else {}
-            # One that has been deleted is below a hint, and no longer found there.
-            known = [path for path in mirrored if hints is None or any(map(path.is_relative_to, places))]
-            for path in {*_files_of(places), *known}:
-                if history.is_memory_file(path):
-                    if everything and history.stamp(path) != mirrored.get(path):
-                        due[path] = history
-                elif history.is_transcript(path) and history.is_live(path) and (stamp := history.stamp(path)):
-                    read = self.bookmarks.transcript(path)
-                    if read is None and stamp[1] / 1e9 < since - 1:
-                        # Restored from a backup, or on a disk that was not mounted before.
-                        self.bookmarks.set_bookmark(path, stamp, history.at_end(path, stamp[0], since))
-                    elif read is None or read[0] != stamp:
-                        due[path] = history
-        return dict(sorted(due.items(), key=lambda pair: (pair[1].stamp(pair[0]) or (0, 0))[1]))
+    def _changed_in(self, host: _WatchedHost, hints: set[Path] | None) -> Iterator[Path]:
+        history = host.history
+        places = self._places_to_scan(history, hints)
+        mirrored = self.bookmarks.mirrors(history.host) if places else {}
+        # A memory file that has been deleted is missing from the listing, but has to be noticed.
+        maybe_deleted = [path for path in mirrored if hints is None or any(map(path.is_relative_to, places))]
+        for path in {*_files_of(places), *maybe_deleted}:
+            if history.is_memory_file(path):
+                if host.everything and history.stamp(path) != mirrored.get(path):
+                    yield path
+            elif history.is_transcript(path) and history.is_live(path) and (stamp := history.stamp(path)):
+                last_stamp = self.bookmarks.stamp(path)
+                if last_stamp is None and stamp[1] / 1e9 < host.since - 1:
+                    # This is past history: restored from a backup, or on a disk that was not mounted before.
+                    self.bookmarks.set_bookmark(path, stamp, history.at_end(path, stamp[0], host.since))
+                elif last_stamp != stamp:
+                    yield path
+
+    def _places_to_scan(self, history: History, hints: set[Path] | None) -> list[Path]:
+        files = history.databases() + [path for path, host in self._strays.items() if host == history.host]
+        if hints is None:
+            return history.folders() + files
+        hinted_files = [path for path in files if hints & {path, Path(f"{path}-wal")}]
+        return hinted_files + [hint for hint in hints if any(map(hint.is_relative_to, history.folders()))]
 
 
 def _files_of(places: Iterable[Path]) -> Iterable[Path]:
-    """A new folder is reported alone, without what was put into it at once."""
+    """Expand folders into their files, since the watcher reports a new folder without what is already in it."""
     for place in places:
         yield from files_below(place) if os.path.isdir(place) else [place]

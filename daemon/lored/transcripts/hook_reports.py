@@ -9,19 +9,18 @@ from typing import NamedTuple
 from lored.hosts.events import StartKind
 from lored.hosts.history.turns import Bookmark
 from lored.model.limits import is_path
+from lored.runtime.runtime import Runtime
 from lored.system.config.layers import load_config
 from lored.system.config.workdirs import workdir_of
-from lored.system.home import Home
-from lored.system.trust import Trust
 from lored.transcripts.bookmarks import Bookmarks
 
-_MOST_AWAITED = 64
+_MAX_AWAITED = 64
 # A host dates a prompt a moment before it runs the prompt's hook.
 _BEFORE_THE_HOOK_SECONDS = 2.0
 
 
 class SessionSign(NamedTuple):
-    """That a hook has run in a session."""
+    """A report that a hook has run in a session."""
 
     host: str
     session: str
@@ -32,49 +31,50 @@ class SessionSign(NamedTuple):
 
 
 class Reports:
-    def __init__(self, home: Home, trust: Trust, bookmarks: Bookmarks) -> None:
-        self._home, self._trust, self._bookmarks = home, trust, bookmarks
+    def __init__(self, runtime: Runtime, bookmarks: Bookmarks) -> None:
+        self._runtime = runtime
+        self._bookmarks = bookmarks
         self._started = time.time()
         # A host may write a session's first turn before its first hook has arrived. For each such session, this is
         # the transcript and how far that had been read.
         self._awaited: dict[tuple[str, str], tuple[Path, Bookmark]] = {}
 
-    def note(self, sign: SessionSign, facts: Mapping[str, str]) -> bool:
-        """Returns whether the session is on. A later change of the settings is noticed when its turns are read."""
-        if self._bookmarks.reported_on_since(sign.host, sign.session) is not None:
+    def note(self, report: SessionSign, facts: Mapping[str, str]) -> bool:
+        """Record and return whether Lore is on in a session. If it is turned off later, `Placer` notices."""
+        if self._bookmarks.reported_on_since(report.host, report.session) is not None:
             return True
-        if not (sign.cwd and os.path.isabs(sign.cwd) and is_path(sign.cwd)):
+        if not (report.cwd and os.path.isabs(report.cwd) and is_path(report.cwd)):
             return False
-        workdir = workdir_of(sign.cwd)
-        settings = load_config(
-            self._home, self._trust, workdir, facts.get("LORE_MODE"), facts.get("LORE_DENY")
-        ).settings
-        was_off = self._bookmarks.was_reported(sign.host, sign.session)
+        workdir = workdir_of(report.cwd)
+        mode = facts.get("LORE_MODE")
+        settings = load_config(self._runtime.home, self._runtime.trust, workdir, mode, facts.get("LORE_DENY")).settings
+        was_off = self._bookmarks.was_reported(report.host, report.session)
         if settings.mode == "off" or not settings.sessions.record:
             if not was_off:
-                self._bookmarks.set_report(sign.host, sign.session, None)
-                self._bookmarks.note_left_out([] if facts.get("LORE_MODE") == "off" else [sign.cwd])
+                self._bookmarks.set_report(report.host, report.session, None)
+                self._bookmarks.note_left_out([] if mode == "off" else [report.cwd])
             return False
         # A folder that has been deleted since the hook ran has taken its settings along.
-        if not (os.path.isdir(sign.cwd) or workdir.denied):
+        if not (os.path.isdir(report.cwd) or workdir.denied):
             return False
-        self._bookmarks.note_recorded(sign.session, [sign.cwd])
-        self._bookmarks.set_report(sign.host, sign.session, sign.time if was_off else self._known_to_be_on_since(sign))
+        self._bookmarks.note_recorded(report.session, [report.cwd])
+        on_since = report.time if was_off else self._known_to_be_on_since(report)
+        self._bookmarks.set_report(report.host, report.session, on_since)
         return True
 
-    def _known_to_be_on_since(self, sign: SessionSign) -> float:
-        if sign.began == "afresh":
+    def _known_to_be_on_since(self, report: SessionSign) -> float:
+        if report.began == "afresh":
             return 0.0
-        if sign.began == "resumed":
-            return sign.time
-        # Its start was never heard of. A hook that said "off" since this daemon began would have been.
-        return min(self._started, sign.time - _BEFORE_THE_HOOK_SECONDS)
+        if report.began == "resumed":
+            return report.time
+        # The session's start was missed. But had any hook said "off" since this daemon began, that would be on record.
+        return min(self._started, report.time - _BEFORE_THE_HOOK_SECONDS)
 
     def await_report(self, host: str, session: str, transcript: Path, before: Bookmark) -> None:
-        """A session's turns have been passed over, from this bookmark on."""
+        """Remember that a session's turns were skipped from this bookmark on, in case its report is only late."""
         if not self._bookmarks.was_reported(host, session):
             self._awaited.setdefault((host, session), (transcript, before))
-            if len(self._awaited) > _MOST_AWAITED:
+            if len(self._awaited) > _MAX_AWAITED:
                 del self._awaited[next(iter(self._awaited))]
 
     def arrived(self) -> list[tuple[Path, Bookmark]]:
@@ -82,6 +82,6 @@ class Reports:
         reported = [key for key in self._awaited if self._bookmarks.was_reported(*key)]
         return [self._awaited.pop(key) for key in reported]
 
-    def awaited_in(self, host: str, session: str) -> Path | None:
+    def awaited_transcript(self, host: str, session: str) -> Path | None:
         awaited = self._awaited.get((host, session))
         return awaited[0] if awaited else None

@@ -26,22 +26,22 @@ class LeftOut:
             db.executemany("INSERT OR IGNORE INTO turns VALUES (?, ?)", rows)
 
     def copies_among(self, session: str, ids: Iterable[str]) -> set[str]:
-        """Those of these turns that were left out of another session, of which this one is a fork."""
+        """Which of these turns were left out of another session, and have come back because this one is its fork."""
         by_digest = {_digest(id_): id_ for id_ in ids}
         query = "SELECT id FROM turns WHERE id IN (SELECT value FROM json_each(?)) AND session != ?"
         with self._database.transaction() as db:
-            found = db.execute(query, (msgspec.json.encode(list(by_digest)).decode(), _digest(session)))
-            return {by_digest[digest] for (digest,) in found}
+            rows = db.execute(query, (msgspec.json.encode(list(by_digest)).decode(), _digest(session)))
+            return {by_digest[digest] for (digest,) in rows}
 
     def pauses(self, session: str, beginnings: Iterable[float], prompts: Sequence[float]) -> list[tuple[float, float]]:
         """Add these pauses, end those that these prompts end, and return all of the session's."""
         session = _digest(session)
         with self._database.transaction() as db:
-            known = dict(db.execute("SELECT began, ended FROM pauses WHERE session = ?", (session,)))
-            pauses = dict.fromkeys(beginnings, math.inf) | known
+            stored = dict(db.execute("SELECT began, ended FROM pauses WHERE session = ?", (session,)))
+            pauses = dict.fromkeys(beginnings, math.inf) | stored
             for began, ended in pauses.items():
                 pauses[began] = min([ended, *(prompt for prompt in prompts if prompt > began)])
-            if pauses != known:
+            if pauses != stored:
                 db.executemany("REPLACE INTO pauses VALUES (?, ?, ?)", [(session, *pause) for pause in pauses.items()])
         return list(pauses.items())
 

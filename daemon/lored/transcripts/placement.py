@@ -3,6 +3,7 @@
 import functools
 import os
 from collections.abc import Iterable
+from dataclasses import dataclass
 from typing import Literal, NamedTuple
 
 from lored.callers.identity import Callers
@@ -33,68 +34,67 @@ class Agent(NamedTuple):
     """The agent of a host's session, as the transport would have built it."""
 
     caller: Caller
-    # Where it is and where it began, each with the settings that apply to it there.
+    # The agent's present folder and the one that it began in, each with the settings that apply there.
     folders: list[tuple[Workdir, Config]]
 
 
+@dataclass
 class Placer:
-    def __init__(
-        self, runtime: Runtime, index: Index, places: Places, callers: Callers, ledger: Ledger, bookmarks: Bookmarks
-    ) -> None:
-        self._runtime = runtime
-        self._index = index
-        self._places = places
-        self._callers = callers
-        self._ledger = ledger
-        self._bookmarks = bookmarks
+    runtime: Runtime
+    index: Index
+    places: Places
+    callers: Callers
+    ledger: Ledger
+    bookmarks: Bookmarks
 
     async def place(self, host: str, where: Where, reading: Reading, switch: str = "record") -> Placing | None:
-        """None if the mode or the setting `sessions.<switch>` is off there, or may be."""
+        """Where a turn or a note belongs. None if the mode or `sessions.<switch>` is off in its folder, or may be."""
         try:
             agent = await self._identify(host, where)
-        except Invalid:  # Its folder is not a path of this machine.
+        except Invalid:  # The folder is not a path of this machine.
             return None
         if agent is None or not self._may_record(agent, where, reading, switch):
             return None
-        since = self._bookmarks.reported_on_since(host, where.session) if reading == "hooked" else 0.0
-        caller, configs = agent.caller, [config for _, config in agent.folders]
+        since = self.bookmarks.reported_on_since(host, where.session) if reading == "hooked" else 0.0
+        caller = agent.caller
+        configs = [config for _, config in agent.folders]
         if since is None or caller.writes_to is None:
             return None
-        self._bookmarks.note_recorded(where.session, filter(None, (where.cwd, where.start)))
-        scope, place = await self._places.scope_for_conversation(caller), caller.place
+        self.bookmarks.note_recorded(where.session, filter(None, (where.cwd, where.start)))
+        scope = await self.places.scope_for_conversation(caller)
         is_local = any(config.settings.mode == "local" for config in configs)
-        store = DEVICE if is_local else Router(caller, configs[0].settings, self._places).own_store(scope)
+        store = DEVICE if is_local else Router(caller, configs[0].settings, self.places).own_store(scope)
         switches = [name for name in _SWITCHES if all(getattr(config.settings.sessions, name) for config in configs)]
         return Placing(
             caller.writes_to,
             scope,
-            root=recordable(place.root),
-            branch=recordable(where.branch or place.branch),
+            root=recordable(caller.place.root),
+            branch=recordable(where.branch or caller.place.branch),
             store=store,
             switches=frozenset(switches),
-            written_in=place.lineage_for(scope),
+            written_in=caller.place.lineage_for(scope),
             since=since,
         )
 
     async def _identify(self, host: str, where: Where) -> Agent | None:
         """Build the caller for a turn, as its session's hooks would have. None if the session's folder is not known."""
-        cwd = where.cwd or self._ledger.folder_of(host, where.session)
+        cwd = where.cwd or self.ledger.folder_of(host, where.session)
         if cwd is None:
             return None
         identities = []
-        for variables in self._bookmarks.environments(host, where.session) or [{}]:
+        for variables in self.bookmarks.environments(host, where.session) or [{}]:
             origin = Origin("agent", variables, host, where.session, where.start or cwd, "", at=cwd)
-            now = await self._index.use(functools.partial(self._callers.identify, origin, cwd))
-            at_first = await self._index.use(functools.partial(self._callers.identify, origin, origin.cwd))
-            identities += [now, at_first]
+            current = await self.index.use(functools.partial(self.callers.identify, origin, cwd))
+            initial = await self.index.use(functools.partial(self.callers.identify, origin, origin.cwd))
+            identities += [current, initial]
         # An agent that steps into /tmp is still at work where it began.
-        working = now if now.caller.place.repository or now.caller.place.project else at_first
+        working = current if current.caller.place.repository or current.caller.place.project else initial
         return Agent(working.caller, [(identity.workdir, identity.config) for identity in identities])
 
     def _may_record(self, agent: Agent, where: Where, reading: Reading, switch: str) -> bool:
         if any(_is_off(config, "record") for _, config in agent.folders):
-            # The setting may go with its folder, as a worktree's does.
-            self._bookmarks.note_left_out(filter(None, (where.cwd, where.start)))
+            # The folder is remembered, since its setting may be deleted along with it, as a worktree's is.
+            self.bookmarks.note_left_out(filter(None, (where.cwd, where.start)))
         if any(_is_off(config, switch) for _, config in agent.folders):
             return False
         for workdir, config in agent.folders:
@@ -107,31 +107,31 @@ class Placer:
             return False
         for folder in filter(None, (where.cwd, where.start)):
             if not os.path.isdir(folder):
-                if self._bookmarks.was_left_out(folder):
+                if self.bookmarks.was_left_out(folder):
                     return False
                 # A folder that has been deleted took its settings along, unless they are a repository's around it.
-                is_known = self._bookmarks.was_recorded(where.session, folder) or _is_in_a_repository(agent, folder)
+                is_known = self.bookmarks.was_recorded(where.session, folder) or _is_in_a_repository(agent, folder)
                 if reading != "import" and not is_known:
                     return False
         return True
 
-    def closed_among(self, folders: Iterable[str]) -> list[str]:
-        """Those in which no session is recorded, or of which that cannot be told. Blocks."""
-        closed = []
+    def off_limits_among(self, folders: Iterable[str]) -> list[str]:
+        """The folders in which no session is recorded, or whose settings cannot be read. Blocks."""
+        off_limits = []
         for folder in folders:
             workdir = workdir_of(folder)
-            config = load_config(self._runtime.home, self._runtime.trust, workdir, None, None)
-            was_off = not os.path.isdir(folder) and self._bookmarks.was_left_out(folder)
+            config = load_config(self.runtime.home, self.runtime.trust, workdir, None, None)
+            was_off = not os.path.isdir(folder) and self.bookmarks.was_left_out(folder)
             if _is_off(config, "record") or config.doubtful or workdir.denied or was_off:
-                closed.append(folder)
-        return closed
+                off_limits.append(folder)
+        return off_limits
 
     def leaves_anything_out(self) -> bool:
         """Whether any folder or session is known in which Lore is off."""
-        config = self._runtime.config()
+        config = self.runtime.config()
         if config.settings.exclude or config.doubtful:
             return True
-        return self._bookmarks.has_left_anything_out() or Switches(self._runtime.home.state).keep_anything_out
+        return self.bookmarks.has_left_anything_out() or Switches(self.runtime.home.state).keep_anything_out
 
 
 def _is_off(config: Config, switch: str) -> bool:

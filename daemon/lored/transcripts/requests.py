@@ -10,6 +10,7 @@ from lored.runtime.wall_clock import Jump
 
 
 class BatchReport(Struct, omit_defaults=True):
+    # The distinct places of the batch's turns, for each of which the daemon has to find a placing.
     wheres: list[Where] = []
     # The other folders that the sessions' tools have entered or read from.
     visited: list[str] = []
@@ -50,7 +51,7 @@ class Keep(Task[BatchReport], frozen=True):
     """Store the turns that are held: a placing for each of their `wheres`, or None for those to drop."""
 
     placings: list[Placing | None]
-    # Those of the `visited` folders in which Lore is off.
+    # The `visited` folders in which Lore is off.
     closed: list[str]
     # The daemon's time, and if its clock has been set back the time that it had reached.
     now: float

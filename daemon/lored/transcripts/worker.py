@@ -8,12 +8,12 @@ import os
 import sqlite3
 import time
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from datetime import UTC, datetime
 from pathlib import Path
 
 from lored.hosts.history import HISTORIES
-from lored.hosts.history.turns import USER, Act, Turn, Visit, stamp_of, time_of
+from lored.hosts.history.turns import USER, Act, Turn, Visit, Where, stamp_of, time_of
 from lored.hosts.history.visits import folder_of
 from lored.index.database import IndexUnusable, is_damage
 from lored.index.passages import PassageIndex
@@ -48,10 +48,11 @@ class TranscriptWorker:
         self._files = SessionFiles(home.stores)
         self._tracker = Tracker(TrailFiles(home.state))
         self._left_out = LeftOut(home.state / "left-out.db")
+        # The batch that has been read, and waits for `Keep`. A conversation in the neutral format has no host.
         self._host: str | None = None
         self._source = ""
-        self._held: Sequence[Turn | Act] = []
-        # The held batch's visits, each with its folders in place of its paths.
+        self._events: Sequence[Turn | Act] = []
+        # The batch's visits, each with its folders in place of its paths.
         self._visits: list[Visit] = []
 
     @functools.cached_property
@@ -71,14 +72,7 @@ class TranscriptWorker:
 
     def _do(self, request: Request) -> BatchReport:
         if isinstance(request, ReadTranscript):
-            history, path = HISTORIES[request.host](Path(os.fsdecode(request.folder))), os.fsdecode(request.path)
-            batch = history.read(Path(path), request.bookmark)
-            if not all(map(is_clean, batch.bookmark.context.values())):
-                batch.bookmark.context = {}  # It is read again from the first row.
-            report = BatchReport(
-                bookmark=batch.bookmark, more=batch.more, progress=batch.progress, skipped=batch.skipped
-            )
-            return self._hold(request.host, path, [*batch.turns, *batch.acts], report, batch.visits)
+            return self._read_transcript(request)
         if isinstance(request, ReadConversation):
             return self._read_conversation(request)
         if isinstance(request, Keep):
@@ -88,93 +82,100 @@ class TranscriptWorker:
         self._index.commit()
         return BatchReport()
 
-    def _read_conversation(self, request: ReadConversation) -> BatchReport:
-        turns, report, now = [], BatchReport(), datetime.now(UTC)
-        for number, line in enumerate(request.lines, request.first_line):
-            try:
-                turns += [conversation.turn_in(line, now)] if line.strip() else []
-            except LoreError as error:
-                report.errors.append(LineError(number, error.code, mask(str(error)).text))
-        return self._hold(None, request.source, turns, report)
-
-    def _hold(
-        self,
-        host: str | None,
-        source: str,
-        turns: Sequence[Turn | Act],
-        report: BatchReport,
-        visits: Sequence[Visit] = (),
-    ) -> BatchReport:
-        self._host, self._source, self._held = host, _label(source, 1_000), turns
-        report.wheres = list(dict.fromkeys(turn.where for turn in turns))
+    def _read_transcript(self, request: ReadTranscript) -> BatchReport:
+        path = os.fsdecode(request.path)
+        batch = HISTORIES[request.host](Path(os.fsdecode(request.folder))).read(Path(path), request.bookmark)
+        if not all(map(is_clean, batch.bookmark.context.values())):
+            batch.bookmark.context = {}  # A secret must not be saved. The context is read again from the first row.
+        report = BatchReport(bookmark=batch.bookmark, more=batch.more, progress=batch.progress, skipped=batch.skipped)
+        report.wheres = self._hold(request.host, path, [*batch.turns, *batch.acts])
         folder = functools.cache(folder_of)
         self._visits = [
             visit._replace(paths=tuple({folder(path, visit.where.cwd) for path in visit.paths} - {visit.where.cwd}))
-            for visit in visits
+            for visit in batch.visits
         ]
-        report.visited = sorted({replace_surrogates(folder) for visit in self._visits for folder in visit.paths})
+        report.visited = sorted({replace_surrogates(path) for visit in self._visits for path in visit.paths})
         return report
 
-    def _admitted(self, request: Keep) -> list[tuple[Turn | Act, Placing]]:
-        """The held turns and acts that may be kept, each with where it belongs."""
-        placings = dict(zip(dict.fromkeys(event.where for event in self._held), request.placings, strict=True))
+    def _read_conversation(self, request: ReadConversation) -> BatchReport:
+        turns = []
+        errors = []
+        now = datetime.now(UTC)
+        for number, line in enumerate(request.lines, request.first_line):
+            try:
+                if line.strip():
+                    turns.append(conversation.turn_in(line, now))
+            except LoreError as error:
+                errors.append(LineError(number, error.code, mask(str(error)).text))
+        return BatchReport(wheres=self._hold(None, request.source, turns), errors=errors)
+
+    def _hold(self, host: str | None, source: str, events: Sequence[Turn | Act]) -> list[Where]:
+        self._host = host
+        self._source = _label(source, 1_000)
+        self._events = events
+        self._visits = []
+        return _wheres_of(events)
+
+    def _admit(self, request: Keep) -> list[tuple[Turn | Act, Placing]]:
+        """Return the batch's turns and acts that may be kept, each with where it belongs, and note those left out."""
+        placings = dict(zip(_wheres_of(self._events), request.placings, strict=True))
         by_session = defaultdict[str, list[Turn | Act]](list)
-        for event in self._held:
+        for event in self._events:
             by_session[event.where.session].append(event)
-        closed, paused = set(request.closed), defaultdict[str, list[float]](list)
-        for visit in self._visits:
-            if not closed.isdisjoint(map(replace_surrogates, visit.paths)):
-                paused[visit.where.session].append(visit.time.timestamp())
-        keeps_ids = self._host is not None and HISTORIES[self._host].forks_keep_ids
+        pause_starts = _pause_starts(self._visits, set(request.closed))
+        forks_keep_ids = self._host is not None and HISTORIES[self._host].forks_keep_ids
         admitted = []
-        for session in dict.fromkeys([*by_session, *paused]):
-            events, dropped = by_session[session], []
+        for session in dict.fromkeys([*by_session, *pause_starts]):
+            events = by_session[session]
             prompts = [_seconds(event) for event in events if isinstance(event, Turn) and event.speaker == USER]
-            pauses = self._left_out.pauses(session, paused[session], prompts) if self._host else []
-            copies = self._left_out.copies_among(session, map(_id_of, events)) if keeps_ids else set()
+            pauses = self._left_out.pauses(session, pause_starts[session], prompts) if self._host else []
+            copies = self._left_out.copies_among(session, map(_id_of, events)) if forks_keep_ids else set()
+            dropped = []
             for event in events:
-                placing, at = placings[event.where], _seconds(event)
+                placing = placings[event.where]
+                at = _seconds(event)
                 if placing is None or any(began <= at < ended for began, ended in pauses):
                     dropped.append(_id_of(event))
                 elif _id_of(event) not in copies and not (placing.since and at < placing.since):
                     admitted.append((event, placing))
-            if keeps_ids and dropped:
+            if forks_keep_ids and dropped:
                 self._left_out.note_turns(session, dropped)
         return admitted
 
     def _keep(self, request: Keep) -> BatchReport:
-        report, by_file, admitted = BatchReport(), defaultdict(list), self._admitted(request)
-        report.left_out = sum(isinstance(event, Turn) for event in self._held)
-        report.left_out -= sum(isinstance(event, Turn) for event, _ in admitted)
-        self._held, self._visits = [], []
-        for turn, placing in admitted:
-            if self._host:
-                by_file[session_file(self._host, turn.where.session)].append((turn, placing))
-            else:
-                name = session_file("conversation", placing.namespace, placing.scope, turn.where.session)
-                by_file[name].append((turn, placing))
+        by_file = defaultdict(list)
+        for event, placing in self._admit(request):
+            owner = (self._host,) if self._host else ("conversation", placing.namespace, placing.scope)
+            by_file[session_file(*owner, event.where.session)].append((event, placing))
+        # Every turn counts as left out until it reaches its session's file.
+        report = BatchReport(left_out=sum(isinstance(event, Turn) for event in self._events))
+        self._events, self._visits = [], []
         for name, events in by_file.items():
-            its_turns = [(event, placing) for event, placing in events if isinstance(event, Turn)]
             if self._files.is_purged(name):
-                report.left_out += len(its_turns)
                 continue
-            self._catch_up(name)
-            new: dict[str, Passage] = {}
-            for turn, placing in its_turns:
-                # Two files in the neutral format may well number their turns alike.
-                identity = turn.id if self._host else f"{turn.id}\n{turn.speaker}\n{sanitize(turn.text)}"
-                if (first := passage_id(name, identity, 0)) in new or self._index.holds(first):
-                    report.unchanged += 1
-                elif passages := self._passages(name, identity, turn, placing, request):
-                    new |= {passage.id: passage for passage in passages}
-                    report.imported += 1
-            if new:
-                self._files.append(name, list(new.values()))
-                self._index.add(name, stamp_of(self._files.folder / name) or (0, 0), new.values())
+            turns = [(event, placing) for event, placing in events if isinstance(event, Turn)]
+            report.left_out -= len(turns)
+            self._append(name, turns, request, report)
             if self._host:
                 report.lessons += self._tracker.follow(name, self._host, _label(events[0][0].where.session), events)
         self._index.checkpoint()
         return report
+
+    def _append(self, file: str, turns: list[tuple[Turn, Placing]], request: Keep, report: BatchReport) -> None:
+        """Add the turns that are new to a session's file and to the index, and count them in the report."""
+        self._catch_up(file)
+        new: dict[str, Passage] = {}
+        for turn, placing in turns:
+            # Two files in the neutral format may well number their turns alike.
+            identity = turn.id if self._host else f"{turn.id}\n{turn.speaker}\n{sanitize(turn.text)}"
+            if (first := passage_id(file, identity, 0)) in new or self._index.holds(first):
+                report.unchanged += 1
+            elif passages := self._passages(file, identity, turn, placing, request):
+                new |= {passage.id: passage for passage in passages}
+                report.imported += 1
+        if new:
+            self._files.append(file, list(new.values()))
+            self._index.add(file, stamp_of(self._files.folder / file) or (0, 0), new.values())
 
     def _passages(self, file: str, identity: str, turn: Turn, placing: Placing, request: Keep) -> list[Passage]:
         reached = request.clock_had_reached
@@ -210,8 +211,8 @@ class TranscriptWorker:
 
     def _tidy(self, request: Tidy) -> BatchReport:
         deadline = time.monotonic() + _TIDY_SECONDS
-        known, found = self._index.stamps(), self._files.stamps()
-        for name in sorted(name for name in known.keys() | found.keys() if known.get(name) != found.get(name)):
+        indexed, on_disk = self._index.stamps(), self._files.stamps()
+        for name in sorted(name for name in indexed.keys() | on_disk.keys() if indexed.get(name) != on_disk.get(name)):
             self._catch_up(name)
             if time.monotonic() > deadline:
                 self._index.checkpoint()
@@ -221,6 +222,19 @@ class TranscriptWorker:
             self._index.remove(name)
         self._index.checkpoint(thorough=True)
         return BatchReport()
+
+
+def _wheres_of(events: Iterable[Turn | Act]) -> list[Where]:
+    return list(dict.fromkeys(event.where for event in events))
+
+
+def _pause_starts(visits: list[Visit], off_limits: set[str]) -> defaultdict[str, list[float]]:
+    """For each session, the times at which its agent looked into one of these folders."""
+    starts = defaultdict(list)
+    for visit in visits:
+        if not off_limits.isdisjoint(map(replace_surrogates, visit.paths)):
+            starts[visit.where.session].append(visit.time.timestamp())
+    return starts
 
 
 def _id_of(event: Turn | Act) -> str:

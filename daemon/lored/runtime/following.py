@@ -1,0 +1,66 @@
+"""The loop of a service that keeps something up to date with files on the disk."""
+
+import asyncio
+from collections.abc import Iterable
+from pathlib import Path
+
+from lored.runtime.clock import Backoff
+from lored.runtime.runtime import Runtime
+from lored.runtime.service import Service, Settling
+from lored.runtime.watcher import Hints
+
+_RETRY_SECONDS = 10.0
+# A watch can miss a change without a sign.
+_RESCAN_SECONDS = 300.0
+
+
+class FollowingService(Service):
+    """Calls `_scan` for the paths that the watcher reports.
+
+    It asks for a full scan at start, when a settings file changes, on `wait`, and every five minutes. A scan that fails
+    has lost its hints, so the next full scan then comes sooner, and less and less often if the failure lasts.
+    """
+
+    def __init__(self, runtime: Runtime, job: str, settings_files: Iterable[Path] = ()) -> None:
+        self._runtime = runtime
+        self._jobs = runtime.jobs
+        self._job = job
+        self._hints = Hints(settings_files)
+        self._lock = asyncio.Lock()
+
+    async def start(self) -> None:
+        self._jobs.launch(self._job, self._follow())
+
+    async def settle(self, settling: Settling) -> None:
+        await self.read_all()
+
+    async def read_all(self) -> None:
+        """Look at every file now, whether or not the watcher has reported it."""
+        async with self._lock:
+            self._hints.take()
+            await self._scan(None)
+
+    async def _scan(self, hints: set[Path] | None) -> None:
+        """Read what has changed at these paths, or with None anywhere. Called with the lock held."""
+        raise NotImplementedError
+
+    def _is_failing(self) -> bool:
+        return self._jobs.is_failing(self._job)
+
+    async def _follow(self) -> None:
+        clock = self._runtime.clock
+        backoff = Backoff(clock, _RETRY_SECONDS, _RESCAN_SECONDS)
+        while True:
+            await self.read_all()
+            if self._is_failing():
+                backoff.failed()
+            else:
+                backoff.reset()
+            rescan_at = clock.now() + _RESCAN_SECONDS
+            while not self._hints.needs_full_scan:
+                if self._is_failing():
+                    rescan_at = min(rescan_at, clock.now() + backoff.pause)
+                if not await clock.wait(self._hints.added, rescan_at - clock.now()) or self._hints.needs_full_scan:
+                    break
+                async with self._lock:
+                    await self._scan(self._hints.take())
