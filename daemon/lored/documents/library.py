@@ -55,7 +55,7 @@ class _File(NamedTuple):
 class Library(FollowingService):
     def __init__(self, runtime: Runtime, index: Index, places: Places) -> None:
         self._home = home = runtime.home
-        super().__init__(runtime, _READING, [home.config, schema_file(home.stores)])
+        super().__init__(runtime, [_READING], [home.config, schema_file(home.stores)])
         self.roots: list[DocumentRoot] = []
         self._index = index
         self._places = places
@@ -174,7 +174,9 @@ class Library(FollowingService):
         for root in (root for root in self.roots if root.folder not in self._denied_roots):
             lister = Lister(root, is_off)
             for place in [root.folder] if places is None else places:
-                for path in lister.files_at(place):
+                # A hint may also be a folder above the root, or one that has nothing to do with it.
+                start = place if place.is_relative_to(root.folder) else root.folder
+                for path in lister.files_at(start) if start.is_relative_to(place) else ():
                     if self.root_of(path) == root and (stat := (0, 0) if path.name == ".git" else stamp_of(path)):
                         size, mtime_ns = stat
                         stamp = f"{schema} {root.scope} {root.written_in} {root.namespace} {size} {mtime_ns}"

@@ -59,11 +59,7 @@ class Lister:
         self._rules: dict[Path, Any] = {}
 
     def files_at(self, place: Path) -> Iterator[Path]:
-        """The root's files at or below a path. For a nested repository, only its `.git` is listed, to be reported."""
-        if not place.is_relative_to(self._top):
-            if not self._top.is_relative_to(place):
-                return
-            place = self._top
+        """The files at or below a path in the root. Of a nested repository only `.git` is listed, to report it."""
         above = [folder for folder in reversed(place.parents) if folder.is_relative_to(self._top)]
         if not all(self._admits(folder, is_folder=True) and not self._is_nested(folder) for folder in above):
             return

@@ -44,23 +44,19 @@ class Handoffs:
         self._trails = trails
         self._sessions = sessions
         self._clock = clock
-        self._recent: dict[str, Handoff] = {}
-
-    @property
-    def all(self) -> list[Handoff]:
-        return list(self._recent.values())
+        self.recent: dict[str, Handoff] = {}
 
     async def load(self) -> None:
         def read() -> dict[str, Handoff]:
             newest = list(self._trails.times())[:_MAX_HANDOFFS]
             return {name: handoff for name in newest if (handoff := self._trails.handoff(name))}
 
-        self._recent = await asyncio.to_thread(read)
+        self.recent = await asyncio.to_thread(read)
 
     def note(self, handoff: Handoff) -> None:
-        self._recent[session_file(handoff.host, handoff.session)] = handoff
-        if len(self._recent) > _MAX_HANDOFFS:
-            del self._recent[min(self._recent, key=lambda name: self._recent[name].time)]
+        self.recent[session_file(handoff.host, handoff.session)] = handoff
+        if len(self.recent) > _MAX_HANDOFFS:
+            del self.recent[min(self.recent, key=lambda name: self.recent[name].time)]
 
     async def sweep(self) -> None:
         """Delete the trails that are old, or whose sessions are gone."""
@@ -75,13 +71,13 @@ class Handoffs:
             return gone
 
         for name in await asyncio.to_thread(delete):
-            self._recent.pop(name, None)
+            self.recent.pop(name, None)
 
     def _is_orphaned(self, name: str) -> bool:
         """Whether a session's file has been deleted. One in which nothing has been said yet never had a file."""
         if (self._sessions.folder / name).exists():
             return False
-        handoff = self._recent.get(name) or self._trails.handoff(name)
+        handoff = self.recent.get(name) or self._trails.handoff(name)
         return bool(handoff and (handoff.request or handoff.closing))
 
     def tell(self, rows: Rows, caller: Caller, budget: int, shown: Shown, *, own: bool = False) -> Injection:
@@ -121,11 +117,11 @@ class Handoffs:
         return Injection()
 
     def _visible_to(self, rows: Rows, caller: Caller) -> Iterator[Handoff]:
-        places, scopes, lineages = rows.places, caller.place.scopes, caller.place.all_lineages
-        for handoff in self._recent.values():
-            if places.aliases.current(handoff.scope) in scopes and caller.can_see(DEVICE, handoff.namespace, ()):
+        scopes, lineages = caller.place.scopes, caller.place.all_lineages
+        for handoff in self.recent.values():
+            if rows.places.aliases.current(handoff.scope) in scopes and caller.can_see(DEVICE, handoff.namespace, ()):
                 written_in = handoff.written_in or WrittenIn(handoff.scope, folder=handoff.root)
-                if not places.is_foreign(written_in, lineages):
+                if not rows.places.is_foreign(written_in, lineages):
                     yield handoff
 
     def _local_stops(self, rows: Rows, caller: Caller) -> Iterator[_Stop]:
@@ -155,7 +151,7 @@ class Handoffs:
             memory = row.memory()
             origin = memory.provenance
             if origin and origin.host and origin.session:
-                is_local = session_file(origin.host, origin.session) in self._recent
+                is_local = session_file(origin.host, origin.session) in self.recent
                 if not is_local and origin.branch == caller.place.owner_of(memory.scope).branch:
                     yield _Stop(memory.updated, origin.host, origin.session, memory.text, elsewhere=True)
 

@@ -182,7 +182,7 @@ class Learner(Service):
     def _unshared(self, settings: Settings, silent_seconds: float) -> list[Handoff]:
         if not (settings.sessions.share_handoff and settings.mode == "remote"):
             return []
-        wanted = (handoff for handoff in self.handoffs.all if handoff.shared and handoff.is_worth_telling)
+        wanted = (handoff for handoff in self.handoffs.recent.values() if handoff.shared and handoff.is_worth_telling)
         changed = (handoff for handoff in wanted if self._shared.get(handoff.session) != handoff.time)
         return [handoff for handoff in changed if time.time() - handoff.time.timestamp() >= silent_seconds]
 
@@ -192,7 +192,7 @@ class Learner(Service):
             await self.handoffs.sweep()
             for handoff in self._unshared(settings, silent_seconds):
                 await self._index.use(functools.partial(self._share, handoff, settings))
-                sessions = {recent.session for recent in self.handoffs.all}
+                sessions = {recent.session for recent in self.handoffs.recent.values()}
                 self._shared = {session: at for session, at in self._shared.items() if session in sessions}
                 self._shared[handoff.session] = handoff.time
 

@@ -5,7 +5,7 @@ import itertools
 import os
 from collections.abc import Callable, Iterator
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
 from lore_client import files
 from lored.model import limits, lorekit
@@ -28,21 +28,15 @@ def folders_in(root: str) -> list[str]:
     return [path for path in paths if os.path.isdir(path) and not os.path.islink(path)]
 
 
-class Listing(NamedTuple):
-    """A worktree's memory files, by their paths from its root."""
-
-    stamps: dict[str, Stamp]
-    # The paths that the daemon is not permitted to read, each with the cause.
-    denied: dict[str, str]
-
-
-def list_files(root: str) -> Listing:
-    listing = Listing({}, {})
+def list_files(root: str) -> tuple[dict[str, Stamp], dict[str, str]]:
+    """The stamps of a worktree's memory files, and the cause of each denial. Both go by paths from the root."""
+    stamps = {}
+    denied = {}
 
     def note_failure(error: OSError) -> None:
         if isinstance(error, PermissionError):
             path = Path(error.filename).relative_to(root).as_posix()
-            listing.denied[replace_surrogates(path)] = replace_surrogates(disk.explain(error))
+            denied[replace_surrogates(path)] = replace_surrogates(disk.explain(error))
 
     def try_stamp(path: Path) -> Stamp | None:
         try:
@@ -56,8 +50,8 @@ def list_files(root: str) -> Listing:
     paths = (path for folder in folders_in(root) for path in _markdown_in(folder, note_failure))
     for path in sorted(itertools.islice(paths, MAX_FILES + 1)):
         if stamp := try_stamp(path):
-            listing.stamps[path.relative_to(root).as_posix()] = stamp
-    return listing
+            stamps[path.relative_to(root).as_posix()] = stamp
+    return stamps, denied
 
 
 def _markdown_in(folder: str, note_failure: Callable[[OSError], None]) -> Iterator[Path]:

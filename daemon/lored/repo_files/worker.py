@@ -50,11 +50,11 @@ def _read_when_git_is_idle(task: ReadMemoryFiles) -> MemoryFiles:
     deadline = time.monotonic() + _CHECKOUT_SECONDS
     while checkout := checkout_at(root):
         commit = checkout.commit
-        listing = folder.list_files(root)
-        result = _read_all(task, root, listing.stamps)
-        result.denied |= listing.denied
+        stamps, denied = folder.list_files(root)
+        result = _read_all(task, root, stamps)
+        result.denied |= denied
         is_locked = os.path.exists(os.path.join(checkout.git_dir, "index.lock"))
-        is_stable = not is_locked and commit == checkout.commit and listing == folder.list_files(root)
+        is_stable = not is_locked and commit == checkout.commit and (stamps, denied) == folder.list_files(root)
         if is_stable or time.monotonic() > deadline:
             return result
         time.sleep(0.2)

@@ -57,7 +57,7 @@ class Worktree:
 
 class Worktrees(FollowingService):
     def __init__(self, runtime: Runtime, index: Index) -> None:
-        super().__init__(runtime, _READING)
+        super().__init__(runtime, [_READING])
         self._index = index
         # The worktrees by their roots, the most recently used last.
         self._followed: dict[str, Worktree] = {}

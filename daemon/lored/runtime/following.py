@@ -1,7 +1,7 @@
 """The loop of a service that keeps something up to date with files on the disk."""
 
 import asyncio
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 
 from lored.runtime.clock import Backoff
@@ -21,15 +21,16 @@ class FollowingService(Service):
     has lost its hints, so the next full scan then comes sooner, and less and less often if the failure lasts.
     """
 
-    def __init__(self, runtime: Runtime, job: str, settings_files: Iterable[Path] = ()) -> None:
+    def __init__(self, runtime: Runtime, job_names: Sequence[str], settings_files: Iterable[Path] = ()) -> None:
+        """A scan counts as failed while any of the named jobs is failing."""
         self._runtime = runtime
         self._jobs = runtime.jobs
-        self._job = job
+        self._job_names = job_names
         self._hints = Hints(settings_files)
         self._lock = asyncio.Lock()
 
     async def start(self) -> None:
-        self._jobs.launch(self._job, self._follow())
+        self._jobs.launch(self._job_names[0], self._follow())
 
     async def settle(self, settling: Settling) -> None:
         await self.read_all()
@@ -44,21 +45,18 @@ class FollowingService(Service):
         """Read what has changed at these paths, or with None anywhere. Called with the lock held."""
         raise NotImplementedError
 
-    def _is_failing(self) -> bool:
-        return self._jobs.is_failing(self._job)
-
     async def _follow(self) -> None:
         clock = self._runtime.clock
         backoff = Backoff(clock, _RETRY_SECONDS, _RESCAN_SECONDS)
         while True:
             await self.read_all()
-            if self._is_failing():
+            if self._jobs.is_failing(*self._job_names):
                 backoff.failed()
             else:
                 backoff.reset()
             rescan_at = clock.now() + _RESCAN_SECONDS
             while not self._hints.needs_full_scan:
-                if self._is_failing():
+                if self._jobs.is_failing(*self._job_names):
                     rescan_at = min(rescan_at, clock.now() + backoff.pause)
                 if not await clock.wait(self._hints.added, rescan_at - clock.now()) or self._hints.needs_full_scan:
                     break

@@ -91,11 +91,11 @@ class Archive(Service):
         self,
         request: ReadTranscript | ReadConversation,
         place: Callable[[Where], Awaitable[Placing | None]],
-        off_limits_among: Callable[[list[str]], list[str]] | None = None,
+        off_limits: Callable[[list[str]], list[str]] | None = None,
     ) -> BatchReport:
         """Read one batch, and keep its turns. They are on the disk on return, and findable after `commit`.
 
-        `off_limits_among` picks, from the folders that the agent has looked into, those where Lore is off. It may block.
+        `off_limits` picks, from the folders that the agent has looked into, those where Lore is off. It may block.
         """
 
         async def attempt() -> BatchReport:
@@ -104,13 +104,9 @@ class Archive(Service):
                 return report
             placings = [await place(where) for where in report.wheres]
             self._uncommitted = True
-            closed = []
-            if off_limits_among and report.visited:
-                closed = await asyncio.to_thread(off_limits_among, report.visited)
+            closed = await asyncio.to_thread(off_limits, report.visited) if off_limits and report.visited else []
             stored = await self._ask(Keep(placings, closed, time.time(), self._clock.ahead_of_now()))
-            report.imported = stored.imported
-            report.unchanged = stored.unchanged
-            report.left_out = stored.left_out
+            report.imported, report.unchanged, report.left_out = stored.imported, stored.unchanged, stored.left_out
             report.lessons = stored.lessons
             return report
 
@@ -127,7 +123,7 @@ class Archive(Service):
         await self._locked_with_retry(attempt)
 
     async def tidy(self, taken_before: float) -> None:
-        """Index the sessions' files that have changed, and delete expired ones. With nothing to do, no worker starts."""
+        """Index the changed sessions' files, and delete expired ones. With nothing to do, no worker is started."""
 
         def is_behind(index: PassageIndex) -> bool:
             if not self._verified:
@@ -146,11 +142,9 @@ class Archive(Service):
             self._uncommitted = True
             return (await self._ask(Tidy(taken_before, time.time(), self._clock.jumps))).more
 
-        while True:
-            more = await self._locked_with_retry(step)
+        while await self._locked_with_retry(step):
             await self.commit()
-            if not more:
-                return
+        await self.commit()
 
     async def were_edited(self, names: set[str]) -> bool:
         """Whether any of these files has been changed other than by the transcript worker."""

@@ -28,10 +28,9 @@ from lored.runtime.following import FollowingService
 from lored.runtime.runtime import Runtime
 from lored.runtime.wall_clock import DAY
 from lored.system.config.settings import Settings
-from lored.transcripts import spool
 from lored.transcripts.archive import TIDYING, Archive
 from lored.transcripts.bookmarks import Bookmarks
-from lored.transcripts.hook_reports import Reports, SessionSign
+from lored.transcripts.hook_reports import Pointer, Reports, SessionSign, drain_spool
 from lored.transcripts.mirror import Mirror
 from lored.transcripts.placement import Placer, Reading
 from lored.transcripts.requests import BatchReport, ReadTranscript
@@ -69,7 +68,7 @@ class Follower(FollowingService):
         learner: Learner,
     ) -> None:
         self._home = home = runtime.home
-        super().__init__(runtime, _WATCHING, [home.config, recorded_hosts.record_file(str(home.path))])
+        super().__init__(runtime, [_READING, TIDYING], [home.config, recorded_hosts.record_file(str(home.path))])
         self._index = index
         self._callers = callers
         self._ledger = ledger
@@ -136,7 +135,7 @@ class Follower(FollowingService):
             self._hints.add({path})
 
     def note_report(self, report: SessionSign, facts: Mapping[str, str]) -> bool:
-        """Returns whether Lore is on in the session."""
+        """Record a hook's report, and return whether Lore is on in its session."""
         is_on = self._reports.note(report, facts)
         if transcript := self._reports.awaited_transcript(report.host, report.session):
             self._hints.add({transcript})
@@ -158,9 +157,9 @@ class Follower(FollowingService):
         return report
 
     async def _drain_spool(self) -> None:
-        await spool.drain(self._home.spool, self._take_pointer)
+        await drain_spool(self._home.spool, self._take_pointer)
 
-    async def _take_pointer(self, pointer: spool.Pointer) -> None:
+    async def _take_pointer(self, pointer: Pointer) -> None:
         """Note a session as its hook would have, unless Lore was off where it ran."""
         origin = origin_of({"Lore-Caller": pointer.caller}, agent=True, host=pointer.host)
         hooked = origin.facts.get("LORE_MODE") != "off"
@@ -171,9 +170,6 @@ class Follower(FollowingService):
         caller = (await self._index.use(lambda: self._callers.identify(origin, pointer.cwd))).caller
         if is_on and caller.mode != "off":
             self._ledger.note_session(replace(caller, session=pointer.session), pointer.transcript)
-
-    def _is_failing(self) -> bool:
-        return self._jobs.is_failing(_READING, TIDYING)
 
     async def _scan(self, hints: set[Path] | None) -> None:
         await self._jobs.run(_READING, self._read_changes(hints))

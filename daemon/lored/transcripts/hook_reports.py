@@ -1,18 +1,27 @@
 """Hooks' reports of whether Lore is on in a session. Where a host has hooks, no session is recorded without one."""
 
+import contextlib
+import logging
 import os
 import time
-from collections.abc import Mapping
+from collections.abc import Awaitable, Callable, Mapping
 from pathlib import Path
 from typing import NamedTuple
 
+import msgspec
+from msgspec import Struct
+
 from lored.hosts.events import StartKind
 from lored.hosts.history.turns import Bookmark
+from lored.model.decoding import decode_json
+from lored.model.errors import LoreError
 from lored.model.limits import is_path
 from lored.runtime.runtime import Runtime
 from lored.system.config.layers import load_config
 from lored.system.config.workdirs import workdir_of
 from lored.transcripts.bookmarks import Bookmarks
+
+log = logging.getLogger(__name__)
 
 _MAX_AWAITED = 64
 # A host dates a prompt a moment before it runs the prompt's hook.
@@ -28,6 +37,19 @@ class SessionSign(NamedTuple):
     time: float
     # For a session's start, how it began, as `Event.began` has it.
     began: StartKind | None
+
+
+class Pointer(Struct, frozen=True):
+    """A report that a hook has left in the spool, a folder on the disk, while the daemon was down."""
+
+    host: str
+    # The `Lore-Caller` header that the hook would have sent.
+    caller: str
+    session: str
+    transcript: str | None = None
+    cwd: str | None = None
+    source: str | None = None
+    time: float = 0.0
 
 
 class Reports:
@@ -85,3 +107,16 @@ class Reports:
     def awaited_transcript(self, host: str, session: str) -> Path | None:
         awaited = self._awaited.get((host, session))
         return awaited[0] if awaited else None
+
+
+async def drain_spool(folder: Path, take: Callable[[Pointer], Awaitable[None]]) -> None:
+    # A session's start comes first, since it says whether the transcript has a past.
+    for path in sorted(folder.glob("*.json"), key=lambda path: not path.stem.endswith("-start")):
+        try:
+            await take(msgspec.convert(decode_json(path.read_bytes()), Pointer))
+        except FileNotFoundError:  # Another job has just taken it.
+            continue
+        except (LoreError, msgspec.ValidationError, PermissionError, IsADirectoryError) as error:
+            log.warning("The pointer %s is dropped: %s", path.name, error)
+        with contextlib.suppress(OSError):
+            path.unlink()

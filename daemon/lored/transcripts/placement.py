@@ -4,9 +4,9 @@ import functools
 import os
 from collections.abc import Iterable
 from dataclasses import dataclass
-from typing import Literal, NamedTuple
+from typing import Literal
 
-from lored.callers.identity import Callers
+from lored.callers.identity import Callers, Identity
 from lored.callers.origin import Origin
 from lored.hosts.history.turns import Where
 from lored.index.index import Index
@@ -18,7 +18,7 @@ from lored.recall.ledger import Ledger
 from lored.runtime.runtime import Runtime
 from lored.system.config.layers import Config, load_config
 from lored.system.config.switches import Switches
-from lored.system.config.workdirs import Workdir, workdir_of
+from lored.system.config.workdirs import workdir_of
 from lored.transcripts.bookmarks import Bookmarks
 from lored.writer.places import Places
 from lored.writer.provenance import recordable
@@ -28,14 +28,6 @@ _SWITCHES = ("fixes", "corrections", "handoff", "share_handoff")
 
 # Why a transcript is read: a person asked for it, or it is watched, with or without Lore's hooks in its host.
 Reading = Literal["import", "watched", "hooked"]
-
-
-class Agent(NamedTuple):
-    """The agent of a host's session, as the transport would have built it."""
-
-    caller: Caller
-    # The agent's present folder and the one that it began in, each with the settings that apply there.
-    folders: list[tuple[Workdir, Config]]
 
 
 @dataclass
@@ -49,15 +41,17 @@ class Placer:
 
     async def place(self, host: str, where: Where, reading: Reading, switch: str = "record") -> Placing | None:
         """Where a turn or a note belongs. None if the mode or `sessions.<switch>` is off in its folder, or may be."""
+        cwd = where.cwd or self.ledger.folder_of(host, where.session)
+        if cwd is None:
+            return None
         try:
-            agent = await self._identify(host, where)
+            caller, identities = await self._identify(host, where, cwd)
         except Invalid:  # The folder is not a path of this machine.
             return None
-        if agent is None or not self._may_record(agent, where, reading, switch):
+        if not self._may_record(identities, where, reading, switch):
             return None
         since = self.bookmarks.reported_on_since(host, where.session) if reading == "hooked" else 0.0
-        caller = agent.caller
-        configs = [config for _, config in agent.folders]
+        configs = [identity.config for identity in identities]
         if since is None or caller.writes_to is None:
             return None
         self.bookmarks.note_recorded(where.session, filter(None, (where.cwd, where.start)))
@@ -76,11 +70,8 @@ class Placer:
             since=since,
         )
 
-    async def _identify(self, host: str, where: Where) -> Agent | None:
-        """Build the caller for a turn, as its session's hooks would have. None if the session's folder is not known."""
-        cwd = where.cwd or self.ledger.folder_of(host, where.session)
-        if cwd is None:
-            return None
+    async def _identify(self, host: str, where: Where, cwd: str) -> tuple[Caller, list[Identity]]:
+        """The caller that a turn's hooks would have had, and its identities where it is and where it began."""
         identities = []
         for variables in self.bookmarks.environments(host, where.session) or [{}]:
             origin = Origin("agent", variables, host, where.session, where.start or cwd, "", at=cwd)
@@ -89,28 +80,28 @@ class Placer:
             identities += [current, initial]
         # An agent that steps into /tmp is still at work where it began.
         working = current if current.caller.place.repository or current.caller.place.project else initial
-        return Agent(working.caller, [(identity.workdir, identity.config) for identity in identities])
+        return working.caller, identities
 
-    def _may_record(self, agent: Agent, where: Where, reading: Reading, switch: str) -> bool:
-        if any(_is_off(config, "record") for _, config in agent.folders):
+    def _may_record(self, identities: list[Identity], where: Where, reading: Reading, switch: str) -> bool:
+        if any(_is_off(identity.config, "record") for identity in identities):
             # The folder is remembered, since its setting may be deleted along with it, as a worktree's is.
             self.bookmarks.note_left_out(filter(None, (where.cwd, where.start)))
-        if any(_is_off(config, switch) for _, config in agent.folders):
+        if any(_is_off(identity.config, switch) for identity in identities):
             return False
-        for workdir, config in agent.folders:
-            if config.doubtful == "user":
+        for identity in identities:
+            if identity.config.doubtful == "user":
                 raise Unavailable("it waits until your config.toml is mended, since that may exclude its folder")
-            if workdir.denied:
-                raise Unavailable(f"it waits. {workdir.denied.rstrip('.')}")
+            if identity.workdir.denied:
+                raise Unavailable(f"it waits. {identity.workdir.denied.rstrip('.')}")
         # One repository's broken file must not hold up the others that share a transcript with it.
-        if any(config.doubtful for _, config in agent.folders):
+        if any(identity.config.doubtful for identity in identities):
             return False
         for folder in filter(None, (where.cwd, where.start)):
             if not os.path.isdir(folder):
                 if self.bookmarks.was_left_out(folder):
                     return False
                 # A folder that has been deleted took its settings along, unless they are a repository's around it.
-                is_known = self.bookmarks.was_recorded(where.session, folder) or _is_in_a_repository(agent, folder)
+                is_known = self.bookmarks.was_recorded(where.session, folder) or _is_in_repository(identities, folder)
                 if reading != "import" and not is_known:
                     return False
         return True
@@ -138,5 +129,6 @@ def _is_off(config: Config, switch: str) -> bool:
     return config.settings.mode == "off" or not getattr(config.settings.sessions, switch)
 
 
-def _is_in_a_repository(agent: Agent, folder: str) -> bool:
-    return any(workdir.checkout and workdir.cwd == os.path.realpath(folder) for workdir, _ in agent.folders)
+def _is_in_repository(identities: list[Identity], folder: str) -> bool:
+    real = os.path.realpath(folder)
+    return any(identity.workdir.checkout and identity.workdir.cwd == real for identity in identities)

@@ -8,7 +8,7 @@ import os
 import sqlite3
 import time
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from datetime import UTC, datetime
 from pathlib import Path
 
@@ -18,8 +18,7 @@ from lored.hosts.history.visits import folder_of
 from lored.index.database import IndexUnusable, is_damage
 from lored.index.passages import PassageIndex
 from lored.learning.lessons import Placing
-from lored.learning.tracker import Tracker
-from lored.learning.trails import TrailFiles
+from lored.learning.trails import Tracker, TrailFiles
 from lored.model.decoding import replace_surrogates
 from lored.model.entries import FORMAT
 from lored.model.errors import LineError, LoreError
@@ -62,25 +61,22 @@ class TranscriptWorker:
 
     def answer(self, task: Request) -> BatchReport:
         try:
-            return self._do(task)
+            if isinstance(task, ReadTranscript):
+                return self._read_transcript(task)
+            if isinstance(task, ReadConversation):
+                return self._read_conversation(task)
+            if isinstance(task, Keep):
+                return self._keep(task)
+            if isinstance(task, Tidy):
+                return self._tidy(task)
+            self._index.commit()
+            return BatchReport()
         except (OSError, EOFError, sqlite3.Error, IndexUnusable) as error:
             return BatchReport(failure=_label(disk.explain(error), 500), damage=is_damage(error))
 
     def close(self) -> None:
         if index := vars(self).pop("_index", None):
             index.close()
-
-    def _do(self, request: Request) -> BatchReport:
-        if isinstance(request, ReadTranscript):
-            return self._read_transcript(request)
-        if isinstance(request, ReadConversation):
-            return self._read_conversation(request)
-        if isinstance(request, Keep):
-            return self._keep(request)
-        if isinstance(request, Tidy):
-            return self._tidy(request)
-        self._index.commit()
-        return BatchReport()
 
     def _read_transcript(self, request: ReadTranscript) -> BatchReport:
         path = os.fsdecode(request.path)
@@ -114,11 +110,11 @@ class TranscriptWorker:
         self._source = _label(source, 1_000)
         self._events = events
         self._visits = []
-        return _wheres_of(events)
+        return list(dict.fromkeys(event.where for event in events))
 
     def _admit(self, request: Keep) -> list[tuple[Turn | Act, Placing]]:
         """Return the batch's turns and acts that may be kept, each with where it belongs, and note those left out."""
-        placings = dict(zip(_wheres_of(self._events), request.placings, strict=True))
+        placings = dict(zip(dict.fromkeys(event.where for event in self._events), request.placings, strict=True))
         by_session = defaultdict[str, list[Turn | Act]](list)
         for event in self._events:
             by_session[event.where.session].append(event)
@@ -222,10 +218,6 @@ class TranscriptWorker:
             self._index.remove(name)
         self._index.checkpoint(thorough=True)
         return BatchReport()
-
-
-def _wheres_of(events: Iterable[Turn | Act]) -> list[Where]:
-    return list(dict.fromkeys(event.where for event in events))
 
 
 def _pause_starts(visits: list[Visit], off_limits: set[str]) -> defaultdict[str, list[float]]:
