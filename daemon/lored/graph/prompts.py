@@ -11,6 +11,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from lored.graph.relating import RESERVED_NAMES
+from lored.model.caller import THE_USER
 from lored.model.decoding import describe_validation_error
 from lored.model.errors import Invalid
 from lored.model.graph.claims import ALIAS, FLAG_BELOW, IS, MENTIONS, QUARANTINE_BELOW, Claim, Ref, slug, snake_name
@@ -22,8 +23,6 @@ from lored.providers import Prompt
 
 T = TypeVar("T")
 
-# The name that the model gives the user in the user's own notes. The user's profile has this name as an alias.
-THE_USER = "me"
 JSON_STRING = {"type": "string"}
 _MOST_ITEMS = 60
 # Slugs of what models write in place of a date that they do not know.

@@ -14,7 +14,7 @@ from lored.imports.export_lines import Exported, File, to_line
 from lored.imports.omissions import Omission, omissions
 from lored.index.rows import Row, Rows
 from lored.model import limits, scopes
-from lored.model.caller import PUBLIC
+from lored.model.caller import PUBLIC, Caller
 from lored.model.decoding import replace_surrogates
 from lored.model.entries import WITHHELD, Entry
 from lored.model.errors import Forbidden
@@ -63,16 +63,16 @@ def _stores(call: Call, named: str | None) -> tuple[str, ...]:
 
 
 async def export(call: Call, request: Export) -> ExportPage:
-    index, is_person = call.index, call.caller.kind == "person"
+    is_person = call.caller.kind == "person"
     stores = _stores(call, request.store)
-    selection = replace(visible(index.rows, call.caller, scopes.ALL), statuses=None, stores=stores)
+    selection = replace(visible(call.index.rows, call.caller, scopes.ALL), statuses=None, stores=stores)
 
     def line_for(rows: Rows, row: Row) -> Exported:
-        line = to_line(memory := row.memory())
+        memory = row.memory()
         entries = rows.history(memory.store, memory.record).content_entries if is_person else []
-        return replace(line, journal=[entry for entry in entries if entry.type != WITHHELD])
+        return replace(to_line(memory), journal=[entry for entry in entries if entry.type != WITHHELD])
 
-    page = await index.scan(
+    page = await call.index.scan(
         lambda rows: [line_for(rows, row) for row in rows.page_by_id(selection, request.after, request.limit)]
     )
     served = [line for line in page if is_person or not line.marked]
@@ -84,7 +84,7 @@ async def export(call: Call, request: Export) -> ExportPage:
 async def export_rest(call: Call, request: ExportRest) -> RestPage:
     stores = _stores(call, request.store)
     if request.part == "files":
-        files = _files(call, stores, request.after)
+        files = _files(call.home.stores, call.caller, stores, request.after)
         page = await asyncio.to_thread(lambda: list(itertools.islice(files, _FILES_A_PAGE)))
         return RestPage([], [file for _, file in page], page[-1][0] if len(page) == _FILES_A_PAGE else None)
     types = (ALIAS,) if request.part == "aliases" else (CLAIM, EXTRACTION)
@@ -96,7 +96,7 @@ async def export_rest(call: Call, request: ExportRest) -> RestPage:
             for record, store in itertools.product(records, stores)
             for entry in rows.history(store, record).content_entries
             if entry.type in types and call.caller.can_see(store, entry.body.get("namespace", PUBLIC), ())
-            # No import takes what is tied to this device's sessions or folders.
+            # An import refuses an entry that refers to this device's sessions or folders.
             if not (entry.body.get("site") or entry.body.get("local"))
         }
         return RestPage(list(entries.values()), [], records[-1] if len(records) == _RECORDS_A_PAGE else None)
@@ -104,10 +104,12 @@ async def export_rest(call: Call, request: ExportRest) -> RestPage:
     return await call.index.scan(page_of)
 
 
-def _files(call: Call, stores: tuple[str, ...], after: str) -> Iterator[tuple[str, File]]:
+def _files(root: Path, caller: Caller, stores: tuple[str, ...], after: str) -> Iterator[tuple[str, File]]:
+    """Yield the stores' schemas and documents that come after a cursor, each with its own cursor."""
     for store in sorted(stores):
-        for name, stamp in sorted(layout.list_synced_files(folder := call.home.stores / store).items()):
-            parts, position = Path(name).parts, f"{store}\0{name}".encode(errors="surrogateescape").hex()
-            wanted = name == layout.SCHEMA or (parts[0] == "raw" and stamp.size <= limits.DOCUMENT_BYTES)
-            if wanted and position > after and call.caller.can_see(store, parts[1] if len(parts) > 2 else PUBLIC, ()):
-                yield position, File.holding(replace_surrogates(name), (folder / name).read_bytes())
+        for name, stamp in sorted(layout.list_synced_files(root / store).items()):
+            parts = Path(name).parts
+            cursor = f"{store}\0{name}".encode(errors="surrogateescape").hex()
+            is_exported = name == layout.SCHEMA or (parts[0] == "raw" and stamp.size <= limits.DOCUMENT_BYTES)
+            if is_exported and cursor > after and caller.can_see(store, parts[1] if len(parts) > 2 else PUBLIC, ()):
+                yield cursor, File.from_bytes(replace_surrogates(name), (root / store / name).read_bytes())

@@ -1,4 +1,4 @@
-"""The lines of an export. A memory's is a `remember` request with its state; the others have a `type`."""
+"""The lines of an export. A memory's line is a `remember` request with its state. Other lines have a `type`."""
 
 from typing import Annotated, Any
 
@@ -20,7 +20,7 @@ from lored.model.stores import PERSONAL
 from lored.writer.requests import MemoryState, Remember
 
 # The types of entry that an export has as lines of their own. Aliases come first, since they decide memories' scopes.
-BESIDE_MEMORIES = (ALIAS, CLAIM, EXTRACTION)
+_ENTRY_TYPES = (ALIAS, CLAIM, EXTRACTION)
 
 
 class Exported(Remember, frozen=True, kw_only=True, omit_defaults=True):
@@ -59,7 +59,7 @@ class File(Struct, frozen=True, tag="file", omit_defaults=True):
     data: bytes | None = None
 
     @classmethod
-    def holding(cls, path: str, data: bytes) -> "File":
+    def from_bytes(cls, path: str, data: bytes) -> "File":
         try:
             return cls(path, data.decode())
         except UnicodeDecodeError:
@@ -75,23 +75,24 @@ def parse_line(line: bytes) -> Exported | Entry | File:
             if isinstance(fields.get(name), str):
                 fields[name] = fields[name].strip().lower()
         if fields.get("type") == "file":
-            return convert({name: its for name, its in fields.items() if name != "type"}, File)
-        if fields.get("type") in BESIDE_MEMORIES:
+            return convert({name: value for name, value in fields.items() if name != "type"}, File)
+        if fields.get("type") in _ENTRY_TYPES:
             return convert(fields, Entry)
     return convert(fields, Exported)
 
 
 def is_as_journaled(line: Exported, aliases: Aliases) -> bool:
-    """Whether a line's entries amount to it. If not, somebody has edited it since the export."""
+    """Whether a line's fields are what its journal entries resolve to. If not, the line was edited after the export."""
     entries = line.journal
     if len({entry.record for entry in entries}) != 1 or {entry.type for entry in entries} - {MEMORY, OUTCOME}:
         return False
     if (memory := resolve(PERSONAL, History(entries))) is None:
         return False
-    same: dict[str, Any] = {"id": None, "ended": None, "journal": []}
-    return replace(to_line(memory), scope=aliases.current(memory.scope), **same) == replace(
-        line, scope=aliases.current(line.scope or ""), **same
-    )
+
+    def comparable(exported: Exported) -> Exported:
+        return replace(exported, scope=aliases.current(exported.scope or ""), id=None, ended=None, journal=[])
+
+    return comparable(to_line(memory)) == comparable(line)
 
 
 def to_line(memory: Memory) -> Exported:

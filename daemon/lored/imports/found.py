@@ -1,4 +1,4 @@
-"""What the daemon asks of an importer, and what it finds."""
+"""The tasks that the daemon sends to the import worker, and the items that the worker finds in a store."""
 
 from datetime import datetime
 from typing import Any, Literal
@@ -11,16 +11,18 @@ Source = Literal["lorekit", "lorekeep", "rules", "mcp-memory", "markdown"]
 
 
 class Line(Struct, frozen=True, tag=True):
+    """The fields of a line in Lore's export format. In every item, `where` is its place in the other tool's store."""
+
     where: str
     fields: dict[str, Any]
-    # How often the other tool gave it to an agent, and when last.
+    # How often the other tool gave this memory to an agent, and when last.
     uses: int = 0
     last_used: datetime | None = None
     masked: int = 0
 
 
 class Copy(Struct, frozen=True, tag=True):
-    """A file, for its path in the store."""
+    """A file to copy from `where` to the path `name` in Lore's store."""
 
     where: str
     name: str
@@ -60,7 +62,7 @@ class Batch(Struct, frozen=True):
 class Import(Task[Batch], frozen=True):
     source: Source
     path: str
-    # Parts of the store that lie elsewhere.
+    # The paths of those parts of the store that are not under `path`, by the part's name.
     parts: dict[str, str]
     stores: str
     scope: str | None

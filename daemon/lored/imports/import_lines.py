@@ -5,13 +5,13 @@ import dataclasses
 import os
 from collections.abc import Callable, Mapping
 from pathlib import Path
-from typing import Annotated, NamedTuple, TypeVar
+from typing import Annotated, NamedTuple
 
 from msgspec import Meta, Struct
 from msgspec.structs import replace
 
 from lored.callers.call import Call
-from lored.imports.documents import place
+from lored.imports.documents import save_file
 from lored.imports.export_lines import Exported, File, is_as_journaled, parse_line
 from lored.model import limits, scopes
 from lored.model.entries import Entry
@@ -25,8 +25,7 @@ from lored.writer.recorded import RecordedWrites
 from lored.writer.requests import Request
 from lored.writer.writer import Draft
 
-T = TypeVar("T")
-# JSON may spell a document's every byte as six.
+# JSON may escape each byte of a document as six characters.
 _LINE_BYTES = 6 * limits.DOCUMENT_BYTES
 
 
@@ -51,18 +50,20 @@ class Imported(Struct, frozen=True):
     errors: list[LineError]
 
 
-class Taken(NamedTuple):
+class LineResult(NamedTuple):
     # `memory`, `document`, `schema`, or the type of an entry.
     sort: str
     is_new: bool
     masked: int = 0
     id: str | None = None
     scope: str | None = None
-    # The address of a memory that was here, and that it has changed.
+    # The memory's address, if the line has changed a memory that was already here.
     revised: str | None = None
 
 
-Plan = Callable[[Draft], Taken]
+Plan = Callable[[Draft], LineResult]
+# What became of each line, by its number.
+Outcomes = dict[int, LineResult | LoreError]
 
 
 async def import_memories(call: Call, request: ImportMemories) -> Imported:
@@ -70,14 +71,13 @@ async def import_memories(call: Call, request: ImportMemories) -> Imported:
         raise TooLarge(f"One call takes at most {limits.IMPORT_LINES:,} lines. Send them in parts.")
     lines = [await asyncio.to_thread(_line_in, call, request.file)] if request.file else map(str.encode, request.lines)
     numbered = {number: line for number, line in enumerate(lines, request.first_line) if line.strip()}
-    outcomes = await Intake(call, request.scope).take(numbered, request.repeats)
-    taken = [its for its in outcomes.values() if isinstance(its, Taken)]
-    return Imported(
-        new := sum(its.is_new for its in taken),
-        len(taken) - new,
-        sum(its.masked for its in taken),
-        [LineError(n, its.code, mask(str(its)).text) for n, its in outcomes.items() if isinstance(its, LoreError)],
-    )
+    outcomes = await LineImporter(call, request.scope).import_lines(numbered, request.repeats)
+    results = [outcome for outcome in outcomes.values() if isinstance(outcome, LineResult)]
+    errors = [
+        LineError(n, error.code, mask(str(error)).text) for n, error in outcomes.items() if isinstance(error, LoreError)
+    ]
+    new = sum(result.is_new for result in results)
+    return Imported(new, len(results) - new, sum(result.masked for result in results), errors)
 
 
 def _line_in(call: Call, name: str) -> bytes:
@@ -90,42 +90,47 @@ def _line_in(call: Call, name: str) -> bytes:
     return path.read_bytes()
 
 
-class Intake:
-    def __init__(self, call: Call, scope: str | None, *, dry_run: bool = False, here: bool = False) -> None:
-        """With `here`, everything goes to the `device` store."""
-        self._scope, self._dry_run, self._here = scope, dry_run, here
+class LineImporter:
+    def __init__(self, call: Call, scope: str | None, *, dry_run: bool = False, device_only: bool = False) -> None:
+        self._default_scope = scope
+        self._dry_run = dry_run
+        self._device_only = device_only
         self._call = self._routed(call)
-        self._writes: dict[str | None, RecordedWrites] = {None: self._call.writes(RecordedWrites)}
+        self._writes_by_cwd: dict[str | None, RecordedWrites] = {None: self._call.writes(RecordedWrites)}
 
     def _routed(self, call: Call) -> Call:
-        return dataclasses.replace(call, caller=replace(call.caller, mode="local")) if self._here else call
+        """Return the call to write with. In local mode, every write goes to the `device` store."""
+        return dataclasses.replace(call, caller=replace(call.caller, mode="local")) if self._device_only else call
 
-    async def take(self, lines: Mapping[int, bytes], repeats: Mapping[int, int]) -> dict[int, Taken | LoreError]:
-        """What is wrong with one line is its outcome. Anything else, such as a full disk, ends the import."""
-        outcomes, plans, pacer = dict[int, Taken | LoreError](), dict[int, Plan](), Pacer()
+    async def import_lines(self, lines: Mapping[int, bytes], repeats: Mapping[int, int]) -> Outcomes:
+        """Import numbered lines. A fault in one line is its outcome. Other errors, such as a full disk, are raised."""
+        outcomes: Outcomes = {}
+        plans: dict[int, Plan] = {}
+        pacer = Pacer()
         for number, text in lines.items():
             try:
-                line = (
-                    parse_line(text) if len(text) < limits.REQUEST_BYTES else await asyncio.to_thread(parse_line, text)
-                )
+                is_small = len(text) < limits.REQUEST_BYTES
+                line = parse_line(text) if is_small else await asyncio.to_thread(parse_line, text)
                 if isinstance(line, Exported):
-                    plans[number] = await self._memory(line, repeats.get(number, 0))
+                    plans[number] = await self._plan_memory(line, repeats.get(number, 0))
                 elif self._call.caller.kind != "person":
                     raise Forbidden("Only a person may import facts and documents. Ask the user to run it.")
                 elif isinstance(line, File):
-                    outcomes[number] = await self.place(line)
+                    outcomes[number] = await self.import_file(line)
                 elif line.type == ALIAS:
-                    outcomes |= await self._run({number: self._entry(line)})
+                    # An alias is written at once, since it decides the scopes of the memories after it.
+                    outcomes |= await self._run({number: self._plan_entry(line)})
                 else:
-                    plans[number] = self._entry(line)
+                    plans[number] = self._plan_entry(line)
             except LINE_FAULTS as error:
                 outcomes[number] = error
             await pacer.yield_if_due()
         return dict(sorted((outcomes | await self._run(plans)).items()))
 
-    async def _run(self, plans: Mapping[int, Plan]) -> dict[int, Taken | LoreError]:
-        writer, outcomes = self._call.writer, dict[int, Taken | LoreError]()
-        # Submitted together, they share one fsync.
+    async def _run(self, plans: Mapping[int, Plan]) -> Outcomes:
+        writer = self._call.writer
+        outcomes: Outcomes = {}
+        # The plans are submitted together, so that they share one fsync.
         submitted = {} if self._dry_run else {number: writer.submit(plan) for number, plan in plans.items()}
         await asyncio.gather(*submitted.values(), return_exceptions=True)
         for number, plan in plans.items():
@@ -133,40 +138,41 @@ class Intake:
                 outcomes[number] = writer.rehearse(plan) if self._dry_run else submitted[number].result()
             except LINE_FAULTS as error:
                 outcomes[number] = error
-            await asyncio.sleep(0) if self._dry_run else None
+            if self._dry_run:
+                await asyncio.sleep(0)
         return outcomes
 
-    async def _memory(self, line: Exported, repeat: int) -> Plan:
+    async def _plan_memory(self, line: Exported, repeat: int) -> Plan:
         call, entries = self._call, line.journal
-        # An agent cannot pass its words off as a person's.
+        # Only a person's import keeps the line's journal entries, or an agent could pass its words off as a person's.
         if entries and call.caller.kind == "person" and not line.store:
             check_entries(entries)
             if is_as_journaled(line, call.places.aliases):
                 store = call.router.own_store(call.places.aliases.current(line.scope or ""))
-                return lambda draft: Taken("memory", adopt(draft, store, entries), scope=line.scope)
-        if line.cwd not in self._writes:
-            self._writes[line.cwd] = self._routed(await call.moved_to(line.cwd, "write")).writes(RecordedWrites)
-        line = replace(line, scope=line.scope or (None if line.cwd else self._scope))
-        # The key holds nothing of this run, so the same line gives the same entry on any day and any device.
-        write = await self._writes[line.cwd].record(*line.split(), f"import {repeat}")
+                return lambda draft: LineResult("memory", adopt(draft, store, entries), scope=line.scope)
+        if line.cwd not in self._writes_by_cwd:
+            self._writes_by_cwd[line.cwd] = self._routed(await call.moved_to(line.cwd, "write")).writes(RecordedWrites)
+        line = replace(line, scope=line.scope or (None if line.cwd else self._default_scope))
+        # The idempotency key holds nothing of this run, so a line gives the same entry on any day and any device.
+        write = await self._writes_by_cwd[line.cwd].record(*line.split(), f"import {repeat}")
 
-        def plan(draft: Draft) -> Taken:
+        def plan(draft: Draft) -> LineResult:
             written = write(draft)
             memory, outcome = written.memory, written.outcome
             revised = memory.address if outcome in ("revised", "revived") else None
-            return Taken("memory", outcome != "unchanged", len(written.masked), memory.id, memory.scope, revised)
+            return LineResult("memory", outcome != "unchanged", len(written.masked), memory.id, memory.scope, revised)
 
         return plan
 
-    def _entry(self, entry: Entry) -> Plan:
+    def _plan_entry(self, entry: Entry) -> Plan:
         check_entries([entry])
         if entry.time is None or entry.body.get("site") or entry.body.get("local"):
             raise Invalid("That entry has no time, or belongs to another device. Take it out.")
         scope = entry.body["scope"] if entry.type == CLAIM else entry.body.get("new", scopes.GLOBAL)
         store = self._call.router.own_store(self._call.places.aliases.current(scope))
-        return lambda draft: Taken(entry.type, adopt(draft, store, [entry]))
+        return lambda draft: LineResult(entry.type, adopt(draft, store, [entry]))
 
-    async def place(self, file: File) -> Taken:
+    async def import_file(self, file: File) -> LineResult:
         stores, store = self._call.home.stores, self._call.router.own_store(scopes.GLOBAL)
-        is_new, masked = await asyncio.to_thread(place, stores, store, file, dry_run=self._dry_run)
-        return Taken("document" if "/" in file.path else "schema", is_new, masked)
+        is_new, masked = await asyncio.to_thread(save_file, stores, store, file, dry_run=self._dry_run)
+        return LineResult("document" if "/" in file.path else "schema", is_new, masked)

@@ -13,7 +13,7 @@ from lored.callers.call import Call
 from lored.documents.library import Library
 from lored.imports.export_lines import File
 from lored.imports.found import Copy, Folder, Found, Import, LeftOut, Line, Note, ReadOn, Setting, Source
-from lored.imports.import_lines import Intake, Taken
+from lored.imports.import_lines import LineImporter, LineResult
 from lored.model import limits, scopes
 from lored.model.errors import LINE_FAULTS, Invalid, LoreError, NotFound, Purged, Unavailable
 from lored.model.graph.claims import EXTRACTION
@@ -28,7 +28,6 @@ from lored.writer.requests import Request
 
 _READ_SECONDS = 600.0
 _MOST_NAMED = 1_000
-_MODEL = "provider.model"
 
 
 class ImportStore(Request, frozen=True, kw_only=True):
@@ -70,45 +69,53 @@ async def import_store(call: Call, request: ImportStore) -> MovedIn:
         raise NotFound(f"There is nothing at {request.path}. Check the path.")
     scope = request.scope and check_scope(call.caller.place.parse_scope(request.scope))
     task: Import | ReadOn = Import(request.source, request.path, request.parts, str(call.home.stores), scope)
-    move = _Move(call, request)
+    store_import = _StoreImport(call, request)
     async with call.runtime.workers.running_one(Launch(f"{__package__}.worker:ImportWorker")) as worker:
         try:
-            while found := (await worker.ask(task, seconds=_READ_SECONDS)).found:
-                await move.take(found)
+            while batch := (await worker.ask(task, seconds=_READ_SECONDS)).found:
+                await store_import.add(batch)
                 task = ReadOn()
         except WorkerFailed as error:
             raise Unavailable(f"The store could not be read: {error}. See `lorectl logs`.") from None
-    return await move.finish()
+    return await store_import.finish()
 
 
-class _Move:
+class _StoreImport:
+    """Imports the items that the worker finds, batch by batch, and builds the report."""
+
     def __init__(self, call: Call, request: ImportStore) -> None:
         self._call, self._request = call, request
         self._report = MovedIn(source=request.source, path=request.path, dry_run=request.dry_run)
-        self._own = call.runtime.config()
-        self._imported, self._projects = Counter[str](), dict[str, str | None]()
+        self._user_config = call.runtime.config()
+        self._new_by_sort = Counter[str]()
+        # Each project's scope, with its folder if the other tool knows it.
+        self._projects: dict[str, str | None] = {}
         self._settings: list[Setting] = []
-        self._kept_here = False
+        self._device_only = False
 
-    async def take(self, found: list[Found]) -> None:
-        for its in found:
-            if isinstance(its, Setting):
-                self._note_setting(its)
-            elif isinstance(its, Folder):
-                self._projects[its.scope] = its.where
-            elif isinstance(its, LeftOut):
-                self._leave_out(its.where, its.why)
-            elif isinstance(its, Note):
-                self._note(its.text)
-        intake = Intake(self._call, self._request.scope, dry_run=self._request.dry_run, here=self._kept_here)
-        lines = [its for its in found if isinstance(its, Line)]
-        outcomes = await intake.take(dict(enumerate(msgspec.json.encode(its.fields) for its in lines)), {})
+    async def add(self, batch: list[Found]) -> None:
+        for item in batch:
+            if isinstance(item, Setting):
+                self._consider_setting(item)
+            elif isinstance(item, Folder):
+                self._projects[item.scope] = item.where
+            elif isinstance(item, LeftOut):
+                self._leave_out(item.where, item.why)
+            elif isinstance(item, Note):
+                self._note(item.text)
+        request = self._request
+        importer = LineImporter(self._call, request.scope, dry_run=request.dry_run, device_only=self._device_only)
+        lines = [item for item in batch if isinstance(item, Line)]
+        outcomes = await importer.import_lines(
+            {n: msgspec.json.encode(line.fields) for n, line in enumerate(lines)}, {}
+        )
         for line, outcome in zip(lines, outcomes.values(), strict=True):
             self._count(line, outcome)
-        # After the lines, among which are the notes that their passages need no model.
-        for copy in (its for its in found if isinstance(its, Copy)):
+        # Files are copied after the lines, which may record that a file's passages need no extraction by a model.
+        for copy in (item for item in batch if isinstance(item, Copy)):
             try:
-                outcome = await intake.place(File(copy.name, data=await asyncio.to_thread(_bytes_of, copy.where)))
+                data = await asyncio.to_thread(_bytes_of, copy.where)
+                outcome = await importer.import_file(File(copy.name, data=data))
             except LINE_FAULTS as error:
                 outcome = error
             self._count(Line(copy.where, {}), outcome)
@@ -118,27 +125,35 @@ class _Move:
             await self._bind(scope, folder)
         for setting in self._settings:
             await self._carry_over(setting)
-        if self._imported["document"] and not self._request.dry_run:
+        if self._new_by_sort["document"] and not self._request.dry_run:
             await self._call.service(Library).read_all()
-        self._report.imported = dict(+self._imported)
+        self._report.imported = {sort: count for sort, count in self._new_by_sort.items() if count}
         return self._report
 
-    def _count(self, line: Line, outcome: Taken | LoreError) -> None:
-        report = self._report
-        if isinstance(outcome, LoreError):
-            report.unchanged += isinstance(outcome, Purged)
-            return None if isinstance(outcome, Purged) else self._leave_out(line.where, str(outcome))
-        if outcome.scope and scopes.kind_of(outcome.scope) == "project":
-            self._projects.setdefault(outcome.scope, None)
-        if outcome.id and line.uses and not self._request.dry_run:
-            self._call.service(Ledger).note_earlier_use(outcome.id, Use(line.uses, line.last_used))
-        if outcome.sort != EXTRACTION:
-            self._imported[outcome.sort] += outcome.is_new
-            report.unchanged += not outcome.is_new
-            report.masked += (outcome.masked + line.masked) * outcome.is_new
-            report.revised += filter(None, [outcome.revised])
-            report.marked += [_printable(line.where)] * bool(outcome.is_new and line.fields.get("marked"))
-        return None
+    def _count(self, line: Line, outcome: LineResult | LoreError) -> None:
+        if isinstance(outcome, Purged):
+            self._report.unchanged += 1
+        elif isinstance(outcome, LoreError):
+            self._leave_out(line.where, str(outcome))
+        else:
+            self._count_result(line, outcome)
+
+    def _count_result(self, line: Line, result: LineResult) -> None:
+        if result.scope and scopes.kind_of(result.scope) == "project":
+            self._projects.setdefault(result.scope, None)
+        if result.id and line.uses and not self._request.dry_run:
+            self._call.service(Ledger).note_earlier_use(result.id, Use(line.uses, line.last_used))
+        if result.sort == EXTRACTION:
+            return
+        self._new_by_sort[result.sort] += int(result.is_new)
+        if not result.is_new:
+            self._report.unchanged += 1
+            return
+        self._report.masked += result.masked + line.masked
+        if result.revised:
+            self._report.revised.append(result.revised)
+        if line.fields.get("marked"):
+            self._report.marked.append(_printable(line.where))
 
     def _leave_out(self, where: str, why: str) -> None:
         omission = Omission(_printable(where), _printable(why))
@@ -152,40 +167,40 @@ class _Move:
             self._report.notes.append(text)
 
     async def _bind(self, scope: str, folder: str | None) -> None:
-        """A project of LoreKit or of the vault tool is only a name, so its folder is the one that has it."""
+        """Bind a project to its folder. LoreKit and the vault tool name no folder, so one is sought by its name."""
         call, places = self._call, self._call.places
         if places.is_bound(scope):
             return
-        here = [its for its in [call.caller.place.root] if its and places.is_named_after(its, scope)]
-        named = [folder] if folder else here or [its for its in places.folders() if places.is_named_after(its, scope)]
-        if len(named) != 1 or (await call.moved_to(named[0], None)).caller.place.project:
+        if not folder and (root := call.caller.place.root) and places.is_named_after(root, scope):
+            folder = root
+        folders = [folder] if folder else [path for path in places.folders() if places.is_named_after(path, scope)]
+        if len(folders) != 1 or (await call.moved_to(folders[0], None)).caller.place.project:
             self._note(f"No folder belongs to {scope} yet. Run `lorectl scopes bind {scope}` in its folder.")
         elif not self._request.dry_run:
-            await places.bind(call.caller, os.path.realpath(named[0]), scope, deliberate=False)
+            await places.bind(call.caller, os.path.realpath(folders[0]), scope, deliberate=False)
 
-    def _note_setting(self, setting: Setting) -> None:
+    def _consider_setting(self, setting: Setting) -> None:
+        """Queue a setting to be carried over, unless the user has set it, or has a provider that it would change."""
+        key = setting.key
         try:
-            value = check_setting("user", setting.key, setting.value)
+            value = check_setting("user", key, setting.value)
         except LoreError as error:
-            return self._note(f"A setting of {setting.where} is not carried over: {error}")
-        settings = self._own.settings
-        private = (setting.key == "mode" and value != "remote") or (setting.key == "deny" and "remote" in value)
-        if private and (settings.backup.url or settings.stores):
-            self._kept_here = True
-            return self._note(
-                "That store was not to leave this machine, and Lore has a remote. So it goes to `device`."
-            )
-        # The user's own choice stands, and so does all of their provider.
-        chosen = self._own.decided_by[setting.key] != "default" or (
-            setting.key.startswith("provider.") and settings.provider.model
+            self._note(f"A setting of {setting.where} is not carried over: {error}")
+            return
+        own = self._user_config.settings
+        is_private = (key == "mode" and value != "remote") or (key == "deny" and "remote" in value)
+        is_chosen = self._user_config.decided_by[key] != "default" or (
+            key.startswith("provider.") and own.provider.model
         )
-        if not chosen and value != default_of(setting.key):
-            self._settings.append(Setting(setting.where, setting.key, msgspec.to_builtins(value)))
-        return None
+        if is_private and (own.backup.url or own.stores):
+            self._device_only = True
+            self._note("That store was not to leave this machine, and Lore has a remote. So it goes to `device`.")
+        elif not is_chosen and value != default_of(key):
+            self._settings.append(Setting(setting.where, key, msgspec.to_builtins(value)))
 
     async def _carry_over(self, setting: Setting) -> None:
         values = {setting.key: setting.value}
-        if setting.key == _MODEL:
+        if setting.key == "provider.model":
             values = {"provider.daily_tokens": 0} | values
             self._note(
                 "The model is named, but not called until you allow it: lorectl config unset provider.daily_tokens"
@@ -194,13 +209,14 @@ class _Move:
             self._note("That tool was off, so Lore is off now too. To switch it on: lorectl config unset mode")
         elif setting.key == "defaults":
             values = {
-                f"defaults.{prefix}.{name}": its
-                for prefix, given in setting.value.items()
-                for name, its in given.items()
+                f"defaults.{prefix}.{name}": value
+                for prefix, defaults in setting.value.items()
+                for name, value in defaults.items()
             }
         try:
             for key, value in values.items():
-                await save_setting(self._call, key, value) if not self._request.dry_run else None
+                if not self._request.dry_run:
+                    await save_setting(self._call, key, value)
                 self._report.settings[key] = value
         except Invalid as error:
             self._note(f"The setting {setting.key} is not carried over: {error}")

@@ -30,7 +30,7 @@ class Omission(Struct, frozen=True):
 
 
 async def omissions(call: Call, exported_stores: tuple[str, ...]) -> list[Omission]:
-    """Only those of which there are any."""
+    """List what the export leaves out. An omission whose count is zero is not listed."""
     index = call.index
     memories: Counter[str] = Counter()
     for tally in index.rows.tallies(visible(index.rows, call.caller, scopes.ALL)):
@@ -38,19 +38,19 @@ async def omissions(call: Call, exported_stores: tuple[str, ...]) -> list[Omissi
     in_device = Omission("memories in the device store", memories[DEVICE], _EXPORT_DEVICE)
     if call.caller.kind == "person":
         if DEVICE in exported_stores:
-            found = [Omission("the personal store and team stores", None, "`lorectl export` prints them.")]
+            left_out = [Omission("the personal store and team stores", None, "`lorectl export` prints them.")]
         else:
-            found = [in_device, *await index.scan(lambda rows: _others_in_device(call, rows))]
-        found += await index.scan(lambda rows: _in_the_index(call, rows))
-        found += await asyncio.to_thread(_in_files, call, exported_stores)
+            left_out = [in_device, *await index.scan(lambda rows: _others_in_device(call, rows))]
+        left_out += await index.scan(lambda rows: _counted_in_index(call, rows))
+        left_out += await asyncio.to_thread(_counted_on_disk, call, exported_stores)
     else:
         # An agent is told of nothing that it may not see, not even by a count.
-        found = [
+        left_out = [
             replace(in_device, how_to_get="The user can run `lorectl export --store device`."),
             Omission("memories in this repository's own files", memories[REPO], "They are in its .lore/ folder."),
             Omission("history, facts, documents and sessions", None, "The user can run `lorectl export`."),
         ]
-    return [omission for omission in found if omission.count != 0]
+    return [omission for omission in left_out if omission.count != 0]
 
 
 def _others_in_device(call: Call, rows: Rows) -> list[Omission]:
@@ -61,42 +61,34 @@ def _others_in_device(call: Call, rows: Rows) -> list[Omission]:
     ]
 
 
-def _in_the_index(call: Call, rows: Rows) -> list[Omission]:
-    documents = Documents(rows)
-    watched = [shelf.folder for shelf in call.service(Library).roots if shelf.namespace]
+def _counted_in_index(call: Call, rows: Rows) -> list[Omission]:
+    watched = [root.folder for root in call.service(Library).roots if root.namespace]
     outermost = [folder for folder in watched if not set(folder.parents) & set(watched)]
+    documents = sum(Documents(rows).totals(folder)[0] for folder in outermost)
+    memories = len(derivations.repository_files(rows))
+    _, bad_lines = rows.findings(0)
     return [
-        Omission(
-            "documents in watched folders",
-            sum(documents.totals(folder)[0] for folder in outermost),
-            "Copy the folders that `lorectl watch list` names.",
-        ),
-        Omission(
-            "memories in repositories' own files",
-            len(derivations.repository_files(rows)),
-            "They are in each repository's .lore/ folder.",
-        ),
-        Omission(
-            "lines of the journals that are damaged or withheld", rows.findings(0)[1], "`lorectl status` names them."
-        ),
+        Omission("documents in watched folders", documents, "Copy the folders that `lorectl watch list` names."),
+        Omission("memories in repositories' own files", memories, "They are in each repository's .lore/ folder."),
+        Omission("lines of the journals that are damaged or withheld", bad_lines, "`lorectl status` names them."),
     ]
 
 
-def _in_files(call: Call, exported_stores: tuple[str, ...]) -> list[Omission]:
+def _counted_on_disk(call: Call, exported_stores: tuple[str, ...]) -> list[Omission]:
     home, sessions = call.home, call.service(Archive).files
-    found = [Omission("sessions", len(sessions.stamps()), f"Copy {sessions.folder}.")]
+    left_out = [Omission("sessions", len(sessions.stamps()), f"Copy {sessions.folder}.")]
     for store in exported_stores:
         folder = home.stores / store
         listed = layout.list_synced_files(folder).items()
         exported = sum(path.startswith("raw/") and stamp.size <= limits.DOCUMENT_BYTES for path, stamp in listed)
         what = f"files of the {store} store that are hidden, links, or larger than 20 MB"
-        found.append(Omission(what, max(_count_files(folder / "raw") - exported, 0), f"Copy {folder / 'raw'}."))
+        left_out.append(Omission(what, max(_count_files(folder / "raw") - exported, 0), f"Copy {folder / 'raw'}."))
     settings = "settings, keys, trust, and which folders belong to which projects"
-    return [*found, Omission(settings, None, f"To keep everything, run `lorectl stop` and copy {home.path}.")]
+    return [*left_out, Omission(settings, None, f"To keep everything, run `lorectl stop` and copy {home.path}.")]
 
 
 def _count_files(folder: Path) -> int:
-    """A link to a folder counts as one."""
+    """Count the files below a folder. A link to a folder counts as one file."""
     count = 0
     for parent, folders, names in os.walk(folder):
         count += len(names) + sum(os.path.islink(os.path.join(parent, name)) for name in folders)

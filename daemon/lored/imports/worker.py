@@ -23,46 +23,43 @@ _READERS: dict[Source, Callable[[Import], Iterator[Found]]] = {
     "mcp-memory": mcp_memory.read,
     "markdown": markdown.read,
 }
-_AT_ONCE = 250
-_ADDRESSES = ("cwd", "scope", "journal")
+_BATCH_ITEMS = 250
+_FIELDS_KEPT_AS_THEY_ARE = ("cwd", "scope", "journal")
 
 
-def _visible(value: Any) -> Any:
+def _revealed(value: Any) -> Any:
     if isinstance(value, dict):
-        return {name: _visible(its) for name, its in value.items()}
-    return (
-        list(map(_visible, value))
-        if isinstance(value, list)
-        else reveal_hidden(value)
-        if isinstance(value, str)
-        else value
-    )
+        return {name: _revealed(item) for name, item in value.items()}
+    if isinstance(value, list):
+        return list(map(_revealed, value))
+    return reveal_hidden(value) if isinstance(value, str) else value
 
 
-def _with_marks(found: Found) -> Found:
-    """A memory with hidden characters is kept, and waits."""
-    if not isinstance(found, Line) or "type" in found.fields:
-        return found
-    said = {name: its for name, its in found.fields.items() if name not in _ADDRESSES}
-    shown = _visible(said)
-    # Lore's own export has a memory's text as it was written, with any comment that it is about.
-    if isinstance(text := said.get("text"), str) and not found.fields.get("journal"):
-        shown["text"] = reveal_hidden(text, markdown=True)
-    hid = msgspec.json.encode(shown).count(b"<U+") > ascii(said).count("<U+")
-    return replace(found, fields=found.fields | shown | ({"marked": True} if hid else {}))
+def _mark_if_hidden(item: Found) -> Found:
+    """Spell out a memory's hidden characters. A memory that had any is marked, which holds it back until an edit."""
+    if not isinstance(item, Line) or "type" in item.fields:
+        return item
+    original = {name: value for name, value in item.fields.items() if name not in _FIELDS_KEPT_AS_THEY_ARE}
+    revealed = _revealed(original)
+    # Markdown comments count as hidden, except in Lore's own export, where a memory may well be about one.
+    if isinstance(text := original.get("text"), str) and not item.fields.get("journal"):
+        revealed["text"] = reveal_hidden(text, markdown=True)
+    if msgspec.json.encode(revealed).count(b"<U+") > ascii(original).count("<U+"):
+        revealed["marked"] = True
+    return replace(item, fields=item.fields | revealed)
 
 
 class ImportWorker:
     def __init__(self) -> None:
-        self._found: Iterator[Found] = iter(())
+        self._items: Iterator[Found] = iter(())
 
     def answer(self, task: Import | ReadOn) -> Batch:
         if isinstance(task, Import):
-            self._found = _READERS[task.source](task)
+            self._items = _READERS[task.source](task)
         batch, size = [], 0
         try:
-            for found in itertools.islice(self._found, _AT_ONCE):
-                batch.append(_with_marks(found))
+            for item in itertools.islice(self._items, _BATCH_ITEMS):
+                batch.append(_mark_if_hidden(item))
                 size += len(encode(batch[-1]))
                 if size > limits.REQUEST_BYTES:
                     break

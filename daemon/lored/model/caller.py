@@ -17,6 +17,8 @@ Right = Literal["read", "write", "manage"]
 PUBLIC = "public"
 EVERY = "*"
 OWN_NAMESPACE = "me"
+# What the user is called in their own namespace. Their profile has it as an alias.
+THE_USER = "me"
 
 OWN_GRANTS = frozenset({(DEVICE, EVERY), (PERSONAL, EVERY)})
 

@@ -1,1 +1,1 @@
-"""What can be asked of the daemon, each declared once with a typed request and reply."""
+"""The table of the daemon's operations, and the thin handlers of those that span several features."""

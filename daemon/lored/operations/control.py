@@ -1,4 +1,4 @@
-"""Steering the daemon: waiting for it, rebuilding its index, and ending it."""
+"""Operations that control the daemon: waiting for it, rebuilding its index, and stopping it."""
 
 import logging
 import os
@@ -7,7 +7,7 @@ from typing import Annotated
 from msgspec import Meta, Struct
 
 from lored.callers.call import Call
-from lored.operations.status import Status, status
+from lored.health.status import Status, status
 from lored.runtime.service import Settling
 from lored.transcripts.archive import Archive
 from lored.writer.requests import Request

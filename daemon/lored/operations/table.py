@@ -1,18 +1,21 @@
 """Every operation. The RPC routes, the MCP tools and the reference in the docs all come from here."""
 
+from lored.callers import token_operations as tokens
 from lored.callers.call import AnyOperation, Operation, Tool
 from lored.callers.requests import InScope
 from lored.context import preview, why
+from lored.documents import operations as documents
 from lored.evaluation import operations as evaluating
 from lored.evaluation.learning import LearningScores
-from lored.graph import compile_operation
+from lored.graph import compile_operation, file_operations
 from lored.graph import operations as graph
 from lored.graph.relating import Relate
 from lored.graph.views import Answer
+from lored.health import doctor, status
 from lored.imports import export, import_lines, import_store
-from lored.memories import promote, reading, remember, revise
+from lored.memories import links, promote, reading, remember, revise, scope_operations
 from lored.model.places import Alias, Binding
-from lored.operations import control, doctor, documents, overview, page, status, stores, tokens, trust
+from lored.operations import control, page, stats, stores, trust
 from lored.projects import operations as projects
 from lored.purge import operations as purging
 from lored.review import groom_operations, inbox_operations, suggest_operations
@@ -140,7 +143,9 @@ OPERATIONS: dict[str, AnyOperation] = {
     ),
     "list": Operation("List memories.", listing.List, listing.Listing, listing.list_memories),
     "history": Operation("A memory's revisions.", reading.History, reading.Revisions, reading.history),
-    "tree": Operation("Live memories by scope, and which shadow which.", InScope, overview.Tree, overview.tree),
+    "tree": Operation(
+        "Live memories by scope, and which shadow which.", InScope, scope_operations.Tree, scope_operations.tree
+    ),
     "why": Operation(
         "What a session was told, why, and what it nearly was.",
         why.Why,
@@ -148,12 +153,19 @@ OPERATIONS: dict[str, AnyOperation] = {
         why.why,
         "manage",
     ),
-    "stats": Operation(
-        "Counts by scope, kind and store, and how fixes have fared.", InScope, overview.Stats, overview.stats
+    "stats": Operation("Counts by scope, kind and store, and how fixes have fared.", InScope, stats.Stats, stats.stats),
+    "scopes": Operation(
+        "Every scope that holds memories.",
+        scope_operations.ListScopes,
+        scope_operations.Scopes,
+        scope_operations.list_scopes,
     ),
-    "scopes": Operation("Every scope that holds memories.", overview.ListScopes, overview.Scopes, overview.list_scopes),
-    "bind": Operation("Make the caller's folder a named project.", overview.Bind, Binding, overview.bind, "manage"),
-    "alias": Operation("Read one scope's memories as another's.", overview.AddAlias, Alias, overview.alias, "manage"),
+    "bind": Operation(
+        "Make the caller's folder a named project.", scope_operations.Bind, Binding, scope_operations.bind, "manage"
+    ),
+    "alias": Operation(
+        "Read one scope's memories as another's.", scope_operations.AddAlias, Alias, scope_operations.alias, "manage"
+    ),
     "import_memories": Operation(
         "Write many memories. A line that was imported before changes nothing.",
         import_lines.ImportMemories,
@@ -289,15 +301,17 @@ OPERATIONS: dict[str, AnyOperation] = {
     ),
     "schema": Operation(
         "Create or upgrade the schema's file.",
-        documents.EditSchema,
-        documents.SchemaFile,
-        documents.edit_schema,
+        file_operations.EditSchema,
+        file_operations.SchemaFile,
+        file_operations.edit_schema,
         "manage",
     ),
     "profile": Operation(
         "The user's own page, created if needed.", Request, documents.Written, documents.profile, "manage"
     ),
-    "wiki": Operation("Check and rewrite the derived files.", Request, documents.Written, documents.wiki, "manage"),
+    "wiki": Operation(
+        "Check and rewrite the derived files.", Request, documents.Written, file_operations.wiki, "manage"
+    ),
     "backup": Operation("Commit, merge and push now.", stores.Back, stores.Stores, stores.back_up),
     "delete_documents": Operation(
         "Delete a document or a folder of them, however many, here and on the other devices. Git's history keeps them.",
@@ -364,7 +378,7 @@ OPERATIONS: dict[str, AnyOperation] = {
         "End a token at once.", tokens.RevokeToken, tokens.TokenList, tokens.revoke_token, "manage"
     ),
     "ui": Operation("Serve the page, and let a browser in.", page.OpenPage, page.Opened, page.open_page, "manage"),
-    "link": Operation("A link to a memory, a scope or a search.", page.MakeLink, page.Link, page.link),
+    "link": Operation("A link to a memory, a scope or a search.", links.MakeLink, links.Link, links.link),
     "activity": Operation("What sessions were told, by day.", Request, page.Activity, page.activity, "manage"),
     "config": Operation(
         "The settings in force, and which layer decided each.",

@@ -7,7 +7,7 @@ from typing import Annotated
 from msgspec import Meta, Struct
 
 from lored.callers.call import Call
-from lored.operations.status import scope_notices
+from lored.health.problems import scope_notices
 from lored.repo_files.worktrees import Worktrees
 from lored.settings.operations import repository_file
 from lored.writer.requests import Request
@@ -31,18 +31,23 @@ async def set_trust(call: Call, request: SetTrust) -> Trusted:
     folder = Path(repository_file(call)).parent
     async with _editing:
         await asyncio.to_thread(call.runtime.trust.set, *call.workdir.identity, trusted=not request.revoke)
-    applies = list(call.config.waiting_for_trust) + await _vouch_for_files(call, revoke=request.revoke)
+    await _vouch_for_files(call, revoke=request.revoke)
+    applies = list(call.config.waiting_for_trust)
+    if count := call.caller.place.waiting_files:
+        applies.append("1 memory file" if count == 1 else f"{count:,} memory files")
     notices = [" ".join(notice) for notice in scope_notices(await call.moved_to(call.workdir.cwd, "manage"))]
     return Trusted(str(folder), not request.revoke, [] if request.revoke else applies, notices)
 
 
-async def _vouch_for_files(call: Call, *, revoke: bool) -> list[str]:
-    """Trust takes in the memory files that are checked out now, whichever branch has brought them."""
-    worktree, repository = call.worktree, call.workdir.identity[0]
+async def _vouch_for_files(call: Call, *, revoke: bool) -> None:
+    """Trust the memory files that are checked out now, whichever branch they came from, or revoke all such trust."""
+    repository, _ = call.workdir.identity
     await call.service(Worktrees).read_all()
-    if revoke or (worktree and worktree.strangers):
-        vouched = call.runtime.trust.vouched(repository) + worktree.strangers if worktree and not revoke else []
-        await asyncio.to_thread(call.runtime.trust.vouch, repository, vouched)
-        await call.service(Worktrees).read_all()
-    count = call.caller.place.waiting_files
-    return [f"{count:,} memory file{'s' * (count > 1)}"] * bool(count)
+    if revoke:
+        vouched = []
+    elif call.worktree and call.worktree.strangers:
+        vouched = call.runtime.trust.vouched(repository) + call.worktree.strangers
+    else:
+        return
+    await asyncio.to_thread(call.runtime.trust.vouch, repository, vouched)
+    await call.service(Worktrees).read_all()

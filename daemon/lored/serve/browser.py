@@ -1,7 +1,6 @@
-"""The page for a person's browser, on loopback. It listens only once `lorectl ui` has asked."""
+"""The server of Lore's web page. It listens on loopback, and only after `lorectl ui` has been run."""
 
 import asyncio
-import logging
 import os
 from pathlib import Path
 
@@ -10,25 +9,21 @@ from aiohttp import web
 from lored.callers.admissions import Admissions, Credential
 from lored.callers.call import Daemon
 from lored.callers.origin import Origin
-from lored.model import limits
 from lored.model.decoding import decode_json
-from lored.model.errors import Forbidden, Invalid, LoreError, NotFound
+from lored.model.errors import Forbidden, NotFound
 from lored.operations.page import ENTRANCE, VIEWS
 from lored.operations.table import OPERATIONS
 from lored.runtime.service import Service
 from lored.runtime.tasks import encode
-from lored.serve.http import LOOPBACK, failure, json_response, on_loopback, read_body, status_of
-
-log = logging.getLogger(__name__)
+from lored.serve.http import LOOPBACK, catch_errors, failure, json_response, listen_on_loopback, read_body_in_time
 
 _FILES = Path(__file__).with_name("page")
 _TYPES = {".html": "text/html", ".css": "text/css", ".js": "text/javascript", ".svg": "image/svg+xml"}
-# What the page needs. Nothing here changes a setting, names a remote or purges.
+# The operations that the page may call. None of them changes a setting, names a remote or purges.
 _OPERATIONS = frozenset(
     """activity backup context decide graph history link list projects promote read recall remember review revise scopes
     stats status stores why""".split()
 )
-_BODY_SECONDS = 30.0
 _HEADERS = {
     "Content-Security-Policy": "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; "
     "connect-src 'self'; base-uri 'none'; form-action 'none'; frame-ancestors 'none'; "
@@ -57,9 +52,9 @@ class Browser(Service):
                 await self.close()
             elif not self._runner:
                 try:
-                    self._runner = await on_loopback(self._handle, self._admissions.wanted_port)
+                    self._runner = await listen_on_loopback(self._handle, self._admissions.wanted_port)
                 except OSError:  # Another user's Lore may have that port.
-                    self._runner = await on_loopback(self._handle, 0)
+                    self._runner = await listen_on_loopback(self._handle, 0)
                 self._admissions.port = self._runner.addresses[0][1]
 
     async def close(self) -> None:
@@ -69,15 +64,7 @@ class Browser(Service):
         self._admissions.port = None
 
     async def _handle(self, request: web.BaseRequest) -> web.Response:
-        try:
-            response = await self._answer(request)
-        except LoreError as error:
-            response = failure(status_of(error), error)
-        except (ConnectionError, TimeoutError):
-            response = failure(400, Invalid("The request was cut short."))
-        except Exception:
-            log.exception("A call from the page failed")
-            response = failure(500, LoreError("Lore failed unexpectedly. `lorectl logs` has the details."))
+        response = await catch_errors(self._answer(request), "A call from the page")
         response.headers.update(_HEADERS)
         return response
 
@@ -88,14 +75,21 @@ class Browser(Service):
         if request.headers.get("Origin", f"http://{host}") != f"http://{host}":
             raise Forbidden("Another page may not call this one.")
         if request.method == "GET":
-            return _file_at(request.path)
+            return _static_file(request.path)
         if request.method != "POST":
             raise NotFound("There is no such page.")
         if request.path == ENTRANCE:
             return self._enter(request)
         if not self._admissions.knows(self._credential_in(request)):
             return failure(401, Forbidden(_NOT_LET_IN))
-        return await self._perform(request)
+        if (name := request.path.removeprefix("/v1/")) not in _OPERATIONS:
+            raise NotFound("The page has no such operation.")
+        # An HTML form cannot send this content type, and another site's script needs a CORS preflight to send it.
+        if request.content_type != "application/json":
+            raise Forbidden("Send JSON, as application/json.")
+        fields = decode_json(await read_body_in_time(request))
+        origin = Origin("person", {}, None, None, None, os.urandom(16).hex())
+        return json_response(encode(await self._daemon.perform(OPERATIONS[name], fields, origin)))
 
     def _enter(self, request: web.BaseRequest) -> web.Response:
         """Exchange a token for a credential. A browser that has one keeps it, since its other tabs are using it."""
@@ -117,19 +111,9 @@ class Browser(Service):
         key = request.headers.get("Authorization", "").removeprefix("Bearer ")
         return Credential(key, request.cookies.get(self._cookie_name, ""))
 
-    async def _perform(self, request: web.BaseRequest) -> web.Response:
-        if (name := request.path.removeprefix("/v1/")) not in _OPERATIONS:
-            raise NotFound("The page has no such operation.")
-        # No form can send this, and another page would have to ask first.
-        if request.content_type != "application/json":
-            raise Forbidden("Send JSON, as application/json.")
-        fields = decode_json(await asyncio.wait_for(read_body(request, limits.REQUEST_BYTES), _BODY_SECONDS))
-        origin = Origin("person", {}, None, None, None, os.urandom(16).hex())
-        return json_response(encode(await self._daemon.perform(OPERATIONS[name], fields, origin)))
 
-
-def _file_at(path: str) -> web.Response:
-    """Anyone gets the page's own files. They hold no data, and a browser cannot send the key as it follows a link."""
+def _static_file(path: str) -> web.Response:
+    """Serve a static file, to anyone: the files hold no data, and a browser that follows a link sends no key."""
     name = "index.html" if path in (*VIEWS, ENTRANCE) else path.removeprefix("/static/")
     if name not in os.listdir(_FILES):
         raise NotFound("There is no such page.")

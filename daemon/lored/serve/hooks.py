@@ -1,4 +1,4 @@
-"""Answering a host's hook. Whatever goes wrong, the answer is silence."""
+"""Answering a host's hook. If anything goes wrong, the answer is empty, so that the agent carries on."""
 
 import asyncio
 import contextlib
@@ -34,8 +34,9 @@ from lored.transcripts.hook_reports import SessionSign
 
 log = logging.getLogger(__name__)
 
-# How long a hook that names no deadline is kept waiting for the index.
-_PATIENCE_SECONDS = 2.0
+# The longest wait for the index, and the deadline of a hook that names none.
+_WAIT_SECONDS = 2.0
+# The time that a search by meaning must leave for the rest of the answer.
 _AFTER_MEANING_SECONDS = 0.05
 _ANSWERING = "Answering a hook"
 
@@ -56,39 +57,42 @@ async def answer_hook(daemon: Daemon, host: Host, body: bytes | dict[str, Any], 
 async def _answer(daemon: Daemon, host: Host, body: bytes | dict[str, Any], origin: Origin) -> bytes:
     payload = decode_json(body) if isinstance(body, bytes) else body
     event = host.parse(payload) if isinstance(payload, dict) else None
-    answer = b""
     if event and (probe := text_in(payload, "lore_probe")):
-        # From `lorectl doctor --deep`. It is no session, and leaves no trace.
-        return msgspec.json.encode(
-            host.render(payload, event, replace_surrogates(f"{probe[:64]} {daemon.runtime.home.path}"))
-        )
-    # One wiring may send the whole payload, and another only some of its fields.
-    same = (
-        (event.session, event.call, payload["hook_event_name"])
-        if event and (event.call or isinstance(body, dict))
-        else body
-    )
-    if event and not daemon.services.get(Sessions).is_echo(
-        hash(same), origin.facts.get("wiring", "user"), time.monotonic()
-    ):
-        with contextlib.suppress(OSError):  # On a full disk no transcript can be kept either.
-            daemon.services.get(Follower).note_session(host.name, event.session, event.transcript, origin.facts)
-            if event.session:
-                sign = SessionSign(host.name, event.session, event.cwd or origin.cwd, time.time(), event.began)
-                daemon.services.get(Follower).note_report(sign, origin.facts)
-        deadline = origin.deadline or time.time() + _PATIENCE_SECONDS
+        # A probe comes from `lorectl doctor --deep`. It belongs to no session, and nothing of it is recorded.
+        text = replace_surrogates(f"{probe[:64]} {daemon.runtime.home.path}")
+        return msgspec.json.encode(host.render(payload, event, text))
+    answer = b""
+    if event and not _is_duplicate(daemon, event, body, payload, origin):
+        _note_session(daemon.services.get(Follower), host, event, origin)
+        deadline = origin.deadline or time.time() + _WAIT_SECONDS
         origin = dataclasses.replace(
             origin, session=event.session, subagent=event.subagent, cwd=event.cwd or origin.cwd, deadline=deadline
         )
-        text, notice = await _respond(
-            daemon, origin, msgspec.structs.replace(event, text=abridge(event.text)), deadline
-        )
-        printed = host.render(payload, event, text) if text else None
-        printed = host.with_notice(printed, notice) if notice else printed
-        answer = msgspec.json.encode(printed) if printed else b""
+        event = msgspec.structs.replace(event, text=abridge(event.text))
+        text, notice = await _respond(daemon, origin, event, deadline)
+        output = host.render(payload, event, text) if text else None
+        if notice:
+            output = host.with_notice(output, notice)
+        if output:
+            answer = msgspec.json.encode(output)
     with contextlib.suppress(OSError, ValueError):
         record_payload(daemon, origin, payload, answer)
     return answer
+
+
+def _is_duplicate(daemon: Daemon, event: Event, body: bytes | dict[str, Any], payload: Any, origin: Origin) -> bool:
+    """Whether another wiring has just reported this event. One may send the whole payload, and another only part."""
+    by_fields = event.call or isinstance(body, dict)
+    identity = (event.session, event.call, payload["hook_event_name"]) if by_fields else body
+    return daemon.services.get(Sessions).is_echo(hash(identity), origin.facts.get("wiring", "user"), time.monotonic())
+
+
+def _note_session(follower: Follower, host: Host, event: Event, origin: Origin) -> None:
+    with contextlib.suppress(OSError):  # On a full disk no transcript can be kept either.
+        follower.note_session(host.name, event.session, event.transcript, origin.facts)
+        if event.session:
+            sign = SessionSign(host.name, event.session, event.cwd or origin.cwd, time.time(), event.began)
+            follower.note_report(sign, origin.facts)
 
 
 async def _caller_at_files(call: Call, event: Event) -> Caller | None:
@@ -102,7 +106,7 @@ async def _caller_at_files(call: Call, event: Event) -> Caller | None:
 
 
 def _why_nothing_is_recorded(call: Call) -> str:
-    """A line for the user, unless Lore is off because they have said so."""
+    """Return a line for the user, or "" if they have switched Lore off themselves."""
     if call.config.settings.mode == "off":
         return ""
     if call.workdir.denied:
@@ -117,12 +121,11 @@ async def _respond(daemon: Daemon, origin: Origin, event: Event, deadline: float
     warning = ""
     failing = daemon.runtime.jobs.long_failing(time.time())
     if failing and event.kind == "session_start" and not event.forgotten:
-        warning = (
-            f"Lore: {failing[0][0].lower()}{failing[0][1:]} has been failing for over a day. Run `lorectl doctor`."
-        )
+        job = failing[0]
+        warning = f"Lore: {job[0].lower()}{job[1:]} has been failing for over a day. Run `lorectl doctor`."
     try:
         if not daemon.index.is_ready:
-            await asyncio.wait_for(daemon.index.ready(), _PATIENCE_SECONDS)
+            await asyncio.wait_for(daemon.index.ready(), _WAIT_SECONDS)
         return await daemon.index.use(lambda: _respond_from_index(daemon, origin, event, deadline, warning))
     except Unavailable:
         # The job that keeps failing may be the building of the index.
@@ -135,14 +138,14 @@ async def _respond_from_index(
     daemon: Daemon, origin: Origin, event: Event, deadline: float, warning: str
 ) -> tuple[str, str]:
     is_start = event.kind == "session_start"
-    # Only a session's start has time to wait for the first look at a repository's memory files.
+    # Only a session's start has time to wait until a repository's memory files are first read.
     patience = min(deadline - time.time() - 0.3, 1.0) if is_start else 0
     call = await daemon.call_for(origin, None, None, patience=patience)
     caller, settings = call.caller, call.config.settings
     if is_start and caller.mode == "remote":
         call.service(Backup).hurry()
     caller_at_files = await _caller_at_files(call, event)
-    wording = await _wording_of(call, event, deadline)
+    wording = await _match_prompt(call, event, deadline)
     await call.service(Ledger).wait_until_free()
     in_time = time.time() < deadline
     text = call.service(Sessions).respond(
@@ -157,10 +160,10 @@ async def _respond_from_index(
     return text, warning
 
 
-async def _wording_of(call: Call, event: Event, deadline: float) -> TextMatches | None:
+async def _match_prompt(call: Call, event: Event, deadline: float) -> TextMatches | None:
     if event.kind != "prompt" or call.caller.mode == "off" or not call.config.settings.hooks.prompt:
         return None
-    seconds = min(deadline - time.time() - _AFTER_MEANING_SECONDS, _PATIENCE_SECONDS)
+    seconds = min(deadline - time.time() - _AFTER_MEANING_SECONDS, _WAIT_SECONDS)
     return await sensed(call.index, call.service(Meaning), call.caller, event.text, seconds / 2)
 
 

@@ -15,7 +15,7 @@ from lored.system.config.workdirs import workdir_of
 
 _FILE_BYTES = 5_000_000
 _KEPT_CHARACTERS = 2_000
-# More is screened than is kept, so that the cut never divides a secret unseen.
+# More of a text is screened than is kept, so that a secret which spans the cut is still recognised.
 _SCREENED_CHARACTERS = 12_000
 _MOST_MEMBERS = 50
 
@@ -25,9 +25,7 @@ def record_payload(daemon: Daemon, origin: Origin, payload: object, answer: byte
         return
     roots = payload.get("workspace_roots") if isinstance(payload, dict) else None
     for cwd in {origin.cwd, text_in(payload, "cwd"), *map(str, roots if isinstance(roots, list) else ())}:
-        if not is_path(cwd or ""):
-            return
-        if daemon.callers.config_for(origin, workdir_of(cwd)).settings.mode == "off":
+        if not is_path(cwd or "") or daemon.callers.config_for(origin, workdir_of(cwd)).settings.mode == "off":
             return
     record = {"time": datetime.now(UTC).isoformat(), "host": origin.host, "payload": payload, "answer": answer.decode()}
     path = daemon.runtime.home.logs / "payloads.jsonl"
@@ -38,13 +36,14 @@ def record_payload(daemon: Daemon, origin: Origin, payload: object, answer: byte
 
 
 def _screened(value: Any, name: str = "") -> Any:
+    """Shorten a JSON value and mask its secrets. `name` is the field that holds it."""
     if isinstance(value, dict):
         return {_screened(key): _screened(item, key) for key, item in list(value.items())[:_MOST_MEMBERS]}
     if isinstance(value, list):
         return [_screened(item, name) for item in value[:_MOST_MEMBERS]]
     if not isinstance(value, str):
         return value
-    # An answer is nothing but an injection, which the screen would take out.
+    # The answer is only masked, since `sanitize` removes text that Lore has injected, which is all of the answer.
     text = (mask(value).text if name == "answer" else sanitize(value[:_SCREENED_CHARACTERS]))[:_KEPT_CHARACTERS]
     # A field's name may be all that shows its value to be a secret.
     return "[masked:field]" if mask(json.dumps({name[:100]: text[:200]})).kinds and "[masked:" not in text else text

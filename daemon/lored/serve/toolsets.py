@@ -1,4 +1,4 @@
-"""Serving another tool's set over MCP."""
+"""Describing and calling the MCP tools that imitate another memory program's."""
 
 from typing import Any
 
@@ -10,7 +10,7 @@ from lored.model.decoding import convert
 from lored.model.errors import LoreError
 from lored.model.secrets import mask
 from lored.operations.table import OPERATIONS
-from lored.serve.schemas import hints_for, schema_of
+from lored.serve.schemas import schema_of, tool_entry
 from lored.toolsets.base import Asker, Result, ToolSet
 
 
@@ -19,18 +19,11 @@ def describe_set(tools: ToolSet) -> list[dict[str, Any]]:
     for name, tool in tools.tools.items():
         schema = schema_of(tool.request, inline=True)
         arguments = {"type": "object", "properties": schema["properties"], "required": schema.get("required", [])}
-        described.append(
-            {
-                "name": name,
-                "description": tool.description,
-                "inputSchema": arguments,
-                "annotations": hints_for(writes=tool.writes),
-            }
-        )
+        described.append(tool_entry(name, tool.description, arguments, writes=tool.writes))
     return described
 
 
-def asking(daemon: Daemon, origin: Origin) -> Asker:
+def asker_for(daemon: Daemon, origin: Origin) -> Asker:
     async def ask(operation: str, /, **fields: Any) -> Any:
         return await daemon.perform(OPERATIONS[operation], fields, origin)
 
@@ -40,16 +33,16 @@ def asking(daemon: Daemon, origin: Origin) -> Asker:
 async def call_set_tool(tools: ToolSet, name: str, arguments: Any, ask: Asker) -> dict[str, Any]:
     tool = tools.tools[name]
     try:
-        answer = await tool.handler(ask, convert(_without_nulls(arguments, tools.nulls), tool.request))
+        answer = await tool.handler(ask, convert(_replace_nulls(arguments, tools.nulls), tool.request))
     except LoreError as error:
         answer = tools.failure(mask(str(error)).text)
     blocks, failed = answer if isinstance(answer, Result) else Result([answer])
-    return {"content": [{"type": "text", "text": text_of(its)} for its in blocks], "isError": failed}
+    return {"content": [{"type": "text", "text": text_of(block)} for block in blocks], "isError": failed}
 
 
-def _without_nulls(value: Any, nulls: dict[str, str], path: str = "") -> Any:
+def _replace_nulls(value: Any, nulls: dict[str, str], path: str = "") -> Any:
     if isinstance(value, dict) and nulls:
-        return {name: _without_nulls(its, nulls, f"{path}.{name}".lstrip(".")) for name, its in value.items()}
+        return {name: _replace_nulls(item, nulls, f"{path}.{name}".lstrip(".")) for name, item in value.items()}
     return nulls.get(path) if value is None else value
 
 

@@ -2,6 +2,7 @@
 
 import asyncio
 import os
+from operator import attrgetter
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
@@ -53,15 +54,10 @@ class SetConfig(Request, frozen=True, kw_only=True):
 
 async def show_config(call: Call, request: ShowConfig) -> Configuration:
     config = call.config
-    settings = []
     wanted = setting_name(request.key or "")
-    for key in [key for key in FIELDS if not wanted or key.startswith(f"{wanted}.")] or [check_name(wanted)]:
-        value: Any = config.settings
-        for part in key.split("."):
-            value = getattr(value, part)
-        settings.append(Setting(key, value, config.decided_by[key]))
+    keys = [key for key in FIELDS if not wanted or key.startswith(f"{wanted}.")] or [check_name(wanted)]
     return Configuration(
-        settings=settings,
+        settings=[Setting(key, attrgetter(key)(config.settings), config.decided_by[key]) for key in keys],
         user_file=str(call.home.config),
         repository_file=call.workdir.config_file,
         trusted=call.runtime.trust.covers(*call.workdir.identity),
@@ -82,8 +78,10 @@ async def set_config(call: Call, request: SetConfig) -> Configuration:
 
 
 def _edit(call: Call, request: SetConfig, path: Path) -> None:
+    """Change a settings file. For a repository's, also update the privacy switches that this device remembers."""
     layer: LayerName = "repository" if request.repository else "user"
-    key, text, switches = setting_name(request.key), request.value, Switches(call.home.state)
+    key, text = setting_name(request.key), request.value
+    switches = Switches(call.home.state)
     own_folder = str(path.parent)
     # A linked worktree's switches are remembered for the whole repository.
     main_folder = call.workdir.main_root or own_folder
@@ -95,8 +93,8 @@ def _edit(call: Call, request: SetConfig, path: Path) -> None:
             )
         before = list(saved.values.get(key, ()))
         for remembered in map(switches.of, (own_folder, main_folder) if request.repository else ()):
-            held = remembered.commanded if path.exists() else remembered.last_seen | remembered.commanded
-            before += [item for item in held.get(key, ()) if item not in before]
+            switched = remembered.commanded if path.exists() else remembered.last_seen | remembered.commanded
+            before += [item for item in switched.get(key, ()) if item not in before]
         text = _changed_list(call, request, layer, before)
     elif request.change != "set":
         raise Invalid(f"`{check_name(key)}` is not a list. Change it with `lorectl config set`.")
@@ -131,7 +129,7 @@ def _changed_list(call: Call, request: SetConfig, layer: LayerName, before: list
 
 
 async def save_setting(call: Call, key: str, value: object) -> None:
-    """For a setting of the user's that a command keeps. An empty value removes it."""
+    """Save a setting in the user's file, on behalf of another operation. An empty value removes the setting."""
     if call.config.problems:
         raise Invalid("The configuration has a problem, so it is left as it is. See `lorectl status`.")
     await set_config(call, SetConfig(key=key, value=None if value in (None, "", [], ()) else as_text(value)))

@@ -9,11 +9,11 @@ import msgspec
 from lored.model.errors import Conflict, NotFound
 from lored.system.config.exclusions import absolute_pattern
 
-PRIVACY_LISTS = ("exclude", "deny", "backup.keep", "agents")
+_PRIVACY_LISTS = ("exclude", "deny", "backup.keep", "agents")
 
 
 def as_folder(item: str, cwd: str | None, base: str, in_repository: bool) -> str:
-    """In a settings file, a relative path starts at `base`. One that was typed in `cwd`, and is there, is meant so."""
+    """Rewrite a relative path that exists in `cwd` for a settings file, in which relative paths start at `base`."""
     if cwd is None or os.path.isabs(item) or item.startswith(("~", "$")):
         return item
     typed = os.path.normpath(os.path.join(cwd, item))
@@ -23,15 +23,15 @@ def as_folder(item: str, cwd: str | None, base: str, in_repository: bool) -> str
 
 
 def without(key: str, items: list[Any], unwanted: Any, base: str) -> list[Any]:
-    kept = [item for item in items if not _is_same(key, item, unwanted, base)]
-    if len(kept) == len(items):
+    remaining = [item for item in items if not _is_same(key, item, unwanted, base)]
+    if len(remaining) == len(items):
         raise NotFound(f"`{key}` does not list {unwanted}. It lists: {_listed(items) or 'nothing'}.")
-    return kept
+    return remaining
 
 
 def check_nothing_is_dropped(key: str, before: list[Any], after: list[Any], base: str) -> None:
     dropped = [old for old in before if not any(_is_same(key, old, new, base) for new in after)]
-    if key in PRIVACY_LISTS and dropped:
+    if key in _PRIVACY_LISTS and dropped:
         raise Conflict(
             f"That would drop {_listed(dropped)} from `{key}`, which keeps things private. "
             f"To add to the list, use `lorectl config add {key} VALUE`."

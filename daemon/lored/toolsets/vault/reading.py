@@ -5,12 +5,12 @@ from typing import Any
 
 from lored.callers.requests import bounded
 from lored.graph.operations import render_answer
+from lored.health.status import render_status
 from lored.memories.reading import Item, render_items
 from lored.model import scopes
 from lored.model.details import DECISION, DIGEST, TASK
 from lored.model.errors import NotFound
 from lored.model.lifecycles import ACTIVE
-from lored.operations.status import render_status
 from lored.review.suggest_operations import render_material
 from lored.toolsets.base import MAX_LIMIT, Asker, project_name_of, project_scope
 from lored.toolsets.vault import arguments

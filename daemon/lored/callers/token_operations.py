@@ -1,4 +1,4 @@
-"""Operations on the listener's tokens."""
+"""Listing, creating and revoking the tokens that agents send to the HTTP listener."""
 
 from typing import Annotated
 
@@ -42,9 +42,8 @@ async def create_token(call: Call, request: CreateToken) -> TokenList:
     if unknown := [name for name in request.stores if not call.config.settings.team(name)]:
         raise Invalid(f"There is no team store {unknown[0][:40]!r}. `lorectl store list` shows those that there are.")
     namespaces = tuple(dict.fromkeys(map(check_namespace, request.namespaces))) or (PUBLIC,)
-    token = Token(
-        Screen().name(request.name, "name", 64), request.access, namespaces, call.caller.now, tuple(request.stores)
-    )
+    name = Screen().name(request.name, "name", 64)
+    token = Token(name, request.access, namespaces, call.caller.now, tuple(request.stores))
     return await list_tokens(call, request, await call.service(Tokens).create(token))
 
 

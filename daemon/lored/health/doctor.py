@@ -11,10 +11,11 @@ from typing import Annotated, Literal
 from msgspec import Meta, Struct
 
 from lored.callers.call import Call
+from lored.health.problems import daemon_problems, scope_notices
+from lored.health.status import Status, status
 from lored.hosts.history import HISTORIES
 from lored.model.errors import LoreError
 from lored.model.stores import DEVICE, OWN_STORES
-from lored.operations.status import Status, daemon_problems, scope_notices, status
 from lored.transcripts.follower import Follower
 from lored.writer.requests import Request
 
@@ -34,25 +35,24 @@ class Checks(Struct, frozen=True):
 
 
 async def diagnose(call: Call, request: Request) -> Checks:
-    # What was mended a moment ago is not reported, and a backlog only if it lasts.
+    follower = call.service(Follower)
+    # Catch up first, so as not to report a fault that was mended a moment ago, or a backlog that is about to clear.
     with contextlib.suppress(TimeoutError, LoreError):
         await asyncio.wait_for(call.index.ready(), _CATCH_UP_SECONDS)
-        await asyncio.wait(
-            [call.runtime.jobs.launch("Catching up on request", call.service(Follower).read_all())],
-            timeout=_CATCH_UP_SECONDS,
-        )
-    state = await status(call := await call.moved_to(call.workdir.cwd, None), request)
-    checks = await asyncio.to_thread(_stores, call.home.stores)
-    checks += await asyncio.to_thread(_histories, call.service(Follower).watching, _recording(call))
-    return Checks(
-        [*_config(call, state), *checks, *_backups(state), *_scopes(call, state), *await _background(call, state)]
-    )
+        reading = call.runtime.jobs.launch("Catching up on request", follower.read_all())
+        await asyncio.wait([reading], timeout=_CATCH_UP_SECONDS)
+    call = await call.moved_to(call.workdir.cwd, None)
+    state = await status(call, request)
+    checks = _config(call, state)
+    checks += await asyncio.to_thread(_stores, call.home.stores)
+    checks += await asyncio.to_thread(_unreadable_histories, follower.watching) or [_recording(call)]
+    return Checks([*checks, *_backups(state), *_scopes(call, state), *await _jobs(call), _backlog(state)])
 
 
 def _config(call: Call, state: Status) -> list[Check]:
-    problems = (
-        call.config.problems if call.caller.kind == "person" else ["It has a problem."] * bool(call.config.problems)
-    )
+    problems = call.config.problems
+    if problems and call.caller.kind != "person":
+        problems = ("It has a problem.",)
     checks = [Check("config", "failure", problem, "`lorectl config show` lists the settings.") for problem in problems]
     if state.waiting_for_trust:
         finding = f"This repository's {', '.join(state.waiting_for_trust)} do not apply yet."
@@ -69,9 +69,8 @@ def _config(call: Call, state: Status) -> list[Check]:
 def _stores(stores: Path) -> list[Check]:
     checks = []
     for store, part in (*((store, "journal") for store in OWN_STORES), (DEVICE, "sessions")):
-        folder = next(
-            path for path in (stores / store / part, stores / store, *(stores / store).parents) if path.exists()
-        )
+        wanted = stores / store / part
+        folder = next(path for path in (wanted, *wanted.parents) if path.exists())
         try:
             with tempfile.TemporaryFile(dir=folder, prefix=".") as file:
                 file.write(b"?")
@@ -86,27 +85,30 @@ def _stores(stores: Path) -> list[Check]:
 
 
 def _backups(state: Status) -> list[Check]:
-    """A sync that fails is a failing job."""
+    """Say how each store syncs. A failing sync is left out, since it is reported as a failing job."""
     checks = []
-    for its in state.stores:
-        if its.state == "paused":
-            finding = f"The {its.name} store does not sync, since the mode is not remote."
+    for store in state.stores:
+        if store.state == "paused":
+            finding = f"The {store.name} store does not sync, since the mode is not remote."
             checks.append(Check("sync", "warning", finding, "If that is not meant, see `lorectl config show`."))
-        elif not its.failure:
-            where = f"syncs with {its.url}" if its.url else "has no remote; `lorectl backup --init URL` gives it one"
-            checks.append(Check("sync", "ok", f"The {its.name} store {where}."))
+        elif not store.failure:
+            no_remote = "has no remote; `lorectl backup --init URL` gives it one"
+            where = f"syncs with {store.url}" if store.url else no_remote
+            checks.append(Check("sync", "ok", f"The {store.name} store {where}."))
     return checks
 
 
-def _recording(call: Call) -> str:
+def _recording(call: Call) -> Check:
     follower = call.service(Follower)
     if not call.config.settings.sessions.record:
-        return "None are recorded here: `sessions.record` is off."
-    hosts = [host + " (where Lore's hooks run)" * (host in follower.only_hooked) for host in follower.watching]
-    return f"Recording those of {', '.join(hosts)}." if hosts else "None are recorded until a host is wired."
+        return Check("sessions", "ok", "None are recorded here: `sessions.record` is off.")
+    if not follower.watching:
+        return Check("sessions", "ok", "None are recorded until a host is wired.")
+    hosts = [f"{host} (where Lore's hooks run)" if host in follower.only_hooked else host for host in follower.watching]
+    return Check("sessions", "ok", f"Recording those of {', '.join(hosts)}.")
 
 
-def _histories(watching: dict[str, str], recording: str) -> list[Check]:
+def _unreadable_histories(watching: dict[str, str]) -> list[Check]:
     checks = []
     for host, folder in watching.items():
         history = HISTORIES[host](Path(folder))
@@ -117,10 +119,9 @@ def _histories(watching: dict[str, str], recording: str) -> list[Check]:
                 continue
             except OSError as error:
                 finding = f"The daemon cannot read {place} ({error.strerror})."
-                checks.append(
-                    Check("sessions", "failure", finding, "Mend its permissions, or the system's privacy settings.")
-                )
-    return checks or [Check("sessions", "ok", recording)]
+                remedy = "Mend its permissions, or the system's privacy settings."
+                checks.append(Check("sessions", "failure", finding, remedy))
+    return checks
 
 
 def _scopes(call: Call, state: Status) -> list[Check]:
@@ -130,11 +131,14 @@ def _scopes(call: Call, state: Status) -> list[Check]:
     return checks or [Check("scopes", "ok", f"Here: {', '.join(state.scopes)}.")]
 
 
-async def _background(call: Call, state: Status) -> list[Check]:
+async def _jobs(call: Call) -> list[Check]:
     remedy = "`lorectl logs` has the details. Once it is mended, run `lorectl wait`."
     checks = [Check("jobs", "failure", problem, remedy) for problem in await daemon_problems(call)]
-    checks = checks or [Check("jobs", "ok", "None is failing.")]
-    if state.backlog:
-        finding = f"Files that wait to be indexed: {state.backlog:,}."
-        return [*checks, Check("backlog", "warning", finding, "`lorectl wait` returns once they are.")]
-    return [*checks, Check("backlog", "ok", "Everything is indexed.")]
+    return checks or [Check("jobs", "ok", "None is failing.")]
+
+
+def _backlog(state: Status) -> Check:
+    if not state.backlog:
+        return Check("backlog", "ok", "Everything is indexed.")
+    finding = f"Files that wait to be indexed: {state.backlog:,}."
+    return Check("backlog", "warning", finding, "`lorectl wait` returns once they are.")

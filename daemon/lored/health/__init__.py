@@ -1,0 +1,1 @@
+"""The daemon's status, its problems, and the checks of `lorectl doctor`."""

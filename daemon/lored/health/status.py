@@ -1,0 +1,162 @@
+"""The `status` operation: the daemon's state and problems, and what applies to the caller."""
+
+import contextlib
+import os
+from datetime import datetime
+from typing import Annotated
+
+from msgspec import Meta, Struct
+
+from lore_client import __version__
+from lore_client.shims import shim_command
+from lored.callers.call import Call
+from lored.documents.library import Library
+from lored.graph.compiler import Compiler
+from lored.health.problems import DISK_FAULTS, daemon_problems, scope_notices
+from lored.index.meaning.service import Meaning
+from lored.index.passages import PassageIndex
+from lored.index.reaches import parts_of
+from lored.model import scopes
+from lored.model.caller import EVERY, PUBLIC
+from lored.model.lifecycles import ACTIVE
+from lored.model.secrets import mask
+from lored.providers import Spend
+from lored.recall.visibility import visible
+from lored.runtime.incidents import Incident, Incidents
+from lored.runtime.jobs import Job
+from lored.sync.status import StoreState, states_of
+from lored.transcripts.archive import Archive
+from lored.transcripts.follower import Follower
+from lored.writer.requests import Request
+
+
+class SessionTotals(Struct, frozen=True):
+    sessions: int
+    passages: int
+    skipped_rows: Annotated[int, Meta(description="Rows of watched transcripts that were not understood.")]
+    watching: Annotated[dict[str, str], Meta(description="Each watched host's folder.")]
+    only_hooked: Annotated[list[str], Meta(description="Those of them recorded only where Lore's hooks run.")]
+    recording: Annotated[bool, Meta(description="The setting `sessions.record`, here.")]
+
+
+class Status(Struct, frozen=True, kw_only=True):
+    running: bool
+    pid: int
+    version: str
+    started: datetime
+    home: str
+    socket: str
+    hook_command: Annotated[list[str], Meta(description="The argv that `init` installs, less the host's name.")]
+    mcp_command: Annotated[list[str], Meta(description="The argv of the MCP server.")]
+    backlog: Annotated[int, Meta(description="Journal segments and hosts' files that wait to be indexed.")]
+    problems: list[str]
+    incidents: Annotated[
+        list[Incident], Meta(description="Faults of the last day that the daemon has got over. Empty for an agent.")
+    ]
+    semantic: Annotated[bool, Meta(description="Whether search by meaning is in use.")]
+    search: Annotated[str, Meta(description="Which search is in use, and why.")]
+    mode: str
+    scopes: Annotated[list[str], Meta(description="Those that apply to the caller's folder, in order.")]
+    namespaces: Annotated[list[str], Meta(description="Those that the caller sees; * is all.")]
+    memories: Annotated[int | None, Meta(description="Live ones that the caller sees. Null during a rebuild.")]
+    waiting_for_trust: Annotated[list[str], Meta(description="The repository's settings that do not apply yet.")]
+    notices: list[str]
+    service: Annotated[bool, Meta(description="Whether a service manager runs this daemon.")]
+    jobs: Annotated[list[Job], Meta(description="Background work, with its last success. Empty for an agent.")]
+    sessions: Annotated[SessionTotals | None, Meta(description="What is kept of sessions. Null for an agent.")]
+    unreadable_namespaces: Annotated[
+        list[str],
+        Meta(description="Those with content that some agents may not read, each with which. Empty for an agent."),
+    ]
+    spend: Annotated[Spend | None, Meta(description="On model calls. Null with no model, and for an agent.")]
+    stores: Annotated[list[StoreState], Meta(description="How each stands against its remote. Empty for an agent.")]
+
+
+async def status(call: Call, _: Request) -> Status:
+    caller, index = call.caller, call.index
+    home = str(call.home.path)
+    is_person = caller.kind == "person"
+    memories = None
+    if index.is_ready and "read" in caller.rights:
+        tallies = index.rows.tallies(visible(index.rows, caller, scopes.ALL))
+        memories = sum(tally.memories for tally in tallies if tally.status == ACTIVE)
+    problems = await _problems(call)
+    backlog = index.backlog + call.service(Follower).backlog
+    if is_person:
+        backlog += call.service(Library).backlog
+    waiting_for_trust = list(call.config.waiting_for_trust)
+    if caller.place.waiting_files:
+        waiting_for_trust.append("memory files")
+    provider = call.config.settings.provider
+    return Status(
+        running=True,
+        pid=os.getpid(),
+        version=__version__,
+        started=call.runtime.started,
+        home=home,
+        socket=call.home.address,
+        hook_command=shim_command("hook", home),
+        mcp_command=shim_command("mcp", home),
+        backlog=backlog,
+        problems=problems,
+        incidents=call.service(Incidents).recent if is_person else [],
+        semantic=call.service(Meaning).is_ready("memories"),
+        search=call.service(Meaning).describe(call.config.settings.semantic),
+        mode=caller.mode,
+        scopes=list(caller.place.scopes),
+        namespaces=sorted(caller.namespaces if EVERY in caller.namespaces else caller.namespaces | {PUBLIC}),
+        memories=memories,
+        waiting_for_trust=waiting_for_trust,
+        notices=[" ".join(notice) for notice in scope_notices(call)],
+        service=call.runtime.build.managed,
+        jobs=call.runtime.jobs.all if is_person else [],
+        unreadable_namespaces=_unreadable_namespaces(call) if is_person and index.is_ready else [],
+        spend=call.service(Compiler).models.spend(provider) if provider.model and is_person else None,
+        stores=states_of(call) if is_person else [],
+        sessions=await _session_totals(call) if is_person else None,
+    )
+
+
+async def _problems(call: Call) -> list[str]:
+    problems = await daemon_problems(call)
+    if call.caller.kind == "person":
+        problems += call.config.problems
+    elif call.config.problems:
+        # The problems quote the settings file, and an untrusted repository's words must not reach a model.
+        problems.append("The configuration has a problem. The user can see it with `lorectl status`.")
+    if call.workdir.denied:
+        problems.append(call.workdir.denied)
+    return [mask(problem).text for problem in problems]
+
+
+async def _session_totals(call: Call) -> SessionTotals:
+    follower = call.service(Follower)
+    sessions = passages = skipped = 0
+    with contextlib.suppress(*DISK_FAULTS):
+        skipped = follower.bookmarks.skipped_rows()
+        sessions, passages = await call.service(Archive).look(PassageIndex.totals) or (0, 0)
+    recording = call.config.settings.sessions.record
+    return SessionTotals(sessions, passages, skipped, follower.watching, follower.only_hooked, recording)
+
+
+def _unreadable_namespaces(call: Call) -> list[str]:
+    """Name each namespace in use that some agents may not read, as in "me (codex, agents in acme/shop)"."""
+    lines = []
+    for namespace in sorted({parts_of(reach).namespace for reach in call.index.rows.reaches()} - {PUBLIC}):
+        rules = [rule for rule in call.config.settings.agents if namespace not in rule.read and EVERY not in rule.read]
+        if agents := [" in ".join(filter(None, [rule.host or "agents", rule.repository])) for rule in rules]:
+            lines.append(f"{namespace} ({', '.join(agents)})")
+    return lines
+
+
+def render_status(reply: Status) -> str:
+    count = "its index is being built" if reply.memories is None else f"{reply.memories} memories"
+    return "\n".join(
+        [
+            f"Lore {reply.version}, mode {reply.mode}, {count}.",
+            f"Scopes here: {', '.join(reply.scopes)}",
+            f"Search goes {reply.search.partition(':')[0]}.",
+            f"Namespaces: {', '.join(reply.namespaces)}",
+            *(f"Problem: {problem}" for problem in reply.problems),
+        ]
+    )
