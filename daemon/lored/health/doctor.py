@@ -11,8 +11,7 @@ from typing import Annotated, Literal
 from msgspec import Meta, Struct
 
 from lored.callers.call import Call
-from lored.health.problems import daemon_problems, scope_notices
-from lored.health.status import Status, status
+from lored.health.status import Status, daemon_problems, scope_notices, status
 from lored.hosts.history import HISTORIES
 from lored.model.errors import LoreError
 from lored.model.stores import DEVICE, OWN_STORES

@@ -2,6 +2,7 @@
 
 import contextlib
 import os
+import sqlite3
 from datetime import datetime
 from typing import Annotated
 
@@ -12,7 +13,8 @@ from lore_client.shims import shim_command
 from lored.callers.call import Call
 from lored.documents.library import Library
 from lored.graph.compiler import Compiler
-from lored.health.problems import DISK_FAULTS, daemon_problems, scope_notices
+from lored.index.database import IndexUnusable
+from lored.index.documents import Documents
 from lored.index.meaning.service import Meaning
 from lored.index.passages import PassageIndex
 from lored.index.reaches import parts_of
@@ -22,12 +24,18 @@ from lored.model.lifecycles import ACTIVE
 from lored.model.secrets import mask
 from lored.providers import Spend
 from lored.recall.visibility import visible
+from lored.review import scope_questions
+from lored.review.scope_questions import ScopeNotice
 from lored.runtime.incidents import Incident, Incidents
 from lored.runtime.jobs import Job
-from lored.sync.status import StoreState, states_of
+from lored.sync.status import StoreState, problems_of, states_of
+from lored.system.schemas import read_schema
 from lored.transcripts.archive import Archive
 from lored.transcripts.follower import Follower
 from lored.writer.requests import Request
+
+# The errors of a failing disk. They are suppressed, since `status` must answer even then.
+_DISK_FAULTS = (OSError, sqlite3.Error, IndexUnusable)
 
 
 class SessionTotals(Struct, frozen=True):
@@ -132,7 +140,7 @@ async def _problems(call: Call) -> list[str]:
 async def _session_totals(call: Call) -> SessionTotals:
     follower = call.service(Follower)
     sessions = passages = skipped = 0
-    with contextlib.suppress(*DISK_FAULTS):
+    with contextlib.suppress(*_DISK_FAULTS):
         skipped = follower.bookmarks.skipped_rows()
         sessions, passages = await call.service(Archive).look(PassageIndex.totals) or (0, 0)
     recording = call.config.settings.sessions.record
@@ -160,3 +168,57 @@ def render_status(reply: Status) -> str:
             *(f"Problem: {problem}" for problem in reply.problems),
         ]
     )
+
+
+async def daemon_problems(call: Call) -> list[str]:
+    """List what is wrong with the jobs, the archive, the service and the index. `lorectl doctor` shows these too."""
+    if call.caller.token:
+        return []  # A token's holder is not on this machine, which is what the problems are about.
+    is_person = call.caller.kind == "person"
+    failures, build = call.runtime.jobs.failures, call.runtime.build
+    if is_person:
+        problems = list(failures.values())
+    else:
+        # A failure's message may name the folder of a project that this agent has no part in.
+        problems = [f"{name} failed. The user can see why with `lorectl status`." for name in failures]
+    archive = call.service(Archive)
+    with contextlib.suppress(*_DISK_FAULTS):
+        for name in await archive.look(PassageIndex.damaged) or ():
+            path = archive.files.folder / name
+            problems.append(f"{path} has a line that is damaged, or from a newer Lore. Delete that line, or upgrade.")
+    if build.managed and build.newer_client:
+        problems.append(
+            f"The service runs Lore {__version__}, and Lore {build.newer_client} is installed elsewhere. "
+            "Run the newer one's `lorectl service install`."
+        )
+    problems += call.index.findings()
+    if is_person and call.index.is_ready:
+        problems += _content_problems(call)
+    return [mask(problem).text for problem in problems]
+
+
+def _content_problems(call: Call) -> list[str]:
+    """List the problems with schemas, the model, syncing, the repository's memory files, and documents."""
+    settings = call.config.settings
+    problems = [read_schema(call.home.stores)[1], call.service(Compiler).models.problem(settings.provider)]
+    problems += [read_schema(call.home.stores, team.name)[1] for team in settings.stores]
+    problems += problems_of(states_of(call))
+    if call.worktree:
+        problems += call.worktree.faults[:10]
+    for root in call.service(Library).roots:
+        if root.namespace and root.is_gone:
+            problems.append(f"The watched folder {root.folder} is gone. Bring it back, or use `lorectl watch remove`.")
+    with contextlib.suppress(*_DISK_FAULTS):
+        documents = Documents(call.index.rows)
+        problems += [f"{path}: {fault}." for path, fault in documents.problems(10)]
+        if failed := documents.failed_extractions():
+            problems.append(
+                f"The model's reply was of no use for {failed:,} of the passages. Run `lorectl compile --retry`."
+            )
+    return list(filter(None, problems))
+
+
+def scope_notices(call: Call) -> list[ScopeNotice]:
+    if call.caller.kind != "person" or not call.index.is_ready:
+        return []
+    return scope_questions.notices(call.index.rows, call.config.settings, call.workdir, call.caller.place)

@@ -73,9 +73,8 @@ async def import_memories(call: Call, request: ImportMemories) -> Imported:
     numbered = {number: line for number, line in enumerate(lines, request.first_line) if line.strip()}
     outcomes = await LineImporter(call, request.scope).import_lines(numbered, request.repeats)
     results = [outcome for outcome in outcomes.values() if isinstance(outcome, LineResult)]
-    errors = [
-        LineError(n, error.code, mask(str(error)).text) for n, error in outcomes.items() if isinstance(error, LoreError)
-    ]
+    faults = {number: outcome for number, outcome in outcomes.items() if isinstance(outcome, LoreError)}
+    errors = [LineError(number, fault.code, mask(str(fault)).text) for number, fault in faults.items()]
     new = sum(result.is_new for result in results)
     return Imported(new, len(results) - new, sum(result.masked for result in results), errors)
 

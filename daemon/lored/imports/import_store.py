@@ -106,9 +106,8 @@ class _StoreImport:
         request = self._request
         importer = LineImporter(self._call, request.scope, dry_run=request.dry_run, device_only=self._device_only)
         lines = [item for item in batch if isinstance(item, Line)]
-        outcomes = await importer.import_lines(
-            {n: msgspec.json.encode(line.fields) for n, line in enumerate(lines)}, {}
-        )
+        encoded = [msgspec.json.encode(line.fields) for line in lines]
+        outcomes = await importer.import_lines(dict(enumerate(encoded)), {})
         for line, outcome in zip(lines, outcomes.values(), strict=True):
             self._count(line, outcome)
         # Files are copied after the lines, which may record that a file's passages need no extraction by a model.
@@ -189,13 +188,11 @@ class _StoreImport:
             return
         own = self._user_config.settings
         is_private = (key == "mode" and value != "remote") or (key == "deny" and "remote" in value)
-        is_chosen = self._user_config.decided_by[key] != "default" or (
-            key.startswith("provider.") and own.provider.model
-        )
+        has_provider = key.startswith("provider.") and own.provider.model
         if is_private and (own.backup.url or own.stores):
             self._device_only = True
             self._note("That store was not to leave this machine, and Lore has a remote. So it goes to `device`.")
-        elif not is_chosen and value != default_of(key):
+        elif self._user_config.decided_by[key] == "default" and not has_provider and value != default_of(key):
             self._settings.append(Setting(setting.where, key, msgspec.to_builtins(value)))
 
     async def _carry_over(self, setting: Setting) -> None:

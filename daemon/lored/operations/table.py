@@ -13,7 +13,8 @@ from lored.graph.relating import Relate
 from lored.graph.views import Answer
 from lored.health import doctor, status
 from lored.imports import export, import_lines, import_store
-from lored.memories import links, promote, reading, remember, revise, scope_operations
+from lored.memories import links, promote, reading, remember, revise
+from lored.memories import scope_operations as scopes
 from lored.model.places import Alias, Binding
 from lored.operations import control, page, stats, stores, trust
 from lored.projects import operations as projects
@@ -143,9 +144,7 @@ OPERATIONS: dict[str, AnyOperation] = {
     ),
     "list": Operation("List memories.", listing.List, listing.Listing, listing.list_memories),
     "history": Operation("A memory's revisions.", reading.History, reading.Revisions, reading.history),
-    "tree": Operation(
-        "Live memories by scope, and which shadow which.", InScope, scope_operations.Tree, scope_operations.tree
-    ),
+    "tree": Operation("Live memories by scope, and which shadow which.", InScope, scopes.Tree, scopes.tree),
     "why": Operation(
         "What a session was told, why, and what it nearly was.",
         why.Why,
@@ -154,18 +153,9 @@ OPERATIONS: dict[str, AnyOperation] = {
         "manage",
     ),
     "stats": Operation("Counts by scope, kind and store, and how fixes have fared.", InScope, stats.Stats, stats.stats),
-    "scopes": Operation(
-        "Every scope that holds memories.",
-        scope_operations.ListScopes,
-        scope_operations.Scopes,
-        scope_operations.list_scopes,
-    ),
-    "bind": Operation(
-        "Make the caller's folder a named project.", scope_operations.Bind, Binding, scope_operations.bind, "manage"
-    ),
-    "alias": Operation(
-        "Read one scope's memories as another's.", scope_operations.AddAlias, Alias, scope_operations.alias, "manage"
-    ),
+    "scopes": Operation("Every scope that holds memories.", scopes.ListScopes, scopes.Scopes, scopes.list_scopes),
+    "bind": Operation("Make the caller's folder a named project.", scopes.Bind, Binding, scopes.bind, "manage"),
+    "alias": Operation("Read one scope's memories as another's.", scopes.AddAlias, Alias, scopes.alias, "manage"),
     "import_memories": Operation(
         "Write many memories. A line that was imported before changes nothing.",
         import_lines.ImportMemories,

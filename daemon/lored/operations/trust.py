@@ -7,7 +7,7 @@ from typing import Annotated
 from msgspec import Meta, Struct
 
 from lored.callers.call import Call
-from lored.health.problems import scope_notices
+from lored.health.status import scope_notices
 from lored.repo_files.worktrees import Worktrees
 from lored.settings.operations import repository_file
 from lored.writer.requests import Request

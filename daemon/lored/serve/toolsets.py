@@ -37,13 +37,17 @@ async def call_set_tool(tools: ToolSet, name: str, arguments: Any, ask: Asker) -
     except LoreError as error:
         answer = tools.failure(mask(str(error)).text)
     blocks, failed = answer if isinstance(answer, Result) else Result([answer])
-    return {"content": [{"type": "text", "text": text_of(block)} for block in blocks], "isError": failed}
+    return content_of(blocks) | {"isError": failed}
 
 
 def _replace_nulls(value: Any, nulls: dict[str, str], path: str = "") -> Any:
     if isinstance(value, dict) and nulls:
         return {name: _replace_nulls(item, nulls, f"{path}.{name}".lstrip(".")) for name, item in value.items()}
     return nulls.get(path) if value is None else value
+
+
+def content_of(blocks: list[Any]) -> dict[str, Any]:
+    return {"content": [{"type": "text", "text": text_of(block)} for block in blocks]}
 
 
 def text_of(block: object) -> str:

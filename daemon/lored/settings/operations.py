@@ -1,22 +1,26 @@
 """Operations on the configuration."""
 
 import asyncio
+import glob
 import os
 from operator import attrgetter
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
+import msgspec
 from msgspec import Meta, Struct
 
 from lored.callers.call import Call
-from lored.model.errors import Conflict, Invalid
-from lored.settings import privacy_lists
+from lored.model.errors import Conflict, Invalid, NotFound
 from lored.system.config.editing import as_text, is_list, parsed_setting, set_setting
+from lored.system.config.exclusions import absolute_pattern
 from lored.system.config.reading import LayerName, check_name, check_setting, read_layer, setting_name
 from lored.system.config.settings import FIELDS
 from lored.system.config.switches import Switches
 from lored.writer.requests import Request
 
+# The lists that keep something private. Replacing one drops no value unless the request says so.
+_PRIVACY_LISTS = ("exclude", "deny", "backup.keep", "agents")
 # Each edit reads a file and writes it back, so two at once would lose one.
 _editing = asyncio.Lock()
 
@@ -112,20 +116,22 @@ def _changed_list(call: Call, request: SetConfig, layer: LayerName, before: list
         after = [] if item is None else list(parsed_setting(layer, key, item))
         if key == "exclude":
             typed = after
-            after = [privacy_lists.as_folder(folder, call.workdir.cwd, base, request.repository) for folder in typed]
+            after = [_as_folder(folder, call.workdir.cwd, base, request.repository) for folder in typed]
             item = item if after == typed else as_text(after)
         if not request.drop:
-            privacy_lists.check_nothing_is_dropped(key, before, after, base)
+            _check_nothing_is_dropped(key, before, after, base)
         return item
     if not item:
         raise Invalid(f"Give the value to {request.change}.")
     if key == "exclude" and item not in before:
-        item = privacy_lists.as_folder(item, call.workdir.cwd, base, request.repository)
+        item = _as_folder(item, call.workdir.cwd, base, request.repository)
     (value,) = check_setting(layer, key, [item])
     if request.change == "add":
         return as_text(before if value in before else [*before, value])
-    rest = privacy_lists.without(key, before, value, base)
-    return as_text(rest) if rest else None
+    remaining = [old for old in before if not _is_same(key, old, value, base)]
+    if len(remaining) == len(before):
+        raise NotFound(f"`{key}` does not list {value}. It lists: {_listed(before) or 'nothing'}.")
+    return as_text(remaining) if remaining else None
 
 
 async def save_setting(call: Call, key: str, value: object) -> None:
@@ -139,3 +145,32 @@ def repository_file(call: Call) -> str:
     if call.workdir.config_file is None:
         raise Invalid("This folder belongs to no repository or project. Run this inside one.")
     return call.workdir.config_file
+
+
+def _as_folder(item: str, cwd: str | None, base: str, in_repository: bool) -> str:
+    """Rewrite a relative path that exists in `cwd` for a settings file, in which relative paths start at `base`."""
+    if cwd is None or os.path.isabs(item) or item.startswith(("~", "$")):
+        return item
+    typed = os.path.normpath(os.path.join(cwd, item))
+    if not (os.path.lexists(typed) or glob.glob(typed)):
+        return item
+    return os.path.relpath(typed, base) if in_repository else typed
+
+
+def _check_nothing_is_dropped(key: str, before: list[Any], after: list[Any], base: str) -> None:
+    dropped = [old for old in before if not any(_is_same(key, old, new, base) for new in after)]
+    if key in _PRIVACY_LISTS and dropped:
+        raise Conflict(
+            f"That would drop {_listed(dropped)} from `{key}`, which keeps things private. "
+            f"To add to the list, use `lorectl config add {key} VALUE`."
+        )
+
+
+def _is_same(key: str, first: Any, second: Any, base: str) -> bool:
+    if key == "exclude":
+        return absolute_pattern(first, base) == absolute_pattern(second, base)
+    return bool(msgspec.to_builtins(first) == msgspec.to_builtins(second))
+
+
+def _listed(items: list[Any]) -> str:
+    return ", ".join(item if isinstance(item, str) else msgspec.json.encode(item).decode() for item in items)
