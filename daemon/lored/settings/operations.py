@@ -128,9 +128,7 @@ def _changed_list(call: Call, request: SetConfig, layer: LayerName, before: list
     (value,) = check_setting(layer, key, [item])
     if request.change == "add":
         return as_text(before if value in before else [*before, value])
-    remaining = [old for old in before if not _is_same(key, old, value, base)]
-    if len(remaining) == len(before):
-        raise NotFound(f"`{key}` does not list {value}. It lists: {_listed(before) or 'nothing'}.")
+    remaining = _without(key, before, value, base)
     return as_text(remaining) if remaining else None
 
 
@@ -155,6 +153,13 @@ def _as_folder(item: str, cwd: str | None, base: str, in_repository: bool) -> st
     if not (os.path.lexists(typed) or glob.glob(typed)):
         return item
     return os.path.relpath(typed, base) if in_repository else typed
+
+
+def _without(key: str, items: list[Any], unwanted: Any, base: str) -> list[Any]:
+    remaining = [item for item in items if not _is_same(key, item, unwanted, base)]
+    if len(remaining) == len(items):
+        raise NotFound(f"`{key}` does not list {unwanted}. It lists: {_listed(items) or 'nothing'}.")
+    return remaining
 
 
 def _check_nothing_is_dropped(key: str, before: list[Any], after: list[Any], base: str) -> None:
