@@ -111,6 +111,16 @@ def test_it_recovers_by_itself(lore, fault):
     assert lore.rpc("wait")["problems"] == []
 
 
+def test_a_damaged_row_costs_no_other_row_its_vector(lore):
+    fill(lore).rpc("wait")
+    folder = lore.home / "index" / (lore.home / "index/current").read_text()
+    with contextlib.closing(sqlite3.connect(folder / "rows.db")) as rows, rows:
+        rows.execute("UPDATE memories SET data = zeroblob(8) WHERE key = 'vpn'")
+    with_model(lore)
+    with contextlib.closing(sqlite3.connect(vectors(lore))) as db:
+        assert db.execute("SELECT count(*) FROM vectors").fetchone() == (3,)
+
+
 def test_a_frozen_embedder_leaves_search_and_hooks_to_words(lore, shop):
     frozen = embedder(with_model(fill(lore)))
     os.kill(frozen.pid, signal.SIGSTOP)

@@ -95,7 +95,7 @@ class Vectors:
             with db:
                 for seq, n, *label, data in changes:
                     self._seq = seq
-                    self._update_row(db, n, _label(label), data and _text_of(self._name, data))
+                    self._update_row(db, n, _label(label), _text_of(self._name, data))
                 db.execute("UPDATE sources SET seq = ? WHERE n = ? AND seq != ?", (self._seq, self._source, self._seq))
                 if not changes:
                     drop(db, self._name, but=self._source)
@@ -182,8 +182,14 @@ def _label(parts: Iterable[str | None]) -> str:
     return " ".join(derive_id(part or "", digits=16) for part in parts)
 
 
-def _text_of(source: Source, data: bytes) -> str:
-    if source == "passages":
-        return PASSAGES.unpack(data).text
-    memory = MEMORIES.unpack(data)
+def _text_of(source: Source, data: bytes | None) -> str | None:
+    """The text to embed for a row. None if the row is deleted or damaged: damage must not undo the row's batch."""
+    if data is None:
+        return None
+    try:
+        if source == "passages":
+            return PASSAGES.unpack(data).text
+        memory = MEMORIES.unpack(data)
+    except database.IndexUnusable:
+        return None
     return "\n".join(filter(None, [memory.details.subject or memory.distinct_title, memory.body]))
