@@ -16,7 +16,8 @@ class BuildIndex(Task[None], frozen=True):
     folder: bytes
 
 
-def build(stores: Path, folder: Path) -> None:
+def answer(task: BuildIndex) -> None:
+    stores, folder = Path(os.fsdecode(task.stores)), Path(os.fsdecode(task.folder))
     folder.mkdir(parents=True)
     with contextlib.closing(database.create(folder, Path(__file__).with_name("schema.sql"))) as db:
         ingest = Ingest(Rows(db), step_bytes=SEAL_BYTES)
@@ -28,7 +29,3 @@ def build(stores: Path, folder: Path) -> None:
         if path.is_file():
             with path.open("r+b") as file:
                 os.fsync(file.fileno())
-
-
-def answer(task: BuildIndex) -> None:
-    build(Path(os.fsdecode(task.stores)), Path(os.fsdecode(task.folder)))

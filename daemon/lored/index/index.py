@@ -34,21 +34,21 @@ _BUILDING = "Building the index"
 _CATCHING_UP = "Adding to the index"
 _COMMITTING = "Committing the index"
 _REMOVING = "Removing old indexes"
-# Changes wait this long for others to share a commit with.
+# A commit is put off for this long, so that several changes share it.
 _COMMIT_SECONDS = 1.0
-# Past this many, writers wait for a commit, which keeps the overlay small.
+# With more uncommitted changes than this in the text index's memory (its overlay), writers wait for a commit.
 _MOST_UNCOMMITTED = 1_000
 # Journals up to this size are indexed sooner than a worker can start.
 _SMALL_BYTES = 200_000
 _BUILD_SECONDS = 6 * 3600
 # Verifying a small index takes less than this, and is waited for. A large one is verified while it serves.
 _VERIFY_SECONDS = 0.1
-_REST_SECONDS = 30.0
+_RETRY_SECONDS = 30.0
 _MOST_FINDINGS = 20
 
 
 class Index(Service):
-    """Readers go through this, and never hold a generation, because a rebuild may replace it at any `await`."""
+    """The index of the journals. Readers never hold its generation, which a rebuild may replace at any `await`."""
 
     def __init__(self, runtime: Runtime, journals: dict[str, Journal]) -> None:
         self._home = runtime.home
@@ -62,7 +62,7 @@ class Index(Service):
         self._committing: asyncio.Task[bool] | None = None
         self._verifying: asyncio.Task[bool] | None = None
         # After a worker's build has failed, callers get that failure for a while, and do not each start another.
-        self._backoff = Backoff(runtime.clock, _REST_SECONDS, _REST_SECONDS)
+        self._backoff = Backoff(runtime.clock, _RETRY_SECONDS, _RETRY_SECONDS)
         # Held while the journals or the generation are being changed.
         self._lock = asyncio.Lock()
 
@@ -102,7 +102,7 @@ class Index(Service):
     def backlog(self) -> int:
         """How many journal segments are waiting to be indexed."""
         if self.is_building or not (self._generation and self._caught_up):
-            with contextlib.suppress(OSError):  # Which is then why they wait.
+            with contextlib.suppress(OSError):  # The segments may be waiting because they cannot be read.
                 return max(1, sum(len(journal.segments()) for journal in self._journals.values()))
             return 1
         return 0
@@ -121,7 +121,7 @@ class Index(Service):
     async def ready(self) -> None:
         while self._generation is None:
             failed_build = None if self._backoff.is_due else self._building
-            await self._finish(failed_build or self._start_build())
+            await self._wait_for_build(failed_build or self._start_build())
             self._backoff.reset()
 
     async def use(self, work: Callable[[], Awaitable[T]]) -> T:
@@ -148,7 +148,7 @@ class Index(Service):
         return result
 
     def check_not_replaced(self, folder: Path) -> None:
-        """Row numbers mean nothing in another generation, so this makes `use` start the work again."""
+        """Make `use` start its work again if the generation has changed, since row numbers differ between them."""
         if folder != self.folder:
             raise IndexUnusable("it has been replaced")
 
@@ -171,8 +171,8 @@ class Index(Service):
         try:
             for journal, name in segments:
                 await generation.read_segment(journal, name)
-                await self._limit_overlay(generation)
-            await self._limit_overlay(generation)
+                await self._commit_if_overlay_full(generation)
+            await self._commit_if_overlay_full(generation)
         except BaseException:
             self._caught_up = False
             raise
@@ -186,12 +186,12 @@ class Index(Service):
         """Add or replace a segment between two writes, and index it. False if it has changed since that stamp."""
         async with self.changing() as generation:
             if placed := await asyncio.to_thread(journal.put_in_place, name, staged, stamp):
-                generation.forget_position(journal, name)
+                generation.ingest.forget_position(journal.store, name)
                 await self.take_in(generation, [(journal, name)])
             return placed
 
     async def require_caught_up(self, generation: Generation) -> None:
-        """A write must build on all that is in the journals. Call it inside `changing`."""
+        """Catch up if need be, since a write must build on all that is in the journals. Call it inside `changing`."""
         if not self._caught_up:
             await self._catch_up(generation)
 
@@ -207,10 +207,17 @@ class Index(Service):
                 await asyncio.wait([task])
         await self.use(self._settle)
 
+    async def _settle(self) -> None:
+        if not self._current.is_in_place():
+            raise IndexUnusable("it was deleted")
+        await self.catch_up()
+        await self._mark_expired()
+        await self.commit()
+
     async def rebuild(self) -> None:
         if self._building:
             await asyncio.wait([self._building])
-        await self._finish(self._start_build())
+        await self._wait_for_build(self._start_build())
 
     async def commit(self) -> None:
         await self._current.commit()
@@ -224,22 +231,20 @@ class Index(Service):
                 log.warning("The index is built anew: it was deleted")
                 self._start_build()
         elif not self._lock.locked():
-            self._jobs.launch("Marking what has expired", self.use(self._sweep))
+            self._jobs.launch("Marking what has expired", self.use(self._mark_expired))
             if self._jobs.is_failing(_COMMITTING):
                 self._plan_commit()
             if self._jobs.is_failing(_REMOVING):
-                self._jobs.launch(_REMOVING, self._remove_old_generations())
+                self._jobs.launch(_REMOVING, self.forget_purged())
 
     async def forget_purged(self) -> None:
-        await self._remove_old_generations()
-
-    async def _remove_old_generations(self) -> None:
+        """Remove the old generations, which may hold purged text."""
         while self._building and not self._building.done():
             await asyncio.wait([self._building])
         await self._remove_all_but(self._current)
         self._jobs.forget(_REMOVING)
 
-    async def _sweep(self) -> None:
+    async def _mark_expired(self) -> None:
         while True:
             async with self.changing() as generation:
                 if not expiry.sweep(generation.rows.db, time.time()):
@@ -255,15 +260,8 @@ class Index(Service):
                 await generation.commit()
             await generation.close()
 
-    async def _settle(self) -> None:
-        if not self._current.is_in_place():
-            raise IndexUnusable("it was deleted")
-        await self.catch_up()
-        await self._sweep()
-        await self._current.commit()
-
     async def _try_to_catch_up(self) -> None:
-        """On a full disk, what is indexed already can still be read."""
+        """Catch up, but only note a disk fault: on a full disk, what is indexed already can still be read."""
         try:
             await self.catch_up()
         except Exception as error:
@@ -272,7 +270,7 @@ class Index(Service):
             self._jobs.failed(_CATCHING_UP, error)
 
     async def _catch_up(self, generation: Generation) -> None:
-        changed = generation.changed_segments(self._journals.values())
+        changed = generation.ingest.changed_segments(self._journals.values())
         await self.take_in(generation, [(journal, name) for journal, name, _ in changed])
         self._caught_up = True
         self._jobs.forget(_CATCHING_UP)
@@ -280,7 +278,7 @@ class Index(Service):
     async def _open(self) -> None:
         try:
             name = (self._home.index / "current").read_text(encoding="ascii").strip()
-            await self._adopt(Generation(self._home.index / name, self._home.stores), verify=True)
+            await self._adopt(Generation(self._home.index / name), verify=True)
         except Exception as error:
             if not isinstance(error, FileNotFoundError):
                 log.warning("The index is built anew: %s", error)
@@ -291,12 +289,12 @@ class Index(Service):
             self._building = self._jobs.launch(_BUILDING, self._build())
         return self._building
 
-    async def _finish(self, building: asyncio.Task[bool]) -> None:
+    async def _wait_for_build(self, building: asyncio.Task[bool]) -> None:
         if not await asyncio.shield(building):
             raise Unavailable(f"{self._jobs.failures[_BUILDING]}. Then run `lorectl reindex`.")
 
     async def _build(self) -> None:
-        # A sync may replace a segment that the worker has read already.
+        # A build is tried up to three times, since a sync may replace a segment that it has read already.
         for _ in range(2):
             with contextlib.suppress(IndexUnusable):
                 return await self._build_once()
@@ -304,16 +302,15 @@ class Index(Service):
 
     async def _build_once(self) -> None:
         folder = self._home.index / os.urandom(6).hex()
-        stores = self._home.stores
+        task = build.BuildIndex(bytes(self._home.stores), bytes(folder))
         size = sum(status.st_size for journal in self._journals.values() for status in journal.segments().values())
         try:
             if size <= _SMALL_BYTES:
-                await asyncio.to_thread(build.build, stores, folder)
+                await asyncio.to_thread(build.answer, task)
             else:
-                task = build.BuildIndex(bytes(stores), bytes(folder))
                 await self._workers.ask_once(Launch(build.__name__), task, seconds=_BUILD_SECONDS)
             await asyncio.to_thread(files.replace, self._home.index / "current", folder.name.encode())
-            await self._adopt(Generation(folder, stores), verify=False)
+            await self._adopt(Generation(folder), verify=False)
         except Exception:
             if size > _SMALL_BYTES:
                 self._backoff.failed()
@@ -328,7 +325,8 @@ class Index(Service):
                 if (await asyncio.wait([checking], timeout=_VERIFY_SECONDS))[0]:
                     checking.result()
                 else:
-                    self._verifying = self._jobs.launch("Verifying the index", self._guard(generation, checking))
+                    in_background = self._rebuilding_on_damage(generation, checking)
+                    self._verifying = self._jobs.launch("Verifying the index", in_background)
             async with self._lock:
                 await self._catch_up(generation)
                 replaced, self._generation = self._generation, generation
@@ -340,7 +338,7 @@ class Index(Service):
         await self._jobs.run(_REMOVING, self._remove_all_but(generation))
 
     async def _remove_all_but(self, generation: Generation) -> None:
-        # They are listed before anything is awaited, so a build that starts meanwhile keeps its folder.
+        # The folders are listed before anything is awaited, so a build that starts meanwhile keeps its folder.
         for path in list(self._home.index.iterdir()):
             is_generation = path.is_dir() and not path.name.startswith((passages.PREFIX, embedding.VECTORS_FOLDER))
             if is_generation and path != generation.folder:
@@ -350,18 +348,17 @@ class Index(Service):
         if self._generation is generation:
             log.warning("The index is built anew: %s", error)
             self._generation = None
-            before = self._building
-            self._building = self._jobs.launch(_BUILDING, self._replace(generation, before))
+            self._building = self._jobs.launch(_BUILDING, self._close_and_rebuild(generation, self._building))
 
-    async def _replace(self, generation: Generation, before: asyncio.Task[bool] | None) -> None:
+    async def _close_and_rebuild(self, generation: Generation, earlier_build: asyncio.Task[bool] | None) -> None:
         async with self._lock:  # A write may still be using it.
             await generation.close()
-        if before:
-            await asyncio.wait([before])
+        if earlier_build:
+            await asyncio.wait([earlier_build])
         if self._generation is None:
             await self._build()
 
-    async def _limit_overlay(self, generation: Generation) -> None:
+    async def _commit_if_overlay_full(self, generation: Generation) -> None:
         if generation.text.uncommitted > _MOST_UNCOMMITTED:
             await self._jobs.launch(_COMMITTING, self._commit(generation))
 
@@ -374,10 +371,9 @@ class Index(Service):
             await self._commit(self._generation)
 
     async def _commit(self, generation: Generation) -> None:
-        await self._guard(generation, generation.commit())
+        await self._rebuilding_on_damage(generation, generation.commit())
 
-    async def _guard(self, generation: Generation, work: Awaitable[None]) -> None:
-        """Await background work on a generation, and rebuild if it finds damage."""
+    async def _rebuilding_on_damage(self, generation: Generation, work: Awaitable[None]) -> None:
         try:
             await work
         except Exception as error:

@@ -1,4 +1,4 @@
-"""What the settings come to on this machine: a provider, its key, and its command."""
+"""Finding what the settings name on this machine: a provider, its key, and its command."""
 
 import importlib.util
 import os
@@ -16,7 +16,7 @@ from lored.system import native
 from lored.system.config.settings import API_PROVIDERS, COMMAND_PROVIDERS, ProviderSettings
 from lored.system.home import Home
 
-# Not by the distribution's name, under which a package index may hold something else.
+# This does not advise installing by Lore's package name, under which an index may hold something else.
 INSTALL_EXTRA = "Install Lore again from its clone, as `.[semantic,llm]`."
 _PROXIES = ("HTTP_PROXY", "HTTPS_PROXY", "ALL_PROXY", "NO_PROXY")
 _CERTIFICATES = ("SSL_CERT_FILE", "SSL_CERT_DIR", "REQUESTS_CA_BUNDLE", "NODE_EXTRA_CA_CERTS", "CODEX_CA_CERTIFICATE")
@@ -33,10 +33,10 @@ class Access:
     command: str
     key: str = field(repr=False)
 
-    def quote(self, said: str) -> str:
-        """A provider's words, fit for a log. Some repeat the key that they reject."""
-        said = mask(said.replace(self.key, "[masked:key]") if self.key else said).text
-        return "".join(filter(str.isprintable, " ".join(said.split())))[:_QUOTED_CHARACTERS].rstrip(".")
+    def quote(self, message: str) -> str:
+        """Make a provider's message fit for a log: one short line, without the key, which some providers repeat."""
+        message = mask(message.replace(self.key, "[masked:key]") if self.key else message).text
+        return "".join(filter(str.isprintable, " ".join(message.split())))[:_QUOTED_CHARACTERS].rstrip(".")
 
 
 def network_variables() -> dict[str, str]:
@@ -44,12 +44,12 @@ def network_variables() -> dict[str, str]:
 
 
 def find_access(home: Home, settings: ProviderSettings) -> Access:
-    """Raises `Paused` if something is plainly missing. Starts nothing and calls nobody."""
+    """Find the key and the command, or raise `Paused` if something is missing. No process or request is started."""
     provider, _, model = settings.model.partition("/")
     if provider not in API_PROVIDERS + COMMAND_PROVIDERS:
         raise Paused("No model is named. Choose one with `lorectl config set provider.model PROVIDER/MODEL`.")
     if provider in API_PROVIDERS:
-        require_extra("any_llm", settings.model)
+        require_extra(settings.model)
         if not (settings.key_variable or settings.base_url or provider == "ollama"):
             raise Paused(
                 f"{settings.model} needs a key, and none is named. Run `lorectl config set provider.key_variable "
@@ -60,20 +60,20 @@ def find_access(home: Home, settings: ProviderSettings) -> Access:
     return Access(settings, provider, model, command, key)
 
 
-def require_extra(module: str, needed_by: str) -> None:
-    if importlib.util.find_spec(module) is None:
+def require_extra(needed_by: str) -> None:
+    if importlib.util.find_spec("any_llm") is None:
         raise Paused(f"{needed_by} needs the extra `llm`, which is not installed. {INSTALL_EXTRA}")
 
 
 def _find_command(provider: str, settings: ProviderSettings) -> str:
-    if found := shutil.which(os.path.expanduser(settings.command) or provider):
-        return os.path.abspath(found)
+    if path := shutil.which(os.path.expanduser(settings.command) or provider):
+        return os.path.abspath(path)
     cause = f"{settings.command} is not a program" if settings.command else f"`{provider}` is not on the daemon's PATH"
     raise Paused(f"{cause}. Give the full path of `{provider}` with `lorectl config set provider.command PATH`.")
 
 
 def _find_key(home: Home, name: str) -> str:
-    # The file comes first: it can be changed while the daemon runs, and is the same whoever started that.
+    # The file comes first: it can be changed while the daemon runs, and does not depend on who started the daemon.
     key = _read_keys(home.keys).get(name) or os.environ.get(name, "").strip()
     if not key:
         raise Paused(

@@ -5,7 +5,6 @@ import os
 import re
 import threading
 import time
-from collections.abc import Iterator
 from concurrent.futures import Future
 from typing import Any
 
@@ -16,17 +15,17 @@ from lored.providers.channels import KEY_VARIABLE, CallModel, Ping
 from lored.providers.prompts import MOST_OUTPUT_TOKENS, Prompt
 from lored.providers.responses import UNBILLED, Response, Usage, of_error, of_reply, seconds_to_wait
 
-# Gemini's `Retry-After`, in the body of its error.
+# Gemini has no `Retry-After` header, and gives the delay in the body of its error.
 _RETRY_DELAY = re.compile(r"retryDelay\W+([\d.]+)s")
-# By name, since the providers' libraries do not share one HTTP client.
+# Exceptions are matched by name, since the providers' libraries do not share one HTTP client.
 _NOT_CONNECTED = {"ConnectError", "ConnectTimeout", "ConnectionError", "ClientConnectorError", "ProxyError"}
 
 
 class Client:
     def __init__(self, provider: str, model: str, base_url: str, timeout: str) -> None:
-        seconds = float(timeout)
+        self._seconds = float(timeout)
         key = os.environ.get(KEY_VARIABLE)
-        options: dict[str, Any] = {"timeout": seconds + 1}
+        options: dict[str, Any] = {"timeout": self._seconds + 1}
         if provider == "ollama":
             options["headers"] = {"Authorization": f"Bearer {key}"} if key else {}
         else:
@@ -34,10 +33,10 @@ class Client:
             options["max_retries"] = 0
         # The libraries insist on a key, even for an endpoint that takes none.
         self._llm = AnyLLM.create(provider, key or "none", base_url or None, unified_exceptions=True, **options)
-        self._model, self._seconds = model, seconds
+        self._model = model
         compatible = provider == "dashscope" or (provider == "openai" and bool(base_url))
-        # These may ignore a response format without a word.
-        self._needs_telling = compatible or provider == "ollama"
+        # These endpoints may silently ignore a response format, so the instructions repeat the schema.
+        self._may_ignore_schema = compatible or provider == "ollama"
         self._takes_schema = True
         # OpenAI has renamed this limit, and any-llm sends the new name, which many of its imitators ignore.
         self._takes_max_tokens = compatible
@@ -57,7 +56,7 @@ class Client:
             return Response("timed_out", f"it did not finish within {self._seconds:g} s")
 
     async def _negotiate(self, prompt: Prompt) -> Response:
-        """A rejected request is free, so it is sent again without what the endpoint may not know."""
+        """Send a prompt, and while it is rejected, which costs nothing, drop options that the endpoint may not know."""
         schema, max_tokens = self._takes_schema, self._takes_max_tokens
         while (response := await self._request(prompt, schema, max_tokens)).kind == "rejected":
             if max_tokens and "max_completion_tokens" in response.detail:
@@ -77,7 +76,7 @@ class Client:
         if schema:
             shape = {"name": "reply", "strict": True, "schema": prompt.schema}
             options["response_format"] = {"type": "json_schema", "json_schema": shape}
-        system = prompt.instructions if schema and not self._needs_telling else prompt.instructions_with_schema
+        system = prompt.instructions if schema and not self._may_ignore_schema else prompt.instructions_with_schema
         messages: list[Any] = [{"role": "system", "content": system}, {"role": "user", "content": prompt.text}]
         try:
             completion = await self._llm.acompletion(self._model, messages, **options)
@@ -90,7 +89,7 @@ class Client:
 def _of_completion(completion: ChatCompletion) -> Response:
     usage = None
     if (used := completion.usage) and used.prompt_tokens > 0:
-        # Some count thinking only in the total.
+        # Some providers count thinking only in the total.
         usage = Usage(used.prompt_tokens, max(used.completion_tokens, used.total_tokens - used.prompt_tokens, 0))
     choice = completion.choices[0] if completion.choices else None
     if choice is None or choice.finish_reason == "content_filter" or choice.message.refusal:
@@ -101,18 +100,14 @@ def _of_completion(completion: ChatCompletion) -> Response:
 
 
 def _of_exception(error: Exception) -> Response:
-    causes = list(_causes(error))
-    said = str(getattr(error, "message", error)) or type(error).__name__
+    causes: list[BaseException] = [error]
+    while causes[-1].__cause__ is not None:
+        causes.append(causes[-1].__cause__)
+    message = str(getattr(error, "message", error)) or type(error).__name__
     if any(type(cause).__name__ in _NOT_CONNECTED for cause in causes):
-        return Response("unreachable", said, UNBILLED)
+        return Response("unreachable", message, UNBILLED)
     headers = (getattr(getattr(cause, "response", None), "headers", None) or {} for cause in causes)
-    waits = [*(found.get("retry-after") for found in headers), *_RETRY_DELAY.findall(said)]
+    waits = [*(header.get("retry-after") for header in headers), *_RETRY_DELAY.findall(message)]
     status = getattr(error, "status_code", None)
     wait = seconds_to_wait(next(filter(None, waits), None), time.time())
-    return of_error(status if status and status >= 300 else None, said, wait)
-
-
-def _causes(error: BaseException | None) -> Iterator[BaseException]:
-    while error is not None:
-        yield error
-        error = error.__cause__
+    return of_error(status if status and status >= 300 else None, message, wait)

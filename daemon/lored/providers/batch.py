@@ -1,4 +1,4 @@
-"""Asking a list of prompts: what is tried again, what is one prompt's fault, and what stops them all."""
+"""Sending a list of prompts to a model, with the rules for retrying one prompt and for pausing them all."""
 
 import asyncio
 import contextlib
@@ -14,13 +14,13 @@ from lored.providers.responses import UNBILLED, Kind, Response
 from lored.providers.spending import Spending
 from lored.providers.traces import Span
 
-# A call that timed out was probably billed, so it gets fewer.
+# A call that timed out was probably billed, so it gets fewer attempts.
 _ATTEMPTS: dict[Kind, int] = {"throttled": 4, "failing": 4, "unreachable": 3, "timed_out": 2}
 _FIRST_BACKOFF_SECONDS = 0.5
-# For longer than this, no worker is kept waiting.
+# If the provider asks for a longer wait than this, the batch is paused instead.
 _LONGEST_WAIT_SECONDS = 60
-_LIMIT_SECONDS = 1_800
-# So many prompts that fail with no answer in between are an outage.
+_USAGE_LIMIT_SECONDS = 1_800
+# When this many prompts fail with no reply in between, the provider counts as down.
 _OUTAGE_PROMPTS = 3
 
 _BAD_REPLIES: dict[Kind, str] = {
@@ -28,7 +28,7 @@ _BAD_REPLIES: dict[Kind, str] = {
     "truncated": f"The model's reply was cut off at {MOST_OUTPUT_TOKENS:,} tokens. Shorten the text.",
     "refused": "The model refused to answer. Reword the text, or choose another model.",
 }
-# The cause, and the next step.
+# Each fault's cause and remedy, as the user is told them.
 _FAULTS: dict[Kind, tuple[str, str]] = {
     "rejected": ("rejected this request", "Shorten the text, or choose another model."),
     "throttled": ("asks for fewer calls", "Wait, or lower `provider.concurrency`."),
@@ -52,18 +52,23 @@ class Outage(Paused):
 
 class Batch:
     def __init__(self, access: Access, spending: Spending, call: Call, spans: list[Span]) -> None:
-        self._access, self._spending, self._call, self._spans = access, spending, call, spans
+        self._access = access
+        self._spending = spending
+        self._call = call
+        self._spans = spans
         self._paused: Paused | None = None
         self._stopping = asyncio.Event()
         # One prompt's `Retry-After` holds for all.
         self._quiet_until = 0.0
-        # Prompts that kept failing. It was their own fault if a later one gets through, and the endpoint is cleared.
-        self._doubtful: list[Answer] = []
-        self._cleared: list[Answer] = []
+        # Errors of prompts that kept failing. They are held back, since the provider may be down, and are released
+        # as those prompts' own fault once another prompt gets a reply.
+        self._held_errors: list[Answer] = []
+        self._released_errors: list[Answer] = []
 
     async def answers(self, prompts: Sequence[Prompt]) -> AsyncGenerator[Answer, None]:
-        """Calls in progress at a pause are paid for, so their answers are waited for."""
-        waiting, running = iter(prompts), set[asyncio.Task[Answer | None]]()
+        """Yield answers as they come. After a pause, calls in progress are still awaited, since they are paid for."""
+        waiting = iter(prompts)
+        running: set[asyncio.Task[Answer | None]] = set()
         try:
             while True:
                 room = 0 if self._paused else self._access.settings.concurrency - len(running)
@@ -71,41 +76,42 @@ class Batch:
                 if not running:
                     break
                 done, running = await asyncio.wait(running, return_when=asyncio.FIRST_COMPLETED)
-                cleared, self._cleared = self._cleared, []
-                for answer in (*cleared, *(task.result() for task in done)):
-                    if answer:
-                        yield answer
+                errors, self._released_errors = self._released_errors, []
+                for answer in filter(None, [*errors, *(task.result() for task in done)]):
+                    yield answer
         finally:
             for task in running:
                 task.cancel()
             await asyncio.gather(*running, return_exceptions=True)
         if self._paused:
             raise self._paused
-        if self._doubtful:
-            raise Outage(str(self._doubtful[-1].error))
+        if self._held_errors:
+            raise Outage(str(self._held_errors[-1].error))
 
     async def _answer(self, prompt: Prompt) -> Answer | None:
         if prompt.size > MOST_PROMPT_BYTES:
             return Answer(prompt.id, error=f"The prompt is over the limit of {MOST_PROMPT_BYTES:,} bytes. Split it.")
         try:
-            return await self._persist(prompt)
+            return await self._ask_with_retries(prompt)
         except Paused as paused:
+            # The first pause is the one reported, except that a provider's request to wait outranks the others.
             if self._paused is None or (isinstance(paused, ToldToWait) and not isinstance(self._paused, ToldToWait)):
                 self._paused = paused
             self._stopping.set()
             return None
 
-    async def _persist(self, prompt: Prompt) -> Answer | None:
+    async def _ask_with_retries(self, prompt: Prompt) -> Answer | None:
         not_before = 0.0
         for attempt in itertools.count(1):
             if (response := await self._attempt(prompt, not_before)) is None:
                 return None
             kind, wait = response.kind, response.retry_after
             if kind in ("answered", "rejected", *_BAD_REPLIES):
-                self._cleared, self._doubtful = self._cleared + self._doubtful, []
+                self._released_errors += self._held_errors
+                self._held_errors = []
                 return Answer(prompt.id, response.value, None if kind == "answered" else self._explain(response))
             if kind == "limit_reached" or (wait or 0) > _LONGEST_WAIT_SECONDS:
-                raise ToldToWait(self._explain(response), time.time() + (wait or _LIMIT_SECONDS))
+                raise ToldToWait(self._explain(response), time.time() + (wait or _USAGE_LIMIT_SECONDS))
             self._quiet_until = max(self._quiet_until, time.monotonic() + (wait or 0))
             if attempt >= _ATTEMPTS.get(kind, 1):
                 break
@@ -115,14 +121,14 @@ class Batch:
             raise ToldToWait(self._explain(response), time.time() + _LONGEST_WAIT_SECONDS)
         if kind not in ("failing", "timed_out"):
             raise Paused(self._explain(response))
-        if len(self._doubtful) + 1 >= _OUTAGE_PROMPTS:
-            self._doubtful.clear()
+        if len(self._held_errors) + 1 >= _OUTAGE_PROMPTS:
+            self._held_errors.clear()
             raise Outage(self._explain(response))
-        self._doubtful.append(Answer(prompt.id, error=self._explain(response)))
+        self._held_errors.append(Answer(prompt.id, error=self._explain(response)))
         return None
 
     async def _attempt(self, prompt: Prompt, not_before: float) -> Response | None:
-        """None if the batch was paused in the meantime."""
+        """Wait for any backoff, then make one call. Returns None if the batch was paused in the meantime."""
         while not self._paused and (seconds := max(not_before, self._quiet_until) - time.monotonic()) > 0:
             with contextlib.suppress(TimeoutError):
                 await asyncio.wait_for(self._stopping.wait(), seconds)
@@ -136,9 +142,8 @@ class Batch:
             start = time.time_ns()
             response = await self._call(prompt)
             reservation.usage = response.usage or reservation.usage
-            self._spans.append(
-                Span(access.provider, access.model, start, time.time_ns(), response.kind, response.usage)
-            )
+            end = time.time_ns()
+            self._spans.append(Span(access.provider, access.model, start, end, response.kind, response.usage))
         return response
 
     def _explain(self, response: Response) -> str:

@@ -18,13 +18,13 @@ from lored.runtime.tasks import Task
 Call = Callable[[Prompt], Awaitable[Response]]
 
 KEY_VARIABLE = "LORE_PROVIDER_KEY"
-# Roles, separators, and what a provider adds to explain a schema.
+# An allowance for roles, separators, and what a provider adds to explain a schema.
 _FRAMING_TOKENS = 500
-# A worker has a low priority, and its libraries are large.
+# Loading can be slow: a worker has a low priority, and its libraries are large.
 _LOADING_SECONDS = 120
-# The worker keeps the deadline, so as to hang up on the provider. This is for a worker that is stuck.
+# The worker enforces the timeout, so that it can hang up on the provider. After this much more, it counts as stuck.
 _GRACE_SECONDS = 10
-# Where a command finds the user's login. None of them holds a secret.
+# The variables by which a command finds the user's login. None of them holds a secret.
 _LOGIN = ("USER", "LOGNAME", "CLAUDE_CONFIG_DIR", "CODEX_HOME", "XDG_RUNTIME_DIR", "DBUS_SESSION_BUS_ADDRESS")
 
 
@@ -37,7 +37,7 @@ class Ping(Task[None], frozen=True):
 
 
 def most_usage(provider: str, prompt: Prompt) -> Usage:
-    """No token is shorter than a byte. The schema may be sent twice: in words, and as the reply's format."""
+    """The most that a call can use: a token for each byte, with the schema sent both in words and as a format."""
     sent = prompt.size + len(msgspec.json.encode(prompt.schema)) + _FRAMING_TOKENS
     return COMMANDS[provider].most_usage(sent) if provider in COMMANDS else Usage(sent, MOST_OUTPUT_TOKENS)
 
@@ -65,16 +65,15 @@ async def open_channel(access: Access) -> AsyncIterator[Call]:
 
 
 async def _call_command(access: Access, prompt: Prompt) -> Response:
-    """A worker stands between the daemon and the command, to end it even if the daemon is killed."""
+    """Run `claude` or `codex` through a worker, which ends the command even if the daemon is killed."""
     settings = access.settings
     variables = network_variables() | inherited(*_LOGIN) | COMMANDS[access.provider].variables(access)
     # A command that npm installed needs `node`, which is often beside it.
     variables["PATH"] = os.pathsep.join((os.environ.get("PATH", os.defpath), os.path.dirname(access.command)))
     launch = Launch("lored.providers.command_worker", variables=variables | {"LORE_MODE": "off"})
     with tempfile.TemporaryDirectory(prefix="lore-model-", ignore_cleanup_errors=True) as folder:
-        job = Invocation(
-            access.provider, access.command, access.model, settings.base_url, bool(access.key), folder, prompt
-        )
+        has_key = bool(access.key)
+        job = Invocation(access.provider, access.command, access.model, settings.base_url, has_key, folder, prompt)
         return await _response(_run_command(launch, job, settings.timeout_seconds))
 
 

@@ -1,6 +1,5 @@
 """`claude -p` and `codex exec` as plain models: how each is told to do nothing else, and how to read what it prints."""
 
-import abc
 import contextlib
 import json
 import re
@@ -33,40 +32,16 @@ class Invocation(Task[Response], frozen=True):
     prompt: Prompt
 
     def file(self, name: str, text: str) -> str:
-        """Any user can read a command line, and on Windows it is short."""
-        (path := Path(self.folder, name)).write_text(text, encoding="utf-8")
+        """Write a text to a file and return its path. A command line is public, and on Windows too short."""
+        path = Path(self.folder, name)
+        path.write_text(text, encoding="utf-8")
         return str(path)
 
 
-class Command(abc.ABC):
-    # About what the command adds to each prompt.
-    own_tokens: int
-
-    @abc.abstractmethod
-    def most_usage(self, sent: int) -> Usage: ...
-
-    @abc.abstractmethod
-    def variables(self, access: Access) -> dict[str, str]: ...
-
-    @abc.abstractmethod
-    def arguments(self, job: Invocation) -> list[str]: ...
-
-    @abc.abstractmethod
-    def read(self, printed: bytes) -> Response | None:
-        """None if the command did not get as far as reporting a result."""
-
-    def read_notice(self, said: str, *, failed: bool) -> Response:
-        response = _of_failure(said)
-        return (
-            Response("broken", response.detail, UNBILLED if failed else None)
-            if response.kind == "failing"
-            else response
-        )
-
-
-class Claude(Command):
+class Claude:
+    # Roughly how many tokens the command adds to each prompt.
     own_tokens = 300
-    # It asks a model whose reply was cut off to go on, up to three times, sending all of it again each time.
+    # Claude Code asks a model whose reply was cut off to go on, up to three times, resending everything.
     _REQUESTS = 4
 
     def most_usage(self, sent: int) -> Usage:
@@ -99,10 +74,12 @@ class Claude(Command):
         ]
 
     def read(self, printed: bytes) -> Response | None:
+        """Parse the command's output. None if the command did not get as far as reporting a result."""
         result = next((event for event in _events(printed) if event.get("type") == "result"), None)
         if result is None:
             return None
-        used, text = result.get("usage") or {}, str(result.get("result") or result.get("subtype"))
+        used = result.get("usage") or {}
+        text = str(result.get("result") or result.get("subtype"))
         sent = sum(used.get(f"{kind}input_tokens") or 0 for kind in ("", "cache_creation_", "cache_read_"))
         usage = Usage(sent, used.get("output_tokens") or 0) if sent else None
         if result.get("stop_reason") == "refusal":
@@ -110,12 +87,12 @@ class Claude(Command):
         if result.get("stop_reason") == "max_tokens" or (result.get("is_error") and "output token maximum" in text):
             return Response("truncated", usage=usage)
         if not result.get("is_error"):
-            return _with_reset(of_reply(text, usage))
+            return _with_reset_time(of_reply(text, usage))
         response = _of_failure(text, result.get("api_error_status"))
         return msgspec.structs.replace(response, usage=usage or response.usage)
 
 
-class Codex(Command):
+class Codex:
     own_tokens = 3_000
     _KEY = "CODEX_API_KEY"
     _FEATURES = (
@@ -150,7 +127,8 @@ class Codex(Command):
             endpoint = {"name": "lore", "base_url": job.base_url, "wire_api": "responses"}
             retries = {"request_max_retries": 0, "stream_max_retries": 0}
             fields = endpoint | retries | ({"env_key": self._KEY} if job.has_key else {})
-            settings |= {"model_provider": "lore"} | {f"model_providers.lore.{k}": v for k, v in fields.items()}
+            settings["model_provider"] = "lore"
+            settings |= {f"model_providers.lore.{name}": value for name, value in fields.items()}
         overrides = (f"{name}={json.dumps(value, ensure_ascii=False)}" for name, value in settings.items())
         return [
             *("exec", "--json", "--ephemeral", "--ignore-user-config", "--ignore-rules", "--skip-git-repo-check"),
@@ -168,10 +146,18 @@ class Codex(Command):
                     text = message
                 case {"type": "turn.completed", "usage": {"input_tokens": int(sent), "output_tokens": int(received)}}:
                     return of_reply(text, Usage(sent, received) if sent else None)
-                case {"type": "turn.failed", "error": {"message": str(said)}}:
+                case {"type": "turn.failed", "error": {"message": str(error)}}:
                     # Codex passes on the body of a 400 without its status.
-                    return _of_failure(said, 400 if said.startswith("{") else None)
+                    return _of_failure(error, 400 if error.startswith("{") else None)
         return None
+
+
+def of_plain_output(output: str, *, failed: bool) -> Response:
+    """Classify what a command printed in place of a result. An unrecognised message is not worth a retry."""
+    response = _of_failure(output)
+    if response.kind == "failing":
+        return Response("broken", response.detail, UNBILLED if failed else None)
+    return response
 
 
 def _events(printed: bytes) -> Iterator[dict[str, Any]]:
@@ -182,18 +168,18 @@ def _events(printed: bytes) -> Iterator[dict[str, Any]]:
             yield from (event for event in (decoded if isinstance(decoded, list) else [decoded]) if type(event) is dict)
 
 
-def _of_failure(said: str, status: int | None = None) -> Response:
-    # A subscription's limit comes as a 429 too, and does not pass in seconds.
-    if (notice := of_reply(said, UNBILLED)).kind == "limit_reached":
-        return _with_reset(notice)
-    found = _STATUS.search(said)
-    return of_error(int(found[1]) if found else status, said)
+def _of_failure(message: str, status: int | None = None) -> Response:
+    # A subscription's limit comes as a 429 too, and lasts far longer than throttling.
+    if (notice := of_reply(message, UNBILLED)).kind == "limit_reached":
+        return _with_reset_time(notice)
+    match = _STATUS.search(message)
+    return of_error(int(match[1]) if match else status, message)
 
 
-def _with_reset(response: Response) -> Response:
-    found = _RESETS_AT.search(response.detail)
-    wait = int(found[1]) - time.time() if found else 0
+def _with_reset_time(response: Response) -> Response:
+    match = _RESETS_AT.search(response.detail)
+    wait = int(match[1]) - time.time() if match else 0
     return msgspec.structs.replace(response, retry_after=wait) if wait > 0 else response
 
 
-COMMANDS: dict[str, Command] = {"claude": Claude(), "codex": Codex()}
+COMMANDS: dict[str, Claude | Codex] = {"claude": Claude(), "codex": Codex()}

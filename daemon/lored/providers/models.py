@@ -1,4 +1,4 @@
-"""The one way to a model."""
+"""The service through which every call to a model goes."""
 
 import contextlib
 import time
@@ -35,12 +35,13 @@ class Estimate(Struct, frozen=True):
 
 
 class Models(Service):
-    """One for a home, since it keeps the count that the cap rests on."""
+    """A home must have only one of these, since it counts the tokens for the daily cap."""
 
     def __init__(self, home: Home) -> None:
         self._home = home
         self._spending = Spending(home.state / "spend.json")
-        self._told_to_wait: dict[tuple[str, str, str], tuple[ToldToWait, Alarm]] = {}
+        # The pauses that providers have asked for, by model, endpoint and key.
+        self._pauses: dict[tuple[str, str, str], tuple[ToldToWait, Alarm]] = {}
         self._outages = 0
 
     async def ask(self, settings: ProviderSettings, prompts: Sequence[Prompt]) -> AsyncGenerator[Answer, None]:
@@ -52,8 +53,10 @@ class Models(Service):
             return
         access = self._access(settings)
         account = (settings.model, settings.base_url, access.key)
-        if (told := self._told_to_wait.get(account)) and not told[1].is_due:
-            raise Paused(str(told[0]), told[0].retry_at)
+        if account in self._pauses:
+            pause, alarm = self._pauses[account]
+            if not alarm.is_due:
+                raise Paused(str(pause), pause.retry_at)
         spans: list[Span] = []
         try:
             async with (
@@ -68,7 +71,7 @@ class Models(Service):
                         await export(settings.traces_url, full)
         except Paused as paused:
             if isinstance(paused, ToldToWait):
-                self._told_to_wait[account] = (paused, Alarm(paused.retry_at))
+                self._pauses[account] = (paused, Alarm(paused.retry_at))
             elif isinstance(paused, Outage):
                 paused.retry_at = time.time() + _OUTAGE_SECONDS[min(self._outages, len(_OUTAGE_SECONDS) - 1)]
                 self._outages += 1
@@ -82,7 +85,7 @@ class Models(Service):
         sized = [(size, len(prompt.text.encode())) for prompt in prompts if (size := prompt.size) <= MOST_PROMPT_BYTES]
         usage = Usage(
             sum(size // _BYTES_IN_A_TOKEN + added for size, _ in sized),
-            # What a text says takes about as many tokens again as JSON, and some for the brackets.
+            # A reply in JSON is about as long as the prompt's text, plus some tokens for the brackets.
             sum(min(text // _BYTES_IN_A_TOKEN + 50, MOST_OUTPUT_TOKENS) for _, text in sized),
         )
         return Estimate(len(sized), usage.input_tokens, usage.output_tokens, cost_of(usage, settings))
@@ -91,12 +94,12 @@ class Models(Service):
         return self._spending.spend(settings)
 
     def problem(self, settings: ProviderSettings) -> str | None:
-        """What stands in the way, as far as can be told without a call. Naming no model is not a problem."""
+        """Why the model cannot be called, as far as can be told without a call. None also if no model is named."""
         try:
             if settings.model:
                 self._access(settings)
                 if settings.traces_url:
-                    require_extra("any_llm", "`provider.traces_url`")
+                    require_extra("`provider.traces_url`")
         except Paused as paused:
             return str(paused)
         return None

@@ -1,4 +1,4 @@
-"""What is asked of a model, and what comes of it."""
+"""A prompt for a model, its answer, and the error that pauses all prompts."""
 
 import time
 from typing import Any
@@ -11,7 +11,7 @@ from lored.model.errors import Unavailable
 # Room for a reasoning model to think before a reply of a few hundred tokens.
 MOST_OUTPUT_TOKENS = 4_096
 MOST_PROMPT_BYTES = 128 * 1024
-# For a fault that only the user can mend.
+# How long a pause lasts if only the user can mend its cause.
 _RECHECK_SECONDS = 600
 
 
@@ -23,7 +23,7 @@ class Prompt(Struct, frozen=True):
 
     @property
     def instructions_with_schema(self) -> str:
-        """For a model that cannot be held to a schema, and can only be told."""
+        """The instructions with the schema in words, for an endpoint that cannot enforce one."""
         schema = msgspec.json.encode(self.schema).decode()
         return f"{self.instructions}\n\nReply with JSON alone, in this JSON Schema:\n{schema}"
 
@@ -41,7 +41,7 @@ class Answer(Struct, frozen=True):
 
 
 class Paused(Unavailable):
-    """No prompt is at fault, so those without an answer are to be asked again, at `retry_at` (seconds since 1970)."""
+    """The model cannot be used for now. Send the unanswered prompts again at `retry_at` (seconds since 1970)."""
 
     def __init__(self, message: str, retry_at: float | None = None) -> None:
         super().__init__(message)

@@ -1,4 +1,4 @@
-"""What one call came to, in terms that all providers share."""
+"""The outcome of one call to a model, in terms that all providers share."""
 
 import re
 from datetime import UTC
@@ -17,12 +17,12 @@ Kind = Literal[
     "truncated",
     "refused",
     "rejected",
-    # May pass in a moment.
+    # Faults that may be over in a moment.
     "throttled",
     "failing",
     "timed_out",
     "unreachable",
-    # Would befall every prompt.
+    # Faults that every prompt would meet.
     "limit_reached",
     "unauthorised",
     "unknown_model",
@@ -60,9 +60,9 @@ UNBILLED = Usage()
 
 class Response(Struct, frozen=True):
     kind: Kind
-    # What the provider said, if the call failed.
+    # The provider's message, if the call failed.
     detail: str = ""
-    # None if the call may have been billed, and nobody said for how much.
+    # None if the call may have been billed, and the amount is unknown.
     usage: Usage | None = None
     retry_after: float | None = None
     value: object | None = None
@@ -70,42 +70,42 @@ class Response(Struct, frozen=True):
 
 def of_reply(text: str, usage: Usage | None) -> Response:
     # Local reasoning models put their thoughts first.
-    stated = text.partition("</think>")[2] or text
-    for candidate in (text, stated, *_FENCED.findall(stated)):
+    conclusion = text.partition("</think>")[2] or text
+    for candidate in (text, conclusion, *_FENCED.findall(conclusion)):
         try:
             return Response("answered", usage=usage, value=decode_json(candidate.strip().encode(errors="replace")))
         except LoreError:
             continue
-    # A broken reply about a text on rate limits is no notice of one.
+    # A provider's notice of a limit is short and has no JSON. A broken reply may mention limits because the prompt did.
     if len(text) <= _NOTICE_CHARACTERS and "{" not in text and (_LIMIT.search(text) or _NO_CREDIT.search(text)):
         return Response("limit_reached", text, usage)
     return Response("not_json", usage=usage)
 
 
-def of_error(status: int | None, said: str, retry_after: float | None = None) -> Response:
-    """An error with an HTTP status was not billed. The words count too, since providers disagree on statuses."""
-    kind = _kind_of(status, said)
-    return Response(kind, said[:4_000], None if status is None and kind == "failing" else UNBILLED, retry_after)
+def of_error(status: int | None, message: str, retry_after: float | None = None) -> Response:
+    """Classify an error by its status and, since providers disagree on those, its words. With a status it is free."""
+    kind = _kind_of(status, message)
+    return Response(kind, message[:4_000], None if status is None and kind == "failing" else UNBILLED, retry_after)
 
 
-def _kind_of(status: int | None, said: str) -> Kind:
-    if status == 402 or _NO_CREDIT.search(said) or (status is None and _LIMIT.search(said)):
+def _kind_of(status: int | None, message: str) -> Kind:
+    if status == 402 or _NO_CREDIT.search(message) or (status is None and _LIMIT.search(message)):
         return "limit_reached"
-    if status in (401, 403) or _NO_KEY.search(said):
+    if status in (401, 403) or _NO_KEY.search(message):
         return "unauthorised"
     if status == 429:
         return "throttled"
-    if status in (404, 405) or _NO_MODEL.search(said):
+    if status in (404, 405) or _NO_MODEL.search(message):
         return "unknown_model"
     if status is None:
-        return "unreachable" if _NO_CONNECTION.search(said) else "failing"
+        return "unreachable" if _NO_CONNECTION.search(message) else "failing"
     if status in (400, 413, 422):
         return "rejected"
     return "failing" if status in (408, 409) or status >= 500 else "broken"
 
 
 def seconds_to_wait(retry_after: str | None, now: float) -> float | None:
-    """`Retry-After` holds either seconds or a date."""
+    """Parse a `Retry-After` header, which holds either seconds or a date."""
     if not retry_after:
         return None
     if re.fullmatch(r"\d+(?:\.\d+)?", retry_after.strip()):

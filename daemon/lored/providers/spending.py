@@ -1,7 +1,7 @@
 """What has been spent, and the daily cap.
 
-A call is put down at the most that it could use before it is made, and corrected afterwards. So concurrent calls cannot
-pass the cap together, and a call whose end nobody saw stays counted.
+Before a call is made, the most that it could use is counted, and the count is corrected afterwards. So concurrent calls
+cannot pass the cap together, and a call that was interrupted stays counted.
 """
 
 import asyncio
@@ -42,7 +42,7 @@ class _Day(Struct):
 
 @dataclass
 class Reservation:
-    # To be replaced with what the call did use, if that becomes known.
+    # The caller replaces this with what the call did use, if that becomes known.
     usage: Usage
 
 
@@ -56,10 +56,6 @@ def _today() -> date:
     return datetime.fromtimestamp(time.time()).date()  # noqa: DTZ006 - the day is the user's own.
 
 
-def _next_midnight() -> float:
-    return datetime.combine(_today() + timedelta(days=1), datetime.min.time()).timestamp()
-
-
 class Spending:
     def __init__(self, path: Path) -> None:
         self._file = StateFile(path, dict[date, _Day])
@@ -70,7 +66,7 @@ class Spending:
         self._writer = ThreadPoolExecutor(1, "spend")
 
     def check(self, settings: ProviderSettings) -> None:
-        """Raises `Paused` if no call can be accounted for."""
+        """Raise `Paused` if the count cannot be read, or the cap is 0."""
         self._load()
         if not settings.daily_tokens:
             raise Paused("The daily cap is 0 tokens, so no model is called. Raise `provider.daily_tokens`.")
@@ -79,7 +75,8 @@ class Spending:
         with contextlib.suppress(Paused):
             self._load()
         days = self._days or {}
-        today, cost = days.get(_today(), _Day()), round(sum(day.cost for day in days.values()), 9)
+        today = days.get(_today(), _Day())
+        cost = round(sum(day.cost for day in days.values()), 9)
         priced = cost > 0 or cost_of(UNBILLED, settings) is not None
         return Spend(
             calls_today=today.calls,
@@ -93,7 +90,7 @@ class Spending:
 
     @contextlib.asynccontextmanager
     async def reserving(self, most: Usage, settings: ProviderSettings) -> AsyncIterator[Reservation]:
-        """Waits for a turn and for room under the cap. Raises `Paused` if there will be no room today."""
+        """Wait until another call may run, and count `most` for it. Raises `Paused` if today's cap leaves no room."""
         while True:
             day = self._load().setdefault(_today(), _Day())
             if self._open_calls < settings.concurrency and day.tokens + most.tokens <= settings.daily_tokens:
@@ -102,7 +99,7 @@ class Spending:
                 raise Paused(
                     f"The daily cap of {settings.daily_tokens:,} tokens is reached: {day.tokens:,} are spent, and the "
                     f"next call could use {most.tokens:,}. Wait for tomorrow, or raise `provider.daily_tokens`.",
-                    _next_midnight(),
+                    datetime.combine(_today() + timedelta(days=1), datetime.min.time()).timestamp(),
                 )
             self._settled.clear()
             await self._settled.wait()
@@ -118,7 +115,7 @@ class Spending:
             _add(day, reservation.usage, settings, 1)
             self._open_calls -= 1
             self._settled.set()
-            # An answer that is paid for is not thrown away. The file then errs on the high side.
+            # A failure to save must not lose an answer that is paid for. The file then errs on the high side.
             with contextlib.suppress(Paused):
                 await self._save()
 
@@ -147,6 +144,7 @@ class Spending:
 
 
 def _add(day: _Day, usage: Usage, settings: ProviderSettings, sign: int) -> None:
-    day.calls += sign * bool(usage.tokens)
+    if usage.tokens:
+        day.calls += sign
     day.tokens += sign * usage.tokens
     day.cost = max(round(day.cost + sign * (cost_of(usage, settings) or 0), 9), 0)

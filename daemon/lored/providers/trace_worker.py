@@ -16,8 +16,9 @@ _SECONDS = 3
 
 
 def answer(task: SendSpans) -> None:
-    # Gathered first, since a span processor does not tell whether an export succeeded.
-    provider, gathered = TracerProvider(resource=Resource({"service.name": "lored"})), InMemorySpanExporter()
+    # The spans are gathered in memory first, since a span processor does not tell whether an export succeeded.
+    gathered = InMemorySpanExporter()
+    provider = TracerProvider(resource=Resource({"service.name": "lored"}))
     provider.add_span_processor(SimpleSpanProcessor(gathered))
     tracer = provider.get_tracer("lored.providers")
     for call in task.spans:

@@ -1,4 +1,4 @@
-"""Spans for the user's own collector. A span has no field that could hold a text or a key."""
+"""Traces of model calls, for the user's collector. A span has no field that could hold a text or a key."""
 
 import logging
 
@@ -30,7 +30,7 @@ class SendSpans(Task[None], frozen=True):
 
 
 async def export(url: str, spans: list[Span]) -> None:
-    """Send spans to a collector. One that is down costs the spans, and nothing else."""
+    """Send spans to a collector. If it is down, they are dropped with a warning."""
     if not (url and spans):
         return
     launch = Launch("lored.providers.trace_worker", variables=network_variables())

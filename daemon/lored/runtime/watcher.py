@@ -1,6 +1,7 @@
 """Noticing that files may have changed. What it reports are hints: the listener looks at the paths itself."""
 
 import asyncio
+import contextlib
 import logging
 import math
 import os
@@ -70,7 +71,7 @@ class Watcher(Service):
             self._thread.start()
 
     async def close(self) -> None:
-        """The thread ends within a step, and reports nothing more. The process waits for it on its way out."""
+        """Stop reporting. The thread ends within `_STEP_MS`, and the process waits for it on its way out."""
         self._stopping.set()
 
     def _report(self, paths: set[Path]) -> None:
@@ -91,33 +92,31 @@ class Watcher(Service):
             except Exception as error:
                 failures += 1
                 if isinstance(error, PermissionError):
-                    # Whoever follows the denied folder names it. A denial can be lifted, so a watch is tried again.
+                    # The folder's listener reports the denial. It may be lifted, so polling is only for a while.
                     self._polling_until = time.monotonic() + _RETRY_SECONDS
                 elif failures > 1 and self._polling_until != math.inf:
-                    # There are no watches left. A folder that has just gone fails only once.
+                    # The system has no watches left: a folder that had just been deleted would fail only once.
                     log.warning("Folders are polled from now on, since they cannot be watched: %s", error)
                     self._polling_until = math.inf
                 self._stopping.wait(_LOOK_SECONDS)
 
     def _roots(self) -> dict[str, tuple[Path, int]]:
-        """The folders that exist, by their real paths, which are the ones that some systems report."""
-        found = {}
+        """Each existing folder and its inode, by its real path, which is the path that some systems report."""
+        roots = {}
         for folder in self._folders:
-            try:
-                found[os.path.realpath(folder)] = (folder, folder.stat().st_ino)
-            except OSError:
-                continue
-        return found
+            with contextlib.suppress(OSError):
+                roots[os.path.realpath(folder)] = (folder, folder.stat().st_ino)
+        return roots
 
     def _watch(self, roots: dict[str, tuple[Path, int]]) -> None:
-        """Returns when the watch has to be set up again."""
+        """Report changes until the watch has to be set up again."""
         everything = {folder for folder, _ in roots.values()}
         # A folder that can no longer be reached, because it is gone or denied, has changed too.
         self._report(everything | self._last_roots)
         self._last_roots = everything
         for number, (changed, deleted) in enumerate(self._changes(list(roots))):
             # What happened while the watch was being set up is found by looking at everything once more.
-            hints = set() if number else set(everything)
+            hints = set(everything) if number == 0 else set()
             for path in map(Path, changed):
                 hints |= {
                     folder / path.relative_to(real) for real, (folder, _) in roots.items() if path.is_relative_to(real)
@@ -134,6 +133,7 @@ class Watcher(Service):
                 return
 
     def _changes(self, roots: list[str]) -> Iterator[tuple[set[str], set[str]]]:
+        """Yield batches of the changed paths, each with the deleted ones among them."""
         if not roots or time.monotonic() < self._polling_until:
             while not self._stopping.wait(_POLL_SECONDS if roots else _LOOK_SECONDS):
                 yield set(roots), set()
@@ -152,7 +152,7 @@ class Watcher(Service):
             stop_event=self._stopping,
             rust_timeout=int(_LOOK_SECONDS * 1000),
             yield_on_timeout=True,
-            # It would also swallow the error of having no watches left, and then report nothing.
+            # Ignoring denials would also swallow the error of having no watches left, and then report nothing.
             ignore_permission_denied=False,
         ):
             yield {path for _, path in batch}, {path for change, path in batch if change == watchfiles.Change.deleted}

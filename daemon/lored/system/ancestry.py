@@ -21,14 +21,14 @@ _COMMIT = re.compile(r"^[0-9a-f]{40,64}$", re.MULTILINE)
 
 class Ancestry(NamedTuple):
     remote: RemoteAddress | None
-    # Only if it has the repository's name, as the one that a fork was made from does.
+    # Set only if the upstream has the same name as the repository, as the original of a fork does.
     upstream: RemoteAddress | None = None
     root: str | None = None
     shares_upstreams_history: bool = False
 
 
 def from_addresses(remotes: Remotes) -> Ancestry:
-    """What can be told without git."""
+    """The part of an ancestry that follows from the remotes' addresses, without git."""
     remote, upstream = (parse_remote(url) if url else None for url in remotes)
     if remote is None or not all(map(is_clean, remote)):
         return Ancestry(None)
@@ -39,9 +39,9 @@ def from_addresses(remotes: Remotes) -> Ancestry:
 
 
 class _Question(NamedTuple):
-    # The state of the clone that it is about, and when it was asked.
+    # The state that the clone was in when git was asked.
     state: object
-    began: float
+    asked_at: float
     answer: "asyncio.Task[Ancestry]"
 
 
@@ -53,28 +53,28 @@ class Ancestries:
         self._asked: dict[str, _Question] = {}
 
     async def of(self, checkout: Checkout, remotes: Remotes, patience: float) -> Ancestry | None:
-        """None if git has not answered within `patience` seconds of being asked. A later call gets the answer."""
+        """A clone's ancestry. None if git takes over `patience` seconds, in which case a later call gets it."""
         fetched = checkout.fetched if remotes.upstream else None
         state = (checkout.mark, remotes, checkout.is_shallow, checkout.commit is None, fetched)
         question = self._asked.get(checkout.common_dir)
         if question is None or question.state != state:
             question = _Question(state, time.monotonic(), asyncio.create_task(self._ask(checkout, remotes)))
             self._asked[checkout.common_dir] = question
-        seconds_left = question.began + patience - time.monotonic()
+        seconds_left = question.asked_at + patience - time.monotonic()
         if not question.answer.done() and seconds_left > 0:
             await asyncio.wait([question.answer], timeout=seconds_left)
         return question.answer.result() if question.answer.done() else None
 
     async def _ask(self, checkout: Checkout, remotes: Remotes) -> Ancestry:
-        ancestry = from_addresses(Remotes(*[await self._spelled_out(checkout, url) for url in remotes]))
+        ancestry = from_addresses(Remotes(*[await self._expand_address(checkout, url) for url in remotes]))
         # The remote's default branch is asked about too, since a branch such as gh-pages has a history of its own.
         roots = await self._roots(checkout, "HEAD", "refs/remotes/origin/HEAD")
         upstream_roots = await self._roots(checkout, "--remotes=upstream") if ancestry.upstream else []
-        # In a shallow clone, these are only where the history was cut off.
+        # A shallow clone's roots are only where its history was cut off.
         oldest = roots[-1][:_ROOT_DIGITS] if roots and not checkout.is_shallow else None
         return ancestry._replace(root=oldest, shares_upstreams_history=not set(roots).isdisjoint(upstream_roots))
 
-    async def _spelled_out(self, checkout: Checkout, url: str | None) -> str | None:
+    async def _expand_address(self, checkout: Checkout, url: str | None) -> str | None:
         """An address without the user's own shorthands: git's `insteadOf`, and ssh's aliases."""
         if url is None or url.startswith("-") or not host_in(url):
             return url
@@ -88,12 +88,12 @@ class Ancestries:
         return re.sub(rf"(?<![^/@]){re.escape(host)}(?=[:/])", lambda _: real, url, count=1, flags=re.IGNORECASE)
 
     async def _roots(self, checkout: Checkout, *tips: str) -> list[str]:
-        """Newest first."""
+        """The commits without a parent that these tips lead back to, newest first."""
         options = ("--max-parents=0", "--first-parent", "--ignore-missing")
         return _COMMIT.findall(await self._git(checkout, "rev-list", *options, *tips, "--"))
 
     async def _git(self, checkout: Checkout, *arguments: str) -> str:
-        """What git prints, or nothing if it fails or is not installed. The repository then goes by its host."""
+        """What git prints, or nothing if it fails or is not installed. A repository is then known by its host alone."""
         argv = ["git", "--no-replace-objects", f"--git-dir={checkout.git_dir}", *arguments]
         variables = variables_for_git() | {"GIT_NO_LAZY_FETCH": "1"}
         try:

@@ -1,5 +1,6 @@
-"""Screening the fields that a kind adds, and reading the dates and the references among them."""
+"""Screening a request's details, the fields beyond text, title and tags, and parsing their dates and references."""
 
+import functools
 import re
 from collections.abc import Mapping
 from datetime import timedelta
@@ -19,8 +20,8 @@ from lored.model.times import parse_deadline, parse_expiry, parse_period
 from lored.writer.requests import Fields, MemoryState
 
 SESSION = "session"
-# No host says reliably when a session is over, and one may be resumed.
-SESSION_DAYS = 7
+# How long a memory with `until: session` lasts. No host reliably reports a session's end, and it may be resumed.
+_SESSION_DAYS = 7
 _FLAGS = ("pinned", "priority", "read_only", "always", "started", "ended", "automatic", "handoff", "marked")
 _LINES = ("evidence", "rationale", "consequences", "blocker", "subject")
 _NOUNS = {"entities": "entity", "pinned_for": "reader"}
@@ -31,57 +32,65 @@ _PULL_REQUEST = re.compile(
 
 
 def references_in(request: Fields) -> list[str]:
-    """The addresses of other memories, which have to be found among those that the caller sees."""
+    """The addresses of the other memories that a request names."""
+    addresses = [*(request.supersedes or ()), *(request.sources or ())]
     kind, _, address = (request.until or "").partition(":")
-    return [*(request.supersedes or ()), *(request.sources or ()), *[address] * (kind.lower() in (TASK, DECISION))]
+    return [*addresses, address] if kind.lower() in (TASK, DECISION) else addresses
 
 
 def screened_details(
     request: Fields, screen: Screen, caller: Caller, referred: Mapping[str, Memory], state: MemoryState | None
 ) -> dict[str, Any]:
     """Return the details that were sent, in the form that an entry has them. A value of None clears one."""
-    given = asdict(request) | (asdict(state) if state else {})
-    sent = {name: given[name] for name in _FLAGS if given.get(name) is not None}
-    for name in _LINES:
-        if (text := getattr(request, name)) is not None:
-            sent[name] = screen.line(text, name, limits.DETAIL_CHARACTERS)
-    for name in ("entities", "triggers", "merged", "dismissed", "pinned_for"):
-        if (names := given.get(name)) is not None:
-            sent[name] = list(screen.names(filter(str.strip, names), _NOUNS.get(name, name[:-1])))
-    if request.extra:
-        if len(request.extra) > limits.LABELS:
-            raise TooLarge(f"`extra` has {len(request.extra)} fields, and the limit is {limits.LABELS}. Give fewer.")
-        sent["extra"] = {name: screen.line(its, name, limits.DETAIL_CHARACTERS) for name, its in request.extra.items()}
-    for name in ("steps", "alternatives", "links", "signature"):
-        if (lines := given.get(name)) is not None:
-            if len(lines) > limits.LABELS:
-                raise TooLarge(f"The {name} number {len(lines)}, and the limit is {limits.LABELS}. Give fewer.")
-            sent[name] = [its for line in lines if (its := screen.line(line, name[:-1], limits.DETAIL_CHARACTERS))]
+    fields = asdict(request) | (asdict(state) if state else {})
+    given = {name: value for name, value in fields.items() if value is not None}
+    sent = {name: given[name] for name in _FLAGS if name in given} | _screened_texts(given, screen)
     for name in ("due", "review_by"):
-        if (text := getattr(request, name)) is not None:
-            sent[name] = text.strip() and parse_deadline(text, caller.now, caller.zone).isoformat()
+        if name in given:
+            sent[name] = given[name].strip() and parse_deadline(given[name], caller.now, caller.zone).isoformat()
     for name in ("supersedes", "sources"):
-        if (addresses := getattr(request, name)) is not None:
-            sent[name] = sorted({_record(address, referred) for address in addresses})
+        if name in given:
+            sent[name] = sorted({_record_at(address, referred) for address in given[name]})
     if request.period is not None:
-        sent["period"] = request.period.strip() and "..".join(
-            map(str, parse_period(request.period, caller.now, caller.zone))
-        )
+        sent["period"] = request.period.strip() and stored_period(request.period, caller)
     if request.section is not None:
         sent["section"] = _section(screen.line(request.section, "section", limits.LABEL_CHARACTERS))
     if request.until is not None:
-        sent = {"ended": None} | sent | {"until": _event(request, caller, referred)}
+        sent = {"ended": None} | sent | {"until": _ending_event(request.until.strip(), caller, referred)}
     return {name: value or None for name, value in sent.items()}
 
 
+def _screened_texts(given: dict[str, Any], screen: Screen) -> dict[str, Any]:
+    line = functools.partial(screen.line, limit=limits.DETAIL_CHARACTERS)
+    sent: dict[str, Any] = {name: line(given[name], name) for name in _LINES if name in given}
+    for name in ("entities", "triggers", "merged", "dismissed", "pinned_for"):
+        if name in given:
+            sent[name] = list(screen.names(filter(str.strip, given[name]), _NOUNS.get(name, name[:-1])))
+    if extra := given.get("extra"):
+        if len(extra) > limits.LABELS:
+            raise TooLarge(f"`extra` has {len(extra)} fields, and the limit is {limits.LABELS}. Give fewer.")
+        sent["extra"] = {name: line(text, name) for name, text in extra.items()}
+    for name in ("steps", "alternatives", "links", "signature"):
+        if name in given:
+            if len(given[name]) > limits.LABELS:
+                raise TooLarge(f"The {name} number {len(given[name])}, and the limit is {limits.LABELS}. Give fewer.")
+            sent[name] = list(filter(None, (line(text, name[:-1]) for text in given[name])))
+    return sent
+
+
+def stored_period(text: str, caller: Caller) -> str:
+    first, last = parse_period(text, caller.now, caller.zone)
+    return f"{first}..{last}"
+
+
 def lifetime_of(request: Fields, caller: Caller) -> dict[str, Any]:
-    """What `until` comes to if it is a date or the session: an expiry, and an audience."""
+    """The fields that `until` sets if it is a date or the session: an expiry, and for a session an audience."""
     until = (request.until or "").strip()
     if until.lower() == SESSION:
         if not (caller.session and caller.kind == "agent"):
             raise Invalid("This call comes from no session that Lore knows of. Give `until` as a date instead.")
         labels = {*(request.audience or ()), f"session:{caller.session}"}
-        return {"audience": tuple(sorted(labels)), "ttl_days": request.ttl_days or SESSION_DAYS}
+        return {"audience": tuple(sorted(labels)), "ttl_days": request.ttl_days or _SESSION_DAYS}
     if not until or re.match(r"(?i)task:|decision:|pr:|https:", until):
         return {}
     if request.ttl_days or request.clear_ttl:
@@ -100,30 +109,30 @@ def lifetime_of(request: Fields, caller: Caller) -> dict[str, Any]:
     return {"expires": expires, "ttl_days": None}
 
 
-def _record(address: str, referred: Mapping[str, Memory]) -> str:
-    """An import names records that may come later in it."""
+def _record_at(address: str, referred: Mapping[str, Memory]) -> str:
+    """The record that an address names. An import gives whole ids, since it may name records that come later in it."""
     if address not in referred and not _RECORD.fullmatch(address):
         raise Invalid(f"In an import, another memory is named by its whole id, and {address[:80]!r} is not one.")
     return referred[address].record if address in referred else address
 
 
-def _event(request: Fields, caller: Caller, referred: Mapping[str, Memory]) -> str | None:
-    until = (request.until or "").strip()
+def _ending_event(until: str, caller: Caller, referred: Mapping[str, Memory]) -> str | None:
+    """The task, decision or pull request that `until` names, in its stored form. None if it names none."""
     kind, _, address = until.partition(":")
-    if (kind := kind.lower()) in (TASK, DECISION):
-        # An import refers to no other memories, since they may come later in it.
+    kind = kind.lower()
+    if kind in (TASK, DECISION):
         if other := referred.get(address):
             if other.kind != kind:
                 raise Invalid(f"{other.address} is a {other.kind}, and `until` needs a {kind} there.")
             if other.status in RETIRED:
                 raise Invalid(f"{other.address} is {other.status} already, so this would never be served.")
-        return f"{kind}:{_record(address, referred)}"
+        return f"{kind}:{_record_at(address, referred)}"
     if kind not in ("pr", "https"):
         return None
-    found = _PULL_REQUEST.fullmatch(until)
-    if not found or not (repository := found[1] or (caller.place.repository or "").removeprefix("repo::")):
+    match = _PULL_REQUEST.fullmatch(until)
+    if not match or not (repository := match[1] or (caller.place.repository or "").removeprefix("repo::")):
         raise Invalid("Name a pull request as pr:OWNER/REPO#NUMBER.")
-    return f"pr:{repository.lower()}#{int(found[2])}"
+    return f"pr:{repository.lower()}#{int(match[2])}"
 
 
 def _section(name: str) -> str:

@@ -1,8 +1,9 @@
-"""What each kind requires, who may change what, and which changes wait for review."""
+"""What each kind of memory requires, who may change what, and which changes wait for review."""
 
 import fnmatch
 import re
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
 from typing import NamedTuple
 
 from msgspec import UNSET
@@ -24,139 +25,141 @@ from lored.writer.requests import Fields, MemoryState
 from lored.writer.writer import Draft
 
 _NEXT_SENTENCE = re.compile(r"(?<!e\.g)(?<!i\.e)(?<!\bvs)(?<!etc)(?<=[\w)\"'`]{2})[.!?] +[A-Z]|\n\s*(?:\n|[-*] )")
+# The details of a rule that leave its wording alone.
 _ANNOTATIONS = {"evidence", "links", "always", "triggers", "entities"}
 
 
 class Around(NamedTuple):
-    """What a write needs to know of other memories. They are found beforehand, among those that the caller sees."""
+    """What is worked out before a write: the visible memories that bear on it, and whether it must be reviewed."""
 
+    # The memories that the request names, by the address that it gives.
     referred: Mapping[str, Memory] = {}
-    # An active rule that this one goes against.
+    # An existing rule that the new rule goes against.
     clash: Memory | None = None
-    # Why it waits in any case.
+    # A reason for the write to wait for review, whatever the guards find.
     waits: str | None = None
-    # It waits in the device store, and is to move to the personal one once it is approved.
+    # The memory waits in the device store, and is to move to the personal store once it is approved.
     syncs_if_approved: bool = False
 
 
 class Ruling(NamedTuple):
+    # Why the change waits for review. None if it takes effect at once.
     waits: str | None = None
     note: str | None = None
     forced: bool = False
     automatic: bool = False
 
     def on(self, change: Change) -> Change:
+        """Return the change with this ruling recorded in it."""
         note = " ".join(filter(None, [self.note, self.waits])) or None
         details = change.details | ({"automatic": True} if self.automatic else {})
         return replace(change, proposed=bool(self.waits), note=note, forced=self.forced, details=details)
 
 
 class _After(NamedTuple):
+    """A memory as it would be after a change. The title is empty unless the change sets one."""
+
     kind: str
     text: str
     title: str
     details: Details
 
 
+@dataclass
 class Guards:
-    def __init__(
-        self,
-        caller: Caller,
-        settings: Settings,
-        request: Fields,
-        around: Around,
-        reason: str | None,
-        state: MemoryState | None = None,
-    ) -> None:
-        self._caller, self._settings, self._request = caller, settings, request
-        self._around, self._reason = around, reason
-        self._importing = state is not None
-        self._brings_status = bool(state and state.status)
+    caller: Caller
+    settings: Settings
+    request: Fields
+    around: Around
+    reason: str | None
+    # Set if the memory is being imported or was learned, which relaxes some checks.
+    imported: MemoryState | None = None
 
     def ruling(self, draft: Draft, before: Memory | None, change: Change) -> Ruling:
-        """On a change to what is served now. Raises if it is refused."""
+        """Decide whether a change to the memory that is now served waits for review. Raises if it is refused."""
         if not is_more_than_repetition(change, before):
             return Ruling()
         base = before if before and before.status != REJECTED else None
-        after = _After(
-            change.kind or (base.kind if base else "lesson"),
-            change.text or (base.text if base else ""),
-            change.title or "",
-            (base.details if base else NO_DETAILS).with_fields(change.details),
-        )
+        old_kind = base.kind if base else None
+        after = _applied(change, base)
         _check_fields(change, after.kind)
-        self._check_kind(base, change, after)
+        self._check_rule_and_paths(change, after)
+        self._check_procedure(change, after)
+        _check_state(base, change, after)
         self._check_tags(change)
-        ruling = Ruling(note=None if change.status is not UNSET else self._reason, forced=self._overrides(base))
-        waits = self._around.waits
-        if self._caller.kind == "agent" and RULE in (after.kind, base and base.kind):
+        forced = self._overrides_read_only(base)
+        waits = self.around.waits
+        automatic = False
+        if self.caller.kind == "agent" and RULE in (after.kind, old_kind):
             waits = " ".join(self._doubts_about_rule(draft, before, change, after)) or waits
-            ruling = ruling._replace(automatic=not waits and not (base and base.kind == RULE))
-        elif PROCEDURE in (after.kind, base and base.kind) and self._is_new_procedure(base, change):
+            automatic = not waits and old_kind != RULE
+        elif PROCEDURE in (after.kind, old_kind) and self._procedure_needs_review(base, change):
             waits = "A procedure always waits for review."
-        return ruling._replace(
-            waits=waits or ("It is a change to a proposal." if base and base.status == WAITING else None)
-        )
+        if not waits and base and base.status == WAITING:
+            waits = "It is a change to a proposal."
+        return Ruling(waits or None, self.reason if change.status is UNSET else None, forced, automatic)
 
-    def _overrides(self, before: Memory | None) -> bool:
+    def _overrides_read_only(self, before: Memory | None) -> bool:
         if not (before and before.details.read_only):
             return False
-        if not (self._request.force and self._reason):
+        if not (self.request.force and self.reason):
             raise Forbidden(f"{before.address} is read-only. To change it all the same, send `force` and a `reason`.")
         return True
 
     def _check_tags(self, change: Change) -> None:
-        settings = self._settings
-        defaults = {*settings.tags, *(tag for its in settings.defaults.values() for tag in its.tags)}
-        for tag in (tag for tag, added in change.tags.items() if added and tag not in defaults and not self._importing):
-            if not is_allowed(tag, settings.allowed_tags):
+        settings = self.settings
+        default_tags = set(settings.tags).union(*(defaults.tags for defaults in settings.defaults.values()))
+        for tag, added in change.tags.items():
+            if added and not (self.imported or tag in default_tags or is_allowed(tag, settings.allowed_tags)):
                 raise Invalid(f"The tag {tag!r} is not allowed here. Use: {', '.join(settings.allowed_tags)}.")
 
-    def _check_kind(self, before: Memory | None, change: Change, after: _After) -> None:
+    def _check_rule_and_paths(self, change: Change, after: _After) -> None:
         if after.kind == RULE and (change.text or change.kind):
             if len(after.text) > limits.RULE_CHARACTERS and not after.details.marked:
                 raise TooLarge(
                     f"The rule has {len(after.text):,} characters, and the limit is {limits.RULE_CHARACTERS}. "
                     "Say it in one sentence, and give the reasons as `evidence`."
                 )
-            if not self._importing and _NEXT_SENTENCE.search(re.sub("`[^`]*`", "code", after.text)):
+            if not self.imported and _NEXT_SENTENCE.search(re.sub("`[^`]*`", "code", after.text)):
                 raise Invalid("A rule is one sentence. Save each as its own rule, and give the reasons as `evidence`.")
-        try:
-            compile_paths(change.paths or ()) if after.kind == RULE or not self._importing else None
-        except ValueError as error:
-            raise Invalid(f"{error}. Write `paths` as in a .gitignore, such as src/api/** or *.sql.") from None
-        if after.kind == PROCEDURE and (change.kind or change.details.keys() & {"steps", "sources"}):
-            if not after.details.steps:
-                raise Invalid("A procedure needs `steps`, a list. Its `text` says when it applies.")
-            if len(after.details.sources) < 2 and not (self._importing and self._caller.kind == "person"):
-                raise Invalid(
-                    "A procedure needs `sources`: the ids of two or more memories or tasks that it comes from."
-                )
-        if before and STATE in (before.kind, after.kind) and (change.kind or "subject" in change.details):
-            subjects = {slug(its.subject or "") for its in (before.details, after.details)}
-            if change.kind or (before.details.subject and len(subjects) > 1):
-                raise Invalid("A state stays the state of its subject. Archive it, and remember a new memory.")
+        if after.kind == RULE or not self.imported:
+            try:
+                compile_paths(change.paths or ())
+            except ValueError as error:
+                raise Invalid(f"{error}. Write `paths` as in a .gitignore, such as src/api/** or *.sql.") from None
 
-    def _is_new_procedure(self, before: Memory | None, change: Change) -> bool:
-        if self._caller.kind != "agent" and self._brings_status:
+    def _check_procedure(self, change: Change, after: _After) -> None:
+        if after.kind != PROCEDURE or not (change.kind or change.details.keys() & {"steps", "sources"}):
+            return
+        if not after.details.steps:
+            raise Invalid("A procedure needs `steps`, a list. Its `text` says when it applies.")
+        if len(after.details.sources) < 2 and not (self.imported and self.caller.kind == "person"):
+            raise Invalid("A procedure needs `sources`: the ids of two or more memories or tasks that it comes from.")
+
+    def _procedure_needs_review(self, before: Memory | None, change: Change) -> bool:
+        if self.caller.kind != "agent" and self.imported and self.imported.status:
             return False
         if change.kind == PROCEDURE:
             return True
-        retiring = change.status is not UNSET and change.status.state != ACTIVE
-        rest = replace(change, status=UNSET) if retiring else change
-        return self._caller.kind == "agent" and is_more_than_repetition(replace(rest, tags={}, verdicts={}), before)
+        # An agent may retire a procedure, or change its tags and verdicts, without review.
+        if change.status is not UNSET and change.status.state != ACTIVE:
+            change = replace(change, status=UNSET)
+        return self.caller.kind == "agent" and is_more_than_repetition(replace(change, tags={}, verdicts={}), before)
 
     def _doubts_about_rule(self, draft: Draft, before: Memory | None, change: Change, after: _After) -> list[str]:
-        """Why an agent's change to a rule has to wait, if it has to."""
+        """The reasons, if any, why an agent's change to a rule has to wait for review."""
         doubts = concerns_in(f"{after.text if change.text or change.kind else ''} ; {after.title}")
         if fetches_or_escalates(change.details.get("evidence") or ""):
             doubts.append("Its evidence names something to fetch or run.")
         if before and before.kind == RULE and before.status != REJECTED:
-            if before.details.always and not (after.details.always and after.kind == RULE):
-                raise Forbidden("Only the user can switch `always` off. Ask them to run `lorectl rule edit`.")
-            if before.status == WAITING and after.kind != RULE:
-                raise Conflict("This rule waits for review, so it stays a rule. Remember a new memory instead.")
-            return doubts if _only_annotates(before, change, after.details) else ["It changes a rule.", *doubts]
+            return _doubts_about_changed_rule(before, change, after) + doubts
+        doubts += self._doubts_about_new_rule(before, after)
+        limit = self.settings.rules.per_session
+        if not doubts and self._rules_activated_in_session(draft) >= limit:
+            doubts.append(f"An agent's rules become active only up to {limit} a session.")
+        return doubts
+
+    def _doubts_about_new_rule(self, before: Memory | None, after: _After) -> Iterator[str]:
         if before and before.status == REJECTED and before.text == after.text:
             raise Conflict(f"The user has rejected that rule{f' ({before.reason})' if before.reason else ''}.")
         if not after.details.evidence:
@@ -164,31 +167,49 @@ class Guards:
                 "A rule needs `evidence`: where you saw that it holds, such as the user's words or a review. "
                 "Add a `title`, `triggers` and `links` too."
             )
-        if (clash := self._around.clash) and clash.status == ACTIVE:
-            doubts.append(f'It clashes with {clash.address}: "{clash.text}"')
+        if (clash := self.around.clash) and clash.status == ACTIVE:
+            yield f'It clashes with {clash.address}: "{clash.text}"'
         elif clash or (before and before.status != ACTIVE):
-            doubts.append("A rule with its key or its words waits, or was rejected or retired.")
-        if self._importing:
-            doubts.append("It was imported by an agent.")
-        if not doubts and self._activated(draft) >= (limit := self._settings.rules.per_session):
-            doubts.append(f"An agent's rules become active only up to {limit} a session.")
-        return doubts
+            yield "A rule with its key or its words waits, or was rejected or retired."
+        if self.imported:
+            yield "It was imported by an agent."
 
-    def _activated(self, draft: Draft) -> int:
-        caller = self._caller
+    def _rules_activated_in_session(self, draft: Draft) -> int:
+        caller = self.caller
         session = rule_rows.session_of(Provenance(kind="agent", host=caller.host, session=caller.session), caller.now)
-        drafted = (its for entries in draft.entries.values() for its in entries if its.body.get("details"))
-        return rule_rows.activated_in(draft.rows, session) + sum(
-            bool(its.body["details"].get("automatic")) and rule_rows.session_of(its.caller, caller.now) == session
-            for its in drafted
-        )
+        drafted = (entry for entries in draft.entries.values() for entry in entries)
+        automatic = (entry for entry in drafted if (entry.body.get("details") or {}).get("automatic"))
+        sessions = [rule_rows.session_of(entry.caller, caller.now) for entry in automatic]
+        return rule_rows.activated_in(draft.rows, session) + sessions.count(session)
+
+
+def _applied(change: Change, base: Memory | None) -> _After:
+    kind, text, details = (base.kind, base.text, base.details) if base else ("lesson", "", NO_DETAILS)
+    return _After(change.kind or kind, change.text or text, change.title or "", details.with_fields(change.details))
+
+
+def _check_state(before: Memory | None, change: Change, after: _After) -> None:
+    if before and STATE in (before.kind, after.kind):
+        old_subject = before.details.subject
+        if change.kind or (old_subject and slug(old_subject) != slug(after.details.subject or "")):
+            raise Invalid("A state stays the state of its subject. Archive it, and remember a new memory.")
+
+
+def _doubts_about_changed_rule(rule: Memory, change: Change, after: _After) -> list[str]:
+    if rule.details.always and not (after.details.always and after.kind == RULE):
+        raise Forbidden("Only the user can switch `always` off. Ask them to run `lorectl rule edit`.")
+    if rule.status == WAITING and after.kind != RULE:
+        raise Conflict("This rule waits for review, so it stays a rule. Remember a new memory instead.")
+    return [] if _only_annotates(rule, change, after.details) else ["It changes a rule."]
 
 
 def _only_annotates(rule: Memory, change: Change, after: Details) -> bool:
-    """Whether the model would go on being told the same, at least as often. A title may be all that it is told."""
-    had, free = rule.details, after.always or rule.details.automatic
-    narrows = not {*had.triggers} <= {*after.triggers} or bool(after.triggers and not had.triggers)
-    if change.details.keys() - _ANNOTATIONS or (not free and (narrows or change.title is not UNSET)):
+    """Whether agents would still be shown the same rule, at least as often. They may be shown only its title."""
+    if change.details.keys() - _ANNOTATIONS:
+        return False
+    old_triggers = set(rule.details.triggers)
+    is_shown_less = not old_triggers.issubset(after.triggers) or bool(after.triggers and not old_triggers)
+    if (is_shown_less or change.title is not UNSET) and not (after.always or rule.details.automatic):
         return False
     return not is_more_than_repetition(replace(change, title=UNSET, tags={}, verdicts={}, details={}), rule)
 

@@ -13,16 +13,9 @@ from lored.model.lifecycles import WAITING
 from lored.model.memories import Change, Memory
 from lored.model.screen import Screen
 from lored.model.stores import PERSONAL, REPO
-from lored.writer.changes import (
-    fields_with_overrides,
-    is_more_than_repetition,
-)
+from lored.writer.changes import fields_with_overrides, is_more_than_repetition
 from lored.writer.guards import Around, Guards
-from lored.writer.records import (
-    WriteResult,
-    current_memory,
-    retire_replaced,
-)
+from lored.writer.records import WriteResult, current_memory, retire_replaced
 from lored.writer.requests import Remember
 from lored.writer.whole_writes import Prepared, Target, WholeWrites
 from lored.writer.writer import Draft
@@ -36,26 +29,24 @@ class MemoryWrites(WholeWrites):
         reason = reason_of(request, screen)
         key = self._key(request, self._given_key(request, screen), sent)
         write = await self._prepare(request, idempotency_key, sent, screen, around, key)
-        return functools.partial(self._plan, write, Guards(self._caller, self._settings, request, write.around, reason))
+        return lambda draft: self._unless_retried(draft, write, functools.partial(self._plan, write, reason))
 
-    def _plan(self, write: Prepared, guards: Guards, draft: Draft) -> WriteResult:
-        request, sent, scope = write.request, write.sent, write.scope
-        id_, earlier_result = self._entry_id(draft, write)
-        if earlier_result:
-            return earlier_result
-        named = request.namespace is not None
-        route = self._router.route_deliberate_write(scope, write.namespace, named=named, store=request.store)
+    def _plan(self, write: Prepared, reason: str | None, draft: Draft, id_: str) -> WriteResult:
+        sent, scope = write.sent, write.scope
+        named = write.request.namespace is not None
+        route = self._router.route_deliberate_write(scope, write.namespace, named=named, store=write.request.store)
         target = self._target(draft, write, route)
         before = target.before
         publish = self._publishes(write, target)
         file = self._file_of(draft, scope, write.key) if publish else None
-        # Where readers get the repository's file in place of the memory, the write builds on that file.
+        # The write builds on the file if that is what readers see.
         served = file if file and _is_served(file, before) else None
-        change = self._rewriting(before, fields_with_overrides(served, sent) if served else sent, scope)
+        change = self._change_for(before, fields_with_overrides(served, sent) if served else sent, scope)
         if change == Change():
             return WriteResult(current_memory(draft, target.store, target.record), "unchanged", write.masked)
+        guards = Guards(self._caller, self._settings, write.request, write.around, reason)
         if served:
-            ruling = guards.ruling(draft, served, self._rewriting(served, sent, scope))
+            ruling = guards.ruling(draft, served, self._change_for(served, sent, scope))
         else:
             ruling = guards.ruling(draft, None if target.overrules else target.present, change)
         kind = sent.get("kind", before.kind if before else "lesson")
@@ -84,10 +75,11 @@ class MemoryWrites(WholeWrites):
 
 
 def _is_served(file: Memory, own: Memory | None) -> bool:
+    """Whether readers get the repository's file in place of the user's own memory with that key."""
     return own is None or (own.published is not None and file.updated >= own.published - timedelta(milliseconds=1))
 
 
 def _outdates_file(change: Change, before: Memory | None, file: Memory | None) -> bool:
-    """A change that only counts a recurrence never rewrites a file that is up to date."""
+    """Whether the repository's file must be written. Counting a recurrence never rewrites one that is up to date."""
     is_up_to_date = file and before and before.published and file.digest == before.digest
     return is_more_than_repetition(change, before) or not is_up_to_date

@@ -1,4 +1,4 @@
-"""Finding the scopes of a working directory, and naming and joining scopes by hand."""
+"""Finding the scopes of a working directory, binding folders to projects, and joining scopes by aliases."""
 
 import contextlib
 import os
@@ -46,28 +46,27 @@ class Places:
         if workdir.cwd is None or workdir.denied:
             return Place(cwd=workdir.cwd)
         place = Place(cwd=workdir.cwd, root=workdir.root)
-        if checkout := workdir.checkout:
-            branch = checkout.branch
-            place = replace(place, branch=branch if branch and is_clean(branch) else None)
+        checkout = workdir.checkout
+        if checkout and checkout.branch and is_clean(checkout.branch):
+            place = replace(place, branch=checkout.branch)
         if settings.scope:
             place = self._with_scopes(place, settings.scope, [])
         elif checkout and (clone := await self._clones.binding_for(checkout, workdir.remotes, caller, patience)):
-            place = self._in_clone(place, clone)
+            place = self._with_clone(place, clone)
         if project := project_of(self.directory, workdir):
-            await self._follow(project.binding, caller)
+            await self._record_if_moved(project.binding, caller)
             root = workdir.root if checkout else project.path
             place = replace(place, root=root, project=self.aliases.current(project.binding.scope))
         return place
 
-    def _in_clone(self, place: Place, clone: Clone) -> Place:
+    def _with_clone(self, place: Place, clone: Clone) -> Place:
         directory = self.directory
-        place = self._with_scopes(
-            place, clone.scope, [*(name.scope for name in clone.former), *self._other_names(clone)]
-        )
+        former = [name.scope for name in clone.former] + self._other_names(clone)
+        place = self._with_scopes(place, clone.scope, former)
         # A repository without a remote has a scope that no other has, and needs no lineage.
         names = [name for name in clone.names if not name.scope.startswith(scopes.NO_REMOTE)]
         lineages = [WrittenIn(name.scope, name.lineage) for name in names]
-        # Until an alias from this scope is reviewed, nothing that is written at its other end arrives here.
+        # Until an alias from this scope is reviewed, memories written in the repository it leads to are not read here.
         if (joined := directory.aliases.current(clone.scope)) != place.repository:
             lineages.append(WrittenIn(joined, ONLY_UNRECORDED))
         is_unconfirmed = bool(clone.fork and directory.confirmed.current(clone.fork) != place.repository)
@@ -75,7 +74,7 @@ class Places:
         return replace(place, namesake=directory.namesake_number(place.lineage_for(place.repository)))
 
     def _other_names(self, clone: Clone) -> list[str]:
-        """A second device or a teammate may have filed memories under these, though this clone never has."""
+        """The scopes under which another device or a teammate has filed this repository's memories or claims."""
         rows = self._index.rows
         names = (name for name in (clone.fork, clone.short_scope) if name and name not in self.aliases.moved)
         return [name for name in names if rows.holds_scope(name) or holds_claims(rows.db, name)]
@@ -85,10 +84,10 @@ class Places:
         also_read = dict.fromkeys(map(self.aliases.current, [own, *former]))
         return replace(place, repository=repository, former=tuple(name for name in also_read if name != repository))
 
-    async def _follow(self, binding: Binding, caller: Caller) -> None:
-        """Record that a project's folder has been moved, or what its mark is."""
-        known = self.directory.projects.get(binding.folder)
-        is_recorded = known is not None and (known.scope, known.mark) == (binding.scope, binding.mark)
+    async def _record_if_moved(self, binding: Binding, caller: Caller) -> None:
+        """Save a project's binding if its folder has moved, or the folder's mark is not recorded yet."""
+        saved = self.directory.projects.get(binding.folder)
+        is_recorded = saved is not None and (saved.scope, saved.mark) == (binding.scope, binding.mark)
         if caller.mode != "off" and not is_recorded:
             # A full disk must not stop reading.
             with contextlib.suppress(Unavailable, Conflict):
@@ -99,35 +98,48 @@ class Places:
         place = caller.place
         if name is None and place.repository:
             return place.repository
-        own = binding_of(self.directory, place.root) if place.root else None
-        unbound = not place.project or (own and own.alone)
-        if name is None and place.project and not unbound:
-            return place.project
-        if place.root and unbound and (name is None or name.strip().lower() == "project"):
-            folder, deliberate = place.root, name is not None
-            return await self._writer.submit(lambda draft: _start_project(draft, folder, deliberate, caller))
+        if place.root and (name is None or name.strip().lower() == "project"):
+            own = binding_of(self.directory, place.root)
+            if not place.project or (own and own.alone):
+                return await self._start_project(caller, place.root, deliberate=name is not None)
         if name is None:
-            return scopes.GLOBAL
+            return place.project or scopes.GLOBAL
         if place.root and not place.project and self.is_named_after(place.root, place.parse_scope(name)):
             return (await self.bind(caller, place.root, os.path.basename(place.root), deliberate=False)).scope
         return self.directory.confirmed.current(check_scope(place.parse_scope(name)))
 
     async def scope_for_conversation(self, caller: Caller) -> str:
         place = caller.place
-        if (default := place.repository or place.project) or not place.root:
-            return default or scopes.GLOBAL
-        folder = place.root
-        return await self._writer.submit(lambda draft: _start_project(draft, folder, False, caller, alone=True))
+        if scope := place.repository or place.project:
+            return scope
+        return await self._start_project(caller, place.root, alone=True) if place.root else scopes.GLOBAL
+
+    async def _start_project(
+        self, caller: Caller, folder: str, *, deliberate: bool = False, alone: bool = False
+    ) -> str:
+        """Return the scope of the folder's project, making one if need be. The options are those of `Binding`."""
+
+        def plan(draft: Draft) -> str:
+            mark = mark_of_folder(folder)
+            saved = latest_binding(draft, "project", journal_name_of(folder))
+            if saved and not is_same_folder(saved, mark):
+                saved = None
+            scope = saved.scope if saved else f"project::{unique_name(folder)}"
+            if saved is None or (saved.alone and not alone):
+                add_binding(draft, Binding(journal_name_of(folder), scope, mark, deliberate, alone), caller)
+            return scope
+
+        return await self._writer.submit(plan)
 
     def is_named_after(self, folder: str, scope: str) -> bool:
-        """Whether a project has this folder's name, and no other folder yet."""
+        """Whether a scope is a project with this folder's name, to which no folder is bound yet."""
         return scope == f"project::{os.path.basename(folder).lower()}" and not self.is_bound(scope)
 
     def is_bound(self, scope: str) -> bool:
         return any(binding.scope == scope for binding in self.directory.projects.values())
 
     def folders(self) -> list[str]:
-        """The repositories that this device has seen."""
+        """The root folders of the clones that this device has seen."""
         return [os.path.dirname(folder) for folder in self.directory.clones if os.path.basename(folder) == ".git"]
 
     def lineages_in(self, store: str) -> list[tuple[str, Lineage]]:
@@ -172,7 +184,7 @@ class Places:
             await self._writer.submit(lambda draft: add_binding(draft, without, caller))
 
     async def note_answered(self, caller: Caller, old: str, new: str) -> None:
-        """The user has said whether one scope was renamed to the other, and is not asked again."""
+        """Record that the user has said whether `old` was renamed to `new`, so that they are not asked again."""
 
         def plan(draft: Draft) -> None:
             for clone in draft.rows.places.clones.values():
@@ -181,12 +193,3 @@ class Places:
                     add_binding(draft, replace(clone, former=former), caller)
 
         await self._writer.submit(plan)
-
-
-def _start_project(draft: Draft, folder: str, deliberate: bool, caller: Caller, *, alone: bool = False) -> str:
-    mark, known = mark_of_folder(folder), latest_binding(draft, "project", journal_name_of(folder))
-    known = known if known and is_same_folder(known, mark) else None
-    scope = known.scope if known else f"project::{unique_name(folder)}"
-    if known is None or (known.alone and not alone):
-        add_binding(draft, Binding(journal_name_of(folder), scope, mark, deliberate=deliberate, alone=alone), caller)
-    return scope

@@ -7,8 +7,7 @@ never to a team or to a repository's files, and it does not bring back what was 
 import functools
 from typing import Any
 
-import msgspec
-from msgspec.structs import replace
+from msgspec.structs import asdict, replace
 
 from lored.model import limits
 from lored.model.caller import Provenance
@@ -19,12 +18,7 @@ from lored.model.screen import Screen
 from lored.model.stores import DEVICE
 from lored.model.times import parse_expiry
 from lored.writer.guards import Around, Guards
-from lored.writer.records import (
-    HIDDEN_CHARACTERS_MESSAGE,
-    PURGED_MESSAGE,
-    WriteResult,
-    current_memory,
-)
+from lored.writer.records import HIDDEN_CHARACTERS_MESSAGE, PURGED_MESSAGE, WriteResult, current_memory
 from lored.writer.requests import MemoryState, Remember
 from lored.writer.routing import Route
 from lored.writer.whole_writes import Prepared, WholeWrites, effect_of, names_of_scope, reject
@@ -36,7 +30,8 @@ class RecordedWrites(WholeWrites):
     async def record(
         self, request: Remember, state: MemoryState, idempotency_key: str, around: Around | None = None
     ) -> Plan:
-        screen, around = Screen(), around or Around()
+        screen = Screen()
+        around = around or Around()
         sent = self._screened(request, screen, around, state)
         reason = reason_of(request, screen)
         sent |= self._screened_state(state, reason, screen)
@@ -48,19 +43,16 @@ class RecordedWrites(WholeWrites):
             around = around._replace(waits=HIDDEN_CHARACTERS_MESSAGE)
         key = self._given_key(request, screen) or self._key(request, None, sent)
         write = await self._prepare(request, idempotency_key, sent, screen, around, key)
-        return functools.partial(self._plan, write, state)
+        return lambda draft: self._unless_retried(draft, write, functools.partial(self._plan, write, state))
 
-    def _plan(self, write: Prepared, state: MemoryState, draft: Draft) -> WriteResult:
-        id_, earlier_result = self._entry_id(draft, write)
-        if earlier_result:
-            return earlier_result
+    def _plan(self, write: Prepared, state: MemoryState, draft: Draft, id_: str) -> WriteResult:
         target = self._target(draft, write, Route(self._router.own_store(write.scope), write.namespace))
         records = {record_id(write.namespace, scope, write.key) for scope in names_of_scope(draft, write.scope)}
         _check_not_purged(draft, {target.record, *records}, write.sent)
         if target.present and "updated" in write.sent and target.present.updated > write.sent["updated"]:
-            # An old export undoes nothing. One that is as new and differs has been edited by hand.
+            # An older export must not undo later changes. An equally new one that differs was edited by hand.
             return WriteResult(target.present, "unchanged", write.masked)
-        change = self._rewriting(target.before, write.sent, write.scope)
+        change = self._change_for(target.before, write.sent, write.scope)
         if change == Change():
             return WriteResult(current_memory(draft, target.store, target.record), "unchanged", write.masked)
         guards = Guards(self._caller, self._settings, write.request, write.around, None, state)
@@ -90,15 +82,14 @@ class RecordedWrites(WholeWrites):
             fields["recurrences"] = state.recurrences
         # An agent cannot pass its words off as a person's.
         if state.provenance and self._caller.kind != "agent":
-            facts = msgspec.structs.asdict(state.provenance).items()
-            fields["provenance"] = Provenance(
-                **{name: screen.line(fact, "provenance", 4096) for name, fact in facts if fact is not None}
-            )
+            facts = asdict(state.provenance).items()
+            screened = {name: screen.line(fact, "provenance", 4096) for name, fact in facts if fact is not None}
+            fields["provenance"] = Provenance(**screened)
         return fields
 
 
 def _check_not_purged(draft: Draft, records: set[str], sent: dict[str, Any]) -> None:
-    """Only a line that says it was first written after the purge is known not to be what was purged."""
+    """Refuse a write to a purged record, unless its `created` shows that it was first written after the purge."""
     for record in records:
         own = draft.history(DEVICE, record)
         # A memory that is kept on this device was moved there by a purge of the personal store alone.

@@ -14,6 +14,8 @@ Action = Literal[
     "edit", "archive", "restore", "start", "close", "cancel", "supersede", "deprecate", "reviewed",
     "pin", "unpin", "compare", "merge", "approve", "reject", "helpful", "wrong", "confirm",
 ]  # fmt: skip
+_Days = Annotated[float, Meta(gt=0, le=limits.TTL_DAYS)]
+_Priority = Annotated[int, Meta(ge=-1_000, le=1_000)]
 
 
 class Request(Struct, frozen=True, kw_only=True, omit_defaults=True):
@@ -28,9 +30,7 @@ class Fields(Request, frozen=True, kw_only=True, omit_defaults=True):
     tags: Annotated[list[str] | None, Meta(description="Replaces the tags.")] = None
     paths: Annotated[list[str] | None, Meta(description="Folders or globs that it is limited to.")] = None
     audience: Annotated[list[str] | None, Meta(description="Labels that a reader must all have.")] = None
-    ttl_days: Annotated[
-        Annotated[float, Meta(gt=0, le=limits.TTL_DAYS)] | None, Meta(description="Days until it expires.")
-    ] = None
+    ttl_days: Annotated[_Days | None, Meta(description="Days until it expires.")] = None
     clear_ttl: Annotated[bool, Meta(description="Never expire.")] = False
     until: Annotated[str | None, Meta(description="A date, session, task:ID, decision:ID or pr:OWNER/REPO#N.")] = None
     review_by: Annotated[str | None, Meta(description="A date, or 90d.")] = None
@@ -38,9 +38,7 @@ class Fields(Request, frozen=True, kw_only=True, omit_defaults=True):
     evidence: Annotated[str | None, Meta(description="Rule: what shows that it holds.")] = None
     links: list[str] | None = None
     pinned: bool | None = None
-    priority: Annotated[Annotated[int, Meta(ge=-1_000, le=1_000)] | None, Meta(description="Pin: highest first.")] = (
-        None
-    )
+    priority: Annotated[_Priority | None, Meta(description="Pin: highest first.")] = None
     read_only: bool | None = None
     pinned_for: Annotated[list[str] | None, Meta(description="Pin: only for these users, agents or roles.")] = None
     extra: Annotated[Extra | None, Meta(description="Another tool's fields, to keep. An empty one is removed.")] = None
@@ -81,7 +79,7 @@ class Remember(Fields, frozen=True, kw_only=True, omit_defaults=True):
 
 
 class MemoryState(Struct, frozen=True, kw_only=True):
-    """What a recorded memory brings along that no `remember` request can set. See `RecordedWrites`."""
+    """The fields of an imported or learned memory that no `remember` request can set. See `RecordedWrites`."""
 
     status: State | None = None
     successor: str | None = None
@@ -90,7 +88,7 @@ class MemoryState(Struct, frozen=True, kw_only=True):
     signature: list[str] | None = None
     handoff: bool | None = None
     marked: bool | None = None
-    # True if the memory is from a repository's file. That file is served in its place for as long as it is as new.
+    # The memory comes from a repository's file, which is served in its place unless the memory is newer.
     published: bool = False
     merged: list[str] | None = None
     dismissed: list[str] | None = None

@@ -2,7 +2,7 @@
 
 import functools
 import itertools
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from datetime import datetime, timedelta
 from typing import Any, NamedTuple
 
@@ -21,22 +21,11 @@ from lored.model.memories import MEMORY, Change, Memory, Status, derive_key
 from lored.model.resolving import resolve
 from lored.model.screen import Screen, is_clean
 from lored.model.stores import DEVICE, OWN_STORES, rank_of
-from lored.model.times import parse_moment, parse_period
-from lored.writer.changes import (
-    change_for,
-    screened_fields,
-    with_identity,
-)
-from lored.writer.details import SESSION
+from lored.model.times import parse_moment
+from lored.writer.changes import change_for, screened_fields, with_identity
+from lored.writer.details import SESSION, stored_period
 from lored.writer.guards import Around, Ruling
-from lored.writer.records import (
-    Effect,
-    WriteResult,
-    add_change,
-    current_memory,
-    locate_key,
-    result_of_retry,
-)
+from lored.writer.records import Effect, WriteResult, add_change, current_memory, locate_key, result_of_retry
 from lored.writer.requests import MemoryState, Remember
 from lored.writer.routing import Route
 from lored.writer.writer import Draft
@@ -44,7 +33,7 @@ from lored.writer.writes import Writes, entry_id
 
 
 class Prepared(NamedTuple):
-    """A request that has been screened, and knows where it belongs."""
+    """A screened request, with the namespace, scope and key that it writes to."""
 
     request: Remember
     idempotency_key: str
@@ -78,7 +67,7 @@ class Target(NamedTuple):
 
 class WholeWrites(Writes):
     @functools.cached_property
-    def _count(self) -> Iterator[int]:
+    def _write_numbers(self) -> Iterator[int]:
         return itertools.count()
 
     def _screened(
@@ -103,7 +92,7 @@ class WholeWrites(Writes):
         namespace = self._namespace(request.namespace)
         scope = await self._places.scope_for_writing(caller, request.scope)
         # One caller's writes are a microsecond apart, so that an import keeps its order.
-        time = sent.get("updated", caller.now + timedelta(microseconds=next(self._count)))
+        time = sent.get("updated", caller.now + timedelta(microseconds=next(self._write_numbers)))
         provenance: Provenance = sent.get("provenance", self._provenance)
         written_in = provenance.written_in(scope) or caller.place.lineage_for(scope)
         return Prepared(
@@ -114,7 +103,7 @@ class WholeWrites(Writes):
         return None if request.key is None else screen.name(request.key, "key", limits.KEY_CHARACTERS)
 
     def _key(self, request: Remember, given: str | None, sent: dict[str, Any]) -> str:
-        """A state's key comes from its subject, so that a subject has one state, and a digest's from its period."""
+        """Choose the key. A state's comes from its subject, so a subject has one state; a digest's from its period."""
         if request.kind == STATE:
             details = sent.setdefault("details", {})
             subject = details["subject"] = details.get("subject") or (given or "").removeprefix("state/")
@@ -125,15 +114,16 @@ class WholeWrites(Writes):
             return state_key(subject)
         if request.kind == DIGEST and not given:
             details = sent.setdefault("details", {})
-            details["period"] = details.get("period") or "..".join(
-                map(str, parse_period("6d", self._caller.now, self._caller.zone))
-            )
+            details["period"] = details.get("period") or stored_period("6d", self._caller)
             return f"digest/{details['period']}"
-        # Words joined by hyphens can look like a token, as "xoxb tokens need a scope" does.
-        return given or (key if is_clean(key := derive_key(sent["text"])) else key.rpartition("-")[2])
+        if given:
+            return given
+        key = derive_key(sent["text"])
+        # Words joined by hyphens can look like a secret, as "xoxb tokens need a scope" does. Then they are left out.
+        return key if is_clean(key) else key.rpartition("-")[2]
 
-    def _entry_id(self, draft: Draft, write: Prepared) -> tuple[str, WriteResult | None]:
-        """Return the id for the write's entry, and the result if that very write has been made before."""
+    def _unless_retried(self, draft: Draft, write: Prepared, plan: Callable[[Draft, str], WriteResult]) -> WriteResult:
+        """Run a plan with the id for its entry, unless that very write has been made before."""
         # The same request may have been written before its scope was renamed.
         ids = [
             entry_id(write.idempotency_key, [write.namespace, scope, write.key, write.sent])
@@ -141,18 +131,20 @@ class WholeWrites(Writes):
         ]
         id_ = ids[0]
         earlier = next(filter(None, map(draft.locate_entry, ids)), None)
-        if earlier and _is_a_namesakes(draft, earlier, write.written_in):
+        memory = resolve(earlier[0], draft.history(*earlier)) if earlier else None
+        if memory and draft.rows.places.are_namesakes(memory.written_in, write.written_in):
             # The same file has been imported in another repository with this scope.
             id_ = derive_id(id_, repr(write.written_in))
             earlier = draft.locate_entry(id_)
         if earlier:
-            return id_, result_of_retry(draft, earlier, write.masked, publishing=self._may_publish(write.scope))
-        return id_, None
+            return result_of_retry(draft, earlier, write.masked, publishing=self._may_publish(write.scope))
+        return plan(draft, id_)
 
     def _target(self, draft: Draft, write: Prepared, route: Route) -> Target:
-        caller, routes = self._caller, [route]
+        caller = self._caller
+        routes = [route]
         if not write.request.store:
-            # A live memory of one's own in an earlier store would shadow the write, so that is the one to revise.
+            # The user's active memory in a store that takes precedence would hide the write, so it is revised instead.
             earlier = [Route(store, write.namespace) for store in OWN_STORES if rank_of(store) < rank_of(route.store)]
             routes = [*(own for own in earlier if caller.is_granted(*own)), route]
         for store, namespace in routes:
@@ -169,10 +161,9 @@ class WholeWrites(Writes):
         self, draft: Draft, write: Prepared, target: Target, change: Change, ruling: Ruling, id_: str
     ) -> WriteResult:
         """Add the change's entry, as a proposal if the ruling says that it waits."""
-        present, before, now = target.present, target.before, self._caller.now
-        change = with_identity(
-            ruling.on(change), target.namespace, present.scope if present else write.scope, write.key
-        )
+        present = target.present
+        scope = present.scope if present else write.scope
+        change = with_identity(ruling.on(change), target.namespace, scope, write.key)
         after, proposed = add_change(
             draft, target.store, target.record, change, write.provenance, time=write.time, id_=id_
         )
@@ -180,22 +171,20 @@ class WholeWrites(Writes):
             after = reject(draft, after, present.proposals, "A person wrote this key.", write)
         elif proposed or after.status == WAITING:
             return WriteResult(after, "proposed", write.masked, waits=ruling.waits)
-        return WriteResult(after, effect_of(before, after, now), write.masked, change.published)
+        return WriteResult(after, effect_of(target.before, after, self._caller.now), write.masked, change.published)
 
-    def _rewriting(self, before: Memory | None, sent: dict[str, Any], scope: str) -> Change:
-        now = self._caller.now
+    def _change_for(self, before: Memory | None, sent: dict[str, Any], scope: str) -> Change:
+        """Return the change that writes the `sent` fields over a memory, and counts one more recurrence of it."""
         if before and before.status in REPLACED.values() and "updated" not in sent:
-            raise Conflict(
-                f"{before.address} is {before.status}{f', for {before.successor}' * bool(before.successor)}. "
-                "Use another key, or restore it first."
-            )
+            successor = f", for {before.successor}" if before.successor else ""
+            raise Conflict(f"{before.address} is {before.status}{successor}. Use another key, or restore it first.")
         if before and before.details.ended and "until" not in sent.get("details", {}):
             sent = sent | {"details": sent.get("details", {}) | {"until": None, "ended": None}}
         if "recurrences" not in sent:
             sent = self._with_defaults(sent, scope, new=before is None)
-        change = change_for(before, sent, now, renew=True)
-        had = before.recurrences if before else 0
-        met = max(sent["recurrences"] - had, 0) if "recurrences" in sent else 1
+        change = change_for(before, sent, self._caller.now, renew=True)
+        counted = before.recurrences if before else 0
+        met = max(sent["recurrences"] - counted, 0) if "recurrences" in sent else 1
         return replace(change, met=met, created=UNSET if before else sent.get("created", UNSET))
 
     def _with_defaults(self, sent: dict[str, Any], scope: str, *, new: bool) -> dict[str, Any]:
@@ -222,11 +211,6 @@ def names_of_scope(draft: Draft, scope: str) -> list[str]:
 
 def state_key(subject: str) -> str:
     return f"state/{slug(subject)}"
-
-
-def _is_a_namesakes(draft: Draft, entry: tuple[str, str], written_in: WrittenIn | None) -> bool:
-    memory = resolve(entry[0], draft.history(*entry))
-    return memory is not None and draft.rows.places.are_namesakes(memory.written_in, written_in)
 
 
 def reject(draft: Draft, memory: Memory, proposals: Iterable[str], note: str | None, write: Prepared) -> Memory:

@@ -37,7 +37,10 @@ _IN_DOUBT = "It may be saved, or not:"
 
 
 class Draft:
-    """The entries of one group of writes. A plan sees the index, and what the plans before it have added."""
+    """The entries that one group of writes will append.
+
+    Each write is a *plan*: a function that reads the draft and adds to it. It also sees earlier plans' entries.
+    """
 
     def __init__(self, rows: Rows, clock: int, journals: dict[str, Journal]) -> None:
         self._journals = journals
@@ -53,6 +56,7 @@ class Draft:
         return self._histories[store, record]
 
     def locate_entry(self, id_: str) -> tuple[str, str] | None:
+        """The store and the record that have the entry with this id."""
         return self._by_id.get(id_) or self.rows.locate_entry(id_)
 
     @property
@@ -89,7 +93,7 @@ class Draft:
             if screen.has_private_span(encoded.decode().replace("\\n", " ")):
                 raise Refused(f"It has a <private> span, and {store} is a team's. Take that out, or use `personal`.")
             bodies = (fields, *(entry.body for entry in history.entries))
-            caller = for_team(caller, next((its["scope"] for its in bodies if "scope" in its), None))
+            caller = for_team(caller, next((written["scope"] for written in bodies if "scope" in written), None))
         # Only the record's own clock is observed, so one device's wrong date does not spread to every record.
         self.clock = next_clock(datetime.now(UTC), self.clock)
         entry = Entry(
@@ -105,7 +109,7 @@ class Draft:
             screen=screen.VERSION,
             body=fields,
         )
-        # The index would withhold it, and a write that is acknowledged must be findable.
+        # An acknowledged write must be findable, so an entry that the index would withhold is refused.
         if fault := screen.reason_to_withhold(entry):
             raise Refused(f"This cannot be stored, because {fault}. Reword it and try again.")
         self.entries[store].append(entry)
@@ -148,7 +152,7 @@ class Writer(Service):
     def submit(self, plan: Callable[[Draft], T]) -> "asyncio.Future[T]":
         """Run a plan in its turn. Its result comes once its entries are on the disk and in the index.
 
-        Plans that arrive during an fsync share the next one. A plan raises before it adds anything, or not at all.
+        Plans that arrive during an fsync share the next one. A plan must not raise once it has added an entry.
         """
         result: asyncio.Future[T] = asyncio.get_running_loop().create_future()
         self._waiting.append((plan, result))
@@ -157,7 +161,7 @@ class Writer(Service):
         return result
 
     def rehearse(self, plan: Callable[[Draft], T]) -> T:
-        """What a plan would come to. Nothing is written."""
+        """Return the result that a plan would have, without writing anything."""
         return plan(Draft(self._index.rows, self._clock, self._journals))
 
     async def close(self) -> None:
@@ -175,13 +179,18 @@ class Writer(Service):
             except Exception as error:
                 outcomes = [error] * len(group)
             for (_, result), outcome in zip(group, outcomes, strict=True):
-                if not result.cancelled():
-                    (result.set_exception if isinstance(outcome, Exception) else result.set_result)(outcome)
+                if result.cancelled():
+                    continue
+                if isinstance(outcome, Exception):
+                    result.set_exception(outcome)
+                else:
+                    result.set_result(outcome)
 
     async def _write(self, generation: Generation, plans: list[Callable[[Draft], Any]]) -> list[Any]:
-        with self._on_disk("Nothing was saved:"):
+        with self._reporting_disk_faults("Nothing was saved:"):
             await self._index.require_caught_up(generation)
-        draft, pacer = Draft(generation.rows, self._clock, self._journals), Pacer()
+        draft = Draft(generation.rows, self._clock, self._journals)
+        pacer = Pacer()
         outcomes: list[Any] = []
         for plan in plans:
             try:
@@ -192,18 +201,20 @@ class Writer(Service):
                 outcomes.append(error)
             await pacer.yield_if_due()
         self._clock = draft.clock
-        # One refusal goes to the whole group, of which only some stores may have been written.
+        # A disk error is reported to every write in the group, so its message must be true for all of their stores.
         for number, (store, entries) in enumerate(draft.entries.items(), 1):
-            journal, is_last = self._journals[store], number == len(draft.entries)
-            with self._on_disk("Nothing was saved:" if number == 1 else _IN_DOUBT):
+            journal = self._journals[store]
+            with self._reporting_disk_faults("Nothing was saved:" if number == 1 else _IN_DOUBT):
                 segment = await asyncio.to_thread(journal.append, entries)
-            with self._on_disk("It is saved, but cannot be found yet:" if is_last else _IN_DOUBT):
+            with self._reporting_disk_faults(
+                "It is saved, but cannot be found yet:" if number == len(draft.entries) else _IN_DOUBT
+            ):
                 await self._index.take_in(generation, [(journal, segment)])
             self._jobs.succeeded(_WRITING)
         return outcomes
 
     @contextlib.contextmanager
-    def _on_disk(self, consequence: str) -> Iterator[None]:
+    def _reporting_disk_faults(self, consequence: str) -> Iterator[None]:
         try:
             yield
         except Exception as error:

@@ -14,7 +14,7 @@ MOST_BEHIND = 100
 
 
 class Near(Struct, frozen=True):
-    # By row number, nearest first. A row that has no vector yet is missing.
+    # Each row's similarity by its number, nearest first. A row that has no vector yet is missing.
     similarity: dict[int, float]
     # How many rows there were to choose from.
     among: int
@@ -22,7 +22,7 @@ class Near(Struct, frozen=True):
 
 
 class Follow(Task[Backlog], frozen=True):
-    """Bring the vectors up to date with the indexes in these folders. Unless it is to `wait`, it answers at once."""
+    """Bring the vectors up to date with the indexes in these folders. Without `wait`, the reply comes at once."""
 
     folders: dict[Source, bytes]
     wait: bool = False

@@ -1,4 +1,4 @@
-"""The daemon's side of search by meaning. Whatever is amiss with it, a search goes on by words alone."""
+"""The daemon's side of search by meaning. If the embedder fails or lags, searches go by words alone."""
 
 import asyncio
 import contextlib
@@ -21,16 +21,18 @@ from lored.runtime.service import Service, Settling
 from lored.system.config.settings import SemanticSettings, Settings
 
 _EMBEDDING = "Search by meaning"
-_START_SECONDS, _STUCK_SECONDS = 120.0, 1.0
+_START_SECONDS = 120.0
+# An embedder that gives a search no answer in this time counts as stuck.
+_STUCK_SECONDS = 1.0
 _WAIT_SECONDS = 7 * 86_400.0
 _FIRST_RETRY_SECONDS, _LAST_RETRY_SECONDS = 2.0, 600.0
-# Neither library is to start threads of its own.
+# Keep the tokenizer and numpy from starting threads, and malloc from holding memory for each thread.
 _VARIABLES = {"TOKENIZERS_PARALLELISM": "false", "OPENBLAS_NUM_THREADS": "1", "MALLOC_ARENA_MAX": "2"}
 
 
 @dataclass
 class PassagesState:
-    """How the index of passages stands. Whoever writes that index keeps this up to date."""
+    """Where the index of passages is, and how often it has changed. Its writer keeps this up to date."""
 
     # None while there is no such index.
     folder: Path | None = None
@@ -40,55 +42,55 @@ class PassagesState:
 class Meaning(Service):
     def __init__(self, runtime: Runtime, index: Index) -> None:
         self.passages = PassagesState()
-        self._home = home = runtime.home
+        self._home = runtime.home
         self._jobs = runtime.jobs
         self._index = index
-        self._folder = home.index / embedding.VECTORS_FOLDER
+        self._folder = runtime.home.index / embedding.VECTORS_FOLDER
         self._installed = embedding.is_installed()
         self._worker: ProcessConnection | None = None
-        # What the worker was started with, and the indexes as it last heard of them.
+        # The stamps of the worker's model and of the one that the settings last chose. See `_stamp`.
         self._model: str | None = None
         self._chosen: str | None = ""
-        self._told: object = None
+        # What `_state` was when the worker was last asked to follow the indexes.
+        self._followed_state: object = None
         self._backlog: dict[Source, int] = {}
         self._lock = asyncio.Lock()
         self._backoff = Backoff(runtime.clock, _FIRST_RETRY_SECONDS, _LAST_RETRY_SECONDS)
 
     def is_ready(self, source: Source) -> bool:
-        return (
-            self._worker is not None
-            and self._worker.is_alive
-            and self._backlog.get(source, MOST_BEHIND + 1) <= MOST_BEHIND
-        )
+        return self._is_running and source in self._backlog and self._backlog[source] <= MOST_BEHIND
+
+    @property
+    def _is_running(self) -> bool:
+        return self._worker is not None and self._worker.is_alive
 
     @property
     def backlog(self) -> int:
         return sum(self._backlog.values())
 
     def describe(self, settings: SemanticSettings) -> str:
-        """Which search is in use, and why."""
-        folder = embedding.folder_of(str(self._home.path), settings.model)
+        """Say which search is in use, and why."""
         if self.is_ready("memories"):
-            behind = "passages" in self._backlog and not self.is_ready("passages")
-            return "by words and meaning" + "; sessions by words alone until their vectors catch up" * behind
+            if "passages" in self._backlog and not self.is_ready("passages"):
+                return "by words and meaning; sessions by words alone until their vectors catch up"
+            return "by words and meaning"
+        folder = self._model_folder(settings)
         if not settings.enabled:
             why = "`semantic.enabled` is off"
         elif not self._installed:
             why = f"for meaning, {embedding.INSTALL_HINT} and run `lorectl init`"
-        elif not embedding.model_in(folder):
-            why = (
-                "`lorectl init` fetches the model"
-                if embedding.is_on_the_hub(settings.model)
-                else f"{folder} has no model"
-            )
-        else:
+        elif embedding.model_in(folder):
             why = "the model has failed" if self._jobs.is_failing(_EMBEDDING) else "the vectors are catching up"
+        elif embedding.is_on_the_hub(settings.model):
+            why = "`lorectl init` fetches the model"
+        else:
+            why = f"{folder} has no model"
         return f"by words alone: {why}"
 
     async def tick(self, settings: Settings) -> None:
         model = self._choose(settings.semantic)
         is_due = self._index.is_ready and not self._lock.locked() and self._backoff.is_due
-        if is_due and (model != self._model or (model and (self.backlog or self._told != self._indexes()))):
+        if is_due and (model != self._model or (model and (self.backlog or self._followed_state != self._state()))):
             self._jobs.launch(_EMBEDDING, self._keep_up(settings.semantic, wait=False))
 
     async def settle(self, settling: Settling) -> None:
@@ -101,8 +103,8 @@ class Meaning(Service):
         async with self._lock:
             if self._worker and self.backlog <= MOST_BEHIND:
                 with contextlib.suppress(WorkerFailed, TimeoutError):
-                    return await asyncio.wait_for(self._tell(self._worker, wait=True), _START_SECONDS)
-            await self._stop()
+                    return await asyncio.wait_for(self._follow(self._worker, wait=True), _START_SECONDS)
+            await self.close()
             return await asyncio.to_thread(files.remove_folder, self._folder)
 
     async def ask(self, ask: FindNearest, seconds: float) -> Near | None:
@@ -113,75 +115,69 @@ class Meaning(Service):
         except WorkerFailed:
             if seconds >= _STUCK_SECONDS:
                 # No search waits for this embedder again until a tick has heard from it or replaced it.
-                self._told = None
+                self._followed_state = None
                 self._backlog = {}
             return None
 
     async def close(self) -> None:
-        await self._stop()
+        """Stop the embedder. A later tick starts another."""
+        worker = self._worker
+        self._worker = self._model = self._followed_state = None
+        self._backlog = {}
+        if worker:
+            await worker.close()
 
     async def _keep_up(self, settings: SemanticSettings, *, wait: bool) -> None:
-        # One that has died, as it does on finding its vectors damaged, is started again at once for a waiting caller.
+        # For a waiting caller, an embedder that has died, as it does on finding damaged vectors, is restarted once.
         for last_try in (not wait, True):
             try:
                 async with self._lock:
-                    worker = await self._started(settings)
-                    await self._tell(worker, wait=False) if worker else None
-                await self._tell(worker, wait=True) if worker and wait else None
+                    if worker := await self._ensure_worker(settings):
+                        await self._follow(worker, wait=False)
+                if worker and wait:
+                    await self._follow(worker, wait=True)
             except WorkerFailed as error:
-                await self._stop()
+                await self.close()
                 if last_try:
                     self._backoff.failed()
-                    folder = embedding.folder_of(str(self._home.path), settings.model)
-                    remedy = (
-                        "Delete it and run `lorectl init`" if embedding.is_on_the_hub(settings.model) else "Mend it"
+                    can_fetch = embedding.is_on_the_hub(settings.model)
+                    remedy = "Delete it and run `lorectl init`" if can_fetch else "Mend it"
+                    advice = (
+                        f"The model is in {self._model_folder(settings)}. {remedy}; search goes by words meanwhile."
                     )
-                    raise Unavailable(
-                        f"{error}. The model is in {folder}. {remedy}; search goes by words meanwhile."
-                    ) from None
+                    raise Unavailable(f"{error}. {advice}") from None
             else:
                 if not self.backlog:
                     self._backoff.reset()
                 return
 
-    async def _started(self, settings: SemanticSettings) -> ProcessConnection | None:
-        if (model := self._stamp(settings)) != self._model or (self._worker and not self._folder.exists()):
-            await self._stop()
-            for old in (its for its in self._folder.glob("*") if model and its.name != model):
-                await asyncio.to_thread(files.remove_folder, old)
+    async def _ensure_worker(self, settings: SemanticSettings) -> ProcessConnection | None:
+        model = self._stamp(settings)
+        if model != self._model or (self._worker and not self._folder.exists()):
+            await self.close()
             if model:
-                folders = (embedding.folder_of(str(self._home.path), settings.model), self._folder / model)
+                for folder in self._folder.glob("*"):
+                    if folder.name != model:
+                        await asyncio.to_thread(files.remove_folder, folder)
+                folders = (self._model_folder(settings), self._folder / model)
                 launch = Launch(f"{__package__}.worker:Embedder", tuple(map(str, folders)), _VARIABLES, "urgent")
                 self._worker = await ProcessConnection.open(launch)
                 self._model = model
         return self._worker
 
-    async def _tell(self, worker: ProcessConnection, *, wait: bool) -> None:
-        self._told = self._indexes()
+    async def _follow(self, worker: ProcessConnection, *, wait: bool) -> None:
+        self._followed_state = self._state()
         folders: dict[Source, bytes] = {"memories": bytes(self._index.folder)}
         if passages := self.passages.folder:
             folders["passages"] = bytes(passages)
         self._backlog = await worker.ask(Follow(folders, wait), seconds=_WAIT_SECONDS if wait else _START_SECONDS)
 
-    async def _stop(self) -> None:
-        worker = self._worker
-        self._worker = self._model = self._told = None
-        self._backlog = {}
-        if worker:
-            await worker.close()
-
-    def _indexes(self) -> object:
+    def _state(self) -> object:
         changes = self._index.rows.db.execute("SELECT max(seq) FROM changes").fetchone()
-        return (
-            self._index.folder,
-            changes,
-            astuple(self.passages),
-            self._worker and self._worker.is_alive,
-            self._folder.exists(),
-        )
+        return self._index.folder, changes, astuple(self.passages), self._is_running, self._folder.exists()
 
     def _choose(self, settings: SemanticSettings) -> str | None:
-        """One model's failure says nothing of another."""
+        """Return the stamp of the model to use. If it is another model, forget the failures of the last one."""
         if (model := self._stamp(settings)) != self._chosen:
             self._chosen = model
             self._backoff.reset()
@@ -189,11 +185,13 @@ class Meaning(Service):
         return model
 
     def _stamp(self, settings: SemanticSettings) -> str | None:
-        """Tells one model from another. None if none is to be used."""
-        folder = embedding.folder_of(str(self._home.path), settings.model)
-        if not (settings.enabled and self._installed and (model := embedding.model_in(folder))):
-            return None
-        with contextlib.suppress(OSError):
-            files = [(its.st_size, its.st_mtime_ns) for its in map(os.stat, filter(os.path.exists, model))]
-            return derive_id(ascii([settings.model, files]), digits=12)
+        """A digest of the model's name and its files' sizes and times. None if no model is to be used."""
+        if settings.enabled and self._installed and (model := embedding.model_in(self._model_folder(settings))):
+            with contextlib.suppress(OSError):
+                statuses = [os.stat(path) for path in model if os.path.exists(path)]
+                versions = [(status.st_size, status.st_mtime_ns) for status in statuses]
+                return derive_id(ascii([settings.model, versions]), digits=12)
         return None
+
+    def _model_folder(self, settings: SemanticSettings) -> Path:
+        return embedding.folder_of(str(self._home.path), settings.model)

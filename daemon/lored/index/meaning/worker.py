@@ -52,15 +52,13 @@ class Embedder:
 
     def _near(self, ask: FindNearest) -> Near | None:
         vectors = self._sources.get(ask.source)
-        if not vectors or vectors.folder != ask.folder or _behind(vectors) > MOST_BEHIND or time.time() > ask.expires:
+        if not vectors or _backlog_of(vectors, ask.folder) > MOST_BEHIND or time.time() > ask.expires:
             return None
         return vectors.near(self._db, self._encode(ask.text), ask)
 
     def _backlog(self, task: Follow) -> Backlog:
-        followed = {
-            name: vectors for name, vectors in self._sources.copy().items() if task.folders.get(name) == vectors.folder
-        }
-        return {name: _behind(followed.get(name)) for name in task.folders}
+        sources = self._sources.copy()
+        return {name: _backlog_of(sources.get(name), folder) for name, folder in task.folders.items()}
 
     def _keep_up(self) -> None:
         native.lower_thread_priority()
@@ -110,5 +108,8 @@ class Embedder:
             raise
 
 
-def _behind(vectors: Vectors | None) -> int:
-    return MOST_BEHIND + 1 if vectors is None or vectors.backlog is None else vectors.backlog
+def _backlog_of(vectors: Vectors | None, folder: bytes) -> int:
+    """How many rows of the index in a folder lack a vector. Until that is known, it counts as too many to search."""
+    if vectors is None or vectors.folder != folder or vectors.backlog is None:
+        return MOST_BEHIND + 1
+    return vectors.backlog

@@ -1,4 +1,4 @@
-"""The privacy switches of folders' own files, as this device remembers them.
+"""This device's copy of the privacy switches, such as `mode = "off"`, that folders set in their `.lore.toml`.
 
 A `.lore.toml` is often untracked, so `git clean`, `git stash` or a change of branch takes it away without anybody
 meaning to switch Lore on. What the file said therefore holds while it is missing. What was set with `lorectl config`
@@ -19,11 +19,12 @@ from lored.model.entries import derive_id
 from lored.runtime.state_file import StateFile
 from lored.system.repositories import mark_of, survives_move
 
-# Settings are also read in threads.
+# Reading settings may save switches, and happens in several threads.
 _saving = threading.Lock()
 
 
 class Remembered(Struct, frozen=True, omit_defaults=True):
+    # The switches that the folder's file had when it was last read, and those set with `lorectl config`.
     last_seen: dict[str, Any] = {}
     commanded: dict[str, Any] = {}
 
@@ -42,19 +43,20 @@ class Switches:
         return bool(self._by_folder)
 
     def of(self, folder: str) -> Remembered:
-        known = (self._by_folder.get(name) for name in _names_of(folder)) if self._by_folder else ()
-        return next(filter(None, known), _NOTHING)
+        matches = (self._by_folder.get(name) for name in _names_of(folder)) if self._by_folder else ()
+        return next(filter(None, matches), _NOTHING)
 
     def note_seen(self, folder: str, values: Mapping[str, Any]) -> None:
-        """The folder has a file, which sets these values."""
-        remembered, private = self.of(folder), privacy_switches(values)
+        """Remember the switches among the values that the folder's file sets."""
+        remembered = self.of(folder)
+        private = privacy_switches(values)
         if private != remembered.last_seen:
             # The file still applies, so a disk that is full need not stop the call.
             with contextlib.suppress(OSError):
                 self._save(folder, Remembered(private, remembered.commanded))
 
     def note_commanded(self, folder: str, key: str, value: Any) -> None:
-        """A person has set a value for the folder, or with None has removed it."""
+        """Remember a value that a person has set for the folder with `lorectl config`. None removes it."""
         remembered = self.of(folder)
         last_seen = {name: seen for name, seen in remembered.last_seen.items() if name != key}
         commanded = {name: given for name, given in remembered.commanded.items() if name != key}
@@ -70,7 +72,7 @@ class Switches:
 
 
 def privacy_switches(values: Mapping[str, Any]) -> dict[str, Any]:
-    """Those of these settings that keep something from being recorded or synced."""
+    """Pick out the settings that keep something from being recorded or synced."""
     switches: dict[str, Any] = {}
     for key, value in values.items():
         if key in ("deny", "exclude") and value:
@@ -81,7 +83,7 @@ def privacy_switches(values: Mapping[str, Any]) -> dict[str, Any]:
 
 
 def _names_of(folder: str) -> list[str]:
-    """A folder is known by its path, and a repository also by its mark, which stays the same when it is moved."""
+    """A folder's keys in the file: its path's digest, and for a repository that of its mark, which survives a move."""
     with contextlib.suppress(PermissionError):
         if os.path.isdir(git_dir := os.path.join(folder, ".git")) and survives_move(mark := mark_of(git_dir)):
             return [_digest(folder), _digest(mark)]
@@ -90,5 +92,5 @@ def _names_of(folder: str) -> list[str]:
 
 @functools.lru_cache(maxsize=512)
 def _digest(folder: str) -> str:
-    """The name of a folder in which Lore is off is not for Lore to keep."""
+    """Only a digest is stored, because Lore must not keep the name of a folder in which it is off."""
     return derive_id(ascii(folder), digits=20)
