@@ -93,6 +93,19 @@ def test_a_file_that_cannot_be_read_is_named_and_the_rest_is_taken(ctl, shop):
     assert reply["faults"][0].startswith("ruff.toml was skipped")
 
 
+@pytest.mark.parametrize(
+    ("name", "text", "paths"),
+    [
+        ("AGENTS.md", '---\nglobs: "a,[]"\n---\n- Never write raw SQL in handlers.\n', ["api/**/a"]),
+        ("ruff.toml", 'select = ["T20"]\n[per-file-ignores]\n"" = ["T20"]\na = ["T20"]', ["api/**/*.py", "!api/**/a"]),
+    ],
+)
+def test_an_empty_glob_is_ignored(ctl, shop, name, text, paths):
+    (shop / "api").mkdir()
+    (shop / "api" / name).write_text(text)
+    assert [rule["paths"] for rule in found(ctl, "discover")] == [paths]
+
+
 def test_rules_from_ones_own_documents_start_active(ctl, lore, shop):
     lay_out("rich", shop)
     assert {its["text"]: its["status"] for its in found(ctl, "learn", "handbook.md")} == {

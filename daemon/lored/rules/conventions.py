@@ -99,8 +99,8 @@ def _ruff(config: dict[str, Any]) -> Iterator[Convention]:
     for code, sentence in _RUFF.items():
         if _specificity(code, selected) > _specificity(code, ignored):
             exempt = (pattern for pattern, codes in per_file.items() if _specificity(code, codes) >= 0)
-            exceptions = [f"!{glob}" for pattern in exempt for glob in expand_braces(pattern) if glob[0] != "!"]
-            yield sentence, _PYTHON + exceptions
+            globs = (glob for pattern in exempt for glob in expand_braces(pattern))
+            yield sentence, _PYTHON + [f"!{glob}" for glob in globs if glob and not glob.startswith("!")]
 
 
 def _specificity(code: str, selectors: list[Any]) -> int:
