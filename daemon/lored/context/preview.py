@@ -10,6 +10,7 @@ from lored.callers.requests import InScope
 from lored.context.assembler import Assembler, Occasion, Part, text_of
 from lored.context.matching import sensed
 from lored.context.sessions import PROMPT_CHARACTERS
+from lored.digests import operations as digests
 from lored.hosts.events import Event
 from lored.index.meaning.service import Meaning
 from lored.learning.service import Learner
@@ -138,8 +139,8 @@ async def _view(call: Call, request: Context) -> str:
                 await suggest_operations.procedure_candidates(call, suggest_operations.ListCandidates())
             )
         case "digest":
-            gather = suggest_operations.Gather(period=request.period) if request.period else suggest_operations.Gather()
-            return suggest_operations.render_material(await suggest_operations.digest_material(call, gather))
+            gather = digests.Gather(period=request.period) if request.period else digests.Gather()
+            return digests.render_material(await digests.digest_material(call, gather))
         case _:
             return groom_operations.render_key(
                 await groom_operations.suggest_key(call, groom_operations.SuggestKey(text=request.task or ""))

@@ -5,6 +5,7 @@ from lored.callers.call import AnyOperation, Operation, Tool
 from lored.callers.requests import InScope
 from lored.context import preview, why
 from lored.documents import operations as documents
+from lored.digests import operations as digests
 from lored.evaluation import operations as evaluating
 from lored.evaluation.learning import LearningScores
 from lored.graph import compile_operation, file_operations
@@ -244,9 +245,9 @@ OPERATIONS: dict[str, AnyOperation] = {
     ),
     "digest_material": Operation(
         "What happened in a period, to write a digest from.",
-        suggest_operations.Gather,
-        suggest_operations.Material,
-        suggest_operations.digest_material,
+        digests.Gather,
+        digests.Material,
+        digests.digest_material,
     ),
     "projects": Operation(
         "List, map, show, archive or restore projects.",

@@ -1,4 +1,4 @@
-"""Which open tasks a later commit message or memory reports done. It only suggests."""
+"""Finds the open tasks that a later commit message or memory reports as done."""
 
 import re
 from collections.abc import Iterable, Iterator
@@ -13,21 +13,20 @@ from lored.recall.words import GRAMMAR, informativeness
 
 _UNFINISHED = re.compile(
     r"\b(?:wip|todo|fixme|draft|revert\w*|start(?:ed|ing)?|begin|began|part(?:ial\w*| \d| of)|first step|towards?|"
-    r"prepar\w+|"
-    r"groundwork|attempt\w*|tr(?:y|ying|ied)|investigat\w+|plan(?:s|ned)?|yet|still|needs?|should|must|will|going to|"
-    r"blocked|pending|reproduc\w+|failing test|until|once|before|when|if)\b"
+    r"prepar\w+|groundwork|attempt\w*|tr(?:y|ying|ied)|investigat\w+|plan(?:s|ned)?|yet|still|needs?|should|must|will|"
+    r"going to|blocked|pending|reproduc\w+|failing test|until|once|before|when|if)\b"
     r"|(?:\bnot|n[’']t|\bnever) (?:been |be )?(?:\w+ed|done)\b",
     re.IGNORECASE,
 )
 _FINISHED = re.compile(
     r"\b(?:done|now|no longer|finished|completed?|fixed|resolved|merged|shipped|landed|deployed|released|implemented|"
-    r"added|"
-    r"removed|dropped|deleted|migrated|upgraded|replaced|renamed|moved|rotated|switched|wrote|written|documented|enabled)\b",
+    r"added|removed|dropped|deleted|migrated|upgraded|replaced|renamed|moved|rotated|switched|wrote|written|"
+    r"documented|enabled)\b",
     re.IGNORECASE,
 )
 _CLOSING = re.compile(r"\b(?:clos|fix|resolv|finish|complet)\w*\b", re.IGNORECASE)
-# Words for the same deed. A commit that starts with one of another group does something else to the same thing.
-_DEEDS = [
+# Groups of verbs that name one action. "Remove the cache" does not finish the task "Add the cache".
+_ACTIONS = [
     frozenset(terms_of(words))
     for words in (
         "add enable introduce create implement support feat write",
@@ -40,16 +39,17 @@ _DEEDS = [
         "refactor rename move tidy clean",
     )
 ]
-_DOCUMENTING = _DEEDS[4]
-_SHARE = 0.7
-_LEAST_WEIGHT = 1.5
+_DOCUMENTING = _ACTIONS[4]
+# A line is about a task if the words in common have this share of the title's weight, and at least the minimum weight.
+_MIN_SHARE = 0.7
+_MIN_WEIGHT = 1.5
 
 
 class Evidence(NamedTuple):
     source: str
     time: datetime
     text: str
-    # A commit is work that was done. A memory has to say so.
+    # A commit implies that the work was done, whereas a memory has to say so.
     is_commit: bool
 
 
@@ -60,47 +60,57 @@ class Suggestion(Struct, frozen=True):
     says: str
 
 
-def suggestions(tasks: list[Memory], evidence: Iterable[Evidence]) -> Iterator[Suggestion]:
-    """`evidence` comes newest first, so that work that was taken back since suggests nothing."""
-    open_ = {task.id: (task, frozenset(terms_of(task.title)) - GRAMMAR) for task in tasks}
-    for its in evidence:
-        text = its.text[:2_000]
-        for line in re.split(r"\n|(?<=[.!?]) ", text) if open_ else ():
-            terms = frozenset(terms_of(line))
-            for task, asked in list(open_.values()):
-                if its.time < task.created.replace(microsecond=0):
+def finished_tasks(tasks: list[Memory], evidence: Iterable[Evidence]) -> Iterator[Suggestion]:
+    """Suggest tasks to close. `evidence` must be newest first, so that a revert is seen before what it reverts."""
+    undecided = {task.id: (task, frozenset(terms_of(task.title)) - GRAMMAR) for task in tasks}
+    for item in evidence:
+        if not undecided:
+            return
+        text = item.text[:2_000]
+        subject = text.partition("\n")[0] if item.is_commit else ""
+        for line in re.split(r"\n|(?<=[.!?]) ", text):
+            line_terms = frozenset(terms_of(line))
+            for task, task_terms in list(undecided.values()):
+                if item.time < task.created.replace(microsecond=0):
                     continue
-                named = short_id(task.id).partition("@")[0] in line and _CLOSING.search(line)
-                if not (named or _is_about(task, asked, line, terms, is_commit=its.is_commit)):
+                closes_by_id = short_id(task.id).partition("@")[0] in line and _CLOSING.search(line)
+                if not (closes_by_id or _is_about(task, task_terms, line, line_terms, is_commit=item.is_commit)):
                     continue
-                subject = text.partition("\n")[0] * its.is_commit
-                doubts = {found.lower() for found in _UNFINISHED.findall(f"{subject}\n{line}")}
                 if "revert" in subject.lower()[:7]:
-                    del open_[task.id]
-                elif named or (
-                    not doubts - set(re.findall(r"\w+", task.title.lower()))
-                    and (its.is_commit or _FINISHED.search(line))
-                ):
-                    del open_[task.id]
-                    yield Suggestion(task.id, task.title, its.source, shorten(one_line(line), 200))
+                    del undecided[task.id]
+                elif closes_by_id or _sounds_finished(task, subject, line, is_commit=item.is_commit):
+                    del undecided[task.id]
+                    yield Suggestion(task.id, task.title, item.source, shorten(one_line(line), 200))
 
 
-def _deed_of(text: str) -> frozenset[str]:
-    """By its first word, after a prefix such as `chore(deps):` that names none."""
-    words = (
-        terms_of(its)[:1] for its in re.findall(r"[^\W\d]+", re.sub(r"\([^)]*\)", "", text))[: 1 + (":" in text[:30])]
-    )
-    return next((deed for word in words for deed in _DEEDS if deed.intersection(word)), frozenset())
+def _sounds_finished(task: Memory, subject: str, line: str, *, is_commit: bool) -> bool:
+    # A word such as "draft" raises no doubt if the task's own title has it.
+    doubts = {word.lower() for word in _UNFINISHED.findall(f"{subject}\n{line}")}
+    return doubts.issubset(re.findall(r"\w+", task.title.lower())) and bool(is_commit or _FINISHED.search(line))
 
 
-def _is_about(task: Memory, asked: frozenset[str], line: str, said: frozenset[str], *, is_commit: bool) -> bool:
-    if asked.isdisjoint(said):
+def _action_of(text: str) -> frozenset[str]:
+    """The group of verbs that a text starts with, if any. After a prefix such as `chore:`, the next word counts too."""
+    words = re.findall(r"[^\W\d]+", re.sub(r"\([^)]*\)", "", text))
+    verbs = (terms_of(word)[:1] for word in words[: 2 if ":" in text[:30] else 1])
+    return next((action for verb in verbs for action in _ACTIONS if action.intersection(verb)), frozenset())
+
+
+def _is_about(
+    task: Memory, task_terms: frozenset[str], line: str, line_terms: frozenset[str], *, is_commit: bool
+) -> bool:
+    """Whether a line has most of the words of a task's title, and all its numbers, and names no other action."""
+    if task_terms.isdisjoint(line_terms):
         return False
-    wanted, done = _deed_of(task.title), _deed_of(line) if is_commit else frozenset()
-    if (not done or wanted is _DOCUMENTING) and wanted & said:
-        done = wanted
-    if done != wanted and (done or any(deed & said for deed in _DEEDS if wanted and not deed & asked)):
+    task_action = _action_of(task.title)
+    line_action = _action_of(line) if is_commit else frozenset()
+    if (not line_action or task_action is _DOCUMENTING) and task_action & line_terms:
+        line_action = task_action
+    other_actions = (action for action in _ACTIONS if task_action and not action & task_terms)
+    if line_action != task_action and (line_action or any(action & line_terms for action in other_actions)):
         return False
-    asked -= done
-    numbers, shared = {term for term in asked if term.isdecimal()}, sum(map(informativeness, asked & said))
-    return numbers <= said and shared >= max(_LEAST_WEIGHT - bool(done) / 2, _SHARE * sum(map(informativeness, asked)))
+    task_terms -= line_action
+    numbers = {term for term in task_terms if term.isdecimal()}
+    min_weight = _MIN_WEIGHT - 0.5 if line_action else _MIN_WEIGHT
+    needed_weight = max(min_weight, _MIN_SHARE * sum(map(informativeness, task_terms)))
+    return numbers <= line_terms and sum(map(informativeness, task_terms & line_terms)) >= needed_weight

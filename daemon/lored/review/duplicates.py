@@ -1,8 +1,8 @@
 """Clustering sets of words by their Jaccard similarity, without comparing every pair.
 
-Put each set's words in one order, rarest first. Two sets that are similar enough share a word near the start of
-both, and a second one at most a place later. So only sets that share such a word are compared, and if many do, only
-those that share a second one as well.
+If each set's words are sorted rarest first, two similar sets must share a word in a short prefix of both, and a second
+word at most one place after that prefix. So only sets that share a prefix word are compared, and where many share it,
+only those that also share a second word.
 """
 
 import itertools
@@ -11,57 +11,62 @@ from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
-_FEW = 8
-# In a crowd that shares two rare words, each set is compared with only so many neighbours.
+# A group of more sets than this is split by a second word.
+_SMALL_GROUP = 8
+# Within a group, each set is compared with at most this many of those that follow it.
 _NEIGHBOURS = 24
 
 
-class Linked(NamedTuple):
+class SetCluster(NamedTuple):
+    # Positions in the list of sets.
     members: list[int]
-    # Of the pairs that joined it.
+    # The lowest and the highest similarity among the pairs that formed the cluster.
     least: float
     most: float
 
 
-def clusters_in(texts: Sequence[frozenset[str]], threshold: float, apart: set[frozenset[int]]) -> list[Linked]:
-    """Similar pairs link transitively, but for those that are known to be `apart`."""
-    leaders, links = list(range(len(texts))), list[tuple[int, float]]()
+def clusters_in(texts: Sequence[frozenset[str]], threshold: float, apart: set[frozenset[int]]) -> list[SetCluster]:
+    """Join similar sets transitively, by union-find. The pairs of positions in `apart` do not count as similar."""
+    parents = list(range(len(texts)))
 
-    def leader_of(number: int) -> int:
-        while leaders[number] != number:
-            number, leaders[number] = leaders[number], leaders[leaders[number]]
+    def root_of(number: int) -> int:
+        while parents[number] != number:
+            parents[number] = parents[parents[number]]
+            number = parents[number]
         return number
 
-    for one, other in _pairs(texts, threshold):
+    links = []
+    for one, other in _candidate_pairs(texts, threshold):
         shared = len(texts[one] & texts[other])
         if (similarity := shared / (len(texts[one]) + len(texts[other]) - shared)) >= threshold:
-            first, second = leader_of(one), leader_of(other)
+            first, second = root_of(one), root_of(other)
             if first != second and frozenset({one, other}) not in apart:
-                leaders[max(first, second)] = min(first, second)
+                parents[max(first, second)] = min(first, second)
                 links.append((one, similarity))
     similarities, members = defaultdict[int, list[float]](list), defaultdict[int, list[int]](list)
     for number, similarity in links:
-        similarities[leader_of(number)].append(similarity)
+        similarities[root_of(number)].append(similarity)
     for number in range(len(texts)):
-        members[leader_of(number)].append(number)
-    return [Linked(members[leader], min(its), max(its)) for leader, its in similarities.items()]
+        members[root_of(number)].append(number)
+    return [SetCluster(members[root], min(values), max(values)) for root, values in similarities.items()]
 
 
-def _pairs(texts: Sequence[frozenset[str]], threshold: float) -> Iterator[tuple[int, int]]:
+def _candidate_pairs(texts: Sequence[frozenset[str]], threshold: float) -> Iterator[tuple[int, int]]:
     counts = Counter(itertools.chain.from_iterable(texts))
     ranks = {word: rank for rank, word in enumerate(sorted(counts, key=lambda word: (counts[word], word)))}
-    # All end in one more word, so that two sets with a single word in common have a second.
+    # Every set gets the same extra last word, so that two sets with a single word in common also have a second.
     ordered = [(*sorted(map(ranks.__getitem__, words)), len(ranks)) for words in texts]
-    starts = [its[: len(its) + 1 - math.ceil(threshold * (len(its) - 1) - 1e-9)] for its in ordered]
-    holders = defaultdict[int, list[int]](list)
+    # Each prefix, and the one word after it.
+    prefixes = [words[: len(words) + 1 - math.ceil(threshold * (len(words) - 1) - 1e-9)] for words in ordered]
+    sets_by_word = defaultdict[int, list[int]](list)
     for number in sorted(range(len(texts)), key=ordered.__getitem__):
-        for word in starts[number][:-1] if texts[number] else ():
-            holders[word].append(number)
-    for word, numbers in holders.items():
-        crowds = defaultdict[int, list[int]](list)
-        for number in numbers if len(numbers) > _FEW else ():
-            for second in starts[number][starts[number].index(word) + 1 :]:
-                crowds[second].append(number)
-        for crowd in crowds.values() or [numbers]:
-            for step in range(1, min(len(crowd), _NEIGHBOURS + 1)):
-                yield from zip(crowd, crowd[step:], strict=False)
+        for word in prefixes[number][:-1] if texts[number] else ():
+            sets_by_word[word].append(number)
+    for word, numbers in sets_by_word.items():
+        by_second_word = defaultdict[int, list[int]](list)
+        for number in numbers if len(numbers) > _SMALL_GROUP else ():
+            for second in prefixes[number][prefixes[number].index(word) + 1 :]:
+                by_second_word[second].append(number)
+        for group in by_second_word.values() or [numbers]:
+            for step in range(1, min(len(group), _NEIGHBOURS + 1)):
+                yield from zip(group, group[step:], strict=False)

@@ -1,4 +1,4 @@
-"""Operations that keep a store tidy: lint, dedupe, and archiving by a filter."""
+"""Operations that keep a store tidy: lint, dedupe, archiving by a filter, and suggesting a key."""
 
 import asyncio
 import itertools
@@ -21,21 +21,21 @@ from lored.model.details import DECISION, STATE
 from lored.model.errors import Invalid, LoreError
 from lored.model.graph.claims import GOVERNS, slug
 from lored.model.lifecycles import ARCHIVED
-from lored.model.memories import Kind, derive_title, short_id
+from lored.model.memories import Kind, Memory, derive_title, short_id
 from lored.model.screen import sanitize
 from lored.recall.facts import GraphView
 from lored.recall.relevance import match_by_words, relevant_memories
 from lored.recall.visibility import visible
 from lored.recall.words import GRAMMAR
-from lored.review.grooming import Survey, look_over
-from lored.review.inbox import with_id
+from lored.review.grooming import Examine, examine
+from lored.review.inbox import memories_with_ids
 from lored.review.lint import Finding
 from lored.search.listing import List, matching
 from lored.writer.requests import Request, Revise
 from lored.writer.whole_writes import state_key
 
-_MOST_OF_THE_GRAPH = 500
-_AT_ONCE = 200
+_MOST_GRAPH_FINDINGS = 500
+_ARCHIVED_AT_ONCE = 200
 _WORDS_IN_A_KEY = 4
 
 
@@ -92,24 +92,26 @@ class Key(Struct, frozen=True):
 
 
 async def lint(call: Call, request: InScope) -> Findings:
-    index, today = call.index, call.caller.today
-    report = await look_over(
-        call.index,
-        call.runtime.workers,
-        Survey(visible(index.rows, call.caller, request.scope), None, call.config.settings.allowed_tags),
-    )
-    others = await viewing(
-        call, lambda view: list(itertools.islice(_of_the_graph(view, today), _MOST_OF_THE_GRAPH)), request.scope
-    )
-    others += [Finding("unreadable-file", "", "", fault) for fault in (call.worktree.faults if call.worktree else ())]
+    selection = visible(call.index.rows, call.caller, request.scope)
+    task = Examine(selection, allowed_tags=call.config.settings.allowed_tags)
+    report = await examine(call.index, call.runtime.workers, task)
+
+    def in_graph(view: GraphView) -> list[Finding]:
+        return list(itertools.islice(_graph_findings(view, call.caller.today), _MOST_GRAPH_FINDINGS))
+
+    others = await viewing(call, in_graph, request.scope)
+    if call.worktree:
+        others += [Finding("unreadable-file", "", "", fault) for fault in call.worktree.faults]
     return Findings(report.findings + others, report.total_findings + len(others))
 
 
-def _of_the_graph(view: GraphView, today: date) -> Iterator[Finding]:
-    for its in (its for its in waiting(view, today) if its.fact):
-        yield Finding(f"{its.kind}-fact", its.id, its.source, " ".join([f"{its.text}.", *its.reasons]))
+def _graph_findings(view: GraphView, today: date) -> Iterator[Finding]:
+    for item in waiting(view, today):
+        if item.fact:
+            yield Finding(f"{item.kind}-fact", item.id, item.source, " ".join([f"{item.text}.", *item.reasons]))
     for key in view.all_entities():
-        declarations, id_ = view.entities.identity(key).declarations, view.id_of(key)
+        declarations = view.entities.identity(key).declarations
+        id_ = view.id_of(key)
         if not declarations:
             if any(fact.statement.predicate != GOVERNS for fact in view.facts_of(key)):
                 yield Finding("undeclared-entity", id_, id_, "Facts lead to it, but no page or claim says what it is.")
@@ -120,46 +122,49 @@ def _of_the_graph(view: GraphView, today: date) -> Iterator[Finding]:
 
 
 async def dedupe(call: Call, request: Dedupe) -> Clusters:
-    index, threshold = call.index, request.threshold or call.config.settings.review.similarity
-    selection = visible(index.rows, call.caller, request.scope)
-    report = await look_over(call.index, call.runtime.workers, Survey(selection, threshold, None))
+    threshold = request.threshold or call.config.settings.review.similarity
+    selection = visible(call.index.rows, call.caller, request.scope)
+    report = await examine(call.index, call.runtime.workers, Examine(selection, threshold))
 
-    def described(rows: Rows) -> Iterator[Duplicates]:
-        for cluster in report.clusters[: request.limit]:
-            members = filter(None, (with_id(rows, selection, id_) for id_ in cluster.ids))
-            yield Duplicates(
-                [Member(m.id, m.address, m.title, m.recurrences) for m in members], (cluster.least, cluster.most)
-            )
+    def describe(rows: Rows) -> list[Duplicates]:
+        return [
+            Duplicates(_members(memories_with_ids(rows, selection, cluster.ids)), (cluster.least, cluster.most))
+            for cluster in report.clusters[: request.limit]
+        ]
 
-    return Clusters(threshold, await index.scan(lambda rows: list(described(rows))), report.total_clusters)
+    return Clusters(threshold, await call.index.scan(describe), report.total_clusters)
+
+
+def _members(memories: list[Memory]) -> list[Member]:
+    return [Member(memory.id, memory.address, memory.title, memory.recurrences) for memory in memories]
 
 
 async def archive_all(call: Call, request: ArchiveAll) -> Archived:
-    if not any(
-        getattr(request, name)
-        for name in ("scope", "kind", "tags", "since", "until", "expired", "status", "about", "unused")
-    ):
+    filters = ("scope", "kind", "tags", "since", "until", "expired", "status", "about", "unused")
+    if not any(getattr(request, name) for name in filters):
         raise Invalid("Give a filter, such as a scope, a kind, a tag or a date.")
     memories = [row.memory() for row in await matching(call, request)]
-    memories = [its for its in memories if its.status != ARCHIVED and not (its.details.pinned or its.details.always)]
-    failed, archived = dict[str, str](), 0
+    memories = [memory for memory in memories if not (memory.details.pinned or memory.details.always)]
+    memories = [memory for memory in memories if memory.status != ARCHIVED]
+    outcomes: list[str] = []
+    failures: list[tuple[str, str]] = []
 
-    async def archive(id_: str) -> bool:
+    async def archive(memory: Memory) -> None:
         try:
-            step = Revise(id=id_, action="archive", reason=request.reason)
-            return (await receipt(call, await change(call, step), step)).outcome == "archived"
+            revision = Revise(id=memory.id, action="archive", reason=request.reason)
+            outcomes.append((await receipt(call, await change(call, revision), revision)).outcome)
         except LoreError as error:
-            failed[id_] = str(error)
-            return False
+            failures.append((memory.id, str(error)))
 
-    for start in range(0, 0 if request.dry_run else len(memories), _AT_ONCE):
-        archived += sum(await asyncio.gather(*(archive(its.id) for its in memories[start : start + _AT_ONCE])))
-    named = [Member(its.id, its.address, its.title, its.recurrences) for its in memories[: request.limit]]
-    return Archived(len(memories), archived, named, dict(itertools.islice(failed.items(), request.limit)))
+    if not request.dry_run:
+        for start in range(0, len(memories), _ARCHIVED_AT_ONCE):
+            await asyncio.gather(*map(archive, memories[start : start + _ARCHIVED_AT_ONCE]))
+    limit = request.limit
+    return Archived(len(memories), outcomes.count("archived"), _members(memories[:limit]), dict(failures[:limit]))
 
 
 async def suggest_key(call: Call, request: SuggestKey) -> Key:
-    """That of a memory on the same subject, so that it recurs. Otherwise one from the words that will not change."""
+    """Suggest the key of a memory on the same subject, so that it recurs, or else one made from the text's title."""
     index, text = call.index, sanitize(request.text[:4_000])
     if request.kind == STATE:
         return Key(state_key(text), None)
@@ -167,19 +172,23 @@ async def suggest_key(call: Call, request: SuggestKey) -> Key:
     for match in relevant_memories(index, selection, match_by_words(index, selection, text), 1):
         return Key(match.memory.key, match.memory.id)
     words = [word for word in slug(derive_title(text)[:59] if text else "").split("-") if set(terms_of(word)) - GRAMMAR]
-    lasting = [word for word in words if not any(map(str.isdigit, word)) and word not in ("pr", "issue")]
-    if not (key := "-".join((lasting or words)[:_WORDS_IN_A_KEY])):
+    # A key with the number of an issue or a run would never be used again.
+    stable_words = [word for word in words if not any(map(str.isdigit, word)) and word not in ("pr", "issue")]
+    if not (key := "-".join((stable_words or words)[:_WORDS_IN_A_KEY])):
         raise Invalid("Give the text or the title of the memory.")
     return Key(key if request.kind in (None, "lesson") else f"{request.kind}/{key}", None)
 
 
 def render_findings(reply: Findings) -> str:
-    lines = [f"{short_id(its.id)} {its.rule} {its.address}: {its.message}" for its in reply.findings[:100]]
+    lines = [f"{short_id(item.id)} {item.rule} {item.address}: {item.message}" for item in reply.findings[:100]]
     return bounded(lines, "\n") or "No findings."
 
 
 def render_clusters(reply: Clusters) -> str:
-    lines = ["; ".join(f"{short_id(its.id)} {its.title}" for its in cluster.members[:10]) for cluster in reply.clusters]
+    lines = [
+        "; ".join(f"{short_id(member.id)} {member.title}" for member in cluster.members[:10])
+        for cluster in reply.clusters
+    ]
     advice = "Each line is a cluster. To merge: revise with action merge, and the first id as other."
     return bounded([advice, *lines], "\n") if lines else "No duplicates."
 

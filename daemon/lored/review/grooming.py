@@ -1,4 +1,4 @@
-"""Looking over all the selected memories for findings and duplicates. A large store is looked over in a worker."""
+"""Examines all selected memories for lint findings and duplicates. For a large store, this module runs as a worker."""
 
 import contextlib
 import os
@@ -25,8 +25,8 @@ from lored.runtime.connections import Launch
 from lored.runtime.tasks import Task
 from lored.runtime.workers import Workers
 
-# Fewer memories than this are dealt with sooner than a worker can start.
-_FEW = 500
+# Fewer memories than this are examined in less time than a worker takes to start.
+_MIN_FOR_WORKER = 500
 _MOST_REPORTED = 2_000
 _MOST_IN_A_CLUSTER = 200
 _NEGATION = re.compile(r"\b(?:never|not|no|avoid|\w+n[’']t)\b", re.IGNORECASE)
@@ -34,7 +34,7 @@ _WORKER_SECONDS = 3_600.0
 
 
 class Cluster(Struct, frozen=True):
-    # The one to keep comes first.
+    # The memory to keep comes first.
     ids: list[str]
     least: float
     most: float
@@ -47,74 +47,81 @@ class Report(Struct, frozen=True):
     total_clusters: int
 
 
-class Survey(Task[Report], frozen=True):
+class Examine(Task[Report], frozen=True):
     selection: Selection
-    # None leaves that part out.
-    similarity: float | None
-    allowed_tags: tuple[str, ...] | None
-    folder: bytes = b""
+    # Duplicates are looked for only if `similarity` is given, and findings only if `allowed_tags` is.
+    similarity: float | None = None
+    allowed_tags: tuple[str, ...] | None = None
+    index_folder: bytes = b""
 
 
-async def look_over(index: Index, workers: Workers, survey: Survey) -> Report:
-    if sum(tally.memories for tally in index.rows.tallies(survey.selection)) < _FEW:
-        return await index.scan(lambda rows: _report(rows, survey))
-    task = replace(survey, folder=bytes(index.folder))
+async def examine(index: Index, workers: Workers, task: Examine) -> Report:
+    if sum(tally.memories for tally in index.rows.tallies(task.selection)) < _MIN_FOR_WORKER:
+        return await index.scan(lambda rows: _report(rows, task))
+    task = replace(task, index_folder=bytes(index.folder))
     return await workers.ask_once(Launch(__name__), task, seconds=_WORKER_SECONDS)
 
 
-def answer(task: Survey) -> Report:
-    with contextlib.closing(database.connect(Path(os.fsdecode(task.folder)))) as db:
+def answer(task: Examine) -> Report:
+    with contextlib.closing(database.connect(Path(os.fsdecode(task.index_folder)))) as db:
         return _report(Rows(db), task)
 
 
-def _report(rows: Rows, survey: Survey) -> Report:
-    memories = [row.memory() for row in rows.select(survey.selection) if not row.shadowed_by]
-    # A host's own memory files are changed there.
-    memories = [its for its in memories if not (its.provenance and its.provenance.host and its.provenance.file)]
-    everywhere = replace(survey.selection, scopes=None, statuses=None, stores=None)
+def _report(rows: Rows, task: Examine) -> Report:
+    memories = [row.memory() for row in rows.select(task.selection) if not row.shadowed_by]
+    # A memory that mirrors one of a host's own memory files can be changed only in that file.
+    memories = [memory for memory in memories if not ((origin := memory.provenance) and origin.host and origin.file)]
+    everywhere = replace(task.selection, scopes=None, statuses=None, stores=None)
 
     def exists(record: str) -> bool:
         return bool(rows.select(replace(everywhere, id_prefix=record), limit=1))
 
-    findings = [] if survey.allowed_tags is None else list(findings_in(memories, survey.allowed_tags, exists))
-    clusters = list(_clusters(memories, survey, rows.places)) if survey.similarity else []
-    clusters.sort(key=lambda its: (-len(its.ids), -its.least, its.ids))
+    findings = [] if task.allowed_tags is None else list(findings_in(memories, task.allowed_tags, exists))
+    clusters: list[Cluster] = []
+    if task.similarity:
+        for group in _comparable_groups(memories, rows.places, by_project=task.selection.scopes is None):
+            clusters += _duplicates_in(group, task.similarity)
+    clusters.sort(key=lambda cluster: (-len(cluster.ids), -cluster.least, cluster.ids))
     return Report(findings[:_MOST_REPORTED], clusters[:_MOST_REPORTED], len(findings), len(clusters))
 
 
-def _clusters(memories: list[Memory], survey: Survey, places: ScopeDirectory) -> Iterator[Cluster]:
-    """Only among memories that have the same readers, and that agree in saying yes or no."""
+def _comparable_groups(memories: list[Memory], places: ScopeDirectory, *, by_project: bool) -> list[list[Memory]]:
+    """Group the memories that could be merged: those with the same readers, kind, files, triggers and negation."""
+    marked_duplicates = set[str]()
+    for memory in memories:
+        for other, verdict in memory.verdicts.items():
+            if verdict == "duplicate":
+                marked_duplicates |= {other, memory.record}
     groups = defaultdict[object, list[Memory]](list)
-    declared = {
-        r
-        for its in memories
-        for other, verdict in its.verdicts.items()
-        if verdict == "duplicate"
-        for r in (other, its.record)
-    }
-    for its in (its for its in memories if its.kind not in (STATE, DIGEST)):
-        project = (its.scope, places.namesake_number(its.written_in)) if survey.selection.scopes is None else None
-        where = (its.paths, its.details.section, project)
-        sense = (
-            ((), False) if its.record in declared else (its.details.triggers, bool(_NEGATION.search(its.text[:200])))
-        )
-        groups[its.store, its.namespace, its.audience, its.kind, where, sense].append(its)
-    for group in groups.values():
-        numbers = {its.record: number for number, its in enumerate(group)}
-        apart, words = set[frozenset[int]](), [frozenset(terms_of(its.body)) for its in group]
-        for number, its in enumerate(group):
-            for record, verdict in its.verdicts.items():
-                if record in numbers and verdict == "duplicate":
-                    words[numbers[record]] = words[number]
-                elif record in numbers:
-                    apart.add(frozenset({number, numbers[record]}))
-        for members, least, most in clusters_in(words, survey.similarity or 1, apart):
-            ranked = sorted((group[number] for number in members), key=_worth_keeping, reverse=True)
-            if going := [its.id for its in ranked[1:] if not (its.details.pinned or its.details.always)]:
-                yield Cluster([ranked[0].id, *going[:_MOST_IN_A_CLUSTER]], round(least, 2), round(most, 2))
+    for memory in memories:
+        if memory.kind not in (STATE, DIGEST):
+            readers = (memory.store, memory.namespace, memory.audience)
+            project = (memory.scope, places.namesake_number(memory.written_in)) if by_project else None
+            meaning = (memory.details.triggers, bool(_NEGATION.search(memory.text[:200])))
+            if memory.record in marked_duplicates:
+                meaning = ((), False)
+            groups[readers, memory.kind, memory.paths, memory.details.section, project, meaning].append(memory)
+    return list(groups.values())
+
+
+def _duplicates_in(group: list[Memory], similarity: float) -> Iterator[Cluster]:
+    """Cluster memories by their words. A recorded verdict on a pair overrides what its words say."""
+    numbers = {memory.record: number for number, memory in enumerate(group)}
+    words = [frozenset(terms_of(memory.body)) for memory in group]
+    apart = set[frozenset[int]]()
+    for number, memory in enumerate(group):
+        for record, verdict in memory.verdicts.items():
+            if record in numbers and verdict == "duplicate":
+                words[numbers[record]] = words[number]
+            elif record in numbers:
+                apart.add(frozenset({number, numbers[record]}))
+    for members, least, most in clusters_in(words, similarity, apart):
+        best, *others = sorted((group[number] for number in members), key=_worth_keeping, reverse=True)
+        if mergeable := [other.id for other in others if not (other.details.pinned or other.details.always)]:
+            yield Cluster([best.id, *mergeable[:_MOST_IN_A_CLUSTER]], round(least, 2), round(most, 2))
 
 
 def _worth_keeping(memory: Memory) -> tuple[object, ...]:
-    lasting = not (memory.expires or memory.details.until)
-    standing = (memory.details.pinned, memory.details.always, memory.recurrences, memory.updated)
-    return scopes.precedence(memory.scope), lasting, *standing
+    is_permanent = not (memory.expires or memory.details.until)
+    importance = (memory.details.pinned, memory.details.always, memory.recurrences, memory.updated)
+    return scopes.precedence(memory.scope), is_permanent, *importance

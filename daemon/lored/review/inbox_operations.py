@@ -1,9 +1,8 @@
-"""The one inbox, and deciding on what waits in it."""
+"""The `review` operation, which lists the inbox, and `decide`, which approves or rejects one of its items."""
 
 import asyncio
 import contextlib
 import itertools
-from datetime import date
 from typing import Annotated, Literal
 
 from msgspec import Meta, Struct
@@ -21,24 +20,24 @@ from lored.model import scopes
 from lored.model.entries import derive_id
 from lored.model.errors import Invalid, NotFound
 from lored.model.lifecycles import WAITING
-from lored.model.memories import MERGED_BRANCH, Memory, one_line, short_id, shorten
+from lored.model.memories import MERGED_BRANCH, one_line, short_id, shorten
 from lored.model.screen import Screen
 from lored.model.stores import OWN_STORES, PERSONAL
 from lored.model.times import parse_deadline
 from lored.recall.addresses import find
 from lored.recall.visibility import visible
 from lored.review import inbox
-from lored.review.grooming import Survey, look_over
+from lored.review.grooming import Examine, examine
 from lored.review.inbox import AboutMemory
 from lored.review.scope_questions import AboutScopes, questions
 from lored.sync.unmerged_files import AboutFile, files_waiting
 from lored.writer.branch_merge import BranchMergeWrites
-from lored.writer.requests import Action, Fields, Request, Revise
+from lored.writer.requests import Fields, Request, Revise
 from lored.writer.revising import RevisionWrites
 from lored.writer.writes import reason_of
 
 _MOST_COUNTED = 20
-_LEAST_OF_AN_ID = 6
+_MIN_ID_PREFIX = 6
 
 _About = AboutMemory | AboutFile | AboutScopes
 
@@ -70,193 +69,201 @@ class Decided(Struct, frozen=True):
     notices: list[str] = []
 
 
-def _today(call: Call) -> date:
-    return call.caller.today
-
-
-def _teams(call: Call) -> list[str]:
-    """A read-only store's items are for its writers to decide."""
-    return [its.name for its in call.config.settings.stores if not its.read_only]
+def _writable_teams(call: Call) -> list[str]:
+    return [store.name for store in call.config.settings.stores if not store.read_only]
 
 
 def _decidable(call: Call) -> Selection:
-    return replace(visible(call.index.rows, call.caller, scopes.ALL), stores=(*OWN_STORES, *_teams(call)))
+    """The caller's memories in every scope, but for read-only stores, whose items are for their writers to decide."""
+    return replace(visible(call.index.rows, call.caller, scopes.ALL), stores=(*OWN_STORES, *_writable_teams(call)))
 
 
 def reminder(call: Call) -> str:
-    """For a hook, so it counts only what an index has at hand."""
+    """Say how many items wait, if any do. A hook calls this, so only items that are quick to find are counted."""
     rows = call.index.rows
     count = len(questions(rows, call.config.settings))
     if rows.has_any("waits") or rows.has_any("review_by"):
-        found = inbox.waiting(rows, _decidable(call), _today(call), _MOST_COUNTED)
-        count += sum(1 for _ in itertools.islice(found, _MOST_COUNTED))
-    count = min(count, _MOST_COUNTED)
-    how_many = "1 item waits" if count == 1 else f"{count}{' or more' * (count == _MOST_COUNTED)} items wait"
+        items = inbox.waiting(rows, _decidable(call), call.caller.today, _MOST_COUNTED)
+        count += len(list(itertools.islice(items, _MOST_COUNTED)))
+    number = f"{_MOST_COUNTED} or more" if count >= _MOST_COUNTED else count
+    how_many = "1 item waits" if count == 1 else f"{number} items wait"
     return f"Lore: {how_many} for your review. Run `lorectl review`." if count else ""
 
 
-async def _pressing(call: Call) -> list[_About]:
-    selection, stores = _decidable(call), (PERSONAL, *_teams(call)) if call.caller.kind == "person" else ()
-    memories = await call.index.scan(lambda rows: list(inbox.waiting(rows, selection, _today(call))))
-    # A rule that waits does not reach a model this way either.
-    memories = [its for its in memories if its.item.kind != "proposal" or may_read_proposed(call, its.memory)]
-    return [
-        *(questions(call.index.rows, call.config.settings) if call.caller.kind == "person" else ()),
-        *memories,
-        *await asyncio.to_thread(lambda: list(files_waiting(call.home.stores / its for its in stores))),
-    ]
+async def _main_items(call: Call) -> list[_About]:
+    """All items but facts, duplicates and lint findings. Only a person gets those about scopes and unmerged files."""
+    selection = _decidable(call)
+    memories = await call.index.scan(lambda rows: list(inbox.waiting(rows, selection, call.caller.today)))
+    # A proposed rule must not reach a model before it is approved, not even through the inbox.
+    memories = [about for about in memories if about.item.kind != "proposal" or may_read_proposed(call, about.memory)]
+    if call.caller.kind != "person":
+        return [*memories]
+    folders = [call.home.stores / store for store in (PERSONAL, *_writable_teams(call))]
+    files = await asyncio.to_thread(lambda: list(files_waiting(folders)))
+    return [*questions(call.index.rows, call.config.settings), *memories, *files]
 
 
-async def _findings(call: Call, limit: int) -> list[AboutMemory]:
-    index, selection, settings = call.index, _decidable(call), call.runtime.network_config().settings
-    report = await look_over(
-        call.index, call.runtime.workers, Survey(selection, settings.review.similarity, settings.allowed_tags)
-    )
-    return await index.scan(lambda rows: list(inbox.findings(rows, selection, report, limit)))
+async def _findings(call: Call, limit: int) -> list[_About]:
+    selection, settings = _decidable(call), call.runtime.network_config().settings
+    task = Examine(selection, settings.review.similarity, settings.allowed_tags)
+    report = await examine(call.index, call.runtime.workers, task)
+    return await call.index.scan(lambda rows: list(inbox.items_in_report(rows, selection, report, limit)))
 
 
 async def review(call: Call, request: ListInbox) -> Inbox:
-    most, parts = request.limit + 1, request.parts or ("memories", "facts", "findings")
-    items = [facts.WaitingFact(*astuple(its.item)) for its in await _pressing(call)] if "memories" in parts else []
+    parts = request.parts or ("memories", "facts", "findings")
+    # One item more than the limit shows whether the list was cut.
+    most, today = request.limit + 1, call.caller.today
+    items = []
+    if "memories" in parts:
+        items += [facts.WaitingFact(*astuple(about.item)) for about in await _main_items(call)]
     if "facts" in parts:
-        items += await viewing(
-            call, lambda view: list(itertools.islice(facts.waiting(view, _today(call)), most)), scopes.ALL
-        )
+        items += await viewing(call, lambda view: list(itertools.islice(facts.waiting(view, today), most)), scopes.ALL)
     if len(items) < most and "findings" in parts:
-        items += [facts.WaitingFact(*astuple(its.item)) for its in await _findings(call, most)]
+        items += [facts.WaitingFact(*astuple(about.item)) for about in await _findings(call, most)]
     return Inbox(items[: request.limit], len(items) > request.limit)
 
 
 async def decide(call: Call, request: Decide) -> Decided:
-    start = request.id.strip().lower().partition("@")[0]
+    approve = request.verdict == "approve"
+    prefix = request.id.strip().lower().partition("@")[0]
     with contextlib.suppress(NotFound, Invalid):
-        start = find(call.index.rows, call.caller, request.id).id.partition("@")[0]
-
-    def named(items: list[_About]) -> list[_About]:
-        fitting = (its for its in items if any(id_.startswith(start) for id_ in (its.item.id, its.item.memory or "")))
-        return list(fitting) if len(start) >= _LEAST_OF_AN_ID else []
-
-    found = named(await _pressing(call))
-    if not found and not await viewing(call, lambda view: bool(view.claims.with_id(start)), scopes.ALL):
-        found = named(list(await _findings(call, 10_000)))
-    if len(found) > 1:
-        choices = ", ".join(f"{its.item.id[:10]} ({its.item.kind})" for its in found[:6])
-        raise Invalid(f"{start[:40]!r} fits several items: {choices}. Give one's id.")
+        prefix = find(call.index.rows, call.caller, request.id).id.partition("@")[0]
+    about = await _find_item(call, prefix)
     if request.text is not None:
-        if not (found and isinstance(found[0], AboutMemory) and request.verdict == "approve"):
+        if not (isinstance(about, AboutMemory) and approve):
             raise Invalid("`text` goes with approving an item that is about a memory. `lorectl review` lists them.")
-        return Decided(request.verdict, request.text, await _approve_as_edited(call, found[0], request))
-    if not found and (rule := _unreviewed(call, start)):
-        action: Action = "approve" if request.verdict == "approve" else "archive"
-        await change(
-            call,
-            Revise(id=rule.id, action=action, reason=request.reason or "Decided in review.", force=action == "archive"),
-        )
-        return Decided(request.verdict, rule.text)
-    if not found:
-        return await _decide_on_fact(call, request)
-    if isinstance(about := found[0], AboutMemory):
-        return Decided(request.verdict, about.item.text, await _decide_on_memory(call, about, request))
-    if isinstance(about, AboutScopes):
-        await _decide_on_scopes(call, about, approve=request.verdict == "approve")
-    elif request.verdict == "approve":
+        return Decided(request.verdict, request.text, await _approve_as_edited(call, about, request))
+    match about:
+        case AboutMemory():
+            return Decided(request.verdict, about.item.text, await _decide_on_memory(call, about, request))
+        case AboutScopes():
+            await _decide_on_scopes(call, about, approve=approve)
+        case AboutFile():
+            _decide_on_file(about, approve=approve)
+        case None:
+            text = await _decide_on_automatic(call, prefix, request)
+            return Decided(request.verdict, await _decide_on_fact(call, request) if text is None else text)
+    return Decided(request.verdict, about.item.text)
+
+
+async def _find_item(call: Call, prefix: str) -> _About | None:
+    """The item whose own id, or whose memory's id, starts with `prefix`. Facts are not looked for."""
+
+    def is_named(about: _About) -> bool:
+        return about.item.id.startswith(prefix) or (about.item.memory or "").startswith(prefix)
+
+    if len(prefix) < _MIN_ID_PREFIX:
+        return None
+    matches = list(filter(is_named, await _main_items(call)))
+    if not matches and not await viewing(call, lambda view: bool(view.claims.with_id(prefix)), scopes.ALL):
+        matches = list(filter(is_named, await _findings(call, 10_000)))
+    if len(matches) > 1:
+        choices = ", ".join(f"{about.item.id[:10]} ({about.item.kind})" for about in matches[:6])
+        raise Invalid(f"{prefix[:40]!r} fits several items: {choices}. Give one's id.")
+    return matches[0] if matches else None
+
+
+async def _decide_on_scopes(call: Call, about: AboutScopes, *, approve: bool) -> None:
+    old, new = about.alias.old, about.alias.new
+    if approve:
+        await call.places.alias(call.caller, old, new)
+    elif about.cause != "changed remote":
+        await call.places.alias(call.caller, old, old)
+    await call.places.note_answered(call.caller, old, new)
+
+
+def _decide_on_file(about: AboutFile, *, approve: bool) -> None:
+    if approve:
         about.copy.unlink()
     elif about.original.is_dir() or about.copy.parent != about.original.parent:
         raise Invalid(f"A file and a folder had one name. Rename {about.copy} by hand.")
     else:
         about.copy.replace(about.original)
-    return Decided(request.verdict, about.item.text)
 
 
-async def _decide_on_scopes(call: Call, about: AboutScopes, *, approve: bool) -> None:
-    places, old, new = call.places, about.alias.old, about.alias.new
-    if approve:
-        await places.alias(call.caller, old, new)
-    elif about.cause != "changed remote":
-        await places.alias(call.caller, old, old)
-    await places.note_answered(call.caller, old, new)
-
-
-def _unreviewed(call: Call, start: str) -> Memory | None:
-    """A rule or a fix that became active without a person is not in the inbox, and can be decided on all the same."""
-    found = call.index.rows.select(replace(_decidable(call), id_prefix=start), limit=2)
-    named = len(found) == 1 and len(start) >= _LEAST_OF_AN_ID
-    return found[0].memory() if named and found[0].memory().details.automatic else None
+async def _decide_on_automatic(call: Call, prefix: str, request: Decide) -> str | None:
+    """Decide on a rule or fix that became active without review, and so has no item. Return its text, if it exists."""
+    rows = call.index.rows.select(replace(_decidable(call), id_prefix=prefix), limit=2)
+    if len(prefix) < _MIN_ID_PREFIX or len(rows) != 1 or not (memory := rows[0].memory()).details.automatic:
+        return None
+    revision = Revise(id=memory.id, action="approve", reason=request.reason or "Decided in review.")
+    await change(call, revision if request.verdict == "approve" else replace(revision, action="archive", force=True))
+    return memory.text
 
 
 async def _approve_as_edited(call: Call, about: AboutMemory, request: Decide) -> list[str]:
-    """The edit comes first, so that nothing is approved if the text is refused."""
+    """Edit a memory and then approve its item, so that nothing is approved if the new text is refused."""
     memory, reason = about.memory, request.reason or "Edited in review."
     edit = Revise(id=memory.id, text=request.text, reason=reason, force=True, if_revision=memory.revisions)
-    written = await change(call, edit)
-    notices = [] if written.outcome == "proposed" else (await receipt(call, written, edit)).notices
-    if about.item.kind != "proposal":
-        is_settled = about.item.kind == "conflict" and not written.memory.conflicts
-        return notices + (
-            [] if is_settled else await _decide_on_memory(call, about._replace(memory=written.memory), request)
-        )
-    if written.memory.proposals:
-        # Where the edit has taken effect at once, what was proposed would undo it.
-        is_replaced = written.outcome != "proposed" and memory.status != WAITING and about.item.sides
-        verdict = Revise(id=memory.id, action="reject" if is_replaced else "approve", reason=reason)
-        notices += (await receipt(call, await change(call, verdict), verdict)).notices
+    result = await change(call, edit)
+    notices = [] if result.outcome == "proposed" else (await receipt(call, result, edit)).notices
+    if about.item.kind == "proposal":
+        if result.memory.proposals:
+            # If the edit has taken effect at once, approving the proposed text would undo it.
+            is_replaced = result.outcome != "proposed" and memory.status != WAITING and about.item.sides
+            verdict = Revise(id=memory.id, action="reject" if is_replaced else "approve", reason=reason)
+            notices += await _revise(call, verdict)
+    elif about.item.kind != "conflict" or result.memory.conflicts:
+        notices += await _decide_on_memory(call, about._replace(memory=result.memory), request)
     return notices
 
 
 async def _decide_on_memory(call: Call, about: AboutMemory, request: Decide) -> list[str]:
-    memory, kind, approve = about.memory, about.item.kind, request.verdict == "approve"
-    asked = Revise(id=memory.id, reason=request.reason)
-    # A person's decision in review stands for an override of a read-only pin, and is recorded as one.
-    forced = replace(asked, reason=request.reason or f"Decided in review: {kind}.", force=True)
-    if kind in ("proposal", "conflict"):
-        steps = [replace(asked, action=request.verdict)]
-    elif kind == "duplicate" and approve:
-        steps = [
-            replace(forced, id=its.id, action="merge", other=memory.id, reason=request.reason) for its in about.others
-        ]
-    elif kind == "duplicate":
-        pairs = itertools.combinations((memory, *about.others), 2)
-        steps = [
-            replace(forced, id=a.id, action="compare", other=b.id, verdict="compatible")
-            for a, b in itertools.islice(pairs, 200)
-        ]
-    elif kind == "merged" and approve:
-        await call.writer.submit(call.writes(BranchMergeWrites).move_to_repository(memory, reason_of(asked, Screen())))
-        return []
-    elif kind == "failing" and approve:
-        steps = [replace(asked, action="confirm")]
-    elif kind != "merged" and (not approve or kind == "contradiction"):
-        steps = [replace(forced, id=about.others[0].id if approve else memory.id, action="archive")]
-    elif kind == "overdue":
-        steps = [replace(forced, action="reviewed", review_by=request.review_by)]
-    else:
-        dismissed = {"dismissed": sorted({*memory.details.dismissed, about.finding or MERGED_BRANCH})}
-        await call.writer.submit(
-            call.writes(RevisionWrites).revise(memory, forced, call.origin.idempotency_key, details=dismissed)
-        )
-        return []
-    notices = []
-    for number, step in enumerate(steps):
-        notices += (await receipt(call, await change(call, step), step)).notices * (number == 0)
-    return notices
+    """Carry out what the item says that the verdict does, and return the notices of the first write."""
+    memory = about.memory
+    plain = Revise(id=memory.id, reason=request.reason)
+    # A decision in review overrides a read-only pin, and is recorded as an override.
+    forced = replace(plain, reason=request.reason or f"Decided in review: {about.item.kind}.", force=True)
+    steps = []
+    match about.item.kind, request.verdict:
+        case "proposal" | "conflict", _:
+            steps = [replace(plain, action=request.verdict)]
+        case "duplicate", "approve":
+            steps = [replace(plain, id=other.id, action="merge", other=memory.id, force=True) for other in about.others]
+        case "duplicate", "reject":
+            pairs = itertools.islice(itertools.combinations((memory, *about.others), 2), 200)
+            steps = [replace(forced, id=a.id, action="compare", other=b.id, verdict="compatible") for a, b in pairs]
+        case "contradiction", "approve":
+            steps = [replace(forced, id=about.others[0].id, action="archive")]
+        case "failing", "approve":
+            steps = [replace(plain, action="confirm")]
+        case "overdue", "approve":
+            steps = [replace(forced, action="reviewed", review_by=request.review_by)]
+        case "merged", "approve":
+            reason = reason_of(plain, Screen())
+            await call.writer.submit(call.writes(BranchMergeWrites).move_to_repository(memory, reason))
+        case ("merged", "reject") | ("finding", "approve"):
+            details = {"dismissed": sorted({*memory.details.dismissed, about.finding or MERGED_BRANCH})}
+            plan = call.writes(RevisionWrites).revise(memory, forced, call.origin.idempotency_key, details=details)
+            await call.writer.submit(plan)
+        case _, "reject":
+            steps = [replace(forced, action="archive")]
+    notices = [await _revise(call, step) for step in steps]
+    return notices[0] if notices else []
 
 
-async def _decide_on_fact(call: Call, request: Decide) -> Decided:
-    approve, first_id = request.verdict == "approve", derive_id("entry", call.origin.idempotency_key, request.id)
+async def _revise(call: Call, revision: Revise) -> list[str]:
+    return (await receipt(call, await change(call, revision), revision)).notices
+
+
+async def _decide_on_fact(call: Call, request: Decide) -> str:
+    caller, approve = call.caller, request.verdict == "approve"
     reason = reason_of(Fields(reason=request.reason), Screen())
-    again = parse_deadline(request.review_by, call.caller.now, call.caller.zone) if request.review_by else None
+    review_by = parse_deadline(request.review_by, caller.now, caller.zone) if request.review_by else None
     text, claims = await viewing(
         call,
-        lambda view: facts.decide(view, request.id, _today(call), approve=approve, reason=reason, review_by=again),
+        lambda view: facts.decide(view, request.id, caller.today, approve=approve, reason=reason, review_by=review_by),
         scopes.ALL,
     )
+    first_id = derive_id("entry", call.origin.idempotency_key, request.id)
     await call.writer.submit(lambda draft: add_claims(call, draft, claims, first_id))
-    return Decided(request.verdict, text)
+    return text
 
 
 def render_inbox(reply: Inbox) -> str:
     lines = [
-        f"{short_id(its.memory or its.id)} {its.kind}: {shorten(one_line(its.text), 600)} {' '.join(its.reasons)}"
-        for its in reply.items
+        f"{short_id(item.memory or item.id)} {item.kind}: {shorten(one_line(item.text), 600)} {' '.join(item.reasons)}"
+        for item in reply.items
     ]
-    return bounded(lines + ["There is more."] * reply.cut, "\n") or "Nothing waits."
+    return bounded([*lines, "There is more."] if reply.cut else lines, "\n") or "Nothing waits."

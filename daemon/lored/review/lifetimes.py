@@ -1,4 +1,4 @@
-"""Ending the memories that last until a pull request closes. The index ends those that hang on a task or a decision."""
+"""Ends memories whose pull request has closed. Those that last until a task or a decision are ended by the index."""
 
 import functools
 import os
@@ -19,8 +19,8 @@ from lored.runtime.service import Service, Settling
 from lored.system.config.settings import Settings
 from lored.writer.writer import Draft, Writer
 
-_CHECKING = "Looking for closed pull requests"
-_LOOK_SECONDS = 600.0
+_JOB = "Looking for closed pull requests"
+_INTERVAL_SECONDS = 600.0
 
 
 class Lifetimes(Service):
@@ -28,45 +28,46 @@ class Lifetimes(Service):
 
     def __init__(self, runtime: Runtime, index: Index, writer: Writer, projects: ProjectMaps) -> None:
         self._runtime = runtime
-        self._jobs = runtime.jobs
         self._index = index
         self._writer = writer
         self._projects = projects
-        self._next_look = Timer(runtime.clock)
+        self._next_check = Timer(runtime.clock)
 
     async def tick(self, settings: Settings) -> None:
-        if self._index.is_ready and self._next_look.is_due:
-            self._next_look.set(_LOOK_SECONDS)
-            if self._open(settings):
-                self._jobs.launch(_CHECKING, self._check(settings))
+        if self._index.is_ready and self._next_check.is_due:
+            self._next_check.set(_INTERVAL_SECONDS)
+            if self._watched(settings):
+                self._runtime.jobs.launch(_JOB, self._check(settings))
 
     async def settle(self, settling: Settling) -> None:
         settings = self._runtime.network_config().settings
-        if self._open(settings):
-            await self._jobs.run(_CHECKING, self._check(settings))
+        if self._watched(settings):
+            await self._runtime.jobs.run(_JOB, self._check(settings))
 
-    def _open(self, settings: Settings) -> list[Memory]:
-        rows, teams = self._index.rows, (its.name for its in settings.stores if not its.read_only)
-        stores = (*OWN_STORES, *(teams if settings.mode == "remote" else ()))
-        selection = Selection(reaches=tuple(rows.reaches()), now=time.time(), stores=stores, with_lifetime=True)
-        found = [its for row in rows.select(selection) if ((its := row.memory()).details.until or "").startswith("pr:")]
-        if not found:
-            self._jobs.forget(_CHECKING)
-        return found
+    def _watched(self, settings: Settings) -> list[tuple[Memory, str]]:
+        """The writable memories that last until a pull request closes, each with its `OWNER/REPO#NUMBER`."""
+        teams = [store.name for store in settings.stores if not store.read_only and settings.mode == "remote"]
+        reaches = tuple(self._index.rows.reaches())
+        selection = Selection(reaches=reaches, now=time.time(), stores=(*OWN_STORES, *teams), with_lifetime=True)
+        memories = (row.memory() for row in self._index.rows.select(selection))
+        lifetimes = ((memory, memory.details.until or "") for memory in memories)
+        watched = [(memory, until.removeprefix("pr:")) for memory, until in lifetimes if until.startswith("pr:")]
+        if not watched:
+            self._runtime.jobs.forget(_JOB)
+        return watched
 
     async def _check(self, settings: Settings) -> None:
-        memories, places = self._open(settings), self._index.rows.places
+        watched, places = self._watched(settings), self._index.rows.places
         present = (clone for clone in places.clones.values() if os.path.isdir(clone.folder))
-        clones = {places.aliases.current(clone.scope): clone.folder for clone in present}
-        names = {(its.details.until or "").removeprefix("pr:") for its in memories}
-        asking = settings.review.ask_github and settings.mode == "remote"
-        request = CheckPullRequests({name: clones.get(f"repo::{name.partition('#')[0]}") for name in names}, asking)
-        found = await self._projects.ask_worker(request)
-        for memory in memories:
-            if (memory.details.until or "").removeprefix("pr:") in found.closed:
+        folders = {places.aliases.current(clone.scope): clone.folder for clone in present}
+        clones = {name: folders.get(f"repo::{name.partition('#')[0]}") for _, name in watched}
+        ask_github = settings.review.ask_github and settings.mode == "remote"
+        states = await self._projects.ask_worker(CheckPullRequests(clones, ask_github))
+        for memory, name in watched:
+            if name in states.closed:
                 await self._writer.submit(functools.partial(_end, memory))
-        if found.faults:
-            raise Unavailable(f"{found.faults[0]} Mend that, or switch off `review.ask_github`.")
+        if states.faults:
+            raise Unavailable(f"{states.faults[0]} Mend that, or switch off `review.ask_github`.")
 
 
 def _end(memory: Memory, draft: Draft) -> None:

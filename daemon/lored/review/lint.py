@@ -1,4 +1,4 @@
-"""What is amiss with memories, each by the name of a rule."""
+"""The lint rules for memories. Each has a name, such as `short-value`, by which its finding can be dismissed."""
 
 import itertools
 import re
@@ -15,8 +15,10 @@ from lored.recall.clashes import are_opposed, stance_of
 from lored.writer.guards import is_allowed
 
 _VOLATILE = re.compile(r"\d{6,}|(?<![a-z0-9])(?:pr|issue)[-_#]?\d+(?![a-z0-9])", re.IGNORECASE)
-_LEAST_CHARACTERS, _ONE_WORD = 6, 16
-# A word that more rules have says nothing of which might clash.
+# A text that is shorter than this says too little. A single word has to be longer than a phrase.
+_MIN_PHRASE_LENGTH = 6
+_MIN_WORD_LENGTH = 16
+# Rules are checked for a clash only if they share a word, and a word that more rules have than this does not count.
 _MOST_SHARING = 40
 
 
@@ -30,25 +32,26 @@ class Finding(Struct, frozen=True):
 def findings_in(
     memories: Sequence[Memory], allowed_tags: tuple[str, ...], exists: Callable[[str], bool]
 ) -> Iterator[Finding]:
-    own = ((memory, *found) for memory in memories for found in _faults(memory, allowed_tags, exists))
-    for memory, rule, message in itertools.chain(own, _clashes([its for its in memories if its.kind == RULE])):
+    faults = [(memory, *fault) for memory in memories for fault in _faults(memory, allowed_tags, exists)]
+    faults += _clashes([memory for memory in memories if memory.kind == RULE])
+    for memory, rule, message in faults:
         if rule not in memory.details.dismissed:
             yield Finding(rule, memory.id, memory.address, message)
 
 
 def _faults(memory: Memory, allowed_tags: tuple[str, ...], exists: Callable[[str], bool]) -> Iterator[tuple[str, str]]:
-    """Lore refuses an empty text, an empty key and a bad scope, but another program may have written the entry."""
-    text, key = memory.text, memory.explicit_key or ""
-    if not text.strip():
+    """Yield each lint rule that a memory breaks, with a message. Some catch only what another program has written."""
+    text, trimmed = memory.text, memory.text.strip()
+    if not trimmed:
         yield "empty-value", "It has no text."
-    elif text.isascii() and len(text) < (_LEAST_CHARACTERS if " " in text.strip() else _ONE_WORD):
+    elif text.isascii() and len(text) < (_MIN_PHRASE_LENGTH if " " in trimmed else _MIN_WORD_LENGTH):
         yield "short-value", "Its text is too short to be of use in another session."
-    elif text != text.strip() and "\n" not in text.strip():
+    elif text != trimmed and "\n" not in trimmed:
         yield "untrimmed-value", "Its text starts or ends with blanks."
     if not memory.key.strip():
         yield "empty-key", "It has no key."
-    elif memory.kind == "lesson" and (found := _VOLATILE.search(key.partition("~")[0])):
-        yield "volatile-key", f"Its key holds {found[0]}, which names one sighting, so the lesson can never recur."
+    elif memory.kind == "lesson" and (match := _VOLATILE.search((memory.explicit_key or "").partition("~")[0])):
+        yield "volatile-key", f"Its key holds {match[0]}, which names one sighting, so the lesson can never recur."
     if not scopes.is_scope(memory.scope):
         yield "malformed-scope", "Its scope is not one."
     if tags := [tag for tag in memory.tags if not is_allowed(tag, allowed_tags)]:
@@ -61,18 +64,16 @@ def _faults(memory: Memory, allowed_tags: tuple[str, ...], exists: Callable[[str
 
 
 def _clashes(rules: list[Memory]) -> Iterator[tuple[Memory, str, str]]:
-    stances, sharing = [stance_of(rule.text) for rule in rules], defaultdict[str, list[int]](list)
+    stances = [stance_of(rule.text) for rule in rules]
+    rules_by_term = defaultdict[str, list[int]](list)
     for number, stance in enumerate(stances):
         for term in stance.terms:
-            sharing[term].append(number)
-    pairs = {pair for its in sharing.values() if len(its) <= _MOST_SHARING for pair in itertools.combinations(its, 2)}
-    for one, other in sorted(pairs):
+            rules_by_term[term].append(number)
+    groups = (numbers for numbers in rules_by_term.values() if len(numbers) <= _MOST_SHARING)
+    for one, other in sorted({pair for group in groups for pair in itertools.combinations(group, 2)}):
         first, second = rules[one], rules[other]
-        judged = second.record in first.verdicts or first.record in second.verdicts
-        if not judged and _meet(first, second) and are_opposed(stances[one], stances[other]):
+        # A repository's rule may well differ from a global one, and a pair with a verdict has been looked at.
+        if first.scope != second.scope or second.record in first.verdicts or first.record in second.verdicts:
+            continue
+        if may_overlap(first, second) and are_opposed(stances[one], stances[other]):
             yield first, "clashing-rules", f'It seems to clash with {short_id(second.id)}: "{second.text}"'
-
-
-def _meet(first: Memory, second: Memory) -> bool:
-    """A repository's rule may well differ from a global one."""
-    return first.scope == second.scope and may_overlap(first, second)

@@ -1,4 +1,4 @@
-"""What might be worth a procedure: closed tasks and recurring lessons that are about one entity or one error."""
+"""Finds material for a procedure: closed tasks and recurring lessons that are about one entity or one error."""
 
 import math
 import re
@@ -21,8 +21,8 @@ _ERROR = re.compile(
     r"\b(?:[A-Z]\w{2,}(?:Error|Exception|BackOff|Killed)|E[A-Z]{4,}|ERR_[A-Z_]+|(?:TS|CS|E|ORA-)\d{3,5}|"
     r"SQLSTATE \w{5})\b"
 )
-# These are raised for too many causes to be one error.
-_GENERAL = frozenset(
+# Matches of `_ERROR` that are ordinary words, or errors with too many causes to be one topic.
+_TOO_GENERAL = frozenset(
     "ERROR EMPTY EXISTS EXPORT EXPLAIN EVERY EMAIL EVENT ValueError TypeError KeyError RuntimeError "
     "AssertionError".split()
 )
@@ -43,29 +43,29 @@ class ProcedureCandidate(Struct, frozen=True):
 
 
 def candidates(rows: Rows, selection: Selection, view: GraphView, now: datetime) -> list[ProcedureCandidate]:
-    """Best first: by how many they are, of how many kinds, and how recent."""
-    tasks = rows.select(replace(selection, kinds=(TASK,), statuses=(DONE,)), limit=_MOST_READ)
-    lessons = rows.select(
-        replace(selection, kinds=("lesson", "fix"), recurring=True, hide_shadowed=True), limit=_MOST_READ
-    )
+    """Group memories by topic, best group first: the larger, the more varied in kind and the newer, the better."""
+    closed_tasks = replace(selection, kinds=(TASK,), statuses=(DONE,))
+    lessons = replace(selection, kinds=("lesson", "fix"), recurring=True, hide_shadowed=True)
     procedures = rows.select(replace(selection, kinds=(PROCEDURE,), statuses=(ACTIVE, WAITING, REJECTED)))
-    drawn_on = {record for row in procedures for record in row.memory().details.sources}
-    clusters = defaultdict[str, list[Memory]](list)
-    for memory in (row.memory() for row in (*tasks, *lessons)):
+    already_used = {record for row in procedures for record in row.memory().details.sources}
+    by_topic = defaultdict[str, list[Memory]](list)
+    for row in rows.select(closed_tasks, limit=_MOST_READ) + rows.select(lessons, limit=_MOST_READ):
+        memory = row.memory()
         for topic in set(_topics(memory, view)):
-            clusters[topic].append(memory)
-    found: dict[frozenset[str], ProcedureCandidate] = {}
-    for topic, members in sorted(clusters.items()):
-        if len({its.record for its in members} - drawn_on) >= 2:
-            age = (now - max(its.updated for its in members)).days
-            score = len(members) + len({its.kind for its in members}) - 1 + math.exp2(-max(age, 0) / _HALF_LIFE_DAYS)
-            sources = [Source(its.id, its.kind, its.title) for its in members[:20]]
-            found.setdefault(frozenset(its.id for its in members), ProcedureCandidate(topic, round(score, 2), sources))
-    return sorted(found.values(), key=lambda its: -its.score)
+            by_topic[topic].append(memory)
+    by_members: dict[frozenset[str], ProcedureCandidate] = {}
+    for topic, members in sorted(by_topic.items()):
+        if len({member.record for member in members} - already_used) >= 2:
+            age = max((now - max(member.updated for member in members)).days, 0)
+            score = len(members) + len({member.kind for member in members}) - 1 + math.exp2(-age / _HALF_LIFE_DAYS)
+            sources = [Source(member.id, member.kind, member.title) for member in members[:20]]
+            candidate = ProcedureCandidate(topic, round(score, 2), sources)
+            by_members.setdefault(frozenset(member.id for member in members), candidate)
+    return sorted(by_members.values(), key=lambda candidate: -candidate.score)
 
 
 def _topics(memory: Memory, view: GraphView) -> Iterator[str]:
-    yield from set(_ERROR.findall(f"{memory.text[:4_000]} {memory.reason or ''}")) - _GENERAL
+    yield from set(_ERROR.findall(f"{memory.text[:4_000]} {memory.reason or ''}")) - _TOO_GENERAL
     yield from (key.slug for key in view.named_in(memory.text, 3, unasked=True))
     for name in memory.details.entities:
         yield next((key.slug for key in view.find(name)), slug(name.rpartition(":")[2]))

@@ -1,4 +1,4 @@
-"""What only a person can say about which project is which: the inbox's questions, and the notices of `status`."""
+"""Doubts about whether two scopes are one project, as questions for the inbox and as notices for `status`."""
 
 import contextlib
 import os
@@ -22,6 +22,7 @@ from lored.writer.project_folders import is_same_folder, mark_of_folder
 
 Cause = Literal["changed remote", "fork", "longer path", "old alias"]
 
+# For each cause, the question and what the answers do.
 _WORDING: dict[Cause, tuple[str, str]] = {
     "changed remote": (
         "A clone's remote was changed from {old} to {new}. Was the repository renamed?",
@@ -47,7 +48,7 @@ _WORDING: dict[Cause, tuple[str, str]] = {
 class AboutScopes(NamedTuple):
     item: InboxItem
     cause: Cause
-    # What an approval records.
+    # The alias that is recorded if the person approves.
     alias: Alias
 
 
@@ -57,20 +58,19 @@ class ScopeNotice(NamedTuple):
 
 
 def questions(rows: Rows, settings: Settings) -> list[AboutScopes]:
-    directory = rows.places
-    asked = [_question("old alias", alias, "an alias") for alias in directory.unconfirmed]
-    for clone in directory.clones.values():
-        # A clone that has been moved has a later binding elsewhere.
-        if not (clone.scope.startswith(scopes.NO_REMOTE) or _has_moved(directory, clone)):
+    items = [_question("old alias", alias, "an alias") for alias in rows.places.unconfirmed]
+    for clone in rows.places.clones.values():
+        # A clone that has been moved is asked about under its new folder.
+        if not (clone.scope.startswith(scopes.NO_REMOTE) or _has_moved(rows.places, clone)):
             folder = clone.folder.removesuffix("/.git")
-            asked += [_question(cause, alias, folder) for cause, alias in _open_about(rows, settings, clone)]
-    return list({question.item.id: question for question in asked}.values())
+            items += [_question(cause, alias, folder) for cause, alias in _undecided_aliases(rows, settings, clone)]
+    return list({question.item.id: question for question in items}.values())
 
 
-def _open_about(rows: Rows, settings: Settings, clone: Clone) -> Iterator[tuple[Cause, Alias]]:
+def _undecided_aliases(rows: Rows, settings: Settings, clone: Clone) -> Iterator[tuple[Cause, Alias]]:
     current = rows.places.confirmed.current
     for name in clone.former:
-        # A repository that is renamed back is joined already, but under the name that it has just left.
+        # If a repository is renamed back, the two names are joined already but the wrong way round, so we ask again.
         is_joined = current(name.scope) == current(clone.scope) != name.scope
         if name.undecided and not is_joined and rows.holds_scope(name.scope):
             yield "changed remote", Alias(name.scope, clone.scope)
@@ -79,19 +79,19 @@ def _open_about(rows: Rows, settings: Settings, clone: Clone) -> Iterator[tuple[
         return scope not in rows.places.aliases.kept_apart and current(scope) == scope
 
     prefixes = [prefix.strip() for team in settings.stores for prefix in team.scopes]
-    is_routed = any(
+    goes_to_team = any(
         scopes.has_prefix(clone.scope, prefix) or scopes.repository_of(prefix) == clone.scope for prefix in prefixes
     )
-    if clone.fork and is_routed and is_undecided(clone.fork):
+    if clone.fork and goes_to_team and is_undecided(clone.fork):
         yield "fork", Alias(clone.fork, clone.scope)
     root = clone.lineage and clone.lineage.root
     if clone.short_scope and is_undecided(clone.scope) and root in roots_recorded_for(rows, clone.short_scope):
         yield "longer path", Alias(clone.scope, clone.short_scope)
 
 
-def _has_moved(directory: ScopeDirectory, bound: Binding) -> bool:
-    latest = directory.by_mark.get(bound.mark)
-    return latest is not None and latest.folder != bound.folder and not os.path.exists(bound.folder)
+def _has_moved(directory: ScopeDirectory, binding: Binding) -> bool:
+    latest = directory.by_mark.get(binding.mark)
+    return latest is not None and latest.folder != binding.folder and not os.path.exists(binding.folder)
 
 
 def _question(cause: Cause, alias: Alias, source: str) -> AboutScopes:
@@ -101,31 +101,30 @@ def _question(cause: Cause, alias: Alias, source: str) -> AboutScopes:
 
 
 def notices(rows: Rows, settings: Settings, workdir: Workdir, place: Place) -> list[ScopeNotice]:
-    """What the user should know of this folder's scopes."""
-    found = []
-    for question in questions(rows, settings):
-        if place.repository in (question.alias.old, question.alias.new):
-            found.append(ScopeNotice(question.item.text, "Answer in `lorectl review`."))
-    for scope in left_behind(rows, workdir, place):
+    """The open questions about this folder's repository, and the scopes that the folder seems to have lost."""
+    results = [
+        ScopeNotice(question.item.text, "Answer in `lorectl review`.")
+        for question in questions(rows, settings)
+        if place.repository in (question.alias.old, question.alias.new)
+    ]
+    for scope in _lost_scopes(rows, workdir, place):
         kind = "repo" if scopes.kind_of(scope) == "repo" else "project"
         command = f"alias {scope} {kind}" if kind == "repo" or place.project else f"bind {scope}"
-        found.append(
-            ScopeNotice(
-                f"The memories in {scope} no longer apply here, and may have been written for this folder.",
-                f"To bring them along, run `lorectl scopes {command}`. "
-                f"To say that they are a project of their own, run `lorectl scopes alias {scope} {scope}`.",
-            )
-        )
-    return found
+        finding = f"The memories in {scope} no longer apply here, and may have been written for this folder."
+        to_join = f"To bring them along, run `lorectl scopes {command}`."
+        to_part = f"To say that they are a project of their own, run `lorectl scopes alias {scope} {scope}`."
+        results.append(ScopeNotice(finding, f"{to_join} {to_part}"))
+    return results
 
 
-def left_behind(rows: Rows, workdir: Workdir, place: Place) -> list[str]:
+def _lost_scopes(rows: Rows, workdir: Workdir, place: Place) -> list[str]:
     """Scopes with memories that this folder probably had, before it was copied, moved or given a scope by hand."""
-    directory, probable = rows.places, set[str]()
+    aliases = rows.places.aliases
+    earlier = set[str]()
     with contextlib.suppress(PermissionError):
-        probable |= set(_earlier_projects(rows, workdir, place))
-        probable |= set(_earlier_repositories(directory, workdir))
-    names = {directory.aliases.current(scope) for scope in probable - directory.aliases.kept_apart}
+        earlier |= set(_earlier_projects(rows, workdir, place))
+        earlier |= set(_earlier_repositories(rows.places, workdir))
+    names = {aliases.current(scope) for scope in earlier - aliases.kept_apart}
     return sorted(scope for scope in names - set(place.scopes) if rows.holds_scope(scope))
 
 
@@ -135,16 +134,16 @@ def _earlier_repositories(directory: ScopeDirectory, workdir: Workdir) -> Iterat
     url, folder = workdir.remotes.main, journal_name_of(checkout.common_dir)
     if url and (address := parse_remote(url)):
         yield address.scope
-    own = directory.clones.get(folder)
-    # A repository with a remote is known by that. Only one without can be lost track of.
-    for other in (bound for bound in directory.history if bound.scope.startswith(scopes.NO_REMOTE)):
+    this_clone = directory.clones.get(folder)
+    # A remote identifies a repository wherever it is, so only a repository without one can lose its scope.
+    for other in (binding for binding in directory.history if binding.scope.startswith(scopes.NO_REMOTE)):
         latest = directory.by_mark.get(other.mark, other)
-        if latest.folder == folder or (own and not url and _may_be_copy(own, latest)):
+        if latest.folder == folder or (this_clone and not url and _may_be_copy(this_clone, latest)):
             yield other.scope
 
 
 def _may_be_copy(clone: Clone, other: Clone) -> bool:
-    root, other_root = (bound.lineage and bound.lineage.root for bound in (clone, other))
+    root, other_root = (binding.lineage and binding.lineage.root for binding in (clone, other))
     if clone.mark == other.mark or (root and root == other_root):
         return True
     return not other_root and _may_have_been_at(clone.folder.removesuffix("/.git"), other.folder.removesuffix("/.git"))
@@ -153,20 +152,20 @@ def _may_be_copy(clone: Clone, other: Clone) -> bool:
 def _earlier_projects(rows: Rows, workdir: Workdir, place: Place) -> Iterator[str]:
     directory, folders = rows.places, list(folders_above(workdir.cwd)) if workdir.cwd else []
     is_unknown = not workdir.checkout and not (place.project and rows.holds_scope(place.project))
-    for bound in (bound for bound in directory.history if scopes.kind_of(bound.scope) == "project"):
-        latest = directory.by_mark.get(bound.mark) or directory.projects[bound.folder]
+    for binding in (binding for binding in directory.history if scopes.kind_of(binding.scope) == "project"):
+        latest = directory.by_mark.get(binding.mark) or directory.projects[binding.folder]
         if latest.folder in folders:
-            if not is_same_folder(latest, mark_of_folder(latest.folder)) and (
-                latest.deliberate or not workdir.checkout
-            ):
+            is_replaced = not is_same_folder(latest, mark_of_folder(latest.folder))
+            if is_replaced and (latest.deliberate or not workdir.checkout):
                 yield latest.scope
-        elif is_unknown and any(_may_have_been_at(folder, latest.folder) for folder in folders[:1]):
+        elif is_unknown and folders and _may_have_been_at(folders[0], latest.folder):
             yield latest.scope
 
 
 def _may_have_been_at(folder: str, earlier: str) -> bool:
-    """Whether a folder may be one that is gone, moved to another disk or renamed where it was."""
-    (parent, name), (earlier_parent, earlier_name) = os.path.split(folder), os.path.split(earlier)
+    """Whether `earlier` is gone, and may have become `folder`: by a move that kept its name, or a rename in place."""
+    parent, name = os.path.split(folder)
+    earlier_parent, earlier_name = os.path.split(earlier)
     if os.path.exists(earlier) or not os.path.isdir(folder):
         return False
     return name == earlier_name or (parent == earlier_parent and bool(os.listdir(folder)))

@@ -4,6 +4,7 @@ import json
 from typing import Any
 
 from lored.callers.requests import bounded
+from lored.digests.operations import render_material
 from lored.graph.operations import render_answer
 from lored.health.status import render_status
 from lored.memories.reading import Item, render_items
@@ -11,7 +12,6 @@ from lored.model import scopes
 from lored.model.details import DECISION, DIGEST, TASK
 from lored.model.errors import NotFound
 from lored.model.lifecycles import ACTIVE
-from lored.review.suggest_operations import render_material
 from lored.toolsets.base import MAX_LIMIT, Asker, project_name_of, project_scope
 from lored.toolsets.vault import arguments
 from lored.toolsets.vault.common import TOOLS, kind_of, list_items, required, start_of, status_filter
