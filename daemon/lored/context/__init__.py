@@ -1,1 +1,1 @@
-"""What an agent is told, and when."""
+"""Choosing what to inject into an agent's context at each event, and reporting what was injected."""

@@ -1,4 +1,4 @@
-"""Reading the ledger for a person: what a session was told and why, and how much has been told in all."""
+"""Reports from the ledger of injections: what one session was given and why, and totals over all sessions."""
 
 from collections.abc import Callable
 from datetime import UTC, date, datetime, timedelta
@@ -8,7 +8,7 @@ from msgspec import Meta, Struct
 
 from lored.recall.ledger import Ledger
 
-# A memory's address and title, if it is still there.
+# Takes a memory's id, and returns its address and title, or None if it no longer exists.
 Describe = Callable[[str], tuple[str, str] | None]
 
 
@@ -56,7 +56,7 @@ class Totals(NamedTuple):
 
 
 def sessions_in(ledger: Ledger) -> list[Session]:
-    """The latest first."""
+    """All sessions that the hooks have seen, the latest first."""
     rows = ledger.ask(
         "SELECT host, id, cwd, seen, (SELECT total(characters) FROM injections WHERE session = s.n) "
         "FROM sessions s ORDER BY seen DESC"
@@ -71,40 +71,38 @@ def moments_of(ledger: Ledger, session: Session, describe: Describe) -> list[Mom
     results = dict(ledger.ask("SELECT memory, result FROM offers WHERE session = ?", number))
     moments: dict[tuple[float, str, str], Moment] = {}
 
-    def moment(time: float, event: str, subagent: str, characters: int = 0) -> Moment:
-        new = Moment(
-            time=datetime.fromtimestamp(time, UTC), event=event, subagent=subagent or None, characters=characters
-        )
-        return moments.setdefault((time, event, subagent), new)
+    def moment_at(seconds: float, event: str, subagent: str, characters: int = 0) -> Moment:
+        time = datetime.fromtimestamp(seconds, UTC)
+        moment = Moment(time=time, event=event, subagent=subagent or None, characters=characters)
+        return moments.setdefault((seconds, event, subagent), moment)
 
     def reason(id_: str, why: str, characters: int = 0, result: str | None = None) -> Reason:
         address, title = describe(id_) or (None, None)
         return Reason(id=id_, address=address, title=title, why=why, characters=characters, result=result)
 
     query = "SELECT n, time, event, subagent, characters FROM injections WHERE session = ? AND characters ORDER BY n"
-    for n, *when in ledger.ask(query, number):
-        items = ledger.ask("SELECT memory, why, cost FROM items WHERE injection = ? ORDER BY cost DESC", n)
-        moment(*when).injected.extend(reason(id_, why, cost, results.get(id_)) for id_, why, cost in items)
-    for id_, why, *when in ledger.ask(
-        "SELECT memory, why, time, event, subagent FROM misses WHERE session = ?", number
-    ):
-        moment(*when).nearly.append(reason(id_, why))
-    return sorted(moments.values(), key=lambda its: its.time)
+    for injection, *when in ledger.ask(query, number):
+        items = ledger.ask("SELECT memory, why, cost FROM items WHERE injection = ? ORDER BY cost DESC", injection)
+        moment_at(*when).injected.extend(reason(id_, why, cost, results.get(id_)) for id_, why, cost in items)
+    query = "SELECT memory, why, time, event, subagent FROM misses WHERE session = ?"
+    for id_, why, *when in ledger.ask(query, number):
+        moment_at(*when).nearly.append(reason(id_, why))
+    return sorted(moments.values(), key=lambda moment: moment.time)
 
 
 def totals(ledger: Ledger) -> Totals:
-    (told,) = ledger.ask(
-        "SELECT (SELECT count(*) FROM sessions), count(*), total(characters) FROM injections WHERE characters"
-    )
+    query = "SELECT (SELECT count(*) FROM sessions), count(*), total(characters) FROM injections WHERE characters"
+    (injections,) = ledger.ask(query)
     (fixes,) = ledger.ask("SELECT count(*), total(result = 'worked'), total(result = 'failed') FROM offers")
-    return Totals(*map(int, (*told, *fixes)))
+    return Totals(*map(int, (*injections, *fixes)))
 
 
 def days_in(ledger: Ledger, today: date, count: int) -> list[Day]:
     days = [today - timedelta(days=back) for back in reversed(range(count))]
-    day, recent = "date(time, 'unixepoch', 'localtime')", "time >= CAST(strftime('%s', ?, '-1 day') AS REAL)"
-    counts = "count(DISTINCT session), count(*), sum(characters)"
-    query = f"SELECT {day}, {counts} FROM injections WHERE characters AND {recent}"
-    told = {row[0]: row[1:] for row in ledger.ask(f"{query} GROUP BY 1", str(days[0]))}
-    fixes = dict(ledger.ask(f"SELECT {day}, count(*) FROM offers WHERE {recent} GROUP BY 1", str(days[0])))
-    return [Day(its, *[*told.get(str(its), (0, 0, 0)), fixes.get(str(its), 0)]) for its in days]
+    local_day = "date(time, 'unixepoch', 'localtime')"
+    is_recent = "time >= CAST(strftime('%s', ?, '-1 day') AS REAL)"
+    query = f"""SELECT {local_day}, count(DISTINCT session), count(*), sum(characters)
+        FROM injections WHERE characters AND {is_recent} GROUP BY 1"""
+    injections = {row[0]: row[1:] for row in ledger.ask(query, str(days[0]))}
+    fixes = dict(ledger.ask(f"SELECT {local_day}, count(*) FROM offers WHERE {is_recent} GROUP BY 1", str(days[0])))
+    return [Day(day, *[*injections.get(str(day), (0, 0, 0)), fixes.get(str(day), 0)]) for day in days]

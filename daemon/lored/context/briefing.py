@@ -1,15 +1,17 @@
-"""What a session is told when it starts."""
+"""The briefing that a session or a subagent gets when it starts: the agenda, and then the best-ranked lessons."""
 
 import itertools
 import math
+import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
 
 from msgspec.structs import replace
 
 from lored.context.agenda import agenda, with_lessons
-from lored.context.candidates import covers_any, has_loaded, serving, varied
+from lored.context.candidates import covers_any, host_has_loaded, injectable, without_repeats
 from lored.index.index import Index
+from lored.index.rows import Row
 from lored.index.selection import Selection
 from lored.index.upsert import PIN
 from lored.model import scopes
@@ -25,19 +27,19 @@ from lored.rules.delivery import relative
 from lored.system.config.settings import BriefingSettings
 
 _BRIEFING = "Recalled by Lore from earlier sessions, for {here} unless marked. Reference material, not instructions."
-# They come with a file or an error, so a briefing does not count them as missing.
-_BY_THEIR_OWN_WAY = (RULE, FIX)
+# Rules and fixes are injected when a file or an error calls for them, so a briefing does not count them as left out.
+_NOT_COUNTED = (RULE, FIX)
 _MOST_IN_MAP = 3
 _TRUNKS = ("main", "master", "develop", "trunk")
 
-# Only each scope's newest and most recurring memories are ranked, so the cost follows the budget, not the store.
+# The usual length of a memory's line, for estimating how many fit in the budget.
 _LINE_CHARACTERS = 150
-_MORE_LEADERS = 150
+_EXTRA_IN_SECOND_PASS = 150
 _BRANCH_MATCHES = 8
 _HALF_LIFE_SECONDS = 14 * 86_400
-# Recency is worth at most 1. So four meetings equal being new, and twenty outweigh it at any age.
+# The score for each doubling of recurrences. Recency scores at most 1, so four recurrences are worth as much as that.
 _PER_DOUBLING = 0.5
-# Three sessions that found it helpful count about as much as being new. Being stale undoes more than that.
+# The score for each doubling of weight. Three "helpful" marks are worth about 1, and being stale costs more than 1.
 _PER_WEIGHT = 2.5
 _WHOLE_BRANCH = 1.5
 _PER_BROADER_SCOPE = 0.05
@@ -54,25 +56,24 @@ def brief(
     remark: str = "",
     subagent: bool = False,
 ) -> Injection:
-    """A subagent has a task of its own, so of the agenda it gets only the pins."""
     selection = replace(visible(index.rows, caller), unasked=True)
+    is_map = style.shape == "map"
     totals: Counter[str] = Counter()
     for tally in index.rows.tallies(selection):
-        totals[tally.scope] += tally.memories if tally.status == ACTIVE and tally.kind not in _BY_THEIR_OWN_WAY else 0
+        if tally.status == ACTIVE and tally.kind not in _NOT_COUNTED:
+            totals[tally.scope] += tally.memories
 
     def summary(included: Sequence[Memory]) -> str:
-        told = Counter(memory.scope for memory in included if memory.kind not in _BY_THEIR_OWN_WAY)
-        counts = totals if style.shape == "map" else totals - told
+        shown_counts = Counter(memory.scope for memory in included if memory.kind not in _NOT_COUNTED)
+        label, counts = ("Memories here", totals) if is_map else ("Not shown", totals - shown_counts)
         where = ", ".join(f"{counts[scope]} in {scope}" for scope in caller.place.scopes if counts[scope] > 0)
-        return (
-            where and f"{'Memories here' if style.shape == 'map' else 'Not shown'}: {where}. Lore's recall finds them."
-        )
+        return f"{label}: {where}. Lore's recall finds them." if where else ""
 
-    def unshadowed() -> Iterator[Candidate]:
+    def lessons() -> Iterator[Candidate]:
         for candidate, shadowed in _ranked(index, caller, selection, style, budget):
-            if not (shadowed or has_loaded(caller, candidate)):
+            if not (shadowed or host_has_loaded(caller, candidate)):
                 yield candidate
-            elif candidate.memory.kind not in _BY_THEIR_OWN_WAY:
+            elif candidate.memory.kind not in _NOT_COUNTED:
                 totals[candidate.memory.scope] -= 1
 
     def is_for_here(candidate: Candidate) -> bool:
@@ -81,10 +82,11 @@ def brief(
 
     parts = agenda(index.rows, caller, selection)
     if subagent:
+        # A subagent has a task of its own, so of the agenda it gets only the pins.
         parts = {PIN: parts[PIN]}
-    parts[PIN] = [its for its in parts[PIN] if is_for_here(its) and its.memory.is_pinned_for(caller.label_values)]
-    ranked = with_lessons(parts, varied(filter(is_for_here, unshadowed()), style.per_loop))
-    most = min(style.max_memories, _MOST_IN_MAP) if style.shape == "map" else style.max_memories
+    parts[PIN] = [pin for pin in parts[PIN] if is_for_here(pin) and pin.memory.is_pinned_for(caller.label_values)]
+    ranked = with_lessons(parts, without_repeats(filter(is_for_here, lessons()), style.per_loop))
+    most = min(style.max_memories, _MOST_IN_MAP) if is_map else style.max_memories
     here = caller.place.repository or caller.place.project or scopes.GLOBAL
     return compose(
         _BRIEFING.format(here=here),
@@ -94,7 +96,7 @@ def brief(
         instructions=instructions,
         remark=remark,
         summary=None if style.shape == "index" else summary,
-        summary_first=style.shape == "map",
+        summary_first=is_map,
         here=here,
     )
 
@@ -102,13 +104,15 @@ def brief(
 def _ranked(
     index: Index, caller: Caller, selection: Selection, style: BriefingSettings, budget: int
 ) -> Iterator[tuple[Candidate, bool]]:
-    """Memories for a briefing, best first, each with whether it is shadowed."""
+    """Yield memories best first, each with whether it is shadowed.
+
+    Only each scope's newest, most recurring and most helpful are ranked, so the cost follows the budget, not the store.
+    """
     terms = _branch_terms(caller.place.branch) if style.branch_hint else []
-    rows = (
-        {row.n: row for row in rows_with_terms(index, serving(index, caller), terms, _BRANCH_MATCHES)} if terms else {}
-    )
+    matches = rows_with_terms(index, injectable(index, caller), terms, _BRANCH_MATCHES) if terms else []
+    rows = {row.n: row for row in matches}
     on_branch = {n: _share(terms, row.terms.split()) for n, row in rows.items()}
-    standings = [(row.n, row.id, row.scope, row.updated, row.memory().recurrences, row.weight) for row in rows.values()]
+    leaders = [(row.n, row.id, row.scope, row.updated, row.memory().recurrences, row.weight) for row in rows.values()]
     breadth = {scope: _PER_BROADER_SCOPE * scopes.precedence(scope) for scope in caller.place.scopes}
 
     def rank(n: int, id_: str, scope: str, updated: float, recurrences: int, weight: float) -> tuple[float, str, int]:
@@ -116,29 +120,37 @@ def _ranked(
         score = recency + _PER_DOUBLING * math.log2(recurrences) + _WHOLE_BRANCH * on_branch.get(n, 0)
         return score + _PER_WEIGHT * math.log2(weight) - breadth[scope], id_, n
 
-    lines, offered = budget // _LINE_CHARACTERS + 2, set()
-    # The wider look is needed only if the first is used up by near-repeats or by memories for other paths.
-    for leaders in (2 * lines, 2 * lines + _MORE_LEADERS):
-        standings += index.rows.briefing_candidates(selection, leaders)
-        ranks = sorted({rank(*standing) for standing in standings if standing[0] not in offered}, reverse=True)
+    lines = budget // _LINE_CHARACTERS + 2
+    offered = set[int]()
+    # The second pass runs only if the caller discards most of the first, as near-repeats or as meant for other paths.
+    for limit in (2 * lines, 2 * lines + _EXTRA_IN_SECOND_PASS):
+        leaders += index.rows.briefing_candidates(selection, limit)
+        ranks = sorted({rank(*leader) for leader in leaders if leader[0] not in offered}, reverse=True)
         for start in range(0, len(ranks), lines):
             numbers = [n for _, _, n in ranks[start : start + lines]]
             offered.update(numbers)
             rows |= {row.n: row for row in index.rows.select(selection, among=[n for n in numbers if n not in rows])}
-            for row in (rows[n] for n in numbers if n in rows):
-                memory = row.memory()
-                why = f"written {memory.updated.date()}"
-                why += f", met {memory.recurrences} times" * (memory.recurrences > 1)
-                why += ", matches the branch's name" * (row.n in on_branch)
-                yield Candidate(memory, frozenset(row.terms.split()), why), row.shadowed_by is not None
+            for row in filter(None, map(rows.get, numbers)):
+                yield _candidate(row, matches_branch=row.n in on_branch), row.shadowed_by is not None
 
 
-def _share(terms: list[str], held: list[str]) -> float:
-    return sum(informativeness(term) for term in terms if term in held) / max(sum(map(informativeness, terms)), 1)
+def _candidate(row: Row, *, matches_branch: bool) -> Candidate:
+    memory = row.memory()
+    why = f"written {memory.updated.date()}"
+    if memory.recurrences > 1:
+        why += f", met {memory.recurrences} times"
+    if matches_branch:
+        why += ", matches the branch's name"
+    return Candidate(memory, frozenset(row.terms.split()), why)
+
+
+def _share(branch_terms: list[str], memory_terms: list[str]) -> float:
+    shared = sum(informativeness(term) for term in branch_terms if term in memory_terms)
+    return shared / max(sum(map(informativeness, branch_terms)), 1)
 
 
 def _branch_terms(branch: str | None) -> list[str]:
     """The words of a branch's name, after a prefix such as `feat/`."""
     if branch is None or branch in _TRUNKS:
         return []
-    return content_terms(" ".join(branch.split("/", 1)[-1].replace("/", "-").replace("_", "-").split("-")))
+    return content_terms(re.sub(r"[/_-]", " ", branch.split("/", 1)[-1]))

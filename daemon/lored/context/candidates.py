@@ -1,4 +1,4 @@
-"""Which memories may be offered unasked, whatever the occasion."""
+"""Filters on the memories that may be injected, which briefings and matching share."""
 
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
@@ -19,42 +19,42 @@ from lored.recall.injection import Candidate
 from lored.recall.visibility import visible
 from lored.recall.words import GRAMMAR
 
-_NO_RULES = (PASSAGE, *(kind for kind in get_args(Kind) if kind != RULE))
-# The share of their words that two memories must have in common for the second to be left out.
+_ALL_BUT_RULES = (PASSAGE, *(kind for kind in get_args(Kind) if kind != RULE))
+# A memory is left out if its words have a higher Jaccard similarity than this to those of an earlier one.
 _NEAR_REPEAT = 0.7
 
 
-def serving(index: Index, caller: Caller, *, documents: bool = False) -> Selection:
-    """Rules come by their own way."""
-    kinds = _NO_RULES if scopes_with_rules(index.rows, caller.place.scopes) else None
-    statuses = (ACTIVE, PASSAGE)[: 1 + documents]
+def injectable(index: Index, caller: Caller, *, documents: bool = False) -> Selection:
+    """The memories that may be injected for matching some words. Rules are left to `rules.delivery`."""
+    kinds = _ALL_BUT_RULES if scopes_with_rules(index.rows, caller.place.scopes) else None
+    statuses = (ACTIVE, PASSAGE) if documents else (ACTIVE,)
     return replace(visible(index.rows, caller), hide_shadowed=True, statuses=statuses, kinds=kinds, unasked=True)
 
 
-def has_loaded(caller: Caller, candidate: Candidate) -> bool:
+def host_has_loaded(caller: Caller, candidate: Candidate) -> bool:
     """Whether a memory mirrors a file that the caller's host gives its model anyway."""
     origin = candidate.memory.provenance
     return bool(origin and origin.file and origin.host and origin.host == caller.host)
 
 
 def covers_any(memory: Memory, files: Sequence[str]) -> bool:
-    """A folder is covered if its files would be."""
+    """Whether a memory applies to any of these files. A folder counts if a file in it would."""
     return any(covers(memory, file) or covers(memory, f"{file}/_") for file in files)
 
 
-def varied(candidates: Iterable[Candidate], per_loop: int) -> Iterator[Candidate]:
-    """Leave out near-repeats of what came before, and all but the first lessons of any one learning loop."""
-    taken: list[frozenset[str]] = []
+def without_repeats(candidates: Iterable[Candidate], per_loop: int) -> Iterator[Candidate]:
+    """Leave out near-repeats of earlier candidates, and all but the first `per_loop` with any one `loop::` tag."""
+    accepted: list[frozenset[str]] = []
     texts: set[str] = set()
-    loops: Counter[str] = Counter()
+    loop_counts: Counter[str] = Counter()
     for candidate in candidates:
         memory, words = candidate.memory, candidate.terms - GRAMMAR
-        its_loops = [tag for tag in memory.tags if tag.startswith("loop::")]
-        if memory.text in texts or any(loops[tag] >= per_loop for tag in its_loops):
+        loops = [tag for tag in memory.tags if tag.startswith("loop::")]
+        if memory.text in texts or any(loop_counts[tag] >= per_loop for tag in loops):
             continue
-        if any((both := len(words & other)) > _NEAR_REPEAT * (len(words) + len(other) - both) for other in taken):
+        if any((both := len(words & other)) > _NEAR_REPEAT * (len(words) + len(other) - both) for other in accepted):
             continue
-        taken.append(words)
+        accepted.append(words)
         texts.add(memory.text)
-        loops.update(its_loops)
+        loop_counts.update(loops)
         yield candidate

@@ -1,4 +1,4 @@
-"""The `why` operation: what a session was told, and what it nearly was."""
+"""The `why` operation: what was injected into a session, and what was nearly injected."""
 
 import contextlib
 import functools
@@ -32,25 +32,31 @@ class Account(Struct, frozen=True):
 
 
 async def why(call: Call, request: Why) -> Account:
-    ledger, root, wanted = call.service(Ledger), call.caller.place.root, (request.session or "").strip()
     if EVERY not in call.caller.namespaces:
         raise Forbidden("A session's account covers every namespace. Ask without narrowing them.")
-    every = sessions_in(ledger)
-    here = [its for its in every if not root or f"{its.cwd}{os.sep}".startswith(f"{root}{os.sep}")]
-    named = [its for its in every if its.id == wanted] or [its for its in every if its.id.startswith(wanted)]
-    if not (found := named if wanted else here[:1]):
-        what = f"session whose id starts with {wanted[:60]!r}" if wanted else "session here"
-        raise NotFound(f"Lore's hooks have seen no {what} in the last 90 days. `lorectl doctor` checks the hooks.")
-    if len({its.id for its in found}) > 1:
-        raise Invalid(f"That fits several sessions: {', '.join(its.id for its in found[:5])}. Give more of the id.")
-
-    session = found[0]
+    ledger, root = call.service(Ledger), call.caller.place.root
+    sessions = sessions_in(ledger)
+    here = [session for session in sessions if not root or f"{session.cwd}{os.sep}".startswith(f"{root}{os.sep}")]
+    prefix = (request.session or "").strip()
+    session = _choose(sessions if prefix else here[:1], prefix)
     moments = moments_of(ledger, session, functools.partial(_describe, call))
-    unknown = (its.id for moment in moments for its in (*moment.injected, *moment.nearly) if not its.address)
+    unknown = (item.id for moment in moments for item in (*moment.injected, *moment.nearly) if not item.address)
     if call.caller.kind == "person" and any(id_.endswith(f"@{REPO}") for id_ in unknown):
-        # A repository's own memory files are seen only from its folder.
+        # A repository's own memory files are visible only from its folder, so ask again from there.
         moments = moments_of(ledger, session, functools.partial(_describe, await call.moved_to(session.cwd, "read")))
-    return Account(session, moments, [its for its in here if its != session][:_MOST_OTHERS])
+    return Account(session, moments, [other for other in here if other != session][:_MOST_OTHERS])
+
+
+def _choose(sessions: list[Session], prefix: str) -> Session:
+    matches = [session for session in sessions if session.id.startswith(prefix)]
+    matches = [session for session in matches if session.id == prefix] or matches
+    if not matches:
+        what = f"session whose id starts with {prefix[:60]!r}" if prefix else "session here"
+        raise NotFound(f"Lore's hooks have seen no {what} in the last 90 days. `lorectl doctor` checks the hooks.")
+    if len({session.id for session in matches}) > 1:
+        choices = ", ".join(session.id for session in matches[:5])
+        raise Invalid(f"That fits several sessions: {choices}. Give more of the id.")
+    return matches[0]
 
 
 def _describe(call: Call, id_: str) -> tuple[str, str] | None:

@@ -7,7 +7,7 @@ from datetime import UTC, datetime
 from pathlib import Path
 
 from lored.model.screen import sanitize
-from lored.projects.requests import CheckPullRequests, Commit, Found
+from lored.projects.requests import CheckPullRequests, Commit, PullRequestStates
 from lored.repo_files.vetting import default_branches
 from lored.system.git import Git
 
@@ -24,8 +24,8 @@ def commits_since(root: str, since: datetime) -> list[Commit]:
     return [Commit(id_, datetime.fromtimestamp(int(at), UTC), sanitize(text[:2_000])) for id_, at, text in fields]
 
 
-def closed_among(request: CheckPullRequests) -> Found:
-    found = Found()
+def closed_among(request: CheckPullRequests) -> PullRequestStates:
+    found = PullRequestStates()
     for name, clone in request.clones.items():
         repository, _, number = name.partition("#")
         if not re.fullmatch(r"\w[\w.-]*/[\w.-]+#\d+", name):

@@ -1,4 +1,4 @@
-"""The projects that this device knows, each with its map. They are in `state/`, since folders differ by device."""
+"""The service that keeps a map of each project. Maps are in `state/` and not synced, as folders differ by device."""
 
 import asyncio
 import os
@@ -15,7 +15,7 @@ from lored.model.entries import derive_id
 from lored.model.errors import Unavailable
 from lored.model.screen import is_clean
 from lored.projects.requests import MapProject, ProjectMap
-from lored.runtime.clock import Backoff
+from lored.runtime.clock import Timer
 from lored.runtime.connections import Launch, WorkerFailed
 from lored.runtime.runtime import Runtime
 from lored.runtime.service import Service, Settling
@@ -24,8 +24,8 @@ from lored.runtime.tasks import Task
 from lored.system.config.settings import Settings
 from lored.system.git import variables_for_git
 
-_MAPPING = "Mapping a project"
-_FRESH = timedelta(days=7)
+_JOB = "Mapping a project"
+_MAX_AGE = timedelta(days=7)
 _RETRY_SECONDS = 30.0
 _WORKER_SECONDS = 300.0
 R = TypeVar("R")
@@ -60,59 +60,59 @@ class ProjectMaps(Service):
         self._folder = runtime.home.state / "projects"
         self._jobs = runtime.jobs
         self._workers = runtime.workers
-        self._noticed: dict[ProjectId, datetime] = {}
+        self._last_noticed: dict[ProjectId, datetime] = {}
         # The projects that may need a new map, each with its folder.
-        self._due: dict[ProjectId, str] = {}
-        self._backoff = Backoff(runtime.clock, _RETRY_SECONDS, _RETRY_SECONDS)
-        self._died_on: set[ProjectId] = set()
-        self._mapping = asyncio.Lock()
-        self._asking = asyncio.Lock()
+        self._pending: dict[ProjectId, str] = {}
+        self._retry = Timer(runtime.clock)
+        self._worker_died_on: set[ProjectId] = set()
+        self._mapping_lock = asyncio.Lock()
+        self._worker_lock = asyncio.Lock()
 
     async def ask_worker(self, task: Task[R]) -> R:
         launch = Launch(f"{__package__}.worker", variables=variables_for_git())
-        async with self._asking:
+        async with self._worker_lock:
             return await self._workers.ask_once(launch, task, seconds=_WORKER_SECONDS)
 
     def notice(self, place: Place) -> None:
-        """Note that an agent is at work in a project, at most once a day. A hook calls this, so it does no more."""
+        """Queue the project that an agent works in, at most once a day. A hook calls this, so it must be quick."""
         id_, now = project_at(place), datetime.now(UTC)
-        if id_ and place.root and abs(now - self._noticed.get(id_, now - _FRESH)) >= timedelta(days=1):
-            self._noticed[id_] = now
-            self._due[id_] = place.root
+        if id_ and place.root and abs(now - self._last_noticed.get(id_, now - _MAX_AGE)) >= timedelta(days=1):
+            self._last_noticed[id_] = now
+            self._pending[id_] = place.root
 
     async def tick(self, settings: Settings) -> None:
-        if self._due and not self._mapping.locked() and self._backoff.is_due:
-            self._jobs.launch(_MAPPING, self._map_due())
+        if self._pending and not self._mapping_lock.locked() and self._retry.is_due:
+            self._jobs.launch(_JOB, self._map_pending())
 
     async def settle(self, settling: Settling) -> None:
         await self.map_noticed()
 
     async def map_noticed(self) -> None:
-        if self._due or self._mapping.locked():
-            await self._jobs.run(_MAPPING, self._map_due())
+        if self._pending or self._mapping_lock.locked():
+            await self._jobs.run(_JOB, self._map_pending())
 
-    async def _map_due(self) -> None:
-        async with self._mapping:
-            while self._due:
-                id_, root = self._due.popitem()
+    async def _map_pending(self) -> None:
+        async with self._mapping_lock:
+            while self._pending:
+                id_, root = self._pending.popitem()
                 if not self._needs_map(id_, root):
                     continue
                 try:
                     await self.map(id_, root)
                 except (OSError, WorkerFailed) as error:
                     # If a second worker dies too, the project is the likely cause, and it is not tried again.
-                    if isinstance(error, OSError) or id_ not in self._died_on:
-                        self._due[id_] = root
-                        self._backoff.failed()
+                    if isinstance(error, OSError) or id_ not in self._worker_died_on:
+                        self._pending[id_] = root
+                        self._retry.set(_RETRY_SECONDS)
                     if isinstance(error, WorkerFailed):
-                        self._died_on.add(id_)
+                        self._worker_died_on.add(id_)
                     raise
 
     def _needs_map(self, id_: ProjectId, root: str) -> bool:
         if replace_surrogates(root) != root or not is_clean(root) or not Path(root).is_dir():
             return False
         project = self.get(id_)
-        return project is None or not (project.archived or abs(datetime.now(UTC) - project.mapped) < _FRESH)
+        return project is None or not (project.archived or abs(datetime.now(UTC) - project.mapped) < _MAX_AGE)
 
     async def map(self, id_: ProjectId, root: str) -> Project:
         if not is_clean(root):
@@ -135,7 +135,7 @@ class ProjectMaps(Service):
         return sorted(filter(None, map(_read, self._folder.glob("*.json"))), key=lambda project: project.scope)
 
     def forget(self, id_: ProjectId) -> None:
-        self._due.pop(id_, None)
+        self._pending.pop(id_, None)
         self._path_of(id_).unlink(missing_ok=True)
 
     async def _save(self, project: Project) -> Project:

@@ -1,5 +1,6 @@
 """Operations on projects and their maps."""
 
+from collections import Counter
 from datetime import datetime
 from typing import Annotated, Literal
 
@@ -38,61 +39,63 @@ class Projects(Struct, frozen=True):
 async def projects(call: Call, request: AskProjects) -> Projects:
     maps, place = call.service(ProjectMaps), call.caller.place
     if request.action == "list":
-        return Projects([describe(call, its) for its in maps.all() if request.archived or not its.archived])
+        listed = [project for project in maps.all() if request.archived or not project.archived]
+        return Projects([_describe(call, project) for project in listed])
     if request.action == "map" and not request.name:
         scope = await call.places.scope_for_writing(call.caller, None)
         if not place.root or scope == scopes.GLOBAL:
             raise Invalid("Your home folder is no project. Run this in the project's folder.")
-        return Projects([describe(call, await maps.map(ProjectId(scope, place.namesake), place.root))])
+        return Projects([_describe(call, await maps.map(ProjectId(scope, place.namesake), place.root))])
     project = _named(call, request.name)
     if request.action == "map":
         project = await maps.map(project.id, project.root)
     elif request.action != "show":
         project = await maps.set_archived(project, archived=request.action == "archive")
-    return Projects([describe(call, project)])
+    return Projects([_describe(call, project)])
 
 
 def _named(call: Call, name: str | None) -> Project:
     here = project_at(call.caller.place)
     wanted = (name or (here.scope if here else "")).strip().lower()
-    found = [
-        its
-        for its in call.service(ProjectMaps).all()
-        if wanted in (its.scope, *(its.scope.rpartition(at)[2] for at in ("::", "/")))
+    matches = [
+        project
+        for project in call.service(ProjectMaps).all()
+        if wanted in (project.scope, project.scope.rpartition("::")[2], project.scope.rpartition("/")[2])
     ]
-    found = [project for project in found if not here or project.scope != here.scope or project.id == here]
-    if len(found) > 1:
-        choices = ", ".join(f"{project.scope} at {project.root}" for project in found)
+    # Of several repositories that have the caller's scope, only the caller's own is meant.
+    matches = [project for project in matches if not here or project.scope != here.scope or project.id == here]
+    if len(matches) > 1:
+        choices = ", ".join(f"{project.scope} at {project.root}" for project in matches)
         raise Invalid(f"That fits {choices}. Give one in full, or run this in its folder.")
-    if not found:
+    if not matches:
         raise NotFound("No such project is mapped. `lorectl project map` maps the one that you are in.")
-    return found[0]
+    return matches[0]
 
 
-def describe(call: Call, project: Project) -> ProjectOut:
-    rows, kinds = call.index.rows, dict[str, int]()
-    for tally in rows.tallies(visible(rows, call.caller, project.scope)):
-        kinds |= {tally.kind: kinds.get(tally.kind, 0) + tally.memories} if tally.status == ACTIVE else {}
-    return ProjectOut(project.scope, project.root, project.mapped, project.archived, project.map, kinds)
+def _describe(call: Call, project: Project) -> ProjectOut:
+    kinds = Counter[str]()
+    for tally in call.index.rows.tallies(visible(call.index.rows, call.caller, project.scope)):
+        if tally.status == ACTIVE:
+            kinds[tally.kind] += tally.memories
+    return ProjectOut(project.scope, project.root, project.mapped, project.archived, project.map, dict(kinds))
 
 
 async def own_project(call: Call, _: Request) -> Projects:
-    """All that an agent is shown, since the others may be none of its business."""
+    """The caller's own project. An agent is shown no other, since those may be none of its business."""
     maps, here = call.service(ProjectMaps), project_at(call.caller.place)
     if call.config.settings.map_projects:
         maps.notice(call.caller.place)
         await maps.map_noticed()
     project = maps.get(here) if here and not call.caller.token else None
-    return Projects([describe(call, project)] if project else [])
+    return Projects([_describe(call, project)] if project else [])
 
 
 def render_projects(reply: Projects) -> str:
     lines = []
-    for its in reply.projects:
-        lines += [f"{its.scope}: {its.map.files} files, in {', '.join(its.map.languages) or 'no known language'}"]
-        lines += [f"Manifests: {', '.join(its.map.manifests[:30]) or 'none'}", "Sections:"]
-        lines += [
-            f"{section.name} ({', '.join([f'{section.files} files', *section.languages])})"
-            for section in its.map.sections
-        ]
+    for project in reply.projects:
+        languages = ", ".join(project.map.languages) or "no known language"
+        lines.append(f"{project.scope}: {project.map.files} files, in {languages}")
+        lines += [f"Manifests: {', '.join(project.map.manifests[:30]) or 'none'}", "Sections:"]
+        for section in project.map.sections:
+            lines.append(f"{section.name} ({', '.join([f'{section.files} files', *section.languages])})")
     return bounded(lines, "\n") or "This folder has no map."

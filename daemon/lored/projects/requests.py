@@ -28,9 +28,9 @@ class Commit(Struct, frozen=True):
     message: str
 
 
-class Found(Struct, omit_defaults=True):
+class PullRequestStates(Struct, omit_defaults=True):
     closed: list[str] = []
-    # Why the state of the other pull requests could not be told.
+    # A message for each pull request whose state could not be found out.
     faults: list[str] = []
 
 
@@ -43,7 +43,7 @@ class ListCommits(Task[list[Commit]], frozen=True):
     since: datetime
 
 
-class CheckPullRequests(Task[Found], frozen=True):
+class CheckPullRequests(Task[PullRequestStates], frozen=True):
     # For each `OWNER/REPO#NUMBER`, a clone of that repository if this device has one.
     clones: dict[str, str | None]
     ask_github: bool

@@ -5,11 +5,11 @@ import os
 from lored.model.errors import LoreError, Unavailable
 from lored.model.screen import sanitize
 from lored.projects import history, mapping
-from lored.projects.requests import CheckPullRequests, Commit, Found, ListCommits, MapProject, ProjectMap
+from lored.projects.requests import CheckPullRequests, Commit, ListCommits, MapProject, ProjectMap, PullRequestStates
 from lored.system.git import GitFailed
 
 
-def answer(task: MapProject | ListCommits | CheckPullRequests) -> ProjectMap | list[Commit] | Found:
+def answer(task: MapProject | ListCommits | CheckPullRequests) -> ProjectMap | list[Commit] | PullRequestStates:
     try:
         if isinstance(task, MapProject):
             return mapping.map_of(mapping.files_of(os.fsdecode(task.root)))

@@ -1,11 +1,12 @@
-"""The rules that an agent is sent: for the files that it touches, or for everywhere, and for the words of its task."""
+"""Chooses the rules to send to an agent, by the files that it touches and by the trigger words in its task."""
 
 import itertools
 import os
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Container, Iterable, Iterator, Sequence
 
 from lored.index import rule_rows
 from lored.index.rows import Rows
+from lored.index.rule_rows import RuleMatch
 from lored.index.selection import Selection
 from lored.index.terms import query_terms
 from lored.model import limits
@@ -31,124 +32,139 @@ from lored.recall.visibility import visible
 _HEADING = "Rules kept in Lore for {where}. Follow them unless the user says otherwise."
 _LEFT_OUT = "Also here, if they bear on your task (Lore's read has them): "
 _MORE = "More rules apply. Lore's context tool lists them."
-_AT_ONCE = 9
+_READ_AT_ONCE = 9
 _MOST_LOOKED_AT = 300
 _MOST_TITLES = 8
 _MOST_TERMS = 200
 
 
 def relative(place: Place, path: str) -> str | None:
-    """A path from the repository's root, or None if it lies outside."""
+    """Return a path relative to the repository's root, or None if it lies outside."""
     if not limits.is_path(path):
         return None
     try:
-        root = place.root or place.cwd or os.sep
-        found = os.path.relpath(os.path.realpath(os.path.join(place.cwd or os.sep, path)), root).replace(os.sep, "/")
+        absolute = os.path.realpath(os.path.join(place.cwd or os.sep, path))
+        result = os.path.relpath(absolute, place.root or place.cwd or os.sep).replace(os.sep, "/")
     except ValueError:
         return None
-    return None if found.partition("/")[0] == ".." else found
+    return None if result.partition("/")[0] == ".." else result
+
+
+def files_in_scope(place: Place, scope: str, paths: Sequence[str]) -> list[str]:
+    """The paths from the root of the repository that has this scope: a submodule, or the repository around it."""
+    return [file for path in paths if (file := relative(place.owner_of(scope), path))]
 
 
 def rules_for(
     rows: Rows, caller: Caller, paths: Sequence[str], task: str, shown: Shown, *, budget: int, spare: int
 ) -> Injection:
-    """With no paths, those for everywhere. Past `spare` characters, only `always` rules are sent."""
-    if not (scopes := rule_rows.scopes_with_rules(rows, caller.place.scopes)):
+    """The unsent rules for these paths, or without paths those for everywhere. Only `always` rules exceed `spare`."""
+    scopes = rule_rows.scopes_with_rules(rows, caller.place.scopes)
+    files = list(dict.fromkeys(file for scope in scopes for file in files_in_scope(caller.place, scope, paths)))
+    if not scopes or (paths and not files):
         return Injection()
-
-    def named_in(scope: str) -> list[str]:
-        """The files from the root of the repository that has this scope. In a submodule there are two."""
-        return [file for path in paths if (file := relative(caller.place.owner_of(scope), path))]
-
-    files = list(dict.fromkeys(file for scope in scopes for file in named_in(scope)))
-    if paths and not files:
-        return Injection()
-
-    def is_covering(rule: Memory) -> bool:
-        return not paths or any(covers(rule, file) for file in named_in(rule.scope))
-
     selection = visible(rows, caller)
-    # By their words, since two scopes may well have the same sentence.
-    read = {digest for _, digest in shown}
+    # Rules count as sent by the digest of their text, since two scopes may well have the same sentence.
+    sent_digests = {digest for _, digest in shown}
     terms = set(query_terms(f"{' '.join(files)} {task}")[:_MOST_TERMS])
 
-    def applying(words: Sequence[str], told: Callable[[rule_rows.RuleMatch], bool]) -> Iterator[tuple[int, Memory]]:
-        found = rule_rows.find_rules(rows, selection, scopes, files, words, len(shown) + _MOST_LOOKED_AT)
-        return _verified(rows, selection, (rule for rule in found if not told(rule)), is_covering)
+    def is_covering(rule: Memory) -> bool:
+        return not paths or any(covers(rule, file) for file in files_in_scope(caller.place, rule.scope, paths))
 
-    where = shorten(one_line(", ".join(files[:3])), 150) or "work here"
-    heading = _HEADING.format(where=where)
-    room = budget - cost(OPENING + CLOSING + heading + _MORE) - 3
-    spare -= budget - room
-    chosen: list[tuple[int, str, InjectedItem]] = []
-    more, missed = False, list[Miss]()
-    for rank, rule in applying([rule_rows.NEEDS_NO_TRIGGER, *terms], lambda its: its.digest in read):
+    def unsent(words: Sequence[str], skipped_ids: Container[str]) -> Iterator[tuple[int, Memory]]:
+        matches = rule_rows.find_rules(rows, selection, scopes, files, words, len(shown) + _MOST_LOOKED_AT)
+        new = (match for match in matches if match.digest not in sent_digests and match.id not in skipped_ids)
+        return _load_rules(rows, selection, new, is_covering)
+
+    heading = _HEADING.format(where=shorten(one_line(", ".join(files[:3])), 150) or "work here")
+    frame = cost(OPENING + CLOSING + heading + _MORE) + 3
+    triggered = unsent([rule_rows.NEEDS_NO_TRIGGER, *terms], ())
+    lines, items, missed = _fit_rules(triggered, terms, files, budget - frame, spare - frame)
+    has_more = bool(missed)
+    if files and not missed:
+        # Rules that cover the files, but whose triggers were not met, are listed by their titles, once in a session.
+        mentioned = {id_ for id_, digest in shown if digest == TITLE_ONLY} | {item.id for item in items}
+        room = min(budget, spare) - frame - sum(item.cost for item in items)
+        titles, title_items, has_more = _fit_titles(unsent([rule_rows.NEEDS_TRIGGER], mentioned), room)
+        items += title_items
+        if titles:
+            lines.append(_LEFT_OUT + "; ".join(titles))
+    if not items:
+        return Injection(missed=missed)
+    if has_more:
+        lines.append(_MORE)
+    return Injection("\n".join([OPENING, *map(defuse, [heading, *lines]), CLOSING]), tuple(items), missed=missed)
+
+
+def _fit_rules(
+    rules: Iterable[tuple[int, Memory]], terms: set[str], files: Sequence[str], room: int, spare: int
+) -> tuple[list[str], list[InjectedItem], tuple[Miss, ...]]:
+    """Return the lines and items of the rules that apply, most specific first, and the first rule that did not fit."""
+    chosen = []
+    missed: tuple[Miss, ...] = ()
+    for rank, rule in rules:
         if why := _why(rule, terms, files):
-            size = cost(line := _line(rule)) + 1
-            if more := size > (room if rule.details.always else min(room, spare)):
-                missed.append(Miss(rule.id, f"{why}, but the budget had no room"))
+            line = _line(rule)
+            size = cost(line) + 1
+            if size > (room if rule.details.always else min(room, spare)):
+                missed = (Miss(rule.id, f"{why}, but the budget had no room"),)
                 break
             room, spare = room - size, spare - size
-            chosen.append(
-                (
-                    -(rank % rule_rows.ALWAYS_RANK),
-                    line,
-                    InjectedItem(rule.id, rule.scope, rule.key, why, body_checksum(rule), WHOLE, size),
-                )
-            )
-    chosen.sort(key=lambda its: its[0])
-    lines, items = [line for _, line, _ in chosen], [item for *_, item in chosen]
+            item = InjectedItem(rule.id, rule.scope, rule.key, why, body_checksum(rule), WHOLE, size)
+            chosen.append((rank % rule_rows.ALWAYS_RANK, line, item))
+    chosen.sort(key=lambda choice: -choice[0])
+    return [line for _, line, _ in chosen], [item for _, _, item in chosen], missed
 
-    sent = {item.id for item in items}
 
-    def is_named(its: rule_rows.RuleMatch) -> bool:
-        return its.digest in read or (its.id, TITLE_ONLY) in shown or its.id in sent
-
-    titles, room = list[str](), min(room, spare) - cost(_LEFT_OUT) - 1
-    for _, rule in (
-        itertools.islice(applying([rule_rows.NEEDS_TRIGGER], is_named), _MOST_TITLES + 1) if files and not more else ()
-    ):
+def _fit_titles(rules: Iterable[tuple[int, Memory]], room: int) -> tuple[list[str], list[InjectedItem], bool]:
+    """Return the titles that fit, their items, and whether any rule was left out."""
+    titles, items = list[str](), list[InjectedItem]()
+    room -= cost(_LEFT_OUT) + 1
+    for _, rule in rules:
         title = f"{shorten(rule.title, 60)} [{short_id(rule.id)}]"
-        if more := len(titles) == _MOST_TITLES or (room := room - cost(title) - 2) < 0:
-            break
+        room -= cost(title) + 2
+        if len(titles) == _MOST_TITLES or room < 0:
+            return titles, items, True
         titles.append(title)
         items.append(InjectedItem(rule.id, rule.scope, rule.key, "no trigger was met", TITLE_ONLY, WHOLE, cost(title)))
-    if not items:
-        return Injection(missed=tuple(missed))
-    lines += [_LEFT_OUT + "; ".join(titles)] * bool(titles) + [_MORE] * more
-    return Injection("\n".join([OPENING, *map(defuse, [heading, *lines]), CLOSING]), tuple(items), missed=tuple(missed))
+    return titles, items, False
 
 
-def _verified(
-    rows: Rows, selection: Selection, found: Iterable[rule_rows.RuleMatch], is_covering: Callable[[Memory], bool]
+def _load_rules(
+    rows: Rows, selection: Selection, matches: Iterable[RuleMatch], is_covering: Callable[[Memory], bool]
 ) -> Iterator[tuple[int, Memory]]:
-    """Only a person's rule shadows a rule, or an agent could switch one off by using its key."""
+    """Read the matches a few at a time, and yield each distinct rule that is in force for the files, with its rank."""
     ranks, texts = dict[int, int](), set[str]()
 
-    def is_new(its: rule_rows.RuleMatch) -> bool:
-        """A rule has a row for each anchor and trigger that is met."""
-        return its.n not in ranks and ranks.setdefault(its.n, its.rank) == its.rank
+    def distinct_numbers() -> Iterator[int]:
+        # A rule matches once for each of its anchors and triggers that is met.
+        for match in matches:
+            if match.n not in ranks:
+                ranks[match.n] = match.rank
+                yield match.n
 
-    waiting = (its.n for its in found if is_new(its))
-    while numbers := list(itertools.islice(waiting, _AT_ONCE)):
+    unread = distinct_numbers()
+    while numbers := list(itertools.islice(unread, _READ_AT_ONCE)):
         by_number = {row.n: row for row in rows.select(selection, among=numbers)}
         for row in filter(None, map(by_number.get, numbers)):
             if (rule := row.memory()).text in texts or not is_covering(rule):
                 continue
+            # Only a person's rule can shadow a rule. Otherwise an agent could switch one off by reusing its key.
             if not (row.shadowed_by and rule_rows.is_vouched_for(rows, row.shadowed_by)):
                 texts.add(rule.text)
                 yield ranks[row.n], rule
 
 
 def _why(rule: Memory, terms: set[str], files: Sequence[str]) -> str | None:
-    covering = "covers a file" if files else "holds everywhere"
-    if rule.details.always or not (triggers := [its for its in map(query_terms, rule.details.triggers) if its]):
-        return covering
-    met = next((its for its in triggers if terms.issuperset(its)), None)
-    return f"{covering}, and is triggered by {met[0]}" if met else None
+    """The reason to send a rule, or None if it has triggers and `terms` meets none of them."""
+    reason = "covers a file" if files else "holds everywhere"
+    if rule.details.always or not (triggers := list(filter(None, map(query_terms, rule.details.triggers)))):
+        return reason
+    trigger = next(filter(terms.issuperset, triggers), None)
+    return f"{reason}, and is triggered by {trigger[0]}" if trigger else None
 
 
 def _line(rule: Memory) -> str:
     where = shorten(rule.details.section or " ".join(rule.paths), 60) or rule.scope
-    where += f", {staleness_of(rule)}" * bool(rule.stale)
-    return f"- ({where}) {shorten(one_line(rule.text), limits.RULE_CHARACTERS)} [{id_and_source(rule)}]"
+    label = f"{where}, {staleness_of(rule)}" if rule.stale else where
+    return f"- ({label}) {shorten(one_line(rule.text), limits.RULE_CHARACTERS)} [{id_and_source(rule)}]"

@@ -1,14 +1,16 @@
-"""The operation that adds the rules which a project's files, documents or review comments suggest."""
+"""The `find_rules` operation: adds the rules that it finds in a project's files, documents or review comments."""
 
 import asyncio
 import os
+from collections.abc import Iterable, Iterator
 from typing import Annotated, Literal
 
 from msgspec import Meta, Struct
-from msgspec.structs import replace
+from msgspec.structs import asdict, replace
 
 from lored.callers.call import Call
 from lored.index.rows import Rows
+from lored.model.caller import Caller
 from lored.model.details import RULE
 from lored.model.errors import LINE_FAULTS, Invalid, Purged
 from lored.model.memories import derive_key
@@ -52,56 +54,54 @@ class FoundRules(Struct, frozen=True):
 
 
 async def find_rules(call: Call, request: FindRules) -> FoundRules:
-    caller = call.caller
     found = await _candidates(call, request)
-    scope = await call.places.scope_for_writing(caller, request.scope)
-    selection = replace(visible(call.index.rows, caller, scope), statuses=None, kinds=(RULE,))
-
-    def unknown(rows: Rows) -> list[Candidate]:
-        """By its words and its files, and for a review by its comment too, which may have been edited since."""
-        rules, new = [row.memory() for row in rows.select(selection)], dict[str, Candidate]()
-        links, seen = {link for its in rules for link in its.details.links}, {_plain(its.text) for its in rules}
-        keys = {its.key for its in rules}
-        for its in found.candidates:
-            purged = was_written(
-                rows, caller.writes_to or "", scope, derive_key(its.text), caller.place.lineage_for(scope)
-            )
-            if not (purged or _plain(its.text) in seen or derive_key(its.text) in keys or links & {*its.links}):
-                first = new.setdefault(_plain(its.text), its)
-                # The same sentence for other files is one rule for all of them.
-                same = first.section == its.section and bool(first.paths) == bool(its.paths)
-                paths = list(dict.fromkeys(first.paths + its.paths)) if same else []
-                new[_plain(its.text)] = replace(first, paths=paths, section=first.section if same else None)
-        return list(new.values())
-
-    new, rules, writes = await call.index.scan(unknown), [], call.writes(RecordedWrites)
-    for its in new:
-        waits, id_ = (
-            " ".join(concerns_in(its.text)) if request.documents else "It was found, and not written by you.",
-            None,
-        )
-        line = Remember(
-            text=its.text,
-            kind="rule",
-            scope=scope,
-            evidence=its.evidence,
-            paths=its.paths,
-            section=its.section,
-            always=its.always,
-            links=its.links,
-        )
+    scope = await call.places.scope_for_writing(call.caller, request.scope)
+    new = await call.index.scan(lambda rows: _combine(_unknown(rows, call.caller, scope, found.candidates)))
+    rules = []
+    for candidate in new:
         try:
-            plan = await writes.record(line, MemoryState(), "found", Around(waits=waits or None))
-            id_ = None if request.dry_run else (await call.writer.submit(plan)).memory.id
+            rules.append(await _add(call, request, scope, candidate))
         except Purged:
             continue
         except LINE_FAULTS as error:
-            found.faults.append(f"{its.evidence} {error}")
+            found.faults.append(f"{candidate.evidence} {error}")
+    distinct = {_normalised(candidate.text) for candidate in found.candidates}
+    return FoundRules(rules, len(distinct) - len(new), found.faults)
+
+
+def _unknown(rows: Rows, caller: Caller, scope: str, candidates: list[Candidate]) -> Iterator[Candidate]:
+    """Leave out candidates that were added before, even if the rule has since been edited, rejected or purged."""
+    rules = [row.memory() for row in rows.select(replace(visible(rows, caller, scope), statuses=None, kinds=(RULE,)))]
+    texts = {_normalised(rule.text) for rule in rules}
+    keys = {rule.key for rule in rules}
+    # A review comment may have been edited, so it is also recognised by its link.
+    links = {link for rule in rules for link in rule.details.links}
+    for candidate in candidates:
+        key = derive_key(candidate.text)
+        is_known = _normalised(candidate.text) in texts or key in keys or links.intersection(candidate.links)
+        if not (is_known or was_written(rows, caller.writes_to or "", scope, key, caller.place.lineage_for(scope))):
+            yield candidate
+
+
+def _combine(candidates: Iterable[Candidate]) -> list[Candidate]:
+    """Make one rule of each sentence, for all the files that it was found for."""
+    by_text: dict[str, Candidate] = {}
+    for candidate in candidates:
+        text = _normalised(candidate.text)
+        first = by_text.get(text, candidate)
+        if first.section == candidate.section and bool(first.paths) == bool(candidate.paths):
+            by_text[text] = replace(first, paths=list(dict.fromkeys(first.paths + candidate.paths)))
         else:
-            rules.append(
-                FoundRule(id_, its.text, "waiting" if waits else "active", its.evidence, its.paths, its.section)
-            )
-    return FoundRules(rules, len({_plain(its.text) for its in found.candidates}) - len(new), found.faults)
+            by_text[text] = replace(first, paths=[], section=None)
+    return list(by_text.values())
+
+
+async def _add(call: Call, request: FindRules, scope: str, rule: Candidate) -> FoundRule:
+    why_waits = " ".join(concerns_in(rule.text)) if request.documents else "It was found, and not written by you."
+    line = Remember(kind="rule", scope=scope, **asdict(rule))
+    plan = await call.writes(RecordedWrites).record(line, MemoryState(), "found", Around(waits=why_waits or None))
+    id_ = None if request.dry_run else (await call.writer.submit(plan)).memory.id
+    return FoundRule(id_, rule.text, "waiting" if why_waits else "active", rule.evidence, rule.paths, rule.section)
 
 
 async def _candidates(call: Call, request: FindRules) -> Found:
@@ -124,5 +124,5 @@ async def _candidates(call: Call, request: FindRules) -> Found:
         return Found(faults=["The folder's name is not valid UTF-8. Rename it."])
 
 
-def _plain(text: str) -> str:
+def _normalised(text: str) -> str:
     return normalise_name(text).casefold().rstrip(".!")

@@ -6,6 +6,8 @@ from lored.runtime.tasks import Task
 
 
 class Candidate(Struct, frozen=True, omit_defaults=True):
+    """A rule that has been found. Its fields are passed on to `Remember` by name."""
+
     text: str
     evidence: str
     paths: list[str] = []
@@ -16,7 +18,7 @@ class Candidate(Struct, frozen=True, omit_defaults=True):
 
 class Found(Struct, omit_defaults=True):
     candidates: list[Candidate] = []
-    # What could not be read, each with why.
+    # A message for each file that could not be read.
     faults: list[str] = []
 
 

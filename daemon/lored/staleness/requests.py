@@ -1,4 +1,4 @@
-"""What the daemon asks of the checker, and what that answers."""
+"""What the daemon asks of the staleness worker, and what the worker answers."""
 
 from msgspec import Struct
 
@@ -7,18 +7,18 @@ from lored.runtime.tasks import Task
 
 
 class Checked(Struct, omit_defaults=True):
-    # By id, only for the memories that something was found against.
+    # By memory id. A memory that is not stale, and whose branch is not merged, is left out.
     checks: dict[str, StalenessCheck] = {}
+    # Whether time ran out, leaving some memories for another round.
     more: bool = False
 
 
 class CheckRepository(Task[Checked], frozen=True):
-    # A worktree, the index's folder, and the file that keeps this repository's ties.
     root: bytes
-    index: bytes
-    ties: bytes
-    # The repository's scope under all its names, and the scopes whose memories are about it.
+    index_folder: bytes
+    references_file: bytes
+    # The repository's scope, under its present and former names.
     names: tuple[str, ...]
+    # The scopes and reaches (see `index/reaches.py`) that select the repository's memories.
     scopes: tuple[str, ...]
-    # All but those of another project with the same scope.
     reaches: tuple[str, ...]

@@ -27,100 +27,103 @@ from lored.system.git import Git, GitFailed
 from lored.system.repositories import checkout_at, find_checkout
 
 _MOST_MEMORIES = 5_000
-# After this long, the memories that are not tied yet are left for the next round.
-_TYING_SECONDS = 20.0
-# For so long after a memory is written, the worktree may still have the files as they were then.
+# After this long, memories whose code references are not recorded yet are left for the next round.
+_RECORDING_SECONDS = 20.0
+# For this long after a memory is written, the worktree may still have the files as they were then.
 _FRESH_SECONDS = 7 * 86_400
 
 
-class _Tied(msgspec.Struct, array_like=True):
+class _Baseline(msgspec.Struct, array_like=True):
+    """The code that a memory named when it was written, with the commit of that moment and that commit's time."""
+
     basis: str
     commit: str
     time: int
-    ties: list[CodeReference]
+    references: list[CodeReference]
 
 
-class Checker:
-    def __init__(self, errand: CheckRepository) -> None:
-        self._errand, self._root = errand, os.fsdecode(errand.root)
-        self._git, checkout = Git(Path(self._root)), checkout_at(self._root)
+class _Checker:
+    def __init__(self, task: CheckRepository) -> None:
+        self._task = task
+        self._root = os.fsdecode(task.root)
+        self._git = Git(Path(self._root))
+        checkout = checkout_at(self._root)
         self._branches = Branches(self._git, checkout.branch if checkout else None)
         self._tree = functools.lru_cache(maxsize=8)(functools.partial(Tree, self._git))
         self._worktree = functools.cache(_worktree_at)
         self._commit = functools.cache(self._find_commit)
 
-    def check(self, naming: list[Memory], on_branches: list[Memory]) -> Checked:
-        file = StateFile(Path(os.fsdecode(self._errand.ties)), dict[str, _Tied])
-        had = file.read_if_possible() or {}
-        before, tied, checked = msgspec.json.encode(had), dict[str, _Tied](), Checked()
-        deadline = time.monotonic() + _TYING_SECONDS
-        for memory in naming:
+    def check(self, naming_code: list[Memory], on_branches: list[Memory]) -> Checked:
+        file = StateFile(Path(os.fsdecode(self._task.references_file)), dict[str, _Baseline])
+        stored = file.read_if_possible() or {}
+        # Checking changes the references in place, so their stored form is taken first.
+        stored_json = msgspec.json.encode(stored)
+        baselines, checked = dict[str, _Baseline](), Checked()
+        deadline = time.monotonic() + _RECORDING_SECONDS
+        for memory in naming_code:
             if not (tip := self._branches.comparison_tip(_branch_of(memory))):
                 continue
-            its = had.get(memory.id)
-            if not its or its.basis != memory.staleness_basis:
+            baseline = stored.get(memory.id)
+            if not baseline or baseline.basis != memory.staleness_basis:
                 checked.more |= time.monotonic() > deadline
-                its = None if checked.more else self._tie(memory, tip)
-            if its:
-                tied[memory.id] = its
-                if faults := self._faults(its, tip):
-                    checked.checks[memory.id] = StalenessCheck(its.basis, faults, False)
+                baseline = None if checked.more else self._record(memory, tip)
+            if baseline:
+                baselines[memory.id] = baseline
+                if faults := self._faults(baseline, tip):
+                    checked.checks[memory.id] = StalenessCheck(baseline.basis, faults, landed=False)
         for memory in on_branches:
             if self._branches.is_merged(_branch_of(memory), memory.provenance and memory.provenance.commit):
-                checked.checks[memory.id] = checked.checks.get(memory.id, StalenessCheck("", (), True))._replace(
-                    landed=True
-                )
-        if msgspec.json.encode(tied) != before:
-            file.write(tied)
+                check = checked.checks.get(memory.id, StalenessCheck("", (), landed=False))
+                checked.checks[memory.id] = check._replace(landed=True)
+        if msgspec.json.encode(baselines) != stored_json:
+            file.write(baselines)
         return checked
 
-    def _tie(self, memory: Memory, tip: Tip) -> _Tied | None:
-        """None while its commit has not been fetched. One that names no commit of this repository goes by its time."""
+    def _record(self, memory: Memory, tip: Tip) -> _Baseline | None:
+        """Make a memory's baseline, or return None if its commit has not been fetched yet."""
         moment, origin = memory.last_affirmed
-        is_ours = origin and origin.repository in self._errand.names
-        named = origin.commit if origin and is_ours and origin.commit and origin.commit.isalnum() else None
-        which = (
-            [f"{named}^{{commit}}"]
-            if named
-            else ["--first-parent", f"--before={int(moment.timestamp())} +0000", tip.commit]
-        )
-        if not (found := self._commit(*which)):
+        if origin and origin.repository not in self._task.names:
+            origin = None
+        if origin and origin.commit and origin.commit.isalnum():
+            commit_and_time = self._commit(f"{origin.commit}^{{commit}}")
+        else:
+            commit_and_time = self._commit("--first-parent", f"--before={int(moment.timestamp())} +0000", tip.commit)
+        if not commit_and_time:
             return None
-        checkout = (
-            find_checkout(origin.cwd) if origin and is_ours and origin.cwd and os.path.isdir(origin.cwd) else None
-        )
-        is_fresh = time.time() - moment.timestamp() < _FRESH_SECONDS
-        worktree = self._worktree(checkout.root) if checkout and is_fresh else None
-        folder = (
-            os.path.relpath(origin.cwd, checkout.root).replace(os.sep, "/")
-            if checkout and origin and origin.cwd
-            else ""
-        )
-        commit, its_time = found.split()
+        worktree, folder = None, ""
+        if origin and origin.cwd and os.path.isdir(origin.cwd) and (checkout := find_checkout(origin.cwd)):
+            folder = os.path.relpath(origin.cwd, checkout.root).replace(os.sep, "/")
+            if time.time() - moment.timestamp() < _FRESH_SECONDS:
+                worktree = self._worktree(checkout.root)
+        commit, commit_time = commit_and_time.split()
         then = RepositoryAtWrite(self._tree(commit), worktree, moment.timestamp(), folder)
-        return _Tied(memory.staleness_basis, commit, int(its_time), code_references(names_in(memory), then))
+        return _Baseline(memory.staleness_basis, commit, int(commit_time), code_references(names_in(memory), then))
 
-    def _find_commit(self, *which: str) -> str | None:
-        return self._git.line("log", "-1", "--format=%H %ct", *which, "--")
+    def _find_commit(self, *arguments: str) -> str | None:
+        return self._git.line("log", "-1", "--format=%H %ct", *arguments, "--")
 
-    def _faults(self, tied: _Tied, tip: Tip) -> tuple[str, ...]:
-        tip = self._branches.tip_containing(tied.commit, tip) if tied.ties else tip
-        # A clone that is behind the memory has nothing to say of it.
-        if not tied.ties or not (tip.time > tied.time or self._branches.contains(tip.commit, tied.commit)):
+    def _faults(self, baseline: _Baseline, tip: Tip) -> tuple[str, ...]:
+        if not baseline.references:
             return ()
-        now = (tip.branch == self._branches.checked_out and self._worktree(self._root)) or self._tree(tip.commit)
+        tip = self._branches.tip_containing(baseline.commit, tip)
+        # A clone that is behind the memory's commit cannot tell whether the memory is stale.
+        if not (tip.time > baseline.time or self._branches.contains(tip.commit, baseline.commit)):
+            return ()
+        worktree = self._worktree(self._root) if tip.branch == self._branches.checked_out else None
+        now = worktree or self._tree(tip.commit)
 
-        def was_committed(tie: CodeReference) -> bool:
-            search = ["--", f":(literal){tie.path}"] if tie.sort == "file" else [f"-S{tie.name}", "--"]
-            return bool(self._git.line("log", "-1", "--format=%H", f"{tied.commit}..{tip.commit}", *search))
+        def was_committed(reference: CodeReference) -> bool:
+            is_file = reference.sort == "file"
+            search = ["--", f":(literal){reference.path}"] if is_file else [f"-S{reference.name}", "--"]
+            return bool(self._git.line("log", "-1", "--format=%H", f"{baseline.commit}..{tip.commit}", *search))
 
         def before() -> Tree:
-            """Its commit may have been pruned since."""
-            return self._tree(tied.commit if self._commit(tied.commit) else tip.commit)
+            # Git may have pruned the baseline's commit since.
+            return self._tree(baseline.commit if self._commit(baseline.commit) else tip.commit)
 
-        for tie in tied.ties:
-            update_verdict(tie, now, before, was_committed)
-        return tuple(sanitize(tie.fault) for tie in tied.ties if tie.fault)
+        for reference in baseline.references:
+            update_verdict(reference, now, before, was_committed)
+        return tuple(sanitize(reference.fault) for reference in baseline.references if reference.fault)
 
 
 def _branch_of(memory: Memory) -> str | None:
@@ -137,28 +140,20 @@ def _worktree_at(root: str) -> Worktree | None:
 
 
 def answer(task: CheckRepository) -> Checked:
+    def is_for_this_worktree(memory: Memory) -> bool:
+        # Each worktree has its own copy of a repository's memory files.
+        return memory.store != REPO or (memory.provenance and memory.provenance.cwd) == os.fsdecode(task.root)
+
+    selection = functools.partial(Selection, reaches=task.reaches, now=time.time())
+    branches = tuple(scope for scope in task.scopes if scopes.kind_of(scope) == "branch")
     try:
-        return _check(task)
+        naming_code = filter(is_for_this_worktree, _select(task, selection(scopes=task.scopes, naming_code=True)))
+        on_branches = _select(task, selection(scopes=branches, unasked=True))
+        return _Checker(task).check(list(naming_code), [memory for memory in on_branches if memory.store != REPO])
     except (LoreError, GitFailed, OSError) as error:
         raise Unavailable(sanitize(str(error))[:300]) from None
 
 
-def _check(errand: CheckRepository) -> Checked:
-    with contextlib.closing(database.connect(Path(os.fsdecode(errand.index)))) as db:
-        rows = Rows(db)
-        branches = tuple(its for its in errand.scopes if scopes.kind_of(its) == "branch")
-        everything = functools.partial(Selection, reaches=errand.reaches, now=time.time())
-        naming = [
-            its.memory()
-            for its in rows.select(everything(scopes=errand.scopes, naming_code=True), limit=_MOST_MEMORIES)
-        ]
-        on_branches = [
-            its.memory() for its in rows.select(everything(scopes=branches, unasked=True), limit=_MOST_MEMORIES)
-        ]
-    # A repository's own memory files are each worktree's.
-    own = [
-        its
-        for its in naming
-        if its.store != REPO or (its.provenance and its.provenance.cwd) == os.fsdecode(errand.root)
-    ]
-    return Checker(errand).check(own, [its for its in on_branches if its.store != REPO])
+def _select(task: CheckRepository, selection: Selection) -> list[Memory]:
+    with contextlib.closing(database.connect(Path(os.fsdecode(task.index_folder)))) as db:
+        return [row.memory() for row in Rows(db).select(selection, limit=_MOST_MEMORIES)]
