@@ -1,4 +1,4 @@
-"""The briefing that a session or a subagent gets when it starts: the agenda, and then the best-ranked lessons."""
+"""The briefing that a session or a subagent gets when it starts: an agenda of pins, tasks and such, then lessons."""
 
 import itertools
 import math
@@ -8,15 +8,14 @@ from collections.abc import Iterator, Sequence
 
 from msgspec.structs import replace
 
-from lored.context.agenda import agenda, with_lessons
 from lored.context.candidates import covers_any, host_has_loaded, injectable, without_repeats
 from lored.index.index import Index
-from lored.index.rows import Row
+from lored.index.rows import Row, Rows
 from lored.index.selection import Selection
 from lored.index.upsert import PIN
 from lored.model import scopes
 from lored.model.caller import Caller
-from lored.model.details import FIX, RULE
+from lored.model.details import DIGEST, FIX, RULE, STATE, TASK
 from lored.model.lifecycles import ACTIVE
 from lored.model.memories import Memory
 from lored.recall.injection import Candidate, Injection, Shown, compose
@@ -31,6 +30,16 @@ _BRIEFING = "Recalled by Lore from earlier sessions, for {here} unless marked. R
 _NOT_COUNTED = (RULE, FIX)
 _MOST_IN_MAP = 3
 _TRUNKS = ("main", "master", "develop", "trunk")
+_REVIEW = "review"
+# The agenda's parts in the order of printing, each with its limit of memories and the reason that `why` gives.
+_PARTS = {
+    PIN: (10, "is pinned"),
+    DIGEST: (1, "is the latest digest"),
+    STATE: (5, "is a subject's current state"),
+    TASK: (5, "is an open task"),
+    _REVIEW: (3, "is due for review"),
+}
+_LESSONS_A_ROUND = 2
 
 # The usual length of a memory's line, for estimating how many fit in the budget.
 _LINE_CHARACTERS = 150
@@ -80,12 +89,12 @@ def brief(
         memory = candidate.memory
         return not memory.paths or covers_any(memory, [relative(caller.place.owner_of(memory.scope), ".") or "."])
 
-    parts = agenda(index.rows, caller, selection)
+    parts = _agenda(index.rows, caller, selection)
     if subagent:
         # A subagent has a task of its own, so of the agenda it gets only the pins.
         parts = {PIN: parts[PIN]}
     parts[PIN] = [pin for pin in parts[PIN] if is_for_here(pin) and pin.memory.is_pinned_for(caller.label_values)]
-    ranked = with_lessons(parts, without_repeats(filter(is_for_here, lessons()), style.per_loop))
+    ranked = _with_lessons(parts, without_repeats(filter(is_for_here, lessons()), style.per_loop))
     most = min(style.max_memories, _MOST_IN_MAP) if is_map else style.max_memories
     here = caller.place.repository or caller.place.project or scopes.GLOBAL
     return compose(
@@ -99,6 +108,34 @@ def brief(
         summary_first=is_map,
         here=here,
     )
+
+
+def _agenda(rows: Rows, caller: Caller, selection: Selection) -> dict[str, list[Candidate]]:
+    limits = {part: most for part, (most, _) in _PARTS.items() if part != _REVIEW}
+    lanes = rows.lanes(selection, limits) if rows.has_any("lane") else []
+    by_number = {row.n: row for row in rows.select(selection, among=[n for _, n in lanes])} if lanes else {}
+    part_rows = [(lane, by_number[n]) for lane, n in lanes if n in by_number]
+    if rows.has_any("review_by"):
+        overdue = replace(selection, due_by=str(caller.today))
+        part_rows += [(_REVIEW, row) for row in rows.select(overdue, limit=_PARTS[_REVIEW][0])]
+    parts: dict[str, list[Candidate]] = {part: [] for part in _PARTS}
+    for part, row in part_rows:
+        most, why = _PARTS[part]
+        # A shadowed pin is still shown. Otherwise anyone could hide a read-only pin by using its key in another scope.
+        if len(parts[part]) < most and (part == PIN or (not row.shadowed_by and row.memory().kind != RULE)):
+            parts[part].append(Candidate(row.memory(), frozenset(row.terms.split()), why, list(_PARTS).index(part)))
+    return parts
+
+
+def _with_lessons(parts: dict[str, list[Candidate]], lessons: Iterator[Candidate]) -> Iterator[Candidate]:
+    """Yield the pins, and then the other parts and the lessons by turns, so that no long part uses up the budget."""
+    rounds = itertools.zip_longest(*(candidates for part, candidates in parts.items() if part != PIN))
+    mixed = (itertools.chain(round_, itertools.islice(lessons, _LESSONS_A_ROUND)) for round_ in rounds)
+    texts = set[str]()
+    for candidate in itertools.chain(parts[PIN], itertools.chain.from_iterable(mixed), lessons):
+        if candidate and candidate.memory.text not in texts:
+            texts.add(candidate.memory.text)
+            yield candidate
 
 
 def _ranked(

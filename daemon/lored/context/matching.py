@@ -54,7 +54,7 @@ def recall_for(
     relevant = relevant_memories(index, selection, wording, 2 * _MOST_MATCHES, missed=missed)
     matches = (match for match in relevant if not host_has_loaded(caller, match))
     best = itertools.islice(without_repeats(matches, _MOST_MATCHES), _MOST_MATCHES)
-    candidates = fixes + _in_order(best, _facts(index, caller, text) if event == "prompt" else [])
+    candidates = fixes + (_with_facts(index, caller, text, best) if event == "prompt" else list(best))
     injection = compose(_HEADINGS[event], candidates, budget, shown, instructions=instructions, continuing=True)
     offered = tuple(item.id for item in injection.items if any(item.id == fix.memory.id for fix in fixes))
     return replace(injection, missed=(*injection.missed, *missed)[:_MOST_MATCHES], fixes=offered)
@@ -84,7 +84,7 @@ def brief_for_task(
     """What bears on a task. The agent has asked for it, so a weaker match is accepted than in a hook."""
     selection = injectable(index, caller, documents=True)
     relevant = relevant_memories(index, selection, task, _MOST_FOR_TASK, threshold=ASKED_FOR_THRESHOLD)
-    candidates = covering + _in_order(relevant, _facts(index, caller, task.text))
+    candidates = covering + _with_facts(index, caller, task.text, relevant)
     return compose(_HEADINGS["prompt"], without_repeats(candidates, _MOST_FOR_TASK), budget, {})
 
 
@@ -101,10 +101,7 @@ async def for_files(index: Index, caller: Caller, files: Sequence[str]) -> list[
     return await index.scan(lambda rows: list(covering(rows)))
 
 
-def _facts(index: Index, caller: Caller, text: str) -> list[Candidate]:
-    return facts_for_prompt(index.rows, visible_claims(index.rows, caller), index.schema, text, caller.now)
-
-
-def _in_order(matches: Iterable[Candidate], facts: list[Candidate]) -> list[Candidate]:
-    """Put memories first, since somebody chose to keep them, then facts, then passages of documents."""
+def _with_facts(index: Index, caller: Caller, text: str, matches: Iterable[Candidate]) -> list[Candidate]:
+    """Add the graph's facts on a text. They go after memories, which somebody chose to keep, and before documents."""
+    facts = facts_for_prompt(index.rows, visible_claims(index.rows, caller), index.schema, text, caller.now)
     return sorted([*facts, *matches], key=lambda candidate: {ENTITY: 1, PASSAGE: 2}.get(candidate.memory.kind, 0))

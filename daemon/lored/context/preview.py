@@ -20,7 +20,7 @@ from lored.recall.injection import TITLE_ONLY, cost
 from lored.recall.ledger import HANDOFF, RULES, Ledger
 from lored.recall.relevance import TextMatches
 from lored.recall.search import abridge
-from lored.review import groom_operations, inbox_operations, suggest_operations
+from lored.review import done_tasks, groom_operations, inbox_operations, procedures
 from lored.system.config.settings import MOST_CHARACTERS, BriefingShape
 from lored.writer.requests import Request
 
@@ -133,10 +133,10 @@ async def _view(call: Call, request: Context) -> str:
         case "duplicates":
             return groom_operations.render_clusters(await groom_operations.dedupe(call, groom_operations.Dedupe()))
         case "done_tasks":
-            return suggest_operations.render_suggestions(await suggest_operations.reconcile(call, InScope()))
+            return done_tasks.render_suggestions(await done_tasks.reconcile(call, InScope()))
         case "procedures":
-            return suggest_operations.render_candidates(
-                await suggest_operations.procedure_candidates(call, suggest_operations.ListCandidates())
+            return procedures.render_candidates(
+                await procedures.procedure_candidates(call, procedures.ListCandidates())
             )
         case "digest":
             gather = digests.Gather(period=request.period) if request.period else digests.Gather()

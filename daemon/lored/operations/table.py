@@ -20,7 +20,7 @@ from lored.model.places import Alias, Binding
 from lored.operations import control, page, stats, stores, trust
 from lored.projects import operations as projects
 from lored.purge import operations as purging
-from lored.review import groom_operations, inbox_operations, suggest_operations
+from lored.review import done_tasks, groom_operations, inbox_operations, procedures
 from lored.rules import operations as rules
 from lored.search import listing, ranking
 from lored.settings import operations as settings
@@ -234,14 +234,14 @@ OPERATIONS: dict[str, AnyOperation] = {
     "reconcile": Operation(
         "The open tasks that a later commit or memory reports done.",
         InScope,
-        suggest_operations.Suggestions,
-        suggest_operations.reconcile,
+        done_tasks.Suggestions,
+        done_tasks.reconcile,
     ),
     "procedure_candidates": Operation(
         "Closed tasks and recurring lessons about one entity or error.",
-        suggest_operations.ListCandidates,
-        suggest_operations.Candidates,
-        suggest_operations.procedure_candidates,
+        procedures.ListCandidates,
+        procedures.Candidates,
+        procedures.procedure_candidates,
     ),
     "digest_material": Operation(
         "What happened in a period, to write a digest from.",

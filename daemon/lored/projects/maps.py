@@ -7,7 +7,6 @@ from pathlib import Path
 from typing import NamedTuple, TypeVar
 
 from msgspec import Struct
-from msgspec.structs import replace
 
 from lored.model.caller import Place
 from lored.model.decoding import replace_surrogates
@@ -123,10 +122,7 @@ class ProjectMaps(Service):
             project_map = await self.ask_worker(MapProject(os.fsencode(root)))
         except Unavailable as error:
             raise type(error)(f"The project cannot be mapped: {error}") from None
-        return await self._save(Project(id_.scope, root, datetime.now(UTC), project_map, namesake=id_.namesake))
-
-    async def set_archived(self, project: Project, *, archived: bool) -> Project:
-        return await self._save(replace(project, archived=archived))
+        return await self.save(Project(id_.scope, root, datetime.now(UTC), project_map, namesake=id_.namesake))
 
     def get(self, id_: ProjectId) -> Project | None:
         return _read(self._path_of(id_))
@@ -138,7 +134,7 @@ class ProjectMaps(Service):
         self._pending.pop(id_, None)
         self._path_of(id_).unlink(missing_ok=True)
 
-    async def _save(self, project: Project) -> Project:
+    async def save(self, project: Project) -> Project:
         await StateFile(self._path_of(project.id), Project).save(project)
         return project
 

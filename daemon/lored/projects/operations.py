@@ -5,6 +5,7 @@ from datetime import datetime
 from typing import Annotated, Literal
 
 from msgspec import Meta, Struct
+from msgspec.structs import replace
 
 from lored.callers.call import Call
 from lored.callers.requests import bounded
@@ -50,7 +51,7 @@ async def projects(call: Call, request: AskProjects) -> Projects:
     if request.action == "map":
         project = await maps.map(project.id, project.root)
     elif request.action != "show":
-        project = await maps.set_archived(project, archived=request.action == "archive")
+        project = await maps.save(replace(project, archived=request.action == "archive"))
     return Projects([_describe(call, project)])
 
 

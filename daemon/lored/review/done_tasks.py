@@ -1,14 +1,26 @@
-"""Finds the open tasks that a later commit message or memory reports as done."""
+"""The `reconcile` operation: finds the open tasks that a later commit message or memory reports as done."""
 
+import contextlib
+import os
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from datetime import datetime
 from typing import NamedTuple
 
 from msgspec import Struct
+from msgspec.structs import replace
 
+from lored.callers.call import Call
+from lored.callers.requests import InScope, bounded
+from lored.index.rows import Rows
 from lored.index.terms import terms_of
+from lored.model import scopes
+from lored.model.details import TASK
+from lored.model.errors import Unavailable
 from lored.model.memories import Memory, one_line, short_id, shorten
+from lored.projects.maps import ProjectMaps
+from lored.projects.requests import Commit, ListCommits
+from lored.recall.visibility import visible
 from lored.recall.words import GRAMMAR, informativeness
 
 _UNFINISHED = re.compile(
@@ -43,6 +55,8 @@ _DOCUMENTING = _ACTIONS[4]
 # A line is about a task if the words in common have this share of the title's weight, and at least the minimum weight.
 _MIN_SHARE = 0.7
 _MIN_WEIGHT = 1.5
+_MOST_TASKS = 500
+_MOST_MEMORIES = 2_000
 
 
 class Evidence(NamedTuple):
@@ -60,7 +74,48 @@ class Suggestion(Struct, frozen=True):
     says: str
 
 
-def finished_tasks(tasks: list[Memory], evidence: Iterable[Evidence]) -> Iterator[Suggestion]:
+class Suggestions(Struct, frozen=True):
+    suggestions: list[Suggestion]
+
+
+async def reconcile(call: Call, request: InScope) -> Suggestions:
+    place = call.caller.place
+    selection = replace(visible(call.index.rows, call.caller, request.scope), hide_shadowed=True)
+    open_tasks = replace(selection, kinds=(TASK,))
+    tasks = await call.index.scan(lambda rows: [row.memory() for row in rows.select(open_tasks, limit=_MOST_TASKS)])
+    if not tasks:
+        return Suggestions([])
+    since = min(task.created for task in tasks)
+    commits: list[Commit] = []
+    if call.workdir.checkout and place.root:
+        # If git cannot list the commits, the memories are the only evidence.
+        with contextlib.suppress(Unavailable):
+            commits = await call.service(ProjectMaps).ask_worker(ListCommits(os.fsencode(place.root), since))
+
+    def compare(rows: Rows) -> list[Suggestion]:
+        later = [row.memory() for row in rows.select(replace(selection, since=since.timestamp()), limit=_MOST_MEMORIES)]
+        suggestions: list[Suggestion] = []
+        for scope in {task.scope for task in tasks}:
+            evidence = _evidence_for(scope, place.scopes, later, commits)
+            suggestions += _finished_tasks([task for task in tasks if task.scope == scope], evidence)
+        return sorted(suggestions, key=lambda suggestion: suggestion.title)
+
+    return Suggestions(await call.index.scan(compare))
+
+
+def _evidence_for(scope: str, here: Sequence[str], memories: list[Memory], commits: list[Commit]) -> list[Evidence]:
+    """What may report a task of `scope` as done, newest first. Work here does not finish another repository's task."""
+    evidence = [
+        Evidence(f"memory {short_id(memory.id)}", memory.updated, memory.text, False)
+        for memory in memories
+        if memory.kind != TASK and (scope in (memory.scope, scopes.GLOBAL) or {scope, memory.scope}.issubset(here))
+    ]
+    if scope in here:
+        evidence += [Evidence(f"commit {commit.id[:10]}", commit.time, commit.message, True) for commit in commits]
+    return sorted(evidence, key=lambda item: item.time, reverse=True)
+
+
+def _finished_tasks(tasks: list[Memory], evidence: Iterable[Evidence]) -> Iterator[Suggestion]:
     """Suggest tasks to close. `evidence` must be newest first, so that a revert is seen before what it reverts."""
     undecided = {task.id: (task, frozenset(terms_of(task.title)) - GRAMMAR) for task in tasks}
     for item in evidence:
@@ -114,3 +169,9 @@ def _is_about(
     min_weight = _MIN_WEIGHT - 0.5 if line_action else _MIN_WEIGHT
     needed_weight = max(min_weight, _MIN_SHARE * sum(map(informativeness, task_terms)))
     return numbers <= line_terms and sum(map(informativeness, task_terms & line_terms)) >= needed_weight
+
+
+def render_suggestions(reply: Suggestions) -> str:
+    lines = [f'{short_id(task.id)} {task.title} — {task.source} says: "{task.says}"' for task in reply.suggestions]
+    advice = "These seem done. Check, then revise with action close."
+    return bounded([advice, *lines], "\n") if lines else "No task seems done."

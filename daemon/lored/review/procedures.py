@@ -1,4 +1,4 @@
-"""Finds material for a procedure: closed tasks and recurring lessons that are about one entity or one error."""
+"""The `procedure_candidates` operation: closed tasks and recurring lessons that share an entity or an error."""
 
 import math
 import re
@@ -9,13 +9,16 @@ from datetime import datetime
 from msgspec import Struct
 from msgspec.structs import replace
 
+from lored.callers.call import Call
+from lored.callers.requests import InScope, Limit, bounded
 from lored.index.rows import Rows
 from lored.index.selection import Selection
 from lored.model.details import PROCEDURE, TASK
 from lored.model.graph.claims import slug
 from lored.model.lifecycles import ACTIVE, DONE, REJECTED, WAITING
-from lored.model.memories import Memory
+from lored.model.memories import Memory, short_id
 from lored.recall.facts import GraphView
+from lored.recall.visibility import visible, visible_claims
 
 _ERROR = re.compile(
     r"\b(?:[A-Z]\w{2,}(?:Error|Exception|BackOff|Killed)|E[A-Z]{4,}|ERR_[A-Z_]+|(?:TS|CS|E|ORA-)\d{3,5}|"
@@ -42,7 +45,25 @@ class ProcedureCandidate(Struct, frozen=True):
     sources: list[Source]
 
 
-def candidates(rows: Rows, selection: Selection, view: GraphView, now: datetime) -> list[ProcedureCandidate]:
+class ListCandidates(InScope, frozen=True, kw_only=True):
+    limit: Limit = 50
+
+
+class Candidates(Struct, frozen=True):
+    candidates: list[ProcedureCandidate]
+
+
+async def procedure_candidates(call: Call, request: ListCandidates) -> Candidates:
+    index, caller = call.index, call.caller
+    selection = visible(index.rows, caller, request.scope)
+    claims = visible_claims(index.rows, caller, request.scope)
+    candidates = await index.scan(
+        lambda rows: _candidates(rows, selection, GraphView(rows, claims, index.schema, 50), caller.now)
+    )
+    return Candidates(candidates[: request.limit])
+
+
+def _candidates(rows: Rows, selection: Selection, view: GraphView, now: datetime) -> list[ProcedureCandidate]:
     """Group memories by topic, best group first: the larger, the more varied in kind and the newer, the better."""
     closed_tasks = replace(selection, kinds=(TASK,), statuses=(DONE,))
     lessons = replace(selection, kinds=("lesson", "fix"), recurring=True, hide_shadowed=True)
@@ -69,3 +90,12 @@ def _topics(memory: Memory, view: GraphView) -> Iterator[str]:
     yield from (key.slug for key in view.named_in(memory.text, 3, unasked=True))
     for name in memory.details.entities:
         yield next((key.slug for key in view.find(name)), slug(name.rpartition(":")[2]))
+
+
+def render_candidates(reply: Candidates) -> str:
+    lines = [
+        f"{candidate.about}: " + "; ".join(f"{short_id(source.id)} {source.title}" for source in candidate.sources)
+        for candidate in reply.candidates
+    ]
+    advice = "To propose one: remember with kind procedure, steps, and these ids as sources."
+    return bounded([advice, *lines], "\n") if lines else "Nothing has recurred enough for a procedure."

@@ -12,10 +12,12 @@ from msgspec import Struct
 from lore_client import files
 from lored.model import frontmatter
 from lored.model.coverage import ROOT, expand_braces, section_of
+from lored.model.errors import LoreError
 from lored.model.screen import sanitize
 from lored.projects.mapping import files_of
 from lored.rules import conventions, prose
-from lored.rules.requests import Candidate, Found
+from lored.runtime.tasks import Task
+from lored.system.git import GitFailed
 
 # The path of an instruction file for agents. The group is the folder that the file applies to.
 _INSTRUCTIONS = re.compile(
@@ -36,6 +38,41 @@ class ReviewComment(Struct, frozen=True):
     path: str = ""
     author_association: str = ""
     user: dict[str, Any] | None = None
+
+
+class Candidate(Struct, frozen=True, omit_defaults=True):
+    """A rule that has been found. Its fields are passed on to `Remember` by name."""
+
+    text: str
+    evidence: str
+    paths: list[str] = []
+    section: str | None = None
+    always: bool = False
+    links: list[str] = []
+
+
+class Found(Struct, omit_defaults=True):
+    candidates: list[Candidate] = []
+    # A message for each file that could not be read.
+    faults: list[str] = []
+
+
+class Discover(Task[Found], frozen=True):
+    root: str
+
+
+class ReadDocuments(Task[Found], frozen=True):
+    paths: list[str]
+
+
+def answer(task: Discover | ReadDocuments) -> Found:
+    """Do a task, when this module runs as a worker."""
+    try:
+        if isinstance(task, Discover):
+            return discover(task.root)
+        return read_documents(task.paths)
+    except (LoreError, GitFailed, OSError) as error:
+        return Found(faults=[sanitize(str(error))[:500]])
 
 
 def discover(root: str) -> Found:

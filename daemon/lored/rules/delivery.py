@@ -131,28 +131,21 @@ def _fit_titles(rules: Iterable[tuple[int, Memory]], room: int) -> tuple[list[st
 
 
 def _load_rules(
-    rows: Rows, selection: Selection, matches: Iterable[RuleMatch], is_covering: Callable[[Memory], bool]
+    rows: Rows, selection: Selection, matches: Iterator[RuleMatch], is_covering: Callable[[Memory], bool]
 ) -> Iterator[tuple[int, Memory]]:
     """Read the matches a few at a time, and yield each distinct rule that is in force for the files, with its rank."""
-    ranks, texts = dict[int, int](), set[str]()
-
-    def distinct_numbers() -> Iterator[int]:
-        # A rule matches once for each of its anchors and triggers that is met.
-        for match in matches:
-            if match.n not in ranks:
-                ranks[match.n] = match.rank
-                yield match.n
-
-    unread = distinct_numbers()
-    while numbers := list(itertools.islice(unread, _READ_AT_ONCE)):
-        by_number = {row.n: row for row in rows.select(selection, among=numbers)}
-        for row in filter(None, map(by_number.get, numbers)):
-            if (rule := row.memory()).text in texts or not is_covering(rule):
+    texts = set[str]()
+    while batch := list(itertools.islice(matches, _READ_AT_ONCE)):
+        by_number = {row.n: row for row in rows.select(selection, among=list({match.n for match in batch}))}
+        for match in batch:
+            # A rule can match several times, once for each anchor and trigger. Only its first match counts.
+            row = by_number.pop(match.n, None)
+            if not row or (rule := row.memory()).text in texts or not is_covering(rule):
                 continue
             # Only a person's rule can shadow a rule. Otherwise an agent could switch one off by reusing its key.
             if not (row.shadowed_by and rule_rows.is_vouched_for(rows, row.shadowed_by)):
                 texts.add(rule.text)
-                yield ranks[row.n], rule
+                yield match.rank, rule
 
 
 def _why(rule: Memory, terms: set[str], files: Sequence[str]) -> str | None:

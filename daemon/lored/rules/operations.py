@@ -17,8 +17,7 @@ from lored.model.memories import derive_key
 from lored.model.safety import concerns_in
 from lored.model.screen import normalise_name
 from lored.recall.visibility import visible
-from lored.rules.candidates import ReviewComment, find_in_reviews
-from lored.rules.requests import Candidate, Discover, Found, ReadDocuments
+from lored.rules.candidates import Candidate, Discover, Found, ReadDocuments, ReviewComment, find_in_reviews
 from lored.runtime.connections import Launch
 from lored.system.git import variables_for_git
 from lored.writer.guards import Around
@@ -117,7 +116,7 @@ async def _candidates(call: Call, request: FindRules) -> Found:
         task = Discover(call.caller.place.root)
     else:
         raise Invalid("Your home folder is no project. Run this in the project's folder.")
-    launch = Launch(f"{__package__}.worker", variables=variables_for_git())
+    launch = Launch(f"{__package__}.candidates", variables=variables_for_git())
     try:
         return await call.runtime.workers.ask_once(launch, task, seconds=_WORKER_SECONDS)
     except UnicodeError:

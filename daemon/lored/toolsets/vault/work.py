@@ -8,7 +8,8 @@ from lored.model import vault
 from lored.model.details import DECISION, PROCEDURE, TASK
 from lored.model.errors import Invalid
 from lored.model.lifecycles import ACTIVE
-from lored.review.suggest_operations import Candidates, Suggestions, render_candidates, render_suggestions
+from lored.review.done_tasks import Suggestions, render_suggestions
+from lored.review.procedures import Candidates, render_candidates
 from lored.toolsets.base import MAX_LIMIT, Asker, Result, project_scope
 from lored.toolsets.vault import arguments
 from lored.toolsets.vault.common import (
