@@ -129,7 +129,7 @@ def _finished_tasks(tasks: list[Memory], evidence: Iterable[Evidence]) -> Iterat
                 if item.time < task.created.replace(microsecond=0):
                     continue
                 closes_by_id = short_id(task.id).partition("@")[0] in line and _CLOSING.search(line)
-                if not (closes_by_id or _is_about(task, task_terms, line, line_terms, is_commit=item.is_commit)):
+                if not (closes_by_id or _is_about(task.title, task_terms, line, line_terms, item)):
                     continue
                 if "revert" in subject.lower()[:7]:
                     del undecided[task.id]
@@ -151,14 +151,12 @@ def _action_of(text: str) -> frozenset[str]:
     return next((action for verb in verbs for action in _ACTIONS if action.intersection(verb)), frozenset())
 
 
-def _is_about(
-    task: Memory, task_terms: frozenset[str], line: str, line_terms: frozenset[str], *, is_commit: bool
-) -> bool:
+def _is_about(title: str, task_terms: frozenset[str], line: str, line_terms: frozenset[str], item: Evidence) -> bool:
     """Whether a line has most of the words of a task's title, and all its numbers, and names no other action."""
     if task_terms.isdisjoint(line_terms):
         return False
-    task_action = _action_of(task.title)
-    line_action = _action_of(line) if is_commit else frozenset()
+    task_action = _action_of(title)
+    line_action = _action_of(line) if item.is_commit else frozenset()
     if (not line_action or task_action is _DOCUMENTING) and task_action & line_terms:
         line_action = task_action
     other_actions = (action for action in _ACTIONS if task_action and not action & task_terms)

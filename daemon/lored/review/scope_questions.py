@@ -10,7 +10,7 @@ from lored.model import scopes
 from lored.model.caller import Place
 from lored.model.entries import derive_id
 from lored.model.inbox_item import InboxItem
-from lored.model.places import Alias, Binding, Clone
+from lored.model.places import Alias, Clone
 from lored.model.remotes import parse_remote
 from lored.model.scope_directory import ScopeDirectory
 from lored.system.config.settings import Settings
@@ -61,7 +61,9 @@ def questions(rows: Rows, settings: Settings) -> list[AboutScopes]:
     items = [_question("old alias", alias, "an alias") for alias in rows.places.unconfirmed]
     for clone in rows.places.clones.values():
         # A clone that has been moved is asked about under its new folder.
-        if not (clone.scope.startswith(scopes.NO_REMOTE) or _has_moved(rows.places, clone)):
+        latest = rows.places.by_mark.get(clone.mark, clone)
+        has_moved = latest.folder != clone.folder and not os.path.exists(clone.folder)
+        if not (clone.scope.startswith(scopes.NO_REMOTE) or has_moved):
             folder = clone.folder.removesuffix("/.git")
             items += [_question(cause, alias, folder) for cause, alias in _undecided_aliases(rows, settings, clone)]
     return list({question.item.id: question for question in items}.values())
@@ -87,11 +89,6 @@ def _undecided_aliases(rows: Rows, settings: Settings, clone: Clone) -> Iterator
     root = clone.lineage and clone.lineage.root
     if clone.short_scope and is_undecided(clone.scope) and root in roots_recorded_for(rows, clone.short_scope):
         yield "longer path", Alias(clone.scope, clone.short_scope)
-
-
-def _has_moved(directory: ScopeDirectory, binding: Binding) -> bool:
-    latest = directory.by_mark.get(binding.mark)
-    return latest is not None and latest.folder != binding.folder and not os.path.exists(binding.folder)
 
 
 def _question(cause: Cause, alias: Alias, source: str) -> AboutScopes:

@@ -57,20 +57,17 @@ class Found(Struct, omit_defaults=True):
     faults: list[str] = []
 
 
-class Discover(Task[Found], frozen=True):
-    root: str
+class SearchFiles(Task[Found], frozen=True):
+    """Search the project at `root`, or if that is None, the named documents."""
+
+    documents: list[str]
+    root: str | None
 
 
-class ReadDocuments(Task[Found], frozen=True):
-    paths: list[str]
-
-
-def answer(task: Discover | ReadDocuments) -> Found:
+def answer(task: SearchFiles) -> Found:
     """Do a task, when this module runs as a worker."""
     try:
-        if isinstance(task, Discover):
-            return discover(task.root)
-        return read_documents(task.paths)
+        return discover(task.root) if task.root else read_documents(task.documents)
     except (LoreError, GitFailed, OSError) as error:
         return Found(faults=[sanitize(str(error))[:500]])
 

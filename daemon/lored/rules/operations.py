@@ -17,7 +17,7 @@ from lored.model.memories import derive_key
 from lored.model.safety import concerns_in
 from lored.model.screen import normalise_name
 from lored.recall.visibility import visible
-from lored.rules.candidates import Candidate, Discover, Found, ReadDocuments, ReviewComment, find_in_reviews
+from lored.rules.candidates import Candidate, Found, ReviewComment, SearchFiles, find_in_reviews
 from lored.runtime.connections import Launch
 from lored.system.git import variables_for_git
 from lored.writer.guards import Around
@@ -110,11 +110,8 @@ async def _candidates(call: Call, request: FindRules) -> Found:
         return Found(candidates=await asyncio.to_thread(lambda: list(find_in_reviews(request.comments or ()))))
     if not all(map(os.path.isabs, request.documents)):
         raise Invalid("A document's path must be absolute.")
-    if request.documents:
-        task: Discover | ReadDocuments = ReadDocuments(request.documents)
-    elif call.caller.place.root:
-        task = Discover(call.caller.place.root)
-    else:
+    task = SearchFiles(request.documents, None if request.documents else call.caller.place.root)
+    if not (task.documents or task.root):
         raise Invalid("Your home folder is no project. Run this in the project's folder.")
     launch = Launch(f"{__package__}.candidates", variables=variables_for_git())
     try:
