@@ -207,8 +207,8 @@ def test_memory_works_without_git(user):
 def test_syncing_leaves_no_process_or_descriptor(laptop):
     def held():
         daemon = psutil.Process(laptop.rpc("status")["pid"])
-        (courier,) = (its for its in daemon.children() if "lored.sync.worker:GitWorker" in cmdline(its))
-        return courier.pid, courier.num_fds(), len(courier.children())
+        (git_worker,) = (its for its in daemon.children() if "lored.sync.worker:GitWorker" in cmdline(its))
+        return git_worker.pid, git_worker.num_fds(), len(git_worker.children())
 
     def write_and_sync(times):
         for _ in range(times):

@@ -21,10 +21,12 @@ from lored.operations import control, page, stats, stores, trust
 from lored.projects import operations as projects
 from lored.purge import operations as purging
 from lored.review import done_tasks, groom_operations, inbox_operations, procedures
+from lored.purge.requests import Purge, Purged, PurgeRetired
 from lored.rules import operations as rules
 from lored.search import listing, ranking
 from lored.settings import operations as settings
-from lored.sync import delete_documents
+from lored.sync import delete_documents, remotes
+from lored.sync.status import Back, Comparison, Stores, compare, list_stores
 from lored.transcripts import operations as importing
 from lored.writer.requests import Remember, Request, Revise
 
@@ -303,7 +305,7 @@ OPERATIONS: dict[str, AnyOperation] = {
     "wiki": Operation(
         "Check and rewrite the derived files.", Request, documents.Written, file_operations.wiki, "manage"
     ),
-    "backup": Operation("Commit, merge and push now.", stores.Back, stores.Stores, stores.back_up),
+    "backup": Operation("Commit, merge and push now.", Back, Stores, stores.back_up),
     "delete_documents": Operation(
         "Delete a document or a folder of them, however many, here and on the other devices. Git's history keeps them.",
         delete_documents.DeleteDocuments,
@@ -320,23 +322,23 @@ OPERATIONS: dict[str, AnyOperation] = {
     ),
     "diff": Operation(
         "Fetch, and name what is ahead and behind.",
-        stores.Back,
-        stores.Comparison,
-        stores.compare,
+        Back,
+        Comparison,
+        compare,
         "manage",
     ),
-    "stores": Operation("How each store stands.", Request, stores.Stores, stores.list_stores, "manage"),
+    "stores": Operation("How each store stands.", Request, Stores, list_stores, "manage"),
     "add_store": Operation(
         "Join a team store, or change how it is used.",
-        stores.AddStore,
-        stores.Stores,
+        remotes.AddStore,
+        Stores,
         stores.add_store,
         "manage",
     ),
     "remove_store": Operation(
         "Delete this device's copy of a team store.",
-        stores.RemoveStore,
-        stores.Stores,
+        remotes.RemoveStore,
+        Stores,
         stores.remove_store,
         "manage",
     ),
@@ -349,15 +351,15 @@ OPERATIONS: dict[str, AnyOperation] = {
     ),
     "purge": Operation(
         "Remove something for good, with all that was derived from it, here and on the remote.",
-        purging.Purge,
-        purging.Purged,
+        Purge,
+        Purged,
         purging.purge,
         "manage",
     ),
     "purge_retired": Operation(
         "Purge your own memories that are archived, or expired. An agent needs the setting `review.agents_purge`.",
-        purging.PurgeRetired,
-        purging.Purged,
+        PurgeRetired,
+        Purged,
         purging.purge_retired,
         "write",
     ),

@@ -15,6 +15,7 @@ from lored.model.caller import Provenance
 from lored.model.entries import derive_id
 from lored.model.places import Alias, Clone
 from lored.model.stores import DEVICE, PERSONAL
+from lored.purge import queries
 from lored.purge.plans import PurgePlan, StorePart
 from lored.purge.service import Purger
 from lored.store import layout
@@ -28,18 +29,17 @@ _RECORDS_AT_ONCE = 500
 _VERDICTS = {"approves", "rejects"}
 
 
-def records_within(rows: Rows, prefixes: Sequence[str]) -> list[str]:
-    """The personal store's memories, statements and aliases in these scopes."""
+def _records_within(rows: Rows, prefixes: Sequence[str]) -> list[str]:
+    """Return the personal store's memories, statements and aliases in the scopes with these prefixes."""
     aliases = rows.places.aliases
     names = [scope for scope in derivations.scopes(rows) if is_kept_on_device([scope], prefixes, aliases)]
-    records = [memory.record for memory in derivations.memories_in(rows, names) if memory.store == PERSONAL]
-    # A clone is also kept by a name that its memories do not have, as a fork is by its own.
+    records = [memory.record for memory in queries.memories_in(rows, names) if memory.store == PERSONAL]
+    # A prefix may match a name of a clone that its memories do not have, such as a fork's own name.
     for clone in _kept_clones(rows, prefixes):
-        own = [scope for scope in derivations.scopes(rows) if scopes.repository_of(scope) == clone.scope]
-        root = PurePath(clone.folder).parent
-        for memory in derivations.memories_in(rows, own):
+        clone_scopes = [scope for scope in derivations.scopes(rows) if scopes.repository_of(scope) == clone.scope]
+        for memory in queries.memories_in(rows, clone_scopes):
             cwd = memory.provenance and memory.provenance.cwd
-            if memory.store == PERSONAL and cwd and PurePath(cwd).is_relative_to(root):
+            if memory.store == PERSONAL and cwd and PurePath(cwd).is_relative_to(PurePath(clone.folder).parent):
                 records.append(memory.record)
     records += [record for store, record in derivations.claim_records_in(rows, names) if store == PERSONAL]
     moves = (
@@ -49,19 +49,15 @@ def records_within(rows: Rows, prefixes: Sequence[str]) -> list[str]:
 
 
 def _kept_clones(rows: Rows, prefixes: Sequence[str]) -> list[Clone]:
+    aliases = rows.places.aliases
     clones = (clone for clone in rows.places.clones.values() if PurePath(clone.folder).name == ".git")
-    return [
-        clone
-        for clone in clones
-        if is_kept_on_device((name.scope for name in clone.names), prefixes, rows.places.aliases)
-    ]
+    return [clone for clone in clones if is_kept_on_device((name.scope for name in clone.names), prefixes, aliases)]
 
 
 def _names_a_kept_place(rows: Rows, prefixes: Sequence[str]) -> Callable[[Provenance], bool]:
     aliases = rows.places.aliases
-    folders = [
-        bound.folder for bound in rows.places.projects.values() if is_kept_on_device([bound.scope], prefixes, aliases)
-    ]
+    projects = rows.places.projects.values()
+    folders = [project.folder for project in projects if is_kept_on_device([project.scope], prefixes, aliases)]
     folders += [str(PurePath(clone.folder).parent) for clone in _kept_clones(rows, prefixes)]
 
     @functools.cache
@@ -75,7 +71,7 @@ def _names_a_kept_place(rows: Rows, prefixes: Sequence[str]) -> Callable[[Proven
 async def keep_on_device(
     prefixes: Sequence[str], personal: Replica, index: Index, writer: Writer, purger: Purger, *, pushed_before: bool
 ) -> None:
-    """Call it with the personal store's lock held.
+    """Take the scopes with these prefixes out of the personal store, whose lock the caller must hold.
 
     A record in a kept scope is copied to the device store. One that stays, but was written from within a kept
     repository, is written again without saying where. Either way, the original entries are then taken out.
@@ -84,17 +80,17 @@ async def keep_on_device(
         return
     is_revealing = _names_a_kept_place(index.rows, prefixes)
 
-    def plans_for(rows: Rows) -> dict[str, Callable[[Draft], set[str]]]:
-        revealing = derivations.written_by(rows, PERSONAL, is_revealing)
+    def writes_for(rows: Rows) -> dict[str, Callable[[Draft], set[str]]]:
+        revealing = queries.written_by(rows, PERSONAL, is_revealing)
         staying = {record: functools.partial(_write_again, record, is_revealing) for record in revealing}
-        return staying | {record: functools.partial(_copy, record) for record in records_within(rows, prefixes)}
+        return staying | {record: functools.partial(_copy, record) for record in _records_within(rows, prefixes)}
 
-    if not (plans := await index.scan(plans_for)):
+    if not (writes := await index.scan(writes_for)):
         return
-    records, replaced = list(plans), dict[str, set[str]]()
+    records, replaced = list(writes), dict[str, set[str]]()
     for start in range(0, len(records), _RECORDS_AT_ONCE):
-        some = records[start : start + _RECORDS_AT_ONCE]
-        replaced |= zip(some, await asyncio.gather(*(writer.submit(plans[record]) for record in some)), strict=True)
+        batch = records[start : start + _RECORDS_AT_ONCE]
+        replaced |= zip(batch, await asyncio.gather(*(writer.submit(writes[record]) for record in batch)), strict=True)
     if pushed_before:
         entries = {record: sorted(ids) for record, ids in replaced.items()}
         await purger.begin(PurgePlan({PERSONAL: StorePart(layout.PurgeNote(), entries, moved=True)}))
@@ -108,7 +104,7 @@ def _copy(record: str, draft: Draft) -> set[str]:
 
 
 def _write_again(record: str, is_revealing: Callable[[Provenance], bool], draft: Draft) -> set[str]:
-    """An entry never changes, so each that names the place gets a new id, and so does each that builds on one."""
+    """Copy under new ids the entries that name a kept place, and those that build on them. Returns the old ids."""
     new_ids: dict[str, str] = {}
     copies = []
     for entry in draft.history(PERSONAL, record).content_entries:
@@ -117,8 +113,7 @@ def _write_again(record: str, is_revealing: Callable[[Provenance], bool], draft:
             new_ids[entry.id] = derive_id("without place", entry.id)
             verdicts = {name: new_ids.get(entry.body[name], entry.body[name]) for name in entry.body.keys() & _VERDICTS}
             parents = tuple(new_ids.get(parent, parent) for parent in entry.parents)
-            copies.append(
-                replace(entry, id=new_ids[entry.id], parents=parents, caller=caller, body=entry.body | verdicts)
-            )
+            body = entry.body | verdicts
+            copies.append(replace(entry, id=new_ids[entry.id], parents=parents, caller=caller, body=body))
     draft.adopt(PERSONAL, record, copies)
     return set(new_ids)

@@ -31,7 +31,7 @@ class PlannedFile(Struct, frozen=True):
 
     @classmethod
     def at(cls, path: Path, store: str | None) -> "PlannedFile | None":
-        """None if no file is there. Blocks: call it in a thread."""
+        """Describe the file at a path, or return None if there is none. Blocks: call it in a thread."""
         with contextlib.suppress(FileNotFoundError, NotADirectoryError):
             if stat.S_ISREG((status := path.stat()).st_mode):
                 try:
@@ -42,7 +42,7 @@ class PlannedFile(Struct, frozen=True):
         return None
 
     def delete(self) -> None:
-        """Blocks: call it in a thread."""
+        """Delete the file unless it has changed. Blocks: call it in a thread."""
         path = Path(os.fsdecode(self.path))
         if (present := self.at(path, self.store)) is None:
             return
@@ -62,12 +62,12 @@ class StorePart(Struct, frozen=True):
     note: PurgeNote
     # By record, the ids of its entries. What is written under the same key later on is therefore left alone.
     entries: dict[str, list[str]]
-    # The entries have only been moved to the device store.
+    # Whether the entries have only been moved to the device store.
     moved: bool = False
 
 
 class PurgePlan(Struct):
-    """It holds ids, digests and paths, and none of the text. Each part is taken out once it is done."""
+    """The ids, digests and paths of what a purge takes, without any text. Each part is removed once it is done."""
 
     stores: dict[str, StorePart]
     # The names of sessions' files.
@@ -77,12 +77,11 @@ class PurgePlan(Struct):
     # The scope whose project map goes.
     scope: str | None = None
     namesake: int = 0
-    # It also names the plan's note in each store, so that doing a part twice leaves one note.
+    # The id also names the plan's note in each store, so that doing a part twice leaves one note.
     id: str = msgspec.field(default_factory=lambda: os.urandom(8).hex())
 
     @property
     def stores_to_lock(self) -> set[str]:
-        """Empty once nothing is left to do."""
         stores = {*self.stores, *(file.store for file in self.files if file.store)}
         if self.sessions or self.files or self.scope:
             stores.add(DEVICE)
@@ -127,7 +126,7 @@ class PurgePlans:
                 self.unreadable = f"{path} is damaged. Run your last purge again, and then delete that file"
 
     def save(self, plan: PurgePlan) -> None:
-        """Returns once it is on the disk. Blocks: call it in a thread."""
+        """Write a plan and flush it to the disk. Blocks: call it in a thread."""
         self._file_of(plan).write(plan)
         for folder in (self._folder, self._folder.parent):
             native.flush_folder(folder)

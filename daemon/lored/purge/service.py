@@ -1,6 +1,6 @@
 """Carrying out purges, and going on with those that a failure or the last daemon's death has left unfinished.
 
-Each step may be done twice. The stores' next sync takes a purge to git and the remote.
+Each step may be done twice. The package's docstring lists the steps.
 """
 
 import asyncio
@@ -15,7 +15,6 @@ from lored.model.errors import Unavailable
 from lored.model.merge import PurgeBody
 from lored.projects.maps import ProjectId, ProjectMaps
 from lored.purge.plans import PlannedFile, PurgePlan, PurgePlans, StorePart
-from lored.purge.targets import holding
 from lored.runtime.clock import Backoff
 from lored.runtime.runtime import Runtime
 from lored.runtime.scheduler import Scheduler, attempt_all
@@ -38,11 +37,6 @@ _LAST_RETRY_SECONDS = 60.0
 
 
 class Purger(Service):
-    """A purge erases, in this order: files, the journals' entries, sessions, a project's map, and what is derived.
-
-    For the last, the index is built anew and every service is asked to `forget_purged`.
-    """
-
     def __init__(
         self,
         runtime: Runtime,
@@ -70,7 +64,7 @@ class Purger(Service):
 
     @property
     def is_unfinished(self) -> bool:
-        """Whether this device's files may still hold purged text. Git's history is each replica's matter."""
+        """Whether this device's files may still hold purged text. For git's history, see `Replica.erasure`."""
         return bool(self._plans.unfinished or self._plans.unreadable) or self._needs_cleaning
 
     @property
@@ -85,7 +79,7 @@ class Purger(Service):
         await self.finish()
 
     async def begin(self, plan: PurgePlan) -> None:
-        """Call it while `holding` the plan's stores. Once the plan is on the disk, a failure only delays it."""
+        """Save a plan and carry it out, with its stores' locks held. Once it is saved, a failure only delays it."""
         try:
             await asyncio.to_thread(self._plans.save, plan)
         except OSError as error:
@@ -94,11 +88,11 @@ class Purger(Service):
         await self._attempt(plan)
 
     async def finish(self) -> None:
-        """Now, whatever the schedule. `failures` tells what could not be done."""
+        """Go on with every unfinished purge now, whatever the schedule. `failures` tells what could not be done."""
         self._read_plans_again()
         for plan in list(self._plans.unfinished.values()):
-            async with holding(self._backup, plan.stores_to_lock & self._backup.replicas.keys()):
-                # Another task may have finished it while this one waited for the locks.
+            async with self._backup.locking(plan.stores_to_lock & self._backup.replicas.keys()):
+                # Another task may have finished the plan while this one waited for the locks.
                 if self._plans.unfinished.get(plan.id) is plan:
                     await self._attempt(plan)
         await self.clean_up()
@@ -175,10 +169,8 @@ class Purger(Service):
     async def _purge_entries(self, store: str, part: StorePart) -> None:
         def add_purges(records: list[str], draft: Draft) -> None:
             for record in records:
-                named = set(part.entries[record])
-                if ids := tuple(
-                    entry.id for entry in draft.history(store, record).content_entries if entry.id in named
-                ):
+                planned, entries = set(part.entries[record]), draft.history(store, record).content_entries
+                if ids := tuple(entry.id for entry in entries if entry.id in planned):
                     purge = PurgeBody(ids, part.moved)
                     draft.add(store, record, PURGE, purge, Provenance(kind="person"), time=datetime.now(UTC))
 

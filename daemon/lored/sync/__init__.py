@@ -1,1 +1,6 @@
-"""Backup and sync through git, team stores, and purging."""
+"""Backup, sync between devices, and team stores, all through git.
+
+In the daemon, `backup` decides when a store is committed and synced, and its `replica` takes the steps by sending
+`requests` to a git `worker`. The worker's steps are in `committing`, `connection` and `merging`. It commits a
+`snapshot` of the files, which leaves out what fails `screening`. `history` erases purged text from git.
+"""

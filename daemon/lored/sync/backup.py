@@ -1,9 +1,11 @@
 """Deciding when each store is committed and synced."""
 
 import asyncio
+import contextlib
 import math
 import shutil
 import time
+from collections.abc import AsyncIterator, Iterable
 from dataclasses import dataclass
 
 from lore_client import files
@@ -24,7 +26,7 @@ from lored.system import disk
 from lored.system.config.settings import Settings
 from lored.writer.writer import Writer
 
-# Changes that keep coming share a commit.
+# The least time between two commits of a store, so that changes that keep coming share one.
 _BETWEEN_SECONDS = 4.0
 _FIRST_RETRY_SECONDS = 5.0
 _LAST_RETRY_SECONDS = 600.0
@@ -83,9 +85,17 @@ class Backup(Service):
             self._schedules[store] = _Schedule(Backoff(*retries), Backoff(*retries))
             folders = [replica.folder for name, replica in self.replicas.items() if name != DEVICE]
             self._runtime.watcher.follow(
-                self._hints, [its / "raw" for its in folders], [its / layout.SCHEMA for its in folders]
+                self._hints, [path / "raw" for path in folders], [path / layout.SCHEMA for path in folders]
             )
         return self.replicas[store]
+
+    @contextlib.asynccontextmanager
+    async def locking(self, stores: Iterable[str]) -> AsyncIterator[None]:
+        """Keep these stores from being committed or synced meanwhile, so that no sync sees half a purge."""
+        async with contextlib.AsyncExitStack() as locks:
+            for store in sorted(stores):
+                await locks.enter_async_context(self.replicas[store].lock)
+            yield
 
     async def discard(self, store: str) -> None:
         """Delete this device's copy of a team store."""
@@ -105,34 +115,33 @@ class Backup(Service):
             self._jobs.forget(name)
 
     async def tick(self, settings: Settings) -> None:
-        slept, self._last_tick = abs(time.time() - self._last_tick) > _SLEEP_SECONDS, time.time()
+        has_slept = abs(time.time() - self._last_tick) > _SLEEP_SECONDS
+        self._last_tick = time.time()
         touched = self._hints.take()
-        for store, replica in list(self.replicas.items()):
-            if schedule := self._schedules.get(store):
-                schedule.changed |= any(path.is_relative_to(replica.folder) for path in touched)
-                if slept:
-                    # The network may take a moment to return, so the retries start over too.
-                    schedule.exchange_at = -math.inf
-                    schedule.backoff.reset()
+        for store, schedule in self._schedules.items():
+            schedule.changed |= any(path.is_relative_to(self.replicas[store].folder) for path in touched)
+            if has_slept:
+                # The network may take a moment to return, so the retries start over too.
+                schedule.exchange_at = -math.inf
+                schedule.backoff.reset()
         self._start_due()
 
     def note_change(self, store: str) -> None:
-        """Something has been committed or fetched outside the schedule."""
-        if (standing := self.replicas[store].status).ahead or standing.behind:
-            self._schedules[store].exchange_at = min(
-                self._schedules[store].exchange_at, self._clock.now() + _BETWEEN_SECONDS
-            )
+        """Sync soon if a commit or fetch outside the schedule has left the store ahead or behind."""
+        status, schedule = self.replicas[store].status, self._schedules[store]
+        if status.ahead or status.behind:
+            schedule.exchange_at = min(schedule.exchange_at, self._clock.now() + _BETWEEN_SECONDS)
 
     def hurry(self) -> None:
-        """A session has started. It does not wait for this."""
-        due = [its for its in self._schedules.values() if its.remote]
-        for schedule in due:
+        """Sync every store in the background, because a session has started."""
+        schedules = [schedule for schedule in self._schedules.values() if schedule.remote]
+        for schedule in schedules:
             schedule.exchange_at = -math.inf
-        if due:
+        if schedules:
             asyncio.get_running_loop().call_later(0.05, self._start_due)
 
     async def sync(self, store: str, *, push: bool = True) -> None:
-        """Now, whatever the schedule. A failure is for `failure_of` to tell."""
+        """Commit and sync now, whatever the schedule. A failure is not raised, but kept for `failure_of`."""
         await self._run(store, exchange=True, push=push, insist=True)
 
     def _start_due(self) -> None:
@@ -143,16 +152,16 @@ class Backup(Service):
             self.open(team.name)
         for store, schedule in self._schedules.items():
             replica = self.replicas[store]
-            if (remote := remote_of(settings, store) if settings.mode == "remote" else None) != schedule.remote:
+            if (remote := _allowed_remote(settings, store)) != schedule.remote:
                 schedule.remote, schedule.exchange_at = remote, -math.inf
                 schedule.backoff.reset()
             if replica.lock.locked() or (schedule.task and not schedule.task.done()) or store in self.held_up:
                 continue
-            changed = schedule.changed or replica.uncommitted > 0
-            due = changed or now >= schedule.exchange_at or residue.has_unscrubbed(self._index.rows, store)
-            if due and now - schedule.started >= _BETWEEN_SECONDS * (1 + schedule.backoff.is_failing):
-                work = self._run(store, exchange=now >= schedule.exchange_at)
-                schedule.task = self._jobs.launch("Scheduling the backups", work)
+            exchange = now >= schedule.exchange_at
+            is_due = exchange or schedule.changed or replica.uncommitted > 0
+            pause = 2 * _BETWEEN_SECONDS if schedule.backoff.is_failing else _BETWEEN_SECONDS
+            if (is_due or residue.has_unscrubbed(self._index.rows, store)) and now - schedule.started >= pause:
+                schedule.task = self._jobs.launch("Scheduling the backups", self._run(store, exchange=exchange))
 
     async def _run(self, store: str, *, exchange: bool, push: bool = True, insist: bool = False) -> None:
         replica, schedule = self.replicas[store], self._schedules[store]
@@ -161,16 +170,18 @@ class Backup(Service):
             if self.replicas.get(store) is not replica:
                 return
             settings = self._runtime.network_config().settings
-            remote = schedule.remote = remote_of(settings, store) if settings.mode == "remote" else None
-            schedule.started, schedule.changed, job = self._clock.now(), False, committing
+            remote = schedule.remote = _allowed_remote(settings, store)
+            schedule.started = self._clock.now()
+            schedule.changed = False
+            job = committing
             try:
                 if store in self.held_up:
                     raise Unavailable("It waits for a purge to finish. `lorectl status` says what holds that up.")
                 await replica.scrub()
-                changed = await self._commit(replica, remote, always=insist or (exchange and remote is not None))
-                if changed or self._jobs.is_failing(committing):
+                committed = await _commit(replica, remote, always=insist or (exchange and remote is not None))
+                if committed or self._jobs.is_failing(committing):
                     self._jobs.succeeded(committing)
-                if remote and (exchange or (changed and not schedule.backoff.is_failing)):
+                if remote and (exchange or (committed and not schedule.backoff.is_failing)):
                     job = syncing
                     await _exchange(replica, remote, schedule, push=push, insist=insist)
                     self._jobs.succeeded(syncing)
@@ -188,18 +199,23 @@ class Backup(Service):
                 schedule.backoff.failed()
                 schedule.exchange_at = schedule.backoff.due
 
-    async def _commit(self, replica: Replica, remote: Remote | None, *, always: bool) -> bool:
-        """Returns whether it has run. Without a remote, memory works where git is not installed."""
-        if replica.journal.store == DEVICE or not (remote or shutil.which("git")):
-            replica.note_committed()
-            return False
-        if due := always or bool(replica.uncommitted) or replica.erasure.is_due_here or await replica.has_changed():
-            await replica.commit(counting=remote is not None)
-        return due
+
+def _allowed_remote(settings: Settings, store: str) -> Remote | None:
+    return remote_of(settings, store) if settings.mode == "remote" else None
+
+
+async def _commit(replica: Replica, remote: Remote | None, *, always: bool) -> bool:
+    """Commit if there is reason to, and return whether there was. A store without a remote works without git."""
+    if replica.journal.store == DEVICE or not (remote or shutil.which("git")):
+        replica.note_committed()
+        return False
+    if is_due := always or bool(replica.uncommitted) or replica.erasure.is_due_here or await replica.has_changed():
+        await replica.commit(counting=remote is not None)
+    return is_due
 
 
 async def _exchange(replica: Replica, remote: Remote, schedule: _Schedule, *, push: bool, insist: bool) -> None:
-    """Rewriting a history is costly, so a remote that keeps refusing it is asked less and less often."""
+    # Rewriting a history is costly, so a remote that keeps refusing it is asked less and less often.
     erase = push and not remote.read_only and (insist or schedule.erasing.is_due)
     await replica.exchange(remote, push=push, erase=erase)
     if remote.read_only or not replica.erasure.is_due_on_remote:

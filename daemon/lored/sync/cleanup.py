@@ -13,7 +13,7 @@ from lored.store import layout
 from lored.system import native
 from lored.system.home import Home
 
-# Stands in the file in place of a digest, from the moment that text is about to leave a store.
+# What the file holds in place of a digest, from the moment that text is about to leave a store.
 _STALE = "stale"
 
 
@@ -47,13 +47,13 @@ class CleanupMark:
             self._changes_ended += 1
 
     def state(self) -> tuple[str, int]:
-        """What a clean-up that begins now will have dealt with. Give it to `note_cleaned` afterwards."""
+        """Return what a clean-up that begins now will cover, to be passed to `note_cleaned` afterwards."""
         return layout.digest_of_purges(self._stores), self._changes_ended
 
     def note_cleaned(self, state: tuple[str, int]) -> None:
         purges, changes = state
         if self._changes_begun == changes:
-            # Not in a thread, or it could overwrite the mark of a change that begins meanwhile.
+            # Written on the event loop, since a thread could overwrite the mark of a change that begins meanwhile.
             self._write(purges)
 
     def _write(self, content: str) -> None:

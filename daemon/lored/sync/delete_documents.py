@@ -34,10 +34,11 @@ class DeletedDocuments(Struct, frozen=True, kw_only=True):
 
 async def delete_documents(call: Call, request: DeleteDocuments) -> DeletedDocuments:
     store, name = _locate(call, request.path)
-    replica, has_git = call.service(Backup).replicas[store], bool(shutil.which("git"))
+    replica = call.service(Backup).replicas[store]
+    has_git = bool(shutil.which("git"))
     async with replica.lock:
         if has_git:
-            # This puts their last versions into git's history, and brings back any that were taken for lost.
+            # A commit puts the last versions into git's history, and brings back documents that were taken for lost.
             await replica.commit(counting=False)
         listed = await asyncio.to_thread(layout.list_synced_files, replica.folder)
         paths = sorted(path for path in listed if f"{path}/".startswith(f"{name}/"))
@@ -59,7 +60,7 @@ async def delete_documents(call: Call, request: DeleteDocuments) -> DeletedDocum
 
 
 def _locate(call: Call, given: str) -> tuple[str, str]:
-    """The store, and the path from its folder."""
+    """Return the store that a path is in, and the path from that store's folder."""
     if not os.path.isabs(given) or "\0" in given:
         raise Invalid("The path must be absolute.")
     path = Path(os.path.realpath(given))

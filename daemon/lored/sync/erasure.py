@@ -1,5 +1,6 @@
-"""How far a store's git history has been erased for its purges. The courier keeps this, and the daemon reads it."""
+"""How far a store's git history has been erased for its purges. The git worker writes this; the daemon reads it."""
 
+from collections.abc import Container
 from pathlib import Path
 
 from lore_client import files
@@ -12,7 +13,7 @@ class Erasure:
         self._notes = folder / ".git/lore"
         # While this file is there, the local history may hold purged text.
         self._taint = self._notes / "tainted"
-        # It lists the purges for which the local history has been erased.
+        # This file lists the purges for which the local history has been erased.
         self._erased_for = self._notes / "erased"
 
     @property
@@ -21,14 +22,18 @@ class Erasure:
 
     @property
     def is_due_on_remote(self) -> bool:
-        """As far as this device has heard."""
+        """Whether the remote's history has yet to be rewritten, as of the last sync."""
         marks = map(layout.erased_mark_of, layout.purges_in(self._folder))
         return not all((self._folder / mark).exists() for mark in marks)
 
+    def is_due_in(self, tree: Container[str]) -> bool:
+        """Whether the history behind a commit with these files has yet to be rewritten for one of our purges."""
+        return any(layout.erased_mark_of(path) not in tree for path in layout.purges_in(self._folder))
+
     def documents_still_here(self) -> layout.PurgeNote:
         """The purged documents that the local history may still have."""
-        dealt_with = [layout.PURGES + name for name in self._erased_here()]
-        return layout.purged_documents(self._folder, but=dealt_with)
+        already_erased = [layout.PURGES + name for name in self._erased_here()]
+        return layout.purged_documents(self._folder, but=already_erased)
 
     def note_tainted(self) -> None:
         files.replace(self._taint, b"")

@@ -18,21 +18,23 @@ from lored.store import layout
 from lored.sync.repository import Repository, Tree
 from lored.sync.snapshot import Snapshot, is_ours
 
-# Deleting most of a store's documents counts as a loss from this many on. Deleting all at once does from two on.
+# Deleting most of a store's documents is a loss if they are at least this many. If all go at once, two are enough.
 _MANY = 5
 # A series ends once no file has gone for this long.
 _SERIES_SECONDS = 60.0
+_SERIES_FILE = "deletions.json"
+_RESTORING_MARK = "restoring"
 
 
 class _Series(Struct):
-    # What its earlier commits have deleted.
+    # The files that the series' earlier commits have deleted.
     deleted: Tree = {}
-    # Once it has been found to be a loss, whatever else goes is part of that loss.
+    # Once the series has been found to be a loss, whatever else goes is part of that loss.
     is_loss: bool = False
 
 
 def restore_if_lost(repository: Repository, ours: Snapshot, missing: Tree, unexplained: Tree) -> int:
-    """Returns how many files came back. `unexplained` are the missing ones that no other device has deleted."""
+    """Restore missing files if they seem lost, and return how many. No other device has deleted the `unexplained`."""
     series = _current_series(repository)
     earlier = {
         path: file for path, file in series.deleted.items() if path not in ours.stamps and path not in ours.committed
@@ -47,27 +49,27 @@ def restore_if_lost(repository: Repository, ours: Snapshot, missing: Tree, unexp
     least = 2 if _count_documents(vanished) == total else _MANY
     if (
         _has_lost_more_than_documents(ours, unexplained)
-        or _restoring(repository).exists()
+        or (repository.notes / _RESTORING_MARK).exists()
         or _is_most(_count_documents(gone), total, least)
         or _is_most(_count_documents(earlier | gone), total + _count_documents(earlier), _MANY)
         or (series.is_loss and originals)
     ):
         lost, _ = _without_renamed(missing, ours)
         restored = _restore(repository, earlier | lost)
-        files.replace(_series_note(repository), msgspec.json.encode(_Series(is_loss=True)))
+        files.replace(repository.notes / _SERIES_FILE, msgspec.json.encode(_Series(is_loss=True)))
         return restored
     if originals:
-        files.replace(_series_note(repository), msgspec.json.encode(_Series(earlier | originals)))
+        files.replace(repository.notes / _SERIES_FILE, msgspec.json.encode(_Series(earlier | originals)))
     return 0
 
 
 def end_series(repository: Repository) -> None:
-    """What has been deleted so far stays deleted."""
-    _series_note(repository).unlink(missing_ok=True)
+    """Accept the deletions so far, so that a later loss does not undo them."""
+    (repository.notes / _SERIES_FILE).unlink(missing_ok=True)
 
 
 def _current_series(repository: Repository) -> _Series:
-    note = _series_note(repository)
+    note = repository.notes / _SERIES_FILE
     with contextlib.suppress(FileNotFoundError, ValueError):
         if abs(time.time() - note.stat().st_mtime) < _SERIES_SECONDS:
             return msgspec.json.decode(note.read_bytes(), type=_Series)
@@ -75,7 +77,7 @@ def _current_series(repository: Repository) -> _Series:
 
 
 def _has_lost_more_than_documents(ours: Snapshot, unexplained: Tree) -> bool:
-    """Nobody who deletes documents also means to delete the journal, the manifest or the note of a purge."""
+    """Whether a segment, the manifest or a purge's note is gone, which nobody deletes on purpose."""
     return ours.has_lost_a_segment() or any(path == layout.MANIFEST or layout.is_purge(path) for path in unexplained)
 
 
@@ -90,24 +92,16 @@ def _is_most(count: int, total: int, least: int) -> bool:
 def _restore(repository: Repository, lost: Tree) -> int:
     """Write the files back as they were last committed, and return how many there were."""
     wanted = {path: file.id for path, file in lost.items() if _has_room(repository.folder, path)}
-    # If this is cut short, the few files that are still missing must not pass for deleted ones.
-    files.replace(_restoring(repository), b"")
+    # The mark stays if restoring is cut short, so that the few files still missing do not pass for deleted ones.
+    files.replace(repository.notes / _RESTORING_MARK, b"")
     for path, data in repository.contents_of(wanted):
         files.replace(repository.folder / path, data)
-    _restoring(repository).unlink()
+    (repository.notes / _RESTORING_MARK).unlink()
     return len(wanted)
 
 
-def _restoring(repository: Repository) -> Path:
-    return repository.notes / "restoring"
-
-
-def _series_note(repository: Repository) -> Path:
-    return repository.notes / "deletions.json"
-
-
 def _without_renamed(missing: Tree, ours: Snapshot) -> tuple[Tree, list[str]]:
-    """The missing files whose content is in no new place, and the new paths that none of them has moved to."""
+    """Return the missing files whose content is in no new place, and the new paths that none of them has moved to."""
     others = {path: file for path, file in missing.items() if path not in ours.renames}
     new_paths = sorted(ours.stamps.keys() - ours.committed.keys() - set(ours.renames.values()))
     ids = {path: file.id for path, file in (others | ours.files).items()}
@@ -129,6 +123,6 @@ def _unpaired(missing: Tree, new_paths: list[str], trait: Callable[[str], str | 
 
 
 def _has_room(folder: Path, path: str) -> bool:
-    """Whatever has taken the place of the file, or of one of its folders, is never overwritten."""
+    """Whether a file can be restored without overwriting what has taken its place, or that of one of its folders."""
     target = folder / path
     return not os.path.lexists(target) and not any(parent.is_file() for parent in target.parents)

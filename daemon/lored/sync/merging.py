@@ -8,68 +8,88 @@ from pathlib import Path
 from lore_client import files
 from lored.model import threeway
 from lored.store import layout
-from lored.sync.repository import Repository, Tree
+from lored.sync import history
+from lored.sync.repository import MAIN, TIP, Repository, Tree
 from lored.sync.requests import GitReport
 from lored.sync.snapshot import Snapshot, is_ours
 
 
-class Merger:
+def merge_tip(repository: Repository) -> GitReport:
+    refs = repository.refs()
+    head, tip = refs.get(MAIN), refs.get(TIP)
+    if tip is None or tip == head:
+        return GitReport()
+    base = repository.sync_base(refs)
+    if base and history.is_brought_back(repository, base, tip):
+        layout.add_purge(repository.folder, layout.PurgeNote(again=True))
+    return _Merger(repository, Snapshot(repository, head), repository.tree(base), repository.tree(tip)).merge()
+
+
+class _Merger:
     """Every step may be done twice, so a crash at any point is mended by merging again."""
 
     def __init__(self, repository: Repository, ours: Snapshot, base: Tree, theirs: Tree) -> None:
-        self._repository, self._folder, self._ours = repository, repository.folder, ours
-        self._base, self._theirs = (
-            {path: file.id for path, file in tree.items() if is_ours(path, file)} for tree in (base, theirs)
-        )
-        self._outcome = GitReport()
+        self._repository = repository
+        self._folder = repository.folder
+        self._ours = ours
+        self._base = {path: file.id for path, file in base.items() if is_ours(path, file)}
+        self._theirs = {path: file.id for path, file in theirs.items() if is_ours(path, file)}
+        self._report = GitReport()
 
     def merge(self) -> GitReport:
-        notes = {
-            path: id_ for path, id_ in self._theirs.items() if layout.is_purge(path) and path not in self._ours.stamps
-        }
-        learned = self._repository.git.blobs(notes.values())
-        self._drop_purged(layout.combine_purge_notes(learned.values()))
+        base, theirs = self._base, self._theirs
+        new_notes = {path: theirs[path] for path in theirs if layout.is_purge(path) and path not in self._ours.stamps}
+        note_contents = self._repository.git.blobs(new_notes.values())
+        self._drop_purged(layout.combine_purge_notes(note_contents.values()))
 
+        documents, segments = self._changed_by_them()
+        wanted_ids = [side.get(path) for path in documents for side in (base, theirs)]
+        blobs = self._repository.git.blobs(filter(None, [*wanted_ids, *map(theirs.get, segments)]))
+        # Deletions come first, for a file that has become a folder, or has changed only its letter case.
+        for path in sorted(documents, key=lambda path: (path in theirs, path)):
+            self._merge_document(path, blobs.get(base.get(path, "")), blobs.get(theirs.get(path, "")))
+        for path, id_ in new_notes.items():
+            files.replace(self._folder / path, note_contents[id_])
+        staged = (self._ours.stage_union(path, blobs[theirs[path]]) for path in segments)
+        self._report.staged = list(filter(None, staged))
+        return self._report
+
+    def _changed_by_them(self) -> tuple[list[str], list[str]]:
+        """Return the paths of the documents, and of the segments, whose version on the remote has to be merged."""
+        base, theirs = self._base, self._theirs
         ours = {path: file.id for path, file in self._ours.files.items()}
-        differing = {path: id_ for path, id_ in self._theirs.items() if ours.get(path) != id_}
         documents = [
             path
-            for path in self._theirs.keys() | self._base.keys()
+            for path in theirs.keys() | base.keys()
             if not (layout.is_segment(path) or layout.is_purge(path))
-            and self._theirs.get(path) not in (self._base.get(path), ours.get(path, ""))
+            and theirs.get(path) not in (base.get(path), ours.get(path, ""))
         ]
-        # One that is as it was at the base has been taken in before.
+        # A segment that is as it was at the base has been merged before.
         segments = [
-            p for p in differing if layout.is_segment(p) and (p not in ours or differing[p] != self._base.get(p))
+            path
+            for path in filter(layout.is_segment, theirs)
+            if path not in ours or theirs[path] not in (ours[path], base.get(path))
         ]
-        wanted = [side.get(path) for path in documents for side in (self._base, self._theirs)]
-        blobs = self._repository.git.blobs(filter(None, [*wanted, *map(differing.get, segments)]))
-        # Deletions first, for a file that has become a folder, or has changed only its letter case.
-        for path in sorted(documents, key=lambda path: (path in self._theirs, path)):
-            self._merge_document(path, blobs.get(self._base.get(path, "")), blobs.get(self._theirs.get(path, "")))
-        for path, id_ in notes.items():
-            files.replace(self._folder / path, learned[id_])
-        staged = (self._ours.stage_union(path, blobs[differing[path]]) for path in segments)
-        self._outcome.staged = list(filter(None, staged))
-        return self._outcome
+        return documents, segments
 
-    def _drop_purged(self, learned: layout.PurgeNote) -> None:
-        """A side that has not heard of a purge has only an old copy at that path. Edits of it go too."""
-        unheard = [path for path in layout.purges_in(self._folder) if path not in self._theirs]
-        told = layout.combine_purge_notes((self._folder / path).read_bytes() for path in unheard)
-        contents = {*learned.contents, *self._ours.purged.contents}
+    def _drop_purged(self, their_purges: layout.PurgeNote) -> None:
+        """Drop each side's copies, edited or not, of the documents that the other side has purged."""
+        unpushed_notes = [path for path in layout.purges_in(self._folder) if path not in self._theirs]
+        our_purges = layout.combine_purge_notes((self._folder / path).read_bytes() for path in unpushed_notes)
+        contents = {*their_purges.contents, *self._ours.purged.contents}
+        if not (their_purges.paths or our_purges.paths or contents):
+            return
         shared = set(self._base)
-        for path in {*self._theirs, *self._base, *self._ours.stamps} if learned.paths or contents or told.paths else ():
+        for path in {*self._theirs, *self._base, *self._ours.stamps}:
             digest, file = layout.path_digest(path), self._ours.files.get(path)
-            # A document that has the same path, and never came from the remote, is this device's own.
-            if (digest in learned.paths and layout.original_of(path) in shared) or (
-                file and file.id in learned.contents
-            ):
+            # A document at a purged path that never came from the remote is this device's own, and stays.
+            is_at_purged_path = digest in their_purges.paths and layout.original_of(path) in shared
+            if is_at_purged_path or (file and file.id in their_purges.contents):
                 self._base.pop(path, None)
                 if self._ours.stamps.pop(path, None):
                     self._ours.files.pop(path, None)
                     layout.delete_file(self._folder, path)
-            if digest in told.paths or self._theirs.get(path) in contents:
+            if digest in our_purges.paths or self._theirs.get(path) in contents:
                 self._theirs.pop(path, None)
                 self._base.pop(path, None)
 
@@ -77,7 +97,7 @@ class Merger:
         target, stamp = self._folder / path, self._ours.stamps.get(path)
         ours = target.read_bytes() if stamp and target.is_file() else None
         if stamp and layout.stamp_at(target) != stamp:
-            self._outcome.again = True
+            self._report.again = True
         elif theirs is None:
             # An edit outweighs a deletion.
             if ours == base:
@@ -88,25 +108,23 @@ class Merger:
         elif ours != theirs:
             merged = theirs if ours == base else self._three_way(path, base, ours, theirs)
             if layout.stamp_at(target) != stamp:
-                self._outcome.again = True
+                self._report.again = True
                 return
             if merged is None and path != layout.MANIFEST:
                 files.replace(self._folder / layout.conflict_name(path, ours), ours)
             files.replace(target, theirs if merged is None else merged)
 
     def _three_way(self, path: str, base: bytes | None, ours: bytes, theirs: bytes) -> bytes | None:
-        """None where both have changed the same lines. An editor's encoding and line endings are no change."""
+        """Merge two versions, or return None if they conflict. Another encoding or line ending is not a change."""
         try:
             saved = [files.decode(data) for data in (ours, base or b"", theirs)]
         except files.NotText:
             return None
-        mine, before, other = (its.text.replace("\r\n", "\n") for its in saved)
+        mine, before, other = (version.text.replace("\r\n", "\n") for version in saved)
         if mine in (other, before):
             return theirs
-        merged = (
-            self._merged_lines(mine, before, other) if path.startswith("raw/") else _merged_json(mine, before, other)
-        )
-        if merged is None:
+        merge = self._merged_lines if path.startswith("raw/") else _merged_json
+        if (merged := merge(mine, before, other)) is None:
             return None
         return saved[0].encode(merged.replace("\n", "\r\n") if "\r\n" in saved[0].text else merged)
 
@@ -122,15 +140,15 @@ class Merger:
         """Move aside what is in the way: a file where a folder must be, a link, or a name in another letter case."""
         target = self._folder / path
         on_the_way = [parent for parent in reversed(target.parents) if self._folder in parent.parents]
-        blocking = next((its for its in on_the_way if its.is_symlink() or its.is_file()), target)
+        blocking = next((parent for parent in on_the_way if parent.is_symlink() or parent.is_file()), target)
         if os.path.lexists(blocking):
             name = blocking.relative_to(self._folder).as_posix()
             blocking.rename(self._folder / layout.conflict_name(name, os.urandom(8)))
-            self._outcome.again = True
+            self._report.again = True
 
 
 def _merged_json(ours: str, base: str, theirs: str) -> str | None:
-    """Line by line, two additions could merge cleanly into what is no longer JSON."""
+    """Merge JSON by its structure, since a clean merge by lines could give what is no longer JSON."""
     try:
         merged = threeway.merge_json(json.loads(base or "{}"), json.loads(ours), json.loads(theirs))
     except (ValueError, RecursionError, threeway.MergeConflict):

@@ -18,11 +18,11 @@ from lored.model import limits
 from lored.sync.repository import Repository, Tree
 from lored.sync.screening import text_of
 
-# The share of words that two versions of one document have in common, at the least.
+# Two texts count as versions of one document if they have at least this share of their words in common.
 _ALIKE = 0.5
 
 
-class _LastLook(Struct):
+class RenamesNote(Struct):
     held_back: list[str] = []
     renames: dict[str, str] = {}
 
@@ -30,45 +30,42 @@ class _LastLook(Struct):
 def find_renames(
     repository: Repository, missing: Tree, held_back: Collection[str], present: Collection[str]
 ) -> dict[str, str]:
-    """For each missing document that has become a held-back file, that file's path. It stays known until committed."""
-    last = _last_look(repository)
+    """Map each missing document that has become a held-back file to that file. A match is kept until committed."""
+    last = read_renames(repository)
     renames = {old: new for old, new in last.renames.items() if old in missing and new in present}
     unmatched = {path: file.id for path, file in missing.items() if path.startswith("raw/") and path not in renames}
     candidates = sorted(path for path in held_back if path.startswith("raw/") and path not in renames.values())
     if unmatched and candidates:
         renames |= _match(repository, unmatched, candidates, {*last.held_back, *last.renames})
-    if (now := _LastLook(sorted(held_back), renames)) != last:
-        # The standard library's encoder, since a file's name need not be UTF-8.
+    if (now := RenamesNote(sorted(held_back), renames)) != last:
+        # Unlike msgspec, the standard library can encode a file's name that is not UTF-8.
         files.replace(repository.notes / "renames.json", json.dumps(msgspec.structs.asdict(now)).encode())
     return renames
 
 
-def known_renames(repository: Repository) -> dict[str, str]:
-    return _last_look(repository).renames
-
-
-def _last_look(repository: Repository) -> _LastLook:
+def read_renames(repository: Repository) -> RenamesNote:
     with contextlib.suppress(FileNotFoundError, ValueError):
-        return msgspec.convert(json.loads((repository.notes / "renames.json").read_bytes()), _LastLook)
-    return _LastLook()
+        return msgspec.convert(json.loads((repository.notes / "renames.json").read_bytes()), RenamesNote)
+    return RenamesNote()
 
 
 def _match(
-    repository: Repository, missing: dict[str, str], candidates: list[str], held_before: set[str]
+    repository: Repository, missing: dict[str, str], candidates: list[str], held_back_before: set[str]
 ) -> dict[str, str]:
     """Pairs each candidate with at most one missing document, the likeliest pairs first."""
     old_words = {path: _words_in(data) for path, data in repository.contents_of(missing)}
     pairs = []
     for new in candidates:
-        words, has_appeared = set[str](), new not in held_before
+        words, has_appeared = set[str](), new not in held_back_before
         with contextlib.suppress(FileNotFoundError, PermissionError), (repository.folder / new).open("rb") as file:
             words = _words_in(file.read(limits.DOCUMENT_BYTES))
         for old, before in old_words.items():
             # A file that has just appeared may have grown by any amount. An older one has to be alike as a whole.
             compared = len(before) if has_appeared else max(len(before), len(words))
             likeness = len(before & words) / max(compared, 1)
-            # One held-back file has gone as another has come. Its text may no longer resemble what git has.
-            if has_appeared and old in held_before and (words or os.path.splitext(old)[1] == os.path.splitext(new)[1]):
+            has_same_suffix = os.path.splitext(old)[1] == os.path.splitext(new)[1]
+            # If one held-back file has gone as another has come, they match even if git's old version is unlike it.
+            if has_appeared and old in held_back_before and (words or has_same_suffix):
                 likeness += _ALIKE
             if likeness >= _ALIKE:
                 pairs.append((likeness, old, new))

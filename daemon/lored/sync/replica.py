@@ -1,11 +1,11 @@
-"""One store's copy on this device: committing it, exchanging with its remote, and knowing how it stands."""
+"""One store's copy on this device: committing it, exchanging with its remote, and keeping its sync status."""
 
 import asyncio
 import contextlib
 import functools
 import logging
 import random
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from datetime import UTC, datetime
 
 import msgspec
@@ -13,8 +13,9 @@ from msgspec import Struct
 
 from lored.index import residue
 from lored.index.index import Index
+from lored.model.entries import PURGE, WITHHELD
 from lored.model.errors import Conflict, LoreError, Unavailable
-from lored.model.stores import PERSONAL
+from lored.model.stores import DEVICE, PERSONAL
 from lored.runtime.connections import Launch, WorkerFailed
 from lored.runtime.state_file import StateFile
 from lored.runtime.workers import Worker, Workers
@@ -22,10 +23,9 @@ from lored.store import layout
 from lored.store.journal import Journal
 from lored.sync.cleanup import CleanupMark
 from lored.sync.erasure import Erasure
-from lored.sync.requests import Commit, Compare, Fetch, GitReport, Merge, Publish, Remote, Request, Scrub, Staged, Trace
-from lored.sync.restore_moved import rescue
+from lored.sync.requests import Commit, Fetch, GitReport, GitTask, Merge, Publish, Remote, Scrub, Staged, Trace
 from lored.system.git import variables_for_git
-from lored.writer.writer import Writer
+from lored.writer.writer import Draft, Writer
 
 log = logging.getLogger(__name__)
 
@@ -47,7 +47,7 @@ class SyncStatus(Struct):
 
 
 class Replica:
-    """Hold `lock` for any of its work."""
+    """The daemon's side of a store's git work. The caller of any async method must hold `lock`."""
 
     def __init__(self, workers: Workers, journal: Journal, index: Index, writer: Writer, cleanup: CleanupMark) -> None:
         self.journal = journal
@@ -61,13 +61,12 @@ class Replica:
         self._worker = Worker(workers, launch, self.lock, idle_seconds=_IDLE_SECONDS)
         self._status_file = StateFile(self.folder / ".git/lore/standing.json", SyncStatus)
         self.status = self._status_file.read_if_possible() or SyncStatus()
-        # How many entries the journal had appended at the last commit.
-        self._counted = 0
+        self._appended_at_commit = 0
 
     @property
     def uncommitted(self) -> int:
-        """The entries that have been written since the last commit."""
-        return self.journal.appended - self._counted
+        """How many entries have been written since the last commit."""
+        return self.journal.appended - self._appended_at_commit
 
     async def has_changed(self) -> bool:
         listed = await asyncio.to_thread(layout.list_synced_files, self.folder)
@@ -75,30 +74,24 @@ class Replica:
 
     async def commit(self, *, counting: bool, deleted: Sequence[str] = ()) -> None:
         appended = self.journal.appended
-        await self._repeat(Commit(counting, list(deleted)))
-        self._counted = appended
+        await self._ask_until_done(Commit(counting, list(deleted)))
+        self._appended_at_commit = appended
 
     def note_committed(self) -> None:
-        self._counted = self.journal.appended
-
-    async def fetch(self, remote: Remote, *, testing: bool = False) -> None:
-        await self._ask(Fetch(remote, testing))
-
-    async def compare(self) -> GitReport:
-        return await self._ask(Compare())
+        self._appended_at_commit = self.journal.appended
 
     async def trace(self, paths: list[str]) -> GitReport:
         await self.commit(counting=False)
-        return await self._ask(Trace(paths))
+        return await self.ask(Trace(paths))
 
     async def exchange(self, remote: Remote, *, push: bool, erase: bool) -> None:
         for tries in range(_MOST_TRIES):
             if tries:
                 await self.commit(counting=True)
-            await self.fetch(remote)
-            await self._repeat(Merge())
+            await self.ask(Fetch(remote))
+            await self._ask_until_done(Merge())
             await self.scrub()
-            if not (await self._ask(Publish(remote, push and not remote.read_only, erase))).again:
+            if not (await self.ask(Publish(remote, push and not remote.read_only, erase))).again:
                 self.status.synced = datetime.now(UTC)
                 return await self._save()
             await asyncio.sleep(random.uniform(0, 0.2 * tries))
@@ -112,10 +105,10 @@ class Replica:
         store, index = self.journal.store, self._index
         while purged := await index.use(lambda: index.scan(lambda rows: residue.unscrubbed(rows, store))):
             if store == PERSONAL:
-                await self._writer.submit(functools.partial(rescue, purged))
+                await self._writer.submit(functools.partial(_save_unsent_edits, purged))
             # The index may hold their text even where no segment does any longer.
             async with self._cleanup.removing_text():
-                if await self._put_in_place((await self._ask(Scrub(purged))).staged):
+                if await self._put_in_place((await self.ask(Scrub(purged))).staged):
                     async with index.changing() as generation:
                         residue.note_scrubbed(generation.rows, store, list(purged))
 
@@ -123,16 +116,16 @@ class Replica:
         """Take entries, by record, out of a store that no other device has a copy of."""
         async with self._index.changing() as generation:
             residue.note_scrubbed(generation.rows, self.journal.store, list(entries))
-        while not await self._put_in_place((await self._ask(Scrub(entries, stubs=False))).staged):
+        while not await self._put_in_place((await self.ask(Scrub(entries, stubs=False))).staged):
             continue
 
     async def close(self) -> None:
         await self._worker.stop()
 
-    async def _repeat(self, request: Commit | Merge) -> None:
+    async def _ask_until_done(self, request: Commit | Merge) -> None:
         for _ in range(_MOST_TRIES):
             await self.scrub()
-            report = await self._ask(request)
+            report = await self.ask(request)
             if await self._put_in_place(report.staged) and not report.again:
                 return
         raise Conflict(f"The files in {self.folder} keep changing. It is tried again later.")
@@ -146,7 +139,7 @@ class Replica:
                 placed.append(await self._index.use(functools.partial(self._index.put_in_place, *arguments)))
         return all(placed)
 
-    async def _ask(self, request: Request) -> GitReport:
+    async def ask(self, request: GitTask) -> GitReport:
         try:
             report = await self._worker.ask(request, seconds=_ANSWER_SECONDS)
         except WorkerFailed as error:
@@ -163,20 +156,33 @@ class Replica:
                 self.folder,
                 report.restored,
             )
-        await self._take_note(report)
+        await self._update_status(report)
         return report
 
-    async def _take_note(self, report: GitReport) -> None:
-        standing, before = self.status, msgspec.json.encode(self.status)
+    async def _update_status(self, report: GitReport) -> None:
+        status = self.status
+        before = msgspec.json.encode(status)
         if report.fingerprint is not None:
-            standing.fingerprint, standing.held_back = report.fingerprint, report.held_back or {}
+            status.fingerprint, status.held_back = report.fingerprint, report.held_back
         if report.ahead and report.behind:
-            standing.ahead, standing.behind = (its.entries + its.files for its in (report.ahead, report.behind))
+            status.ahead, status.behind = (side.entries + side.files for side in (report.ahead, report.behind))
         if report.unerased is not None:
-            standing.unerased = report.unerased
-        if msgspec.json.encode(standing) != before:
+            status.unerased = report.unerased
+        if msgspec.json.encode(status) != before:
             await self._save()
 
     async def _save(self) -> None:
         if self._status_file.path.parent.is_dir():
             await self._status_file.save(self.status)
+
+
+def _save_unsent_edits(records: Iterable[str], draft: Draft) -> None:
+    """Copy to the device store our edits of memories that another device has taken off sync, before they are stubs."""
+    for record in records:
+        entries = draft.rows.entries(PERSONAL, record)
+        purges = [entry.body for entry in entries if entry.type == PURGE]
+        if purges and all(purge.get("moved") for purge in purges):
+            saved = {id_ for purge in purges for id_ in purge.get("entries", ())}
+            saved |= {entry.id for entry in draft.history(DEVICE, record).entries}
+            unsent = draft.rows.history(PERSONAL, record).unerased_ids - saved
+            draft.adopt(DEVICE, record, [entry for entry in entries if entry.id in unsent and entry.type != WITHHELD])

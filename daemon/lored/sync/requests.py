@@ -10,15 +10,16 @@ from lored.runtime.tasks import Task
 class Remote(Struct, frozen=True):
     url: str
     kind: Literal["personal", "team"]
+    # For how many seconds git may print nothing before the remote counts as unreachable.
     silence: float
     read_only: bool = False
 
 
 class Staged(Struct, frozen=True):
-    """A segment beside its place. Only the daemon puts it there, between two writes."""
+    """A segment's new version, in a temporary file beside it. The daemon renames that file between two writes."""
 
     name: str
-    # The size and time of the one that it replaces.
+    # The size and time of the version that it replaces.
     stamp: tuple[int, int] | None
     # Whether it takes any entry's text away.
     purges: bool
@@ -33,7 +34,7 @@ class Difference(Struct, frozen=True):
 
     entries: int = 0
     files: int = 0
-    # The first of each, only on request. A record is given by its memory's address, where an entry says that.
+    # The first records and files, filled in only for `Compare`. A record maps to its memory's address, or its type.
     records: dict[str, str] = {}
     paths: list[str] = []
 
@@ -42,15 +43,15 @@ class GitReport(Struct, omit_defaults=True):
     staged: list[Staged] = []
     # The store or the remote changed meanwhile, and the step has to be done again.
     again: bool = False
-    # Of the files as they were committed.
+    # A digest of the files' sizes and times as they were committed. None if the step makes no commit.
     fingerprint: str | None = None
-    # The files that are not committed, each with why.
-    held_back: dict[str, str] | None = None
+    # The files that a commit has left out, each with the reason.
+    held_back: dict[str, str] = {}
     ahead: Difference | None = None
     behind: Difference | None = None
     # Why purged text may still be on the remote; empty if it is not.
     unerased: str | None = None
-    # What was traced: paths, and git's ids.
+    # The answer to `Trace`: the documents' paths, and git's ids for their versions.
     names: list[str] = []
     versions: list[str] = []
     removed_locks: list[str] = []
@@ -61,7 +62,7 @@ class GitReport(Struct, omit_defaults=True):
 class Commit(Task[GitReport], frozen=True):
     """Commit the store's files, and erase from the local history what has been purged."""
 
-    # What is ahead and behind is counted only where there is a remote.
+    # Whether to count what is ahead of the remote and behind it.
     counting: bool
     # Documents that a person has had deleted. However many they are, they are not taken for lost.
     deleted: list[str] = []
@@ -69,7 +70,7 @@ class Commit(Task[GitReport], frozen=True):
 
 class Fetch(Task[GitReport], frozen=True):
     remote: Remote
-    # Also try whether a push would be let in.
+    # Whether to test, too, that the remote would accept a push.
     testing: bool = False
 
 
@@ -94,14 +95,13 @@ class Scrub(Task[GitReport], frozen=True):
     """Stage the segments that hold any of these entries, by record, with stubs in their place."""
 
     purged: dict[str, set[str]]
-    # False, for a store that has never been pushed, leaves no trace of them.
+    # If False, the entries leave no stubs. That is only for a store that has never been pushed.
     stubs: bool = True
 
 
 class Trace(Task[GitReport], frozen=True):
-    """Find every name and version that these documents, or those in these folders, have had, and their copies."""
-
+    # Documents, or folders of them, whose earlier names and versions are wanted.
     paths: list[str]
 
 
-Request = Commit | Fetch | Compare | Merge | Publish | Scrub | Trace
+GitTask = Commit | Fetch | Compare | Merge | Publish | Scrub | Trace

@@ -7,7 +7,7 @@ from lored.model.secrets import mask
 from lored.model.spans import without_spans
 from lored.store import layout
 
-# A verdict on a file is kept only as long as this stays the same. Raise the first number with any change here.
+# Cached verdicts on files are dropped when this changes. Raise the first number with any change to this module.
 VERSION = f"2 {screen.VERSION}"
 
 PRIVATE = (
@@ -30,7 +30,7 @@ def fault_in(path: str, data: bytes, *, team: bool, is_committed: bool) -> str |
     if not is_committed and (secret := _first_secret(path, text)):
         return secret
     # A team gets nothing that even looks like the tag.
-    if hides_something(text) or (team and screen.has_private_span(text)):
+    if hides_text(data) or (team and screen.has_private_span(text)):
         return PRIVATE
     return None
 
@@ -47,8 +47,9 @@ def _first_secret(path: str, text: str) -> str | None:
     return f"it holds {secret} on line {line}; take that out" if line else f"its name holds {secret}; rename it"
 
 
-def hides_something(text: str) -> bool:
-    """Whether it has a span that the index leaves out. A tag such as `<privateKey>`, or one in backticks, is none."""
+def hides_text(data: bytes) -> bool:
+    """Whether a file has a private span. A tag such as `<privateKey>`, or one in backticks, does not start one."""
+    text = text_of(data)
     if "<" not in text:
         return False
     visible = strip_hidden(text)
@@ -56,7 +57,7 @@ def hides_something(text: str) -> bool:
 
 
 def text_of(data: bytes) -> str:
-    """In an unknown encoding, at least what is ASCII can still be screened."""
+    """Decode a file. An unknown encoding is read as Latin-1, so that at least what is ASCII can still be screened."""
     try:
         return files.decode(data).text
     except files.NotText:

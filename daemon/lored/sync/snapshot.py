@@ -1,4 +1,4 @@
-"""What a store's files amount to as a tree: whole entries only, and no document that must not leave."""
+"""A store's files as a git tree that is fit to commit: without torn entries, or documents that must be held back."""
 
 import contextlib
 import json
@@ -8,6 +8,7 @@ from pathlib import Path
 import msgspec
 
 from lored.model import limits, segments
+from lored.model.stores import is_team
 from lored.store import layout
 from lored.store.layout import Stamp
 from lored.sync import screening
@@ -17,21 +18,22 @@ from lored.sync.requests import Staged
 from lored.system import disk, native
 from lored.system.git import TreeEntry
 
-# A file may change again within one tick of the file system's clock, and keep its stamp.
+# A verdict is cached only for a file this old, since a change within one tick of the disk's clock keeps the stamp.
 _SETTLED_NS = 2_000_000_000
 # By path: a file's stamp when it was read, and git's id for it or why it is held back.
 _Verdicts = dict[str, tuple[Stamp, str, str]]
 
 
 class Snapshot:
-    """Reads only the files that have changed since they were committed as `head`."""
+    """The store's files at one moment. It reads only those that have changed since they were committed as `head`."""
 
-    def __init__(self, repository: Repository, head: str | None, *, team: bool) -> None:
-        self._repository, self._team = repository, team
+    def __init__(self, repository: Repository, head: str | None) -> None:
+        self._repository = repository
+        self._is_team = is_team(repository.folder.name)
         self.committed = repository.tree(head)
         self.stamps = layout.list_synced_files(repository.folder)
         self.files: Tree = {}
-        # By id, the contents of those that git may lack.
+        # By id, the contents of the files that git may lack.
         self.contents: dict[str, bytes] = {}
         self.held_back: dict[str, str] = {}
         self.purged = layout.purged_documents(repository.folder)
@@ -49,45 +51,44 @@ class Snapshot:
                 self.held_back[old] = f"it seems to have been renamed to {new}, and stays until that can be committed"
         self._name_committed_spans()
 
-    def over(self, tree: Tree) -> Tree:
-        """Another tree, with these files. It keeps what is not Lore's, and its own version of what is held back."""
-        kept = {
+    def laid_over(self, tree: Tree) -> Tree:
+        """Put these files into a tree, which keeps its segments, purge notes, and what is held back or not Lore's."""
+        unchanged = {
             path: file
             for path, file in tree.items()
             if path in self.held_back or not is_ours(path, file) or layout.is_segment(path) or layout.is_purge(path)
         }
-        return kept | self.files
+        return unchanged | self.files
 
-    def absorb(self, theirs: Tree) -> bool:
+    def extend_segments_of(self, theirs: Tree) -> bool:
         """Make each segment an extension of theirs, so that two devices never take turns at reordering one.
 
-        Returns whether they still have something whole that is purged here.
+        Returns whether their tree still has the text of something that is purged here.
         """
         pairs = {
             path: (theirs[path].id, file.id)
             for path, file in self.files.items()
             if layout.is_segment(path) and theirs.get(path, file) != file and is_ours(path, theirs[path])
         }
-        blobs = self.contents | self._repository.git.blobs(
-            i for its in pairs.values() for i in its if i not in self.contents
-        )
-        residue = any(file.id in self.purged.contents for file in theirs.values())
-        for path, (their, our) in pairs.items():
-            if not blobs[our].startswith(blobs[their]):
-                residue |= segments.has_purged_content(blobs[their], blobs[our])
-                data = segments.union(blobs[their], blobs[our])
+        unread = (id_ for pair in pairs.values() for id_ in pair if id_ not in self.contents)
+        blobs = self.contents | self._repository.git.blobs(unread)
+        has_purged_text = any(file.id in self.purged.contents for file in theirs.values())
+        for path, (their_id, our_id) in pairs.items():
+            if not blobs[our_id].startswith(blobs[their_id]):
+                has_purged_text |= segments.has_purged_content(blobs[their_id], blobs[our_id])
+                data = segments.union(blobs[their_id], blobs[our_id])
                 self.files[path] = TreeEntry(REGULAR, layout.blob_id(data))
                 self.contents[self.files[path].id] = data
-        return residue
+        return has_purged_text
 
-    def restored(self) -> list[Staged]:
-        """Only a purge takes an entry away, so a segment that was deleted or cut short is mended from git."""
+    def stage_lost_entries(self) -> list[Staged]:
+        """Mend from git each segment that was deleted or cut short, since only a purge may take an entry away."""
         committed = self._repository.git.blobs(self.committed[path].id for path in self._lost)
         staged = (self.stage_union(path, committed[self.committed[path].id]) for path in self._lost)
         return list(filter(None, staged))
 
     def has_lost_a_segment(self) -> bool:
-        """One that never had a whole entry was never written to the folder."""
+        """Whether a committed segment is gone. One without a whole entry does not count: no merge writes it out."""
         absent = {path: self.committed[path].id for path in self._lost if path not in self.stamps}
         return any(segments.union(data) for _, data in self._repository.contents_of(absent))
 
@@ -109,10 +110,10 @@ class Snapshot:
                 self.missing[path] = file
 
     def _name_committed_spans(self) -> None:
-        """Lore has not always held back a personal document with a span, and a person may have committed one."""
+        """Change the advice for a private span that git already has, from a person's commit or an earlier release."""
         private = (path for path, why in self.held_back.items() if why == screening.PRIVATE and path in self.committed)
         for path, data in self._repository.contents_of({path: self.committed[path].id for path in private}):
-            if screening.hides_something(screening.text_of(data)):
+            if screening.hides_text(data):
                 self.held_back[path] = screening.PRIVATE_IN_GIT
 
     def _read_all(self) -> None:
@@ -120,10 +121,10 @@ class Snapshot:
         with contextlib.suppress(OSError, ValueError):
             cached = msgspec.convert(json.loads(cache.read_bytes()), tuple[str, _Verdicts])
         # What one version of the screen held back, the next may let through.
-        known = cached[1] if cached and cached[0] == screening.VERSION else {}
+        verdicts = cached[1] if cached and cached[0] == screening.VERSION else {}
         now, settled = time.time_ns(), {}
         for path, stamp in self.stamps.items():
-            before, id_, fault = known.get(path, (None, "", ""))
+            before, id_, fault = verdicts.get(path, (None, "", ""))
             if before != stamp or not (fault or self.committed.get(path) == (REGULAR, id_)):
                 try:
                     id_, fault = self._read(path, stamp)
@@ -141,7 +142,7 @@ class Snapshot:
             cache.write_text(json.dumps([screening.VERSION, settled]), encoding="ascii")
 
     def _read(self, path: str, stamp: Stamp) -> tuple[str, str]:
-        """The id of what is committed for it, or why nothing is."""
+        """Return git's id for a file, and the reason to hold it back. At least one of the two is empty."""
         if not layout.is_portable(path):
             return "", "its name cannot be used on every system; rename it"
         if stamp.size > limits.DOCUMENT_BYTES and not layout.is_segment(path):
@@ -152,13 +153,13 @@ class Snapshot:
             return "", ""
         if layout.is_segment(path):
             data = self._whole_entries(path, data)
-        elif fault := screening.fault_in(path, data, team=self._team, is_committed=self._is_committed(path, data)):
-            return "", fault
-        self.contents[id_ := layout.blob_id(data)] = data
+        id_ = layout.blob_id(data)
+        if not layout.is_segment(path):
+            is_committed = path in self.committed and self.committed[path].id == id_
+            if fault := screening.fault_in(path, data, team=self._is_team, is_committed=is_committed):
+                return "", fault
+        self.contents[id_] = data
         return id_ if data or not layout.is_segment(path) else "", ""
-
-    def _is_committed(self, path: str, data: bytes) -> bool:
-        return path in self.committed and self.committed[path].id == layout.blob_id(data)
 
     def _whole_entries(self, path: str, data: bytes) -> bytes:
         if (committed := self.committed.get(path)) is None:
@@ -177,14 +178,15 @@ def is_ours(path: str, file: TreeEntry) -> bool:
 
 
 def read_segment(path: Path) -> tuple[bytes, tuple[int, int] | None]:
-    """The stamp is taken first, so an append meanwhile makes it outdated."""
+    """Return a segment's content and stamp. The stamp is taken first, so that an append meanwhile outdates it."""
     stamp = layout.stamp_at(path)
     return (path.read_bytes(), stamp[:2]) if stamp else (b"", None)
 
 
 def stage(path: Path, data: bytes, stamp: tuple[int, int] | None, *, purges: bool) -> Staged:
     path.parent.mkdir(parents=True, exist_ok=True)
-    with path.with_name((staged := Staged(path.name, stamp, purges)).file).open("wb") as file:
+    staged = Staged(path.name, stamp, purges)
+    with path.with_name(staged.file).open("wb") as file:
         file.write(data)
         file.flush()
         native.flush(file.fileno())

@@ -1,6 +1,5 @@
-"""What a sync leaves for a person: the documents that could not be merged."""
+"""The inbox's items for documents that a sync could not merge, and has kept in two versions."""
 
-import os
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import NamedTuple
@@ -11,7 +10,7 @@ from lored.model.entries import derive_id
 from lored.model.inbox_item import InboxItem, Side
 from lored.model.screen import sanitize
 from lored.store import layout
-from lored.sync.screening import hides_something, text_of
+from lored.sync.screening import hides_text
 
 
 class AboutFile(NamedTuple):
@@ -25,34 +24,26 @@ def files_waiting(folders: Iterable[Path]) -> Iterator[AboutFile]:
         try:
             paths = sorted(layout.list_synced_files(folder))
         except PermissionError:
-            continue  # `status` names it, and the rest of the inbox is still of use.
+            continue  # `status` reports the folder, and the rest of the inbox is still of use.
         for path in paths:
             if (original := layout.original_of(path)) != path:
-                copy = folder / path
-                text = sanitize(f"{original} was changed on two devices, and both versions are kept")
-                reason = f"To approve keeps {os.path.basename(original)} as it is now, and deletes the other; "
-                reason += "to reject puts the other in its place."
-                if _has_private_span(copy) or _has_private_span(folder / original):
-                    reason += " One of them has a private span, which is not shown here and is in no backup."
-                id_ = derive_id(ascii(copy), digits=20)
-                yield AboutFile(
-                    InboxItem(
-                        id_,
-                        "conflict",
-                        text,
-                        [sanitize(reason)],
-                        sanitize(str(copy)),
-                        None,
-                        _sides(folder / original, copy),
-                    ),
-                    copy,
-                    folder / original,
-                )
+                yield _conflict(original, folder / original, folder / path)
+
+
+def _conflict(name: str, original: Path, copy: Path) -> AboutFile:
+    text = sanitize(f"{name} was changed on two devices, and both versions are kept")
+    reason = f"To approve keeps {original.name} as it is now, and deletes the other; "
+    reason += "to reject puts the other in its place."
+    if _has_private_span(copy) or _has_private_span(original):
+        reason += " One of them has a private span, which is not shown here and is in no backup."
+    id_ = derive_id(ascii(copy), digits=20)
+    item = InboxItem(id_, "conflict", text, [sanitize(reason)], sanitize(str(copy)), sides=_sides(original, copy))
+    return AboutFile(item, copy, original)
 
 
 def _has_private_span(path: Path) -> bool:
     try:
-        return path.stat().st_size <= limits.DOCUMENT_BYTES and hides_something(text_of(path.read_bytes()))
+        return path.stat().st_size <= limits.DOCUMENT_BYTES and hides_text(path.read_bytes())
     except OSError:
         return False
 

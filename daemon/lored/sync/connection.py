@@ -10,7 +10,7 @@ from lore_client import files
 from lored.model.errors import Conflict, Unauthorised, Unreachable
 from lored.model.screen import sanitize
 from lored.store import layout
-from lored.sync.repository import BASE, TIP, Repository
+from lored.sync.repository import BASE, EMPTY, TIP, Repository
 from lored.sync.requests import Remote
 from lored.system.git import Git, GitFailed, Stalled
 
@@ -27,12 +27,13 @@ _RACED = re.compile(
 _NOISE = re.compile(
     r"(?:remote: )?(?:\w+ing (?:objects|deltas)|Total |Delta comp|To |Done|Please make sure|and the repo|hint:)"
 )
-# All that a hosting service puts into a new repository.
-_BLANK = re.compile(r"(?:readme|licen[sc]e)[\w.]*|\.git\w+", re.IGNORECASE)
+# The files that a hosting service may put into a new repository.
+_STARTER_FILE = re.compile(r"(?:readme|licen[sc]e)[\w.]*|\.git\w+", re.IGNORECASE)
+_PUSH_OPTIONS = "--porcelain --progress --no-verify --no-signed --no-follow-tags --recurse-submodules=no".split()
 
 
 class Refused(Conflict):
-    """The remote lets this user in, and rejects the push. A rule cannot be told from a passing fault of the server."""
+    """The remote lets this user in but rejects the push, whether by a rule or because of a passing fault."""
 
 
 class Overtaken(Exception):
@@ -42,9 +43,19 @@ class Overtaken(Exception):
 class Connection:
     def __init__(self, repository: Repository, remote: Remote) -> None:
         self._repository, self._remote = repository, remote
+        # This file holds the remote's address and its branch.
         self._note = repository.notes / "remote"
 
-    def fetch(self) -> None:
+    def fetch(self, *, testing: bool) -> None:
+        self._fetch_tip()
+        self._check_kind()
+        if testing and not self._remote.read_only:
+            # A dry run sends nothing, so any commit will do.
+            trial = self._repository.refs().get(TIP) or self._repository.commit(None, {"a": EMPTY}, {EMPTY.id: b""})
+            with contextlib.suppress(Overtaken):
+                self.push(trial or "", dry_run=True)
+
+    def _fetch_tip(self) -> None:
         branch = self._branch()
         try:
             arguments = ("--no-tags", "--no-recurse-submodules", "--no-write-fetch-head", "--progress")
@@ -52,27 +63,20 @@ class Connection:
         except GitFailed as error:
             if "couldn't find remote ref" not in str(error):
                 raise self._explained(error) from None
-            # It is empty, or its branch has been renamed.
+            # The remote is empty, or its branch has been renamed.
             self._repository.move({TIP: None})
             self._note.unlink()
             if self._branch() != branch:
-                return self.fetch()
-        return self._check_kind()
+                self._fetch_tip()
 
     def push(self, commit: str, *, replacing: str | None = None, dry_run: bool = False) -> None:
-        """With `replacing`, the history up to that tip is given up."""
+        """Push a commit. With `replacing`, force it over the remote's history, provided that is still the tip."""
         branch = self._branch()
-        options = [f"--force-with-lease={branch}:{replacing}"] * bool(replacing) + ["--dry-run"] * dry_run
-        options += [
-            "--porcelain",
-            "--progress",
-            "--no-verify",
-            "--no-signed",
-            "--no-follow-tags",
-            "--recurse-submodules=no",
-        ]
+        options = [f"--force-with-lease={branch}:{replacing}"] if replacing else []
+        if dry_run:
+            options.append("--dry-run")
         try:
-            self._call("push", *options, "--", self._remote.url, f"{commit}:{branch}")
+            self._call("push", *options, *_PUSH_OPTIONS, "--", self._remote.url, f"{commit}:{branch}")
         except GitFailed as error:
             if _RACED.search(str(error)):
                 raise Overtaken from None
@@ -84,14 +88,16 @@ class Connection:
             raise self._explained(error) from None
 
     def other_refs(self) -> list[str]:
-        return [name for name in self._listed()[1] if name not in ("HEAD", self._branch()) and name[-1] != "}"]
+        _, refs = self._list_refs()
+        # A name such as `refs/tags/v1^{}` only repeats a tag.
+        return [name for name in refs if name not in ("HEAD", self._branch()) and not name.endswith("}")]
 
     def _branch(self) -> str:
-        """The remote's default branch, so that a plain clone shows the store."""
+        """Return the branch to sync with. It is the remote's default one, so that a plain clone shows the store."""
         url, _, branch = (self._note.read_text(encoding="utf-8") if self._note.exists() else "").rpartition("\n")
         if url == self._remote.url:
             return branch
-        default, refs = self._listed()
+        default, refs = self._list_refs()
         branches = [name for name in refs if name.startswith("refs/heads/")]
         usual = [name for name in ("refs/heads/main", "refs/heads/master") if name in branches]
         branch = default or next(iter(usual + branches), None) or self._unborn_branch()
@@ -101,18 +107,17 @@ class Connection:
         files.replace(self._note, f"{self._remote.url}\n{branch}".encode())
         return branch
 
-    def _listed(self) -> tuple[str | None, list[str]]:
+    def _list_refs(self) -> tuple[str | None, list[str]]:
+        """Return the remote's default branch, and the names of all its refs."""
         try:
             rows = [row.split("\t") for row in self._call("ls-remote", "--symref", "--", self._remote.url).splitlines()]
         except GitFailed as error:
             raise self._explained(error) from None
-        default = next(
-            (row[0].removeprefix("ref: ") for row in rows if row[0][:4] == "ref:" and row[1] == "HEAD"), None
-        )
-        return default, [row[-1] for row in rows if row[0][:4] != "ref:"]
+        defaults = (row[0].removeprefix("ref: ") for row in rows if row[0].startswith("ref:") and row[1] == "HEAD")
+        return next(defaults, None), [row[-1] for row in rows if not row[0].startswith("ref:")]
 
     def _unborn_branch(self) -> str:
-        """Only a clone is told which branch an empty remote expects."""
+        """Return the branch that an empty remote expects, which git reveals only to a clone."""
         with tempfile.TemporaryDirectory(dir=self._repository.notes, prefix="trial") as folder:
             git = Git(Path(folder))
             with contextlib.suppress(GitFailed):
@@ -121,15 +126,16 @@ class Connection:
             return git.line("--git-dir=clone", "symbolic-ref", "HEAD") or "refs/heads/main"
 
     def _check_kind(self) -> None:
-        """Pushing a personal store to a team's remote, or into a project's code, could not be taken back."""
-        tree, wanted = self._repository.tree(self._repository.refs().get(TIP)), self._remote.kind
+        """Refuse a remote that holds another kind of store, or a project's code. A push there could not be undone."""
+        refs, wanted = self._repository.refs(), self._remote.kind
+        tree = self._repository.tree(refs.get(TIP))
         if file := tree.get(layout.MANIFEST):
             manifest = layout.manifest_in(self._repository.git.blobs([file.id])[file.id])
-            # One that someone has mistyped by hand is reported as held back, and can be mended on any device.
-            if manifest.kind == wanted if manifest else BASE in self._repository.refs():
+            # A mistyped manifest passes if we have synced before. It is reported as held back, for any device to mend.
+            if (manifest and manifest.kind == wanted) or (not manifest and BASE in refs):
                 return
             fault = f"a {manifest.kind} store, not a {wanted} one" if manifest else "a store.json that cannot be read"
-        elif all(_BLANK.fullmatch(path) or layout.is_synced(path) for path in tree):
+        elif all(_STARTER_FILE.fullmatch(path) or layout.is_synced(path) for path in tree):
             return
         else:
             fault = "files that are not a store's"
@@ -140,11 +146,11 @@ class Connection:
         return self._repository.git.call_remote(*arguments, silence=self._remote.silence)
 
     def _explained(self, error: GitFailed) -> Exception:
-        url, said = self._remote.url, _gist(error)
+        url, gist = self._remote.url, _gist(error)
         if isinstance(error, Stalled) or not _UNAUTHORISED.search(str(error)):
-            if re.search("corrupt|bad object|unable to (?:read|unpack)|did not send all|not a git repository: ", said):
+            if re.search("corrupt|bad object|unable to (?:read|unpack)|did not send all|not a git repository: ", gist):
                 return error
-            return Unreachable(f"{url} is unreachable: {said}. Check the address and the network.")
+            return Unreachable(f"{url} is unreachable: {gist}. Check the address and the network.")
         if "Host key" in str(error):
             remedy = "Connect once with ssh in a terminal, to accept the host's key."
         elif url.startswith(("http:", "https:")):
@@ -154,18 +160,14 @@ class Connection:
                 "The daemon has no ssh agent, though your terminal may. "
                 "Name one as IdentityAgent in ~/.ssh/config, or a key without a passphrase as IdentityFile."
             )
+        elif self._remote.read_only:
+            remedy = "Check that it exists, and that you may read it."
         else:
-            remedy = (
-                "Check that it exists, and that you may read it"
-                + " and write to it" * (not self._remote.read_only)
-                + "."
-            )
-        return Unauthorised(f"{url} answers, but the daemon is unauthorised: {said}. {remedy}")
+            remedy = "Check that it exists, and that you may read it and write to it."
+        return Unauthorised(f"{url} answers, but the daemon is unauthorised: {gist}. {remedy}")
 
 
 def _gist(error: GitFailed) -> str:
     lines = [line.strip() for line in re.split(r"[\r\n]", str(error))]
-    telling = [
-        re.sub(r"^(?:fatal|error): ", "", line).rstrip(".:") for line in lines if line and not _NOISE.match(line)
-    ]
-    return " ".join(sanitize("; ".join(telling[:3])).split())[:400]
+    lines = [re.sub(r"^(?:fatal|error): ", "", line).rstrip(".:") for line in lines if line and not _NOISE.match(line)]
+    return " ".join(sanitize("; ".join(lines[:3])).split())[:400]
