@@ -14,7 +14,7 @@ from hypothesis import strategies as st
 
 from lored.hosts.history import HISTORIES
 from lored.hosts.history.turns import Bookmark, Turn
-from lored.learning.lessons import Placing
+from lored.learning.lessons import Placement
 from lored.model.errors import LoreError
 from lored.model.passages import split_text
 from lored.model.screen import is_clean, sanitize
@@ -63,7 +63,7 @@ def keep(host, folder, path):
     """All that the transcript worker does with a transcript. Returns the texts that it has kept."""
     files, worker = SessionFiles(folder / "stores"), TranscriptWorker(str(folder), str(folder / "index"))
     read = worker.answer(ReadTranscript(host, bytes(folder), bytes(path), Bookmark()))
-    placing = Placing(
+    placing = Placement(
         "me", "repo::acme/shop", THEIR_FOLDER, None, "personal", frozenset({"fixes", "corrections", "handoff"})
     )
     kept = worker.answer(Keep([placing] * len(read.wheres), [], time.time(), None))

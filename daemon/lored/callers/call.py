@@ -135,13 +135,22 @@ class Tool(Generic[R]):
 @dataclass(frozen=True)
 class Operation(Generic[Q, R]):
     summary: str
-    request: type[Q]
-    reply: type[R]
+    # Its annotations give the types of the request and the reply, from which the routes and schemas are made.
     handler: Callable[[Call, Q], Awaitable[R]]
     right: Right | None = "read"
     # False for an operation that must answer while the index is being built.
     needs_index: bool = True
     tool: Tool[R] | None = None
+
+    @property
+    def request(self) -> type[Q]:
+        request: type[Q] = list(self.handler.__annotations__.values())[1]
+        return request
+
+    @property
+    def reply(self) -> type[R]:
+        reply: type[R] = self.handler.__annotations__["return"]
+        return reply
 
 
 AnyOperation = Operation[Any, Any]

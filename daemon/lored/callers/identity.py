@@ -105,10 +105,10 @@ class Callers:
         return Identity(caller, identity.workdir, identity.config, own)
 
     async def _worktree(self, checkout: Checkout | None, scope: str | None, patience: float) -> Worktree | None:
-        worktree = self._worktrees.notice(checkout, scope)
-        if worktree and not worktree.looked.is_set():
+        worktree = self._worktrees.follow(checkout, scope)
+        if worktree and not worktree.first_read_done.is_set():
             with contextlib.suppress(TimeoutError):
-                await asyncio.wait_for(worktree.looked.wait(), patience)
+                await asyncio.wait_for(worktree.first_read_done.wait(), patience)
         return worktree
 
     async def _identity_at(self, origin: Origin, cwd: str | None) -> Identity:

@@ -157,11 +157,11 @@ class Assembler:
     def _add_handoffs(self, occasion: Occasion) -> None:
         rows, caller = self._index.rows, self._caller
         if occasion.wants_handoff and self._settings.hooks.session_start:
-            self._add_notice(HANDOFF, functools.partial(self._handoffs.tell, rows, caller))
+            self._add_notice(HANDOFF, functools.partial(self._handoffs.last_stop_notice, rows, caller))
             if occasion.wants_own_handoff:
-                self._add_notice(HANDOFF, functools.partial(self._handoffs.tell, rows, caller, own=True))
+                self._add_notice(HANDOFF, functools.partial(self._handoffs.last_stop_notice, rows, caller, own=True))
         if occasion.files:
-            self._add_notice(OVERLAP, functools.partial(self._handoffs.overlap, rows, caller, occasion.files))
+            self._add_notice(OVERLAP, functools.partial(self._handoffs.overlap_notice, rows, caller, occasion.files))
 
     def _add_notice(self, event: str, notice: Callable[[int, Shown], Injection]) -> None:
         # The first try is without the context, since there is seldom a notice, and the ledger then need not be read.

@@ -60,7 +60,7 @@ def recall_for(
     return replace(injection, missed=(*injection.missed, *missed)[:_MOST_MATCHES], fixes=offered)
 
 
-async def sensed(index: Index, meaning: Meaning, caller: Caller, prompt: str, seconds: float) -> TextMatches:
+async def match_text(index: Index, meaning: Meaning, caller: Caller, prompt: str, seconds: float) -> TextMatches:
     """Match memories to a prompt by its words, and by its meaning if the embedder answers within `seconds`."""
     selection = injectable(index, caller, documents=True)
     text = _without_root(prompt.strip(), caller)

@@ -8,7 +8,7 @@ from msgspec.structs import replace
 from lored.callers.call import Call
 from lored.callers.requests import InScope
 from lored.context.assembler import Assembler, Occasion, Part, text_of
-from lored.context.matching import sensed
+from lored.context.matching import match_text
 from lored.context.sessions import PROMPT_CHARACTERS
 from lored.digests import operations as digests
 from lored.hosts.events import Event
@@ -109,7 +109,7 @@ def _assembler(call: Call, request: Context) -> Assembler:
 
 
 async def _wording(call: Call, text: str) -> TextMatches:
-    return await sensed(call.index, call.service(Meaning), call.caller, text, _MEANING_SECONDS)
+    return await match_text(call.index, call.service(Meaning), call.caller, text, _MEANING_SECONDS)
 
 
 def _note_fetched(call: Call, parts: list[Part]) -> None:

@@ -87,7 +87,7 @@ def _last_day(text: str | None, caller: Caller) -> date:
     return today(caller.now, caller.zone) if day == caller.today else day
 
 
-async def viewing(
+async def query_graph(
     call: Call,
     question: Callable[[GraphView], T],
     scope: str | None,
@@ -127,7 +127,7 @@ async def graph(call: Call, request: Ask) -> Answer:
     known_at = parse_moment(request.known_at, caller.now, caller.zone, end_of_day=True) if request.known_at else None
     is_about_few_entities = name in ("entity", "neighbours", "history", "names") or (name == "at" and request.entity)
     most = max(4 * request.limit, 200) if is_about_few_entities else None
-    return await viewing(call, question, request.scope, known_at=known_at, most=most)
+    return await query_graph(call, question, request.scope, known_at=known_at, most=most)
 
 
 def _answer(view: GraphView, name: str, request: Ask, caller: Caller, day: date) -> Answer:
@@ -255,7 +255,9 @@ async def contribution(call: Call, request: Contribution) -> Answer:
     if request.namespace == OWN_NAMESPACE:
         raise Invalid(f"Name a team's namespace: `{OWN_NAMESPACE}` is your own.")
     day = today(call.caller.now, call.caller.zone)
-    return await viewing(call, lambda view: views.contribution(view, request.namespace, day, request.limit), scopes.ALL)
+    return await query_graph(
+        call, lambda view: views.contribution(view, request.namespace, day, request.limit), scopes.ALL
+    )
 
 
 def _fact_line(fact: FactOut) -> str:

@@ -14,7 +14,7 @@ from msgspec.structs import replace
 from lored.callers.call import Call
 from lored.documents.library import Library
 from lored.imports.export_lines import Exported, File, to_line
-from lored.index import derivations
+from lored.index import inventory
 from lored.index.documents import Documents
 from lored.index.rows import Row, Rows
 from lored.model import limits, scopes
@@ -151,7 +151,7 @@ async def _omissions(call: Call, exported_stores: tuple[str, ...]) -> list[Omiss
 
 
 def _others_in_device(call: Call, rows: Rows) -> list[Omission]:
-    statements = [store for store, _ in derivations.claim_records_in(rows, derivations.scopes(rows)) if store == DEVICE]
+    statements = [store for store, _ in inventory.claim_records_in(rows, inventory.scopes(rows)) if store == DEVICE]
     return [
         Omission("statements of the graph in the device store", len(statements), _EXPORT_DEVICE),
         Omission("documents in the device store", _count_files(call.home.stores / DEVICE / "raw"), _EXPORT_DEVICE),
@@ -162,7 +162,7 @@ def _counted_in_index(call: Call, rows: Rows) -> list[Omission]:
     watched = [root.folder for root in call.service(Library).roots if root.namespace]
     outermost = [folder for folder in watched if not set(folder.parents) & set(watched)]
     documents = sum(Documents(rows).totals(folder)[0] for folder in outermost)
-    memories = len(derivations.repository_files(rows))
+    memories = len(inventory.repository_files(rows))
     _, bad_lines = rows.findings(0)
     return [
         Omission("documents in watched folders", documents, "Copy the folders that `lorectl watch list` names."),

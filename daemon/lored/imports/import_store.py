@@ -41,7 +41,7 @@ class ImportStore(Request, frozen=True, kw_only=True):
     dry_run: Annotated[bool, Meta(description="Only say what would be taken.")] = False
 
 
-class Omission(Struct, frozen=True):
+class NotTaken(Struct, frozen=True):
     where: str
     why: str
 
@@ -56,7 +56,7 @@ class MovedIn(Struct, kw_only=True):
     marked: Annotated[list[str], Meta(description="What held hidden characters, and waits until it is edited.")] = []
     revised: Annotated[list[str], Meta(description="The memories that were here, and that it has changed.")] = []
     settings: Annotated[dict[str, Any], Meta(description="Those that were carried over.")] = {}
-    left_out: Annotated[list[Omission], Meta(description="Up to 1,000 things that could not be taken.")] = []
+    left_out: Annotated[list[NotTaken], Meta(description="Up to 1,000 things that could not be taken.")] = []
     notes: list[str] = []
 
 
@@ -155,7 +155,7 @@ class _StoreImport:
             self._report.marked.append(_printable(line.where))
 
     def _leave_out(self, where: str, why: str) -> None:
-        omission = Omission(_printable(where), _printable(why))
+        omission = NotTaken(_printable(where), _printable(why))
         if len(self._report.left_out) == _MOST_NAMED:
             self._note(f"More than {_MOST_NAMED:,} things were left out.")
         elif omission not in self._report.left_out:

@@ -80,7 +80,9 @@ class Handoffs:
         handoff = self.recent.get(name) or self._trails.handoff(name)
         return bool(handoff and (handoff.request or handoff.closing))
 
-    def tell(self, rows: Rows, caller: Caller, budget: int, shown: Shown, *, own: bool = False) -> Injection:
+    def last_stop_notice(
+        self, rows: Rows, caller: Caller, budget: int, shown: Shown, *, own: bool = False
+    ) -> Injection:
         """Tell where the last other session on the caller's branch stopped, or with `own` the caller's session."""
         stops = [*self._local_stops(rows, caller), *self._synced_stops(rows, caller)]
         stops = [stop for stop in stops if _is_callers(stop, caller) == own]
@@ -96,7 +98,7 @@ class Handoffs:
             why = "this session, before compaction"
         return _notice(f"{HANDOFF}:{stop.session}", 1, f"{heading}. {_DISCLAIMER}\n{stop.text}", why, budget, shown)
 
-    def overlap(self, rows: Rows, caller: Caller, files: Sequence[str], budget: int, shown: Shown) -> Injection:
+    def overlap_notice(self, rows: Rows, caller: Caller, files: Sequence[str], budget: int, shown: Shown) -> Injection:
         """Warn that another live session has changed one of these files, once for each file and session."""
         root = caller.place.root
         live = [other for other in self._visible_to(rows, caller) if caller.now - other.time < LIVE]

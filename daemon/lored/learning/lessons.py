@@ -11,7 +11,7 @@ from lored.model.lineage import WrittenIn
 from lored.model.stores import DEVICE
 
 
-class Placing(Struct, frozen=True):
+class Placement(Struct, frozen=True):
     """Where some turns of a session belong, and what may be learned from them."""
 
     namespace: str
@@ -32,7 +32,7 @@ class Lessons(Struct, frozen=True, omit_defaults=True):
 
     host: str
     session: str
-    placing: Placing
+    placing: Placement
     fixes: list[Fix] = []
     sequels: list[Sequel] = []
     instructions: list[tuple[datetime, Instruction]] = []

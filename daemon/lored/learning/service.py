@@ -16,7 +16,7 @@ from lored.learning.handoff_notices import Handoffs
 from lored.learning.handoffs import KEPT, Handoff
 from lored.learning.instructions import Instruction
 from lored.learning.known_fixes import matching_fixes
-from lored.learning.lessons import Lessons, Placing
+from lored.learning.lessons import Lessons, Placement
 from lored.learning.trails import TrailFiles
 from lored.model import limits, scopes
 from lored.model.caller import Caller, Place, Provenance
@@ -154,7 +154,7 @@ class Learner(Service):
         around = Around(waits=waits, syncs_if_approved=placing.store == PERSONAL)
         await self._write(on_device, request, MemoryState(), around, said_at)
 
-    def _was_written(self, placing: Placing, key: str) -> bool:
+    def _was_written(self, placing: Placement, key: str) -> bool:
         """Whether a key has ever been used in this scope. What was rejected, retired or purged must not come back."""
         rows = self._index.rows
         scope = self._places.aliases.current(placing.scope)
@@ -175,7 +175,7 @@ class Learner(Service):
             # A refused lesson must not hold up the rest of the transcript.
             log.info("A %s from a session was not kept (%s)", request.kind, error.code)
 
-    def _fixes_for(self, placing: Placing, error: tuple[str, ...], *, retired: bool = False) -> list[Memory]:
+    def _fixes_for(self, placing: Placement, error: tuple[str, ...], *, retired: bool = False) -> list[Memory]:
         selection = visible(self._index.rows, _caller(placing), placing.scope)
         return matching_fixes(self._index.rows, replace(selection, statuses=None) if retired else selection, error)
 
@@ -201,7 +201,7 @@ class Learner(Service):
         scope = handoff.scope
         if scopes.kind_of(scope) == "repo" and handoff.branch:
             scope = scopes.branch_scope(scope, handoff.branch) or scope
-        placing = Placing(
+        placing = Placement(
             handoff.namespace, scope, branch=handoff.branch, store=PERSONAL, written_in=handoff.written_in
         )
         key = f"handoff/{handoff.host}-{derive_id(handoff.session, digits=10)}"
@@ -225,7 +225,7 @@ def _origin(lessons: Lessons) -> Provenance:
     return origin.attributed_to(lessons.placing.written_in)
 
 
-def _caller(placing: Placing) -> Caller:
+def _caller(placing: Placement) -> Caller:
     """A caller that sees no more than the session's agent does."""
     return Caller(
         kind="daemon",

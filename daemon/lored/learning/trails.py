@@ -18,7 +18,7 @@ from lored.learning import handoffs
 from lored.learning.fixes import MOST_STEPS, Fix, lessons_in
 from lored.learning.handoffs import Handoff
 from lored.learning.instructions import standing_in
-from lored.learning.lessons import Lessons, Placing
+from lored.learning.lessons import Lessons, Placement
 from lored.model import scopes
 from lored.model.activity.steps import Deed, Step, extended
 from lored.model.screen import sanitize
@@ -77,12 +77,12 @@ class Tracker:
         self._old_trails: dict[str, Trail] = {}
 
     def follow(
-        self, name: str, host: str, session: str, events: Sequence[tuple[Turn | Act, Placing]]
+        self, name: str, host: str, session: str, events: Sequence[tuple[Turn | Act, Placement]]
     ) -> Iterator[Lessons]:
         """Yield what a batch teaches. The same batch gives the same lessons again, so that a crash loses none."""
         trail = self._old_trails.pop(name, None) or self._files.read(name)
         now = datetime.now(UTC)
-        by_placing = defaultdict[Placing, list[Turn | Act]](list)
+        by_placing = defaultdict[Placement, list[Turn | Act]](list)
         for event, placing in events:
             if placing.switches - {"share_handoff"}:
                 by_placing[placing].append(event)

@@ -7,7 +7,7 @@ from msgspec import Meta, Struct
 
 from lored.callers.admissions import Admissions
 from lored.callers.call import Call
-from lored.context.accounts import Day, days_in
+from lored.context.usage import Day, days_in
 from lored.model.errors import Invalid
 from lored.recall.ledger import Ledger
 from lored.writer.requests import Request

@@ -7,7 +7,7 @@ from msgspec import Meta, Struct
 
 from lored.callers.call import Call
 from lored.callers.requests import InScope
-from lored.context.accounts import totals
+from lored.context.usage import totals
 from lored.memories.scope_operations import ScopeCount, count_by_scope
 from lored.model.lifecycles import ACTIVE
 from lored.recall.ledger import Ledger

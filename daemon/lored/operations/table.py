@@ -2,39 +2,30 @@
 
 from lored.callers import token_operations as tokens
 from lored.callers.call import AnyOperation, Operation, Tool
-from lored.callers.requests import InScope
 from lored.context import preview, why
-from lored.documents import operations as documents
 from lored.digests import operations as digests
+from lored.documents import operations as documents
 from lored.evaluation import operations as evaluating
-from lored.evaluation.learning import LearningScores
 from lored.graph import compile_operation, file_operations
 from lored.graph import operations as graph
-from lored.graph.relating import Relate
-from lored.graph.views import Answer
 from lored.health import doctor, status
 from lored.imports import export, import_lines, import_store
 from lored.memories import links, promote, reading, remember, revise
 from lored.memories import scope_operations as scopes
-from lored.model.places import Alias, Binding
 from lored.operations import control, page, stats, stores, trust
 from lored.projects import operations as projects
 from lored.purge import operations as purging
 from lored.review import done_tasks, groom_operations, inbox_operations, procedures
-from lored.purge.requests import Purge, Purged, PurgeRetired
 from lored.rules import operations as rules
 from lored.search import listing, ranking
 from lored.settings import operations as settings
-from lored.sync import delete_documents, remotes
-from lored.sync.status import Back, Comparison, Stores, compare, list_stores
+from lored.sync import delete_documents
+from lored.sync.status import compare, list_stores
 from lored.transcripts import operations as importing
-from lored.writer.requests import Remember, Request, Revise
 
 OPERATIONS: dict[str, AnyOperation] = {
     "context": Operation(
         "A briefing for a task or files, or a preview of what a hook would inject.",
-        preview.Context,
-        preview.Briefing,
         preview.context,
         tool=Tool(
             "Get the rules and what earlier sessions learned for a task or files. With no arguments, the briefing.",
@@ -45,8 +36,6 @@ OPERATIONS: dict[str, AnyOperation] = {
     ),
     "recall": Operation(
         "Search memories, facts, documents, and what was said in sessions.",
-        ranking.Recall,
-        ranking.Hits,
         listing.recall,
         tool=Tool(
             "Search memories, facts, documents and earlier sessions. One line a hit; read has the whole text.",
@@ -57,15 +46,11 @@ OPERATIONS: dict[str, AnyOperation] = {
     ),
     "read": Operation(
         "Fetch whole memories and passages.",
-        reading.Read,
-        reading.Items,
         reading.read,
         tool=Tool("Fetch whole memories and passages by id.", reading.render_items, ("ids",)),
     ),
     "remember": Operation(
         "Save a memory. Writing a key again makes a revision, counts a recurrence and keeps the fields not sent.",
-        Remember,
-        remember.Receipt,
         remember.remember,
         right="write",
         tool=Tool(
@@ -76,27 +61,15 @@ OPERATIONS: dict[str, AnyOperation] = {
             remember.render_receipt,
             ("text", "key", "scope", "paths", "until"),
             (
-                *(
-                    "title",
-                    "kind",
-                    "tags",
-                    "ttl_days",
-                    "clear_ttl",
-                    "audience",
-                    "evidence",
-                    "triggers",
-                    "links",
-                    "always",
-                ),
-                *("rationale", "alternatives", "consequences", "entities", "supersedes", "review_by", "due", "blocker"),
-                *("steps", "sources", "subject", "period", "cwd"),
+                *("title", "kind", "tags", "ttl_days", "clear_ttl", "audience"),
+                *("evidence", "triggers", "links", "always"),
+                *("rationale", "alternatives", "consequences", "entities", "supersedes", "review_by"),
+                *("due", "blocker", "steps", "sources", "subject", "period", "cwd"),
             ),
         ),
     ),
     "revise": Operation(
         "Edit a memory, move it through its life cycle, say how it has served, or decide on a proposal.",
-        Revise,
-        remember.Receipt,
         revise.revise,
         right="write",
         tool=Tool(
@@ -112,8 +85,6 @@ OPERATIONS: dict[str, AnyOperation] = {
     ),
     "graph": Operation(
         "Read entities and facts.",
-        graph.Ask,
-        Answer,
         graph.graph,
         tool=Tool(
             "Read the knowledge graph: an entity's facts, its neighbours or history, all facts at a date, or changes.",
@@ -124,8 +95,6 @@ OPERATIONS: dict[str, AnyOperation] = {
     ),
     "relate": Operation(
         "Add or correct a fact, or merge two entities. A correction outlives every recompile.",
-        Relate,
-        graph.Related,
         graph.relate,
         right="write",
         tool=Tool(
@@ -138,297 +107,144 @@ OPERATIONS: dict[str, AnyOperation] = {
     ),
     "status": Operation(
         "The daemon's state and problems, and the caller's scopes.",
-        Request,
-        status.Status,
         status.status,
         right=None,
         needs_index=False,
         tool=Tool("Show the scopes and namespaces that apply here, and any problems.", status.render_status, ()),
     ),
-    "list": Operation("List memories.", listing.List, listing.Listing, listing.list_memories),
-    "history": Operation("A memory's revisions.", reading.History, reading.Revisions, reading.history),
-    "tree": Operation("Live memories by scope, and which shadow which.", InScope, scopes.Tree, scopes.tree),
-    "why": Operation(
-        "What a session was told, why, and what it nearly was.",
-        why.Why,
-        why.Account,
-        why.why,
-        "manage",
-    ),
-    "stats": Operation("Counts by scope, kind and store, and how fixes have fared.", InScope, stats.Stats, stats.stats),
-    "scopes": Operation("Every scope that holds memories.", scopes.ListScopes, scopes.Scopes, scopes.list_scopes),
-    "bind": Operation("Make the caller's folder a named project.", scopes.Bind, Binding, scopes.bind, "manage"),
-    "alias": Operation("Read one scope's memories as another's.", scopes.AddAlias, Alias, scopes.alias, "manage"),
+    "list": Operation("List memories.", listing.list_memories),
+    "history": Operation("A memory's revisions.", reading.history),
+    "tree": Operation("Live memories by scope, and which shadow which.", scopes.tree),
+    "why": Operation("What a session was told, why, and what it nearly was.", why.why, right="manage"),
+    "stats": Operation("Counts by scope, kind and store, and how fixes have fared.", stats.stats),
+    "scopes": Operation("Every scope that holds memories.", scopes.list_scopes),
+    "bind": Operation("Make the caller's folder a named project.", scopes.bind, right="manage"),
+    "alias": Operation("Read one scope's memories as another's.", scopes.alias, right="manage"),
     "import_memories": Operation(
         "Write many memories. A line that was imported before changes nothing.",
-        import_lines.ImportMemories,
-        import_lines.Imported,
         import_lines.import_memories,
         right="write",
     ),
     "import_store": Operation(
         "Take in another tool's store, or a folder of Markdown. What was imported before changes nothing.",
-        import_store.ImportStore,
-        import_store.MovedIn,
         import_store.import_store,
-        "manage",
+        right="manage",
     ),
     "import_conversation": Operation(
         "Keep turns of a conversation as passages. A turn that was imported before changes nothing.",
-        importing.ImportConversation,
-        importing.ImportedTurns,
         importing.import_conversation,
         right="write",
     ),
     "import_history": Operation(
         "Import a host's past sessions for about two seconds. Call it again with `next` until that is null.",
-        importing.ImportHistory,
-        importing.Step,
         importing.import_history,
         right="manage",
     ),
     "export": Operation(
-        "A page of the memories in every store but `device`, or in that one alone, by id.",
-        export.Export,
-        export.ExportPage,
-        export.export,
+        "A page of the memories in every store but `device`, or in that one alone, by id.", export.export
     ),
-    "export_rest": Operation(
-        "A page of what else those stores hold.",
-        export.ExportRest,
-        export.RestPage,
-        export.export_rest,
-        "manage",
-    ),
-    "review": Operation(
-        "What waits in the inbox.",
-        inbox_operations.ListInbox,
-        inbox_operations.Inbox,
-        inbox_operations.review,
-        "manage",
-    ),
-    "decide": Operation(
-        "Approve or reject an item of the inbox.",
-        inbox_operations.Decide,
-        inbox_operations.Decided,
-        inbox_operations.decide,
-        "manage",
-    ),
-    "lint": Operation(
-        "What is amiss with memories and the graph.", InScope, groom_operations.Findings, groom_operations.lint
-    ),
-    "dedupe": Operation(
-        "Clusters of near-duplicates.", groom_operations.Dedupe, groom_operations.Clusters, groom_operations.dedupe
-    ),
-    "archive_all": Operation(
-        "Archive all that pass some filters.",
-        groom_operations.ArchiveAll,
-        groom_operations.Archived,
-        groom_operations.archive_all,
-        "manage",
-    ),
-    "suggest_key": Operation(
-        "A key under which a text would recur.",
-        groom_operations.SuggestKey,
-        groom_operations.Key,
-        groom_operations.suggest_key,
-    ),
-    "reconcile": Operation(
-        "The open tasks that a later commit or memory reports done.",
-        InScope,
-        done_tasks.Suggestions,
-        done_tasks.reconcile,
-    ),
+    "export_rest": Operation("A page of what else those stores hold.", export.export_rest, right="manage"),
+    "review": Operation("What waits in the inbox.", inbox_operations.review, right="manage"),
+    "decide": Operation("Approve or reject an item of the inbox.", inbox_operations.decide, right="manage"),
+    "lint": Operation("What is amiss with memories and the graph.", groom_operations.lint),
+    "dedupe": Operation("Clusters of near-duplicates.", groom_operations.dedupe),
+    "archive_all": Operation("Archive all that pass some filters.", groom_operations.archive_all, right="manage"),
+    "suggest_key": Operation("A key under which a text would recur.", groom_operations.suggest_key),
+    "reconcile": Operation("The open tasks that a later commit or memory reports done.", done_tasks.reconcile),
     "procedure_candidates": Operation(
-        "Closed tasks and recurring lessons about one entity or error.",
-        procedures.ListCandidates,
-        procedures.Candidates,
-        procedures.procedure_candidates,
+        "Closed tasks and recurring lessons about one entity or error.", procedures.procedure_candidates
     ),
-    "digest_material": Operation(
-        "What happened in a period, to write a digest from.",
-        digests.Gather,
-        digests.Material,
-        digests.digest_material,
-    ),
-    "projects": Operation(
-        "List, map, show, archive or restore projects.",
-        projects.AskProjects,
-        projects.Projects,
-        projects.projects,
-        "manage",
-    ),
+    "digest_material": Operation("What happened in a period, to write a digest from.", digests.digest_material),
+    "projects": Operation("List, map, show, archive or restore projects.", projects.projects, right="manage"),
     "find_rules": Operation(
         "Add the rules found in this project's files, in documents, or in review comments.",
-        rules.FindRules,
-        rules.FoundRules,
         rules.find_rules,
-        "manage",
+        right="manage",
     ),
-    "contribution": Operation("What only your own namespace knows.", graph.Contribution, Answer, graph.contribution),
-    "watch": Operation(
-        "List the folders of documents, or change them.", documents.Watch, documents.Folders, documents.watch, "manage"
-    ),
+    "contribution": Operation("What only your own namespace knows.", graph.contribution),
+    "watch": Operation("List the folders of documents, or change them.", documents.watch, right="manage"),
     "compile": Operation(
         "Have the named model extract facts from a batch of the passages that wait.",
-        compile_operation.Compile,
-        compile_operation.Compilation,
         compile_operation.compile_,
-        "manage",
+        right="manage",
     ),
     "eval_extraction": Operation(
         "Score the named model on a small model-labelled corpus. It spends tokens, and keeps nothing.",
-        Request,
-        evaluating.Evaluation,
         evaluating.eval_extraction,
-        "manage",
+        right="manage",
         needs_index=False,
     ),
     "eval_learning": Operation(
         "Score the fixes and rules that are learned from model-labelled sessions and prompts. It calls no model.",
-        evaluating.EvaluateLearning,
-        LearningScores,
         evaluating.eval_learning,
-        "manage",
-        needs_index=False,
-    ),
-    "schema": Operation(
-        "Create or upgrade the schema's file.",
-        file_operations.EditSchema,
-        file_operations.SchemaFile,
-        file_operations.edit_schema,
-        "manage",
-    ),
-    "profile": Operation(
-        "The user's own page, created if needed.", Request, documents.Written, documents.profile, "manage"
-    ),
-    "wiki": Operation(
-        "Check and rewrite the derived files.", Request, documents.Written, file_operations.wiki, "manage"
-    ),
-    "backup": Operation("Commit, merge and push now.", Back, Stores, stores.back_up),
-    "delete_documents": Operation(
-        "Delete a document or a folder of them, however many, here and on the other devices. Git's history keeps them.",
-        delete_documents.DeleteDocuments,
-        delete_documents.DeletedDocuments,
-        delete_documents.delete_documents,
-        "manage",
-    ),
-    "init_backup": Operation(
-        "Test a remote for the personal store, and sync with it from now on.",
-        stores.Connect,
-        stores.Connected,
-        stores.connect,
-        "manage",
-    ),
-    "diff": Operation(
-        "Fetch, and name what is ahead and behind.",
-        Back,
-        Comparison,
-        compare,
-        "manage",
-    ),
-    "stores": Operation("How each store stands.", Request, Stores, list_stores, "manage"),
-    "add_store": Operation(
-        "Join a team store, or change how it is used.",
-        remotes.AddStore,
-        Stores,
-        stores.add_store,
-        "manage",
-    ),
-    "remove_store": Operation(
-        "Delete this device's copy of a team store.",
-        remotes.RemoveStore,
-        Stores,
-        stores.remove_store,
-        "manage",
-    ),
-    "promote": Operation(
-        "Copy memories to a team store, or to the repository's own files.",
-        promote.Promote,
-        promote.Promoted,
-        promote.promote,
-        "manage",
-    ),
-    "purge": Operation(
-        "Remove something for good, with all that was derived from it, here and on the remote.",
-        Purge,
-        Purged,
-        purging.purge,
-        "manage",
-    ),
-    "purge_retired": Operation(
-        "Purge your own memories that are archived, or expired. An agent needs the setting `review.agents_purge`.",
-        PurgeRetired,
-        Purged,
-        purging.purge_retired,
-        "write",
-    ),
-    "tokens": Operation("The listener's tokens.", Request, tokens.TokenList, tokens.list_tokens, "manage"),
-    "create_token": Operation(
-        "Make a token for the listener.", tokens.CreateToken, tokens.TokenList, tokens.create_token, "manage"
-    ),
-    "revoke_token": Operation(
-        "End a token at once.", tokens.RevokeToken, tokens.TokenList, tokens.revoke_token, "manage"
-    ),
-    "ui": Operation("Serve the page, and let a browser in.", page.OpenPage, page.Opened, page.open_page, "manage"),
-    "link": Operation("A link to a memory, a scope or a search.", links.MakeLink, links.Link, links.link),
-    "activity": Operation("What sessions were told, by day.", Request, page.Activity, page.activity, "manage"),
-    "config": Operation(
-        "The settings in force, and which layer decided each.",
-        settings.ShowConfig,
-        settings.Configuration,
-        settings.show_config,
-        right=None,
-        needs_index=False,
-    ),
-    "set_config": Operation(
-        "Change or remove one setting.",
-        settings.SetConfig,
-        settings.Configuration,
-        settings.set_config,
         right="manage",
         needs_index=False,
     ),
+    "schema": Operation("Create or upgrade the schema's file.", file_operations.edit_schema, right="manage"),
+    "profile": Operation("The user's own page, created if needed.", documents.profile, right="manage"),
+    "wiki": Operation("Check and rewrite the derived files.", file_operations.wiki, right="manage"),
+    "backup": Operation("Commit, merge and push now.", stores.back_up),
+    "delete_documents": Operation(
+        "Delete a document or a folder of them, however many, here and on the other devices. Git's history keeps them.",
+        delete_documents.delete_documents,
+        right="manage",
+    ),
+    "init_backup": Operation(
+        "Test a remote for the personal store, and sync with it from now on.", stores.connect, right="manage"
+    ),
+    "diff": Operation("Fetch, and name what is ahead and behind.", compare, right="manage"),
+    "stores": Operation("How each store stands.", list_stores, right="manage"),
+    "add_store": Operation("Join a team store, or change how it is used.", stores.add_store, right="manage"),
+    "remove_store": Operation("Delete this device's copy of a team store.", stores.remove_store, right="manage"),
+    "promote": Operation(
+        "Copy memories to a team store, or to the repository's own files.", promote.promote, right="manage"
+    ),
+    "purge": Operation(
+        "Remove something for good, with all that was derived from it, here and on the remote.",
+        purging.purge,
+        right="manage",
+    ),
+    "purge_retired": Operation(
+        "Purge your own memories that are archived, or expired. An agent needs the setting `review.agents_purge`.",
+        purging.purge_retired,
+        right="write",
+    ),
+    "tokens": Operation("The listener's tokens.", tokens.list_tokens, right="manage"),
+    "create_token": Operation("Make a token for the listener.", tokens.create_token, right="manage"),
+    "revoke_token": Operation("End a token at once.", tokens.revoke_token, right="manage"),
+    "ui": Operation("Serve the page, and let a browser in.", page.open_page, right="manage"),
+    "link": Operation("A link to a memory, a scope or a search.", links.link),
+    "activity": Operation("What sessions were told, by day.", page.activity, right="manage"),
+    "config": Operation(
+        "The settings in force, and which layer decided each.", settings.show_config, right=None, needs_index=False
+    ),
+    "set_config": Operation("Change or remove one setting.", settings.set_config, right="manage", needs_index=False),
     "trust": Operation(
         "Let the repository's config do more than switch things off.",
-        trust.SetTrust,
-        trust.Trusted,
         trust.set_trust,
         right="manage",
         needs_index=False,
     ),
     "wait": Operation(
-        "Answer once everything written so far, by Lore or a host, is indexed.",
-        control.Wait,
-        status.Status,
-        control.wait,
-        right=None,
+        "Answer once everything written so far, by Lore or a host, is indexed.", control.wait, right=None
     ),
     "reindex": Operation(
         "Rebuild the index from the stores. The old one serves meanwhile.",
-        control.Wait,
-        status.Status,
         control.reindex,
         right=None,
         needs_index=False,
     ),
     "diagnose": Operation(
         "Check what only the daemon can: its environment, config, stores, scopes, jobs and backlog.",
-        Request,
-        doctor.Checks,
         doctor.diagnose,
         right=None,
         needs_index=False,
     ),
     "hand_over": Operation(
         "Stop, if the daemon that asks is newer. A starting `lored` calls this.",
-        control.HandOver,
-        control.GivingWay,
         control.hand_over,
         right=None,
         needs_index=False,
     ),
-    "stop": Operation(
-        "Finish the calls in progress and exit.", Request, control.Stopping, control.stop, right=None, needs_index=False
-    ),
+    "stop": Operation("Finish the calls in progress and exit.", control.stop, right=None, needs_index=False),
 }

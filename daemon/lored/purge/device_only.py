@@ -7,7 +7,7 @@ from pathlib import PurePath
 
 from msgspec.structs import replace
 
-from lored.index import derivations
+from lored.index import inventory
 from lored.index.index import Index
 from lored.index.rows import Rows
 from lored.model import scopes
@@ -32,16 +32,16 @@ _VERDICTS = {"approves", "rejects"}
 def _records_within(rows: Rows, prefixes: Sequence[str]) -> list[str]:
     """Return the personal store's memories, statements and aliases in the scopes with these prefixes."""
     aliases = rows.places.aliases
-    names = [scope for scope in derivations.scopes(rows) if is_kept_on_device([scope], prefixes, aliases)]
+    names = [scope for scope in inventory.scopes(rows) if is_kept_on_device([scope], prefixes, aliases)]
     records = [memory.record for memory in queries.memories_in(rows, names) if memory.store == PERSONAL]
     # A prefix may match a name of a clone that its memories do not have, such as a fork's own name.
     for clone in _kept_clones(rows, prefixes):
-        clone_scopes = [scope for scope in derivations.scopes(rows) if scopes.repository_of(scope) == clone.scope]
+        clone_scopes = [scope for scope in inventory.scopes(rows) if scopes.repository_of(scope) == clone.scope]
         for memory in queries.memories_in(rows, clone_scopes):
             cwd = memory.provenance and memory.provenance.cwd
             if memory.store == PERSONAL and cwd and PurePath(cwd).is_relative_to(PurePath(clone.folder).parent):
                 records.append(memory.record)
-    records += [record for store, record in derivations.claim_records_in(rows, names) if store == PERSONAL]
+    records += [record for store, record in inventory.claim_records_in(rows, names) if store == PERSONAL]
     moves = (
         Alias(old, new).record for old, new in aliases.moved.items() if is_kept_on_device([old], prefixes, aliases)
     )

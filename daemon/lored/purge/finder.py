@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import NamedTuple
 
-from lored.index import claims, derivations
+from lored.index import claims, inventory
 from lored.index.memory_checks import has_outcomes
 from lored.index.reaches import parts_of
 from lored.index.rows import Rows
@@ -73,11 +73,11 @@ class Finder:
     def add_scope(self, scope: PurgedScope, stores: Collection[str]) -> list[Path]:
         """Add the memories, statements and extractions that these stores have in a scope. Returns its documents."""
         rows = self.rows
-        names = list(filter(scope.covers, derivations.scopes(rows)))
+        names = list(filter(scope.covers, inventory.scopes(rows)))
         memories = (memory for memory in queries.memories_in(rows, names) if memory.store in stores)
         self.add_memories(memory for memory in memories if not scope.spares(_written_in(memory)))
         spared = list(filter(scope.spares_reach, claims.reaches_in(rows.db, names)))
-        statements = [pair for pair in derivations.claim_records_in(rows, names, spared) if pair[0] in stores]
+        statements = [pair for pair in inventory.claim_records_in(rows, names, spared) if pair[0] in stores]
         if statements:
             self.targets.records |= dict.fromkeys(statements)
             self.targets.descriptions.append(f"{len(statements):,} statements of the graph")
@@ -122,7 +122,7 @@ class Finder:
                     self.targets.descriptions.append(f"the copy of {address} in {store}, with its later revisions")
                 records[store, record] = frozenset({entry, *(records.get((store, record)) or ())})
         published = {(memory.scope, memory.key): memory for memory in own.values() if memory.published}
-        for file in derivations.repository_files(self.rows) if published else ():
+        for file in inventory.repository_files(self.rows) if published else ():
             original = published.get((file.scope, file.key))
             if original and not self.rows.places.are_namesakes(_written_in(file), original.written_in):
                 self._add_file(file)

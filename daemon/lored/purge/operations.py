@@ -7,7 +7,7 @@ from msgspec.structs import replace
 
 from lored.callers.call import Call
 from lored.documents.library import Library
-from lored.index import derivations
+from lored.index import inventory
 from lored.model import scopes
 from lored.model.errors import Conflict, Forbidden, Invalid, NotFound
 from lored.model.screen import sanitize
@@ -148,5 +148,5 @@ def _spared_scopes(call: Call, purged: str) -> list[str]:
     names = [*directory.aliases.former(purged), directory.aliases.current(purged)]
     if purged == place.repository:
         names += place.former
-    in_use = {scopes.repository_of(name) for name in derivations.scopes(call.index.rows)}
+    in_use = {scopes.repository_of(name) for name in inventory.scopes(call.index.rows)}
     return sorted({name for name in names if name in in_use and directory.confirmed.current(name) != purged})

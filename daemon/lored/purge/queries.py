@@ -10,7 +10,7 @@ from pathlib import Path
 import msgspec
 
 from lored.index.database import as_json
-from lored.index.derivations import AMONG, claim_records_where
+from lored.index.inventory import AMONG, claim_records_where
 from lored.index.packing import ENTRIES, MEMORIES
 from lored.index.rows import Row, Rows
 from lored.model.caller import Provenance

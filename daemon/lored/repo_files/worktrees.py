@@ -44,7 +44,7 @@ class Worktree:
     # What the daemon is not permitted to read, by its path from the root. The memories that were read from it stay.
     denied: dict[str, str] = field(default_factory=dict)
     # Set once the first attempt to read the files is over.
-    looked: asyncio.Event = field(default_factory=asyncio.Event)
+    first_read_done: asyncio.Event = field(default_factory=asyncio.Event)
 
     @property
     def git_files(self) -> list[Path]:
@@ -73,7 +73,7 @@ class Worktrees(FollowingService):
     async def forget_purged(self) -> None:
         await self.read_all()
 
-    def notice(self, checkout: Checkout | None, scope: str | None) -> Worktree | None:
+    def follow(self, checkout: Checkout | None, scope: str | None) -> Worktree | None:
         """Start or go on following a caller's worktree. None if it has no folder of memories."""
         if not (checkout and scope and folder.folders_in(checkout.root)):
             return None
@@ -114,7 +114,7 @@ class Worktrees(FollowingService):
             await self._index.use(read_each)
         finally:
             for worktree in worktrees:
-                worktree.looked.set()
+                worktree.first_read_done.set()
         if causes := {cause for worktree in self._followed.values() for cause in worktree.denied.values()}:
             raise Unavailable(sanitize(disk.explain_denials(causes)))
 

@@ -11,7 +11,7 @@ from msgspec.structs import replace
 
 from lored.callers.call import Call
 from lored.callers.requests import InScope, Limit, bounded
-from lored.graph.operations import viewing
+from lored.graph.operations import query_graph
 from lored.graph.waiting_facts import waiting
 from lored.index.rows import Rows
 from lored.index.terms import terms_of
@@ -99,7 +99,7 @@ async def lint(call: Call, request: InScope) -> Findings:
     def in_graph(view: GraphView) -> list[Finding]:
         return list(itertools.islice(_graph_findings(view, call.caller.today), _MOST_GRAPH_FINDINGS))
 
-    others = await viewing(call, in_graph, request.scope)
+    others = await query_graph(call, in_graph, request.scope)
     if call.worktree:
         others += [Finding("unreadable-file", "", "", fault) for fault in call.worktree.faults]
     return Findings(report.findings + others, report.total_findings + len(others))

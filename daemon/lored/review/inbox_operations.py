@@ -11,7 +11,7 @@ from msgspec.structs import astuple, replace
 from lored.callers.call import Call
 from lored.callers.requests import Limit, bounded
 from lored.graph import waiting_facts as facts
-from lored.graph.operations import add_claims, viewing
+from lored.graph.operations import add_claims, query_graph
 from lored.index.selection import Selection
 from lored.memories.reading import may_read_proposed
 from lored.memories.remember import receipt
@@ -118,7 +118,9 @@ async def review(call: Call, request: ListInbox) -> Inbox:
     if "memories" in parts:
         items += [facts.WaitingFact(*astuple(about.item)) for about in await _main_items(call)]
     if "facts" in parts:
-        items += await viewing(call, lambda view: list(itertools.islice(facts.waiting(view, today), most)), scopes.ALL)
+        items += await query_graph(
+            call, lambda view: list(itertools.islice(facts.waiting(view, today), most)), scopes.ALL
+        )
     if len(items) < most and "findings" in parts:
         items += [facts.WaitingFact(*astuple(about.item)) for about in await _findings(call, most)]
     return Inbox(items[: request.limit], len(items) > request.limit)
@@ -156,7 +158,7 @@ async def _find_item(call: Call, prefix: str) -> _About | None:
     if len(prefix) < _MIN_ID_PREFIX:
         return None
     matches = list(filter(is_named, await _main_items(call)))
-    if not matches and not await viewing(call, lambda view: bool(view.claims.with_id(prefix)), scopes.ALL):
+    if not matches and not await query_graph(call, lambda view: bool(view.claims.with_id(prefix)), scopes.ALL):
         matches = list(filter(is_named, await _findings(call, 10_000)))
     if len(matches) > 1:
         choices = ", ".join(f"{about.item.id[:10]} ({about.item.kind})" for about in matches[:6])
@@ -251,7 +253,7 @@ async def _decide_on_fact(call: Call, request: Decide) -> str:
     caller, approve = call.caller, request.verdict == "approve"
     reason = reason_of(Fields(reason=request.reason), Screen())
     review_by = parse_deadline(request.review_by, caller.now, caller.zone) if request.review_by else None
-    text, claims = await viewing(
+    text, claims = await query_graph(
         call,
         lambda view: facts.decide(view, request.id, caller.today, approve=approve, reason=reason, review_by=review_by),
         scopes.ALL,

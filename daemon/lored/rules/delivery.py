@@ -38,7 +38,7 @@ _MOST_TITLES = 8
 _MOST_TERMS = 200
 
 
-def relative(place: Place, path: str) -> str | None:
+def relative_to_root(place: Place, path: str) -> str | None:
     """Return a path relative to the repository's root, or None if it lies outside."""
     if not limits.is_path(path):
         return None
@@ -52,7 +52,7 @@ def relative(place: Place, path: str) -> str | None:
 
 def files_in_scope(place: Place, scope: str, paths: Sequence[str]) -> list[str]:
     """The paths from the root of the repository that has this scope: a submodule, or the repository around it."""
-    return [file for path in paths if (file := relative(place.owner_of(scope), path))]
+    return [file for path in paths if (file := relative_to_root(place.owner_of(scope), path))]
 
 
 def rules_for(

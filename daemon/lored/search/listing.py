@@ -7,7 +7,7 @@ from msgspec import Meta, Struct
 from msgspec.structs import replace
 
 from lored.callers.call import Call
-from lored.graph.operations import viewing
+from lored.graph.operations import query_graph
 from lored.index.rows import Row, Rows
 from lored.index.selection import Selection
 from lored.index.upsert import PIN
@@ -23,7 +23,7 @@ from lored.model.times import parse_deadline
 from lored.recall.facts import GraphView
 from lored.recall.ledger import Ledger, Use
 from lored.recall.search import snippet
-from lored.rules.delivery import relative
+from lored.rules.delivery import relative_to_root
 from lored.search import ranking
 from lored.search.ranking import Hit, Hits, Recall
 
@@ -117,7 +117,7 @@ async def _memory_filter(call: Call, request: List) -> Callable[[Memory], bool]:
     caller = call.caller
     about = (request.about or "").strip()
     names = await _names_of(call, about, request.scope) if about else set()
-    path = relative(caller.place, about) if about else None
+    path = relative_to_root(caller.place, about) if about else None
     deadline = parse_deadline(request.due_by, caller.now, caller.zone) if request.due_by else None
     readers = {request.pinned_for.casefold()} if request.pinned_for else caller.label_values
 
@@ -152,7 +152,7 @@ async def _names_of(call: Call, entity: str, scope: str | None) -> set[str]:
     def slugs(view: GraphView) -> set[str]:
         return {name for key in view.find(entity) for name in view.entities.identity(key).slugs}
 
-    return await viewing(call, slugs, scope, most=200) | {slug(entity.rpartition(":")[2])}
+    return await query_graph(call, slugs, scope, most=200) | {slug(entity.rpartition(":")[2])}
 
 
 async def recall(call: Call, request: Recall) -> Hits:

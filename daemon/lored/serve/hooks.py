@@ -12,7 +12,7 @@ import msgspec
 
 from lored.callers.call import Call, Daemon
 from lored.callers.origin import Origin
-from lored.context.matching import sensed
+from lored.context.matching import match_text
 from lored.context.sessions import Sessions
 from lored.hosts.events import Event, Host, text_in
 from lored.index.meaning.service import Meaning
@@ -30,7 +30,7 @@ from lored.staleness.service import StalenessChecks
 from lored.sync.backup import Backup
 from lored.system.config.workdirs import workdir_of
 from lored.transcripts.follower import Follower
-from lored.transcripts.hook_reports import SessionSign
+from lored.transcripts.hook_reports import HookReport
 
 log = logging.getLogger(__name__)
 
@@ -91,7 +91,7 @@ def _note_session(follower: Follower, host: Host, event: Event, origin: Origin) 
     with contextlib.suppress(OSError):  # On a full disk no transcript can be kept either.
         follower.note_session(host.name, event.session, event.transcript, origin.facts)
         if event.session:
-            sign = SessionSign(host.name, event.session, event.cwd or origin.cwd, time.time(), event.began)
+            sign = HookReport(host.name, event.session, event.cwd or origin.cwd, time.time(), event.began)
             follower.note_report(sign, origin.facts)
 
 
@@ -164,7 +164,7 @@ async def _match_prompt(call: Call, event: Event, deadline: float) -> TextMatche
     if event.kind != "prompt" or call.caller.mode == "off" or not call.config.settings.hooks.prompt:
         return None
     seconds = min(deadline - time.time() - _AFTER_MEANING_SECONDS, _WAIT_SECONDS)
-    return await sensed(call.index, call.service(Meaning), call.caller, event.text, seconds / 2)
+    return await match_text(call.index, call.service(Meaning), call.caller, event.text, seconds / 2)
 
 
 def _note_activity(call: Call, event: Event) -> None:

@@ -90,7 +90,7 @@ class Connection:
     def other_refs(self) -> list[str]:
         _, refs = self._list_refs()
         # A name such as `refs/tags/v1^{}` only repeats a tag.
-        return [name for name in refs if name not in ("HEAD", self._branch()) and not name.endswith("}")]
+        return [name for name in refs if name not in ("HEAD", self._branch()) and not name.endswith("^{}")]
 
     def _branch(self) -> str:
         """Return the branch to sync with. It is the remote's default one, so that a plain clone shows the store."""

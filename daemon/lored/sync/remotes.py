@@ -7,7 +7,7 @@ from typing import Annotated, Literal
 from msgspec import Meta, Struct
 
 from lored.callers.call import Call
-from lored.index import derivations
+from lored.index import inventory
 from lored.index.rows import Rows
 from lored.model import scopes
 from lored.model.caller import Place
@@ -75,7 +75,7 @@ def parse_prefix(place: Place, text: str) -> str:
 def count_pushed(rows: Rows, keep: list[str]) -> list[Pushed]:
     """Count the personal store's memories by scope, and mark the scopes that `keep` holds on this device."""
     counts: Counter[str] = Counter()
-    for written_scope, count in derivations.sizes(rows, PERSONAL):
+    for written_scope, count in inventory.sizes(rows, PERSONAL):
         scope = rows.places.aliases.current(written_scope)
         repository = scopes.repository_of(scope) if scope.startswith("branch::") else None
         counts[repository or scope] += count

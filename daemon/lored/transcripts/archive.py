@@ -15,7 +15,7 @@ from lored.hosts.history.turns import Where, stamp_of
 from lored.index.database import IndexUnusable, is_damage
 from lored.index.meaning.service import PassagesState
 from lored.index.passages import PREFIX, PassageIndex
-from lored.learning.lessons import Placing
+from lored.learning.lessons import Placement
 from lored.model.errors import Unavailable
 from lored.runtime.connections import Launch, WorkerFailed
 from lored.runtime.runtime import Runtime
@@ -90,7 +90,7 @@ class Archive(Service):
     async def read_batch(
         self,
         request: ReadTranscript | ReadConversation,
-        place: Callable[[Where], Awaitable[Placing | None]],
+        place: Callable[[Where], Awaitable[Placement | None]],
         off_limits: Callable[[list[str]], list[str]] | None = None,
     ) -> BatchReport:
         """Read one batch, and keep its turns. They are on the disk on return, and findable after `commit`.

@@ -18,7 +18,7 @@ from lored.hosts.common import start_kind_of
 from lored.hosts.history import HISTORIES
 from lored.hosts.history.turns import Bookmark, History, Where, files_below
 from lored.index.index import Index
-from lored.learning.lessons import Placing
+from lored.learning.lessons import Placement
 from lored.learning.service import Learner
 from lored.model.errors import LoreError, Unavailable
 from lored.model.limits import is_path
@@ -30,7 +30,7 @@ from lored.runtime.wall_clock import DAY
 from lored.system.config.settings import Settings
 from lored.transcripts.archive import TIDYING, Archive
 from lored.transcripts.bookmarks import Bookmarks
-from lored.transcripts.hook_reports import Pointer, Reports, SessionSign, drain_spool
+from lored.transcripts.hook_reports import HookReport, Pointer, Reports, drain_spool
 from lored.transcripts.mirror import Mirror
 from lored.transcripts.placement import Placer, Reading
 from lored.transcripts.requests import BatchReport, ReadTranscript
@@ -134,7 +134,7 @@ class Follower(FollowingService):
             self._update_watcher()
             self._hints.add({path})
 
-    def note_report(self, report: SessionSign, facts: Mapping[str, str]) -> bool:
+    def note_report(self, report: HookReport, facts: Mapping[str, str]) -> bool:
         """Record a hook's report, and return whether Lore is on in its session."""
         is_on = self._reports.note(report, facts)
         if transcript := self._reports.awaited_transcript(report.host, report.session):
@@ -142,7 +142,7 @@ class Follower(FollowingService):
         return is_on
 
     async def read(self, history: History, path: Path, bookmark: Bookmark, reading: Reading) -> BatchReport:
-        async def place(where: Where) -> Placing | None:
+        async def place(where: Where) -> Placement | None:
             await self._drain_spool()  # A pointer may say whether this very session is to be recorded.
             placing = await self._placer.place(history.host, where, reading)
             # A database also holds other sessions, whose turns must not be read a second time.
@@ -165,7 +165,7 @@ class Follower(FollowingService):
         hooked = origin.facts.get("LORE_MODE") != "off"
         self.note_session(pointer.host, pointer.session, pointer.transcript, origin.facts, hooked=hooked)
         began = start_kind_of(pointer.source) if pointer.source else None
-        report = SessionSign(pointer.host, pointer.session, pointer.cwd or origin.cwd, pointer.time, began)
+        report = HookReport(pointer.host, pointer.session, pointer.cwd or origin.cwd, pointer.time, began)
         is_on = self.note_report(report, origin.facts)
         caller = (await self._index.use(lambda: self._callers.identify(origin, pointer.cwd))).caller
         if is_on and caller.mode != "off":

@@ -28,7 +28,7 @@ _MAX_AWAITED = 64
 _BEFORE_THE_HOOK_SECONDS = 2.0
 
 
-class SessionSign(NamedTuple):
+class HookReport(NamedTuple):
     """A report that a hook has run in a session."""
 
     host: str
@@ -61,7 +61,7 @@ class Reports:
         # the transcript and how far that had been read.
         self._awaited: dict[tuple[str, str], tuple[Path, Bookmark]] = {}
 
-    def note(self, report: SessionSign, facts: Mapping[str, str]) -> bool:
+    def note(self, report: HookReport, facts: Mapping[str, str]) -> bool:
         """Record and return whether Lore is on in a session. If it is turned off later, `Placer` notices."""
         if self._bookmarks.reported_on_since(report.host, report.session) is not None:
             return True
@@ -84,7 +84,7 @@ class Reports:
         self._bookmarks.set_report(report.host, report.session, on_since)
         return True
 
-    def _known_to_be_on_since(self, report: SessionSign) -> float:
+    def _known_to_be_on_since(self, report: HookReport) -> float:
         if report.began == "afresh":
             return 0.0
         if report.began == "resumed":

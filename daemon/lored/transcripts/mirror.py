@@ -13,7 +13,7 @@ from msgspec.structs import replace
 from lore_client import files
 from lored.hosts.history.turns import History, HostMemory, Where
 from lored.index.index import Index
-from lored.learning.lessons import Placing
+from lored.learning.lessons import Placement
 from lored.model import limits
 from lored.model.caller import Caller, Provenance
 from lored.model.entries import derive_id
@@ -68,7 +68,7 @@ class Mirror:
         # A file that is left out is not noted, and so is looked at again, in case the settings change.
         self.bookmarks.set_notes(history.host, path, stamp if after else None, after)
 
-    async def _place(self, host: str, note: HostMemory) -> Placing | None:
+    async def _place(self, host: str, note: HostMemory) -> Placement | None:
         """Where a note belongs, which its first folder decides. None if Lore is off in any of its folders."""
         # A note that names no folder may be about any, so it is kept only while Lore is off nowhere.
         default = None if self.placer.leaves_anything_out() else os.path.expanduser("~")

@@ -12,7 +12,7 @@ from lore_client.setup.recorded_hosts import history_folder
 from lored.callers.call import Call
 from lored.hosts.history import HISTORIES
 from lored.hosts.history.turns import Bookmark, History, Where, files_below
-from lored.learning.lessons import Placing
+from lored.learning.lessons import Placement
 from lored.model import limits
 from lored.model.errors import Forbidden, Invalid, LineError, LoreError, NotFound, TooLarge
 from lored.transcripts.archive import Archive
@@ -87,9 +87,9 @@ async def import_conversation(call: Call, request: ImportConversation) -> Import
     if (namespace := call.caller.writes_to) is None:
         raise Forbidden("You hold no namespace to write to. `status` names those that you hold.")
     scope = await call.places.scope_for_writing(call.caller, request.scope)
-    placing = Placing(namespace, scope, written_in=call.caller.place.lineage_for(scope))
+    placing = Placement(namespace, scope, written_in=call.caller.place.lineage_for(scope))
 
-    async def place(_: Where) -> Placing:
+    async def place(_: Where) -> Placement:
         return placing
 
     archive = call.service(Archive)

@@ -10,7 +10,7 @@ from lored.callers.identity import Callers, Identity
 from lored.callers.origin import Origin
 from lored.hosts.history.turns import Where
 from lored.index.index import Index
-from lored.learning.lessons import Placing
+from lored.learning.lessons import Placement
 from lored.model.caller import Caller
 from lored.model.errors import Invalid, Unavailable
 from lored.model.stores import DEVICE
@@ -39,7 +39,7 @@ class Placer:
     ledger: Ledger
     bookmarks: Bookmarks
 
-    async def place(self, host: str, where: Where, reading: Reading, switch: str = "record") -> Placing | None:
+    async def place(self, host: str, where: Where, reading: Reading, switch: str = "record") -> Placement | None:
         """Where a turn or a note belongs. None if the mode or `sessions.<switch>` is off in its folder, or may be."""
         cwd = where.cwd or self.ledger.folder_of(host, where.session)
         if cwd is None:
@@ -59,7 +59,7 @@ class Placer:
         is_local = any(config.settings.mode == "local" for config in configs)
         store = DEVICE if is_local else Router(caller, configs[0].settings, self.places).own_store(scope)
         switches = [name for name in _SWITCHES if all(getattr(config.settings.sessions, name) for config in configs)]
-        return Placing(
+        return Placement(
             caller.writes_to,
             scope,
             root=recordable(caller.place.root),

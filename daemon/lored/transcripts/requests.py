@@ -3,7 +3,7 @@
 from msgspec import Struct
 
 from lored.hosts.history.turns import Bookmark, Where
-from lored.learning.lessons import Lessons, Placing
+from lored.learning.lessons import Lessons, Placement
 from lored.model.errors import LineError
 from lored.runtime.tasks import Task
 from lored.runtime.wall_clock import Jump
@@ -50,7 +50,7 @@ class ReadConversation(Task[BatchReport], frozen=True):
 class Keep(Task[BatchReport], frozen=True):
     """Store the turns that are held: a placing for each of their `wheres`, or None for those to drop."""
 
-    placings: list[Placing | None]
+    placings: list[Placement | None]
     # The `visited` folders in which Lore is off.
     closed: list[str]
     # The daemon's time, and if its clock has been set back the time that it had reached.

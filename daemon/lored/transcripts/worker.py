@@ -17,7 +17,7 @@ from lored.hosts.history.turns import USER, Act, Turn, Visit, Where, stamp_of, t
 from lored.hosts.history.visits import folder_of
 from lored.index.database import IndexUnusable, is_damage
 from lored.index.passages import PassageIndex
-from lored.learning.lessons import Placing
+from lored.learning.lessons import Placement
 from lored.learning.trails import Tracker, TrailFiles
 from lored.model.decoding import replace_surrogates
 from lored.model.entries import FORMAT
@@ -112,7 +112,7 @@ class TranscriptWorker:
         self._visits = []
         return list(dict.fromkeys(event.where for event in events))
 
-    def _admit(self, request: Keep) -> list[tuple[Turn | Act, Placing]]:
+    def _admit(self, request: Keep) -> list[tuple[Turn | Act, Placement]]:
         """Return the batch's turns and acts that may be kept, each with where it belongs, and note those left out."""
         placings = dict(zip(dict.fromkeys(event.where for event in self._events), request.placings, strict=True))
         by_session = defaultdict[str, list[Turn | Act]](list)
@@ -157,7 +157,7 @@ class TranscriptWorker:
         self._index.checkpoint()
         return report
 
-    def _append(self, file: str, turns: list[tuple[Turn, Placing]], request: Keep, report: BatchReport) -> None:
+    def _append(self, file: str, turns: list[tuple[Turn, Placement]], request: Keep, report: BatchReport) -> None:
         """Add the turns that are new to a session's file and to the index, and count them in the report."""
         self._catch_up(file)
         new: dict[str, Passage] = {}
@@ -173,7 +173,7 @@ class TranscriptWorker:
             self._files.append(file, list(new.values()))
             self._index.add(file, stamp_of(self._files.folder / file) or (0, 0), new.values())
 
-    def _passages(self, file: str, identity: str, turn: Turn, placing: Placing, request: Keep) -> list[Passage]:
+    def _passages(self, file: str, identity: str, turn: Turn, placing: Placement, request: Keep) -> list[Passage]:
         reached = request.clock_had_reached
         text = sanitize(turn.text[:_TURN_CHARACTERS], said=True)
         if len(turn.text) > _TURN_CHARACTERS:

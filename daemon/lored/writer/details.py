@@ -34,7 +34,7 @@ _PULL_REQUEST = re.compile(
 def references_in(request: Fields) -> list[str]:
     """The addresses of the other memories that a request names."""
     addresses = [*(request.supersedes or ()), *(request.sources or ())]
-    kind, _, address = (request.until or "").partition(":")
+    kind, _, address = (request.until or "").strip().partition(":")
     return [*addresses, address] if kind.lower() in (TASK, DECISION) else addresses
 
 
