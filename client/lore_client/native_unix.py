@@ -11,6 +11,7 @@ assert sys.platform != "win32"
 # The built-in module behind `os`, which itself is slow to import.
 calls = posix
 exit_now = posix._exit
+copy_owner = posix.chown
 Connection = _socket.socket
 
 # `sun_path` holds 107 bytes on Linux and 103 on macOS.
@@ -112,10 +113,6 @@ def try_lock(descriptor: int, *, shared: bool = False) -> bool:
         if not stat.S_ISDIR(posix.fstat(descriptor).st_mode):
             raise
     return True
-
-
-def copy_owner(path: str, uid: int, gid: int) -> None:
-    posix.chown(path, uid, gid)
 
 
 def shell_command(argv: list[str]) -> str:

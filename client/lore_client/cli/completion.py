@@ -19,5 +19,4 @@ def completion(context: click.Context, shell: str) -> None:
     completer = get_completion_class(shell)
     assert completer is not None
     script = completer(context.find_root().command, {}, "lorectl", "_LORECTL_COMPLETE").source()
-    if not output.printed_json({"shell": shell, "script": script}):
-        output.say(script)
+    output.print_result({"shell": shell, "script": script}, script)

@@ -15,12 +15,7 @@ _value = click.argument("value")
 _repo = click.option("--repo", "repository", is_flag=True, help="In this repository's .lore.toml, not your own file.")
 _yes = click.option("--yes", is_flag=True, help="Do not ask before dropping values from a list such as exclude.")
 
-
-@output.runnable_group("config")
-def config(context: click.Context) -> None:
-    """Show or change settings."""
-    if not context.invoked_subcommand:
-        context.invoke(show)
+config = output.group_with_default("config", "Show or change settings.", default="show")
 
 
 @output.command("show", config)

@@ -23,8 +23,7 @@ def status() -> int:
         reply = call_if_running("status")
     except transport.NotRunning as error:
         why = launch.unwritable_home_error(transport.find_home()) or str(error)
-        if not output.printed_json({"running": False, "error": {"code": error.code, "message": why}}):
-            output.say(why)
+        output.print_result({"running": False, "error": {"code": error.code, "message": why}}, why)
         return 1
     if output.printed_json(reply):
         return 0

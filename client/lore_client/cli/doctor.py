@@ -11,7 +11,6 @@ from lore_client.cli.service import describe_service, find_fault
 from lore_client.setup.checkup import DoctorCheck, check_hosts
 from lore_client.setup.plans import current_repository
 from lore_client.setup.recorded_hosts import history_folder
-from lore_client.setup.roundtrip import round_trips
 from lore_client.setup.services import Service
 
 _STYLES = {"ok": None, "warning": "yellow", "failure": "red"}
@@ -26,11 +25,7 @@ def doctor(deep: bool) -> int:
     """
     home = transport.find_home()
     with output.progress("Checking"):
-        checks = list(_check_daemon(home))
-        for settings, host_checks in check_hosts(home, current_repository()):
-            checks += host_checks
-            if deep and settings:
-                checks += round_trips(settings)
+        checks = [*_check_daemon(home), *check_hosts(home, current_repository(), deep=deep)]
     failures = sum(check.verdict == "failure" for check in checks)
     if not output.printed_json({"ok": not failures, "checks": [check._asdict() for check in checks]}):
         for subject, verdict, finding, remedy in checks:
@@ -66,9 +61,8 @@ def _check_service(home: str, daemon_is_service: bool | None) -> DoctorCheck:
     service = Service(home)
     state = service.state()
     if fault := find_fault(state):
-        return DoctorCheck(
-            "service", "failure", fault, "Run `lorectl service install`, or `lorectl service uninstall`."
-        )
+        remedy = "Run `lorectl service install`, or `lorectl service uninstall`."
+        return DoctorCheck("service", "failure", fault, remedy)
     if state.installed and service.supervises and daemon_is_service is False:
         finding = "The daemon that is running is not the service's."
         return DoctorCheck("service", "warning", finding, "Run `lorectl stop`, then `lorectl start`.")

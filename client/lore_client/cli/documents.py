@@ -10,12 +10,9 @@ import click
 from lore_client.cli import options, output
 from lore_client.cli.calls import Reply, call, call_and_exit_if_json, call_with_spinner
 
-
-@output.runnable_group("watch")
-def watch(context: click.Context) -> None:
-    """Choose folders of documents. They are read in place, and never altered."""
-    if not context.invoked_subcommand:
-        context.invoke(list_)
+watch = output.group_with_default(
+    "watch", "Choose folders of documents. They are read in place, and never altered.", default="list"
+)
 
 
 @output.command("add", watch)
@@ -105,11 +102,7 @@ def describe_spend(spend: Reply) -> str:
     return f"{tokens} today{today}, {spend['tokens_total']:,} in all{total}"
 
 
-@output.runnable_group("schema")
-def schema(context: click.Context) -> None:
-    """Show, edit or upgrade the types of entity and relation."""
-    if not context.invoked_subcommand:
-        context.invoke(show)
+schema = output.group_with_default("schema", "Show, edit or upgrade the types of entity and relation.", default="show")
 
 
 @output.command("show", schema)
@@ -163,8 +156,7 @@ def _print_path_and_edit(path: str) -> None:
 def wiki(open_: bool) -> None:
     """Check the wiki and graph/facts.jsonl, and print the wiki's folder. The daemon keeps both up to date."""
     reply = call_with_spinner("Writing the wiki", "wiki")
-    if not output.printed_json(reply):
-        output.say(reply["path"])
+    output.print_result(reply, reply["path"])
     if open_:
         target = reply["path"]
         # An obsidian:// address works only for a folder that Obsidian has opened as a vault before.

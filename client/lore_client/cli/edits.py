@@ -45,11 +45,6 @@ def save(words: tuple[str, ...], **fields: Any) -> None:
 @options.memory_fields
 def edit(address: str, text: str | None, **fields: Any) -> None:
     """Change a memory. With no option, open its text in your editor."""
-    change(address, text, **fields)
-
-
-def change(address: str, text: str | None, **fields: Any) -> None:
-    """Revise a memory, or open it in an editor if no option says what to change."""
     changes = [value for name, value in fields.items() if name not in ("reason", "force")]
     if text is None and all(value in (None, False) for value in changes):
         edit_in_editor(address, reason=fields["reason"], force=fields["force"])

@@ -39,12 +39,9 @@ _tuning = click.option(
 )
 _text_only = click.option("--text-only", is_flag=True, help="Search by words alone, even if there is a model.")
 
-
-@output.runnable_group("eval")
-def eval_(context: click.Context) -> None:
-    """Measure how well Lore works. Alone, it is `eval learning`."""
-    if not context.invoked_subcommand:
-        context.invoke(learning)
+eval_ = output.group_with_default(
+    "eval", "Measure how well Lore works. Alone, it is `eval learning`.", default="learning"
+)
 
 
 @output.command("learning", eval_)

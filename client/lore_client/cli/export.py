@@ -1,6 +1,7 @@
 """The `export` command, which writes the stores out as JSON Lines or as a folder of Markdown."""
 
 import base64
+import functools
 import itertools
 import json
 import re
@@ -15,6 +16,7 @@ from lore_client.files import EXPORTED_JOURNAL
 
 # Windows reserves these names for devices, so no file can have one.
 _RESERVED = re.compile(r"con|prn|aux|nul|com\d|lpt\d")
+_to_json = functools.partial(json.dumps, ensure_ascii=False)
 
 
 @output.command("export")
@@ -65,10 +67,6 @@ def _others(store: str | None, *parts: str) -> Iterator[Reply]:
     except Failed as error:
         if error.code != "forbidden":  # An agent may export only the memories that it can see, and no other part.
             raise
-
-
-def _to_json(value: object) -> str:
-    return json.dumps(value, ensure_ascii=False)
 
 
 def _write_folder(folder: Path, store: str | None, memories: Iterator[Reply]) -> None:

@@ -86,9 +86,8 @@ def _import_lines(file: str, send: Callable[[list[str], int], Reply], noun: tupl
             advance(len(batch))
     # A line that was refused because its memory had been purged is not a fault that the user could fix.
     faults = [error for error in errors if error["code"] != "purged"]
-    if not output.printed_json(
-        {name: totals[name] for name in ("imported", "unchanged", *counts)} | {"errors": errors}
-    ):
+    reported = {name: totals[name] for name in ("imported", "unchanged", *counts)}
+    if not output.printed_json(reported | {"errors": errors}):
         summary = [f"Imported {output.counted(totals['imported'], *noun)}"]
         if totals["unchanged"]:
             summary.append(f"{totals['unchanged']:,} already here")

@@ -7,14 +7,13 @@ import re
 import shutil
 import subprocess
 import sys
-import tomllib
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import click
 
-from lore_client import embedding, files, transport
+from lore_client import embedding, transport
 from lore_client.cli import backup, import_history, import_stores, options, output
 from lore_client.cli.calls import EXPLICIT_FALSE, Failed, Reply, call
 from lore_client.cli.daemon import stop_daemon
@@ -22,6 +21,7 @@ from lore_client.cli.service import ON_DEMAND, describe_service
 from lore_client.setup import recorded_hosts, versions
 from lore_client.setup.checkup import has_plugin, obstacles
 from lore_client.setup.edits import UnusableFile
+from lore_client.setup.host_files import read_leniently
 from lore_client.setup.host_settings import Hooks, HostSettings
 from lore_client.setup.hosts import HOSTS
 from lore_client.setup.managers import ServiceManagerError
@@ -191,9 +191,8 @@ def _set_up_service(args: _InitOptions, service: Service, *, install: bool) -> I
 
 def _missing_model(home: str) -> str | None:
     """Name the embedding model to download, if any. Reads the config file itself, since a dry run starts no daemon."""
-    settings: Any = {}
-    with contextlib.suppress(OSError, ValueError):
-        settings = tomllib.loads(files.decode(Path(home, "config.toml").read_bytes()).text).get("semantic", {})
+    config = read_leniently(Path(home, "config.toml")).get()
+    settings = config.get("semantic", {})
     if not isinstance(settings, dict) or settings.get("enabled", True) is not True or not embedding.is_installed():
         return None
     name = str(settings.get("model", embedding.DEFAULT))

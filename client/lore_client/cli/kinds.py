@@ -7,13 +7,11 @@ import click
 
 from lore_client.cli import options, output
 from lore_client.cli.calls import call, call_and_exit_if_json
-from lore_client.cli.edits import apply_action, change, save
+from lore_client.cli.edits import apply_action, edit, save
 from lore_client.cli.queries import history, print_list
 
 _about = click.option("--about", metavar="NAME", help="Only those for this entity or file.")
-_least_used = click.option(
-    "--least-used", "order", flag_value="least-used", default=None, help="Least delivered first."
-)
+_least_used = options.least_used(help="Least delivered first.")
 
 
 def kind_group(kind: str, help_: str, *, add_help: str, add_name: str = "add") -> click.Group:
@@ -22,9 +20,8 @@ def kind_group(kind: str, help_: str, *, add_help: str, add_name: str = "add") -
     kind_fields = options.FIELDS_BY_KIND[kind]
     _add_save(group, add_name, add_help, options.text, kind_fields, options.key_and_destination)
     edit_help = f"Change a {kind}. With no option, open its text in your editor."
-    options.declare(
-        group, "edit", edit_help, change, options.address, options.new_text, kind_fields, options.memory_fields
-    )
+    edit_parameters = (options.address, options.new_text, kind_fields, options.memory_fields)
+    options.declare(group, "edit", edit_help, edit.callback, *edit_parameters)
     list_help = "List the tasks, overdue first." if kind == "task" else f"List the {kind}s."
     _add_list(group, list_help, _about, _least_used, kind=kind)
     return group

@@ -2,6 +2,7 @@
 
 import contextlib
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import click
@@ -93,6 +94,7 @@ kind = click.option(
 )
 audience = repeatable("--audience", "audience", "A label that a reader must have, such as role:reviewer.", "LABEL")
 limit = click.option("--limit", type=click.IntRange(1, 10_000), metavar="N", help="At most N. Default: 50.")
+least_used = partial(click.option, "--least-used", "order", flag_value="least-used", default=None)
 namespace = namespace_option("Which agents may see it. Default: me.")
 
 destination = together(

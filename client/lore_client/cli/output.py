@@ -50,6 +50,18 @@ def runnable_group(name: str) -> Callable[[Callable[..., None]], click.Group]:
     return lambda function: json_option(click.group(name, invoke_without_command=True)(click.pass_context(function)))
 
 
+def group_with_default(name: str, help_: str, *, default: str) -> click.Group:
+    """Build a group that runs its command named `default` when it is given none."""
+
+    def run(context: click.Context) -> None:
+        if not context.invoked_subcommand:
+            context.invoke(group.commands[default])
+
+    group = runnable_group(name)(run)
+    group.help = help_
+    return group
+
+
 def use_utf8() -> None:
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
@@ -69,6 +81,12 @@ def printed_json(reply: object) -> bool:
     if _wants_json:
         print_json(reply)
     return _wants_json
+
+
+def print_result(reply: object, text: str) -> None:
+    """Print the reply if `--json` was given, and otherwise the text."""
+    if not printed_json(reply):
+        say(text)
 
 
 def report_failure(code: str, message: str) -> int:

@@ -32,8 +32,7 @@ def ui(link: str | None, no_open: bool, stop: bool) -> None:
     The address lets one browser in, within five minutes. That browser stays in until it closes or the daemon stops.
     """
     reply = call("ui", link=link, stop=stop)
-    if not output.printed_json(reply):
-        output.say(reply["url"] or "The page is no longer served.")
+    output.print_result(reply, reply["url"] or "The page is no longer served.")
     if reply["url"] and not no_open:
         import webbrowser
 
@@ -64,5 +63,4 @@ def print_link(**fields: Any) -> None:
     if unlinkable := [option for name, option in _UNLINKABLE.items() if fields.get(name)]:
         raise click.UsageError(f"A link cannot carry {' or '.join(unlinkable)}, so it would show something else.")
     reply = call("link", **{name: fields.get(name) for name in _LINKABLE})
-    if not output.printed_json(reply):
-        output.say(reply["url"])
+    output.print_result(reply, reply["url"])

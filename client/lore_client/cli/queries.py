@@ -51,13 +51,7 @@ def search(words: tuple[str, ...], link: bool, **fields: Any) -> None:
 @options.states
 @click.option("--about", metavar="NAME", help="Only what governs or concerns this entity or file.")
 @click.option("--stale", is_flag=True, help="Only those that are possibly out of date.")
-@click.option(
-    "--least-used",
-    "order",
-    flag_value="least-used",
-    default=None,
-    help="By how often they reached an agent, fewest first.",
-)
+@options.least_used(help="By how often they reached an agent, fewest first.")
 @click.option("--limit", type=_LIMIT, metavar="N", help="At most N memories. Default: 50.")
 @click.option("--offset", type=click.IntRange(0), default=0, metavar="N", help="Skip the first N.")
 @link_option

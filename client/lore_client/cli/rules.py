@@ -192,6 +192,5 @@ for _name, _help in {
     "archive": "Stop listing and mapping a project. Its memories stay.",
     "restore": "Bring back an archived project.",
 }.items():
-    options.declare(
-        project, _name, _help, functools.partial(_run_action, _name), click.argument("name", required=False)
-    )
+    _run = functools.partial(_run_action, _name)
+    options.declare(project, _name, _help, _run, click.argument("name", required=False))

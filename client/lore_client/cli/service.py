@@ -11,10 +11,7 @@ from lore_client.setup.services import Service, ServiceState
 
 ON_DEMAND = "The daemon is started on demand instead, by the first hook or command."
 
-
-@click.group("service")
-def service() -> None:
-    """Have the daemon started at login, and restarted if it fails."""
+service = click.Group("service", help="Have the daemon started at login, and restarted if it fails.")
 
 
 @output.command("install", service)

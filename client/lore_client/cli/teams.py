@@ -18,10 +18,7 @@ def _split_commas(_context: click.Context, _parameter: click.Parameter, values: 
 _comma_list = functools.partial(click.option, multiple=True, callback=_split_commas)
 _namespaces = functools.partial(_comma_list, "--ns", "--namespace", "namespaces", metavar="A,B")
 
-
-@click.group("store")
-def store() -> None:
-    """Join and leave team stores."""
+store = click.Group("store", help="Join and leave team stores.")
 
 
 @output.command("add", store)
@@ -77,8 +74,7 @@ def remove(name: str, force: bool, yes: bool) -> None:
     """Delete this device's copy of a team store. Its remote stays as it is."""
     if force:
         output.confirm(f"Delete this device's copy of {name}, with whatever was never pushed?", yes=yes, default=False)
-    if not output.printed_json(call("remove_store", name=name, force=force)):
-        output.say(f"Removed {name}.")
+    output.print_result(call("remove_store", name=name, force=force), f"Removed {name}.")
 
 
 @output.command("promote")
@@ -98,9 +94,7 @@ def promote(**fields: Any) -> None:
         print_receipt(receipt)
 
 
-@click.group("token")
-def token() -> None:
-    """Let agents that cannot run a daemon call this one over HTTP."""
+token = click.Group("token", help="Let agents that cannot run a daemon call this one over HTTP.")
 
 
 @output.command("create", token)
@@ -133,8 +127,7 @@ def list_tokens() -> None:
 @click.argument("name")
 def revoke(name: str) -> None:
     """End a token at once."""
-    if not output.printed_json(call("revoke_token", name=name)):
-        output.say(f"Revoked {name}.")
+    output.print_result(call("revoke_token", name=name), f"Revoked {name}.")
 
 
 def _note_listener(reply: Reply) -> None:

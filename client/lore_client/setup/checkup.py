@@ -1,10 +1,12 @@
-"""Checking each host's wiring against what `init` was asked for."""
+"""Checking each host's wiring: that it is what `init` was asked for and, for `doctor --deep`, that it works."""
 
 import contextlib
 import dataclasses
 import json
+import os
 import re
 import shutil
+import subprocess
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any, Literal, NamedTuple
@@ -12,10 +14,19 @@ from typing import Any, Literal, NamedTuple
 from lore_client.setup.edits import UnusableFile
 from lore_client.setup.entries import SERVER, our_handlers
 from lore_client.setup.host_files import read_leniently
-from lore_client.setup.host_settings import HostSettings
+from lore_client.setup.host_settings import HOME_VARIABLES, HostSettings
 from lore_client.setup.hosts import HOSTS, codex
 from lore_client.setup.plans import WiringPlanner, copies_of
 from lore_client.setup.versions import Version, describe
+
+# The only variables that `--deep` gives the installed commands. Codex passes on about as few.
+_PASSED_VARIABLES = ("HOME", "PATH", "LANG", "SYSTEMROOT", "USERPROFILE", "LOCALAPPDATA", "COMSPEC")
+_TIMEOUT_SECONDS = 30
+_FRAMES = [
+    {"jsonrpc": "2.0", "id": 1, "method": "initialize", "params": {"protocolVersion": "2025-06-18"}},
+    {"jsonrpc": "2.0", "method": "notifications/initialized"},
+    {"jsonrpc": "2.0", "id": 2, "method": "tools/call", "params": {"name": "recall", "arguments": {"query": "doctor"}}},
+]
 
 
 class DoctorCheck(NamedTuple):
@@ -25,33 +36,24 @@ class DoctorCheck(NamedTuple):
     remedy: str | None = None
 
 
-class InstalledCommands(NamedTuple):
-    """The commands that a host's files hold now. The hook is either a shell command or an argv."""
-
-    hook: str | list[str] | None
-    server: list[str] | None
-
-
-def check_hosts(home: str, project: Path | None) -> Iterator[tuple[HostSettings | None, list[DoctorCheck]]]:
-    """Yield the checks of each wiring that applies here, and of each installed host that has none.
-
-    A wiring's checks come with its settings if `doctor --deep` should run its commands, and otherwise with None.
-    """
+def check_hosts(home: str, project: Path | None, *, deep: bool) -> Iterator[DoctorCheck]:
+    """Yield the checks of each wiring that applies here, and of each installed host that has none."""
     user_plans = WiringPlanner(home, None)
     all_plans = [user_plans, WiringPlanner(home, project)] if project else [user_plans]
     wirings = [(plans, settings) for plans in all_plans for settings in plans.wired()]
     for plans, settings in wirings:
         checks = _check_wiring(plans, settings, project)
+        yield from checks
         # Commands that are not on the PATH are not run, since that would only report the same fault again.
-        runnable = all(check.subject != "PATH" for check in checks)
-        yield (settings if runnable else None), checks
+        if deep and all(check.subject != "PATH" for check in checks):
+            yield from _round_trips(settings)
     if project:
         # A teammate may have wired the repository, in which case this home has no record of it.
         checked_hosts = {settings.host for _, settings in wirings if settings.for_project}
         for host in user_plans.installed_hosts():
             if host not in checked_hosts:
-                yield None, list(_too_new(HostSettings(host, home, project, for_project=True)))
-    yield None, list(_check_other_hosts(user_plans, {settings.host for _, settings in wirings}))
+                yield from _too_new(HostSettings(host, home, project, for_project=True))
+    yield from _check_other_hosts(user_plans, {settings.host for _, settings in wirings})
 
 
 def _check_wiring(plans: WiringPlanner, settings: HostSettings, project: Path | None) -> list[DoctorCheck]:
@@ -67,9 +69,8 @@ def _check_other_hosts(plans: WiringPlanner, wired_hosts: set[str]) -> Iterator[
     """Check the hosts that `init` has not wired. Claude Code may have Lore's plugin instead."""
     if "claude" not in wired_hosts and has_plugin():
         wired_hosts = wired_hosts | {"claude"}
-        yield _path_fault("claude") or DoctorCheck(
-            "claude", "ok", "Wired by the plugin, whose commands --deep does not run."
-        )
+        finding = "Wired by the plugin, whose commands --deep does not run."
+        yield _path_fault("claude") or DoctorCheck("claude", "ok", finding)
     for host in plans.installed_hosts():
         if host not in wired_hosts:
             finding = f"{HOSTS[host].TITLE} is not wired."
@@ -77,14 +78,14 @@ def _check_other_hosts(plans: WiringPlanner, wired_hosts: set[str]) -> Iterator[
                 plans.wiring.preview(plans.edits([plans.settings_for(host, None, None)]))
             except UnusableFile as error:
                 finding += f" {error}"
-            yield DoctorCheck(
-                host, "warning" if wired_hosts else "failure", finding, f"Run `lorectl init --host {host}`."
-            )
+            remedy = f"Run `lorectl init --host {host}`."
+            yield DoctorCheck(host, "warning" if wired_hosts else "failure", finding, remedy)
     if not wired_hosts and not plans.installed_hosts():
         yield DoctorCheck("hosts", "warning", "No agent host was found.", "Install one, and run `lorectl init`.")
 
 
-def installed_commands(settings: HostSettings) -> InstalledCommands:
+def _installed_commands(settings: HostSettings) -> tuple[str | list[str] | None, list[str] | None]:
+    """The hook and the server that a host's files hold now. The hook is either a shell command or an argv."""
     hook, server = None, None
     hooks_path, *other_paths = (edit.path for edit in HOSTS[settings.host].edits(settings))
     if hooks_path.suffix == ".js":
@@ -97,7 +98,7 @@ def installed_commands(settings: HostSettings) -> InstalledCommands:
         for group in ("mcpServers", "mcp_servers", "mcp"):
             if command := file.get(group, SERVER, "command"):
                 server = command if isinstance(command, list) else [command, *(file.get(group, SERVER, "args") or ())]
-    return InstalledCommands(hook, server)
+    return hook, server
 
 
 def _too_new(settings: HostSettings) -> Iterator[DoctorCheck]:
@@ -151,8 +152,8 @@ def _differences(plans: WiringPlanner, settings: HostSettings) -> Iterator[Docto
     elif changes := plans.wiring.preview(host.edits(dataclasses.replace(settings, hooks_chosen=True))):
         # The user has removed some hooks by hand, or all of them.
         remedy = f"Run `{settings.init_command} --hooks {settings.hooks}`, or with `--hooks none` if you want none."
-        has_hook = installed_commands(settings).hook
-        yield DoctorCheck(settings.host, "warning" if has_hook else "failure", _describe_changes(changes), remedy)
+        hook, _ = _installed_commands(settings)
+        yield DoctorCheck(settings.host, "warning" if hook else "failure", _describe_changes(changes), remedy)
     elif plans.wiring.preview(plans.edits([settings])):
         yield DoctorCheck(settings.host, "warning", "Lore's skills are missing or outdated.", remedy)
 
@@ -186,14 +187,12 @@ def _claude_obstacles(settings: HostSettings, project: Path | None) -> Iterator[
     for path in [HOSTS["claude"].folder() / "settings.json", *project_paths]:
         file = read_leniently(path)
         if file.get("disableAllHooks") is True and settings.hooks != "none":
-            yield DoctorCheck(
-                "claude", "failure", f"{path} switches all hooks off.", "Remove `disableAllHooks` from it."
-            )
+            finding = f"{path} switches all hooks off."
+            yield DoctorCheck("claude", "failure", finding, "Remove `disableAllHooks` from it.")
         denied = file.get("permissions", "deny")
         if isinstance(denied, list) and (f"mcp__{SERVER}" in denied or f"mcp__{SERVER}__*" in denied):
-            yield DoctorCheck(
-                "claude", "failure", f"{path} denies Lore's tools.", "Remove that rule from `permissions`."
-            )
+            finding = f"{path} denies Lore's tools."
+            yield DoctorCheck("claude", "failure", finding, "Remove that rule from `permissions`.")
 
 
 def _path_fault(host: str) -> DoctorCheck | None:
@@ -207,3 +206,60 @@ def has_plugin() -> bool:
     """Whether Lore's plugin is enabled in Claude Code."""
     enabled = read_leniently(HOSTS["claude"].folder() / "settings.json").get("enabledPlugins")
     return isinstance(enabled, dict) and any(name.startswith("lore@") and on for name, on in enabled.items())
+
+
+def _round_trips(settings: HostSettings) -> Iterator[DoctorCheck]:
+    """Run a host's installed hook and MCP server as the host would, and check each. Neither stores anything."""
+    hook, server = _installed_commands(settings)
+    remedy = f"Run `{settings.init_command}`, and see `lorectl logs`."
+    for name, command, attempt in (("hook", hook, _try_hook), ("MCP server", server, _try_server)):
+        if command:
+            try:
+                fault = attempt(settings, command)
+            except (OSError, subprocess.TimeoutExpired) as error:
+                fault = getattr(error, "strerror", None) or "it did not finish"
+            if fault:
+                yield DoctorCheck(settings.host, "failure", f"The installed {name} does not work: {fault}.", remedy)
+            else:
+                yield DoctorCheck(settings.host, "ok", f"The installed {name} gets its answer from the daemon.")
+
+
+def _try_hook(settings: HostSettings, command: str | list[str]) -> str | None:
+    """Return what is wrong with the hook, or None. The daemon answers a `lore_probe` by echoing it with its home."""
+    probe = os.urandom(8).hex()
+    event = "sessionStart" if settings.host == "cursor" else "SessionStart"
+    process = _run(settings, command, json.dumps({"hook_event_name": event, "lore_probe": probe}))
+    if probe not in process.stdout:
+        return _last_line(process.stderr) or "it printed no answer"
+    expected = json.dumps(f"{probe} {settings.home}", ensure_ascii=False)
+    return None if expected in process.stdout else "it uses another home"
+
+
+def _try_server(settings: HostSettings, command: str | list[str]) -> str | None:
+    process = _run(settings, command, "".join(f"{json.dumps(frame)}\n" for frame in _FRAMES))
+    try:
+        reply = json.loads(_last_line(process.stdout))
+        if "error" in reply:
+            return str(reply["error"]["message"]).rstrip(".")
+        return str(reply["result"]["content"][0]["text"]).rstrip(".") if reply["result"]["isError"] else None
+    except (ValueError, LookupError, TypeError):
+        return _last_line(process.stderr) or "it did not answer a call to `recall`"
+
+
+def _run(settings: HostSettings, command: str | list[str], stdin: str) -> "subprocess.CompletedProcess[str]":
+    names = _PASSED_VARIABLES + HOME_VARIABLES if settings.for_project else _PASSED_VARIABLES
+    return subprocess.run(
+        command,
+        shell=isinstance(command, str),
+        input=stdin,
+        capture_output=True,
+        encoding="utf-8",
+        errors="replace",
+        cwd=Path.home(),
+        env={name: os.environ[name] for name in names if name in os.environ},
+        timeout=_TIMEOUT_SECONDS,
+    )
+
+
+def _last_line(text: str) -> str:
+    return text.strip().rpartition("\n")[2]

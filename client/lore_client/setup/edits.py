@@ -29,11 +29,8 @@ class WiringRecord:
         self._path = Path(home, "state", "wiring.json")
         # If the record is lost, Lore's hooks and server are still recognised by their commands, and can be removed.
         self._record: dict[str, dict[str, Any]] = {"added": {}, "folders": {}, "answers": {}} | read_state(self._path)
-
-    @property
-    def answers(self) -> dict[str, dict[str, Any]]:
-        """The user's choices for each wired host. The next `apply` saves any change to them."""
-        return self._record["answers"]
+        # The user's choices for each wired host. The next `apply` saves any change to them.
+        self.answers: dict[str, dict[str, Any]] = self._record["answers"]
 
     def may_hold_ours(self, edit: FileEdit) -> bool:
         """Whether a file may hold entries of Lore's. An uninstall skips other files, so a broken one cannot stop it."""
@@ -43,7 +40,7 @@ class WiringRecord:
             return edit.path.exists()
 
     def preview(self, edits: list[FileEdit]) -> dict[Path, list[str]]:
-        """List what would change in each file, writing nothing. Raises Unusable if any file cannot be edited."""
+        """List what would change in each file, writing nothing. Raises UnusableFile if any file cannot be edited."""
         edited = {edit.path: self._edited(edit)[1] for edit in edits}
         return {path: file.changes for path, file in edited.items() if file.changes}
 

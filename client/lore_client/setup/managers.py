@@ -24,13 +24,11 @@ def run(argv: Argv) -> str:
             argv, stdin=subprocess.DEVNULL, capture_output=True, text=True, errors="replace", timeout=_TIMEOUT_SECONDS
         )
     except (OSError, subprocess.TimeoutExpired) as error:
-        raise ServiceManagerError(
-            f"`{argv[0]}` could not be run ({getattr(error, 'strerror', 'it did not finish')})"
-        ) from None
+        cause = getattr(error, "strerror", "it did not finish")
+        raise ServiceManagerError(f"`{argv[0]}` could not be run ({cause})") from None
     if process.returncode:
-        raise ServiceManagerError(
-            f"`{' '.join(argv)}` failed ({' '.join((process.stderr or process.stdout).split())[:300]})"
-        )
+        complaint = " ".join((process.stderr or process.stdout).split())
+        raise ServiceManagerError(f"`{' '.join(argv)}` failed ({complaint[:300]})")
     return process.stdout
 
 
@@ -65,10 +63,8 @@ class Systemd(ServiceManager):
     def check_available(self) -> None:
         environment = run(["systemctl", "--user", "show-environment"]).splitlines()
         # systemctl shell-quotes a HOME that has special characters. Such a value is not compared.
-        served_home = next(
-            (line.removeprefix("HOME=") for line in environment if line.startswith("HOME=/")), Path.home()
-        )
-        _check_same_home(Path(served_home))
+        homes = (Path(line.removeprefix("HOME=")) for line in environment if line.startswith("HOME=/"))
+        _check_same_home(next(homes, Path.home()))
 
     def files(self, home: str) -> dict[Path, bytes]:
         if not (home + sys.executable).isprintable():

@@ -31,16 +31,13 @@ class Service:
         self._home = home
         self._manager = managers.for_this_platform()
         self._record = read_state(_record_path(home))
+        # Whether the manager runs the daemon as its own process, rather than only launching it at login.
+        self.supervises = self._manager.start is not None
 
     @property
     def declined(self) -> bool:
         """Whether the user has chosen to have no service."""
         return bool(self._record.get("declined"))
-
-    @property
-    def supervises(self) -> bool:
-        """Whether the manager runs the daemon as its own process, rather than only launching it at login."""
-        return self._manager.start is not None
 
     @property
     def installed_files(self) -> list[str]:

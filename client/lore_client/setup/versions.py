@@ -4,8 +4,6 @@ All copies of a host read the same settings, and an old one may drop a whole fil
 So the oldest copy decides what Lore may write.
 """
 
-import contextlib
-import json
 import os
 import re
 import shutil
@@ -14,6 +12,8 @@ import tempfile
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import NamedTuple
+
+from lore_client.setup.state import read_state
 
 Version = tuple[int, ...]
 
@@ -64,9 +64,7 @@ def editor_extensions(identifier: str) -> Iterator[Path]:
     """The folders of an extension in VS Code, its remote servers, and the editors that are built on it."""
     for extension in sorted(Path.home().glob(f".*/extensions/{identifier}-[0-9]*")):
         # An editor lists a version that it has replaced as obsolete, and deletes it only later.
-        obsolete = {}
-        with contextlib.suppress(OSError, ValueError, TypeError):
-            obsolete = dict(json.loads(extension.with_name(".obsolete").read_bytes()))
+        obsolete = read_state(extension.with_name(".obsolete"))
         if not obsolete.get(extension.name):
             yield extension
 

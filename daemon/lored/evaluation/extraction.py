@@ -8,7 +8,9 @@ from typing import Annotated, NamedTuple
 
 from msgspec import Meta, Struct
 
+from lored.callers.call import Call
 from lored.evaluation.corpora import read_corpus
+from lored.graph.compiler import Compiler
 from lored.graph.prompts import claims_in, prompt_for
 from lored.model.caller import OWN_NAMESPACE
 from lored.model.errors import Invalid
@@ -18,8 +20,8 @@ from lored.model.graph.facts import Graph
 from lored.model.graph.schema import schema_of
 from lored.model.scopes import GLOBAL
 from lored.model.screen import sanitize
-from lored.providers import Models
-from lored.system.config.settings import ProviderSettings
+from lored.providers import Spend
+from lored.writer.requests import Request
 
 _NAMING_PREDICATES = (IS, ALIAS, SAME_AS)
 
@@ -77,6 +79,14 @@ class Scores(Struct, frozen=True, kw_only=True):
     gold: Structure
 
 
+class Evaluation(Struct, frozen=True, kw_only=True):
+    model: str
+    passages: int
+    scores: Annotated[Scores, Meta(description="Against model-labelled entities and relations, in the stock schema.")]
+    errors: Annotated[list[str], Meta(description="Replies that were of no use. Each counts as finding nothing.")]
+    spend: Spend
+
+
 class _InMemoryClaims(Struct):
     """The `Claims` protocol over a list, in place of the index."""
 
@@ -96,13 +106,17 @@ class _InMemoryClaims(Struct):
         return [item for item in self.evidence if name in (item.claim.subject.slug, item.claim.other)]
 
 
-async def evaluate(models: Models, settings: ProviderSettings) -> tuple[Scores, list[str]]:
-    """Return the scores, and an error for each unusable reply. Raises `Paused` rather than score part of the corpus."""
+async def eval_extraction(call: Call, _: Request) -> Evaluation:
+    settings = call.runtime.config().settings.provider
+    models = call.service(Compiler).models
+    if not settings.model:
+        raise Invalid("There is no model to score. Name one with `lorectl config set provider.model PROVIDER/MODEL`.")
     schema = schema_of()
     now = datetime.now(UTC)
     evidence: list[Evidence] = []
     errors = []
     prompts = [prompt_for(item.title, item.title, item.text, schema, personal=item.is_personal) for item in PASSAGES]
+    # `Paused` from `ask` is left to reach the caller, so that a part of the corpus is never scored as the whole.
     async with contextlib.aclosing(models.ask(settings, prompts)) as answers:
         async for answer in answers:
             site = Site(OWN_NAMESPACE, GLOBAL, answer.id)
@@ -114,7 +128,9 @@ async def evaluate(models: Models, settings: ProviderSettings) -> tuple[Scores, 
                 errors.append(f"{answer.id}: {sanitize(str(error))}")
     graph = Graph(_InMemoryClaims(evidence), schema)
     keys = {key for item in evidence for key in graph.entities.declared_with_name(item.claim.subject.slug)}
-    return _score_graph(graph, sorted(keys)), sorted(errors)
+    scores = _score_graph(graph, sorted(keys))
+    spend = models.spend(settings)
+    return Evaluation(model=settings.model, passages=len(PASSAGES), scores=scores, errors=sorted(errors), spend=spend)
 
 
 def _score_graph(graph: Graph, keys: Sequence[Key]) -> Scores:

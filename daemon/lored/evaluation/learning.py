@@ -1,16 +1,19 @@
 """Scores the fixes that Lore learns from sessions, and the rules that it proposes from prompts."""
 
+import asyncio
 from datetime import UTC, datetime, timedelta
 from typing import Annotated
 
 from msgspec import Meta, Struct
 
+from lored.callers.call import Call
 from lored.evaluation.corpora import Part, read_corpus
 from lored.hosts.history.turns import result_of
 from lored.learning.fixes import Fix, lessons_in
 from lored.learning.instructions import standing_in
 from lored.model.activity.signatures import complaint_in, matches
 from lored.model.activity.steps import Deed, extended
+from lored.writer.requests import Request
 
 _OTHER_CLONE = "/Users/pat/code/store"
 
@@ -63,6 +66,14 @@ class LearningScores(Struct, frozen=True, kw_only=True):
     rules_right: Annotated[Share, Meta(description="Of the rules proposed.")]
     rules_found: Annotated[Share, Meta(description="Of the standing instructions.")]
     mistakes: list[str]
+
+
+class EvaluateLearning(Request, frozen=True, kw_only=True):
+    part: Annotated[Part, Meta(description="Default: the part that was kept aside.")] = "held-out"
+
+
+async def eval_learning(_: Call, request: EvaluateLearning) -> LearningScores:
+    return await asyncio.to_thread(evaluate, request.part)
 
 
 def evaluate(part: Part) -> LearningScores:

@@ -5,7 +5,7 @@ from lored.callers.call import AnyOperation, Operation, Tool
 from lored.context import preview, why
 from lored.digests import operations as digests
 from lored.documents import operations as documents
-from lored.evaluation import operations as evaluating
+from lored.evaluation import extraction, learning
 from lored.graph import compile_operation, file_operations
 from lored.graph import operations as graph
 from lored.health import doctor, status
@@ -170,13 +170,13 @@ OPERATIONS: dict[str, AnyOperation] = {
     ),
     "eval_extraction": Operation(
         "Score the named model on a small model-labelled corpus. It spends tokens, and keeps nothing.",
-        evaluating.eval_extraction,
+        extraction.eval_extraction,
         right="manage",
         needs_index=False,
     ),
     "eval_learning": Operation(
         "Score the fixes and rules that are learned from model-labelled sessions and prompts. It calls no model.",
-        evaluating.eval_learning,
+        learning.eval_learning,
         right="manage",
         needs_index=False,
     ),

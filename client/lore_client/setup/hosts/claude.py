@@ -55,9 +55,8 @@ def folder() -> Path:
 
 
 def installed_copies() -> list[HostCopy]:
-    copies = versions.probe_versions(
-        [*versions.programs_named("claude"), folder() / "local/claude"], "CLAUDE_CONFIG_DIR"
-    )
+    programs = [*versions.programs_named("claude"), folder() / "local/claude"]
+    copies = versions.probe_versions(programs, "CLAUDE_CONFIG_DIR")
     # The extension and the desktop app each keep a copy in a folder that is named for its version.
     for extension in versions.editor_extensions("anthropic.claude-code"):
         version = version_in(extension.name)

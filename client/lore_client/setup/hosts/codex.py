@@ -93,7 +93,7 @@ def trust_of_hooks(folder: Path, project: Path | None = None) -> dict[str, Trust
     """For each event that has a hook of Lore's, whether Codex runs it. Only a `trusted` one runs.
 
     `folder` is the user's, whose `config.toml` also holds the trust in the hooks of a repository at `project`.
-    Raises Unusable if a file cannot be parsed.
+    Raises UnusableFile if a file cannot be parsed.
     """
     # Codex resolves the links in CODEX_HOME, but not those in its default folder.
     user_folder = folder.resolve() if os.environ.get("CODEX_HOME") else folder
