@@ -19,9 +19,8 @@ from lored.model.errors import LoreError
 from lored.model.passages import split_text
 from lored.model.screen import is_clean, sanitize
 from lored.store.sessions import SessionFiles
-from lored.transcripts import conversation
 from lored.transcripts.requests import BatchReport, Keep, ReadTranscript
-from lored.transcripts.worker import TranscriptWorker
+from lored.transcripts.worker import TranscriptWorker, turn_in
 from tests.support.entries import NOON
 from tests.support.fuzzing import fewer, frames, spoilt
 from tests.support.secrets import GITHUB_TOKEN
@@ -112,7 +111,7 @@ TURN = {"session": "s", "id": 1, "speaker": "Ann", "time": "2026-03-01T12:00Z", 
 @given(frames(st.sampled_from([TURN, TURN | {"time": 1_772_366_400}])))
 def test_a_line_of_a_conversation_is_refused_or_can_be_stored(line):
     with contextlib.suppress(LoreError):
-        turn = conversation.turn_in(line.decode(errors="replace"), NOON)
+        turn = turn_in(line.decode(errors="replace"), NOON)
         assert msgspec.json.decode(msgspec.json.encode(turn), type=Turn) == turn
 
 

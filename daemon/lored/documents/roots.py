@@ -1,5 +1,6 @@
 """The folders that hold documents, and which of their files count."""
 
+import functools
 import os
 from collections.abc import Callable, Iterator
 from pathlib import Path
@@ -56,7 +57,7 @@ class Lister:
         checkout = find_checkout(str(root.folder)) if root.namespace else None
         self._repository = Path(checkout.root) if checkout else None
         self._excludes = Path(checkout.common_dir, "info/exclude") if checkout else None
-        self._rules: dict[Path, Any] = {}
+        self._rules_in = functools.cache(_read_rules)
 
     def files_at(self, place: Path) -> Iterator[Path]:
         """The files at or below a path in the root. Of a nested repository only `.git` is listed, to report it."""
@@ -116,18 +117,16 @@ class Lister:
                     return bool(verdict)
         return False
 
-    def _rules_in(self, file: Path) -> Any:
-        import pathspec
 
-        if file not in self._rules:
-            rules = None
-            try:
-                if file.is_file() and file.stat().st_size <= _MAX_GITIGNORE_BYTES:
-                    lines = files.decode(file.read_bytes()).text.splitlines()
-                    rules = pathspec.GitIgnoreSpec.from_lines(filter(is_glob, lines))
-            except PermissionError:
-                raise
-            except (OSError, ValueError):
-                pass
-            self._rules[file] = rules
-        return self._rules[file]
+def _read_rules(file: Path) -> Any:
+    import pathspec
+
+    try:
+        if file.is_file() and file.stat().st_size <= _MAX_GITIGNORE_BYTES:
+            lines = files.decode(file.read_bytes()).text.splitlines()
+            return pathspec.GitIgnoreSpec.from_lines(filter(is_glob, lines))
+    except PermissionError:
+        raise
+    except (OSError, ValueError):
+        pass
+    return None

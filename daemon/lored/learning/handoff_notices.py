@@ -111,9 +111,8 @@ class Handoffs:
                     f"{_ago(caller.now - other.files[file])}, and may still be at work on it."
                 )
                 why = f"a live session in {other.host} changed the file"
-                notice = _notice(
-                    f"overlap:{other.session}", int(derive_id(file, digits=8), 16), text, why, budget, shown
-                )
+                digest = int(derive_id(file, digits=8), 16)
+                notice = _notice(f"overlap:{other.session}", digest, text, why, budget, shown)
                 if notice.text:
                     return notice
         return Injection()

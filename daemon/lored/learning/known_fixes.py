@@ -1,4 +1,4 @@
-"""The observed fixes for an error. They are candidates by fix signature, and never by fix words."""
+"""The observed fixes for an error. They are found by the error's signature, and never by their words."""
 
 from msgspec.structs import replace
 

@@ -27,7 +27,7 @@ class Placement(Struct, frozen=True):
     since: float = 0.0
 
 
-class Lessons(Struct, frozen=True, omit_defaults=True):
+class Lessons(Struct, omit_defaults=True):
     """What a batch of turns teaches about one session in one place."""
 
     host: str

@@ -108,12 +108,10 @@ class Learner(Service):
     async def _note_outcome(self, lessons: Lessons, fix: Memory, sequel: Sequel) -> None:
         id_ = derive_id("outcome", fix.record, lessons.session, sequel.attempt, sequel.result)
         outcome = outcome_for(fix, sequel.result)
+        store = lessons.placing.store
+        origin = _origin(lessons)
         with contextlib.suppress(*LINE_FAULTS):
-            await self._writer.submit(
-                lambda draft: add_outcome(
-                    draft, fix, outcome, lessons.placing.store, _origin(lessons), sequel.time, id_
-                )
-            )
+            await self._writer.submit(lambda draft: add_outcome(draft, fix, outcome, store, origin, sequel.time, id_))
         with contextlib.suppress(LedgerFailed):
             self._ledger.note_result(lessons.host, lessons.session, fix.id, sequel.result)
 

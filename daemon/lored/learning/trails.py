@@ -99,29 +99,28 @@ def _advance(trail: Trail, lessons: Lessons, events: list[Turn | Act], now: date
     placing = lessons.placing
     time = min(max(map(time_of, events)), now)
     wants_handoff = "handoff" in placing.switches and placing.scope != scopes.GLOBAL and now - time < handoffs.KEPT
-    handoff = _continued(trail.handoff, lessons, time) if wants_handoff else None
-    turns = [event for event in events if isinstance(event, Turn) and not event.aside]
-    handoff = _learn_from_turns(turns, lessons, handoff)
+    if wants_handoff:
+        lessons.handoff = _continued(trail.handoff, lessons, time)
+    _learn_from_turns([event for event in events if isinstance(event, Turn) and not event.aside], lessons)
     if placing.switches & {"fixes", "handoff"}:
-        handoff = _learn_from_acts(trail, [event for event in events if isinstance(event, Act)], lessons, handoff)
-    trail.handoff = handoff or trail.handoff
-    return replace(lessons, handoff=handoff)
+        _learn_from_acts(trail, [event for event in events if isinstance(event, Act)], lessons)
+    trail.handoff = lessons.handoff or trail.handoff
+    return lessons
 
 
-def _learn_from_turns(turns: list[Turn], lessons: Lessons, handoff: Handoff | None) -> Handoff | None:
+def _learn_from_turns(turns: list[Turn], lessons: Lessons) -> None:
     for turn in turns:
         if turn.speaker == USER:
             prompt = _screened_text(turn)
-            if handoff:
-                handoff = handoffs.asked(handoff, prompt)
+            if lessons.handoff:
+                lessons.handoff = handoffs.asked(lessons.handoff, prompt)
             if "corrections" in lessons.placing.switches:
                 lessons.instructions.extend((turn.time, instruction) for instruction in standing_in(prompt))
-    if handoff and turns and turns[-1].speaker == ASSISTANT:
-        return handoffs.answered(handoff, _screened_text(turns[-1]))
-    return handoff
+    if lessons.handoff and turns and turns[-1].speaker == ASSISTANT:
+        lessons.handoff = handoffs.answered(lessons.handoff, _screened_text(turns[-1]))
 
 
-def _learn_from_acts(trail: Trail, acts: list[Act], lessons: Lessons, handoff: Handoff | None) -> Handoff | None:
+def _learn_from_acts(trail: Trail, acts: list[Act], lessons: Lessons) -> None:
     placing = lessons.placing
     by_actor = defaultdict[str, list[Deed]](list)
     for act in acts:
@@ -130,8 +129,8 @@ def _learn_from_acts(trail: Trail, acts: list[Act], lessons: Lessons, handoff: H
         steps = extended(trail.steps.pop(actor, []), deeds, placing.root)
         trail.steps = dict([*trail.steps.items(), (actor, steps[-MOST_STEPS:])][-_MAX_AGENTS:])
         new_ids = {deed.id for deed in deeds}
-        if handoff:
-            handoff = handoffs.worked(handoff, steps, new_ids)
+        if lessons.handoff:
+            lessons.handoff = handoffs.worked(lessons.handoff, steps, new_ids)
         # The rules see the whole trail, but only what a new step completes is news.
         for lesson in lessons_in(steps):
             if isinstance(lesson, Fix):
@@ -139,7 +138,6 @@ def _learn_from_acts(trail: Trail, acts: list[Act], lessons: Lessons, handoff: H
                     lessons.fixes.append(lesson)
             elif lesson.attempt in new_ids:
                 lessons.sequels.append(lesson)
-    return handoff
 
 
 def _continued(before: Handoff | None, lessons: Lessons, time: datetime) -> Handoff:

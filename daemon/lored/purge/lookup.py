@@ -27,6 +27,7 @@ from lored.recall.addresses import find
 from lored.recall.passages import at_address
 from lored.recall.visibility import visible, visible_passages
 from lored.sync.backup import Backup
+from lored.sync.requests import Trace
 from lored.transcripts.archive import Archive
 
 _RECORD = re.compile(r"[0-9a-f]{20}")
@@ -40,7 +41,8 @@ async def find_targets(call: Call, request: Purge, stores: list[str]) -> PurgeTa
     named_paths = [_path_in_root(call.service(Library), name) for name in request.documents]
     for path in named_paths:
         documents += await _documents_at(call, path)
-    records = [id_ for id_ in other_ids if _is_record(call.index.rows, id_, stores)]
+    record_ids = filter(_RECORD.fullmatch, other_ids)
+    records = [id_ for id_ in record_ids if any(call.index.rows.entries(store, id_) for store in stores)]
     session_names = request.sessions + [id_ for id_ in other_ids if id_ not in records]
     sessions = await _find_sessions(call, targets, session_names, scope if DEVICE in stores else None)
     sessions_by_source = await asyncio.to_thread(_sessions_by_source, call.service(Archive), sessions)
@@ -104,10 +106,6 @@ def _other_copies(call: Call, memory: Memory, address: str, stores: list[str]) -
     return [copy for copy in copies if copy.successor == memory.address or (memory.store == REPO and copy.published)]
 
 
-def _is_record(rows: Rows, id_: str, stores: list[str]) -> bool:
-    return bool(_RECORD.fullmatch(id_)) and any(rows.entries(store, id_) for store in stores)
-
-
 def _path_in_root(library: Library, name: str) -> Path:
     """Respell a path to begin with its document root's folder, which may be a link."""
     if not os.path.isabs(name) or "\0" in name:
@@ -135,7 +133,8 @@ async def _add_documents(
     for store in {*store_of.values()} - {DEVICE} if shutil.which("git") else ():
         replica = call.service(Backup).replicas[store]
         names = [path.relative_to(replica.folder).as_posix() for path in store_of if store_of[path] == store]
-        report = await replica.trace(names)
+        await replica.commit(counting=False)
+        report = await replica.ask(Trace(names))
         documents |= {replica.folder / name: store for name in report.names}
         targets.versions[store] = report.versions
     for path in named_paths:

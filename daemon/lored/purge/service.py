@@ -6,6 +6,7 @@ Each step may be done twice. The package's docstring lists the steps.
 import asyncio
 import functools
 from collections.abc import Awaitable, Callable
+from dataclasses import dataclass
 from datetime import UTC, datetime
 
 from lored.index.index import Index
@@ -36,30 +37,23 @@ _FIRST_RETRY_SECONDS = 2.0
 _LAST_RETRY_SECONDS = 60.0
 
 
+@dataclass(eq=False)
 class Purger(Service):
-    def __init__(
-        self,
-        runtime: Runtime,
-        scheduler: Scheduler,
-        index: Index,
-        writer: Writer,
-        backup: Backup,
-        archive: Archive,
-        projects: ProjectMaps,
-    ) -> None:
-        self._jobs = runtime.jobs
-        self._scheduler = scheduler
-        self._index = index
-        self._writer = writer
-        self._backup = backup
-        self._archive = archive
-        self._projects = projects
-        self._plans = PurgePlans(runtime.home.state)
-        self._cleanup = backup.cleanup
+    runtime: Runtime
+    scheduler: Scheduler
+    index: Index
+    writer: Writer
+    backup: Backup
+    archive: Archive
+    projects: ProjectMaps
+
+    def __post_init__(self) -> None:
+        self._jobs = self.runtime.jobs
+        self._plans = PurgePlans(self.runtime.home.state)
         self._cleaning = asyncio.Lock()
         # What the index was last built anew for, so that trying a later step again does not repeat the rebuild.
         self._rebuilt_for: object = None
-        self._backoff = Backoff(runtime.clock, _FIRST_RETRY_SECONDS, _LAST_RETRY_SECONDS)
+        self._backoff = Backoff(self.runtime.clock, _FIRST_RETRY_SECONDS, _LAST_RETRY_SECONDS)
         self._hold_up_stores()
 
     @property
@@ -91,7 +85,7 @@ class Purger(Service):
         """Go on with every unfinished purge now, whatever the schedule. `failures` tells what could not be done."""
         self._read_plans_again()
         for plan in list(self._plans.unfinished.values()):
-            async with self._backup.locking(plan.stores_to_lock & self._backup.replicas.keys()):
+            async with self.backup.locking(plan.stores_to_lock & self.backup.replicas.keys()):
                 # Another task may have finished the plan while this one waited for the locks.
                 if self._plans.unfinished.get(plan.id) is plan:
                     await self._attempt(plan)
@@ -109,19 +103,19 @@ class Purger(Service):
 
     @property
     def _needs_cleaning(self) -> bool:
-        return self._jobs.is_failing(_CLEANING) or self._cleanup.is_due
+        return self._jobs.is_failing(_CLEANING) or self.backup.cleanup.is_due
 
     async def _clean(self) -> None:
-        state = self._cleanup.state()
+        state = self.backup.cleanup.state()
         if self._rebuilt_for != state:
             # Deleted rows linger in SQLite's pages and tantivy's files, so only a new index is free of them.
-            await self._index.rebuild()
+            await self.index.rebuild()
             self._rebuilt_for = state
-        await self._scheduler.forget_purged()
-        self._cleanup.note_cleaned(state)
+        await self.scheduler.forget_purged()
+        self.backup.cleanup.note_cleaned(state)
 
     def _hold_up_stores(self) -> None:
-        self._backup.held_up = {store for plan in self._plans.unfinished.values() for store in plan.stores_held_up}
+        self.backup.held_up = {store for plan in self._plans.unfinished.values() for store in plan.stores_held_up}
 
     def _read_plans_again(self) -> None:
         if self._plans.unreadable:
@@ -158,11 +152,11 @@ class Purger(Service):
 
     async def _purge_store(self, plan: PurgePlan, store: str) -> None:
         # A team store may have been removed since.
-        if replica := self._backup.replicas.get(store):
+        if replica := self.backup.replicas.get(store):
             part = plan.stores[store]
-            async with self._cleanup.removing_text():
+            async with self.backup.cleanup.removing_text():
                 await asyncio.to_thread(layout.add_purge, replica.folder, part.note, plan.id)
-                await self._index.use(lambda: self._purge_entries(store, part))
+                await self.index.use(lambda: self._purge_entries(store, part))
                 await replica.scrub()
         del plan.stores[store]
 
@@ -178,7 +172,7 @@ class Purger(Service):
         batches = [records[start : start + _RECORDS_A_WRITE] for start in range(0, len(records), _RECORDS_A_WRITE)]
         for start in range(0, len(batches), _WRITES_AT_ONCE):
             group = batches[start : start + _WRITES_AT_ONCE]
-            await asyncio.gather(*(self._writer.submit(functools.partial(add_purges, batch)) for batch in group))
+            await asyncio.gather(*(self.writer.submit(functools.partial(add_purges, batch)) for batch in group))
 
     async def _delete_files(self, plan: PurgePlan) -> None:
         async def delete(file: PlannedFile) -> None:
@@ -186,16 +180,16 @@ class Purger(Service):
             plan.files.remove(file)
 
         if plan.files:
-            async with self._cleanup.removing_text():
+            async with self.backup.cleanup.removing_text():
                 await attempt_all([functools.partial(delete, file) for file in plan.files])
 
     async def _purge_sessions(self, plan: PurgePlan) -> None:
         if plan.sessions:
-            async with self._cleanup.removing_text():
-                await self._archive.purge(set(plan.sessions))
+            async with self.backup.cleanup.removing_text():
+                await self.archive.purge(set(plan.sessions))
             plan.sessions = []
 
     async def _delete_map(self, plan: PurgePlan) -> None:
         if plan.scope:
-            self._projects.forget(ProjectId(plan.scope, plan.namesake))
+            self.projects.forget(ProjectId(plan.scope, plan.namesake))
             plan.scope = None

@@ -152,7 +152,6 @@ def _parsed_definition(root: Node, text: str, offset: int) -> Definition | None:
 
 
 def _named_by(name: Node) -> Node | None:
-    """Return the node that `name` is the name of, if any."""
     # A name may be marked, as in `#private` or `valid?`. A word within a longer name, such as a test's, is not one.
     if not (name.text or b"").decode().strip("#$?!`").isidentifier():
         return None

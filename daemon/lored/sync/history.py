@@ -10,10 +10,9 @@ from lore_client import files
 from lored.store import layout
 from lored.sync import losses
 from lored.sync.connection import Connection, Refused
-from lored.sync.renames import read_renames
 from lored.sync.repository import BASE, EMPTY, MAIN, TIP, Refs, Repository, Tree
 from lored.sync.requests import GitReport
-from lored.sync.snapshot import Snapshot
+from lored.sync.snapshot import Snapshot, read_renames
 
 _MESSAGE = "Purge"
 # The file that lists the branches and tags that the remote had when its history was replaced.

@@ -109,7 +109,7 @@ def _without_renamed(missing: Tree, ours: Snapshot) -> tuple[Tree, list[str]]:
 
 
 def _unpaired(missing: Tree, new_paths: list[str], trait: Callable[[str], str | None]) -> tuple[Tree, list[str]]:
-    """Pairs missing documents one to one with new paths of the same trait, and returns what is left of each."""
+    """Pair missing documents one to one with new paths of the same trait, and return what is left of each."""
     candidates = defaultdict(list)
     for path in new_paths:
         candidates[trait(path)].append(path)

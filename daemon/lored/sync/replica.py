@@ -23,7 +23,7 @@ from lored.store import layout
 from lored.store.journal import Journal
 from lored.sync.cleanup import CleanupMark
 from lored.sync.erasure import Erasure
-from lored.sync.requests import Commit, Fetch, GitReport, GitTask, Merge, Publish, Remote, Scrub, Staged, Trace
+from lored.sync.requests import Commit, Fetch, GitReport, GitTask, Merge, Publish, Remote, Scrub, Staged
 from lored.system.git import variables_for_git
 from lored.writer.writer import Draft, Writer
 
@@ -79,10 +79,6 @@ class Replica:
 
     def note_committed(self) -> None:
         self._appended_at_commit = self.journal.appended
-
-    async def trace(self, paths: list[str]) -> GitReport:
-        await self.commit(counting=False)
-        return await self.ask(Trace(paths))
 
     async def exchange(self, remote: Remote, *, push: bool, erase: bool) -> None:
         for tries in range(_MOST_TRIES):

@@ -2,17 +2,20 @@
 
 import contextlib
 import json
+import os
+import re
 import time
+from collections.abc import Collection
 from pathlib import Path
 
 import msgspec
 
+from lore_client import files
 from lored.model import limits, segments
 from lored.model.stores import is_team
 from lored.store import layout
 from lored.store.layout import Stamp
 from lored.sync import screening
-from lored.sync.renames import find_renames
 from lored.sync.repository import REGULAR, Repository, Tree
 from lored.sync.requests import Staged
 from lored.system import disk, native
@@ -22,6 +25,13 @@ from lored.system.git import TreeEntry
 _SETTLED_NS = 2_000_000_000
 # By path: a file's stamp when it was read, and git's id for it or why it is held back.
 _Verdicts = dict[str, tuple[Stamp, str, str]]
+# Two texts count as versions of one document if they have at least this share of their words in common.
+_ALIKE = 0.5
+
+
+class RenamesNote(msgspec.Struct):
+    held_back: list[str] = []
+    renames: dict[str, str] = {}
 
 
 class Snapshot:
@@ -44,7 +54,7 @@ class Snapshot:
         self.missing: Tree = {}
         self._find_missing()
         # For each committed document that was renamed while it was held back, its new path.
-        self.renames = find_renames(repository, self.missing, self.held_back.keys() & self.stamps.keys(), self.stamps)
+        self.renames = _find_renames(repository, self.missing, self.held_back.keys() & self.stamps.keys(), self.stamps)
         for old, new in self.renames.items():
             if new in self.held_back:
                 del self.missing[old]
@@ -191,3 +201,61 @@ def stage(path: Path, data: bytes, stamp: tuple[int, int] | None, *, purges: boo
         file.flush()
         native.flush(file.fileno())
     return staged
+
+
+def _find_renames(
+    repository: Repository, missing: Tree, held_back: Collection[str], present: Collection[str]
+) -> dict[str, str]:
+    """Map each missing document that has become a held-back file to that file. A match is kept until committed.
+
+    Git never sees the file under its new name. Without this, the rename would be committed as a deletion, and the other
+    devices would lose the last version that they were allowed to have.
+    """
+    last = read_renames(repository)
+    renames = {old: new for old, new in last.renames.items() if old in missing and new in present}
+    unmatched = {path: file.id for path, file in missing.items() if path.startswith("raw/") and path not in renames}
+    candidates = sorted(path for path in held_back if path.startswith("raw/") and path not in renames.values())
+    if unmatched and candidates:
+        renames |= _match_renames(repository, unmatched, candidates, {*last.held_back, *last.renames})
+    if (now := RenamesNote(sorted(held_back), renames)) != last:
+        # Unlike msgspec, the standard library can encode a file's name that is not UTF-8.
+        files.replace(repository.notes / "renames.json", json.dumps(msgspec.structs.asdict(now)).encode())
+    return renames
+
+
+def read_renames(repository: Repository) -> RenamesNote:
+    with contextlib.suppress(FileNotFoundError, ValueError):
+        return msgspec.convert(json.loads((repository.notes / "renames.json").read_bytes()), RenamesNote)
+    return RenamesNote()
+
+
+def _match_renames(
+    repository: Repository, missing: dict[str, str], candidates: list[str], held_back_before: set[str]
+) -> dict[str, str]:
+    """Pair each candidate with at most one missing document, the likeliest pairs first."""
+    old_words = {path: _words_in(data) for path, data in repository.contents_of(missing)}
+    pairs = []
+    for new in candidates:
+        words, has_appeared = set[str](), new not in held_back_before
+        with contextlib.suppress(FileNotFoundError, PermissionError), (repository.folder / new).open("rb") as file:
+            words = _words_in(file.read(limits.DOCUMENT_BYTES))
+        for old, before in old_words.items():
+            # A file that has just appeared may have grown by any amount. An older one has to be alike as a whole.
+            compared = len(before) if has_appeared else max(len(before), len(words))
+            likeness = len(before & words) / max(compared, 1)
+            has_same_suffix = os.path.splitext(old)[1] == os.path.splitext(new)[1]
+            # If one held-back file has gone as another has come, they match even if git's old version is unlike it.
+            if has_appeared and old in held_back_before and (words or has_same_suffix):
+                likeness += _ALIKE
+            if likeness >= _ALIKE:
+                pairs.append((likeness, old, new))
+    matches: dict[str, str] = {}
+    for _, old, new in sorted(pairs, reverse=True):
+        if old not in matches and new not in matches.values():
+            matches[old] = new
+    return matches
+
+
+def _words_in(data: bytes) -> set[str]:
+    text = screening.text_of(data)
+    return set() if "\0" in text else set(re.findall(r"\w+", text))

@@ -5,6 +5,7 @@ Parsing and masking a gigabyte in the daemon would hold up hooks, and leave it l
 
 import functools
 import os
+import re
 import sqlite3
 import time
 from collections import defaultdict
@@ -19,17 +20,17 @@ from lored.index.database import IndexUnusable, is_damage
 from lored.index.passages import PassageIndex
 from lored.learning.lessons import Placement
 from lored.learning.trails import Tracker, TrailFiles
-from lored.model.decoding import replace_surrogates
+from lored.model.decoding import decode_json, replace_surrogates
 from lored.model.entries import FORMAT
-from lored.model.errors import LineError, LoreError
+from lored.model.errors import Invalid, LineError, LoreError
 from lored.model.memories import one_line
 from lored.model.passages import Passage, passage_id, session_file, split_text
 from lored.model.screen import is_clean, sanitize
 from lored.model.secrets import mask
+from lored.model.times import parse_moment
 from lored.store.sessions import SessionFiles
 from lored.system import disk
 from lored.system.home import Home
-from lored.transcripts import conversation
 from lored.transcripts.left_out import LeftOut
 from lored.transcripts.requests import BatchReport, Keep, ReadConversation, ReadTranscript, Request, Tidy
 
@@ -38,6 +39,10 @@ _TURN_CHARACTERS = 500_000
 # A secret that the cut divides might not be recognised, so this much before the cut goes too.
 _MARGIN_CHARACTERS = 10_000
 _TIDY_SECONDS = 1.0
+# What each line of a conversation in the neutral format has.
+_FIELDS = ("session", "id", "speaker", "time", "text")
+# Seconds or milliseconds since 1970. Eight digits would be a date.
+_EPOCH = re.compile(r"(\d{9,10}|\d{12,13})(?:\.\d+)?")
 
 
 class TranscriptWorker:
@@ -100,7 +105,7 @@ class TranscriptWorker:
         for number, line in enumerate(request.lines, request.first_line):
             try:
                 if line.strip():
-                    turns.append(conversation.turn_in(line, now))
+                    turns.append(turn_in(line, now))
             except LoreError as error:
                 errors.append(LineError(number, error.code, mask(str(error)).text))
         return BatchReport(wheres=self._hold(None, request.source, turns), errors=errors)
@@ -218,6 +223,25 @@ class TranscriptWorker:
             self._index.remove(name)
         self._index.checkpoint(thorough=True)
         return BatchReport()
+
+
+def turn_in(line: str, now: datetime) -> Turn:
+    """Parse one line of a conversation in the neutral format."""
+    fields = decode_json(line.encode())
+    if not isinstance(fields, dict):
+        raise Invalid(f"Expected a JSON object with the fields {', '.join(_FIELDS)}.")
+    fields = {name.strip().lower(): value for name, value in fields.items()}
+    for name in _FIELDS:
+        value = fields.get(name)
+        is_blank = name != "text" and not str(value).strip()
+        if type(value) not in (str, int, float) or is_blank:
+            raise Invalid(f"`{name}` is missing, or is not a text. Each line needs {', '.join(_FIELDS)}.")
+    session, id_, speaker, when = (str(fields[name]).strip() for name in _FIELDS[:4])
+    if epoch := _EPOCH.fullmatch(when):
+        moment = datetime.fromtimestamp(float(when) / (1000 if len(epoch[1]) > 10 else 1), UTC)
+    else:
+        moment = parse_moment(when, now)
+    return Turn(Where(session, None), id_, speaker, moment, str(fields["text"]))
 
 
 def _pause_starts(visits: list[Visit], off_limits: set[str]) -> defaultdict[str, list[float]]:
