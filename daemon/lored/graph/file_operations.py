@@ -12,8 +12,7 @@ from lored.documents.library import Library
 from lored.documents.operations import Written
 from lored.graph.wiki_service import WikiWriter
 from lored.model.errors import Invalid, Unavailable
-from lored.model.graph.schema import Schema, upgrade_schema
-from lored.model.graph.stock import STOCK_SCHEMA
+from lored.model.graph.schema import STOCK_SCHEMA, Schema, upgrade_schema
 from lored.system.schemas import read_schema, schema_file
 from lored.writer.requests import Request
 

@@ -175,12 +175,10 @@ class Caller(Struct, frozen=True, kw_only=True):
         return (store, EVERY) in self.grants or (store, namespace) in self.grants
 
     def can_see(self, store: str, namespace: str, audience: tuple[str, ...]) -> bool:
-        """Whether the caller may see a memory with this store, namespace and audience."""
         return self.is_granted(store, namespace) and self.has_namespace(namespace) and self.is_in_audience(audience)
 
 
 def intersect_namespaces(first: frozenset[str], second: frozenset[str]) -> frozenset[str]:
-    """The namespaces that both sets grant."""
     if EVERY in first:
         return second
     return first if EVERY in second else first & second

@@ -52,7 +52,6 @@ class Entry(Envelope, frozen=True, kw_only=True, omit_defaults=True):
 
     @property
     def missing_features(self) -> list[str]:
-        """The features that this entry needs and this version does not have."""
         return [feature for feature in self.needs if feature not in FEATURES]
 
 

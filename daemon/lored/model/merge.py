@@ -55,7 +55,6 @@ class History:
 
     @property
     def content_entries(self) -> list[Entry]:
-        """The entries that have content: all but stubs and purges."""
         return [entry for entry in self.entries if entry.type not in (STUB, PURGE)]
 
     def of_type(self, type_: str) -> list[Entry]:

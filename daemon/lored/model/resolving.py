@@ -156,7 +156,6 @@ def conflict_alternatives(memory: Memory, history: History) -> list[Change]:
 
 
 def rejected_proposals(history: History) -> EntryChanges:
-    """Return the proposals that are currently rejected."""
     changes = changes_in(history)
     verdicts = _verdicts(history, changes)
     return [(entry, change) for entry, change in changes if _has_rejection(verdicts.get(entry.id, []))]

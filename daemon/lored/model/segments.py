@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Iterator, Mapping, Set
-from typing import NamedTuple
 
 from lored.model.entries import STUB, DamagedLine, Entry, from_line, stub_of, to_line
 from lored.model.merge import preferred_copy
@@ -11,33 +10,28 @@ _STUB = b'"type":"%b"' % STUB.encode()
 _RECORD = re.compile(rb'"record":\s*"([0-9a-f]+)"')
 
 
-class _ParsedLine(NamedTuple):
-    entry: Entry
-    # The original bytes, because a later format may have fields that this version does not decode.
-    data: bytes
-
-
-def _lines(segment: bytes) -> Iterator[_ParsedLine]:
+def _lines(segment: bytes) -> Iterator[tuple[Entry, bytes]]:
+    """Yield each entry with its original bytes, because a later format may have fields that this version drops."""
     for line in segment.split(b"\n"):
         try:
-            yield _ParsedLine(from_line(line), line.removeprefix(b"\xef\xbb\xbf").strip() + b"\n")
+            yield from_line(line), line.removeprefix(b"\xef\xbb\xbf").strip() + b"\n"
         except DamagedLine:
             continue
 
 
 def entries_in(segment: bytes) -> Iterator[Entry]:
-    return (line.entry for line in _lines(segment))
+    return (entry for entry, _ in _lines(segment))
 
 
 def union(*copies: bytes) -> bytes:
     """Merge copies of a segment. Each entry stays where it first appears; torn lines and conflict markers go."""
-    lines: dict[tuple[str, str], _ParsedLine] = {}
-    for line in (line for copy in copies for line in _lines(copy)):
-        key = (line.entry.record, line.entry.id)
-        earlier = lines.get(key)
-        if earlier is None or preferred_copy(earlier.entry, line.entry) is not earlier.entry:
-            lines[key] = line
-    return b"".join(line.data for line in lines.values())
+    kept: dict[tuple[str, str], tuple[Entry, bytes]] = {}
+    for entry, line in _lines(b"\n".join(copies)):
+        key = (entry.record, entry.id)
+        earlier, _ = kept.setdefault(key, (entry, line))
+        if earlier is not entry and preferred_copy(earlier, entry) is entry:
+            kept[key] = (entry, line)
+    return b"".join(line for _, line in kept.values())
 
 
 def has_new_entries(ours: bytes, theirs: bytes) -> bool:

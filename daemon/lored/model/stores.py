@@ -26,9 +26,8 @@ def rank_of(store: str) -> int:
 
 
 def is_team(store: str) -> bool:
-    return (
-        bool(_NAME.fullmatch(store)) and store not in (*OWN_STORES, REPO) and not _RESERVED_ON_WINDOWS.fullmatch(store)
-    )
+    is_reserved = store in (*OWN_STORES, REPO) or _RESERVED_ON_WINDOWS.fullmatch(store)
+    return bool(_NAME.fullmatch(store)) and not is_reserved
 
 
 def check_team(name: str) -> str:

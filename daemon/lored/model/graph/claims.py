@@ -155,8 +155,6 @@ def extraction_record(passage: str) -> str:
 
 
 class Evidence(Struct, frozen=True):
-    """A claim together with its origin, its rank and the time at which it was recorded."""
-
     claim: Claim
     site: Site
     rank: int

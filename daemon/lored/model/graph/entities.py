@@ -1,5 +1,6 @@
 """Resolving the names that sources use to entities, following aliases and merges."""
 
+import functools
 from collections.abc import Iterable, Sequence
 from typing import NamedTuple, Protocol
 
@@ -64,9 +65,8 @@ class Entities:
     """Resolves names to entities. It caches its results, so make a new one for each query."""
 
     def __init__(self, claims: Claims, schema: Schema) -> None:
-        self._claims = claims
         self._schema = schema
-        self._naming_cache: dict[str, Sequence[Evidence]] = {}
+        self._naming_claims = functools.cache(lambda name: list(dict.fromkeys(claims.naming(name))))
         self._identities: dict[Key, Identity] = {}
         self._by_subject: dict[str, dict[tuple[str, Key], list[Evidence]]] = {}
         self._keys_by_name: dict[str, list[Key]] = {}
@@ -122,11 +122,6 @@ class Entities:
             )
         hinted = [type_ for type_ in allowed if len(allowed) == 1 or type_ in ref.slug.split("-")]
         return self.identity(Key(hinted[0] if hinted else CONCEPT, ref.slug)).key if implying else None
-
-    def _naming_claims(self, name: str) -> Sequence[Evidence]:
-        if name not in self._naming_cache:
-            self._naming_cache[name] = list(dict.fromkeys(self._claims.naming(name)))
-        return self._naming_cache[name]
 
     def _claims_of(self, key: Key, predicate: str) -> list[Evidence]:
         if key.slug not in self._by_subject:

@@ -135,12 +135,12 @@ class Graph:
     def statement_of(self, evidence: Evidence) -> Statement | None:
         """Resolve a claim's ends to entities. None if an end is not an entity that the caller can see."""
         claim = evidence.claim
+        if claim.predicate == SUGGESTION:
+            return None
         # A page's relation creates the entity that it names, and a correction may refer to such an entity.
         implying = evidence.rank == PAGE_RANK or claim.action != "assert"
         sources, targets = self.schema.ends(claim.predicate) if claim.object else ((), ())
-        if claim.predicate == SUGGESTION or not (
-            subject := self._resolve_end(evidence, claim.subject, sources, implying)
-        ):
+        if not (subject := self._resolve_end(evidence, claim.subject, sources, implying)):
             return None
         if claim.object is None:
             return Statement(subject, claim.predicate, None, claim.value)
@@ -219,9 +219,8 @@ class Graph:
         for fact in facts:
             fact.evidence.sort(key=_best_first)
             if (confidence := fact.confidence) < FLAG_BELOW:
-                fact.doubt(
-                    f"Its confidence is {confidence:g}.", "flagged" if confidence >= QUARANTINE_BELOW else "quarantined"
-                )
+                gate: Gate = "flagged" if confidence >= QUARANTINE_BELOW else "quarantined"
+                fact.doubt(f"Its confidence is {confidence:g}.", gate)
             self._check_types(fact)
             _apply_flags_and_reviews(fact, evidence)
         return facts

@@ -12,7 +12,6 @@ from lored.model.decoding import describe_validation_error
 from lored.model.entries import derive_id
 from lored.model.errors import Invalid
 from lored.model.graph.claims import ALIAS, IS, SAME_AS, SUGGESTION, snake_name
-from lored.model.graph.stock import STOCK_SCHEMA
 
 ANY = "*"
 # The type of an entity whose type no source gives.
@@ -20,6 +19,54 @@ CONCEPT = "concept"
 # Properties that are free text. Sources that word them differently do not contradict each other.
 PROSE_PROPERTIES = ("summary", "description")
 EDGE_KEYS = ("from", "to", "names", "inverse", "single", "props", "label", "inverse_label", "description")
+
+# The schema that applies until a store has its own. Raise its version with any change.
+STOCK_SCHEMA = """\
+{
+  "version": 7,
+  "node_types": {
+    "person": {"props": {"name": "string", "handle": "string", "org": "string"}},
+    "role": {"props": {"name": "string", "domain": "string"}},
+    "skill": {"props": {"name": "string", "domain": "string", "level": "string"}},
+    "domain": {"props": {"name": "string"}},
+    "value": {"props": {"name": "string"}},
+    "preference": {"props": {"name": "string"}, "id_prefix": "pref"},
+    "goal": {"props": {"title": "string", "timeframe": "string", "status": "string"}},
+    "service": {"props": {"name": "string", "lang": "string", "status": "string"}, "id_prefix": "svc"},
+    "project": {"props": {"name": "string", "status": "string", "start_date": "string"}, "id_prefix": "prj"},
+    "decision": {"props": {"title": "string", "status": "string", "decided_on": "string"}, "id_prefix": "dec"},
+    "team": {"props": {"name": "string", "org": "string"}},
+    "document": {"props": {"title": "string", "kind": "string"}, "id_prefix": "doc"},
+    "tool": {"props": {"name": "string"}},
+    "concept": {"props": {"name": "string"}}
+  },
+  "edge_types": {
+    "depends_on": {"from": "service", "to": ["service", "tool"],
+      "names": ["dependencies", "depends"], "inverse": ["dependents"]},
+    "uses": {"from": ["service", "project", "team", "person"], "to": ["tool", "service"], "inverse": ["used_by"]},
+    "part_of": {"from": "service", "to": "project", "names": ["project"], "inverse": ["services"]},
+    "is_a": {"from": "service", "to": "domain"},
+    "owns": {"from": ["person", "team"], "to": ["service", "project"],
+      "inverse": ["owner", "owners", "owned_by"], "single": "to"},
+    "contributes_to": {"from": "person", "to": "project", "inverse": ["contributors"]},
+    "works_on": {"from": "person", "to": "project", "names": ["projects"]},
+    "has_role": {"from": "person", "to": "role", "names": ["role", "roles"]},
+    "has_skill": {"from": "person", "to": "skill", "names": ["skills"]},
+    "pursues": {"from": "person", "to": "goal", "names": ["goals"]},
+    "holds_value": {"from": "person", "to": "value", "names": ["values"]},
+    "member_of": {"from": "person", "to": "team", "names": ["team", "teams"], "inverse": ["members"]},
+    "collaborates_with": {"from": "person", "to": "person"},
+    "prefers": {"from": "person", "to": "preference", "names": ["preferences"]},
+    "decided_by": {"from": "decision", "to": ["person", "team"], "names": ["deciders", "decision_makers"]},
+    "supersedes": {"from": "decision", "to": "decision", "inverse": ["superseded_by"]},
+    "governs": {"from": "decision", "to": "*", "names": ["affects"], "inverse": ["governed_by"]},
+    "in_domain": {"from": ["role", "skill"], "to": "domain"},
+    "documents": {"from": "document", "to": ["service", "project", "decision", "domain"]},
+    "relates_to": {"from": "*", "to": "*", "names": ["related"]},
+    "mentions": {"from": "*", "to": "*"}
+  }
+}
+"""
 
 
 class NodeType(Struct, frozen=True):
@@ -50,13 +97,10 @@ class Schema:
         try:
             self.document: dict[str, Any] = _canonical(json.loads(text))
             declared = msgspec.convert(self.document, _Declared, strict=False)
+        except msgspec.ValidationError as error:
+            raise Invalid(describe_validation_error(error)) from None
         except (ValueError, RecursionError) as error:
-            cause = (
-                describe_validation_error(error)
-                if isinstance(error, msgspec.ValidationError)
-                else f"it is not JSON ({error})"
-            )
-            raise Invalid(cause) from None
+            raise Invalid(f"it is not JSON ({error})") from None
         self.version = declared.version
         self.digest = derive_id(json.dumps(self.document, sort_keys=True), digits=12)
         self.nodes = {snake_name(name): node for name, node in declared.node_types.items()}
@@ -88,9 +132,8 @@ class Schema:
 
     def type_named(self, name: str) -> str:
         """Return the type that has this name or this id prefix."""
-        return (
-            snake_name(name) if snake_name(name) in self.nodes else self._types.get(snake_name(name), snake_name(name))
-        )
+        name = snake_name(name)
+        return name if name in self.nodes else self._types.get(name, name)
 
     def relation_named(self, name: str) -> tuple[str, bool] | None:
         """Return the relation that has this name, and whether the name is for its inverse."""
@@ -126,14 +169,12 @@ def _as_list(types: str | Sequence[str]) -> list[str]:
 
 def _canonical(value: Any) -> Any:
     """Put the keys of a schema's document, and the value of `single`, in canonical form."""
-    if isinstance(value, dict):
-        return {
-            snake_name(name): item.lower()
-            if snake_name(name) == "single" and isinstance(item, str)
-            else _canonical(item)
-            for name, item in value.items()
-        }
-    return value
+    if not isinstance(value, dict):
+        return value
+    fields = {snake_name(name): _canonical(item) for name, item in value.items()}
+    if isinstance(fields.get("single"), str):
+        fields["single"] = fields["single"].lower()
+    return fields
 
 
 @functools.lru_cache(maxsize=4)

@@ -93,7 +93,8 @@ class _Place(Enum):
 def assigned_secret(subject: Subject, name: Name) -> SecretSpan | None:
     """Return the span of the value that is assigned to `name`, if that value is a secret."""
     text = subject.text
-    if link := _STRING_LINKS.match(text, name.end) or _element_link(subject, name):
+    element_link = text.endswith(_BEFORE_ELEMENT_NAME, 0, name.start) and _ELEMENT_LINK.match(text, name.end)
+    if link := _STRING_LINKS.match(text, name.end) or element_link:
         value = value_at(text, link.end())
         is_secret = value and _is_secret_string(name, value.text)
     elif link := _SIGN.match(text, name.end):
@@ -110,12 +111,6 @@ def assigned_secret(subject: Subject, name: Name) -> SecretSpan | None:
     else:
         return None
     return value.span(text, name.kind) if value and is_secret else None
-
-
-def _element_link(subject: Subject, name: Name) -> re.Match[str] | None:
-    if not subject.text.endswith(_BEFORE_ELEMENT_NAME, 0, name.start):
-        return None
-    return _ELEMENT_LINK.match(subject.text, name.end)
 
 
 def _is_secret_string(name: Name, value: str) -> bool:

@@ -127,7 +127,6 @@ def secrets_in_commands(subject: Subject) -> Iterator[SecretSpan]:
 
 
 def _given_to_programs(subject: Subject) -> Iterator[SecretSpan]:
-    """Yield the secrets that `_RULES` find."""
     # Each rule reads a command once, however often its program is named in it.
     searched_to: dict[_Rule, int] = {}
     for program in _PROGRAM.finditer(subject.lowered):

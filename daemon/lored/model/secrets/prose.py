@@ -12,7 +12,6 @@ from lored.model.secrets.names import Holds, Name
 from lored.model.secrets.values import (
     Value,
     is_expression,
-    is_fingerprint,
     is_hash_or_uuid,
     is_jumbled,
     is_placeholder,
@@ -42,6 +41,7 @@ _VALUE_FIRST = re.compile(
 _END_OF_CLAUSE = re.compile(r"""[`"'”’*]*+(?:\s*+$|[.,;!)](?:\s|$)| (?:btw|and|but|for|if|now|on|\(|-|—)(?!\w))""")
 _PHRASE = re.compile(r"[a-z]{4,12}+(?: [a-z]{4,12}+){3,23}+(?=\.?[ \t]*+(?:\n|$))")
 _ABOUT_A_COMMIT = re.compile(r"\b(?:commit|fix|fixed|revert|reverted)\b[^.]*$", re.IGNORECASE)
+_PGP_FINGERPRINT = re.compile(r"(?:0x)?(?:[0-9A-F]{16}|[0-9A-F]{40})")
 # How many verbs after one name are tried: "the password to the vault is …" has two.
 _MAX_LINKS = 3
 _FORMS_OF_IS = ("is", "was", "ist", "est", "es", "é", "=")
@@ -130,7 +130,7 @@ def _is_plain_password(value: str) -> bool:
 def _is_key(name: Name, value: str) -> bool:
     if name.holds is Holds.DOUBTFUL and not name.text.lower().endswith(("key", "bearer", "cookie", "jwt", "salt")):
         return False
-    return looks_like_key(value) and not is_expression(value) and not is_fingerprint(value)
+    return looks_like_key(value) and not is_expression(value) and not _PGP_FINGERPRINT.fullmatch(value)
 
 
 def _secret_before(subject: Subject, name: Name) -> SecretSpan | None:

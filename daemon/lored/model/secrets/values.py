@@ -67,7 +67,6 @@ _CAMEL_CASE = re.compile(r"(?=.*[A-Z][a-z]{3})[A-Z]?[a-z]{2,}+(?:[A-Z]{1,2}[a-z]
 _WORDS = re.compile(r"[_-]*+[^\W\d_]++(?:[_/.' -]++[^\W\d_]++)*+[_?]*+")
 _ADDRESS = re.compile(r"[\w.+-]++@[\w-]++(?:\.[a-z]++)++|.*://.*")
 _HASH_OR_UUID = re.compile(r"[0-9a-f]{7,12}|[0-9a-f]{40}|[0-9a-f]{64}|[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}")
-_FINGERPRINT = re.compile(r"(?:0x)?(?:[0-9A-F]{16}|[0-9A-F]{40})")
 # Terms with a digit that describe a password or a token, such as its encoding or its lifetime.
 _TERM = re.compile(
     r"(?:^|[-_/])(?:(?:sha|md|aes|rsa|[rhep]s|base|utf|ucs|oauth|argon|pbkdf|pkcs|x|ed|tls|ssl|ipv|http|python|latin"
@@ -113,15 +112,11 @@ def value_at(text: str, position: int) -> Value | None:
         return None
     if len(bare[0]) == _MAX_CHECKED:
         return Value(position, bare[0], is_quoted=False, is_truncated=True)
-    trimmed = _without_punctuation(bare[0])
-    return Value(position, trimmed, is_quoted=False) if trimmed else None
-
-
-def _without_punctuation(value: str) -> str:
-    if value.endswith("..."):
-        return value
-    has_bracket = "(" in value or "[" in value or "{" in value
-    return value.rstrip(".,;:\\" if has_bracket else ".,;:\\)]}")
+    value = bare[0]
+    if not value.endswith("..."):
+        has_bracket = "(" in value or "[" in value or "{" in value
+        value = value.rstrip(".,;:\\" if has_bracket else ".,;:\\)]}")
+    return Value(position, value, is_quoted=False) if value else None
 
 
 def is_placeholder(value: str) -> bool:
@@ -175,11 +170,6 @@ def is_term(value: str) -> bool:
 
 def is_hash_or_uuid(value: str) -> bool:
     return _HASH_OR_UUID.fullmatch(value) is not None
-
-
-def is_fingerprint(value: str) -> bool:
-    """Whether a value has the form in which people name a public PGP key."""
-    return _FINGERPRINT.fullmatch(value) is not None
 
 
 def looks_generated(value: str) -> bool:
