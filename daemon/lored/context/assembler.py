@@ -2,6 +2,7 @@
 
 import functools
 from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from lored.context.briefing import brief
@@ -51,66 +52,55 @@ def text_of(parts: Sequence[Part]) -> str:
     return "\n".join(part.injection.text for part in ordered if part.injection.text)
 
 
+@dataclass
 class Assembler:
     """Makes one answer for one caller. It only reads, and its user records what was really told."""
 
-    def __init__(
-        self,
-        index: Index,
-        handoffs: Handoffs,
-        caller: Caller,
-        settings: Settings,
-        *,
-        read_context: Callable[[], ModelContext] = ModelContext,
-        limit: int | None = None,
-    ) -> None:
-        """`read_context` gives what the model has been told before. Most hooks have nothing to say, and never call it.
-
-        A `limit` on the whole answer takes the place of the configured budgets, and the rules get the first share.
-        """
-        self._index = index
-        self._handoffs = handoffs
-        self._caller = caller
-        self._settings = settings
-        self._read_context = read_context
-        self._limit = limit
-        self._parts: list[Part] = []
+    index: Index
+    handoffs: Handoffs
+    caller: Caller
+    settings: Settings
+    # Gives what the model has been told before. Most hooks have nothing to say, and never call it.
+    read_context: Callable[[], ModelContext] = ModelContext
+    # A limit on the whole answer takes the place of the configured budgets, and the rules get the first share.
+    limit: int | None = None
+    _parts: list[Part] = field(default_factory=list, init=False)
 
     @functools.cached_property
     def _context(self) -> ModelContext:
-        return self._read_context()
+        return self.read_context()
 
     def for_occasion(self, occasion: Occasion) -> list[Part]:
         """What a hook injects."""
-        hooks, sessions = self._settings.hooks, self._settings.sessions
-        if self._caller.mode == "off":
+        hooks, sessions = self.settings.hooks, self.settings.sessions
+        if self.caller.mode == "off":
             return []
         wants_rules = hooks.rules and bool(occasion.files or any(event.kind != "failure" for event in occasion.events))
-        if wants_rules and self._limit:
+        if wants_rules and self.limit:
             self._add_rules(occasion)
         for event in occasion.events:
             if getattr(hooks, event.kind):
                 self._add_memories(event, occasion.wording if event is occasion.events[-1] else None)
         if sessions.handoff and sessions.record:
             self._add_handoffs(occasion)
-        if wants_rules and not self._limit:
+        if wants_rules and not self.limit:
             self._add_rules(occasion)
         return self._parts
 
     async def for_task(self, task: str, files: Sequence[str], wording: TextMatches) -> list[Part]:
         """What an agent gets that asks about a task or some files. The hooks' switches do not apply."""
-        caller, budgets = self._caller, self._settings.budgets
-        room = self._limit or (MOST_CHARACTERS - budgets.session_start if files else budgets.rules)
-        self._add(RULES, rules_for(self._index.rows, caller, files, task, {}, budget=room, spare=room))
-        covering = await for_files(self._index, caller, files) if files else []
-        budget = self._room_left() if self._limit else budgets.session_start
-        self._add("context", brief_for_task(self._index, caller, wording, covering, budget))
+        caller, budgets = self.caller, self.settings.budgets
+        room = self.limit or (MOST_CHARACTERS - budgets.session_start if files else budgets.rules)
+        self._add(RULES, rules_for(self.index.rows, caller, files, task, {}, budget=room, spare=room))
+        covering = await for_files(self.index, caller, files) if files else []
+        budget = self._room_left() if self.limit else budgets.session_start
+        self._add("context", brief_for_task(self.index, caller, wording, covering, budget))
         return self._parts
 
     def unsent_rules(self, task: str, files: Sequence[str], shown: Shown) -> list[Part]:
         """What an agent gets that asks for the rules which it has not been shown."""
-        room = self._limit or MOST_CHARACTERS
-        self._add(RULES, rules_for(self._index.rows, self._caller, files, task, shown, budget=room, spare=room))
+        room = self.limit or MOST_CHARACTERS
+        self._add(RULES, rules_for(self.index.rows, self.caller, files, task, shown, budget=room, spare=room))
         return self._parts
 
     def _add(self, event: str, injection: Injection) -> None:
@@ -121,58 +111,48 @@ class Assembler:
     def _room_left(self) -> int:
         """What the parts so far leave of the limit, with a line break after each."""
         texts = [part.injection.text for part in self._parts if part.injection.text]
-        return (self._limit or _MOST_AT_ONCE) - sum(cost(text) + 1 for text in texts)
+        return (self.limit or _MOST_AT_ONCE) - sum(cost(text) + 1 for text in texts)
 
     def _budget(self, configured: int) -> int:
-        return min(self._room_left() if self._limit else configured, self._settings.budgets.total - self._context.spent)
+        return min(self._room_left() if self.limit else configured, self.settings.budgets.total - self._context.spent)
 
     def _add_memories(self, event: Event, wording: TextMatches | None) -> None:
-        index, caller, context = self._index, self._caller, self._context
-        budget = self._budget(getattr(self._settings.budgets, event.kind))
+        index, caller, context = self.index, self.caller, self._context
+        budget = self._budget(getattr(self.settings.budgets, event.kind))
         if budget <= 0:
             return
-        instructions = "" if event.kind in context.instructed else getattr(self._settings.instructions, event.kind)
+        instructions = "" if event.kind in context.instructed else getattr(self.settings.instructions, event.kind)
         if event.kind in ("session_start", "subagent"):
             remark = ""
             if event.kind == "session_start" and caller.place.waiting_files and not context.spent:
                 remark = _WAITING.format(count=caller.place.waiting_files)
-            style, subagent = self._settings.briefing, event.kind == "subagent"
+            style, subagent = self.settings.briefing, event.kind == "subagent"
             injection = brief(
                 index, caller, style, budget, context.shown, instructions=instructions, remark=remark, subagent=subagent
             )
         else:
-            injection = recall_for(
-                index,
-                caller,
-                event.kind,
-                event.text,
-                budget,
-                context.shown,
-                command=event.command,
-                wording=wording,
-                instructions=instructions,
-            )
+            injection = recall_for(index, caller, event, wording, budget, context.shown, instructions)
         self._add(event.kind, injection)
 
     def _add_handoffs(self, occasion: Occasion) -> None:
-        rows, caller = self._index.rows, self._caller
-        if occasion.wants_handoff and self._settings.hooks.session_start:
-            self._add_notice(HANDOFF, functools.partial(self._handoffs.last_stop_notice, rows, caller))
+        rows, caller = self.index.rows, self.caller
+        if occasion.wants_handoff and self.settings.hooks.session_start:
+            self._add_notice(HANDOFF, functools.partial(self.handoffs.last_stop_notice, rows, caller))
             if occasion.wants_own_handoff:
-                self._add_notice(HANDOFF, functools.partial(self._handoffs.last_stop_notice, rows, caller, own=True))
+                self._add_notice(HANDOFF, functools.partial(self.handoffs.last_stop_notice, rows, caller, own=True))
         if occasion.files:
-            self._add_notice(OVERLAP, functools.partial(self._handoffs.overlap_notice, rows, caller, occasion.files))
+            self._add_notice(OVERLAP, functools.partial(self.handoffs.overlap_notice, rows, caller, occasion.files))
 
     def _add_notice(self, event: str, notice: Callable[[int, Shown], Injection]) -> None:
         # The first try is without the context, since there is seldom a notice, and the ledger then need not be read.
-        if notice(self._limit or self._settings.budgets.handoff, {}).text:
-            self._add(event, notice(self._budget(self._settings.budgets.handoff), self._context.shown))
+        if notice(self.limit or self.settings.budgets.handoff, {}).text:
+            self._add(event, notice(self._budget(self.settings.budgets.handoff), self._context.shown))
 
     def _add_rules(self, occasion: Occasion) -> None:
-        rows, caller, budgets = self._index.rows, occasion.caller_at_files or self._caller, self._settings.budgets
+        rows, caller, budgets = self.index.rows, occasion.caller_at_files or self.caller, self.settings.budgets
         if caller.mode == "off" or not scopes_with_rules(rows, caller.place.scopes):
             return
-        budget = self._limit or min(budgets.rules, self._room_left())
-        spare = self._limit or budgets.total - self._context.spent_on_rules
+        budget = self.limit or min(budgets.rules, self._room_left())
+        spare = self.limit or budgets.total - self._context.spent_on_rules
         shown = self._context.shown
         self._add(RULES, rules_for(rows, caller, occasion.files, occasion.task, shown, budget=budget, spare=spare))

@@ -135,16 +135,14 @@ async def _view(call: Call, request: Context) -> str:
         case "done_tasks":
             return done_tasks.render_suggestions(await done_tasks.reconcile(call, InScope()))
         case "procedures":
-            return procedures.render_candidates(
-                await procedures.procedure_candidates(call, procedures.ListCandidates())
-            )
+            candidates = await procedures.procedure_candidates(call, procedures.ListCandidates())
+            return procedures.render_candidates(candidates)
         case "digest":
             gather = digests.Gather(period=request.period) if request.period else digests.Gather()
             return digests.render_material(await digests.digest_material(call, gather))
         case _:
-            return groom_operations.render_key(
-                await groom_operations.suggest_key(call, groom_operations.SuggestKey(text=request.task or ""))
-            )
+            key = await groom_operations.suggest_key(call, groom_operations.SuggestKey(text=request.task or ""))
+            return groom_operations.render_key(key)
 
 
 def render_briefing(reply: Briefing) -> str:

@@ -1,7 +1,7 @@
 """Totals from the ledger of injections, over all time and by day."""
 
 from datetime import date, timedelta
-from typing import Annotated, NamedTuple
+from typing import Annotated
 
 from msgspec import Meta, Struct
 
@@ -16,20 +16,13 @@ class Day(Struct, frozen=True):
     fixes: int
 
 
-class Totals(NamedTuple):
-    sessions: int
-    injections: int
-    characters: int
-    fixes_offered: int
-    fixes_worked: int
-    fixes_failed: int
-
-
-def totals(ledger: Ledger) -> Totals:
+def totals(ledger: Ledger) -> tuple[int, int, int, int, int, int]:
+    """The sessions, the injections and their characters, and the fixes that were offered, worked and failed."""
     query = "SELECT (SELECT count(*) FROM sessions), count(*), total(characters) FROM injections WHERE characters"
-    (injections,) = ledger.ask(query)
-    (fixes,) = ledger.ask("SELECT count(*), total(result = 'worked'), total(result = 'failed') FROM offers")
-    return Totals(*map(int, (*injections, *fixes)))
+    ((sessions, injections, characters),) = ledger.ask(query)
+    query = "SELECT count(*), total(result = 'worked'), total(result = 'failed') FROM offers"
+    ((offered, worked, failed),) = ledger.ask(query)
+    return sessions, injections, int(characters), offered, int(worked), int(failed)
 
 
 def days_in(ledger: Ledger, today: date, count: int) -> list[Day]:

@@ -73,10 +73,8 @@ async def why(call: Call, request: Why) -> Account:
 
 
 def _sessions_newest_first(ledger: Ledger) -> list[Session]:
-    rows = ledger.ask(
-        "SELECT host, id, cwd, seen, (SELECT total(characters) FROM injections WHERE session = s.n) "
-        "FROM sessions s ORDER BY seen DESC"
-    )
+    told = "(SELECT total(characters) FROM injections WHERE session = s.n)"
+    rows = ledger.ask(f"SELECT host, id, cwd, seen, {told} FROM sessions s ORDER BY seen DESC")
     return [
         Session(host, id_, cwd, datetime.fromtimestamp(seen, UTC), int(size)) for host, id_, cwd, seen, size in rows
     ]

@@ -21,7 +21,7 @@ def answer(task: BuildIndex) -> None:
     folder.mkdir(parents=True)
     with contextlib.closing(database.create(folder, Path(__file__).with_name("schema.sql"))) as db:
         ingest = Ingest(Rows(db), step_bytes=SEAL_BYTES)
-        for journal, name, _ in ingest.changed_segments(open_journals(stores).values()):
+        for journal, name in ingest.changed_segments(open_journals(stores).values()):
             for _ in ingest.read_segment(journal, name):
                 pass
         text.build(folder, db)

@@ -19,6 +19,8 @@ T = TypeVar("T")
 
 # About ten short entries, or two milliseconds.
 _STEP_BYTES = 4096
+# Each old status, the new one, and when the change applies.
+_EXPIRY_CHANGES = (("active", "expired", "expires <= ?"), ("expired", "active", "expires > ?"))
 
 
 class Generation:
@@ -51,6 +53,22 @@ class Generation:
             # The failed step was rolled back in SQLite, so the bindings and aliases held in memory must be too.
             self.rows.reload_places()
             raise
+
+    def mark_expired(self, now: float) -> bool:
+        """Correct the status of one batch of rows, either way if the clock went back. Returns whether any needed it.
+
+        The mark only lets queries pass over expired rows by an index. Every read still compares expiry with the time.
+        """
+        db = self.rows.db
+        for before, after, condition in _EXPIRY_CHANGES:
+            query = f"SELECT n FROM memories INDEXED BY memories_expiring WHERE status = ? AND {condition} LIMIT 100"
+            if numbers := db.execute(query, (before, now)).fetchall():
+                with db:
+                    db.executemany(f"UPDATE memories SET status = '{after}' WHERE n = ?", numbers)
+                    db.executemany("REPLACE INTO changes (n) VALUES (?)", numbers)
+                self.text.follow_rows()
+                return True
+        return False
 
     async def scan(self, query: Callable[[Rows], T]) -> T:
         """Run a query whose cost grows with the store, off the event loop."""

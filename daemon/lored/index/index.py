@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import TypeVar
 
 from lore_client import embedding, files
-from lored.index import build, expiry, passages
+from lored.index import build, passages
 from lored.index.database import IndexUnusable, is_damage
 from lored.index.generation import Generation
 from lored.index.rows import Rows
@@ -247,9 +247,8 @@ class Index(Service):
     async def _mark_expired(self) -> None:
         while True:
             async with self.changing() as generation:
-                if not expiry.sweep(generation.rows.db, time.time()):
+                if not generation.mark_expired(time.time()):
                     return
-                generation.text.follow_rows()
                 await self.take_in(generation, [])
             await asyncio.sleep(0)
 
@@ -270,8 +269,7 @@ class Index(Service):
             self._jobs.failed(_CATCHING_UP, error)
 
     async def _catch_up(self, generation: Generation) -> None:
-        changed = generation.ingest.changed_segments(self._journals.values())
-        await self.take_in(generation, [(journal, name) for journal, name, _ in changed])
+        await self.take_in(generation, generation.ingest.changed_segments(self._journals.values()))
         self._caught_up = True
         self._jobs.forget(_CATCHING_UP)
 

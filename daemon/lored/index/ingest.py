@@ -2,13 +2,13 @@
 
 import codecs
 import os
+import sqlite3
 import zlib
 from collections.abc import Iterable, Iterator
 
 import msgspec
 from msgspec import Struct
 
-from lored.index import namesakes
 from lored.index.claims import update_record_claims
 from lored.index.database import IndexUnusable
 from lored.index.memory_checks import has_outcomes
@@ -18,6 +18,7 @@ from lored.index.upsert import drop, put, refresh_record
 from lored.model.entries import STUB, WITHHELD, DamagedLine, Entry, from_line
 from lored.model.memories import memory_id
 from lored.model.merge import preferred_copy
+from lored.model.namesakes import assign_records
 from lored.model.outcomes import OUTCOME
 from lored.model.places import ALIAS, BINDING
 from lored.model.resolving import resolve
@@ -41,8 +42,8 @@ class Ingest:
         self._db = rows.db
         self._step_bytes = step_bytes
 
-    def changed_segments(self, journals: Iterable[Journal]) -> list[tuple[Journal, str, int]]:
-        """The segments that have changed since they were last read, each with how many bytes it has gained."""
+    def changed_segments(self, journals: Iterable[Journal]) -> list[tuple[Journal, str]]:
+        """The segments that have changed since they were last read."""
         changed = []
         for journal in journals:
             query = "SELECT name, size, mtime_ns FROM segments WHERE store = ?"
@@ -52,7 +53,7 @@ class Ingest:
                 raise IndexUnusable(f"the segment {journal.folder / min(gone)} is gone")
             for name, status in sorted(on_disk.items()):
                 if last_read.get(name) != (status.st_size, status.st_mtime_ns):
-                    changed.append((journal, name, max(status.st_size - last_read.get(name, (0, 0))[0], 0)))
+                    changed.append((journal, name))
         return changed
 
     def forget_position(self, store: str, name: str) -> None:
@@ -128,8 +129,10 @@ class Ingest:
         history = self._rows.history(store, record)
         # Several entries without parents may come from different repositories that have the same scope.
         roots = [entry for entry in history.entries if not entry.parents]
-        if len(roots) > 1 or namesakes.refiled_to(self._db, store, record):
-            for home in namesakes.refile(self._db, store, record):
+        query = "SELECT home FROM refiled WHERE store = ? AND record = ?"
+        old_homes = {home for (home,) in self._db.execute(query, (store, record))}
+        if len(roots) > 1 or old_homes:
+            for home in _refile(self._db, store, record, old_homes):
                 self._resolve(store, home)
             history = self._rows.history(store, record)
         if history.unerased_ids:
@@ -155,6 +158,28 @@ class Ingest:
             if (current := aliases.current(written)) != scope:
                 query = "UPDATE memories SET scope = ? WHERE scope = ? AND written_scope = ?"
                 self._db.execute(query, (current, scope, written))
+
+
+def _refile(db: sqlite3.Connection, store: str, record: str, old_homes: set[str]) -> set[str]:
+    """Split a record whose key was written by several repositories with the same scope (namesakes).
+
+    The journal has all the entries under one record. The index files each under its "home", a record per repository.
+    Returns the other records that have or had some of the entries.
+    """
+    query = "SELECT rowid, data FROM entries WHERE store = ? AND record = ?"
+    filed = [(n, ENTRIES.unpack(data)) for home in (record, *old_homes) for n, data in db.execute(query, (store, home))]
+    filed = [(n, entry) for n, entry in filed if entry.record == record]
+    entries: dict[str, Entry] = {}
+    for _, entry in filed:
+        entries[entry.id] = preferred_copy(entries.get(entry.id, entry), entry)
+    homes = assign_records(entries.values())
+    others = set(homes.values()) - {record}
+    if others or old_homes:
+        db.executemany("DELETE FROM entries WHERE rowid = ?", [(n,) for n, _ in filed])
+        rows = [(store, homes[id_], id_, ENTRIES.pack(entry)) for id_, entry in entries.items()]
+        db.executemany("REPLACE INTO entries VALUES (?, ?, ?, ?)", rows)
+        db.executemany("INSERT OR IGNORE INTO refiled VALUES (?, ?, ?)", [(store, record, home) for home in others])
+    return others | old_homes
 
 
 def _parse_line(line: bytes) -> tuple[Entry | None, str | None]:

@@ -2,7 +2,6 @@
 
 from collections import defaultdict
 
-from lored.index import namesakes
 from lored.index.rows import Rows
 from lored.model.entries import STUB
 
@@ -13,7 +12,10 @@ def unscrubbed(rows: Rows, store: str) -> dict[str, set[str]]:
     purged = defaultdict[str, set[str]](set)
     for (record,) in records:
         stubs = {entry.id for entry in rows.history(store, record).entries if entry.type == STUB}
-        for journal_record in namesakes.journal_records(rows.db, store, record):
+        purged[record] |= stubs
+        # The journal has a refiled entry under its original record.
+        query = "SELECT record FROM refiled WHERE store = ? AND home = ?"
+        for (journal_record,) in rows.db.execute(query, (store, record)):
             purged[journal_record] |= stubs
     return dict(purged)
 

@@ -10,15 +10,7 @@ from msgspec.structs import replace
 from lored.index.database import as_json, each
 from lored.index.packing import ENTRIES, MEMORIES
 from lored.index.reaches import parts_of
-from lored.index.selection import (
-    EXPIRED,
-    SHADOWED_BY,
-    Selection,
-    is_live,
-    order_of,
-    query_for_page,
-    where_clause,
-)
+from lored.index.selection import EXPIRED, SHADOWED_BY, Selection, is_live, order_of, query_for_page, where_clause
 from lored.model.entries import Entry, order
 from lored.model.lifecycles import ACTIVE, RETIRED
 from lored.model.lineage import WrittenIn
@@ -91,7 +83,7 @@ class Rows:
     def entries(self, store: str, record: str) -> list[Entry]:
         rows = self.db.execute("SELECT data FROM entries WHERE record = ? AND store = ?", (record, store))
         entries = (ENTRIES.unpack(data) for (data,) in rows)
-        # An entry that `namesakes.refile` has moved here still names its original record.
+        # An entry that `ingest._refile` has moved here still names its original record.
         return [entry if entry.record == record else replace(entry, record=record) for entry in entries]
 
     def history(self, store: str, record: str) -> History:
@@ -222,7 +214,7 @@ class Rows:
         query = f"SELECT scope, status, store, kind, sum(count) FROM tallies WHERE {where} GROUP BY 1, 2, 3, 4"
         for scope, status, store, kind, count in self.db.execute(query, values):
             counts[scope, status, store, kind] = count
-        # The table counts a memory as active until `expiry.sweep` has marked it.
+        # The table counts a memory as active until `Generation.mark_expired` has marked it.
         query = "SELECT scope, store, kind, count(*) FROM memories INDEXED BY memories_expiring"
         query += f" WHERE expires <= :now AND status = 'active' AND {where} GROUP BY 1, 2, 3"
         for scope, store, kind, count in self.db.execute(query, values):

@@ -36,9 +36,8 @@ def update_anchors(db: sqlite3.Connection, id_: str, rule: Memory | None) -> Non
     bonus = ALWAYS_RANK if rule.details.always else 0
     query = "INSERT INTO rule_anchors SELECT written_scope, ?, ?, ?, n, id, ?, ? FROM memories WHERE id = ?"
     for anchor, rank in anchors_of(rule).items():
-        db.executemany(
-            query, [(anchor, word, rank + bonus, body_checksum(rule), required_substring(rule), id_) for word in words]
-        )
+        values = [(anchor, word, rank + bonus, body_checksum(rule), required_substring(rule), id_) for word in words]
+        db.executemany(query, values)
 
 
 def scopes_with_rules(rows: Rows, scopes: Iterable[str]) -> list[str]:

@@ -141,9 +141,8 @@ def _update_dependents(rows: Rows, id_: str, memory: Memory | None, reach: str, 
         update_decision_claims(rows.db, id_, memory if memory and memory.kind == DECISION else None, reach)
     for kind in kinds & {TASK, DECISION}:
         until = f"{kind}:{id_.partition('@')[0]}"
-        for data, dependent_reach in rows.db.execute(
-            "SELECT data, reach FROM memories WHERE until = ?", (until,)
-        ).fetchall():
+        dependents = rows.db.execute("SELECT data, reach FROM memories WHERE until = ?", (until,)).fetchall()
+        for data, dependent_reach in dependents:
             if (dependent := MEMORIES.unpack(data)).details.ended != rows.has_ended(until, dependent.store):
                 put(rows, dependent, reach=dependent_reach)
 

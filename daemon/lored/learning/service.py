@@ -26,7 +26,7 @@ from lored.model.memories import Memory, derive_key, record_id, shorten
 from lored.model.passages import wrap_as_memory
 from lored.model.screen import is_clean, sanitize
 from lored.model.stores import DEVICE, PERSONAL
-from lored.recall.duplicates import similar_memories
+from lored.recall.clashes import similar_memories
 from lored.recall.ledger import Ledger
 from lored.recall.ledger_file import LedgerFailed
 from lored.recall.visibility import visible

@@ -20,8 +20,7 @@ from lored.model.passages import wrap_as_memory
 from lored.model.screen import has_private_span, limited_distinct, normalise_name
 from lored.model.stores import DEVICE, PERSONAL, is_team
 from lored.recall.addresses import find
-from lored.recall.clashes import clash_with
-from lored.recall.duplicates import Likeness, similar_memories
+from lored.recall.clashes import Likeness, clash_with, similar_memories
 from lored.recall.ledger import Ledger
 from lored.recall.visibility import visible
 from lored.repo_files.worktrees import Worktrees

@@ -94,9 +94,8 @@ class GraphView(Graph):
         if address.count(":") == 1 and (keys := self.find(address)):
             key = keys[0]
             if facts := [fact for fact in self.facts_of(key) if fact.holds_on(day)][:100]:
-                return _shaped(
-                    facts[0], self.id_of(key), ENTITY, self.name_of(key), "\n".join(map(self.sentence, facts))
-                )
+                text = "\n".join(map(self.sentence, facts))
+                return _shaped(facts[0], self.id_of(key), ENTITY, self.name_of(key), text)
         return None
 
     def as_memory(self, fact: Fact) -> Memory:

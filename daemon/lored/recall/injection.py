@@ -39,8 +39,6 @@ class Candidate(NamedTuple):
 
 
 class InjectedItem(Struct, frozen=True):
-    """One memory in an injection."""
-
     id: str
     scope: str
     key: str
@@ -131,9 +129,8 @@ class _Line:
         memory = self.candidate.memory
         # A memory is continued only once. The model can get the rest with the `read` tool.
         shown = WHOLE if self.excerpt == self._body or self.start else len(self.excerpt) - 1
-        return InjectedItem(
-            memory.id, memory.scope, memory.key, self.candidate.why, body_checksum(memory), shown, self.cost
-        )
+        why = self.candidate.why
+        return InjectedItem(memory.id, memory.scope, memory.key, why, body_checksum(memory), shown, self.cost)
 
 
 def id_and_source(memory: Memory) -> str:
@@ -242,9 +239,8 @@ def compose(
     """
     room = budget - cost(OPENING + CLOSING) - 1
     label = "From the Lore configuration: "
-    instructions = (
-        defuse(shorten(instructions, room // 2 - len(label))) if room // 2 > len(label) + _SHORTEST_USEFUL else ""
-    )
+    most = room // 2 - len(label)
+    instructions = defuse(shorten(instructions, most)) if most > _SHORTEST_USEFUL else ""
     instructions = instructions and label + instructions
     room -= sum(cost(text) + 1 for text in (heading, instructions, remark, summary([]) if summary else "") if text)
 

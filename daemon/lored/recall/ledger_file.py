@@ -97,7 +97,9 @@ class LedgerFile:
         self.close()  # The file is opened anew, in case another has been put in its place.
         self.is_free.clear()
         try:
-            purged = await purged_among(await asyncio.to_thread(self._quoted_memories))
+            query = "SELECT memory FROM items WHERE why != '' UNION SELECT memory FROM misses WHERE why != ''"
+            quoted = await asyncio.to_thread(self._file.run, query)
+            purged = await purged_among([id_ for (id_,) in quoted])
             await asyncio.to_thread(self._erase_reasons, purged)
         except OSError as error:
             cause = error.__context__ or error
@@ -141,10 +143,6 @@ class LedgerFile:
         else:
             log.warning("%s could not be used, and is tried again: %s", self._file.path, error)
             self._stand_in = open_in_memory(_SCHEMA)
-
-    def _quoted_memories(self) -> list[str]:
-        query = "SELECT memory FROM items WHERE why != '' UNION SELECT memory FROM misses WHERE why != ''"
-        return [id_ for (id_,) in self._file.run(query)]
 
     def _erase_reasons(self, ids: list[str]) -> None:
         for table in ("items", "misses"):

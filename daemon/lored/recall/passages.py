@@ -47,8 +47,6 @@ class TurnPool(NamedTuple):
 
 
 class TurnHit(NamedTuple):
-    """A turn that a search has found."""
-
     row: PassageRow
     # The turn's score relative to the best turn's, from 0 to 1.
     share: float

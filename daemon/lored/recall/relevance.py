@@ -56,7 +56,6 @@ class _WordMatch(NamedTuple):
     """A memory, how strongly its words match a text, and the terms that they share, heaviest first."""
 
     row: Row
-    terms: frozenset[str]
     strength: float = 0
     shared: tuple[str, ...] = ()
 
@@ -89,13 +88,14 @@ def match_by_words(index: Index, selection: Selection, text: str) -> TextMatches
     # Each line is also judged alone: an error is often one line of a long output, and a request one sentence.
     parts = [(part, weigh(part)) for part in lines | {terms}]
     matches = []
-    for hit in hits:
-        shared = hit.terms & terms
+    for row in hits:
+        memory_terms = frozenset(row.terms.split())
+        shared = memory_terms & terms
         if weigh(shared) >= ASKED_FOR_THRESHOLD:
-            memory_size = content_size(hit.terms)
+            memory_size = content_size(memory_terms)
             strength = max(_strength(weigh(part & shared), size, memory_size) for part, size in parts if part & shared)
             heaviest_first = tuple(sorted(shared, key=lambda term: (-weights[term], term)))
-            matches.append(_WordMatch(hit.row, hit.terms, strength, heaviest_first))
+            matches.append(_WordMatch(row, strength, heaviest_first))
     return TextMatches(text, content_size(terms), matches)
 
 
@@ -115,8 +115,7 @@ def relevant_memories(
     closeness = _closeness(wording, near, threshold) if near else {}
     matches = {match.row.n: match for match in wording.matches}
     if more := [n for n, share in closeness.items() if n not in matches and share >= _NEAR_MISS_IN_MEANING]:
-        for row in index.rows.select(selection, among=more):
-            matches[row.n] = _WordMatch(row, frozenset(row.terms.split()))
+        matches |= {row.n: _WordMatch(row) for row in index.rows.select(selection, among=more)}
     merits = {
         n: max(match.strength / threshold, closeness.get(n, 0) + _WORD_BONUS * match.strength)
         for n, match in matches.items()
@@ -128,7 +127,7 @@ def relevant_memories(
         match = matches[n]
         why = _explain(match, near, merits[n])
         if n in passing and merits[n] >= needed:
-            candidates.append(Candidate(match.row.memory(), match.terms, why))
+            candidates.append(Candidate(match.row.memory(), frozenset(match.row.terms.split()), why))
         elif missed is not None and _NEAR_MISS <= merits[n] < needed:
             missed.append(Miss(match.row.id, f"{why}, and {needed:.2f} was needed"))
     return candidates[:limit]

@@ -26,11 +26,7 @@ _GOOD_HIT_SHARE = 0.3
 
 class Scale:
     def __init__(
-        self,
-        terms: Sequence[str],
-        indexes: Sequence[TermWeights],
-        neighbours: Sequence[TermWeights],
-        period: Period | None,
+        self, terms: Sequence[str], indexes: Sequence[TermWeights], neighbours: dict[str, float], period: Period | None
     ) -> None:
         """Weigh the terms by their frequency in all the indexes together, so that scores can be compared."""
         size = sum(index.size for index in indexes) + 1
@@ -38,8 +34,7 @@ class Scale:
         self.weights = {term: weight_of(term, min(count, size) or 1, size) for term, count in holders.items()}
         self._full_match = sum(sorted(self.weights.values())[-_FULL_MATCH_TERMS:])
         cap = min(self.weights.values(), default=0) + 1
-        for neighbour in neighbours:
-            self.weights |= {term: _NEIGHBOUR_WEIGHT * min(weight, cap) for term, weight in neighbour.weights.items()}
+        self.weights |= {term: _NEIGHBOUR_WEIGHT * min(weight, cap) for term, weight in neighbours.items()}
         self._period = period
         self.with_meaning = False
 

@@ -9,8 +9,6 @@ import math
 from collections.abc import Callable, Mapping, Sequence
 from typing import NamedTuple, TypeVar
 
-from msgspec.structs import replace
-
 from lored.index.index import Index
 from lored.index.meaning.requests import FindNearest
 from lored.index.rows import Row, Rows
@@ -37,12 +35,6 @@ _LENGTH_EFFECT = 0.6
 # factor.
 _USUAL_TERMS = 40
 _SNIPPET_CHARACTERS = 240
-
-
-class Match(NamedTuple):
-    row: Row
-    score: float
-    terms: frozenset[str]
 
 
 class TermWeights(NamedTuple):
@@ -80,7 +72,7 @@ def weigh_terms_in(text: TextIndex, reach_filters: LabelFilters, size: int, term
     return TermWeights(weights, frequencies, size)
 
 
-def search(index: Index, selection: Selection, weights: dict[str, float], limit: int, *, exact: bool) -> list[Match]:
+def search(index: Index, selection: Selection, weights: dict[str, float], limit: int, *, exact: bool) -> list[Row]:
     """The best matches for weighted terms. With `exact`, the newest win a large tie, which takes longer."""
     filters = _filters_for(index.rows, selection)
     best_of = functools.partial(_best, index.rows, selection, weights, limit)
@@ -96,7 +88,7 @@ def search_until_enough(
     *,
     exact: bool,
 ) -> list[T]:
-    """FindNearest the text index for ever more candidates, until enough of them have passed `best_of`."""
+    """Ask the text index for ever more candidates, until enough of them have passed `best_of`."""
     wanted = max(2 * limit, _MIN_CANDIDATES)
     while weights:
         numbers, more = text.candidates(weights, filters, wanted, newest_of_equals=exact)
@@ -107,10 +99,10 @@ def search_until_enough(
     return []
 
 
-def _best(rows: Rows, selection: Selection, weights: dict[str, float], limit: int, numbers: list[int]) -> list[Match]:
+def _best(rows: Rows, selection: Selection, weights: dict[str, float], limit: int, numbers: list[int]) -> list[Row]:
+    matches = rows.select(selection, among=numbers)
     # The sort is stable, so equal scores stay newest first.
-    matches = (_scored(row, weights) for row in rows.select(selection, among=numbers))
-    return sorted(matches, key=lambda match: -match.score)[:limit]
+    return sorted(matches, key=lambda row: -round(score_of(row.terms.split(), weights) * row.weight, 6))[:limit]
 
 
 def rows_with_terms(index: Index, selection: Selection, terms: list[str], limit: int) -> list[Row]:
@@ -142,11 +134,6 @@ def _filters_for(rows: Rows, selection: Selection) -> LabelFilters:
     return [*_reach_filters(rows, selection), *filters, *([label("tag", fold(tag))] for tag in selection.tags)]
 
 
-def _scored(row: Row, weights: dict[str, float]) -> Match:
-    terms = row.terms.split()
-    return Match(row, round(score_of(terms, weights) * row.weight, 6), frozenset(terms))
-
-
 def score_of(terms: list[str], weights: Mapping[str, float]) -> float:
     shared = sorted(weights.keys() & terms)
     return round(sum(weights[term] * frequency_factor(terms.count(term), len(terms)) for term in shared), 6)
@@ -164,12 +151,8 @@ def search_terms(query: str, *, literal: bool) -> list[str]:
 
 
 async def find_matches(
-    index: Index,
-    selection: Selection,
-    weights: dict[str, float],
-    limit: int,
-    during: Sequence[tuple[float, float]] = (),
-) -> list[Match]:
+    index: Index, selection: Selection, weights: dict[str, float], limit: int, during: Sequence[tuple[float, float]]
+) -> list[Row]:
     """The best matches for an explicit search, followed by the best other matches from the periods in `during`."""
     filters = _filters_for(index.rows, selection)
     if limit > _MAX_ON_EVENT_LOOP and weights:
@@ -178,15 +161,8 @@ async def find_matches(
     matches = search(index, selection, weights, limit, exact=True)
     if during and weights:
         numbers, _ = index.text.candidates(weights, filters, max(limit, _MIN_CANDIDATES), during=during)
-        matches += _best(index.rows, selection, weights, limit, list({*numbers} - {match.row.n for match in matches}))
+        matches += _best(index.rows, selection, weights, limit, list({*numbers} - {row.n for row in matches}))
     return matches
-
-
-async def find_literally(index: Index, selection: Selection, text: str, limit: int) -> list[Match]:
-    if not text.strip():
-        return []
-    rows = await index.scan(lambda rows: rows.select(replace(selection, literal=text), limit=limit))
-    return [Match(row, 1.0, frozenset()) for row in rows]
 
 
 def nearest_memories_request(

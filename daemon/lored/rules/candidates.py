@@ -65,7 +65,6 @@ class SearchFiles(Task[Found], frozen=True):
 
 
 def answer(task: SearchFiles) -> Found:
-    """Do a task, when this module runs as a worker."""
     try:
         return discover(task.root) if task.root else read_documents(task.documents)
     except (LoreError, GitFailed, OSError) as error:

@@ -55,6 +55,11 @@ def files_in_scope(place: Place, scope: str, paths: Sequence[str]) -> list[str]:
     return [file for path in paths if (file := relative_to_root(place.owner_of(scope), path))]
 
 
+def covers_any(memory: Memory, files: Sequence[str]) -> bool:
+    """Whether a memory applies to any of these files. A folder counts if a file in it would."""
+    return any(covers(memory, file) or covers(memory, f"{file}/_") for file in files)
+
+
 def rules_for(
     rows: Rows, caller: Caller, paths: Sequence[str], task: str, shown: Shown, *, budget: int, spare: int
 ) -> Injection:

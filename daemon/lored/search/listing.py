@@ -12,7 +12,6 @@ from lored.index.rows import Row, Rows
 from lored.index.selection import Selection
 from lored.index.upsert import PIN
 from lored.memories.reading import Filters, Item, item_of, selection_for, with_uses
-from lored.model.coverage import covers
 from lored.model.details import TASK
 from lored.model.errors import Invalid
 from lored.model.graph.claims import slug
@@ -23,7 +22,7 @@ from lored.model.times import parse_deadline
 from lored.recall.facts import GraphView
 from lored.recall.ledger import Ledger, Use
 from lored.recall.search import snippet
-from lored.rules.delivery import relative_to_root
+from lored.rules.delivery import covers_any, relative_to_root
 from lored.search import ranking
 from lored.search.ranking import Hit, Hits, Recall
 
@@ -142,8 +141,7 @@ def _is_about(memory: Memory, names: set[str], path: str | None) -> bool:
         return True
     if not path or not (memory.paths or memory.details.section):
         return False
-    # The path may be a folder, so a made-up file inside it is tried too.
-    return covers(memory, path) or covers(memory, f"{path}/_")
+    return covers_any(memory, [path])
 
 
 async def _names_of(call: Call, entity: str, scope: str | None) -> set[str]:

@@ -35,7 +35,6 @@ from lored.recall.scoring import LEAST_SIMILARITY, SCORE_FACTORS, Scale, choose_
 from lored.recall.search import (
     TermWeights,
     content_terms,
-    find_literally,
     find_matches,
     nearest_memories_request,
     score_of,
@@ -189,11 +188,11 @@ async def _find_memories(
         statuses = selection.statuses and (*selection.statuses, PASSAGE)
         selection = replace(selection, statuses=statuses, with_passages=True)
     if not query.terms:
-        return await _find_by_substring(index, query, selection, limit), {}, Scale([], [], [], None)
+        return await _find_by_substring(index, query, selection, limit), {}, Scale([], [], {}, None)
     own_weights = weigh_terms(index, selection, query.terms)
-    neighbour_weights = weigh_terms(index, selection, neighbours)
-    scale = Scale(query.terms, [own_weights, turn_weights], [neighbour_weights], query.period)
-    indexed_terms = own_weights.weights | neighbour_weights.weights
+    neighbour_weights = weigh_terms(index, selection, neighbours).weights
+    scale = Scale(query.terms, [own_weights, turn_weights], neighbour_weights, query.period)
+    indexed_terms = own_weights.weights | neighbour_weights
     weights = {term: weight for term, weight in scale.weights.items() if term in indexed_terms}
     rows = await _find_by_terms(index, query.period, selection, weights, limit)
     similarity = await _similarities(call, request, selection, rows, limit)
@@ -217,7 +216,7 @@ async def _find_by_terms(
     index: Index, period: Period | None, selection: Selection, weights: dict[str, float], limit: int
 ) -> list[Row]:
     spans = period.spans if period else ()
-    matches = [match.row for match in await find_matches(index, selection, weights, limit, spans)]
+    matches = await find_matches(index, selection, weights, limit, spans)
     if period and not content_terms(period.rest, everyday=False):
         # The query names little but a period, so whatever was written then matches.
         start, end = period.spans[0]
@@ -246,15 +245,15 @@ async def _find_by_substring(index: Index, query: _Query, selection: Selection, 
     past, substring = query.past, query.substring
     # A kind or a tag with no query asks for a list. Only lists with `as_of` are made here, and others in listing.py.
     is_list = not substring.strip()
-    if past is None or (is_list and not (query.request.kind or query.request.tags)):
-        return [match.row for match in await find_literally(index, selection, substring, limit)]
+    if is_list and not (past and (query.request.kind or query.request.tags)):
+        return []
 
     def score(row: Row) -> float:
         return 1.0 if is_list or fold(substring) in literal_text(row.memory()) else 0.0
 
     def find(rows: Rows) -> list[Row]:
-        unchanged = rows.select(selection if is_list else replace(selection, literal=substring), limit=limit)
-        return past.matches(rows, unchanged, (), score, limit)[0]
+        indexed = rows.select(selection if is_list else replace(selection, literal=substring), limit=limit)
+        return past.matches(rows, indexed, (), score, limit)[0] if past else indexed
 
     return await index.scan(find)
 

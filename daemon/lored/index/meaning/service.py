@@ -142,10 +142,8 @@ class Meaning(Service):
                     self._backoff.failed()
                     can_fetch = embedding.is_on_the_hub(settings.model)
                     remedy = "Delete it and run `lorectl init`" if can_fetch else "Mend it"
-                    advice = (
-                        f"The model is in {self._model_folder(settings)}. {remedy}; search goes by words meanwhile."
-                    )
-                    raise Unavailable(f"{error}. {advice}") from None
+                    advice = f"{remedy}; search goes by words meanwhile."
+                    raise Unavailable(f"{error}. The model is in {self._model_folder(settings)}. {advice}") from None
             else:
                 if not self.backlog:
                     self._backoff.reset()

@@ -119,9 +119,8 @@ class Vectors:
             signs = self._signs_of(vector)
             data = np.rint(vector * (127 / (np.abs(vector).max() or 1))).astype(np.int8).tobytes()
         label_number = self._labels[label]
-        db.execute(
-            "REPLACE INTO vectors VALUES (?, ?, ?, ?, ?)", (self._base_key + n, digest, label_number, signs, data)
-        )
+        values = (self._base_key + n, digest, label_number, signs, data)
+        db.execute("REPLACE INTO vectors VALUES (?, ?, ?, ?, ?)", values)
         return self._set_in_memory(np.array([n]), np.array([label_number]), signs)
 
     def _signs_of(self, vector: Vector) -> bytes:
