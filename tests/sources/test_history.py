@@ -60,6 +60,7 @@ def test_a_row_of_another_shape_costs_at_most_that_row(host, data):
 
 def keep(host, folder, path):
     """All that the transcript worker does with a transcript. Returns the texts that it has kept."""
+    (folder / "state").mkdir()
     files, worker = SessionFiles(folder / "stores"), TranscriptWorker(str(folder), str(folder / "index"))
     read = worker.answer(ReadTranscript(host, bytes(folder), bytes(path), Bookmark()))
     placing = Placement(

@@ -54,6 +54,7 @@ class Index(Service):
         self._home = runtime.home
         self._jobs = runtime.jobs
         self._workers = runtime.workers
+        self._clock = runtime.clock
         self._journals = journals
         self._generation: Generation | None = None
         # False when the generation may lack entries that are in the journals.
@@ -340,6 +341,9 @@ class Index(Service):
         for path in list(self._home.index.iterdir()):
             is_generation = path.is_dir() and not path.name.startswith((passages.PREFIX, embedding.VECTORS_FOLDER))
             if is_generation and path != generation.folder:
+                # The wiki's thread may still make a file in there during the first try.
+                with contextlib.suppress(OSError):
+                    await asyncio.to_thread(files.remove_folder, path)
                 await asyncio.to_thread(files.remove_folder, path)
 
     def _discard(self, generation: Generation, error: Exception) -> None:
@@ -362,7 +366,7 @@ class Index(Service):
 
     async def _commit_soon(self) -> None:
         try:
-            await asyncio.sleep(_COMMIT_SECONDS)
+            await self._clock.sleep(_COMMIT_SECONDS)
         finally:
             self._committing = None
         if self._generation:

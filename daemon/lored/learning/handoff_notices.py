@@ -51,7 +51,8 @@ class Handoffs:
             newest = list(self._trails.times())[:_MAX_HANDOFFS]
             return {name: handoff for name in newest if (handoff := self._trails.handoff(name))}
 
-        self.recent = await asyncio.to_thread(read)
+        # A hand-off that is noted meanwhile is newer than its file.
+        self.recent = await asyncio.to_thread(read) | self.recent
 
     def note(self, handoff: Handoff) -> None:
         self.recent[session_file(handoff.host, handoff.session)] = handoff

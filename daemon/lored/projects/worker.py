@@ -25,7 +25,10 @@ def answer(task: MapProject | ListCommits | CheckPullRequests) -> ProjectMap | l
             return _commits_since(os.fsdecode(task.root), task.since)
         return _closed_among(task)
     except (LoreError, GitFailed, OSError) as error:
-        raise Unavailable(sanitize(str(error))[:500]) from None
+        cause = sanitize(str(error))[:500]
+        if isinstance(task, CheckPullRequests):
+            return PullRequestStates(faults=[cause])
+        raise Unavailable(cause) from None
 
 
 def _commits_since(root: str, since: datetime) -> list[Commit]:

@@ -79,7 +79,7 @@ class Ledger(Service):
         self._file.close()
 
     async def wait_until_free(self) -> None:
-        """While a purge is rewriting the file, the ledger knows of nothing that was told before."""
+        """Wait until no purge is rewriting the file. A write would otherwise block the event loop for that long."""
         await self._file.is_free.wait()
 
     def note_session(self, caller: Caller, transcript: str | None = None) -> int | None:

@@ -10,11 +10,13 @@ from collections.abc import Awaitable, Callable, Iterator
 from pathlib import Path
 
 from lored.model.errors import Unavailable
-from lored.runtime.state_database import StateDatabase, open_in_memory
+from lored.runtime.state_database import LOCK_SECONDS, StateDatabase, open_in_memory
 
 log = logging.getLogger(__name__)
 
 _COMMIT_SECONDS = 0.001
+# While a purge rewrites the file, a write waits this long for it, so as not to be lost in the stand-in.
+_REWRITE_SECONDS = 5.0
 # The stand-in numbers its sessions from here, so that a hook under way never confuses one with a session in the file.
 _FIRST_STAND_IN_NUMBER = 1 << 40
 
@@ -94,13 +96,13 @@ class LedgerFile:
 
         Raises `Unavailable` unless the words are gone from the file.
         """
-        self.close()  # The file is opened anew, in case another has been put in its place.
-        self.is_free.clear()
+        # The threads get a connection of their own.
+        own = StateDatabase(self._file.path, _SCHEMA, lock_seconds=0.5)
         try:
-            query = "SELECT memory FROM items WHERE why != '' UNION SELECT memory FROM misses WHERE why != ''"
-            quoted = await asyncio.to_thread(self._file.run, query)
-            purged = await purged_among([id_ for (id_,) in quoted])
-            await asyncio.to_thread(self._erase_reasons, purged)
+            self.close()  # The file is opened anew, in case another has been put in its place.
+            purged = await purged_among(await asyncio.to_thread(_quoted_memories, own))
+            with self._being_rewritten():
+                await asyncio.to_thread(_erase_reasons, own, purged)
         except OSError as error:
             cause = error.__context__ or error
             raise Unavailable(
@@ -108,17 +110,28 @@ class LedgerFile:
                 "Close any program that has it open, and check the disk."
             ) from None
         finally:
-            self.is_free.set()
+            own.close()
 
     def close(self) -> None:
         self._commit()
         self._file.close()
         self._drop_stand_in()
 
+    @contextlib.contextmanager
+    def _being_rewritten(self) -> Iterator[None]:
+        """Reads go on meanwhile. Hooks wait for `is_free`, so it is seldom that a write blocks the event loop."""
+        self.close()
+        self._file.lock_seconds = _REWRITE_SECONDS
+        self.is_free.clear()
+        try:
+            yield
+        finally:
+            self.is_free.set()
+            self._file.lock_seconds = LOCK_SECONDS
+            self.close()
+
     def _connection(self) -> sqlite3.Connection:
-        if not self.is_free.is_set():
-            self._stand_in = self._stand_in or open_in_memory(_SCHEMA)
-        elif self._stand_in and not self._stand_in.in_transaction and self._file.is_writable():
+        if self._stand_in and not self._stand_in.in_transaction and self._file.is_writable():
             self._drop_stand_in()
         return self._stand_in or self._file.connection()
 
@@ -136,21 +149,26 @@ class LedgerFile:
 
     def _recover(self, error: sqlite3.Error) -> None:
         """Go on with the stand-in. At worst a session is told something twice."""
-        if self.is_free.is_set():
-            self._file.recover(error)
+        self._file.recover(error)
         if self._stand_in:
             self._stand_in.rollback()
         else:
             log.warning("%s could not be used, and is tried again: %s", self._file.path, error)
             self._stand_in = open_in_memory(_SCHEMA)
 
-    def _erase_reasons(self, ids: list[str]) -> None:
-        for table in ("items", "misses"):
-            query = f"UPDATE {table} SET why = '' WHERE memory IN (SELECT value FROM json_each(?))"
-            self._file.run(query, json.dumps(ids))
-        with self._file.transaction() as db:
-            db.execute("VACUUM")
-            # The old pages stay on the disk while another process reads them, and SQLite raises no error for that.
-            (is_blocked, _, _) = db.execute("PRAGMA wal_checkpoint(TRUNCATE)").fetchone()
-            if is_blocked:
-                raise sqlite3.OperationalError("another process is reading it")
+
+def _quoted_memories(database: StateDatabase) -> list[str]:
+    query = "SELECT memory FROM items WHERE why != '' UNION SELECT memory FROM misses WHERE why != ''"
+    return [id_ for (id_,) in database.run(query)]
+
+
+def _erase_reasons(database: StateDatabase, ids: list[str]) -> None:
+    for table in ("items", "misses"):
+        query = f"UPDATE {table} SET why = '' WHERE memory IN (SELECT value FROM json_each(?))"
+        database.run(query, json.dumps(ids))
+    with database.transaction() as db:
+        db.execute("VACUUM")
+        # The old pages stay on the disk while another process reads them, and SQLite raises no error for that.
+        (is_blocked, _, _) = db.execute("PRAGMA wal_checkpoint(TRUNCATE)").fetchone()
+        if is_blocked:
+            raise sqlite3.OperationalError("another process is reading it")

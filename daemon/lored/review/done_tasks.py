@@ -1,6 +1,5 @@
 """The `reconcile` operation: finds the open tasks that a later commit message or memory reports as done."""
 
-import contextlib
 import os
 import re
 from collections.abc import Iterable, Iterator, Sequence
@@ -22,6 +21,7 @@ from lored.projects.maps import ProjectMaps
 from lored.projects.requests import Commit, ListCommits
 from lored.recall.visibility import visible
 from lored.recall.words import GRAMMAR, informativeness
+from lored.runtime.connections import WorkerFailed
 
 _UNFINISHED = re.compile(
     r"\b(?:wip|todo|fixme|draft|revert\w*|start(?:ed|ing)?|begin|began|part(?:ial\w*| \d| of)|first step|towards?|"
@@ -88,9 +88,12 @@ async def reconcile(call: Call, request: InScope) -> Suggestions:
     since = min(task.created for task in tasks)
     commits: list[Commit] = []
     if call.workdir.checkout and place.root:
-        # If git cannot list the commits, the memories are the only evidence.
-        with contextlib.suppress(Unavailable):
+        try:
             commits = await call.service(ProjectMaps).ask_worker(ListCommits(os.fsencode(place.root), since))
+        except WorkerFailed:
+            raise
+        except Unavailable:
+            pass  # Git cannot list the commits, so the memories are the only evidence.
 
     def compare(rows: Rows) -> list[Suggestion]:
         later = [row.memory() for row in rows.select(replace(selection, since=since.timestamp()), limit=_MOST_MEMORIES)]

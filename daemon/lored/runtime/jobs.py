@@ -37,6 +37,7 @@ class Jobs(Service):
         self.failures: dict[str, str] = {}
         self._file = StateFile(path, list[Job])
         self._jobs = {job.name: job for job in self._file.read_if_possible() or []}
+        self._jobs.pop("Looking after the home", None)  # The first release's file has this job, which no longer runs.
         self._unsaved = False
         self._running: set[asyncio.Task[bool]] = set()
 

@@ -4,6 +4,7 @@ import os
 from datetime import UTC, datetime
 
 from lored.runtime.clock import Clock
+from lored.runtime.incidents import Incidents
 from lored.runtime.jobs import Jobs
 from lored.runtime.wall_clock import WallClock
 from lored.runtime.watcher import Watcher
@@ -17,6 +18,8 @@ from lored.system.trust import Trust
 
 class Runtime:
     def __init__(self, home: Home, build: Build, clock: Clock, *, inline_workers: bool = False) -> None:
+        # First, so that it notes what the others find amiss as they read their files.
+        self.incidents = Incidents()
         self.home = home
         self.build = build
         self.started = datetime.now(UTC)

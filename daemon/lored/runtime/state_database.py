@@ -11,14 +11,16 @@ from typing import Any
 log = logging.getLogger(__name__)
 
 # A hook never waits long for another process that holds the file.
-_LOCK_SECONDS = 0.1
+LOCK_SECONDS = 0.1
 
 
 class StateDatabase:
     """A database that is opened when it is needed, and again after a fault, so that no fault outlasts its cause."""
 
-    def __init__(self, path: Path, schema: str) -> None:
+    def __init__(self, path: Path, schema: str, *, lock_seconds: float = LOCK_SECONDS) -> None:
         self.path = path
+        # How long a statement waits for another connection's lock. A change counts from the next opening.
+        self.lock_seconds = lock_seconds
         self._schema = schema
         self._connection: sqlite3.Connection | None = None
         self._lock = threading.RLock()
@@ -26,7 +28,7 @@ class StateDatabase:
     def connection(self) -> sqlite3.Connection:
         """Raises `sqlite3.Error` while the file cannot be opened."""
         if self._connection is None:
-            self._connection = open_state(self.path, self._schema)
+            self._connection = open_state(self.path, self._schema, lock_seconds=self.lock_seconds)
         return self._connection
 
     @contextlib.contextmanager
@@ -71,7 +73,7 @@ class StateDatabase:
                 self._connection = None
 
 
-def open_state(path: Path, schema: str, *, lock_seconds: float = _LOCK_SECONDS) -> sqlite3.Connection:
+def open_state(path: Path, schema: str, *, lock_seconds: float = LOCK_SECONDS) -> sqlite3.Connection:
     """Open a database, or replace it with an empty one if it is damaged. Any other fault is raised."""
     try:
         return _open(str(path), schema, lock_seconds)

@@ -43,7 +43,10 @@ class Workers(Service):
 
     async def ask_once(self, launch: Launch, task: Task[R], *, seconds: float) -> R:
         async with self.running_one(launch) as connection:
-            return await connection.ask(task, seconds=seconds)
+            try:
+                return await connection.ask(task, seconds=seconds)
+            except WorkerFailed as error:
+                raise WorkerFailed(f"A worker has failed: {error}. See `lorectl logs`.") from None
 
     async def run_command(self, argv: list[str], *, seconds: float, variables: Mapping[str, str] = {}) -> bytes:
         """Run another program, such as git, and return what it has printed."""

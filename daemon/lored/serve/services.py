@@ -19,7 +19,6 @@ from lored.purge.service import Purger
 from lored.recall.ledger import Ledger
 from lored.repo_files.worktrees import Worktrees
 from lored.review.lifetimes import Lifetimes
-from lored.runtime.incidents import Incidents
 from lored.runtime.runtime import Runtime
 from lored.runtime.scheduler import Scheduler
 from lored.serve.browser import Browser
@@ -35,7 +34,6 @@ from lored.writer.writer import Writer
 
 def make_daemon(runtime: Runtime, scheduler: Scheduler) -> Daemon:
     home, jobs = runtime.home, runtime.jobs
-    scheduler.add(Incidents())
 
     # The core, and the services that others are given.
     journals = open_journals(home.stores)
@@ -56,6 +54,7 @@ def make_daemon(runtime: Runtime, scheduler: Scheduler) -> Daemon:
 
     # A service comes after those whose results it works on, and is closed before them.
     scheduler.add(
+        runtime.incidents,
         runtime.wall_clock,
         index,
         writer,

@@ -124,7 +124,7 @@ class StalenessChecks(Service):
                 try:
                     await self._check_if_due(name, clone, force=force)
                 except Unavailable as error:
-                    failures.append(f"{clone.checkout.root}: {error}")
+                    failures.append(f"{clone.checkout.root}: {str(error).rstrip('.')}")
             if failures:
                 raise Unavailable(f"{failures[0]}. Mend that, or switch off `staleness` there.")
 
