@@ -35,9 +35,11 @@ class ImportStore(Request, frozen=True, kw_only=True):
     path: Annotated[str, Meta(description="The store, by its absolute path. It is only read.")]
     parts: Annotated[
         dict[str, str],
-        Meta(description="Those that lie elsewhere: `project`; or `raw`, `out`, `schema`, `config`, `pending`."),
+        Meta(
+            description="Paths outside `path`. LoreKit: `project`. lorekeep: `raw`, `out`, `schema`, `config`, `pending`."
+        ),
     ] = {}
-    scope: Annotated[str | None, Meta(description="For Markdown that names none. Default: that of a write.")] = None
+    scope: Annotated[str | None, Meta(description="For Markdown that names no scope. Default: a new memory's.")] = None
     dry_run: Annotated[bool, Meta(description="Only say what would be taken.")] = False
 
 
@@ -53,7 +55,7 @@ class MovedIn(Struct, kw_only=True):
     imported: Annotated[dict[str, int], Meta(description="By sort: memory, claim, document, schema or alias.")] = {}
     unchanged: Annotated[int, Meta(description="What was here already, or has been purged.")] = 0
     masked: int = 0
-    marked: Annotated[list[str], Meta(description="What held hidden characters, and waits until it is edited.")] = []
+    marked: Annotated[list[str], Meta(description="Where memories had hidden characters. They wait for an edit.")] = []
     revised: Annotated[list[str], Meta(description="The memories that were here, and that it has changed.")] = []
     settings: Annotated[dict[str, Any], Meta(description="Those that were carried over.")] = {}
     left_out: Annotated[list[NotTaken], Meta(description="Up to 1,000 things that could not be taken.")] = []
@@ -166,7 +168,7 @@ class _StoreImport:
             self._report.notes.append(text)
 
     async def _bind(self, scope: str, folder: str | None) -> None:
-        """Bind a project to its folder. LoreKit and the vault tool name no folder, so one is sought by its name."""
+        """Bind a project to its folder. If the source names none, take the one known folder with the project's name."""
         call, places = self._call, self._call.places
         if places.is_bound(scope):
             return

@@ -31,7 +31,7 @@ class Runtime:
         self.watcher = Watcher()
 
     def config(self, folder: str | None = None) -> Config:
-        """The settings for the daemon's own work, in a folder or in none."""
+        """The settings in a folder, or in none, from the config files alone: no `LORE_MODE` or `LORE_DENY` applies."""
         return own_config(self.home, self.trust, folder)
 
     def network_config(self) -> Config:

@@ -16,8 +16,9 @@ MOST_BEHIND = 100
 class Near(Struct, frozen=True):
     # Each row's similarity by its number, nearest first. A row that has no vector yet is missing.
     similarity: dict[int, float]
-    # How many rows there were to choose from.
+    # How many rows with a vector passed the filters.
     among: int
+    # The folder of the index that the row numbers belong to.
     folder: bytes
 
 
@@ -34,7 +35,7 @@ class FindNearest(Task[Near | None], frozen=True, kw_only=True):
     text: str
     source: Source
     folder: bytes
-    # The values that a row must have, as the index spells them. None allows any.
+    # Filters. A row's reach (who may see it), its scope and its status must each be listed. None is no filter.
     reaches: tuple[str, ...]
     scopes: tuple[str, ...] | None
     statuses: tuple[str, ...] | None = None
