@@ -1,6 +1,6 @@
-"""Lore's clients: the hook and MCP shims, and `lorectl`. Every hook imports this file.
+"""Lore's clients: `lore-hook`, `lore-mcp` and `lorectl`. Every hook imports this file.
 
-`native` holds all that the client does differently by platform. Its two modules offer the same names, and at their top
+`native` is this platform's module, `native_unix` or `native_windows`. Both offer the same names, and at their top
 level import only what is built into the interpreter. Putting them in a subpackage would slow each hook by 2%.
 """
 

@@ -1,4 +1,4 @@
-"""Locating and downloading the embedding model for search by meaning. The daemon reads it, and never downloads it."""
+"""Locating and downloading the embedding model for search by meaning. Only the client ever downloads it."""
 
 import contextlib
 import hashlib

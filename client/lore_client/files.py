@@ -13,7 +13,7 @@ from typing import Any, NamedTuple
 
 from lore_client import native
 
-# A temporary file of `replace` that is older than this counts as abandoned.
+# A temporary file that `replace` has left for longer than this counts as abandoned.
 ABANDONED_AFTER_SECONDS = 5
 # Byte order marks. UTF-32's come first, since its little-endian mark starts with UTF-16's.
 _BOMS = (
@@ -47,7 +47,7 @@ class DecodedText(NamedTuple):
 
 def decode(data: bytes) -> DecodedText:
     bom, encoding = next((pair for pair in _BOMS if data.startswith(pair[0])), (b"", "utf-8"))
-    # UTF-16 without a byte order mark shows by the zero byte in its first character.
+    # UTF-16 without a byte order mark is recognised by the zero byte in its first character.
     if not bom and data[:2].count(0) == 1:
         encoding = "utf-16-le" if data[0] else "utf-16-be"
     try:
@@ -59,7 +59,7 @@ def decode(data: bytes) -> DecodedText:
 
 
 def clear_leftovers(folder: Path) -> None:
-    """Remove the temporary files of `replace` that nobody is writing any longer."""
+    """Remove the temporary files that interrupted calls of `replace` have left in a folder and below it."""
     for parent, folders, names in os.walk(folder):
         folders[:] = [name for name in folders if name != ".git"]
         for path in (Path(parent, name) for name in names if re.fullmatch(r"\..+\.[0-9a-f]{8}\.tmp", name)):
@@ -92,7 +92,7 @@ def remove_folder(folder: Path) -> None:
 
 
 def replace(path: Path, data: bytes) -> None:
-    """Write a file atomically. It keeps its mode and owner, and a symbolic link stays a link."""
+    """Write a file atomically. An existing file keeps its mode and owner, and a symbolic link stays a link."""
     target = Path(os.path.realpath(path))
     target.parent.mkdir(parents=True, exist_ok=True)
     temporary = target.with_name(f".{target.name[:40]}.{os.urandom(4).hex()}.tmp")

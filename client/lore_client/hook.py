@@ -10,7 +10,7 @@ import time
 
 from lore_client import native, transport
 
-# The whole process may take 300 ms, or 2 s at session start. These leave time for the interpreter to start and exit.
+# A hook may take 300 ms, or 2 s at session start. These deadlines leave time for the interpreter to start and exit.
 _SECONDS = 0.25
 _SESSION_START_SECONDS = 1.9
 _USAGE = """Usage: lore-hook [--home DIR] [--wiring NAME] HOST
@@ -34,7 +34,7 @@ class _Watchdog:
     def _watch(self) -> None:
         while (seconds := self.seconds_left) > 0:
             time.sleep(seconds)
-        # An answer that is being printed gets a moment to finish.
+        # If the main thread is printing an answer, give it a moment to finish.
         self.printing.acquire(timeout=0.03)
         native.exit_now(0)
 
@@ -60,7 +60,7 @@ def _forward(arguments: list[str], watchdog: _Watchdog) -> None:
     if native.variable("LORE_MODE") == "off":
         from lore_client import spool
 
-        # The daemon cannot see this environment. Unless told that Lore is off, it would record the transcript.
+        # Leave the daemon a file that says Lore is off for this session. Otherwise it would record the transcript.
         if native.calls.access(home, 0):
             spool.write_pointer(home, host, payload, caller)
         return
@@ -76,7 +76,7 @@ def _forward(arguments: list[str], watchdog: _Watchdog) -> None:
         from lore_client import launch, spool
 
         spool.write_pointer(home, host, payload, caller)
-        # Wait for the daemon only at session start, or if the home is locked, as while one daemon replaces another.
+        # Wait for a daemon only at session start, or if one holds the home's lock (it is starting or being replaced).
         if not is_session_start and launch.lock_holder(home) is None:
             launch.spawn(home)
             return

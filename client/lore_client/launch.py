@@ -26,12 +26,12 @@ def make_folder(home: str, *parts: str) -> str:
 
 
 def daemon_command(home: str, *options: str) -> list[str]:
-    # -E and -P keep the project's PYTHONPATH and folder out of the daemon's imports.
+    # -E and -P keep the user's PYTHONPATH and working directory off the daemon's import path.
     return [sys.executable, "-E", "-P", "-X", "utf8", "-m", "lored", "--home", os.path.abspath(home), *options]
 
 
 def spawn(home: str) -> int:
-    """Start a daemon, and return a descriptor that yields `READY`, or what it prints on failing to start.
+    """Start a daemon, and return the read end of its stderr, where it writes `READY` or why it could not start.
 
     Several may be started at once: all but the one that gets the home's lock exit.
     """
@@ -45,7 +45,7 @@ def spawn(home: str) -> int:
 
 
 def start(home: str, deadline: float) -> None:
-    """Start a daemon, and wait until it accepts requests or exits without an error message."""
+    """Start a daemon, and wait until it is ready or exits. Raise if it times out, or fails and no other one listens."""
     stderr = bytearray()
 
     def read_stderr(read_end: int) -> None:
@@ -64,7 +64,7 @@ def start(home: str, deadline: float) -> None:
 
 
 def start_successor(home: str) -> None:
-    """Have this installation's daemon take over. If it cannot, the outdated one goes on serving."""
+    """Start this installation's daemon to replace an outdated one. If it fails to start, the old one keeps serving."""
     with contextlib.suppress(TransportError):
         start(home, time.monotonic() + START_SECONDS)
 
@@ -125,7 +125,7 @@ def post(
             status, reply = transport.post(home, route, body, headers | version_header, timeout)
             if status != transport.START_SUCCESSOR:
                 return status, reply
-            # Without the header, the outdated daemon answers the request itself if the successor fails to start.
+            # Retry without the header, so that the outdated daemon answers if the new one fails to start.
             version_header = {}
             start_successor(home)
         except (NotRunning, Interrupted) as error:

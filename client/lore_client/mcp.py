@@ -32,12 +32,12 @@ def main() -> None:
     # A relative --cwd is ignored: with no workspace open, Cursor passes `${workspaceFolder}` unexpanded.
     cwd = options.pop("cwd", "")
     is_absolute = cwd.startswith(("/", "\\")) or cwd[1:2] == ":"
-    # No hook reports which session calls the other tool sets, so there this process counts as one session.
+    # No hook reports which session calls the tools of another `--tools` set, so this process counts as one session.
     if options.get("tools", "lore") != "lore":
         options["process"] = native.calls.urandom(8).hex()
     caller = transport.describe_caller(cwd=cwd if is_absolute else transport.working_directory(), **options)
     native.exit_with_parent()
-    # Calls are answered in order: each holds a lock until it is answered, which the next waits for. Hooks do not wait.
+    # Calls are answered in order: each call's thread waits for the previous call's lock. Hook calls skip this queue.
     last = _thread.allocate_lock()
     try:
         for frame in sys.stdin.buffer:
@@ -125,7 +125,7 @@ def _forward(home: str, frame: bytes, caller: bytes) -> bytes:
 
 
 def _error_reply(frame: bytes, cause: str | bytes) -> bytes:
-    """Build an error reply to a frame that the daemon did not answer. Without one, the host would wait for ever."""
+    """Build an error reply to a frame that the daemon did not answer. With no reply, the host would wait for ever."""
     import json
 
     if isinstance(cause, bytes):
@@ -137,7 +137,7 @@ def _error_reply(frame: bytes, cause: str | bytes) -> bytes:
 
 
 def _reply_to(frame: bytes, outcome: dict[str, object]) -> bytes:
-    """Build the JSON-RPC reply to a frame. It is empty for a notification or a response, which get none."""
+    """Build the JSON-RPC reply to a frame. Return b"" for a notification or a response, which need no reply."""
     import json
 
     try:

@@ -62,7 +62,7 @@ def exit_with_parent() -> None:
     """Exit when the host dies. Stdin may not close then, since the host's other children may have inherited it."""
 
     def watch(parent: int) -> None:
-        # An orphan's new parent need not be process 1.
+        # Compare with the original parent, since an orphan is not always adopted by process 1.
         while posix.getppid() == parent:
             time.sleep(_PARENT_CHECK_SECONDS)
         exit_now(0)
@@ -101,7 +101,7 @@ def open_locks(home: str, *, create: bool) -> list[int]:
 
 
 def try_lock(descriptor: int, *, shared: bool = False) -> bool:
-    """Lock a file, or return False if another process has. The lock ends when the descriptor or the process does."""
+    """Lock a file, or return False if another process holds the lock. Closing the descriptor or exiting releases it."""
     import fcntl
     import stat
 

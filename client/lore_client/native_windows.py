@@ -27,13 +27,13 @@ def variable(name: str) -> str | None:
 
 
 def address(home: str) -> str:
-    """The pipe's name. All users of a machine share one set of names, so it includes a hash of the home's path."""
+    """The pipe's name. It includes a hash of the home's path, since all users of a machine share pipe names."""
     spelling = home.replace("/", "\\").lower().encode(errors="surrogatepass")
     return rf"\\.\pipe\lored-{blake2b(spelling, digest_size=12).hexdigest()}"
 
 
 class Connection:
-    """One end of the pipe, with as much of a socket's interface as a call needs."""
+    """The client's end of the pipe, with the methods of a socket that `transport` uses."""
 
     def __init__(self, name: str, timeout: float) -> None:
         self._timeout = timeout
@@ -99,7 +99,7 @@ def exit_with_parent() -> None:
 def spawn(argv: list[str], environment: dict[str, str], stderr: int) -> None:
     """Start a process that outlives the host's job object, and shows no window.
 
-    With DETACHED_PROCESS, the real Python that a virtual environment's python.exe starts would open a console.
+    DETACHED_PROCESS is not used: a virtual environment's python.exe starts the real Python, which would open a console.
     """
     import subprocess
 
@@ -124,7 +124,7 @@ def open_locks(home: str, *, create: bool) -> list[int]:
 
 
 def try_lock(descriptor: int, *, shared: bool = False) -> bool:
-    """Lock a file, or return False if another process has. The lock ends when the descriptor or the process does."""
+    """Lock a file, or return False if another process holds the lock. Closing the descriptor or exiting releases it."""
     import msvcrt
     import os
 
@@ -141,8 +141,8 @@ def copy_owner(path: str, uid: int, gid: int) -> None:
 
 
 def shell_command(argv: list[str]) -> str:
-    """Build a command line, using the program's short (8.3) path if its path has a space and the volume has short
-    names. cmd passes on quotes inside the first word, and a virtual environment's python.exe splits it at the space."""
+    """Build a command line. If the program's path has a space, use its short (8.3) form where there is one: cmd passes
+    on quotes inside the first word, and a virtual environment's python.exe then splits that word at the space."""
     import ctypes
 
     from lore_client.shims import for_windows_shells

@@ -1,4 +1,4 @@
-"""The commands by which hosts run the shims. They stay in hosts' settings across upgrades, so must keep working."""
+"""The commands that run the shims, `lore-hook` and `lore-mcp`. Hosts keep old ones, which must work after upgrades."""
 
 import os
 import sys

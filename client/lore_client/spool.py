@@ -1,4 +1,4 @@
-"""The spool: files by which a hook tells the daemon of a session without reaching it. They hold no conversation."""
+"""The spool: files that note a session while the daemon is down or Lore is off. They hold no conversation."""
 
 import contextlib
 import json
@@ -21,12 +21,12 @@ def write_pointer(home: str, host: str, payload: bytes, caller: bytes) -> None:
             return
         if isinstance(roots := event.get("workspace_roots"), list) and roots and isinstance(roots[0], str):
             pointer.setdefault("cwd", roots[0])
-        # One file for a session's start and one for the rest, however many of its hooks find the daemon down.
+        # A session gets one file for each `source` of its start event, and one file for all its other events.
         name = f"{host}-{zlib.crc32(ascii(pointer['session']).encode() + caller):08x}"
         if "source" in pointer:
             name += f"-{zlib.crc32(ascii(pointer['source']).encode()):08x}-start"
         path = os.path.join(make_folder(home, "run", "spool"), name)
-        # Keep the earliest file, since its time shows from when the session had Lore switched on.
+        # Keep the earliest file, since its time tells the daemon when Lore was first on for the session.
         if os.path.exists(f"{path}.json"):
             return
         with open(f"{path}.{os.getpid()}", "w", encoding="ascii") as file:

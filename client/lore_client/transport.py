@@ -18,7 +18,7 @@ VARIABLE_ALIASES = {
     "LOREKEEP_READ_NS": "LORE_NS",
     "LOREKEEP_NS": "LORE_NS",
 }
-# The vault tool's variables, each with the label that it sets.
+# The vault tool's environment variables, each with the caller's label that it sets, such as `role` in `role:reviewer`.
 LABEL_VARIABLES = {
     "LORE_USER_NAME": "user",
     "LORE_AGENT_NAME": "agent",
@@ -31,13 +31,13 @@ CALLER_VARIABLES = (*LORE_VARIABLES, *VARIABLE_ALIASES, *LABEL_VARIABLES)
 # A host sets these in the processes that its agents start.
 HOST_VARIABLES = ("CLAUDECODE", "CLAUDE_CODE_SESSION_ID", "CODEX_THREAD_ID", "CURSOR_AGENT", "OPENCODE")
 
-# A client that can start a daemon sends its version. An outdated daemon then asks it to start a newer one: by status
-# 426 in place of an answer, or by 203 together with the answer, since a hook cannot wait.
+# A client that can start a daemon sends its version. An outdated daemon then asks it to start a newer one, with status
+# 426 and no answer. A hook cannot wait for that, so it gets status 203 together with its answer.
 VERSION_HEADER = {b"Lore-Version": __version__.encode()}
 START_SUCCESSOR = 426
 ANSWERED_START_SUCCESSOR = 203
 
-# The MCP tool that a host's hook calls. It is not listed, so no model is offered it.
+# The MCP tool that a host's hook calls. It is left out of `tools/list`, so models never see it.
 HOOK_TOOL = "hook"
 
 NOT_RUNNING = "The daemon is not running. Start it with `lorectl start`."
@@ -62,7 +62,7 @@ class TimedOut(TransportError):
 
 
 def find_home(given: str | None = None) -> str:
-    """The home's canonical path. The commands that `init` writes pass `--home`, which spares them these imports."""
+    """The home's canonical path. The commands that `init` writes pass `--home`, to avoid the slow imports here."""
     import os
 
     home = given or os.environ.get("LORED_HOME")
@@ -74,7 +74,7 @@ def find_home(given: str | None = None) -> str:
 
 
 def describe_caller(**facts: str | None) -> bytes:
-    """The `Lore-Caller` header's value: the given facts, and the environment variables that describe the caller."""
+    """The `Lore-Caller` header's value: the given keywords, and the environment variables that describe the caller."""
     facts |= {name: native.variable(name) for name in (*CALLER_VARIABLES, *HOST_VARIABLES, "TZ")}
     return b"&".join(b"%b=%b" % (name.encode(), _quote(value)) for name, value in facts.items() if value is not None)
 

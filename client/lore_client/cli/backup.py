@@ -42,7 +42,7 @@ sync = click.Command("sync", params=backup.params, callback=backup.callback, hel
 
 
 def absolute_remote(url: str) -> str:
-    """Make a remote absolute if it is a path, since the daemon has another working directory."""
+    """If a git remote is a local path, make it absolute, since the daemon has another working directory."""
     is_path = ":" not in url.partition("/")[0] and not url.startswith("-") and url.strip()
     return os.path.abspath(os.path.expanduser(url)) if is_path else url
 

@@ -16,7 +16,7 @@ Reply = dict[str, Any]
 _CALL_SECONDS = 3600.0
 _PROBE_SECONDS = 10.0
 
-# A request leaves out the fields that are False. A field with this value is sent as `false`.
+# Fields that are False are left out of a request. To send JSON `false`, give the field this value.
 EXPLICIT_FALSE = object()
 
 

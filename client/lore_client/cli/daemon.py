@@ -92,7 +92,7 @@ def stop_daemon() -> int | None:
         # If the home's lock has a new owner, the daemon has stopped and a hook has already started the next one.
         if owner is None or (pid and owner != old_owner):
             return pid
-        # A daemon that holds the lock but has no socket is starting, stopping or recreating it, so try again.
+        # A daemon that holds the lock but has no socket is starting, stopping or recreating its socket. Try again.
         with contextlib.suppress(transport.NotRunning, transport.Interrupted):
             if pid is None:
                 pid, old_owner = int(call_if_running("stop")["pid"]), owner

@@ -118,7 +118,7 @@ def extraction() -> None:
 
 def _run_scorer(name: str, **options: object) -> Reply:
     """Run a scorer as a program, since the client may not import the daemon. Return its scores, or raise its error."""
-    # -E and -P keep the project's PYTHONPATH and folder out of the scorer's imports.
+    # -E and -P keep the user's PYTHONPATH and working directory off the scorer's import path.
     command = [sys.executable, "-E", "-P", "-m", "lored.evaluation", name, json.dumps(options)]
     with subprocess.Popen(command, stdout=subprocess.PIPE) as scorer:
         try:

@@ -52,7 +52,7 @@ def _pages(operation: str, **fields: object) -> Iterator[Reply]:
 
 
 def _memories(store: str | None, left_out: list[Reply]) -> Iterator[Reply]:
-    """Yield every memory. What the export omits is added to `left_out`, which is complete only after the last one."""
+    """Yield every memory. What the export omits is added to `left_out`, so read that only after the iteration."""
     for page in _pages("export", store=store):
         yield from page["memories"]
         left_out += page["left_out"]

@@ -46,7 +46,7 @@ def describe_size(size: Reply) -> str:
 
 
 def import_all(host: str, path: str | None = None) -> Reply:
-    """Import the transcripts, one batch to a call, and return the totals."""
+    """Import the transcripts, one batch per call, and return the totals."""
     size = measure(host, path)
     totals: Counter[str] = Counter()
     errors = []

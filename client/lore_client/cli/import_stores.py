@@ -56,7 +56,7 @@ def _find_lorekeep() -> Store | None:
     return None
 
 
-def _find_rules() -> Store | None:
+def _find_rules_tool() -> Store | None:
     home = _env_path("LORE_HOME") or Path.home() / ".lore"
     return Store(home) if any(home.glob("*/rules.json")) else None
 
@@ -71,7 +71,7 @@ def _find_mcp_memory() -> Store | None:
 _SOURCES: dict[str, tuple[str, Callable[[], Store | None]]] = {
     "lorekit": ("LoreKit's lessons and settings", _find_lorekit),
     "lorekeep": ("lorekeep's graph, journals, documents, schema and settings", _find_lorekeep),
-    "rules": ("the rules tool's rules, counts and settings", _find_rules),
+    "rules": ("the rules tool's rules, counts and settings", _find_rules_tool),
     "mcp-memory": ("the reference MCP memory server's file", _find_mcp_memory),
 }
 _dry_run = click.option("--dry-run", is_flag=True, help="Only say what would be taken.")
@@ -148,7 +148,7 @@ def _report(reply: Reply) -> int:
 
 
 def offer(*, interactive: bool) -> Iterator[str]:
-    """Offer `init`'s user each store that is found, and yield a note for each not imported. `--yes` imports none."""
+    """For `init`: find other tools' stores and, if `interactive`, offer to import each. Yield a note for the rest."""
     for source, (contents, find) in _SOURCES.items():
         with contextlib.suppress(Failed, OSError):  # The daemon refuses imports when an agent runs `init`.
             if (store := find()) and (counts := _describe_counts(_import(source, store, dry_run=True))):

@@ -69,7 +69,7 @@ def conversation(file: str, scope: str | None) -> int:
 
 
 def _import_lines(file: str, send: Callable[[list[str], int], Reply], noun: tuple[str, str], *counts: str) -> int:
-    """Send a file's lines in batches, and print the totals, with the extra `counts`. Returns the exit code."""
+    """Send a file's lines in batches, print the totals and return the exit code. `counts` names extra JSON totals."""
     lines = _split_lines(read_text(file))
     totals: Counter[str] = Counter()
     errors: list[Reply] = []
@@ -109,7 +109,7 @@ import_stores.add_commands(import_)
 
 
 def _split_lines(text: str) -> list[str]:
-    # Not `splitlines`, which also breaks at U+2028 inside a text.
+    # `str.splitlines` would also break at U+2028, which a JSON string may contain.
     lines = re.split(r"\r*\n|\r", text.rstrip())
     if lines[0].strip() == "{" or text.lstrip().startswith(("[", '{"memories":')):
         # The file may be one JSON document, from a formatter or `export --json`. Each member then counts as a line.

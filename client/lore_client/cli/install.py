@@ -92,14 +92,15 @@ def init(**arguments: Any) -> int:
     """
     args = _InitOptions(**arguments)
     home = transport.find_home()
-    plans = _plans(home, project=args.project)
+    planner = _planner(home, project=args.project)
     service = Service(home)
-    installed_hosts = plans.installed_hosts()
-    wired_hosts = [settings.host for settings in plans.wired()]
+    installed_hosts = planner.installed_hosts()
+    wired_hosts = [settings.host for settings in planner.wired()]
     hosts = _choose_hosts(args, installed_hosts + wired_hosts)
-    host_settings = _choose_settings(args, plans, hosts)
+    host_settings = _choose_settings(args, planner, hosts)
     service_files, service_notes = _plan_service(args, service)
-    plan = _preview(plans, host_settings) | {Path(file): ["install the daemon as a service"] for file in service_files}
+    service_plan = {Path(file): ["install the daemon as a service"] for file in service_files}
+    plan = _preview(planner, host_settings) | service_plan
     model = None if args.no_model or args.project else _missing_model(home)
     also = "nothing of sessions outside this repository" if args.project else "those hosts' own memory files"
     recording_notice = _RECORDING_NOTICE.format(hosts=_titles(hosts), also=also)
@@ -113,12 +114,12 @@ def init(**arguments: Any) -> int:
     if not args.dry_run:
         # Start the daemon first, so that the hosts' settings never point at a daemon that cannot run.
         call("status")
-        _apply(plans, host_settings)
+        _apply(planner, host_settings)
         hosts_to_record = [host for host in hosts if not args.project or host not in recorded_hosts.recorded(home)]
         recorded_hosts.record(home, hosts_to_record, everything=not args.project)
         notes += _set_up_service(args, service, install=bool(service_files))
         notes += _set_up_model(args, home, model, confirmed=bool(changes))
-        # Connect the backup after the service is installed, since the service's environment must reach the remote.
+        # Connect the backup only now, so that the remote is tested from the service's environment, not this shell's.
         restored = backup.connect(args.url, (), yes=args.yes) if args.url else None
         status = call("wait", vectors=EXPLICIT_FALSE)
         notes += _offer_imports(args, [host for host in hosts if host not in wired_hosts])
@@ -155,13 +156,13 @@ def _choose_hosts(args: _InitOptions, known_hosts: list[str]) -> list[str]:
     return list(dict.fromkeys(hosts))
 
 
-def _choose_settings(args: _InitOptions, plans: WiringPlanner, hosts: list[str]) -> list[HostSettings]:
+def _choose_settings(args: _InitOptions, planner: WiringPlanner, hosts: list[str]) -> list[HostSettings]:
     """Decide each host's settings, asking the user about tool approval where there is no earlier answer."""
     approvals = dict.fromkeys(hosts, args.approve)
-    unasked = [host for host in hosts if plans.earlier_approval(host) is None]
+    unasked = [host for host in hosts if planner.earlier_approval(host) is None]
     if args.approve is None and args.interactive and unasked and not args.project:
         approvals |= dict.fromkeys(unasked, click.confirm(_APPROVAL, default=True, err=True))
-    host_settings = [plans.settings_for(host, args.hooks, approvals[host], args.hook_command) for host in hosts]
+    host_settings = [planner.settings_for(host, args.hooks, approvals[host], args.hook_command) for host in hosts]
     if args.listener:
         server = _listener_entry(args.listener, project=args.project)
         return [dataclasses.replace(settings, listener=server) for settings in host_settings]
@@ -230,7 +231,7 @@ def _listener_entry(url: str, *, project: bool) -> dict[str, Any]:
 
 
 def _offer_imports(args: _InitOptions, new_hosts: list[str]) -> Iterator[str]:
-    """Offer to import past sessions and other tools' stores, and yield a note for each not imported.
+    """Offer to import past sessions and other tools' stores, and yield a note for each one that is not imported.
 
     Only a person's answer starts an import; `--yes` does not.
     """
@@ -293,16 +294,16 @@ def _is_git_ignored(path: Path) -> bool:
 def uninstall(yes: bool, hosts: tuple[str, ...], project: bool, dry_run: bool) -> None:
     """Take out what init added, stop recording those hosts, and stop the daemon. Memories and sessions are kept."""
     home = transport.find_home()
-    plans = _plans(home, project=project)
+    planner = _planner(home, project=project)
     service = Service(home)
     chosen_hosts = list(hosts or HOSTS)
-    removals = plans.removals(chosen_hosts)
+    removals = planner.removals(chosen_hosts)
     everything = not (hosts or project)
     service_plan = {Path(file): ["remove the service"] for file in service.installed_files if everything}
-    changes = _confirm_plan(_preview(plans, removals) | service_plan, yes=yes, dry_run=dry_run)
+    changes = _confirm_plan(_preview(planner, removals) | service_plan, yes=yes, dry_run=dry_run)
     if not dry_run:
-        _apply(plans, removals)
-        # Unwiring one project does not end the recording of a host that is wired for all projects.
+        _apply(planner, removals)
+        # After `uninstall --project`, keep recording the sessions of any host that is wired in the user's own settings.
         exempt = {host for host, recording in recorded_hosts.recorded(home).items() if project and recording.everything}
         recorded_hosts.stop_recording(home, [host for host in chosen_hosts if host not in exempt])
         if everything:
@@ -318,9 +319,9 @@ def uninstall(yes: bool, hosts: tuple[str, ...], project: bool, dry_run: bool) -
             output.say("Lore's plugin is still enabled. To remove it too: claude plugin uninstall lore", "yellow")
 
 
-def _preview(plans: WiringPlanner, host_settings: list[HostSettings]) -> dict[Path, list[str]]:
+def _preview(planner: WiringPlanner, host_settings: list[HostSettings]) -> dict[Path, list[str]]:
     try:
-        return plans.wiring.preview(plans.edits(host_settings))
+        return planner.wiring.preview(planner.edits(host_settings))
     except UnusableFile as error:
         message = f"{error} No host's settings were changed; --host names those to go ahead with."
         raise Failed(message, "invalid") from None
@@ -343,14 +344,14 @@ def _confirm_plan(plan: dict[Path, list[str]], *, yes: bool, dry_run: bool, noti
     return [{"file": str(path), "changes": changes} for path, changes in plan.items()]
 
 
-def _apply(plans: WiringPlanner, host_settings: list[HostSettings]) -> None:
+def _apply(planner: WiringPlanner, host_settings: list[HostSettings]) -> None:
     try:
-        plans.apply_settings(host_settings)
+        planner.apply_settings(host_settings)
     except UnusableFile as error:
         raise Failed(str(error), "invalid") from None
 
 
-def _plans(home: str, *, project: bool) -> WiringPlanner:
+def _planner(home: str, *, project: bool) -> WiringPlanner:
     repository = current_repository() if project else None
     if project and repository is None:
         raise Failed("--project is for a repository's settings. Run it inside one.", "invalid")

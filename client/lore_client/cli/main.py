@@ -89,7 +89,7 @@ def lorectl(folder: str | None) -> None:
 def main() -> None:
     output.use_utf8()
     try:
-        # In standalone mode Click would report its own errors. Here they are reported like ours, as JSON too.
+        # In standalone mode Click would report its own errors. Here they are reported like ours, and honour --json.
         code = lorectl.main(standalone_mode=False) or 0
         sys.stdout.flush()
     except click.UsageError as error:

@@ -70,7 +70,7 @@ def repeatable(option: str, field: str, help_: str, metavar: str = "TEXT") -> Ca
 
 
 def switch(name: str, help_: str) -> Callable[[F], F]:
-    """Build a `--NAME/--no-NAME` option. With neither, the field is not sent, so it keeps its value."""
+    """Build a `--NAME/--no-NAME` option. If neither is given, the field is not sent, so the memory keeps its value."""
 
     def to_field(_context: click.Context, _parameter: click.Parameter, value: bool | None) -> object:
         return EXPLICIT_FALSE if value is False else value

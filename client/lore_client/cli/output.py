@@ -17,7 +17,7 @@ if TYPE_CHECKING:
 
 F = TypeVar("F", bound=Callable[..., Any])
 
-# A report lists at most this many errors or skipped files. Its JSON has them all.
+# A report lists at most this many errors or skipped files. The limit does not apply to `--json`.
 MAX_LISTED = 20
 _SHORT_ID_LENGTH = 10
 _wants_json = False
@@ -51,7 +51,7 @@ def runnable_group(name: str) -> Callable[[Callable[..., None]], click.Group]:
 
 
 def group_with_default(name: str, help_: str, *, default: str) -> click.Group:
-    """Build a group that runs its command named `default` when it is given none."""
+    """Build a group that runs the subcommand named by `default` when the user names no subcommand."""
 
     def run(context: click.Context) -> None:
         if not context.invoked_subcommand:
@@ -136,7 +136,7 @@ def confirm(question: str, *, yes: bool, default: bool = True) -> None:
 
 
 def properties(values: Mapping[str, object]) -> None:
-    """Print a table of labels and values, without the values that are empty."""
+    """Print a table of labels and values, leaving out the rows whose value is empty."""
     table(("", ""), [(label, value) for label, value in values.items() if value])
 
 

@@ -45,7 +45,7 @@ def purge(
         return 0
     if totals:
         output.confirm("Purge? This cannot be undone.", yes=yes, default=False)
-    # The plan's digest limits the purge to what was listed. With --yes, it takes whatever the arguments match by then.
+    # Given the plan's digest, the daemon refuses if the targets have changed since. With --yes, it purges them anyway.
     expected = None if yes and totals else plan["digest"]
     return _report(call_with_spinner("Purging", operation, expected=expected, **request))
 

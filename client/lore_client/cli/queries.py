@@ -12,7 +12,7 @@ from lore_client.cli.arguments import join_words, parse_addresses
 from lore_client.cli.calls import Reply, call, call_and_exit_if_json
 from lore_client.cli.page import link_option, print_link
 
-# How `history` words the changes that record an event and set no field.
+# What `history` prints for a change that records an event instead of setting a field.
 _EVENT_LABELS = {
     "proposed": "proposed for review",
     "approves": "approved",

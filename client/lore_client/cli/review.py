@@ -29,7 +29,7 @@ def review(context: click.Context) -> None:
 
 
 def _review_interactively() -> None:
-    """Ask about each item of the inbox. It is read again after an edit or a failure, which may change an item."""
+    """Ask about each item of the inbox. The inbox is read again after an edit or a failure, as items may change."""
     seen: set[str] = set()
     while items := [item for item in call("review", limit=len(seen) + 50)["items"] if item["id"] not in seen]:
         for item in items:
@@ -50,7 +50,7 @@ def _review_interactively() -> None:
 
 
 def _ask_about(item: Reply) -> str:
-    """Show an inbox item, and return the key that the user presses. Only a memory can be edited."""
+    """Show an inbox item, and return the key that the user presses. Editing is offered only for a memory."""
     output.say(f"\n{item['kind'].capitalize()}  {item['source']}", "bold")
     output.say(item["text"])
     for reason in item["reasons"]:

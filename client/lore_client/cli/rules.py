@@ -75,7 +75,7 @@ def _rule_row(item: Reply) -> tuple[str, str, str]:
 
 
 def _review_comments() -> list[Reply]:
-    """Fetch the latest pull request comments. `gh` runs here and not in the daemon, since the user's login is here."""
+    """Fetch the latest pull request comments. The client runs `gh`, since the daemon may lack the user's login."""
     comments: list[Reply] = []
     for page in range(1, _MAX_PAGES + 1):
         query = f"sort=created&direction=desc&per_page={_PAGE_SIZE}&page={page}"
@@ -122,7 +122,7 @@ def export(file: str | None) -> None:
 
 
 def _escape_comments(text: str) -> str:
-    """Escape HTML comments in rules, which would be hidden when rendered or be taken for the block's own marks."""
+    """Escape HTML comments in rules, which would be hidden when rendered or mistaken for `_OPENING` or `_CLOSING`."""
     text = re.sub(r"<!--(?= /?lore:rules)", "&lt;!--", text)
     # Backslash escapes and code spans are matched only so that a `<!--` inside one is left alone.
     code_or_opening = r"\\.|(`++)[^\n]*?(?<!`)\1(?!`)|`++|<!--"
@@ -141,7 +141,7 @@ def _write_block(path: Path, block: str) -> None:
     text, replaced = files.EXPORTED_RULES.subn(lambda _: block, text, 1)
     if not replaced:
         text = f"{text.rstrip()}\n\n{block}\n".lstrip("\n")
-    # Create a new file first, so that it gets the user's usual permissions, which `replace` then keeps.
+    # `files.replace` makes a new file private, but keeps an existing file's mode. So create it with the usual mode.
     path.touch()
     files.replace(path, saved.encode(text.replace("\n", "\r\n") if "\r\n" in saved.text else text))
 

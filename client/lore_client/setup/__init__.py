@@ -1,1 +1,1 @@
-"""Wiring Lore into agent hosts' settings, and taking it out again."""
+"""Adding Lore's hooks, MCP server and skills to a host's settings (called "wiring"), and removing them again."""

@@ -1,4 +1,4 @@
-"""Checking each host's wiring: that it is what `init` was asked for and, for `doctor --deep`, that it works."""
+"""Checking each host's wiring: that it matches the options given to `init` and, for `doctor --deep`, that it works."""
 
 import contextlib
 import dataclasses
@@ -19,7 +19,7 @@ from lore_client.setup.hosts import HOSTS, codex
 from lore_client.setup.plans import WiringPlanner, copies_of
 from lore_client.setup.versions import Version, describe
 
-# The only variables that `--deep` gives the installed commands. Codex passes on about as few.
+# The environment variables that `--deep` passes to the installed commands. Codex passes a similarly short list.
 _PASSED_VARIABLES = ("HOME", "PATH", "LANG", "SYSTEMROOT", "USERPROFILE", "LOCALAPPDATA", "COMSPEC")
 _TIMEOUT_SECONDS = 30
 _FRAMES = [
@@ -38,11 +38,11 @@ class DoctorCheck(NamedTuple):
 
 def check_hosts(home: str, project: Path | None, *, deep: bool) -> Iterator[DoctorCheck]:
     """Yield the checks of each wiring that applies here, and of each installed host that has none."""
-    user_plans = WiringPlanner(home, None)
-    all_plans = [user_plans, WiringPlanner(home, project)] if project else [user_plans]
-    wirings = [(plans, settings) for plans in all_plans for settings in plans.wired()]
-    for plans, settings in wirings:
-        checks = _check_wiring(plans, settings, project)
+    user_planner = WiringPlanner(home, None)
+    planners = [user_planner, WiringPlanner(home, project)] if project else [user_planner]
+    wirings = [(planner, settings) for planner in planners for settings in planner.wired()]
+    for planner, settings in wirings:
+        checks = _check_wiring(planner, settings, project)
         yield from checks
         # Commands that are not on the PATH are not run, since that would only report the same fault again.
         if deep and all(check.subject != "PATH" for check in checks):
@@ -50,42 +50,42 @@ def check_hosts(home: str, project: Path | None, *, deep: bool) -> Iterator[Doct
     if project:
         # A teammate may have wired the repository, in which case this home has no record of it.
         checked_hosts = {settings.host for _, settings in wirings if settings.for_project}
-        for host in user_plans.installed_hosts():
+        for host in user_planner.installed_hosts():
             if host not in checked_hosts:
                 yield from _too_new(HostSettings(host, home, project, for_project=True))
-    yield from _check_other_hosts(user_plans, {settings.host for _, settings in wirings})
+    yield from _check_other_hosts(user_planner, {settings.host for _, settings in wirings})
 
 
-def _check_wiring(plans: WiringPlanner, settings: HostSettings, project: Path | None) -> list[DoctorCheck]:
+def _check_wiring(planner: WiringPlanner, settings: HostSettings, project: Path | None) -> list[DoctorCheck]:
     try:
-        faults = list(_too_new(settings)) or list(_differences(plans, settings))
+        faults = list(_too_new(settings)) or list(_differences(planner, settings))
         faults += obstacles(settings, project)
     except UnusableFile as error:
         return [DoctorCheck(settings.host, "failure", str(error), f"Once it is mended, run `{settings.init_command}`.")]
     return faults or [DoctorCheck(settings.host, "ok", f"Wired in {settings.folder}, with hooks: {settings.hooks}.")]
 
 
-def _check_other_hosts(plans: WiringPlanner, wired_hosts: set[str]) -> Iterator[DoctorCheck]:
+def _check_other_hosts(planner: WiringPlanner, wired_hosts: set[str]) -> Iterator[DoctorCheck]:
     """Check the hosts that `init` has not wired. Claude Code may have Lore's plugin instead."""
     if "claude" not in wired_hosts and has_plugin():
         wired_hosts = wired_hosts | {"claude"}
         finding = "Wired by the plugin, whose commands --deep does not run."
         yield _path_fault("claude") or DoctorCheck("claude", "ok", finding)
-    for host in plans.installed_hosts():
+    for host in planner.installed_hosts():
         if host not in wired_hosts:
             finding = f"{HOSTS[host].TITLE} is not wired."
             try:
-                plans.wiring.preview(plans.edits([plans.settings_for(host, None, None)]))
+                planner.wiring.preview(planner.edits([planner.settings_for(host, None, None)]))
             except UnusableFile as error:
                 finding += f" {error}"
             remedy = f"Run `lorectl init --host {host}`."
             yield DoctorCheck(host, "warning" if wired_hosts else "failure", finding, remedy)
-    if not wired_hosts and not plans.installed_hosts():
+    if not wired_hosts and not planner.installed_hosts():
         yield DoctorCheck("hosts", "warning", "No agent host was found.", "Install one, and run `lorectl init`.")
 
 
 def _installed_commands(settings: HostSettings) -> tuple[str | list[str] | None, list[str] | None]:
-    """The hook and the server that a host's files hold now. The hook is either a shell command or an argv."""
+    """The commands of Lore's hook and MCP server in a host's files. The hook's is a shell command or an argv."""
     hook, server = None, None
     hooks_path, *other_paths = (edit.path for edit in HOSTS[settings.host].edits(settings))
     if hooks_path.suffix == ".js":
@@ -124,16 +124,16 @@ def _our_hooks_in(path: Path) -> list[tuple[str, dict[str, Any]]]:
     return [(event, file.get(*place)) for event, places in our_handlers(file).items() for place in places]
 
 
-def _differences(plans: WiringPlanner, settings: HostSettings) -> Iterator[DoctorCheck]:
+def _differences(planner: WiringPlanner, settings: HostSettings) -> Iterator[DoctorCheck]:
     """Report how a host's files differ from what `init` would write now."""
     host = HOSTS[settings.host]
     remedy = f"Run `{settings.init_command}`."
 
     def is_written_for(version: Version) -> bool:
-        return not plans.wiring.preview(host.edits(dataclasses.replace(settings, version=version)))
+        return not planner.wiring.preview(host.edits(dataclasses.replace(settings, version=version)))
 
-    # Wiring that was written for another version still works, once `_too_new` has found nothing against it.
-    target = plans.version_for(settings.host)
+    # The caller has checked `_too_new`, so wiring for another version of the host still works and gets only a warning.
+    target = planner.version_for(settings.host)
     written_for = next(filter(is_written_for, [target, host.BASELINE, *host.SINCE.values(), ()]), target)
     settings = dataclasses.replace(settings, version=written_for)
     if written_for < target:
@@ -147,14 +147,14 @@ def _differences(plans: WiringPlanner, settings: HostSettings) -> Iterator[Docto
         )
         yield DoctorCheck(settings.host, "warning", finding, remedy)
 
-    if changes := plans.wiring.preview(host.edits(settings)):
+    if changes := planner.wiring.preview(host.edits(settings)):
         yield DoctorCheck(settings.host, "failure", _describe_changes(changes), remedy)
-    elif changes := plans.wiring.preview(host.edits(dataclasses.replace(settings, hooks_chosen=True))):
+    elif changes := planner.wiring.preview(host.edits(dataclasses.replace(settings, hooks_chosen=True))):
         # The user has removed some hooks by hand, or all of them.
         remedy = f"Run `{settings.init_command} --hooks {settings.hooks}`, or with `--hooks none` if you want none."
         hook, _ = _installed_commands(settings)
         yield DoctorCheck(settings.host, "warning" if hook else "failure", _describe_changes(changes), remedy)
-    elif plans.wiring.preview(plans.edits([settings])):
+    elif planner.wiring.preview(planner.edits([settings])):
         yield DoctorCheck(settings.host, "warning", "Lore's skills are missing or outdated.", remedy)
 
 
@@ -163,7 +163,7 @@ def _describe_changes(changes: dict[Path, list[str]]) -> str:
 
 
 def obstacles(settings: HostSettings, project: Path | None) -> Iterator[DoctorCheck]:
-    """Report what keeps a host from using a wiring that is in place."""
+    """Report what keeps a host from using Lore although it is wired, such as untrusted or disabled hooks."""
     if settings.for_project and (fault := _path_fault(settings.host)):
         yield fault
     if settings.host == "codex":
@@ -225,7 +225,7 @@ def _round_trips(settings: HostSettings) -> Iterator[DoctorCheck]:
 
 
 def _try_hook(settings: HostSettings, command: str | list[str]) -> str | None:
-    """Return what is wrong with the hook, or None. The daemon answers a `lore_probe` by echoing it with its home."""
+    """Return what is wrong with the hook, or None. The daemon answers with `lore_probe` and its home's path."""
     probe = os.urandom(8).hex()
     event = "sessionStart" if settings.host == "cursor" else "SessionStart"
     process = _run(settings, command, json.dumps({"hook_event_name": event, "lore_probe": probe}))

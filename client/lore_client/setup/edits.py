@@ -17,7 +17,7 @@ class UnusableFile(Exception):
 class FileEdit(NamedTuple):
     path: Path
     kind: type[HostFile]
-    # Changes the file in memory, given as an instance of `kind`.
+    # A function that takes the file, as an instance of `kind`, and changes it in memory.
     change: Callable[[Any], None]
 
 
@@ -33,7 +33,7 @@ class WiringRecord:
         self.answers: dict[str, dict[str, Any]] = self._record["answers"]
 
     def may_hold_ours(self, edit: FileEdit) -> bool:
-        """Whether a file may hold entries of Lore's. An uninstall skips other files, so a broken one cannot stop it."""
+        """Whether a file may hold entries of Lore's. Uninstall skips the rest, so a broken one cannot stop it."""
         try:
             return str(edit.path) in self._record["added"] or b"lore" in edit.path.read_bytes().replace(b"\0", b"")
         except OSError:

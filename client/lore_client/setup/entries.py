@@ -17,10 +17,10 @@ SERVER = "lore"
 _SKILLS = Path(__file__).with_name("plugin") / "skills"
 # How long the host waits for a hook. The hook keeps a far shorter deadline of its own.
 _TIMEOUT_SECONDS = 5
-# The type of a hook that calls a tool of an MCP server, in place of a command.
+# The `type` of a hook that calls an MCP server's tool instead of running a command.
 TOOL_HOOK = "mcp_tool"
 
-# The fields of a handler that say what it runs. Lore replaces these, and keeps any others.
+# A handler is one hook's entry in a host's settings. These fields say what it runs; Lore replaces only these.
 _ACTION_FIELDS = ("type", "command", "args", "server", "tool", "input")
 _OUR_HOOK = re.compile(r"from lore_client\.hook import|(?:^|[/\\\s'\"])lore-hook(?:\.exe)?['\"]? ")
 _OUR_SERVER = re.compile(r"from lore_client\.mcp import|(?:^|[/\\\s'\"])lore-mcp\b")
@@ -36,7 +36,7 @@ def set_hooks(
 ) -> None:
     """Leave exactly one of Lore's handlers on each wanted event, and none elsewhere.
 
-    `matchers` has each event that the host supports, with the pattern of tools to fire for. The hook for an event in
+    `matchers` maps each event that the host supports to a pattern of tool names, or None. The hook for an event in
     `inputs` calls Lore's MCP server with those fields of its payload. `grouped` is for Claude Code and Codex, which
     nest handlers in groups. Cursor lists them directly.
     """
@@ -67,7 +67,7 @@ def set_hooks(
 def _put_handler(file: JsonFile, event: str, matcher: str | None, handler: dict[str, Any], grouped: bool) -> bool:
     """Make this the only handler of Lore's on an event, and return whether the file changed."""
     paths = our_handlers(file)[event]
-    # An existing handler is updated in place, since Codex ties its trust in a hook to the hook's position.
+    # An existing handler is updated in place, since Codex records the user's approval of a hook by its position.
     reusable = next((path for path in paths if file.get(*path[:3], "matcher") == matcher), None)
     _remove_handlers(file, [path for path in paths if path != reusable])
     with_timeout = handler | {"timeout": _TIMEOUT_SECONDS}
@@ -100,7 +100,7 @@ def _handler(settings: HostSettings, fields: Sequence[str] | None, grouped: bool
 
 
 def our_handlers(file: JsonFile) -> defaultdict[str, list[JsonPath]]:
-    """The paths of Lore's handlers by event: `hooks, event, entry`, followed in a group by `hooks, position`."""
+    """The paths of Lore's handlers by event: `("hooks", event, i)`, or `("hooks", event, i, "hooks", j)` in a group."""
     handlers: defaultdict[str, list[JsonPath]] = defaultdict(list)
     events = file.get("hooks")
     for event, entries in events.items() if isinstance(events, dict) else ():
@@ -116,7 +116,7 @@ def our_handlers(file: JsonFile) -> defaultdict[str, list[JsonPath]]:
 
 
 def server_entry(file: HostFile, present: Any, fields: dict[str, Any] | None) -> Any:
-    """Return what the MCP server's entry should become, and note any change. If `fields` is None, Lore's is removed."""
+    """Return what the MCP server's `present` entry should become, and note any change. `fields=None` removes Lore's."""
     is_ours = isinstance(present, dict) and names_our_server(f"{present.get('command')} {present.get('args')}")
     if present is not None and not is_ours:
         if fields is None:

@@ -33,7 +33,7 @@ class HostFile:
         self.changes: list[str] = []
 
     def finish(self) -> None:
-        """Remove what Lore added only to hold something that is now gone."""
+        """Tidy up after an edit, by removing the objects and lists that Lore added and that are now empty."""
 
     def is_empty(self) -> bool:
         return not self.text.strip()
@@ -137,7 +137,7 @@ class TomlFile(HostFile):
         """Make `[group.name]` hold these fields, or remove it if they are None."""
         others = {key: value for key, value in self._value.get(group, {}).items() if key != name}
         wanted = self._value | {group: others | ({} if fields is None else {name: fields})}
-        # TOML has many spellings of one table. An edit is kept only if it changes the meaning just as asked.
+        # TOML can write one table in many ways, so an edit is kept only if the result parses to the wanted value.
         for edit in (self._edited_as_text, self._edited_as_tree):
             with contextlib.suppress(ValueError, TOMLKitError):
                 text = edit(group, name, fields)
@@ -189,7 +189,7 @@ class OwnFile(HostFile):
     """A file that Lore writes whole, such as a skill. Once the user has edited it, Lore leaves it alone."""
 
     def put(self, text: str, what: str) -> None:
-        """Make the file hold this text. An empty text removes the file. `what` names the file for the user."""
+        """Set the file's text, unless the user has edited it. "" removes the file. `what` names it in messages."""
         untouched = not self.text or ["digest", _digest(self.text)] in self.added
         if text != self.text and untouched:
             self.note_change(what, self.text, text)

@@ -12,10 +12,10 @@ from lore_client.shims import shim_command
 
 Hooks = Literal["all", "read-only", "none"]
 
-# A repository's settings cannot name the home, so its hook and server find it by these variables.
+# A repository's settings are shared, so cannot name one user's home. Its hook and server find that by these variables.
 HOME_VARIABLES = ("LORED_HOME", "XDG_DATA_HOME")
-# A shell script that runs `lore-mcp`. Where that is not installed, the script acts as a server with no tools, since a
-# host complains of a server that does not start.
+# A shell script that runs `lore-mcp`. If Lore is not installed, the script acts as a server with no tools, since a
+# host reports an error for a server that does not start.
 _SERVER_IF_INSTALLED = (
     'command -v lore-mcp >/dev/null 2>&1 && exec lore-mcp "$@"; while read -r frame; do case $frame in '
     """*'"initialize"'*) a='"result":{"protocolVersion":"2025-06-18","capabilities":{},"""
@@ -39,7 +39,7 @@ class HostSettings:
     hooks: Hooks = "all"
     # Whether `--hooks` was passed in this run, which restores any hook that the user has removed by hand.
     hooks_chosen: bool = False
-    # Whether the hooks on tool calls also run as a command, instead of through the MCP server or the socket.
+    # Whether the hooks on tool calls run a command, as the other hooks do, instead of using the MCP server or socket.
     by_command: bool = False
     # Whether agents may use Lore's tools without asking. None leaves the host's setting as it is.
     approve: bool | None = None
@@ -70,7 +70,7 @@ class HostSettings:
 
     @property
     def avoids_processes(self) -> bool:
-        """Whether hooks may bypass the command. A repository's may not: a teammate may lack or decline the server."""
+        """Whether hooks may use the MCP server or socket. Not in a repository: a teammate may not run Lore's server."""
         return not (self.by_command or self.for_project)
 
     def wants_hook(self, event: str) -> bool:

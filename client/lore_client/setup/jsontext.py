@@ -1,6 +1,6 @@
 """Changing a JSON document in place, so that every byte outside the change stays as its owner wrote it.
 
-Parsing and dumping would reorder, re-indent and re-spell the whole file, and uninstalling could not give it back.
+Parsing and dumping would reorder, re-indent and re-spell the whole file, and uninstalling could not restore it.
 """
 
 import json
@@ -11,9 +11,9 @@ from typing import Any, NamedTuple
 JsonPath = tuple[str | int, ...]
 
 _SPACE = re.compile(r"[ \t\r\n]*")
-# An unclosed string or comment matches to the end of the text. Otherwise each later quote would scan to the end again.
+# An unclosed string or comment matches to the end of the text, which keeps the search from taking quadratic time.
 _STRING = r'"(?:[^"\\]++|\\.)*+"?'
-# These two capture what they look for in group 1, and also match strings, so as to skip what is inside those.
+# These two capture the comment or comma in group 1. They also match whole strings, so as to skip the strings' content.
 _COMMENT = re.compile(rf"{_STRING}|(//[^\r\n]*|/\*.*?\*/)|/\*.*", re.DOTALL)
 _TRAILING_COMMA = re.compile(rf"{_STRING}|[\[{{]\s*+,|(,)(?=\s*[\]}}])")
 _END_OF_LINE = re.compile(r"[ \t,]*[\r\n]")
@@ -136,7 +136,7 @@ class JsonText:
         return self.text[opening + 1 : self._members(opening)[1]]
 
     def fill(self, path: JsonPath, space: str) -> None:
-        """Put white space into an object or list that holds nothing at all."""
+        """Put white space between the brackets of an object or list, if there is no text between them."""
         if not self.inside(path):
             start = self._start_of(path) + 1
             self._splice((start, start, space))
@@ -172,7 +172,7 @@ class JsonText:
         return next((member for member in reversed(members) if member.name == name), None)
 
     def _members(self, opening: int) -> tuple[list[_Member], int]:
-        """The members of the object or list that opens here, and where it closes."""
+        """The members of the object or list whose bracket is at offset `opening`, and the closing bracket's offset."""
         members: list[_Member] = []
         position = self._skip_space(opening + 1)
         while self._bare[position] not in "]}":

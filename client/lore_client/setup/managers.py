@@ -41,7 +41,7 @@ class ServiceManager:
     disable: Argv
 
     def check_available(self) -> None:
-        """Raises `ServiceManagerError` unless the manager is there and serves this home folder's account."""
+        """Raises `ServiceManagerError` unless the manager is available, and its user's home folder is our `HOME`."""
 
     def files(self, home: str) -> dict[Path, bytes]:
         """The files that define the service, with their content."""

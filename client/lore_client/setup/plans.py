@@ -1,4 +1,4 @@
-"""Deciding what `init` and `uninstall` do: which hosts, with which answers, by which edits."""
+"""Deciding what `init` and `uninstall` do: which hosts they change, with which options, and by which file edits."""
 
 import contextlib
 import functools

@@ -1,4 +1,4 @@
-"""Which hosts' sessions Lore records, and their folders. They are saved, as the daemon's environment may differ."""
+"""Which hosts' sessions Lore records. Each host's folder is saved too, since the daemon's environment may differ."""
 
 import os
 from pathlib import Path
@@ -9,7 +9,7 @@ from lore_client.setup.state import read_state, write_state
 
 class Recording(NamedTuple):
     folder: str
-    # If False, only sessions in which Lore's hooks run are recorded, as when just a project or the plugin wires a host.
+    # If False, only sessions in which Lore's hooks run are recorded, as after `init --project` or with the plugin.
     everything: bool
 
 

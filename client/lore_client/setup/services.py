@@ -1,4 +1,4 @@
-"""Installing the daemon as a service, and starting it through its manager once it is one."""
+"""Installing the daemon as a service, and starting an installed service through the service manager."""
 
 import contextlib
 import time
@@ -102,12 +102,12 @@ class Service:
 
 
 def start_through_manager(home: str) -> bool:
-    """Have the manager start the daemon, since one started directly would race it. Return whether a daemon answers."""
+    """Start the service, if there is one, and return whether a daemon answers. A direct start would race with it."""
     if not (command := read_state(_record_path(home)).get("start")):
         return False
     try:
         managers.run(command)
-    except ServiceManagerError:  # Hosts strip the variables by which `systemctl` finds its manager.
+    except ServiceManagerError:  # Hosts may strip the environment variables that `systemctl` needs.
         return False
     deadline = time.monotonic() + _START_SECONDS
     while not launch.is_listening(home):

@@ -1,6 +1,6 @@
 """Finding each installed copy of a host, and its version.
 
-All copies of a host read the same settings, and an old one may drop a whole file over one entry that it does not know.
+All copies of a host read the same settings, and an old copy may ignore a whole file if it does not know one entry.
 So the oldest copy decides what Lore may write.
 """
 
@@ -97,5 +97,5 @@ def _probe_version(program: Path, folder_variable: str) -> Version | None:
             return None
         output.seek(0)
         lines = output.read().decode(errors="replace").splitlines()
-    # A wrapper may print lines of its own, such as the version of Node.js. The host's line names the host.
+    # A wrapper may print lines of its own, such as the version of Node.js. Take the last that names the program.
     return next((version_in(line) for line in reversed(lines) if program.stem.lower() in line.lower()), None)

@@ -1,1 +1,1 @@
-"""The model-labelled corpora, and the scorers that `lorectl eval` runs on them. README.md describes each."""
+"""Test corpora, labelled by a language model, and the scorers that `lorectl eval` runs on them. See README.md."""

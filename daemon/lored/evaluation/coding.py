@@ -1,4 +1,4 @@
-"""Scores whether prompts and errors bring up the right lesson about an imaginary repository, and only then."""
+"""Scores whether prompts and errors bring up the right lesson about an imaginary repository, or none if unrelated."""
 
 from collections import defaultdict
 from collections.abc import Callable
@@ -17,7 +17,7 @@ def cases(part: Part) -> list[dict[str, str]]:
 
 
 def lessons() -> list[Reply]:
-    """Return the lessons of both parts, as memories to import."""
+    """Return the lessons of both the tuning and the held-out part, as memories to import."""
     return [{"text": case["lesson"]} for case in cases("tuning") + cases("held-out") if "lesson" in case]
 
 

@@ -1,4 +1,4 @@
-"""Scores a model's extraction. The passages are prompted for and resolved as documents are, but only in memory."""
+"""Scores the entities and relations that a model extracts. Passages are handled like documents, but not stored."""
 
 import contextlib
 import itertools
@@ -38,7 +38,7 @@ class GoldEntity(Struct, frozen=True):
 
 
 class GoldRelation(NamedTuple):
-    """A relation once all the passages are resolved together, so one owner's time ends where the next one's begins."""
+    """An expected relation. Its dates take all passages into account: an ownership ends when the next one begins."""
 
     source: str
     relation: str
@@ -116,7 +116,7 @@ async def eval_extraction(call: Call, _: Request) -> Evaluation:
     evidence: list[Evidence] = []
     errors = []
     prompts = [prompt_for(item.title, item.title, item.text, schema, personal=item.is_personal) for item in PASSAGES]
-    # `Paused` from `ask` is left to reach the caller, so that a part of the corpus is never scored as the whole.
+    # If `models.ask` raises `Paused`, let it propagate, so that a part of the corpus is never scored as the whole.
     async with contextlib.aclosing(models.ask(settings, prompts)) as answers:
         async for answer in answers:
             site = Site(OWN_NAMESPACE, GLOBAL, answer.id)
@@ -173,7 +173,7 @@ def _spellings(name: str, type_: str) -> tuple[str, str]:
 
 
 def _gold_name(graph: Graph, key: Key) -> str | None:
-    """Return the first name of the gold entity that a found one matches. Its own slug is tried before its aliases."""
+    """Return the first name of the gold entity that `key` matches, by its own slug or else by one of its aliases."""
     for found_slug in (key.slug, *graph.entities.identity(key).slugs):
         for entity in ENTITIES:
             if entity.type == key.type and any(found_slug in _spellings(name, key.type) for name in entity.names):

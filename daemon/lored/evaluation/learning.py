@@ -25,7 +25,7 @@ class _Step(Struct, frozen=True):
     output: str = ""
     edit: str | None = None
     added: list[str] = []
-    cause: str | None = None  # Labels a step's error. Two errors are the same if their causes are.
+    cause: str | None = None  # Labels a step's error. Two errors count as the same if they have the same cause.
     again: str | None = None  # The output of the same error in the clone at `_OTHER_CLONE`.
 
 
@@ -98,7 +98,7 @@ def evaluate(part: Part) -> LearningScores:
 
 
 def _score_fixes(sessions: list[_Session], mistakes: list[str]) -> tuple[Share, Share]:
-    """Return the share of learned fixes that are right, and the share of those that match in another clone."""
+    """Return the share of learned fixes that are right, and the share of right ones that match in another clone."""
     learned = right = recognised = 0
     for session in sessions:
         unmatched = {session.steps[gold.error].cause: gold for gold in session.fixes}

@@ -16,7 +16,7 @@ _LINES_PER_CALL = 500
 
 @contextlib.contextmanager
 def scratch_home(*, text_only: bool) -> Iterator[None]:
-    """Point this process's environment, for good, at a temporary home that uses the user's embedding model."""
+    """Point this process at a temporary home that uses the user's embedding model. `os.environ` is not restored."""
     settings = {setting["key"]: setting["value"] for setting in call("config")["settings"]}
     model_folder = embedding.folder_of(transport.find_home(), settings["semantic.model"])
     enabled = settings["semantic.enabled"] and not text_only

@@ -19,7 +19,7 @@ class HostWiring(Protocol):
     SKILLS: str
     # The events and types of hook that older versions cannot use, each with the first version that can.
     SINCE: Mapping[str, Version]
-    # The version to assume when the real one is unknown. It is no newer than the first with a session-start hook.
+    # The version to assume when the real one is unknown. It is at most the first version with a session-start hook.
     BASELINE: Version
 
     def folder(self) -> Path: ...

@@ -14,8 +14,8 @@ from lore_client.setup.versions import HostCopy, Version, release, version_in
 TITLE = "Claude Code"
 COMMANDS: tuple[str, ...] = ("claude",)
 SKILLS = ".claude/skills"
-# The first version that knows each event or type of hook. An older one drops a whole `settings.json` that names it,
-# with the user's own hooks and deny rules.
+# The first version that knows each event or type of hook. If `settings.json` names one that a version does not
+# know, that version ignores the whole file, including the user's own hooks and deny rules.
 SINCE: Mapping[str, Version] = {
     "PreToolUse": release("1.0.37"),
     "PostToolUse": release("1.0.37"),
@@ -28,7 +28,7 @@ SINCE: Mapping[str, Version] = {
 }
 BASELINE = SINCE["SessionStart"]
 
-# Before this version, the editors' extension had no program of its own.
+# The first version of the editor extension that bundles its own copy of Claude Code.
 _FIRST_BUNDLED = release("2.0.0")
 _PERMISSION = f"mcp__{SERVER}"
 # Each event with its matcher. PreToolUse tells the daemon which session is calling one of Lore's own tools. It also
@@ -42,7 +42,7 @@ _EVENTS = {
     "PostToolUseFailure": None,
     "Stop": None,
 }
-# Two events fire on every tool call. To start no process, their hooks send these payload fields to the MCP server.
+# These two events are frequent, so their hooks send these payload fields to the MCP server and start no process.
 _COMMON = ("hook_event_name", "session_id", "transcript_path", "cwd", "agent_id", "tool_name", "tool_use_id")
 _INPUTS = {
     "PreToolUse": (*_COMMON, "tool_input.file_path", "tool_input.notebook_path"),
@@ -102,9 +102,9 @@ def edits(settings: HostSettings) -> list[FileEdit]:
 
 
 def _plugin_edit(events: Mapping[str, str | None], settings: HostSettings, config_folder: Path) -> FileEdit:
-    """The edit that puts the events too new for `settings.json` into a plugin, or removes it if there are none.
+    """The edit that puts the events too new for `settings.json` into a plugin, or removes the plugin if there are none.
 
-    A recent Claude Code loads a plugin that it finds among the skills, and an old one does not look for any.
+    A recent Claude Code loads plugins from the skills folder. An old one does not, so it never sees these events.
     """
     name = "lore-project-hooks" if settings.for_project else "lore-hooks"
 
@@ -143,7 +143,7 @@ def _set_permission(file: JsonFile, approved: bool) -> None:
         file.set((*path, len(allowed)), _PERMISSION)
         file.note_added((*path, _PERMISSION))
         file.changes.append("allow Lore's tools without asking")
-    # Remove the permission only if Lore added it, and not the user.
+    # Remove the permission only if Lore added it. If the user did, it stays.
     elif not approved and file.disown((*path, _PERMISSION)) and present:
         file.remove((*path, allowed.index(_PERMISSION)))
         file.changes.append("remove the permission for Lore's tools")

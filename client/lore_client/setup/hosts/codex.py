@@ -21,8 +21,8 @@ from lore_client.setup.versions import HostCopy, Version, editor_extensions, pro
 TITLE = "Codex"
 COMMANDS: tuple[str, ...] = ("codex",)
 SKILLS = ".agents/skills"
-# Up to 0.147, Codex drops all of `hooks.json` over a hook that calls a tool. 0.148 never makes the call, and 0.149
-# reportedly skips some. Events and server settings need no entry here, since Codex ignores unknown ones.
+# Up to 0.147, Codex ignores all of `hooks.json` if a hook calls an MCP tool. 0.148 never makes the call, and 0.149
+# reportedly skips some calls. Events and server settings need no entry here, since Codex ignores unknown ones.
 SINCE: Mapping[str, Version] = {TOOL_HOOK: release("0.150.0")}
 BASELINE: Version = ()
 HOW_TO_TRUST = "Codex skips a hook until you approve it: start `codex`, and trust Lore's when asked, or under /hooks."
@@ -40,7 +40,7 @@ _TOOL_FIELDS = "hook_event_name session_id transcript_path cwd tool_name tool_us
 _APPROVAL = "default_tools_approval_mode"
 # Codex ignores a matcher on these events.
 _WITHOUT_MATCHER = ("UserPromptSubmit", "Stop")
-# Codex's own defaults for a handler, which enter its hash.
+# Codex's own defaults for a handler's fields, which `_hash` needs.
 _DEFAULT_TIMEOUT = 600
 _DEFAULT_CONTEXT_LIMIT = 2500
 
@@ -90,12 +90,12 @@ def edits(settings: HostSettings) -> list[FileEdit]:
 
 
 def trust_of_hooks(folder: Path, project: Path | None = None) -> dict[str, Trust]:
-    """For each event that has a hook of Lore's, whether Codex runs it. Only a `trusted` one runs.
+    """For each event that has a hook of Lore's, whether the user has approved it. Codex runs only `trusted` hooks.
 
-    `folder` is the user's, whose `config.toml` also holds the trust in the hooks of a repository at `project`.
+    `folder` is the user's Codex folder. With `project`, check that repository's hooks. `folder` has their approval too.
     Raises UnusableFile if a file cannot be parsed.
     """
-    # Codex resolves the links in CODEX_HOME, but not those in its default folder.
+    # Codex resolves symbolic links in the path in CODEX_HOME, but not in the path of its default folder.
     user_folder = folder.resolve() if os.environ.get("CODEX_HOME") else folder
     hooks_path = (project / ".codex" if project else user_folder) / "hooks.json"
     hooks = _parse(hooks_path, lambda text: JsonFile(text, []))

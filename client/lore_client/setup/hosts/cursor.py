@@ -15,7 +15,7 @@ TITLE = "Cursor"
 COMMANDS: tuple[str, ...] = ("cursor", "cursor-agent")
 SKILLS = ".agents/skills"
 BASELINE = release("2.4.0")
-# Cursor drops all of `hooks.json` over an event that it does not know.
+# Cursor ignores all of `hooks.json` if the file names an event that it does not know.
 SINCE: Mapping[str, Version] = dict.fromkeys(
     ("sessionStart", "postToolUse", "postToolUseFailure", "preCompact"), BASELINE
 )
@@ -28,7 +28,7 @@ def folder() -> Path:
 
 
 def installed_copies() -> list[HostCopy]:
-    """Find the editors, and read their versions from `package.json`, since running `cursor` may open a window."""
+    """Find each copy of Cursor, and read its version from `package.json`, since running `cursor` may open a window."""
     apps = [Path(root, "Applications/Cursor.app/Contents/Resources/app") for root in ("/", Path.home())]
     for program in programs_named("cursor"):
         # The command is in a folder `bin`, which is either in the app's folder or beside `resources`.

@@ -82,8 +82,8 @@ def _plugin(settings: HostSettings) -> str:
     if not (events := list(filter(settings.wants_hook, _EVENTS))):
         return ""
     source = (Path(__file__).parents[1] / "opencode.js").read_text(encoding="utf-8")
-    # The plugin connects directly only to a socket in the home. Any other is in /tmp, and needs the hook command's
-    # check of who owns its folder.
+    # The plugin connects directly only to a socket in the home. If the home's path is too long, the socket is in /tmp,
+    # and the plugin has to go through the hook command, which checks who owns the socket's folder.
     socket = native.address(settings.home)
     direct = settings.avoids_processes and socket.startswith(settings.home)
     values = {
