@@ -10,7 +10,7 @@ from lored.hosts.events import Event, text_in
 class Claude(CommonHost):
     name = "claude"
     marker = "CLAUDECODE"
-    # The MCP server's copy of this variable is stale after `/clear`, so a hook reports each call's session.
+    # In the MCP server this variable is stale after `/clear`, so a hook tells Lore the session of each MCP call.
     session_variable = "CLAUDE_CODE_SESSION_ID"
 
     def parse(self, payload: Mapping[str, Any]) -> Event | None:

@@ -1,4 +1,4 @@
-"""Translates Codex's hook payloads. They do not tell of failures, so exit codes are looked up in the transcript."""
+"""Translates Codex's hook payloads. They omit a command's exit code, so that is looked up in the transcript."""
 
 import os
 import stat
@@ -12,7 +12,7 @@ from lored.hosts.events import CallOrigin, Event, text_in
 from lored.model.decoding import decode_json
 from lored.model.errors import LoreError
 
-# How much of the transcript's end to search, in two tries. A command's row is near the end, but holds all its output.
+# How much of the transcript's end to search, in two tries. A command's row is near the end, but can be very long.
 _TAIL_BYTES = (1 << 16, 1 << 22)
 
 

@@ -19,7 +19,7 @@ _EVENTS: dict[str, EventKind] = {
     "stop": "stop",
 }
 _OUTPUT_IGNORED = ("preCompact", "postToolUseFailure")
-# Cursor names a tool without its server. Lore's `read` and `status` are not listed, as other servers use such names.
+# Cursor omits the server from a tool's name. `read` and `status` are not listed, as other servers have such tools too.
 _OUR_TOOLS = ("MCP:remember", "MCP:recall", "MCP:revise")
 
 
@@ -61,7 +61,7 @@ class Cursor(Host):
 
 
 def _classify(kind: EventKind | None, payload: Mapping[str, Any]) -> tuple[EventKind | None, str]:
-    """Correct an event's kind by its payload, and return it with the prompt or error. The kind is None to ignore it."""
+    """Return the event's kind, corrected from its payload, and its prompt or error. A kind of None means ignore it."""
     tool = text_in(payload, "tool_name")
     is_refused = payload.get("failure_type") == "permission_denied"
     # An interrupt, a refusal or a mistaken call to Lore is no error to learn from.
@@ -76,7 +76,7 @@ def _classify(kind: EventKind | None, payload: Mapping[str, Any]) -> tuple[Event
 
 
 def _shell_error(payload: Mapping[str, Any]) -> str | None:
-    """Return a shell command's output if the command failed. Cursor reports that as a successful use of the tool."""
+    """Return a shell command's output if the command failed. Cursor reports a failed command as a success."""
     try:
         output = decode_json((text_in(payload, "tool_output") or "{}").encode())
     except LoreError:

@@ -16,7 +16,7 @@ class Event(Struct, frozen=True, kw_only=True):
     subagent: str | None = None
     cwd: str | None = None
     transcript: str | None = None
-    # False if the host ignores this hook's output. The answer is then sent with the next event's answer.
+    # False if the host ignores this hook's output. Lore then sends its answer at the next event.
     answerable: bool = True
     # At session start: whether the model's context was compacted or cleared, which drops what Lore had told it.
     forgotten: bool = False
@@ -37,7 +37,7 @@ class Event(Struct, frozen=True, kw_only=True):
 
 
 class CallOrigin(NamedTuple):
-    """Where a call to one of Lore's tools comes from. An MCP server's environment tells only where it was started."""
+    """The session and folder that an MCP call comes from, which may not be those that the MCP server was started in."""
 
     session: str | None = None
     subagent: str | None = None
@@ -64,7 +64,7 @@ class Host:
         return {**(printed or {}), "systemMessage": notice}
 
     def hook_payload(self, meta: Mapping[str, Any], arguments: dict[str, Any]) -> dict[str, Any] | None:
-        """Turn a call to the MCP tool `hook` into a hook's payload. None if a model may have made the call."""
+        """Turn a call to the MCP tool `hook` into a hook's payload. None if the caller may be a model, not the host."""
         return None
 
     def origin_of_call(self, meta: Mapping[str, Any], arguments: dict[str, Any]) -> CallOrigin | str | None:
@@ -79,5 +79,5 @@ def text_in(fields: object, name: str) -> str | None:
 
 
 def joined_texts(fields: object, *names: str) -> str:
-    """Join those of the named fields that are non-empty strings with newlines."""
+    """Join the named fields with newlines, skipping any that is not a non-empty string."""
     return "\n".join(filter(None, (text_in(fields, name) for name in names)))

@@ -16,10 +16,10 @@ class Opencode(CommonHost):
 
     def parse(self, payload: Mapping[str, Any]) -> Event | None:
         event = super().parse(payload)
-        # At a compaction the plugin cannot add to the model's context, so the briefing waits for the next event.
+        # At a compaction the plugin cannot add to the model's context, so Lore answers at the next event instead.
         return event and msgspec.structs.replace(event, answerable=not event.forgotten)
 
     def origin_of_call(self, meta: Mapping[str, Any], arguments: dict[str, Any]) -> CallOrigin | None:
-        # opencode names no session to an MCP server, so the plugin adds it to the arguments.
+        # opencode does not tell an MCP server the session, so Lore's plugin adds it to the call's arguments.
         origin = arguments.pop("_origin", None)
         return CallOrigin(text_in(origin, "session_id"), text_in(origin, "agent_id")) if origin else None

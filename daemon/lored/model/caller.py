@@ -17,7 +17,7 @@ Right = Literal["read", "write", "manage"]
 PUBLIC = "public"
 EVERY = "*"
 OWN_NAMESPACE = "me"
-# What the user is called in their own namespace. Their profile has it as an alias.
+# The name by which the graph refers to the user. The user's profile page has this name as an alias.
 THE_USER = "me"
 
 OWN_GRANTS = frozenset({(DEVICE, EVERY), (PERSONAL, EVERY)})
@@ -73,12 +73,12 @@ class Place(Struct, frozen=True, kw_only=True):
     former: tuple[str, ...] = ()
     # The repository's lineage under each of its names, the present one first. A scope that was set by hand has none.
     lineages: tuple[WrittenIn, ...] = ()
-    # The project's number among those on this device that share its scope. Nearly always 0, the only one.
+    # The repository's position, from 0, among the namesakes on this device. It is 0 if no other has its scope.
     namesake: int = 0
     # The clone is a fork that uses its upstream's scope, and no person has confirmed yet that its memories belong to
     # the upstream's team.
     unconfirmed_fork: bool = False
-    # `backup.keep` or the mode keeps this place's memories on this device, so nothing that syncs may name it.
+    # `backup.keep` or the caller's mode keeps this place's memories on this device. No synced entry may name the place.
     off_sync: bool = False
     # For a submodule, the repository around it.
     outer: "Place | None" = None
@@ -89,7 +89,7 @@ class Place(Struct, frozen=True, kw_only=True):
 
     @property
     def scopes(self) -> tuple[str, ...]:
-        """The scopes that are read here. If several have the same key, the earliest one's memory hides the rest."""
+        """The scopes that are read here. If several have the same key, the memory in the first of them is served."""
         names = [self.project, self.branch_scope, self.repository]
         for repository in self.former:
             names += [self.branch and scopes.branch_scope(repository, self.branch), repository]

@@ -1,4 +1,4 @@
-"""Finding the words in a memory that may name a file, a symbol or a script. The staleness check sees which do."""
+"""Finding the words in a memory that may name a file, a symbol or a script, for the staleness check to look up."""
 
 import re
 from typing import NamedTuple, TypeVar
@@ -7,7 +7,7 @@ from lored.model.details import DIGEST, STATE, TASK
 from lored.model.memories import Memory
 
 _MAX_CHARACTERS = 4_000
-_MAX_NAMES_PER_SORT = 12
+_MAX_NAMES_PER_KIND = 12
 _HINT_OF_CODE = re.compile(r"[`/]|\w[._(]\w|\(\)|[a-z][A-Z]|\b(?:make|just|npm|pnpm|yarn|bun) |[a-z]file\b")
 _FILE = re.compile(
     r"(?<![\w./@:-])(?:\./)?((?:[\w.@\[\]-]+/)*(?:[\w.@\[\]-]*\.[A-Za-z]\w{0,7}|[A-Z][a-z]+file)|[\w.-]+(?:/[\w.-]+)+)"
@@ -48,4 +48,4 @@ def names_in(memory: Memory) -> Names:
 
 
 def _first_distinct(names: list[_Name]) -> list[_Name]:
-    return list(dict.fromkeys(names))[:_MAX_NAMES_PER_SORT]
+    return list(dict.fromkeys(names))[:_MAX_NAMES_PER_KIND]

@@ -1,8 +1,8 @@
 """HTML comments, which a model reads and a person does not see wherever Markdown is rendered.
 
-Lore itself shows text as it is, so in a memory a comment hides nothing and is ordinary text. It matters in Markdown
-files and in conversations, which hosts render, and there only outside code. Lore leaves such a comment out of what it
-reads, and escapes it in a file that it writes.
+Lore itself shows text as it is, so in a memory a comment hides nothing and is ordinary text. Markdown files and
+conversations are rendered, so there a comment is invisible unless it is inside code. Lore leaves such a comment out of
+what it reads, and escapes it in a file that it writes.
 """
 
 import re

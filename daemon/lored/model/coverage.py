@@ -2,7 +2,7 @@
 
 A memory names either `paths`, which are read like a .gitignore at the repository's root, or a `section`, which is a
 top-level folder. To find a file's rules without trying every pattern, the index files each rule under *anchors*: keys
-such as `in src/api`, `name Makefile` or `ending py`, of which every file that the rule covers has at least one.
+such as `in src/api`, `name Makefile` or `ending py`, chosen so that every file that the rule covers matches one.
 """
 
 import functools
@@ -21,7 +21,7 @@ _BRACES = re.compile(r"\{([^{},]*+,[^{}]*+)\}")
 _MOST_EXPANDED = 32
 # The most `*` in one name, and `**` in one path. Matching backtracks, so each can multiply the time it takes.
 _MOST_STARS = 4
-# How specific an anchor is. The more specific rules are sent first.
+# An anchor's rank says how specific it is. Rules with higher ranks are sent to an agent first.
 _SECTION_RANK = 1
 _GLOB_RANK = 1_000
 _FILE_RANK = 100_000
@@ -129,7 +129,7 @@ def anchors_for_file(file: str) -> Iterator[str]:
 
 
 def may_overlap(first: Memory, second: Memory) -> bool:
-    """Whether some file might be covered by both memories. False is certain, and True is not."""
+    """Whether some file might be covered by both memories. True may be a false positive."""
     return not all(_are_disjoint(one, other) for one in anchors_of(first) for other in anchors_of(second))
 
 

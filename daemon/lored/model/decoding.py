@@ -45,7 +45,7 @@ def decode_json(data: bytes) -> Any:
 
 
 def is_mostly_text(data: bytes) -> bool:
-    """Whether the JSON fits the request limit once its strings are left out. The rest grows 20-fold when decoded."""
+    """Whether the JSON fits the request limit once its strings are left out. Decoding grows the rest 20-fold."""
     most_strings = limits.REQUEST_BYTES // 16
     return len(data) <= limits.REQUEST_BYTES or len(_STRING.sub(b"", data, most_strings)) <= limits.REQUEST_BYTES
 

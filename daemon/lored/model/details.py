@@ -25,11 +25,11 @@ class Details(Struct, frozen=True, kw_only=True, omit_defaults=True):
     pinned: bool = False
     priority: int = 0
     read_only: bool = False
-    # If set, the pinned memory is briefed only to callers with one of these label values.
+    # If set, the pin applies only to callers with one of these label values, such as `reviewer` for `role:reviewer`.
     pinned_for: tuple[str, ...] = ()
-    # The event that ends the memory: `task:RECORD`, `decision:RECORD` or `pr:OWNER/REPO#NUMBER`.
+    # The event at which the memory expires: `task:RECORD`, `decision:RECORD` or `pr:OWNER/REPO#NUMBER`.
     until: str | None = None
-    # Whether the `until` event has happened. The journal records this for a pull request; the index derives the rest.
+    # Whether the `until` event has happened. It is journaled for a pull request, and else derived by the index.
     ended: bool = False
     review_by: date | None = None
     entities: tuple[str, ...] = ()
@@ -41,13 +41,13 @@ class Details(Struct, frozen=True, kw_only=True, omit_defaults=True):
     dismissed: tuple[str, ...] = ()
     # The memory was imported with hidden characters, now shown as `<U+200B>`, and waits for a person to edit it.
     marked: bool = False
-    # Another tool's fields, which Lore keeps and gives back.
+    # Fields that came from another tool. Lore only stores them and returns them.
     extra: Extra = {}
 
     section: str | None = None
     always: bool = False
     triggers: tuple[str, ...] = ()
-    # The memory is an agent's rule or an observed fix that became active without a person's review.
+    # The memory is an agent's rule, or a fix learned from a session, that became active without a person's review.
     automatic: bool = False
 
     rationale: str | None = None
@@ -60,7 +60,7 @@ class Details(Struct, frozen=True, kw_only=True, omit_defaults=True):
     due: date | None = None
 
     steps: tuple[str, ...] = ()
-    # For an observed fix: the lines of the error that it fixes, or their digests.
+    # For a fix learned from a session: the lines of the error that it fixes, or their digests.
     signature: tuple[str, ...] = ()
     # The memory is a note of where a session stopped.
     handoff: bool = False

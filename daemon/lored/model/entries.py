@@ -60,7 +60,7 @@ class DamagedLine(ValueError):
 
 
 def order(entry: Entry) -> tuple[int, str]:
-    # A laptop can wake with the wrong date, so wall time never decides. The id breaks ties the same way everywhere.
+    # Order by `clock` and not by `time`, since a device's date can be wrong. The id breaks ties alike on all devices.
     return entry.clock, entry.id
 
 

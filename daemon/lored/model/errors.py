@@ -65,7 +65,7 @@ class Unauthorised(LoreError):
     code = "unauthorised"
 
 
-# The errors that are the fault of one line of an import. Any other, such as a full disk, ends the import.
+# The errors that reject only one line of an import. Any other error, such as a full disk, ends the import.
 LINE_FAULTS = (Invalid, Refused, TooLarge, Forbidden, Conflict, NotFound)
 
 

@@ -11,7 +11,7 @@ PATH_DEPTH = 128
 REQUEST_BYTES = 4 * 1024 * 1024
 # How many messages one MCP batch may hold.
 BATCH_MESSAGES = 100
-# Of one call that imports.
+# How many lines one import call may hold.
 IMPORT_LINES = 1_000
 DOCUMENT_BYTES = 20_000_000
 JSON_NESTING = 64

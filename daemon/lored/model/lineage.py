@@ -23,7 +23,7 @@ class Lineage(Struct, frozen=True, omit_defaults=True):
         return self.host == other.host
 
 
-# A placeholder for a reader's lineage. Such a reader sees only what Lore 0.1 wrote to the scope, with no lineage.
+# A lineage that matches no repository. A reader that has it sees only the scope's memories that record no lineage.
 ONLY_UNRECORDED = Lineage("")
 
 

@@ -75,7 +75,7 @@ class Change(Struct, frozen=True, kw_only=True, omit_defaults=True):
     proposed: bool = False
     approves: str | UnsetType = UNSET
     rejects: str | UnsetType = UNSET
-    # In a team store: the record that this was promoted from, so that a purge of that one finds it.
+    # In a team store: the record that this was promoted from, so that purging that record finds this copy.
     source: str | UnsetType = UNSET
     # The memory was also written to the repository's own memory files.
     published: bool = False
@@ -113,7 +113,7 @@ class Memory(Struct, frozen=True, kw_only=True):
     conflicts: tuple[str, ...]
     # The ids of the changes that wait for review.
     proposals: tuple[str, ...] = ()
-    # When the memory was last written to a repository's file. A later edit of that file is served in its place.
+    # When the memory was last written to a repository's file. If the file is edited later, the file is served.
     published: datetime | None = None
     details: Details = NO_DETAILS
     verdicts: dict[str, str] = {}
@@ -129,7 +129,7 @@ class Memory(Struct, frozen=True, kw_only=True):
 
     @property
     def is_silenced(self) -> bool:
-        """Whether bad feedback hides the memory. Pins and rules that a person approved only go to the inbox."""
+        """Whether bad feedback hides the memory. A pin or a rule that a person approved is never hidden."""
         vouched_for = self.details.pinned or (self.kind == RULE and not self.details.automatic)
         return self.outcomes.failing and not vouched_for
 

@@ -16,8 +16,8 @@ class PurgeBody(msgspec.Struct, frozen=True, omit_defaults=True):
     """The body of a purge entry, which names the entries of its record that are to be erased."""
 
     entries: tuple[str, ...]
-    # The entries were only moved off sync, into a device's own store. Another device that has built on them moves its
-    # additions into its own.
+    # The entries were not deleted, but moved to the `device` store so that they no longer sync. Another device that has
+    # added to them moves its additions to its own `device` store.
     moved: bool = False
 
 

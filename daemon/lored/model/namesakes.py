@@ -1,7 +1,7 @@
 """Splitting a record when two different repositories with one scope (namesakes) have both written the same key.
 
 A writer that finds a key taken by a namesake uses a record of its own. Two devices that have not synced yet cannot
-know of each other, so both use the usual record, and their entries meet there later.
+know of each other, so both use the usual record, and syncing then mixes their entries in it.
 """
 
 from collections.abc import Iterable

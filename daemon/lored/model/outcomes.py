@@ -61,12 +61,12 @@ NO_OUTCOMES = Outcomes()
 
 
 def store_for_outcome(store: str) -> str:
-    """Return the store that an outcome records. The user's own two count as one, as memories move between them."""
+    """Return the store name for an outcome. `device` counts as `personal`, since memories move between the two."""
     return PERSONAL if store in OWN_STORES else store
 
 
 def _voter_of(entry: Entry) -> tuple[object, ...]:
-    """Identify whose vote an entry is: the person's, or a session's. Without session ids, a day counts as one."""
+    """Identify whose vote an entry is: the person's, or a session's. Without a session id, the day is used."""
     if entry.caller is None or entry.caller.kind == "person":
         return _PERSON
     return entry.caller.host, entry.caller.session or (entry.time and entry.time.date())

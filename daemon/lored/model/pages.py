@@ -87,7 +87,7 @@ def _parser() -> "MarkdownIt":
 
 
 class _Outline(list["Token"]):
-    """A token list that keeps only blocks, headings and code. Tokens of cells and items take 200 times their text."""
+    """A token list that keeps only top-level blocks, headings and code. All tokens can be 200 times the text's size."""
 
     def append(self, token: "Token") -> None:
         is_heading = token.type == "inline" and self[-1].type == "heading_open"

@@ -23,7 +23,7 @@ class Passage(Struct, frozen=True, kw_only=True, omit_defaults=True):
 
     v: int
     id: str
-    # None for a conversation that was imported in the neutral format.
+    # None for a conversation that was imported in Lore's own format, and not from a host's transcript.
     host: str | None = None
     session: str
     speaker: str

@@ -30,9 +30,9 @@ class Binding(Struct, frozen=True, omit_defaults=True):
     scope: str
     # An id that stays the same when the folder is moved, and differs for a new folder at the same path.
     mark: str = ""
-    # Someone named this project on purpose, so it also covers the repositories below its folder.
+    # Someone named this project explicitly, so it also covers the repositories below its folder.
     deliberate: bool = False
-    # The project holds only conversations, and covers no subfolders: a chat in ~/code must not join all below it.
+    # The project holds only conversations and covers no subfolders, or a chat in ~/code would make it all one project.
     alone: bool = False
 
     @property
@@ -69,7 +69,7 @@ class Clone(Binding, frozen=True, omit_defaults=True):
         if self.fork:
             names.append(FormerScope(self.fork, self.lineage))
         if self.short_scope and self.lineage:
-            # Many repositories on one host can share a short scope, so the full scope is added to the host here.
+            # Many repositories on one host can share a short scope, so the lineage includes the full scope.
             names.append(FormerScope(self.short_scope, Lineage(f"{self.lineage.host} {self.scope}", self.lineage.root)))
         return names
 

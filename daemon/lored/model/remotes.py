@@ -35,7 +35,7 @@ def parse_remote(url: str) -> RemoteAddress | None:
         host, parts = _without_fixed_parts(scheme, host, parts)
     else:
         # A folder is mounted at different paths on different machines, so only its last two parts name it. The rest
-        # stands in for a host, as a digest, because teammates are told nothing of this machine's folders.
+        # stands in for a host, as a digest, so that teammates do not learn this machine's folder names.
         host = f"folder-{derive_id(*parts[:-2], digits=8)}"
         parts = ["local", *parts][-2:]
     if len(parts) == 1:

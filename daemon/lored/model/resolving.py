@@ -88,7 +88,7 @@ def _proposed_version(changes: EntryChanges, pending: tuple[str, ...]) -> EntryC
 
 
 def _merge_fields(changes: EntryChanges) -> dict[str, Any]:
-    """Return the last value of each field. Tags, details and verdicts are merged key by key."""
+    """Return the last value of each field. The `tags`, `details` and `verdicts` fields are merged key by key."""
     fields: dict[str, Any] = {}
     mappings: dict[str, dict[str, Any]] = {"tags": {}, "details": {}, "verdicts": {}}
     for _, change in changes:
@@ -166,7 +166,7 @@ def _has_rejection(verdicts: EntryChanges) -> bool:
 
 
 def _verdicts(history: History, changes: EntryChanges) -> dict[str, EntryChanges]:
-    """Map each proposal's id to its verdicts that no later one has revised. Several mean concurrent verdicts."""
+    """Map each proposal's id to its latest verdicts. There are several only if they were given concurrently."""
     by_proposal: dict[str, EntryChanges] = {}
     for entry, change in changes:
         if not change.proposed and isinstance(proposal := change.approves or change.rejects, str):

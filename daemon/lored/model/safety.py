@@ -1,4 +1,4 @@
-"""Detecting what in an agent's rule needs a person's review. A false alarm costs only that review."""
+"""Detecting wording in an agent's rule that needs a person's review. The patterns err towards asking for one."""
 
 import re
 
@@ -53,7 +53,7 @@ _CLAUSE = re.compile(r"[;:.](?: |$)|, | (?:but|and|so|unless|except|just|instead
 
 
 def fetches_or_escalates(text: str) -> bool:
-    """Whether a text downloads, decodes or escalates. A rule's evidence may quote commands, but never needs these."""
+    """Whether a text downloads, decodes, or runs sudo or a shell. A rule's evidence may quote any other command."""
     return _FETCHING.search(text) is not None
 
 

@@ -29,7 +29,7 @@ class ScopeDirectory:
         all_aliases = [alias for alias, _ in latest.values()]
         # The newest alias's clock. Aliases are ordered across records, so a new alias needs a later clock than this.
         self.clock = alias_entries[-1].clock if alias_entries else 0
-        # All aliases. The index files memories by these, so use them to find what a scope is called there.
+        # All aliases, confirmed or not. The index applies them all, so use these to find a scope's name in the index.
         self.aliases = Aliases(all_aliases)
         self.unconfirmed = [alias for alias, entry in latest.values() if _is_unconfirmed(alias, entry)]
         # The aliases that do not wait for review. Use these to decide where to write and what to purge.
@@ -46,7 +46,7 @@ class ScopeDirectory:
         self.by_mark = {binding.mark: binding for binding in self.history if binding.mark}
 
         newest = {(binding.folder, binding.mark): binding for binding in self.history}
-        # By (worktree path, scope): the newest binding of the first repository that had both.
+        # By (worktree path, scope): the newest binding of the first repository at that path with that scope.
         self._first_at: dict[tuple[str, str], Clone] = {}
         # By scope: the newest bindings of the clones that had that scope before lineages were recorded.
         self._early_clones = defaultdict[str, list[Clone]](list)
@@ -107,7 +107,7 @@ class ScopeDirectory:
         return next((number for number, other in enumerate(projects) if other.matches(lineages[0])), len(projects))
 
     def _scope_of(self, written_in: WrittenIn) -> str:
-        """Return the scope to compare by. Writes from before a repository had a remote count under the remote's."""
+        """Return the scope to compare by. A write made before the repository had a remote gets its new scope."""
         if written_in.scope.startswith(scopes.NO_REMOTE):
             return self.aliases.current(written_in.scope)
         return written_in.scope
@@ -116,9 +116,9 @@ class ScopeDirectory:
 def _is_unconfirmed(alias: Alias, entry: Entry) -> bool:
     """Whether an alias between two repositories still needs a person's confirmation.
 
-    Lore 0.1 added such an alias by itself whenever a remote changed, and recorded the same caller on a person's.
+    Lore 0.1 added such an alias whenever a remote changed, and its entries do not show whether a person asked for one.
     """
     by_person = entry.caller is not None and entry.caller.kind == "person"
     between_repositories = scopes.kind_of(alias.old) == scopes.kind_of(alias.new) == "repo"
-    gave_a_remote = alias.old.startswith(scopes.NO_REMOTE)
-    return between_repositories and alias.old != alias.new and not (by_person or gave_a_remote)
+    is_first_remote = alias.old.startswith(scopes.NO_REMOTE)
+    return between_repositories and alias.old != alias.new and not (by_person or is_first_remote)

@@ -17,7 +17,7 @@ _NAME = r"[^:/\s*]{1,200}"
 # GitLab nests groups twenty deep.
 _MOST_PARTS = 24
 _PATH = rf"{_NAME}(?:/{_NAME}){{1,{_MOST_PARTS - 1}}}"
-# Git allows no colon in a branch's name, so a scope's end is never in doubt.
+# Git allows no colon in a branch's name, so `SCOPE::KEY` can be split in only one way.
 _SCOPE = rf"global|project::[^:\n*]{{1,200}}|repo::{_PATH}|branch::{_PATH}::[^:\s*]{{1,255}}"
 _WHOLE = re.compile(_SCOPE)
 _ADDRESS = re.compile(rf"({_SCOPE})::(.+)", re.IGNORECASE)

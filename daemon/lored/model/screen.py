@@ -25,8 +25,8 @@ from lored.model.secrets import mask
 from lored.model.spans import without_spans
 from lored.model.unicode import normalise_unicode
 
-# Raise this with any change to what counts as a secret. An entry is judged only by the version that it was written
-# under, so that an upgrade never withholds what was once acknowledged.
+# Raise this with any change to what counts as a secret. An entry written under another version is not checked for
+# secrets again, so that an upgrade never withholds a memory that Lore had accepted.
 VERSION = 3
 
 _COLOUR_CODE = re.compile(r"\x1b\[[\d;]{0,40}[mK]")

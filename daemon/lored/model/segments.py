@@ -50,7 +50,7 @@ def has_purged_content(theirs: bytes, ours: bytes) -> bool:
 
 
 def erase_purged(segment: bytes, purged: Mapping[str, Set[str]], *, stubs: bool = True) -> bytes:
-    """Replace purged entries (ids by record) with stubs, or with nothing. Damaged lines of those records go too."""
+    """Replace `purged` entries (ids by record) with stubs, or blank them. Blank those records' damaged lines too."""
     lines = segment.split(b"\n")
     for number, line in enumerate(lines):
         if any(record.decode() in purged for record in _RECORD.findall(line)):

@@ -18,7 +18,7 @@ _RESERVED_ON_WINDOWS = re.compile(r"con|prn|aux|nul|com\d|lpt\d")
 
 
 def rank_of(store: str) -> int:
-    """Return a store's precedence: of two memories with one scope and key, that in the lower-ranked store is served.
+    """Return a store's precedence: if two stores have the same scope and key, the lower number is served.
 
     All team stores have the same rank, and are ordered by name.
     """

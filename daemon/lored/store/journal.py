@@ -1,4 +1,4 @@
-"""A store's journal: a folder of segments, each appended to by one run of one daemon."""
+"""A store's journal: a folder of JSON Lines files (segments), each appended to by one run of one daemon."""
 
 import contextlib
 import os
@@ -53,9 +53,9 @@ class Journal:
         return self._path.name
 
     def put_in_place(self, name: str, staged: Path, stamp: tuple[int, int] | None) -> bool:
-        """Replace a segment with a staged file. Returns False if its size and time are no longer `stamp`. Blocks.
+        """Replace a segment with a staged file. Return False if the segment's size and time differ from `stamp`.
 
-        Either way the segment is never appended to again, so that a second try succeeds.
+        Either way the segment is never appended to again, so that a second try succeeds. Blocks: call it in a thread.
         """
         if (path := self.folder / name) == self._path:
             self.seal()

@@ -18,7 +18,7 @@ from lored.model.entries import derive_id
 MANIFEST = "store.json"
 SCHEMA = "schema.json"
 PURGES = "purges/"
-# The ending of a file beside a purge's note, which says that the remote's history has been rewritten for that purge.
+# The suffix of a marker file beside a purge's note. The marker means that the remote's history has been rewritten.
 ERASED = ".erased"
 # What `digest_of_purges` gives while no store has had a purge.
 NO_PURGES = derive_id()
@@ -42,7 +42,7 @@ class Manifest(Struct, frozen=True, omit_defaults=True):
 
 
 class PurgeNote(Struct, frozen=True, omit_defaults=True):
-    """The record of a purge. It names documents by the digests of their paths, and git's ids for their contents."""
+    """The documents that a purge removed: `paths` holds digests of their paths, and `contents` their git blob ids."""
 
     paths: tuple[str, ...] = ()
     contents: tuple[str, ...] = ()
@@ -133,7 +133,7 @@ def original_of(path: str) -> str:
 
 
 def path_digest(path: str) -> str:
-    """Return the digest by which a purge names a document. Its conflicting copies have the same, and go with it."""
+    """Return the digest by which a purge names a document. Its conflicting copies get the same digest."""
     return derive_id("document", ascii(original_of(path)), digits=20)
 
 

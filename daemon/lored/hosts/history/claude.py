@@ -28,7 +28,7 @@ _SLASH_COMMAND = re.compile(
     r"<command-name>([^<]*)</command-name>.{0,500}?<command-args>(.*)</command-args>", re.DOTALL
 )
 _INJECTED_TAGS = "system-reminder|ide_selection|ide_opened_file|task-notification"
-# A heading or a link to another memory file. `MEMORY.md` often has nothing else.
+# Matches a heading, or a link to another memory file. `MEMORY.md` is often just an index made of such lines.
 _INDEX_LINE = re.compile(r"^[ \t]*(?:[-*][ \t]+\[[^\]\n]*\]\([^)\n]*\.md\).*|#.*)$", re.MULTILINE)
 _EXIT_CODE = re.compile(r"(?:Error: )?Exit code (\d{1,3})\s*")
 _EDIT_TOOLS = ("Edit", "MultiEdit", "Write", "NotebookEdit")

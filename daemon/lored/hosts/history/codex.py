@@ -26,7 +26,7 @@ _IGNORED_ROWS = frozenset({"response_item", "compacted", "token_usage_record", "
 # The capitalised keys are types of completed items. Older versions wrote the lower-case event types instead.
 _SPEAKERS = {"UserMessage": USER, "AgentMessage": ASSISTANT, "user_message": USER, "agent_message": ASSISTANT}
 _FRESH_SECONDS = 300
-# A fork repeats the original's rows in one burst, so a row that comes this long after the first is the fork's own.
+# A forked session copies the original's rows in one burst. A row written this long after the burst began is new.
 _REPLAY_SECONDS = 2.0
 _SECTION = re.compile(r"^#{1,2} +(.+)$", re.MULTILINE)
 _GROUP = re.compile(r"^# +(?:Task Group: *)?(.+)$", re.MULTILINE)
@@ -107,7 +107,7 @@ class CodexHistory(LinesHistory):
             applies_to = _APPLIES_TO.search(body)
             names = re.split(r", | and ", applies_to[1]) if applies_to else []
             folders = (os.path.expanduser(name.strip().removeprefix("cwd=").strip("`")) for name in names)
-            # The summary's index of `MEMORY.md` is skipped: it would reveal every project to every other.
+            # This section of the summary lists all projects' notes. Skip it, or agents in every project would see it.
             if heading.strip().lower() != "what's in memory":
                 key = "-".join(re.findall(r"[^\W_]+", heading.lower()))[:80]
                 notes.append(HostMemory(f"{path.stem}/{key}", heading, body, tuple(filter(os.path.isabs, folders))))

@@ -70,7 +70,7 @@ class CursorHistory(LinesHistory):
         return turn.as_aside() if "subagents" in row.path.parts[_transcripts_index(row.path) :] else turn
 
     def acts_in(self, row: Row) -> list[Act]:
-        """Return only edits, and assume that they worked. The transcript has no results, so commands teach nothing."""
+        """Return only edits, assumed to have worked. Commands are skipped, as the transcript lacks their results."""
         inputs = [block.get("input") for block in _blocks(row) if text_in(block, "name") in _EDIT_TOOLS]
         paths = [path for fields in inputs for name in ("path", "file_path") if (path := text_in(fields, name))]
         if not paths:
@@ -84,7 +84,7 @@ class CursorHistory(LinesHistory):
         return [Visit(_where(row), row.modified, paths_in(call.get("input"), _where(row).cwd)) for call in calls]
 
     def _read_chats(self, workspace: Path, bookmark: Bookmark) -> Batch:
-        """Read the chats that a workspace's database lists, but for those that also have a JSON Lines transcript."""
+        """Read the chats that a workspace's database lists, except those that also have a JSON Lines transcript."""
         batch = Batch(Bookmark())
         with read_transaction(workspace) as db:
             chat_list = db.execute("SELECT value FROM ItemTable WHERE key = 'composer.composerData'").fetchone()

@@ -28,7 +28,7 @@ class Row(NamedTuple):
     # The row's offset and the file's modification time stand in for an id or a time that the row lacks.
     offset: int
     modified: datetime
-    # The bookmark's `context`, which a translator updates in place.
+    # The bookmark's `context`, which a subclass's `turn_in` updates in place.
     context: dict[str, str]
 
     @property
@@ -52,7 +52,7 @@ class LinesHistory(History):
         raise NotImplementedError
 
     def opening_of(self, path: Path) -> Path:
-        """The transcript whose first rows say where this one's session began."""
+        """Return the transcript whose first rows say where the session began: this one, or a subagent's parent's."""
         return path
 
     def is_provisional(self, line: bytes) -> bool:

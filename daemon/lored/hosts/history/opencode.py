@@ -1,4 +1,4 @@
-"""Reads opencode's database. That also holds credentials, so only `session`, `message` and `part` are queried."""
+"""Reads opencode's database. It holds credentials too, so only the tables `session`, `message` and `part` are read."""
 
 import os
 import sqlite3
@@ -38,8 +38,11 @@ class _Session(NamedTuple):
 
 
 class OpencodeHistory(History):
-    """Rows change in place, rowids are reused, and there is no index by time. So the bookmark is a time, `since`: that
-    of the oldest unfinished part, else of the newest part. Each read searches back for it from the last row."""
+    """The bookmark is a time, `since`, because opencode changes rows in place and reuses rowids.
+
+    `since` is when the oldest unfinished part (a piece of a message) was created, or else the newest part. The table
+    has no index by time, so each read searches backwards from the last row for that time.
+    """
 
     host = "opencode"
 
@@ -50,7 +53,7 @@ class OpencodeHistory(History):
         return path.suffix == ".db"
 
     def stamp(self, path: Path) -> tuple[int, int] | None:
-        # Changes go to the write-ahead log first, so it counts too. An empty log does not: readers leave one behind.
+        # Include the write-ahead log, where changes go first. Ignore an empty log, which a mere reader leaves behind.
         stamp, log = stamp_of(path), stamp_of(path.with_name(f"{path.name}-wal"))
         return (stamp[0] + log[0], max(stamp[1], log[1])) if stamp and log and log[0] else stamp
 
@@ -94,7 +97,7 @@ class OpencodeHistory(History):
         context["since"] = context.get("unfinished", str(newest))
         if not batch.more:
             context.pop("unfinished", None)
-        # The next read meets the recent rows again. It must not bring back a turn that was left out or deleted.
+        # The next read sees the recent rows again. Remember them, or a skipped or deleted turn would come back.
         oldest = int(context["since"]) - 2 * _DISORDER_MS
         batch.bookmark.seen = {id_: created for id_, created in seen.items() if created >= oldest}
         return batch

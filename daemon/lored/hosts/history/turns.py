@@ -1,7 +1,7 @@
 """The records that every host's history is translated into, and the base class of the readers.
 
-A turn is a user's prompt or a model's reply. An act is a shell command or a file edit. Other tool calls are skipped,
-and so is anything that Lore's own tools returned.
+A turn is a user's prompt or a model's reply. An act is a shell command or a file edit. Of any other tool call, only
+the paths are taken (a `Visit`), so nothing that Lore's own tools returned is recorded.
 """
 
 import os
@@ -69,7 +69,7 @@ class Bookmark(Struct, omit_defaults=True):
     check: int | None = None
     # The Unix time up to which turns have been handled. They are not taken again, even if the file is replaced.
     until: float = 0.0
-    # For a replaced file: skip rows up to this time or, if the host's rows have no times, below this offset.
+    # Skip rows up to this time or, if rows have no times, below this offset. Set for a replaced file or a database.
     not_before: float = 0.0
     not_below: int = 0
     # Whether to take a last row that has no newline. An import does, since it reads a file only once.
@@ -109,7 +109,7 @@ class HostMemory(NamedTuple):
 
 class History:
     host: str
-    # Whether a fork's transcript starts with the turns of the original, under ids that no other turn has.
+    # Whether a forked session's transcript repeats the original's turns with the same ids, which identify the copies.
     forks_keep_ids = False
 
     def __init__(self, folder: Path) -> None:

@@ -18,7 +18,7 @@ _COMMAND_CHARACTERS = 200_000
 
 
 def paths_in(tool_input: object, cwd: str | None) -> tuple[str, ...]:
-    """Return every path but `cwd` that a call may refer to. False matches do no harm: Lore is not off in them."""
+    """Return every path but `cwd` that a call may refer to. A word mistaken for a path is harmless here."""
     folder = os.path.join(cwd or "", text_in(tool_input, "workdir") or text_in(tool_input, "working_directory") or "")
     names = [name for field in _PATH_FIELDS if (name := text_in(tool_input, field))]
     names += PATCHED_FILE.findall(text_in(tool_input, "patchText") or "")

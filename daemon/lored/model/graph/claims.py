@@ -33,7 +33,7 @@ SUGGESTION = "suggestion"
 # person. When two claims disagree, the higher rank wins.
 MODEL_RANK, PAGE_RANK, TOLD_RANK = range(3)
 
-# The confidence below which a fact is flagged for review, and that below which it is not served at all.
+# Below the first confidence, a fact is flagged for review. Below the second, it is not served at all.
 FLAG_BELOW = 0.8
 QUARANTINE_BELOW = 0.5
 _SLUG_CHARACTERS = 60
@@ -135,7 +135,7 @@ class Site(Struct, frozen=True, omit_defaults=True):
 
 
 class Extraction(Struct, frozen=True, omit_defaults=True):
-    """The body of an entry with the claims that a model found in a passage, valid in any document with that passage."""
+    """An extraction entry's body: the claims that a model found in a passage. They hold for any copy of the passage."""
 
     passage: str
     model: str

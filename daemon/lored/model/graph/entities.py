@@ -27,7 +27,7 @@ class Key(NamedTuple):
 
 
 class Identity(NamedTuple):
-    """An entity after merging. `key` is the one that it goes by."""
+    """An entity after merging. `key` is its canonical key."""
 
     key: Key
     # The keys that were merged into this entity, its own included.
@@ -83,7 +83,7 @@ class Entities:
                     absorbed.add(source)
                     stack += [source, target]
         declared = {member: self._declarations(member) for member in members}
-        # The entity goes by a key that was not absorbed. In a cycle of merges there is none, so any may do.
+        # The canonical key is one that was not merged into another. In a cycle of merges, any member will do.
         main = min(members, key=lambda member: (member in absorbed, not declared[member], member))
         ordered = [main, *sorted(members - {main})]
         declarations = tuple(item for member in ordered for item in declared[member])
@@ -131,7 +131,7 @@ class Entities:
         return self._by_subject[key.slug].get((predicate, key), [])
 
     def _declarations(self, key: Key) -> list[Evidence]:
-        """Return a key's `is` claims, a page's first: it names an entity better than an agent that only mentions it."""
+        """Return a key's `is` claims. Those from pages come first, as a page names an entity better than an agent."""
         declarations = credible(self._claims_of(key, IS))
         return sorted(
             declarations, key=lambda item: (item.rank != PAGE_RANK, -item.rank, item.order, item.claim.subject.name)
@@ -145,7 +145,7 @@ class Entities:
     def _merges(self, key: Key) -> list[tuple[Key, Key]]:
         """Return the merges that involve `key`, each as (absorbed key, absorbing key).
 
-        An entity also absorbs one of its own type whose name it has as an alias, unless that was undone since.
+        An alias that is the name of another entity of the same type implies a merge, unless a later claim overrides it.
         """
         explicit: dict[frozenset[Key], list[Evidence]] = {}
         implied = [(Key(key.type, alias.claim.other), key, alias.clock) for alias in self._aliases(key)]

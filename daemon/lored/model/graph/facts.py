@@ -50,7 +50,7 @@ class Fact(Struct):
 
     @property
     def id(self) -> str:
-        """The id of a page's claim, else a model's, else the first one told. Its other claims' ids also find it."""
+        """The `fact_id` of one of the fact's claims: a page's, else a model's, else the first one told directly."""
         return min((item.rank != PAGE_RANK, item.order[:2], item.claim.fact_id) for item in self.evidence)[2]
 
     @property
@@ -148,7 +148,7 @@ class Graph:
         return Statement(subject, claim.predicate, object_, None) if object_ and object_ != subject else None
 
     def _resolve_end(self, evidence: Evidence, ref: Ref, allowed: tuple[str, ...], implying: bool) -> Key | None:
-        # A claim that was told about an undeclared entity refers to it without a type.
+        # An agent's or a person's claim names an undeclared entity without a type, and so creates that entity.
         return self.entities.resolve(ref, allowed, implying=implying or (evidence.rank == TOLD_RANK and not ref.type))
 
     def facts_of(self, key: Key, predicate: str | None = None) -> list[Fact]:
@@ -158,7 +158,7 @@ class Graph:
             if (holder := self._single_end(statement)) in (key, None):
                 facts += own
             elif holder:
-                # Only the other end sees the competing relations, one of which may have ended this one.
+                # Resolve the relation from its other end, which has the rival relations that may have ended it.
                 facts += [fact for fact in self._own_facts(holder, statement.predicate) if fact.statement == statement]
         return sorted(facts, key=sort_key)
 
@@ -260,7 +260,7 @@ def sort_key(fact: Fact) -> tuple[object, ...]:
 
 
 def _effective_time(item: Evidence) -> tuple[date, int, int]:
-    """Order a claim against rival values. One that was told without dates counts from the day it was told."""
+    """Return a claim's sort key among rival values. An undated claim told directly counts from the day it was told."""
     default = item.recorded.date() if item.rank == TOLD_RANK and not item.claim.end else date.min
     return item.claim.start or default, item.rank, item.clock
 
@@ -297,7 +297,7 @@ def _periods(evidence: Sequence[Evidence]) -> list[tuple[date | None, date | Non
 def _add_undated(periods: list[tuple[date | None, list[Evidence]]], undated: list[Evidence]) -> None:
     """Add undated assertions to the last period, since a source without dates does not contradict one with them.
 
-    If every period began only by being asserted again after an ending, they form the first period instead.
+    If every period is one that started anew after an `end` claim, the undated assertions form a first period instead.
     """
     if all(start and not any(item.claim.start for item in members) for start, members in periods):
         periods.insert(0, (None, undated))
@@ -357,7 +357,7 @@ def _fact_time(fact: Fact) -> tuple[date, int, int]:
 
 
 def _change_value_on(day: date, ending: list[Fact], starting: list[Fact]) -> None:
-    """Let some facts end by `day`, and others start no earlier. `date.min` stands for an unknown day."""
+    """Make the `ending` facts end by `day`, and the `starting` ones start no earlier. `date.min` means unknown."""
     for fact in ending:
         if (fact.end or date.max) > day > date.min:
             fact.end = day

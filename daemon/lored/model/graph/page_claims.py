@@ -46,7 +46,7 @@ _SECTIONS = {
 }
 _VALUE_CHARACTERS = 600
 # Limits on time and memory: each inline field may be read to the end of its line, and all claims are held at once.
-_FIELDS_A_LINE = 64
+_FIELDS_PER_LINE = 64
 _FIELD_CHARACTERS = 10_000
 _MOST_STATEMENTS = 20_000
 
@@ -144,9 +144,9 @@ class PageClaimReader:
     def _inline_fields(self, text: str, line: int) -> list[tuple[str, str]]:
         """Return a line's `name:: value` fields, or in a decision record a labelled one such as `Status: accepted`."""
         matches = _INLINE.finditer(text)
-        fields = [(match[1], _value_at(text, match)) for match in itertools.islice(matches, _FIELDS_A_LINE)]
+        fields = [(match[1], _value_at(text, match)) for match in itertools.islice(matches, _FIELDS_PER_LINE)]
         if next(matches, None):
-            self.faults.append(f"line {line}: only its first {_FIELDS_A_LINE} fields are read")
+            self.faults.append(f"line {line}: only its first {_FIELDS_PER_LINE} fields are read")
         if self._type == "decision" and not fields and (labelled := _LABELLED.match(text)):
             return [] if snake_name(labelled[1]) in self._fields else [(labelled[1], labelled[2])]
         return fields
@@ -195,7 +195,7 @@ class PageClaimReader:
     def _relation_for(self, name: str) -> tuple[str, bool, bool]:
         """Return a field's predicate, whether it is inverted, and whether the schema has it for this page's type.
 
-        If not, the field is a relation only where its value is a link. So `team: core` on a service is a property.
+        A field that the schema lacks there is a relation only if it is a link: `team: core` on a service is a property.
         """
         if not (relation := self._schema.relation_named(name)):
             return name, False, False

@@ -81,7 +81,7 @@ class EdgeType(Struct, frozen=True):
     # Other names for the relation in front matter, and its names as seen from the target, such as `owner`.
     names: tuple[str, ...] = ()
     inverse: tuple[str, ...] = ()
-    # The end that can have only one such relation at a time, so that a later one ends the earlier.
+    # The side that can have only one such relation at a time. With `to` on `owns`, a new owner replaces the old one.
     single: Literal["from", "to"] | None = None
 
 
@@ -93,7 +93,7 @@ class _Declared(Struct, frozen=True):
 
 class Schema:
     def __init__(self, text: str) -> None:
-        """Parse a schema's JSON. Raises `Invalid`, whose message is only the cause."""
+        """Parse a schema's JSON. Raises `Invalid` with just the cause, for the caller to put in a sentence."""
         try:
             self.document: dict[str, Any] = _canonical(json.loads(text))
             declared = msgspec.convert(self.document, _Declared, strict=False)

@@ -38,7 +38,7 @@ _SIGN = re.compile(
     r"""(?:(?:SecretStr|Secret|Some|String::from|\[\]byte|Buffer\.from)\((?=["']))?""",
     re.MULTILINE,
 )
-# Links after which the value is certainly a string, and not code or prose.
+# Links that show that the value is certainly a string, and not code or prose.
 _STRING_LINKS = re.compile(
     # name="password" value="…", and Kubernetes' `name:` with `value:` below it.
     r"""(?i:["']?[,\s]\s{0,40}+["']?value["']? ?[:=] ?)"""
@@ -58,7 +58,7 @@ _OPTION = re.compile(r"--(?!(?:no|ask|skip|prompt|without|show|hide)-).*|-[a-z][
 # Keywords after which only a space separates a name from its value, as in `ENV DB_PASSWORD …`.
 _SETTER = re.compile(r"(?:\b(?:ENV|ARG|setx?|setenv|SetEnv)|#define|\bset -\w+|\blogin \S+) +$|\bset \S+:$")
 _SETTER_CUE = re.compile("ENV|ARG|set|Set|#define|login")
-# Names that start a line of prose as often as a line of settings.
+# Names that are also ordinary words, so that a line starting with one may be prose and not a setting.
 _EVERYDAY_NAMES = ("password", "passwd", "pass", "pwd", "token", "secret", "key")
 _END_OF_SETTING = re.compile(r"\s*+$|\s++#|\\n")
 _ONE_VALUE = re.compile(r"[ \t]++\S{1,4096}?(?:[ \t]*+(?:\n|$)|[ \t]++#|\\n)")
@@ -169,7 +169,7 @@ def _is_name_of_secret(name: Name, value: str) -> bool:
         # `new_password` is a field's name, and `secret_password` a password.
         is_ordinary = all(word in words_of(name.text) or is_listed_word(word) for word in words[:-1])
         return is_ordinary and words[-1] in ("password", "passphrase", "passwort", "pass", "pwd")
-    # A vendor generates an API key, so one made of words is a stand-in. But a person may choose a signing secret.
+    # A vendor generates an API key, so one made of words is a placeholder. But a person may choose a signing secret.
     if words[-1] in ("key", "apikey", "token") and "secret" not in name.text.lower():
         return True
     return (len(words) > 1 and words == words_of(name.text)[-len(words) :]) or value.lower().startswith("x-")

@@ -40,7 +40,7 @@ class _Rule(NamedTuple):
 
     # A pattern for the names of programs, in lower case.
     program: str
-    # A pattern for what stands right before the secret, anywhere in the rest of the command.
+    # A pattern for the text right before the secret. It is searched for in the rest of the command.
     lead: str
     is_secret: Callable[[str], bool] = _is_argument
     kind: str = PASSWORD

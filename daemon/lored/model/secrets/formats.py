@@ -125,7 +125,7 @@ _FORMATS = (
         rf"{_LOGIN_WORD}{_WHERE}(?: as {_USER} (?:with|and) |(?::| with| are) {_USER} and ){_LOGIN_PASSWORD}",
         _is_login_password,
     ),
-    # Azure's functions take their key as `code`, and so does the end of an OAuth login.
+    # A URL's `code` parameter holds the key of an Azure function, or an OAuth authorisation code.
     _format(["?code=", "&code="], r".code=(?P<secret>[\w%/+.=-]{20,}+)", looks_like_key, SECRET),
     # AWS shows a key's secret beside its id.
     _format(

@@ -63,7 +63,7 @@ _HARMLESS_KEY_PREFIXES = frozenset(
     "cache idempotency public pub publishable site host gpg pgp foreign sort partition row object s3 routing lookup "
     "dedup dedupe lock hash commit index shard storage project issue translation message kms recv".split()
 )
-# Words before `token` or `secret` that make it a position in a list, or the name of something.
+# Words before `token` or `secret` that show that it is no secret: `next_token`, `existing_secret`.
 _HARMLESS_TOKEN_PREFIXES = frozenset(
     "next page continuation sync cancellation design pad eos bos unk sep cls mask start end prev last "
     "existing key".split()

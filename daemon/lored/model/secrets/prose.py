@@ -93,7 +93,7 @@ def _is_secret_beside(name: Name, value: Value) -> bool:
 
 def _is_secret_after_verb(subject: Subject, name: Name, verb: str, value: Value) -> bool:
     says_is = verb.strip().lower() in _FORMS_OF_IS
-    # A hash is a commit, unless the sentence says that it is the secret. A short hash is a commit even then.
+    # Take a hash for a commit id, unless it is long and the sentence says outright that it is the secret.
     if is_hash_or_uuid(value.text):
         is_announced = (says_is or verb in (":", "：")) and name.holds is not Holds.DOUBTFUL
         if len(value.text) <= 12 or not is_announced or _ABOUT_A_COMMIT.search(subject.line_before(value.start)):
