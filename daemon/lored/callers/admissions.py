@@ -1,10 +1,10 @@
-"""Which browsers may use the page.
+"""Which browsers may use the web page that `lorectl ui` opens.
 
 A browser that is let in gets two secrets, and needs both for every call:
 
 - The key is kept in the storage of the page's origin, and the page's script sends it in a header. No server on another
   port can get it, whereas a browser sends a cookie to every port of a host.
-- The cookie opens nothing by itself. The browser forgets it on closing, which makes the stored key worthless.
+- The cookie gives no access by itself. The browser forgets it on closing, which makes the stored key worthless.
 """
 
 import hashlib
@@ -28,10 +28,10 @@ class _Invitation(NamedTuple):
 
 
 class Admissions(Service):
-    """Secrets are held by their digests, so that the time which a lookup takes tells nothing about them."""
+    """Issues and checks browsers' secrets. Only digests are stored, so a lookup's timing reveals nothing."""
 
     def __init__(self) -> None:
-        # The port that `lorectl ui` has asked for, and the one on which the page is served. None while it is closed.
+        # The port that `lorectl ui` asked for, and the port on which the page is served. None while the page is off.
         self.wanted_port: int | None = None
         self.port: int | None = None
         self._invitations: dict[bytes, _Invitation] = {}

@@ -37,7 +37,7 @@ W = TypeVar("W", bound=Writes)
 
 @dataclass(frozen=True)
 class Daemon:
-    """The core that every call uses. A feature's service is found by its class, which the layer check then sees."""
+    """What every call uses. Other services are looked up by class, so the check of imports sees who uses them."""
 
     runtime: Runtime
     services: Scheduler
@@ -104,7 +104,7 @@ class Call:
 
     @property
     def publishes_to(self) -> Worktree | None:
-        """The worktree whose memory files take this caller's writes. It must be trusted, as a stranger's may not be."""
+        """The worktree whose `.lore/` gets this caller's writes. None unless the mode is `remote` and it is trusted."""
         wanted = self.caller.mode == "remote" and self.runtime.trust.covers(*self.workdir.identity)
         return self.worktree if wanted else None
 
@@ -115,7 +115,7 @@ class Call:
         return kind(self.caller, self.config.settings, self.places, publishing=bool(self.publishes_to))
 
     async def moved_to(self, cwd: str | None, right: Right | None) -> "Call":
-        """The same origin's call about another folder, provided that it has this right there."""
+        """A call from the same origin, but about another folder. Raises if the caller lacks `right` there."""
         return await self.daemon.call_for(self.origin, cwd, right)
 
 
@@ -135,7 +135,7 @@ class Tool(Generic[R]):
 @dataclass(frozen=True)
 class Operation(Generic[Q, R]):
     summary: str
-    # Its annotations give the types of the request and the reply, from which the routes and schemas are made.
+    # The handler's annotations give the types of the request and the reply, from which the routes and schemas are made.
     handler: Callable[[Call, Q], Awaitable[R]]
     right: Right | None = "read"
     # False for an operation that must answer while the index is being built.

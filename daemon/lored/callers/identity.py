@@ -41,7 +41,7 @@ from lored.writer.places import PATIENCE_SECONDS, Places
 from lored.writer.provenance import recordable
 from lored.writer.routing import is_off_sync
 
-# How long a call waits for the first look at a repository's memory files.
+# How long a call waits for a repository's memory files to be read for the first time.
 FIRST_LOOK_SECONDS = 5.0
 _IN_DOUBT = (
     "Nothing was saved: Lore's settings cannot be understood, and may be meant to keep this private. "
@@ -70,15 +70,15 @@ class Callers:
     ) -> Identity:
         """Build the caller for an origin that asks about `cwd`, or about its own folder, and check that it has a right.
 
-        This waits for at most `patience` seconds if the repository's memory files have not been looked at yet.
+        This waits for at most `patience` seconds if the repository's memory files have not been read yet.
         """
-        # A folder that is named through the listener is another machine's.
+        # A call with a token comes through the HTTP listener, so a folder that it names may be on another machine.
         cwd = None if origin.token else cwd or origin.at or origin.cwd
         identity = await self._identity_at(origin, cwd)
         if identity.workdir.denied and right is not None:
             raise Unavailable(identity.workdir.denied)
         if origin.kind == "agent":
-            # Naming another folder does not get an agent out of the limits of its own.
+            # An agent that asks about another folder is still bound by the limits of the folders that it works in.
             for folder in sorted({origin.cwd, origin.at} - {cwd, None}, key=str):
                 identity = _limited_by(identity, await self._identity_at(origin, folder))
         if right is not None and right not in identity.caller.rights:
@@ -90,7 +90,7 @@ class Callers:
         return load_config(self._runtime.home, self._runtime.trust, workdir, mode, deny)
 
     async def _with_memory_files(self, identity: Identity, patience: float) -> Identity:
-        """Grant the memory files of the caller's repository, and of those around a submodule, if they are trusted."""
+        """Let the caller read the memory files of its repository, and of any around a submodule, if trusted."""
         caller = identity.caller
         own = await self._worktree(identity.workdir.checkout, caller.place.repository, patience)
         if own:
@@ -123,7 +123,7 @@ class Callers:
         elif self._index.is_ready:
             patience = PATIENCE_SECONDS
             if origin.deadline:
-                # A hook keeps half of its time for the answer.
+                # Spend at most half of a hook's remaining time here, and leave the rest for building its answer.
                 patience = min(patience, (origin.deadline - time.time()) / 2)
             place = await self._place_of(workdir, config, caller, patience)
             off_sync = is_off_sync(place, caller.mode, config.settings, self._places.aliases)

@@ -17,16 +17,16 @@ _SECONDS = re.compile(r"[0-9]{1,12}(?:\.[0-9]*)?")
 @dataclass(frozen=True)
 class Origin:
     kind: Literal["person", "agent"]
-    # The `Lore-Caller` header: the shim's folder and options, and the variables that it forwards.
+    # The `Lore-Caller` header: the client's folder and options, and the environment variables that it forwards.
     facts: Mapping[str, str]
     host: str | None
     session: str | None
     cwd: str | None
     idempotency_key: str
     subagent: str | None = None
-    # Where the agent is now, if it has moved since its shim started.
+    # The agent's present folder, as a hook reported it. `cwd` is only the folder in which its MCP client started.
     at: str | None = None
-    # Set for a call that comes through the listener.
+    # Set for a call that comes through the HTTP listener.
     token: Token | None = None
     # When a hook stops waiting, in seconds since 1970.
     deadline: float | None = None
@@ -52,7 +52,7 @@ def origin_of(headers: Mapping[str, str], *, agent: bool, host: str | None = Non
 
 
 def _host_by_variables(facts: Mapping[str, str]) -> str | None:
-    """An agent that runs `lorectl` in its shell is still that agent, and its host's variables show it."""
+    """The host whose environment variables are set. An agent that runs `lorectl` must not pass for a person."""
     for host in HOSTS.values():
         if facts.get(host.marker) or facts.get(host.session_variable):
             return host.name

@@ -1,4 +1,4 @@
-"""The tokens of the listener. Only their hashes are kept."""
+"""The bearer tokens that the HTTP listener accepts. Only their hashes are kept."""
 
 import asyncio
 import hashlib
@@ -20,10 +20,10 @@ Access = Literal["read-only", "write-only", "read-write"]
 class Token(Struct, frozen=True):
     name: str
     access: Access
-    # The first is the one written to.
+    # The namespaces that the token can read. Its writes go to the first.
     namespaces: tuple[str, ...]
     created: datetime
-    # The team stores that it reaches, beside the personal one.
+    # The team stores that the token can use, besides the personal store.
     stores: tuple[str, ...] = ()
 
 
@@ -33,7 +33,7 @@ class _Stored(Struct, frozen=True):
 
 
 class Tokens(Service):
-    """The file is read on every call, so that deleting it revokes them all."""
+    """Keeps the tokens in `tokens.json`. The file is read on every call, so deleting it revokes every token."""
 
     def __init__(self, home: Home) -> None:
         self._file = StateFile(home.state / "tokens.json", list[_Stored])

@@ -24,16 +24,16 @@ _WAITING = "This repository has memory files ({count}) that wait until the user 
 
 
 class Occasion(NamedTuple):
-    """A moment at which an agent may be told something unasked."""
+    """The hook events at which Lore may inject text, and what is known about the session at that moment."""
 
-    # Oldest first. There are several if the host could not take an answer at the earlier ones.
+    # The events to answer, oldest first. There are several if the host ignores a hook's output at the earlier ones.
     events: Sequence[Event]
-    # The terms and meaning of the last event, if that is a prompt and they are known.
+    # The memories that match the last event, if that is a prompt and they have been looked up already.
     wording: TextMatches | None = None
-    # The files that the agent is reading or editing, and the caller as it is in their repository, if that is another.
+    # The files that the agent is reading or editing. If they are in another repository, also the caller built for it.
     files: Sequence[str] = ()
     caller_at_files: Caller | None = None
-    # The session's latest prompts, newest first, in which the triggers of rules are looked for.
+    # The session's latest prompts, newest first. They are searched for the trigger words of rules.
     task: str = ""
     # Whether to say where the last other session stopped, and where this one was before it was compacted.
     wants_handoff: bool = False
@@ -41,28 +41,28 @@ class Occasion(NamedTuple):
 
 
 class Part(NamedTuple):
-    # The name under which the ledger records it.
+    # The event under which the ledger records the injection.
     event: str
     injection: Injection
 
 
 def text_of(parts: Sequence[Part]) -> str:
-    """The rules come first, and the rest in order."""
+    """Join the parts' texts: the rules first, and then the other parts in their order."""
     ordered = sorted(parts, key=lambda part: part.event != RULES)
     return "\n".join(part.injection.text for part in ordered if part.injection.text)
 
 
 @dataclass
 class Assembler:
-    """Makes one answer for one caller. It only reads, and its user records what was really told."""
+    """Builds one answer for one caller. It writes nothing: the code that sends the answer records it in the ledger."""
 
     index: Index
     handoffs: Handoffs
     caller: Caller
     settings: Settings
-    # Gives what the model has been told before. Most hooks have nothing to say, and never call it.
+    # Reads from the ledger what the model has been told. It is a function so that the read happens only when needed.
     read_context: Callable[[], ModelContext] = ModelContext
-    # A limit on the whole answer takes the place of the configured budgets, and the rules get the first share.
+    # The most characters for the whole answer. If set, it replaces the configured budgets, and rules get room first.
     limit: int | None = None
     _parts: list[Part] = field(default_factory=list, init=False)
 
@@ -88,7 +88,7 @@ class Assembler:
         return self._parts
 
     async def for_task(self, task: str, files: Sequence[str], wording: TextMatches) -> list[Part]:
-        """What an agent gets that asks about a task or some files. The hooks' switches do not apply."""
+        """The answer to an agent that asks about a task or some files. The `hooks` settings do not apply."""
         caller, budgets = self.caller, self.settings.budgets
         room = self.limit or (MOST_CHARACTERS - budgets.session_start if files else budgets.rules)
         self._add(RULES, rules_for(self.index.rows, caller, files, task, {}, budget=room, spare=room))
@@ -98,7 +98,7 @@ class Assembler:
         return self._parts
 
     def unsent_rules(self, task: str, files: Sequence[str], shown: Shown) -> list[Part]:
-        """What an agent gets that asks for the rules which it has not been shown."""
+        """The answer to an agent that asks for the rules that it has not been shown yet."""
         room = self.limit or MOST_CHARACTERS
         self._add(RULES, rules_for(self.index.rows, self.caller, files, task, shown, budget=room, spare=room))
         return self._parts
@@ -109,7 +109,7 @@ class Assembler:
             self._context.add(event, injection)
 
     def _room_left(self) -> int:
-        """What the parts so far leave of the limit, with a line break after each."""
+        """How many characters of the limit are left after the parts so far, counting a line break after each."""
         texts = [part.injection.text for part in self._parts if part.injection.text]
         return (self.limit or _MOST_AT_ONCE) - sum(cost(text) + 1 for text in texts)
 
@@ -144,7 +144,7 @@ class Assembler:
             self._add_notice(OVERLAP, functools.partial(self.handoffs.overlap_notice, rows, caller, occasion.files))
 
     def _add_notice(self, event: str, notice: Callable[[int, Shown], Injection]) -> None:
-        # The first try is without the context, since there is seldom a notice, and the ledger then need not be read.
+        # There is seldom a notice. Checking first as if nothing had been shown avoids reading the ledger.
         if notice(self.limit or self.settings.budgets.handoff, {}).text:
             self._add(event, notice(self._budget(self.settings.budgets.handoff), self._context.shown))
 

@@ -31,7 +31,7 @@ _NOT_COUNTED = (RULE, FIX)
 _MOST_IN_MAP = 3
 _TRUNKS = ("main", "master", "develop", "trunk")
 _REVIEW = "review"
-# The agenda's parts in the order of printing, each with its limit of memories and the reason that `why` gives.
+# The agenda's parts in the order of printing, each with its limit of memories and the reason shown by `lorectl why`.
 _PARTS = {
     PIN: (10, "is pinned"),
     DIGEST: (1, "is the latest digest"),
@@ -48,9 +48,9 @@ _BRANCH_MATCHES = 8
 _HALF_LIFE_SECONDS = 14 * 86_400
 # The score for each doubling of recurrences. Recency scores at most 1, so four recurrences are worth as much as that.
 _PER_DOUBLING = 0.5
-# The score for each doubling of weight. Three "helpful" marks are worth about 1, and being stale costs more than 1.
+# The score for each doubling of `Memory.weight`. Three "helpful" marks add about 1, and being stale costs more than 1.
 _PER_WEIGHT = 2.5
-_WHOLE_BRANCH = 1.5
+_BRANCH_MATCH_SCORE = 1.5
 _PER_BROADER_SCOPE = 0.05
 
 
@@ -130,7 +130,7 @@ def _agenda(rows: Rows, caller: Caller, selection: Selection) -> dict[str, list[
 
 
 def _with_lessons(parts: dict[str, list[Candidate]], lessons: Iterator[Candidate]) -> Iterator[Candidate]:
-    """Yield the pins, and then the other parts and the lessons by turns, so that no long part uses up the budget."""
+    """Yield the pins, then alternate between the other parts and the lessons, so no long part uses up the budget."""
     rounds = itertools.zip_longest(*(candidates for part, candidates in parts.items() if part != PIN))
     mixed = (itertools.chain(round_, itertools.islice(lessons, _LESSONS_A_ROUND)) for round_ in rounds)
     texts = set[str]()
@@ -145,7 +145,7 @@ def _ranked(
 ) -> Iterator[tuple[Candidate, bool]]:
     """Yield memories best first, each with whether it is shadowed.
 
-    Only each scope's newest, most recurring and most helpful are ranked, so the cost follows the budget, not the store.
+    Only each scope's newest, most recurring and most helpful are ranked, so a large store takes no more time.
     """
     terms = _branch_terms(caller.place.branch) if style.branch_hint else []
     matches = rows_with_terms(index, injectable(index, caller), terms, _BRANCH_MATCHES) if terms else []
@@ -156,12 +156,12 @@ def _ranked(
 
     def rank(n: int, id_: str, scope: str, updated: float, recurrences: int, weight: float) -> tuple[float, str, int]:
         recency = math.exp2(min(updated - selection.now, 0) / _HALF_LIFE_SECONDS)
-        score = recency + _PER_DOUBLING * math.log2(recurrences) + _WHOLE_BRANCH * on_branch.get(n, 0)
+        score = recency + _PER_DOUBLING * math.log2(recurrences) + _BRANCH_MATCH_SCORE * on_branch.get(n, 0)
         return score + _PER_WEIGHT * math.log2(weight) - breadth[scope], id_, n
 
     lines = budget // _LINE_CHARACTERS + 2
     offered = set[int]()
-    # The second pass runs only if the caller discards most of the first, as near-repeats or as meant for other paths.
+    # The second pass runs only if `brief` discards most of the first, as near-repeats or as meant for other paths.
     for limit in (2 * lines, 2 * lines + _EXTRA_IN_SECOND_PASS):
         leaders += index.rows.briefing_candidates(selection, limit)
         ranks = sorted({rank(*leader) for leader in leaders if leader[0] not in offered}, reverse=True)

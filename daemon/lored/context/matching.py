@@ -51,7 +51,7 @@ def injectable(index: Index, caller: Caller, *, documents: bool = False) -> Sele
 
 
 def host_has_loaded(caller: Caller, candidate: Candidate) -> bool:
-    """Whether a memory mirrors a file that the caller's host gives its model anyway."""
+    """Whether a memory was copied from a file that the caller's host loads into its model's context anyway."""
     origin = candidate.memory.provenance
     return bool(origin and origin.file and origin.host and origin.host == caller.host)
 

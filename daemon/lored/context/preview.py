@@ -1,4 +1,4 @@
-"""The `context` operation: what a hook would inject, on request, and the views that a model has no tool for."""
+"""The `context` operation: returns what a hook would inject, or the answer of an operation that has no tool."""
 
 from typing import Annotated, Literal
 
@@ -122,7 +122,7 @@ def _note_fetched(call: Call, parts: list[Part]) -> None:
 
 
 async def _view(call: Call, request: Context) -> str:
-    """Render another operation's answer. A model has only eight tools, and reaches the others through this."""
+    """Render another operation's answer. A model reaches operations that have no tool of their own this way."""
     match request.view:
         case "project":
             return operations.render_projects(await operations.own_project(call, request))

@@ -19,10 +19,10 @@ from lored.system.config.settings import Settings
 K = TypeVar("K")
 V = TypeVar("V")
 
-# Of each session's prompts, so many are kept in memory, each up to this length.
+# Each session's last `_PROMPTS` prompts are kept in memory, cut to `PROMPT_CHARACTERS`.
 PROMPT_CHARACTERS = 1_000
 _PROMPTS = 5
-_REPEATS_FOR_FRICTION = 3
+_REPEATS_BEFORE_ASKING = 3
 _MOST_REMEMBERED = 256
 _MOST_POSTPONED = 3
 _ECHO_SECONDS = 5.0
@@ -37,22 +37,26 @@ class Sessions(Service):
         self._index = index
         self._ledger = ledger
         self._handoffs = handoffs
-        # By the id of a call to one of Lore's tools, where a hook has said that the call comes from.
+        # For the id of each call to one of Lore's tools, the session, subagent and folder that a hook reported for it.
         self._announced: dict[str, CallOrigin] = {}
-        # By host, session and subagent, the events that are to be answered with the next.
+        # For each host, session and subagent, the events whose answers are put off until its next event.
         self._postponed: dict[tuple[str | None, ...], list[Event]] = {}
-        # By host and session, the latest prompts. They are never written to the ledger.
+        # For each host and session, the latest prompts. They are never written to the ledger.
         self._prompts: dict[tuple[str | None, str | None], tuple[str, ...]] = {}
-        # The sessions that have been compacted, and have not been told since where they were.
+        # The sessions that have been compacted, and have not yet been reminded of what they were doing before.
         self._compacted: dict[int | None, bool] = {}
-        # By a payload's hash, the wiring that last reported it, and when.
+        # For each payload's hash, the wiring (see `is_echo`) that last reported it, and when.
         self._reported: dict[int, tuple[str, float]] = {}
 
     def announced(self, call: str) -> CallOrigin | None:
         return self._announced.get(call)
 
     def is_echo(self, digest: int, wiring: str, now: float) -> bool:
-        """Whether another wiring has just reported this payload. A host runs the user's, a project's and a plugin's."""
+        """Whether another wiring has just reported this payload.
+
+        A wiring is a place where Lore's hooks are configured: the user's settings, a project's, or a plugin. A host
+        runs the hooks from all three, so one event can arrive several times.
+        """
         first_wiring, reported_at = self._reported.get(digest, (wiring, now))
         if first_wiring != wiring and now - reported_at < _ECHO_SECONDS:
             return True
@@ -71,7 +75,7 @@ class Sessions(Service):
     ) -> str:
         """Note an event, and return the text for the model, which is usually none.
 
-        Unless it is `in_time`, the hook has given up waiting, and the event is only noted.
+        If `in_time` is False, the hook has given up waiting, and the event is only noted.
         """
         if caller.mode == "off":
             return ""
@@ -127,7 +131,7 @@ class Sessions(Service):
             prompts = (*self._prompts.pop(key, ()), abridge(event.text, PROMPT_CHARACTERS))
             _remember(self._prompts, key, prompts[-_PROMPTS:])
         if event.kind == "failure" and not caller.subagent:
-            # Only a digest is kept, since an error may hold a secret. A silent failure is known by its command.
+            # Only a digest is kept, since an error may hold a secret. With no output, the command is hashed instead.
             lines = complaint_in(event.text, caller.place.root).signature or (event.text or event.command,)
             self._ledger.note_failure(session, derive_id("failure", event.file or "", *lines, digits=16))
         if event.kind == "saved":
@@ -137,11 +141,11 @@ class Sessions(Service):
         if settings.hooks.stop == "off" or event.continued or caller.subagent or caller.writes_to is None:
             return ""
         repeats = self._ledger.unsaved_repeats(session)
-        friction = repeats >= _REPEATS_FOR_FRICTION
-        # The request is claimed before it is made, so that no failure can make Lore ask again and again.
-        if not (friction or settings.hooks.stop == "always") or not self._ledger.claim_request(session):
+        is_stuck = repeats >= _REPEATS_BEFORE_ASKING
+        # The ledger notes the request before it is sent, so that no failure can make Lore ask again and again.
+        if not (is_stuck or settings.hooks.stop == "always") or not self._ledger.claim_request(session):
             return ""
-        cause = f"the same error came up {repeats} times in this session." if friction else "this turn is ending."
+        cause = f"the same error came up {repeats} times in this session." if is_stuck else "this turn is ending."
         request = f"{_REQUEST.format(cause=cause)}\n{defuse(settings.instructions.stop)}".strip()
         # Some hosts record the request as the user's words. The tags keep it out of the session's passages.
         text = f"<lore-request>{request}</lore-request>"

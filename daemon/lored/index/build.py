@@ -1,4 +1,4 @@
-"""Building a whole index from the journals. A worker does this, unless they are small."""
+"""Building a whole index from the journals. A worker process does this, unless the journals are small."""
 
 import contextlib
 import os

@@ -84,7 +84,7 @@ def _columns(evidence: Evidence) -> tuple[object, ...]:
 
 
 def update_record_claims(db: sqlite3.Connection, store: str, record: str, history: History) -> None:
-    """Bring the claims of a record up to date, whatever its type is or was."""
+    """Replace a record's claims with those in its claim and extraction entries, of which it may have none."""
     evidence = []
     for entry in history.of_type(CLAIM):
         assert entry.time
@@ -124,11 +124,11 @@ def update_decision_claims(db: sqlite3.Connection, id_: str, decision: Memory | 
 
 
 def _update_extraction(db: sqlite3.Connection, passage: str) -> None:
-    """Choose which of a passage's extractions counts, and give its claims to every copy of the passage."""
+    """Choose one of the results that a model extracted from a passage, and give its claims to every copy of it."""
     by_store: dict[str, list[Entry]] = {}
     for store, data in db.execute("SELECT store, data FROM entries WHERE record = ?", (extraction_record(passage),)):
         entry = ENTRIES.unpack(data)
-        # An extraction with a site is from a session's turn, and counts only if it is in this device's store.
+        # Only an extraction from a session's turn has a `site`. It counts only if it is in this device's store.
         if "site" not in entry.body or store == DEVICE:
             by_store.setdefault(store, []).append(entry)
     entries = sorted((entry for group in by_store.values() for entry in History(group).of_type(EXTRACTION)), key=order)
@@ -163,7 +163,7 @@ class ClaimSelection(NamedTuple):
     namespaces: tuple[str, ...] | None = None
     scopes: tuple[str, ...] | None = None
     known_at: float | None = None
-    # Each is `STORE NAMESPACE` or `STORE *`.
+    # The namespaces that the caller may read in each store, written as `STORE NAMESPACE` or `STORE *`.
     grants: tuple[str, ...] | None = None
     # Reaches to leave out, because they belong to other projects that have the same scopes.
     foreign: tuple[str, ...] | None = None
@@ -175,7 +175,7 @@ class VisibleClaims:
     `most` limits how many claims are read for one name, predicate and direction. `cut` is set if any were left out.
     """
 
-    def __init__(self, db: sqlite3.Connection, reach: ClaimSelection, most: int | None = None) -> None:
+    def __init__(self, db: sqlite3.Connection, selection: ClaimSelection, most: int | None = None) -> None:
         self.cut = False
         self._db = db
         self._most = most
@@ -187,7 +187,7 @@ class VisibleClaims:
             "known_at": "+recorded <= :known_at",
             "grants": f"(store || ' *' IN {each('grants')} OR store || ' ' || namespace IN {each('grants')})",
         }
-        given = {name: value for name, value in reach._asdict().items() if value is not None}
+        given = {name: value for name, value in selection._asdict().items() if value is not None}
         self._visible = " AND ".join(["1", *(conditions[name] for name in given)])
         self._values = bind(given)
 
@@ -243,7 +243,7 @@ class VisibleClaims:
         return _unpack(self._rows("data", f"predicate IN {each('these')} AND clock", these=as_json(predicates)))
 
     def known(self, names: Sequence[str]) -> list[str]:
-        """Those of the slugs that are at either end of some claim."""
+        """Filter the slugs in `names`, keeping each that is at either end of some visible claim."""
         tests = [f"EXISTS (SELECT 1 FROM claims WHERE {end} = value AND {self._visible})" for end in _ENDS]
         query = f"SELECT value FROM json_each(:names) WHERE {' OR '.join(tests)}"
         return [name for (name,) in self._db.execute(query, self._values | {"names": as_json(names)})]

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import msgspec
 
-# Raise this with any change to the schema, the terms, the screen or the merge rules: the index is then rebuilt.
+# Increase this with any change to the schema, `terms.py`, the screen or the merge rules: the index is then rebuilt.
 VERSION = 10
 _FILE = "rows.db"
 _DAMAGE = (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB, sqlite3.SQLITE_IOERR_SHORT_READ)

@@ -29,7 +29,7 @@ class Documents:
         self._db = rows.db
 
     def stamps(self, within: Path | None = None) -> dict[Path, str | None]:
-        """The stamp that each document had when it was last read. `within` is one document or a folder."""
+        """Each document's stamp when it was last read (see `documents/library.py`). `within` is a file or a folder."""
         query = "SELECT path, stamp FROM documents_read"
         where = f"{query} WHERE path = ? OR path BETWEEN ? AND ?"
         rows = self._db.execute(where, (bytes(within), *_path_range(within))) if within else self._db.execute(query)

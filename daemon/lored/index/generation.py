@@ -17,9 +17,9 @@ from lored.system import native
 
 T = TypeVar("T")
 
-# About ten short entries, or two milliseconds.
+# How much of a journal is indexed between chances to yield: about ten short entries, or two milliseconds' work.
 _STEP_BYTES = 4096
-# Each old status, the new one, and when the change applies.
+# The updates that `mark_expired` makes: a row's old status, its new one, and the SQL condition on the present time.
 _EXPIRY_CHANGES = (("active", "expired", "expires <= ?"), ("expired", "active", "expires > ?"))
 
 
@@ -55,9 +55,9 @@ class Generation:
             raise
 
     def mark_expired(self, now: float) -> bool:
-        """Correct the status of one batch of rows, either way if the clock went back. Returns whether any needed it.
+        """Mark a batch of rows as expired, or as active again if the clock went back. Returns whether any changed.
 
-        The mark only lets queries pass over expired rows by an index. Every read still compares expiry with the time.
+        The status only lets an SQLite index skip expired rows. Every read still compares `expires` with the time.
         """
         db = self.rows.db
         for before, after, condition in _EXPIRY_CHANGES:
@@ -82,7 +82,7 @@ class Generation:
             if self._closed:
                 return
             documents = self.text.pending()
-            # The rows first, so that a power cut never leaves the text index ahead of them.
+            # The rows go to disk first, so that a power cut never leaves the text index ahead of them.
             await loop.run_in_executor(self._upkeep_thread, database.checkpoint, self._upkeep_db)
             if documents:
                 await loop.run_in_executor(self._upkeep_thread, self.text.commit, documents)

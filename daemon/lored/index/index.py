@@ -1,4 +1,4 @@
-"""Keeping the index usable: opening it, catching up, committing, and rebuilding it when it is not."""
+"""Opening the index, keeping it up to date with the journals, and rebuilding it if it is damaged or missing."""
 
 import asyncio
 import contextlib
@@ -38,17 +38,17 @@ _REMOVING = "Removing old indexes"
 _COMMIT_SECONDS = 1.0
 # With more uncommitted changes than this in the text index's memory (its overlay), writers wait for a commit.
 _MOST_UNCOMMITTED = 1_000
-# Journals up to this size are indexed sooner than a worker can start.
+# Journals up to this size are indexed in a thread, which takes less time than starting a worker process.
 _SMALL_BYTES = 200_000
 _BUILD_SECONDS = 6 * 3600
-# Verifying a small index takes less than this, and is waited for. A large one is verified while it serves.
+# How long opening an index waits for its check for damage. A longer check goes on while the index is in use.
 _VERIFY_SECONDS = 0.1
 _RETRY_SECONDS = 30.0
 _MOST_FINDINGS = 20
 
 
 class Index(Service):
-    """The index of the journals. Readers never hold its generation, which a rebuild may replace at any `await`."""
+    """The index of the journals. Do not keep `rows` or `text` across an `await`: a rebuild may replace them."""
 
     def __init__(self, runtime: Runtime, journals: dict[str, Journal]) -> None:
         self._home = runtime.home
@@ -88,7 +88,7 @@ class Index(Service):
 
     @property
     def folder(self) -> Path:
-        """The present generation's folder. It changes with every rebuild, and so also serves to notice one."""
+        """The present generation's folder. Every rebuild changes it, so callers compare it to detect a rebuild."""
         return self._current.folder
 
     @property
@@ -160,7 +160,7 @@ class Index(Service):
 
     @contextlib.asynccontextmanager
     async def changing_rows(self, folder: Path) -> AsyncIterator[None]:
-        """Surround one step of a job that fills the index in this folder from files, and not from the journals."""
+        """Lock the index in `folder` for one write of rows that no journal holds, and then update the text index."""
         async with self.changing() as generation:
             self.check_not_replaced(folder)
             yield
@@ -184,7 +184,7 @@ class Index(Service):
             self._committing = self._jobs.launch(_COMMITTING, self._commit_soon())
 
     async def put_in_place(self, journal: Journal, name: str, staged: Path, stamp: tuple[int, int] | None) -> bool:
-        """Add or replace a segment between two writes, and index it. False if it has changed since that stamp."""
+        """Install `staged` as a journal's segment file, and index it. False if the segment changed since `stamp`."""
         async with self.changing() as generation:
             if placed := await asyncio.to_thread(journal.put_in_place, name, staged, stamp):
                 generation.ingest.forget_position(journal.store, name)
@@ -197,7 +197,7 @@ class Index(Service):
             await self._catch_up(generation)
 
     async def catch_up(self) -> None:
-        """Index whatever has reached the journals by other ways than this daemon's writes."""
+        """Index the journal entries that are not indexed yet, such as those that another program has added."""
         async with self.changing() as generation:
             await self._catch_up(generation)
 
@@ -224,7 +224,7 @@ class Index(Service):
         await self._current.commit()
 
     async def tick(self, settings: Settings) -> None:
-        # Derived data may be deleted at any time, even under a running daemon.
+        # The user may delete the index's folder at any time, even while the daemon runs.
         if not self._generation or self.is_building:
             return
         if not self._generation.is_in_place():
@@ -341,7 +341,7 @@ class Index(Service):
         for path in list(self._home.index.iterdir()):
             is_generation = path.is_dir() and not path.name.startswith((passages.PREFIX, embedding.VECTORS_FOLDER))
             if is_generation and path != generation.folder:
-                # The wiki's thread may still make a file in there during the first try.
+                # Removal is tried twice, because the thread that writes the wiki may add a file during the first try.
                 with contextlib.suppress(OSError):
                     await asyncio.to_thread(files.remove_folder, path)
                 await asyncio.to_thread(files.remove_folder, path)
@@ -353,7 +353,7 @@ class Index(Service):
             self._building = self._jobs.launch(_BUILDING, self._close_and_rebuild(generation, self._building))
 
     async def _close_and_rebuild(self, generation: Generation, earlier_build: asyncio.Task[bool] | None) -> None:
-        async with self._lock:  # A write may still be using it.
+        async with self._lock:  # A write may still be using the generation.
             await generation.close()
         if earlier_build:
             await asyncio.wait([earlier_build])

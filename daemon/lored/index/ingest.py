@@ -57,12 +57,12 @@ class Ingest:
         return changed
 
     def forget_position(self, store: str, name: str) -> None:
-        """Have a segment read again from its start. Its new file must hold every entry of the old one, or its stub."""
+        """Make the next read of a segment start at its top. The file must still have each old entry, purged or not."""
         with self._db:
             self._db.execute("DELETE FROM segments WHERE store = ? AND name = ?", (store, name))
 
     def read_segment(self, journal: Journal, name: str) -> Iterator[None]:
-        """Take in what is new in a segment, in steps. Each step commits its rows together with its position."""
+        """Index the new lines of a segment (a journal's file) in steps. Each commits its rows and the position read."""
         store = journal.store
         path = journal.folder / name
         query = "SELECT size, mtime_ns, crc, offset, lines FROM segments WHERE store = ? AND name = ?"

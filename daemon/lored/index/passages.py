@@ -95,8 +95,8 @@ class PassageIndex:
     def taken_before(self, moment: float, now: float, jumps: Sequence[Jump]) -> list[str]:
         """The files whose last passage came in before `moment`. A file with no readable line is left out.
 
-        A file's date may be too early, if the clock had been set back or jumped forward soon after. The later date is
-        then used, unless it is still in the future, which shows that it was the wrong one.
+        A file's date may be too early: the clock may have been set back before it was written, or jumped forward soon
+        after. The corrected, later date then counts instead, unless that is in the future and so must be wrong.
         """
         query = "SELECT name, taken, reached FROM files WHERE taken < ? AND (taken OR NOT damaged)"
         names = []
@@ -131,63 +131,71 @@ class PassageIndex:
     def holds(self, id_: str) -> bool:
         return self._db.execute("SELECT 1 FROM passages WHERE id = ?", (id_,)).fetchone() is not None
 
-    def rows_by_number(self, span: PassageSelection, numbers: Sequence[int]) -> dict[int, PassageRow]:
-        rows = self._query(span, f"n, {_ROW_COLUMNS}", _BY_NUMBER, "1", among=numbers)
+    def rows_by_number(self, selection: PassageSelection, numbers: Sequence[int]) -> dict[int, PassageRow]:
+        rows = self._query(selection, f"n, {_ROW_COLUMNS}", _BY_NUMBER, "1", among=numbers)
         return {n: PassageRow(*row) for n, *row in rows}
 
-    def turns_by_number(self, span: PassageSelection, numbers: Sequence[int]) -> list[TurnRow]:
-        return list(map(TurnRow._make, self._query(span, _TURN_COLUMNS, _BY_NUMBER, "1", among=numbers)))
+    def turns_by_number(self, selection: PassageSelection, numbers: Sequence[int]) -> list[TurnRow]:
+        return list(map(TurnRow._make, self._query(selection, _TURN_COLUMNS, _BY_NUMBER, "1", among=numbers)))
 
-    def turns_at(self, span: PassageSelection, places: Sequence[tuple[str, int]]) -> list[TurnRow]:
+    def turns_at(self, selection: PassageSelection, places: Sequence[tuple[str, int]]) -> list[TurnRow]:
         """The passages at these pairs of file and place."""
         source = """json_each(:places) CROSS JOIN passages INDEXED BY passages_by_file
             ON file = json_extract(value, '$[0]') AND place = json_extract(value, '$[1]')"""
-        return list(map(TurnRow._make, self._query(span, _TURN_COLUMNS, source, "1", places=places)))
+        return list(map(TurnRow._make, self._query(selection, _TURN_COLUMNS, source, "1", places=places)))
 
-    def during(self, span: PassageSelection, start: float, end: float, limit: int) -> list[int]:
+    def during(self, selection: PassageSelection, start: float, end: float, limit: int) -> list[int]:
         """The row numbers of up to `limit` passages from a period: scope by scope, and earliest first in each."""
         query = """SELECT n FROM passages WHERE scope = ? AND time BETWEEN ? AND ?
             AND reach IN (SELECT value FROM json_each(?)) ORDER BY time LIMIT ?"""
-        scopes: Iterable[str] | None = span.scopes
+        scopes: Iterable[str] | None = selection.scopes
         if scopes is None:
-            scopes = {scope for reach, scope, _ in self.tallies() if reach in span.reaches}
-        values = (start, end, as_json(span.reaches), limit)
+            scopes = {scope for reach, scope, _ in self.tallies() if reach in selection.reaches}
+        values = (start, end, as_json(selection.reaches), limit)
         numbers = [n for scope in sorted(scopes) for (n,) in self._db.execute(query, (scope, *values))]
         return numbers[:limit]
 
-    def speakers_among(self, span: PassageSelection, terms: Sequence[str]) -> set[str]:
-        """Those of the terms that are part of the name of a visible speaker."""
+    def speakers_among(self, selection: PassageSelection, terms: Sequence[str]) -> set[str]:
+        """Filter `terms`, keeping each that is part of the name of a visible speaker."""
         query = "SELECT term, reach, scope FROM speakers WHERE term IN (SELECT value FROM json_each(?))"
         rows = self._db.execute(query, (as_json(terms),))
-        return {term for term, reach, scope in rows if reach in span.reaches and scope in (span.scopes or (scope,))}
+        return {
+            term
+            for term, reach, scope in rows
+            if reach in selection.reaches and scope in (selection.scopes or (scope,))
+        }
 
-    def with_id_starting(self, span: PassageSelection, start: str, limit: int) -> list[PassageRow]:
-        rows = self._select(span, "passages", "passages.id >= :start AND passages.id < :start || '~'", start=start)
+    def with_id_starting(self, selection: PassageSelection, start: str, limit: int) -> list[PassageRow]:
+        rows = self._select(selection, "passages", "passages.id >= :start AND passages.id < :start || '~'", start=start)
         return list(itertools.islice(rows, limit))
 
-    def neighbours_of(self, span: PassageSelection, row: PassageRow) -> tuple[PassageRow | None, PassageRow | None]:
+    def neighbours_of(
+        self, selection: PassageSelection, row: PassageRow
+    ) -> tuple[PassageRow | None, PassageRow | None]:
         """The passages just before and just after a passage in its session."""
         adjacent = "file = :file AND place {} (SELECT place FROM passages WHERE id = :id) ORDER BY place {} LIMIT 1"
         before, after = (
-            list(self._select(span, "passages", adjacent.format(*direction), file=row.file, id=row.passage().id))
+            list(self._select(selection, "passages", adjacent.format(*direction), file=row.file, id=row.passage().id))
             for direction in (("<", "DESC"), (">", "ASC"))
         )
         return next(iter(before), None), next(iter(after), None)
 
-    def newest_first(self, span: PassageSelection) -> Iterator[PassageRow]:
+    def newest_first(self, selection: PassageSelection) -> Iterator[PassageRow]:
         """All selected passages, starting with the one that was indexed last."""
-        return self._select(span, "passages", "1 ORDER BY n DESC")
+        return self._select(selection, "passages", "1 ORDER BY n DESC")
 
-    def _select(self, span: PassageSelection, source: str, condition: str, **values: object) -> Iterator[PassageRow]:
-        return map(PassageRow._make, self._query(span, _ROW_COLUMNS, source, condition, **values))
+    def _select(
+        self, selection: PassageSelection, source: str, condition: str, **values: object
+    ) -> Iterator[PassageRow]:
+        return map(PassageRow._make, self._query(selection, _ROW_COLUMNS, source, condition, **values))
 
     def _query(
-        self, span: PassageSelection, columns: str, source: str, condition: str, **values: object
+        self, selection: PassageSelection, columns: str, source: str, condition: str, **values: object
     ) -> Iterator[Any]:
         query = f"""SELECT {columns} FROM {source}
             WHERE reach IN {each("reaches")} AND (:scopes IS NULL OR scope IN {each("scopes")})
             AND time BETWEEN coalesce(:since, time) AND coalesce(:until, time) AND {condition}"""
-        with contextlib.closing(self._db.execute(query, bind(span._asdict() | values))) as rows:
+        with contextlib.closing(self._db.execute(query, bind(selection._asdict() | values))) as rows:
             yield from rows
 
     def add(self, file: str, stamp: tuple[int, int], passages: Iterable[Passage | None]) -> None:

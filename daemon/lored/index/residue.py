@@ -13,7 +13,7 @@ def unscrubbed(rows: Rows, store: str) -> dict[str, set[str]]:
     for (record,) in records:
         stubs = {entry.id for entry in rows.history(store, record).entries if entry.type == STUB}
         purged[record] |= stubs
-        # The journal has a refiled entry under its original record.
+        # An entry that `ingest._refile` moved to this record is still under its original record in the journal.
         query = "SELECT record FROM refiled WHERE store = ? AND home = ?"
         for (journal_record,) in rows.db.execute(query, (store, record)):
             purged[journal_record] |= stubs

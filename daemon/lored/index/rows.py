@@ -20,8 +20,8 @@ from lored.model.places import ALIAS, BINDING
 from lored.model.scope_directory import ScopeDirectory
 from lored.model.stores import DEVICE, OWN_STORES
 
-# The queries of `Rows.leaders`: for the newest, the most recurring and the most helpful memories of a scope.
-_LEADERS = [
+# The queries of `Rows.briefing_candidates`: for a scope's newest, most recurring and most helpful memories.
+_BRIEFING_QUERIES = [
     f"SELECT n, id, scope, updated, recurrences, weight FROM memories m INDEXED BY {index} "
     f"WHERE scope = :scope AND {is_live('m')} AND +reach IN {each('reaches')} {condition} LIMIT :limit"
     for index, condition in (
@@ -147,7 +147,7 @@ class Rows:
     def select(
         self, selection: Selection, *, among: Sequence[int] | None = None, limit: int = -1, offset: int = 0
     ) -> list[Row]:
-        """The selected memories, newest first or in their lane's order. `among` limits them to some row numbers."""
+        """The selected memories, newest first or in `selection.lane`'s order. `among` limits them to these rows."""
         where, values = where_clause(selection)
         columns = f"m.n, m.id, m.scope, m.updated, m.terms, {SHADOWED_BY}, m.data, m.weight"
         if among is not None:
@@ -168,7 +168,7 @@ class Rows:
         return [Row(*row) for row in self.db.execute(query, values | {"after": after, "limit": limit})]
 
     def records_with(self, types: Sequence[str], after: str, limit: int) -> list[str]:
-        """The records after `after` that may have an entry of one of these types. Some of them may not."""
+        """The records after `after` with an entry of one of these types. A substring test, so others may slip in."""
         needles = [f'"{type_}"'.encode() for type_ in types]
         has_needle = " OR ".join("instr(data, ?)" for _ in needles)
         query = f"SELECT DISTINCT record FROM entries WHERE record > ? AND ({has_needle}) ORDER BY record LIMIT ?"
@@ -179,10 +179,10 @@ class Rows:
         return int(self.db.execute(f"SELECT count(*) FROM memories m WHERE {where}", values).fetchone()[0])
 
     def briefing_candidates(self, selection: Selection, limit: int) -> list[Leader]:
-        """Each scope's newest, most recurring and most helpful live memories that are in no lane."""
+        """Each scope's newest, most recurring and most helpful live memories, outside the briefing's fixed sections."""
         values = {"reaches": as_json(selection.reaches), "now": selection.now, "limit": limit}
         # Until some memory has an outcome, none is more helpful than another.
-        queries = _LEADERS if self._one("SELECT 1 FROM judged") else _LEADERS[:-1]
+        queries = _BRIEFING_QUERIES if self._one("SELECT 1 FROM judged") else _BRIEFING_QUERIES[:-1]
         leaders: list[Leader] = []
         for scope in selection.scopes or ():
             for query in queries:
@@ -190,7 +190,7 @@ class Rows:
         return leaders
 
     def lanes(self, selection: Selection, limits: dict[str, int]) -> list[tuple[str, int]]:
-        """The lane and row number of the first live memories in each lane and scope. Only an index is searched."""
+        """The lane (a briefing's section) and row number of the first live memories in each lane and scope."""
         query = f"""SELECT l.key, first.n FROM json_each(:limits) l CROSS JOIN json_each(:scopes) s
             CROSS JOIN memories first ON first.n IN (
                 SELECT n FROM memories m INDEXED BY memories_in_lanes WHERE scope = s.value AND lane = l.key

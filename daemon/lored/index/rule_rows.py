@@ -13,7 +13,7 @@ from lored.model.caller import Provenance
 from lored.model.coverage import EVERYWHERE, anchors_for_file, anchors_of, required_substring
 from lored.model.memories import Memory, body_checksum
 
-# The `word` under which a rule is filed if it applies without a trigger, and if it needs one.
+# Special values of the column `word`: for a rule that applies without a trigger word, and for a rule that needs one.
 NEEDS_NO_TRIGGER, NEEDS_TRIGGER = "", "?"
 # Added to the rank of an `always` rule, so that it is read first however many other rules match.
 ALWAYS_RANK = 10**9
@@ -41,7 +41,7 @@ def update_anchors(db: sqlite3.Connection, id_: str, rule: Memory | None) -> Non
 
 
 def scopes_with_rules(rows: Rows, scopes: Iterable[str]) -> list[str]:
-    """Those of these scopes, under any of their names, that have an active rule."""
+    """The present and former names of these scopes under which an active rule was written."""
     names = [name for scope in scopes for name in (scope, *rows.places.aliases.former(scope))]
     query = "SELECT value FROM json_each(?) WHERE EXISTS (SELECT 1 FROM rule_anchors WHERE scope = value)"
     return [scope for (scope,) in rows.db.execute(query, (as_json(names),))]
@@ -73,7 +73,7 @@ def is_vouched_for(rows: Rows, id_: str) -> bool:
 
 
 def session_of(origin: Provenance | None, time: datetime) -> str:
-    """The session to count an agent's rule against, for the limit per session. If the host names none, the day."""
+    """The key for limiting how many rules an agent adds per session: its host and session, or its host and the day."""
     return f"{origin and origin.host} {(origin and origin.session) or time.date()}"
 
 

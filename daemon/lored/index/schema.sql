@@ -11,7 +11,7 @@ CREATE TABLE findings (
     PRIMARY KEY (store, segment, line)
 ) WITHOUT ROWID;
 
--- The journals' entries. If several lines have one id, this is the copy that `model.merge.prefer` picks.
+-- The journals' entries. If several lines have one id, this is the copy that `model.merge.preferred_copy` picks.
 CREATE TABLE entries (store TEXT, record TEXT, id TEXT, data BLOB, UNIQUE (record, store, id));
 CREATE INDEX entries_by_id ON entries (id);
 

@@ -12,8 +12,8 @@ from lored.index.terms import fold
 from lored.model.lifecycles import ACTIVE
 
 EXPIRED = "expired"
-# Lanes (see `schema.sql`) whose memories are never injected for matching a prompt's words. `QUIET` holds observed fixes
-# and memories that keep failing.
+# Values of the column `lane` (see `schema.sql`) for memories that are never injected just because they match a prompt's
+# words. `QUIET` is for fixes that Lore observed in a session, and for memories that keep failing.
 QUIET, HANDOFF = "quiet", "handoff"
 
 
@@ -85,8 +85,9 @@ def _position(table: str) -> str:
     return f"(SELECT key FROM json_each(:shadowing) WHERE value = {table}.scope)"
 
 
-# The id of the visible, live memory `o` that shadows `m`. The last condition covers a key that was written under two
-# names of one scope: the newer memory wins.
+# SQL for the id of the visible, live memory `o` that shadows `m`, that is, has the same key and takes precedence.
+# `are_apart` is true for namesakes. The last condition covers a key that was written under two names of one scope: the
+# newer memory wins.
 SHADOWED_BY = f"""(
     SELECT o.id FROM memories o INDEXED BY memories_by_key
     WHERE o.key = m.key AND o.n != m.n AND +o.reach IN {each("reaches")} AND {is_live("o")} AND {is_live("m")} AND (

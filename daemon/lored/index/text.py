@@ -176,7 +176,7 @@ class TextIndex:
         self.committed()
 
     def committed(self) -> None:
-        """Start searching the latest commit, and keep in the overlay only what is newer."""
+        """Switch searches to the latest commit, and keep in the overlay only the changes that are newer."""
         with _translating_errors():
             self._adopt_commit()
         newer = [document for document in self._overlay.values() if document.seq > self._position]

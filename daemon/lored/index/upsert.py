@@ -112,7 +112,7 @@ def _belongs_in_inbox(memory: Memory) -> bool:
 
 
 def _lane_of(memory: Memory) -> tuple[str | None, float | None]:
-    """The memory's section in a briefing, and its sort key there (lowest first). Ranked lessons have neither."""
+    """The memory's section in a briefing, and its sort key there (lowest first). Both are None if ranked by score."""
     details = memory.details
     newest_first = -memory.updated.timestamp()
     tie_break = newest_first / 1e10

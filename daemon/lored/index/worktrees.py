@@ -26,7 +26,7 @@ class WorktreeRows:
         self._reach = reach_of(store_of(root), PUBLIC)
 
     def last_scan(self) -> tuple[str, bytes] | None:
-        """What was saved when the files were last read: their state, and the encoded findings besides memories."""
+        """What `save_scan` stored: a digest of the files' state, and the encoded results other than memories."""
         query = "SELECT state, found FROM worktrees WHERE root = ?"
         row: tuple[str, bytes] | None = self._db.execute(query, (self._root,)).fetchone()
         return row

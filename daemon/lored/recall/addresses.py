@@ -49,7 +49,7 @@ def _by_id(rows: Rows, caller: Caller, address: str, passages: bool) -> list[Row
         shadowing=caller.place.scopes,
     )
     matches = rows.select(selection, limit=_MAX_CHOICES)
-    # One record may be in several stores. An id without a store is then the personal one.
+    # One record may be in several stores. An id without `@STORE` then means the copy in the personal store.
     if len({row.id.partition("@")[0] for row in matches}) == 1:
         return [row for row in matches if row.memory().store == PERSONAL] or matches
     return matches

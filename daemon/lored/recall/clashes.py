@@ -36,7 +36,7 @@ _CLAUSE = re.compile(r"[;:]|, (?:and|but) | because | since | so that ", re.IGNO
 _FILLER = frozenset(
     terms_of("always use using prefer must should ever please keep make sure every new only code write")
 )
-# "Indent with tabs", and "Use tabs for indenting".
+# Two ways to state a choice on a topic: "Indent with tabs", and "Use tabs for indenting".
 _TOPIC_FIRST = re.compile(r"(?P<topic>.+?) (?:with|using|as|uses?) (?P<choice>.+)", re.IGNORECASE)
 _CHOICE_FIRST = re.compile(
     r"(?:always )?(?:use|prefer) (?P<choice>.+?) (?:for|to|in|when|as) (?P<topic>.+)", re.IGNORECASE
@@ -96,7 +96,7 @@ def are_opposed(first: Stance, second: Stance) -> bool:
 def clash_with(rows: Rows, caller: Caller, rule: Memory) -> Memory | None:
     """The first rule that clashes with a new one. Every visible rule is read.
 
-    An active rule clashes if it has the same key or is contradicted. An inactive one clashes if it has the same words.
+    An active rule clashes if it has the new rule's key or contradicts it. An inactive one, if it has the same words.
     """
     selection = replace(visible(rows, caller), kinds=(RULE,), statuses=None, scopes=(*caller.place.scopes, rule.scope))
     stance = stance_of(rule.text)

@@ -32,22 +32,23 @@ _ENTITIES_FOR_A_HOOK = 2
 _FACTS_IN_A_LINE = 6
 _ENTITIES_FOR_A_SEARCH = 5
 _NEIGHBOURS = 6
-# Score factors for a fact that has ended, that held in the period asked about, and that belongs to a neighbour.
+# Score factors for a fact that has ended, for one that held in the period asked about, and for one about a neighbour
+# (an entity that a fact links to an entity in the query).
 _ENDED, _HELD_THEN, _SECOND_HOP = 0.4, 1.1, 0.7
 _PRESENT = re.compile(r"(?i)\b(?:now|current\w*|today|is|are|does|has)\b")
 _PAST = re.compile(r"(?i)\b(?:was|were|did|had|used to|before|previous\w*|former\w*|earlier|originally|history|past)\b")
 
 
 def today(now: datetime, zone: tzinfo | None = None) -> date:
-    """The later of today's UTC and local dates, so that neither entries (UTC) nor people's dates are in the future."""
+    """The later of today's UTC and local dates, so that a fact dated today in either way has already begun."""
     return max(now.date(), now.astimezone(zone).date())
 
 
 class GraphView(Graph):
     """The knowledge graph as one caller may see it."""
 
-    def __init__(self, rows: Rows, reach: ClaimSelection, schema: Schema, most: int | None = None) -> None:
-        self.claims = VisibleClaims(rows.db, reach, most)
+    def __init__(self, rows: Rows, selection: ClaimSelection, schema: Schema, most: int | None = None) -> None:
+        self.claims = VisibleClaims(rows.db, selection, most)
         super().__init__(self.claims, schema)
 
     def with_id(self, id_: str) -> list[Fact]:
@@ -74,7 +75,7 @@ class GraphView(Graph):
                 self.clear_caches()
 
     def named_in(self, text: str, most: int, *, unasked: bool) -> list[Key]:
-        """The entities that a text names, longest names first. With `unasked`, names of common words do not count."""
+        """The entities that a text names, longest name first. `unasked` (for hooks) skips names of common words."""
         words = [word for chunk in abridge(text, 2_000).split() for word in slug(chunk).split("-") if word]
         words = words[:_MOST_WORDS]
         runs = {"-".join(words[i : i + size]) for size in range(1, _WORDS_IN_A_NAME + 1) for i in range(len(words))}
@@ -95,15 +96,15 @@ class GraphView(Graph):
             key = keys[0]
             if facts := [fact for fact in self.facts_of(key) if fact.holds_on(day)][:100]:
                 text = "\n".join(map(self.sentence, facts))
-                return _shaped(facts[0], self.id_of(key), ENTITY, self.name_of(key), text)
+                return _stand_in(facts[0], self.id_of(key), ENTITY, self.name_of(key), text)
         return None
 
     def as_memory(self, fact: Fact) -> Memory:
         description = next((f" ({piece.claim.description})" for piece in fact.evidence if piece.claim.description), "")
-        return _shaped(fact, fact.id, FACT, self.name_of(fact.statement.subject), self.sentence(fact) + description)
+        return _stand_in(fact, fact.id, FACT, self.name_of(fact.statement.subject), self.sentence(fact) + description)
 
 
-def _shaped(fact: Fact, id_: str, kind: str, title: str, text: str) -> Memory:
+def _stand_in(fact: Fact, id_: str, kind: str, title: str, text: str) -> Memory:
     """A stand-in memory with this text. Its scope, time and source are those of the fact's best evidence."""
     site = fact.evidence[0].site
     return wrap_as_memory(
@@ -175,14 +176,14 @@ class _FactSearch:
 
 
 def facts_for_search(
-    rows: Rows, reach: ClaimSelection, schema: Schema, query: str, days: Sequence[date]
+    rows: Rows, selection: ClaimSelection, schema: Schema, query: str, days: Sequence[date]
 ) -> FactMatches:
     """The facts of the entities that a query names, and those of their neighbours that match more of the query.
 
     A fact counts if it holds on one of `days`: the first is the present, and the others are in the query's period. If
     the query speaks of the past, other facts that have ended are added with a lower score.
     """
-    view = GraphView(rows, reach, schema, 4 * _CLAIMS_FOR_A_HOOK)
+    view = GraphView(rows, selection, schema, 4 * _CLAIMS_FOR_A_HOOK)
     query_terms = set(content_terms(query))
     search = _FactSearch(view, query, days)
     neighbours = search.add_named_entities()
@@ -195,11 +196,13 @@ def facts_for_search(
     return FactMatches(list(search.results.values()), new_terms)
 
 
-def facts_for_prompt(rows: Rows, reach: ClaimSelection, schema: Schema, prompt: str, now: datetime) -> list[Candidate]:
+def facts_for_prompt(
+    rows: Rows, selection: ClaimSelection, schema: Schema, prompt: str, now: datetime
+) -> list[Candidate]:
     """One line of facts for each entity that a prompt names. Doubtful facts are left to explicit searches."""
     if not has_claims(rows.db):
         return []
-    view = GraphView(rows, reach, schema, _CLAIMS_FOR_A_HOOK)
+    view = GraphView(rows, selection, schema, _CLAIMS_FOR_A_HOOK)
     prompt_terms = set(terms_of(abridge(prompt, 2_000)))
     candidates = []
     for key in view.named_in(prompt, _ENTITIES_FOR_A_HOOK, unasked=True):
@@ -208,7 +211,7 @@ def facts_for_prompt(rows: Rows, reach: ClaimSelection, schema: Schema, prompt: 
         if sentences := sorted(map(view.sentence, facts[:_FACTS_IN_A_LINE])):
             id_ = view.id_of(key)
             text = f"{id_}: " + "; ".join(shorten(sentence.removeprefix(f"{id_} "), 120) for sentence in sentences)
-            memory = _shaped(facts[0], id_, ENTITY, "", text)
+            memory = _stand_in(facts[0], id_, ENTITY, "", text)
             candidates.append(Candidate(memory, frozenset(terms_of(text)), f"names {id_}"))
     return candidates
 

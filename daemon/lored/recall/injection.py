@@ -66,7 +66,7 @@ class Injection(Struct, frozen=True):
     fixes: tuple[str, ...] = ()
 
 
-# For each memory's id and digest, how many characters of it a context has been shown.
+# For each pair of a memory's id and the digest of its text, how many characters of that text a model has been shown.
 Shown = Mapping[tuple[str, int], int]
 
 

@@ -1,6 +1,6 @@
-"""What each session has been told and has run into. It is kept on the disk, so that a restart repeats nothing.
+"""The ledger: what each session was told, and which errors it met. It is on disk, so a restart repeats nothing.
 
-It holds ids, counts and digests, and never a prompt or an error.
+It holds ids, paths, counts, digests and a few matching words for `lorectl why`, but never a prompt's or error's text.
 """
 
 import contextlib
@@ -23,22 +23,22 @@ from lored.runtime.service import Service
 from lored.runtime.wall_clock import DAY
 from lored.writer.provenance import recordable
 
-# Beside the hooks' events, these name what else an injection can be: rules, whichever event brought them; where
-# another session stopped; and a warning that a live session has changed a file.
+# An injection is recorded under its hook's event, except for these three: rules, a note of where an earlier session
+# stopped, and a warning that another live session has changed a file.
 RULES, HANDOFF, OVERLAP = "rules", "handoff", "overlap"
 _KEPT_DAYS = 90
 
 
 @dataclass
 class ModelContext:
-    """What Lore has put before one model, a session's or a subagent's, since its last compaction."""
+    """What Lore has injected into the context of one session or subagent since that context was last compacted."""
 
-    # By a memory's id and the digest of its text, how many characters of it were shown.
+    # For each pair of a memory's id and the digest of its text, how many characters of that text were shown.
     shown: dict[tuple[str, int], int] = field(default_factory=dict)
-    # Characters so far. Rules are counted apart, since they have a total of their own.
+    # How many characters have been injected. Rules are counted separately, since they have a budget of their own.
     spent: int = 0
     spent_on_rules: int = 0
-    # The events whose extra instructions have been given.
+    # The events for which the text in the `instructions` settings has been injected.
     instructed: set[str] = field(default_factory=set)
 
     def add(self, event: str, injection: Injection) -> None:
@@ -61,7 +61,7 @@ class Use(NamedTuple):
 
 
 class Ledger(Service):
-    """Its methods raise `LedgerFailed` at the first use of a faulty file, unless they say that they never fail."""
+    """A method raises `LedgerFailed` if the file fails, unless it says "never fails". Later calls use a stand-in."""
 
     def __init__(self, runtime: Runtime, index: Index) -> None:
         self._index = index
@@ -119,7 +119,7 @@ class Ledger(Service):
         now = caller.now.timestamp()
         occasion = (caller.subagent or "", now, event)
         with self._file.writing_lazily() as db:
-            # Only a memory's latest miss is kept, so a long session's rows are bounded.
+            # Only the last time that a memory was nearly injected is kept, which bounds a long session's rows.
             for miss in injection.missed:
                 db.execute("REPLACE INTO misses VALUES (?, ?, ?, ?, ?, ?)", (session, miss.id, *occasion, miss.why))
             if not (injection.text or injection.items):
@@ -156,13 +156,13 @@ class Ledger(Service):
                 self.record(session, caller, "context", Injection(items=rules.items))
 
     def shown_to(self, caller: Caller) -> Shown:
-        """Never fails."""
+        """What the caller's model has been shown so far. Never fails."""
         with contextlib.suppress(LedgerFailed):
             return self.context(self.note_session(caller), caller).shown
         return {}
 
     def offers(self, host: str, id_: str) -> dict[str, float]:
-        """The fixes that a session was shown, each with when."""
+        """The id of each fix that a session was shown, with the time at which it was first shown."""
         query = "SELECT memory, time FROM offers JOIN sessions ON session = n WHERE host = ? AND id = ?"
         return dict(self.ask(query, host, id_))
 
@@ -179,7 +179,7 @@ class Ledger(Service):
             db.execute(query, (id_, use.deliveries, use.last.timestamp() if use.last else 0))
 
     def uses(self, ids: list[str] | None = None) -> dict[str, Use]:
-        """How often each of these memories, or of all, has reached an agent on this device. Never fails."""
+        """How often each memory in `ids`, by default every one, has reached an agent on this device. Never fails."""
         try:
             if ids is None:
                 rows = self.ask("SELECT * FROM deliveries")
@@ -211,7 +211,7 @@ class Ledger(Service):
         return int(self.ask(query, session)[0][0] or 0)
 
     def claim_request(self, session: int) -> bool:
-        """Whether the session may be asked to save a lesson. This is true once for each session."""
+        """Note that the session is being asked to save a lesson. Returns False if it has been asked before."""
         return self._write("UPDATE sessions SET asked = 1 WHERE n = ? AND NOT asked", session) > 0
 
     def ask(self, query: str, *values: object) -> list[Any]:
@@ -226,7 +226,7 @@ class Ledger(Service):
 
 def _was_purged(rows: Rows, id_: str) -> bool:
     record, _, store = id_.partition("@")
-    # A purged key that has been written again has its old id.
+    # A key that is written again after a purge gets its old id back, so the history has to be checked too.
     return rows.address_of(id_) is None or rows.history(store or PERSONAL, record).purged_at is not None
 
 

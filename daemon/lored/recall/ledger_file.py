@@ -15,7 +15,7 @@ from lored.runtime.state_database import LOCK_SECONDS, StateDatabase, open_in_me
 log = logging.getLogger(__name__)
 
 _COMMIT_SECONDS = 0.001
-# While a purge rewrites the file, a write waits this long for it, so as not to be lost in the stand-in.
+# How long a write waits for the file while a purge rewrites it. After that, writes go to the stand-in and are lost.
 _REWRITE_SECONDS = 5.0
 # The stand-in numbers its sessions from here, so that a hook under way never confuses one with a session in the file.
 _FIRST_STAND_IN_NUMBER = 1 << 40
@@ -68,7 +68,7 @@ class LedgerFile:
 
     @contextlib.contextmanager
     def reading(self) -> Iterator[sqlite3.Connection]:
-        """A fault is raised as `LedgerFailed`, so that it is not taken for damage to the index."""
+        """Yield the connection. SQLite's errors become `LedgerFailed`, or they would pass for damage to the index."""
         try:
             yield self._connection()
         except sqlite3.Error as error:
@@ -88,11 +88,11 @@ class LedgerFile:
         self._committing = self._committing or asyncio.get_running_loop().call_later(_COMMIT_SECONDS, self._commit)
 
     def new_session_number(self, db: sqlite3.Connection) -> int | None:
-        """None leaves the choice to SQLite."""
+        """The number for a new session in the stand-in. For the file it is None, which lets SQLite choose."""
         return next(self._stand_in_numbers) if db is self._stand_in else None
 
     async def forget_reasons(self, purged_among: Callable[[list[str]], Awaitable[list[str]]]) -> None:
-        """Erase why purged memories were shown, since that quotes some of their words.
+        """Erase the recorded reasons for showing purged memories, since a reason quotes some of a memory's words.
 
         Raises `Unavailable` unless the words are gone from the file.
         """
@@ -119,7 +119,7 @@ class LedgerFile:
 
     @contextlib.contextmanager
     def _being_rewritten(self) -> Iterator[None]:
-        """Reads go on meanwhile. Hooks wait for `is_free`, so it is seldom that a write blocks the event loop."""
+        """Mark the file as busy. Reads go on, and a write blocks the event loop, so hooks first await `is_free`."""
         self.close()
         self._file.lock_seconds = _REWRITE_SECONDS
         self.is_free.clear()
@@ -148,7 +148,7 @@ class LedgerFile:
                 db.commit()
 
     def _recover(self, error: sqlite3.Error) -> None:
-        """Go on with the stand-in. At worst a session is told something twice."""
+        """Switch to the database in memory after an error. At worst a session is then told something twice."""
         self._file.recover(error)
         if self._stand_in:
             self._stand_in.rollback()

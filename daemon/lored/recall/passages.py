@@ -28,13 +28,13 @@ from lored.recall.search import (
 from lored.recall.turns import NEIGHBOUR_OFFSETS, Features, RankedTurn, TurnQuery, rank, spread_over_sessions
 
 _ID = re.compile(rf"([0-9a-f]{{4,20}})(?:@{DEVICE})?")
-# Ranking starts from "seeds": this many turns each that match the words best, are in the period, or are nearest in
-# meaning. The neighbours of the first `_MAX_WITH_NEIGHBOURS` seeds are ranked with them.
+# Ranking starts from "seeds": about this many turns from each of three sources, which are the best matches by words,
+# the query's period, and the nearest in meaning. The turns around the first `_MAX_WITH_NEIGHBOURS` seeds are added.
 _SEEDS = 40
 _MAX_WITH_NEIGHBOURS = 120
 # The similarity in meaning that a turn needs if neither it nor a neighbour has any of the query's words.
 _MIN_SIMILARITY = 0.3
-# How much better than the named speaker's turns another speaker's must match for the result to be in doubt.
+# The result gets a warning if another speaker's turns match this much better than those of the speaker in the query.
 _SPEAKER_MARGIN = 0.3
 
 
@@ -53,51 +53,51 @@ class TurnHit(NamedTuple):
     features: Features | None = None
 
 
-def turns_containing(index: PassageIndex, span: PassageSelection, text: str, limit: int) -> list[TurnHit]:
+def turns_containing(index: PassageIndex, selection: PassageSelection, text: str, limit: int) -> list[TurnHit]:
     """The newest turns that contain a text, in any letter case."""
-    rows = (row for row in index.newest_first(span) if fold(text) in fold(row.passage().text))
+    rows = (row for row in index.newest_first(selection) if fold(text) in fold(row.passage().text))
     return [TurnHit(row, 1) for row in itertools.islice(rows, limit if text.strip() else 0)]
 
 
 def _parse_query(
-    index: PassageIndex, span: PassageSelection, query: str, period: Period | None
+    index: PassageIndex, selection: PassageSelection, query: str, period: Period | None
 ) -> tuple[TurnQuery, TermWeights]:
     terms = content_terms(f"{period.rest} {period.literal}") if period else search_terms(query, literal=False)
-    names = index.speakers_among(span, terms)
+    names = index.speakers_among(selection, terms)
     speakers = tuple(term for term in terms if term in names)
     terms = [term for term in terms if term not in names] or terms
-    size = sum(count for reach, _, count in index.tallies() if reach in span.reaches)
-    weighed = weigh_terms_in(index.text, _reach_filters(index, span), size, terms)
+    size = sum(count for reach, _, count in index.tallies() if reach in selection.reaches)
+    weighed = weigh_terms_in(index.text, _reach_filters(index, selection), size, terms)
     absent = [term for term in terms if term not in weighed.frequencies][:8]
     weights = weighed.weights | {term: weight_of(term, 2, size + 2) for term in absent}
     return TurnQuery(query, weights, frozenset(absent), speakers, period), weighed
 
 
-def nearest_turns_request(index: PassageIndex, span: PassageSelection, query: str) -> FindNearest:
+def nearest_turns_request(index: PassageIndex, selection: PassageSelection, query: str) -> FindNearest:
     """A request to the embedder for the turns that are nearest to a query in meaning."""
     return FindNearest(
         text=query,
         source="passages",
         folder=bytes(index.folder),
-        reaches=span.reaches,
-        scopes=span.scopes,
+        reaches=selection.reaches,
+        scopes=selection.scopes,
         limit=_SEEDS,
     )
 
 
 def pool_for(
-    index: PassageIndex, span: PassageSelection, query: str, period: Period | None, limit: int, near: Iterable[int]
+    index: PassageIndex, selection: PassageSelection, query: str, period: Period | None, limit: int, near: Iterable[int]
 ) -> TurnPool:
     """Collect the turns to rank. `near` has the row numbers of the turns that the embedder found."""
-    question, weighed = _parse_query(index, span, query, period)
-    filters = list(_reach_filters(index, span))
-    if span.scopes is not None:
-        filters.append([label("scope", scope) for scope in span.scopes])
+    question, weighed = _parse_query(index, selection, query, period)
+    filters = list(_reach_filters(index, selection))
+    if selection.scopes is not None:
+        filters.append([label("scope", scope) for scope in selection.scopes])
     wanted = max(limit, _SEEDS)
 
     def best_distinct(numbers: list[int]) -> list[TurnRow]:
         """The best of these turns. Only the newest copy of a text counts: "run the tests" is in every session."""
-        oldest_first = sorted(index.turns_by_number(span, numbers), key=lambda turn: (turn.time, turn.n))
+        oldest_first = sorted(index.turns_by_number(selection, numbers), key=lambda turn: (turn.time, turn.n))
         turns = {turn.terms: turn for turn in oldest_first}.values()
         return sorted(turns, key=lambda turn: (-score_of(turn.terms.split(), weighed.weights), -turn.time))[:wanted]
 
@@ -107,15 +107,15 @@ def pool_for(
         spans = [(start, end + 7 * 86_400) for start, end in period.spans]
         if weighed.weights:
             numbers += index.text.candidates(weighed.weights, filters, _SEEDS, during=spans)[0]
-        numbers += [n for start, end in spans for n in index.during(span, start, end, wanted)][: 2 * wanted]
-    seeds = list({turn.n: turn for turn in seeds + index.turns_by_number(span, numbers)}.values())
+        numbers += [n for start, end in spans for n in index.during(selection, start, end, wanted)][: 2 * wanted]
+    seeds = list({turn.n: turn for turn in seeds + index.turns_by_number(selection, numbers)}.values())
     places = {(turn.file, turn.place + offset) for turn in seeds[:_MAX_WITH_NEIGHBOURS] for offset in NEIGHBOUR_OFFSETS}
-    neighbours = index.turns_at(span, sorted(places - {(turn.file, turn.place) for turn in seeds}))
+    neighbours = index.turns_at(selection, sorted(places - {(turn.file, turn.place) for turn in seeds}))
     return TurnPool(question, weighed, seeds + neighbours)
 
 
 def best_turns(
-    index: PassageIndex, span: PassageSelection, pool: TurnPool, similarity: Mapping[int, float] | None, limit: int
+    index: PassageIndex, selection: PassageSelection, pool: TurnPool, similarity: Mapping[int, float] | None, limit: int
 ) -> list[TurnHit]:
     """Rank a pool, and read its best turns in full. Each text is returned only once."""
     relevant = (hit for hit in rank(pool.question, pool.turns, similarity) if _is_relevant(hit.features))
@@ -124,7 +124,7 @@ def best_turns(
         if len(by_terms) < limit:
             by_terms.setdefault(hit.turn.terms, hit)
     hits = by_terms.values()
-    rows = index.rows_by_number(span, [hit.turn.n for hit in hits])
+    rows = index.rows_by_number(selection, [hit.turn.n for hit in hits])
     best = max((hit.score for hit in hits), default=0)
     return [
         TurnHit(rows[turn.n], math.exp((score - best) / 8), features)
@@ -137,9 +137,9 @@ def _is_relevant(features: Features) -> bool:
     return bool(features.words or features.covered or features.in_period >= 0.3 or features.meaning >= _MIN_SIMILARITY)
 
 
-def doubt_about(said: Sequence[TurnHit], question: TurnQuery) -> str | None:
+def doubt_about(turns: Sequence[TurnHit], question: TurnQuery) -> str | None:
     """A warning if the best turns probably do not answer the question."""
-    hits = [turn.features for turn in said if turn.features]
+    hits = [turn.features for turn in turns if turn.features]
     if not hits or not question.weights:
         return None
     present_weight = sum(weight for term, weight in question.weights.items() if term not in question.absent)
@@ -157,14 +157,14 @@ def _best_match(hits: Iterable[Features]) -> float:
     return max((hit.covered + hit.words + 2 * hit.meaning for hit in hits), default=0)
 
 
-def _reach_filters(index: PassageIndex, span: PassageSelection) -> LabelFilters:
-    everything = all(reach in span.reaches for reach, _, _ in index.tallies())
-    return [] if everything else [[label("reach", reach) for reach in span.reaches]]
+def _reach_filters(index: PassageIndex, selection: PassageSelection) -> LabelFilters:
+    everything = all(reach in selection.reaches for reach, _, _ in index.tallies())
+    return [] if everything else [[label("reach", reach) for reach in selection.reaches]]
 
 
-def at_address(index: PassageIndex, span: PassageSelection, address: str) -> PassageRow | None:
+def at_address(index: PassageIndex, selection: PassageSelection, address: str) -> PassageRow | None:
     id_ = _ID.fullmatch(address.strip().lower())
-    rows = index.with_id_starting(span, id_[1], 2) if id_ else []
+    rows = index.with_id_starting(selection, id_[1], 2) if id_ else []
     return rows[0] if len(rows) == 1 else None
 
 

@@ -17,12 +17,12 @@ from lored.recall.injection import Candidate, Miss
 from lored.recall.search import TermWeights, abridge, search, weigh_terms
 from lored.recall.words import GRAMMAR, content_size, informativeness
 
-# The word strength that a memory needs to be injected unasked. Two shared ordinary words out of six reach it, as does
-# one ordinary and one everyday word if the prompt says little else.
+# The word strength (see `_strength`) that a memory needs for a hook to inject it. Two shared ordinary words out of six
+# reach it, as do one ordinary and one everyday word (see `words.py`) if the prompt says little else.
 _UNASKED = 1.05
 # The word strength that a memory needs if the caller asked for memories. One ordinary word out of six reaches it.
 ASKED_FOR_THRESHOLD = 0.35
-# A match with less than this share of the best match's merit is left out.
+# A match with less than this share of the best match's merit (see `relevant_memories`) is left out.
 _SHARE_OF_BEST = 0.6
 # A memory that is left out with at least this merit is recorded, for `lorectl why`.
 _NEAR_MISS = 0.6
@@ -156,7 +156,7 @@ def _closeness(wording: TextMatches, near: Near, threshold: float) -> dict[int, 
 
 
 def _names_other_value(row: Row, text: str) -> bool:
-    """Whether a memory and a text fill one blank differently, as `No module named 'yaml'` and `... 'shop'` do."""
+    """Whether a memory and a text name different values after one word: `module named 'yaml'`, `... named 'shop'`."""
     memory_text = row.memory().text
     if not (in_memory := _named_values(memory_text[:_MAX_CHARACTERS])):
         return False

@@ -20,7 +20,7 @@ _MEANING_WEIGHT = 2.0
 _FULL_MATCH_TERMS = 6
 # The weight factor for the names of entities that the graph links to those in the query.
 _NEIGHBOUR_WEIGHT = 0.3
-# A hit with at least this share of the best score is not pushed out by turns.
+# If any hit is a turn, only hits with at least this share of the best score are preferred to surplus facts and turns.
 _GOOD_HIT_SHARE = 0.3
 
 

@@ -20,7 +20,7 @@ from lored.recall.words import EVERYDAY, GRAMMAR, informativeness
 
 T = TypeVar("T")
 
-# A long query keeps its rarest terms: they decide the ranking, and the common ones cost the time.
+# Only the rarest terms of a long query are searched for: they decide the ranking, and common terms are slow to search.
 _MAX_TERMS = 12
 _MAX_COUNTED_TERMS = 16
 _QUERY_CHARACTERS = 8_000
@@ -63,7 +63,7 @@ def weigh_terms_in(text: TextIndex, reach_filters: LabelFilters, size: int, term
     """Weigh terms by how few of the `size` visible rows hold them."""
     rough = {term: count for term in terms if (count := text.rough_frequency(term))}
     counted = sorted(rough, key=lambda term: (rough[term] / (informativeness(term) or 1), term))
-    # For a restricted caller every term is counted exactly, or hidden memories would decide which are kept.
+    # If some rows are hidden from the caller, every term is counted exactly, or those rows would affect the choice.
     counted = counted if reach_filters else counted[:_MAX_COUNTED_TERMS]
     frequencies = {term: min(count, size) for term, count in text.frequencies(counted, reach_filters).items() if count}
     weights = {term: weight_of(term, count, size) for term, count in frequencies.items()}
@@ -146,7 +146,7 @@ def frequency_factor(count: int, size: int) -> float:
 
 
 def search_terms(query: str, *, literal: bool) -> list[str]:
-    """The terms to search for. A literal query has none, nor has one like `&&`: both are matched as substrings."""
+    """The terms to search for. None for a literal query or one such as `&&`: both are matched as substrings."""
     return [] if literal else content_terms(query) or query_terms(abridge(query))
 
 
@@ -168,7 +168,7 @@ async def find_matches(
 def nearest_memories_request(
     index: Index, selection: Selection, text: str, limit: int, also: Sequence[int] = ()
 ) -> FindNearest:
-    """A request to the embedder for the memories nearest to a text. It carries only part of the selection."""
+    """A request to the embedder for the memories nearest to a text. It filters by reach, scope and status only."""
     return FindNearest(
         text=text,
         source="memories",

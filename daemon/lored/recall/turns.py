@@ -1,6 +1,6 @@
 """Ranking the turns of conversations. A turn alone says little, so it is judged with those around it.
 
-The weights were fitted on LoCoMo's conversations. `docs/performance.md` says how well they carry over.
+The weights were fitted on the LoCoMo benchmark's conversations. `docs/performance.md` has the measurements.
 """
 
 import operator
@@ -152,7 +152,7 @@ def _weight_of_other_forms(turn: TurnRow, stems: list[tuple[str, str, float]]) -
 
 
 def _speaker_match(speaker: str, named: tuple[str, ...]) -> float:
-    """How well a speaker fits those that a query names. Of two names, the first is more often the speaker's."""
+    """1 if the speaker's name has every name in the query, 0.6 if it has the first (the likeliest speaker), else 0."""
     terms = speaker.split()
     if not named or named[0] not in terms:
         return 0

@@ -28,7 +28,7 @@ def visible(rows: Rows, caller: Caller, scope: str | None = None) -> Selection:
         here = caller.place.scopes
         return replace(selection, reaches=own_reaches, scopes=here, shadowing=here)
     named = rows.places.aliases.current(caller.place.parse_scope(scope))
-    # A repository in a subgroup may have earlier memories under its short name.
+    # A repository in a subgroup (GROUP/SUBGROUP/REPO) may have earlier memories under the short form of its scope.
     short = [name for name in caller.place.scopes if name != named and name == scopes.to_short_scope(named)]
     return replace(selection, reaches=own_reaches, scopes=(named, *short))
 

@@ -150,7 +150,7 @@ def _in_prose(text: str, name: str, folder: str, *, is_instructions: bool) -> It
 
 
 def _globs_below(folder: str, globs: list[str]) -> list[str]:
-    """Confine the globs from a file in a subfolder to that folder. No globs at all stand for the whole folder."""
+    """Confine the globs from a file in a subfolder to that folder. An empty list means the whole folder."""
     globs = [glob for glob in globs if glob]
     if not folder:
         return globs

@@ -51,7 +51,7 @@ def relative_to_root(place: Place, path: str) -> str | None:
 
 
 def files_in_scope(place: Place, scope: str, paths: Sequence[str]) -> list[str]:
-    """The paths from the root of the repository that has this scope: a submodule, or the repository around it."""
+    """Make paths relative to the root of the repository that has `scope`: the caller's, or one around a submodule."""
     return [file for path in paths if (file := relative_to_root(place.owner_of(scope), path))]
 
 
@@ -63,7 +63,10 @@ def covers_any(memory: Memory, files: Sequence[str]) -> bool:
 def rules_for(
     rows: Rows, caller: Caller, paths: Sequence[str], task: str, shown: Shown, *, budget: int, spare: int
 ) -> Injection:
-    """The unsent rules for these paths, or without paths those for everywhere. Only `always` rules exceed `spare`."""
+    """The rules not yet shown that cover these paths. Without paths, the rules that apply everywhere.
+
+    `budget` limits this injection. `spare` is what is left of the session's total, which only `always` rules exceed.
+    """
     scopes = rule_rows.scopes_with_rules(rows, caller.place.scopes)
     files = list(dict.fromkeys(file for scope in scopes for file in files_in_scope(caller.place, scope, paths)))
     if not scopes or (paths and not files):

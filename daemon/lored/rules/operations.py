@@ -97,8 +97,8 @@ def _combine(candidates: Iterable[Candidate]) -> list[Candidate]:
 
 async def _add(call: Call, request: FindRules, scope: str, rule: Candidate) -> FoundRule:
     why_waits = " ".join(concerns_in(rule.text)) if request.documents else "It was found, and not written by you."
-    line = Remember(kind="rule", scope=scope, **asdict(rule))
-    plan = await call.writes(RecordedWrites).record(line, MemoryState(), "found", Around(waits=why_waits or None))
+    remember = Remember(kind="rule", scope=scope, **asdict(rule))
+    plan = await call.writes(RecordedWrites).record(remember, MemoryState(), "found", Around(waits=why_waits or None))
     id_ = None if request.dry_run else (await call.writer.submit(plan)).memory.id
     return FoundRule(id_, rule.text, "waiting" if why_waits else "active", rule.evidence, rule.paths, rule.section)
 

@@ -71,7 +71,7 @@ _OUR_PRACTICE = re.compile(r"\bwe (?:use|prefer|avoid|keep|put)\b|\bconvention i
 class _Sentence(NamedTuple):
     line: int
     text: str
-    # The headings above the sentence, outermost first, and last the line that introduces its list, or "".
+    # The headings above the sentence, outermost first. The last item is the line that introduces its list, or "".
     context: list[str]
     # The block that the sentence starts: `ul` or `ol` for a list item, `p` for a paragraph. None for later sentences.
     opens: str | None

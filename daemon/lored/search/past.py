@@ -1,7 +1,7 @@
 """Searching memories as they stood at an earlier moment.
 
-The indexes hold only present words, which keeps ordinary searches and hooks fast. They still serve for the memories
-that have not changed since the moment. Those that have changed are worked out again from their entries, one by one.
+The indexes hold only each memory's present text, which keeps ordinary searches and hooks fast. So they find only the
+memories that have not changed since the moment. Each memory that has changed is rebuilt from its journal entries.
 A purge takes entries away, so nothing that was purged can come back here.
 """
 
@@ -45,8 +45,8 @@ class Past:
     ) -> tuple[list[Row], set[int]]:
         """Return the memories that matched at the moment, as they stood then, and the numbers of those reworded since.
 
-        `indexed` is what the indexes gave for `unchanged`. `near` numbers the memories whose present text is near in
-        meaning. Any other memory has to match by `score`, which is 0 for no match. Only the best `limit` of those stay.
+        `indexed` has the indexes' hits for `unchanged()`, and `near` the row numbers of memories near in meaning. These
+        are kept unless reworded. Of all other memories, the best `limit` by `score` are kept, where 0 is no match.
         """
         proposed = {row.n for row in indexed} | set(near)
         still_matching, scored = [], []
@@ -66,7 +66,7 @@ class Past:
         return sorted(matching, key=lambda row: (-row.updated, row.id)), reworded
 
     def _as_it_stood(self, rows: Rows, row: Row) -> Row | None:
-        """The row that a memory had at the moment. None if the selection did not hold it then."""
+        """The row that a memory had at the moment. None if it did not match the selection then."""
         memory = row.memory()
         if memory.origin:
             # A document keeps no history, so its passage counts only if it was there already.

@@ -131,7 +131,7 @@ async def recall(call: Call, request: Recall) -> Hits:
         scored.append(_Scored(score, memory, terms, source_of(memory)))
     for memory, terms, factor in facts.facts:
         scored.append(_Scored(SCORE_FACTORS[FACT] * factor * scale.of(terms), memory, terms, source_of(memory)))
-    # Turns keep the order of their own ranking. Their scores are shares of what the best would score as a memory.
+    # Turns keep the order of their own ranking. Each gets its `share` of the best score that a turn gets on `scale`.
     leading = [(turn.row, turn.features and turn.features.meaning) for turn in turns.hits[:20]]
     best_turn = max((scale.of(row.terms.split(), meaning, row.time) for row, meaning in leading), default=0)
     for turn in turns.hits:
@@ -288,18 +288,22 @@ async def _find_turns(call: Call, query: _Query) -> _Turns:
     archive, meaning = call.service(Archive), call.service(Meaning)
     directory = call.places.directory
 
-    def span(index: PassageIndex) -> PassageSelection:
+    def visible(index: PassageIndex) -> PassageSelection:
         return visible_passages(index, call.caller, query.selection, directory)
 
     if not query.terms:
-        hits = await archive.scan(lambda index: passages.turns_containing(index, span(index), query.substring, limit))
+        hits = await archive.scan(
+            lambda index: passages.turns_containing(index, visible(index), query.substring, limit)
+        )
         return _Turns(hits or ())
     task = None
     if meaning.is_ready("passages"):
-        task = await archive.look(lambda index: passages.nearest_turns_request(index, span(index), text))
+        task = await archive.look(lambda index: passages.nearest_turns_request(index, visible(index), text))
     nearest = task and await meaning.ask(task, _MEANING_SECONDS)
     numbers = nearest.similarity if nearest else ()
-    pool = await archive.look(lambda index: passages.pool_for(index, span(index), text, query.period, limit, numbers))
+    pool = await archive.look(
+        lambda index: passages.pool_for(index, visible(index), text, query.period, limit, numbers)
+    )
     if not pool:
         return _Turns()
     if task and nearest:
@@ -307,7 +311,7 @@ async def _find_turns(call: Call, query: _Query) -> _Turns:
         task = replace(task, limit=0, also=tuple(turn.n for turn in pool.turns))
         nearest = await meaning.ask(task, _MEANING_SECONDS)
     similarity = nearest.similarity if nearest else None
-    hits = await archive.look(lambda index: passages.best_turns(index, span(index), pool, similarity, limit)) or []
+    hits = await archive.look(lambda index: passages.best_turns(index, visible(index), pool, similarity, limit)) or []
     return _Turns(hits, pool.weighed, passages.doubt_about(hits, pool.question))
 
 

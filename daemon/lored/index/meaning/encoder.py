@@ -53,7 +53,8 @@ class Encoder:
             raise ValueError("it does not tell related texts from unrelated ones")
         self._stretch = (_RELATED - _UNRELATED) / (related - self._unrelated)
         self.dimensions = questions.shape[1]
-        # The component that all of this model's vectors share. Signs are taken relative to it, or most would be equal.
+        # The part that all of this model's vectors share. `vectors.py` subtracts it before it takes a vector's signs,
+        # or most vectors would have the same signs.
         self.centre: Vector = np.concatenate([questions, answers]).mean(0) * max(float(self._unrelated), 0) ** 0.5
 
     def encode(self, text: str) -> Vector:

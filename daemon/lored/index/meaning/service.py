@@ -48,7 +48,7 @@ class Meaning(Service):
         self._folder = runtime.home.index / embedding.VECTORS_FOLDER
         self._installed = embedding.is_installed()
         self._worker: ProcessConnection | None = None
-        # The stamps of the worker's model and of the one that the settings last chose. See `_stamp`.
+        # The digests (see `_stamp`) of the model that the worker runs, and of the model that the settings last named.
         self._model: str | None = None
         self._chosen: str | None = ""
         # What `_state` was when the worker was last asked to follow the indexes.
@@ -99,7 +99,7 @@ class Meaning(Service):
             await self._jobs.run(_EMBEDDING, self._keep_up(settings, wait=True))
 
     async def forget_purged(self) -> None:
-        # The embedder drops the old indexes' vectors once it has followed the new ones.
+        # The embedder deletes the old indexes' vectors once it has caught up with the rebuilt indexes.
         async with self._lock:
             if self._worker and self.backlog <= MOST_BEHIND:
                 with contextlib.suppress(WorkerFailed, TimeoutError):
@@ -107,11 +107,11 @@ class Meaning(Service):
             await self.close()
             return await asyncio.to_thread(files.remove_folder, self._folder)
 
-    async def ask(self, ask: FindNearest, seconds: float) -> Near | None:
-        if not (self._worker and self.is_ready(ask.source) and seconds > 0):
+    async def ask(self, request: FindNearest, seconds: float) -> Near | None:
+        if not (self._worker and self.is_ready(request.source) and seconds > 0):
             return None
         try:
-            return await self._worker.ask(replace(ask, expires=time.time() + seconds), seconds=seconds)
+            return await self._worker.ask(replace(request, expires=time.time() + seconds), seconds=seconds)
         except WorkerFailed:
             if seconds >= _STUCK_SECONDS:
                 # No search waits for this embedder again until a tick has heard from it or replaced it.
@@ -128,7 +128,7 @@ class Meaning(Service):
             await worker.close()
 
     async def _keep_up(self, settings: SemanticSettings, *, wait: bool) -> None:
-        # For a waiting caller, an embedder that has died, as it does on finding damaged vectors, is restarted once.
+        # With `wait`, a dead embedder is restarted once, because it exits on purpose when it finds damaged vectors.
         for last_try in (not wait, True):
             try:
                 async with self._lock:

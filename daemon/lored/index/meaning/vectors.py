@@ -23,7 +23,7 @@ from lored.index.meaning.requests import FindNearest, Near, Source
 from lored.index.packing import MEMORIES, PASSAGES
 from lored.model.entries import derive_id
 
-# A vector is found again by its text's `digest`, so a rebuilt index costs no embedding.
+# A stored vector is looked up by the `digest` of its text, so after a rebuild of the index no text is embedded again.
 _SCHEMA = """
 PRAGMA journal_mode = WAL; PRAGMA synchronous = NORMAL; PRAGMA secure_delete = ON; PRAGMA journal_size_limit = 4194304;
 CREATE TABLE IF NOT EXISTS sources (n INTEGER PRIMARY KEY, name TEXT, folder BLOB UNIQUE, seq INTEGER);
@@ -136,24 +136,24 @@ class Vectors:
             self._label_of[numbers] = labels
             self._signs[:, numbers] = np.frombuffer(signs, np.uint64).reshape(len(numbers), -1).T
 
-    def near(self, db: sqlite3.Connection, vector: Vector, ask: FindNearest) -> Near:
-        numbers, among = self._candidates(vector, ask) if ask.limit else ([], 0)
+    def near(self, db: sqlite3.Connection, vector: Vector, request: FindNearest) -> Near:
+        numbers, among = self._candidates(vector, request) if request.limit else ([], 0)
         query = "SELECT value, data FROM json_each(?) CROSS JOIN vectors ON vectors.key = value + ?"
-        rows = db.execute(query, (json.dumps([*{*numbers, *ask.also}]), self._base_key)).fetchall()
+        rows = db.execute(query, (json.dumps([*{*numbers, *request.also}]), self._base_key)).fetchall()
         packed = np.frombuffer(b"".join(data for _, data in rows), np.int8)
         stored = packed.reshape(len(rows), len(vector)).astype(np.float32)
         scores = self._encoder.similarity(stored @ vector / np.sqrt(np.einsum("ij,ij->i", stored, stored) + 1e-9))
         ranked = sorted(zip(scores.round(4).tolist(), (n for n, _ in rows), strict=True), reverse=True)
-        also = set(ask.also)
-        similarity = {n: score for rank, (score, n) in enumerate(ranked) if rank < ask.limit or n in also}
+        also = set(request.also)
+        similarity = {n: score for rank, (score, n) in enumerate(ranked) if rank < request.limit or n in also}
         return Near(similarity, among, self.folder)
 
-    def _candidates(self, vector: Vector, ask: FindNearest) -> tuple[list[int], int]:
+    def _candidates(self, vector: Vector, request: FindNearest) -> tuple[list[int], int]:
         """The numbers of the allowed rows whose signs are nearest to a vector's, and how many rows are allowed."""
         with self._lock:
             signs = self._signs[:, : self._size]
-            allowed = self._allowed_labels(ask).take(self._label_of[: self._size], mode="clip")
-        wanted = max(_RESCORED, 4 * ask.limit)
+            allowed = self._allowed_labels(request).take(self._label_of[: self._size], mode="clip")
+        wanted = max(_RESCORED, 4 * request.limit)
         among = int(np.count_nonzero(allowed))
         if among <= wanted:
             return np.flatnonzero(allowed).tolist(), among
@@ -162,10 +162,10 @@ class Vectors:
             distances += np.bitwise_count(row_bits ^ query_bits)
         return np.argpartition(distances, wanted)[:wanted].tolist(), among
 
-    def _allowed_labels(self, ask: FindNearest) -> NDArray[np.bool_]:
+    def _allowed_labels(self, request: FindNearest) -> NDArray[np.bool_]:
         """For each label number, whether the query allows it. One more False at the end covers labels added later."""
         labels = self._labels
-        filters = (ask.reaches, ask.scopes, ask.statuses)
+        filters = (request.reaches, request.scopes, request.statuses)
         if self._allowed[0] != (labels, filters):
             allowed = np.zeros(max(labels.values(), default=0) + 2, bool)
             digests = [None if names is None else set(_label(names).split()) for names in filters]

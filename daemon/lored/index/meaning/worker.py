@@ -50,11 +50,11 @@ class Embedder:
         self._follows.put((task, caught_up))
         return caught_up if task.wait else self._backlog(task)
 
-    def _near(self, ask: FindNearest) -> Near | None:
-        vectors = self._sources.get(ask.source)
-        if not vectors or _backlog_of(vectors, ask.folder) > MOST_BEHIND or time.time() > ask.expires:
+    def _near(self, request: FindNearest) -> Near | None:
+        vectors = self._sources.get(request.source)
+        if not vectors or _backlog_of(vectors, request.folder) > MOST_BEHIND or time.time() > request.expires:
             return None
-        return vectors.near(self._db, self._encode(ask.text), ask)
+        return vectors.near(self._db, self._encode(request.text), request)
 
     def _backlog(self, task: Follow) -> Backlog:
         sources = self._sources.copy()
@@ -65,7 +65,7 @@ class Embedder:
         with self._ending_on_failure():
             db = connect(self._folder / _FILE)
             while True:
-                # Only the latest task's folders count, but every task is answered.
+                # The vectors follow the folders of the latest `Follow` task. Earlier tasks only get a reply.
                 follows = [self._follows.get()]
                 while self._step(db, follows[-1][0]) or not self._follows.empty():
                     while not self._follows.empty():
@@ -76,7 +76,7 @@ class Embedder:
                     caught_up.set_result(self._backlog(task))
 
     def _step(self, db: sqlite3.Connection, task: Follow) -> bool:
-        """Embed a few rows, and return whether there were any. Memories come first, so no import holds them up."""
+        """Embed a few rows, and return whether there were any. Memories go first, so sessions cannot delay them."""
         if "passages" not in task.folders:
             self._sources.pop("passages", None)
             with db:
@@ -85,7 +85,7 @@ class Embedder:
             if name not in self._sources or self._sources[name].folder != folder:
                 self._sources[name] = Vectors(db, self._encoder, name, folder)
         for name in sorted(task.folders):
-            # An index that is damaged or has been replaced is the daemon's to deal with.
+            # Skip an index that is damaged or has been replaced. The daemon rebuilds it or names the new folder.
             with contextlib.suppress(IndexUnusable, sqlite3.Error):
                 if self._sources[name].step(db):
                     return True
@@ -93,7 +93,7 @@ class Embedder:
 
     @contextlib.contextmanager
     def _ending_on_failure(self) -> Iterator[None]:
-        """End the process, from either thread, and delete damaged vectors. The daemon starts another embedder."""
+        """On any error, delete the vectors if they are damaged, and end the process. The daemon starts another."""
         try:
             yield
         except Exception as error:
