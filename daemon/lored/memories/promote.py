@@ -119,8 +119,8 @@ def _plan_promotion(memory: Memory, route: Route, caller: Caller, places: ScopeD
 
     def plan(draft: Draft) -> WriteResult:
         record, before = locate_key(draft, route.store, route.namespace, memory.scope, memory.key, written_in)
-        # The entry's id is the same on each of the user's devices. To allow a new copy, it changes when the copy is
-        # purged, and with each edit of the text, even one that returns to an earlier text.
+        # The entry's id is derived, so promoting twice, even on two devices, makes one copy. The id changes when the
+        # copy is purged and with each edit of the text, even back to an earlier text, so that it can be promoted again.
         purged_at = str(draft.history(route.store, record).purged_at)
         entries = draft.history(memory.store, memory.record).content_entries
         last_edit = next((entry.id for entry in reversed(entries) if "text" in entry.body), "")

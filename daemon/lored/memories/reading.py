@@ -183,7 +183,7 @@ async def read(call: Call, request: Read) -> Items:
 
 
 def _withhold_if_unapproved(call: Call, item: Item) -> Item:
-    """Blank out a waiting or rejected rule or fix, or a marked memory, unless the caller may read such proposals."""
+    """Blank out an unapproved rule or fix, or a memory that had hidden characters, unless the caller may read it."""
     unapproved = item.kind in (RULE, FIX) and item.status in (WAITING, REJECTED)
     if may_read_proposed(call, item) or not (unapproved or item.details.marked):
         return item
@@ -205,7 +205,7 @@ def with_uses(call: Call, items: list[Item]) -> list[Item]:
 
 
 async def history(call: Call, request: History) -> Revisions:
-    """List a memory's revisions. Of texts that were written concurrently, all are listed, whichever is served."""
+    """List a memory's revisions. Texts that were written concurrently are all listed, not only the one that won."""
     rows = call.index.rows
     memory = find(rows, call.caller, request.id).memory()
     hides_proposals = memory.kind in (RULE, FIX) and not may_read_proposed(call, memory)

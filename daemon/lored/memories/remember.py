@@ -86,7 +86,7 @@ async def remember(call: Call, request: Remember) -> Receipt:
 
 
 async def prepare(call: Call, request: F) -> tuple[F, Around]:
-    """Normalise a request's entities, and find the memories that it names and any that an agent's rule clashes with."""
+    """Normalise a request's entities. Look up the memories that it names and, for an agent's rule, a clashing rule."""
     index, caller = call.index, call.caller
     addresses = list(references_in(request))
     if isinstance(request, Revise) and request.other:

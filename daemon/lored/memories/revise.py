@@ -61,7 +61,7 @@ async def change(call: Call, request: Revise) -> WriteResult:
     revisions = call.writes(RevisionWrites)
     written = await call.writer.submit(revisions.revise(memory, request, key, around))
     if other and request.action == "compare" and memory.record in other.verdicts:
-        # A pair has one verdict, so an earlier one that was recorded on the other memory is updated too.
+        # The other memory holds an earlier verdict on this pair. Update it too, so that the two agree.
         mirrored = replace(request, id=other.id, other=memory.id)
         await call.writer.submit(revisions.revise(other, mirrored, key, Around({memory.id: memory})))
     if request.text is not None:

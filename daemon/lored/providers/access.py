@@ -16,7 +16,7 @@ from lored.system import native
 from lored.system.config.settings import API_PROVIDERS, COMMAND_PROVIDERS, ProviderSettings
 from lored.system.home import Home
 
-# This does not advise installing by Lore's package name, under which an index may hold something else.
+# The advice avoids Lore's package name, since a package index may have an unrelated package of that name.
 INSTALL_EXTRA = "Install Lore again from its clone, as `.[semantic,llm]`."
 _PROXIES = ("HTTP_PROXY", "HTTPS_PROXY", "ALL_PROXY", "NO_PROXY")
 _CERTIFICATES = ("SSL_CERT_FILE", "SSL_CERT_DIR", "REQUESTS_CA_BUNDLE", "NODE_EXTRA_CA_CERTS", "CODEX_CA_CERTIFICATE")

@@ -38,7 +38,7 @@ class Client:
         # These endpoints may silently ignore a response format, so the instructions repeat the schema.
         self._may_ignore_schema = compatible or provider == "ollama"
         self._takes_schema = True
-        # OpenAI has renamed this limit, and any-llm sends the new name, which many of its imitators ignore.
+        # any-llm sends `max_tokens` as `max_completion_tokens`, which many OpenAI-compatible servers ignore.
         self._takes_max_tokens = compatible
         self._loop = asyncio.new_event_loop()
         threading.Thread(target=self._loop.run_forever, daemon=True).start()
@@ -56,7 +56,7 @@ class Client:
             return Response("timed_out", f"it did not finish within {self._seconds:g} s")
 
     async def _negotiate(self, prompt: Prompt) -> Response:
-        """Send a prompt, and while it is rejected, which costs nothing, drop options that the endpoint may not know."""
+        """Send a prompt. If it is rejected, which is not billed, retry without options that the endpoint may lack."""
         schema, max_tokens = self._takes_schema, self._takes_max_tokens
         while (response := await self._request(prompt, schema, max_tokens)).kind == "rejected":
             if max_tokens and "max_completion_tokens" in response.detail:

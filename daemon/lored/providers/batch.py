@@ -47,7 +47,7 @@ class ToldToWait(Paused):
 
 
 class Outage(Paused):
-    """Calls fail or time out, and may be billed all the same."""
+    """The provider seems to be down: calls keep failing or timing out, and may still be billed."""
 
 
 class Batch:
@@ -58,10 +58,10 @@ class Batch:
         self._spans = spans
         self._paused: Paused | None = None
         self._stopping = asyncio.Event()
-        # One prompt's `Retry-After` holds for all.
+        # No call starts before this time. A `Retry-After` in the reply to one prompt delays all prompts.
         self._quiet_until = 0.0
-        # Errors of prompts that kept failing. They are held back, since the provider may be down, and are released
-        # as those prompts' own fault once another prompt gets a reply.
+        # Errors of prompts that kept failing. They are held back, since the provider may be down. Once another prompt
+        # gets a reply, we know that it is not, and they are released as those prompts' answers.
         self._held_errors: list[Answer] = []
         self._released_errors: list[Answer] = []
 

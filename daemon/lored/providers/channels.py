@@ -37,7 +37,7 @@ class Ping(Task[None], frozen=True):
 
 
 def most_usage(provider: str, prompt: Prompt) -> Usage:
-    """The most that a call can use: a token for each byte, with the schema sent both in words and as a format."""
+    """The most tokens that a call can use: one per byte, with the schema both in the instructions and as a format."""
     sent = prompt.size + len(msgspec.json.encode(prompt.schema)) + _FRAMING_TOKENS
     return COMMANDS[provider].most_usage(sent) if provider in COMMANDS else Usage(sent, MOST_OUTPUT_TOKENS)
 
@@ -54,7 +54,7 @@ async def open_channel(access: Access) -> AsyncIterator[Call]:
         try:
             running = ProcessConnection.running(Launch("lored.providers.api_worker:Client", arguments, variables))
             worker = await stack.enter_async_context(running)
-            # Nothing is reserved until the worker is known to have loaded.
+            # Wait until the worker has loaded, so that a failure to start does not count against the daily cap.
             await worker.ask(Ping(), seconds=_LOADING_SECONDS)
         except (WorkerFailed, OSError) as error:
             raise Paused(

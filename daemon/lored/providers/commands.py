@@ -1,4 +1,4 @@
-"""`claude -p` and `codex exec` as plain models: how each is told to do nothing else, and how to read what it prints."""
+"""Using `claude -p` and `codex exec` as plain models: the options that turn off their tools, and parsing the output."""
 
 import contextlib
 import json
@@ -32,7 +32,7 @@ class Invocation(Task[Response], frozen=True):
     prompt: Prompt
 
     def file(self, name: str, text: str) -> str:
-        """Write a text to a file and return its path. A command line is public, and on Windows too short."""
+        """Write a text to a file and return its path. Other users can see a command line, and Windows limits it."""
         path = Path(self.folder, name)
         path.write_text(text, encoding="utf-8")
         return str(path)
@@ -101,7 +101,7 @@ class Codex:
     ).split()
 
     def most_usage(self, sent: int) -> Usage:
-        # Codex has no limit on output. This is an allowance, and only the deadline is a bound.
+        # Codex cannot be given a limit on output, so this is only a generous guess. Only the timeout stops it.
         return Usage(sent + 4 * self.own_tokens, 4 * MOST_OUTPUT_TOKENS)
 
     def variables(self, access: Access) -> dict[str, str]:

@@ -21,7 +21,7 @@ from lored.system.home import Home
 
 _BYTES_IN_A_TOKEN = 4
 _SPANS_AT_ONCE = 256
-# The wait after each outage in a row, so that a prompt that always times out cannot use up the cap.
+# The wait grows with each outage in a row, so that a prompt that always times out cannot use up the daily cap.
 _OUTAGE_SECONDS = (60, 300, 1_800, 7_200, 21_600)
 
 
@@ -45,7 +45,7 @@ class Models(Service):
         self._outages = 0
 
     async def ask(self, settings: ProviderSettings, prompts: Sequence[Prompt]) -> AsyncGenerator[Answer, None]:
-        """Yield answers as they come. After the last that could be had, raise `Paused` if some prompts have none.
+        """Yield answers as they come. At the end, raise `Paused` if some prompts could not be answered.
 
         Iterate within `contextlib.aclosing`, so that leaving the loop ends the workers at once.
         """

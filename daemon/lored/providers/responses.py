@@ -76,14 +76,14 @@ def of_reply(text: str, usage: Usage | None) -> Response:
             return Response("answered", usage=usage, value=decode_json(candidate.strip().encode(errors="replace")))
         except LoreError:
             continue
-    # A provider's notice of a limit is short and has no JSON. A broken reply may mention limits because the prompt did.
+    # Only a short text without JSON counts as a notice of a limit, since a model's reply may mention limits too.
     if len(text) <= _NOTICE_CHARACTERS and "{" not in text and (_LIMIT.search(text) or _NO_CREDIT.search(text)):
         return Response("limit_reached", text, usage)
     return Response("not_json", usage=usage)
 
 
 def of_error(status: int | None, message: str, retry_after: float | None = None) -> Response:
-    """Classify an error by its status and, since providers disagree on those, its words. With a status it is free."""
+    """Classify an error by its HTTP status and its message. Only an unknown error without a status may be billed."""
     kind = _kind_of(status, message)
     return Response(kind, message[:4_000], None if status is None and kind == "failing" else UNBILLED, retry_after)
 

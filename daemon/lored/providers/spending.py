@@ -42,7 +42,7 @@ class _Day(Struct):
 
 @dataclass
 class Reservation:
-    # The caller replaces this with what the call did use, if that becomes known.
+    # Starts as the most that the call can use. The caller replaces it with the real usage, if that becomes known.
     usage: Usage
 
 
@@ -115,7 +115,7 @@ class Spending:
             _add(day, reservation.usage, settings, 1)
             self._open_calls -= 1
             self._settled.set()
-            # A failure to save must not lose an answer that is paid for. The file then errs on the high side.
+            # A failure to save must not lose an answer that is paid for. The file then keeps the reserved maximum.
             with contextlib.suppress(Paused):
                 await self._save()
 

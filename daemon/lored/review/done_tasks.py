@@ -52,7 +52,8 @@ _ACTIONS = [
     )
 ]
 _DOCUMENTING = _ACTIONS[4]
-# A line is about a task if the words in common have this share of the title's weight, and at least the minimum weight.
+# Words are weighted by `informativeness`. A line is about a task if the words that it shares with the title make up
+# `_MIN_SHARE` of the title's weight, and weigh at least `_MIN_WEIGHT`.
 _MIN_SHARE = 0.7
 _MIN_WEIGHT = 1.5
 _MOST_TASKS = 500
@@ -107,7 +108,7 @@ async def reconcile(call: Call, request: InScope) -> Suggestions:
 
 
 def _evidence_for(scope: str, here: Sequence[str], memories: list[Memory], commits: list[Commit]) -> list[Evidence]:
-    """What may report a task of `scope` as done, newest first. Work here does not finish another repository's task."""
+    """The memories and commits that may report a task of `scope` as done, newest first. `here`: the caller's scopes."""
     evidence = [
         Evidence(f"memory {short_id(memory.id)}", memory.updated, memory.text, False)
         for memory in memories
@@ -142,13 +143,13 @@ def _finished_tasks(tasks: list[Memory], evidence: Iterable[Evidence]) -> Iterat
 
 
 def _sounds_finished(task: Memory, subject: str, line: str, *, is_commit: bool) -> bool:
-    # A word such as "draft" raises no doubt if the task's own title has it.
+    # A word such as "draft" suggests unfinished work, unless the task's own title has it.
     doubts = {word.lower() for word in _UNFINISHED.findall(f"{subject}\n{line}")}
     return doubts.issubset(re.findall(r"\w+", task.title.lower())) and bool(is_commit or _FINISHED.search(line))
 
 
 def _action_of(text: str) -> frozenset[str]:
-    """The group of verbs that a text starts with, if any. After a prefix such as `chore:`, the next word counts too."""
+    """The group in `_ACTIONS` that has a text's first word or, after a prefix such as `chore:`, its second word."""
     words = re.findall(r"[^\W\d]+", re.sub(r"\([^)]*\)", "", text))
     verbs = (terms_of(word)[:1] for word in words[: 2 if ":" in text[:30] else 1])
     return next((action for verb in verbs for action in _ACTIONS if action.intersection(verb)), frozenset())

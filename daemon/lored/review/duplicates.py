@@ -25,9 +25,9 @@ class SetCluster(NamedTuple):
     most: float
 
 
-def clusters_in(texts: Sequence[frozenset[str]], threshold: float, apart: set[frozenset[int]]) -> list[SetCluster]:
+def clusters_in(sets: Sequence[frozenset[str]], threshold: float, apart: set[frozenset[int]]) -> list[SetCluster]:
     """Join similar sets transitively, by union-find. The pairs of positions in `apart` do not count as similar."""
-    parents = list(range(len(texts)))
+    parents = list(range(len(sets)))
 
     def root_of(number: int) -> int:
         while parents[number] != number:
@@ -36,9 +36,9 @@ def clusters_in(texts: Sequence[frozenset[str]], threshold: float, apart: set[fr
         return number
 
     links = []
-    for one, other in _candidate_pairs(texts, threshold):
-        shared = len(texts[one] & texts[other])
-        if (similarity := shared / (len(texts[one]) + len(texts[other]) - shared)) >= threshold:
+    for one, other in _candidate_pairs(sets, threshold):
+        shared = len(sets[one] & sets[other])
+        if (similarity := shared / (len(sets[one]) + len(sets[other]) - shared)) >= threshold:
             first, second = root_of(one), root_of(other)
             if first != second and frozenset({one, other}) not in apart:
                 parents[max(first, second)] = min(first, second)
@@ -46,21 +46,21 @@ def clusters_in(texts: Sequence[frozenset[str]], threshold: float, apart: set[fr
     similarities, members = defaultdict[int, list[float]](list), defaultdict[int, list[int]](list)
     for number, similarity in links:
         similarities[root_of(number)].append(similarity)
-    for number in range(len(texts)):
+    for number in range(len(sets)):
         members[root_of(number)].append(number)
     return [SetCluster(members[root], min(values), max(values)) for root, values in similarities.items()]
 
 
-def _candidate_pairs(texts: Sequence[frozenset[str]], threshold: float) -> Iterator[tuple[int, int]]:
-    counts = Counter(itertools.chain.from_iterable(texts))
+def _candidate_pairs(sets: Sequence[frozenset[str]], threshold: float) -> Iterator[tuple[int, int]]:
+    counts = Counter(itertools.chain.from_iterable(sets))
     ranks = {word: rank for rank, word in enumerate(sorted(counts, key=lambda word: (counts[word], word)))}
     # Every set gets the same extra last word, so that two sets with a single word in common also have a second.
-    ordered = [(*sorted(map(ranks.__getitem__, words)), len(ranks)) for words in texts]
+    ordered = [(*sorted(map(ranks.__getitem__, words)), len(ranks)) for words in sets]
     # Each prefix, and the one word after it.
     prefixes = [words[: len(words) + 1 - math.ceil(threshold * (len(words) - 1) - 1e-9)] for words in ordered]
     sets_by_word = defaultdict[int, list[int]](list)
-    for number in sorted(range(len(texts)), key=ordered.__getitem__):
-        for word in prefixes[number][:-1] if texts[number] else ():
+    for number in sorted(range(len(sets)), key=ordered.__getitem__):
+        for word in prefixes[number][:-1] if sets[number] else ():
             sets_by_word[word].append(number)
     for word, numbers in sets_by_word.items():
         by_second_word = defaultdict[int, list[int]](list)

@@ -164,7 +164,7 @@ async def archive_all(call: Call, request: ArchiveAll) -> Archived:
 
 
 async def suggest_key(call: Call, request: SuggestKey) -> Key:
-    """Suggest the key of a memory on the same subject, so that it recurs, or else one made from the text's title."""
+    """Suggest the key of a memory on the same subject, so that a write revises it, or else a key from the title."""
     index, text = call.index, sanitize(request.text[:4_000])
     if request.kind == STATE:
         return Key(state_key(text), None)

@@ -86,7 +86,7 @@ def _report(rows: Rows, task: Examine) -> Report:
 
 
 def _comparable_groups(memories: list[Memory], places: ScopeDirectory, *, by_project: bool) -> list[list[Memory]]:
-    """Group the memories that could be merged: those with the same readers, kind, files, triggers and negation."""
+    """Group the memories that could be merged: same readers, kind, paths and triggers, and all negated or none."""
     marked_duplicates = set[str]()
     for memory in memories:
         for other, verdict in memory.verdicts.items():
@@ -105,7 +105,7 @@ def _comparable_groups(memories: list[Memory], places: ScopeDirectory, *, by_pro
 
 
 def _duplicates_in(group: list[Memory], similarity: float) -> Iterator[Cluster]:
-    """Cluster memories by their words. A recorded verdict on a pair overrides what its words say."""
+    """Cluster memories by their words. A verdict that was recorded on a pair overrides its similarity."""
     numbers = {memory.record: number for number, memory in enumerate(group)}
     words = [frozenset(terms_of(memory.body)) for memory in group]
     apart = set[frozenset[int]]()

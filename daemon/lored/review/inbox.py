@@ -18,7 +18,7 @@ from lored.model.memories import Change, Memory, short_id
 from lored.model.resolving import changes_in, conflict_alternatives
 from lored.review.grooming import Report
 
-# The details that a new proposal lists among its reasons, because its body does not show them.
+# The details that `Memory.body` leaves out. The item for a proposed memory shows them among its `reasons`.
 _OTHER_DETAILS = [name for name in Details.__struct_fields__ if name not in PROSE_FIELDS]
 
 

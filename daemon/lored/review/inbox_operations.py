@@ -74,7 +74,7 @@ def _writable_teams(call: Call) -> list[str]:
 
 
 def _decidable(call: Call) -> Selection:
-    """The caller's memories in every scope, but for read-only stores, whose items are for their writers to decide."""
+    """Select the memories that the caller can decide on: those in any scope of a store that is not read-only."""
     return replace(visible(call.index.rows, call.caller, scopes.ALL), stores=(*OWN_STORES, *_writable_teams(call)))
 
 
@@ -91,7 +91,7 @@ def reminder(call: Call) -> str:
 
 
 async def _main_items(call: Call) -> list[_About]:
-    """All items but facts, duplicates and lint findings. Only a person gets those about scopes and unmerged files."""
+    """All items except facts, duplicates and lint findings. Only a person gets items on scopes and unmerged files."""
     selection = _decidable(call)
     memories = await call.index.scan(lambda rows: list(inbox.waiting(rows, selection, call.caller.today)))
     # A proposed rule must not reach a model before it is approved, not even through the inbox.
@@ -185,7 +185,7 @@ def _decide_on_file(about: AboutFile, *, approve: bool) -> None:
 
 
 async def _decide_on_automatic(call: Call, prefix: str, request: Decide) -> str | None:
-    """Decide on a rule or fix that became active without review, and so has no item. Return its text, if it exists."""
+    """Decide on a rule or fix that became active without review, so has no item. Returns its text, or None if none."""
     rows = call.index.rows.select(replace(_decidable(call), id_prefix=prefix), limit=2)
     if len(prefix) < _MIN_ID_PREFIX or len(rows) != 1 or not (memory := rows[0].memory()).details.automatic:
         return None
@@ -212,7 +212,7 @@ async def _approve_as_edited(call: Call, about: AboutMemory, request: Decide) ->
 
 
 async def _decide_on_memory(call: Call, about: AboutMemory, request: Decide) -> list[str]:
-    """Carry out what the item says that the verdict does, and return the notices of the first write."""
+    """Make the writes that approving or rejecting this kind of item stands for. Returns the first write's notices."""
     memory = about.memory
     plain = Revise(id=memory.id, reason=request.reason)
     # A decision in review overrides a read-only pin, and is recorded as an override.

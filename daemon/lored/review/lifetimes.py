@@ -1,4 +1,4 @@
-"""Ends memories whose pull request has closed. Those that last until a task or a decision are ended by the index."""
+"""Ends each memory with `until: pr:...` once that pull request closes. The index handles `task:` and `decision:`."""
 
 import functools
 import os

@@ -18,7 +18,7 @@ _VOLATILE = re.compile(r"\d{6,}|(?<![a-z0-9])(?:pr|issue)[-_#]?\d+(?![a-z0-9])",
 # A text that is shorter than this says too little. A single word has to be longer than a phrase.
 _MIN_PHRASE_LENGTH = 6
 _MIN_WORD_LENGTH = 16
-# Rules are checked for a clash only if they share a word, and a word that more rules have than this does not count.
+# Two rules are checked for a clash only if they share a word that occurs in at most this many rules.
 _MOST_SHARING = 40
 
 
@@ -40,7 +40,7 @@ def findings_in(
 
 
 def _faults(memory: Memory, allowed_tags: tuple[str, ...], exists: Callable[[str], bool]) -> Iterator[tuple[str, str]]:
-    """Yield each lint rule that a memory breaks, with a message. Some catch only what another program has written."""
+    """Yield each lint rule that a memory breaks, with a message. Some faults can only come from other programs."""
     text, trimmed = memory.text, memory.text.strip()
     if not trimmed:
         yield "empty-value", "It has no text."

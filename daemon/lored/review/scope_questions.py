@@ -22,7 +22,7 @@ from lored.writer.project_folders import is_same_folder, mark_of_folder
 
 Cause = Literal["changed remote", "fork", "longer path", "old alias"]
 
-# For each cause, the question and what the answers do.
+# For each cause, the question and what approving or rejecting it does.
 _WORDING: dict[Cause, tuple[str, str]] = {
     "changed remote": (
         "A clone's remote was changed from {old} to {new}. Was the repository renamed?",

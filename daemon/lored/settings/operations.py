@@ -19,7 +19,7 @@ from lored.system.config.settings import FIELDS
 from lored.system.config.switches import Switches
 from lored.writer.requests import Request
 
-# The lists that keep something private. Replacing one drops no value unless the request says so.
+# The list settings that keep something private. Setting one is refused if it would lose a value, unless `drop` is sent.
 _PRIVACY_LISTS = ("exclude", "deny", "backup.keep", "agents")
 # Each edit reads a file and writes it back, so two at once would lose one.
 _editing = asyncio.Lock()

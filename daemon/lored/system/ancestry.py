@@ -46,7 +46,7 @@ class _Question(NamedTuple):
 
 
 class Ancestries:
-    """Asks git once about each state of a clone, in the background."""
+    """Asks git for each clone's ancestry in the background, and caches the answer until the clone changes."""
 
     def __init__(self) -> None:
         self._workers = Workers(Clock())
@@ -78,7 +78,7 @@ class Ancestries:
         """An address without the user's own shorthands: git's `insteadOf`, and ssh's aliases."""
         if url is None or url.startswith("-") or not host_in(url):
             return url
-        # A full address that `insteadOf` sends to a mirror stays as it is, because teammates have that one.
+        # Only shorthands are expanded. `insteadOf` may send a full address to a mirror, which teammates do not use.
         if "." not in host_in(url):
             url = (await self._git(checkout, "ls-remote", "--get-url", url)).strip() or url
         host = host_in(url)
@@ -93,7 +93,7 @@ class Ancestries:
         return _COMMIT.findall(await self._git(checkout, "rev-list", *options, *tips, "--"))
 
     async def _git(self, checkout: Checkout, *arguments: str) -> str:
-        """What git prints, or nothing if it fails or is not installed. A repository is then known by its host alone."""
+        """Return git's output. It is empty if git fails or is missing, and the lineage then has no first commit."""
         argv = ["git", "--no-replace-objects", f"--git-dir={checkout.git_dir}", *arguments]
         variables = variables_for_git() | {"GIT_NO_LAZY_FETCH": "1"}
         try:

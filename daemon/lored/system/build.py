@@ -7,8 +7,8 @@ import time
 import lore_client
 from lore_client import __version__
 
-# How long an outdated daemon waits before it asks another client for a successor. The last one's may fail to start.
-_ASKING_SECONDS = 60.0
+# An outdated daemon asks a client to start a new daemon. That may fail, so it asks again after this long.
+_ASK_AGAIN_SECONDS = 60.0
 
 
 class Build:
@@ -19,7 +19,7 @@ class Build:
         self.location = os.path.dirname(os.path.realpath(lore_client.__file__))
         self.newer_client: str | None = None
         self._stamp_at_start = self._installation_stamp()
-        self._last_asked = time.monotonic() - _ASKING_SECONDS
+        self._last_asked = time.monotonic() - _ASK_AGAIN_SECONDS
 
     def was_reinstalled(self) -> bool:
         """Whether this installation has been replaced in place, even by one of the same version."""
@@ -28,8 +28,8 @@ class Build:
     def gives_way_to(self, version: str, location: str, *, managed: bool) -> bool:
         """Whether this daemon should exit in favour of one with that version and location.
 
-        It does for a newer version, for its own installation once reinstalled, and for a service of the same version.
-        A service itself is only ever replaced through its manager.
+        It should if the other is newer, comes from a reinstall at this location, or is a service of the same version.
+        A daemon that runs as a service never gives way: only its service manager replaces it.
         """
         if self.managed:
             return False
@@ -46,7 +46,7 @@ class Build:
             self.newer_client = client_version[:40]
         # A service manager would only start this same installation again.
         outdated = self.was_reinstalled() or (is_newer and not self.managed)
-        if not outdated or time.monotonic() - self._last_asked < _ASKING_SECONDS:
+        if not outdated or time.monotonic() - self._last_asked < _ASK_AGAIN_SECONDS:
             return False
         self._last_asked = time.monotonic()
         return True

@@ -7,7 +7,7 @@ import sys
 from collections.abc import Collection
 from pathlib import Path
 
-# The error codes that blame the machine and not the data. Rebuilding an index would only fail in the same way.
+# Error codes for a fault of the machine, not for damaged data. Rebuilding the data would only fail in the same way.
 ERRNOS = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG, errno.EROFS, errno.EACCES, errno.EMFILE)
 
 _FULL = "the disk is full. Free some space"

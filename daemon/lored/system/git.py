@@ -16,8 +16,8 @@ from typing import IO, Any, NamedTuple
 
 from lored.model.errors import Unavailable
 
-# The environment variables that git gets. A credential helper may need any, so most pass. Of git's own only those for
-# config and transport do, since `GIT_DIR` and the like would lead it to another repository.
+# The environment variables that are passed to git: most, since a credential helper may need any. Of the `GIT_` ones,
+# only those for config and transport are, since `GIT_DIR` and the like would point git at another repository.
 _PASSED_ON = re.compile(
     r"GIT_(?:CONFIG_(?:GLOBAL|SYSTEM|NOSYSTEM|COUNT|KEY_\d+|VALUE_\d+)|SSH\w*|SSL_\w+|EXEC_PATH|USER\w*|PASSW\w*|TOKEN)"
     r"|(?!GIT_|LORE|PYTHON|LISTEN_|NOTIFY_SOCKET|WATCHDOG_).+"

@@ -1,4 +1,4 @@
-"""The home's layout, and the lock that makes one daemon its owner."""
+"""The layout of Lore's home folder, and the lock that lets only one daemon use it."""
 
 import contextlib
 import os
@@ -47,7 +47,7 @@ class HomeLock:
         self._claim: int | None = None
 
     def claim(self) -> None:
-        """Reserve the next turn at the lock, so that no client starts a daemon of the old installation in between."""
+        """Reserve the lock before its holder exits, so that another daemon of the old installation cannot take it."""
         if self._claim is None:
             self._claim = self._try_claim(shared=False)
 
@@ -59,7 +59,7 @@ class HomeLock:
         return None
 
     def acquire(self) -> bool:
-        """Try to take the lock without waiting. Fails if another daemon holds it, or has reserved the next turn."""
+        """Try to take the lock without waiting. Fails if another daemon holds it, or has reserved it by `claim`."""
         if self._claim is None and (self._home.run / "next").exists():
             if (probe := self._try_claim(shared=True)) is None:
                 return False

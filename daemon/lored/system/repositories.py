@@ -22,7 +22,7 @@ _SETTING = re.compile(r'\s*([\w-]+)\s*=\s*((?:"(?:[^"\\]|\\.)*"|[^#;"])*)')
 _COMMIT = re.compile(r"[0-9a-f]{40}|[0-9a-f]{64}")
 # A repository that keeps its refs in a reftable has this stand-in for a HEAD.
 _HEAD_IN_REFTABLE = "ref: refs/heads/.invalid"
-# How many clones of local clones are followed in search of the real remote.
+# A remote may be another clone on this machine. At most this many such steps are followed to find the real remote.
 _LOCAL_HOPS = 4
 
 
@@ -112,7 +112,7 @@ class Checkout(Struct, frozen=True):
 def mark_of(common_dir: str) -> str:
     """Return a repository's mark: a text that survives a move, and differs for a new repository at the same path.
 
-    File systems reuse inodes at once, so where possible it is the time of a file that git writes only on `init`.
+    Where possible the mark is the time of a file that git writes only on `init`, since file systems reuse inodes.
     """
     for name in ("hooks/update.sample", "description"):
         if status := _status(f"{common_dir}/{name}"):
@@ -122,7 +122,7 @@ def mark_of(common_dir: str) -> str:
 
 
 def survives_move(mark: str) -> bool:
-    """Whether a mark identifies a repository wherever it is. An inode says nothing once its folder is gone."""
+    """Whether a mark identifies a repository at any path. An inode does not, since another folder may reuse it."""
     return mark.startswith("made-")
 
 

@@ -7,7 +7,7 @@ _IF_DAMAGED = "each repository needs `lorectl trust` again"
 
 
 class Trust:
-    """A repository is known by its git common directory and its mark, so one cloned in its place is not trusted."""
+    """Trust is stored by common git folder and `mark_of`, so a new clone at the same path does not inherit it."""
 
     def __init__(self, home: Home) -> None:
         self._marks = StateFile(home.state / "trust.json", dict[str, str], if_damaged=_IF_DAMAGED)
@@ -17,7 +17,7 @@ class Trust:
         return (self._marks.read_if_possible() or {}).get(folder) == mark
 
     def vouched(self, folder: str) -> list[str]:
-        """Git's ids for the memory files from other branches that the user has accepted."""
+        """The git blob ids of the memory files from other branches that the user has accepted with `lorectl trust`."""
         return (self._vouched.read_if_possible() or {}).get(folder, [])
 
     def vouch(self, folder: str, ids: list[str]) -> None:

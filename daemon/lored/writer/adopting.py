@@ -1,4 +1,4 @@
-"""Importing the journal entries of an export unchanged. They merge with the existing ones as a set, as in a sync."""
+"""Importing an export's journal entries unchanged. As in a sync, the entries that a store lacks are added to it."""
 
 from collections.abc import Sequence
 
@@ -13,14 +13,14 @@ from lored.writer.writer import Draft
 
 def check_entries(entries: Sequence[Entry]) -> None:
     for entry in entries:
-        # As in a sync, an entry that passed an older screen is not searched for secrets again. Any other is.
+        # As in a sync, every entry is searched for secrets, unless it has passed an older version of the screen.
         is_earlier = entry.screen is not None and entry.screen < VERSION
         if fault := reason_to_withhold(entry if is_earlier else replace(entry, screen=None)):
             raise Refused(f"Its entry {entry.id} cannot be stored, because {fault}. Take the entry out.")
 
 
 def adopt(draft: Draft, store: str, entries: Sequence[Entry]) -> bool:
-    """Add the entries of one record to a store. Returns whether any was new, and raises if they were purged."""
+    """Add the entries of one record to a store. Returns whether any was new. Raises if the record was purged."""
     record = entries[0].record
     first_written = min(entry.time for entry in entries if entry.time)
     histories = [draft.history(name, record) for name in draft.stores]

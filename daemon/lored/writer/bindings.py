@@ -45,7 +45,7 @@ def add_binding(draft: Draft, binding: Binding, caller: Caller) -> None:
 
 
 def add_alias(draft: Draft, alias: Alias, by: Provenance, caller: Caller) -> None:
-    """Add an alias. It syncs only if it affects what is synced, since it tells other devices a repository's name."""
+    """Add an alias. It reveals a repository's name, so it syncs only if the personal store knows the old scope."""
     rows = draft.rows
     affects_personal = rows.holds_scope(alias.old, PERSONAL) or rows.entries(PERSONAL, alias.record)
     store = PERSONAL if affects_personal and caller.mode == "remote" and not caller.place.off_sync else DEVICE

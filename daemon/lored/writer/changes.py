@@ -115,7 +115,7 @@ def _differing(old: Mapping[str, Any], new: Mapping[str, Any]) -> dict[str, Any]
 
 
 def _changed_details(before: Memory | None, details: dict[str, Any]) -> dict[str, Any]:
-    """Return the details that differ. New `extra` fields are merged with the old ones, and an empty one is removed."""
+    """Return the details that differ. `extra` is merged with its old value, and its empty fields are dropped."""
     old = before.details if before else NO_DETAILS
     if details.get("extra"):
         extra = {name: value for name, value in (old.extra | details["extra"]).items() if value}
@@ -169,6 +169,6 @@ def fields_with_overrides(memory: Memory, sent: dict[str, Any]) -> dict[str, Any
 
 
 def change_to_copy(source: Memory, target: Memory | None, overrides: dict[str, Any], now: datetime) -> Change:
-    """Return the change that makes `target` a copy of `source` with `overrides`. A rejected target counts as none."""
+    """Return the change that makes `target` a copy of `source` with `overrides`. A rejected target is ignored."""
     before = target if target and target.status != REJECTED else None
     return change_for(before, fields_with_overrides(source, overrides), now, renew=False)

@@ -1,7 +1,9 @@
 """Binding each clone of a repository to a scope.
 
 Giving two projects one scope by mistake leaks and overwrites memories, while giving one project two scopes only hides
-some. So a clone joins a scope only on evidence. Otherwise it stays apart, and the user is asked.
+some. So two scopes are joined only on evidence, such as a shared git history. Otherwise the user is asked.
+
+A binding is the journal's record of a clone's scope. A mark is an id of a clone that survives a move: see `mark_of`.
 """
 
 import contextlib
@@ -60,7 +62,7 @@ class Clones:
                 clone = await self._writer.submit(lambda draft: _bind(draft, checkout, remotes, ancestry, caller))
                 await self._bind_namesakes(clone, caller, patience)
                 return clone
-        # A random scope is of no use unless it is saved.
+        # A repository without a remote gets a random scope, which would differ on the next call unless it is saved.
         return saved if clone.scope.startswith(scopes.NO_REMOTE) else clone
 
     def _saved_binding(self, checkout: Checkout) -> Clone | None:
@@ -68,9 +70,9 @@ class Clones:
         return saved if saved and saved.mark == checkout.mark else None
 
     async def _bind_namesakes(self, clone: Clone, caller: Caller, patience: float) -> None:
-        """Find the lineage of each other clone that shares a scope with this one, and has none recorded.
+        """Record the lineage of the other clones that share a scope with this one and have no lineage yet.
 
-        A memory that records no lineage takes that of the folder that it was written in.
+        This matters for memories without a lineage, which are given the lineage of the clone they were written in.
         """
         names = {name.scope for name in clone.names}
         for folder, other in list(self._index.rows.places.clones.items()):
@@ -104,7 +106,7 @@ def _bind(draft: Draft, checkout: Checkout, remotes: Remotes, ancestry: Ancestry
 
 
 def _binding_before_move(rows: Rows, checkout: Checkout) -> Clone | None:
-    """Return the repository's binding at its earlier path, unless it is still there and this checkout is a copy."""
+    """Return the binding that a moved repository had at its old path. A copy does not inherit its original's."""
     mark = checkout.mark
     if not survives_move(mark):
         return None
@@ -116,7 +118,7 @@ def _binding_before_move(rows: Rows, checkout: Checkout) -> Clone | None:
 
 
 def _has_provisional_scope(rows: Rows, clone: Clone) -> bool:
-    """Whether a clone has the random scope of a repository without a remote. Its first remote gets an alias from it."""
+    """Whether a clone has the random scope of a repository without a remote, and no alias has renamed that yet."""
     return clone.scope.startswith(scopes.NO_REMOTE) and clone.scope not in rows.places.aliases.moved
 
 
@@ -152,7 +154,7 @@ def _scope_without_remote(saved: Clone | None, checkout: Checkout) -> str:
 
 
 def _is_fork(rows: Rows, saved: Clone | None, ancestry: Ancestry) -> bool:
-    """Whether a clone is a fork of its `upstream` remote, which is known to have the same repository name.
+    """Whether a clone is a fork of its `upstream` remote. `Ancestry` has already checked that their names match.
 
     A shared history proves it. As the upstream may never have been fetched, it also counts that the clone has had
     the upstream's scope, or that memories in that scope record the clone's first commit.

@@ -20,7 +20,7 @@ from lored.model.times import parse_deadline, parse_expiry, parse_period
 from lored.writer.requests import Fields, MemoryState
 
 SESSION = "session"
-# How long a memory with `until: session` lasts. No host reliably reports a session's end, and it may be resumed.
+# How long a memory with `until: session` lasts. Hosts do not reliably report a session's end, and sessions resume.
 _SESSION_DAYS = 7
 _FLAGS = ("pinned", "priority", "read_only", "always", "started", "ended", "automatic", "handoff", "marked")
 _LINES = ("evidence", "rationale", "consequences", "blocker", "subject")

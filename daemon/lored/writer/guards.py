@@ -25,16 +25,16 @@ from lored.writer.requests import Fields, MemoryState
 from lored.writer.writer import Draft
 
 _NEXT_SENTENCE = re.compile(r"(?<!e\.g)(?<!i\.e)(?<!\bvs)(?<!etc)(?<=[\w)\"'`]{2})[.!?] +[A-Z]|\n\s*(?:\n|[-*] )")
-# The details of a rule that leave its wording alone.
+# The details of a rule that can change without changing what the rule says.
 _ANNOTATIONS = {"evidence", "links", "always", "triggers", "entities"}
 
 
 class Around(NamedTuple):
-    """What is worked out before a write: the visible memories that bear on it, and whether it must be reviewed."""
+    """A write's context, looked up beforehand: the related memories, and whether the write must be reviewed."""
 
     # The memories that the request names, by the address that it gives.
     referred: Mapping[str, Memory] = {}
-    # An existing rule that the new rule goes against.
+    # An active rule that has the new rule's key or contradicts it, or an inactive rule with the same words.
     clash: Memory | None = None
     # A reason for the write to wait for review, whatever the guards find.
     waits: str | None = None
@@ -76,7 +76,7 @@ class Guards:
     imported: MemoryState | None = None
 
     def ruling(self, draft: Draft, before: Memory | None, change: Change) -> Ruling:
-        """Decide whether a change to the memory that is now served waits for review. Raises if it is refused."""
+        """Decide whether a change to `before`, the version that readers get, waits for review. Raises to refuse it."""
         if not is_more_than_repetition(change, before):
             return Ruling()
         base = before if before and before.status != REJECTED else None
@@ -204,7 +204,7 @@ def _doubts_about_changed_rule(rule: Memory, change: Change, after: _After) -> l
 
 
 def _only_annotates(rule: Memory, change: Change, after: Details) -> bool:
-    """Whether agents would still be shown the same rule, at least as often. They may be shown only its title."""
+    """Whether agents would still get the same rule, at least as often. The title counts, as it may be all they see."""
     if change.details.keys() - _ANNOTATIONS:
         return False
     old_triggers = set(rule.details.triggers)

@@ -39,7 +39,7 @@ class MemoryWrites(WholeWrites):
         before = target.before
         publish = self._publishes(write, target)
         file = self._file_of(draft, scope, write.key) if publish else None
-        # The write builds on the file if that is what readers see.
+        # If readers get the repository's file rather than the journal's memory, the write starts from the file.
         served = file if file and _is_served(file, before) else None
         change = self._change_for(before, fields_with_overrides(served, sent) if served else sent, scope)
         if change == Change():
@@ -59,7 +59,7 @@ class MemoryWrites(WholeWrites):
         return replace(result, outcome="revised") if file and result.outcome == "created" else result
 
     def _publishes(self, write: Prepared, target: Target) -> bool:
-        """Whether the memory also goes to the repository's files. Everyone reads those, so it must be for everyone."""
+        """Whether to write the memory to the repository's files too. Not if its readers are restricted in any way."""
         request, present = write.request, target.present
         for_all = target.namespace == PUBLIC or (target.namespace == OWN_NAMESPACE and request.namespace is None)
         has_audience = write.sent.get("audience", present and present.audience)
@@ -80,6 +80,6 @@ def _is_served(file: Memory, own: Memory | None) -> bool:
 
 
 def _outdates_file(change: Change, before: Memory | None, file: Memory | None) -> bool:
-    """Whether the repository's file must be written. Counting a recurrence never rewrites one that is up to date."""
+    """Whether the repository's file must be written. A mere repetition of the memory leaves a current file alone."""
     is_up_to_date = file and before and before.published and file.digest == before.digest
     return is_more_than_repetition(change, before) or not is_up_to_date

@@ -39,7 +39,7 @@ def outcome_for(memory: Memory, result: Result, note: str | None = None) -> Outc
 def add_outcome(
     draft: Draft, memory: Memory, outcome: Outcome, store: str, by: Provenance, time: datetime, id_: str
 ) -> None:
-    """Add an outcome, once, to `store`. That of a device's memory or a repository's file goes to the device store."""
+    """Add an outcome once: to `store`, or to the device store if the memory is there or in a repository's file."""
     if not draft.locate_entry(id_):
         store = DEVICE if memory.store in (DEVICE, REPO) else store
         draft.add(store, memory.record, OUTCOME, outcome, by, time=time, id_=id_)

@@ -63,10 +63,10 @@ class Places:
         directory = self.directory
         former = [name.scope for name in clone.former] + self._other_names(clone)
         place = self._with_scopes(place, clone.scope, former)
-        # A repository without a remote has a scope that no other has, and needs no lineage.
+        # A repository without a remote has a unique, random scope, so it needs no lineage.
         names = [name for name in clone.names if not name.scope.startswith(scopes.NO_REMOTE)]
         lineages = [WrittenIn(name.scope, name.lineage) for name in names]
-        # Until an alias from this scope is reviewed, memories written in the repository it leads to are not read here.
+        # While an alias of this scope waits for review, only the target's memories without a lineage are read here.
         if (joined := directory.aliases.current(clone.scope)) != place.repository:
             lineages.append(WrittenIn(joined, ONLY_UNRECORDED))
         is_unconfirmed = bool(clone.fork and directory.confirmed.current(clone.fork) != place.repository)
@@ -85,7 +85,7 @@ class Places:
         return replace(place, repository=repository, former=tuple(name for name in also_read if name != repository))
 
     async def _record_if_moved(self, binding: Binding, caller: Caller) -> None:
-        """Save a project's binding if its folder has moved, or the folder's mark is not recorded yet."""
+        """Save a project's binding if its folder has moved, or the folder's id (`mark_of_folder`) is not saved yet."""
         saved = self.directory.projects.get(binding.folder)
         is_recorded = saved is not None and (saved.scope, saved.mark) == (binding.scope, binding.mark)
         if caller.mode != "off" and not is_recorded:
@@ -177,7 +177,7 @@ class Places:
         return alias
 
     async def stop_reading(self, caller: Caller, workdir: Workdir, scope: str) -> None:
-        """Have a clone forget one of its former scopes."""
+        """Remove one of a clone's former scopes, so that its memories are no longer read in that clone."""
         clone = self.directory.clones.get(journal_name_of(workdir.checkout.common_dir)) if workdir.checkout else None
         if clone and any(name.scope == scope for name in clone.former):
             without = replace(clone, former=tuple(name for name in clone.former if name.scope != scope))

@@ -1,6 +1,7 @@
 """Finding the project that a folder is bound to.
 
 A binding follows its folder when that is moved, and does not pass to a new folder that is made at the same path.
+The folder is recognised by its mark: see `mark_of_folder`.
 """
 
 import os
@@ -54,7 +55,7 @@ def project_of(directory: ScopeDirectory, workdir: Workdir) -> BoundFolder | Non
         binding = binding_of(directory, folder)
         if binding is None or (binding.alone and folder != workdir.root):
             continue
-        # An automatic binding above the repository is ignored, or one write in ~/code would join all those below it.
+        # Ignore an automatic binding above a repository, or a write in ~/code would put all its clones in one project.
         if binding.deliberate or not checkout or len(folder) >= len(checkout.root):
             return BoundFolder(folder, binding)
     # A linked worktree may lie anywhere, and still belongs to its repository's project.

@@ -14,7 +14,7 @@ from lored.system.repositories import checkout_at
 
 
 class OffSyncProvenance(Provenance, frozen=True, kw_only=True, omit_defaults=True):
-    """The provenance of a caller whose place is kept on this device. Only the `device` store records the place."""
+    """Provenance from a folder whose writes do not sync. Only the `device` store records its folder and repository."""
 
 
 def provenance_of(caller: Caller) -> Provenance:
@@ -49,7 +49,7 @@ def for_team(provenance: Provenance, scope: str | None) -> Provenance:
 
 
 def recordable(fact: str | None) -> str | None:
-    """Screen a fact about the caller. One that is unfit gives None, as an odd branch name must not fail a write."""
+    """Screen a value for a provenance. An unfit value gives None, since an odd branch name must not fail a write."""
     if not fact or len(fact) > 4096:
         return None
     fact = replace_surrogates(fact)

@@ -36,7 +36,7 @@ class RecordedWrites(WholeWrites):
         reason = reason_of(request, screen)
         sent |= self._screened_state(state, reason, screen)
         if state.status in (WAITING, REJECTED):
-            # These two states are never stored. They follow from a proposal, and from the rejection of one.
+            # Neither status is stored as such: we write a proposal, and for `REJECTED` its rejection too.
             sent["status"] = Status(ACTIVE)
             around = around._replace(waits=reason or "It waited when it was exported.")
         if state.marked:
@@ -50,7 +50,7 @@ class RecordedWrites(WholeWrites):
         records = {record_id(write.namespace, scope, write.key) for scope in names_of_scope(draft, write.scope)}
         _check_not_purged(draft, {target.record, *records}, write.sent)
         if target.present and "updated" in write.sent and target.present.updated > write.sent["updated"]:
-            # An older export must not undo later changes. An equally new one that differs was edited by hand.
+            # An older export must not undo later changes. At equal times it applies, as it may be edited by hand.
             return WriteResult(target.present, "unchanged", write.masked)
         change = self._change_for(target.before, write.sent, write.scope)
         if change == Change():
@@ -92,7 +92,7 @@ def _check_not_purged(draft: Draft, records: set[str], sent: dict[str, Any]) -> 
     """Refuse a write to a purged record, unless its `created` shows that it was first written after the purge."""
     for record in records:
         own = draft.history(DEVICE, record)
-        # A memory that is kept on this device was moved there by a purge of the personal store alone.
+        # Moving a memory to the device store purges it from the personal store. That purge must not block writes.
         for store in [DEVICE] if own.content_entries else draft.stores:
             if (purged := draft.history(store, record).purged_at) and sent.get("created", purged) <= purged:
                 raise Purged(PURGED_MESSAGE)

@@ -39,7 +39,7 @@ class WriteResult(Struct, frozen=True):
     masked: list[str]
     # Whether the memory should now be written to the repository's own memory files.
     publish: bool = False
-    # Why the change waits for review. None if it does not, or only because its store reviews every change.
+    # Why the change waits for review. None if it does not wait, or waits only because its store reviews every change.
     waits: str | None = None
 
 

@@ -67,8 +67,8 @@ class RevisionWrites(Writes):
         sent["details"] = _DETAILS.get(action, {}) | sent.get("details", {}) | more.pop("details", {})
         sent |= more | _fields_for_other(memory, request, other)
         publish = memory.store == REPO or (memory.published is not None and self._may_publish(memory.scope))
-        # The id derives from the address as it was sent, and not from the memory. On a retry, that address may lead
-        # to another memory, which this one shadowed until the first try.
+        # The entry's id derives from the address that was sent, not from the memory. If the first try archived the
+        # memory, a retry may find another with the same key at that address, and must not change that one too.
         id_ = entry_id(idempotency_key, [request.id, caller.place.cwd and ascii(caller.place.cwd), action, sent])
         guards = Guards(caller, self._settings, request, around, reason)
 
@@ -78,7 +78,7 @@ class RevisionWrites(Writes):
             store, record = memory.store, memory.record
             namespace = memory.namespace
             before = _revisable(draft, memory, request.if_revision)
-            fields = sent | _fields_for_move(before, action, reason, other, sent["details"])
+            fields = sent | _fields_for_new_status(before, action, reason, other, sent["details"])
             expired = before.expires is not None and before.expires <= caller.now
             renew = sent.get("text", before.text) != before.text or (action == "restore" and expired)
             change = replace(change_for(before, fields, caller.now, renew=renew), met=sent.get("met", 0))
@@ -110,8 +110,8 @@ class RevisionWrites(Writes):
     def _authorize(self, memory: Memory, *, has_content: bool) -> Provenance:
         """Check that the caller may revise a memory, and return the provenance to record.
 
-        A caller whose writes stay on this device may act on a memory that syncs, but only without `has_content`
-        (a field, a reason or another memory), and nothing is recorded of it but its kind.
+        A caller whose writes stay on this device may act on a memory that syncs, but only if the request has no content
+        (a field, a reason or another memory). The provenance then holds only the caller's kind, such as `agent`.
         """
         self._namespace(memory.namespace)
         if memory.store == REPO:
@@ -160,7 +160,7 @@ def _fields_for_other(memory: Memory, request: Revise, other: Memory | None) -> 
     return {}
 
 
-def _fields_for_move(
+def _fields_for_new_status(
     before: Memory, action: str, reason: str | None, other: Memory | None, details: dict[str, Any]
 ) -> dict[str, Any]:
     """Return the fields that an action sets if it changes the memory's status. Raises if that is not allowed."""

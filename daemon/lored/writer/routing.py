@@ -54,7 +54,7 @@ class Router:
             return route
         for team in self._teams_for(scope):
             route = Route(team.name, team.namespace_for(namespace))
-            # If the caller is confined to a namespace, or names one, the store must list that same namespace.
+            # Only the default namespace is mapped to a team's. Any other must be public, or one that the store lists.
             movable = namespace == OWN_NAMESPACE and not named
             listed = namespace == route.namespace and namespace in (PUBLIC, *team.namespaces)
             if (movable or listed) and self._may_write(route) and not self._doubt_about(team, scope):
@@ -62,13 +62,13 @@ class Router:
         return own
 
     def why_not_shared(self, scope: str) -> str | None:
-        """Return the doubt about the repository, if any, that keeps a write out of a team store that covers it."""
+        """Return why writes to a scope stay out of a team store whose `scopes` setting covers it, if they do."""
         return next(filter(None, (self._doubt_about(team, scope) for team in self._teams_for(scope))), None)
 
     def _teams_for(self, scope: str) -> list[TeamStore]:
         """Return the writable team stores whose `scopes` setting covers a scope.
 
-        Its former names do not count, and a repository's prefix does not cover the scopes of its branches.
+        The scope's former names do not count, and a repository's prefix does not cover the scopes of its branches.
         """
         if self.own_store(scope) != PERSONAL:
             return []
@@ -76,7 +76,7 @@ class Router:
         return [team for team in writable if any(scopes.has_prefix(scope, prefix.strip()) for prefix in team.scopes)]
 
     def _doubt_about(self, team: TeamStore, scope: str) -> str | None:
-        """Return a reason, if there is one, why the team may mean another repository than the caller's by a scope."""
+        """Return a reason, if any, to suspect that the team's repository with this scope is not the caller's."""
         if self._is_unconfirmed_fork(scope):
             return _FORK
         here = self._caller.place.lineage_for(scope)
@@ -90,7 +90,7 @@ class Router:
         if namesakes:
             finding = f"The store {team.name} knows {here.scope} as another repository, on {namesakes[0].host}."
         elif self._places.holds(team.name, here.scope):
-            # The store's memories record no host, so they count for the first repository with this scope seen here.
+            # The store's memories have no lineage. Assume they are about the first repository seen here with the scope.
             if not self._caller.place.namesake:
                 return None
             finding = f"This device knows another repository as {here.scope}."
@@ -138,7 +138,7 @@ class Router:
             raise Forbidden(f"{scope} is kept on this device by the setting `backup.keep`, so it is not shared.")
 
     def _stays_on_device(self, scope: str) -> bool:
-        """Whether `backup.keep` covers a scope, another name of its repository, or the repository around that."""
+        """Whether `backup.keep` covers a scope, another name of its repository, or a submodule's outer repository."""
         place = self._caller.place
         names = [scope]
         if place.repository and scopes.repository_of(scope) == place.repository:
@@ -152,13 +152,13 @@ def _is_hosted_on(team: TeamStore, host: str) -> bool:
 
 
 def _is_new_host(host: str, teams_hosts: set[str]) -> bool:
-    """Whether a host differs from all of the team's. Only domains are compared, so it is false if either has none."""
+    """Whether a git server is none of the team's. False unless it and at least one of theirs are domain names."""
     domains = set(filter(_DOMAIN.fullmatch, teams_hosts))
     return bool(domains and _DOMAIN.fullmatch(host) and host not in domains)
 
 
 def is_kept_on_device(names: Iterable[str], prefixes: Iterable[str], aliases: Aliases) -> bool:
-    """Whether the prefixes of `backup.keep` cover any of these scopes, by any name that it has had."""
+    """Whether the prefixes of `backup.keep` cover any of these scopes, under a present or a former name."""
     prefixes = [prefix.strip() for prefix in prefixes]
     if not prefixes:
         return False
@@ -172,5 +172,5 @@ def is_kept_on_device(names: Iterable[str], prefixes: Iterable[str], aliases: Al
 
 
 def is_off_sync(place: Place, mode: str, settings: Settings, aliases: Aliases) -> bool:
-    """Whether a place is kept on this device, by its mode or by `backup.keep`."""
+    """Whether the mode or `backup.keep` keeps what is written in a working directory on this device."""
     return mode != "remote" or is_kept_on_device([*place.scopes, *place.repositories], settings.backup.keep, aliases)

@@ -29,7 +29,7 @@ class VerdictWrites(Writes):
     def decide(self, memory: Memory, request: Fields, idempotency_key: str, *, approve: bool) -> Plan:
         """Plan an approval or a rejection.
 
-        For a conflict, approving keeps the version that is being served, and rejecting takes the other version.
+        For a conflict, approving keeps the version that readers get now, and rejecting takes the other version.
         """
         screen = Screen()
         reason = reason_of(request, screen)
@@ -63,7 +63,7 @@ class VerdictWrites(Writes):
         return plan
 
     def _apply_approved(self, draft: Draft, memory: Memory, approved: list[Change]) -> Memory:
-        """Retire what the approved changes supersede, and move the memory if it was kept here only until approval."""
+        """Retire what the approved changes supersede, and move a `syncs_if_approved` memory to the personal store."""
         superseded = (record for change in approved for record in change.details.get("supersedes") or ())
         retire_replaced(draft, memory, superseded, self._provenance, self._caller.now)
         proposal = next((change for change in approved if change.syncs_if_approved), None)

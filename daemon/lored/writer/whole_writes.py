@@ -1,4 +1,4 @@
-"""What `remember` and the recording of a memory have in common. Both write a whole memory under a key."""
+"""The code shared by `MemoryWrites` and `RecordedWrites`, which both write a whole memory under a key."""
 
 import functools
 import itertools
@@ -56,12 +56,12 @@ class Target(NamedTuple):
     namespace: str
     record: str
     present: Memory | None
-    # Whether the present memory is an agent's proposal, whose place a person's write takes.
+    # Whether the present memory is only a proposal, which this write replaces because a person makes it.
     overrules: bool
 
     @property
     def before(self) -> Memory | None:
-        """The memory that the write revises. One that was rejected or is overruled is started afresh."""
+        """The memory that the write revises. None if the present one was rejected or is overruled."""
         return None if self.overrules or (self.present and self.present.status == REJECTED) else self.present
 
 
@@ -86,7 +86,7 @@ class WholeWrites(Writes):
         if request.propose and not around.waits:
             around = around._replace(waits="Its writer asks for a review.")
         if (request.until or "").strip().lower() == SESSION:
-            # No other device has that session, and another session may use the same key.
+            # The session exists only on this device. The key gets a suffix, as another session may use the same key.
             request = replace(request, store=DEVICE)
             key = f"{key}~{derive_id(caller.session or '')[:6]}"
         namespace = self._namespace(request.namespace)
@@ -103,7 +103,7 @@ class WholeWrites(Writes):
         return None if request.key is None else screen.name(request.key, "key", limits.KEY_CHARACTERS)
 
     def _key(self, request: Remember, given: str | None, sent: dict[str, Any]) -> str:
-        """Choose the key. A state's comes from its subject, so a subject has one state; a digest's from its period."""
+        """Choose the key. It derives from the subject for a `state` memory, and by default the period for a digest."""
         if request.kind == STATE:
             details = sent.setdefault("details", {})
             subject = details["subject"] = details.get("subject") or (given or "").removeprefix("state/")
@@ -119,11 +119,11 @@ class WholeWrites(Writes):
         if given:
             return given
         key = derive_key(sent["text"])
-        # Words joined by hyphens can look like a secret, as "xoxb tokens need a scope" does. Then they are left out.
+        # Hyphenated words can look like a secret, such as "xoxb-tokens-need-a-scope". Then only the key's hash is kept.
         return key if is_clean(key) else key.rpartition("-")[2]
 
     def _unless_retried(self, draft: Draft, write: Prepared, plan: Callable[[Draft, str], WriteResult]) -> WriteResult:
-        """Run a plan with the id for its entry, unless that very write has been made before."""
+        """Call `plan` with the id that its entry must have, unless an earlier try has already written that entry."""
         # The same request may have been written before its scope was renamed.
         ids = [
             entry_id(write.idempotency_key, [write.namespace, scope, write.key, write.sent])
@@ -144,9 +144,9 @@ class WholeWrites(Writes):
         caller = self._caller
         routes = [route]
         if not write.request.store:
-            # The user's active memory in a store that takes precedence would hide the write, so it is revised instead.
-            earlier = [Route(store, write.namespace) for store in OWN_STORES if rank_of(store) < rank_of(route.store)]
-            routes = [*(own for own in earlier if caller.is_granted(*own)), route]
+            # An active memory with this key in a store of higher precedence would hide the write, so we revise that.
+            higher = [Route(store, write.namespace) for store in OWN_STORES if rank_of(store) < rank_of(route.store)]
+            routes = [*(own for own in higher if caller.is_granted(*own)), route]
         for store, namespace in routes:
             record, present = locate_key(draft, store, namespace, write.scope, write.key, write.written_in)
             if present and present.status_at(caller.now) == ACTIVE:

@@ -79,7 +79,7 @@ class Draft:
         id_: str | None = None,
         after: int = 0,
     ) -> None:
-        """Add an entry that builds on the record's latest ones, with a clock past theirs and past `after`."""
+        """Add an entry whose parents are the record's latest entries. Its logical clock exceeds theirs and `after`."""
         history = self.history(store, record)
         if store not in self._journals:
             raise Unavailable(f"The store {store} has not been fetched yet. Run `lorectl backup`, then try again.")
@@ -94,7 +94,7 @@ class Draft:
                 raise Refused(f"It has a <private> span, and {store} is a team's. Take that out, or use `personal`.")
             bodies = (fields, *(entry.body for entry in history.entries))
             caller = for_team(caller, next((written["scope"] for written in bodies if "scope" in written), None))
-        # Only the record's own clock is observed, so one device's wrong date does not spread to every record.
+        # `self.clock` never catches up with other devices' entries, so a wrong date there affects only its own record.
         self.clock = next_clock(datetime.now(UTC), self.clock)
         entry = Entry(
             v=FORMAT,
@@ -131,7 +131,7 @@ class Draft:
 
 
 def _needs(record: str, type_: str, body: dict[str, Any]) -> tuple[str, ...]:
-    """The features that a reader must have, so that one without them does not take the entry for damaged."""
+    """The format features that an entry uses. They tell an older Lore that the entry is too new, not damaged."""
     needs = []
     if any(scopes.is_long_scope(body.get(field, "")) for field in ("scope", "old", "new")):
         needs.append(LONG_SCOPES)
@@ -150,7 +150,7 @@ class Writer(Service):
         self._working: asyncio.Task[None] | None = None
 
     def submit(self, plan: Callable[[Draft], T]) -> "asyncio.Future[T]":
-        """Run a plan in its turn. Its result comes once its entries are on the disk and in the index.
+        """Queue a plan. The future has its result once its entries are on the disk and in the index.
 
         Plans that arrive during an fsync share the next one. A plan must not raise once it has added an entry.
         """

@@ -22,12 +22,12 @@ from lored.writer.requests import Fields
 from lored.writer.routing import Router
 from lored.writer.writer import Draft
 
-# A write that the writer runs in its turn, adding its entries to a draft.
+# A write, as a function that `Writer` queues and then calls to add the write's entries to a draft.
 Plan = Callable[[Draft], WriteResult]
 
 
 class Writes:
-    """Plans one caller's writes. Everything is screened here, before a plan waits for its turn at the writer."""
+    """Plans one caller's writes. Everything is screened here, before the plan is queued in the writer."""
 
     def __init__(self, caller: Caller, settings: Settings, places: Places, *, publishing: bool = False) -> None:
         """`publishing` is true if the caller's repository has memory files of its own, and is trusted."""
@@ -70,5 +70,5 @@ def reason_of(request: Fields, screen: Screen) -> str | None:
 
 
 def entry_id(idempotency_key: str, request: Any) -> str:
-    """Derive an entry's id. The request goes into it too, so that reusing an idempotency key loses no write."""
+    """Derive an entry's id. The request is hashed too, so that another write with the same key is not skipped."""
     return derive_id("entry", idempotency_key, msgspec.json.encode(request, order="sorted").decode())

@@ -44,9 +44,9 @@ def _folded(path: str) -> str:
 
 
 def _link_targets(pattern: str) -> Iterator[str]:
-    """Yield the real paths of a pattern's folders that lie behind a link, and of the links directly inside any.
+    """Yield the real paths of the matching folders that are reached by a link, and of the links directly in any match.
 
-    A host reports the real path of its folder, so links can only be followed from the pattern's side.
+    A host reports its working directory with links resolved, so the pattern's links must be resolved to match it.
     """
     for folder, is_linked in _matches(pattern):
         if is_linked:

@@ -20,7 +20,7 @@ from lored.system.trust import Trust
 # Least permissive first.
 MODES: tuple[Mode, ...] = ("off", "local", "remote")
 _NO_REPOSITORY = Layer("repository", "")
-_ADDED_UP = ("deny", "exclude", "tags")
+_CUMULATIVE_LISTS = ("deny", "exclude", "tags")
 # The prefixes of the settings that any repository may switch off, even one that is not trusted.
 _SWITCHES = ("hooks.", "sessions.", "map_projects", "staleness")
 
@@ -32,7 +32,7 @@ class Config(Struct, frozen=True):
     problems: tuple[str, ...]
     # The settings in the repository's file that apply only after `lorectl trust`.
     waiting_for_trust: tuple[str, ...]
-    # The name of the layer, if any, that has an unreadable part which may be meant to keep something private.
+    # The name of the first layer, if any, with a broken line that may have been a privacy setting.
     doubtful: str | None
 
 
@@ -54,8 +54,8 @@ def load_config(home: Home, trust: Trust, workdir: Workdir, mode: str | None, de
 def _folder_layers(home: Home, workdir: Workdir) -> tuple[Layer, tuple[Layer, ...]]:
     """Return the layer of the repository's own file, and the outer layers, which can only switch things off.
 
-    Outer layers are the files of the enclosing folders and of the main worktree, and the privacy switches that this
-    device remembers for any of these folders.
+    Outer layers are the files of the enclosing folders and of the main worktree, and the privacy settings that this
+    device remembers for any of these folders (see `switches.py`).
     """
     own = _NO_REPOSITORY
     outer = []
@@ -175,14 +175,14 @@ def _switches_off(key: str, value: Any, before: Any) -> bool:
 
 
 def _trusted_repository_may_change(key: str, value: Any, before: Any) -> bool:
-    """Whether a value that switches nothing off takes effect. No repository loosens the mode, or undoes an `off`."""
+    """Whether a trusted repository's value changes a setting. It can never loosen the mode, or undo an `off`."""
     is_switched_off = key.startswith(_SWITCHES) and before in (False, "off")
     return key != "mode" and value != before and not is_switched_off
 
 
 def _join(key: str, before: Any, value: Any) -> Any:
-    """Join two layers' values of a setting that adds up. Returns None for a setting where the later layer wins."""
-    if key in _ADDED_UP:
+    """Combine two layers' values of a cumulative setting. Returns None for a setting where the later layer wins."""
+    if key in _CUMULATIVE_LISTS:
         return tuple(dict.fromkeys(before + value))
     if key.startswith("instructions."):
         return f"{value}\n{before}".strip()

@@ -10,7 +10,7 @@ from lored.system.config.settings import API_PROVIDERS, COMMAND_PROVIDERS, FIELD
 PROVIDER_SETTINGS = tuple(name for name in FIELDS if name.startswith("provider."))
 
 _MODEL = re.compile(rf"(?:{'|'.join(API_PROVIDERS + COMMAND_PROVIDERS)})/[^\s-]\S*|{'|'.join(COMMAND_PROVIDERS)}")
-# A variable's name is short words in capitals. An API key does not match, as it has small letters or one long run.
+# A variable's name is short words in capitals. An API key does not match: it has lower case or a very long word.
 _VARIABLE = re.compile(r"(?!\d)[A-Z\d]{1,19}(?:_+[A-Z\d]{1,19}){0,7}")
 
 

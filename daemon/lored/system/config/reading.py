@@ -29,7 +29,7 @@ _MOST_BROKEN_LINES = 20
 _ERROR_LINE = re.compile(r"\(at line (\d+), column")
 # The guards: settings that keep something private, or limit spending. If one cannot be read, a safe value is assumed.
 _GUARDS = ("mode", "deny", "exclude", "agents", "sessions.record", "record", "provider", "backup", "keep")
-# Stands in `Layer.unreadable_guards` for a line or a name that cannot be understood, and so may be meant as any guard.
+# Put in `Layer.unreadable_guards` for a broken line or an unknown name, which may have been meant as any of the guards.
 _ANY_GUARD = "any"
 _AGENT_RULE_FIELD = re.compile(r"\W*(?:read|write|host|repository)\b", re.IGNORECASE)
 _OFF = ("off", "of", "false", "no", "none", "disabled", "0")
@@ -51,7 +51,7 @@ class Layer(Struct, frozen=True, eq=False):
     values: dict[str, Any] = {}
     problems: tuple[str, ...] = ()
     unreadable_guards: frozenset[str] = frozenset()
-    # Whether these are privacy switches that the device remembers, and that still apply although the file lacks them.
+    # Whether the values come from `switches.py`: privacy settings that still apply although the file now lacks them.
     is_remembered: bool = False
 
 
@@ -127,7 +127,7 @@ def layer_of(name: LayerName, origin: str, given: dict[str, Any]) -> Layer:
                 values[key] = check_setting(name, key, value)
         except LoreError as error:
             problems.append(_printable(f"{origin}: {error}"))
-            # A guard that was written below a table's header lands in that table.
+            # A top-level guard that was written below a `[table]` header is parsed as `table.guard`.
             guards |= {key.rpartition(".")[2]} & set(_GUARDS)
             if key not in FIELDS:
                 guards.update(difflib.get_close_matches(key, ["agents"], cutoff=0.8))
@@ -219,7 +219,7 @@ def check_setting(layer: LayerName, key: str, value: Any) -> Any:
 
 
 def _converted(key: str, value: Any) -> Any:
-    """Convert a value to its setting's type. One item is taken for a list, and words such as `no` for `off`."""
+    """Convert a value to its setting's type. A single item becomes a list, and words such as `no` become `off`."""
     base_type = base_type_of(key)
     if get_origin(base_type) is tuple and isinstance(value, str | dict):
         value = [value]

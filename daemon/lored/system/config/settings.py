@@ -148,7 +148,7 @@ class TeamStore(Struct, frozen=True, forbid_unknown_fields=True, omit_defaults=T
         return {(self.name, namespace) for namespace in (PUBLIC, *(self.namespaces or [EVERY]))}
 
     def namespace_for(self, own: str) -> str:
-        """Return the namespace of this store that takes a write meant for the user's namespace `own`."""
+        """Map `own`, a namespace of the user's stores, to the namespace of this store that the write goes to."""
         granted = own == PUBLIC or own in self.namespaces or not self.namespaces
         return own if granted and own != OWN_NAMESPACE else next(iter(self.namespaces), PUBLIC)
 

@@ -1,8 +1,8 @@
 """This device's copy of the privacy switches, such as `mode = "off"`, that folders set in their `.lore.toml`.
 
 A `.lore.toml` is often untracked, so `git clean`, `git stash` or a change of branch takes it away without anybody
-meaning to switch Lore on. What the file said therefore holds while it is missing. What was set with `lorectl config`
-holds until it is changed in the same way, since git may also put back an older version of a tracked file.
+meaning to switch Lore on. So a file's last switches still apply while it is missing. A switch set with `lorectl config`
+applies until `lorectl config` changes it, since git may also put back an older version of a tracked file.
 """
 
 import contextlib
@@ -43,7 +43,7 @@ class Switches:
         return bool(self._by_folder)
 
     def of(self, folder: str) -> Remembered:
-        matches = (self._by_folder.get(name) for name in _names_of(folder)) if self._by_folder else ()
+        matches = (self._by_folder.get(name) for name in _keys_of(folder)) if self._by_folder else ()
         return next(filter(None, matches), _NOTHING)
 
     def note_seen(self, folder: str, values: Mapping[str, Any]) -> None:
@@ -66,7 +66,7 @@ class Switches:
 
     def _save(self, folder: str, remembered: Remembered) -> None:
         with _saving:
-            by_folder = (self._file.read() or {}) | dict.fromkeys(_names_of(folder), remembered)
+            by_folder = (self._file.read() or {}) | dict.fromkeys(_keys_of(folder), remembered)
             self._by_folder = {name: values for name, values in by_folder.items() if values != _NOTHING}
             self._file.write(self._by_folder)
 
@@ -82,8 +82,8 @@ def privacy_switches(values: Mapping[str, Any]) -> dict[str, Any]:
     return switches
 
 
-def _names_of(folder: str) -> list[str]:
-    """A folder's keys in the file: its path's digest, and for a repository that of its mark, which survives a move."""
+def _keys_of(folder: str) -> list[str]:
+    """A folder's keys in the file: a digest of its path and, so that a repository can be moved, one of `mark_of`."""
     with contextlib.suppress(PermissionError):
         if os.path.isdir(git_dir := os.path.join(folder, ".git")) and survives_move(mark := mark_of(git_dir)):
             return [_digest(folder), _digest(mark)]

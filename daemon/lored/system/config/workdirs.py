@@ -24,7 +24,7 @@ class Workdir(Struct, frozen=True):
 
     @property
     def identity(self) -> tuple[str, str]:
-        """The path and mark that `lorectl trust` applies to: a repository's, for all its worktrees, or a folder's."""
+        """What `lorectl trust` applies to: a repository's common git folder and its `mark_of`, or a plain folder."""
         return (self.checkout.common_dir, self.checkout.mark) if self.checkout else (self.root or "", "")
 
     @property
