@@ -65,7 +65,7 @@ class Library(FollowingService):
         self._queue: dict[Path, _File | None] = {}
         # The paths that the daemon is not permitted to read, each with the cause. Their rows stay as they are.
         self._denied: dict[Path, str] = {}
-        # The same for whole watched folders, whose scope cannot be told meanwhile.
+        # The same for whole watched folders. While one is denied, its scope cannot be worked out.
         self._denied_roots: dict[Path, str] = {}
         # The index's folder at the last scan. A rebuilt index has another folder, and no documents yet.
         self._index_folder: Path | None = None
@@ -174,7 +174,7 @@ class Library(FollowingService):
         for root in (root for root in self.roots if root.folder not in self._denied_roots):
             lister = Lister(root, is_off)
             for place in [root.folder] if places is None else places:
-                # A hint may also be a folder above the root, or one that has nothing to do with it.
+                # A path from the watcher may also be a folder above the root, or be unrelated to the root.
                 start = place if place.is_relative_to(root.folder) else root.folder
                 for path in lister.files_at(start) if start.is_relative_to(place) else ():
                     if self.root_of(path) == root and (stat := (0, 0) if path.name == ".git" else stamp_of(path)):
@@ -246,7 +246,7 @@ class Library(FollowingService):
             yield Reply(fault=f"it could not be read ({sanitize(str(error))}); save it again to have another try")
 
     def _site(self, path: Path, root: DocumentRoot, line: int) -> Site:
-        """Where a line is. In a store that syncs the path is relative, so that it is the same on every device."""
+        """Return the source of a document's line. In a store that syncs, the path is relative, to suit every device."""
         top = root.folder.parent if root.store == PERSONAL else self._home.stores
         name = str(path) if root.store == DEVICE else path.relative_to(top).as_posix()
         return Site(root.namespace_of(path), root.scope, f"{_screened(name)}:{line}", root.store, root.written_in)

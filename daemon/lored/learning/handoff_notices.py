@@ -51,7 +51,7 @@ class Handoffs:
             newest = list(self._trails.times())[:_MAX_HANDOFFS]
             return {name: handoff for name in newest if (handoff := self._trails.handoff(name))}
 
-        # A hand-off that is noted meanwhile is newer than its file.
+        # A hand-off that `note` has added during the read is newer than its file, and wins.
         self.recent = await asyncio.to_thread(read) | self.recent
 
     def note(self, handoff: Handoff) -> None:
@@ -75,7 +75,7 @@ class Handoffs:
             self.recent.pop(name, None)
 
     def _is_orphaned(self, name: str) -> bool:
-        """Whether a session's file has been deleted. One in which nothing has been said yet never had a file."""
+        """Whether a session's file has been deleted. A session with no turns yet has no file, and does not count."""
         if (self._sessions.folder / name).exists():
             return False
         handoff = self.recent.get(name) or self._trails.handoff(name)
@@ -138,7 +138,7 @@ class Handoffs:
         def counts(handoff: Handoff) -> bool:
             if handoff.files or handoff.failure:
                 return True
-            # Another session that only asked a question in passing does not take the place of the day's work.
+            # Another session with no edit or failure must not hide one that had some less than a day before it.
             would_hide_work = last_work and handoff.time - last_work < timedelta(days=1)
             return handoff.is_worth_telling and (handoff.session == caller.session or not would_hide_work)
 

@@ -1,4 +1,4 @@
-"""The observed fixes for an error. They are found by the error's signature, and never by their words."""
+"""The observed fixes for an error. They are looked up by its signature (its key lines), not by text search."""
 
 from msgspec.structs import replace
 
@@ -16,7 +16,7 @@ _WHY = "has this error's signature"
 
 
 def matching_fixes(rows: Rows, selection: Selection, error: tuple[str, ...]) -> list[Memory]:
-    """The fixes whose signatures match an error: the highest weight first, and of equals the newest."""
+    """The fixes whose signatures match an error: the highest weight first, then the newest."""
     selection = replace(selection, signatures=tuple(map(digest_of_line, error)))
     candidates = (row.memory() for row in rows.select(selection, limit=20)) if error else ()
     return sorted((fix for fix in candidates if matches(fix.details.signature, error)), key=lambda fix: -fix.weight)

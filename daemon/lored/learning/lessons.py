@@ -23,7 +23,7 @@ class Placement(Struct, frozen=True):
     # The names of the settings under `sessions` that are on.
     switches: frozenset[str] = frozenset()
     written_in: WrittenIn | None = None
-    # Turns from before this time are left out, since no hook has reported that Lore was on by then.
+    # Turns from before this time are left out, since the hooks' reports do not show that Lore was on then.
     since: float = 0.0
 
 

@@ -116,7 +116,7 @@ class Learner(Service):
             self._ledger.note_result(lessons.host, lessons.session, fix.id, sequel.result)
 
     async def _record_fix(self, lessons: Lessons, fix: Fix) -> None:
-        """Write a new fix. A known one is not counted again: the session may only have done what Lore told it."""
+        """Write a fix if it is new. A known fix gains no recurrence, as the session may just have followed it."""
         others = self._fixes_for(lessons.placing, fix.signature, retired=True)
         steps = list(map(sanitize, fix.steps))
         if any(_are_same_steps(other.details.steps, steps) for other in others):
@@ -236,5 +236,5 @@ def _caller(placing: Placement) -> Caller:
 
 
 def _safe_key(key: str) -> str:
-    """Words joined by hyphens can look like a secret to the screen. Of such a key only the last part is kept."""
+    """Return the key, or only its last part if its hyphenated words look like a secret to the screen."""
     return key if is_clean(key) else key.rpartition("-")[2]

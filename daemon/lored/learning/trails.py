@@ -1,6 +1,7 @@
 """The sessions' trails, and the `Tracker` with which the transcript worker extends them and applies the rules.
 
-A trail holds a recent session's last steps and its hand-off. Its file may be deleted at any time.
+A trail holds a recent session's last steps (commands and edits) and its hand-off, a summary of where it has got to.
+The rules are those of `fixes`, `instructions` and `handoffs`. A trail's file may be deleted at any time.
 """
 
 import contextlib
@@ -32,7 +33,7 @@ _TURN_CHARACTERS = 20_000
 
 class Trail(Struct, omit_defaults=True):
     handoff: Handoff | None = None
-    # The steps of each agent of the session, apart for each namespace and scope that it works in.
+    # One list of steps for each combination of agent (or subagent), namespace and scope in the session.
     steps: dict[str, list[Step]] = {}
 
 
@@ -95,7 +96,7 @@ class Tracker:
 
 
 def _advance(trail: Trail, lessons: Lessons, events: list[Turn | Act], now: datetime) -> Lessons:
-    """Add events that share a placing to the trail, and fill in the lessons."""
+    """Add events that share a `Placement` to the trail, and fill in the lessons."""
     placing = lessons.placing
     time = min(max(map(time_of, events)), now)
     wants_handoff = "handoff" in placing.switches and placing.scope != scopes.GLOBAL and now - time < handoffs.KEPT
@@ -131,7 +132,7 @@ def _learn_from_acts(trail: Trail, acts: list[Act], lessons: Lessons) -> None:
         new_ids = {deed.id for deed in deeds}
         if lessons.handoff:
             lessons.handoff = handoffs.worked(lessons.handoff, steps, new_ids)
-        # The rules see the whole trail, but only what a new step completes is news.
+        # The rules see the whole trail. A lesson that ends in an old step was reported with an earlier batch.
         for lesson in lessons_in(steps):
             if isinstance(lesson, Fix):
                 if lesson.closing in new_ids and "fixes" in placing.switches:
@@ -141,7 +142,7 @@ def _learn_from_acts(trail: Trail, acts: list[Act], lessons: Lessons) -> None:
 
 
 def _continued(before: Handoff | None, lessons: Lessons, time: datetime) -> Handoff:
-    """The session's hand-off moved on to this time, or a new one if the session has changed scope or namespace."""
+    """Return the session's hand-off updated to `time`, or a new one if the session has changed scope or namespace."""
     placing = lessons.placing
     belongs = (placing.namespace, placing.scope, placing.written_in)
     if not before or (before.namespace, before.scope, before.written_in or placing.written_in) != belongs:
@@ -157,5 +158,5 @@ def _continued(before: Handoff | None, lessons: Lessons, time: datetime) -> Hand
 
 
 def _screened_text(turn: Turn) -> str:
-    """Screens more than it returns, since a secret that the first cut divides might not be recognised."""
+    """Return the start of a turn. Twice as much is screened, since a secret that is cut in two might be missed."""
     return sanitize(turn.text[: 2 * _TURN_CHARACTERS], said=True)[:_TURN_CHARACTERS]

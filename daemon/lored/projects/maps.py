@@ -99,7 +99,7 @@ class ProjectMaps(Service):
                 try:
                     await self.map(id_, root)
                 except (OSError, WorkerFailed) as error:
-                    # If a second worker dies too, the project is the likely cause, and it is not tried again.
+                    # If a second worker dies too, the project is the likely cause, and it is not put back in the queue.
                     if isinstance(error, OSError) or id_ not in self._worker_died_on:
                         self._pending[id_] = root
                         self._retry.set(_RETRY_SECONDS)

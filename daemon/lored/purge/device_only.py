@@ -1,4 +1,4 @@
-"""Moving scopes from the personal store to this device, before they can be pushed."""
+"""Moving scopes from the personal store to the device store, so that they do not sync. Such scopes are "kept"."""
 
 import asyncio
 import functools
@@ -34,7 +34,7 @@ def _records_within(rows: Rows, prefixes: Sequence[str]) -> list[str]:
     aliases = rows.places.aliases
     names = [scope for scope in inventory.scopes(rows) if is_kept_on_device([scope], prefixes, aliases)]
     records = [memory.record for memory in queries.memories_in(rows, names) if memory.store == PERSONAL]
-    # A prefix may match a name of a clone that its memories do not have, such as a fork's own name.
+    # A prefix may match another name of a clone than its memories' scope, such as a fork's own name.
     for clone in _kept_clones(rows, prefixes):
         clone_scopes = [scope for scope in inventory.scopes(rows) if scopes.repository_of(scope) == clone.scope]
         for memory in queries.memories_in(rows, clone_scopes):
@@ -73,8 +73,8 @@ async def keep_on_device(
 ) -> None:
     """Take the scopes with these prefixes out of the personal store, whose lock the caller must hold.
 
-    A record in a kept scope is copied to the device store. One that stays, but was written from within a kept
-    repository, is written again without saying where. Either way, the original entries are then taken out.
+    A record in a kept scope is copied to the device store. A record in another scope that was written from a kept
+    repository is written again without that origin. Either way, the original entries are then taken out.
     """
     if not prefixes:
         return
@@ -95,7 +95,7 @@ async def keep_on_device(
         entries = {record: sorted(ids) for record, ids in replaced.items()}
         await purger.begin(PurgePlan({PERSONAL: StorePart(layout.PurgeNote(), entries, moved=True)}))
     else:
-        # A purge would also take the same entries from a device that has imported the same file.
+        # Not a purge, which would sync and remove entries with the same ids from a device that imported the same file.
         await personal.drop(replaced)
 
 

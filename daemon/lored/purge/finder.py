@@ -49,7 +49,7 @@ class Finder:
     stores: Collection[str]
 
     def add_memories(self, memories: Iterable[Memory]) -> None:
-        """Add memories with their outcomes, and for the user's own the digests and copies that were made of them."""
+        """Add memories with their outcomes. For the user's own memories, also add the digests and copies of them."""
         own: dict[str, Memory] = {}
         for memory in memories:
             if memory.store == REPO:
@@ -133,8 +133,8 @@ class Finder:
             history = self.rows.history(store, memory.record)
             outcomes = history.of_type(OUTCOME)
             ids = frozenset(entry.id for entry in outcomes if entry.body["store"] == store_for_outcome(memory.store))
-            # Other entries in the record may be the user's own memory with the same key, which would go with the
-            # outcomes that it builds on.
+            # Skip a record that has other entries too. They may be the user's own memory with the same key, and
+            # purging the outcomes would also purge the entries that descend from them.
             if ids and len(ids) == len(history.content_entries) and store in self.stores:
                 self.targets.records.setdefault((store, memory.record), ids)
 

@@ -100,14 +100,14 @@ def _other_copies(call: Call, memory: Memory, address: str, stores: list[str]) -
     same_key = replace(visible(rows, call.caller, memory.scope), statuses=None, key=memory.key, stores=own_stores)
     copies = [row.memory() for row in rows.select(same_key) if row.id != memory.id]
     if not memory.id.startswith(address.strip().lower().partition("@")[0]):
-        # The address is a key, which takes every copy, or the next one would be served in its place.
+        # The address is a key, so every copy goes. Otherwise the next copy would be served in this one's place.
         return copies
-    # An id takes what an approved proposal has left in the device store, and what a file was published from.
+    # The address is an id. Only the proposal that became this memory goes too, or for a file the memory it came from.
     return [copy for copy in copies if copy.successor == memory.address or (memory.store == REPO and copy.published)]
 
 
 def _path_in_root(library: Library, name: str) -> Path:
-    """Respell a path to begin with its document root's folder, which may be a link."""
+    """Return a path as the index has it: starting with its document root's folder, even if that is a link."""
     if not os.path.isabs(name) or "\0" in name:
         raise Invalid("A document's path must be absolute.")
     path = Path(os.path.realpath(name))

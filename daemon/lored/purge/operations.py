@@ -59,7 +59,7 @@ async def _purge(call: Call, request: Purge) -> Purged:
     await _catch_up(call, stores)
     async with backup.locking({*stores, DEVICE} - {REPO}):
         targets = await find_targets(call, request, stores)
-        # What an unfinished purge has taken can no longer be found, though some of its text is still there.
+        # An unknown name is no error while a purge is unfinished: that purge may already have removed it.
         if targets.missing and not resumed and request.expected != targets.digest:
             raise NotFound(targets.missing[0])
         if request.expected not in (None, targets.digest):

@@ -1,4 +1,4 @@
-"""What a purge has yet to take. It is written down first, so that the next daemon can finish what one has begun."""
+"""What a purge has yet to remove. The plan is saved first, so that the purge can be finished after a restart."""
 
 import contextlib
 import logging
@@ -26,7 +26,7 @@ class PlannedFile(Struct, frozen=True):
     store: str | None
     size: int
     mtime_ns: int
-    # Git's id for what it holds. None if the daemon may not read it.
+    # Git's id for the file's content. None if the daemon may not read the file.
     content: str | None
 
     @classmethod
@@ -60,7 +60,7 @@ class StorePart(Struct, frozen=True):
     """What goes from one store's journal and history."""
 
     note: PurgeNote
-    # By record, the ids of its entries. What is written under the same key later on is therefore left alone.
+    # By record, the ids of the entries that go. Ids are listed so that a later write under the same key is left alone.
     entries: dict[str, list[str]]
     # Whether the entries have only been moved to the device store.
     moved: bool = False
@@ -91,7 +91,8 @@ class PurgePlan(Struct):
     def stores_held_up(self) -> set[str]:
         """The stores that must not sync yet.
 
-        A document that is still to be deleted is kept out of git by the purge's note, if that names its content.
+        An undeleted document holds up its store only if it was unreadable. Otherwise the purge's note names its
+        content, which keeps it out of git.
         """
         return {*self.stores, *(file.store for file in self.files if file.store and file.content is None)}
 

@@ -83,7 +83,7 @@ def orphaned_extractions(rows: Rows) -> list[str]:
 
 
 def extracted_turns(rows: Rows) -> list[tuple[str, Site]]:
-    """The hash and the site of each turn of a session from which facts were extracted."""
+    """For each turn of a session from which facts were extracted, its hash and where it came from."""
     matches = rows.db.execute("SELECT data FROM extractions WHERE instr(data, ?)", (b'"site":',))
     extractions = (msgspec.convert(ENTRIES.unpack(data).body, Extraction) for (data,) in matches)
     return [(extraction.passage, extraction.site) for extraction in extractions if extraction.site]

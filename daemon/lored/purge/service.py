@@ -1,6 +1,6 @@
 """Carrying out purges, and going on with those that a failure or the last daemon's death has left unfinished.
 
-Each step may be done twice. The package's docstring lists the steps.
+Each step is safe to repeat. The package's docstring lists the steps.
 """
 
 import asyncio
@@ -51,7 +51,7 @@ class Purger(Service):
         self._jobs = self.runtime.jobs
         self._plans = PurgePlans(self.runtime.home.state)
         self._cleaning = asyncio.Lock()
-        # What the index was last built anew for, so that trying a later step again does not repeat the rebuild.
+        # The `CleanupMark.state` at the index's last rebuild, so that retrying a later step does not rebuild again.
         self._rebuilt_for: object = None
         self._backoff = Backoff(self.runtime.clock, _FIRST_RETRY_SECONDS, _LAST_RETRY_SECONDS)
         self._hold_up_stores()
@@ -73,7 +73,7 @@ class Purger(Service):
         await self.finish()
 
     async def begin(self, plan: PurgePlan) -> None:
-        """Save a plan and carry it out, with its stores' locks held. Once it is saved, a failure only delays it."""
+        """Save a plan and carry it out. The caller must hold its stores' locks. A saved plan that fails is retried."""
         try:
             await asyncio.to_thread(self._plans.save, plan)
         except OSError as error:

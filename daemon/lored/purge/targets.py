@@ -1,4 +1,4 @@
-"""All that one purge takes, and the plan that is made of it."""
+"""Everything that one purge removes, and how that is turned into a plan."""
 
 import contextlib
 from dataclasses import dataclass, field
@@ -17,7 +17,7 @@ class PurgeTargets:
     records: dict[tuple[str, str], frozenset[str] | None] = field(default_factory=dict)
     # The names of sessions' files.
     sessions: set[str] = field(default_factory=set)
-    # Each document with its store. One outside the store's folder is in a watched folder, and is never altered.
+    # Each document with its store. A path outside the store's folder is in a watched folder, and is never altered.
     documents: dict[Path, str] = field(default_factory=dict)
     # By store, git's ids for what those documents have held.
     versions: dict[str, list[str]] = field(default_factory=dict)

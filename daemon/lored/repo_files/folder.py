@@ -29,7 +29,7 @@ def folders_in(root: str) -> list[str]:
 
 
 def list_files(root: str) -> tuple[dict[str, Stamp], dict[str, str]]:
-    """The stamps of a worktree's memory files, and the cause of each denial. Both go by paths from the root."""
+    """Return each memory file's size and times, and why each denied path is denied. Paths are from the root."""
     stamps = {}
     denied = {}
 
@@ -82,7 +82,7 @@ def read(path: Path) -> tuple[dict[str, Any], str] | None:
 
 
 def blob_id_of(path: Path) -> str:
-    """The id that git would give a file, whatever its line endings. Empty if it cannot be read."""
+    """The id that git would give a file once its line endings are LF. Empty if it cannot be read."""
     with contextlib.suppress(OSError), path.open("rb") as file:
         return blob_id(file.read(_MAX_FILE_BYTES + 1).replace(b"\r\n", b"\n"))
     return ""

@@ -11,7 +11,7 @@ WHOLE_WORKTREE = "."
 
 class MemoryFiles(Struct, omit_defaults=True):
     memories: list[Memory] = []
-    # The blob ids of the files that came from a stranger, and so wait for `lorectl trust`.
+    # The blob ids of the files that came from an untrusted branch (see `vetting`), and wait for `lorectl trust`.
     waiting: list[str] = []
     faults: list[str] = []
     # What the daemon is not permitted to read, by its path from the root, each with the cause.

@@ -1,4 +1,4 @@
-"""Telling the memory files that a stranger's branch has brought from those of the repository and of the user.
+"""Finding the memory files that came from a stranger's branch, such as a pull request, and are not yet trusted.
 
 An author's name proves nothing, since anyone can write any. A file is trusted if the default branch has it, or had it
 where this branch forked, or if it was committed in this very clone, or is in no commit that has come from elsewhere.
@@ -18,7 +18,7 @@ _USUAL_BRANCHES = ("main", "master", "trunk")
 
 
 def strangers_files(root: Path, blob_ids: dict[str, str]) -> dict[str, str]:
-    """The blob id of each stranger's file, by its case-folded path. `blob_ids` has the same for the files on disk."""
+    """Return the blob id of each untrusted file. Both this and `blob_ids`, the files on disk, go by folded path."""
     git = Git(root)
     git.run("rev-parse", "--git-dir")  # Raises if git cannot use the repository, which must not pass for an empty one.
     if git.line("rev-parse", "--verify", "--quiet", "HEAD") is None:

@@ -45,7 +45,7 @@ def answer(task: ReadMemoryFiles) -> MemoryFiles:
 
 
 def _read_when_git_is_idle(task: ReadMemoryFiles) -> MemoryFiles:
-    """Git writes a branch's files before it moves HEAD, and until then they would pass for the user's own."""
+    """Wait out a checkout: git writes a branch's files before it moves HEAD, so they would look like the user's."""
     root = os.fsdecode(task.root)
     deadline = time.monotonic() + _CHECKOUT_SECONDS
     while checkout := checkout_at(root):

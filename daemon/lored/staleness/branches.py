@@ -58,7 +58,7 @@ class Branches:
         return self._git.line("merge-base", "--is-ancestor", commit, tip) is not None
 
     def _is_merged(self, branch: str, known_commit: str | None) -> bool:
-        """Whether a branch's work is in a default branch. `known_commit` is its tip if nothing else is left of it."""
+        """Whether a branch's work is in a default branch. `known_commit` stands in for a tip that git has forgotten."""
         if any(branch == default.branch for default in self._defaults):
             return False
         tip = self._tips[branch].commit if branch in self._tips else self._last_commits.get(branch, known_commit)
@@ -80,7 +80,7 @@ class Branches:
         return branch in self._committed_on
 
     def _is_squashed_or_rebased(self, tip: str, default: str) -> bool:
-        """Whether the default branch has had each file as the branch left it, each of its patches, or their sum."""
+        """Whether the default branch has had the branch's final files, or its patches, one by one or squashed."""
         if not (fork := self._git.line("merge-base", tip, default)):
             return False
         if not (own_files := self._file_versions("diff-tree", "-r", fork, tip)):

@@ -152,7 +152,7 @@ def _parsed_definition(root: Node, text: str, offset: int) -> Definition | None:
 
 
 def _named_by(name: Node) -> Node | None:
-    # A name may be marked, as in `#private` or `valid?`. A word within a longer name, such as a test's, is not one.
+    # A name may have a sign, as in `#private` or `valid?`. A word within a longer name, such as a test's, is skipped.
     if not (name.text or b"").decode().strip("#$?!`").isidentifier():
         return None
     node = name

@@ -18,7 +18,7 @@ _TESTS_AND_HEADERS = re.compile(
     r"(?:^|/)(?:tests?|spec|__tests__|mocks?)/|[._]test\.|(?:^|/)test_|\.spec\.|\.(?:h|pyi|d\.ts)$"
 )
 _MAX_FILES_COMPARED = 40
-# Raise this when a change to `definitions` gives unchanged code another shape.
+# Raise this when a change to `definitions` gives unchanged code another `Shape` (its stored digests).
 _SHAPE_VERSION = 2
 
 
@@ -30,7 +30,7 @@ class CodeReference(Struct, omit_defaults=True):
     path: str
     # The code as it was on the disk when the memory was written, and as its commit has it. Matching either is enough.
     shapes: list[Shape]
-    # False for a file if the memory also names a symbol or a script in it. The file then only has to exist.
+    # Whether the content is compared. False for a file if the memory also names a symbol or a script in that file.
     whole: bool = True
     committed: bool = True
     # What the last check looked at: the file's id, or the tree's state if the code was not in that file.
@@ -87,7 +87,7 @@ def _symbol_references(
 def _script_references(
     runner: str, name: str, named_paths: list[str], paths: Iterable[str], then: RepositoryAtWrite
 ) -> list[CodeReference]:
-    """Return the scripts of a name, preferring those in a named file, at the root or in the writer's folder."""
+    """Return the scripts with this name, preferring those in a named file, at the root or in the writer's folder."""
     files = [path for path in paths if posixpath.basename(path).lower() in _SCRIPT_FILES[runner]][:_MAX_FILES_COMPARED]
     references = [reference for path in files if (reference := _reference("script", name, path, then))]
     nearby = [

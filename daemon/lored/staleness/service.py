@@ -32,7 +32,7 @@ from lored.system.repositories import Checkout
 
 _JOB = "Comparing memories with the code"
 _ROUND_SECONDS = 10.0
-# The shortest pause between two checks of a repository. After a slow check, it is twenty times that check's duration.
+# The usual pause between two checks of a repository. After a slow check, it is twenty times that check's duration.
 _PAUSE_SECONDS = 30.0
 _AFTER_WRITE_SECONDS = 0.3
 _WORKER_SECONDS = 900.0
@@ -42,7 +42,7 @@ _WORKER_SECONDS = 900.0
 class _Repository:
     root: str
     scope: str
-    # Whether somebody has worked there since the last check, or that check left some memories over.
+    # Whether somebody has worked there since the last check, or that check ran out of time.
     is_active: bool = False
     # The worktree, commit, last fetch and index that the last check saw.
     state: object = None

@@ -36,6 +36,7 @@ _FRESH_SECONDS = 7 * 86_400
 class _Baseline(msgspec.Struct, array_like=True):
     """The code that a memory named when it was written, with the commit of that moment and that commit's time."""
 
+    # The memory's `staleness_basis` at the time. When that changes, the baseline is recorded anew.
     basis: str
     commit: str
     time: int

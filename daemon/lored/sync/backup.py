@@ -36,7 +36,7 @@ _SLEEP_SECONDS = 8.0
 
 @dataclass
 class _Schedule:
-    """When one store is next committed and synced. Its times are the clock's running time."""
+    """When one store is next committed and synced. The times are those of `Clock.now`, not of the wall clock."""
 
     backoff: Backoff
     # When to ask again a remote that has refused to have its history rewritten.
@@ -205,7 +205,7 @@ def _allowed_remote(settings: Settings, store: str) -> Remote | None:
 
 
 async def _commit(replica: Replica, remote: Remote | None, *, always: bool) -> bool:
-    """Commit if there is reason to, and return whether there was. A store without a remote works without git."""
+    """Commit if that is due, and return whether it was. If git is missing, a store without a remote is skipped."""
     if replica.journal.store == DEVICE or not (remote or shutil.which("git")):
         replica.note_committed()
         return False

@@ -13,7 +13,7 @@ from lored.store import layout
 from lored.system import native
 from lored.system.home import Home
 
-# What the file holds in place of a digest, from the moment that text is about to leave a store.
+# Written to the mark's file, in place of a digest, just before text is removed from a store.
 _STALE = "stale"
 
 
@@ -38,7 +38,7 @@ class CleanupMark:
 
     @contextlib.asynccontextmanager
     async def removing_text(self) -> AsyncIterator[None]:
-        """Surround any change that takes text out of a store. A clean-up is due from before the change begins."""
+        """Wrap any change that takes text out of a store. Marks a clean-up as due before the change begins."""
         self._changes_begun += 1
         try:
             await asyncio.to_thread(self._write, _STALE)

@@ -13,7 +13,7 @@ from lored.sync.repository import BASE, MAIN, TIP, Refs, Repository, Tree
 from lored.sync.requests import Commit, GitReport, Publish
 from lored.sync.snapshot import Snapshot, is_ours
 
-# Files that are being deleted one after another are judged together, once none has gone for this long.
+# When files are missing, wait this long to see whether more go, so that a deletion in progress is judged as a whole.
 _DELETING_SECONDS = 1.0
 
 
@@ -37,7 +37,7 @@ def commit_files(repository: Repository, request: Commit) -> GitReport:
 def _restore_lost(repository: Repository, ours: Snapshot, refs: Refs, deleted: Collection[str]) -> GitReport | None:
     """Bring back what the folder has lost. Returns None if its files can be committed as they are."""
     if deleted or repository.erasure.is_due_here:
-        # A person is deleting on purpose, or a purge may have taken what the series of deletions would bring back.
+        # Never restore the recent deletions: a person is deleting on purpose, or some may have been purged since.
         losses.end_series(repository)
     restored = 0
     if missing := _missing_files(repository, ours, deleted):
@@ -57,7 +57,7 @@ def _missing_files(repository: Repository, ours: Snapshot, deleted: Collection[s
 
 
 def _not_deleted_by_remote(repository: Repository, missing: Tree, refs: Refs) -> Tree:
-    """Return the missing files, except those that a merge has deleted because another device had."""
+    """Return the missing files, except those that a merge has deleted here because the remote deleted them."""
     if not missing or TIP not in refs:
         return missing
     base, theirs = repository.tree(repository.sync_base(refs)), repository.tree(refs[TIP])
@@ -70,7 +70,7 @@ def commit_and_push(repository: Repository, request: Publish) -> GitReport:
     head, tip = refs.get(MAIN), refs.get(TIP)
     ours, theirs = Snapshot(repository, head), repository.tree(tip)
     if ours.has_lost_a_segment() or _not_deleted_by_remote(repository, _missing_files(repository, ours), refs):
-        # Files have gone since the last commit, and only a commit judges whether they were deleted or lost.
+        # Files have gone since the last commit. Only `commit_files` decides whether they were deleted or lost.
         return GitReport(again=True)
     if not request.remote.read_only and layout.read_manifest(repository.folder) is None:
         layout.write_manifest(repository.folder, layout.Manifest(request.remote.kind))
@@ -113,7 +113,7 @@ def commit_and_push(repository: Repository, request: Publish) -> GitReport:
 
 
 def _gone_since_merge(repository: Repository, ours: Snapshot, theirs: Tree, refs: Refs) -> Tree:
-    """Return the files that the merge has just written and that are gone again. The next commit judges why."""
+    """Return the files that the merge has just written and that are gone again. They stay in git for this commit."""
     never_committed = theirs.keys() - ours.stamps.keys() - ours.committed.keys()
     absent = [path for path in never_committed if is_ours(path, theirs[path])]
     base = repository.tree(repository.sync_base(refs)) if absent else {}
@@ -121,11 +121,11 @@ def _gone_since_merge(repository: Repository, ours: Snapshot, theirs: Tree, refs
 
 
 def _may_push_local_commits(repository: Repository, head: str | None, tip: str | None) -> bool:
-    """Whether the local commits stand on the remote's tip, and hold nothing purged or private."""
+    """Whether the local commits descend from the remote's tip, and hold nothing purged or private."""
     if repository.erasure.is_due_here or repository.merge_base(head, tip) != tip:
         return False
     if head is None or head == tip:
         return True
-    # A private span may have been committed by hand, or by an earlier release.
+    # A `<private>` span may have been committed by hand, or by an earlier release.
     versions = {id_: id_ for id_ in repository.document_versions(head, since=tip)}
     return not any(screening.hides_text(data) for _, data in repository.contents_of(versions))

@@ -33,7 +33,7 @@ _PUSH_OPTIONS = "--porcelain --progress --no-verify --no-signed --no-follow-tags
 
 
 class Refused(Conflict):
-    """The remote lets this user in but rejects the push, whether by a rule or because of a passing fault."""
+    """The remote accepts the user's credentials but rejects the push, by a rule or because of a temporary fault."""
 
 
 class Overtaken(Exception):
@@ -70,7 +70,7 @@ class Connection:
                 self._fetch_tip()
 
     def push(self, commit: str, *, replacing: str | None = None, dry_run: bool = False) -> None:
-        """Push a commit. With `replacing`, force it over the remote's history, provided that is still the tip."""
+        """Push a commit. With `replacing`, force the push, but only if `replacing` is still the remote's tip."""
         branch = self._branch()
         options = [f"--force-with-lease={branch}:{replacing}"] if replacing else []
         if dry_run:
@@ -131,7 +131,7 @@ class Connection:
         tree = self._repository.tree(refs.get(TIP))
         if file := tree.get(layout.MANIFEST):
             manifest = layout.manifest_in(self._repository.git.blobs([file.id])[file.id])
-            # A mistyped manifest passes if we have synced before. It is reported as held back, for any device to mend.
+            # An invalid manifest passes if we have synced before. It then shows as held back, for any device to mend.
             if (manifest and manifest.kind == wanted) or (not manifest and BASE in refs):
                 return
             fault = f"a {manifest.kind} store, not a {wanted} one" if manifest else "a store.json that cannot be read"

@@ -1,4 +1,4 @@
-"""Deleting documents on purpose, even so many that a sync would take them for lost and bring them back."""
+"""Deleting documents on purpose, even so many that a sync would otherwise think them lost and restore them."""
 
 import asyncio
 import os
@@ -38,7 +38,7 @@ async def delete_documents(call: Call, request: DeleteDocuments) -> DeletedDocum
     has_git = bool(shutil.which("git"))
     async with replica.lock:
         if has_git:
-            # A commit puts the last versions into git's history, and brings back documents that were taken for lost.
+            # A commit puts the last versions into git's history, and restores any documents that seem lost.
             await replica.commit(counting=False)
         listed = await asyncio.to_thread(layout.list_synced_files, replica.folder)
         paths = sorted(path for path in listed if f"{path}/".startswith(f"{name}/"))

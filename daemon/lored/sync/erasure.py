@@ -1,4 +1,4 @@
-"""How far a store's git history has been erased for its purges. The git worker writes this; the daemon reads it."""
+"""Which purges have been erased from a store's git history. The git worker records this, and the daemon reads it."""
 
 from collections.abc import Container
 from pathlib import Path

@@ -1,6 +1,7 @@
 """Erasing purged text from git's history, on this device and on the remote.
 
-A rewritten history lacks the purged documents, and the whole journal, whose newest version holds its own past.
+A rewrite drops the purged documents and the whole journal from every old commit. The journal is then committed anew,
+which loses nothing, since its newest version has all the earlier entries.
 """
 
 import os
@@ -17,7 +18,7 @@ from lored.sync.snapshot import Snapshot, read_renames
 _MESSAGE = "Purge"
 # The file that lists the branches and tags that the remote had when its history was replaced.
 _OTHER_REFS = "left-over"
-# What that file holds until they have been listed.
+# What that file holds until the remote has been asked for its refs.
 _UNLISTED = "*"
 
 
@@ -26,7 +27,7 @@ def erase_here(repository: Repository, ours: Snapshot, refs: Refs) -> None:
     purged = repository.erasure.documents_still_here()
     tree = ours.laid_over(without_purged(ours.committed, purged))
     commit = repository.commit(rewrite(repository, refs.get(MAIN), purged), tree, ours.contents, _MESSAGE)
-    # The base keeps the documents that the next merge starts from.
+    # The next merge needs the base's documents, so they are kept, in a commit with no history.
     base = repository.commit(None, without_purged(repository.tree(refs.get(BASE)), purged), {}, _MESSAGE)
     repository.move({MAIN: commit, TIP: None, BASE: base})
     prune(repository)
@@ -63,7 +64,7 @@ def erase_on_remote(
 
 
 def warn_of_other_refs(repository: Repository, connection: Connection) -> str:
-    """Return a warning of the remote's refs that are older than its rewritten history, or "" if there are none.
+    """Return a warning that names the remote's other refs from before its history was rewritten, or "" if none.
 
     Branches and tags are named until they are gone. Others, such as a pull request's, are named once, since a user
     cannot delete them.
@@ -136,7 +137,7 @@ def trace(repository: Repository, wanted_paths: list[str]) -> GitReport:
 
 
 def _versions(repository: Repository, commit: str, is_wanted: Callable[[str, str], bool]) -> dict[str, set[str]]:
-    """Map each name that the wanted documents have had to its versions' ids. `is_wanted` takes a path and an id."""
+    """Return the blob ids under each path that a wanted document has had. `is_wanted` takes a path and a blob id."""
     log = repository.git.run(
         "log", "--format=", "--raw", "--no-abbrev", "-z", "-M", "-m", "--root", commit, "--", "raw"
     )

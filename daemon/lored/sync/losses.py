@@ -18,7 +18,7 @@ from lored.store import layout
 from lored.sync.repository import Repository, Tree
 from lored.sync.snapshot import Snapshot, is_ours
 
-# Deleting most of a store's documents is a loss if they are at least this many. If all go at once, two are enough.
+# It counts as a loss if over half of a store's documents go, and at least this many. If all go at once, two are enough.
 _MANY = 5
 # A series ends once no file has gone for this long.
 _SERIES_SECONDS = 60.0
@@ -34,7 +34,7 @@ class _Series(Struct):
 
 
 def restore_if_lost(repository: Repository, ours: Snapshot, missing: Tree, unexplained: Tree) -> int:
-    """Restore missing files if they seem lost, and return how many. No other device has deleted the `unexplained`."""
+    """Restore `missing` files if they seem lost, and return how many. `unexplained` omits the remote's deletions."""
     series = _current_series(repository)
     earlier = {
         path: file for path, file in series.deleted.items() if path not in ours.stamps and path not in ours.committed
@@ -42,7 +42,7 @@ def restore_if_lost(repository: Repository, ours: Snapshot, missing: Tree, unexp
     vanished, new_paths = _without_renamed(unexplained, ours)
     # A file of the same name in a new place has been moved, though it may have been edited too.
     gone, _ = _unpaired(vanished, new_paths, lambda path: PurePosixPath(path).name)
-    # Settling a conflict deletes a copy, which says nothing of a loss.
+    # Resolving a conflict deletes the conflicting copy, so a missing copy is no sign of a loss.
     originals = {path: file for path, file in gone.items() if layout.original_of(path) == path}
 
     total = _count_documents({path: file for path, file in ours.committed.items() if is_ours(path, file)})
@@ -101,7 +101,7 @@ def _restore(repository: Repository, lost: Tree) -> int:
 
 
 def _without_renamed(missing: Tree, ours: Snapshot) -> tuple[Tree, list[str]]:
-    """Return the missing files whose content is in no new place, and the new paths that none of them has moved to."""
+    """Set aside the files that were only renamed. Returns the other missing files, and the other new paths."""
     others = {path: file for path, file in missing.items() if path not in ours.renames}
     new_paths = sorted(ours.stamps.keys() - ours.committed.keys() - set(ours.renames.values()))
     ids = {path: file.id for path, file in (others | ours.files).items()}
@@ -109,7 +109,7 @@ def _without_renamed(missing: Tree, ours: Snapshot) -> tuple[Tree, list[str]]:
 
 
 def _unpaired(missing: Tree, new_paths: list[str], trait: Callable[[str], str | None]) -> tuple[Tree, list[str]]:
-    """Pair missing documents one to one with new paths of the same trait, and return what is left of each."""
+    """Pair each missing document with a new path for which `trait` gives the same value. Returns the unpaired."""
     candidates = defaultdict(list)
     for path in new_paths:
         candidates[trait(path)].append(path)

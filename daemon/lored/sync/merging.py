@@ -1,4 +1,4 @@
-"""Bringing the remote's tip into a store's files. Journals merge as sets, and documents three ways."""
+"""Merging the remote's newest commit into a store: journals as a union of entries, documents by a three-way merge."""
 
 import json
 import os
@@ -26,7 +26,7 @@ def merge_tip(repository: Repository) -> GitReport:
 
 
 class _Merger:
-    """Every step may be done twice, so a crash at any point is mended by merging again."""
+    """Every step is safe to repeat, so after a crash at any point it is enough to merge again."""
 
     def __init__(self, repository: Repository, ours: Snapshot, base: Tree, theirs: Tree) -> None:
         self._repository = repository
@@ -55,7 +55,7 @@ class _Merger:
         return self._report
 
     def _changed_by_them(self) -> tuple[list[str], list[str]]:
-        """Return the paths of the documents, and of the segments, whose version on the remote has to be merged."""
+        """Return the documents, and the journal's files (segments), whose version on the remote has to be merged."""
         base, theirs = self._base, self._theirs
         ours = {path: file.id for path, file in self._ours.files.items()}
         documents = [
@@ -64,7 +64,7 @@ class _Merger:
             if not (layout.is_segment(path) or layout.is_purge(path))
             and theirs.get(path) not in (base.get(path), ours.get(path, ""))
         ]
-        # A segment that is as it was at the base has been merged before.
+        # If the remote's segment is unchanged since the base, an earlier merge has already taken in its entries.
         segments = [
             path
             for path in filter(layout.is_segment, theirs)
@@ -99,7 +99,7 @@ class _Merger:
         if stamp and layout.stamp_at(target) != stamp:
             self._report.again = True
         elif theirs is None:
-            # An edit outweighs a deletion.
+            # The remote has deleted the document. Ours stays if it has been edited here.
             if ours == base:
                 layout.delete_file(self._folder, path)
         elif ours is None:

@@ -97,12 +97,12 @@ class Replica:
         )
 
     async def scrub(self) -> None:
-        """Put stubs in place of whatever is purged and still whole in a segment."""
+        """Replace with stubs the purged entries whose text is still in the journal's files."""
         store, index = self.journal.store, self._index
         while purged := await index.use(lambda: index.scan(lambda rows: residue.unscrubbed(rows, store))):
             if store == PERSONAL:
                 await self._writer.submit(functools.partial(_save_unsent_edits, purged))
-            # The index may hold their text even where no segment does any longer.
+            # A clean-up is due even if no journal file changes, since the index may still hold the entries' text.
             async with self._cleanup.removing_text():
                 if await self._put_in_place((await self.ask(Scrub(purged))).staged):
                     async with index.changing() as generation:
@@ -173,7 +173,7 @@ class Replica:
 
 
 def _save_unsent_edits(records: Iterable[str], draft: Draft) -> None:
-    """Copy to the device store our edits of memories that another device has taken off sync, before they are stubs."""
+    """If another device has moved a record to its device store, save our unsent edits to ours before scrubbing."""
     for record in records:
         entries = draft.rows.entries(PERSONAL, record)
         purges = [entry.body for entry in entries if entry.type == PURGE]

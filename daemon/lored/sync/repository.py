@@ -1,4 +1,4 @@
-"""A store's git repository. Git only keeps and carries objects here: it never writes a file of the store."""
+"""A store's git repository. Git only stores and transfers objects: it never checks out a file into the store."""
 
 import contextlib
 import functools
@@ -32,7 +32,7 @@ class Repository:
     def __init__(self, folder: Path) -> None:
         self.folder = folder
         self.git_dir = folder / ".git"
-        # Lore's own notes on the repository.
+        # The folder for Lore's own state files about this repository.
         self.notes = self.git_dir / "lore"
         self.erasure = Erasure(folder)
         folder.mkdir(parents=True, exist_ok=True)
@@ -94,7 +94,7 @@ class Repository:
             yield from ((name, blobs[ids[name]]) for name in batch)
 
     def document_versions(self, commit: str, *, since: str | None) -> set[str]:
-        """Return the id of each version of a document that was committed after `since`, up to `commit`."""
+        """Return the blob ids of all documents' versions that were committed after `since`, up to `commit`."""
         commits = f"{since}..{commit}" if since else commit
         log = self.git.run(
             "log", "--format=", "--raw", "--no-abbrev", "--no-renames", "-m", "--root", commits, "--", "raw"
@@ -120,7 +120,7 @@ class Repository:
     def commit(
         self, parent: str | None, tree: Tree, contents: Mapping[str, bytes], message: str = "Update the store"
     ) -> str | None:
-        """Make a commit on no branch, or return the parent if nothing differs. `contents` has any new blobs."""
+        """Make a commit without moving a branch, or return the parent if nothing differs. `contents` has new blobs."""
         if tree == (before := self.tree(parent)):
             return parent
         stream = [
@@ -158,7 +158,7 @@ class Repository:
         return self.refs().get(_SCRATCH)
 
     def prune(self) -> None:
-        """Delete every object, log and temporary file that MAIN, TIP and BASE do not reach."""
+        """Delete git's logs and temporary files, and every ref and object that MAIN, TIP and BASE do not need."""
         self.move({name: None for name in self.refs() if name not in (MAIN, TIP, BASE)})
         for leftover in (self.git_dir / "logs", self.folder / ".git-damaged", *self.notes.glob("trial*")):
             files.remove_folder(leftover)

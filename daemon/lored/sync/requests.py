@@ -19,9 +19,9 @@ class Staged(Struct, frozen=True):
     """A segment's new version, in a temporary file beside it. The daemon renames that file between two writes."""
 
     name: str
-    # The size and time of the version that it replaces.
+    # The size and modification time of the segment that is to be replaced. None if there is no such file yet.
     stamp: tuple[int, int] | None
-    # Whether it takes any entry's text away.
+    # Whether the new version removes the text of any entry.
     purges: bool
 
     @property
@@ -34,7 +34,7 @@ class Difference(Struct, frozen=True):
 
     entries: int = 0
     files: int = 0
-    # The first records and files, filled in only for `Compare`. A record maps to its memory's address, or its type.
+    # The first records and files that differ, for `Compare` only. A record maps to its memory's address or its type.
     records: dict[str, str] = {}
     paths: list[str] = []
 
@@ -49,7 +49,7 @@ class GitReport(Struct, omit_defaults=True):
     held_back: dict[str, str] = {}
     ahead: Difference | None = None
     behind: Difference | None = None
-    # Why purged text may still be on the remote; empty if it is not.
+    # Why purged text may still be on the remote. Empty if there is no such warning, and None if the step did not check.
     unerased: str | None = None
     # The answer to `Trace`: the documents' paths, and git's ids for their versions.
     names: list[str] = []
@@ -62,9 +62,9 @@ class GitReport(Struct, omit_defaults=True):
 class Commit(Task[GitReport], frozen=True):
     """Commit the store's files, and erase from the local history what has been purged."""
 
-    # Whether to count what is ahead of the remote and behind it.
+    # Whether to count how far the store is ahead of its remote, and behind it.
     counting: bool
-    # Documents that a person has had deleted. However many they are, they are not taken for lost.
+    # Documents that were deleted by a command. However many there are, they are not treated as lost and restored.
     deleted: list[str] = []
 
 
@@ -95,7 +95,7 @@ class Scrub(Task[GitReport], frozen=True):
     """Stage the segments that hold any of these entries, by record, with stubs in their place."""
 
     purged: dict[str, set[str]]
-    # If False, the entries leave no stubs. That is only for a store that has never been pushed.
+    # If False, the entries are removed altogether, which is safe only in a store that has never been pushed.
     stubs: bool = True
 
 

@@ -26,10 +26,10 @@ def fault_in(path: str, data: bytes, *, team: bool, is_committed: bool) -> str |
         return f'it must be JSON such as {{"kind": "{kind}"}}; mend it'
     if "\0" in text:
         return "it is not text, and cannot be screened"
-    # A stricter screen does not hold back what an earlier one let into git.
+    # A version that git already has is not checked for secrets again, even if the screen has become stricter.
     if not is_committed and (secret := _first_secret(path, text)):
         return secret
-    # A team gets nothing that even looks like the tag.
+    # A team store also holds back a file with anything that only looks like a `<private>` tag.
     if hides_text(data) or (team and screen.has_private_span(text)):
         return PRIVATE
     return None

@@ -1,4 +1,4 @@
-"""A store's files as a git tree that is fit to commit: without torn entries, or documents that must be held back."""
+"""A store's files as a git tree to commit, without half-written entries or documents that must be held back."""
 
 import contextlib
 import json
@@ -21,9 +21,9 @@ from lored.sync.requests import Staged
 from lored.system import disk, native
 from lored.system.git import TreeEntry
 
-# A verdict is cached only for a file this old, since a change within one tick of the disk's clock keeps the stamp.
+# Only a file at least this old is cached, since two changes within one tick of the disk's clock give the same stamp.
 _SETTLED_NS = 2_000_000_000
-# By path: a file's stamp when it was read, and git's id for it or why it is held back.
+# By path: a file's stamp (size and times) when it was read, git's id for it, and any reason to hold it back.
 _Verdicts = dict[str, tuple[Stamp, str, str]]
 # Two texts count as versions of one document if they have at least this share of their words in common.
 _ALIKE = 0.5
@@ -47,7 +47,7 @@ class Snapshot:
         self.contents: dict[str, bytes] = {}
         self.held_back: dict[str, str] = {}
         self.purged = layout.purged_documents(repository.folder)
-        # The committed segments from which the files have lost entries.
+        # The committed segments (files of the journal) that are missing from the disk, or lack entries there.
         self._lost = [path for path in self.committed if layout.is_segment(path) and path not in self.stamps]
         self._read_all()
         # The committed files, other than segments, that are not in the folder and would be committed as deleted.
@@ -62,7 +62,7 @@ class Snapshot:
         self._name_committed_spans()
 
     def laid_over(self, tree: Tree) -> Tree:
-        """Put these files into a tree, which keeps its segments, purge notes, and what is held back or not Lore's."""
+        """Return our files, plus the segments, purge notes, held-back files and files not Lore's that `tree` has."""
         unchanged = {
             path: file
             for path, file in tree.items()
@@ -71,7 +71,7 @@ class Snapshot:
         return unchanged | self.files
 
     def extend_segments_of(self, theirs: Tree) -> bool:
-        """Make each segment an extension of theirs, so that two devices never take turns at reordering one.
+        """Make each of our segments start with the remote's version, or two devices could keep reordering its lines.
 
         Returns whether their tree still has the text of something that is purged here.
         """
@@ -98,7 +98,7 @@ class Snapshot:
         return list(filter(None, staged))
 
     def has_lost_a_segment(self) -> bool:
-        """Whether a committed segment is gone. One without a whole entry does not count: no merge writes it out."""
+        """Whether a committed segment is gone. A segment with no whole entry is ignored, as a merge never writes it."""
         absent = {path: self.committed[path].id for path in self._lost if path not in self.stamps}
         return any(segments.union(data) for _, data in self._repository.contents_of(absent))
 
@@ -183,7 +183,7 @@ class Snapshot:
 
 
 def is_ours(path: str, file: TreeEntry) -> bool:
-    """Whether a file of a tree is written to the store. A link, or a README, is only carried along."""
+    """Whether Lore manages this file of a git tree. Others, such as links or a README, stay in git only."""
     return file.mode in (REGULAR, "100755") and layout.is_synced(path) and layout.is_portable(path)
 
 
@@ -206,7 +206,7 @@ def stage(path: Path, data: bytes, stamp: tuple[int, int] | None, *, purges: boo
 def _find_renames(
     repository: Repository, missing: Tree, held_back: Collection[str], present: Collection[str]
 ) -> dict[str, str]:
-    """Map each missing document that has become a held-back file to that file. A match is kept until committed.
+    """Map each missing document that was renamed to a held-back file to its new path, until that is committed.
 
     Git never sees the file under its new name. Without this, the rename would be committed as a deletion, and the other
     devices would lose the last version that they were allowed to have.

@@ -25,7 +25,7 @@ class GitWorker:
 
     @functools.cached_property
     def _repository(self) -> Repository:
-        """Made on first use, since scrubbing has to work where git is not installed."""
+        """Made on first use, since a `Scrub` task has to work even where git is not installed."""
         return Repository(self._folder)
 
     def answer(self, task: GitTask) -> GitReport:
@@ -73,7 +73,7 @@ class GitWorker:
         if (self._folder / ".git/lore").is_dir():
             Erasure(self._folder).note_tainted()
             if not task.stubs:
-                # Take the journal out of git, or the next commit would bring the entries back as lost ones.
+                # Take the journal out of git, or the next commit would think the entries lost and restore them.
                 self._repository.prepare()
                 head = self._repository.refs().get(MAIN)
                 self._repository.move({MAIN: history.rewrite(self._repository, head, layout.PurgeNote())})

@@ -161,7 +161,7 @@ class Archive(Service):
             for name in names:
                 await asyncio.to_thread(self.files.purge, name)
             await self._discard()
-            # A purge has to know if this fails, which `_discard` only reports.
+            # `_discard` has tried this too, but only reports a failure. A purge needs the exception.
             await self._remove_old_indexes()
         await self.tidy(0)
 

@@ -111,7 +111,7 @@ class Bookmarks:
                 self._db.run("INSERT OR IGNORE INTO recorded VALUES (?)", _digest(session, folder))
 
     def was_recorded(self, session: str, folder: str) -> bool:
-        """Whether Lore has been seen to be on in a folder in this session. Another may find a new folder there."""
+        """Whether Lore was on in a folder during this session. In another session the path may be a new folder."""
         return bool(self._db.run("SELECT 1 FROM recorded WHERE folder = ?", _digest(session, folder)))
 
     def has_left_anything_out(self) -> bool:

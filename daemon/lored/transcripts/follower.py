@@ -40,7 +40,7 @@ from lored.writer.writer import Writer
 _WATCHING = "Watching the hosts"
 _READING = "Reading the hosts' sessions and memory files"
 _COMMIT_SECONDS = 1.0
-# A stamp that no file has, for a transcript with more to read.
+# A size and time that no file has. It is saved for a transcript with more to read, so that the file looks changed.
 _UNREAD = (-1, -1)
 # A stray is a transcript outside the watched folders, which only a hook can tell of.
 _MAX_STRAYS = 16
@@ -98,7 +98,7 @@ class Follower(FollowingService):
         return [host for host, watched in self._watched.items() if not watched.everything]
 
     async def start(self) -> None:
-        # What counts as past history is settled before the daemon serves, so all that is said from then on is taken.
+        # Mark where past history ends before the daemon serves, so that every turn from then on is recorded.
         await self._jobs.run(_WATCHING, self._update_hosts())
         await super().start()
 
@@ -143,7 +143,7 @@ class Follower(FollowingService):
 
     async def read(self, history: History, path: Path, bookmark: Bookmark, reading: Reading) -> BatchReport:
         async def place(where: Where) -> Placement | None:
-            await self._drain_spool()  # A pointer may say whether this very session is to be recorded.
+            await self._drain_spool()  # A report in the spool may say whether to record this session.
             placing = await self._placer.place(history.host, where, reading)
             # A database also holds other sessions, whose turns must not be read a second time.
             if placing is None and reading == "hooked" and path not in history.databases():
@@ -179,10 +179,10 @@ class Follower(FollowingService):
             await self._jobs.run(TIDYING, self._tidy(names))
 
     async def _tidy(self, names: set[str] | None) -> None:
-        """Tidy the sessions, unless only the files with these names have changed, and only through the worker."""
+        """Index and expire the sessions' files. Given `names`, skip that if only the worker has changed those files."""
         if names is None or self._archive.files.folder.name in names or await self._archive.were_edited(names):
             config = self._runtime.config()
-            # A setting that cannot be read may be the one that says to keep them longer.
+            # Delete nothing while the config has problems, since the unreadable setting may be `keep_days`.
             days = 0 if config.problems else config.settings.sessions.keep_days
             await self._archive.tidy(self._runtime.wall_clock.believed() - days * DAY if days else 0)
 

@@ -1,4 +1,4 @@
-"""Hooks' reports of whether Lore is on in a session. Where a host has hooks, no session is recorded without one."""
+"""Hooks' reports of whether Lore is on in a session. If a host has hooks, only reported sessions are recorded."""
 
 import contextlib
 import logging
@@ -24,7 +24,7 @@ from lored.transcripts.bookmarks import Bookmarks
 log = logging.getLogger(__name__)
 
 _MAX_AWAITED = 64
-# A host dates a prompt a moment before it runs the prompt's hook.
+# A prompt's time in the transcript is a moment earlier than its hook, so allow this much.
 _BEFORE_THE_HOOK_SECONDS = 2.0
 
 
@@ -76,7 +76,7 @@ class Reports:
                 self._bookmarks.set_report(report.host, report.session, None)
                 self._bookmarks.note_left_out([] if mode == "off" else [report.cwd])
             return False
-        # A folder that has been deleted since the hook ran has taken its settings along.
+        # If the folder has been deleted since the hook ran, so have its settings, which may have turned Lore off.
         if not (os.path.isdir(report.cwd) or workdir.denied):
             return False
         self._bookmarks.note_recorded(report.session, [report.cwd])
@@ -110,7 +110,7 @@ class Reports:
 
 
 async def drain_spool(folder: Path, take: Callable[[Pointer], Awaitable[None]]) -> None:
-    # A session's start comes first, since it says whether the transcript has a past.
+    # Reports of a session's start go first, since they say whether the session is new or resumed.
     for path in sorted(folder.glob("*.json"), key=lambda path: not path.stem.endswith("-start")):
         try:
             await take(msgspec.convert(decode_json(path.read_bytes()), Pointer))

@@ -34,7 +34,7 @@ class LeftOut:
             return {by_digest[digest] for (digest,) in rows}
 
     def pauses(self, session: str, beginnings: Iterable[float], prompts: Sequence[float]) -> list[tuple[float, float]]:
-        """Add these pauses, end those that these prompts end, and return all of the session's."""
+        """Start a pause at each of `beginnings`, end each at the next prompt, and return all the session's pauses."""
         session = _digest(session)
         with self._database.transaction() as db:
             stored = dict(db.execute("SELECT began, ended FROM pauses WHERE session = ?", (session,)))

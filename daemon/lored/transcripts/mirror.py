@@ -1,4 +1,4 @@
-"""Keeping a host's own memory files in step with memories in the `device` store. The files are never written."""
+"""Copying the notes in a host's own memory files to memories in the `device` store. The files are only read."""
 
 import asyncio
 import contextlib
@@ -65,12 +65,12 @@ class Mirror:
                     after[digest] = before.get(digest) or await self.index.use(write)
         for id_ in set(before.values()) - set(after.values()):
             await self.index.use(functools.partial(self._archive, id_, path))
-        # A file that is left out is not noted, and so is looked at again, in case the settings change.
+        # If no note was kept, no stamp is saved, so the file is read again at each scan in case the settings change.
         self.bookmarks.set_notes(history.host, path, stamp if after else None, after)
 
     async def _place(self, host: str, note: HostMemory) -> Placement | None:
         """Where a note belongs, which its first folder decides. None if Lore is off in any of its folders."""
-        # A note that names no folder may be about any, so it is kept only while Lore is off nowhere.
+        # A note that names no folder may be about an excluded one, so it is dropped if Lore is off anywhere.
         default = None if self.placer.leaves_anything_out() else os.path.expanduser("~")
         wheres = [Where(note.session, folder) for folder in note.folders or [default]]
         placings = [await self.placer.place(host, where, "import", "memory_files") for where in wheres]
@@ -111,7 +111,7 @@ def _notes_in(history: History, path: Path) -> list[HostMemory] | None:
         return None
     by_key: dict[str, HostMemory] = {}
     for note in notes:
-        # YAML's escapes can spell what the screen has not seen.
+        # Screen again after parsing, since YAML's escapes could have hidden a secret from the first pass.
         title = note.title and shorten(sanitize(one_line(note.title)), limits.TITLE_CHARACTERS)
         for text in split_text(sanitize(note.text)):
             key = stem = sanitize(one_line(note.key))[:200]

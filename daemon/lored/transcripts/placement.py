@@ -1,4 +1,4 @@
-"""Deciding whether a turn or a note is kept, and in which scope and namespace: as a write by its agent would be."""
+"""Deciding whether a turn or a host's note is kept. It gets the scope and namespace that its agent writes to."""
 
 import functools
 import os
@@ -26,7 +26,7 @@ from lored.writer.routing import Router
 
 _SWITCHES = ("fixes", "corrections", "handoff", "share_handoff")
 
-# Why a transcript is read: a person asked for it, or it is watched, with or without Lore's hooks in its host.
+# Why a transcript is read: a person imports it, or its host is followed, without hooks ("watched") or with ("hooked").
 Reading = Literal["import", "watched", "hooked"]
 
 
@@ -71,14 +71,14 @@ class Placer:
         )
 
     async def _identify(self, host: str, where: Where, cwd: str) -> tuple[Caller, list[Identity]]:
-        """The caller that a turn's hooks would have had, and its identities where it is and where it began."""
+        """Return the caller that a turn's hooks would have had, and its identities in the current and first folders."""
         identities = []
         for variables in self.bookmarks.environments(host, where.session) or [{}]:
             origin = Origin("agent", variables, host, where.session, where.start or cwd, "", at=cwd)
             current = await self.index.use(functools.partial(self.callers.identify, origin, cwd))
             initial = await self.index.use(functools.partial(self.callers.identify, origin, origin.cwd))
             identities += [current, initial]
-        # An agent that steps into /tmp is still at work where it began.
+        # If the agent has moved outside any project, say into /tmp, the turn belongs where the session began.
         working = current if current.caller.place.repository or current.caller.place.project else initial
         return working.caller, identities
 
@@ -93,14 +93,14 @@ class Placer:
                 raise Unavailable("it waits until your config.toml is mended, since that may exclude its folder")
             if identity.workdir.denied:
                 raise Unavailable(f"it waits. {identity.workdir.denied.rstrip('.')}")
-        # One repository's broken file must not hold up the others that share a transcript with it.
+        # A repository's broken config drops the turn. Raising would hold up other repositories in the same transcript.
         if any(identity.config.doubtful for identity in identities):
             return False
         for folder in filter(None, (where.cwd, where.start)):
             if not os.path.isdir(folder):
                 if self.bookmarks.was_left_out(folder):
                     return False
-                # A folder that has been deleted took its settings along, unless they are a repository's around it.
+                # A deleted folder's settings are unknown, unless we saw them earlier or it was inside a repository.
                 is_known = self.bookmarks.was_recorded(where.session, folder) or _is_in_repository(identities, folder)
                 if reading != "import" and not is_known:
                     return False

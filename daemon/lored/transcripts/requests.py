@@ -10,7 +10,7 @@ from lored.runtime.wall_clock import Jump
 
 
 class BatchReport(Struct, omit_defaults=True):
-    # The distinct places of the batch's turns, for each of which the daemon has to find a placing.
+    # The distinct places of the batch's turns, for each of which the daemon has to find a `Placement`.
     wheres: list[Where] = []
     # The other folders that the sessions' tools have entered or read from.
     visited: list[str] = []
@@ -19,7 +19,7 @@ class BatchReport(Struct, omit_defaults=True):
     progress: float = 1.0
     skipped: int = 0
     errors: list[LineError] = []
-    # Turns that were new, that were here already, and that had no placing.
+    # How many turns were new, were stored already, and were not allowed to be kept.
     imported: int = 0
     unchanged: int = 0
     left_out: int = 0
@@ -53,7 +53,7 @@ class Keep(Task[BatchReport], frozen=True):
     placings: list[Placement | None]
     # The `visited` folders in which Lore is off.
     closed: list[str]
-    # The daemon's time, and if its clock has been set back the time that it had reached.
+    # The daemon's time, and, if its clock has been set back, the time that the clock had reached before.
     now: float
     clock_had_reached: float | None
 

@@ -34,12 +34,12 @@ from lored.system.home import Home
 from lored.transcripts.left_out import LeftOut
 from lored.transcripts.requests import BatchReport, Keep, ReadConversation, ReadTranscript, Request, Tidy
 
-# Of a longer turn, which is a pasted file, only the start is kept.
+# A longer turn, most likely a pasted file, is cut to this length.
 _TURN_CHARACTERS = 500_000
 # A secret that the cut divides might not be recognised, so this much before the cut goes too.
 _MARGIN_CHARACTERS = 10_000
 _TIDY_SECONDS = 1.0
-# What each line of a conversation in the neutral format has.
+# The fields of each line in the neutral format, which is JSON Lines for conversations that come from no host.
 _FIELDS = ("session", "id", "speaker", "time", "text")
 # Seconds or milliseconds since 1970. Eight digits would be a date.
 _EPOCH = re.compile(r"(\d{9,10}|\d{12,13})(?:\.\d+)?")
@@ -56,7 +56,7 @@ class TranscriptWorker:
         self._host: str | None = None
         self._source = ""
         self._events: Sequence[Turn | Act] = []
-        # The batch's visits, each with its folders in place of its paths.
+        # The batch's visits (tool calls that refer to other paths), with each path replaced by its folder.
         self._visits: list[Visit] = []
 
     @functools.cached_property
@@ -167,7 +167,7 @@ class TranscriptWorker:
         self._catch_up(file)
         new: dict[str, Passage] = {}
         for turn, placing in turns:
-            # Two files in the neutral format may well number their turns alike.
+            # Two files in the neutral format may use the same ids, so the speaker and text help to identify a turn.
             identity = turn.id if self._host else f"{turn.id}\n{turn.speaker}\n{sanitize(turn.text)}"
             if (first := passage_id(file, identity, 0)) in new or self._index.holds(first):
                 report.unchanged += 1
