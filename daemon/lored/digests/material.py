@@ -27,7 +27,7 @@ def during(selection: Selection, first: date, last: date, zone: tzinfo | None = 
 
 
 def lines_about(memories: Iterable[Memory]) -> list[str]:
-    """Return a line for each memory but digests, under headings by status and kind."""
+    """Return a line for each memory that is not a digest, under headings by status and kind."""
     groups = defaultdict[str, list[str]](list)
     for memory in memories:
         if memory.kind != DIGEST:

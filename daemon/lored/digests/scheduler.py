@@ -191,7 +191,7 @@ def _digest_tasks(rows: Rows, days: int) -> Iterator[_Task]:
     last = first + timedelta(days=days - 1)
     period = f"{first}..{last}"
     digest = Remember(text="", kind="digest", key=f"digest/{period}", period=period)
-    # One digest never mixes namespaces, or two projects that share a scope.
+    # One digest covers one namespace and one project, even where two projects share a scope.
     groups = defaultdict[tuple[str, int], list[str]](list)
     for reach in rows.reaches():
         store, namespace, audience, written_in = parts_of(reach)

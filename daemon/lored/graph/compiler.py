@@ -65,7 +65,8 @@ class Compiler(Service):
         self._writer = writer
         self._jobs = jobs
         self._lock = asyncio.Lock()
-        # The index's folder and a passage's number: the newest at the last tick, and the last that was dealt with.
+        # Each is the index's folder and a passage's number: the newest passage at the last tick, and the last one
+        # that extraction has dealt with.
         self._position_at_tick: tuple[Path, int] | None = None
         self._position_done: tuple[Path, int] | None = None
         # After a failure, background extraction pauses until the alarm is due or the provider's setup changes.
@@ -159,7 +160,7 @@ def _unextracted(rows: Rows, sources: Sequence[Source], *, retry: bool) -> list[
 
 
 def _store_for(source: Source, settings: Settings) -> str:
-    """Choose a result's store: that of its document if possible, so that others with the document need not pay."""
+    """Choose a result's store: the document's own if possible, so that other devices need not pay the model again."""
     team = settings.team(source.store)
     writable = source.store == PERSONAL or (team is not None and not team.read_only)
     return source.store if writable and settings.mode == "remote" else DEVICE

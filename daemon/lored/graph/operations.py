@@ -82,7 +82,7 @@ def _day(text: str, caller: Caller) -> date:
 
 
 def _last_day(text: str | None, caller: Caller) -> date:
-    """Return the last day that a question covers. Today includes facts that were just told, which are dated in UTC."""
+    """Return the last day that a question covers. New facts are dated in UTC, so "today" extends to the UTC date."""
     day = _day(text, caller) if text else caller.today
     return today(caller.now, caller.zone) if day == caller.today else day
 
@@ -179,7 +179,7 @@ def add_claims(
 
 
 def _store_for(call: Call, draft: Draft, told: ToldClaim, route: Route | None) -> str:
-    """Choose a claim's store. A record stays in one store, whose clock orders an assertion and its retraction."""
+    """Choose a claim's store. A fact's assertion and retraction must share a store, whose clock puts them in order."""
     own_store = call.router.own_store(told.scope)
     if not call.caller.token and (told.local or draft.rows.entries(DEVICE, told.record)):
         return DEVICE

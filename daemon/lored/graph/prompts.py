@@ -155,7 +155,7 @@ def _valid_items(items: list[object], shape: type[T]) -> Iterator[T]:
 
 def _entity_claims(entity: _Entity, ref: Ref, aliases: list[str], schema: Schema) -> Iterator[Claim]:
     confidence = _as_fraction(entity.confidence)
-    # Even a doubtful entity is declared, because its facts could otherwise not be listed in the inbox.
+    # Confidence is raised so that the entity is never quarantined, or the inbox could not list its facts.
     yield Claim(subject=ref, predicate=IS, confidence=max(confidence, QUARANTINE_BELOW))
     if confidence >= FLAG_BELOW:
         yield from (Claim(subject=ref, predicate=ALIAS, value=alias, confidence=confidence) for alias in aliases)

@@ -89,9 +89,9 @@ def periods_of(view: GraphView, statement: Statement) -> list[Fact]:
 
 
 def correction(view: GraphView, fact: Fact, action: Action, **fields: object) -> list[ToldClaim]:
-    """Return claims that correct a fact: one beside each piece of its evidence, so that all who see the fact see them.
+    """Return claims that correct a fact, in each namespace and scope of its evidence, so all its readers see them.
 
-    They name a start only if that is needed to tell the statement's periods apart, since a model may date the fact
+    The claims have a start date only if the statement was true in several periods, since a model may date the fact
     differently the next time.
     """
     periods = len(periods_of(view, fact.statement))
@@ -107,7 +107,7 @@ def correction(view: GraphView, fact: Fact, action: Action, **fields: object) ->
 
 
 def restated(evidence: Evidence, **changes: object) -> ToldClaim:
-    """Return a piece of evidence's claim with some fields changed, for the same namespace and scope."""
+    """Return a copy of the evidence's claim with some fields changed, in the same namespace and scope."""
     site = evidence.site
     return ToldClaim(site.namespace, site.scope, replace(evidence.claim, **changes), site.local)
 
@@ -129,7 +129,7 @@ class RelatePlanner:
         if self._since and self._until and self._until <= self._since:
             raise Invalid("`until` must be after `since`: it is the first day on which the fact is no longer true.")
         self._note_and_confidence: dict[str, Any] = {"description": request.note, "confidence": request.confidence}
-        # The claims that declare the entities which `_resolve` has met.
+        # The `IS` claims, which say that an entity exists, that `_resolve` has collected for this request.
         self._declarations: list[ToldClaim] = []
 
     def claims(self) -> list[ToldClaim]:
@@ -184,9 +184,9 @@ class RelatePlanner:
         return Ref(name if slug(name) == key.slug else key.slug, None if untyped else key.type)
 
     def _should_declare(self, key: Key) -> bool:
-        """Whether an existing entity has no declaration, or only ones from pages in this namespace and scope.
+        """Whether an existing entity has no declaration at all, or in this namespace and scope only from documents.
 
-        Declaring it again lets it outlast those pages. One that is declared only elsewhere must not be revealed here.
+        Declaring it again lets it outlast the documents. An entity declared only elsewhere must not be revealed here.
         """
         declarations = self._view.entities.identity(key).declarations
         here = [item for item in declarations if (item.site.namespace, item.site.scope) == self._site]
@@ -333,7 +333,7 @@ class RelatePlanner:
         return self._told(_same_as(merged, survivor, **self._note_and_confidence))
 
     def _unmerge(self) -> list[ToldClaim]:
-        """Part the subject from every entity merged with it, here and wherever a merge of it was claimed."""
+        """Undo the subject's merges, in the request's namespace and scope and in each where one of them was claimed."""
         view = self._view
         subject = self._required("subject")
         survivor = find_entity(view, subject)

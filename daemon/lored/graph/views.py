@@ -237,7 +237,7 @@ def answer(view: GraphView, entities: Iterable[Key], facts: Iterable[Fact], limi
 
 
 def snapshot(view: GraphView, day: date | None, relation: str | None, limit: int, *, with_entities: bool) -> Answer:
-    """Answer with all that is true on a day. With the entities, only the relations between those are given."""
+    """Answer with all facts that are true on a day, or `with_entities`, that day's entities and their relations."""
     facts = (fact for fact in all_facts(view, relation) if is_served(fact, day))
     if not with_entities:
         return answer(view, [], facts, limit)

@@ -97,7 +97,7 @@ def _open_proposals(view: GraphView) -> list[Evidence]:
 
 
 def _needs_own_item(view: GraphView, ref: Ref) -> bool:
-    """Whether a doubtful entity is listed itself. It is not if it ever had a fact, or also has a sure declaration."""
+    """Whether a doubtful entity gets an inbox item: only if it never had a fact, and has no confident declaration."""
     key = view.entities.resolve(ref, (), implying=False)
     if key is None:
         return True

@@ -12,10 +12,10 @@ from lored.runtime.service import Service, Settling
 from lored.system.config.settings import Settings
 
 _WRITING = "Writing the wiki"
-# Up to this many changes are written in a thread, which is done sooner than a worker can start.
+# Up to this many changes are written in a thread, which takes less time than starting a worker process.
 _FEW_CHANGES = 100
 # Writing waits for the index to stop changing, but no longer than this.
-_LATEST_SECONDS = 60.0
+_MAX_DELAY_SECONDS = 60.0
 _WORKER_SECONDS = 6 * 3600
 
 
@@ -32,7 +32,7 @@ class WikiWriter(Service):
         self._state_at_tick: object = None
         self._state_written: object = None
         self._overdue = Timer(runtime.clock)
-        self._overdue.set(_LATEST_SECONDS)
+        self._overdue.set(_MAX_DELAY_SECONDS)
 
     async def tick(self, settings: Settings) -> None:
         if settings.wiki and self._index.is_ready and not self._lock.locked():
@@ -73,4 +73,4 @@ class WikiWriter(Service):
             try:
                 await self._index.use(write)
             finally:
-                self._overdue.set(_LATEST_SECONDS)
+                self._overdue.set(_MAX_DELAY_SECONDS)

@@ -25,11 +25,11 @@ from lored.system.home import Home
 from lored.system.schemas import schema_in_force
 
 _MOST_LISTED = 300
-# What the index page lists: the table, and its columns for a section's heading, for a link, and for the links' order.
+# The index page's sections. Each is a table, then its columns for the heading, for a link, and for sorting the links.
 _INDEX_SECTIONS = (("entities", "type", "id, name", "slug"), ("memories", "scope", "page, title", "page"))
 _UNFINISHED_PAGE = ".page.tmp"
-# `derived.db` records what the files were written from. For each entity related to a row's entity, the column `ties`
-# has a digest of what that entity's page shows of the row's entity. When a digest changes, that page is rewritten.
+# `derived.db` records what the files were written from. An entity's `ties` maps each related entity to a hash of what
+# the related entity's page says about this one. When a hash changes, the related entity's page is rewritten.
 _SCHEMA = """
 CREATE TABLE IF NOT EXISTS position (touched INTEGER, changes INTEGER, schema TEXT);
 CREATE TABLE IF NOT EXISTS entities (type TEXT, slug TEXT, id TEXT, name TEXT, ties BLOB, PRIMARY KEY (type, slug));
@@ -48,7 +48,7 @@ class UpdateWiki(Task[None], frozen=True):
 
 
 def position_of(rows: sqlite3.Connection, schema: Schema) -> tuple[int, int, str]:
-    """Return the numbers of the latest change to an entity and to a memory, and the schema's digest."""
+    """Return the sequence numbers of the latest change to an entity and to a memory, and the schema's hash."""
     query = "SELECT (SELECT coalesce(max(seq), 0) FROM touched), (SELECT coalesce(max(seq), 0) FROM changes)"
     touched, changes = rows.execute(query).fetchone()
     return touched, changes, schema.digest
@@ -151,7 +151,7 @@ class _Files:
         return [*identity.members, *(Key(*label.split(" ")) for label in affected)]
 
     def update_memories(self, changed: Iterable[tuple[int, bytes | None, str]]) -> None:
-        """Take each changed memory's number, packed data and scope. One without data is to have no page."""
+        """Update pages from each changed memory's number, packed data and scope. Data of None removes the page."""
         for number, data, scope in changed:
             old_rows = self._db.execute("DELETE FROM memories WHERE n = ? RETURNING page", (number,)).fetchall()
             name = None

@@ -84,7 +84,7 @@ def _stores(stores: Path) -> list[Check]:
 
 
 def _backups(state: Status) -> list[Check]:
-    """Say how each store syncs. A failing sync is left out, since it is reported as a failing job."""
+    """Report how each store syncs. A failing sync is left out, since `_jobs` reports it."""
     checks = []
     for store in state.stores:
         if store.state == "paused":

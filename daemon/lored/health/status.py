@@ -173,7 +173,7 @@ def render_status(reply: Status) -> str:
 async def daemon_problems(call: Call) -> list[str]:
     """List what is wrong with the jobs, the archive, the service and the index. `lorectl doctor` shows these too."""
     if call.caller.token:
-        return []  # A token's holder is not on this machine, which is what the problems are about.
+        return []  # The problems concern this machine, and a caller with a token is on another.
     is_person = call.caller.kind == "person"
     failures, build = call.runtime.jobs.failures, call.runtime.build
     if is_person:

@@ -1,4 +1,4 @@
-"""Exporting every store but `device`, or that one alone: the memories, and then all else."""
+"""Exporting the stores, page by page: memories, then aliases, the graph and files. `device` is exported on request."""
 
 import asyncio
 import itertools

@@ -55,7 +55,7 @@ class File(Struct, frozen=True, tag="file", omit_defaults=True):
 
     path: str
     text: str | None = None
-    # In base64, for what is not UTF-8.
+    # The content of a file that is not UTF-8. JSON has it in base64.
     data: bytes | None = None
 
     @classmethod

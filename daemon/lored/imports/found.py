@@ -11,11 +11,11 @@ Source = Literal["lorekit", "lorekeep", "rules", "mcp-memory", "markdown"]
 
 
 class Line(Struct, frozen=True, tag=True):
-    """The fields of a line in Lore's export format. In every item, `where` is its place in the other tool's store."""
+    """A line in Lore's export format. Here and in the classes below, `where` is a location in the imported store."""
 
     where: str
     fields: dict[str, Any]
-    # How often the other tool gave this memory to an agent, and when last.
+    # How often the other tool gave this memory to an agent, and when it last did.
     uses: int = 0
     last_used: datetime | None = None
     masked: int = 0

@@ -98,7 +98,7 @@ class LineImporter:
         self._writes_by_cwd: dict[str | None, RecordedWrites] = {None: self._call.writes(RecordedWrites)}
 
     def _routed(self, call: Call) -> Call:
-        """Return the call to write with. In local mode, every write goes to the `device` store."""
+        """Return the call to write with. `device_only` puts it in local mode, which sends every write to `device`."""
         return dataclasses.replace(call, caller=replace(call.caller, mode="local")) if self._device_only else call
 
     async def import_lines(self, lines: Mapping[int, bytes], repeats: Mapping[int, int]) -> Outcomes:

@@ -181,7 +181,10 @@ class _StoreImport:
             await places.bind(call.caller, os.path.realpath(folders[0]), scope, deliberate=False)
 
     def _consider_setting(self, setting: Setting) -> None:
-        """Queue a setting to be carried over, unless the user has set it, or has a provider that it would change."""
+        """Queue a setting to be carried over, unless the user has set it, or it would change their chosen provider.
+
+        If the setting kept the other tool's data on this machine and Lore has a remote, import to `device` instead.
+        """
         key = setting.key
         try:
             value = check_setting("user", key, setting.value)

@@ -156,7 +156,7 @@ def _attribution(fact: Fact, first_entry: _Entry | None, modified: datetime) -> 
 
 
 def _read_schema(path: Path, facts: list[Fact]) -> dict[str, Any]:
-    """Read lorekeep's schema as one of Lore's. A relation stays single-valued only if the facts keep to that."""
+    """Convert lorekeep's schema. A relation that Lore limits to one value keeps that limit if the facts obey it."""
     document = as_type(parse_json(read_text(path)), dict[str, Any])
     edges = as_type(document.get("edge_types", {}), dict[str, dict[str, Any]])
     document["edge_types"] = {
@@ -174,7 +174,7 @@ def _read_schema(path: Path, facts: list[Fact]) -> dict[str, Any]:
 
 
 def _has_overlap(edges: list[Fact], end: str) -> bool:
-    """Whether a node at this end has two of the edges at once, as a service with two owners has in lorekeep."""
+    """Whether any node at `end` ("from" or "to") has two of the edges at once, such as a service with two owners."""
     spans_by_node = defaultdict[str, set[tuple[date, date, str]]](set)
     for edge in edges:
         with contextlib.suppress(Invalid):

@@ -131,7 +131,7 @@ def namespace_of(name: str) -> str:
 
 
 def _sources_in(namespace: str, fact: Fact) -> list[str]:
-    """The fact's source paths that a namespace's readers may see. They must not learn of another namespace's files."""
+    """The fact's source paths to show in a namespace, whose readers must not learn of another namespace's files."""
     own = [source for source in fact.src if namespace_of(_top_folder(source)) == namespace]
     return own if own or len(fact.ns) > 1 else fact.src
 

@@ -89,7 +89,7 @@ def _memory(path: Path, name: Path, histories: dict[str, Any]) -> Iterator[Found
         if histories:
             raise
         header = {}
-    # Without any fields between them, lines of `---` are horizontal rules, and so part of the text.
+    # If no front matter was found, any lines of `---` are horizontal rules, and so part of the text.
     text = body if header else content
     if len(text.encode()) > limits.TEXT_BYTES:
         raise Invalid("It is larger than a memory may be, 64 KiB. `lorectl watch add` makes such documents searchable.")

@@ -1,4 +1,4 @@
-"""Imports the pages of a Notion export, and reads their properties as the vault tool's (`worthmining/lore`)."""
+"""Imports a Notion export. Pages' properties are taken to mean what they do in the vault tool (`worthmining/lore`)."""
 
 import functools
 import re

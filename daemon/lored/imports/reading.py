@@ -84,7 +84,7 @@ def with_distinct_keys(items: Iterable[Found]) -> Iterator[Found]:
 
 
 def walk_files(folder: Path) -> Iterator[Path | LeftOut]:
-    """Yield the files below a folder, in order, but for hidden ones. A link could lead anywhere, so it is left out."""
+    """Yield the files below a folder, in order, skipping hidden ones. A symlink could lead anywhere, so is left out."""
     errors: list[OSError] = []
     for parent, folders, names in os.walk(folder, onerror=errors.append) if folder.is_dir() else ():
         folders[:] = sorted(name for name in folders if name[0] != "." and name != "node_modules")

@@ -18,7 +18,7 @@ from lored.model.graph.claims import slug
 _STATES = {"active": "active", "pending": "waiting"}
 # In `usage.json`, a number with more digits than this is a Unix time, and not a count.
 _COUNT_DIGITS = 9
-# How often a rule was given to an agent, and when last.
+# How often a rule was given to an agent, and when it last was.
 _Use = tuple[int, datetime | None]
 
 
@@ -145,7 +145,7 @@ def _coverage_fields(scope: dict[str, Any] | str) -> dict[str, Any]:
 
 
 def _parse_use(use: Any) -> _Use:
-    """Read a count, alone or with a date. The tool does not document the fields' names, so their values tell which."""
+    """Read a count and perhaps a date. The fields' names are undocumented, so each is recognised by its value."""
     texts = [as_text(value).removesuffix(".0") for value in (use.values() if isinstance(use, dict) else [use])]
     counts = [text for text in texts if text.isdecimal() and len(text) <= _COUNT_DIGITS]
     dates = filter(None, (as_time(text) for text in texts if text not in counts))

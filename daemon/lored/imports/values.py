@@ -39,7 +39,7 @@ def as_list(value: object) -> list[str]:
 
 
 def as_time(value: object) -> datetime | None:
-    """Read Unix seconds or a written date. Return None for an empty value, and raise `Invalid` for any other."""
+    """Read Unix seconds or a written date. Return None for an empty value, and raise `Invalid` if it is neither."""
     text = as_text(value)
     if re.fullmatch(r"[0-9]{10}(?:\.[0-9]+)?", text):
         return datetime.fromtimestamp(float(text), UTC)
@@ -59,7 +59,7 @@ def without_empty(fields: dict[str, Any]) -> dict[str, Any]:
 
 
 def extra_of(fields: dict[str, Any]) -> dict[str, str]:
-    """Make a memory's `extra` of fields that Lore has no place for. Any that cannot be keys go in `others`, as JSON."""
+    """Make a memory's `extra` from fields that Lore lacks. Those with unusable names, or too many, go in `others`."""
     extra: dict[str, str] = {}
     others: dict[str, Any] = {}
     for name, value in fields.items():

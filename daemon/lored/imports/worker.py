@@ -41,7 +41,7 @@ def _mark_if_hidden(item: Found) -> Found:
         return item
     original = {name: value for name, value in item.fields.items() if name not in _FIELDS_KEPT_AS_THEY_ARE}
     revealed = _revealed(original)
-    # Markdown comments count as hidden, except in Lore's own export, where a memory may well be about one.
+    # HTML comments count as hidden text, except in Lore's own export, where a memory may be about such a comment.
     if isinstance(text := original.get("text"), str) and not item.fields.get("journal"):
         revealed["text"] = reveal_hidden(text, markdown=True)
     if msgspec.json.encode(revealed).count(b"<U+") > ascii(original).count("<U+"):

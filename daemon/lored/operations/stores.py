@@ -51,7 +51,7 @@ async def connect(call: Call, request: Connect) -> Connected:
     keep = list(dict.fromkeys([*settings.keep, *prefixes]))
     replica = call.service(Backup).replicas[PERSONAL]
     if request.keep and settings.url and same_remote(settings.url, request.url):
-        await call.service(Backup).sync(PERSONAL, push=False)  # What other devices have pushed is kept too.
+        await call.service(Backup).sync(PERSONAL, push=False)  # So `keep` covers what other devices pushed.
     pushed = await call.index.scan(lambda rows: remotes.count_pushed(rows, keep))
     async with replica.lock:
         await replica.ask(Fetch(Remote(request.url, "personal", settings.timeout_seconds), testing=True))

@@ -12,7 +12,7 @@ from lored.repo_files.worktrees import Worktrees
 from lored.settings.operations import repository_file
 from lored.writer.requests import Request
 
-# Each change reads a file and writes it back, so two at once would lose one.
+# Changing trust reads the trust file and writes it back, so of two changes at once, one would be lost.
 _editing = asyncio.Lock()
 
 

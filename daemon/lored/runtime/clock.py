@@ -1,4 +1,4 @@
-"""Running time, which every schedule goes by. Unlike the wall clock, it never jumps."""
+"""The monotonic clock and the timers that schedules use. Unlike the wall clock, it never jumps."""
 
 import asyncio
 import time

@@ -45,7 +45,7 @@ class Launch(NamedTuple):
 
 
 class ProcessConnection:
-    """Several tasks may be under way at once. Once the process has died, every task fails."""
+    """A worker in a child process, which may have several tasks at once. Once the process dies, every task fails."""
 
     def __init__(self, process: asyncio.subprocess.Process, launch: Launch) -> None:
         self._process = process
@@ -94,7 +94,7 @@ class ProcessConnection:
         await end(self._process, gently=self._launch.manner == "gentle")
 
     async def _read_replies(self) -> WorkerFailed:
-        """Hand out replies until the process dies, and return why it has."""
+        """Pass each reply to the `ask` that waits for it. When the process dies, return an error with the cause."""
         assert self._process.stdout
         last_printed = b""
         while line := await self._process.stdout.readline():

@@ -10,15 +10,15 @@ from lored.runtime.service import Service, Settling
 from lored.runtime.watcher import Hints
 
 _RETRY_SECONDS = 10.0
-# A watch can miss a change without a sign.
+# The file watcher can miss a change silently, so everything is scanned this often.
 _RESCAN_SECONDS = 300.0
 
 
 class FollowingService(Service):
     """Calls `_scan` for the paths that the watcher reports.
 
-    It asks for a full scan at start, when a settings file changes, on `wait`, and every five minutes. A scan that fails
-    has lost its hints, so the next full scan then comes sooner, and less and less often if the failure lasts.
+    A full scan runs at start, when a settings file changes, on `wait`, and every five minutes. A failed scan's paths
+    are not reported again, so after a failure the next full scan comes early, backing off while the failure lasts.
     """
 
     def __init__(self, runtime: Runtime, job_names: Sequence[str], settings_files: Iterable[Path] = ()) -> None:
@@ -42,7 +42,7 @@ class FollowingService(Service):
             await self._scan(None)
 
     async def _scan(self, hints: set[Path] | None) -> None:
-        """Read what has changed at these paths, or with None anywhere. Called with the lock held."""
+        """Read what has changed at these paths, or everywhere if `hints` is None. Called with the lock held."""
         raise NotImplementedError
 
     async def _follow(self) -> None:

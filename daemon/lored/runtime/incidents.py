@@ -1,4 +1,4 @@
-"""Faults that the daemon has got over by itself. They are the warnings of its log, which `status` repeats for a day."""
+"""Faults that the daemon has recovered from. They are the warnings in its log, which `status` repeats for a day."""
 
 import logging
 import time
@@ -20,10 +20,10 @@ class Incident(Struct, frozen=True):
 
 class Incidents(Service):
     def __init__(self) -> None:
-        # By their texts, oldest first, each with the monotonic time at which it was last logged.
+        # Incidents by their text, oldest first, each with the monotonic time at which it was last logged.
         self._incidents: dict[str, tuple[float, Incident]] = {}
         self._handler = logging.Handler()
-        # A filter sees every record. This one passes none on, since the handler has nowhere to write.
+        # `_note` is a filter so that it sees every record. It returns False, since this handler cannot emit any.
         self._handler.addFilter(self._note)
         logging.getLogger("lored").addHandler(self._handler)
 

@@ -76,7 +76,7 @@ class Jobs(Service):
     def failed(self, name: str, error: Exception) -> None:
         failure = mask(f"{name} failed: {disk.explain(error)}").text
         if self.failures.get(name) != failure:
-            # An error that names its cause needs no traceback.
+            # A Lore, system or disk error explains itself, so only other errors are logged with a traceback.
             is_named = isinstance(error, LoreError | OSError) or disk.is_disk_fault(error)
             log.error("%s", failure, exc_info=None if is_named else error)
         self.failures[name] = failure

@@ -3,7 +3,7 @@
 import asyncio
 import time
 
-# A hook needs a few turns of the loop, and waits for one slice at each.
+# Slices are short because answering a hook takes several turns of the event loop, and each may wait for a slice.
 _SLICE_SECONDS = 0.002
 
 

@@ -18,7 +18,7 @@ from lored.system.trust import Trust
 
 class Runtime:
     def __init__(self, home: Home, build: Build, clock: Clock, *, inline_workers: bool = False) -> None:
-        # First, so that it notes what the others find amiss as they read their files.
+        # Created first, so that it catches the warnings that the others log as they read their files.
         self.incidents = Incidents()
         self.home = home
         self.build = build
@@ -31,7 +31,7 @@ class Runtime:
         self.watcher = Watcher()
 
     def config(self, folder: str | None = None) -> Config:
-        """The settings in a folder, or in none, from the config files alone: no `LORE_MODE` or `LORE_DENY` applies."""
+        """The settings from the config files, with a folder's if given. `LORE_MODE` and `LORE_DENY` are ignored."""
         return own_config(self.home, self.trust, folder)
 
     def network_config(self) -> Config:

@@ -1,4 +1,4 @@
-"""The SQLite databases in `state/`. What they hold is useful, but never worth failing to start for."""
+"""The SQLite databases in `state/`. Their contents can be spared, so a damaged one is replaced with an empty one."""
 
 import contextlib
 import logging
@@ -10,12 +10,12 @@ from typing import Any
 
 log = logging.getLogger(__name__)
 
-# A hook never waits long for another process that holds the file.
+# How long to wait for another process's lock on the file. It is short, so that a hook is not held up.
 LOCK_SECONDS = 0.1
 
 
 class StateDatabase:
-    """A database that is opened when it is needed, and again after a fault, so that no fault outlasts its cause."""
+    """A database that is opened on first use and reopened after an error, so it recovers once the cause is gone."""
 
     def __init__(self, path: Path, schema: str, *, lock_seconds: float = LOCK_SECONDS) -> None:
         self.path = path
@@ -33,7 +33,7 @@ class StateDatabase:
 
     @contextlib.contextmanager
     def transaction(self) -> Iterator[sqlite3.Connection]:
-        """For use from any thread. A fault is raised as `OSError`, so that it is not taken for damage to the index."""
+        """Open a transaction, from any thread. Errors become `OSError`, so none is taken for damage to the index."""
         with self._lock:
             try:
                 with self.connection() as db:

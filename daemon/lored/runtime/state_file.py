@@ -19,19 +19,19 @@ class DamagedFile(ValueError):
 
 
 class StateFile(Generic[T]):
-    """Nothing is cached, so a fault that passes, such as a denied read, leaves no trace in later reads.
+    """A typed JSON file. Nothing is cached, so a temporary error, such as a denied read, does not affect later reads.
 
-    The three ways to read differ in what they take for an empty file, for which they return None.
+    The three read methods differ in which failures they turn into None.
     """
 
     def __init__(self, path: Path, shape: type[T], *, if_damaged: str = "it starts afresh") -> None:
-        """`if_damaged` tells the user what follows when the contents have to be given up."""
+        """`if_damaged` completes the warning "PATH is damaged, so ..."."""
         self.path = path
         self._shape = shape
         self._if_damaged = if_damaged
 
     def read_strictly(self) -> T | None:
-        """Only a missing file is empty. This is for contents that must never be given up without a person."""
+        """Return None only if the file is missing. Use this for contents that only a person may decide to discard."""
         try:
             return msgspec.json.decode(self.path.read_bytes(), type=self._shape)
         except (FileNotFoundError, NotADirectoryError):
@@ -40,7 +40,7 @@ class StateFile(Generic[T]):
             raise DamagedFile(str(error)) from None
 
     def read(self) -> T | None:
-        """A damaged file is empty too. Raises `OSError`, so that nobody overwrites what they could not read."""
+        """Return None if the file is missing or damaged. An unreadable one raises `OSError`, so is not overwritten."""
         try:
             return self.read_strictly()
         except DamagedFile as error:
@@ -48,7 +48,7 @@ class StateFile(Generic[T]):
             return None
 
     def read_if_possible(self) -> T | None:
-        """A file that cannot be read just now is empty too."""
+        """Return None if the file is missing, damaged or unreadable."""
         try:
             return self.read()
         except OSError:
@@ -68,5 +68,5 @@ class StateFile(Generic[T]):
 
 @functools.lru_cache(maxsize=64)
 def _warn_once(message: str) -> None:
-    """Some files are read for every hook, which must not fill the log."""
+    """Log each message only once, since some files are read for every hook and would fill the log."""
     log.warning("%s", message)

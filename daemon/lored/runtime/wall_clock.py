@@ -1,4 +1,4 @@
-"""Living with a wall clock that may jump by years, either way, and come back."""
+"""Coping with a wall clock that may be set years forward or back, and later corrected."""
 
 import contextlib
 import logging
@@ -14,16 +14,16 @@ from lored.system.config.settings import Settings
 log = logging.getLogger(__name__)
 
 DAY = 86_400
-# A smaller change is taken for a time service's correction, and not for a jump.
+# A smaller change of the clock counts as a routine correction, such as NTP's, and not as a jump.
 _JUMP_SECONDS = 300
 # After a jump forward, the believed time catches up with the wall clock by a day for each hour that the daemon runs.
-_CATCH_UP = 24
+_CATCH_UP_RATE = 24
 _MOST_JUMPS = 20
 _SAVE_SECONDS = 3_600
 
 
 class Alarm:
-    """A moment on the wall clock. It also comes after as much running time, since the clock may be set back."""
+    """Due at a wall-clock time, or once the same interval has passed on the monotonic clock, if that comes first."""
 
     def __init__(self, at: float = -math.inf) -> None:
         self._at, self._at_latest = at, time.monotonic() + at - time.time()
@@ -42,7 +42,7 @@ class Jump(NamedTuple):
 
 
 class WallClock(Service):
-    """Notices jumps of the wall clock, and keeps a time that does not follow them at once."""
+    """Notices jumps of the wall clock, and keeps a "believed" time that follows a jump forward only gradually."""
 
     def __init__(self, path: Path) -> None:
         self._offset = _offset()
@@ -55,15 +55,15 @@ class WallClock(Service):
         self.jumps = self._jumps_file.read_if_possible() or []
 
     def believed(self) -> float:
-        """The time by which old data is deleted. If the date is years ahead, little goes before it is really due."""
+        """The time for deciding what is old enough to delete. It lags a jump forward, so little is deleted early."""
         now, running = time.time(), time.monotonic()
-        latest_credible = self._believed + _CATCH_UP * (running - self._believed_at)
+        latest_credible = self._believed + _CATCH_UP_RATE * (running - self._believed_at)
         self._believed = max(self._believed, min(now, latest_credible))
         self._believed_at = running
         return min(now, self._believed)
 
     def ahead_of_now(self) -> float | None:
-        """If the clock has been set back, the time that it had reached. Nothing tells yet which of the two is right."""
+        """If the clock has been set back, return the time that it had reached before, which may be the right one."""
         self.believed()
         return self._believed if self._believed - time.time() > _JUMP_SECONDS else None
 

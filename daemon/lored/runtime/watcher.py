@@ -1,4 +1,4 @@
-"""Noticing that files may have changed. What it reports are hints: the listener looks at the paths itself."""
+"""Noticing that files may have changed. The paths reported are only hints, which each service checks for itself."""
 
 import asyncio
 import contextlib
@@ -14,7 +14,7 @@ from lored.runtime.service import Service
 
 log = logging.getLogger(__name__)
 
-# watchfiles wakes at every step, even when nothing happens.
+# How often watchfiles checks for events. It wakes this often even when idle, so a short step wastes CPU.
 _STEP_MS = 250
 _LOOK_SECONDS = 1.0
 _POLL_SECONDS = 2.0
@@ -22,7 +22,7 @@ _RETRY_SECONDS = 10.0
 
 
 class Hints:
-    """The paths that one listener has yet to look at."""
+    """The changed paths that one service has yet to look at."""
 
     def __init__(self, settings_files: Iterable[Path]) -> None:
         self.settings_files = set(settings_files)
@@ -62,7 +62,7 @@ class Watcher(Service):
         self._thread = threading.Thread(target=self._run, name="watcher")
 
     def follow(self, hints: Hints, folders: Iterable[Path], files: Iterable[Path]) -> None:
-        """Report changes in these folders and files to `hints`, in place of the ones that it was given before."""
+        """Report changes in these folders and files to `hints`. This replaces any earlier call for the same `hints`."""
         self._followed[hints] = (tuple(folders), tuple(files))
         self._folders = tuple(folder for folders, _ in self._followed.values() for folder in folders)
         single = (path for _, files in self._followed.values() for path in files)
@@ -92,16 +92,16 @@ class Watcher(Service):
             except Exception as error:
                 failures += 1
                 if isinstance(error, PermissionError):
-                    # The folder's listener reports the denial. It may be lifted, so polling is only for a while.
+                    # The folder's service reports the denial. Access may return, so we poll only for a while.
                     self._polling_until = time.monotonic() + _RETRY_SECONDS
                 elif failures > 1 and self._polling_until != math.inf:
-                    # The system has no watches left: a folder that had just been deleted would fail only once.
+                    # A just-deleted folder fails only once, so a second failure means the system is out of watches.
                     log.warning("Folders are polled from now on, since they cannot be watched: %s", error)
                     self._polling_until = math.inf
                 self._stopping.wait(_LOOK_SECONDS)
 
     def _roots(self) -> dict[str, tuple[Path, int]]:
-        """Each existing folder and its inode, by its real path, which is the path that some systems report."""
+        """Map each existing folder's real path, which is what some systems report, to the folder and its inode."""
         roots = {}
         for folder in self._folders:
             with contextlib.suppress(OSError):
@@ -115,7 +115,7 @@ class Watcher(Service):
         self._report(everything | self._last_roots)
         self._last_roots = everything
         for number, (changed, deleted) in enumerate(self._changes(list(roots))):
-            # What happened while the watch was being set up is found by looking at everything once more.
+            # The first batch reports every folder, to cover changes made while the watch was being set up.
             hints = set(everything) if number == 0 else set()
             for path in map(Path, changed):
                 hints |= {
@@ -128,7 +128,7 @@ class Watcher(Service):
                     hints.add(path)
             if hints:
                 self._report(hints)
-            # A folder that is made again often gets the same inode, and its watch is dead all the same.
+            # Deleting a folder ends its watch. A recreated one often has the same inode, so check for deletions too.
             if deleted & roots.keys() or roots != self._roots():
                 return
 

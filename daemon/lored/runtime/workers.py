@@ -72,12 +72,12 @@ class Workers(Service):
 
 
 class Worker:
-    """A worker that does one task after another. It is started for the first, and again if it has died."""
+    """A long-lived worker that does one task at a time. It starts on first use, and restarts if it has died."""
 
     def __init__(
         self, workers: Workers, launch: Launch, lock: asyncio.Lock, *, idle_seconds: float = _IDLE_SECONDS
     ) -> None:
-        """The owner holds `lock` while it asks, and between two tasks of which the second builds on the first."""
+        """The caller holds `lock` during `ask`, and across tasks that depend on each other, to prevent an idle stop."""
         self._workers = workers
         self._launch = launch
         self._lock = lock

@@ -92,7 +92,7 @@ class Browser(Service):
         return json_response(encode(await self._daemon.perform(OPERATIONS[name], fields, origin)))
 
     def _enter(self, request: web.BaseRequest) -> web.Response:
-        """Exchange a token for a credential. A browser that has one keeps it, since its other tabs are using it."""
+        """Exchange a token for a key and cookie. A browser that has valid ones keeps them, for its other tabs."""
         view = self._admissions.redeem(request.query.get("token", ""))
         if self._admissions.knows(self._credential_in(request)):
             return json_response(encode({"view": view or "/"}))

@@ -34,7 +34,7 @@ _HEADER_BYTES = 64 * 1024
 
 
 class Life(NamedTuple):
-    """What the process has taken hold of before the event loop starts."""
+    """The resources that `main` acquires before the event loop starts, and the callback for a successful start."""
 
     lock: HomeLock
     listener: native.Listener
@@ -52,7 +52,7 @@ async def run_as_process(home: Home, build: Build, life: Life) -> None:
     native.on_stop_signal(asyncio.get_running_loop(), scheduler.stopping.set)
 
     def on_ready() -> None:
-        # What is loaded by now lives for good, and need not be walked by the collector while a hook waits.
+        # Objects loaded so far are never freed. Freezing them shortens the garbage collections that delay a hook.
         gc.freeze()
         life.on_ready()
 
@@ -85,7 +85,7 @@ async def serve(runtime: Runtime, scheduler: Scheduler, life: Life) -> None:
 class Ownership(Service):
     """Makes the socket again if it is removed, and stops the daemon if its home is gone.
 
-    It is the first service, so that no other can make files in a home that has been deleted.
+    This service ticks first, so that no other service recreates files in a home that has been deleted.
     """
 
     def __init__(self, home: Home, life: Life, stopping: asyncio.Event) -> None:

@@ -34,7 +34,7 @@ from lored.transcripts.hook_reports import HookReport
 
 log = logging.getLogger(__name__)
 
-# The longest wait for the index, and the deadline of a hook that names none.
+# The longest wait for the index, and the time allowed for a hook that sends no deadline.
 _WAIT_SECONDS = 2.0
 # The time that a search by meaning must leave for the rest of the answer.
 _AFTER_MEANING_SECONDS = 0.05
@@ -81,7 +81,10 @@ async def _answer(daemon: Daemon, host: Host, body: bytes | dict[str, Any], orig
 
 
 def _is_duplicate(daemon: Daemon, event: Event, body: bytes | dict[str, Any], payload: Any, origin: Origin) -> bool:
-    """Whether another wiring has just reported this event. One may send the whole payload, and another only part."""
+    """Whether this event was just reported already, as when both the user's and a project's settings have the hook.
+
+    Events are compared by their ids where possible, since one hook may send the whole payload and another only part.
+    """
     by_fields = event.call or isinstance(body, dict)
     identity = (event.session, event.call, payload["hook_event_name"]) if by_fields else body
     return daemon.services.get(Sessions).is_echo(hash(identity), origin.facts.get("wiring", "user"), time.monotonic())
@@ -91,12 +94,12 @@ def _note_session(follower: Follower, host: Host, event: Event, origin: Origin) 
     with contextlib.suppress(OSError):  # On a full disk no transcript can be kept either.
         follower.note_session(host.name, event.session, event.transcript, origin.facts)
         if event.session:
-            sign = HookReport(host.name, event.session, event.cwd or origin.cwd, time.time(), event.began)
-            follower.note_report(sign, origin.facts)
+            report = HookReport(host.name, event.session, event.cwd or origin.cwd, time.time(), event.began)
+            follower.note_report(report, origin.facts)
 
 
 async def _caller_at_files(call: Call, event: Event) -> Caller | None:
-    """The caller in the repository of the event's files, if that is not the one that the agent was started in."""
+    """If the event's first file is in another repository than the agent's folder, return a caller located there."""
     if not (event.files and os.path.isabs(event.files[0])):
         return None
     checkout = workdir_of(os.path.dirname(event.files[0])).checkout
@@ -111,7 +114,7 @@ def _why_nothing_is_recorded(call: Call) -> str:
         return ""
     if call.workdir.denied:
         return call.workdir.denied
-    # A repository's file may be a stranger's, so it is not quoted.
+    # Only a problem in the user's own settings is quoted, since a repository's settings may be untrusted.
     problem = call.config.problems[0] if call.config.doubtful == "user" else "`lorectl status` names the fault."
     return mask(f"Lore records nothing new until its settings are mended. {problem}").text
 
@@ -168,7 +171,7 @@ async def _match_prompt(call: Call, event: Event, deadline: float) -> TextMatche
 
 
 def _note_activity(call: Call, event: Event) -> None:
-    """Tell the services that follow an agent's work where it is."""
+    """Tell the services for project maps and staleness checks which project the agent is working in."""
     if event.kind in ("session_start", "prompt") and call.config.settings.map_projects:
         call.service(ProjectMaps).notice(call.caller.place)
     if event.kind in ("session_start", "prompt", "stop"):

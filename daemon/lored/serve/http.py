@@ -16,7 +16,7 @@ log = logging.getLogger(__name__)
 
 Handler = Callable[[web.BaseRequest], Awaitable[web.Response]]
 LOOPBACK = "127.0.0.1"
-# A browser sends the cookies of every other server on loopback too, and a developer has many.
+# The limit is high because a browser also sends the cookies of every other server on loopback, which can be many.
 _HEADER_BYTES = 256 * 1024
 _BODY_SECONDS = 30.0
 _CUT_SHORT = "The request was cut short."

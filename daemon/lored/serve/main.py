@@ -1,4 +1,4 @@
-"""`lored`: become the home's one owner, or leave.
+"""`lored`: take the home's lock and serve, or exit if another daemon keeps it.
 
 Many clients may start a daemon at the same moment, so the lock is taken before anything slow is imported.
 """
@@ -18,9 +18,9 @@ from lored.system import native
 from lored.system.build import Build
 from lored.system.home import Home, HomeLock
 
-# How long the lock's holder gets to either answer or finish stopping.
+# How long to wait for the daemon that holds the lock to either answer or finish stopping.
 _HANDOVER_SECONDS = 20.0
-# Any failure makes a service manager start the daemon again. This one is `EX_TEMPFAIL`.
+# The exit status that asks a service manager for a restart. Any non-zero one would do; this is `EX_TEMPFAIL`.
 _START_ME_AGAIN = 75
 
 
@@ -41,7 +41,7 @@ def main() -> None:
             print(f"Cannot use {home.path} as the home: {error}. Mend that, or set LORED_HOME.", file=sys.stderr)
         else:
             print(error, file=sys.stderr)
-        # launchd would start a job that fails again every ten seconds, for ever.
+        # A service exits with 0, or launchd would restart the failing daemon every ten seconds, for ever.
         sys.exit(0 if build.managed else 1)
 
 
@@ -52,7 +52,7 @@ def _run(home: Home, build: Build, *, detached: bool) -> bool:
     if detached and services.start_through_manager(str(home.path)):
         return False
     lock = HomeLock(home)
-    # Opened at once, so that clients queue up instead of starting more daemons.
+    # The socket is opened before the slow imports, so that clients queue on it instead of starting more daemons.
     if not (_become_owner(home, lock, build, listener) and listener.open()):
         if not detached:
             print(f"A daemon is already running for {home.path}.", file=sys.stderr)
@@ -72,7 +72,7 @@ def _run(home: Home, build: Build, *, detached: bool) -> bool:
 def _become_owner(home: Home, lock: HomeLock, build: Build, listener: native.Listener) -> bool:
     deadline = time.monotonic() + _HANDOVER_SECONDS
     while not lock.acquire():
-        # On systemd's socket nobody else answers. A daemon that holds the lock sees that, and leaves.
+        # If systemd passed us the socket, no other daemon answers there. The lock's holder notices that, and exits.
         if not listener.is_passed and is_listening(str(home.path)):
             with contextlib.suppress(transport.NotRunning, transport.Interrupted):
                 if not _ask_to_give_way(home, build, dry_run=True):

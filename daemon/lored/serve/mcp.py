@@ -32,7 +32,7 @@ from lored.transcripts.follower import Follower
 
 log = logging.getLogger(__name__)
 
-# Protocol versions, newest first. A client starts a stateless one with `server/discover`, the others with `initialize`.
+# Protocol versions, newest first. Clients open `_STATELESS` with `server/discover`, `_NEGOTIATED` with `initialize`.
 _STATELESS = ("2026-07-28",)
 _NEGOTIATED = ("2025-11-25", "2025-06-18", "2025-03-26", "2024-11-05")
 VERSIONS = _STATELESS + _NEGOTIATED
@@ -70,7 +70,7 @@ async def answer_mcp(daemon: Daemon, frame: bytes, origin: Origin) -> web.Respon
         message = decode_json(frame)
     except LoreError as error:
         if error.code == "too_large":
-            raise  # The shim can still read the frame's id, and answers with this error.
+            raise  # Our MCP client process finds the request's id, and answers the host with this error.
         reply: object = _ProtocolError(_PARSE_ERROR, str(error)).reply()
     else:
         answer = _answer_batch if isinstance(message, list) else _answer
@@ -150,7 +150,7 @@ async def _result(daemon: Daemon, method: str, params: dict[str, Any], origin: O
 
 
 def _imitated_tool_set(origin: Origin) -> ToolSet | None:
-    """Return the set that the shim's `--tools` names, or None for Lore's own tools."""
+    """Return the tool set that the client's `--tools` option names, or None for Lore's own tools."""
     if (name := origin.facts.get("tools", "lore")) not in _TOOL_SETS:
         raise _ProtocolError(_INVALID_PARAMS, f"There is no tool set {name!a}. Use --tools {' or '.join(_TOOL_SETS)}.")
     # A token's access is defined in terms of Lore's own tools, so a token gets only those.
@@ -162,7 +162,7 @@ def _describe_server(
 ) -> dict[str, Any]:
     """Answer a handshake or `tools/list`. Where Lore is off, it has no tools and no instructions."""
     is_on = daemon.callers.config_for(origin, workdir_of(origin.cwd)).settings.mode != "off"
-    # For a host whose hooks are not wired, this is the only chance to learn that a session is not to be recorded.
+    # If Lore's hooks are not installed in the host, only this tells us that a session is not to be recorded.
     daemon.services.get(Follower).note_session(origin.host or "", origin.session, None, origin.facts, hooked=False)
     if method == "tools/list":
         tools = describe_set(tool_set) if tool_set else list(_offered_tools(_access_of(origin)).values())
@@ -185,7 +185,7 @@ def _offered_tools(access: Access) -> dict[str, dict[str, Any]]:
     """Describe the tools that a caller with this access may use, by name."""
     tools = {name: describe_tool(name, operation) for name, operation in OPERATIONS.items() if operation.tool}
     if access == "write-only":
-        return {"remember": tools["remember"]}  # The other tools that write also show what they correct.
+        return {"remember": tools["remember"]}  # The other writing tools would reveal stored text.
     return {name: tool for name, tool in tools.items() if access == "read-write" or OPERATIONS[name].right != "write"}
 
 
@@ -196,7 +196,7 @@ def _access_of(origin: Origin) -> Access:
 async def _call_tool(daemon: Daemon, params: dict[str, Any], origin: Origin) -> dict[str, Any]:
     name = str(params.get("name"))
     host, arguments = HOSTS.get(origin.host or ""), params.get("arguments")
-    # The host must be named outright. Any program in an agent's shell inherits the variable that it is inferred from.
+    # Only an explicitly named host counts. A host is inferred from a variable, which any program in its shell has.
     may_send_hooks = origin.facts.get("host") and not origin.token
     if name == HOOK_TOOL and host and may_send_hooks and isinstance(arguments, dict):
         payload = host.hook_payload(params.get("_meta") or {}, arguments)

@@ -35,7 +35,7 @@ from lored.writer.writer import Writer
 def make_daemon(runtime: Runtime, scheduler: Scheduler) -> Daemon:
     home, jobs = runtime.home, runtime.jobs
 
-    # The core, and the services that others are given.
+    # These are made first because other services are given them as arguments.
     journals = open_journals(home.stores)
     index = Index(runtime, journals)
     writer = Writer(journals, index, jobs)

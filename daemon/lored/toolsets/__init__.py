@@ -8,7 +8,7 @@ NAMES = ("lorekit", "lorekeep", "lorekeep-old", "vault", "rules")
 
 
 def tool_set(name: str) -> ToolSet:
-    """Return the set that has one of `NAMES`. Each module's is `TOOLS`, and lorekeep's older one is `OLD_TOOLS`."""
+    """Return the set with this name from `NAMES`: its module's `TOOLS`, or `OLD_TOOLS` for a name ending in `-old`."""
     module = importlib.import_module(f"{__name__}.{name.removesuffix('-old')}")
     tools: ToolSet = module.OLD_TOOLS if name.endswith("-old") else module.TOOLS
     return tools

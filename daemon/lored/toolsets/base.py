@@ -49,7 +49,7 @@ class ToolSet:
     resources: dict[str, Callable[[Asker], Awaitable[Any]]] = field(default_factory=dict)
 
     def tool(self, name: str, *, writes: bool = False) -> Callable[[H], H]:
-        """Register a handler as a tool. Its docstring is the description, and the type of `request` the arguments."""
+        """Register a handler as a tool. Its docstring is the description, and its `request` type gives the schema."""
 
         def declare(handler: H) -> H:
             description = " ".join((handler.__doc__ or "").split())

@@ -1,4 +1,4 @@
-"""The rules tool's three MCP tools. It does not document their arguments, so these follow a rule's fields."""
+"""The rules tool's three MCP tools. Their arguments are undocumented, so ours are modelled on a rule's fields."""
 
 from typing import Annotated
 

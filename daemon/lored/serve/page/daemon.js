@@ -1,7 +1,7 @@
-// Asking the daemon, by the same operations as every other client.
+// Calls to the daemon, which use the same operations as every other client, and helpers that the views share.
 import { failure, prose, put } from "./dom.js"
 
-// Only this origin can read the key. It is read for each call, since another tab may have got a new one.
+// Calls carry a key from localStorage. It is read each time, since another tab may have been given a new one.
 async function post(path, fields) {
   const headers = { "Content-Type": "application/json", Authorization: `Bearer ${localStorage.loreKey ?? ""}` }
   const request = { method: "POST", headers, body: JSON.stringify(fields) }
@@ -21,22 +21,22 @@ export async function enter() {
   return view
 }
 
-// The folder of a scope, or of an address in it. A repository's own memory files are read and written only from there.
+// Returns the project folder for a scope or a memory's address. Calls need it as `cwd` to reach a repository's files.
 export async function folderOf(name) {
   if (!/^(repo|project)::/.test(name)) return undefined
   const { projects } = await ask("projects", { archived: true })
   return projects.find(({ scope }) => `${name}::`.startsWith(`${scope}::`))?.root
 }
 
-// Where a memory is changed from, so that a repository's file of it changes too.
-export const folderFor = async (its) =>
-  its.published || its.store === "repo" ? ((await folderOf(its.scope)) ?? its.provenance?.cwd) : undefined
+// Returns the `cwd` to send when changing a memory, so that its file in a repository, if any, changes too.
+export const folderFor = async (item) =>
+  item.published || item.store === "repo" ? ((await folderOf(item.scope)) ?? item.provenance?.cwd) : undefined
 
-// What was typed and is not saved. It outlasts a change of view, and the browser asks before it is lost.
+// Unsaved edits. They survive a change of view, and the browser asks before closing a tab that has some.
 export const drafts = new Map()
 addEventListener("beforeunload", (event) => drafts.size && event.preventDefault())
 
-// Draws into a place. Of several draws that overlap, only the last shows.
+// Returns a function that fills `place` with the result of an async callback. If calls overlap, only the last shows.
 export function drawing(place) {
   let latest = 0
   return async (content) => {
@@ -47,7 +47,7 @@ export function drawing(place) {
     const focused = place.contains(document.activeElement) && document.activeElement
     put(place, drawn)
     place.removeAttribute("aria-busy")
-    // The keyboard keeps its place: on the control of the same name, or else the first.
+    // If the focus was in the old content, move it to the new control with the same name, or else to the first.
     const stops = focused && focused !== place ? [...place.querySelectorAll("a, button")] : []
     const same = focused.name && stops.find(({ name }) => name === focused.name)
     ;(place.querySelector("[autofocus]") || same || stops[0])?.focus()
@@ -62,12 +62,12 @@ export function toast(text, { failed = false } = {}) {
   fading = setTimeout(() => put(line), (failed ? 10_000 : 3_000) + 40 * text.length)
 }
 
-// A handler that changes something. It does not run twice at once, and a failure is shown.
+// Wraps `work` as an event handler that never runs twice at once, and shows any error in a toast.
 export function acting(work) {
   let busy = false
   return async (event, ...more) => {
     event?.preventDefault()
-    // The second half of a double click would land on whatever the first has put in this place.
+    // Ignore the second click of a double click, which would hit whatever the first has drawn in the same spot.
     if (busy || event?.detail > 1) return
     busy = true
     await work(...more).catch((error) => toast(error.message, { failed: true }))

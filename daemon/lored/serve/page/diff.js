@@ -1,7 +1,7 @@
 // What differs between two texts, word by word.
 import { h } from "./dom.js"
 
-// Past this many pairs of words, the whole middle counts as changed.
+// Above this many pairs of words to compare, all between the texts' common start and end counts as changed.
 const MOST_PAIRS = 4_000_000
 
 function compare(before, after) {
@@ -22,7 +22,7 @@ function compare(before, after) {
   return [["", a.slice(0, start).join("")], ...middle, ["", a.slice(a.length - end).join("")]]
 }
 
-// By their longest common subsequence. A space alone does not part two changes.
+// Aligns two lists of words by their longest common subsequence. Changes with only a space between them are joined.
 function align(a, b) {
   const common = Array.from({ length: a.length + 1 }, () => new Uint16Array(b.length + 1))
   for (let i = a.length - 1; i >= 0; i--)
@@ -41,7 +41,7 @@ function align(a, b) {
   return [...runs, ["del", gone], ["ins", added]]
 }
 
-// Without "ins" it is the first text, and without "del" the second.
+// Renders the differences. `without` leaves out one tag: "ins" to show only the old text, "del" only the new.
 export const diff = (before, after, without) =>
   h(
     "p.text",

@@ -1,4 +1,4 @@
-// Building the page. A text only ever becomes a text node, and the content security policy forbids any other way.
+// Helpers that build the page's elements. Strings become text nodes, never HTML, which the security policy forbids.
 
 function fill(element, [first, ...rest]) {
   const hasAttributes = first?.constructor === Object
@@ -61,17 +61,17 @@ export const select = (name, choices, chosen) =>
     "select",
     { name },
     choices
-      .map((its) => [its].flat())
+      .map((item) => [item].flat())
       .map(([value, label = value]) => h("option", { value, selected: value === chosen }, label)),
   )
 
 export const listed = (text) =>
   text
     .split(",")
-    .map((its) => its.trim())
+    .map((item) => item.trim())
     .filter(Boolean)
 
-// One from a repository's own files is only found given its scope.
+// A memory from a repository's own files can be found only with its scope, so its link includes that.
 export const memoryAddress = (id, scope) => address("/memory", { address: id, in: id.endsWith("@repo") && scope })
 
 export const number = (count) => count.toLocaleString("en")
@@ -85,7 +85,7 @@ export function when(moment) {
       ["day", 1440],
       ["hour", 60],
       ["minute", 1],
-    ].find(([, its]) => Math.abs(minutes) >= its) ?? []
+    ].find(([, item]) => Math.abs(minutes) >= item) ?? []
   const near = unit ? new Intl.RelativeTimeFormat("en").format(Math.round(minutes / length), unit) : "just now"
   const text = Math.abs(minutes) > 30 * 1440 ? date.toLocaleDateString(undefined, { dateStyle: "medium" }) : near
   return h("time", { datetime: moment, title: date.toLocaleString() }, text)

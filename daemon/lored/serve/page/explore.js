@@ -32,7 +32,7 @@ const STATES = [
   "rejected",
 ]
 const PAGE = 30
-// No index has parts of words, so a keystroke looks for them in only so many memories.
+// Parts of words are not indexed, so a search while typing scans only this many of the newest memories for them.
 const MOST_SCANNED = 2_000
 
 export async function explore(query, onKey, left) {
@@ -41,7 +41,7 @@ export async function explore(query, onKey, left) {
     ask("stats", { scope: "*" }),
     ask("projects"),
   ])
-  // Where the reader was, if they have come back from a result.
+  // If the user has come back from a result: which one it was, and how much of the list had been loaded.
   const { at, ...extent } = history.state ?? {}
   const any = (label, values, chosen) => [["", label], ...new Set([...values, ...(chosen ? [chosen] : [])])]
   const input = (name, more) => h("input", { name, value: query[name], ...more })
@@ -59,7 +59,7 @@ export async function explore(query, onKey, left) {
         "scope",
         any(
           "All scopes",
-          [...scopes, ...projects].map((its) => its.scope),
+          [...scopes, ...projects].map((item) => item.scope),
           query.scope,
         ),
         query.scope,
@@ -151,30 +151,30 @@ async function find({ q, scope = "*", tags = "", status, ...rest }, limit, thoro
   if (!q) return { found: await list() }
   const { hits } = await ask("recall", { query: q, ...filters })
   if (hits.length) return { found: hits }
-  // A word that is half typed matches no term.
+  // The index finds no half-typed word, so search literally, back to the oldest memory that may be scanned.
   const [edge] = thorough ? [] : await list({ offset: MOST_SCANNED, limit: 1 })
   const literal = { ...filters, query: q.trim(), literal: true, since: edge?.updated ?? rest.since }
   return { found: (await ask("recall", literal)).hits, isPartial: Boolean(edge) }
 }
 
-function row(its) {
-  const text = its.snippet ?? its.text
-  const title = its.kind === "fact" ? text : its.title
+function row(item) {
+  const text = item.snippet ?? item.text
+  const title = item.kind === "fact" ? text : item.title
   const rest = text.startsWith(title) ? text.slice(title.length) : text.startsWith(title.replace(/…$/, "")) ? "" : text
   return h(
     "li",
     h(
       "a",
-      { href: memoryAddress(its.id, its.scope) },
+      { href: memoryAddress(item.id, item.scope) },
       h("span.title", title.endsWith("…") && !rest ? text.slice(0, 300) : title),
       rest.trim() && h("span.excerpt", rest.slice(0, 300)),
       h(
         "span.meta",
-        chip(its.kind, "kind"),
-        remarks(its),
-        h("code", its.scope),
-        its.tags.map((tag) => h("span", `#${tag}`)),
-        when(its.updated),
+        chip(item.kind, "kind"),
+        remarks(item),
+        h("code", item.scope),
+        item.tags.map((tag) => h("span", `#${tag}`)),
+        when(item.updated),
       ),
     ),
   )

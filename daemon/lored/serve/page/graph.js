@@ -7,7 +7,7 @@ const MOST_FACTS = 300
 const DAY = 86_400_000
 
 const link = (id) => address("/graph", { entity: id })
-const holds = (its, day) => (its.valid_from ?? "") <= day && day < (its.valid_to ?? "9")
+const holds = (item, day) => (item.valid_from ?? "") <= day && day < (item.valid_to ?? "9")
 const dayOf = (time) => new Date(time).toISOString().slice(0, 10)
 const clipped = (text, size) => (text.length > size ? `${text.slice(0, size - 1)}…` : text)
 
@@ -28,7 +28,7 @@ export async function graph(query) {
       if (entities.length)
         return h(
           "ul.names",
-          entities.map((its) => h("li", h("a.button", { href: link(its.id) }, its.name, chip(its.type)))),
+          entities.map((item) => h("li", h("a.button", { href: link(item.id) }, item.name, chip(item.type)))),
         )
       if (search.value.trim()) return empty("No entity has that in its name")
       return empty(
@@ -49,12 +49,14 @@ async function entity(id) {
   ])
   const [centre, ...others] = around.entities
   const today = dayOf(Date.now() - new Date().getTimezoneOffset() * 60_000)
-  const present = new Set(around.facts.filter((its) => holds(its, today)).flatMap((its) => [its.subject, its.object]))
-  // Where there is no room for all, those of today come first.
+  const present = new Set(
+    around.facts.filter((item) => holds(item, today)).flatMap((item) => [item.subject, item.object]),
+  )
+  // If not all neighbours can be drawn, prefer those whose relation holds today.
   if (others.length > MOST_DRAWN) others.sort((a, b) => present.has(b.id) - present.has(a.id))
   const days = [
     today,
-    ...[...history.facts, ...around.facts].flatMap((its) => [its.valid_from, its.valid_to]).filter(Boolean),
+    ...[...history.facts, ...around.facts].flatMap((item) => [item.valid_from, item.valid_to]).filter(Boolean),
   ].sort()
   const [first, last] = [Date.parse(days[0]) / DAY - 30, Date.parse(days.at(-1)) / DAY]
   const slider = h("input", {
@@ -71,39 +73,40 @@ async function entity(id) {
     h("ol.timeline", { tabindex: 0 }),
   ]
   const dated = history.facts
-    .flatMap((its) =>
+    .flatMap((item) =>
       [
-        [its.valid_from, "began", its],
-        [its.valid_to, "ended", its],
+        [item.valid_from, "began", item],
+        [item.valid_to, "ended", item],
       ].filter(([day]) => day),
     )
     .sort(([a], [b]) => b.localeCompare(a))
-  const nameOf = (id) => around.entities.find((its) => its.id === id)?.name ?? id
-  const said = (its) => `${nameOf(its.subject)} ${its.relation.replaceAll("_", " ")} ${nameOf(its.object) ?? its.value}`
+  const nameOf = (id) => around.entities.find((item) => item.id === id)?.name ?? id
+  const said = (item) =>
+    `${nameOf(item.subject)} ${item.relation.replaceAll("_", " ")} ${nameOf(item.object) ?? item.value}`
 
   function show() {
     const day = dayOf(slider.value * DAY)
     shownDay.textContent = slider.ariaValueText = day === today ? `${day} (today)` : day
     put(picture, drawn(centre, others.slice(0, MOST_DRAWN), around.facts, day))
     const values = {}
-    for (const its of history.facts.filter((fact) => !fact.object && holds(fact, day)))
-      (values[` ${its.relation.replaceAll("_", " ")}`] ??= []).push(its.value)
+    for (const item of history.facts.filter((fact) => !fact.object && holds(fact, day)))
+      (values[` ${item.relation.replaceAll("_", " ")}`] ??= []).push(item.value)
     put(
       properties,
       facts({
-        ...Object.fromEntries(Object.entries(values).map(([name, its]) => [name, its.join(", ")])),
+        ...Object.fromEntries(Object.entries(values).map(([name, item]) => [name, item.join(", ")])),
         Aliases: centre.aliases.join(", "),
         Sources: centre.sources.join(", "),
       }),
     )
     put(
       timeline,
-      dated.map(([on, change, its]) =>
+      dated.map(([on, change, item]) =>
         h(
           on > day ? "li.later" : "li",
           h("p.meta", h("strong", on), chip(change, change === "ended" ? "warn" : "kind")),
-          h("p", said(its)),
-          h("p.quiet", its.sources[0]),
+          h("p", said(item)),
+          h("p.quiet", item.sources[0]),
         ),
       ),
     )
@@ -134,25 +137,25 @@ async function entity(id) {
 
 // The neighbours keep their places on a ring, so that only what changes moves with the slider.
 function drawn(centre, others, relations, day) {
-  const node = (its, x, y, classes) => {
-    const name = clipped(its.name, 20)
-    const width = Math.max(name.length, its.type.length) * 7.4 + 26
+  const node = (item, x, y, classes) => {
+    const name = clipped(item.name, 20)
+    const width = Math.max(name.length, item.type.length) * 7.4 + 26
     return svg(
       `a.node${classes}`,
-      { href: link(its.id), "aria-label": `${its.name}, ${its.type}` },
+      { href: link(item.id), "aria-label": `${item.name}, ${item.type}` },
       svg("rect", { x: x - width / 2, y: y - 21, width, height: 42, rx: 10 }),
       svg("text", { x, y: y - 2 }, name),
-      svg("text.type", { x, y: y + 13 }, its.type),
+      svg("text.type", { x, y: y + 13 }, item.type),
     )
   }
   const [width, height] = innerWidth > 760 ? [760, 440] : [400, 520]
   const [cx, cy] = [width / 2, height / 2]
-  const spokes = others.map((its, at) => {
+  const spokes = others.map((item, at) => {
     const angle = (2 * Math.PI * at) / others.length - 0.5
     const [dx, dy] = [Math.cos(angle) * (cx - width / 6.5), Math.sin(angle) * (cy - 34)]
-    const held = relations.filter((fact) => [fact.subject, fact.object].includes(its.id) && holds(fact, day))
+    const held = relations.filter((fact) => [fact.subject, fact.object].includes(item.id) && holds(fact, day))
     const point = (share) => `${cx + dx * share},${cy + dy * share}`
-    const shares = held[0]?.subject === its.id ? [1, 0.4, 0] : [0, 0.4, 1]
+    const shares = held[0]?.subject === item.id ? [1, 0.4, 0] : [0, 0.4, 1]
     const label = clipped([...new Set(held.map((fact) => fact.relation.replaceAll("_", " ")))].join(", "), 22)
     return [
       held.length > 0 &&
@@ -161,7 +164,7 @@ function drawn(centre, others, relations, day) {
           svg("polyline", { points: shares.map(point).join(" "), "marker-mid": "url(#arrow)" }),
           svg("text", { x: cx + dx * 0.6, y: cy + dy * 0.6 + 4 }, label),
         ),
-      node(its, cx + dx, cy + dy, held.length ? "" : ".absent"),
+      node(item, cx + dx, cy + dy, held.length ? "" : ".absent"),
     ]
   })
   const arrow = svg(
@@ -174,7 +177,7 @@ function drawn(centre, others, relations, day) {
     { viewBox: `0 0 ${width} ${height}`, role: "group", "aria-label": `The neighbours of ${centre.name}` },
     svg("defs", arrow),
     spokes.map(([edge]) => edge),
-    spokes.map(([, its]) => its),
+    spokes.map(([, item]) => item),
     node(centre, cx, cy, ".centre"),
   )
 }

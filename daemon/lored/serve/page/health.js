@@ -16,19 +16,19 @@ async function drawn(again) {
   const [status, { days, folders }] = await Promise.all([ask("status"), ask("activity")])
   const { sessions, spend, stores } = status
   const sync = acting(async () => {
-    const failed = (await ask("backup")).stores.filter((its) => its.failure)
-    const why = failed.map((its) => `The ${its.name} store did not sync. ${its.failure.message}`)
+    const failed = (await ask("backup")).stores.filter((item) => item.failure)
+    const why = failed.map((item) => `The ${item.name} store did not sync. ${item.failure.message}`)
     toast(why.join(" ") || "Done.", { failed: failed.length > 0 })
     await again()
   })
   const tone = (state) => ({ synced: "kind", failing: "bad" })[state] ?? "plain"
-  const store = (its) => [
-    its.name,
+  const store = (item) => [
+    item.name,
     [
-      chip(its.state, tone(its.state)),
-      its.url && ` ${its.ahead} ahead, ${its.behind} behind`,
-      its.synced && [", ", when(its.synced)],
-      its.failure && h("p", prose(its.failure.message)),
+      chip(item.state, tone(item.state)),
+      item.url && ` ${item.ahead} ahead, ${item.behind} behind`,
+      item.synced && [", ", when(item.synced)],
+      item.failure && h("p", prose(item.failure.message)),
     ],
   ]
   const cost = (amount) => (amount == null ? "" : `, costing ${amount.toFixed(2)}`)
@@ -51,8 +51,8 @@ async function drawn(again) {
       card(
         "Sync",
         facts(Object.fromEntries(stores.map(store))),
-        stores.some((its) => its.url) && button("Sync now", sync, { name: "sync" }),
-        !stores.find((its) => its.name === "personal").url && [
+        stores.some((item) => item.url) && button("Sync now", sync, { name: "sync" }),
+        !stores.find((item) => item.name === "personal").url && [
           h("p.quiet", "Your own memories are only on this machine. To back them up:"),
           command("lorectl backup --init URL"),
         ],
@@ -92,11 +92,11 @@ async function drawn(again) {
           { tabindex: 0, "aria-label": "Background work" },
           status.jobs
             .sort((a, b) => !a.failing_since - !b.failing_since)
-            .map((its) =>
+            .map((item) =>
               h(
                 "li",
-                h("span", its.name),
-                its.failing_since ? chip("failing", "bad") : its.last_success && when(its.last_success),
+                h("span", item.name),
+                item.failing_since ? chip("failing", "bad") : item.last_success && when(item.last_success),
               ),
             ),
         ),
@@ -105,17 +105,17 @@ async function drawn(again) {
   ]
 }
 
-const incident = (its) => h("li", h("p", prose(its.text.replace(/\.?$/, "."))), h("p.quiet", when(its.time)))
+const incident = (item) => h("li", h("p", prose(item.text.replace(/\.?$/, "."))), h("p.quiet", when(item.time)))
 
 function plot(title, days, name) {
-  const counts = days.map((its) => its[name])
+  const counts = days.map((item) => item[name])
   const [most, total] = [Math.max(...counts, 1), counts.reduce((sum, count) => sum + count, 0)]
-  const bar = (its, at) => {
-    const height = Math.max((40 * its[name]) / most, 1)
+  const bar = (item, at) => {
+    const height = Math.max((40 * item[name]) / most, 1)
     return svg(
-      its[name] ? "rect" : "rect.none",
+      item[name] ? "rect" : "rect.none",
       { x: at * 6, y: 40 - height, width: 4.5, height, rx: 1 },
-      svg("title", `${its.day}: ${number(its[name])}`),
+      svg("title", `${item.day}: ${number(item[name])}`),
     )
   }
   const label = `${title}, by day, over ${days.length} days`

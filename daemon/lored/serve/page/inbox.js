@@ -1,12 +1,12 @@
-// What waits for a person, decided by keyboard.
+// The inbox: items that wait for the user to approve or reject them, with keyboard shortcuts.
 import { acting, ask, drafts, drawing, folderFor, toast } from "./daemon.js"
 import { diff } from "./diff.js"
 import { address, button, chip, counted, empty, h, isTyping, put } from "./dom.js"
 
 const LIMIT = 200
 
-// An edit outlasts a change of its memory, which gives the item another id.
-const draftOf = (its) => `inbox ${its.kind} ${its.memory}`
+// A draft's key uses the memory's id and not the item's, because the item's id changes whenever the memory does.
+const draftOf = (item) => `inbox ${item.kind} ${item.memory}`
 
 export async function inbox(query, onKey) {
   const place = h("div")
@@ -23,12 +23,12 @@ export async function inbox(query, onKey) {
       const mine = ++loads
       const reply = await ask("review", { parts, limit: LIMIT })
       if (mine !== loads) return null
-      // The keys must act on what is shown, and the choice stays with its item.
+      // Replace `items` only now that they will be drawn, so shortcuts act on what is shown. Keep the selection.
       const chosen = items[at]
       ;({ items, cut: isCut } = reply)
-      const same = items.findIndex((its) => (chosen ? its.id === chosen.id : its.memory === query.memory))
+      const same = items.findIndex((item) => (chosen ? item.id === chosen.id : item.memory === query.memory))
       for (const name of drafts.keys())
-        if (name.startsWith("inbox ") && !items.some((its) => draftOf(its) === name)) drafts.delete(name)
+        if (name.startsWith("inbox ") && !items.some((item) => draftOf(item) === name)) drafts.delete(name)
       at = same < 0 ? within(at) : same
       return drawn(document.activeElement.matches("textarea"))
     })
@@ -38,11 +38,11 @@ export async function inbox(query, onKey) {
     place.querySelector("[autofocus]")?.focus()
   }
   const decide = acting(async (verdict, text) => {
-    const its = items[at]
+    const item = items[at]
     try {
-      const cwd = its.memory ? await folderFor((await ask("read", { ids: [its.memory] })).items[0]) : null
-      const { notices } = await ask("decide", { id: its.id, verdict, text, cwd })
-      drafts.delete(draftOf(its))
+      const cwd = item.memory ? await folderFor((await ask("read", { ids: [item.memory] })).items[0]) : null
+      const { notices } = await ask("decide", { id: item.id, verdict, text, cwd })
+      drafts.delete(draftOf(item))
       toast([verdict === "approve" ? "Approved." : "Rejected.", ...notices].join(" "))
     } catch (error) {
       if (error.code !== "not_found") throw error
@@ -75,13 +75,13 @@ export async function inbox(query, onKey) {
           deeper,
         ),
       ]
-    const row = (its, index) =>
+    const row = (item, index) =>
       h(
         "li",
         button(
           [
-            chip(its.kind, "kind"),
-            h("span.excerpt", ((its.kind === "proposal" && its.sides[1]) || its).text.slice(0, 200)),
+            chip(item.kind, "kind"),
+            h("span.excerpt", ((item.kind === "proposal" && item.sides[1]) || item).text.slice(0, 200)),
           ],
           () => choose(index),
           {
@@ -109,14 +109,14 @@ export async function inbox(query, onKey) {
     )
   }
 
-  function detail(its, typing) {
-    const [first, second] = its.sides
+  function detail(item, typing) {
+    const [first, second] = item.sides
     const side = ({ label }, without) => h("div.side", h("h3", label), diff(first.text, second.text, without))
-    const oninput = () => drafts.set(draftOf(its), text.value)
+    const oninput = () => drafts.set(draftOf(item), text.value)
     const text = h("textarea", { rows: 6, autofocus: typing, "aria-label": "Text", required: true, oninput })
-    text.value = drafts.get(draftOf(its)) ?? ""
+    text.value = drafts.get(draftOf(item)) ?? ""
     const save = (event) => decide(event, "approve", text.value)
-    const cancel = () => (drafts.delete(draftOf(its)), choose(at))
+    const cancel = () => (drafts.delete(draftOf(item)), choose(at))
     const onkeydown = (event) =>
       event.key === "Escape" ? cancel() : event.key === "Enter" && (event.ctrlKey || event.metaKey) && save(event)
     const control = (label, key, more) => button([label, h("kbd", key)], keys[key], more)
@@ -124,13 +124,13 @@ export async function inbox(query, onKey) {
       "section.card.detail",
       h(
         "p.meta",
-        chip(its.kind, "kind"),
-        its.memory ? h("a", { href: address("/memory", { address: its.memory }) }, its.source) : its.source,
+        chip(item.kind, "kind"),
+        item.memory ? h("a", { href: address("/memory", { address: item.memory }) }, item.source) : item.source,
       ),
-      second ? h("div.sides", side(first, "ins"), side(second, "del")) : h("p.text.lead", its.text),
+      second ? h("div.sides", side(first, "ins"), side(second, "del")) : h("p.text.lead", item.text),
       h(
         "ul.reasons",
-        its.reasons.map((reason) => h("li", reason)),
+        item.reasons.map((reason) => h("li", reason)),
       ),
       isEditing()
         ? h(
@@ -146,7 +146,7 @@ export async function inbox(query, onKey) {
         : h(
             "div.row.actions",
             control("Approve", "a", { class: "primary" }),
-            its.editable != null && control("Edit", "e"),
+            item.editable != null && control("Edit", "e"),
             control("Reject", "r"),
           ),
     )
@@ -154,7 +154,7 @@ export async function inbox(query, onKey) {
 
   onKey((event) => {
     const key = { ArrowDown: "j", ArrowUp: "k" }[event.key] ?? event.key
-    // A key that is held down must not decide on what has not been read.
+    // Ignore auto-repeat of "a" and "r", which would approve or reject items that the user has not read.
     if (!items.length || isTyping(event) || !Object.hasOwn(keys, key) || (event.repeat && "ar".includes(key))) return
     event.preventDefault()
     keys[key]()

@@ -1,4 +1,4 @@
-// One memory: what it says, where it is from, how it has changed and served, and the form that changes it.
+// The view of one memory: its text, source, history and use, and the form that edits it.
 import { acting, ask, drafts, drawing, folderFor, folderOf, go, toast } from "./daemon.js"
 import { diff } from "./diff.js"
 import {
@@ -22,14 +22,14 @@ import {
 } from "./dom.js"
 
 export const KINDS = ["lesson", "rule", "fix", "note", "state", "decision", "task", "procedure", "digest"]
-// The others need fields that only their commands take.
+// The kinds that the form offers. The other kinds need fields that the form does not have.
 const WRITABLE = ["lesson", "note", "rule", "decision", "task", "fix"]
 const MOST_REVISIONS = 50
 
-export const remarks = (its) => [
-  its.status !== "active" && chip(its.status, "warn"),
-  its.shadowed_by && chip("shadowed"),
-  its.remarks.map((remark) =>
+export const remarks = (item) => [
+  item.status !== "active" && chip(item.status, "warn"),
+  item.shadowed_by && chip("shadowed"),
+  item.remarks.map((remark) =>
     chip(
       remark.length > 40 ? `${remark.slice(0, 39)}…` : remark,
       /out of date|overdue|failing|blocked|review due/.test(remark) ? "warn" : "plain",
@@ -49,7 +49,7 @@ const spelt = (value) =>
     ? "yes"
     : value && typeof value === "object"
       ? Object.entries(value)
-          .map(([name, its]) => (Array.isArray(value) ? spelt(its) : `${name}: ${spelt(its)}`))
+          .map(([name, item]) => (Array.isArray(value) ? spelt(item) : `${name}: ${spelt(item)}`))
           .join("; ")
       : String(value ?? "none")
 
@@ -65,9 +65,9 @@ export async function memory(query, onKey, left) {
   const cwd = await folderOf(query.in ?? query.address)
   let id = query.address
   function show(receipt) {
-    // A change to a repository's file is journaled as a memory of one's own, and a key may come to mean another one.
+    // Follow the receipt's id: editing a repository's file creates a personal memory, and a key may name another later.
     id = receipt?.id ?? id
-    return draw(() => shown(id, cwd, show, (its) => draw(() => editor(its, show, () => show()))))
+    return draw(() => shown(id, cwd, show, (item) => draw(() => editor(item, show, () => show()))))
   }
   onKey((event) => {
     const control = !isTyping(event) && place.querySelector(`[aria-keyshortcuts="${CSS.escape(event.key)}"]`)
@@ -87,43 +87,43 @@ async function shown(id, cwd, again, edit) {
       h("code", id),
       "If it is from another device or a team, sync first, under Health.",
     )
-  const [its] = found.items
-  if (drafts.has(its.id)) return editor(its, again, () => again())
-  const isMemory = KINDS.includes(its.kind)
-  const mayBeFiled = its.scope.startsWith("repo::") && ["personal", "device"].includes(its.store)
+  const [item] = found.items
+  if (drafts.has(item.id)) return editor(item, again, () => again())
+  const isMemory = KINDS.includes(item.kind)
+  const mayBeFiled = item.scope.startsWith("repo::") && ["personal", "device"].includes(item.store)
   const [history, { stores }, folder] = await Promise.all([
-    isMemory && ask("history", { id: its.id, cwd }),
+    isMemory && ask("history", { id: item.id, cwd }),
     ask("stores"),
-    mayBeFiled && folderOf(its.scope).then((known) => known ?? its.provenance?.cwd),
+    mayBeFiled && folderOf(item.scope).then((known) => known ?? item.provenance?.cwd),
   ])
-  const { steps = [], ...details } = its.details
-  const origin = its.provenance ?? {}
+  const { steps = [], ...details } = item.details
+  const origin = item.provenance ?? {}
   const revise = (label, action, key) =>
     button(
       label,
-      acting(async () => again(told(await ask("revise", { id: its.id, action, cwd: await folderFor(its) })))),
+      acting(async () => again(told(await ask("revise", { id: item.id, action, cwd: await folderFor(item) })))),
       { name: key ?? "status", "aria-keyshortcuts": key, title: key && `Key: ${key}` },
     )
-  const isLive = its.status === "active"
+  const isLive = item.status === "active"
   const copy = acting(
-    async () => (await navigator.clipboard.writeText((await ask("link", { id: its.id, cwd })).url), toast("Copied.")),
+    async () => (await navigator.clipboard.writeText((await ask("link", { id: item.id, cwd })).url), toast("Copied.")),
   )
   const outcomes = ["worked", "failed", "helpful", "wrong"]
-    .filter((name) => its.outcomes[name])
-    .map((name) => `${name} ${its.outcomes[name]}×`)
+    .filter((name) => item.outcomes[name])
+    .map((name) => `${name} ${item.outcomes[name]}×`)
   const beside = (turn) => turn && h("a", { href: address("/memory", { address: turn.id }) }, turn.snippet)
-  const review = h("a.button", { href: address("/inbox", { memory: its.id }) }, "Review")
+  const review = h("a.button", { href: address("/inbox", { memory: item.id }) }, "Review")
   const undecided =
-    its.status !== "waiting" &&
-    (its.proposals.length
+    item.status !== "waiting" &&
+    (item.proposals.length
       ? "A change to it is proposed."
-      : its.conflicts.length > 0 && "It was changed in two places at once.")
+      : item.conflicts.length > 0 && "It was changed in two places at once.")
   const actions = h(
     "div.row.actions",
-    button("Edit", () => edit(its), { "aria-keyshortcuts": "e", title: "Key: e" }),
+    button("Edit", () => edit(item), { "aria-keyshortcuts": "e", title: "Key: e" }),
     isLive && (details.pinned ? revise("Unpin", "unpin", "p") : revise("Pin", "pin", "p")),
-    its.status === "waiting" ? review : isLive ? revise("Archive", "archive") : revise("Restore", "restore"),
-    isLive && promoter(its, stores, folder, again),
+    item.status === "waiting" ? review : isLive ? revise("Archive", "archive") : revise("Restore", "restore"),
+    isLive && promoter(item, stores, folder, again),
     button("Copy link", copy),
   )
   return h(
@@ -132,21 +132,21 @@ async function shown(id, cwd, again, edit) {
       "div",
       h(
         "p.meta",
-        chip(its.kind, "kind"),
-        remarks(its),
-        its.tags.map((tag) => h("a", { href: address("/", { tags: tag }) }, `#${tag}`)),
+        chip(item.kind, "kind"),
+        remarks(item),
+        item.tags.map((tag) => h("a", { href: address("/", { tags: tag }) }, `#${tag}`)),
       ),
-      h("h1", its.text.startsWith(its.title.replace(/…$/, "")) && isMemory ? its.key : its.title),
+      h("h1", item.text.startsWith(item.title.replace(/…$/, "")) && isMemory ? item.key : item.title),
       undecided && h("div.notice.warn.row", h("span", undecided), review),
-      its.stale.length > 0 &&
+      item.stale.length > 0 &&
         h(
           "div.notice.warn.row",
-          h("span", `Possibly out of date: ${its.stale.join("; ")}.`),
+          h("span", `Possibly out of date: ${item.stale.join("; ")}.`),
           revise("It still holds", "confirm"),
         ),
       h(
         "div.card",
-        h("p.text", its.text),
+        h("p.text", item.text),
         steps.length > 0 &&
           h(
             "ol",
@@ -154,7 +154,7 @@ async function shown(id, cwd, again, edit) {
           ),
       ),
       isMemory && actions,
-      its.kind === "fact" && h("div.row.actions", h("a.button", { href: subjectOf(its) }, "Show in the graph")),
+      item.kind === "fact" && h("div.row.actions", h("a.button", { href: subjectOf(item) }, "Show in the graph")),
       history?.revisions?.length > 0 && revisions(history.revisions),
     ),
     h(
@@ -162,33 +162,34 @@ async function shown(id, cwd, again, edit) {
       card(
         "Source",
         facts({
-          Scope: h("a", { href: address("/", { scope: its.scope }) }, its.scope),
-          Key: isMemory && its.key,
-          From: !isMemory && its.source,
-          Before: beside(its.before),
-          After: beside(its.after),
-          Store: isMemory && `${its.store}, namespace ${its.namespace}`,
+          Scope: h("a", { href: address("/", { scope: item.scope }) }, item.scope),
+          Key: isMemory && item.key,
+          From: !isMemory && item.source,
+          Before: beside(item.before),
+          After: beside(item.after),
+          Store: isMemory && `${item.store}, namespace ${item.namespace}`,
           By: isMemory && author(origin),
           Session:
             origin.session &&
             h("a", { href: address("/sessions", { id: origin.session }) }, origin.session.slice(0, 13)),
           Branch: origin.branch,
           Commit: origin.commit?.slice(0, 10),
-          Created: when(its.created),
-          Expires: its.expires && when(its.expires),
-          Paths: its.paths.join(", "),
-          Audience: its.audience.join(", "),
-          Reason: its.reason,
-          Successor: its.successor && h("a", { href: address("/memory", { address: its.successor }) }, its.successor),
+          Created: when(item.created),
+          Expires: item.expires && when(item.expires),
+          Paths: item.paths.join(", "),
+          Audience: item.audience.join(", "),
+          Reason: item.reason,
+          Successor:
+            item.successor && h("a", { href: address("/memory", { address: item.successor }) }, item.successor),
         }),
       ),
       isMemory &&
         card(
           "Use",
           facts({
-            Met: counted(its.recurrences, "time"),
-            Delivered: its.deliveries ? counted(its.deliveries, "time") : "never",
-            Latest: its.last_delivered && when(its.last_delivered),
+            Met: counted(item.recurrences, "time"),
+            Delivered: item.deliveries ? counted(item.deliveries, "time") : "never",
+            Latest: item.last_delivered && when(item.last_delivered),
             Outcomes: outcomes.join(", "),
           }),
         ),
@@ -205,16 +206,16 @@ async function shown(id, cwd, again, edit) {
   )
 }
 
-// Sharing cannot be taken back, so it takes a second step.
-function promoter(its, stores, cwd, again) {
-  const teams = stores.filter((store) => !["personal", its.store].includes(store.name) && !store.read_only)
+// The Promote menu. Sharing cannot be undone, so it takes two clicks.
+function promoter(item, stores, cwd, again) {
+  const teams = stores.filter((store) => !["personal", item.store].includes(store.name) && !store.read_only)
   const targets = [
     ...teams.map(({ name }) => [`the team store ${name}`, { to: name }]),
     ...(cwd ? [["the repository's files", { to: "repo", cwd }]] : []),
   ]
   const promote = (fields) =>
     acting(async () => {
-      const { memories, notices } = await ask("promote", { ids: [its.id], cwd: await folderFor(its), ...fields })
+      const { memories, notices } = await ask("promote", { ids: [item.id], cwd: await folderFor(item), ...fields })
       toast(["Promoted.", ...notices, ...(memories[0]?.notices ?? [])].join(" "))
       await again()
     })
@@ -230,11 +231,11 @@ function promoter(its, stores, cwd, again) {
 }
 
 function revisions(all) {
-  const byEntry = new Map(all.map((its) => [its.entry, its]))
+  const byEntry = new Map(all.map((item) => [item.entry, item]))
   // A proposed text is in force only from its approval on.
   let inForce = all[0].text
-  const rows = all.map((its, at) => {
-    const { text, met, proposed, approves, rejects, tags = {}, details = {}, ...changes } = its.changes
+  const rows = all.map((item, at) => {
+    const { text, met, proposed, approves, rejects, tags = {}, details = {}, ...changes } = item.changes
     const [before, judged] = [inForce, byEntry.get(approves ?? rejects)]
     if (!proposed) inForce = text ?? (approves && judged?.changes.text) ?? inForce
     const others = [
@@ -245,12 +246,12 @@ function revisions(all) {
       "li",
       h(
         "p.meta",
-        h("strong", `Revision ${its.revision}`),
-        author(its.provenance),
+        h("strong", `Revision ${item.revision}`),
+        author(item.provenance),
         proposed && chip("proposed", "warn"),
         judged && chip(`${approves ? "approves" : "rejects"} revision ${judged.revision}`),
         at > 0 && met && chip("met again"),
-        its.time && when(its.time),
+        item.time && when(item.time),
       ),
       text != null && (before !== text || (at === 0 && all.length > 1)) && diff(before, text),
       others.length > 0 && h("p.quiet", others.join(" · ")),
@@ -260,12 +261,12 @@ function revisions(all) {
   return h("section", h("h2", "History"), h("ol.timeline", rows.reverse().slice(0, MOST_REVISIONS)), earlier)
 }
 
-// Only what was edited is sent, and tags by element, so that nothing else is rewritten on the way through the form.
-function edits(its, before, after) {
+// Returns only the edited fields. Tags are compared one by one, so that a tag with a comma in it is not split.
+function edits(item, before, after) {
   const fields = Object.fromEntries(Object.entries(after).filter(([name, value]) => value !== before[name]))
   if (!("tags" in fields)) return fields
   const [had, has] = [listed(before.tags), listed(after.tags)]
-  const kept = its.tags.filter((tag) => listed(tag).every((part) => has.includes(part) || !had.includes(part)))
+  const kept = item.tags.filter((tag) => listed(tag).every((part) => has.includes(part) || !had.includes(part)))
   return { ...fields, tags: [...kept, ...has.filter((tag) => !had.includes(tag))] }
 }
 
@@ -281,11 +282,11 @@ async function create({ scope, key, tags, ...fields }) {
 
 async function editor(latest, saved, cancel) {
   const name = latest?.id ?? "new"
-  // The form starts from `its`. Saving replaces `seen`, which is the last version that the person was shown.
-  const { its = latest, typed = {} } = drafts.get(name) ?? {}
-  let seen = its
+  // The form is filled from `item`. Saving overwrites `seen`, the latest version that the user has been shown.
+  const { item = latest, typed = {} } = drafts.get(name) ?? {}
+  let seen = item
   const { scopes } = await ask("scopes")
-  const hasTitle = its && !its.text.startsWith(its.title.replace(/…$/, ""))
+  const hasTitle = item && !item.text.startsWith(item.title.replace(/…$/, ""))
   const problem = h("div")
   const values = () => Object.fromEntries(new FormData(form))
   const isEdited = () => Object.entries(values()).some(([field, value]) => value !== initial[field])
@@ -294,9 +295,9 @@ async function editor(latest, saved, cancel) {
   async function revise() {
     const cwd = await folderFor(seen)
     try {
-      return await ask("revise", { id: its.id, if_revision: seen.revisions, cwd, ...edits(seen, initial, values()) })
+      return await ask("revise", { id: item.id, if_revision: seen.revisions, cwd, ...edits(seen, initial, values()) })
     } catch (error) {
-      const [now] = error.code === "conflict" ? (await ask("read", { ids: [its.id], cwd })).items : [seen]
+      const [now] = error.code === "conflict" ? (await ask("read", { ids: [item.id], cwd })).items : [seen]
       if (now.revisions === seen.revisions) throw error
       const more = now.text !== seen.text && h("div.side", h("h3", "What has changed"), diff(seen.text, now.text))
       seen = now
@@ -307,12 +308,12 @@ async function editor(latest, saved, cancel) {
   }
 
   const onsubmit = acting(async () => {
-    if (its && !isEdited()) return close()
-    // What was typed from here on would not be saved.
+    if (item && !isEdited()) return close()
+    // Lock the form while saving, since anything typed meanwhile would be lost.
     const typable = [...form.querySelectorAll("input, textarea")]
     typable.forEach((control) => (control.readOnly = true))
     try {
-      const receipt = told(await (its ? revise() : create(values())))
+      const receipt = told(await (item ? revise() : create(values())))
       drafts.delete(name)
       await saved(receipt)
     } catch (error) {
@@ -324,10 +325,10 @@ async function editor(latest, saved, cancel) {
     "form.editor",
     {
       onsubmit,
-      oninput: () => (isEdited() ? drafts.set(name, { its, typed: values() }) : drafts.delete(name)),
+      oninput: () => (isEdited() ? drafts.set(name, { item, typed: values() }) : drafts.delete(name)),
       onkeydown: (event) => event.key === "Enter" && (event.ctrlKey || event.metaKey) && form.requestSubmit(),
     },
-    h("h1", its ? `Edit ${its.key}` : "New memory"),
+    h("h1", item ? `Edit ${item.key}` : "New memory"),
     field(
       "Text",
       h(
@@ -339,16 +340,16 @@ async function editor(latest, saved, cancel) {
           autofocus: true,
           placeholder: "What should the next session know? Quote an error's exact words.",
         },
-        its?.text,
+        item?.text,
       ),
     ),
     h(
       "div.filters",
-      !its && field("Scope", select("scope", [...new Set(["global", ...scopes.map(({ scope }) => scope)])], "global")),
-      field("Kind", select("kind", [...new Set([...WRITABLE, its?.kind ?? "lesson"])], its?.kind)),
-      field("Title", h("input", { name: "title", value: hasTitle && its.title, placeholder: "From the text" })),
-      !its && field("Key", h("input", { name: "key", placeholder: "From the text" })),
-      field("Tags", h("input", { name: "tags", value: its?.tags.join(", "), placeholder: "a, b" })),
+      !item && field("Scope", select("scope", [...new Set(["global", ...scopes.map(({ scope }) => scope)])], "global")),
+      field("Kind", select("kind", [...new Set([...WRITABLE, item?.kind ?? "lesson"])], item?.kind)),
+      field("Title", h("input", { name: "title", value: hasTitle && item.title, placeholder: "From the text" })),
+      !item && field("Key", h("input", { name: "key", placeholder: "From the text" })),
+      field("Tags", h("input", { name: "tags", value: item?.tags.join(", "), placeholder: "a, b" })),
     ),
     problem,
     h("div.row", h("button.primary", "Save"), button("Cancel", close)),

@@ -29,22 +29,22 @@ export async function sessions(query) {
   const all = account ? [account.session, ...account.others].sort((a, b) => b.seen.localeCompare(a.seen)) : []
   const folders = [
     ...new Set(
-      [account?.session.cwd, ...all.map((its) => its.cwd), ...projects.map((its) => its.root)].filter(Boolean),
+      [account?.session.cwd, ...all.map((item) => item.cwd), ...projects.map((item) => item.root)].filter(Boolean),
     ),
   ]
-  const row = (its) =>
+  const row = (item) =>
     h(
       "li",
       h(
         "a",
-        { href: address("/sessions", { id: its.id }), "aria-current": its === account.session && "true" },
-        h("span.title", nameOf(its.cwd)),
+        { href: address("/sessions", { id: item.id }), "aria-current": item === account.session && "true" },
+        h("span.title", nameOf(item.cwd)),
         h(
           "span.meta",
-          chip(its.host, "kind"),
-          h("code", its.id.slice(0, 8)),
-          counted(its.characters, "character"),
-          when(its.seen),
+          chip(item.host, "kind"),
+          h("code", item.id.slice(0, 8)),
+          counted(item.characters, "character"),
+          when(item.seen),
         ),
       ),
     )
@@ -66,29 +66,29 @@ export async function sessions(query) {
 }
 
 function told({ session, moments }) {
-  const reason = (its, left) =>
+  const reason = (item, left) =>
     h(
       left ? "li.later" : "li",
       left && chip("left out"),
-      its.result && chip(its.result, "kind"),
+      item.result && chip(item.result, "kind"),
       " ",
-      its.address ? memoryLink(its.id, its.address, its.title) : (its.title ?? "Not a memory"),
-      h("span.quiet", ` ${its.why}`),
+      item.address ? memoryLink(item.id, item.address, item.title) : (item.title ?? "Not a memory"),
+      h("span.quiet", ` ${item.why}`),
     )
-  const moment = (its) =>
+  const moment = (item) =>
     h(
       "li",
       h(
         "p.meta",
-        h("strong", EVENTS[its.event] ?? its.event),
-        its.subagent && chip("subagent"),
-        counted(its.characters, "character"),
-        when(its.time),
+        h("strong", EVENTS[item.event] ?? item.event),
+        item.subagent && chip("subagent"),
+        counted(item.characters, "character"),
+        when(item.time),
       ),
       h(
         "ul.reasons",
-        its.injected.map((one) => reason(one, false)),
-        its.nearly.map((one) => reason(one, true)),
+        item.injected.map((one) => reason(one, false)),
+        item.nearly.map((one) => reason(one, true)),
       ),
     )
   return h(
@@ -117,8 +117,8 @@ function preview(folders) {
         h("pre.text", briefing.text),
         h(
           "ul.reasons",
-          briefing.memories.map((its) =>
-            h("li", memoryLink(its.id, its.scope, its.key), h("span.quiet", ` ${its.why}`)),
+          briefing.memories.map((item) =>
+            h("li", memoryLink(item.id, item.scope, item.key), h("span.quiet", ` ${item.why}`)),
           ),
         ),
       ]

@@ -66,7 +66,7 @@ async def save(ask: Asker, request: arguments.Write, fields: dict[str, Any], **e
 
 
 def kind_of(request: arguments.Memory | arguments.Query) -> str | None:
-    """Return Lore's kind for a request. To the vault tool, a digest is a source and not a kind."""
+    """Return Lore's kind for a request. The vault tool marks a digest by its `source`, and not by its `kind`."""
     return DIGEST if request.source == "digest" else request.kind and vault.KINDS[request.kind]
 
 

@@ -60,7 +60,7 @@ async def task(ask: Asker, request: arguments.Task) -> str | Result:
 
 
 def _title_and_text(subject: str, description: str | None) -> dict[str, str]:
-    """Return a task's title and text. The text starts with the subject, so tasks with one description stay distinct."""
+    """Return a task's title and text. The text includes the subject, or tasks with equal descriptions would merge."""
     return {"title": subject, "text": "\n\n".join(filter(None, [subject, description]))}
 
 
