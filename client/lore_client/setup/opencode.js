@@ -50,9 +50,9 @@ export const Lore = async ({ client, directory }) => {
   // It fails only if the daemon is down, which the command then starts.
   const directly = (payload) =>
     new Promise((resolve, reject) => {
-      const set = VARIABLES.filter((name) => name in process.env).map((name) => [name, process.env[name]])
+      const variables = VARIABLES.filter((name) => name in process.env).map((name) => [name, process.env[name]])
       const headers = {
-        "Lore-Caller": String(new URLSearchParams([["cwd", directory], ...set])),
+        "Lore-Caller": String(new URLSearchParams([["cwd", directory], ...variables])),
         "Lore-Deadline": String((Date.now() + DIRECT_MS) / 1000),
       }
       const call = request({ socketPath: SOCKET, path: "/v1/hook/opencode", method: "POST", headers }, (response) => {
@@ -101,9 +101,9 @@ export const Lore = async ({ client, directory }) => {
       const texts = [await briefing(sessionID), prompt && (await ask("UserPromptSubmit", sessionID, { prompt }))]
       const text = texts.filter(Boolean).join("\n")
       // A part without these three ids fails the prompt.
-      const last = parts.at(-1)?.id
-      if (text && last && message.id)
-        parts.push({ id: `${last}l`, sessionID, messageID: message.id, type: "text", synthetic: true, text })
+      const lastPartId = parts.at(-1)?.id
+      if (text && lastPartId && message.id)
+        parts.push({ id: `${lastPartId}l`, sessionID, messageID: message.id, type: "text", synthetic: true, text })
     },
 
     "tool.execute.before": async ({ tool, sessionID }, output) => {

@@ -29,8 +29,8 @@ export async function folderOf(name) {
 }
 
 // Returns the `cwd` to send when changing a memory, so that its file in a repository, if any, changes too.
-export const folderFor = async (item) =>
-  item.published || item.store === "repo" ? ((await folderOf(item.scope)) ?? item.provenance?.cwd) : undefined
+export const folderFor = async (memory) =>
+  memory.published || memory.store === "repo" ? ((await folderOf(memory.scope)) ?? memory.provenance?.cwd) : undefined
 
 // Unsaved edits. They survive a change of view, and the browser asks before closing a tab that has some.
 export const drafts = new Map()
@@ -40,43 +40,43 @@ addEventListener("beforeunload", (event) => drafts.size && event.preventDefault(
 export function drawing(place) {
   let latest = 0
   return async (content) => {
-    const mine = ++latest
+    const callNumber = ++latest
     place.setAttribute("aria-busy", "true")
     const drawn = await content().catch(failure)
-    if (mine !== latest) return
+    if (callNumber !== latest) return
     const focused = place.contains(document.activeElement) && document.activeElement
     put(place, drawn)
     place.removeAttribute("aria-busy")
     // If the focus was in the old content, move it to the new control with the same name, or else to the first.
     const stops = focused && focused !== place ? [...place.querySelectorAll("a, button")] : []
-    const same = focused.name && stops.find(({ name }) => name === focused.name)
-    ;(place.querySelector("[autofocus]") || same || stops[0])?.focus()
+    const sameControl = focused.name && stops.find(({ name }) => name === focused.name)
+    ;(place.querySelector("[autofocus]") || sameControl || stops[0])?.focus()
   }
 }
 
-let fading
+let fadeTimer
 export function toast(text, { failed = false } = {}) {
   const line = put(document.getElementById("toast"), prose(text))
   line.classList.toggle("failed", failed)
-  clearTimeout(fading)
-  fading = setTimeout(() => put(line), (failed ? 10_000 : 3_000) + 40 * text.length)
+  clearTimeout(fadeTimer)
+  fadeTimer = setTimeout(() => put(line), (failed ? 10_000 : 3_000) + 40 * text.length)
 }
 
 // Wraps `work` as an event handler that never runs twice at once, and shows any error in a toast.
 export function acting(work) {
   let busy = false
-  return async (event, ...more) => {
+  return async (event, ...args) => {
     event?.preventDefault()
     // Ignore the second click of a double click, which would hit whatever the first has drawn in the same spot.
     if (busy || event?.detail > 1) return
     busy = true
-    await work(...more).catch((error) => toast(error.message, { failed: true }))
+    await work(...args).catch((error) => toast(error.message, { failed: true }))
     busy = false
   }
 }
 
-export function go(to) {
-  history.pushState(null, "", to)
+export function go(url) {
+  history.pushState(null, "", url)
   dispatchEvent(new PopStateEvent("popstate"))
 }
 

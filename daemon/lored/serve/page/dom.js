@@ -34,7 +34,8 @@ export function address(path, fields = {}) {
   return `${path}${query.size ? "?" : ""}${query}`
 }
 
-export const button = (label, onclick, more = {}) => h("button", { type: "button", onclick, ...more }, label)
+export const button = (label, onclick, attributes = {}) =>
+  h("button", { type: "button", onclick, ...attributes }, label)
 export const chip = (text, tone = "plain") => h(`span.chip.${tone}`, text)
 export const field = (label, control) => h("label.field", h("span", label), control)
 export const command = (text) => h("code.command", text)
@@ -45,7 +46,7 @@ export const empty = (title, ...advice) =>
     advice.map((line) => h("p", line)),
   )
 // Lore's own messages put commands between backticks.
-export const prose = (text) => text.split("`").map((part, at) => (at % 2 ? h("code", part) : part))
+export const prose = (text) => text.split("`").map((part, index) => (index % 2 ? h("code", part) : part))
 export const failure = (error) => h("p.notice.bad", { role: "alert" }, prose(error.message))
 export const card = (title, ...content) => h("section.card", h("h2", title), content)
 
@@ -61,14 +62,14 @@ export const select = (name, choices, chosen) =>
     "select",
     { name },
     choices
-      .map((item) => [item].flat())
+      .map((choice) => [choice].flat())
       .map(([value, label = value]) => h("option", { value, selected: value === chosen }, label)),
   )
 
 export const listed = (text) =>
   text
     .split(",")
-    .map((item) => item.trim())
+    .map((part) => part.trim())
     .filter(Boolean)
 
 // A memory from a repository's own files can be found only with its scope, so its link includes that.
@@ -85,9 +86,9 @@ export function when(moment) {
       ["day", 1440],
       ["hour", 60],
       ["minute", 1],
-    ].find(([, item]) => Math.abs(minutes) >= item) ?? []
-  const near = unit ? new Intl.RelativeTimeFormat("en").format(Math.round(minutes / length), unit) : "just now"
-  const text = Math.abs(minutes) > 30 * 1440 ? date.toLocaleDateString(undefined, { dateStyle: "medium" }) : near
+    ].find(([, unitMinutes]) => Math.abs(minutes) >= unitMinutes) ?? []
+  const relative = unit ? new Intl.RelativeTimeFormat("en").format(Math.round(minutes / length), unit) : "just now"
+  const text = Math.abs(minutes) > 30 * 1440 ? date.toLocaleDateString(undefined, { dateStyle: "medium" }) : relative
   return h("time", { datetime: moment, title: date.toLocaleString() }, text)
 }
 

@@ -35,21 +35,21 @@ const PAGE = 30
 // Parts of words are not indexed, so a search while typing scans only this many of the newest memories for them.
 const MOST_SCANNED = 2_000
 
-export async function explore(query, onKey, left) {
+export async function explore(query, onKey, leftView) {
   const [{ scopes }, stats, { projects }] = await Promise.all([
     ask("scopes"),
     ask("stats", { scope: "*" }),
     ask("projects"),
   ])
   // If the user has come back from a result: which one it was, and how much of the list had been loaded.
-  const { at, ...extent } = history.state ?? {}
+  const { at: openedIndex, ...extent } = history.state ?? {}
   const any = (label, values, chosen) => [["", label], ...new Set([...values, ...(chosen ? [chosen] : [])])]
-  const input = (name, more) => h("input", { name, value: query[name], ...more })
+  const input = (name, attributes) => h("input", { name, value: query[name], ...attributes })
   const search = input("q", {
     type: "search",
     placeholder: "Search memories, facts, documents and sessions",
     "aria-label": "Search",
-    autofocus: at == null,
+    autofocus: openedIndex == null,
   })
   const filters = h(
     "div.filters.many",
@@ -59,7 +59,7 @@ export async function explore(query, onKey, left) {
         "scope",
         any(
           "All scopes",
-          [...scopes, ...projects].map((item) => item.scope),
+          [...scopes, ...projects].map((scopeOrProject) => scopeOrProject.scope),
           query.scope,
         ),
         query.scope,
@@ -84,7 +84,7 @@ export async function explore(query, onKey, left) {
     {
       role: "search",
       onsubmit: (event) => event.preventDefault(),
-      oninput: afterTyping(() => left.aborted || refresh()),
+      oninput: afterTyping(() => leftView.aborted || refresh()),
     },
     h("div.row", search, h("a.button.primary", { href: "/memory" }, "New memory")),
     h(
@@ -100,30 +100,30 @@ export async function explore(query, onKey, left) {
 
   function refresh({ limit = PAGE, thorough = false } = {}) {
     const chosen = Object.fromEntries([...new FormData(form)].filter(([, value]) => value.trim()))
-    if (form.isConnected && !left.aborted) history.replaceState(null, "", address("/", chosen))
+    if (form.isConnected && !leftView.aborted) history.replaceState(null, "", address("/", chosen))
     return draw(async () => {
       const { found, isPartial } = await find(chosen, limit + 1, thorough)
-      const rest =
+      const partialNotice =
         isPartial &&
         h(
           "div.row.actions",
           h("span.quiet", `Parts of words were looked for in the newest ${number(MOST_SCANNED)} memories.`),
           button("Look in all", () => refresh({ limit, thorough: true })),
         )
-      if (!found.length) return [nothing(Object.keys(chosen).length > 0 || scopes.length > 0, chosen), rest]
+      if (!found.length) return [nothing(Object.keys(chosen).length > 0 || scopes.length > 0, chosen), partialNotice]
       const summary = chosen.q
         ? "Best matches first"
         : Object.keys(chosen).length
           ? "Newest first"
           : `${counted(stats.total, "memory", "memories")}, newest first`
-      const more = async () => (await refresh({ limit: limit + PAGE, thorough }), links()[limit]?.focus())
+      const showMore = async () => (await refresh({ limit: limit + PAGE, thorough }), links()[limit]?.focus())
       const onclick = ({ target }) =>
-        left.aborted || history.replaceState({ at: links().indexOf(target.closest("a")), limit, thorough }, "")
+        leftView.aborted || history.replaceState({ at: links().indexOf(target.closest("a")), limit, thorough }, "")
       return [
         h("p.quiet", summary),
         h("ul.rows", { onclick }, found.slice(0, limit).map(row)),
-        found.length > limit && button("Show more", more),
-        rest,
+        found.length > limit && button("Show more", showMore),
+        partialNotice,
       ]
     })
   }
@@ -137,44 +137,44 @@ export async function explore(query, onKey, left) {
     event.preventDefault()
   })
   await refresh(extent)
-  links()[at]?.setAttribute("autofocus", "")
+  links()[openedIndex]?.setAttribute("autofocus", "")
   return [h("h1.unseen", "Explore"), form, results]
 }
 
 async function find({ q, scope = "*", tags = "", status, ...rest }, limit, thorough) {
   const state = { all: { all: true }, expired: { expired: true }, retired: { archived: true } }[status] ?? { status }
   const filters = { scope, tags: listed(tags), limit, cwd: await folderOf(scope), ...state, ...rest }
-  const list = async (more) =>
+  const list = async (overrides) =>
     ["passage", "fact"].includes(rest.kind)
       ? []
-      : (await ask("list", { ...filters, order: "newest", counted: false, ...more })).items
+      : (await ask("list", { ...filters, order: "newest", counted: false, ...overrides })).items
   if (!q) return { found: await list() }
   const { hits } = await ask("recall", { query: q, ...filters })
   if (hits.length) return { found: hits }
   // The index finds no half-typed word, so search literally, back to the oldest memory that may be scanned.
-  const [edge] = thorough ? [] : await list({ offset: MOST_SCANNED, limit: 1 })
-  const literal = { ...filters, query: q.trim(), literal: true, since: edge?.updated ?? rest.since }
-  return { found: (await ask("recall", literal)).hits, isPartial: Boolean(edge) }
+  const [oldestScanned] = thorough ? [] : await list({ offset: MOST_SCANNED, limit: 1 })
+  const literal = { ...filters, query: q.trim(), literal: true, since: oldestScanned?.updated ?? rest.since }
+  return { found: (await ask("recall", literal)).hits, isPartial: Boolean(oldestScanned) }
 }
 
-function row(item) {
-  const text = item.snippet ?? item.text
-  const title = item.kind === "fact" ? text : item.title
+function row(hit) {
+  const text = hit.snippet ?? hit.text
+  const title = hit.kind === "fact" ? text : hit.title
   const rest = text.startsWith(title) ? text.slice(title.length) : text.startsWith(title.replace(/…$/, "")) ? "" : text
   return h(
     "li",
     h(
       "a",
-      { href: memoryAddress(item.id, item.scope) },
+      { href: memoryAddress(hit.id, hit.scope) },
       h("span.title", title.endsWith("…") && !rest ? text.slice(0, 300) : title),
       rest.trim() && h("span.excerpt", rest.slice(0, 300)),
       h(
         "span.meta",
-        chip(item.kind, "kind"),
-        remarks(item),
-        h("code", item.scope),
-        item.tags.map((tag) => h("span", `#${tag}`)),
-        when(item.updated),
+        chip(hit.kind, "kind"),
+        remarks(hit),
+        h("code", hit.scope),
+        hit.tags.map((tag) => h("span", `#${tag}`)),
+        when(hit.updated),
       ),
     ),
   )

@@ -12,36 +12,36 @@ export async function health() {
   return [h("h1", "Health"), place]
 }
 
-async function drawn(again) {
+async function drawn(redraw) {
   const [status, { days, folders }] = await Promise.all([ask("status"), ask("activity")])
   const { sessions, spend, stores } = status
   const sync = acting(async () => {
-    const failed = (await ask("backup")).stores.filter((item) => item.failure)
-    const why = failed.map((item) => `The ${item.name} store did not sync. ${item.failure.message}`)
+    const failed = (await ask("backup")).stores.filter((store) => store.failure)
+    const why = failed.map((store) => `The ${store.name} store did not sync. ${store.failure.message}`)
     toast(why.join(" ") || "Done.", { failed: failed.length > 0 })
-    await again()
+    await redraw()
   })
   const tone = (state) => ({ synced: "kind", failing: "bad" })[state] ?? "plain"
-  const store = (item) => [
-    item.name,
+  const storeRow = (store) => [
+    store.name,
     [
-      chip(item.state, tone(item.state)),
-      item.url && ` ${item.ahead} ahead, ${item.behind} behind`,
-      item.synced && [", ", when(item.synced)],
-      item.failure && h("p", prose(item.failure.message)),
+      chip(store.state, tone(store.state)),
+      store.url && ` ${store.ahead} ahead, ${store.behind} behind`,
+      store.synced && [", ", when(store.synced)],
+      store.failure && h("p", prose(store.failure.message)),
     ],
   ]
   const cost = (amount) => (amount == null ? "" : `, costing ${amount.toFixed(2)}`)
   const watched = [
     ...Object.entries(sessions.watching),
-    ...folders.map((folder, at) => [`documents ${at + 1}`, folder]),
+    ...folders.map((folder, index) => [`documents ${index + 1}`, folder]),
   ]
   return [
     status.problems.length
       ? status.problems.map((problem) => h("p.notice.bad", prose(problem)))
       : h("p.notice.good", "No problems."),
     status.incidents.length > 0 &&
-      card("Faults that Lore got over in the last day", h("ol.timeline", status.incidents.map(incident).reverse())),
+      card("Faults that Lore got over in the last day", h("ol.timeline", status.incidents.map(incidentRow).reverse())),
     h(
       "div.grid.plots",
       Object.entries(PLOTS).map(([name, title]) => plot(title, days, name)),
@@ -50,9 +50,9 @@ async function drawn(again) {
       "div.grid",
       card(
         "Sync",
-        facts(Object.fromEntries(stores.map(store))),
-        stores.some((item) => item.url) && button("Sync now", sync, { name: "sync" }),
-        !stores.find((item) => item.name === "personal").url && [
+        facts(Object.fromEntries(stores.map(storeRow))),
+        stores.some((store) => store.url) && button("Sync now", sync, { name: "sync" }),
+        !stores.find((store) => store.name === "personal").url && [
           h("p.quiet", "Your own memories are only on this machine. To back them up:"),
           command("lorectl backup --init URL"),
         ],
@@ -92,11 +92,11 @@ async function drawn(again) {
           { tabindex: 0, "aria-label": "Background work" },
           status.jobs
             .sort((a, b) => !a.failing_since - !b.failing_since)
-            .map((item) =>
+            .map((job) =>
               h(
                 "li",
-                h("span", item.name),
-                item.failing_since ? chip("failing", "bad") : item.last_success && when(item.last_success),
+                h("span", job.name),
+                job.failing_since ? chip("failing", "bad") : job.last_success && when(job.last_success),
               ),
             ),
         ),
@@ -105,17 +105,18 @@ async function drawn(again) {
   ]
 }
 
-const incident = (item) => h("li", h("p", prose(item.text.replace(/\.?$/, "."))), h("p.quiet", when(item.time)))
+const incidentRow = (incident) =>
+  h("li", h("p", prose(incident.text.replace(/\.?$/, "."))), h("p.quiet", when(incident.time)))
 
 function plot(title, days, name) {
-  const counts = days.map((item) => item[name])
+  const counts = days.map((day) => day[name])
   const [most, total] = [Math.max(...counts, 1), counts.reduce((sum, count) => sum + count, 0)]
-  const bar = (item, at) => {
-    const height = Math.max((40 * item[name]) / most, 1)
+  const bar = (day, index) => {
+    const height = Math.max((40 * day[name]) / most, 1)
     return svg(
-      item[name] ? "rect" : "rect.none",
-      { x: at * 6, y: 40 - height, width: 4.5, height, rx: 1 },
-      svg("title", `${item.day}: ${number(item[name])}`),
+      day[name] ? "rect" : "rect.none",
+      { x: index * 6, y: 40 - height, width: 4.5, height, rx: 1 },
+      svg("title", `${day.day}: ${number(day[name])}`),
     )
   }
   const label = `${title}, by day, over ${days.length} days`

@@ -13,32 +13,32 @@ export async function inbox(query, onKey) {
   const draw = drawing(place)
   const parts = ["memories", "facts"]
   let items = []
-  let at = 0
+  let selected = 0
   let isCut = false
   let loads = 0
 
   const within = (index) => Math.max(Math.min(index, items.length - 1), 0)
   const load = () =>
     draw(async () => {
-      const mine = ++loads
+      const loadNumber = ++loads
       const reply = await ask("review", { parts, limit: LIMIT })
-      if (mine !== loads) return null
+      if (loadNumber !== loads) return null
       // Replace `items` only now that they will be drawn, so shortcuts act on what is shown. Keep the selection.
-      const chosen = items[at]
+      const chosen = items[selected]
       ;({ items, cut: isCut } = reply)
-      const same = items.findIndex((item) => (chosen ? item.id === chosen.id : item.memory === query.memory))
+      const sameIndex = items.findIndex((item) => (chosen ? item.id === chosen.id : item.memory === query.memory))
       for (const name of drafts.keys())
         if (name.startsWith("inbox ") && !items.some((item) => draftOf(item) === name)) drafts.delete(name)
-      at = same < 0 ? within(at) : same
+      selected = sameIndex < 0 ? within(selected) : sameIndex
       return drawn(document.activeElement.matches("textarea"))
     })
   const choose = (next, typing = false) => {
-    at = within(next)
+    selected = within(next)
     put(place, drawn(typing))
     place.querySelector("[autofocus]")?.focus()
   }
   const decide = acting(async (verdict, text) => {
-    const item = items[at]
+    const item = items[selected]
     try {
       const cwd = item.memory ? await folderFor((await ask("read", { ids: [item.memory] })).items[0]) : null
       const { notices } = await ask("decide", { id: item.id, verdict, text, cwd })
@@ -50,21 +50,21 @@ export async function inbox(query, onKey) {
     }
     await load()
   })
-  const isEditing = () => drafts.has(draftOf(items[at]))
+  const isEditing = () => drafts.has(draftOf(items[selected]))
   const keys = {
     a: (event) => isEditing() || decide(event, "approve"),
     r: (event) => isEditing() || decide(event, "reject"),
     e() {
-      if (items[at].editable == null) return
-      if (!isEditing()) drafts.set(draftOf(items[at]), items[at].editable)
-      choose(at, true)
+      if (items[selected].editable == null) return
+      if (!isEditing()) drafts.set(draftOf(items[selected]), items[selected].editable)
+      choose(selected, true)
     },
-    j: () => choose(at + 1),
-    k: () => choose(at - 1),
+    j: () => choose(selected + 1),
+    k: () => choose(selected - 1),
   }
 
   function drawn(typing) {
-    const deeper =
+    const findingsButton =
       !parts.includes("findings") &&
       button("Look for duplicates and weak memories", () => (parts.push("findings"), load()))
     if (!items.length)
@@ -72,7 +72,7 @@ export async function inbox(query, onKey) {
         empty(
           "Nothing waits for you",
           "Proposed rules, conflicts between devices, doubtful facts and reviews that are due come here.",
-          deeper,
+          findingsButton,
         ),
       ]
     const row = (item, index) =>
@@ -85,8 +85,8 @@ export async function inbox(query, onKey) {
           ],
           () => choose(index),
           {
-            "aria-current": index === at && "true",
-            autofocus: index === at && !(typing && isEditing()),
+            "aria-current": index === selected && "true",
+            autofocus: index === selected && !(typing && isEditing()),
           },
         ),
       )
@@ -103,9 +103,9 @@ export async function inbox(query, onKey) {
           " to move.",
         ),
         h("ul.rows", items.map(row)),
-        deeper,
+        findingsButton,
       ),
-      detail(items[at], typing),
+      detail(items[selected], typing),
     )
   }
 
@@ -116,10 +116,10 @@ export async function inbox(query, onKey) {
     const text = h("textarea", { rows: 6, autofocus: typing, "aria-label": "Text", required: true, oninput })
     text.value = drafts.get(draftOf(item)) ?? ""
     const save = (event) => decide(event, "approve", text.value)
-    const cancel = () => (drafts.delete(draftOf(item)), choose(at))
+    const cancel = () => (drafts.delete(draftOf(item)), choose(selected))
     const onkeydown = (event) =>
       event.key === "Escape" ? cancel() : event.key === "Enter" && (event.ctrlKey || event.metaKey) && save(event)
-    const control = (label, key, more) => button([label, h("kbd", key)], keys[key], more)
+    const control = (label, key, attributes) => button([label, h("kbd", key)], keys[key], attributes)
     return h(
       "section.card.detail",
       h(

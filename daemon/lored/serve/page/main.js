@@ -4,12 +4,12 @@ import { explore } from "./explore.js"
 import { graph } from "./graph.js"
 import { health } from "./health.js"
 import { inbox } from "./inbox.js"
-import { memory } from "./memory.js"
+import { memoryView } from "./memory.js"
 import { sessions } from "./sessions.js"
 
 const VIEWS = {
   "/": explore,
-  "/memory": memory,
+  "/memory": memoryView,
   "/inbox": inbox,
   "/graph": graph,
   "/sessions": sessions,
@@ -40,10 +40,10 @@ async function show() {
 
 addEventListener("popstate", show)
 addEventListener("click", (event) => {
-  const to = event.target.closest("a")?.getAttribute("href")
-  if (!to?.startsWith("/") || event.ctrlKey || event.metaKey || event.shiftKey) return
+  const href = event.target.closest("a")?.getAttribute("href")
+  if (!href?.startsWith("/") || event.ctrlKey || event.metaKey || event.shiftKey) return
   event.preventDefault()
-  go(to)
+  go(href)
 })
 
 const root = document.documentElement

@@ -26,10 +26,10 @@ export const KINDS = ["lesson", "rule", "fix", "note", "state", "decision", "tas
 const WRITABLE = ["lesson", "note", "rule", "decision", "task", "fix"]
 const MOST_REVISIONS = 50
 
-export const remarks = (item) => [
-  item.status !== "active" && chip(item.status, "warn"),
-  item.shadowed_by && chip("shadowed"),
-  item.remarks.map((remark) =>
+export const remarks = (record) => [
+  record.status !== "active" && chip(record.status, "warn"),
+  record.shadowed_by && chip("shadowed"),
+  record.remarks.map((remark) =>
     chip(
       remark.length > 40 ? `${remark.slice(0, 39)}…` : remark,
       /out of date|overdue|failing|blocked|review due/.test(remark) ? "warn" : "plain",
@@ -49,15 +49,15 @@ const spelt = (value) =>
     ? "yes"
     : value && typeof value === "object"
       ? Object.entries(value)
-          .map(([name, item]) => (Array.isArray(value) ? spelt(item) : `${name}: ${spelt(item)}`))
+          .map(([name, member]) => (Array.isArray(value) ? spelt(member) : `${name}: ${spelt(member)}`))
           .join("; ")
       : String(value ?? "none")
 
-export async function memory(query, onKey, left) {
+export async function memoryView(query, onKey, leftView) {
   if (!query.address)
     return editor(
       null,
-      (receipt) => left.aborted || go(memoryAddress(receipt.id)),
+      (receipt) => leftView.aborted || go(memoryAddress(receipt.id)),
       () => go("/"),
     )
   const place = h("div")
@@ -67,7 +67,7 @@ export async function memory(query, onKey, left) {
   function show(receipt) {
     // Follow the receipt's id: editing a repository's file creates a personal memory, and a key may name another later.
     id = receipt?.id ?? id
-    return draw(() => shown(id, cwd, show, (item) => draw(() => editor(item, show, () => show()))))
+    return draw(() => shown(id, cwd, show, (memory) => draw(() => editor(memory, show, () => show()))))
   }
   onKey((event) => {
     const control = !isTyping(event) && place.querySelector(`[aria-keyshortcuts="${CSS.escape(event.key)}"]`)
@@ -77,7 +77,7 @@ export async function memory(query, onKey, left) {
   return place
 }
 
-async function shown(id, cwd, again, edit) {
+async function shown(id, cwd, redraw, edit) {
   const found = await ask("read", { ids: [id], cwd }).catch((error) =>
     error.code === "not_found" ? null : Promise.reject(error),
   )
@@ -87,43 +87,46 @@ async function shown(id, cwd, again, edit) {
       h("code", id),
       "If it is from another device or a team, sync first, under Health.",
     )
-  const [item] = found.items
-  if (drafts.has(item.id)) return editor(item, again, () => again())
-  const isMemory = KINDS.includes(item.kind)
-  const mayBeFiled = item.scope.startsWith("repo::") && ["personal", "device"].includes(item.store)
+  const [record] = found.items
+  if (drafts.has(record.id)) return editor(record, redraw, () => redraw())
+  const isMemory = KINDS.includes(record.kind)
+  const mayBeFiled = record.scope.startsWith("repo::") && ["personal", "device"].includes(record.store)
   const [history, { stores }, folder] = await Promise.all([
-    isMemory && ask("history", { id: item.id, cwd }),
+    isMemory && ask("history", { id: record.id, cwd }),
     ask("stores"),
-    mayBeFiled && folderOf(item.scope).then((known) => known ?? item.provenance?.cwd),
+    mayBeFiled && folderOf(record.scope).then((known) => known ?? record.provenance?.cwd),
   ])
-  const { steps = [], ...details } = item.details
-  const origin = item.provenance ?? {}
+  const { steps = [], ...details } = record.details
+  const origin = record.provenance ?? {}
   const revise = (label, action, key) =>
     button(
       label,
-      acting(async () => again(told(await ask("revise", { id: item.id, action, cwd: await folderFor(item) })))),
+      acting(async () => redraw(told(await ask("revise", { id: record.id, action, cwd: await folderFor(record) })))),
       { name: key ?? "status", "aria-keyshortcuts": key, title: key && `Key: ${key}` },
     )
-  const isLive = item.status === "active"
+  const isLive = record.status === "active"
   const copy = acting(
-    async () => (await navigator.clipboard.writeText((await ask("link", { id: item.id, cwd })).url), toast("Copied.")),
+    async () => (
+      await navigator.clipboard.writeText((await ask("link", { id: record.id, cwd })).url),
+      toast("Copied.")
+    ),
   )
   const outcomes = ["worked", "failed", "helpful", "wrong"]
-    .filter((name) => item.outcomes[name])
-    .map((name) => `${name} ${item.outcomes[name]}×`)
+    .filter((name) => record.outcomes[name])
+    .map((name) => `${name} ${record.outcomes[name]}×`)
   const beside = (turn) => turn && h("a", { href: address("/memory", { address: turn.id }) }, turn.snippet)
-  const review = h("a.button", { href: address("/inbox", { memory: item.id }) }, "Review")
+  const review = h("a.button", { href: address("/inbox", { memory: record.id }) }, "Review")
   const undecided =
-    item.status !== "waiting" &&
-    (item.proposals.length
+    record.status !== "waiting" &&
+    (record.proposals.length
       ? "A change to it is proposed."
-      : item.conflicts.length > 0 && "It was changed in two places at once.")
+      : record.conflicts.length > 0 && "It was changed in two places at once.")
   const actions = h(
     "div.row.actions",
-    button("Edit", () => edit(item), { "aria-keyshortcuts": "e", title: "Key: e" }),
+    button("Edit", () => edit(record), { "aria-keyshortcuts": "e", title: "Key: e" }),
     isLive && (details.pinned ? revise("Unpin", "unpin", "p") : revise("Pin", "pin", "p")),
-    item.status === "waiting" ? review : isLive ? revise("Archive", "archive") : revise("Restore", "restore"),
-    isLive && promoter(item, stores, folder, again),
+    record.status === "waiting" ? review : isLive ? revise("Archive", "archive") : revise("Restore", "restore"),
+    isLive && promoter(record, stores, folder, redraw),
     button("Copy link", copy),
   )
   return h(
@@ -132,21 +135,21 @@ async function shown(id, cwd, again, edit) {
       "div",
       h(
         "p.meta",
-        chip(item.kind, "kind"),
-        remarks(item),
-        item.tags.map((tag) => h("a", { href: address("/", { tags: tag }) }, `#${tag}`)),
+        chip(record.kind, "kind"),
+        remarks(record),
+        record.tags.map((tag) => h("a", { href: address("/", { tags: tag }) }, `#${tag}`)),
       ),
-      h("h1", item.text.startsWith(item.title.replace(/…$/, "")) && isMemory ? item.key : item.title),
+      h("h1", record.text.startsWith(record.title.replace(/…$/, "")) && isMemory ? record.key : record.title),
       undecided && h("div.notice.warn.row", h("span", undecided), review),
-      item.stale.length > 0 &&
+      record.stale.length > 0 &&
         h(
           "div.notice.warn.row",
-          h("span", `Possibly out of date: ${item.stale.join("; ")}.`),
+          h("span", `Possibly out of date: ${record.stale.join("; ")}.`),
           revise("It still holds", "confirm"),
         ),
       h(
         "div.card",
-        h("p.text", item.text),
+        h("p.text", record.text),
         steps.length > 0 &&
           h(
             "ol",
@@ -154,7 +157,7 @@ async function shown(id, cwd, again, edit) {
           ),
       ),
       isMemory && actions,
-      item.kind === "fact" && h("div.row.actions", h("a.button", { href: subjectOf(item) }, "Show in the graph")),
+      record.kind === "fact" && h("div.row.actions", h("a.button", { href: subjectOf(record) }, "Show in the graph")),
       history?.revisions?.length > 0 && revisions(history.revisions),
     ),
     h(
@@ -162,34 +165,34 @@ async function shown(id, cwd, again, edit) {
       card(
         "Source",
         facts({
-          Scope: h("a", { href: address("/", { scope: item.scope }) }, item.scope),
-          Key: isMemory && item.key,
-          From: !isMemory && item.source,
-          Before: beside(item.before),
-          After: beside(item.after),
-          Store: isMemory && `${item.store}, namespace ${item.namespace}`,
+          Scope: h("a", { href: address("/", { scope: record.scope }) }, record.scope),
+          Key: isMemory && record.key,
+          From: !isMemory && record.source,
+          Before: beside(record.before),
+          After: beside(record.after),
+          Store: isMemory && `${record.store}, namespace ${record.namespace}`,
           By: isMemory && author(origin),
           Session:
             origin.session &&
             h("a", { href: address("/sessions", { id: origin.session }) }, origin.session.slice(0, 13)),
           Branch: origin.branch,
           Commit: origin.commit?.slice(0, 10),
-          Created: when(item.created),
-          Expires: item.expires && when(item.expires),
-          Paths: item.paths.join(", "),
-          Audience: item.audience.join(", "),
-          Reason: item.reason,
+          Created: when(record.created),
+          Expires: record.expires && when(record.expires),
+          Paths: record.paths.join(", "),
+          Audience: record.audience.join(", "),
+          Reason: record.reason,
           Successor:
-            item.successor && h("a", { href: address("/memory", { address: item.successor }) }, item.successor),
+            record.successor && h("a", { href: address("/memory", { address: record.successor }) }, record.successor),
         }),
       ),
       isMemory &&
         card(
           "Use",
           facts({
-            Met: counted(item.recurrences, "time"),
-            Delivered: item.deliveries ? counted(item.deliveries, "time") : "never",
-            Latest: item.last_delivered && when(item.last_delivered),
+            Met: counted(record.recurrences, "time"),
+            Delivered: record.deliveries ? counted(record.deliveries, "time") : "never",
+            Latest: record.last_delivered && when(record.last_delivered),
             Outcomes: outcomes.join(", "),
           }),
         ),
@@ -207,17 +210,17 @@ async function shown(id, cwd, again, edit) {
 }
 
 // The Promote menu. Sharing cannot be undone, so it takes two clicks.
-function promoter(item, stores, cwd, again) {
-  const teams = stores.filter((store) => !["personal", item.store].includes(store.name) && !store.read_only)
+function promoter(memory, stores, cwd, redraw) {
+  const teams = stores.filter((store) => !["personal", memory.store].includes(store.name) && !store.read_only)
   const targets = [
     ...teams.map(({ name }) => [`the team store ${name}`, { to: name }]),
     ...(cwd ? [["the repository's files", { to: "repo", cwd }]] : []),
   ]
   const promote = (fields) =>
     acting(async () => {
-      const { memories, notices } = await ask("promote", { ids: [item.id], cwd: await folderFor(item), ...fields })
+      const { memories, notices } = await ask("promote", { ids: [memory.id], cwd: await folderFor(memory), ...fields })
       toast(["Promoted.", ...notices, ...(memories[0]?.notices ?? [])].join(" "))
-      await again()
+      await redraw()
     })
   const choices = targets.map(([label, fields]) => button(`To ${label}`, promote(fields)))
   return h(
@@ -230,12 +233,12 @@ function promoter(item, stores, cwd, again) {
   )
 }
 
-function revisions(all) {
-  const byEntry = new Map(all.map((item) => [item.entry, item]))
+function revisions(history) {
+  const byEntry = new Map(history.map((revision) => [revision.entry, revision]))
   // A proposed text is in force only from its approval on.
-  let inForce = all[0].text
-  const rows = all.map((item, at) => {
-    const { text, met, proposed, approves, rejects, tags = {}, details = {}, ...changes } = item.changes
+  let inForce = history[0].text
+  const rows = history.map((revision, index) => {
+    const { text, met, proposed, approves, rejects, tags = {}, details = {}, ...changes } = revision.changes
     const [before, judged] = [inForce, byEntry.get(approves ?? rejects)]
     if (!proposed) inForce = text ?? (approves && judged?.changes.text) ?? inForce
     const others = [
@@ -246,14 +249,14 @@ function revisions(all) {
       "li",
       h(
         "p.meta",
-        h("strong", `Revision ${item.revision}`),
-        author(item.provenance),
+        h("strong", `Revision ${revision.revision}`),
+        author(revision.provenance),
         proposed && chip("proposed", "warn"),
         judged && chip(`${approves ? "approves" : "rejects"} revision ${judged.revision}`),
-        at > 0 && met && chip("met again"),
-        item.time && when(item.time),
+        index > 0 && met && chip("met again"),
+        revision.time && when(revision.time),
       ),
-      text != null && (before !== text || (at === 0 && all.length > 1)) && diff(before, text),
+      text != null && (before !== text || (index === 0 && history.length > 1)) && diff(before, text),
       others.length > 0 && h("p.quiet", others.join(" · ")),
     )
   })
@@ -262,11 +265,11 @@ function revisions(all) {
 }
 
 // Returns only the edited fields. Tags are compared one by one, so that a tag with a comma in it is not split.
-function edits(item, before, after) {
+function edits(memory, before, after) {
   const fields = Object.fromEntries(Object.entries(after).filter(([name, value]) => value !== before[name]))
   if (!("tags" in fields)) return fields
   const [had, has] = [listed(before.tags), listed(after.tags)]
-  const kept = item.tags.filter((tag) => listed(tag).every((part) => has.includes(part) || !had.includes(part)))
+  const kept = memory.tags.filter((tag) => listed(tag).every((part) => has.includes(part) || !had.includes(part)))
   return { ...fields, tags: [...kept, ...has.filter((tag) => !had.includes(tag))] }
 }
 
@@ -282,25 +285,26 @@ async function create({ scope, key, tags, ...fields }) {
 
 async function editor(latest, saved, cancel) {
   const name = latest?.id ?? "new"
-  // The form is filled from `item`. Saving overwrites `seen`, the latest version that the user has been shown.
-  const { item = latest, typed = {} } = drafts.get(name) ?? {}
-  let seen = item
+  // The form is filled from `memory`. Saving overwrites `seen`, the latest version that the user has been shown.
+  const { item: memory = latest, typed = {} } = drafts.get(name) ?? {}
+  let seen = memory
   const { scopes } = await ask("scopes")
-  const hasTitle = item && !item.text.startsWith(item.title.replace(/…$/, ""))
+  const hasTitle = memory && !memory.text.startsWith(memory.title.replace(/…$/, ""))
   const problem = h("div")
   const values = () => Object.fromEntries(new FormData(form))
-  const isEdited = () => Object.entries(values()).some(([field, value]) => value !== initial[field])
+  const isEdited = () => Object.entries(values()).some(([fieldName, value]) => value !== initial[fieldName])
   const close = () => (drafts.delete(name), cancel())
 
   async function revise() {
     const cwd = await folderFor(seen)
     try {
-      return await ask("revise", { id: item.id, if_revision: seen.revisions, cwd, ...edits(seen, initial, values()) })
+      return await ask("revise", { id: memory.id, if_revision: seen.revisions, cwd, ...edits(seen, initial, values()) })
     } catch (error) {
-      const [now] = error.code === "conflict" ? (await ask("read", { ids: [item.id], cwd })).items : [seen]
-      if (now.revisions === seen.revisions) throw error
-      const more = now.text !== seen.text && h("div.side", h("h3", "What has changed"), diff(seen.text, now.text))
-      seen = now
+      const [current] = error.code === "conflict" ? (await ask("read", { ids: [memory.id], cwd })).items : [seen]
+      if (current.revisions === seen.revisions) throw error
+      const more =
+        current.text !== seen.text && h("div.side", h("h3", "What has changed"), diff(seen.text, current.text))
+      seen = current
       throw Object.assign(new Error("It was changed while you were editing. Save again to put your edits over that."), {
         more,
       })
@@ -308,12 +312,12 @@ async function editor(latest, saved, cancel) {
   }
 
   const onsubmit = acting(async () => {
-    if (item && !isEdited()) return close()
+    if (memory && !isEdited()) return close()
     // Lock the form while saving, since anything typed meanwhile would be lost.
     const typable = [...form.querySelectorAll("input, textarea")]
     typable.forEach((control) => (control.readOnly = true))
     try {
-      const receipt = told(await (item ? revise() : create(values())))
+      const receipt = told(await (memory ? revise() : create(values())))
       drafts.delete(name)
       await saved(receipt)
     } catch (error) {
@@ -325,10 +329,10 @@ async function editor(latest, saved, cancel) {
     "form.editor",
     {
       onsubmit,
-      oninput: () => (isEdited() ? drafts.set(name, { item, typed: values() }) : drafts.delete(name)),
+      oninput: () => (isEdited() ? drafts.set(name, { item: memory, typed: values() }) : drafts.delete(name)),
       onkeydown: (event) => event.key === "Enter" && (event.ctrlKey || event.metaKey) && form.requestSubmit(),
     },
-    h("h1", item ? `Edit ${item.key}` : "New memory"),
+    h("h1", memory ? `Edit ${memory.key}` : "New memory"),
     field(
       "Text",
       h(
@@ -340,21 +344,22 @@ async function editor(latest, saved, cancel) {
           autofocus: true,
           placeholder: "What should the next session know? Quote an error's exact words.",
         },
-        item?.text,
+        memory?.text,
       ),
     ),
     h(
       "div.filters",
-      !item && field("Scope", select("scope", [...new Set(["global", ...scopes.map(({ scope }) => scope)])], "global")),
-      field("Kind", select("kind", [...new Set([...WRITABLE, item?.kind ?? "lesson"])], item?.kind)),
-      field("Title", h("input", { name: "title", value: hasTitle && item.title, placeholder: "From the text" })),
-      !item && field("Key", h("input", { name: "key", placeholder: "From the text" })),
-      field("Tags", h("input", { name: "tags", value: item?.tags.join(", "), placeholder: "a, b" })),
+      !memory &&
+        field("Scope", select("scope", [...new Set(["global", ...scopes.map(({ scope }) => scope)])], "global")),
+      field("Kind", select("kind", [...new Set([...WRITABLE, memory?.kind ?? "lesson"])], memory?.kind)),
+      field("Title", h("input", { name: "title", value: hasTitle && memory.title, placeholder: "From the text" })),
+      !memory && field("Key", h("input", { name: "key", placeholder: "From the text" })),
+      field("Tags", h("input", { name: "tags", value: memory?.tags.join(", "), placeholder: "a, b" })),
     ),
     problem,
     h("div.row", h("button.primary", "Save"), button("Cancel", close)),
   )
   const initial = values()
-  for (const [field, value] of Object.entries(typed)) form.elements[field].value = value
+  for (const [fieldName, value] of Object.entries(typed)) form.elements[fieldName].value = value
   return form
 }

@@ -26,25 +26,29 @@ export async function sessions(query) {
     ask("why", { session: query.id }).catch((error) => (error.code === "not_found" ? null : Promise.reject(error))),
     ask("projects"),
   ])
-  const all = account ? [account.session, ...account.others].sort((a, b) => b.seen.localeCompare(a.seen)) : []
+  const allSessions = account ? [account.session, ...account.others].sort((a, b) => b.seen.localeCompare(a.seen)) : []
   const folders = [
     ...new Set(
-      [account?.session.cwd, ...all.map((item) => item.cwd), ...projects.map((item) => item.root)].filter(Boolean),
+      [
+        account?.session.cwd,
+        ...allSessions.map((session) => session.cwd),
+        ...projects.map((project) => project.root),
+      ].filter(Boolean),
     ),
   ]
-  const row = (item) =>
+  const row = (session) =>
     h(
       "li",
       h(
         "a",
-        { href: address("/sessions", { id: item.id }), "aria-current": item === account.session && "true" },
-        h("span.title", nameOf(item.cwd)),
+        { href: address("/sessions", { id: session.id }), "aria-current": session === account.session && "true" },
+        h("span.title", nameOf(session.cwd)),
         h(
           "span.meta",
-          chip(item.host, "kind"),
-          h("code", item.id.slice(0, 8)),
-          counted(item.characters, "character"),
-          when(item.seen),
+          chip(session.host, "kind"),
+          h("code", session.id.slice(0, 8)),
+          counted(session.characters, "character"),
+          when(session.seen),
         ),
       ),
     )
@@ -60,35 +64,37 @@ export async function sessions(query) {
       )
   return [
     h("h1", "Sessions"),
-    account ? h("div.split.listed", h("ul.rows", all.map(row)), told(account)) : none,
+    account ? h("div.split.listed", h("ul.rows", allSessions.map(row)), told(account)) : none,
     preview(folders),
   ]
 }
 
 function told({ session, moments }) {
-  const reason = (item, left) =>
+  const reasonRow = (candidate, isLeftOut) =>
     h(
-      left ? "li.later" : "li",
-      left && chip("left out"),
-      item.result && chip(item.result, "kind"),
+      isLeftOut ? "li.later" : "li",
+      isLeftOut && chip("left out"),
+      candidate.result && chip(candidate.result, "kind"),
       " ",
-      item.address ? memoryLink(item.id, item.address, item.title) : (item.title ?? "Not a memory"),
-      h("span.quiet", ` ${item.why}`),
+      candidate.address
+        ? memoryLink(candidate.id, candidate.address, candidate.title)
+        : (candidate.title ?? "Not a memory"),
+      h("span.quiet", ` ${candidate.why}`),
     )
-  const moment = (item) =>
+  const momentRow = (moment) =>
     h(
       "li",
       h(
         "p.meta",
-        h("strong", EVENTS[item.event] ?? item.event),
-        item.subagent && chip("subagent"),
-        counted(item.characters, "character"),
-        when(item.time),
+        h("strong", EVENTS[moment.event] ?? moment.event),
+        moment.subagent && chip("subagent"),
+        counted(moment.characters, "character"),
+        when(moment.time),
       ),
       h(
         "ul.reasons",
-        item.injected.map((one) => reason(one, false)),
-        item.nearly.map((one) => reason(one, true)),
+        moment.injected.map((candidate) => reasonRow(candidate, false)),
+        moment.nearly.map((candidate) => reasonRow(candidate, true)),
       ),
     )
   return h(
@@ -96,7 +102,7 @@ function told({ session, moments }) {
     h("h2", `${session.host} in ${nameOf(session.cwd)}`),
     h("p.quiet", session.id),
     moments.length
-      ? h("ol.timeline", moments.map(moment))
+      ? h("ol.timeline", moments.map(momentRow))
       : h("p", "It was told nothing. Lore stays silent unless something clearly bears on the work."),
   )
 }
@@ -117,8 +123,8 @@ function preview(folders) {
         h("pre.text", briefing.text),
         h(
           "ul.reasons",
-          briefing.memories.map((item) =>
-            h("li", memoryLink(item.id, item.scope, item.key), h("span.quiet", ` ${item.why}`)),
+          briefing.memories.map((memory) =>
+            h("li", memoryLink(memory.id, memory.scope, memory.key), h("span.quiet", ` ${memory.why}`)),
           ),
         ),
       ]
