@@ -1,7 +1,14 @@
+import contextlib
+import os
+import tempfile
+from unittest import mock
+
 import pytest
 from hypothesis import HealthCheck, settings
 from hypothesis.internal.conjecture import providers
 
+from tests.support import forks
+from tests.support.quick import QuickUser
 from tests.support.user import User
 
 settings.register_profile(
@@ -17,18 +24,38 @@ settings.load_profile("seeded")
 providers.is_local_module_file = lambda path: False
 
 
+# All that the session keeps of this machine's environment: where programs and scratch space are, and how to print.
+_KEPT = ("PATH", "TMPDIR", "DOTNET_ROOT", "TERM", "COLUMNS", "NO_COLOR", "CI")
+
+
+def pytest_configure(config):
+    """Daemons run in this process too, so it gives up this machine's home. xdist's workers inherit the result."""
+    if hasattr(config, "workerinput"):
+        forks.folder = config.workerinput["forks"]
+        return
+    session = contextlib.ExitStack()
+    config.add_cleanup(session.close)
+    forks.folder, home = (session.enter_context(tempfile.TemporaryDirectory(prefix="lore-")) for _ in range(2))
+    kept = {name: value for name, value in os.environ.items() if name in _KEPT or name.startswith("PYTEST_")}
+    session.enter_context(mock.patch.dict(os.environ, kept | {"HOME": home, "LANG": "C.UTF-8"}, clear=True))
+    session.enter_context(forks.servers_running())
+
+
+@pytest.hookimpl(optionalhook=True)
+def pytest_configure_node(node):
+    node.workerinput["forks"] = forks.folder
+
+
 @pytest.fixture
-def new_user(tmp_path):
-    """Makes users. Their daemons are ended with the test."""
-    users = []
+def new_user(request, tmp_path):
+    """Makes users, who are quick ones unless the test is marked. Their daemons are ended with the test."""
+    is_real = any(map(request.node.get_closest_marker, ("real_processes", "hosts", "browser")))
+    with contextlib.ExitStack() as users:
 
-    def make(name="user", lore_home=None):
-        users.append(User(tmp_path / name, lore_home))
-        return users[-1]
+        def make(name="user", lore_home=None):
+            return users.enter_context(contextlib.closing((User if is_real else QuickUser)(tmp_path / name, lore_home)))
 
-    yield make
-    for made in users:
-        made.close()
+        yield make
 
 
 @pytest.fixture

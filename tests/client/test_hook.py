@@ -14,6 +14,8 @@ from lore_client import launch
 from lore_client.shims import shim_command
 from tests.support.user import BIN, until
 
+pytestmark = pytest.mark.real_processes
+
 PROMPT = {
     "hook_event_name": "UserPromptSubmit",
     "session_id": "s1",

@@ -60,6 +60,7 @@ def test_wiring_again_changes_nothing_and_unwiring_gives_back_every_byte(user, s
     assert snapshot(user) == before
 
 
+@pytest.mark.real_processes
 def test_unwiring_one_host_leaves_the_others(user):
     init(user, *EVERY_HOST)
     user.ctl("uninstall", "--yes", "--host", "codex")

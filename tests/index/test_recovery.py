@@ -131,6 +131,7 @@ async def test_work_that_a_rebuild_overtakes_is_done_again_on_the_new_index(tmp_
     await index.close()
 
 
+@pytest.mark.real_processes
 def test_after_a_kill_the_index_catches_up_without_a_rebuild(filled, shop):
     before, generation = answers(filled, shop), (filled.home / "index/current").read_text()
     filled.kill()
@@ -139,6 +140,7 @@ def test_after_a_kill_the_index_catches_up_without_a_rebuild(filled, shop):
     assert (filled.home / "index/current").read_text() == generation
 
 
+@pytest.mark.real_processes
 def test_a_torn_last_line_is_set_aside_and_named_and_everything_else_answers_as_before(filled, shop):
     before = answers(filled, shop)
     filled.remember("This one is torn", key="torn")

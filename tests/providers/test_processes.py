@@ -18,6 +18,8 @@ from lored.providers import Models, Prompt
 from lored.system.config.settings import Provider
 from lored.system.home import Home
 
+pytestmark = pytest.mark.real_processes
+
 async def main():
     models = Models(Home(pathlib.Path(sys.argv[1])))
     async for answer in models.ask(Provider(**json.loads(sys.argv[2])), [Prompt("a", "Repeat.", "a", {})]):

@@ -98,6 +98,7 @@ def test_a_purge_takes_the_vector_too(lore):
 
 
 @pytest.mark.parametrize("fault", ["killed", "damaged", "deleted"])
+@pytest.mark.real_processes
 def test_it_recovers_by_itself(lore, fault):
     with_model(fill(lore))
     if fault == "killed":
@@ -121,6 +122,7 @@ def test_a_damaged_row_costs_no_other_row_its_vector(lore):
         assert db.execute("SELECT count(*) FROM vectors").fetchone() == (3,)
 
 
+@pytest.mark.real_processes
 def test_a_frozen_embedder_leaves_search_and_hooks_to_words(lore, shop):
     frozen = embedder(with_model(fill(lore)))
     os.kill(frozen.pid, signal.SIGSTOP)

@@ -4,7 +4,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from tests.support.user import Refusal, User
+from tests.support.quick import QuickUser
+from tests.support.user import Refusal
 
 TEXTS = {
     "hooks": "The pre-commit hooks need Node 20.",
@@ -24,7 +25,7 @@ TEXTS = {
 
 @pytest.fixture(scope="module", params=["in the overlay", "committed"])
 def searched(request, tmp_path_factory):
-    user = User(tmp_path_factory.mktemp("search"))
+    user = QuickUser(tmp_path_factory.mktemp("search"), may_use_thread=False)
     try:
         user.start()
         user.remember_all({"key": f"k{number}", "text": text} for number, text in enumerate(TEXTS.values()))

@@ -10,8 +10,8 @@ from lored import toolsets
 from lored.hosts import HOSTS
 from lored.operations.table import OPERATIONS
 from tests.support.fuzzing import TEXTS, fewer, frames, joined, spoilt
+from tests.support.quick import QuickUser
 from tests.support.shapes import payloads_of, required_of, sample_of
-from tests.support.user import User
 
 CWD = "THE-SHOP"
 TOOLS = {name: toolsets.tool_set(name).tools for name in toolsets.NAMES}
@@ -22,7 +22,7 @@ FOR_AGENTS = {name: its for name, its in OPERATIONS.items() if its.right in ("re
 
 @pytest.fixture(scope="module")
 def lore(tmp_path_factory):
-    user = User(tmp_path_factory.mktemp("any"))
+    user = QuickUser(tmp_path_factory.mktemp("any"), may_use_thread=False)
     try:
         user.shop = user.repository("shop", "git@github.com:acme/shop.git")
         user.configure("[debug]\npayloads = true\n")

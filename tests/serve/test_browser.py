@@ -6,6 +6,9 @@ import json
 from urllib.parse import urlsplit
 
 import psutil
+import pytest
+
+pytestmark = pytest.mark.real_processes
 
 
 def ports(user):

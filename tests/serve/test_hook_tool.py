@@ -35,6 +35,7 @@ def test_the_tool_is_not_listed_and_a_models_call_changes_nothing(lore, shop, re
         assert hook(shim, reading | {"tool_use_id": "t2"}) == ""
 
 
+@pytest.mark.real_processes
 def test_it_is_silent_while_the_daemon_is_frozen_and_waits_for_no_other_call(lore, shop, reading):
     pid = lore.rpc("status")["pid"]
     with Shim(lore, "--host", "claude", cwd=shop) as shim:

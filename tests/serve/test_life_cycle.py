@@ -160,6 +160,8 @@ def test_the_log_is_masked_and_rotated(user):
 import logging, pathlib
 from lored.serve.logs import start_logging
 from lored.system.home import Home
+
+pytestmark = pytest.mark.real_processes
 home = Home(pathlib.Path({str(user.home)!r})); home.create(); start_logging(home, to_terminal=False)
 for number in range(90):
     logging.error("%s %s", number, "word " * 10_000, exc_info=ValueError({GITHUB_TOKEN!r}))

@@ -135,6 +135,7 @@ def test_it_serves_only_mcp_and_no_web_page(lore, url):
     assert post(url, secret).status_code == 403
 
 
+@pytest.mark.real_processes
 def test_it_listens_on_loopback_and_only_once_asked(lore):
     def ports():
         return [tuple(its.laddr) for its in psutil.Process(lore.rpc("status")["pid"]).net_connections("inet")]

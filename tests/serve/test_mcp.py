@@ -69,6 +69,7 @@ def test_it_outlives_a_stop_and_a_kill_of_the_daemon(user):
             assert "5433" in shim.call("recall", query="staging")
 
 
+@pytest.mark.real_processes
 def test_the_daemon_outlives_the_shim_that_started_it_and_not_its_mode(user):
     with Shim(user, env={"LORE_MODE": "off"}) as shim:
         assert shim.ask("tools/list")["result"]["tools"] == []

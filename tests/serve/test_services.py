@@ -20,7 +20,10 @@ from lore_client.setup import managers
 from tests.support.installs import Install
 from tests.support.user import BIN, is_gone, until
 
-pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="the manager here is not systemd")
+pytestmark = [
+    pytest.mark.real_processes,
+    pytest.mark.skipif(sys.platform != "linux", reason="the manager here is not systemd"),
+]
 needs_systemd = pytest.mark.skipif(not shutil.which("systemd-analyze"), reason="needs systemd's tools")
 ODD = 'it\'s a $HOME; 100% "x" <&> дом'
 

@@ -12,6 +12,8 @@ from tests.support.installs import Install
 from tests.support.shim import Shim
 from tests.support.user import until
 
+pytestmark = pytest.mark.real_processes
+
 START = json.dumps({"hook_event_name": "SessionStart"})
 
 

@@ -110,6 +110,7 @@ def test_a_memory_for_some_paths_waits_for_them(lore, shop):
         assert keys(lore.rpc("context", files=[file], cwd=shop)["text"]) == expected
 
 
+@pytest.mark.real_processes
 def test_nothing_is_repeated_until_compaction_even_across_a_restart(lore, shop):
     lore.remember_all(notes(60))
     first = lore.hook("SessionStart", shop, source="startup")

@@ -112,6 +112,7 @@ def fail_thrice(user, cwd, **fields):
         )
 
 
+@pytest.mark.real_processes
 def test_stop_asks_once_after_three_of_one_error_and_can_never_loop(lore, shop):
     for error in ("Bus error", "Bus error", "Segmentation fault", "Killed", "Aborted"):
         lore.failure(shop, error)

@@ -90,6 +90,7 @@ def test_only_what_is_new_is_read_and_a_replaced_file_is_read_again(lore, shop):
     assert sorted(said(lore, "yak", literal=True)) == ["Alpha yak", "Beta yak", "Delta yak"]
 
 
+@pytest.mark.real_processes
 def test_what_is_said_while_the_daemon_is_down_is_caught_up(lore, shop):
     lore.kill()
     Codex(lore, shop).say("Said to nobody about ibexes")
@@ -265,6 +266,7 @@ def test_a_session_goes_when_its_time_is_up_or_its_file_is_deleted_and_does_not_
 
 
 @pytest.mark.parametrize("fault", ["worker killed", "rows damaged", "text damaged", "index deleted", "state deleted"])
+@pytest.mark.real_processes
 def test_after_a_fault_nothing_is_lost_or_doubled(lore, shop, fault):
     transcript = Claude(lore, shop).say("First axolotl")
     pid = lore.rpc("wait")["pid"]

@@ -65,6 +65,7 @@ def test_a_pipe_among_the_transcripts_is_never_opened(lore, shop):
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="needs a user namespace, which has limits of its own")
+@pytest.mark.real_processes
 def test_with_no_watches_left_folders_are_polled(user, shop):
     limited = [
         "unshare",

@@ -18,14 +18,33 @@ from lore_client.shims import shim_command
 
 BIN = Path(sys.executable).parent
 
+# A socket to each quick daemon, which skips as many tenths of a second as the bytes that it is sent add up to.
+clocks = set()
+
 
 def until(condition, seconds=20, pause=0.02):
-    """Wait for a condition to hold, and return its value."""
-    deadline = time.monotonic() + seconds
+    """Wait for a condition to hold, and return its value.
+
+    Up to half of the time is skipped on the clocks of quick daemons. That counts as waited, so that a daemon cannot
+    pass a test by a schedule that it would have been too early for.
+    """
+    deadline, to_skip = time.monotonic() + seconds, seconds / 2
     while not (value := condition()):
         assert time.monotonic() < deadline, "the condition never came to hold"
         time.sleep(pause)
+        tenths = min(round(100 * pause), 25)
+        if to_skip > 0 and _skip(tenths):
+            deadline, to_skip = deadline - tenths / 10, to_skip - tenths / 10
     return value
+
+
+def _skip(tenths):
+    """Returns whether any clock has skipped."""
+    skipped = 0
+    for clock in list(clocks):
+        with contextlib.suppress(OSError):  # The daemon has stopped.
+            skipped += clock.send(bytes([tenths]), socket.MSG_DONTWAIT)
+    return skipped > 0
 
 
 def is_gone(pid):
@@ -33,6 +52,21 @@ def is_gone(pid):
         return psutil.Process(pid).status() == psutil.STATUS_ZOMBIE
     except psutil.NoSuchProcess:
         return True
+
+
+def _daemons_of(*homes):
+    return [
+        process
+        for process in psutil.process_iter(["cmdline"])
+        if "lored" in (argv := process.info["cmdline"] or ()) and any(str(home) in argv for home in homes)
+    ]
+
+
+def _kill(processes):
+    for process in processes:
+        with contextlib.suppress(psutil.NoSuchProcess):
+            process.kill()
+        until(functools.partial(is_gone, process.pid))
 
 
 class Refusal(Exception):
@@ -60,9 +94,12 @@ class User:
         env = {name: value for name, value in (self.env | (env or {})).items() if value is not None}
         stdin = stdin.encode() if isinstance(stdin, str) else stdin
         argv = [str(argument) for argument in argv]
-        done = subprocess.run(argv, cwd=cwd or self.folder, env=env, input=stdin, capture_output=True, timeout=timeout)
+        done = self._execute(argv, cwd or self.folder, env, stdin, timeout)
         done.stdout, done.stderr = done.stdout.decode(), done.stderr.decode()
         return done
+
+    def _execute(self, argv, cwd, env, stdin, timeout):
+        return subprocess.run(argv, cwd=cwd, env=env, input=stdin, capture_output=True, timeout=timeout)
 
     def ctl(self, *arguments, code=0, **options):
         done = self.run([BIN / "lorectl", *arguments], **options)
@@ -113,22 +150,14 @@ class User:
 
     def daemons(self, home=None):
         """The live processes that were started for this user's home, and so by this test."""
-        return [
-            process
-            for process in psutil.process_iter(["cmdline", "status"])
-            if "lored" in (argv := process.info["cmdline"] or ()) and str(home or self.home) in argv
-        ]
+        return _daemons_of(home or self.home)
 
     def kill(self, home=None):
-        for process in self.daemons(home):
-            with contextlib.suppress(psutil.NoSuchProcess):
-                process.kill()
-            until(functools.partial(is_gone, process.pid))
+        _kill(self.daemons(home))
 
     def close(self):
-        self.kill()
         # A host has no LORED_HOME, so a repository's hooks start a daemon in the default one.
-        self.kill(self.folder / ".local/share/lored")
+        _kill(_daemons_of(self.home, self.folder / ".local/share/lored"))
         if self.socket.parent.name != "run" and self.socket.parent.is_dir():
             self.socket.unlink(missing_ok=True)
             self.socket.parent.rmdir()

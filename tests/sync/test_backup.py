@@ -92,6 +92,7 @@ def test_a_timer_fetches(laptop, desktop):
     until(lambda: desktop.found("deploy") == ["ship"])
 
 
+@pytest.mark.real_processes
 def test_waking_fetches(laptop, desktop):
     daemon = psutil.Process(desktop.rpc("status")["pid"])
     until(lambda: "Scheduling the backups" in str(desktop.rpc("status")["jobs"]))

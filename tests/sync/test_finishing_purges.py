@@ -94,6 +94,7 @@ def test_so_it_does_a_purge_that_has_arrived_by_sync(laptop, desktop, remote, st
 
 
 @pytest.mark.parametrize("statement", ["BEGIN IMMEDIATE", "BEGIN; SELECT count(*) FROM items"], ids=["write", "read"])
+@pytest.mark.real_processes
 def test_a_purge_that_cannot_finish_says_so_and_can_be_repeated(lore, statement):
     remember_and_tell(lore)
     with holding_the_ledger(lore, statement):

@@ -11,6 +11,8 @@ import pytest
 from tests.support.remotes import connect, document, exported, free_port, store_of, sync
 from tests.support.user import BIN, is_gone, until
 
+pytestmark = pytest.mark.real_processes
+
 
 def script(path, text):
     path.parent.mkdir(parents=True, exist_ok=True)

@@ -82,6 +82,7 @@ def test_another_device_follows_and_keeps_its_unsent_writes(laptop, desktop, rem
     assert document(laptop, "me/notes.md").read_text() == "ONE\ntwo\nthree\nFOUR\n"
 
 
+@pytest.mark.real_processes
 def test_a_purge_made_offline_reaches_the_remote_later(laptop, desktop, remote):
     laptop.remember("The client is in Zanzibar", key="client")
     sync(laptop, desktop)

@@ -177,6 +177,7 @@ def test_a_teams_documents_and_facts_are_shared(member):
 
 
 @pytest.mark.parametrize("limit", ["LORE_MODE=local", "LORE_DENY=remote", "repository", "keep"])
+@pytest.mark.real_processes
 def test_modes_denies_and_kept_scopes_hold_a_write_back(member, team, limit):
     user = member("author", "--scope", "repo::acme")
     shop = user.repository("shop", "git@github.com:acme/shop.git")

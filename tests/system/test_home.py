@@ -1,9 +1,12 @@
 import os
 
+import pytest
+
 from tests.client.wiring import write
 from tests.support.user import until
 
 
+@pytest.mark.real_processes
 def test_after_a_kill_status_says_so_and_half_written_files_go(lore):
     lore.kill()
     left = write(lore.home / "stores/personal/journal/.a.jsonl.0123abcd.tmp", "Half")

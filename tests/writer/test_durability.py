@@ -21,6 +21,8 @@ from lored.store.journal import SEAL_BYTES
 from tests.support.shim import Shim
 from tests.support.user import BIN, Refusal, until
 
+pytestmark = pytest.mark.real_processes
+
 
 def test_eight_clients_lose_and_double_nothing_while_the_daemon_is_killed_again_and_again(lore):
     acknowledged, enough = [], threading.Event()

@@ -35,6 +35,7 @@ def test_a_failure_behind_a_pipe_and_a_pasted_error_bring_the_fix_too(lore, shop
     assert REMEDY in lore.hook("UserPromptSubmit", shop, "two", prompt=f"Why this?\n{error(shop)}")
 
 
+@pytest.mark.real_processes
 def test_a_restart_between_the_error_and_its_fix_loses_nothing(lore, shop):
     session = Claude(lore, shop).say("Build it").ran("python app/report.py", error(shop), 1)
     call = [{"type": "tool_use", "id": "late", "name": "Bash", "input": {"command": REMEDY}}]
