@@ -12,17 +12,17 @@ import pytest
 from tests.support.provider import KEY
 from tests.support.user import is_gone, until
 
+pytestmark = pytest.mark.real_processes
+
 ASKING = """
 import asyncio, json, pathlib, sys
 from lored.providers import Models, Prompt
-from lored.system.config.settings import Provider
+from lored.system.config.settings import ProviderSettings
 from lored.system.home import Home
-
-pytestmark = pytest.mark.real_processes
 
 async def main():
     models = Models(Home(pathlib.Path(sys.argv[1])))
-    async for answer in models.ask(Provider(**json.loads(sys.argv[2])), [Prompt("a", "Repeat.", "a", {})]):
+    async for answer in models.ask(ProviderSettings(**json.loads(sys.argv[2])), [Prompt("a", "Repeat.", "a", {})]):
         print(answer.value, sorted({"any_llm", "openai", "pydantic", "opentelemetry"} & set(sys.modules)))
 
 asyncio.run(main())

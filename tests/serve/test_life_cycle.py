@@ -17,6 +17,8 @@ from tests.support import sandbox
 from tests.support.secrets import GITHUB_TOKEN
 from tests.support.user import BIN, is_gone, until
 
+pytestmark = pytest.mark.real_processes
+
 
 def test_twenty_hooks_at_once_start_one_daemon_and_never_signal_a_stranger(user, shop):
     with subprocess.Popen([sys.executable, "-c", "input()"], stdin=subprocess.PIPE) as stranger:
@@ -160,8 +162,6 @@ def test_the_log_is_masked_and_rotated(user):
 import logging, pathlib
 from lored.serve.logs import start_logging
 from lored.system.home import Home
-
-pytestmark = pytest.mark.real_processes
 home = Home(pathlib.Path({str(user.home)!r})); home.create(); start_logging(home, to_terminal=False)
 for number in range(90):
     logging.error("%s %s", number, "word " * 10_000, exc_info=ValueError({GITHUB_TOKEN!r}))

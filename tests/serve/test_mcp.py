@@ -61,6 +61,7 @@ def test_the_tool_list_is_small_and_flat(user):
         assert argument.get("items", argument)["type"] in ("string", "integer", "number", "boolean")
 
 
+@pytest.mark.real_processes
 def test_it_outlives_a_stop_and_a_kill_of_the_daemon(user):
     with Shim(user) as shim:
         shim.call("remember", text="Staging listens on 5433")

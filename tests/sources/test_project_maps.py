@@ -5,6 +5,7 @@ import pytest
 
 
 @pytest.mark.parametrize("deaths", [1, 9])
+@pytest.mark.real_processes
 def test_a_project_whose_worker_died_is_tried_once_more(user, shop, tmp_path, deaths):
     # Only the project worker lists a repository's files, and this git kills it there.
     git, tries = tmp_path / "bin/git", tmp_path / "tries"

@@ -9,7 +9,6 @@ import importlib
 import json
 import os
 import pkgutil
-import re
 import select
 import signal
 import socket
@@ -66,14 +65,12 @@ def stand_in(server, main):
 
 @contextlib.contextmanager
 def servers_running():
-    # Spelt as the real `lorectl` has it, since `init` writes it into settings and `doctor` compares them.
-    python = re.search(r"/[^!\"'\n]*/python[\d.]*", Path(sys.executable).with_name("lorectl").read_text())[0]
     with contextlib.ExitStack() as stack:
         for server in SERVERS:
             with socket.create_server(f"{folder}/{server}", family=socket.AF_UNIX) as listener:
                 code = f"from tests.support import forks; forks.serve({server!r}, {listener.fileno()})"
                 options = {"stdin": subprocess.PIPE, "stdout": subprocess.DEVNULL, "pass_fds": [listener.fileno()]}
-                argv, root = [python, "-c", code], Path(__file__).parents[2]
+                argv, root = [sys.executable, "-c", code], Path(__file__).parents[2]
                 stack.enter_context(subprocess.Popen(argv, cwd=root, start_new_session=True, **options))
         yield
 

@@ -2,6 +2,7 @@
 
 import contextlib
 import os
+import shutil
 import signal
 import subprocess
 import tempfile
@@ -32,7 +33,7 @@ class QuickUser(User):
     def _execute(self, argv, cwd, env, stdin, timeout):
         # Python reads these as it starts, which a fork has behind it.
         needs_new_python = env.get("LANG") != "C.UTF-8" or any(name.startswith(("PYTHON", "LC_")) for name in env)
-        if argv[0] != str(BIN / "lorectl") or needs_new_python:
+        if shutil.which(argv[0], path=env.get("PATH")) != str(BIN / "lorectl") or needs_new_python:
             return super()._execute(argv, cwd, env, stdin, timeout)
         with contextlib.ExitStack() as stack:
             stdio = [stack.enter_context(tempfile.TemporaryFile()) for _ in range(3)]
