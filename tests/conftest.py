@@ -1,4 +1,5 @@
 import contextlib
+import gc
 import os
 import tempfile
 from unittest import mock
@@ -44,6 +45,16 @@ def pytest_configure(config):
 @pytest.hookimpl(optionalhook=True)
 def pytest_configure_node(node):
     node.workerinput["forks"] = forks.folder
+
+
+def pytest_collection_modifyitems(items):
+    """The longest tests go first, or one worker would still be at them when the others have finished."""
+    items.sort(key=lambda item: not item.nodeid.startswith(("tests/soak/", "tests/sync/test_simulation.py")))
+
+
+def pytest_collection_finish():
+    # All that is loaded by now stays, so the collector need not walk it again and again.
+    gc.freeze()
 
 
 @pytest.fixture

@@ -80,6 +80,7 @@ def test_each_console_example_prints_what_it_shows(user, shop):
             assert not shown or sorted(printed) == sorted(shown), command
 
 
+@pytest.mark.real_processes
 def test_the_recipe_for_a_container_restores_runs_and_pushes(new_user, tmp_path):
     remote, recipe = Remote(tmp_path), blocks(DOCS / "ci.md", "sh")[0]
     for job in ("first", "second"):

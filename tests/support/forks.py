@@ -71,13 +71,16 @@ def servers_running():
                 code = f"from tests.support import forks; forks.serve({server!r}, {listener.fileno()})"
                 options = {"stdin": subprocess.PIPE, "stdout": subprocess.DEVNULL, "pass_fds": [listener.fileno()]}
                 argv, root = [sys.executable, "-c", code], Path(__file__).parents[2]
-                stack.enter_context(subprocess.Popen(argv, cwd=root, start_new_session=True, **options))
+                stack.enter_context(subprocess.Popen(argv, cwd=root, start_new_session=True, **options)).wait()
         yield
 
 
 def serve(server, descriptor):
     """Serve until stdin closes, as it does however the session ends."""
     global folder, requester
+    # Some tests check that their process has no children.
+    if os.fork():
+        return
     listener, is_loaded = socket.socket(fileno=descriptor), False
     folder = os.path.dirname(listener.getsockname())
     # A fork runs in its user's folder, from which it must import nothing.
