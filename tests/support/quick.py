@@ -1,4 +1,4 @@
-"""A user who does not wait for Python to start. Most tests have this kind. See `docs/architecture.md`."""
+"""A user who does not wait for Python to start. Most tests have this kind. See `docs/contributing.md`."""
 
 import contextlib
 import os

@@ -39,7 +39,7 @@ def run(folder, control, stderr):
     try:
         if lock.acquire() and listener.open():
             with _logging_to(home), forking_api_workers():
-                asyncio.run(_serve(home, daemon.Life(lock, listener, native.Supervisor(), on_ready), control))
+                asyncio.run(_serve(home, daemon.ProcessHandles(lock, listener, native.Supervisor(), on_ready), control))
     finally:
         lock.release()
 

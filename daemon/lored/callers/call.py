@@ -114,7 +114,7 @@ class Call:
     def writes(self, kind: type[W]) -> W:
         return kind(self.caller, self.config.settings, self.places, publishing=bool(self.publishes_to))
 
-    async def moved_to(self, cwd: str | None, right: Right | None) -> "Call":
+    async def in_folder(self, cwd: str | None, right: Right | None) -> "Call":
         """A call from the same origin, but about another folder. Raises if the caller lacks `right` there."""
         return await self.daemon.call_for(self.origin, cwd, right)
 

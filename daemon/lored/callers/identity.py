@@ -50,7 +50,7 @@ _IN_DOUBT = (
 _RIGHTS: dict[Access, set[Right]] = {"read-only": {"read"}, "write-only": {"write"}, "read-write": {"read", "write"}}
 
 
-class Identity(NamedTuple):
+class IdentifiedCaller(NamedTuple):
     caller: Caller
     workdir: Workdir
     config: Config
@@ -67,7 +67,7 @@ class Callers:
 
     async def identify(
         self, origin: Origin, cwd: str | None, right: Right | None = None, *, patience: float = FIRST_LOOK_SECONDS
-    ) -> Identity:
+    ) -> IdentifiedCaller:
         """Build the caller for an origin that asks about `cwd`, or about its own folder, and check that it has a right.
 
         This waits for at most `patience` seconds if the repository's memory files have not been read yet.
@@ -89,7 +89,7 @@ class Callers:
         mode, deny = origin.facts.get("LORE_MODE"), origin.facts.get("LORE_DENY")
         return load_config(self._runtime.home, self._runtime.trust, workdir, mode, deny)
 
-    async def _with_memory_files(self, identity: Identity, patience: float) -> Identity:
+    async def _with_memory_files(self, identity: IdentifiedCaller, patience: float) -> IdentifiedCaller:
         """Let the caller read the memory files of its repository, and of any around a submodule, if trusted."""
         caller = identity.caller
         own = await self._worktree(identity.workdir.checkout, caller.place.repository, patience)
@@ -102,7 +102,7 @@ class Callers:
         for checkout in (worktree.checkout for worktree in worktrees if worktree):
             if self._runtime.trust.covers(checkout.common_dir, checkout.mark):
                 caller = replace(caller, grants=caller.grants | {(store_of(checkout.root), EVERY)})
-        return Identity(caller, identity.workdir, identity.config, own)
+        return IdentifiedCaller(caller, identity.workdir, identity.config, own)
 
     async def _worktree(self, checkout: Checkout | None, scope: str | None, patience: float) -> Worktree | None:
         worktree = self._worktrees.follow(checkout, scope)
@@ -111,7 +111,7 @@ class Callers:
                 await asyncio.wait_for(worktree.first_read_done.wait(), patience)
         return worktree
 
-    async def _identity_at(self, origin: Origin, cwd: str | None) -> Identity:
+    async def _identity_at(self, origin: Origin, cwd: str | None) -> IdentifiedCaller:
         if cwd is not None and not (os.path.isabs(cwd) and limits.is_path(cwd)):
             raise Invalid("`cwd` must be a folder's absolute path.")
         workdir, facts = workdir_of(cwd), origin.facts
@@ -129,7 +129,7 @@ class Callers:
             off_sync = is_off_sync(place, caller.mode, config.settings, self._places.aliases)
             caller = replace(caller, place=replace(place, off_sync=off_sync))
         rules = [rule for rule in config.settings.agents if origin.kind == "agent" and self._applies(rule, caller)]
-        return Identity(_restricted(caller, rules, facts), workdir, config)
+        return IdentifiedCaller(_restricted(caller, rules, facts), workdir, config)
 
     async def _place_of(self, workdir: Workdir, config: Config, caller: Caller, patience: float) -> Place:
         place = await self._places.locate(workdir, config.settings, caller, patience)
@@ -182,7 +182,7 @@ def _unplaced_caller(origin: Origin, config: Config, mode: Mode) -> Caller:
     )
 
 
-def _limited_by(identity: Identity, other: Identity) -> Identity:
+def _limited_by(identity: IdentifiedCaller, other: IdentifiedCaller) -> IdentifiedCaller:
     """Take from a caller whatever mode, rights, namespaces and labels it would lack in another folder."""
     caller, config = identity.caller, identity.config
     if MODES.index(other.caller.mode) < MODES.index(caller.mode):
@@ -196,10 +196,10 @@ def _limited_by(identity: Identity, other: Identity) -> Identity:
         labels=caller.labels & other.caller.labels,
         writes_to=_writable(namespaces, other.caller.writes_to),
     )
-    return Identity(caller, identity.workdir, config)
+    return IdentifiedCaller(caller, identity.workdir, config)
 
 
-def _why_refused(right: Right, origin: Origin, identity: Identity) -> str:
+def _why_refused(right: Right, origin: Origin, identity: IdentifiedCaller) -> str:
     if right == "manage":
         return "Only a person may do this. Ask the user to run it in a terminal of their own."
     if origin.token and right not in _RIGHTS[origin.token.access]:

@@ -40,13 +40,13 @@ class Occasion(NamedTuple):
     wants_own_handoff: bool = False
 
 
-class Part(NamedTuple):
+class AnswerPart(NamedTuple):
     # The event under which the ledger records the injection.
     event: str
     injection: Injection
 
 
-def text_of(parts: Sequence[Part]) -> str:
+def text_of(parts: Sequence[AnswerPart]) -> str:
     """Join the parts' texts: the rules first, and then the other parts in their order."""
     ordered = sorted(parts, key=lambda part: part.event != RULES)
     return "\n".join(part.injection.text for part in ordered if part.injection.text)
@@ -64,13 +64,13 @@ class Assembler:
     read_context: Callable[[], ModelContext] = ModelContext
     # The most characters for the whole answer. If set, it replaces the configured budgets, and rules get room first.
     limit: int | None = None
-    _parts: list[Part] = field(default_factory=list, init=False)
+    _parts: list[AnswerPart] = field(default_factory=list, init=False)
 
     @functools.cached_property
     def _context(self) -> ModelContext:
         return self.read_context()
 
-    def for_occasion(self, occasion: Occasion) -> list[Part]:
+    def for_occasion(self, occasion: Occasion) -> list[AnswerPart]:
         """What a hook injects."""
         hooks, sessions = self.settings.hooks, self.settings.sessions
         if self.caller.mode == "off":
@@ -87,7 +87,7 @@ class Assembler:
             self._add_rules(occasion)
         return self._parts
 
-    async def for_task(self, task: str, files: Sequence[str], wording: TextMatches) -> list[Part]:
+    async def for_task(self, task: str, files: Sequence[str], wording: TextMatches) -> list[AnswerPart]:
         """The answer to an agent that asks about a task or some files. The `hooks` settings do not apply."""
         caller, budgets = self.caller, self.settings.budgets
         room = self.limit or (MOST_CHARACTERS - budgets.session_start if files else budgets.rules)
@@ -97,7 +97,7 @@ class Assembler:
         self._add("context", brief_for_task(self.index, caller, wording, covering, budget))
         return self._parts
 
-    def unsent_rules(self, task: str, files: Sequence[str], shown: Shown) -> list[Part]:
+    def unsent_rules(self, task: str, files: Sequence[str], shown: Shown) -> list[AnswerPart]:
         """The answer to an agent that asks for the rules that it has not been shown yet."""
         room = self.limit or MOST_CHARACTERS
         self._add(RULES, rules_for(self.index.rows, self.caller, files, task, shown, budget=room, spare=room))
@@ -105,7 +105,7 @@ class Assembler:
 
     def _add(self, event: str, injection: Injection) -> None:
         if injection.text or injection.missed:
-            self._parts.append(Part(event, injection))
+            self._parts.append(AnswerPart(event, injection))
             self._context.add(event, injection)
 
     def _room_left(self) -> int:

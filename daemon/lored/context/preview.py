@@ -7,7 +7,7 @@ from msgspec.structs import replace
 
 from lored.callers.call import Call
 from lored.callers.requests import InScope
-from lored.context.assembler import Assembler, Occasion, Part, text_of
+from lored.context.assembler import AnswerPart, Assembler, Occasion, text_of
 from lored.context.matching import match_text
 from lored.context.sessions import PROMPT_CHARACTERS
 from lored.digests import operations as digests
@@ -75,7 +75,7 @@ async def context(call: Call, request: Context) -> Briefing:
     return Briefing(text, cost(text), [Included(item.id, item.scope, item.key, item.why) for item in items])
 
 
-async def _assemble(call: Call, request: Context) -> list[Part]:
+async def _assemble(call: Call, request: Context) -> list[AnswerPart]:
     is_about_task = bool(request.task or request.files)
     if [is_about_task, bool(request.prompt), bool(request.error), request.subagent].count(True) > 1:
         raise Invalid(
@@ -112,7 +112,7 @@ async def _wording(call: Call, text: str) -> TextMatches:
     return await match_text(call.index, call.service(Meaning), call.caller, text, _MEANING_SECONDS)
 
 
-def _note_fetched(call: Call, parts: list[Part]) -> None:
+def _note_fetched(call: Call, parts: list[AnswerPart]) -> None:
     ledger = call.service(Ledger)
     for event, injection in parts:
         if event == RULES:

@@ -68,7 +68,7 @@ async def why(call: Call, request: Why) -> Account:
     unknown = (item.id for moment in moments for item in (*moment.injected, *moment.nearly) if not item.address)
     if call.caller.kind == "person" and any(id_.endswith(f"@{REPO}") for id_ in unknown):
         # A repository's own memory files are visible only from its folder, so ask again from there.
-        moments = _moments(await call.moved_to(session.cwd, "read"), session)
+        moments = _moments(await call.in_folder(session.cwd, "read"), session)
     return Account(session, moments, [other for other in here if other != session][:_MOST_OTHERS])
 
 

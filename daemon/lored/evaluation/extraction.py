@@ -26,7 +26,7 @@ from lored.writer.requests import Request
 _NAMING_PREDICATES = (IS, ALIAS, SAME_AS)
 
 
-class Passage(Struct, frozen=True):
+class LabelledPassage(Struct, frozen=True):
     title: str
     text: str
     is_personal: bool = False
@@ -47,7 +47,7 @@ class GoldRelation(NamedTuple):
     until: date | None = None
 
 
-PASSAGES = read_corpus("extraction-passages", Passage)
+PASSAGES = read_corpus("extraction-passages", LabelledPassage)
 ENTITIES = read_corpus("extraction-entities", GoldEntity)
 RELATIONS = read_corpus("extraction-relations", GoldRelation)
 

@@ -8,7 +8,7 @@ from msgspec.structs import asdict
 
 from lored.callers.call import Call
 from lored.documents.library import Library
-from lored.graph.compiler import LEAST_CHARACTERS, Compiler, Progress, Source, prompts_for
+from lored.graph.compiler import LEAST_CHARACTERS, Compiler, Progress, SourcePassage, prompts_for
 from lored.index.documents import Documents
 from lored.index.passages import PassageIndex, PassageSelection
 from lored.model.caller import OWN_NAMESPACE
@@ -79,16 +79,16 @@ async def compile_(call: Call, request: Compile) -> Compilation:
     )
 
 
-def _all_turns(index: PassageIndex) -> list[Source]:
+def _all_turns(index: PassageIndex) -> list[SourcePassage]:
     everywhere = PassageSelection(tuple({reach for reach, _, _ in index.tallies()}), None)
     turns = (row.passage() for row in index.newest_first(everywhere))
     parts = ((turn, text) for turn in turns for text in split_text(turn.text, _MOST_CHARACTERS))
     return [_source_of(turn, text) for turn, text in parts if len(text) >= LEAST_CHARACTERS]
 
 
-def _source_of(turn: Passage, text: str) -> Source:
+def _source_of(turn: Passage, text: str) -> SourcePassage:
     title = f"a conversation, said by {turn.speaker} on {turn.time.date()}"
-    return Source(
+    return SourcePassage(
         passage_hash(f"{title} {turn.namespace} {turn.scope}", text),
         title,
         text,

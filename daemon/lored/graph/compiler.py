@@ -24,7 +24,7 @@ from lored.model.memories import Memory
 from lored.model.scopes import GLOBAL
 from lored.model.screen import sanitize
 from lored.model.stores import DEVICE, OWN_STORES, PERSONAL
-from lored.providers import Answer, Models, Paused, Prompt
+from lored.providers import ModelAnswer, Models, Paused, Prompt
 from lored.runtime.jobs import Jobs
 from lored.runtime.service import Service
 from lored.runtime.wall_clock import Alarm
@@ -37,7 +37,7 @@ LEAST_CHARACTERS = 20
 _RETRY_SECONDS = 600
 
 
-class Source(NamedTuple):
+class SourcePassage(NamedTuple):
     """A passage that a model may be asked about."""
 
     hash: str
@@ -73,19 +73,21 @@ class Compiler(Service):
         self._failed_setup: object = None
         self._retry = Alarm()
 
-    async def pending_in_documents(self, *, retry: bool) -> list[Source]:
+    async def pending_in_documents(self, *, retry: bool) -> list[SourcePassage]:
         """Return the documents' passages that have no result yet, and with `retry` also those that failed."""
-        sources: list[Source] = []
+        sources: list[SourcePassage] = []
         after = 0
         while page := await self._index.scan(functools.partial(_page, after=after, retry=retry)):
             after = max(page)
             sources += page.values()
         return sources
 
-    async def pending_among(self, sources: Sequence[Source], *, retry: bool) -> list[Source]:
+    async def pending_among(self, sources: Sequence[SourcePassage], *, retry: bool) -> list[SourcePassage]:
         return await self._index.scan(lambda rows: _unextracted(rows, sources, retry=retry))
 
-    async def extract(self, settings: Settings, sources: Sequence[Source], progress: Progress, *, retry: bool) -> None:
+    async def extract(
+        self, settings: Settings, sources: Sequence[SourcePassage], progress: Progress, *, retry: bool
+    ) -> None:
         """Ask the model and journal its results. `progress` is updated in place, since `Paused` may cut this short."""
         async with self._lock:
             pending = {source.hash: source for source in _unextracted(self._index.rows, sources, retry=retry)}
@@ -128,7 +130,9 @@ class Compiler(Service):
             raise
         self._position_done = (folder, max(page, default=last))
 
-    async def _save_answer(self, settings: Settings, source: Source, answer: Answer, progress: Progress) -> None:
+    async def _save_answer(
+        self, settings: Settings, source: SourcePassage, answer: ModelAnswer, progress: Progress
+    ) -> None:
         empty = Extraction(source.hash, sanitize(settings.provider.model), site=source.site if source.is_turn else None)
         try:
             if answer.error is not None:
@@ -150,30 +154,30 @@ class Compiler(Service):
         )
 
 
-def prompts_for(sources: Iterable[Source], schema: Schema) -> list[Prompt]:
+def prompts_for(sources: Iterable[SourcePassage], schema: Schema) -> list[Prompt]:
     return [prompt_for(item.hash, item.title, item.text, schema, personal=item.is_personal) for item in sources]
 
 
-def _unextracted(rows: Rows, sources: Sequence[Source], *, retry: bool) -> list[Source]:
+def _unextracted(rows: Rows, sources: Sequence[SourcePassage], *, retry: bool) -> list[SourcePassage]:
     documents = Documents(rows)
     return [source for source in sources if not documents.is_extracted(source.hash, retry=retry)]
 
 
-def _store_for(source: Source, settings: Settings) -> str:
+def _store_for(source: SourcePassage, settings: Settings) -> str:
     """Choose a result's store: the document's own if possible, so that other devices need not pay the model again."""
     team = settings.team(source.store)
     writable = source.store == PERSONAL or (team is not None and not team.read_only)
     return source.store if writable and settings.mode == "remote" else DEVICE
 
 
-def _page(rows: Rows, *, after: int, retry: bool, limit: int = 500) -> dict[int, Source]:
+def _page(rows: Rows, *, after: int, retry: bool, limit: int = 500) -> dict[int, SourcePassage]:
     """Return the next passages that have no result, by their numbers in the index."""
     passages = Documents(rows).unextracted(after, limit, retry=retry, least=LEAST_CHARACTERS)
     return {number: _source_of(passage) for number, passage in passages}
 
 
-def _source_of(passage: Memory) -> Source:
+def _source_of(passage: Memory) -> SourcePassage:
     site = Site(passage.namespace, passage.scope, passage.origin or "")
     # A repository's documents are in the user's namespace by default, but others wrote them.
     is_personal = (site.namespace, site.scope) == (OWN_NAMESPACE, GLOBAL) and passage.store in OWN_STORES
-    return Source(passage.key, passage.title, passage.text, passage.store, site, is_personal)
+    return SourcePassage(passage.key, passage.title, passage.text, passage.store, site, is_personal)

@@ -40,7 +40,7 @@ async def diagnose(call: Call, request: Request) -> Checks:
         await asyncio.wait_for(call.index.ready(), _CATCH_UP_SECONDS)
         reading = call.runtime.jobs.launch("Catching up on request", follower.read_all())
         await asyncio.wait([reading], timeout=_CATCH_UP_SECONDS)
-    call = await call.moved_to(call.workdir.cwd, None)
+    call = await call.in_folder(call.workdir.cwd, None)
     state = await status(call, request)
     checks = _config(call, state)
     checks += await asyncio.to_thread(_stores, call.home.stores)

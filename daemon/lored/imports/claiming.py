@@ -8,7 +8,7 @@ import msgspec
 from msgspec import Struct
 from msgspec.structs import replace
 
-from lored.imports.found import Line
+from lored.imports.found import FoundLine
 from lored.model import limits
 from lored.model.caller import Provenance
 from lored.model.entries import FORMAT, Entry, derive_id, next_clock
@@ -22,7 +22,7 @@ from lored.store.layout import SCHEMA
 HELD_BACK = QUARANTINE_BELOW - 0.01
 
 
-def entry_line(where: str, type_: str, record: str, body: Struct, by: str, time: datetime, *salt: str) -> Line:
+def entry_line(where: str, type_: str, record: str, body: Struct, by: str, time: datetime, *salt: str) -> FoundLine:
     """Make a journal entry. Its id derives from `body` and `salt`, so every run and device gives it the same one."""
     time = min(time, datetime.now(UTC))
     encoded = msgspec.json.encode(body)
@@ -37,10 +37,10 @@ def entry_line(where: str, type_: str, record: str, body: Struct, by: str, time:
         screen=VERSION,
         body=msgspec.json.decode(encoded),
     )
-    return Line(where, msgspec.to_builtins(entry))
+    return FoundLine(where, msgspec.to_builtins(entry))
 
 
-def claim_line(where: str, told: ToldClaim, by: str, time: datetime, *salt: str) -> Line:
+def claim_line(where: str, told: ToldClaim, by: str, time: datetime, *salt: str) -> FoundLine:
     """Screen a claim's texts, and make its journal entry. A claim with hidden characters is held back for review."""
     claim = told.claim
     screen = Screen()
@@ -59,7 +59,7 @@ def claim_line(where: str, told: ToldClaim, by: str, time: datetime, *salt: str)
     return replace(entry_line(where, CLAIM, told.record, told, by, time, *salt), masked=len(screen.masked))
 
 
-def schema_line(where: str, added: dict[str, Any]) -> Line:
+def schema_line(where: str, added: dict[str, Any]) -> FoundLine:
     """Make the line for the schema file: the stock schema, widened by the types in `added`."""
     text = json.dumps(merge_schemas(schema_of().document, added), indent=2, ensure_ascii=False) + "\n"
-    return Line(where, {"type": "file", "path": SCHEMA, "text": text})
+    return FoundLine(where, {"type": "file", "path": SCHEMA, "text": text})

@@ -10,7 +10,7 @@ from lored.runtime.tasks import Task
 Source = Literal["lorekit", "lorekeep", "rules", "mcp-memory", "markdown"]
 
 
-class Line(Struct, frozen=True, tag=True):
+class FoundLine(Struct, frozen=True, tag=True):
     """A line in Lore's export format. Here and in the classes below, `where` is a location in the imported store."""
 
     where: str
@@ -28,20 +28,20 @@ class Copy(Struct, frozen=True, tag=True):
     name: str
 
 
-class Setting(Struct, frozen=True, tag=True):
+class FoundSetting(Struct, frozen=True, tag=True):
     where: str
     key: str
     value: Any
 
 
-class Folder(Struct, frozen=True, tag=True):
+class ProjectFolder(Struct, frozen=True, tag=True):
     """The folder of a project."""
 
     where: str
     scope: str
 
 
-class LeftOut(Struct, frozen=True, tag=True):
+class Skipped(Struct, frozen=True, tag=True):
     where: str
     why: str
 
@@ -50,16 +50,16 @@ class Note(Struct, frozen=True, tag=True):
     text: str
 
 
-Found = Line | Copy | Setting | Folder | LeftOut | Note
+Found = FoundLine | Copy | FoundSetting | ProjectFolder | Skipped | Note
 
 
-class Batch(Struct, frozen=True):
+class FoundBatch(Struct, frozen=True):
     """An empty batch ends the import."""
 
     found: list[Found]
 
 
-class Import(Task[Batch], frozen=True):
+class Import(Task[FoundBatch], frozen=True):
     source: Source
     path: str
     # The paths of those parts of the store that are not under `path`, by the part's name.
@@ -68,5 +68,5 @@ class Import(Task[Batch], frozen=True):
     scope: str | None
 
 
-class ReadOn(Task[Batch], frozen=True):
+class NextBatch(Task[FoundBatch], frozen=True):
     """Give the next batch of the store that is being imported."""

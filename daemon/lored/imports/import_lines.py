@@ -150,7 +150,7 @@ class LineImporter:
                 store = call.router.own_store(call.places.aliases.current(line.scope or ""))
                 return lambda draft: LineResult("memory", adopt(draft, store, entries), scope=line.scope)
         if line.cwd not in self._writes_by_cwd:
-            self._writes_by_cwd[line.cwd] = self._routed(await call.moved_to(line.cwd, "write")).writes(RecordedWrites)
+            self._writes_by_cwd[line.cwd] = self._routed(await call.in_folder(line.cwd, "write")).writes(RecordedWrites)
         line = replace(line, scope=line.scope or (None if line.cwd else self._default_scope))
         # The idempotency key holds nothing of this run, so a line gives the same entry on any day and any device.
         write = await self._writes_by_cwd[line.cwd].record(*line.split(), f"import {repeat}")

@@ -12,7 +12,18 @@ from msgspec import Meta, Struct
 from lored.callers.call import Call
 from lored.documents.library import Library
 from lored.imports.export_lines import File
-from lored.imports.found import Copy, Folder, Found, Import, LeftOut, Line, Note, ReadOn, Setting, Source
+from lored.imports.found import (
+    Copy,
+    Found,
+    FoundLine,
+    FoundSetting,
+    Import,
+    NextBatch,
+    Note,
+    ProjectFolder,
+    Skipped,
+    Source,
+)
 from lored.imports.import_lines import LineImporter, LineResult
 from lored.model import limits, scopes
 from lored.model.errors import LINE_FAULTS, Invalid, LoreError, NotFound, Purged, Unavailable
@@ -46,7 +57,7 @@ class NotTaken(Struct, frozen=True):
     why: str
 
 
-class MovedIn(Struct, kw_only=True):
+class ImportReport(Struct, kw_only=True):
     source: str
     path: str
     dry_run: bool
@@ -60,7 +71,7 @@ class MovedIn(Struct, kw_only=True):
     notes: list[str] = []
 
 
-async def import_store(call: Call, request: ImportStore) -> MovedIn:
+async def import_store(call: Call, request: ImportStore) -> ImportReport:
     if "write" not in call.caller.rights:
         raise Invalid("Lore is off here, so nothing can be imported. See `lorectl config show`.")
     if not all(os.path.isabs(path) and "\0" not in path for path in (request.path, *request.parts.values())):
@@ -68,13 +79,13 @@ async def import_store(call: Call, request: ImportStore) -> MovedIn:
     if not os.path.exists(request.path):
         raise NotFound(f"There is nothing at {request.path}. Check the path.")
     scope = request.scope and check_scope(call.caller.place.parse_scope(request.scope))
-    task: Import | ReadOn = Import(request.source, request.path, request.parts, str(call.home.stores), scope)
+    task: Import | NextBatch = Import(request.source, request.path, request.parts, str(call.home.stores), scope)
     store_import = _StoreImport(call, request)
     async with call.runtime.workers.running_one(Launch(f"{__package__}.worker:ImportWorker")) as worker:
         try:
             while batch := (await worker.ask(task, seconds=_READ_SECONDS)).found:
                 await store_import.add(batch)
-                task = ReadOn()
+                task = NextBatch()
         except WorkerFailed as error:
             raise Unavailable(f"The store could not be read: {error}. See `lorectl logs`.") from None
     return await store_import.finish()
@@ -85,27 +96,27 @@ class _StoreImport:
 
     def __init__(self, call: Call, request: ImportStore) -> None:
         self._call, self._request = call, request
-        self._report = MovedIn(source=request.source, path=request.path, dry_run=request.dry_run)
+        self._report = ImportReport(source=request.source, path=request.path, dry_run=request.dry_run)
         self._user_config = call.runtime.config()
         self._new_by_sort = Counter[str]()
         # Each project's scope, with its folder if the other tool knows it.
         self._projects: dict[str, str | None] = {}
-        self._settings: list[Setting] = []
+        self._settings: list[FoundSetting] = []
         self._device_only = False
 
     async def add(self, batch: list[Found]) -> None:
         for item in batch:
-            if isinstance(item, Setting):
+            if isinstance(item, FoundSetting):
                 self._consider_setting(item)
-            elif isinstance(item, Folder):
+            elif isinstance(item, ProjectFolder):
                 self._projects[item.scope] = item.where
-            elif isinstance(item, LeftOut):
+            elif isinstance(item, Skipped):
                 self._leave_out(item.where, item.why)
             elif isinstance(item, Note):
                 self._note(item.text)
         request = self._request
         importer = LineImporter(self._call, request.scope, dry_run=request.dry_run, device_only=self._device_only)
-        lines = [item for item in batch if isinstance(item, Line)]
+        lines = [item for item in batch if isinstance(item, FoundLine)]
         encoded = [msgspec.json.encode(line.fields) for line in lines]
         outcomes = await importer.import_lines(dict(enumerate(encoded)), {})
         for line, outcome in zip(lines, outcomes.values(), strict=True):
@@ -117,9 +128,9 @@ class _StoreImport:
                 outcome = await importer.import_file(File(copy.name, data=data))
             except LINE_FAULTS as error:
                 outcome = error
-            self._count(Line(copy.where, {}), outcome)
+            self._count(FoundLine(copy.where, {}), outcome)
 
-    async def finish(self) -> MovedIn:
+    async def finish(self) -> ImportReport:
         for scope, folder in self._projects.items():
             await self._bind(scope, folder)
         for setting in self._settings:
@@ -129,7 +140,7 @@ class _StoreImport:
         self._report.imported = {sort: count for sort, count in self._new_by_sort.items() if count}
         return self._report
 
-    def _count(self, line: Line, outcome: LineResult | LoreError) -> None:
+    def _count(self, line: FoundLine, outcome: LineResult | LoreError) -> None:
         if isinstance(outcome, Purged):
             self._report.unchanged += 1
         elif isinstance(outcome, LoreError):
@@ -137,7 +148,7 @@ class _StoreImport:
         else:
             self._count_result(line, outcome)
 
-    def _count_result(self, line: Line, result: LineResult) -> None:
+    def _count_result(self, line: FoundLine, result: LineResult) -> None:
         if result.scope and scopes.kind_of(result.scope) == "project":
             self._projects.setdefault(result.scope, None)
         if result.id and line.uses and not self._request.dry_run:
@@ -173,12 +184,12 @@ class _StoreImport:
         if not folder and (root := call.caller.place.root) and places.is_named_after(root, scope):
             folder = root
         folders = [folder] if folder else [path for path in places.folders() if places.is_named_after(path, scope)]
-        if len(folders) != 1 or (await call.moved_to(folders[0], None)).caller.place.project:
+        if len(folders) != 1 or (await call.in_folder(folders[0], None)).caller.place.project:
             self._note(f"No folder belongs to {scope} yet. Run `lorectl scopes bind {scope}` in its folder.")
         elif not self._request.dry_run:
             await places.bind(call.caller, os.path.realpath(folders[0]), scope, deliberate=False)
 
-    def _consider_setting(self, setting: Setting) -> None:
+    def _consider_setting(self, setting: FoundSetting) -> None:
         """Queue a setting to be carried over, unless the user has set it, or it would change their chosen provider.
 
         If the setting kept the other tool's data on this machine and Lore has a remote, import to `device` instead.
@@ -196,9 +207,9 @@ class _StoreImport:
             self._device_only = True
             self._note("That store was not to leave this machine, and Lore has a remote. So it goes to `device`.")
         elif self._user_config.decided_by[key] == "default" and not has_provider and value != default_of(key):
-            self._settings.append(Setting(setting.where, key, msgspec.to_builtins(value)))
+            self._settings.append(FoundSetting(setting.where, key, msgspec.to_builtins(value)))
 
-    async def _carry_over(self, setting: Setting) -> None:
+    async def _carry_over(self, setting: FoundSetting) -> None:
         values = {setting.key: setting.value}
         if setting.key == "provider.model":
             values = {"provider.daily_tokens": 0} | values

@@ -16,7 +16,7 @@ from msgspec import Struct
 from lored.documents.roots import MARKDOWN
 from lored.documents.worker import replies_for
 from lored.imports.claiming import HELD_BACK, entry_line, schema_line
-from lored.imports.found import Copy, Found, Import, LeftOut, Note, Setting
+from lored.imports.found import Copy, Found, FoundSetting, Import, Note, Skipped
 from lored.imports.lorekeep_graph import TOOL, Attribution, Fact, Translator, namespace_of
 from lored.imports.reading import all_or_left_out, left_out, parse_json, read_json_lines, read_text, walk_files
 from lored.imports.values import as_list, as_text, as_time, as_type
@@ -70,7 +70,7 @@ def read(job: Import) -> Iterator[Found]:
     modified = datetime.fromtimestamp((graph if graph.exists() else home).stat().st_mtime, UTC)
     yield from _read_graph(graph, parts, modified)
     for path in walk_files(parts["raw"]):
-        if isinstance(path, LeftOut):
+        if isinstance(path, Skipped):
             yield path
             continue
         if graph.exists():
@@ -88,7 +88,7 @@ def _read_graph(graph: Path, parts: dict[str, Path], modified: datetime) -> Iter
     parsed = list(read_json_lines(graph, _graph_row)) if graph.exists() else []
     for journal in sorted(parts["pending"].glob("*/journal.jsonl")):
         parsed += read_json_lines(journal, _journal_row)
-    yield from (item for item in parsed if isinstance(item, LeftOut))
+    yield from (item for item in parsed if isinstance(item, Skipped))
     rows = [item for item in parsed if isinstance(item, _Row)]
     facts = [row.fact for row in rows]
     if parts["config"].exists():
@@ -202,7 +202,7 @@ def _settings(path: Path, facts: list[Fact]) -> Iterator[Found]:
     tables = {name: as_type(value, dict[str, Any]) for name, value in document.items() if isinstance(value, dict)}
     for (table, name), key in _SETTINGS.items():
         if (value := tables.get(table, {}).get(name)) is not None:
-            yield Setting(str(path), key, value)
+            yield FoundSetting(str(path), key, value)
     if tables.get("provider", {}).get("api_key"):
         yield Note("The API key is not copied. Put it in `keys.env` in Lore's home.")
     rights = tables.get("ns", {}) | tables.get("namespaces", {})
@@ -212,4 +212,4 @@ def _settings(path: Path, facts: list[Fact]) -> Iterator[Found]:
     matching = (name for glob in patterns for name in (fnmatch.filter(namespaces, glob) if EVERY in glob else [glob]))
     readable = [EVERY] if EVERY in patterns else sorted({*map(namespace_of, matching), write, OWN_NAMESPACE})
     if (readable, write) != ([EVERY], OWN_NAMESPACE):
-        yield Setting(str(path), "agents", [{"read": readable, "write": write}])
+        yield FoundSetting(str(path), "agents", [{"read": readable, "write": write}])

@@ -9,7 +9,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from lored.imports.claiming import claim_line
-from lored.imports.found import Line
+from lored.imports.found import FoundLine
 from lored.imports.values import as_list
 from lored.model import scopes
 from lored.model.caller import PUBLIC
@@ -71,7 +71,7 @@ class Translator:
     def __init__(self, schema: Schema, types_by_id: dict[str, str]) -> None:
         self._schema, self._types_by_id = schema, types_by_id
 
-    def lines(self, where: str, fact: Fact, attribution: Attribution, *, declare: bool = True) -> Iterator[Line]:
+    def lines(self, where: str, fact: Fact, attribution: Attribution, *, declare: bool = True) -> Iterator[FoundLine]:
         """Yield a fact's claims, for each of its namespaces. Without `declare`, a node gives only its properties."""
         claims = list(self._node_claims(fact, declare=declare)) if fact.kind == "node" else [self._edge_claim(fact)]
         if not fact.is_review_note:

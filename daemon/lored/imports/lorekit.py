@@ -7,7 +7,7 @@ from typing import Any, get_args
 
 from msgspec.structs import replace
 
-from lored.imports.found import Found, Import, LeftOut, Line, Note, Setting
+from lored.imports.found import Found, FoundLine, FoundSetting, Import, Note, Skipped
 from lored.imports.reading import all_or_left_out, parse_json, read_text, walk_files
 from lored.imports.values import as_list, as_text, as_time, extra_of, iso_times, without_empty
 from lored.model import lorekit, scopes
@@ -29,11 +29,11 @@ def read(job: Import) -> Iterator[Found]:
     if (config := home / "config.json").exists():
         yield from all_or_left_out(config, _settings(config))
     # The lessons with each scope and key. The first of each list is the one that LoreKit serves.
-    lessons: dict[tuple[str, str], list[Line]] = {}
+    lessons: dict[tuple[str, str], list[FoundLine]] = {}
     for tier in dict.fromkeys([*map(Path, job.parts.values()), home]):
         items = list(_read_tier(tier))
-        yield from (item for item in items if not isinstance(item, Line))
-        lines = [item for item in items if isinstance(item, Line)]
+        yield from (item for item in items if not isinstance(item, FoundLine))
+        lines = [item for item in items if isinstance(item, FoundLine)]
         for line in sorted(lines, key=lambda line: line.fields.get("updated", ""), reverse=True):
             key = normalise_name(line.fields.get("key") or line.fields["text"])
             lessons.setdefault((line.fields["scope"], key), []).append(line)
@@ -43,7 +43,7 @@ def read(job: Import) -> Iterator[Found]:
         yield from _archive_shadowed(key, *duplicates)
 
 
-def _archive_shadowed(key: str, first: Line, *shadowed: Line) -> Iterator[Found]:
+def _archive_shadowed(key: str, first: FoundLine, *shadowed: FoundLine) -> Iterator[Found]:
     """Yield the first lesson with a key as it is, and each later one that differs as archived, under a new key."""
     yield first
     for number, line in enumerate(shadowed, 2):
@@ -55,14 +55,14 @@ def _archive_shadowed(key: str, first: Line, *shadowed: Line) -> Iterator[Found]
 
 def _settings(path: Path) -> Iterator[Found]:
     settings, others = translate_settings(parse_json(read_text(path)))
-    yield from (Setting(str(path), key, value) for key, value in settings.items())
+    yield from (FoundSetting(str(path), key, value) for key, value in settings.items())
     if others := [name for name in others if name != "telemetry.disabled"]:
         yield Note(f"These settings have no counterpart: {', '.join(others)}.")
 
 
 def _read_tier(tier: Path) -> Iterator[Found]:
     for path in walk_files(tier):
-        if isinstance(path, LeftOut):
+        if isinstance(path, Skipped):
             yield path
         elif path.suffix.lower() == ".md" and path != tier / "README.md":
             yield from all_or_left_out(path, _lesson(path, in_repository=(tier.parent / ".git").exists()))
@@ -108,7 +108,7 @@ def _lesson(path: Path, *, in_repository: bool) -> Iterator[Found]:
         "extra": extra_of(others | {"meta": meta, "archived_at": archived and lorekit.format_time(archived)}),
         "published": in_repository and scopes.kind_of(scope) in ("repo", "branch"),
     }
-    yield Line(str(path), {"scope": scope, "text": text} | without_empty(fields))
+    yield FoundLine(str(path), {"scope": scope, "text": text} | without_empty(fields))
 
 
 def _provenance(header: dict[str, Any]) -> dict[str, str]:

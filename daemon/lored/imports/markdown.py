@@ -13,7 +13,7 @@ from lore_client.files import EXPORTED_JOURNAL
 from lored.documents.roots import MARKDOWN
 from lored.imports import notion
 from lored.imports.export_lines import Exported
-from lored.imports.found import Copy, Found, Import, LeftOut, Line, Note
+from lored.imports.found import Copy, Found, FoundLine, Import, Note, Skipped
 from lored.imports.reading import all_or_left_out, left_out, read_json_lines, read_text, walk_files, with_distinct_keys
 from lored.imports.values import as_list, as_text, as_time, as_type, extra_of
 from lored.model import limits, lorekit, scopes
@@ -39,7 +39,7 @@ def _read_folder(folder: Path, scope: str | None) -> Iterator[Found]:
     if not folder.is_dir():
         raise NotFound(f"{folder} is not a folder. If it is an archive, unpack it first.")
     listing = list(walk_files(folder))
-    yield from (item for item in listing if isinstance(item, LeftOut))
+    yield from (item for item in listing if isinstance(item, Skipped))
     paths = [item for item in listing if isinstance(item, Path)]
     journal = folder / EXPORTED_JOURNAL
     histories: dict[str, Any] = {}
@@ -50,7 +50,7 @@ def _read_folder(folder: Path, scope: str | None) -> Iterator[Found]:
         paths = sorted({*paths} - {*copies, journal})
     elif not any(path.suffix.lower() in MARKDOWN for path in paths):
         raise NotFound(f"{folder} holds no Markdown file. From Notion, export as Markdown and CSV.")
-    pages: list[notion.Page] = []
+    pages: list[notion.NotionPage] = []
     other_files = []
     for path in paths:
         if path.suffix.lower() not in MARKDOWN:
@@ -72,13 +72,13 @@ def _note_unread(paths: list[Path], *, is_notion: bool) -> Iterator[Note]:
         yield Note(f"Only Markdown is read, and not {', '.join(names[:5])}{' and more' if len(names) > 5 else ''}.")
 
 
-def _journal_line(histories: dict[str, Any], where: str, value: Any) -> Iterator[Line]:
+def _journal_line(histories: dict[str, Any], where: str, value: Any) -> Iterator[FoundLine]:
     """Pass on a line of an export's journal file. A memory's history is put in `histories` instead, under its id."""
     fields = as_type(value, dict[str, Any])
     if "journal" in fields:
         histories[str(fields.get("id"))] = fields["journal"]
     else:
-        yield Line(where, fields)
+        yield FoundLine(where, fields)
 
 
 def _memory(path: Path, name: Path, histories: dict[str, Any]) -> Iterator[Found]:
@@ -102,7 +102,7 @@ def _memory(path: Path, name: Path, histories: dict[str, Any]) -> Iterator[Found
         fields["text"] = content
     elif others:
         fields["extra"] = extra_of(others) | as_type(fields.get("extra", {}), dict[str, Any])
-    yield Line(str(path), fields | {"journal": histories.get(str(header.get("id")), [])})
+    yield FoundLine(str(path), fields | {"journal": histories.get(str(header.get("id")), [])})
 
 
 def _split_header(header: dict[str, Any]) -> tuple[dict[str, Any], dict[str, Any]]:

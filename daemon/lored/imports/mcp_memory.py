@@ -8,7 +8,7 @@ from typing import Any
 from msgspec import Struct
 
 from lored.imports.claiming import claim_line, schema_line
-from lored.imports.found import Found, Import, LeftOut, Line
+from lored.imports.found import Found, FoundLine, Import, Skipped
 from lored.imports.reading import all_or_left_out, read_json_lines
 from lored.imports.values import as_type
 from lored.model import limits, scopes
@@ -40,8 +40,8 @@ def read(job: Import) -> Iterator[Found]:
         raise NotFound(f"{path} is not a file. Name the server's memory.jsonl.")
     parsed = list(read_json_lines(path, _parse_line))
     modified = datetime.fromtimestamp(path.stat().st_mtime, UTC)
-    yield from (item for item in parsed if isinstance(item, LeftOut))
-    rows = [item for item in parsed if not isinstance(item, LeftOut)]
+    yield from (item for item in parsed if isinstance(item, Skipped))
+    rows = [item for item in parsed if not isinstance(item, Skipped)]
     entities = (item for _, item in rows if isinstance(item, _Entity))
     types = {entity.name: schema_of().type_named(sanitize(entity.type)) or CONCEPT for entity in entities}
     edge_types: dict[str, Any] = {}
@@ -56,10 +56,10 @@ def read(job: Import) -> Iterator[Found]:
 
 def _lines(
     where: str, item: _Entity | _Relation, time: datetime, types: dict[str, str], edge_types: dict[str, Any]
-) -> Iterator[Line]:
+) -> Iterator[FoundLine]:
     """Translate an entity or a relation. `types` has each entity's type, and `edge_types` collects the relations'."""
 
-    def line_of(claim: Claim) -> Line:
+    def line_of(claim: Claim) -> FoundLine:
         return claim_line(
             where, ToldClaim(OWN_NAMESPACE, scopes.GLOBAL, claim, source=_TOOL, extracted=True), _TOOL, time
         )
@@ -89,9 +89,9 @@ def _ref(name: str, types: dict[str, str]) -> Ref:
     return Ref(name, types.get(name, CONCEPT))
 
 
-def _notes(where: str, entity: str, texts: list[str]) -> list[Line]:
+def _notes(where: str, entity: str, texts: list[str]) -> list[FoundLine]:
     fields = _OBSERVATION | {"entities": [entity[: limits.LABEL_CHARACTERS]]}
-    return [Line(where, fields | {"text": f"{entity}: {text}"}) for text in dict.fromkeys(texts) if text.strip()]
+    return [FoundLine(where, fields | {"text": f"{entity}: {text}"}) for text in dict.fromkeys(texts) if text.strip()]
 
 
 def _parse_line(where: str, value: Any) -> Iterator[tuple[str, _Entity | _Relation]]:

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 from msgspec.structs import replace
 
 from lored.imports.claiming import claim_line
-from lored.imports.found import Found, Line
+from lored.imports.found import Found, FoundLine
 from lored.imports.reading import all_or_left_out, read_text
 from lored.imports.values import as_list, as_time, extra_of, iso_times, without_empty
 from lored.model import limits, scopes, vault
@@ -29,7 +29,7 @@ _PROPERTY = re.compile(r"([^\W\d][\w ]{0,39}): (.*)")
 _RELATION = re.compile(r"(?:^|, )(.*?) \(\S*([0-9a-f]{32})\S*?\)(?=, |$)", re.IGNORECASE)
 
 
-class Page(NamedTuple):
+class NotionPage(NamedTuple):
     path: Path
     id: str
     title: str
@@ -50,7 +50,7 @@ class _Properties(dict[str, str]):
         return next(filter(None, [self.pop(name, "") for name in names]), "")
 
 
-def read_page(path: Path) -> Page:
+def read_page(path: Path) -> NotionPage:
     """Parse a page's file: a title, then a line for each property if the page is a database's row, then the body."""
     text = read_text(path)
     is_row = _is_database(path.parent) or re.search(r"(?im)^(?:kind|predicate): ", text[:2_000])
@@ -65,7 +65,7 @@ def read_page(path: Path) -> Page:
             properties[snake_name(match[1])] = match[2].strip()
         else:
             properties[next(reversed(properties))] += f" {line.strip()}"
-    return Page(path, name[2].lower(), title, properties, body.strip() if properties else rest)
+    return NotionPage(path, name[2].lower(), title, properties, body.strip() if properties else rest)
 
 
 @functools.cache
@@ -82,7 +82,7 @@ def _linked_titles(value: str) -> list[str]:
 class Vault:
     """All the pages of an export. They are translated together, because they link to each other."""
 
-    def __init__(self, pages: list[Page], scope: str | None) -> None:
+    def __init__(self, pages: list[NotionPage], scope: str | None) -> None:
         """Every page goes to `scope` if that is given, and otherwise to the scope of its own project."""
         self._pages = pages
         self._scope = scope
@@ -106,7 +106,7 @@ class Vault:
             elif page.body or page.database not in ("projects", "topics") or "description" in page.properties:
                 yield from all_or_left_out(page.path, self._memory(page))
 
-    def _scope_of(self, page: Page) -> str:
+    def _scope_of(self, page: NotionPage) -> str:
         projects = [page.title] if page.database == "projects" else _linked_titles(page.properties.get("project", ""))
         everywhere = len(projects) != 1 or page.properties.get("scope_kind", "").lower() in ("global", "team")
         return self._scope or (scopes.GLOBAL if everywhere else f"project::{scopes.name_part(projects[0])}")
@@ -116,7 +116,7 @@ class Vault:
         pages = (self._pages_by_id.get(id_.lower()) for _, id_ in _RELATION.findall(value))
         return [record_id(OWN_NAMESPACE, self._scope_of(page), self._keys[page.id]) for page in pages if page]
 
-    def _memory(self, page: Page) -> Iterator[Line]:
+    def _memory(self, page: NotionPage) -> Iterator[FoundLine]:
         properties = _Properties(page.properties)
         kind = vault.KINDS.get(properties.get("kind", "note").lower(), "note")
         if properties.get("source", "").lower() == "digest":
@@ -138,15 +138,15 @@ class Vault:
             fields["steps"] = _steps(text) or [page.title]
             fields["sources"] = self._linked_records(properties.get("affects", ""))
         required = {"scope": self._scope_of(page), "key": self._keys[page.id], "kind": kind, "text": text}
-        yield Line(str(page.path), required | without_empty(fields | {"extra": _extra(properties)}))
+        yield FoundLine(str(page.path), required | without_empty(fields | {"extra": _extra(properties)}))
 
-    def _claim_line(self, page: Page, claim: Claim) -> Line:
+    def _claim_line(self, page: NotionPage, claim: Claim) -> FoundLine:
         sources = _linked_titles(page.properties.get("source", "")) or ["the vault"]
         told = ToldClaim(OWN_NAMESPACE, self._scope_of(page), claim, source=sources[0], extracted=True)
         time = as_time(page.properties.get("observed_at") or page.properties.get("created")) or datetime.now(UTC)
         return claim_line(str(page.path), told, "vault", time)
 
-    def _entity(self, page: Page) -> Iterator[Line]:
+    def _entity(self, page: NotionPage) -> Iterator[FoundLine]:
         entity = Ref(page.title, CONCEPT)
         yield self._claim_line(page, Claim(subject=entity, predicate=IS))
         for alias in as_list(page.properties.get("aliases")):
@@ -155,7 +155,7 @@ class Vault:
             if value := page.properties.get(name):
                 yield self._claim_line(page, Claim(subject=entity, predicate=name, value=value))
 
-    def _fact(self, page: Page) -> Iterator[Line]:
+    def _fact(self, page: NotionPage) -> Iterator[FoundLine]:
         properties = page.properties
         relation = snake_name(sanitize(properties["predicate"]))
         if vault.audience_of(properties.get("scope_kind", "").lower() or None, properties.get("scope_key")):

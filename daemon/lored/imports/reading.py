@@ -1,4 +1,4 @@
-"""Reads the files of another tool's store. What cannot be read is reported as `LeftOut`, and the import goes on."""
+"""Reads the files of another tool's store. What cannot be read is reported as `Skipped`, and the import goes on."""
 
 import json
 import os
@@ -10,7 +10,7 @@ from typing import Any, TypeVar
 from msgspec.structs import replace
 
 from lore_client import files
-from lored.imports.found import Found, LeftOut, Line, Note
+from lored.imports.found import Found, FoundLine, Note, Skipped
 from lored.imports.values import as_text
 from lored.model.decoding import decode_json
 from lored.model.errors import Invalid, LoreError
@@ -36,19 +36,19 @@ def parse_json(text: str) -> Any:
         raise Invalid(f"It is torn, or not JSON{str(error).partition(' JSON')[2].partition('. Send')[0]}.") from None
 
 
-def left_out(where: object, error: LoreError) -> LeftOut:
-    return LeftOut(str(where), str(error)[:1].upper() + str(error)[1:].rstrip(".") + ".")
+def left_out(where: object, error: LoreError) -> Skipped:
+    return Skipped(str(where), str(error)[:1].upper() + str(error)[1:].rstrip(".") + ".")
 
 
-def all_or_left_out(where: object, items: Iterable[T]) -> list[T | LeftOut]:
-    """Return all of a generator's items or, if it raises, only a `LeftOut` with the reason."""
+def all_or_left_out(where: object, items: Iterable[T]) -> list[T | Skipped]:
+    """Return all of a generator's items or, if it raises, only a `Skipped` with the reason."""
     try:
         return list(items)
     except LoreError as error:
         return [left_out(where, error)]
 
 
-def read_json_lines(path: Path, convert: Callable[[str, Any], Iterable[T]]) -> Iterator[T | LeftOut]:
+def read_json_lines(path: Path, convert: Callable[[str, Any], Iterable[T]]) -> Iterator[T | Skipped]:
     """Yield what `convert(where, value)` gives for each JSON line. The file may also be one JSON array or object."""
     try:
         text = read_text(path)
@@ -69,10 +69,10 @@ def read_json_lines(path: Path, convert: Callable[[str, Any], Iterable[T]]) -> I
 
 def with_distinct_keys(items: Iterable[Found]) -> Iterator[Found]:
     """Rename repeated keys within a scope to `KEY~2`, `KEY~3` and so on, so that no memory overwrites another."""
-    lines_by_key: dict[tuple[str, str], list[Line]] = {}
+    lines_by_key: dict[tuple[str, str], list[FoundLine]] = {}
     for item in items:
         # A memory with an id is from Lore's own export, where two namespaces may rightly use one key.
-        if isinstance(item, Line) and "key" in item.fields and "id" not in item.fields:
+        if isinstance(item, FoundLine) and "key" in item.fields and "id" not in item.fields:
             place = as_text(item.fields.get("scope") or item.fields.get("cwd")).lower()
             key = normalise_name(as_text(item.fields["key"]))
             lines = lines_by_key.setdefault((place, key), [])
@@ -83,14 +83,14 @@ def with_distinct_keys(items: Iterable[Found]) -> Iterator[Found]:
         yield item
 
 
-def walk_files(folder: Path) -> Iterator[Path | LeftOut]:
+def walk_files(folder: Path) -> Iterator[Path | Skipped]:
     """Yield the files below a folder, in order, skipping hidden ones. A symlink could lead anywhere, so is left out."""
     errors: list[OSError] = []
     for parent, folders, names in os.walk(folder, onerror=errors.append) if folder.is_dir() else ():
         folders[:] = sorted(name for name in folders if name[0] != "." and name != "node_modules")
         for path in (Path(parent, name) for name in [*sorted(names), *folders] if name[0] != "."):
             if path.is_symlink():
-                yield LeftOut(str(path), "It is a link. Copy what it leads to, and import again.")
+                yield Skipped(str(path), "It is a link. Copy what it leads to, and import again.")
             elif not path.is_dir():
                 yield path
-    yield from (LeftOut(str(error.filename), f"It cannot be read: {error.strerror}.") for error in errors)
+    yield from (Skipped(str(error.filename), f"It cannot be read: {error.strerror}.") for error in errors)

@@ -7,7 +7,7 @@ from typing import Any
 
 from msgspec import Struct
 
-from lored.imports.found import Folder, Found, Import, Line, Note, Setting
+from lored.imports.found import Found, FoundLine, FoundSetting, Import, Note, ProjectFolder
 from lored.imports.reading import all_or_left_out, left_out, parse_json, read_text, with_distinct_keys
 from lored.imports.values import as_text, as_time, as_type, extra_of, iso_times, without_empty
 from lored.model import scopes
@@ -65,7 +65,7 @@ def _settings(path: Path) -> Iterator[Found]:
     approval = slug(as_text(config.get("approval"))) or "auto"
     limit = config.get("auto_limit") if approval.startswith("auto") else 0
     settings = {"map_projects": config.get("auto_register"), "rules.per_session": limit}
-    yield from (Setting(str(path), key, value) for key, value in settings.items() if value is not None)
+    yield from (FoundSetting(str(path), key, value) for key, value in settings.items() if value is not None)
 
 
 def _read_object(path: Path) -> dict[str, Any]:
@@ -94,7 +94,7 @@ def _project(path: Path) -> Iterator[Found]:
     scope = f"project::{scopes.name_part(project.name or path.parent.name)}"
     place = {"cwd": project.root} if root.is_absolute() and (root / ".git").exists() else {"scope": scope}
     if "scope" in place and root.is_absolute() and root.is_dir():
-        yield Folder(project.root, scope)
+        yield ProjectFolder(project.root, scope)
     document = parse_json(read_text(path))
     rules = as_type(document, dict[str, Any]).get("rules") if isinstance(document, dict) else document
     for number, value in enumerate(as_type(rules, list[Any]), 1):
@@ -104,7 +104,7 @@ def _project(path: Path) -> Iterator[Found]:
         yield Note("The ledger of review comments is not taken, so one that you dismissed may be proposed once more.")
 
 
-def _rule(where: str, value: Any, place: dict[str, str], usage: dict[str, _Use]) -> Iterator[Line]:
+def _rule(where: str, value: Any, place: dict[str, str], usage: dict[str, _Use]) -> Iterator[FoundLine]:
     rule = as_type(value, _Rule)
     if (status := _STATES.get(rule.status.strip().lower())) is None:
         raise Invalid("Its `status` is neither active nor pending. Mend it, and import again.")
@@ -128,7 +128,7 @@ def _rule(where: str, value: Any, place: dict[str, str], usage: dict[str, _Use])
     }
     count, last_used = usage.get(str(rule.id).lower(), (0, None))
     fields = {"text": rule.text} | place | without_empty(fields)
-    yield Line(where, fields, uses=max(count, rule.hits), last_used=last_used or created)
+    yield FoundLine(where, fields, uses=max(count, rule.hits), last_used=last_used or created)
 
 
 def _coverage_fields(scope: dict[str, Any] | str) -> dict[str, Any]:

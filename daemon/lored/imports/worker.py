@@ -8,7 +8,7 @@ import msgspec
 from msgspec.structs import replace
 
 from lored.imports import lorekeep, lorekit, markdown, mcp_memory, rules_tool
-from lored.imports.found import Batch, Found, Import, Line, ReadOn, Source
+from lored.imports.found import Found, FoundBatch, FoundLine, Import, NextBatch, Source
 from lored.model import limits
 from lored.model.decoding import replace_surrogates
 from lored.model.errors import Invalid, LoreError
@@ -37,7 +37,7 @@ def _revealed(value: Any) -> Any:
 
 def _mark_if_hidden(item: Found) -> Found:
     """Spell out a memory's hidden characters. A memory that had any is marked, which holds it back until an edit."""
-    if not isinstance(item, Line) or "type" in item.fields:
+    if not isinstance(item, FoundLine) or "type" in item.fields:
         return item
     original = {name: value for name, value in item.fields.items() if name not in _FIELDS_KEPT_AS_THEY_ARE}
     revealed = _revealed(original)
@@ -53,7 +53,7 @@ class ImportWorker:
     def __init__(self) -> None:
         self._items: Iterator[Found] = iter(())
 
-    def answer(self, task: Import | ReadOn) -> Batch:
+    def answer(self, task: Import | NextBatch) -> FoundBatch:
         if isinstance(task, Import):
             self._items = _READERS[task.source](task)
         batch, size = [], 0
@@ -65,4 +65,4 @@ class ImportWorker:
                     break
         except (LoreError, OSError) as error:
             raise Invalid(mask(replace_surrogates(str(error))).text) from None
-        return Batch(batch)
+        return FoundBatch(batch)

@@ -104,7 +104,7 @@ async def _to_repository(call: Call, memories: list[Memory]) -> Promoted:
         # Git keeps no empty folder.
         Path(checkout.root, FOLDERS[0], ".gitkeep").touch()
         notices.append("From now on, what you and your agents save for this repository is also written there.")
-    call = await call.moved_to(call.workdir.cwd, "manage")
+    call = await call.in_folder(call.workdir.cwd, "manage")
     plans = [_plan_publication(memory, call.caller) for memory in memories if memory.store != REPO]
     receipts = [await receipt(call, await call.writer.submit(plan)) for plan in plans]
     return Promoted(receipts, folders_in(checkout.root)[0], notices)

@@ -75,7 +75,7 @@ class Items(Struct, frozen=True):
     missing: Annotated[list[str], Meta(description="The ids that name nothing. If all are, the call fails.")]
 
 
-class History(Request, frozen=True, kw_only=True):
+class AskHistory(Request, frozen=True, kw_only=True):
     id: Annotated[str, Meta(description="An id, its first characters, or SCOPE::KEY.")]
 
 
@@ -204,7 +204,7 @@ def with_uses(call: Call, items: list[Item]) -> list[Item]:
     return [replace(item, deliveries=uses[item.id].deliveries, last_delivered=uses[item.id].last) for item in items]
 
 
-async def history(call: Call, request: History) -> Revisions:
+async def history(call: Call, request: AskHistory) -> Revisions:
     """List a memory's revisions. Texts that were written concurrently are all listed, not only the one that won."""
     rows = call.index.rows
     memory = find(rows, call.caller, request.id).memory()

@@ -31,7 +31,7 @@ _STALE_WEIGHT = 0.6
 Moment = Annotated[datetime, Meta(tz=True)]
 
 
-class Status(Struct, frozen=True, omit_defaults=True):
+class MemoryStatus(Struct, frozen=True, omit_defaults=True):
     """A state with its reason. They merge as one field, so one device's state never gets another's reason."""
 
     state: str
@@ -62,7 +62,7 @@ class Change(Struct, frozen=True, kw_only=True, omit_defaults=True):
     paths: tuple[str, ...] | UnsetType = UNSET
     audience: tuple[str, ...] | UnsetType = UNSET
     expiry: Expiry | UnsetType | None = UNSET
-    status: Status | UnsetType = UNSET
+    status: MemoryStatus | UnsetType = UNSET
     # Changes to `Details`, by field. Null clears a field.
     details: dict[str, Any] = {}
     # How this memory compares with others (`duplicate`, `contradicts` and so on), by the other memory's record.

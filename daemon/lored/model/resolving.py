@@ -13,7 +13,7 @@ from lored.model.details import NO_DETAILS, RULE
 from lored.model.entries import Entry
 from lored.model.lifecycles import ACTIVE, REJECTED, WAITING, inactivity
 from lored.model.lineage import WrittenIn
-from lored.model.memories import MEMORY, Change, Expiry, Memory, Status, derive_title, memory_id
+from lored.model.memories import MEMORY, Change, Expiry, Memory, MemoryStatus, derive_title, memory_id
 from lored.model.merge import History
 
 # A record's entries, oldest first, each with its decoded body.
@@ -37,11 +37,11 @@ def resolve(store: str, history: History, until: datetime | None = None) -> Memo
     if not fields.keys() >= {"namespace", "scope", "key", "text"}:
         return None
 
-    statuses: list[Status] = _concurrent(history, applied, "status")
+    statuses: list[MemoryStatus] = _concurrent(history, applied, "status")
     # The least active status wins. `max` keeps the first of equals, so reversing lets the newest entry break a tie.
-    status = max(reversed(statuses), key=lambda status: inactivity(status.state), default=Status(ACTIVE))
+    status = max(reversed(statuses), key=lambda status: inactivity(status.state), default=MemoryStatus(ACTIVE))
     if is_unapproved and status.state == ACTIVE:
-        status = Status(WAITING) if pending else _rejected_status(changes)
+        status = MemoryStatus(WAITING) if pending else _rejected_status(changes)
     expiry: Expiry | None = fields.get("expiry")
     created = _time_of(applied[0][0])
     author = _authoring_entry(applied, fields)
@@ -98,9 +98,9 @@ def _merge_fields(changes: EntryChanges) -> dict[str, Any]:
     return fields | mappings
 
 
-def _rejected_status(changes: EntryChanges) -> Status:
+def _rejected_status(changes: EntryChanges) -> MemoryStatus:
     notes = (change.note for _, change in reversed(changes) if change.rejects is not UNSET)
-    return Status(REJECTED, next(notes, None))
+    return MemoryStatus(REJECTED, next(notes, None))
 
 
 def _authoring_entry(applied: EntryChanges, fields: dict[str, Any]) -> Entry:
@@ -112,7 +112,7 @@ def _authoring_entry(applied: EntryChanges, fields: dict[str, Any]) -> Entry:
     )
 
 
-def _conflicts(texts: list[str], statuses: list[Status], verdicts: dict[str, EntryChanges]) -> tuple[str, ...]:
+def _conflicts(texts: list[str], statuses: list[MemoryStatus], verdicts: dict[str, EntryChanges]) -> tuple[str, ...]:
     """Name the things on which concurrent entries disagree."""
     disagrees = {
         "text": len(set(texts)) > 1,

@@ -37,7 +37,7 @@ class Stopping(Struct, frozen=True):
 async def wait(call: Call, request: Wait) -> Status:
     await call.daemon.services.settle(Settling(call.config.settings, call.caller.place, request.vectors))
     await call.index.commit()
-    return await status(await call.moved_to(call.workdir.cwd, None), request)
+    return await status(await call.in_folder(call.workdir.cwd, None), request)
 
 
 async def reindex(call: Call, request: Wait) -> Status:

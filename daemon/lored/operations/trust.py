@@ -35,7 +35,7 @@ async def set_trust(call: Call, request: SetTrust) -> Trusted:
     applies = list(call.config.waiting_for_trust)
     if count := call.caller.place.waiting_files:
         applies.append("1 memory file" if count == 1 else f"{count:,} memory files")
-    notices = [" ".join(notice) for notice in scope_notices(await call.moved_to(call.workdir.cwd, "manage"))]
+    notices = [" ".join(notice) for notice in scope_notices(await call.in_folder(call.workdir.cwd, "manage"))]
     return Trusted(str(folder), not request.revoke, [] if request.revoke else applies, notices)
 
 

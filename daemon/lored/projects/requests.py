@@ -22,7 +22,7 @@ class ProjectMap(Struct, frozen=True):
     manifests: list[str]
 
 
-class Commit(Struct, frozen=True):
+class LoggedCommit(Struct, frozen=True):
     id: str
     time: datetime
     message: str
@@ -38,7 +38,7 @@ class MapProject(Task[ProjectMap], frozen=True):
     root: bytes
 
 
-class ListCommits(Task[list[Commit]], frozen=True):
+class ListCommits(Task[list[LoggedCommit]], frozen=True):
     root: bytes
     since: datetime
 

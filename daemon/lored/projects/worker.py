@@ -9,7 +9,14 @@ from pathlib import Path
 from lored.model.errors import LoreError, Unavailable
 from lored.model.screen import sanitize
 from lored.projects import mapping
-from lored.projects.requests import CheckPullRequests, Commit, ListCommits, MapProject, ProjectMap, PullRequestStates
+from lored.projects.requests import (
+    CheckPullRequests,
+    ListCommits,
+    LoggedCommit,
+    MapProject,
+    ProjectMap,
+    PullRequestStates,
+)
 from lored.repo_files.vetting import default_branches
 from lored.system.git import Git, GitFailed
 
@@ -17,7 +24,7 @@ _MOST_COMMITS = 2_000
 _GH_SECONDS = 20
 
 
-def answer(task: MapProject | ListCommits | CheckPullRequests) -> ProjectMap | list[Commit] | PullRequestStates:
+def answer(task: MapProject | ListCommits | CheckPullRequests) -> ProjectMap | list[LoggedCommit] | PullRequestStates:
     try:
         if isinstance(task, MapProject):
             return mapping.map_of(mapping.files_of(os.fsdecode(task.root)))
@@ -31,13 +38,13 @@ def answer(task: MapProject | ListCommits | CheckPullRequests) -> ProjectMap | l
         raise Unavailable(cause) from None
 
 
-def _commits_since(root: str, since: datetime) -> list[Commit]:
+def _commits_since(root: str, since: datetime) -> list[LoggedCommit]:
     """List the commits since a time, on the checked-out branch and on the default branch."""
     git = Git(Path(root))
     options = (f"--since={int(since.timestamp())} +0000", f"-{_MOST_COMMITS}", "-z", "--format=%H %ct %B")
     log = git.attempt("log", *options, "HEAD", *default_branches(git), "--")[1].decode(errors="replace")
     fields = (row.split(" ", 2) for row in log.split("\0") if row)
-    return [Commit(id_, datetime.fromtimestamp(int(at), UTC), sanitize(text[:2_000])) for id_, at, text in fields]
+    return [LoggedCommit(id_, datetime.fromtimestamp(int(at), UTC), sanitize(text[:2_000])) for id_, at, text in fields]
 
 
 def _closed_among(request: CheckPullRequests) -> PullRequestStates:

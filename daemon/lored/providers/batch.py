@@ -9,7 +9,7 @@ from collections.abc import AsyncGenerator, Sequence
 
 from lored.providers.access import Access
 from lored.providers.channels import Call, most_usage
-from lored.providers.prompts import MOST_OUTPUT_TOKENS, MOST_PROMPT_BYTES, Answer, Paused, Prompt
+from lored.providers.prompts import MOST_OUTPUT_TOKENS, MOST_PROMPT_BYTES, ModelAnswer, Paused, Prompt
 from lored.providers.responses import UNBILLED, Kind, Response
 from lored.providers.spending import Spending
 from lored.providers.traces import Span
@@ -50,7 +50,7 @@ class Outage(Paused):
     """The provider seems to be down: calls keep failing or timing out, and may still be billed."""
 
 
-class Batch:
+class PromptBatch:
     def __init__(self, access: Access, spending: Spending, call: Call, spans: list[Span]) -> None:
         self._access = access
         self._spending = spending
@@ -62,13 +62,13 @@ class Batch:
         self._quiet_until = 0.0
         # Errors of prompts that kept failing. They are held back, since the provider may be down. Once another prompt
         # gets a reply, we know that it is not, and they are released as those prompts' answers.
-        self._held_errors: list[Answer] = []
-        self._released_errors: list[Answer] = []
+        self._held_errors: list[ModelAnswer] = []
+        self._released_errors: list[ModelAnswer] = []
 
-    async def answers(self, prompts: Sequence[Prompt]) -> AsyncGenerator[Answer, None]:
+    async def answers(self, prompts: Sequence[Prompt]) -> AsyncGenerator[ModelAnswer, None]:
         """Yield answers as they come. After a pause, calls in progress are still awaited, since they are paid for."""
         waiting = iter(prompts)
-        running: set[asyncio.Task[Answer | None]] = set()
+        running: set[asyncio.Task[ModelAnswer | None]] = set()
         try:
             while True:
                 room = 0 if self._paused else self._access.settings.concurrency - len(running)
@@ -88,9 +88,11 @@ class Batch:
         if self._held_errors:
             raise Outage(str(self._held_errors[-1].error))
 
-    async def _answer(self, prompt: Prompt) -> Answer | None:
+    async def _answer(self, prompt: Prompt) -> ModelAnswer | None:
         if prompt.size > MOST_PROMPT_BYTES:
-            return Answer(prompt.id, error=f"The prompt is over the limit of {MOST_PROMPT_BYTES:,} bytes. Split it.")
+            return ModelAnswer(
+                prompt.id, error=f"The prompt is over the limit of {MOST_PROMPT_BYTES:,} bytes. Split it."
+            )
         try:
             return await self._ask_with_retries(prompt)
         except Paused as paused:
@@ -100,7 +102,7 @@ class Batch:
             self._stopping.set()
             return None
 
-    async def _ask_with_retries(self, prompt: Prompt) -> Answer | None:
+    async def _ask_with_retries(self, prompt: Prompt) -> ModelAnswer | None:
         not_before = 0.0
         for attempt in itertools.count(1):
             if (response := await self._attempt(prompt, not_before)) is None:
@@ -109,7 +111,7 @@ class Batch:
             if kind in ("answered", "rejected", *_BAD_REPLIES):
                 self._released_errors += self._held_errors
                 self._held_errors = []
-                return Answer(prompt.id, response.value, None if kind == "answered" else self._explain(response))
+                return ModelAnswer(prompt.id, response.value, None if kind == "answered" else self._explain(response))
             if kind == "limit_reached" or (wait or 0) > _LONGEST_WAIT_SECONDS:
                 raise ToldToWait(self._explain(response), time.time() + (wait or _USAGE_LIMIT_SECONDS))
             self._quiet_until = max(self._quiet_until, time.monotonic() + (wait or 0))
@@ -124,7 +126,7 @@ class Batch:
         if len(self._held_errors) + 1 >= _OUTAGE_PROMPTS:
             self._held_errors.clear()
             raise Outage(self._explain(response))
-        self._held_errors.append(Answer(prompt.id, error=self._explain(response)))
+        self._held_errors.append(ModelAnswer(prompt.id, error=self._explain(response)))
         return None
 
     async def _attempt(self, prompt: Prompt, not_before: float) -> Response | None:

@@ -38,7 +38,7 @@ class Invocation(Task[Response], frozen=True):
         return str(path)
 
 
-class Claude:
+class ClaudeCommand:
     # Roughly how many tokens the command adds to each prompt.
     own_tokens = 300
     # Claude Code asks a model whose reply was cut off to go on, up to three times, resending everything.
@@ -92,7 +92,7 @@ class Claude:
         return msgspec.structs.replace(response, usage=usage or response.usage)
 
 
-class Codex:
+class CodexCommand:
     own_tokens = 3_000
     _KEY = "CODEX_API_KEY"
     _FEATURES = (
@@ -182,4 +182,4 @@ def _with_reset_time(response: Response) -> Response:
     return msgspec.structs.replace(response, retry_after=wait) if wait > 0 else response
 
 
-COMMANDS: dict[str, Claude | Codex] = {"claude": Claude(), "codex": Codex()}
+COMMANDS: dict[str, ClaudeCommand | CodexCommand] = {"claude": ClaudeCommand(), "codex": CodexCommand()}

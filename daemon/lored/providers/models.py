@@ -7,10 +7,10 @@ from collections.abc import AsyncGenerator, Sequence
 from msgspec import Struct
 
 from lored.providers.access import Access, find_access, require_extra
-from lored.providers.batch import Batch, Outage, ToldToWait
+from lored.providers.batch import Outage, PromptBatch, ToldToWait
 from lored.providers.channels import open_channel
 from lored.providers.commands import COMMANDS
-from lored.providers.prompts import MOST_OUTPUT_TOKENS, MOST_PROMPT_BYTES, Answer, Paused, Prompt
+from lored.providers.prompts import MOST_OUTPUT_TOKENS, MOST_PROMPT_BYTES, ModelAnswer, Paused, Prompt
 from lored.providers.responses import Usage
 from lored.providers.spending import Spend, Spending, cost_of
 from lored.providers.traces import Span, export
@@ -44,7 +44,7 @@ class Models(Service):
         self._pauses: dict[tuple[str, str, str], tuple[ToldToWait, Alarm]] = {}
         self._outages = 0
 
-    async def ask(self, settings: ProviderSettings, prompts: Sequence[Prompt]) -> AsyncGenerator[Answer, None]:
+    async def ask(self, settings: ProviderSettings, prompts: Sequence[Prompt]) -> AsyncGenerator[ModelAnswer, None]:
         """Yield answers as they come. At the end, raise `Paused` if some prompts could not be answered.
 
         Iterate within `contextlib.aclosing`, so that leaving the loop ends the workers at once.
@@ -61,7 +61,7 @@ class Models(Service):
         try:
             async with (
                 open_channel(access) as call,
-                contextlib.aclosing(Batch(access, self._spending, call, spans).answers(prompts)) as answers,
+                contextlib.aclosing(PromptBatch(access, self._spending, call, spans).answers(prompts)) as answers,
             ):
                 async for answer in answers:
                     self._outages = 0

@@ -32,7 +32,7 @@ class Prompt(Struct, frozen=True):
         return len(self.instructions_with_schema.encode()) + len(self.text.encode())
 
 
-class Answer(Struct, frozen=True):
+class ModelAnswer(Struct, frozen=True):
     """The decoded reply, or why this one reply was bad. The value has not been checked against the schema."""
 
     id: str

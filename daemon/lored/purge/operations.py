@@ -13,7 +13,7 @@ from lored.model.errors import Conflict, Forbidden, Invalid, NotFound
 from lored.model.screen import sanitize
 from lored.model.stores import DEVICE, OWN_STORES, REPO
 from lored.purge.lookup import find_targets
-from lored.purge.requests import Purge, Purged, PurgeRetired
+from lored.purge.requests import Purge, PurgeReport, PurgeRetired
 from lored.purge.service import Purger
 from lored.purge.targets import PurgeTargets, plan_for
 from lored.recall.addresses import find
@@ -25,7 +25,7 @@ from lored.sync.status import StoreState, state_of, states_of
 _MOST_NAMED = 50
 
 
-async def purge_retired(call: Call, request: PurgeRetired) -> Purged:
+async def purge_retired(call: Call, request: PurgeRetired) -> PurgeReport:
     caller, index = call.caller, call.index
     if caller.kind != "person" and (caller.token or not call.config.settings.review.agents_purge):
         raise Forbidden(
@@ -42,16 +42,18 @@ async def purge_retired(call: Call, request: PurgeRetired) -> Purged:
     ids = await index.scan(lambda rows: [row.id for row in rows.select(selection)])
     if ids or request.expected or call.service(Purger).is_unfinished or _stores_to_erase(call, OWN_STORES):
         return await _purge(call, Purge(ids=ids, dry_run=request.dry_run, expected=request.expected))
-    return Purged(dry_run=request.dry_run, records=0, sessions=0, documents=0, files=0, named=[], notices=[], stores=[])
+    return PurgeReport(
+        dry_run=request.dry_run, records=0, sessions=0, documents=0, files=0, named=[], notices=[], stores=[]
+    )
 
 
-async def purge(call: Call, request: Purge) -> Purged:
+async def purge(call: Call, request: Purge) -> PurgeReport:
     if not (request.ids or request.sessions or request.documents or request.scope):
         raise Invalid("Name a memory, a session, a document or a scope.")
     return await _purge(call, request)
 
 
-async def _purge(call: Call, request: Purge) -> Purged:
+async def _purge(call: Call, request: Purge) -> PurgeReport:
     backup, purger = call.service(Backup), call.service(Purger)
     stores = _reachable_stores(call, request.store)
     stores_to_erase = _stores_to_erase(call, stores if call.caller.kind == "person" else OWN_STORES)
@@ -78,7 +80,7 @@ async def _purge(call: Call, request: Purge) -> Purged:
     if failures and call.caller.kind != "person":
         # A failure may name a file of a project that this agent has no part in.
         failures = ["The purge is unfinished. The user can see why with `lorectl status`."]
-    return Purged(
+    return PurgeReport(
         dry_run=request.dry_run,
         records=len(targets.records),
         sessions=len(targets.sessions),

@@ -25,7 +25,7 @@ class Purge(Request, frozen=True, kw_only=True):
     expected: _Expected = None
 
 
-class Purged(Struct, frozen=True, kw_only=True):
+class PurgeReport(Struct, frozen=True, kw_only=True):
     dry_run: bool
     records: Annotated[int, Meta(description="Memories, statements and extractions.")]
     sessions: int

@@ -18,7 +18,7 @@ from lored.model.details import TASK
 from lored.model.errors import Unavailable
 from lored.model.memories import Memory, one_line, short_id, shorten
 from lored.projects.maps import ProjectMaps
-from lored.projects.requests import Commit, ListCommits
+from lored.projects.requests import ListCommits, LoggedCommit
 from lored.recall.visibility import visible
 from lored.recall.words import GRAMMAR, informativeness
 from lored.runtime.connections import WorkerFailed
@@ -87,7 +87,7 @@ async def reconcile(call: Call, request: InScope) -> Suggestions:
     if not tasks:
         return Suggestions([])
     since = min(task.created for task in tasks)
-    commits: list[Commit] = []
+    commits: list[LoggedCommit] = []
     if call.workdir.checkout and place.root:
         try:
             commits = await call.service(ProjectMaps).ask_worker(ListCommits(os.fsencode(place.root), since))
@@ -107,7 +107,9 @@ async def reconcile(call: Call, request: InScope) -> Suggestions:
     return Suggestions(await call.index.scan(compare))
 
 
-def _evidence_for(scope: str, here: Sequence[str], memories: list[Memory], commits: list[Commit]) -> list[Evidence]:
+def _evidence_for(
+    scope: str, here: Sequence[str], memories: list[Memory], commits: list[LoggedCommit]
+) -> list[Evidence]:
     """The memories and commits that may report a task of `scope` as done, newest first. `here`: the caller's scopes."""
     evidence = [
         Evidence(f"memory {short_id(memory.id)}", memory.updated, memory.text, False)

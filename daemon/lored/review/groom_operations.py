@@ -86,7 +86,7 @@ class SuggestKey(Request, frozen=True, kw_only=True):
     kind: Kind | None = None
 
 
-class Key(Struct, frozen=True):
+class SuggestedKey(Struct, frozen=True):
     key: str
     existing: Annotated[str | None, Meta(description="The id of the memory on that subject which has the key.")]
 
@@ -163,20 +163,20 @@ async def archive_all(call: Call, request: ArchiveAll) -> Archived:
     return Archived(len(memories), outcomes.count("archived"), _members(memories[:limit]), dict(failures[:limit]))
 
 
-async def suggest_key(call: Call, request: SuggestKey) -> Key:
+async def suggest_key(call: Call, request: SuggestKey) -> SuggestedKey:
     """Suggest the key of a memory on the same subject, so that a write revises it, or else a key from the title."""
     index, text = call.index, sanitize(request.text[:4_000])
     if request.kind == STATE:
-        return Key(state_key(text), None)
+        return SuggestedKey(state_key(text), None)
     selection = replace(visible(index.rows, call.caller), hide_shadowed=True, kinds=request.kind and (request.kind,))
     for match in relevant_memories(index, selection, match_by_words(index, selection, text), 1):
-        return Key(match.memory.key, match.memory.id)
+        return SuggestedKey(match.memory.key, match.memory.id)
     words = [word for word in slug(derive_title(text)[:59] if text else "").split("-") if set(terms_of(word)) - GRAMMAR]
     # A key with the number of an issue or a run would never be used again.
     stable_words = [word for word in words if not any(map(str.isdigit, word)) and word not in ("pr", "issue")]
     if not (key := "-".join((stable_words or words)[:_WORDS_IN_A_KEY])):
         raise Invalid("Give the text or the title of the memory.")
-    return Key(key if request.kind in (None, "lesson") else f"{request.kind}/{key}", None)
+    return SuggestedKey(key if request.kind in (None, "lesson") else f"{request.kind}/{key}", None)
 
 
 def render_findings(reply: Findings) -> str:
@@ -193,5 +193,5 @@ def render_clusters(reply: Clusters) -> str:
     return bounded([advice, *lines], "\n") if lines else "No duplicates."
 
 
-def render_key(reply: Key) -> str:
+def render_key(reply: SuggestedKey) -> str:
     return reply.key + (f" (that of {short_id(reply.existing)}, which writing it revises)" if reply.existing else "")

@@ -40,7 +40,7 @@ class ReviewComment(Struct, frozen=True):
     user: dict[str, Any] | None = None
 
 
-class Candidate(Struct, frozen=True, omit_defaults=True):
+class RuleCandidate(Struct, frozen=True, omit_defaults=True):
     """A rule that has been found. Its fields are passed on to `Remember` by name."""
 
     text: str
@@ -52,7 +52,7 @@ class Candidate(Struct, frozen=True, omit_defaults=True):
 
 
 class Found(Struct, omit_defaults=True):
-    candidates: list[Candidate] = []
+    candidates: list[RuleCandidate] = []
     # A message for each file that could not be read.
     faults: list[str] = []
 
@@ -86,7 +86,7 @@ def discover(root: str) -> Found:
                     found.candidates += _in_prose(text, path, instructions[1] or "", is_instructions=True)
                 for sentence, globs in reader(text) if reader else ():
                     evidence = f"Set in {sanitize(path)}."
-                    found.candidates.append(Candidate(sanitize(sentence), evidence, _globs_below(folder, globs)))
+                    found.candidates.append(RuleCandidate(sanitize(sentence), evidence, _globs_below(folder, globs)))
     return _truncated(found)
 
 
@@ -102,7 +102,7 @@ def read_documents(paths: Iterable[str]) -> Found:
     return _truncated(found)
 
 
-def find_in_reviews(comments: Iterable[ReviewComment]) -> Iterator[Candidate]:
+def find_in_reviews(comments: Iterable[ReviewComment]) -> Iterator[RuleCandidate]:
     """Find candidates in maintainers' review comments. Others do not count: anyone can comment on a public project."""
     for comment in comments:
         user = comment.user or {}
@@ -111,7 +111,7 @@ def find_in_reviews(comments: Iterable[ReviewComment]) -> Iterator[Candidate]:
             section = section_of(sanitize(comment.path))
             for sentence in prose.rules_in_comment(sanitize(comment.body or "", markdown=True)[:10_000]):
                 links = [sanitize(comment.html_url)] if comment.html_url else []
-                yield Candidate(sentence, evidence, section=None if section == ROOT else section, links=links)
+                yield RuleCandidate(sentence, evidence, section=None if section == ROOT else section, links=links)
 
 
 @contextlib.contextmanager
@@ -133,7 +133,7 @@ def _read(path: Path) -> str:
     return re.sub(r"\r\n?", "\n", text)
 
 
-def _in_prose(text: str, name: str, folder: str, *, is_instructions: bool) -> Iterator[Candidate]:
+def _in_prose(text: str, name: str, folder: str, *, is_instructions: bool) -> Iterator[RuleCandidate]:
     # Rules that Lore itself exported to the file are blanked out, which keeps the line numbers right.
     text = files.EXPORTED_RULES.sub(lambda match: "\n" * match[0].count("\n"), text)
     text = sanitize(text, keep_lines=True, markdown=True)
@@ -146,7 +146,7 @@ def _in_prose(text: str, name: str, folder: str, *, is_instructions: bool) -> It
     header_lines = text.count("\n") - body.count("\n")
     for line, sentence in prose.rules_in(body, is_instructions=is_instructions):
         evidence = sanitize(f"Written in {name}:{line + header_lines}.")
-        yield Candidate(sentence, evidence, _globs_below(folder, [] if always else globs), always=always)
+        yield RuleCandidate(sentence, evidence, _globs_below(folder, [] if always else globs), always=always)
 
 
 def _globs_below(folder: str, globs: list[str]) -> list[str]:

@@ -17,7 +17,7 @@ from lored.model.memories import derive_key
 from lored.model.safety import concerns_in
 from lored.model.screen import normalise_name
 from lored.recall.visibility import visible
-from lored.rules.candidates import Candidate, Found, ReviewComment, SearchFiles, find_in_reviews
+from lored.rules.candidates import Found, ReviewComment, RuleCandidate, SearchFiles, find_in_reviews
 from lored.runtime.connections import Launch
 from lored.system.git import variables_for_git
 from lored.writer.guards import Around
@@ -68,7 +68,7 @@ async def find_rules(call: Call, request: FindRules) -> FoundRules:
     return FoundRules(rules, len(distinct) - len(new), found.faults)
 
 
-def _unknown(rows: Rows, caller: Caller, scope: str, candidates: list[Candidate]) -> Iterator[Candidate]:
+def _unknown(rows: Rows, caller: Caller, scope: str, candidates: list[RuleCandidate]) -> Iterator[RuleCandidate]:
     """Leave out candidates that were added before, even if the rule has since been edited, rejected or purged."""
     rules = [row.memory() for row in rows.select(replace(visible(rows, caller, scope), statuses=None, kinds=(RULE,)))]
     texts = {_normalised(rule.text) for rule in rules}
@@ -82,9 +82,9 @@ def _unknown(rows: Rows, caller: Caller, scope: str, candidates: list[Candidate]
             yield candidate
 
 
-def _combine(candidates: Iterable[Candidate]) -> list[Candidate]:
+def _combine(candidates: Iterable[RuleCandidate]) -> list[RuleCandidate]:
     """Make one rule of each sentence, for all the files that it was found for."""
-    by_text: dict[str, Candidate] = {}
+    by_text: dict[str, RuleCandidate] = {}
     for candidate in candidates:
         text = _normalised(candidate.text)
         first = by_text.get(text, candidate)
@@ -95,7 +95,7 @@ def _combine(candidates: Iterable[Candidate]) -> list[Candidate]:
     return list(by_text.values())
 
 
-async def _add(call: Call, request: FindRules, scope: str, rule: Candidate) -> FoundRule:
+async def _add(call: Call, request: FindRules, scope: str, rule: RuleCandidate) -> FoundRule:
     why_waits = " ".join(concerns_in(rule.text)) if request.documents else "It was found, and not written by you."
     remember = Remember(kind="rule", scope=scope, **asdict(rule))
     plan = await call.writes(RecordedWrites).record(remember, MemoryState(), "found", Around(waits=why_waits or None))

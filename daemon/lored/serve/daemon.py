@@ -33,7 +33,7 @@ _STRAGGLER_SECONDS = 0.02
 _HEADER_BYTES = 64 * 1024
 
 
-class Life(NamedTuple):
+class ProcessHandles(NamedTuple):
     """The resources that `main` acquires before the event loop starts, and the callback for a successful start."""
 
     lock: HomeLock
@@ -42,7 +42,7 @@ class Life(NamedTuple):
     on_ready: Callable[[], None]
 
 
-async def run_as_process(home: Home, build: Build, life: Life) -> None:
+async def run_as_process(home: Home, build: Build, life: ProcessHandles) -> None:
     """Tune the whole process for being a daemon, and serve until a signal or a command stops it."""
     # A busy thread would otherwise hold up each turn of the event loop for 5 ms.
     sys.setswitchinterval(0.001)
@@ -59,10 +59,10 @@ async def run_as_process(home: Home, build: Build, life: Life) -> None:
     await serve(runtime, scheduler, life._replace(on_ready=on_ready))
 
 
-async def serve(runtime: Runtime, scheduler: Scheduler, life: Life) -> None:
+async def serve(runtime: Runtime, scheduler: Scheduler, life: ProcessHandles) -> None:
     """Serve until `scheduler.stopping` is set."""
     home = runtime.home
-    ownership = Ownership(home, life, scheduler.stopping)
+    ownership = HomeGuard(home, life, scheduler.stopping)
     scheduler.add(ownership)
     daemon = make_daemon(runtime, scheduler)
     server = server_of(functools.partial(handle, daemon), max_field_size=_HEADER_BYTES)
@@ -82,13 +82,13 @@ async def serve(runtime: Runtime, scheduler: Scheduler, life: Life) -> None:
     log.info("Stopped")
 
 
-class Ownership(Service):
+class HomeGuard(Service):
     """Makes the socket again if it is removed, and stops the daemon if its home is gone.
 
     This service ticks first, so that no other service recreates files in a home that has been deleted.
     """
 
-    def __init__(self, home: Home, life: Life, stopping: asyncio.Event) -> None:
+    def __init__(self, home: Home, life: ProcessHandles, stopping: asyncio.Event) -> None:
         self._home = home
         self._life = life
         self._stopping = stopping

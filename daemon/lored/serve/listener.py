@@ -20,7 +20,7 @@ from lored.system.config.settings import Settings
 _LISTENING = "Listening for MCP over HTTP"
 
 
-class Listener(Service):
+class HttpListener(Service):
     def __init__(self, daemon: Daemon) -> None:
         self._daemon = daemon
         self._runtime = daemon.runtime

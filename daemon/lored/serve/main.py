@@ -63,7 +63,7 @@ def _run(home: Home, build: Build, *, detached: bool) -> bool:
     from lored.serve import daemon, logs
 
     logs.start_logging(home, to_terminal=not (detached or build.managed))
-    life = daemon.Life(lock, listener, supervisor, logs.release_stderr if detached else lambda: None)
+    life = daemon.ProcessHandles(lock, listener, supervisor, logs.release_stderr if detached else lambda: None)
     asyncio.run(daemon.run_as_process(home, build, life))
     lock.release()
     return build.restarting

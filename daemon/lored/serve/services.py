@@ -22,7 +22,7 @@ from lored.review.lifetimes import Lifetimes
 from lored.runtime.runtime import Runtime
 from lored.runtime.scheduler import Scheduler
 from lored.serve.browser import Browser
-from lored.serve.listener import Listener
+from lored.serve.listener import HttpListener
 from lored.staleness.service import StalenessChecks
 from lored.store.journal import open_journals
 from lored.sync.backup import Backup
@@ -82,6 +82,6 @@ def make_daemon(runtime: Runtime, scheduler: Scheduler) -> Daemon:
         jobs,
         runtime.watcher,
         Browser(daemon, admissions),
-        Listener(daemon),
+        HttpListener(daemon),
     )
     return daemon

@@ -78,7 +78,7 @@ async def set_config(call: Call, request: SetConfig) -> Configuration:
         await asyncio.to_thread(_edit, call, request, path)
     await call.daemon.services.apply_settings()
     key = "defaults" if request.key.startswith("defaults.") else request.key
-    return await show_config(await call.moved_to(call.workdir.cwd, "manage"), ShowConfig(key=key))
+    return await show_config(await call.in_folder(call.workdir.cwd, "manage"), ShowConfig(key=key))
 
 
 def _edit(call: Call, request: SetConfig, path: Path) -> None:

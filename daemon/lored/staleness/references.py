@@ -8,8 +8,8 @@ from typing import Literal, NamedTuple
 from msgspec import Struct
 
 from lored.model.code_names import Names
-from lored.staleness.shapes import Shape, Snapshot, file_snapshot, script_snapshot, symbol_snapshot
-from lored.staleness.trees import Tree, Worktree
+from lored.staleness.shapes import FileSnapshot, Shape, file_snapshot, script_snapshot, symbol_snapshot
+from lored.staleness.trees import CommitFiles, WorktreeFiles
 
 Sort = Literal["file", "symbol", "script"]
 
@@ -43,9 +43,9 @@ class CodeReference(Struct, omit_defaults=True):
 class RepositoryAtWrite(NamedTuple):
     """The repository as it was when a memory was written."""
 
-    commit: Tree
+    commit: CommitFiles
     # The worktree that the memory was written in, if that is at hand.
-    worktree: Worktree | None
+    worktree: WorktreeFiles | None
     moment: float
     # The folder that the memory was written in, relative to the root.
     folder: str
@@ -99,7 +99,10 @@ def _script_references(
 
 
 def update_verdict(
-    reference: CodeReference, now: Tree, before: Callable[[], Tree], was_committed: Callable[[CodeReference], bool]
+    reference: CodeReference,
+    now: CommitFiles,
+    before: Callable[[], CommitFiles],
+    was_committed: Callable[[CodeReference], bool],
 ) -> None:
     """Bring a reference's verdict up to date with the tree `now`. `before` returns the tree of the memory's commit."""
     if reference.sort == "symbol" and reference.shape_version < _SHAPE_VERSION:
@@ -123,7 +126,7 @@ def _label(reference: CodeReference) -> str:
     return {"file": "{}", "symbol": "`{}`", "script": "the script `{}`"}[reference.sort].format(reference.name)
 
 
-def _difference(reference: CodeReference, snapshot: Snapshot) -> str | None:
+def _difference(reference: CodeReference, snapshot: FileSnapshot) -> str | None:
     """Say how the present code differs from every stored shape, or return None if it is still like one of them."""
     shapes = [shape for shape in reference.shapes if set(shape.signatures) <= set(snapshot.shape.signatures)]
     if not shapes:
@@ -133,7 +136,7 @@ def _difference(reference: CodeReference, snapshot: Snapshot) -> str | None:
     return None
 
 
-def _upgrade(reference: CodeReference, now: Tree, before: Callable[[], Tree]) -> None:
+def _upgrade(reference: CodeReference, now: CommitFiles, before: Callable[[], CommitFiles]) -> None:
     """Add a current shape to a symbol's reference that an earlier release stored, so that unchanged code matches.
 
     A reference to something that no longer counts as a definition loses its shapes, and is not checked again.
@@ -161,7 +164,7 @@ def _upgrade(reference: CodeReference, now: Tree, before: Callable[[], Tree]) ->
     reference.shape_version = _SHAPE_VERSION
 
 
-def _moved(reference: CodeReference, now: Tree, before: Callable[[], Tree]) -> Iterator[Snapshot]:
+def _moved(reference: CodeReference, now: CommitFiles, before: Callable[[], CommitFiles]) -> Iterator[FileSnapshot]:
     """Yield what the code may have become under another path, the likeliest first.
 
     A file or a script is looked for in new files, and a symbol in files that did not define it before.
@@ -210,7 +213,7 @@ def _reference(sort: Sort, name: str, path: str, then: RepositoryAtWrite) -> Cod
     return CodeReference(sort, name, path, [committed.shape], seen=then.commit.ids[path], shape_version=_SHAPE_VERSION)
 
 
-def _snapshot(sort: Sort, name: str, path: str, tree: Tree) -> Snapshot | None:
+def _snapshot(sort: Sort, name: str, path: str, tree: CommitFiles) -> FileSnapshot | None:
     if (text := tree.read(path)) is None:
         return None
     if sort == "file":

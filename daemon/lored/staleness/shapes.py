@@ -36,7 +36,7 @@ class Shape(Struct, frozen=True, array_like=True):
     lines: tuple[str, ...]
 
 
-class Snapshot(NamedTuple):
+class FileSnapshot(NamedTuple):
     """A piece of code as one tree has it."""
 
     shape: Shape
@@ -57,11 +57,11 @@ class _Token(NamedTuple):
     in_string: bool
 
 
-def file_snapshot(path: str, text: str) -> Snapshot:
+def file_snapshot(path: str, text: str) -> FileSnapshot:
     return _snapshot([], _by_line(_tokens(path, text)))
 
 
-def symbol_snapshot(path: str, text: str, name: str) -> Snapshot | None:
+def symbol_snapshot(path: str, text: str, name: str) -> FileSnapshot | None:
     """Return the snapshot of all definitions of `name` in a file, or None if the file has none."""
     if _NOT_CODE.search(path) or name not in text:
         return None
@@ -86,7 +86,7 @@ def _between(tokens: list[_Token], start: int, end: int) -> list[_Token]:
     return [token for token in tokens if start <= token.offset < end]
 
 
-def script_snapshot(path: str, text: str, name: str) -> Snapshot | None:
+def script_snapshot(path: str, text: str, name: str) -> FileSnapshot | None:
     """Return the snapshot of an npm script or of a make or just recipe. These are short, so each word is a line."""
     recipe = None
     if posixpath.basename(path) == "package.json":
@@ -97,11 +97,11 @@ def script_snapshot(path: str, text: str, name: str) -> Snapshot | None:
     return None if recipe is None else _snapshot([], map(_WORD_OR_OPERATOR.findall, recipe.split()))
 
 
-def _snapshot(signatures: Iterable[list[str]], lines: Iterable[list[str]]) -> Snapshot:
+def _snapshot(signatures: Iterable[list[str]], lines: Iterable[list[str]]) -> FileSnapshot:
     digests = list(filter(None, map(_digest, lines)))
     step = math.ceil(len(digests) / _MAX_SAMPLED_LINES) or 1
     sample = tuple(digest[:200] for digest in digests[::step])
-    return Snapshot(Shape(tuple(map(_digest, signatures)), sample), "".join(digests))
+    return FileSnapshot(Shape(tuple(map(_digest, signatures)), sample), "".join(digests))
 
 
 def _digest(words: list[str]) -> str:

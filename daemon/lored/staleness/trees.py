@@ -14,7 +14,7 @@ _MAX_FILE_BYTES = 2 << 20
 _MAX_FILES_PER_NAME = 6
 
 
-class Tree:
+class CommitFiles:
     """The files of one commit."""
 
     def __init__(self, git: Git, commit: str) -> None:
@@ -63,7 +63,7 @@ class Tree:
         ]
 
 
-class Worktree(Tree):
+class WorktreeFiles(CommitFiles):
     """The files of a checkout, with the changes that are not committed yet."""
 
     def __init__(self, git: Git, commit: str, root: str) -> None:

@@ -22,7 +22,7 @@ from lored.runtime.state_file import StateFile
 from lored.staleness.branches import Branches, Tip
 from lored.staleness.references import CodeReference, RepositoryAtWrite, code_references, update_verdict
 from lored.staleness.requests import Checked, CheckRepository
-from lored.staleness.trees import Tree, Worktree
+from lored.staleness.trees import CommitFiles, WorktreeFiles
 from lored.system.git import Git, GitFailed
 from lored.system.repositories import checkout_at, find_checkout
 
@@ -50,7 +50,7 @@ class _Checker:
         self._git = Git(Path(self._root))
         checkout = checkout_at(self._root)
         self._branches = Branches(self._git, checkout.branch if checkout else None)
-        self._tree = functools.lru_cache(maxsize=8)(functools.partial(Tree, self._git))
+        self._tree = functools.lru_cache(maxsize=8)(functools.partial(CommitFiles, self._git))
         self._worktree = functools.cache(_worktree_at)
         self._commit = functools.cache(self._find_commit)
 
@@ -118,7 +118,7 @@ class _Checker:
             search = ["--", f":(literal){reference.path}"] if is_file else [f"-S{reference.name}", "--"]
             return bool(self._git.line("log", "-1", "--format=%H", f"{baseline.commit}..{tip.commit}", *search))
 
-        def before() -> Tree:
+        def before() -> CommitFiles:
             # Git may have pruned the baseline's commit since.
             return self._tree(baseline.commit if self._commit(baseline.commit) else tip.commit)
 
@@ -134,10 +134,10 @@ def _branch_of(memory: Memory) -> str | None:
     return origin.branch if origin else None
 
 
-def _worktree_at(root: str) -> Worktree | None:
+def _worktree_at(root: str) -> WorktreeFiles | None:
     git = Git(Path(root))
     commit = git.line("rev-parse", "--verify", "--quiet", "HEAD")
-    return Worktree(git, commit, root) if commit else None
+    return WorktreeFiles(git, commit, root) if commit else None
 
 
 def answer(task: CheckRepository) -> Checked:

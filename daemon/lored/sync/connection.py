@@ -32,7 +32,7 @@ _STARTER_FILE = re.compile(r"(?:readme|licen[sc]e)[\w.]*|\.git\w+", re.IGNORECAS
 _PUSH_OPTIONS = "--porcelain --progress --no-verify --no-signed --no-follow-tags --recurse-submodules=no".split()
 
 
-class Refused(Conflict):
+class PushRefused(Conflict):
     """The remote accepts the user's credentials but rejects the push, by a rule or because of a temporary fault."""
 
 
@@ -81,7 +81,7 @@ class Connection:
             if _RACED.search(str(error)):
                 raise Overtaken from None
             if "[remote rejected]" in str(error):
-                raise Refused(
+                raise PushRefused(
                     f"{self._remote.url} rejects the push: {_gist(error)}. "
                     f"Lore keeps trying. If that is a rule of the remote's, change it for {branch}."
                 ) from None

@@ -10,7 +10,7 @@ from collections.abc import Callable
 from lore_client import files
 from lored.store import layout
 from lored.sync import losses
-from lored.sync.connection import Connection, Refused
+from lored.sync.connection import Connection, PushRefused
 from lored.sync.repository import BASE, EMPTY, MAIN, TIP, Refs, Repository, Tree
 from lored.sync.requests import GitReport
 from lored.sync.snapshot import Snapshot, read_renames
@@ -55,7 +55,7 @@ def erase_on_remote(
     files.replace(repository.notes / _OTHER_REFS, _UNLISTED.encode())
     try:
         connection.push(commit, replacing=tip)
-    except Refused as error:
+    except PushRefused as error:
         return None, f"Purged text is still in the remote's history, which could not be rewritten. {error}"
     for path in marks:
         files.replace(repository.folder / path, b"")

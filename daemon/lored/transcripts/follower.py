@@ -16,7 +16,7 @@ from lored.callers.identity import Callers
 from lored.callers.origin import origin_of
 from lored.hosts.common import start_kind_of
 from lored.hosts.history import HISTORIES
-from lored.hosts.history.turns import Bookmark, History, Where, files_below
+from lored.hosts.history.turns import Bookmark, HostHistory, Where, files_below
 from lored.index.index import Index
 from lored.learning.lessons import Placement
 from lored.learning.service import Learner
@@ -47,7 +47,7 @@ _MAX_STRAYS = 16
 
 
 class _WatchedHost(NamedTuple):
-    history: History
+    history: HostHistory
     # When watching began. What is older counts as past history, which only an import reads.
     since: float
     # False for a host that only its hooks have made known, and whose memory files are not mirrored.
@@ -79,7 +79,7 @@ class Follower(FollowingService):
         self._mirror = Mirror(self.bookmarks, self._placer, index, writer, places)
         self._watched: dict[str, _WatchedHost] = {}
         self._strays: dict[Path, str] = {}
-        self._queue: dict[Path, History] = {}
+        self._queue: dict[Path, HostHistory] = {}
         # The files that could not be read, each with the cause.
         self._failed: dict[Path, str] = {}
         self._reports = Reports(runtime, self.bookmarks)
@@ -126,7 +126,7 @@ class Follower(FollowingService):
         elif transcript:
             self._watch_if_stray(self._watched[host].history, transcript)
 
-    def _watch_if_stray(self, history: History, transcript: str) -> None:
+    def _watch_if_stray(self, history: HostHistory, transcript: str) -> None:
         path = Path(transcript)
         is_watched = path in self._strays or any(transcript.startswith(str(folder)) for folder in history.folders())
         if not is_watched and path.is_absolute() and history.is_transcript(path) and is_path(transcript):
@@ -141,7 +141,7 @@ class Follower(FollowingService):
             self._hints.add({transcript})
         return is_on
 
-    async def read(self, history: History, path: Path, bookmark: Bookmark, reading: Reading) -> BatchReport:
+    async def read(self, history: HostHistory, path: Path, bookmark: Bookmark, reading: Reading) -> BatchReport:
         async def place(where: Where) -> Placement | None:
             await self._drain_spool()  # A report in the spool may say whether to record this session.
             placing = await self._placer.place(history.host, where, reading)
@@ -264,7 +264,7 @@ class Follower(FollowingService):
                         await self._mirror.follow(watched.history, path)
         self._has_withdrawn_notes = is_off_somewhere
 
-    async def _read_some(self, history: History, path: Path) -> bool:
+    async def _read_some(self, history: HostHistory, path: Path) -> bool:
         """Read a memory file, or one batch of a transcript, and return whether there is more."""
         if history.is_memory_file(path):
             await self._drain_spool()
@@ -277,7 +277,7 @@ class Follower(FollowingService):
             return report.more
         return False
 
-    def _find_changed(self, hints: set[Path] | None) -> dict[Path, History]:
+    def _find_changed(self, hints: set[Path] | None) -> dict[Path, HostHistory]:
         """The files to read, the oldest first, so that a session is read before a fork of it. Blocks."""
         changed = {path: host.history for host in self._watched.values() for path in self._changed_in(host, hints)}
         return dict(sorted(changed.items(), key=lambda pair: (pair[1].stamp(pair[0]) or (0, 0))[1]))
@@ -300,7 +300,7 @@ class Follower(FollowingService):
                 elif last_stamp != stamp:
                     yield path
 
-    def _places_to_scan(self, history: History, hints: set[Path] | None) -> list[Path]:
+    def _places_to_scan(self, history: HostHistory, hints: set[Path] | None) -> list[Path]:
         files = history.databases() + [path for path, host in self._strays.items() if host == history.host]
         if hints is None:
             return history.folders() + files

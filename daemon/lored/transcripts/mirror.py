@@ -11,7 +11,7 @@ from pathlib import Path
 from msgspec.structs import replace
 
 from lore_client import files
-from lored.hosts.history.turns import History, HostMemory, Where
+from lored.hosts.history.turns import HostHistory, HostMemory, Where
 from lored.index.index import Index
 from lored.learning.lessons import Placement
 from lored.model import limits
@@ -43,7 +43,7 @@ class Mirror:
     writer: Writer
     places: Places
 
-    async def follow(self, history: History, path: Path) -> None:
+    async def follow(self, history: HostHistory, path: Path) -> None:
         """Write the notes that have changed, and archive the memories of those that are gone."""
         stamp = history.stamp(path)
         notes = await asyncio.to_thread(_notes_in, history, path) if stamp else []
@@ -102,7 +102,7 @@ def _caller() -> Caller:
     return Caller(kind="daemon", now=datetime.now(UTC), mode="local")
 
 
-def _notes_in(history: History, path: Path) -> list[HostMemory] | None:
+def _notes_in(history: HostHistory, path: Path) -> list[HostMemory] | None:
     with path.open("rb") as file:
         data = file.read(_MAX_FILE_BYTES + 1)
     if len(data) > _MAX_FILE_BYTES:

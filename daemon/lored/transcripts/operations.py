@@ -11,7 +11,7 @@ from msgspec import Meta, Struct
 from lore_client.setup.recorded_hosts import history_folder
 from lored.callers.call import Call
 from lored.hosts.history import HISTORIES
-from lored.hosts.history.turns import Bookmark, History, Where, files_below
+from lored.hosts.history.turns import Bookmark, HostHistory, Where, files_below
 from lored.learning.lessons import Placement
 from lored.model import limits
 from lored.model.errors import Forbidden, Invalid, LineError, LoreError, NotFound, TooLarge
@@ -36,7 +36,7 @@ class ImportHistory(Request, frozen=True, kw_only=True):
     dry_run: Annotated[bool, Meta(description="Only count the transcripts and their bytes.")] = False
 
 
-class Step(Struct, kw_only=True):
+class ImportStep(Struct, kw_only=True):
     """What one call has done."""
 
     next: Position | None = None
@@ -67,14 +67,14 @@ class ImportedTurns(Struct, frozen=True):
     errors: list[LineError]
 
 
-async def import_history(call: Call, request: ImportHistory) -> Step:
+async def import_history(call: Call, request: ImportHistory) -> ImportStep:
     """Import for a few seconds. The caller holds the position, so it can stop after any step."""
     if request.path is not None and (not os.path.isabs(request.path) or "\0" in request.path):
         raise Invalid("`path` must be absolute.")
     follower = call.service(Follower)
     history = HISTORIES[request.host](Path(follower.watching.get(request.host) or history_folder(request.host)))
     sizes = await asyncio.to_thread(_transcript_sizes, history, Path(request.path) if request.path else None)
-    step = Step(transcripts=len(sizes), total_bytes=sum(sizes.values()))
+    step = ImportStep(transcripts=len(sizes), total_bytes=sum(sizes.values()))
     if not request.dry_run:
         await _import_some(follower, history, sizes, request.at, step)
     await call.service(Archive).commit()
@@ -99,7 +99,7 @@ async def import_conversation(call: Call, request: ImportConversation) -> Import
 
 
 async def _import_some(
-    follower: Follower, history: History, sizes: dict[str, int], at: Position | None, step: Step
+    follower: Follower, history: HostHistory, sizes: dict[str, int], at: Position | None, step: ImportStep
 ) -> None:
     """Fill in `step`. Each transcript is read from its start, since a turn that is already kept adds nothing."""
     deadline = time.monotonic() + _STEP_SECONDS
@@ -127,7 +127,7 @@ async def _import_some(
         step.done_bytes += size
 
 
-def _transcript_sizes(history: History, within: Path | None) -> dict[str, int]:
+def _transcript_sizes(history: HostHistory, within: Path | None) -> dict[str, int]:
     """The size of each transcript to import, by its path in hexadecimal, in order."""
     if within is None:
         paths = history.past_transcripts()

@@ -6,7 +6,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Literal
 
-from lored.callers.identity import Callers, Identity
+from lored.callers.identity import Callers, IdentifiedCaller
 from lored.callers.origin import Origin
 from lored.hosts.history.turns import Where
 from lored.index.index import Index
@@ -70,7 +70,7 @@ class Placer:
             since=since,
         )
 
-    async def _identify(self, host: str, where: Where, cwd: str) -> tuple[Caller, list[Identity]]:
+    async def _identify(self, host: str, where: Where, cwd: str) -> tuple[Caller, list[IdentifiedCaller]]:
         """Return the caller that a turn's hooks would have had, and its identities in the current and first folders."""
         identities = []
         for variables in self.bookmarks.environments(host, where.session) or [{}]:
@@ -82,7 +82,7 @@ class Placer:
         working = current if current.caller.place.repository or current.caller.place.project else initial
         return working.caller, identities
 
-    def _may_record(self, identities: list[Identity], where: Where, reading: Reading, switch: str) -> bool:
+    def _may_record(self, identities: list[IdentifiedCaller], where: Where, reading: Reading, switch: str) -> bool:
         if any(_is_off(identity.config, "record") for identity in identities):
             # The folder is remembered, since its setting may be deleted along with it, as a worktree's is.
             self.bookmarks.note_left_out(filter(None, (where.cwd, where.start)))
@@ -129,6 +129,6 @@ def _is_off(config: Config, switch: str) -> bool:
     return config.settings.mode == "off" or not getattr(config.settings.sessions, switch)
 
 
-def _is_in_repository(identities: list[Identity], folder: str) -> bool:
+def _is_in_repository(identities: list[IdentifiedCaller], folder: str) -> bool:
     real = os.path.realpath(folder)
     return any(identity.workdir.checkout and identity.workdir.cwd == real for identity in identities)

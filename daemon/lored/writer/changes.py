@@ -15,7 +15,7 @@ from lored.model.decoding import replace_surrogates
 from lored.model.details import NO_DETAILS, Details
 from lored.model.errors import Forbidden, Invalid
 from lored.model.lifecycles import ACTIVE, REJECTED, WAITING
-from lored.model.memories import Change, Expiry, Memory, Status, derive_title
+from lored.model.memories import Change, Expiry, Memory, MemoryStatus, derive_title
 from lored.model.screen import Screen, limited_distinct
 from lored.writer.details import lifetime_of, screened_details
 from lored.writer.requests import Fields, MemoryState
@@ -97,7 +97,7 @@ def change_for(before: Memory | None, sent: dict[str, Any], now: datetime, *, re
         added_or_removed = set(getattr(before, "tags", ())) ^ set(sent["tags"])
         changed["tags"] = {tag: tag in sent["tags"] for tag in sorted(added_or_removed)}
 
-    status: Status | None = sent.get("status")
+    status: MemoryStatus | None = sent.get("status")
     old_state = before.status if before and before.status != WAITING else ACTIVE
     if status and (status.state != old_state or "status" in conflicts):
         changed["status"] = status
@@ -161,7 +161,7 @@ def is_more_than_repetition(change: Change, before: Memory | None) -> bool:
 def fields_with_overrides(memory: Memory, sent: dict[str, Any]) -> dict[str, Any]:
     """Return all of a memory's fields, in the form that `change_for` takes, overridden by those in `sent`."""
     fields = {name: getattr(memory, name) for name in ("text", "kind", "tags", "paths", "audience")}
-    fields |= {"title": memory.own_title, "status": Status(memory.status, memory.reason, memory.successor)}
+    fields |= {"title": memory.own_title, "status": MemoryStatus(memory.status, memory.reason, memory.successor)}
     if "ttl_days" not in sent:
         fields |= {"expires": memory.expires, "ttl_days": memory.ttl_days} if memory.expires else {"ttl_days": None}
     details = dict.fromkeys(Details.__struct_fields__) | memory.details.non_default_fields | sent.get("details", {})

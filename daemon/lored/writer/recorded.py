@@ -13,7 +13,7 @@ from lored.model import limits
 from lored.model.caller import Provenance
 from lored.model.errors import Purged
 from lored.model.lifecycles import ACTIVE, REJECTED, WAITING
-from lored.model.memories import Change, Status, record_id
+from lored.model.memories import Change, MemoryStatus, record_id
 from lored.model.screen import Screen
 from lored.model.stores import DEVICE
 from lored.model.times import parse_expiry
@@ -37,7 +37,7 @@ class RecordedWrites(WholeWrites):
         sent |= self._screened_state(state, reason, screen)
         if state.status in (WAITING, REJECTED):
             # Neither status is stored as such: we write a proposal, and for `REJECTED` its rejection too.
-            sent["status"] = Status(ACTIVE)
+            sent["status"] = MemoryStatus(ACTIVE)
             around = around._replace(waits=reason or "It waited when it was exported.")
         if state.marked:
             around = around._replace(waits=HIDDEN_CHARACTERS_MESSAGE)
@@ -75,7 +75,7 @@ class RecordedWrites(WholeWrites):
             fields["expires"] = parse_expiry(state.expires, self._caller.now, self._caller.zone)
         if state.status:
             successor = screen.line(state.successor or "", "successor", 2 * limits.KEY_CHARACTERS) or None
-            fields["status"] = Status(state.status, reason, successor)
+            fields["status"] = MemoryStatus(state.status, reason, successor)
         if state.verdicts:
             fields["verdicts"] = {screen.name(record, "id"): verdict for record, verdict in state.verdicts.items()}
         if state.recurrences:

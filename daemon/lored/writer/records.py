@@ -12,7 +12,7 @@ from lored.model.caller import Provenance
 from lored.model.errors import NotFound, Purged
 from lored.model.lifecycles import ACTIVE, REPLACED
 from lored.model.lineage import WrittenIn
-from lored.model.memories import MEMORY, Change, Memory, Status, memory_id, namesake_record, record_id
+from lored.model.memories import MEMORY, Change, Memory, MemoryStatus, memory_id, namesake_record, record_id
 from lored.model.resolving import resolve
 from lored.model.stores import OWN_STORES
 from lored.writer.changes import is_more_than_repetition
@@ -100,7 +100,7 @@ def retire_replaced(draft: Draft, memory: Memory, records: Iterable[str], by: Pr
     for record in records:
         old = resolve(memory.store, draft.history(memory.store, record))
         if old and (old.kind, old.status) == (memory.kind, ACTIVE) and record != memory.record:
-            status = Status(REPLACED[memory.kind], successor=memory.address)
+            status = MemoryStatus(REPLACED[memory.kind], successor=memory.address)
             draft.add(memory.store, record, MEMORY, Change(status=status), by, time=time)
 
 

@@ -7,7 +7,7 @@ from msgspec.structs import replace
 from lored.model.caller import Provenance
 from lored.model.errors import Conflict, Forbidden, Invalid
 from lored.model.lifecycles import ACTIVE, MOVES, REJECTED, check_move
-from lored.model.memories import Change, Memory, Status
+from lored.model.memories import Change, Memory, MemoryStatus
 from lored.model.screen import Screen
 from lored.model.stores import DEVICE, PERSONAL, REPO, is_team
 from lored.writer.changes import change_for, fields_with_overrides, screened_fields, with_identity
@@ -169,5 +169,5 @@ def _fields_for_new_status(
         return {}
     state = check_move(move, before.kind, before.status)
     if action == "restore" and before.details.ended:
-        return {"status": Status(state, reason), "details": {"until": None, "ended": None} | details}
-    return {"status": Status(state, reason, other.address if other else None)}
+        return {"status": MemoryStatus(state, reason), "details": {"until": None, "ended": None} | details}
+    return {"status": MemoryStatus(state, reason, other.address if other else None)}

@@ -6,7 +6,7 @@ from msgspec.structs import replace
 from lored.model.details import RULE
 from lored.model.errors import Conflict, Forbidden
 from lored.model.lifecycles import ARCHIVED, REJECTED, WAITING
-from lored.model.memories import MEMORY, Change, Memory, Status, short_id
+from lored.model.memories import MEMORY, Change, Memory, MemoryStatus, short_id
 from lored.model.merge import History
 from lored.model.resolving import changes_in, conflict_alternatives, rejected_proposals
 from lored.model.screen import Screen
@@ -83,7 +83,9 @@ class VerdictWrites(Writes):
         change = with_identity(change, memory.namespace, (before or memory).scope, memory.key)
         author = memory.provenance if memory.provenance and not was_edited else self._provenance
         draft.add(PERSONAL, record, MEMORY, change, author.attributed_to(memory.written_in), time=now)
-        archival = Change(status=Status(ARCHIVED, "It was approved, and moved to the personal store.", memory.address))
+        archival = Change(
+            status=MemoryStatus(ARCHIVED, "It was approved, and moved to the personal store.", memory.address)
+        )
         draft.add(DEVICE, memory.record, MEMORY, archival, self._provenance, time=now)
         return current_memory(draft, PERSONAL, record)
 
@@ -111,7 +113,9 @@ def _verdict_changes(memory: Memory, history: History, *, approve: bool) -> list
             return rivals
         keep_current = Change(
             text=memory.text if "text" in memory.conflicts else UNSET,
-            status=Status(memory.status, memory.reason, memory.successor) if "status" in memory.conflicts else UNSET,
+            status=MemoryStatus(memory.status, memory.reason, memory.successor)
+            if "status" in memory.conflicts
+            else UNSET,
         )
         return [Change(rejects=rival.approves) if rival.approves else keep_current for rival in rivals]
     if approve and memory.status == REJECTED:

@@ -17,7 +17,7 @@ from lored.model.errors import Conflict, Forbidden, Invalid
 from lored.model.graph.claims import slug
 from lored.model.lifecycles import ACTIVE, REJECTED, REPLACED, WAITING
 from lored.model.lineage import WrittenIn
-from lored.model.memories import MEMORY, Change, Memory, Status, derive_key
+from lored.model.memories import MEMORY, Change, Memory, MemoryStatus, derive_key
 from lored.model.resolving import resolve
 from lored.model.screen import Screen, is_clean
 from lored.model.stores import DEVICE, OWN_STORES, rank_of
@@ -74,7 +74,7 @@ class WholeWrites(Writes):
         self, request: Remember, screen: Screen, around: Around, state: MemoryState | None = None
     ) -> dict[str, Any]:
         sent = screened_fields(request, request.text, screen, self._caller, around.referred, state)
-        sent["status"] = Status(ACTIVE)
+        sent["status"] = MemoryStatus(ACTIVE)
         if request.created:
             sent["created"] = self._moment(request.created)
         return sent

@@ -6,8 +6,8 @@ from lored.hosts.history.claude import ClaudeHistory
 from lored.hosts.history.codex import CodexHistory
 from lored.hosts.history.cursor import CursorHistory
 from lored.hosts.history.opencode import OpencodeHistory
-from lored.hosts.history.turns import History
+from lored.hosts.history.turns import HostHistory
 
-HISTORIES: Mapping[str, type[History]] = {
+HISTORIES: Mapping[str, type[HostHistory]] = {
     history.host: history for history in (ClaudeHistory, CodexHistory, CursorHistory, OpencodeHistory)
 }

@@ -8,7 +8,7 @@ from typing import Any
 
 from lore_client import files
 from lored.hosts.events import text_in
-from lored.hosts.history.lines import LinesHistory, Row
+from lored.hosts.history.lines import LinesHistory, TranscriptRow
 from lored.hosts.history.parsing import NOT_UNDERSTOOD, added_lines, decode_row, message_text
 from lored.hosts.history.slugs import folder_named
 from lored.hosts.history.turns import SPEAKERS, USER, Act, HostMemory, Turn, Visit, Where, result_of, stamp_of
@@ -67,7 +67,7 @@ class ClaudeHistory(LinesHistory):
         sessions = (folder.parent for folder in path.parents if folder.name == "subagents")
         return next((session.with_name(f"{session.name}.jsonl") for session in sessions if session.name), path)
 
-    def turn_in(self, row: Row) -> Turn | None:
+    def turn_in(self, row: TranscriptRow) -> Turn | None:
         fields = row.fields
         if cwd := text_in(fields, "cwd"):
             row.context.setdefault("start", cwd)
@@ -84,7 +84,7 @@ class ClaudeHistory(LinesHistory):
         turn = Turn(_where(row), fields.get("uuid") or str(row.offset), speaker, row.time, text)
         return turn.as_aside() if fields.get("isSidechain") else turn
 
-    def acts_in(self, row: Row) -> list[Act]:
+    def acts_in(self, row: TranscriptRow) -> list[Act]:
         fields = row.fields
         if fields["type"] not in ("user", "assistant") or not isinstance(blocks := fields["message"]["content"], list):
             return []
@@ -98,7 +98,7 @@ class ClaudeHistory(LinesHistory):
                 deeds.append(deed)
         return [Act(_where(row), actor, deed) for deed in deeds]
 
-    def visits_in(self, row: Row) -> list[Visit]:
+    def visits_in(self, row: TranscriptRow) -> list[Visit]:
         if row.fields["type"] != "assistant" or not isinstance(blocks := row.fields["message"]["content"], list):
             return []
         where = _where(row)
@@ -117,7 +117,7 @@ class ClaudeHistory(LinesHistory):
         return [HostMemory(path.stem, description, body.strip() or description or "", (cwd,) if cwd else (), session)]
 
 
-def _where(row: Row) -> Where:
+def _where(row: TranscriptRow) -> Where:
     branch = text_in(row.fields, "gitBranch")
     session = row.fields.get("sessionId") or row.path.stem
     return Where(session, text_in(row.fields, "cwd"), row.context.get("start"), None if branch == "HEAD" else branch)

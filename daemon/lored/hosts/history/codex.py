@@ -15,7 +15,7 @@ from urllib.parse import unquote, urlsplit
 import msgspec
 
 from lored.hosts.events import text_in
-from lored.hosts.history.lines import LinesHistory, Row
+from lored.hosts.history.lines import LinesHistory, TranscriptRow
 from lored.hosts.history.parsing import NOT_UNDERSTOOD, added_lines, decode_row, message_text
 from lored.hosts.history.turns import ASSISTANT, USER, Act, HostMemory, Turn, Visit, Where, files_below, result_of
 from lored.hosts.history.visits import paths_in
@@ -53,7 +53,7 @@ class CodexHistory(LinesHistory):
         yield from super().past_transcripts()
         yield from filter(self.is_transcript, files_below(self.folder / "archived_sessions"))
 
-    def turn_in(self, row: Row) -> Turn | None:
+    def turn_in(self, row: TranscriptRow) -> Turn | None:
         kind, payload = row.fields["type"], row.fields["payload"]
         if kind == "session_meta" and "session" not in row.context:
             row.context["thread"] = text_in(payload, "id") or row.path.stem
@@ -72,7 +72,7 @@ class CodexHistory(LinesHistory):
             raise ValueError("an unknown row")
         return None
 
-    def acts_in(self, row: Row) -> list[Act]:
+    def acts_in(self, row: TranscriptRow) -> list[Act]:
         payload, context = row.fields["payload"], row.context
         if row.fields["type"] != "event_msg" or payload["type"] != "item_completed" or "replaying" in context:
             return []
@@ -91,7 +91,7 @@ class CodexHistory(LinesHistory):
             return []
         return [Act(_where(row), context.get("thread", "") if _is_subagent(row) else "", deed)]
 
-    def visits_in(self, row: Row) -> list[Visit]:
+    def visits_in(self, row: TranscriptRow) -> list[Visit]:
         visits = []
         for where, _, deed in self.acts_in(row):
             paths = paths_in({"command": deed.command, "workdir": deed.cwd}, where.cwd)
@@ -114,7 +114,7 @@ class CodexHistory(LinesHistory):
         return notes
 
 
-def _turn_in_event(row: Row) -> Turn | None:
+def _turn_in_event(row: TranscriptRow) -> Turn | None:
     payload = row.fields["payload"]
     is_item = payload["type"] == "item_completed"
     item = payload["item"] if is_item else payload
@@ -126,11 +126,11 @@ def _turn_in_event(row: Row) -> Turn | None:
     return turn.as_aside() if _is_subagent(row) else turn
 
 
-def _is_subagent(row: Row) -> bool:
+def _is_subagent(row: TranscriptRow) -> bool:
     return row.context.get("thread") != row.context.get("session")
 
 
-def _where(row: Row) -> Where:
+def _where(row: TranscriptRow) -> Where:
     context = row.context
     # A rollout names only the branch that it began on. For a recent row, the folder's present branch is a better guess.
     branch = context.get("branch") if time.time() - row.time.timestamp() > _FRESH_SECONDS else None
@@ -154,7 +154,7 @@ def _command_line(command: list[str] | str) -> str:
     return command[-1] if len(command) > 2 and command[-2].lower() in ("-c", "-lc", "-command") else shlex.join(command)
 
 
-def _is_replayed(codex_folder: Path, row: Row) -> bool:
+def _is_replayed(codex_folder: Path, row: TranscriptRow) -> bool:
     """Whether a fork's row only repeats one from the original session. Call this for every row, in order.
 
     Some versions start a fork's rollout with all of the original's rows, under the present time and with nothing to

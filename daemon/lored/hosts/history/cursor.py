@@ -10,7 +10,7 @@ from typing import Any
 from urllib.parse import urlsplit
 
 from lored.hosts.events import text_in
-from lored.hosts.history.lines import LinesHistory, Row
+from lored.hosts.history.lines import LinesHistory, TranscriptRow
 from lored.hosts.history.parsing import NOT_UNDERSTOOD, decode_row, message_text, parse_time, read_transaction
 from lored.hosts.history.slugs import folder_named
 from lored.hosts.history.turns import ASSISTANT, SPEAKERS, USER, Act, Batch, Bookmark, Turn, Visit, Where
@@ -57,7 +57,7 @@ class CursorHistory(LinesHistory):
     def read(self, path: Path, bookmark: Bookmark) -> Batch:
         return self._read_chats(path, bookmark) if path.suffix == ".vscdb" else super().read(path, bookmark)
 
-    def turn_in(self, row: Row) -> Turn | None:
+    def turn_in(self, row: TranscriptRow) -> Turn | None:
         if row.fields.get("type") == "turn_ended":
             return None
         speaker = SPEAKERS[row.fields["role"]]
@@ -69,7 +69,7 @@ class CursorHistory(LinesHistory):
         turn = Turn(_where(row), f"{row.offset}-{zlib.crc32(text.encode()):08x}", speaker, row.modified, text)
         return turn.as_aside() if "subagents" in row.path.parts[_transcripts_index(row.path) :] else turn
 
-    def acts_in(self, row: Row) -> list[Act]:
+    def acts_in(self, row: TranscriptRow) -> list[Act]:
         """Return only edits, assumed to have worked. Commands are skipped, as the transcript lacks their results."""
         inputs = [block.get("input") for block in _blocks(row) if text_in(block, "name") in _EDIT_TOOLS]
         paths = [path for fields in inputs for name in ("path", "file_path") if (path := text_in(fields, name))]
@@ -79,7 +79,7 @@ class CursorHistory(LinesHistory):
         edits = {os.path.join(where.cwd or "", path): "" for path in paths}
         return [Act(where, row.path.stem, Deed(str(row.offset), row.modified, "worked", edits=edits))]
 
-    def visits_in(self, row: Row) -> list[Visit]:
+    def visits_in(self, row: TranscriptRow) -> list[Visit]:
         calls = (block for block in _blocks(row) if text_in(block, "type") == "tool_use")
         return [Visit(_where(row), row.modified, paths_in(call.get("input"), _where(row).cwd)) for call in calls]
 
@@ -135,7 +135,7 @@ def _slug(path: str) -> str:
     return re.sub("[^A-Za-z0-9]+", "-", path).strip("-")
 
 
-def _blocks(row: Row) -> list[Any]:
+def _blocks(row: TranscriptRow) -> list[Any]:
     content = row.fields.get("message", {}).get("content")
     return content if isinstance(content, list) else []
 
@@ -145,7 +145,7 @@ def _transcripts_index(path: Path) -> int:
     return path.parts.index(_TRANSCRIPTS) if _TRANSCRIPTS in path.parts else len(path.parts) - 2
 
 
-def _where(row: Row) -> Where:
+def _where(row: TranscriptRow) -> Where:
     """Take the folder and the session from the transcript's path: `FOLDER_SLUG/agent-transcripts/SESSION`."""
     index = _transcripts_index(row.path)
     if "cwd" not in row.context:

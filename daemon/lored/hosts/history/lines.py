@@ -14,7 +14,7 @@ from typing import IO, Any, NamedTuple, cast
 from msgspec.structs import replace
 
 from lored.hosts.history.parsing import NOT_UNDERSTOOD, decode_row, parse_time
-from lored.hosts.history.turns import Act, Batch, Bookmark, History, Turn, Visit, stamp_of
+from lored.hosts.history.turns import Act, Batch, Bookmark, HostHistory, Turn, Visit, stamp_of
 
 # Longer rows are skipped. They hold a pasted image or a tool's output.
 _ROW_BYTES = 32 << 20
@@ -22,7 +22,7 @@ _CHECKED_BYTES = 256
 _OPENING_ROWS = 100
 
 
-class Row(NamedTuple):
+class TranscriptRow(NamedTuple):
     fields: dict[str, Any]
     path: Path
     # The row's offset and the file's modification time stand in for an id or a time that the row lacks.
@@ -36,18 +36,18 @@ class Row(NamedTuple):
         return parse_time(self.fields.get("timestamp"), self.modified)
 
 
-class LinesHistory(History):
+class LinesHistory(HostHistory):
     has_times = True
 
-    def turn_in(self, row: Row) -> Turn | None:
+    def turn_in(self, row: TranscriptRow) -> Turn | None:
         """Return the row's turn, or None if it has none. Raise one of `NOT_UNDERSTOOD` for an unknown kind of row."""
         raise NotImplementedError
 
-    def acts_in(self, row: Row) -> list[Act]:
+    def acts_in(self, row: TranscriptRow) -> list[Act]:
         """Return the row's commands and edits. This is called after `turn_in`, and may raise the same errors."""
         raise NotImplementedError
 
-    def visits_in(self, row: Row) -> list[Visit]:
+    def visits_in(self, row: TranscriptRow) -> list[Visit]:
         """Return the paths of the row's tool calls. This is called after `turn_in`, and may raise the same errors."""
         raise NotImplementedError
 
@@ -99,7 +99,7 @@ class LinesHistory(History):
         if not (line := line.removeprefix(codecs.BOM_UTF8).strip()):
             return 0
         try:
-            row = Row(decode_row(line), path, offset, modified, mark.context)
+            row = TranscriptRow(decode_row(line), path, offset, modified, mark.context)
             turn = self.turn_in(row)
             acts = self.acts_in(row)
             batch.visits += [visit for visit in self.visits_in(row) if visit.paths]

@@ -11,7 +11,18 @@ from msgspec.structs import replace
 from lored.hosts.events import text_in
 from lored.hosts.files import files_in
 from lored.hosts.history.parsing import NOT_UNDERSTOOD, added_lines, decode_row, parse_time, read_transaction
-from lored.hosts.history.turns import SPEAKERS, Act, Batch, Bookmark, History, Turn, Visit, Where, result_of, stamp_of
+from lored.hosts.history.turns import (
+    SPEAKERS,
+    Act,
+    Batch,
+    Bookmark,
+    HostHistory,
+    Turn,
+    Visit,
+    Where,
+    result_of,
+    stamp_of,
+)
 from lored.hosts.history.visits import paths_in
 from lored.model.activity.steps import Deed
 
@@ -37,7 +48,7 @@ class _Session(NamedTuple):
     folder: str
 
 
-class OpencodeHistory(History):
+class OpencodeHistory(HostHistory):
     """The bookmark is a time, `since`, because opencode changes rows in place and reuses rowids.
 
     `since` is when the oldest unfinished part (a piece of a message) was created, or else the newest part. The table

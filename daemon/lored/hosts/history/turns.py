@@ -107,7 +107,7 @@ class HostMemory(NamedTuple):
     session: str = ""
 
 
-class History:
+class HostHistory:
     host: str
     # Whether a forked session's transcript repeats the original's turns with the same ids, which identify the copies.
     forks_keep_ids = False

@@ -10,7 +10,7 @@ Source = Literal["memories", "passages"]
 # How many rows of each source have no vector yet.
 Backlog = dict[Source, int]
 # A source that lacks more vectors than this is searched by its words alone.
-MOST_BEHIND = 100
+MAX_BACKLOG = 100
 
 
 class Near(Struct, frozen=True):
@@ -22,7 +22,7 @@ class Near(Struct, frozen=True):
     folder: bytes
 
 
-class Follow(Task[Backlog], frozen=True):
+class UpdateVectors(Task[Backlog], frozen=True):
     """Bring the vectors up to date with the indexes in these folders. Without `wait`, the reply comes at once."""
 
     folders: dict[Source, bytes]

@@ -11,7 +11,7 @@ from msgspec.structs import replace
 
 from lore_client import embedding, files
 from lored.index.index import Index
-from lored.index.meaning.requests import MOST_BEHIND, FindNearest, Follow, Near, Source
+from lored.index.meaning.requests import MAX_BACKLOG, FindNearest, Near, Source, UpdateVectors
 from lored.model.entries import derive_id
 from lored.model.errors import Unavailable
 from lored.runtime.clock import Backoff
@@ -58,7 +58,7 @@ class Meaning(Service):
         self._backoff = Backoff(runtime.clock, _FIRST_RETRY_SECONDS, _LAST_RETRY_SECONDS)
 
     def is_ready(self, source: Source) -> bool:
-        return self._is_running and source in self._backlog and self._backlog[source] <= MOST_BEHIND
+        return self._is_running and source in self._backlog and self._backlog[source] <= MAX_BACKLOG
 
     @property
     def _is_running(self) -> bool:
@@ -101,7 +101,7 @@ class Meaning(Service):
     async def forget_purged(self) -> None:
         # The embedder deletes the old indexes' vectors once it has caught up with the rebuilt indexes.
         async with self._lock:
-            if self._worker and self.backlog <= MOST_BEHIND:
+            if self._worker and self.backlog <= MAX_BACKLOG:
                 with contextlib.suppress(WorkerFailed, TimeoutError):
                     return await asyncio.wait_for(self._follow(self._worker, wait=True), _START_SECONDS)
             await self.close()
@@ -168,7 +168,9 @@ class Meaning(Service):
         folders: dict[Source, bytes] = {"memories": bytes(self._index.folder)}
         if passages := self.passages.folder:
             folders["passages"] = bytes(passages)
-        self._backlog = await worker.ask(Follow(folders, wait), seconds=_WAIT_SECONDS if wait else _START_SECONDS)
+        self._backlog = await worker.ask(
+            UpdateVectors(folders, wait), seconds=_WAIT_SECONDS if wait else _START_SECONDS
+        )
 
     def _state(self) -> object:
         changes = self._index.rows.db.execute("SELECT max(seq) FROM changes").fetchone()

@@ -18,7 +18,7 @@ from lore_client import files
 from lore_client.embedding import model_in
 from lored.index.database import IndexUnusable
 from lored.index.meaning.encoder import Encoder
-from lored.index.meaning.requests import MOST_BEHIND, Backlog, FindNearest, Follow, Near, Source
+from lored.index.meaning.requests import MAX_BACKLOG, Backlog, FindNearest, Near, Source, UpdateVectors
 from lored.index.meaning.vectors import Vectors, VectorsDamaged, connect, drop
 from lored.system import native
 
@@ -30,7 +30,7 @@ class Embedder:
         sys.setswitchinterval(0.0005)
         self._folder = Path(vectors_folder)
         self._sources: dict[Source, Vectors] = {}
-        self._follows: queue.SimpleQueue[tuple[Follow, Future[Backlog]]] = queue.SimpleQueue()
+        self._follows: queue.SimpleQueue[tuple[UpdateVectors, Future[Backlog]]] = queue.SimpleQueue()
         with self._ending_on_failure():
             model = model_in(Path(model_folder))
             if model is None:
@@ -42,7 +42,7 @@ class Embedder:
         threading.Thread(target=self._keep_up, daemon=True).start()
         native.trim_heap()
 
-    def answer(self, task: Follow | FindNearest) -> Near | Backlog | Future[Backlog] | None:
+    def answer(self, task: UpdateVectors | FindNearest) -> Near | Backlog | Future[Backlog] | None:
         if isinstance(task, FindNearest):
             with self._ending_on_failure():
                 return self._near(task)
@@ -52,11 +52,11 @@ class Embedder:
 
     def _near(self, request: FindNearest) -> Near | None:
         vectors = self._sources.get(request.source)
-        if not vectors or _backlog_of(vectors, request.folder) > MOST_BEHIND or time.time() > request.expires:
+        if not vectors or _backlog_of(vectors, request.folder) > MAX_BACKLOG or time.time() > request.expires:
             return None
         return vectors.near(self._db, self._encode(request.text), request)
 
-    def _backlog(self, task: Follow) -> Backlog:
+    def _backlog(self, task: UpdateVectors) -> Backlog:
         sources = self._sources.copy()
         return {name: _backlog_of(sources.get(name), folder) for name, folder in task.folders.items()}
 
@@ -65,7 +65,7 @@ class Embedder:
         with self._ending_on_failure():
             db = connect(self._folder / _FILE)
             while True:
-                # The vectors follow the folders of the latest `Follow` task. Earlier tasks only get a reply.
+                # The vectors follow the folders of the latest `UpdateVectors` task. Earlier tasks only get a reply.
                 follows = [self._follows.get()]
                 while self._step(db, follows[-1][0]) or not self._follows.empty():
                     while not self._follows.empty():
@@ -75,7 +75,7 @@ class Embedder:
                 for task, caught_up in follows:
                     caught_up.set_result(self._backlog(task))
 
-    def _step(self, db: sqlite3.Connection, task: Follow) -> bool:
+    def _step(self, db: sqlite3.Connection, task: UpdateVectors) -> bool:
         """Embed a few rows, and return whether there were any. Memories go first, so sessions cannot delay them."""
         if "passages" not in task.folders:
             self._sources.pop("passages", None)
@@ -111,5 +111,5 @@ class Embedder:
 def _backlog_of(vectors: Vectors | None, folder: bytes) -> int:
     """How many rows of the index in a folder lack a vector. Until that is known, it counts as too many to search."""
     if vectors is None or vectors.folder != folder or vectors.backlog is None:
-        return MOST_BEHIND + 1
+        return MAX_BACKLOG + 1
     return vectors.backlog
