@@ -9,6 +9,7 @@ from hypothesis import HealthCheck, settings
 from hypothesis.internal.conjecture import providers
 
 from tests.support import forks
+from tests.support.agents import Agent
 from tests.support.quick import QuickUser
 from tests.support.user import User
 
@@ -85,3 +86,21 @@ def lore(user):
 @pytest.fixture
 def shop(user):
     return user.repository("shop", "git@github.com:acme/shop.git")
+
+
+@pytest.fixture
+def new_agent(lore, shop):
+    lore.ctl("config", "set", "review.notify", "false")
+    with contextlib.ExitStack() as stack:
+        yield lambda session="one", **env: stack.enter_context(Agent(lore, shop, session, **env))
+
+
+@pytest.fixture
+def agent(new_agent):
+    return new_agent()
+
+
+@pytest.fixture
+def ctl(lore, shop):
+    """`lorectl`, in the repository."""
+    return lambda *arguments, **options: lore.ctl(*arguments, cwd=shop, **options)
