@@ -312,3 +312,8 @@ def test_what_ended_by_its_own_dates_can_be_told_anew(lore):
     tell(lore, "service:z", "uses", "tool:pg", since="2020-01-01", until="2021-01-01")
     tell(lore, "z", "uses", "pg")
     assert facts(lore, "z") == [f"svc:z uses tool:pg from {TODAY}"]
+
+
+def test_the_schema_shows_each_relations_own_ends(lore):
+    (line,) = (line for line in lore.ctl("schema").stdout.splitlines() if "depends_on" in line)
+    assert "service -> service|tool" in line

@@ -284,3 +284,10 @@ def test_every_kind_and_state_survives_an_export(ctl, agent, lore, new_user):
     other = new_user("other")
     other.ctl("import", "memories", "-", stdin=exported(lore))
     assert exported(other) == exported(lore)
+
+
+def test_spaces_around_until_change_nothing(agent, lore):
+    task = agent.save("Move the queue", kind="task")
+    assert agent.save("The old queue is read-only", until=f" task:{task} ")
+    lesson = agent.save("Use the new queue")
+    assert "needs a task" in agent.refused("remember", text="Whenever", until=f" task:{lesson}")

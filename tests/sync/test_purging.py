@@ -257,15 +257,16 @@ def test_a_remote_that_refuses_a_rewrite_is_reported_and_syncing_goes_on(laptop,
     assert_gone(remote, laptop, desktop)
 
 
-def test_another_branch_of_the_remote_is_named_and_left(laptop, remote):
+@pytest.mark.parametrize("branch", ["snapshot", "snapshot-{1}"])
+def test_another_branch_of_the_remote_is_named_and_left(laptop, remote, branch):
     laptop.remember("The client is in Zanzibar", key="client")
     sync(laptop)
-    remote.git("branch", "snapshot")
-    assert "refs/heads/snapshot" in laptop.ctl("purge", "global::client", "--yes", code=1).stdout
+    remote.git("branch", branch)
+    assert f"refs/heads/{branch}" in laptop.ctl("purge", "global::client", "--yes", code=1).stdout
     assert WORD.encode() not in objects_in(laptop, laptop.home / "stores/personal").lower()
     sync(laptop)
-    assert "refs/heads/snapshot" in store_of(laptop)["unerased"]
-    remote.git("branch", "-D", "snapshot")
+    assert f"refs/heads/{branch}" in store_of(laptop)["unerased"]
+    remote.git("branch", "-D", branch)
     sync(laptop)
     assert_gone(remote, laptop)
 

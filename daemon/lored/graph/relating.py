@@ -91,8 +91,8 @@ def periods_of(view: GraphView, statement: Statement) -> list[Fact]:
 def correction(view: GraphView, fact: Fact, action: Action, **fields: object) -> list[ToldClaim]:
     """Return claims that correct a fact, in each namespace and scope of its evidence, so all its readers see them.
 
-    The claims have a start date only if the statement was true in several periods, since a model may date the fact
-    differently the next time.
+    The claims leave out the start date, so that they still match if a model extracts the fact again with another.
+    They keep it only where it tells several periods of one statement apart.
     """
     periods = len(periods_of(view, fact.statement))
     claims = []
@@ -184,12 +184,14 @@ class RelatePlanner:
         return Ref(name if slug(name) == key.slug else key.slug, None if untyped else key.type)
 
     def _should_declare(self, key: Key) -> bool:
-        """Whether an existing entity has no declaration at all, or in this namespace and scope only from documents.
+        """Whether a write that names an existing entity should also journal a claim that the entity exists.
 
-        Declaring it again lets it outlast the documents. An entity declared only elsewhere must not be revealed here.
+        Yes if nothing declares it, or if only documents do in this namespace and scope, so that it outlasts them.
+        No if it is declared only in another namespace or scope, since the claim would reveal it in this one.
         """
         declarations = self._view.entities.identity(key).declarations
         here = [item for item in declarations if (item.site.namespace, item.site.scope) == self._site]
+        # Only a journaled claim has a clock.
         return not any(item.clock for item in here) if here else not declarations
 
     def _new_entity(self, reference: str, allowed: tuple[str, ...]) -> Ref:
@@ -216,7 +218,7 @@ class RelatePlanner:
             bare = Claim(subject=entity, predicate=predicate, many=isinstance(value, list))
             texts = value if isinstance(value, list) else [value]
             claims += [replace(bare, value=text, confidence=request.confidence) for text in texts if text]
-        # Giving properties to an existing entity does not declare it again, which might lower its confidence.
+        # Adding properties to an existing entity needs no new claim that it exists.
         if not claims or self._since or self._until or not self._view.find(subject):
             claims.append(self._qualified(Claim(subject=entity, predicate=IS)))
         return list(map(self._told, claims))

@@ -1,8 +1,8 @@
 """The text index: which memories or passages hold a term, and how many do.
 
 A tantivy commit takes tens of milliseconds, too long for a write to wait. So a change is first held in a small
-overlay in memory, where it is findable at once, and committed later together with others. Each commit also stores its
-position in the SQLite table `changes`, and after a crash the overlay is filled again from that position.
+overlay in memory, where it is findable at once, and committed later together with others. Each commit records, in
+tantivy, the last row of the SQLite table `changes` that it includes. After a crash the overlay is refilled from there.
 """
 
 import contextlib

@@ -71,9 +71,9 @@ class Place(Struct, frozen=True, kw_only=True):
     waiting_files: int = 0
     # The scopes that this clone had earlier, newest first. They are still read, but not written to by default.
     former: tuple[str, ...] = ()
-    # The repository's lineage under each of its names, the present one first. A scope that was set by hand has none.
+    # A scope and a lineage for each scope that this clone has or had, the present one first. Empty if set by hand.
     lineages: tuple[WrittenIn, ...] = ()
-    # The repository's position, from 0, among the namesakes on this device. It is 0 if no other has its scope.
+    # Repositories that share a scope are numbered from 0 as this device first sees them, to keep their state apart.
     namesake: int = 0
     # The clone is a fork that uses its upstream's scope, and no person has confirmed yet that its memories belong to
     # the upstream's team.

@@ -180,7 +180,7 @@ def facts_for_search(
 ) -> FactMatches:
     """The facts of the entities that a query names, and those of their neighbours that match more of the query.
 
-    A fact counts if it holds on one of `days`: the first is the present, and the others are in the query's period. If
+    A fact counts if it holds on one of `days`: today or the `as_of` day, and then days in the query's period. If
     the query speaks of the past, other facts that have ended are added with a lower score.
     """
     view = GraphView(rows, selection, schema, 4 * _CLAIMS_FOR_A_HOOK)

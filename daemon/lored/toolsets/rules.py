@@ -42,7 +42,7 @@ class Propose(Struct):
 
 @TOOLS.tool("get_rules")
 async def get_rules(ask: Asker, request: Get) -> str:
-    """The rules for some files and a task, most specific first, with the titles of those left out."""
+    """The rules for some files and a task, most specific first. A rule whose triggers are not met gives its title."""
     files = [*request.files, *request.paths, *filter(None, [request.path])]
     return (await ask("context", view="rules", files=files, task=request.task)).text or "No further rule applies."
 
@@ -62,7 +62,7 @@ async def search_rules(ask: Asker, request: Search) -> str:
 
 @TOOLS.tool("propose_rule", writes=True)
 async def propose_rule(ask: Asker, request: Propose) -> str:
-    """Propose a rule. It is active at once if it passes screening, and otherwise waits for the user."""
+    """Propose a rule. It waits for the user if it looks risky, clashes with another, or is one too many this session."""
     scope = request.scope
     if isinstance(scope, dict):
         scope = f"{scope.get('type')}:{scope.get('value') or ''}"
