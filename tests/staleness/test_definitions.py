@@ -150,3 +150,27 @@ def test_a_definition_is_found_in_other_languages_however_it_is_laid_out(path, c
 def test_the_daemon_does_not_load_a_parser():
     program = "import sys, lored.serve.main, lored.serve.daemon; sys.exit('tree_sitter' in sys.modules)"
     subprocess.run([sys.executable, "-c", program], check=True)
+
+
+@pytest.mark.parametrize(
+    ("path", "text", "old", "new"),
+    [
+        ("a.cpp", "class A {\n\n  void payUp(int a) { send(a); }\n};\n", "{\n\n", "{\n  Q_OBJECT\n"),
+        ("a.cpp", "\nvoid payUp(int a) { send(a); }\n", "\nvoid", "QT_BEGIN_NAMESPACE\nvoid"),
+        ("a.c", "\nint payUp(int a) { return a; }\n", "\nint", "DECLARE(x)\nint"),
+        ("A.cs", "class A {\n\n  public void payUp() { Send(); }\n}\n", "{\n\n", "{\n#if X\n  [Get]\n#endif\n"),
+        ("a.kt", "val payUp by lazy { send(1) }\n", "send(1)", "send(2)"),
+        ("a.kt", "val payUp: Int get() { return 1 }\n", "return 1", "return 2"),
+        ("a.swift", "var payUp: Int { return 1 }\n", "return 1", "return 2"),
+    ],
+)
+def test_a_change_above_a_definition_or_in_its_body_leaves_its_signature(path, text, old, new):
+    before, after = (symbol_snapshot(path, source, "payUp") for source in (text, text.replace(old, new, 1)))
+    assert after.shape.signatures == before.shape.signatures
+
+
+def test_a_file_that_is_too_deep_for_the_parser_is_read_without_it():
+    nested = "".join(f"{' ' * depth}if a:\n" for depth in range(600))
+    text = f"def payUp(a):\n    return a\n\n{nested}{' ' * 600}x = 'a'\n"
+    (definition,) = find_definitions("a.py", text, [4])
+    assert text[definition.signature : definition.body] == "def payUp(a):"

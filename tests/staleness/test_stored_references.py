@@ -53,3 +53,11 @@ def test_a_use_that_was_stored_as_a_definition_is_not_reported_as_removed():
     before = OneFileTree("first", "struct payUp *one;\n", "a.c")
     now = OneFileTree("second", "struct payUp *one;\nint two;\n", "a.c")
     assert verdict(msgspec.json.decode(stored, type=CodeReference), now, before) is None
+
+
+@pytest.mark.parametrize("committed", [True, False])
+def test_a_change_since_the_last_check_is_marked_though_the_old_code_cannot_be_read(committed):
+    reference = msgspec.json.decode(STORED, type=CodeReference)
+    reference.committed, reference.seen = committed, SOURCE
+    tip = OneFileTree("tip", SOURCE.replace("a: Int", "a: Int, b: Int"))
+    assert verdict(reference, tip, tip) == "`payUp` has another signature"

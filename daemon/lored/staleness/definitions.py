@@ -70,7 +70,12 @@ _NAMED_WITHOUT_FIELD = """
     const_element
 """.split()
 _ANNOTATIONS = ("annotation", "marker_annotation", "attribute", "attribute_list", "decorator")
-_BODY_OPENERS = ("{", "end", "function_body", "class_body", "enum_class_body", "field_declaration_list")
+_BODY_OPENERS = """
+    { end function_body class_body enum_class_body field_declaration_list property_delegate getter computed_property
+""".split()
+_NAMED_NODES = {*_NAME_WRAPPERS, *_FUNCTIONS_AND_TYPES, *_DEFINITIONS_IF_BODY, *_VARIABLES, *_CLASS_FIELDS}
+# Python's grammar crashes the process at about 500 levels of indentation.
+_MAX_INDENTS = 400
 
 _CONFLICT_MARKER = regex.compile(rb"^(?:<{7} .*|={7}|>{7} .*)$", regex.MULTILINE)
 
@@ -99,7 +104,8 @@ def find_definitions(path: str, text: str, offsets: Sequence[int]) -> list[Defin
     """Return the definitions among the occurrences of a name, which start at `offsets` in the text."""
     extension = posixpath.splitext(path)[1]
     grammar = next((grammar for grammar, extensions in _GRAMMARS.items() if extension in extensions.split()), None)
-    if grammar:
+    indents = {len(line) - len(line.lstrip()) for line in text.split("\n")}
+    if grammar and len(indents) <= _MAX_INDENTS:
         root = _parse(grammar, text)
         definitions = [definition for offset in offsets if (definition := _parsed_definition(root, text, offset))]
         if definitions:
@@ -148,7 +154,18 @@ def _parsed_definition(root: Node, text: str, offset: int) -> Definition | None:
     start, body, end = (
         len(source[:byte].decode(errors="ignore")) for byte in (_signature_start(node, name), body, end)
     )
+    # The parser may take a macro on an earlier line for a part of the signature.
+    first_line = _first_line_of_signature(text, offset)
+    if text[start:first_line].strip():
+        start = first_line
     return Definition(start, offset, body, end)
+
+
+def _first_line_of_signature(text: str, name_offset: int) -> int:
+    """Return where the name's line starts, or the line before if the name comes first, as after a C return type."""
+    before = _line_before(text, name_offset)
+    line_start = name_offset - len(before)
+    return line_start if before.strip() else text.rfind("\n", 0, max(line_start - 1, 0)) + 1
 
 
 def _named_by(name: Node) -> Node | None:
@@ -157,6 +174,9 @@ def _named_by(name: Node) -> Node | None:
         return None
     node = name
     while parent := node.parent:
+        # This comes first because finding a node's position is slow in a long list.
+        if parent.type not in _NAMED_NODES and parent.type != "method_signature":
+            return None
         position = parent.children.index(node)
         field = parent.field_name_for_child(position)
         is_value = any(sibling.type == "=" for sibling in parent.children[:position])

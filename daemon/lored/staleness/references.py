@@ -142,16 +142,18 @@ def _upgrade(reference: CodeReference, now: CommitFiles, before: Callable[[], Co
     A reference to something that no longer counts as a definition loses its shapes, and is not checked again.
     """
     has_uncommitted_shape = not reference.committed or len(reference.shapes) > 1
-    if has_uncommitted_shape and not reference.fault:
+    present_file = now.ids.get(reference.path)
+    is_as_last_checked = reference.seen == present_file
+    if has_uncommitted_shape and is_as_last_checked and not reference.fault:
         # Uncommitted work cannot be read again, but the last check found the present code to be like it.
         tree = now
-    elif reference.committed and (reference.fault or reference.seen != now.ids.get(reference.path)):
+    elif reference.committed and (reference.fault or not is_as_last_checked):
         # Reading the commit of every memory at once would take too long, so this waits until the file has changed.
         tree = before()
+        # If the memory's commit was pruned, `before` returns the branch's tip, whose shape would hide a change.
+        if tree.commit == now.commit and (reference.fault or tree.ids.get(reference.path) == present_file):
+            return
     else:
-        return
-    # If the memory's commit was pruned, `before` returns the branch's tip, which would hide a reported change.
-    if reference.fault and tree.commit == now.commit:
         return
     if snapshot := _snapshot("symbol", reference.name, reference.path, tree):
         reference.shapes.append(snapshot.shape)

@@ -62,7 +62,7 @@ async def search_rules(ask: Asker, request: Search) -> str:
 
 @TOOLS.tool("propose_rule", writes=True)
 async def propose_rule(ask: Asker, request: Propose) -> str:
-    """Propose a rule. It waits for the user if it looks risky, clashes with another, or is one too many this session."""
+    """Propose a rule. It waits for the user if it looks risky, clashes with another, or exceeds a limit."""
     scope = request.scope
     if isinstance(scope, dict):
         scope = f"{scope.get('type')}:{scope.get('value') or ''}"
