@@ -19,7 +19,7 @@ from lored.model.resolving import resolve
 from lored.model.stores import PERSONAL
 from lored.writer.requests import MemoryState, Remember
 
-# The types of entry that an export has as lines of their own. Aliases come first, since they decide memories' scopes.
+# The types of entry that an export has as lines of their own.
 _ENTRY_TYPES = (ALIAS, CLAIM, EXTRACTION)
 
 
@@ -42,7 +42,8 @@ class Exported(Remember, frozen=True, kw_only=True, omit_defaults=True):
     expires: str | None = None
     recurrences: Annotated[int, Meta(ge=1, le=10**9)] | None = None
     provenance: Provenance | None = None
-    # The memory's entries, with every revision, proposal and outcome. They are imported unless the line was edited.
+    # The memory's entries, with every revision, proposal and outcome.
+    # Only a person's import keeps them, and only if the line is unedited and names no `store`.
     journal: list[Entry] = []
 
     def split(self) -> tuple[Remember, MemoryState]:
@@ -51,7 +52,7 @@ class Exported(Remember, frozen=True, kw_only=True, omit_defaults=True):
 
 
 class File(Struct, frozen=True, tag="file", omit_defaults=True):
-    """A store's document or its schema."""
+    """A file of a store: a document under `raw/`, or the graph's `schema.json`."""
 
     path: str
     text: str | None = None

@@ -128,7 +128,7 @@ def _update_extraction(db: sqlite3.Connection, passage: str) -> None:
     by_store: dict[str, list[Entry]] = {}
     for store, data in db.execute("SELECT store, data FROM entries WHERE record = ?", (extraction_record(passage),)):
         entry = ENTRIES.unpack(data)
-        # Only an extraction from a session's turn has a `site`. It counts only if it is in this device's store.
+        # Only a turn's extraction has its own `site`. Sessions stay on this device, so one in another store is ignored.
         if "site" not in entry.body or store == DEVICE:
             by_store.setdefault(store, []).append(entry)
     entries = sorted((entry for group in by_store.values() for entry in History(group).of_type(EXTRACTION)), key=order)
@@ -158,7 +158,7 @@ def _extracted(entry: Entry, site: Site) -> Iterator[Evidence]:
 
 
 class ClaimSelection(NamedTuple):
-    """Which claims a query is about. None means any. Only `recall.visibility` decides this."""
+    """Which claims a query is about. None means any. For a caller, `recall.visibility` builds this."""
 
     namespaces: tuple[str, ...] | None = None
     scopes: tuple[str, ...] | None = None
@@ -239,7 +239,7 @@ class VisibleClaims:
         return _unpack(self._rows("data", condition, "ORDER BY fact LIMIT 50", start=start))
 
     def journaled_with(self, *predicates: str) -> list[Evidence]:
-        """The claims with these predicates that were written to a journal. Only such claims have a `clock`."""
+        """The claims with these predicates that come from entries of the type claim. All others have `clock` 0."""
         return _unpack(self._rows("data", f"predicate IN {each('these')} AND clock", these=as_json(predicates)))
 
     def known(self, names: Sequence[str]) -> list[str]:

@@ -60,7 +60,7 @@ class Handoffs:
             del self.recent[min(self.recent, key=lambda name: self.recent[name].time)]
 
     async def sweep(self) -> None:
-        """Delete the trails that are old, or whose sessions are gone."""
+        """Delete each trail (a session's file of last steps and hand-off) that is old, or whose session is gone."""
         oldest = self._clock.believed() - KEPT.total_seconds()
 
         def delete() -> list[str]:

@@ -35,7 +35,7 @@ def union(*copies: bytes) -> bytes:
 
 
 def has_new_entries(ours: bytes, theirs: bytes) -> bool:
-    """Whether the other copy has an entry, or a stub, that ours lacks."""
+    """Whether the other copy has an entry that ours lacks, or the stub of a purged one."""
     return union(ours, theirs) != union(ours)
 
 

@@ -39,7 +39,7 @@ class Launch(NamedTuple):
     worker: str
     arguments: tuple[str, ...] = ()
     variables: Mapping[str, str] = {}
-    # A worker runs at a low priority unless it is `urgent`.
+    # On Unix, a worker runs at a low priority unless it is `urgent`.
     # A `gentle` one gets a moment to end its own children, so that git can remove its locks.
     manner: Literal["plain", "urgent", "gentle"] = "plain"
 
@@ -163,7 +163,7 @@ async def spawn(argv: list[str], variables: Mapping[str, str]) -> asyncio.subpro
 
 
 async def end(process: asyncio.subprocess.Process, *, gently: bool = False) -> None:
-    """End a child together with its own children, and reap it."""
+    """End a child and reap it. On Unix its own children are ended too."""
     assert process.stdin
     process.stdin.close()
     try:
