@@ -9,9 +9,17 @@ import uuid
 from datetime import UTC, datetime
 from pathlib import Path
 
+from tests.support.user import until
+
 HISTORY = Path(__file__).parents[1] / "fixtures/history"
 # The folder that the fixtures' sessions ran in.
 THEIR_FOLDER = "/home/dev/my_app.v2"
+
+
+def next_millisecond():
+    """opencode's times are in milliseconds, and a real agent never acts within that of its prompt."""
+    start = time.time_ns() // 10**6
+    return until(lambda: (now := time.time_ns() // 10**6) > start and now, pause=0.001)
 
 
 def slug(path):
@@ -133,7 +141,7 @@ class Opencode(Session):
             db.execute(query, values)
 
     def say(self, text, speaker="user", at=None, **fields):
-        self.part, now = uuid.uuid4().hex, at or int(time.time() * 1000)
+        self.part, now = uuid.uuid4().hex, at or next_millisecond()
         message = (self.part, self.session, now, now, json.dumps({"role": speaker}))
         self.run("INSERT INTO message VALUES (?, ?, ?, ?, ?)", *message)
         part = json.dumps({"type": "text", "text": text} | fields)
