@@ -1,4 +1,5 @@
 import asyncio
+import contextlib
 import os
 import shlex
 import sys
@@ -87,7 +88,7 @@ async def test_an_idle_worker_is_ended_unless_its_owner_is_between_two_tasks(wor
 
 
 async def test_a_process_can_answer_a_later_task_first(python_with_tests):
-    async with ProcessConnection.running(COUNTER) as connection:
+    async with contextlib.aclosing(await ProcessConnection.open(COUNTER)) as connection:
         held = asyncio.create_task(connection.ask(Hold(), seconds=60))
         await asyncio.sleep(0)
         counted = await connection.ask(Count(), seconds=60)

@@ -46,10 +46,13 @@ class AnswerPart(NamedTuple):
     injection: Injection
 
 
+def in_reading_order(parts: Sequence[AnswerPart]) -> list[AnswerPart]:
+    """The rules first, and then the other parts in their order."""
+    return sorted(parts, key=lambda part: part.event != RULES)
+
+
 def text_of(parts: Sequence[AnswerPart]) -> str:
-    """Join the parts' texts: the rules first, and then the other parts in their order."""
-    ordered = sorted(parts, key=lambda part: part.event != RULES)
-    return "\n".join(part.injection.text for part in ordered if part.injection.text)
+    return "\n".join(part.injection.text for part in in_reading_order(parts) if part.injection.text)
 
 
 @dataclass

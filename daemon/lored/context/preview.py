@@ -7,7 +7,7 @@ from msgspec.structs import replace
 
 from lored.callers.call import Call
 from lored.callers.requests import InScope
-from lored.context.assembler import AnswerPart, Assembler, Occasion, text_of
+from lored.context.assembler import AnswerPart, Assembler, Occasion, in_reading_order, text_of
 from lored.context.matching import match_text
 from lored.context.sessions import PROMPT_CHARACTERS
 from lored.digests import operations as digests
@@ -62,15 +62,15 @@ async def context(call: Call, request: Context) -> Briefing:
         shown = call.service(Ledger).shown_to(call.caller)
         parts = _assembler(call, request).unsent_rules(request.task or "", request.files, shown)
         _note_fetched(call, parts)
-        return Briefing(text_of(parts), cost(text_of(parts)), [])
+        text = text_of(parts)
+        return Briefing(text, cost(text), [])
     if request.view:
         text = await _view(call, request)
         return Briefing(text, cost(text), [])
     parts = await _assemble(call, request)
     if not (request.prompt or request.error or request.subagent):
         _note_fetched(call, parts)
-    ordered = sorted(parts, key=lambda part: part.event != RULES)
-    items = [item for part in ordered if part.event != HANDOFF for item in part.injection.items]
+    items = [item for part in in_reading_order(parts) if part.event != HANDOFF for item in part.injection.items]
     text = text_of(parts)
     return Briefing(text, cost(text), [Included(item.id, item.scope, item.key, item.why) for item in items])
 

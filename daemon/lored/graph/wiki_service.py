@@ -39,7 +39,7 @@ class WikiWriter(Service):
             state = self._state()
             is_steady = state == self._state_at_tick and not self._jobs.is_failing(_WRITING)
             self._state_at_tick = state
-            if (is_steady or self._overdue.is_due) and self._is_outdated():
+            if (is_steady or self._overdue.is_due) and self._is_outdated(state):
                 self._jobs.launch(_WRITING, self._write(whole=False))
 
     async def settle(self, settling: Settling) -> None:
@@ -57,13 +57,13 @@ class WikiWriter(Service):
     def _state(self) -> object:
         return self._index.folder, wiki_worker.position_of(self._index.rows.db, self._index.schema)
 
-    def _is_outdated(self) -> bool:
-        return self._state() != self._state_written or not wiki_worker.are_in_place(self._home)
+    def _is_outdated(self, state: object) -> bool:
+        return state != self._state_written or not wiki_worker.are_in_place(self._home)
 
     async def _write(self, *, whole: bool) -> None:
         async def write() -> None:
-            if whole or self._is_outdated():
-                state, folder = self._state(), self._index.folder
+            state, folder = self._state(), self._index.folder
+            if whole or self._is_outdated(state):
                 if not await asyncio.to_thread(wiki_worker.update, self._home, folder, whole=whole, most=_FEW_CHANGES):
                     task = wiki_worker.UpdateWiki(bytes(self._home.path), bytes(folder), whole)
                     await self._workers.ask_once(Launch(wiki_worker.__name__), task, seconds=_WORKER_SECONDS)

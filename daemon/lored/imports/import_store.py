@@ -1,6 +1,7 @@
 """Importing another tool's store."""
 
 import asyncio
+import contextlib
 import os
 from collections import Counter
 from pathlib import Path
@@ -81,7 +82,8 @@ async def import_store(call: Call, request: ImportStore) -> ImportReport:
     scope = request.scope and check_scope(call.caller.place.parse_scope(request.scope))
     task: Import | NextBatch = Import(request.source, request.path, request.parts, str(call.home.stores), scope)
     store_import = _StoreImport(call, request)
-    async with call.runtime.workers.running_one(Launch(f"{__package__}.worker:ImportWorker")) as worker:
+    launch = Launch(f"{__package__}.worker:ImportWorker")
+    async with contextlib.aclosing(await call.runtime.workers.connect(launch)) as worker:
         try:
             while batch := (await worker.ask(task, seconds=_READ_SECONDS)).found:
                 await store_import.add(batch)

@@ -52,8 +52,8 @@ async def open_channel(access: Access) -> AsyncIterator[Call]:
     variables = network_variables() | {KEY_VARIABLE: access.key}
     async with contextlib.AsyncExitStack() as stack:
         try:
-            running = ProcessConnection.running(Launch("lored.providers.api_worker:Client", arguments, variables))
-            worker = await stack.enter_async_context(running)
+            worker = await ProcessConnection.open(Launch("lored.providers.api_worker:Client", arguments, variables))
+            stack.push_async_callback(worker.aclose)
             # Wait until the worker has loaded, so that a failure to start does not count against the daily cap.
             await worker.ask(Ping(), seconds=_LOADING_SECONDS)
         except (WorkerFailed, OSError) as error:
@@ -78,7 +78,7 @@ async def _call_command(access: Access, prompt: Prompt) -> Response:
 
 
 async def _run_command(launch: Launch, job: Invocation, seconds: float) -> Response:
-    async with ProcessConnection.running(launch) as worker:
+    async with contextlib.aclosing(await ProcessConnection.open(launch)) as worker:
         return await worker.ask(job, seconds=seconds)
 
 

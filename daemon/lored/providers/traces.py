@@ -1,5 +1,6 @@
 """Traces of model calls, for the user's collector. A span has no field that could hold a text or a key."""
 
+import contextlib
 import logging
 
 from msgspec import Struct
@@ -35,7 +36,7 @@ async def export(url: str, spans: list[Span]) -> None:
         return
     launch = Launch("lored.providers.trace_worker", variables=network_variables())
     try:
-        async with ProcessConnection.running(launch) as worker:
+        async with contextlib.aclosing(await ProcessConnection.open(launch)) as worker:
             await worker.ask(SendSpans(url, spans), seconds=_EXPORT_SECONDS)
     except (Unavailable, OSError) as error:
         log.warning("%d spans did not reach %s: %s. Check `provider.traces_url`.", len(spans), url, error)

@@ -60,15 +60,6 @@ class ProcessConnection:
         process = await spawn([*python, launch.manner, launch.worker, *launch.arguments], launch.variables)
         return cls(process, launch)
 
-    @classmethod
-    @contextlib.asynccontextmanager
-    async def running(cls, launch: Launch) -> AsyncIterator["ProcessConnection"]:
-        connection = await cls.open(launch)
-        try:
-            yield connection
-        finally:
-            await connection.close()
-
     @property
     def is_alive(self) -> bool:
         return not self._reading.done() and self._process.returncode is None
@@ -89,7 +80,7 @@ class ProcessConnection:
             raise WorkerFailed("it was stopped") if self._reading.cancelled() else self._reading.result()
         return decode_reply(task, reply.result())
 
-    async def close(self) -> None:
+    async def aclose(self) -> None:
         self._reading.cancel()
         await end(self._process, gently=self._launch.manner == "gentle")
 
@@ -123,7 +114,7 @@ class InlineConnection:
             reply = await asyncio.wrap_future(self._thread.submit(self._run, msgspec.json.encode(task)))
         return decode_reply(task, reply)
 
-    async def close(self) -> None:
+    async def aclose(self) -> None:
         closing = self._thread.submit(self._close)
         self._thread.shutdown(wait=False)
         await asyncio.wrap_future(closing)

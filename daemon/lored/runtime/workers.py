@@ -2,7 +2,7 @@
 
 import asyncio
 import contextlib
-from collections.abc import AsyncIterator, Mapping
+from collections.abc import Mapping
 from typing import TypeVar
 
 from lored.model.errors import LoreError
@@ -32,17 +32,8 @@ class Workers(Service):
     async def connect(self, launch: Launch) -> Connection:
         return InlineConnection(launch) if self._inline else await ProcessConnection.open(launch)
 
-    @contextlib.asynccontextmanager
-    async def running_one(self, launch: Launch) -> AsyncIterator[Connection]:
-        """Start a worker, and end it when the block is left."""
-        connection = await self.connect(launch)
-        try:
-            yield connection
-        finally:
-            await connection.close()
-
     async def ask_once(self, launch: Launch, task: Task[R], *, seconds: float) -> R:
-        async with self.running_one(launch) as connection:
+        async with contextlib.aclosing(await self.connect(launch)) as connection:
             try:
                 return await connection.ask(task, seconds=seconds)
             except WorkerFailed as error:
@@ -109,4 +100,4 @@ class Worker:
         connection, self._connection = self._connection, None
         self._workers.running.discard(self)
         if connection:
-            await connection.close()
+            await connection.aclose()

@@ -42,7 +42,7 @@ class ProcessHandles(NamedTuple):
     on_ready: Callable[[], None]
 
 
-async def run_as_process(home: Home, build: Build, life: ProcessHandles) -> None:
+async def run_as_process(home: Home, build: Build, handles: ProcessHandles) -> None:
     """Tune the whole process for being a daemon, and serve until a signal or a command stops it."""
     # A busy thread would otherwise hold up each turn of the event loop for 5 ms.
     sys.setswitchinterval(0.001)
@@ -54,16 +54,16 @@ async def run_as_process(home: Home, build: Build, life: ProcessHandles) -> None
     def on_ready() -> None:
         # Objects loaded so far are never freed. Freezing them shortens the garbage collections that delay a hook.
         gc.freeze()
-        life.on_ready()
+        handles.on_ready()
 
-    await serve(runtime, scheduler, life._replace(on_ready=on_ready))
+    await serve(runtime, scheduler, handles._replace(on_ready=on_ready))
 
 
-async def serve(runtime: Runtime, scheduler: Scheduler, life: ProcessHandles) -> None:
+async def serve(runtime: Runtime, scheduler: Scheduler, handles: ProcessHandles) -> None:
     """Serve until `scheduler.stopping` is set."""
     home = runtime.home
-    ownership = HomeGuard(home, life, scheduler.stopping)
-    scheduler.add(ownership)
+    guard = HomeGuard(home, handles, scheduler.stopping)
+    scheduler.add(guard)
     daemon = make_daemon(runtime, scheduler)
     server = server_of(functools.partial(handle, daemon), max_field_size=_HEADER_BYTES)
     runner = web.ServerRunner(server, shutdown_timeout=_DRAIN_SECONDS)
@@ -73,11 +73,11 @@ async def serve(runtime: Runtime, scheduler: Scheduler, life: ProcessHandles) ->
         await scheduler.start()
         await runner.setup()
         opened.push_async_callback(runner.cleanup)
-        opened.push_async_callback(ownership.withdraw)
-        await ownership.serve(server)
+        opened.push_async_callback(guard.withdraw)
+        await guard.serve(server)
         log.info("Lore %s is running as process %d at %s", __version__, os.getpid(), home.address)
-        life.on_ready()
-        life.supervisor.tell("READY=1")
+        handles.on_ready()
+        handles.supervisor.tell("READY=1")
         await scheduler.run()
     log.info("Stopped")
 
@@ -88,17 +88,17 @@ class HomeGuard(Service):
     This service ticks first, so that no other service recreates files in a home that has been deleted.
     """
 
-    def __init__(self, home: Home, life: ProcessHandles, stopping: asyncio.Event) -> None:
+    def __init__(self, home: Home, handles: ProcessHandles, stopping: asyncio.Event) -> None:
         self._home = home
-        self._life = life
+        self._handles = handles
         self._stopping = stopping
 
     async def serve(self, server: web.Server) -> None:
         self._server = server
-        await self._life.listener.serve(server)
+        await self._handles.listener.serve(server)
 
     async def tick(self, settings: Settings) -> None:
-        lock, listener, supervisor, _ = self._life
+        lock, listener, supervisor, _ = self._handles
         supervisor.tell("WATCHDOG=1")
         if not lock.is_home_in_place():
             log.warning("The home is gone")
@@ -114,10 +114,10 @@ class HomeGuard(Service):
 
     async def withdraw(self) -> None:
         """Let no new client in."""
-        self._life.supervisor.tell("STOPPING=1")
-        self._life.listener.withdraw()
+        self._handles.supervisor.tell("STOPPING=1")
+        self._handles.listener.withdraw()
         await asyncio.sleep(_STRAGGLER_SECONDS)
-        self._life.listener.close()
+        self._handles.listener.close()
 
 
 @contextlib.contextmanager

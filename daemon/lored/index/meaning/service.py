@@ -125,7 +125,7 @@ class Meaning(Service):
         self._worker = self._model = self._followed_state = None
         self._backlog = {}
         if worker:
-            await worker.close()
+            await worker.aclose()
 
     async def _keep_up(self, settings: SemanticSettings, *, wait: bool) -> None:
         # With `wait`, a dead embedder is restarted once, because it exits on purpose when it finds damaged vectors.
