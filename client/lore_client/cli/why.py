@@ -14,6 +14,8 @@ _EVENTS = {
     "handoff": "a hand-off",
     "overlap": "a file that another session has changed",
     "stop": "the request to save a lesson",
+    "request": "a request to save a lesson",
+    "standing": "a failure that earlier sessions met",
 }
 
 

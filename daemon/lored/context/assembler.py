@@ -10,10 +10,11 @@ from lored.context.matching import brief_for_task, for_files, recall_for
 from lored.hosts.events import Event
 from lored.index.index import Index
 from lored.index.rule_rows import scopes_with_rules
-from lored.learning.handoff_notices import Handoffs
+from lored.learning.known_fixes import standing_failure_notice
+from lored.learning.service import Learner
 from lored.model.caller import Caller
 from lored.recall.injection import Injection, Shown, cost
-from lored.recall.ledger import HANDOFF, OVERLAP, RULES, ModelContext
+from lored.recall.ledger import HANDOFF, OVERLAP, RULES, STANDING, ModelContext
 from lored.recall.relevance import TextMatches
 from lored.rules.delivery import rules_for
 from lored.system.config.settings import MOST_CHARACTERS, Settings
@@ -60,7 +61,7 @@ class Assembler:
     """Builds one answer for one caller. It writes nothing: the code that sends the answer records it in the ledger."""
 
     index: Index
-    handoffs: Handoffs
+    learner: Learner
     caller: Caller
     settings: Settings
     # Reads from the ledger what the model has been told. It is a function so that the read happens only when needed.
@@ -107,7 +108,7 @@ class Assembler:
         return self._parts
 
     def _add(self, event: str, injection: Injection) -> None:
-        if injection.text or injection.missed:
+        if injection.text or injection.missed or injection.fixes:
             self._parts.append(AnswerPart(event, injection))
             self._context.add(event, injection)
 
@@ -136,15 +137,22 @@ class Assembler:
         else:
             injection = recall_for(index, caller, event, wording, budget, context.shown, instructions)
         self._add(event.kind, injection)
+        if event.kind == "failure" and not injection.fixes and self.settings.sessions.fixes:
+            room = budget - cost(injection.text)
+            self._add(STANDING, standing_failure_notice(self.learner.evidence, caller, event.text, room, context.shown))
 
     def _add_handoffs(self, occasion: Occasion) -> None:
         rows, caller = self.index.rows, self.caller
         if occasion.wants_handoff and self.settings.hooks.session_start:
-            self._add_notice(HANDOFF, functools.partial(self.handoffs.last_stop_notice, rows, caller))
+            self._add_notice(HANDOFF, functools.partial(self.learner.handoffs.last_stop_notice, rows, caller))
             if occasion.wants_own_handoff:
-                self._add_notice(HANDOFF, functools.partial(self.handoffs.last_stop_notice, rows, caller, own=True))
+                self._add_notice(
+                    HANDOFF, functools.partial(self.learner.handoffs.last_stop_notice, rows, caller, own=True)
+                )
         if occasion.files:
-            self._add_notice(OVERLAP, functools.partial(self.handoffs.overlap_notice, rows, caller, occasion.files))
+            self._add_notice(
+                OVERLAP, functools.partial(self.learner.handoffs.overlap_notice, rows, caller, occasion.files)
+            )
 
     def _add_notice(self, event: str, notice: Callable[[int, Shown], Injection]) -> None:
         # There is seldom a notice. Checking first as if nothing had been shown avoids reading the ledger.

@@ -11,7 +11,7 @@ from msgspec.structs import replace
 from lored.context.matching import host_has_loaded, injectable, without_repeats
 from lored.index.index import Index
 from lored.index.rows import Row, Rows
-from lored.index.selection import Selection
+from lored.index.selection import TRAP, Selection
 from lored.index.upsert import PIN
 from lored.model import scopes
 from lored.model.caller import Caller
@@ -34,6 +34,7 @@ _REVIEW = "review"
 # The agenda's parts in the order of printing, each with its limit of memories and the reason shown by `lorectl why`.
 _PARTS = {
     PIN: (10, "is pinned"),
+    TRAP: (4, "is a trap that sessions here keep falling into"),
     DIGEST: (1, "is the latest digest"),
     STATE: (5, "is a subject's current state"),
     TASK: (5, "is an open task"),
@@ -93,8 +94,8 @@ def brief(
 
     parts = _agenda(index.rows, caller, selection)
     if subagent:
-        # A subagent has a task of its own, so of the agenda it gets only the pins.
-        parts = {PIN: parts[PIN]}
+        # A subagent has a task of its own, so of the agenda it gets only the pins and the traps.
+        parts = {PIN: parts[PIN], TRAP: parts[TRAP]}
     parts[PIN] = [pin for pin in parts[PIN] if is_for_here(pin) and pin.memory.is_pinned_for(caller.label_values)]
     ranked = _with_lessons(parts, without_repeats(filter(is_for_here, lessons()), style.per_loop))
     most = min(style.max_memories, _MOST_IN_MAP) if is_map else style.max_memories
@@ -130,13 +131,16 @@ def _agenda(rows: Rows, caller: Caller, selection: Selection) -> dict[str, list[
 
 
 def _with_lessons(parts: dict[str, list[Candidate]], lessons: Iterator[Candidate]) -> Iterator[Candidate]:
-    """Yield the pins, then alternate between the other parts and the lessons, so no long part uses up the budget."""
-    rounds = itertools.zip_longest(*(candidates for part, candidates in parts.items() if part != PIN))
+    """Yield the pins and the traps, then alternate between the other parts and the lessons.
+
+    That way no long part uses up the budget.
+    """
+    rounds = itertools.zip_longest(*(candidates for part, candidates in parts.items() if part not in (PIN, TRAP)))
     mixed = (itertools.chain(round_, itertools.islice(lessons, _LESSONS_A_ROUND)) for round_ in rounds)
     texts = set[str]()
-    for candidate in itertools.chain(parts[PIN], itertools.chain.from_iterable(mixed), lessons):
-        if candidate and candidate.memory.text not in texts:
-            texts.add(candidate.memory.text)
+    for candidate in itertools.chain(parts[PIN], parts[TRAP], itertools.chain.from_iterable(mixed), lessons):
+        if candidate and candidate.memory.body not in texts:
+            texts.add(candidate.memory.body)
             yield candidate
 
 

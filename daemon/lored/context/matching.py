@@ -86,7 +86,9 @@ def recall_for(
     """The few memories that clearly bear on a prompt or a failure. For a prompt, also documents and facts."""
     selection = injectable(index, caller, documents=event.kind == "prompt")
     missed: list[Miss] = []
-    fixes = fixes_for(index.rows, caller, event.text, missed)
+    # An error that is pasted into a prompt may come with its command.
+    command_text = event.text if event.kind == "prompt" else event.command or None
+    fixes = fixes_for(index.rows, caller, event.text, command_text, missed)
     # A command that fails silently, as `grep` does on finding nothing, has no error to match.
     command = event.command[:_COMMAND_CHARACTERS]
     text = _without_root(f"{command}\n{event.text}".strip(), caller) if event.text.strip() else ""
@@ -96,7 +98,9 @@ def recall_for(
     best = itertools.islice(without_repeats(matches, _MOST_MATCHES), _MOST_MATCHES)
     candidates = fixes + (_with_facts(index, caller, text, best) if event.kind == "prompt" else list(best))
     injection = compose(_HEADINGS[event.kind], candidates, budget, shown, instructions=instructions, continuing=True)
-    offered = tuple(item.id for item in injection.items if any(item.id == fix.memory.id for fix in fixes))
+    # A trap that the briefing has told is not printed again, but it is offered all the same.
+    told = {item.id for item in injection.items} | {id_ for id_, _ in shown}
+    offered = tuple(fix.memory.id for fix in fixes if fix.memory.id in told)
     return replace(injection, missed=(*injection.missed, *missed)[:_MOST_MATCHES], fixes=offered)
 
 

@@ -105,7 +105,7 @@ def _assembler(call: Call, request: Context) -> Assembler:
     if call.caller.kind == "agent":
         # An agent that asks for its briefing is not previewing a hook, and gets it even where that hook is off.
         settings = replace(settings, hooks=replace(settings.hooks, session_start=True))
-    return Assembler(call.index, call.service(Learner).handoffs, call.caller, settings, limit=request.budget)
+    return Assembler(call.index, call.service(Learner), call.caller, settings, limit=request.budget)
 
 
 async def _wording(call: Call, text: str) -> TextMatches:

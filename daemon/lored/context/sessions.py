@@ -2,17 +2,21 @@
 
 from typing import TypeVar
 
+from lored.context import asking
 from lored.context.assembler import Assembler, Occasion, text_of
 from lored.hosts.events import CallOrigin, Event
 from lored.index.index import Index
-from lored.learning.handoff_notices import Handoffs
-from lored.model.activity.signatures import complaint_in
+from lored.learning.detour_watch import DetourWatch
+from lored.learning.service import Learner
+from lored.learning.triggers import trigger_in
+from lored.model.activity.outputs import complaint_in
 from lored.model.caller import Caller
 from lored.model.entries import derive_id
-from lored.recall.injection import Injection, defuse
-from lored.recall.ledger import Ledger
+from lored.recall.injection import Injection
+from lored.recall.ledger import REQUEST, Ledger
 from lored.recall.relevance import TextMatches
 from lored.recall.search import abridge
+from lored.runtime.runtime import Runtime
 from lored.runtime.service import Service
 from lored.system.config.settings import Settings
 
@@ -26,23 +30,24 @@ _REPEATS_BEFORE_ASKING = 3
 _MOST_REMEMBERED = 256
 _MOST_POSTPONED = 3
 _ECHO_SECONDS = 5.0
-_REQUEST = (
-    "Lore: {cause} If you learned something that would spare a later session the trouble, save it now with Lore's "
-    "remember tool, quoting any error's exact words and what solved it. If not, just finish. This is asked only once."
-)
 
 
 class Sessions(Service):
-    def __init__(self, index: Index, ledger: Ledger, handoffs: Handoffs) -> None:
+    def __init__(self, runtime: Runtime, index: Index, ledger: Ledger, learner: Learner) -> None:
+        self._home = runtime.home
         self._index = index
         self._ledger = ledger
-        self._handoffs = handoffs
+        self._learner = learner
         # For the id of each call to one of Lore's tools, the session, subagent and folder that a hook reported for it.
         self._announced: dict[str, CallOrigin] = {}
         # For each host, session and subagent, the events whose answers are put off until its next event.
         self._postponed: dict[tuple[str | None, ...], list[Event]] = {}
         # For each host and session, the latest prompts. They are never written to the ledger.
         self._prompts: dict[tuple[str | None, str | None], tuple[str, ...]] = {}
+        # For each session, the failures that it has not yet got past.
+        self._detours: dict[int, DetourWatch] = {}
+        # For each session, a request to save a lesson that waits for an event at which the host takes an answer.
+        self._requests: dict[int, str] = {}
         # The sessions that have been compacted, and have not yet been reminded of what they were doing before.
         self._compacted: dict[int | None, bool] = {}
         # For each payload's hash, the wiring (see `is_echo`) that last reported it, and when.
@@ -87,6 +92,7 @@ class Sessions(Service):
             return self._ask_for_lesson(session, event, caller, settings) if in_time and session else ""
         if session:
             self._note(session, event, caller)
+            self._prepare_request(session, event, caller, settings)
         agent = (caller.host, caller.session, caller.subagent)
         events = self._postponed.pop(agent, [])
         # Some hosts ignore a hook's output at certain events, so we answer those at the next event.
@@ -100,7 +106,8 @@ class Sessions(Service):
         occasion = self._occasion(session, events, caller)._replace(
             wording=wording, files=event.files, caller_at_files=caller_at_files
         )
-        return self._tell(session, occasion, caller, settings)
+        told = self._tell(session, occasion, caller, settings)
+        return "\n".join(filter(None, [told, self._due_request(session, caller) if session else ""]))
 
     def _occasion(self, session: int | None, events: list[Event], caller: Caller) -> Occasion:
         prompts = self._prompts.get((caller.host, caller.session), ())
@@ -114,7 +121,7 @@ class Sessions(Service):
 
     def _tell(self, session: int | None, occasion: Occasion, caller: Caller, settings: Settings) -> str:
         assembler = Assembler(
-            self._index, self._handoffs, caller, settings, read_context=lambda: self._ledger.context(session, caller)
+            self._index, self._learner, caller, settings, read_context=lambda: self._ledger.context(session, caller)
         )
         parts = assembler.for_occasion(occasion)
         if session:
@@ -132,10 +139,34 @@ class Sessions(Service):
             _remember(self._prompts, key, prompts[-_PROMPTS:])
         if event.kind == "failure" and not caller.subagent:
             # Only a digest is kept, since an error may hold a secret. With no output, the command is hashed instead.
-            lines = complaint_in(event.text, caller.place.root).signature or (event.text or event.command,)
+            lines = complaint_in(event.text, caller.place.root).lines[:2] or (event.text or event.command,)
             self._ledger.note_failure(session, derive_id("failure", event.file or "", *lines, digits=16))
         if event.kind == "saved":
             self._ledger.note_has_saved(session)
+
+    def _prepare_request(self, session: int, event: Event, caller: Caller, settings: Settings) -> None:
+        """If this is a moment at which the agent may have learned something, word a request to save that."""
+        if caller.subagent or settings.hooks.stop == "off":
+            return
+        if event.kind == "prompt":
+            is_first = len(self._prompts[caller.host, caller.session]) == 1
+            if (trigger := trigger_in(event.text, is_first=is_first)) and asking.may_ask(self._home, caller, settings):
+                _remember(self._requests, session, asking.request_after_prompt(self._index, caller, trigger))
+        elif event.kind == "failure":
+            _remember(self._detours, session, self._detours.get(session) or DetourWatch())
+            self._detours[session].note_failure(event.command, event.text, caller.place.root)
+        elif event.kind in ("success", "file") and session in self._detours:
+            self._detours[session].note_files(event.command, event.files)
+            detour = self._detours[session].note_success(event.command) if event.kind == "success" else None
+            if detour and asking.may_ask(self._home, caller, settings):
+                _remember(self._requests, session, asking.request_after_detour(self._index, caller, detour))
+
+    def _due_request(self, session: int, caller: Caller) -> str:
+        request = "" if caller.subagent else self._requests.pop(session, "")
+        if not (request and self._ledger.claim_request(session, asking.MOST_REQUESTS)):
+            return ""
+        self._ledger.record(session, caller, REQUEST, Injection(request))
+        return request
 
     def _ask_for_lesson(self, session: int, event: Event, caller: Caller, settings: Settings) -> str:
         if settings.hooks.stop == "off" or event.continued or caller.subagent or caller.writes_to is None:
@@ -143,14 +174,12 @@ class Sessions(Service):
         repeats = self._ledger.unsaved_repeats(session)
         is_stuck = repeats >= _REPEATS_BEFORE_ASKING
         # The ledger notes the request before it is sent, so that no failure can make Lore ask again and again.
-        if not (is_stuck or settings.hooks.stop == "always") or not self._ledger.claim_request(session):
+        if not (is_stuck or settings.hooks.stop == "always") or not self._ledger.claim_request(session, 1):
             return ""
         cause = f"the same error came up {repeats} times in this session." if is_stuck else "this turn is ending."
-        request = f"{_REQUEST.format(cause=cause)}\n{defuse(settings.instructions.stop)}".strip()
-        # Some hosts record the request as the user's words. The tags keep it out of the session's passages.
-        text = f"<lore-request>{request}</lore-request>"
-        self._ledger.record(session, caller, "stop", Injection(text))
-        return text
+        request = asking.request_at_the_end(cause, settings)
+        self._ledger.record(session, caller, "stop", Injection(request))
+        return request
 
 
 def _queued(events: list[Event], latest: Event) -> list[Event]:

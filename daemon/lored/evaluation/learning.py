@@ -9,10 +9,13 @@ from msgspec import Meta, Struct
 from lored.callers.call import Call
 from lored.evaluation.corpora import Part, read_corpus
 from lored.hosts.history.turns import result_of
-from lored.learning.fixes import Fix, lessons_in
 from lored.learning.instructions import standing_in
-from lored.model.activity.signatures import complaint_in, matches
-from lored.model.activity.steps import Deed, extended
+from lored.learning.lessons import Recovery
+from lored.learning.recoveries import lessons_in
+from lored.learning.step_reader import extended
+from lored.model.activity.deeds import Deed
+from lored.model.activity.outputs import complaint_in
+from lored.model.activity.signatures import digest_of_line
 from lored.writer.requests import Request
 
 _OTHER_CLONE = "/Users/pat/code/store"
@@ -111,7 +114,7 @@ def _score_fixes(sessions: list[_Session], mistakes: list[str]) -> tuple[Share, 
                 continue
             right += 1
             del unmatched[cause]
-            if matches(fix.signature, complaint_in(session.steps[gold.error].again or "", _OTHER_CLONE).lines):
+            if _matches(fix, complaint_in(session.steps[gold.error].again or "", _OTHER_CLONE).lines):
                 recognised += 1
             else:
                 mistakes.append(f"{session.id}: {cause} is not recognised in another clone")
@@ -126,21 +129,26 @@ def _score_mismatches(sessions: list[_Session], mistakes: list[str]) -> Share:
     mismatched = 0
     for session, step in errors:
         lines = complaint_in(step.output, session.root).lines
-        if others := [cause for cause, fix in fixes if cause != step.cause and matches(fix.signature, lines)]:
+        if others := [cause for cause, fix in fixes if cause != step.cause and _matches(fix, lines)]:
             mismatched += 1
             mistakes.append(f"{session.id}: {step.cause} matches the fix for {others[0]}")
     return Share(mismatched, len(errors))
 
 
-def _learned_fixes(session: _Session) -> list[tuple[str | None, Fix]]:
+def _learned_fixes(session: _Session) -> list[tuple[str | None, Recovery]]:
     """Return the fixes that Lore learns from a session, each with the labelled cause of its error."""
     deeds = []
     for number, step in enumerate(session.steps):
         at = datetime(2026, 1, 1, tzinfo=UTC) + timedelta(seconds=number)
         edits = {step.edit: "\n".join(step.added)} if step.edit else {}
         deeds.append(Deed(str(number), at, result_of(step.exit), step.cwd, step.command, edits, step.output))
-    lessons = lessons_in(extended([], deeds, session.root))
-    return [(session.steps[int(lesson.error)].cause, lesson) for lesson in lessons if isinstance(lesson, Fix)]
+    lessons = lessons_in(extended([], deeds, session.root, []))
+    fixes = [lesson for lesson in lessons if isinstance(lesson, Recovery) and lesson.is_enough_alone]
+    return [(session.steps[int(fix.error)].cause, fix) for fix in fixes]
+
+
+def _matches(fix: Recovery, lines: tuple[str, ...]) -> bool:
+    return digest_of_line(fix.cause) in map(digest_of_line, lines)
 
 
 def _score_rules(prompts: list[_Prompt], mistakes: list[str]) -> tuple[Share, Share]:

@@ -6,7 +6,7 @@ from typing import Any
 
 from lored.hosts.events import Event, EventKind, Host, StartKind, joined_texts, text_in
 from lored.hosts.files import files_in
-from lored.model.activity.steps import hidden_error
+from lored.model.activity.commands import hidden_error
 
 _EVENTS: dict[str, EventKind] = {
     "SessionStart": "session_start",

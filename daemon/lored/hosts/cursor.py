@@ -5,7 +5,7 @@ from typing import Any
 
 from lored.hosts.events import Event, EventKind, Host, joined_texts, text_in
 from lored.hosts.files import files_in
-from lored.model.activity.steps import hidden_error
+from lored.model.activity.commands import hidden_error
 from lored.model.decoding import decode_json
 from lored.model.errors import LoreError
 

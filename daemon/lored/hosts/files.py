@@ -8,7 +8,7 @@ import shlex
 from collections.abc import Iterator
 
 from lored.hosts.events import text_in
-from lored.model.activity.shell import HERE_DOCUMENT
+from lored.model.activity.commands import HERE_DOCUMENT
 from lored.model.limits import is_path
 
 FILE_FIELDS = ("file_path", "filePath", "notebook_path", "target_file")

@@ -32,6 +32,8 @@ class Exported(Remember, frozen=True, kw_only=True, omit_defaults=True):
     ended: bool | None = None
     automatic: bool | None = None
     signature: list[str] | None = None
+    program: str | None = None
+    forms: list[str] | None = None
     handoff: bool | None = None
     marked: bool | None = None
     published: bool = False

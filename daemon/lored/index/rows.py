@@ -199,10 +199,13 @@ class Rows:
         values = {"limits": as_json(limits), "scopes": as_json(selection.scopes), "reaches": as_json(selection.reaches)}
         return self.db.execute(query, values | {"now": selection.now}).fetchall()
 
-    def has_any(self, column: Literal["lane", "review_by", "waits", "signature"]) -> bool:
+    def has_any(self, column: Literal["lane", "review_by", "waits"]) -> bool:
         """Whether any memory, visible or not, has a value in a column. If none has, a hook skips a longer query."""
         condition = "waits" if column == "waits" else f"{column} IS NOT NULL"
         return self._one(f"SELECT 1 FROM memories WHERE {condition}") is not None
+
+    def has_learned_fixes(self) -> bool:
+        return self._one("SELECT 1 FROM signed") is not None
 
     def tallies(self, selection: Selection) -> list[Tally]:
         """How many visible memories the selected scopes hold, by status, store and kind."""

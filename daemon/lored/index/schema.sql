@@ -33,7 +33,7 @@ CREATE TABLE refiled (store TEXT, record TEXT, home TEXT, PRIMARY KEY (store, re
 -- `waits` is whether the memory belongs in the inbox.
 -- `until` names the task, decision or pull request that the memory ends with. Once that is over, `expires` is 0.
 -- `lane` is the memory's section in a briefing (null for the ranked lessons), and `place` its sort key there.
--- `signature` is the digest of the first line of a fix's error.
+-- `signature` is a JSON array with the digest of each error that a fix is for.
 -- `names_code` is whether the memory may refer to code, and so may go stale.
 CREATE TABLE memories (
     n INTEGER PRIMARY KEY AUTOINCREMENT, id TEXT, store TEXT, store_rank INTEGER, namespace TEXT, reach TEXT,
@@ -49,7 +49,6 @@ CREATE INDEX memories_by_age ON memories (scope, status, lane, updated, id, reac
 CREATE INDEX memories_recurring ON memories (scope, status, recurrences, updated, id, reach, expires, weight)
     WHERE recurrences > 1 AND lane IS NULL;
 CREATE INDEX memories_helping ON memories (scope, status, weight) WHERE weight > 1;
-CREATE INDEX memories_by_signature ON memories (signature) WHERE signature IS NOT NULL;
 CREATE INDEX memories_naming_code ON memories (scope, status, updated) WHERE names_code;
 CREATE INDEX memories_in_lanes ON memories (scope, status, lane, place, reach, expires) WHERE lane IS NOT NULL;
 CREATE INDEX memories_to_review ON memories (review_by) WHERE review_by IS NOT NULL;
@@ -81,6 +80,20 @@ CREATE TRIGGER tag_update AFTER UPDATE OF tags, updated ON memories BEGIN
 END;
 CREATE TRIGGER tag_delete AFTER DELETE ON memories WHEN old.tags != '[]' BEGIN
     DELETE FROM tagged WHERE tag IN (SELECT value FROM json_each(old.tags)) AND (updated, id) = (old.updated, old.id);
+END;
+
+-- The fixes for each error.
+CREATE TABLE signed (digest TEXT, n INTEGER, PRIMARY KEY (digest, n)) WITHOUT ROWID;
+
+CREATE TRIGGER sign_insert AFTER INSERT ON memories WHEN new.signature IS NOT NULL BEGIN
+    INSERT INTO signed SELECT value, new.n FROM json_each(new.signature);
+END;
+CREATE TRIGGER sign_update AFTER UPDATE OF signature ON memories WHEN new.signature IS NOT old.signature BEGIN
+    DELETE FROM signed WHERE digest IN (SELECT value FROM json_each(old.signature)) AND n = old.n;
+    INSERT INTO signed SELECT value, new.n FROM json_each(new.signature);
+END;
+CREATE TRIGGER sign_delete AFTER DELETE ON memories WHEN old.signature IS NOT NULL BEGIN
+    DELETE FROM signed WHERE digest IN (SELECT value FROM json_each(old.signature)) AND n = old.n;
 END;
 
 -- The records that have outcomes.

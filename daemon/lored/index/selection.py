@@ -14,7 +14,7 @@ from lored.model.lifecycles import ACTIVE
 EXPIRED = "expired"
 # Values of the column `lane` (see `schema.sql`) for memories that are never injected just because they match a prompt's
 # words. `QUIET` is for fixes that Lore observed in a session, and for memories that keep failing.
-QUIET, HANDOFF = "quiet", "handoff"
+QUIET, HANDOFF, TRAP = "quiet", "handoff", "trap"
 
 
 class Selection(Struct, frozen=True, kw_only=True):
@@ -45,7 +45,7 @@ class Selection(Struct, frozen=True, kw_only=True):
     recurring: bool = False
     # Only memories that may be injected because their words match, without anyone asking for them.
     unasked: bool = False
-    # Only fixes for these errors. Each error is given as the digest of its first line.
+    # Only fixes for these errors. Each error is given as the digest of a line.
     signatures: tuple[str, ...] | None = None
     naming_code: bool = False
     stale: bool = False
@@ -104,12 +104,15 @@ _IS_TWIN = f"""(m.store = 'repo' OR m.published IS NOT NULL) AND EXISTS (
 )"""
 
 _BY_TAG = "tagged t CROSS JOIN memories m ON t.tag = json_extract(:tags, '$[0]') AND m.n = t.n"
+_BY_SIGNATURE = f"(SELECT DISTINCT n FROM signed WHERE digest IN {each('signatures')}) CROSS JOIN memories m USING (n)"
 
 
 def query_for_page(selection: Selection, where: str, limit: int) -> str:
     """SQL for the row numbers of one page of a selection, read through whichever index makes that cheapest."""
     source, order = "memories m", order_of(selection)
-    if index := _narrow_index(selection):
+    if selection.signatures is not None:
+        source = _BY_SIGNATURE
+    elif index := _narrow_index(selection):
         source += f" INDEXED BY {index}"
     elif selection.tags:
         source, order = _BY_TAG, "t.updated DESC, t.id"
@@ -151,7 +154,6 @@ def _narrow_index(selection: Selection) -> str | None:
     indexes = {
         "memories_by_key": selection.key is not None,
         "memories_by_id": selection.id_prefix is not None,
-        "memories_by_signature": selection.signatures,
         "memories_naming_code": selection.naming_code,
         "memories_waiting": selection.waiting,
         "memories_to_review": selection.due_by,
@@ -183,8 +185,8 @@ def where_clause(selection: Selection) -> tuple[str, dict[str, object]]:
         (selection.lane, "m.lane = :lane"),
         (selection.with_lifetime, "m.until IS NOT NULL"),
         (selection.recurring, "m.recurrences > 1"),
-        (selection.unasked, f"coalesce(m.lane, '') NOT IN ('{QUIET}', '{HANDOFF}')"),
-        (selection.signatures is not None, f"m.signature IS NOT NULL AND m.signature IN {each('signatures')}"),
+        (selection.unasked, f"coalesce(m.lane, '') NOT IN ('{QUIET}', '{HANDOFF}', '{TRAP}')"),
+        (selection.signatures is not None, f"m.n IN (SELECT n FROM signed WHERE digest IN {each('signatures')})"),
         (selection.naming_code, "m.names_code"),
         (selection.stale, "m.stale"),
         (selection.with_paths, "m.has_paths"),

@@ -7,9 +7,9 @@ from lored.index.memory_checks import with_outcomes_and_check
 from lored.index.packing import MEMORIES
 from lored.index.reaches import reach_of
 from lored.index.rows import Rows
-from lored.index.selection import HANDOFF, QUIET
+from lored.index.selection import HANDOFF, QUIET, TRAP
 from lored.index.terms import fold, terms_of
-from lored.model.activity.signatures import digest_of_line
+from lored.model.activity.signatures import digests_of
 from lored.model.code_names import may_name_code
 from lored.model.details import DECISION, DIGEST, RULE, STATE, TASK
 from lored.model.lifecycles import ACTIVE
@@ -72,7 +72,7 @@ def put(
         "review_by": details.review_by and details.review_by.isoformat(),
         "activated_in": rule_rows.session_of(memory.provenance, memory.created) if is_agents_rule else None,
         "weight": memory.weight,
-        "signature": digest_of_line(details.signature[0]) if details.signature else None,
+        "signature": as_json(sorted(digests_of(details.signature))) if details.signature else None,
         "names_code": not document and may_name_code(memory),
         "stale": bool(memory.stale),
     }
@@ -120,6 +120,8 @@ def _lane_of(memory: Memory) -> tuple[str | None, float | None]:
         return PIN, -details.priority - (_FAR if details.read_only else 0)
     if details.handoff:
         return HANDOFF, newest_first
+    if details.forms and not memory.is_silenced:
+        return TRAP, -memory.recurrences + tie_break
     if details.signature or memory.is_silenced:
         return QUIET, newest_first
     if memory.kind == TASK and details.due:

@@ -1,16 +1,12 @@
 """Where a session has got to, for the next one."""
 
 import re
-from collections.abc import Sequence
 from datetime import datetime, timedelta
 
 from msgspec import Struct
 from msgspec.structs import replace
 
-from lored.learning.attempts import attempt_in
-from lored.model.activity.commands import read_line, tidied
-from lored.model.activity.signatures import quotable
-from lored.model.activity.steps import Step
+from lored.learning.steps import Step
 from lored.model.lineage import WrittenIn
 from lored.model.memories import one_line, shorten
 
@@ -36,6 +32,8 @@ class Handoff(Struct, frozen=True, kw_only=True, omit_defaults=True):
     time: datetime
     first_request: str = ""
     request: str = ""
+    # The last request that led to an edit. A later one that led to none was a chore or a question.
+    work: str = ""
     # From the root, with when each was last changed. The latest is last.
     files: dict[str, datetime] = {}
     failure: str = ""
@@ -45,9 +43,11 @@ class Handoff(Struct, frozen=True, kw_only=True, omit_defaults=True):
 
     @property
     def text(self) -> str:
+        request = self.work or self.request
         lines = {
-            "Began with": shorten(self.first_request, 120) * (self.first_request != self.request),
-            "Request": self.request,
+            "Began with": shorten(self.first_request, 120) if self.first_request != request else "",
+            "Request": request,
+            "Asked last": shorten(self.request, 120) if self.request != request and not self.closing else "",
             "Changed": _listed(list(reversed(self.files))),
             "Last failure": self.failure,
             "Closing message": self.closing,
@@ -74,28 +74,16 @@ def answered(handoff: Handoff, reply: str) -> Handoff:
     )
 
 
-def worked(handoff: Handoff, steps: Sequence[Step], new: set[str]) -> Handoff:
-    """`new` are the ids of the steps that it has not seen."""
-    files = dict(handoff.files)
-    for step in (
-        its for its in steps if its.id in new and (its.result == "worked" or (its.command and its.result == "failed"))
-    ):
-        for path in (its for its in step.edits if not its.startswith(("/", "..", "~"))):
-            files.pop(path, None)
-            files[path] = step.time
-    failures = (at for at in reversed(range(len(steps))) if steps[at].error and read_line(steps[at].command).goal)
-    failure = handoff.failure if (at := next(failures, None)) is None else _told(steps[at], steps[at + 1 :])
-    return replace(handoff, files=dict(list(files.items())[-_MOST_FILES:]), failure=failure)
-
-
-def _told(failure: Step, later: Sequence[Step]) -> str:
-    """One that the session got past is no news."""
-    if any(its.result == "worked" and its.command and attempt_in(its, failure) for its in later):
-        return ""
-    error = shorten(quotable(failure.error), 120)
-    return f"`{shorten(tidied(failure.command), 80)}`" + f' with "{error}"' * bool(error)
+def edited(handoff: Handoff, step: Step) -> Handoff:
+    """Note the repository's files that a step has changed."""
+    has_run = step.result in ("worked", "unclear") or (step.result == "failed" and bool(step.runs))
+    paths = [path for path in step.edits if has_run and not path.startswith(("/", "..", "~"))]
+    if not paths:
+        return handoff
+    files = {path: time for path, time in handoff.files.items() if path not in paths} | dict.fromkeys(paths, step.time)
+    return replace(handoff, files=dict(list(files.items())[-_MOST_FILES:]), work=handoff.request)
 
 
 def _listed(files: list[str]) -> str:
     count = next((n for n in range(1, len(files)) if len(", ".join(files[: n + 1])) > _FILES_CHARACTERS), len(files))
-    return ", ".join(files[:count]) + f" and {len(files) - count} more" * (count < len(files))
+    return ", ".join(files[:count]) + (f" and {len(files) - count} more" if count < len(files) else "")

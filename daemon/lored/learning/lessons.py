@@ -1,14 +1,15 @@
 """What the transcript worker hands to the daemon to be learned."""
 
 from datetime import datetime
+from typing import Literal
 
 from msgspec import Struct
 
-from lored.learning.fixes import Fix, Sequel
 from lored.learning.handoffs import Handoff
 from lored.learning.instructions import Instruction
 from lored.model.lineage import WrittenIn
 from lored.model.stores import DEVICE
+from lored.runtime.tasks import Task
 
 
 class Placement(Struct, frozen=True):
@@ -18,6 +19,8 @@ class Placement(Struct, frozen=True):
     scope: str
     root: str | None = None
     branch: str | None = None
+    # The commit that is checked out now, which need not be the one of the turns' time.
+    commit: str | None = None
     # The store that what is learned is written to.
     store: str = DEVICE
     # The names of the settings under `sessions` that are on.
@@ -26,6 +29,95 @@ class Placement(Struct, frozen=True):
     # Turns from before this time are left out, since the hooks' reports do not show that Lore was on then.
     since: float = 0.0
 
+    @property
+    def project(self) -> str:
+        return project_of(self.scope, self.written_in)
+
+
+class Recovery(Struct, frozen=True, kw_only=True):
+    """One session's getting past one failure."""
+
+    # The key of the memory that it is evidence for, and the kind of change that helped (see `changes.Change`).
+    key: str
+    kind: str
+    # The ids of the steps that failed, that worked in the end, and that made up the cure.
+    error: str
+    closing: str
+    taken: tuple[str, ...]
+    time: datetime
+    # How many calls failed with this cause.
+    calls: int
+    # The program and subcommands that failed, and the line that says why.
+    name: str
+    cause: str
+    # As a fix, which is told at its error. If `program` is set, the failed command must have its words.
+    text: str
+    steps: tuple[str, ...]
+    program: str
+    # As a trap, which is told beforehand: what fails, and what works.
+    failing: str
+    remedy: str
+    # The failing form: a `Run.way`, followed by a `Change.condition`.
+    form: str
+    # Whether no edit of the code can have been the real cure.
+    is_firm: bool
+    # Whether the change may be a corrected typing mistake, or another task.
+    is_doubtful: bool
+    # Why a person has to look at it first, if one has to.
+    risk: str | None
+
+    @property
+    def is_enough_alone(self) -> bool:
+        """Whether this one session is evidence enough for a fix."""
+        return self.is_firm and not self.is_doubtful
+
+
+class Sequel(Struct, frozen=True):
+    """How the next attempt went, after an error. It shows whether a fix that was told has helped."""
+
+    error: tuple[str, ...]
+    attempt: str
+    time: datetime
+    result: Literal["worked", "failed"]
+    # The key that a fix for the attempt's change has, and the commands and edited files since the error.
+    key: str
+    done: tuple[str, ...]
+
+
+class Success(Struct, frozen=True, array_like=True):
+    """A run that worked."""
+
+    way: str
+    traits: tuple[str, ...]
+    job: str
+    time: datetime
+    # Whether it shows that this way works: it ran no code of the session's own, and hid no error.
+    is_proof: bool
+    # The digests of the lines that it printed and that only look like errors.
+    harmless: tuple[str, ...]
+
+
+class Failure(Struct, frozen=True, array_like=True):
+    """One line of a failure, which other sessions may meet too."""
+
+    # A digest of the line and the file that it is about, and one of the line alone.
+    finding: str
+    line: str
+    job: str
+    name: str
+    quote: str
+    time: datetime
+    # How many calls it failed in, and whether the session then mended it, or may have.
+    calls: int
+    mended: bool
+
+
+class Detour(Struct, frozen=True):
+    """A command that worked only after several attempts, none of which was an edit of the code."""
+
+    time: datetime
+    text: str
+
 
 class Lessons(Struct, omit_defaults=True):
     """What a batch of turns teaches about one session in one place."""
@@ -33,7 +125,28 @@ class Lessons(Struct, omit_defaults=True):
     host: str
     session: str
     placing: Placement
-    fixes: list[Fix] = []
+    recoveries: list[Recovery] = []
     sequels: list[Sequel] = []
+    successes: list[Success] = []
+    failures: list[Failure] = []
+    detours: list[Detour] = []
     instructions: list[tuple[datetime, Instruction]] = []
     handoff: Handoff | None = None
+
+
+class OldFix(Struct, frozen=True):
+    id: str
+    text: str
+    steps: tuple[str, ...]
+    signature: tuple[str, ...]
+
+
+class JudgeFixes(Task[dict[str, str]], frozen=True):
+    """Judge fixes of the first release. The reply has the id of each that fails, with the reason."""
+
+    fixes: list[OldFix]
+
+
+def project_of(scope: str, written_in: WrittenIn | None) -> str:
+    """Name a project in the evidence. Two repositories with one scope are kept apart by their hosts."""
+    return f"{scope} {written_in.lineage.host}" if written_in and written_in.lineage else scope

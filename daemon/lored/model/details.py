@@ -60,8 +60,12 @@ class Details(Struct, frozen=True, kw_only=True, omit_defaults=True):
     due: date | None = None
 
     steps: tuple[str, ...] = ()
-    # For a fix learned from a session: the lines of the error that it fixes, or their digests.
+    # For a fix learned from sessions: a line of each error that it fixes, or that line's digest.
     signature: tuple[str, ...] = ()
+    # The words that the failed command must have for the fix to be told.
+    program: str | None = None
+    # Set for a trap, which is told beforehand: digests of the ways of running a command that fail.
+    forms: tuple[str, ...] = ()
     # The memory is a note of where a session stopped.
     handoff: bool = False
     subject: str | None = None
@@ -110,7 +114,7 @@ KINDS_BY_FIELD = {
     **dict.fromkeys(("started", "blocker", "due"), (TASK,)),
     "supersedes": (DECISION, PROCEDURE),
     "steps": (PROCEDURE, FIX),
-    "signature": (FIX,),
+    **dict.fromkeys(("signature", "program", "forms"), (FIX,)),
     "handoff": (NOTE,),
     "subject": (STATE,),
     "period": (DIGEST,),

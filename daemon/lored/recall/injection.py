@@ -20,6 +20,7 @@ CLOSING = "</lore-recall>"
 _SHORT = 110
 _LONG = 1_500
 _SHORTEST_USEFUL = 40
+_SHORTEST_NOTICE = 100
 # The `<` of any tag with which a memory could close Lore's block or pose as a message from the host.
 _MARKUP = re.compile(r"<(?=[\s/]{0,20}+(?:lore|system))", re.IGNORECASE)
 # Recorded in place of a number of characters once a memory needs no more showing.
@@ -158,7 +159,9 @@ def remarks_on(memory: Memory, today: date | None = None) -> list[str]:
         "read-only": details.read_only,
         "observed": details.signature,
         "unreviewed": details.automatic,
+        f"{memory.recurrences} sessions": details.signature and memory.recurrences > 1,
         f"worked {memory.outcomes.worked}×": memory.outcomes.worked,
+        _marked_wrong(memory): memory.outcomes.wrong,
         "keeps failing": memory.outcomes.failing,
         staleness_of(memory): memory.stale,
         "always": details.always,
@@ -170,6 +173,11 @@ def remarks_on(memory: Memory, today: date | None = None) -> list[str]:
         f"review due {details.review_by}": details.review_by and details.review_by <= today,
     }
     return [remark for remark, applies in remarks.items() if applies]
+
+
+def _marked_wrong(memory: Memory) -> str:
+    reason = f': "{shorten(one_line(memory.outcomes.note), 100)}"' if memory.outcomes.note else ""
+    return f"marked wrong {memory.outcomes.wrong}×{reason}"
 
 
 def staleness_of(memory: Memory) -> str:
@@ -257,3 +265,12 @@ def compose(
     if not parts or cost(text) > budget:
         return Injection(missed=tuple(layout.missed))
     return Injection(text, tuple(line.item() for line in layout.lines), bool(instructions), tuple(layout.missed))
+
+
+def notice(id_: str, digest: int, text: str, why: str, budget: int, shown: Shown) -> Injection:
+    """Inject a text that is no memory, such as a hand-off, unless it has been shown or has too little room."""
+    room = budget - cost(OPENING + CLOSING) - 2 - (cost(text) - len(text))
+    if (id_, digest) in shown or room < _SHORTEST_NOTICE:
+        return Injection()
+    text = "\n".join([OPENING, defuse(shorten(text, room)), CLOSING])
+    return Injection(text, (InjectedItem(id_, "", "", why, digest, WHOLE, cost(text)),))

@@ -23,9 +23,9 @@ from lored.runtime.service import Service
 from lored.runtime.wall_clock import DAY
 from lored.writer.provenance import recordable
 
-# An injection is recorded under its hook's event, except for these three: rules, a note of where an earlier session
-# stopped, and a warning that another live session has changed a file.
-RULES, HANDOFF, OVERLAP = "rules", "handoff", "overlap"
+# An injection is recorded under its hook's event, except for these: rules, a note of where an earlier session stopped,
+# a warning that another live session has changed a file, a note that a failure is not new, and a request to save.
+RULES, HANDOFF, OVERLAP, STANDING, REQUEST = "rules", "handoff", "overlap", "standing", "request"
 _KEPT_DAYS = 90
 
 
@@ -122,6 +122,8 @@ class Ledger(Service):
             # Only the last time that a memory was nearly injected is kept, which bounds a long session's rows.
             for miss in injection.missed:
                 db.execute("REPLACE INTO misses VALUES (?, ?, ?, ?, ?, ?)", (session, miss.id, *occasion, miss.why))
+            for id_ in injection.fixes:
+                db.execute("INSERT OR IGNORE INTO offers VALUES (?, ?, ?, NULL)", (session, id_, now))
             if not (injection.text or injection.items):
                 return
             query = "INSERT INTO injections VALUES (NULL, ?, ?, 1, ?, ?, ?, ?)"
@@ -130,9 +132,7 @@ class Ledger(Service):
                 "INSERT INTO items VALUES (?, ?, ?, ?, ?, ?)",
                 [(n, item.id, item.digest, item.characters, item.why, item.cost) for item in injection.items],
             )
-            for id_ in injection.fixes:
-                db.execute("INSERT OR IGNORE INTO offers VALUES (?, ?, ?, NULL)", (session, id_, now))
-            if injection.text and event not in (HANDOFF, OVERLAP):
+            if injection.text and event not in (HANDOFF, OVERLAP, STANDING):
                 _count_deliveries(db, (item.id for item in injection.items if item.digest != TITLE_ONLY), caller.now)
 
     def note_saved(self, caller: Caller, memory: Memory) -> None:
@@ -210,9 +210,9 @@ class Ledger(Service):
         query = "SELECT max(count) FROM failures JOIN sessions ON session = n WHERE n = ? AND NOT saved"
         return int(self.ask(query, session)[0][0] or 0)
 
-    def claim_request(self, session: int) -> bool:
-        """Note that the session is being asked to save a lesson. Returns False if it has been asked before."""
-        return self._write("UPDATE sessions SET asked = 1 WHERE n = ? AND NOT asked", session) > 0
+    def claim_request(self, session: int, most: int) -> bool:
+        """Note that the session is being asked to save a lesson. False if it has been asked `most` times before."""
+        return self._write("UPDATE sessions SET asked = asked + 1 WHERE n = ? AND asked < ?", session, most) > 0
 
     def ask(self, query: str, *values: object) -> list[Any]:
         """Run a query that only reads."""

@@ -68,7 +68,7 @@ def make_daemon(runtime: Runtime, scheduler: Scheduler) -> Daemon:
         ledger,
         backup,
         projects,
-        Sessions(index, ledger, learner.handoffs),
+        Sessions(runtime, index, ledger, learner),
         Compiler(index, writer, jobs, models),
         DigestScheduler(runtime, index, writer, places, models),
         Lifetimes(runtime, index, writer, projects),

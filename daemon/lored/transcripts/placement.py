@@ -59,11 +59,13 @@ class Placer:
         is_local = any(config.settings.mode == "local" for config in configs)
         store = DEVICE if is_local else Router(caller, configs[0].settings, self.places).own_store(scope)
         switches = [name for name in _SWITCHES if all(getattr(config.settings.sessions, name) for config in configs)]
+        checkout = identities[0].workdir.checkout
         return Placement(
             caller.writes_to,
             scope,
             root=recordable(caller.place.root),
             branch=recordable(where.branch or caller.place.branch),
+            commit=checkout.commit if checkout else None,
             store=store,
             switches=frozenset(switches),
             written_in=caller.place.lineage_for(scope),

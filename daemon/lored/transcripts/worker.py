@@ -19,7 +19,8 @@ from lored.hosts.history.visits import folder_of
 from lored.index.database import IndexUnusable, is_damage
 from lored.index.passages import PassageIndex
 from lored.learning.lessons import Placement
-from lored.learning.trails import Tracker, TrailFiles
+from lored.learning.tracker import Tracker
+from lored.learning.trails import TrailFiles
 from lored.model.decoding import decode_json, replace_surrogates
 from lored.model.entries import FORMAT
 from lored.model.errors import Invalid, LineError, LoreError

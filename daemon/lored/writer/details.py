@@ -23,7 +23,7 @@ SESSION = "session"
 # How long a memory with `until: session` lasts. Hosts do not reliably report a session's end, and sessions resume.
 _SESSION_DAYS = 7
 _FLAGS = ("pinned", "priority", "read_only", "always", "started", "ended", "automatic", "handoff", "marked")
-_LINES = ("evidence", "rationale", "consequences", "blocker", "subject")
+_LINES = ("evidence", "rationale", "consequences", "blocker", "subject", "program")
 _NOUNS = {"entities": "entity", "pinned_for": "reader"}
 _RECORD = re.compile(r"[0-9a-f]{20}")
 _PULL_REQUEST = re.compile(
@@ -70,7 +70,7 @@ def _screened_texts(given: dict[str, Any], screen: Screen) -> dict[str, Any]:
         if len(extra) > limits.LABELS:
             raise TooLarge(f"`extra` has {len(extra)} fields, and the limit is {limits.LABELS}. Give fewer.")
         sent["extra"] = {name: line(text, name) for name, text in extra.items()}
-    for name in ("steps", "alternatives", "links", "signature"):
+    for name in ("steps", "alternatives", "links", "signature", "forms"):
         if name in given:
             if len(given[name]) > limits.LABELS:
                 raise TooLarge(f"The {name} number {len(given[name])}, and the limit is {limits.LABELS}. Give fewer.")

@@ -86,6 +86,8 @@ class MemoryState(Struct, frozen=True, kw_only=True):
     ended: bool | None = None
     automatic: bool | None = None
     signature: list[str] | None = None
+    program: str | None = None
+    forms: list[str] | None = None
     handoff: bool | None = None
     marked: bool | None = None
     # The memory comes from a repository's file, which is served in its place unless the memory is newer.

@@ -14,7 +14,7 @@ from lored.hosts.history.slugs import folder_named
 from lored.hosts.history.turns import SPEAKERS, USER, Act, HostMemory, Turn, Visit, Where, result_of, stamp_of
 from lored.hosts.history.visits import paths_in
 from lored.model import frontmatter
-from lored.model.activity.steps import Deed
+from lored.model.activity.deeds import Deed
 from lored.model.spans import without_spans
 
 _IGNORED_ROWS = frozenset(

@@ -19,7 +19,7 @@ from lored.hosts.history.lines import LinesHistory, TranscriptRow
 from lored.hosts.history.parsing import NOT_UNDERSTOOD, added_lines, decode_row, message_text
 from lored.hosts.history.turns import ASSISTANT, USER, Act, HostMemory, Turn, Visit, Where, files_below, result_of
 from lored.hosts.history.visits import paths_in
-from lored.model.activity.steps import Deed
+from lored.model.activity.deeds import Deed
 
 # Row types without turns. A `response_item` only repeats the events, mixed with the host's and Lore's injected text.
 _IGNORED_ROWS = frozenset({"response_item", "compacted", "token_usage_record", "world_state"})

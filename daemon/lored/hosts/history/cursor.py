@@ -15,7 +15,7 @@ from lored.hosts.history.parsing import NOT_UNDERSTOOD, decode_row, message_text
 from lored.hosts.history.slugs import folder_named
 from lored.hosts.history.turns import ASSISTANT, SPEAKERS, USER, Act, Batch, Bookmark, Turn, Visit, Where
 from lored.hosts.history.visits import paths_in
-from lored.model.activity.steps import Deed
+from lored.model.activity.deeds import Deed
 
 _TRANSCRIPTS = "agent-transcripts"
 _EDIT_TOOLS = ("Write", "StrReplace", "Edit", "Delete")

@@ -24,7 +24,7 @@ from lored.hosts.history.turns import (
     stamp_of,
 )
 from lored.hosts.history.visits import paths_in
-from lored.model.activity.steps import Deed
+from lored.model.activity.deeds import Deed
 
 _PARTS_WITHOUT_TURNS = frozenset(
     "agent compaction file patch reasoning retry snapshot step-finish step-start subtask tool".split()

@@ -13,7 +13,7 @@ from typing import NamedTuple
 
 from msgspec import Struct
 
-from lored.model.activity.steps import Deed, Result
+from lored.model.activity.deeds import Deed, Result
 
 USER = "user"
 ASSISTANT = "assistant"

@@ -1,1 +1,1 @@
-"""Reading what an agent did: its command lines, its edits, and the errors that it met."""
+"""What agents do in a shell, as far as hooks and the index have to read it. `learning` parses commands in full."""

@@ -39,7 +39,10 @@ class HookSettings(Struct, frozen=True):
     )
     stop: Annotated[
         Literal["off", "friction", "always"],
-        _doc("When to ask for a lesson at the end of a turn, at most once a session. It costs a model call."),
+        _doc(
+            "When to ask the agent to save a lesson: never; after a correction, a detour or a repeated error; or also "
+            "at the end of the first turn, which costs a model call."
+        ),
     ] = "friction"
 
 

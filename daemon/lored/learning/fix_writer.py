@@ -1,0 +1,175 @@
+"""Keeps one memory for each change that gets sessions past a failure, in step with the evidence.
+
+A memory begins as a fix, which is told at its error. With enough sessions behind it, it becomes a trap, which is told
+beforehand. If it holds in several repositories, one trap for the whole machine takes the place of theirs. A trap ends
+when its failing form works again.
+"""
+
+from datetime import UTC, datetime
+
+from msgspec.structs import replace
+
+from lored.index.index import Index
+from lored.index.selection import TRAP, Selection
+from lored.learning import traps
+from lored.learning.evidence import Evidence, Sighting
+from lored.learning.known_fixes import matching_fixes
+from lored.learning.lessons import Lessons, Placement, Recovery
+from lored.learning.recording import Recorder, caller_for
+from lored.learning.traps import Wording
+from lored.model import scopes
+from lored.model.activity.signatures import digest_of_line
+from lored.model.lifecycles import ACTIVE
+from lored.model.memories import Memory
+from lored.model.screen import sanitize
+from lored.model.stores import DEVICE, OWN_STORES
+from lored.recall.visibility import visible
+from lored.writer.guards import Around
+from lored.writer.requests import MemoryState, Remember
+
+_MOST_FIXES_PER_ERROR = 3
+_MOST_ERRORS = 12
+_MOST_FORMS = 12
+_MOST_TRAPS = 100
+# The reasons with which Lore itself archives a memory. Unlike one that a person has archived, it may come back.
+_ENDED = "The failing form has worked again."
+_MOVED = "It holds for this whole machine, and is now kept there."
+
+
+class FixWriter:
+    def __init__(self, index: Index, recorder: Recorder, evidence: Evidence) -> None:
+        self._index = index
+        self._recorder = recorder
+        self._evidence = evidence
+
+    async def note_recovery(self, lessons: Lessons, recovery: Recovery) -> None:
+        placing = lessons.placing
+        machine = Placement(placing.namespace, scopes.GLOBAL, store=DEVICE)
+        if self._is_retired(placing, recovery.key) or self._is_retired(machine, recovery.key):
+            return
+        if self._is_explained(placing, recovery):
+            return
+        self._evidence.add_recovery(lessons, recovery)
+        sightings = traps.same_failure(self._evidence.sightings(recovery.key, placing.namespace), recovery)
+        wording = None if recovery.risk else traps.wording_for_machine(recovery)
+        if wording and self._holds_for_machine(machine, recovery, sightings):
+            # Nothing of the repository goes along: not its name, and not its errors' words.
+            anonymous = replace(recovery, cause=digest_of_line(recovery.cause))
+            trap = await self._write(replace(lessons, placing=machine), anonymous, sightings, wording)
+            if trap and not wording.is_partial:
+                await self._archive_copies(placing, trap)
+                return
+        await self._write_for_repository(
+            lessons, recovery, [one for one in sightings if one.project == placing.project]
+        )
+
+    async def end_traps(self, lessons: Lessons) -> None:
+        """End each trap whose failing form has worked in this batch."""
+        ways = tuple({success.way for success in lessons.successes if success.is_proof})
+        placing = lessons.placing
+        for trap in self._traps_at(placing) if ways else ():
+            forms = [form for form in trap.details.forms if form.startswith(ways)]
+            worked = max(
+                self._evidence.times_that_worked(forms, placing.namespace, placing.project).values(), default=0
+            )
+            if worked > trap.updated.timestamp() and trap.store in OWN_STORES:
+                # Steps are still the cure if the error comes back, and a person's approval is not Lore's to undo.
+                stays = bool(trap.details.steps) or not trap.details.automatic
+                state = MemoryState(forms=[], status=None if stays else "archived")
+                await self._recorder.revise(trap, state, _ENDED, datetime.fromtimestamp(worked, UTC))
+
+    async def _write_for_repository(self, lessons: Lessons, recovery: Recovery, sightings: list[Sighting]) -> None:
+        placing = lessons.placing
+        present = self._find(placing, recovery.key)
+        is_active = present is not None and present.status == ACTIVE
+        is_trap = self._holds(sightings, placing.namespace, placing.project)
+        if is_trap and (is_active or not recovery.risk):
+            await self._write(lessons, recovery, sightings, traps.wording_for_repository(recovery))
+        elif is_active or ((is_trap or recovery.is_enough_alone) and self._has_room(placing, recovery)):
+            await self._write(lessons, recovery, sightings, None)
+
+    async def _write(
+        self, lessons: Lessons, recovery: Recovery, sightings: list[Sighting], trap: Wording | None
+    ) -> Memory | None:
+        """Write a fix, or with `trap` a trap, or add to the evidence of the one that is there."""
+        present = self._find(lessons.placing, recovery.key)
+        active = present if present and present.status == ACTIVE else None
+        if present and not active and present.updated >= recovery.time:
+            return None  # An old session is being read again, and the trap has ended since.
+        if active and (active.outcomes.wrong or active.outcomes.failing) and not active.details.forms:
+            trap = None  # A new text would wipe out what agents have said against it.
+        wording = trap or Wording(recovery.text, recovery.steps)
+        becomes_trap = trap is not None and not (active and active.details.forms)
+        if active and not (becomes_trap and active.details.automatic and not recovery.risk):
+            wording = Wording(active.text, active.details.steps)
+        errors = dict.fromkeys([*(active.details.signature if active else ()), recovery.cause])
+        forms = list(dict.fromkeys(sighting.form for sighting in reversed(sightings)))[:_MOST_FORMS]
+        waits = None if active or not recovery.risk else f"It was observed in a session. {recovery.risk}"
+        state = MemoryState(
+            signature=list(errors)[-_MOST_ERRORS:],
+            program=None if active else recovery.program,
+            forms=sorted(forms) if trap else None if active else [],
+            automatic=None if active or waits else True,
+            recurrences=len({sighting.session for sighting in sightings}),
+        )
+        steps = list(map(sanitize, wording.steps))
+        request = Remember(kind="fix", key=recovery.key, text=sanitize(wording.text), steps=steps)
+        at = max(recovery.time, present.updated) if present else recovery.time
+        memory = await self._recorder.write(lessons, request, state, at, Around(waits=waits))
+        if memory and becomes_trap:
+            self._evidence.note_warning(memory.id, datetime.now(UTC))
+        return memory
+
+    async def _archive_copies(self, placing: Placement, trap: Memory) -> None:
+        """Archive the repositories' own copies of a machine's trap, since it is no fact about them."""
+        selection = replace(visible(self._index.rows, caller_for(placing), scopes.ALL), key=trap.key, stores=OWN_STORES)
+        for copy in [row.memory() for row in self._index.rows.select(selection)]:
+            if copy.id != trap.id and copy.namespace == trap.namespace and copy.details.automatic:
+                await self._recorder.revise(copy, MemoryState(forms=[], status="archived"), _MOVED, trap.updated)
+
+    def _holds_for_machine(self, machine: Placement, recovery: Recovery, sightings: list[Sighting]) -> bool:
+        present = self._find(machine, recovery.key)
+        if present and present.status == ACTIVE:
+            return True
+        return len({sighting.project for sighting in sightings}) > 1 and self._holds(sightings, machine.namespace, None)
+
+    def _holds(self, sightings: list[Sighting], namespace: str, project: str | None) -> bool:
+        forms = {sighting.form for sighting in sightings}
+        return traps.holds(sightings, self._evidence.times_that_worked(forms, namespace, project))
+
+    def _is_explained(self, placing: Placement, recovery: Recovery) -> bool:
+        """Whether another trap already says not to use the program that failed."""
+        program = recovery.name.split()[0]
+        known = {trap.key: trap.details.program for trap in self._traps_at(placing)}
+        return recovery.key not in known and any(
+            key.startswith("learned/launcher") and known[key] == program for key in known
+        )
+
+    def _is_retired(self, placing: Placement, key: str) -> bool:
+        """Whether a memory waits for review, or a person has rejected, archived or purged it."""
+        if present := self._find(placing, key):
+            return present.status != ACTIVE and present.reason not in (_ENDED, _MOVED)
+        return self._recorder.was_written(placing, key)
+
+    def _has_room(self, placing: Placement, recovery: Recovery) -> bool:
+        """Whether the error has few fixes yet, and none that says the same in another key."""
+        selection = replace(self._visible(placing), statuses=None)
+        others = [
+            fix for fix in matching_fixes(self._index.rows, selection, [recovery.cause]) if fix.key != recovery.key
+        ]
+        steps = tuple(map(sanitize, recovery.steps))
+        in_use = [fix for fix in others if fix.status == ACTIVE and not fix.is_silenced]
+        return len(in_use) < _MOST_FIXES_PER_ERROR and all(fix.details.steps != steps for fix in others)
+
+    def _find(self, placing: Placement, key: str) -> Memory | None:
+        selection = replace(self._visible(placing), key=key, statuses=None, stores=OWN_STORES)
+        memories = (row.memory() for row in self._index.rows.select(selection))
+        return next((memory for memory in memories if memory.namespace == placing.namespace), None)
+
+    def _traps_at(self, placing: Placement) -> list[Memory]:
+        selection = self._visible(placing)
+        selection = replace(selection, scopes=(*(selection.scopes or ()), scopes.GLOBAL), lane=TRAP)
+        return [row.memory() for row in self._index.rows.select(selection, limit=_MOST_TRAPS)]
+
+    def _visible(self, placing: Placement) -> Selection:
+        return visible(self._index.rows, caller_for(placing), placing.scope)

@@ -1,0 +1,61 @@
+"""Judges the fixes that the first release learned by the present rules. It parses commands, so it runs in a worker.
+
+Only a fix's own words are left to go by, since its session may be gone.
+"""
+
+import re
+
+from lored.learning.changes import is_assertion
+from lored.learning.lessons import JudgeFixes, OldFix
+from lored.learning.risks import commands_in, risk_in
+from lored.learning.runs import read_line
+from lored.learning.steps import Run, is_path
+from lored.model.activity.outputs import is_specific, without_label
+
+_CORRECTION = "Run it as "
+_FAILED_NAME = re.compile(r"`([^`]+)` failed")
+_GARBLED = re.compile(r"=\$(?:\s|$)|<<\s*(?:\)|…|$)")
+_SLIP = re.compile(r"(?i)\bcd:|can't open file|cannot change to|pathspec|file (?:or directory )?not found")
+# Such errors come from any number of causes, and the old fix does not say which command it is for.
+_IN_THE_CODE = re.compile(r"\b(?:Syntax|Indentation|Name|Type|Attribute|Index|Key|Value|Reference)Error\b")
+
+
+def answer(task: JudgeFixes) -> dict[str, str]:
+    """Return the id of each fix that fails, with the reason."""
+    return {fix.id: fault for fix in task.fixes if (fault := _fault_in(fix))}
+
+
+def _fault_in(fix: OldFix) -> str | None:
+    # A line that could be taken for an order is kept only as a digest, which starts with `#`.
+    causes = [line for line in fix.signature if line.startswith("#") or is_specific(without_label(line))]
+    causes = [line for line in causes if not (is_assertion(line) or _IN_THE_CODE.search(line))]
+    if not causes or any(map(_SLIP.search, fix.signature)):
+        return "its error names no specific cause"
+    if risk_in(commands_in(fix.steps)):
+        return "a step is risky, and nobody has reviewed it"
+    failed = _FAILED_NAME.match(fix.text)
+    helps = False
+    for step in fix.steps:
+        if step.startswith("Change "):
+            helps = True
+            continue
+        command = (commands_in([step]) or [""])[0]
+        runs = read_line(command, ".", None, ()).runs
+        if not runs or _GARBLED.search(command):
+            return "a step cannot be run"
+        if step.startswith(_CORRECTION):
+            helps |= _shows_a_change(runs, failed[1] if failed else "", " ".join(fix.signature))
+        else:
+            helps |= any(run.role == "work" for run in runs)
+    return None if helps else "no step is a cure"
+
+
+def _shows_a_change(runs: tuple[Run, ...], failed_name: str, error: str) -> bool:
+    """Whether a corrected command visibly differs from the one that failed in more than its task or its files."""
+    *before, last = runs
+    if last.variables or last.words[0].rpartition("/")[2] != failed_name.partition(" ")[0] or "/" in last.words[0]:
+        return True
+    if any(run.role == "work" and run.words[0] != last.words[0] for run in before):
+        return True
+    has_flags = any(word.startswith("--") for word in last.essentials)
+    return (has_flags or last.moved) and not any(is_path(word) and word in error for word in last.words)

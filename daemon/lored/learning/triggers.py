@@ -1,0 +1,57 @@
+"""The moments at which an agent may have learned something. Lore only notices them, and the agent judges."""
+
+import re
+from typing import Literal, NamedTuple
+
+from lored.learning.prompts import FOR_NOW, is_question, own_sentences, without_filler, without_quotations
+
+_LEAST_WORDS = 4
+# A request to keep something for later. The files in which users keep their agents' rules count in any language.
+_ASKS_TO_REMEMBER = re.compile(
+    r"(?i)(?<!\bi )(?<!n't )(?<!not )(?<!do you )(?<!can i )(?<!need to )\bremember\b(?! (?:when|what|which|where|how|if)\b)"
+    r"|\b(?:keep in mind|make a note|note (?:this|that) down|for (?:future|later) (?:reference|sessions))\b"
+    r"|\b(?:from now on|going forward|next time|(?:to|into|in|or) (?:your |the )?(?:memory|memories)\W*$)"
+    r"|\b(?:this|that|it|rule|guidance|note|hint|instructions?)\b[^.?!]{0,40}\b(?:claude|agents|gemini)\.md"
+    r"|\b(?:merke? dir|ab (?:jetzt|sofort)|in zukunft|recuerda|de ahora en adelante|a partir de (?:ahora|agora)"
+    r"|souviens-toi|rappelle-toi|retiens|désormais|dorénavant|lembre-se|lembra|ricorda(?:ti)?|d'ora in (?:poi|avanti)"
+    r"|onthoud|voortaan|zapamiętaj|запомни(?:те)?|впредь|запам'ятай)\b"
+    r"|记住|記住|请记得|以后(?:都|请|不要|别)|覚えて|今後は|기억해|앞으로는"
+)
+_CORRECTS = re.compile(
+    r"(?i)^(?:no+|nope|nah|nein|non|não|nee|нет|wrong)\s*[,.!:—–](?: ++\S++){3}"
+    r"|^no (?:don'?t|do not|use|we|you|remove|revert)\b"
+    r"|^(?:that|this)(?: is|[’']s) (?:wrong|incorrect|not (?:right|how|what))|\byou misunderstood|\bnot what i\b"
+    r"|^(?:don[’']?t|do not|never(?! mind)|always|stop \w+ing)\b(?! (?:forget|worry)|(?: \w+)? (?:fix|change) )"
+    r"|\b(?:you (?:should(?: not|n[’']?t| never| always)|must(?: not| never| always))|i (?:already )?told you)\b"
+    r"|\bi(?:[’']d| would)? (?:really |much )?(?:prefer|don[’']?t (?:like|want you))\b"
+    r"|^we (?:always|never|only|don[’']?t|do not|should(?: be)?) (?:use|using)\b"
+    r"|^(?:we )?use \S+.* (?:instead of|not) \S"
+    r"|^(?:不对|不對|不要|别|错了|違う|違います|ちがう|아니)|\b(?:niemals|nunca|jamais|никогда)\b"
+)
+# A question can be a reproach.
+_REPROACHES = re.compile(r"(?i)\b(?:why (?:exactly )?didn[’']?t you|how many times|didn[’']?t i (?:tell|say))\b")
+
+
+class Trigger(NamedTuple):
+    kind: Literal["remember", "correction"]
+    sentence: str
+
+
+def trigger_in(prompt: str, *, is_first: bool) -> Trigger | None:
+    """Find the sentence, if any, in which a user asks an agent to remember something, or corrects it."""
+    sentences = own_sentences(prompt)
+    for sentence in sentences:
+        if _ASKS_TO_REMEMBER.search(without_quotations(sentence)):
+            return Trigger("remember", sentence)
+    # There is nothing to correct before the agent has answered, and a bare "no" teaches nothing.
+    if is_first or (prompt.isascii() and len(prompt.split()) < _LEAST_WORDS):
+        return None
+    # A "No." belongs to the sentence after it.
+    if len(sentences) > 1 and len(sentences[0].split()) == 1:
+        sentences = [f"{sentences[0]} {sentences[1]}", *sentences[1:]]
+    for sentence in sentences:
+        said = without_filler(without_quotations(sentence))
+        is_correction = _REPROACHES.search(said) if is_question(said) else _CORRECTS.search(said)
+        if is_correction and not FOR_NOW.search(said):
+            return Trigger("correction", sentence)
+    return None

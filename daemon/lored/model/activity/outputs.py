@@ -1,0 +1,158 @@
+"""Reading a command's output: which lines name a cause of failure, and whether the command failed at all."""
+
+import functools
+import re
+from typing import Literal, NamedTuple
+
+from lored.model.activity.signatures import generalised
+
+# A hook sees only the start and the end of an output, so a transcript's reader must not see more.
+_END_CHARACTERS = 4_000
+_LINE_CHARACTERS = 400
+_MOST_CAUSES = 24
+# In an output of no more lines than this, any line may be the cause, whatever its words.
+_SHORT_LINES = 5
+
+_COLOUR = re.compile(r"\x1b\[[\d;?]{0,40}[A-Za-z]")
+_INJECTED = re.compile(r"<lore-(recall|request)>.*?(?:</lore-\1>|\Z)", re.DOTALL)
+_PANIC = re.compile(r"^\s*thread .{1,200} panicked at .{1,200}:\n\s*", re.MULTILINE)
+# What a task runner puts before each line of a task, such as `[lint] ` or `web:test: `.
+_TASK_LABEL = re.compile(r"^(?:\[[a-z][\w:.-]*\] |(?!\S*(?i:error|fatal))[@a-z][\w/-]*:[a-z][\w:-]*: |@\S+ [a-z]\S*: )")
+# What some tools put before each line of an error.
+_ERROR_MARK = re.compile(r"^(?:E {2,}|[a-z]+ (?:error|ERR!) |remote: +|= note: |× |╰─> |Uncaught )")
+_LABELLED = re.compile(
+    r"^[\w.]*(?:Error|Exception)\b(?: \[\w+\])?:|^assert |^CONFLICT |^! \[|\*\*\* |^(?:\w+ )?ERROR "
+    r"|(?i:(?:^|: +|\] |^\w+ )(?:fatal error|error|fatal|panic)(?:\[\w+\]| [A-Z]+\d+)?:)"
+)
+_COMPLAINING = re.compile(
+    r"\b(?:not found|no such|no (?:\w+ ){1,2}(?:named|found)|denied|refused|cannot|can't|could not|couldn't|unable to|"
+    r"undefined|unknown|unrecogni[sz]ed|invalid|illegal|missing|must be|is required|requires|out of date|mismatch|"
+    r"not (?:set|installed|running|supported|recognized|permitted|allowed)|does not (?:exist|match|contain)|"
+    r"already (?:exists|in use)|timed out|unsupported|failed|failure|error|conflicts?|"
+    r"(?-i:E(?:CONN|ADDR|NO|ACC|TIMED|PERM)[A-Z]+))\b",
+    re.IGNORECASE,
+)
+# A finding of a compiler or a linter, and the name of a test that has failed.
+_FINDING = re.compile(r"^(\S{1,200}?\.\w{1,5})(?::\d+(?::\d+)?:|\(\d+,\d+\):) \S")
+_FAILED_TEST = re.compile(r"^(?:--- FAIL: |FAILED \S+::|\(fail\) |not ok \d|[✗✕●] )|\.\.\. FAILED$")
+_ASIDE = re.compile(
+    r"(?i:^(?:warn(?:ing)?|hint|help|note|tip|usage|debug|info|notice|\w+ (?:warn|notice)|deprecat\w+)\b|warning:)"
+    r"|^(?:code|errno|syscall|path|command|signal|cwd|workspace|location|at|File|raise|throw|except|if|def|return)[ :]"
+    r"|^(?:[>|^=_!#-]{3}|[>|^{}\[\]$#] |\d+ +\||\W+$|Traceback |During handling|The above exception|[\w.]+ v\d)"
+    r"|A complete log of|[Ll]og files were|[Ff]or more information|\bPASS(?:ED)?\b|\(pass\)|\.\.\. ok$|^ok\s"
+    r"|: \w+ing directory|^(?:To see a list|Did you mean|This is related to|Aborting$|Caused by:$|failures:$)"
+    r"|^(?:collected \d|(?:rootdir|inifile|configfile|plugins|cachedir):|platform \w+ --|Exit code \d)"
+    # The host's own words, where it has not run a command at all.
+    r"|^(?:<tool_use_error>|The user doesn't want to|Permission to use )"
+)
+# A runner's own word on the whole run.
+_SAYS_FAILED = re.compile(
+    r"(?:^|[=,;:|] *)[1-9]\d* (?:fail(?:ed|ing|ures?)?|errors?)\b|^(?:--- )?FAIL(?:ED)?\b|^# fail [1-9]|^not ok \d"
+    r"|\*\*\* .*Error \d|(?i:\b(?:task|run|script|command|build) (?:\S+ )?failed|exited with (?:code|status) [1-9])"
+)
+_SAYS_PASSED = re.compile(
+    r"(?i)\b[1-9]\d* (?:tests? )?pass(?:ed|ing)?\b|^(?:ok|pass)\b|\b0 (?:fail|issues|errors)|success"
+)
+_NOT_FOUND = re.compile(r"^\S+: not found$")
+
+# The words with which a runner reports that something has failed, and which do not say what.
+_EMPTY_WORDS = frozenset(
+    """a abort aborted an and assertionerror at be because build code collecting command compile could deselected did
+    due during elifecycle err error errors exception exit exited expect expected fail failed failing failure failures
+    fatal finished following for found generation has in is issue issues job metadata non not occurred of one pass
+    passed previous problem problems process received recipe refs result returned run running script see setup skipped
+    some status step stop subprocess successfully suite suites target task tasks terminated test tests the to tobe total
+    warning warnings was with xfailed zero""".split()
+)
+_RUNNER_SPEAKING = re.compile(
+    r"(?i)\b(?:task|script|command|target|recipe|process|subprocess|job|build|run)\b.{0,80}?\b(?:failed|exited)\b"
+    r"|exited with|\*\*\* \[|did not run successfully|could not compile|failed to push|returned \d+ exit"
+)
+_MOST_WORDS_OF_A_RUNNER = 3
+
+
+class Cause(NamedTuple):
+    """A line of output that may say why a command failed."""
+
+    # The line without folders, times, ids and line numbers, so that it is the same whenever the error comes.
+    line: str
+    printed: str
+    # The file that a compiler's or a linter's finding is about.
+    file: str = ""
+
+
+class Complaint(NamedTuple):
+    # The likeliest cause first.
+    causes: tuple[Cause, ...] = ()
+    # What the output alone says of the run. It matters where the exit status is hidden.
+    verdict: Literal["failed", "passed", ""] = ""
+
+    @property
+    def lines(self) -> tuple[str, ...]:
+        return tuple(dict.fromkeys(cause.line for cause in self.causes))
+
+
+def ends_of(output: str, characters: int = _END_CHARACTERS) -> str:
+    return output if len(output) <= 2 * characters + 1 else f"{output[:characters]}\n{output[-characters:]}"
+
+
+@functools.lru_cache(maxsize=1)
+def complaint_in(output: str, root: str | None = None) -> Complaint:
+    lines = _lines_of(output)
+    labelled, complaining, findings, plain = list[str](), list[str](), list[str](), list[str]()
+    for whole in lines:
+        line = _ERROR_MARK.sub("", whole).strip()
+        if _FAILED_TEST.search(line):
+            # A summary of failed tests may repeat each one's error, and be all that `| tail` has left.
+            error = line.partition(" - ")[2]
+            labelled += [error] if _LABELLED.match(error) else []
+            findings.append(line)
+        elif not line or _ASIDE.search(line):
+            continue
+        elif _LABELLED.search(line) or (line != whole and _COMPLAINING.search(line)):
+            labelled.append(line)
+        elif _FINDING.match(line):
+            findings.append(line)
+        else:
+            (complaining if _COMPLAINING.search(line) else plain).append(line)
+    says_failed = any(map(_SAYS_FAILED.search, lines))
+    plain = plain if len(lines) <= _SHORT_LINES else []
+    ranked = list(dict.fromkeys([*labelled, *findings, *complaining, *plain]))[: 2 * _MOST_CAUSES]
+    causes = [_cause(line, root) for line in ranked]
+    causes = [cause for cause in causes if is_specific(cause.line)][:_MOST_CAUSES]
+    if says_failed:
+        return Complaint(tuple(causes), "failed")
+    if any(map(_SAYS_PASSED.search, lines[-_SHORT_LINES:])):
+        return Complaint(tuple(causes), "passed")
+    last = next((line for line in reversed(lines) if not _ASIDE.search(line)), "")
+    ends_in_error = _ERROR_MARK.sub("", last).strip() in labelled or any(_NOT_FOUND.match(c.line) for c in causes)
+    return Complaint(tuple(causes), "failed" if ends_in_error else "")
+
+
+def is_specific(line: str) -> bool:
+    """Whether a line says what is wrong, and not only that something is, as a runner's last line does."""
+    # A path alone names the package or the task that has failed.
+    words = re.findall(r"[^\W\d_]{2,}", re.sub(r"\S*[/#](?!\S*::)\S*", "", line).lower())
+    own_words = set(words) - _EMPTY_WORDS
+    return len(own_words) > (_MOST_WORDS_OF_A_RUNNER if _RUNNER_SPEAKING.search(line) else 0)
+
+
+def is_complaining(line: str) -> bool:
+    """Whether a line is worded as an error or starts with who speaks, unlike a banner in a short output."""
+    return ":" in line or _COMPLAINING.search(line) is not None
+
+
+def without_label(line: str) -> str:
+    return _TASK_LABEL.sub("", line).strip()
+
+
+def _lines_of(output: str) -> list[str]:
+    """The distinct lines of an output, without colours, a task runner's labels, or what Lore has injected."""
+    output = _PANIC.sub("panic: ", _INJECTED.sub("", _COLOUR.sub("", ends_of(output))))
+    lines = (without_label(line.strip()[:_LINE_CHARACTERS]) for line in output.splitlines())
+    return list(reversed(dict.fromkeys(reversed(list(filter(None, lines))))))
+
+
+def _cause(line: str, root: str | None) -> Cause:
+    finding = _FINDING.match(line)
+    return Cause(generalised(line, root), line, finding[1].rpartition("/")[2] if finding else "")
