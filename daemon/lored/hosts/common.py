@@ -4,7 +4,7 @@ import re
 from collections.abc import Mapping
 from typing import Any
 
-from lored.hosts.events import Event, EventKind, Host, StartKind, joined_texts, text_in
+from lored.hosts.events import Event, EventKind, Host, StartKind, classify_prompt, joined_texts, text_in
 from lored.hosts.files import files_in
 from lored.model.activity.steps import hidden_error
 
@@ -41,6 +41,9 @@ class CommonHost(Host):
             output = text_in(payload, "tool_response") or joined_texts(payload.get("tool_response"), "stdout", "stderr")
             if error_in_output := hidden_error(command, output):
                 kind, error = "failure", error_in_output
+        text = _EXIT_CODE.sub("", error)
+        if kind == "prompt":
+            kind, text = classify_prompt(payload)
         return Event(
             kind=kind,
             session=text_in(payload, "session_id"),
@@ -49,7 +52,7 @@ class CommonHost(Host):
             transcript=text_in(payload, "transcript_path"),
             forgotten=payload.get("source") in ("compact", "clear"),
             began=start_kind_of(payload.get("source")) if kind == "session_start" else None,
-            text=text_in(payload, "prompt") or _EXIT_CODE.sub("", error),
+            text=text,
             command=command or tool,
             file=text_in(tool_input, "file_path"),
             files=files,

@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from typing import Any
 
-from lored.hosts.events import Event, EventKind, Host, joined_texts, text_in
+from lored.hosts.events import Event, EventKind, Host, classify_prompt, joined_texts, text_in
 from lored.hosts.files import files_in
 from lored.model.activity.steps import hidden_error
 from lored.model.decoding import decode_json
@@ -52,7 +52,9 @@ class Cursor(Host):
     def render(self, payload: Mapping[str, Any], event: Event, text: str) -> object:
         if event.kind == "stop":
             return {"followup_message": text}
-        return {"additional_context": text} | ({"continue": True} if event.kind == "prompt" else {})
+        if event.kind in ("prompt", "notification"):
+            return {"additional_context": text, "continue": True}
+        return {"additional_context": text}
 
     def with_notice(self, printed: Any, notice: str) -> object:
         # Cursor shows the user nothing of a hook's output at session start.
@@ -62,6 +64,8 @@ class Cursor(Host):
 
 def _classify(kind: EventKind | None, payload: Mapping[str, Any]) -> tuple[EventKind | None, str]:
     """Return the event's kind, corrected from its payload, and its prompt or error. A kind of None means ignore it."""
+    if kind == "prompt":
+        return classify_prompt(payload)
     tool = text_in(payload, "tool_name")
     is_refused = payload.get("failure_type") == "permission_denied"
     # An interrupt, a refusal or a mistaken call to Lore is no error to learn from.
@@ -72,7 +76,7 @@ def _classify(kind: EventKind | None, payload: Mapping[str, Any]) -> tuple[Event
     if kind == "success" and tool == "MCP:remember":
         # Cursor does not tell an MCP server the session, so only this hook shows which session saved a memory.
         kind = "saved"
-    return kind, text_in(payload, "prompt") or text_in(payload, "error_message") or ""
+    return kind, text_in(payload, "error_message") or ""
 
 
 def _shell_error(payload: Mapping[str, Any]) -> str | None:

@@ -5,7 +5,12 @@ from typing import Any, Literal, NamedTuple
 
 from msgspec import Struct
 
-EventKind = Literal["session_start", "subagent", "prompt", "lore_call", "file", "success", "failure", "saved", "stop"]
+from lored.hosts.user_words import typed_by_user
+
+# A `notification` reaches the prompt hook but has none of the user's words, like a message from another agent.
+EventKind = Literal[
+    "session_start", "subagent", "prompt", "notification", "lore_call", "file", "success", "failure", "saved", "stop"
+]
 # How a session started. The transcript of a resumed or forked session may already hold turns.
 StartKind = Literal["afresh", "resumed"]
 
@@ -22,7 +27,7 @@ class Event(Struct, frozen=True, kw_only=True):
     forgotten: bool = False
     # At session start: how the session started. None after a compaction, which continues the same session.
     began: StartKind | None = None
-    # The user's prompt, or a failed tool's error message.
+    # The user's own words in a prompt, or a failed tool's error message.
     text: str = ""
     # The command line that the tool ran, or else the tool's name.
     command: str = ""
@@ -70,6 +75,12 @@ class Host:
     def origin_of_call(self, meta: Mapping[str, Any], arguments: dict[str, Any]) -> CallOrigin | str | None:
         """Return an MCP call's origin, or else the call's id, under which an earlier hook reported the origin."""
         return None
+
+
+def classify_prompt(payload: Mapping[str, Any]) -> tuple[EventKind, str]:
+    """Return the kind of event that a prompt hook's payload describes, and the user's own words in it."""
+    words = typed_by_user(text_in(payload, "prompt") or "")
+    return "prompt" if words else "notification", words
 
 
 def text_in(fields: object, name: str) -> str | None:

@@ -15,19 +15,12 @@ from lored.hosts.history.turns import SPEAKERS, USER, Act, HostMemory, Turn, Vis
 from lored.hosts.history.visits import paths_in
 from lored.model import frontmatter
 from lored.model.activity.steps import Deed
-from lored.model.spans import without_spans
 
 _IGNORED_ROWS = frozenset(
     """agent-color agent-name agent-setting ai-title api-request api-request-blob api-request-route api-request-shape
     atis-latch attachment call-started cost-state custom-title file-history-snapshot last-prompt mode permission-mode
     pr-link progress queue-operation summary system tag tools-used""".split()
 )
-# A user message with one of these prefixes was written by the host, and not typed by the user.
-_HOST_PREFIXES = ("<command-name>", "<command-message>", "<local-command-", "<bash-", "[Request interrupted by user")
-_SLASH_COMMAND = re.compile(
-    r"<command-name>([^<]*)</command-name>.{0,500}?<command-args>(.*)</command-args>", re.DOTALL
-)
-_INJECTED_TAGS = "system-reminder|ide_selection|ide_opened_file|task-notification"
 # Matches a heading, or a link to another memory file. `MEMORY.md` is often just an index made of such lines.
 _INDEX_LINE = re.compile(r"^[ \t]*(?:[-*][ \t]+\[[^\]\n]*\]\([^)\n]*\.md\).*|#.*)$", re.MULTILINE)
 _EXIT_CODE = re.compile(r"(?:Error: )?Exit code (\d{1,3})\s*")
@@ -78,9 +71,9 @@ class ClaudeHistory(LinesHistory):
         speaker = SPEAKERS[fields["type"]]
         if fields.get("isMeta") or fields.get("isCompactSummary") or fields.get("isApiErrorMessage"):
             return None
+        if speaker == USER and not _is_from_a_person(fields):
+            return None
         text = message_text(fields["message"]["content"])
-        if speaker == USER:
-            text = _typed_by_user(text)
         turn = Turn(_where(row), fields.get("uuid") or str(row.offset), speaker, row.time, text)
         return turn.as_aside() if fields.get("isSidechain") else turn
 
@@ -123,14 +116,6 @@ def _where(row: TranscriptRow) -> Where:
     return Where(session, text_in(row.fields, "cwd"), row.context.get("start"), None if branch == "HEAD" else branch)
 
 
-def _typed_by_user(text: str) -> str:
-    """Remove what the host added to a user message. A slash command is kept only if it has arguments."""
-    command = text.lstrip().startswith("<command-") and _SLASH_COMMAND.match(text, text.find("<command-name>"))
-    if command and command[2].strip():
-        text = f"{command[1]} {command[2]}"
-    return "" if text.lstrip().startswith(_HOST_PREFIXES) else without_spans(text, _INJECTED_TAGS, to_the_end=False)
-
-
 def _with_result(deed: Deed, block: dict[str, Any], details: object) -> Deed:
     """Fill in `deed` from a `tool_result` block. `details` is the row's `toolUseResult`."""
     output = message_text(block.get("content") or "")
@@ -160,8 +145,12 @@ def _is_queued_prompt(attachment: dict[str, Any]) -> bool:
     """Whether an attachment is a prompt that the user sent while the agent was at work."""
     if attachment.get("type") != "queued_command" or attachment.get("isMeta"):
         return False
-    sender = text_in(attachment.get("origin"), "kind")
-    return attachment.get("commandMode", "prompt") == "prompt" and sender in (None, "human")
+    return attachment.get("commandMode", "prompt") == "prompt" and _is_from_a_person(attachment)
+
+
+def _is_from_a_person(fields: dict[str, Any]) -> bool:
+    """Newer versions say who sent a message: a person, another agent or a background task. Older ones do not."""
+    return text_in(fields.get("origin"), "kind") in (None, "human")
 
 
 def _slug(path: str) -> str:

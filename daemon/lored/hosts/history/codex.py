@@ -2,7 +2,6 @@
 
 import contextlib
 import functools
-import glob
 import os
 import re
 import shlex
@@ -15,9 +14,20 @@ from urllib.parse import unquote, urlsplit
 import msgspec
 
 from lored.hosts.events import text_in
-from lored.hosts.history.lines import LinesHistory, TranscriptRow
+from lored.hosts.history.lines import LinesHistory, TranscriptRow, open_transcript
 from lored.hosts.history.parsing import NOT_UNDERSTOOD, added_lines, decode_row, message_text
-from lored.hosts.history.turns import ASSISTANT, USER, Act, HostMemory, Turn, Visit, Where, files_below, result_of
+from lored.hosts.history.turns import (
+    ASSISTANT,
+    USER,
+    Act,
+    HostMemory,
+    Turn,
+    Visit,
+    Where,
+    files_below,
+    result_of,
+    stamp_of,
+)
 from lored.hosts.history.visits import paths_in
 from lored.model.activity.steps import Deed
 
@@ -28,6 +38,8 @@ _SPEAKERS = {"UserMessage": USER, "AgentMessage": ASSISTANT, "user_message": USE
 _FRESH_SECONDS = 300
 # A forked session copies the original's rows in one burst. A row written this long after the burst began is new.
 _REPLAY_SECONDS = 2.0
+_NAMED_FOR_THREAD = re.compile(r"rollout-.*[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}\.jsonl")
+_FIRST_ROW_BYTES = 1 << 20
 _SECTION = re.compile(r"^#{1,2} +(.+)$", re.MULTILINE)
 _GROUP = re.compile(r"^# +(?:Task Group: *)?(.+)$", re.MULTILINE)
 _APPLIES_TO = re.compile(r"^applies_to: *cwd=([^;\n]+)", re.MULTILINE)
@@ -185,12 +197,29 @@ def _content(payload: dict[str, object]) -> bytes:
 @functools.lru_cache(maxsize=4)
 def _content_hashes(codex_folder: Path, thread: str, _forked_at: str) -> set[int] | None:
     """Hash each event of a thread's rollout, or return None if that is gone. `_forked_at` only keys the cache."""
-    path = next(codex_folder.glob(f"*sessions/**/rollout-*{glob.escape(thread.replace('/', ''))}.jsonl"), None)
+    path = _rollout_of(codex_folder, thread)
     if path is None:
         return None
     hashes = set()
-    with path.open("rb") as file:
-        for line in file:
-            with contextlib.suppress(*NOT_UNDERSTOOD):
-                hashes.add(hash(_content(decode_row(line)["payload"])))
+    try:
+        with open_transcript(path) as file:
+            for line in file:
+                with contextlib.suppress(*NOT_UNDERSTOOD):
+                    hashes.add(hash(_content(decode_row(line)["payload"])))
+    except Exception:  # A damaged archive raises the decompressor's own errors. It must not hold up the fork.
+        return None
     return hashes
+
+
+def _rollout_of(codex_folder: Path, thread: str) -> Path | None:
+    """Find a thread's rollout by its name. If that fails, look inside the files whose names give no thread."""
+    paths = [path for name in ("sessions", "archived_sessions") for path in files_below(codex_folder / name)]
+    for path in paths:
+        if path.name.endswith((f"-{thread}.jsonl", f"-{thread}.jsonl.zst")) and stamp_of(path):
+            return path
+    for path in paths:
+        if path.suffix == ".jsonl" and not _NAMED_FOR_THREAD.match(path.name) and stamp_of(path):
+            with contextlib.suppress(OSError, *NOT_UNDERSTOOD), path.open("rb") as file:
+                if decode_row(file.readline(_FIRST_ROW_BYTES))["payload"]["id"] == thread:
+                    return path
+    return None

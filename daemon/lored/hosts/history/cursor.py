@@ -13,7 +13,7 @@ from lored.hosts.events import text_in
 from lored.hosts.history.lines import LinesHistory, TranscriptRow
 from lored.hosts.history.parsing import NOT_UNDERSTOOD, decode_row, message_text, parse_time, read_transaction
 from lored.hosts.history.slugs import folder_named
-from lored.hosts.history.turns import ASSISTANT, SPEAKERS, USER, Act, Batch, Bookmark, Turn, Visit, Where
+from lored.hosts.history.turns import ASSISTANT, SPEAKERS, USER, Act, Batch, Bookmark, Turn, Visit, Where, spoken_turns
 from lored.hosts.history.visits import paths_in
 from lored.model.activity.steps import Deed
 
@@ -120,7 +120,7 @@ def _chat_turns(workspace: Path, chat: str, cwd: str | None) -> list[Turn]:
             bubble = decode_row(bubble_row[0]) if bubble_row and bubble_row[0] else header
             if (text := bubble.get("text") or "").strip():
                 speaker, time = _BUBBLE_SPEAKERS[bubble["type"]], parse_time(bubble.get("createdAt"), began)
-                turns.append(Turn(Where(str(chat), cwd), str(header["bubbleId"]), speaker, time, text))
+                turns += spoken_turns(Turn(Where(str(chat), cwd), str(header["bubbleId"]), speaker, time, text))
     return turns
 
 

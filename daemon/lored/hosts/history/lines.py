@@ -14,7 +14,7 @@ from typing import IO, Any, NamedTuple, cast
 from msgspec.structs import replace
 
 from lored.hosts.history.parsing import NOT_UNDERSTOOD, decode_row, parse_time
-from lored.hosts.history.turns import Act, Batch, Bookmark, HostHistory, Turn, Visit, stamp_of
+from lored.hosts.history.turns import Act, Batch, Bookmark, HostHistory, Turn, Visit, spoken_turns, stamp_of
 
 # Longer rows are skipped. They hold a pasted image or a tool's output.
 _ROW_BYTES = 32 << 20
@@ -64,7 +64,7 @@ class LinesHistory(HostHistory):
         modified = datetime.fromtimestamp(status.st_mtime, UTC)
         mark = replace(bookmark, context=dict(bookmark.context))
         batch = Batch(mark)
-        with _open(path) as file:
+        with open_transcript(path) as file:
             if (start := _resume_offset(file, bookmark)) is None:
                 start = 0
                 mark.not_before = bookmark.until if self.has_times else 0.0
@@ -87,7 +87,7 @@ class LinesHistory(HostHistory):
     def _read_context(self, path: Path, context: dict[str, str], modified: datetime) -> None:
         """Fill `context` from a transcript's first rows, discarding their turns."""
         if stamp_of(path):
-            with _open(path) as file:
+            with open_transcript(path) as file:
                 for line, _ in itertools.islice(_whole_lines(file), _OPENING_ROWS):
                     self._add_line(Batch(Bookmark(context=context)), line, path, 0, modified)
                     if context:
@@ -111,7 +111,7 @@ class LinesHistory(HostHistory):
         except NOT_UNDERSTOOD:
             batch.skipped += 1
             return 0
-        turns = [turn] if turn and turn.text.strip() else []
+        turns = spoken_turns(turn) if turn else []
         if not (turns or acts) or offset < mark.not_below:
             return 0
         seconds = (turns[0].time if turns else acts[0].deed.time).timestamp()
@@ -120,10 +120,10 @@ class LinesHistory(HostHistory):
         mark.until = max(mark.until, min(seconds, time.time()))
         batch.turns += turns
         batch.acts += acts
-        return len(turns[0].text) if turns else 0
+        return sum(len(turn.text) for turn in turns)
 
 
-def _open(path: Path) -> IO[bytes]:
+def open_transcript(path: Path) -> IO[bytes]:
     if path.suffix != ".zst":
         return path.open("rb")
     if sys.version_info >= (3, 14):

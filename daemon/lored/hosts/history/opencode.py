@@ -21,6 +21,7 @@ from lored.hosts.history.turns import (
     Visit,
     Where,
     result_of,
+    spoken_turns,
     stamp_of,
 )
 from lored.hosts.history.visits import paths_in
@@ -92,7 +93,7 @@ class OpencodeHistory(HostHistory):
                     if _is_unfinished(part) and now - created < _ABANDONED_MS:
                         context.setdefault("unfinished", str(created))
                     elif turn := _turn(db, id_, created, part, message, session):
-                        batch.turns.append(turn)
+                        batch.turns += spoken_turns(turn)
                         characters += len(turn.text)
                         seen[id_] = created
                     elif deed := _deed(id_, created, part, session.folder):

@@ -13,6 +13,7 @@ from typing import NamedTuple
 
 from msgspec import Struct
 
+from lored.hosts.user_words import approved_plan, typed_by_user
 from lored.model.activity.steps import Deed, Result
 
 USER = "user"
@@ -44,6 +45,19 @@ class Turn(NamedTuple):
     def as_aside(self) -> "Turn":
         """Relabel a turn from a subagent's transcript, where the `user` is really the parent agent."""
         return self._replace(speaker=ASSISTANT if self.speaker == USER else "subagent", aside=True)
+
+
+def spoken_turns(turn: Turn) -> list[Turn]:
+    """Reduce a transcript's message to what its speaker really said. That may be nothing, or two turns."""
+    # In a subagent's transcript it is the parent agent that writes the prompts.
+    is_prompt = turn.speaker == (ASSISTANT if turn.aside else USER)
+    if not is_prompt:
+        return [turn] if turn.text.strip() else []
+    words = typed_by_user(turn.text)
+    if plan := approved_plan(turn.text):
+        # The plan is worth finding again, but its sentences are the agent's and not the user's instructions.
+        return [turn._replace(speaker=ASSISTANT, text=plan), turn._replace(id=f"{turn.id}-approval", text=words)]
+    return [turn._replace(text=words)] if words else []
 
 
 class Act(NamedTuple):
