@@ -8,7 +8,8 @@ from lored.learning.prompts import FOR_NOW, is_question, own_sentences, without_
 _LEAST_WORDS = 4
 # A request to keep something for later. The files in which users keep their agents' rules count in any language.
 _ASKS_TO_REMEMBER = re.compile(
-    r"(?i)(?<!\bi )(?<!n't )(?<!not )(?<!do you )(?<!can i )(?<!need to )\bremember\b(?! (?:when|what|which|where|how|if)\b)"
+    r"(?i)(?<!\bi )(?<!n't )(?<!not )(?<!do you )(?<!can i )(?<!need to )"
+    r"\bremember\b(?! (?:when|what|which|where|how|if)\b)"
     r"|\b(?:keep in mind|make a note|note (?:this|that) down|for (?:future|later) (?:reference|sessions))\b"
     r"|\b(?:from now on|going forward|next time|(?:to|into|in|or) (?:your |the )?(?:memory|memories)\W*$)"
     r"|\b(?:this|that|it|rule|guidance|note|hint|instructions?)\b[^.?!]{0,40}\b(?:claude|agents|gemini)\.md"
