@@ -114,12 +114,14 @@ def brief(
 
 
 def _agenda(rows: Rows, caller: Caller, selection: Selection) -> dict[str, list[Candidate]]:
+    # A trap is never injected for its words, but it has its place here.
+    selection = replace(selection, unasked=False)
     limits = {part: most for part, (most, _) in _PARTS.items() if part != _REVIEW}
     lanes = rows.lanes(selection, limits) if rows.has_any("lane") else []
     by_number = {row.n: row for row in rows.select(selection, among=[n for _, n in lanes])} if lanes else {}
     part_rows = [(lane, by_number[n]) for lane, n in lanes if n in by_number]
     if rows.has_any("review_by"):
-        overdue = replace(selection, due_by=str(caller.today))
+        overdue = replace(selection, unasked=True, due_by=str(caller.today))
         part_rows += [(_REVIEW, row) for row in rows.select(overdue, limit=_PARTS[_REVIEW][0])]
     parts: dict[str, list[Candidate]] = {part: [] for part in _PARTS}
     for part, row in part_rows:

@@ -46,7 +46,7 @@ CREATE TABLE IF NOT EXISTS failures (
     stay INTEGER REFERENCES stays ON DELETE CASCADE, finding TEXT, job TEXT, line TEXT, name TEXT, quote TEXT,
     time REAL, checked_out TEXT, calls INTEGER, mended INTEGER, PRIMARY KEY (stay, finding, job)
 ) WITHOUT ROWID;
-CREATE INDEX IF NOT EXISTS failures_by_finding ON failures (finding) WHERE NOT mended;
+CREATE INDEX IF NOT EXISTS failures_by_finding ON failures (finding);
 CREATE INDEX IF NOT EXISTS failures_by_job ON failures (job) WHERE NOT mended;
 CREATE TABLE IF NOT EXISTS detours (
     stay INTEGER REFERENCES stays ON DELETE CASCADE, time REAL, text TEXT, PRIMARY KEY (stay, time)
@@ -55,7 +55,12 @@ CREATE TABLE IF NOT EXISTS warnings (memory TEXT PRIMARY KEY, since REAL) WITHOU
 CREATE TABLE IF NOT EXISTS judged (memory TEXT PRIMARY KEY) WITHOUT ROWID;
 """
 _STAY = "SELECT stay FROM stays WHERE (session, namespace, project) = (?, ?, ?)"
-_IS_STANDING = "NOT mended AND line NOT IN (SELECT line FROM harmless)"
+# For a row of `failures` joined with `stays`: no session in the project has got past it since, or prints it harmlessly.
+IS_STANDING = """NOT mended AND line NOT IN (SELECT line FROM harmless) AND NOT EXISTS (
+    SELECT 1 FROM failures later JOIN stays other USING (stay)
+    WHERE later.finding = failures.finding AND later.mended AND later.time >= failures.time
+    AND other.project = stays.project
+)"""
 
 
 class Sighting(NamedTuple):
@@ -165,7 +170,7 @@ class Evidence:
         """Which of these findings other sessions have lately left unfixed. None stands for all namespaces."""
         query = f"""SELECT finding, count(DISTINCT session), min(time), checked_out
             FROM failures JOIN stays USING (stay)
-            WHERE finding IN (SELECT value FROM json_each(?1)) AND {_IS_STANDING} AND project = ?2 AND session != ?3
+            WHERE finding IN (SELECT value FROM json_each(?1)) AND {IS_STANDING} AND project = ?2 AND session != ?3
             AND (?4 IS NULL OR namespace IN (SELECT value FROM json_each(?4))) AND time > ?5
             GROUP BY finding HAVING count(DISTINCT session) >= {_SESSIONS_FOR_A_STANDING_FAILURE}"""
         wanted = None if namespaces is None else json.dumps(sorted(namespaces))

@@ -10,7 +10,8 @@ from lored.model.activity.signatures import generalised
 _END_CHARACTERS = 4_000
 _LINE_CHARACTERS = 400
 _MOST_CAUSES = 24
-# In an output of no more lines than this, any line may be the cause, whatever its words.
+# In an output of no more lines than this, a line that starts with who speaks may be the cause, whatever its words.
+# In an output of one or two lines, any may be.
 _SHORT_LINES = 5
 
 _COLOUR = re.compile(r"\x1b\[[\d;?]{0,40}[A-Za-z]")
@@ -53,6 +54,7 @@ _SAYS_FAILED = re.compile(
 _SAYS_PASSED = re.compile(
     r"(?i)\b[1-9]\d* (?:tests? )?pass(?:ed|ing)?\b|^(?:ok|pass)\b|\b0 (?:fail|issues|errors)|success"
 )
+_SPEAKER = re.compile(r"\S+(?: \S+)?: ")
 _NOT_FOUND = re.compile(r"^\S+: not found$")
 
 # The words with which a runner reports that something has failed, and which do not say what.
@@ -116,7 +118,8 @@ def complaint_in(output: str, root: str | None = None) -> Complaint:
         else:
             (complaining if _COMPLAINING.search(line) else plain).append(line)
     says_failed = any(map(_SAYS_FAILED.search, lines))
-    plain = plain if len(lines) <= _SHORT_LINES else []
+    if len(lines) > 2:
+        plain = [line for line in plain if _SPEAKER.match(line)] if len(lines) <= _SHORT_LINES else []
     ranked = list(dict.fromkeys([*labelled, *findings, *complaining, *plain]))[: 2 * _MOST_CAUSES]
     causes = [_cause(line, root) for line in ranked]
     causes = [cause for cause in causes if is_specific(cause.line)][:_MOST_CAUSES]
@@ -139,7 +142,7 @@ def is_specific(line: str) -> bool:
 
 def is_complaining(line: str) -> bool:
     """Whether a line is worded as an error or starts with who speaks, unlike a banner in a short output."""
-    return ":" in line or _COMPLAINING.search(line) is not None
+    return any(pattern.search(line) for pattern in (_LABELLED, _COMPLAINING)) or _SPEAKER.match(line) is not None
 
 
 def without_label(line: str) -> str:
