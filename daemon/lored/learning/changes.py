@@ -7,12 +7,22 @@ import re
 from collections import Counter
 from typing import Literal, NamedTuple
 
-from lored.learning.steps import EXPORT, Run, Step, flag_name, is_configuration, is_path, pattern_character, trait
+from lored.learning.steps import (
+    EXPORT,
+    Run,
+    Step,
+    flag_name,
+    is_configuration,
+    is_option,
+    is_path,
+    pattern_character,
+    trait,
+)
 from lored.model.activity.commands import is_utility, kind_of_check
 
 # With these a command does less than was asked, so that its success mends nothing.
 _NARROWING = re.compile(
-    r"-[kt]$|-run\b|--?(?:abort|deselect|exclude|filter|grep|if-present|ignore|keep-going|last-failed|lf|no-run|only"
+    r"-[gknt]$|-run\b|--?(?:abort|deselect|exclude|filter|grep|if-present|ignore|keep-going|last-failed|lf|no-run|only"
     r"|pass-?[wW]ith|quit|skip|test-?[nN]ame|collect|dry-run|help|list|version)(?!-(?:scripts|engines|installed|requires))"
 )
 _NARROWING_A_CHECK = re.compile(r"-[mpw]$|--(?:bin|doc|lib|package|test|workspace=)\b")
@@ -101,6 +111,9 @@ def is_slip(failure: Step) -> bool:
     run = failure.failed_run
     if run.words[0] == "cd" or any(finding.line.startswith("cd:") for finding in failure.findings):
         return True
+    # The shell's own words for a redirection into a folder that is not there.
+    if failure.cause.startswith("no such file or directory: ") and run.words[0] not in failure.findings[0].named:
+        return True
     for finding in failure.findings[:2]:
         operands = [word for word in finding.named if word in run.words[1:] and word not in run.name.split()]
         paths = [word for word in operands if not word.startswith("-") and word not in run.patterns]
@@ -137,13 +150,15 @@ def _refused_flag(failed: Run, later: Run, named: set[str]) -> Change | None:
     flag, others = refused[0], [word for word in later.essentials if flag_name(word) in after - before]
     # One new flag in an otherwise equal command takes the place of the refused one.
     instead = others[0] if len(others) == 1 and len(later.essentials) == len(failed.essentials) else ""
+    is_typo = bool(instead) and _is_typo(flag, flag_name(instead))
+    return _without_flag(failed, flag, instead)._replace(is_named=True, is_doubtful=is_typo)
+
+
+def _without_flag(failed: Run, flag: str, instead: str) -> Change:
     remedy = f"it works with `{instead}` instead" if instead else "it works without that flag"
     instruction = f"Use `{instead}` in place of `{flag}`" if instead else f"Leave out `{flag}`"
     identity = ("without", failed.words[0], flag)
-    is_typo = bool(instead) and _is_typo(flag, flag_name(instead))
-    return Change(
-        "flags", identity, f"`{failed.name} {flag}`", remedy, f"+{trait(flag)}", instruction, True, is_doubtful=is_typo
-    )
+    return Change("flags", identity, f"`{failed.name} {flag}`", remedy, f"+{trait(flag)}", instruction)
 
 
 def _launcher(failure: Step, later: Run, before: list[str], after: list[str]) -> Change | None:
@@ -204,10 +219,10 @@ def _folder(failure: Step, later: Run) -> Change | None:
 
 
 def _flags(failed: Run, before: list[str], after: list[str]) -> Change:
-    new = Counter(after) - Counter(before)
+    gone, new = Counter(before) - Counter(after), Counter(after) - Counter(before)
     added = []
     for previous, word in itertools.pairwise(after):
-        if word in new and word.startswith("-"):
+        if word in new and is_option(word):
             added.append(word)
         elif word in new and " " in word:
             del added[-1:]  # A flag that takes a text, such as a query, was about one session's own question.
@@ -215,13 +230,21 @@ def _flags(failed: Run, before: list[str], after: list[str]) -> Change:
             added += [word] if previous in new else [previous, word]
     added = list(dict.fromkeys(word for word in added if word != "--"))
     if not added:
-        return UNCHANGED
-    flags, names = " ".join(added), [flag_name(word) for word in added if word.startswith("-")]
+        dropped = [flag_name(word) for word in gone if word.startswith("-") and not _NARROWING.match(word)]
+        is_only_change = len(dropped) == len(gone) == 1 and not new
+        # The error has not named the flag, so leaving it out may be mere chance.
+        return _without_flag(failed, dropped[0], "")._replace(is_doubtful=True) if is_only_change else UNCHANGED
+    flags, names = " ".join(added), [flag_name(word) for word in added if is_option(word)]
     # A flag that only got another value was there before, so the failing form is known by its way alone.
     condition = f"-{trait(names[0])}" if names[0] not in map(flag_name, before) else ""
-    identity = ("with", failed.words[0], *sorted(names))
     return Change(
-        "flags", identity, f"`{failed.name}`", f"it works with `{flags}`", condition, f"Run it with `{flags}`"
+        "flags",
+        ("with", failed.words[0], *sorted(names)),
+        f"`{failed.name}`",
+        f"it works with `{flags}`",
+        condition,
+        f"Run it with `{flags}`",
+        is_doubtful=len(gone) == len(new) == 1 and _is_typo(min(gone), min(new)),
     )
 
 
@@ -232,14 +255,14 @@ def _same_job(before: list[str], after: list[str], failure: Step) -> bool:
     if any(_NARROWING.match(word) or (is_check and _NARROWING_A_CHECK.match(word)) for word in new):
         return False
     for previous, word in itertools.pairwise(after):
-        if word in new and not word.startswith("-"):
+        if word in new and not is_option(word):
             if _NARROWING.match(previous):
                 return False
             is_setting = not is_path(word) or is_configuration(word) or not is_check
             if not (previous.startswith("-") and is_setting and (" " not in word or previous in new)):
                 return False
     for previous, word in itertools.pairwise(before):
-        if word in gone and not word.startswith("-"):
+        if word in gone and not is_option(word):
             # To run all the tests is to run those that failed.
             is_widened = is_check and is_path(word) and all(other.startswith("-") for other in new)
             is_refused = previous in after and any(part in failure.said for part in re.split(r"[,=]", word) if part)

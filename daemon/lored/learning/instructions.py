@@ -21,10 +21,11 @@ _STANDING = re.compile(
     rf"(?i)(?:you (?:should|must) |make sure (?:to|you) )?(?:always|never(?: ever)?|{_NEGATION} ever) {_WORKING}"
     rf"|{_LASTING},? (?:please |always |never |only |{_NEGATION} )*{_WORKING}"
     rf"|(?:{_NEGATION} |only )?{_WORKING}.* (?:from now on|going forward)\W*$"
-    rf"|(?:whenever|every time) you [^,]+, (?:please |always |also )?{_WORKING}"
+    rf"|(?:whenever you|(?:every|any) ?time you|before (?:every|each)) [^,]+, (?:please |always |also )?{_WORKING}"
+    rf"|(?:when|if) you [^,]+, (?:always|never) (?:add|{_WORKING})|you (?:should|must) (?:always|never) \w"
     rf"|in this (?:repo(?:sitory)?|project|code ?base),? (?:we |always |never |only |{_NEGATION} )+{_WORKING}"
     rf"|we (?:always |never |only |{_NEGATION} )?{_WORKING}.* (?:here|in this (?:repo(?:sitory)?|project|code ?base))\b"
-    rf"(?:, not \S+| instead of \S+)?\W*$"
+    rf"(?:, (?:not?|use|never) [^,]+| instead of \S+)?\W*$"
 )
 
 

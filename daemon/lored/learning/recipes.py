@@ -46,6 +46,8 @@ class Leg(NamedTuple):
     measures: list[Measure]
     # Whether code was changed too, which may be what really helped.
     edits_code: bool
+    # The names of the files of that code.
+    edited: frozenset[str]
 
 
 def leg_between(failure: Step, between: Sequence[Step], attempt: Step, run: Run, just_written: set[str]) -> Leg:
@@ -57,6 +59,7 @@ def leg_between(failure: Step, between: Sequence[Step], attempt: Step, run: Run,
     steps_and_runs = [(step, step.runs_that_worked) for step in between] + [(attempt, attempt.runs[:at])]
     measures: list[Measure] = []
     edits_code = False
+    edited = set[str]()
     for step, runs in steps_and_runs:
         for path, added in step.edits.items() if step.result != "void" else ():
             # To mend a file that one has just broken oneself is ordinary editing.
@@ -65,13 +68,14 @@ def leg_between(failure: Step, between: Sequence[Step], attempt: Step, run: Run,
                 measures.append(Measure(step.id, told, f"change {path}"))
             elif not _PROSE.search(path):
                 edits_code = True
+                edited.add(posixpath.basename(path))
         for other in runs:
             switches_code = _SWITCHES_CODE.match(" ".join(other.words)) and failed.words[0] != other.words[0]
             edits_code |= other.role == "edit" or bool(switches_code)
             is_repeated = step is attempt and (other.job in done_before or other.words[0] == EXPORT)
-            if other.role == "work" and not (switches_code or is_repeated or other.verbs == failed.verbs):
+            if other.role == "work" and not (switches_code or is_repeated or other.operands == failed.operands):
                 measures.append(_measure(step, other, failed))
-    return Leg(without_repeats(measures), edits_code)
+    return Leg(without_repeats(measures), edits_code, frozenset(edited))
 
 
 def changes_code(step: Step) -> bool:
@@ -100,9 +104,11 @@ def undoing(attempt: Step, run: Run, measures: Sequence[Measure]) -> list[Measur
 def cure_in(leg: Leg, failure: Step) -> list[Measure]:
     """The measures that got a command past its error. None if an edit may have done that."""
     if not leg.edits_code and len(leg.measures) <= _MOST_MEASURES:
-        return leg.measures
-    if failure.findings and failure.findings[0].file:
-        return []  # A compiler's or a linter's finding is mended in the code.
+        return [measure for measure in leg.measures if measure is leg.measures[-1] or not is_ritual(measure)]
+    # A compiler's or a linter's finding is mended in the code, and so is an error about a file that was then edited.
+    is_finding = bool(failure.findings and failure.findings[0].file)
+    if is_finding or any(name in line for name in leg.edited for line in failure.lines):
+        return []
     return [measure for measure in leg.measures if bears_on(measure, failure)][:_MOST_MEASURES]
 
 
@@ -117,6 +123,11 @@ def bears_on(measure: Measure, failure: Step) -> bool:
         else set()
     )
     return any(clue in word for clue in clues for word in words if len(clue) > 3 or clue == word)
+
+
+def is_ritual(measure: Measure) -> bool:
+    """Whether a measure is one that agents try on the off chance. If something else had to follow, it did not help."""
+    return re.search(r"\b(?:clean|cache|prune)\b", measure.identity) is not None
 
 
 def sets_up(measure: Measure) -> bool:

@@ -20,7 +20,7 @@ from lored.model.entries import derive_id
 MOST_STEPS = 40
 _LONGEST = timedelta(hours=2)
 # A look that is corrected at all is corrected at once.
-_MOST_STEPS_AFTER_A_LOOK = 3
+_MOST_STEPS_AFTER_A_LOOK = 5
 _JUST_BEFORE = 6
 # A bare retry gets past these, so whatever else was done in between proves nothing.
 _PASSING_TROUBLE = re.compile(
@@ -107,8 +107,10 @@ def _recovery(steps: Sequence[Step], at: int, attempts: list[Attempt]) -> Recove
     just_written = {path for step in steps[max(at - _JUST_BEFORE, 0) : at + 1] for path in step.edits}
     leg = leg_between(failure, steps[at + 1 : turn.at], turn.step, turn.run, just_written)
     change = success.change
+    if change.kind == "flags" and change.is_doubtful and leg.measures:
+        change = UNCHANGED  # The steps explain the success better than a flag that happens to be gone.
     measures = [] if change.is_named else cure_in(leg, failure)
-    if change.kind in ("launcher", "variables", "folder"):
+    if change.identity:
         # The change alone would explain the success, so a step beside it needs a sign that it was needed.
         measures = [measure for measure in measures if bears_on(measure, failure) or sets_up(measure)]
     if not failure.cause or not (measures or change.identity):

@@ -18,8 +18,9 @@ _TEXT_CHARACTERS = 300
 # These pass on the end or the start of an output, and so leave its errors to be seen.
 _PASSING_ON = re.compile(r"(?:head|tail|tee|cat|echo|true|grep -v)\b")
 _SOURCE_FILE = re.compile(r"\.(?:py|[cm]?[jt]sx?|rs|go|rb|java|kt|cs|c|cc|cpp|h|php|swift|scala)$")
-_EDITING = re.compile(r"^(?:sed|perl) (?:\S+ )*?-\w*i|^patch\b| --(?:fix|write)\b")
-_INLINE_FLAGS = ("-c", "-e", "--eval")
+# Upgrading a dependency is an edit too: the project records it, so that no later session has to repeat it.
+_EDITING = re.compile(r"^(?:sed|perl) (?:\S+ )*?-\w*i|^patch\b| --(?:fix|write)\b|^\S+ up(?:date|grade) [^-]")
+_INLINE_FLAG = re.compile(r"-[a-zA-Z]*c|-e|--eval|--command")
 _WRITES_A_FILE = re.compile(r"\.write|writeFile|open\([^)]*['\"][wa]['\"]")
 _CHANGES_DATA = re.compile(r"(?i)\b(?:create|alter|grant|insert|update|drop|delete|truncate|setval)\b")
 # The screen goes by a variable's name. A value that looks made up is masked here, whatever the name.
@@ -133,7 +134,7 @@ def _is_inline(simple: Simple, words: list[str]) -> bool:
     if not words or is_utility(words):
         return False
     pairs = itertools.pairwise(words)
-    return simple.given is not None or any(flag in _INLINE_FLAGS and " " in code for flag, code in pairs)
+    return simple.given is not None or any(_INLINE_FLAG.fullmatch(flag) and " " in code for flag, code in pairs)
 
 
 def _files_written(simple: Simple) -> list[str]:

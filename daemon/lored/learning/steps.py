@@ -51,9 +51,9 @@ class Run(Struct, frozen=True, omit_defaults=True):
         return [self.words[0], *(word for word in self.words[1:] if not is_cosmetic(word))]
 
     @property
-    def verbs(self) -> list[str]:
-        """The program, and those of its arguments that look like subcommands, wherever they stand."""
-        return [self.words[0], *(word for word in self.words[1:] if re.fullmatch(r"[a-z][\w:-]*", word))]
+    def operands(self) -> list[str]:
+        """The program and its arguments, without the flags."""
+        return [word for word in self.words if not word.startswith("-")]
 
     @property
     def way(self) -> str:
@@ -75,7 +75,7 @@ class Run(Struct, frozen=True, omit_defaults=True):
     @property
     def traits(self) -> frozenset[str]:
         """Digests of the details that a trap may turn on: flags, variables, unquoted patterns and the folder."""
-        flags = [flag_name(word) for word in self.essentials if word.startswith("-")]
+        flags = [flag_name(word) for word in self.essentials[1:] if is_option(word)]
         patterns = [f"unquoted {pattern_character(word)}" for word in self.patterns]
         return frozenset(map(trait, [*flags, *self.variables, *patterns, f"in {self.folder}"]))
 
@@ -134,6 +134,11 @@ class Step(Struct, frozen=True, omit_defaults=True):
 
 def trait(text: str) -> str:
     return derive_id("trait", text, digits=10)
+
+
+def is_option(word: str) -> bool:
+    """Whether an argument is a flag, or a setting such as `NAME=value`."""
+    return word.startswith("-") or re.match(r"[A-Za-z_]\w*=", word) is not None
 
 
 def flag_name(word: str) -> str:

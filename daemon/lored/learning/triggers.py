@@ -10,7 +10,9 @@ _LEAST_WORDS = 4
 _ASKS_TO_REMEMBER = re.compile(
     r"(?i)(?<!\bi )(?<!n't )(?<!not )(?<!do you )(?<!can i )(?<!need to )"
     r"\bremember\b(?! (?:when|what|which|where|how|if)\b)"
-    r"|\b(?:keep in mind|make a note|note (?:this|that) down|for (?:future|later) (?:reference|sessions))\b"
+    r"|\b(?:keep in mind|make a note|note (?:this|that) down)\b"
+    r"|\b(?:for (?:all )?(?:future|later) (?:reference|sessions|work))\b"
+    r"|\b(?:as a (?:general )?rule|rule of thumb|(?:our|team|house) (?:convention|policy|rule))\b"
     r"|\b(?:from now on|going forward|next time|(?:to|into|in|or) (?:your |the )?(?:memory|memories)\W*$)"
     r"|\b(?:this|that|it|rule|guidance|note|hint|instructions?)\b[^.?!]{0,40}\b(?:claude|agents|gemini)\.md"
     r"|\b(?:merke? dir|ab (?:jetzt|sofort)|in zukunft|recuerda|de ahora en adelante|a partir de (?:ahora|agora)"
@@ -26,6 +28,8 @@ _CORRECTS = re.compile(
     r"|\b(?:you (?:should(?: not|n[’']?t| never| always)|must(?: not| never| always))|i (?:already )?told you)\b"
     r"|\bi(?:[’']d| would)? (?:really |much )?(?:prefer|don[’']?t (?:like|want you))\b"
     r"|^we (?:always|never|only|don[’']?t|do not|should(?: be)?) (?:use|using)\b"
+    r"|, (?:so )?(?:never|always) [a-z]+(?<![^s]s)(?<!ed) "
+    r"|\bin this (?:repo|project|code ?base)\b.*\b(?:use|we|never|always)\b"
     r"|^(?:we )?use \S+.* (?:instead of|not) \S"
     r"|^(?:不对|不對|不要|别|错了|違う|違います|ちがう|아니)|\b(?:niemals|nunca|jamais|никогда)\b"
 )

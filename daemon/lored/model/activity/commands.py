@@ -24,7 +24,10 @@ _LOOKING_VERBS = frozenset(
     """blame configs describe diff doc docs explain freeze graph grep help images info inspect list log logs ls outdated
     projects ps scripts search show status targets tasks tree version view which whoami why""".split()
 )
-_LOOKING_FLAGS = frozenset({"--help", "--version", "-V", "--dry-run", "--list", "--collect-only"})
+_LOOKING_PREFIXES = ("cat-", "describe-", "get-", "list-", "ls-", "rev-", "show-")
+# With nothing after it but flags, a subcommand that is a noun lists those things.
+_LISTED_NOUNS = frozenset({"branch", "config", "env", "reflog", "remote", "tag"})
+_LOOKING_FLAGS = frozenset({"--help", "--version", "-V", "--dry-run", "--list", "--collect-only", "--explain", "--get"})
 _CHECKING = re.compile(r"(test|lint|check|spec|\bvet|\bverify|\bvalidate)s?\b")
 _SUBCOMMAND = re.compile(r"[a-z][a-z\d:_-]{0,30}")
 _MOST_SUBCOMMANDS = 2
@@ -57,7 +60,13 @@ def only_looks(words: Sequence[str]) -> bool:
     """Whether a command shows something, such as a file, a state or documentation, and changes nothing."""
     # An option such as `-C FOLDER` may stand before the verb.
     verbs = {*name_of(words)[1:], *(words[3:4] if len(words) > 1 and words[1].startswith("-") else ())}
-    return is_utility(words) or not _LOOKING_VERBS.isdisjoint(verbs) or not _LOOKING_FLAGS.isdisjoint(words)
+    operands = [word for word in words[1:] if not word.startswith("-")]
+    return (
+        is_utility(words)
+        or any(verb in _LOOKING_VERBS or verb.startswith(_LOOKING_PREFIXES) for verb in verbs)
+        or (len(operands) == 1 and operands[0] in _LISTED_NOUNS)
+        or not _LOOKING_FLAGS.isdisjoint(words)
+    )
 
 
 def kind_of_check(words: Sequence[str]) -> str:

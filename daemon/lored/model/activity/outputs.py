@@ -20,7 +20,7 @@ _PANIC = re.compile(r"^\s*thread .{1,200} panicked at .{1,200}:\n\s*", re.MULTIL
 # What a task runner puts before each line of a task, such as `[lint] ` or `web:test: `.
 _TASK_LABEL = re.compile(r"^(?:\[[a-z][\w:.-]*\] |(?!\S*(?i:error|fatal))[@a-z][\w/-]*:[a-z][\w:-]*: |@\S+ [a-z]\S*: )")
 # What some tools put before each line of an error.
-_ERROR_MARK = re.compile(r"^(?:E {2,}|[a-z]+ (?:error|ERR!) |remote: +|= note: |× |╰─> |Uncaught )")
+_ERROR_MARK = re.compile(r"^(?:E {2,}|[a-z]+ (?:error|ERR!)(?: |$)|remote: +|= note: |× |╰─> |Uncaught )")
 _LABELLED = re.compile(
     r"^[\w.]*(?:Error|Exception)\b(?: \[\w+\])?:|^assert |^CONFLICT |^! \[|\*\*\* |^(?:\w+ )?ERROR "
     r"|(?i:(?:^|: +|\] |^\w+ )(?:fatal error|error|fatal|panic)(?:\[\w+\]| [A-Z]+\d+)?:)"
@@ -41,7 +41,8 @@ _ASIDE = re.compile(
     r"|^(?:code|errno|syscall|path|command|signal|cwd|workspace|location|at|File|raise|throw|except|if|def|return)[ :]"
     r"|^(?:[>|^=_!#-]{3}|[>|^{}\[\]$#] |\d+ +\||\W+$|Traceback |During handling|The above exception|[\w.]+ v\d)"
     r"|A complete log of|[Ll]og files were|[Ff]or more information|\bPASS(?:ED)?\b|\(pass\)|\.\.\. ok$|^ok\s"
-    r"|: \w+ing directory|^(?:To see a list|Did you mean|This is related to|Aborting$|Caused by:$|failures:$)"
+    r"|: \w+ing directory|^(?:ERROR: usage|LINE \d+:|DETAIL:|Require stack:|\w+: [\['{]|- /)"
+    r"|^(?:To see a list|Did you mean|This is related to|Aborting$|Caused by:$|failures:$)"
     r"|^(?:collected \d|(?:rootdir|inifile|configfile|plugins|cachedir):|platform \w+ --|Exit code \d)"
     # The host's own words, where it has not run a command at all.
     r"|^(?:<tool_use_error>|The user doesn't want to|Permission to use )"
@@ -52,7 +53,7 @@ _SAYS_FAILED = re.compile(
     r"|\*\*\* .*Error \d|(?i:\b(?:task|run|script|command|build) (?:\S+ )?failed|exited with (?:code|status) [1-9])"
 )
 _SAYS_PASSED = re.compile(
-    r"(?i)\b[1-9]\d* (?:tests? )?pass(?:ed|ing)?\b|^(?:ok|pass)\b|\b0 (?:fail|issues|errors)|success"
+    r"(?i)\b[1-9]\d* pass\b|(?<!\b0 )\bpass(?:ed|ing)\b|^(?:ok|pass)\b|\b0 (?:fail|issues|errors)|success"
 )
 _SPEAKER = re.compile(r"\S+(?: \S+)?: ")
 _NOT_FOUND = re.compile(r"^\S+: not found$")
@@ -68,7 +69,8 @@ _EMPTY_WORDS = frozenset(
 )
 _RUNNER_SPEAKING = re.compile(
     r"(?i)\b(?:task|script|command|target|recipe|process|subprocess|job|build|run)\b.{0,80}?\b(?:failed|exited)\b"
-    r"|exited with|\*\*\* \[|did not run successfully|could not compile|failed to push|returned \d+ exit"
+    r"|failed to run .*command"
+    r"|exited with|\*\*\* \[|did not run successfully|could not compile|failed to push|returned \S+ exit"
 )
 _MOST_WORDS_OF_A_RUNNER = 3
 
@@ -128,14 +130,14 @@ def complaint_in(output: str, root: str | None = None) -> Complaint:
     if any(map(_SAYS_PASSED.search, lines[-_SHORT_LINES:])):
         return Complaint(tuple(causes), "passed")
     last = next((line for line in reversed(lines) if not _ASIDE.search(line)), "")
-    ends_in_error = _ERROR_MARK.sub("", last).strip() in labelled or any(_NOT_FOUND.match(c.line) for c in causes)
+    ends_in_error = last in labelled or _ERROR_MARK.match(last) or any(_NOT_FOUND.match(one.line) for one in causes)
     return Complaint(tuple(causes), "failed" if ends_in_error else "")
 
 
 def is_specific(line: str) -> bool:
     """Whether a line says what is wrong, and not only that something is, as a runner's last line does."""
-    # A path alone names the package or the task that has failed.
-    words = re.findall(r"[^\W\d_]{2,}", re.sub(r"\S*[/#](?!\S*::)\S*", "", line).lower())
+    # A path alone names the package or the task that has failed, and an exception's class alone says little.
+    words = re.findall(r"[^\W\d_]{2,}", re.sub(r"\S*[/#](?!\S*::)\S*|^\w+Error:?$", "", line).lower())
     own_words = set(words) - _EMPTY_WORDS
     return len(own_words) > (_MOST_WORDS_OF_A_RUNNER if _RUNNER_SPEAKING.search(line) else 0)
 

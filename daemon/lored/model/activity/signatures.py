@@ -40,7 +40,7 @@ _ADDRESSING = re.compile(
     r"|(?:^|[.:;,!(-] *|\b(?:(?<!failed )(?<!unable )to|then|first|and|must) )"
     r"(?:re-?run|run|try|use|do|send|upload|delete|remove|install)\b"
 )
-_SENTENCE_END = re.compile(r"(?<=[\w)'\"`])[.;!] +(?=\S)")
+_SENTENCE_END = re.compile(r"(?<=[\w)'\"`])[.;!] +(?=\S)|,? (?:see:? )?(?=https?://)")
 _QUOTED_CHARACTERS = 200
 _DIGEST = re.compile(r"#[0-9a-f]{16}")
 
