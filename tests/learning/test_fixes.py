@@ -1,5 +1,7 @@
 """Fixes are learned from transcripts, shown on the same error, and judged by what follows."""
 
+import json
+
 import pytest
 
 from tests.support.agents import Agent
@@ -85,7 +87,7 @@ def test_what_works_is_counted_and_what_keeps_failing_goes_to_the_inbox(lore, sh
     meet(lore, shop)[0].ran("python app/report.py", error(shop), 1)  # It is shown, and not tried.
     lore.rpc("wait")
     (fix,) = fixes(lore)
-    assert (fix["outcomes"], fix["recurrences"], fix["revisions"]) == ({"worked": 1}, 1, 1)
+    assert (fix["outcomes"], fix["recurrences"]) == ({"worked": 1}, 2)
     assert "unreviewed" in fix["remarks"]
 
     for _ in range(3):
@@ -190,3 +192,52 @@ def test_a_fix_survives_an_export_and_an_import(lore, shop, new_user):
     other.ctl("import", "memories", "-", stdin=lore.ctl("export").stdout)
     clone = other.repository("shop", "git@github.com:acme/shop.git")
     assert "observed, unreviewed" in other.failure(clone, error(clone))
+
+
+def test_a_fix_is_told_for_its_cause_under_any_task_and_not_for_a_runners_last_line(lore, shop):
+    denied = '/bin/sh: node_modules/.bin/turbo: Permission denied\nerror: script "{}" exited with code 126'
+    unformatted = "a.go:3:1: File is not properly formatted (gofmt)\n[lint] ERROR task failed"
+    session = Claude(lore, shop).ran("bun run lint", denied.format("lint"), 126).ran("bun install").ran("bun run lint")
+    session.ran("mise run lint", unformatted, 1).ran("mise run fmt && mise run lint")
+    session.ran("git add a/[lang].ts", "(eval):1: no matches found: a/[lang].ts", 1).ran("git add 'a/[lang].ts'")
+    lore.rpc("wait")
+    assert "bun install" in lore.failure(shop, denied.format("build"), "bun run build")
+    assert lore.failure(shop, "b.go:40:6: func spare is unused (unused)\n[lint] ERROR task failed") == ""
+    assert "mise run fmt" in lore.failure(shop, unformatted.replace("a.go:3", "c.go:9"))
+    assert "Quote each argument" in lore.failure(shop, "zsh: no matches found: b/[id]/c.ts", "cat b/[id]/c.ts")
+
+
+@pytest.mark.parametrize(
+    ("name", "error", "step", "stays"),
+    [
+        ("pytest", "ModuleNotFoundError: No module named 'yaml'", "`pip install pyyaml`", True),
+        ("pytest", "No module named app", "Run it as `PYTHONPATH=src pytest`", True),
+        ("mise run", "[lint] ERROR task failed", "`mise run fmt`", False),
+        ("mise run", "error: no sink found", "`go doc example.com/queue Sink`", False),
+        ("bun test", "error: Missing WAREHOUSE_URL", "Run it as `bun test libs/warehouse/`", False),
+        ("python3", "can't open file 'a.py': No such file or directory", "Run it as `cd .. && python3 a.py`", False),
+        ("python", "SyntaxError: invalid syntax", "Run it as `python3 a.py`", False),
+        ("mvn", "Error: JAVA_HOME is not set", "`export JAVA_HOME=$`", False),
+        ("git commit", "guard: not found", 'Run it as `PATH=tools git commit -m "$(cat << )"`', False),
+        ("curl", "jq: parse error: bad literal", "`aws cloudfront create-invalidation --paths /a`", False),
+    ],
+)
+def test_the_first_releases_fixes_are_judged_again_unless_approved(lore, shop, name, error, step, stays):
+    old = {"kind": "fix", "scope": "repo::acme/shop", "steps": [step], "signature": [error]}
+    old["text"] = f'`{name}` failed with "{error}". This got it to work:'
+    lines = [old | {"key": "fix/unreviewed-1", "automatic": True}, old | {"key": "fix/approved-2"}]
+    lore.ctl("import", "memories", "-", stdin="\n".join(map(json.dumps, lines)))
+    lore.rpc("wait")
+    found = {fix["key"]: fix for fix in fixes(lore, all=True)}
+    statuses = (found["fix/unreviewed-1"]["status"], found["fix/approved-2"]["status"])
+    assert statuses == ("active" if stays else "archived", "active")
+    if stays:
+        assert step in lore.failure(shop, error)
+    else:
+        assert "An earlier release learned it" in found["fix/unreviewed-1"]["reason"]
+        lore.ctl("restore", found["fix/unreviewed-1"]["id"])
+        (lore.home / "state/evidence.db").unlink()
+        lore.stop()
+        lore.start()
+        lore.rpc("wait")
+        assert len(fixes(lore)) == 2

@@ -114,3 +114,11 @@ def test_a_failure_that_the_session_got_past_and_its_fix_take_no_room(lore, shop
         False,
         False,
     ]
+
+
+def test_the_last_piece_of_work_is_named_and_not_the_chore_after_it(lore, shop):
+    session = Claude(lore, shop).say("Make refunds round to whole cents").edited("src/refund.ts")
+    session.say("Rounded.", "assistant").say("commit and push").ran("git push").say("Pushed.", "assistant")
+    lore.rpc("wait")
+    told = lore.hook("SessionStart", shop, "next")
+    assert ("Request: Make refunds round to whole cents\n" in told, "commit and push" in told) == (True, False)

@@ -41,7 +41,10 @@ def test_three_sessions_silence_a_memory_until_it_is_revised(lore, shop):
         assert "proxy" in lore.rpc("context", prompt=PROMPT, cwd=shop)["text"]
         mark(lore, id_, "wrong", session, reason="There is no proxy")
     assert "proxy" not in lore.hook("SessionStart", shop) + lore.hook("UserPromptSubmit", shop, prompt=PROMPT)
-    assert lore.rpc("recall", query="ledger", cwd=shop)["hits"][0]["remarks"] == ["keeps failing"]
+    assert lore.rpc("recall", query="ledger", cwd=shop)["hits"][0]["remarks"] == [
+        'marked wrong 3×: "There is no proxy"',
+        "keeps failing",
+    ]
     mark(lore, id_, "confirm", "d")
     assert "There is no proxy" in lore.ctl("review", "list").stdout
     lore.ctl("edit", id_, "--text", "The ledger export times out on Sundays")

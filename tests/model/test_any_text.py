@@ -10,10 +10,11 @@ import msgspec
 from hypothesis import given
 from hypothesis import strategies as st
 
+from lored.learning.shell import parse, unquoted
+from lored.learning.step_reader import extended
 from lored.model import coverage, frontmatter, scopes
-from lored.model.activity.shell import split
-from lored.model.activity.signatures import complaint_in
-from lored.model.activity.steps import Deed, extended
+from lored.model.activity.deeds import Deed
+from lored.model.activity.outputs import complaint_in
 from lored.model.errors import Invalid
 from lored.model.graph.page_claims import PageClaimReader
 from lored.model.graph.schema import schema_of
@@ -81,7 +82,8 @@ def test_a_glob_is_refused_or_can_be_matched(glob, file):
 
 @given(st.lists(st.lists(st.text("a <>|&;#$()'\"\\=", max_size=5), min_size=1, max_size=4), min_size=1, max_size=3))
 def test_quoted_words_come_back_from_a_command_line(commands):
-    assert [its.words for its in split(" && ".join(map(shlex.join, commands)))] == commands
+    line = " && ".join(shlex.join(["run", *words]) for words in commands)
+    assert [list(map(unquoted, simple.spelt[1:])) for simple in parse(line)] == commands
 
 
 COMMANDS = ["cd web && npm ci 2>&1 | tail -5", "cat > .env <<'EOF'\nA=b\nEOF\nsudo -u a make", "sed -i 's/a/b/' a.toml"]
@@ -91,7 +93,7 @@ SHELL = st.sampled_from([*"'\"\\|&;<>()\n", "<<", "$(", "env ", "tee ", f" {GITH
 
 @given(spliced(st.sampled_from(COMMANDS), SHELL), spliced(st.sampled_from(ERRORS), SHELL))
 def test_any_command_and_error_make_steps_that_pass_the_screen(command, output):
-    steps = extended([], [Deed("a", NOON, "failed", "/shop", command, output=output)], "/shop")
+    steps = extended([], [Deed("a", NOON, "failed", "/shop", command, output=output)], "/shop", [])
     for _, part in places_in(json.loads(msgspec.json.encode(steps))):
         assert not isinstance(part, str) or is_clean(part)
 
@@ -101,4 +103,4 @@ def test_any_command_and_error_make_steps_that_pass_the_screen(command, output):
 )
 def test_a_signature_ignores_line_numbers_line_ends_and_colours(error, number, newline, colour):
     varied = colour + re.sub(r":1:2", f":{number}:{number}", error).replace("\n", newline + colour)
-    assert complaint_in(varied).signature == complaint_in(error).signature != ()
+    assert complaint_in(varied).lines == complaint_in(error).lines != ()

@@ -109,7 +109,10 @@ def _score_fixes(sessions: list[_Session], mistakes: list[str]) -> tuple[Share, 
             learned += 1
             gold = unmatched.get(cause)
             steps = set(map(int, fix.taken))
-            if not gold or not set(gold.needed) <= steps <= set(gold.needed + gold.optional):
+            # A recipe also has the steps for the errors that came next.
+            later = [other for other in session.fixes if other.error >= int(fix.error) or other is gold]
+            allowed = {step for other in later for step in other.needed + other.optional}
+            if not gold or not set(gold.needed) <= steps <= allowed:
                 mistakes.append(f"{session.id}: a wrong fix for {cause}: {'; '.join(fix.steps)}")
                 continue
             right += 1

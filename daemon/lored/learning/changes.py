@@ -278,13 +278,16 @@ def _spelt_alike(failed: Run, later: Run) -> list[str]:
     def is_same_file(one: str, other: str) -> bool:
         places = (posixpath.normpath(posixpath.join(run.folder, word)) for run, word in ((failed, one), (later, other)))
         short, long = sorted((posixpath.normpath(word).lstrip("./") for word in (one, other)), key=len)
-        return len(set(places)) == 1 or (bool(short) and f"/{long}".endswith(f"/{short}"))
+        return len(set(places)) == 1 or (is_path(other) and bool(short) and f"/{long}".endswith(f"/{short}"))
 
     program, *arguments = later.essentials
     paths = [word for word in failed.words[1:] if is_path(word)]
     return [
         program,
-        *(next((path for path in paths if is_path(word) and is_same_file(path, word)), word) for word in arguments),
+        *(
+            next((path for path in paths if not is_option(word) and is_same_file(path, word)), word)
+            for word in arguments
+        ),
     ]
 
 

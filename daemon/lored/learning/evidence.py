@@ -33,6 +33,7 @@ CREATE TABLE IF NOT EXISTS recoveries (
     cause TEXT, form TEXT, is_firm INTEGER, UNIQUE (key, step, time)
 );
 CREATE INDEX IF NOT EXISTS recoveries_by_stay ON recoveries (stay);
+CREATE INDEX IF NOT EXISTS recoveries_by_cause ON recoveries (cause);
 CREATE TABLE IF NOT EXISTS successes (
     stay INTEGER REFERENCES stays ON DELETE CASCADE, way TEXT, traits TEXT, is_proof INTEGER, first REAL, last REAL,
     PRIMARY KEY (stay, way, traits, is_proof)
@@ -55,11 +56,15 @@ CREATE TABLE IF NOT EXISTS warnings (memory TEXT PRIMARY KEY, since REAL) WITHOU
 CREATE TABLE IF NOT EXISTS judged (memory TEXT PRIMARY KEY) WITHOUT ROWID;
 """
 _STAY = "SELECT stay FROM stays WHERE (session, namespace, project) = (?, ?, ?)"
-# For a row of `failures` joined with `stays`: no session in the project has got past it since, or prints it harmlessly.
+# For a row of `failures` joined with `stays`: no session in the project has a cure, has got past it since, or
+# prints it harmlessly.
 IS_STANDING = """NOT mended AND line NOT IN (SELECT line FROM harmless) AND NOT EXISTS (
     SELECT 1 FROM failures later JOIN stays other USING (stay)
     WHERE later.finding = failures.finding AND later.mended AND later.time >= failures.time
     AND other.project = stays.project
+) AND NOT EXISTS (
+    SELECT 1 FROM recoveries cured JOIN stays other USING (stay)
+    WHERE cured.cause = failures.line AND other.project = stays.project
 )"""
 
 

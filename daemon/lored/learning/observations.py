@@ -7,7 +7,7 @@ from collections.abc import Iterator, Sequence
 from lored.learning.lessons import Detour, Failure, Success
 from lored.learning.recipes import changes_code
 from lored.learning.recoveries import attempts_after, is_worth_following
-from lored.learning.steps import EXPORT, Step, finding_digest, trait
+from lored.learning.steps import EXPORT, Finding, Step, finding_digest, trait
 from lored.model.activity.signatures import digest_of_line, quotable
 from lored.model.memories import shorten
 
@@ -38,7 +38,7 @@ def failures_in(steps: Sequence[Step]) -> Iterator[Failure]:
         run, attempts = step.failed_run, attempts_after(steps, at)
         edited = {posixpath.basename(path) for later in steps[at + 1 :] for path in later.edits}
         for finding in step.findings[:_FINDINGS_OF_A_FAILURE]:
-            is_gone = any(attempt.worked or finding.line not in attempt.step.lines for attempt in attempts)
+            is_gone = any(attempt.worked or not _has(attempt.step, finding) for attempt in attempts)
             was_edited = any(name == finding.file or name in finding.line for name in edited)
             yield Failure(
                 finding_digest(finding.line, finding.file),
@@ -50,6 +50,10 @@ def failures_in(steps: Sequence[Step]) -> Iterator[Failure]:
                 calls[step.cause, run.job] if finding is step.findings[0] else 0,
                 mended=is_gone or was_edited,
             )
+
+
+def _has(step: Step, finding: Finding) -> bool:
+    return any((other.line, other.file) == (finding.line, finding.file) for other in step.findings)
 
 
 def detours_in(steps: Sequence[Step]) -> Iterator[Detour]:

@@ -72,8 +72,9 @@ def leg_between(failure: Step, between: Sequence[Step], attempt: Step, run: Run,
         for other in runs:
             switches_code = _SWITCHES_CODE.match(" ".join(other.words)) and failed.words[0] != other.words[0]
             edits_code |= other.role == "edit" or bool(switches_code)
+            is_retry = other.operands == failed.operands[: len(other.operands)]
             is_repeated = step is attempt and (other.job in done_before or other.words[0] == EXPORT)
-            if other.role == "work" and not (switches_code or is_repeated or other.operands == failed.operands):
+            if other.role == "work" and not (switches_code or is_repeated or is_retry):
                 measures.append(_measure(step, other, failed))
     return Leg(without_repeats(measures), edits_code, frozenset(edited))
 
@@ -93,12 +94,10 @@ def without_repeats(measures: list[Measure]) -> list[Measure]:
     return list({shape(measure): measure for measure in measures}.values())
 
 
-def undoing(attempt: Step, run: Run, measures: Sequence[Measure]) -> list[Measure]:
-    """The commands after an attempt that take back a measure, as `… pop` does after `…`."""
-    names = tuple(f"{measure.run.name} " for measure in measures if measure.run)
-    following = attempt.runs[attempt.runs.index(run) + 1 :]
-    found = (_measure(attempt, other, run) for other in following if other.name.startswith(names))
-    return [measure._replace(told=f"Afterwards, {measure.told}") for measure in found]
+def afterwards(measures: Sequence[Measure]) -> list[str]:
+    """What has to follow the command. A recipe that stashes the agent's work must bring that back."""
+    stashes = any(measure.run and measure.run.name in ("git stash", "git stash push") for measure in measures)
+    return ["Afterwards, `git stash pop`"] if stashes else []
 
 
 def cure_in(leg: Leg, failure: Step) -> list[Measure]:

@@ -9,7 +9,7 @@ from msgspec.structs import replace
 
 from lored.learning.changes import UNCHANGED, Change, another_way, change_between, is_assertion, is_slip, variables_set
 from lored.learning.lessons import Recovery, Sequel
-from lored.learning.recipes import Leg, Measure, bears_on, cure_in, leg_between, sets_up, undoing, without_repeats
+from lored.learning.recipes import Leg, Measure, afterwards, bears_on, cure_in, leg_between, sets_up, without_repeats
 from lored.learning.risks import commands_in, risk_in
 from lored.learning.steps import EXPORT, Run, Step
 from lored.model.activity.commands import is_utility
@@ -123,8 +123,8 @@ def _recovery(steps: Sequence[Step], at: int, attempts: list[Attempt]) -> Recove
         change = UNCHANGED
     if change.kind in ("none", "flags") and measures:
         change = _by_measures(failure.failed_run, change, measures)
-    instructions = [measure.told for measure in measures] + [change.instruction] * bool(change.instruction)
-    instructions += [measure.told for measure in undoing(success.step, success.run, measures)]
+    correction = [change.instruction] if change.instruction else []
+    instructions = [*(measure.told for measure in measures), *correction, *afterwards(measures)]
     if not (change.identity and instructions and all(instructions)):
         return None
     return _with_evidence(steps, at, failure, success, change, measures, instructions, _is_firm(failure, change, leg))
@@ -175,6 +175,9 @@ def _with_evidence(
     error = next(filter(None, (quotable(finding.line) for finding in failure.findings[:3])), "")
     earlier = [step for step in steps[max(at - MOST_STEPS, 0) : at] if step.result == "failed" and step.runs]
     calls = 1 + sum(step.cause == steps[at].cause and step.failed_run.name == failed.name for step in earlier)
+    taken = [measure.step for measure in measures]
+    if change.instruction:
+        taken.append(success.step.id)
     return Recovery(
         key=_key(change),
         kind=change.kind,
@@ -186,7 +189,7 @@ def _with_evidence(
         cause=kept_form(failure.cause),
         text=f"`{failed.name}` failed" + (f' with "{error}"' if error else "") + ". This got it to work:",
         steps=tuple(instructions),
-        taken=(*(measure.step for measure in measures), *[success.step.id] * bool(change.instruction or not measures)),
+        taken=tuple(taken),
         failing=change.failing,
         remedy=change.remedy,
         form=f"{failed.way}{change.condition}",

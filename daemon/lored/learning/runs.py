@@ -134,7 +134,9 @@ def _is_inline(simple: Simple, words: list[str]) -> bool:
     if not words or is_utility(words):
         return False
     pairs = itertools.pairwise(words)
-    return simple.given is not None or any(_INLINE_FLAG.fullmatch(flag) and " " in code for flag, code in pairs)
+    return simple.given is not None or any(
+        _INLINE_FLAG.fullmatch(flag) and (" " in code or "\\" in code) for flag, code in pairs
+    )
 
 
 def _files_written(simple: Simple) -> list[str]:

@@ -46,7 +46,9 @@ def trigger_in(prompt: str, *, is_first: bool) -> Trigger | None:
     """Find the sentence, if any, in which a user asks an agent to remember something, or corrects it."""
     sentences = own_sentences(prompt)
     for sentence in sentences:
-        if _ASKS_TO_REMEMBER.search(without_quotations(sentence)):
+        # A question asks for something only if it turns to somebody, as "Could you…?" does.
+        asks = not (is_question(sentence) and sentence.isascii()) or re.search(r"(?i)\b(?:you|we)\b", sentence)
+        if asks and _ASKS_TO_REMEMBER.search(without_quotations(sentence)):
             return Trigger("remember", sentence)
     # There is nothing to correct before the agent has answered, and a bare "no" teaches nothing.
     if is_first or (prompt.isascii() and len(prompt.split()) < _LEAST_WORDS):

@@ -33,7 +33,7 @@ _SUBCOMMAND = re.compile(r"[a-z][a-z\d:_-]{0,30}")
 _MOST_SUBCOMMANDS = 2
 # These only change how much is printed.
 _COSMETIC = re.compile(
-    r"-(?:[qvxs]+|r[aA])$|--(?:quiet|verbose|silent|tb|(?:no-)?colou?r|no-header|no-pager|log-?level|progress)\b"
+    r"-(?:[qvxs]+|r[aA])$|--(?:quiet|verbose|silent|tb|(?:no-)?colou?r|no-header|no-pager|log-?level|progress|nocapture)\b"
     r"|(?:NO_COLOR|FORCE_COLOR|\w*(?:DEBUG|VERBOSE|BACKTRACE|_LOG|TRACE))="
 )
 # The shell's own ways to start a program, which say nothing of what it does.
