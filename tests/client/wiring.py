@@ -7,7 +7,7 @@ from lore_client.setup.jsontext import JsonText
 
 HOSTS = ("claude", "codex", "cursor", "opencode")
 EVERY_HOST = [f"--host={host}" for host in HOSTS]
-SKILLS = ["lore-groom", "lore-learning-loop", "lore-memory"]
+SKILLS = ["lore-groom", "lore-learn", "lore-learning-loop", "lore-memory"]
 THEIRS = {"type": "command", "command": "other-tool hello"}
 NEWEST = {"claude": "2.1.358", "codex": "0.177.3"}
 HOOKS = {

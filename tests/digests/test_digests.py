@@ -78,10 +78,13 @@ def test_the_model_writes_each_periods_digest_once_and_a_purge_takes_it(user, pr
 
 def test_lessons_from_a_finished_session_wait_for_review_and_go_with_it(user, provider, shop):
     session = Claude(user, shop)
-    for turn in ("Why does the relay fail?", "Looking.", "Well?", "In Zanzibar it needs a warm cache."):
-        session.say(turn, "user" if turn.endswith("?") else "assistant")
-    Claude(user, shop).say("Too short to learn from")
-    until(lambda: said(user, "warm") and said(user, "short"))
+    session.say("Why does the relay fail?").say("Its port is closed.", "assistant")
+    session.say("That is wrong, look at the cache.").say("In Zanzibar it needs a warm cache.", "assistant")
+    session.say("Now rename the basket.").say("Renamed.", "assistant")
+    uneventful = Claude(user, shop)
+    for _ in range(3):
+        uneventful.say("Add a page.").say("Added.", "assistant")
+    until(lambda: said(user, "renamed") and said(user, "added"))
     assert provider.texts == []
     user.ctl("config", "set", "digests.idle_minutes", "0")
     user.ctl("config", "set", "digests.lessons", "true")
@@ -92,6 +95,21 @@ def test_lessons_from_a_finished_session_wait_for_review_and_go_with_it(user, pr
     assert user.found("relay", kind="lesson", cwd=shop) == []
     user.ctl("review", "approve", item["id"])
     assert user.found("relay", kind="lesson", cwd=shop)
-    assert len(provider.texts) == 1
+    (asked,) = provider.texts
+    assert "> assistant: Its port is closed.\n> user: That is wrong" in asked
+    assert "basket" not in asked
     user.ctl("purge", "--session", session.session, "--yes")
     assert traces(user, "zanzibar") == []
+
+
+def test_the_model_is_not_paid_for_a_moment_that_an_agent_has_finished_with(user, provider, shop):
+    session = Claude(user, shop).say("Remember that the relay is slow.").say("Noted.", "assistant")
+    (moment,) = until(lambda: user.rpc("moments", cwd=shop)["moments"])
+    user.rpc("moments", done=[moment["id"]], cwd=shop)
+    session.say("Thanks.").say("Anything else?", "assistant").say("That is wrong, the cache is cold.")
+    until(lambda: said(user, "cold"))
+    user.ctl("config", "set", "digests.idle_minutes", "0")
+    user.ctl("config", "set", "digests.lessons", "true")
+    (asked,) = until(lambda: provider.texts, 60)
+    assert "the cache is cold" in asked
+    assert "relay" not in asked

@@ -10,6 +10,7 @@ from lored.callers.requests import InScope
 from lored.context.assembler import AnswerPart, Assembler, Occasion, in_reading_order, text_of
 from lored.context.matching import match_text
 from lored.context.sessions import PROMPT_CHARACTERS
+from lored.digests import moment_operations
 from lored.digests import operations as digests
 from lored.hosts.events import Event
 from lored.index.meaning.service import Meaning
@@ -31,10 +32,14 @@ class Context(Request, frozen=True, kw_only=True):
     task: Annotated[str | None, Meta(description="What you are about to do.")] = None
     files: Annotated[list[str], Meta(description="Files that you will touch.", max_length=200)] = []
     view: Annotated[
-        Literal["project", "inbox", "lint", "duplicates", "done_tasks", "procedures", "digest", "key", "rules"] | None,
-        Meta(description="In place of a briefing. digest gathers material; key suggests one for `task`."),
+        Literal[
+            "project", "inbox", "lint", "duplicates", "done_tasks", "procedures", "digest", "key", "rules", "moments"
+        ]
+        | None,
+        Meta(description="Instead of a briefing. digest gathers material; key suggests one for `task`."),
     ] = None
     period: Annotated[str | None, Meta(description="For digest.")] = None
+    done: Annotated[moment_operations.Done, Meta(description="For moments: those that you have finished with.")] = []
     prompt: Annotated[str | None, Meta(description="Preview what this prompt would bring up.")] = None
     error: Annotated[str | None, Meta(description="Preview what this error would bring up.")] = None
     subagent: Annotated[bool, Meta(description="Preview a subagent's briefing.")] = False
@@ -140,6 +145,11 @@ async def _view(call: Call, request: Context) -> str:
         case "digest":
             gather = digests.Gather(period=request.period) if request.period else digests.Gather()
             return digests.render_material(await digests.digest_material(call, gather))
+        case "moments":
+            # A caller that cannot save lessons must not use up the moments.
+            writer = await call.in_folder(request.cwd, "write")
+            batch = await moment_operations.next_moments(writer, moment_operations.NextMoments(done=request.done))
+            return moment_operations.render_moments(batch)
         case _:
             key = await groom_operations.suggest_key(call, groom_operations.SuggestKey(text=request.task or ""))
             return groom_operations.render_key(key)

@@ -184,6 +184,10 @@ class PassageIndex:
         """All selected passages, starting with the one that was indexed last."""
         return self._select(selection, "passages", "1 ORDER BY n DESC")
 
+    def by_session(self, selection: PassageSelection) -> Iterator[PassageRow]:
+        """All selected passages, one session after another."""
+        return self._select(selection, "passages INDEXED BY passages_by_file", "1 ORDER BY file, place")
+
     def _select(
         self, selection: PassageSelection, source: str, condition: str, **values: object
     ) -> Iterator[PassageRow]:

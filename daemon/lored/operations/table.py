@@ -3,6 +3,7 @@
 from lored.callers import token_operations as tokens
 from lored.callers.call import AnyOperation, Operation, Tool
 from lored.context import preview, why
+from lored.digests import moment_operations
 from lored.digests import operations as digests
 from lored.documents import operations as documents
 from lored.evaluation import extraction, learning
@@ -31,7 +32,7 @@ OPERATIONS: dict[str, AnyOperation] = {
             "Get the rules and what earlier sessions learned for a task or files. With no arguments, the briefing.",
             preview.render_briefing,
             ("task", "view"),
-            ("files", "budget", "period"),
+            ("files", "budget", "period", "done"),
         ),
     ),
     "recall": Operation(
@@ -155,6 +156,11 @@ OPERATIONS: dict[str, AnyOperation] = {
         "Closed tasks and recurring lessons about one entity or error.", procedures.procedure_candidates
     ),
     "digest_material": Operation("What happened in a period, to write a digest from.", digests.digest_material),
+    "moments": Operation(
+        "The next few moments of past sessions to draw lessons from. Each comes again until it is named in `done`.",
+        moment_operations.next_moments,
+        right="write",
+    ),
     "projects": Operation("List, map, show, archive or restore projects.", projects.projects, right="manage"),
     "find_rules": Operation(
         "Add the rules found in this project's files, in documents, or in review comments.",

@@ -70,7 +70,7 @@ def make_daemon(runtime: Runtime, scheduler: Scheduler) -> Daemon:
         projects,
         Sessions(runtime, index, ledger, learner),
         Compiler(index, writer, jobs, models),
-        DigestScheduler(runtime, index, writer, places, models),
+        DigestScheduler(runtime, index, writer, places, models, learner),
         Lifetimes(runtime, index, writer, projects),
         learner,
         StalenessChecks(runtime, index),

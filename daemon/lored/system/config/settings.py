@@ -121,7 +121,7 @@ class DigestSettings(Struct, frozen=True):
     every_days: Annotated[
         int, Meta(ge=0, le=366), _doc("In the user's file, like all of `digests`: the model writes one this often.")
     ] = 0
-    lessons: Annotated[bool, _doc("The model reads each finished session, and proposes lessons.")] = False
+    lessons: Annotated[bool, _doc("The model proposes lessons from the best moments of each finished session.")] = False
     idle_minutes: Annotated[float, Meta(ge=0), _doc("How long a session is silent before it counts as finished.")] = 60
 
 
