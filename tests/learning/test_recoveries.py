@@ -91,6 +91,10 @@ SAME = ", with the same arguments"
         ),
         ([("make dist", "*** VERSION is not set.  Stop."), "make dist VERSION=2"], ["Run it with `VERSION=2`"]),
         # Tools that no list has.
+        (
+            [("hub pr notes 37", 'unknown command "notes" for "hub pr"'), "hub api pulls/37/notes"],
+            ["Use `hub api` in its place, as in `hub api pulls/37/notes`"],
+        ),
         ([("quill press", "quill: the type case is stale"), "quill sort case", "quill press"], ["`quill sort case`"]),
         (
             [

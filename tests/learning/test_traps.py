@@ -202,9 +202,16 @@ def test_a_deleted_sessions_evidence_goes_with_it(lore, shop):
 def test_a_verdict_goes_by_the_latest_sessions_in_whatever_order_they_were_read(failures, random):
     sessions = list(enumerate(failures, 1))
     random.shuffle(sessions)
-    sightings = [Sighting(f"s{time}", "", time, "", "", "", True) for time, failed in sessions if failed]
+    sightings = [Sighting(f"s{time}", "", time, "", True) for time, failed in sessions if failed]
     verdict = holds(sightings, {f"s{time}": time for time, failed in sessions if not failed})
     if verdict:
         assert (failures[-1], sum(failures) >= 2) == (True, True)
     if failures[-4:] == [True] * 4:
         assert verdict
+
+
+def test_one_step_that_cures_unrelated_failures_makes_a_fix_for_each_and_no_trap(lore, shop):
+    Claude(lore, shop).ran("quill press", "error: no ink found", 1).ran("shop setup").ran("quill press")
+    Claude(lore, shop).ran("ledger sum", "error: the books are missing", 1).ran("shop setup").ran("ledger sum")
+    assert "shop setup" not in briefing(lore, shop)
+    assert sorted(fix["text"].split()[0] for fix in fixes(lore)) == ["`ledger", "`quill"]

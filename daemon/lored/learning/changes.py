@@ -31,6 +31,7 @@ _MISSING = re.compile(
     r"no (?:\w+ ){1,2}(?:named|found|in)\b|no rule to|missing script|not a (?:valid|\w+ repo)|"
     r"(?:does|did) not (?:exist|appear|contain|match)|neither"
 )
+_UNKNOWN_SUBCOMMAND = re.compile(r"(?i)(?:unknown|no such|unrecogni[sz]ed|not a \S+) (?:sub)?command")
 _ASSERTING = re.compile(r"(?i)\bassert|\bexpect\(|^expected\b|(?-i:^FAILED)|--- FAIL|^\(fail\)")
 
 
@@ -80,16 +81,32 @@ def change_between(failure: Step, later: Run) -> Change | None:
 
 
 def another_way(failure: Step, later: Run) -> Change | None:
-    """Another program in the place of one that failed. Only several sessions can show that it does the same job."""
+    """Another command in the place of one that failed. As a rule, only several sessions show that it does the job."""
     failed = failure.failed_run
     before, after = failed.essentials, _spelt_alike(failed, later)
-    if before[0] == after[0] or later.role == "edit" or is_utility(after) or is_assertion(failure.cause):
+    if before[0] == after[0]:
+        return _other_subcommand(failure, later)
+    if later.role == "edit" or is_utility(after) or is_assertion(failure.cause):
         return None
     if before[1:] and before[1:] == after[1:]:
         return _replaced(before[:1], after[:1], later)._replace(is_doubtful=True)
     if kind_of_check(before) and kind_of_check(before) == kind_of_check(after):
         return _replaced(failed.name.split(), later.name.split(), later)._replace(is_doubtful=True)
     return None
+
+
+def _other_subcommand(failure: Step, later: Run) -> Change | None:
+    """The program has no such subcommand, and another of its commands was given the same thing to work on."""
+    failed = failure.failed_run
+    *_, subcommand = name = failed.name.split()
+    is_refused = _UNKNOWN_SUBCOMMAND.search(failure.cause) and subcommand in failure.findings[0].named
+    parts = set(re.split(r"[\s/]", " ".join(later.words)))
+    has_same_operand = not parts.isdisjoint(failed.operands[len(name) :])
+    if not (is_refused and has_same_operand and later.text and len(name) > 1) or later.name == failed.name:
+        return None
+    is_typo = _is_typo(failed.name, later.name)
+    instruction = f"Use `{later.name}` in its place, as in `{later.text}`"
+    return _replaced(name, later.name.split(), later)._replace(instruction=instruction, is_doubtful=is_typo)
 
 
 def variables_set(failed: Run, later: Run, names: list[str]) -> Change:
@@ -239,7 +256,7 @@ def _flags(failed: Run, before: list[str], after: list[str]) -> Change:
     condition = f"-{trait(names[0])}" if names[0] not in map(flag_name, before) else ""
     return Change(
         "flags",
-        ("with", failed.words[0], *sorted(names)),
+        ("with", failed.words[0], *sorted(names if condition else added)),
         f"`{failed.name}`",
         f"it works with `{flags}`",
         condition,

@@ -74,8 +74,6 @@ class Sighting(NamedTuple):
     session: str
     project: str
     time: float
-    name: str
-    cause: str
     form: str
     is_firm: bool
 
@@ -142,9 +140,23 @@ class Evidence:
             recovery.is_firm,
         )
 
+    def key_for(self, lessons: Lessons, recovery: Recovery) -> str:
+        """The key of the memory that a recovery is evidence for.
+
+        One step may cure unrelated failures, so recoveries by steps share a key only if they have a cause or a failing
+        form in common. Any other change is tied to the command that it changes.
+        """
+        if recovery.kind != "steps":
+            return recovery.key
+        cause = digest_of_line(recovery.cause)
+        query = """SELECT key FROM recoveries JOIN stays USING (stay) WHERE key > ?1 AND key < ?1 || '~'
+            AND (cause = ?2 OR form = ?3) AND (namespace, project) = (?4, ?5) ORDER BY cause != ?2, time LIMIT 1"""
+        rows = self.database.run(query, recovery.key, cause, recovery.form, *_stay_of(lessons)[1:])
+        return str(rows[0][0]) if rows else f"{recovery.key}-{cause[1:7]}"
+
     def sightings(self, key: str, namespace: str) -> list[Sighting]:
         """The recoveries by one change, in all projects, oldest first."""
-        query = """SELECT session, project, time, name, cause, form, is_firm FROM recoveries JOIN stays USING (stay)
+        query = """SELECT session, project, time, form, is_firm FROM recoveries JOIN stays USING (stay)
             WHERE key = ? AND namespace = ? ORDER BY time"""
         return list(map(Sighting._make, self.database.run(query, key, namespace)))
 

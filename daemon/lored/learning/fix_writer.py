@@ -44,13 +44,14 @@ class FixWriter:
 
     async def note_recovery(self, lessons: Lessons, recovery: Recovery) -> None:
         placing = lessons.placing
+        recovery = replace(recovery, key=self._evidence.key_for(lessons, recovery))
         machine = Placement(placing.namespace, scopes.GLOBAL, store=DEVICE)
         if self._is_retired(placing, recovery.key) or self._is_retired(machine, recovery.key):
             return
         if self._is_explained(placing, recovery):
             return
         self._evidence.add_recovery(lessons, recovery)
-        sightings = traps.same_failure(self._evidence.sightings(recovery.key, placing.namespace), recovery)
+        sightings = self._evidence.sightings(recovery.key, placing.namespace)
         wording = None if recovery.risk else traps.wording_for_machine(recovery)
         if wording and self._holds_for_machine(machine, recovery, sightings):
             # Nothing of the repository goes along: not its name, and not its errors' words.
@@ -152,7 +153,7 @@ class FixWriter:
         return self._recorder.was_written(placing, key)
 
     def _has_room(self, placing: Placement, recovery: Recovery) -> bool:
-        """Whether the error has few fixes yet, and none that says the same in another key."""
+        """Whether the error has few fixes yet, and none that says the same under another key."""
         selection = replace(self._visible(placing), statuses=None)
         others = [
             fix for fix in matching_fixes(self._index.rows, selection, [recovery.cause]) if fix.key != recovery.key

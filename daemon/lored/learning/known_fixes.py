@@ -77,7 +77,7 @@ def standing_failure_notice(evidence: Evidence, caller: Caller, output: str, bud
 
 def was_followed(fix: Memory, sequel: Sequel) -> bool:
     """Whether a session made a fix's own change: by the fix's key, or because it ran each of its commands."""
-    if sequel.key == fix.key:
+    if fix.key.startswith(sequel.key):
         return True
     done = [set(text.split()) for text in sequel.done]
     # Of "Change `FILE`, adding `…`" and "`COMMAND` in `FOLDER`", the first quotation is the step.

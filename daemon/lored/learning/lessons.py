@@ -37,7 +37,7 @@ class Placement(Struct, frozen=True):
 class Recovery(Struct, frozen=True, kw_only=True):
     """One session's getting past one failure."""
 
-    # The key of the memory that it is evidence for, and the kind of change that helped (see `changes.Change`).
+    # What the keys of the memories for this change start with, and the kind of change (see `changes.Change`).
     key: str
     kind: str
     # The ids of the steps that failed, that worked in the end, and that made up the cure.
@@ -79,7 +79,7 @@ class Sequel(Struct, frozen=True):
     attempt: str
     time: datetime
     result: Literal["worked", "failed"]
-    # The key that a fix for the attempt's change has, and the commands and edited files since the error.
+    # The `Recovery.key` of the attempt's change, and the commands and edited files since the error.
     key: str
     done: tuple[str, ...]
 

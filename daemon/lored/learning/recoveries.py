@@ -150,8 +150,9 @@ def _by_measures(failed: Run, change: Change, measures: list[Measure]) -> Change
 def _by_another_way(steps: Sequence[Step], at: int) -> Recovery | None:
     """The case that the next thing which the agent did was to run another program for the same job, and it worked."""
     failure = steps[at]
+    is_look = failure.failed_run.role == "look"
     for index, step in enumerate(steps[at + 1 : at + 1 + _JUST_BEFORE], at + 1):
-        runs = [run for run in step.runs if run.role != "look"]
+        runs = [run for run in step.runs if run.role != "look" or (is_look and not is_utility(run.words))]
         if step.edits or runs:
             change = another_way(failure, runs[0]) if len(runs) == 1 and step.result == "worked" else None
             if change and not step.edits:

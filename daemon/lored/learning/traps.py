@@ -6,7 +6,6 @@ from typing import NamedTuple
 
 from lored.learning.evidence import Sighting
 from lored.learning.lessons import Recovery
-from lored.model.activity.signatures import digest_of_line
 
 _LEAST_SESSIONS = 2
 # A trap is judged by this many of the latest sessions that ran its failing form.
@@ -39,14 +38,6 @@ def holds(sightings: Sequence[Sighting], worked: Mapping[str, float]) -> bool:
     if failures < max(_LEAST_SESSIONS, _FAILURES_PER_SUCCESS * successes):
         return False
     return not latest[-1] and any(sighting.is_firm for sighting in sightings)
-
-
-def same_failure(sightings: Sequence[Sighting], recovery: Recovery) -> list[Sighting]:
-    """One step may cure unrelated failures. Any other change is tied to the command that it changes."""
-    if recovery.kind != "steps":
-        return list(sightings)
-    cause = digest_of_line(recovery.cause)
-    return [other for other in sightings if other.form == recovery.form or other.cause == cause]
 
 
 def wording_for_repository(recovery: Recovery) -> Wording:
