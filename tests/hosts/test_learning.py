@@ -1,10 +1,11 @@
-"""What one real host goes through reaches another's model, with no call to `remember`."""
+"""What one real host goes through reaches another's model, and a model is asked to save what it has learned."""
 
 import contextlib
 import json
 
 import pytest
 
+from tests.hosts.story import counts
 from tests.support.hosts import Codex
 from tests.support.model import ScriptedModel, Use, say, shell, use
 from tests.support.remotes import Remote
@@ -13,6 +14,7 @@ pytestmark = pytest.mark.hosts
 
 REPORT = "import json\nprint(json.load(open('config/local.json')))\n"
 RUN, REMEDY = "python report.py", "cp config/sample.json config/local.json"
+REQUEST = "<lore-request>"
 
 
 def with_report(root):
@@ -20,6 +22,53 @@ def with_report(root):
     (root / "config/sample.json").write_text("{}")
     (root / "report.py").write_text(REPORT)
     return root
+
+
+def install_zorp(user):
+    """Put two made-up programs on the user's PATH. `zorp` is too old for any script, and `zorp3` works."""
+    bodies = {"zorp": "echo 'zorp: error: unsupported script version 3' >&2; exit 1", "zorp3": "echo Done."}
+    for name, body in bodies.items():
+        program = user.folder / "programs" / name
+        program.write_text(f"#!/bin/sh\n{body}\n")
+        program.chmod(0o755)
+
+
+def test_two_claude_sessions_fall_into_a_trap_and_codex_in_another_repository_is_warned_first(claude, codex, user):
+    install_zorp(user)
+    for name, script in (("shop", "invoices.zp"), ("blog", "feeds.zp")):
+        root = user.repository(name, f"git@github.com:acme/{name}.git")
+        start, *_ = claude.session(root, "Run the script.", shell(f"zorp {script}"), shell(f"zorp3 {script}"))
+        assert "zorp" not in start
+        user.rpc("wait")
+
+    other = user.repository("atlas", "git@github.com:globex/atlas.git")
+    start, _ = codex.session(other, "Draw the map.", shell("zorp3 map.zp"))
+    assert start.count("`zorp` fails on this machine; `zorp3` works") == 1
+    assert [word for word in ("acme", "invoices", "feeds", "unsupported script") if word in start] == []
+
+    user.rpc("wait")
+    stats = user.json("stats", cwd=other)
+    (trap,) = stats["friction"]
+    assert trap["warning"]["before"] == {"sessions": 2, "failed_calls": 2}
+    assert trap["warning"]["since"] == {"sessions": 1, "failed_calls": 0}
+    assert stats["tokens"]["tools"] > stats["tokens"]["injected"] > 0
+
+
+def test_a_correction_brings_a_request_to_save_it_with_no_extra_turn(claude, shop):
+    (first,) = claude.session(shop, "Add a test for refunds.")
+    correction = "No, we never mock the database in these tests."
+    (second,) = claude.session(shop, correction, flags=["--resume", claude.session_id])
+    assert counts(REQUEST, [first, second]) == [0, 1]
+    assert "The user may be correcting you" in second
+
+
+@pytest.mark.parametrize("name", ["claude", "codex", "opencode"])
+def test_a_detour_brings_a_request_to_save_it_with_no_extra_turn(codex, wired, user, shop, name):
+    install_zorp(user)
+    attempts = ("zorp invoices.zp", "zorp --legacy invoices.zp", "zorp3 invoices.zp")
+    requests = getattr(wired, name).session(shop, "Run the script.", *map(shell, attempts))
+    assert counts(REQUEST, requests) == [0, 0, 0, 1]
+    assert "has worked after 2 failed attempts" in requests[-1]
 
 
 def test_claude_gets_past_an_error_and_codex_on_another_device_is_shown_how(claude, user, shop, new_user, tmp_path):
