@@ -1,10 +1,15 @@
 """The commands that give an overview of scopes: `tree`, `stats` and `scopes`."""
 
+import math
+
 import click
 
 from lore_client.cli import options, output
 from lore_client.cli.calls import Reply, call_and_exit_if_json
 from lore_client.cli.page import link_option, print_link
+
+# With fewer sessions since a warning began, one session's luck would decide the comparison.
+_SESSIONS_TO_COMPARE = 5
 
 
 @output.command("tree")
@@ -29,7 +34,7 @@ def tree(scope: str | None, link: bool) -> None:
 @output.command("stats")
 @options.read_scope
 def stats(scope: str | None) -> None:
-    """Count memories by scope, kind and store, and the fixes that worked."""
+    """Count memories, what agents keep running into, and Lore's tokens."""
     reply = call_and_exit_if_json("stats", scope=scope)
     _print_counts(reply["scopes"])
     output.say(f"\n{output.counted(reply['total'], 'live memory', 'live memories')}")
@@ -46,6 +51,11 @@ def stats(scope: str | None) -> None:
             f"Fixes offered: {reply['fixes_offered']:,}. Worked: {reply['fixes_worked']:,}. Failed again: "
             f"{reply['fixes_failed']:,}."
         )
+    # A daemon of an earlier release sends neither of these.
+    if reply.get("friction"):
+        _print_friction(reply["friction"])
+    if reply.get("tokens") and reply["sessions"]:
+        _print_tokens(reply["tokens"], reply["sessions"])
 
 
 @output.runnable_group("scopes")
@@ -80,6 +90,52 @@ def alias(old: str, new: str) -> None:
     """
     reply = call_and_exit_if_json("alias", old=old, new=new)
     output.say(f"{reply['old']} is {'itself again' if reply['old'] == reply['new'] else 'now ' + reply['new']}")
+
+
+def _print_friction(obstacles: list[Reply]) -> None:
+    output.say("\nWhat your agents keep running into", "bold")
+    for number, obstacle in enumerate(obstacles, 1):
+        memory = f" ({output.short_id(obstacle['memory'])})" if obstacle["memory"] else ""
+        where = "on this machine" if obstacle["scope"] == "global" else f"in {obstacle['scope']}"
+        output.say(f"{number}. {obstacle['text']}{memory}")
+        output.say(f"   {obstacle['failed_calls']:,} failed calls in {obstacle['sessions']:,} sessions, {where}.")
+        if obstacle["warning"]:
+            output.say(f"   {_effect_of(obstacle['warning'])}")
+
+
+def _effect_of(warning: Reply) -> str:
+    before, since = warning["before"], warning["since"]
+    began = f"Lore began to warn on {output.local_time(warning['began'], '%Y-%m-%d')}."
+    if not before["sessions"]:
+        return f"{began} No session from before then is left to compare with."
+    if since["sessions"] < _SESSIONS_TO_COMPARE:
+        return (
+            f"{began} With {output.counted(since['sessions'], 'session')} since, it is too early to tell if that helps."
+        )
+    old, new = (period["failed_calls"] / period["sessions"] for period in (before, since))
+    sessions = f"{output.counted(before['sessions'], 'session')} before, {since['sessions']:,} since"
+    figures = f"from {old:.2f} to {new:.2f} ({sessions})"
+    if _could_be_chance(before, since):
+        return f"{began} Failed calls per session went {figures}, which could be chance."
+    return f"{began} Failed calls per session {'fell' if new < old else 'rose'} {figures}."
+
+
+def _could_be_chance(before: Reply, since: Reply) -> bool:
+    """Whether the failed calls before a warning are within two standard deviations of those sessions' fair share."""
+    calls = before["failed_calls"] + since["failed_calls"]
+    share = before["sessions"] / (before["sessions"] + since["sessions"])
+    return bool(abs(before["failed_calls"] - calls * share) <= 2 * math.sqrt(calls * share * (1 - share)))
+
+
+def _print_tokens(tokens: Reply, sessions: int) -> None:
+    total = tokens["injected"] + tokens["tools"]
+    output.say(f"\nLore cost about {total:,} tokens on this device, or {round(total / sessions):,} per session", "bold")
+    output.say(f"{tokens['injected']:,} were injected, and {tokens['tools']:,} were tool schemas and instructions.")
+    output.say(
+        f"This is an estimate, at {tokens['characters_per_token']} characters a token. "
+        "It counts each text once a session, and leaves out tool calls.",
+        "dim",
+    )
 
 
 def _print_counts(counts: list[Reply]) -> None:

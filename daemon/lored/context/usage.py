@@ -1,4 +1,4 @@
-"""Totals from the ledger of injections, over all time and by day."""
+"""Totals from the ledger of injections, over all time and by day, and what Lore has cost in tokens."""
 
 from datetime import date, timedelta
 from typing import Annotated
@@ -7,6 +7,9 @@ from msgspec import Meta, Struct
 
 from lored.recall.ledger import Ledger
 
+# The usual rule of thumb for English and code. Each model has a tokenizer of its own.
+_CHARACTERS_PER_TOKEN = 4
+
 
 class Day(Struct, frozen=True):
     day: date
@@ -14,6 +17,21 @@ class Day(Struct, frozen=True):
     injections: int
     characters: int
     fixes: int
+
+
+class TokenEstimate(Struct, frozen=True):
+    injected: Annotated[int, Meta(description="For what hooks added to sessions.")]
+    tools: Annotated[int, Meta(description="For the MCP tools' schemas and the server's instructions, once a session.")]
+    characters_per_token: int
+
+
+def estimate_tokens(ledger: Ledger) -> TokenEstimate:
+    """Some hosts do not tell an MCP server its session, so each session counts what its host was last sent."""
+    ((injected,),) = ledger.ask("SELECT total(characters) FROM injections")
+    ((tools,),) = ledger.ask("SELECT total(characters) FROM sessions JOIN tool_texts USING (host)")
+    return TokenEstimate(
+        round(injected / _CHARACTERS_PER_TOKEN), round(tools / _CHARACTERS_PER_TOKEN), _CHARACTERS_PER_TOKEN
+    )
 
 
 def totals(ledger: Ledger) -> tuple[int, int, int, int, int, int]:

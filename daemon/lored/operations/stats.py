@@ -1,4 +1,4 @@
-"""The `stats` operation: counts of memories, and of what sessions were told."""
+"""The `stats` operation: counts of memories, what sessions were told, and what they keep running into."""
 
 from collections import Counter
 from typing import Annotated
@@ -7,7 +7,9 @@ from msgspec import Meta, Struct
 
 from lored.callers.call import Call
 from lored.callers.requests import InScope
-from lored.context.usage import totals
+from lored.context.usage import TokenEstimate, estimate_tokens, totals
+from lored.learning.friction import Friction, Obstacle
+from lored.learning.service import Learner
 from lored.memories.scope_operations import ScopeCount, count_by_scope
 from lored.model.lifecycles import ACTIVE
 from lored.recall.ledger import Ledger
@@ -25,6 +27,11 @@ class Stats(Struct, frozen=True):
     fixes_offered: Annotated[int | None, Meta(description="How often a session here was shown a fix for its error.")]
     fixes_worked: Annotated[int | None, Meta(description="How often the command then worked.")]
     fixes_failed: Annotated[int | None, Meta(description="How often it failed again in the same way.")]
+    tokens: Annotated[TokenEstimate | None, Meta(description="What Lore cost those sessions. Null for an agent.")]
+    friction: Annotated[
+        list[Obstacle] | None,
+        Meta(description="The costliest failures that two or more sessions here ran into. Null for an agent."),
+    ]
 
 
 async def stats(call: Call, request: InScope) -> Stats:
@@ -37,7 +44,11 @@ async def stats(call: Call, request: InScope) -> Stats:
         if tally.status == ACTIVE:
             kinds[tally.kind] += tally.memories
             stores[tally.store] += tally.memories
-    # The ledger's totals cover what every agent was told, whatever its namespaces, so only a person gets them.
-    ledger_totals = totals(call.service(Ledger)) if call.caller.kind == "person" else (None,) * 6
     by_scope = count_by_scope(call.caller, tallies, selection.scopes or ())
-    return Stats(kinds.total(), by_scope, dict(kinds), dict(stores), *ledger_totals)
+    counts = (kinds.total(), by_scope, dict(kinds), dict(stores))
+    # The rest covers what every agent did and was told, whatever its namespaces, so only a person gets it.
+    if call.caller.kind != "person":
+        return Stats(*counts, *(None,) * 8)
+    ledger, evidence = call.service(Ledger), call.service(Learner).evidence
+    friction = await call.index.scan(lambda rows: Friction(evidence, rows, call.caller).costliest(selection.scopes))
+    return Stats(*counts, *totals(ledger), estimate_tokens(ledger), friction)

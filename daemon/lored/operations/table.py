@@ -117,7 +117,7 @@ OPERATIONS: dict[str, AnyOperation] = {
     "history": Operation("A memory's revisions.", reading.history),
     "tree": Operation("Live memories by scope, and which shadow which.", scopes.tree),
     "why": Operation("What a session was told, why, and what it nearly was.", why.why, right="manage"),
-    "stats": Operation("Counts by scope, kind and store, and how fixes have fared.", stats.stats),
+    "stats": Operation("Counts of memories, what agents keep running into, and what Lore costs.", stats.stats),
     "scopes": Operation("Every scope that holds memories.", scopes.list_scopes),
     "bind": Operation("Make the caller's folder a named project.", scopes.bind, right="manage"),
     "alias": Operation("Read one scope's memories as another's.", scopes.alias, right="manage"),

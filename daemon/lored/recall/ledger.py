@@ -155,6 +155,12 @@ class Ledger(Service):
             if rules.items and (session := self.note_session(caller)):
                 self.record(session, caller, "context", Injection(items=rules.items))
 
+    def note_tool_text(self, host: str | None, tool_set: str, part: str, text: str) -> None:
+        """Note the size of the schemas or the instructions that a host has been sent over MCP. Never fails."""
+        if host := recordable(host):
+            with contextlib.suppress(LedgerFailed):
+                self._write("REPLACE INTO tool_texts VALUES (?, ?, ?, ?)", host, tool_set, part, len(text))
+
     def shown_to(self, caller: Caller) -> Shown:
         """What the caller's model has been shown so far. Never fails."""
         with contextlib.suppress(LedgerFailed):

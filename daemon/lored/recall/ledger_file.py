@@ -44,6 +44,9 @@ CREATE TABLE IF NOT EXISTS offers (
     PRIMARY KEY (session, memory)
 ) WITHOUT ROWID;
 CREATE TABLE IF NOT EXISTS deliveries (memory TEXT PRIMARY KEY, count INTEGER, last REAL) WITHOUT ROWID;
+CREATE TABLE IF NOT EXISTS tool_texts (
+    host TEXT, tool_set TEXT, part TEXT, characters INTEGER, PRIMARY KEY (host, tool_set, part)
+) WITHOUT ROWID;
 CREATE TABLE IF NOT EXISTS notices (name TEXT PRIMARY KEY, given REAL) WITHOUT ROWID;
 CREATE TABLE IF NOT EXISTS failures (
     session INTEGER REFERENCES sessions ON DELETE CASCADE, signature TEXT, count INTEGER,

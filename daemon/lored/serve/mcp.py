@@ -21,6 +21,7 @@ from lored.model.decoding import decode_json
 from lored.model.errors import LoreError
 from lored.model.secrets import mask
 from lored.operations.table import OPERATIONS
+from lored.recall.ledger import Ledger
 from lored.runtime.tasks import encode
 from lored.serve.hooks import answer_hook
 from lored.serve.http import json_response
@@ -164,14 +165,20 @@ def _describe_server(
     is_on = daemon.callers.config_for(origin, workdir_of(origin.cwd)).settings.mode != "off"
     # If Lore's hooks are not installed in the host, only this tells us that a session is not to be recorded.
     daemon.services.get(Follower).note_session(origin.host or "", origin.session, None, origin.facts, hooked=False)
+    note_size = functools.partial(
+        daemon.services.get(Ledger).note_tool_text, origin.host, origin.facts.get("tools", "lore")
+    )
     if method == "tools/list":
         tools = describe_set(tool_set) if tool_set else list(_offered_tools(_access_of(origin)).values())
+        if is_on:
+            note_size("schemas", encode(tools).decode())
         return {"tools": tools if is_on else []}
     about: dict[str, Any] = {"capabilities": {"tools": {}}}
     if tool_set and tool_set.resources:
         about["capabilities"]["resources"] = {}
     if is_on:
         about["instructions"] = tool_set.instructions if tool_set else _INSTRUCTIONS
+        note_size("instructions", about["instructions"])
     if method == "server/discover":
         return about | {"supportedVersions": VERSIONS}
     if method == "initialize":
