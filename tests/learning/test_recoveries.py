@@ -177,6 +177,7 @@ def test_a_line_that_the_working_run_prints_too_is_no_cause():
         [{"pytest.ini": "[pytest"}, ("pytest", "ERROR: pytest.ini:1: bad line"), {"pytest.ini": "[pytest]"}, "pytest"],
         # What only looks like a failure or a success.
         [("pytest", YAML), "git stash && pytest; git stash pop"],
+        [("pytest", YAML), "pip install toml", ("pytest; make docs", "1 failed\nWritten.", 0)],
         [("pytest", YAML), "pip install toml", ("pytest >/dev/null 2>&1; echo $?", "1", 0)],
         [("make", YAML), "pip install toml", "make >/dev/null || true"],
         [("pytest | tail", "ERROR: retrying\n3 passed", 0), "pip install toml", "pytest"],
@@ -254,6 +255,11 @@ def test_one_error_has_one_signature_wherever_and_whenever_it_comes():
 def test_a_runners_last_words_are_no_cause_but_show_a_hidden_failure(output):
     assert signature(output) == ()
     assert hidden_error("quill test | tail", output) == output != hidden_error("cat old.log | tail", output)
+
+
+def test_an_exception_with_a_code_or_a_key_is_a_cause():
+    for line in ("KeyError: 'HOME_PORT'", "OSError: [Errno 98] Address already in use"):
+        assert signature(f"Traceback (most recent call last):\n  File 'a.py'\n{line}") == (line,)
 
 
 def test_a_summary_alone_has_the_error_and_a_programs_path_does_not_count():

@@ -11,7 +11,13 @@ from tests.support.model import CallLore, Shell, Use, use
 from tests.support.user import until
 
 PACKAGES = Path(__file__).parents[2] / ".cache/hosts/node_modules"
-INSTALLED = PACKAGES / ".bin"
+# The links in `.bin` are of no use, since npm points them at whichever version it installs last.
+NEWEST = {"claude": "@anthropic-ai/claude-code", "codex": "@openai/codex", "opencode": "opencode-ai"}
+
+
+def program_of(name, version=None):
+    package = PACKAGES / (f"{name}-{version}" if version else NEWEST[name])
+    return package / json.loads((package / "package.json").read_text())["bin"][name]
 
 
 class Host:
@@ -33,12 +39,8 @@ class Host:
 
     def install(self, version=None):
         """Replace the program by one of the old versions in `tests/hosts/package.json`, or else by the newest."""
-        target = INSTALLED / self.name
-        if version:
-            package = PACKAGES / f"{self.name}-{version}"
-            target = package / json.loads((package / "package.json").read_text())["bin"][self.name]
         self.program.unlink(missing_ok=True)
-        self.program.symlink_to(target)
+        self.program.symlink_to(program_of(self.name, version))
 
     def session(self, cwd, prompt, *script, flags=(), env=None):
         """Run one turn, and return the text of each request to the model. No flag approves Lore's tools."""

@@ -15,7 +15,7 @@ import time
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from typing import NamedTuple
 
-from tests.support.hosts import INSTALLED
+from tests.support.hosts import program_of
 from tests.support.model import STREAMS, Say
 
 KEY_VARIABLE, KEY = "MADE_UP_KEY", "made-up-4f1c"
@@ -67,7 +67,7 @@ class ScriptedProvider(ThreadingHTTPServer):
         provider = model.partition("/")[0]
         versioned = provider in ("openai", "deepseek", "dashscope", "codex")
         settings = {"model": model, "base_url": self.url + "/v1" * versioned, "key_variable": KEY_VARIABLE}
-        return settings | ({"command": str(INSTALLED / provider)} if provider in ("claude", "codex") else {}) | others
+        return settings | ({"command": str(program_of(provider))} if provider in ("claude", "codex") else {}) | others
 
     def configure(self, user, model="openai/scripted", **others):
         """Replace a user's config with those settings, and give them the key."""

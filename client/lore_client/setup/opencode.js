@@ -116,8 +116,8 @@ export const Lore = async ({ client, directory }) => {
       const texts = [await briefing(sessionID)]
       if (output.metadata?.exit) texts.push(await failure(sessionID, tool, args, given))
       // Behind a pipe, only its output tells that a command has failed.
-      const printed = tool === "bash" && !output.metadata?.exit ? given : undefined
-      if (FILE_TOOL.test(tool)) texts.push(await touched(sessionID, tool, args, printed))
+      const printed = tool === "bash" ? given : undefined
+      if (FILE_TOOL.test(tool) && !output.metadata?.exit) texts.push(await touched(sessionID, tool, args, printed))
       for (const text of texts) if (text) output.output += `\n\n${text}`
     },
 

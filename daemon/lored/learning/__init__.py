@@ -1,8 +1,13 @@
-"""What Lore learns from sessions: fixes, proposed rules and hand-offs.
+"""What Lore learns from sessions: fixes and traps, proposed rules, hand-offs, and when to ask an agent for a lesson.
 
-In the transcript worker, `trails` adds each batch of commands and edits to the session's trail, and applies the rules:
-`fixes` finds a command that failed and the steps that got a later attempt (`attempts`) to work,
-`instructions` finds a user's standing instructions, and `handoffs` sums up where the session has got to.
-The daemon gets the results as `lessons`, and `service` writes them down. Hooks use `known_fixes` and `handoff_notices`.
-Splitting a command line and reading an error are in `model.activity`, since the hosts and the index need them too.
+In the transcript worker, `tracker` turns each batch of commands and edits into `steps` (by `step_reader`, `runs` and
+`shell`), and adds them to the session's trail (`trails`). Then `recoveries` follows each failure to the attempt that
+worked, and says what differed (`changes`), what was done in between (`recipes`) and whether that is safe (`risks`).
+`observations` adds what else worked and failed, `instructions` finds a user's rules, and `handoffs` sums the session up.
+
+The daemon gets all that as `lessons`. `service` adds it to the `evidence`, by which `fix_writer` keeps the memories of
+fixes and `traps`. `old_fixes` judges those of the first release, and `friction` sums the evidence up for a person.
+
+Hooks use `known_fixes` and `handoff_notices`, and notice a moment to ask by `triggers` and `detour_watch`. `moments`
+finds the same in past sessions. Reading an error is in `model.activity`, since the hosts and the index need it too.
 """

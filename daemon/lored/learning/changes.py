@@ -32,7 +32,7 @@ _MISSING = re.compile(
     r"(?:does|did) not (?:exist|appear|contain|match)|neither"
 )
 _UNKNOWN_SUBCOMMAND = re.compile(r"(?i)(?:unknown|no such|unrecogni[sz]ed|not a \S+) (?:sub)?command")
-_ASSERTING = re.compile(r"(?i)\bassert|\bexpect\(|^expected\b|(?-i:^FAILED)|--- FAIL|^\(fail\)")
+_ASSERTING = re.compile(r"(?i)\bassert|\bexpect\(|^expected\b|not equal|(?-i:^FAILED)|--- FAIL|^\(fail\)")
 
 
 class Change(NamedTuple):

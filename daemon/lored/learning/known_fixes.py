@@ -50,7 +50,7 @@ def standing_failure_notice(evidence: Evidence, caller: Caller, output: str, bud
     """Say that a failure was there before this session, so that the agent need not stash its work to find that out."""
     scope = caller.place.repository or caller.place.project
     causes = complaint_in(output, caller.place.root).causes[:8] if scope and caller.host else ()
-    lines = {finding_digest(sanitize(cause.line), cause.file): sanitize(cause.line) for cause in causes}
+    lines = {finding_digest(sanitize(cause.line), cause.file): cause.printed for cause in causes}
     standing = {}
     if scope and lines:
         project = project_of(scope, caller.place.lineage_for(scope))
@@ -64,7 +64,7 @@ def standing_failure_notice(evidence: Evidence, caller: Caller, output: str, bud
     if not known:
         return Injection()
     first = standing[known[0]]
-    quote = shorten(quotable(lines[first.finding]), 160)
+    quote = shorten(quotable(sanitize(lines[first.finding])), 160)
     what = f'"{quote}"' if quote else "An error in this output"
     others = f" So were {len(known) - 1} more of this output's errors." if len(known) > 1 else ""
     commit = f", at commit {first.commit[:10]}" if first.commit else ""

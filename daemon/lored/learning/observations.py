@@ -1,17 +1,23 @@
 """What a session's steps add to the evidence, besides its recoveries: what worked, what failed, and what took long."""
 
+import itertools
 import posixpath
+import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
 
+from lored.learning.changes import is_assertion
 from lored.learning.lessons import Detour, Failure, Success
 from lored.learning.recipes import changes_code
 from lored.learning.recoveries import attempts_after, is_worth_following
-from lored.learning.steps import EXPORT, Finding, Step, finding_digest, trait
+from lored.learning.steps import EXPORT, Finding, Run, Step, finding_digest, trait
+from lored.model.activity.commands import kind_of_check
+from lored.model.activity.outputs import is_failed_test
 from lored.model.activity.signatures import digest_of_line, quotable
 from lored.model.memories import shorten
 
 _FINDINGS_OF_A_FAILURE = 5
+_BUILDING = re.compile(r"build|compile|install|make")
 _FAILURES_OF_A_DETOUR = 2
 _STEPS_OF_A_DETOUR = 4
 
@@ -30,14 +36,19 @@ def successes_in(steps: Sequence[Step]) -> Iterator[Success]:
 
 
 def failures_in(steps: Sequence[Step]) -> Iterator[Failure]:
-    """Each line that the session's commands failed with, as of its last time. Its own scripts' failures are its own."""
+    """Each line with which a check or a build has failed, and whether the session then mended that."""
     failed = [(at, step) for at, step in enumerate(steps) if is_worth_following(step)]
-    failed = [(at, step) for at, step in failed if step.failed_run.role != "look" and not step.failed_run.own_code]
+    failed = [(at, step) for at, step in failed if _is_about_the_project(step.failed_run)]
     calls = Counter((step.cause, step.failed_run.job) for _, step in failed)
     for at, step in failed:
         run, attempts = step.failed_run, attempts_after(steps, at)
         edited = {posixpath.basename(path) for later in steps[at + 1 :] for path in later.edits}
-        for finding in step.findings[:_FINDINGS_OF_A_FAILURE]:
+        # After the likeliest cause, only a line about a file or a test stands for a failure of its own.
+        findings = [one for one in step.findings if one.file or is_failed_test(one.line)]
+        if step.findings[0] not in findings and not is_assertion(step.cause):
+            findings.insert(0, step.findings[0])
+        may_be_mended = _passes_after_an_edit(run, steps[at + 1 :])
+        for finding in findings[:_FINDINGS_OF_A_FAILURE]:
             is_gone = any(attempt.worked or not _has(attempt.step, finding) for attempt in attempts)
             was_edited = any(name == finding.file or name in finding.line for name in edited)
             yield Failure(
@@ -47,9 +58,22 @@ def failures_in(steps: Sequence[Step]) -> Iterator[Failure]:
                 run.name,
                 quotable(finding.line),
                 step.time,
-                calls[step.cause, run.job] if finding is step.findings[0] else 0,
-                mended=is_gone or was_edited,
+                calls[step.cause, run.job] if finding is findings[0] else 0,
+                mended=is_gone or was_edited or may_be_mended,
             )
+
+
+def _is_about_the_project(run: Run) -> bool:
+    """Whether a command checks or builds the project, so that the next session's run of it will fail alike."""
+    return not run.own_code and (run.role == "check" or (run.role == "work" and bool(_BUILDING.search(run.name))))
+
+
+def _passes_after_an_edit(failed: Run, later: Sequence[Step]) -> bool:
+    """Whether the code was edited, and another check of the same kind then passed."""
+    kind = kind_of_check(failed.words)
+    after_edit = itertools.dropwhile(lambda step: not changes_code(step), later)
+    runs = (run for step in after_edit if step.result == "worked" for run in step.runs)
+    return any(run.role == "check" and kind in ("", kind_of_check(run.words)) for run in runs)
 
 
 def _has(step: Step, finding: Finding) -> bool:

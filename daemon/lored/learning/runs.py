@@ -5,10 +5,10 @@ import posixpath
 import re
 import shlex
 from collections.abc import Collection
-from typing import Literal, NamedTuple
+from typing import NamedTuple
 
 from lored.learning.shell import Simple, parse, unquoted
-from lored.learning.steps import EXPORT, Role, Run, is_configuration, is_path, pattern_character, trait
+from lored.learning.steps import EXPORT, Hiding, Role, Run, is_configuration, is_path, pattern_character, trait
 from lored.model.activity.commands import is_cosmetic, is_utility, kind_of_check, name_of, only_looks, prefix_length
 
 _MOST_RUNS = 12
@@ -32,7 +32,7 @@ class Line(NamedTuple):
     runs: tuple[Run, ...]
     # What the line writes to each file, as far as it says.
     written: dict[str, str]
-    hides: Literal["", "status", "output"]
+    hides: Hiding
 
 
 def read_line(command: str, folder: str, root: str | None, own_files: Collection[str]) -> Line:
@@ -190,8 +190,8 @@ def _is_pattern(spelt: str) -> bool:
     return len(spelt) <= _WORD_CHARACTERS and bool(pattern_character(_QUOTED_PART.sub("", spelt)))
 
 
-def _hidden(simples: list[Simple], runs: list[Run]) -> Literal["", "status", "output"]:
-    """What the commands after the line's last real one keep from being seen."""
+def _hidden(simples: list[Simple], runs: list[Run]) -> Hiding:
+    """What the line keeps from being seen of the commands that are no mere utilities."""
     real = [at for at, run in enumerate(runs) if not is_utility(run.words)]
     if not real:
         return ""
@@ -199,6 +199,9 @@ def _hidden(simples: list[Simple], runs: list[Run]) -> Literal["", "status", "ou
     if last.in_background:
         return "output"
     if all(simple.joint == "&&" for simple in following) and last.joint != "||":
-        return ""
+        first = next(
+            (at for at, run in enumerate(runs) if run.role in ("check", "work") and run.words[0] != EXPORT), real[-1]
+        )
+        return "earlier" if any(simple.joint != "&&" for simple in simples[first + 1 : real[-1] + 1]) else ""
     filters = [" ".join(simple.spelt) for simple in following if simple.joint == "|"]
     return "status" if "/dev/null" not in last.writes and all(map(_PASSING_ON.match, filters)) else "output"

@@ -63,7 +63,10 @@ def _ended(step: Step, deed: Deed, root: str | None) -> Step:
     if not step.runs or deed.result in ("begun", "void") or (deed.result == "worked" and not has_program):
         return step
     complaint = complaint_in(deed.output, root)
-    if step.hides and (deed.result == "worked" or not complaint.causes):
+    if step.hides == "earlier":
+        if deed.result == "worked" and complaint.verdict == "failed":
+            step = replace(step, result="unclear")
+    elif step.hides and (deed.result == "worked" or not complaint.causes):
         # The exit status is that of a filter, so only the output can tell.
         is_clear = complaint.verdict == "passed" or (step.hides == "status" and deed.result == "worked")
         step = replace(step, result="failed" if complaint.verdict == "failed" else "worked" if is_clear else "unclear")

@@ -13,6 +13,9 @@ from lored.model.entries import derive_id
 
 # A `look` changes nothing, and neither does a `check`, such as a test. An `edit` changes the code, or may.
 Role = Literal["look", "check", "edit", "work"]
+# What a line keeps from being seen: the exit status of an `earlier` command, as `a; b` does, the `status` of its last,
+# as `| tail` does, or that command's `output` too.
+Hiding = Literal["", "earlier", "status", "output"]
 # The `words` of a run that only sets variables start with this.
 EXPORT = "export"
 
@@ -100,8 +103,7 @@ class Step(Struct, frozen=True, omit_defaults=True):
     runs: tuple[Run, ...] = ()
     # Each file that it changed, from the repository's root, with the lines that a configuration file gained.
     edits: dict[str, tuple[str, ...]] = {}
-    # What the line keeps from being seen: the exit status as `| tail` does, or the output too.
-    hides: Literal["", "status", "output"] = ""
+    hides: Hiding = ""
     findings: tuple[Finding, ...] = ()
     # For a failure: the index of the run that failed, whether that is only a guess, and what the output said to do.
     culprit: int = 0

@@ -41,7 +41,7 @@ _ASIDE = re.compile(
     r"|^(?:code|errno|syscall|path|command|signal|cwd|workspace|location|at|File|raise|throw|except|if|def|return)[ :]"
     r"|^(?:[>|^=_!#-]{3}|[>|^{}\[\]$#] |\d+ +\||\W+$|Traceback |During handling|The above exception|[\w.]+ v\d)"
     r"|A complete log of|[Ll]og files were|[Ff]or more information|\bPASS(?:ED)?\b|\(pass\)|\.\.\. ok$|^ok\s"
-    r"|: \w+ing directory|^(?:ERROR: usage|LINE \d+:|DETAIL:|Require stack:|\w+: [\['{]|- /)"
+    r"|: \w+ing directory|^(?:ERROR: usage|LINE \d+:|DETAIL:|Require stack:|[a-z]\w*: [\['{]|- /)"
     r"|^(?:To see a list|Did you mean|This is related to|Aborting$|Caused by:$|failures:$)"
     r"|^(?:collected \d|(?:rootdir|inifile|configfile|plugins|cachedir):|platform \w+ --|Exit code \d)"
     # The host's own words, where it has not run a command at all.
@@ -65,7 +65,7 @@ _EMPTY_WORDS = frozenset(
     fatal finished following for found generation has in is issue issues job metadata non not occurred of one pass
     passed previous problem problems process received recipe refs result returned run running script see setup skipped
     some status step stop subprocess successfully suite suites target task tasks terminated test tests the to tobe total
-    warning warnings was with xfailed zero""".split()
+    trace warning warnings was with xfailed zero""".split()
 )
 _RUNNER_SPEAKING = re.compile(
     r"(?i)\b(?:task|script|command|target|recipe|process|subprocess|job|build|run)\b.{0,80}?\b(?:failed|exited)\b"
@@ -145,6 +145,10 @@ def is_specific(line: str) -> bool:
 def is_complaining(line: str) -> bool:
     """Whether a line is worded as an error or starts with who speaks, unlike a banner in a short output."""
     return any(pattern.search(line) for pattern in (_LABELLED, _COMPLAINING)) or _SPEAKER.match(line) is not None
+
+
+def is_failed_test(line: str) -> bool:
+    return _FAILED_TEST.search(line) is not None
 
 
 def without_label(line: str) -> str:
