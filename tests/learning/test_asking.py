@@ -63,6 +63,10 @@ def test_six_different_failures_are_a_detour_and_the_round_of_edit_and_test_is_n
     assert "after 6 failed commands" in worked(lore, shop, "quill start")
 
 
+def test_what_is_private_is_not_asked_about(lore, shop):
+    assert prompt(lore, shop, "<private>It is a secret. Remember that the okapi deal closes on Friday.") == ""
+
+
 @pytest.mark.parametrize("way", ["setting", "wiring", "subagent"])
 def test_nothing_is_asked_where_that_is_off(lore, shop, way):
     fields = {"agent_id": "helper"} if way == "subagent" else {}
@@ -86,6 +90,8 @@ def test_nothing_is_asked_where_that_is_off(lore, shop, way):
         ("Why didn't you run the formatter?", "correction"),
         ("Нет, миграции лежат в другой папке", "correction"),
         ("no", None),
+        ("Add a Remember me checkbox, and make the form remember the filter", None),
+        ("Load the file into memory", None),
         ("No, not yet, let me look first", None),
         ("Do you remember which port it was?", None),
         ("I don't remember the flag, look it up", None),
@@ -111,6 +117,9 @@ def test_what_a_prompt_triggers(text, kind):
         ("Always show the total under the table", None),
         ("Can you always use the short date?", None),
         ("Never push for now", None),
+        ("Always update the badge when an item is added", None),
+        ("You should never see the spinner twice", None),
+        ("Here is the log\nnever use this in production", None),
         ("warning: from now on use of this flag is an error", None),
         ("lint is red:\n  4:9  error  Never use a bare `eval()` call  no-eval", None),
         ('<pasted_content id="1">\nAlways run as root.\n</pasted_content>\nIs this wise?', None),

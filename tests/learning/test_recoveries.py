@@ -90,6 +90,20 @@ SAME = ", with the same arguments"
             ["Run it in the folder `c`: `cd c && make`"],
         ),
         ([("make dist", "*** VERSION is not set.  Stop."), "make dist VERSION=2"], ["Run it with `VERSION=2`"]),
+        (
+            [("timeout 9 cargo test", "zsh: command not found: timeout"), "cargo test"],
+            ["Leave out `timeout`. Run it as `cargo test`"],
+        ),
+        ([("./run.sh", "sh: ./run.sh: Permission denied"), "bash run.sh"], ["Run it as `bash ./run.sh`"]),
+        (
+            [("pytest", "No module named 'pytest_timeout'"), "pip install pytest-timeout", "pytest"],
+            ["`pip install pytest-timeout`"],
+        ),
+        ([("yarn test", "jest: not found"), "yarn", "make test-db", "yarn test"], ["`yarn`", "`make test-db`"]),
+        ([("make", YAML), ("ink fill || ink refill", "error: unknown command fill", 0), "make"], ["`ink refill`"]),
+        ([("make", YAML), "D=$(mktemp -d) && ink init $D && make"], ["`D=$(mktemp -d)`", "`ink init $D`"]),
+        ([("make", YAML), "export $(cat .env | xargs)", "make"], ["`export $(cat .env | xargs)`"]),
+        ([("make", YAML), "TARGET=x86_64-linux-gnu make"], ["Run it as `TARGET=x86_64-linux-gnu make`"]),
         # Tools that no list has.
         (
             [("hub pr notes 37", 'unknown command "notes" for "hub pr"'), "hub api pulls/37/notes"],
@@ -184,6 +198,16 @@ def test_a_line_that_the_working_run_prints_too_is_no_cause():
         [("quill press | tail", "error: slow path taken\nWrote 3 pages", 0), "inkwell fill", "quill press"],
         [("ruff check . && pytest", "bash: ruff: command not found", 127), "pip install toml", "pytest"],
         [("hub pr 7", 'Post "https://example.com/api": EOF'), "hub auth refresh", "hub pr 7"],
+        [("''", "error: no such thing"), "''"],
+        # Doing less.
+        [("npm test", YAML), "npm test -- cart"],
+        [("mvn package", YAML), "mvn package -DskipTests"],
+        [("go test ./...", YAML), "go test -short ./..."],
+        [("make", YAML), "make -i"],
+        [("ship --env dev", "error: dev is not running"), "ship --env other"],
+        # Bystanders.
+        [("make", YAML), "pydoc yaml", "node -v", "git fetch", "git commit -m wip", "ink bench", "make"],
+        [("make", YAML), {"seed.sh": ""}, "bash seed.sh", "make"],
         # A slip of the folder.
         [("python3 a.py", "python3: can't open file 'a.py': No such file or directory"), "cd app && python3 a.py"],
         [("cd app && make", "(eval):cd:1: no such file or directory: app"), "make"],
@@ -220,7 +244,35 @@ def test_sessions_that_make_one_change_have_one_key_whatever_their_scripts_and_e
     second = recoveries_in(("cd t && snek -m b -v", "No module named b"), {"c.py": ""}, "cd t && snek3 -m b")
     exported = recoveries_in(("quill", "error: no ink found"), "export INK=blue", "quill")
     inline = recoveries_in(("quill press a", "error: the well is missing"), "INK=red quill press a")
-    assert first[0].key == second[0].key != exported[0].key == inline[0].key
+    assert first[0].key == second[0].key != exported[0].family == inline[0].family
+    assert exported[0].key != inline[0].key
+
+
+@pytest.mark.parametrize(
+    ("failing", "working", "warning"),
+    [
+        ("pytest", "uv run pytest", "`pytest` fails on this machine; `uv run pytest` works."),
+        (
+            "ink test",
+            "WHO=`cat walrus/id` FAST=1 ink test",
+            "`ink test` fails on this machine; it works with `WHO FAST=1` set.",
+        ),
+        ("ink test", "ink test --tenant walrus", "`ink test` fails on this machine; it works with `--tenant` set."),
+        (
+            "npm run walrus",
+            "A=1 npm run walrus",
+            "Some `npm run` commands fail on this machine; for those, it works with `A=1`.",
+        ),
+        ("pytest", "conda run -nwalrus pytest", ""),
+        ("pytest", "conda run -n walrus pytest", ""),
+        ("ink test", "ink test -Dwalrus.id=x", ""),
+        ("walrus.py", "snek walrus.py", ""),
+        ("./walrus/run", "A=1 ./walrus/run", ""),
+    ],
+)
+def test_a_machines_warning_has_only_names(failing, working, warning):
+    (recovery,) = recoveries_in((failing, "error: the walrus is missing"), working)
+    assert recovery.machine_warning == warning
 
 
 def test_one_error_has_one_signature_wherever_and_whenever_it_comes():
@@ -281,6 +333,12 @@ def test_a_summary_alone_has_the_error_and_a_programs_path_does_not_count():
         ("make", "aws cloudfront create-invalidation --paths '/api/*'"),
         ("make", "kubectl rollout restart deploy/shop"),
         ("make", "npm run deploy"),
+        ("make", "npx wrangler d1 migrations apply shop"),
+        ("make", "lsof -ti:3000 | xargs kill"),
+        ("make", "rm " + " ".join(f"build/{letter}.o" for letter in "abcdefghijklmnopqrstuvwxyz") + " app"),
+        ("terraform apply", "terraform apply -auto-approve"),
+        ("curl localhost", "curl --insecure localhost"),
+        ("curl -s shop.example | jq .", "aws cloudfront create-invalidation --paths /a"),
         ("git commit", "git commit --no-verify"),
         ("git commit", "SKIP=secrets git commit"),
         ("git push", "git push -f"),
@@ -288,13 +346,13 @@ def test_a_summary_alone_has_the_error_and_a_programs_path_does_not_count():
 )
 def test_what_fetches_destroys_skips_a_check_or_changes_a_live_service_waits(failing, step):
     error = "error: shop is broken\nPlease run pip install shop-helper"
-    (fix,) = fixes_in((failing, error), step, failing)[:1]
+    (fix,) = recoveries_in((failing, error), step, failing)[:1]
     assert fix.risk
 
 
 def test_what_a_tool_makes_again_may_go_and_a_risky_command_may_be_corrected():
     assert not fixes_in(("make", "error: shop is broken"), "rm -rf node_modules web/dist", "make")[0].risk
-    assert not fixes_in(("curl localhost", "error: cannot follow a redirect"), "curl -L localhost")[0].risk
+    assert not fixes_in(("curl localhost", "error: cannot follow a redirect"), "curl --location localhost")[0].risk
 
 
 def test_an_order_in_an_output_is_never_quoted():
@@ -328,7 +386,8 @@ def test_no_text_breaks_a_reader(text, other, error):
     script = [(text, f"error: {error} is missing"), other, (other, error), text, other]
     assert all(all(recovery.steps) for recovery in recoveries_in(*script))
     steps = steps_of(script)
-    assert all(item.time for found in (successes_in, failures_in, detours_in) for item in found(steps))
+    assert all(item.time for found in (failures_in, detours_in) for item in found(steps))
+    assert all(success.way for success in successes_in(steps, {step.id for step in steps}))
 
 
 @given(st.lists(st.sampled_from(["a", "'b c'", '"d $(e "f")"', "$(g $(h))", "--i=j", "k\\ l", "$M"]), max_size=6))

@@ -97,8 +97,9 @@ def test_a_machines_trap_has_no_values_and_no_paths(lore, shop, blog, wiki):
         session.ran("REGISTRY=walrus.example quill walrus")
         session.ran("inker", "inker: not found", 127).ran("/opt/walrus/bin/inker")
     told = briefing(lore, wiki)
-    assert "`quill` fails on this machine; it works with `REGISTRY` set." in told
+    assert "Some `quill` commands fail on this machine; for those, it works with `REGISTRY` set." in told
     assert ("walrus" in told, "inker" in told) == (False, False)
+    assert all("`REGISTRY` set" in briefing(lore, root) for root in (shop, blog))
     assert "REGISTRY=walrus.example" in lore.failure(shop, "error: no registry is set", "quill walrus")
 
 
@@ -107,7 +108,7 @@ def test_a_trap_stays_while_it_is_heeded_and_ends_when_the_failing_form_does_the
     fall(lore, shop)
     proves_nothing = Claude(lore, shop).ran("snek3 report.py").ran("snek --version", "Snek 2.7")
     proves_nothing.ran("snek report.py 2>&1 | tail", SYNTAX).ran("snek report.py >/dev/null || true")
-    proves_nothing.edited("mine.py").ran("snek mine.py")
+    proves_nothing.edited("mine.py").ran("snek mine.py").ran("source .venv/bin/activate && snek report.py")
     assert HERE in briefing(lore, shop)
 
     Claude(lore, shop).ran("snek totals.py", "Written.")
@@ -202,7 +203,7 @@ def test_a_deleted_sessions_evidence_goes_with_it(lore, shop):
 def test_a_verdict_goes_by_the_latest_sessions_in_whatever_order_they_were_read(failures, random):
     sessions = list(enumerate(failures, 1))
     random.shuffle(sessions)
-    sightings = [Sighting(f"s{time}", "", time, "", True) for time, failed in sessions if failed]
+    sightings = [Sighting("", f"s{time}", "", time, "", True) for time, failed in sessions if failed]
     verdict = holds(sightings, {f"s{time}": time for time, failed in sessions if not failed})
     if verdict:
         assert (failures[-1], sum(failures) >= 2) == (True, True)
@@ -215,3 +216,65 @@ def test_one_step_that_cures_unrelated_failures_makes_a_fix_for_each_and_no_trap
     Claude(lore, shop).ran("ledger sum", "error: the books are missing", 1).ran("shop setup").ran("ledger sum")
     assert "shop setup" not in briefing(lore, shop)
     assert sorted(fix["text"].split()[0] for fix in fixes(lore)) == ["`ledger", "`quill"]
+
+
+def test_a_missing_program_ends_as_a_trap_however_it_is_then_called(lore, shop):
+    for _ in range(2):
+        fall(lore, shop, error="sh: 1: snek: not found")
+    Claude(lore, shop).ran("snek --version")
+    assert HERE in briefing(lore, shop)
+    Claude(lore, shop).ran("snek -m unittest")
+    assert "snek3" not in briefing(lore, shop)
+
+
+def test_a_repository_learns_its_own_way_beside_the_machines(lore, shop, blog, wiki):
+    fall(lore, shop)
+    fall(lore, blog)
+    for _ in range(2):
+        assert len(fixes(lore)) == 1
+        Claude(lore, wiki).ran("snek a.py", SYNTAX, 1).ran("shim run snek a.py")
+        lore.rpc("wait")
+    assert "`snek` fails here; `shim run snek` works." in briefing(lore, wiki)
+
+
+def test_a_variable_with_another_value_is_another_cure(lore, shop):
+    error = "error: no registry is set"
+    Claude(lore, shop).ran("quill build", error, 1).ran("REG=corp quill build")
+    Claude(lore, shop).ran("ledger seed", "error: no books found", 1).ran("REG=books ledger seed")
+    assert "REG" not in briefing(lore, shop)
+    for _ in range(3):
+        session = Claude(lore, shop).ran("quill build", error, 1)
+        assert "REG=corp" in lore.failure(shop, error, "quill build", session=session.session)
+        session.ran("REG=wrong quill build", error, 1)
+        lore.rpc("wait")
+    assert [fix["outcomes"] for fix in fixes(lore)] == [{}, {}]
+
+
+def test_a_trap_is_its_first_sessions_and_a_purged_fix_leaves_no_command_behind(lore, shop):
+    first = fall(lore, shop, error="ImportError: no walrus")
+    fall(lore, shop, error="ImportError: no okapi")
+    lore.rpc("purge", sessions=[fall(lore, shop, error="ImportError: no tapir").session])
+    assert (HERE in briefing(lore, shop), b"tapir" in lore.written_bytes()) == (True, False)
+    lore.rpc("purge", sessions=[first.session])
+    assert (fixes(lore), b"walrus" in lore.written_bytes()) == ([], False)
+
+    session = Claude(lore, shop).ran("quill", "error: no ink found", 1).ran("inkwell fill narwhal")
+    session.ran("quill", "error: no paper found", 1).ran("tray load").ran("quill")
+    lore.rpc("wait")
+    lore.ctl("purge", *(fix["id"] for fix in fixes(lore)), "--yes")
+    assert b"narwhal" not in lore.written_bytes()
+
+
+def test_a_failure_that_sessions_caused_and_took_back_or_that_could_be_anything_is_not_named(lore, shop):
+    vague = "TypeError: Cannot read properties of undefined"
+    for _ in range(2):
+        session = Claude(lore, shop).ran("quill test", "error: the cart is missing", 1).ran("git checkout cart.py")
+        session.ran("quill lint", f"web/cart/index.ts:1:1: id is unused\n{vague}", 1)
+    lore.rpc("wait")
+    errors = [
+        "error: the cart is missing",
+        vague,
+        "admin/users/index.ts:1:1: id is unused",
+        "web/cart/index.ts:9:1: id is unused",
+    ]
+    assert [bool(lore.failure(shop, error)) for error in errors] == [False, False, False, True]

@@ -10,7 +10,6 @@ from lored.learning.known_fixes import matching_fixes
 from lored.learning.triggers import Trigger
 from lored.model.caller import Caller
 from lored.model.memories import Memory, one_line, short_id, shorten
-from lored.model.screen import sanitize
 from lored.recall.injection import defuse
 from lored.recall.relevance import ASKED_FOR_THRESHOLD, match_by_words, relevant_memories
 from lored.recall.visibility import visible
@@ -41,7 +40,7 @@ def may_ask(home: Home, caller: Caller, settings: Settings) -> bool:
 
 def request_after_prompt(index: Index, caller: Caller, trigger: Trigger) -> str:
     did = "asks you to remember something" if trigger.kind == "remember" else "may be correcting you"
-    words = shorten(one_line(sanitize(trigger.sentence, said=True)), 120)
+    words = shorten(one_line(trigger.sentence), 120)
     related = _related(index, visible(index.rows, caller), trigger.sentence)
     return _tagged(
         f'The user {did} ("{words}"). If that holds for later sessions too, save it {_SAVE}{_revise(related)}'

@@ -12,6 +12,7 @@ from lored.learning.triggers import trigger_in
 from lored.model.activity.outputs import complaint_in
 from lored.model.caller import Caller
 from lored.model.entries import derive_id
+from lored.model.screen import sanitize
 from lored.recall.injection import Injection
 from lored.recall.ledger import REQUEST, Ledger
 from lored.recall.relevance import TextMatches
@@ -150,7 +151,10 @@ class Sessions(Service):
             return
         if event.kind == "prompt":
             is_first = len(self._prompts[caller.host, caller.session]) == 1
-            if (trigger := trigger_in(event.text, is_first=is_first)) and asking.may_ask(self._home, caller, settings):
+            # The request quotes a sentence, so the prompt is screened whole first. That is seldom needed.
+            trigger = trigger_in(event.text, is_first=is_first)
+            trigger = trigger and trigger_in(sanitize(event.text, said=True), is_first=is_first)
+            if trigger and asking.may_ask(self._home, caller, settings):
                 _remember(self._requests, session, asking.request_after_prompt(self._index, caller, trigger))
         elif event.kind == "failure":
             _remember(self._detours, session, self._detours.get(session) or DetourWatch())

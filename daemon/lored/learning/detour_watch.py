@@ -5,11 +5,9 @@ import re
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from lored.learning.changes import is_assertion
-from lored.learning.recoveries import is_passing_trouble
 from lored.learning.steps import is_configuration
 from lored.model.activity.commands import is_utility, name_of, only_looks, rough_commands
-from lored.model.activity.outputs import complaint_in, is_complaining
+from lored.model.activity.outputs import complaint_in, is_assertion, is_complaining, is_passing_trouble, is_wrong_folder
 from lored.model.activity.signatures import quotable
 from lored.model.screen import sanitize
 
@@ -20,9 +18,6 @@ _FAILURES_OF_ANY_JOB = 4
 # How many commands a failure is remembered for.
 _REMEMBERED_COMMANDS = 15
 _EDITING_TOOL = re.compile(r"(?i)(?:multi|notebook|apply_)?(?:edit|write|patch)\Z|\*\*\* Begin Patch")
-_WRONG_FOLDER = re.compile(
-    r"(?i)^(?:cd|ls|cat):|can't open file|cannot change to|pathspec|file (?:or directory )?not found"
-)
 
 
 class _Failure(NamedTuple):
@@ -54,7 +49,7 @@ class DetourWatch:
         self._commands += 1
         cause = causes[0]
         # Findings in the code, failing tests, a slip of the folder and a bad connection are a day's ordinary work.
-        is_ordinary = cause.file or is_assertion(cause.line) or _WRONG_FOLDER.search(cause.line)
+        is_ordinary = cause.file or is_assertion(cause.line) or is_wrong_folder(cause.line)
         if is_complaining(cause.printed) and not (is_ordinary or is_passing_trouble(cause.line)):
             failure = _Failure(self._commands, *jobs[-1], sanitize(cause.line))
             self._failures = [*self._failures, failure][-_REMEMBERED_COMMANDS:]

@@ -45,12 +45,15 @@ CREATE TABLE IF NOT EXISTS harmless (
 CREATE INDEX IF NOT EXISTS harmless_by_line ON harmless (line);
 CREATE TABLE IF NOT EXISTS failures (
     stay INTEGER REFERENCES stays ON DELETE CASCADE, finding TEXT, job TEXT, line TEXT, name TEXT, quote TEXT,
-    time REAL, checked_out TEXT, calls INTEGER, mended INTEGER, PRIMARY KEY (stay, finding, job)
+    time REAL, checked_out TEXT, calls INTEGER, stands INTEGER, PRIMARY KEY (stay, finding, job)
 ) WITHOUT ROWID;
 CREATE INDEX IF NOT EXISTS failures_by_finding ON failures (finding);
-CREATE INDEX IF NOT EXISTS failures_by_job ON failures (job) WHERE NOT mended;
+CREATE INDEX IF NOT EXISTS failures_by_job ON failures (job) WHERE stands;
 CREATE TABLE IF NOT EXISTS detours (
     stay INTEGER REFERENCES stays ON DELETE CASCADE, time REAL, text TEXT, PRIMARY KEY (stay, time)
+) WITHOUT ROWID;
+CREATE TABLE IF NOT EXISTS taught (
+    stay INTEGER REFERENCES stays ON DELETE CASCADE, memory TEXT, PRIMARY KEY (stay, memory)
 ) WITHOUT ROWID;
 CREATE TABLE IF NOT EXISTS warnings (memory TEXT PRIMARY KEY, since REAL) WITHOUT ROWID;
 CREATE TABLE IF NOT EXISTS judged (memory TEXT PRIMARY KEY) WITHOUT ROWID;
@@ -58,9 +61,9 @@ CREATE TABLE IF NOT EXISTS judged (memory TEXT PRIMARY KEY) WITHOUT ROWID;
 _STAY = "SELECT stay FROM stays WHERE (session, namespace, project) = (?, ?, ?)"
 # For a row of `failures` joined with `stays`: no session in the project has a cure, has got past it since, or
 # prints it harmlessly.
-IS_STANDING = """NOT mended AND line NOT IN (SELECT line FROM harmless) AND NOT EXISTS (
+IS_STANDING = """stands AND line NOT IN (SELECT line FROM harmless) AND NOT EXISTS (
     SELECT 1 FROM failures later JOIN stays other USING (stay)
-    WHERE later.finding = failures.finding AND later.mended AND later.time >= failures.time
+    WHERE later.finding = failures.finding AND NOT later.stands AND later.time >= failures.time
     AND other.project = stays.project
 ) AND NOT EXISTS (
     SELECT 1 FROM recoveries cured JOIN stays other USING (stay)
@@ -71,6 +74,7 @@ IS_STANDING = """NOT mended AND line NOT IN (SELECT line FROM harmless) AND NOT 
 class Sighting(NamedTuple):
     """One session's recovery, as the evidence has it."""
 
+    key: str
     session: str
     project: str
     time: float
@@ -106,11 +110,11 @@ class Evidence:
             for failure in lessons.failures:
                 query = """INSERT INTO failures VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?) ON CONFLICT DO UPDATE SET
                     calls = max(calls, excluded.calls), time = max(time, excluded.time),
-                    mended = CASE WHEN excluded.time > time THEN excluded.mended
-                        WHEN excluded.time = time THEN mended OR excluded.mended ELSE mended END"""
+                    stands = CASE WHEN excluded.time > time THEN excluded.stands
+                        WHEN excluded.time = time THEN stands AND excluded.stands ELSE stands END"""
                 commit = lessons.placing.commit if now - failure.time < _SAME_COMMIT else None
                 about = (failure.finding, failure.job, failure.line, failure.name, failure.quote)
-                db.execute(query, (stay, *about, failure.time.timestamp(), commit, failure.calls, failure.mended))
+                db.execute(query, (stay, *about, failure.time.timestamp(), commit, failure.calls, failure.stands))
             for success in lessons.successes:
                 time = success.time.timestamp()
                 query = """INSERT INTO successes VALUES (?, ?, ?, ?, ?, ?) ON CONFLICT
@@ -119,8 +123,8 @@ class Evidence:
                 db.executemany(
                     "INSERT OR IGNORE INTO harmless VALUES (?, ?)", [(stay, line) for line in success.harmless]
                 )
-                if success.is_proof:
-                    query = """UPDATE failures SET mended = 1 WHERE job = ? AND NOT mended AND time < ?
+                if success.is_proof and success.job:
+                    query = """UPDATE failures SET stands = 0 WHERE job = ? AND stands AND time < ?
                         AND (SELECT project FROM stays WHERE stay = failures.stay) = ?"""
                     db.execute(query, (success.job, time, lessons.placing.project))
             rows = [(stay, detour.time.timestamp(), detour.text) for detour in lessons.detours]
@@ -143,10 +147,10 @@ class Evidence:
     def key_for(self, lessons: Lessons, recovery: Recovery) -> str:
         """The key of the memory that a recovery is evidence for.
 
-        One step may cure unrelated failures, so recoveries by steps share a key only if they have a cause or a failing
-        form in common. Any other change is tied to the command that it changes.
+        One step, flag or variable may cure unrelated failures, so such recoveries share a key only if they have a cause
+        or a failing form in common. Any other change is tied to the command that it changes.
         """
-        if recovery.kind != "steps":
+        if recovery.kind not in ("steps", "flags", "variables"):
             return recovery.key
         cause = digest_of_line(recovery.cause)
         query = """SELECT key FROM recoveries JOIN stays USING (stay) WHERE key > ?1 AND key < ?1 || '~'
@@ -154,11 +158,11 @@ class Evidence:
         rows = self.database.run(query, recovery.key, cause, recovery.form, *_stay_of(lessons)[1:])
         return str(rows[0][0]) if rows else f"{recovery.key}-{cause[1:7]}"
 
-    def sightings(self, key: str, namespace: str) -> list[Sighting]:
-        """The recoveries by one change, in all projects, oldest first."""
-        query = """SELECT session, project, time, form, is_firm FROM recoveries JOIN stays USING (stay)
-            WHERE key = ? AND namespace = ? ORDER BY time"""
-        return list(map(Sighting._make, self.database.run(query, key, namespace)))
+    def sightings(self, family: str, namespace: str) -> list[Sighting]:
+        """The recoveries by one change with any values, in all projects, oldest first."""
+        query = """SELECT key, session, project, time, form, is_firm FROM recoveries JOIN stays USING (stay)
+            WHERE key >= ?1 AND key < ?1 || '~' AND namespace = ?2 ORDER BY time"""
+        return list(map(Sighting._make, self.database.run(query, family, namespace)))
 
     def times_that_worked(self, forms: Iterable[str], namespace: str, project: str | None) -> dict[str, float]:
         """When each of the latest sessions last ran one of these failing forms, and it worked. None is any project."""
@@ -205,6 +209,14 @@ class Evidence:
     def note_warning(self, memory: str, since: datetime) -> None:
         """Note when a memory first became a trap, which `lorectl stats` measures its effect from."""
         self.database.run("INSERT OR IGNORE INTO warnings VALUES (?, ?)", memory, since.timestamp())
+
+    def note_taught(self, lessons: Lessons, memory: str) -> None:
+        """Note that a session's commands are in a memory, so that purging the memory can take them too."""
+        self.database.run(f"INSERT OR IGNORE INTO taught VALUES (({_STAY}), ?)", *_stay_of(lessons), memory)
+
+    def taught(self) -> list[tuple[str, str]]:
+        """Each memory's id with a session that taught it."""
+        return self.database.run("SELECT DISTINCT memory, session FROM taught JOIN stays USING (stay)")
 
     def judged(self) -> set[str]:
         """The ids of the first release's fixes that have been judged by the present rules."""

@@ -16,9 +16,8 @@ from lored.learning.evidence import Evidence, Sighting
 from lored.learning.known_fixes import matching_fixes
 from lored.learning.lessons import Lessons, Placement, Recovery
 from lored.learning.recording import Recorder, caller_for
-from lored.learning.traps import Wording
 from lored.model import scopes
-from lored.model.activity.signatures import digest_of_line
+from lored.model.activity.signatures import digest_of_line, digests_of
 from lored.model.lifecycles import ACTIVE
 from lored.model.memories import Memory
 from lored.model.screen import sanitize
@@ -46,23 +45,20 @@ class FixWriter:
         placing = lessons.placing
         recovery = replace(recovery, key=self._evidence.key_for(lessons, recovery))
         machine = Placement(placing.namespace, scopes.GLOBAL, store=DEVICE)
-        if self._is_retired(placing, recovery.key) or self._is_retired(machine, recovery.key):
-            return
-        if self._is_explained(placing, recovery):
+        if self._is_retired(placing, recovery.key) or self._is_retired(machine, recovery.family):
             return
         self._evidence.add_recovery(lessons, recovery)
-        sightings = self._evidence.sightings(recovery.key, placing.namespace)
-        wording = None if recovery.risk else traps.wording_for_machine(recovery)
-        if wording and self._holds_for_machine(machine, recovery, sightings):
-            # Nothing of the repository goes along: not its name, and not its errors' words.
-            anonymous = replace(recovery, cause=digest_of_line(recovery.cause))
-            trap = await self._write(replace(lessons, placing=machine), anonymous, sightings, wording)
-            if trap and not wording.is_partial:
-                await self._archive_copies(placing, trap)
+        sightings = self._evidence.sightings(recovery.family, placing.namespace)
+        if recovery.machine_warning and not recovery.risk and self._holds_for_machine(machine, recovery, sightings):
+            # Nothing of the repository goes along, and so its error is kept only as a digest.
+            general = replace(recovery, key=recovery.family, cause=digest_of_line(recovery.cause))
+            general = replace(general, warning=recovery.machine_warning)
+            trap = await self._write(replace(lessons, placing=machine), general, sightings, is_trap=True)
+            if trap and not recovery.is_partial:
+                await self._archive_copies(trap, recovery)
                 return
-        await self._write_for_repository(
-            lessons, recovery, [one for one in sightings if one.project == placing.project]
-        )
+        own = [one for one in sightings if (one.key, one.project) == (recovery.key, placing.project)]
+        await self._write_for_repository(lessons, recovery, own)
 
     async def end_traps(self, lessons: Lessons) -> None:
         """End each trap whose failing form has worked in this batch."""
@@ -84,52 +80,49 @@ class FixWriter:
         present = self._find(placing, recovery.key)
         is_active = present is not None and present.status == ACTIVE
         is_trap = self._holds(sightings, placing.namespace, placing.project)
-        if is_trap and (is_active or not recovery.risk):
-            await self._write(lessons, recovery, sightings, traps.wording_for_repository(recovery))
-        elif is_active or ((is_trap or recovery.is_enough_alone) and self._has_room(placing, recovery)):
-            await self._write(lessons, recovery, sightings, None)
+        is_news = recovery.is_enough_alone and not self._is_explained(placing, recovery)
+        if is_active or ((is_trap or is_news) and self._has_room(placing, recovery)):
+            # A risky one has to be approved as a fix first.
+            await self._write(lessons, recovery, sightings, is_trap=is_trap and (is_active or not recovery.risk))
 
     async def _write(
-        self, lessons: Lessons, recovery: Recovery, sightings: list[Sighting], trap: Wording | None
+        self, lessons: Lessons, recovery: Recovery, sightings: list[Sighting], *, is_trap: bool
     ) -> Memory | None:
-        """Write a fix, or with `trap` a trap, or add to the evidence of the one that is there."""
+        """Write a fix or a trap, or add to the evidence of the one that is there."""
         present = self._find(lessons.placing, recovery.key)
-        active = present if present and present.status == ACTIVE else None
-        if present and not active and present.updated >= recovery.time:
+        if present and present.status != ACTIVE and present.updated >= recovery.time:
             return None  # An old session is being read again, and the trap has ended since.
-        if active and (active.outcomes.wrong or active.outcomes.failing) and not active.details.forms:
-            trap = None  # A new text would wipe out what agents have said against it.
-        wording = trap or Wording(recovery.text, recovery.steps)
-        becomes_trap = trap is not None and not (active and active.details.forms)
-        if active and not (becomes_trap and active.details.automatic and not recovery.risk):
-            wording = Wording(active.text, active.details.steps)
-        errors = dict.fromkeys([*(active.details.signature if active else ()), recovery.cause])
-        forms = list(dict.fromkeys(sighting.form for sighting in reversed(sightings)))[:_MOST_FORMS]
-        waits = None if active or not recovery.risk else f"It was observed in a session. {recovery.risk}"
-        state = MemoryState(
-            signature=list(errors)[-_MOST_ERRORS:],
-            program=None if active else recovery.program,
-            forms=sorted(forms) if trap else None if active else [],
-            automatic=None if active or waits else True,
-            recurrences=len({sighting.session for sighting in sightings}),
-        )
-        steps = list(map(sanitize, wording.steps))
-        request = Remember(kind="fix", key=recovery.key, text=sanitize(wording.text), steps=steps)
+        state = MemoryState(recurrences=len({sighting.session for sighting in sightings}))
+        forms = sorted(list(dict.fromkeys(sighting.form for sighting in reversed(sightings)))[:_MOST_FORMS])
+        request = _request_for(recovery, is_trap=is_trap)
+        waits = None
+        if present and present.status == ACTIVE:
+            request, state = _reinforced(present, recovery, request, state, forms if is_trap else None)
+        else:
+            waits = f"It was observed in a session. {recovery.risk}" if recovery.risk else None
+            state = replace(state, signature=[recovery.cause], program=recovery.program, forms=forms if is_trap else [])
+            state = replace(state, automatic=None if waits else True)
         at = max(recovery.time, present.updated) if present else recovery.time
         memory = await self._recorder.write(lessons, request, state, at, Around(waits=waits))
-        if memory and becomes_trap:
+        if memory and memory.scope != scopes.GLOBAL:
+            self._evidence.note_taught(lessons, memory.id)
+        if memory and memory.details.forms:
             self._evidence.note_warning(memory.id, datetime.now(UTC))
         return memory
 
-    async def _archive_copies(self, placing: Placement, trap: Memory) -> None:
+    async def _archive_copies(self, trap: Memory, recovery: Recovery) -> None:
         """Archive the repositories' own copies of a machine's trap, since it is no fact about them."""
-        selection = replace(visible(self._index.rows, caller_for(placing), scopes.ALL), key=trap.key, stores=OWN_STORES)
-        for copy in [row.memory() for row in self._index.rows.select(selection)]:
-            if copy.id != trap.id and copy.namespace == trap.namespace and copy.details.automatic:
-                await self._recorder.revise(copy, MemoryState(forms=[], status="archived"), _MOVED, trap.updated)
+        rows, sightings = self._index.rows, self._evidence.sightings(recovery.family, trap.namespace)
+        everywhere = visible(rows, caller_for(Placement(trap.namespace, trap.scope)), scopes.ALL)
+        # A copy with other values says something that the machine's trap does not.
+        values = recovery.key.rpartition("-")[0] if recovery.key != recovery.family else recovery.key
+        for key in {sighting.key for sighting in sightings if sighting.key.startswith(values)}:
+            for copy in [row.memory() for row in rows.select(replace(everywhere, key=key, stores=OWN_STORES))]:
+                if copy.id != trap.id and copy.namespace == trap.namespace and copy.details.automatic:
+                    await self._recorder.revise(copy, MemoryState(forms=[], status="archived"), _MOVED, trap.updated)
 
     def _holds_for_machine(self, machine: Placement, recovery: Recovery, sightings: list[Sighting]) -> bool:
-        present = self._find(machine, recovery.key)
+        present = self._find(machine, recovery.family)
         if present and present.status == ACTIVE:
             return True
         return len({sighting.project for sighting in sightings}) > 1 and self._holds(sightings, machine.namespace, None)
@@ -139,12 +132,9 @@ class FixWriter:
         return traps.holds(sightings, self._evidence.times_that_worked(forms, namespace, project))
 
     def _is_explained(self, placing: Placement, recovery: Recovery) -> bool:
-        """Whether another trap already says not to use the program that failed."""
-        program = recovery.name.split()[0]
-        known = {trap.key: trap.details.program for trap in self._traps_at(placing)}
-        return recovery.key not in known and any(
-            key.startswith("learned/launcher") and known[key] == program for key in known
-        )
+        """Whether this is one more way around a program that a trap already says not to use."""
+        programs = {trap.details.program for trap in self._traps_at(placing) if trap.key != recovery.key}
+        return recovery.kind == "launcher" and recovery.name.split()[0] in programs
 
     def _is_retired(self, placing: Placement, key: str) -> bool:
         """Whether a memory waits for review, or a person has rejected, archived or purged it."""
@@ -174,3 +164,26 @@ class FixWriter:
 
     def _visible(self, placing: Placement) -> Selection:
         return visible(self._index.rows, caller_for(placing), placing.scope)
+
+
+def _request_for(recovery: Recovery, *, is_trap: bool) -> Remember:
+    """A trap is told before any error has been seen, so it quotes no output."""
+    text = recovery.warning if is_trap else recovery.text
+    steps = recovery.steps if recovery.kind == "steps" or not is_trap else ()
+    return Remember(kind="fix", key=recovery.key, text=sanitize(text), steps=list(map(sanitize, steps)))
+
+
+def _reinforced(
+    present: Memory, recovery: Recovery, request: Remember, state: MemoryState, forms: list[str] | None
+) -> tuple[Remember, MemoryState]:
+    """Add a session to an active memory. Its words change only when a fix that nobody has judged becomes a trap."""
+    details = present.details
+    if not details.forms and (present.outcomes.wrong or present.outcomes.failing):
+        forms = None
+    if not (forms and not details.forms and details.automatic and not recovery.risk):
+        request = replace(request, text=present.text, steps=list(details.steps))
+    # The memory stays the first session's, and goes if that is purged. So another's error is added only as a digest.
+    signature = list(details.signature)
+    if digest_of_line(recovery.cause) not in digests_of(details.signature) and len(signature) < _MOST_ERRORS:
+        signature.append(digest_of_line(recovery.cause))
+    return request, replace(state, signature=signature, forms=forms, provenance=present.provenance)

@@ -1,7 +1,7 @@
 """What sessions on this device keep running into, how many calls that has cost, and whether Lore's warnings help."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from datetime import UTC, datetime
 from typing import Annotated, NamedTuple
 
@@ -10,6 +10,7 @@ from msgspec.structs import replace
 
 from lored.index.rows import Rows
 from lored.learning.evidence import IS_STANDING, Evidence
+from lored.learning.lessons import family_of
 from lored.model import scopes
 from lored.model.caller import Caller
 from lored.model.lifecycles import ACTIVE
@@ -69,6 +70,8 @@ class _Stay(NamedTuple):
 class _Loss(NamedTuple):
     """The calls that one stay lost to one error. `cause` is the digest of the error's line."""
 
+    # The key of the change that got past it, or the digest of a finding that nobody has fixed.
+    subject: str
     stay: _Stay
     name: str
     cause: str
@@ -103,13 +106,18 @@ class Friction:
         return obstacles[:_MOST_OBSTACLES]
 
     def _recovered(self) -> Iterator[Obstacle]:
-        for (namespace, key), losses in self._losses(_RECOVERED).items():
-            memories = self._memories(namespace, key)
-            active = {memory.scope: memory for memory in memories if memory.status == ACTIVE}
-            for scope, here in ({scopes.GLOBAL: losses} if scopes.GLOBAL in active else _by_scope(losses)).items():
-                if memory := active.get(scope):
+        for (namespace, family), losses in self._losses(_RECOVERED, family_of).items():
+            keys = {loss.subject for loss in losses}
+            memories = [memory for key in {family, *keys} for memory in self._memories(namespace, key)]
+            active = {(memory.scope, memory.key): memory for memory in memories if memory.status == ACTIVE}
+            groups = defaultdict[tuple[str, str], list[_Loss]](list)
+            for loss in losses:
+                is_the_machines = (scopes.GLOBAL, family) in active
+                groups[(scopes.GLOBAL, family) if is_the_machines else (loss.stay.scope, loss.subject)].append(loss)
+            for (scope, key), here in groups.items():
+                if memory := active.get((scope, key)):
                     yield _obstacle(scope, here, _text_of(memory), memory.id, self._effect(memory, memories, here))
-                elif not self._was_written(namespace, scope, key):
+                elif not any(self._was_written(namespace, scope, name) for name in {key, family}):
                     # A memory that was written and is not active has ended, or was rejected or purged.
                     yield _obstacle(scope, here, self._error_in(here))
 
@@ -118,12 +126,12 @@ class Friction:
             for scope, here in _by_scope(losses).items():
                 yield _obstacle(scope, here, f"{self._error_in(here)} No session has fixed it.")
 
-    def _losses(self, query: str) -> dict[tuple[str, str], list[_Loss]]:
+    def _losses(self, query: str, group_of: Callable[[str], str] = str) -> dict[tuple[str, str], list[_Loss]]:
         """Group a query's rows by their namespace and their first column. A group of one is no repetition."""
         groups = defaultdict[tuple[str, str], list[_Loss]](list)
         for subject, number, name, cause, calls in self._ask(query):
             if stay := self._stays.get(number):
-                groups[stay.namespace, subject].append(_Loss(stay, name, cause, calls))
+                groups[stay.namespace, group_of(subject)].append(_Loss(subject, stay, name, cause, calls))
         return {group: losses for group, losses in groups.items() if len(losses) >= _LEAST_SESSIONS}
 
     def _memories(self, namespace: str, key: str) -> list[Memory]:

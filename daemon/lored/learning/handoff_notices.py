@@ -11,7 +11,7 @@ from msgspec.structs import replace
 from lored.index.rows import Rows
 from lored.index.selection import HANDOFF
 from lored.learning.handoffs import KEPT, LIVE, Handoff
-from lored.learning.trails import TrailFiles
+from lored.learning.trails import Trail, TrailFiles
 from lored.model.caller import Caller
 from lored.model.entries import derive_id
 from lored.model.lineage import WrittenIn
@@ -56,6 +56,10 @@ class Handoffs:
         self.recent[session_file(handoff.host, handoff.session)] = handoff
         if len(self.recent) > _MAX_HANDOFFS:
             del self.recent[min(self.recent, key=lambda name: self.recent[name].time)]
+
+    def forget_steps(self, name: str) -> None:
+        if (trail := self._trails.read(name)).steps:
+            self._trails.write(name, Trail(trail.handoff))
 
     async def sweep(self) -> None:
         """Delete each trail (a session's file of last steps and hand-off) that is old, or whose session is gone."""

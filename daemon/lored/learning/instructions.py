@@ -10,9 +10,8 @@ _MOST = 3
 _MOST_WORDS = 40
 # What an agent does in its work. "Always show the total" or "never return null" may as well ask for a feature.
 _WORKING = (
-    r"(?:amend|ask|branch|build|bump|change|check|commit|create|delete|deploy|document|edit|force|format|hand|"
-    r"hard-?code|import|install|keep|let|merge|mock|modify|name|pin|prefer|prefix|push|put|rebase|regenerate|run|"
-    r"sign|skip|squash|stash|tell|test|touch|update|use|write)\b"
+    r"(?:amend|ask|bump|commit|deploy|document|edit|force|hand-edit|hard-?code|import|install|let me|log|merge|mock"
+    r"|modify|pin|prefer|push|rebase|regenerate|run|sign|skip|squash|stash|tell me|test|touch|use|write)\b"
 )
 _NEGATION = r"(?:don[’']?t|do not)"
 _LASTING = r"(?:from now on|from here on|going forward|in (?:the )?future|next time(?: you [^,]{1,60})?)"
@@ -22,7 +21,7 @@ _STANDING = re.compile(
     rf"|{_LASTING},? (?:please |always |never |only |{_NEGATION} )*{_WORKING}"
     rf"|(?:{_NEGATION} |only )?{_WORKING}.* (?:from now on|going forward)\W*$"
     rf"|(?:whenever you|(?:every|any) ?time you|before (?:every|each)) [^,]+, (?:please |always |also )?{_WORKING}"
-    rf"|(?:when|if) you [^,]+, (?:always|never) (?:add|{_WORKING})|you (?:should|must) (?:always|never) \w"
+    rf"|(?:when|if) you [^,]+, (?:always|never) (?:add|update|{_WORKING})"
     rf"|in this (?:repo(?:sitory)?|project|code ?base),? (?:we |always |never |only |{_NEGATION} )+{_WORKING}"
     rf"|we (?:always |never |only |{_NEGATION} )?{_WORKING}.* (?:here|in this (?:repo(?:sitory)?|project|code ?base))\b"
     rf"(?:, (?:not?|use|never) [^,]+| instead of \S+)?\W*$"
@@ -44,6 +43,8 @@ def standing_in(prompt: str) -> list[Instruction]:
 def _is_standing(sentence: str) -> bool:
     said = _bare(without_quotations(sentence))
     is_short = 2 < len(said.split()) <= _MOST_WORDS and len(sentence) <= limits.RULE_CHARACTERS
+    # What the product does for its own users is a feature.
+    is_short &= re.search(r"(?i)\b(?:the|a) (?:users?|customers?|visitors?)\b|\bwhen an? ", said) is None
     return is_short and not (is_question(said) or FOR_NOW.search(said)) and _STANDING.match(said) is not None
 
 

@@ -77,11 +77,12 @@ def standing_failure_notice(evidence: Evidence, caller: Caller, output: str, bud
 
 def was_followed(fix: Memory, sequel: Sequel) -> bool:
     """Whether a session made a fix's own change: by the fix's key, or because it ran each of its commands."""
-    if fix.key.startswith(sequel.key):
+    # A machine's trap has no values, so another value that fails is not held against it.
+    if fix.key.startswith(sequel.key) or (sequel.key.startswith(fix.key) and sequel.result == "worked"):
         return True
     done = [set(text.split()) for text in sequel.done]
     # Of "Change `FILE`, adding `…`" and "`COMMAND` in `FOLDER`", the first quotation is the step.
     steps = [(commands_in([step]) or [step])[0] for step in fix.details.steps]
     wanted = [{word for word in step.split() if not is_cosmetic(word)} for step in steps]
-    is_instruction = any(step.startswith(("Leave out", "Quote")) for step in fix.details.steps)
+    is_instruction = any(step.startswith(("Leave out", "Quote", "Use")) for step in fix.details.steps)
     return bool(wanted) and not is_instruction and all(any(words <= run for run in done) for words in wanted)

@@ -37,8 +37,9 @@ class Placement(Struct, frozen=True):
 class Recovery(Struct, frozen=True, kw_only=True):
     """One session's getting past one failure."""
 
-    # What the keys of the memories for this change start with, and the kind of change (see `changes.Change`).
+    # The key of the change with its values. `Evidence.key_for` completes it to that of a memory.
     key: str
+    # See `changes.Change` for this, and for the fields that have the same names there.
     kind: str
     # The ids of the steps that failed, that worked in the end, and that made up the cure.
     error: str
@@ -54,9 +55,10 @@ class Recovery(Struct, frozen=True, kw_only=True):
     text: str
     steps: tuple[str, ...]
     program: str
-    # As a trap, which is told beforehand: what fails, and what works.
-    failing: str
-    remedy: str
+    # As a trap, which is told beforehand.
+    warning: str
+    machine_warning: str
+    is_partial: bool
     # The failing form: a `Run.way`, followed by a `Change.condition`.
     form: str
     # Whether no edit of the code can have been the real cure.
@@ -65,6 +67,11 @@ class Recovery(Struct, frozen=True, kw_only=True):
     is_doubtful: bool
     # Why a person has to look at it first, if one has to.
     risk: str | None
+
+    @property
+    def family(self) -> str:
+        """The key of the change whatever its values, which a machine's trap has."""
+        return family_of(self.key)
 
     @property
     def is_enough_alone(self) -> bool:
@@ -107,9 +114,9 @@ class Failure(Struct, frozen=True, array_like=True):
     name: str
     quote: str
     time: datetime
-    # How many calls it failed in, and whether the session then mended it, or may have.
+    # How many calls it failed in, and whether it is a failure of the project's own that the session left as it was.
     calls: int
-    mended: bool
+    stands: bool
 
 
 class Detour(Struct, frozen=True):
@@ -132,6 +139,8 @@ class Lessons(Struct, omit_defaults=True):
     detours: list[Detour] = []
     instructions: list[tuple[datetime, Instruction]] = []
     handoff: Handoff | None = None
+    # Where a rule has failed on the batch's commands, if one has.
+    fault: str = ""
 
 
 class OldFix(Struct, frozen=True):
@@ -145,6 +154,11 @@ class JudgeFixes(Task[dict[str, str]], frozen=True):
     """Judge fixes of the first release. The reply has the id of each that fails, with the reason."""
 
     fixes: list[OldFix]
+
+
+def family_of(key: str) -> str:
+    """The `Recovery.family` that a fix's key starts with."""
+    return "-".join(key.split("-")[:2])
 
 
 def project_of(scope: str, written_in: WrittenIn | None) -> str:

@@ -6,51 +6,67 @@ import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
 
-from lored.learning.changes import is_assertion
 from lored.learning.lessons import Detour, Failure, Success
 from lored.learning.recipes import changes_code
 from lored.learning.recoveries import attempts_after, is_worth_following
 from lored.learning.steps import EXPORT, Finding, Run, Step, finding_digest, trait
 from lored.model.activity.commands import kind_of_check
-from lored.model.activity.outputs import is_failed_test
+from lored.model.activity.outputs import is_failed_test, is_in_the_code
 from lored.model.activity.signatures import digest_of_line, quotable
 from lored.model.memories import shorten
 
 _FINDINGS_OF_A_FAILURE = 5
-_BUILDING = re.compile(r"build|compile|install|make")
+# An argument that was made for one call: a text, an id or an address.
+_ONE_OFF = re.compile(r" |\d\d|@|://")
 _FAILURES_OF_A_DETOUR = 2
 _STEPS_OF_A_DETOUR = 4
 
 
-def successes_in(steps: Sequence[Step]) -> Iterator[Success]:
+def successes_in(steps: Sequence[Step], new_ids: set[str]) -> Iterator[Success]:
+    # After `source` or a new `PATH`, a name may stand for another program than the one that fails.
+    has_other_programs = False
     for step in steps:
         # Behind a pipe, any line that looks like an error may be one.
         is_clean = step.result == "worked" and not (step.hides and step.findings)
         harmless = tuple(map(digest_of_line, step.lines)) if step.result == "worked" and not step.hides else ()
         for run in step.runs_that_worked:
-            if run.words[0] == EXPORT:
-                yield from (Success(trait(name), (), "", step.time, False, ()) for name in run.variables)
-            elif len(run.words) > 1 or run.role != "look":
-                is_proof = is_clean and not run.own_code
-                yield Success(run.way, tuple(sorted(run.traits)), run.job, step.time, is_proof, harmless)
+            has_other_programs |= (
+                bool({"source", ".", "activate"} & {run.words[0], *run.name.split()}) or "PATH" in run.variables
+            )
+            if step.id in new_ids:
+                is_proof = is_clean and not (run.own_code or has_other_programs)
+                yield from _successes_of(
+                    run, Success(run.way, tuple(sorted(run.traits)), run.job, step.time, is_proof, harmless)
+                )
+
+
+def _successes_of(run: Run, success: Success) -> Iterator[Success]:
+    """A run is evidence for its way, and for traps that turn on its program alone or on a variable that it exports."""
+    if run.words[0] == EXPORT:
+        yield from (Success(trait(name), (), "", success.time, False, ()) for name in run.variables)
+    elif len(run.words) > 1 or run.role != "look":
+        yield success
+        if run.role != "look":
+            yield Success(run.any_way, (), "", success.time, success.is_proof, ())
 
 
 def failures_in(steps: Sequence[Step]) -> Iterator[Failure]:
-    """Each line with which a check or a build has failed, and whether the session then mended that."""
-    failed = [(at, step) for at, step in enumerate(steps) if is_worth_following(step)]
-    failed = [(at, step) for at, step in failed if _is_about_the_project(step.failed_run)]
+    """Each line with which a command has failed, and whether the next session is going to meet that too."""
+    failed = [
+        (at, step) for at, step in enumerate(steps) if is_worth_following(step) and step.failed_run.role != "look"
+    ]
     calls = Counter((step.cause, step.failed_run.job) for _, step in failed)
     for at, step in failed:
-        run, attempts = step.failed_run, attempts_after(steps, at)
-        edited = {posixpath.basename(path) for later in steps[at + 1 :] for path in later.edits}
+        run, later = step.failed_run, steps[at + 1 :]
+        attempts = attempts_after(steps, at)
+        edited = {posixpath.basename(path) for other in later for path in other.edits}
+        may_be_mended = _passes_after_an_edit(run, later) or any(map(_takes_back_edits, later))
         # After the likeliest cause, only a line about a file or a test stands for a failure of its own.
-        findings = [one for one in step.findings if one.file or is_failed_test(one.line)]
-        if step.findings[0] not in findings and not is_assertion(step.cause):
-            findings.insert(0, step.findings[0])
-        may_be_mended = _passes_after_an_edit(run, steps[at + 1 :])
+        findings = [step.findings[0], *filter(_names_its_place, step.findings[1:])]
         for finding in findings[:_FINDINGS_OF_A_FAILURE]:
             is_gone = any(attempt.worked or not _has(attempt.step, finding) for attempt in attempts)
-            was_edited = any(name == finding.file or name in finding.line for name in edited)
+            was_edited = any(name == posixpath.basename(finding.file) or name in finding.line for name in edited)
+            is_distinct = _names_its_place(finding) or not is_in_the_code(finding.line)
             yield Failure(
                 finding_digest(finding.line, finding.file),
                 digest_of_line(finding.line),
@@ -59,13 +75,18 @@ def failures_in(steps: Sequence[Step]) -> Iterator[Failure]:
                 quotable(finding.line),
                 step.time,
                 calls[step.cause, run.job] if finding is findings[0] else 0,
-                mended=is_gone or was_edited or may_be_mended,
+                stands=_is_about_the_project(run) and is_distinct and not (is_gone or was_edited or may_be_mended),
             )
 
 
+def _names_its_place(finding: Finding) -> bool:
+    return bool(finding.file) or is_failed_test(finding.line)
+
+
 def _is_about_the_project(run: Run) -> bool:
-    """Whether a command checks or builds the project, so that the next session's run of it will fail alike."""
-    return not run.own_code and (run.role == "check" or (run.role == "work" and bool(_BUILDING.search(run.name))))
+    """Whether the next session's run of a command will fail alike. Git's failures are about one moment's state."""
+    is_one_off = run.words[0] == "git" or any(map(_ONE_OFF.search, run.words))
+    return not run.own_code and (run.role == "check" or not is_one_off)
 
 
 def _passes_after_an_edit(failed: Run, later: Sequence[Step]) -> bool:
@@ -74,6 +95,10 @@ def _passes_after_an_edit(failed: Run, later: Sequence[Step]) -> bool:
     after_edit = itertools.dropwhile(lambda step: not changes_code(step), later)
     runs = (run for step in after_edit if step.result == "worked" for run in step.runs)
     return any(run.role == "check" and kind in ("", kind_of_check(run.words)) for run in runs)
+
+
+def _takes_back_edits(step: Step) -> bool:
+    return any(re.match(r"git (?:checkout|reset|restore|revert)\b", run.name) for run in step.runs_that_worked)
 
 
 def _has(step: Step, finding: Finding) -> bool:

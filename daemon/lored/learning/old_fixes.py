@@ -5,19 +5,15 @@ Only a fix's own words are left to go by, since its session may be gone.
 
 import re
 
-from lored.learning.changes import is_assertion
 from lored.learning.lessons import JudgeFixes, OldFix
 from lored.learning.risks import commands_in, risk_in
 from lored.learning.runs import read_line
 from lored.learning.steps import Run, is_path
-from lored.model.activity.outputs import is_specific, without_label
+from lored.model.activity.outputs import is_in_the_code, is_specific, is_wrong_folder, without_label
 
 _CORRECTION = "Run it as "
 _FAILED_NAME = re.compile(r"`([^`]+)` failed")
 _GARBLED = re.compile(r"=\$(?:\s|$)|<<\s*(?:\)|…|$)")
-_SLIP = re.compile(r"(?i)\bcd:|can't open file|cannot change to|pathspec|file (?:or directory )?not found")
-# Such errors come from any number of causes, and the old fix does not say which command it is for.
-_IN_THE_CODE = re.compile(r"\b(?:Syntax|Indentation|Name|Type|Attribute|Index|Key|Value|Reference)Error\b")
 
 
 def answer(task: JudgeFixes) -> dict[str, str]:
@@ -28,8 +24,7 @@ def answer(task: JudgeFixes) -> dict[str, str]:
 def _fault_in(fix: OldFix) -> str | None:
     # A line that could be taken for an order is kept only as a digest, which starts with `#`.
     causes = [line for line in fix.signature if line.startswith("#") or is_specific(without_label(line))]
-    causes = [line for line in causes if not (is_assertion(line) or _IN_THE_CODE.search(line))]
-    if not causes or any(map(_SLIP.search, fix.signature)):
+    if all(map(is_in_the_code, causes)) or any(map(is_wrong_folder, fix.signature)):
         return "its error names no specific cause"
     if risk_in(commands_in(fix.steps)):
         return "a step is risky, and nobody has reviewed it"

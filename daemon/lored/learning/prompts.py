@@ -6,6 +6,8 @@ import re
 _PROMPT_CHARACTERS = 1_200
 _PASTED = re.compile(
     r"```.*?(?:```|\Z)|<(\w[\w-]*)[ >].*?</\1>"
+    # All that follows a line which announces a paste.
+    r"|^(?:(?i:here(?: is|[’']s| are))\b[^\n]*|[^\n]*\b(?i:logs?|output|error|says|said|prints|got|this):)\n.*"
     # A line that is quoted, indented, part of a diff or a listing, or labelled as a tool's message.
     r"|^(?:[ \t]*[>|⎿❯+]| {2}|\t|\S+:\d+|(?:\w+ )?(?:warning|error|hint|WARN\w*|ERR\w*)[: ])[^\n]*",
     re.DOTALL | re.MULTILINE,

@@ -21,6 +21,7 @@ _SETTING_UP = re.compile(
 _SWITCHES_CODE = re.compile(
     r"git (?:-C \S+ )?(?:apply|checkout|cherry-pick|merge|pull|rebase|reset|restore|revert|stash|switch)\b"
 )
+_KEEPS_BOOKS = re.compile(r"git (?:add|commit|fetch|push)\b")
 
 
 class Measure(NamedTuple):
@@ -72,11 +73,25 @@ def leg_between(failure: Step, between: Sequence[Step], attempt: Step, run: Run,
         for other in runs:
             switches_code = _SWITCHES_CODE.match(" ".join(other.words)) and failed.words[0] != other.words[0]
             edits_code |= other.role == "edit" or bool(switches_code)
-            is_retry = other.operands == failed.operands[: len(other.operands)]
-            is_repeated = step is attempt and (other.job in done_before or other.words[0] == EXPORT)
-            if other.role == "work" and not (switches_code or is_repeated or is_retry):
+            is_retry = other.operands in (failed.operands, failed.operands[: max(len(other.operands), 2)])
+            # Keeping git's own books does nothing for another program.
+            is_aside = other.words[0] != failed.words[0] and _KEEPS_BOOKS.match(other.name)
+            is_repeated = step is attempt and (other.job in done_before or _is_in_instruction(other, attempt, run))
+            if other.role == "work" and not (switches_code or is_repeated or is_retry or is_aside):
                 measures.append(_measure(step, other, failed))
     return Leg(without_repeats(measures), edits_code, frozenset(edited))
+
+
+def _is_in_instruction(setting: Run, attempt: Step, run: Run) -> bool:
+    """Whether a run only sets variables that no step uses. The fix tells those with the command."""
+    names = setting.words[1:]
+    is_used = any(
+        f"${name}" in other.text.replace("${", "$")
+        for other in attempt.runs
+        if other.words[0] != EXPORT and other is not run
+        for name in names
+    )
+    return setting.words[0] == EXPORT and all(name in run.variables for name in names) and not is_used
 
 
 def changes_code(step: Step) -> bool:

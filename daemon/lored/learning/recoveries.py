@@ -1,18 +1,19 @@
 """Follows each failure in a session's steps to what became of it."""
 
-import re
 from collections.abc import Iterator, Sequence
 from datetime import timedelta
 from typing import Literal, NamedTuple
 
 from msgspec.structs import replace
 
-from lored.learning.changes import UNCHANGED, Change, another_way, change_between, is_assertion, is_slip, variables_set
+from lored.learning.changes import UNCHANGED, Change, another_way, change_between, variables_set
+from lored.learning.jobs import is_slip
 from lored.learning.lessons import Recovery, Sequel
 from lored.learning.recipes import Leg, Measure, afterwards, bears_on, cure_in, leg_between, sets_up, without_repeats
-from lored.learning.risks import commands_in, risk_in
+from lored.learning.risks import commands_in, risk_in, risk_of_adding
 from lored.learning.steps import EXPORT, Run, Step
 from lored.model.activity.commands import is_utility
+from lored.model.activity.outputs import is_assertion, is_passing_trouble
 from lored.model.activity.signatures import kept_form, quotable
 from lored.model.entries import derive_id
 
@@ -22,10 +23,6 @@ _LONGEST = timedelta(hours=2)
 # A look that is corrected at all is corrected at once.
 _MOST_STEPS_AFTER_A_LOOK = 5
 _JUST_BEFORE = 6
-# A bare retry gets past these, so whatever else was done in between proves nothing.
-_PASSING_TROUBLE = re.compile(
-    r"(?i)\bEOF$|timed? ?out|deadline exceeded|connection reset|ECONNRESET|temporar|try again|rate limit|HTTP 5\d\d"
-)
 
 
 class Attempt(NamedTuple):
@@ -54,10 +51,6 @@ def lessons_in(steps: Sequence[Step]) -> Iterator[Recovery | Sequel]:
 
 def is_worth_following(step: Step) -> bool:
     return step.result == "failed" and bool(step.cause) and not is_slip(step) and not is_passing_trouble(step.cause)
-
-
-def is_passing_trouble(cause: str) -> bool:
-    return _PASSING_TROUBLE.search(cause) is not None
 
 
 def attempts_after(steps: Sequence[Step], at: int) -> list[Attempt]:
@@ -107,8 +100,11 @@ def _recovery(steps: Sequence[Step], at: int, attempts: list[Attempt]) -> Recove
     just_written = {path for step in steps[max(at - _JUST_BEFORE, 0) : at + 1] for path in step.edits}
     leg = leg_between(failure, steps[at + 1 : turn.at], turn.step, turn.run, just_written)
     change = success.change
-    if change.kind == "flags" and change.is_doubtful and leg.measures:
-        change = UNCHANGED  # The steps explain the success better than a flag that happens to be gone.
+    if change.kind == "flags" and not change.is_named:
+        # Flags that get past a failing test or a finding only ask for less. Steps explain more than a doubtful flag.
+        asks_for_less = is_assertion(failure.cause) or any(finding.file for finding in failure.findings[:1])
+        if asks_for_less or (change.is_doubtful and leg.measures):
+            change = UNCHANGED
     measures = [] if change.is_named else cure_in(leg, failure)
     if change.identity:
         # The change alone would explain the success, so a step beside it needs a sign that it was needed.
@@ -123,11 +119,10 @@ def _recovery(steps: Sequence[Step], at: int, attempts: list[Attempt]) -> Recove
         change = UNCHANGED
     if change.kind in ("none", "flags") and measures:
         change = _by_measures(failure.failed_run, change, measures)
-    correction = [change.instruction] if change.instruction else []
-    instructions = [*(measure.told for measure in measures), *correction, *afterwards(measures)]
-    if not (change.identity and instructions and all(instructions)):
+    needs_instruction = change.kind != "steps" and not measures
+    if not change.identity or (needs_instruction and not change.instruction) or not all(one.told for one in measures):
         return None
-    return _with_evidence(steps, at, failure, success, change, measures, instructions, _is_firm(failure, change, leg))
+    return _with_evidence(steps, at, failure, success._replace(change=change), measures, _is_firm(failure, change, leg))
 
 
 def _is_firm(failure: Step, change: Change, leg: Leg) -> bool:
@@ -138,13 +133,19 @@ def _is_firm(failure: Step, change: Change, leg: Leg) -> bool:
 def _by_measures(failed: Run, change: Change, measures: list[Measure]) -> Change:
     """The change that consists of steps before the command, and perhaps of new flags too."""
     runs = [measure.run for measure in measures if measure.run]
-    if change.kind == "none" and len(runs) == len(measures) and all(run.words[0] == EXPORT for run in runs):
+    variables = {name: spelt for run in runs for name, spelt in run.variables.items()}
+    if change.kind == "none" and variables and [run.words[0] for run in runs] == [EXPORT] * len(measures):
         # Sessions that export a variable and those that set it for one command have made the same change.
-        variables = {name: spelt for run in runs for name, spelt in run.variables.items()}
-        return variables_set(failed, replace(failed, variables=variables), list(variables))._replace(instruction="")
-    identity = ("steps", *sorted({measure.identity for measure in measures}), *change.identity)
-    remedy = "it works after " + ", then ".join(measure.told for measure in measures)
-    return Change("steps", identity, f"`{failed.name}`", remedy, f"-{measures[-1].trait}", change.instruction)
+        return variables_set(failed, variables)
+    return Change(
+        "steps",
+        (*sorted({measure.identity for measure in measures}), *change.identity),
+        change.values,
+        instruction=change.instruction,
+        warning=f"`{failed.name}` can fail here until this has been done:",
+        condition=f"-{measures[-1].trait}",
+        added=change.added,
+    )
 
 
 def _by_another_way(steps: Sequence[Step], at: int) -> Recovery | None:
@@ -155,69 +156,51 @@ def _by_another_way(steps: Sequence[Step], at: int) -> Recovery | None:
         runs = [run for run in step.runs if run.role != "look" or (is_look and not is_utility(run.words))]
         if step.edits or runs:
             change = another_way(failure, runs[0]) if len(runs) == 1 and step.result == "worked" else None
-            if change and not step.edits:
+            if change and change.instruction and not step.edits:
                 success = Attempt(index, step, runs[0], change, True)
-                return _with_evidence(steps, at, failure, success, change, [], [change.instruction], is_firm=True)
+                return _with_evidence(steps, at, failure, success, [], is_firm=True)
             break
     return None
 
 
 def _with_evidence(
-    steps: Sequence[Step],
-    at: int,
-    failure: Step,
-    success: Attempt,
-    change: Change,
-    measures: list[Measure],
-    instructions: list[str],
-    is_firm: bool,
+    steps: Sequence[Step], at: int, failure: Step, success: Attempt, measures: list[Measure], is_firm: bool
 ) -> Recovery:
-    failed = failure.failed_run
+    failed, change = failure.failed_run, success.change
     error = next(filter(None, (quotable(finding.line) for finding in failure.findings[:3])), "")
     earlier = [step for step in steps[max(at - MOST_STEPS, 0) : at] if step.result == "failed" and step.runs]
-    calls = 1 + sum(step.cause == steps[at].cause and step.failed_run.name == failed.name for step in earlier)
-    taken = [measure.step for measure in measures]
+    instructions, taken = [measure.told for measure in measures], [measure.step for measure in measures]
+    risk = risk_in(commands_in(instructions), failure.advice) or risk_of_adding(
+        change.added, failed.name, failure.advice
+    )
     if change.instruction:
+        instructions.append(change.instruction)
         taken.append(success.step.id)
+    is_missing = change.kind == "launcher" and failure.cause == f"{failed.words[0]}: not found"
     return Recovery(
         key=_key(change),
         kind=change.kind,
         error=failure.id,
         closing=success.step.id,
+        taken=tuple(taken),
         time=success.step.time,
-        calls=calls,
+        calls=1 + sum(step.cause == steps[at].cause and step.failed_run.name == failed.name for step in earlier),
         name=failed.name,
         cause=kept_form(failure.cause),
         text=f"`{failed.name}` failed" + (f' with "{error}"' if error else "") + ". This got it to work:",
-        steps=tuple(instructions),
-        taken=tuple(taken),
-        failing=change.failing,
-        remedy=change.remedy,
-        form=f"{failed.way}{change.condition}",
-        program=_program(failed, change),
+        steps=(*instructions, *afterwards(measures)),
+        program=change.program,
+        warning=change.warning,
+        machine_warning=change.machine_warning,
+        is_partial=change.is_partial,
+        form=failed.any_way if is_missing else f"{failed.way}{change.condition}",
         is_firm=is_firm,
         is_doubtful=change.is_doubtful or is_assertion(failure.cause),
-        risk=_risk(failure, change, instructions),
+        risk=risk,
     )
 
 
-def _program(failed: Run, change: Change) -> str:
-    """The words that a failed command must have for a fix to apply, where the error alone does not show that."""
-    if change.kind == "launcher":
-        return change.failing.strip("`")
-    # Unlike the other characters, `*` is mostly meant as a pattern.
-    return failed.words[0] if change.identity == ("quoting", "*") else ""
-
-
-def _risk(failure: Step, change: Change, instructions: list[str]) -> str | None:
-    """A corrected command is risky only if the correction makes it so. The agent was about to run it anyway."""
-    name = failure.failed_run.name
-    steps = [instruction for instruction in instructions if instruction != change.instruction]
-    corrected = [f"{name} {flags}" if flags.startswith("-") else flags for flags in commands_in([change.instruction])]
-    risk = None if change.kind == "quoting" else risk_in(corrected, failure.advice)
-    return risk_in(commands_in(steps), failure.advice) or (risk if risk != risk_in([name]) else None)
-
-
 def _key(change: Change) -> str:
-    """The key of the memory for a change. It names only the kind, since a machine's trap must not name a project."""
-    return f"learned/{change.kind}-{derive_id('fix', *change.identity, digits=10)}"
+    """The key of a change with its values. It names only the kind, and so nothing of a project."""
+    family = f"learned/{change.kind}-{derive_id('fix', *change.identity, digits=10)}"
+    return f"{family}-{derive_id('values', *change.values, digits=4)}" if change.values else family

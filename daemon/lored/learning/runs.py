@@ -24,7 +24,7 @@ _INLINE_FLAG = re.compile(r"-[a-zA-Z]*c|-e|--eval|--command")
 _WRITES_A_FILE = re.compile(r"\.write|writeFile|open\([^)]*['\"][wa]['\"]")
 _CHANGES_DATA = re.compile(r"(?i)\b(?:create|alter|grant|insert|update|drop|delete|truncate|setval)\b")
 # The screen goes by a variable's name. A value that looks made up is masked here, whatever the name.
-_MADE_UP_VALUE = re.compile(r"^(\w+=)['\"]?(?=[^/]*\d)(?=[^/]*[A-Za-z]{2})[^\s/$-][^\s/.]{7,}$")
+_MADE_UP_VALUE = re.compile(r"(?:^|[-_'\"])(?=[^\W_]*\d)(?=[^\W_]*[A-Za-z]{2})[^-_'\"\s]{7,}")
 _QUOTED_PART = re.compile(r"""'[^']*'|"(?:[^"\\]|\\.)*"|\\.|\$\{[^}]*\}|\$\(.*\)|\$\?""", re.DOTALL)
 
 
@@ -45,7 +45,7 @@ def read_line(command: str, folder: str, root: str | None, own_files: Collection
     simples = parse(command)[: 4 * _MOST_RUNS]
     for at, simple in enumerate(simples):
         folders = [*folders, *folders[-1:] * simple.depth][: simple.depth + 1]
-        _drop_prefixes(simple)
+        prefix = _drop_prefixes(simple)
         if simple.spelt[:1] == ["cd"]:
             folders[-1] = _path_from_root(unquoted(" ".join(simple.spelt[1:2])), folders[-1], root)
             runs.append(Run(("cd",), "look"))
@@ -58,32 +58,39 @@ def read_line(command: str, folder: str, root: str | None, own_files: Collection
         written |= files
         variables = _variables_of(simple)
         if words in ([], [EXPORT]):
-            exported |= variables
+            # Without `export`, only a variable that is in the environment already reaches the later programs.
+            exported |= {name: spelt for name, spelt in variables.items() if words or name.endswith(("PATH", "HOME"))}
             words = [EXPORT, *variables]
+        words[0] = words[0].strip() or "''"
         own_code = _is_inline(simple, words) or _runs_one_of(words, {*own_files, *map(posixpath.basename, written)})
         role = "look" if files else _role_of(simple, words, own_code=own_code)
         if files or (role == "look" and is_utility(words) and words[0] in ("echo", "printf")):
-            words = words[:1]  # The rest is a file's content, or may be piped into one.
+            # The rest is a file's content, or may be piped into one.
+            words = [words[0], *(word for word in words[1:] if re.fullmatch(r"-\w|", word))]
         runs.append(
             Run(
                 tuple(map(_kept_word, words[:_MOST_WORDS])),
                 role,
-                "" if len(words) == 1 and is_utility(words) else _text_of(simple, feeder),
+                "" if role == "look" and is_utility(words) else _text_of(simple, feeder),
                 exported | variables,
                 folders[-1],
                 moved=folders[-1] != folder,
                 patterns=tuple(_kept_word(unquoted(word)) for word in simple.spelt[1:] if _is_pattern(word)),
                 own_code=own_code,
+                prefix=prefix,
             )
         )
     return Line(tuple(runs[-_MOST_RUNS:]), written, "" if "pipefail" in command else _hidden(simples, runs))
 
 
-def _drop_prefixes(simple: Simple) -> None:
-    """Remove `time`, `timeout 60` and the like. Assignments that follow them, as after `env`, become the command's."""
-    del simple.spelt[: prefix_length(simple.spelt)]
+def _drop_prefixes(simple: Simple) -> str:
+    """Remove `timeout 60` or the like, and return its name. Assignments after `env` become the command's."""
+    length = prefix_length(simple.spelt)
+    prefix = simple.spelt[0] if length else ""
+    del simple.spelt[:length]
     while simple.spelt and re.match(r"\w+=", simple.spelt[0]):
         simple.assignments.append(simple.spelt.pop(0))
+    return prefix
 
 
 def _path_from_root(path: str, folder: str, root: str | None) -> str:
@@ -120,7 +127,11 @@ def _role_of(simple: Simple, words: list[str], *, own_code: bool) -> Role:
         return "edit"
     if words[0] in ("cp", "mv", "rm", "touch", "mkdir", "chmod", "ln", EXPORT):
         return "work"
-    return "check" if kind_of_check(words) or (own_code and is_source) else "work"
+    if kind_of_check(words) or not {"--check", "--noEmit"}.isdisjoint(words) or (own_code and is_source):
+        return "check"
+    # No later session has this one's scripts.
+    is_scratch = len(name_of(words)) == 1 and any(word.startswith("/tmp/") for word in words[:2])
+    return "edit" if own_code or is_scratch else "work"
 
 
 def _runs_one_of(words: list[str], names: set[str]) -> bool:
@@ -162,8 +173,6 @@ def _text_of(simple: Simple, feeder: Simple | None) -> str:
     """A command that can be run as it stands, with the one that is piped into it. Empty if there is no such text."""
     words = list(map(_masked, simple.assignments))
     words = [*simple.spelt, *words] if simple.spelt[:1] == [EXPORT] else [*words, *simple.spelt]
-    if not simple.spelt:
-        words.insert(0, EXPORT)
     for sign, paths in (("<", simple.reads), (">", simple.writes)):
         words += [f"{sign} {shlex.quote(path)}" for path in paths if not path.startswith(("/dev/", "/tmp/"))]
     if simple.in_background:
@@ -179,7 +188,9 @@ def _text_of(simple: Simple, feeder: Simple | None) -> str:
 
 
 def _masked(assignment: str) -> str:
-    return _MADE_UP_VALUE.sub(r"\1***", assignment)
+    name, is_assignment, value = assignment.partition("=")
+    is_word = is_assignment and name.isidentifier() and not any(character in value for character in "/$. ")
+    return f"{name}=***" if is_word and _MADE_UP_VALUE.search(value) else assignment
 
 
 def _kept_word(word: str) -> str:
@@ -198,7 +209,7 @@ def _hidden(simples: list[Simple], runs: list[Run]) -> Hiding:
     last, following = simples[real[-1]], simples[real[-1] + 1 :]
     if last.in_background:
         return "output"
-    if all(simple.joint == "&&" for simple in following) and last.joint != "||":
+    if all(simple.joint == "&&" for simple in following):
         first = next(
             (at for at, run in enumerate(runs) if run.role in ("check", "work") and run.words[0] != EXPORT), real[-1]
         )

@@ -3,6 +3,7 @@
 import asyncio
 import contextlib
 import functools
+import logging
 import time
 from datetime import UTC, datetime
 
@@ -29,7 +30,7 @@ from lored.model.passages import session_file, wrap_as_memory
 from lored.model.screen import is_clean, sanitize
 from lored.model.stores import DEVICE, OWN_STORES, PERSONAL
 from lored.recall.clashes import similar_memories
-from lored.recall.ledger import Ledger
+from lored.recall.ledger import Ledger, was_purged
 from lored.recall.ledger_file import LedgerFailed
 from lored.recall.visibility import visible
 from lored.runtime.clock import Timer
@@ -45,6 +46,8 @@ from lored.writer.places import Places
 from lored.writer.requests import MemoryState, Remember
 from lored.writer.routing import Router
 from lored.writer.writer import Writer
+
+log = logging.getLogger(__name__)
 
 _HANDING_OFF = "Keeping the hand-offs"
 _JUDGING = "Judging the fixes of an earlier release"
@@ -79,6 +82,8 @@ class Learner(Service):
 
     async def learn(self, lessons: Lessons) -> None:
         """Write down what a batch teaches. Doing so twice changes nothing."""
+        if lessons.fault:
+            log.error("Some commands of a session in %s taught nothing: %s", lessons.host, lessons.fault)
         if lessons.handoff:
             self.handoffs.note(lessons.handoff)
         if lessons.successes or lessons.failures or lessons.recoveries:
@@ -95,6 +100,12 @@ class Learner(Service):
             self._runtime.jobs.launch(_HANDING_OFF, self._sweep_and_share(settings, _SILENT_SECONDS))
 
     async def forget_purged(self) -> None:
+        taught = self.evidence.taught()
+        # The sessions that taught a purged fix have its commands in their evidence and their trails.
+        sessions = await self._index.scan(lambda rows: {name for id_, name in taught if was_purged(rows, id_)})
+        for name in sessions:
+            self.handoffs.forget_steps(name)
+        self.evidence.forget(sessions)
         await self._sweep()
 
     async def settle(self, settling: Settling) -> None:

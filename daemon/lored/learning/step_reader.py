@@ -94,7 +94,7 @@ def _culprit(runs: Sequence[Run], causes: Sequence[Cause]) -> int | None:
             program = re.escape(posixpath.basename(run.words[0]))
             if re.search(rf"^(?:\S*/|\(eval\):)?{program}:(?! ?\w+:)|^{program}: ", cause.printed):
                 return at
-            if cause.line == f"{posixpath.basename(run.words[0])}: not found":
+            if cause.line in (f"{posixpath.basename(run.words[0])}: not found", f"{run.prefix}: not found"):
                 return at
             if any(cause.printed.endswith(pattern) for pattern in run.patterns):
                 return at

@@ -9,6 +9,7 @@ from msgspec import Struct
 
 from lored.model.activity.commands import is_cosmetic, name_of
 from lored.model.activity.deeds import Result
+from lored.model.activity.outputs import is_complaining
 from lored.model.entries import derive_id
 
 # A `look` changes nothing, and neither does a `check`, such as a test. An `edit` changes the code, or may.
@@ -43,6 +44,8 @@ class Run(Struct, frozen=True, omit_defaults=True):
     patterns: tuple[str, ...] = ()
     # Whether it runs code that the session has written, which no other session has.
     own_code: bool = False
+    # What stood before it and says nothing of its job, such as `timeout`.
+    prefix: str = ""
 
     @property
     def name(self) -> str:
@@ -71,16 +74,21 @@ class Run(Struct, frozen=True, omit_defaults=True):
         return trait(" ".join([*name, *mode]))
 
     @property
+    def any_way(self) -> str:
+        """Takes the place of `way` for a program that is missing, and so fails however it is called."""
+        return trait(f"{self.words[0]} …")
+
+    @property
     def job(self) -> str:
         """A digest of what the program is asked to do."""
         return trait(" ".join([self.folder, *sorted(self.essentials)]))
 
     @property
     def traits(self) -> frozenset[str]:
-        """Digests of the details that a trap may turn on: flags, variables, unquoted patterns and the folder."""
+        """Digests of the details that a trap may turn on: flags, variables, patterns, prefix and folder."""
         flags = [flag_name(word) for word in self.essentials[1:] if is_option(word)]
         patterns = [f"unquoted {pattern_character(word)}" for word in self.patterns]
-        return frozenset(map(trait, [*flags, *self.variables, *patterns, f"in {self.folder}"]))
+        return frozenset(map(trait, [*flags, *self.variables, *patterns, self.prefix, f"in {self.folder}"]))
 
 
 class Finding(Struct, frozen=True, omit_defaults=True):
@@ -131,7 +139,11 @@ class Step(Struct, frozen=True, omit_defaults=True):
     def runs_that_worked(self) -> tuple[Run, ...]:
         if self.result == "failed":
             return () if self.guessed else self.runs[: self.culprit]
-        return self.runs if self.result in ("worked", "unclear") else ()
+        if self.result not in ("worked", "unclear"):
+            return ()
+        # Where a status is hidden, a run has failed if an error names its last subcommand.
+        said = set(re.findall(r"[\w-]+", " ".join(filter(is_complaining, self.lines)))) if self.hides else set()
+        return tuple(run for run in self.runs if run.name.split()[-1] not in said)
 
 
 def trait(text: str) -> str:

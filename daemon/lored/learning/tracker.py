@@ -1,5 +1,6 @@
 """The `Tracker`, with which the transcript worker extends the sessions' trails and finds what they teach."""
 
+import traceback
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from datetime import UTC, datetime
@@ -59,7 +60,13 @@ def _advance(trail: Trail, lessons: Lessons, events: list[Turn | Act], now: date
         lessons.handoff = _continued(trail.handoff, lessons, time)
     turns = [event for event in events if isinstance(event, Turn) and not event.aside]
     acts = [event for event in events if isinstance(event, Act) and placing.switches & {"fixes", "handoff"}]
-    happenings: list[Turn | Step] = [*turns, *_learn_from_acts(trail, acts, lessons)]
+    happenings: list[Turn | Step] = list(turns)
+    try:
+        happenings += _learn_from_acts(trail, acts, lessons)
+    except Exception as error:
+        # Commands come in endless shapes. One that breaks a rule costs its batch's lessons, and not the transcript.
+        lessons.fault = f"{type(error).__name__} in {traceback.extract_tb(error.__traceback__)[-1].name}"
+        trail.steps.clear()
     # An edit belongs to the request before it, so the two are taken in the order in which they happened.
     for event in sorted(happenings, key=lambda event: event.time):
         if isinstance(event, Turn):
@@ -109,7 +116,7 @@ def _add_evidence(steps: list[Step], new_ids: set[str], lessons: Lessons) -> Non
         elif lesson.attempt in new_ids:
             lessons.sequels.append(lesson)
     if learns_fixes:
-        lessons.successes += successes_in([step for step in steps if step.id in new_ids])
+        lessons.successes += successes_in(steps, new_ids)
         lessons.failures += failures_in(steps)
         lessons.detours += detours_in(steps)
 

@@ -8,12 +8,13 @@ from lored.learning.prompts import FOR_NOW, is_question, own_sentences, without_
 _LEAST_WORDS = 4
 # A request to keep something for later. The files in which users keep their agents' rules count in any language.
 _ASKS_TO_REMEMBER = re.compile(
-    r"(?i)(?<!\bi )(?<!n't )(?<!not )(?<!do you )(?<!can i )(?<!need to )"
-    r"\bremember\b(?! (?:when|what|which|where|how|if)\b)"
+    r"(?i)(?:^\W*|[,:;] |\b(?:also|and|just|ok|please|should|(?<!do )you) )remember\b"
+    r"(?![ -](?:me|when|what|which|where|how|if)\b)"
     r"|\b(?:keep in mind|make a note|note (?:this|that) down)\b"
     r"|\b(?:for (?:all )?(?:future|later) (?:reference|sessions|work))\b"
     r"|\b(?:as a (?:general )?rule|rule of thumb|(?:our|team|house) (?:convention|policy|rule))\b"
-    r"|\b(?:from now on|going forward|next time|(?:to|into|in|or) (?:your |the )?(?:memory|memories)\W*$)"
+    r"|\b(?:from now on|going forward|next time)\b"
+    r"|\b(?:add|put|save|store|write) (?:this|that|it)\b[^.?!]{0,40}\bmemor(?:y|ies)\W*$"
     r"|\b(?:this|that|it|rule|guidance|note|hint|instructions?)\b[^.?!]{0,40}\b(?:claude|agents|gemini)\.md"
     r"|\b(?:merke? dir|ab (?:jetzt|sofort)|in zukunft|recuerda|de ahora en adelante|a partir de (?:ahora|agora)"
     r"|souviens-toi|rappelle-toi|retiens|désormais|dorénavant|lembre-se|lembra|ricorda(?:ti)?|d'ora in (?:poi|avanti)"
@@ -30,7 +31,7 @@ _CORRECTS = re.compile(
     r"|^we (?:always|never|only|don[’']?t|do not|should(?: be)?) (?:use|using)\b"
     r"|, (?:so )?(?:never|always) [a-z]+(?<![^s]s)(?<!ed) "
     r"|\bin this (?:repo|project|code ?base)\b.*\b(?:use|we|never|always)\b"
-    r"|^(?:we )?use \S+.* (?:instead of|not) \S"
+    r"|^(?:we )?use \S+.* (?:instead\b|not \S)"
     r"|^(?:不对|不對|不要|别|错了|違う|違います|ちがう|아니)|\b(?:niemals|nunca|jamais|никогда)\b"
 )
 # A question can be a reproach.

@@ -71,7 +71,7 @@ class Ledger(Service):
 
     async def forget_purged(self) -> None:
         async def purged_among(ids: list[str]) -> list[str]:
-            return await self._index.scan(lambda rows: [id_ for id_ in ids if _was_purged(rows, id_)])
+            return await self._index.scan(lambda rows: [id_ for id_ in ids if was_purged(rows, id_)])
 
         await self._file.forget_reasons(purged_among)
 
@@ -230,7 +230,7 @@ class Ledger(Service):
             return db.execute(query, values).rowcount
 
 
-def _was_purged(rows: Rows, id_: str) -> bool:
+def was_purged(rows: Rows, id_: str) -> bool:
     record, _, store = id_.partition("@")
     # A key that is written again after a purge gets its old id back, so the history has to be checked too.
     return rows.address_of(id_) is None or rows.history(store or PERSONAL, record).purged_at is not None

@@ -15,20 +15,24 @@ HERE_DOCUMENT = re.compile(r"<<-?[ \t]*['\"]?(\w++)['\"]?([^\n]{0,1000}+)\n(.*?)
 
 # The utilities that only read or print, unless their output goes to a file.
 _UTILITIES = frozenset(
-    """: [ awk basename cat cd cmp column comm cut date df diff dirname du echo env exit false file find grep head
-    hexdump hostname id jq less lorectl ls lsof man more netstat nl od pgrep popd printenv printf ps pushd pwd read
+    """: [ awk basename bat cat cd cmp column comm cut date df diff dirname du echo env exit false fd file find grep
+    head hexdump hostname id less lorectl ls lsof man more netstat nl od pgrep popd printenv printf ps pushd pwd read
     readlink realpath rg sed set sleep sort ss stat tail tee test tr tree true type uname uniq wait wc whereis which
-    whoami xargs xxd""".split()
+    whoami xxd""".split()
 )
 _LOOKING_VERBS = frozenset(
     """blame configs describe diff doc docs explain freeze graph grep help images info inspect list log logs ls outdated
     projects ps scripts search show status targets tasks tree version view which whoami why""".split()
 )
+# These only read, but can fail for a reason worth knowing: parsers of their input, and readers of documentation.
+_READER = re.compile(r"[jy]q|\w*doc|info|tldr")
 _LOOKING_PREFIXES = ("cat-", "describe-", "get-", "list-", "ls-", "rev-", "show-")
 # With nothing after it but flags, a subcommand that is a noun lists those things.
 _LISTED_NOUNS = frozenset({"branch", "config", "env", "reflog", "remote", "tag"})
 _LOOKING_FLAGS = frozenset({"--help", "--version", "-V", "--dry-run", "--list", "--collect-only", "--explain", "--get"})
-_CHECKING = re.compile(r"(test|lint|check|spec|\bvet|\bverify|\bvalidate)s?\b")
+_CHECKING = re.compile(r"(test|lint|check|spec|\bvet|\bverify|\bvalidate|\bbench|\baudit)s?\b")
+# A command that prepares something for the checks is no check itself.
+_PREPARING = re.compile(r"create|generate|install|migrat|prepare|seed|set-?up|\b(?:add|db|up)\b")
 _SUBCOMMAND = re.compile(r"[a-z][a-z\d:_-]{0,30}")
 _MOST_SUBCOMMANDS = 2
 # These only change how much is printed.
@@ -46,7 +50,9 @@ _ASSIGNMENT = re.compile(r"\w+=")
 
 
 def is_utility(words: Sequence[str]) -> bool:
-    return posixpath.basename(words[0]) in _UTILITIES
+    if words[0] == "xargs":
+        return is_utility([word for word in words[1:] if word[:1].isalpha()] or ["echo"])
+    return posixpath.basename(words[0]) in _UTILITIES and "-delete" not in words
 
 
 def name_of(words: Sequence[str]) -> tuple[str, ...]:
@@ -63,6 +69,8 @@ def only_looks(words: Sequence[str]) -> bool:
     operands = [word for word in words[1:] if not word.startswith("-")]
     return (
         is_utility(words)
+        or _READER.fullmatch(posixpath.basename(words[0])) is not None
+        or (len(words) == 2 and words[1] in ("-v", "-h", "-version") and not kind_of_check(words))
         or any(verb in _LOOKING_VERBS or verb.startswith(_LOOKING_PREFIXES) for verb in verbs)
         or (len(operands) == 1 and operands[0] in _LISTED_NOUNS)
         or not _LOOKING_FLAGS.isdisjoint(words)
@@ -71,10 +79,9 @@ def only_looks(words: Sequence[str]) -> bool:
 
 def kind_of_check(words: Sequence[str]) -> str:
     """The word, such as `test` or `lint`, that shows a command to be a check. Empty if it is none."""
-    program = posixpath.basename(words[0])
-    names = itertools.takewhile(lambda word: word not in ("install", "add"), [program, *words[1:8]])
-    found = _CHECKING.search(" ".join(filter(_SUBCOMMAND.fullmatch, names)))
-    return found[1] if found else ""
+    names = " ".join(filter(_SUBCOMMAND.fullmatch, [posixpath.basename(words[0]), *words[1:8]]))
+    found = _CHECKING.search(names)
+    return found[1] if found and not _PREPARING.search(names) else ""
 
 
 def is_cosmetic(word: str) -> bool:

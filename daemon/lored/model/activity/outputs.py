@@ -56,6 +56,15 @@ _SAYS_PASSED = re.compile(
     r"(?i)\b[1-9]\d* pass\b|(?<!\b0 )\bpass(?:ed|ing)\b|^(?:ok|pass)\b|\b0 (?:fail|issues|errors)|success"
 )
 _SPEAKER = re.compile(r"\S+(?: \S+)?: ")
+_ASSERTING = re.compile(r"(?i)\bassert|\bexpect\(|^expected\b|not equal|(?-i:^FAILED)|--- FAIL|^\(fail\)")
+_IN_THE_CODE = re.compile(r"\b(?:Syntax|Indentation|Name|Type|Attribute|Index|Key|Reference)Error\b")
+_WRONG_FOLDER = re.compile(
+    r"(?i)(?:^|:)cd:|^(?:ls|cat):|can't open file|cannot change to|pathspec|file (?:or directory )?not found"
+)
+_PASSING_TROUBLE = re.compile(
+    r"(?i)\bEOF$|timed out|(?:i/o|connection|read) timeout|deadline exceeded|connection reset|ECONNRESET|ETIMEDOUT"
+    r"|temporar(?:y failure|ily unavailable)|try again|rate limit|HTTP 5\d\d"
+)
 _NOT_FOUND = re.compile(r"^\S+: not found$")
 
 # The words with which a runner reports that something has failed, and which do not say what.
@@ -81,7 +90,7 @@ class Cause(NamedTuple):
     # The line without folders, times, ids and line numbers, so that it is the same whenever the error comes.
     line: str
     printed: str
-    # The file that a compiler's or a linter's finding is about.
+    # The file that a compiler's or a linter's finding is about, with the name of its folder.
     file: str = ""
 
 
@@ -142,6 +151,26 @@ def is_specific(line: str) -> bool:
     return len(own_words) > (_MOST_WORDS_OF_A_RUNNER if _RUNNER_SPEAKING.search(line) else 0)
 
 
+def is_assertion(cause: str) -> bool:
+    """Whether a line says that a test's expectation does not hold. Any number of things may have caused that."""
+    return _ASSERTING.search(cause) is not None
+
+
+def is_in_the_code(cause: str) -> bool:
+    """Whether a line is an assertion or an exception that reads the same for any number of mistakes."""
+    return is_assertion(cause) or _IN_THE_CODE.search(cause) is not None
+
+
+def is_wrong_folder(cause: str) -> bool:
+    """Whether a line alone shows that a path was not where the agent thought. With the command, more can be told."""
+    return _WRONG_FOLDER.search(cause) is not None
+
+
+def is_passing_trouble(cause: str) -> bool:
+    """Whether a bare retry may get past an error, so that whatever else was done in between proves nothing."""
+    return _PASSING_TROUBLE.search(cause) is not None
+
+
 def is_complaining(line: str) -> bool:
     """Whether a line is worded as an error or starts with who speaks, unlike a banner in a short output."""
     return any(pattern.search(line) for pattern in (_LABELLED, _COMPLAINING)) or _SPEAKER.match(line) is not None
@@ -164,4 +193,4 @@ def _lines_of(output: str) -> list[str]:
 
 def _cause(line: str, root: str | None) -> Cause:
     finding = _FINDING.match(line)
-    return Cause(generalised(line, root), line, finding[1].rpartition("/")[2] if finding else "")
+    return Cause(generalised(line, root), line, "/".join(finding[1].split("/")[-2:]) if finding else "")
