@@ -199,6 +199,11 @@ def test_a_line_that_the_working_run_prints_too_is_no_cause():
         [("ruff check . && pytest", "bash: ruff: command not found", 127), "pip install toml", "pytest"],
         [("hub pr 7", 'Post "https://example.com/api": EOF'), "hub auth refresh", "hub pr 7"],
         [("''", "error: no such thing"), "''"],
+        [
+            ("git rebase main", "error: cannot rebase: dirty tree\nPlease commit or stash."),
+            "git stash",
+            "git rebase main",
+        ],
         # Doing less.
         [("npm test", YAML), "npm test -- cart"],
         [("mvn package", YAML), "mvn package -DskipTests"],

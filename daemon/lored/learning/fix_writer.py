@@ -80,8 +80,12 @@ class FixWriter:
         present = self._find(placing, recovery.key)
         is_active = present is not None and present.status == ACTIVE
         is_trap = self._holds(sightings, placing.namespace, placing.project)
-        is_news = recovery.is_enough_alone and not self._is_explained(placing, recovery)
-        if is_active or ((is_trap or is_news) and self._has_room(placing, recovery)):
+        # Beside a trap for the same program, another way around it has to be sound, and to be seen in several sessions.
+        if self._is_explained(placing, recovery):
+            is_worth_keeping = is_trap and not recovery.is_doubtful
+        else:
+            is_worth_keeping = is_trap or recovery.is_enough_alone
+        if is_active or (is_worth_keeping and self._has_room(placing, recovery)):
             # A risky one has to be approved as a fix first.
             await self._write(lessons, recovery, sightings, is_trap=is_trap and (is_active or not recovery.risk))
 

@@ -139,6 +139,13 @@ def bears_on(measure: Measure, failure: Step) -> bool:
     return any(clue in word for clue in clues for word in words if len(clue) > 3 or clue == word)
 
 
+def is_routine(measures: Sequence[Measure], failure: Step) -> bool:
+    """Whether git has only been told what it asked for, such as to stash or to pull. That is no news at its error."""
+    commands = [measure.run.words[:2] if measure.run else () for measure in measures]
+    is_asked_for = (len(words) == 2 and words[0] == "git" and words[1] in failure.said for words in commands)
+    return failure.failed_run.words[0] == "git" and bool(commands) and all(is_asked_for)
+
+
 def is_ritual(measure: Measure) -> bool:
     """Whether a measure is one that agents try on the off chance. If something else had to follow, it did not help."""
     return re.search(r"\b(?:clean|cache|prune)\b", measure.identity) is not None

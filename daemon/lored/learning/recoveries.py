@@ -9,7 +9,17 @@ from msgspec.structs import replace
 from lored.learning.changes import UNCHANGED, Change, another_way, change_between, variables_set
 from lored.learning.jobs import is_slip
 from lored.learning.lessons import Recovery, Sequel
-from lored.learning.recipes import Leg, Measure, afterwards, bears_on, cure_in, leg_between, sets_up, without_repeats
+from lored.learning.recipes import (
+    Leg,
+    Measure,
+    afterwards,
+    bears_on,
+    cure_in,
+    is_routine,
+    leg_between,
+    sets_up,
+    without_repeats,
+)
 from lored.learning.risks import commands_in, risk_in, risk_of_adding
 from lored.learning.steps import EXPORT, Run, Step
 from lored.model.activity.commands import is_utility
@@ -195,7 +205,7 @@ def _with_evidence(
         is_partial=change.is_partial,
         form=failed.any_way if is_missing else f"{failed.way}{change.condition}",
         is_firm=is_firm,
-        is_doubtful=change.is_doubtful or is_assertion(failure.cause),
+        is_doubtful=change.is_doubtful or is_assertion(failure.cause) or is_routine(measures, failure),
         risk=risk,
     )
 

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 
 from msgspec.structs import replace
 
+from lored.learning.jobs import is_slip
 from lored.learning.runs import read_line
 from lored.learning.steps import Finding, Run, Step, flag_name, is_configuration
 from lored.model.activity.commands import is_utility
@@ -42,7 +43,7 @@ def _without_looks(steps: list[Step]) -> list[Step]:
     kept = []
     failed_names = set[str]()
     for step in steps:
-        if step.result == "failed" and step.runs:
+        if step.result == "failed" and step.runs and not is_slip(step):
             failed_names.add(step.failed_run.name)
         matters = any(run.role != "look" or run.name in failed_names or not is_utility(run.words) for run in step.runs)
         if step.edits or matters or step.result == "begun":

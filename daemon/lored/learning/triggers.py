@@ -10,12 +10,13 @@ _LEAST_WORDS = 4
 _ASKS_TO_REMEMBER = re.compile(
     r"(?i)(?:^\W*|[,:;] |\b(?:also|and|just|ok|please|should|(?<!do )you) )remember\b"
     r"(?![ -](?:me|when|what|which|where|how|if)\b)"
-    r"|\b(?:keep in mind|make a note|note (?:this|that) down)\b"
+    r"|\b(?:keep in mind|make a note|note (?:this|that) (?:down|also|too))\b"
     r"|\b(?:for (?:all )?(?:future|later) (?:reference|sessions|work))\b"
     r"|\b(?:as a (?:general )?rule|rule of thumb|(?:our|team|house) (?:convention|policy|rule))\b"
     r"|\b(?:from now on|going forward|next time)\b"
     r"|\b(?:add|put|save|store|write) (?:this|that|it)\b[^.?!]{0,40}\bmemor(?:y|ies)\W*$"
-    r"|\b(?:this|that|it|rule|guidance|note|hint|instructions?)\b[^.?!]{0,40}\b(?:claude|agents|gemini)\.md"
+    r"|\b(?:this|that|it|rules?|guidance|note|hint|instructions?|said)\b[^.?!]{0,40}\b(?:claude|agents|gemini)\.md"
+    r"|\b(?:claude|agents|gemini)\.md (?:but|so that|to (?:make|say|mention)|contains?)\b"
     r"|\b(?:merke? dir|ab (?:jetzt|sofort)|in zukunft|recuerda|de ahora en adelante|a partir de (?:ahora|agora)"
     r"|souviens-toi|rappelle-toi|retiens|désormais|dorénavant|lembre-se|lembra|ricorda(?:ti)?|d'ora in (?:poi|avanti)"
     r"|onthoud|voortaan|zapamiętaj|запомни(?:те)?|впредь|запам'ятай)\b"
@@ -24,7 +25,8 @@ _ASKS_TO_REMEMBER = re.compile(
 _CORRECTS = re.compile(
     r"(?i)^(?:no+|nope|nah|nein|non|não|nee|нет|wrong)\s*[,.!:—–](?: ++\S++){3}"
     r"|^no (?:don'?t|do not|use|we|you|remove|revert)\b"
-    r"|^(?:that|this)(?: is|[’']s) (?:wrong|incorrect|not (?:right|how|what))|\byou misunderstood|\bnot what i\b"
+    r"|\b(?:is|[’']s) (?:wrong|incorrect|not (?:correct|true))\b|^not true\b|\byou need to know|\bwe only (?:do|use)\b"
+    r"|^(?:that|this)(?: is|[’']s) not (?:right|how|what)|\byou misunderstood|\bnot what i\b"
     r"|^(?:don[’']?t|do not|never(?! mind)|always|stop \w+ing)\b(?! (?:forget|worry)|(?: \w+)? (?:fix|change) )"
     r"|\b(?:you (?:should(?: not|n[’']?t| never| always)|must(?: not| never| always))|i (?:already )?told you)\b"
     r"|\bi(?:[’']d| would)? (?:really |much )?(?:prefer|don[’']?t (?:like|want you))\b"
@@ -48,7 +50,7 @@ def trigger_in(prompt: str, *, is_first: bool) -> Trigger | None:
     sentences = own_sentences(prompt)
     for sentence in sentences:
         # A question asks for something only if it turns to somebody, as "Could you…?" does.
-        asks = not (is_question(sentence) and sentence.isascii()) or re.search(r"(?i)\b(?:you|we)\b", sentence)
+        asks = not (is_question(sentence) and sentence.isascii()) or re.search(r"(?i)\b(?:you|we)\b|\.md", sentence)
         if asks and _ASKS_TO_REMEMBER.search(without_quotations(sentence)):
             return Trigger("remember", sentence)
     # There is nothing to correct before the agent has answered, and a bare "no" teaches nothing.
