@@ -204,6 +204,7 @@ def test_a_line_that_the_working_run_prints_too_is_no_cause():
             "git stash",
             "git rebase main",
         ],
+        [("quill diff 7 --wide", "unknown flag: --wide"), "quill diff 7"],
         # Doing less.
         [("npm test", YAML), "npm test -- cart"],
         [("mvn package", YAML), "mvn package -DskipTests"],

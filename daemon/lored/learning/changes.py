@@ -146,8 +146,9 @@ def _refused_flag(failed: Run, later: Run, named: set[str]) -> Change | None:
     flag, others = refused[0], [word for word in later.essentials if flag_name(word) in after - before]
     # One new flag in an otherwise equal command takes the place of the refused one.
     instead = others[0] if len(others) == 1 and len(later.essentials) == len(failed.essentials) else ""
-    is_slip = bool(instead) and is_typo(flag, flag_name(instead))
-    return _without_flag(failed, flag, instead)._replace(is_named=True, is_doubtful=is_slip)
+    # At its error, to say "leave it out" only repeats the error. That is of use beforehand, as a trap.
+    is_no_news = not instead or is_typo(flag, flag_name(instead))
+    return _without_flag(failed, flag, instead)._replace(is_named=True, is_doubtful=is_no_news)
 
 
 def _without_flag(failed: Run, flag: str, instead: str) -> Change:
@@ -296,9 +297,8 @@ def _is_plausible(failure: Step, added: list[str], gone: list[str]) -> bool:
         return False
     if any(flag_name(word) in failure.said for word in added if word.startswith("--")) or added[-1].isdigit():
         return True
-    if old_values := [word for word in gone if not is_option(word)]:
-        # A wholly different value is another target, such as another environment.
-        return not set(old_values[0].split(",")).isdisjoint(added[-1].split(","))
+    if not all(map(is_option, gone)):
+        return False  # Another value is another target, such as another environment, or mends a mistaken one.
     # Nothing can be told of a flag that is a single letter.
     return not any(re.fullmatch(r"-\w", word) for word in added)
 
