@@ -90,6 +90,7 @@ def test_nothing_is_asked_where_that_is_off(lore, shop, way):
         ("Why didn't you run the formatter?", "correction"),
         ("Нет, миграции лежат в другой папке", "correction"),
         ("no", None),
+        ("No, that's fine as it stands", None),
         ("Add a Remember me checkbox, and make the form remember the filter", None),
         ("Load the file into memory", None),
         ("No, not yet, let me look first", None),

@@ -39,12 +39,17 @@ def may_ask(home: Home, caller: Caller, settings: Settings) -> bool:
 
 
 def request_after_prompt(index: Index, caller: Caller, trigger: Trigger) -> str:
-    did = "asks you to remember something" if trigger.kind == "remember" else "may be correcting you"
     words = shorten(one_line(trigger.sentence), 120)
+    if trigger.kind == "remember":
+        evidence = f'The user asks you to remember something ("{words}").'
+        ask = (
+            "If it holds for later sessions, save it, even if it also goes into a file that other agents may not load,"
+        )
+    else:
+        evidence = f'The user may be correcting you ("{words}").'
+        ask = "If that shows a fact or a preference that holds for later sessions, save it"
     related = _related(index, visible(index.rows, caller), trigger.sentence)
-    return _tagged(
-        f'The user {did} ("{words}"). If that holds for later sessions too, save it {_SAVE}{_revise(related)}'
-    )
+    return _tagged(f"{evidence} {ask} {_SAVE}{_revise(related)}")
 
 
 def request_after_detour(index: Index, caller: Caller, detour: LiveDetour) -> str:

@@ -36,6 +36,8 @@ _CORRECTS = re.compile(
     r"|^(?:we )?use \S+.* (?:instead\b|not \S)"
     r"|^(?:不对|不對|不要|别|错了|違う|違います|ちがう|아니)|\b(?:niemals|nunca|jamais|никогда)\b"
 )
+# A "no" may only decline an offer.
+_WAVES_OFF = re.compile(r"(?i)\b(?:(?:is|[’']s) (?:fine|ok(?:ay)?|good)|ignore (?:this|that|it)|thanks?)\b")
 # A question can be a reproach.
 _REPROACHES = re.compile(r"(?i)\b(?:why (?:exactly )?didn[’']?t you|how many times|didn[’']?t i (?:tell|say))\b")
 
@@ -62,6 +64,6 @@ def trigger_in(prompt: str, *, is_first: bool) -> Trigger | None:
     for sentence in sentences:
         said = without_filler(without_quotations(sentence))
         is_correction = _REPROACHES.search(said) if is_question(said) else _CORRECTS.search(said)
-        if is_correction and not FOR_NOW.search(said):
+        if is_correction and not (FOR_NOW.search(said) or _WAVES_OFF.search(said)):
             return Trigger("correction", sentence)
     return None
