@@ -241,3 +241,15 @@ def test_the_first_releases_fixes_are_judged_again_unless_approved(lore, shop, n
         lore.start()
         lore.rpc("wait")
         assert len(fixes(lore)) == 2
+
+
+def test_of_the_first_releases_copies_of_one_lesson_the_shortest_stays(lore):
+    lines = [
+        {"kind": "fix", "scope": "repo::acme/shop", "key": f"fix/copy-{script}", "automatic": True}
+        | {"text": "`snek` failed. This got it to work:", "steps": [f"Run it as `snek3 {script}.py`"]}
+        | {"signature": [f"ImportError: No module named {script}"]}
+        for script in ("reports", "a", "totals")
+    ]
+    lore.ctl("import", "memories", "-", stdin="\n".join(map(json.dumps, lines)))
+    lore.rpc("wait")
+    assert [fix["key"] for fix in fixes(lore)] == ["fix/copy-a"]

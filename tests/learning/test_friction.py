@@ -142,3 +142,11 @@ def test_tokens_are_estimated_from_the_injections_and_from_what_each_host_was_se
     printed = ctl("stats").stdout
     assert f"about {total:,} tokens on this device, or {round(total / 2):,} per session" in printed
     assert "This is an estimate" in printed
+
+
+def test_another_way_around_a_trap_is_no_row_of_its_own(lore, shop):
+    for program in ("snek3", "snek3", "snek3.9", "snek3.8"):
+        Claude(lore, shop).ran("snek a.py", "SyntaxError: invalid syntax", 1).ran(f"{program} a.py")
+        lore.rpc("wait")
+    Claude(lore, shop).ran("snek b.py", "SyntaxError: invalid syntax", 1)
+    assert [row["text"] for row in friction(lore)] == ["`snek` fails here; `snek3` works."]

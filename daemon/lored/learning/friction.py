@@ -106,6 +106,9 @@ class Friction:
         return obstacles[:_MOST_OBSTACLES]
 
     def _recovered(self) -> Iterator[Obstacle]:
+        # The errors that a memory is about, and the losses that have no memory.
+        covered = set[tuple[str, str]]()
+        others: list[tuple[str, list[_Loss]]] = []
         for (namespace, family), losses in self._losses(_RECOVERED, family_of).items():
             keys = {loss.subject for loss in losses}
             memories = [memory for key in {family, *keys} for memory in self._memories(namespace, key)]
@@ -116,10 +119,14 @@ class Friction:
                 groups[(scopes.GLOBAL, family) if is_the_machines else (loss.stay.scope, loss.subject)].append(loss)
             for (scope, key), here in groups.items():
                 if memory := active.get((scope, key)):
+                    covered |= {(loss.name, loss.cause) for loss in here}
                     yield _obstacle(scope, here, _text_of(memory), memory.id, self._effect(memory, memories, here))
                 elif not any(self._was_written(namespace, scope, name) for name in {key, family}):
                     # A memory that was written and is not active has ended, or was rejected or purged.
-                    yield _obstacle(scope, here, self._error_in(here))
+                    others.append((scope, here))
+        for scope, here in others:
+            if uncovered := [loss for loss in here if (loss.name, loss.cause) not in covered]:
+                yield _obstacle(scope, uncovered, self._error_in(uncovered))
 
     def _standing(self) -> Iterator[Obstacle]:
         for losses in self._losses(_STANDING).values():

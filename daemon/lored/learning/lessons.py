@@ -145,6 +145,7 @@ class Lessons(Struct, omit_defaults=True):
 
 class OldFix(Struct, frozen=True):
     id: str
+    scope: str
     text: str
     steps: tuple[str, ...]
     signature: tuple[str, ...]

@@ -148,7 +148,9 @@ class Learner(Service):
         fixes = await self._index.scan(functools.partial(_old_fixes, judged=self.evidence.judged()))
         if not fixes:
             return
-        task = JudgeFixes([OldFix(fix.id, fix.text, fix.details.steps, fix.details.signature) for fix in fixes])
+        task = JudgeFixes(
+            [OldFix(fix.id, fix.scope, fix.text, fix.details.steps, fix.details.signature) for fix in fixes]
+        )
         faults = await self._runtime.workers.ask_once(
             Launch("lored.learning.old_fixes"), task, seconds=_JUDGING_SECONDS
         )

@@ -59,7 +59,7 @@ _SPEAKER = re.compile(r"\S+(?: \S+)?: ")
 _ASSERTING = re.compile(r"(?i)\bassert|\bexpect\(|^expected\b|not equal|(?-i:^FAILED)|--- FAIL|^\(fail\)")
 _IN_THE_CODE = re.compile(r"\b(?:Syntax|Indentation|Name|Type|Attribute|Index|Key|Reference)Error\b")
 _WRONG_FOLDER = re.compile(
-    r"(?i)(?:^|:)cd:|^(?:ls|cat):|can't open file|cannot change to|pathspec|file (?:or directory )?not found"
+    r"(?i)(?:^|:)cd:|^(?:ls|cat):|can't open|cannot change to|pathspec|file (?:or directory )?not found"
 )
 _PASSING_TROUBLE = re.compile(
     r"(?i)\bEOF$|timed out|(?:i/o|connection|read) timeout|deadline exceeded|connection reset|ECONNRESET|ETIMEDOUT"
