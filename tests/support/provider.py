@@ -67,7 +67,9 @@ class ScriptedProvider(ThreadingHTTPServer):
         provider = model.partition("/")[0]
         versioned = provider in ("openai", "deepseek", "dashscope", "codex")
         settings = {"model": model, "base_url": self.url + "/v1" * versioned, "key_variable": KEY_VARIABLE}
-        return settings | ({"command": str(program_of(provider))} if provider in ("claude", "codex") else {}) | others
+        if provider in ("claude", "codex") and "command" not in others:
+            settings["command"] = str(program_of(provider))
+        return settings | others
 
     def configure(self, user, model="openai/scripted", **others):
         """Replace a user's config with those settings, and give them the key."""
