@@ -1,4 +1,4 @@
-"""A rule reaches the model of each real host when a file that it covers is touched."""
+"""A rule or a lesson reaches the model of each real host when a file that it covers is touched."""
 
 import json
 
@@ -9,6 +9,7 @@ from tests.support.model import Shell, Use, use
 pytestmark = pytest.mark.hosts
 
 RULE = "Paginate tangerine endpoints with a cursor"
+LESSON = "Clementine totals are held in cents"
 PATCH = "*** Begin Patch\n*** Add File: {}\n+pass\n*** End Patch\n"
 
 
@@ -18,6 +19,7 @@ def ruled(user, shop, wired):
         (shop / name).parent.mkdir(parents=True, exist_ok=True)
         (shop / name).write_text("pass\n")
     user.ctl("rule", "add", RULE, "--path", "src/api/**", cwd=shop)
+    user.remember(LESSON, paths=["src/api/**"], cwd=shop)
     proposal = {"kind": "rule", "evidence": "Seen.", "paths": ["src/**"], "cwd": shop, "caller": "host=claude"}
     user.remember("Skip the tests of quinces", **proposal)
     user.ctl("review", "reject", user.remember("Skip the reviews of quinces", **proposal)["id"])
@@ -26,6 +28,7 @@ def ruled(user, shop, wired):
 
 def check(requests):
     assert [request.count(RULE) for request in requests] == [0, 0, 1, 1]
+    assert [request.count(LESSON) for request in requests] == [0, 0, 1, 1]
     assert not any("quinces" in request for request in requests)
 
 

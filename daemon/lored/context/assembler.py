@@ -6,15 +6,15 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from lored.context.briefing import brief
-from lored.context.matching import brief_for_task, for_files, recall_for
+from lored.context.matching import brief_for_task, for_files, recall_for, recall_for_files, with_stand_ins
 from lored.hosts.events import Event
+from lored.index.anchors import scopes_with_rules
 from lored.index.index import Index
-from lored.index.rule_rows import scopes_with_rules
 from lored.learning.known_fixes import standing_failure_notice
 from lored.learning.service import Learner
 from lored.model.caller import Caller
 from lored.recall.injection import Injection, Shown, cost
-from lored.recall.ledger import HANDOFF, OVERLAP, RULES, STANDING, ModelContext
+from lored.recall.ledger import HANDOFF, OVERLAP, PATHS, RULES, STANDING, ModelContext
 from lored.recall.relevance import TextMatches
 from lored.rules.delivery import rules_for
 from lored.system.config.settings import MOST_CHARACTERS, Settings
@@ -85,18 +85,20 @@ class Assembler:
         for event in occasion.events:
             if getattr(hooks, event.kind):
                 self._add_memories(event, occasion.wording if event is occasion.events[-1] else None)
+        if occasion.files and hooks.paths:
+            self._add_memories_for_files(occasion)
         if sessions.handoff and sessions.record:
             self._add_handoffs(occasion)
         if wants_rules and not self.limit:
             self._add_rules(occasion)
         return self._parts
 
-    async def for_task(self, task: str, files: Sequence[str], wording: TextMatches) -> list[AnswerPart]:
+    def for_task(self, task: str, files: Sequence[str], wording: TextMatches) -> list[AnswerPart]:
         """The answer to an agent that asks about a task or some files. The `hooks` settings do not apply."""
         caller, budgets = self.caller, self.settings.budgets
         room = self.limit or (MOST_CHARACTERS - budgets.session_start if files else budgets.rules)
         self._add(RULES, rules_for(self.index.rows, caller, files, task, {}, budget=room, spare=room))
-        covering = await for_files(self.index, caller, files) if files else []
+        covering = list(for_files(self.index, caller, with_stand_ins(caller, files)))
         budget = self._room_left() if self.limit else budgets.session_start
         self._add("context", brief_for_task(self.index, caller, wording, covering, budget))
         return self._parts
@@ -141,23 +143,26 @@ class Assembler:
             room = budget - cost(injection.text)
             self._add(STANDING, standing_failure_notice(self.learner.evidence, caller, event.text, room, context.shown))
 
+    def _add_memories_for_files(self, occasion: Occasion) -> None:
+        caller = occasion.caller_at_files or self.caller
+        if caller.mode != "off":
+            recall = functools.partial(recall_for_files, self.index, caller, occasion.files)
+            self._add_if_any(PATHS, recall, self.settings.budgets.paths)
+
     def _add_handoffs(self, occasion: Occasion) -> None:
         rows, caller = self.index.rows, self.caller
+        handoffs, budget = self.learner.handoffs, self.settings.budgets.handoff
         if occasion.wants_handoff and self.settings.hooks.session_start:
-            self._add_notice(HANDOFF, functools.partial(self.learner.handoffs.last_stop_notice, rows, caller))
+            self._add_if_any(HANDOFF, functools.partial(handoffs.last_stop_notice, rows, caller), budget)
             if occasion.wants_own_handoff:
-                self._add_notice(
-                    HANDOFF, functools.partial(self.learner.handoffs.last_stop_notice, rows, caller, own=True)
-                )
+                self._add_if_any(HANDOFF, functools.partial(handoffs.last_stop_notice, rows, caller, own=True), budget)
         if occasion.files:
-            self._add_notice(
-                OVERLAP, functools.partial(self.learner.handoffs.overlap_notice, rows, caller, occasion.files)
-            )
+            self._add_if_any(OVERLAP, functools.partial(handoffs.overlap_notice, rows, caller, occasion.files), budget)
 
-    def _add_notice(self, event: str, notice: Callable[[int, Shown], Injection]) -> None:
-        # There is seldom a notice. Checking first as if nothing had been shown avoids reading the ledger.
-        if notice(self.limit or self.settings.budgets.handoff, {}).text:
-            self._add(event, notice(self._budget(self.settings.budgets.handoff), self._context.shown))
+    def _add_if_any(self, event: str, build: Callable[[int, Shown], Injection], budget: int) -> None:
+        # There is seldom anything to say. Checking first as if nothing had been shown avoids reading the ledger.
+        if build(self.limit or budget, {}).text:
+            self._add(event, build(self._budget(budget), self._context.shown))
 
     def _add_rules(self, occasion: Occasion) -> None:
         rows, caller, budgets = self.index.rows, occasion.caller_at_files or self.caller, self.settings.budgets

@@ -89,7 +89,7 @@ async def _assemble(call: Call, request: Context) -> list[AnswerPart]:
     assembler = _assembler(call, request)
     if is_about_task:
         wording = await _wording(call, "\n".join([request.task or "", *request.files]))
-        return await assembler.for_task(request.task or "", request.files, wording)
+        return assembler.for_task(request.task or "", request.files, wording)
     if request.prompt:
         event = Event(kind="prompt", text=abridge(request.prompt))
         task = abridge(event.text, PROMPT_CHARACTERS)

@@ -37,7 +37,7 @@ CREATE TABLE refiled (store TEXT, record TEXT, home TEXT, PRIMARY KEY (store, re
 -- `names_code` is whether the memory may refer to code, and so may go stale.
 CREATE TABLE memories (
     n INTEGER PRIMARY KEY AUTOINCREMENT, id TEXT, store TEXT, store_rank INTEGER, namespace TEXT, reach TEXT,
-    scope TEXT, written_scope TEXT, key TEXT, kind TEXT, status TEXT, tags TEXT, has_paths INTEGER,
+    scope TEXT, written_scope TEXT, key TEXT, kind TEXT, status TEXT, tags TEXT,
     expires REAL, created REAL, updated REAL, recurrences INTEGER, terms TEXT, data BLOB, folded TEXT,
     document INTEGER, published REAL, digest TEXT, waits INTEGER, until TEXT, lane TEXT, place REAL, review_by TEXT,
     activated_in TEXT, weight REAL, signature TEXT, names_code INTEGER, stale INTEGER
@@ -57,16 +57,18 @@ CREATE INDEX memories_activated ON memories (activated_in) WHERE activated_in IS
 CREATE INDEX memories_expiring ON memories (status, expires, scope, reach, store, kind) WHERE expires IS NOT NULL;
 CREATE INDEX memories_waiting ON memories (updated) WHERE waits;
 CREATE INDEX memories_in_files ON memories (reach) WHERE store = 'repo';
-CREATE INDEX memories_with_paths ON memories (scope, status) WHERE has_paths;
 
 -- Lets a hook find the active rules for a file without reading every rule. A rule has a row for each pair of anchor
 -- and word. An anchor is a folder, name or ending that covered files have. The words are '' if the rule needs no
 -- trigger, and otherwise '?' and the first term of each trigger. Every covered file has `needle` in its path.
-CREATE TABLE rule_anchors (
+-- Any other active memory with paths has a row for each anchor, with the word '!'.
+CREATE TABLE anchors (
     scope TEXT, anchor TEXT, word TEXT, rank INTEGER, n INTEGER, id TEXT, digest INTEGER, needle TEXT,
     PRIMARY KEY (scope, anchor, word, rank DESC, n)
 ) WITHOUT ROWID;
-CREATE INDEX rule_anchors_by_id ON rule_anchors (id);
+CREATE INDEX anchors_by_id ON anchors (id);
+CREATE INDEX anchors_of_rules ON anchors (scope) WHERE word != '!';
+CREATE INDEX anchors_of_others ON anchors (scope) WHERE word = '!';
 
 -- Each tag's memories, newest first.
 CREATE TABLE tagged (tag TEXT, updated REAL, id TEXT, n INTEGER, PRIMARY KEY (tag, updated DESC, id)) WITHOUT ROWID;

@@ -33,7 +33,6 @@ class Selection(Struct, frozen=True, kw_only=True):
     since: float | None = None
     until: float | None = None
     created_by: float | None = None
-    with_paths: bool = False
     # Only memories that may belong in the inbox.
     waiting: bool = False
     # Only memories whose review is due by this day.
@@ -189,7 +188,6 @@ def where_clause(selection: Selection) -> tuple[str, dict[str, object]]:
         (selection.signatures is not None, f"m.n IN (SELECT n FROM signed WHERE digest IN {each('signatures')})"),
         (selection.naming_code, "m.names_code"),
         (selection.stale, "m.stale"),
-        (selection.with_paths, "m.has_paths"),
         (selection.key is not None, "m.key = :key"),
         (selection.id_prefix is not None, "m.id >= :id_prefix AND m.id < :id_prefix || '~'"),
         (selection.literal is not None, "instr(m.folded, :literal)"),

@@ -1,6 +1,7 @@
 """Writing and deleting a memory's row, and updating the rows that depend on it."""
 
 from lored.index import rule_rows
+from lored.index.anchors import update_anchors
 from lored.index.claims import update_decision_claims
 from lored.index.database import as_json
 from lored.index.memory_checks import with_outcomes_and_check
@@ -14,6 +15,7 @@ from lored.model.code_names import may_name_code
 from lored.model.details import DECISION, DIGEST, RULE, STATE, TASK
 from lored.model.lifecycles import ACTIVE
 from lored.model.memories import Memory
+from lored.model.passages import PASSAGE
 from lored.model.stores import REPO, rank_of
 
 PIN = "pin"
@@ -53,7 +55,6 @@ def put(
         "kind": memory.kind,
         "status": memory.status,
         "tags": as_json([fold(tag) for tag in memory.tags]),
-        "has_paths": bool(memory.paths),
         "expires": 0 if details.ended else memory.expires and memory.expires.timestamp(),
         "created": memory.created.timestamp(),
         "updated": memory.updated.timestamp(),
@@ -89,7 +90,8 @@ def put(
 
 def searchable_text(memory: Memory) -> str:
     """All the words that a memory is found by."""
-    labels = (*memory.tags, *memory.paths, *memory.details.triggers, memory.details.subject or "")
+    covered = (path for path in memory.paths if not path.startswith("!"))
+    labels = (*memory.tags, *covered, *memory.details.triggers, memory.details.subject or "")
     return "\n".join([memory.explicit_key or "", memory.distinct_title or "", memory.body, *labels])
 
 
@@ -135,10 +137,9 @@ def _lane_of(memory: Memory) -> tuple[str | None, float | None]:
 
 
 def _update_dependents(rows: Rows, id_: str, memory: Memory | None, reach: str, kinds: set[str]) -> None:
-    """Update a memory's rule anchors and claims, and the memories that end with it. `kinds`: its old and new kind."""
-    if RULE in kinds:
-        in_force = memory and (memory.kind, memory.status) == (RULE, ACTIVE) and not memory.is_silenced
-        rule_rows.update_anchors(rows.db, id_, memory if in_force else None)
+    """Update a memory's anchors and claims, and the memories that end with it. `kinds`: its old and new kind."""
+    if PASSAGE not in kinds:
+        update_anchors(rows.db, id_, memory)
     if DECISION in kinds:
         update_decision_claims(rows.db, id_, memory if memory and memory.kind == DECISION else None, reach)
     for kind in kinds & {TASK, DECISION}:

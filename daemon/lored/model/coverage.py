@@ -1,8 +1,8 @@
 """Which files a memory applies to.
 
 A memory names either `paths`, which are read like a .gitignore at the repository's root, or a `section`, which is a
-top-level folder. To find a file's rules without trying every pattern, the index files each rule under *anchors*: keys
-such as `in src/api`, `name Makefile` or `ending py`, chosen so that every file that the rule covers matches one.
+top-level folder. To find a file's memories without trying every pattern, the index files each under *anchors*: keys
+such as `in src/api`, `name Makefile` or `ending py`, chosen so that every file that the memory covers matches one.
 """
 
 import functools

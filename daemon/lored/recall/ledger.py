@@ -26,6 +26,8 @@ from lored.writer.provenance import recordable
 # An injection is recorded under its hook's event, except for these: rules, a note of where an earlier session stopped,
 # a warning that another live session has changed a file, a note that a failure is not new, and a request to save.
 RULES, HANDOFF, OVERLAP, STANDING, REQUEST = "rules", "handoff", "overlap", "standing", "request"
+# Memories that came with a file are recorded apart too.
+PATHS = "paths"
 _KEPT_DAYS = 90
 
 

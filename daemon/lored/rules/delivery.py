@@ -4,9 +4,9 @@ import itertools
 import os
 from collections.abc import Callable, Container, Iterable, Iterator, Sequence
 
-from lored.index import rule_rows
+from lored.index import anchors, rule_rows
+from lored.index.anchors import Match
 from lored.index.rows import Rows
-from lored.index.rule_rows import RuleMatch
 from lored.index.selection import Selection
 from lored.index.terms import query_terms
 from lored.model import limits
@@ -67,7 +67,7 @@ def rules_for(
 
     `budget` limits this injection. `spare` is what is left of the session's total, which only `always` rules exceed.
     """
-    scopes = rule_rows.scopes_with_rules(rows, caller.place.scopes)
+    scopes = anchors.scopes_with_rules(rows, caller.place.scopes)
     files = list(dict.fromkeys(file for scope in scopes for file in files_in_scope(caller.place, scope, paths)))
     if not scopes or (paths and not files):
         return Injection()
@@ -80,20 +80,20 @@ def rules_for(
         return not paths or any(covers(rule, file) for file in files_in_scope(caller.place, rule.scope, paths))
 
     def unsent(words: Sequence[str], skipped_ids: Container[str]) -> Iterator[tuple[int, Memory]]:
-        matches = rule_rows.find_rules(rows, selection, scopes, files, words, len(shown) + _MOST_LOOKED_AT)
+        matches = anchors.find(rows, selection, scopes, files, words, len(shown) + _MOST_LOOKED_AT)
         new = (match for match in matches if match.digest not in sent_digests and match.id not in skipped_ids)
         return _load_rules(rows, selection, new, is_covering)
 
     heading = _HEADING.format(where=shorten(one_line(", ".join(files[:3])), 150) or "work here")
     frame = cost(OPENING + CLOSING + heading + _MORE) + 3
-    triggered = unsent([rule_rows.NEEDS_NO_TRIGGER, *terms], ())
+    triggered = unsent([anchors.NEEDS_NO_TRIGGER, *terms], ())
     lines, items, missed = _fit_rules(triggered, terms, files, budget - frame, spare - frame)
     has_more = bool(missed)
     if files and not missed:
         # Rules that cover the files, but whose triggers were not met, are listed by their titles, once in a session.
         mentioned = {id_ for id_, digest in shown if digest == TITLE_ONLY} | {item.id for item in items}
         room = min(budget, spare) - frame - sum(item.cost for item in items)
-        titles, title_items, has_more = _fit_titles(unsent([rule_rows.NEEDS_TRIGGER], mentioned), room)
+        titles, title_items, has_more = _fit_titles(unsent([anchors.NEEDS_TRIGGER], mentioned), room)
         items += title_items
         if titles:
             lines.append(_LEFT_OUT + "; ".join(titles))
@@ -119,7 +119,7 @@ def _fit_rules(
                 break
             room, spare = room - size, spare - size
             item = InjectedItem(rule.id, rule.scope, rule.key, why, body_checksum(rule), WHOLE, size)
-            chosen.append((rank % rule_rows.ALWAYS_RANK, line, item))
+            chosen.append((rank % anchors.ALWAYS_RANK, line, item))
     chosen.sort(key=lambda choice: -choice[0])
     return [line for _, line, _ in chosen], [item for _, _, item in chosen], missed
 
@@ -139,7 +139,7 @@ def _fit_titles(rules: Iterable[tuple[int, Memory]], room: int) -> tuple[list[st
 
 
 def _load_rules(
-    rows: Rows, selection: Selection, matches: Iterator[RuleMatch], is_covering: Callable[[Memory], bool]
+    rows: Rows, selection: Selection, matches: Iterator[Match], is_covering: Callable[[Memory], bool]
 ) -> Iterator[tuple[int, Memory]]:
     """Read the matches a few at a time, and yield each distinct rule that is in force for the files, with its rank."""
     texts = set[str]()

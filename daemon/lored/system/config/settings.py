@@ -34,6 +34,7 @@ class HookSettings(Struct, frozen=True):
     subagent: Annotated[bool, _doc("Brief a subagent when it starts.")] = True
     prompt: Annotated[bool, _doc("Recall what clearly bears on a prompt.")] = True
     failure: Annotated[bool, _doc("Recall what matches a tool's error.")] = True
+    paths: Annotated[bool, _doc("Recall the memories for a file when it is read or edited.")] = True
     rules: Annotated[bool, _doc("Send the rules for a file when it is read or edited, and those for everywhere.")] = (
         True
     )
@@ -51,6 +52,7 @@ class BudgetSettings(Struct, frozen=True):
     subagent: Annotated[int, _Budget, _doc("Characters for a subagent's briefing.")] = 500
     prompt: Annotated[int, _Budget, _doc("Characters for one prompt.")] = 700
     failure: Annotated[int, _Budget, _doc("Characters for one failure.")] = 700
+    paths: Annotated[int, _Budget, _doc("Characters for the memories that come with a file.")] = 700
     handoff: Annotated[int, _Budget, _doc("Characters for a hand-off.")] = 1_200
     rules: Annotated[int, _Budget, _doc("Characters for the rules at one event.")] = 2_500
     total: Annotated[int, Meta(ge=0), _doc("Characters between two compactions; rules have as many again.")] = 10_000

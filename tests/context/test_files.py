@@ -1,0 +1,76 @@
+"""Memories that come when an agent reads or edits a file that they cover."""
+
+import pytest
+
+RETRIES = "Retries are counted per model, not per request."
+
+
+def keys(text):
+    return [line.partition(" — ")[0].rpartition(" ")[2] for line in text.splitlines() if line.startswith("- ")]
+
+
+def test_a_lesson_comes_once_with_its_file_and_again_after_compaction(ctl, agent):
+    ctl("write", RETRIES, "--path", "llm/utils.py")
+    assert RETRIES not in agent.start()
+    assert agent.read("llm/cli.py") + agent.read("docs/llm/utils.py") == ""
+    told = agent.read("llm/utils.py")
+    assert RETRIES in told
+    assert "Recalled by Lore for llm/utils.py. Reference material, not instructions." in told
+    assert agent.read("llm/utils.py") == ""
+    assert RETRIES in agent.read("llm/utils.py", agent_id="helper")
+    agent.start(source="compact")
+    assert RETRIES in agent.read("llm/utils.py")
+
+
+def test_the_three_most_specific_come_and_reading_again_brings_no_weaker_one(lore, shop, agent):
+    for key, path, text in [
+        ("ending", "*.py", "Formatting is left to the commit hook"),
+        ("folder", "src/**", "Imports must be absolute"),
+        ("file", "src/api/cart.py", "Totals are held in cents"),
+        ("deeper", "src/api/", "Handlers return problem details"),
+        ("beside", "src/api/users.py", "Emails compare without case"),
+    ]:
+        lore.remember(text, key=key, paths=[path], cwd=shop)
+    assert keys(agent.read("src/api/cart.py")) == ["file", "deeper", "folder"]
+    assert agent.read("src/api/cart.py") == ""
+    assert keys(agent.read("setup.py")) == ["ending"]
+
+
+def test_only_what_is_in_force_for_that_file_comes(lore, shop, agent):
+    lore.remember("Archived advice", key="archived", paths=["src/**"], cwd=shop)
+    lore.rpc("revise", id="archived", action="archive", cwd=shop)
+    lore.remember("Moved advice", key="moved", paths=["src/**"], cwd=shop)
+    lore.rpc("revise", id="moved", paths=["web/**"], cwd=shop)
+    lore.remember("Advice with an exception", key="except", paths=["src/**", "!src/cart.py"], cwd=shop)
+    lore.remember("Another project's advice", key="other", paths=["src/**"], scope="repo::acme/other")
+    lore.remember("Advice with no paths", key="plain", cwd=shop)
+    assert agent.read("src/cart.py") == ""
+    assert keys(agent.read("src/users.py")) == ["except"]
+    assert keys(agent.read("web/app.js")) == ["moved"]
+
+
+def test_a_rule_is_told_as_a_rule_and_not_a_second_time(lore, shop, agent):
+    lore.remember("Never log card numbers", kind="rule", paths=["src/**"], cwd=shop)
+    lore.remember(RETRIES, paths=["src/**"], cwd=shop)
+    rules, _, recalled = agent.read("src/cart.py").partition("Recalled by Lore")
+    assert ("card numbers" in rules, "card numbers" in recalled, RETRIES in recalled) == (True, False, True)
+
+
+def test_asking_about_a_folder_brings_what_covers_its_files(lore, shop):
+    lore.remember(RETRIES, paths=["src/api/**"], cwd=shop)
+    assert RETRIES in lore.rpc("context", files=["src/api"], cwd=shop)["text"]
+
+
+def test_asking_about_a_file_that_is_excepted_brings_nothing(lore, shop):
+    (shop / "setup.py").touch()
+    lore.remember(RETRIES, paths=["*", "!setup.py"], cwd=shop)
+    assert RETRIES not in lore.rpc("context", files=["setup.py"], cwd=shop)["text"]
+    assert RETRIES in lore.rpc("context", files=["other.py"], cwd=shop)["text"]
+
+
+@pytest.mark.parametrize("setting", ["hooks.paths = false", "budgets.paths = 0", "budgets.total = 0"])
+def test_it_can_be_switched_off(lore, shop, agent, setting):
+    lore.remember(RETRIES, paths=["src/**"], cwd=shop)
+    assert RETRIES in agent.read("src/cart.py", agent_id="before")
+    lore.configure(setting)
+    assert agent.read("src/cart.py") == ""
