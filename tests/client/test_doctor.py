@@ -65,6 +65,8 @@ def test_only_the_round_trip_finds_a_command_that_does_not_work(user, shop):
     assert ["No module named" in fault["finding"] for fault in faults(user, "--deep", **broken)] == [True, True]
 
 
+# Where the socket's path is too long to be in the home, a daemon is started and fails, which a quick one may not.
+@pytest.mark.real_processes
 def test_a_host_that_is_not_wired_a_bad_config_and_a_daemon_that_cannot_start(new_user):
     user, homeless = new_user(), new_user("homeless")
     (user.folder / ".codex").mkdir()
