@@ -1,6 +1,13 @@
 """Memories that come when an agent reads or edits a file that they cover."""
 
+import json
+import time
+
+import pathspec
 import pytest
+
+from lored.model.coverage import compile_paths
+from tests.support.user import until
 
 RETRIES = "Retries are counted per model, not per request."
 
@@ -74,3 +81,19 @@ def test_it_can_be_switched_off(lore, shop, agent, setting):
     assert RETRIES in agent.read("src/cart.py", agent_id="before")
     lore.configure(setting)
     assert agent.read("src/cart.py") == ""
+
+
+def test_an_answer_that_was_ready_too_late_does_not_count_as_told(lore, shop, monkeypatch):
+    lore.remember(RETRIES, paths=["src/**"], cwd=shop)
+    tool = {"tool_name": "Read", "tool_input": {"file_path": str(shop / "src/cart.py")}}
+    payload = json.dumps({"hook_event_name": "PreToolUse", "session_id": "one", "cwd": str(shop), **tool})
+    deadline, from_lines = time.time() + 0.5, pathspec.GitIgnoreSpec.from_lines
+
+    def slow_library(*arguments, **options):
+        until(lambda: time.time() > deadline)
+        return from_lines(*arguments, **options)
+
+    compile_paths.cache_clear()
+    monkeypatch.setattr(pathspec.GitIgnoreSpec, "from_lines", slow_library)
+    assert lore.post("hook/claude", payload, {"Lore-Deadline": str(deadline)}) == (200, b"")
+    assert RETRIES in lore.hook("PreToolUse", shop, "one", **tool)

@@ -54,7 +54,8 @@ def test_it_starts_a_daemon_that_is_down(lore, shop, reading):
     with Shim(lore, "--host", "claude", cwd=shop) as shim:
         lore.stop()
         assert hook(shim, reading) == ""
-        until(lambda: RULE in hook(shim, reading | {"tool_use_id": os.urandom(4).hex()}))
+        # Each try is a new session, since an answer that is sent at the last moment may be recorded and not heard.
+        until(lambda: RULE in hook(shim, reading | {"session_id": os.urandom(4).hex()}), pause=0.2)
 
 
 @pytest.mark.parametrize("host", ["claude", "codex"])

@@ -1,9 +1,10 @@
 """Following each live session from event to event, and recording what the assembler tells it."""
 
+from collections.abc import Callable
 from typing import TypeVar
 
 from lored.context import asking
-from lored.context.assembler import Assembler, Occasion, text_of
+from lored.context.assembler import AnswerPart, Assembler, Occasion, text_of
 from lored.hosts.events import CallOrigin, Event
 from lored.index.index import Index
 from lored.learning.detour_watch import DetourWatch
@@ -75,13 +76,13 @@ class Sessions(Service):
         caller: Caller,
         settings: Settings,
         *,
-        in_time: bool,
+        is_in_time: Callable[[], bool],
         caller_at_files: Caller | None = None,
         wording: TextMatches | None = None,
     ) -> str:
         """Note an event, and return the text for the model, which is usually none.
 
-        If `in_time` is False, the hook has given up waiting, and the event is only noted.
+        Once `is_in_time` returns False, the hook has given up waiting, and the event is only noted.
         """
         if caller.mode == "off":
             return ""
@@ -90,25 +91,27 @@ class Sessions(Service):
             return ""
         session = self._ledger.note_session(caller, event.transcript)
         if event.kind == "stop":
-            return self._ask_for_lesson(session, event, caller, settings) if in_time and session else ""
+            return self._ask_for_lesson(session, event, caller, settings) if is_in_time() and session else ""
         if session:
             self._note(session, event, caller)
             self._prepare_request(session, event, caller, settings)
         agent = (caller.host, caller.session, caller.subagent)
-        events = self._postponed.pop(agent, [])
+        waiting = self._postponed.pop(agent, [])
+        events = _queued(waiting, event) if hasattr(settings.budgets, event.kind) else waiting
+        if event.answerable and is_in_time():
+            occasion = self._occasion(session, events, caller)._replace(
+                wording=wording, files=event.files, caller_at_files=caller_at_files
+            )
+            parts = self._assemble(session, occasion, caller, settings)
+            # Assembling can be slow, as when it first loads a library. What nobody hears must not count as told.
+            if is_in_time():
+                return self._tell(session, occasion, parts, caller)
         # Some hosts ignore a hook's output at certain events, so we answer those at the next event.
         # An event whose hook timed out is dropped.
-        if hasattr(settings.budgets, event.kind) and (in_time or not event.answerable):
-            events = _queued(events, event)
-        if not (in_time and event.answerable):
-            if events and session:
-                _remember(self._postponed, agent, events)
-            return ""
-        occasion = self._occasion(session, events, caller)._replace(
-            wording=wording, files=event.files, caller_at_files=caller_at_files
-        )
-        told = self._tell(session, occasion, caller, settings)
-        return "\n".join(filter(None, [told, self._due_request(session, caller) if session else ""]))
+        postponed = waiting if event.answerable else events
+        if postponed and session:
+            _remember(self._postponed, agent, postponed)
+        return ""
 
     def _occasion(self, session: int | None, events: list[Event], caller: Caller) -> Occasion:
         prompts = self._prompts.get((caller.host, caller.session), ())
@@ -116,19 +119,27 @@ class Sessions(Service):
         # The first prompt is a second chance for a hand-off whose transcript had not been read at the session's start.
         is_start = "session_start" in kinds or ("prompt" in kinds and len(prompts) == 1)
         wants_handoff = is_start and session is not None and not caller.subagent
-        was_compacted = wants_handoff and self._compacted.pop(session, False)
+        was_compacted = wants_handoff and session in self._compacted
         task = "\n".join(reversed(prompts))
         return Occasion(events, task=task, wants_handoff=wants_handoff, wants_own_handoff=was_compacted)
 
-    def _tell(self, session: int | None, occasion: Occasion, caller: Caller, settings: Settings) -> str:
+    def _assemble(
+        self, session: int | None, occasion: Occasion, caller: Caller, settings: Settings
+    ) -> list[AnswerPart]:
         assembler = Assembler(
             self._index, self._learner, caller, settings, read_context=lambda: self._ledger.context(session, caller)
         )
-        parts = assembler.for_occasion(occasion)
-        if session:
-            for part in parts:
-                self._ledger.record(session, caller, part.event, part.injection)
-        return text_of(parts)
+        return assembler.for_occasion(occasion)
+
+    def _tell(self, session: int | None, occasion: Occasion, parts: list[AnswerPart], caller: Caller) -> str:
+        """Record an answer as told, and return its text with any request that is due."""
+        if not session:
+            return text_of(parts)
+        if occasion.wants_own_handoff:
+            del self._compacted[session]
+        for part in parts:
+            self._ledger.record(session, caller, part.event, part.injection)
+        return "\n".join(filter(None, [text_of(parts), self._due_request(session, caller)]))
 
     def _note(self, session: int, event: Event, caller: Caller) -> None:
         if event.forgotten:

@@ -150,15 +150,18 @@ async def _respond_from_index(
     caller_at_files = await _caller_at_files(call, event)
     wording = await _match_prompt(call, event, deadline)
     await call.service(Ledger).wait_until_free()
-    in_time = time.time() < deadline
+
+    def is_in_time() -> bool:
+        return time.time() < deadline
+
     text = call.service(Sessions).respond(
-        event, caller, settings, in_time=in_time, caller_at_files=caller_at_files, wording=wording
+        event, caller, settings, is_in_time=is_in_time, caller_at_files=caller_at_files, wording=wording
     )
     is_new_session = is_start and not event.forgotten
     if caller.mode == "off" or call.config.doubtful:
         return text, _why_nothing_is_recorded(call) if is_new_session else ""
     _note_activity(call, event)
-    if is_new_session and in_time and event.answerable and not warning:
+    if is_new_session and is_in_time() and event.answerable and not warning:
         return text, _daily_reminder(call)
     return text, warning
 
