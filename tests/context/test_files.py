@@ -29,7 +29,7 @@ def test_a_lesson_comes_once_with_its_file_and_again_after_compaction(ctl, agent
     assert RETRIES in agent.read("llm/utils.py")
 
 
-def test_the_three_most_specific_come_and_reading_again_brings_no_weaker_one(lore, shop, agent):
+def test_the_three_most_specific_come_first_and_the_rest_with_the_next_file(lore, shop, agent):
     for key, path, text in [
         ("ending", "*.py", "Formatting is left to the commit hook"),
         ("folder", "src/**", "Imports must be absolute"),
@@ -39,8 +39,25 @@ def test_the_three_most_specific_come_and_reading_again_brings_no_weaker_one(lor
     ]:
         lore.remember(text, key=key, paths=[path], cwd=shop)
     assert keys(agent.read("src/api/cart.py")) == ["file", "deeper", "folder"]
+    assert keys(agent.read("src/app.py")) == ["ending"]
     assert agent.read("src/api/cart.py") == ""
-    assert keys(agent.read("setup.py")) == ["ending"]
+
+
+def test_the_newest_come_first_among_equally_specific_ones(lore, shop, agent):
+    for key in ("apples", "pears", "plums", "quinces"):
+        lore.remember(key.title(), key=key, paths=["src/**"], cwd=shop)
+    assert keys(agent.read("src/cart.py")) == ["quinces", "plums", "pears"]
+    assert keys(lore.rpc("context", files=["src/cart.py"], cwd=shop)["text"]) == ["quinces", "plums", "pears", "apples"]
+
+
+def test_reading_many_files_leaves_room_for_a_prompt(lore, shop, agent):
+    lore.remember_all(
+        {"text": f"frob{n}nicator quux{n}ator " + "detail " * 80, "paths": [f"src/f{n}.py"], "cwd": shop}
+        for n in range(20)
+    )
+    lore.remember("The staging database listens on port 5433 behind pgbouncer", cwd=shop)
+    assert 4_000 < sum(len(agent.read(f"src/f{n}.py")) for n in range(20)) <= 5_000
+    assert "5433" in agent.prompt("Which port does the staging database listen on behind pgbouncer?")
 
 
 def test_only_what_is_in_force_for_that_file_comes(lore, shop, agent):
@@ -64,12 +81,12 @@ def test_a_rule_is_told_as_a_rule_and_not_a_second_time(lore, shop, agent):
 
 
 def test_asking_about_a_folder_brings_what_covers_its_files(lore, shop):
+    (shop / "src/api").mkdir(parents=True)
     lore.remember(RETRIES, paths=["src/api/**"], cwd=shop)
     assert RETRIES in lore.rpc("context", files=["src/api"], cwd=shop)["text"]
 
 
 def test_asking_about_a_file_that_is_excepted_brings_nothing(lore, shop):
-    (shop / "setup.py").touch()
     lore.remember(RETRIES, paths=["*", "!setup.py"], cwd=shop)
     assert RETRIES not in lore.rpc("context", files=["setup.py"], cwd=shop)["text"]
     assert RETRIES in lore.rpc("context", files=["other.py"], cwd=shop)["text"]

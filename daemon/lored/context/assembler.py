@@ -8,7 +8,7 @@ from typing import NamedTuple
 from lored.context.briefing import brief
 from lored.context.matching import brief_for_task, for_files, recall_for, recall_for_files, with_stand_ins
 from lored.hosts.events import Event
-from lored.index.anchors import scopes_with_rules
+from lored.index.anchors import scopes_with_other_memories, scopes_with_rules
 from lored.index.index import Index
 from lored.learning.known_fixes import standing_failure_notice
 from lored.learning.service import Learner
@@ -98,7 +98,7 @@ class Assembler:
         caller, budgets = self.caller, self.settings.budgets
         room = self.limit or (MOST_CHARACTERS - budgets.session_start if files else budgets.rules)
         self._add(RULES, rules_for(self.index.rows, caller, files, task, {}, budget=room, spare=room))
-        covering = list(for_files(self.index, caller, with_stand_ins(caller, files)))
+        covering = for_files(self.index, caller, with_stand_ins(caller, files))
         budget = self._room_left() if self.limit else budgets.session_start
         self._add("context", brief_for_task(self.index, caller, wording, covering, budget))
         return self._parts
@@ -145,9 +145,13 @@ class Assembler:
 
     def _add_memories_for_files(self, occasion: Occasion) -> None:
         caller = occasion.caller_at_files or self.caller
-        if caller.mode != "off":
-            recall = functools.partial(recall_for_files, self.index, caller, occasion.files)
-            self._add_if_any(PATHS, recall, self.settings.budgets.paths)
+        if caller.mode == "off" or not scopes_with_other_memories(self.index.rows, caller.place.scopes):
+            return
+        budgets = self.settings.budgets
+        # Reading many files must leave room for the memories that prompts and errors bring up.
+        budget = min(self._budget(budgets.paths), budgets.total // 2 - self._context.spent_on_paths)
+        if budget > 0:
+            self._add(PATHS, recall_for_files(self.index, caller, occasion.files, budget, self._context.shown))
 
     def _add_handoffs(self, occasion: Occasion) -> None:
         rows, caller = self.index.rows, self.caller

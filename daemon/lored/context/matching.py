@@ -1,6 +1,7 @@
 """Chooses the memories to inject for a prompt, an error, a task or some files. Briefings share its filters."""
 
 import asyncio
+import functools
 import itertools
 import os
 from collections import Counter
@@ -19,10 +20,10 @@ from lored.model.caller import Caller
 from lored.model.coverage import covers
 from lored.model.details import RULE
 from lored.model.lifecycles import ACTIVE
-from lored.model.memories import Kind, one_line, shorten
+from lored.model.memories import Kind, body_checksum, one_line, shorten
 from lored.model.passages import PASSAGE
 from lored.recall.facts import ENTITY, facts_for_prompt
-from lored.recall.injection import Candidate, Injection, Miss, Shown, compose, defuse
+from lored.recall.injection import WHOLE, Candidate, Injection, Miss, Shown, compose, defuse
 from lored.recall.relevance import ASKED_FOR_THRESHOLD, NEIGHBOUR_COUNT, TextMatches, match_by_words, relevant_memories
 from lored.recall.search import abridge, nearest_memories_request
 from lored.recall.visibility import visible, visible_claims
@@ -127,19 +128,24 @@ def _without_root(text: str, caller: Caller) -> str:
 
 
 def brief_for_task(
-    index: Index, caller: Caller, task: TextMatches, covering: list[Candidate], budget: int
+    index: Index, caller: Caller, task: TextMatches, covering: Iterable[Candidate], budget: int
 ) -> Injection:
     """What bears on a task. The agent has asked for it, so a weaker match is accepted than in a hook."""
     selection = injectable(index, caller, documents=True)
     relevant = relevant_memories(index, selection, task, _MOST_FOR_TASK, threshold=ASKED_FOR_THRESHOLD)
-    candidates = covering + _with_facts(index, caller, task.text, relevant)
+    candidates = itertools.chain(covering, _with_facts(index, caller, task.text, relevant))
     return compose(_HEADINGS["prompt"], without_repeats(candidates, _MOST_FOR_TASK), budget, {})
 
 
 def recall_for_files(index: Index, caller: Caller, paths: Sequence[str], budget: int, shown: Shown) -> Injection:
-    """The few most specific memories for the files that an agent is reading or editing."""
+    """The few most specific memories for the files that an agent is reading or editing, of those not yet shown."""
     matches = (match for match in for_files(index, caller, paths) if not host_has_loaded(caller, match))
-    best = list(itertools.islice(without_repeats(matches, _MOST_MATCHES), _MOST_MATCHES))
+    unseen = (
+        match
+        for match in without_repeats(matches, _MOST_MATCHES)
+        if shown.get((match.memory.id, body_checksum(match.memory)), 0) < WHOLE
+    )
+    best = list(itertools.islice(unseen, _MOST_MATCHES))
     if not best:
         return Injection()
     files = files_in_scope(caller.place, best[0].memory.scope, paths)
@@ -148,26 +154,27 @@ def recall_for_files(index: Index, caller: Caller, paths: Sequence[str], budget:
 
 
 def for_files(index: Index, caller: Caller, paths: Sequence[str]) -> Iterator[Candidate]:
-    """The memories other than rules that cover any of these files, most specific first."""
+    """The memories other than rules that cover any of these files: the most specific first, then the newest."""
     rows = index.rows
     scopes = anchors.scopes_with_other_memories(rows, caller.place.scopes)
     if not scopes:
         return
     selection = injectable(index, caller)
-    files = [file for scope in scopes for file in files_in_scope(caller.place, scope, paths)]
+    files_in = functools.cache(lambda scope: files_in_scope(caller.place, scope, paths))
+    files = [file for scope in scopes for file in files_in(scope)]
     matches = anchors.find(rows, selection, scopes, files, [anchors.NO_RULE], _MOST_FOR_FILES)
     numbers = list(dict.fromkeys(match.n for match in matches))
     for start in range(0, len(numbers), _READ_AT_ONCE):
         batch = numbers[start : start + _READ_AT_ONCE]
         for row in sorted(rows.select(selection, among=batch), key=lambda row: batch.index(row.n)):
             memory = row.memory()
-            if any(covers(memory, file) for file in files_in_scope(caller.place, memory.scope, paths)):
+            if any(covers(memory, file) for file in files_in(memory.scope)):
                 yield Candidate(memory, frozenset(row.terms.split()), "covers a named file")
 
 
 def with_stand_ins(caller: Caller, paths: Sequence[str]) -> list[str]:
-    """Add a made-up file inside each path that may be a folder, so that asking about it finds what covers its files."""
-    folders = [path for path in paths if not os.path.isfile(os.path.join(caller.place.cwd or os.sep, path))]
+    """Add a made-up file inside each path that is a folder, so that asking about it finds what covers its files."""
+    folders = [path for path in paths if os.path.isdir(os.path.join(caller.place.cwd or os.sep, path))]
     return [*paths, *(os.path.join(folder, "_") for folder in folders)]
 
 

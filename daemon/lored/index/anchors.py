@@ -25,7 +25,7 @@ class Match(NamedTuple):
     n: int
     id: str
     digest: int
-    rank: int
+    rank: float
 
 
 def update_anchors(db: sqlite3.Connection, id_: str, memory: Memory | None) -> None:
@@ -33,7 +33,11 @@ def update_anchors(db: sqlite3.Connection, id_: str, memory: Memory | None) -> N
     db.execute("DELETE FROM anchors WHERE id = ?", (id_,))
     if not (memory and (words := _words_of(memory))):
         return
-    bonus = ALWAYS_RANK if memory.details.always else 0
+    if memory.kind == RULE:
+        bonus: float = ALWAYS_RANK if memory.details.always else 0
+    else:
+        # This is less than 1, so it only puts the newest first among memories that are equally specific.
+        bonus = memory.updated.timestamp() / 1e10
     digest, needle = body_checksum(memory), required_substring(memory)
     query = "INSERT INTO anchors SELECT written_scope, ?, ?, ?, n, id, ?, ? FROM memories WHERE id = ?"
     for anchor, rank in anchors_of(memory).items():

@@ -63,7 +63,7 @@ CREATE INDEX memories_in_files ON memories (reach) WHERE store = 'repo';
 -- trigger, and otherwise '?' and the first term of each trigger. Every covered file has `needle` in its path.
 -- Any other active memory with paths has a row for each anchor, with the word '!'.
 CREATE TABLE anchors (
-    scope TEXT, anchor TEXT, word TEXT, rank INTEGER, n INTEGER, id TEXT, digest INTEGER, needle TEXT,
+    scope TEXT, anchor TEXT, word TEXT, rank REAL, n INTEGER, id TEXT, digest INTEGER, needle TEXT,
     PRIMARY KEY (scope, anchor, word, rank DESC, n)
 ) WITHOUT ROWID;
 CREATE INDEX anchors_by_id ON anchors (id);

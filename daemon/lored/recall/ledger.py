@@ -40,6 +40,8 @@ class ModelContext:
     # How many characters have been injected. Rules are counted separately, since they have a budget of their own.
     spent: int = 0
     spent_on_rules: int = 0
+    # The part of `spent` that went to memories that came with a file.
+    spent_on_paths: int = 0
     # The events for which the text in the `instructions` settings has been injected.
     instructed: set[str] = field(default_factory=set)
 
@@ -53,6 +55,8 @@ class ModelContext:
             self.spent_on_rules += characters
         else:
             self.spent += characters
+        if event == PATHS:
+            self.spent_on_paths += characters
         if has_instructions:
             self.instructed.add(event)
 

@@ -79,7 +79,7 @@ def rules_for(
     def is_covering(rule: Memory) -> bool:
         return not paths or any(covers(rule, file) for file in files_in_scope(caller.place, rule.scope, paths))
 
-    def unsent(words: Sequence[str], skipped_ids: Container[str]) -> Iterator[tuple[int, Memory]]:
+    def unsent(words: Sequence[str], skipped_ids: Container[str]) -> Iterator[tuple[float, Memory]]:
         matches = anchors.find(rows, selection, scopes, files, words, len(shown) + _MOST_LOOKED_AT)
         new = (match for match in matches if match.digest not in sent_digests and match.id not in skipped_ids)
         return _load_rules(rows, selection, new, is_covering)
@@ -105,7 +105,7 @@ def rules_for(
 
 
 def _fit_rules(
-    rules: Iterable[tuple[int, Memory]], terms: set[str], files: Sequence[str], room: int, spare: int
+    rules: Iterable[tuple[float, Memory]], terms: set[str], files: Sequence[str], room: int, spare: int
 ) -> tuple[list[str], list[InjectedItem], tuple[Miss, ...]]:
     """Return the lines and items of the rules that apply, most specific first, and the first rule that did not fit."""
     chosen = []
@@ -124,7 +124,7 @@ def _fit_rules(
     return [line for _, line, _ in chosen], [item for _, _, item in chosen], missed
 
 
-def _fit_titles(rules: Iterable[tuple[int, Memory]], room: int) -> tuple[list[str], list[InjectedItem], bool]:
+def _fit_titles(rules: Iterable[tuple[float, Memory]], room: int) -> tuple[list[str], list[InjectedItem], bool]:
     """Return the titles that fit, their items, and whether any rule was left out."""
     titles, items = list[str](), list[InjectedItem]()
     room -= cost(_LEFT_OUT) + 1
@@ -140,7 +140,7 @@ def _fit_titles(rules: Iterable[tuple[int, Memory]], room: int) -> tuple[list[st
 
 def _load_rules(
     rows: Rows, selection: Selection, matches: Iterator[Match], is_covering: Callable[[Memory], bool]
-) -> Iterator[tuple[int, Memory]]:
+) -> Iterator[tuple[float, Memory]]:
     """Read the matches a few at a time, and yield each distinct rule that is in force for the files, with its rank."""
     texts = set[str]()
     while batch := list(itertools.islice(matches, _READ_AT_ONCE)):
