@@ -155,18 +155,21 @@ class Assembler:
 
     def _add_handoffs(self, occasion: Occasion) -> None:
         rows, caller = self.index.rows, self.caller
-        handoffs, budget = self.learner.handoffs, self.settings.budgets.handoff
         if occasion.wants_handoff and self.settings.hooks.session_start:
-            self._add_if_any(HANDOFF, functools.partial(handoffs.last_stop_notice, rows, caller), budget)
+            self._add_notice(HANDOFF, functools.partial(self.learner.handoffs.last_stop_notice, rows, caller))
             if occasion.wants_own_handoff:
-                self._add_if_any(HANDOFF, functools.partial(handoffs.last_stop_notice, rows, caller, own=True), budget)
+                self._add_notice(
+                    HANDOFF, functools.partial(self.learner.handoffs.last_stop_notice, rows, caller, own=True)
+                )
         if occasion.files:
-            self._add_if_any(OVERLAP, functools.partial(handoffs.overlap_notice, rows, caller, occasion.files), budget)
+            self._add_notice(
+                OVERLAP, functools.partial(self.learner.handoffs.overlap_notice, rows, caller, occasion.files)
+            )
 
-    def _add_if_any(self, event: str, build: Callable[[int, Shown], Injection], budget: int) -> None:
-        # There is seldom anything to say. Checking first as if nothing had been shown avoids reading the ledger.
-        if build(self.limit or budget, {}).text:
-            self._add(event, build(self._budget(budget), self._context.shown))
+    def _add_notice(self, event: str, notice: Callable[[int, Shown], Injection]) -> None:
+        # There is seldom a notice. Checking first as if nothing had been shown avoids reading the ledger.
+        if notice(self.limit or self.settings.budgets.handoff, {}).text:
+            self._add(event, notice(self._budget(self.settings.budgets.handoff), self._context.shown))
 
     def _add_rules(self, occasion: Occasion) -> None:
         rows, caller, budgets = self.index.rows, occasion.caller_at_files or self.caller, self.settings.budgets

@@ -114,7 +114,7 @@ def brief(
 
 
 def _agenda(rows: Rows, caller: Caller, selection: Selection) -> dict[str, list[Candidate]]:
-    # A trap is never injected for its words, but it has its place here.
+    # The `unasked` filter leaves out traps, which a briefing must include.
     selection = replace(selection, unasked=False)
     limits = {part: most for part, (most, _) in _PARTS.items() if part != _REVIEW}
     lanes = rows.lanes(selection, limits) if rows.has_any("lane") else []

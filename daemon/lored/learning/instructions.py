@@ -43,7 +43,7 @@ def standing_in(prompt: str) -> list[Instruction]:
 def _is_standing(sentence: str) -> bool:
     said = _bare(without_quotations(sentence))
     is_short = 2 < len(said.split()) <= _MOST_WORDS and len(sentence) <= limits.RULE_CHARACTERS
-    # What the product does for its own users is a feature.
+    # A sentence about what happens "when the user" does something asks for a feature, and is no rule for the agent.
     is_short &= re.search(r"(?i)\b(?:the|a) (?:users?|customers?|visitors?)\b|\bwhen an? ", said) is None
     return is_short and not (is_question(said) or FOR_NOW.search(said)) and _STANDING.match(said) is not None
 

@@ -41,7 +41,7 @@ def successes_in(steps: Sequence[Step], new_ids: set[str]) -> Iterator[Success]:
 
 
 def _successes_of(run: Run, success: Success) -> Iterator[Success]:
-    """A run is evidence for its way, and for traps that turn on its program alone or on a variable that it exports."""
+    """Count a success for this way of running the program, for the program as a whole, and for exported variables."""
     if run.words[0] == EXPORT:
         yield from (Success(trait(name), (), "", success.time, False, ()) for name in run.variables)
     elif len(run.words) > 1 or run.role != "look":
