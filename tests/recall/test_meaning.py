@@ -93,8 +93,11 @@ def test_a_purge_takes_the_vector_too(lore):
 
     before = stored()
     lore.ctl("purge", "money", "--yes")
+    written = lore.written_bytes()
+    # If the embedder was behind, the purge has deleted every vector, and the others are now made again.
+    lore.rpc("wait")
     (gone,) = before - stored()
-    assert gone not in lore.written_bytes()
+    assert gone not in written
 
 
 @pytest.mark.parametrize("fault", ["killed", "damaged", "deleted"])
