@@ -44,7 +44,7 @@ def ui(link: str | None, no_open: bool, stop: bool) -> None:
 @click.argument("words", metavar="[ADDRESS | SCOPE]", nargs=-1, shell_complete=options.complete_address)
 @click.option("--key", help="With a scope: the memory's key.")
 @click.option("--q", "--query", "query", metavar="QUERY", help="A search.")
-@options.filters("passage", "fact")
+@options.filters("passage", "fact", "episode")
 @options.states
 def link(words: tuple[str, ...], key: str | None, **fields: Any) -> None:
     """Print a link to a memory, a scope or a search. With no argument, to this repository.

@@ -23,18 +23,22 @@ _LIMIT = click.IntRange(1, 10_000)
 
 
 @output.command("search", context_settings=options.TAKES_TEXT)
-@click.argument("words", metavar="QUERY", nargs=-1, required=True)
+@click.argument("words", metavar="[QUERY]", nargs=-1)
+@click.option("--about", metavar="FILE", help="In place of QUERY: the memories for a file, and then its past.")
 @click.option("--literal", is_flag=True, help="Match QUERY as a substring, in any letter case.")
-@options.filters("passage", "fact")
+@options.filters("passage", "fact", "episode")
 @options.states
 @click.option("--as-of", metavar="DATE", help="Memories as they stood then.")
 @click.option("--limit", type=_LIMIT, metavar="N", help="At most N hits. Default: 10.")
 @link_option
 def search(words: tuple[str, ...], link: bool, **fields: Any) -> None:
-    """Find memories, facts, documents and what was said in sessions, best first.
+    """Find memories, facts, documents, past work and what was said in sessions, best first.
 
-    A piece of a document, or a turn of a session, is of the kind `passage`.
+    A piece of a document, or a turn of a session, is of the kind `passage`. A commit, or a request with what came of
+    it, is an `episode`.
     """
+    if not (words or fields["about"] or fields["kind"] == "episode"):
+        raise click.UsageError("Missing argument 'QUERY'.")
     if link:
         print_link(query=join_words(words), **fields)
         return
@@ -146,6 +150,8 @@ def context(words: tuple[str, ...], **fields: Any) -> None:
 
 
 def _address(item: Reply) -> str:
+    if item["kind"] == "episode":
+        return f"{item['scope']}, {item['source'][:14] if item['source'].startswith('commit:') else 'a session'}"
     is_from_document = item["kind"] == "passage" and re.match(r"[^#]*:\d+$", item["source"])
     if is_from_document or item["kind"] in ("fact", "entity"):
         return str(item["source"])
@@ -183,6 +189,9 @@ def _properties(item: Reply) -> dict[str, object]:
     file = (item["provenance"] or {}).get("file")
     if file == item["source"]:
         return {name: item[name] for name in ("id", "title", "kind", "scope", "namespace")}
+    if item["kind"] == "episode":
+        done = output.local_time(item["updated"])
+        return {"id": item["id"], "done": done, "source": item["source"], "remarks": ", ".join(item["remarks"])}
     if item["kind"] == "passage":
         neighbours = {side: item[side] for side in ("before", "after") if item[side]}
         return {

@@ -147,7 +147,9 @@ class DigestScheduler(Service):
                 yield lesson_task
 
     async def _lesson_task(self, session: str) -> _Task | None:
-        turns = await asyncio.to_thread(lambda: list(filter(None, self._sessions.read(session))))
+        turns = await asyncio.to_thread(
+            lambda: [line for line in self._sessions.read(session) if line and not line.work]
+        )
         # Only turns with the last turn's namespace and scope are used, so that a lesson leaks nothing from another.
         turns = [turn for turn in turns if (turn.namespace, turn.scope) == (turns[-1].namespace, turns[-1].scope)]
         # The file of an imported session is recent, but the session is old, and not worth paying for.

@@ -7,7 +7,9 @@ from pathlib import Path
 import msgspec
 
 # Increase this with any change to the schema, `terms.py`, the screen or the merge rules: the index is then rebuilt.
-VERSION = 12
+VERSION = 13
+# The folder, beside the memories' index, that holds the index of episodes.
+EPISODES_FOLDER = "episodes"
 _FILE = "rows.db"
 _DAMAGE = (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB, sqlite3.SQLITE_IOERR_SHORT_READ)
 

@@ -12,7 +12,7 @@ from typing import TypeVar
 
 from lore_client import embedding, files
 from lored.index import build, passages
-from lored.index.database import IndexUnusable, is_damage
+from lored.index.database import EPISODES_FOLDER, IndexUnusable, is_damage
 from lored.index.generation import Generation
 from lored.index.rows import Rows
 from lored.index.text import TextIndex
@@ -339,7 +339,8 @@ class Index(Service):
     async def _remove_all_but(self, generation: Generation) -> None:
         # The folders are listed before anything is awaited, so a build that starts meanwhile keeps its folder.
         for path in list(self._home.index.iterdir()):
-            is_generation = path.is_dir() and not path.name.startswith((passages.PREFIX, embedding.VECTORS_FOLDER))
+            other_indexes = (passages.PREFIX, embedding.VECTORS_FOLDER, EPISODES_FOLDER)
+            is_generation = path.is_dir() and not path.name.startswith(other_indexes)
             if is_generation and path != generation.folder:
                 # Removal is tried twice, because the thread that writes the wiki may add a file during the first try.
                 with contextlib.suppress(OSError):

@@ -129,7 +129,8 @@ class PassageIndex:
         return ((file, PASSAGES.unpack(data)) for file, data in self._db.execute(query).fetchall())
 
     def holds(self, id_: str) -> bool:
-        return self._db.execute("SELECT 1 FROM passages WHERE id = ?", (id_,)).fetchone() is not None
+        query = "SELECT 1 FROM passages WHERE id = ?1 UNION ALL SELECT 1 FROM work WHERE id = ?1"
+        return self._db.execute(query, (id_,)).fetchone() is not None
 
     def rows_by_number(self, selection: PassageSelection, numbers: Sequence[int]) -> dict[int, PassageRow]:
         rows = self._query(selection, f"n, {_ROW_COLUMNS}", _BY_NUMBER, "1", among=numbers)
@@ -216,6 +217,9 @@ class PassageIndex:
                 taken = max(taken, passage.taken.timestamp())
                 if passage.clock_had_reached:
                     reached = max(reached, passage.clock_had_reached.timestamp())
+                if passage.work:
+                    self._db.execute("INSERT OR IGNORE INTO work VALUES (?, ?)", (passage.id, file))
+                    continue
                 # An agent host's speakers are only roles, such as "user". Indexed, they would match far too often.
                 speaker = [] if passage.host else terms_of(passage.speaker)
                 reach = reach_of(DEVICE, passage.namespace, (), passage.written_in)
@@ -243,6 +247,7 @@ class PassageIndex:
                 SELECT 1 FROM passages WHERE scope = ?3 AND reach = ?2
                 AND instr(' ' || speaker || ' ', ' ' || ?1 || ' '))"""
             self._db.executemany(query, speakers)
+            self._db.execute("DELETE FROM work WHERE file = ?", (file,))
             self._db.execute("DELETE FROM files WHERE name = ?", (file,))
 
     def checkpoint(self, *, thorough: bool = False) -> None:

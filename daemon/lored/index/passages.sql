@@ -14,6 +14,10 @@ CREATE TABLE passages (
 CREATE INDEX passages_by_file ON passages (file, place);
 CREATE INDEX passages_by_time ON passages (scope, time);
 
+-- The lines of work are not searched. Their ids are kept so that reading a transcript again adds none twice.
+CREATE TABLE work (id TEXT PRIMARY KEY, file TEXT) WITHOUT ROWID;
+CREATE INDEX work_by_file ON work (file);
+
 CREATE TABLE speakers (term TEXT, reach TEXT, scope TEXT, PRIMARY KEY (term, reach, scope)) WITHOUT ROWID;
 
 CREATE TABLE changes (seq INTEGER PRIMARY KEY AUTOINCREMENT, n INTEGER UNIQUE);

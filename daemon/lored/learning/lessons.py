@@ -8,6 +8,7 @@ from msgspec import Struct
 from lored.learning.handoffs import Handoff
 from lored.learning.instructions import Instruction
 from lored.model.lineage import WrittenIn
+from lored.model.passages import Work
 from lored.model.stores import DEVICE
 from lored.runtime.tasks import Task
 
@@ -126,6 +127,13 @@ class Detour(Struct, frozen=True):
     text: str
 
 
+class DoneWork(Struct, frozen=True):
+    # The id of the tool's call.
+    id: str
+    time: datetime
+    work: Work
+
+
 class Lessons(Struct, omit_defaults=True):
     """What a batch of turns teaches about one session in one place."""
 
@@ -139,6 +147,8 @@ class Lessons(Struct, omit_defaults=True):
     detours: list[Detour] = []
     instructions: list[tuple[datetime, Instruction]] = []
     handoff: Handoff | None = None
+    # The transcript worker keeps these in the session's file.
+    work: list[DoneWork] = []
     # Where a rule has failed on the batch's commands, if one has.
     fault: str = ""
 

@@ -136,6 +136,12 @@ class Step(Struct, frozen=True, omit_defaults=True):
         return {finding.line for finding in self.findings}
 
     @property
+    def changed_files(self) -> tuple[str, ...]:
+        """The repository's files that the step has changed."""
+        has_run = self.result in ("worked", "unclear") or (self.result == "failed" and bool(self.runs))
+        return tuple(path for path in self.edits if has_run and not path.startswith(("/", "..", "~")))
+
+    @property
     def runs_that_worked(self) -> tuple[Run, ...]:
         if self.result == "failed":
             return () if self.guessed else self.runs[: self.culprit]

@@ -17,11 +17,13 @@ from lored.learning.recoveries import MOST_STEPS, lessons_in
 from lored.learning.step_reader import extended
 from lored.learning.steps import Step
 from lored.learning.trails import Trail, TrailFiles
+from lored.learning.work import work_in
 from lored.model import scopes
 from lored.model.activity.deeds import Deed
 from lored.model.screen import sanitize
 from lored.model.stores import PERSONAL
 
+_NEED_STEPS = {"fixes", "handoff", "episodes"}
 _MAX_AGENTS = 8
 _MAX_OLD_TRAILS = 64
 _TURN_CHARACTERS = 20_000
@@ -59,7 +61,7 @@ def _advance(trail: Trail, lessons: Lessons, events: list[Turn | Act], now: date
     if wants_handoff:
         lessons.handoff = _continued(trail.handoff, lessons, time)
     turns = [event for event in events if isinstance(event, Turn) and not event.aside]
-    acts = [event for event in events if isinstance(event, Act) and placing.switches & {"fixes", "handoff"}]
+    acts = [event for event in events if isinstance(event, Act) and placing.switches & _NEED_STEPS]
     happenings: list[Turn | Step] = list(turns)
     try:
         happenings += _learn_from_acts(trail, acts, lessons)
@@ -103,6 +105,8 @@ def _learn_from_acts(trail: Trail, acts: list[Act], lessons: Lessons) -> list[St
         if lessons.handoff and (failure := last_failure(steps)) is not None:
             lessons.handoff = replace(lessons.handoff, failure=failure)
         _add_evidence(steps, new_ids, lessons)
+    if "episodes" in placing.switches:
+        lessons.work += work_in(new_steps, [act.deed for act in acts], placing.branch)
     return new_steps
 
 

@@ -10,6 +10,8 @@ from msgspec.structs import asdict, replace
 
 from lored.callers.call import Call
 from lored.callers.requests import bounded
+from lored.episodes import lookup
+from lored.episodes.lookup import EpisodeHit
 from lored.index.passages import PassageIndex
 from lored.index.rows import Row, Rows
 from lored.index.selection import EXPIRED, Selection
@@ -19,7 +21,7 @@ from lored.model.details import FIX, RULE, Details
 from lored.model.errors import Forbidden, NotFound
 from lored.model.lifecycles import ACTIVE, REJECTED, RETIRED, STATES, WAITING, State
 from lored.model.memories import Kind, Memory, short_id
-from lored.model.passages import PASSAGE
+from lored.model.passages import EPISODE, PASSAGE
 from lored.model.resolving import changes_in
 from lored.model.screen import normalise_name
 from lored.model.times import parse_moment
@@ -131,6 +133,10 @@ def item_of(row: Row, caller: Caller) -> Item:
     return replace(item, status=status_of(memory, caller.now), remarks=remarks_on(memory, caller.today))
 
 
+def episode_item(hit: EpisodeHit) -> Item:
+    return Item(**asdict(hit.memory), shadowed_by=None, source=hit.episode.source, remarks=hit.remarks)
+
+
 def status_of(memory: Memory, now: datetime) -> str:
     return ACTIVE if memory.origin and memory.status == PASSAGE else memory.status_at(now)
 
@@ -174,6 +180,9 @@ async def read(call: Call, request: Read) -> Items:
         await index.scan(fetch_memories_and_facts)
     if errors:
         await archive.look(fetch_turns)
+    for address in errors.keys() - items.keys():
+        if hit := lookup.at_address(call, address):
+            items[address] = episode_item(hit)
     if not items:
         raise errors[request.ids[0]]
     shown = [_withhold_if_unapproved(call, items[address]) for address in request.ids if address in items]
@@ -225,6 +234,9 @@ def render_items(reply: Items) -> str:
     for item in reply.items:
         if item.provenance and item.provenance.file == item.source:
             blocks.append(f"{item.id} {item.kind} from {item.source} ({item.title})\n{item.text}")
+        elif item.kind == EPISODE:
+            about = ", ".join([f"of {item.updated.date()}", *item.remarks])
+            blocks.append(f"{item.id} episode in {item.scope} ({about}), quoted from {item.source}\n{item.text}")
         else:
             blocks.append("\n".join(_turn_lines(item) if item.kind == PASSAGE else _memory_lines(item)))
     return bounded(blocks, "\n\n")

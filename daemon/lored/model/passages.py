@@ -13,13 +13,26 @@ from lored.model.memories import Memory, Moment
 from lored.model.stores import DEVICE
 
 PASSAGE = "passage"
+EPISODE = "episode"
 # A longer turn becomes several passages, so that `read` can return any one of them whole.
 PASSAGE_CHARACTERS = 16_000
 _UNSAFE_IN_NAME = re.compile(r"[^a-z0-9]+")
 
 
+class Work(Struct, frozen=True, kw_only=True, omit_defaults=True):
+    """What one call of a tool has got done."""
+
+    # The files that it changed, from the repository's root.
+    files: tuple[str, ...] = ()
+    # The command that checked the work, if that passed.
+    check: str = ""
+    # The id of the commit that it made, as git printed it.
+    commit: str = ""
+    branch: str | None = None
+
+
 class Passage(Struct, frozen=True, kw_only=True, omit_defaults=True):
-    """A line of a session's file."""
+    """A line of a session's file: a turn, or a line of work, which has no text and serves only for episodes."""
 
     v: int
     id: str
@@ -38,6 +51,7 @@ class Passage(Struct, frozen=True, kw_only=True, omit_defaults=True):
     # The transcript's path, `#`, and the turn's id.
     source: str
     text: str
+    work: Work | None = None
 
 
 def wrap_as_memory(

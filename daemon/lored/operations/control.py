@@ -7,6 +7,7 @@ from typing import Annotated
 from msgspec import Meta, Struct
 
 from lored.callers.call import Call
+from lored.episodes.service import Episodes
 from lored.health.status import Status, status
 from lored.runtime.service import Settling
 from lored.transcripts.archive import Archive
@@ -43,6 +44,7 @@ async def wait(call: Call, request: Wait) -> Status:
 async def reindex(call: Call, request: Wait) -> Status:
     await call.index.rebuild()
     await call.service(Archive).rebuild()
+    await call.service(Episodes).rebuild()
     return await wait(call, request)
 
 

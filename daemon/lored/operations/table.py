@@ -6,6 +6,7 @@ from lored.context import preview, why
 from lored.digests import moment_operations
 from lored.digests import operations as digests
 from lored.documents import operations as documents
+from lored.episodes import operations as episodes
 from lored.evaluation import extraction, learning
 from lored.graph import compile_operation, file_operations
 from lored.graph import operations as graph
@@ -36,7 +37,7 @@ OPERATIONS: dict[str, AnyOperation] = {
         ),
     ),
     "recall": Operation(
-        "Search memories, facts, documents, and what was said in sessions.",
+        "Search memories, facts, documents, episodes of past work, and what was said in sessions.",
         listing.recall,
         tool=Tool(
             "Search memories, facts, documents and earlier sessions. One line a hit; read has the whole text.",
@@ -135,6 +136,9 @@ OPERATIONS: dict[str, AnyOperation] = {
         "Keep turns of a conversation as passages. A turn that was imported before changes nothing.",
         importing.import_conversation,
         right="write",
+    ),
+    "read_commits": Operation(
+        "Read the repository's history as episodes, and say how far that has got.", episodes.read_commits
     ),
     "import_history": Operation(
         "Import a host's past sessions for about two seconds. Call it again with `next` until that is null.",

@@ -11,6 +11,7 @@ from msgspec.structs import replace
 
 from lored.callers.call import Call
 from lored.documents.library import Library
+from lored.episodes import lookup
 from lored.index.documents import Documents
 from lored.index.passages import PassageIndex
 from lored.index.rows import Rows
@@ -43,7 +44,7 @@ async def find_targets(call: Call, request: Purge, stores: list[str]) -> PurgeTa
         documents += await _documents_at(call, path)
     record_ids = filter(_RECORD.fullmatch, other_ids)
     records = [id_ for id_ in record_ids if any(call.index.rows.entries(store, id_) for store in stores)]
-    session_names = request.sessions + [id_ for id_ in other_ids if id_ not in records]
+    session_names = request.sessions + [_session_name(call, id_) for id_ in other_ids if id_ not in records]
     sessions = await _find_sessions(call, targets, session_names, scope if DEVICE in stores else None)
     sessions_by_source = await asyncio.to_thread(_sessions_by_source, call.service(Archive), sessions)
 
@@ -66,6 +67,18 @@ async def find_targets(call: Call, request: Purge, stores: list[str]) -> PurgeTa
             "Nothing is there to purge, in the stores that you can write to. `lorectl scopes` lists the scopes."
         )
     return targets
+
+
+def _session_name(call: Call, address: str) -> str:
+    """An episode's id names its whole session, as a passage's does."""
+    if not (hit := lookup.at_address(call, address)):
+        return address
+    if not hit.episode.session_file:
+        raise Invalid(
+            f"{address} is a commit, and Lore never alters a repository's history. To have Lore forget that history, "
+            "run `lorectl config set --repo commits false` there."
+        )
+    return hit.episode.session_file
 
 
 def _parse_scope(call: Call, name: str) -> PurgedScope:

@@ -1,15 +1,15 @@
-"""Scoring memories, facts, passages and turns on one scale, and limiting how much of an answer each sort takes."""
+"""Scoring memories, facts, passages, episodes and turns on one scale, and limiting each sort's share of an answer."""
 
 from collections.abc import Sequence
 
 from lored.model.memories import Memory
-from lored.model.passages import PASSAGE
+from lored.model.passages import EPISODE, PASSAGE
 from lored.model.periods import Period
 from lored.recall.facts import FACT
 from lored.recall.search import TermWeights, score_of, weight_of
 
 # Score factors for hits that are not memories. Somebody chose to keep a memory, so other hits must match better.
-SCORE_FACTORS = {"fact": 0.9, "passage": 0.8, "turn": 0.6}
+SCORE_FACTORS = {"fact": 0.9, "passage": 0.8, "episode": 0.7, "turn": 0.6}
 # The similarity in meaning that a hit needs if it has none of the query's words.
 LEAST_SIMILARITY = 0.25
 # The similarity up to which meaning adds nothing to a score.
@@ -55,10 +55,10 @@ def choose_hits(ranked: Sequence[tuple[float, Memory]], limit: int) -> list[int]
     """The positions in `ranked` of the hits to keep.
 
     Facts and turns each get at most half of the places while other good hits are waiting, because one entity can have
-    many facts, and one subject many turns.
+    many facts, and one subject many turns. Episodes count as turns.
     """
     facts = [i for i, (_, hit) in enumerate(ranked) if hit.kind == FACT]
-    turns = [i for i, (_, hit) in enumerate(ranked) if hit.kind == PASSAGE and not hit.origin]
+    turns = [i for i, (_, hit) in enumerate(ranked) if hit.kind in (PASSAGE, EPISODE) and not hit.origin]
     half = (limit + 1) // 2
     surplus = {*facts[half:], *turns[half:]}
     min_score = _GOOD_HIT_SHARE * ranked[0][0] if turns else 0

@@ -19,11 +19,11 @@ def visible(rows: Rows, caller: Caller, scope: str | None = None) -> Selection:
 
     If another project has the same scope as the caller's, its memories are included only with `*`.
     """
-    reaches = [reach for reach in rows.reaches() if _sees(caller, reach)]
+    reaches = [reach for reach in rows.reaches() if sees(caller, reach)]
     selection = Selection(reaches=tuple(reaches), now=caller.now.timestamp())
     if scope is not None and scope.strip() == scopes.ALL:
         return selection
-    own_reaches = tuple(reach for reach in reaches if not _is_foreign(rows.places, caller, reach))
+    own_reaches = tuple(reach for reach in reaches if not is_foreign(rows.places, caller, reach))
     if scope is None:
         here = caller.place.scopes
         return replace(selection, reaches=own_reaches, scopes=here, shadowing=here)
@@ -37,10 +37,10 @@ def visible_passages(
     index: PassageIndex, caller: Caller, selection: Selection, directory: ScopeDirectory
 ) -> PassageSelection:
     """The passages of sessions that a caller may see, in the same scopes and period as a selection of memories."""
-    tallies = [(reach, scope) for reach, scope, _ in index.tallies() if _sees(caller, reach)]
+    tallies = [(reach, scope) for reach, scope, _ in index.tallies() if sees(caller, reach)]
     wanted = selection.scopes
     if wanted is not None:
-        tallies = [(reach, scope) for reach, scope in tallies if not _is_foreign(directory, caller, reach)]
+        tallies = [(reach, scope) for reach, scope in tallies if not is_foreign(directory, caller, reach)]
     written = wanted and tuple({scope for _, scope in tallies if directory.aliases.current(scope) in wanted})
     return PassageSelection(tuple({reach for reach, _ in tallies}), written, selection.since, selection.until)
 
@@ -51,7 +51,7 @@ def visible_claims(
     """The claims that a caller may see. Entities and facts are resolved from these alone."""
     wanted = visible(rows, caller, scope).scopes
     written = wanted and tuple(name for current in wanted for name in (current, *rows.places.aliases.former(current)))
-    foreign = tuple(reach for reach in reaches_in(rows.db, written or ()) if _is_foreign(rows.places, caller, reach))
+    foreign = tuple(reach for reach in reaches_in(rows.db, written or ()) if is_foreign(rows.places, caller, reach))
     return ClaimSelection(
         namespaces=None if EVERY in caller.namespaces else (*sorted(caller.namespaces), PUBLIC),
         scopes=written,
@@ -61,11 +61,11 @@ def visible_claims(
     )
 
 
-def _sees(caller: Caller, reach: str) -> bool:
+def sees(caller: Caller, reach: str) -> bool:
     store, namespace, audience, _ = parts_of(reach)
     return caller.can_see(store, namespace, audience)
 
 
-def _is_foreign(directory: ScopeDirectory, caller: Caller, reach: str) -> bool:
+def is_foreign(directory: ScopeDirectory, caller: Caller, reach: str) -> bool:
     """Whether a reach belongs to another project that has the same scope as the caller's."""
     return directory.is_foreign(parts_of(reach).written_in, caller.place.all_lineages)

@@ -7,15 +7,17 @@ from msgspec import Meta, Struct
 from msgspec.structs import replace
 
 from lored.callers.call import Call
+from lored.episodes import lookup
 from lored.graph.operations import query_graph
 from lored.index.rows import Row, Rows
 from lored.index.selection import Selection
 from lored.index.upsert import PIN
-from lored.memories.reading import Filters, Item, item_of, selection_for, with_uses
+from lored.memories.reading import Filters, Item, episode_item, item_of, selection_for, with_uses
 from lored.model.details import TASK
 from lored.model.errors import Invalid
 from lored.model.graph.claims import slug
 from lored.model.memories import Kind, Memory
+from lored.model.passages import EPISODE
 from lored.model.screen import normalise_name
 from lored.model.secrets import mask
 from lored.model.times import parse_deadline
@@ -154,15 +156,27 @@ async def _names_of(call: Call, entity: str, scope: str | None) -> set[str]:
 
 
 async def recall(call: Call, request: Recall) -> Hits:
-    is_search = request.query.strip() or not (request.kind or request.tags)
+    is_search = request.query.strip() or request.kind == EPISODE or not (request.kind or request.tags)
     is_list_of_the_past = request.as_of and request.kind not in ("passage", "fact")
     if not (request.about or request.pinned) and (is_search or is_list_of_the_past):
         return await ranking.recall(call, request)
     if request.query.strip() or request.as_of or request.kind in ("passage", "fact"):
         raise Invalid("`about` and `pinned` take no `query` or `as_of`, and passages and facts need a `query`.")
-    fields = {name: getattr(request, name) for name in (*Filters.__struct_fields__, "kind", "about", "pinned", "limit")}
-    listing = await list_memories(call, List(**fields))
-    return Hits([_as_hit(item) for item in listing.items if request.all or not item.shadowed_by])
+    hits = []
+    if request.kind != EPISODE:
+        names = (*Filters.__struct_fields__, "kind", "about", "pinned", "limit")
+        listing = await list_memories(call, List(**{name: getattr(request, name) for name in names}))
+        hits = [_as_hit(item) for item in listing.items if request.all or not item.shadowed_by]
+    return Hits((hits + await _past_of_file(call, request))[: request.limit])
+
+
+async def _past_of_file(call: Call, request: Recall) -> list[Hit]:
+    """The episodes that changed the file or folder that a request is about, newest first."""
+    path = relative_to_root(call.caller.place, request.about.strip()) if request.about else None
+    if not path or request.pinned or not ranking.wants_episodes(request):
+        return []
+    found = await lookup.newest(call, selection_for(call, request, None), request.limit, path=path.rstrip("/"))
+    return [_as_hit(episode_item(hit)) for hit in found]
 
 
 def _as_hit(item: Item) -> Hit:

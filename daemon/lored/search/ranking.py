@@ -1,4 +1,4 @@
-"""Searching for `recall`: one ranking over memories, documents, facts and the turns of sessions."""
+"""Searching for `recall`: one ranking over memories, documents, facts, episodes and the turns of sessions."""
 
 import os
 import re
@@ -12,6 +12,8 @@ from msgspec.structs import replace
 
 from lored.callers.call import Call
 from lored.callers.requests import bounded
+from lored.episodes import lookup
+from lored.episodes.lookup import EpisodeHit, EpisodeHits
 from lored.index.claims import has_claims
 from lored.index.index import Index
 from lored.index.meaning.service import Meaning
@@ -23,7 +25,7 @@ from lored.index.upsert import literal_text
 from lored.memories.reading import Filters, selection_for, source_of, status_of
 from lored.model.lifecycles import ACTIVE
 from lored.model.memories import Kind, Memory, short_id
-from lored.model.passages import PASSAGE
+from lored.model.passages import EPISODE, PASSAGE
 from lored.model.periods import Period, period_in
 from lored.model.stores import DEVICE
 from lored.model.times import parse_moment
@@ -55,11 +57,11 @@ _DOCUMENT_LINE = re.compile(r"^[^#]*:\d+$")
 
 class Recall(Filters, frozen=True, kw_only=True):
     kind: Annotated[
-        Literal[Kind, "passage", "fact"] | None,
-        Meta(description="Only this kind. A passage is of a document or session."),
+        Literal[Kind, "passage", "fact", "episode"] | None,
+        Meta(description="Only this kind. An episode is past work: a request or a commit, with its files."),
     ] = None
     query: Annotated[str, Meta(description="Words, identifiers or an error. Without one, it lists.")] = ""
-    about: Annotated[str | None, Meta(description="List what governs or concerns this entity or file.")] = None
+    about: Annotated[str | None, Meta(description="List what concerns this entity or file, and a file's past.")] = None
     pinned: bool = False
     limit: Annotated[int, Meta(ge=1, le=10_000, description="Default: 10.")] = 10
     literal: Annotated[bool, Meta(description="Match the query as a substring.")] = False
@@ -75,7 +77,7 @@ class Hit(Struct, frozen=True, kw_only=True):
     title: str
     snippet: str
     score: float
-    source: Annotated[str, Meta(description="A memory's store and address, or a passage's transcript and `#ID`.")]
+    source: Annotated[str, Meta(description="A memory's store and address, a transcript and `#ID`, or `commit:ID`.")]
     tags: tuple[str, ...]
     status: str
     updated: datetime
@@ -113,13 +115,15 @@ class _Scored(NamedTuple):
     memory: Memory
     terms: Collection[str]
     source: str
+    remarks: Sequence[str] = ()
 
 
 async def recall(call: Call, request: Recall) -> Hits:
     query = _parse_query(call, request)
     turns = await _find_turns(call, query)
     facts = await _find_facts(call, query)
-    rows, similarity, scale = await _find_memories(call, query, turns.weights, facts.neighbours)
+    episodes = await _find_episodes(call, query)
+    rows, similarity, scale = await _find_memories(call, query, [turns.weights, episodes.weights], facts.neighbours)
     scored = []
     pacer = Pacer()
     for row in rows:
@@ -131,19 +135,36 @@ async def recall(call: Call, request: Recall) -> Hits:
         scored.append(_Scored(score, memory, terms, source_of(memory)))
     for memory, terms, factor in facts.facts:
         scored.append(_Scored(SCORE_FACTORS[FACT] * factor * scale.of(terms), memory, terms, source_of(memory)))
-    # Turns keep the order of their own ranking. Each gets its `share` of the best score that a turn gets on `scale`.
-    leading = [(turn.row, turn.features and turn.features.meaning) for turn in turns.hits[:20]]
-    best_turn = max((scale.of(row.terms.split(), meaning, row.time) for row, meaning in leading), default=0)
-    for turn in turns.hits:
-        await pacer.yield_if_due()
-        passage = turn.row.passage()
-        memory = passages.as_memory(passage, call.places.aliases)
-        score = SCORE_FACTORS["turn"] * best_turn * turn.share
-        scored.append(_Scored(score, memory, turn.row.terms.split(), passage.source))
+    scored += await _score_turns_and_episodes(call, turns.hits, episodes.hits, scale)
     scored.sort(key=lambda item: -item.score)
     chosen = [scored[place] for place in choose_hits([(item.score, item.memory) for item in scored], request.limit)]
     is_turn_first = chosen and chosen[0].memory.kind == PASSAGE and not chosen[0].memory.origin
     return Hits([_as_hit(item, query, call.caller.zone) for item in chosen], turns.doubt if is_turn_first else None)
+
+
+async def _score_turns_and_episodes(
+    call: Call, turns: Sequence[TurnHit], episodes: Sequence[EpisodeHit], scale: Scale
+) -> list[_Scored]:
+    """Each sort keeps the order of its own ranking: a hit gets its `share` of the sort's best score on `scale`."""
+    scored = []
+    times = [(hit.terms, hit.episode.ended.timestamp()) for hit in episodes[:20]]
+    best_episode = max((scale.of(terms, time=time) for terms, time in times), default=0)
+    for hit in episodes:
+        score = SCORE_FACTORS[EPISODE] * best_episode * hit.share
+        scored.append(_Scored(score, hit.memory, hit.terms, hit.episode.source, hit.remarks))
+    episode_scores = [(hit.episode, item.score) for hit, item in zip(episodes, scored, strict=True)]
+    leading = [(turn.row, turn.features and turn.features.meaning) for turn in turns[:20]]
+    best_turn = max((scale.of(row.terms.split(), meaning, row.time) for row, meaning in leading), default=0)
+    pacer = Pacer()
+    for turn in turns:
+        await pacer.yield_if_due()
+        passage = turn.row.passage()
+        score = SCORE_FACTORS["turn"] * best_turn * turn.share
+        # An episode stands for its turns, unless one of them matches better than the whole does.
+        if not any(whole >= score and episode.spans(turn.row.file, passage.time) for episode, whole in episode_scores):
+            memory = passages.as_memory(passage, call.places.aliases)
+            scored.append(_Scored(score, memory, turn.row.terms.split(), passage.source))
+    return scored
 
 
 def _parse_query(call: Call, request: Recall) -> _Query:
@@ -173,12 +194,12 @@ def _as_hit(scored: _Scored, query: _Query, zone: tzinfo | None) -> Hit:
         tags=memory.tags,
         status=status_of(memory, query.moment),
         updated=memory.updated,
-        remarks=remarks_on(memory, query.moment.astimezone(zone).date()),
+        remarks=[*scored.remarks, *remarks_on(memory, query.moment.astimezone(zone).date())],
     )
 
 
 async def _find_memories(
-    call: Call, query: _Query, turn_weights: TermWeights, neighbours: list[str]
+    call: Call, query: _Query, other_weights: list[TermWeights], neighbours: list[str]
 ) -> tuple[list[Row], dict[int, float], Scale]:
     """Return matching memories and documents' passages, their similarity to the query, and the scale for all hits."""
     request, selection = query.request, query.selection
@@ -191,7 +212,7 @@ async def _find_memories(
         return await _find_by_substring(index, query, selection, limit), {}, Scale([], [], {}, None)
     own_weights = weigh_terms(index, selection, query.terms)
     neighbour_weights = weigh_terms(index, selection, neighbours).weights
-    scale = Scale(query.terms, [own_weights, turn_weights], neighbour_weights, query.period)
+    scale = Scale(query.terms, [own_weights, *other_weights], neighbour_weights, query.period)
     indexed_terms = own_weights.weights | neighbour_weights
     weights = {term: weight for term, weight in scale.weights.items() if term in indexed_terms}
     rows = await _find_by_terms(index, query.period, selection, weights, limit)
@@ -280,6 +301,21 @@ async def _find_facts(call: Call, query: _Query) -> FactMatches:
     return await index.scan(lambda rows: facts_for_search(rows, selection, schema, request.query, days))
 
 
+def wants_episodes(request: Recall) -> bool:
+    return request.kind in (None, EPISODE) and request.store in (None, DEVICE) and not _asks_only_for_memories(request)
+
+
+async def _find_episodes(call: Call, query: _Query) -> EpisodeHits:
+    request = query.request
+    if not wants_episodes(request):
+        return EpisodeHits()
+    if query.terms:
+        return await lookup.by_words(call, query.selection, request.query, request.limit)
+    if query.substring.strip() or request.kind == EPISODE:
+        return EpisodeHits(await lookup.newest(call, query.selection, request.limit, containing=query.substring))
+    return EpisodeHits()
+
+
 async def _find_turns(call: Call, query: _Query) -> _Turns:
     request = query.request
     text, limit = request.query, request.limit
@@ -321,6 +357,9 @@ def render_hits(reply: Hits) -> str:
         kind = hit.kind if hit.status == ACTIVE else f"{hit.status} {hit.kind}"
         if hit.kind == FACT or (hit.kind == PASSAGE and _DOCUMENT_LINE.search(hit.source)):
             name = hit.source
+        elif hit.kind == EPISODE:
+            origin = hit.source[:14] if hit.source.startswith("commit:") else "a session"
+            name = f"{hit.scope}, {origin} on {hit.updated.date()}"
         elif hit.kind == PASSAGE:
             name = f"{hit.scope}, {hit.title} on {hit.updated.date()}"
         else:

@@ -7,6 +7,7 @@ from lored.callers.tokens import Tokens
 from lored.context.sessions import Sessions
 from lored.digests.scheduler import DigestScheduler
 from lored.documents.library import Library
+from lored.episodes.service import Episodes
 from lored.graph.compiler import Compiler
 from lored.graph.wiki_service import WikiWriter
 from lored.index.index import Index
@@ -47,6 +48,7 @@ def make_daemon(runtime: Runtime, scheduler: Scheduler) -> Daemon:
     models = Models(home)
     meaning = Meaning(runtime, index)
     archive = Archive(runtime, meaning.passages)
+    episodes = Episodes(runtime, places, meaning.passages)
     learner = Learner(runtime, index, writer, places, ledger)
     backup = Backup(runtime, index, writer, journals)
     projects = ProjectMaps(runtime)
@@ -63,6 +65,7 @@ def make_daemon(runtime: Runtime, scheduler: Scheduler) -> Daemon:
         runtime.workers,
         Purger(runtime, scheduler, index, writer, backup, archive, projects),
         Follower(runtime, index, writer, places, callers, ledger, archive, learner),
+        episodes,
         Library(runtime, index, places),
         worktrees,
         ledger,

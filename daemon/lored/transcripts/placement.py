@@ -24,7 +24,7 @@ from lored.writer.places import Places
 from lored.writer.provenance import recordable
 from lored.writer.routing import Router
 
-_SWITCHES = ("fixes", "corrections", "handoff", "share_handoff")
+_SWITCHES = ("fixes", "corrections", "handoff", "share_handoff", "episodes")
 
 # Why a transcript is read: a person imports it, or its host is followed, without hooks ("watched") or with ("hooked").
 Reading = Literal["import", "watched", "hooked"]

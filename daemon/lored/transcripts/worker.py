@@ -13,12 +13,14 @@ from collections.abc import Sequence
 from datetime import UTC, datetime
 from pathlib import Path
 
+from msgspec.structs import replace
+
 from lored.hosts.history import HISTORIES
 from lored.hosts.history.turns import USER, Act, Turn, Visit, Where, stamp_of, time_of
 from lored.hosts.history.visits import folder_of
 from lored.index.database import IndexUnusable, is_damage
 from lored.index.passages import PassageIndex
-from lored.learning.lessons import Placement
+from lored.learning.lessons import Lessons, Placement
 from lored.learning.tracker import Tracker
 from lored.learning.trails import TrailFiles
 from lored.model.decoding import decode_json, replace_surrogates
@@ -159,7 +161,9 @@ class TranscriptWorker:
             report.left_out -= len(turns)
             self._append(name, turns, request, report)
             if self._host:
-                report.lessons += self._tracker.follow(name, self._host, _label(events[0][0].where.session), events)
+                lessons = list(self._tracker.follow(name, self._host, _label(events[0][0].where.session), events))
+                self._append_work(name, lessons, request)
+                report.lessons += lessons
         self._index.checkpoint()
         return report
 
@@ -175,33 +179,53 @@ class TranscriptWorker:
             elif passages := self._passages(file, identity, turn, placing, request):
                 new |= {passage.id: passage for passage in passages}
                 report.imported += 1
-        if new:
-            self._files.append(file, list(new.values()))
-            self._index.add(file, stamp_of(self._files.folder / file) or (0, 0), new.values())
+        self._write(file, list(new.values()))
+
+    def _append_work(self, file: str, lessons: list[Lessons], request: Keep) -> None:
+        """Add the new lines of work to a session's file. Without a request before them, they would serve nothing."""
+        if not (self._files.folder / file).exists():
+            return
+        lines = []
+        for lesson in lessons:
+            for done in lesson.work:
+                if not self._index.holds(id_ := passage_id(file, f"work {done.id}", 0)):
+                    turn = Turn(Where(lesson.session, None), done.id, "tool", done.time, "")
+                    lines.append(replace(self._line(id_, turn, lesson.placing, request), work=done.work))
+            lesson.work = []
+        self._write(file, lines)
+
+    def _write(self, file: str, lines: list[Passage]) -> None:
+        if lines:
+            self._files.append(file, lines)
+            self._index.add(file, stamp_of(self._files.folder / file) or (0, 0), lines)
 
     def _passages(self, file: str, identity: str, turn: Turn, placing: Placement, request: Keep) -> list[Passage]:
-        reached = request.clock_had_reached
         text = sanitize(turn.text[:_TURN_CHARACTERS], said=True)
         if len(turn.text) > _TURN_CHARACTERS:
             text = f"{text[:-_MARGIN_CHARACTERS]} […]"
         return [
-            Passage(
-                v=FORMAT,
-                id=passage_id(file, identity, number),
-                host=self._host,
-                session=_label(turn.where.session),
-                speaker=_label(turn.speaker),
-                time=turn.time,
-                taken=datetime.fromtimestamp(request.now, UTC),
-                clock_had_reached=datetime.fromtimestamp(reached, UTC) if reached else None,
-                namespace=placing.namespace,
-                scope=placing.scope,
-                written_in=placing.written_in,
-                source=f"{self._source}#{_label(turn.id)}",
-                text=piece,
-            )
+            self._line(passage_id(file, identity, number), turn._replace(text=piece), placing, request)
             for number, piece in enumerate(split_text(text))
         ]
+
+    def _line(self, id_: str, turn: Turn, placing: Placement, request: Keep) -> Passage:
+        """Make a line of a session's file from a turn whose text has been screened."""
+        reached = request.clock_had_reached
+        return Passage(
+            v=FORMAT,
+            id=id_,
+            host=self._host,
+            session=_label(turn.where.session),
+            speaker=_label(turn.speaker),
+            time=turn.time,
+            taken=datetime.fromtimestamp(request.now, UTC),
+            clock_had_reached=datetime.fromtimestamp(reached, UTC) if reached else None,
+            namespace=placing.namespace,
+            scope=placing.scope,
+            written_in=placing.written_in,
+            source=f"{self._source}#{_label(turn.id)}",
+            text=turn.text,
+        )
 
     def _catch_up(self, name: str) -> None:
         """Index a file again if it is not as it was left: after a crash, or after a person has edited or deleted it."""

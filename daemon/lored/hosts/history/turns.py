@@ -20,6 +20,8 @@ USER = "user"
 ASSISTANT = "assistant"
 # The speaker for each `role` in a transcript.
 SPEAKERS = {"user": USER, "assistant": ASSISTANT}
+# The turn in which the user approves a plan has the id of the plan's turn, followed by this.
+APPROVAL_SUFFIX = "-approval"
 
 
 class Where(Struct, frozen=True):
@@ -56,7 +58,7 @@ def spoken_turns(turn: Turn) -> list[Turn]:
     words = typed_by_user(turn.text)
     if plan := approved_plan(turn.text):
         # The plan is worth finding again, but its sentences are the agent's and not the user's instructions.
-        return [turn._replace(speaker=ASSISTANT, text=plan), turn._replace(id=f"{turn.id}-approval", text=words)]
+        return [turn._replace(speaker=ASSISTANT, text=plan), turn._replace(id=turn.id + APPROVAL_SUFFIX, text=words)]
     return [turn._replace(text=words)] if words else []
 
 

@@ -34,6 +34,8 @@ const STATES = [
 const PAGE = 30
 // Parts of words are not indexed, so a search while typing scans only this many of the newest memories for them.
 const MOST_SCANNED = 2_000
+// The kinds that a search finds, and a list does not.
+const SEARCHED_ONLY = ["passage", "fact", "episode"]
 
 export async function explore(query, onKey, leftView) {
   const [{ scopes }, stats, { projects }] = await Promise.all([
@@ -65,7 +67,7 @@ export async function explore(query, onKey, leftView) {
         query.scope,
       ),
     ),
-    field("Kind", select("kind", any("Any", [...KINDS, "passage", "fact"]), query.kind)),
+    field("Kind", select("kind", any("Any", [...KINDS, ...SEARCHED_ONLY]), query.kind)),
     field("Tags", input("tags", { placeholder: "a, b" })),
     field(
       "Store",
@@ -145,7 +147,7 @@ async function find({ q, scope = "*", tags = "", status, ...rest }, limit, thoro
   const state = { all: { all: true }, expired: { expired: true }, retired: { archived: true } }[status] ?? { status }
   const filters = { scope, tags: listed(tags), limit, cwd: await folderOf(scope), ...state, ...rest }
   const list = async (overrides) =>
-    ["passage", "fact"].includes(rest.kind)
+    SEARCHED_ONLY.includes(rest.kind)
       ? []
       : (await ask("list", { ...filters, order: "newest", counted: false, ...overrides })).items
   if (!q) return { found: await list() }
@@ -181,8 +183,8 @@ function row(hit) {
 }
 
 function nothing(isFiltered, { q, kind }) {
-  if (!q && ["passage", "fact"].includes(kind))
-    return empty("Type what to look for", "Passages and facts are found by their words.")
+  if (!q && SEARCHED_ONLY.includes(kind))
+    return empty("Type what to look for", "Passages, facts and episodes are found by their words.")
   if (isFiltered)
     return empty(
       "Nothing matches",

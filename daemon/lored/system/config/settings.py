@@ -34,6 +34,9 @@ class HookSettings(Struct, frozen=True):
     subagent: Annotated[bool, _doc("Brief a subagent when it starts.")] = True
     prompt: Annotated[bool, _doc("Recall what clearly bears on a prompt.")] = True
     failure: Annotated[bool, _doc("Recall what matches a tool's error.")] = True
+    episodes: Annotated[bool, _doc("At a prompt, tell of similar work with its files, and of reverted attempts.")] = (
+        True
+    )
     paths: Annotated[bool, _doc("Recall the memories for a file when it is read or edited.")] = True
     rules: Annotated[bool, _doc("Send the rules for a file when it is read or edited, and those for everywhere.")] = (
         True
@@ -82,6 +85,7 @@ class SessionSettings(Struct, frozen=True):
     fixes: Annotated[bool, _doc("Record how a failed command was got to work.")] = True
     corrections: Annotated[bool, _doc("Propose a rule when a prompt holds a standing instruction.")] = True
     handoff: Annotated[bool, _doc("Tell a session where the last one on its branch stopped.")] = True
+    episodes: Annotated[bool, _doc("Record the files, the check and the commit that came of each request.")] = True
     share_handoff: Annotated[bool, _doc("In the user's file: send hand-offs to your other devices.")] = False
     keep_days: Annotated[
         _Days, _doc("In the user's file: days that a session is kept after its last turn came in; 0 for ever.")
@@ -225,6 +229,7 @@ class Settings(Struct, frozen=True):
     stores: Annotated[tuple[TeamStore, ...], _doc("In the user's file: the team stores of `lorectl store add`.")] = ()
     wiki: Annotated[bool, _doc("In the user's file: keep `wiki/` and `graph/facts.jsonl` up to date.")] = True
     map_projects: Annotated[bool, _doc("Map a project when an agent first works in it.")] = True
+    commits: Annotated[bool, _doc("Read a repository's commits as episodes.")] = True
     staleness: Annotated[bool, _doc("Compare memories with the code that they name, and notice merged branches.")] = (
         True
     )

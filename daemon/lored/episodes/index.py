@@ -1,0 +1,158 @@
+"""The index of episodes. The episode worker writes it, and the daemon only reads."""
+
+import contextlib
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import NamedTuple
+
+from lored.episodes.episode import Draft, Episode
+from lored.episodes.requests import SESSIONS, Worktree
+from lored.index import database, text
+from lored.index.database import as_json, bind, each
+from lored.index.packing import Packing
+from lored.index.terms import terms_of
+from lored.recall.words import GRAMMAR
+
+SESSION, COMMIT, REVERT = "session", "commit", "revert"
+_EPISODES = Packing(Episode)
+_WORKTREES = Packing(Worktree)
+# An episode is found by the names of only this many of its files.
+_NAMED_FILES = 20
+_NEWEST_FIRST = "ORDER BY time DESC, n DESC"
+
+
+class Group(NamedTuple):
+    """`schema.sql` explains these."""
+
+    n: int
+    owner: str
+    reach: str
+    scope: str
+    size: int
+
+
+class EpisodeRow(NamedTuple):
+    n: int
+    kind: str
+    time: float
+    size: int
+    terms: str
+    data: bytes
+
+    def episode(self) -> Episode:
+        return _EPISODES.unpack(self.data)
+
+
+class EpisodeIndex:
+    def __init__(self, folder: Path) -> None:
+        self.folder = folder
+        self._db = database.connect(folder)
+        try:
+            self.text = text.TextIndex(folder, self._db)
+            # A deleted session's words must not linger in free pages.
+            self._db.execute("PRAGMA secure_delete = ON")
+        except BaseException:
+            self._db.close()
+            raise
+
+    @classmethod
+    def create(cls, folder: Path) -> "EpisodeIndex":
+        folder.mkdir(parents=True)
+        with contextlib.closing(database.create(folder, Path(__file__).with_name("schema.sql"))) as db:
+            text.build(folder, db)
+        return cls(folder)
+
+    def close(self) -> None:
+        self._db.close()
+
+    def worktrees(self) -> dict[str, Worktree]:
+        return {root: _WORKTREES.unpack(data) for root, data in self._db.execute("SELECT * FROM worktrees")}
+
+    def stamps(self, owner: str) -> dict[str, str]:
+        return dict(self._db.execute("SELECT name, stamp FROM sources WHERE owner = ?", (owner,)))
+
+    def groups(self) -> list[Group]:
+        return list(map(Group._make, self._db.execute("SELECT * FROM groups")))
+
+    def by_number(self, groups: Sequence[int], numbers: Sequence[int]) -> list[EpisodeRow]:
+        return list(self._select(groups, "json_each(:numbers) CROSS JOIN episodes ON n = value", "", numbers=numbers))
+
+    def with_id_starting(self, groups: Sequence[int], start: str) -> Iterator[EpisodeRow]:
+        condition = "AND id >= :start AND id < :start || '~'"
+        return self._select(groups, "episodes INDEXED BY episodes_by_id", condition, start=start)
+
+    def newest_first(self, groups: Sequence[int], limit: int = -1) -> Iterator[EpisodeRow]:
+        return self._select(groups, "episodes", f"{_NEWEST_FIRST} LIMIT :limit", limit=limit)
+
+    def on_branch(self, groups: Sequence[int], branch: str, limit: int) -> Iterator[EpisodeRow]:
+        condition = f"AND branch = :branch {_NEWEST_FIRST} LIMIT :limit"
+        return self._select(groups, "episodes INDEXED BY episodes_by_branch", condition, branch=branch, limit=limit)
+
+    def reverts(self, groups: Sequence[int]) -> Iterator[EpisodeRow]:
+        return self._select(groups, "episodes", f"AND kind = :kind {_NEWEST_FIRST}", kind=REVERT)
+
+    def last_on_topic(self, groups: Sequence[int], topic: str) -> Episode | None:
+        condition = f"AND topic = :topic {_NEWEST_FIRST} LIMIT 1"
+        rows = list(self._select(groups, "episodes INDEXED BY episodes_by_topic", condition, topic=topic))
+        return rows[0].episode() if rows else None
+
+    def changing(self, groups: Sequence[int], path: str) -> Iterator[EpisodeRow]:
+        """The episodes that changed a file, or a file in a folder, newest first."""
+        # In SQLite's order, `0` comes right after `/`.
+        numbers = "SELECT n FROM changed WHERE path = :path OR (path > :path || '/' AND path < :path || '0')"
+        return self._select(groups, "episodes NOT INDEXED", f"AND n IN ({numbers}) {_NEWEST_FIRST}", path=path)
+
+    def file_counts(self, groups: Sequence[int], paths: Sequence[str]) -> dict[str, int]:
+        """How many episodes changed each of these files."""
+        query = f"""SELECT path, sum(count) FROM file_counts
+            WHERE path IN {each("paths")} AND in_group IN {each("groups")} GROUP BY path"""
+        return dict(self._db.execute(query, bind({"groups": groups, "paths": paths})))
+
+    def _select(self, groups: Sequence[int], source: str, rest: str, **values: object) -> Iterator[EpisodeRow]:
+        query = f"SELECT n, kind, time, size, terms, data FROM {source} WHERE in_group IN {each('groups')} {rest}"
+        with contextlib.closing(self._db.execute(query, bind({"groups": groups} | values))) as rows:
+            yield from map(EpisodeRow._make, rows)
+
+    def put(self, owner: str, name: str, stamp: str, drafts: Sequence[Draft]) -> None:
+        """Set the episodes of a session's file or of a commit. Those that have not changed keep their rows."""
+        query = "SELECT data, n FROM episodes WHERE owner = ? AND source = ?"
+        outdated: dict[bytes, int] = dict(self._db.execute(query, (owner, name)))
+        for draft in drafts:
+            if outdated.pop(_EPISODES.pack(draft.episode), None) is None:
+                self._insert(owner, name, draft)
+        self._db.executemany("DELETE FROM episodes WHERE n = ?", [(n,) for n in outdated.values()])
+        self._db.execute("REPLACE INTO sources VALUES (?, ?, ?)", (owner, name, stamp))
+
+    def _insert(self, owner: str, name: str, draft: Draft) -> None:
+        episode = draft.episode
+        query = "INSERT INTO groups VALUES (NULL, ?, ?, ?, 0) ON CONFLICT DO UPDATE SET count = count RETURNING n"
+        ((group,),) = self._db.execute(query, (owner, draft.reach, episode.scope)).fetchall()
+        words = "\n".join([episode.request, episode.outcome, draft.background, *episode.files[:_NAMED_FILES]])
+        terms = [term for term in terms_of(words) if term not in GRAMMAR]
+        kind = SESSION if episode.session else REVERT if episode.revert else COMMIT
+        labels = (episode.id, owner, name, group, kind, episode.branch, episode.topic or None)
+        contents = (episode.ended.timestamp(), len(terms), f" {' '.join(terms)} ", _EPISODES.pack(episode))
+        query = "INSERT INTO episodes VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)"
+        n = self._db.execute(query, (*labels, *contents)).lastrowid
+        self._db.executemany("INSERT INTO changed VALUES (?, ?, ?)", [(n, path, group) for path in episode.files])
+
+    def remove(self, owner: str, name: str) -> None:
+        self._db.execute("DELETE FROM episodes WHERE owner = ? AND source = ?", (owner, name))
+        self._db.execute("DELETE FROM sources WHERE owner = ? AND name = ?", (owner, name))
+
+    def set_worktree(self, root: str, worktree: Worktree | None) -> None:
+        """Record or forget a worktree, and delete the commits that no worktree owns any more."""
+        self._db.execute("DELETE FROM worktrees WHERE root = ?", (root,))
+        if worktree:
+            self._db.execute("INSERT INTO worktrees VALUES (?, ?)", (root, _WORKTREES.pack(worktree)))
+        keys = [key for known in self.worktrees().values() for key in (known.default_key, known.branch_key)]
+        for table in ("episodes", "sources"):
+            query = f"DELETE FROM {table} WHERE owner NOT IN (SELECT value FROM json_each(?))"
+            self._db.execute(query, (as_json([SESSIONS, *keys]),))
+
+    def commit(self) -> None:
+        """Make all changes so far findable."""
+        self._db.commit()
+        # The rows go to disk first, so that a power cut never leaves the text index ahead of them.
+        self._db.execute("PRAGMA wal_checkpoint(TRUNCATE)").fetchall()
+        self.text.commit_rows()

@@ -1,0 +1,82 @@
+"""Deciding which episodes a caller may see."""
+
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass
+
+from lored.episodes.episode import Episode
+from lored.episodes.index import EpisodeIndex, EpisodeRow, Group
+from lored.episodes.requests import SESSIONS, Worktree
+from lored.index.text import LabelFilters, label
+from lored.model.caller import EVERY, Caller
+from lored.model.scope_directory import ScopeDirectory
+from lored.model.stores import DEVICE
+from lored.recall.visibility import is_foreign, sees
+from lored.store.sessions import SessionFiles
+
+
+@dataclass(frozen=True)
+class VisibleEpisodes:
+    index: EpisodeIndex
+    files: SessionFiles
+    groups: list[Group]
+    # The groups by which terms are weighed: all in the index, unless some are hidden from the caller.
+    weighed_groups: list[Group]
+    has_hidden_groups: bool
+
+    @property
+    def numbers(self) -> list[int]:
+        return [group.n for group in self.groups]
+
+    def read(self, rows: Iterable[EpisodeRow]) -> Iterator[tuple[EpisodeRow, Episode]]:
+        """Unpack rows. A commit that two clones have comes once, and an episode whose session was deleted never."""
+        seen = set()
+        for row in rows:
+            episode = row.episode()
+            if episode.id not in seen and not (episode.session_file and self._is_gone(episode.session_file)):
+                seen.add(episode.id)
+                yield row, episode
+
+    def _is_gone(self, session_file: str) -> bool:
+        return not (self.files.folder / session_file).exists()
+
+
+def filters_for(groups: Iterable[Group]) -> LabelFilters:
+    return [[label("reach", str(group.n)) for group in groups]]
+
+
+def visible_episodes(
+    index: EpisodeIndex,
+    files: SessionFiles,
+    caller: Caller,
+    directory: ScopeDirectory,
+    here: Worktree | None,
+    scopes: tuple[str, ...] | None,
+    is_current: Callable[[Worktree], bool],
+) -> VisibleEpisodes:
+    """The episodes in some scopes, or in all. `here` is the caller's worktree, if its history is read.
+
+    Sessions' episodes are visible as their turns are. Commits are visible in their own clone, where any agent could
+    run `git log`. From elsewhere, only the default branch's are, and only to a caller that has every namespace.
+    """
+    own_keys = (here.default_key, here.branch_key) if here else ()
+    sees_everything = EVERY in caller.namespaces
+    others = () if scopes == caller.place.scopes else index.worktrees().values()
+    other_keys = {worktree.default_key for worktree in others if is_current(worktree)}
+
+    def is_permitted(group: Group) -> bool:
+        if group.owner == SESSIONS:
+            return sees(caller, group.reach)
+        return caller.is_granted(DEVICE, EVERY) and (group.owner in own_keys or sees_everything)
+
+    def is_wanted(group: Group) -> bool:
+        is_in_scope = scopes is None or directory.aliases.current(group.scope) in scopes
+        if group.owner == SESSIONS:
+            return is_in_scope and (scopes is None or not is_foreign(directory, caller, group.reach))
+        if group.owner in own_keys:
+            return is_in_scope
+        # Another clone with the caller's scope may be another project, or a stranger's fork.
+        return is_in_scope and group.owner in other_keys and (scopes is None or not here or group.scope != here.scope)
+
+    groups = index.groups()
+    permitted = list(filter(is_permitted, groups))
+    return VisibleEpisodes(index, files, list(filter(is_wanted, permitted)), permitted, len(permitted) < len(groups))
