@@ -8,21 +8,23 @@ from typing import NamedTuple
 from lored.episodes.episode import Episode, Revert
 from lored.episodes.index import REVERT, EpisodeRow
 from lored.episodes.matching import Query
-from lored.episodes.visibility import VisibleEpisodes, filters_for
-from lored.index.terms import query_terms
-from lored.index.text import label
+from lored.episodes.visibility import VisibleEpisodes
+from lored.index.terms import terms_of
 from lored.recall.search import abridge
 from lored.recall.words import GRAMMAR, informativeness
 
 _CANDIDATES = 6
-# A sentence must share this much with the attempt's subject, counted in rare words, and this share of the subject.
-_SHARED_WEIGHT = 1.4
+# Some sentences in a row must have at least two words of the attempt's subject. Together these must weigh as much as
+# one rare word, and half as much as the subject.
+_SENTENCES = 3
+_SHARED_WEIGHT = 1.0
 _SHARE_OF_SUBJECT = 0.5
 # Rarity is computed as if there were this many more episodes, so that a short history's frequencies count for little.
 _PRIOR_SIZE = 200
 _SENTENCE_END = re.compile(r"\n|(?<=[a-z]{2}[.?!]) ")
+_WORD_BREAK = re.compile(r"[\s/]+")
 # The parts of a subject that a request would not have: a ticket's number, and a prefix such as `feat(api):`.
-_LABELS = re.compile(r"^(?:\[[^\]]*\] ?|[A-Z]+-\d+:? |[a-z]+(?:\([^)]*\))?!?: )+")
+_LABELS = re.compile(r"^(?:[A-Z]+-\d+:? |[a-z]+(?:\([^)]*\))?!?: )+|\[[^\]]*\]|#\d+")
 
 
 class DeadEnd(NamedTuple):
@@ -31,38 +33,46 @@ class DeadEnd(NamedTuple):
 
 
 def newest_dead_ends(visible: VisibleEpisodes) -> list[DeadEnd]:
-    return list(_standing(visible, visible.index.reverts(visible.numbers)))
+    return list(_standing(visible, visible.index.newest_first(visible.numbers(REVERT))))
 
 
 def dead_end_for(visible: VisibleEpisodes, query: Query, text: str) -> DeadEnd | None:
-    """The dead end, if any, whose subject one sentence of a text mostly repeats."""
-    if not query.weights:
-        return None
+    """The dead end, if any, whose subject a part of a text mostly repeats."""
     index = visible.index
-    filters = [*filters_for(visible.groups), [label("kind", REVERT)]]
-    numbers, _ = index.text.candidates(query.weights, filters, _CANDIDATES)
-    if not numbers:
+    rows = index.matching(visible.numbers(REVERT), query.weights, _CANDIDATES)
+    if not rows:
         return None
-    sentences = [set(query_terms(sentence)) for sentence in set(_SENTENCE_END.split(abridge(text)))]
-    frequencies = query.terms.frequencies
-    size = query.terms.size + _PRIOR_SIZE
+    sentences = [terms for sentence in _SENTENCE_END.split(abridge(text)) if (terms := set(terms_of(sentence)))]
+    parts = [set().union(*sentences[start : start + _SENTENCES]) for start in range(len(sentences))]
+    groups, size = visible.numbers(), visible.size() + _PRIOR_SIZE
 
-    def weight(term: str) -> float:
-        # A term that the text lacks has not been counted, and is taken to be fairly rare.
-        holders = frequencies.get(term, math.sqrt(size) / 2)
-        return informativeness(term) * math.sqrt(math.log(size / holders) / math.log(size))
+    def weight(word: tuple[str, ...]) -> float:
+        holders = min(max(index.frequency(groups, word[-1]), 1), size)
+        return informativeness(word[-1]) * math.sqrt(math.log(size / holders) / math.log(size))
 
-    def share(dead_end: DeadEnd) -> float:
-        subject = set(query_terms(_LABELS.sub("", dead_end.revert.attempt))) - GRAMMAR
-        shared = max(sum(map(weight, subject & sentence)) for sentence in sentences)
-        return shared / sum(map(weight, subject)) if shared >= _SHARED_WEIGHT else 0
+    best, best_share = None, _SHARE_OF_SUBJECT
+    for dead_end in _standing(visible, rows):
+        weights = {word: weight(word) for word in _words_of(dead_end.revert.attempt)}
+        for part in parts:
+            shared = [weights[word] for word in weights if _is_in(word, part)]
+            if len(shared) > 1 and sum(shared) >= max(_SHARED_WEIGHT, best_share * sum(weights.values())):
+                best, best_share = dead_end, sum(shared) / sum(weights.values())
+    return best
 
-    best = max(_standing(visible, index.by_number(visible.numbers, numbers)), key=share, default=None)
-    return best if best and share(best) >= _SHARE_OF_SUBJECT else None
+
+def _words_of(subject: str) -> set[tuple[str, ...]]:
+    """Each word as its terms, the last of which is the whole word. So `SessionDelegate` is one word, and not three."""
+    words = (tuple(terms_of(word)) for word in _WORD_BREAK.split(_LABELS.sub("", subject)))
+    return {word for word in words if word and word[-1] not in GRAMMAR}
+
+
+def _is_in(word: tuple[str, ...], terms: set[str]) -> bool:
+    *parts, whole = word
+    return whole in terms or (bool(parts) and terms.issuperset(parts))
 
 
 def _standing(visible: VisibleEpisodes, rows: Iterable[EpisodeRow]) -> Iterator[DeadEnd]:
     """The reverts among some rows after which the work was not done again."""
     for _, episode in visible.read(rows):
-        if episode.revert and visible.index.last_on_topic(visible.numbers, episode.topic) == episode:
+        if episode.revert and visible.index.last_on_topic(visible.numbers(), episode.topic) == episode:
             yield DeadEnd(episode, episode.revert)

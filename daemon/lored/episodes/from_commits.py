@@ -1,5 +1,6 @@
 """Making an episode of a commit. Its message is a stranger's text, and is screened before anything is taken from it."""
 
+import functools
 import re
 from collections.abc import Mapping
 from datetime import UTC, datetime
@@ -27,10 +28,11 @@ _REVERTS_COMMIT = re.compile(
 )
 _REVERTS_PULL_REQUEST = re.compile(r"^Reverts \S*#\d+$", re.MULTILINE)
 # A subject that starts with such a word, perhaps after a ticket's number, wraps the subject of an earlier commit.
+# "Revert to X" does not, since X is what stays. The closing quotation mark is missing if the subject was cut short.
 _WRAPPED = re.compile(
     r"""(?:\[[^\]]*\]\ ?|[A-Z]+-\d+:?\ )?
     (?:(?P<undo>revert(?:s|ed|ing)?)|re-?apply|re-?land)(?:\([^)]*\))?!?(?::\ ?|,?\ |$)
-    (?:"(?P<quoted>.*)"(?P<after>[^"]*)|(?P<plain>.*))""",
+    (?:"(?P<quoted>.*?)(?:"(?P<after>[^"]*))?|(?!to\ |back\ to\ )(?P<plain>.*))""",
     re.IGNORECASE | re.VERBOSE,
 )
 _QUOTED_REVERT = re.compile(r'^[ \t*]*Revert ".*"', re.MULTILINE)
@@ -61,7 +63,7 @@ def episode_of(commit: Commit, originals: Mapping[str, Commit], scope: str, bran
         is_undoing = not was_undoing
         background += f"\n{attempt}\n{original_body}"
     time = datetime.fromtimestamp(min(max(commit.seconds, 0), _LAST_SECOND), UTC)
-    files = [path for path in commit.files[:MOST_FILES] if sanitize(path) == path == one_line(path)]
+    files = [path for path in commit.files[:MOST_FILES] if _is_printable(path)]
     episode = Episode(
         id=f"{derive_id(EPISODE, commit.id, digits=20)}@{DEVICE}",
         source=f"commit:{commit.id}",
@@ -79,6 +81,11 @@ def episode_of(commit: Commit, originals: Mapping[str, Commit], scope: str, bran
         revert=Revert(attempt, _reason(subject, body), tuple(reverted_ids(commit))) if is_undoing else None,
     )
     return Draft(episode, "", background)
+
+
+@functools.lru_cache(maxsize=10_000)
+def _is_printable(path: str) -> bool:
+    return sanitize(path) == path == one_line(path)
 
 
 def _parts(message: str) -> tuple[str, str]:
@@ -104,7 +111,7 @@ def _unwrapped(subject: str) -> tuple[str, bool]:
 def _reason(subject: str, body: str) -> str:
     """What a revert's author has written, without what the tools did."""
     match = _WRAPPED.fullmatch(subject)
-    own_words = match["after"] if match and match["quoted"] else subject
+    own_words = (match["after"] or "") if match and match["quoted"] else subject
     for pattern in (_REVERTS_COMMIT, _REVERTS_PULL_REQUEST, _QUOTED_REVERT):
         body = pattern.sub("", body)
     parts = (one_line(part).strip(" ,:;-") for part in (_PULL_REQUEST_NUMBER.sub("", own_words), body))

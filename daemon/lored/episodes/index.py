@@ -1,7 +1,7 @@
 """The index of episodes. The episode worker writes it, and the daemon only reads."""
 
 import contextlib
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
@@ -28,12 +28,12 @@ class Group(NamedTuple):
     owner: str
     reach: str
     scope: str
+    kind: str
     size: int
 
 
 class EpisodeRow(NamedTuple):
     n: int
-    kind: str
     time: float
     size: int
     terms: str
@@ -74,7 +74,23 @@ class EpisodeIndex:
     def groups(self) -> list[Group]:
         return list(map(Group._make, self._db.execute("SELECT * FROM groups")))
 
-    def by_number(self, groups: Sequence[int], numbers: Sequence[int]) -> list[EpisodeRow]:
+    def frequency(self, groups: Sequence[int], term: str) -> int:
+        """About how many episodes hold a term. Those that were lately replaced may be counted too."""
+        return sum(self.text.rough_frequency(f"{group}:{term}") for group in groups)
+
+    def matching(
+        self,
+        groups: Sequence[int],
+        weights: Mapping[str, float],
+        limit: int,
+        during: Sequence[tuple[float, float]] = (),
+    ) -> list[EpisodeRow]:
+        """The episodes that match weighted terms best, in no order."""
+        terms = {f"{group}:{term}": weight for group in groups for term, weight in weights.items()}
+        terms = {term: weight for term, weight in terms.items() if self.text.rough_frequency(term)}
+        if not terms:
+            return []
+        numbers, _ = self.text.candidates(terms, [], limit, during=during)
         return list(self._select(groups, "json_each(:numbers) CROSS JOIN episodes ON n = value", "", numbers=numbers))
 
     def with_id_starting(self, groups: Sequence[int], start: str) -> Iterator[EpisodeRow]:
@@ -87,9 +103,6 @@ class EpisodeIndex:
     def on_branch(self, groups: Sequence[int], branch: str, limit: int) -> Iterator[EpisodeRow]:
         condition = f"AND branch = :branch {_NEWEST_FIRST} LIMIT :limit"
         return self._select(groups, "episodes INDEXED BY episodes_by_branch", condition, branch=branch, limit=limit)
-
-    def reverts(self, groups: Sequence[int]) -> Iterator[EpisodeRow]:
-        return self._select(groups, "episodes", f"AND kind = :kind {_NEWEST_FIRST}", kind=REVERT)
 
     def last_on_topic(self, groups: Sequence[int], topic: str) -> Episode | None:
         condition = f"AND topic = :topic {_NEWEST_FIRST} LIMIT 1"
@@ -109,7 +122,7 @@ class EpisodeIndex:
         return dict(self._db.execute(query, bind({"groups": groups, "paths": paths})))
 
     def _select(self, groups: Sequence[int], source: str, rest: str, **values: object) -> Iterator[EpisodeRow]:
-        query = f"SELECT n, kind, time, size, terms, data FROM {source} WHERE in_group IN {each('groups')} {rest}"
+        query = f"SELECT n, time, size, terms, data FROM {source} WHERE in_group IN {each('groups')} {rest}"
         with contextlib.closing(self._db.execute(query, bind({"groups": groups} | values))) as rows:
             yield from map(EpisodeRow._make, rows)
 
@@ -125,14 +138,14 @@ class EpisodeIndex:
 
     def _insert(self, owner: str, name: str, draft: Draft) -> None:
         episode = draft.episode
-        query = "INSERT INTO groups VALUES (NULL, ?, ?, ?, 0) ON CONFLICT DO UPDATE SET count = count RETURNING n"
-        ((group,),) = self._db.execute(query, (owner, draft.reach, episode.scope)).fetchall()
+        kind = SESSION if episode.session else REVERT if episode.revert else COMMIT
+        query = "INSERT INTO groups VALUES (NULL, ?, ?, ?, ?, 0) ON CONFLICT DO UPDATE SET count = count RETURNING n"
+        ((group,),) = self._db.execute(query, (owner, draft.reach, episode.scope, kind)).fetchall()
         words = "\n".join([episode.request, episode.outcome, draft.background, *episode.files[:_NAMED_FILES]])
         terms = [term for term in terms_of(words) if term not in GRAMMAR]
-        kind = SESSION if episode.session else REVERT if episode.revert else COMMIT
-        labels = (episode.id, owner, name, group, kind, episode.branch, episode.topic or None)
+        labels = (episode.id, owner, name, group, episode.branch, episode.topic or None)
         contents = (episode.ended.timestamp(), len(terms), f" {' '.join(terms)} ", _EPISODES.pack(episode))
-        query = "INSERT INTO episodes VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)"
+        query = "INSERT INTO episodes VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)"
         n = self._db.execute(query, (*labels, *contents)).lastrowid
         self._db.executemany("INSERT INTO changed VALUES (?, ?, ?)", [(n, path, group) for path in episode.files])
 

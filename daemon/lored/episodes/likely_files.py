@@ -16,7 +16,6 @@ from typing import NamedTuple
 from lored.episodes.episode import Episode
 from lored.episodes.index import COMMIT, SESSION, EpisodeRow
 from lored.episodes.matching import Match, Query, closest, name_terms
-from lored.episodes.requests import SESSIONS
 from lored.episodes.visibility import VisibleEpisodes
 from lored.index.terms import terms_of
 
@@ -73,7 +72,7 @@ class Precedents(NamedTuple):
     def likely_files(self, root: str, least_chance: float, most: int) -> list[LikelyFile]:
         """The likeliest files that still exist."""
         sums = {path: sum(map(operator.mul, features, _WEIGHTS)) for path, features in self.features.items()}
-        files = []
+        files: list[LikelyFile] = []
         for path in sorted(sums, key=lambda path: (-sums[path], path)):
             chance = 1 / (1 + math.exp(-sums[path]))
             if chance < least_chance or len(files) == most:
@@ -103,8 +102,8 @@ def precedents_for(
     whole = sum(query.weights.values()) + _WEIGHT_OF_SILENCE
     sessions, commits = closest_of(SESSION), closest_of(COMMIT)
     by_sessions, by_commits = _votes_by_likeness(sessions), _votes_by_likeness(commits)
-    on_branch = votes_by_age(index.on_branch(visible.numbers, feature_branch, _LATEST) if feature_branch else ())
-    lately = votes_by_age(index.newest_first([group.n for group in visible.groups if group.owner == SESSIONS], _LATEST))
+    on_branch = votes_by_age(index.on_branch(visible.numbers(), feature_branch, _LATEST) if feature_branch else ())
+    lately = votes_by_age(index.newest_first(visible.numbers(SESSION), _LATEST))
     matches = sorted(sessions + commits, key=lambda match: -match.score)
     by_closest: dict[str, float] = {}
     for match in matches:
@@ -117,8 +116,8 @@ def precedents_for(
     paths = heapq.nlargest(
         _CANDIDATES, paths, key=lambda path: by_sessions[path] + by_commits[path] + on_branch[path] + lately[path] / 4
     )
-    counts = visible.index.file_counts(visible.numbers, paths)
-    size = sum(group.size for group in visible.groups)
+    counts = visible.index.file_counts(visible.numbers(), paths)
+    size = visible.size()
     weights = query.terms.weights
 
     def weight_in(terms: Iterable[str]) -> float:

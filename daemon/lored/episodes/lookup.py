@@ -9,7 +9,7 @@ from typing import NamedTuple
 from lored.callers.call import Call
 from lored.episodes.episode import Episode, as_memory
 from lored.episodes.index import EpisodeRow
-from lored.episodes.matching import best_for_search, query_for
+from lored.episodes.matching import TERMS_FOR_SEARCH, best_for_search, query_for
 from lored.episodes.service import Episodes
 from lored.episodes.visibility import VisibleEpisodes
 from lored.index.selection import Selection
@@ -41,7 +41,7 @@ class EpisodeHits(NamedTuple):
 
 async def by_words(call: Call, selection: Selection, text: str, limit: int) -> EpisodeHits:
     def search(visible: VisibleEpisodes) -> EpisodeHits:
-        query = query_for(visible, text)
+        query = query_for(visible, text, TERMS_FOR_SEARCH)
         during = [_period(selection)] if selection.since or selection.until else []
         matches = best_for_search(visible, query, min(limit, _MOST_HITS), during)
         hits = [_hit(call, visible, match.episode, match.terms, match.score / matches[0].score) for match in matches]
@@ -57,7 +57,7 @@ async def newest(
     start, end = _period(selection)
 
     def search(visible: VisibleEpisodes) -> list[EpisodeHit]:
-        index, groups = visible.index, visible.numbers
+        index, groups = visible.index, visible.numbers()
         rows: Iterable[EpisodeRow] = index.changing(groups, path) if path else index.newest_first(groups)
         in_period = (row for row in rows if start <= row.time <= end)
         matches = (
@@ -79,7 +79,7 @@ async def newest(
 
 def at_address(call: Call, address: str) -> EpisodeHit | None:
     def search(visible: VisibleEpisodes) -> EpisodeHit | None:
-        rows = visible.index.with_id_starting(visible.numbers, id_[1]) if id_ else ()
+        rows = visible.index.with_id_starting(visible.numbers(), id_[1]) if id_ else ()
         matches = list(itertools.islice(visible.read(rows), 2))
         return _hit(call, visible, matches[0][1], "") if len(matches) == 1 else None
 
@@ -101,7 +101,7 @@ def _period(selection: Selection) -> tuple[float, float]:
 
 
 def _hit(call: Call, visible: VisibleEpisodes, episode: Episode, terms: str, share: float = 1.0) -> EpisodeHit:
-    last = visible.index.last_on_topic(visible.numbers, episode.topic) if episode.topic else None
+    last = visible.index.last_on_topic(visible.numbers(), episode.topic) if episode.topic else None
     remarks = []
     if last and last.revert and last == episode:
         remarks.append("dead end")

@@ -7,14 +7,16 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from lored.episodes.episode import Episode
-from lored.episodes.visibility import VisibleEpisodes, filters_for
+from lored.episodes.visibility import VisibleEpisodes
 from lored.index.terms import terms_of
-from lored.index.text import label
 from lored.recall.search import TermWeights, abridge, frequency_factor, weight_of
 from lored.recall.words import GRAMMAR
 
 # A task is a long text with no one key word, so more of its terms count than of a query for memories.
-_MOST_TERMS = 32
+# A hook has time for only half of them.
+TERMS_FOR_SEARCH, TERMS_FOR_HOOK = 64, 32
+# In a search, a term counts this many times more if it is in the name of a changed file.
+_NAME_BONUS = 2
 # An episode is about this many times as long as a memory, for which BM25's length factor is set.
 _LENGTH_RATIO = 2
 
@@ -33,19 +35,13 @@ class Match(NamedTuple):
     terms: str
 
 
-def query_for(visible: VisibleEpisodes, text: str) -> Query:
-    index = visible.index.text
+def query_for(visible: VisibleEpisodes, text: str, most_terms: int) -> Query:
     counts = Counter(term for term in terms_of(abridge(text)) if term not in GRAMMAR)
-    frequencies = {term: index.rough_frequency(term) for term in counts}
-    if visible.has_hidden_groups:
-        # The rough counts include what the caller may not see, which must have no effect on the ranking.
-        present = [term for term, frequency in frequencies.items() if frequency]
-        frequencies = index.frequencies(present, filters_for(visible.weighed_groups))
-    size = sum(group.size for group in visible.weighed_groups)
-    frequencies = {term: min(frequency, size) for term, frequency in frequencies.items() if frequency}
+    groups, size = visible.numbers(), visible.size()
+    frequencies = {term: min(count, size) for term in counts if (count := visible.index.frequency(groups, term))}
     weights = {term: weight_of(term, frequency, size) for term, frequency in frequencies.items()}
     raised = {term: weight * (1 + math.log(counts[term])) for term, weight in weights.items()}
-    heaviest = sorted(raised, key=lambda term: (-raised[term], term))[:_MOST_TERMS]
+    heaviest = sorted(raised, key=lambda term: (-raised[term], term))[:most_terms]
     return Query(TermWeights(weights, frequencies, size), {term: raised[term] for term in heaviest})
 
 
@@ -58,12 +54,8 @@ def closest(
     during: Sequence[tuple[float, float]] = (),
 ) -> list[Match]:
     """The episodes that share the most with a query, best first."""
-    if not (query.weights and visible.groups):
-        return []
-    filters = [*filters_for(visible.groups), *([[label("kind", kind)]] if kind else [])]
-    numbers, _ = visible.index.text.candidates(query.weights, filters, limit, during=during)
     matches = []
-    for row, episode in visible.read(visible.index.by_number(visible.numbers, numbers)):
+    for row, episode in visible.read(visible.index.matching(visible.numbers(kind), query.weights, limit, during)):
         counts = ((weight, row.terms.count(f" {term} ")) for term, weight in query.weights.items())
         score = sum(weight * frequency_factor(count, row.size // _LENGTH_RATIO) for weight, count in counts if count)
         matches.append(Match(episode, score, row.terms))
@@ -73,11 +65,12 @@ def closest(
 def best_for_search(
     visible: VisibleEpisodes, query: Query, limit: int, during: Sequence[tuple[float, float]]
 ) -> list[Match]:
-    """Like `closest`, with a term counted again if it names a changed file. Work that was committed comes once."""
+    """Like `closest`, with a bonus for the names of changed files. Work that was committed comes once."""
     matches = []
     for match in closest(visible, query, max(2 * limit, 20), during=during):
         names = {term for path in match.episode.files[:20] for term in name_terms(path)}
-        matches.append(match._replace(score=match.score + sum(query.weights.get(term, 0) for term in names)))
+        bonus = _NAME_BONUS * sum(query.weights.get(term, 0) for term in names)
+        matches.append(match._replace(score=match.score + bonus))
     matches.sort(key=lambda match: -match.score)
     sessions = [match.episode for match in matches if match.episode.session]
     return [match for match in matches if not any(episode.has_made(match.episode) for episode in sessions)][:limit]

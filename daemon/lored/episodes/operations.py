@@ -6,7 +6,7 @@ from msgspec import Meta, Struct
 
 from lored.callers.call import Call
 from lored.episodes.dead_ends import newest_dead_ends
-from lored.episodes.requests import SESSIONS
+from lored.episodes.index import SESSION
 from lored.episodes.service import Episodes
 from lored.episodes.visibility import VisibleEpisodes
 from lored.writer.requests import Request
@@ -37,10 +37,8 @@ async def read_commits(call: Call, _: Request) -> EpisodeTotals:
     remaining = episodes.remaining.get(place.root or "", 0) if episodes.is_reading(place) else None
 
     def totals(visible: VisibleEpisodes) -> EpisodeTotals:
-        from_sessions = sum(group.size for group in visible.groups if group.owner == SESSIONS)
-        commits = sum(group.size for group in visible.groups) - from_sessions
         reverts = newest_dead_ends(visible) if remaining is None else []
         dead_ends = [DeadEnd(episode.commit, revert.attempt, revert.reason) for episode, revert in reverts]
-        return EpisodeTotals(commits, from_sessions, dead_ends, remaining)
+        return EpisodeTotals(visible.size() - visible.size(SESSION), visible.size(SESSION), dead_ends, remaining)
 
     return await episodes.scan(call.caller, place.scopes, totals) or EpisodeTotals(remaining=remaining)

@@ -4,15 +4,17 @@ CREATE TABLE worktrees (root TEXT PRIMARY KEY, data BLOB) WITHOUT ROWID;
 -- Each session's file and each commit that has been read, even if it gave no episode. `requests.py` explains `owner`.
 CREATE TABLE sources (owner TEXT, name TEXT, stamp TEXT, PRIMARY KEY (owner, name)) WITHOUT ROWID;
 
--- The episodes of a group are all visible to the same callers. `scope` is the name at the time of writing.
+-- The episodes of a group are all visible to the same callers. `scope` is the name at the time of writing, and `kind`
+-- is `session`, `commit` or `revert`.
 CREATE TABLE groups (
-    n INTEGER PRIMARY KEY AUTOINCREMENT, owner TEXT, reach TEXT, scope TEXT, count INTEGER, UNIQUE (owner, reach, scope)
+    n INTEGER PRIMARY KEY AUTOINCREMENT, owner TEXT, reach TEXT, scope TEXT, kind TEXT, count INTEGER,
+    UNIQUE (owner, reach, scope, kind)
 );
 
--- `kind` is `session`, `commit` or `revert`. `terms` has a space at each end, and `size` counts them.
+-- `terms` has a space at each end, and `size` counts them.
 CREATE TABLE episodes (
-    n INTEGER PRIMARY KEY AUTOINCREMENT, id TEXT, owner TEXT, source TEXT, in_group INTEGER, kind TEXT, branch TEXT,
-    topic TEXT, time REAL, size INTEGER, terms TEXT, data BLOB
+    n INTEGER PRIMARY KEY AUTOINCREMENT, id TEXT, owner TEXT, source TEXT, in_group INTEGER, branch TEXT, topic TEXT,
+    time REAL, size INTEGER, terms TEXT, data BLOB
 );
 CREATE INDEX episodes_by_id ON episodes (id);
 CREATE INDEX episodes_by_source ON episodes (owner, source);
@@ -25,10 +27,12 @@ CREATE TABLE changed (n INTEGER, path TEXT, in_group INTEGER, PRIMARY KEY (n, pa
 CREATE INDEX changed_by_path ON changed (path, in_group);
 CREATE TABLE file_counts (path TEXT, in_group INTEGER, count INTEGER, PRIMARY KEY (path, in_group)) WITHOUT ROWID;
 
--- What the text index follows. It takes the group for a reach.
+-- What the text index follows. Each term there starts with its group, as in `3:cache`. So a term is counted and
+-- searched for within one repository, with no filter, and what a caller may not see has no effect on a score.
 CREATE TABLE changes (seq INTEGER PRIMARY KEY AUTOINCREMENT, n INTEGER UNIQUE);
 CREATE VIEW documents AS
-    SELECT seq, n, terms, in_group, '', '', kind, NULL, time FROM changes LEFT JOIN episodes USING (n);
+    SELECT seq, n, replace(rtrim(terms), ' ', ' ' || in_group || ':'), in_group, '', '', '', NULL, time
+    FROM changes LEFT JOIN episodes USING (n);
 
 CREATE TRIGGER episode_insert AFTER INSERT ON episodes BEGIN
     INSERT INTO changes (n) VALUES (new.n);

@@ -6,7 +6,6 @@ from dataclasses import dataclass
 from lored.episodes.episode import Episode
 from lored.episodes.index import EpisodeIndex, EpisodeRow, Group
 from lored.episodes.requests import SESSIONS, Worktree
-from lored.index.text import LabelFilters, label
 from lored.model.caller import EVERY, Caller
 from lored.model.scope_directory import ScopeDirectory
 from lored.model.stores import DEVICE
@@ -19,13 +18,13 @@ class VisibleEpisodes:
     index: EpisodeIndex
     files: SessionFiles
     groups: list[Group]
-    # The groups by which terms are weighed: all in the index, unless some are hidden from the caller.
-    weighed_groups: list[Group]
-    has_hidden_groups: bool
 
-    @property
-    def numbers(self) -> list[int]:
-        return [group.n for group in self.groups]
+    def numbers(self, kind: str | None = None) -> list[int]:
+        """The groups' numbers, of one kind or of all."""
+        return [group.n for group in self.groups if kind in (None, group.kind)]
+
+    def size(self, kind: str | None = None) -> int:
+        return sum(group.size for group in self.groups if kind in (None, group.kind))
 
     def read(self, rows: Iterable[EpisodeRow]) -> Iterator[tuple[EpisodeRow, Episode]]:
         """Unpack rows. A commit that two clones have comes once, and an episode whose session was deleted never."""
@@ -38,10 +37,6 @@ class VisibleEpisodes:
 
     def _is_gone(self, session_file: str) -> bool:
         return not (self.files.folder / session_file).exists()
-
-
-def filters_for(groups: Iterable[Group]) -> LabelFilters:
-    return [[label("reach", str(group.n)) for group in groups]]
 
 
 def visible_episodes(
@@ -77,6 +72,6 @@ def visible_episodes(
         # Another clone with the caller's scope may be another project, or a stranger's fork.
         return is_in_scope and group.owner in other_keys and (scopes is None or not here or group.scope != here.scope)
 
-    groups = index.groups()
-    permitted = list(filter(is_permitted, groups))
-    return VisibleEpisodes(index, files, list(filter(is_wanted, permitted)), permitted, len(permitted) < len(groups))
+    return VisibleEpisodes(
+        index, files, [group for group in index.groups() if is_permitted(group) and is_wanted(group)]
+    )
