@@ -74,5 +74,5 @@ def _is_in(word: tuple[str, ...], terms: set[str]) -> bool:
 def _standing(visible: VisibleEpisodes, rows: Iterable[EpisodeRow]) -> Iterator[DeadEnd]:
     """The reverts among some rows after which the work was not done again."""
     for _, episode in visible.read(rows):
-        if episode.revert and visible.index.last_on_topic(visible.numbers(), episode.topic) == episode:
+        if episode.revert and visible.revert_of(episode):
             yield DeadEnd(episode, episode.revert)

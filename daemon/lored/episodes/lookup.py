@@ -101,11 +101,8 @@ def _period(selection: Selection) -> tuple[float, float]:
 
 
 def _hit(call: Call, visible: VisibleEpisodes, episode: Episode, terms: str, share: float = 1.0) -> EpisodeHit:
-    last = visible.index.last_on_topic(visible.numbers(), episode.topic) if episode.topic else None
     remarks = []
-    if last and last.revert and last == episode:
-        remarks.append("dead end")
-    elif last and last.revert and not episode.revert and episode.commit.startswith(last.revert.commits or ""):
-        remarks.append(f"reverted by {last.commit[:7]}")
+    if revert := visible.revert_of(episode):
+        remarks.append("dead end" if revert == episode else f"reverted by {revert.commit[:7]}")
     memory = as_memory(episode, call.places.aliases.current(episode.scope))
     return EpisodeHit(episode, memory, remarks, terms.split(), share)

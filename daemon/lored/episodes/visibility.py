@@ -35,6 +35,14 @@ class VisibleEpisodes:
                 seen.add(episode.id)
                 yield row, episode
 
+    def revert_of(self, episode: Episode) -> Episode | None:
+        """The commit that has taken back a commit, if the work was not done again. A standing revert gives itself."""
+        last = self.index.last_on_topic(self.numbers(), episode.topic) if episode.topic else None
+        if not (last and last.revert):
+            return None
+        is_reverted = not episode.revert and episode.commit.startswith(last.revert.commits or "")
+        return last if is_reverted or last == episode else None
+
     def _is_gone(self, session_file: str) -> bool:
         return not (self.files.folder / session_file).exists()
 
