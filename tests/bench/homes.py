@@ -61,14 +61,14 @@ class Homes:
         self._open.append(Home((self.folder if kept else self.scratch) / name, self.bin))
         return self._open[-1]
 
-    def holding(self, size, *, model=False, kept=True):
+    def holding(self, size, *, model=False, cues=False, kept=True):
         """Up to the 180 lessons of the coding set, and generated ones beyond that, 80% in scopes that apply."""
-        home = self.empty(f"{size}{'-model' * model}{'' if kept else '-once'}", kept=kept)
+        home = self.empty(f"{size}{'-model' * model}{'-cues' * cues}{'' if kept else '-once'}", kept=kept)
         is_new = not home.home.exists()
         home.wire()
         if is_new:
             chance, scopes = random.Random(1), [SHOP] * 7 + ["global", "repo::acme/blog", "repo::acme/site"]
-            real = [its | {"scope": SHOP} for its in coding.lessons()[:size]]
+            real = [its | {"scope": SHOP} for its in coding.lessons(with_cues=cues)[:size]]
             generated = (
                 {"text": corpus.lesson(chance), "scope": chance.choice(scopes), "key": f"lesson-{number}"}
                 for number in range(size - len(real))

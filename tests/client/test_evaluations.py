@@ -43,6 +43,13 @@ def test_a_third_of_the_coding_set_is_kept_aside():
 
 
 @needs_model
+def test_cues_bring_up_most_lessons_and_keep_unrelated_prompts_quiet(lore):
+    reply = with_model(lore).json("eval", "coding", "--tuning", "--cues")
+    assert reply["related_prompts"]["count"] >= 0.6 * reply["related_prompts"]["of"]
+    assert reply["unrelated_prompts"]["count"] <= 0.03 * reply["unrelated_prompts"]["of"]
+
+
+@needs_model
 def test_the_model_brings_up_more_lessons_and_keeps_unrelated_prompts_quiet(lore):
     by_words, by_meaning = lore.json("eval", "coding", "--tuning"), with_model(lore).json("eval", "coding", "--tuning")
     assert (by_words["semantic"], by_meaning["semantic"]) == (False, True)

@@ -41,8 +41,8 @@ def operations():
     for name, operation in OPERATIONS.items():
         yield f"### {name}\n\n{operation.summary}" + " Only a person may call it." * (operation.right == "manage")
         if operation.tool:
-            arguments = ", ".join(f"`{argument}`" for argument in operation.tool.arguments + operation.tool.bare)
-            yield f"Also an MCP tool, with {arguments or 'no arguments'}."
+            arguments = ", ".join(f"`{argument}`" for argument in operation.tool.arguments)
+            yield f"Also an MCP tool, which accepts every field and lists {arguments or 'none'}."
         yield fields(operation.request, "Request")
         yield fields(operation.reply, "Reply")
     replies = {operation.reply.__name__ for operation in OPERATIONS.values()}

@@ -23,7 +23,6 @@ from lored.model.memories import Change
 from lored.model.outcomes import Outcome
 from lored.operations.page import VIEWS
 from lored.operations.table import OPERATIONS
-from lored.serve.schemas import describe_tool
 from lored.serve.toolsets import describe_set
 from lored.system.config import settings
 from tests.client.wiring import EVERY_HOST
@@ -111,11 +110,14 @@ def operations():
 
 
 def tools():
-    sets = {"": [describe_tool(name, its) for name, its in OPERATIONS.items() if its.tool]}
-    sets |= {f" --tools {name}": describe_set(toolsets.tool_set(name)) for name in toolsets.NAMES}
-    for option, described in sets.items():
-        for tool in described:
-            yield from taken(f"lore-mcp{option} {tool['name']}", tool["inputSchema"], {})
+    """Lore's own tools accept every field of their operations' requests, though they list only some."""
+    for name, operation in OPERATIONS.items():
+        if operation.tool:
+            (request,), parts = msgspec.json.schema_components([operation.request], ref_template="{name}")
+            yield from taken(f"lore-mcp {name}", request, parts)
+    for name in toolsets.NAMES:
+        for tool in describe_set(toolsets.tool_set(name)):
+            yield from taken(f"lore-mcp --tools {name} {tool['name']}", tool["inputSchema"], {})
 
 
 def fields_in(what, value):

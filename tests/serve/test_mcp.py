@@ -1,10 +1,14 @@
 import json
+import re
 import subprocess
 import sys
+from pathlib import Path
 
 import pytest
 from mcp import Client, StdioServerParameters
 
+from lore_client import setup
+from lored.operations.table import OPERATIONS
 from tests.support.secrets import GITHUB_TOKEN
 from tests.support.shim import Shim
 from tests.support.user import BIN, is_gone, until
@@ -55,10 +59,30 @@ async def test_the_official_client_lists_and_calls_every_tool(user, shop, handsh
 
 def test_the_tool_list_is_small_and_flat(user):
     with Shim(user) as shim:
-        tools = shim.ask("tools/list")["result"]["tools"]
-    assert len(json.dumps(tools)) <= 8_000
+        shim.send({"jsonrpc": "2.0", "id": 1, "method": "tools/list"})
+        sent = shim.process.stdout.readline()
+    assert len(sent) <= 6_000
+    tools = json.loads(sent)["result"]["tools"]
     for argument in (argument for tool in tools for argument in tool["inputSchema"]["properties"].values()):
         assert argument.get("items", argument)["type"] in ("string", "integer", "number", "boolean")
+        assert argument["description"]
+
+
+def test_an_argument_that_is_not_listed_is_accepted(agent, lore):
+    listed = {tool["name"]: tool["inputSchema"]["properties"] for tool in agent.ask("tools/list")["result"]["tools"]}
+    assert "due" not in listed["remember"]
+    task = agent.save("Renew the certificate", kind="task", due="2099-03-01")
+    assert lore.read(task)["details"]["due"] == "2099-03-01"
+
+
+def test_the_arguments_that_the_skills_name_are_listed():
+    tools = [operation for operation in OPERATIONS.values() if operation.tool]
+    accepted = {field for operation in tools for field in operation.request.__struct_fields__}
+    listed = {field for operation in tools for field in operation.tool.arguments}
+    skills = " ".join(path.read_text() for path in (Path(setup.__file__).parent / "plugin/skills").glob("*/SKILL.md"))
+    named = accepted.intersection(re.findall(r"`(\w+)[`:]", skills))
+    assert "cues" in named
+    assert named <= listed
 
 
 @pytest.mark.real_processes

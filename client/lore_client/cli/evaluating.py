@@ -59,11 +59,13 @@ def learning(tuning: bool, mistakes: bool) -> None:
 @output.command("coding", eval_)
 @_tuning
 @_text_only
-def coding(tuning: bool, text_only: bool) -> None:
+@click.option("--cues", is_flag=True, help="Save each lesson with three model-written cues.")
+def coding(tuning: bool, text_only: bool, cues: bool) -> None:
     """Score what is injected for model-labelled prompts and errors, in a throwaway home."""
-    reply = _run_scorer("coding", part="tuning" if tuning else "held-out", text_only=text_only)
+    reply = _run_scorer("coding", part="tuning" if tuning else "held-out", text_only=text_only, with_cues=cues)
     if not output.printed_json(reply):
-        output.say(f"Among {reply['lessons']} model-labelled lessons ({reply['part']}), {_search_method(reply)}:")
+        lessons = "model-labelled lessons with cues" if cues else "model-labelled lessons"
+        output.say(f"Among {reply['lessons']} {lessons} ({reply['part']}), {_search_method(reply)}:")
         _print_shares(reply, _CODING_TITLES)
 
 

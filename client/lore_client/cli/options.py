@@ -111,6 +111,7 @@ memory_fields = together(
     click.option(
         "--tag", "tags", multiple=True, callback=_given_values, help="Repeatable. Replaces the tags; '' clears them."
     ),
+    repeatable("--cue", "cues", "What a user might type when it would help; '' clears them.", "PHRASE"),
     repeatable("--path", "paths", "Limits it to these.", "GLOB"),
     repeatable("--entity", "entities", "What it governs or is about.", "NAME"),
     audience,

@@ -126,10 +126,9 @@ class Tool(Generic[R]):
     description: str
     # Turns the reply into text, which costs a model fewer tokens than JSON.
     render: Callable[[R], str]
-    # The request's fields that the tool's schema shows. Every one costs tokens in every session.
-    arguments: tuple[str, ...]
-    # More fields, shown without their descriptions, since their names or the tool's description say enough.
-    bare: tuple[str, ...] = ()
+    # The request's fields that the tool lists, each with its description for a model. Every one costs tokens in every
+    # session, so only those are listed that an agent commonly needs, or is told to use. The others are accepted too.
+    arguments: dict[str, str]
 
 
 @dataclass(frozen=True)

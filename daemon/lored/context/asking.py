@@ -18,10 +18,10 @@ from lored.system.home import Home
 
 # How often one session is asked in passing. The request at the end of a turn comes only to a session never asked.
 MOST_REQUESTS = 2
-_SAVE = "with Lore's remember tool, in a sentence or two. If not, say nothing of this."
+_SAVE = "with Lore's remember tool, in a sentence or two with cues. If not, say nothing of this."
 _AT_THE_END = (
     "If you learned something that would spare a later session the trouble, save it now with Lore's remember tool, "
-    "quoting any error's exact words and what solved it. If not, just finish. This is asked only once."
+    "quoting any error's exact words and what solved it, with cues. If not, just finish. This is asked only once."
 )
 
 

@@ -11,6 +11,7 @@ from lored.index.database import as_json, each
 from lored.index.packing import ENTRIES, MEMORIES
 from lored.index.reaches import parts_of
 from lored.index.selection import EXPIRED, SHADOWED_BY, Selection, is_live, order_of, query_for_page, where_clause
+from lored.index.terms import terms_of
 from lored.model.entries import Entry, order
 from lored.model.lifecycles import ACTIVE, RETIRED
 from lored.model.lineage import WrittenIn
@@ -47,6 +48,12 @@ class Row(NamedTuple):
     def memory(self) -> Memory:
         memory = MEMORIES.unpack(self.data)
         return memory if memory.scope == self.scope else replace(memory, scope=self.scope)
+
+    def terms_without_cues(self) -> frozenset[str]:
+        """The terms of what the memory itself says. Two memories may say the same, and have different cues."""
+        terms = self.terms.split()
+        from_cues = terms_of(" ".join(self.memory().details.cues))
+        return frozenset(terms[: len(terms) - len(from_cues)])
 
 
 # What a briefing ranks by: a memory's row number, id, scope, time of its last change, recurrences and weight.

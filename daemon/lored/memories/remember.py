@@ -133,7 +133,7 @@ async def _publish(call: Call, memory: Memory) -> tuple[str | None, list[str]]:
 
     A failure is only a notice, because the memory is already safe in the journal.
     """
-    if memory.audience or has_private_span(memory.text):
+    if memory.audience or any(map(has_private_span, (memory.text, *memory.details.cues))):
         return None, ["It is not for everyone, so the repository's files are left as they are."]
     if worktree := call.publishes_to:
         try:

@@ -4,6 +4,7 @@ from msgspec.structs import replace
 
 from lored.callers.call import Call
 from lored.memories.remember import Receipt, prepare, receipt
+from lored.model import limits
 from lored.model.errors import Conflict, Forbidden, Invalid, LoreError, Unavailable
 from lored.model.hidden import has_marks
 from lored.model.lifecycles import REJECTED
@@ -91,7 +92,7 @@ async def _edit_marked(call: Call, memory: Memory, request: Revise, around: Arou
 
 
 async def _merge(call: Call, source: Memory, target: Memory, request: Revise, around: Around) -> WriteResult:
-    """Archive `source` with its history, and add its tags and its count of recurrences to `target`."""
+    """Archive `source` with its history, and add its tags, its cues and its count of recurrences to `target`."""
     if (source.store, source.namespace, source.audience) != (target.store, target.namespace, target.audience):
         raise Conflict("Those two differ in store, namespace or audience, so a merge would take one from its readers.")
     if target.details.read_only and not (request.force and request.reason):
@@ -102,7 +103,8 @@ async def _merge(call: Call, source: Memory, target: Memory, request: Revise, ar
     written = await call.writer.submit(revisions.revise(source, request, key, around))
     if written.memory.successor == target.address and source.record not in target.details.merged:
         gains = {"tags": tuple(sorted({*target.tags, *source.tags})), "met": source.recurrences}
-        merged = {"merged": sorted({*target.details.merged, source.record})}
+        cues = list(dict.fromkeys(target.details.cues + source.details.cues))[: limits.CUES]
+        merged = {"merged": sorted({*target.details.merged, source.record}), "cues": cues or None}
         update = Revise(id=target.id, reason=f"{source.address} was merged into it.", force=request.force)
         await call.writer.submit(revisions.revise(target, update, key, None, details=merged, **gains))
     return written

@@ -22,6 +22,8 @@ Extra = dict[Annotated[str, Meta(pattern=r"^[a-z][a-z_]{0,31}\Z")], str]
 class Details(Struct, frozen=True, kw_only=True, omit_defaults=True):
     """Other memories are named by their records, which are the same on every device."""
 
+    # Phrases, in a user's words, for the situations in which the memory would help. They are matched, never injected.
+    cues: tuple[str, ...] = ()
     pinned: bool = False
     priority: int = 0
     read_only: bool = False

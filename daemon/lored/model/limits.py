@@ -6,6 +6,9 @@ TITLE_CHARACTERS = 200
 # The length of a tag, a path or an audience label, and how many of each a memory may have.
 LABEL_CHARACTERS = 256
 LABELS = 64
+# The length of a cue, and how many a memory may have. Each has a vector, and is one more chance of a wrong match.
+CUE_CHARACTERS = 200
+CUES = 8
 PATH_CHARACTERS = 4096
 PATH_DEPTH = 128
 REQUEST_BYTES = 4 * 1024 * 1024

@@ -61,7 +61,7 @@ def resolve(store: str, history: History, until: datetime | None = None) -> Memo
         reason=status.reason,
         successor=status.successor,
         created=min(fields.get("created", created), created),
-        updated=_time_of(applied[-1][0]),
+        updated=_last_updated(applied),
         expires=expiry.at if expiry else None,
         ttl_days=expiry.days if expiry else None,
         recurrences=max(1, sum(change.met for _, change in changes)),
@@ -74,6 +74,26 @@ def resolve(store: str, history: History, until: datetime | None = None) -> Memo
         published=next((_time_of(entry) for entry, change in reversed(applied) if change.published), None),
         details=NO_DETAILS.with_fields(fields["details"]) if fields["details"] else NO_DETAILS,
         verdicts=fields["verdicts"],
+    )
+
+
+def _last_updated(applied: EntryChanges) -> datetime:
+    """Return the time of the last change. New cues, and their approval, do not make a memory any newer."""
+    about_cues = {entry.id for entry, change in applied if _sets_only_cues(change)}
+    about_cues |= {entry.id for entry, change in applied if change.approves in about_cues}
+    others = [entry for entry, _ in applied if entry.id not in about_cues]
+    return _time_of(others[-1] if others else applied[-1][0])
+
+
+def _sets_only_cues(change: Change) -> bool:
+    if change.details.keys() != {"cues"}:
+        return False
+    return change == Change(
+        details=change.details,
+        proposed=change.proposed,
+        published=change.published,
+        note=change.note,
+        forced=change.forced,
     )
 
 

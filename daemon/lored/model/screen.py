@@ -66,6 +66,11 @@ class Screen:
     def names(self, values: Iterable[str], field: str) -> tuple[str, ...]:
         return tuple(sorted({self.name(value, field) for value in limited_distinct(values, field)}))
 
+    def cues(self, values: Iterable[str]) -> tuple[str, ...]:
+        """Screen a memory's cues. They keep their order, and empty and repeated ones are dropped."""
+        distinct = limited_distinct(filter(str.strip, values), "cue", limits.CUES)
+        return tuple(dict.fromkeys(self.name(value, "cue", limits.CUE_CHARACTERS) for value in distinct))
+
     def _clean(self, value: str, field: str) -> str:
         if hidden := find_hidden(value):
             raise Refused(
@@ -77,13 +82,13 @@ class Screen:
         return masked.text
 
 
-def limited_distinct(values: Iterable[str], field: str) -> list[str]:
+def limited_distinct(values: Iterable[str], field: str, limit: int = limits.LABELS) -> list[str]:
     """Return the distinct values, and raise as soon as there are too many, before any work is done on them."""
     distinct: dict[str, None] = {}
     for value in values:
         distinct[value] = None
-        if len(distinct) > limits.LABELS:
-            raise TooLarge(f"A memory has too many {field}s, and the limit is {limits.LABELS}. Give fewer.")
+        if len(distinct) > limit:
+            raise TooLarge(f"A memory has too many {field}s, and the limit is {limit}. Give fewer.")
     return list(distinct)
 
 

@@ -1,7 +1,7 @@
 """Every operation. The RPC routes, the MCP tools and the reference in the docs all come from here."""
 
 from lored.callers import token_operations as tokens
-from lored.callers.call import AnyOperation, Operation, Tool
+from lored.callers.call import AnyOperation, Operation
 from lored.context import preview, why
 from lored.digests import moment_operations
 from lored.digests import operations as digests
@@ -13,12 +13,12 @@ from lored.health import doctor, status
 from lored.imports import export, import_lines, import_store
 from lored.memories import links, promote, reading, remember, revise
 from lored.memories import scope_operations as scopes
-from lored.operations import control, page, stats, stores, trust
+from lored.operations import control, page, stats, stores, tools, trust
 from lored.projects import operations as projects
 from lored.purge import operations as purging
 from lored.review import done_tasks, groom_operations, inbox_operations, procedures
 from lored.rules import operations as rules
-from lored.search import listing, ranking
+from lored.search import listing
 from lored.settings import operations as settings
 from lored.sync import delete_documents
 from lored.sync.status import compare, list_stores
@@ -28,90 +28,47 @@ OPERATIONS: dict[str, AnyOperation] = {
     "context": Operation(
         "A briefing for a task or files, or a preview of what a hook would inject.",
         preview.context,
-        tool=Tool(
-            "Get the rules and what earlier sessions learned for a task or files. With no arguments, the briefing.",
-            preview.render_briefing,
-            ("task", "view"),
-            ("files", "budget", "period", "done"),
-        ),
+        tool=tools.CONTEXT,
     ),
     "recall": Operation(
         "Search memories, facts, documents, and what was said in sessions.",
         listing.recall,
-        tool=Tool(
-            "Search memories, facts, documents and earlier sessions. One line a hit; read has the whole text.",
-            ranking.render_hits,
-            ("query", "scope", "about", "as_of"),
-            ("kind", "tags", "pinned", "limit", "literal", "archived"),
-        ),
+        tool=tools.RECALL,
     ),
     "read": Operation(
         "Fetch whole memories and passages.",
         reading.read,
-        tool=Tool("Fetch whole memories and passages by id.", reading.render_items, ("ids",)),
+        tool=tools.READ,
     ),
     "remember": Operation(
         "Save a memory. Writing a key again makes a revision, counts a recurrence and keeps the fields not sent.",
         remember.remember,
         right="write",
-        tool=Tool(
-            "Save what a later session would need: a fix, a pitfall, a convention, the user's correction. One fact a "
-            "call; not what code or git says. A rule is one sentence with evidence, and maybe paths and trigger words. "
-            "A decision has a rationale and entities. A procedure needs steps and two source ids. A state needs a "
-            "subject.",
-            remember.render_receipt,
-            ("text", "key", "scope", "paths", "until"),
-            (
-                *("title", "kind", "tags", "ttl_days", "clear_ttl", "audience"),
-                *("evidence", "triggers", "links", "always"),
-                *("rationale", "alternatives", "consequences", "entities", "supersedes", "review_by"),
-                *("due", "blocker", "steps", "sources", "subject", "period", "cwd"),
-            ),
-        ),
+        tool=tools.REMEMBER,
     ),
     "revise": Operation(
         "Edit a memory, move it through its life cycle, say how it has served, or decide on a proposal.",
         revise.revise,
         right="write",
-        tool=Tool(
-            "Mark a memory helpful or wrong, confirm a stale one, correct, archive or pin it, or close a task. An edit "
-            "takes any field of remember.",
-            remember.render_receipt,
-            ("id", "also", "other", "force"),
-            (
-                *("action", "text", "title", "tags", "paths", "ttl_days", "clear_ttl", "reason", "verdict"),
-                *("blocker", "due", "review_by", "priority", "read_only"),
-            ),
-        ),
+        tool=tools.REVISE,
     ),
     "graph": Operation(
         "Read entities and facts.",
         graph.graph,
-        tool=Tool(
-            "Read the knowledge graph: an entity's facts, its neighbours or history, all facts at a date, or changes.",
-            graph.render_answer,
-            ("entity", "as_of", "known_at"),
-            ("view", "query", "relation", "depth", "since", "until", "limit", "scope"),
-        ),
+        tool=tools.GRAPH,
     ),
     "relate": Operation(
         "Add or correct a fact, or merge two entities. A correction outlives every recompile.",
         graph.relate,
         right="write",
-        tool=Tool(
-            "Record or correct a lasting fact about a service, team, person, project or decision. end is for what "
-            "has ceased to be true; update and retract are for what was wrong.",
-            graph.render_related,
-            ("subject", "relation", "object", "value", "id", "until", "confidence"),
-            ("action", "since", "review_by", "note", "scope"),
-        ),
+        tool=tools.RELATE,
     ),
     "status": Operation(
         "The daemon's state and problems, and the caller's scopes.",
         status.status,
         right=None,
         needs_index=False,
-        tool=Tool("Show the scopes and namespaces that apply here, and any problems.", status.render_status, ()),
+        tool=tools.STATUS,
     ),
     "list": Operation("List memories.", listing.list_memories),
     "history": Operation("A memory's revisions.", reading.history),

@@ -42,6 +42,8 @@ _ASKED_FOR_FACTOR = 0.65
 # How many neighbours to fetch. The farthest one's similarity is the baseline that a match has to beat by the margin.
 NEIGHBOUR_COUNT = 16
 _BASELINE_MARGIN = 0.17
+# Multiplies a word strength that rests on a memory's cues. Their everyday words are often shared by chance.
+_CUE_FACTOR = 0.8
 _CANDIDATES = 8
 _MAX_CHARACTERS = 3_000
 # Two unrelated texts of `a` and `b` words share about `a * b / _VOCABULARY` words by chance.
@@ -71,8 +73,11 @@ class TextMatches(NamedTuple):
     near: Near | None = None
 
 
-def match_by_words(index: Index, selection: Selection, text: str) -> TextMatches:
-    """Find the memories that share words with a text, and measure how strongly each matches."""
+def match_by_words(index: Index, selection: Selection, text: str, *, by_cues: bool = True) -> TextMatches:
+    """Find the memories that share words with a text, and measure how strongly each matches.
+
+    Cues are written to match what a user types. For any other text, such as an error, they only add chance matches.
+    """
     text = abridge(text, _MAX_CHARACTERS)
     lines = {frozenset(query_terms(line)) - GRAMMAR for line in set(_LINE_OR_SENTENCE_END.split(text))}
     terms = frozenset().union(*lines)
@@ -87,13 +92,21 @@ def match_by_words(index: Index, selection: Selection, text: str) -> TextMatches
 
     # Each line is also judged alone: an error is often one line of a long output, and a request one sentence.
     parts = [(part, weigh(part)) for part in lines | {terms}]
+
+    def strength_for(memory_terms: frozenset[str]) -> float:
+        memory_size = content_size(memory_terms)
+        overlaps = ((part & memory_terms, size) for part, size in parts)
+        return max((_strength(weigh(shared), size, memory_size) for shared, size in overlaps if shared), default=0)
+
     matches = []
     for row in hits:
-        memory_terms = frozenset(row.terms.split())
+        own_terms = row.terms_without_cues()
+        memory_terms = frozenset(row.terms.split()) if by_cues else own_terms
         shared = memory_terms & terms
         if weigh(shared) >= ASKED_FOR_THRESHOLD:
-            memory_size = content_size(memory_terms)
-            strength = max(_strength(weigh(part & shared), size, memory_size) for part, size in parts if part & shared)
+            strength = strength_for(own_terms)
+            if memory_terms != own_terms:
+                strength = max(strength, _CUE_FACTOR * strength_for(memory_terms))
             heaviest_first = tuple(sorted(shared, key=lambda term: (-weights[term], term)))
             matches.append(_WordMatch(row, strength, heaviest_first))
     return TextMatches(text, content_size(terms), matches)
@@ -127,7 +140,7 @@ def relevant_memories(
         match = matches[n]
         why = _explain(match, near, merits[n])
         if n in passing and merits[n] >= needed:
-            candidates.append(Candidate(match.row.memory(), frozenset(match.row.terms.split()), why))
+            candidates.append(Candidate(match.row.memory(), match.row.terms_without_cues(), why))
         elif missed is not None and _NEAR_MISS <= merits[n] < needed:
             missed.append(Miss(match.row.id, f"{why}, and {needed:.2f} was needed"))
     return candidates[:limit]

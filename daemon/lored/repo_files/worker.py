@@ -120,11 +120,12 @@ def _memory(task: ReadMemoryFiles, path: str, header: dict[str, Any], text: str,
         kind=kind if kind in get_args(Kind) else "lesson",
         status=ARCHIVED if line("archived_at") else ACTIVE,
     )
+    details = _details(header)
     return replace(
         memory,
         tags=names("tags"),
         paths=names("paths"),
-        details=_details(header),
+        details=replace(details, cues=screen.cues(details.cues)),
         created=moment("created") or memory.updated,
         expires=moment("expires_at"),
         recurrences=max(int(count), 1) if count.isdecimal() and len(count) < 9 else 1,

@@ -27,7 +27,7 @@ from lored.recall.facts import GraphView
 from lored.recall.relevance import match_by_words, relevant_memories
 from lored.recall.visibility import visible
 from lored.recall.words import GRAMMAR
-from lored.review.grooming import Examine, examine
+from lored.review.grooming import Examine, Uncued, examine
 from lored.review.inbox import memories_with_ids
 from lored.review.lint import Finding
 from lored.search.listing import List, matching
@@ -42,6 +42,8 @@ _WORDS_IN_A_KEY = 4
 class Findings(Struct, frozen=True):
     findings: list[Finding]
     total: int
+    uncued: Annotated[list[Uncued], Meta(description="The first few memories that lack cues. They are no findings.")]
+    total_uncued: int
 
 
 class Dedupe(InScope, frozen=True, kw_only=True):
@@ -102,7 +104,7 @@ async def lint(call: Call, request: InScope) -> Findings:
     others = await query_graph(call, in_graph, request.scope)
     if call.worktree:
         others += [Finding("unreadable-file", "", "", fault) for fault in call.worktree.faults]
-    return Findings(report.findings + others, report.total_findings + len(others))
+    return Findings(report.findings + others, report.total_findings + len(others), report.uncued, report.total_uncued)
 
 
 def _graph_findings(view: GraphView, today: date) -> Iterator[Finding]:
@@ -169,7 +171,7 @@ async def suggest_key(call: Call, request: SuggestKey) -> SuggestedKey:
     if request.kind == STATE:
         return SuggestedKey(state_key(text), None)
     selection = replace(visible(index.rows, call.caller), hide_shadowed=True, kinds=request.kind and (request.kind,))
-    for match in relevant_memories(index, selection, match_by_words(index, selection, text), 1):
+    for match in relevant_memories(index, selection, match_by_words(index, selection, text, by_cues=False), 1):
         return SuggestedKey(match.memory.key, match.memory.id)
     words = [word for word in slug(derive_title(text)[:59] if text else "").split("-") if set(terms_of(word)) - GRAMMAR]
     # A key with the number of an issue or a run would never be used again.
@@ -181,7 +183,14 @@ async def suggest_key(call: Call, request: SuggestKey) -> SuggestedKey:
 
 def render_findings(reply: Findings) -> str:
     lines = [f"{short_id(item.id)} {item.rule} {item.address}: {item.message}" for item in reply.findings[:100]]
-    return bounded(lines, "\n") or "No findings."
+    lines = lines or ["No findings."]
+    if reply.uncued:
+        lines.append(
+            f"Memories without cues: {reply.total_uncued:,}. To give these theirs: revise with only id and cues. "
+            "This view then lists the next."
+        )
+        lines += [f"{short_id(memory.id)} {memory.text}" for memory in reply.uncued]
+    return bounded(lines, "\n")
 
 
 def render_clusters(reply: Clusters) -> str:

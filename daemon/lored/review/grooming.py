@@ -1,6 +1,7 @@
-"""Examines all selected memories for lint findings and duplicates. For a large store, this module runs as a worker."""
+"""Examines all selected memories for findings, duplicates and missing cues. For a large store, this is a worker."""
 
 import contextlib
+import heapq
 import os
 import re
 from collections import defaultdict
@@ -16,9 +17,10 @@ from lored.index.rows import Rows
 from lored.index.selection import Selection
 from lored.index.terms import terms_of
 from lored.model import scopes
-from lored.model.details import DIGEST, STATE
-from lored.model.memories import Memory
+from lored.model.details import DECISION, DIGEST, FIX, NOTE, STATE
+from lored.model.memories import Memory, one_line, shorten
 from lored.model.scope_directory import ScopeDirectory
+from lored.model.stores import OWN_STORES
 from lored.review.duplicates import clusters_in
 from lored.review.lint import Finding, findings_in
 from lored.runtime.connections import Launch
@@ -29,6 +31,10 @@ from lored.runtime.workers import Workers
 _MIN_FOR_WORKER = 500
 _MOST_REPORTED = 2_000
 _MOST_IN_A_CLUSTER = 200
+# Memories without cues are reported a batch at a time, each with enough of its text to write cues from.
+_MOST_UNCUED = 20
+_UNCUED_CHARACTERS = 400
+_KINDS_WITH_CUES = ("lesson", FIX, NOTE, DECISION)
 _NEGATION = re.compile(r"\b(?:never|not|no|avoid|\w+n[’']t)\b", re.IGNORECASE)
 _WORKER_SECONDS = 3_600.0
 
@@ -40,11 +46,18 @@ class Cluster(Struct, frozen=True):
     most: float
 
 
+class Uncued(Struct, frozen=True):
+    id: str
+    text: str
+
+
 class Report(Struct, frozen=True):
     findings: list[Finding]
     clusters: list[Cluster]
     total_findings: int
     total_clusters: int
+    uncued: list[Uncued]
+    total_uncued: int
 
 
 class Examine(Task[Report], frozen=True):
@@ -82,7 +95,21 @@ def _report(rows: Rows, task: Examine) -> Report:
         for group in _comparable_groups(memories, rows.places, by_project=task.selection.scopes is None):
             clusters += _duplicates_in(group, task.similarity)
     clusters.sort(key=lambda cluster: (-len(cluster.ids), -cluster.least, cluster.ids))
-    return Report(findings[:_MOST_REPORTED], clusters[:_MOST_REPORTED], len(findings), len(clusters))
+    lacking = list(filter(_lacks_cues, memories))
+    most_used = heapq.nlargest(_MOST_UNCUED, lacking, key=lambda memory: (memory.recurrences, memory.updated))
+    uncued = [Uncued(memory.id, shorten(one_line(memory.body), _UNCUED_CHARACTERS)) for memory in most_used]
+    return Report(
+        findings[:_MOST_REPORTED], clusters[:_MOST_REPORTED], len(findings), len(clusters), uncued, len(lacking)
+    )
+
+
+def _lacks_cues(memory: Memory) -> bool:
+    """Whether cues would help a prompt to bring up a memory, and an agent can add them without anyone's review."""
+    details = memory.details
+    if details.cues or memory.kind not in _KINDS_WITH_CUES or memory.store not in OWN_STORES or memory.proposals:
+        return False
+    # These are told on occasions of their own, or not at all.
+    return not (details.pinned or details.read_only or details.signature or details.handoff or memory.is_silenced)
 
 
 def _comparable_groups(memories: list[Memory], places: ScopeDirectory, *, by_project: bool) -> list[list[Memory]]:

@@ -6,18 +6,17 @@ import msgspec
 
 from lored.callers.call import AnyOperation
 
-_TYPE_KEYS: tuple[str, ...] = ("type", "enum", "items")
+_TYPE_KEYS = ("type", "enum", "items")
 
 
 def describe_tool(name: str, operation: AnyOperation) -> dict[str, Any]:
     assert operation.tool is not None
     schema = schema_of(operation.request)
     # A field's bounds are left out to save tokens: a value outside them gets an error that names them.
-    shown_keys = dict.fromkeys(operation.tool.arguments, (*_TYPE_KEYS, "description"))
-    fields = {
-        field: {key: value for key, value in schema["properties"][field].items() if key in keys}
-        for field, keys in (shown_keys | dict.fromkeys(operation.tool.bare, _TYPE_KEYS)).items()
-    }
+    fields = {}
+    for field, description in operation.tool.arguments.items():
+        type_ = {key: value for key, value in schema["properties"][field].items() if key in _TYPE_KEYS}
+        fields[field] = type_ | {"description": description}
     arguments = {"type": "object", "properties": fields}
     if schema["required"]:
         arguments["required"] = schema["required"]
@@ -30,7 +29,7 @@ def describe_tool(name: str, operation: AnyOperation) -> dict[str, Any]:
 
 def tool_entry(name: str, description: str, arguments: dict[str, Any], *, writes: bool) -> dict[str, Any]:
     # No write is destructive: a revision keeps the text before it, and archiving can be undone.
-    hints = {"readOnlyHint": False, "destructiveHint": False} if writes else {"readOnlyHint": True}
+    hints = {"destructiveHint": False} if writes else {"readOnlyHint": True}
     hints["openWorldHint"] = False
     return {"name": name, "description": description, "inputSchema": arguments, "annotations": hints}
 

@@ -66,6 +66,8 @@ def _screened_texts(given: dict[str, Any], screen: Screen) -> dict[str, Any]:
     for name in ("entities", "triggers", "merged", "dismissed", "pinned_for"):
         if name in given:
             sent[name] = list(screen.names(filter(str.strip, given[name]), _NOUNS.get(name, name[:-1])))
+    if "cues" in given:
+        sent["cues"] = list(screen.cues(given["cues"]))
     if extra := given.get("extra"):
         if len(extra) > limits.LABELS:
             raise TooLarge(f"`extra` has {len(extra)} fields, and the limit is {limits.LABELS}. Give fewer.")

@@ -26,7 +26,7 @@ from lored.writer.writer import Draft
 
 _NEXT_SENTENCE = re.compile(r"(?<!e\.g)(?<!i\.e)(?<!\bvs)(?<!etc)(?<=[\w)\"'`]{2})[.!?] +[A-Z]|\n\s*(?:\n|[-*] )")
 # The details of a rule that can change without changing what the rule says.
-_ANNOTATIONS = {"evidence", "links", "always", "triggers", "entities"}
+_ANNOTATIONS = {"evidence", "links", "always", "triggers", "entities", "cues"}
 
 
 class Around(NamedTuple):
@@ -165,7 +165,7 @@ class Guards:
         if not after.details.evidence:
             raise Invalid(
                 "A rule needs `evidence`: where you saw that it holds, such as the user's words or a review. "
-                "Add a `title`, `triggers` and `links` too."
+                "Add a `title` and `triggers` too."
             )
         if (clash := self.around.clash) and clash.status == ACTIVE:
             yield f'It clashes with {clash.address}: "{clash.text}"'

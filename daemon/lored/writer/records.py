@@ -112,5 +112,6 @@ def result_of_retry(draft: Draft, location: tuple[str, str], masked: list[str], 
         raise Purged(PURGED_MESSAGE)
     memory = current_memory(draft, store, record)
     # The first try may have been interrupted after it wrote the journal, and before it wrote the repository's file.
-    unpublished = publishing and memory.published == memory.updated and not memory.proposals
+    was_to_publish = memory.published is not None and memory.published >= memory.updated
+    unpublished = publishing and was_to_publish and not memory.proposals
     return WriteResult(memory, "unchanged", masked, publish=unpublished)

@@ -26,6 +26,9 @@ class Fields(Request, frozen=True, kw_only=True, omit_defaults=True):
     """What both a write and an edit can set. A field that is not sent is kept, and an empty one is cleared."""
 
     title: Annotated[str | None, Meta(description="One line. Default: from the text.")] = None
+    cues: Annotated[list[str] | None, Meta(description="A few phrases that a user might type when it would help.")] = (
+        None
+    )
     kind: Annotated[Kind | None, Meta(description="Default: lesson.")] = None
     tags: Annotated[list[str] | None, Meta(description="Replaces the tags.")] = None
     paths: Annotated[list[str] | None, Meta(description="Folders or globs that it is limited to.")] = None

@@ -2,10 +2,14 @@
 
 Only the sign of each component is held in memory, which is 48 bytes a row with the default model. The signs find the
 candidates for a query, and the stored vectors then score them.
+
+Most rows have one vector. A memory with cues has several, stored end to end: a blend of its text and all its cues, from
+which its signs are taken, then its text's, and then each cue's.
 """
 
 import contextlib
 import hashlib
+import itertools
 import json
 import math
 import os
@@ -21,6 +25,7 @@ from lored.index import database
 from lored.index.meaning.encoder import Encoder, Vector
 from lored.index.meaning.requests import FindNearest, Near, Source
 from lored.index.packing import MEMORIES, PASSAGES
+from lored.model import limits
 from lored.model.entries import derive_id
 
 # A stored vector is looked up by the `digest` of its text, so after a rebuild of the index no text is embedded again.
@@ -38,6 +43,8 @@ _CHANGES = {
 _BATCH = 64
 # At least this many candidates, the nearest by their signs, are scored with their stored vectors.
 _RESCORED = 256
+# Multiplies a similarity that rests on a memory's cues. They are short, and so near to many prompts by chance.
+_CUE_FACTOR = 0.8
 # A vector's key is its source's number shifted by this many bits, plus its row's number.
 _SOURCE_SHIFT = 40
 
@@ -95,7 +102,7 @@ class Vectors:
             with db:
                 for seq, n, *label, data in changes:
                     self._seq = seq
-                    self._update_row(db, n, _label(label), _text_of(self._name, data))
+                    self._update_row(db, n, _label(label), _texts_of(self._name, data))
                 db.execute("UPDATE sources SET seq = ? WHERE n = ? AND seq != ?", (self._seq, self._source, self._seq))
                 if not changes:
                     drop(db, self._name, but=self._source)
@@ -103,21 +110,22 @@ class Vectors:
             raise VectorsDamaged(str(error)) from None
         return bool(changes)
 
-    def _update_row(self, db: sqlite3.Connection, n: int, label: str, text: str | None) -> None:
-        """Store the vector of row `n`, or delete it if `text` is None."""
-        if text is None:
+    def _update_row(self, db: sqlite3.Connection, n: int, label: str, texts: list[str]) -> None:
+        """Store the vectors of row `n`, or delete them if it has no texts."""
+        if not texts:
             db.execute("DELETE FROM vectors WHERE key = ?", (self._base_key + n,))
             return self._set_in_memory(np.array([n]), np.array([0]), bytes(8 * len(self._signs)))
         if label not in self._labels:
             db.execute("INSERT OR IGNORE INTO labels VALUES (NULL, ?)", (label,))
             self._labels = dict(db.execute("SELECT label, n FROM labels"))
-        digest = hashlib.blake2b(text.encode(), digest_size=10).digest()
+        digest = hashlib.blake2b("\0".join(texts).encode(), digest_size=10).digest()
         if row := db.execute("SELECT signs, data FROM vectors WHERE digest = ? LIMIT 1", (digest,)).fetchone():
             signs, data = row
         else:
-            vector = self._encoder.encode(text)
-            signs = self._signs_of(vector)
-            data = np.rint(vector * (127 / (np.abs(vector).max() or 1))).astype(np.int8).tobytes()
+            text, *cues = map(self._encoder.encode, texts)
+            vectors = [_unit(text + _unit(np.sum(cues, axis=0))), text, *cues] if cues else [text]
+            signs = self._signs_of(vectors[0])
+            data = b"".join(map(_quantised, vectors))
         label_number = self._labels[label]
         values = (self._base_key + n, digest, label_number, signs, data)
         db.execute("REPLACE INTO vectors VALUES (?, ?, ?, ?, ?)", values)
@@ -141,9 +149,11 @@ class Vectors:
         query = "SELECT value, data FROM json_each(?) CROSS JOIN vectors ON vectors.key = value + ?"
         rows = db.execute(query, (json.dumps([*{*numbers, *request.also}]), self._base_key)).fetchall()
         packed = np.frombuffer(b"".join(data for _, data in rows), np.int8)
-        stored = packed.reshape(len(rows), len(vector)).astype(np.float32)
+        stored = packed.reshape(-1, len(vector)).astype(np.float32)
         scores = self._encoder.similarity(stored @ vector / np.sqrt(np.einsum("ij,ij->i", stored, stored) + 1e-9))
-        ranked = sorted(zip(scores.round(4).tolist(), (n for n, _ in rows), strict=True), reverse=True)
+        in_order = iter(scores.round(4).tolist())
+        by_row = ((n, list(itertools.islice(in_order, len(data) // len(vector)))) for n, data in rows)
+        ranked = sorted(((_row_similarity(similarities), n) for n, similarities in by_row), reverse=True)
         also = set(request.also)
         similarity = {n: score for rank, (score, n) in enumerate(ranked) if rank < request.limit or n in also}
         return Near(similarity, among, self.folder)
@@ -176,19 +186,41 @@ class Vectors:
         return self._allowed[1]
 
 
+def _unit(vector: Vector) -> Vector:
+    return vector / np.float32(np.linalg.norm(vector) or 1)
+
+
+def _quantised(vector: Vector) -> bytes:
+    return bytes(np.rint(vector * (127 / (np.abs(vector).max() or 1))).astype(np.int8).tobytes())
+
+
+def _row_similarity(similarities: list[float]) -> float:
+    """How near a row is to a query, given how near each of its vectors is.
+
+    A prompt usually fits only one cue, but one cue alone fits too many prompts. So the best cue is averaged with the
+    blend, which says what the whole memory is about. Poor cues never make a memory less near than its text is.
+    """
+    if len(similarities) == 1:
+        return similarities[0]
+    blend, text, *cues = similarities
+    return max(text, _CUE_FACTOR * (blend + max(cues)) / 2)
+
+
 def _label(parts: Iterable[str | None]) -> str:
     """The parts' digests, joined by spaces. A scope's name is not stored, because it must not outlive a purge."""
     return " ".join(derive_id(part or "", digits=16) for part in parts)
 
 
-def _text_of(source: Source, data: bytes | None) -> str | None:
-    """The text to embed for a row. None if the row is deleted or damaged: damage must not undo the row's batch."""
+def _texts_of(source: Source, data: bytes | None) -> list[str]:
+    """A row's text and then its cues. Empty if the row is deleted or damaged: damage must not undo the row's batch."""
     if data is None:
-        return None
+        return []
     try:
         if source == "passages":
-            return PASSAGES.unpack(data).text
+            return [PASSAGES.unpack(data).text]
         memory = MEMORIES.unpack(data)
     except database.IndexUnusable:
-        return None
-    return "\n".join(filter(None, [memory.details.subject or memory.distinct_title, memory.body]))
+        return []
+    text = "\n".join(filter(None, [memory.details.subject or memory.distinct_title, memory.body]))
+    # An entry that came by sync may have any number of cues.
+    return [text, *memory.details.cues[: limits.CUES]]

@@ -36,7 +36,7 @@ _VERDICTS = {"conflicts_with": "contradicts", "related": "related"}
 _PROMOTED = (
     *PROSE_FIELDS,
     *("sources", "subject", "period", "evidence", "links", "section", "always", "triggers"),
-    *("started", "blocker", "due", "review_by", "until"),
+    *("started", "blocker", "due", "review_by", "until", "cues"),
 )
 # Predicates that describe work to be done, which belongs in a task and not in a fact.
 _TASK_PREDICATES = ("needs_action", "waiting_on", "blocked_by")
