@@ -11,11 +11,26 @@ from pathlib import Path
 
 import psutil
 
-from tests.bench import care, graph, hosts, injection, limits, load, page, passages, sessions, speed, sync, told
+from tests.bench import (
+    care,
+    commits,
+    graph,
+    hosts,
+    injection,
+    limits,
+    load,
+    page,
+    passages,
+    sessions,
+    speed,
+    sync,
+    told,
+)
 from tests.bench.homes import Homes
 
 PARTS = {
     "speed": lambda homes, options: speed.measure(homes, options.rounds, peers=not options.no_peers),
+    "commits": lambda homes, options: commits.measure(homes, options.rounds),
     "load": lambda homes, options: load.measure(homes),
     "hosts": lambda homes, options: hosts.measure(homes),
     "injection": lambda homes, options: injection.measure(homes),

@@ -146,24 +146,26 @@ async def _score_turns_and_episodes(
     call: Call, turns: Sequence[TurnHit], episodes: Sequence[EpisodeHit], scale: Scale
 ) -> list[_Scored]:
     """Each sort keeps the order of its own ranking: a hit gets its `share` of the sort's best score on `scale`."""
-    scored = []
     times = [(hit.terms, hit.episode.ended.timestamp()) for hit in episodes[:20]]
     best_episode = max((scale.of(terms, time=time) for terms, time in times), default=0)
-    for hit in episodes:
-        score = SCORE_FACTORS[EPISODE] * best_episode * hit.share
-        scored.append(_Scored(score, hit.memory, hit.terms, hit.episode.source, hit.remarks))
-    episode_scores = [(hit.episode, item.score) for hit, item in zip(episodes, scored, strict=True)]
+    scores = {hit.episode.id: SCORE_FACTORS[EPISODE] * best_episode * hit.share for hit in episodes}
     leading = [(turn.row, turn.features and turn.features.meaning) for turn in turns[:20]]
     best_turn = max((scale.of(row.terms.split(), meaning, row.time) for row, meaning in leading), default=0)
+    scored = []
     pacer = Pacer()
     for turn in turns:
         await pacer.yield_if_due()
         passage = turn.row.passage()
         score = SCORE_FACTORS["turn"] * best_turn * turn.share
-        # An episode stands for its turns, unless one of them matches better than the whole does.
-        if not any(whole >= score and episode.spans(turn.row.file, passage.time) for episode, whole in episode_scores):
+        whole = next((hit.episode for hit in episodes if hit.episode.spans(turn.row.file, passage.time)), None)
+        # An episode stands for its turns, except for one that matches better and that the episode does not quote.
+        if whole and (score <= scores[whole.id] or passage.text in (whole.request, whole.outcome)):
+            scores[whole.id] = max(scores[whole.id], score)
+        else:
             memory = passages.as_memory(passage, call.places.aliases)
             scored.append(_Scored(score, memory, turn.row.terms.split(), passage.source))
+    for hit in episodes:
+        scored.append(_Scored(scores[hit.episode.id], hit.memory, hit.terms, hit.episode.source, hit.remarks))
     return scored
 
 
