@@ -35,6 +35,7 @@ def status() -> int:
         "memories": "the index is being built" if reply["memories"] is None else f"{reply['memories']:,}",
         "search": reply["search"],
         "sessions": reply["sessions"] and _describe_sessions(reply["sessions"]),
+        "episodes": reply.get("episodes") and f"{reply['episodes']:,}",  # An earlier release's daemon sends none.
         **{f"{store['name']} store": describe_store(store) for store in reply["stores"]},
         "backlog": reply["backlog"] and output.counted(reply["backlog"], "file"),
         "spend": reply["spend"] and describe_spend(reply["spend"]),

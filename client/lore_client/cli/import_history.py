@@ -2,11 +2,14 @@
 
 import os
 from collections import Counter
+from pathlib import Path
 
 import click
 
+from lore_client import transport
 from lore_client.cli import output
 from lore_client.cli.calls import Reply, call
+from lore_client.setup.state import read_state, write_state
 
 _COUNTS = ("imported", "unchanged", "left_out", "skipped")
 
@@ -62,8 +65,35 @@ def import_all(host: str, path: str | None = None) -> Reply:
                 break
     if path and totals["skipped"] and totals.total() == totals["skipped"]:
         errors.append(f"{path}: no turn of {host} is in it. If it is another host's, name that host.")
+    is_all_left_out = totals["left_out"] and not (totals["imported"] or totals["unchanged"])
+    if not (path or errors or is_all_left_out):
+        _note_imported(host, size["total_bytes"])
     sizes = {name: size[name] for name in ("transcripts", "total_bytes")}
     return sizes | {name: totals[name] for name in _COUNTS} | {"errors": errors}
+
+
+def has_unread_sessions(host: str, size: Reply, *, is_followed: bool) -> bool:
+    """Whether an import may have anything to add, given what `measure` found. The answer is kept for the next time.
+
+    A history that was once empty or imported stays complete for as long as the daemon follows its host.
+    """
+    imported_bytes = read_state(_imports_file()).get(host)
+    if not size["transcripts"]:
+        _note_imported(host, 0)
+        return False
+    if imported_bytes is not None and (is_followed or imported_bytes == size["total_bytes"]):
+        return False
+    _note_imported(host, None)
+    return True
+
+
+def _note_imported(host: str, total_bytes: int | None) -> None:
+    """Save the size that a host's history had when Lore held all of it, or with None that some is missing."""
+    write_state(transport.find_home(), _imports_file(), read_state(_imports_file()) | {host: total_bytes})
+
+
+def _imports_file() -> Path:
+    return Path(transport.find_home(), "state", "imported-sessions.json")
 
 
 def report(host: str, reply: Reply) -> None:

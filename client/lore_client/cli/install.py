@@ -14,9 +14,10 @@ from typing import Any, NamedTuple
 import click
 
 from lore_client import embedding, transport
-from lore_client.cli import backup, import_history, import_stores, options, output
-from lore_client.cli.calls import EXPLICIT_FALSE, Failed, Reply, call
+from lore_client.cli import backup, findings, options, output
+from lore_client.cli.calls import Failed, Reply, call
 from lore_client.cli.daemon import stop_daemon
+from lore_client.cli.first_look import FirstLook
 from lore_client.cli.service import ON_DEMAND, describe_service
 from lore_client.setup import recorded_hosts, versions
 from lore_client.setup.checkup import has_plugin, obstacles
@@ -33,9 +34,12 @@ Lore records, on this machine only:
 - the memories that you and your agents save, and which of them each session was shown;
 - from now on, your prompts and the replies in {hosts}, for 90 days by default;
 - from those sessions: where each stopped, how failed commands were got to work, and rules for your review;
+- episodes: for each request in them, the files changed, the check that passed and the commit;
+- commits: their messages and file names, in the repositories that you work in;
 - {also}.
 Secrets are masked. <private> spans, excluded folders and tools' output, but for an error's lines, are left out.
 To keep no conversation: lorectl config set sessions.record false
+To read no commits: lorectl config set commits false
 """
 _APPROVAL = "Let your agents use Lore's tools (they read and write only Lore's memories) without asking each time?"
 
@@ -57,6 +61,7 @@ class _InitOptions(NamedTuple):
     hook_command: bool | None
     no_service: bool
     no_model: bool
+    import_sessions: tuple[str, ...]
     url: str | None
     listener: str | None
 
@@ -80,6 +85,12 @@ class _InitOptions(NamedTuple):
 )
 @click.option("--no-service", is_flag=True, help="Install no service: the daemon is started on demand.")
 @click.option("--no-model", is_flag=True, help="Fetch no model, now or later: search goes by words alone.")
+@click.option(
+    "--import-sessions",
+    type=click.Choice(list(HOSTS)),
+    multiple=True,
+    help="Read this host's past conversations, which --yes alone never does. Repeatable.",
+)
 @click.option("--from", "url", metavar="URL", help="Restore from this backup, merge, and sync with it from now on.")
 @click.option(
     "--listener", metavar="URL", help="With --project: also name this listener in .mcp.json, for cloud agents."
@@ -89,6 +100,9 @@ def init(**arguments: Any) -> int:
 
     It adds Lore's hooks, MCP server and skills, leaves the rest of their settings as they are, and installs the
     daemon as a service. Running it again is safe, and brings back no hook or service that you declined or removed.
+
+    It then reads this repository's commits, asks whether to take in past sessions, rule files and decision records,
+    and shows what it has found. With --yes it takes in none of those three, and says how to.
     """
     args = _InitOptions(**arguments)
     home = transport.find_home()
@@ -109,9 +123,12 @@ def init(**arguments: Any) -> int:
     if model and not changes and not output.wants_json():
         output.say(model_notice.strip())
 
-    status, restored = None, None
+    first_look = _plan_first_look(args, home)
+    status, restored, found = None, None, None
     notes = service_notes if changes else []
-    if not args.dry_run:
+    if args.dry_run:
+        first_look.preview()
+    else:
         # Start the daemon first, so that the hosts' settings never point at a daemon that cannot run.
         call("status")
         _apply(planner, host_settings)
@@ -121,8 +138,9 @@ def init(**arguments: Any) -> int:
         notes += _set_up_model(args, home, model, confirmed=bool(changes))
         # Connect the backup only now, so that the remote is tested from the service's environment, not this shell's.
         restored = backup.connect(args.url, (), yes=args.yes) if args.url else None
-        status = call("wait", vectors=EXPLICIT_FALSE)
-        notes += _offer_imports(args, [host for host in hosts if host not in wired_hosts])
+        found = first_look.run()
+        status = call("status")
+    notes += first_look.notes
     notes += _manual_steps(host_settings, installed_hosts, changed=bool(changes))
     reply = {
         "hosts": hosts,
@@ -133,7 +151,11 @@ def init(**arguments: Any) -> int:
         "notes": notes,
         "status": status,
         "backup": restored,
+        "imported": first_look.imported,
+        "found": found,
     }
+    if args.dry_run and not output.wants_json():
+        output.say_each(first_look.notes)
     return _report_init(reply, home)
 
 
@@ -143,9 +165,11 @@ def _report_init(reply: Reply, home: str) -> int:
     if not output.printed_json(reply) and not reply["dry_run"]:
         already = "" if reply["changes"] else " already"
         output.say(f"Lore is wired into {_titles(reply['hosts'])}{already}. Its memories are in {home}.", "green")
-        output.say('New sessions will use it. Try: lorectl write "Run the tests with make check"')
+        output.say("New sessions will use it.")
         backup.print_stores(stores)
         output.say_each(reply["notes"], "yellow")
+        if reply["found"]:
+            findings.show(reply["found"])
     return backup.exit_code(stores)
 
 
@@ -230,23 +254,17 @@ def _listener_entry(url: str, *, project: bool) -> dict[str, Any]:
     return {"type": "http", "url": url, "headers": {"Authorization": "Bearer ${LORE_TOKEN:-}", "Lore-Scope": scope}}
 
 
-def _offer_imports(args: _InitOptions, new_hosts: list[str]) -> Iterator[str]:
-    """Offer to import past sessions and other tools' stores, and yield a note for each one that is not imported.
-
-    Only a person's answer starts an import; `--yes` does not.
-    """
-    interactive = args.interactive and not output.wants_json()
-    for host in new_hosts:
-        with contextlib.suppress(Failed):  # The daemon refuses imports when an agent runs `init`.
-            size = import_history.measure(host)
-            if not size["transcripts"]:
-                continue
-            finding = f"{HOSTS[host].TITLE} has {import_history.describe_size(size)} of past sessions"
-            if interactive and click.confirm(f"{finding}. Import them?", default=False, err=True):
-                import_history.report(host, import_history.import_all(host))
-            else:
-                yield f"{finding}. To make them searchable: lorectl import {host}"
-    yield from import_stores.offer(interactive=interactive)
+def _plan_first_look(args: _InitOptions, home: str) -> FirstLook:
+    """Call this before the hosts are wired, since it notes which of them the daemon has been following."""
+    recorded = recorded_hosts.recorded(home)
+    followed_hosts = [host for host in HOSTS if recorded.get(host) == (str(recorded_hosts.history_folder(host)), True)]
+    return FirstLook(
+        hosts=list(args.hosts or HOSTS),
+        consented_hosts=args.import_sessions,
+        followed_hosts=followed_hosts,
+        for_project=args.project,
+        interactive=args.interactive and not output.wants_json(),
+    )
 
 
 def _manual_steps(host_settings: list[HostSettings], installed_hosts: list[str], *, changed: bool) -> Iterator[str]:

@@ -193,6 +193,11 @@ def short_id(id_: str) -> str:
     return id_ if ":" in id_ else record[:_SHORT_ID_LENGTH] + at + store
 
 
+def printable(text: str) -> str:
+    """Make one line of a stranger's text, with no character that could steer a terminal."""
+    return " ".join("".join(character if character.isprintable() else " " for character in text).split())
+
+
 def local_time(moment: str, layout: str = "%Y-%m-%d %H:%M") -> str:
     return datetime.fromisoformat(moment).astimezone().strftime(layout)
 

@@ -53,7 +53,7 @@ def stats(scope: str | None) -> None:
         )
     # A daemon of an earlier release sends neither of these.
     if reply.get("friction"):
-        _print_friction(reply["friction"])
+        print_friction(reply["friction"])
     if reply.get("tokens") and reply["sessions"]:
         _print_tokens(reply["tokens"], reply["sessions"])
 
@@ -92,7 +92,7 @@ def alias(old: str, new: str) -> None:
     output.say(f"{reply['old']} is {'itself again' if reply['old'] == reply['new'] else 'now ' + reply['new']}")
 
 
-def _print_friction(obstacles: list[Reply]) -> None:
+def print_friction(obstacles: list[Reply]) -> None:
     output.say("\nWhat your agents keep running into", "bold")
     for number, obstacle in enumerate(obstacles, 1):
         memory = f" ({output.short_id(obstacle['memory'])})" if obstacle["memory"] else ""

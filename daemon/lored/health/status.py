@@ -12,6 +12,7 @@ from lore_client import __version__
 from lore_client.shims import shim_command
 from lored.callers.call import Call
 from lored.documents.library import Library
+from lored.episodes.service import Episodes
 from lored.graph.compiler import Compiler
 from lored.index.database import IndexUnusable
 from lored.index.documents import Documents
@@ -67,6 +68,7 @@ class Status(Struct, frozen=True, kw_only=True):
     scopes: Annotated[list[str], Meta(description="Those that apply to the caller's folder, in order.")]
     namespaces: Annotated[list[str], Meta(description="Those that the caller sees; * is all.")]
     memories: Annotated[int | None, Meta(description="Live ones that the caller sees. Null during a rebuild.")]
+    episodes: Annotated[int, Meta(description="Those that the caller sees, from sessions and commits, in any scope.")]
     waiting_for_trust: Annotated[list[str], Meta(description="The repository's settings that do not apply yet.")]
     notices: list[str]
     service: Annotated[bool, Meta(description="Whether a service manager runs this daemon.")]
@@ -114,6 +116,7 @@ async def status(call: Call, _: Request) -> Status:
         scopes=list(caller.place.scopes),
         namespaces=sorted(caller.namespaces if EVERY in caller.namespaces else caller.namespaces | {PUBLIC}),
         memories=memories,
+        episodes=_count_episodes(call),
         waiting_for_trust=waiting_for_trust,
         notices=[" ".join(notice) for notice in scope_notices(call)],
         service=call.runtime.build.managed,
@@ -145,6 +148,14 @@ async def _session_totals(call: Call) -> SessionTotals:
         sessions, passages = await call.service(Archive).look(PassageIndex.totals) or (0, 0)
     recording = call.config.settings.sessions.record
     return SessionTotals(sessions, passages, skipped, follower.watching, follower.only_hooked, recording)
+
+
+def _count_episodes(call: Call) -> int:
+    if call.index.is_ready and "read" in call.caller.rights:
+        with contextlib.suppress(*_DISK_FAULTS):
+            groups = call.service(Episodes).look(call.caller, None, lambda episodes: episodes.groups)
+            return sum(group.size for group in groups or ())
+    return 0
 
 
 def _unreadable_namespaces(call: Call) -> list[str]:
