@@ -62,7 +62,7 @@ def test_a_newcomer_who_agrees_sees_what_was_found_and_is_not_asked_again(user, 
         "in 3 sessions",
         '"Cache prices in Redis", reverted by',
         'Why: "Customers saw stale prices."',
-        "3 of them from this repository's commits",
+        "3 episodes of past work, all from this repository's commits",
     ):
         assert text in screen
 

@@ -54,7 +54,8 @@ def show(found: Reply) -> None:
             output.say(f"  Why: {_quoted(dead_end['reason'])}")
     output.say("")
     if found["episodes"]:
-        commits = f", {found['commits']:,} of them from this repository's commits" if found["commits"] else ""
+        share = "all" if found["commits"] == found["episodes"] else f"{found['commits']:,} of them"
+        commits = f", {share} from this repository's commits" if found["commits"] else ""
         output.say(f"Your agents can now recall {output.counted(found['episodes'], 'episode')} of past work{commits}.")
     output.say(f"Try: {found['try']}", "green")
 
