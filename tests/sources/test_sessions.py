@@ -270,7 +270,7 @@ def test_a_session_goes_when_its_time_is_up_or_its_file_is_deleted_and_does_not_
 def test_after_a_fault_nothing_is_lost_or_doubled(lore, shop, fault):
     transcript = Claude(lore, shop).say("First axolotl")
     pid = lore.rpc("wait")["pid"]
-    (worker,) = psutil.Process(pid).children()
+    (worker,) = (child for child in psutil.Process(pid).children() if "TranscriptWorker" in " ".join(child.cmdline()))
     if fault == "worker killed":
         worker.kill()
     elif fault == "index deleted":

@@ -52,6 +52,7 @@ from lored.transcripts.archive import Archive
 _CANDIDATES_FOR_AS_OF = 200
 _MEANING_SECONDS = 2.0
 _MOST_BY_MEANING = 200
+_TERMS_OF_A_QUESTION = 12
 _DOCUMENT_LINE = re.compile(r"^[^#]*:\d+$")
 
 
@@ -151,6 +152,9 @@ async def _score_turns_and_episodes(
     scores = {hit.episode.id: SCORE_FACTORS[EPISODE] * best_episode * hit.share for hit in episodes}
     leading = [(turn.row, turn.features and turn.features.meaning) for turn in turns[:20]]
     best_turn = max((scale.of(row.terms.split(), meaning, row.time) for row, meaning in leading), default=0)
+    if episodes:
+        # A long query describes a task. Episodes are ranked by far more of its terms than turns are, and so better.
+        best_turn *= min(_TERMS_OF_A_QUESTION / max(len(scale.weights), 1), 1)
     scored = []
     pacer = Pacer()
     for turn in turns:
