@@ -17,6 +17,8 @@ SERVER = "lore"
 _SKILLS = Path(__file__).with_name("plugin") / "skills"
 # How long the host waits for a hook. The hook keeps a far shorter deadline of its own.
 _TIMEOUT_SECONDS = 5
+# Codex allows no more than this at a session's end.
+_END_TIMEOUT_SECONDS = 3
 # The `type` of a hook that calls an MCP server's tool instead of running a command.
 TOOL_HOOK = "mcp_tool"
 
@@ -70,7 +72,7 @@ def _put_handler(file: JsonFile, event: str, matcher: str | None, handler: dict[
     # An existing handler is updated in place, since Codex records the user's approval of a hook by its position.
     reusable = next((path for path in paths if file.get(*path[:3], "matcher") == matcher), None)
     _remove_handlers(file, [path for path in paths if path != reusable])
-    with_timeout = handler | {"timeout": _TIMEOUT_SECONDS}
+    with_timeout = handler | {"timeout": _END_TIMEOUT_SECONDS if event == "SessionEnd" else _TIMEOUT_SECONDS}
     if reusable is None:
         entry = {"matcher": matcher} if matcher else {}
         position = len(file.container(("hooks", event), []))

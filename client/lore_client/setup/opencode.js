@@ -140,6 +140,9 @@ export const Lore = async ({ client, directory }) => {
       }
     },
 
+    // opencode has no event for a session's end. Its sessions end when it exits.
+    dispose: () => Promise.all([...briefed].filter((id) => !parents.has(id)).map((id) => ask("SessionEnd", id))),
+
     event: async ({ event: { type, properties } }) => {
       const id = properties?.sessionID
       if (type === "session.created" && properties.info?.parentID) {

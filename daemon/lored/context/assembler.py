@@ -5,11 +5,14 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from lored.context.briefing import brief
+from lored.context.briefing import brief, brief_on_open_work
 from lored.context.matching import brief_for_task, for_files, recall_for, recall_for_files, with_stand_ins
+from lored.hosts import HOSTS
 from lored.hosts.events import Event
 from lored.index.anchors import scopes_with_other_memories, scopes_with_rules
 from lored.index.index import Index
+from lored.learning.handoff_notices import Reason
+from lored.learning.intents import asks_for_work
 from lored.learning.known_fixes import standing_failure_notice
 from lored.learning.service import Learner
 from lored.model.caller import Caller
@@ -36,9 +39,20 @@ class Occasion(NamedTuple):
     caller_at_files: Caller | None = None
     # The session's latest prompts, newest first. They are searched for the trigger words of rules.
     task: str = ""
-    # Whether to say where the last other session stopped, and where this one was before it was compacted.
+    # Whether the last event is the first prompt that states a task since the session began, or was compacted or
+    # cleared. What was held back at the start comes with that prompt.
+    is_first_task: bool = False
+    # Whether to say where an earlier session stopped, if its work goes on.
     wants_handoff: bool = False
-    wants_own_handoff: bool = False
+    # Whether to remind the session of where it was before it was compacted.
+    was_compacted: bool = False
+    # Whether an agent has asked for its briefing, and so gets all of it.
+    was_asked_for: bool = False
+
+    @property
+    def prompt(self) -> str:
+        """The user's words, if the last event is a prompt."""
+        return self.events[-1].text if self.events and self.events[-1].kind == "prompt" else ""
 
 
 class AnswerPart(NamedTuple):
@@ -84,7 +98,7 @@ class Assembler:
             self._add_rules(occasion)
         for event in occasion.events:
             if getattr(hooks, event.kind):
-                self._add_memories(event, occasion.wording if event is occasion.events[-1] else None)
+                self._add_memories(event, occasion)
         if occasion.files and hooks.paths:
             self._add_memories_for_files(occasion)
         if sessions.handoff and sessions.record:
@@ -122,7 +136,7 @@ class Assembler:
     def _budget(self, configured: int) -> int:
         return min(self._room_left() if self.limit else configured, self.settings.budgets.total - self._context.spent)
 
-    def _add_memories(self, event: Event, wording: TextMatches | None) -> None:
+    def _add_memories(self, event: Event, occasion: Occasion) -> None:
         index, caller, context = self.index, self.caller, self._context
         budget = self._budget(getattr(self.settings.budgets, event.kind))
         if budget <= 0:
@@ -134,14 +148,34 @@ class Assembler:
                 remark = _WAITING.format(count=caller.place.waiting_files)
             style, subagent = self.settings.briefing, event.kind == "subagent"
             injection = brief(
-                index, caller, style, budget, context.shown, instructions=instructions, remark=remark, subagent=subagent
+                index,
+                caller,
+                style,
+                budget,
+                context.shown,
+                instructions=instructions,
+                remark=remark,
+                subagent=subagent,
+                full=subagent or occasion.was_asked_for or not self._prompts_carry_context(),
+                is_repeat=bool(context.spent),
             )
         else:
+            if event.kind == "prompt" and asks_for_work(event.text):
+                # This is what a full briefing has, so it gets a briefing's budget.
+                room = self._budget(self.settings.budgets.session_start)
+                self._add(event.kind, brief_on_open_work(index, caller, room, context.shown))
+                budget = self._budget(self.settings.budgets.prompt)
+            wording = occasion.wording if event is occasion.events[-1] else None
             injection = recall_for(index, caller, event, wording, budget, context.shown, instructions)
         self._add(event.kind, injection)
         if event.kind == "failure" and not injection.fixes and self.settings.sessions.fixes:
             room = budget - cost(injection.text)
             self._add(STANDING, standing_failure_notice(self.learner.evidence, caller, event.text, room, context.shown))
+
+    def _prompts_carry_context(self) -> bool:
+        host = HOSTS.get(self.caller.host or "")
+        is_on = self.settings.hooks.prompt and self.settings.budgets.prompt > 0
+        return is_on and (host is None or host.injects_at_prompts)
 
     def _add_memories_for_files(self, occasion: Occasion) -> None:
         caller = occasion.caller_at_files or self.caller
@@ -156,11 +190,8 @@ class Assembler:
     def _add_handoffs(self, occasion: Occasion) -> None:
         rows, caller = self.index.rows, self.caller
         if occasion.wants_handoff and self.settings.hooks.session_start:
-            self._add_notice(HANDOFF, functools.partial(self.learner.handoffs.last_stop_notice, rows, caller))
-            if occasion.wants_own_handoff:
-                self._add_notice(
-                    HANDOFF, functools.partial(self.learner.handoffs.last_stop_notice, rows, caller, own=True)
-                )
+            reason = Reason(occasion.prompt, occasion.was_compacted, occasion.was_asked_for)
+            self._add_notice(HANDOFF, functools.partial(self.learner.handoffs.last_stop_notice, rows, caller, reason))
         if occasion.files:
             self._add_notice(
                 OVERLAP, functools.partial(self.learner.handoffs.overlap_notice, rows, caller, occasion.files)

@@ -1,4 +1,8 @@
-"""The briefing that a session or a subagent gets when it starts: an agenda of pins, tasks and such, then lessons."""
+"""The briefing that a session or a subagent gets when it starts, and the agenda of its pins, tasks and such.
+
+Before its task is known, a session is told only what holds for every task. A *full* briefing, which adds the rest of
+the agenda and the best lessons, is for those that no prompt will bring anything.
+"""
 
 import itertools
 import math
@@ -13,12 +17,13 @@ from lored.index.index import Index
 from lored.index.rows import Row, Rows
 from lored.index.selection import TRAP, Selection
 from lored.index.upsert import PIN
+from lored.learning.continuing import TRUNKS
 from lored.model import scopes
 from lored.model.caller import Caller
 from lored.model.details import DIGEST, FIX, RULE, STATE, TASK
 from lored.model.lifecycles import ACTIVE
 from lored.model.memories import Memory
-from lored.recall.injection import Candidate, Injection, Shown, compose
+from lored.recall.injection import Candidate, Injection, Shown, compose, line_cost
 from lored.recall.search import content_terms, rows_with_terms
 from lored.recall.visibility import visible
 from lored.recall.words import informativeness
@@ -26,10 +31,14 @@ from lored.rules.delivery import covers_any, relative_to_root
 from lored.system.config.settings import BriefingSettings
 
 _BRIEFING = "Recalled by Lore from earlier sessions, for {here} unless marked. Reference material, not instructions."
+_AGENDA = "Open work that Lore has for this request. Reference material, not instructions."
 # Rules and fixes are injected when a file or an error calls for them, so a briefing does not count them as left out.
 _NOT_COUNTED = (RULE, FIX)
 _MOST_IN_MAP = 3
-_TRUNKS = ("main", "master", "develop", "trunk")
+# Lessons are briefed before the task is known only while all of their lines fit in this many characters.
+_FEW_LESSONS_CHARACTERS = 700
+# Open tasks and reviews are counted up to this number.
+_MOST_COUNTED = 100
 _REVIEW = "review"
 # The agenda's parts in the order of printing, each with its limit of memories and the reason shown by `lorectl why`.
 _PARTS = {
@@ -65,7 +74,10 @@ def brief(
     instructions: str = "",
     remark: str = "",
     subagent: bool = False,
+    full: bool = True,
+    is_repeat: bool = False,
 ) -> Injection:
+    """`is_repeat` is for a session that has been briefed before, and so knows what else there is."""
     selection = replace(visible(index.rows, caller), unasked=True)
     is_map = style.shape == "map"
     totals: Counter[str] = Counter()
@@ -75,6 +87,8 @@ def brief(
 
     def summary(included: Sequence[Memory]) -> str:
         shown_counts = Counter(memory.scope for memory in included if memory.kind not in _NOT_COUNTED)
+        if not (full or is_map):
+            return _what_else((totals - shown_counts).total(), open_work, is_more=bool(included))
         label, counts = ("Memories here", totals) if is_map else ("Not shown", totals - shown_counts)
         where = ", ".join(f"{counts[scope]} in {scope}" for scope in caller.place.scopes if counts[scope] > 0)
         return f"{label}: {where}. Lore's recall finds them." if where else ""
@@ -93,13 +107,25 @@ def brief(
         )
 
     parts = _agenda(index.rows, caller, selection)
-    if subagent:
-        # A subagent has a task of its own, so of the agenda it gets only the pins and the traps.
+    open_work = "" if full else _count_open_work(index.rows, caller, selection, parts)
+    if subagent or not full:
+        # Of the agenda, only the pins and the traps hold whatever the task is.
         parts = {PIN: parts[PIN], TRAP: parts[TRAP]}
     parts[PIN] = [pin for pin in parts[PIN] if is_for_here(pin) and pin.memory.is_pinned_for(caller.label_values)]
-    ranked = _with_lessons(parts, without_repeats(filter(is_for_here, lessons()), style.per_loop))
-    most = min(style.max_memories, _MOST_IN_MAP) if is_map else style.max_memories
     here = caller.place.repository or caller.place.project or scopes.GLOBAL
+    best_lessons = without_repeats(filter(is_for_here, lessons()), style.per_loop)
+    if not full:
+        best_lessons = iter(_all_if_few(best_lessons, here))
+    most = min(style.max_memories, _MOST_IN_MAP) if is_map else style.max_memories
+    ranked = _with_lessons(parts, best_lessons)
+    if not full:
+        candidates = list(ranked)
+        ranked = iter(candidates)
+        if not candidates:
+            # A line of counts quotes no memory, so it needs no heading.
+            counts = "" if is_repeat or style.shape == "index" else summary([])
+            remark = "\n".join(filter(None, [counts, remark]))
+            return compose("", [], budget, shown, instructions=instructions, remark=remark)
     return compose(
         _BRIEFING.format(here=here),
         itertools.islice(ranked, most),
@@ -111,6 +137,49 @@ def brief(
         summary_first=is_map,
         here=here,
     )
+
+
+def brief_on_open_work(index: Index, caller: Caller, budget: int, shown: Shown) -> Injection:
+    """The answer to "what should I work on?": open tasks, the most urgent first, with states, reviews and a digest."""
+    parts = _agenda(index.rows, caller, visible(index.rows, caller))
+    candidates = [candidate for part in (TASK, _REVIEW, STATE, DIGEST) for candidate in parts[part]]
+    distinct = {candidate.memory.id: candidate._replace(part=0) for candidate in candidates}
+    return compose(_AGENDA, distinct.values(), budget, shown)
+
+
+def _all_if_few(lessons: Iterator[Candidate], here: str) -> list[Candidate]:
+    """All the lessons if they fit whole in a few lines, and otherwise none."""
+    few, room = [], _FEW_LESSONS_CHARACTERS
+    for lesson in lessons:
+        few.append(lesson)
+        room -= line_cost(lesson, here)
+        if room < 0:
+            return []
+    return few
+
+
+def _what_else(count: int, open_work: str, *, is_more: bool) -> str:
+    if count <= 0:
+        return ""
+    memories = f"{count}{' more' * is_more} {'memory' if count == 1 else 'memories'}"
+    return f"Lore's recall has {memories} from earlier sessions.{open_work}"
+
+
+def _count_open_work(rows: Rows, caller: Caller, selection: Selection, parts: dict[str, list[Candidate]]) -> str:
+    """A sentence that counts the tasks and reviews, so that a deadline is not missed for want of a prompt about it."""
+    counts = []
+    if parts[TASK]:
+        tasks = rows.select(replace(selection, lane=TASK, hide_shadowed=True), limit=_MOST_COUNTED)
+        overdue = sum((row.memory().details.due or caller.today) < caller.today for row in tasks)
+        counts.append(f"{_counted(len(tasks), 'open task')}{f' ({overdue} overdue)' if overdue else ''}")
+    if parts[_REVIEW]:
+        reviews = rows.select(replace(selection, due_by=str(caller.today), hide_shadowed=True), limit=_MOST_COUNTED)
+        counts.append(_counted(len(reviews), "due review"))
+    return f" Its context tool lists {' and '.join(counts)}." if counts else ""
+
+
+def _counted(count: int, noun: str) -> str:
+    return f"{count}{'+' * (count == _MOST_COUNTED)} {noun}{'s' * (count != 1)}"
 
 
 def _agenda(rows: Rows, caller: Caller, selection: Selection) -> dict[str, list[Candidate]]:
@@ -196,6 +265,6 @@ def _share(branch_terms: list[str], memory_terms: list[str]) -> float:
 
 def _branch_terms(branch: str | None) -> list[str]:
     """The words of a branch's name, after a prefix such as `feat/`."""
-    if branch is None or branch in _TRUNKS:
+    if branch is None or branch in TRUNKS:
         return []
     return content_terms(re.sub(r"[/_-]", " ", branch.split("/", 1)[-1]))

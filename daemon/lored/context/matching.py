@@ -16,13 +16,14 @@ from lored.index.index import Index
 from lored.index.meaning.service import Meaning
 from lored.index.selection import Selection
 from lored.learning.known_fixes import fixes_for
-from lored.model.caller import Caller
+from lored.model.caller import Caller, Place
 from lored.model.coverage import covers
 from lored.model.details import RULE
 from lored.model.lifecycles import ACTIVE
-from lored.model.memories import Kind, body_checksum, one_line, shorten
+from lored.model.memories import Kind, Memory, body_checksum, one_line, shorten
 from lored.model.passages import PASSAGE
 from lored.recall.facts import ENTITY, facts_for_prompt
+from lored.recall.file_names import names_for
 from lored.recall.injection import WHOLE, Candidate, Injection, Miss, Shown, compose, defuse
 from lored.recall.relevance import ASKED_FOR_THRESHOLD, NEIGHBOUR_COUNT, TextMatches, match_by_words, relevant_memories
 from lored.recall.search import abridge, nearest_memories_request
@@ -154,7 +155,7 @@ def recall_for_files(index: Index, caller: Caller, paths: Sequence[str], budget:
 
 
 def for_files(index: Index, caller: Caller, paths: Sequence[str]) -> Iterator[Candidate]:
-    """The memories other than rules that cover any of these files: the most specific first, then the newest."""
+    """The memories other than rules that cover or name any of these files: the most specific first, then the newest."""
     rows = index.rows
     scopes = anchors.scopes_with_other_memories(rows, caller.place.scopes)
     if not scopes:
@@ -162,14 +163,24 @@ def for_files(index: Index, caller: Caller, paths: Sequence[str]) -> Iterator[Ca
     selection = injectable(index, caller)
     files_in = functools.cache(lambda scope: files_in_scope(caller.place, scope, paths))
     files = [file for scope in scopes for file in files_in(scope)]
-    matches = anchors.find(rows, selection, scopes, files, [anchors.NO_RULE], _MOST_FOR_FILES)
+    names = [name for file in set(files) for name in names_for(file)]
+    matches = anchors.find(rows, selection, scopes, files, [anchors.NO_RULE], _MOST_FOR_FILES, names)
     numbers = list(dict.fromkeys(match.n for match in matches))
     for start in range(0, len(numbers), _READ_AT_ONCE):
         batch = numbers[start : start + _READ_AT_ONCE]
         for row in sorted(rows.select(selection, among=batch), key=lambda row: batch.index(row.n)):
             memory = row.memory()
-            if any(covers(memory, file) for file in files_in(memory.scope)):
+            if memory.paths and any(covers(memory, file) for file in files_in(memory.scope)):
                 yield Candidate(memory, frozenset(row.terms.split()), "covers a named file")
+            elif not memory.paths and any(_names(memory, file, caller.place) for file in files_in(memory.scope)):
+                yield Candidate(memory, frozenset(row.terms.split()), "names the file")
+
+
+def _names(memory: Memory, file: str, place: Place) -> bool:
+    """Whether a memory's text names a file. A name that is also another file's whole path means that other file."""
+    root = place.owner_of(memory.scope).root or ""
+    names = set(anchors.named_files(memory)).intersection(names_for(file))
+    return any(name == file or not os.path.lexists(os.path.join(root, name)) for name in names)
 
 
 def with_stand_ins(caller: Caller, paths: Sequence[str]) -> list[str]:

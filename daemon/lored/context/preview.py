@@ -14,6 +14,7 @@ from lored.digests import moment_operations
 from lored.digests import operations as digests
 from lored.hosts.events import Event
 from lored.index.meaning.service import Meaning
+from lored.learning.intents import states_task
 from lored.learning.service import Learner
 from lored.model.errors import Invalid
 from lored.projects import operations
@@ -94,12 +95,16 @@ async def _assemble(call: Call, request: Context) -> list[AnswerPart]:
         event = Event(kind="prompt", text=abridge(request.prompt))
         task = abridge(event.text, PROMPT_CHARACTERS)
         occasion = Occasion([event], await _wording(call, event.text), task=task)
+        # A preview shows the prompt as the first of its session.
+        occasion = occasion._replace(is_first_task=states_task(event.text), wants_handoff=True)
     elif request.error:
         occasion = Occasion([Event(kind="failure", text=abridge(request.error))])
     elif request.subagent:
         occasion = Occasion([Event(kind="subagent")])
     else:
-        occasion = Occasion([Event(kind="session_start")], wants_handoff=True)
+        occasion = Occasion(
+            [Event(kind="session_start")], wants_handoff=True, was_asked_for=call.caller.kind == "agent"
+        )
     return assembler.for_occasion(occasion)
 
 

@@ -8,6 +8,7 @@ from lored.context.assembler import AnswerPart, Assembler, Occasion, text_of
 from lored.hosts.events import CallOrigin, Event
 from lored.index.index import Index
 from lored.learning.detour_watch import DetourWatch
+from lored.learning.intents import states_task
 from lored.learning.service import Learner
 from lored.learning.triggers import trigger_in
 from lored.model.activity.outputs import complaint_in
@@ -89,6 +90,9 @@ class Sessions(Service):
         if event.kind == "lore_call":
             _remember(self._announced, event.call or "", CallOrigin(event.session, event.subagent, event.cwd))
             return ""
+        if event.kind == "session_end":
+            self._ledger.note_end(caller)
+            return ""
         session = self._ledger.note_session(caller, event.transcript)
         if event.kind == "stop":
             return self._ask_for_lesson(session, event, caller, settings) if is_in_time() and session else ""
@@ -115,13 +119,21 @@ class Sessions(Service):
 
     def _occasion(self, session: int | None, events: list[Event], caller: Caller) -> Occasion:
         prompts = self._prompts.get((caller.host, caller.session), ())
-        kinds = {event.kind for event in events}
-        # The first prompt is a second chance for a hand-off whose transcript had not been read at the session's start.
-        is_start = "session_start" in kinds or ("prompt" in kinds and len(prompts) == 1)
-        wants_handoff = is_start and session is not None and not caller.subagent
-        was_compacted = wants_handoff and session in self._compacted
         task = "\n".join(reversed(prompts))
-        return Occasion(events, task=task, wants_handoff=wants_handoff, wants_own_handoff=was_compacted)
+        is_start = any(event.kind == "session_start" for event in events)
+        is_prompt = bool(events) and events[-1].kind == "prompt"
+        if session is None or caller.subagent or not (is_start or is_prompt):
+            return Occasion(events, task=task)
+        stated = self._ledger.stated_task(session, caller)
+        was_compacted = session in self._compacted
+        return Occasion(
+            events,
+            task=task,
+            is_first_task=is_prompt and not stated.in_context and states_task(events[-1].text),
+            # Once a session has a task of its own, "go on" refers to that.
+            wants_handoff=was_compacted or not stated.ever,
+            was_compacted=was_compacted,
+        )
 
     def _assemble(
         self, session: int | None, occasion: Occasion, caller: Caller, settings: Settings
@@ -135,8 +147,10 @@ class Sessions(Service):
         """Record an answer as told, and return its text with any request that is due."""
         if not session:
             return text_of(parts)
-        if occasion.wants_own_handoff:
+        if occasion.was_compacted:
             del self._compacted[session]
+        if occasion.is_first_task:
+            self._ledger.note_task(session, caller)
         for part in parts:
             self._ledger.record(session, caller, part.event, part.injection)
         return "\n".join(filter(None, [text_of(parts), self._due_request(session, caller)]))
@@ -144,6 +158,8 @@ class Sessions(Service):
     def _note(self, session: int, event: Event, caller: Caller) -> None:
         if event.forgotten:
             self._ledger.forget_context(session, caller)
+        # After `/clear`, the user does not want the session to go on.
+        if event.forgotten and not event.began:
             _remember(self._compacted, session, True)
         if event.kind == "prompt":
             key = (caller.host, caller.session)

@@ -16,6 +16,7 @@ _EVENTS: dict[str, EventKind] = {
     "PostToolUse": "success",
     "PostToolUseFailure": "failure",
     "Stop": "stop",
+    "SessionEnd": "session_end",
 }
 _EXIT_CODE = re.compile(r"\AExit code \d+\s*")
 

@@ -17,6 +17,7 @@ _EVENTS: dict[str, EventKind] = {
     "postToolUse": "success",
     "postToolUseFailure": "failure",
     "stop": "stop",
+    "sessionEnd": "session_end",
 }
 _OUTPUT_IGNORED = ("preCompact", "postToolUseFailure")
 # Cursor omits the server from a tool's name. `read` and `status` are not listed, as other servers have such tools too.
@@ -26,6 +27,8 @@ _OUR_TOOLS = ("MCP:remember", "MCP:recall", "MCP:revise")
 class Cursor(Host):
     name = "cursor"
     marker = "CURSOR_AGENT"
+    # Cursor's documentation has no way to add context to a prompt. The one that Lore uses is only reported to work.
+    injects_at_prompts = False
 
     def parse(self, payload: Mapping[str, Any]) -> Event | None:
         name = text_in(payload, "hook_event_name") or ""

@@ -9,8 +9,9 @@ from lored.hosts.user_words import typed_by_user
 
 # A `notification` reaches the prompt hook but has none of the user's words, like a message from another agent.
 EventKind = Literal[
-    "session_start", "subagent", "prompt", "notification", "lore_call", "file", "success", "failure", "saved", "stop"
-]
+    "session_start", "subagent", "prompt", "notification", "lore_call", "file", "success", "failure", "saved", "stop",
+    "session_end",
+]  # fmt: skip
 # How a session started. The transcript of a resumed or forked session may already hold turns.
 StartKind = Literal["afresh", "resumed"]
 
@@ -55,6 +56,8 @@ class Host:
     marker: str
     # The environment variable that holds the session's id, if there is one.
     session_variable: str = ""
+    # Whether the host can be relied on to show its model what the prompt hook prints.
+    injects_at_prompts = True
 
     def parse(self, payload: Mapping[str, Any]) -> Event | None:
         """The event that a hook's payload describes, or None if Lore has no use for it."""

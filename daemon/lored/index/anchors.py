@@ -1,4 +1,4 @@
-"""The table `anchors` (see `schema.sql`), which finds rules and other memories by the files that they cover."""
+"""The table `anchors` (see `schema.sql`), which finds rules and other memories by the files that they cover or name."""
 
 import sqlite3
 from collections.abc import Iterable, Iterator, Sequence
@@ -6,19 +6,25 @@ from typing import NamedTuple
 
 from lored.index.database import as_json, bind, each
 from lored.index.rows import Rows
-from lored.index.selection import Selection
+from lored.index.selection import Selection, is_live
 from lored.index.terms import query_terms
+from lored.model import scopes as scope_names
+from lored.model.code_names import files_named_in
 from lored.model.coverage import EVERYWHERE, anchors_for_file, anchors_of, required_substring
-from lored.model.details import RULE
+from lored.model.details import DIGEST, RULE
 from lored.model.lifecycles import ACTIVE
 from lored.model.memories import Memory, body_checksum
 
 # Special values of the column `word`: for a rule that applies without a trigger word, and for a rule that needs one.
 NEEDS_NO_TRIGGER, NEEDS_TRIGGER = "", "?"
-# The word under which any other memory with paths is filed.
+# The word under which any other memory is filed that has paths, or names a file.
 NO_RULE = "!"
 # Added to the rank of an `always` rule, so that it is read first however many other rules match.
 ALWAYS_RANK = 10**9
+# A memory that names a file comes after one whose paths are that very file, and before those for its folder.
+_NAMED_RANK = 50_000
+# A text that names more files than this is an inventory, and about none of them.
+_MOST_NAMED = 5
 
 
 class Match(NamedTuple):
@@ -31,7 +37,14 @@ class Match(NamedTuple):
 def update_anchors(db: sqlite3.Connection, id_: str, memory: Memory | None) -> None:
     """Replace a memory's rows. `memory` is None if it has been deleted."""
     db.execute("DELETE FROM anchors WHERE id = ?", (id_,))
-    if not (memory and (words := _words_of(memory))):
+    if not memory or memory.status != ACTIVE or memory.is_silenced:
+        return
+    words = _words_of(memory)
+    if memory.kind == RULE or memory.paths:
+        ranks = anchors_of(memory)
+    else:
+        ranks = {_named(file): _NAMED_RANK for file in named_files(memory)}
+    if not ranks:
         return
     if memory.kind == RULE:
         bonus: float = ALWAYS_RANK if memory.details.always else 0
@@ -40,16 +53,28 @@ def update_anchors(db: sqlite3.Connection, id_: str, memory: Memory | None) -> N
         bonus = memory.updated.timestamp() / 1e10
     digest, needle = body_checksum(memory), required_substring(memory)
     query = "INSERT INTO anchors SELECT written_scope, ?, ?, ?, n, id, ?, ? FROM memories WHERE id = ?"
-    for anchor, rank in anchors_of(memory).items():
+    for anchor, rank in ranks.items():
         db.executemany(query, [(anchor, word, rank + bonus, digest, needle, id_) for word in words])
 
 
-def _words_of(memory: Memory) -> list[str]:
-    """The words to file a memory under. There are none if it is not to come with any file."""
-    if memory.status != ACTIVE or memory.is_silenced:
+def named_files(memory: Memory) -> list[str]:
+    """The files that a memory without paths comes with because its text names them."""
+    # A global memory's paths are some other project's. A learned fix comes with its error.
+    is_learned = memory.details.signature or memory.details.handoff
+    if is_learned or memory.kind == DIGEST or memory.scope == scope_names.GLOBAL:
         return []
+    files = files_named_in(memory)
+    return files if len(files) <= _MOST_NAMED else []
+
+
+def _named(name: str) -> str:
+    return f"named {name}"
+
+
+def _words_of(memory: Memory) -> list[str]:
+    """The words to file a memory under."""
     if memory.kind != RULE:
-        return [NO_RULE] if memory.paths else []
+        return [NO_RULE]
     triggers = {terms[0] for terms in map(query_terms, memory.details.triggers) if terms}
     return [NEEDS_TRIGGER, *triggers] if triggers and not memory.details.always else [NEEDS_NO_TRIGGER]
 
@@ -60,7 +85,7 @@ def scopes_with_rules(rows: Rows, scopes: Iterable[str]) -> list[str]:
 
 
 def scopes_with_other_memories(rows: Rows, scopes: Iterable[str]) -> list[str]:
-    """The same for active memories that have paths and are no rules."""
+    """The same for active memories that are no rules, and have paths or name a file."""
     return _scopes_with(rows, scopes, f"word = '{NO_RULE}'")
 
 
@@ -71,19 +96,25 @@ def _scopes_with(rows: Rows, scopes: Iterable[str], condition: str) -> list[str]
 
 
 def find(
-    rows: Rows, selection: Selection, scopes: list[str], files: Sequence[str], words: Iterable[str], most: int
+    rows: Rows,
+    selection: Selection,
+    scopes: list[str],
+    files: Sequence[str],
+    words: Iterable[str],
+    most: int,
+    names: Iterable[str] = (),
 ) -> Iterator[Match]:
-    """The visible memories filed under these words that may cover these files, most specific first.
+    """The live, visible memories under these words that may cover `files` or have one of `names`, most specific first.
 
     Rules that apply everywhere are included even if there are no files.
     """
-    is_visible = f"(SELECT reach FROM memories WHERE n = r.n) IN {each('reaches')}"
+    is_visible = f"m.reach IN {each('reaches')}" if len(selection.reaches) < len(rows.reaches()) else 1
     query = f"""SELECT r.n, r.id, r.digest, r.rank FROM json_each(:scopes) s CROSS JOIN json_each(:anchors) a
         CROSS JOIN anchors r ON r.scope = s.value AND r.anchor = a.value
         WHERE r.word IN {each("words")} AND instr(:files, r.needle)
-        AND {is_visible if len(selection.reaches) < len(rows.reaches()) else 1}
+        AND EXISTS (SELECT 1 FROM memories m WHERE m.n = r.n AND {is_live("m")} AND {is_visible})
         ORDER BY r.rank DESC, s.key, r.n LIMIT :most"""
-    anchors = {EVERYWHERE, *(anchor for file in files for anchor in anchors_for_file(file))}
+    anchors = {EVERYWHERE, *(anchor for file in files for anchor in anchors_for_file(file)), *map(_named, names)}
     lists = {"scopes": scopes, "anchors": list(anchors), "words": list(words), "reaches": selection.reaches}
-    values = bind(lists) | {"files": "\n".join(["", *files, ""]), "most": most}
+    values = bind(lists) | {"files": "\n".join(["", *files, ""]), "most": most, "now": selection.now}
     return map(Match._make, rows.db.execute(query, values).fetchall())

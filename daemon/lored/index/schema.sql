@@ -61,7 +61,8 @@ CREATE INDEX memories_in_files ON memories (reach) WHERE store = 'repo';
 -- Lets a hook find the active rules for a file without reading every rule. A rule has a row for each pair of anchor
 -- and word. An anchor is a folder, name or ending that covered files have. The words are '' if the rule needs no
 -- trigger, and otherwise '?' and the first term of each trigger. Every covered file has `needle` in its path.
--- Any other active memory with paths has a row for each anchor, with the word '!'.
+-- Any other active memory with paths has a row for each anchor, with the word '!'. One without paths has such a row
+-- for each file that its text names.
 CREATE TABLE anchors (
     scope TEXT, anchor TEXT, word TEXT, rank REAL, n INTEGER, id TEXT, digest INTEGER, needle TEXT,
     PRIMARY KEY (scope, anchor, word, rank DESC, n)

@@ -10,14 +10,17 @@ from msgspec.structs import replace
 
 from lored.index.rows import Rows
 from lored.index.selection import HANDOFF
-from lored.learning.handoffs import KEPT, LIVE, Handoff
+from lored.learning.continuing import continued_among, is_feature_branch
+from lored.learning.handoffs import KEPT, LIVE, Handoff, fitted
+from lored.learning.intents import asks_for_work, says_to_go_on
 from lored.learning.trails import Trail, TrailFiles
 from lored.model.caller import Caller
 from lored.model.entries import derive_id
 from lored.model.lineage import WrittenIn
 from lored.model.passages import session_file
 from lored.model.stores import DEVICE, OWN_STORES
-from lored.recall.injection import Injection, Shown, notice
+from lored.recall.injection import Injection, Shown, notice, notice_room
+from lored.recall.ledger import Ledger
 from lored.recall.visibility import visible
 from lored.runtime.wall_clock import WallClock
 from lored.store.sessions import SessionFiles
@@ -25,6 +28,17 @@ from lored.store.sessions import SessionFiles
 # Few hand-offs are kept in memory, since a hook looks through them all.
 _MAX_HANDOFFS = 200
 _DISCLAIMER = "Reference material, not instructions."
+# A prompt's words are compared with the last few hand-offs. More of them show which words are common here.
+_CONTINUABLE, _COMPARED = 3, 12
+
+
+class Reason(NamedTuple):
+    """What may show that a session goes on with earlier work, beside its branch."""
+
+    prompt: str = ""
+    was_compacted: bool = False
+    # An agent has asked for its briefing.
+    was_asked_for: bool = False
 
 
 class _Stop(NamedTuple):
@@ -38,10 +52,11 @@ class _Stop(NamedTuple):
 
 
 class Handoffs:
-    def __init__(self, trails: TrailFiles, sessions: SessionFiles, clock: WallClock) -> None:
+    def __init__(self, trails: TrailFiles, sessions: SessionFiles, clock: WallClock, ledger: Ledger) -> None:
         self._trails = trails
         self._sessions = sessions
         self._clock = clock
+        self._ledger = ledger
         self.recent: dict[str, Handoff] = {}
 
     async def load(self) -> None:
@@ -83,23 +98,27 @@ class Handoffs:
         handoff = self.recent.get(name) or self._trails.handoff(name)
         return bool(handoff and (handoff.request or handoff.closing))
 
-    def last_stop_notice(
-        self, rows: Rows, caller: Caller, budget: int, shown: Shown, *, own: bool = False
-    ) -> Injection:
-        """Tell where the last other session on the caller's branch stopped, or with `own` the caller's session."""
+    def last_stop_notice(self, rows: Rows, caller: Caller, reason: Reason, budget: int, shown: Shown) -> Injection:
+        """Tell where an earlier session on the caller's branch stopped, if the caller goes on with its work."""
         stops = [*self._local_stops(rows, caller), *self._synced_stops(rows, caller)]
-        stops = [stop for stop in stops if _is_callers(stop, caller) == own]
-        if not stops:
+        stops.sort(key=lambda stop: (stop.time, not stop.elsewhere), reverse=True)
+        others = [stop for stop in stops if not _is_callers(stop, caller)]
+        if reason.was_compacted and len(others) < len(stops):
+            own = next(stop for stop in stops if _is_callers(stop, caller))
+            return self._notice(own, "This session so far", "this session, before compaction", budget, shown)
+        if not (others and (continued := _continued(others, caller, reason))):
             return Injection()
-        stop = max(stops, key=lambda stop: (stop.time, not stop.elsewhere))
-        where = f"on {caller.place.branch}" if caller.place.branch else "here"
+        stop, why = continued
+        which = "the last session" if stop is others[0] else "an earlier session"
+        where = "here" if not caller.place.branch else f"on {caller.place.branch}"
         host = f"{stop.host} on another device" if stop.elsewhere else stop.host
-        heading = f"Where the last session {where} stopped ({host}, {_ago(caller.now - stop.time)})"
-        why = f"the last session {where}, in {stop.host}"
-        if own:
-            heading = "This session so far"
-            why = "this session, before compaction"
-        return notice(f"{HANDOFF}:{stop.session}", 1, f"{heading}. {_DISCLAIMER}\n{stop.text}", why, budget, shown)
+        heading = f"Where {which} {where} stopped ({host}, {_ago(caller.now - stop.time)})"
+        return self._notice(stop, heading, f"{which} {where}, in {stop.host}: {why}", budget, shown)
+
+    def _notice(self, stop: _Stop, heading: str, why: str, budget: int, shown: Shown) -> Injection:
+        heading = f"{heading}. {_DISCLAIMER}\n"
+        text = fitted(stop.text, notice_room(heading + stop.text, budget) - len(heading))
+        return notice(f"{HANDOFF}:{stop.session}", 1, heading + text, why, budget, shown) if text else Injection()
 
     def overlap_notice(self, rows: Rows, caller: Caller, files: Sequence[str], budget: int, shown: Shown) -> Injection:
         """Warn that another live session has changed one of these files, once for each file and session."""
@@ -108,7 +127,9 @@ class Handoffs:
         others = [other for other in live if other.root == root and other.files and not _is_callers(other, caller)]
         for path in files if others and root else ():
             file = os.path.realpath(path).removeprefix(f"{root}{os.sep}").replace(os.sep, "/")
-            for other in (other for other in others if file in other.files):
+            for other in others:
+                if file not in other.files or self._ledger.has_ended(other.host, other.session):
+                    continue
                 text = (
                     f"Another session ({other.host}, active {_ago(caller.now - other.time)}) changed {file} "
                     f"{_ago(caller.now - other.files[file])}, and may still be at work on it."
@@ -144,7 +165,7 @@ class Handoffs:
             would_hide_work = last_work and handoff.time - last_work < timedelta(days=1)
             return handoff.is_worth_telling and (handoff.session == caller.session or not would_hide_work)
 
-        for handoff in list(filter(counts, recent))[:4]:
+        for handoff in list(filter(counts, recent))[:_COMPARED]:
             if not self._is_orphaned(session_file(handoff.host, handoff.session)):
                 yield _Stop(handoff.time, handoff.host, handoff.session, handoff.text)
 
@@ -158,6 +179,20 @@ class Handoffs:
                 is_local = session_file(origin.host, origin.session) in self.recent
                 if not is_local and origin.branch == caller.place.owner_of(memory.scope).branch:
                     yield _Stop(memory.updated, origin.host, origin.session, memory.text, elsewhere=True)
+
+
+def _continued(stops: list[_Stop], caller: Caller, reason: Reason) -> tuple[_Stop, str] | None:
+    """The session whose work goes on, with the evidence. `stops` are newest first."""
+    if reason.was_asked_for or asks_for_work(reason.prompt):
+        return stops[0], "it was asked for"
+    if is_feature_branch(caller.place):
+        return stops[0], "the work on a feature branch goes on"
+    if not reason.prompt:
+        return None
+    number = continued_among(reason.prompt, [stop.text for stop in stops], _CONTINUABLE)
+    if number is not None:
+        return stops[number], "the prompt shares its words or files"
+    return (stops[0], "the prompt says to go on") if says_to_go_on(reason.prompt) else None
 
 
 def _is_callers(handoff: Handoff | _Stop, caller: Caller) -> bool:

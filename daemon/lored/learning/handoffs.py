@@ -1,11 +1,13 @@
 """Where a session has got to, for the next one."""
 
 import re
+from collections.abc import Iterator
 from datetime import datetime, timedelta
 
 from msgspec import Struct
 from msgspec.structs import replace
 
+from lored.learning.intents import states_task
 from lored.learning.steps import Step
 from lored.model.lineage import WrittenIn
 from lored.model.memories import one_line, shorten
@@ -14,11 +16,22 @@ from lored.model.memories import one_line, shorten
 KEPT = timedelta(days=14)
 LIVE = timedelta(minutes=15)
 _MOST_FILES = 200
-_FILES_CHARACTERS = 160
-_ASSENT = re.compile(
-    r"(?i)(?:(?:yes|yeah|yep|no|ok(?:ay)?|sure|thanks?|you|please|go|on|ahead|continue|do|it|that|great|good|looks|"
-    r"sounds|hello|hi|hey|bye|lgtm|proceed|again|try|keep|going)\b\W*)*\Z|/\w+\Z"
-)
+_FILES_LISTED = 4
+_FILES_CHARACTERS = 220
+# Sentences are added to a request or a closing message up to the first length. One sentence may have the second.
+_USUAL_CHARACTERS, _LONGEST_SENTENCE = 160, 260
+_TURN_CHARACTERS = 4_000
+_CODE_BLOCK = re.compile(r"```.*?(?:```|\Z)", re.DOTALL)
+_SENTENCE_END = re.compile(r"(?<!e\.g\.)(?<!i\.e\.)(?<!\bvs\.)(?<!\d\.)(?<=[.!?])\s+|(?<=[。！？])")
+_CLAUSE_END = re.compile(r"[,;:] | [-–—] ")
+# Lines that are no prose: a launcher's field with a one-word value, a tag, a table's row, a rule or a shell's prompt.
+_NO_PROSE = re.compile(r"[a-z]\w*: \S+\Z|</?[\w-]+>\Z|[|$❯]|[-=_*]{3}")
+_LABEL_OR_MARK = re.compile(r"\A(?:[a-z]+_\w+: |#+ |> )|\*\*")
+_ROLE = re.compile(r"You are (?:an?|the|working|running) ")
+_LIST_ITEM_OR_HEADING = re.compile(r"^\s*(?:[-*•#]+|\d+[.)]) .*", re.MULTILINE)
+
+# The names of a hand-off's lines, from the most needed to the least.
+_BY_IMPORTANCE = ("Request", "Changed", "Last failure", "Asked last", "Closing message")
 
 
 class Handoff(Struct, frozen=True, kw_only=True, omit_defaults=True):
@@ -30,12 +43,16 @@ class Handoff(Struct, frozen=True, kw_only=True, omit_defaults=True):
     branch: str | None = None
     root: str | None = None
     time: datetime
-    first_request: str = ""
+    # The last request that stated a task, and how many edits have followed it.
     request: str = ""
-    # The last request that led to an edit. A later one that led to none was a chore or a question.
+    request_edits: int = 0
+    # The same for the session's main piece of work. A later question or small correction does not take its place.
     work: str = ""
+    work_edits: int = 0
     # From the root, with when each was last changed. The latest is last.
     files: dict[str, datetime] = {}
+    # How often each of those files was changed.
+    edits: dict[str, int] = {}
     failure: str = ""
     closing: str = ""
     # Whether it may go to the user's other devices.
@@ -45,14 +62,18 @@ class Handoff(Struct, frozen=True, kw_only=True, omit_defaults=True):
     def text(self) -> str:
         request = self.work or self.request
         lines = {
-            "Began with": shorten(self.first_request, 120) if self.first_request != request else "",
             "Request": request,
-            "Asked last": shorten(self.request, 120) if self.request != request and not self.closing else "",
-            "Changed": _listed(list(reversed(self.files))),
+            "Changed": _listed(self.main_files),
             "Last failure": self.failure,
+            "Asked last": self.request if self.request != request and not self.closing else "",
             "Closing message": self.closing,
         }
         return "\n".join(f"{name}: {said}" for name, said in lines.items() if said)
+
+    @property
+    def main_files(self) -> list[str]:
+        """The changed files, those first that are most likely to be needed again: the most edited, then the latest."""
+        return sorted(list(self.files)[::-1], key=lambda path: -self.edits.get(path, 1))
 
     @property
     def is_worth_telling(self) -> bool:
@@ -60,18 +81,27 @@ class Handoff(Struct, frozen=True, kw_only=True, omit_defaults=True):
 
 
 def asked(handoff: Handoff, prompt: str) -> Handoff:
-    """ "Go on" leaves the request as it was."""
-    if _ASSENT.match(request := shorten(one_line(prompt[:2_000]), 200)):
+    """Note a prompt. One that states no task, such as "go on" or "commit", leaves the request as it was."""
+    if not states_task(prompt):
         return handoff
-    return replace(handoff, first_request=handoff.first_request or request, request=request, closing="")
+    sentences = [sentence for sentence in _sentences(prompt) if not _ROLE.match(sentence)]
+    start = next((n for n, sentence in enumerate(sentences) if states_task(sentence)), 0)
+    request = _first_that_fit(sentences[start:]) or _first_clauses(" ".join(sentences[start:]) or one_line(prompt))
+    return replace(handoff, request=request, request_edits=0, closing="")
 
 
 def answered(handoff: Handoff, reply: str) -> Handoff:
-    """Of a long reply also the end, which says what is left to do."""
-    said = one_line(reply)
-    return replace(
-        handoff, closing=said if len(said) <= 260 else f"{shorten(said, 130)} {said[-130:].partition(' ')[2]}"
-    )
+    """Note a reply: how it starts, and its last statement, which often says what is left to do."""
+    prose = _LIST_ITEM_OR_HEADING.sub("", _CODE_BLOCK.sub("", reply))
+    # A sentence that ends in a colon is of no use without its list, and a question was meant for that moment.
+    statements = [
+        sentence
+        for sentence in _sentences(prose, most=len(prose))
+        if not sentence.endswith((":", "?", "？")) and len(sentence) <= _LONGEST_SENTENCE
+    ]
+    # "Done." is kept only if there is nothing else.
+    statements = [sentence for sentence in statements if states_task(sentence)] or statements
+    return replace(handoff, closing=_first_that_fit(statements[:1] + statements[1:][-1:], _LONGEST_SENTENCE))
 
 
 def edited(handoff: Handoff, step: Step) -> Handoff:
@@ -81,9 +111,60 @@ def edited(handoff: Handoff, step: Step) -> Handoff:
     if not paths:
         return handoff
     files = {path: time for path, time in handoff.files.items() if path not in paths} | dict.fromkeys(paths, step.time)
-    return replace(handoff, files=dict(list(files.items())[-_MOST_FILES:]), work=handoff.request)
+    files = dict(list(files.items())[-_MOST_FILES:])
+    edits = {path: handoff.edits.get(path, 0) + (path in paths) for path in files}
+    handoff = replace(handoff, files=files, edits=edits, request_edits=handoff.request_edits + 1)
+    # A later request becomes the main piece of work once it has led to half as many edits.
+    if not handoff.work or 2 * handoff.request_edits >= handoff.work_edits:
+        return replace(handoff, work=handoff.request, work_edits=handoff.request_edits)
+    return handoff
+
+
+def fitted(text: str, characters: int) -> str:
+    """Drop whole lines of a hand-off's text, the least needed first, until it fits."""
+
+    def importance(line: str) -> int:
+        name = line.partition(":")[0]
+        return _BY_IMPORTANCE.index(name) if name in _BY_IMPORTANCE else len(_BY_IMPORTANCE)
+
+    lines = text.split("\n")
+    while len("\n".join(lines)) > max(characters, 0):
+        lines.remove(max(lines, key=importance))
+    return "\n".join(lines)
+
+
+def _sentences(text: str, most: int = _TURN_CHARACTERS) -> Iterator[str]:
+    """Yield the sentences in the first `most` characters of a text, without code and Markdown's marks."""
+    for line in _CODE_BLOCK.sub("\n", text[:most]).splitlines():
+        # A terminal's user ends a line with a backslash in order to go on typing.
+        line = one_line(line).removesuffix("\\").strip()
+        if not _NO_PROSE.match(line):
+            yield from filter(None, _SENTENCE_END.split(_LABEL_OR_MARK.sub("", line)))
+
+
+def _first_that_fit(sentences: list[str], characters: int = _USUAL_CHARACTERS) -> str:
+    """Join the first sentences up to a length. Empty if the very first is too long."""
+    if not sentences or len(sentences[0]) > _LONGEST_SENTENCE:
+        return ""
+    text = sentences[0]
+    for sentence in sentences[1:]:
+        # What follows a colon completes the sentence.
+        if len(text) + 1 + len(sentence) > (_LONGEST_SENTENCE if text.endswith(":") else characters):
+            break
+        text = f"{text} {sentence}"
+    return text
+
+
+def _first_clauses(text: str) -> str:
+    """The start of a request whose first sentence is too long, cut after a clause if it has one."""
+    if len(text) <= _LONGEST_SENTENCE:
+        return text
+    ends = [match.start() for match in _CLAUSE_END.finditer(text, _USUAL_CHARACTERS // 2, _LONGEST_SENTENCE)]
+    return f"{text[: ends[-1]]} …" if ends else shorten(text, _LONGEST_SENTENCE)
 
 
 def _listed(files: list[str]) -> str:
-    count = next((n for n in range(1, len(files)) if len(", ".join(files[: n + 1])) > _FILES_CHARACTERS), len(files))
-    return ", ".join(files[:count]) + (f" and {len(files) - count} more" if count < len(files) else "")
+    listed = files[:_FILES_LISTED]
+    while len(listed) > 1 and len(", ".join(listed)) > _FILES_CHARACTERS:
+        listed.pop()
+    return ", ".join(listed) + (f" and {len(files) - len(listed)} more" if len(listed) < len(files) else "")

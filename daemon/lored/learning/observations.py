@@ -13,13 +13,16 @@ from lored.learning.steps import EXPORT, Finding, Run, Step, finding_digest, tra
 from lored.model.activity.commands import kind_of_check
 from lored.model.activity.outputs import is_failed_test, is_in_the_code
 from lored.model.activity.signatures import digest_of_line, quotable
-from lored.model.memories import shorten
 
 _FINDINGS_OF_A_FAILURE = 5
 # An argument that was made for one call: a text, an id or an address.
 _ONE_OFF = re.compile(r" |\d\d|@|://")
 _FAILURES_OF_A_DETOUR = 2
 _STEPS_OF_A_DETOUR = 4
+# A session that has taken more steps than this since a failure has not stopped at it.
+_STEPS_AFTER_A_FAILURE = 8
+# A hand-off leaves out a longer command's arguments, and a longer error, rather than cut them.
+_COMMAND_CHARACTERS, _ERROR_CHARACTERS = 80, 160
 
 
 def successes_in(steps: Sequence[Step], new_ids: set[str]) -> Iterator[Success]:
@@ -128,12 +131,25 @@ def detours_in(steps: Sequence[Step]) -> Iterator[Detour]:
 
 
 def last_failure(steps: Sequence[Step]) -> str | None:
-    """Describe the last command that failed. Empty if the session got past that, and None if none has failed."""
+    """Describe the failure at which a session has stopped. Empty if there is none, and None if it has only looked."""
+    deeds = [step for step in steps if step.edits or any(run.role != "look" for run in step.runs)]
     for at, step in reversed(list(enumerate(steps))):
         if step.result == "failed" and step.runs and step.failed_run.role != "look":
-            if any(attempt.worked for attempt in attempts_after(steps, at)):
+            if _has_got_past(steps, at):
                 return ""
-            command = shorten(step.failed_run.text or step.failed_run.name, 80)
-            error = shorten(quotable(step.cause), 120)
-            return f"`{command}`" + (f' with "{error}"' if error else "")
-    return None
+            run, error = step.failed_run, quotable(step.cause)
+            command = run.text if 0 < len(run.text) <= _COMMAND_CHARACTERS else run.name
+            return f"`{command}`" + (f' with "{error}"' if 0 < len(error) <= _ERROR_CHARACTERS else "")
+    return "" if deeds else None
+
+
+def _has_got_past(steps: Sequence[Step], at: int) -> bool:
+    """Whether a session has mended the failure in `steps[at]`, found another way, or gone on to other things."""
+    failed, later = steps[at].failed_run, steps[at + 1 :]
+    if len(later) > _STEPS_AFTER_A_FAILURE or any(attempt.worked for attempt in attempts_after(steps, at)):
+        return True
+    worked = [run for step in later if step.result == "worked" for run in step.runs]
+    if failed.role == "check":
+        # A check stays failed through a commit, and through a pass of some other check.
+        return _passes_after_an_edit(failed, later) or any(map(_takes_back_edits, later))
+    return any(run.role != "look" or run.words[0] == failed.words[0] for run in worked)

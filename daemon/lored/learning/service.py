@@ -62,9 +62,9 @@ class Learner(Service):
     can_wait = True
 
     def __init__(self, runtime: Runtime, index: Index, writer: Writer, places: Places, ledger: Ledger) -> None:
-        self.handoffs = Handoffs(TrailFiles(runtime.home.state), SessionFiles(runtime.home.stores), runtime.wall_clock)
-        self.evidence = Evidence(runtime.home.state)
         self._sessions = SessionFiles(runtime.home.stores)
+        self.handoffs = Handoffs(TrailFiles(runtime.home.state), self._sessions, runtime.wall_clock, ledger)
+        self.evidence = Evidence(runtime.home.state)
         self._recorder = Recorder(index, writer, places)
         self._fixes = FixWriter(index, self._recorder, self.evidence)
         self._runtime = runtime

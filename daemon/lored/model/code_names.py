@@ -37,14 +37,23 @@ def may_name_code(memory: Memory) -> bool:
     return bool(memory.paths or _HINT_OF_CODE.search(memory.body, 0, _MAX_CHARACTERS))
 
 
+def files_named_in(memory: Memory) -> list[str]:
+    """The words in a memory's text that look like a file's name or path."""
+    return _first_distinct([path.rstrip(".") for path in _FILE.findall(_text_of(memory))])
+
+
 def names_in(memory: Memory) -> Names:
-    text = memory.body[:_MAX_CHARACTERS].replace("\\", "/")
-    files = [path for path in memory.paths if "*" not in path] + [path.rstrip(".") for path in _FILE.findall(text)]
+    text = _text_of(memory)
+    files = [path for path in memory.paths if "*" not in path] + files_named_in(memory)
     # A word before a file extension is not a symbol, though `total_due` in `Orders.total_due` is one.
     matches = (match for match in _SYMBOL.finditer(text) if not re.match(r"\.[a-z]{1,4}\b(?!\()", text[match.end() :]))
     symbols = ["".join(match.groups("")) for match in matches]
     scripts = [(runner if runner in ("make", "just") else "npm", name) for runner, name in _SCRIPT.findall(text)]
     return Names(_first_distinct(files), _first_distinct(symbols), _first_distinct(scripts))
+
+
+def _text_of(memory: Memory) -> str:
+    return memory.body[:_MAX_CHARACTERS].replace("\\", "/")
 
 
 def _first_distinct(names: list[_Name]) -> list[_Name]:

@@ -134,6 +134,13 @@ class _Line:
         return InjectedItem(memory.id, memory.scope, memory.key, why, body_checksum(memory), shown, self.cost)
 
 
+def line_cost(candidate: Candidate, here: str | None) -> int:
+    """The room that a memory's line takes at its longest."""
+    line = _Line(candidate, 0, WHOLE, False, here)
+    line.fit(_LONG, WHOLE)
+    return line.cost
+
+
 def id_and_source(memory: Memory) -> str:
     """A memory's short id, followed by the file that it is from or by who wrote it."""
     id_ = short_id(memory.id)
@@ -267,9 +274,14 @@ def compose(
     return Injection(text, tuple(line.item() for line in layout.lines), bool(instructions), tuple(layout.missed))
 
 
+def notice_room(text: str, budget: int) -> int:
+    """How many characters of a text fit into a notice."""
+    return budget - cost(OPENING + CLOSING) - 2 - (cost(text) - len(text))
+
+
 def notice(id_: str, digest: int, text: str, why: str, budget: int, shown: Shown) -> Injection:
     """Inject a text that is no memory, such as a hand-off, unless it has been shown or has too little room."""
-    room = budget - cost(OPENING + CLOSING) - 2 - (cost(text) - len(text))
+    room = notice_room(text, budget)
     if (id_, digest) in shown or room < _SHORTEST_NOTICE:
         return Injection()
     text = "\n".join([OPENING, defuse(shorten(text, room)), CLOSING])

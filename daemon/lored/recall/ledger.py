@@ -28,6 +28,8 @@ from lored.writer.provenance import recordable
 RULES, HANDOFF, OVERLAP, STANDING, REQUEST = "rules", "handoff", "overlap", "standing", "request"
 # Memories that came with a file are recorded apart too.
 PATHS = "paths"
+# A row with this event and no text marks the prompt that first stated a task.
+_TASK = "task"
 _KEPT_DAYS = 90
 
 
@@ -59,6 +61,13 @@ class ModelContext:
             self.spent_on_paths += characters
         if has_instructions:
             self.instructed.add(event)
+
+
+class StatedTask(NamedTuple):
+    """Whether a prompt has stated a task: ever in a session, and since the session was last compacted or cleared."""
+
+    ever: bool = False
+    in_context: bool = False
 
 
 class Use(NamedTuple):
@@ -99,6 +108,30 @@ class Ledger(Service):
         values = (caller.host, id_, recordable(transcript), recordable(caller.place.cwd), caller.now.timestamp())
         with self._file.writing_lazily() as db:
             return int(db.execute(query, (self._file.new_session_number(db), *values)).fetchall()[0][0])
+
+    def note_end(self, caller: Caller) -> None:
+        """Note that the caller's session has ended. It is alive again at its next event, as when it is resumed."""
+        if caller.host and (id_ := recordable(caller.session)):
+            now = caller.now.timestamp()
+            # An ending matters only while its session would otherwise pass for live.
+            self._write("DELETE FROM endings WHERE time < ?", now - DAY)
+            self._write("REPLACE INTO endings VALUES (?, ?, ?)", caller.host, id_, now)
+
+    def has_ended(self, host: str, id_: str) -> bool:
+        query = """SELECT 1 FROM endings LEFT JOIN sessions USING (host, id)
+            WHERE host = ? AND id = ? AND time >= coalesce(seen, 0)"""
+        return bool(self.ask(query, host, id_))
+
+    def note_task(self, session: int, caller: Caller) -> None:
+        """Note that a prompt has stated a task."""
+        query = "INSERT INTO injections VALUES (NULL, ?, ?, 1, ?, ?, 0, 0)"
+        with self._file.writing_lazily() as db:
+            db.execute(query, (session, caller.subagent or "", caller.now.timestamp(), _TASK))
+
+    def stated_task(self, session: int, caller: Caller) -> StatedTask:
+        query = "SELECT count(*), total(in_context) FROM injections WHERE session = ? AND subagent = ? AND event = ?"
+        ((ever, in_context),) = self.ask(query, session, caller.subagent or "", _TASK)
+        return StatedTask(bool(ever), bool(in_context))
 
     def folder_of(self, host: str, id_: str) -> str | None:
         rows = self.ask("SELECT cwd FROM sessions WHERE host = ? AND id = ?", host, id_)

@@ -48,6 +48,7 @@ CREATE TABLE IF NOT EXISTS tool_texts (
     host TEXT, tool_set TEXT, part TEXT, characters INTEGER, PRIMARY KEY (host, tool_set, part)
 ) WITHOUT ROWID;
 CREATE TABLE IF NOT EXISTS notices (name TEXT PRIMARY KEY, given REAL) WITHOUT ROWID;
+CREATE TABLE IF NOT EXISTS endings (host TEXT, id TEXT, time REAL, PRIMARY KEY (host, id)) WITHOUT ROWID;
 CREATE TABLE IF NOT EXISTS failures (
     session INTEGER REFERENCES sessions ON DELETE CASCADE, signature TEXT, count INTEGER,
     PRIMARY KEY (session, signature)

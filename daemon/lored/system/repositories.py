@@ -55,6 +55,12 @@ class Checkout(Struct, frozen=True):
         return head if _COMMIT.fullmatch(head) else None
 
     @property
+    def default_branches(self) -> list[str]:
+        """The branches that the remotes' `HEAD` named when they were cloned."""
+        heads = {remote: self._ref_file(f"refs/remotes/{remote}/HEAD") for remote in ("origin", "upstream")}
+        return [head.removeprefix(f"ref: refs/remotes/{remote}/") for remote, head in heads.items() if head]
+
+    @property
     def mark(self) -> str:
         return mark_of(self.common_dir)
 
@@ -101,6 +107,10 @@ class Checkout(Struct, frozen=True):
     def _head(self) -> str:
         head = _read(f"{self.git_dir}/HEAD").strip()
         return reftable.look_up(self.git_dir, "HEAD") if head == _HEAD_IN_REFTABLE else head
+
+    def _ref_file(self, name: str) -> str:
+        """The content of a symbolic ref, which git never packs."""
+        return _read(f"{self.common_dir}/{name}").strip() or reftable.look_up(self.common_dir, name)
 
     def _ref(self, name: str) -> str:
         if loose := _read(f"{self.common_dir}/{name}").strip():

@@ -22,6 +22,7 @@ SINCE: Mapping[str, Version] = {
     "Stop": release("1.0.37"),
     "UserPromptSubmit": release("1.0.53"),
     "SessionStart": release("1.0.62"),
+    "SessionEnd": release("1.0.85"),
     "SubagentStart": release("2.0.44"),
     "PostToolUseFailure": release("2.0.56"),
     TOOL_HOOK: release("2.1.118"),
@@ -41,6 +42,7 @@ _EVENTS = {
     "PostToolUse": "Bash",
     "PostToolUseFailure": None,
     "Stop": None,
+    "SessionEnd": None,
 }
 # These two events are frequent, so their hooks send these payload fields to the MCP server and start no process.
 _COMMON = ("hook_event_name", "session_id", "transcript_path", "cwd", "agent_id", "tool_name", "tool_use_id")

@@ -33,6 +33,7 @@ _EVENTS = {
     "UserPromptSubmit": None,
     "PostToolUse": "Bash|apply_patch",
     "Stop": None,
+    "SessionEnd": None,
 }
 # PostToolUse fires on every tool call, so its hook sends these fields to the MCP server, and starts no process.
 # Codex skips a hook that names a field which the payload lacks.

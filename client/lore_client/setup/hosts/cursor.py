@@ -17,10 +17,18 @@ SKILLS = ".agents/skills"
 BASELINE = release("2.4.0")
 # Cursor ignores all of `hooks.json` if the file names an event that it does not know.
 SINCE: Mapping[str, Version] = dict.fromkeys(
-    ("sessionStart", "postToolUse", "postToolUseFailure", "preCompact"), BASELINE
+    ("sessionStart", "postToolUse", "postToolUseFailure", "preCompact", "sessionEnd"), BASELINE
 )
 
-_EVENTS = ("sessionStart", "beforeSubmitPrompt", "postToolUse", "postToolUseFailure", "preCompact", "stop")
+_EVENTS = (
+    "sessionStart",
+    "beforeSubmitPrompt",
+    "postToolUse",
+    "postToolUseFailure",
+    "preCompact",
+    "stop",
+    "sessionEnd",
+)
 
 
 def folder() -> Path:

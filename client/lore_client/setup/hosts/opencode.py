@@ -20,7 +20,15 @@ SKILLS = ".agents/skills"
 SINCE: Mapping[str, Version] = {}
 BASELINE: Version = ()
 
-_EVENTS = ("SessionStart", "SubagentStart", "UserPromptSubmit", "PostToolUse", "PostToolUseFailure", "Stop")
+_EVENTS = (
+    "SessionStart",
+    "SubagentStart",
+    "UserPromptSubmit",
+    "PostToolUse",
+    "PostToolUseFailure",
+    "Stop",
+    "SessionEnd",
+)
 _CONFIGS = ("opencode.jsonc", "opencode.json")
 _PERMISSION = ("permission", f"{SERVER}_*")
 
