@@ -20,6 +20,8 @@ HEADINGS = {
     "this error": "Failure",
     "Rules": "Rules",
     "Another session": "Overlap",
+    "earlier session": "Hand-off",
+    "Recalled by Lore for": "File",
 }
 
 

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from lored.context.briefing import brief, brief_on_open_work
+from lored.context.leads import Lead
 from lored.context.matching import brief_for_task, for_files, recall_for, recall_for_files, with_stand_ins
 from lored.hosts import HOSTS
 from lored.hosts.events import Event
@@ -37,6 +38,8 @@ class Occasion(NamedTuple):
     # The files that the agent is reading or editing. If they are in another repository, also the caller built for it.
     files: Sequence[str] = ()
     caller_at_files: Caller | None = None
+    # The memories that weakly matched the session's task, and that one of those files may confirm.
+    leads: Sequence[Lead] = ()
     # The session's latest prompts, newest first. They are searched for the trigger words of rules.
     task: str = ""
     # Whether the last event is the first prompt that states a task since the session began, or was compacted or
@@ -179,13 +182,16 @@ class Assembler:
 
     def _add_memories_for_files(self, occasion: Occasion) -> None:
         caller = occasion.caller_at_files or self.caller
-        if caller.mode == "off" or not scopes_with_other_memories(self.index.rows, caller.place.scopes):
+        if caller.mode == "off" or not (
+            occasion.leads or scopes_with_other_memories(self.index.rows, caller.place.scopes)
+        ):
             return
         budgets = self.settings.budgets
         # Reading many files must leave room for the memories that prompts and errors bring up.
         budget = min(self._budget(budgets.paths), budgets.total // 2 - self._context.spent_on_paths)
         if budget > 0:
-            self._add(PATHS, recall_for_files(self.index, caller, occasion.files, budget, self._context.shown))
+            shown = self._context.shown
+            self._add(PATHS, recall_for_files(self.index, caller, occasion.files, occasion.leads, budget, shown))
 
     def _add_handoffs(self, occasion: Occasion) -> None:
         rows, caller = self.index.rows, self.caller

@@ -5,9 +5,12 @@ from typing import TypeVar
 
 from lored.context import asking
 from lored.context.assembler import AnswerPart, Assembler, Occasion, text_of
+from lored.context.leads import Lead, leads_for
+from lored.context.matching import injectable
 from lored.hosts.events import CallOrigin, Event
 from lored.index.index import Index
 from lored.learning.detour_watch import DetourWatch
+from lored.learning.handoffs import line_of
 from lored.learning.intents import states_task
 from lored.learning.service import Learner
 from lored.learning.triggers import trigger_in
@@ -16,8 +19,8 @@ from lored.model.caller import Caller
 from lored.model.entries import derive_id
 from lored.model.screen import sanitize
 from lored.recall.injection import Injection
-from lored.recall.ledger import REQUEST, Ledger
-from lored.recall.relevance import TextMatches
+from lored.recall.ledger import HANDOFF, REQUEST, Ledger
+from lored.recall.relevance import TextMatches, match_by_words
 from lored.recall.search import abridge
 from lored.runtime.runtime import Runtime
 from lored.runtime.service import Service
@@ -47,6 +50,8 @@ class Sessions(Service):
         self._postponed: dict[tuple[str | None, ...], list[Event]] = {}
         # For each host and session, the latest prompts. They are never written to the ledger.
         self._prompts: dict[tuple[str | None, str | None], tuple[str, ...]] = {}
+        # For each session, the memories that weakly match its task.
+        self._leads: dict[int | None, list[Lead]] = {}
         # For each session, the failures that it has not yet got past.
         self._detours: dict[int, DetourWatch] = {}
         # For each session, a request to save a lesson that waits for an event at which the host takes an answer.
@@ -104,7 +109,7 @@ class Sessions(Service):
         events = _queued(waiting, event) if hasattr(settings.budgets, event.kind) else waiting
         if event.answerable and is_in_time():
             occasion = self._occasion(session, events, caller)._replace(
-                wording=wording, files=event.files, caller_at_files=caller_at_files
+                wording=wording, files=event.files, caller_at_files=caller_at_files, leads=self._leads.get(session, ())
             )
             parts = self._assemble(session, occasion, caller, settings)
             # Assembling can be slow, as when it first loads a library. What nobody hears must not count as told.
@@ -153,14 +158,27 @@ class Sessions(Service):
             self._ledger.note_task(session, caller)
         for part in parts:
             self._ledger.record(session, caller, part.event, part.injection)
+        self._note_leads(session, occasion, parts, caller)
         return "\n".join(filter(None, [text_of(parts), self._due_request(session, caller)]))
+
+    def _note_leads(self, session: int, occasion: Occasion, parts: list[AnswerPart], caller: Caller) -> None:
+        """Keep the weak matches for the session's task: the one that it is given, or the one that it takes over."""
+        taken_over = [line_of(part.injection.text, "Request") for part in parts if part.event == HANDOFF]
+        tasks = [occasion.wording] if occasion.is_first_task and occasion.wording else []
+        if tasks or taken_over:
+            selection = injectable(self._index, caller)
+            tasks += [match_by_words(self._index, selection, request) for request in taken_over]
+            leads = [lead for task in tasks for lead in leads_for(self._index, selection, task)]
+            _remember(self._leads, session, list(dict.fromkeys([*leads, *self._leads.get(session, ())])))
 
     def _note(self, session: int, event: Event, caller: Caller) -> None:
         if event.forgotten:
             self._ledger.forget_context(session, caller)
-        # After `/clear`, the user does not want the session to go on.
-        if event.forgotten and not event.began:
-            _remember(self._compacted, session, True)
+            if event.began:
+                # After `/clear`, the user does not want the work to go on.
+                self._leads.pop(session, None)
+            else:
+                _remember(self._compacted, session, True)
         if event.kind == "prompt":
             key = (caller.host, caller.session)
             prompts = (*self._prompts.pop(key, ()), abridge(event.text, PROMPT_CHARACTERS))

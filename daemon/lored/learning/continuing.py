@@ -6,6 +6,7 @@ from collections import Counter
 from collections.abc import Sequence
 
 from lored.index.terms import query_terms
+from lored.learning.handoffs import line_of
 from lored.model.caller import Place
 from lored.recall.file_names import is_distinctive
 from lored.recall.words import informativeness
@@ -20,7 +21,7 @@ _LEAST_SHARE = 0.4
 # A word that more hand-offs than this have is the project's everyday vocabulary, or a launcher's.
 _MOST_HANDOFFS_WITH_A_WORD = 2
 _POINTED_AT = re.compile(r"(?i)\b(?:that|those|the same) ([^\W\d_]{3,})(?=[.,;!?]|\s*\Z| (?:to|in|for|too|again)\b)")
-_FILE_NAME = re.compile(r"[\w.@\[\]/-]+\.\w+")
+_FILE_NAME = re.compile(r"(?<![\w.@\[\]/-])[\w.@\[\]/-]+\.\w+")
 
 
 def is_feature_branch(place: Place) -> bool:
@@ -52,6 +53,5 @@ def continued_among(prompt: str, texts: Sequence[str], most: int) -> int | None:
 
 def _changed_files(text: str) -> set[str]:
     """The paths that a hand-off lists, and those of their names that say more than `index.ts` does."""
-    line = next((line for line in text.split("\n") if line.startswith("Changed: ")), "")
-    paths = _FILE_NAME.findall(line)
+    paths = _FILE_NAME.findall(line_of(text, "Changed"))
     return {name for path in paths for name in (path, posixpath.basename(path)) if "/" in name or is_distinctive(name)}

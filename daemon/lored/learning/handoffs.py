@@ -120,6 +120,11 @@ def edited(handoff: Handoff, step: Step) -> Handoff:
     return handoff
 
 
+def line_of(text: str, name: str) -> str:
+    """What the line with this name says in a hand-off's text."""
+    return next((line.removeprefix(f"{name}: ") for line in text.split("\n") if line.startswith(f"{name}: ")), "")
+
+
 def fitted(text: str, characters: int) -> str:
     """Drop whole lines of a hand-off's text, the least needed first, until it fits."""
 
@@ -151,7 +156,8 @@ def _first_that_fit(sentences: list[str], characters: int = _USUAL_CHARACTERS) -
         # What follows a colon completes the sentence.
         if len(text) + 1 + len(sentence) > (_LONGEST_SENTENCE if text.endswith(":") else characters):
             break
-        text = f"{text} {sentence}"
+        # A line of a prompt often ends without a full stop.
+        text = f"{text}{'.' if text[-1].isalnum() else ''} {sentence}"
     return text
 
 

@@ -29,7 +29,7 @@ _GOES_ON = re.compile(
 _ASKS_FOR_WORK = re.compile(
     r"(?i)\bwhat (?:should|shall|can|could|do) (?:i|we) (?:(?:need|have) to )?(?:work on|tackle|pick up|start with"
     r"|do (?:next|today|first)|do(?: now)?(?=\W*\Z))"
-    r"|\bwhat(?:[’']?s| is| else is) (?:still )?(?:next|left|open|due|pending|on (?:my|our|the) \w+)"
+    r"|\bwhat(?:[’']?s| is| else is) (?:still )?(?:next|left|remaining|open|due|pending|on (?:my|our|the) \w+)"
     r"(?: to do| today| here| for \w+| this week)?\W*\Z"
     r"|\b(?:(?:open|pending|remaining|outstanding|overdue|my|our) (?:tasks|to-?dos)|(?:anything|is|[’']s) overdue)\b"
     r"|\bwhere (?:do|did) (?:we|things) stand|\bcatch me up\b"
@@ -61,4 +61,4 @@ def asks_for_work(prompt: str) -> bool:
         return False
     # "Sort the open tasks by their deadline" has a subject of its own.
     rest = set(query_terms(f"{prompt[: match.start()]} {prompt[match.end() :]}"))
-    return len(rest - GRAMMAR - _SMALL_TALK - EVERYDAY) < _LEAST_WORDS
+    return rest <= GRAMMAR | _SMALL_TALK | EVERYDAY
