@@ -53,7 +53,9 @@ def test_what_keeps_a_host_from_using_its_wiring_is_named(user):
     write(settings, json.dumps(load(settings) | {"disableAllHooks": True, "permissions": {"deny": ["mcp__lore"]}}))
     write(user.folder / ".cursor/mcp.json", "{")
     found = " ".join(f"{fault['subject']}: {fault['finding']}" for fault in faults(user))
-    assert all(text in found for text in ("all hooks off", "denies", "Stop (untrusted)", "mcp.json cannot be edited"))
+    assert all(
+        text in found for text in ("all hooks off", "denies", "SessionEnd (untrusted)", "mcp.json cannot be edited")
+    )
 
 
 def test_only_the_round_trip_finds_a_command_that_does_not_work(user, shop):

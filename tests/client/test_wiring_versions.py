@@ -8,7 +8,7 @@ import pytest
 from tests.client.wiring import HOOKS, NEWEST, hooked, init, load, pretend_installed, snapshot, write
 
 OLD_EVENTS = {"SessionStart", "UserPromptSubmit", "PreToolUse", "PostToolUse", "Stop"}
-ALL_EVENTS = OLD_EVENTS | {"SubagentStart", "PostToolUseFailure"}
+ALL_EVENTS = OLD_EVENTS | {"SessionEnd", "SubagentStart", "PostToolUseFailure"}
 PLUGIN = ".claude/skills/lore-hooks/.claude-plugin/plugin.json"
 
 
@@ -31,8 +31,9 @@ def apply_remedy(user, check, **keywords):
     ("version", "events", "by_tool"),
     [
         ("1.0.61", OLD_EVENTS - {"SessionStart"}, False),
-        ("2.0.42", OLD_EVENTS, False),
-        ("2.0.55", OLD_EVENTS | {"SubagentStart"}, False),
+        ("1.0.84", OLD_EVENTS, False),
+        ("2.0.42", OLD_EVENTS | {"SessionEnd"}, False),
+        ("2.0.55", OLD_EVENTS | {"SessionEnd", "SubagentStart"}, False),
         ("2.0.56", ALL_EVENTS, False),
         ("2.1.117", ALL_EVENTS, False),
         ("2.1.118", ALL_EVENTS, True),
@@ -58,7 +59,7 @@ def test_codex_gets_the_command_unless_it_is_known_to_call_the_tool(user, versio
     if version:
         pretend_installed(user, "codex", version)
     init(user, "--host", "codex", "--no-hook-command")
-    assert (calls_a_tool(user, "codex"), len(hooked(user, "codex"))) == (by_tool, 5)
+    assert (calls_a_tool(user, "codex"), len(hooked(user, "codex"))) == (by_tool, 6)
 
 
 @pytest.mark.parametrize(

@@ -1,5 +1,6 @@
-"""Session start."""
+"""Session start. The full briefing is tested with the prompt hook off, since no prompt can then bring anything."""
 
+import itertools
 import random
 import re
 from datetime import UTC, datetime, timedelta
@@ -24,6 +25,11 @@ def keys(text):
     return re.findall(r"^- (?:\(.*?\) )?(\S+) — ", text, re.MULTILINE)
 
 
+@pytest.fixture
+def in_full(lore):
+    lore.ctl("config", "set", "hooks.prompt", "false")
+
+
 def test_with_nothing_to_say_it_says_nothing(lore, shop):
     assert lore.hook("SessionStart", shop) == lore.hook("SubagentStart", shop, agent_id="a") == ""
 
@@ -40,18 +46,18 @@ def test_a_memory_comes_whole_marked_as_reference_with_its_origin(lore, shop):
     ]
 
 
-def test_five_hundred_memories_make_a_digest_within_the_budget_in_each_shape(lore, shop):
+def test_five_hundred_memories_make_a_digest_within_the_budget_in_each_shape(lore, shop, in_full):
     lore.remember_all(notes(500))
     hybrid = lore.hook("SessionStart", shop)
     assert 1_800 < len(hybrid) <= 2_000
     assert hybrid.splitlines()[-2].startswith(f"Not shown: {500 - len(keys(hybrid))} in repo::acme/shop.")
     assert len(set(keys(hybrid))) == len(keys(hybrid)) > 8
 
-    lore.configure('briefing.shape = "index"')
+    lore.ctl("config", "set", "briefing.shape", "index")
     index = lore.hook("SessionStart", shop, "index")
     assert ("Not shown" in index, len(index) <= 2_000, keys(index)[:5]) == (False, True, keys(hybrid)[:5])
 
-    lore.configure('briefing.shape = "map"')
+    lore.ctl("config", "set", "briefing.shape", "map")
     map_ = lore.hook("SessionStart", shop, "map")
     assert map_.splitlines()[2].startswith("Memories here: 500 in repo::acme/shop.")
     assert keys(map_) == keys(hybrid)[:3]
@@ -59,8 +65,8 @@ def test_five_hundred_memories_make_a_digest_within_the_budget_in_each_shape(lor
 
 def test_no_budget_is_ever_exceeded(lore, shop):
     lore.remember_all([*notes(20), {"text": "🎉" * 400, "key": "k" * 512, "recurrences": 9}])
-    for instructions in ("", "Mind the gap. " * 60):
-        lore.configure(f'instructions.session_start = "{instructions}"')
+    for instructions, prompts in itertools.product(("", "Mind the gap. " * 60), ("true", "false")):
+        lore.configure(f'instructions.session_start = "{instructions}"\nhooks.prompt = {prompts}')
         for budget in (*range(1, 700, 23), 9_000):
             text = lore.rpc("context", budget=budget, cwd=shop)["text"]
             assert len(text.encode("utf-16-le")) // 2 <= budget
@@ -68,14 +74,14 @@ def test_no_budget_is_ever_exceeded(lore, shop):
 
 
 @pytest.mark.parametrize("newer", [100, 1_000])
-def test_a_lesson_met_twenty_times_is_not_pushed_out_by_newer_notes(lore, shop, newer):
+def test_a_lesson_met_twenty_times_is_not_pushed_out_by_newer_notes(lore, shop, in_full, newer):
     lore.remember_all([{"text": "Seed the database first", "key": "seed", "updated": days_ago(400)}])
     lore.remember_all([{"text": "Seed the database first", "key": "seed", "updated": days_ago(399), "recurrences": 20}])
     lore.remember_all(notes(newer, scope="global"))
     assert keys(lore.hook("SessionStart", shop))[0] == "seed"
 
 
-def test_recency_and_the_branchs_name_rank_too(lore, shop):
+def test_recency_and_the_branchs_name_rank_too(lore, shop, in_full):
     lore.remember_all(
         [
             {"text": "Voucher codes are case-blind at checkout", "key": "voucher", "updated": days_ago(90)},
@@ -87,11 +93,11 @@ def test_recency_and_the_branchs_name_rank_too(lore, shop):
     assert "voucher" not in keys(lore.hook("SessionStart", shop, "again"))
     lore.git("checkout", "-qb", "feat/checkout-vouchers", cwd=shop)
     assert keys(lore.hook("SessionStart", shop, "on-branch"))[:2] == ["voucher", "recent"]
-    lore.configure("briefing.branch_hint = false")
+    lore.ctl("config", "set", "briefing.branch_hint", "false")
     assert "voucher" not in keys(lore.hook("SessionStart", shop, "no-hint"))
 
 
-def test_near_repeats_and_one_loops_other_lessons_are_left_out_and_counted(lore, shop):
+def test_near_repeats_and_one_loops_other_lessons_are_left_out_and_counted(lore, shop, in_full):
     lore.remember("Always run the database migrations before starting the integration tests", key="a")
     lore.remember("Run database migrations before starting integration tests, always.", key="b")
     lore.remember("Keep diffs small", key="c", tags=["loop::review"])
@@ -111,7 +117,7 @@ def test_a_memory_for_some_paths_waits_for_them(lore, shop):
 
 
 @pytest.mark.real_processes
-def test_nothing_is_repeated_until_compaction_even_across_a_restart(lore, shop):
+def test_nothing_is_repeated_until_compaction_even_across_a_restart(lore, shop, in_full):
     lore.remember_all(notes(60))
     first = lore.hook("SessionStart", shop, source="startup")
     lore.kill()
@@ -124,7 +130,7 @@ def test_nothing_is_repeated_until_compaction_even_across_a_restart(lore, shop):
         assert keys(lore.hook("SessionStart", shop, source=source))[:3] == ["new", *keys(first)[:2]]
 
 
-def test_a_subagent_gets_a_short_briefing_of_its_own(lore, shop):
+def test_a_subagent_gets_a_short_briefing_of_its_own(lore, shop, in_full):
     lore.remember_all(notes(30))
     main = lore.hook("SessionStart", shop)
     for agent in ("a", "b"):
@@ -147,7 +153,7 @@ def test_a_preview_is_what_the_hook_gives_and_uses_nothing_up(lore, shop):
     assert (lore.rpc("stats")["injections"], lore.rpc("stats")["injected_characters"]) == (1, len(preview) - 1)
 
 
-def test_a_shadowed_fix_does_not_lower_the_count_of_what_is_not_shown(lore, shop):
+def test_a_shadowed_fix_does_not_lower_the_count_of_what_is_not_shown(lore, shop, in_full):
     lore.remember_all(notes(40, scope="global"))
     lore.remember("Restart the pool", key="pool", kind="fix", scope="global")
     lore.remember("Drain the pool first", key="pool", kind="fix", cwd=shop)

@@ -1,4 +1,4 @@
-"""Memories that come when an agent reads or edits a file that they cover."""
+"""Memories that come when an agent reads or edits a file that they cover or name."""
 
 import json
 import time
@@ -114,3 +114,43 @@ def test_an_answer_that_was_ready_too_late_does_not_count_as_told(lore, shop, mo
     monkeypatch.setattr(pathspec.GitIgnoreSpec, "from_lines", slow_library)
     assert lore.post("hook/claude", payload, {"Lore-Deadline": str(deadline)}) == (200, b"")
     assert RETRIES in lore.hook("PreToolUse", shop, "one", **tool)
+
+
+@pytest.mark.parametrize(
+    ("name", "file", "comes"),
+    [
+        ("llm/utils.py", "llm/utils.py", True),
+        ("`./llm/utils.py`", "packages/llm/utils.py", True),
+        ("llm/utils.py", "web/utils.py", False),
+        ("refunds.py", "src/payments/refunds.py", True),
+        ("refunds.py", "src/payments/old_refunds.py", False),
+        ("src/index.ts", "src/index.ts", True),
+        ("src/index.ts", "packages/cli/src/index.ts", False),
+        ("index.ts", "src/index.ts", False),
+        ("README.md", "README.md", False),
+        ("package.json", "package.json", False),
+        ("__init__.py", "llm/__init__.py", False),
+        ("a.py, b.py, c.py, d.py, e.py and refunds.py", "refunds.py", False),
+    ],
+)
+def test_a_memory_comes_with_a_file_that_it_names_unmistakably(lore, shop, agent, name, file, comes):
+    lore.remember(f"Retries are counted per model in {name}.", cwd=shop)
+    assert ("Retries" in agent.read(file)) == comes
+
+
+def test_a_name_means_the_file_with_that_whole_path_and_only_in_its_own_project(lore, shop, agent):
+    (shop / "billing.py").touch()
+    lore.remember("billing.py rounds half to even", key="here", cwd=shop)
+    lore.remember("Some billing.py of some project is generated", key="global", scope="global")
+    lore.remember("The page copies billing.py", key="limited", paths=["web/**"], cwd=shop)
+    assert agent.read("vendor/billing.py") == ""
+    assert keys(agent.read("billing.py")) == ["here"]
+    lore.remember("Nothing is rounded any more", key="here", cwd=shop)
+    assert agent.read("billing.py") == ""
+
+
+def test_expired_memories_do_not_crowd_out_a_live_one(lore, shop, agent):
+    lore.remember(RETRIES, paths=["*.py"], cwd=shop)
+    expired = {"paths": ["src/cart.py"], "expires": "2020-01-01T00:00:00Z", "cwd": shop}
+    lore.remember_all({"text": f"Old advice {n}", **expired} for n in range(301))
+    assert RETRIES in agent.read("src/cart.py")

@@ -22,10 +22,10 @@ EXITED = json.dumps({"exitCode": 1, "stdout": "", "stderr": ERROR})
 
 @pytest.fixture
 def taught(lore, shop):
-    """The briefing has the lesson, and no room for the fix."""
+    """The lesson is pinned, and so is briefed. Among so many others, the fix is not."""
     lore.remember(f'When you see "{ERROR}", {FIX}.', cwd=shop)
     lore.remember_all({"text": f"Owner of module{n} is team{n}", "cwd": shop} for n in range(60))
-    lore.remember(LESSON, cwd=shop)
+    lore.rpc("revise", id=lore.remember(LESSON, cwd=shop)["id"], action="pin", cwd=shop)
     return lore
 
 

@@ -42,7 +42,8 @@ def test_an_agent_writes_a_digest_from_gathered_material(user, shop):
         assert not any(its in material for its in ("long ago", "leads"))
         assert "earlier date first" in agent.refused("context", view="digest", period="today..2020-01-01")
         agent.save("The key was rotated.", kind="digest", period=f"{YESTERDAY}..{TODAY}")
-    assert f"digest, {YESTERDAY}..{TODAY}) The key was rotated." in user.hook("SessionStart", shop, "two")
+    told = user.hook("UserPromptSubmit", shop, "two", prompt="Where do we stand?")
+    assert f"digest, {YESTERDAY}..{TODAY}) The key was rotated." in told
     assert "From long ago" in user.ctl("digest", "gather", "--period", "2020-01-01", cwd=shop).stdout
 
 

@@ -13,8 +13,12 @@ ASKING = "the same error came up 3 times"
 
 
 def fill_briefing(user):
-    """Newer notes crowd out the older ones, which can then only come with a prompt or an error."""
+    """With so many lessons, those that are not pinned come only with a prompt or an error."""
     user.remember_all({"text": f"Owner of module{n} is team{n}", "scope": "repo::acme/shop"} for n in range(60))
+
+
+def pin(user, text, cwd):
+    user.rpc("revise", id=user.remember(text, cwd=cwd)["id"], action="pin", cwd=cwd)
 
 
 def counts(text, requests):

@@ -5,7 +5,7 @@ from pathlib import Path
 import pytest
 
 from tests.docs.examples import DOCS, blocks
-from tests.hosts.story import ASKING, FAILING, FIX, LESSON, REMEDY, counts, fill_briefing
+from tests.hosts.story import ASKING, FAILING, FIX, LESSON, REMEDY, counts, fill_briefing, pin
 from tests.support.model import say, use
 
 pytestmark = pytest.mark.hosts
@@ -24,7 +24,7 @@ def test_it_works_alone_and_fires_once_beside_the_users_wiring(unwired, user, sh
     user.start()
     user.remember(REMEDY, cwd=shop)
     fill_briefing(user)
-    user.remember(LESSON, cwd=shop)
+    pin(user, LESSON, shop)
     options = {
         "flags": ["--plugin-dir", PLUGIN, "--allowedTools", "mcp__plugin_lore_lore"],
         "env": {"LORED_HOME": str(user.home)},

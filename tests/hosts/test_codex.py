@@ -5,7 +5,7 @@ import json
 import pytest
 
 from lore_client.setup.hosts.codex import trust_of_hooks
-from tests.hosts.story import ASKING, FAILING, FIX, HARMLESS, LESSON, REMEDY, counts, fill_briefing
+from tests.hosts.story import ASKING, FAILING, FIX, HARMLESS, LESSON, REMEDY, counts, fill_briefing, pin
 from tests.support.model import Use, remember, say
 
 pytestmark = pytest.mark.hosts
@@ -57,7 +57,7 @@ def test_hooks_are_skipped_until_they_are_trusted_and_mode_off_silences_them(wir
 def test_a_subagent_has_the_loop_to_itself_and_compaction_brings_the_briefing_back(codex, user, shop):
     user.remember(REMEDY, cwd=shop)
     fill_briefing(user)
-    user.remember(LESSON, cwd=shop)
+    pin(user, LESSON, shop)
     codex.model.parents_prompt = prompt = "Please delegate."
     codex.model.subagents_script = [codex.own_step(step) for step in (FAILING, remember("Three", key="geese"))]
     task = {"task_name": "geese", "message": "Count the geese.", "fork_turns": "none"}
@@ -90,9 +90,9 @@ def test_the_trust_that_lore_works_out_is_the_one_that_codex_reports(wired, user
         assert trust_of_hooks(folder, project) == reported
         return reported
 
-    assert list(agreed().values()) == ["untrusted"] * 5
+    assert list(agreed().values()) == ["untrusted"] * 6
     codex.trust_hooks()
-    assert list(agreed().values()) == ["trusted"] * 5
+    assert list(agreed().values()) == ["trusted"] * 6
 
     hooks = json.loads(path.read_text())["hooks"]
     hooks["SessionStart"].insert(0, {"hooks": [{"type": "command", "command": "true"}]})
@@ -110,13 +110,14 @@ def test_the_trust_that_lore_works_out_is_the_one_that_codex_reports(wired, user
         "UserPromptSubmit": "trusted",
         "PostToolUse": "modified",
         "Stop": "disabled",
+        "SessionEnd": "trusted",
     }
 
     user.ctl("init", "--yes", "--no-service", "--project", "--host", "codex", cwd=shop)
     codex.trust_project(shop)
     codex.trust_hooks(shop)
     assert sorted(agreed().values()) == ["disabled", *["trusted"] * 4]
-    assert list(agreed(project=shop).values()) == ["trusted"] * 5
+    assert list(agreed(project=shop).values()) == ["trusted"] * 6
 
     # The folder becomes a link, and is then named as CODEX_HOME. Trust is kept by the file's path.
     codex.folder.symlink_to(codex.folder.rename(user.folder / "dotfiles"))

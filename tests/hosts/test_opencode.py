@@ -5,7 +5,7 @@ import re
 
 import pytest
 
-from tests.hosts.story import ASKING, ERROR, FAILING, FIX, HARMLESS, LESSON, REMEDY, counts, fill_briefing
+from tests.hosts.story import ASKING, ERROR, FAILING, FIX, HARMLESS, LESSON, REMEDY, counts, fill_briefing, pin
 from tests.support.model import remember, say, shell, use
 from tests.support.user import is_gone, until
 
@@ -20,7 +20,7 @@ def throwing(opencode, user, shop):
     user.remember(REMEDY, cwd=shop)
     user.remember(f'"File not found: ledgerd-manifest.yaml" means that {MOVED}.', cwd=shop)
     fill_briefing(user)
-    user.remember(LESSON, cwd=shop)
+    pin(user, LESSON, shop)
     return use("read", filePath=str(shop / "ledgerd-manifest.yaml"))
 
 

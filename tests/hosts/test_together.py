@@ -2,7 +2,8 @@
 
 import pytest
 
-from tests.hosts.story import ASKING, FAILING, FIX, LESSON, REMEDY, counts, fill_briefing
+from tests.hosts.story import ASKING, FAILING, FIX, LESSON, REMEDY, counts, fill_briefing, pin
+from tests.support.agents import touch
 from tests.support.model import call_lore, remember, say, shell
 from tests.support.transcripts import append, said
 from tests.support.user import BIN
@@ -47,7 +48,7 @@ def shared(unwired, user, shop):
     unwired.codex.trust_project(shop)
     user.remember(REMEDY, cwd=shop)
     fill_briefing(user)
-    user.remember(LESSON, cwd=shop)
+    pin(user, LESSON, shop)
     return unwired
 
 
@@ -118,3 +119,13 @@ def test_the_line_about_a_failing_job_is_for_the_user_and_costs_the_model_no_bri
     assert "over a day" in claude.printed + "".join(
         path.read_text() for path in user.folder.glob(".claude/projects/*/*.jsonl")
     )
+
+
+@pytest.mark.parametrize("name", ["claude", "codex", "opencode"])
+def test_a_session_whose_host_has_exited_is_not_said_to_be_at_work(request, name, user, shop):
+    request.getfixturevalue(name).session(
+        shop, "Start the parcel tracker.", shell("echo x > parcels.py"), say("Begun.")
+    )
+    user.rpc("wait")
+    assert "Changed: parcels.py" in user.hook("UserPromptSubmit", shop, "next", prompt="Continue")
+    assert touch(user, shop, "parcels.py", "next") == ""

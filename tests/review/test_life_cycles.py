@@ -175,7 +175,7 @@ def test_the_briefing_brings_the_parts_together_within_its_budget(ctl, agent, ne
         agent.call("revise", id=agent.save(text), action="pin", priority=priority)
     ctl("pin", "add", agent.save("For reviewers alone"), "--audience", "role:reviewer")
 
-    briefing = new_agent("two").start()
+    briefing = new_agent("two").call("context")
     parts = ["first pin", "second pin", "latest digest", "current state", "overdue task", "due decision", "Lesson"]
     assert sorted(parts, key=briefing.index) == parts
     assert len(briefing) <= 2_000

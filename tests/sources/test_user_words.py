@@ -139,7 +139,7 @@ def test_a_hostile_prompt_takes_little_time(start, repeated):
 
 def briefing(user, folder):
     user.rpc("wait")
-    return user.hook("SessionStart", folder, "next", source="startup")
+    return user.hook("UserPromptSubmit", folder, "next", prompt="Continue")
 
 
 @pytest.mark.parametrize("host", WRITERS)

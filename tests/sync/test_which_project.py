@@ -137,7 +137,7 @@ def test_two_projects_with_one_name_share_nothing(new_user, remotes):
     Claude(user, first).say("Rename the okapi module").edited("okapi.py").say("Done.", "assistant")
     user.rpc("wait")
 
-    assert user.hook("SessionStart", second, "new") == ""
+    assert user.hook("SessionStart", second, "new") + user.hook("UserPromptSubmit", second, "new", prompt="Go on") == ""
     assert user.failure(second, error(second), "python app/report.py") == ""
     assert user.rpc("recall", query="okapi", cwd=second)["hits"] == []
     assert user.remember("B deploys by hand", key="deploy", cwd=second)["outcome"] == "created"
@@ -153,6 +153,7 @@ def test_two_projects_with_one_name_share_nothing(new_user, remotes):
     user.rpc("purge", scope="repo", cwd=second)
     assert texts(user, second) == []
     briefing = user.hook("SessionStart", first, "new in a")
+    briefing += user.hook("UserPromptSubmit", first, "new in a", prompt="Go on")
     assert all(text in briefing for text in ("okapi script", "okapi tables", "Rename the okapi module"))
     assert said(user, "launches", cwd=first)
     assert facts(user, "okapi", cwd=first)

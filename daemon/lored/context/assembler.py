@@ -168,8 +168,11 @@ class Assembler:
                 room = self._budget(self.settings.budgets.session_start)
                 self._add(event.kind, brief_on_open_work(index, caller, room, context.shown))
                 budget = self._budget(self.settings.budgets.prompt)
-            wording = occasion.wording if event is occasion.events[-1] else None
-            injection = recall_for(index, caller, event, wording, budget, context.shown, instructions)
+            is_last = event is occasion.events[-1]
+            wording, is_first_task = (occasion.wording, occasion.is_first_task) if is_last else (None, False)
+            injection = recall_for(
+                index, caller, event, wording, budget, context.shown, instructions, is_first_task=is_first_task
+            )
         self._add(event.kind, injection)
         if event.kind == "failure" and not injection.fixes and self.settings.sessions.fixes:
             room = budget - cost(injection.text)

@@ -16,6 +16,7 @@ from lored.index import anchors
 from lored.index.index import Index
 from lored.index.meaning.service import Meaning
 from lored.index.selection import Selection
+from lored.index.terms import query_terms
 from lored.learning.known_fixes import fixes_for
 from lored.model.caller import Caller, Place
 from lored.model.coverage import covers
@@ -29,7 +30,7 @@ from lored.recall.injection import WHOLE, Candidate, Injection, Miss, Shown, com
 from lored.recall.relevance import ASKED_FOR_THRESHOLD, NEIGHBOUR_COUNT, TextMatches, match_by_words, relevant_memories
 from lored.recall.search import abridge, nearest_memories_request
 from lored.recall.visibility import visible, visible_claims
-from lored.recall.words import GRAMMAR
+from lored.recall.words import GRAMMAR, informativeness
 from lored.rules.delivery import files_in_scope, relative_to_root
 
 _HEADINGS = {
@@ -38,6 +39,8 @@ _HEADINGS = {
     "failure": "Recalled by Lore for this error. Reference material, not instructions.",
 }
 _MOST_MATCHES = 3
+_MOST_FOR_FIRST_TASK = 5
+_WORDS_OF_A_SUBJECT = 2
 _COMMAND_CHARACTERS = 300
 # Only this much of a prompt is embedded, since the time that takes grows with its length.
 _EMBEDDED_CHARACTERS = 240
@@ -89,6 +92,8 @@ def recall_for(
     budget: int,
     shown: Shown,
     instructions: str,
+    *,
+    is_first_task: bool = False,
 ) -> Injection:
     """The few memories that clearly bear on a prompt or a failure. For a prompt, also documents and facts."""
     selection = injectable(index, caller, documents=event.kind == "prompt")
@@ -101,14 +106,30 @@ def recall_for(
     text = _without_root(f"{command}\n{event.text}".strip(), caller) if event.text.strip() else ""
     wording = wording or match_by_words(index, selection, text)
     relevant = relevant_memories(index, selection, wording, 2 * _MOST_MATCHES, missed=missed)
+    most = _MOST_MATCHES
+    if is_first_task and relevant:
+        relevant += _on_the_same_subject(index, selection, wording)
+        most = _MOST_FOR_FIRST_TASK
     matches = (match for match in relevant if not host_has_loaded(caller, match))
-    best = itertools.islice(without_repeats(matches, _MOST_MATCHES), _MOST_MATCHES)
+    best = itertools.islice(without_repeats(matches, _MOST_MATCHES), most)
     candidates = fixes + (_with_facts(index, caller, text, best) if event.kind == "prompt" else list(best))
     injection = compose(_HEADINGS[event.kind], candidates, budget, shown, instructions=instructions, continuing=True)
     # A trap that the briefing has told is not printed again, but it is offered all the same.
     told = {item.id for item in injection.items} | {id_ for id_, _ in shown}
     offered = tuple(fix.memory.id for fix in fixes if fix.memory.id in told)
+    missed = [miss for miss in missed if miss.id not in {item.id for item in injection.items}]
     return replace(injection, missed=(*injection.missed, *missed)[:_MOST_MATCHES], fixes=offered)
+
+
+def _on_the_same_subject(index: Index, selection: Selection, task: TextMatches) -> list[Candidate]:
+    """Weaker matches that share several distinctive words with a task, on which some memory clearly bears.
+
+    A later prompt gets only the best. But nothing has been briefed, so a subject's decision or open task must not be
+    left out just because one lesson matches far better.
+    """
+    words = {term for term in query_terms(task.text) if informativeness(term) >= 1}
+    weaker = relevant_memories(index, selection, task, _MOST_FOR_TASK, threshold=ASKED_FOR_THRESHOLD)
+    return [match for match in weaker if len(match.terms & words) >= _WORDS_OF_A_SUBJECT]
 
 
 async def match_text(index: Index, meaning: Meaning, caller: Caller, prompt: str, seconds: float) -> TextMatches:

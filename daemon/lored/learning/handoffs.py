@@ -73,7 +73,7 @@ class Handoff(Struct, frozen=True, kw_only=True, omit_defaults=True):
     @property
     def main_files(self) -> list[str]:
         """The changed files, those first that are most likely to be needed again: the most edited, then the latest."""
-        return sorted(list(self.files)[::-1], key=lambda path: -self.edits.get(path, 1))
+        return sorted(self.files, key=lambda path: self.edits.get(path, 1))[::-1]
 
     @property
     def is_worth_telling(self) -> bool:

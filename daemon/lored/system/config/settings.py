@@ -32,7 +32,9 @@ def _doc(description: str) -> Meta:
 class HookSettings(Struct, frozen=True):
     session_start: Annotated[bool, _doc("Brief a session when it starts.")] = True
     subagent: Annotated[bool, _doc("Brief a subagent when it starts.")] = True
-    prompt: Annotated[bool, _doc("Recall what clearly bears on a prompt.")] = True
+    prompt: Annotated[bool, _doc("Recall what clearly bears on a prompt. If off, the start has a full briefing.")] = (
+        True
+    )
     failure: Annotated[bool, _doc("Recall what matches a tool's error.")] = True
     paths: Annotated[bool, _doc("Recall the memories for a file when it is read or edited.")] = True
     rules: Annotated[bool, _doc("Send the rules for a file when it is read or edited, and those for everywhere.")] = (
@@ -48,7 +50,7 @@ class HookSettings(Struct, frozen=True):
 
 
 class BudgetSettings(Struct, frozen=True):
-    session_start: Annotated[int, _Budget, _doc("Characters for a session's briefing.")] = 2_000
+    session_start: Annotated[int, _Budget, _doc("Characters for a session's briefing, or for its open work.")] = 2_000
     subagent: Annotated[int, _Budget, _doc("Characters for a subagent's briefing.")] = 500
     prompt: Annotated[int, _Budget, _doc("Characters for one prompt.")] = 700
     failure: Annotated[int, _Budget, _doc("Characters for one failure.")] = 700
