@@ -1,13 +1,16 @@
 """Session start. The full briefing is tested with the prompt hook off, since no prompt can then bring anything."""
 
+import contextlib
 import itertools
 import random
 import re
+import sqlite3
 from datetime import UTC, datetime, timedelta
 
 import pytest
 
 from tests.bench.corpus import lesson
+from tests.support.user import until
 
 
 def days_ago(days):
@@ -120,6 +123,9 @@ def test_a_memory_for_some_paths_waits_for_them(lore, shop):
 def test_nothing_is_repeated_until_compaction_even_across_a_restart(lore, shop, in_full):
     lore.remember_all(notes(60))
     first = lore.hook("SessionStart", shop, source="startup")
+    # The ledger commits a moment after the answer.
+    with contextlib.closing(sqlite3.connect(lore.home / "state/sessions.db")) as ledger:
+        until(lambda: ledger.execute("SELECT 1 FROM injections").fetchall())
     lore.kill()
     lore.start()
     assert lore.hook("SessionStart", shop, source="resume") == ""

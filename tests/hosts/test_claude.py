@@ -28,6 +28,7 @@ def test_a_lesson_saved_in_one_session_reaches_the_next_and_no_other_repository(
 
     # The fix can only come with the error. The daemon is down, too.
     fill_briefing(user)
+    user.ctl("pin", "add", "repo::acme/shop::releases")
     user.stop()
     user.git("worktree", "add", "-q", "-b", "feat/cart", str(user.folder / "elsewhere"), cwd=shop)
     (subfolder := user.folder / "elsewhere" / "web" / "src").mkdir(parents=True)

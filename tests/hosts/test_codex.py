@@ -116,7 +116,7 @@ def test_the_trust_that_lore_works_out_is_the_one_that_codex_reports(wired, user
     user.ctl("init", "--yes", "--no-service", "--project", "--host", "codex", cwd=shop)
     codex.trust_project(shop)
     codex.trust_hooks(shop)
-    assert sorted(agreed().values()) == ["disabled", *["trusted"] * 4]
+    assert sorted(agreed().values()) == ["disabled", *["trusted"] * 5]
     assert list(agreed(project=shop).values()) == ["trusted"] * 6
 
     # The folder becomes a link, and is then named as CODEX_HOME. Trust is kept by the file's path.

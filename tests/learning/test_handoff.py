@@ -192,7 +192,7 @@ def test_it_names_the_main_piece_of_work_and_the_files_that_were_edited_most(lor
         Claude(lore, shop).say("Hi!").say(f"You are a careful engineer.\nticket: SHOP-7\n{REQUEST}\n```\nlog\n```")
     )
     for name in ("refunds", "refunds", "refunds", "cart", "cart", "a", "b", "c"):
-        session.edited(f"src/{name}.py")
+        session.edited(f"src/{name}.py").say("yes, and add some tests")
     session.say("Mention it in the changelog").edited("CHANGES.md").say("The changelog has it.", "assistant")
     assert handed_off(lore, shop) == {
         "Request": REQUEST,

@@ -40,7 +40,8 @@ _HEADINGS = {
 }
 _MOST_MATCHES = 3
 _MOST_FOR_FIRST_TASK = 5
-_WORDS_OF_A_SUBJECT = 2
+# Two ordinary words reach this, as does one with two everyday words (see `recall/words.py`).
+_WEIGHT_OF_A_SUBJECT = 1.5
 _COMMAND_CHARACTERS = 300
 # Only this much of a prompt is embedded, since the time that takes grows with its length.
 _EMBEDDED_CHARACTERS = 240
@@ -122,14 +123,14 @@ def recall_for(
 
 
 def _on_the_same_subject(index: Index, selection: Selection, task: TextMatches) -> list[Candidate]:
-    """Weaker matches that share several distinctive words with a task, on which some memory clearly bears.
+    """Weaker matches that share several words with a task on which some memory clearly bears.
 
     A later prompt gets only the best. But nothing has been briefed, so a subject's decision or open task must not be
     left out just because one lesson matches far better.
     """
-    words = {term for term in query_terms(task.text) if informativeness(term) >= 1}
+    words = frozenset(query_terms(task.text))
     weaker = relevant_memories(index, selection, task, _MOST_FOR_TASK, threshold=ASKED_FOR_THRESHOLD)
-    return [match for match in weaker if len(match.terms & words) >= _WORDS_OF_A_SUBJECT]
+    return [match for match in weaker if sum(map(informativeness, match.terms & words)) >= _WEIGHT_OF_A_SUBJECT]
 
 
 async def match_text(index: Index, meaning: Meaning, caller: Caller, prompt: str, seconds: float) -> TextMatches:

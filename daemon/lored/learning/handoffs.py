@@ -7,7 +7,7 @@ from datetime import datetime, timedelta
 from msgspec import Struct
 from msgspec.structs import replace
 
-from lored.learning.intents import states_task
+from lored.learning.intents import has_own_subject, states_task
 from lored.learning.steps import Step
 from lored.model.lineage import WrittenIn
 from lored.model.memories import one_line, shorten
@@ -21,6 +21,8 @@ _FILES_CHARACTERS = 220
 # Sentences are added to a request or a closing message up to the first length. One sentence may have the second.
 _USUAL_CHARACTERS, _LONGEST_SENTENCE = 160, 260
 _TURN_CHARACTERS = 4_000
+# What Claude Code records in the model's name when a session is resumed after an interrupt.
+_NO_REPLY = "No response requested."
 _CODE_BLOCK = re.compile(r"```.*?(?:```|\Z)", re.DOTALL)
 _SENTENCE_END = re.compile(r"(?<!e\.g\.)(?<!i\.e\.)(?<!\bvs\.)(?<!\d\.)(?<=[.!?])\s+|(?<=[。！？])")
 _CLAUSE_END = re.compile(r"[,;:] | [-–—] ")
@@ -81,8 +83,8 @@ class Handoff(Struct, frozen=True, kw_only=True, omit_defaults=True):
 
 
 def asked(handoff: Handoff, prompt: str) -> Handoff:
-    """Note a prompt. One that states no task, such as "go on" or "commit", leaves the request as it was."""
-    if not states_task(prompt):
+    """Note a prompt. "Go on", "commit" or a follow-up such as "add some tests" leaves the request as it was."""
+    if not states_task(prompt) or (handoff.request and not has_own_subject(prompt)):
         return handoff
     sentences = [sentence for sentence in _sentences(prompt) if not _ROLE.match(sentence)]
     start = next((n for n, sentence in enumerate(sentences) if states_task(sentence)), 0)
@@ -92,6 +94,8 @@ def asked(handoff: Handoff, prompt: str) -> Handoff:
 
 def answered(handoff: Handoff, reply: str) -> Handoff:
     """Note a reply: how it starts, and its last statement, which often says what is left to do."""
+    if reply == _NO_REPLY:
+        return handoff
     prose = _LIST_ITEM_OR_HEADING.sub("", _CODE_BLOCK.sub("", reply))
     # A sentence that ends in a colon is of no use without its list, and a question was meant for that moment.
     statements = [

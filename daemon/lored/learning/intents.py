@@ -3,7 +3,7 @@
 import re
 
 from lored.index.terms import query_terms
-from lored.recall.words import EVERYDAY, GRAMMAR
+from lored.recall.words import EVERYDAY, GRAMMAR, informativeness
 
 # A prompt states a task if it has this many words beside grammar, small talk and chores. "Fix it" has too few.
 _LEAST_WORDS = 2
@@ -47,6 +47,12 @@ def states_task(prompt: str) -> bool:
     if words & _CHORES:
         words -= _CHORES | EVERYDAY
     return len(words) >= _LEAST_WORDS
+
+
+def has_own_subject(prompt: str) -> bool:
+    """Whether a prompt has distinctive words enough to be understood without the conversation before it."""
+    terms = set(query_terms(prompt[:_CHARACTERS])) - _SMALL_TALK - _CHORES
+    return sum(informativeness(term) >= 1 for term in terms) >= _LEAST_WORDS
 
 
 def says_to_go_on(prompt: str) -> bool:
