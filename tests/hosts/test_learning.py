@@ -116,12 +116,15 @@ def test_work_that_stopped_in_claude_is_picked_up_by_codex_and_handed_back(claud
         closing,
     ):
         assert first.count(told) == second.count(told) == 1
-    assert ["Another session (claude" in its for its in (first, second)] == [False, True]
+    # Claude Code has reported the end of its session.
+    assert "Another session" not in second
 
     user.rpc("wait")
-    (start,) = claude.session(shop, "Hello.")
+    (start,) = claude.session(shop, "Where were we?")
     assert ("stopped (codex" in start, "Changed: refunds.py" in start, "Imported os." in start) == (True, True, True)
     resume = ["--resume", claude.session_id]
+    claude.session(shop, "Rename the parcel tracker.", say("Renamed it."), flags=resume)
+    user.rpc("wait")
     claude.session(shop, "/compact", say("A summary."), flags=resume)
-    assert "Imported os." in claude.session(shop, "Go on.", flags=resume)[0]
+    assert "Request: Rename the parcel tracker." in claude.session(shop, "Go on.", flags=resume)[0]
     assert [its["text"] for its in user.rpc("review")["items"]] == ["We use pnpm here."]

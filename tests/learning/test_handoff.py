@@ -149,6 +149,8 @@ def test_the_last_piece_of_work_is_named_and_not_the_chore_after_it(lore, shop):
         ("The checkout refunds need a rounding rule", True),
         ("Is src/cart.py thread-safe?", True),
         ("Document those refunds.", True),
+        ("Finish the refunds", True),
+        ("Finish the footer in Dutch", False),
         ("Hello", False),
         ("Translate the footer into Dutch", False),
         ("Give the checkout page a darker footer and a newsletter banner", False),

@@ -9,7 +9,7 @@ from lored.index.terms import query_terms
 from lored.learning.handoffs import line_of
 from lored.model.caller import Place
 from lored.recall.file_names import is_distinctive
-from lored.recall.words import informativeness
+from lored.recall.words import GRAMMAR, informativeness
 from lored.system.repositories import checkout_at
 
 # Branches on which unrelated pieces of work follow each other.
@@ -21,6 +21,7 @@ _LEAST_SHARE = 0.4
 # A word that more hand-offs than this have is the project's everyday vocabulary, or a launcher's.
 _MOST_HANDOFFS_WITH_A_WORD = 2
 _POINTED_AT = re.compile(r"(?i)\b(?:that|those|the same) ([^\W\d_]{3,})(?=[.,;!?]|\s*\Z| (?:to|in|for|too|again)\b)")
+_TO_BE_FINISHED = re.compile(r"(?i)\b(?:finish|continue|resume) (?:up |on |with )?the (\w+(?: \w+)?)")
 _FILE_NAME = re.compile(r"(?<![\w.@\[\]/-])[\w.@\[\]/-]+\.\w+")
 
 
@@ -41,8 +42,8 @@ def continued_among(prompt: str, texts: Sequence[str], most: int) -> int | None:
     counts = Counter(term for terms in terms_of_texts for term in terms)
     distinctive = {term for term in query_terms(prompt) if informativeness(term) >= 1}
     rare = {term for term in distinctive if counts[term] <= _MOST_HANDOFFS_WITH_A_WORD}
-    # "Validate that field" points at something that the session itself has not seen.
-    pointed_at = set(query_terms(" ".join(_POINTED_AT.findall(prompt))))
+    # "Validate that field" and "finish the refunds" point at something that the session itself has not seen.
+    pointed_at = set(query_terms(" ".join(_POINTED_AT.findall(prompt) + _TO_BE_FINISHED.findall(prompt)))) - GRAMMAR
     named_files = {name.lstrip("@") for name in _FILE_NAME.findall(prompt)}
     for number, terms in enumerate(terms_of_texts[:most]):
         shares_words = len(rare & terms) >= max(_LEAST_WORDS, _LEAST_SHARE * len(distinctive))

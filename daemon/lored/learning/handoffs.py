@@ -30,7 +30,7 @@ _CLAUSE_END = re.compile(r"[,;:] | [-–—] ")
 _NO_PROSE = re.compile(r"[a-z]\w*: \S+\Z|</?[\w-]+>\Z|[|$❯]|[-=_*]{3}")
 _LABEL_OR_MARK = re.compile(r"\A(?:[a-z]+_\w+: |#+ |> )|\*\*")
 _ROLE = re.compile(r"You are (?:an?|the|working|running) ")
-_LIST_ITEM_OR_HEADING = re.compile(r"^\s*(?:[-*•#]+|\d+[.)]) .*", re.MULTILINE)
+_LIST_ITEM_OR_HEADING = re.compile(r"^[ \t]*(?:[-*•#]+|\d+[.)]) .*", re.MULTILINE)
 
 # The names of a hand-off's lines, from the most needed to the least.
 _BY_IMPORTANCE = ("Request", "Changed", "Last failure", "Asked last", "Closing message")
