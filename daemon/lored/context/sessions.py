@@ -5,9 +5,13 @@ from typing import TypeVar
 
 from lored.context import asking
 from lored.context.assembler import AnswerPart, Assembler, Occasion, text_of
+from lored.context.leads import Lead, leads_for
+from lored.context.matching import injectable
 from lored.hosts.events import CallOrigin, Event
 from lored.index.index import Index
 from lored.learning.detour_watch import DetourWatch
+from lored.learning.handoffs import line_of
+from lored.learning.intents import states_task
 from lored.learning.service import Learner
 from lored.learning.triggers import trigger_in
 from lored.model.activity.outputs import complaint_in
@@ -15,8 +19,8 @@ from lored.model.caller import Caller
 from lored.model.entries import derive_id
 from lored.model.screen import sanitize
 from lored.recall.injection import Injection
-from lored.recall.ledger import REQUEST, Ledger
-from lored.recall.relevance import TextMatches
+from lored.recall.ledger import HANDOFF, REQUEST, Ledger
+from lored.recall.relevance import TextMatches, match_by_words
 from lored.recall.search import abridge
 from lored.runtime.runtime import Runtime
 from lored.runtime.service import Service
@@ -46,6 +50,8 @@ class Sessions(Service):
         self._postponed: dict[tuple[str | None, ...], list[Event]] = {}
         # For each host and session, the latest prompts. They are never written to the ledger.
         self._prompts: dict[tuple[str | None, str | None], tuple[str, ...]] = {}
+        # For each session, the memories that weakly match its task.
+        self._leads: dict[int | None, list[Lead]] = {}
         # For each session, the failures that it has not yet got past.
         self._detours: dict[int, DetourWatch] = {}
         # For each session, a request to save a lesson that waits for an event at which the host takes an answer.
@@ -89,6 +95,9 @@ class Sessions(Service):
         if event.kind == "lore_call":
             _remember(self._announced, event.call or "", CallOrigin(event.session, event.subagent, event.cwd))
             return ""
+        if event.kind == "session_end":
+            self._ledger.note_end(caller)
+            return ""
         session = self._ledger.note_session(caller, event.transcript)
         if event.kind == "stop":
             return self._ask_for_lesson(session, event, caller, settings) if is_in_time() and session else ""
@@ -100,7 +109,7 @@ class Sessions(Service):
         events = _queued(waiting, event) if hasattr(settings.budgets, event.kind) else waiting
         if event.answerable and is_in_time():
             occasion = self._occasion(session, events, caller)._replace(
-                wording=wording, files=event.files, caller_at_files=caller_at_files
+                wording=wording, files=event.files, caller_at_files=caller_at_files, leads=self._leads.get(session, ())
             )
             parts = self._assemble(session, occasion, caller, settings)
             # Assembling can be slow, as when it first loads a library. What nobody hears must not count as told.
@@ -115,13 +124,21 @@ class Sessions(Service):
 
     def _occasion(self, session: int | None, events: list[Event], caller: Caller) -> Occasion:
         prompts = self._prompts.get((caller.host, caller.session), ())
-        kinds = {event.kind for event in events}
-        # The first prompt is a second chance for a hand-off whose transcript had not been read at the session's start.
-        is_start = "session_start" in kinds or ("prompt" in kinds and len(prompts) == 1)
-        wants_handoff = is_start and session is not None and not caller.subagent
-        was_compacted = wants_handoff and session in self._compacted
         task = "\n".join(reversed(prompts))
-        return Occasion(events, task=task, wants_handoff=wants_handoff, wants_own_handoff=was_compacted)
+        is_start = any(event.kind == "session_start" for event in events)
+        is_prompt = bool(events) and events[-1].kind == "prompt"
+        if session is None or caller.subagent or not (is_start or is_prompt):
+            return Occasion(events, task=task)
+        stated = self._ledger.stated_task(session, caller)
+        was_compacted = session in self._compacted
+        return Occasion(
+            events,
+            task=task,
+            is_first_task=is_prompt and not stated.in_context and states_task(events[-1].text),
+            # Once a session has a task of its own, "go on" refers to that.
+            wants_handoff=was_compacted or not stated.ever,
+            was_compacted=was_compacted,
+        )
 
     def _assemble(
         self, session: int | None, occasion: Occasion, caller: Caller, settings: Settings
@@ -135,16 +152,33 @@ class Sessions(Service):
         """Record an answer as told, and return its text with any request that is due."""
         if not session:
             return text_of(parts)
-        if occasion.wants_own_handoff:
+        if occasion.was_compacted:
             del self._compacted[session]
+        if occasion.is_first_task:
+            self._ledger.note_task(session, caller)
         for part in parts:
             self._ledger.record(session, caller, part.event, part.injection)
+        self._note_leads(session, occasion, parts, caller)
         return "\n".join(filter(None, [text_of(parts), self._due_request(session, caller)]))
+
+    def _note_leads(self, session: int, occasion: Occasion, parts: list[AnswerPart], caller: Caller) -> None:
+        """Keep the weak matches for the session's task: the one that it is given, or the one that it takes over."""
+        taken_over = [line_of(part.injection.text, "Request") for part in parts if part.event == HANDOFF]
+        tasks = [occasion.wording] if occasion.is_first_task and occasion.wording else []
+        if tasks or taken_over:
+            selection = injectable(self._index, caller)
+            tasks += [match_by_words(self._index, selection, request) for request in taken_over]
+            leads = [lead for task in tasks for lead in leads_for(self._index, selection, task)]
+            _remember(self._leads, session, list(dict.fromkeys([*leads, *self._leads.get(session, ())])))
 
     def _note(self, session: int, event: Event, caller: Caller) -> None:
         if event.forgotten:
             self._ledger.forget_context(session, caller)
-            _remember(self._compacted, session, True)
+            if event.began:
+                # After `/clear`, the user does not want the work to go on.
+                self._leads.pop(session, None)
+            else:
+                _remember(self._compacted, session, True)
         if event.kind == "prompt":
             key = (caller.host, caller.session)
             prompts = (*self._prompts.pop(key, ()), abridge(event.text, PROMPT_CHARACTERS))

@@ -32,7 +32,9 @@ def _doc(description: str) -> Meta:
 class HookSettings(Struct, frozen=True):
     session_start: Annotated[bool, _doc("Brief a session when it starts.")] = True
     subagent: Annotated[bool, _doc("Brief a subagent when it starts.")] = True
-    prompt: Annotated[bool, _doc("Recall what clearly bears on a prompt.")] = True
+    prompt: Annotated[bool, _doc("Recall what clearly bears on a prompt. If off, the start has a full briefing.")] = (
+        True
+    )
     failure: Annotated[bool, _doc("Recall what matches a tool's error.")] = True
     episodes: Annotated[bool, _doc("At a prompt, tell of similar work with its files, and of reverted attempts.")] = (
         True
@@ -51,7 +53,7 @@ class HookSettings(Struct, frozen=True):
 
 
 class BudgetSettings(Struct, frozen=True):
-    session_start: Annotated[int, _Budget, _doc("Characters for a session's briefing.")] = 2_000
+    session_start: Annotated[int, _Budget, _doc("Characters for a session's briefing, or for its open work.")] = 2_000
     subagent: Annotated[int, _Budget, _doc("Characters for a subagent's briefing.")] = 500
     prompt: Annotated[int, _Budget, _doc("Characters for one prompt.")] = 700
     failure: Annotated[int, _Budget, _doc("Characters for one failure.")] = 700
