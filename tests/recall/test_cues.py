@@ -58,6 +58,14 @@ def test_two_memories_that_say_the_same_are_injected_once_whatever_their_cues(lo
     lore.remember(LESSON, key="one", cues=CUES)
     lore.remember(f"{LESSON} Really.", key="two", cues=["teammate overwrote history", "diverged from origin"])
     assert len(brought_up(lore, "format bot commits to branches")) == 1
+    assert len(lore.rpc("context")["memories"]) == 1
+
+
+def test_an_error_is_not_matched_by_cues(lore):
+    lore.remember(LESSON, key="bot", cues=CUES)
+    error = "upload declined by the remote"
+    assert brought_up(lore, error) == ["bot"]
+    assert lore.rpc("context", error=error)["memories"] == []
 
 
 def test_a_cue_does_not_make_another_subject_take_a_key(lore):

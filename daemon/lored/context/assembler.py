@@ -8,6 +8,8 @@ from typing import NamedTuple
 from lored.context.briefing import brief, brief_on_open_work
 from lored.context.leads import Lead
 from lored.context.matching import brief_for_task, for_files, recall_for, recall_for_files, with_stand_ins
+from lored.episodes.notices import notices_for
+from lored.episodes.service import Episodes
 from lored.hosts import HOSTS
 from lored.hosts.events import Event
 from lored.index.anchors import scopes_with_other_memories, scopes_with_rules
@@ -18,7 +20,7 @@ from lored.learning.known_fixes import standing_failure_notice
 from lored.learning.service import Learner
 from lored.model.caller import Caller
 from lored.recall.injection import Injection, Shown, cost
-from lored.recall.ledger import HANDOFF, OVERLAP, PATHS, RULES, STANDING, ModelContext
+from lored.recall.ledger import EPISODES, HANDOFF, OVERLAP, PATHS, RULES, STANDING, ModelContext
 from lored.recall.relevance import TextMatches
 from lored.rules.delivery import rules_for
 from lored.system.config.settings import MOST_CHARACTERS, Settings
@@ -79,6 +81,7 @@ class Assembler:
 
     index: Index
     learner: Learner
+    episodes: Episodes
     caller: Caller
     settings: Settings
     # Reads from the ledger what the model has been told. It is a function so that the read happens only when needed.
@@ -102,6 +105,9 @@ class Assembler:
         for event in occasion.events:
             if getattr(hooks, event.kind):
                 self._add_memories(event, occasion)
+        if occasion.prompt and hooks.prompt and hooks.episodes:
+            prompt = f"{occasion.prompt}\n{occasion.events[-1].plan}"
+            self._add_episodes(prompt, self._budget(self.settings.budgets.episodes), with_files=occasion.is_first_task)
         if occasion.files and hooks.paths:
             self._add_memories_for_files(occasion)
         if sessions.handoff and sessions.record:
@@ -118,6 +124,8 @@ class Assembler:
         covering = for_files(self.index, caller, with_stand_ins(caller, files))
         budget = self._room_left() if self.limit else budgets.session_start
         self._add("context", brief_for_task(self.index, caller, wording, covering, budget))
+        if task:
+            self._add_episodes("\n".join([task, *files]), self._budget(budgets.episodes), with_files=True)
         return self._parts
 
     def unsent_rules(self, task: str, files: Sequence[str], shown: Shown) -> list[AnswerPart]:
@@ -195,6 +203,12 @@ class Assembler:
         if budget > 0:
             shown = self._context.shown
             self._add(PATHS, recall_for_files(self.index, caller, occasion.files, occasion.leads, budget, shown))
+
+    def _add_episodes(self, task: str, budget: int, *, with_files: bool) -> None:
+        caller = self.caller
+        find = functools.partial(notices_for, caller=caller, task=task, with_files=with_files)
+        if budget > 0 and (notices := self.episodes.look(caller, caller.place.scopes, find)):
+            self._add(EPISODES, notices.injection(budget, self._context.shown))
 
     def _add_handoffs(self, occasion: Occasion) -> None:
         rows, caller = self.index.rows, self.caller

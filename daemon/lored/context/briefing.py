@@ -197,7 +197,7 @@ def _agenda(rows: Rows, caller: Caller, selection: Selection) -> dict[str, list[
         most, why = _PARTS[part]
         # A shadowed pin is still shown. Otherwise anyone could hide a read-only pin by using its key in another scope.
         if len(parts[part]) < most and (part == PIN or (not row.shadowed_by and row.memory().kind != RULE)):
-            parts[part].append(Candidate(row.memory(), frozenset(row.terms.split()), why, list(_PARTS).index(part)))
+            parts[part].append(Candidate(row.memory(), row.terms_without_cues(), why, list(_PARTS).index(part)))
     return parts
 
 
@@ -255,7 +255,7 @@ def _candidate(row: Row, *, matches_branch: bool) -> Candidate:
         why += f", met {memory.recurrences} times"
     if matches_branch:
         why += ", matches the branch's name"
-    return Candidate(memory, frozenset(row.terms.split()), why)
+    return Candidate(memory, row.terms_without_cues(), why)
 
 
 def _share(branch_terms: list[str], memory_terms: list[str]) -> float:

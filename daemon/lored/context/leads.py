@@ -40,4 +40,4 @@ def confirmed_leads(
             for row in index.rows.select(replace(selection, id_prefix=lead.id)):
                 if row.id == lead.id:
                     why = f"may bear on the task, and shares {', '.join(shared)} with the file's path"
-                    yield Candidate(row.memory(), frozenset(row.terms.split()), why)
+                    yield Candidate(row.memory(), row.terms_without_cues(), why)

@@ -105,7 +105,7 @@ def recall_for(
     # A command that fails silently, as `grep` does on finding nothing, has no error to match.
     command = event.command[:_COMMAND_CHARACTERS]
     text = _without_root(f"{command}\n{event.text}".strip(), caller) if event.text.strip() else ""
-    wording = wording or match_by_words(index, selection, text)
+    wording = wording or match_by_words(index, selection, text, by_cues=event.kind == "prompt")
     relevant = relevant_memories(index, selection, wording, 2 * _MOST_MATCHES, missed=missed)
     most = _MOST_MATCHES
     if is_first_task and relevant:
@@ -200,9 +200,9 @@ def for_files(index: Index, caller: Caller, paths: Sequence[str]) -> Iterator[Ca
         for row in sorted(rows.select(selection, among=batch), key=lambda row: batch.index(row.n)):
             memory = row.memory()
             if memory.paths and any(covers(memory, file) for file in files_in(memory.scope)):
-                yield Candidate(memory, frozenset(row.terms.split()), "covers a named file")
+                yield Candidate(memory, row.terms_without_cues(), "covers a named file")
             elif not memory.paths and any(_names(memory, file, caller.place) for file in files_in(memory.scope)):
-                yield Candidate(memory, frozenset(row.terms.split()), "names the file")
+                yield Candidate(memory, row.terms_without_cues(), "names the file")
 
 
 def _names(memory: Memory, file: str, place: Place) -> bool:

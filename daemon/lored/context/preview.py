@@ -12,6 +12,8 @@ from lored.context.matching import match_text
 from lored.context.sessions import PROMPT_CHARACTERS
 from lored.digests import moment_operations
 from lored.digests import operations as digests
+from lored.episodes import lookup
+from lored.episodes.service import Episodes
 from lored.hosts.events import Event
 from lored.index.meaning.service import Meaning
 from lored.learning.intents import states_task
@@ -19,7 +21,7 @@ from lored.learning.service import Learner
 from lored.model.errors import Invalid
 from lored.projects import operations
 from lored.recall.injection import TITLE_ONLY, cost
-from lored.recall.ledger import HANDOFF, RULES, Ledger
+from lored.recall.ledger import EPISODES, HANDOFF, RULES, Ledger
 from lored.recall.relevance import TextMatches
 from lored.recall.search import abridge
 from lored.review import done_tasks, groom_operations, inbox_operations, procedures
@@ -27,6 +29,7 @@ from lored.system.config.settings import MOST_CHARACTERS, BriefingShape
 from lored.writer.requests import Request
 
 _MEANING_SECONDS = 2.0
+_NO_MEMORIES = (HANDOFF, EPISODES)
 
 
 class Context(Request, frozen=True, kw_only=True):
@@ -76,7 +79,9 @@ async def context(call: Call, request: Context) -> Briefing:
     parts = await _assemble(call, request)
     if not (request.prompt or request.error or request.subagent):
         _note_fetched(call, parts)
-    items = [item for part in in_reading_order(parts) if part.event != HANDOFF for item in part.injection.items]
+    items = [
+        item for part in in_reading_order(parts) if part.event not in _NO_MEMORIES for item in part.injection.items
+    ]
     text = text_of(parts)
     return Briefing(text, cost(text), [Included(item.id, item.scope, item.key, item.why) for item in items])
 
@@ -88,6 +93,8 @@ async def _assemble(call: Call, request: Context) -> list[AnswerPart]:
             "Ask for one thing at a time: a task with its files, a prompt, an error or a subagent's briefing."
         )
     assembler = _assembler(call, request)
+    if request.task or request.prompt:
+        await lookup.caught_up(call)
     if is_about_task:
         wording = await _wording(call, "\n".join([request.task or "", *request.files]))
         return assembler.for_task(request.task or "", request.files, wording)
@@ -115,7 +122,9 @@ def _assembler(call: Call, request: Context) -> Assembler:
     if call.caller.kind == "agent":
         # An agent that asks for its briefing is not previewing a hook, and gets it even where that hook is off.
         settings = replace(settings, hooks=replace(settings.hooks, session_start=True))
-    return Assembler(call.index, call.service(Learner), call.caller, settings, limit=request.budget)
+    return Assembler(
+        call.index, call.service(Learner), call.service(Episodes), call.caller, settings, limit=request.budget
+    )
 
 
 async def _wording(call: Call, text: str) -> TextMatches:
@@ -127,7 +136,7 @@ def _note_fetched(call: Call, parts: list[AnswerPart]) -> None:
     for event, injection in parts:
         if event == RULES:
             ledger.note_rules_fetched(call.caller, injection)
-        if event != HANDOFF:
+        if event not in _NO_MEMORIES:
             ledger.note_fetched(call.caller, (item.id for item in injection.items if item.digest != TITLE_ONLY))
 
 

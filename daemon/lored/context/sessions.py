@@ -1,5 +1,6 @@
 """Following each live session from event to event, and recording what the assembler tells it."""
 
+import functools
 from collections.abc import Callable
 from typing import TypeVar
 
@@ -7,6 +8,7 @@ from lored.context import asking
 from lored.context.assembler import AnswerPart, Assembler, Occasion, text_of
 from lored.context.leads import Lead, leads_for
 from lored.context.matching import injectable
+from lored.episodes.service import Episodes
 from lored.hosts.events import CallOrigin, Event
 from lored.index.index import Index
 from lored.learning.detour_watch import DetourWatch
@@ -39,11 +41,12 @@ _ECHO_SECONDS = 5.0
 
 
 class Sessions(Service):
-    def __init__(self, runtime: Runtime, index: Index, ledger: Ledger, learner: Learner) -> None:
+    def __init__(self, runtime: Runtime, index: Index, ledger: Ledger, learner: Learner, episodes: Episodes) -> None:
         self._home = runtime.home
         self._index = index
         self._ledger = ledger
         self._learner = learner
+        self._episodes = episodes
         # For the id of each call to one of Lore's tools, the session, subagent and folder that a hook reported for it.
         self._announced: dict[str, CallOrigin] = {}
         # For each host, session and subagent, the events whose answers are put off until its next event.
@@ -143,9 +146,8 @@ class Sessions(Service):
     def _assemble(
         self, session: int | None, occasion: Occasion, caller: Caller, settings: Settings
     ) -> list[AnswerPart]:
-        assembler = Assembler(
-            self._index, self._learner, caller, settings, read_context=lambda: self._ledger.context(session, caller)
-        )
+        read_context = functools.partial(self._ledger.context, session, caller)
+        assembler = Assembler(self._index, self._learner, self._episodes, caller, settings, read_context)
         return assembler.for_occasion(occasion)
 
     def _tell(self, session: int | None, occasion: Occasion, parts: list[AnswerPart], caller: Caller) -> str:

@@ -10,7 +10,6 @@ from lored.episodes.index import REVERT, EpisodeRow
 from lored.episodes.matching import Query
 from lored.episodes.visibility import VisibleEpisodes
 from lored.index.terms import terms_of
-from lored.recall.search import abridge
 from lored.recall.words import GRAMMAR, informativeness
 
 _CANDIDATES = 6
@@ -42,7 +41,7 @@ def dead_end_for(visible: VisibleEpisodes, query: Query, text: str) -> DeadEnd |
     rows = index.matching(visible.numbers(REVERT), query.weights, _CANDIDATES)
     if not rows:
         return None
-    sentences = [terms for sentence in _SENTENCE_END.split(abridge(text)) if (terms := set(terms_of(sentence)))]
+    sentences = [terms for sentence in _SENTENCE_END.split(text) if (terms := set(terms_of(sentence)))]
     parts = [set().union(*sentences[start : start + _SENTENCES]) for start in range(len(sentences))]
     groups, size = visible.numbers(), visible.size() + _PRIOR_SIZE
 

@@ -26,7 +26,7 @@ _LATEST, _HALF_LIFE = 15, 5
 _CANDIDATES = 60
 # Added to the weight of a query, so that matching all of a very short one is no strong match.
 _WEIGHT_OF_SILENCE = 8.0
-_FILE_NAME = re.compile(r"[\w-][\w.-]*\.[A-Za-z]\w{0,4}\b")
+_FILE_NAME = re.compile(r"(?<![\w.-])[\w.-]{1,100}\.[A-Za-z]\w{0,4}\b")
 _TEST_TERMS = {"test", "spec"}
 _PROSE = (".md", ".mdx", ".rst", ".txt")
 

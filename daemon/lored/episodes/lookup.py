@@ -47,7 +47,7 @@ async def by_words(call: Call, selection: Selection, text: str, limit: int) -> E
         hits = [_hit(call, visible, match.episode, match.terms, match.score / matches[0].score) for match in matches]
         return EpisodeHits(hits, query.terms)
 
-    return (await _caught_up(call)).look(call.caller, selection.scopes, search) or EpisodeHits()
+    return (await caught_up(call)).look(call.caller, selection.scopes, search) or EpisodeHits()
 
 
 async def newest(
@@ -74,7 +74,7 @@ async def newest(
                 break
         return hits
 
-    return await (await _caught_up(call)).scan(call.caller, selection.scopes, search) or []
+    return await (await caught_up(call)).scan(call.caller, selection.scopes, search) or []
 
 
 def at_address(call: Call, address: str) -> EpisodeHit | None:
@@ -89,7 +89,8 @@ def at_address(call: Call, address: str) -> EpisodeHit | None:
     return episodes.look(call.caller, None, search) if id_ else None
 
 
-async def _caught_up(call: Call) -> Episodes:
+async def caught_up(call: Call) -> Episodes:
+    """The service, once it has read the caller's history or a few seconds have passed."""
     episodes = call.service(Episodes)
     episodes.notice(call.caller.place, call.workdir, call.config)
     await episodes.wait_for_commits(call.caller.place, _HISTORY_SECONDS)

@@ -82,11 +82,23 @@ class Episodes(Service):
             worktree is not None and worktree != self._read.get(worktree.root) and self._runtime.jobs.is_running(_JOB)
         )
 
-    async def wait_for_commits(self, place: Place, seconds: float, *, only_newest: bool = False) -> None:
-        """Wait a while for a noticed worktree's history, or with `only_newest` for the first batch of it."""
+    async def wait_for_commits(self, place: Place, seconds: float) -> None:
+        """Wait a while for all of a noticed worktree's history."""
+        await self._wait_while(lambda: self.is_reading(place), seconds)
+
+    async def wait_for_first_commits(self, place: Place, seconds: float) -> None:
+        """Wait a while for the first batch of a clone that has never been read."""
+
+        def is_unread() -> bool:
+            known = {worktree.default_key for worktree in self._read.values()}
+            return self.is_reading(place) and self._noticed[place.root or ""].default_key not in known
+
+        await self._wait_while(is_unread, seconds)
+
+    async def _wait_while(self, condition: Callable[[], bool], seconds: float) -> None:
         with contextlib.suppress(TimeoutError):
             async with asyncio.timeout(seconds):
-                while self.is_reading(place) and not (only_newest and place.root in self.remaining):
+                while condition():
                     self._batch_done.clear()
                     await self._batch_done.wait()
 

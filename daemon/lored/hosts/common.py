@@ -6,6 +6,7 @@ from typing import Any
 
 from lored.hosts.events import Event, EventKind, Host, StartKind, classify_prompt, joined_texts, text_in
 from lored.hosts.files import files_in
+from lored.hosts.user_words import approved_plan
 from lored.model.activity.commands import hidden_error
 
 _EVENTS: dict[str, EventKind] = {
@@ -54,6 +55,7 @@ class CommonHost(Host):
             forgotten=payload.get("source") in ("compact", "clear"),
             began=start_kind_of(payload.get("source")) if kind == "session_start" else None,
             text=text,
+            plan=approved_plan(text_in(payload, "prompt") or ""),
             command=command or tool,
             file=text_in(tool_input, "file_path"),
             files=files,

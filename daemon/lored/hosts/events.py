@@ -30,6 +30,8 @@ class Event(Struct, frozen=True, kw_only=True):
     began: StartKind | None = None
     # The user's own words in a prompt, or a failed tool's error message.
     text: str = ""
+    # The agent's plan, if the prompt hands one back as approved.
+    plan: str = ""
     # The command line that the tool ran, or else the tool's name.
     command: str = ""
     # The file that a tool failed on, which its error may not name.

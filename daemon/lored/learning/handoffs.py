@@ -110,8 +110,7 @@ def answered(handoff: Handoff, reply: str) -> Handoff:
 
 def edited(handoff: Handoff, step: Step) -> Handoff:
     """Note the repository's files that a step has changed."""
-    has_run = step.result in ("worked", "unclear") or (step.result == "failed" and bool(step.runs))
-    paths = [path for path in step.edits if has_run and not path.startswith(("/", "..", "~"))]
+    paths = step.changed_files
     if not paths:
         return handoff
     files = {path: time for path, time in handoff.files.items() if path not in paths} | dict.fromkeys(paths, step.time)

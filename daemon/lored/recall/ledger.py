@@ -26,8 +26,8 @@ from lored.writer.provenance import recordable
 # An injection is recorded under its hook's event, except for these: rules, a note of where an earlier session stopped,
 # a warning that another live session has changed a file, a note that a failure is not new, and a request to save.
 RULES, HANDOFF, OVERLAP, STANDING, REQUEST = "rules", "handoff", "overlap", "standing", "request"
-# Memories that came with a file are recorded apart too.
-PATHS = "paths"
+# Memories that came with a file are recorded apart too, as is what a prompt is told of episodes.
+PATHS, EPISODES = "paths", "episodes"
 # A row with this event and no text marks the prompt that first stated a task.
 _TASK = "task"
 _KEPT_DAYS = 90
@@ -171,7 +171,7 @@ class Ledger(Service):
                 "INSERT INTO items VALUES (?, ?, ?, ?, ?, ?)",
                 [(n, item.id, item.digest, item.characters, item.why, item.cost) for item in injection.items],
             )
-            if injection.text and event not in (HANDOFF, OVERLAP, STANDING):
+            if injection.text and event not in (HANDOFF, OVERLAP, STANDING, EPISODES):
                 _count_deliveries(db, (item.id for item in injection.items if item.digest != TITLE_ONLY), caller.now)
 
     def note_saved(self, caller: Caller, memory: Memory) -> None:

@@ -14,6 +14,7 @@ from lored.callers.call import Call, Daemon
 from lored.callers.origin import Origin
 from lored.context.matching import match_text
 from lored.context.sessions import Sessions
+from lored.episodes.service import Episodes
 from lored.hosts.events import Event, Host, text_in
 from lored.index.meaning.service import Meaning
 from lored.model.caller import Caller
@@ -38,6 +39,7 @@ log = logging.getLogger(__name__)
 _WAIT_SECONDS = 2.0
 # The time that a search by meaning must leave for the rest of the answer.
 _AFTER_MEANING_SECONDS = 0.05
+_PLAN_CHARACTERS = 30_000
 _ANSWERING = "Answering a hook"
 
 
@@ -68,7 +70,7 @@ async def _answer(daemon: Daemon, host: Host, body: bytes | dict[str, Any], orig
         origin = dataclasses.replace(
             origin, session=event.session, subagent=event.subagent, cwd=event.cwd or origin.cwd, deadline=deadline
         )
-        event = msgspec.structs.replace(event, text=abridge(event.text))
+        event = msgspec.structs.replace(event, text=abridge(event.text), plan=abridge(event.plan, _PLAN_CHARACTERS))
         text, notice = await _respond(daemon, origin, event, deadline)
         output = host.render(payload, event, text) if text else None
         if notice:
@@ -147,6 +149,7 @@ async def _respond_from_index(
     caller, settings = call.caller, call.config.settings
     if is_start and caller.mode == "remote":
         call.service(Backup).hurry()
+    await _notice_history(call, event, deadline)
     caller_at_files = await _caller_at_files(call, event)
     wording = await _match_prompt(call, event, deadline)
     await call.service(Ledger).wait_until_free()
@@ -164,6 +167,15 @@ async def _respond_from_index(
     if is_new_session and is_in_time() and event.answerable and not warning:
         return text, _daily_reminder(call)
     return text, warning
+
+
+async def _notice_history(call: Call, event: Event, deadline: float) -> None:
+    """Have the repository's new commits read. The first session in a clone waits a moment for the newest."""
+    if event.kind in ("session_start", "prompt") and call.caller.mode != "off":
+        episodes, place = call.service(Episodes), call.caller.place
+        episodes.notice(place, call.workdir, call.config)
+        if event.kind == "session_start":
+            await episodes.wait_for_first_commits(place, min(deadline - time.time() - 0.5, 1.0))
 
 
 async def _match_prompt(call: Call, event: Event, deadline: float) -> TextMatches | None:

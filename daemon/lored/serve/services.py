@@ -71,7 +71,7 @@ def make_daemon(runtime: Runtime, scheduler: Scheduler) -> Daemon:
         ledger,
         backup,
         projects,
-        Sessions(runtime, index, ledger, learner),
+        Sessions(runtime, index, ledger, learner, episodes),
         Compiler(index, writer, jobs, models),
         DigestScheduler(runtime, index, writer, places, models, learner),
         Lifetimes(runtime, index, writer, projects),

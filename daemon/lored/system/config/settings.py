@@ -58,6 +58,7 @@ class BudgetSettings(Struct, frozen=True):
     prompt: Annotated[int, _Budget, _doc("Characters for one prompt.")] = 700
     failure: Annotated[int, _Budget, _doc("Characters for one failure.")] = 700
     paths: Annotated[int, _Budget, _doc("Characters for the memories that come with a file.")] = 700
+    episodes: Annotated[int, _Budget, _doc("Characters for what one prompt is told of episodes.")] = 1_000
     handoff: Annotated[int, _Budget, _doc("Characters for a hand-off.")] = 1_200
     rules: Annotated[int, _Budget, _doc("Characters for the rules at one event.")] = 2_500
     total: Annotated[int, Meta(ge=0), _doc("Characters between two compactions; rules have as many again.")] = 10_000
