@@ -16,7 +16,7 @@ from tests.support.user import User
 HEADINGS = {
     "from earlier sessions": "Briefing",
     "last session": "Hand-off",
-    "guess at the files": "Episodes",
+    "may need": "Episodes",
     "this request": "Prompt",
     "this error": "Failure",
     "Rules": "Rules",

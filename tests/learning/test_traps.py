@@ -53,6 +53,17 @@ def test_two_sessions_make_one_trap_which_the_next_is_told_at_its_start(lore, sh
     assert "snek" not in briefing(lore, blog)
 
 
+def test_a_rare_failure_is_told_only_at_its_error_until_it_comes_again(lore, shop):
+    fall(lore, shop)
+    for _ in range(10):
+        Claude(lore, shop).say("Build it").ran("make all")
+    fall(lore, shop, "totals.py")
+    assert "snek3" not in briefing(lore, shop)
+    assert "snek3" in lore.failure(shop, SYNTAX, "snek other.py")
+    fall(lore, shop, "other.py")
+    assert HERE in briefing(lore, shop)
+
+
 def test_a_fork_that_repeats_a_session_is_no_second_session(lore, shop):
     original = fall(lore, shop)
     fork = Claude(lore, shop)

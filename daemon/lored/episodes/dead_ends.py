@@ -13,10 +13,10 @@ from lored.index.terms import terms_of
 from lored.recall.words import GRAMMAR, informativeness
 
 _CANDIDATES = 6
-# Some sentences in a row must have at least two words of the attempt's subject. Together these must weigh as much as
-# one rare word, and half as much as the subject.
+# Some sentences in a row must have at least two words of the attempt's subject. Together these must weigh nearly as
+# much as a word that only one episode has, and half as much as the subject. A project's everyday words weigh little.
 _SENTENCES = 3
-_SHARED_WEIGHT = 1.0
+_SHARED_WEIGHT = 0.85
 _SHARE_OF_SUBJECT = 0.5
 # Rarity is computed as if there were this many more episodes, so that a short history's frequencies count for little.
 _PRIOR_SIZE = 200
@@ -47,7 +47,7 @@ def dead_end_for(visible: VisibleEpisodes, query: Query, text: str) -> DeadEnd |
 
     def weight(word: tuple[str, ...]) -> float:
         holders = min(max(index.frequency(groups, word[-1]), 1), size)
-        return informativeness(word[-1]) * math.sqrt(math.log(size / holders) / math.log(size))
+        return informativeness(word[-1]) * math.log(size / holders) / math.log(size)
 
     best, best_share = None, _SHARE_OF_SUBJECT
     for dead_end in _standing(visible, rows):

@@ -28,6 +28,10 @@ class _Request:
     lines: list[Passage] = field(default_factory=list)
 
     @property
+    def has_work(self) -> bool:
+        return any(line.work for line in self.lines)
+
+    @property
     def files(self) -> list[str]:
         return list(dict.fromkeys(file for line in self.lines if line.work for file in line.work.files))
 
@@ -38,9 +42,9 @@ def episodes_in(file: str, lines: Iterable[Passage]) -> list[Draft]:
     for request in _requests(sorted(lines, key=lambda line: line.time)):
         if request.files:
             requests.append(request)
-        elif requests and _is_same_place(requests[-1].prompt, request.prompt):
-            # A request that changed nothing may still have checked or committed the work before it.
-            requests[-1].lines += [line for line in request.lines if line.work]
+        elif requests and _is_same_place(requests[-1].prompt, request.prompt) and request.has_work:
+            # A request that only checked or committed the work before it is the end of that work.
+            requests[-1].lines += [request.prompt, *request.lines]
     return [_draft(file, request) for request in requests]
 
 

@@ -19,6 +19,8 @@ TERMS_FOR_SEARCH, TERMS_FOR_HOOK = 64, 32
 _NAME_BONUS = 2
 # An episode is about this many times as long as a memory, for which BM25's length factor is set.
 _LENGTH_RATIO = 2
+# Rarity is computed as if there were this many more episodes, since in a handful of them no term is rare.
+_PRIOR_SIZE = 10
 
 
 class Query(NamedTuple):
@@ -39,7 +41,7 @@ def query_for(visible: VisibleEpisodes, text: str, most_terms: int) -> Query:
     counts = Counter(term for term in terms_of(abridge(text)) if term not in GRAMMAR)
     groups, size = visible.numbers(), visible.size()
     frequencies = {term: min(count, size) for term in counts if (count := visible.index.frequency(groups, term))}
-    weights = {term: weight_of(term, frequency, size) for term, frequency in frequencies.items()}
+    weights = {term: weight_of(term, frequency, size + _PRIOR_SIZE) for term, frequency in frequencies.items()}
     raised = {term: weight * (1 + math.log(counts[term])) for term, weight in weights.items()}
     heaviest = sorted(raised, key=lambda term: (-raised[term], term))[:most_terms]
     return Query(TermWeights(weights, frequencies, size), {term: raised[term] for term in heaviest})

@@ -164,6 +164,11 @@ class Evidence:
             WHERE key >= ?1 AND key < ?1 || '~' AND namespace = ?2 ORDER BY time"""
         return list(map(Sighting._make, self.database.run(query, family, namespace)))
 
+    def sessions_in(self, namespace: str, project: str) -> list[str]:
+        """A project's sessions, oldest first."""
+        query = "SELECT session FROM stays WHERE namespace = ? AND project = ? ORDER BY began"
+        return [session for (session,) in self.database.run(query, namespace, project)]
+
     def times_that_worked(self, forms: Iterable[str], namespace: str, project: str | None) -> dict[str, float]:
         """When each of the latest sessions last ran one of these failing forms, and it worked. None is any project."""
         times: dict[str, float] = {}

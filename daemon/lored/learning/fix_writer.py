@@ -86,6 +86,8 @@ class FixWriter:
         else:
             is_worth_keeping = is_trap or recovery.is_enough_alone
         if is_active or (is_worth_keeping and self._has_room(placing, recovery)):
+            sessions = self._evidence.sessions_in(placing.namespace, placing.project) if is_trap else []
+            is_trap = is_trap and traps.is_common(sightings, sessions)
             # A risky one has to be approved as a fix first.
             await self._write(lessons, recovery, sightings, is_trap=is_trap and (is_active or not recovery.risk))
 

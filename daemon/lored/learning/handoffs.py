@@ -16,7 +16,7 @@ from lored.model.memories import one_line, shorten
 KEPT = timedelta(days=14)
 LIVE = timedelta(minutes=15)
 _MOST_FILES = 200
-_FILES_LISTED = 4
+_FILES_LISTED = 3
 _FILES_CHARACTERS = 220
 # Sentences are added to a request or a closing message up to the first length. One sentence may have the second.
 _USUAL_CHARACTERS, _LONGEST_SENTENCE = 160, 260

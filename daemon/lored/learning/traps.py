@@ -1,5 +1,6 @@
 """When a change that sessions keep making is a trap."""
 
+import itertools
 from collections.abc import Mapping, Sequence
 
 from lored.learning.evidence import Sighting
@@ -8,6 +9,9 @@ _LEAST_SESSIONS = 2
 # A trap is judged by this many of the latest sessions that ran its failing form.
 _LATEST_SESSIONS = 6
 _FAILURES_PER_SUCCESS = 2
+# Every session pays for a warning. So two sessions must have fallen into a trap within this many, or several in all.
+_NEAR_SESSIONS = 10
+_SEVERAL_SESSIONS = 4
 
 
 def holds(sightings: Sequence[Sighting], worked: Mapping[str, float]) -> bool:
@@ -20,3 +24,11 @@ def holds(sightings: Sequence[Sighting], worked: Mapping[str, float]) -> bool:
     if failures < max(_LEAST_SESSIONS, _FAILURES_PER_SUCCESS * successes):
         return False
     return not latest[-1] and any(sighting.is_firm for sighting in sightings)
+
+
+def is_common(sightings: Sequence[Sighting], sessions: Sequence[str]) -> bool:
+    """Whether a failure is frequent enough to be told beforehand. `sessions` are the project's, oldest first."""
+    failed = {sighting.session for sighting in sightings}
+    places = [place for place, session in enumerate(sessions) if session in failed]
+    is_near = any(later - earlier < _NEAR_SESSIONS for earlier, later in itertools.pairwise(places))
+    return is_near or len(failed) >= _SEVERAL_SESSIONS
