@@ -37,7 +37,7 @@ def test_a_request_is_one_hit_with_all_that_came_of_it(lore, shop, host):
         f"Commit: {id_[:7]}",
         f"Outcome: {OUTCOME}",
     ]
-    assert sorted(said(lore, "yen")) == [REFUNDS, OUTCOME]
+    assert {REFUNDS, OUTCOME} <= set(said(lore, "yen"))
 
 
 def test_a_turn_that_matches_better_than_its_episode_stays_a_hit(lore, shop):

@@ -138,7 +138,7 @@ def precedents_for(
             in_name=weight_in(name),
             share_of_name=len(name & weights.keys()) / max(len(name), 1),
             in_folder=weight_in(folder),
-            is_companion=_subject_terms(path) in named_terms,
+            is_companion=bool(named_terms) and _subject_terms(path) in named_terms,
             is_test_or_prose=bool(_TEST_TERMS & (name | folder)) or path.endswith(_PROSE),
             named_files=math.log(1 + len(named)),
         )
