@@ -2,7 +2,7 @@
 
 import pytest
 
-from tests.support.commits import commit, episodes, titles
+from tests.support.commits import commit, episodes, revert, titles
 from tests.support.transcripts import Claude, Codex, said
 
 REFUNDS = "Refunds are rounded wrongly for yen invoices, please mend the rounding"
@@ -56,6 +56,35 @@ def test_a_short_prompt_goes_on_with_the_request_and_a_question_is_no_episode(lo
         f"Request: {ICONS} Changed: web/icons.js",
         f"Request: {REFUNDS} Changed: billing/refunds.py, billing/money.py",
     ]
+
+
+def test_a_short_task_in_other_files_is_an_episode_of_its_own(lore, shop):
+    session = mend_refunds(Claude(lore, shop)).say("add some tests").edited("billing/refunds.py").edited("test_yen.py")
+    session.say("Fix the login").edited("auth/login.py")
+    assert episodes(lore, shop)[0]["snippet"] == "Request: Fix the login Changed: auth/login.py"
+    assert titles(lore, shop) == ["Fix the login", REFUNDS]
+
+
+def test_a_check_counts_neither_once_it_has_failed_nor_for_a_later_question(lore, shop):
+    session = mend_refunds(Claude(lore, shop)).ran("pytest tests/test_refunds.py", "1 failed", status=1)
+    session.say("Does the mailer package satisfy the linter nowadays?").ran("ruff check mailer", "All checks passed!")
+    assert "Passed" not in lore.read(episodes(lore, shop)[0]["id"])["text"]
+
+
+def test_it_says_so_when_its_commit_was_reverted(lore, shop):
+    id_ = commit(lore, shop, "Round yen refunds", "billing/refunds.py")
+    mend_refunds(Claude(lore, shop)).ran("git commit -am Round", f"[main {id_[:7]}] Round yen refunds")
+    reverted = revert(lore, shop, id_)
+    remarks = {hit["title"]: hit["remarks"] for hit in episodes(lore, shop, "yen")}
+    assert remarks == {REFUNDS: [f"reverted by {reverted[:7]}"], 'Revert "Round yen refunds"': ["dead end"]}
+
+
+@pytest.mark.parametrize("host", [Claude, Codex])
+def test_an_edit_in_an_excluded_folder_is_left_out_even_if_the_folder_is_gone(lore, shop, host):
+    lore.configure(f'exclude = ["{shop}/payroll"]')
+    host(lore, shop).say(REFUNDS).edited("refunds.py").edited("payroll/dismissals.csv")
+    assert episodes(lore, shop)[0]["snippet"].endswith("Changed: refunds.py")
+    assert b"dismissals" not in lore.written_bytes()
 
 
 def test_an_approved_plan_belongs_to_its_request(lore, shop):

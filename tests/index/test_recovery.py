@@ -72,7 +72,7 @@ def test_after_any_damage_to_the_index_everything_answers_as_before(filled, shop
     filled.ctl("wait")
     assert answers(filled, shop) == before
     assert filled.rpc("wait")["problems"] == []
-    assert len([path for path in (filled.home / "index").iterdir() if path.is_dir()]) == 1
+    assert len([path for path in (filled.home / "index").iterdir() if path.is_dir() and path.name != "episodes"]) == 1
 
 
 def test_the_index_may_be_deleted_under_a_running_daemon(filled, shop):

@@ -37,7 +37,8 @@ def commit(user, root):
 
 
 def served(user, root, query="deploy"):
-    return sorted(hit["snippet"] for hit in user.rpc("recall", query=query, cwd=root)["hits"])
+    hits = user.rpc("recall", query=query, cwd=root)["hits"]
+    return sorted(hit["snippet"] for hit in hits if hit["kind"] != "episode")
 
 
 @pytest.fixture

@@ -3,20 +3,22 @@
 import functools
 import math
 import re
+from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
-from lored.episodes.episode import Episode, Revert
-from lored.episodes.index import REVERT
+from lored.episodes.episode import Episode
+from lored.episodes.index import REVERT, EpisodeRow
 from lored.episodes.matching import Query
 from lored.episodes.visibility import VisibleEpisodes
 from lored.index.terms import terms_of
 from lored.recall.words import GRAMMAR, informativeness
 
 _CANDIDATES = 4
-# Some sentences in a row must have at least two words of the attempt's subject. Together these must weigh nearly as
-# much as a word that only one episode has, and half as much as the subject. A project's everyday words weigh little.
-_SENTENCES = 3
+# A text is compared with an attempt's subject a few sentences at a time. They must share at least two words.
+_SENTENCES_AT_A_TIME = 3
+# What the shared words must weigh. A word that only one episode has weighs 1, and a project's everyday word little.
 _SHARED_WEIGHT = 0.85
+# They must also have this share of the whole subject's weight.
 _SHARE_OF_SUBJECT = 0.5
 # Rarity is computed as if there were this many more episodes, so that a short history's frequencies count for little.
 _PRIOR_SIZE = 200
@@ -27,14 +29,20 @@ _LABELS = re.compile(r"^(?:[A-Z]+-\d+:? |[a-z]+(?:\([^)]*\))?!?: )+|\[[^\]]*\]|#
 
 
 class DeadEnd(NamedTuple):
+    # The revert.
     episode: Episode
-    revert: Revert
+    attempt: str
+    reason: str
 
 
 def newest_dead_ends(visible: VisibleEpisodes) -> list[DeadEnd]:
-    """The reverts after which the work was not done again."""
-    reverts = visible.read(visible.index.newest_first(visible.numbers(REVERT)))
-    return [DeadEnd(episode, episode.revert) for _, episode in reverts if episode.revert and visible.revert_of(episode)]
+    """One for each revert after which the work was not done again."""
+    reverts = _attempts_in(visible, visible.index.newest_first(visible.numbers(REVERT)))
+    dead_ends: dict[str, DeadEnd] = {}
+    for dead_end in reverts:
+        if visible.stands(dead_end.episode, dead_end.attempt):
+            dead_ends.setdefault(dead_end.episode.id, dead_end)
+    return list(dead_ends.values())
 
 
 def dead_end_for(visible: VisibleEpisodes, query: Query, text: str) -> DeadEnd | None:
@@ -44,7 +52,7 @@ def dead_end_for(visible: VisibleEpisodes, query: Query, text: str) -> DeadEnd |
     if not rows:
         return None
     sentences = [terms for sentence in _SENTENCE_END.split(text) if (terms := set(terms_of(sentence)))]
-    parts = [set().union(*sentences[start : start + _SENTENCES]) for start in range(len(sentences))]
+    parts = [set().union(*sentences[start : start + _SENTENCES_AT_A_TIME]) for start in range(len(sentences))]
     groups, size = visible.numbers(), visible.size() + _PRIOR_SIZE
 
     @functools.cache
@@ -52,17 +60,27 @@ def dead_end_for(visible: VisibleEpisodes, query: Query, text: str) -> DeadEnd |
         holders = min(max(index.frequency(groups, word[-1]), 1), size)
         return informativeness(word[-1]) * math.log(size / holders) / math.log(size)
 
-    def share_of(revert: Revert) -> float:
-        words = _words_of(revert.attempt)
-        repeated = [shared for part in parts if len(shared := [word for word in words if _is_in(word, part)]) > 1]
-        shared_weight = max((sum(map(weight, shared)) for shared in repeated), default=0)
+    def share_of(attempt: str) -> float:
+        words = _words_of(attempt)
+        shared_weight = 0.0
+        for part in parts:
+            shared = [word for word in words if _is_in(word, part)]
+            if len(shared) > 1:
+                shared_weight = max(shared_weight, sum(map(weight, shared)))
         return shared_weight / sum(map(weight, words)) if shared_weight >= _SHARED_WEIGHT else 0
 
     best, best_share = None, _SHARE_OF_SUBJECT
-    for _, episode in visible.read(rows):
-        if episode.revert and (share := share_of(episode.revert)) >= best_share and visible.revert_of(episode):
-            best, best_share = DeadEnd(episode, episode.revert), share
+    for dead_end in _attempts_in(visible, rows):
+        share = share_of(dead_end.attempt)
+        if share >= best_share and visible.stands(dead_end.episode, dead_end.attempt):
+            best, best_share = dead_end, share
     return best
+
+
+def _attempts_in(visible: VisibleEpisodes, rows: Iterable[EpisodeRow]) -> Iterator[DeadEnd]:
+    for _, episode in visible.read(rows):
+        if revert := episode.revert:
+            yield from (DeadEnd(episode, attempt, revert.reason) for attempt in revert.attempts)
 
 
 @functools.lru_cache(maxsize=1_000)

@@ -16,11 +16,11 @@ MOST_FILES = 100
 class Revert(Struct, frozen=True, omit_defaults=True):
     """What a commit takes back, and why."""
 
-    # The subject of the commit that is taken back.
-    attempt: str
+    # The subjects of the commits that are taken back.
+    attempts: tuple[str, ...]
     # Empty if the message gives none.
     reason: str = ""
-    # The ids that the message names, which may be abbreviated. A revert that is made on a website may name none.
+    # Their ids. Empty if the message names none that is in the history, as after a rebase.
     commits: tuple[str, ...] = ()
 
 
@@ -39,7 +39,7 @@ class Episode(Struct, frozen=True, kw_only=True, omit_defaults=True):
     # From the repository's root.
     files: tuple[str, ...] = ()
     unlisted_files: int = 0
-    # The last command that checked the work and passed, if no file was changed after it.
+    # The last command that checked the work and passed, if no file was changed and no check failed after it.
     check: str = ""
     # A commit's id. A session's episode has the abbreviation that git printed.
     commit: str = ""
@@ -47,8 +47,9 @@ class Episode(Struct, frozen=True, kw_only=True, omit_defaults=True):
     host: str | None = None
     session: str | None = None
     session_file: str | None = None
-    # A commit, its revert and a commit that applies it again all have the same topic.
-    topic: str = ""
+    # What links a commit to its revert, and to a commit that makes it again: its own subject without a pull request's
+    # number, or the subjects of the commits that it reverts or reapplies.
+    subjects: tuple[str, ...] = ()
     revert: Revert | None = None
 
     def spans(self, session_file: str, time: datetime) -> bool:
@@ -66,8 +67,8 @@ class Draft(Struct, frozen=True):
     episode: Episode
     # Who may see it. See `index/reaches.py`.
     reach: str
-    # More text by which it is found, and which is not stored.
-    background: str = ""
+    # More text by which it is found, such as the turns between the request and the outcome. It is not stored.
+    more_words: str = ""
 
 
 def as_memory(episode: Episode, scope: str) -> Memory:
@@ -76,7 +77,8 @@ def as_memory(episode: Episode, scope: str) -> Memory:
         parts = {"Request": episode.request, "Changed": files, "Passed": episode.check, "Commit": episode.commit}
         parts["Outcome"] = episode.outcome
     else:
-        parts = {"Commit": episode.request, "Message": episode.outcome, "Changed": files}
+        # A stranger's message stays on one line, so that it cannot pose as the next item of an answer.
+        parts = {"Commit": episode.request, "Message": one_line(episode.outcome), "Changed": files}
     return wrap_as_memory(
         id=episode.id,
         store=DEVICE,

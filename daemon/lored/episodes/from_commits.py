@@ -2,7 +2,7 @@
 
 import functools
 import re
-from collections.abc import Mapping
+from collections.abc import Callable
 from datetime import UTC, datetime
 from typing import NamedTuple
 
@@ -20,24 +20,27 @@ _SUBJECT_CHARACTERS = 200
 _BODY_CHARACTERS = 1_500
 # The last second of the year 9999. A commit can claim any date.
 _LAST_SECOND = 253_402_214_399
-# A line such as `Signed-off-by: …`. These name people and tools, and say nothing of the work.
-_TRAILER = re.compile(r"^[ \t]*[A-Za-z]+(?:-[A-Za-z]+)+: .*\n?", re.MULTILINE)
+# A line such as `Signed-off-by: …` or `Change-Id: I1a2b`, which names a person or a tool and not the work.
+_TRAILER = re.compile(r"^[ \t]*(?:[a-z-]+-by: .*|[a-z]+(?:-[a-z]+)+: (?:\S+|.*@.*))$\n?", re.MULTILINE | re.IGNORECASE)
 # What `git revert` and GitHub put into a revert's message.
 _REVERTS_COMMIT = re.compile(
     r"This reverts commit\s+([0-9a-f]{7,64})\b(?:,\s+reversing\s+changes\s+made\s+to\s+[0-9a-f]+)?\.?"
 )
 _REVERTS_PULL_REQUEST = re.compile(r"^Reverts \S*#\d+$", re.MULTILINE)
 # A subject that starts with such a word, perhaps after a ticket's number, wraps the subject of an earlier commit.
-# "Revert to X" does not, since X is what stays. The closing quotation mark is missing if the subject was cut short.
+# "Revert to X" does not, since X is what stays, and "Revert X when Y" describes a feature. The closing quotation mark
+# is missing if the subject was cut short.
 _WRAPPED = re.compile(
     r"""(?:\[[^\]]*\]\ ?|[A-Z]+-\d+:?\ )?
     (?:(?P<undo>revert(?:s|ed|ing)?)|re-?apply|re-?land)(?:\([^)]*\))?!?(?::\ ?|,?\ |$)
-    (?:"(?P<quoted>.*?)(?:"(?P<after>[^"]*))?|(?!to\ |back\ to\ )(?P<plain>.*))""",
+    (?:"(?P<quoted>.*?)(?:"(?P<after>[^"]*))?|(?!to\ |back\ to\ |.*\ (?:when|if)\ )(?P<plain>.*))""",
     re.IGNORECASE | re.VERBOSE,
 )
 _QUOTED_REVERT = re.compile(r'^[ \t*]*Revert ".*"', re.MULTILINE)
 _PULL_REQUEST_NUMBER = re.compile(r"\s*\(#\d+\)")
-_MERGE = "Merge pull request "
+_PULL_REQUEST_MERGE = "Merge pull request "
+# How often a revert of a revert is followed back.
+_MOST_DEPTH = 6
 
 
 class Commit(NamedTuple):
@@ -47,21 +50,31 @@ class Commit(NamedTuple):
     files: list[str]
 
 
+class _Change(NamedTuple):
+    """A piece of work that a commit makes or takes back."""
+
+    subject: str
+    is_taken_back: bool
+    # The commit that first made it, if that is known, and the rest of that commit's message.
+    commit: str | None = None
+    body: str = ""
+
+
+# Finds the commits that a commit reverts.
+RevertedBy = Callable[[Commit], list[Commit]]
+
+
 def reverted_ids(commit: Commit) -> list[str]:
     return _REVERTS_COMMIT.findall(commit.message[:_SCREENED_CHARACTERS])[:10]
 
 
-def episode_of(commit: Commit, originals: Mapping[str, Commit], scope: str, branch: str | None) -> Draft:
-    """`originals` has those of the `reverted_ids` that name a commit of this history, and may have others."""
+def episode_of(commit: Commit, reverted_by: RevertedBy, scope: str, branch: str | None) -> Draft:
     subject, body = _parts(commit.message)
-    reverted = [originals[id_] for id_ in reverted_ids(commit) if id_ in originals]
-    attempt, is_undoing = _unwrapped(subject)
-    background = commit.id[:7]
-    if reverted and attempt:
-        original_subject, original_body = _parts(reverted[0].message)
-        attempt, was_undoing = _unwrapped(original_subject)
-        is_undoing = not was_undoing
-        background += f"\n{attempt}\n{original_body}"
+    changes = _changes(commit, subject, body, reverted_by, _MOST_DEPTH)
+    revert = None
+    if undone := [change for change in changes if change.is_taken_back]:
+        attempts = tuple(dict.fromkeys(change.subject for change in undone))
+        revert = Revert(attempts, _reason(subject, body), tuple(change.commit for change in undone if change.commit))
     time = datetime.fromtimestamp(min(max(commit.seconds, 0), _LAST_SECOND), UTC)
     files = [path for path in commit.files[:MOST_FILES] if _is_printable(path)]
     episode = Episode(
@@ -77,22 +90,36 @@ def episode_of(commit: Commit, originals: Mapping[str, Commit], scope: str, bran
         files=tuple(files),
         unlisted_files=len(commit.files) - len(files),
         commit=commit.id,
-        topic=derive_id(attempt.casefold(), digits=12),
-        revert=Revert(attempt, _reason(subject, body), tuple(reverted_ids(commit))) if is_undoing else None,
+        subjects=tuple(change.subject for change in changes),
+        revert=revert,
     )
-    return Draft(episode, "", background)
+    originals = (f"{change.subject}\n{change.body}" for change in changes if change.commit not in (None, commit.id))
+    return Draft(episode, "", "\n".join([commit.id[:7], *originals])[: 2 * _BODY_CHARACTERS])
+
+
+def _changes(commit: Commit, subject: str, body: str, reverted_by: RevertedBy, depth: int) -> list[_Change]:
+    changes = [
+        change._replace(is_taken_back=not change.is_taken_back)
+        for original in (reverted_by(commit) if depth else ())
+        for change in _changes(original, *_parts(original.message), reverted_by, depth - 1)
+    ]
+    if changes or (not commit.files and subject.startswith("Merge ")):
+        return changes
+    inner, is_taken_back = _unwrapped(subject)
+    is_first_made_here = inner == _PULL_REQUEST_NUMBER.sub("", subject).strip()
+    return [_Change(inner, is_taken_back, commit.id if is_first_made_here else None, body)]
 
 
 @functools.lru_cache(maxsize=10_000)
 def _is_printable(path: str) -> bool:
-    return sanitize(path) == path == one_line(path)
+    return sanitize(path) == path == one_line(path) and "\N{REPLACEMENT CHARACTER}" not in path
 
 
 def _parts(message: str) -> tuple[str, str]:
     """A message's subject and body, screened and shortened."""
     text = sanitize(message[:_SCREENED_CHARACTERS], markdown=True)
     subject, _, body = text.partition("\n")
-    if subject.startswith(_MERGE) and body.strip():
+    if subject.startswith(_PULL_REQUEST_MERGE) and body.strip():
         # The pull request's title follows.
         subject, _, body = body.strip().partition("\n")
     body = _TRAILER.sub("", body).strip()

@@ -7,6 +7,7 @@ from lored.episodes.episode import MOST_FILES, Draft, Episode
 from lored.hosts.history.turns import APPROVAL_SUFFIX, ASSISTANT, USER
 from lored.index.reaches import reach_of
 from lored.index.terms import query_terms
+from lored.learning.intents import states_task
 from lored.model.entries import derive_id
 from lored.model.memories import shorten
 from lored.model.passages import EPISODE, Passage
@@ -15,21 +16,35 @@ from lored.recall.words import content_size
 
 _REQUEST_CHARACTERS = 2_000
 _OUTCOME_CHARACTERS = 1_500
-_BACKGROUND_CHARACTERS = 4_000
-# A prompt with fewer ordinary words than this, such as "go ahead" or "fix that too", goes on with the request before.
+_BETWEEN_CHARACTERS = 4_000
+# A prompt with fewer ordinary words than this, such as "go ahead" or "fix that too", needs the request before it.
 _WORDS_OF_A_REQUEST = 2.5
 
 
 @dataclass
 class _Request:
-    """A prompt, and all that was said and done until the next request."""
+    """A prompt, and all that was said and done until the next one."""
 
     prompt: Passage
     lines: list[Passage] = field(default_factory=list)
 
     @property
-    def has_work(self) -> bool:
-        return any(line.work for line in self.lines)
+    def has_committed(self) -> bool:
+        return any(line.work and line.work.commit for line in self.lines)
+
+    @property
+    def is_brief(self) -> bool:
+        size = content_size(frozenset(query_terms(self.prompt.text[:_REQUEST_CHARACTERS])))
+        return size < _WORDS_OF_A_REQUEST and not self.prompt.source.endswith(APPROVAL_SUFFIX)
+
+    def follows_up(self, earlier: "_Request") -> bool:
+        """Whether this request goes on with an earlier one's work, going by its words and by what came of it."""
+        if not _is_same_place(self.prompt, earlier.prompt):
+            return False
+        if self.has_committed and not self.files:
+            return True
+        is_other_work = bool(earlier.files) and set(self.files).isdisjoint(earlier.files)
+        return self.is_brief and not (is_other_work and states_task(self.prompt.text))
 
     @property
     def files(self) -> list[str]:
@@ -40,12 +55,15 @@ def episodes_in(file: str, lines: Iterable[Passage]) -> list[Draft]:
     """One episode for each request that led to a changed file."""
     requests: list[_Request] = []
     for request in _requests(sorted(lines, key=lambda line: line.time)):
-        if request.files:
-            requests.append(request)
-        elif requests and _is_same_place(requests[-1].prompt, request.prompt) and request.has_work:
-            # A request that only checked or committed the work before it is the end of that work.
+        if request.has_committed and not request.files:
+            # It commits the last work, whatever was talked about in between.
+            while requests and not requests[-1].files:
+                requests.pop()
+        if requests and request.follows_up(requests[-1]):
             requests[-1].lines += [request.prompt, *request.lines]
-    return [_draft(file, request) for request in requests]
+        else:
+            requests.append(request)
+    return [_draft(file, request) for request in requests if request.files]
 
 
 def _requests(lines: list[Passage]) -> Iterator[_Request]:
@@ -56,7 +74,8 @@ def _requests(lines: list[Passage]) -> Iterator[_Request]:
     for line in lines:
         if line.source + APPROVAL_SUFFIX in approvals:
             plan.append(line)
-        elif line.speaker == USER and (request is None or plan or _begins_anew(line, request.prompt)):
+        elif line.speaker == USER and (request is None or line.source != request.prompt.source):
+            # The pieces of a very long prompt have one source, and begin no new request.
             if request:
                 yield request
             request, plan = _Request(line, plan), []
@@ -64,13 +83,6 @@ def _requests(lines: list[Passage]) -> Iterator[_Request]:
             request.lines.append(line)
     if request:
         yield request
-
-
-def _begins_anew(prompt: Passage, last_prompt: Passage) -> bool:
-    if prompt.source == last_prompt.source:  # The next piece of a very long prompt.
-        return False
-    size = content_size(frozenset(query_terms(prompt.text[:_REQUEST_CHARACTERS])))
-    return size >= _WORDS_OF_A_REQUEST or not _is_same_place(prompt, last_prompt)
 
 
 def _is_same_place(one: Passage, other: Passage) -> bool:
@@ -86,7 +98,7 @@ def _draft(file: str, request: _Request) -> Draft:
     for line in request.lines:
         if work := line.work:
             is_editing_turn = is_editing_turn or bool(work.files)
-            check = work.check or ("" if work.files else check)
+            check = work.check or ("" if work.files or work.failed else check)
             commit = work.commit or commit
             branch = work.branch
         elif line.speaker == USER:
@@ -113,4 +125,4 @@ def _draft(file: str, request: _Request) -> Draft:
     )
     said = (line.text for line in request.lines if line.speaker in (USER, ASSISTANT) and line.text != outcome)
     reach = reach_of(DEVICE, prompt.namespace, (), prompt.written_in)
-    return Draft(episode, reach, "\n".join(said)[:_BACKGROUND_CHARACTERS])
+    return Draft(episode, reach, "\n".join(said)[:_BETWEEN_CHARACTERS])

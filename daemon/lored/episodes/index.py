@@ -6,7 +6,8 @@ from pathlib import Path
 from typing import NamedTuple
 
 from lored.episodes.episode import Draft, Episode
-from lored.episodes.requests import SESSIONS, Worktree
+from lored.episodes.requests import SESSIONS
+from lored.episodes.worktrees import Worktree
 from lored.index import database, text
 from lored.index.database import as_json, bind, each
 from lored.index.packing import Packing
@@ -104,10 +105,22 @@ class EpisodeIndex:
         condition = f"AND branch = :branch {_NEWEST_FIRST} LIMIT :limit"
         return self._select(groups, "episodes INDEXED BY episodes_by_branch", condition, branch=branch, limit=limit)
 
-    def last_on_topic(self, groups: Sequence[int], topic: str) -> Episode | None:
-        condition = f"AND topic = :topic {_NEWEST_FIRST} LIMIT 1"
-        rows = list(self._select(groups, "episodes INDEXED BY episodes_by_topic", condition, topic=topic))
+    def latest_on(self, groups: Sequence[int], subject: str) -> list[Episode]:
+        """The last two commits that made, reverted or reapplied a change with this subject, newest first."""
+        condition = f"AND n IN (SELECT n FROM subjects WHERE subject = :subject) {_NEWEST_FIRST} LIMIT 2"
+        rows = self._select(groups, "episodes NOT INDEXED", condition, subject=subject.casefold())
+        return [row.episode() for row in rows]
+
+    def of_commit(self, groups: Sequence[int], start: str) -> Episode | None:
+        """The episode of the commit whose id starts in this way."""
+        owners = f"owner IN (SELECT owner FROM groups WHERE n IN {each('groups')})"
+        condition = f"AND {owners} AND source >= :start AND source < :start || '~' LIMIT 1"
+        rows = list(self._select(groups, "episodes INDEXED BY episodes_by_source", condition, start=start))
         return rows[0].episode() if rows else None
+
+    def paths(self, groups: Sequence[int]) -> list[str]:
+        query = f"SELECT DISTINCT path FROM file_counts WHERE in_group IN {each('groups')}"
+        return [path for (path,) in self._db.execute(query, bind({"groups": groups}))]
 
     def changing(self, groups: Sequence[int], path: str) -> Iterator[EpisodeRow]:
         """The episodes that changed a file, or a file in a folder, newest first."""
@@ -141,16 +154,21 @@ class EpisodeIndex:
         kind = SESSION if episode.session else REVERT if episode.revert else COMMIT
         query = "INSERT INTO groups VALUES (NULL, ?, ?, ?, ?, 0) ON CONFLICT DO UPDATE SET count = count RETURNING n"
         ((group,),) = self._db.execute(query, (owner, draft.reach, episode.scope, kind)).fetchall()
-        words = "\n".join([episode.request, episode.outcome, draft.background, *episode.files[:_NAMED_FILES]])
+        words = "\n".join([episode.request, episode.outcome, draft.more_words, *episode.files[:_NAMED_FILES]])
         terms = [term for term in terms_of(words) if term not in GRAMMAR]
-        labels = (episode.id, owner, name, group, episode.branch, episode.topic or None)
+        labels = (episode.id, owner, name, group, episode.branch)
         contents = (episode.ended.timestamp(), len(terms), f" {' '.join(terms)} ", _EPISODES.pack(episode))
-        query = "INSERT INTO episodes VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)"
+        query = "INSERT INTO episodes VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, ?, ?)"
         n = self._db.execute(query, (*labels, *contents)).lastrowid
         self._db.executemany("INSERT INTO changed VALUES (?, ?, ?)", [(n, path, group) for path in episode.files])
+        self._db.executemany("REPLACE INTO subjects VALUES (?, ?)", [(n, text.casefold()) for text in episode.subjects])
+
+    def drop_episodes(self, owner: str, name: str) -> None:
+        """Delete the episodes of a session's file or of a commit, which still counts as read."""
+        self._db.execute("DELETE FROM episodes WHERE owner = ? AND source = ?", (owner, name))
 
     def remove(self, owner: str, name: str) -> None:
-        self._db.execute("DELETE FROM episodes WHERE owner = ? AND source = ?", (owner, name))
+        self.drop_episodes(owner, name)
         self._db.execute("DELETE FROM sources WHERE owner = ? AND name = ?", (owner, name))
 
     def set_worktree(self, root: str, worktree: Worktree | None) -> None:

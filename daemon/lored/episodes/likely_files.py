@@ -56,7 +56,21 @@ class Features(NamedTuple):
     named_files: float
 
 
-_WEIGHTS = Features(-2.09, 0.73, 1.73, 1.63, 1.35, 0.35, 0.33, 0.69, 0.38, 0.42, 1.14, -0.62, -0.7)
+_WEIGHTS = Features(
+    constant=-2.09,
+    by_sessions=0.73,
+    by_commits=1.73,
+    by_closest=1.63,
+    on_branch=1.35,
+    lately=0.35,
+    popularity=0.33,
+    in_name=0.69,
+    share_of_name=0.38,
+    in_folder=0.42,
+    is_companion=1.14,
+    is_test_or_prose=-0.62,
+    named_files=-0.7,
+)
 
 
 class LikelyFile(NamedTuple):

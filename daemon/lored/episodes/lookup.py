@@ -58,7 +58,9 @@ async def newest(
 
     def search(visible: VisibleEpisodes) -> list[EpisodeHit]:
         index, groups = visible.index, visible.numbers()
-        rows: Iterable[EpisodeRow] = index.changing(groups, path) if path else index.newest_first(groups)
+        rows: Iterable[EpisodeRow] = (
+            index.changing(groups, path) if path and path != "." else index.newest_first(groups)
+        )
         in_period = (row for row in rows if start <= row.time <= end)
         matches = (
             (row, episode)
@@ -104,6 +106,8 @@ def _period(selection: Selection) -> tuple[float, float]:
 def _hit(call: Call, visible: VisibleEpisodes, episode: Episode, terms: str, share: float = 1.0) -> EpisodeHit:
     remarks = []
     if revert := visible.revert_of(episode):
-        remarks.append("dead end" if revert == episode else f"reverted by {revert.commit[:7]}")
+        remarks.append(f"reverted by {revert.commit[:7]}")
+    if episode.revert and any(visible.stands(episode, attempt) for attempt in episode.revert.attempts):
+        remarks.append("dead end")
     memory = as_memory(episode, call.places.aliases.current(episode.scope))
     return EpisodeHit(episode, memory, remarks, terms.split(), share)

@@ -14,7 +14,7 @@ from lored.writer.requests import Request
 _STEP_SECONDS = 1.0
 
 
-class DeadEnd(Struct, frozen=True):
+class Reverted(Struct, frozen=True):
     commit: Annotated[str, Meta(description="The id of the revert.")]
     attempt: Annotated[str, Meta(description="The subject of the commit that it took back.")]
     reason: Annotated[str, Meta(description="Empty if its message gives none.")]
@@ -23,7 +23,7 @@ class DeadEnd(Struct, frozen=True):
 class EpisodeTotals(Struct, frozen=True):
     commits: Annotated[int, Meta(description="The commits that are episodes here.")] = 0
     from_sessions: Annotated[int, Meta(description="The sessions' episodes in the scopes that apply here.")] = 0
-    dead_ends: Annotated[list[DeadEnd], Meta(description="The reverts that still stand, newest first.")] = []
+    dead_ends: Annotated[list[Reverted], Meta(description="The reverts that still stand, newest first.")] = []
     remaining: Annotated[int | None, Meta(description="Commits yet to be read, as far as known. Null when done.")] = (
         None
     )
@@ -38,7 +38,7 @@ async def read_commits(call: Call, _: Request) -> EpisodeTotals:
 
     def totals(visible: VisibleEpisodes) -> EpisodeTotals:
         reverts = newest_dead_ends(visible) if remaining is None else []
-        dead_ends = [DeadEnd(episode.commit, revert.attempt, revert.reason) for episode, revert in reverts]
+        dead_ends = [Reverted(episode.commit, attempt, reason) for episode, attempt, reason in reverts]
         return EpisodeTotals(visible.size() - visible.size(SESSION), visible.size(SESSION), dead_ends, remaining)
 
     return await episodes.scan(call.caller, place.scopes, totals) or EpisodeTotals(remaining=remaining)

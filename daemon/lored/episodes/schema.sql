@@ -1,4 +1,4 @@
--- Each worktree whose history is read. `data` has no state until all of it has been.
+-- Each worktree whose history is read.
 CREATE TABLE worktrees (root TEXT PRIMARY KEY, data BLOB) WITHOUT ROWID;
 
 -- Each session's file and each commit that has been read, even if it gave no episode. `requests.py` explains `owner`.
@@ -13,14 +13,17 @@ CREATE TABLE groups (
 
 -- `terms` has a space at each end, and `size` counts them.
 CREATE TABLE episodes (
-    n INTEGER PRIMARY KEY AUTOINCREMENT, id TEXT, owner TEXT, source TEXT, in_group INTEGER, branch TEXT, topic TEXT,
-    time REAL, size INTEGER, terms TEXT, data BLOB
+    n INTEGER PRIMARY KEY AUTOINCREMENT, id TEXT, owner TEXT, source TEXT, in_group INTEGER, branch TEXT, time REAL,
+    size INTEGER, terms TEXT, data BLOB
 );
 CREATE INDEX episodes_by_id ON episodes (id);
 CREATE INDEX episodes_by_source ON episodes (owner, source);
 CREATE INDEX episodes_by_time ON episodes (in_group, time);
 CREATE INDEX episodes_by_branch ON episodes (in_group, branch, time) WHERE branch IS NOT NULL;
-CREATE INDEX episodes_by_topic ON episodes (topic, in_group, time) WHERE topic IS NOT NULL;
+
+-- Each commit's `Episode.subjects`, in lower case.
+CREATE TABLE subjects (n INTEGER, subject TEXT, PRIMARY KEY (n, subject)) WITHOUT ROWID;
+CREATE INDEX subjects_by_text ON subjects (subject);
 
 -- The files that each episode changed, and how many episodes of a group changed each.
 CREATE TABLE changed (n INTEGER, path TEXT, in_group INTEGER, PRIMARY KEY (n, path)) WITHOUT ROWID;
@@ -29,8 +32,9 @@ CREATE TABLE file_counts (path TEXT, in_group INTEGER, count INTEGER, PRIMARY KE
 
 -- What the text index follows. Each term there starts with its group, as in `3:cache`. So a term is counted and
 -- searched for within one repository, with no filter, and what a caller may not see has no effect on a score.
+-- The columns by which other indexes are filtered stay empty.
 CREATE TABLE changes (seq INTEGER PRIMARY KEY AUTOINCREMENT, n INTEGER UNIQUE);
-CREATE VIEW documents AS
+CREATE VIEW documents (seq, n, terms, reach, scope, status, kind, tags, updated) AS
     SELECT seq, n, replace(rtrim(terms), ' ', ' ' || in_group || ':'), in_group, '', '', '', NULL, time
     FROM changes LEFT JOIN episodes USING (n);
 
@@ -42,6 +46,7 @@ CREATE TRIGGER episode_delete AFTER DELETE ON episodes BEGIN
     DELETE FROM changes WHERE n = old.n;
     INSERT INTO changes (n) VALUES (old.n);
     DELETE FROM changed WHERE n = old.n;
+    DELETE FROM subjects WHERE n = old.n;
     UPDATE groups SET count = count - 1 WHERE n = old.in_group;
     DELETE FROM groups WHERE n = old.in_group AND count = 0;
 END;

@@ -1,4 +1,8 @@
-"""Keeps the index of episodes up to date with the sessions' files and with the repositories that are worked in."""
+"""Keeps the index of episodes up to date with the sessions' files and with the repositories that are worked in.
+
+A hook or a search *notices* its worktree. If that differs from the worktree as the index last *read* it, a job has the
+worker catch up, batch by batch. The same job follows the sessions' files, and replaces an index that is damaged.
+"""
 
 import asyncio
 import contextlib
@@ -12,13 +16,13 @@ from typing import TypeVar
 
 from lore_client import files
 from lored.episodes.index import EpisodeIndex
-from lored.episodes.requests import SESSIONS, ForgetWorktree, ReadCommits, ReadSessions, Worktree
+from lored.episodes.requests import SESSIONS, ForgetWorktree, ReadCommits, ReadSessions
 from lored.episodes.visibility import VisibleEpisodes, visible_episodes
+from lored.episodes.worktrees import Worktree, as_it_is_now, worktree_at
 from lored.index.database import EPISODES_FOLDER, IndexUnusable, is_damage
 from lored.index.meaning.service import PassagesState
 from lored.model import scopes
 from lored.model.caller import Caller, Place
-from lored.model.entries import derive_id
 from lored.model.errors import Unavailable
 from lored.runtime.clock import Backoff
 from lored.runtime.connections import Launch, WorkerFailed
@@ -32,7 +36,6 @@ from lored.system.config.settings import Settings
 from lored.system.config.workdirs import Workdir, workdir_of
 from lored.system.git import variables_for_git
 from lored.writer.places import Places
-from lored.writer.provenance import recordable
 
 log = logging.getLogger(__name__)
 T = TypeVar("T")
@@ -68,7 +71,7 @@ class Episodes(Service):
 
     def notice(self, place: Place, workdir: Workdir, config: Config) -> None:
         """Note that somebody works in a folder, and start reading its history if that has changed. This is quick."""
-        if worktree := self._worktree_at(workdir, config, place.repository or scopes.GLOBAL):
+        if worktree := worktree_at(self._runtime, workdir, config, place.repository or scopes.GLOBAL):
             is_news = worktree != self._noticed.get(worktree.root)
             self._noticed[worktree.root] = worktree
             if is_news and worktree != self._read.get(worktree.root):
@@ -143,10 +146,15 @@ class Episodes(Service):
         await self._runtime.jobs.run(_JOB, self._catch_up())
 
     async def forget_purged(self) -> None:
-        # Deleted words linger in the text index, so it is made anew. A history is read again once it is worked in.
-        async with self._lock:
-            self._noticed.clear()
-            await self._discard()
+        # Deleted words linger in the text index, so it is made anew.
+        await self.rebuild()
+        self._runtime.jobs.launch(_JOB, self._catch_up())
+
+    def forget_scope(self, scope: str) -> None:
+        """Do not read a purged scope's commits again until somebody works there."""
+        for worktrees in (self._noticed, self._read):
+            for root in [root for root, worktree in worktrees.items() if worktree.scope == scope]:
+                del worktrees[root]
 
     async def rebuild(self) -> None:
         async with self._lock:
@@ -170,26 +178,9 @@ class Episodes(Service):
         )
         return query(visible) if visible.groups else None
 
-    def _worktree_at(self, workdir: Workdir, config: Config, scope: str) -> Worktree | None:
-        """Describe a folder's worktree as it is now. None if it has none, or its history may not be read."""
-        checkout, settings = workdir.checkout, config.settings
-        if not checkout or recordable(checkout.root) != checkout.root or config.doubtful:
-            return None
-        if settings.mode == "off" or not settings.commits or not (commit := checkout.commit):
-            return None
-        identity, branch = workdir.identity, recordable(checkout.branch)
-        default_key = derive_id(ascii([identity, scope, settings.exclude]), digits=16)
-        is_trusted = self._runtime.trust.covers(*identity)
-        branch_key = derive_id(default_key, checkout.root, branch or "", digits=16) if is_trusted else ""
-        return Worktree(checkout.root, scope, branch, default_key, branch_key, f"{commit} {checkout.fetched}")
-
-    def _as_it_is_now(self, worktree: Worktree) -> Worktree | None:
-        now = self._worktree_at(workdir_of(worktree.root), self._runtime.config(worktree.root), worktree.scope)
-        return now if now and now.root == worktree.root else None
-
     def _is_current(self, worktree: Worktree) -> bool:
         """Whether a worktree's commits may still be shown, though the settings may have changed since."""
-        now = self._as_it_is_now(worktree)
+        now = as_it_is_now(self._runtime, worktree)
         return now is not None and now.default_key == worktree.default_key
 
     async def _catch_up(self) -> None:
@@ -237,7 +228,7 @@ class Episodes(Service):
 
     async def _read_worktree(self, root: str) -> None:
         last_seen = self._noticed.get(root) or self._read.get(root)
-        worktree = self._as_it_is_now(last_seen) if last_seen else None
+        worktree = as_it_is_now(self._runtime, last_seen) if last_seen else None
         if worktree is None:
             self._noticed.pop(root, None)
             if self._read.pop(root, None):

@@ -5,7 +5,8 @@ from dataclasses import dataclass
 
 from lored.episodes.episode import Episode
 from lored.episodes.index import EpisodeIndex, EpisodeRow, Group
-from lored.episodes.requests import SESSIONS, Worktree
+from lored.episodes.requests import SESSIONS
+from lored.episodes.worktrees import Worktree
 from lored.model.caller import EVERY, Caller
 from lored.model.scope_directory import ScopeDirectory
 from lored.model.stores import DEVICE
@@ -35,13 +36,23 @@ class VisibleEpisodes:
                 seen.add(episode.id)
                 yield row, episode
 
+    def stands(self, revert: Episode, attempt: str) -> bool:
+        """Whether one of a revert's attempts has not been made again since."""
+        return self.index.latest_on(self.numbers(), attempt)[:1] == [revert]
+
     def revert_of(self, episode: Episode) -> Episode | None:
-        """The commit that has taken back a commit, if the work was not done again. A standing revert gives itself."""
-        last = self.index.last_on_topic(self.numbers(), episode.topic) if episode.topic else None
-        if not (last and last.revert):
-            return None
-        is_reverted = not episode.revert and episode.commit.startswith(last.revert.commits or "")
-        return last if is_reverted or last == episode else None
+        """The commit that has taken back an episode's commit, unless the work was done again."""
+        if episode.session:
+            commit = self.index.of_commit(self.numbers(), episode.commit) if episode.commit else None
+            return self.revert_of(commit) if commit else None
+        for subject in () if episode.revert else episode.subjects:
+            latest = self.index.latest_on(self.numbers(), subject)
+            if latest and (revert := latest[0].revert):
+                # Many commits may have one subject. A revert that names none of them means the one before it.
+                is_meant = episode.commit in revert.commits if revert.commits else latest[1:] == [episode]
+                if is_meant:
+                    return latest[0]
+        return None
 
     def _is_gone(self, session_file: str) -> bool:
         return not (self.files.folder / session_file).exists()
@@ -63,6 +74,7 @@ def visible_episodes(
     """
     own_keys = (here.default_key, here.branch_key) if here else ()
     sees_everything = EVERY in caller.namespaces
+    # Other clones count only if the caller has asked for another scope, or for all.
     others = () if scopes == caller.place.scopes else index.worktrees().values()
     other_keys = {worktree.default_key for worktree in others if is_current(worktree)}
 

@@ -18,7 +18,9 @@ def work_in(steps: Sequence[Step], deeds: Sequence[Deed], branch: str | None) ->
     for step in sorted(steps, key=lambda step: step.time):
         is_commit = any(run.name == "git commit" for run in step.runs)
         commits = _COMMITTED.findall(outputs.get(step.id, "")) if is_commit else []
-        work = Work(files=step.changed_files, check=_passed(step), commit=commits[-1] if commits else "", branch=branch)
+        failed = step.result == "failed" and bool(step.runs) and step.failed_run.role == "check"
+        commit = commits[-1] if commits else ""
+        work = Work(files=step.changed_files, check=_passed(step), failed=failed, commit=commit, branch=branch)
         if work != Work(branch=branch):
             yield DoneWork(step.id, step.time, work)
 

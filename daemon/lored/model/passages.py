@@ -24,8 +24,9 @@ class Work(Struct, frozen=True, kw_only=True, omit_defaults=True):
 
     # The files that it changed, from the repository's root.
     files: tuple[str, ...] = ()
-    # The command that checked the work, if that passed.
+    # The command that checked the work if that passed, and whether a check failed.
     check: str = ""
+    failed: bool = False
     # The id of the commit that it made, as git printed it.
     commit: str = ""
     branch: str | None = None

@@ -9,7 +9,7 @@ are saved as one of the `plans`, which `service` carries out. It erases, in this
 3. sessions and their index (`transcripts.archive.Archive.purge`), and a scope's project map;
 4. the index, which is built anew;
 5. what each service has derived, in its `forget_purged`: old indexes, vectors, the wiki, reasons in the ledger,
-   hand-offs, code references, what was read from documents and repositories' files, and `leftovers`.
+   episodes, hand-offs, code references, what was read from documents and repositories' files, and `leftovers`.
 
 The store's next sync erases git's history, here and on the remote (`sync.history`), and takes the purge to other
 devices. Watched folders, hosts' transcripts and a repository's own git history are never altered.

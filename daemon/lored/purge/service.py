@@ -9,6 +9,7 @@ from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
 from datetime import UTC, datetime
 
+from lored.episodes.service import Episodes
 from lored.index.index import Index
 from lored.model.caller import Provenance
 from lored.model.entries import PURGE
@@ -46,6 +47,7 @@ class Purger(Service):
     backup: Backup
     archive: Archive
     projects: ProjectMaps
+    episodes: Episodes
 
     def __post_init__(self) -> None:
         self._jobs = self.runtime.jobs
@@ -192,4 +194,5 @@ class Purger(Service):
     async def _delete_map(self, plan: PurgePlan) -> None:
         if plan.scope:
             self.projects.forget(ProjectId(plan.scope, plan.namesake))
+            self.episodes.forget_scope(plan.scope)
             plan.scope = None

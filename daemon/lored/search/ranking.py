@@ -365,10 +365,11 @@ def render_hits(reply: Hits) -> str:
             name = hit.source
         elif hit.kind == EPISODE:
             origin = hit.source[:14] if hit.source.startswith("commit:") else "a session"
-            name = f"{hit.scope}, {origin} on {hit.updated.date()}"
+            name = f"{hit.scope}, quoted from {origin} of {hit.updated.date()}"
         elif hit.kind == PASSAGE:
             name = f"{hit.scope}, {hit.title} on {hit.updated.date()}"
         else:
             name = f"{hit.scope}::{hit.key}"
-        lines.append(f"{short_id(hit.id)} {', '.join([kind, *hit.remarks])} {name} — {hit.snippet}")
+        text = '"{}"'.format(hit.snippet.replace('"', "'")) if hit.kind == EPISODE else hit.snippet
+        lines.append(f"{short_id(hit.id)} {', '.join([kind, *hit.remarks])} {name} — {text}")
     return bounded(lines, "\n") or "Nothing matches. Try other words, or scope * for every repository."

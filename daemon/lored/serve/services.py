@@ -63,7 +63,7 @@ def make_daemon(runtime: Runtime, scheduler: Scheduler) -> Daemon:
         models,
         archive,
         runtime.workers,
-        Purger(runtime, scheduler, index, writer, backup, archive, projects),
+        Purger(runtime, scheduler, index, writer, backup, archive, projects, episodes),
         Follower(runtime, index, writer, places, callers, ledger, archive, learner),
         episodes,
         Library(runtime, index, places),

@@ -26,6 +26,7 @@ from lored.learning.trails import TrailFiles
 from lored.model.decoding import decode_json, replace_surrogates
 from lored.model.entries import FORMAT
 from lored.model.errors import Invalid, LineError, LoreError
+from lored.model.limits import is_path
 from lored.model.memories import one_line
 from lored.model.passages import Passage, passage_id, session_file, split_text
 from lored.model.screen import is_clean, sanitize
@@ -98,6 +99,11 @@ class TranscriptWorker:
             visit._replace(paths=tuple({folder(path, visit.where.cwd) for path in visit.paths} - {visit.where.cwd}))
             for visit in batch.visits
         ]
+        # An edited file's folder was real, even if it is gone by now.
+        for act in batch.acts:
+            folders = {os.path.dirname(path) for path in act.deed.edits if os.path.isabs(path) and is_path(path)}
+            if folders := folders - {act.where.cwd}:
+                self._visits.append(Visit(act.where, act.deed.time, tuple(folders)))
         report.visited = sorted({replace_surrogates(path) for visit in self._visits for path in visit.paths})
         return report
 
