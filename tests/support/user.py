@@ -157,7 +157,10 @@ class User:
 
     def close(self):
         # A host has no LORED_HOME, so a repository's hooks start a daemon in the default one.
-        _kill(_daemons_of(self.home, self.folder / ".local/share/lored"))
+        for daemon in _daemons_of(self.home, self.folder / ".local/share/lored"):
+            # A worker would end by itself, but might write once more while the folder is being deleted.
+            with contextlib.suppress(psutil.NoSuchProcess):
+                _kill([daemon, *daemon.children(recursive=True)])
         if self.socket.parent.name != "run" and self.socket.parent.is_dir():
             self.socket.unlink(missing_ok=True)
             self.socket.parent.rmdir()

@@ -58,7 +58,9 @@ class EpisodeIndex:
 
     @classmethod
     def create(cls, folder: Path) -> "EpisodeIndex":
-        folder.mkdir(parents=True)
+        # Only these two are made, so that a home that has been deleted does not come back.
+        folder.parent.mkdir(exist_ok=True)
+        folder.mkdir()
         with contextlib.closing(database.create(folder, Path(__file__).with_name("schema.sql"))) as db:
             text.build(folder, db)
         return cls(folder)
