@@ -49,6 +49,16 @@ class Details(Struct, frozen=True, kw_only=True, omit_defaults=True):
     section: str | None = None
     always: bool = False
     triggers: tuple[str, ...] = ()
+    # The commands that a rule is about, such as `git commit`. It is sent when one is about to be run.
+    commands: tuple[str, ...] = ()
+    # The rule is no use after the act, so Lore holds the call once if the model has not been told the rule yet.
+    before: bool = False
+    # The rule is binding: Lore refuses its commands, or else edits of its paths.
+    guard: bool = False
+    # What to do in place of what a guard refuses.
+    instead: str | None = None
+    # For a rule from a rule file: the hosts that load that file by themselves. No write can set it.
+    loaded_by: tuple[str, ...] = ()
     # The memory is an agent's rule, or a fix learned from a session, that became active without a person's review.
     automatic: bool = False
 
@@ -111,7 +121,7 @@ NO_DETAILS = Details()
 PROSE_FIELDS = ("steps", "rationale", "alternatives", "consequences", "entities")
 # For each restricted field, the kinds that may have it. Any kind may have a field that is not listed.
 KINDS_BY_FIELD = {
-    **dict.fromkeys(("section", "always", "triggers"), (RULE,)),
+    **dict.fromkeys(("section", "always", "triggers", "commands", "before", "guard", "instead"), (RULE,)),
     **dict.fromkeys(("rationale", "alternatives", "consequences"), (DECISION,)),
     **dict.fromkeys(("started", "blocker", "due"), (TASK,)),
     "supersedes": (DECISION, PROCEDURE),
