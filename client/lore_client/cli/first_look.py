@@ -14,6 +14,7 @@ import click
 
 from lore_client.cli import findings, import_history, import_stores, output
 from lore_client.cli.calls import EXPLICIT_FALSE, Failed, Reply, call, call_with_spinner
+from lore_client.cli.rules import describe_followed
 from lore_client.setup.hosts import HOSTS
 from lore_client.setup.plans import current_repository
 from lore_client.transport import TransportError
@@ -102,9 +103,18 @@ class FirstLook:
             import_history.report(host, self.imported[host])
 
     def _offer_rules(self) -> None:
-        if not (rules := call_with_spinner("Looking for rules", "find_rules", dry_run=True)["rules"]):
+        found = call_with_spinner("Looking for rules", "find_rules", dry_run=True)
+        if any(rule["status"] == "waiting" for rule in found["followed"]):
+            finding = describe_followed(found["followed"])
+            question = "Trust it? Its rules then reach all your agents, and its .lore.toml and memory files apply too."
+            if self._agrees(f"{finding} {question}", default=False):
+                call_with_spinner("Reading its rules", "trust")
+                output.say("The repository is trusted, and Lore follows its rule files.")
+            else:
+                self.notes.append(finding)
+        if not (rules := found["rules"]):
             return
-        finding = f"This repository's instruction files and tool settings hold {output.counted(len(rules), 'new rule')}"
+        finding = f"This project's settings and instructions hold {output.counted(len(rules), 'new rule')}"
         if self._agrees(f"{finding}. Propose them for your review?", default=True):
             reply = call_with_spinner("Proposing rules", "find_rules")
             proposed = output.counted(len(reply["rules"]), "rule")

@@ -35,9 +35,10 @@ _dry_run = click.option("--dry-run", is_flag=True, help="Only say what would be 
 @click.option("--reviews", is_flag=True, help="In the last 300 review comments instead, fetched by your `gh`.")
 @_dry_run
 def discover(reviews: bool, dry_run: bool) -> int:
-    """Propose the rules in this project's instruction files and its tools' configuration.
+    """Show the rules in this repository's rule files, and propose those in its tools' configuration.
 
-    They wait for `lorectl review`, and none is proposed twice.
+    Rule files are followed once you `lorectl trust` the repository. Proposals wait for `lorectl review`, and none is
+    made twice.
     """
     return _find_rules(dry_run=dry_run, comments=_review_comments() if reviews else None)
 
@@ -57,7 +58,7 @@ def learn(documents: tuple[str, ...], **fields: Any) -> int:
 def _find_rules(**fields: Any) -> int:
     reply = call_with_spinner("Reading", "find_rules", **fields)
     if not output.printed_json(reply):
-        output.table(("Id", "Status", ""), [_rule_row(item) for item in reply["rules"]])
+        output.table(("Id", "Status", ""), [_rule_row(item) for item in reply["followed"] + reply["rules"]])
         verb = "Would add" if fields["dry_run"] else "Added"
         summary = f"{verb} {output.counted(len(reply['rules']), 'rule')}"
         if reply["known"]:
@@ -65,13 +66,28 @@ def _find_rules(**fields: Any) -> int:
         if not fields["dry_run"] and any(item["status"] == "waiting" for item in reply["rules"]):
             summary += ". Go through them with `lorectl review`"
         output.note(f"{summary}.")
+        if reply["followed"]:
+            output.note(describe_followed(reply["followed"]))
+        output.note_each(reply["left_out"])
         output.note_each(reply["faults"], "red")
     return 1 if reply["faults"] else 0
 
 
+def describe_followed(rules: list[Reply]) -> str:
+    waiting = sum(item["status"] == "waiting" for item in rules)
+    if not waiting:
+        return f"Lore follows {output.counted(len(rules), 'rule')} in this repository's rule files."
+    return (
+        f"This repository's rule files have {output.counted(waiting, 'rule')} that Lore follows after `lorectl trust`."
+    )
+
+
 def _rule_row(item: Reply) -> tuple[str, str, str]:
     where = item.get("section") or " ".join(item["paths"]) or "everywhere"
-    return output.short_id(item["id"] or "-"), item["status"], f"{item['text']} [{where}] {item['evidence']}"
+    if item["triggers"]:
+        where += f", if the task has {item['triggers'][0]}{' or the like' if len(item['triggers']) > 1 else ''}"
+    text = " ".join(item["text"].split())
+    return output.short_id(item["id"] or "-"), item["status"], f"{text} [{where}] {item['evidence']}"
 
 
 def _review_comments() -> list[Reply]:
@@ -103,11 +119,9 @@ def export(file: str | None) -> None:
 
     The rest of the file stays as it is. With - for FILE, print them.
     """
-    rules = [
-        item
-        for item in call("list", kind="rule", scope="repo", limit=10_000)["items"]
-        if not (item["audience"] or item["shadowed_by"]) and item["namespace"] in ("me", "public")
-    ]
+    path = Path(file or Path(current_repository() or ".", "AGENTS.md"))
+    listed = call("list", kind="rule", scope="repo", limit=10_000)["items"]
+    rules = [item for item in listed if _is_exported(item, path.name)]
     groups: dict[str, list[str]] = {}
     for item in sorted(rules, key=lambda item: (item["created"], item["id"])):
         where = item["details"].get("section") or ", ".join(f"`{path}`" for path in item["paths"])
@@ -115,10 +129,16 @@ def export(file: str | None) -> None:
     sections = (f"### {heading}\n\n" + "\n".join(lines) for heading, lines in sorted(groups.items()))
     block = "\n\n".join([_OPENING, "## Rules", *map(_escape_comments, sections), _CLOSING])
     if file != "-":
-        path = Path(file or Path(current_repository() or ".", "AGENTS.md"))
         _write_block(path, block)
     if not output.printed_json({"rules": len(rules), "text": block}):
         output.say(block if file == "-" else f"Wrote {output.counted(len(rules), 'rule')} to {path}.")
+
+
+def _is_exported(item: Reply, file_name: str) -> bool:
+    """Whether a rule is for all who read the repository, and is neither in a rule file nor copied from this one."""
+    is_for_all = not (item["audience"] or item["shadowed_by"]) and item["namespace"] in ("me", "public")
+    is_copy = item["details"].get("evidence", "").startswith(f"Written in {file_name}:")
+    return is_for_all and not is_copy and item["store"] != "rule_files"
 
 
 def _escape_comments(text: str) -> str:

@@ -30,6 +30,7 @@ from lored.model.caller import (
 from lored.model.errors import Forbidden, Invalid, Unavailable
 from lored.model.screen import check_namespace, check_scope
 from lored.model.stores import PERSONAL
+from lored.repo_files.rule_sources import RuleSources
 from lored.repo_files.worktrees import Worktree, Worktrees
 from lored.runtime.runtime import Runtime
 from lored.system.config.layers import MODES, Config, load_config, with_mode
@@ -59,11 +60,14 @@ class IdentifiedCaller(NamedTuple):
 
 
 class Callers:
-    def __init__(self, runtime: Runtime, index: Index, places: Places, worktrees: Worktrees) -> None:
+    def __init__(
+        self, runtime: Runtime, index: Index, places: Places, worktrees: Worktrees, rule_sources: RuleSources
+    ) -> None:
         self._runtime = runtime
         self._index = index
         self._places = places
         self._worktrees = worktrees
+        self._rule_sources = rule_sources
 
     async def identify(
         self, origin: Origin, cwd: str | None, right: Right | None = None, *, patience: float = FIRST_LOOK_SECONDS
@@ -90,17 +94,19 @@ class Callers:
         return load_config(self._runtime.home, self._runtime.trust, workdir, mode, deny)
 
     async def _with_memory_files(self, identity: IdentifiedCaller, patience: float) -> IdentifiedCaller:
-        """Let the caller read the memory files of its repository, and of any around a submodule, if trusted."""
+        """Let the caller read the memory and rule files of its repository, and of any around it, if trusted."""
         caller = identity.caller
         own = await self._worktree(identity.workdir.checkout, caller.place.repository, patience)
         if own:
             caller = replace(caller, place=replace(caller.place, waiting_files=own.waiting))
-        worktrees, outer = [own], caller.place.outer
+        checkouts, outer = [(identity.workdir.checkout, caller.place.repository)], caller.place.outer
         while outer and outer.root:
-            worktrees.append(await self._worktree(checkout_at(outer.root), outer.repository, patience))
+            checkouts.append((checkout_at(outer.root), outer.repository))
+            await self._worktree(*checkouts[-1], patience)
             outer = outer.outer
-        for checkout in (worktree.checkout for worktree in worktrees if worktree):
-            if self._runtime.trust.covers(checkout.common_dir, checkout.mark):
+        for checkout, scope in checkouts:
+            if checkout and scope and self._runtime.trust.covers(checkout.common_dir, checkout.mark):
+                await self._rule_sources.follow(checkout, scope, patience)
                 caller = replace(caller, grants=caller.grants | {(store_of(checkout.root), EVERY)})
         return IdentifiedCaller(caller, identity.workdir, identity.config, own)
 

@@ -120,7 +120,7 @@ class Assembler:
         """The answer to an agent that asks about a task or some files. The `hooks` settings do not apply."""
         caller, budgets = self.caller, self.settings.budgets
         room = self.limit or (MOST_CHARACTERS - budgets.session_start if files else budgets.rules)
-        self._add(RULES, rules_for(self.index.rows, caller, files, task, {}, budget=room, spare=room))
+        self._add(RULES, rules_for(self.index, caller, files, task, {}, budget=room, spare=room))
         covering = for_files(self.index, caller, with_stand_ins(caller, files))
         budget = self._room_left() if self.limit else budgets.session_start
         self._add("context", brief_for_task(self.index, caller, wording, covering, budget))
@@ -131,7 +131,7 @@ class Assembler:
     def unsent_rules(self, task: str, files: Sequence[str], shown: Shown) -> list[AnswerPart]:
         """The answer to an agent that asks for the rules that it has not been shown yet."""
         room = self.limit or MOST_CHARACTERS
-        self._add(RULES, rules_for(self.index.rows, self.caller, files, task, shown, budget=room, spare=room))
+        self._add(RULES, rules_for(self.index, self.caller, files, task, shown, budget=room, spare=room))
         return self._parts
 
     def _add(self, event: str, injection: Injection) -> None:
@@ -232,4 +232,5 @@ class Assembler:
         budget = self.limit or min(budgets.rules, self._room_left())
         spare = self.limit or budgets.total - self._context.spent_on_rules
         shown = self._context.shown
-        self._add(RULES, rules_for(rows, caller, occasion.files, occasion.task, shown, budget=budget, spare=spare))
+        room = {"budget": budget, "spare": spare, "reserve": 0 if self.limit else budgets.total // 2}
+        self._add(RULES, rules_for(self.index, caller, occasion.files, occasion.task, shown, **room))

@@ -9,7 +9,7 @@ from msgspec.structs import replace
 
 from lored.episodes.from_commits import episode_of
 from lored.episodes.from_sessions import episodes_in
-from lored.episodes.history import Exclusions, History
+from lored.episodes.history import History
 from lored.episodes.index import EpisodeIndex
 from lored.episodes.requests import (
     MOST_BRANCH_COMMITS,
@@ -24,6 +24,7 @@ from lored.model.errors import Unavailable
 from lored.model.screen import sanitize
 from lored.store.sessions import SessionFiles
 from lored.system import disk
+from lored.system.config.subfolders import Exclusions
 from lored.system.git import GitFailed
 from lored.system.home import Home
 
@@ -82,7 +83,7 @@ class EpisodeWorker:
         return False
 
     def _read_commits(self, worktree: Worktree) -> int:
-        history = History(worktree.root, Exclusions(self._home, worktree.root, by_patterns=True))
+        history = History(worktree.root, Exclusions(self._home, worktree.root, switch="commits"))
         wanted = {worktree.default_key: history.of_default_branch(MOST_COMMITS)}
         if worktree.branch_key:
             wanted[worktree.branch_key] = history.beyond_default_branch(MOST_BRANCH_COMMITS)
@@ -107,7 +108,7 @@ class EpisodeWorker:
 
     def _drop_switched_off(self, root: str, owners: list[str]) -> None:
         """Drop the episodes of commits in a subfolder that has been switched off since they were read."""
-        exclusions = Exclusions(self._home, root, by_patterns=False)
+        exclusions = Exclusions(self._home, root, by_patterns=False, switch="commits")
         groups = [group.n for group in self._index.groups() if group.owner in owners]
         for path in filter(exclusions.cover, self._index.paths(groups)):
             for row in list(self._index.changing(groups, path)):

@@ -25,6 +25,8 @@ from lored.model.lifecycles import ACTIVE
 from lored.model.secrets import mask
 from lored.providers import Spend
 from lored.recall.visibility import visible
+from lored.repo_files.rule_files import USUAL_FILES, USUAL_FOLDERS
+from lored.repo_files.rule_sources import RuleSources
 from lored.review import scope_questions
 from lored.review.scope_questions import ScopeNotice
 from lored.runtime.incidents import Incident, Incidents
@@ -97,6 +99,8 @@ async def status(call: Call, _: Request) -> Status:
     waiting_for_trust = list(call.config.waiting_for_trust)
     if caller.place.waiting_files:
         waiting_for_trust.append("memory files")
+    if _have_rule_files_to_wait(call):
+        waiting_for_trust.append("rule files")
     provider = call.config.settings.provider
     return Status(
         running=True,
@@ -148,6 +152,16 @@ async def _session_totals(call: Call) -> SessionTotals:
         sessions, passages = await call.service(Archive).look(PassageIndex.totals) or (0, 0)
     recording = call.config.settings.sessions.record
     return SessionTotals(sessions, passages, skipped, follower.watching, follower.only_hooked, recording)
+
+
+def _have_rule_files_to_wait(call: Call) -> bool:
+    checkout = call.workdir.checkout
+    if not checkout or not call.config.settings.rule_files or call.caller.mode == "off":
+        return False
+    if not call.runtime.trust.covers(*call.workdir.identity):
+        return any(os.path.lexists(os.path.join(checkout.root, name)) for name in (*USUAL_FILES, *USUAL_FOLDERS))
+    source = call.service(RuleSources).at(checkout.root)
+    return bool(source and source.found.waiting)
 
 
 def _count_episodes(call: Call) -> int:
@@ -216,6 +230,8 @@ def _content_problems(call: Call) -> list[str]:
     problems += problems_of(states_of(call))
     if call.worktree:
         problems += call.worktree.faults[:10]
+    if source := call.service(RuleSources).at(call.workdir.root):
+        problems += source.found.faults
     for root in call.service(Library).roots:
         if root.namespace and root.is_gone:
             problems.append(f"The watched folder {root.folder} is gone. Bring it back, or use `lorectl watch remove`.")

@@ -14,6 +14,7 @@ from lored.model.coverage import EVERYWHERE, anchors_for_file, anchors_of, requi
 from lored.model.details import DIGEST, RULE
 from lored.model.lifecycles import ACTIVE
 from lored.model.memories import Memory, body_checksum
+from lored.model.stores import RULE_FILES
 
 # Special values of the column `word`: for a rule that applies without a trigger word, and for a rule that needs one.
 NEEDS_NO_TRIGGER, NEEDS_TRIGGER = "", "?"
@@ -52,9 +53,10 @@ def update_anchors(db: sqlite3.Connection, id_: str, memory: Memory | None) -> N
         # This is less than 1, so it only puts the newest first among memories that are equally specific.
         bonus = memory.updated.timestamp() / 1e10
     digest, needle = body_checksum(memory), required_substring(memory)
-    query = "INSERT INTO anchors SELECT written_scope, ?, ?, ?, n, id, ?, ? FROM memories WHERE id = ?"
+    hosts = f",{','.join(memory.details.loaded_by)},"
+    query = "INSERT INTO anchors SELECT written_scope, ?, ?, ?, n, id, ?, ?, ? FROM memories WHERE id = ?"
     for anchor, rank in ranks.items():
-        db.executemany(query, [(anchor, word, rank + bonus, digest, needle, id_) for word in words])
+        db.executemany(query, [(anchor, word, rank + bonus, digest, needle, hosts, id_) for word in words])
 
 
 def named_files(memory: Memory) -> list[str]:
@@ -76,7 +78,10 @@ def _words_of(memory: Memory) -> list[str]:
     if memory.kind != RULE:
         return [NO_RULE]
     triggers = {terms[0] for terms in map(query_terms, memory.details.triggers) if terms}
-    return [NEEDS_TRIGGER, *triggers] if triggers and not memory.details.always else [NEEDS_NO_TRIGGER]
+    if not triggers or memory.details.always:
+        return [NEEDS_NO_TRIGGER]
+    # A file's rules are too many to be named by their titles while their triggers are not met.
+    return list(triggers) if memory.store == RULE_FILES else [NEEDS_TRIGGER, *triggers]
 
 
 def scopes_with_rules(rows: Rows, scopes: Iterable[str]) -> list[str]:
@@ -103,18 +108,20 @@ def find(
     words: Iterable[str],
     most: int,
     names: Iterable[str] = (),
+    host: str | None = None,
 ) -> Iterator[Match]:
     """The live, visible memories under these words that may cover `files` or have one of `names`, most specific first.
 
-    Rules that apply everywhere are included even if there are no files.
+    Rules that apply everywhere are included even if there are no files. Those that `host` loads are not.
     """
     is_visible = f"m.reach IN {each('reaches')}" if len(selection.reaches) < len(rows.reaches()) else 1
     query = f"""SELECT r.n, r.id, r.digest, r.rank FROM json_each(:scopes) s CROSS JOIN json_each(:anchors) a
         CROSS JOIN anchors r ON r.scope = s.value AND r.anchor = a.value
-        WHERE r.word IN {each("words")} AND instr(:files, r.needle)
+        WHERE r.word IN {each("words")} AND instr(:files, r.needle) AND NOT instr(r.loaded_by, :host)
         AND EXISTS (SELECT 1 FROM memories m WHERE m.n = r.n AND {is_live("m")} AND {is_visible})
         ORDER BY r.rank DESC, s.key, r.n LIMIT :most"""
     anchors = {EVERYWHERE, *(anchor for file in files for anchor in anchors_for_file(file)), *map(_named, names)}
     lists = {"scopes": scopes, "anchors": list(anchors), "words": list(words), "reaches": selection.reaches}
     values = bind(lists) | {"files": "\n".join(["", *files, ""]), "most": most, "now": selection.now}
+    values["host"] = f",{host or '-'},"
     return map(Match._make, rows.db.execute(query, values).fetchall())

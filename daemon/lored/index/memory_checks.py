@@ -8,6 +8,7 @@ from msgspec.structs import replace
 
 from lored.index.database import as_json
 from lored.index.rows import Rows
+from lored.model.details import RULE
 from lored.model.memories import Memory, body_checksum
 from lored.model.outcomes import NO_OUTCOMES, outcomes_of
 from lored.model.stores import OWN_STORES
@@ -30,6 +31,10 @@ def with_outcomes_and_check(rows: Rows, memory: Memory) -> Memory:
     for basis, stale, landed in rows.db.execute("SELECT basis, stale, landed FROM checks WHERE id = ?", (memory.id,)):
         reasons = tuple(msgspec.json.decode(stale)) if basis == memory.staleness_basis else ()
         memory = replace(memory, stale=reasons, landed=bool(landed))
+    if memory.kind == RULE:
+        query = "SELECT DISTINCT file FROM copies WHERE id = ? AND fate != 'matched'"
+        reasons = tuple(f"{file} no longer says so" for (file,) in rows.db.execute(query, (memory.id,)))
+        memory = replace(memory, stale=reasons + memory.stale)
     return memory
 
 

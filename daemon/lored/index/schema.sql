@@ -57,14 +57,16 @@ CREATE INDEX memories_activated ON memories (activated_in) WHERE activated_in IS
 CREATE INDEX memories_expiring ON memories (status, expires, scope, reach, store, kind) WHERE expires IS NOT NULL;
 CREATE INDEX memories_waiting ON memories (updated) WHERE waits;
 CREATE INDEX memories_in_files ON memories (reach) WHERE store = 'repo';
+CREATE INDEX memories_in_rule_files ON memories (reach) WHERE store = 'rule_files';
 
 -- Lets a hook find the active rules for a file without reading every rule. A rule has a row for each pair of anchor
 -- and word. An anchor is a folder, name or ending that covered files have. The words are '' if the rule needs no
 -- trigger, and otherwise '?' and the first term of each trigger. Every covered file has `needle` in its path.
+-- `loaded_by` has the hosts that load a rule's file by themselves, each between commas.
 -- Any other active memory with paths has a row for each anchor, with the word '!'. One without paths has such a row
 -- for each file that its text names.
 CREATE TABLE anchors (
-    scope TEXT, anchor TEXT, word TEXT, rank REAL, n INTEGER, id TEXT, digest INTEGER, needle TEXT,
+    scope TEXT, anchor TEXT, word TEXT, rank REAL, n INTEGER, id TEXT, digest INTEGER, needle TEXT, loaded_by TEXT,
     PRIMARY KEY (scope, anchor, word, rank DESC, n)
 ) WITHOUT ROWID;
 CREATE INDEX anchors_by_id ON anchors (id);
@@ -141,8 +143,11 @@ CREATE TABLE documents_read (n INTEGER PRIMARY KEY, path BLOB UNIQUE, stamp TEXT
 CREATE INDEX documents_at_fault ON documents_read (path) WHERE fault IS NOT NULL;
 CREATE INDEX passages_by_document ON memories (document) WHERE document IS NOT NULL;
 
--- Each worktree whose own memory files have been read.
-CREATE TABLE worktrees (root BLOB PRIMARY KEY, state TEXT, found BLOB) WITHOUT ROWID;
+-- Each worktree whose own memory files or rule files have been read. `store` says which.
+CREATE TABLE worktrees (root BLOB, store TEXT, state TEXT, found BLOB, PRIMARY KEY (root, store)) WITHOUT ROWID;
+
+-- Each rule that was copied from a worktree's rule file, with what has become of its source there.
+CREATE TABLE copies (id TEXT, root TEXT, file TEXT, fate TEXT, PRIMARY KEY (id, root)) WITHOUT ROWID;
 
 -- What a model found in a passage: the earliest result, or else the latest failure.
 CREATE TABLE extractions (passage TEXT PRIMARY KEY, failed INTEGER, data BLOB) WITHOUT ROWID;

@@ -20,24 +20,28 @@ def store_of(root: str) -> str:
 class WorktreeRows:
     """Reads and writes one worktree's rows. Each method that writes is one transaction."""
 
-    def __init__(self, rows: Rows, root: str) -> None:
+    def __init__(self, rows: Rows, root: str, store: str = REPO) -> None:
+        """`store` is `REPO` for the worktree's memory files, or `RULE_FILES`."""
         self._rows, self._db = rows, rows.db
+        self._store = store
         self._root = os.fsencode(root)
         self._reach = reach_of(store_of(root), PUBLIC)
 
     def last_scan(self) -> tuple[str, bytes] | None:
         """What `save_scan` stored: a digest of the files' state, and the encoded results other than memories."""
-        query = "SELECT state, found FROM worktrees WHERE root = ?"
-        row: tuple[str, bytes] | None = self._db.execute(query, (self._root,)).fetchone()
+        query = "SELECT state, found FROM worktrees WHERE root = ? AND store = ?"
+        row: tuple[str, bytes] | None = self._db.execute(query, (self._root, self._store)).fetchone()
         return row
 
     def memories(self) -> dict[str, Memory]:
-        rows = self._db.execute("SELECT id, data FROM memories WHERE store = 'repo' AND reach = ?", (self._reach,))
+        # The store's name has to be in the text of the query for SQLite to use that store's index.
+        query = f"SELECT id, data FROM memories WHERE store = '{self._store}' AND reach = ?"
+        rows = self._db.execute(query, (self._reach,))
         return {id_: MEMORIES.unpack(data) for id_, data in rows}
 
     def file_of(self, scope: str, key: str) -> str | None:
-        query = "SELECT data FROM memories INDEXED BY memories_by_key WHERE (key, scope, reach) = (?, ?, ?)"
-        rows = self._db.execute(query, (key, scope, self._reach)).fetchall()
+        query = "SELECT data FROM memories INDEXED BY memories_by_key WHERE (key, scope, reach, store) = (?, ?, ?, ?)"
+        rows = self._db.execute(query, (key, scope, self._reach, self._store)).fetchall()
         origins = (MEMORIES.unpack(data).provenance for (data,) in rows)
         return next((origin.file for origin in origins if origin), None)
 
@@ -50,4 +54,4 @@ class WorktreeRows:
 
     def save_scan(self, state: str, found: bytes) -> None:
         with self._db:
-            self._db.execute("REPLACE INTO worktrees VALUES (?, ?, ?)", (self._root, state, found))
+            self._db.execute("REPLACE INTO worktrees VALUES (?, ?, ?, ?)", (self._root, self._store, state, found))

@@ -5,6 +5,7 @@ from typing import NamedTuple, TypeVar
 
 from lored.model.details import DIGEST, STATE, TASK
 from lored.model.memories import Memory
+from lored.model.stores import RULE_FILES
 
 _MAX_CHARACTERS = 4_000
 _MAX_NAMES_PER_KIND = 12
@@ -33,6 +34,8 @@ def may_name_code(memory: Memory) -> bool:
     """Whether a memory is worth comparing with the code. This is a quick test, which `names_in` refines."""
     # Tasks, states, digests and hand-offs describe one moment, and are not expected to stay true.
     if memory.kind in (TASK, STATE, DIGEST) or memory.details.handoff or memory.scope == "global":
+        return False
+    if memory.store == RULE_FILES:  # Such a rule changes along with the code.
         return False
     return bool(memory.paths or _HINT_OF_CODE.search(memory.body, 0, _MAX_CHARACTERS))
 

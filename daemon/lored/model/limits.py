@@ -20,6 +20,8 @@ DOCUMENT_BYTES = 20_000_000
 JSON_NESTING = 64
 TTL_DAYS = 36_500
 RULE_CHARACTERS = 500
+# A rule that is taken from a file keeps its headings and examples, and so may be longer.
+FILE_RULE_CHARACTERS = 2_000
 # The length of a reason, a step, a rationale or a similar field.
 DETAIL_CHARACTERS = 2_000
 

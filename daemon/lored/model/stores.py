@@ -9,6 +9,8 @@ PERSONAL = "personal"
 OWN_STORES = (DEVICE, PERSONAL)
 # The pseudo-store for a repository's own memory files, which are indexed but have no journal.
 REPO = "repo"
+# The same for the rules that Lore follows in a repository's rule files, such as `AGENTS.md`. It is never written to.
+RULE_FILES = "rule_files"
 
 # Access to a store, and to one namespace in it or to `*` for all.
 Grant = tuple[str, str]

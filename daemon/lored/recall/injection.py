@@ -11,7 +11,7 @@ from lored.model.details import FIX, NO_DETAILS
 from lored.model.lifecycles import ACTIVE
 from lored.model.memories import Memory, body_checksum, one_line, short_id, shorten
 from lored.model.outcomes import NO_OUTCOMES
-from lored.model.stores import REPO, is_team
+from lored.model.stores import REPO, RULE_FILES, is_team
 
 OPENING = "<lore-recall>"
 CLOSING = "</lore-recall>"
@@ -146,6 +146,8 @@ def id_and_source(memory: Memory) -> str:
     id_ = short_id(memory.id)
     if memory.origin:
         return f"{id_}, from {memory.origin[-120:]}"
+    if memory.store == RULE_FILES and memory.provenance:
+        return f"{id_.partition('@')[0]}, from {(memory.provenance.file or '').rpartition('/')[2]}"
     if memory.store == REPO:
         return f"{id_}, from the repository's files"
     if not (provenance := memory.provenance):

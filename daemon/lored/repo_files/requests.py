@@ -16,6 +16,9 @@ class MemoryFiles(Struct, omit_defaults=True):
     faults: list[str] = []
     # What the daemon is not permitted to read, by its path from the root, each with the cause.
     denied: dict[str, str] = {}
+    # For rule files: what gives no rule and why, and the paths whose change calls for another reading.
+    left_out: list[str] = []
+    watched: list[str] = []
 
 
 class ReadMemoryFiles(Task[MemoryFiles], frozen=True):
@@ -23,4 +26,11 @@ class ReadMemoryFiles(Task[MemoryFiles], frozen=True):
     # The repository's scope, and then its former names.
     scopes: list[str]
     # The blob ids of the files that `lorectl trust` has vouched for.
+    vouched: list[str]
+
+
+class ReadRuleFiles(Task[MemoryFiles], frozen=True):
+    home: str
+    root: bytes
+    scope: str
     vouched: list[str]

@@ -1,4 +1,4 @@
-"""Finding the memory files that came from a stranger's branch, such as a pull request, and are not yet trusted.
+"""Finding the memory files and rule files that came from a stranger's branch, such as a pull request, and are not yet trusted.
 
 An author's name proves nothing, since anyone can write any. A file is trusted if the default branch has it, or had it
 where this branch forked, or if it was committed in this very clone, or is in no commit that has come from elsewhere.
@@ -6,46 +6,51 @@ where this branch forked, or if it was committed in this very clone, or is in no
 
 import itertools
 import os
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from lored.index.terms import fold
-from lored.repo_files.folder import FOLDERS
 from lored.system.git import Git
 
 _REMOTE_HEADS = ("refs/remotes/origin/HEAD", "refs/remotes/upstream/HEAD")
 _USUAL_BRANCHES = ("main", "master", "trunk")
 
 
-def strangers_files(root: Path, blob_ids: dict[str, str]) -> dict[str, str]:
-    """Return the blob id of each untrusted file. Both this and `blob_ids`, the files on disk, go by folded path."""
-    git = Git(root)
+def strangers_files(root: Path, blob_ids: dict[str, str], within: Sequence[str]) -> dict[str, str]:
+    """Return the blob id of each untrusted file. Both this and `blob_ids`, the files on disk, go by folded path.
+
+    `within` names the folders and files, from the root, that the files are among.
+    """
+    git = Git(root, {"GIT_LITERAL_PATHSPECS": "1"})
     git.run("rev-parse", "--git-dir")  # Raises if git cannot use the repository, which must not pass for an empty one.
     if git.line("rev-parse", "--verify", "--quiet", "HEAD") is None:
         return {}
-    suspects = _files_of(git, "HEAD")
+    suspects = _files_of(git, "HEAD", within)
     # A merge that is not committed yet, or a reset, leaves a stranger's files looking like new ones.
     if uncommitted := {path: id_ for path, id_ in blob_ids.items() if suspects.get(path) != id_}:
-        fetched = {id_ for commit in _other_commits(git) for id_ in _files_of(git, commit).values()}
+        fetched = {id_ for commit in _other_commits(git) for id_ in _files_of(git, commit, within).values()}
         suspects |= {path: id_ for path, id_ in uncommitted.items() if id_ in fetched}
-    trusted_sets = _trusted_ids(git)
+    trusted_sets = _trusted_ids(git, within)
     while suspects and (trusted := next(trusted_sets, None)) is not None:
         suspects = {path: id_ for path, id_ in suspects.items() if id_ not in trusted}
     return suspects
 
 
-def _trusted_ids(git: Git) -> Iterator[set[str]]:
+def _trusted_ids(git: Git, within: Sequence[str]) -> Iterator[set[str]]:
     """Yield the trusted blob ids one source at a time, so that git is run no more often than needed."""
     for branch in default_branches(git):
         for commit in filter(None, (branch, git.line("merge-base", "HEAD", branch))):
-            yield {file.id for file in git.tree(commit, *FOLDERS).values()}
-    yield _committed_here(git)
+            yield {file.id for file in git.tree(commit, *within).values()}
+    yield _committed_here(git, within)
 
 
-def _files_of(git: Git, commit: str) -> dict[str, str]:
+def _files_of(git: Git, commit: str, within: Sequence[str]) -> dict[str, str]:
+    # On many disks a commit's `.LORE` or `agents.md` is checked out over the file with the usual letter case.
+    wanted = {fold(path) for path in within}
     names = os.fsdecode(git.run("ls-tree", "-z", "--name-only", commit)).split("\0")
-    folders = [name for name in names if fold(name) in FOLDERS]
-    return {fold(path): file.id for path, file in git.tree(commit, *folders).items()} if folders else {}
+    tops = [name for name in names if fold(name) in {path.partition("/")[0] for path in wanted}]
+    files = {fold(path): file.id for path, file in git.tree(commit, *tops).items()} if tops else {}
+    return {path: id_ for path, id_ in files.items() if path in wanted or path.partition("/")[0] in wanted}
 
 
 def _other_commits(git: Git) -> set[str]:
@@ -55,15 +60,15 @@ def _other_commits(git: Git) -> set[str]:
     return {*(newest or "").split(), *filter(None, commits)}
 
 
-def _committed_here(git: Git) -> set[str]:
+def _committed_here(git: Git, within: Sequence[str]) -> set[str]:
     """The blob ids that this clone's own commits have added. Of an amended commit, only the amendment counts."""
     raw = ("--raw", "--no-abbrev", "--no-renames")
     own = ("--walk-reflogs", "--grep-reflog=^commit:", "--grep-reflog=^commit (initial)", "--format=", "--root")
-    diffs = git.attempt("log", *own, *raw, "--all", "HEAD", "--", *FOLDERS)[1]
+    diffs = git.attempt("log", *own, *raw, "--all", "HEAD", "--", *within)[1]
     reflog = (git.line("log", "--walk-reflogs", "--format=%H %gs", "-500", "HEAD") or "").splitlines()
     for after, before in itertools.pairwise(reflog):
         if after.partition(" ")[2].startswith("commit (amend)"):
-            diffs += git.attempt("diff-tree", "-r", *raw, before.split()[0], after.split()[0], "--", *FOLDERS)[1]
+            diffs += git.attempt("diff-tree", "-r", *raw, before.split()[0], after.split()[0], "--", *within)[1]
     return {row.split()[3] for row in diffs.decode(errors="replace").split("\n") if row.startswith(":")}
 
 

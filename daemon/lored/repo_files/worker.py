@@ -62,7 +62,9 @@ def _read_when_git_is_idle(task: ReadMemoryFiles) -> MemoryFiles:
 
 
 def _read_all(task: ReadMemoryFiles, root: str, stamps: dict[str, Stamp]) -> MemoryFiles:
-    strangers = strangers_files(Path(root), {fold(path): folder.blob_id_of(Path(root, path)) for path in stamps})
+    strangers = strangers_files(
+        Path(root), {fold(path): folder.blob_id_of(Path(root, path)) for path in stamps}, folder.FOLDERS
+    )
     waiting = {path: id_ for path in stamps if (id_ := strangers.get(fold(path))) and id_ not in task.vouched}
     result = MemoryFiles(waiting=list(waiting.values()))
     memories: dict[str, Memory] = {}

@@ -46,14 +46,6 @@ class Worktree:
     # Set once the first attempt to read the files is over.
     first_read_done: asyncio.Event = field(default_factory=asyncio.Event)
 
-    @property
-    def git_files(self) -> list[Path]:
-        """The files that change with a commit, a pull or a switch."""
-        return [Path(self.checkout.git_dir, name) for name in ("HEAD", "index", "logs/HEAD", "FETCH_HEAD")]
-
-    def is_touched_by(self, paths: set[Path]) -> bool:
-        return not paths.isdisjoint(self.git_files) or any(path.is_relative_to(self.checkout.root) for path in paths)
-
 
 class Worktrees(FollowingService):
     def __init__(self, runtime: Runtime, index: Index) -> None:
@@ -84,7 +76,7 @@ class Worktrees(FollowingService):
         self._followed[checkout.root] = worktree = Worktree(checkout, scope)
         self._followed = dict(list(self._followed.items())[-_MAX_FOLLOWED:])
         folders = [Path(root, name) for root in self._followed for name in folder.FOLDERS]
-        git_files = [path for followed in self._followed.values() for path in followed.git_files]
+        git_files = [path for followed in self._followed.values() for path in git_files_of(followed.checkout)]
         self._runtime.watcher.follow(self._hints, folders, git_files)
         self._hints.add({Path(checkout.root)})
         return worktree
@@ -98,7 +90,9 @@ class Worktrees(FollowingService):
         return path
 
     async def _scan(self, hints: set[Path] | None) -> None:
-        touched = [worktree for worktree in self._followed.values() if hints is None or worktree.is_touched_by(hints)]
+        touched = [
+            worktree for worktree in self._followed.values() if hints is None or is_touched(worktree.checkout, hints)
+        ]
         if touched:
             await self._jobs.run(_READING, self._read(touched))
 
@@ -140,7 +134,8 @@ class Worktrees(FollowingService):
             if trusted and stamps:
                 result = await self._worker.ask(task, seconds=_READ_SECONDS)
             unreadable = _memories_below(result.denied, rows.memories()) if trusted and result.denied else {}
-            await self._replace(index_folder, rows, unreadable | {memory.id: memory for memory in result.memories})
+            memories = unreadable | {memory.id: memory for memory in result.memories}
+            await replace_rows(self._index, index_folder, rows, memories)
             async with self._index.changing_rows(index_folder):
                 # A denial can be lifted without any file changing, so a result that has one is never reused.
                 reusable_for = "" if result.denied else state
@@ -158,14 +153,25 @@ class Worktrees(FollowingService):
             names += [former.scope for former in clone.former]
         return names
 
-    async def _replace(self, index_folder: Path, rows: WorktreeRows, new: dict[str, Memory]) -> None:
-        old = rows.memories()
-        pacer = Pacer()
-        for id_ in old.keys() | new.keys():
-            if old.get(id_) != new.get(id_):
-                async with self._index.changing_rows(index_folder):
-                    rows.change(id_, new.get(id_))
-                await pacer.yield_if_due()
+
+def git_files_of(checkout: Checkout) -> list[Path]:
+    """The files that change with a commit, a pull or a switch."""
+    return [Path(checkout.git_dir, name) for name in ("HEAD", "index", "logs/HEAD", "FETCH_HEAD")]
+
+
+def is_touched(checkout: Checkout, paths: set[Path]) -> bool:
+    return not paths.isdisjoint(git_files_of(checkout)) or any(path.is_relative_to(checkout.root) for path in paths)
+
+
+async def replace_rows(index: Index, index_folder: Path, rows: WorktreeRows, new: dict[str, Memory]) -> None:
+    old = rows.memories()
+    pacer = Pacer()
+    # The new ones keep their order, which is that of their files. Those that are gone go first.
+    for id_ in [*(old.keys() - new.keys()), *new]:
+        if old.get(id_) != new.get(id_):
+            async with index.changing_rows(index_folder):
+                rows.change(id_, new.get(id_))
+            await pacer.yield_if_due()
 
 
 def _memories_below(paths: Collection[str], memories: dict[str, Memory]) -> dict[str, Memory]:

@@ -1,6 +1,7 @@
 """Finds candidates for rules in a project's files, in documents that a person names, and in review comments."""
 
 import contextlib
+import os
 import posixpath
 import re
 from collections.abc import Iterable, Iterator
@@ -8,22 +9,30 @@ from pathlib import Path
 from typing import Any
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from lore_client import files
-from lored.model import frontmatter
-from lored.model.coverage import ROOT, expand_braces, section_of
-from lored.model.errors import LoreError
+from lored.model.coverage import ROOT, section_of
+from lored.model.errors import Invalid, LoreError
+from lored.model.limits import FILE_RULE_CHARACTERS
 from lored.model.screen import sanitize
 from lored.projects.mapping import files_of
+from lored.repo_files.rule_files import (
+    conditions_of,
+    evidence_for,
+    globs_below,
+    is_rule_file,
+    read_markdown,
+    read_rule_files,
+    too_long,
+    units_of,
+)
 from lored.rules import conventions, prose
 from lored.runtime.tasks import Task
+from lored.system.config.subfolders import Exclusions
 from lored.system.git import GitFailed
+from lored.system.home import Home
 
-# The path of an instruction file for agents. The group is the folder that the file applies to.
-_INSTRUCTIONS = re.compile(
-    r"(?:(.*)/)??(?:(?:\.claude/)?claude\.md|agents\.md|\.cursorrules|\.(?:cursor|claude)/rules/.*\.mdc?)",
-    re.IGNORECASE,
-)
 _DOCUMENT = re.compile(r"\.(?:md|mdc|markdown|txt)\Z", re.IGNORECASE)
 _FILE_BYTES = 1 << 20
 _MOST_CANDIDATES = 500
@@ -47,7 +56,7 @@ class RuleCandidate(Struct, frozen=True, omit_defaults=True):
     evidence: str
     paths: list[str] = []
     section: str | None = None
-    always: bool = False
+    triggers: list[str] = []
     links: list[str] = []
 
 
@@ -55,6 +64,9 @@ class Found(Struct, omit_defaults=True):
     candidates: list[RuleCandidate] = []
     # A message for each file that could not be read.
     faults: list[str] = []
+    # What a project's rule files say, and what in them gives no rule.
+    in_rule_files: list[RuleCandidate] = []
+    left_out: list[str] = []
 
 
 class SearchFiles(Task[Found], frozen=True):
@@ -62,31 +74,34 @@ class SearchFiles(Task[Found], frozen=True):
 
     documents: list[str]
     root: str | None
+    home: str
 
 
 def answer(task: SearchFiles) -> Found:
     try:
-        return discover(task.root) if task.root else read_documents(task.documents)
+        return discover(Home(Path(task.home)), task.root) if task.root else read_documents(task.documents)
     except (LoreError, GitFailed, OSError) as error:
         return Found(faults=[sanitize(str(error))[:500]])
 
 
-def discover(root: str) -> Found:
-    """Find candidates in a project's instruction files and its tools' configuration files."""
-    found = Found()
-    for path in files_of(root):
+def discover(home: Home, root: str) -> Found:
+    """Read a project's rule files, and find candidates in its tools' configuration files."""
+    exclusions = Exclusions(home, root)
+    paths = [path for path in files_of(root) if is_rule_file(path) or conventions.reader_for(posixpath.basename(path))]
+    paths = [path for path in paths if os.path.lexists(Path(root, path)) and not exclusions.cover(path)]
+    rule_files = read_rule_files(root, paths, lambda path: not exclusions.cover(path))
+    found = Found(left_out=rule_files.left_out)
+    for rule in rule_files.rules:
+        evidence = evidence_for(rule.file, rule.line)
+        found.in_rule_files.append(RuleCandidate(rule.text, evidence, list(rule.paths), triggers=list(rule.triggers)))
+    for path in paths:
         folder, name = posixpath.split(path)
-        instructions = _INSTRUCTIONS.fullmatch(path)
-        reader = conventions.reader_for(name)
-        # Links are skipped: one could lead out of the repository, and CLAUDE.md is often just a link to AGENTS.md.
-        if (instructions or reader) and Path(root, path).is_file() and not Path(root, path).is_symlink():
+        # Links are skipped, since one could lead out of the repository.
+        if (reader := conventions.reader_for(name)) and not Path(root, path).is_symlink():
             with _reporting_faults(found, path):
-                text = _read(Path(root, path))
-                if instructions:
-                    found.candidates += _in_prose(text, path, instructions[1] or "", is_instructions=True)
-                for sentence, globs in reader(text) if reader else ():
+                for sentence, globs in reader(_read(Path(root, path))):
                     evidence = f"Set in {sanitize(path)}."
-                    found.candidates.append(RuleCandidate(sanitize(sentence), evidence, _globs_below(folder, globs)))
+                    found.candidates.append(RuleCandidate(sanitize(sentence), evidence, [*globs_below(folder, globs)]))
     return _truncated(found)
 
 
@@ -97,8 +112,14 @@ def read_documents(paths: Iterable[str]) -> Found:
         documents = (target / name for name in files_of(str(target)) if _DOCUMENT.search(name))
         for path in documents if target.is_dir() else [target]:
             with _reporting_faults(found, path):
-                is_instructions = bool(_INSTRUCTIONS.fullmatch(path.name))
-                found.candidates += _in_prose(_read(path), path.name, "", is_instructions=is_instructions)
+                header, body = read_markdown(path)
+                globs, triggers = conditions_of(path.name, "", header)
+                for unit in units_of(path.name, body) if is_rule_file(path.name) else prose.rules_in(body):
+                    if len(unit.text) > FILE_RULE_CHARACTERS:
+                        found.left_out.append(too_long(path.name, unit.line))
+                    else:
+                        evidence = evidence_for(path.name, unit.line)
+                        found.candidates.append(RuleCandidate(unit.text, evidence, [*globs], triggers=[*triggers]))
     return _truncated(found)
 
 
@@ -118,7 +139,7 @@ def find_in_reviews(comments: Iterable[ReviewComment]) -> Iterator[RuleCandidate
 def _reporting_faults(found: Found, path: str | Path) -> Iterator[None]:
     try:
         yield
-    except (OSError, ValueError) as error:
+    except (OSError, ValueError, Invalid) as error:
         found.faults.append(sanitize(f"{path} was skipped: {getattr(error, 'strerror', None) or error}."))
 
 
@@ -133,37 +154,7 @@ def _read(path: Path) -> str:
     return re.sub(r"\r\n?", "\n", text)
 
 
-def _in_prose(text: str, name: str, folder: str, *, is_instructions: bool) -> Iterator[RuleCandidate]:
-    # Rules that Lore itself exported to the file are blanked out, which keeps the line numbers right.
-    text = files.EXPORTED_RULES.sub(lambda match: "\n" * match[0].count("\n"), text)
-    text = sanitize(text, keep_lines=True, markdown=True)
-    header, body = frontmatter.split(text)
-    value = header.get("globs") or header.get("paths") or []
-    # Cursor writes its globs as one unquoted string, with commas between them.
-    items = re.split(r",(?![^{]*\})", value) if isinstance(value, str) else map(str, value)
-    globs = [glob for item in items if item.strip() for glob in expand_braces(sanitize(item.strip(" '\"[]")))]
-    always = str(header.get("alwaysapply")).lower() == "true"
-    header_lines = text.count("\n") - body.count("\n")
-    for line, sentence in prose.rules_in(body, is_instructions=is_instructions):
-        evidence = sanitize(f"Written in {name}:{line + header_lines}.")
-        yield RuleCandidate(sentence, evidence, _globs_below(folder, [] if always else globs), always=always)
-
-
-def _globs_below(folder: str, globs: list[str]) -> list[str]:
-    """Confine the globs from a file in a subfolder to that folder. An empty list means the whole folder."""
-    globs = [glob for glob in globs if glob]
-    if not folder:
-        return globs
-    confined = []
-    for glob in globs or ["**"]:
-        negation = "!" if glob[0] == "!" else ""
-        pattern = glob.removeprefix("!")
-        any_depth = "" if "/" in pattern or pattern == "**" else "**/"
-        confined.append(sanitize(f"{negation}{folder}/{any_depth}{pattern.lstrip('/')}"))
-    return confined
-
-
 def _truncated(found: Found) -> Found:
     if len(found.candidates) > _MOST_CANDIDATES:
         found.faults.append(f"Only the first {_MOST_CANDIDATES} of {len(found.candidates):,} candidates were taken.")
-    return Found(candidates=found.candidates[:_MOST_CANDIDATES], faults=found.faults)
+    return replace(found, candidates=found.candidates[:_MOST_CANDIDATES])

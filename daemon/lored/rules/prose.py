@@ -1,13 +1,14 @@
-"""Finds the sentences that state a rule: in instruction files, in documents, and in review comments."""
+"""Finds what states a rule among other words: in documents, and in review comments."""
 
 import re
 from collections.abc import Iterator
-from typing import NamedTuple
 
 from lored.model import limits
-from lored.model.memories import one_line
+from lored.repo_files.rule_units import Unit, units_in
 
 _BOLD_OR_LINK = re.compile(r"\*\*|(?<!\w)__(?=\w+ )|\[([^]]+)\]\([^)]*\)")
+_CODE_BLOCK = re.compile(r"```.*?```", re.DOTALL)
+_QUOTATION = re.compile(r"^ {0,3}>.*", re.MULTILINE)
 _SENTENCE_END = re.compile(r"(?<!e\.g\.)(?<!i\.e\.)(?<!\bvs\.)(?<=[.!?]) +(?=[A-Z`])")
 # What may come before a sentence proper: an emoji or other marks, or a label such as "Important:".
 _LABEL = re.compile(r"\A(?:[^\w`\[(\"']+|(?:[\w/&-]+ ){0,2}[\w/&-]+: +(?=\S))+")
@@ -31,11 +32,6 @@ _ABOUT_RULES = re.compile(
     r"rule|convention|style|guideline|standard|practice|polic|principle|\bdo\b|don[’']?t|never|always|avoid",
     re.IGNORECASE,
 )
-_HOW_TO = re.compile(
-    r"install|set.?up|getting started|quick.?start|usage|command|example|tutorial|change.?log|licen[sc]e|todo|agenda|"
-    r"action item|troubleshoot|faq|how to",
-    re.IGNORECASE,
-)
 _NEGATIVE = re.compile(
     r"\b(?:never|not|no|don[’']?ts?|avoid|forbidden|prohibited|anti-?patterns?|mistakes?|pitfalls?|gotchas?|bad|wrong)\b",
     re.IGNORECASE,
@@ -43,16 +39,6 @@ _NEGATIVE = re.compile(
 _OUTDATED = re.compile(
     r"\b(?:deprecated|obsolete|superseded|outdated|rejected|old|former|previous\w*|alternatives)\b", re.IGNORECASE
 )
-_CONDITION = re.compile(
-    r"(?:when(?:ever)?|if|while|before|after|unless|for|in|inside|on) (?!the following|general|this|more|all\b)\S",
-    re.IGNORECASE,
-)
-_NO_SOMETHING = re.compile(r"no \S+(?: \S+){0,3}", re.IGNORECASE)
-_FORBIDDING = re.compile(
-    r"\b(?:never|not|don[’']?ts?|avoid|forbidden|prohibited)(?: (?:to|do|any|of|the|these|this|following))*\W*\Z",
-    re.IGNORECASE,
-)
-_DOS_AND_DONTS = re.compile(r"\bdo[’']?s? (?:and|&|/) ?don", re.IGNORECASE)
 # Words that refer to the surrounding text, without which the sentence cannot be understood.
 _NEEDS_CONTEXT = re.compile(
     r"\b(?:this|these|that|those|here|above|below|following)\b(?! (?:repo|project|code.?base|team|package|service))"
@@ -68,93 +54,35 @@ _GENERAL = re.compile(
 _OUR_PRACTICE = re.compile(r"\bwe (?:use|prefer|avoid|keep|put)\b|\bconvention is\b", re.IGNORECASE)
 
 
-class _Sentence(NamedTuple):
-    line: int
-    text: str
-    # The headings above the sentence, outermost first. The last item is the line that introduces its list, or "".
-    context: list[str]
-    # The block that the sentence starts: `ul` or `ol` for a list item, `p` for a paragraph. None for later sentences.
-    opens: str | None
-
-
-def rules_in(markdown: str, *, is_instructions: bool) -> Iterator[tuple[int, str]]:
-    """Yield each rule with its line. A bare imperative counts only in an instruction file or a section on rules."""
-    for sentence in _sentences(markdown):
-        if (rule := _rule_in(sentence, is_instructions=is_instructions)) and len(rule) <= limits.RULE_CHARACTERS:
-            yield sentence.line, rule
-
-
-def _rule_in(sentence: _Sentence, *, is_instructions: bool) -> str | None:
-    """Return the rule that a sentence states, with any negation or condition from its context, or None."""
-    _, text, context, opens = sentence
-    if any(map(_OUTDATED.search, context)):
-        return None
-    is_firm = _FIRM.search(text)
-    is_imperative = opens and _IMPERATIVE.match(text)
-    negative = [title for title in context if _NEGATIVE.search(title) and not _DOS_AND_DONTS.search(title)]
-    if negative and not _NEGATIVE.search(text):
-        # Under "Never:", an item says what not to do. Under "Common mistakes" it could mean either, so it is skipped.
-        is_forbidden = is_imperative and not is_firm and _FORBIDDING.search(negative[-1])
-        return f"Do not {_uncapitalised(text)}" if is_forbidden else None
-    is_mild = is_imperative or _OUR_PRACTICE.search(text) or (opens == "ul" and _NO_SOMETHING.fullmatch(text))
-    if not (is_firm or (is_mild and _is_among_rules(sentence, is_instructions=is_instructions))):
-        return None
-    condition = next(filter(_CONDITION.match, reversed(context[-2:])), None)
-    return f"{condition.rstrip(':')}, {_uncapitalised(text)}" if condition else text
-
-
-def _is_among_rules(sentence: _Sentence, *, is_instructions: bool) -> bool:
-    """Whether a sentence stands where rules are expected, and is not a step of a how-to."""
-    if any(map(_ABOUT_RULES.search, sentence.context[-2:])):
-        return True
-    is_step = sentence.opens == "ol" or any(map(_HOW_TO.search, sentence.context[-2:]))
-    return not is_step and (is_instructions or any(map(_ABOUT_RULES.search, sentence.context[-3:])))
-
-
-def _uncapitalised(text: str) -> str:
-    return text[0].lower() + text[1:] if text.split()[0].istitle() else text
+def rules_in(markdown: str) -> Iterator[Unit]:
+    """A document's units that state a rule: by firm words, or by an imperative under a heading about rules."""
+    for unit in units_in(markdown):
+        prose = _BOLD_OR_LINK.sub(r"\1", _CODE_BLOCK.sub("", unit.body))
+        sentences = [_LABEL.sub("", part) for line in prose.split("\n") for part in _SENTENCE_END.split(line.strip())]
+        # The line that introduces a list is in the body if the list is short.
+        leads = [*unit.context[-2:], *(line for line in prose.split("\n") if line.endswith(":"))]
+        is_among_rules = any(map(_ABOUT_RULES.search, leads))
+        is_mild = any(_IMPERATIVE.match(sentence) or _OUR_PRACTICE.search(sentence) for sentence in sentences)
+        is_firm = any(_FIRM.search(sentence) and not sentence.endswith("?") for sentence in sentences)
+        if (is_firm or (is_mild and is_among_rules)) and not any(map(_OUTDATED.search, unit.context)):
+            yield unit
 
 
 def rules_in_comment(markdown: str) -> Iterator[str]:
     """Yield the rules in a review comment: only sentences about all code, since most are about the one change."""
-    for text in (sentence.text for sentence in _sentences(markdown)):
+    for text in _sentences(markdown):
         is_demand = _FIRM.search(text) or _OUR_PRACTICE.search(text) or _IMPERATIVE.match(text.rpartition(", ")[2])
         if is_demand and _GENERAL.search(text):
             yield text
 
 
-def _sentences(markdown: str) -> Iterator[_Sentence]:
-    """Yield the sentences of paragraphs and list items that can be understood alone. Checklists are skipped."""
-    headings: dict[int, str] = {}
-    list_intro = ""
-    for line, text, tags in _blocks(markdown):
-        if tags[-1].startswith("h"):
-            level = int(tags[-1][1])
-            headings = {outer: heading for outer, heading in headings.items() if outer < level} | {level: text}
-            list_intro = ""
-            continue
-        if "li" not in tags:
-            list_intro = text if text.endswith(":") else ""
-        if ("li" not in tags and list_intro) or re.match(r"\[[ xX]\] ", text):
-            continue
-        block = next((tag for tag in reversed(tags) if tag in ("ul", "ol")), "p")
-        for number, sentence in enumerate(map(_without_label, _SENTENCE_END.split(text))):
-            if _stands_alone(sentence):
-                yield _Sentence(line, sentence, [*headings.values(), list_intro], None if number else block)
-
-
-def _blocks(markdown: str) -> Iterator[tuple[int, str, list[str]]]:
-    """Yield the line, plain text and enclosing HTML tags of each heading and paragraph outside quotes and tables."""
-    from markdown_it import MarkdownIt
-
-    tags: list[str] = []
-    for token in MarkdownIt("commonmark").enable("table").parse(markdown):
-        if token.nesting > 0:
-            tags = [*tags, token.tag]
-        elif token.nesting < 0:
-            tags = tags[:-1]
-        elif token.type == "inline" and token.map and "blockquote" not in tags and "table" not in tags:
-            yield token.map[0] + 1, one_line(_BOLD_OR_LINK.sub(r"\1", token.content)), tags
+def _sentences(markdown: str) -> Iterator[str]:
+    """Yield the sentences that can be understood alone, outside quotations, code, and lists with an introduction."""
+    for unit in units_in(_QUOTATION.sub("", markdown)):
+        prose = _BOLD_OR_LINK.sub(r"\1", _CODE_BLOCK.sub("", unit.body))
+        if not any(line.endswith(":") for line in (*unit.context, *prose.split("\n"))):
+            for line in prose.split("\n"):
+                yield from filter(_stands_alone, map(_without_label, _SENTENCE_END.split(line)))
 
 
 def _without_label(sentence: str) -> str:

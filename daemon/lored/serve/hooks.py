@@ -25,6 +25,7 @@ from lored.projects.maps import ProjectMaps
 from lored.recall.ledger import Ledger
 from lored.recall.relevance import TextMatches
 from lored.recall.search import abridge
+from lored.repo_files.rule_sources import RuleSources
 from lored.review.inbox_operations import reminder
 from lored.serve.payloads import record_payload
 from lored.staleness.service import StalenessChecks
@@ -149,6 +150,8 @@ async def _respond_from_index(
     caller, settings = call.caller, call.config.settings
     if is_start and caller.mode == "remote":
         call.service(Backup).hurry()
+    if is_start:
+        await call.service(RuleSources).catch_up(caller.place.root, min(deadline - time.time() - 0.3, 1.5))
     await _notice_history(call, event, deadline)
     caller_at_files = await _caller_at_files(call, event)
     wording = await _match_prompt(call, event, deadline)

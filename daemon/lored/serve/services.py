@@ -18,6 +18,7 @@ from lored.providers import Models
 from lored.purge.leftovers import Leftovers
 from lored.purge.service import Purger
 from lored.recall.ledger import Ledger
+from lored.repo_files.rule_sources import RuleSources
 from lored.repo_files.worktrees import Worktrees
 from lored.review.lifetimes import Lifetimes
 from lored.runtime.runtime import Runtime
@@ -42,7 +43,8 @@ def make_daemon(runtime: Runtime, scheduler: Scheduler) -> Daemon:
     writer = Writer(journals, index, jobs)
     places = Places(index, writer)
     worktrees = Worktrees(runtime, index)
-    callers = Callers(runtime, index, places, worktrees)
+    rule_sources = RuleSources(runtime, index)
+    callers = Callers(runtime, index, places, worktrees, rule_sources)
     daemon = Daemon(runtime, scheduler, index, writer, places, callers)
     ledger = Ledger(runtime, index)
     models = Models(home)
@@ -68,6 +70,7 @@ def make_daemon(runtime: Runtime, scheduler: Scheduler) -> Daemon:
         episodes,
         Library(runtime, index, places),
         worktrees,
+        rule_sources,
         ledger,
         backup,
         projects,

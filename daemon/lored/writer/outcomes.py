@@ -8,7 +8,7 @@ from lored.model.lifecycles import ACTIVE
 from lored.model.memories import Memory, body_checksum
 from lored.model.outcomes import OUTCOME, Outcome, Result, store_for_outcome
 from lored.model.screen import Screen
-from lored.model.stores import DEVICE, REPO
+from lored.model.stores import DEVICE, REPO, RULE_FILES
 from lored.writer.records import WriteResult
 from lored.writer.requests import Fields
 from lored.writer.writer import Draft
@@ -41,5 +41,5 @@ def add_outcome(
 ) -> None:
     """Add an outcome once: to `store`, or to the device store if the memory is there or in a repository's file."""
     if not draft.locate_entry(id_):
-        store = DEVICE if memory.store in (DEVICE, REPO) else store
+        store = DEVICE if memory.store in (DEVICE, REPO, RULE_FILES) else store
         draft.add(store, memory.record, OUTCOME, outcome, by, time=time, id_=id_)

@@ -9,7 +9,7 @@ from lored.model.errors import Conflict, Forbidden, Invalid
 from lored.model.lifecycles import ACTIVE, MOVES, REJECTED, check_move
 from lored.model.memories import Change, Memory, MemoryStatus
 from lored.model.screen import Screen
-from lored.model.stores import DEVICE, PERSONAL, REPO, is_team
+from lored.model.stores import DEVICE, PERSONAL, REPO, RULE_FILES, is_team
 from lored.writer.changes import change_for, fields_with_overrides, screened_fields, with_identity
 from lored.writer.guards import Around, Guards, Ruling
 from lored.writer.records import (
@@ -113,6 +113,8 @@ class RevisionWrites(Writes):
         A caller whose writes stay on this device may act on a memory that syncs, but only if the request has no content
         (a field, a reason or another memory). The provenance then holds only the caller's kind, such as `agent`.
         """
+        if memory.store == RULE_FILES:
+            raise Forbidden(f"That rule follows its file, so change it there. {memory.details.evidence}")
         self._namespace(memory.namespace)
         if memory.store == REPO:
             self._router.check_may_leave(memory.scope)

@@ -22,7 +22,7 @@ MODES: tuple[Mode, ...] = ("off", "local", "remote")
 _NO_REPOSITORY = Layer("repository", "")
 _CUMULATIVE_LISTS = ("deny", "exclude", "tags")
 # The prefixes of the settings that any repository may switch off, even one that is not trusted.
-_SWITCHES = ("hooks.", "sessions.", "map_projects", "staleness", "commits")
+_SWITCHES = ("hooks.", "sessions.", "map_projects", "staleness", "commits", "rule_files")
 
 
 class Config(Struct, frozen=True):

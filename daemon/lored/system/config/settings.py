@@ -232,6 +232,7 @@ class Settings(Struct, frozen=True):
     stores: Annotated[tuple[TeamStore, ...], _doc("In the user's file: the team stores of `lorectl store add`.")] = ()
     wiki: Annotated[bool, _doc("In the user's file: keep `wiki/` and `graph/facts.jsonl` up to date.")] = True
     map_projects: Annotated[bool, _doc("Map a project when an agent first works in it.")] = True
+    rule_files: Annotated[bool, _doc("Follow a trusted repository's rule files, such as `AGENTS.md`.")] = True
     commits: Annotated[bool, _doc("Read a repository's commits as episodes.")] = True
     staleness: Annotated[bool, _doc("Compare memories with the code that they name, and notice merged branches.")] = (
         True

@@ -1,0 +1,70 @@
+"""The rules in a user's stores that were copied from a rule file which Lore now follows. See the table `copies`."""
+
+import os
+import posixpath
+import re
+from collections.abc import Collection, Sequence
+from typing import Literal
+
+from lored.index.packing import MEMORIES
+from lored.index.rows import Rows
+from lored.index.terms import query_terms
+from lored.index.upsert import refresh_record
+from lored.model.details import RULE
+from lored.model.memories import Memory
+from lored.model.stores import RULE_FILES
+
+# What has become of a copy's source: the file still says so, says something else, or is not there.
+Fate = Literal["matched", "changed", "gone"]
+
+_EVIDENCE = re.compile(r"Written in (.+):\d+\.")
+# The first release began a copy in this way if its list forbade something.
+_ADDED_WORDS = re.compile(r"\ADo not ")
+_NEGATION = r"(?i)\b(?:never|not|don[’']t|avoid)\W+"
+
+
+def note_copies(rows: Rows, root: str, scope: str, rules: Sequence[Memory], files: Collection[str]) -> None:
+    """Match a scope's copies with the rules that a worktree's followed `files` have now."""
+    keys = {rule.key for rule in rules}
+    names = {name for file in files for name in (file, posixpath.basename(file))}
+    query = "SELECT data FROM memories WHERE scope = ? AND status = 'active' AND kind = ? AND store != ?"
+    fates: dict[str, tuple[str, Fate]] = {}
+    sources: list[tuple[str, set[str]]] = []
+    for (data,) in rows.db.execute(query, (scope, RULE, RULE_FILES)).fetchall():
+        copy = MEMORIES.unpack(data)
+        evidence = _EVIDENCE.fullmatch(copy.details.evidence or "")
+        # A reworded copy is the person's own rule. One with the key of a file's rule adds to that, and stands for it.
+        if not evidence or copy.explicit_key or copy.key in keys:
+            continue
+        file = evidence[1]
+        sources = sources or [(rule.text, set(query_terms(rule.text))) for rule in rules]
+        if file in names and _is_said(copy.text, sources):
+            fates[copy.id] = file, "matched"
+        elif file in files:
+            fates[copy.id] = file, "changed"
+        elif _is_rule_files_name(file) and not os.path.lexists(os.path.join(root, file)):
+            fates[copy.id] = file, "gone"
+    with rows.db:
+        query = "SELECT id, file, fate FROM copies WHERE root = ?"
+        before = {id_: (file, fate) for id_, file, fate in rows.db.execute(query, (root,))}
+        rows.db.execute("DELETE FROM copies WHERE root = ?", (root,))
+        rows.db.executemany("INSERT INTO copies VALUES (?, ?, ?, ?)", [(id_, root, *fates[id_]) for id_ in fates])
+        for id_ in before.keys() | fates.keys():
+            if before.get(id_) != fates.get(id_):
+                refresh_record(rows, id_.partition("@")[0])
+
+
+def is_replaced(rows: Rows, id_: str, root: str | None) -> bool:
+    """Whether a copy's file is followed in a worktree, and so speaks for itself."""
+    query = "SELECT 1 FROM copies WHERE id = ? AND root = ? AND fate != 'gone'"
+    return rows.db.execute(query, (id_, root)).fetchone() is not None
+
+
+def _is_said(text: str, sources: Sequence[tuple[str, set[str]]]) -> bool:
+    terms = set(query_terms(_ADDED_WORDS.sub("", text)))
+    negated = re.compile(_NEGATION + re.escape(text.rstrip(".")))
+    return any(terms <= source_terms and not negated.search(source) for source, source_terms in sources)
+
+
+def _is_rule_files_name(file: str) -> bool:
+    return re.search(r"(?:AGENTS|CLAUDE)\.md\Z|\.cursorrules\Z|\.(?:cursor|claude)/rules/", file) is not None
