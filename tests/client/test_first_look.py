@@ -162,6 +162,11 @@ def test_for_a_project_nobody_is_asked_about_other_projects_sessions(user, lived
     assert taken_in(user, lived_in) == (False, True, True)
 
 
+def test_wiring_one_project_refuses_to_import_the_sessions_of_all(user, lived_in):
+    refusal = user.ctl("init", "--project", "--yes", "--import-sessions", "claude", cwd=lived_in, code=2).stderr
+    assert ("lorectl import claude" in refusal, user.home.exists()) == (True, False)
+
+
 def test_an_agent_takes_in_nothing_and_is_shown_no_commit_message(user, lived_in):
     reply = init(user, "--import-sessions", "claude", cwd=lived_in, env={"CLAUDECODE": "1"})
     assert "Only a person" in str(reply["notes"])

@@ -40,7 +40,10 @@ def test_other_prompts_do(prompt):
 
 def test_a_question_about_open_work_is_told_from_a_task_with_the_same_words():
     questions = ["What should I work on?", "what's next", "Any open tasks?", "Is anything overdue?"]
+    questions += ["Which tasks are open?", "list the tasks", "What needs doing?", "What's in the backlog?"]
     tasks = [
+        "Delete the tasks",
+        "List the Celery tasks",
         "Sort the open tasks by deadline",
         "I want a release, what do I need to do?",
         "What is left of the cursor?",
@@ -125,3 +128,33 @@ def test_there_is_one_first_task_even_across_a_restart_until_the_context_is_lost
     agent.start(source=source)
     agent.prompt(WEAK_MATCH)
     assert SANDBOX in agent.read("src/vouchers.py")
+
+
+def test_a_branchs_own_memories_come_at_the_start_however_large_the_store(lore, shop, agent, many):
+    lore.git("switch", "-qc", "refunds", cwd=shop)
+    lore.remember("Step 2 of 4 is done. Do not run migration 0042 yet.", scope="branch", cwd=shop)
+    told = agent.start()
+    assert (told.count("0042"), "Owner" in told, "31 more memories" in told) == (1, False, True)
+    lore.git("switch", "-q", "main", cwd=shop)
+    assert "0042" not in lore.hook("SessionStart", shop, "two")
+
+
+def test_what_prompts_brought_is_told_again_after_each_compaction_while_it_holds(lore, shop, agent, many):
+    question = "Why does the provider's sandbox reject large vouchers?"
+    assert SANDBOX in agent.prompt(question)
+    assert [agent.start(source="compact").count(SANDBOX) for _ in range(2)] == [1, 1]
+    assert SANDBOX not in agent.start(source="clear") + agent.start(source="compact")
+    assert SANDBOX in agent.prompt(question)
+    lore.rpc("revise", id=lore.remember(SANDBOX, cwd=shop)["id"], action="archive", cwd=shop)
+    assert SANDBOX not in agent.start(source="compact")
+
+
+def test_a_map_has_counts_and_then_three_memories(lore, agent, many):
+    lore.configure('briefing.shape = "map"')
+    counts, *memories = agent.start().split("\n")[2:-1]
+    assert (counts.startswith("Memories here: 31 in"), len(memories)) == (True, 3)
+
+
+def test_a_person_gets_the_full_briefing_by_naming_a_shape(ctl, many):
+    assert "Owner of" not in ctl("context").stdout
+    assert ctl("context", "--shape", "hybrid").stdout.count("Owner of") > 3

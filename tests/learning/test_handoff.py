@@ -1,5 +1,6 @@
 """A session is told where an earlier one stopped, if it goes on with that work."""
 
+import json
 from datetime import UTC, datetime, timedelta
 
 import pytest
@@ -150,6 +151,15 @@ def test_the_last_piece_of_work_is_named_and_not_the_chore_after_it(lore, shop):
         ("Is src/cart.py thread-safe?", True),
         ("Document those refunds.", True),
         ("Finish the refunds", True),
+        ("continue adding refunds", True),
+        ("keep working on refunds", True),
+        ("please finish refunds", True),
+        ("Let's get back to the refunds", True),
+        ("pick up from yesterday", True),
+        ("What did we do in the last session?", True),
+        ("Fix the bug where the last session cookie is not cleared", False),
+        ("Continue with a new feature: dark mode", False),
+        ("Keep logging out of the hot path", False),
         ("Finish the footer in Dutch", False),
         ("Hello", False),
         ("Translate the footer into Dutch", False),
@@ -198,7 +208,7 @@ def test_it_names_the_main_piece_of_work_and_the_files_that_were_edited_most(lor
     session.say("Mention it in the changelog").edited("CHANGES.md").say("The changelog has it.", "assistant")
     assert handed_off(lore, shop) == {
         "Request": REQUEST,
-        "Changed": "src/refunds.py, src/cart.py, CHANGES.md, src/c.py and 2 more",
+        "Changed": "src/refunds.py, src/cart.py, CHANGES.md and 3 more",
         "Closing message": "The changelog has it.",
     }
 
@@ -209,6 +219,12 @@ def test_it_names_the_main_piece_of_work_and_the_files_that_were_edited_most(lor
         ("pytest -q", ["git commit -am wip"], True),
         ("pytest -q", ["sed -i s/a/b/ src/cart.py", "pytest tests/cart"], False),
         ("pytest -q", [f"mkdir out{n}" for n in range(9)], False),
+        ("pytest -q", [f"grep -n round src/{n}.py" for n in range(9)], True),
+        ("alembic upgrade head", ["git add -A"], True),
+        ("alembic upgrade head", ["alembic revision -m totals"], True),
+        ("alembic upgrade head", ["uv run alembic upgrade head"], False),
+        ("npm install", ["pnpm install"], False),
+        ("git push", ["git add -A", "git commit -m wip"], True),
         ("git push", ["ls"], True),
         ("git push", ["git push -u origin refunds"], False),
         ("./deploy.sh", ["make deploy"], False),
@@ -227,7 +243,7 @@ def test_long_turns_and_small_budgets_lose_whole_sentences_and_lines(lore, shop)
     Claude(lore, shop).say(f"{REQUEST}. {filler * 5}").edited("src/refunds.py").say(reply, "assistant")
     lines = handed_off(lore, shop)
     assert lines["Request"] == f"{REQUEST}. {filler.strip()}"
-    assert lines["Closing message"] == f"Refunds reach the provider. {CLOSING}"
+    assert lines["Closing message"] == f"Refunds reach the provider. … {CLOSING}"
     whole = [f"{name}: {said}" for name, said in lines.items()]
     counts = set()
     for budget in range(100, 500, 20):
@@ -255,3 +271,104 @@ def test_a_weak_match_for_the_work_that_is_taken_over_comes_with_its_file(lore, 
     lore.rpc("wait")
     assert "4012" not in agent.read("web/refunds.js") + agent.prompt("Continue")
     assert "4012" in agent.read("web/refunds.js")
+
+
+def test_a_clear_match_for_the_work_that_is_taken_over_comes_with_the_hand_off(lore, shop, agent):
+    lore.remember("Refunds at the checkout need an idempotency key.", cwd=shop)
+    stop_midway(Claude(lore, shop))
+    lore.rpc("wait")
+    told = agent.prompt("Continue")
+    assert told.index(REQUEST) < told.index("idempotency")
+
+
+@pytest.mark.parametrize(
+    ("prompt", "files", "is_new_task"),
+    [
+        ("Now fix the login page", ["src/login.py"] * 5, True),
+        ("Update the README", ["README.md"] * 2, True),
+        ("Update the README", ["README.md"], False),
+        ("Add some tests", ["tests/test_refunds.py"] * 5, False),
+        ("Fix the error", ["src/cart.py"] * 5, False),
+    ],
+)
+def test_edits_tell_a_new_task_in_everyday_words_from_a_follow_up(lore, shop, prompt, files, is_new_task):
+    session = Claude(lore, shop).say(REQUEST).edited("src/refunds.py").edited("src/cart.py").edited("src/cart.py")
+    session.say(prompt)
+    for file in files:
+        session.edited(file)
+    assert handed_off(lore, shop)["Request"] == (prompt if is_new_task else REQUEST)
+
+
+@pytest.mark.parametrize(
+    ("prompt", "is_new_task"), [("Now write the code", False), ("Update the README", True), ("Fix the login", True)]
+)
+def test_after_a_request_that_was_only_talked_over_the_files_name_decides(lore, shop, prompt, is_new_task):
+    session = Claude(lore, shop).say(REQUEST).say("I would start with the provider.", "assistant")
+    session.say(prompt).edited("README.md" if "README" in prompt else "src/login.py")
+    assert handed_off(lore, shop)["Request"] == (prompt if is_new_task else REQUEST)
+
+
+@pytest.mark.parametrize(
+    "preamble",
+    [
+        "You are an autonomous coding agent. Follow the repository's conventions. Nobody is watching.\n\nTask: ",
+        "Follow the repository's conventions.\n\nKeep every diff minimal.\n\n## Your task\n",
+        "You are a careful engineer. Follow the repository's conventions.\n\n",
+        "You are a careful engineer. ",
+    ],
+)
+def test_a_launchers_preamble_is_not_the_request(lore, shop, preamble):
+    Claude(lore, shop).say(preamble + REQUEST).edited("src/refunds.py")
+    assert handed_off(lore, shop)["Request"] == REQUEST
+
+
+@pytest.mark.parametrize(
+    ("reply", "closing"),
+    [
+        ("I added the migration. It still fails and must not be merged. The docs are updated.",) * 2,
+        (
+            "I added the migration. The ledger has a new column. The docs are updated.",
+            "I added the migration. … The docs are updated.",
+        ),
+        ("Refunds work.\n\n🤖 Generated with [Acme](https://example.com)\nCo-Authored-By: Acme Bot", "Refunds work."),
+        ("Let me check the rounding in the ledger.", None),
+        ("The ledger is migrated. Let me know if the totals look odd.", "The ledger is migrated."),
+    ],
+)
+def test_a_closing_message_keeps_what_is_not_done_marks_its_gaps_and_has_no_filler(lore, shop, reply, closing):
+    Claude(lore, shop).say(REQUEST).edited("src/refunds.py").say(reply, "assistant")
+    assert handed_off(lore, shop).get("Closing message") == closing
+
+
+def test_a_reply_that_edits_have_followed_is_no_closing_message(lore, shop):
+    Claude(lore, shop).say(REQUEST).say("The rounding is in the cart.", "assistant").edited("src/cart.py")
+    assert "Closing message" not in handed_off(lore, shop)
+
+
+@pytest.mark.parametrize(
+    ("prompt", "has_edited", "is_told"),
+    [
+        ("pick up where the last session left off", True, True),
+        ("pick up where we left off", False, True),
+        ("pick up where we left off", True, False),
+        ("keep working on refunds", False, True),
+    ],
+)
+def test_a_later_prompt_brings_it_if_it_cannot_mean_the_sessions_own_work(
+    lore, shop, agent, prompt, has_edited, is_told
+):
+    stop_midway(Claude(lore, shop))
+    if has_edited:
+        Claude(lore, shop, "one").say("Read AGENTS.md first").edited("AGENTS.md")
+    lore.rpc("wait")
+    assert REQUEST not in agent.prompt("Read AGENTS.md first")
+    assert (f"Request: {REQUEST}" in agent.prompt(prompt)) == is_told
+
+
+def test_where_no_prompt_can_bring_it_it_comes_at_the_start_on_a_trunk_too(lore, shop):
+    stop_midway(Claude(lore, shop))
+    lore.rpc("wait")
+    cursor = {"hook_event_name": "sessionStart", "conversation_id": "c", "workspace_roots": [str(shop)]}
+    assert REQUEST.encode() in lore.post("hook/cursor", json.dumps(cursor))[1]
+    lore.configure("hooks.prompt = false")
+    assert REQUEST in lore.hook("SessionStart", shop)

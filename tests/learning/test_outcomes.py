@@ -107,6 +107,8 @@ def test_why_accounts_for_every_character_and_says_what_came_near(lore, shop):
     assert "lorectl doctor" in lore.ctl("why", cwd=shop, code=1).stderr
     strong = lore.remember("The ledger export times out behind the quota proxy", cwd=shop)["id"]
     weak = lore.remember("The ledger export rounds half to even, as the auditors in Oslo have asked", cwd=shop)["id"]
+    # A first task would bring the weaker match too.
+    lore.hook("UserPromptSubmit", shop, "abc-1", prompt="Translate the footer")
     told = lore.hook("UserPromptSubmit", shop, "abc-1", prompt="The ledger export times out at the quota proxy")
     lore.hook("UserPromptSubmit", lore.folder, "abc-2", prompt="Hello")
     account = lore.json("why", cwd=shop)

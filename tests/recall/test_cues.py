@@ -170,3 +170,12 @@ def test_grooming_lists_memories_without_cues_until_all_have_some(lore, agent, c
         for line in lines:
             agent.call("revise", id=line.split()[0], cues=["anything at all"])
     assert agent.call("context", view="lint") == "No findings."
+
+
+def test_a_repositorys_file_with_too_many_cues_keeps_its_memory_and_the_first_cues(lore, shop, ctl):
+    cues = [f"cue{n}" for n in range(9)]
+    (folder := shop / ".lore/repo/acme/shop").mkdir(parents=True)
+    (folder / "vpn.md").write_text(f"---\ncues: [{'long ' * 50}, {', '.join(cues)}]\n---\nConnect the VPN first.\n")
+    ctl("trust", "--yes")
+    lore.rpc("wait", cwd=shop)
+    assert lore.read("repo::acme/shop::vpn", cwd=shop)["details"]["cues"] == cues[:8]

@@ -70,19 +70,24 @@ def test_the_tool_list_is_small_and_flat(user):
 
 def test_an_argument_that_is_not_listed_is_accepted(agent, lore):
     listed = {tool["name"]: tool["inputSchema"]["properties"] for tool in agent.ask("tools/list")["result"]["tools"]}
-    assert "due" not in listed["remember"]
-    task = agent.save("Renew the certificate", kind="task", due="2099-03-01")
-    assert lore.read(task)["details"]["due"] == "2099-03-01"
+    assert ("blocker" in listed["remember"], "due" in listed["remember"], "since" in listed["graph"]) == (
+        False,
+        True,
+        True,
+    )
+    task = agent.save("Renew the certificate", kind="task", blocker="the audit")
+    assert lore.read(task)["details"]["blocker"] == "the audit"
 
 
-def test_the_arguments_that_the_skills_name_are_listed():
+def test_the_arguments_that_the_skills_name_are_listed_or_said_not_to_be():
     tools = [operation for operation in OPERATIONS.values() if operation.tool]
     accepted = {field for operation in tools for field in operation.request.__struct_fields__}
     listed = {field for operation in tools for field in operation.tool.arguments}
     skills = " ".join(path.read_text() for path in (Path(setup.__file__).parent / "plugin/skills").glob("*/SKILL.md"))
     named = accepted.intersection(re.findall(r"`(\w+)[`:]", skills))
     assert "cues" in named
-    assert named <= listed
+    (unlisted,) = re.findall(r"The tools accept (.*), though they do not list them", skills)
+    assert named - listed == set(re.findall(r"`(\w+)`", unlisted))
 
 
 @pytest.mark.real_processes

@@ -89,7 +89,7 @@ class _InitOptions(NamedTuple):
     "--import-sessions",
     type=click.Choice(list(HOSTS)),
     multiple=True,
-    help="Read this host's past conversations, which --yes alone never does. Repeatable.",
+    help="Read this host's past conversations, which --yes alone never does. Repeatable. Not with --project.",
 )
 @click.option("--from", "url", metavar="URL", help="Restore from this backup, merge, and sync with it from now on.")
 @click.option(
@@ -105,6 +105,11 @@ def init(**arguments: Any) -> int:
     and shows what it has found. With --yes it takes in none of those three, and says how to.
     """
     args = _InitOptions(**arguments)
+    if args.project and args.import_sessions:
+        raise click.UsageError(
+            "--import-sessions reads the sessions of every project, and --project keeps to this repository. "
+            f"Leave one of them out. To import them all later, run `lorectl import {args.import_sessions[0]}`."
+        )
     home = transport.find_home()
     planner = _planner(home, project=args.project)
     service = Service(home)

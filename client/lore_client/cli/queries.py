@@ -135,7 +135,7 @@ def history(address: str) -> None:
 @click.option("--prompt", help="What this prompt would bring up.")
 @click.option("--error", help="What this error would bring up.")
 @click.option("--subagent", is_flag=True, help="A subagent's briefing.")
-@click.option("--shape", type=click.Choice(("hybrid", "index", "map")), help="In place of the configured shape.")
+@click.option("--shape", type=click.Choice(("hybrid", "index", "map")), help="Give the full briefing, in this shape.")
 @click.option("--budget", type=click.IntRange(1, 9_000), metavar="N", help="At most N characters.")
 def context(words: tuple[str, ...], **fields: Any) -> None:
     """Preview what an agent would be told here.

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from lored.context.briefing import brief, brief_on_open_work
 from lored.context.leads import Lead
-from lored.context.matching import brief_for_task, for_files, recall_for, recall_for_files, with_stand_ins
+from lored.context.matching import brief_for_task, for_files, recall_again, recall_for, recall_for_files, with_stand_ins
 from lored.episodes.notices import notices_for
 from lored.episodes.service import Episodes
 from lored.hosts import HOSTS
@@ -15,6 +15,7 @@ from lored.hosts.events import Event
 from lored.index.anchors import scopes_with_other_memories, scopes_with_rules
 from lored.index.index import Index
 from lored.learning.handoff_notices import Reason
+from lored.learning.handoffs import line_of
 from lored.learning.intents import asks_for_work
 from lored.learning.known_fixes import standing_failure_notice
 from lored.learning.service import Learner
@@ -49,9 +50,12 @@ class Occasion(NamedTuple):
     is_first_task: bool = False
     # Whether to say where an earlier session stopped, if its work goes on.
     wants_handoff: bool = False
-    # Whether to remind the session of where it was before it was compacted.
+    # Whether an earlier prompt has stated a task.
+    has_task: bool = False
+    # Whether to remind the session of where it was before it was compacted, and what its prompts had brought up.
     was_compacted: bool = False
-    # Whether an agent has asked for its briefing, and so gets all of it.
+    lost_ids: Sequence[str] = ()
+    # Whether the briefing was asked for, and so is given in full.
     was_asked_for: bool = False
 
     @property
@@ -69,6 +73,12 @@ class AnswerPart(NamedTuple):
 def in_reading_order(parts: Sequence[AnswerPart]) -> list[AnswerPart]:
     """The rules first, and then the other parts in their order."""
     return sorted(parts, key=lambda part: part.event != RULES)
+
+
+def requests_taken_over(parts: Sequence[AnswerPart]) -> list[str]:
+    """The request of each hand-off in an answer."""
+    requests = [line_of(part.injection.text, "Request") for part in parts if part.event == HANDOFF]
+    return list(filter(None, requests))
 
 
 def text_of(parts: Sequence[AnswerPart]) -> str:
@@ -112,6 +122,8 @@ class Assembler:
             self._add_memories_for_files(occasion)
         if sessions.handoff and sessions.record:
             self._add_handoffs(occasion)
+        if hooks.session_start and hooks.prompt:
+            self._add_memories_for_ongoing_work(occasion)
         if wants_rules and not self.limit:
             self._add_rules(occasion)
         return self._parts
@@ -213,12 +225,30 @@ class Assembler:
     def _add_handoffs(self, occasion: Occasion) -> None:
         rows, caller = self.index.rows, self.caller
         if occasion.wants_handoff and self.settings.hooks.session_start:
-            reason = Reason(occasion.prompt, occasion.was_compacted, occasion.was_asked_for)
+            reason = Reason(
+                occasion.prompt,
+                was_compacted=occasion.was_compacted,
+                was_asked_for=occasion.was_asked_for,
+                is_last_chance=not occasion.prompt and not self._prompts_carry_context(),
+                has_task=occasion.has_task,
+            )
             self._add_notice(HANDOFF, functools.partial(self.learner.handoffs.last_stop_notice, rows, caller, reason))
         if occasion.files:
             self._add_notice(
                 OVERLAP, functools.partial(self.learner.handoffs.overlap_notice, rows, caller, occasion.files)
             )
+
+    def _add_memories_for_ongoing_work(self, occasion: Occasion) -> None:
+        """No prompt states the task of work that goes on after a compaction, or is taken over from a hand-off."""
+        index, caller, configured = self.index, self.caller, self.settings.budgets.prompt
+        if occasion.lost_ids and (budget := self._budget(configured)) > 0:
+            self._add("prompt", recall_again(index, caller, occasion.lost_ids, budget, self._context.shown))
+        for request in requests_taken_over(self._parts):
+            if (budget := self._budget(configured)) > 0:
+                event, shown = Event(kind="prompt", text=request), self._context.shown
+                recalled = recall_for(index, caller, event, None, budget, shown, "", is_first_task=True)
+                if recalled.text:
+                    self._add(event.kind, recalled)
 
     def _add_notice(self, event: str, notice: Callable[[int, Shown], Injection]) -> None:
         # There is seldom a notice. Checking first as if nothing had been shown avoids reading the ledger.

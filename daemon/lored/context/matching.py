@@ -122,6 +122,14 @@ def recall_for(
     return replace(injection, missed=(*injection.missed, *missed)[:_MOST_MATCHES], fixes=offered)
 
 
+def recall_again(index: Index, caller: Caller, ids: Sequence[str], budget: int, shown: Shown) -> Injection:
+    """The first few of some memories that a compaction has taken from the model, as far as they still hold."""
+    selection = injectable(index, caller, documents=True)
+    rows = (row for id_ in ids for row in index.rows.select(replace(selection, id_prefix=id_)) if row.id == id_)
+    candidates = (Candidate(row.memory(), row.terms_without_cues(), "was told before the compaction") for row in rows)
+    return compose(_HEADINGS["prompt"], itertools.islice(candidates, _MOST_FOR_FIRST_TASK), budget, shown)
+
+
 def _on_the_same_subject(index: Index, selection: Selection, task: TextMatches) -> list[Candidate]:
     """Weaker matches that share several words with a task on which some memory clearly bears.
 

@@ -47,7 +47,7 @@ class Context(Request, frozen=True, kw_only=True):
     prompt: Annotated[str | None, Meta(description="Preview what this prompt would bring up.")] = None
     error: Annotated[str | None, Meta(description="Preview what this error would bring up.")] = None
     subagent: Annotated[bool, Meta(description="Preview a subagent's briefing.")] = False
-    shape: Annotated[BriefingShape | None, Meta(description="In place of the configured shape.")] = None
+    shape: Annotated[BriefingShape | None, Meta(description="Give the full briefing, in this shape.")] = None
     budget: Annotated[
         Annotated[int, Meta(ge=1, le=MOST_CHARACTERS)] | None, Meta(description="The most characters to return.")
     ] = None
@@ -109,9 +109,8 @@ async def _assemble(call: Call, request: Context) -> list[AnswerPart]:
     elif request.subagent:
         occasion = Occasion([Event(kind="subagent")])
     else:
-        occasion = Occasion(
-            [Event(kind="session_start")], wants_handoff=True, was_asked_for=call.caller.kind == "agent"
-        )
+        was_asked_for = call.caller.kind == "agent" or request.shape is not None
+        occasion = Occasion([Event(kind="session_start")], wants_handoff=True, was_asked_for=was_asked_for)
     return assembler.for_occasion(occasion)
 
 

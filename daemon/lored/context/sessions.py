@@ -5,15 +5,14 @@ from collections.abc import Callable
 from typing import TypeVar
 
 from lored.context import asking
-from lored.context.assembler import AnswerPart, Assembler, Occasion, text_of
+from lored.context.assembler import AnswerPart, Assembler, Occasion, requests_taken_over, text_of
 from lored.context.leads import Lead, leads_for
 from lored.context.matching import injectable
 from lored.episodes.service import Episodes
 from lored.hosts.events import CallOrigin, Event
 from lored.index.index import Index
 from lored.learning.detour_watch import DetourWatch
-from lored.learning.handoffs import line_of
-from lored.learning.intents import states_task
+from lored.learning.intents import looks_back, says_to_carry_on, states_task, subject_of
 from lored.learning.service import Learner
 from lored.learning.triggers import trigger_in
 from lored.model.activity.outputs import complaint_in
@@ -21,7 +20,7 @@ from lored.model.caller import Caller
 from lored.model.entries import derive_id
 from lored.model.screen import sanitize
 from lored.recall.injection import Injection
-from lored.recall.ledger import HANDOFF, REQUEST, Ledger
+from lored.recall.ledger import REQUEST, Ledger
 from lored.recall.relevance import TextMatches, match_by_words
 from lored.recall.search import abridge
 from lored.runtime.runtime import Runtime
@@ -60,7 +59,8 @@ class Sessions(Service):
         # For each session, a request to save a lesson that waits for an event at which the host takes an answer.
         self._requests: dict[int, str] = {}
         # The sessions that have been compacted, and have not yet been reminded of what they were doing before.
-        self._compacted: dict[int | None, bool] = {}
+        # Each has the ids of the memories that its prompts had brought up.
+        self._compacted: dict[int | None, list[str]] = {}
         # For each payload's hash, the wiring (see `is_echo`) that last reported it, and when.
         self._reported: dict[int, tuple[str, float]] = {}
 
@@ -134,13 +134,17 @@ class Sessions(Service):
             return Occasion(events, task=task)
         stated = self._ledger.stated_task(session, caller)
         was_compacted = session in self._compacted
+        prompt = events[-1].text if is_prompt else ""
+        # Once a session has a task of its own, a bare "go on" refers to that.
+        may_mean_other_work = looks_back(prompt) or (says_to_carry_on(prompt) and bool(subject_of(prompt)))
         return Occasion(
             events,
             task=task,
-            is_first_task=is_prompt and not stated.in_context and states_task(events[-1].text),
-            # Once a session has a task of its own, "go on" refers to that.
-            wants_handoff=was_compacted or not stated.ever,
+            is_first_task=is_prompt and not stated.in_context and states_task(prompt),
+            wants_handoff=was_compacted or not stated.ever or may_mean_other_work,
+            has_task=stated.ever,
             was_compacted=was_compacted,
+            lost_ids=self._compacted.get(session, ()),
         )
 
     def _assemble(
@@ -165,7 +169,7 @@ class Sessions(Service):
 
     def _note_leads(self, session: int, occasion: Occasion, parts: list[AnswerPart], caller: Caller) -> None:
         """Keep the weak matches for the session's task: the one that it is given, or the one that it takes over."""
-        taken_over = [line_of(part.injection.text, "Request") for part in parts if part.event == HANDOFF]
+        taken_over = requests_taken_over(parts)
         tasks = [occasion.wording] if occasion.is_first_task and occasion.wording else []
         if tasks or taken_over:
             selection = injectable(self._index, caller)
@@ -175,12 +179,14 @@ class Sessions(Service):
 
     def _note(self, session: int, event: Event, caller: Caller) -> None:
         if event.forgotten:
+            lost_ids = self._ledger.told_at_prompts(session, caller) or self._compacted.get(session, [])
             self._ledger.forget_context(session, caller)
             if event.began:
                 # After `/clear`, the user does not want the work to go on.
                 self._leads.pop(session, None)
+                self._compacted.pop(session, None)
             else:
-                _remember(self._compacted, session, True)
+                _remember(self._compacted, session, lost_ids)
         if event.kind == "prompt":
             key = (caller.host, caller.session)
             prompts = (*self._prompts.pop(key, ()), abridge(event.text, PROMPT_CHARACTERS))

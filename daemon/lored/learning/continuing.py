@@ -7,6 +7,7 @@ from collections.abc import Sequence
 
 from lored.index.terms import query_terms
 from lored.learning.handoffs import line_of
+from lored.learning.intents import looks_back, says_to_carry_on, subject_of, without_preamble
 from lored.model.caller import Place
 from lored.recall.file_names import is_distinctive
 from lored.recall.words import GRAMMAR, informativeness
@@ -21,7 +22,6 @@ _LEAST_SHARE = 0.4
 # A word that more hand-offs than this have is the project's everyday vocabulary, or a launcher's.
 _MOST_HANDOFFS_WITH_A_WORD = 2
 _POINTED_AT = re.compile(r"(?i)\b(?:that|those|the same) ([^\W\d_]{3,})(?=[.,;!?]|\s*\Z| (?:to|in|for|too|again)\b)")
-_TO_BE_FINISHED = re.compile(r"(?i)\b(?:finish|continue|resume) (?:up |on |with )?the (\w+(?: \w+)?)")
 _FILE_NAME = re.compile(r"(?<![\w.@\[\]/-])[\w.@\[\]/-]+\.\w+")
 
 
@@ -37,19 +37,24 @@ def is_feature_branch(place: Place) -> bool:
 
 def continued_among(prompt: str, texts: Sequence[str], most: int) -> int | None:
     """The index of the hand-off that a prompt continues, if any. `texts` are newest first, and only `most` qualify."""
-    prompt = prompt[:_PROMPT_CHARACTERS]
+    prompt = without_preamble(prompt)[:_PROMPT_CHARACTERS]
     terms_of_texts = [set(query_terms(text)) for text in texts]
     counts = Counter(term for terms in terms_of_texts for term in terms)
     distinctive = {term for term in query_terms(prompt) if informativeness(term) >= 1}
     rare = {term for term in distinctive if counts[term] <= _MOST_HANDOFFS_WITH_A_WORD}
-    # "Validate that field" and "finish the refunds" point at something that the session itself has not seen.
-    pointed_at = set(query_terms(" ".join(_POINTED_AT.findall(prompt) + _TO_BE_FINISHED.findall(prompt)))) - GRAMMAR
+    # "Validate that field" points at something that the session itself has not seen.
+    pointed_at = set(query_terms(" ".join(_POINTED_AT.findall(prompt)))) - GRAMMAR
+    # After "continue" or "finish", one word of the work is enough.
+    subject = subject_of(prompt)
+    carried_on = subject if says_to_carry_on(prompt) else set()
     named_files = {name.lstrip("@") for name in _FILE_NAME.findall(prompt)}
     for number, terms in enumerate(terms_of_texts[:most]):
         shares_words = len(rare & terms) >= max(_LEAST_WORDS, _LEAST_SHARE * len(distinctive))
-        if shares_words or (number == 0 and (pointed_at & terms or named_files & _changed_files(texts[0]))):
+        points_at_it = number == 0 and (pointed_at & terms or named_files & _changed_files(texts[0]))
+        if shares_words or points_at_it or carried_on & terms:
             return number
-    return None
+    # A prompt that goes on, and does not say with what, means the latest work.
+    return 0 if looks_back(prompt) or (says_to_carry_on(prompt) and not subject) else None
 
 
 def _changed_files(text: str) -> set[str]:

@@ -11,8 +11,8 @@ from msgspec.structs import replace
 from lored.index.rows import Rows
 from lored.index.selection import HANDOFF
 from lored.learning.continuing import continued_among, is_feature_branch
-from lored.learning.handoffs import KEPT, LIVE, Handoff, fitted
-from lored.learning.intents import asks_for_work, says_to_go_on
+from lored.learning.handoffs import KEPT, LIVE, Handoff, fitted, line_of
+from lored.learning.intents import asks_for_work, names_earlier_session
 from lored.learning.trails import Trail, TrailFiles
 from lored.model.caller import Caller
 from lored.model.entries import derive_id
@@ -39,6 +39,10 @@ class Reason(NamedTuple):
     was_compacted: bool = False
     # An agent has asked for its briefing.
     was_asked_for: bool = False
+    # The session is starting, and none of its prompts will be able to bring a hand-off.
+    is_last_chance: bool = False
+    # An earlier prompt of the session has stated a task.
+    has_task: bool = False
 
 
 class _Stop(NamedTuple):
@@ -103,9 +107,12 @@ class Handoffs:
         stops = [*self._local_stops(rows, caller), *self._synced_stops(rows, caller)]
         stops.sort(key=lambda stop: (stop.time, not stop.elsewhere), reverse=True)
         others = [stop for stop in stops if not _is_callers(stop, caller)]
-        if reason.was_compacted and len(others) < len(stops):
-            own = next(stop for stop in stops if _is_callers(stop, caller))
+        own = next((stop for stop in stops if _is_callers(stop, caller)), None)
+        if reason.was_compacted and own:
             return self._notice(own, "This session so far", "this session, before compaction", budget, shown)
+        # Once a session has changed files for a task of its own, "where we left off" refers to that task.
+        if reason.has_task and own and line_of(own.text, "Changed") and not names_earlier_session(reason.prompt):
+            return Injection()
         if not (others and (continued := _continued(others, caller, reason))):
             return Injection()
         stop, why = continued
@@ -187,12 +194,12 @@ def _continued(stops: list[_Stop], caller: Caller, reason: Reason) -> tuple[_Sto
         return stops[0], "it was asked for"
     if is_feature_branch(caller.place):
         return stops[0], "the work on a feature branch goes on"
+    if reason.is_last_chance:
+        return stops[0], "no prompt can bring it later"
     if not reason.prompt:
         return None
     number = continued_among(reason.prompt, [stop.text for stop in stops], _CONTINUABLE)
-    if number is not None:
-        return stops[number], "the prompt shares its words or files"
-    return (stops[0], "the prompt says to go on") if says_to_go_on(reason.prompt) else None
+    return None if number is None else (stops[number], "the prompt continues its work")
 
 
 def _is_callers(handoff: Handoff | _Stop, caller: Caller) -> bool:

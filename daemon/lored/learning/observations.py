@@ -6,10 +6,11 @@ import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
 
+from lored.learning.jobs import is_slip
 from lored.learning.lessons import Detour, Failure, Success
 from lored.learning.recipes import changes_code
 from lored.learning.recoveries import attempts_after, is_worth_following
-from lored.learning.steps import EXPORT, Finding, Run, Step, finding_digest, trait
+from lored.learning.steps import EXPORT, Finding, Run, Step, finding_digest, is_path, trait
 from lored.model.activity.commands import kind_of_check
 from lored.model.activity.outputs import is_failed_test, is_in_the_code
 from lored.model.activity.signatures import digest_of_line, quotable
@@ -19,7 +20,7 @@ _FINDINGS_OF_A_FAILURE = 5
 _ONE_OFF = re.compile(r" |\d\d|@|://")
 _FAILURES_OF_A_DETOUR = 2
 _STEPS_OF_A_DETOUR = 4
-# A session that has taken more steps than this since a failure has not stopped at it.
+# A session that has taken more steps than this since a failure, looks apart, has not stopped at it.
 _STEPS_AFTER_A_FAILURE = 8
 # A hand-off leaves out a longer command's arguments, and a longer error, rather than cut them.
 _COMMAND_CHARACTERS, _ERROR_CHARACTERS = 80, 160
@@ -132,7 +133,6 @@ def detours_in(steps: Sequence[Step]) -> Iterator[Detour]:
 
 def last_failure(steps: Sequence[Step]) -> str | None:
     """Describe the failure at which a session has stopped. Empty if there is none, and None if it has only looked."""
-    deeds = [step for step in steps if step.edits or any(run.role != "look" for run in step.runs)]
     for at, step in reversed(list(enumerate(steps))):
         if step.result == "failed" and step.runs and step.failed_run.role != "look":
             if _has_got_past(steps, at):
@@ -140,16 +140,39 @@ def last_failure(steps: Sequence[Step]) -> str | None:
             run, error = step.failed_run, quotable(step.cause)
             command = run.text if 0 < len(run.text) <= _COMMAND_CHARACTERS else run.name
             return f"`{command}`" + (f' with "{error}"' if 0 < len(error) <= _ERROR_CHARACTERS else "")
-    return "" if deeds else None
+    return "" if any(map(_is_deed, steps)) else None
+
+
+def _is_deed(step: Step) -> bool:
+    return bool(step.edits) or any(run.role != "look" for run in step.runs)
 
 
 def _has_got_past(steps: Sequence[Step], at: int) -> bool:
     """Whether a session has mended the failure in `steps[at]`, found another way, or gone on to other things."""
     failed, later = steps[at].failed_run, steps[at + 1 :]
-    if len(later) > _STEPS_AFTER_A_FAILURE or any(attempt.worked for attempt in attempts_after(steps, at)):
+    if sum(map(_is_deed, later)) > _STEPS_AFTER_A_FAILURE:
+        return True
+    if any(attempt.worked for attempt in attempts_after(steps, at)):
         return True
     worked = [run for step in later if step.result == "worked" for run in step.runs]
     if failed.role == "check":
         # A check stays failed through a commit, and through a pass of some other check.
         return _passes_after_an_edit(failed, later) or any(map(_takes_back_edits, later))
-    return any(run.role != "look" or run.words[0] == failed.words[0] for run in worked)
+    deeds = [run for run in worked if run.role != "look"]
+    if failed.own_code or is_slip(steps[at]):
+        # A throwaway script or a mistyped path matters only until the session does something else.
+        return bool(deeds)
+    return any(_is_other_way(run, failed) for run in deeds)
+
+
+def _is_other_way(run: Run, failed: Run) -> bool:
+    """Whether a command does a failed one's job, as `make deploy` does for `./deploy.sh`."""
+    purpose, failed_purpose = _purpose(run), _purpose(failed)
+    # One may have more words, such as a launcher before the job or an argument after it.
+    return purpose <= failed_purpose or failed_purpose <= purpose
+
+
+def _purpose(run: Run) -> set[str]:
+    """The words that say what a command is for: its subcommands, or else its script, or else its program."""
+    words = run.name.split()[1:] or list(filter(is_path, run.operands[1:2])) or [run.words[0]]
+    return {posixpath.splitext(posixpath.basename(word))[0] for word in words}

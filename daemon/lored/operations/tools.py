@@ -28,7 +28,7 @@ RECALL = Tool(
         "scope": "* for all repositories",
     },
 )
-READ = Tool("Fetch the whole text of hits.", reading.render_items, {"ids": "From recall"})
+READ = Tool("Fetch hits in full.", reading.render_items, {"ids": "From recall"})
 REMEMBER = Tool(
     "Save one fact that a later session would need: a fix, pitfall, convention or the user's correction. Not what "
     "code or git says.",
@@ -44,6 +44,7 @@ REMEMBER = Tool(
         "paths": "Globs it is limited to",
         "tags": "Labels",
         "ttl_days": "Days it holds",
+        "due": "Task: date",
         "evidence": "Rule: why it holds",
         "triggers": "Rule: words of its tasks",
         "rationale": "Decision: why",
@@ -74,7 +75,13 @@ REVISE = Tool(
 GRAPH = Tool(
     "Read facts about services, teams and people.",
     graph.render_answer,
-    {"entity": "Name or id", "view": "Default: entity", "query": "For search", "as_of": "True on this date"},
+    {
+        "entity": "Name or id",
+        "view": "Default: entity",
+        "query": "For search",
+        "since": "For changes",
+        "as_of": "A date",
+    },
 )
 RELATE = Tool(
     "Record or correct a fact of the graph.",

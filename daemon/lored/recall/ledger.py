@@ -150,6 +150,12 @@ class Ledger(Service):
         context.shown = {(memory, digest): characters for memory, digest, characters in self.ask(query, *values)}
         return context
 
+    def told_at_prompts(self, session: int, caller: Caller) -> list[str]:
+        """The ids of the memories that prompts have brought into the model's context, the latest prompt's first."""
+        query = """SELECT memory FROM injections JOIN items ON injection = n
+            WHERE session = ? AND subagent = ? AND in_context AND event = 'prompt' ORDER BY n DESC"""
+        return list(dict.fromkeys(id_ for (id_,) in self.ask(query, session, caller.subagent or "")))
+
     def forget_context(self, session: int, caller: Caller) -> None:
         query = "UPDATE injections SET in_context = 0 WHERE session = ? AND subagent = ?"
         self._write(query, session, caller.subagent or "")

@@ -121,11 +121,13 @@ def _memory(task: ReadMemoryFiles, path: str, header: dict[str, Any], text: str,
         status=ARCHIVED if line("archived_at") else ACTIVE,
     )
     details = _details(header)
+    # Cues only help to find a memory, so those beyond the limits are dropped rather than the memory.
+    cues = [cue for cue in dict.fromkeys(details.cues) if cue.strip() and len(cue) <= limits.CUE_CHARACTERS]
     return replace(
         memory,
         tags=names("tags"),
         paths=names("paths"),
-        details=replace(details, cues=screen.cues(details.cues)),
+        details=replace(details, cues=screen.cues(cues[: limits.CUES])),
         created=moment("created") or memory.updated,
         expires=moment("expires_at"),
         recurrences=max(int(count), 1) if count.isdecimal() and len(count) < 9 else 1,
