@@ -1,8 +1,9 @@
 """Finding what a new memory contradicts or repeats. Only words are compared, so only obvious cases are found."""
 
+import itertools
 import re
 from collections.abc import Iterator
-from typing import Literal, NamedTuple
+from typing import Literal
 
 from msgspec.structs import replace
 
@@ -15,8 +16,10 @@ from lored.model.details import DIGEST, RULE, STATE
 from lored.model.lifecycles import ACTIVE
 from lored.model.memories import Memory
 from lored.recall.search import search, weigh_terms
+from lored.recall.statements import FILLER, Stance, Statement, stance_of
 from lored.recall.visibility import visible
-from lored.recall.words import GRAMMAR
+from lored.recall.words import EVERYDAY, GRAMMAR
+from lored.writer.guards import Clash
 
 Likeness = Literal["duplicate", "contradiction"]
 
@@ -26,92 +29,140 @@ _MAX_SEARCH_TERMS = 8
 # The share of their words that two texts must have in common to count as duplicates, and to contradict each other.
 _DUPLICATE_SHARE = 0.6
 _RELATED_SHARE = 0.25
+# The share of a ban's terms that an agent's rule must name, in one sentence, to be held back.
+_MENTIONED_SHARE = 0.75
+# A ban on one everyday word is taken to be meant only by a sentence with at most this many terms.
+_SHORT_SENTENCE_TERMS = 3
 
-_NEGATION = re.compile(
-    r"\b(?:never|not|no|don[’']?t|avoid|instead of|rather than|without|forbidden|banned)\b|(?<=\w )over\b",
-    re.IGNORECASE,
-)
-_CONTRASTS = ("instead of", "rather than", "without", "over")
-_CLAUSE = re.compile(r"[;:]|, (?:and|but) | because | since | so that ", re.IGNORECASE)
-_FILLER = frozenset(
-    terms_of("always use using prefer must should ever please keep make sure every new only code write")
-)
-# Two ways to state a choice on a topic: "Indent with tabs", and "Use tabs for indenting".
-_TOPIC_FIRST = re.compile(r"(?P<topic>.+?) (?:with|using|as|uses?) (?P<choice>.+)", re.IGNORECASE)
-_CHOICE_FIRST = re.compile(
-    r"(?:always )?(?:use|prefer) (?P<choice>.+?) (?:for|to|in|when|as) (?P<topic>.+)", re.IGNORECASE
-)
-_NUMBER = re.compile(r"\d+")
-
-
-class Stance(NamedTuple):
-    """What a rule asks for and forbids, as one set of terms per clause, and the choice it makes on a topic."""
-
-    asked: list[frozenset[str]]
-    forbidden: list[frozenset[str]]
-    topic: frozenset[str]
-    choice: frozenset[str]
-
-    @property
-    def terms(self) -> frozenset[str]:
-        return frozenset().union(*self.asked, *self.forbidden)
-
-
-def stance_of(text: str) -> Stance:
-    asked: list[frozenset[str]] = []
-    forbidden: list[frozenset[str]] = []
-    topic = choice = frozenset[str]()
-    for clause in _CLAUSE.split(text):
-        negation = _NEGATION.search(clause)
-        before, after = (clause[: negation.start()], clause[negation.end() :]) if negation else (clause, "")
-        # "Handlers must not log" only forbids. "Use pnpm, not npm" asks for one thing and forbids another.
-        if negation and negation[0].lower() not in _CONTRASTS and not before.rstrip().endswith(","):
-            forbidden.append(_key_terms(f"{before} {after}"))
-            continue
-        asked.append(_key_terms(before))
-        forbidden.append(_key_terms(after))
-        if match := _CHOICE_FIRST.match(before.strip()) or _TOPIC_FIRST.match(before.strip()):
-            topic = topic or _key_terms(match["topic"])
-            choice = choice or _key_terms(match["choice"])
-    return Stance([terms for terms in asked if terms], [terms for terms in forbidden if terms], topic, choice)
-
-
-def _key_terms(text: str) -> frozenset[str]:
-    return _words(text) - _FILLER
+_NUMBER = re.compile(r"\d+(?:\.\d+)*")
+# Ways to word an upper limit, so that "Keep lines within 80" and "Limit lines to 100" differ only in their numbers.
+_LIMIT_WORDS = frozenset(terms_of("limit max maximum exceed long longer length"))
+# An option is named in a word or two. A longer phrase describes something, and two descriptions can both hold.
+_MOST_CHOICE_TERMS = 2
 
 
 def are_opposed(first: Stance, second: Stance) -> bool:
     """Whether one forbids what the other asks for, they choose differently on a topic, or only a number differs."""
-    for one, other in ((first, second), (second, first)):
-        for banned in one.forbidden:
-            is_asked_for = any(len(banned & terms) >= 0.75 * len(banned) for terms in other.asked)
-            if is_asked_for and not any(banned <= terms for terms in other.forbidden):
+    # Rules under unrelated headings are for different things, such as two languages or two layers.
+    if first.headings - second.headings - second.terms and second.headings - first.headings - first.terms:
+        return False
+    return any(_disagree(one, other) for one, other in _comparable(first, second))
+
+
+def may_be_opposed(first: Stance, second: Stance) -> bool:
+    """A wider test, for an agent's rule: a reversal that becomes active costs more than a rule that waits in vain."""
+    if _mentions_banned(first, second) or _mentions_banned(second, first):
+        return True
+    return any(
+        _disagree(one, other) or _choose_differently(one, other) or _do_and_forbid(one, other)
+        for one, other in _comparable(first, second)
+    )
+
+
+def _comparable(first: Stance, second: Stance) -> Iterator[tuple[Statement, Statement]]:
+    """The pairs of statements that share a term. What both rules say, or one excepts, is no disagreement."""
+    only_first = [one for one in first.statements - second.statements if one.terms & second.terms]
+    only_second = [other for other in second.statements - first.statements if other.terms & first.terms]
+    for one, other in itertools.product(only_first, only_second):
+        is_excepted = (one.exception - one.terms) & other.terms or (other.exception - other.terms) & one.terms
+        if one.terms & other.terms and not is_excepted:
+            yield one, other
+
+
+def _disagree(first: Statement, second: Statement) -> bool:
+    return (
+        _breaks(first, second)
+        or _breaks(second, first)
+        or (_choose_differently(first, second) and _names_option(first) and _names_option(second))
+        or _differ_in_number(first, second)
+    )
+
+
+def _breaks(request: Statement, ban: Statement) -> bool:
+    """Whether doing what is requested is doing just what is banned."""
+    if request.forbids or not ban.forbids:
+        return False
+    requested, banned = request.act + request.condition, ban.act + ban.condition
+    if sorted(requested) == sorted(banned):
+        # Where two terms trade places, the sense changes: "models import views", "views import models".
+        moved = sum(one != other for one, other in zip(requested, banned, strict=True))
+        return len(banned) < 3 or moved != 2
+    if set(ban.act) == set(request.act):
+        return ban.terms <= request.terms and not (ban.is_soft or request.is_soft)
+    # "Install packages with npm" breaks "Never use npm".
+    return ban.terms == request.choice and _is_specific(ban)
+
+
+def _do_and_forbid(first: Statement, second: Statement) -> bool:
+    """Whether one forbids the other's act, unless each has a condition of its own."""
+    if first.forbids == second.forbids or set(first.act) != set(second.act):
+        return False
+    return first.terms <= second.terms or second.terms <= first.terms
+
+
+def _mentions_banned(stance: Stance, other: Stance) -> bool:
+    """Whether a sentence names what the other rule forbids, and its own rule does not forbid that too."""
+    own_bans = [statement.terms for statement in stance.statements if statement.forbids]
+    for ban in other.statements:
+        if not ban.forbids:
+            continue
+        for sentence in stance.sentences:
+            shared = ban.terms & sentence
+            if len(shared) < _MENTIONED_SHARE * len(ban.terms) or any(shared <= terms for terms in own_bans):
+                continue
+            if _is_specific(ban) or len(sentence - GRAMMAR - FILLER) <= _SHORT_SENTENCE_TERMS:
                 return True
-    if first.topic and first.topic == second.topic and first.choice and second.choice:
-        return not (first.choice <= second.choice or second.choice <= first.choice)
-    differing = first.terms ^ second.terms
-    return len(first.terms) > 2 and len(differing) == 2 and all(map(_NUMBER.fullmatch, differing))
+    return False
 
 
-def clash_with(rows: Rows, caller: Caller, rule: Memory) -> Memory | None:
-    """The first rule that clashes with a new one. Every visible rule is read.
+def _is_specific(statement: Statement) -> bool:
+    """Whether a statement says more than one everyday word, such as "type", which any rule might hold."""
+    return len(statement.terms) > 1 or statement.terms.isdisjoint(EVERYDAY)
+
+
+def _choose_differently(first: Statement, second: Statement) -> bool:
+    if not first.topic or first.topic != second.topic or first.terms - first.choice != second.terms - second.choice:
+        return False
+    return not (first.choice <= second.choice or second.choice <= first.choice)
+
+
+def _names_option(statement: Statement) -> bool:
+    return len(statement.choice) <= _MOST_CHOICE_TERMS and statement.choice.isdisjoint(statement.topic)
+
+
+def _differ_in_number(first: Statement, second: Statement) -> bool:
+    # A ban on one number goes well with any other, unless it sets a limit.
+    if any(one.forbids and one.terms.isdisjoint(_LIMIT_WORDS) for one in (first, second)):
+        return False
+    only_first, only_second = first.terms - second.terms - _LIMIT_WORDS, second.terms - first.terms - _LIMIT_WORDS
+    if len(first.terms) < 3 or len(only_first) != 1 or len(only_second) != 1:
+        return False
+    return all(map(_NUMBER.fullmatch, only_first | only_second))
+
+
+def clash_with(rows: Rows, caller: Caller, rule: Memory) -> Clash | None:
+    """A rule that clashes with a new one, or else one that may. Every visible rule is read.
 
     An active rule clashes if it has the new rule's key or contradicts it. An inactive one, if it has the same words.
     """
     selection = replace(visible(rows, caller), kinds=(RULE,), statuses=None, scopes=(*caller.place.scopes, rule.scope))
     stance = stance_of(rule.text)
     words = terms_of(rule.text)
+    key_words = _words(rule.text) - FILLER or frozenset(words)
+    possible = None
     for row in rows.select(selection):
         other = row.memory()
-        related = not stance.terms.isdisjoint(row.terms.split())
+        related = not key_words.isdisjoint(row.terms.split())
         if other.status_at(caller.now) != ACTIVE:
             if other.status != ACTIVE and related and terms_of(other.text) == words:
-                return other
-        elif other.key == rule.key or (
-            related and may_overlap(rule, other) and are_opposed(stance, stance_of(other.text))
-        ):
-            return other
-    return None
+                return Clash(other)
+        elif other.key == rule.key:
+            return Clash(other)
+        elif related and may_overlap(rule, other) and may_be_opposed(stance, other_stance := stance_of(other.text)):
+            if are_opposed(stance, other_stance):
+                return Clash(other)
+            possible = possible or Clash(other, is_clear=False)
+    return possible
 
 
 def similar_memories(index: Index, caller: Caller, memory: Memory) -> Iterator[tuple[Memory, Likeness]]:

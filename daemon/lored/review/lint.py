@@ -11,7 +11,8 @@ from lored.model import limits, scopes
 from lored.model.coverage import may_overlap
 from lored.model.details import DECISION, RULE, TASK
 from lored.model.memories import Memory, short_id
-from lored.recall.clashes import are_opposed, stance_of
+from lored.recall.clashes import are_opposed
+from lored.recall.statements import stance_of
 from lored.writer.guards import is_allowed
 
 _VOLATILE = re.compile(r"\d{6,}|(?<![a-z0-9])(?:pr|issue)[-_#]?\d+(?![a-z0-9])", re.IGNORECASE)

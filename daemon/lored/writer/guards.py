@@ -29,13 +29,19 @@ _NEXT_SENTENCE = re.compile(r"(?<!e\.g)(?<!i\.e)(?<!\bvs)(?<!etc)(?<=[\w)\"'`]{2
 _ANNOTATIONS = {"evidence", "links", "always", "triggers", "entities", "cues"}
 
 
+class Clash(NamedTuple):
+    rule: Memory
+    # False if the two rules only might go against each other.
+    is_clear: bool = True
+
+
 class Around(NamedTuple):
     """A write's context, looked up beforehand: the related memories, and whether the write must be reviewed."""
 
     # The memories that the request names, by the address that it gives.
     referred: Mapping[str, Memory] = {}
     # An active rule that has the new rule's key or contradicts it, or an inactive rule with the same words.
-    clash: Memory | None = None
+    clash: Clash | None = None
     # A reason for the write to wait for review, whatever the guards find.
     waits: str | None = None
     # The memory waits in the device store, and is to move to the personal store once it is approved.
@@ -167,8 +173,9 @@ class Guards:
                 "A rule needs `evidence`: where you saw that it holds, such as the user's words or a review. "
                 "Add a `title` and `triggers` too."
             )
-        if (clash := self.around.clash) and clash.status == ACTIVE:
-            yield f'It clashes with {clash.address}: "{clash.text}"'
+        if (clash := self.around.clash) and clash.rule.status == ACTIVE:
+            verb = "clashes" if clash.is_clear else "may clash"
+            yield f'It {verb} with {clash.rule.address}: "{clash.rule.text}"'
         elif clash or (before and before.status != ACTIVE):
             yield "A rule with its key or its words waits, or was rejected or retired."
         if self.imported:
