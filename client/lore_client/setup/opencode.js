@@ -16,7 +16,12 @@ const KEPT = 200
 // A user's copy of this file and a project's both add to a result. Each has to report it as the tool gave it.
 const GIVEN = Symbol.for("lore.given")
 const FILE_TOOL = /^(read|edit|multiedit|write|patch|apply_patch|bash)$/
+const ACTING_TOOL = /^(edit|multiedit|write|patch|apply_patch|bash)$/
+const ON_EVERY_CALL = ["PreToolUse", "PostToolUse"]
 const OUR_TOOL = /^lore_(context|recall|read|remember|revise|graph|relate|status)$/
+
+// The one exception that a handler lets out. opencode then skips the call, and gives the model the message.
+class Refusal extends Error {}
 
 export const Lore = async ({ client, directory }) => {
   const briefed = new Set()
@@ -69,9 +74,11 @@ export const Lore = async ({ client, directory }) => {
       if (!EVENTS.includes(name)) return ""
       const payload = JSON.stringify({ hook_event_name: name, cwd: directory, ...origin(id), ...fields })
       const slowly = () => byCommand(name, payload)
-      const answer = JSON.parse(await (SOCKET && name === "PostToolUse" ? directly(payload).catch(slowly) : slowly()))
+      const isDirect = SOCKET && ON_EVERY_CALL.includes(name)
+      const answer = JSON.parse(await (isDirect ? directly(payload).catch(slowly) : slowly()))
       if (typeof answer.systemMessage === "string") notify(answer.systemMessage)
-      const text = answer.reason ?? answer.hookSpecificOutput.additionalContext
+      const output = answer.hookSpecificOutput
+      const text = name === "PreToolUse" ? output.permissionDecisionReason : (answer.reason ?? output.additionalContext)
       return typeof text === "string" ? text : ""
     } catch {
       return ""
@@ -90,8 +97,8 @@ export const Lore = async ({ client, directory }) => {
   const failure = (id, tool, input, error) =>
     ask("PostToolUseFailure", id, { tool_name: tool, tool_input: { command: input?.command }, error })
 
-  const touched = (id, tool, { filePath, command, patchText, workdir }, tool_response) =>
-    ask("PostToolUse", id, { tool_name: tool, tool_input: { filePath, command, patchText, workdir }, tool_response })
+  const report = (name, id, tool, { filePath, command, patchText, workdir }, tool_response) =>
+    ask(name, id, { tool_name: tool, tool_input: { filePath, command, patchText, workdir }, tool_response })
 
   const handlers = {
     "chat.message": async ({ sessionID }, { message, parts }) => {
@@ -108,6 +115,8 @@ export const Lore = async ({ client, directory }) => {
 
     "tool.execute.before": async ({ tool, sessionID }, output) => {
       if (OUR_TOOL.test(tool)) output.args._origin = origin(sessionID)
+      const reason = ACTING_TOOL.test(tool) && (await report("PreToolUse", sessionID, tool, output.args))
+      if (reason) throw new Refusal(reason)
     },
 
     "tool.execute.after": async ({ tool, sessionID, args }, output) => {
@@ -117,7 +126,8 @@ export const Lore = async ({ client, directory }) => {
       if (output.metadata?.exit) texts.push(await failure(sessionID, tool, args, given))
       // Behind a pipe, only its output tells that a command has failed.
       const printed = tool === "bash" ? given : undefined
-      if (FILE_TOOL.test(tool) && !output.metadata?.exit) texts.push(await touched(sessionID, tool, args, printed))
+      if (FILE_TOOL.test(tool) && !output.metadata?.exit)
+        texts.push(await report("PostToolUse", sessionID, tool, args, printed))
       for (const text of texts) if (text) output.output += `\n\n${text}`
     },
 
@@ -163,6 +173,12 @@ export const Lore = async ({ client, directory }) => {
     },
   }
 
-  const guarded = (handler) => (input, output) => Promise.resolve().then(() => handler(input, output)).catch(() => {})
+  const guarded = (handler) => async (input, output) => {
+    try {
+      await handler(input, output)
+    } catch (error) {
+      if (error instanceof Refusal) throw error
+    }
+  }
   return Object.fromEntries(Object.entries(handlers).map(([name, handler]) => [name, guarded(handler)]))
 }

@@ -34,11 +34,12 @@ _FIRST_BUNDLED = release("2.0.0")
 _PERMISSION = f"mcp__{SERVER}"
 # Each event with its matcher. PreToolUse tells the daemon which session is calling one of Lore's own tools. It also
 # fetches the rules for a file that is read or edited, since PostToolUse's payload would contain the whole file.
+# And it is where a guard refuses a command or an edit.
 _EVENTS = {
     "SessionStart": None,
     "SubagentStart": None,
     "UserPromptSubmit": None,
-    "PreToolUse": "^(Read|Edit|MultiEdit|Write|NotebookEdit|mcp__(plugin_lore_)?lore__.*)$",
+    "PreToolUse": "^(Bash|Read|Edit|MultiEdit|Write|NotebookEdit|mcp__(plugin_lore_)?lore__.*)$",
     "PostToolUse": "Bash",
     "PostToolUseFailure": None,
     "Stop": None,
@@ -47,7 +48,7 @@ _EVENTS = {
 # These two events are frequent, so their hooks send these payload fields to the MCP server and start no process.
 _COMMON = ("hook_event_name", "session_id", "transcript_path", "cwd", "agent_id", "tool_name", "tool_use_id")
 _INPUTS = {
-    "PreToolUse": (*_COMMON, "tool_input.file_path", "tool_input.notebook_path"),
+    "PreToolUse": (*_COMMON, "tool_input.file_path", "tool_input.notebook_path", "tool_input.command"),
     "PostToolUse": (*_COMMON, "tool_input.command", "tool_response.stdout", "tool_response.stderr"),
 }
 

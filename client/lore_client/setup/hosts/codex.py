@@ -31,13 +31,15 @@ _EVENTS = {
     "SessionStart": None,
     "SubagentStart": None,
     "UserPromptSubmit": None,
+    "PreToolUse": "Bash|apply_patch",
     "PostToolUse": "Bash|apply_patch",
     "Stop": None,
     "SessionEnd": None,
 }
-# PostToolUse fires on every tool call, so its hook sends these fields to the MCP server, and starts no process.
+# Two events fire on every tool call, so their hooks send these fields to the MCP server, and start no process.
 # Codex skips a hook that names a field which the payload lacks.
-_TOOL_FIELDS = "hook_event_name session_id transcript_path cwd tool_name tool_use_id tool_input tool_response".split()
+_TOOL_FIELDS = "hook_event_name session_id transcript_path cwd tool_name tool_use_id tool_input".split()
+_INPUTS = {"PreToolUse": _TOOL_FIELDS, "PostToolUse": [*_TOOL_FIELDS, "tool_response"]}
 _APPROVAL = "default_tools_approval_mode"
 # Codex ignores a matcher on these events.
 _WITHOUT_MATCHER = ("UserPromptSubmit", "Stop")
@@ -82,7 +84,7 @@ def edits(settings: HostSettings) -> list[FileEdit]:
         if (wanted := server_entry(file, present, fields if settings.wired else None)) != present:
             file.set_table("mcp_servers", SERVER, wanted)
 
-    inputs = {"PostToolUse": _TOOL_FIELDS} if settings.version >= SINCE[TOOL_HOOK] else {}
+    inputs = _INPUTS if settings.version >= SINCE[TOOL_HOOK] else {}
     config_folder = settings.folder / ".codex" if settings.for_project else settings.folder
     return [
         FileEdit(config_folder / "hooks.json", JsonFile, lambda file: set_hooks(file, settings, _EVENTS, inputs)),

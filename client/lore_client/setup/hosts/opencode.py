@@ -24,6 +24,7 @@ _EVENTS = (
     "SessionStart",
     "SubagentStart",
     "UserPromptSubmit",
+    "PreToolUse",
     "PostToolUse",
     "PostToolUseFailure",
     "Stop",
