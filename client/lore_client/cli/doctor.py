@@ -9,6 +9,7 @@ from lore_client.cli import output
 from lore_client.cli.calls import Failed, call
 from lore_client.cli.service import describe_service, find_fault
 from lore_client.setup.checkup import DoctorCheck, check_hosts
+from lore_client.setup.enforcing import check_guards
 from lore_client.setup.plans import current_repository
 from lore_client.setup.recorded_hosts import history_folder
 from lore_client.setup.services import Service
@@ -50,6 +51,8 @@ def _check_daemon(home: str) -> Iterator[DoctorCheck]:
         yield DoctorCheck("daemon", "warning", finding, "Keep one installation, and run its `lorectl init`.")
     yield _check_service(home, status["service"])
     yield from (DoctorCheck(**check) for check in diagnosis["checks"])
+    if guards := diagnosis.get("guards"):
+        yield from check_guards(guards, home, current_repository())
     for host, folder in (status["sessions"] or {}).get("watching", {}).items():
         here = history_folder(host)
         if folder != str(here) and here.exists():

@@ -129,6 +129,12 @@ FIELDS_BY_KIND = {
         click.option("--section", metavar="FOLDER", help="In place of --path: a section of the project's map."),
         switch("always", "Send it whatever the task."),
         repeatable("--trigger", "triggers", "Send it only for tasks with one of these.", "WORDS"),
+        repeatable("--command", "commands", "Send it before this is run, such as 'git commit'.", "COMMAND"),
+        switch(
+            "before", "Hold its command, or else an edit of its paths, once in a session, so that it is read first."
+        ),
+        switch("guard", "Refuse its commands, or else edits of its paths."),
+        click.option("--instead", metavar="TEXT", help="What to do in place of what is refused."),
         click.option("--evidence", help="What shows that it holds."),
         repeatable("--link", "links", "Where that is.", "URL"),
     ),

@@ -10,6 +10,7 @@ from lore_client.cli.page import link_option, print_link
 
 # With fewer sessions since a warning began, one session's luck would decide the comparison.
 _SESSIONS_TO_COMPARE = 5
+_MOST_RULES = 30
 
 
 @output.command("tree")
@@ -51,7 +52,9 @@ def stats(scope: str | None) -> None:
             f"Fixes offered: {reply['fixes_offered']:,}. Worked: {reply['fixes_worked']:,}. Failed again: "
             f"{reply['fixes_failed']:,}."
         )
-    # A daemon of an earlier release sends neither of these.
+    # A daemon of an earlier release sends none of these.
+    if reply.get("rules"):
+        _print_rules(reply["rules"])
     if reply.get("friction"):
         print_friction(reply["friction"])
     if reply.get("tokens") and reply["sessions"]:
@@ -90,6 +93,24 @@ def alias(old: str, new: str) -> None:
     """
     reply = call_and_exit_if_json("alias", old=old, new=new)
     output.say(f"{reply['old']} is {'itself again' if reply['old'] == reply['new'] else 'now ' + reply['new']}")
+
+
+def _print_rules(rules: list[Reply]) -> None:
+    output.say("\nRules on this device", "bold")
+    rows = [
+        (
+            output.short_id(rule["id"]),
+            rule["sent"],
+            rule["broken"],
+            rule["enforced"],
+            rule["binding"] or "",
+            rule["title"],
+        )
+        for rule in rules[:_MOST_RULES]
+    ]
+    output.table(("Id", "Sent", "Broken", "Enforced", "Binding", "Rule"), rows)
+    if len(rules) > _MOST_RULES:
+        output.note(f"And {len(rules) - _MOST_RULES:,} more, which --json has.")
 
 
 def print_friction(obstacles: list[Reply]) -> None:

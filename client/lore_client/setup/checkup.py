@@ -183,8 +183,7 @@ def _claude_obstacles(settings: HostSettings, project: Path | None) -> Iterator[
     if has_plugin() and not settings.for_project:
         finding = "Claude Code also has Lore's plugin, so it lists Lore's tools and skills twice."
         yield DoctorCheck("claude", "warning", finding, "Run `claude plugin uninstall lore`.")
-    project_paths = [project / ".claude/settings.json", project / ".claude/settings.local.json"] if project else []
-    for path in [HOSTS["claude"].folder() / "settings.json", *project_paths]:
+    for path in claude_settings_files(project):
         file = read_leniently(path)
         if file.get("disableAllHooks") is True and settings.hooks != "none":
             finding = f"{path} switches all hooks off."
@@ -193,6 +192,11 @@ def _claude_obstacles(settings: HostSettings, project: Path | None) -> Iterator[
         if isinstance(denied, list) and (f"mcp__{SERVER}" in denied or f"mcp__{SERVER}__*" in denied):
             finding = f"{path} denies Lore's tools."
             yield DoctorCheck("claude", "failure", finding, "Remove that rule from `permissions`.")
+
+
+def claude_settings_files(project: Path | None) -> list[Path]:
+    project_paths = [project / ".claude/settings.json", project / ".claude/settings.local.json"] if project else []
+    return [HOSTS["claude"].folder() / "settings.json", *project_paths]
 
 
 def _path_fault(host: str) -> DoctorCheck | None:

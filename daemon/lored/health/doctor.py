@@ -9,12 +9,16 @@ from pathlib import Path
 from typing import Annotated, Literal
 
 from msgspec import Meta, Struct
+from msgspec.structs import replace
 
 from lored.callers.call import Call
 from lored.health.status import Status, daemon_problems, scope_notices, status
 from lored.hosts.history import HISTORIES
+from lored.model.details import RULE
 from lored.model.errors import LoreError
+from lored.model.memories import short_id
 from lored.model.stores import DEVICE, OWN_STORES
+from lored.recall.visibility import visible
 from lored.transcripts.follower import Follower
 from lored.writer.requests import Request
 
@@ -31,6 +35,7 @@ class Check(Struct, frozen=True):
 
 class Checks(Struct, frozen=True):
     checks: list[Check]
+    guards: Annotated[list[str], Meta(description="The id and title of each rule that stops calls here.")] = []
 
 
 async def diagnose(call: Call, request: Request) -> Checks:
@@ -45,7 +50,16 @@ async def diagnose(call: Call, request: Request) -> Checks:
     checks = _config(call, state)
     checks += await asyncio.to_thread(_stores, call.home.stores)
     checks += await asyncio.to_thread(_unreadable_histories, follower.watching) or [_recording(call)]
-    return Checks([*checks, *_backups(state), *_scopes(call, state), *await _jobs(call), _backlog(state)])
+    checks += [*_backups(state), *_scopes(call, state), *await _jobs(call), _backlog(state)]
+    return Checks(checks, await _guards(call))
+
+
+async def _guards(call: Call) -> list[str]:
+    if not call.index.is_ready or "read" not in call.caller.rights:
+        return []
+    selection = replace(visible(call.index.rows, call.caller), kinds=(RULE,))
+    rules = await call.index.scan(lambda rows: [row.memory() for row in rows.select(selection)])
+    return [f"{short_id(rule.id)} ({rule.title})" for rule in rules if rule.is_binding]
 
 
 def _config(call: Call, state: Status) -> list[Check]:

@@ -12,6 +12,7 @@ class Claude(CommonHost):
     marker = "CLAUDECODE"
     # In the MCP server this variable is stale after `/clear`, so a hook tells Lore the session of each MCP call.
     session_variable = "CLAUDE_CODE_SESSION_ID"
+    sends_files_before_edits = True
 
     def parse(self, payload: Mapping[str, Any]) -> Event | None:
         # Cursor also runs the hooks in Claude Code's settings. Ignore those runs, since Cursor has its own hooks.

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from lored.hosts.events import Event, EventKind, Host, classify_prompt, joined_texts, text_in
-from lored.hosts.files import files_in
+from lored.hosts.files import files_in, tool_call_in
 from lored.model.activity.commands import hidden_error
 from lored.model.decoding import decode_json
 from lored.model.errors import LoreError
@@ -49,6 +49,7 @@ class Cursor(Host):
             text=text,
             command=text_in(payload.get("tool_input"), "command") or text_in(payload, "tool_name") or "",
             files=files_in(payload.get("tool_input"), cwd) if name == "postToolUse" else (),
+            tool_call=tool_call_in(text_in(payload, "tool_name") or "", payload.get("tool_input"), cwd),
             continued=bool(payload.get("loop_count")) or payload.get("status", "completed") != "completed",
         )
 

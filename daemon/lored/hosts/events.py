@@ -8,12 +8,24 @@ from msgspec import Struct
 from lored.hosts.user_words import typed_by_user
 
 # A `notification` reaches the prompt hook but has none of the user's words, like a message from another agent.
+# A `pending_call` is a call that is about to be made, and of which Lore only decides whether to stop it.
 EventKind = Literal[
     "session_start", "subagent", "prompt", "notification", "lore_call", "file", "success", "failure", "saved", "stop",
-    "session_end",
+    "session_end", "pending_call",
 ]  # fmt: skip
 # How a session started. The transcript of a resumed or forked session may already hold turns.
 StartKind = Literal["afresh", "resumed"]
+# The tag that opens the reason for which Lore stops a call.
+REFUSAL = "<lore-refusal>"
+
+
+class ToolCall(NamedTuple):
+    """A call of a tool that can change something: the shell, or an editor of files."""
+
+    folder: str
+    # The shell's command line, or else the files that are edited.
+    line: str = ""
+    edited: tuple[str, ...] = ()
 
 
 class Event(Struct, frozen=True, kw_only=True):
@@ -38,6 +50,9 @@ class Event(Struct, frozen=True, kw_only=True):
     file: str | None = None
     # The files that the tool reads or edits.
     files: tuple[str, ...] = ()
+    tool_call: ToolCall | None = None
+    # Whether the host waits for this hook before it makes the call, so that Lore can stop it.
+    is_before_call: bool = False
     # The host's id for the tool call.
     call: str | None = None
     # At a stop: whether a stop hook had already extended this turn, or the user interrupted it.
@@ -67,6 +82,10 @@ class Host:
 
     def render(self, payload: Mapping[str, Any], event: Event, text: str) -> object:
         """The JSON that the hook must print for `text` to reach the model."""
+        raise NotImplementedError
+
+    def render_refusal(self, reason: str) -> object:
+        """The JSON that the hook must print to stop a call, for an event that `is_before_call`."""
         raise NotImplementedError
 
     def with_notice(self, printed: Any, notice: str) -> object:

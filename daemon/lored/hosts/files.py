@@ -7,18 +7,34 @@ import re
 import shlex
 from collections.abc import Iterator
 
-from lored.hosts.events import text_in
+from lored.hosts.events import ToolCall, text_in
 from lored.model.activity.commands import HERE_DOCUMENT
 from lored.model.limits import is_path
 
 FILE_FIELDS = ("file_path", "filePath", "notebook_path", "target_file")
 PATCHED_FILE = re.compile(r"^\*\*\* (?:(?:Add|Update|Delete) File|Move to): (.*\S)", re.MULTILINE)
+_EDITING_TOOLS = frozenset("edit multiedit write notebookedit patch apply_patch strreplace delete".split())
+_SHELL_TOOLS = ("bash", "shell")
 _READERS = frozenset("cat bat head tail sed awk nl less more grep rg tee diff jq perl type get-content".split())
 _SHELLS = ("sh", "bash", "zsh")
 _BEFORE_A_PROGRAM = ("do", "then", "else", "if", "{", "!", "time", "env", "sudo", "command")
 _WORTH_PARSING = re.compile(rf"\b(?:{'|'.join(_READERS)})\b|>", re.IGNORECASE)
 _COMMAND_CHARACTERS = 1_000
 _MOST_FILES = 20
+
+
+def tool_call_in(tool: str, tool_input: object, cwd: str | None) -> ToolCall | None:
+    """The call of a shell or of an editor that a payload describes. None for any other tool."""
+    command = text_in(tool_input, "command") or text_in(tool_input, "patchText") or ""
+    folder = os.path.join(cwd or "", text_in(tool_input, "workdir") or "")
+    if not is_path(folder):
+        return None
+    if tool.lower() in _SHELL_TOOLS:
+        return ToolCall(folder, line=command)
+    if tool.lower() not in _EDITING_TOOLS:
+        return None
+    names = [name for field in FILE_FIELDS if (name := text_in(tool_input, field))] + PATCHED_FILE.findall(command)
+    return ToolCall(folder, edited=tuple(filter(is_path, (os.path.join(folder, name) for name in names))))
 
 
 def files_in(tool_input: object, cwd: str | None) -> tuple[str, ...]:

@@ -123,5 +123,5 @@ def to_line(memory: Memory) -> Exported:
         ttl_days=memory.ttl_days,
         recurrences=memory.recurrences,
         provenance=memory.provenance,
-        **memory.details.non_default_fields,
+        **replace(memory.details, loaded_by=()).non_default_fields,
     )

@@ -9,6 +9,7 @@ from lored.index.rows import Rows
 from lored.index.selection import Selection, is_live
 from lored.index.terms import query_terms
 from lored.model import scopes as scope_names
+from lored.model.activity.command_patterns import patterns_of
 from lored.model.code_names import files_named_in
 from lored.model.coverage import EVERYWHERE, anchors_for_file, anchors_of, required_substring
 from lored.model.details import DIGEST, RULE
@@ -19,6 +20,9 @@ from lored.model.memories import Memory, body_checksum
 NEEDS_NO_TRIGGER, NEEDS_TRIGGER = "", "?"
 # The word under which any other memory is filed that has paths, or names a file.
 NO_RULE = "!"
+# Prefixes of words: for a name of a rule's command, and for a program that a binding rule stops. A binding rule that
+# stops edits is filed under `BINDING` alone.
+COMMAND, BINDING = "$", "#"
 # Added to the rank of an `always` rule, so that it is read first however many other rules match.
 ALWAYS_RANK = 10**9
 # A memory that names a file comes after one whose paths are that very file, and before those for its folder.
@@ -39,6 +43,8 @@ def update_anchors(db: sqlite3.Connection, id_: str, memory: Memory | None) -> N
     db.execute("DELETE FROM anchors WHERE id = ?", (id_,))
     if not memory or memory.status != ACTIVE or memory.is_silenced:
         return
+    query = "INSERT INTO anchors SELECT written_scope, ?, ?, ?, n, id, ?, ? FROM memories WHERE id = ?"
+    db.executemany(query, [(EVERYWHERE, word, 0, body_checksum(memory), "", id_) for word in _words_for_acts(memory)])
     words = _words_of(memory)
     if memory.kind == RULE or memory.paths:
         ranks = anchors_of(memory)
@@ -52,7 +58,6 @@ def update_anchors(db: sqlite3.Connection, id_: str, memory: Memory | None) -> N
         # This is less than 1, so it only puts the newest first among memories that are equally specific.
         bonus = memory.updated.timestamp() / 1e10
     digest, needle = body_checksum(memory), required_substring(memory)
-    query = "INSERT INTO anchors SELECT written_scope, ?, ?, ?, n, id, ?, ? FROM memories WHERE id = ?"
     for anchor, rank in ranks.items():
         db.executemany(query, [(anchor, word, rank + bonus, digest, needle, id_) for word in words])
 
@@ -76,7 +81,32 @@ def _words_of(memory: Memory) -> list[str]:
     if memory.kind != RULE:
         return [NO_RULE]
     triggers = {terms[0] for terms in map(query_terms, memory.details.triggers) if terms}
-    return [NEEDS_TRIGGER, *triggers] if triggers and not memory.details.always else [NEEDS_NO_TRIGGER]
+    details = memory.details
+    if patterns_of(details.commands) and not (triggers or details.always or memory.paths or details.section):
+        return []  # It comes with its commands, and is no rule for everywhere.
+    return [NEEDS_TRIGGER, *triggers] if triggers and not details.always else [NEEDS_NO_TRIGGER]
+
+
+def _words_for_acts(memory: Memory) -> set[str]:
+    """The words by which a rule is found when a command is run or foretold, or a guarded file is written."""
+    if memory.kind != RULE:
+        return set()
+    patterns = patterns_of(memory.details.commands)
+    programs = {pattern.program for pattern in patterns}
+    terms = {term for pattern in patterns for name in pattern.names for term in query_terms(name)[:1]}
+    words = {COMMAND + word for word in programs | terms}
+    if memory.is_binding and programs:
+        words.update(BINDING + program for program in programs)
+    elif memory.is_binding and (memory.paths or memory.details.section):
+        words.add(BINDING)
+    return words
+
+
+def filed_under(rows: Rows, scopes: list[str], words: Iterable[str], most: int) -> list[int]:
+    """The row numbers of the rules that are filed under these words, whichever files they cover."""
+    query = f"""SELECT DISTINCT n FROM anchors INDEXED BY anchors_of_rules
+        WHERE scope IN {each("scopes")} AND word IN {each("words")} AND word != '{NO_RULE}' LIMIT :most"""
+    return [n for (n,) in rows.db.execute(query, bind({"scopes": scopes, "words": list(words)}) | {"most": most})]
 
 
 def scopes_with_rules(rows: Rows, scopes: Iterable[str]) -> list[str]:

@@ -63,12 +63,14 @@ CREATE INDEX memories_in_files ON memories (reach) WHERE store = 'repo';
 -- trigger, and otherwise '?' and the first term of each trigger. Every covered file has `needle` in its path.
 -- Any other active memory with paths has a row for each anchor, with the word '!'. One without paths has such a row
 -- for each file that its text names.
+-- A rule for a command has rows with the anchor '*', and '$' before each name of the command. A rule that stops calls
+-- has one with '#' before each of its programs, or with '#' alone if it stops edits.
 CREATE TABLE anchors (
     scope TEXT, anchor TEXT, word TEXT, rank REAL, n INTEGER, id TEXT, digest INTEGER, needle TEXT,
     PRIMARY KEY (scope, anchor, word, rank DESC, n)
 ) WITHOUT ROWID;
 CREATE INDEX anchors_by_id ON anchors (id);
-CREATE INDEX anchors_of_rules ON anchors (scope) WHERE word != '!';
+CREATE INDEX anchors_of_rules ON anchors (scope, word) WHERE word != '!';
 CREATE INDEX anchors_of_others ON anchors (scope) WHERE word = '!';
 
 -- Each tag's memories, newest first.

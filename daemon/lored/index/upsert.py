@@ -91,7 +91,7 @@ def put(
 def searchable_text(memory: Memory) -> str:
     """All the words that a memory is found by. Its cues come last, which `Row.terms_without_cues` relies on."""
     covered = (path for path in memory.paths if not path.startswith("!"))
-    labels = (*memory.tags, *covered, *memory.details.triggers, memory.details.subject or "")
+    labels = (*memory.tags, *covered, *memory.details.triggers, *memory.details.commands, memory.details.subject or "")
     return "\n".join(
         [memory.explicit_key or "", memory.distinct_title or "", memory.body, *labels, *memory.details.cues]
     )

@@ -28,7 +28,7 @@ from lored.model.times import parse_moment
 from lored.recall.addresses import find
 from lored.recall.facts import GraphView, today
 from lored.recall.injection import remarks_on
-from lored.recall.ledger import Ledger, Use
+from lored.recall.ledger import Conduct, Ledger, Use
 from lored.recall.passages import as_memory, at_address
 from lored.recall.search import snippet
 from lored.recall.visibility import visible, visible_claims, visible_passages
@@ -65,6 +65,8 @@ class Item(Memory, frozen=True, kw_only=True):
     after: Beside | None = None
     deliveries: Annotated[int | None, Meta(description="How often it reached an agent here. Null for an agent.")] = None
     last_delivered: datetime | None = None
+    broken: Annotated[int | None, Meta(description="For a rule, how often agents here went against it.")] = None
+    enforced: Annotated[int | None, Meta(description="For a rule, how many calls Lore stopped for it here.")] = None
 
 
 class Read(Request, frozen=True, kw_only=True):
@@ -210,7 +212,12 @@ def with_uses(call: Call, items: list[Item]) -> list[Item]:
     if call.caller.kind != "person":
         return items
     uses = defaultdict(Use, call.service(Ledger).uses([item.id for item in items]))
-    return [replace(item, deliveries=uses[item.id].deliveries, last_delivered=uses[item.id].last) for item in items]
+    conduct = defaultdict(Conduct, call.service(Ledger).conduct())
+    counted = []
+    for item in items:
+        counts = conduct[item.id]._asdict() if item.kind == RULE else {}
+        counted.append(replace(item, deliveries=uses[item.id].deliveries, last_delivered=uses[item.id].last, **counts))
+    return counted
 
 
 async def history(call: Call, request: AskHistory) -> Revisions:

@@ -119,6 +119,8 @@ def _label(name: str) -> str:
 NO_DETAILS = Details()
 # The fields that are searched, and shown to agents, along with a memory's text.
 PROSE_FIELDS = ("steps", "rationale", "alternatives", "consequences", "entities")
+# The fields that make a rule stop calls. Only a person sets them.
+BINDING_FIELDS = ("guard", "before")
 # For each restricted field, the kinds that may have it. Any kind may have a field that is not listed.
 KINDS_BY_FIELD = {
     **dict.fromkeys(("section", "always", "triggers", "commands", "before", "guard", "instead"), (RULE,)),

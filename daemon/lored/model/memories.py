@@ -15,7 +15,7 @@ from lored.model.entries import derive_id
 from lored.model.lifecycles import ACTIVE
 from lored.model.lineage import Lineage, WrittenIn
 from lored.model.outcomes import NO_OUTCOMES, Outcomes
-from lored.model.stores import PERSONAL
+from lored.model.stores import PERSONAL, REPO
 from lored.model.unicode import normalise_unicode
 
 MEMORY = "memory"
@@ -128,9 +128,14 @@ class Memory(Struct, frozen=True, kw_only=True):
     landed: bool = False
 
     @property
+    def is_binding(self) -> bool:
+        """Whether Lore stops a call for this rule. Never for a repository's file, which an agent can write."""
+        return self.kind == RULE and self.store != REPO and (self.details.guard or self.details.before)
+
+    @property
     def is_silenced(self) -> bool:
         """Whether bad feedback hides the memory. A pin or a rule that a person approved is never hidden."""
-        vouched_for = self.details.pinned or (self.kind == RULE and not self.details.automatic)
+        vouched_for = self.details.pinned or self.is_binding or (self.kind == RULE and not self.details.automatic)
         return self.outcomes.failing and not vouched_for
 
     def is_pinned_for(self, names: set[str]) -> bool:

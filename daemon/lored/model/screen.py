@@ -106,7 +106,7 @@ def sanitize(text: str, *, keep_lines: bool = False, markdown: bool = False, sai
         # Unless there is a closing tag somewhere, `List<Private>` and a tag in backticks are code, not private spans.
         if has_private_span(text):
             text = without_spans(text, "private", to_the_end=True, keep_lines=keep_lines)
-        text = without_spans(text, "lore-recall|lore-request", to_the_end=False, keep_lines=keep_lines)
+        text = without_spans(text, "lore-recall|lore-request|lore-refusal", to_the_end=False, keep_lines=keep_lines)
     if markdown:
         text = without_comments(text, keep_lines=keep_lines)
     elif said:

@@ -8,8 +8,11 @@ from msgspec import Meta, Struct
 from lored.callers.admissions import Admissions
 from lored.callers.call import Call
 from lored.context.usage import Day, days_in
+from lored.model import scopes
 from lored.model.errors import Invalid
 from lored.recall.ledger import Ledger
+from lored.recall.visibility import visible
+from lored.rules.counts import RuleCounts, rule_counts
 from lored.writer.requests import Request
 
 VIEWS = ("/", "/memory", "/inbox", "/graph", "/sessions", "/health")
@@ -29,6 +32,7 @@ class Opened(Struct, frozen=True):
 class Activity(Struct, frozen=True):
     days: Annotated[list[Day], Meta(description="The last 30, on this device, oldest first.")]
     folders: Annotated[list[str], Meta(description="The watched ones.")]
+    rules: Annotated[list[RuleCounts], Meta(description="As in `stats`, for every scope.")]
 
 
 async def open_page(call: Call, request: OpenPage) -> Opened:
@@ -60,4 +64,5 @@ def _view_in(link: str) -> str | None:
 async def activity(call: Call, _: Request) -> Activity:
     today = call.caller.now.astimezone().date()
     folders = [watch.folder for watch in call.config.settings.watch]
-    return Activity(days_in(call.service(Ledger), today, _DAYS), folders)
+    rules = await rule_counts(call, visible(call.index.rows, call.caller, scopes.ALL))
+    return Activity(days_in(call.service(Ledger), today, _DAYS), folders, rules)

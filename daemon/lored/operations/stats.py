@@ -14,6 +14,7 @@ from lored.memories.scope_operations import ScopeCount, count_by_scope
 from lored.model.lifecycles import ACTIVE
 from lored.recall.ledger import Ledger
 from lored.recall.visibility import visible
+from lored.rules.counts import RuleCounts, rule_counts
 
 
 class Stats(Struct, frozen=True):
@@ -32,6 +33,10 @@ class Stats(Struct, frozen=True):
         list[Obstacle] | None,
         Meta(description="The costliest failures that two or more sessions here ran into. Null for an agent."),
     ]
+    rules: Annotated[
+        list[RuleCounts] | None,
+        Meta(description="Each rule that stops calls, or was sent or broken, on this device. Null for an agent."),
+    ]
 
 
 async def stats(call: Call, request: InScope) -> Stats:
@@ -48,7 +53,7 @@ async def stats(call: Call, request: InScope) -> Stats:
     counts = (kinds.total(), by_scope, dict(kinds), dict(stores))
     # The rest covers what every agent did and was told, whatever its namespaces, so only a person gets it.
     if call.caller.kind != "person":
-        return Stats(*counts, *(None,) * 8)
+        return Stats(*counts, *(None,) * 9)
     ledger, evidence = call.service(Ledger), call.service(Learner).evidence
     friction = await call.index.scan(lambda rows: Friction(evidence, rows, call.caller).costliest(selection.scopes))
-    return Stats(*counts, *totals(ledger), estimate_tokens(ledger), friction)
+    return Stats(*counts, *totals(ledger), estimate_tokens(ledger), friction, await rule_counts(call, selection))

@@ -46,6 +46,8 @@ REMEMBER = Tool(
         "ttl_days": "Days it holds",
         "evidence": "Rule: why it holds",
         "triggers": "Rule: words of its tasks",
+        "commands": "Rule: it is about these",
+        "guard": "Rule: propose refusing them",
         "rationale": "Decision: why",
         "alternatives": "Decision: what lost",
         "entities": "Decision: what it governs",

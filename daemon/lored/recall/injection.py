@@ -172,6 +172,8 @@ def remarks_on(memory: Memory, today: date | None = None) -> list[str]:
         "keeps failing": memory.outcomes.failing,
         staleness_of(memory): memory.stale,
         "always": details.always,
+        "guard": memory.is_binding and details.guard,
+        "before": memory.is_binding and not details.guard,
         f"{details.period}": details.period,
         f"blocked by {shorten(details.blocker or '', 60)}": details.blocker and memory.status == ACTIVE,
         "started": details.started and not details.blocker and memory.status == ACTIVE,

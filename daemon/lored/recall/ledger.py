@@ -28,6 +28,8 @@ from lored.writer.provenance import recordable
 RULES, HANDOFF, OVERLAP, STANDING, REQUEST = "rules", "handoff", "overlap", "standing", "request"
 # Memories that came with a file are recorded apart too, as is what a prompt is told of episodes.
 PATHS, EPISODES = "paths", "episodes"
+# The reason for which a guard refused a call, or a `before` rule held one. No budget limits these.
+REFUSED, HELD = "refused", "held"
 # A row with this event and no text marks the prompt that first stated a task.
 _TASK = "task"
 _KEPT_DAYS = 90
@@ -55,7 +57,7 @@ class ModelContext:
     def count(self, event: str, characters: int, *, has_instructions: bool) -> None:
         if event == RULES:
             self.spent_on_rules += characters
-        else:
+        elif event not in (REFUSED, HELD):
             self.spent += characters
         if event == PATHS:
             self.spent_on_paths += characters
@@ -73,6 +75,13 @@ class StatedTask(NamedTuple):
 class Use(NamedTuple):
     deliveries: int = 0
     last: datetime | None = None
+
+
+class Conduct(NamedTuple):
+    """How often agents went against a rule, and how often Lore stopped a call for it."""
+
+    broken: int = 0
+    enforced: int = 0
 
 
 class Ledger(Service):
@@ -234,6 +243,35 @@ class Ledger(Service):
         except LedgerFailed:
             return {}
         return {id_: Use(count, datetime.fromtimestamp(last, UTC)) for id_, count, last in rows}
+
+    def note_conduct(self, ids: Iterable[str], conduct: Conduct) -> None:
+        """Add to the counts of each of these rules."""
+        query = """INSERT INTO conduct VALUES (?, ?, ?) ON CONFLICT
+            DO UPDATE SET broken = broken + excluded.broken, enforced = enforced + excluded.enforced"""
+        with self._file.writing_lazily() as db:
+            db.executemany(query, [(id_, *conduct) for id_ in ids])
+
+    def conduct(self) -> dict[str, Conduct]:
+        """The counts of each rule that has been broken or enforced on this device. Never fails."""
+        with contextlib.suppress(LedgerFailed):
+            return {id_: Conduct(broken, enforced) for id_, broken, enforced in self.ask("SELECT * FROM conduct")}
+        return {}
+
+    def holds(self, session: int, caller: Caller) -> tuple[int, set[str]]:
+        """How many calls have been held in a session, and the rules for which the caller's own were."""
+        query = "SELECT n, subagent, memory FROM injections JOIN items ON injection = n WHERE session = ? AND event = ?"
+        rows = self.ask(query, session, HELD)
+        own = {id_ for _, subagent, id_ in rows if subagent == (caller.subagent or "")}
+        return len({n for n, _, _ in rows}), own
+
+    def note_met_triggers(self, session: int, met: Iterable[tuple[str, int]]) -> None:
+        """Replace the triggers that a session's latest prompts have met, each given as a rule's id and a checksum."""
+        with self._file.writing_lazily() as db:
+            db.execute("DELETE FROM met_triggers WHERE session = ?", (session,))
+            db.executemany("INSERT OR IGNORE INTO met_triggers VALUES (?, ?, ?)", [(session, *pair) for pair in met])
+
+    def met_triggers(self, session: int) -> list[tuple[str, int]]:
+        return self.ask("SELECT memory, checksum FROM met_triggers WHERE session = ?", session)
 
     def has_noticed(self, name: str, now: datetime) -> bool:
         """Whether the user has been given this notice within a day."""

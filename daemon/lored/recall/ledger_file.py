@@ -44,6 +44,11 @@ CREATE TABLE IF NOT EXISTS offers (
     PRIMARY KEY (session, memory)
 ) WITHOUT ROWID;
 CREATE TABLE IF NOT EXISTS deliveries (memory TEXT PRIMARY KEY, count INTEGER, last REAL) WITHOUT ROWID;
+CREATE TABLE IF NOT EXISTS conduct (memory TEXT PRIMARY KEY, broken INTEGER, enforced INTEGER) WITHOUT ROWID;
+CREATE TABLE IF NOT EXISTS met_triggers (
+    session INTEGER REFERENCES sessions ON DELETE CASCADE, memory TEXT, checksum INTEGER,
+    PRIMARY KEY (session, memory, checksum)
+) WITHOUT ROWID;
 CREATE TABLE IF NOT EXISTS tool_texts (
     host TEXT, tool_set TEXT, part TEXT, characters INTEGER, PRIMARY KEY (host, tool_set, part)
 ) WITHOUT ROWID;

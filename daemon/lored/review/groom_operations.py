@@ -147,7 +147,7 @@ async def archive_all(call: Call, request: ArchiveAll) -> Archived:
         raise Invalid("Give a filter, such as a scope, a kind, a tag or a date.")
     memories = [row.memory() for row in await matching(call, request)]
     memories = [memory for memory in memories if not (memory.details.pinned or memory.details.always)]
-    memories = [memory for memory in memories if memory.status != ARCHIVED]
+    memories = [memory for memory in memories if memory.status != ARCHIVED and not memory.is_binding]
     outcomes: list[str] = []
     failures: list[tuple[str, str]] = []
 

@@ -124,7 +124,7 @@ def _comparable_groups(memories: list[Memory], places: ScopeDirectory, *, by_pro
         if memory.kind not in (STATE, DIGEST):
             readers = (memory.store, memory.namespace, memory.audience)
             project = (memory.scope, places.namesake_number(memory.written_in)) if by_project else None
-            meaning = (memory.details.triggers, bool(_NEGATION.search(memory.text[:200])))
+            meaning = (memory.details.triggers, memory.details.commands, bool(_NEGATION.search(memory.text[:200])))
             if memory.record in marked_duplicates:
                 meaning = ((), False)
             groups[readers, memory.kind, memory.paths, memory.details.section, project, meaning].append(memory)
@@ -144,11 +144,15 @@ def _duplicates_in(group: list[Memory], similarity: float) -> Iterator[Cluster]:
                 apart.add(frozenset({number, numbers[record]}))
     for members, least, most in clusters_in(words, similarity, apart):
         best, *others = sorted((group[number] for number in members), key=_worth_keeping, reverse=True)
-        if mergeable := [other.id for other in others if not (other.details.pinned or other.details.always)]:
+        if mergeable := [other.id for other in others if not _must_stay(other)]:
             yield Cluster([best.id, *mergeable[:_MOST_IN_A_CLUSTER]], round(least, 2), round(most, 2))
 
 
 def _worth_keeping(memory: Memory) -> tuple[object, ...]:
     is_permanent = not (memory.expires or memory.details.until)
-    importance = (memory.details.pinned, memory.details.always, memory.recurrences, memory.updated)
+    importance = (memory.is_binding, memory.details.pinned, memory.details.always, memory.recurrences, memory.updated)
     return scopes.precedence(memory.scope), is_permanent, *importance
+
+
+def _must_stay(memory: Memory) -> bool:
+    return memory.details.pinned or memory.details.always or memory.is_binding

@@ -14,6 +14,7 @@ from lored.callers.call import Call, Daemon
 from lored.callers.origin import Origin
 from lored.context.matching import match_text
 from lored.context.sessions import Sessions
+from lored.context.stopping import note_call_made, reason_to_stop
 from lored.episodes.service import Episodes
 from lored.hosts.events import Event, Host, text_in
 from lored.index.meaning.service import Meaning
@@ -65,16 +66,23 @@ async def _answer(daemon: Daemon, host: Host, body: bytes | dict[str, Any], orig
         return msgspec.json.encode(host.render(payload, event, text))
     answer = b""
     if event and not _is_duplicate(daemon, event, body, payload, origin):
-        _note_session(daemon.services.get(Follower), host, event, origin)
+        # The hook after a call reports the same session again, so the one before it has only to decide.
+        only_decides = event.kind == "pending_call"
+        if not only_decides:
+            _note_session(daemon.services.get(Follower), host, event, origin)
         deadline = origin.deadline or time.time() + _WAIT_SECONDS
         origin = dataclasses.replace(
             origin, session=event.session, subagent=event.subagent, cwd=event.cwd or origin.cwd, deadline=deadline
         )
         event = msgspec.structs.replace(event, text=abridge(event.text), plan=abridge(event.plan, _PLAN_CHARACTERS))
-        text, notice = await _respond(daemon, origin, event, deadline)
-        output = host.render(payload, event, text) if text else None
-        if notice:
-            output = host.with_notice(output, notice)
+        output = None
+        if reason := await _reason_to_stop(daemon, origin, event, deadline):
+            output = host.render_refusal(reason)
+        elif not only_decides:
+            text, notice = await _respond(daemon, origin, event, deadline)
+            output = host.render(payload, event, text) if text else None
+            if notice:
+                output = host.with_notice(output, notice)
         if output:
             answer = msgspec.json.encode(output)
     with contextlib.suppress(OSError, ValueError):
@@ -121,6 +129,18 @@ def _why_nothing_is_recorded(call: Call) -> str:
     return mask(f"Lore records nothing new until its settings are mended. {problem}").text
 
 
+async def _reason_to_stop(daemon: Daemon, origin: Origin, event: Event, deadline: float) -> str:
+    if not (event.is_before_call and (tool_call := event.tool_call)):
+        return ""
+
+    async def decide() -> str:
+        return await reason_to_stop(await daemon.call_for(origin, None, None, patience=0), tool_call, deadline)
+
+    if not daemon.index.is_ready:
+        await asyncio.wait_for(daemon.index.ready(), _WAIT_SECONDS)
+    return await daemon.index.use(decide)
+
+
 async def _respond(daemon: Daemon, origin: Origin, event: Event, deadline: float) -> tuple[str, str]:
     """Return a text for the model, and one for the user."""
     warning = ""
@@ -160,6 +180,8 @@ async def _respond_from_index(
     text = call.service(Sessions).respond(
         event, caller, settings, is_in_time=is_in_time, caller_at_files=caller_at_files, wording=wording
     )
+    if event.tool_call and not event.is_before_call and caller.mode != "off":
+        await note_call_made(call, event.tool_call)
     is_new_session = is_start and not event.forgotten
     if caller.mode == "off" or call.config.doubtful:
         return text, _why_nothing_is_recorded(call) if is_new_session else ""

@@ -24,6 +24,8 @@ class BranchMergeWrites(Writes):
             record, before = locate_key(draft, memory.store, memory.namespace, scope, memory.key, memory.written_in)
             if before and before.details.read_only:
                 raise Conflict(f"{before.address} has the same key, and is read-only. Edit that one, or reject this.")
+            if before and before.is_binding and not memory.is_binding:
+                raise Conflict(f"{before.address} has the same key, and stops calls. Edit that one, or reject this.")
             change = change_to_copy(memory, before, {"status": MemoryStatus(ACTIVE)}, now)
             change = replace(change, text=memory.text, met=memory.recurrences, note=reason or "Its branch was merged.")
             change = with_identity(change, memory.namespace, before.scope if before else scope, memory.key)

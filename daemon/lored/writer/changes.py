@@ -12,7 +12,7 @@ from lored.model import limits
 from lored.model.caller import Caller, Place
 from lored.model.coverage import expand_braces
 from lored.model.decoding import replace_surrogates
-from lored.model.details import NO_DETAILS, Details
+from lored.model.details import BINDING_FIELDS, NO_DETAILS, Details
 from lored.model.errors import Forbidden, Invalid
 from lored.model.lifecycles import ACTIVE, REJECTED, WAITING
 from lored.model.memories import Change, Expiry, Memory, MemoryStatus, derive_title
@@ -153,7 +153,8 @@ def is_more_than_repetition(change: Change, before: Memory | None) -> bool:
     repetition = Change(met=change.met, note=change.note)
     if change.met and isinstance(change.expiry, Expiry) and before and before.expires and before.ttl_days:
         is_renewal = change.expiry.days == before.ttl_days and change.expiry.at >= before.expires
-        if is_renewal:
+        # A guard lasts for as long as a person has said, however often an agent repeats it.
+        if is_renewal and not before.is_binding:
             repetition = replace(repetition, expiry=change.expiry)
     return change != repetition
 
@@ -164,8 +165,11 @@ def fields_with_overrides(memory: Memory, sent: dict[str, Any]) -> dict[str, Any
     fields |= {"title": memory.own_title, "status": MemoryStatus(memory.status, memory.reason, memory.successor)}
     if "ttl_days" not in sent:
         fields |= {"expires": memory.expires, "ttl_days": memory.ttl_days} if memory.expires else {"ttl_days": None}
-    details = dict.fromkeys(Details.__struct_fields__) | memory.details.non_default_fields | sent.get("details", {})
-    return fields | sent | {"details": details}
+    details = dict.fromkeys(Details.__struct_fields__) | memory.details.non_default_fields | {"loaded_by": None}
+    if not memory.is_binding:
+        # A repository's file may call itself a guard, and a copy of it must not become one.
+        details |= dict.fromkeys(BINDING_FIELDS)
+    return fields | sent | {"details": details | sent.get("details", {})}
 
 
 def change_to_copy(source: Memory, target: Memory | None, overrides: dict[str, Any], now: datetime) -> Change:

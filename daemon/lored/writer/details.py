@@ -9,21 +9,33 @@ from typing import Any
 from msgspec.structs import asdict
 
 from lored.model import limits
+from lored.model.activity.command_patterns import pattern_of
 from lored.model.caller import Caller
 from lored.model.coverage import GROUPING_FOLDERS, section_of
-from lored.model.details import DECISION, TASK
+from lored.model.details import BINDING_FIELDS, DECISION, TASK
 from lored.model.errors import Invalid, TooLarge
 from lored.model.lifecycles import RETIRED
 from lored.model.memories import Memory
-from lored.model.screen import Screen
+from lored.model.screen import Screen, limited_distinct
 from lored.model.times import parse_deadline, parse_expiry, parse_period
 from lored.writer.requests import Fields, MemoryState
 
 SESSION = "session"
 # How long a memory with `until: session` lasts. Hosts do not reliably report a session's end, and sessions resume.
 _SESSION_DAYS = 7
-_FLAGS = ("pinned", "priority", "read_only", "always", "started", "ended", "automatic", "handoff", "marked")
-_LINES = ("evidence", "rationale", "consequences", "blocker", "subject", "program")
+_FLAGS = (
+    "pinned",
+    "priority",
+    "read_only",
+    "always",
+    "started",
+    "ended",
+    "automatic",
+    "handoff",
+    "marked",
+    *BINDING_FIELDS,
+)
+_LINES = ("evidence", "rationale", "consequences", "blocker", "subject", "program", "instead")
 _NOUNS = {"entities": "entity", "pinned_for": "reader"}
 _RECORD = re.compile(r"[0-9a-f]{20}")
 _PULL_REQUEST = re.compile(
@@ -66,6 +78,8 @@ def _screened_texts(given: dict[str, Any], screen: Screen) -> dict[str, Any]:
     for name in ("entities", "triggers", "merged", "dismissed", "pinned_for"):
         if name in given:
             sent[name] = list(screen.names(filter(str.strip, given[name]), _NOUNS.get(name, name[:-1])))
+    if "commands" in given:
+        sent["commands"] = _commands(given["commands"], screen)
     if "cues" in given:
         sent["cues"] = list(screen.cues(given["cues"]))
     if extra := given.get("extra"):
@@ -78,6 +92,18 @@ def _screened_texts(given: dict[str, Any], screen: Screen) -> dict[str, Any]:
                 raise TooLarge(f"The {name} number {len(given[name])}, and the limit is {limits.LABELS}. Give fewer.")
             sent[name] = list(filter(None, (line(text, name[:-1]) for text in given[name])))
     return sent
+
+
+def _commands(given: list[str], screen: Screen) -> list[str]:
+    texts = limited_distinct([text for text in given if text.strip()], "command")
+    commands = [screen.line(text, "command", limits.LABEL_CHARACTERS) for text in texts]
+    for command in commands:
+        if pattern_of(command) is None:
+            raise Invalid(
+                f"{command[:80]!r} is not one program with its arguments. Give each command by itself, such as "
+                "`git push --force`, with no variable, pipe or redirection."
+            )
+    return list(dict.fromkeys(commands))
 
 
 def stored_period(text: str, caller: Caller) -> str:

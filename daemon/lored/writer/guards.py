@@ -13,11 +13,11 @@ from lored.index import rule_rows
 from lored.model import limits
 from lored.model.caller import Caller, Provenance
 from lored.model.coverage import compile_paths
-from lored.model.details import KINDS_BY_FIELD, NO_DETAILS, PROCEDURE, RULE, STATE, Details
+from lored.model.details import BINDING_FIELDS, KINDS_BY_FIELD, NO_DETAILS, PROCEDURE, RULE, STATE, Details
 from lored.model.errors import Conflict, Forbidden, Invalid, TooLarge
 from lored.model.graph.claims import slug
 from lored.model.lifecycles import ACTIVE, REJECTED, WAITING
-from lored.model.memories import Change, Memory
+from lored.model.memories import Change, Memory, shorten
 from lored.model.safety import concerns_in, fetches_or_escalates
 from lored.system.config.settings import Settings
 from lored.writer.changes import is_more_than_repetition
@@ -86,6 +86,7 @@ class Guards:
         self._check_rule_and_paths(change, after)
         self._check_procedure(change, after)
         _check_state(base, change, after)
+        _check_binding(base, change, after)
         self._check_tags(change)
         forced = self._overrides_read_only(base)
         waits = self.around.waits
@@ -95,9 +96,24 @@ class Guards:
             automatic = not waits and old_kind != RULE
         elif PROCEDURE in (after.kind, old_kind) and self._procedure_needs_review(base, change):
             waits = "A procedure always waits for review."
+        if binding := self._binding_needs_review(base, change, after):
+            waits, automatic = " ".join(filter(None, [binding, waits])), False
         if not waits and base and base.status == WAITING:
             waits = "It is a change to a proposal."
         return Ruling(waits or None, self.reason if change.status is UNSET else None, forced, automatic)
+
+    def _binding_needs_review(self, before: Memory | None, change: Change, after: _After) -> str | None:
+        """Why a change waits, if it makes, changes or lifts a rule that stops calls and no person has made it."""
+        is_from_repository = self.imported and self.imported.published
+        if self.caller.kind == "person" and not is_from_repository:
+            return None
+        if before and before.is_binding:
+            return "Only the user changes or lifts a rule that stops calls."
+        if not any(change.details.get(name) for name in BINDING_FIELDS):
+            return None
+        # This is kept as the proposal's note, so that an older Lore, which knows no guards, shows it in its inbox too.
+        calls = ", ".join(f"`{command}`" for command in after.details.commands) or "edits of its paths"
+        return f"It makes Lore {'refuse' if after.details.guard else 'hold'} {shorten(calls, 300)}."
 
     def _overrides_read_only(self, before: Memory | None) -> bool:
         if not (before and before.details.read_only):
@@ -193,6 +209,15 @@ def _check_state(before: Memory | None, change: Change, after: _After) -> None:
         old_subject = before.details.subject
         if change.kind or (old_subject and slug(old_subject) != slug(after.details.subject or "")):
             raise Invalid("A state stays the state of its subject. Archive it, and remember a new memory.")
+
+
+def _check_binding(before: Memory | None, change: Change, after: _After) -> None:
+    details = after.details
+    if after.kind != RULE or not (details.guard or details.before):
+        return
+    paths = (before.paths if before else ()) if change.paths is UNSET else change.paths
+    if not (details.commands or paths or details.section):
+        raise Invalid("A rule that stops calls needs `commands` that must not be run, or `paths` not to be edited.")
 
 
 def _doubts_about_changed_rule(rule: Memory, change: Change, after: _After) -> list[str]:

@@ -76,6 +76,8 @@ class MemoryWrites(WholeWrites):
 
 def _is_served(file: Memory, own: Memory | None) -> bool:
     """Whether readers get the repository's file in place of the user's own memory with that key."""
+    if own and own.is_binding:
+        return False
     return own is None or (own.published is not None and file.updated >= own.published - timedelta(milliseconds=1))
 
 

@@ -51,6 +51,10 @@ class Fields(Request, frozen=True, kw_only=True, omit_defaults=True):
     )
     always: Annotated[bool | None, Meta(description="Rule: sent whatever the task.")] = None
     triggers: Annotated[list[str] | None, Meta(description="Rule: words of tasks for which it matters.")] = None
+    commands: Annotated[list[str] | None, Meta(description="Rule: the commands that it is about.")] = None
+    before: Annotated[bool | None, Meta(description="Rule: hold its command or edit once, so that it is read.")] = None
+    guard: Annotated[bool | None, Meta(description="Rule: refuse its commands, or else edits of its paths.")] = None
+    instead: Annotated[str | None, Meta(description="Rule: what to do in place of what is refused.")] = None
     rationale: Annotated[str | None, Meta(description="Decision.")] = None
     alternatives: list[str] | None = None
     consequences: str | None = None

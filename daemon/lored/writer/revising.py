@@ -96,6 +96,8 @@ class RevisionWrites(Writes):
                 record, personal = locate_key(draft, store, namespace, memory.scope, memory.key, written_in)
                 if personal and personal.status == REJECTED:
                     personal = None
+                if personal and personal.is_binding:
+                    raise Conflict(f"That file has the key of a rule that stops calls. Change {personal.id} instead.")
                 change = change_for(personal, fields_with_overrides(memory, fields), caller.now, renew=renew)
                 before = personal or memory
             change = replace(with_identity(ruling.on(change), namespace, before.scope, before.key), published=publish)

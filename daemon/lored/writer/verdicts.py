@@ -3,7 +3,7 @@
 from msgspec import UNSET
 from msgspec.structs import replace
 
-from lored.model.details import RULE
+from lored.model.details import BINDING_FIELDS, RULE
 from lored.model.errors import Conflict, Forbidden
 from lored.model.lifecycles import ARCHIVED, REJECTED, WAITING
 from lored.model.memories import MEMORY, Change, Memory, MemoryStatus, short_id
@@ -78,6 +78,8 @@ class VerdictWrites(Writes):
         """
         now = self._caller.now
         record, before = locate_key(draft, PERSONAL, memory.namespace, memory.scope, memory.key, memory.written_in)
+        if before and before.is_binding:
+            return memory  # The copy would replace a guard that the approval did not mention.
         overrides = {"details": {"evidence": None}} if was_edited else {}
         change = replace(change_to_copy(memory, before, overrides, now), text=memory.text, met=1)
         change = with_identity(change, memory.namespace, (before or memory).scope, memory.key)
@@ -98,6 +100,9 @@ class VerdictWrites(Writes):
         is_protected = (memory.kind == RULE and memory.details.always) or memory.details.read_only
         if is_protected and memory.status != WAITING:
             raise Forbidden("Only the user decides on a change to an `always` rule or a read-only pin.")
+        binds = any(change.details.get(name) for _, change in proposals for name in BINDING_FIELDS)
+        if binds or memory.is_binding:
+            raise Forbidden("Only the user decides on a rule that stops calls. Ask them to run `lorectl review`.")
         for author, _ in proposals:
             if author and (author.kind, author.host, author.session) == ("agent", caller.host, caller.session):
                 raise Forbidden("You proposed this, so another session or the user has to decide on it.")

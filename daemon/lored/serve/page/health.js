@@ -1,8 +1,9 @@
 // How the daemon is doing, and how much it is used.
 import { acting, ask, drawing, toast } from "./daemon.js"
-import { button, card, chip, command, counted, facts, h, number, prose, svg, when } from "./dom.js"
+import { button, card, chip, command, counted, facts, h, memoryAddress, number, prose, svg, when } from "./dom.js"
 
 const PLOTS = { sessions: "Sessions", injections: "Injections", characters: "Characters", fixes: "Fixes offered" }
+const MOST_RULES = 30
 
 export async function health() {
   const place = h("div")
@@ -13,7 +14,7 @@ export async function health() {
 }
 
 async function drawn(redraw) {
-  const [status, { days, folders }] = await Promise.all([ask("status"), ask("activity")])
+  const [status, { days, folders, rules }] = await Promise.all([ask("status"), ask("activity")])
   const { sessions, spend, stores } = status
   const sync = acting(async () => {
     const failed = (await ask("backup")).stores.filter((store) => store.failure)
@@ -46,6 +47,7 @@ async function drawn(redraw) {
       "div.grid.plots",
       Object.entries(PLOTS).map(([name, title]) => plot(title, days, name)),
     ),
+    rules.length > 0 && card("Rules", h("ol.timeline", rules.slice(0, MOST_RULES).map(ruleRow))),
     h(
       "div.grid",
       card(
@@ -104,6 +106,13 @@ async function drawn(redraw) {
     ),
   ]
 }
+
+const ruleRow = (rule) =>
+  h(
+    "li",
+    h("p", h("a", { href: memoryAddress(rule.id, rule.scope) }, rule.title), rule.binding && [" ", chip(rule.binding)]),
+    h("p.quiet", `Sent ${number(rule.sent)}, broken ${number(rule.broken)}, enforced ${number(rule.enforced)}`),
+  )
 
 const incidentRow = (incident) =>
   h("li", h("p", prose(incident.text.replace(/\.?$/, "."))), h("p.quiet", when(incident.time)))

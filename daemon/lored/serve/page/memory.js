@@ -193,6 +193,8 @@ async function shown(id, cwd, redraw, edit) {
             Met: counted(record.recurrences, "time"),
             Delivered: record.deliveries ? counted(record.deliveries, "time") : "never",
             Latest: record.last_delivered && when(record.last_delivered),
+            Broken: record.broken != null && (record.broken ? counted(record.broken, "time") : "never"),
+            Enforced: record.enforced != null && (record.enforced ? counted(record.enforced, "time") : "never"),
             Outcomes: outcomes.join(", "),
           }),
         ),

@@ -1,0 +1,78 @@
+"""Decides whether a tool call is stopped, and counts the calls that were and those that got past a guard."""
+
+import contextlib
+import os
+import time
+
+from lored.callers.call import Call
+from lored.hosts.events import ToolCall
+from lored.model.caller import Caller
+from lored.recall.ledger import HELD, REFUSED, Conduct, Ledger
+from lored.recall.ledger_file import LedgerFailed
+from lored.rules.acts import Act, act_of
+from lored.rules.enforcement import Breach, breaches_of, reason_for
+from lored.system.config.workdirs import workdir_of
+
+# How many calls of one session may be held for `before` rules.
+_MOST_HOLDS = 3
+# How many of a call's folders are looked at to find the other repositories that it reaches into.
+_MOST_FOLDERS = 5
+
+
+async def reason_to_stop(call: Call, tool_call: ToolCall, deadline: float) -> str:
+    """The reason for which a call that is about to be made is refused or held. Empty if it may go on."""
+    breaches = await _breaches(call, tool_call)
+    refusing = [breach for breach in breaches if breach.rule.details.guard]
+    reason = reason_for(refusing).text if refusing else ""
+    if not breaches or call.caller.mode == "off":
+        return reason
+    ledger = call.service(Ledger)
+    await ledger.wait_until_free()
+    # Past the deadline the call has gone on, so it must not count as stopped. A guard holds even if the ledger fails.
+    with contextlib.suppress(LedgerFailed):
+        if time.time() < deadline and (session := ledger.note_session(call.caller)):
+            stopping = refusing or _to_hold_for(breaches, *ledger.holds(session, call.caller))
+            if stopping:
+                told = reason_for(stopping)
+                ledger.record(session, call.caller, REFUSED if refusing else HELD, told)
+                ledger.note_conduct([item.id for item in told.items], Conduct(enforced=1))
+                return told.text
+    return reason
+
+
+async def note_call_made(call: Call, tool_call: ToolCall) -> None:
+    """Count a call against each guard that it got past, as in a host that cannot refuse."""
+    if ids := [breach.rule.id for breach in await _breaches(call, tool_call) if breach.rule.details.guard]:
+        call.service(Ledger).note_conduct(ids, Conduct(broken=1))
+
+
+def _to_hold_for(breaches: list[Breach], holds: int, held_for: set[str]) -> list[Breach]:
+    return [breach for breach in breaches if breach.rule.id not in held_for] if holds < _MOST_HOLDS else []
+
+
+async def _breaches(call: Call, tool_call: ToolCall) -> list[Breach]:
+    if not _enforces(call):
+        return []
+    act = act_of(tool_call, call.caller.place.root)
+    callers = [call.caller, *await _callers_elsewhere(call, act)]
+    by_rule = {breach.rule.id: breach for caller in callers for breach in breaches_of(call.index.rows, caller, act)}
+    return list(by_rule.values())
+
+
+def _enforces(call: Call) -> bool:
+    """Whether guards apply. Only the user's own settings switch them off, since an agent can write a repository's."""
+    if call.caller.mode != "off":
+        return True
+    own_settings = call.daemon.callers.config_for(call.origin, workdir_of(None)).settings
+    return own_settings.mode != "off" and "repository" in call.config.decided_by["mode"]
+
+
+async def _callers_elsewhere(call: Call, act: Act) -> list[Caller]:
+    """A caller for each other repository in which the act runs a command or writes a file."""
+    folders = [run.folder for run in act.runs] + [os.path.dirname(write.path) for write in act.writes]
+    distinct = [folder for folder in dict.fromkeys(folders) if folder and os.path.isabs(folder)]
+    others = [folder for folder in distinct if os.path.normpath(folder) != call.workdir.cwd][:_MOST_FOLDERS]
+    checkouts = (workdir_of(folder).checkout for folder in others)
+    roots = {checkout.root for checkout in checkouts if checkout and checkout != call.workdir.checkout}
+    calls = [await call.daemon.call_for(call.origin, root, None, patience=0) for root in sorted(roots)]
+    return [other.caller for other in calls if _enforces(other)]

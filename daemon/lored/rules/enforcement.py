@@ -1,0 +1,122 @@
+"""Finds the binding rules that an act goes against, and words the reason for stopping it.
+
+A rule is binding if it is a guard, which refuses the act, or is marked `before`, which holds it once.
+"""
+
+import os
+import re
+from collections.abc import Iterable, Iterator
+from typing import NamedTuple
+
+from lored.hosts.events import REFUSAL
+from lored.index import anchors
+from lored.index.rows import Row, Rows
+from lored.model.activity.command_patterns import pattern_of, program_of
+from lored.model.caller import Caller, Place
+from lored.model.coverage import covers
+from lored.model.memories import Memory, body_checksum, one_line, shorten
+from lored.recall.injection import WHOLE, InjectedItem, Injection, cost, defuse, id_and_source
+from lored.recall.visibility import visible
+from lored.rules.acts import Act, Run, Write
+from lored.rules.delivery import files_in_scope
+
+_MOST_RULES = 1_000
+_MOST_REASONS = 3
+_REFUSED = (
+    "Lore refused this call, and none of it ran. The user has made this rule binding, so do not reach the same end "
+    "another way. If it has to be done, ask the user."
+)
+_HELD = (
+    "Lore held this call once, and none of it ran. The user wants you to read this rule first. "
+    "Make the call again, changed if the rule asks for that."
+)
+
+
+class Breach(NamedTuple):
+    rule: Memory
+    # What the act would do, in the rule's words or as a path, such as "run `npm install`".
+    deed: str
+
+
+def rules_filed_under(rows: Rows, caller: Caller, words: Iterable[str]) -> list[Row]:
+    """The live rules that the caller may see and that the index has under these words, oldest first."""
+    if not (scopes := anchors.scopes_with_rules(rows, caller.place.scopes)):
+        return []
+    numbers = anchors.filed_under(rows, scopes, words, _MOST_RULES)
+    return sorted(rows.select(visible(rows, caller), among=numbers), key=lambda row: row.n) if numbers else []
+
+
+def breaches_of(rows: Rows, caller: Caller, act: Act) -> list[Breach]:
+    """The binding rules that apply to an act. Shadowing is ignored, so that reusing a key lifts none."""
+    words = {anchors.BINDING + program_of(run.words[0]) for run in act.runs}
+    if act.writes:
+        words.add(anchors.BINDING)
+    rules = (row.memory() for row in rules_filed_under(rows, caller, words))
+    return [Breach(rule, deed) for rule in rules if (deed := next(_deeds(rule, caller.place, act), None))]
+
+
+def _deeds(rule: Memory, place: Place, act: Act) -> Iterator[str]:
+    if not rule.details.commands:
+        yield from (f"change {file}" for write in act.writes if (file := _guarded_file(rule, place, write)))
+    for command in rule.details.commands:
+        pattern = pattern_of(command)
+        for run in act.runs:
+            if pattern and pattern.matches(run.words) and is_in_reach(rule, place, run):
+                if not _is_what_to_do_instead(rule, command, run):
+                    yield f"run `{command}`"
+
+
+def is_in_reach(rule: Memory, place: Place, run: Run) -> bool:
+    """Whether a command is run where a rule applies: in one of its paths, or with one as an argument."""
+    if not (rule.paths or rule.details.section):
+        return True
+    if run.folder is None:
+        return False
+    arguments = (os.path.join(run.folder, word.rpartition("=")[2]) for word in run.words[1:20])
+    paths = [run.folder, *filter(os.path.exists, arguments)]
+    return any(_guarded_file(rule, place, Write(path)) for path in paths)
+
+
+def _is_what_to_do_instead(rule: Memory, command: str, run: Run) -> bool:
+    """Whether the rule asks for this way of starting the program, such as `python -m pytest` for `pytest`."""
+    advised = (rule.details.instead or "").split("`")
+    is_other_way = run.started_as != command.split()[0]
+    return is_other_way and any(f"{text} ".startswith(f"{run.started_as} ") for text in advised)
+
+
+def _guarded_file(rule: Memory, place: Place, write: Write) -> str | None:
+    """The path, from the repository's root, that a write would change and that the rule covers."""
+    for file in files_in_scope(place, rule.scope, [write.path]):
+        if file != "." and (covers(rule, file) or (covers(rule, f"{file}/_") and not os.path.isfile(write.path))):
+            return file
+        if write.removes_tree:
+            return next(_guarded_inside(rule, write.path, "" if file == "." else f"{file}/"), None)
+    return None
+
+
+def _guarded_inside(rule: Memory, folder: str, prefix: str) -> Iterator[str]:
+    """Yield those of a rule's paths that exist inside a folder, whose path from the root is `prefix`."""
+    for path in rule.paths or [rule.details.section or ""]:
+        fixed = re.sub(r"[^/]*[*?].*", "", path).removeprefix("./").strip("/")
+        if fixed.startswith(prefix) and fixed and os.path.lexists(os.path.join(folder, fixed.removeprefix(prefix))):
+            yield fixed
+
+
+def reason_for(breaches: list[Breach]) -> Injection:
+    """What the model is told in place of the call's result. The rules must be all guards, or none."""
+    lines, items = [_REFUSED if breaches[0].rule.details.guard else _HELD], []
+    for rule, deed in breaches[:_MOST_REASONS]:
+        parts = [f"- The call would {shorten(one_line(deed), 200)}.", f"Rule: {_sentence(rule.text)}"]
+        if rule.details.evidence:
+            parts.append(f"Why: {_sentence(rule.details.evidence)}")
+        if rule.details.instead:
+            parts.append(f"Instead: {_sentence(rule.details.instead)}")
+        lines.append(f"{' '.join(parts)} [{id_and_source(rule)}]")
+        why = "it stopped a command" if rule.details.commands else "it stopped an edit"
+        items.append(InjectedItem(rule.id, rule.scope, rule.key, why, body_checksum(rule), WHOLE, cost(lines[-1])))
+    return Injection("\n".join([REFUSAL, *map(defuse, lines), REFUSAL.replace("<", "</")]), tuple(items))
+
+
+def _sentence(text: str) -> str:
+    text = shorten(one_line(text), 600)
+    return text if text.endswith((".", "!", "?", "…")) else f"{text}."
