@@ -126,7 +126,7 @@ def _comparable_groups(memories: list[Memory], places: ScopeDirectory, *, by_pro
             project = (memory.scope, places.namesake_number(memory.written_in)) if by_project else None
             meaning = (memory.details.triggers, memory.details.commands, bool(_NEGATION.search(memory.text[:200])))
             if memory.record in marked_duplicates:
-                meaning = ((), False)
+                meaning = ((), (), False)
             groups[readers, memory.kind, memory.paths, memory.details.section, project, meaning].append(memory)
     return list(groups.values())
 

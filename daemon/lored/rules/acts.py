@@ -35,6 +35,8 @@ _WRAPPERS = {
     "watch": "-n",
     "xargs": "-a -d -E -I -L -n -P -s",
 }
+# The wrappers that choose which copy of a program is run.
+_LAUNCHERS = ("python", "py", "npx", "corepack")
 _VARIABLE = re.compile(r"\$(?:(\w+)|\{(\w+)\}|\((pwd|git rev-parse --show-toplevel)\))")
 
 
@@ -124,7 +126,7 @@ class _Reader:
             shell.variables[words[1]] = words[3]
         assignments = list(map(ASSIGNMENT.match, words[1:] if words[:1] == ["export"] else words))
         if all(assignments):
-            shell.variables.update(assignment.group(1, 2) for assignment in assignments if assignment)
+            shell.variables.update({found[1]: found[2] for found in assignments if found})
             return
         starter = ""
         for _ in range(_MOST_WRAPPERS):
@@ -136,7 +138,9 @@ class _Reader:
             if wrapped is None:
                 self._read_program(words, given, shell)
                 return
-            starter += " ".join([*words[: len(words) - len(wrapped)], ""])
+            starter = ""
+            if program_of(words[0]) in _LAUNCHERS:
+                starter = " ".join([*words[: len(words) - len(wrapped)], ""])
             words = wrapped
 
     def _read_program(self, words: list[str], given: str, shell: _Shell) -> None:

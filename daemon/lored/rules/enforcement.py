@@ -60,10 +60,9 @@ def _deeds(rule: Memory, place: Place, act: Act) -> Iterator[str]:
         yield from (f"change {file}" for write in act.writes if (file := _guarded_file(rule, place, write)))
     for command in rule.details.commands:
         pattern = pattern_of(command)
-        for run in act.runs:
-            if pattern and pattern.matches(run.words) and is_in_reach(rule, place, run):
-                if not _is_what_to_do_instead(rule, command, run):
-                    yield f"run `{command}`"
+        runs = (run for run in act.runs if pattern and pattern.matches(run.words))
+        if any(is_in_reach(rule, place, run) and not _is_what_to_do_instead(rule, command, run) for run in runs):
+            yield f"run `{command}`"
 
 
 def is_in_reach(rule: Memory, place: Place, run: Run) -> bool:

@@ -109,7 +109,9 @@ class Guards:
             return None
         if before and before.is_binding:
             return "Only the user changes or lifts a rule that stops calls."
-        if not any(change.details.get(name) for name in BINDING_FIELDS):
+        # A memory that was a guard before it became another kind has kept the field.
+        becomes_rule = change.kind == RULE and (after.details.guard or after.details.before)
+        if not (becomes_rule or any(change.details.get(name) for name in BINDING_FIELDS)):
             return None
         # This is kept as the proposal's note, so that an older Lore, which knows no guards, shows it in its inbox too.
         calls = ", ".join(f"`{command}`" for command in after.details.commands) or "edits of its paths"

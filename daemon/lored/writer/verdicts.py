@@ -101,7 +101,7 @@ class VerdictWrites(Writes):
         if is_protected and memory.status != WAITING:
             raise Forbidden("Only the user decides on a change to an `always` rule or a read-only pin.")
         binds = any(change.details.get(name) for _, change in proposals for name in BINDING_FIELDS)
-        if binds or memory.is_binding:
+        if binds or memory.details.guard or memory.details.before:
             raise Forbidden("Only the user decides on a rule that stops calls. Ask them to run `lorectl review`.")
         for author, _ in proposals:
             if author and (author.kind, author.host, author.session) == ("agent", caller.host, caller.session):
