@@ -2,6 +2,7 @@
 
 import contextlib
 import itertools
+import json
 import random
 import statistics
 
@@ -9,7 +10,13 @@ from tests.bench.timing import floor_of
 from tests.support.hosts import Claude, Codex, Opencode
 from tests.support.model import ScriptedModel, shell, use
 
-CALLS, ROUNDS = 25, 8
+CALLS, ROUNDS, GUARDS = 25, 8, 20
+EVENTS = ("PreToolUse", "PostToolUse")
+HOOK_FILES = {
+    "claude": ".claude/settings.json",
+    "codex": ".codex/hooks.json",
+    "opencode": ".config/opencode/plugins/lore.js",
+}
 WIRINGS = {"none": ["--hooks=none"], "no process": ["--hooks=all", "--no-hook-command"], "command": ["--hook-command"]}
 
 
@@ -30,6 +37,45 @@ def measure(homes):
         added = [gaps[name] - gaps["none"] for name in list(WIRINGS)[1:]]
         cells = " | ".join(f"{seconds * 1000:.1f} ms, {seconds / floor:.2f}×" for seconds in added)
         print(f"| {sort.name}, {tool} | {gaps['none'] * 1000:.1f} ms | {cells} |", flush=True)
+    measure_each_hook(home)
+
+
+def measure_each_hook(home):
+    """What the hook before a command adds and what the one after it adds, each wired alone, with guards in force."""
+    for number in range(GUARDS // 2):
+        rule = {"kind": "rule", "guard": True, "cwd": home.shop}
+        home.remember(f"Never run tool {number}", commands=[f"tool{number} install"], **rule)
+        home.remember(f"Never edit output {number}", paths=[f"output{number}/"], **rule)
+    script = [shell(f"cd . && echo {number} | cat") for number in range(CALLS)]
+    print("\n| Shell | With no hook | Added before the call | Added after it |\n|---|---|---|---|")
+    for sort in (Claude, Codex, Opencode):
+        (home.folder / ".codex/config.toml").unlink(missing_ok=True)
+        gaps, chance = {event: [] for event in (None, *EVENTS)}, random.Random(1)
+        with contextlib.closing(ScriptedModel()) as model:
+            host = sort(home, model)
+            home.timed("init", "--yes", "--no-service", f"--host={host.name}", *WIRINGS["no process"])
+            path = home.folder / HOOK_FILES[host.name]
+            wiring = path.read_text()
+            for event in (event for _ in range(ROUNDS) for event in chance.sample(list(gaps), len(gaps))):
+                path.write_text(without_events(wiring, set(EVENTS) - {event}))
+                if host.name == "codex":
+                    host.trust_hooks()
+                host.session(home.shop, "Go.", *script)
+                gaps[event] += [after - before for before, after in itertools.pairwise(model.times[-CALLS:])]
+            path.write_text(wiring)
+        none, before, after = (statistics.median(times) * 1000 for times in gaps.values())
+        print(f"| {sort.name} | {none:.1f} ms | {before - none:.1f} ms | {after - none:.1f} ms |", flush=True)
+
+
+def without_events(wiring, events):
+    if wiring.startswith("{"):
+        settings = json.loads(wiring)
+        return json.dumps(
+            settings | {"hooks": {name: its for name, its in settings["hooks"].items() if name not in events}}
+        )
+    for event in events:
+        wiring = wiring.replace(f'"{event}", ', "", 1)
+    return wiring
 
 
 def compare(home, host, script):

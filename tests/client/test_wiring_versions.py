@@ -59,7 +59,7 @@ def test_codex_gets_the_command_unless_it_is_known_to_call_the_tool(user, versio
     if version:
         pretend_installed(user, "codex", version)
     init(user, "--host", "codex", "--no-hook-command")
-    assert (calls_a_tool(user, "codex"), len(hooked(user, "codex"))) == (by_tool, 6)
+    assert (calls_a_tool(user, "codex"), len(hooked(user, "codex"))) == (by_tool, 7)
 
 
 @pytest.mark.parametrize(

@@ -16,7 +16,9 @@ COMMIT = Shell("git -c user.name=dev -c user.email=dev@example.com commit -q --a
 @pytest.fixture
 def guarded(user, shop, wired):
     """The repository. Its `npm` only leaves a file behind."""
-    (npm := user.folder / "programs/npm").write_text("#!/bin/sh\ntouch installed\n")
+    (user.folder / "stand-ins").mkdir()
+    user.env["PATH"] = f"{user.folder / 'stand-ins'}:{user.env['PATH']}"
+    (npm := user.folder / "stand-ins/npm").write_text("#!/bin/sh\ntouch installed\n")
     npm.chmod(0o755)
     (shop / "generated").mkdir()
     (shop / "generated/old.ts").write_text("clementine\n")
@@ -68,6 +70,19 @@ def test_guards_stop_calls_when_hooks_are_commands(user, guarded, wired, name):
     if name == "codex":
         wired.codex.trust_hooks()
     check_guards(user, getattr(wired, name), guarded)
+
+
+@pytest.mark.parametrize(("name", "version"), [("claude", "2.0.42"), ("codex", "0.145.0")])
+def test_guards_stop_calls_in_an_old_version(user, guarded, wired, name, version):
+    host = getattr(wired, name)
+    host.install(version)
+    user.ctl("init", "--yes", "--no-service")
+    if name == "codex":
+        host.model_name = "gpt-5.5"
+        host.trust_hooks()
+    else:
+        host.permission_mode = "default"
+    check_guards(user, host, guarded)
 
 
 @pytest.mark.parametrize("name", HOSTS)

@@ -9,7 +9,9 @@ CO_AUTHORS = "Name no co-author"
 
 @pytest.fixture
 def ran(lore, shop):
-    return lambda line, **fields: lore.hook("PostToolUse", shop, tool_name="Bash", tool_input={"command": line}, **fields)
+    return lambda line, **fields: lore.hook(
+        "PostToolUse", shop, tool_name="Bash", tool_input={"command": line}, **fields
+    )
 
 
 @pytest.fixture
@@ -52,7 +54,9 @@ def test_it_comes_although_other_rules_have_spent_the_sessions_budget(rule, lore
 
 def test_rules_that_did_not_fit_come_with_the_next_call(lore, shop, ran):
     lore.configure("[budgets]\nrules = 500\n")
-    lore.remember_all({"text": f"Mind {n} {'x' * 90}", "kind": "rule", "commands": ["make"], "scope": "global"} for n in range(3))
+    lore.remember_all(
+        {"text": f"Mind {n} {'x' * 90}", "kind": "rule", "commands": ["make"], "scope": "global"} for n in range(3)
+    )
     told = [ran("make") for _ in range(4)]
     assert "More such rules" in told[0] and "".join(told).count("Mind") == 3 and max(map(len, told)) <= 500
 

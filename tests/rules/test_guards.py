@@ -200,6 +200,11 @@ def test_only_the_users_own_settings_switch_guards_off(lore, shop, guard, holds,
     assert not holds()
 
 
+def test_a_person_can_switch_a_repository_off_with_its_guards(ctl, guard, holds):
+    ctl("config", "set", "--repo", "mode", "off")
+    assert not holds()
+
+
 def test_an_export_keeps_a_guard(lore, shop, ctl, guard, new_user):
     other = new_user("other")
     other.start()

@@ -11,7 +11,9 @@ from lored.recall.ledger import HELD, REFUSED, Conduct, Ledger
 from lored.recall.ledger_file import LedgerFailed
 from lored.rules.acts import Act, act_of
 from lored.rules.enforcement import Breach, breaches_of, reason_for
+from lored.system.config.switches import Switches
 from lored.system.config.workdirs import workdir_of
+from lored.system.repositories import folders_above
 
 # How many calls of one session may be held for `before` rules.
 _MOST_HOLDS = 3
@@ -60,11 +62,16 @@ async def _breaches(call: Call, tool_call: ToolCall) -> list[Breach]:
 
 
 def _enforces(call: Call) -> bool:
-    """Whether guards apply. Only the user's own settings switch them off, since an agent can write a repository's."""
+    """Whether guards apply. Only what the user has set switches them off, since an agent can write a `.lore.toml`."""
     if call.caller.mode != "off":
         return True
     own_settings = call.daemon.callers.config_for(call.origin, workdir_of(None)).settings
-    return own_settings.mode != "off" and "repository" in call.config.decided_by["mode"]
+    if own_settings.mode == "off" or "repository" not in call.config.decided_by["mode"]:
+        return False
+    switches = Switches(call.home.state)
+    commanded = [switches.of(folder).commanded for path in call.workdir.paths for folder in folders_above(path)]
+    is_excluded = "excluded" in call.config.decided_by["mode"]
+    return not any("exclude" in given if is_excluded else given.get("mode") == "off" for given in commanded)
 
 
 async def _callers_elsewhere(call: Call, act: Act) -> list[Caller]:
