@@ -82,7 +82,12 @@ def test_guards_stop_calls_in_an_old_version(user, guarded, wired, name, version
         host.trust_hooks()
     else:
         host.permission_mode = "default"
-    check_guards(user, host, guarded)
+    # An old Claude Code also asks the model things on the side, which must not use up the script.
+    prompt = host.model.parents_prompt = "Tidy the shop."
+    script = [Shell("npm i"), write(host, guarded / "generated/new.ts"), Shell("mkdir allowed")]
+    requests = host.session(guarded, prompt, *script, flags=["--allowedTools", "Write"] if name == "claude" else [])
+    assert any(INSTEAD in request and REGENERATE in request for request in requests)
+    assert {path.name for path in guarded.rglob("*") if ".git" not in path.parts} == {"generated", "old.ts", "allowed"}
 
 
 @pytest.mark.parametrize("name", HOSTS)

@@ -42,9 +42,12 @@ def test_an_edit_foretells_a_commit_and_git_a_pull_request(rule, ctl, lore, shop
     ctl("rule", "add", "Open drafts", "--command", "gh pr create")
     ctl("rule", "add", "Push to a fork", "--command", "git push")
     told = lore.hook("PreToolUse", shop, tool_name="Edit", tool_input={"file_path": str(shop / "a.py")})
-    assert CO_AUTHORS in told and "drafts" not in told and "fork" not in told
+    assert CO_AUTHORS in told
+    assert "drafts" not in told
+    assert "fork" not in told
     told = ran("git diff")
-    assert "drafts" in told and "fork" in told
+    assert "drafts" in told
+    assert "fork" in told
 
 
 def test_it_comes_although_other_rules_have_spent_the_sessions_budget(rule, lore, ran):
@@ -58,7 +61,9 @@ def test_rules_that_did_not_fit_come_with_the_next_call(lore, shop, ran):
         {"text": f"Mind {n} {'x' * 90}", "kind": "rule", "commands": ["make"], "scope": "global"} for n in range(3)
     )
     told = [ran("make") for _ in range(4)]
-    assert "More such rules" in told[0] and "".join(told).count("Mind") == 3 and max(map(len, told)) <= 500
+    assert "More such rules" in told[0]
+    assert "".join(told).count("Mind") == 3
+    assert max(map(len, told)) <= 500
 
 
 def test_triggers_survive_a_restart_and_the_prompt_is_not_kept(lore, ctl, agent):
@@ -72,7 +77,8 @@ def test_triggers_survive_a_restart_and_the_prompt_is_not_kept(lore, ctl, agent)
     lore.stop()
     lore.start()
     told = agent.read("db/a.sql")
-    assert "Index every foreign key" in told and "Batch each backfill" not in told
+    assert "Index every foreign key" in told
+    assert "Batch each backfill" not in told
 
 
 def test_a_correction_that_comes_again_counts_as_a_breach_and_suggests_a_guard(ctl, agent):

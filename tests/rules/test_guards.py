@@ -74,13 +74,15 @@ def test_a_guard_on_paths_stops_writing_and_not_reading(lore, shop, ctl):
 def test_paths_limit_a_guard_on_commands_to_where_they_are_run(lore, shop, ctl):
     (shop / "web").mkdir()
     ctl("rule", "add", NO_NPM, "--guard", "--command", "npm install", "--path", "web/")
-    assert stopped(lore, shop, command="cd web && npm i") and stopped(lore, shop, command="npm --prefix web i")
+    assert stopped(lore, shop, command="cd web && npm i")
+    assert stopped(lore, shop, command="npm --prefix web i")
     assert not stopped(lore, shop, command="npm i") + stopped(lore, shop, "Write", file_path=shop / "web/a")
 
 
 def test_what_a_guard_says_to_do_instead_is_not_refused(lore, shop, ctl):
     ctl("rule", "add", "No bare pytest", "--guard", "--command", "pytest", "--instead", "Run `python -m pytest -q`")
-    assert stopped(lore, shop, command="pytest -x") and stopped(lore, shop, command="time pytest")
+    assert stopped(lore, shop, command="pytest -x")
+    assert stopped(lore, shop, command="time pytest")
     assert not stopped(lore, shop, command="python -m pytest tests")
     assert not stopped(lore, shop, command="timeout 60 python -m pytest tests")
 
@@ -188,7 +190,8 @@ def test_a_repositorys_files_neither_make_nor_lift_a_guard(lore, shop, ctl, agen
     assert "stops calls" in agent.refused("revise", id=ids["no-npm"], cues=["build it"])
     agent.call("revise", id=ids["new"], cues=["build it"])
     agent.save("Never make", key="no-npm", cues=["build it"])
-    assert holds() and not stopped(lore, shop, command="make")
+    assert holds()
+    assert not stopped(lore, shop, command="make")
 
 
 @pytest.mark.parametrize("setting", ['mode = "off"', 'exclude = ["**"]', "[hooks]\nrules = false"])
@@ -222,8 +225,10 @@ def test_doctor_names_the_guard_for_each_host_that_cannot_enforce_it(lore, shop,
         return [check["finding"] for check in checks if check["subject"] == "guards"]
 
     codex, cursor, enforced = findings()
-    assert codex.startswith(f"Codex cannot enforce {guard[:10]} ({NO_NPM})") and "not trusted" in codex
-    assert cursor.startswith("Cursor cannot enforce") and enforced.endswith("Claude Code, opencode.")
+    assert codex.startswith(f"Codex cannot enforce {guard[:10]} ({NO_NPM})")
+    assert "not trusted" in codex
+    assert cursor.startswith("Cursor cannot enforce")
+    assert enforced.endswith("Claude Code, opencode.")
     settings = lore.folder / ".claude/settings.json"
     settings.write_text(settings.read_text().replace("Bash|Read", "Read"))
     lore.ctl("init", "--yes", "--no-service", "--host=opencode", "--hooks=none")
