@@ -156,6 +156,9 @@ class _Reader:
                 self._read_line(operands[0], shell.subshell())
             elif not ("-n" in options or operands):
                 self._read_line(given, shell.subshell())
+            elif "-n" not in options:
+                script = arguments[arguments.index(operands[0]) :]
+                self.act.runs.append(Run(script, shell.folder, f"{words[0]} {script[0]}"))
         elif program == "find":
             for executed in _executed_by_find(arguments):
                 self._read_command(executed, "", shell.subshell())

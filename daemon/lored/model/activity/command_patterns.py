@@ -48,14 +48,14 @@ class CommandPattern(NamedTuple):
         if not self.flags <= flags or flags & _IDLE_FLAGS - self.flags:
             return False
         wanted = list(self.operands)
-        for operand, may_be_value in _operands_in(self.program, words[1:]):
+        for operand, may_be_skipped in _operands_in(self.program, words[1:]):
             if not wanted:
                 break
             if len(wanted) == len(self.operands):
                 operand = _usual_spelling(self.program, operand)
             if operand == wanted[0] or fnmatch.fnmatchcase(operand, wanted[0]):
                 del wanted[0]
-            elif not may_be_value:
+            elif not may_be_skipped:
                 return False
         return not wanted
 
@@ -70,7 +70,7 @@ def pattern_of(text: str) -> CommandPattern | None:
     program = program_of(first)
     if ASSIGNMENT.match(first) or not re.fullmatch(r"\w[\w.+-]*", program):
         return None
-    operands = [word for word in arguments if not _is_flag(word)]
+    operands = [word.removeprefix("./") for word in arguments if not _is_flag(word)]
     if operands:
         operands[0] = _usual_spelling(program, operands[0])
     return CommandPattern(program, tuple(operands), _flags_in(arguments, (program, *operands)))
@@ -107,12 +107,17 @@ def _flags_in(arguments: Sequence[str], name: tuple[str, ...]) -> frozenset[str]
 
 
 def _operands_in(program: str, arguments: Sequence[str]) -> Iterator[tuple[str, bool]]:
-    """Yield each argument that is no flag, with whether it may be a flag's value, as `web` is in `git -C web push`."""
+    """Yield each argument that is no flag, with whether the subcommand may come after it.
+
+    That is so for a flag's value, as in `git -C web push`, for a setting such as `CC=gcc`, and for a target of `make`.
+    """
     if program == "yarn" and all(map(_is_flag, arguments)) and not {"-v", "--version"}.intersection(arguments):
         yield "install", False
     previous = ""
     for word in arguments:
         if not _is_flag(word):
             is_switch = "=" in previous or previous.startswith("--no-") or previous == "--" or is_cosmetic(previous)
-            yield word, _is_flag(previous) and not is_switch
+            may_be_value = _is_flag(previous) and not is_switch
+            is_setting = "=" in word or word.startswith("+")
+            yield word.removeprefix("./"), may_be_value or is_setting or program == "make"
         previous = word
