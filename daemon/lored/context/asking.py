@@ -19,6 +19,10 @@ from lored.system.home import Home
 # How often one session is asked in passing. The request at the end of a turn comes only to a session never asked.
 MOST_REQUESTS = 2
 _SAVE = "with Lore's remember tool, in a sentence or two with cues. If not, say nothing of this."
+_PROPOSE_A_GUARD = (
+    " The user seems to have said this before. If it forbids a command or edits of some files, propose a guard for "
+    "them to approve: remember a rule with guard, evidence, and commands or paths."
+)
 _AT_THE_END = (
     "If you learned something that would spare a later session the trouble, save it now with Lore's remember tool, "
     "quoting any error's exact words and what solved it, with cues. If not, just finish. This is asked only once."
@@ -38,7 +42,16 @@ def may_ask(home: Home, caller: Caller, settings: Settings) -> bool:
     return all(wiring["hooks"] != "read-only" for wiring in here)
 
 
-def request_after_prompt(index: Index, caller: Caller, trigger: Trigger) -> str:
+def memory_repeated_by(index: Index, caller: Caller, trigger: Trigger) -> Memory | None:
+    """The memory that clearly says already what a correction says, so that the user has had to say it twice."""
+    if trigger.kind != "correction":
+        return None
+    selection = replace(visible(index.rows, caller), hide_shadowed=True, unasked=True)
+    matches = relevant_memories(index, selection, match_by_words(index, selection, trigger.sentence), 1)
+    return matches[0].memory if matches else None
+
+
+def request_after_prompt(index: Index, caller: Caller, trigger: Trigger, repeated: Memory | None) -> str:
     words = shorten(one_line(trigger.sentence), 120)
     if trigger.kind == "remember":
         evidence = f'The user asks you to remember something ("{words}").'
@@ -48,8 +61,9 @@ def request_after_prompt(index: Index, caller: Caller, trigger: Trigger) -> str:
     else:
         evidence = f'The user may be correcting you ("{words}").'
         ask = "If that shows a fact or a preference that holds for later sessions, save it"
-    related = _related(index, visible(index.rows, caller), trigger.sentence)
-    return _tagged(f"{evidence} {ask} {_SAVE}{_revise(related)}")
+    related = [repeated] if repeated else _related(index, visible(index.rows, caller), trigger.sentence)
+    guard = _PROPOSE_A_GUARD if repeated and not repeated.is_binding else ""
+    return _tagged(f"{evidence} {ask} {_SAVE}{_revise(related)}{guard}")
 
 
 def request_after_detour(index: Index, caller: Caller, detour: LiveDetour) -> str:

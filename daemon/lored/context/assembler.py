@@ -11,7 +11,7 @@ from lored.context.matching import brief_for_task, for_files, recall_again, reca
 from lored.episodes.notices import notices_for
 from lored.episodes.service import Episodes
 from lored.hosts import HOSTS
-from lored.hosts.events import Event
+from lored.hosts.events import Event, ToolCall
 from lored.index.anchors import scopes_with_other_memories, scopes_with_rules
 from lored.index.index import Index
 from lored.learning.handoff_notices import Reason
@@ -23,6 +23,7 @@ from lored.model.caller import Caller
 from lored.recall.injection import Injection, Shown, cost
 from lored.recall.ledger import EPISODES, HANDOFF, OVERLAP, PATHS, RULES, STANDING, ModelContext
 from lored.recall.relevance import TextMatches
+from lored.rules.command_rules import rules_for_commands
 from lored.rules.delivery import rules_for
 from lored.system.config.settings import MOST_CHARACTERS, Settings
 
@@ -41,6 +42,8 @@ class Occasion(NamedTuple):
     # The files that the agent is reading or editing. If they are in another repository, also the caller built for it.
     files: Sequence[str] = ()
     caller_at_files: Caller | None = None
+    # The command or the edit that the last event is about, which may foretell a command that has rules.
+    tool_call: ToolCall | None = None
     # The memories that weakly matched the session's task, and that one of those files may confirm.
     leads: Sequence[Lead] = ()
     # The session's latest prompts, newest first. They are searched for the trigger words of rules.
@@ -110,6 +113,9 @@ class Assembler:
         if self.caller.mode == "off":
             return []
         wants_rules = hooks.rules and bool(occasion.files or any(event.kind != "failure" for event in occasion.events))
+        if hooks.rules:
+            task = occasion.task if occasion.events else ""
+            self._add_rules_for_commands(occasion.caller_at_files or self.caller, occasion.tool_call, task)
         if wants_rules and self.limit:
             self._add_rules(occasion)
         for event in occasion.events:
@@ -133,6 +139,7 @@ class Assembler:
         caller, budgets = self.caller, self.settings.budgets
         room = self.limit or (MOST_CHARACTERS - budgets.session_start if files else budgets.rules)
         self._add(RULES, rules_for(self.index.rows, caller, files, task, {}, budget=room, spare=room))
+        self._add_rules_for_commands(caller, None, task)
         covering = for_files(self.index, caller, with_stand_ins(caller, files))
         budget = self._room_left() if self.limit else budgets.session_start
         self._add("context", brief_for_task(self.index, caller, wording, covering, budget))
@@ -144,6 +151,7 @@ class Assembler:
         """The answer to an agent that asks for the rules that it has not been shown yet."""
         room = self.limit or MOST_CHARACTERS
         self._add(RULES, rules_for(self.index.rows, self.caller, files, task, shown, budget=room, spare=room))
+        self._add(RULES, rules_for_commands(self.index.rows, self.caller, None, task, shown, budget=self._room_left()))
         return self._parts
 
     def _add(self, event: str, injection: Injection) -> None:
@@ -255,11 +263,22 @@ class Assembler:
         if notice(self.limit or self.settings.budgets.handoff, {}).text:
             self._add(event, notice(self._budget(self.settings.budgets.handoff), self._context.shown))
 
+    def _add_rules_for_commands(self, caller: Caller, tool_call: ToolCall | None, task: str) -> None:
+        rows = self.index.rows
+        if caller.mode == "off" or not (tool_call or task) or not scopes_with_rules(rows, caller.place.scopes):
+            return
+        find = functools.partial(rules_for_commands, rows, caller, tool_call, task)
+        budget = self._room_left() if self.limit else min(self.settings.budgets.rules, self._room_left())
+        # There is seldom such a rule. Checking first as if nothing had been shown avoids reading the ledger.
+        if find({}, budget=budget) != Injection():
+            self._add(RULES, find(self._context.shown, budget=budget))
+
     def _add_rules(self, occasion: Occasion) -> None:
         rows, caller, budgets = self.index.rows, occasion.caller_at_files or self.caller, self.settings.budgets
         if caller.mode == "off" or not scopes_with_rules(rows, caller.place.scopes):
             return
-        budget = self.limit or min(budgets.rules, self._room_left())
+        for_commands = sum(cost(part.injection.text) + 1 for part in self._parts if part.event == RULES)
+        budget = self._room_left() if self.limit else min(budgets.rules - for_commands, self._room_left())
         spare = self.limit or budgets.total - self._context.spent_on_rules
         shown = self._context.shown
         self._add(RULES, rules_for(rows, caller, occasion.files, occasion.task, shown, budget=budget, spare=spare))

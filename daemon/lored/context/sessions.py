@@ -17,12 +17,14 @@ from lored.learning.service import Learner
 from lored.learning.triggers import trigger_in
 from lored.model.activity.outputs import complaint_in
 from lored.model.caller import Caller
+from lored.model.details import RULE
 from lored.model.entries import derive_id
 from lored.model.screen import sanitize
 from lored.recall.injection import Injection
-from lored.recall.ledger import REQUEST, Ledger
+from lored.recall.ledger import REQUEST, Conduct, Ledger
 from lored.recall.relevance import TextMatches, match_by_words
 from lored.recall.search import abridge
+from lored.rules.met_triggers import task_from, triggers_met
 from lored.runtime.runtime import Runtime
 from lored.runtime.service import Service
 from lored.system.config.settings import Settings
@@ -112,7 +114,11 @@ class Sessions(Service):
         events = _queued(waiting, event) if hasattr(settings.budgets, event.kind) else waiting
         if event.answerable and is_in_time():
             occasion = self._occasion(session, events, caller)._replace(
-                wording=wording, files=event.files, caller_at_files=caller_at_files, leads=self._leads.get(session, ())
+                wording=wording,
+                files=event.files,
+                caller_at_files=caller_at_files,
+                tool_call=event.tool_call,
+                leads=self._leads.get(session, ()),
             )
             parts = self._assemble(session, occasion, caller, settings)
             # Assembling can be slow, as when it first loads a library. What nobody hears must not count as told.
@@ -187,10 +193,7 @@ class Sessions(Service):
                 self._compacted.pop(session, None)
             else:
                 _remember(self._compacted, session, lost_ids)
-        if event.kind == "prompt":
-            key = (caller.host, caller.session)
-            prompts = (*self._prompts.pop(key, ()), abridge(event.text, PROMPT_CHARACTERS))
-            _remember(self._prompts, key, prompts[-_PROMPTS:])
+        self._note_prompts(session, event, caller)
         if event.kind == "failure" and not caller.subagent:
             # Only a digest is kept, since an error may hold a secret. With no output, the command is hashed instead.
             lines = complaint_in(event.text, caller.place.root).lines[:2] or (event.text or event.command,)
@@ -198,17 +201,23 @@ class Sessions(Service):
         if event.kind == "saved":
             self._ledger.note_has_saved(session)
 
+    def _note_prompts(self, session: int, event: Event, caller: Caller) -> None:
+        """Keep the session's latest prompts. After a restart, the triggers that they had met stand in for them."""
+        rows, key = self._index.rows, (caller.host, caller.session)
+        if key not in self._prompts:
+            stand_in = task_from(rows, caller, self._ledger.met_triggers(session))
+            _remember(self._prompts, key, (stand_in,) if stand_in else ())
+        if event.kind == "prompt":
+            prompts = (*self._prompts.pop(key), abridge(event.text, PROMPT_CHARACTERS))[-_PROMPTS:]
+            _remember(self._prompts, key, prompts)
+            self._ledger.note_met_triggers(session, triggers_met(rows, caller, "\n".join(reversed(prompts))))
+
     def _prepare_request(self, session: int, event: Event, caller: Caller, settings: Settings) -> None:
         """If this is a moment at which the agent may have learned something, word a request to save that."""
-        if caller.subagent or settings.hooks.stop == "off":
+        if caller.subagent or (settings.hooks.stop == "off" and event.kind != "prompt"):
             return
         if event.kind == "prompt":
-            is_first = len(self._prompts[caller.host, caller.session]) == 1
-            # The request quotes a sentence, so the prompt is screened whole first. That is seldom needed.
-            trigger = trigger_in(event.text, is_first=is_first)
-            trigger = trigger and trigger_in(sanitize(event.text, said=True), is_first=is_first)
-            if trigger and asking.may_ask(self._home, caller, settings):
-                _remember(self._requests, session, asking.request_after_prompt(self._index, caller, trigger))
+            self._notice_correction(session, event.text, caller, settings)
         elif event.kind == "failure":
             _remember(self._detours, session, self._detours.get(session) or DetourWatch())
             self._detours[session].note_failure(event.command, event.text, caller.place.root)
@@ -217,6 +226,19 @@ class Sessions(Service):
             detour = self._detours[session].note_success(event.command) if event.kind == "success" else None
             if detour and asking.may_ask(self._home, caller, settings):
                 _remember(self._requests, session, asking.request_after_detour(self._index, caller, detour))
+
+    def _notice_correction(self, session: int, prompt: str, caller: Caller, settings: Settings) -> None:
+        """Ask for a correction, or whatever else is to be remembered, to be saved. Count a rule that it repeats."""
+        is_first = len(self._prompts[caller.host, caller.session]) == 1
+        # The request quotes a sentence, so the prompt is screened whole first. That is seldom needed.
+        trigger = trigger_in(prompt, is_first=is_first) and trigger_in(sanitize(prompt, said=True), is_first=is_first)
+        if not trigger:
+            return
+        repeated = asking.memory_repeated_by(self._index, caller, trigger)
+        if repeated and repeated.kind == RULE:
+            self._ledger.note_conduct([repeated.id], Conduct(broken=1))
+        if asking.may_ask(self._home, caller, settings):
+            _remember(self._requests, session, asking.request_after_prompt(self._index, caller, trigger, repeated))
 
     def _due_request(self, session: int, caller: Caller) -> str:
         request = "" if caller.subagent else self._requests.pop(session, "")

@@ -49,6 +49,7 @@ REMEMBER = Tool(
         "triggers": "Rule: words of its tasks",
         "commands": "Rule: it is about these",
         "guard": "Rule: propose refusing them",
+        "instead": "Guard: what to do",
         "rationale": "Decision: why",
         "alternatives": "Decision: what lost",
         "entities": "Decision: what it governs",
