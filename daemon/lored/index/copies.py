@@ -54,10 +54,16 @@ def note_copies(rows: Rows, root: str, scope: str, rules: Sequence[Memory], file
                 refresh_record(rows, id_.partition("@")[0])
 
 
-def is_replaced(rows: Rows, id_: str, root: str | None) -> bool:
-    """Whether a copy's file is followed in a worktree, and so speaks for itself."""
-    query = "SELECT 1 FROM copies WHERE id = ? AND root = ? AND fate != 'gone'"
-    return rows.db.execute(query, (id_, root)).fetchone() is not None
+def is_replaced(rows: Rows, rule: Memory, root: str | None) -> bool:
+    """Whether a rule is a copy of a file that is followed in a worktree, and so speaks for itself.
+
+    The file cannot say what a person has added to the copy, so such a copy stands for as long as the file agrees.
+    """
+    if rule.store == RULE_FILES or rule.is_binding:
+        return False
+    row = rows.db.execute("SELECT fate FROM copies WHERE id = ? AND root = ?", (rule.id, root)).fetchone()
+    is_added_to = rule.details.commands or rule.details.always
+    return row is not None and (row[0] == "changed" or (row[0] == "matched" and not is_added_to))
 
 
 def _is_said(text: str, sources: Sequence[tuple[str, set[str]]]) -> bool:

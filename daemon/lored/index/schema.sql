@@ -65,12 +65,14 @@ CREATE INDEX memories_in_rule_files ON memories (reach) WHERE store = 'rule_file
 -- `loaded_by` has the hosts that load a rule's file by themselves, each between commas.
 -- Any other active memory with paths has a row for each anchor, with the word '!'. One without paths has such a row
 -- for each file that its text names.
+-- A rule for a command has rows with the anchor '*', and '$' before each name of the command. A rule that stops calls
+-- has one with '#' before each of its programs, or with '#' alone if it stops edits.
 CREATE TABLE anchors (
     scope TEXT, anchor TEXT, word TEXT, rank REAL, n INTEGER, id TEXT, digest INTEGER, needle TEXT, loaded_by TEXT,
     PRIMARY KEY (scope, anchor, word, rank DESC, n)
 ) WITHOUT ROWID;
 CREATE INDEX anchors_by_id ON anchors (id);
-CREATE INDEX anchors_of_rules ON anchors (scope) WHERE word != '!';
+CREATE INDEX anchors_of_rules ON anchors (scope, word) WHERE word != '!';
 CREATE INDEX anchors_of_others ON anchors (scope) WHERE word = '!';
 
 -- Each tag's memories, newest first.

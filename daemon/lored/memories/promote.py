@@ -18,7 +18,7 @@ from lored.model.lifecycles import ACTIVE
 from lored.model.memories import MEMORY, Change, Memory, short_id
 from lored.model.scope_directory import ScopeDirectory
 from lored.model.screen import check_namespace
-from lored.model.stores import REPO, is_team
+from lored.model.stores import REPO, RULE_FILES, is_team
 from lored.recall.addresses import find
 from lored.repo_files.folder import FOLDERS, folders_in
 from lored.writer.changes import change_to_copy, with_identity
@@ -73,6 +73,8 @@ async def promote(call: Call, request: Promote) -> Promoted:
 
 
 def _check_promotable(memory: Memory, target: str, now: datetime) -> None:
+    if memory.store == RULE_FILES:
+        raise Conflict(f"That rule is shared through its file already. {memory.details.evidence}")
     if memory.store == target and target != REPO:
         raise Conflict(f"{memory.address} is in {target} already.")
     if (status := memory.status_at(now)) != ACTIVE:

@@ -19,7 +19,7 @@ from lored.model import scopes
 from lored.model.errors import Forbidden, Invalid, NotFound
 from lored.model.memories import Memory
 from lored.model.passages import PASSAGE
-from lored.model.stores import DEVICE, OWN_STORES, REPO, is_team
+from lored.model.stores import DEVICE, OWN_STORES, REPO, RULE_FILES, is_team
 from lored.purge import queries
 from lored.purge.finder import Finder, PurgedScope
 from lored.purge.requests import Purge
@@ -97,6 +97,8 @@ def _look_up_ids(call: Call, addresses: list[str], stores: list[str]) -> tuple[l
         except NotFound:
             other_ids.append(address)
             continue
+        if memory.store == RULE_FILES:
+            raise Forbidden(f"That rule follows its file, so delete it there. {memory.details.evidence}")
         if memory.store not in stores:
             raise Forbidden(f"{memory.address} is in the {memory.store} store, which cannot be written to from here.")
         if memory.kind == PASSAGE:

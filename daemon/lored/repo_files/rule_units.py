@@ -29,9 +29,9 @@ _LISTS = ("bullet_list", "ordered_list")
 _PROSE = ("paragraph", "html_block")
 _REFERS_BACK = re.compile(
     r"(?i)[\W_]*(?:this|these|that|those|it|they|so|or|and|but|then|instead|otherwise|therefore|however|also|here|both"
-    r"|as such|in (?:this|that|other|addition)|for (?:example|instance)|e\.g|the (?:same|above|only exception)|except\w*"
-    r"|why|reason|rationale|note|examples?|good|bad|correct|incorrect|wrong|right|before|after)\b(?! (?:repo|project))"
-    r"|\("
+    r"|as such|in (?:this|that|other|addition)|for (?:example|instance)|e\.g|the (?:same|above|only exception)"
+    r"|except\w*|why|reason|rationale|note|examples?|good|bad|correct|incorrect|wrong|right|before|after)\b"
+    r"(?! (?:repo|project))|\("
 )
 _BOLD_LINE = re.compile(r"[^\w*]*(\*\*|__)[^*\n]+\1:?")
 _BOLD_START = re.compile(r"[^\w*]*(?:\*\*|__)")

@@ -1,4 +1,4 @@
-"""Finding the memory files and rule files that came from a stranger's branch, such as a pull request, and are not yet trusted.
+"""Finding the memory and rule files that came from a stranger's branch, such as a pull request, and are not trusted.
 
 An author's name proves nothing, since anyone can write any. A file is trusted if the default branch has it, or had it
 where this branch forked, or if it was committed in this very clone, or is in no commit that has come from elsewhere.

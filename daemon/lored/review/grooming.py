@@ -20,7 +20,7 @@ from lored.model import scopes
 from lored.model.details import DECISION, DIGEST, FIX, NOTE, STATE
 from lored.model.memories import Memory, one_line, shorten
 from lored.model.scope_directory import ScopeDirectory
-from lored.model.stores import OWN_STORES
+from lored.model.stores import OWN_STORES, RULE_FILES
 from lored.review.duplicates import clusters_in
 from lored.review.lint import Finding, findings_in
 from lored.runtime.connections import Launch
@@ -82,7 +82,8 @@ def answer(task: Examine) -> Report:
 
 def _report(rows: Rows, task: Examine) -> Report:
     memories = [row.memory() for row in rows.select(task.selection) if not row.shadowed_by]
-    # A memory that mirrors one of a host's own memory files can be changed only in that file.
+    # A rule file's rule, and a memory that mirrors one of a host's own memory files, can be changed only in that file.
+    memories = [memory for memory in memories if memory.store != RULE_FILES]
     memories = [memory for memory in memories if not ((origin := memory.provenance) and origin.host and origin.file)]
     everywhere = replace(task.selection, scopes=None, statuses=None, stores=None)
 
@@ -124,9 +125,9 @@ def _comparable_groups(memories: list[Memory], places: ScopeDirectory, *, by_pro
         if memory.kind not in (STATE, DIGEST):
             readers = (memory.store, memory.namespace, memory.audience)
             project = (memory.scope, places.namesake_number(memory.written_in)) if by_project else None
-            meaning = (memory.details.triggers, bool(_NEGATION.search(memory.text[:200])))
+            meaning = (memory.details.triggers, memory.details.commands, bool(_NEGATION.search(memory.text[:200])))
             if memory.record in marked_duplicates:
-                meaning = ((), False)
+                meaning = ((), (), False)
             groups[readers, memory.kind, memory.paths, memory.details.section, project, meaning].append(memory)
     return list(groups.values())
 
@@ -144,11 +145,15 @@ def _duplicates_in(group: list[Memory], similarity: float) -> Iterator[Cluster]:
                 apart.add(frozenset({number, numbers[record]}))
     for members, least, most in clusters_in(words, similarity, apart):
         best, *others = sorted((group[number] for number in members), key=_worth_keeping, reverse=True)
-        if mergeable := [other.id for other in others if not (other.details.pinned or other.details.always)]:
+        if mergeable := [other.id for other in others if not _must_stay(other)]:
             yield Cluster([best.id, *mergeable[:_MOST_IN_A_CLUSTER]], round(least, 2), round(most, 2))
 
 
 def _worth_keeping(memory: Memory) -> tuple[object, ...]:
     is_permanent = not (memory.expires or memory.details.until)
-    importance = (memory.details.pinned, memory.details.always, memory.recurrences, memory.updated)
+    importance = (memory.is_binding, memory.details.pinned, memory.details.always, memory.recurrences, memory.updated)
     return scopes.precedence(memory.scope), is_permanent, *importance
+
+
+def _must_stay(memory: Memory) -> bool:
+    return memory.details.pinned or memory.details.always or memory.is_binding

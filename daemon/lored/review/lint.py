@@ -57,8 +57,8 @@ def _faults(memory: Memory, allowed_tags: tuple[str, ...], exists: Callable[[str
         yield "malformed-scope", "Its scope is not one."
     if tags := [tag for tag in memory.tags if not is_allowed(tag, allowed_tags)]:
         yield "tag-not-allowed", f"These tags are not in `allowed_tags`: {', '.join(tags)}."
-    if memory.kind == RULE and len(text) > limits.RULE_CHARACTERS:
-        yield "long-rule", f"Only the first {limits.RULE_CHARACTERS} characters of a rule are sent."
+    if memory.kind == RULE and len(text) > limits.FILE_RULE_CHARACTERS:
+        yield "long-rule", f"Only the first {limits.FILE_RULE_CHARACTERS:,} characters of a rule are sent."
     kind, _, record = (memory.details.until or "").partition(":")
     if kind in (TASK, DECISION) and not exists(record):
         yield "endless-lifetime", f"The {kind} that it lasts until is not here, so it never ends."

@@ -49,7 +49,6 @@ _MOST_PASSED_OVER = 6
 _MOST_FIRM = 100
 _FIRM_TERMS = frozenset(query_terms("never always must forbidden critical important avoid"))
 _MOST_TITLES = 8
-_LONGEST_LINE = limits.FILE_RULE_CHARACTERS + 200
 _MOST_TERMS = 200
 
 
@@ -131,7 +130,7 @@ def rules_for(
 
     def is_for_here(rule: Memory) -> bool:
         covering = any(covers(rule, file) for file in files_in_scope(caller.place, rule.scope, paths))
-        is_replaced = rule.store != RULE_FILES and copies.is_replaced(rows, rule.id, caller.place.root)
+        is_replaced = copies.is_replaced(rows, rule, caller.place.root)
         return (covering or not (rule.paths or rule.details.section)) and not (is_replaced or is_loaded(caller, rule))
 
     def matching(words: Sequence[str]) -> list[Match]:
@@ -282,6 +281,10 @@ def _why(rule: Memory, occasion: _Occasion) -> str | None:
 def _line(rule: Memory) -> str:
     where = shorten(rule.details.section or " ".join(rule.paths), 60) or rule.scope
     label = f"{where}, {staleness_of(rule)}" if rule.stale else where
-    # A rule stays on one line, so that it cannot pose as another. The mark keeps its items and its code readable.
-    text = " ⏎ ".join(filter(None, map(one_line, rule.text.split("\n"))))
-    return f"- ({label}) {shorten(text, _LONGEST_LINE)} [{id_and_source(rule)}]"
+    return f"- ({label}) {on_one_line(rule)} [{id_and_source(rule)}]"
+
+
+def on_one_line(rule: Memory) -> str:
+    """A rule stays on one line, so that it cannot pose as another. The mark keeps its items and its code readable."""
+    lines = shorten(rule.text, limits.FILE_RULE_CHARACTERS).split("\n")
+    return " ⏎ ".join(filter(None, map(one_line, lines)))

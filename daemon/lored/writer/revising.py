@@ -47,6 +47,8 @@ _DETAILS: dict[str, dict[str, Any]] = {
     "pin": {"pinned": True},
     "unpin": {"pinned": None, "priority": None, "read_only": None, "pinned_for": None},
 }
+# The details that say when a rule is sent and how it is enforced, for which a rule file has no place.
+_WHEN_AND_HOW = {"commands", "guard", "before", "instead", "always", "triggers"}
 
 
 class RevisionWrites(Writes):
@@ -62,6 +64,8 @@ class RevisionWrites(Writes):
         reason = reason_of(request, screen)
         if action == "edit" and not (sent or more):
             raise Invalid("An edit needs a field to change, such as `text`. For the life cycle, send an `action`.")
+        if memory.store == RULE_FILES:
+            self._check_only_adds_to_file(memory, action, sent | more)
         other = around.referred.get(request.other or "")
         provenance = self._authorize(memory, has_content=bool(sent or reason or other))
         sent["details"] = _DETAILS.get(action, {}) | sent.get("details", {}) | more.pop("details", {})
@@ -89,13 +93,17 @@ class RevisionWrites(Writes):
             else:
                 return WriteResult(before, "unchanged", screen.masked)
             replaced = self._replaced(change, fields.get("kind", before.kind), store, record, around)
-            if store == REPO:
+            if store in (REPO, RULE_FILES):
                 # A change to a repository's memory file goes to the personal journal first, like any other change.
-                store, namespace = PERSONAL, self._namespace(None)
+                # What is added to a rule file's rule stays in a store, as a rule with the same key that stands for it.
+                store = PERSONAL if store == REPO else self._router.own_store(memory.scope)
+                namespace = self._namespace(None)
                 written_in = caller.place.lineage_for(memory.scope)
                 record, personal = locate_key(draft, store, namespace, memory.scope, memory.key, written_in)
                 if personal and personal.status == REJECTED:
                     personal = None
+                if personal and personal.is_binding:
+                    raise Conflict(f"That file has the key of a rule that stops calls. Change {personal.id} instead.")
                 change = change_for(personal, fields_with_overrides(memory, fields), caller.now, renew=renew)
                 before = personal or memory
             change = replace(with_identity(ruling.on(change), namespace, before.scope, before.key), published=publish)
@@ -107,6 +115,14 @@ class RevisionWrites(Writes):
 
         return plan
 
+    def _check_only_adds_to_file(self, rule: Memory, action: str, sent: dict[str, Any]) -> None:
+        is_addition = action == "edit" and sent.keys() == {"details"} and sent["details"].keys() <= _WHEN_AND_HOW
+        if not (is_addition and self._caller.kind == "person"):
+            raise Forbidden(
+                f"That rule follows its file, so change it there. {rule.details.evidence} "
+                "With `lorectl rule edit`, the user can only tie it to a command or triggers, or make it binding."
+            )
+
     def _authorize(self, memory: Memory, *, has_content: bool) -> Provenance:
         """Check that the caller may revise a memory, and return the provenance to record.
 
@@ -114,7 +130,7 @@ class RevisionWrites(Writes):
         (a field, a reason or another memory). The provenance then holds only the caller's kind, such as `agent`.
         """
         if memory.store == RULE_FILES:
-            raise Forbidden(f"That rule follows its file, so change it there. {memory.details.evidence}")
+            return self._provenance
         self._namespace(memory.namespace)
         if memory.store == REPO:
             self._router.check_may_leave(memory.scope)
@@ -132,7 +148,7 @@ class RevisionWrites(Writes):
 
 def _revisable(draft: Draft, memory: Memory, expected_revision: int | None) -> Memory:
     """Return a memory as it is now, or raise if it was rejected or has changed since the caller read it."""
-    current = memory if memory.store == REPO else current_memory(draft, memory.store, memory.record)
+    current = memory if memory.store in (REPO, RULE_FILES) else current_memory(draft, memory.store, memory.record)
     if expected_revision not in (None, current.revisions):
         raise Conflict(f"{current.address} was changed meanwhile. Read it again, and redo the edit.")
     if current.status == REJECTED:
