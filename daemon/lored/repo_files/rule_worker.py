@@ -75,7 +75,9 @@ def _blob_id(path: Path) -> str:
 def _memory(task: ReadRuleFiles, root: str, rule: FileRule) -> Memory:
     # The same words may be a rule for two folders.
     identity = derive_id(ascii([rule.text, rule.paths, rule.triggers]), digits=6)
-    body = rule.text.rpartition(SEPARATOR)[2]
+    *context, body = rule.text.split(SEPARATOR)
+    # Without what stands just above it, such as "Never:", a title could say the opposite of its rule.
+    title = SEPARATOR.join([*(shorten(one_line(above), 40) for above in context[-1:]), one_line(body)])
     memory = wrap_as_memory(
         id=memory_id(RULE_FILES, derive_id(RULE_FILES, ascii(task.root), rule.text, identity, digits=20)),
         store=RULE_FILES,
@@ -83,7 +85,7 @@ def _memory(task: ReadRuleFiles, root: str, rule: FileRule) -> Memory:
         scope=task.scope,
         # Like any derived key, it ends in a digest of the whole text.
         key=f"{derive_key(body).rpartition('-')[0]}-{identity}-{derive_key(rule.text).rpartition('-')[2]}",
-        title=shorten(one_line(body), 80),
+        title=shorten(title, 100),
         text=rule.text,
         time=datetime.fromtimestamp(os.stat(os.path.join(root, rule.file)).st_mtime, UTC),
         provenance=Provenance(kind="file", cwd=sanitize(root), file=rule.file),

@@ -183,7 +183,7 @@ def is_loaded(caller: Caller, rule: Memory) -> bool:
 def _most_relevant(
     index: Index, selection: Selection, occasion: _Occasion, sent_digests: set[int], matches: Sequence[Match]
 ) -> list[Match]:
-    """The rules that share the most with the task and the files' names, best first. Not all cover the files."""
+    """The rules that share the most with the task and the files' names, best first."""
     names = " ".join(" ".join(PurePosixPath(file).with_suffix("").parts[-2:]) for file in occasion.files[:3])
     rules = replace(selection, kinds=(RULE,))
     weights = weigh_terms(index, rules, content_terms(f"{occasion.task} {names}")).weights
@@ -197,9 +197,12 @@ def _most_relevant(
             best.append(known[row.n])
         elif len(matches) >= _MOST_LOOKED_AT:
             rule = row.memory()
-            if not rule.details.commands:
+            is_covering = not rule.paths or any(covers(rule, file) for file in occasion.files)
+            if is_covering and not rule.details.commands:
                 best.append(Match(row.n, row.id, body_checksum(rule), max(anchors_of(rule).values(), default=0)))
-    return best
+    # The best rule of each rank goes first, so that the nearest folder's rules do not crowd out those above it.
+    leaders = {match.rank: match for match in reversed(best) if match.digest not in sent_digests}
+    return sorted(best, key=lambda match: leaders.get(match.rank) != match)
 
 
 def _firmest_first(rows: Rows, selection: Selection, matches: Sequence[Match]) -> list[Match]:
