@@ -3,6 +3,7 @@
 import pytest
 
 from tests.rules.test_guards import counts
+from tests.support.user import Refusal
 
 CO_AUTHORS = "Name no co-author"
 
@@ -50,6 +51,12 @@ def test_an_edit_foretells_a_commit_and_git_a_pull_request(rule, ctl, lore, shop
     assert "fork" in told
 
 
+def test_no_write_says_which_hosts_load_a_rule(lore, shop):
+    line = {"text": CO_AUTHORS, "kind": "rule", "key": "mine", "loaded_by": ["claude"]}
+    with pytest.raises(Refusal, match="loaded_by"):
+        lore.rpc("remember", **line, cwd=shop)
+
+
 def test_it_comes_although_other_rules_have_spent_the_sessions_budget(rule, lore, ran):
     lore.configure("[budgets]\ntotal = 0\n")
     assert CO_AUTHORS in ran("git status")
@@ -85,9 +92,13 @@ def test_a_correction_that_comes_again_counts_as_a_breach_and_suggests_a_guard(c
     correction = "No, don't install packages with npm, use pnpm"
     agent.prompt("Add left-pad")
     assert "guard" not in agent.prompt(correction)
-    agent.save("Install packages with pnpm and never with npm", kind="rule", evidence="The user said so.")
+    id_ = agent.save("Install packages with pnpm and never with npm", kind="rule", evidence="Said.", propose=True)
     agent.session = "two"
     agent.prompt("Add right-pad")
+    request = agent.prompt(correction)
+    assert "propose a guard" in request
+    assert id_[:10] not in request
+    ctl("review", "approve", id_)
     assert "propose a guard" in agent.prompt(correction)
     agent.prompt("No, don't use tabs in the packages table")
     assert [broken for _, broken, _ in counts(ctl).values()] == [1]

@@ -111,7 +111,7 @@ def test_a_late_answer_is_not_counted_and_a_call_that_got_past_is(lore, shop, ct
     assert counts(ctl) == {NO_NPM: (1, 1, 0)}
     item = lore.read(guard, cwd=shop)
     assert (item["broken"], item["enforced"]) == (1, 0)
-    assert "Enforced" in ctl("stats").stdout
+    assert f"\t1\t1\t0\tguard\t{NO_NPM}" in ctl("stats").stdout
     assert lore.rpc("stats", cwd=shop, caller=AGENT)["rules"] is None
 
 

@@ -96,7 +96,7 @@ def alias(old: str, new: str) -> None:
 
 
 def _print_rules(rules: list[Reply]) -> None:
-    output.say("\nRules on this device", "bold")
+    output.say("\nHow often each rule was sent, broken and enforced on this device", "bold")
     rows = [
         (
             output.short_id(rule["id"]),

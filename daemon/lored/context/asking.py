@@ -9,6 +9,7 @@ from lored.learning.detour_watch import LiveDetour
 from lored.learning.known_fixes import matching_fixes
 from lored.learning.triggers import Trigger
 from lored.model.caller import Caller
+from lored.model.lifecycles import ACTIVE, WAITING
 from lored.model.memories import Memory, one_line, short_id, shorten
 from lored.recall.injection import defuse
 from lored.recall.relevance import ASKED_FOR_THRESHOLD, match_by_words, relevant_memories
@@ -21,7 +22,8 @@ MOST_REQUESTS = 2
 _SAVE = "with Lore's remember tool, in a sentence or two with cues. If not, say nothing of this."
 _PROPOSE_A_GUARD = (
     " The user seems to have said this before. If it forbids a command or edits of some files, propose a guard for "
-    "them to approve: remember a rule with guard, evidence, and commands or paths."
+    "them to approve: remember a rule with evidence, guard: true, instead (what to do), and a list of commands or "
+    "paths. The tool accepts these, though it does not list them all."
 )
 _AT_THE_END = (
     "If you learned something that would spare a later session the trouble, save it now with Lore's remember tool, "
@@ -46,7 +48,8 @@ def memory_repeated_by(index: Index, caller: Caller, trigger: Trigger) -> Memory
     """The memory that clearly says already what a correction says, so that the user has had to say it twice."""
     if trigger.kind != "correction":
         return None
-    selection = replace(visible(index.rows, caller), hide_shadowed=True, unasked=True)
+    # An agent's rule about a command often still waits for review.
+    selection = replace(visible(index.rows, caller), statuses=(ACTIVE, WAITING), hide_shadowed=True, unasked=True)
     matches = relevant_memories(index, selection, match_by_words(index, selection, trigger.sentence), 1)
     return matches[0].memory if matches else None
 
@@ -61,7 +64,7 @@ def request_after_prompt(index: Index, caller: Caller, trigger: Trigger, repeate
     else:
         evidence = f'The user may be correcting you ("{words}").'
         ask = "If that shows a fact or a preference that holds for later sessions, save it"
-    related = [repeated] if repeated else _related(index, visible(index.rows, caller), trigger.sentence)
+    related = _related(index, visible(index.rows, caller), trigger.sentence)
     guard = _PROPOSE_A_GUARD if repeated and not repeated.is_binding else ""
     return _tagged(f"{evidence} {ask} {_SAVE}{_revise(related)}{guard}")
 

@@ -19,6 +19,7 @@ from lored.model.activity.outputs import complaint_in
 from lored.model.caller import Caller
 from lored.model.details import RULE
 from lored.model.entries import derive_id
+from lored.model.lifecycles import ACTIVE
 from lored.model.screen import sanitize
 from lored.recall.injection import Injection
 from lored.recall.ledger import REQUEST, Conduct, Ledger
@@ -235,7 +236,7 @@ class Sessions(Service):
         if not trigger:
             return
         repeated = asking.memory_repeated_by(self._index, caller, trigger)
-        if repeated and repeated.kind == RULE:
+        if repeated and (repeated.kind, repeated.status) == (RULE, ACTIVE):
             self._ledger.note_conduct([repeated.id], Conduct(broken=1))
         if asking.may_ask(self._home, caller, settings):
             _remember(self._requests, session, asking.request_after_prompt(self._index, caller, trigger, repeated))
