@@ -90,9 +90,9 @@ def test_the_trust_that_lore_works_out_is_the_one_that_codex_reports(wired, user
         assert trust_of_hooks(folder, project) == reported
         return reported
 
-    assert list(agreed().values()) == ["untrusted"] * 6
+    assert list(agreed().values()) == ["untrusted"] * 7
     codex.trust_hooks()
-    assert list(agreed().values()) == ["trusted"] * 6
+    assert list(agreed().values()) == ["trusted"] * 7
 
     hooks = json.loads(path.read_text())["hooks"]
     hooks["SessionStart"].insert(0, {"hooks": [{"type": "command", "command": "true"}]})
@@ -108,6 +108,7 @@ def test_the_trust_that_lore_works_out_is_the_one_that_codex_reports(wired, user
         "SessionStart": "untrusted",
         "SubagentStart": "modified",
         "UserPromptSubmit": "trusted",
+        "PreToolUse": "trusted",
         "PostToolUse": "modified",
         "Stop": "disabled",
         "SessionEnd": "trusted",
@@ -116,8 +117,8 @@ def test_the_trust_that_lore_works_out_is_the_one_that_codex_reports(wired, user
     user.ctl("init", "--yes", "--no-service", "--project", "--host", "codex", cwd=shop)
     codex.trust_project(shop)
     codex.trust_hooks(shop)
-    assert sorted(agreed().values()) == ["disabled", *["trusted"] * 5]
-    assert list(agreed(project=shop).values()) == ["trusted"] * 6
+    assert sorted(agreed().values()) == ["disabled", *["trusted"] * 6]
+    assert list(agreed(project=shop).values()) == ["trusted"] * 7
 
     # The folder becomes a link, and is then named as CODEX_HOME. Trust is kept by the file's path.
     codex.folder.symlink_to(codex.folder.rename(user.folder / "dotfiles"))

@@ -2,7 +2,7 @@
 
 import pytest
 
-from tests.rules.test_guards import counts
+from tests.support.guards import counts
 from tests.support.user import Refusal
 
 CO_AUTHORS = "Name no co-author"

@@ -1,31 +1,14 @@
 """What a guard refuses, and that only a person makes, changes or lifts one."""
 
 import json
-import time
 
 import pytest
 
+from tests.support.guards import counts, stopped
 from tests.support.user import Refusal, until
 
 NO_NPM = "Never install with npm"
 AGENT = "host=claude"
-
-
-def stopped(user, cwd, tool="Bash", session="one", caller="", seconds=60, agent_id=None, **tool_input):
-    """The reason for which a call is stopped, or "" if it goes on."""
-    payload = {"hook_event_name": "PreToolUse", "cwd": str(cwd), "session_id": session, "agent_id": agent_id}
-    payload |= {"tool_name": tool, "tool_input": tool_input}
-    headers = {"Lore-Caller": caller, "Lore-Deadline": str(time.time() + seconds)}
-    _, body = user.post("hook/claude", json.dumps(payload, default=str), headers)
-    answer = json.loads(body)["hookSpecificOutput"] if body else {}
-    # Lore never answers "allow", which would skip the host's own question to the user.
-    assert answer.get("permissionDecision", "deny") == "deny"
-    return answer.get("permissionDecisionReason", "")
-
-
-def counts(ctl):
-    rules = json.loads(ctl("stats", "--json").stdout)["rules"]
-    return {rule["title"]: (rule["sent"], rule["broken"], rule["enforced"]) for rule in rules}
 
 
 @pytest.fixture
@@ -77,6 +60,15 @@ def test_paths_limit_a_guard_on_commands_to_where_they_are_run(lore, shop, ctl):
     assert stopped(lore, shop, command="cd web && npm i")
     assert stopped(lore, shop, command="npm --prefix web i")
     assert not stopped(lore, shop, command="npm i") + stopped(lore, shop, "Write", file_path=shop / "web/a")
+
+
+def test_a_guard_on_one_folder_is_found_by_any_way_of_naming_a_file_in_it(lore, shop, ctl):
+    (shop / "web/generated").mkdir(parents=True)
+    (shop / "link").symlink_to(shop / "web/generated")
+    ctl("rule", "add", "Never edit generated files", "--guard", "--path", "web/generated/**")
+    writing = ["touch link/a", "cd web; touch generated/a", "rmdir web/generated", "rm -r web"]
+    assert [line for line in writing if not stopped(lore, shop, command=line)] == []
+    assert not stopped(lore, shop, command="touch web/a generated/a")
 
 
 def test_what_a_guard_says_to_do_instead_is_not_refused(lore, shop, ctl):

@@ -7,6 +7,7 @@ import pytest
 from playwright.sync_api import expect
 
 from tests.support.browser import HOSTILE, chromium, enter, furnish
+from tests.support.guards import stopped
 from tests.support.remotes import Remote
 from tests.support.user import until
 
@@ -234,6 +235,15 @@ def test_health_shows_problems_sync_and_use(page, lore):
     lore.stop()
     page.get_by_role("link", name="Inbox").click()
     expect(page.get_by_role("alert")).to_contain_text("Run lorectl ui again")
+
+
+def test_health_and_a_rules_own_page_count_what_was_enforced(visit, lore, shop):
+    lore.remember("Never install with npm", kind="rule", guard=True, commands=["npm install"], cwd=shop)
+    assert stopped(lore, shop, command="npm i")
+    page = visit(lore, "/health")
+    expect(page.locator("main")).to_contain_text("Sent 1, broken 0, enforced 1")
+    page.get_by_role("link", name="Never install with npm").click()
+    expect(page.locator("dt:text-is('Enforced') + dd")).to_have_text("1 time")
 
 
 def test_health_shows_the_faults_that_were_got_over(visit, lore):

@@ -18,7 +18,7 @@ from lored.system.repositories import folders_above
 # How many calls of one session may be held for `before` rules.
 _MOST_HOLDS = 3
 # How many of a call's folders are looked at to find the other repositories that it reaches into.
-_MOST_FOLDERS = 5
+_MOST_FOLDERS = 10
 
 
 async def reason_to_stop(call: Call, tool_call: ToolCall, deadline: float) -> str:
@@ -78,8 +78,19 @@ async def _callers_elsewhere(call: Call, act: Act) -> list[Caller]:
     """A caller for each other repository in which the act runs a command or writes a file."""
     folders = [run.folder for run in act.runs] + [os.path.dirname(write.path) for write in act.writes]
     distinct = [folder for folder in dict.fromkeys(folders) if folder and os.path.isabs(folder)]
-    others = [folder for folder in distinct if os.path.normpath(folder) != call.workdir.cwd][:_MOST_FOLDERS]
+    others = [folder for folder in distinct[:_MOST_FOLDERS] if not _is_plainly_in(call.workdir.root, folder)]
     checkouts = (workdir_of(folder).checkout for folder in others)
     roots = {checkout.root for checkout in checkouts if checkout and checkout != call.workdir.checkout}
     calls = [await call.daemon.call_for(call.origin, root, None, patience=0) for root in sorted(roots)]
     return [other.caller for other in calls if _enforces(other)]
+
+
+def _is_plainly_in(root: str | None, folder: str) -> bool:
+    """Whether a folder is below `root`, with no link and no other repository on the way."""
+    folder = os.path.normpath(folder)
+    while folder != root:
+        parent = os.path.dirname(folder)
+        if parent == folder or os.path.islink(folder) or os.path.lexists(os.path.join(folder, ".git")):
+            return False
+        folder = parent
+    return True

@@ -44,7 +44,9 @@ def update_anchors(db: sqlite3.Connection, id_: str, memory: Memory | None) -> N
     if not memory or memory.status != ACTIVE or memory.is_silenced:
         return
     query = "INSERT INTO anchors SELECT written_scope, ?, ?, ?, n, id, ?, ? FROM memories WHERE id = ?"
-    db.executemany(query, [(EVERYWHERE, word, 0, body_checksum(memory), "", id_) for word in _words_for_acts(memory)])
+    for word in _words_for_acts(memory):
+        needle = required_substring(memory) if word == BINDING else ""
+        db.execute(query, (EVERYWHERE, word, 0, body_checksum(memory), needle, id_))
     words = _words_of(memory)
     if memory.kind == RULE or memory.paths:
         ranks = anchors_of(memory)
@@ -102,11 +104,13 @@ def _words_for_acts(memory: Memory) -> set[str]:
     return words
 
 
-def filed_under(rows: Rows, scopes: list[str], words: Iterable[str], most: int) -> list[int]:
-    """The row numbers of the rules that are filed under these words, whichever files they cover."""
+def filed_under(rows: Rows, scopes: list[str], words: Iterable[str], most: int, files: str | None) -> list[int]:
+    """The row numbers of the rules under these words. With `files`, a path a line, only those that may cover one."""
     query = f"""SELECT DISTINCT n FROM anchors INDEXED BY anchors_of_rules
-        WHERE scope IN {each("scopes")} AND word IN {each("words")} AND word != '{NO_RULE}' LIMIT :most"""
-    return [n for (n,) in rows.db.execute(query, bind({"scopes": scopes, "words": list(words)}) | {"most": most})]
+        WHERE scope IN {each("scopes")} AND word IN {each("words")} AND word != '{NO_RULE}'
+        AND (:files IS NULL OR instr(:files, needle)) LIMIT :most"""
+    values = bind({"scopes": scopes, "words": list(words)}) | {"files": files, "most": most}
+    return [n for (n,) in rows.db.execute(query, values)]
 
 
 def scopes_with_rules(rows: Rows, scopes: Iterable[str]) -> list[str]:

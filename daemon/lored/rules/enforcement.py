@@ -14,6 +14,7 @@ from lored.index.rows import Row, Rows
 from lored.model.activity.command_patterns import pattern_of, program_of
 from lored.model.caller import Caller, Place
 from lored.model.coverage import covers
+from lored.model.decoding import replace_surrogates
 from lored.model.memories import Memory, body_checksum, one_line, shorten
 from lored.recall.injection import WHOLE, InjectedItem, Injection, cost, defuse, id_and_source
 from lored.recall.visibility import visible
@@ -38,20 +39,25 @@ class Breach(NamedTuple):
     deed: str
 
 
-def rules_filed_under(rows: Rows, caller: Caller, words: Iterable[str]) -> list[Row]:
+def rules_filed_under(rows: Rows, caller: Caller, words: Iterable[str], files: str | None = None) -> list[Row]:
     """The live rules that the caller may see and that the index has under these words, oldest first."""
     if not (scopes := anchors.scopes_with_rules(rows, caller.place.scopes)):
         return []
-    numbers = anchors.filed_under(rows, scopes, words, _MOST_RULES)
+    numbers = anchors.filed_under(rows, scopes, words, _MOST_RULES, files)
     return sorted(rows.select(visible(rows, caller), among=numbers), key=lambda row: row.n) if numbers else []
 
 
 def breaches_of(rows: Rows, caller: Caller, act: Act) -> list[Breach]:
     """The binding rules that apply to an act. Shadowing is ignored, so that reusing a key lifts none."""
     words = {anchors.BINDING + program_of(run.words[0]) for run in act.runs}
+    files = None
     if act.writes:
         words.add(anchors.BINDING)
-    rules = (row.memory() for row in rules_filed_under(rows, caller, words))
+        # The rules for other paths need not be read, unless a folder is removed that those may be in.
+        if not any(write.removes_tree for write in act.writes):
+            paths = (os.path.realpath(write.path).replace(os.sep, "/") for write in act.writes)
+            files = replace_surrogates("\n".join(paths))
+    rules = (row.memory() for row in rules_filed_under(rows, caller, words, files))
     return [Breach(rule, deed) for rule in rules if (deed := next(_deeds(rule, caller.place, act), None))]
 
 
