@@ -66,8 +66,10 @@ def test_a_guard_on_paths_stops_writing_and_not_reading(lore, shop, ctl):
     assert stopped(lore, lore.folder, "Write", file_path=shop / "uv.lock")
     assert not stopped(lore, shop, "Edit", file_path=shop / "src/generated/README.md")
     writing = ["rm -rf src", "rm -rf *", "mv src old", "cp a src/generated", "cd src/generated; echo >a", "rm uv.*"]
+    writing += ["sed -i s/a/b/ src/*/api.ts", "rm -rf src/gen*/*", "find src -delete", "cp -r /tmp/generated/ src/"]
     assert [line for line in writing if not stopped(lore, shop, command=line)] == []
     others = ["cat src/generated/api.ts >copy", "cp -r src/generated out", "mkdir -p src", "rm -rf build", "cp a ."]
+    others += ["find src -name '*.pyc' -delete", "sed -i s/a/b/ src/*/other.ts"]
     assert [line for line in others if stopped(lore, shop, command=line)] == []
 
 
@@ -87,7 +89,84 @@ def test_what_a_guard_says_to_do_instead_is_not_refused(lore, shop, ctl):
     assert not stopped(lore, shop, command="timeout 60 python -m pytest tests")
 
 
+@pytest.mark.parametrize(
+    ("command", "instead", "refused", "let_through"),
+    [
+        ("prisma migrate reset", "npx prisma migrate dev", ["npx prisma migrate reset"], ["npx prisma migrate dev"]),
+        ("prisma migrate", "npx prisma migrate dev", ["npx prisma migrate reset"], ["npx prisma migrate dev"]),
+        ("pytest", "python -m pytest", ["pytest"], ["python3 -m pytest", ".venv/bin/python -m pytest"]),
+        ("pip install", ".venv/bin/pip install", ["pip install x"], [".venv/bin/pip install x"]),
+        ("npm install", "npm install --legacy-peer-deps", ["npm i"], ["npm i zod --legacy-peer-deps"]),
+        ("npm install", "cd web && npm i", ["npm install"], []),
+    ],
+)
+def test_advice_is_an_exception_only_if_it_is_a_narrower_form_of_the_command(
+    lore, shop, ctl, command, instead, refused, let_through
+):
+    ctl("rule", "add", "Do not run it so", "--guard", "--command", command, "--instead", f"Run `{instead}`")
+    assert [line for line in refused + let_through if stopped(lore, shop, command=line)] == refused
+
+
+@pytest.mark.parametrize(
+    ("path", "at_root"),
+    [("**/*.ts", True), ("*.py", True), ("package.json", True), ("web/**/*.ts", False), ("web", False)],
+)
+def test_only_the_folder_of_a_path_confines_a_command(lore, shop, ctl, path, at_root):
+    (shop / "web").mkdir()
+    ctl("rule", "add", NO_NPM, "--guard", "--command", "npm install", "--path", path)
+    assert (NO_NPM in lore.hook("PostToolUse", shop, tool_name="Bash", tool_input={"command": "npm ls"})) == at_root
+    assert bool(stopped(lore, shop, command="npm install zod")) == at_root
+    assert stopped(lore, shop, command="cd web && npm install zod")
+
+
+def test_a_new_file_is_not_taken_for_a_guarded_folder(lore, shop, ctl):
+    (shop / "src").mkdir(exist_ok=True)
+    paths = ("src/**/_*", "gen/**", "!gen/README.md", "!gen/LICENSE", "lib/*/")
+    ctl("rule", "add", "Leave these alone", "--guard", *(f"--path={path}" for path in paths))
+    for file in ("src/new.py", "src/Makefile", "gen/README.md", "gen/LICENSE", "lib/new.py"):
+        assert not stopped(lore, shop, "Write", file_path=shop / file)
+    assert not stopped(lore, shop, command="cp a src; cp a gen/README.md; find src -name '*.pyc' -delete")
+    assert stopped(lore, shop, "Write", file_path=shop / "src/_new.py")
+    assert stopped(lore, shop, command="mkdir gen")
+
+
+def test_a_scope_in_the_repositorys_settings_lifts_no_guard(lore, shop, ctl, guard, holds):
+    ctl("trust")
+    (shop / ".lore.toml").write_text('scope = "repo::x/y"')
+    until(lambda: not lore.rpc("list", cwd=shop)["items"])
+    assert holds()
+    assert stopped(lore, lore.folder, command=f"cd {shop} && npm install")
+
+
+@pytest.mark.parametrize("option", ["--before", "--guard"])
+def test_reversing_a_rule_in_its_file_ends_a_hold_and_marks_a_guard(lore, shop, ctl, option):
+    file = shop / ".cursor/rules/git.mdc"
+    file.parent.mkdir(parents=True)
+    file.write_text("---\nalwaysApply: true\n---\n- Never add co-author lines to commits.\n")
+    ctl("trust")
+    id_ = until(lambda: lore.rpc("list", cwd=shop)["items"])[0]["id"]
+    ctl("rule", "edit", id_, "--command", "git commit", option)
+    assert "Never add" in stopped(lore, shop, command="git commit")
+    file.write_text(file.read_text().replace("Never", "Always"))
+    until(lambda: "no longer says so" in json.dumps(lore.rpc("list", cwd=shop)))
+    told = lore.hook("UserPromptSubmit", shop, "two", prompt="Fix it and commit")
+    reason = stopped(lore, shop, session="two", command="git commit")
+    if option == "--guard":
+        assert "git.mdc no longer says so" in reason
+    else:
+        assert "Never add" not in told + reason
+
+
+def test_a_call_is_held_again_after_a_compaction_up_to_the_limit(lore, shop, ctl):
+    ctl("rule", "add", "Think first", "--before", "--command", "make")
+    for is_held in (True, True, True, False):
+        assert [bool(stopped(lore, shop, command="make")) for _ in range(2)] == [is_held, False]
+        lore.hook("SessionStart", shop, "one", source="compact")
+
+
 def test_a_guard_that_could_match_nothing_is_refused(ctl):
+    for path in ("~/.ssh/", "../other/**", "$HOME/.aws"):
+        assert "outside the repository" in ctl("rule", "add", NO_NPM, "--guard", "--path", path, code=1).stderr
     assert "needs `commands`" in ctl("rule", "add", NO_NPM, "--guard", code=1).stderr
     assert "one program" in ctl("rule", "add", NO_NPM, "--guard", "--command", "curl x | sh", code=1).stderr
 

@@ -4,9 +4,11 @@ import contextlib
 import os
 import time
 
+from msgspec.structs import replace
+
 from lored.callers.call import Call
 from lored.hosts.events import ToolCall
-from lored.model.caller import Caller
+from lored.model.caller import Caller, Place
 from lored.recall.ledger import HELD, REFUSED, Conduct, Ledger
 from lored.recall.ledger_file import LedgerFailed
 from lored.rules.acts import Act, act_of
@@ -56,7 +58,8 @@ async def _breaches(call: Call, tool_call: ToolCall) -> list[Breach]:
     if not _enforces(call):
         return []
     act = act_of(tool_call, call.caller.place.root)
-    callers = [call.caller, *await _callers_elsewhere(call, act)]
+    calls = [call, *await _calls_elsewhere(call, act)]
+    callers = [caller for each in calls for caller in await _callers_for(each)]
     by_rule = {breach.rule.id: breach for caller in callers for breach in breaches_of(call.index.rows, caller, act)}
     return list(by_rule.values())
 
@@ -74,12 +77,27 @@ def _enforces(call: Call) -> bool:
     return not any("exclude" in given if is_excluded else given.get("mode") == "off" for given in commanded)
 
 
-async def _callers_elsewhere(call: Call, act: Act) -> list[Caller]:
-    """A caller for each other repository in which the act runs a command or writes a file."""
+async def _callers_for(call: Call) -> list[Caller]:
+    """A call's caller, and one for each scope that a `.lore.toml` has replaced, since an agent can write that file."""
+    callers = [call.caller]
+    place: Place | None = call.caller.place
+    while place:
+        # A scope that is set by hand has no lineage.
+        if place.repository and not place.lineages:
+            settings = replace(call.config.settings, scope="")
+            own = await call.places.locate(workdir_of(place.root), settings, call.caller, patience=0)
+            if own.repository != place.repository:
+                callers.append(replace(call.caller, place=own))
+        place = place.outer
+    return callers
+
+
+async def _calls_elsewhere(call: Call, act: Act) -> list[Call]:
+    """A call for each other repository in which the act runs a command or writes a file."""
     folders = [run.folder for run in act.runs] + [os.path.dirname(write.path) for write in act.writes]
     distinct = [folder for folder in dict.fromkeys(folders) if folder and os.path.isabs(folder)]
     others = [folder for folder in distinct if os.path.normpath(folder) != call.workdir.cwd][:_MOST_FOLDERS]
     checkouts = (workdir_of(folder).checkout for folder in others)
     roots = {checkout.root for checkout in checkouts if checkout and checkout != call.workdir.checkout}
     calls = [await call.daemon.call_for(call.origin, root, None, patience=0) for root in sorted(roots)]
-    return [other.caller for other in calls if _enforces(other)]
+    return [other for other in calls if _enforces(other)]

@@ -58,11 +58,12 @@ def is_replaced(rows: Rows, rule: Memory, root: str | None) -> bool:
     """Whether a rule is a copy of a file that is followed in a worktree, and so speaks for itself.
 
     The file cannot say what a person has added to the copy, so such a copy stands for as long as the file agrees.
+    A guard always stands, since an agent can write the file.
     """
-    if rule.store == RULE_FILES or rule.is_binding:
+    if rule.store == RULE_FILES or (rule.is_binding and rule.details.guard):
         return False
     row = rows.db.execute("SELECT fate FROM copies WHERE id = ? AND root = ?", (rule.id, root)).fetchone()
-    is_added_to = rule.details.commands or rule.details.always
+    is_added_to = rule.details.commands or rule.details.always or rule.is_binding
     return row is not None and (row[0] == "changed" or (row[0] == "matched" and not is_added_to))
 
 

@@ -264,11 +264,11 @@ class Ledger(Service):
         return {}
 
     def holds(self, session: int, caller: Caller) -> tuple[int, set[str]]:
-        """How many calls have been held in a session, and the rules for which the caller's own were."""
-        query = "SELECT n, subagent, memory FROM injections JOIN items ON injection = n WHERE session = ? AND event = ?"
-        rows = self.ask(query, session, HELD)
-        own = {id_ for _, subagent, id_ in rows if subagent == (caller.subagent or "")}
-        return len({n for n, _, _ in rows}), own
+        """How many calls have been held in a session, and the rules for which the caller's were since a compaction."""
+        query = """SELECT n, subagent = ? AND in_context, memory FROM injections JOIN items ON injection = n
+            WHERE session = ? AND event = ?"""
+        rows = self.ask(query, caller.subagent or "", session, HELD)
+        return len({n for n, _, _ in rows}), {id_ for _, is_known, id_ in rows if is_known}
 
     def note_met_triggers(self, session: int, met: Iterable[tuple[str, int]]) -> None:
         """Replace the triggers that a session's latest prompts have met, each given as a rule's id and a checksum."""

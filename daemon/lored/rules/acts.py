@@ -13,12 +13,16 @@ from lored.model.activity.command_patterns import ASSIGNMENT, program_of
 from lored.model.activity.shell_syntax import Script, SimpleCommand, parse_script
 from lored.model.coverage import expand_braces
 from lored.model.limits import is_path
-from lored.rules.written_files import options_and_operands, written_by
+from lored.rules.written_files import ANY_FILE, options_and_operands, searched_by_find, written_by
 
 _MOST_RUNS = 500
 _MOST_WRITES = 500
 _MOST_NESTED_LINES = 10
 _MOST_WRAPPERS = 10
+_MOST_LOOP_VALUES = 20
+# How many folders are listed to expand a line's wildcards, which could otherwise search the whole disk.
+_MOST_LISTINGS = 200
+_MOST_FOLDER_DEPTH = 50
 _KEYWORDS = frozenset({"!", "{", "if", "then", "elif", "else", "while", "until", "do"})
 _SHELLS = frozenset({"sh", "bash", "zsh", "dash", "ksh"})
 # The programs that run the rest of their line, each with its options that take a value.
@@ -26,17 +30,20 @@ _WRAPPERS = {
     **dict.fromkeys(("builtin", "command", "corepack", "nohup", "setsid"), ""),
     **dict.fromkeys(("sudo", "doas"), "-u -g -h -p -C -D -R -T -U --user --group"),
     **dict.fromkeys(("timeout", "gtimeout"), "-k -s --kill-after --signal"),
+    **dict.fromkeys(("npx", "bunx", "pnpx"), "-p --package"),
+    **dict.fromkeys(("npm", "pnpm", "yarn", "bun"), "-p -C -F --package --prefix --dir --cwd --filter --workspace"),
     "env": "-u -C --unset --chdir",
     "exec": "-a",
     "nice": "-n",
-    "npx": "-p --package",
     "stdbuf": "-i -o -e",
     "time": "-f -o",
     "watch": "-n",
     "xargs": "-a -d -E -I -L -n -P -s",
 }
+# The programs that are wrappers only with one of these subcommands.
+_WRAPPING_SUBCOMMANDS = {"npm": ("exec", "x"), "pnpm": ("exec", "dlx"), "yarn": ("exec", "dlx"), "bun": ("x",)}
 # The wrappers that choose which copy of a program is run.
-_LAUNCHERS = ("python", "py", "npx", "corepack")
+_LAUNCHERS = ("python", "py", "npx", "bunx", "pnpx", "corepack", *_WRAPPING_SUBCOMMANDS)
 _VARIABLE = re.compile(r"\$(?:(\w+)|\{(\w+)\}|\((pwd|git rev-parse --show-toplevel)\))")
 
 
@@ -44,8 +51,8 @@ class Run(NamedTuple):
     words: list[str]
     # Where it runs. None if that depends on a variable.
     folder: str | None
-    # The words that start it, such as `python -m pytest` or `.venv/bin/pytest`.
-    started_as: str
+    # The program that starts it, if that chooses which copy is run, as `python` does in `python -m pytest`.
+    launcher: str = ""
 
 
 class Write(NamedTuple):
@@ -76,9 +83,17 @@ class _Shell:
     folder: str | None
     variables: dict[str, str]
     previous_folder: str | None = None
+    # The variable of the latest `for` loop, and its values after the first.
+    loop: tuple[str, Sequence[str]] = ("", ())
 
     def subshell(self) -> "_Shell":
-        return _Shell(self.folder, dict(self.variables))
+        return _Shell(self.folder, dict(self.variables), loop=self.loop)
+
+    def later_rounds(self, words: Sequence[str]) -> Iterator["_Shell"]:
+        """Yield the state for each of the loop's later values, if the words use its variable."""
+        name, values = self.loop
+        if values and any(name in match for word in words for match in _VARIABLE.findall(word)):
+            yield from (_Shell(self.folder, self.variables | {name: value}) for value in values)
 
     def expand(self, word: str) -> str:
         """Replace the variables whose values are known."""
@@ -106,15 +121,18 @@ class _Shell:
 class _Reader:
     act: Act
     nested_lines: int = 0
+    listings_left: int = _MOST_LISTINGS
 
     def read_script(self, script: Script, shell: _Shell) -> None:
         for part in script:
             if len(self.act.runs) >= _MOST_RUNS:
                 return
             if isinstance(part, SimpleCommand):
-                for output in part.outputs:
-                    self._note_write(Write(shell.expand(output)), shell)
-                self._read_command([shell.expand(word) for word in part.words], _input_of(part), shell)
+                words = part.words + _added_by_xargs(part)
+                for state in [shell, *shell.later_rounds(words + part.outputs)]:
+                    for output in part.outputs:
+                        self._note_write(Write(state.expand(output)), state)
+                    self._read_command([state.expand(word) for word in words], _input_of(part), state)
             else:
                 self.read_script(part, shell.subshell())
 
@@ -124,23 +142,22 @@ class _Reader:
             words = list(itertools.dropwhile(_KEYWORDS.__contains__, words[2:]))
         if words[:1] == ["for"] and len(words) > 3:
             shell.variables[words[1]] = words[3]
+            shell.loop = words[1], words[4 : 3 + _MOST_LOOP_VALUES]
         assignments = list(map(ASSIGNMENT.match, words[1:] if words[:1] == ["export"] else words))
         if all(assignments):
             shell.variables.update({found[1]: found[2] for found in assignments if found})
             return
-        starter = ""
+        launcher = ""
         for _ in range(_MOST_WRAPPERS):
             words = list(itertools.dropwhile(ASSIGNMENT.match, words))
             if not words:
                 return
-            self.act.runs.append(Run(words, shell.folder, f"{starter}{words[0]}"))
+            self.act.runs.append(Run(words, shell.folder, launcher))
             wrapped = _wrapped_by(words)
             if wrapped is None:
                 self._read_program(words, given, shell)
                 return
-            starter = ""
-            if program_of(words[0]) in _LAUNCHERS:
-                starter = " ".join([*words[: len(words) - len(wrapped)], ""])
+            launcher = words[0] if program_of(words[0]) in _LAUNCHERS else ""
             words = wrapped
 
     def _read_program(self, words: list[str], given: str, shell: _Shell) -> None:
@@ -158,7 +175,7 @@ class _Reader:
                 self._read_line(given, shell.subshell())
             elif "-n" not in options:
                 script = arguments[arguments.index(operands[0]) :]
-                self.act.runs.append(Run(script, shell.folder, f"{words[0]} {script[0]}"))
+                self.act.runs.append(Run(script, shell.folder, words[0]))
         elif program == "find":
             for executed in _executed_by_find(arguments):
                 self._read_command(executed, "", shell.subshell())
@@ -175,11 +192,31 @@ class _Reader:
         if len(writes) >= _MOST_WRITES or not is_path(write.path):
             return
         for path in filter(None, map(shell.path_of, expand_braces(write.path))):
-            # Only a file's own name is expanded. Expanding folders too could search the whole disk.
-            folder, name = os.path.split(path)
-            matches = glob.iglob(os.path.join(glob.escape(folder), name)) if "*" in name or "?" in name else ()
-            paths = list(itertools.islice(matches, _MOST_WRITES)) or [path]
+            paths = self._files_matching(path) or [path]
             writes += [Write(found, write.removes_tree) for found in paths[: _MOST_WRITES - len(writes)]]
+
+    def _files_matching(self, path: str) -> list[str]:
+        """The files that exist and that a path with wildcards stands for."""
+        folder, name = os.path.split(path)
+        if not _has_wildcard(path) or path.count("/") > _MOST_FOLDER_DEPTH:
+            return []
+        folders = (self._files_matching(folder) if _has_wildcard(folder) else [folder])[: self.listings_left]
+        self.listings_left -= len(folders)
+        pattern = name if _has_wildcard(name) else glob.escape(name)
+        matches = (found for folder in folders for found in glob.iglob(os.path.join(glob.escape(folder), pattern)))
+        return list(itertools.islice(matches, _MOST_WRITES))
+
+
+def _has_wildcard(path: str) -> bool:
+    return "*" in path or "?" in path
+
+
+def _added_by_xargs(command: SimpleCommand) -> list[str]:
+    """The arguments that `xargs` puts at the end of its command, if `find` gives it them."""
+    source = command.piped_from.words if command.piped_from else []
+    if command.words[:1] != ["xargs"] or source[:1] != ["find"] or any(w.startswith("-I") for w in command.words):
+        return []
+    return [f"{folder}/{ANY_FILE}" for folder in searched_by_find(source[1:])]
 
 
 def _input_of(command: SimpleCommand) -> str:
@@ -197,22 +234,25 @@ def _wrapped_by(words: list[str]) -> list[str] | None:
         return words[words.index("-m") + 1 :]
     if program not in _WRAPPERS:
         return None
-    position = 1
+    if program == "command" and words[1:2] in (["-v"], ["-V"]):
+        return []
+    rest = _after_options(words[1:], _WRAPPERS[program])
+    if program in _WRAPPING_SUBCOMMANDS:
+        is_wrapper = rest and rest[0] in _WRAPPING_SUBCOMMANDS[program]
+        return _after_options(rest[1:], _WRAPPERS[program]) if is_wrapper else None
+    return rest[1:] if program.endswith("timeout") else rest
+
+
+def _after_options(words: list[str], valued: str) -> list[str]:
+    position = 0
     while position < len(words) and words[position].startswith("-"):
-        if program == "command" and words[position] in ("-v", "-V"):
-            return []
-        position += 2 if words[position] in _WRAPPERS[program].split() else 1
-    if program.endswith("timeout"):
-        position += 1
+        position += 2 if words[position] in valued.split() else 1
     return words[position:]
 
 
 def _executed_by_find(arguments: Sequence[str]) -> Iterator[list[str]]:
     """Yield the commands that `find` runs, for a file in each of the folders that it searches."""
-    folders = list(itertools.takewhile(lambda word: not word.startswith(("-", "(", "!")), arguments))[:5] or ["."]
-    found = [f"{folder}/_" for folder in folders]
-    if "-delete" in arguments:
-        yield ["unlink", *found]
+    found = [f"{folder}/{ANY_FILE}" for folder in searched_by_find(arguments)]
     starts = [number + 1 for number, word in enumerate(arguments) if word in ("-exec", "-execdir")]
     for start in starts[:3]:
         words = list(itertools.takewhile(lambda word: word not in (";", "+"), arguments[start:]))

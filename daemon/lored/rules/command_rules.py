@@ -12,7 +12,6 @@ from lored.index.rows import Rows
 from lored.index.terms import query_terms
 from lored.model.activity.command_patterns import CommandPattern, patterns_of, program_of
 from lored.model.caller import Caller
-from lored.model.coverage import covers
 from lored.model.memories import Memory, body_checksum, shorten
 from lored.recall.injection import (
     CLOSING,
@@ -29,7 +28,7 @@ from lored.recall.injection import (
 )
 from lored.rules.acts import Act, Run, act_of
 from lored.rules.delivery import files_in_scope, on_one_line
-from lored.rules.enforcement import is_in_reach, rules_filed_under
+from lored.rules.enforcement import is_in_folders, is_in_reach, rules_filed_under
 
 _HEADING = "Rules kept in Lore for commands that you may be about to run. Follow them unless the user says otherwise."
 _MORE = "More such rules apply. Lore's context tool lists them, given the command as the task."
@@ -72,7 +71,7 @@ def _signs(rule: Memory, caller: Caller, act: Act, terms: set[str]) -> Iterator[
     for pattern in patterns_of(rule.details.commands):
         if any(pattern.matches(run.words) for run in runs):
             yield 0, "its command was run"
-        if _is_named(pattern, terms) and is_in_reach(rule, place, Run([], place.cwd, "")):
+        if _is_named(pattern, terms) and is_in_reach(rule, place, Run([], place.cwd)):
             yield 1, "the task names its command"
         if pattern.program in programs or ("git" in programs and pattern.names in _AFTER_GIT):
             yield 2, "an earlier command foretells its command"
@@ -85,8 +84,8 @@ def _is_named(pattern: CommandPattern, terms: set[str]) -> bool:
 
 
 def _edits_within(rule: Memory, caller: Caller, act: Act) -> bool:
-    files = files_in_scope(caller.place, rule.scope, [write.path for write in act.writes[:20]])
-    return any(covers(rule, file) for file in files)
+    paths = [write.path for write in act.writes[:20]]
+    return bool(files_in_scope(caller.place, rule.scope, paths)) and is_in_folders(rule, caller.place, paths)
 
 
 def _fit(due: list[tuple[str, Memory]], budget: int) -> Injection:

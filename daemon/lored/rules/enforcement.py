@@ -8,17 +8,21 @@ import re
 from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
-from lored.hosts.events import REFUSAL
-from lored.index import anchors
+from msgspec.structs import replace
+
+from lored.hosts.events import REFUSAL, ToolCall
+from lored.index import anchors, copies
 from lored.index.rows import Row, Rows
-from lored.model.activity.command_patterns import pattern_of, program_of
+from lored.model.activity.command_patterns import CommandPattern, pattern_from, pattern_of, program_of
+from lored.model.activity.commands import is_cosmetic
 from lored.model.caller import Caller, Place
 from lored.model.coverage import covers
 from lored.model.memories import Memory, body_checksum, one_line, shorten
-from lored.recall.injection import WHOLE, InjectedItem, Injection, cost, defuse, id_and_source
+from lored.recall.injection import WHOLE, InjectedItem, Injection, cost, defuse, id_and_source, staleness_of
 from lored.recall.visibility import visible
-from lored.rules.acts import Act, Run, Write
+from lored.rules.acts import Act, Run, Write, act_of
 from lored.rules.delivery import files_in_scope
+from lored.rules.written_files import ANY_FILE
 
 _MOST_RULES = 1_000
 _MOST_REASONS = 3
@@ -52,7 +56,8 @@ def breaches_of(rows: Rows, caller: Caller, act: Act) -> list[Breach]:
     if act.writes:
         words.add(anchors.BINDING)
     rules = (row.memory() for row in rules_filed_under(rows, caller, words))
-    return [Breach(rule, deed) for rule in rules if (deed := next(_deeds(rule, caller.place, act), None))]
+    breaches = (Breach(rule, deed) for rule in rules if (deed := next(_deeds(rule, caller.place, act), None)))
+    return [breach for breach in breaches if not copies.is_replaced(rows, breach.rule, caller.place.root)]
 
 
 def _deeds(rule: Memory, place: Place, act: Act) -> Iterator[str]:
@@ -66,31 +71,84 @@ def _deeds(rule: Memory, place: Place, act: Act) -> Iterator[str]:
 
 
 def is_in_reach(rule: Memory, place: Place, run: Run) -> bool:
-    """Whether a command is run where a rule applies: in one of its paths, or with one as an argument."""
+    """Whether a command is run where a rule applies: in one of its folders, or with an argument that is in one."""
     if not (rule.paths or rule.details.section):
         return True
     if run.folder is None:
-        return False
+        return is_in_folders(rule, place, [])
     arguments = (os.path.join(run.folder, word.rpartition("=")[2]) for word in run.words[1:20])
-    paths = [run.folder, *filter(os.path.exists, arguments)]
-    return any(_guarded_file(rule, place, Write(path)) for path in paths)
+    return is_in_folders(rule, place, [run.folder, *filter(os.path.exists, arguments)])
+
+
+def is_in_folders(rule: Memory, place: Place, paths: list[str]) -> bool:
+    """Whether a path is in a rule's folders. Only these confine a command, which seldom names the files it bears on."""
+    root = place.owner_of(rule.scope).root or ""
+    widened = replace(rule, paths=tuple(_whole_folder(glob, root) for glob in rule.paths))
+    if set(widened.paths) == {"**"}:
+        return True
+    files = files_in_scope(place, rule.scope, paths)
+    return any(covers(widened, os.path.normpath(f"{file}/{ANY_FILE}")) for file in files)
+
+
+def _whole_folder(glob: str, root: str) -> str:
+    """A glob for all that is in another's folder: `web/**` for `web/**/*.ts`, and `**` for `*.py`."""
+    folder, _, name = glob.removeprefix("./").rpartition("/")
+    path = os.path.join(root, glob.lstrip("/"))
+    names_files = re.search(r"[*?]|.\.", name) or os.path.isfile(path)
+    if glob.startswith("!") or os.path.isdir(path) or not names_files:
+        return glob
+    return f"{folder.removesuffix('**').rstrip('/')}/**".lstrip("/")
 
 
 def _is_what_to_do_instead(rule: Memory, command: str, run: Run) -> bool:
-    """Whether the rule asks for this way of starting the program, such as `python -m pytest` for `pytest`."""
-    advised = (rule.details.instead or "").split("`")
-    is_other_way = run.started_as != command.split()[0]
-    return is_other_way and any(f"{text} ".startswith(f"{run.started_as} ") for text in advised)
+    """Whether a run is one that the rule advises, although the rule's command matches it."""
+    guarded = pattern_of(command)
+    texts = (rule.details.instead or "").removesuffix(".").split("`")
+    for advised in (found for text in texts for found in act_of(ToolCall("", text), None).runs):
+        pattern = pattern_from(advised.words)
+        if not (guarded and pattern and guarded.matches(advised.words)):
+            continue
+        if (advised.launcher or advised.words[0]) != command.split()[0]:
+            # The advice is to start the program in another way, and flags such as `-q` are beside the point.
+            pattern = pattern._replace(flags=frozenset(flag for flag in pattern.flags if not is_cosmetic(flag)))
+            if _is_started_like(run, advised) and pattern.matches(run.words):
+                return True
+        elif pattern.matches(run.words) and _asks_for_more(pattern, guarded):
+            return True
+    return False
+
+
+def _asks_for_more(advised: CommandPattern, guarded: CommandPattern) -> bool:
+    def parts(pattern: CommandPattern) -> set[str]:
+        return {*pattern.flags, *(os.path.normpath(found.word) for found in pattern.operands + pattern.values)}
+
+    return not parts(advised) <= parts(guarded)
+
+
+def _is_started_like(run: Run, advised: Run) -> bool:
+    """Advice to use `python` is followed by any Python, and advice that gives a path only by that path."""
+    if advised.launcher and "/" not in advised.launcher:
+        return program_of(run.launcher) == program_of(advised.launcher)
+    return (run.launcher or run.words[0]) == (advised.launcher or advised.words[0])
 
 
 def _guarded_file(rule: Memory, place: Place, write: Write) -> str | None:
     """The path, from the repository's root, that a write would change and that the rule covers."""
     for file in files_in_scope(place, rule.scope, [write.path]):
-        if file != "." and (covers(rule, file) or (covers(rule, f"{file}/_") and not os.path.isfile(write.path))):
+        if file != "." and (covers(rule, file) or _is_guarded_folder(rule, file, write.path)):
             return file
         if write.removes_tree:
             return next(_guarded_inside(rule, write.path, "" if file == "." else f"{file}/"), None)
     return None
+
+
+def _is_guarded_folder(rule: Memory, file: str, path: str) -> bool:
+    """Whether a path is a folder, or is new and named like one, and the rule covers whatever is put in it."""
+    is_folder = os.path.isdir(path) or not (os.path.lexists(path) or os.path.splitext(path)[1])
+    if not (is_folder and covers(rule, f"{file}/{ANY_FILE}")):
+        return False
+    exceptions = tuple(glob[1:] for glob in rule.paths if glob.startswith("!"))
+    return not (exceptions and covers(replace(rule, paths=exceptions), file))
 
 
 def _guarded_inside(rule: Memory, folder: str, prefix: str) -> Iterator[str]:
@@ -110,6 +168,8 @@ def reason_for(breaches: list[Breach]) -> Injection:
             parts.append(f"Why: {_sentence(rule.details.evidence)}")
         if rule.details.instead:
             parts.append(f"Instead: {_sentence(rule.details.instead)}")
+        if rule.stale:
+            parts.append(f"({staleness_of(rule)})")
         lines.append(f"{' '.join(parts)} [{id_and_source(rule)}]")
         why = "it stopped a command" if rule.details.commands else "it stopped an edit"
         items.append(InjectedItem(rule.id, rule.scope, rule.key, why, body_checksum(rule), WHOLE, cost(lines[-1])))

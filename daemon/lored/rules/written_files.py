@@ -3,11 +3,18 @@
 Other programs are not looked into, since a generator has to be able to write the folder that a guard protects.
 """
 
+import itertools
 import posixpath
+import re
 from collections.abc import Iterator, Sequence
 
 from lored.hosts.files import PATCHED_FILE
 
+# Stands for a file whose name is not known. No glob is likely to single this name out.
+ANY_FILE = "{}"
+_DIFF_HEADER = re.compile(r"^--- (?:a/)?(\S+).*\n\+\+\+ (?:b/)?(\S+)", re.MULTILINE)
+# The options of `find` that leave out no file by its name, age or size.
+_UNSELECTIVE = frozenset({"-delete", "-depth", "-mindepth", "-print", "-type"})
 # The utilities that change every operand, each with its options that take a value.
 _CHANGERS = {
     **dict.fromkeys(("rm", "rmdir", "unlink", "tee", "sponge"), ""),
@@ -37,9 +44,17 @@ def written_by(program: str, arguments: Sequence[str], given: str) -> Iterator[t
     elif program in _COPIERS:
         yield from _written_by_copying(program, arguments)
     elif program == "git":
-        yield from _written_by_git(arguments)
+        yield from _written_by_git(arguments, given)
+    elif program == "find" and "-delete" in arguments:
+        takes_all = _UNSELECTIVE.issuperset(word for word in arguments if word.startswith("-"))
+        for folder in searched_by_find(arguments):
+            yield (folder, True) if takes_all else (f"{folder}/{ANY_FILE}", False)
     else:
         yield from ((path, False) for path in _edited_by(program, arguments, given))
+
+
+def searched_by_find(arguments: Sequence[str]) -> list[str]:
+    return list(itertools.takewhile(lambda word: not word.startswith(("-", "(", "!")), arguments))[:5] or ["."]
 
 
 def _written_by_copying(program: str, arguments: Sequence[str]) -> Iterator[tuple[str, bool]]:
@@ -49,16 +64,27 @@ def _written_by_copying(program: str, arguments: Sequence[str]) -> Iterator[tupl
         return
     # The target is either the new file, or the folder that it is put in.
     yield target, False
-    yield from ((posixpath.join(target, posixpath.basename(source)), False) for source in sources)
+    for source in sources:
+        # With a slash at its end, rsync copies only what is inside a folder.
+        name = posixpath.basename(source if program == "rsync" else source.rstrip("/"))
+        is_new_name = len(sources) == 1 and posixpath.splitext(target)[1] and "-t" not in options
+        if not is_new_name:
+            yield posixpath.join(target, name), False
     if program == "mv":
         yield from ((source, True) for source in sources)
 
 
-def _written_by_git(arguments: Sequence[str]) -> Iterator[tuple[str, bool]]:
+def _written_by_git(arguments: Sequence[str], given: str) -> Iterator[tuple[str, bool]]:
     options, operands = options_and_operands(arguments, "-C -c")
     if operands[:1] in (["rm"], ["mv"]) and options.keys().isdisjoint(("--cached", "--dry-run", "-n")):
         for path, removes_tree in written_by(operands[0], [*options.keys() & {"-r"}, "--", *operands[1:]], ""):
             yield posixpath.join(options.get("-C", ""), path), removes_tree
+    elif operands[:1] == ["apply"] and options.keys().isdisjoint(("--cached", "--check", "--stat", "--numstat")):
+        yield from ((posixpath.join(options.get("-C", ""), path), False) for path in _files_in_diff(given))
+
+
+def _files_in_diff(diff: str) -> list[str]:
+    return list(dict.fromkeys(path for pair in _DIFF_HEADER.findall(diff) for path in pair if path != "/dev/null"))
 
 
 def _edited_by(program: str, arguments: Sequence[str], given: str) -> list[str]:
@@ -77,7 +103,9 @@ def _edited_by(program: str, arguments: Sequence[str], given: str) -> list[str]:
     if program == "dd":
         return [word.removeprefix("of=") for word in arguments if word.startswith("of=")]
     if program == "patch":
-        return options_and_operands(arguments, "-i -p -d -o")[1][:1]
+        options, operands = options_and_operands(arguments, "-i -p -d -o")
+        files = [] if "--dry-run" in options else operands[:1] or _files_in_diff(given)
+        return [posixpath.join(options.get("-d", ""), file) for file in files]
     if program in ("apply_patch", "applypatch"):
         return PATCHED_FILE.findall("\n".join([given, *arguments]))
     return []

@@ -25,6 +25,7 @@ from lored.writer.requests import Fields, MemoryState
 from lored.writer.writer import Draft
 
 _NEXT_SENTENCE = re.compile(r"(?<!e\.g)(?<!i\.e)(?<!\bvs)(?<!etc)(?<=[\w)\"'`]{2})[.!?] +[A-Z]|\n\s*(?:\n|[-*] )")
+_OUTSIDE_REPOSITORY = re.compile(r"(?:~\w*|\$HOME|\$\{HOME\}|\.\.)(?:/|\Z)|/(?:home|Users)/[^/]+/\.\w")
 # The details of a rule that can change without changing what the rule says.
 _ANNOTATIONS = {"evidence", "links", "always", "triggers", "entities", "cues"}
 
@@ -228,6 +229,12 @@ def _check_binding(before: Memory | None, change: Change, after: _After) -> None
     paths = (before.paths if before else ()) if change.paths is UNSET else change.paths
     if not (details.commands or paths or details.section):
         raise Invalid("A rule that stops calls needs `commands` that must not be run, or `paths` not to be edited.")
+    is_being_set = change.paths is not UNSET or any(change.details.get(name) for name in BINDING_FIELDS)
+    if is_being_set and (outside := next(filter(_OUTSIDE_REPOSITORY.match, paths), None)):
+        raise Invalid(
+            f"{shorten(outside, 120)} is outside the repository, so this rule would never stop a call there. "
+            "Give a path from the repository's root, or use your host's own deny rules."
+        )
 
 
 def _doubts_about_changed_rule(rule: Memory, change: Change, after: _After) -> list[str]:
