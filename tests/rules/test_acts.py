@@ -10,7 +10,7 @@ from lored.rules.acts import act_of
 
 
 def runs(pattern, line):
-    return any(pattern_of(pattern).matches(run.words) for run in act_of(ToolCall("/shop", line), "/shop").runs)
+    return any(run.matches(pattern_of(pattern)) for run in act_of(ToolCall("/shop", line), "/shop").runs)
 
 
 @pytest.mark.parametrize(
@@ -142,6 +142,7 @@ def test_a_mention_is_no_run(line):
         ("vercel --target=production", "vercel --target production", True),
         ("vercel --target=production", "vercel --target=preview", False),
         ("git push --force origin main", "git push origin main -f", True),
+        ("kubectl delete", "kubectl delete pod x --dry-run=none", True),
         ("yarn", "yarn add zod", True),
         ("rm -rf node_modules", "rm -rf a b ./node_modules/", True),
         ("git add .", "git add ./", True),

@@ -95,7 +95,7 @@ def test_what_a_guard_says_to_do_instead_is_not_refused(lore, shop, ctl):
         ("prisma migrate reset", "npx prisma migrate dev", ["npx prisma migrate reset"], ["npx prisma migrate dev"]),
         ("prisma migrate", "npx prisma migrate dev", ["npx prisma migrate reset"], ["npx prisma migrate dev"]),
         ("pytest", "python -m pytest", ["pytest"], ["python3 -m pytest", ".venv/bin/python -m pytest"]),
-        ("pip install", ".venv/bin/pip install", ["pip install x"], [".venv/bin/pip install x"]),
+        ("pip install", ".venv/bin/pip install", ["pip install x"], ["./.venv/bin/pip install x"]),
         ("npm install", "npm install --legacy-peer-deps", ["npm i"], ["npm i zod --legacy-peer-deps"]),
         ("npm install", "cd web && npm i", ["npm install"], []),
     ],
@@ -103,8 +103,10 @@ def test_what_a_guard_says_to_do_instead_is_not_refused(lore, shop, ctl):
 def test_advice_is_an_exception_only_if_it_is_a_narrower_form_of_the_command(
     lore, shop, ctl, command, instead, refused, let_through
 ):
-    ctl("rule", "add", "Do not run it so", "--guard", "--command", command, "--instead", f"Run `{instead}`")
-    assert [line for line in refused + let_through if stopped(lore, shop, command=line)] == refused
+    ctl("rule", "add", "Do not run it so", "--key", "so", "--guard", "--command", command)
+    for advice in (f"If you can, run `{instead}`", f"Run {instead}."):
+        ctl("rule", "edit", "so", "--instead", advice)
+        assert [line for line in refused + let_through if stopped(lore, shop, command=line)] == refused
 
 
 @pytest.mark.parametrize(

@@ -9,7 +9,7 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from lored.hosts.events import ToolCall
-from lored.model.activity.command_patterns import ASSIGNMENT, program_of
+from lored.model.activity.command_patterns import ASSIGNMENT, CommandPattern, program_of
 from lored.model.activity.shell_syntax import Script, SimpleCommand, parse_script
 from lored.model.coverage import expand_braces
 from lored.model.limits import is_path
@@ -53,6 +53,12 @@ class Run(NamedTuple):
     folder: str | None
     # The program that starts it, if that chooses which copy is run, as `python` does in `python -m pytest`.
     launcher: str = ""
+
+    def matches(self, pattern: CommandPattern) -> bool:
+        """Whether this is a rule's command, which may spell the home folder in full or as `~`."""
+        home = os.path.expanduser("~")
+        short = [f"~{word[len(home) :]}" if f"{word}/".startswith(f"{home}/") else word for word in self.words]
+        return pattern.matches(self.words) or (short != self.words and pattern.matches(short))
 
 
 class Write(NamedTuple):

@@ -69,7 +69,7 @@ def _signs(rule: Memory, caller: Caller, act: Act, terms: set[str]) -> Iterator[
     runs = [run for run in act.runs if is_in_reach(rule, place, run)]
     programs = {program_of(run.words[0]) for run in runs}
     for pattern in patterns_of(rule.details.commands):
-        if any(pattern.matches(run.words) for run in runs):
+        if any(run.matches(pattern) for run in runs):
             yield 0, "its command was run"
         if _is_named(pattern, terms) and is_in_reach(rule, place, Run([], place.cwd)):
             yield 1, "the task names its command"

@@ -65,7 +65,7 @@ def _deeds(rule: Memory, place: Place, act: Act) -> Iterator[str]:
         yield from (f"change {file}" for write in act.writes if (file := _guarded_file(rule, place, write)))
     for command in rule.details.commands:
         pattern = pattern_of(command)
-        runs = (run for run in act.runs if pattern and pattern.matches(run.words))
+        runs = (run for run in act.runs if pattern and run.matches(pattern))
         if any(is_in_reach(rule, place, run) and not _is_what_to_do_instead(rule, command, run) for run in runs):
             yield f"run `{command}`"
 
@@ -103,17 +103,18 @@ def _whole_folder(glob: str, root: str) -> str:
 def _is_what_to_do_instead(rule: Memory, command: str, run: Run) -> bool:
     """Whether a run is one that the rule advises, although the rule's command matches it."""
     guarded = pattern_of(command)
-    texts = (rule.details.instead or "").removesuffix(".").split("`")
+    # A first word with a capital, as in "Run pnpm add", is no part of the command.
+    texts = re.sub(r"\A[A-Z][a-z]+ |(?<=\w)\.\Z", "", rule.details.instead or "").split("`")
     for advised in (found for text in texts for found in act_of(ToolCall("", text), None).runs):
         pattern = pattern_from(advised.words)
-        if not (guarded and pattern and guarded.matches(advised.words)):
+        if not (guarded and pattern and advised.matches(guarded)):
             continue
         if (advised.launcher or advised.words[0]) != command.split()[0]:
             # The advice is to start the program in another way, and flags such as `-q` are beside the point.
             pattern = pattern._replace(flags=frozenset(flag for flag in pattern.flags if not is_cosmetic(flag)))
-            if _is_started_like(run, advised) and pattern.matches(run.words):
+            if _is_started_like(run, advised) and run.matches(pattern):
                 return True
-        elif pattern.matches(run.words) and _asks_for_more(pattern, guarded):
+        elif run.matches(pattern) and _asks_for_more(pattern, guarded):
             return True
     return False
 
@@ -129,7 +130,8 @@ def _is_started_like(run: Run, advised: Run) -> bool:
     """Advice to use `python` is followed by any Python, and advice that gives a path only by that path."""
     if advised.launcher and "/" not in advised.launcher:
         return program_of(run.launcher) == program_of(advised.launcher)
-    return (run.launcher or run.words[0]) == (advised.launcher or advised.words[0])
+    start, advised_start = run.launcher or run.words[0], advised.launcher or advised.words[0]
+    return start in (advised_start, f"./{advised_start}")
 
 
 def _guarded_file(rule: Memory, place: Place, write: Write) -> str | None:

@@ -2,7 +2,7 @@
 
 import fnmatch
 import functools
-import os
+import posixpath
 import re
 from collections.abc import Sequence
 from typing import NamedTuple
@@ -13,7 +13,7 @@ from lored.model.activity.shell_syntax import SimpleCommand, parse_script
 ASSIGNMENT = re.compile(r"([A-Za-z_]\w*)\+?=(.*)", re.DOTALL)
 _VERSION_OR_ENDING = re.compile(r"(?<=^pip)[\d.]+$|(?<=^python)[\d.]+$|@[\w.]+$|\.(?:exe|cmd|bat)$")
 _SHORT_FLAGS = re.compile(r"-([A-Za-z]{1,4})()")
-_HOME = re.compile(r"\A(?:~|\$HOME|\$\{HOME\})(?=/|\Z)")
+_HOME = re.compile(r"\A(?:\$HOME|\$\{HOME\})(?=/|\Z)")
 # Other spellings of a subcommand, by program. Nothing in a command's form shows these, so they have to be listed.
 _SUBCOMMANDS = {
     "npm": dict.fromkeys(("i", "in", "ins", "inst", "isntall", "add"), "install")
@@ -77,7 +77,8 @@ class CommandPattern(NamedTuple):
         run = _parse(self.program, words[1:], [operand.word for operand in self.operands])
         # Before another word, or without a subcommand, `-h` often means something else, such as a host.
         asks_for_help = words[-1] == "-h" and self.operands and "-h" not in self.flags
-        if not self.flags <= run.flags or run.flags & _IDLE_FLAGS - self.flags or asks_for_help:
+        switched_off = {value.flag for value in run.values if value.word in ("false", "none")}
+        if not self.flags <= run.flags or run.flags & _IDLE_FLAGS - self.flags - switched_off or asks_for_help:
             return False
         if not all(map(run._value_like, self.values)):
             return False
@@ -185,4 +186,4 @@ def _is_like(word: str, wanted: str) -> bool:
 
 def _usual_path(word: str) -> str:
     """One spelling for `build`, `./build` and `build/`, and one for `~` and `$HOME`."""
-    return word and os.path.normpath(_HOME.sub(lambda _: os.path.expanduser("~"), word))
+    return word and posixpath.normpath(_HOME.sub("~", word))
