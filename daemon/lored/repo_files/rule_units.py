@@ -26,13 +26,15 @@ _FEWEST_WORDS_OF_A_PARAGRAPH = 8
 # Of a long paragraph that introduces a list, each item is given only the last sentences.
 _LEAD_CHARACTERS = 300
 _LISTS = ("bullet_list", "ordered_list")
-_PROSE = ("paragraph", "html_block")
 _REFERS_BACK = re.compile(
     r"(?i)[\W_]*(?:this|these|that|those|it|they|so|or|and|but|then|instead|otherwise|therefore|however|also|here|both"
     r"|as such|in (?:this|that|other|addition)|for (?:example|instance)|e\.g|the (?:same|above|only exception)"
     r"|except\w*|why|reason|rationale|note|examples?|good|bad|correct|incorrect|wrong|right|before|after)\b"
     r"(?! (?:repo|project))|\("
 )
+# Anywhere in a paragraph's first sentence, these words point to what was said before it.
+_POINTS_BACK = re.compile(r"(?i)[^.!?]*\b(?:these|above|the (?:former|latter)|all (?:two|three|four|five)|, either)\b")
+_EXCEPTION = re.compile(r"(?i)[\W_]*(?:(?:the )?(?:only |one )?except\w*|but|however|otherwise|instead|unless)\b")
 _BOLD_LINE = re.compile(r"[^\w*]*(\*\*|__)[^*\n]+\1:?")
 _BOLD_START = re.compile(r"[^\w*]*(?:\*\*|__)")
 _SENTENCE_END = re.compile(r"(?<=[.!?]) +(?=[A-Z`*])")
@@ -64,7 +66,7 @@ class _Block(NamedTuple):
 
     @property
     def is_prose(self) -> bool:
-        return self.node.type in _PROSE
+        return self.node.type == "paragraph"
 
     @property
     def is_label(self) -> bool:
@@ -87,7 +89,8 @@ def units_in(markdown: str) -> Iterator[Unit]:
     from markdown_it.tree import SyntaxTreeNode
 
     markdown = _BULLET.sub(r"\1- ", _ODD_SPACE.sub(" ", markdown))
-    tree = SyntaxTreeNode(MarkdownIt("commonmark").enable("table").parse(markdown))
+    # Tags such as `<important>` are read as text. As HTML, one would swallow the list or the code that follows it.
+    tree = SyntaxTreeNode(MarkdownIt("commonmark", {"html": False}).enable("table").parse(markdown))
     headings: dict[int, str] = {}
     section: list[_Block] = []
     # The last heading, until something stands under it. With nothing there, it is a statement of its own.
@@ -113,7 +116,9 @@ def units_in(markdown: str) -> Iterator[Unit]:
 def _units_of(blocks: Sequence[_Block], context: tuple[str, ...]) -> Iterator[Unit]:
     """The units of a section, or of a list's item that is too long to be one."""
     context = tuple(filter(None, context))
-    if blocks and _length(blocks) <= _SHORT_CHARACTERS and not any(block.is_list for block in blocks):
+    if not any(_TAG.sub("", block.text).strip() for block in blocks):
+        return
+    if _length(blocks) <= _SHORT_CHARACTERS and not any(block.is_list for block in blocks):
         yield _joined(blocks, context)
         return
     # A label governs all that follows it, up to the next paragraph that starts in bold.
@@ -133,7 +138,8 @@ def _groups(blocks: Sequence[_Block]) -> Iterator[list[_Block]]:
         if group and block.is_prose and not group[-1].introduces:
             begins_list = block.introduces and following is not None and following.is_list
             is_fragment = not _has_words(block.text, _FEWEST_WORDS_OF_A_PARAGRAPH) and not begins_list
-            depends = is_fragment or (_REFERS_BACK.match(block.text) and not (block.is_label and begins_list))
+            refers_back = _REFERS_BACK.match(block.text) or _POINTS_BACK.match(block.text)
+            depends = is_fragment or (refers_back and not (block.is_label and begins_list))
             is_under_label = group[0].is_label and not block.starts_in_bold
             if not (depends or is_under_label) or _length([*group, block]) > _LONG_CHARACTERS:
                 yield group
@@ -158,8 +164,8 @@ def _divided(group: Sequence[_Block], context: tuple[str, ...]) -> Iterator[Unit
             # What is given to every item need not come once more by itself.
             if before and lead != tuple(one.text for one in before):
                 yield from _divided(before, context)
-            for item in _blocks_of(block.node):
-                yield from _units_of_item(item, context + lead)
+            for items in _with_exceptions(_blocks_of(block.node)):
+                yield from _units_of_items(items, context + lead)
             if after:
                 yield from _divided(after, context if after[0].is_prose else context + lead)
             return
@@ -181,9 +187,20 @@ def _has_rules_as_items(block: _Block, *, is_introduced: bool) -> bool:
     return 2 * sum(_has_words(item.text) for item in items) > len(items)
 
 
-def _units_of_item(item: _Block, context: tuple[str, ...]) -> Iterator[Unit]:
-    unit = Unit(item.line, context, item.text)
-    parts = _blocks_of(item.node)
+def _with_exceptions(items: Sequence[_Block]) -> list[list[_Block]]:
+    """Put each item of a list together with the items after it that qualify it."""
+    groups: list[list[_Block]] = []
+    for item in items:
+        if groups and (_EXCEPTION.match(item.text) or _POINTS_BACK.match(item.text)):
+            groups[-1].append(item)
+        else:
+            groups.append([item])
+    return groups
+
+
+def _units_of_items(items: Sequence[_Block], context: tuple[str, ...]) -> Iterator[Unit]:
+    unit = _joined(items, context)
+    parts = [part for item in items for part in _blocks_of(item.node)]
     if len(unit.text) <= FILE_RULE_CHARACTERS or len(parts) < 2:
         yield unit
     else:
@@ -210,8 +227,6 @@ def _text_of(node: "SyntaxTreeNode") -> str:
     """A block's Markdown, with each paragraph and item on one line."""
     if node.type == "inline":
         return one_line(node.content)
-    if node.type == "html_block":
-        return one_line(node.content) if _TAG.sub("", node.content).strip() else ""
     if node.type in ("fence", "code_block"):
         return f"```{node.info}\n{node.content.rstrip()}\n```"
     parts = [_text_of(child) for child in node.children]

@@ -83,6 +83,7 @@ def answer(task: Examine) -> Report:
 def _report(rows: Rows, task: Examine) -> Report:
     memories = [row.memory() for row in rows.select(task.selection) if not row.shadowed_by]
     # A rule file's rule, and a memory that mirrors one of a host's own memory files, can be changed only in that file.
+    followed = [memory for memory in memories if memory.store == RULE_FILES]
     memories = [memory for memory in memories if memory.store != RULE_FILES]
     memories = [memory for memory in memories if not ((origin := memory.provenance) and origin.host and origin.file)]
     everywhere = replace(task.selection, scopes=None, statuses=None, stores=None)
@@ -90,7 +91,7 @@ def _report(rows: Rows, task: Examine) -> Report:
     def exists(record: str) -> bool:
         return bool(rows.select(replace(everywhere, id_prefix=record), limit=1))
 
-    findings = [] if task.allowed_tags is None else list(findings_in(memories, task.allowed_tags, exists))
+    findings = [] if task.allowed_tags is None else list(findings_in(memories, followed, task.allowed_tags, exists))
     clusters: list[Cluster] = []
     if task.similarity:
         for group in _comparable_groups(memories, rows.places, by_project=task.selection.scopes is None):

@@ -31,10 +31,11 @@ class Finding(Struct, frozen=True):
 
 
 def findings_in(
-    memories: Sequence[Memory], allowed_tags: tuple[str, ...], exists: Callable[[str], bool]
+    memories: Sequence[Memory], followed: list[Memory], allowed_tags: tuple[str, ...], exists: Callable[[str], bool]
 ) -> Iterator[Finding]:
+    """`followed` are the rule files' rules. A memory may clash with one, but nothing can be done to them in Lore."""
     faults = [(memory, *fault) for memory in memories for fault in _faults(memory, allowed_tags, exists)]
-    faults += _clashes([memory for memory in memories if memory.kind == RULE])
+    faults += _clashes([memory for memory in memories if memory.kind == RULE], followed)
     for memory, rule, message in faults:
         if rule not in memory.details.dismissed:
             yield Finding(rule, memory.id, memory.address, message)
@@ -64,14 +65,17 @@ def _faults(memory: Memory, allowed_tags: tuple[str, ...], exists: Callable[[str
         yield "endless-lifetime", f"The {kind} that it lasts until is not here, so it never ends."
 
 
-def _clashes(rules: list[Memory]) -> Iterator[tuple[Memory, str, str]]:
+def _clashes(own: list[Memory], followed: list[Memory]) -> Iterator[tuple[Memory, str, str]]:
+    rules = own + followed if own else []
     stances = [stance_of(rule.text) for rule in rules]
     rules_by_term = defaultdict[str, list[int]](list)
     for number, stance in enumerate(stances):
         for term in stance.terms:
             rules_by_term[term].append(number)
     groups = (numbers for numbers in rules_by_term.values() if len(numbers) <= _MOST_SHARING)
-    for one, other in sorted({pair for group in groups for pair in itertools.combinations(group, 2)}):
+    for one, other in sorted(
+        {pair for group in groups for pair in itertools.combinations(group, 2) if pair[0] < len(own)}
+    ):
         first, second = rules[one], rules[other]
         # A repository's rule may well differ from a global one, and a pair with a verdict has been looked at.
         if first.scope != second.scope or second.record in first.verdicts or first.record in second.verdicts:
