@@ -37,7 +37,6 @@ Testing › Never: Edit generated files by hand | Edit generated files by hand
 Style › Do: Use wildcard imports | Style › Don't: Use wildcard imports
 Style › Indent with tabs | Formatting › Indent with spaces
 Use 2 spaces for indentation | Use 4 spaces for indentation
-Use Black to format Python files | Use Ruff to format Python files
 Do not use `var` or `eval` | Use `eval`
 Never log card numbers | Log card numbers when a payment fails
 Never push to main | Push to main for small fixes
@@ -56,13 +55,10 @@ Use snapshot tests for views | Avoid snapshot tests
 Git › Never: Amend a pushed commit | Amend pushed commits to fix typos
 Errors › Avoid: Bare `except` clauses | Bare `except` clauses are fine
 Keep coverage above 80% | Keep coverage above 95%
-Use Tailwind for styling | Style with CSS modules
 Use `print` for debugging | Never use `print`, use the logger
 Lodash is banned | Use lodash for collections
-Deploy with Helm | Deploy with Terraform
 Never use `any` | Use `any` when the type is unclear
 Don't hardcode secrets | Hardcode secrets in the config
-Target Python 3.9 | Target Python 3.12
 Avoid enums | Prefer enums to string unions
 Public functions need a docstring | Public functions do not need a docstring
 Use classes for services | Don't use classes, use plain functions
@@ -71,6 +67,14 @@ Use async/await instead of callbacks | Use callbacks
 Keep lines within 80 characters | Limit lines to 100 characters
 Never use npm | Install packages with npm
 Do not import: views | Import views
+Deploy only with Helm | Deploy with Terraform
+Deploy with Helm | Always deploy with Terraform instead
+Use snake_case for file names | Use kebab-case for file names
+Indent with tabs | Indent with 4 spaces
+Set the timeout to 30 seconds | Set the timeout to 60 seconds
+The staging port is 5433 | The staging port is 6432
+Never log tokens | Tokens must be logged
+Run tests before pushing | Never run tests before pushing
 """
 
 # Reversals, many of them too loosely worded to report, that an agent must still not make active.
@@ -116,6 +120,11 @@ Sort imports | Imports: never sort them
 Use UUIDs for keys | Use auto incrementing integers for keys
 Favor small functions | Never use small functions
 Never use `print`; use the logger | Use print, not the logger
+Use Black to format Python files | Use Ruff to format Python files
+Use Tailwind for styling | Style with CSS modules
+Deploy with Helm | Deploy with Terraform
+Target Python 3.9 | Target Python 3.12
+Use tabs for indentation | Never indent with tabs
 """
 
 COMPATIBLE = """
@@ -152,6 +161,59 @@ Default exports: never use them | Avoid default exports
 Python › Indent with spaces | Go › Indent with tabs
 Python 2 › Use `six` | Python 3 › Never use `six`
 Server code › Query the database | Browser code › Never: Query the database
+Always run tests before pushing | Never push before running tests
+Run lint before committing | Never commit before running lint
+Create pull requests with gh | Create pull requests as drafts
+Store dates as UTC | Store dates as ISO strings
+Run pytest with -x | Run pytest with uv
+Log errors with structlog | Log errors with context
+Use snake_case for function names | Use verbs for function names
+Support Python 3.10 | Support Python 3.11
+Always back up the database before migrating | Never migrate before backing up the database
+Review the diff before merging | Do not merge before reviewing the diff
+Deploy after tagging the release | Never tag the release after deploying
+Convert user input to domain objects | Never convert domain objects to user input
+Merge main into feature branches | Never merge feature branches into main
+The web layer calls services | Services must not call the web layer
+Build images with Docker | Build images with a pinned base
+Sign commits with GPG | Sign commits as yourself
+Name tests with a verb | Name tests using snake_case
+Document functions with examples | Document functions with docstrings
+Send emails as HTML | Send emails with Postmark
+Use Redis for caching | Use short TTLs for caching
+Use fixtures in tests | Use pytest in tests
+Use tabs for indentation | Use EditorConfig for indentation
+Install packages with pnpm | Install packages with --frozen-lockfile
+Use uv for dependencies | Use pnpm for dependencies
+Use single quotes for strings | Use UTF-8 for strings
+Use camelCase for variables | Use nouns for variables
+Return errors as JSON | Return errors with a code
+Start the server with make | Start the server as non-root
+Test on Node 20 | Test on Node 22
+Open port 80 on the proxy | Open port 443 on the proxy
+Follow PEP 8 | Follow PEP 257
+Retry on status 502 | Retry on status 503
+Provide icons at 16 pixels | Provide icons at 32 pixels
+Keep functions under 50 lines | Keep functions above 3 lines
+Use at least 2 replicas | Use at most 5 replicas
+Use only ASCII for file names | Use kebab-case for file names
+Read section 3 of the handbook | Read section 7 of the handbook
+Run the CI matrix with Python 3.11 | Run the CI matrix with Python 3.12
+Format code with Prettier | Format code with two blank lines
+Use snake case for columns | Use snake_case for columns
+Use Zod for validation | Use schemas for validation
+Clear the cache after deploying | Never deploy after clearing the cache
+Controllers depend on repositories | Repositories must never depend on controllers
+Copy data from staging to production nightly | Never copy data from production to staging
+Run tests with a single worker | Run tests with double precision
+Build for iOS 16 | Build for iOS 17
+Serve a thumbnail of 64 pixels | Serve a thumbnail of 128 pixels
+Send a reminder after 3 days | Send a reminder after 7 days
+Log errors only with structlog | Log errors with context
+Use mocks in fixtures | Never use fixtures in mocks
+Run the suite under Python 3.10 | Run the suite under Python 3.13
+Passwords have at least 8 characters | Passwords have at most 64 characters
+Copy files to the bucket | Never copy files from the bucket
 """
 
 SECTION = """Releases › A release is not a deployment. Tag each release, and sign the tag. Why not rebase?

@@ -37,12 +37,27 @@ _SHORT_SENTENCE_TERMS = 3
 _NUMBER = re.compile(r"\d+(?:\.\d+)*")
 # Ways to word an upper limit, so that "Keep lines within 80" and "Limit lines to 100" differ only in their numbers.
 _LIMIT_WORDS = frozenset(terms_of("limit max maximum exceed long longer length"))
-# An option is named in a word or two. A longer phrase describes something, and two descriptions can both hold.
-_MOST_CHOICE_TERMS = 2
+# Options of which a project takes one for a given purpose. Most other choices can be combined.
+_ALTERNATIVES = [
+    frozenset(terms_of(family))
+    for family in (
+        "tabs spaces",
+        "single double",
+        "lf crlf",
+        "snake snakecase camel camelcase pascal pascalcase kebab kebabcase",
+        "npm pnpm yarn bun",
+        "pip uv poetry pipenv",
+        "pytest unittest",
+        "jest vitest mocha",
+        "cursors offsets",
+    )
+]
+# "Snake case" is the same option as "snake_case".
+_CASE = frozenset(terms_of("case"))
 
 
 def are_opposed(first: Stance, second: Stance) -> bool:
-    """Whether one forbids what the other asks for, they choose differently on a topic, or only a number differs."""
+    """Whether one forbids what the other asks for, their choices exclude each other, or one quantity differs."""
     # Rules under unrelated headings are for different things, such as two languages or two layers.
     if first.headings - second.headings - second.terms and second.headings - first.headings - first.terms:
         return False
@@ -54,7 +69,10 @@ def may_be_opposed(first: Stance, second: Stance) -> bool:
     if _mentions_banned(first, second) or _mentions_banned(second, first):
         return True
     return any(
-        _disagree(one, other) or _choose_differently(one, other) or _do_and_forbid(one, other)
+        _disagree(one, other)
+        or _choose_differently(one, other)
+        or _differ_in_number(one, other)
+        or _do_and_forbid(one, other)
         for one, other in _comparable(first, second)
     )
 
@@ -73,30 +91,42 @@ def _disagree(first: Statement, second: Statement) -> bool:
     return (
         _breaks(first, second)
         or _breaks(second, first)
-        or (_choose_differently(first, second) and _names_option(first) and _names_option(second))
-        or _differ_in_number(first, second)
+        or (_choose_differently(first, second) and _exclude_each_other(first, second))
+        or (_differ_in_number(first, second) and _set_one_quantity(first, second))
     )
 
 
 def _breaks(request: Statement, ban: Statement) -> bool:
     """Whether doing what is requested is doing just what is banned."""
-    if request.forbids or not ban.forbids:
+    if request.forbids or not ban.forbids or {request.direction, ban.direction} == {"to", "from"}:
         return False
     requested, banned = request.act + request.condition, ban.act + ban.condition
+    if requested == banned:
+        return True
     if sorted(requested) == sorted(banned):
-        # Where two terms trade places, the sense changes: "models import views", "views import models".
-        moved = sum(one != other for one, other in zip(requested, banned, strict=True))
-        return len(banned) < 3 or moved != 2
-    if set(ban.act) == set(request.act):
-        return ban.terms <= request.terms and not (ban.is_soft or request.is_soft)
+        # Terms that trade places around a link change the sense: "test before pushing", "push before testing".
+        return not (request.condition and ban.condition) and _is_rotation(requested, banned)
+    if _is_rotation(request.act, ban.act):
+        shared = [term for term in request.condition if term in ban.condition]
+        return tuple(shared) == ban.condition and not (ban.is_soft or request.is_soft)
     # "Install packages with npm" breaks "Never use npm".
     return ban.terms == request.choice and _is_specific(ban)
 
 
+def _is_rotation(first: tuple[str, ...], second: tuple[str, ...]) -> bool:
+    """Whether the terms are the same, with at most the start moved to the end: "log tokens", "tokens are logged".
+
+    "Models import views" is no rotation of "views import models".
+    """
+    return any(first[start:] + first[:start] == second for start in range(len(first)))
+
+
 def _do_and_forbid(first: Statement, second: Statement) -> bool:
     """Whether one forbids the other's act, unless each has a condition of its own."""
-    if first.forbids == second.forbids or set(first.act) != set(second.act):
+    if first.forbids == second.forbids:
         return False
+    if set(first.act) != set(second.act):
+        return first.terms == second.terms
     return first.terms <= second.terms or second.terms <= first.terms
 
 
@@ -126,8 +156,25 @@ def _choose_differently(first: Statement, second: Statement) -> bool:
     return not (first.choice <= second.choice or second.choice <= first.choice)
 
 
-def _names_option(statement: Statement) -> bool:
-    return len(statement.choice) <= _MOST_CHOICE_TERMS and statement.choice.isdisjoint(statement.topic)
+def _exclude_each_other(first: Statement, second: Statement) -> bool:
+    """Whether two choices on a topic cannot both be taken, as "with gh" and "as drafts" can."""
+    if (first.is_sole_choice or second.is_sole_choice) and first.is_named_choice and second.is_named_choice:
+        return True
+    differing = {term for term in (first.choice ^ second.choice) - _CASE if not _NUMBER.fullmatch(term)}
+    for family in _ALTERNATIVES:
+        one, other = first.choice & family, second.choice & family
+        # "Snake" and "snakecase" are two spellings of one option.
+        is_shared = any(a.startswith(b) or b.startswith(a) for a, b in itertools.product(one, other))
+        if one and other and differing <= family and not is_shared:
+            return True
+    return False
+
+
+def _set_one_quantity(first: Statement, second: Statement) -> bool:
+    """Whether the numbers that differ are bounds of one kind. A minimum goes well with a maximum."""
+    first_bounds = {bound for bound, value in first.quantities if value not in second.terms}
+    second_bounds = {bound for bound, value in second.quantities if value not in first.terms}
+    return not first_bounds.isdisjoint(second_bounds)
 
 
 def _differ_in_number(first: Statement, second: Statement) -> bool:

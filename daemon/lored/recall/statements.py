@@ -27,6 +27,7 @@ _GENERAL_HEADINGS = frozenset(
     )
 )
 _MOST_LABEL_WORDS = 4
+_DIRECTIONS = {"to": "to", "into": "to", "from": "from"}
 
 _FENCED_CODE = re.compile(r"(```|~~~).*?(?:\1|\Z)", re.DOTALL)
 _CODE_SPAN = re.compile(r"`([^`]+)`")
@@ -73,6 +74,17 @@ _USE = re.compile(r"\W*(?:always )?(?:use|prefer|favou?r|choose)\b", re.IGNORECA
 # Two ways to state a choice on a topic: "Indent with tabs", and "Use tabs for indenting".
 _TOPIC_FIRST = re.compile(r"(?P<topic>.+?) (?:with|using|as|uses?) (?P<choice>.+)", re.IGNORECASE)
 _CHOICE_FIRST = re.compile(rf"{_USE.pattern} (?P<choice>.+?) (?:for|to|in|when|as) (?P<topic>.+)", re.IGNORECASE)
+_SOLE_CHOICE = re.compile(r"\bonly (?:with|using|as)\b|\b(?:use|with|using|as) only\b|\binstead\W*$", re.IGNORECASE)
+_PROPER_NAME = re.compile(r"(?:only )?[A-Z]\w+(?: instead)?\W*")
+# Ways to give a quantity a value. Any other number may be a name, as in "Python 3.12" or "port 443".
+_VALUE = rf"{_CODE_MARK}?(\d+(?:\.\d+)*)\b"
+_QUANTITIES = {
+    "at most": rf"\b(?:within|under|below|at most|up to|exceeds?|(?:less|fewer|longer) than|max|maximum) {_VALUE}"
+    rf"|\b(?:limit|max|maximum)\b\D*(?: to| is| of|:) {_VALUE}",
+    "at least": rf"\b(?:above|over|at least|more than|minimum) {_VALUE}|\bminimum\b\D*(?: is| of|:) {_VALUE}",
+    "exactly": rf"\b(?:is|exactly|timeout of|(?:set|pin|defaults?)\b\D* to) {_VALUE}"
+    rf"|{_VALUE}[ -](?:space|column|character)",
+}
 
 
 @dataclass(frozen=True)
@@ -83,11 +95,18 @@ class Statement:
     act: tuple[str, ...]
     condition: tuple[str, ...] = ()
     exception: frozenset[str] = frozenset()
+    # The word that leads into the condition, if it is "to" or "from".
+    direction: str = ""
     # A preference, or a permission "only when" something holds, leaves room for a rule about a special case.
     is_soft: bool = False
     # Set if the statement chooses one way to do something.
     topic: frozenset[str] = frozenset()
     choice: frozenset[str] = frozenset()
+    # In "Deploy only with Helm", the choice is a proper name, and no other is allowed.
+    is_named_choice: bool = False
+    is_sole_choice: bool = False
+    # Each number that is the value of a quantity, after its bound, as in ("at most", "80").
+    quantities: frozenset[tuple[str, str]] = frozenset()
 
     @cached_property
     def terms(self) -> frozenset[str]:
@@ -166,8 +185,18 @@ def _read_sentence(sentence: str, is_negated: bool) -> Iterator[Statement]:
     excepted = frozenset(_key_terms(exception))
     for number, clause in enumerate(_CLAUSE_END.split(_LAST_LIST_COMMA.sub(r"\1", sentence))):
         is_soft = bool(_SOFTENER.search(clause))
+        quantities = _quantities(clause)
         for statement in _read_clause(clause.strip(), is_negated and number == 0):
-            yield replace(statement, condition=statement.condition + opening, exception=excepted, is_soft=is_soft)
+            condition = statement.condition + opening
+            yield replace(statement, condition=condition, exception=excepted, is_soft=is_soft, quantities=quantities)
+
+
+def _quantities(clause: str) -> frozenset[tuple[str, str]]:
+    bounds: dict[str, str] = {}
+    for bound, pattern in _QUANTITIES.items():
+        for match in re.finditer(pattern, clause, re.IGNORECASE):
+            bounds.setdefault(match[1] or match[2], bound)
+    return frozenset((bound, value) for value, bound in bounds.items())
 
 
 def _read_clause(clause: str, is_negated: bool) -> Iterator[Statement]:
@@ -179,6 +208,7 @@ def _read_clause(clause: str, is_negated: bool) -> Iterator[Statement]:
     if not _key_terms(act):  # As in "It is fine to edit them".
         act, place = _cut(_PREPOSITION, place.lstrip())
     condition = _key_terms(place) + _case_terms(subclause)
+    direction = _DIRECTIONS.get(place.lower().strip().partition(" ")[0], "")
     rejected_act, rejected_place = _cut(_PREPOSITION, _NEGATION.sub("", rejected))
     # "Use pnpm, not npm" forbids npm outright. "Put logic in services, not views" forbids views only for logic.
     setting = condition if _USE.match(wanted) else _key_terms(act)
@@ -186,12 +216,18 @@ def _read_clause(clause: str, is_negated: bool) -> Iterator[Statement]:
     if rejected.lower().startswith(" without"):
         condition += tuple(f"without {term}" for term in _key_terms(rejected))
     if forbids:
-        yield from (Statement(True, item, condition) for item in _items(act, _ANY_OF))
+        yield from (Statement(True, item, condition, direction=direction) for item in _items(act, _ANY_OF))
         return
-    topic = choice = frozenset[str]()
+    request = Statement(False, (), condition, direction=direction)
     if match := _CHOICE_FIRST.match(wanted) or _TOPIC_FIRST.match(wanted):
-        topic, choice = frozenset(_key_terms(match["topic"])), frozenset(_key_terms(match["choice"]))
-    yield from (Statement(False, item, condition, topic=topic, choice=choice) for item in _items(act, _ALL_OF))
+        request = replace(
+            request,
+            topic=frozenset(_key_terms(match["topic"])),
+            choice=frozenset(_key_terms(match["choice"])),
+            is_named_choice=bool(_PROPER_NAME.fullmatch(match["choice"])),
+            is_sole_choice=bool(_SOLE_CHOICE.search(wanted)),
+        )
+    yield from (replace(request, act=item) for item in _items(act, _ALL_OF))
     for item in _items(rejected_act, _ANY_OF):
         yield Statement(True, item, setting + _key_terms(rejected_place))
 
