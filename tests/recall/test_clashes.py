@@ -161,6 +161,8 @@ Default exports: never use them | Avoid default exports
 Python › Indent with spaces | Go › Indent with tabs
 Python 2 › Use `six` | Python 3 › Never use `six`
 Server code › Query the database | Browser code › Never: Query the database
+Node < 20 › Use polyfills | Node >= 20 › Never use polyfills
+Common mistakes › Global state | Avoid global state
 Always run tests before pushing | Never push before running tests
 Run lint before committing | Never commit before running lint
 Create pull requests with gh | Create pull requests as drafts
@@ -269,6 +271,12 @@ def test_rules_that_can_both_be_obeyed_do_not_clash(first, second):
 )
 def test_a_negation_in_a_section_counts_only_where_it_stands(other, clash):
     assert judge(are_opposed, SECTION, other) is judge(may_be_opposed, SECTION, other) is clash
+
+
+def test_a_list_of_conditions_belongs_to_the_sentence_above_it():
+    split = "Split a module if:\n- it has two owners\n- it is slow to load"
+    assert not judge(are_opposed, split, "Don't split a module if:\n- its parts share state")
+    assert judge(are_opposed, split, "Never split a module")
 
 
 PIECES = ["never", "use", "npm", "in", "not", "80", "`", "```", ":", ",", ".", "›", "\n-", "(", ")", "_", "ǂ", "缩进"]

@@ -39,9 +39,12 @@ _SENTENCE_END = re.compile(r"(?<!e\.g)(?<!i\.e)[.!](?:\s+|$)|(?<=\?)\s")
 # A paragraph, a list item or a line with a label starts a block.
 _BLOCK_START = re.compile(r"\n\s*\n|\n *(?=(?:[-*+]|\d+\.) |\w+:\s)")
 _NUMBERING = re.compile(r"^[\d.]+ ")
+# The sign is all that tells "Node < 20" from "Node >= 20".
+_COMPARISON = re.compile(r"[<>≤≥](?==? ?\d)")
 _BULLET = re.compile(r"\s*(?:[-*+]|\d+\.) ")
 # A colon that leads into the rest of its clause, as in "Do not import: views".
 _LEADING_COLON = re.compile(r"\b(when|if|(?:not|never|don[’']t) (?!do\b)\w+):", re.IGNORECASE)
+_CONDITION_LIST = re.compile(r"\b(?:if|when):(?:\n *[-*+] .+)+", re.IGNORECASE)
 _LAST_LIST_COMMA = re.compile(r"(,[^,;]+),(?= and )")
 
 _NOT = r"never|not|no|cannot|\w+n[’']t|dont|avoid(?:ed)?|forbidden|banned|prohibited|stop(?= \w+ing)"
@@ -52,6 +55,7 @@ _NEGATIVE_HEADING = re.compile(
     r"|\W*(?:❌.*|(?:\d\W*)*(?:forbidden|banned|prohibited) \w+\W*))",
     re.IGNORECASE,
 )
+_WARNING_HEADING = re.compile(r"\b(?:pitfalls|mistakes|gotchas)\b", re.IGNORECASE)
 _ORDER = re.compile(rf"\b(?:{_NOT}|always|use|prefer|must|should)\b", re.IGNORECASE)
 _CLAUSE_END = re.compile(
     r";|:(?=\s+\D)|\s(?:[—–]|--?)\s|—|, (?:and|but) "
@@ -132,17 +136,20 @@ def stance_of(text: str) -> Stance:
         frozenset(terms_of(sentence)) for block in _BLOCK_START.split(text) for sentence in _SENTENCE_END.split(block)
     )
     text = _CODE_SPAN.sub(_mark_code, text)
+    # The items of a list under "Split a module if:" are that sentence's condition.
+    text = _CONDITION_LIST.sub(lambda match: " ".join(match[0].split()).replace(" - ", " "), text)
     *headings, body = _LEADING_COLON.sub(r"\1", text).split(" › ")
     label, rest = _split_label(body)
     if label:
         headings, body = [*headings, label], rest
     negative = [bool(_NEGATIVE_HEADING.fullmatch(heading.strip())) for heading in headings]
     statements = [statement for statement in _read_body(body, any(negative[-1:])) if statement.act]
-    # Further down under "Things to avoid", a sentence may show either the wrong way or the right one.
-    if any(negative[:-1]):
+    # Under "Pitfalls", or further down under "Things to avoid", a sentence may show the wrong way or the right one.
+    if any(negative[:-1]) or any(map(_WARNING_HEADING.search, headings)):
         statements = [statement for statement in statements if statement.forbids]
     titles = " ".join(_NUMBERING.sub("", heading) for heading in headings)
     narrowing = frozenset(_key_terms(_NEGATION.sub("", titles))) - _GENERAL_HEADINGS
+    narrowing |= frozenset(_COMPARISON.findall(titles))
     return Stance(frozenset(statements), narrowing, sentences)
 
 
