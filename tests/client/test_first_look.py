@@ -33,6 +33,7 @@ def revert(user, root, attempt, reason=""):
 def lived_in(user, shop):
     """A repository with a rule, a decision record and a dead end, in which Claude Code has worked."""
     write(shop / "AGENTS.md", f"- {RULE}\n")
+    write(shop / "ruff.toml", "line-length = 100\n")
     write(shop / "docs/adr/0001-postgres.md", DECISION)
     write(shop / "docs/adr/README.md", "# Our decisions\n")
     commit(user, shop, "Add the cart")
@@ -42,17 +43,19 @@ def lived_in(user, shop):
 
 
 def taken_in(user, root):
-    """Whether the past conversation was read, a rule proposed, and a folder watched."""
+    """Whether the past conversation was read, a rule file followed, a rule proposed, and a folder watched."""
     watched = [folder for folder in user.rpc("watch")["folders"] if folder["namespace"]]
-    return bool(said(user, "storks")), RULE in user.ctl("review", "list", cwd=root).stdout, bool(watched)
+    followed = user.json("rule", "discover", "--dry-run", cwd=root)["followed"][0]["status"] == "active"
+    proposed = "100 characters" in user.ctl("review", "list", cwd=root).stdout
+    return bool(said(user, "storks")), followed, proposed, bool(watched)
 
 
 def test_a_newcomer_who_agrees_sees_what_was_found_and_is_not_asked_again(user, lived_in):
     for _ in range(3):
         get_past(Claude(user, lived_in))
-    answers = WIRE | {"Import them?": "y", "Propose them": "y", "Watch that folder": "y"}
+    answers = WIRE | {"Import them?": "y", "Trust it?": "y", "Propose them": "y", "Watch that folder": "y"}
     screen = in_terminal(user, *ASKING, answers=answers, cwd=lived_in)
-    assert taken_in(user, lived_in) == (True, True, True)
+    assert taken_in(user, lived_in) == (True, True, True, True)
     for text in (
         "the check that passed",
         "their messages and file names",
@@ -73,19 +76,19 @@ def test_a_newcomer_who_agrees_sees_what_was_found_and_is_not_asked_again(user, 
 def test_yes_alone_takes_in_nothing_but_commits_and_names_commands_that_do(user, lived_in):
     screen = in_terminal(user, *ASKING, "--yes", cwd=lived_in)
     assert "Customers saw stale prices." in screen
-    assert taken_in(user, lived_in) == (False, False, False)
+    assert taken_in(user, lived_in) == (False, False, False, False)
 
     notes = init(user, cwd=lived_in / "docs")["notes"]
     for note in notes:
         assert user.run(["sh", "-c", note.rpartition(": ")[2]], cwd=lived_in / "docs").returncode == 0
-    assert taken_in(user, lived_in) == (True, True, True)
+    assert taken_in(user, lived_in) == (True, True, True, True)
     assert init(user, cwd=lived_in)["notes"] == []
 
 
 def test_no_is_no(user, lived_in):
-    answers = WIRE | {"Import them?": "", "Propose them": "n", "Watch that folder": "n"}
+    answers = WIRE | {"Import them?": "", "Trust it?": "", "Propose them": "n", "Watch that folder": "n"}
     in_terminal(user, *ASKING, answers=answers, cwd=lived_in)
-    assert taken_in(user, lived_in) == (False, False, False)
+    assert taken_in(user, lived_in) == (False, False, False, False)
 
 
 def test_a_flag_imports_only_the_host_that_it_names(user, lived_in):
@@ -156,10 +159,10 @@ def test_a_dry_run_says_what_it_would_read_and_starts_no_daemon(user, lived_in):
 
 
 def test_for_a_project_nobody_is_asked_about_other_projects_sessions(user, lived_in):
-    answers = WIRE | {"Propose them": "y", "Watch that folder": "y"}
+    answers = WIRE | {"Trust it?": "y", "Propose them": "y", "Watch that folder": "y"}
     screen = in_terminal(user, "init", "--project", answers=answers, cwd=lived_in)
     assert "lorectl import claude" in screen
-    assert taken_in(user, lived_in) == (False, True, True)
+    assert taken_in(user, lived_in) == (False, True, True, True)
 
 
 def test_wiring_one_project_refuses_to_import_the_sessions_of_all(user, lived_in):
@@ -171,7 +174,7 @@ def test_an_agent_takes_in_nothing_and_is_shown_no_commit_message(user, lived_in
     reply = init(user, "--import-sessions", "claude", cwd=lived_in, env={"CLAUDECODE": "1"})
     assert "Only a person" in str(reply["notes"])
     assert (reply["found"]["commits"], "Redis" in str(reply)) == (3, False)
-    assert taken_in(user, lived_in) == (False, False, False)
+    assert taken_in(user, lived_in) == (False, False, False, False)
 
 
 def test_where_lore_is_off_nothing_is_offered_or_read(user, lived_in):
@@ -186,7 +189,12 @@ def test_a_step_that_fails_leaves_a_note_and_the_rest_goes_on(user, lived_in):
         (lived_in / "docs/adr").rename(lived_in / "docs/moved")
         return "y"
 
-    answers = WIRE | {"Import them?": "n", "Propose them": "n", "Watch that folder": remove_folder_and_agree}
+    answers = WIRE | {
+        "Import them?": "n",
+        "Trust it?": "",
+        "Propose them": "n",
+        "Watch that folder": remove_folder_and_agree,
+    }
     screen = in_terminal(user, *ASKING, answers=answers, cwd=lived_in)
     assert all(text in screen for text in ("Lore is wired", "The decision records were not taken in", "Try:"))
 

@@ -12,19 +12,7 @@ from tests.support.user import until
 
 PROJECTS = Path(__file__).parents[1] / "fixtures/projects"
 SCRIPTS = [f"web/**/*.{ending}" for ending in ("js", "jsx", "mjs", "ts", "tsx")]
-COMPONENTS = ["*.stories.tsx", "web/**/*.jsx", "web/**/*.tsx"]
 FOUND = {
-    "Use early returns rather than nested conditions.": [],
-    "Never edit the generated client in `src/gen`.": [],
-    "Money is stored in cents, and amounts must be integers": [],
-    "Do not commit directly to the release branch": [],
-    "When editing files in `legacy/`, use tabs": [],
-    "No default exports": [],
-    "Do not write raw SQL in handlers": [],
-    "Paginate list endpoints with a cursor.": ["src/api/**"],
-    "Prefer function components over classes": COMPONENTS,
-    "Do not use inline styles": COMPONENTS,
-    "We use pnpm for all packages.": [],
     "Keep Python lines within 100 characters.": ["*.py"],
     "Do not call print in Python code.": ["!scripts/**", "*.py"],
     "Compare with === and !==, not == and !=.": SCRIPTS,
@@ -47,12 +35,12 @@ def found(ctl, *arguments, **options):
 
 
 @pytest.mark.parametrize(("encoding", "newline"), [("utf-8", "\n"), ("utf-8-sig", "\r\n"), ("utf-16", "\r\n")])
-def test_instruction_files_and_tool_configuration_give_proposals(ctl, lore, shop, encoding, newline):
+def test_tool_configuration_gives_proposals(ctl, lore, shop, encoding, newline):
     lay_out("rich", shop, encoding, newline)
     rules = found(ctl, "discover")
     assert {its["text"]: sorted(its["paths"]) for its in rules} == FOUND
     assert {its["status"] for its in rules} == {"waiting"}
-    assert next(its["evidence"] for its in rules if "inline" in its["text"]) == "Written in .cursor/rules/react.mdc:7."
+    assert next(its["evidence"] for its in rules if "print" in its["text"]) == "Set in pyproject.toml."
     assert touch(lore, shop, "src/api/a.py") == ""
 
 
@@ -60,10 +48,10 @@ def test_nothing_is_proposed_twice_and_an_export_is_not_read_back(ctl, lore, sho
     lay_out("rich", shop)
     assert {its["id"] for its in found(ctl, "discover", "--dry-run")} == {None}
     ids = {its["text"].split()[0]: its["id"] for its in found(ctl, "discover")}
-    ctl("review", "approve", ids["Paginate"], ids["Indent"])
-    ctl("review", "reject", ids["Money"])
-    ctl("purge", ids["We"], "--yes")
-    ctl("rule", "edit", ids["Paginate"], "--text", "Paginate by keyset.")
+    ctl("review", "approve", ids["Keep"], ids["Indent"])
+    ctl("review", "reject", ids["Compare"])
+    ctl("purge", ids["Do"], "--yes")
+    ctl("rule", "edit", ids["Keep"], "--text", "Keep lines short.")
     ctl("rule", "add", "Keep amounts in cents")
     ctl("rule", "add", "A habit of my own", "--scope", "global")
     ctl("rule", "add", "For leads alone", "--audience", "role:lead")
@@ -72,16 +60,17 @@ def test_nothing_is_proposed_twice_and_an_export_is_not_read_back(ctl, lore, sho
     assert "Wrote 3 rules" in ctl("rule", "export").stdout
     written = agents.read_bytes()
     assert written.startswith(b"\xef\xbb\xbf# Ours\r\n\r\nWritten by hand.\r\n\r\n<!-- lore:rules")
-    assert b"### For `src/api/**`\r\n\r\n- Paginate by keyset.\r\n" in written
+    assert b"### For `*.py`\r\n\r\n- Keep lines short.\r\n" in written
     ctl("rule", "export")
     assert agents.read_bytes() == written
     assert found(ctl, "discover") == []
-    assert found(ctl, "learn", agents, "--scope", "repo::acme/other") == []
+    learned = found(ctl, "learn", agents, "--scope", "repo::acme/other")
+    assert [rule["text"] for rule in learned] == ["Ours › Written by hand."]
 
 
 def test_a_project_with_no_conventions_gives_nothing(ctl, shop):
     lay_out("bare", shop)
-    assert found(ctl, "discover") == found(ctl, "learn", "handbook.md") == found(ctl, "learn", ".") == []
+    assert found(ctl, "discover") == found(ctl, "learn", "handbook.md") == []
 
 
 def test_a_file_that_cannot_be_read_is_named_and_the_rest_is_taken(ctl, shop):
@@ -89,29 +78,29 @@ def test_a_file_that_cannot_be_read_is_named_and_the_rest_is_taken(ctl, shop):
     (shop / "CLAUDE.md").write_text(f"Always use the token {GITHUB_TOKEN} for\u200b releases.")
     (shop / "AGENTS.md").symlink_to(PROJECTS / "rich/CLAUDE.md.txt")
     reply = json.loads(ctl("rule", "discover", "--json", code=1).stdout)
-    assert [its["text"] for its in reply["rules"]] == ["Always use the token [masked:github-token] for releases."]
+    assert [its["text"] for its in reply["followed"]] == ["Always use the token [masked:github-token] for releases."]
     assert reply["faults"][0].startswith("ruff.toml was skipped")
 
 
-@pytest.mark.parametrize(
-    ("name", "text", "paths"),
-    [
-        ("AGENTS.md", '---\nglobs: "a,[]"\n---\n- Never write raw SQL in handlers.\n', ["api/**/a"]),
-        ("ruff.toml", 'select = ["T20"]\n[per-file-ignores]\n"" = ["T20"]\na = ["T20"]', ["api/**/*.py", "!api/**/a"]),
-    ],
-)
-def test_an_empty_glob_is_ignored(ctl, shop, name, text, paths):
+def test_an_empty_glob_is_ignored(ctl, shop):
     (shop / "api").mkdir()
-    (shop / "api" / name).write_text(text)
-    assert [rule["paths"] for rule in found(ctl, "discover")] == [paths]
+    (shop / "api/ruff.toml").write_text('select = ["T20"]\n[per-file-ignores]\n"" = ["T20"]\na = ["T20"]')
+    assert [rule["paths"] for rule in found(ctl, "discover")] == [["api/**/*.py", "!api/**/a"]]
+
+
+def test_the_rule_files_of_a_project_without_git_give_proposals(lore):
+    lay_out("rich", notes := lore.folder / "notes")
+    rules = lore.json("rule", "discover", cwd=notes)["rules"]
+    (rule,) = [rule for rule in rules if "raw SQL" in rule["text"]]
+    assert (rule["text"], rule["status"]) == ("Shop › Don't › Database › Write raw SQL in handlers", "waiting")
 
 
 def test_rules_from_ones_own_documents_start_active(ctl, lore, shop):
     lay_out("rich", shop)
     assert {its["text"]: its["status"] for its in found(ctl, "learn", "handbook.md")} == {
-        "Name branches after their ticket.": "active",
-        "Every public function must have a docstring.": "active",
-        "Always run `make audit` before a release.": "waiting",
+        "Engineering handbook › Conventions › Name branches after their ticket.": "active",
+        "Engineering handbook › Conventions › Every public function must have a docstring.": "active",
+        "Engineering handbook › Conventions › Always run `make audit` before a release.": "waiting",
     }
     assert "docstring" in touch(lore, shop, "a.py")
     assert "Only a person" in ctl("rule", "learn", "handbook.md", env={"CLAUDECODE": "1"}, code=1).stderr

@@ -14,7 +14,6 @@ import click
 
 from lore_client.cli import findings, import_history, import_stores, output
 from lore_client.cli.calls import EXPLICIT_FALSE, Failed, Reply, call, call_with_spinner
-from lore_client.cli.rules import describe_followed
 from lore_client.setup.hosts import HOSTS
 from lore_client.setup.plans import current_repository
 from lore_client.transport import TransportError
@@ -104,14 +103,14 @@ class FirstLook:
 
     def _offer_rules(self) -> None:
         found = call_with_spinner("Looking for rules", "find_rules", dry_run=True)
-        if any(rule["status"] == "waiting" for rule in found["followed"]):
-            finding = describe_followed(found["followed"])
+        if waiting := sum(rule["status"] == "waiting" for rule in found["followed"]):
+            finding = f"This repository's rule files have {output.counted(waiting, 'rule')}"
             question = "Trust it? Its rules then reach all your agents, and its .lore.toml and memory files apply too."
-            if self._agrees(f"{finding} {question}", default=False):
+            if self._agrees(f"{finding}. {question}", default=False):
                 call_with_spinner("Reading its rules", "trust")
                 output.say("The repository is trusted, and Lore follows its rule files.")
             else:
-                self.notes.append(finding)
+                self.notes.append(f"{finding}. To follow them, and apply its settings too: lorectl trust")
         if not (rules := found["rules"]):
             return
         finding = f"This project's settings and instructions hold {output.counted(len(rules), 'new rule')}"

@@ -67,13 +67,13 @@ def _find_rules(**fields: Any) -> int:
             summary += ". Go through them with `lorectl review`"
         output.note(f"{summary}.")
         if reply["followed"]:
-            output.note(describe_followed(reply["followed"]))
+            output.note(_describe_followed(reply["followed"]))
         output.note_each(reply["left_out"])
         output.note_each(reply["faults"], "red")
     return 1 if reply["faults"] else 0
 
 
-def describe_followed(rules: list[Reply]) -> str:
+def _describe_followed(rules: list[Reply]) -> str:
     waiting = sum(item["status"] == "waiting" for item in rules)
     if not waiting:
         return f"Lore follows {output.counted(len(rules), 'rule')} in this repository's rule files."

@@ -42,7 +42,7 @@ _LEFT_OUT = "Also here, if they bear on your task (Lore's read has them): "
 _MORE = "More rules apply. Lore's context tool lists them, given the files."
 _READ_AT_ONCE = 9
 _MOST_LOOKED_AT = 300
-_MOST_RELEVANT = 30
+_MOST_RELEVANT = 60
 _WEIGHT_OF_NAMES = 0.4
 # After this many rules that are too long for the room that is left, no shorter one is looked for.
 _MOST_PASSED_OVER = 6

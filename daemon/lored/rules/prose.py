@@ -32,10 +32,8 @@ _ABOUT_RULES = re.compile(
     r"rule|convention|style|guideline|standard|practice|polic|principle|\bdo\b|don[’']?t|never|always|avoid",
     re.IGNORECASE,
 )
-_NEGATIVE = re.compile(
-    r"\b(?:never|not|no|don[’']?ts?|avoid|forbidden|prohibited|anti-?patterns?|mistakes?|pitfalls?|gotchas?|bad|wrong)\b",
-    re.IGNORECASE,
-)
+# Under "Common mistakes", an imperative could mean either that one should or that one should not.
+_MISTAKES = re.compile(r"\b(?:anti-?patterns?|mistakes?|pitfalls?|gotchas?|bad|wrong)\b", re.IGNORECASE)
 _OUTDATED = re.compile(
     r"\b(?:deprecated|obsolete|superseded|outdated|rejected|old|former|previous\w*|alternatives)\b", re.IGNORECASE
 )
@@ -56,12 +54,12 @@ _OUR_PRACTICE = re.compile(r"\bwe (?:use|prefer|avoid|keep|put)\b|\bconvention i
 
 def rules_in(markdown: str) -> Iterator[Unit]:
     """A document's units that state a rule: by firm words, or by an imperative under a heading about rules."""
-    for unit in units_in(markdown):
+    for unit in units_in(_QUOTATION.sub("", markdown)):
         prose = _BOLD_OR_LINK.sub(r"\1", _CODE_BLOCK.sub("", unit.body))
         sentences = [_LABEL.sub("", part) for line in prose.split("\n") for part in _SENTENCE_END.split(line.strip())]
         # The line that introduces a list is in the body if the list is short.
         leads = [*unit.context[-2:], *(line for line in prose.split("\n") if line.endswith(":"))]
-        is_among_rules = any(map(_ABOUT_RULES.search, leads))
+        is_among_rules = any(map(_ABOUT_RULES.search, leads)) and not any(map(_MISTAKES.search, leads))
         is_mild = any(_IMPERATIVE.match(sentence) or _OUR_PRACTICE.search(sentence) for sentence in sentences)
         is_firm = any(_FIRM.search(sentence) and not sentence.endswith("?") for sentence in sentences)
         if (is_firm or (is_mild and is_among_rules)) and not any(map(_OUTDATED.search, unit.context)):
