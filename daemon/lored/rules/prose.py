@@ -32,6 +32,10 @@ _ABOUT_RULES = re.compile(
     r"rule|convention|style|guideline|standard|practice|polic|principle|\bdo\b|don[’']?t|never|always|avoid",
     re.IGNORECASE,
 )
+_NEGATIVE = re.compile(
+    r"\b(?:never|not|no|don[’']?ts?|avoid|forbidden|prohibited|anti-?patterns?|mistakes?|pitfalls?|gotchas?|bad|wrong)\b",
+    re.IGNORECASE,
+)
 # Under "Common mistakes", an imperative could mean either that one should or that one should not.
 _MISTAKES = re.compile(r"\b(?:anti-?patterns?|mistakes?|pitfalls?|gotchas?|bad|wrong)\b", re.IGNORECASE)
 _OUTDATED = re.compile(
