@@ -42,6 +42,7 @@ def texts(markdown):
             "# Release\n\n1. Bump the version in every package\n2. Tag the commit and push it",
             ["Release › 1. Bump the version in every package\n2. Tag the commit and push it"],
         ),
+        ("<Tab>\n    ```sh\n    cd a\n    ls\n    ```", ["<Tab>\n    ```sh\n    cd a\n    ls\n    ```"]),
         ("# Tabs\n\n<Tabs>\n```js\na()\nb()\n```\n</Tabs>", ["Tabs › <Tabs>\n```js\na()\nb()\n```\n</Tabs>"]),
         (
             "# Style\n## Never push to main\n## Tests\nRun them.",
@@ -66,6 +67,22 @@ def test_a_paragraph_that_points_back_stays_with_the_one_before(start):
         f"Logs are JSON. {LONG}",
     )
     assert texts("\n\n".join([first, second, third])) == [f"{first.strip()}\n{second.strip()}", third.strip()]
+
+
+@pytest.mark.parametrize(
+    "markdown",
+    [
+        "# Git\n\nNever do any of this:\n\n### Branches\n\n- {0}\n- {1}",
+        "# Git\n\nThe rules below are never for new code.\n\n## Branches\n\n- {0}\n- {1}",
+        "- Never:\n- {0}\n- {1}",
+        "<never>\n\n- {0}\n- {0}\n\n{1}\n\n{1}\n\n{1}\n\n- {0}\n\n</never>",
+        "**Never:**\n\n- {0}\n- {0}\n\n**Push** {1}\n\n**Push** {1}",
+    ],
+)
+def test_a_prohibition_governs_all_that_it_introduces(markdown):
+    units = texts(markdown.format(f"Push to main. {LONG}", f"Push a secret. {LONG}"))
+    assert len(units) > 1
+    assert all("never" in unit.partition("Push")[0].lower() for unit in units)
 
 
 @pytest.mark.parametrize("seed", range(100))

@@ -47,6 +47,7 @@ def trust(folder: str | None, revoke: bool, yes: bool) -> None:
     """Let a repository's .lore.toml do more than switch things off.
 
     A trusted repository can add instructions for your agents, and set budgets, tags, expiry and its own scope.
+    Lore follows its rule files, such as AGENTS.md, and reads its memory files.
     Trust covers all its worktrees and later versions of the file.
     """
     reply = call_and_exit_if_json("trust", cwd=folder and os.path.abspath(folder), revoke=revoke)

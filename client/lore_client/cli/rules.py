@@ -121,7 +121,8 @@ def export(file: str | None) -> None:
     """
     path = Path(file or Path(current_repository() or ".", "AGENTS.md"))
     listed = call("list", kind="rule", scope="repo", limit=10_000)["items"]
-    rules = [item for item in listed if _is_exported(item, path.name)]
+    in_files = {item["key"] for item in listed if item["store"] == "rule_files"}
+    rules = [item for item in listed if item["key"] not in in_files and _is_exported(item, path.name)]
     groups: dict[str, list[str]] = {}
     for item in sorted(rules, key=lambda item: (item["created"], item["id"])):
         where = item["details"].get("section") or ", ".join(f"`{path}`" for path in item["paths"])
@@ -135,10 +136,11 @@ def export(file: str | None) -> None:
 
 
 def _is_exported(item: Reply, file_name: str) -> bool:
-    """Whether a rule is for all who read the repository, and is neither in a rule file nor copied from this one."""
+    """Whether a rule is for all who read the repository, and is no copy from this file or of a withdrawn rule."""
     is_for_all = not (item["audience"] or item["shadowed_by"]) and item["namespace"] in ("me", "public")
     is_copy = item["details"].get("evidence", "").startswith(f"Written in {file_name}:")
-    return is_for_all and not is_copy and item["store"] != "rule_files"
+    is_withdrawn = any(reason.endswith("no longer says so") for reason in item["stale"])
+    return is_for_all and not (is_copy or is_withdrawn)
 
 
 def _escape_comments(text: str) -> str:

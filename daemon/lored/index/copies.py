@@ -8,14 +8,15 @@ from typing import Literal
 
 from lored.index.packing import MEMORIES
 from lored.index.rows import Rows
-from lored.index.terms import query_terms
+from lored.index.terms import terms_of
 from lored.index.upsert import refresh_record
 from lored.model.details import RULE
-from lored.model.memories import Memory
+from lored.model.memories import Memory, derive_key
 from lored.model.stores import RULE_FILES
 
-# What has become of a copy's source: the file still says so, says something else, or is not there.
-Fate = Literal["matched", "changed", "gone"]
+# What has become of a copy's source: the copy stands for one of the file's rules, the file still says so in other
+# words, it says something else, or it is not there.
+Fate = Literal["same", "matched", "changed", "gone"]
 
 _EVIDENCE = re.compile(r"Written in (.+):\d+\.")
 # The first release began a copy in this way if its list forbade something.
@@ -29,16 +30,20 @@ def note_copies(rows: Rows, root: str, scope: str, rules: Sequence[Memory], file
     names = {name for file in files for name in (file, posixpath.basename(file))}
     query = "SELECT data FROM memories WHERE scope = ? AND status = 'active' AND kind = ? AND store != ?"
     fates: dict[str, tuple[str, Fate]] = {}
-    sources: list[tuple[str, set[str]]] = []
+    sources: list[tuple[str, list[str]]] = []
     for (data,) in rows.db.execute(query, (scope, RULE, RULE_FILES)).fetchall():
         copy = MEMORIES.unpack(data)
         evidence = _EVIDENCE.fullmatch(copy.details.evidence or "")
-        # A reworded copy is the person's own rule. One with the key of a file's rule adds to that, and stands for it.
-        if not evidence or copy.explicit_key or copy.key in keys:
+        # A reworded copy is the person's own rule.
+        if not evidence or copy.explicit_key:
             continue
         file = evidence[1]
-        sources = sources or [(rule.text, set(query_terms(rule.text))) for rule in rules]
-        if file in names and _is_said(copy.text, sources):
+        sources = sources or [(rule.text, terms_of(rule.text)) for rule in rules]
+        # A copy that `rule edit` made has its source's key, and is for that exact text and those conditions.
+        is_exact = copy.key != derive_key(copy.text)
+        if copy.key in keys:
+            fates[copy.id] = file, "same"
+        elif file in names and not is_exact and _is_said(copy.text, sources):
             fates[copy.id] = file, "matched"
         elif file in files:
             fates[copy.id] = file, "changed"
@@ -67,10 +72,15 @@ def is_replaced(rows: Rows, rule: Memory, root: str | None) -> bool:
     return row is not None and (row[0] == "changed" or (row[0] == "matched" and not is_added_to))
 
 
-def _is_said(text: str, sources: Sequence[tuple[str, set[str]]]) -> bool:
-    terms = set(query_terms(_ADDED_WORDS.sub("", text)))
+def _is_said(text: str, sources: Sequence[tuple[str, list[str]]]) -> bool:
+    terms = terms_of(_ADDED_WORDS.sub("", text))
     negated = re.compile(_NEGATION + re.escape(text.rstrip(".")))
-    return any(terms <= source_terms and not negated.search(source) for source, source_terms in sources)
+    return any(_has_in_order(source_terms, terms) and not negated.search(source) for source, source_terms in sources)
+
+
+def _has_in_order(terms: list[str], wanted: list[str]) -> bool:
+    remaining = iter(terms)
+    return all(term in remaining for term in wanted)
 
 
 def _is_rule_files_name(file: str) -> bool:

@@ -32,7 +32,8 @@ def with_outcomes_and_check(rows: Rows, memory: Memory) -> Memory:
         reasons = tuple(msgspec.json.decode(stale)) if basis == memory.staleness_basis else ()
         memory = replace(memory, stale=reasons, landed=bool(landed))
     if memory.kind == RULE:
-        query = "SELECT DISTINCT file FROM copies WHERE id = ? AND fate != 'matched'"
+        # While the file says so in any worktree, the mark would be false there.
+        query = "SELECT file FROM copies WHERE id = ? GROUP BY file HAVING min(fate IN ('changed', 'gone'))"
         reasons = tuple(f"{file} no longer says so" for (file,) in rows.db.execute(query, (memory.id,)))
         memory = replace(memory, stale=reasons + memory.stale)
     return memory

@@ -79,6 +79,8 @@ class _Reading(NamedTuple):
     paths: tuple[str, ...] = ()
     triggers: tuple[str, ...] = ()
     hops: int = 0
+    # What stands above and beside the import, which may say when the file applies or that it shows what not to do.
+    context: tuple[str, ...] = ()
 
 
 def is_rule_file(path: str) -> bool:
@@ -99,7 +101,7 @@ def read_rule_files(root: str, paths: Sequence[str], may_read: Callable[[str], b
     done = set()
     while pending:
         reading = pending.pop(0)
-        if (key := reading._replace(hops=0)) in done:
+        if (key := reading._replace(hops=0, context=())) in done:
             continue
         done.add(key)
         try:
@@ -111,12 +113,13 @@ def read_rule_files(root: str, paths: Sequence[str], may_read: Callable[[str], b
                     globs, triggers = conditions_of(reading.path, reading.folder, header)
                     reading = reading._replace(paths=globs, triggers=triggers)
                 reading = reading._replace(path=path)
-                pending += _imports(root, reading, body, result)
-                for rule in _rules(reading, body, result.left_out):
+                units = list(units_of(path, body))
+                pending += (imported for unit in units for imported in _imports(root, reading, unit, result))
+                for unit, rule in _rules(reading, units, result.left_out):
                     # `CLAUDE.md` is often a link to `AGENTS.md`, or a copy of it. Each host loads one of the two.
-                    first = rules.setdefault((rule.text, rule.paths, rule.triggers), rule)
-                    hosts = tuple(sorted({*first.loaded_by, *rule.loaded_by}))
-                    rules[rule.text, rule.paths, rule.triggers] = replace(first, loaded_by=hosts)
+                    same = unit.text, rule.paths, rule.triggers
+                    first = rules.setdefault(same, rule)
+                    rules[same] = replace(first, loaded_by=tuple(sorted({*first.loaded_by, *rule.loaded_by})))
         except (Invalid, OSError) as error:
             result.left_out.append(f"{reading.path} is not read: {getattr(error, 'strerror', None) or error}.")
     if len(rules) > _MOST_RULES:
@@ -165,12 +168,13 @@ def conditions_of(path: str, folder: str, header: dict[str, Any]) -> tuple[tuple
     value = header.get("globs") or header.get("paths") or header.get("applyto") or []
     # Cursor and Copilot write their globs as one string, with commas between them.
     items = re.split(r",(?![^{]*\})", value) if isinstance(value, str) else map(str, value)
-    globs = [glob for item in items for glob in expand_braces(sanitize(item.strip(" '\"[]"))) if glob]
+    globs = [glob for item in items for glob in expand_braces(sanitize(item.strip(" '\"[]")))]
+    globs = [glob for glob in globs if glob not in ("", "null", "~")]
     if bad := next((glob for glob in globs if not is_glob(glob)), None):
         raise Invalid(f"`{bad}` is no glob that Lore can use")
     if str(header.get("alwaysapply")).lower() == "true":
         return globs_below(folder, []), ()
-    if globs or not (_STRAY.fullmatch(path) or "alwaysapply" in header):
+    if globs or not (_STRAY.fullmatch(path) or ".cursor/rules/" in path or "alwaysapply" in header):
         return globs_below(folder, globs), ()
     # Such a file is for when the user names it, or when its description fits the task.
     name = posixpath.basename(path).partition(".")[0]
@@ -249,23 +253,33 @@ def _real_path(root: str, path: str) -> str:
     return relative
 
 
-def _imports(root: str, reading: _Reading, body: str, result: RuleFiles) -> Iterator[_Reading]:
-    """The files that a text takes in with `@path`. Only Claude Code and Cursor follow these themselves."""
-    for name in _IMPORT.findall(_CODE.sub("", body)):
+def _imports(root: str, reading: _Reading, unit: Unit, result: RuleFiles) -> Iterator[_Reading]:
+    """The files that a unit takes in with `@path`. Only Claude Code and Cursor follow these themselves."""
+    hosts = reading.hosts & ({"cursor"} if reading.path.endswith(".mdc") else {"claude"})
+    for name in _IMPORT.findall(_CODE.sub("", unit.body)):
         path = posixpath.normpath(posixpath.join(posixpath.dirname(reading.path), name))
         if name.startswith(("~", "/")):
             result.left_out.append(f"{name}, which {reading.path} imports, is not read: it is outside the repository.")
+        elif match := _RULE_FILE.fullmatch(path):
+            # A rule file keeps its own folder and conditions, wherever it is imported.
+            yield _Reading(path, match["folder"] or "", hosts)
         elif _TEXT_FILE.fullmatch(name) or os.path.isfile(os.path.join(root, path)):
             if reading.hops < _MOST_HOPS:
-                hosts = reading.hosts & ({"cursor"} if reading.path.endswith(".mdc") else {"claude"})
-                yield reading._replace(path=path, hosts=hosts, hops=reading.hops + 1)
+                lines = (line for line in unit.body.split("\n") if f"@{name}" in line or line.endswith(":"))
+                context = (*reading.context, *unit.context, *filter(_is_more_than_imports, lines))
+                yield reading._replace(path=path, hosts=hosts, hops=reading.hops + 1, context=context)
             else:
                 result.left_out.append(f"{path} is not read: it is more than {_MOST_HOPS} imports deep.")
 
 
-def _rules(reading: _Reading, body: str, left_out: list[str]) -> Iterator[FileRule]:
-    for unit in units_of(reading.path, body):
-        if len(unit.text) > FILE_RULE_CHARACTERS:
+def _rules(reading: _Reading, units: list[Unit], left_out: list[str]) -> Iterator[tuple[Unit, FileRule]]:
+    for unit in units:
+        text = unit._replace(context=reading.context + unit.context).text
+        if len(text) > FILE_RULE_CHARACTERS:
             left_out.append(too_long(reading.path, unit.line))
-        elif _IMPORT.sub("", unit.body).strip(" -\n"):
-            yield FileRule(reading.path, unit.line, unit.text, reading.paths, reading.triggers, tuple(reading.hosts))
+        elif _is_more_than_imports(unit.body):
+            yield unit, FileRule(reading.path, unit.line, text, reading.paths, reading.triggers, tuple(reading.hosts))
+
+
+def _is_more_than_imports(text: str) -> bool:
+    return bool(_IMPORT.sub("", text).strip(" -\n"))

@@ -36,7 +36,13 @@ _REFERS_BACK = re.compile(
 _POINTS_BACK = re.compile(r"(?i)[^.!?]*\b(?:these|above|the (?:former|latter)|all (?:two|three|four|five)|, either)\b")
 _EXCEPTION = re.compile(r"(?i)[\W_]*(?:(?:the )?(?:only |one )?except\w*|but|however|otherwise|instead|unless)\b")
 _BOLD_LINE = re.compile(r"[^\w*]*(\*\*|__)[^*\n]+\1:?")
-_BOLD_START = re.compile(r"[^\w*]*(?:\*\*|__)")
+# Bold words that name a paragraph's topic, as in `**Note:** …`, and are not just the start of its sentence.
+_BOLD_START = re.compile(r"[^\w*]*(\*\*|__)[^*\n]+?(?:[:.!?]\1|\1 ?(?:[:—–-]|\Z))")
+# An introduction that limits the subsections after it, as in "These rules apply only to the old package."
+_LIMITS_WHAT_FOLLOWS = re.compile(
+    r"(?i)(?=.*\b(?:these|following|below|this (?:file|section))\b).*\b(?:only|never|not|except|unless)\b"
+)
+_OPENING_TAG = re.compile(r"<([\w-]+)(?: [^<>]*)?(?<!/)>")
 _SENTENCE_END = re.compile(r"(?<=[.!?]) +(?=[A-Z`*])")
 # Spaces that Markdown does not count as such, as after a bullet that was pasted from a web page.
 _ODD_SPACE = re.compile("[\u00a0\u2000-\u200a\u202f\u3000]")
@@ -82,6 +88,11 @@ class _Block(NamedTuple):
     def introduces(self) -> bool:
         return self.is_label or (self.is_prose and self.text.rstrip("*_ ").endswith((":", "：")))
 
+    @property
+    def governs_subsections(self) -> bool:
+        is_short_prose = self.is_prose and len(self.text) <= _LEAD_CHARACTERS
+        return is_short_prose and (self.introduces or _LIMITS_WHAT_FOLLOWS.match(self.text) is not None)
+
 
 def units_in(markdown: str) -> Iterator[Unit]:
     """Every block of the text is in some unit. One may be longer than a rule may be, if it cannot be divided."""
@@ -100,8 +111,11 @@ def units_in(markdown: str) -> Iterator[Unit]:
             section.append(block)
             bare = None
             continue
+        level, above = int(block.node.tag[1]), max(headings, default=0)
+        lead = section.pop() if level > above and section and section[-1].governs_subsections else None
         yield from _units_of(section, tuple(headings.values()))
-        level = int(block.node.tag[1])
+        if lead:
+            headings[above] = SEPARATOR.join(filter(None, [headings.get(above), lead.text]))
         if bare and level <= max(headings):
             yield bare
         headings = {outer: heading for outer, heading in headings.items() if outer < level}
@@ -123,12 +137,18 @@ def _units_of(blocks: Sequence[_Block], context: tuple[str, ...]) -> Iterator[Un
         return
     # A label governs all that follows it, up to the next paragraph that starts in bold.
     label: tuple[str, ...] = ()
+    # A tag such as `<never>` governs all up to its end. These are the open ones, by name.
+    tags: dict[str, str] = {}
     for group in _groups(blocks):
         if group[0].starts_in_bold:
             label = ()
-        yield from _divided(group, context + label)
+        yield from _divided(group, (*context, *tags.values(), *label))
         if group[0].is_label:
             label = (group[0].text,)
+        for block in group:
+            if block.is_prose and (tag := _OPENING_TAG.match(block.text)):
+                tags[tag[1]] = tag[0]
+            tags = {name: opening for name, opening in tags.items() if f"</{name}>" not in block.text}
 
 
 def _groups(blocks: Sequence[_Block]) -> Iterator[list[_Block]]:
@@ -164,8 +184,7 @@ def _divided(group: Sequence[_Block], context: tuple[str, ...]) -> Iterator[Unit
             # What is given to every item need not come once more by itself.
             if before and lead != tuple(one.text for one in before):
                 yield from _divided(before, context)
-            for items in _with_exceptions(_blocks_of(block.node)):
-                yield from _units_of_items(items, context + lead)
+            yield from _units_of_list(block, context + lead)
             if after:
                 yield from _divided(after, context if after[0].is_prose else context + lead)
             return
@@ -185,6 +204,22 @@ def _has_rules_as_items(block: _Block, *, is_introduced: bool) -> bool:
     if block.node.type == "ordered_list" or (is_short and is_introduced):
         return False
     return 2 * sum(_has_words(item.text) for item in items) > len(items)
+
+
+def _units_of_list(block: _Block, context: tuple[str, ...]) -> Iterator[Unit]:
+    """An item such as "Never:", with nothing indented below it, governs the items after it."""
+    label: tuple[str, ...] = ()
+    groups = _with_exceptions(_blocks_of(block.node))
+    for items, following in zip(groups, [*groups[1:], None], strict=False):
+        if following and not _is_label(following) and _is_label(items):
+            label = (items[0].text,)
+        else:
+            yield from _units_of_items(items, context + label)
+
+
+def _is_label(items: Sequence[_Block]) -> bool:
+    parts = [part for item in items for part in _blocks_of(item.node)]
+    return len(parts) == 1 and parts[0].is_prose and parts[0].text.rstrip("*_ ").endswith(":")
 
 
 def _with_exceptions(items: Sequence[_Block]) -> list[list[_Block]]:
@@ -226,7 +261,8 @@ def _blocks_of(parent: "SyntaxTreeNode") -> list[_Block]:
 def _text_of(node: "SyntaxTreeNode") -> str:
     """A block's Markdown, with each paragraph and item on one line."""
     if node.type == "inline":
-        return one_line(node.content)
+        # Code that is indented inside a tag counts as part of a paragraph, and still needs its lines.
+        return node.content if "```" in node.content else one_line(node.content)
     if node.type in ("fence", "code_block"):
         return f"```{node.info}\n{node.content.rstrip()}\n```"
     parts = [_text_of(child) for child in node.children]

@@ -59,7 +59,7 @@ def _read(task: ReadRuleFiles, root: str) -> MemoryFiles:
     found = read_rule_files(root, allowed, lambda path: not exclusions.cover(path))
     watched = [path for path in found.watched if not exclusions.cover(path)]
     blob_ids = {fold(path): _blob_id(Path(root, path)) for path in watched}
-    strangers = strangers_files(Path(root), blob_ids, watched) if watched else {}
+    strangers = strangers_files(Path(root), blob_ids, watched, may_move=False) if watched else {}
     waiting = {path: id_ for path in watched if (id_ := strangers.get(fold(path))) and id_ not in task.vouched}
     if waiting:
         found = read_rule_files(root, allowed, lambda path: path not in waiting and not exclusions.cover(path))

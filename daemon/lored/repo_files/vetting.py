@@ -6,6 +6,7 @@ where this branch forked, or if it was committed in this very clone, or is in no
 
 import itertools
 import os
+import re
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
@@ -13,14 +14,22 @@ from lored.index.terms import fold
 from lored.system.git import Git
 
 _REMOTE_HEADS = ("refs/remotes/origin/HEAD", "refs/remotes/upstream/HEAD")
+_RAW_CHANGE = re.compile(r":\d+ \d+ \w+ (\w+) \w\0([^\0]+)\0")
 _USUAL_BRANCHES = ("main", "master", "trunk")
 
 
-def strangers_files(root: Path, blob_ids: dict[str, str], within: Sequence[str]) -> dict[str, str]:
+def strangers_files(
+    root: Path, blob_ids: dict[str, str], within: Sequence[str], *, may_move: bool = True
+) -> dict[str, str]:
     """Return the blob id of each untrusted file. Both this and `blob_ids`, the files on disk, go by folded path.
 
-    `within` names the folders and files, from the root, that the files are among.
+    `within` names the folders and files, from the root, that the files are among. Unless they `may_move`, a trusted
+    text counts only at its own path, as it must for a rule file, whose path says where it applies.
     """
+
+    def identity(path: str, id_: str) -> tuple[str, str]:
+        return "" if may_move else fold(path), id_
+
     git = Git(root, {"GIT_LITERAL_PATHSPECS": "1"})
     git.run("rev-parse", "--git-dir")  # Raises if git cannot use the repository, which must not pass for an empty one.
     if git.line("rev-parse", "--verify", "--quiet", "HEAD") is None:
@@ -28,19 +37,20 @@ def strangers_files(root: Path, blob_ids: dict[str, str], within: Sequence[str])
     suspects = _files_of(git, "HEAD", within)
     # A merge that is not committed yet, or a reset, leaves a stranger's files looking like new ones.
     if uncommitted := {path: id_ for path, id_ in blob_ids.items() if suspects.get(path) != id_}:
-        fetched = {id_ for commit in _other_commits(git) for id_ in _files_of(git, commit, within).values()}
-        suspects |= {path: id_ for path, id_ in uncommitted.items() if id_ in fetched}
-    trusted_sets = _trusted_ids(git, within)
-    while suspects and (trusted := next(trusted_sets, None)) is not None:
-        suspects = {path: id_ for path, id_ in suspects.items() if id_ not in trusted}
+        fetched = {identity(*file) for commit in _other_commits(git) for file in _files_of(git, commit, within).items()}
+        suspects |= {path: id_ for path, id_ in uncommitted.items() if identity(path, id_) in fetched}
+    sources = _trusted_files(git, within)
+    while suspects and (files := next(sources, None)) is not None:
+        trusted = {identity(*file) for file in files}
+        suspects = {path: id_ for path, id_ in suspects.items() if identity(path, id_) not in trusted}
     return suspects
 
 
-def _trusted_ids(git: Git, within: Sequence[str]) -> Iterator[set[str]]:
-    """Yield the trusted blob ids one source at a time, so that git is run no more often than needed."""
+def _trusted_files(git: Git, within: Sequence[str]) -> Iterator[set[tuple[str, str]]]:
+    """Yield the trusted paths and blob ids one source at a time, so that git is run no more often than needed."""
     for branch in default_branches(git):
         for commit in filter(None, (branch, git.line("merge-base", "HEAD", branch))):
-            yield {file.id for file in git.tree(commit, *within).values()}
+            yield {(path, file.id) for path, file in git.tree(commit, *within).items()}
     yield _committed_here(git, within)
 
 
@@ -60,16 +70,16 @@ def _other_commits(git: Git) -> set[str]:
     return {*(newest or "").split(), *filter(None, commits)}
 
 
-def _committed_here(git: Git, within: Sequence[str]) -> set[str]:
-    """The blob ids that this clone's own commits have added. Of an amended commit, only the amendment counts."""
-    raw = ("--raw", "--no-abbrev", "--no-renames")
+def _committed_here(git: Git, within: Sequence[str]) -> set[tuple[str, str]]:
+    """The paths and blob ids that this clone's own commits added. Of an amended commit, only the amendment counts."""
+    raw = ("--raw", "-z", "--no-abbrev", "--no-renames")
     own = ("--walk-reflogs", "--grep-reflog=^commit:", "--grep-reflog=^commit (initial)", "--format=", "--root")
     diffs = git.attempt("log", *own, *raw, "--all", "HEAD", "--", *within)[1]
     reflog = (git.line("log", "--walk-reflogs", "--format=%H %gs", "-500", "HEAD") or "").splitlines()
     for after, before in itertools.pairwise(reflog):
         if after.partition(" ")[2].startswith("commit (amend)"):
             diffs += git.attempt("diff-tree", "-r", *raw, before.split()[0], after.split()[0], "--", *within)[1]
-    return {row.split()[3] for row in diffs.decode(errors="replace").split("\n") if row.startswith(":")}
+    return {(path, id_) for id_, path in _RAW_CHANGE.findall(diffs.decode(errors="replace"))}
 
 
 def default_branches(git: Git) -> list[str]:

@@ -23,6 +23,7 @@ from lored.model.graph.claims import GOVERNS, slug
 from lored.model.lifecycles import ARCHIVED
 from lored.model.memories import Kind, Memory, derive_title, short_id
 from lored.model.screen import sanitize
+from lored.model.stores import RULE_FILES
 from lored.recall.facts import GraphView
 from lored.recall.relevance import match_by_words, relevant_memories
 from lored.recall.visibility import visible
@@ -146,6 +147,7 @@ async def archive_all(call: Call, request: ArchiveAll) -> Archived:
     if not any(getattr(request, name) for name in filters):
         raise Invalid("Give a filter, such as a scope, a kind, a tag or a date.")
     memories = [row.memory() for row in await matching(call, request)]
+    memories = [memory for memory in memories if memory.store != RULE_FILES]
     memories = [memory for memory in memories if not (memory.details.pinned or memory.details.always)]
     memories = [memory for memory in memories if memory.status != ARCHIVED and not memory.is_binding]
     outcomes: list[str] = []

@@ -2,6 +2,7 @@
 
 import itertools
 import os
+import re
 from collections.abc import Callable, Container, Iterable, Iterator, Sequence
 from pathlib import PurePosixPath
 from typing import NamedTuple
@@ -39,7 +40,8 @@ from lored.recall.visibility import visible
 
 _HEADING = "Rules kept in Lore for {where}. Follow them unless the user says otherwise."
 _LEFT_OUT = "Also here, if they bear on your task (Lore's read has them): "
-_MORE = "More rules apply. Lore's context tool lists them, given the files."
+_MORE = "More rules apply. Lore's context tool lists them, given the files and the view `rules`."
+_MENTION = re.compile(r"(?<!\w)@[\w-]+")
 _READ_AT_ONCE = 9
 _MOST_LOOKED_AT = 300
 _MOST_RELEVANT = 60
@@ -276,7 +278,7 @@ def _why(rule: Memory, occasion: _Occasion) -> str | None:
     for trigger in triggers:
         # A rule file that is only for when it is asked for has to be named, as in `@release`.
         is_met = occasion.terms.issuperset(query_terms(trigger))
-        if is_met and (not trigger.startswith("@") or trigger.lower() in occasion.task.lower()):
+        if is_met and (not trigger.startswith("@") or trigger.lower() in _MENTION.findall(occasion.task.lower())):
             return f"{reason}, and is triggered by {query_terms(trigger)[0]}"
     return None
 
