@@ -76,9 +76,9 @@ def test_pins_and_lifetimes_merge_field_by_field(laptop, apart):
 
 def test_a_rule_that_two_devices_discover_is_decided_once(laptop, desktop, remote):
     away = remote.path.rename(remote.path.with_name("away"))
-    for user, heading in ((laptop, ""), (desktop, "# Shop\n\n")):
+    for user, name, table in ((laptop, "ruff.toml", ""), (desktop, "pyproject.toml", "[tool.ruff]\n")):
         shop = user.repository("shop", "git@github.com:acme/shop.git")
-        (shop / "CLAUDE.md").write_text(f"{heading}- Never use floats for money\n- Always sign webhooks\n")
+        (shop / name).write_text(f'{table}line-length = 100\nselect = ["T20"]\n')
         first, second = user.json("rule", "discover", cwd=shop)["rules"]
     laptop.ctl("review", "reject", first["id"])
     laptop.ctl("review", "approve", second["id"])

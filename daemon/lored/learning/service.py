@@ -95,7 +95,7 @@ class Learner(Service):
     async def tick(self, settings: Settings) -> None:
         can_start = self._index.is_ready and not self._sharing.locked()
         if can_start and self._next_sweep.is_due:
-            self._runtime.jobs.launch(_JUDGING, self._judge_old_fixes())
+            self._runtime.jobs.launch(_JUDGING, self._index.use(self._judge_old_fixes))
         if can_start and (self._unshared(settings, _SILENT_SECONDS) or self._next_sweep.is_due):
             self._runtime.jobs.launch(_HANDING_OFF, self._sweep_and_share(settings, _SILENT_SECONDS))
 
@@ -111,7 +111,7 @@ class Learner(Service):
     async def settle(self, settling: Settling) -> None:
         settings = self._runtime.network_config().settings
         await self._runtime.jobs.run(_HANDING_OFF, self._sweep_and_share(settings, 0))
-        await self._runtime.jobs.run(_JUDGING, self._judge_old_fixes())
+        await self._runtime.jobs.run(_JUDGING, self._index.use(self._judge_old_fixes))
 
     async def close(self) -> None:
         self.evidence.database.close()
