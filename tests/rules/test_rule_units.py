@@ -43,6 +43,10 @@ def texts(markdown):
             ["Release › 1. Bump the version in every package\n2. Tag the commit and push it"],
         ),
         ("<Tab>\n    ```sh\n    cd a\n    ls\n    ```", ["<Tab>\n    ```sh\n    cd a\n    ls\n    ```"]),
+        (
+            "- After any of these steps:\n- Adding a new package\n- Scan the whole lock file",
+            ["- After any of these steps:\n- Adding a new package\n- Scan the whole lock file"],
+        ),
         ("# Tabs\n\n<Tabs>\n```js\na()\nb()\n```\n</Tabs>", ["Tabs › <Tabs>\n```js\na()\nb()\n```\n</Tabs>"]),
         (
             "# Style\n## Never push to main\n## Tests\nRun them.",
@@ -74,7 +78,7 @@ def test_a_paragraph_that_points_back_stays_with_the_one_before(start):
     [
         "# Git\n\nNever do any of this:\n\n### Branches\n\n- {0}\n- {1}",
         "# Git\n\nThe rules below are never for new code.\n\n## Branches\n\n- {0}\n- {1}",
-        "- Never:\n- {0}\n- {1}",
+        "- Never:\n" + "- {0}\n- {1}\n" * 3,
         "<never>\n\n- {0}\n- {0}\n\n{1}\n\n{1}\n\n{1}\n\n- {0}\n\n</never>",
         "**Never:**\n\n- {0}\n- {0}\n\n**Push** {1}\n\n**Push** {1}",
     ],

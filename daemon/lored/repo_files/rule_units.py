@@ -203,6 +203,9 @@ def _has_rules_as_items(block: _Block, *, is_introduced: bool) -> bool:
     is_short = len(block.text) <= _SHORT_CHARACTERS
     if block.node.type == "ordered_list" or (is_short and is_introduced):
         return False
+    # Where items introduce other items without indenting them, it is unclear how far each one reaches.
+    if any(_is_label([item]) for item in items):
+        return False
     return 2 * sum(_has_words(item.text) for item in items) > len(items)
 
 
