@@ -47,14 +47,7 @@ class EpisodeRow(NamedTuple):
 class EpisodeIndex:
     def __init__(self, folder: Path) -> None:
         self.folder = folder
-        self._db = database.connect(folder)
-        try:
-            self.text = text.TextIndex(folder, self._db)
-            # A deleted session's words must not linger in free pages.
-            self._db.execute("PRAGMA secure_delete = ON")
-        except BaseException:
-            self._db.close()
-            raise
+        self._db, self.text = text.open_for_sessions(folder)
 
     @classmethod
     def create(cls, folder: Path) -> "EpisodeIndex":

@@ -22,7 +22,7 @@ import msgspec
 import tantivy
 from tantivy import Occur, Query
 
-from lored.index.database import IndexUnusable, last_change
+from lored.index.database import IndexUnusable, connect, last_change
 from lored.system import disk
 
 _FOLDER = "text"
@@ -359,3 +359,16 @@ def _is_intact(path: Path) -> bool:
     except (OSError, ValueError, LookupError, TypeError):
         return False
     return bool(crc == expected)
+
+
+def open_for_sessions(folder: Path) -> tuple[sqlite3.Connection, TextIndex]:
+    """Open the rows and the text of an index that holds words from sessions."""
+    db = connect(folder)
+    try:
+        text = TextIndex(folder, db)
+        # A deleted session's words must not linger in free pages.
+        db.execute("PRAGMA secure_delete = ON")
+    except BaseException:
+        db.close()
+        raise
+    return db, text

@@ -59,7 +59,7 @@ _OUR_PRACTICE = re.compile(r"\bwe (?:use|prefer|avoid|keep|put)\b|\bconvention i
 def rules_in(markdown: str) -> Iterator[Unit]:
     """A document's units that state a rule: by firm words, or by an imperative under a heading about rules."""
     for unit in units_in(_QUOTATION.sub("", markdown)):
-        prose = _BOLD_OR_LINK.sub(r"\1", _CODE_BLOCK.sub("", unit.body))
+        prose = _prose_of(unit)
         sentences = [_LABEL.sub("", part) for line in prose.split("\n") for part in _SENTENCE_END.split(line.strip())]
         # The line that introduces a list is in the body if the list is short.
         leads = [*unit.context[-2:], *(line for line in prose.split("\n") if line.endswith(":"))]
@@ -81,10 +81,15 @@ def rules_in_comment(markdown: str) -> Iterator[str]:
 def _sentences(markdown: str) -> Iterator[str]:
     """Yield the sentences that can be understood alone, outside quotations, code, and lists with an introduction."""
     for unit in units_in(_QUOTATION.sub("", markdown)):
-        prose = _BOLD_OR_LINK.sub(r"\1", _CODE_BLOCK.sub("", unit.body))
+        prose = _prose_of(unit)
         if not any(line.endswith(":") for line in (*unit.context, *prose.split("\n"))):
             for line in prose.split("\n"):
                 yield from filter(_stands_alone, map(_without_label, _SENTENCE_END.split(line)))
+
+
+def _prose_of(unit: Unit) -> str:
+    """A unit's own words, without its code and its markup."""
+    return _BOLD_OR_LINK.sub(r"\1", _CODE_BLOCK.sub("", unit.body))
 
 
 def _without_label(sentence: str) -> str:
