@@ -282,3 +282,10 @@ def test_procedures_are_suggested_by_closed_tasks_and_recurring_lessons(ctl, age
     assert agent.call("context", view="procedures").splitlines()[1].startswith("ECONNRESET")
     agent.save("When the pool fills", kind="procedure", steps=["Restart it"], sources=tasks[::2])
     assert list(candidates()) == ["ECONNRESET"]
+
+
+def test_a_document_may_be_larger_than_a_rule_file_but_must_be_text(ctl, shop):
+    (shop / "long.md").write_text("Some history.\n" * 25_000 + "\n# Money\n\nNever use floats.\n")
+    assert [rule["text"] for rule in found(ctl, "learn", "long.md")] == ["Money › Never use floats."]
+    (shop / "binary.md").write_text("Never use\0floats.")
+    assert "it is not text" in ctl("rule", "learn", "binary.md", code=1).stderr

@@ -108,7 +108,7 @@ def read_rule_files(root: str, paths: Sequence[str], may_read: Callable[[str], b
             path = _real_path(root, reading.path)
             result.watched += [reading.path, path]
             if may_read(reading.path) and may_read(path):
-                header, body = read_markdown(Path(root, path))
+                header, body = split_markdown(read_text(Path(root, path), FILE_BYTES))
                 if not reading.hops:
                     globs, triggers = conditions_of(reading.path, reading.folder, header)
                     reading = reading._replace(paths=globs, triggers=triggers)
@@ -136,17 +136,23 @@ def too_long(file: str, line: int) -> str:
     return sanitize(f"{file}:{line} is left out: it has over {FILE_RULE_CHARACTERS:,} characters in one piece.")
 
 
-def read_markdown(path: Path) -> tuple[dict[str, Any], str]:
-    """A file's front matter, and its screened text with the front matter and Lore's own export blanked out."""
+def read_text(path: Path, most_bytes: int) -> str:
     if not path.is_file():
         raise Invalid("there is no such file")
     with path.open("rb") as file:
-        if len(data := file.read(FILE_BYTES + 1)) > FILE_BYTES:
-            raise Invalid(f"it is larger than {FILE_BYTES // 1024} KiB")
+        if len(data := file.read(most_bytes + 1)) > most_bytes:
+            raise Invalid(f"it is larger than {most_bytes // 1024:,} KiB")
     try:
-        text = re.sub(r"\r\n?", "\n", files.decode(data).text)
+        text = files.decode(data).text
     except files.NotText as error:
         raise Invalid(str(error)) from None
+    if "\0" in text:
+        raise Invalid("it is not text")
+    return re.sub(r"\r\n?", "\n", text)
+
+
+def split_markdown(text: str) -> tuple[dict[str, Any], str]:
+    """A file's front matter, and its screened text with the front matter and Lore's own export blanked out."""
     text = files.EXPORTED_RULES.sub(lambda match: "\n" * match[0].count("\n"), text)
     text = sanitize(text, keep_lines=True, markdown=True)
     header, body = frontmatter.split(text.lstrip("\n"))

@@ -11,7 +11,6 @@ from typing import Any
 from msgspec import Struct
 from msgspec.structs import replace
 
-from lore_client import files
 from lored.model.coverage import ROOT, section_of
 from lored.model.errors import Invalid, LoreError
 from lored.model.limits import FILE_RULE_CHARACTERS
@@ -22,8 +21,9 @@ from lored.repo_files.rule_files import (
     evidence_for,
     globs_below,
     is_rule_file,
-    read_markdown,
     read_rule_files,
+    read_text,
+    split_markdown,
     too_long,
     units_of,
 )
@@ -99,7 +99,7 @@ def discover(home: Home, root: str) -> Found:
         # Links are skipped, since one could lead out of the repository.
         if (reader := conventions.reader_for(name)) and not Path(root, path).is_symlink():
             with _reporting_faults(found, path):
-                for sentence, globs in reader(_read(Path(root, path))):
+                for sentence, globs in reader(read_text(Path(root, path), _FILE_BYTES)):
                     evidence = f"Set in {sanitize(path)}."
                     found.candidates.append(RuleCandidate(sanitize(sentence), evidence, [*globs_below(folder, globs)]))
     return _truncated(found)
@@ -112,7 +112,7 @@ def read_documents(paths: Iterable[str]) -> Found:
         documents = (target / name for name in files_of(str(target)) if _DOCUMENT.search(name))
         for path in documents if target.is_dir() else [target]:
             with _reporting_faults(found, path):
-                header, body = read_markdown(path)
+                header, body = split_markdown(read_text(path, _FILE_BYTES))
                 globs, triggers = conditions_of(path.name, "", header)
                 for unit in units_of(path.name, body) if is_rule_file(path.name) else prose.rules_in(body):
                     if len(unit.text) > FILE_RULE_CHARACTERS:
@@ -141,17 +141,6 @@ def _reporting_faults(found: Found, path: str | Path) -> Iterator[None]:
         yield
     except (OSError, ValueError, Invalid) as error:
         found.faults.append(sanitize(f"{path} was skipped: {getattr(error, 'strerror', None) or error}."))
-
-
-def _read(path: Path) -> str:
-    if not path.is_file():
-        raise ValueError("there is no such file")
-    with path.open("rb") as file:
-        if len(data := file.read(_FILE_BYTES + 1)) > _FILE_BYTES:
-            raise ValueError("it is larger than 1 MiB")
-    if "\0" in (text := files.decode(data).text):
-        raise ValueError("it is not text")
-    return re.sub(r"\r\n?", "\n", text)
 
 
 def _truncated(found: Found) -> Found:
