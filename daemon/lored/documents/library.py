@@ -15,18 +15,15 @@ from datetime import UTC, datetime
 from pathlib import Path
 from typing import NamedTuple
 
-from lored.documents.requests import ParsedPassage, ReadDocument, Reply
+from lored.documents.passages import passage_of, site_of
+from lored.documents.requests import ReadDocument, Reply
 from lored.documents.roots import MARKDOWN, TEXT, DocumentRoot, Lister, denial_of_root
 from lored.hosts.history.turns import stamp_of
 from lored.index.documents import Documents
 from lored.index.index import Index
 from lored.model import scopes
-from lored.model.caller import Caller, Provenance
-from lored.model.entries import derive_id
+from lored.model.caller import Caller
 from lored.model.errors import Invalid, Unavailable
-from lored.model.graph.claims import Site
-from lored.model.memories import Memory, memory_id, one_line
-from lored.model.passages import PASSAGE, wrap_as_memory
 from lored.model.screen import check_namespace, sanitize
 from lored.model.stores import DEVICE, OWN_STORES, PERSONAL
 from lored.runtime.connections import Launch, WorkerFailed
@@ -215,13 +212,13 @@ class Library(FollowingService):
                 # The passages stay. `begin` has cleared the stamp, so the next scan tries the file again.
                 self._denied[path] = reply.denied
                 return
-            passages = [(self._passage(path, file.root, parsed, written), parsed.terms) for parsed in reply.passages]
+            passages = [(passage_of(path, file.root, parsed, written), parsed.terms) for parsed in reply.passages]
             current_ids |= {passage.id for passage, _ in passages}
             for start in range(0, len(passages), _PASSAGES_PER_STEP):
                 async with step():
                     documents.put_passages(document, passages[start : start + _PASSAGES_PER_STEP])
         await drop_passages_except(current_ids)
-        claims = [(claim, self._site(path, file.root, line)) for line, claim in reply.claims]
+        claims = [(claim, site_of(path, file.root, line)) for line, claim in reply.claims]
         skipped = reply.purged or path.suffix.lower() not in MARKDOWN + TEXT
         async with step():
             documents.finish(document, file.stamp, claims, written, reply.fault, skipped=skipped)
@@ -235,7 +232,7 @@ class Library(FollowingService):
             return
         try:
             check_namespace(root.namespace_of(path))
-            reply = await self._worker.ask(ReadDocument(bytes(path)), seconds=_PARSE_SECONDS)
+            reply = await self._worker.ask(ReadDocument(bytes(path), bytes(root.folder)), seconds=_PARSE_SECONDS)
             while reply.more:
                 yield reply
                 reply = await self._worker.ask(ReadDocument(None), seconds=_PARSE_SECONDS)
@@ -245,35 +242,6 @@ class Library(FollowingService):
         except WorkerFailed as error:
             yield Reply(fault=f"it could not be read ({sanitize(str(error))}); save it again to have another try")
 
-    def _site(self, path: Path, root: DocumentRoot, line: int) -> Site:
-        """Return the source of a document's line. In a store that syncs, the path is relative, to suit every device."""
-        top = root.folder.parent if root.store == PERSONAL else self._home.stores
-        name = str(path) if root.store == DEVICE else path.relative_to(top).as_posix()
-        return Site(root.namespace_of(path), root.scope, f"{_screened(name)}:{line}", root.store, root.written_in)
-
-    def _passage(self, path: Path, root: DocumentRoot, parsed: ParsedPassage, written: datetime) -> Memory:
-        site = self._site(path, root, parsed.line)
-        file_name = ascii(site.source.rpartition(":")[0])
-        identity = (file_name, site.namespace, site.scope, parsed.hash, parsed.text, str(parsed.repeat))
-        return wrap_as_memory(
-            id=memory_id(root.store, derive_id(PASSAGE, ascii(path.name), *identity, digits=20)),
-            store=root.store,
-            namespace=site.namespace,
-            scope=site.scope,
-            key=parsed.hash,
-            title=parsed.title,
-            text=parsed.text,
-            status=PASSAGE,
-            time=written,
-            written_in=site.written_in,
-            provenance=Provenance(kind="document", file=site.source),
-        )
-
 
 def _is_within(path: Path, places: Container[Path]) -> bool:
     return any(place in places for place in (path, *path.parents))
-
-
-@functools.lru_cache(maxsize=16)
-def _screened(name: str) -> str:
-    return sanitize(one_line(name))

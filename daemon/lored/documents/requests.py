@@ -32,3 +32,5 @@ class Reply(Struct, omit_defaults=True):
 class ReadDocument(Task[Reply], frozen=True):
     # None asks for the next part of the same document.
     path: bytes | None
+    # The watched folder, or the store's `raw/`, that the document is in.
+    root: bytes = b""
