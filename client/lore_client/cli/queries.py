@@ -2,7 +2,6 @@
 
 import difflib
 import json
-import re
 from typing import Any
 
 import click
@@ -152,8 +151,7 @@ def context(words: tuple[str, ...], **fields: Any) -> None:
 def _address(item: Reply) -> str:
     if item["kind"] == "episode":
         return f"{item['scope']}, {item['source'][:14] if item['source'].startswith('commit:') else 'a session'}"
-    is_from_document = item["kind"] == "passage" and re.match(r"[^#]*:\d+$", item["source"])
-    if is_from_document or item["kind"] in ("fact", "entity"):
+    if item.get("in_document") or item.get("standing") or item["kind"] in ("fact", "entity"):
         return str(item["source"])
     return f"{item['scope']}, {item['title']}" if item["kind"] == "passage" else f"{item['scope']}::{item['key']}"
 
@@ -188,7 +186,8 @@ def _properties(item: Reply) -> dict[str, object]:
     """Return the labelled values that `show` prints above an item's text."""
     file = (item["provenance"] or {}).get("file")
     if file == item["source"]:
-        return {name: item[name] for name in ("id", "title", "kind", "scope", "namespace")}
+        about = {name: item[name] for name in ("id", "title", "kind", "scope", "namespace")}
+        return about | {"standing": "; ".join(item["remarks"]), "replaced by": item["successor"]}
     if item["kind"] == "episode":
         done = output.local_time(item["updated"])
         return {"id": item["id"], "done": done, "source": item["source"], "remarks": ", ".join(item["remarks"])}

@@ -29,6 +29,7 @@ from lored.recall.file_names import names_for
 from lored.recall.injection import WHOLE, Candidate, Injection, Miss, Shown, compose, defuse
 from lored.recall.relevance import ASKED_FOR_THRESHOLD, NEIGHBOUR_COUNT, TextMatches, match_by_words, relevant_memories
 from lored.recall.search import abridge, nearest_memories_request
+from lored.recall.standing import Standings, as_decided
 from lored.recall.visibility import visible, visible_claims
 from lored.recall.words import GRAMMAR, informativeness
 from lored.rules.delivery import files_in_scope, relative_to_root
@@ -112,7 +113,7 @@ def recall_for(
         relevant += _on_the_same_subject(index, selection, wording)
         most = _MOST_FOR_FIRST_TASK
     matches = (match for match in relevant if not host_has_loaded(caller, match))
-    best = itertools.islice(without_repeats(matches, _MOST_MATCHES), most)
+    best = itertools.islice(without_repeats(_as_decided(index, caller, matches), _MOST_MATCHES), most)
     candidates = fixes + (_with_facts(index, caller, text, best) if event.kind == "prompt" else list(best))
     injection = compose(_HEADINGS[event.kind], candidates, budget, shown, instructions=instructions, continuing=True)
     # A trap that the briefing has told is not printed again, but it is offered all the same.
@@ -127,7 +128,12 @@ def recall_again(index: Index, caller: Caller, ids: Sequence[str], budget: int, 
     selection = injectable(index, caller, documents=True)
     rows = (row for id_ in ids for row in index.rows.select(replace(selection, id_prefix=id_)) if row.id == id_)
     candidates = (Candidate(row.memory(), row.terms_without_cues(), "was told before the compaction") for row in rows)
-    return compose(_HEADINGS["prompt"], itertools.islice(candidates, _MOST_FOR_FIRST_TASK), budget, shown)
+    current = _as_decided(index, caller, candidates)
+    return compose(_HEADINGS["prompt"], itertools.islice(current, _MOST_FOR_FIRST_TASK), budget, shown)
+
+
+def _as_decided(index: Index, caller: Caller, candidates: Iterable[Candidate]) -> Iterator[Candidate]:
+    return as_decided(Standings(index.rows, caller, index.schema), candidates, caller.place.root)
 
 
 def _on_the_same_subject(index: Index, selection: Selection, task: TextMatches) -> list[Candidate]:
@@ -165,7 +171,7 @@ def brief_for_task(
     """What bears on a task. The agent has asked for it, so a weaker match is accepted than in a hook."""
     selection = injectable(index, caller, documents=True)
     relevant = relevant_memories(index, selection, task, _MOST_FOR_TASK, threshold=ASKED_FOR_THRESHOLD)
-    candidates = itertools.chain(covering, _with_facts(index, caller, task.text, relevant))
+    candidates = itertools.chain(covering, _with_facts(index, caller, task.text, _as_decided(index, caller, relevant)))
     return compose(_HEADINGS["prompt"], without_repeats(candidates, _MOST_FOR_TASK), budget, {})
 
 
@@ -229,4 +235,4 @@ def with_stand_ins(caller: Caller, paths: Sequence[str]) -> list[str]:
 def _with_facts(index: Index, caller: Caller, text: str, matches: Iterable[Candidate]) -> list[Candidate]:
     """Add the graph's facts on a text. They go after memories, which somebody chose to keep, and before documents."""
     facts = facts_for_prompt(index.rows, visible_claims(index.rows, caller), index.schema, text, caller.now)
-    return sorted([*facts, *matches], key=lambda candidate: {ENTITY: 1, PASSAGE: 2}.get(candidate.memory.kind, 0))
+    return sorted([*facts, *matches], key=lambda each: 2 if each.memory.standing else each.memory.kind == ENTITY)

@@ -1,18 +1,24 @@
 """Turning what the worker has parsed into the passages that the index holds, each with its source."""
 
 import functools
-from datetime import datetime
+from datetime import UTC, datetime, time
 from pathlib import Path
+
+from msgspec.structs import replace
 
 from lored.documents.requests import ParsedPassage
 from lored.documents.roots import DocumentRoot
 from lored.model.caller import Provenance
+from lored.model.details import DECISION, NO_DETAILS
 from lored.model.entries import derive_id
 from lored.model.graph.claims import Site
 from lored.model.memories import Memory, memory_id, one_line
 from lored.model.passages import PASSAGE, wrap_as_memory
 from lored.model.screen import sanitize
 from lored.model.stores import DEVICE, PERSONAL
+
+# The time of day at which a date is the same in nearly every zone.
+_NOON = time(12, tzinfo=UTC)
 
 
 def site_of(path: Path, root: DocumentRoot, line: int) -> Site:
@@ -26,22 +32,31 @@ def site_of(path: Path, root: DocumentRoot, line: int) -> Site:
 
 
 def passage_of(path: Path, root: DocumentRoot, parsed: ParsedPassage, written: datetime) -> Memory:
+    """Wrap a passage, or a record's decision, as a memory. All parts of a record date from the day of its decision."""
     site = site_of(path, root, parsed.line)
-    file_name = ascii(site.source.rpartition(":")[0])
-    identity = (file_name, site.namespace, site.scope, parsed.hash, parsed.text, str(parsed.repeat))
-    return wrap_as_memory(
-        id=memory_id(root.store, derive_id(PASSAGE, ascii(path.name), *identity, digits=20)),
+
+    def id_for(*identity: str) -> str:
+        place = (ascii(path.name), ascii(site.source.rpartition(":")[0]), site.namespace, site.scope)
+        return memory_id(root.store, derive_id(PASSAGE, *place, *identity, digits=20))
+
+    standing = replace(parsed.standing, decision=parsed.standing.decision and id_for(parsed.standing.decision))
+    day = parsed.decided_on
+    id_ = id_for(parsed.hash, parsed.text, str(parsed.repeat), *([str(day)] if day else []))
+    memory = wrap_as_memory(
+        id=standing.decision if parsed.details and standing.decision else id_,
         store=root.store,
         namespace=site.namespace,
         scope=site.scope,
         key=parsed.hash,
+        kind=DECISION if parsed.details else PASSAGE,
         title=parsed.title,
         text=parsed.text,
         status=PASSAGE,
-        time=written,
+        time=datetime.combine(day, _NOON) if day else written,
         written_in=site.written_in,
         provenance=Provenance(kind="document", file=site.source),
     )
+    return replace(memory, standing=standing, details=parsed.details or NO_DETAILS)
 
 
 @functools.lru_cache(maxsize=16)

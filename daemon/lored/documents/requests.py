@@ -1,8 +1,12 @@
 """What the daemon asks of the document worker, and what the worker answers."""
 
+from datetime import date
+
 from msgspec import Struct
 
+from lored.model.details import Details
 from lored.model.graph.claims import Claim
+from lored.model.standing import Standing
 from lored.runtime.tasks import Task
 
 
@@ -14,6 +18,11 @@ class ParsedPassage(Struct, array_like=True):
     title: str
     text: str
     terms: str
+    # Its `decision` holds the hash of the record's decision, which the daemon turns into an id.
+    standing: Standing
+    # For a decision record: its date, and for its decision also the other sections.
+    decided_on: date | None = None
+    details: Details | None = None
 
 
 class Reply(Struct, omit_defaults=True):

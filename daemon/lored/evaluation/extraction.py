@@ -15,7 +15,7 @@ from lored.graph.prompts import claims_in, prompt_for
 from lored.model.caller import OWN_NAMESPACE
 from lored.model.errors import Invalid
 from lored.model.graph.claims import ALIAS, IS, MODEL_RANK, SAME_AS, Evidence, Site, slug
-from lored.model.graph.entities import Key
+from lored.model.graph.entities import Key, Role
 from lored.model.graph.facts import Graph
 from lored.model.graph.schema import schema_of
 from lored.model.scopes import GLOBAL
@@ -98,6 +98,19 @@ class _InMemoryClaims(Struct):
     def about(self, name: str, predicate: str | None = None) -> list[Evidence]:
         others = (item for item in self._mentioning(name) if item.claim.predicate not in _NAMING_PREDICATES)
         return [item for item in others if predicate in (None, item.claim.predicate)]
+
+    def roles(self, name: str) -> list[Role]:
+        relations = (item.claim for item in self.about(name) if item.claim.object)
+        return [Role(claim.predicate, claim.subject.slug == name, "") for claim in relations]
+
+    def spellings(self, name: str) -> list[str]:
+        return []
+
+    def project_of(self, site: Site) -> str:
+        return ""
+
+    def projects(self, name: str) -> set[str]:
+        return set()
 
     def forget(self) -> None:
         """Do nothing, since there is no cache to drop."""

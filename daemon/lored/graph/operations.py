@@ -19,7 +19,7 @@ from lored.model.caller import OWN_NAMESPACE, PUBLIC, Caller
 from lored.model.entries import derive_id
 from lored.model.errors import Conflict, Forbidden, Invalid, NotFound
 from lored.model.graph.claims import ALIAS, CLAIM, IS, SAME_AS, SUGGESTION, TOLD_RANK, Evidence, Site, ToldClaim
-from lored.model.graph.page_claims import parse_written_day
+from lored.model.graph.page_values import parse_written_day
 from lored.model.lifecycles import ACTIVE
 from lored.model.memories import short_id
 from lored.model.screen import Screen, check_namespace
@@ -240,7 +240,7 @@ def _receipt(view: GraphView, told: ToldClaim, masked: list[str]) -> Related:
     if claim.predicate == SUGGESTION:
         return Related("recorded", claim.fact_id, [], masked, [*notes, "It is in the user's inbox."])
     if claim.predicate in (IS, ALIAS, SAME_AS) or not (statement := view.statement_of(evidence)):
-        key = view.entities.resolve(claim.subject, (), implying=True)
+        key = view.references.resolve(claim.subject, evidence, implying=True)
         return Related("recorded", view.id_of(key) if key else claim.fact_id, [], masked, notes)
     facts = relating.periods_of(view, statement)
     if not facts:

@@ -15,7 +15,7 @@ from lored.model.caller import THE_USER
 from lored.model.decoding import describe_validation_error
 from lored.model.errors import Invalid
 from lored.model.graph.claims import ALIAS, FLAG_BELOW, IS, MENTIONS, QUARANTINE_BELOW, Claim, Ref, slug, snake_name
-from lored.model.graph.page_claims import parse_written_day
+from lored.model.graph.page_values import parse_written_day
 from lored.model.graph.schema import Schema
 from lored.model.memories import one_line, shorten
 from lored.model.screen import sanitize

@@ -26,8 +26,9 @@ from lored.model.graph.claims import (
 )
 from lored.model.graph.entities import Key
 from lored.model.graph.facts import Fact, Statement
-from lored.model.graph.page_claims import parse_written_day
-from lored.model.graph.schema import CONCEPT
+from lored.model.graph.homes import short_label
+from lored.model.graph.page_values import parse_written_day
+from lored.model.graph.schema import CONCEPT, PAGE
 from lored.model.screen import Screen
 from lored.model.times import parse_deadline
 from lored.recall.facts import GraphView, today
@@ -167,7 +168,7 @@ class RelatePlanner:
             fitting = [key for key in keys if key.type in allowed]
             key = fitting[0] if len(fitting) == 1 else find_entity(self._view, reference)
             ref = self._ref_of(key)
-            should_declare = bool(ref.type) and self._should_declare(key)
+            should_declare = ref.type not in (None, PAGE) and self._should_declare(key)
         else:
             ref = self._new_entity(reference, allowed)
             should_declare = True
@@ -180,8 +181,12 @@ class RelatePlanner:
 
     def _ref_of(self, key: Key) -> Ref:
         name = self._view.name_of(key)
-        untyped = key.type == CONCEPT and not self._view.entities.identity(key).declarations
-        return Ref(name if slug(name) == key.slug else key.slug, None if untyped else key.type)
+        declarations = self._view.entities.identity(key).declarations
+        untyped = key.type == CONCEPT and not declarations
+        # The folder's name keeps the claim with this note if another of the same name is written later.
+        folder = declarations[0].claim.subject.folder if declarations else None
+        home = key.home or short_label(folder or "", key.slug)
+        return Ref(name if slug(name) == key.slug else key.slug, None if untyped else key.type, folder=home or None)
 
     def _should_declare(self, key: Key) -> bool:
         """Whether a write that names an existing entity should also journal a claim that the entity exists.
@@ -243,7 +248,7 @@ class RelatePlanner:
             predicate, is_inverse = relation
             names = (other, subject) if is_inverse else (subject, other)
             source, target = map(self._resolve, names, self._schema.ends(predicate))
-            if (source.slug, source.type) == (target.slug, target.type):
+            if (source.slug, source.type, source.folder) == (target.slug, target.type, target.folder):
                 raise Invalid("Those are one entity, and a relation needs two.")
             return Claim(subject=source, predicate=predicate, object=target)
         if request.object or predicate in RESERVED_NAMES:
@@ -260,6 +265,9 @@ class RelatePlanner:
 
     def _find_fact(self) -> Fact:
         facts = self._view.with_id(self._request.id) if self._request.id else self._facts_described()
+        if len({fact.id for fact in facts}) == 1:
+            # The same may have been told in two projects, and then has one id in both. The caller means its own.
+            facts = [fact for fact in facts if any(item.site.scope == self._site[1] for item in fact.evidence)] or facts
         if not facts:
             raise NotFound("There is no such fact here. The `graph` tool shows each with its id.")
         if len(facts) > 1:
@@ -330,7 +338,7 @@ class RelatePlanner:
         view = self._view
         survivor = find_entity(view, self._required("object"))
         merged = find_entity(view, self._required("subject"))
-        if merged == survivor or merged.type not in (survivor.type, CONCEPT):
+        if merged == survivor or merged.type not in (survivor.type, CONCEPT, PAGE):
             raise Invalid(f"{view.id_of(merged)} and {view.id_of(survivor)} must be two entities of one type.")
         return self._told(_same_as(merged, survivor, **self._note_and_confidence))
 
@@ -350,4 +358,5 @@ class RelatePlanner:
 
 
 def _same_as(first: Key, second: Key, **fields: Any) -> Claim:
-    return Claim(subject=Ref(first.slug, first.type), predicate=SAME_AS, object=Ref(second.slug, second.type), **fields)
+    subject, object_ = (Ref(key.slug, key.type, folder=key.home or None) for key in (first, second))
+    return Claim(subject=subject, predicate=SAME_AS, object=object_, **fields)

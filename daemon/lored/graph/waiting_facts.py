@@ -6,7 +6,7 @@ from datetime import date
 from lored.graph.relating import correction, restated
 from lored.graph.views import FactOut, all_facts, describe_fact
 from lored.model.errors import Invalid, NotFound
-from lored.model.graph.claims import FLAG_BELOW, IS, QUARANTINE_BELOW, SAME_AS, SUGGESTION, Evidence, Ref, ToldClaim
+from lored.model.graph.claims import FLAG_BELOW, IS, QUARANTINE_BELOW, SAME_AS, SUGGESTION, Evidence, ToldClaim
 from lored.model.graph.facts import Fact
 from lored.model.inbox_item import InboxItem, InboxKind
 from lored.recall.facts import GraphView
@@ -52,17 +52,21 @@ def decide(
     """Approve or reject the item with this id. Returns a description of the item, and the claims to write."""
     proposals = [item for item in _open_proposals(view) if len(id_) >= 6 and item.claim.fact_id.startswith(id_.lower())]
     facts = [fact for fact in view.with_id(id_) if fact.doubts or fact.is_review_due(today)]
-    if len(proposals) + len(facts) != 1:
+    # The same may have been told in two projects. Those facts share an id, and are decided together.
+    if len(proposals) + len({fact.id for fact in facts}) != 1:
         error = Invalid if proposals or facts else NotFound
         raise error(f"{id_[:40]!r} is not the id of one item. `lorectl review` lists them.")
     if proposals:
         return _decide_proposal(proposals[0], approve, reason)
-    (fact,) = facts
-    if approve:
-        return view.sentence(fact), _approve(view, fact, reason, review_by)
-    if fact.doubts:
-        return view.sentence(fact), correction(view, fact, "retract", description=reason)
-    return view.sentence(fact), correction(view, fact, "end", end=today, description=reason)
+    claims = []
+    for fact in facts:
+        if approve:
+            claims += _approve(view, fact, reason, review_by)
+        elif fact.doubts:
+            claims += correction(view, fact, "retract", description=reason)
+        else:
+            claims += correction(view, fact, "end", end=today, description=reason)
+    return view.sentence(facts[0]), claims
 
 
 def _decide_proposal(proposal: Evidence, approve: bool, reason: str | None) -> tuple[str, list[ToldClaim]]:
@@ -92,13 +96,14 @@ def _open_proposals(view: GraphView) -> list[Evidence]:
         item
         for item in latest.values()
         if item.claim.action == "flag" or (item.claim.action == "assert" and item.claim.confidence < FLAG_BELOW)
-        if item.claim.predicate != IS or _needs_own_item(view, item.claim.subject)
+        if item.claim.predicate != IS or _needs_own_item(view, item)
     ]
 
 
-def _needs_own_item(view: GraphView, ref: Ref) -> bool:
+def _needs_own_item(view: GraphView, declaration: Evidence) -> bool:
     """Whether a doubtful entity gets an inbox item: only if it never had a fact, and has no confident declaration."""
-    key = view.entities.resolve(ref, (), implying=False)
+    ref = declaration.claim.subject
+    key = view.references.resolve(ref, declaration, implying=False)
     if key is None:
         return True
     if view.facts_of(key) or view.claims.about(ref.slug):

@@ -20,7 +20,7 @@ _MARKUP = re.compile(r"([\\`*_\[\]<>|#])")
 
 
 def page_name(id_: str) -> str:
-    name = id_.replace(":", "-")
+    name = id_.replace(":", "-").replace("/", "--")
     return name if len(name.encode()) <= _NAME_BYTES else f"{name[: _NAME_BYTES // 5]}-{derive_id(id_, digits=12)}"
 
 

@@ -26,16 +26,20 @@ from lored.system.schemas import schema_in_force
 
 _MOST_LISTED = 300
 # The index page's sections. Each is a table, then its columns for the heading, for a link, and for sorting the links.
-_INDEX_SECTIONS = (("entities", "type", "id, name", "slug"), ("memories", "scope", "page, title", "page"))
+_INDEX_SECTIONS = (("entities", "type", "id, name", "slug, home"), ("memories", "scope", "page, title", "page"))
 _UNFINISHED_PAGE = ".page.tmp"
 # `derived.db` records what the files were written from. An entity's `ties` maps each related entity to a hash of what
 # the related entity's page says about this one. When a hash changes, the related entity's page is rewritten.
 _SCHEMA = """
 CREATE TABLE IF NOT EXISTS position (touched INTEGER, changes INTEGER, schema TEXT);
-CREATE TABLE IF NOT EXISTS entities (type TEXT, slug TEXT, id TEXT, name TEXT, ties BLOB, PRIMARY KEY (type, slug));
-CREATE TABLE IF NOT EXISTS names (name TEXT, type TEXT, slug TEXT, PRIMARY KEY (name, type, slug)) WITHOUT ROWID;
+CREATE TABLE IF NOT EXISTS entities (
+    type TEXT, slug TEXT, home TEXT, id TEXT, name TEXT, ties BLOB, PRIMARY KEY (type, slug, home)
+);
+CREATE TABLE IF NOT EXISTS names (
+    name TEXT, type TEXT, slug TEXT, home TEXT, PRIMARY KEY (name, type, slug, home)
+) WITHOUT ROWID;
 CREATE INDEX IF NOT EXISTS names_by_entity ON names (type, slug);
-CREATE TABLE IF NOT EXISTS lines (sort TEXT PRIMARY KEY, type TEXT, slug TEXT, line TEXT) WITHOUT ROWID;
+CREATE TABLE IF NOT EXISTS lines (sort TEXT PRIMARY KEY, type TEXT, slug TEXT, home TEXT, line TEXT) WITHOUT ROWID;
 CREATE INDEX IF NOT EXISTS lines_by_entity ON lines (type, slug);
 CREATE TABLE IF NOT EXISTS memories (n INTEGER PRIMARY KEY, page TEXT, title TEXT, scope TEXT);
 """
@@ -106,7 +110,7 @@ class _Files:
         view = self._view
         done: set[Key] = set()
         for name in names:
-            former = self._db.execute("SELECT type, slug FROM names WHERE name = ?", (name,)).fetchall()
+            former = self._db.execute("SELECT type, slug, home FROM names WHERE name = ?", (name,)).fetchall()
             pending = [*map(Key._make, former), *view.entities.declared_with_name(name), *view.ends_named(name)]
             while pending:
                 if (key := pending.pop()) not in done:
@@ -118,7 +122,7 @@ class _Files:
     def _update_entity(self, key: Key) -> list[Key]:
         """Rewrite or remove an entity's page and rows. Returns the entities that then need updating too."""
         db, view = self._db, self._view
-        where = "WHERE type = ? AND slug = ?"
+        where = "WHERE type = ? AND slug = ? AND home = ?"
         old_row = db.execute(f"SELECT id, name, ties FROM entities {where}", key).fetchone()
         old_id, old_name, old_digests = old_row or (None, None, "{}")
         old_lines = db.execute(f"SELECT sort, line FROM lines {where} ORDER BY sort", key).fetchall()
@@ -140,9 +144,9 @@ class _Files:
             self._write(wiki.page_name(entity.id), wiki.entity_page(entity, facts, names))
             lines = sorted(wiki.fact_lines(entity, facts))
             row = (*key, entity.id, name, msgspec.json.encode(digests))
-            db.execute("INSERT INTO entities VALUES (?, ?, ?, ?, ?)", row)
-            db.executemany("INSERT INTO names VALUES (?, ?, ?)", [(slug, *key) for slug in identity.slugs])
-            db.executemany("REPLACE INTO lines VALUES (?, ?, ?, ?)", [(sort, *key, line) for sort, line in lines])
+            db.execute("INSERT INTO entities VALUES (?, ?, ?, ?, ?, ?)", row)
+            db.executemany("INSERT INTO names VALUES (?, ?, ?, ?)", [(slug, *key) for slug in identity.slugs])
+            db.executemany("REPLACE INTO lines VALUES (?, ?, ?, ?, ?)", [(sort, *key, line) for sort, line in lines])
         elif old_id:
             self._remove(wiki.page_name(old_id))
         self.facts_changed |= lines != old_lines

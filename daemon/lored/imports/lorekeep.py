@@ -187,7 +187,7 @@ def _has_overlap(edges: list[Fact], end: str) -> bool:
 
 def _empty_extractions(path: Path, stores: Path, time: datetime) -> Iterator[Found]:
     """Mark a document's passages as extracted. The graph has their facts, so a model need only read later edits."""
-    for reply in replies_for(path, stores) if path.suffix.lower() in MARKDOWN else ():
+    for reply in replies_for(path, path.parent, stores) if path.suffix.lower() in MARKDOWN else ():
         for body in (Extraction(passage.hash, TOOL) for passage in reply.passages):
             yield entry_line(str(path), EXTRACTION, body.record, body, TOOL, time)
 

@@ -15,7 +15,7 @@ from lored.model import scopes
 from lored.model.caller import PUBLIC
 from lored.model.errors import Invalid
 from lored.model.graph.claims import ALIAS, IS, SAME_AS, SUGGESTION, Claim, Ref, ToldClaim, slug, snake_name
-from lored.model.graph.page_claims import parse_written_day
+from lored.model.graph.page_values import parse_written_day
 from lored.model.graph.schema import Schema
 from lored.model.lorekeep import description_of, text_of, without_empty_values
 from lored.model.screen import check_namespace, sanitize

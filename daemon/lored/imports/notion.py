@@ -17,7 +17,7 @@ from lored.model import limits, scopes, vault
 from lored.model.caller import OWN_NAMESPACE
 from lored.model.errors import Invalid
 from lored.model.graph.claims import ALIAS, IS, SAME_AS, SUGGESTION, Claim, Ref, ToldClaim, slug, snake_name
-from lored.model.graph.page_claims import parse_written_day
+from lored.model.graph.page_values import parse_written_day
 from lored.model.graph.schema import CONCEPT
 from lored.model.memories import record_id, shorten
 from lored.model.screen import sanitize

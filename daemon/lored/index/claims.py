@@ -12,6 +12,7 @@ from msgspec.structs import replace
 from lored.index.database import as_json, bind, each
 from lored.index.packing import ENTRIES, EVIDENCE, MEMORIES
 from lored.index.reaches import parts_of, reach_of
+from lored.index.rows import Rows
 from lored.model import scopes
 from lored.model.details import DECISION
 from lored.model.entries import Entry, order
@@ -21,9 +22,11 @@ from lored.model.graph.claims import (
     EXTRACTION,
     GOVERNS,
     IS,
+    MENTIONS,
     MODEL_RANK,
     PAGE_RANK,
     SAME_AS,
+    SUPERSEDES,
     TOLD_RANK,
     Claim,
     Evidence,
@@ -33,6 +36,7 @@ from lored.model.graph.claims import (
     ToldClaim,
     extraction_record,
 )
+from lored.model.graph.entities import Role
 from lored.model.lifecycles import ACTIVE, SUPERSEDED
 from lored.model.memories import Memory
 from lored.model.merge import History
@@ -44,6 +48,8 @@ _NAMING, _CORRECTION, _PROPERTY, _RELATION = range(4)
 _ENDS = {"subject": "other", "other": "subject"}
 # However low a reader's limit on claims is, this many naming claims are read.
 _MIN_NAMING_CLAIMS = 40
+# The type of a name that nothing declares is worked out from at most this many relations at each end.
+_RELATIONS_FOR_A_TYPE = 100
 
 
 def set_claims(db: sqlite3.Connection, origin: str, evidence: Iterable[Evidence]) -> None:
@@ -74,7 +80,7 @@ def _columns(evidence: Evidence) -> tuple[object, ...]:
         claim.other if claim.object or claim.predicate == ALIAS else None,
         _sort_of(claim),
         claim.predicate,
-        claim.fact_id,
+        evidence.fact_id,
         began and began.isoformat(),
         claim.end and claim.end.isoformat(),
         evidence.recorded.timestamp(),
@@ -119,7 +125,7 @@ def update_decision_claims(db: sqlite3.Connection, id_: str, decision: Memory | 
     site = Site(decision.namespace, decision.scope, f"decision {id_}", parts_of(reach).store, decision.written_in)
     if is_superseded and decision.successor:
         _, key = scopes.split_address(decision.successor) or ("", decision.successor)
-        claims.append(Claim(subject=Ref(key, DECISION), predicate="supersedes", object=own))
+        claims.append(Claim(subject=Ref(key, DECISION), predicate=SUPERSEDES, object=own))
     return set_claims(db, f"memory {id_}", (Evidence(claim, site, PAGE_RANK, decision.created) for claim in claims))
 
 
@@ -175,9 +181,12 @@ class VisibleClaims:
     `most` limits how many claims are read for one name, predicate and direction. `cut` is set if any were left out.
     """
 
-    def __init__(self, db: sqlite3.Connection, selection: ClaimSelection, most: int | None = None) -> None:
+    def __init__(self, rows: Rows, selection: ClaimSelection, most: int | None = None) -> None:
         self.cut = False
-        self._db = db
+        self._db = rows.db
+        self._projects: dict[str, set[str]] = {}
+        # Each scope's project. It stays empty unless the selection covers several projects, which must be kept apart.
+        self._project_by_scope = _projects_by_scope(rows) if selection.scopes is None else {}
         self._most = most
         self._about: dict[tuple[str, str | None], list[Evidence]] = {}
         conditions = {
@@ -231,8 +240,50 @@ class VisibleClaims:
         self.cut = True
         return evidence
 
+    def roles(self, name: str) -> list[Role]:
+        roles = []
+        for end in _ENDS:
+            rows = self._rows("predicate, scope", *self._some_relations(end), name=name)
+            roles += [Role(row[0], end == "subject", self._project_by_scope.get(row[1], "")) for row in set(rows)]
+        return sorted(roles)
+
+    def spellings(self, name: str) -> list[str]:
+        rows = [row for end in _ENDS for row in self._rows("data", *self._some_relations(end, 10), name=name)]
+        rows = rows or self._rows("data", f"subject = :name AND sort = {_PROPERTY}", "LIMIT 10", name=name)
+        refs = (ref for item in _unpack(rows) for ref in (item.claim.subject, item.claim.object))
+        return [ref.name for ref in refs if ref and ref.slug == name]
+
+    @staticmethod
+    def _some_relations(end: str, limit: int = _RELATIONS_FOR_A_TYPE) -> tuple[str, str]:
+        """The condition and the tail of a query for the first relations, other than mentions, at one end of a name."""
+        order = f"ORDER BY predicate, began DESC, clock DESC, {_ENDS[end]}"
+        return f"{end} = :name AND sort = {_RELATION} AND predicate != '{MENTIONS}'", f"{order} LIMIT {limit}"
+
+    def project_of(self, site: Site) -> str:
+        return self._project_by_scope.get(site.scope, "")
+
+    def projects(self, name: str) -> set[str]:
+        if self._project_by_scope and name not in self._projects:
+            rows = [row for end in _ENDS for row in self._rows("DISTINCT scope", f"{end} = :name", name=name)]
+            self._projects[name] = {self._project_by_scope.get(scope, "") for (scope,) in rows} - {""}
+        return self._projects.get(name, set())
+
+    def has_relation(self, names: Sequence[str], predicates: Sequence[str]) -> bool:
+        """Whether one of these relations has one of these slugs at an end. Far cheaper than resolving the facts."""
+        tests = (f"{end} IN {each('names')} AND sort = {_RELATION} AND predicate IN {each('these')}" for end in _ENDS)
+        return any(self._rows("1", test, "LIMIT 1", names=as_json(names), these=as_json(predicates)) for test in tests)
+
+    def decision_row(self, declaration: Evidence) -> int | None:
+        """The row number of the decision of the record that makes this claim."""
+        query = """SELECT m.n FROM claims c CROSS JOIN memories m INDEXED BY passages_by_document
+            ON m.document = CAST(substr(c.origin, length('document ')) AS INTEGER) AND m.document IS NOT NULL
+            WHERE c.fact = ? AND c.data = ? AND m.kind = ?"""
+        row = self._db.execute(query, (declaration.fact_id, EVIDENCE.pack(declaration), DECISION)).fetchone()
+        return row[0] if row else None
+
     def forget(self) -> None:
         self._about = {}
+        self._projects = {}
 
     def with_id(self, start: str) -> list[Evidence]:
         condition = "fact >= :start AND fact < :start || '~'"
@@ -267,6 +318,15 @@ class VisibleClaims:
     def _rows(self, columns: str, condition: str, tail: str = "", **values: object) -> list[Any]:
         query = f"SELECT {columns} FROM claims WHERE {condition} AND {self._visible} {tail}"
         return self._db.execute(query, self._values | values).fetchall()
+
+
+def _projects_by_scope(rows: Rows) -> dict[str, str]:
+    """Map each scope that has claims to its repository or project, or nothing if they all have the same one."""
+    projects = {}
+    for (scope,) in rows.db.execute("SELECT DISTINCT scope FROM claim_reaches WHERE scope != ?", (scopes.GLOBAL,)):
+        current = rows.places.aliases.current(scope)
+        projects[scope] = scopes.repository_of(current) or current
+    return projects if len(set(projects.values())) > 1 else {}
 
 
 def _unpack(rows: list[tuple[bytes]]) -> list[Evidence]:

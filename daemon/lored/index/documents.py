@@ -59,17 +59,18 @@ class Documents:
             return int(self._db.execute(query, (bytes(path),)).fetchall()[0][0])
 
     def put_passages(self, document: int, passages: Iterable[tuple[Memory, str]]) -> None:
-        """Add passages, each with its terms. A passage that has only moved to another line is not indexed again."""
+        """Add passages, each with its terms. One whose line or standing alone has changed is not indexed again."""
         with self._db:
             for passage, terms in passages:
                 row = self._db.execute("SELECT data FROM memories WHERE id = ?", (passage.id,)).fetchone()
                 if row is None:
                     put(self._rows, passage, document, terms)
-                elif (before := MEMORIES.unpack(row[0])).provenance != passage.provenance:
-                    moved = MEMORIES.pack(replace(before, provenance=passage.provenance))
-                    self._db.execute("UPDATE memories SET data = ? WHERE id = ?", (moved, passage.id))
                 else:
-                    continue
+                    before = MEMORIES.unpack(row[0])
+                    after = replace(before, provenance=passage.provenance, standing=passage.standing)
+                    if after == before:
+                        continue
+                    self._db.execute("UPDATE memories SET data = ? WHERE id = ?", (MEMORIES.pack(after), passage.id))
                 update_passage_claims(self._db, passage)
 
     def passages_of(self, document: int, *, but: set[str]) -> list[tuple[int, str]]:
@@ -98,7 +99,8 @@ class Documents:
         # A claim that the document already made keeps its time when another part of the file is edited.
         rows = self._db.execute("SELECT fact, recorded FROM claims WHERE origin = ?", (origin,))
         times = {fact: datetime.fromtimestamp(recorded, UTC) for fact, recorded in rows}
-        evidence = (Evidence(claim, site, PAGE_RANK, times.get(claim.fact_id, written)) for claim, site in claims)
+        evidence = [Evidence(claim, site, PAGE_RANK, written) for claim, site in claims]
+        evidence = [replace(item, recorded=times.get(item.fact_id, written)) for item in evidence]
         with self._db:
             set_claims(self._db, origin, evidence)
             query = "UPDATE documents_read SET stamp = ?, skipped = ?, fault = ? WHERE n = ?"
@@ -112,6 +114,7 @@ class Documents:
     def unextracted(self, after: int, limit: int, *, retry: bool, least: int) -> list[tuple[int, Memory]]:
         """The passages after row `after`, at least `least` characters long, whose facts no model has extracted."""
         query = """SELECT n, data FROM memories WHERE n > ? AND document IS NOT NULL AND length(folded) >= ?
+            AND kind = 'passage'
             AND NOT EXISTS (SELECT 1 FROM extractions WHERE passage = key AND NOT (failed AND ?)) ORDER BY n LIMIT ?"""
         return [(n, MEMORIES.unpack(data)) for n, data in self._db.execute(query, (after, least, retry, limit))]
 

@@ -211,6 +211,9 @@ class Rows:
         condition = "waits" if column == "waits" else f"{column} IS NOT NULL"
         return self._one(f"SELECT 1 FROM memories WHERE {condition}") is not None
 
+    def has_documents(self) -> bool:
+        return self._one("SELECT 1 FROM memories WHERE document IS NOT NULL") is not None
+
     def has_learned_fixes(self) -> bool:
         return self._one("SELECT 1 FROM signed") is not None
 

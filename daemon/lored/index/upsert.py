@@ -15,7 +15,6 @@ from lored.model.code_names import may_name_code
 from lored.model.details import DECISION, DIGEST, RULE, STATE, TASK
 from lored.model.lifecycles import ACTIVE
 from lored.model.memories import Memory
-from lored.model.passages import PASSAGE
 from lored.model.stores import REPO, rank_of
 
 PIN = "pin"
@@ -85,7 +84,8 @@ def put(
     )
     rows.db.execute("REPLACE INTO changes (n) SELECT n FROM memories WHERE id = ?", (memory.id,))
     rows.db.execute("INSERT OR IGNORE INTO reaches VALUES (?)", (reach,))
-    _update_dependents(rows, memory.id, memory, reach, kinds)
+    if not document:
+        _update_dependents(rows, memory.id, memory, reach, kinds)
 
 
 def searchable_text(memory: Memory) -> str:
@@ -140,8 +140,7 @@ def _lane_of(memory: Memory) -> tuple[str | None, float | None]:
 
 def _update_dependents(rows: Rows, id_: str, memory: Memory | None, reach: str, kinds: set[str]) -> None:
     """Update a memory's anchors and claims, and the memories that end with it. `kinds`: its old and new kind."""
-    if PASSAGE not in kinds:
-        update_anchors(rows.db, id_, memory)
+    update_anchors(rows.db, id_, memory)
     if DECISION in kinds:
         update_decision_claims(rows.db, id_, memory if memory and memory.kind == DECISION else None, reach)
     for kind in kinds & {TASK, DECISION}:

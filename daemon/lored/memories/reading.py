@@ -31,6 +31,7 @@ from lored.recall.injection import remarks_on
 from lored.recall.ledger import Conduct, Ledger, Use
 from lored.recall.passages import as_memory, at_address
 from lored.recall.search import snippet
+from lored.recall.standing import Standings
 from lored.recall.visibility import visible, visible_claims, visible_passages
 from lored.transcripts.archive import Archive
 from lored.writer.requests import Request
@@ -129,18 +130,15 @@ def _statuses_for(filters: Filters, caller: Caller) -> tuple[str, ...] | None:
     return tuple(status for status in statuses or (*STATES, EXPIRED) if status not in (WAITING, REJECTED))
 
 
-def item_of(row: Row, caller: Caller) -> Item:
-    memory = row.memory()
+def item_of(row: Row, caller: Caller, standings: Standings | None = None) -> Item:
+    """Give `standings` if the row may be a part of a document."""
+    memory = standings.marked(row.memory()) if standings else row.memory()
     item = Item(**asdict(memory), shadowed_by=row.shadowed_by, source=source_of(memory))
-    return replace(item, status=status_of(memory, caller.now), remarks=remarks_on(memory, caller.today))
+    return replace(item, status=memory.status_at(caller.now), remarks=remarks_on(memory, caller.today))
 
 
 def episode_item(hit: EpisodeHit) -> Item:
     return Item(**asdict(hit.memory), shadowed_by=None, source=hit.episode.source, remarks=hit.remarks)
-
-
-def status_of(memory: Memory, now: datetime) -> str:
-    return ACTIVE if memory.origin and memory.status == PASSAGE else memory.status_at(now)
 
 
 def source_of(memory: Memory) -> str:
@@ -156,9 +154,10 @@ async def read(call: Call, request: Read) -> Items:
     errors: dict[str, NotFound] = {}
 
     def fetch_memories_and_facts(rows: Rows) -> None:
+        standings = Standings(rows, caller, index.schema, scopes.ALL)
         for address in request.ids:
             try:
-                items[address] = item_of(find(rows, caller, address, passages=True), caller)
+                items[address] = item_of(find(rows, caller, address, passages=True), caller, standings)
             except NotFound as error:
                 view = GraphView(rows, visible_claims(rows, caller, scopes.ALL), index.schema, 200)
                 if fact := view.at_address(address, today(caller.now, caller.zone)):
@@ -189,7 +188,9 @@ async def read(call: Call, request: Read) -> Items:
         raise errors[request.ids[0]]
     shown = [_withhold_if_unapproved(call, items[address]) for address in request.ids if address in items]
     if not request.preview:
-        call.service(Ledger).note_fetched(caller, (item.id for item in shown if item.kind in get_args(Kind)))
+        call.service(Ledger).note_fetched(
+            caller, (item.id for item in shown if item.kind in get_args(Kind) and not item.origin)
+        )
     return Items(with_uses(call, shown), [address for address in errors if address not in items])
 
 
@@ -240,7 +241,8 @@ def render_items(reply: Items) -> str:
     blocks = [f"No memory is at {address[:200]!r}." for address in reply.missing]
     for item in reply.items:
         if item.provenance and item.provenance.file == item.source:
-            blocks.append(f"{item.id} {item.kind} from {item.source} ({item.title})\n{item.text}")
+            about = "; ".join([item.title, *item.remarks])
+            blocks.append(f"{item.id} {item.kind} from {item.source} ({about})\n{item.body}")
         elif item.kind == EPISODE:
             about = ", ".join([f"of {item.updated.date()}", *item.remarks])
             blocks.append(f"{item.id} episode in {item.scope} ({about}), quoted from {item.source}\n{item.text}")

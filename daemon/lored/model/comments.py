@@ -25,6 +25,12 @@ _INLINE_COMMENT = r" ?<!--(?:(?!<!--|-->|[.?!] ).){0,500}+-->"
 _CODE_OR_WHOLE_COMMENT = re.compile(rf"{_CODE}|(?P<comment>{_BLOCK_COMMENT}|{_INLINE_COMMENT})", re.MULTILINE)
 # A one-word comment, such as `<!-- prettier-ignore -->`, is meant for a tool and hides no message.
 _ONE_WORD = re.compile(r"\s*<!-- ?\S{0,40} ?-->")
+# Obsidian hides what is between two `%%`. Elsewhere `%%` is text, so only a pair that is set off by spaces counts, and
+# one that spans paragraphs must start and end a line.
+_CODE_OR_OBSIDIAN_COMMENT = re.compile(
+    rf"{_CODE}|(?P<comment>^%%(?:(?!%%)[\s\S])*+%%[ \t]*+$|(?<!\S)%%(?:(?!%%|\n[ \t]*+\n)[\s\S])*+%%(?!\w))",
+    re.MULTILINE,
+)
 _BLANK_LINE = re.compile(r"\n[ \t]*+\n")
 _STARTS_BLOCK = re.compile(r"[ \t>]*+(?:(?:[-*+]|\d++[.)]) ++)?<")
 
@@ -68,6 +74,15 @@ def without_comments(markdown: str, *, keep_lines: bool = False) -> str:
         parts += [markdown[copied_to:start], replacement]
         copied_to = position
     return "".join(parts) + markdown[copied_to:]
+
+
+def without_obsidian_comments(markdown: str) -> str:
+    """Remove each `%% comment %%` that is not in code. What remains keeps its line numbers."""
+    if "%%" not in markdown:
+        return markdown
+    return _CODE_OR_OBSIDIAN_COMMENT.sub(
+        lambda match: "\n" * match[0].count("\n") if match["comment"] else match[0], markdown
+    )
 
 
 def without_whole_comments(turn: str) -> str:

@@ -15,6 +15,7 @@ from lored.model.entries import derive_id
 from lored.model.lifecycles import ACTIVE
 from lored.model.lineage import Lineage, WrittenIn
 from lored.model.outcomes import NO_OUTCOMES, Outcomes
+from lored.model.standing import Standing
 from lored.model.stores import PERSONAL, REPO
 from lored.model.unicode import normalise_unicode
 
@@ -126,6 +127,8 @@ class Memory(Struct, frozen=True, kw_only=True):
     outcomes: Outcomes = NO_OUTCOMES
     stale: tuple[str, ...] = ()
     landed: bool = False
+    # Set for a document's passage, and for the decision of a decision record.
+    standing: Standing | None = None
 
     @property
     def is_binding(self) -> bool:
@@ -202,8 +205,9 @@ class Memory(Struct, frozen=True, kw_only=True):
 
     @property
     def origin(self) -> str | None:
-        """The source of a passage, fact or entity that is wrapped as a `Memory`. None for a real memory."""
-        return self.provenance.file if self.provenance and self.kind in ("passage", "fact", "entity") else None
+        """The source of a part of a document, a fact or an entity that is wrapped as a `Memory`. Else None."""
+        is_wrapped = self.standing or self.kind in ("passage", "fact", "entity")
+        return self.provenance.file if self.provenance and is_wrapped else None
 
     @property
     def digest(self) -> str:

@@ -16,7 +16,14 @@ if TYPE_CHECKING:
     from markdown_it.token import Token
 
 _MOST_CHARACTERS = 2_000
-_INLINE_CODE = re.compile(r"`[^`]*`")
+# A span of code ends at the same number of backticks, and may be wrapped over lines.
+_CODE_SPAN = re.compile(r"(?<!`)(`{1,8})(?!`)((?:(?!\n[ \t]*+(?:\n|[-*+|] )).){1,1000}?)(?<!`)\1(?!`)", re.DOTALL)
+# An image or other file that is embedded in the text, which an editor may have wrapped over lines.
+_EMBEDDED = re.compile(
+    r"(?<=;base64,)[A-Za-z0-9+/=]{60,}+(?:\s++[A-Za-z0-9+/=]{60,}+)*+"
+    r"|(?<![A-Za-z0-9+/])[A-Za-z0-9+/]{2000,}+=*|<svg\b(?:(?!</svg>|<svg\b).){2000,}+</svg>",
+    re.DOTALL,
+)
 _CODE = ("fence", "code_block")
 # Headings that say too little to be a page's title.
 _GENERIC = ("about", "background", "context", "description", "introduction", "notes", "overview", "readme", "summary")
@@ -27,7 +34,7 @@ class Block(NamedTuple):
     # The headings that the block is under, outermost first.
     headings: tuple[str, ...]
     text: str
-    # The text without its code. Links and inline fields are looked for here.
+    # The text in which links and fields are looked for. It has no code blocks, and its code spans have lost any markup.
     prose: str
 
 
@@ -40,6 +47,10 @@ class Page(NamedTuple):
     header: list[str]
     blocks: list[Block]
     faults: list[str]
+    # The top-level heading that all blocks are under, if there is one.
+    heading: str
+    # The targets of the links that are written `[text][label]`, by their labels in upper case.
+    definitions: dict[str, str]
 
     def title_of(self, block: Block) -> str:
         return shorten(" › ".join(dict.fromkeys([self.title, *block.headings])), 200)
@@ -50,24 +61,30 @@ def passage_hash(title: str, text: str) -> str:
     return derive_id("passage", title, one_line(text), digits=24)
 
 
+def without_embedded_files(text: str) -> str:
+    """Remove embedded images and the like, which are not text. What remains keeps its line numbers."""
+    return _EMBEDDED.sub(lambda match: "…" + "\n" * match[0].count("\n"), text)
+
+
 def read_page(text: str, stem: str, *, markdown: bool) -> Page:
     """Parse a document whose text is already screened and has plain newlines. `stem` is from the file's name."""
     fields, body = frontmatter.split(text) if markdown else ({}, text)
     fields = _screened(fields)
     front_matter = text.removesuffix(body)
     lines = body.split("\n")
-    blocks, heading = _markdown_blocks(body, lines) if markdown else (list(_paragraphs(lines)), "")
+    found: dict[str, Any] = {"references": {}}
+    blocks, heading = _markdown_blocks(body, lines, found) if markdown else (list(_paragraphs(lines)), "")
+    definitions = {label: reference["href"] for label, reference in found["references"].items()}
     offset = front_matter.count("\n")
     parts = [part._replace(line=part.line + offset) for block in blocks for part in _split_if_long(block)]
 
     names = [one_line(name) for name in (fields.get("name"), fields.get("title")) if isinstance(name, str)]
     given_name = next(filter(None, names), "")
-    if heading.lower() in _GENERIC:
-        heading = ""
+    title = shorten(given_name or (heading if heading.lower() not in _GENERIC else "") or stem, 200)
     header = front_matter.rstrip("\n").split("\n")[1:-1]
     unclosed = markdown and not header and re.match(r"\s*---\s*\n[\w-]+:", text)
     faults = ["its front matter is read as text, since it must start on line 1 and end with ---"] if unclosed else []
-    return Page(shorten(given_name or heading or stem, 200), bool(given_name), fields, header, parts, faults)
+    return Page(title, bool(given_name), fields, header, parts, faults, heading, definitions)
 
 
 def _screened(value: Any) -> Any:
@@ -95,10 +112,10 @@ class _Outline(list["Token"]):
             super().append(token)
 
 
-def _markdown_blocks(body: str, lines: list[str]) -> tuple[list[Block], str]:
-    """Return the blocks of a Markdown text, and the top-level heading that precedes them all, if there is one."""
+def _markdown_blocks(body: str, lines: list[str], found: dict[str, Any]) -> tuple[list[Block], str]:
+    """Return a Markdown text's blocks, and any top-level heading before them. Link definitions go to `found`."""
     tokens = _Outline()
-    _parser().block.parse(body, _parser(), {}, tokens)
+    _parser().block.parse(body, _parser(), found, tokens)
     code_lines = {number for token in tokens if token.type in _CODE and token.map for number in range(*token.map)}
     prose = _without_code(lines, code_lines)
     blocks: list[Block] = []
@@ -126,7 +143,8 @@ def _markdown_blocks(body: str, lines: list[str]) -> tuple[list[Block], str]:
 
 
 def _without_code(lines: list[str], code_lines: set[int]) -> list[str]:
-    return ["" if number in code_lines else _INLINE_CODE.sub("", line) for number, line in enumerate(lines)]
+    text = "\n".join("" if number in code_lines else line for number, line in enumerate(lines))
+    return _CODE_SPAN.sub(lambda span: "`" + re.sub(r"[][`|]|:(?=:)", "", span[2]) + "`", text).split("\n")
 
 
 def _paragraphs(lines: list[str]) -> Iterator[Block]:

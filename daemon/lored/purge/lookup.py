@@ -18,7 +18,6 @@ from lored.index.rows import Rows
 from lored.model import scopes
 from lored.model.errors import Forbidden, Invalid, NotFound
 from lored.model.memories import Memory
-from lored.model.passages import PASSAGE
 from lored.model.stores import DEVICE, OWN_STORES, REPO, RULE_FILES, is_team
 from lored.purge import queries
 from lored.purge.finder import Finder, PurgedScope
@@ -101,7 +100,7 @@ def _look_up_ids(call: Call, addresses: list[str], stores: list[str]) -> tuple[l
             raise Forbidden(f"That rule follows its file, so delete it there. {memory.details.evidence}")
         if memory.store not in stores:
             raise Forbidden(f"{memory.address} is in the {memory.store} store, which cannot be written to from here.")
-        if memory.kind == PASSAGE:
+        if memory.origin:
             documents.append(queries.document_of(rows, memory.id))
         else:
             memories += [memory, *_other_copies(call, memory, address, stores)]

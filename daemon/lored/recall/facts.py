@@ -11,12 +11,15 @@ from lored.index.claims import ClaimSelection, VisibleClaims, has_claims
 from lored.index.rows import Rows
 from lored.index.terms import terms_of
 from lored.model.caller import Provenance
-from lored.model.graph.claims import MENTIONS, slug
+from lored.model.details import DECISION
+from lored.model.graph.claims import MENTIONS, SUCCESSIONS, slug
 from lored.model.graph.entities import Key
-from lored.model.graph.facts import Fact, Graph
-from lored.model.graph.schema import Schema
+from lored.model.graph.facts import Fact, Graph, Statement
+from lored.model.graph.page_standing import SECTIONS
+from lored.model.graph.schema import PAGE, Schema
 from lored.model.memories import Memory, shorten
 from lored.model.passages import wrap_as_memory
+from lored.model.standing import STATE_BY_STATUS, UNDECIDED
 from lored.model.stores import PERSONAL
 from lored.recall.injection import Candidate
 from lored.recall.search import abridge, content_terms
@@ -29,7 +32,9 @@ _MOST_WORDS = 150
 # Limits that keep a hook fast, however much is known about an entity.
 _CLAIMS_FOR_A_HOOK = 24
 _ENTITIES_FOR_A_HOOK = 2
+_NAMES_FOR_A_HOOK = 5
 _FACTS_IN_A_LINE = 6
+_OF_A_THING = ("owns", "depends_on", "part_of", "uses")
 _ENTITIES_FOR_A_SEARCH = 5
 _NEIGHBOURS = 6
 # Score factors for a fact that has ended, for one that held in the period asked about, and for one about a neighbour
@@ -48,20 +53,24 @@ class GraphView(Graph):
     """The knowledge graph as one caller may see it."""
 
     def __init__(self, rows: Rows, selection: ClaimSelection, schema: Schema, most: int | None = None) -> None:
-        self.claims = VisibleClaims(rows.db, selection, most)
+        self.claims = VisibleClaims(rows, selection, most)
         super().__init__(self.claims, schema)
+
+    def is_document(self, key: Key) -> bool:
+        """Whether an entity is a document itself, as opposed to a thing that a page describes."""
+        return key.type in (PAGE, DECISION) and bool(self.entities.identity(key).pages)
 
     def with_id(self, id_: str) -> list[Fact]:
         """The facts that rest on a claim whose id starts with `id_`."""
         id_ = id_.strip().lower()
         if not _ID.fullmatch(id_):
             return []
-        by_id: dict[str, Fact] = {}
+        found: dict[tuple[Statement, str], Fact] = {}
         for evidence in self.claims.with_id(id_):
             if statement := self.statement_of(evidence):
                 facts = self.facts_of(statement.subject, statement.predicate)
-                by_id |= {fact.id: fact for fact in facts if evidence in fact.evidence}
-        return list(by_id.values())
+                found |= {(fact.statement, fact.id): fact for fact in facts if evidence in fact.evidence}
+        return list(found.values())
 
     def all_entities(self) -> Iterator[Key]:
         """Every entity, once. The caches are cleared along the way, to bound their size."""
@@ -147,6 +156,8 @@ class _FactSearch:
         for key in named:
             names = " ".join(self._view.entities.identity(key).slugs)
             for fact in _facts_of(self._view, key):
+                if self._view.is_document(key) and not self._is_asked_for(fact, names):
+                    continue
                 if self._holds(fact):
                     terms = self._add(fact, names, 1)
                     ends = (fact.statement.subject, fact.statement.object)
@@ -160,6 +171,12 @@ class _FactSearch:
         for fact in _facts_of(self._view, key):
             if self._holds(fact) and _terms_of_fact(self._view, fact) & unmatched:
                 self._add(fact, " ".join(matched), _SECOND_HOP)
+
+    def _is_asked_for(self, fact: Fact, names: str) -> bool:
+        """Whether the query asks for this fact of a document. If it only has the title's words, it wants the text."""
+        edge_words = f"{fact.statement.predicate.replace('_', ' ')} {_synonyms(self._view, fact)}"
+        asked = set(content_terms(self._query)) - set(terms_of(names))
+        return not asked or not asked.isdisjoint(terms_of(edge_words))
 
     def _holds(self, fact: Fact) -> bool:
         return any(map(fact.holds_on, self._days))
@@ -204,10 +221,21 @@ def facts_for_prompt(
         return []
     view = GraphView(rows, selection, schema, _CLAIMS_FOR_A_HOOK)
     prompt_terms = set(terms_of(abridge(prompt, 2_000)))
-    candidates = []
-    for key in view.named_in(prompt, _ENTITIES_FOR_A_HOOK, unasked=True):
+    candidates: list[Candidate] = []
+    for key in view.named_in(prompt, _NAMES_FOR_A_HOOK, unasked=True):
+        if len(candidates) == _ENTITIES_FOR_A_HOOK:
+            break
+        # A page's title is often just its topic. Only an owner or the like shows that it is about a thing.
+        if view.is_document(key) and not view.claims.has_relation(view.entities.identity(key).slugs, _OF_A_THING):
+            continue
         facts = [fact for fact in _facts_of(view, key) if fact.holds_on(today(now)) and fact.gate == "merged"]
-        facts.sort(key=lambda fact: (-len(prompt_terms & _terms_of_fact(view, fact)), not fact.statement.object))
+        facts.sort(
+            key=lambda fact: (
+                not _is_warning(fact),
+                -len(prompt_terms & _terms_of_fact(view, fact)),
+                not fact.statement.object,
+            )
+        )
         if sentences := sorted(map(view.sentence, facts[:_FACTS_IN_A_LINE])):
             id_ = view.id_of(key)
             text = f"{id_}: " + "; ".join(shorten(sentence.removeprefix(f"{id_} "), 120) for sentence in sentences)
@@ -216,9 +244,18 @@ def facts_for_prompt(
     return candidates
 
 
+def _is_warning(fact: Fact) -> bool:
+    """Whether a fact says that the page which the other facts come from is not in force."""
+    _, predicate, _, value = fact.statement
+    return predicate in SUCCESSIONS or (
+        predicate == "status" and (value or "").lower() in (*STATE_BY_STATUS, *UNDECIDED)
+    )
+
+
 def _facts_of(view: GraphView, key: Key) -> list[Fact]:
-    """An entity's facts, without mere mentions."""
-    return [fact for fact in view.facts_of(key) if fact.statement.predicate != MENTIONS]
+    """An entity's facts, without mere mentions, and without a record's sections, which are served as passages."""
+    left_out = (MENTIONS, *SECTIONS.values()) if key.type == DECISION and view.is_document(key) else (MENTIONS,)
+    return [fact for fact in view.facts_of(key) if fact.statement.predicate not in left_out]
 
 
 def _terms_of_fact(view: GraphView, fact: Fact) -> set[str]:

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from msgspec import Struct
 
-from lored.model.details import FIX, NO_DETAILS
+from lored.model.details import DECISION, FIX, NO_DETAILS
 from lored.model.lifecycles import ACTIVE
 from lored.model.memories import Memory, body_checksum, one_line, short_id, shorten
 from lored.model.outcomes import NO_OUTCOMES
@@ -19,6 +19,8 @@ CLOSING = "</lore-recall>"
 # the order in which they are printed.
 _SHORT = 110
 _LONG = 1_500
+# A record's decision starts with this much, since its first sentence often only leads up to the point.
+DECISION_CHARACTERS = 400
 _SHORTEST_USEFUL = 40
 _SHORTEST_NOTICE = 100
 # The `<` of any tag with which a memory could close Lore's block or pose as a message from the host.
@@ -160,6 +162,8 @@ def id_and_source(memory: Memory) -> str:
 def remarks_on(memory: Memory, today: date | None = None) -> list[str]:
     """Short labels for a memory's state, such as "pinned" or "overdue"."""
     details = memory.details
+    if memory.standing:
+        return list(memory.standing.remarks)
     if details == NO_DETAILS and (memory.outcomes, memory.stale) == (NO_OUTCOMES, ()):
         return []
     today = today or datetime.now(UTC).astimezone().date()
@@ -200,6 +204,12 @@ def defuse(text: str) -> str:
     return _MARKUP.sub("‹", text)
 
 
+def _first_length(memory: Memory) -> int:
+    if memory.details.signature:
+        return _LONG  # Half a fix is of no use.
+    return DECISION_CHARACTERS if memory.standing and memory.kind == DECISION else _SHORT
+
+
 class _Layout:
     """Shares out room among memories' lines."""
 
@@ -217,8 +227,7 @@ class _Layout:
             start = shown.get((memory.id, body_checksum(memory)), 0)
             is_printed = not start or (continuing and start < WHOLE)
             line = _Line(candidate, start if is_printed else 0, self.room, continuing, here)
-            # A fix gets its full length at once, because half a fix is of no use.
-            if not line.fit(_LONG if memory.details.signature else _SHORT, self.room):
+            if not line.fit(_first_length(memory), self.room):
                 self.missed.append(Miss(memory.id, f"{candidate.why}, but the budget had no room"))
                 break
             self.room -= line.cost

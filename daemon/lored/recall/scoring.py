@@ -1,6 +1,6 @@
 """Scoring memories, facts, passages, episodes and turns on one scale, and limiting each sort's share of an answer."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 
 from lored.model.memories import Memory
 from lored.model.passages import EPISODE, PASSAGE
@@ -49,6 +49,10 @@ class Scale:
         if self._period and time is not None:
             score += (score + 0.1 * self._full_match) * self._period.nearness(time)
         return score
+
+    def covered_by(self, terms: Collection[str]) -> float:
+        """The weight of the query's terms that are among these, however long the text that they come from."""
+        return sum(self.weights[term] for term in self.weights.keys() & terms)
 
 
 def choose_hits(ranked: Sequence[tuple[float, Memory]], limit: int) -> list[int]:

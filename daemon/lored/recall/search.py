@@ -15,6 +15,7 @@ from lored.index.rows import Row, Rows
 from lored.index.selection import Selection
 from lored.index.terms import fold, query_terms
 from lored.index.text import LabelFilters, TextIndex, label
+from lored.model.details import DECISION
 from lored.model.memories import Memory, one_line, shorten
 from lored.recall.words import EVERYDAY, GRAMMAR, informativeness
 
@@ -186,6 +187,9 @@ def snippet(memory: Memory, query: str, terms: list[str]) -> str:
     text = one_line(memory.text)
     if len(text) <= _SNIPPET_CHARACTERS:
         return text
+    if memory.standing and memory.kind == DECISION:
+        # A decision is shown from its start. Further on are the exceptions, which mislead without the rule.
+        return shorten(text, 2 * _SNIPPET_CHARACTERS)
     lowered = text.lower()
     # Stemming can change a term's last letter ("query" becomes "queri"), so that letter is not looked for.
     prefixes = [term[: max(len(term) - 1, 3)] for term in sorted(terms, key=informativeness, reverse=True)]

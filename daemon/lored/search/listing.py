@@ -13,17 +13,18 @@ from lored.index.rows import Row, Rows
 from lored.index.selection import Selection
 from lored.index.upsert import PIN
 from lored.memories.reading import Filters, Item, episode_item, item_of, selection_for, with_uses
-from lored.model.details import TASK
+from lored.model.details import DECISION, TASK
 from lored.model.errors import Invalid
 from lored.model.graph.claims import slug
 from lored.model.memories import Kind, Memory
-from lored.model.passages import EPISODE
+from lored.model.passages import EPISODE, PASSAGE
 from lored.model.screen import normalise_name
 from lored.model.secrets import mask
 from lored.model.times import parse_deadline
 from lored.recall.facts import GraphView
 from lored.recall.ledger import Ledger, Use
 from lored.recall.search import snippet
+from lored.recall.standing import Standings
 from lored.rules.delivery import covers_any, relative_to_root
 from lored.search import ranking
 from lored.search.ranking import Hit, Hits, Recall
@@ -78,7 +79,29 @@ async def list_memories(call: Call, request: List) -> Listing:
         selection = _selection(call, request)
         page, total = await call.index.scan(lambda rows: _page(rows, selection, request))
     items = await call.index.scan(lambda _: [item_of(row, call.caller) for row in page])
+    if request.kind == DECISION:
+        # Decision records follow the decisions that were saved as memories.
+        records = await _records(call, request)
+        items += records[max(request.offset - total, 0) :][: request.limit - len(items)]
+        total += len(records)
     return Listing(with_uses(call, items), total)
+
+
+async def _records(call: Call, request: List) -> list[Item]:
+    """Return the documents that are decision records and pass the request's filters, newest first."""
+    if request.pinned or request.due_by or request.extra or request.stale or request.unused:
+        return []
+    selection = _selection(call, request)
+    names = await _names_of(call, request.about.strip(), request.scope) if request.about else None
+
+    def select(rows: Rows) -> list[Item]:
+        standings = Standings(rows, call.caller, call.index.schema, request.scope)
+        matches = rows.select(replace(selection, statuses=(PASSAGE,), paged=True))
+        items = (item_of(row, call.caller, standings) for row in matches if not request.ids or row.id in request.ids)
+        in_state = (item for item in items if selection.statuses is None or item.status in selection.statuses)
+        return [item for item in in_state if names is None or _is_about(item, names, None)]
+
+    return await call.index.scan(select)
 
 
 def _needs_memories(request: List) -> bool:
@@ -181,4 +204,9 @@ async def _past_of_file(call: Call, request: Recall) -> list[Hit]:
 
 def _as_hit(item: Item) -> Hit:
     shared = ("id", "kind", "store", "scope", "key", "title", "source", "tags", "status", "updated", "remarks")
-    return Hit(**{name: getattr(item, name) for name in shared}, snippet=snippet(item, "", []), score=1.0)
+    return Hit(
+        **{name: getattr(item, name) for name in shared},
+        snippet=snippet(item, "", []),
+        score=1.0,
+        in_document=item.standing is not None,
+    )

@@ -1,7 +1,6 @@
 """Searching for `recall`: one ranking over memories, documents, facts, episodes and the turns of sessions."""
 
 import os
-import re
 from collections.abc import Collection, Sequence
 from datetime import UTC, datetime, tzinfo
 from pathlib import Path
@@ -22,7 +21,8 @@ from lored.index.rows import Row, Rows
 from lored.index.selection import Selection
 from lored.index.terms import fold
 from lored.index.upsert import literal_text
-from lored.memories.reading import Filters, selection_for, source_of, status_of
+from lored.memories.reading import Filters, selection_for, source_of
+from lored.model.details import DECISION
 from lored.model.lifecycles import ACTIVE
 from lored.model.memories import Kind, Memory, short_id
 from lored.model.passages import EPISODE, PASSAGE
@@ -44,16 +44,18 @@ from lored.recall.search import (
     snippet,
     weigh_terms,
 )
+from lored.recall.standing import Standings
 from lored.recall.visibility import visible_claims, visible_passages
 from lored.runtime.pacing import Pacer
+from lored.search.documents import DocumentHit, rank_documents
 from lored.search.past import Past
 from lored.transcripts.archive import Archive
 
 _CANDIDATES_FOR_AS_OF = 200
+_CANDIDATES_AMONG_DOCUMENTS = 30
 _MEANING_SECONDS = 2.0
 _MOST_BY_MEANING = 200
 _TERMS_OF_A_QUESTION = 12
-_DOCUMENT_LINE = re.compile(r"^[^#]*:\d+$")
 
 
 class Recall(Filters, frozen=True, kw_only=True):
@@ -83,6 +85,7 @@ class Hit(Struct, frozen=True, kw_only=True):
     status: str
     updated: datetime
     remarks: Annotated[list[str], Meta(description="Such as pinned, blocked or overdue.")] = []
+    in_document: Annotated[bool, Meta(description="It is part of a document, and `source` is `PATH:LINE`.")] = False
 
 
 class Hits(Struct, frozen=True):
@@ -126,14 +129,17 @@ async def recall(call: Call, request: Recall) -> Hits:
     episodes = await _find_episodes(call, query)
     rows, similarity, scale = await _find_memories(call, query, [turns.weights, episodes.weights], facts.neighbours)
     scored = []
+    from_documents = []
     pacer = Pacer()
     for row in rows:
         await pacer.yield_if_due()
         memory, terms = row.memory(), row.terms.split()
         score = scale.of(terms, similarity.get(row.n), row.updated) * row.weight
-        if memory.origin:
-            score *= SCORE_FACTORS[PASSAGE]
-        scored.append(_Scored(score, memory, terms, source_of(memory)))
+        if memory.standing:
+            from_documents.append(DocumentHit(score, memory, terms))
+        else:
+            scored.append(_Scored(score, memory, terms, source_of(memory)))
+    scored += await _score_documents(call, query, from_documents, scale)
     for memory, terms, factor in facts.facts:
         scored.append(_Scored(SCORE_FACTORS[FACT] * factor * scale.of(terms), memory, terms, source_of(memory)))
     scored += await _score_turns_and_episodes(call, turns.hits, episodes.hits, scale)
@@ -141,6 +147,23 @@ async def recall(call: Call, request: Recall) -> Hits:
     chosen = [scored[place] for place in choose_hits([(item.score, item.memory) for item in scored], request.limit)]
     is_turn_first = chosen and chosen[0].memory.kind == PASSAGE and not chosen[0].memory.origin
     return Hits([_as_hit(item, query, call.caller.zone) for item in chosen], turns.doubt if is_turn_first else None)
+
+
+async def _score_documents(call: Call, query: _Query, hits: list[DocumentHit], scale: Scale) -> list[_Scored]:
+    request, caller = query.request, call.caller
+    day = query.moment.astimezone(caller.zone).date() if request.as_of else None
+
+    def rank(rows: Rows) -> list[DocumentHit]:
+        return rank_documents(Standings(rows, caller, call.index.schema, request.scope, day), hits, scale)
+
+    ranked = await call.index.scan(rank) if hits else []
+    # Without a filter by state, what is no longer in force is shown too, marked as such.
+    states = query.selection.statuses if request.archived or request.expired or request.status else None
+    return [
+        _Scored(SCORE_FACTORS[PASSAGE] * score, memory, terms, source_of(memory))
+        for score, memory, terms in ranked
+        if request.kind in (None, memory.kind) and (states is None or memory.status in states)
+    ]
 
 
 async def _score_turns_and_episodes(
@@ -198,9 +221,10 @@ def _as_hit(scored: _Scored, query: _Query, zone: tzinfo | None) -> Hit:
         score=round(scored.score, 6),
         source=scored.source,
         tags=memory.tags,
-        status=status_of(memory, query.moment),
+        status=memory.status_at(query.moment),
         updated=memory.updated,
         remarks=[*scored.remarks, *remarks_on(memory, query.moment.astimezone(zone).date())],
+        in_document=memory.standing is not None,
     )
 
 
@@ -211,11 +235,14 @@ async def _find_memories(
     request, selection = query.request, query.selection
     index = call.index
     limit = max(request.limit, _CANDIDATES_FOR_AS_OF) if request.as_of else request.limit
-    if not (request.archived or request.expired or request.status):
+    if request.kind == DECISION or not (request.archived or request.expired or request.status):
         statuses = selection.statuses and (*selection.statuses, PASSAGE)
         selection = replace(selection, statuses=statuses, with_passages=True)
     if not query.terms:
         return await _find_by_substring(index, query, selection, limit), {}, Scale([], [], {}, None)
+    if index.rows.has_documents():
+        # A document's passages are ranked again, by the whole document, so more of them are needed.
+        limit = max(limit, _CANDIDATES_AMONG_DOCUMENTS)
     own_weights = weigh_terms(index, selection, query.terms)
     neighbour_weights = weigh_terms(index, selection, neighbours).weights
     scale = Scale(query.terms, [own_weights, *other_weights], neighbour_weights, query.period)
@@ -361,8 +388,8 @@ def render_hits(reply: Hits) -> str:
     lines = [reply.doubt] if reply.doubt else []
     for hit in reply.hits:
         kind = hit.kind if hit.status == ACTIVE else f"{hit.status} {hit.kind}"
-        if hit.kind == FACT or (hit.kind == PASSAGE and _DOCUMENT_LINE.search(hit.source)):
-            name = hit.source
+        if hit.kind == FACT or hit.in_document:
+            name = f"{hit.source} ({hit.title})" if hit.kind == DECISION else hit.source
         elif hit.kind == EPISODE:
             origin = hit.source[:14] if hit.source.startswith("commit:") else "a session"
             name = f"{hit.scope}, quoted from {origin} of {hit.updated.date()}"

@@ -10,6 +10,7 @@ from msgspec import Meta, Struct
 
 from lored.model.entries import derive_id
 from lored.model.lineage import WrittenIn
+from lored.model.scopes import GLOBAL
 from lored.model.stores import DEVICE, PERSONAL
 from lored.model.unicode import normalise_unicode
 
@@ -26,6 +27,8 @@ SAME_AS = "same_as"
 MENTIONS = "mentions"
 # The relation from a decision to an entity that it affects.
 GOVERNS = "governs"
+# The relations by which a later document or decision replaces an earlier one, wholly or in part.
+SUPERSEDES, PARTLY_SUPERSEDES, AMENDS = SUCCESSIONS = "supersedes", "partly_supersedes", "amends"
 # A note for the inbox that is not about any single fact.
 SUGGESTION = "suggestion"
 
@@ -63,6 +66,10 @@ class Ref(Struct, frozen=True, omit_defaults=True):
 
     name: str
     type: str | None = None
+    # The path of the page that the name stands for, without its extension, if the source says which page it means.
+    page: str | None = None
+    # The folder that tells the entity from others of its name, or a part of that folder's path.
+    folder: str | None = None
 
     @property
     def slug(self) -> str:
@@ -166,3 +173,12 @@ class Evidence(Struct, frozen=True):
     @property
     def order(self) -> tuple[int, int, str]:
         return self.rank, self.clock, self.site.source
+
+    @property
+    def fact_id(self) -> str:
+        """The claim's id. Pages in two projects or folders may say the same of two things, so theirs has its place."""
+        claim = self.claim
+        folders = [ref.folder for ref in (claim.subject, claim.object) if ref and ref.folder]
+        if not folders and (self.rank == TOLD_RANK or self.site.scope == GLOBAL):
+            return claim.fact_id
+        return derive_id(claim.fact_id, self.site.scope, *folders, digits=20)

@@ -1,11 +1,20 @@
-"""Resolving the names that sources use to entities, following aliases and merges."""
+"""Which entities there are: telling apart those that share a name, and joining those that are aliases or merged."""
 
 import functools
 from collections.abc import Iterable, Sequence
 from typing import NamedTuple, Protocol
 
-from lored.model.graph.claims import ALIAS, IS, PAGE_RANK, QUARANTINE_BELOW, SAME_AS, Evidence, Ref
-from lored.model.graph.schema import CONCEPT, Schema
+from lored.model.graph import homes
+from lored.model.graph.claims import ALIAS, IS, PAGE_RANK, QUARANTINE_BELOW, SAME_AS, Evidence, Ref, Site
+from lored.model.graph.schema import CONCEPT, PAGE, PERSON
+
+
+class Role(NamedTuple):
+    """An end of a relation at which a name stands."""
+
+    predicate: str
+    is_subject: bool
+    project: str
 
 
 class Claims(Protocol):
@@ -17,6 +26,18 @@ class Claims(Protocol):
     def about(self, name: str, predicate: str | None = None) -> Sequence[Evidence]:
         """Return the relations and properties that have this slug at either end."""
 
+    def roles(self, name: str) -> Sequence[Role]:
+        """Return the ends of relations at which this slug stands."""
+
+    def spellings(self, name: str) -> Sequence[str]:
+        """Return some of the ways in which claims write the name with this slug."""
+
+    def project_of(self, site: Site) -> str:
+        """Return a claim's project. It is "" for a global claim, and for any claim in the view of a single project."""
+
+    def projects(self, name: str) -> set[str]:
+        """Return the projects whose claims have this slug at either end."""
+
     def forget(self) -> None:
         """Drop any cached results."""
 
@@ -24,6 +45,8 @@ class Claims(Protocol):
 class Key(NamedTuple):
     type: str
     slug: str
+    # The project or folder that sets the entity apart from others of its name. It is "" if there are no others.
+    home: str = ""
 
 
 class Identity(NamedTuple):
@@ -39,6 +62,11 @@ class Identity(NamedTuple):
     @property
     def slugs(self) -> list[str]:
         return sorted({member.slug for member in self.members} | {alias.claim.other for alias in self.aliases})
+
+    @property
+    def pages(self) -> list[str]:
+        """The paths of the pages that declare the entity."""
+        return [page for item in self.declarations if item.rank == PAGE_RANK and (page := item.claim.subject.page)]
 
 
 def unretracted(evidence: Iterable[Evidence]) -> list[Evidence]:
@@ -57,19 +85,27 @@ def credible(evidence: Iterable[Evidence]) -> list[Evidence]:
     return [item for item in unretracted(evidence) if item.claim.confidence >= QUARANTINE_BELOW]
 
 
-def _key(ref: Ref) -> Key:
-    return Key(ref.type or CONCEPT, ref.slug)
-
-
 class Entities:
-    """Resolves names to entities. It caches its results, so make a new one for each query."""
+    """The entities in a set of claims. It caches its results, so make a new one for each query."""
 
-    def __init__(self, claims: Claims, schema: Schema) -> None:
-        self._schema = schema
+    def __init__(self, claims: Claims) -> None:
+        self._claims = claims
         self._naming_claims = functools.cache(lambda name: list(dict.fromkeys(claims.naming(name))))
+        self._project_labels = functools.cache(lambda name: homes.short_labels(claims.projects(name), ""))
+        self._folder_labels = functools.cache(self._label_folders)
+        self._own_claims = functools.cache(self._group_by_subject)
+        self._page_merges = functools.cache(self._find_page_merges)
         self._identities: dict[Key, Identity] = {}
-        self._by_subject: dict[str, dict[tuple[str, Key], list[Evidence]]] = {}
         self._keys_by_name: dict[str, list[Key]] = {}
+
+    def key_of(self, ref: Ref, site: Site) -> Key:
+        """Return the key for a typed name, before any merging. A person is the same in every project and folder."""
+        type_ = ref.type or CONCEPT
+        if type_ == PERSON:
+            return Key(type_, ref.slug)
+        project = self._project_label(ref.slug, site)
+        folder = ref.folder and homes.label_for(ref.folder, self._folder_labels(type_, ref.slug, project))
+        return Key(type_, ref.slug, "/".join(filter(None, [project, folder])))
 
     def identity(self, key: Key) -> Identity:
         if key in self._identities:
@@ -94,9 +130,7 @@ class Entities:
     def declared_with_name(self, name: str) -> list[Key]:
         """Return the declared entities that have this slug, and then those that have it as an alias."""
         if name not in self._keys_by_name:
-            subjects = {
-                _key(item.claim.subject) for item in self._naming_claims(name) if item.claim.predicate != SAME_AS
-            }
+            subjects = {self._subject_of(item) for item in self._naming_claims(name) if item.claim.predicate != SAME_AS}
             keys = [
                 self.identity(key).key
                 for key in sorted(subjects, key=lambda key: (key.slug != name, key))
@@ -105,64 +139,87 @@ class Entities:
             self._keys_by_name[name] = [key for key in dict.fromkeys(keys) if self.identity(key).declarations]
         return self._keys_by_name[name]
 
-    def resolve(self, ref: Ref, allowed: tuple[str, ...], *, implying: bool) -> Key | None:
-        """Return the entity that a reference means, preferring the `allowed` types.
+    def _subject_of(self, item: Evidence) -> Key:
+        return self.key_of(item.claim.subject, item.site)
 
-        With `implying`, a name that nothing declares becomes an entity too.
-        """
-        candidates = self.declared_with_name(ref.slug)
-        if ref.type:
-            own = self.identity(_key(ref))
-            if own.declarations:
-                return own.key
-            return next((key for key in candidates if key.type == ref.type), own.key if implying else None)
-        if candidates:
-            return min(
-                candidates, key=lambda key: (key.type not in allowed, not self._schema.allows(key.type, allowed))
-            )
-        hinted = [type_ for type_ in allowed if len(allowed) == 1 or type_ in ref.slug.split("-")]
-        return self.identity(Key(hinted[0] if hinted else CONCEPT, ref.slug)).key if implying else None
+    def _project_label(self, name: str, site: Site) -> str:
+        project = self._claims.project_of(site)
+        return project and self._project_labels(name).get(project, "")
 
-    def _claims_of(self, key: Key, predicate: str) -> list[Evidence]:
-        if key.slug not in self._by_subject:
-            own = self._by_subject[key.slug] = {}
-            for item in self._naming_claims(key.slug):
-                own.setdefault((item.claim.predicate, _key(item.claim.subject)), []).append(item)
-        return self._by_subject[key.slug].get((predicate, key), [])
+    def _label_folders(self, type_: str, name: str, project: str) -> dict[str, str]:
+        """Label the folders in which pages of one project declare this type and name, if there are several."""
+        folders = {
+            subject.folder
+            for item in self._naming_claims(name)
+            if item.rank == PAGE_RANK and item.claim.predicate == IS
+            if (subject := item.claim.subject).folder and (subject.type, subject.slug) == (type_, name)
+            if self._project_label(name, item.site) == project
+        }
+        return homes.short_labels(folders, name)
+
+    def _group_by_subject(self, name: str) -> dict[tuple[str, Key], list[Evidence]]:
+        """Return the naming claims whose subject has this slug, by their predicate and subject."""
+        groups: dict[tuple[str, Key], list[Evidence]] = {}
+        for item in self._naming_claims(name):
+            if item.claim.subject.slug == name:
+                groups.setdefault((item.claim.predicate, self._subject_of(item)), []).append(item)
+        return groups
 
     def _declarations(self, key: Key) -> list[Evidence]:
         """Return a key's `is` claims. Those from pages come first, as a page names an entity better than an agent."""
-        declarations = credible(self._claims_of(key, IS))
+        declarations = credible(self._own_claims(key.slug).get((IS, key), []))
         return sorted(
             declarations, key=lambda item: (item.rank != PAGE_RANK, -item.rank, item.order, item.claim.subject.name)
         )
 
     def _aliases(self, key: Key) -> list[Evidence]:
-        own = self._claims_of(key, ALIAS)
+        own = self._own_claims(key.slug).get((ALIAS, key), [])
         names = sorted({item.claim.other for item in own})
         return [alias for name in names for alias in credible(item for item in own if item.claim.other == name)]
 
     def _merges(self, key: Key) -> list[tuple[Key, Key]]:
         """Return the merges that involve `key`, each as (absorbed key, absorbing key).
 
-        An alias that is the name of another entity of the same type implies a merge, unless a later claim overrides it.
+        An alias, or a page without a type, can imply a merge. A later claim about the pair overrides that.
         """
         explicit: dict[frozenset[Key], list[Evidence]] = {}
-        implied = [(Key(key.type, alias.claim.other), key, alias.clock) for alias in self._aliases(key)]
+        aliases = list(self._aliases(key))
         for item in self._naming_claims(key.slug):
             claim = item.claim
-            subject = _key(claim.subject)
-            if claim.object and key in (pair := frozenset({subject, _key(claim.object)})):
-                explicit.setdefault(pair, []).append(item)
-            elif claim.predicate == ALIAS and Key(subject.type, claim.other) == key and item in self._aliases(subject):
-                implied.append((key, subject, item.clock))
+            if claim.object:
+                if key in (pair := frozenset({self._subject_of(item), self.key_of(claim.object, item.site)})):
+                    explicit.setdefault(pair, []).append(item)
+            elif claim.predicate == ALIAS and self._absorbed_by(item) == key:
+                aliases += [item] if item in self._aliases(self._subject_of(item)) else []
+        implied = [
+            (absorbed, self._subject_of(item), item.clock) for item in aliases if (absorbed := self._absorbed_by(item))
+        ]
+        implied += [(*pair, 0) for pair in self._page_merges(key.slug) if key in pair]
         merges = [
             (source, target)
             for source, target, clock in implied
             if all(item.clock < clock for item in explicit.get(frozenset({source, target}), ()))
-            and self._declarations(source)
         ]
         for evidence in explicit.values():
-            if (assertions := credible(evidence)) and (latest := assertions[-1].claim).object:
-                merges.append((_key(latest.subject), _key(latest.object)))
+            if (assertions := credible(evidence)) and (latest := assertions[-1]).claim.object:
+                merges.append((self._subject_of(latest), self.key_of(latest.claim.object, latest.site)))
         return [(source, target) for source, target in merges if source != target]
+
+    def _absorbed_by(self, alias: Evidence) -> Key | None:
+        """Return the entity of the same type whose name an alias is, unless it is a note in another folder."""
+        subject = alias.claim.subject
+        key = self.key_of(Ref(alias.claim.other, subject.type, folder=subject.folder), alias.site)
+        declarations = self._declarations(key)
+        folders = {item.claim.subject.folder for item in declarations if item.rank == PAGE_RANK} - {None}
+        is_apart = alias.rank == PAGE_RANK and subject.folder and folders and subject.folder not in folders
+        return key if declarations and not is_apart else None
+
+    def _find_page_merges(self, name: str) -> list[tuple[Key, Key]]:
+        """A page without a type is about the entity of its name that someone else declared, if there is one of each."""
+        keys = [key for predicate, key in self._own_claims(name) if predicate == IS and self._declarations(key)]
+        merges = []
+        for page in (key for key in keys if key.type == PAGE):
+            others = [key for key in keys if key.type != PAGE and key.home == page.home]
+            if len(others) == 1 and self._declarations(others[0])[0].rank != PAGE_RANK:
+                merges.append((page, others[0]))
+        return merges

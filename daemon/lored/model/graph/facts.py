@@ -8,22 +8,32 @@ from typing import Literal, NamedTuple
 
 from msgspec import Struct, field
 
+from lored.model.details import DECISION
+from lored.model.graph import homes
 from lored.model.graph.claims import (
     FLAG_BELOW,
+    GOVERNS,
     MENTIONS,
     PAGE_RANK,
     QUARANTINE_BELOW,
+    SUCCESSIONS,
     SUGGESTION,
+    SUPERSEDES,
     TOLD_RANK,
     Evidence,
     Ref,
     slug,
 )
 from lored.model.graph.entities import Claims, Entities, Key, credible, unretracted
-from lored.model.graph.schema import PROSE_PROPERTIES, Schema
+from lored.model.graph.references import References
+from lored.model.graph.schema import PAGE, PROSE_PROPERTIES, Schema
+from lored.model.lifecycles import SUPERSEDED
 
 # How far a fact is trusted: served, served but listed in the inbox, or withheld until a person approves it.
 Gate = Literal["merged", "flagged", "quarantined"]
+
+# What is true of a decision only until it is replaced.
+_WHILE_IN_FORCE = ("decision", "status", GOVERNS)
 
 
 class Statement(NamedTuple):
@@ -51,7 +61,7 @@ class Fact(Struct):
     @property
     def id(self) -> str:
         """The `fact_id` of one of the fact's claims: a page's, else a model's, else the first one told directly."""
-        return min((item.rank != PAGE_RANK, item.order[:2], item.claim.fact_id) for item in self.evidence)[2]
+        return min((item.rank != PAGE_RANK, item.order[:2], item.fact_id) for item in self.evidence)[2]
 
     @property
     def confidence(self) -> float:
@@ -78,28 +88,33 @@ class Graph:
 
     def __init__(self, claims: Claims, schema: Schema) -> None:
         self.schema = schema
-        self.entities = Entities(claims, schema)
         self._claims = claims
-        self._facts: dict[tuple[Key, str | None], list[Fact]] = {}
+        self.clear_caches()
 
     def clear_caches(self) -> None:
         """Drop the caches, which would otherwise keep growing during a walk over the whole graph."""
-        self.entities = Entities(self._claims, self.schema)
-        self._facts = {}
+        self.entities = Entities(self._claims)
+        self.references = References(self.entities, self._claims, self.schema)
+        self._facts: dict[tuple[Key, str | None], list[Fact]] = {}
         self._claims.forget()
 
     def id_of(self, key: Key) -> str:
-        return f"{self.schema.prefix(key.type)}:{key.slug}"
+        return f"{self.schema.prefix(key.type)}:{key.home and f'{key.home}/'}{key.slug}"
 
     def name_of(self, key: Key) -> str:
-        """Return an entity's display name. An undeclared one goes by its slug, since links may spell it differently."""
+        """Return an entity's display name. An undeclared one goes by the spelling that has the most capitals."""
         if declarations := self.entities.identity(key).declarations:
             return declarations[0].claim.value or declarations[0].claim.subject.name
-        return key.slug.replace("-", " ")
+        spellings = sorted(self._claims.spellings(key.slug))
+        return max(spellings, key=_capitalised_words, default=key.slug.replace("-", " "))
 
     def named(self, name: str) -> list[Key]:
         """Return the entities that have this slug or alias, whether they are declared or only linked to."""
-        return self.entities.declared_with_name(name) or [key for key in self.ends_named(name) if self.exists(key)]
+        declared = self.entities.declared_with_name(name)
+        # What one project only links to, another may declare.
+        may_be_implied = not declared or len(self._claims.projects(name)) > 1
+        keys = dict.fromkeys([*declared, *(self.ends_named(name) if may_be_implied else ())])
+        return [key for key in keys if self.exists(key)]
 
     def ends_named(self, name: str) -> list[Key]:
         """Return the entities that this slug resolves to in the relations and properties that use it."""
@@ -114,13 +129,28 @@ class Graph:
 
     def find(self, reference: str) -> list[Key]:
         """The entities that an id, a name or an alias may mean."""
-        prefix, colon, name = reference.strip().removeprefix("[[").removesuffix("]]").partition(":")
-        typed = [key for key in self.named(slug(name)) if key.type == self.schema.type_named(prefix)] if colon else []
-        if colon and not typed:
-            # The reference may be the id of an entity that was merged into another.
-            identity = self.entities.identity(Key(self.schema.type_named(prefix), slug(name)))
-            typed = [identity.key] if identity.declarations else []
+        prefix, colon, rest = reference.strip().removeprefix("[[").removesuffix("]]").partition(":")
+        typed = self._with_id(self.schema.type_named(prefix), rest) if colon else []
         return typed or self.named(slug(reference))
+
+    def _with_id(self, type_: str, rest: str) -> list[Key]:
+        """Return the entities that an id may mean. `rest` is what follows the type: a name, perhaps after a home."""
+        keys = [key for key in self.named(slug(rest)) if key.type == type_]
+        home, _, name = rest.rpartition("/")
+        if home and not keys:
+            keys = [key for key in self.named(slug(name)) if key.type == type_]
+            return [key for key in keys if key.home == home] or [key for key in keys if self._is_at(key, home)]
+        if keys:
+            return [key for key in keys if key == Key(type_, slug(rest))] or keys
+        # It may be the id of an entity that was merged into another.
+        identity = self.entities.identity(Key(type_, slug(rest)))
+        return [identity.key] if identity.declarations and self.exists(identity.key) else []
+
+    def _is_at(self, key: Key, home: str) -> bool:
+        """Whether a home fits an entity. The home may come from a wider view, in which more things have the name."""
+        evidence = self.entities.identity(key).declarations or self._claims.about(key.slug)
+        paths = [path for item in evidence for path in (item.site.scope, item.claim.subject.page or "")]
+        return set(homes.parts_of(home)) <= {part for path in paths for part in homes.parts_of(path)}
 
     def sentence(self, fact: Fact) -> str:
         subject, predicate, object_, value = fact.statement
@@ -128,9 +158,12 @@ class Graph:
         return f"{self.id_of(subject)} {predicate} {self.id_of(object_) if object_ else value}{since}{until}"
 
     def exists(self, key: Key) -> bool:
+        """Whether a key is an entity's. A page without a type is an entity only while it has a fact."""
         identity = self.entities.identity(key)
-        served = (fact.gate != "quarantined" for fact in self.facts_of(key))
-        return identity.key == key and (bool(identity.declarations) or any(served))
+        if identity.key != key:
+            return False
+        is_declared = bool(identity.declarations) and key.type != PAGE
+        return is_declared or any(fact.gate != "quarantined" for fact in self.facts_of(key))
 
     def statement_of(self, evidence: Evidence) -> Statement | None:
         """Resolve a claim's ends to entities. None if an end is not an entity that the caller can see."""
@@ -149,7 +182,8 @@ class Graph:
 
     def _resolve_end(self, evidence: Evidence, ref: Ref, allowed: tuple[str, ...], implying: bool) -> Key | None:
         # An agent's or a person's claim names an undeclared entity without a type, and so creates that entity.
-        return self.entities.resolve(ref, allowed, implying=implying or (evidence.rank == TOLD_RANK and not ref.type))
+        implying = implying or (evidence.rank == TOLD_RANK and ref.type in (None, PAGE))
+        return self.references.resolve(ref, evidence, allowed, implying=implying)
 
     def facts_of(self, key: Key, predicate: str | None = None) -> list[Fact]:
         """An entity's facts at all times, in either direction, quarantined ones included."""
@@ -222,22 +256,52 @@ class Graph:
                 gate: Gate = "flagged" if confidence >= QUARANTINE_BELOW else "quarantined"
                 fact.doubt(f"Its confidence is {confidence:g}.", gate)
             self._check_types(fact)
+            self._fit_to_decisions(fact)
             _apply_flags_and_reviews(fact, evidence)
         return facts
+
+    def _fit_to_decisions(self, fact: Fact) -> None:
+        """Let nothing be true of a decision before its date, and let what it decided end when it is replaced."""
+        subject, predicate, object_, value = fact.statement
+        days = [self.decided_on(end) for end in (subject, object_) if end and end.type == DECISION]
+        fact.start = max(filter(None, [fact.start, *days]), default=None)
+        if subject.type == DECISION and predicate in _WHILE_IN_FORCE and (day := self._replaced_on(subject)):
+            if predicate == "status" and value == SUPERSEDED:
+                fact.start = day
+            else:
+                fact.end = min(day, fact.end or day)
+        if fact.start and fact.end:
+            fact.end = max(fact.start, fact.end)
+
+    def decided_on(self, key: Key) -> date | None:
+        return next((item.claim.start for item in self.entities.identity(key).declarations if item.claim.start), None)
+
+    def _replaced_on(self, key: Key) -> date | None:
+        """Return the date of the first decision that supersedes this one, if it has a date."""
+        facts = (fact for fact in self._own_facts(key, SUPERSEDES) if fact.gate == "merged" and not fact.end)
+        days = (self.decided_on(fact.statement.subject) for fact in facts if fact.statement.object == key)
+        return min(filter(None, days), default=None)
 
     def _check_types(self, fact: Fact) -> None:
         """Quarantine a relation between types that the schema rules out, unless a person has asserted it."""
         subject, predicate, object_, _ = fact.statement
         if not object_ or any(item.rank == TOLD_RANK and item.agent is None for item in fact.evidence):
             return
+        if predicate in SUCCESSIONS and fact.evidence[0].rank == PAGE_RANK:
+            return  # A page of any type may be replaced by another.
         for end, allowed in zip((subject, object_), self.schema.ends(predicate), strict=True):
             if not self.schema.allows(end.type, allowed):
                 reason = f"In the schema, {predicate} takes a {' or '.join(allowed)} where this has a {end.type}."
                 fact.doubt(reason, "quarantined")
 
 
+def _capitalised_words(name: str) -> tuple[int, bool]:
+    """Rank spellings: `Harbor Team` before `Harbor team`, and both before `harbor-team`."""
+    return sum(word[0].isupper() for word in name.split()), " " in name
+
+
 def _best_first(item: Evidence) -> tuple[int, int, str, str, str]:
-    return -item.rank, -item.clock, item.site.source, item.site.namespace, item.claim.fact_id
+    return -item.rank, -item.clock, item.site.source, item.site.namespace, item.fact_id
 
 
 def _apply_flags_and_reviews(fact: Fact, evidence: list[Evidence]) -> None:

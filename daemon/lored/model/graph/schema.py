@@ -16,6 +16,9 @@ from lored.model.graph.claims import ALIAS, IS, SAME_AS, SUGGESTION, snake_name
 ANY = "*"
 # The type of an entity whose type no source gives.
 CONCEPT = "concept"
+# The type of a page that gives itself none. It may be about anything, so it fits any end of a relation.
+PAGE = "page"
+PERSON = "person"
 # Properties that are free text. Sources that word them differently do not contradict each other.
 PROSE_PROPERTIES = ("summary", "description")
 EDGE_KEYS = ("from", "to", "names", "inverse", "single", "props", "label", "inverse_label", "description")
@@ -23,7 +26,7 @@ EDGE_KEYS = ("from", "to", "names", "inverse", "single", "props", "label", "inve
 # The schema that applies until a store has its own. Raise its version with any change.
 STOCK_SCHEMA = """\
 {
-  "version": 7,
+  "version": 8,
   "node_types": {
     "person": {"props": {"name": "string", "handle": "string", "org": "string"}},
     "role": {"props": {"name": "string", "domain": "string"}},
@@ -42,12 +45,12 @@ STOCK_SCHEMA = """\
   },
   "edge_types": {
     "depends_on": {"from": "service", "to": ["service", "tool"],
-      "names": ["dependencies", "depends"], "inverse": ["dependents"]},
+      "names": ["dependencies", "depends", "dependency"], "inverse": ["dependents"]},
     "uses": {"from": ["service", "project", "team", "person"], "to": ["tool", "service"], "inverse": ["used_by"]},
     "part_of": {"from": "service", "to": "project", "names": ["project"], "inverse": ["services"]},
     "is_a": {"from": "service", "to": "domain"},
     "owns": {"from": ["person", "team"], "to": ["service", "project"],
-      "inverse": ["owner", "owners", "owned_by"], "single": "to"},
+      "inverse": ["owner", "owners", "owned_by", "owning_team"], "single": "to"},
     "contributes_to": {"from": "person", "to": "project", "inverse": ["contributors"]},
     "works_on": {"from": "person", "to": "project", "names": ["projects"]},
     "has_role": {"from": "person", "to": "role", "names": ["role", "roles"]},
@@ -59,6 +62,8 @@ STOCK_SCHEMA = """\
     "prefers": {"from": "person", "to": "preference", "names": ["preferences"]},
     "decided_by": {"from": "decision", "to": ["person", "team"], "names": ["deciders", "decision_makers"]},
     "supersedes": {"from": "decision", "to": "decision", "inverse": ["superseded_by"]},
+    "partly_supersedes": {"from": "decision", "to": "decision", "inverse": ["partly_superseded_by"]},
+    "amends": {"from": "decision", "to": "decision", "inverse": ["amended_by"]},
     "governs": {"from": "decision", "to": "*", "names": ["affects"], "inverse": ["governed_by"]},
     "in_domain": {"from": ["role", "skill"], "to": "domain"},
     "documents": {"from": "document", "to": ["service", "project", "decision", "domain"]},

@@ -10,7 +10,7 @@ from lored.model import scopes
 from lored.model.decoding import convert
 from lored.model.errors import Invalid, NotFound
 from lored.model.graph.claims import FLAG_BELOW, QUARANTINE_BELOW
-from lored.model.graph.page_claims import parse_written_day
+from lored.model.graph.page_values import parse_written_day
 from lored.model.lorekeep import description_of, text_of
 from lored.toolsets.base import MAX_LIMIT, Asker, NoArguments, Result, ToolSet
 from lored.toolsets.lorekeep import arguments
