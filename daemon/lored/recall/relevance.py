@@ -12,7 +12,8 @@ from lored.index.index import Index
 from lored.index.meaning.requests import Near
 from lored.index.rows import Row
 from lored.index.selection import Selection
-from lored.index.terms import query_terms
+from lored.index.terms import query_terms, terms_of
+from lored.model.memories import Memory
 from lored.recall.injection import Candidate, Miss
 from lored.recall.search import TermWeights, abridge, search, weigh_terms
 from lored.recall.words import GRAMMAR, content_size, informativeness
@@ -98,13 +99,24 @@ def match_by_words(index: Index, selection: Selection, text: str, *, by_cues: bo
         overlaps = ((part & memory_terms, size) for part, size in parts)
         return max((_strength(weigh(shared), size, memory_size) for shared, size in overlaps if shared), default=0)
 
+    def strength_of_title(memory: Memory) -> float:
+        """A record's title is its subject. Its words count in full, although all the record's passages have them."""
+        if not (memory.standing and memory.standing.decision):
+            return 0
+        title = frozenset(terms_of(memory.title.partition(" › ")[0])) - GRAMMAR
+        overlaps = ((part & title, content_size(part)) for part, _ in parts)
+        strengths = (
+            _strength(content_size(both), size, content_size(title)) for both, size in overlaps if len(both) > 1
+        )
+        return max(strengths, default=0)
+
     matches = []
     for row in hits:
         own_terms = row.terms_without_cues()
         memory_terms = frozenset(row.terms.split()) if by_cues else own_terms
         shared = memory_terms & terms
         if weigh(shared) >= ASKED_FOR_THRESHOLD:
-            strength = strength_for(own_terms)
+            strength = max(strength_for(own_terms), strength_of_title(row.memory()))
             if memory_terms != own_terms:
                 strength = max(strength, _CUE_FACTOR * strength_for(memory_terms))
             heaviest_first = tuple(sorted(shared, key=lambda term: (-weights[term], term)))

@@ -36,6 +36,7 @@ _LENGTH_EFFECT = 0.6
 # factor.
 _USUAL_TERMS = 40
 _SNIPPET_CHARACTERS = 240
+DECISION_SNIPPET_CHARACTERS = 400
 
 
 class TermWeights(NamedTuple):
@@ -189,7 +190,7 @@ def snippet(memory: Memory, query: str, terms: list[str]) -> str:
         return text
     if memory.standing and memory.kind == DECISION:
         # A decision is shown from its start. Further on are the exceptions, which mislead without the rule.
-        return shorten(text, 2 * _SNIPPET_CHARACTERS)
+        return shorten(text, DECISION_SNIPPET_CHARACTERS)
     lowered = text.lower()
     # Stemming can change a term's last letter ("query" becomes "queri"), so that letter is not looked for.
     prefixes = [term[: max(len(term) - 1, 3)] for term in sorted(terms, key=informativeness, reverse=True)]

@@ -52,7 +52,7 @@ from lored.search.past import Past
 from lored.transcripts.archive import Archive
 
 _CANDIDATES_FOR_AS_OF = 200
-_CANDIDATES_AMONG_DOCUMENTS = 30
+_CANDIDATES_AMONG_DOCUMENTS = 40
 _MEANING_SECONDS = 2.0
 _MOST_BY_MEANING = 200
 _TERMS_OF_A_QUESTION = 12
@@ -120,6 +120,7 @@ class _Scored(NamedTuple):
     terms: Collection[str]
     source: str
     remarks: Sequence[str] = ()
+    matched: Memory | None = None
 
 
 async def recall(call: Call, request: Recall) -> Hits:
@@ -136,7 +137,7 @@ async def recall(call: Call, request: Recall) -> Hits:
         memory, terms = row.memory(), row.terms.split()
         score = scale.of(terms, similarity.get(row.n), row.updated) * row.weight
         if memory.standing:
-            from_documents.append(DocumentHit(score, memory, terms))
+            from_documents.append(DocumentHit(score, memory, terms, similarity.get(row.n)))
         else:
             scored.append(_Scored(score, memory, terms, source_of(memory)))
     scored += await _score_documents(call, query, from_documents, scale)
@@ -154,15 +155,16 @@ async def _score_documents(call: Call, query: _Query, hits: list[DocumentHit], s
     day = query.moment.astimezone(caller.zone).date() if request.as_of else None
 
     def rank(rows: Rows) -> list[DocumentHit]:
-        return rank_documents(Standings(rows, caller, call.index.schema, request.scope, day), hits, scale)
+        standings = Standings(rows, caller, call.index.schema, request.scope, day)
+        return rank_documents(standings, hits, scale, by_record=request.kind != PASSAGE)
 
     ranked = await call.index.scan(rank) if hits else []
     # Without a filter by state, what is no longer in force is shown too, marked as such.
     states = query.selection.statuses if request.archived or request.expired or request.status else None
     return [
-        _Scored(SCORE_FACTORS[PASSAGE] * score, memory, terms, source_of(memory))
-        for score, memory, terms in ranked
-        if request.kind in (None, memory.kind) and (states is None or memory.status in states)
+        _Scored(hit.score, hit.memory, hit.terms, source_of(hit.memory), matched=hit.matched)
+        for hit in ranked
+        if states is None or hit.memory.status in states
     ]
 
 
@@ -210,6 +212,11 @@ def _parse_query(call: Call, request: Recall) -> _Query:
 
 def _as_hit(scored: _Scored, query: _Query, zone: tzinfo | None) -> Hit:
     memory = scored.memory
+    terms = [term for term in query.terms if term in scored.terms]
+    text = snippet(memory, query.request.query, terms)
+    if part := scored.matched:
+        place = ", ".join(filter(None, [part.title.partition(" › ")[2], f"line {source_of(part).rpartition(':')[2]}"]))
+        text += f" [{place}] {snippet(part, query.request.query, terms)}"
     return Hit(
         id=memory.id,
         kind=memory.kind,
@@ -217,7 +224,7 @@ def _as_hit(scored: _Scored, query: _Query, zone: tzinfo | None) -> Hit:
         scope=memory.scope,
         key=memory.key,
         title=memory.title,
-        snippet=snippet(memory, query.request.query, [term for term in query.terms if term in scored.terms]),
+        snippet=text,
         score=round(scored.score, 6),
         source=scored.source,
         tags=memory.tags,
