@@ -63,7 +63,7 @@ def test_no_answer_count_or_error_reveals_anything_of_a_hidden_namespace(lore, s
         asked = [
             ("graph", {"view": view, "since": "2019-01-01"}) for view in ("at", "changes", "namespaces", "coverage")
         ]
-        asked += [("contribution", {}), ("status", {}), ("scopes", {}), ("stats", {})]
+        asked += [("contribution", {}), ("status", {}), ("scopes", {}), ("stats", {}), ("graph_scopes", {})]
         for name in EVERY_NAME:
             asked += [
                 ("graph", {"view": view, "entity": name, "depth": 2})
@@ -72,6 +72,7 @@ def test_no_answer_count_or_error_reveals_anything_of_a_hidden_namespace(lore, s
             asked += [("recall", {"query": f"see {name} tier"}), ("context", {"prompt": f"Who owns {name}?"})]
             asked += [
                 ("read", {"ids": [f"svc:{name}"]}),
+                ("graph_sources", {"entity": name}),
                 ("relate", {"action": "link", "subject": name, "relation": "uses", "object": name}),
             ]
         return [

@@ -1,18 +1,16 @@
 import contextlib
 import re
-from datetime import UTC, date, datetime
 from pathlib import Path
 
 import pytest
 from playwright.sync_api import expect
 
-from tests.support.browser import HOSTILE, chromium, enter, furnish
+from tests.support.browser import HOSTILE, furnish, press, settle
 from tests.support.guards import stopped
 from tests.support.remotes import Remote
 from tests.support.user import until
 
 pytestmark = pytest.mark.browser
-expect.set_options(timeout=20_000)
 VIEWS = {
     "": "No memories yet",
     "inbox": "Nothing waits",
@@ -22,35 +20,10 @@ VIEWS = {
 }
 
 
-@pytest.fixture(scope="module")
-def browser(tmp_path_factory):
-    with chromium(tmp_path_factory.mktemp("chromium")) as browser:
-        yield browser
-
-
-@pytest.fixture
-def visit(browser):
-    pages = []
-    yield lambda *arguments, **options: pages.append(enter(browser, *arguments, **options)) or pages[-1]
-    for page in pages:
-        page.context.close()
-        assert [its for its in page.faults if getattr(page, "expected", "\0") not in its] == []
-
-
 @pytest.fixture
 def page(visit, lore, shop, tmp_path):
     furnish(lore, shop, tmp_path)
     return visit(lore)
-
-
-def settle(page):
-    expect(page.locator("[aria-busy]")).to_have_count(0)
-
-
-def press(page, name):
-    """Once nothing is being drawn, since a button that is replaced in mid-click gets no click."""
-    settle(page)
-    page.get_by_role("button", name=name, exact=True).click()
 
 
 def toasted(page, words):
@@ -190,20 +163,6 @@ def test_a_conflict_is_shown_side_by_side_and_a_link_works_on_the_other_device(v
     page.keyboard.press("r")
     expect(page.locator("main")).to_contain_text("Nothing waits")
     assert other.read("a key & more")["text"].endswith("5433")
-
-
-def test_the_graph_is_drawn_for_any_day(page):
-    page.get_by_role("link", name="Graph").click()
-    page.get_by_role("searchbox", name="Find an entity").fill("check")
-    expect(page.locator(".names li")).to_have_count(1)
-    page.locator(".names a").click()
-    absent = page.locator(".node.absent text:not(.type)")
-    expect(absent).to_have_text(["Gatekeeper", "Falcon"])
-    page.get_by_role("slider").fill(str((date(2024, 6, 1) - date(1970, 1, 1)).days))
-    expect(absent).to_have_text(["Passport", "Heron"])
-    expect(page.locator(".timeline li:not(.later)")).to_have_count(3)
-    page.locator("a.node", has_text="Ledger").click()
-    expect(page.locator("h1")).to_contain_text("Ledger")
 
 
 def test_sessions_say_what_was_told_and_what_would_be(page):
@@ -446,20 +405,6 @@ def test_a_search_that_was_left_does_not_take_the_address_back(page):
     assert page.url == f"{page.home}/inbox"
 
 
-def test_the_graph_shows_the_neighbours_of_the_readers_today(visit, lore):
-    for number in range(20):
-        ended = {"since": "2024-01-01", "until": "2024-02-01"}
-        lore.rpc("relate", subject="service:hub", relation="depends_on", object=f"service:old {number}", **ended)
-    lore.rpc("relate", subject="team:Zebra", relation="owns", object="service:hub", since="2025-06-02")
-    page = visit(lore, "/graph?entity=nobody", timezone_id="Asia/Tokyo")
-    expect(page.get_by_role("alert")).to_be_visible()
-    expect(page.get_by_role("searchbox")).to_be_visible()
-    page.clock.set_fixed_time(datetime(2025, 6, 1, 22, tzinfo=UTC))
-    page.goto(f"{page.home}/graph?entity=hub")
-    expect(page.locator("output")).to_have_text("2025-06-02 (today)")
-    expect(page.locator(".node:not(.absent, .centre) text:not(.type)")).to_have_text(["Zebra"])
-
-
 def test_a_sync_that_fails_says_so(page, tmp_path):
     (tmp_path / "hosting/remote.git").rename(tmp_path / "hosting/gone.git")
     page.get_by_role("link", name="Health").click()
@@ -480,14 +425,6 @@ def test_going_back_from_a_result_returns_to_its_row(visit, lore):
     expect(rows.nth(40)).to_be_in_viewport()
     page.get_by_role("link", name="Explore").click()
     expect(page.get_by_role("searchbox")).to_be_focused()
-
-
-def test_a_fact_that_a_search_found_leads_to_the_graph(visit, lore):
-    lore.rpc("relate", subject="team:Night Heron", relation="owns", object="service:Checkout")
-    page = visit(lore, "/?q=Night+Heron&kind=fact")
-    page.locator(".rows a").click()
-    page.get_by_role("link", name="Show in the graph").click()
-    expect(page.locator(".centre")).to_contain_text("Night Heron")
 
 
 def test_an_expired_memory_is_restored(visit, lore):

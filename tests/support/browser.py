@@ -4,10 +4,11 @@ import contextlib
 import re
 import shutil
 
-from playwright.sync_api import sync_playwright
+from playwright.sync_api import expect, sync_playwright
 
 from tests.support.remotes import Remote
 
+expect.set_options(timeout=20_000)
 HOSTILE = (
     """<img src=x onerror="document.title='hit'"><script>document.title='hit'</script><a href="javascript:1">x</a>"""
 )
@@ -44,6 +45,16 @@ def enter(browser, user, *link, **options):
     page.wait_for_url(lambda url: "/enter" not in url)
     page.home = "/".join(page.url.split("/")[:3])
     return page
+
+
+def settle(page):
+    expect(page.locator("[aria-busy]")).to_have_count(0)
+
+
+def press(page, name):
+    """Once nothing is being drawn, since a button that is replaced in mid-click gets no click."""
+    settle(page)
+    page.get_by_role("button", name=name, exact=True).click()
 
 
 def furnish(user, shop, folder):

@@ -41,7 +41,13 @@ _ViewName = Literal[
 ]
 
 
-class Ask(Request, frozen=True, kw_only=True):
+class GraphRequest(Request, frozen=True, kw_only=True):
+    limit: Limit = 50
+    scope: Annotated[str | None, Meta(description="One scope, or * for all. Default: those that apply here.")] = None
+    with_global: Annotated[bool, Meta(description="With `scope`: also global, and a branch's repository.")] = False
+
+
+class Ask(GraphRequest, frozen=True, kw_only=True):
     view: Annotated[_ViewName | None, Meta(description="Default: entity if one is given, else coverage.")] = None
     entity: Annotated[str | None, Meta(description="An id, name or alias. For coverage, part of a name.")] = None
     relation: Annotated[str | None, Meta(description="Only this relation or property.")] = None
@@ -55,8 +61,6 @@ class Ask(Request, frozen=True, kw_only=True):
     whole: Annotated[bool, Meta(description="Give entities with their properties, and only relations as facts.")] = (
         False
     )
-    limit: Limit = 50
-    scope: Annotated[str | None, Meta(description="One scope, or * for all. Default: those that apply here.")] = None
 
 
 class Related(Struct, frozen=True):
@@ -92,11 +96,15 @@ async def query_graph(
     question: Callable[[GraphView], T],
     scope: str | None,
     *,
+    with_global: bool = False,
     known_at: datetime | None = None,
     most: int | None = None,
 ) -> T:
     """Run `question` off the event loop, on a snapshot of the graph that the caller may see."""
     selection = visible_claims(call.index.rows, call.caller, scope, known_at)
+    if with_global and selection.scopes:
+        repositories = filter(None, map(scopes.repository_of, selection.scopes))
+        selection = selection._replace(scopes=(*selection.scopes, *repositories, scopes.GLOBAL))
     schema = call.index.schema
 
     def ask(rows: Rows) -> T:
@@ -127,7 +135,9 @@ async def graph(call: Call, request: Ask) -> Answer:
     known_at = parse_moment(request.known_at, caller.now, caller.zone, end_of_day=True) if request.known_at else None
     is_about_few_entities = name in ("entity", "neighbours", "history", "names") or (name == "at" and request.entity)
     most = max(4 * request.limit, 200) if is_about_few_entities else None
-    return await query_graph(call, question, request.scope, known_at=known_at, most=most)
+    return await query_graph(
+        call, question, request.scope, with_global=request.with_global, known_at=known_at, most=most
+    )
 
 
 def _answer(view: GraphView, name: str, request: Ask, caller: Caller, day: date) -> Answer:

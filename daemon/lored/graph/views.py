@@ -19,6 +19,9 @@ from lored.model.graph.facts import Fact, Gate, sort_key
 from lored.recall.facts import GraphView
 
 _MOST_SOURCES = 5
+# The type of a document that declares no type, and how many of those a search for names reads past to find others.
+_PAGE = "page"
+_MOST_PAGES_PASSED = 1_000
 # The types of entity that describe a person. They are never suggested for sharing with a team.
 _TRAIT_TYPES = ("role", "skill", "goal", "value", "preference")
 _PERSONAL_TYPES = ("person", *_TRAIT_TYPES)
@@ -117,7 +120,7 @@ def find_entity(view: GraphView, reference: str) -> Key:
     return keys[0]
 
 
-def _evidence_for(view: GraphView, key: Key) -> list[Evidence]:
+def evidence_for(view: GraphView, key: Key) -> list[Evidence]:
     """Return an entity's declarations, or if it has none, the evidence for the facts that mention it."""
     mentions = [evidence for fact in served_facts(view, key) for evidence in fact.evidence]
     return list(view.entities.identity(key).declarations or mentions)
@@ -132,7 +135,7 @@ def _lifetime(view: GraphView, key: Key) -> tuple[date | None, date | None]:
 
 def describe_entity(view: GraphView, key: Key) -> EntityOut:
     identity = view.entities.identity(key)
-    evidence = _evidence_for(view, key)
+    evidence = evidence_for(view, key)
     name = view.name_of(key)
     names = [declaration.claim.subject.name for declaration in identity.declarations]
     names += [alias.claim.value or "" for alias in identity.aliases]
@@ -218,11 +221,15 @@ def with_properties(view: GraphView, reply: Answer, day: date) -> Answer:
     return replace(reply, entities=entities, facts=[fact for fact in reply.facts if fact.object])
 
 
+def _exists_on(view: GraphView, key: Key, day: date | None) -> bool:
+    if day is None:
+        return True
+    start, end = _lifetime(view, key)
+    return (start or date.min) <= day < (end or date.max)
+
+
 def _entities_on(view: GraphView, day: date | None) -> Iterator[Key]:
-    for key in view.all_entities():
-        start, end = _lifetime(view, key)
-        if day is None or (start or date.min) <= day < (end or date.max):
-            yield key
+    return (key for key in view.all_entities() if _exists_on(view, key, day))
 
 
 def answer(view: GraphView, entities: Iterable[Key], facts: Iterable[Fact], limit: int) -> Answer:
@@ -247,8 +254,14 @@ def snapshot(view: GraphView, day: date | None, relation: str | None, limit: int
 
 
 def names_containing(view: GraphView, text: str, limit: int) -> Answer:
-    keys = (key for name in view.claims.names() if slug(text) in name for key in view.named(name))
-    return answer(view, dict.fromkeys(itertools.islice(keys, 2 * limit + 1)), [], limit)
+    """Answer with the entities that have `text` in a name. Plain pages are many and say little, so they come last."""
+    keys: dict[Key, None] = {}
+    pages: dict[Key, None] = {}
+    for key in (key for name in view.claims.names() if slug(text) in name for key in view.named(name)):
+        (pages if key.type == _PAGE else keys)[key] = None
+        if len(keys) > limit or len(pages) > limit + _MOST_PAGES_PASSED:
+            break
+    return answer(view, [*keys, *pages], [], limit)
 
 
 def search(view: GraphView, query: str, near: Key | None, day: date | None, today: date, limit: int) -> Answer:
@@ -280,14 +293,17 @@ def search(view: GraphView, query: str, near: Key | None, day: date | None, toda
 
 
 def neighbours(view: GraphView, start: Key, depth: int, day: date | None, relation: str | None, limit: int) -> Answer:
-    """Answer with the entities at most `depth` relations from `start`, nearest first, and with those relations."""
+    """Answer with the entities at most `depth` relations from `start`, nearest first, and with those relations.
+
+    An entity that does not exist on `day` has no relations then. `start` is in the answer all the same.
+    """
     distances = {start: 0}
     facts: dict[str, Fact] = {}
-    queue = deque([start])
+    queue = deque([start] if _exists_on(view, start, day) else [])
     while queue and distances[queue[0]] < depth and len(facts) <= limit:
         key = queue.popleft()
         for fact in served_facts(view, key, day, relation):
-            if (neighbour := other_end(fact, key)) and len(facts) <= limit:
+            if (neighbour := other_end(fact, key)) and len(facts) <= limit and _exists_on(view, neighbour, day):
                 facts.setdefault(fact.id, fact)
                 if neighbour not in distances:
                     distances[neighbour] = distances[key] + 1
@@ -370,5 +386,5 @@ def contribution(view: GraphView, team: str | None, day: date, limit: int) -> An
         return fact.holds_on(day) and not is_about_a_person and is_unshared(fact.evidence)
 
     impersonal = (key for key in view.all_entities() if key.type not in _PERSONAL_TYPES)
-    entities = (key for key in impersonal if is_unshared(_evidence_for(view, key)))
+    entities = (key for key in impersonal if is_unshared(evidence_for(view, key)))
     return answer(view, entities, filter(is_worth_sharing, all_facts(view)), limit)

@@ -10,6 +10,7 @@ from lored.episodes import operations as episodes
 from lored.evaluation import extraction, learning
 from lored.graph import compile_operation, file_operations
 from lored.graph import operations as graph
+from lored.graph.sources import graph_scopes, graph_sources
 from lored.health import doctor, status
 from lored.imports import export, import_lines, import_store
 from lored.memories import links, promote, reading, remember, revise
@@ -128,6 +129,8 @@ OPERATIONS: dict[str, AnyOperation] = {
         rules.find_rules,
         right="manage",
     ),
+    "graph_scopes": Operation("Every scope that holds claims or documents.", graph_scopes),
+    "graph_sources": Operation("What a fact or an entity rests on, with the passages.", graph_sources),
     "contribution": Operation("What only your own namespace knows.", graph.contribution),
     "watch": Operation("List the folders of documents, or change them.", documents.watch, right="manage"),
     "compile": Operation(

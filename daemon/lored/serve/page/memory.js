@@ -43,7 +43,7 @@ function told(receipt) {
 }
 const author = (origin) => origin?.user ?? origin?.host ?? (origin?.kind === "person" ? "you" : origin?.kind)
 // A fact's text begins with its subject's id.
-const subjectOf = (fact) => address("/graph", { entity: fact.text.split(" ")[0] })
+const subjectOf = (fact) => address("/graph", { entity: fact.text.split(" ")[0], scope: fact.scope })
 const spelt = (value) =>
   value === true
     ? "yes"
