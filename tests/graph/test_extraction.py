@@ -53,6 +53,14 @@ def is_personal(provider, words):
     return "the user is the subject" in json.dumps(request.body)
 
 
+def test_an_extracted_fact_leads_to_the_passage_that_the_model_read(named):
+    raw(named, "backend/notes.md", NOTES)
+    named.ctl("compile")
+    (fact,) = (its for its in named.rpc("graph", entity="api")["facts"] if "redis" in its["sentence"])
+    (source,) = named.rpc("graph_sources", entity="api", fact=fact["id"])["sources"]
+    assert (source["origin"], source["passage"]["text"]) == ("model", "Also service:api uses tool:Redis.")
+
+
 def test_no_call_is_made_until_a_model_is_named_nor_by_a_dry_run(user, provider, shop):
     variables = {"OPENAI_API_KEY": KEY, "OPENAI_BASE_URL": f"{provider.url}/v1"}
     variables |= {"ANTHROPIC_API_KEY": KEY, "ANTHROPIC_BASE_URL": provider.url}

@@ -30,6 +30,13 @@ def test_a_fact_has_the_passage_and_line_of_each_source(lore, name):
         lore.rpc("graph_sources", entity="Pay", fact="abcdef")
 
 
+def test_a_decisions_fact_leads_to_its_memory(lore):
+    tell(lore, "service:Checkout", "uses", "service:Redis")
+    decision = lore.remember("Orders go through SQS", key="queue", kind="decision", entities=["service:Checkout"])
+    (source,) = sources_of(lore, "Checkout", "governs")["sources"]
+    assert source["memory"] == decision["id"]
+
+
 def test_a_scope_is_read_with_global_and_without_other_projects(lore):
     for name, scope in (
         ("A", "repo::acme/shop"),

@@ -138,7 +138,7 @@ def test_a_mutual_dependency_has_two_arrows_and_a_doubted_fact_looks_doubted(vis
     expect(outgoing).to_have_css("border-bottom-style", "solid")
     expect(incoming).to_have_accessible_name("Ledger depends on Checkout, doubted")
     expect(incoming).to_have_css("border-bottom-style", "dashed")
-    expect(page.locator("dd")).to_have_text("Rust doubted")
+    expect(page.locator("dd")).to_have_text("Rust source doubted")
     incoming.click()
     expect(page.get_by_role("dialog")).to_contain_text("Its confidence is 0.6.")
 
@@ -226,6 +226,9 @@ def test_a_hub_says_what_is_left_out_and_no_name_is_cut_or_covered(visit, lore, 
         down = min(one["bottom"], other["bottom"]) - max(one["top"], other["top"])
         assert min(across, down) < 1
     assert page.evaluate("document.documentElement.scrollWidth") == width
+    press(page, f"Hub depends on {names[38]}")
+    expect(page.locator("mark")).to_contain_text(names[38])
+    expect(page.locator("mark")).to_be_in_viewport()
 
 
 def test_entities_of_one_name_are_told_apart(visit, lore):

@@ -1,6 +1,6 @@
 // One entity of the graph: its neighbours and properties on any day, and its timeline.
 import { afterTyping, drawing } from "./daemon.js"
-import { button, card, chip, field, h, number, prose, put } from "./dom.js"
+import { button, card, chip, counted, field, h, number, prose, put } from "./dom.js"
 import { picture } from "./graph-picture.js"
 import { showSources } from "./graph-sources.js"
 import { doubtChip, periodOf, relationOf, wordsFor } from "./graph-words.js"
@@ -40,11 +40,13 @@ export async function entityView(place) {
   })
   const dateField = h("input", { type: "date", oninput: () => isDay(dateField.value) && choose(dateField.value) })
   const [neighbours, properties] = [h("div"), h("div")]
-  const timeline = h("ol.timeline")
+  const timeline = h("ol.timeline.changes")
   const [drawNeighbours, drawProperties] = [drawing(neighbours), drawing(properties)]
   const open = (fact, title) => showSources(neighbours.closest(".split"), place, centre, fact, title)
-  const cite = (fact, ...content) =>
-    h("button.cite", { type: "button", onclick: () => open(fact, words.sentence(fact)) }, content, doubtChip(fact))
+  const cite = (fact, label) => [
+    h("button.cite", { type: "button", onclick: () => open(fact, words.sentence(fact)) }, label),
+    doubtChip(fact),
+  ]
 
   function setControls() {
     const day = chosenDay()
@@ -128,7 +130,7 @@ export async function entityView(place) {
         "aside",
         card("Properties", properties),
         card(
-          "Timeline",
+          ["Timeline ", changes.length > 0 && h("span.quiet", counted(changes.length, "change"))],
           changes.length ? timeline : h("p.quiet", "None of its facts has a date."),
           everTrue.cut && cutNotice("The timeline is drawn from", "history"),
         ),
@@ -159,7 +161,7 @@ function propertyList(properties, cite) {
       h("dt", name),
       h(
         "dd",
-        facts.map((fact) => cite(fact, fact.value)),
+        facts.map((fact) => h("p", fact.value, " ", cite(fact, h("span.quiet", "source")))),
       ),
     ]),
   )

@@ -1,6 +1,6 @@
 // The picture of an entity's neighbours on one day: a row for each neighbour, and an arrow for each fact.
 import { button, counted, h, number } from "./dom.js"
-import { doubtChip, isDoubted, periodOf, relationOf, wordsFor } from "./graph-words.js"
+import { doubtChip, isDoubted, periodParts, relationOf, wordsFor } from "./graph-words.js"
 
 const ROWS_AT_FIRST = 20
 
@@ -30,7 +30,10 @@ export function picture({ entities, facts }, place, open) {
       { ...opening(fact), "aria-label": `${sentence(fact)}${isDoubted(fact) ? ", doubted" : ""}` },
       h("span", relationOf(fact)),
       doubtChip(fact),
-      h("small", periodOf(fact)),
+      h(
+        "small",
+        periodParts(fact).map((part) => [h("span", part), " "]),
+      ),
     )
   const row = ([id, itsFacts]) =>
     h("li", h("div.edges", itsFacts.map(arrow)), place.link("a.node", id, label(byId.get(id))))
@@ -45,7 +48,7 @@ export function picture({ entities, facts }, place, open) {
       list.children[neighbours.findIndex((neighbour) => !first.includes(neighbour))].querySelector("a").focus()
     }
     const rest = h(
-      "div.row.actions",
+      "div.row",
       h("span.quiet", `${first.length} of ${number(neighbours.length)} neighbours are drawn.`),
       button("Show all", showAll),
     )

@@ -6,7 +6,7 @@ import { isDoubted, periodOf } from "./graph-words.js"
 const MOST_SOURCES = 20
 
 // Without a `fact`, the sources are those of the entity itself.
-export function showSources(parent, place, entity, fact, title) {
+export async function showSources(parent, place, entity, fact, title) {
   const sources = h("div")
   const dialog = h(
     "dialog",
@@ -23,13 +23,14 @@ export function showSources(parent, place, entity, fact, title) {
   )
   parent.append(dialog)
   dialog.showModal()
-  drawing(sources)(async () => {
+  await drawing(sources)(async () => {
     const found = await place.ask("graph_sources", { entity: entity.id, fact: fact?.id, limit: MOST_SOURCES })
     return [
       found.sources.map(source),
       found.total > MOST_SOURCES && h("p.source.quiet", `Only ${MOST_SOURCES} of ${number(found.total)} are shown.`),
     ]
   })
+  sources.querySelector("mark")?.scrollIntoView({ block: "center" })
 }
 
 function source({ source, origin, agent, recorded, passage, memory }) {

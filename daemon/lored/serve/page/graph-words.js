@@ -5,8 +5,9 @@ export const relationOf = (fact) => fact.relation.replaceAll("_", " ")
 export const isDoubted = (fact) => fact.status !== "merged"
 export const doubtChip = (fact) => isDoubted(fact) && [" ", chip("doubted", "warn")]
 
-export const periodOf = ({ valid_from: from, valid_to: to }) =>
-  [from && `from ${from}`, to && `until ${to}`].filter(Boolean).join(" ")
+export const periodParts = ({ valid_from: from, valid_to: to }) =>
+  [from && `from ${from}`, to && `until ${to}`].filter(Boolean)
+export const periodOf = (factOrEntity) => periodParts(factOrEntity).join(" ")
 
 // Returns a test of whether another of these entities has the same name as a given one.
 export function namesakesIn(entities) {
