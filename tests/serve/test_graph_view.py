@@ -38,7 +38,7 @@ def watched(lore, repository, **documents):
 
 
 def test_from_a_service_to_what_it_depended_on_a_year_ago_and_on_to_the_sentence(visit, lore, shop):
-    today = date.today()
+    today = datetime.now(UTC).date()
     began, year_ago, moved = (today - timedelta(days) for days in (900, 365, 100))
     sentence = f"For logins it [depends on:: [[Gatekeeper]] from {began} until {moved}], which kept the sessions."
     body = f"""# Checkout

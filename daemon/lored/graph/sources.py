@@ -17,8 +17,11 @@ from lored.model import scopes
 from lored.model.caller import Caller
 from lored.model.errors import Invalid, NotFound
 from lored.model.graph.claims import MODEL_RANK, PAGE_RANK, TOLD_RANK, Evidence
+from lored.model.memories import Memory
+from lored.model.passages import PASSAGE
 from lored.recall.addresses import find
 from lored.recall.facts import GraphView
+from lored.recall.injection import remarks_on
 from lored.recall.visibility import sees, visible
 from lored.writer.requests import Request
 
@@ -48,6 +51,7 @@ class CitedPassage(Struct, frozen=True):
     text: str
     first_line: int
     line: Annotated[int, Meta(description="The cited one. If no passage has it, this passage is the nearest.")]
+    remarks: list[str]
 
 
 class Source(Struct, frozen=True, kw_only=True):
@@ -112,18 +116,20 @@ def _describe(rows: Rows, caller: Caller, evidence: Evidence) -> Source:
 def _passage_at(rows: Rows, caller: Caller, source: str) -> CitedPassage | None:
     """Return the visible passage that has a line. A heading is in no passage, and gives the one that follows it."""
     file, _, line = source.rpartition(":")
-    selection = replace(visible(rows, caller, scopes.ALL), statuses=None, with_passages=True)
-    passages = []
-    for row in rows.select(selection, among=passages_of_file(rows.db, file)):
+    selection = replace(visible(rows, caller, scopes.ALL), statuses=None, with_passages=True, kinds=(PASSAGE,))
+    passages: dict[int, Memory] = {}
+    # The parts of one very long line share its number. Rows are numbered in order, so the first part is kept.
+    for row in sorted(rows.select(selection, among=passages_of_file(rows.db, file))):
         passage = row.memory()
-        its_file, _, first_line = (passage.origin or "").rpartition(":")
+        its_file, _, start = (passage.origin or "").rpartition(":")
         if its_file == file:
-            passages.append(CitedPassage(passage.id, passage.title, passage.text, int(first_line), int(line)))
-    passages.sort(key=lambda passage: passage.first_line)
-    for cited in passages:
-        if cited.line <= cited.first_line + cited.text.count("\n"):
-            return cited
-    return passages[-1] if passages else None
+            passages.setdefault(int(start), passage)
+    if not passages:
+        return None
+    reaching_the_line = (start for start, passage in passages.items() if start + passage.text.count("\n") >= int(line))
+    first_line = min(reaching_the_line, default=max(passages))
+    passage = passages[first_line]
+    return CitedPassage(passage.id, passage.title, passage.text, first_line, int(line), remarks_on(passage))
 
 
 def _memory_cited(rows: Rows, caller: Caller, source: str) -> str | None:

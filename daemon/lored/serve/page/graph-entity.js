@@ -12,8 +12,8 @@ const dayOf = (time) => new Date(time).toISOString().slice(0, 10)
 const numberOf = (day) => Date.parse(day) / DAY
 const isDay = (text) => /^[1-9]\d{3}-\d\d-\d\d$/.test(text) && !isNaN(numberOf(text)) && dayOf(text) === text
 const existsOn = (entity, day) => (entity.valid_from ?? "") <= day && day < (entity.valid_to ?? "A")
-const cutNotice = (what, view) =>
-  h("p.quiet", prose(`${what} only ${number(MOST_FACTS)} facts. \`lorectl graph ${view} --limit 10000\` lists more.`))
+const cutNotice = (what) =>
+  h("p.quiet", `${what} only ${number(MOST_FACTS)} facts. `, prose("`lorectl graph history` takes a higher `--limit`."))
 
 export async function entityView(place) {
   const askFor = (view, fields) =>
@@ -71,12 +71,12 @@ export async function entityView(place) {
       drawNeighbours(async () => {
         const related = await askFor("neighbours", { as_of: day })
         if (!related.facts.length) return h("p.quiet", `${centre.name} has no relations on ${day}.`)
-        return [picture(related, place, open), related.cut && cutNotice("This picture has", "neighbours")]
+        return [picture(related, place, open), related.cut && cutNotice("This picture has")]
       }),
       drawProperties(async () => {
         const { facts } = await askFor("entity", { as_of: day })
         const own = facts.filter((fact) => !fact.object)
-        return [propertyList(own, cite), own.length === MOST_FACTS && cutNotice("This list has", "history")]
+        return [propertyList(own, cite), own.length === MOST_FACTS && cutNotice("This list has")]
       }),
     ])
   }
@@ -132,7 +132,7 @@ export async function entityView(place) {
         card(
           ["Timeline ", changes.length > 0 && h("span.quiet", counted(changes.length, "change"))],
           changes.length ? timeline : h("p.quiet", "None of its facts has a date."),
-          everTrue.cut && cutNotice("The timeline is drawn from", "history"),
+          everTrue.cut && cutNotice("The timeline is drawn from"),
         ),
       ),
     ),

@@ -46,13 +46,14 @@ function source({ source, origin, agent, recorded, passage, memory }) {
   )
 }
 
-function quoted({ id, title, text, first_line: firstLine, line }, origin) {
+function quoted({ id, title, text, first_line: firstLine, line, remarks }, origin) {
   const lines = text.split("\n")
   const cited = line - firstLine
   // A model reads a whole passage, and so cites no line of it.
   const isMarked = (index) => origin !== "model" && index === cited
   return [
     h("p", h("a", { href: address("/memory", { address: id }) }, title)),
+    remarks.map((remark) => h("p.notice.warn", remark)),
     h(
       "pre.text",
       lines.map((words, index) => [index > 0 && "\n", isMarked(index) ? h("mark", words) : words]),
