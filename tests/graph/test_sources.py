@@ -66,7 +66,8 @@ def test_an_entity_has_neighbours_only_while_both_exist(lore):
 
 def test_names_say_when_they_are_cut_and_give_plain_pages_last(lore):
     for name in "abc":
-        raw(lore, f"me/{name}.md", page("page" if name == "a" else "service", aliases=[name * n for n in range(2, 9)]))
+        aliases = [name * length for length in range(2, 9)]
+        raw(lore, f"me/{name}.md", page("page" if name == "a" else "service", lang="Go", aliases=aliases))
     lore.rpc("wait")
     reply = lore.rpc("graph", view="names", limit=2)
     assert ([entity["name"] for entity in reply["entities"]], reply["cut"]) == (["b", "c"], True)
