@@ -58,13 +58,17 @@ def test_a_decision_record_needs_no_front_matter(lore):
     record = "# {}\n\nDate: 2025-02-10\n\n* Deciders: Harbor team\n\n"
     record += "## Status\n\n{}\n\n## Context\n\nSlow.\n\n## Decision\n\nUse it.\n"
     raw(lore, "backend/adr/001-passport.md", record.format("Adopt passport", "Superseded by [ADR 2](002-keys.md)"))
-    raw(lore, "backend/adr/002-keys.md", record.format("Adopt passkeys", "Accepted"))
+    later = record.format("Adopt passkeys", "Accepted").replace("2025-02-10", "2026-01-05")
+    raw(lore, "backend/adr/002-keys.md", later)
     lore.rpc("wait")
-    assert set(facts(lore, "001-passport")) == {
-        *(f"dec:adopt-passport {said}" for said in ("context Slow.", "decision Use it.", "decided_on 2025-02-10")),
-        *(f"dec:adopt-passport {said}" for said in ("status superseded", "decided_by team:harbor-team")),
-        "dec:adopt-passkeys supersedes dec:adopt-passport",
+    lasting = ("context Slow.", "decided_on 2025-02-10", "decided_by team:harbor-team")
+    assert set(facts(lore, "001-passport", "history")) == {
+        *(f"dec:adopt-passport {said} from 2025-02-10" for said in lasting),
+        "dec:adopt-passport decision Use it. from 2025-02-10 until 2026-01-05",
+        "dec:adopt-passport status superseded from 2026-01-05",
+        "dec:adopt-passkeys supersedes dec:adopt-passport from 2026-01-05",
     }
+    assert facts(lore, "ADR-0001", as_of="2025-02-09") == []
 
 
 def test_a_second_value_ends_the_first_only_of_a_single_valued_relation_whatever_the_order(lore):
@@ -276,7 +280,7 @@ def test_a_date_that_is_not_understood_is_named(lore):
 
 def test_a_records_status_is_its_latest_word(lore):
     statuses = {"Accepted\n\nSupersedes [0](0-old.md)": "accepted", "Accepted\n\nSuperseded by [[9]]": "superseded"}
-    statuses |= {"~~Deprecated~~ ✅ Accepted": "accepted", "Not accepted": "Not accepted"}
+    statuses |= {"~~Deprecated~~ ✅ Accepted": "accepted", "Not accepted": "not accepted"}
     for number, status in enumerate(statuses, 1):
         raw(lore, f"me/{number}.md", f"# R{number}\n## Status\n{status}\n## Context\nC\n## Decision\nD")
     lore.rpc("wait")

@@ -37,6 +37,13 @@ def test_a_decisions_fact_leads_to_its_memory(lore):
     assert source["memory"] == decision["id"]
 
 
+def test_a_cited_passage_says_that_its_document_is_not_in_force(lore):
+    raw(lore, "me/pay.md", page("service", "uses:: [[Redis]]\n", status="deprecated"))
+    lore.rpc("wait")
+    (source,) = sources_of(lore, "pay", "uses")["sources"]
+    assert "deprecated" in " ".join(source["passage"]["remarks"])
+
+
 def test_a_scope_is_read_with_global_and_without_other_projects(lore):
     for name, scope in (
         ("A", "repo::acme/shop"),

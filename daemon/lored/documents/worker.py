@@ -1,28 +1,21 @@
 """The worker that screens and parses documents."""
 
-import itertools
 import os
-from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from pathlib import Path
-
-from msgspec.structs import replace
 
 from lore_client import files
 from lored.documents.requests import ParsedPassage, ReadDocument, Reply
 from lored.documents.roots import MARKDOWN
-from lored.index.terms import terms_of
+from lored.documents.splitting import code_owner_passages, passages_of
 from lored.model import limits
 from lored.model.comments import without_obsidian_comments
 from lored.model.decoding import replace_surrogates
-from lored.model.details import DECISION, Details
-from lored.model.entries import derive_id
-from lored.model.graph.claims import GOVERNS, Claim
+from lored.model.graph import code_owners
+from lored.model.graph.claims import Claim
 from lored.model.graph.page_claims import PageClaimReader
-from lored.model.graph.page_fields import label_of
-from lored.model.graph.page_standing import SECTIONS, decision_blocks, section_of
-from lored.model.memories import one_line, shorten
-from lored.model.pages import Block, Page, passage_hash, read_page, without_embedded_files
+from lored.model.memories import one_line
+from lored.model.pages import Page, read_page, without_embedded_files
 from lored.model.screen import sanitize
 from lored.model.stores import DEVICE
 from lored.store import layout
@@ -32,8 +25,6 @@ from lored.system.schemas import schema_in_force
 
 _PASSAGES_PER_REPLY = 200
 _MAX_CLAIMS = 2_000
-_MOST_TERMS_OF_A_RECORD = 2_000
-_SECTION_CHARACTERS = 6_000
 
 
 class DocumentWorker:
@@ -64,15 +55,26 @@ def replies_for(path: Path, root: Path, stores: Path) -> Iterator[Reply]:
     if _is_purged(path, data, stores):
         yield Reply(fault="it was purged", purged=True)
         return
+    if path.name == code_owners.FILE_NAME:
+        text = sanitize(text, keep_lines=True)
+        claims = code_owners.code_owner_claims(text)
+        yield from _replies(code_owner_passages(text, {line for line, _ in claims}), claims, [])
+        return
     page = _page_of(text, path)
     page_path, folder = _place_of(path, root, stores)
     claim_reader = PageClaimReader(page, page_path, schema_in_force(stores), folder=folder)
     claims = claim_reader.claims()
-    faults = [*page.faults, *claim_reader.faults]
+    passages = passages_of(page, claim_reader, claims) if text.strip() else ()
+    yield from _replies(passages, claims, [*page.faults, *claim_reader.faults])
+
+
+def _replies(
+    all_passages: Iterable[ParsedPassage], claims: list[tuple[int, Claim]], faults: list[str]
+) -> Iterator[Reply]:
     if len(claims) > _MAX_CLAIMS:
         faults.append(f"only its first {_MAX_CLAIMS:,} facts are taken; split it")
     passages = []
-    for passage in _passages_of(page, claim_reader, claims) if text.strip() else ():
+    for passage in all_passages:
         passages.append(passage)
         if len(passages) == _PASSAGES_PER_REPLY:
             yield Reply(passages, more=True)
@@ -101,57 +103,6 @@ def _place_of(path: Path, root: Path, stores: Path) -> tuple[str, str | None]:
     inside = path.relative_to(top) if top and path.is_relative_to(top) else path
     parts = [sanitize(one_line(part)) for part in (*inside.parent.as_posix().split("/"), path.stem) if part != "."]
     return "/".join(parts), "/".join(parts[1:-1]) or None if is_in_store else "/".join(parts[:-1]) or "."
-
-
-def _passages_of(page: Page, reader: PageClaimReader, claims: list[tuple[int, Claim]]) -> Iterator[ParsedPassage]:
-    standing = reader.standing()
-    if reader.type == DECISION and not reader.is_template and (decision := _decision_of(page, reader, claims)):
-        standing = replace(standing, decision=decision.hash)
-        yield replace(decision, standing=standing)
-    header = "\n".join(page.header)[:4_000].strip()
-    blocks = [Block(2, (), header, ""), *page.blocks] if header else page.blocks
-    repeats: Counter[str] = Counter()
-    for block in blocks or [Block(1, (), page.title, "")]:
-        title = page.title_of(block)
-        hash_ = passage_hash(title, block.text)
-        terms = " ".join(terms_of(f"{title}\n{block.text}"))
-        yield ParsedPassage(hash_, repeats[hash_], block.line, title, block.text, terms, standing, reader.decided_on)
-        repeats[hash_] += 1
-
-
-def _decision_of(page: Page, reader: PageClaimReader, claims: list[tuple[int, Claim]]) -> ParsedPassage | None:
-    """Return a record's decision, with its other sections as details. It is found by any word of the record."""
-    blocks = decision_blocks(page) or [block for block in page.blocks if not section_of(block)]
-    if not blocks:
-        return None
-
-    def section(name: str) -> str:
-        return _joined(page, [block for block in page.blocks if section_of(block) == name])
-
-    alternatives = section("alternatives")
-    details = Details(
-        rationale=section("context") or None,
-        alternatives=(alternatives,) if alternatives else (),
-        consequences=section("consequences") or None,
-        entities=tuple(claim.object.name for _, claim in claims if claim.predicate == GOVERNS and claim.object),
-    )
-    words = dict.fromkeys(term for block in page.blocks for term in terms_of(f"{page.title_of(block)}\n{block.text}"))
-    terms = " ".join(itertools.islice(words, _MOST_TERMS_OF_A_RECORD))
-    text = _joined(page, blocks)
-    hash_ = derive_id(DECISION, page.title, text, terms, str(reader.decided_on), repr(details), digits=24)
-    return ParsedPassage(
-        hash_, 0, blocks[0].line, page.title, text, terms, reader.standing(), reader.decided_on, details
-    )
-
-
-def _joined(page: Page, blocks: list[Block]) -> str:
-    """Join a section's blocks, each under the subheading that it has in the page."""
-    parts: list[str] = []
-    for headings, group in itertools.groupby(blocks, lambda block: block.headings):
-        if headings and label_of(headings[-1]) not in (*SECTIONS, "proposal") and headings != (page.heading,):
-            parts.append(f"{headings[-1]}:")
-        parts += [block.text for block in group]
-    return shorten("\n\n".join(parts), _SECTION_CHARACTERS)
 
 
 def _is_purged(path: Path, data: bytes, stores: Path) -> bool:

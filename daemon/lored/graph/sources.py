@@ -22,6 +22,7 @@ from lored.model.passages import PASSAGE
 from lored.recall.addresses import find
 from lored.recall.facts import GraphView
 from lored.recall.injection import remarks_on
+from lored.recall.standing import Standings
 from lored.recall.visibility import sees, visible
 from lored.writer.requests import Request
 
@@ -97,26 +98,26 @@ async def graph_sources(call: Call, request: AskSources) -> Sources:
     for item in await query_graph(call, question, request.scope, with_global=request.with_global):
         by_source.setdefault(item.site.source, item)
     best = list(by_source.values())[: request.limit]
-    sources = await call.index.scan(lambda rows: [_describe(rows, call.caller, item) for item in best])
+    sources = await call.index.scan(lambda rows: [_describe(rows, call, item) for item in best])
     return Sources(sources, len(by_source))
 
 
-def _describe(rows: Rows, caller: Caller, evidence: Evidence) -> Source:
+def _describe(rows: Rows, call: Call, evidence: Evidence) -> Source:
     source = evidence.site.source
     return Source(
         source=source,
         origin=_ORIGINS[evidence.rank],
         agent=evidence.agent,
         recorded=evidence.recorded,
-        passage=_passage_at(rows, caller, source) if views.is_a_line(source) else None,
-        memory=_memory_cited(rows, caller, source),
+        passage=_passage_at(rows, call, source) if views.is_a_line(source) else None,
+        memory=_memory_cited(rows, call.caller, source),
     )
 
 
-def _passage_at(rows: Rows, caller: Caller, source: str) -> CitedPassage | None:
+def _passage_at(rows: Rows, call: Call, source: str) -> CitedPassage | None:
     """Return the visible passage that has a line. A heading is in no passage, and gives the one that follows it."""
     file, _, line = source.rpartition(":")
-    selection = replace(visible(rows, caller, scopes.ALL), statuses=None, with_passages=True, kinds=(PASSAGE,))
+    selection = replace(visible(rows, call.caller, scopes.ALL), statuses=None, with_passages=True, kinds=(PASSAGE,))
     passages: dict[int, Memory] = {}
     # The parts of one very long line share its number. Rows are numbered in order, so the first part is kept.
     for row in sorted(rows.select(selection, among=passages_of_file(rows.db, file))):
@@ -128,7 +129,7 @@ def _passage_at(rows: Rows, caller: Caller, source: str) -> CitedPassage | None:
         return None
     reaching_the_line = (start for start, passage in passages.items() if start + passage.text.count("\n") >= int(line))
     first_line = min(reaching_the_line, default=max(passages))
-    passage = passages[first_line]
+    passage = Standings(rows, call.caller, call.index.schema, scopes.ALL).marked(passages[first_line])
     return CitedPassage(passage.id, passage.title, passage.text, first_line, int(line), remarks_on(passage))
 
 

@@ -16,11 +16,11 @@ from lored.model.errors import Invalid, NotFound
 from lored.model.graph.claims import MENTIONS, Evidence, slug, snake_name
 from lored.model.graph.entities import Key
 from lored.model.graph.facts import Fact, Gate, sort_key
+from lored.model.graph.schema import PAGE, PATH
 from lored.recall.facts import GraphView
 
 _MOST_SOURCES = 5
-# The type of a document that declares no type, and how many of those a search for names reads past to find others.
-_PAGE = "page"
+# How many pages without a type a search for names reads past to find other entities.
 _MOST_PAGES_PASSED = 1_000
 # The types of entity that describe a person. They are never suggested for sharing with a team.
 _TRAIT_TYPES = ("role", "skill", "goal", "value", "preference")
@@ -258,7 +258,7 @@ def names_containing(view: GraphView, text: str, limit: int) -> Answer:
     keys: dict[Key, None] = {}
     pages: dict[Key, None] = {}
     for key in (key for name in view.claims.names() if slug(text) in name for key in view.named(name)):
-        (pages if key.type == _PAGE else keys)[key] = None
+        (pages if key.type == PAGE else keys)[key] = None
         if len(keys) > limit or len(pages) > limit + _MOST_PAGES_PASSED:
             break
     return answer(view, [*keys, *pages], [], limit)
@@ -354,7 +354,7 @@ def coverage(view: GraphView, topic: str | None, day: date, limit: int, *, ever:
     reply = answer(view, keys if topic else [], [], limit)
     reply.counts = {name: dict(sorted(counter.items())) for name, counter in counts.items()}
     reply.began = (min(starts), max(starts)) if starts else None
-    unknown_types = counts["entities"].keys() - view.schema.nodes.keys()
+    unknown_types = counts["entities"].keys() - view.schema.nodes.keys() - {PAGE, PATH}
     unknown_types |= counts["relations"].keys() - view.schema.edges.keys()
     if unknown_types:
         reply.notes.append(f"Pages use types that the schema lacks: {', '.join(sorted(unknown_types)[:20])}.")

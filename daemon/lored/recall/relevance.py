@@ -6,6 +6,7 @@ large a part that is of the shorter one; or, with an embedding model, how near t
 
 import math
 import re
+from collections.abc import Iterable
 from typing import NamedTuple
 
 from lored.index.index import Index
@@ -45,6 +46,7 @@ NEIGHBOUR_COUNT = 16
 _BASELINE_MARGIN = 0.17
 # Multiplies a word strength that rests on a memory's cues. Their everyday words are often shared by chance.
 _CUE_FACTOR = 0.8
+_LEAST_WEIGHT_IN_A_TITLE = 0.6
 _CANDIDATES = 8
 _MAX_CHARACTERS = 3_000
 # Two unrelated texts of `a` and `b` words share about `a * b / _VOCABULARY` words by chance.
@@ -99,29 +101,34 @@ def match_by_words(index: Index, selection: Selection, text: str, *, by_cues: bo
         overlaps = ((part & memory_terms, size) for part, size in parts)
         return max((_strength(weigh(shared), size, memory_size) for shared, size in overlaps if shared), default=0)
 
-    def strength_of_title(memory: Memory) -> float:
-        """A record's title is its subject. Its words count in full, although all the record's passages have them."""
-        if not (memory.standing and memory.standing.decision):
-            return 0
-        title = frozenset(terms_of(memory.title.partition(" › ")[0])) - GRAMMAR
-        overlaps = ((part & title, content_size(part)) for part, _ in parts)
-        strengths = (
-            _strength(content_size(both), size, content_size(title)) for both, size in overlaps if len(both) > 1
-        )
-        return max(strengths, default=0)
-
     matches = []
     for row in hits:
         own_terms = row.terms_without_cues()
         memory_terms = frozenset(row.terms.split()) if by_cues else own_terms
         shared = memory_terms & terms
         if weigh(shared) >= ASKED_FOR_THRESHOLD:
-            strength = max(strength_for(own_terms), strength_of_title(row.memory()))
+            strength = max(strength_for(own_terms), _strength_of_title(row.memory(), lines | {terms}))
             if memory_terms != own_terms:
                 strength = max(strength, _CUE_FACTOR * strength_for(memory_terms))
             heaviest_first = tuple(sorted(shared, key=lambda term: (-weights[term], term)))
             matches.append(_WordMatch(row, strength, heaviest_first))
     return TextMatches(text, content_size(terms), matches)
+
+
+def _strength_of_title(memory: Memory, parts: Iterable[frozenset[str]]) -> float:
+    """How strongly a text matches the title of a decision record, which states the record's subject.
+
+    Rarity is left out, since every passage of the record has these words, and everyday words count for more.
+    """
+    if not (memory.standing and memory.standing.decision):
+        return 0
+
+    def weigh(terms: frozenset[str]) -> float:
+        return sum(max(informativeness(term), _LEAST_WEIGHT_IN_A_TITLE) for term in terms)
+
+    title = frozenset(terms_of(memory.title.partition(" › ")[0])) - GRAMMAR
+    matching = (part for part in parts if len(part & title) > 1)
+    return max((_strength(weigh(part & title), weigh(part), weigh(title)) for part in matching), default=0)
 
 
 def relevant_memories(

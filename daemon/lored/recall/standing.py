@@ -195,8 +195,7 @@ def _in_place_of(standings: Standings, candidate: Candidate) -> Iterator[Candida
     own = decision(row, f"is the decision of a record that {candidate.why}")
     yield own
     yield from later
-    # A record's context tells how things were before, and would mislead.
-    is_context = passage.text in (row.memory().details.rationale or "")
-    is_told = passage.text in own.memory.text[:DECISION_CHARACTERS]
-    if passage.status == ACTIVE and passage.kind == PASSAGE and not (is_context or is_told):
+    # The context tells how things were before, and the options what was not chosen. Both would mislead.
+    rest = own.memory.text[DECISION_CHARACTERS:], row.memory().details.consequences or ""
+    if passage.status == ACTIVE and passage.kind == PASSAGE and any(passage.text in text for text in rest):
         yield candidate._replace(memory=passage)

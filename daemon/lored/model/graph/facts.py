@@ -2,6 +2,7 @@
 
 import bisect
 import itertools
+import re
 from collections.abc import Sequence
 from datetime import date
 from typing import Literal, NamedTuple
@@ -26,7 +27,7 @@ from lored.model.graph.claims import (
 )
 from lored.model.graph.entities import Claims, Entities, Key, credible, unretracted
 from lored.model.graph.references import References
-from lored.model.graph.schema import PAGE, PROSE_PROPERTIES, Schema
+from lored.model.graph.schema import PAGE, PATH, PROSE_PROPERTIES, Schema
 from lored.model.lifecycles import SUPERSEDED
 
 # How far a fact is trusted: served, served but listed in the inbox, or withheld until a person approves it.
@@ -111,8 +112,8 @@ class Graph:
     def named(self, name: str) -> list[Key]:
         """Return the entities that have this slug or alias, whether they are declared or only linked to."""
         declared = self.entities.declared_with_name(name)
-        # What one project only links to, another may declare.
-        may_be_implied = not declared or len(self._claims.projects(name)) > 1
+        # A link never leads to a pattern of paths, and what one project only links to, another may declare.
+        may_be_implied = all(key.type == PATH for key in declared) or len(self._claims.projects(name)) > 1
         keys = dict.fromkeys([*declared, *(self.ends_named(name) if may_be_implied else ())])
         return [key for key in keys if self.exists(key)]
 
@@ -131,7 +132,9 @@ class Graph:
         """The entities that an id, a name or an alias may mean."""
         prefix, colon, rest = reference.strip().removeprefix("[[").removesuffix("]]").partition(":")
         typed = self._with_id(self.schema.type_named(prefix), rest) if colon else []
-        return typed or self.named(slug(reference))
+        keys = typed or self.named(slug(reference))
+        # A page or a folder that shares a service's name does not make that name ambiguous.
+        return [key for key in keys if key.type not in (PAGE, PATH)] or keys
 
     def _with_id(self, type_: str, rest: str) -> list[Key]:
         """Return the entities that an id may mean. `rest` is what follows the type: a name, perhaps after a home."""
@@ -431,7 +434,12 @@ def _change_value_on(day: date, ending: list[Fact], starting: list[Fact]) -> Non
 
 def _flag_contradictions(current: list[Fact]) -> None:
     """Flag rival facts that hold at once, unless all are from one source, which may well list two owners."""
-    if len({fact.evidence[0].site.source for fact in current}) > 1:
+    if len({_document_of(fact.evidence[0]) for fact in current}) > 1:
         for fact in current:
             fact.against = [other.evidence[0] for other in current if other is not fact]
             fact.doubt(f"It is contradicted by {', '.join(item.site.source for item in fact.against[:3])}.")
+
+
+def _document_of(item: Evidence) -> str:
+    """Return a claim's source, without the line if it is a page's: a list of owners has each on a line of its own."""
+    return re.sub(r":\d+$", "", item.site.source) if item.rank == PAGE_RANK else item.site.source

@@ -109,7 +109,7 @@ class FieldReader:
             elif item and label and indent in (None, len(item[1])):
                 indent = len(item[1])
                 yield Field(number, label, item[2], "item", None, about)
-            elif label and opens_section and len(lines) == 1 and label == heading:
+            elif opens_section and len(lines) == 1 and label == heading and self._schema.relation_named(label):
                 yield Field(number, label, text.strip(), "labelled", None, about)
 
     def _is_label(self, labelled: re.Match[str], item: re.Match[str] | None, list_label: str) -> bool:

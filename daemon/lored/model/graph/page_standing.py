@@ -1,5 +1,6 @@
 """What a page says of its own standing, and the parts of a decision record."""
 
+import functools
 import re
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
@@ -119,7 +120,8 @@ class StandingReader:
         blocks = [block for block in self._page.blocks if list(map(label_of, block.headings[-1:])) == ["status"]]
         # A page that is no record may have such a heading for any reason, as for the status of a request.
         if blocks and len(blocks[0].headings) <= 2 and (decision_blocks(self._page) or _starts_with_status(blocks[0])):
-            yield blocks[0].line, "\n".join(block.prose for block in blocks if block.headings == blocks[0].headings)
+            own_blocks = [block for block in blocks if block.headings == blocks[0].headings]
+            yield blocks[0].line, _with_blank_lines(own_blocks)
         for field in own:
             if field.name in ("draft", "deprecated") and field.value.lower() in ("true", "yes"):
                 yield field.line, field.name
@@ -130,7 +132,7 @@ class StandingReader:
         if mark := _TITLE_MARK.search(self._page.title):
             yield 1, mark[1]
 
-    @property
+    @functools.cached_property
     def status(self) -> str:
         """The status in a word or two, if it is a known one. People append to a status, so the last one counts."""
         text = re.sub(r"~~.*?~~", "", self._links.removed(self.wording[:2_000])).lower().replace("superced", "supersed")
@@ -189,6 +191,15 @@ class StandingReader:
                 return
             position = end
             yield from [ref] if ref else []
+
+
+def _with_blank_lines(blocks: list[Block]) -> str:
+    """Join blocks so that each line stays as far from the first as it is in the page."""
+    lines: list[str] = []
+    for block in blocks:
+        lines += [""] * (block.line - blocks[0].line - len(lines))
+        lines += block.prose.split("\n")
+    return "\n".join(lines)
 
 
 def _starts_with_status(block: Block) -> bool:

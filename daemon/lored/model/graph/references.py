@@ -7,7 +7,7 @@ from lored.model.graph import homes
 from lored.model.graph.claims import PAGE_RANK, Evidence, Ref
 from lored.model.graph.entities import Claims, Entities, Key
 from lored.model.graph.page_links import is_same_page
-from lored.model.graph.schema import CONCEPT, PAGE, PERSON, Schema
+from lored.model.graph.schema import CONCEPT, PAGE, PATH, PERSON, Schema
 
 # The type of an undeclared name at the far end of these relations, unless the name or another relation says otherwise.
 _USUAL_TYPES = {"decided_by": PERSON}
@@ -45,7 +45,7 @@ class References:
 
     def _candidates(self, ref: Ref, evidence: Evidence) -> list[Key]:
         """Return the declared entities with this name that a claim can mean, given its project and its link."""
-        keys = self._entities.declared_with_name(ref.slug)
+        keys = [key for key in self._entities.declared_with_name(ref.slug) if key.type != PATH]
         if project := self._claims.project_of(evidence.site):
             keys = [key for key in keys if key.type == PERSON or self._projects_of(key) & {project, ""}]
         elif len(self._claims.projects(ref.slug)) > 1 and len(keys) > 1:

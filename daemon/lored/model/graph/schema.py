@@ -18,6 +18,8 @@ ANY = "*"
 CONCEPT = "concept"
 # The type of a page that gives itself none. It may be about anything, so it fits any end of a relation.
 PAGE = "page"
+# The type of a pattern of paths in a `CODEOWNERS` file.
+PATH = "path"
 PERSON = "person"
 # Properties that are free text. Sources that word them differently do not contradict each other.
 PROSE_PROPERTIES = ("summary", "description")
