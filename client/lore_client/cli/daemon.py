@@ -38,6 +38,7 @@ def status() -> int:
         "episodes": reply.get("episodes") and f"{reply['episodes']:,}",  # An earlier release's daemon sends none.
         **{f"{store['name']} store": describe_store(store) for store in reply["stores"]},
         "backlog": reply["backlog"] and output.counted(reply["backlog"], "file"),
+        "reading": _describe_reading(reply.get("reading", {})),  # An earlier release's daemon sends none.
         "spend": reply["spend"] and describe_spend(reply["spend"]),
         "agents cannot read": "; ".join(reply["unreadable_namespaces"]),
         "mode": reply["mode"],
@@ -58,6 +59,11 @@ def _describe_sessions(totals: Reply) -> str:
     skipped = f"; {output.counted(totals['skipped_rows'], 'unknown row')} skipped" if totals["skipped_rows"] else ""
     hosts = ", ".join(totals["watching"] if totals["recording"] else ()) or "none"
     return f"{totals['sessions']:,}, with {output.counted(totals['passages'], 'passage')}; recording {hosts}{skipped}"
+
+
+def _describe_reading(backlogs: dict[str, int]) -> str:
+    folders = [f"{folder}, with {output.counted(count, 'file')} to go" for folder, count in backlogs.items()]
+    return f"{'; '.join(folders)} (lorectl wait)" if folders else ""
 
 
 def _last_success(job: Reply) -> str:

@@ -10,47 +10,59 @@ import click
 from lore_client.cli import options, output
 from lore_client.cli.calls import Reply, call, call_and_exit_if_json, call_with_spinner
 
+# How long `watch add` waits for a large folder before it leaves the reading to the daemon.
+_ADD_SECONDS = 1
+
 watch = output.group_with_default(
-    "watch", "Choose folders of documents. They are read in place, and never altered.", default="list"
+    "watch", "Choose folders or files of documents. They are read in place, and never altered.", default="list"
 )
 
 
 @output.command("add", watch)
-@click.argument("folder", metavar="DIR", type=click.Path(file_okay=False))
+@click.argument("folder", metavar="PATH", type=click.Path())
 @options.namespace_option("Which agents may see its documents. Default: me.")
 def add(folder: str, namespace: str | None) -> None:
-    """Watch a folder. In a repository it takes that scope and honours .gitignore; elsewhere it is global."""
-    reply = call_with_spinner("Reading", "watch", add=os.path.abspath(folder), namespace=namespace)
+    """Watch a folder or a file. In a repository it takes that scope and honours .gitignore; elsewhere it is global.
+
+    A small folder is read before this returns. A large one is read in the background: `lorectl watch list` shows
+    how far that is, and `lorectl wait` returns once it is done.
+    """
+    path = os.path.abspath(folder)
+    reply = call_with_spinner("Reading", "watch", add=path, namespace=namespace, wait_seconds=_ADD_SECONDS)
     _print_folders(reply, os.path.realpath(folder))
 
 
 @output.command("remove", watch)
-@click.argument("folder", metavar="DIR", type=click.Path())
+@click.argument("folder", metavar="PATH", type=click.Path())
 def remove(folder: str) -> None:
-    """Watch a folder no longer. Its passages and facts go, and its files stay."""
-    _print_folders(call("watch", remove=os.path.abspath(folder)))
+    """Watch a folder or a file no longer. Its passages and facts go, and its files stay."""
+    _print_folders(call_with_spinner("Removing", "watch", remove=os.path.abspath(folder)))
 
 
 @output.command("list", watch)
 def list_() -> None:
-    """Show the folders, and the files that were skipped."""
-    _print_folders(call("watch"))
+    """Show what is watched, how far it has been read, and the files that were skipped or have a fault."""
+    _print_folders(call("watch", wait_seconds=0))
 
 
 def _print_folders(reply: Reply, only: str | None = None) -> None:
     if output.printed_json(reply):
         return
-    for folder in reply["folders"]:
-        if only and folder["folder"] != only:
-            continue
+    folders = [folder for folder in reply["folders"] if not only or folder["folder"] == only]
+    for folder in folders:
         counts = f"{output.counted(folder['documents'], 'document')}, {output.counted(folder['passages'], 'passage')}"
+        if folder["backlog"]:
+            counts += f" so far; {output.counted(folder['backlog'], 'file')} still to read"
         state = counts if folder["exists"] else "it is gone"
         namespace = f"namespace {folder['namespace']}" if folder["namespace"] else "a folder for each namespace"
         output.say(f"{folder['folder']} ({folder['scope']}, {namespace}): {state}")
         for path, reason in list(folder["skipped"].items())[: output.MAX_LISTED]:
-            output.say(f"  {os.path.relpath(path, folder['folder'])}: {reason}", "yellow")
+            name = os.path.basename(path) if path == folder["folder"] else os.path.relpath(path, folder["folder"])
+            output.say(f"  {name}: {reason}", "yellow")
         if len(folder["skipped"]) > output.MAX_LISTED:
             output.say("  --json names more.", "yellow")
+    if any(folder["backlog"] for folder in folders):
+        output.say("The reading goes on. `lorectl watch list` shows how far it is, and `lorectl wait` waits for it.")
 
 
 @output.command("compile")

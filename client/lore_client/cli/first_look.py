@@ -124,7 +124,7 @@ class FirstLook:
 
     def _offer_decisions(self, root: Path, *, has_provider: bool) -> None:
         folders = _decision_folders(root)
-        watched = [item["folder"] for item in call("watch")["folders"]] if folders else []
+        watched = [item["folder"] for item in call("watch", wait_seconds=0)["folders"]] if folders else []
         for folder, count in folders.items():
             if any(map(folder.is_relative_to, watched)):
                 continue

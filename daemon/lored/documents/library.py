@@ -10,14 +10,16 @@ import contextlib
 import functools
 import os
 import time
+from collections import Counter
 from collections.abc import AsyncIterator, Container
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import NamedTuple
 
+from lored.documents.obsidian import SETTINGS_FOLDER
 from lored.documents.passages import passage_of, site_of
 from lored.documents.requests import ReadDocument, Reply
-from lored.documents.roots import MARKDOWN, TEXT, DocumentRoot, Lister, denial_of_root
+from lored.documents.roots import DocumentRoot, Lister, denial_of_root, is_document
 from lored.hosts.history.turns import stamp_of
 from lored.index.documents import Documents
 from lored.index.index import Index
@@ -30,6 +32,7 @@ from lored.runtime.connections import Launch, WorkerFailed
 from lored.runtime.following import FollowingService
 from lored.runtime.pacing import Pacer
 from lored.runtime.runtime import Runtime
+from lored.runtime.watcher import Watcher
 from lored.runtime.workers import Worker
 from lored.system import disk
 from lored.system.config.settings import Settings
@@ -41,12 +44,26 @@ _READING = "Reading the documents"
 _PARSE_SECONDS = 300.0
 _CHECK_HINTS_SECONDS = 0.5
 _PASSAGES_PER_STEP = 10
+# `catch_up` waits for this much however long it takes, so that a busy machine does not change what a script sees.
+_FEW_FILES, _FEW_BYTES = 50, 500_000
+# A change to one of these bears on everything in the folder that holds it.
+_RULES_OF_A_FOLDER = (".gitignore", SETTINGS_FOLDER)
 
 
 class _File(NamedTuple):
     root: DocumentRoot
     stamp: str
+    size: int
     mtime_ns: int
+
+
+class _Listing(NamedTuple):
+    files: dict[Path, _File]
+    # The paths that the daemon is not permitted to read, each with the cause.
+    denied: dict[Path, str]
+    # What must be watched to notice a change: all the folders of watched roots, and each `Lister.rule_files`.
+    folders: frozenset[str]
+    rule_files: set[Path]
 
 
 class Library(FollowingService):
@@ -60,6 +77,12 @@ class Library(FollowingService):
         self._worker = Worker(runtime.workers, launch, self._lock)
         # The documents to read, with None for one that is gone.
         self._queue: dict[Path, _File | None] = {}
+        # Held while the queue is filled. A request may fill it during a scan, which holds `_lock` to its end.
+        self._queueing = asyncio.Lock()
+        self._queue_changed = asyncio.Condition()
+        # The user's folders have a watcher of their own, which keeps out of the subfolders that are not listed.
+        self._watcher = Watcher(selective=True)
+        self._listed_folders: frozenset[str] = frozenset()
         # The paths that the daemon is not permitted to read, each with the cause. Their rows stay as they are.
         self._denied: dict[Path, str] = {}
         # The same for whole watched folders. While one is denied, its scope cannot be worked out.
@@ -70,6 +93,11 @@ class Library(FollowingService):
     @property
     def backlog(self) -> int:
         return len(self._queue)
+
+    @property
+    def backlog_by_root(self) -> Counter[Path]:
+        """How many files of each root wait to be read."""
+        return Counter(file.root.folder for file in self._queue.values() if file)
 
     @property
     def is_busy(self) -> bool:
@@ -83,6 +111,30 @@ class Library(FollowingService):
     async def forget_purged(self) -> None:
         await self.read_all()
 
+    async def close(self) -> None:
+        await self._watcher.close()
+
+    async def catch_up(self, within: Path | None, seconds: float | None) -> None:
+        """Look at every file now, and wait until the changed ones at or below a path, or anywhere, have been read.
+
+        Unless they are few, the wait ends after `seconds`, and the reading goes on in the background.
+        """
+        await self._index.use(lambda: self._queue_changes(None))
+        reading = self._jobs.launch(_READING, self._read_queue_in_turn())
+        awaited = await self._queued_within(None if within is None else {within})
+        size = sum(file.size for path in awaited if (file := self._queue.get(path)))
+        are_few = len(awaited) <= _FEW_FILES and size <= _FEW_BYTES
+        are_read = asyncio.create_task(self._wait_until_read(awaited))
+        try:
+            timeout = None if are_few else seconds
+            await asyncio.wait([reading, are_read], timeout=timeout, return_when=asyncio.FIRST_COMPLETED)
+        finally:
+            are_read.cancel()
+
+    async def _wait_until_read(self, paths: list[Path]) -> None:
+        async with self._queue_changed:
+            await self._queue_changed.wait_for(lambda: not any(path in self._queue for path in reversed(paths)))
+
     def root_of(self, path: Path) -> DocumentRoot | None:
         """The innermost root that holds a path."""
         holding = (root for root in self.roots if path.is_relative_to(root.folder))
@@ -92,22 +144,46 @@ class Library(FollowingService):
         await self._jobs.run(_READING, self._index.use(lambda: self._read_changes(hints)))
 
     async def _read_changes(self, hints: set[Path] | None) -> None:
-        touches_denied_root = self._denied_roots and any(_is_within(path, self._denied_roots) for path in hints or ())
-        if hints is None or self._index_folder != self._index.folder or touches_denied_root:
-            hints = None
-            await self._update_roots()
-        index_folder = self._index.folder
-        self._queue = await self._find_changed(hints)
-        self._index_folder = index_folder
+        await self._queue_changes(hints)
+        await self._read_queue()
+
+    async def _queue_changes(self, hints: set[Path] | None) -> None:
+        async with self._queueing:
+            touches_denied_root = self._denied_roots and any(
+                _is_within(path, self._denied_roots) for path in hints or ()
+            )
+            if hints is None or self._index_folder != self._index.folder or touches_denied_root:
+                hints = None
+                await self._update_roots()
+            index_folder = self._index.folder
+            changed = await self._find_changed(hints)
+            # What has just been saved, added or removed goes first, so that it need not wait for a large folder.
+            fresh = {path: file for path, file in changed.items() if (path, file) not in self._queue.items()}
+            waiting = {path: file for path, file in self._queue.items() if hints is not None or path in changed}
+            self._queue = fresh | waiting | fresh
+            self._index_folder = index_folder
+
+    async def _read_queue_in_turn(self) -> None:
+        async with self._lock:
+            await self._index.use(self._read_queue)
+
+    async def _read_queue(self) -> None:
         checked_at = time.monotonic()
-        while self._queue:
-            path, file = next(iter(self._queue.items()))
+        while True:
+            async with self._queueing:
+                if not self._queue:
+                    break
+                path, file = next(iter(self._queue.items()))
             await self._read(path, file)
-            del self._queue[path]
-            # A file that has just been saved goes to the front, so that it need not wait for a large new folder.
-            if self._hints.paths and time.monotonic() - checked_at > _CHECK_HINTS_SECONDS:
-                just_saved = await self._find_changed(self._hints.paths - self._hints.settings_files)
-                self._queue = just_saved | self._queue | just_saved
+            # The file stays in the queue if it was found to have changed again while it was read.
+            if (path, file) in self._queue.items():
+                del self._queue[path]
+            async with self._queue_changed:
+                self._queue_changed.notify_all()
+            just_saved = self._hints.paths - self._hints.settings_files
+            if just_saved and time.monotonic() - checked_at > _CHECK_HINTS_SECONDS:
+                self._hints.paths -= just_saved
+                await self._queue_changes(just_saved)
                 checked_at = time.monotonic()
         if denied := self._denied | self._denied_roots:
             raise Unavailable(sanitize(disk.explain_denials(set(denied.values()))))
@@ -131,7 +207,17 @@ class Library(FollowingService):
         # While the list of exclusions cannot be read, no watched folder is added.
         self.roots = (self.roots or roots[: len(stores)]) if config.doubtful else roots
         self._hints.settings_files |= {schema_file(self._home.stores, store) for store in stores if store != DEVICE}
-        self._runtime.watcher.follow(self._hints, [root.folder for root in self.roots], self._hints.settings_files)
+        self._update_watchers()
+
+    def _update_watchers(self) -> None:
+        watched = [root.folder for root in self.roots if root.namespace]
+        # A root that is gone may come back as a file or as a folder, so it is followed as both.
+        folders = [path for path in watched if not os.path.isfile(path)]
+        files = [path for path in watched if not os.path.isdir(path)]
+        raw_folders = [root.folder for root in self.roots if not root.namespace]
+        self._runtime.watcher.follow(self._hints, raw_folders, [*self._hints.settings_files, *files])
+        self._watcher.select(self._listed_folders)
+        self._watcher.follow(self._hints, folders, [])
 
     async def _watched_root(self, folder: Path, namespace: str) -> DocumentRoot:
         settings = self._runtime.config(str(folder)).settings
@@ -142,8 +228,12 @@ class Library(FollowingService):
 
     async def _find_changed(self, hints: set[Path] | None) -> dict[Path, _File | None]:
         """The documents whose stamps differ from the index's, with None for those that are gone."""
-        places = None if hints is None else {path.parent if path.name == ".gitignore" else path for path in hints}
-        files, denied = await asyncio.to_thread(self._list_files, places)
+        places = None if hints is None else {path.parent if path.name in _RULES_OF_A_FOLDER else path for path in hints}
+        listing = await asyncio.to_thread(self._list_files, places)
+        self._listed_folders = listing.folders
+        self._hints.settings_files |= listing.rule_files
+        self._update_watchers()
+        files, denied = listing.files, listing.denied
         if places is not None:
             denied = {path: cause for path, cause in self._denied.items() if not _is_within(path, places)} | denied
         self._denied = denied
@@ -156,10 +246,19 @@ class Library(FollowingService):
         )
         changed = {path: file for path, file in files.items() if indexed.get(path) != file.stamp}
         unreadable = self._denied | self._denied_roots
-        return changed | {path: None for path in indexed.keys() - files.keys() if not _is_within(path, unreadable)}
+        # A full scan replaces the queue. Any other must take back a queued file that has been deleted since.
+        queued = await self._queued_within(places) if places else []
+        gone = {*indexed, *queued} - files.keys()
+        return changed | {path: None for path in gone if not _is_within(path, unreadable)}
 
-    def _list_files(self, places: set[Path] | None) -> tuple[dict[Path, _File], dict[Path, str]]:
-        """The documents at or below these paths, or in all roots, and the paths that are denied."""
+    async def _queued_within(self, places: set[Path] | None) -> list[Path]:
+        queued = list(self._queue)
+        if places is None:
+            return queued
+        return await asyncio.to_thread(lambda: [path for path in queued if _is_within(path, places)])
+
+    def _list_files(self, places: set[Path] | None) -> _Listing:
+        """List the documents at or below these paths, or in all roots."""
 
         @functools.cache
         def is_off(folder: Path) -> bool:
@@ -167,6 +266,8 @@ class Library(FollowingService):
 
         files = {}
         denied: dict[Path, str] = {}
+        rule_files: set[Path] = set()
+        folders = {name for name in self._listed_folders if places is not None and not _is_within(Path(name), places)}
         schema = schema_in_force(self._home.stores).digest
         for root in (root for root in self.roots if root.folder not in self._denied_roots):
             lister = Lister(root, is_off)
@@ -177,9 +278,12 @@ class Library(FollowingService):
                     if self.root_of(path) == root and (stat := (0, 0) if path.name == ".git" else stamp_of(path)):
                         size, mtime_ns = stat
                         stamp = f"{schema} {root.scope} {root.written_in} {root.namespace} {size} {mtime_ns}"
-                        files[path] = _File(root, stamp, mtime_ns)
+                        files[path] = _File(root, stamp, size, mtime_ns)
             denied |= lister.denied
-        return files, denied
+            rule_files |= lister.rule_files
+            if root.namespace:
+                folders |= lister.folders
+        return _Listing(files, denied, frozenset(folders), rule_files)
 
     async def _read(self, path: Path, file: _File | None) -> None:
         """Bring one document's rows up to date, in steps that are too short to hold up a hook."""
@@ -219,13 +323,13 @@ class Library(FollowingService):
                     documents.put_passages(document, passages[start : start + _PASSAGES_PER_STEP])
         await drop_passages_except(current_ids)
         claims = [(claim, site_of(path, file.root, line)) for line, claim in reply.claims]
-        skipped = reply.purged or path.suffix.lower() not in MARKDOWN + TEXT
+        skipped = reply.purged or not is_document(path)
         async with step():
             documents.finish(document, file.stamp, claims, written, reply.fault, skipped=skipped)
 
     async def _parse(self, path: Path, root: DocumentRoot) -> AsyncIterator[Reply]:
         """Yield a document's parts, of which there is always at least one."""
-        if path.suffix.lower() not in MARKDOWN + TEXT:
+        if not is_document(path):
             is_git = path.name == ".git"
             fault = "it is a repository of its own; watch it apart" if is_git else "it is not Markdown or text"
             yield Reply(fault=fault)

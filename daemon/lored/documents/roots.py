@@ -1,4 +1,4 @@
-"""The folders that hold documents, and which of their files count."""
+"""The folders that hold documents, and which of their files count. A single watched file is a root too."""
 
 import functools
 import os
@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from lore_client import files
+from lored.documents.obsidian import Templates
 from lored.model.caller import PUBLIC
 from lored.model.coverage import is_glob
 from lored.model.lineage import WrittenIn
@@ -19,7 +20,13 @@ TEXT = (".txt", ".text", ".rst", ".adoc", ".org")
 _MAX_GITIGNORE_BYTES = 1 << 20
 
 
+def is_document(path: Path) -> bool:
+    """Whether a file's name is that of a type that Lore reads."""
+    return path.suffix.lower() in MARKDOWN + TEXT
+
+
 class DocumentRoot(NamedTuple):
+    # For a single watched file, the file itself.
     folder: Path
     store: str
     scope: str
@@ -30,11 +37,13 @@ class DocumentRoot(NamedTuple):
     @property
     def is_gone(self) -> bool:
         """Whether the folder is missing, as opposed to one that the daemon is not permitted to see."""
-        return not os.path.isdir(self.folder) and disk.denial_of(self.folder) is None
+        return not os.path.exists(self.folder) and disk.denial_of(self.folder) is None
 
     def namespace_of(self, path: Path) -> str:
+        if self.namespace:
+            return self.namespace
         first, *rest = path.relative_to(self.folder).parts
-        return self.namespace or (first if rest else PUBLIC)
+        return first if rest else PUBLIC
 
 
 def denial_of_root(folder: Path) -> str | None:
@@ -47,17 +56,28 @@ def denial_of_root(folder: Path) -> str | None:
 
 
 class Lister:
-    """Lists a root's files, except hidden ones, those that git ignores, and those in a folder that `is_off`."""
+    """Lists a root's files, except hidden ones, those that git ignores, templates, and those where Lore `is_off`."""
 
     def __init__(self, root: DocumentRoot, is_off: Callable[[Path], bool]) -> None:
         # The paths that the daemon was not permitted to read, each with the cause.
         self.denied: dict[Path, str] = {}
+        # The folders whose files have been listed.
+        self.folders: set[str] = set()
+        self._templates = Templates()
         self._top = root.folder
         self._is_off = is_off
         checkout = find_checkout(str(root.folder)) if root.namespace else None
         self._repository = Path(checkout.root) if checkout else None
         self._excludes = Path(checkout.common_dir, "info/exclude") if checkout else None
         self._rules_in = functools.cache(_read_rules)
+
+    @property
+    def rule_files(self) -> set[Path]:
+        """The files that decide what is listed, and that lie outside `folders`."""
+        if self._repository is None or self._excludes is None or not self.folders:
+            return self._templates.settings_files
+        above = (base / ".gitignore" for base in self._top.parents if base.is_relative_to(self._repository))
+        return {*self._templates.settings_files, self._excludes, *above}
 
     def files_at(self, place: Path) -> Iterator[Path]:
         """The files at or below a path in the root. Of a nested repository only `.git` is listed, to report it."""
@@ -75,6 +95,7 @@ class Lister:
                 folders.clear()
                 yield Path(parent, ".git")
                 continue
+            self.folders.add(parent)
             folders[:] = [name for name in folders if self._admits(Path(parent, name), is_folder=True)]
             paths = (Path(parent, name) for name in names)
             yield from (path for path in paths if self._admits(path, is_folder=False))
@@ -97,12 +118,14 @@ class Lister:
 
     def _is_wanted(self, path: Path, *, is_folder: bool) -> bool:
         if path == self._top:
-            return not self._is_off(path)
+            return not (self._is_off(path) or self._templates.hold(path))
         if path.name.startswith(".") or path.name.endswith("~") or path.name == "node_modules":
             return False
         if os.path.islink(path) and (is_folder or not path.resolve().is_relative_to(self._top.resolve())):
             return False  # A repository must not be able to name a file outside itself.
-        return not (self._is_ignored(path, is_folder) or (is_folder and self._is_off(path)))
+        if self._is_ignored(path, is_folder):
+            return False
+        return not (is_folder and (self._is_off(path) or self._templates.hold(path)))
 
     def _is_ignored(self, path: Path, is_folder: bool) -> bool:
         if self._repository is None or self._excludes is None:

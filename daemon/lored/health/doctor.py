@@ -12,7 +12,7 @@ from msgspec import Meta, Struct
 from msgspec.structs import replace
 
 from lored.callers.call import Call
-from lored.health.status import Status, daemon_problems, scope_notices, status
+from lored.health.status import Status, daemon_problems, document_problems, scope_notices, status
 from lored.hosts.history import HISTORIES
 from lored.model.details import RULE
 from lored.model.errors import LoreError
@@ -50,7 +50,7 @@ async def diagnose(call: Call, request: Request) -> Checks:
     checks = _config(call, state)
     checks += await asyncio.to_thread(_stores, call.home.stores)
     checks += await asyncio.to_thread(_unreadable_histories, follower.watching) or [_recording(call)]
-    checks += [*_backups(state), *_scopes(call, state), *await _jobs(call), _backlog(state)]
+    checks += [*_backups(state), *_scopes(call, state), *await _jobs(call), *_documents(call), _backlog(state)]
     return Checks(checks, await _guards(call))
 
 
@@ -148,6 +148,11 @@ async def _jobs(call: Call) -> list[Check]:
     remedy = "`lorectl logs` has the details. Once it is mended, run `lorectl wait`."
     checks = [Check("jobs", "failure", problem, remedy) for problem in await daemon_problems(call)]
     return checks or [Check("jobs", "ok", "None is failing.")]
+
+
+def _documents(call: Call) -> list[Check]:
+    remedy = "Other documents are not affected. `lorectl watch list` names every such fault."
+    return [Check("documents", "warning", problem, remedy) for problem in document_problems(call)]
 
 
 def _backlog(state: Status) -> Check:

@@ -1,9 +1,11 @@
 """The `status` operation: the daemon's state and problems, and what applies to the caller."""
 
 import contextlib
+import itertools
 import os
 import sqlite3
 from datetime import datetime
+from pathlib import Path
 from typing import Annotated
 
 from msgspec import Meta, Struct
@@ -12,6 +14,7 @@ from lore_client import __version__
 from lore_client.shims import shim_command
 from lored.callers.call import Call
 from lored.documents.library import Library
+from lored.documents.roots import DocumentRoot
 from lored.episodes.service import Episodes
 from lored.graph.compiler import Compiler
 from lored.index.database import IndexUnusable
@@ -39,6 +42,9 @@ from lored.writer.requests import Request
 
 # The errors of a failing disk. They are suppressed, since `status` must answer even then.
 _DISK_FAULTS = (OSError, sqlite3.Error, IndexUnusable)
+_MOST_DOCUMENTS_NAMED = 10
+# SQLite takes a negative limit as none.
+_NO_LIMIT = -1
 
 
 class SessionTotals(Struct, frozen=True):
@@ -60,6 +66,9 @@ class Status(Struct, frozen=True, kw_only=True):
     hook_command: Annotated[list[str], Meta(description="The argv that `init` installs, less the host's name.")]
     mcp_command: Annotated[list[str], Meta(description="The argv of the MCP server.")]
     backlog: Annotated[int, Meta(description="Journal segments and hosts' files that wait to be indexed.")]
+    reading: Annotated[
+        dict[str, int], Meta(description="Folders of documents, each with its files that wait. Empty for an agent.")
+    ]
     problems: list[str]
     incidents: Annotated[
         list[Incident], Meta(description="Faults of the last day that the daemon has got over. Empty for an agent.")
@@ -112,6 +121,7 @@ async def status(call: Call, _: Request) -> Status:
         hook_command=shim_command("hook", home),
         mcp_command=shim_command("mcp", home),
         backlog=backlog,
+        reading={str(path): count for path, count in call.service(Library).backlog_by_root.items() if is_person},
         problems=problems,
         incidents=call.service(Incidents).recent if is_person else [],
         semantic=call.service(Meaning).is_ready("memories"),
@@ -133,7 +143,7 @@ async def status(call: Call, _: Request) -> Status:
 
 
 async def _problems(call: Call) -> list[str]:
-    problems = await daemon_problems(call)
+    problems = await daemon_problems(call) + document_problems(call)
     if call.caller.kind == "person":
         problems += call.config.problems
     elif call.config.problems:
@@ -223,7 +233,7 @@ async def daemon_problems(call: Call) -> list[str]:
 
 
 def _content_problems(call: Call) -> list[str]:
-    """List the problems with schemas, the model, syncing, the repository's memory files, and documents."""
+    """List the problems with schemas, the model, syncing, the repository's memory files, and extraction."""
     settings = call.config.settings
     problems = [read_schema(call.home.stores)[1], call.service(Compiler).models.problem(settings.provider)]
     problems += [read_schema(call.home.stores, team.name)[1] for team in settings.stores]
@@ -232,17 +242,35 @@ def _content_problems(call: Call) -> list[str]:
         problems += call.worktree.faults[:10]
     if source := call.service(RuleSources).at(call.workdir.root):
         problems += source.found.faults
-    for root in call.service(Library).roots:
-        if root.namespace and root.is_gone:
-            problems.append(f"The watched folder {root.folder} is gone. Bring it back, or use `lorectl watch remove`.")
     with contextlib.suppress(*_DISK_FAULTS):
-        documents = Documents(call.index.rows)
-        problems += [f"{path}: {fault}." for path, fault in documents.problems(10)]
-        if failed := documents.failed_extractions():
+        if failed := Documents(call.index.rows).failed_extractions():
             problems.append(
                 f"The model's reply was of no use for {failed:,} of the passages. Run `lorectl compile --retry`."
             )
     return list(filter(None, problems))
+
+
+def document_problems(call: Call) -> list[str]:
+    """List what is wrong with the documents that apply where the caller is. These are no failures of Lore's."""
+    if call.caller.kind != "person" or call.caller.token or not call.index.is_ready:
+        return []
+    library, place = call.service(Library), call.caller.place
+
+    def applies(root: DocumentRoot | None) -> bool:
+        if root is None or root.scope not in place.scopes:
+            return False
+        return not call.places.directory.is_foreign(root.written_in, place.all_lineages)
+
+    problems = [
+        f"The watched path {root.folder} is gone. Bring it back, or use `lorectl watch remove`."
+        for root in library.roots
+        if root.namespace and applies(root) and root.is_gone
+    ]
+    with contextlib.suppress(*_DISK_FAULTS):
+        faults = Documents(call.index.rows).problems(_NO_LIMIT)
+        here = (f"{path}: {fault}." for path, fault in faults if applies(library.root_of(Path(path))))
+        problems += itertools.islice(here, _MOST_DOCUMENTS_NAMED)
+    return [mask(problem).text for problem in problems]
 
 
 def scope_notices(call: Call) -> list[ScopeNotice]:

@@ -162,6 +162,7 @@ def _counted_in_index(call: Call, rows: Rows) -> list[Omission]:
     watched = [root.folder for root in call.service(Library).roots if root.namespace]
     outermost = [folder for folder in watched if not set(folder.parents) & set(watched)]
     documents = sum(Documents(rows).totals(folder)[0] for folder in outermost)
+    documents += sum(Documents(rows).of_file(path) is not None for path in outermost)
     memories = len(inventory.repository_files(rows))
     _, bad_lines = rows.findings(0)
     return [

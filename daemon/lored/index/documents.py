@@ -52,6 +52,12 @@ class Documents:
         documents, passages = self._db.execute(f"{query} WHERE path BETWEEN ? AND ?", _path_range(within)).fetchone()
         return documents, passages
 
+    def of_file(self, path: Path) -> tuple[int, str | None] | None:
+        """How many passages a file has, and its fault. None if no file at that path has been read."""
+        query = "SELECT (SELECT count(*) FROM memories WHERE document = d.n), fault FROM documents_read d"
+        row = self._db.execute(f"{query} WHERE path = ?", (bytes(path),)).fetchone()
+        return (row[0], row[1]) if row else None
+
     def begin(self, path: Path) -> int:
         """Mark a document as being read, and return its number."""
         with self._db:

@@ -5,6 +5,7 @@ import contextlib
 import logging
 import math
 import os
+import sys
 import threading
 import time
 from collections.abc import Iterable, Iterator
@@ -50,7 +51,11 @@ class Watcher(Service):
     Single files are polled, since a watch on a file ends when the file is replaced, and its folder may be huge.
     """
 
-    def __init__(self) -> None:
+    def __init__(self, *, selective: bool = False) -> None:
+        """A `selective` watcher need only see into the subfolders that `select` names."""
+        # Linux spends one of the user's limited watches on each folder. Other systems watch a whole tree with one.
+        self._is_recursive = not (selective and sys.platform == "linux")
+        self._subfolders: frozenset[str] = frozenset()
         self._loop = asyncio.get_running_loop()
         self._followed: dict[Hints, tuple[tuple[Path, ...], tuple[Path, ...]]] = {}
         self._folders: tuple[Path, ...] = ()
@@ -67,8 +72,13 @@ class Watcher(Service):
         self._folders = tuple(folder for folders, _ in self._followed.values() for folder in folders)
         single = (path for _, files in self._followed.values() for path in files)
         self._files = {path: self._files[path] if path in self._files else _state_of(path) for path in single}
-        if self._thread.ident is None:
+        if self._thread.ident is None and (self._folders or self._files):
             self._thread.start()
+
+    def select(self, subfolders: frozenset[str]) -> None:
+        """Name all the subfolders in which changes matter, by their real paths."""
+        if not self._is_recursive:
+            self._subfolders = subfolders
 
     async def close(self) -> None:
         """Stop reporting. The thread ends within `_STEP_MS`, and the process waits for it on its way out."""
@@ -90,7 +100,9 @@ class Watcher(Service):
                 self._watch(roots)
                 failures = 0
             except Exception as error:
-                failures += 1
+                # Among many subfolders, one may well be deleted each time that the watch is set up.
+                if self._is_recursive or not isinstance(error, FileNotFoundError):
+                    failures += 1
                 if isinstance(error, PermissionError):
                     # The folder's service reports the denial. Access may return, so we poll only for a while.
                     self._polling_until = time.monotonic() + _RETRY_SECONDS
@@ -114,7 +126,9 @@ class Watcher(Service):
         # A folder that can no longer be reached, because it is gone or denied, has changed too.
         self._report(everything | self._last_roots)
         self._last_roots = everything
-        for number, (changed, deleted) in enumerate(self._changes(list(roots))):
+        subfolders = self._subfolders
+        watched = {*roots, *filter(os.path.isdir, subfolders)}
+        for number, (changed, deleted) in enumerate(self._changes(list(roots), watched)):
             # The first batch reports every folder, to cover changes made while the watch was being set up.
             hints = set(everything) if number == 0 else set()
             for path in map(Path, changed):
@@ -129,10 +143,10 @@ class Watcher(Service):
             if hints:
                 self._report(hints)
             # Deleting a folder ends its watch. A recreated one often has the same inode, so check for deletions too.
-            if deleted & roots.keys() or roots != self._roots():
+            if deleted & watched or roots != self._roots() or subfolders != self._subfolders:
                 return
 
-    def _changes(self, roots: list[str]) -> Iterator[tuple[set[str], set[str]]]:
+    def _changes(self, roots: list[str], watched: set[str]) -> Iterator[tuple[set[str], set[str]]]:
         """Yield batches of the changed paths, each with the deleted ones among them."""
         if not roots or time.monotonic() < self._polling_until:
             while not self._stopping.wait(_POLL_SECONDS if roots else _LOOK_SECONDS):
@@ -144,7 +158,8 @@ class Watcher(Service):
 
         logging.getLogger("watchfiles").setLevel(logging.WARNING)
         for batch in watchfiles.watch(
-            *roots,
+            *watched,
+            recursive=self._is_recursive,
             # The default filter drops all that is below a folder with a name such as `.venv`, even above the root.
             watch_filter=None,
             debounce=_STEP_MS,
