@@ -2,6 +2,7 @@
 
 import contextlib
 import functools
+import json
 import os
 from collections.abc import Callable, Iterator
 from pathlib import Path
@@ -68,11 +69,23 @@ def _find_mcp_memory() -> Store | None:
     return next((Store(path) for path in files if path and path.is_file()), None)
 
 
+def _find_claude_mem() -> Store | None:
+    """Find claude-mem's database. Its settings stay in the usual folder, even if they move the data elsewhere."""
+    name, usual = "CLAUDE_MEM_DATA_DIR", Path.home() / ".claude-mem"
+    folder = _env_path(name)
+    with contextlib.suppress(OSError, ValueError, LookupError, TypeError, AttributeError):
+        settings = json.loads((usual / "settings.json").read_bytes())
+        folder = folder or Path(settings.get("env", settings)[name] or usual).expanduser()
+    database = (folder or usual) / "claude-mem.db"
+    return Store(database) if database.is_file() else None
+
+
 _SOURCES: dict[str, tuple[str, Callable[[], Store | None]]] = {
     "lorekit": ("LoreKit's lessons and settings", _find_lorekit),
     "lorekeep": ("lorekeep's graph, journals, documents, schema and settings", _find_lorekeep),
-    "rules": ("the rules tool's rules, counts and settings", _find_rules_tool),
+    "rules": ("the rules, counts and settings of the other Lore, which keeps ~/.lore", _find_rules_tool),
     "mcp-memory": ("the reference MCP memory server's file", _find_mcp_memory),
+    "claude-mem": ("claude-mem's observations and session summaries", _find_claude_mem),
 }
 _dry_run = click.option("--dry-run", is_flag=True, help="Only say what would be taken.")
 
@@ -101,7 +114,7 @@ def _find_and_import(source: str, path: str | None, dry_run: bool) -> int:
 )
 @_dry_run
 def markdown(folder: str, scope: str | None, dry_run: bool) -> int:
-    """Import Markdown files as memories: an export of Lore or of Notion, or plain notes.
+    """Import Markdown files as memories: an export of Lore or of Notion, an Obsidian vault, or plain notes.
 
     To keep the files where they are, and follow their changes, use `lorectl watch add`.
     """
@@ -111,6 +124,8 @@ def markdown(folder: str, scope: str | None, dry_run: bool) -> int:
 def _import(source: str, store: Store, **fields: object) -> Reply:
     path = os.path.abspath(store.path)
     parts = {name: os.path.abspath(part) for name, part in store.parts.items()}
+    if source == "claude-mem":
+        parts["folders"] = os.path.abspath((_env_path("CLAUDE_CONFIG_DIR") or Path.home()) / ".claude.json")
     return call_with_spinner("Importing", "import_store", source=source, path=path, parts=parts, **fields)
 
 

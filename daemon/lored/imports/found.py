@@ -7,7 +7,7 @@ from msgspec import Struct
 
 from lored.runtime.tasks import Task
 
-Source = Literal["lorekit", "lorekeep", "rules", "mcp-memory", "markdown"]
+Source = Literal["lorekit", "lorekeep", "rules", "mcp-memory", "markdown", "claude-mem"]
 
 
 class FoundLine(Struct, frozen=True, tag=True):

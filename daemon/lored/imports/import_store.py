@@ -47,7 +47,10 @@ class ImportStore(Request, frozen=True, kw_only=True):
     path: Annotated[str, Meta(description="The store, by its absolute path. It is only read.")]
     parts: Annotated[
         dict[str, str],
-        Meta(description="Parts elsewhere. LoreKit: `project`. lorekeep: `raw`, `out`, `schema`, `config`, `pending`."),
+        Meta(
+            description="Parts elsewhere. LoreKit: `project`. lorekeep: `raw`, `out`, `schema`, `config`, `pending`. "
+            "claude-mem: `folders`, which is Claude Code's `.claude.json`."
+        ),
     ] = {}
     scope: Annotated[str | None, Meta(description="For Markdown that names no scope. Default: a new memory's.")] = None
     dry_run: Annotated[bool, Meta(description="Only say what would be taken.")] = False

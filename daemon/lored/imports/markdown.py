@@ -10,6 +10,7 @@ from typing import Any, get_args
 import msgspec
 
 from lore_client.files import EXPORTED_JOURNAL
+from lored.documents.obsidian import Templates
 from lored.documents.roots import MARKDOWN
 from lored.imports import notion
 from lored.imports.export_lines import Exported
@@ -20,6 +21,7 @@ from lored.model import limits, lorekit, scopes
 from lored.model.errors import Invalid, LoreError, NotFound
 from lored.model.lifecycles import STATES
 from lored.model.memories import Kind
+from lored.model.screen import sanitize
 from lored.store.layout import SCHEMA
 
 # The fields that a header in Lore's own export may have.
@@ -29,6 +31,7 @@ _DATES = ("created", "updated", "expires")
 # Scopes that need no name, because they are resolved from the folder in which the import runs.
 _RELATIVE_SCOPES = ("repo", "branch", "project")
 _LORE_ID = re.compile(r"[0-9a-f]{20}(?:@.+)?")
+_OBSIDIAN_COMMENT = "%%"
 
 
 def read(job: Import) -> Iterator[Found]:
@@ -50,6 +53,10 @@ def _read_folder(folder: Path, scope: str | None) -> Iterator[Found]:
         paths = sorted({*paths} - {*copies, journal})
     elif not any(path.suffix.lower() in MARKDOWN for path in paths):
         raise NotFound(f"{folder} holds no Markdown file. From Notion, export as Markdown and CSV.")
+    vaults, real_folder = Templates(), folder.resolve()
+    if templates := {path for path in paths if vaults.hold(real_folder / path.relative_to(folder))}:
+        yield Note(f"Obsidian's templates are not notes, so {len(templates):,} of the files are not taken.")
+        paths = [path for path in paths if path not in templates]
     pages: list[notion.NotionPage] = []
     other_files = []
     for path in paths:
@@ -90,7 +97,12 @@ def _memory(path: Path, name: Path, histories: dict[str, Any]) -> Iterator[Found
             raise
         header = {}
     # If no front matter was found, any lines of `---` are horizontal rules, and so part of the text.
-    text = body if header else content
+    text = _without_obsidian_comments(body if header else content, header)
+    if not text.strip() and not _is_exported(header):
+        text = _properties_as_text(header, name)
+        if not text:
+            yield Note("Notes with neither text nor properties are not taken.")
+            return
     if len(text.encode()) > limits.TEXT_BYTES:
         raise Invalid("It is larger than a memory may be, 64 KiB. `lorectl watch add` makes such documents searchable.")
     fields, others = _split_header(header)
@@ -99,16 +111,32 @@ def _memory(path: Path, name: Path, histories: dict[str, Any]) -> Iterator[Found
         if field in (*_DATES, "scope"):
             yield Note(f"Where `{field}` cannot be read, it has no effect and is kept in `extra`.")
     if any(len(value) > limits.DETAIL_CHARACTERS for value in extra_of(others).values()):
-        fields["text"] = content
+        fields["text"] = _without_obsidian_comments(content, header)
     elif others:
         fields["extra"] = extra_of(others) | as_type(fields.get("extra", {}), dict[str, Any])
     yield FoundLine(str(path), fields | {"journal": histories.get(str(header.get("id")), [])})
 
 
+def _is_exported(header: dict[str, Any]) -> bool:
+    return bool(_LORE_ID.fullmatch(as_text(header.get("id")))) and "scope" in header
+
+
+def _without_obsidian_comments(text: str, header: dict[str, Any]) -> str:
+    """Screen a note that may have such comments as a watched page is screened. In Lore's own export they are text."""
+    return sanitize(text, markdown=True) if _OBSIDIAN_COMMENT in text and not _is_exported(header) else text
+
+
+def _properties_as_text(header: dict[str, Any], name: Path) -> str:
+    """The text of a note that is only properties. It starts with the note's name, which says what they are of."""
+    values = {field: as_list(value if isinstance(value, list) else [value]) for field, value in header.items()}
+    lines = [f"{field}: {', '.join(items)}" for field, items in values.items() if items]
+    return "\n".join([name.stem, "", *lines]) if lines else ""
+
+
 def _split_header(header: dict[str, Any]) -> tuple[dict[str, Any], dict[str, Any]]:
     """Split a file's front matter into the fields that a memory has, converted to their types, and the others."""
     fields, others = {}, {}
-    is_exported = _LORE_ID.fullmatch(as_text(header.get("id"))) and "scope" in header
+    is_exported = _is_exported(header)
     for field, raw in header.items():
         if raw in (None, ""):
             continue

@@ -7,7 +7,7 @@ from typing import Any
 import msgspec
 from msgspec.structs import replace
 
-from lored.imports import lorekeep, lorekit, markdown, mcp_memory, rules_tool
+from lored.imports import claude_mem, lorekeep, lorekit, markdown, mcp_memory, rules_tool
 from lored.imports.found import Found, FoundBatch, FoundLine, Import, NextBatch, Source
 from lored.model import limits
 from lored.model.decoding import replace_surrogates
@@ -22,6 +22,7 @@ _READERS: dict[Source, Callable[[Import], Iterator[Found]]] = {
     "rules": rules_tool.read,
     "mcp-memory": mcp_memory.read,
     "markdown": markdown.read,
+    "claude-mem": claude_mem.read,
 }
 _BATCH_ITEMS = 250
 _FIELDS_KEPT_AS_THEY_ARE = ("cwd", "scope", "journal")

@@ -65,4 +65,4 @@ def read_transaction(path: Path) -> Iterator[sqlite3.Connection]:
             db.execute("BEGIN")
             yield db
     except sqlite3.Error as error:
-        raise OSError(f"it cannot be read as the host's database ({error})") from None
+        raise OSError(f"it cannot be read as a database ({error})") from None
