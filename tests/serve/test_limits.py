@@ -90,7 +90,8 @@ def test_a_huge_document_is_named_and_no_ignore_file_keeps_its_neighbours_from_b
     append(lore.folder / "notes/sub/draft.md", "Ibexes fly")
     lore.ctl("watch", "add", lore.folder / "notes")
     lore.rpc("wait")
-    assert any("huge.md" in its and "20 MB" in its for its in lore.rpc("status")["problems"])
+    problems = lore.json("status", cwd=lore.folder / "notes")["problems"]
+    assert any("huge.md" in its and "20 MB" in its for its in problems)
     assert said(lore, "ibexes") == ["Ibexes climb"]
 
 

@@ -19,6 +19,7 @@ from lored.imports.found import Found, FoundLine, Import, Note, ProjectFolder
 from lored.imports.reading import all_or_left_out, parse_json, read_text
 from lored.imports.values import as_list, as_text, as_time, as_type, extra_of, iso_times, without_empty
 from lored.model import limits, scopes
+from lored.model.details import DIGEST
 from lored.model.errors import Invalid, NotFound
 from lored.model.memories import one_line
 from lored.model.screen import sanitize
@@ -38,8 +39,7 @@ _SUMMARY_LABELS = {
     "notes": "Notes",
 }
 _CHANGED_FILE_COLUMNS = ("files_modified", "files_edited", "files_touched")
-# A store has thousands of rows. A briefing takes only `briefing.per_loop` memories with this tag.
-_LOOP_TAG = "loop::claude-mem"
+_TOOL = "claude-mem"
 # The project under which claude-mem has filed the sessions of its own model.
 _OWN_PROJECT = "observer-sessions"
 
@@ -106,11 +106,14 @@ def _memory(where: str, sort: str, row: _Row) -> Iterator[FoundLine]:
     fields = {
         "scope": _scope_of(_project_of(row)),
         # Each machine's database counts its rows from 1, so the key has the time too.
-        "key": f"claude-mem/{sort}-{time:%Y%m%d-%H%M%S}-{row.get('id')}",
-        "kind": "note",
+        "key": f"{_TOOL}/{sort}-{time:%Y%m%d-%H%M%S}-{row.get('id')}",
+        # A store has thousands of rows that tell what happened on a day. As digests, they neither compete with lessons
+        # for a briefing nor fill the inbox as duplicates of each other.
+        "kind": DIGEST,
+        "period": f"{time.date()}..{time.date()}",
         "title": title if len(title) <= limits.TITLE_CHARACTERS else f"{title[: limits.TITLE_CHARACTERS - 1]}…",
         "text": text,
-        "tags": [_LOOP_TAG, *tags][: limits.LABELS],
+        "tags": [_TOOL, *tags][: limits.LABELS],
         **iso_times(created=time, updated=time),
         "recurrences": 1,
         "provenance": {"kind": "import"},

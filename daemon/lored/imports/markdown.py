@@ -55,7 +55,7 @@ def _read_folder(folder: Path, scope: str | None) -> Iterator[Found]:
         raise NotFound(f"{folder} holds no Markdown file. From Notion, export as Markdown and CSV.")
     vaults, real_folder = Templates(), folder.resolve()
     if templates := {path for path in paths if vaults.hold(real_folder / path.relative_to(folder))}:
-        yield Note(f"Obsidian's templates are not notes, so {len(templates):,} of the files are not taken.")
+        yield Note(f"The files in Obsidian's template folders ({len(templates):,}) are not taken.")
         paths = [path for path in paths if path not in templates]
     pages: list[notion.NotionPage] = []
     other_files = []

@@ -49,12 +49,12 @@ def test_observations_and_summaries_reach_their_project_with_their_dates(lore, s
     memory = lore.read("claude-mem/observation-20260301-100000-1", cwd=shop)
     assert [memory[name] for name in ("scope", "kind", "title", "tags", "created", "updated", "details")] == [
         "project::shop",
-        "note",
+        "digest",
         "Refunds were rounded twice",
-        ["bugfix", "gotcha", "loop::claude-mem"],
+        ["bugfix", "claude-mem", "gotcha"],
         "2026-03-01T10:00:00Z",
         "2026-03-01T10:00:00Z",
-        {"extra": {"files_changed": '["src/till.py"]'}},
+        {"period": "2026-03-01..2026-03-01", "extra": {"files_changed": '["src/till.py"]'}},
     ]
     assert memory["text"] == (
         "Totals were a cent off\n\nThe till and the ledger each rounded.\n\n"
@@ -114,14 +114,16 @@ def test_projects_are_found_among_claude_codes_folders_unless_two_have_the_name(
     assert [len(lore.found("kiln", cwd=folder)) for folder in folders] == [1, 0, 0]
 
 
-@pytest.mark.parametrize("subagent", [False, True])
-def test_a_briefing_has_at_most_one_of_them(lore, shop, db, subagent):
-    for number in range(60):
-        insert(db, "observations", text=f"Observed part{number} in file{number} at line{number}")
-    lore.remember("Deploy with kamal", cwd=shop)
+def test_they_crowd_neither_a_briefing_nor_the_inbox_and_a_prompt_finds_them(lore, shop, db):
+    lore.remember_all([{"text": "Deploy with kamal", "cwd": shop, "created": "2025-01-01", "updated": "2025-01-01"}])
+    for number in range(300):
+        insert(db, "observations", text=f"Observed that the till rounds each refund to whole cents, in run {number}")
+    insert(db, "observations", text="The kiln controller needs firmware 4 for cone firing")
     lore.ctl("import", "claude-mem", cwd=shop)
-    briefing = lore.hook("SubagentStart", shop, agent_id="a") if subagent else lore.hook("SessionStart", shop)
-    assert (briefing.count("Observed") <= 1, "kamal" in briefing) == (True, True)
+    for briefing in (lore.hook("SessionStart", shop), lore.hook("SubagentStart", shop, agent_id="a")):
+        assert ("Observed" in briefing, "kamal" in briefing) == (False, True)
+    assert lore.rpc("review")["items"] == []
+    assert "firmware 4" in lore.hook("UserPromptSubmit", shop, prompt="Which firmware does the kiln controller need?")
 
 
 def test_init_offers_a_database_that_the_settings_have_moved(user, shop, db):
