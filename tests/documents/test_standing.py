@@ -9,8 +9,9 @@ KAFKA = "All asynchronous work goes through Kafka topics."
 QUESTION = "How are background jobs enqueued, which library do we use?"
 
 
-def record(title, status, decision, day="2021-03-01", context="Exports block the web workers.", more=""):
-    return f"# {title}\n\nDate: {day}\n\n## Status\n\n{status}\n\n## Context\n\n{context}\n\n## Decision\n\n{decision}\n{more}"
+def record(title, status, decision, day="2021-03-01", context="Exports block the web workers."):
+    sections = f"## Status\n\n{status}\n\n## Context\n\n{context}\n\n## Decision\n\n{decision}\n"
+    return f"# {title}\n\nDate: {day}\n\n{sections}"
 
 
 def watch(lore, shop, **texts):

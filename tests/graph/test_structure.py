@@ -41,7 +41,8 @@ def sentences(claims):
         ("- Dependencies:\n  - Redis\n- Fast", ["Api depends_on Redis"]),
         ("| Field | Value |\n|---|---|\n| Owner | Harbor |\n| Colour | Red |", ["Harbor owns Api"]),
         (
-            "| Service | Owner | Depends on | Port |\n|-|-|-|-|\n| [[Pay\\|payments]] | Quay | Auth, Redis | 80 |\n| Web | - | none | |",
+            "| Service | Owner | Depends on | Port |\n|-|-|-|-|\n"
+            "| [[Pay\\|payments]] | Quay | Auth, Redis | 80 |\n| Web | - | none | |",
             ["Api mentions Pay", "Pay depends_on Auth", "Pay depends_on Redis", "Pay port 80", "Quay owns Pay"],
         ),
         (
@@ -114,7 +115,8 @@ def test_obsidians_comments_are_not_read(lore):
 
 
 def test_the_lines_of_a_code_owners_file():
-    text = "# Owners\n* @acme/all\n/docs/ @old\n/docs/ @ann bo@example.com # both\n/docs/open/\n[DB][2] @acme/db\n*.sql\nmy\\ dir/ @cy"
+    text = "# Owners\n* @acme/all\n/docs/ @old\n/docs/ @ann bo@example.com # both\n/docs/open/\n"
+    text += "[DB][2] @acme/db\n*.sql\nmy\\ dir/ @cy"
     assert sentences(code_owner_claims(text)) == [
         "@acme/all owns all files",
         "@acme/db owns *.sql",

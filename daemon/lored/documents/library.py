@@ -19,7 +19,7 @@ from typing import NamedTuple
 from lored.documents.obsidian import SETTINGS_FOLDER
 from lored.documents.passages import passage_of, site_of
 from lored.documents.requests import ReadDocument, Reply
-from lored.documents.roots import DocumentRoot, Lister, denial_of_root, is_document
+from lored.documents.roots import DocumentRoot, Lister, code_owners_places, denial_of_root, is_document
 from lored.hosts.history.turns import stamp_of
 from lored.index.documents import Documents
 from lored.index.index import Index
@@ -203,11 +203,26 @@ class Library(FollowingService):
                 roots.append(old_roots.get(folder) or DocumentRoot(folder, DEVICE, scopes.GLOBAL, watched.namespace))
             else:
                 roots.append(await self._watched_root(folder, watched.namespace))
+        roots += await self._code_owners_roots([root for root in roots if root.folder not in denied])
         self._denied_roots = denied
         # While the list of exclusions cannot be read, no watched folder is added.
         self.roots = (self.roots or roots[: len(stores)]) if config.doubtful else roots
         self._hints.settings_files |= {schema_file(self._home.stores, store) for store in stores if store != DEVICE}
         self._update_watchers()
+
+    async def _code_owners_roots(self, roots: list[DocumentRoot]) -> list[DocumentRoot]:
+        """The `CODEOWNERS` file of each repository in which something is watched, unless a root has it already."""
+        watched = {root.folder for root in roots}
+        found: dict[Path, DocumentRoot] = {}
+        for root in roots:
+            if root.namespace:
+                places = await asyncio.to_thread(code_owners_places, root.folder)
+                self._hints.settings_files |= set(places)
+                # A link is not followed, since a repository must not be able to name a file outside itself.
+                file = next((place for place in places if os.path.isfile(place) and place.resolve() == place), None)
+                if file and file not in found and watched.isdisjoint([file, file.parent]):
+                    found[file] = (await self._watched_root(file, root.namespace))._replace(is_implied=True)
+        return list(found.values())
 
     def _update_watchers(self) -> None:
         watched = [root.folder for root in self.roots if root.namespace]

@@ -94,7 +94,7 @@ def _describe(documents: Documents, roots: Iterable[DocumentRoot], backlog: Coun
     folders = []
     for root in roots:
         # A watched folder is listed even if it is gone, and a store's `raw/` only if it exists.
-        if root.namespace or not root.is_gone:
+        if (root.namespace or not root.is_gone) and not root.is_implied:
             totals = documents.totals(root.folder)
             skipped = documents.faults(root.folder, _MOST_SKIPPED_FILES)
             if single_file := documents.of_file(root.folder):

@@ -10,6 +10,7 @@ from lore_client import files
 from lored.documents.obsidian import Templates
 from lored.model.caller import PUBLIC
 from lored.model.coverage import is_glob
+from lored.model.graph import code_owners
 from lored.model.lineage import WrittenIn
 from lored.system import disk
 from lored.system.config.workdirs import workdir_of
@@ -22,7 +23,7 @@ _MAX_GITIGNORE_BYTES = 1 << 20
 
 def is_document(path: Path) -> bool:
     """Whether a file's name is that of a type that Lore reads."""
-    return path.suffix.lower() in MARKDOWN + TEXT
+    return path.suffix.lower() in MARKDOWN + TEXT or path.name == code_owners.FILE_NAME
 
 
 class DocumentRoot(NamedTuple):
@@ -33,6 +34,8 @@ class DocumentRoot(NamedTuple):
     # None for a store's `raw/`, where the first subfolder names the namespace.
     namespace: str | None
     written_in: WrittenIn | None = None
+    # Whether this is a `CODEOWNERS` file, which is read because something else in its repository is watched.
+    is_implied: bool = False
 
     @property
     def is_gone(self) -> bool:
@@ -44,6 +47,12 @@ class DocumentRoot(NamedTuple):
             return self.namespace
         first, *rest = path.relative_to(self.folder).parts
         return first if rest else PUBLIC
+
+
+def code_owners_places(watched: Path) -> list[Path]:
+    """Where the repository around a watched path may keep its `CODEOWNERS`. The first file that exists counts."""
+    checkout = find_checkout(str(watched))
+    return [Path(checkout.root, place) for place in code_owners.PLACES] if checkout else []
 
 
 def denial_of_root(folder: Path) -> str | None:

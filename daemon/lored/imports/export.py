@@ -159,7 +159,7 @@ def _others_in_device(call: Call, rows: Rows) -> list[Omission]:
 
 
 def _counted_in_index(call: Call, rows: Rows) -> list[Omission]:
-    watched = [root.folder for root in call.service(Library).roots if root.namespace]
+    watched = [root.folder for root in call.service(Library).roots if root.namespace and not root.is_implied]
     outermost = [folder for folder in watched if not set(folder.parents) & set(watched)]
     documents = sum(Documents(rows).totals(folder)[0] for folder in outermost)
     documents += sum(Documents(rows).of_file(path) is not None for path in outermost)

@@ -18,6 +18,7 @@ from lored.imports.found import Copy, Found, FoundLine, Import, Note, Skipped
 from lored.imports.reading import all_or_left_out, left_out, read_json_lines, read_text, walk_files, with_distinct_keys
 from lored.imports.values import as_list, as_text, as_time, as_type, extra_of
 from lored.model import limits, lorekit, scopes
+from lored.model.comments import without_obsidian_comments
 from lored.model.errors import Invalid, LoreError, NotFound
 from lored.model.lifecycles import STATES
 from lored.model.memories import Kind
@@ -31,7 +32,6 @@ _DATES = ("created", "updated", "expires")
 # Scopes that need no name, because they are resolved from the folder in which the import runs.
 _RELATIVE_SCOPES = ("repo", "branch", "project")
 _LORE_ID = re.compile(r"[0-9a-f]{20}(?:@.+)?")
-_OBSIDIAN_COMMENT = "%%"
 
 
 def read(job: Import) -> Iterator[Found]:
@@ -122,8 +122,10 @@ def _is_exported(header: dict[str, Any]) -> bool:
 
 
 def _without_obsidian_comments(text: str, header: dict[str, Any]) -> str:
-    """Screen a note that may have such comments as a watched page is screened. In Lore's own export they are text."""
-    return sanitize(text, markdown=True) if _OBSIDIAN_COMMENT in text and not _is_exported(header) else text
+    """Screen a note that has such comments as a watched page is screened. In Lore's own export they are text."""
+    if _is_exported(header) or (uncommented := without_obsidian_comments(text)) == text:
+        return text
+    return sanitize(uncommented, markdown=True)
 
 
 def _properties_as_text(header: dict[str, Any], name: Path) -> str:

@@ -49,6 +49,7 @@ class Documents:
     def totals(self, within: Path) -> tuple[int, int]:
         """How many documents and how many passages a folder has."""
         query = "SELECT count(DISTINCT d.n), count(*) FROM documents_read d JOIN memories ON document = d.n"
+        query += " AND kind = 'passage'"
         documents, passages = self._db.execute(f"{query} WHERE path BETWEEN ? AND ?", _path_range(within)).fetchone()
         return documents, passages
 

@@ -24,7 +24,7 @@ from lored.model.graph.schema import Schema
 from lored.model.lifecycles import ACTIVE, SUPERSEDED
 from lored.model.memories import Memory, shorten
 from lored.model.passages import PASSAGE
-from lored.model.standing import PARTLY_SUPERSEDED, STATE_BY_STATUS, UNDECIDED, Standing
+from lored.model.standing import PARTLY_SUPERSEDED, UNDECIDED, Standing
 from lored.recall.facts import GraphView, today
 from lored.recall.injection import DECISION_CHARACTERS, Candidate
 from lored.recall.visibility import visible, visible_claims
@@ -142,12 +142,14 @@ def _begins_after(successor: _Successor, day: date) -> bool:
 def _remarks(standing: Standing, successors: list[_Successor]) -> tuple[str, ...]:
     """Say what a document's status means to its reader, and which documents have changed it since."""
     remarks = []
-    said_by_successors = {_VERBS[successor.predicate].removesuffix(" by") for successor in successors}
+    predicates = {successor.predicate for successor in successors}
+    note = standing.note[:1].lower() + standing.note[1:]
     if standing.status in UNDECIDED:
         remarks.append(f"{standing.status}, not agreed yet")
-    elif standing.status in (*STATE_BY_STATUS, PARTLY_SUPERSEDED) and standing.status not in said_by_successors:
-        note = standing.note[:1].lower() + standing.note[1:]
-        remarks.append(note if standing.status == PARTLY_SUPERSEDED else f"NOT IN FORCE: {note}")
+    elif standing.status == PARTLY_SUPERSEDED and PARTLY_SUPERSEDES not in predicates:
+        remarks.append(standing.status if successors else note)
+    elif standing.state != ACTIVE and SUPERSEDES not in predicates:
+        remarks.append(f"NOT IN FORCE: {note}")
     for predicate, name, page in successors:
         file = f" in {PurePath(_file_of(page)).name}" if page else ""
         warning = "NOT IN FORCE: " if predicate == SUPERSEDES else ""

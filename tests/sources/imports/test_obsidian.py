@@ -39,6 +39,7 @@ def test_a_note_with_obsidians_comments_reads_as_it_does_when_watched(lore):
     (passage,) = lore.rpc("recall", query="kiln")["hits"]
     lore.ctl("import", "markdown", "vault")
     assert texts(lore) == {"a": lore.read(passage["id"])["text"]}
+    assert passage["snippet"] == "The kiln fires with `%%d%%`."
 
 
 def test_a_note_of_basic_memory_keeps_its_title_tags_date_and_lines(lore):
