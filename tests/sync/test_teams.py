@@ -66,7 +66,7 @@ def test_ones_own_memory_shadows_an_inherited_one_until_it_is_archived(member):
     assert reader.read("global::indent")["text"] == author.read("global::indent")["text"] == "Indent with tabs"
 
 
-def test_promote_copies_the_current_text_and_provenance_once(member, team):
+def test_promote_gives_the_current_text_and_provenance_once(member, team):
     author, reader = member("author"), member("reader")
     author.remember("An embarrassing draft", key="deploy", scope=SHOP)
     author.remember("Deploy with kamal", key="deploy", scope=SHOP, tags=["ops"], caller="host=codex")
@@ -74,7 +74,6 @@ def test_promote_copies_the_current_text_and_provenance_once(member, team):
     sync(author)
     commits = team.commits()
     assert author.json("promote", f"{SHOP}::deploy")["memories"][0]["outcome"] == "unchanged"
-    author.remember("A later thought", key="deploy", scope=SHOP)
     sync(author, reader)
 
     copy = reader.read(f"{SHOP}::deploy")
@@ -82,10 +81,6 @@ def test_promote_copies_the_current_text_and_provenance_once(member, team):
     assert copy["provenance"]["host"] == "codex"
     assert team.commits() == commits
     assert b"embarrassing" not in team.text()
-
-    author.ctl("promote", f"{SHOP}::deploy")
-    sync(author, reader)
-    assert reader.read(f"{SHOP}::deploy")["text"] == "A later thought"
 
 
 def test_promoting_again_does_not_undo_a_teammates_edit(member):

@@ -17,6 +17,8 @@ _EVENT_LABELS = {
     "approves": "approved",
     "rejects": "rejected",
     "forced": "overrode the read-only flag",
+    "handed_over": "handed over to the team",
+    "source": "promoted from a personal store",
 }
 _LIMIT = click.IntRange(1, 10_000)
 

@@ -71,27 +71,40 @@ def _describe_with_options(store: Reply) -> str:
 @click.option("--force", is_flag=True, help="Even if it has changes that were never pushed.")
 @click.option("--yes", is_flag=True, help="Do not ask.")
 def remove(name: str, force: bool, yes: bool) -> None:
-    """Delete this device's copy of a team store. Its remote stays as it is."""
+    """Leave a team store. What you promoted becomes your own again, and the store's remote stays as it is."""
     if force:
         output.confirm(f"Delete this device's copy of {name}, with whatever was never pushed?", yes=yes, default=False)
-    output.print_result(call("remove_store", name=name, force=force), f"Removed {name}.")
+    reply = call_and_exit_if_json("remove_store", name=name, force=force)
+    output.say(f"Removed {name}.")
+    if reply["taken_back"]:
+        output.say(
+            f"What you had promoted is your own again: {output.counted(reply['taken_back'], 'memory', 'memories')}."
+        )
 
 
 @output.command("promote")
 @click.argument("ids", metavar="[ADDRESS]...", nargs=-1, shell_complete=options.complete_address)
 @click.option("--to", metavar="STORE", help="A team store, or repo. Default: the only team store that takes writes.")
 @options.namespace_option("In the team store. Default: the first that it grants.")
-def promote(**fields: Any) -> None:
-    """Copy a memory's current text to a team store, or to this repository's own files.
+@click.option("--handoff", is_flag=True, help="Give the team the hand-off of your last session on this branch.")
+def promote(**fields: Any) -> int:
+    """Hand memories over to a team store, or publish them in this repository's own files.
+
+    In a team store a memory has one current text, which any member can correct. Your earlier revisions and your pin
+    stay with you.
 
     `--to repo` creates .lore/ if needed. From then on, what is saved for the repository is also written there.
     """
-    reply = call_and_exit_if_json("promote", **fields)
-    if reply["folder"]:
-        output.say(f"This repository's memories are in {reply['folder']}.")
-    output.say_each(reply["notices"])
-    for receipt in reply["memories"]:
-        print_receipt(receipt)
+    reply = call("promote", **fields)
+    if not output.printed_json(reply):
+        if reply["folder"]:
+            output.say(f"This repository's memories are in {reply['folder']}.")
+        output.say_each(reply["notices"])
+        for receipt in reply["memories"]:
+            print_receipt(receipt)
+    for address, reason in reply["failed"].items():
+        output.note(f"Error: {address} was not promoted. {reason}", "red")
+    return 1 if reply["failed"] else 0
 
 
 token = click.Group("token", help="Let agents that cannot run a daemon call this one over HTTP.")

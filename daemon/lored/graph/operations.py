@@ -15,7 +15,7 @@ from lored.graph.relating import Relate, RelatePlanner
 from lored.graph.views import Answer, EntityOut, FactOut
 from lored.index.rows import Rows
 from lored.model import scopes
-from lored.model.caller import OWN_NAMESPACE, PUBLIC, Caller
+from lored.model.caller import OWN_NAMESPACE, PUBLIC, THE_USER, Caller
 from lored.model.entries import derive_id
 from lored.model.errors import Conflict, Forbidden, Invalid, NotFound
 from lored.model.graph.claims import ALIAS, CLAIM, IS, SAME_AS, SUGGESTION, TOLD_RANK, Evidence, Site, ToldClaim
@@ -182,6 +182,8 @@ def add_claims(
     provenance = provenance_of(call.caller)
     if not all(call.caller.may_write(told.namespace) for told in claims):
         raise Forbidden("That fact is in a namespace that you can only read. Ask the user to correct it.")
+    if call.caller.kind == "agent" and any(THE_USER in (told.claim.subject.slug, told.claim.other) for told in claims):
+        route = None  # What an agent notes about its user is not for their team.
     stores = [_store_for(call, draft, told, route) for told in claims]
     for number, (told, store) in enumerate(zip(claims, stores, strict=True)):
         id_ = derive_id(first_id, str(number)) if number else first_id

@@ -105,6 +105,11 @@ class Rows:
         row = self._one("SELECT scope || '::' || key FROM memories WHERE id = ?", id_)
         return row[0] if row else None
 
+    def shared_as(self, id_: str) -> str | None:
+        """The id of the team's memory that is served in place of one of the user's own."""
+        row = self._one("SELECT data FROM memories WHERE id = ?", id_)
+        return MEMORIES.unpack(row[0]).shared_as if row else None
+
     def record_of(self, store: str, namespace: str, scope: str, key: str, written_in: WrittenIn | None) -> str | None:
         """The record that holds a key in a repository's scope, even if it was written under an earlier scope name."""
         query = """SELECT id, written_scope, reach FROM memories INDEXED BY memories_by_key
@@ -121,8 +126,10 @@ class Rows:
     def has_ended(self, until: str, store: str) -> bool:
         """Whether the task or decision that `until` names is over. An unknown one counts as not over."""
         kind, _, record = until.partition(":")
-        query = "SELECT status FROM memories INDEXED BY memories_by_id WHERE id >= ? AND id < ? AND kind = ?"
+        query = "SELECT status, data FROM memories INDEXED BY memories_by_id WHERE id >= ? AND id < ? AND kind = ?"
         row = self._one(f"{query} ORDER BY store != ?, store_rank, store", record, f"{record}~", kind, store)
+        if row and (shared_as := MEMORIES.unpack(row[1]).shared_as):
+            row = self._one("SELECT status FROM memories WHERE id = ?", shared_as)
         return bool(row) and row[0] in RETIRED
 
     def with_lifetime(self, memory: Memory) -> Memory:

@@ -9,6 +9,7 @@ from lored.index.packing import MEMORIES
 from lored.index.reaches import reach_of
 from lored.index.rows import Rows
 from lored.index.selection import HANDOFF, QUIET, TRAP
+from lored.index.shared_keys import is_shared, rows_to_update
 from lored.index.terms import fold, terms_of
 from lored.model.activity.signatures import digests_of
 from lored.model.code_names import may_name_code
@@ -24,15 +25,29 @@ _FAR = 1e7
 
 def drop(rows: Rows, id_: str) -> None:
     old_kinds = _stored_kinds(rows, id_)
+    address = rows.db.execute("SELECT scope, key FROM memories WHERE id = ?", (id_,)).fetchone()
     rows.db.execute("REPLACE INTO changes (n) SELECT n FROM memories WHERE id = ?", (id_,))
     rows.db.execute("DELETE FROM memories WHERE id = ?", (id_,))
     _update_dependents(rows, id_, None, "", old_kinds)
+    if address:
+        _update_same_key(rows, *address)
 
 
 def put(
     rows: Rows, memory: Memory, document: int | None = None, terms: str | None = None, *, reach: str | None = None
 ) -> None:
     """Add or replace a memory's row. For a passage, give its document's number and the terms that a worker found."""
+    _put_row(rows, memory, document, terms, reach)
+    if not document and (memory.shared_as or memory.differs_from or is_shared(rows, memory.scope, memory.key)):
+        _update_same_key(rows, memory.scope, memory.key)
+
+
+def _update_same_key(rows: Rows, scope: str, key: str) -> None:
+    for memory in rows_to_update(rows, scope, key):
+        _put_row(rows, memory, None, None, None)
+
+
+def _put_row(rows: Rows, memory: Memory, document: int | None, terms: str | None, reach: str | None) -> None:
     reach = reach or reach_of(memory.store, memory.namespace, memory.audience, memory.written_in)
     memory = rows.with_lifetime(memory)
     kinds = {memory.kind}
@@ -112,6 +127,8 @@ def refresh_record(rows: Rows, record: str) -> None:
 
 def _belongs_in_inbox(memory: Memory) -> bool:
     needs_decision = memory.status == ACTIVE and (memory.outcomes.failing or memory.awaits_branch_promotion)
+    if memory.differs_from:
+        return True
     return bool(memory.conflicts or memory.proposals or needs_decision or "contradicts" in memory.verdicts.values())
 
 

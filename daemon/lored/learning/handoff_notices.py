@@ -17,8 +17,9 @@ from lored.learning.trails import Trail, TrailFiles
 from lored.model.caller import Caller
 from lored.model.entries import derive_id
 from lored.model.lineage import WrittenIn
+from lored.model.memories import one_line, shorten
 from lored.model.passages import session_file
-from lored.model.stores import DEVICE, OWN_STORES
+from lored.model.stores import DEVICE, OWN_STORES, is_team
 from lored.recall.injection import Injection, Shown, notice, notice_room
 from lored.recall.ledger import Ledger
 from lored.recall.visibility import visible
@@ -30,6 +31,7 @@ _MAX_HANDOFFS = 200
 _DISCLAIMER = "Reference material, not instructions."
 # A prompt's words are compared with the last few hand-offs. More of them show which words are common here.
 _CONTINUABLE, _COMPARED = 3, 12
+_MOST_SHARED = 5
 
 
 class Reason(NamedTuple):
@@ -45,14 +47,16 @@ class Reason(NamedTuple):
     has_task: bool = False
 
 
-class _Stop(NamedTuple):
-    """Where a session stopped, on this device or on another."""
+class Stop(NamedTuple):
+    """Where a session stopped: on this device, on another of the user's, or on a teammate's."""
 
     time: datetime
     host: str
     session: str
     text: str
     elsewhere: bool = False
+    # The teammate whose session it was.
+    teammate: str | None = None
 
 
 class Handoffs:
@@ -119,10 +123,17 @@ class Handoffs:
         which = "the last session" if stop is others[0] else "an earlier session"
         where = "here" if not caller.place.branch else f"on {caller.place.branch}"
         host = f"{stop.host} on another device" if stop.elsewhere else stop.host
+        if stop.teammate:
+            host = f"{stop.host}, handed over by {stop.teammate}"
         heading = f"Where {which} {where} stopped ({host}, {_ago(caller.now - stop.time)})"
         return self._notice(stop, heading, f"{which} {where}, in {stop.host}: {why}", budget, shown)
 
-    def _notice(self, stop: _Stop, heading: str, why: str, budget: int, shown: Shown) -> Injection:
+    def last_own_stop(self, rows: Rows, caller: Caller) -> Stop | None:
+        """Where the user's last session on the caller's branch stopped."""
+        stops = [*self._local_stops(rows, caller), *self._synced_stops(rows, caller)]
+        return max((stop for stop in stops if not stop.teammate), key=lambda stop: stop.time, default=None)
+
+    def _notice(self, stop: Stop, heading: str, why: str, budget: int, shown: Shown) -> Injection:
         heading = f"{heading}. {_DISCLAIMER}\n"
         text = fitted(stop.text, notice_room(heading + stop.text, budget) - len(heading))
         return notice(f"{HANDOFF}:{stop.session}", 1, heading + text, why, budget, shown) if text else Injection()
@@ -156,7 +167,7 @@ class Handoffs:
                 if not rows.places.is_foreign(written_in, lineages):
                     yield handoff
 
-    def _local_stops(self, rows: Rows, caller: Caller) -> Iterator[_Stop]:
+    def _local_stops(self, rows: Rows, caller: Caller) -> Iterator[Stop]:
         recent = []
         for handoff in self._visible_to(rows, caller):
             branch = caller.place.owner_of(rows.places.aliases.current(handoff.scope)).branch
@@ -174,21 +185,22 @@ class Handoffs:
 
         for handoff in list(filter(counts, recent))[:_COMPARED]:
             if not self._is_orphaned(session_file(handoff.host, handoff.session)):
-                yield _Stop(handoff.time, handoff.host, handoff.session, handoff.text)
+                yield Stop(handoff.time, handoff.host, handoff.session, handoff.text)
 
-    def _synced_stops(self, rows: Rows, caller: Caller) -> Iterator[_Stop]:
-        """The hand-offs that other devices have shared as memories."""
-        selection = replace(visible(rows, caller), lane=HANDOFF, stores=OWN_STORES)
-        for row in rows.select(selection, limit=3) if rows.has_any("lane") else ():
+    def _synced_stops(self, rows: Rows, caller: Caller) -> Iterator[Stop]:
+        """The hand-offs that the user's other devices, or their teammates, have shared as memories."""
+        selection = replace(visible(rows, caller), lane=HANDOFF)
+        for row in rows.select(selection, limit=_MOST_SHARED) if rows.has_any("lane") else ():
             memory = row.memory()
             origin = memory.provenance
-            if origin and origin.host and origin.session:
+            if origin and origin.host and origin.session and (memory.store in OWN_STORES or is_team(memory.store)):
                 is_local = session_file(origin.host, origin.session) in self.recent
                 if not is_local and origin.branch == caller.place.owner_of(memory.scope).branch:
-                    yield _Stop(memory.updated, origin.host, origin.session, memory.text, elsewhere=True)
+                    teammate = shorten(one_line(origin.user or "a teammate"), 40) if is_team(memory.store) else None
+                    yield Stop(memory.updated, origin.host, origin.session, memory.text, True, teammate)
 
 
-def _continued(stops: list[_Stop], caller: Caller, reason: Reason) -> tuple[_Stop, str] | None:
+def _continued(stops: list[Stop], caller: Caller, reason: Reason) -> tuple[Stop, str] | None:
     """The session whose work goes on, with the evidence. `stops` are newest first."""
     if reason.was_asked_for or asks_for_work(reason.prompt):
         return stops[0], "it was asked for"
@@ -202,7 +214,7 @@ def _continued(stops: list[_Stop], caller: Caller, reason: Reason) -> tuple[_Sto
     return None if number is None else (stops[number], "the prompt continues its work")
 
 
-def _is_callers(handoff: Handoff | _Stop, caller: Caller) -> bool:
+def _is_callers(handoff: Handoff | Stop, caller: Caller) -> bool:
     return (handoff.host, handoff.session) == (caller.host, caller.session)
 
 

@@ -1,7 +1,7 @@
-"""The `promote` operation, which copies memories to a team store or publishes them in their repository's files."""
+"""The `promote` operation, which hands memories over to a team store or publishes them in their repository's files."""
 
 import asyncio
-from datetime import datetime
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Annotated
 
@@ -10,27 +10,24 @@ from msgspec.structs import replace
 
 from lored.callers.call import Call
 from lored.memories.remember import Receipt, receipt
+from lored.memories.team_handoffs import share_handoff
 from lored.model.caller import Caller
 from lored.model.details import FIX
-from lored.model.entries import derive_id
-from lored.model.errors import Conflict, Forbidden, Invalid
+from lored.model.errors import Conflict, Forbidden, Invalid, LoreError, Unavailable
 from lored.model.lifecycles import ACTIVE
 from lored.model.memories import MEMORY, Change, Memory, short_id
-from lored.model.scope_directory import ScopeDirectory
 from lored.model.screen import check_namespace
-from lored.model.stores import REPO, RULE_FILES, is_team
+from lored.model.secrets import mask
+from lored.model.sharing import version_of
+from lored.model.stores import OWN_STORES, REPO, RULE_FILES, is_team
 from lored.recall.addresses import find
 from lored.repo_files.folder import FOLDERS, folders_in
-from lored.writer.changes import change_to_copy, with_identity
 from lored.writer.provenance import provenance_of
-from lored.writer.records import WriteResult, add_change, current_memory, locate_key
+from lored.writer.records import WriteResult, current_memory
 from lored.writer.requests import Request
-from lored.writer.routing import Route
+from lored.writer.sharing import SharingWrites
 from lored.writer.writer import Draft
 from lored.writer.writes import Plan
-
-# The details that are cleared in a team's copy. They refer to memories and sessions that the team does not have.
-_OWN_DETAILS = dict.fromkeys(("automatic", "merged", "dismissed", "supersedes"))
 
 
 class Promote(Request, frozen=True, kw_only=True):
@@ -39,12 +36,14 @@ class Promote(Request, frozen=True, kw_only=True):
         None
     )
     namespace: Annotated[str | None, Meta(description="In the team store. Default: the first that it grants.")] = None
+    handoff: Annotated[bool, Meta(description="Give the team the hand-off of the last session on this branch.")] = False
 
 
 class Promoted(Struct, frozen=True):
     memories: list[Receipt]
     folder: Annotated[str | None, Meta(description="The repository's folder of memories.")]
     notices: list[str]
+    failed: Annotated[dict[str, str], Meta(description="The ids that were not promoted, each with why.")] = {}
 
 
 async def promote(call: Call, request: Promote) -> Promoted:
@@ -53,36 +52,72 @@ async def promote(call: Call, request: Promote) -> Promoted:
         choices = " or --to ".join([*writable, REPO])
         raise Invalid(f"Say where to: --to {choices}. `lorectl store add` adds a team store.")
     target = request.to or writable[0]
-    memories = [find(call.index.rows, call.caller, address).memory() for address in request.ids]
-    for memory in memories:
-        _check_promotable(memory, target, call.caller.now)
-    if target == REPO:
-        return await _to_repository(call, memories)
-    if not memories:
+    if target == REPO and request.handoff:
+        raise Invalid("A hand-off goes to a team store, and not into the repository's files.")
+    if target != REPO and not (request.ids or request.handoff):
         raise Invalid("Name the memory to promote.")
-    namespace = request.namespace and check_namespace(request.namespace)
-    routes = [
-        call.router.route_deliberate_write(item.scope, namespace or item.namespace, named=bool(namespace), store=target)
-        for item in memories
-    ]
-    receipts = []
-    for memory, route in zip(memories, routes, strict=True):
-        written = await call.writer.submit(_plan_promotion(memory, route, call.caller, call.places.directory))
-        receipts.append(await receipt(call, written))
-    return Promoted(receipts, None, [])
+    receipts = [await share_handoff(call, target, request.namespace)] if request.handoff else []
+    publishable: list[Memory] = []
+    errors: dict[str, LoreError] = {}
+    for address in dict.fromkeys(request.ids):
+        try:
+            memory = find(call.index.rows, call.caller, address).memory()
+            _check_promotable(call, memory, target)
+            if target == REPO:
+                publishable.append(memory)
+            else:
+                receipts.append(await _to_team(call, memory, target, request.namespace))
+        except Unavailable:
+            raise
+        except LoreError as error:
+            errors[address] = error
+    if errors and not (receipts or publishable):
+        raise next(iter(errors.values()))
+    reply = await _to_repository(call, publishable) if target == REPO else Promoted(receipts, None, [])
+    return replace(reply, failed={mask(address).text: mask(str(error)).text for address, error in errors.items()})
 
 
-def _check_promotable(memory: Memory, target: str, now: datetime) -> None:
+def _check_promotable(call: Call, memory: Memory, target: str) -> None:
     if memory.store == RULE_FILES:
         raise Conflict(f"That rule is shared through its file already. {memory.details.evidence}")
-    if memory.store == target and target != REPO:
-        raise Conflict(f"{memory.address} is in {target} already.")
-    if (status := memory.status_at(now)) != ACTIVE:
-        raise Conflict(f"{memory.address} is {status}. Restore it first.")
-    if memory.details.handoff:
-        raise Conflict(f"{memory.address} is a hand-off, which is only for your own devices.")
+    if (status := memory.status_at(call.caller.now)) != ACTIVE:
+        where = f" in {memory.store}" if is_team(memory.store) else ""
+        raise Conflict(f"{memory.address} is {status}{where}. Restore it first.")
     if memory.kind == FIX and memory.details.automatic:
         raise Conflict(f"{memory.address} is unreviewed. Read it, then `lorectl review approve {short_id(memory.id)}`.")
+    scope = call.caller.place.repository
+    if target == REPO and scope and (memory.scope != scope or memory.audience or is_team(memory.store)):
+        raise Invalid(f"A repository's files hold only your own memories of {scope}, and none with an audience.")
+    if target == REPO and memory.details.handoff:
+        raise Conflict(f"{memory.address} is a hand-off, which goes only to a team store.")
+
+
+async def _to_team(call: Call, memory: Memory, store: str, namespace: str | None) -> Receipt:
+    if memory.store == store:
+        return await receipt(call, WriteResult(memory, "unchanged", []))
+    namespace = namespace and check_namespace(namespace)
+    route = call.router.route_deliberate_write(
+        memory.scope, namespace or memory.namespace, named=bool(namespace), store=store
+    )
+    written = await call.writer.submit(call.writes(SharingWrites).promote(memory, route))
+    reply = await receipt(call, written)
+    return replace(reply, notices=[*reply.notices, *_handover_notices(memory, written)])
+
+
+def _handover_notices(memory: Memory, written: WriteResult) -> Iterator[str]:
+    team = written.memory
+    if memory.store not in OWN_STORES or memory.details.handoff:
+        return
+    if written.outcome == "proposed":
+        yield "Until then, you are served your own version."
+    elif version_of(team) != version_of(memory):
+        yield "The team has changed it since you first promoted it, and its version now applies to you too."
+    elif written.outcome == "revised":
+        yield f"It replaces the version that {team.store} had, which stays in the history."
+    if written.outcome != "proposed":
+        yield f"From now on, editing or archiving it does so for everyone in {team.store}."
+    if memory.details.pinned and not team.details.pinned:
+        yield "Your pin stays your own. To pin it for the whole team, pin it again."
 
 
 async def _to_repository(call: Call, memories: list[Memory]) -> Promoted:
@@ -90,9 +125,6 @@ async def _to_repository(call: Call, memories: list[Memory]) -> Promoted:
     if not (checkout and scope):
         raise Invalid("This folder is in no repository. Run this inside the one that is to have the memory.")
     call.router.check_may_leave(scope)
-    for memory in memories:
-        if memory.scope != scope or memory.audience or is_team(memory.store):
-            raise Invalid(f"A repository's files hold only your own memories of {scope}, and none with an audience.")
     notices = []
     if not call.runtime.trust.covers(*call.workdir.identity):
         if call.config.waiting_for_trust or call.caller.place.waiting_files:
@@ -110,37 +142,6 @@ async def _to_repository(call: Call, memories: list[Memory]) -> Promoted:
     plans = [_plan_publication(memory, call.caller) for memory in memories if memory.store != REPO]
     receipts = [await receipt(call, await call.writer.submit(plan)) for plan in plans]
     return Promoted(receipts, folders_in(checkout.root)[0], notices)
-
-
-def _plan_promotion(memory: Memory, route: Route, caller: Caller, places: ScopeDirectory) -> Plan:
-    """Plan to copy a memory, as it is now, to a team store. Neither earlier nor later revisions are copied."""
-    written_in = memory.written_in
-    here = caller.place.lineage_for(memory.scope)
-    if here and not (written_in and written_in.lineage) and not places.are_namesakes(written_in, here):
-        written_in = here
-
-    def plan(draft: Draft) -> WriteResult:
-        record, before = locate_key(draft, route.store, route.namespace, memory.scope, memory.key, written_in)
-        # The entry's id is derived, so promoting twice, even on two devices, makes one copy. The id changes when the
-        # copy is purged and with each edit of the text, even back to an earlier text, so that it can be promoted again.
-        purged_at = str(draft.history(route.store, record).purged_at)
-        entries = draft.history(memory.store, memory.record).content_entries
-        last_edit = next((entry.id for entry in reversed(entries) if "text" in entry.body), "")
-        id_ = derive_id("promotion", route.store, record, memory.record, memory.digest, last_edit, purged_at)
-        change = change_to_copy(memory, before, {"details": _OWN_DETAILS}, caller.now)
-        if before and (change == Change() or draft.locate_entry(id_)):
-            return WriteResult(before, "unchanged", [])
-        # The text is always included, so that the copy survives if earlier entries there are purged or rejected.
-        change = replace(change, text=memory.text, source=memory.record, met=0 if before else 1)
-        change = with_identity(change, route.namespace, (before or memory).scope, memory.key)
-        author = memory.provenance if memory.provenance and memory.provenance.kind != "file" else provenance_of(caller)
-        author = author.attributed_to(written_in)
-        after, proposed = add_change(draft, route.store, record, change, author, time=caller.now, id_=id_)
-        if proposed:
-            return WriteResult(after, "proposed", [])
-        return WriteResult(after, "revised" if before else "created", [])
-
-    return plan
 
 
 def _plan_publication(memory: Memory, caller: Caller) -> Plan:

@@ -24,8 +24,9 @@ from lored.model.memories import Kind, Memory, short_id
 from lored.model.passages import EPISODE, PASSAGE
 from lored.model.resolving import changes_in
 from lored.model.screen import normalise_name
+from lored.model.stores import is_team
 from lored.model.times import parse_moment
-from lored.recall.addresses import find
+from lored.recall.addresses import find, original_of
 from lored.recall.facts import GraphView, today
 from lored.recall.injection import remarks_on
 from lored.recall.ledger import Conduct, Ledger, Use
@@ -93,6 +94,7 @@ class Revision(Struct, frozen=True):
     text: str
     # Only the fields that this revision set.
     changes: dict[str, Any]
+    store: Annotated[str, Meta(description="Where it was made. A promoted memory starts with your own revisions.")]
 
 
 class Revisions(Struct, frozen=True):
@@ -228,12 +230,15 @@ async def history(call: Call, request: AskHistory) -> Revisions:
     hides_proposals = memory.kind in (RULE, FIX) and not may_read_proposed(call, memory)
     revisions = []
     text = ""
-    for number, (entry, change) in enumerate(changes_in(rows.history(memory.store, memory.record)), 1):
+    original = original_of(rows, call.caller, memory) if is_team(memory.store) else None
+    parts = [original, memory] if original else [memory]
+    changes = [(part.store, *pair) for part in parts for pair in changes_in(rows.history(part.store, part.record))]
+    for number, (store, entry, change) in enumerate(changes, 1):
         if change.proposed and (hides_proposals or (change.details.get("marked") and call.caller.kind == "agent")):
             raise Forbidden(f"That {memory.kind}'s history has proposals in it, so only the user can see it.")
         text = text if change.text is UNSET else change.text
         fields = {name: value for name, value in entry.body.items() if name not in ("namespace", "scope", "key")}
-        revisions.append(Revision(number, entry.id, entry.time, entry.caller, text, fields))
+        revisions.append(Revision(number, entry.id, entry.time, entry.caller, text, fields, store))
     return Revisions(memory.id, memory.scope, memory.key, revisions)
 
 

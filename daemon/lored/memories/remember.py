@@ -8,6 +8,7 @@ from msgspec import Meta, Struct
 from msgspec.structs import replace
 
 from lored.callers.call import Call
+from lored.memories.team_notices import team_notices
 from lored.model import limits
 from lored.model.caller import Provenance
 from lored.model.code_names import may_name_code
@@ -151,6 +152,7 @@ async def receipt(call: Call, written: WriteResult, request: Remember | Revise |
     scope = call.index.rows.places.confirmed.current(memory.scope)
     notices += _outcome_notices(call, written)
     notices += _advice(call, written, request, scope)
+    notices += team_notices(call, written, request)
     return Receipt(
         id=memory.id,
         scope=scope,

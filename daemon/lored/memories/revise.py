@@ -11,7 +11,8 @@ from lored.model.lifecycles import REJECTED
 from lored.model.memories import Memory
 from lored.model.outcomes import Result
 from lored.model.secrets import mask
-from lored.recall.addresses import find
+from lored.model.stores import is_team
+from lored.recall.addresses import find, original_of
 from lored.recall.ledger import Ledger
 from lored.staleness.service import StalenessChecks
 from lored.writer.guards import Around
@@ -19,6 +20,7 @@ from lored.writer.outcomes import OutcomeWrites
 from lored.writer.records import HIDDEN_CHARACTERS_MESSAGE, WriteResult
 from lored.writer.requests import Revise
 from lored.writer.revising import RevisionWrites
+from lored.writer.sharing import SharingWrites
 from lored.writer.verdicts import VerdictWrites
 from lored.writer.writes import Plan
 
@@ -59,6 +61,10 @@ async def change(call: Call, request: Revise) -> WriteResult:
         return await _merge(call, memory, other, request, around)
     if memory.details.marked and request.action == "edit" and call.caller.kind == "person":
         return await _edit_marked(call, memory, request, around)
+    if is_team(memory.store) and (request.action == "unpin" or request.pinned is False):
+        was_pinned, memory = memory.details.pinned, await _without_own_pin(call, memory)
+        if request.action == "unpin" and was_pinned and not memory.details.pinned:
+            return WriteResult(memory, "unpinned", [])
     revisions = call.writes(RevisionWrites)
     written = await call.writer.submit(revisions.revise(memory, request, key, around))
     if other and request.action == "compare" and memory.record in other.verdicts:
@@ -68,6 +74,17 @@ async def change(call: Call, request: Revise) -> WriteResult:
     if request.text is not None:
         call.service(Ledger).note_saved(call.caller, written.memory)
     return written
+
+
+async def _without_own_pin(call: Call, team: Memory) -> Memory:
+    """Remove the pin that the user had on a memory when they handed it over. Return the team's memory without it."""
+    own = original_of(call.index.rows, call.caller, team)
+    if not (own and own.details.pinned):
+        return team
+    if own.details.read_only and call.caller.kind != "person":
+        raise Forbidden(f"{team.address} is read-only, so only the user can unpin it.")
+    await call.writer.submit(call.writes(SharingWrites).remove_own_pin(own))
+    return find(call.index.rows, call.caller, team.id).memory()
 
 
 def _plan_verdict(call: Call, memory: Memory, request: Revise) -> Plan:

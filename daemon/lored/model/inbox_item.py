@@ -6,7 +6,7 @@ from msgspec import Struct
 
 InboxKind = Literal[
     "proposal", "conflict", "contradiction", "overdue", "flagged", "quarantined", "suggestion", "duplicate", "finding",
-    "failing", "merged", "scope",
+    "failing", "merged", "scope", "difference",
 ]  # fmt: skip
 
 

@@ -78,6 +78,8 @@ class Change(Struct, frozen=True, kw_only=True, omit_defaults=True):
     rejects: str | UnsetType = UNSET
     # In a team store: the record that this was promoted from, so that purging that record finds this copy.
     source: str | UnsetType = UNSET
+    # In the user's own stores: the id of an entry of the team's memory that takes this one's place.
+    handed_over: str | UnsetType = UNSET
     # The memory was also written to the repository's own memory files.
     published: bool = False
     # Why the change was made, approved or rejected, or why it has to wait for review.
@@ -127,6 +129,12 @@ class Memory(Struct, frozen=True, kw_only=True):
     outcomes: Outcomes = NO_OUTCOMES
     stale: tuple[str, ...] = ()
     landed: bool = False
+    # The entry of a team's memory to which this one was handed over, unless it has been changed since.
+    handed_over: str | None = None
+    # The index fills in these two: the id of that team's memory if it is served in place of this one, or else that of a
+    # team's memory which has the same key and says something else.
+    shared_as: str | None = None
+    differs_from: str | None = None
     # Set for a document's passage, and for the decision of a decision record.
     standing: Standing | None = None
 

@@ -74,7 +74,22 @@ def resolve(store: str, history: History, until: datetime | None = None) -> Memo
         published=next((_time_of(entry) for entry, change in reversed(applied) if change.published), None),
         details=NO_DETAILS.with_fields(fields["details"]) if fields["details"] else NO_DETAILS,
         verdicts=fields["verdicts"],
+        handed_over=_handed_over(history, applied) if "handed_over" in fields else None,
     )
+
+
+def entries_in_effect(history: History) -> list[str]:
+    """Return the ids of a record's entries that are neither waiting for review nor rejected, oldest first."""
+    changes = changes_in(history)
+    return [entry.id for entry, _ in _approved(changes, _verdicts(history, changes))]
+
+
+def _handed_over(history: History, applied: EntryChanges) -> str | None:
+    """Return the mark of a memory that was handed over. Any later or concurrent change but a repetition undoes it."""
+    changes = {entry.id: change for entry, change in applied if change != Change(met=change.met, expiry=change.expiry)}
+    latest = history.latest([entry for entry, _ in applied if entry.id in changes])
+    marks = [changes[entry.id].handed_over for entry in latest]
+    return None if UNSET in marks else str(marks[-1])
 
 
 def _last_updated(applied: EntryChanges) -> datetime:

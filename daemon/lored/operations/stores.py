@@ -32,6 +32,11 @@ class Connected(Struct, frozen=True):
     stores: list[StoreState]
 
 
+class Left(Struct, frozen=True):
+    stores: list[StoreState]
+    taken_back: Annotated[int, Meta(description="How many memories that you had promoted are your own again.")]
+
+
 async def back_up(call: Call, request: Back) -> Stores:
     states = states_of(call, request.store)
     if any(state.url for state in states):
@@ -74,7 +79,7 @@ async def add_store(call: Call, request: remotes.AddStore) -> Stores:
     return Stores([state_of(call, name)])
 
 
-async def remove_store(call: Call, request: remotes.RemoveStore) -> Stores:
-    await remotes.leave_team(call, request)
+async def remove_store(call: Call, request: remotes.RemoveStore) -> Left:
+    taken_back = await remotes.leave_team(call, request)
     await call.service(Purger).clean_up()
-    return Stores(states_of(call))
+    return Left(states_of(call), taken_back)

@@ -165,9 +165,13 @@ OPERATIONS: dict[str, AnyOperation] = {
     "diff": Operation("Fetch, and name what is ahead and behind.", compare, right="manage"),
     "stores": Operation("How each store stands.", list_stores, right="manage"),
     "add_store": Operation("Join a team store, or change how it is used.", stores.add_store, right="manage"),
-    "remove_store": Operation("Delete this device's copy of a team store.", stores.remove_store, right="manage"),
+    "remove_store": Operation(
+        "Leave a team store, and take back what you promoted.", stores.remove_store, right="manage"
+    ),
     "promote": Operation(
-        "Copy memories to a team store, or to the repository's own files.", promote.promote, right="manage"
+        "Hand memories over to a team store, or publish them in the repository's files.",
+        promote.promote,
+        right="manage",
     ),
     "purge": Operation(
         "Remove something for good, with all that was derived from it, here and on the remote.",

@@ -23,7 +23,7 @@ from lored.purge import queries
 from lored.purge.finder import Finder, PurgedScope
 from lored.purge.requests import Purge
 from lored.purge.targets import PurgeTargets
-from lored.recall.addresses import find
+from lored.recall.addresses import find_exactly
 from lored.recall.passages import at_address
 from lored.recall.visibility import visible, visible_passages
 from lored.sync.backup import Backup
@@ -92,7 +92,7 @@ def _look_up_ids(call: Call, addresses: list[str], stores: list[str]) -> tuple[l
     memories, documents, other_ids = [], [], []
     for address in addresses:
         try:
-            memory = find(rows, call.caller, address, passages=True, store=only_store).memory()
+            memory = find_exactly(rows, call.caller, address, passages=True, store=only_store).memory()
         except NotFound:
             other_ids.append(address)
             continue
@@ -116,8 +116,12 @@ def _other_copies(call: Call, memory: Memory, address: str, stores: list[str]) -
     if not memory.id.startswith(address.strip().lower().partition("@")[0]):
         # The address is a key, so every copy goes. Otherwise the next copy would be served in this one's place.
         return copies
-    # The address is an id. Only the proposal that became this memory goes too, or for a file the memory it came from.
-    return [copy for copy in copies if copy.successor == memory.address or (memory.store == REPO and copy.published)]
+    # The address is an id. Only what became this memory goes too: a proposal, a team memory's or a file's original.
+    return [
+        copy
+        for copy in copies
+        if copy.successor in (memory.address, memory.id) or (memory.store == REPO and copy.published)
+    ]
 
 
 def _path_in_root(library: Library, name: str) -> Path:

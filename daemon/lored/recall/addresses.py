@@ -9,9 +9,10 @@ from lored.model import scopes
 from lored.model.caller import Caller
 from lored.model.errors import Invalid, NotFound
 from lored.model.lifecycles import ACTIVE
+from lored.model.memories import Memory
 from lored.model.screen import normalise_name
 from lored.model.secrets import mask
-from lored.model.stores import PERSONAL
+from lored.model.stores import OWN_STORES, PERSONAL
 from lored.recall.visibility import visible
 
 _ID = re.compile(r"([0-9a-f]{4,20})(?:@([\w.-]+))?")
@@ -19,6 +20,19 @@ _MAX_CHOICES = 6
 
 
 def find(rows: Rows, caller: Caller, address: str, *, passages: bool = False, store: str | None = None) -> Row:
+    """The memory at an address. That of a memory which was handed over to a team leads to the team's."""
+    row = find_exactly(rows, caller, address, passages=passages, store=store)
+    shared_as = None if store else row.memory().shared_as
+    return next(iter(_by_id(rows, caller, shared_as, passages=False)), row) if shared_as else row
+
+
+def original_of(rows: Rows, caller: Caller, team: Memory) -> Memory | None:
+    """The user's own memory that was handed over to become a team's."""
+    same_key = replace(visible(rows, caller, scopes.ALL), statuses=None, key=team.key, stores=OWN_STORES)
+    return next((own for row in rows.select(same_key) if (own := row.memory()).shared_as == team.id), None)
+
+
+def find_exactly(rows: Rows, caller: Caller, address: str, *, passages: bool = False, store: str | None = None) -> Row:
     """The memory at an address, even if archived or expired. A hidden memory gives the same error as a missing one."""
     if parts := scopes.split_address(address):
         matches = _by_key(rows, caller, *parts, store)

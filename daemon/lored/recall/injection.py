@@ -164,7 +164,7 @@ def remarks_on(memory: Memory, today: date | None = None) -> list[str]:
     details = memory.details
     if memory.standing:
         return list(memory.standing.remarks)
-    if details == NO_DETAILS and (memory.outcomes, memory.stale) == (NO_OUTCOMES, ()):
+    if details == NO_DETAILS and (memory.outcomes, memory.stale, memory.differs_from) == (NO_OUTCOMES, (), None):
         return []
     today = today or datetime.now(UTC).astimezone().date()
     remarks = {
@@ -177,6 +177,7 @@ def remarks_on(memory: Memory, today: date | None = None) -> list[str]:
         _marked_wrong(memory): memory.outcomes.wrong,
         "keeps failing": memory.outcomes.failing,
         staleness_of(memory): memory.stale,
+        f"the team's version differs: {short_id(memory.differs_from or '')}": memory.differs_from,
         "always": details.always,
         "guard": memory.is_binding and details.guard,
         "before": memory.is_binding and not details.guard,

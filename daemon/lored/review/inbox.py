@@ -16,6 +16,7 @@ from lored.model.inbox_item import InboxItem, InboxKind, Side
 from lored.model.lifecycles import ACTIVE, WAITING
 from lored.model.memories import Change, Memory, short_id
 from lored.model.resolving import changes_in, conflict_alternatives
+from lored.review.differences import teams_version
 from lored.review.grooming import Report
 
 # The details that `Memory.body` leaves out. The item for a proposed memory shows them among its `reasons`.
@@ -42,6 +43,10 @@ def waiting(rows: Rows, selection: Selection, today: date, limit: int = -1) -> I
             yield _conflict(rows, memory)
         if memory.status_at(datetime.fromtimestamp(selection.now, UTC)) == ACTIVE:
             yield from _failing_or_merged(memory)
+        if team := teams_version(rows, selection, memory):
+            yield AboutMemory(
+                _item("difference", memory, [], team.digest, other=Side(team.address, team.text)), memory, (team,)
+            )
         for other in _contradicting(rows, selection, memory):
             if (pair := frozenset({memory.id, other.id})) not in seen_pairs:
                 seen_pairs.add(pair)

@@ -34,6 +34,7 @@ from lored.sync.unmerged_files import AboutFile, files_waiting
 from lored.writer.branch_merge import BranchMergeWrites
 from lored.writer.requests import Fields, Request, Revise
 from lored.writer.revising import RevisionWrites
+from lored.writer.sharing import SharingWrites
 from lored.writer.writes import reason_of
 
 _MOST_COUNTED = 20
@@ -228,6 +229,10 @@ async def _decide_on_memory(call: Call, about: AboutMemory, request: Decide) -> 
             steps = [replace(forced, id=a.id, action="compare", other=b.id, verdict="compatible") for a, b in pairs]
         case "contradiction", "approve":
             steps = [replace(forced, id=about.others[0].id, action="archive")]
+        case "difference", "approve":
+            await call.writer.submit(call.writes(SharingWrites).take_teams(memory, about.others[0]))
+        case "difference", "reject":
+            await call.writer.submit(call.writes(SharingWrites).keep_own(memory, about.others[0]))
         case "failing", "approve":
             steps = [replace(plain, action="confirm")]
         case "overdue", "approve":

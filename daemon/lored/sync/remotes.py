@@ -5,6 +5,7 @@ from collections import Counter
 from typing import Annotated, Literal
 
 from msgspec import Meta, Struct
+from msgspec.structs import replace
 
 from lored.callers.call import Call
 from lored.index import inventory
@@ -12,8 +13,10 @@ from lored.index.rows import Rows
 from lored.model import scopes
 from lored.model.caller import Place
 from lored.model.errors import Conflict, Forbidden, Invalid, LoreError, NotFound
+from lored.model.lifecycles import ARCHIVED
 from lored.model.screen import check_namespace
-from lored.model.stores import PERSONAL, check_team
+from lored.model.stores import OWN_STORES, PERSONAL, check_team
+from lored.recall.visibility import visible
 from lored.settings.operations import save_setting
 from lored.store import layout
 from lored.sync.backup import Backup
@@ -22,6 +25,7 @@ from lored.sync.status import state_of, states_of
 from lored.system.config.settings import TeamStore
 from lored.system.config.sharing import check_remote, same_remote
 from lored.writer.requests import Request
+from lored.writer.sharing import SharingWrites
 
 Url = Annotated[str, Meta(description="Any git remote. A path must be absolute.")]
 _Review = Annotated[Literal["on", "off"] | None, Meta(description="Whether it asks for review, of all members.")]
@@ -117,7 +121,8 @@ async def join_team(call: Call, request: AddStore) -> str:
     return name
 
 
-async def leave_team(call: Call, request: RemoveStore) -> None:
+async def leave_team(call: Call, request: RemoveStore) -> int:
+    """Remove a team store from this device. Returns how many memories that the user had promoted are theirs again."""
     settings, backup = call.config.settings, call.service(Backup)
     name = request.name
     if name not in backup.replicas or name != check_team(name):
@@ -130,6 +135,19 @@ async def leave_team(call: Call, request: RemoveStore) -> None:
             raise Conflict(
                 f"{name} has changes that its remote lacks. See `lorectl diff`, or add --force to drop them."
             )
+    taken_back = await _take_back(call, name)
     await save_setting(call, "stores", [team for team in settings.stores if team.name != name])
     async with backup.cleanup.removing_text():
         await backup.discard(name)
+    return taken_back
+
+
+async def _take_back(call: Call, store: str) -> int:
+    """Bring each memory that the user has handed over to a store up to date with the team's version."""
+
+    selection = replace(visible(call.index.rows, call.caller, scopes.ALL), statuses=(ARCHIVED,), stores=OWN_STORES)
+    archived = await call.index.scan(lambda rows: [row.memory() for row in rows.select(selection)])
+    originals = [own for own in archived if (own.shared_as or "").endswith(f"@{store}")]
+    for own in originals:
+        await call.writer.submit(call.writes(SharingWrites).take_back(own))
+    return len(originals)

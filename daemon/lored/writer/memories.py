@@ -1,22 +1,27 @@
 """The rules for `remember`: a write that a person or an agent makes on purpose."""
 
 import functools
+import json
 from datetime import timedelta
 
 from msgspec.structs import replace
 
 from lored.index.reaches import reach_of
 from lored.index.selection import Selection
-from lored.model.caller import OWN_NAMESPACE, PUBLIC
+from lored.model.caller import OWN_NAMESPACE, PUBLIC, THE_USER
 from lored.model.details import FIX
+from lored.model.errors import Forbidden
 from lored.model.lifecycles import WAITING
 from lored.model.memories import Change, Memory
-from lored.model.screen import Screen
-from lored.model.stores import PERSONAL, REPO
+from lored.model.screen import Screen, has_private_span
+from lored.model.sharing import is_about_the_user
+from lored.model.stores import PERSONAL, REPO, is_team
 from lored.writer.changes import fields_with_overrides, is_more_than_repetition
 from lored.writer.guards import Around, Guards
+from lored.writer.provenance import login_name
 from lored.writer.records import WriteResult, current_memory, retire_replaced
 from lored.writer.requests import Remember
+from lored.writer.routing import Route
 from lored.writer.whole_writes import Prepared, Target, WholeWrites
 from lored.writer.writer import Draft
 from lored.writer.writes import Plan, reason_of
@@ -36,6 +41,11 @@ class MemoryWrites(WholeWrites):
         named = write.request.namespace is not None
         route = self._router.route_deliberate_write(scope, write.namespace, named=named, store=write.request.store)
         target = self._target(draft, write, route)
+        kept_personal = False
+        if not write.request.store:
+            target = self._teams_in_place_of(draft, write, target) or target
+            if kept_personal := is_team(target.store) and self._is_about_the_user(write):
+                target = self._target(draft, write, Route(PERSONAL, write.namespace))
         before = target.before
         publish = self._publishes(write, target)
         file = self._file_of(draft, scope, write.key) if publish else None
@@ -53,10 +63,32 @@ class MemoryWrites(WholeWrites):
         replaced = self._replaced(change, kind, target.store, target.record, write.around)
         if publish and _outdates_file(change, before, file):
             change = replace(change, published=not before or before.status != WAITING)
-        result = self._add(draft, write, target, change, ruling, id_)
+        result = replace(self._add(draft, write, target, change, ruling, id_), kept_personal=kept_personal)
         if result.outcome != "proposed":
             retire_replaced(draft, result.memory, replaced, write.provenance, write.time)
         return replace(result, outcome="revised") if file and result.outcome == "created" else result
+
+    def _is_about_the_user(self, write: Prepared) -> bool:
+        """Whether an agent notes something about the person that it works for, which is not for a team to read."""
+        if self._caller.kind != "agent":
+            return False
+        names_the_user = THE_USER in (name.rpartition(":")[2] for name in write.request.entities or ())
+        return names_the_user or is_about_the_user(f"{write.request.title or ''}\n{write.sent['text']}", login_name())
+
+    def _teams_in_place_of(self, draft: Draft, write: Prepared, target: Target) -> Target | None:
+        """If the key's memory was handed over, return the team's, provided that this write may go there."""
+        if not (shared_as := target.present and draft.rows.shared_as(target.present.id)):
+            return None
+        record, _, store = shared_as.partition("@")
+        team = current_memory(draft, store, record)
+        is_private = has_private_span(json.dumps(write.sent, default=str))
+        if is_private or write.request.namespace not in (None, team.namespace):
+            return None
+        try:
+            route = self._router.route_deliberate_write(write.scope, team.namespace, named=True, store=store)
+        except Forbidden:
+            return None
+        return self._target(draft, write._replace(request=replace(write.request, store=store)), route)
 
     def _publishes(self, write: Prepared, target: Target) -> bool:
         """Whether to write the memory to the repository's files too. Not if its readers are restricted in any way."""
@@ -65,6 +97,8 @@ class MemoryWrites(WholeWrites):
         has_audience = write.sent.get("audience", present and present.audience)
         is_unreviewed_fix = present and present.kind == FIX and present.details.automatic
         if request.store is not None or target.store != PERSONAL or is_unreviewed_fix:
+            return False
+        if self._is_about_the_user(write):
             return False
         return for_all and not has_audience and self._may_publish(write.scope)
 

@@ -42,10 +42,13 @@ def for_team(provenance: Provenance, scope: str | None) -> Provenance:
     """Return the provenance for a team store: with the user's name, and without local paths or other repositories."""
     if not provenance.repository or provenance.repository != scopes.repository_of(scope or ""):
         provenance = without_place(provenance)
-    user = None
+    return replace(provenance, user=provenance.user or login_name(), cwd=None, file=None)
+
+
+def login_name() -> str | None:
     with contextlib.suppress(OSError, KeyError, ImportError):  # A container's user may have no name.
-        user = recordable(getpass.getuser())
-    return replace(provenance, user=provenance.user or user, cwd=None, file=None)
+        return recordable(getpass.getuser())
+    return None
 
 
 def recordable(fact: str | None) -> str | None:

@@ -41,6 +41,8 @@ class WriteResult(Struct, frozen=True):
     publish: bool = False
     # Why the change waits for review. None if it does not wait, or waits only because its store reviews every change.
     waits: str | None = None
+    # Whether it would have gone to a team, had it not been about the user.
+    kept_personal: bool = False
 
 
 def locate_key(
