@@ -29,7 +29,13 @@ LABEL_VARIABLES = {
 }
 CALLER_VARIABLES = (*LORE_VARIABLES, *VARIABLE_ALIASES, *LABEL_VARIABLES)
 # A host sets these in the processes that its agents start.
-HOST_VARIABLES = ("CLAUDECODE", "CLAUDE_CODE_SESSION_ID", "CODEX_THREAD_ID", "CURSOR_AGENT", "OPENCODE")
+HOST_VARIABLES = (
+    "CLAUDECODE",
+    "CLAUDE_CODE_SESSION_ID",
+    "CODEX_THREAD_ID",
+    "CURSOR_AGENT",
+    "OPENCODE",
+)
 
 # A client that can start a daemon sends its version. An outdated daemon then asks it to start a newer one, with status
 # 426 and no answer. A hook cannot wait for that, so it gets status 203 together with its answer.

@@ -12,7 +12,7 @@ import msgspec
 from hypothesis import given
 from hypothesis import strategies as st
 
-from lored.hosts.history import HISTORIES
+from lored.hosts import HISTORIES
 from lored.hosts.history.turns import Bookmark, Turn
 from lored.learning.lessons import Placement
 from lored.model.errors import LoreError

@@ -8,8 +8,9 @@ from lore_client import __version__, transport
 from lore_client.cli import output
 from lore_client.cli.calls import Failed, call
 from lore_client.cli.service import describe_service, find_fault
-from lore_client.setup.checkup import DoctorCheck, check_hosts
+from lore_client.setup.checkup import check_hosts
 from lore_client.setup.enforcing import check_guards
+from lore_client.setup.host_wiring import DoctorCheck
 from lore_client.setup.plans import current_repository
 from lore_client.setup.recorded_hosts import history_folder
 from lore_client.setup.services import Service

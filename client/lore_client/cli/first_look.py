@@ -38,8 +38,8 @@ class FirstLook:
     def preview(self) -> None:
         """Note what `run` would look at. This counts nothing, since a dry run starts no daemon."""
         for host in self.consented_hosts:
-            self.notes.append(f"init would import the past sessions of {HOSTS[host].TITLE}.")
-        if others := [HOSTS[host].TITLE for host in self.hosts if host not in self.consented_hosts]:
+            self.notes.append(f"init would import the past sessions of {HOSTS[host].title}.")
+        if others := [HOSTS[host].title for host in self.hosts if host not in self.consented_hosts]:
             self.notes.append(f"init would count the past sessions of {', '.join(others)}, and read none unasked.")
         if root := current_repository():
             self.notes.append(f"Unless that is switched off, init would read the commits of {root}.")
@@ -69,7 +69,7 @@ class FirstLook:
         is_on = status["mode"] != "off"
         offered_hosts = self.hosts if is_on and status["sessions"]["recording"] else []
         for host in dict.fromkeys([*self.consented_hosts, *offered_hosts]):
-            with self._noting_failure(f"The past sessions of {HOSTS[host].TITLE} were not imported"):
+            with self._noting_failure(f"The past sessions of {HOSTS[host].title} were not imported"):
                 self._offer_sessions(host)
         with self._noting_failure("Other tools' stores were not imported"):
             self.notes += import_stores.offer(interactive=self.interactive)
@@ -84,7 +84,7 @@ class FirstLook:
             self.notes.append("Run `lorectl init` in a repository too, for its commits, rules and decision records.")
 
     def _offer_sessions(self, host: str) -> None:
-        title = HOSTS[host].TITLE
+        title = HOSTS[host].title
         size = import_history.measure(host)
         if host in self.consented_hosts:
             self._import_sessions(host)

@@ -13,6 +13,7 @@ import click
 from lore_client.cli import import_history, import_stores, options, output
 from lore_client.cli.arguments import read_text
 from lore_client.cli.calls import Failed, Reply, call
+from lore_client.setup.recorded_hosts import HISTORY_FOLDERS
 
 # The daemon writes a batch with one fsync, during which other writers wait, so batches are kept small.
 _BATCH_LINES = 250
@@ -103,7 +104,7 @@ def _import_lines(file: str, send: Callable[[list[str], int], Reply], noun: tupl
     return 1 if faults else 0
 
 
-for _host in ("claude", "codex", "cursor", "opencode"):
+for _host in HISTORY_FOLDERS:
     import_history.add_command(import_, _host)
 import_stores.add_commands(import_)
 

@@ -20,11 +20,12 @@ from lore_client.cli.daemon import stop_daemon
 from lore_client.cli.first_look import FirstLook
 from lore_client.cli.service import ON_DEMAND, describe_service
 from lore_client.setup import recorded_hosts, versions
-from lore_client.setup.checkup import has_plugin, obstacles
+from lore_client.setup.checkup import obstacles
 from lore_client.setup.edits import UnusableFile
 from lore_client.setup.host_files import read_leniently
 from lore_client.setup.host_settings import Hooks, HostSettings
 from lore_client.setup.hosts import HOSTS
+from lore_client.setup.hosts.claude import has_plugin
 from lore_client.setup.managers import ServiceManagerError
 from lore_client.setup.plans import WiringPlanner, copies_of, current_repository
 from lore_client.setup.services import Service
@@ -276,15 +277,14 @@ def _manual_steps(host_settings: list[HostSettings], installed_hosts: list[str],
     """Yield a note for each step of the set-up that only the user can take."""
     for settings in host_settings:
         if settings.host not in installed_hosts:
-            yield f"{HOSTS[settings.host].TITLE} was not found. Its wiring takes effect once it is installed."
+            yield f"{HOSTS[settings.host].title} was not found. Its wiring takes effect once it is installed."
         if changed and not settings.for_project and settings.hooks != "none":
             yield from _old_version_notes(settings.host)
         if settings.host == "claude" and settings.listener:
             yield "Give the agent a token from `lorectl token create`, as the variable LORE_TOKEN."
         if settings.host == "claude" and settings.for_project and _is_git_ignored(settings.folder / ".mcp.json"):
             yield "Git ignores .mcp.json, so no other clone will have it. Add it with: git add --force .mcp.json"
-        if settings.host == "cursor" and changed:
-            yield "Cursor asks before it first runs one of Lore's tools. Add them to its allowlist there."
+        yield from HOSTS[settings.host].first_steps if changed else ()
         with contextlib.suppress(UnusableFile):
             yield from (f"{check.finding} {check.remedy}" for check in obstacles(settings, current_repository()))
     if not shutil.which("lore-hook") and not host_settings[0].for_project:
@@ -294,13 +294,13 @@ def _manual_steps(host_settings: list[HostSettings], installed_hosts: list[str],
 def _old_version_notes(name: str) -> Iterator[str]:
     """Yield a note for each installed copy of a host that is too old for the newest hooks, or of unknown version."""
     host = HOSTS[name]
-    newest = max(host.SINCE.values(), default=())
+    newest = max(host.since.values(), default=())
     for copy in copies_of(name):
         if copy.version is None:
-            yield f"{copy.path} did not tell its version, so {host.TITLE} was wired as an old version needs it."
+            yield f"{copy.path} did not tell its version, so {host.title} was wired as an old version needs it."
         elif copy.version < newest:
             yield (
-                f"The wiring suits {host.TITLE} {versions.describe(copy.version)}, at {copy.path}. Once that is "
+                f"The wiring suits {host.title} {versions.describe(copy.version)}, at {copy.path}. Once that is "
                 f"{versions.describe(newest)} or later, run `lorectl init` again for more or faster hooks."
             )
 
@@ -382,5 +382,5 @@ def _planner(home: str, *, project: bool) -> WiringPlanner:
 
 
 def _titles(names: list[str]) -> str:
-    *others, last = (HOSTS[name].TITLE for name in names)
+    *others, last = (HOSTS[name].title for name in names)
     return f"{', '.join(others)} and {last}" if others else last

@@ -9,13 +9,15 @@ import shutil
 import subprocess
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Any, Literal, NamedTuple
+from typing import Any
 
 from lore_client.setup.edits import UnusableFile
 from lore_client.setup.entries import SERVER, our_handlers
 from lore_client.setup.host_files import read_leniently
 from lore_client.setup.host_settings import HOME_VARIABLES, HostSettings
-from lore_client.setup.hosts import HOSTS, codex
+from lore_client.setup.host_wiring import DoctorCheck
+from lore_client.setup.hosts import HOSTS
+from lore_client.setup.hosts.claude import has_plugin
 from lore_client.setup.plans import WiringPlanner, copies_of
 from lore_client.setup.versions import Version, describe
 
@@ -27,13 +29,6 @@ _FRAMES = [
     {"jsonrpc": "2.0", "method": "notifications/initialized"},
     {"jsonrpc": "2.0", "id": 2, "method": "tools/call", "params": {"name": "recall", "arguments": {"query": "doctor"}}},
 ]
-
-
-class DoctorCheck(NamedTuple):
-    subject: str
-    verdict: Literal["ok", "warning", "failure"]
-    finding: str
-    remedy: str | None = None
 
 
 def check_hosts(home: str, project: Path | None, *, deep: bool) -> Iterator[DoctorCheck]:
@@ -73,7 +68,7 @@ def _check_other_hosts(planner: WiringPlanner, wired_hosts: set[str]) -> Iterato
         yield _path_fault("claude") or DoctorCheck("claude", "ok", finding)
     for host in planner.installed_hosts():
         if host not in wired_hosts:
-            finding = f"{HOSTS[host].TITLE} is not wired."
+            finding = f"{HOSTS[host].title} is not wired."
             try:
                 planner.wiring.preview(planner.edits([planner.settings_for(host, None, None)]))
             except UnusableFile as error:
@@ -87,14 +82,15 @@ def _check_other_hosts(planner: WiringPlanner, wired_hosts: set[str]) -> Iterato
 def _installed_commands(settings: HostSettings) -> tuple[str | list[str] | None, list[str] | None]:
     """The commands of Lore's hook and MCP server in a host's files. The hook's is a shell command or an argv."""
     hook, server = None, None
-    hooks_path, *other_paths = (edit.path for edit in HOSTS[settings.host].edits(settings))
+    paths = [edit.path for edit in HOSTS[settings.host].edits(settings)]
+    hooks_path = paths[0]
     if hooks_path.suffix == ".js":
         with contextlib.suppress(OSError, ValueError, IndexError):
             hook = json.loads(re.findall(r"const HOOK = (.*)", hooks_path.read_text(encoding="utf-8"))[0])
     else:
         for _, handler in _our_hooks_in(hooks_path):
             hook = handler.get("command") or hook
-    for file in map(read_leniently, other_paths):
+    for file in map(read_leniently, paths):
         for group in ("mcpServers", "mcp_servers", "mcp"):
             if command := file.get(group, SERVER, "command"):
                 server = command if isinstance(command, list) else [command, *(file.get(group, SERVER, "args") or ())]
@@ -108,11 +104,11 @@ def _too_new(settings: HostSettings) -> Iterator[DoctorCheck]:
     features = set()
     for event, handler in _our_hooks_in(hooks_path):
         features |= {event, str(handler.get("type"))}
-    needs = {name: since for name, since in host.SINCE.items() if name in features}
+    needs = {name: since for name, since in host.since.items() if name in features}
     for copy in copies_of(settings.host):
         if copy.version and (unknown := [name for name, since in needs.items() if since > copy.version]):
             finding = (
-                f"{host.TITLE} {describe(copy.version)}, at {copy.path}, is too old for Lore's {', '.join(unknown)} "
+                f"{host.title} {describe(copy.version)}, at {copy.path}, is too old for Lore's {', '.join(unknown)} "
                 f"hooks in {hooks_path}. It may ignore that whole file, with your own hooks and rules."
             )
             yield DoctorCheck(settings.host, "failure", finding, f"Run `{settings.init_command}`.")
@@ -134,15 +130,15 @@ def _differences(planner: WiringPlanner, settings: HostSettings) -> Iterator[Doc
 
     # The caller has checked `_too_new`, so wiring for another version of the host still works and gets only a warning.
     target = planner.version_for(settings.host)
-    written_for = next(filter(is_written_for, [target, host.BASELINE, *host.SINCE.values(), ()]), target)
+    written_for = next(filter(is_written_for, [target, host.baseline, *host.since.values(), ()]), target)
     settings = dataclasses.replace(settings, version=written_for)
     if written_for < target:
-        finding = f"The wiring is for an older {host.TITLE}. The installed one can use more or faster hooks."
+        finding = f"The wiring is for an older {host.title}. The installed one can use more or faster hooks."
         yield DoctorCheck(settings.host, "warning", finding, remedy)
     elif written_for > target:
         whose = "a teammate's" if settings.for_project else "the installed"
         finding = (
-            f"The wiring needs {host.TITLE} {describe(written_for)} or later, and {whose} version is not known. "
+            f"The wiring needs {host.title} {describe(written_for)} or later, and {whose} version is not known. "
             "An older one may ignore the whole file, with its other hooks and rules."
         )
         yield DoctorCheck(settings.host, "warning", finding, remedy)
@@ -166,50 +162,14 @@ def obstacles(settings: HostSettings, project: Path | None) -> Iterator[DoctorCh
     """Report what keeps a host from using Lore although it is wired, such as untrusted or disabled hooks."""
     if settings.for_project and (fault := _path_fault(settings.host)):
         yield fault
-    if settings.host == "codex":
-        if settings.for_project:
-            trust = codex.trust_of_hooks(codex.folder(), settings.folder)
-        else:
-            trust = codex.trust_of_hooks(settings.folder)
-        if blocked := {event: state for event, state in trust.items() if state != "trusted"}:
-            states = " or ".join(sorted(set(blocked.values())))
-            finding = f"Lore's hook does not run on {', '.join(blocked)} ({states})."
-            yield DoctorCheck("codex", "failure", finding, codex.HOW_TO_TRUST)
-    if settings.host == "claude":
-        yield from _claude_obstacles(settings, project)
-
-
-def _claude_obstacles(settings: HostSettings, project: Path | None) -> Iterator[DoctorCheck]:
-    if has_plugin() and not settings.for_project:
-        finding = "Claude Code also has Lore's plugin, so it lists Lore's tools and skills twice."
-        yield DoctorCheck("claude", "warning", finding, "Run `claude plugin uninstall lore`.")
-    for path in claude_settings_files(project):
-        file = read_leniently(path)
-        if file.get("disableAllHooks") is True and settings.hooks != "none":
-            finding = f"{path} switches all hooks off."
-            yield DoctorCheck("claude", "failure", finding, "Remove `disableAllHooks` from it.")
-        denied = file.get("permissions", "deny")
-        if isinstance(denied, list) and (f"mcp__{SERVER}" in denied or f"mcp__{SERVER}__*" in denied):
-            finding = f"{path} denies Lore's tools."
-            yield DoctorCheck("claude", "failure", finding, "Remove that rule from `permissions`.")
-
-
-def claude_settings_files(project: Path | None) -> list[Path]:
-    project_paths = [project / ".claude/settings.json", project / ".claude/settings.local.json"] if project else []
-    return [HOSTS["claude"].folder() / "settings.json", *project_paths]
+    yield from HOSTS[settings.host].obstacles(settings, project)
 
 
 def _path_fault(host: str) -> DoctorCheck | None:
     if shutil.which("lore-hook") and shutil.which("lore-mcp"):
         return None
-    finding = f"The wiring of {HOSTS[host].TITLE} calls lore-hook and lore-mcp by name, and they are not on the PATH."
+    finding = f"The wiring of {HOSTS[host].title} calls lore-hook and lore-mcp by name, and they are not on the PATH."
     return DoctorCheck("PATH", "failure", finding, "Add the folder that holds lorectl to your PATH.")
-
-
-def has_plugin() -> bool:
-    """Whether Lore's plugin is enabled in Claude Code."""
-    enabled = read_leniently(HOSTS["claude"].folder() / "settings.json").get("enabledPlugins")
-    return isinstance(enabled, dict) and any(name.startswith("lore@") and on for name, on in enabled.items())
 
 
 def _round_trips(settings: HostSettings) -> Iterator[DoctorCheck]:
@@ -231,7 +191,7 @@ def _round_trips(settings: HostSettings) -> Iterator[DoctorCheck]:
 def _try_hook(settings: HostSettings, command: str | list[str]) -> str | None:
     """Return what is wrong with the hook, or None. The daemon answers with `lore_probe` and its home's path."""
     probe = os.urandom(8).hex()
-    event = "sessionStart" if settings.host == "cursor" else "SessionStart"
+    event = HOSTS[settings.host].start_event
     process = _run(settings, command, json.dumps({"hook_event_name": event, "lore_probe": probe}))
     if probe not in process.stdout:
         return _last_line(process.stderr) or "it printed no answer"

@@ -9,8 +9,9 @@ from typing import Any
 
 from lore_client import transport
 from lore_client.setup.edits import FileEdit
-from lore_client.setup.host_files import HostFile, JsonFile, OwnFile
+from lore_client.setup.host_files import HostFile, JsonFile, OwnFile, read_leniently
 from lore_client.setup.host_settings import HostSettings
+from lore_client.setup.host_wiring import Fault
 from lore_client.setup.jsontext import JsonPath
 
 SERVER = "lore"
@@ -115,6 +116,16 @@ def our_handlers(file: JsonFile) -> defaultdict[str, list[JsonPath]]:
                 if calls_our_tool or _OUR_HOOK.search(str(file.get(*path, "command"))):
                     handlers[event].append(path)
     return handlers
+
+
+def has_hook(edits: list[FileEdit], event: str, tool: str) -> bool:
+    """Whether the file of hooks, which is that of the first edit, has one of Lore's on an event for calls of a tool."""
+    file = read_leniently(edits[0].path)
+    return any(tool in str(file.get(*place[:3], "matcher") or tool) for place in our_handlers(file)[event])
+
+
+def not_hooked(host: str) -> Fault:
+    return Fault("Lore's hook before a call is not wired", f"Run `lorectl init --host {host} --hooks all`.")
 
 
 def server_entry(file: HostFile, present: Any, fields: dict[str, Any] | None) -> Any:

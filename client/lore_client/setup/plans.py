@@ -24,11 +24,11 @@ class WiringPlanner:
         self._project_text = str(project) if project else None
 
     def installed_hosts(self) -> list[str]:
-        return [name for name, host in HOSTS.items() if host.folder().is_dir() or any(map(shutil.which, host.COMMANDS))]
+        return [name for name, host in HOSTS.items() if host.folder().is_dir() or any(map(shutil.which, host.commands))]
 
     def version_for(self, host: str) -> Version:
         """The oldest version of a host that may read the files being edited."""
-        baseline = HOSTS[host].BASELINE
+        baseline = HOSTS[host].baseline
         versions = [copy.version or baseline for copy in copies_of(host)]
         # Nobody knows which versions a repository's other users have.
         if self._project or not versions:
@@ -117,7 +117,7 @@ class WiringPlanner:
     def _skills_folder(self, settings: HostSettings) -> Path:
         if settings.host == "claude" and not settings.for_project:
             return settings.folder / "skills"
-        return (self._project or Path.home()) / HOSTS[settings.host].SKILLS
+        return (self._project or Path.home()) / HOSTS[settings.host].skills
 
 
 @functools.cache

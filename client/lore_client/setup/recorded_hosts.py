@@ -6,6 +6,15 @@ from typing import NamedTuple
 
 from lore_client.setup.state import read_state, write_state
 
+# Where each host keeps its transcripts: the variable that moves a folder, its default in the user's home, and a
+# subfolder of it. This is not with the host's wiring, since the daemon needs it and must not load the rest.
+HISTORY_FOLDERS = {
+    "claude": ("CLAUDE_CONFIG_DIR", ".claude", ""),
+    "codex": ("CODEX_HOME", ".codex", ""),
+    "cursor": ("", ".cursor", ""),
+    "opencode": ("XDG_DATA_HOME", ".local/share", "opencode"),
+}
+
 
 class Recording(NamedTuple):
     folder: str
@@ -14,12 +23,7 @@ class Recording(NamedTuple):
 
 
 def history_folder(host: str) -> Path:
-    variable, default, subfolder = {
-        "claude": ("CLAUDE_CONFIG_DIR", ".claude", ""),
-        "codex": ("CODEX_HOME", ".codex", ""),
-        "cursor": ("", ".cursor", ""),
-        "opencode": ("XDG_DATA_HOME", ".local/share", "opencode"),
-    }[host]
+    variable, default, subfolder = HISTORY_FOLDERS[host]
     return Path(os.environ.get(variable) or Path.home() / default, subfolder).absolute()
 
 

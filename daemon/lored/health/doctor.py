@@ -13,7 +13,7 @@ from msgspec.structs import replace
 
 from lored.callers.call import Call
 from lored.health.status import Status, daemon_problems, document_problems, scope_notices, status
-from lored.hosts.history import HISTORIES
+from lored.hosts import HISTORIES
 from lored.model.details import RULE
 from lored.model.errors import LoreError
 from lored.model.memories import short_id

@@ -6,6 +6,16 @@ from lored.hosts.claude import Claude
 from lored.hosts.codex import Codex
 from lored.hosts.cursor import Cursor
 from lored.hosts.events import Host
+from lored.hosts.history.turns import HostHistory
 from lored.hosts.opencode import Opencode
 
-HOSTS: Mapping[str, Host] = {host.name: host for host in (Claude(), Codex(), Cursor(), Opencode())}
+HOSTS: Mapping[str, Host] = {
+    host.name: host
+    for host in (
+        Claude(),
+        Codex(),
+        Cursor(),
+        Opencode(),
+    )
+}
+HISTORIES: Mapping[str, type[HostHistory]] = {name: host.history for name, host in HOSTS.items()}

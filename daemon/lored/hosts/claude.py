@@ -5,10 +5,12 @@ from typing import Any
 
 from lored.hosts.common import CommonHost
 from lored.hosts.events import Event, text_in
+from lored.hosts.history.claude import ClaudeHistory
 
 
 class Claude(CommonHost):
     name = "claude"
+    history = ClaudeHistory
     marker = "CLAUDECODE"
     # In the MCP server this variable is stale after `/clear`, so a hook tells Lore the session of each MCP call.
     session_variable = "CLAUDE_CODE_SESSION_ID"

@@ -9,6 +9,7 @@ import msgspec
 
 from lored.hosts.common import CommonHost
 from lored.hosts.events import CallOrigin, Event, text_in
+from lored.hosts.history.codex import CodexHistory
 from lored.model.decoding import decode_json
 from lored.model.errors import LoreError
 
@@ -18,6 +19,7 @@ _TAIL_BYTES = (1 << 16, 1 << 22)
 
 class Codex(CommonHost):
     name = "codex"
+    history = CodexHistory
     marker = session_variable = "CODEX_THREAD_ID"
 
     def parse(self, payload: Mapping[str, Any]) -> Event | None:

@@ -5,6 +5,7 @@ from typing import Any
 
 from lored.hosts.events import Event, EventKind, Host, classify_prompt, joined_texts, text_in
 from lored.hosts.files import files_in, tool_call_in
+from lored.hosts.history.cursor import CursorHistory
 from lored.model.activity.commands import hidden_error
 from lored.model.decoding import decode_json
 from lored.model.errors import LoreError
@@ -26,6 +27,7 @@ _OUR_TOOLS = ("MCP:remember", "MCP:recall", "MCP:revise")
 
 class Cursor(Host):
     name = "cursor"
+    history = CursorHistory
     marker = "CURSOR_AGENT"
     # Cursor's documentation has no way to add context to a prompt. The one that Lore uses is only reported to work.
     injects_at_prompts = False

@@ -5,6 +5,7 @@ from typing import Any, Literal, NamedTuple
 
 from msgspec import Struct
 
+from lored.hosts.history.turns import HostHistory
 from lored.hosts.user_words import typed_by_user
 
 # A `notification` reaches the prompt hook but has none of the user's words, like a message from another agent.
@@ -73,6 +74,8 @@ class Host:
     marker: str
     # The environment variable that holds the session's id, if there is one.
     session_variable: str = ""
+    # What reads the host's transcripts.
+    history: type[HostHistory]
     # Whether the host can be relied on to show its model what the prompt hook prints.
     injects_at_prompts = True
 

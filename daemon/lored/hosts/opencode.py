@@ -7,10 +7,12 @@ import msgspec
 
 from lored.hosts.common import CommonHost
 from lored.hosts.events import CallOrigin, Event, text_in
+from lored.hosts.history.opencode import OpencodeHistory
 
 
 class Opencode(CommonHost):
     name = "opencode"
+    history = OpencodeHistory
     marker = "OPENCODE"
     our_tools = ("lore_",)
 

@@ -14,8 +14,8 @@ from lore_client.setup import recorded_hosts
 from lore_client.setup.edits import WiringRecord
 from lored.callers.identity import Callers
 from lored.callers.origin import origin_of
+from lored.hosts import HISTORIES
 from lored.hosts.common import start_kind_of
-from lored.hosts.history import HISTORIES
 from lored.hosts.history.turns import Bookmark, HostHistory, Where, files_below
 from lored.index.index import Index
 from lored.learning.lessons import Placement

@@ -4,13 +4,13 @@ import asyncio
 import os
 import time
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import Annotated
 
 from msgspec import Meta, Struct
 
 from lore_client.setup.recorded_hosts import history_folder
 from lored.callers.call import Call
-from lored.hosts.history import HISTORIES
+from lored.hosts import HISTORIES
 from lored.hosts.history.turns import Bookmark, HostHistory, Where, files_below
 from lored.learning.lessons import Placement
 from lored.model import limits
@@ -30,7 +30,7 @@ class Position(Struct, frozen=True):
 
 
 class ImportHistory(Request, frozen=True, kw_only=True):
-    host: Annotated[Literal["claude", "codex", "cursor", "opencode"], Meta(description="Whose history.")]
+    host: Annotated[str, Meta(description="Whose history.", extra_json_schema={"enum": list(HISTORIES)})]
     path: Annotated[str | None, Meta(description="A transcript, or a folder of them. Default: the host's own.")] = None
     at: Annotated[Position | None, Meta(description="The `next` of the step before.")] = None
     dry_run: Annotated[bool, Meta(description="Only count the transcripts and their bytes.")] = False
@@ -72,6 +72,8 @@ async def import_history(call: Call, request: ImportHistory) -> ImportStep:
     if request.path is not None and (not os.path.isabs(request.path) or "\0" in request.path):
         raise Invalid("`path` must be absolute.")
     follower = call.service(Follower)
+    if request.host not in HISTORIES:
+        raise Invalid(f"There is no such host. The hosts are: {', '.join(HISTORIES)}.")
     history = HISTORIES[request.host](Path(follower.watching.get(request.host) or history_folder(request.host)))
     sizes = await asyncio.to_thread(_transcript_sizes, history, Path(request.path) if request.path else None)
     step = ImportStep(transcripts=len(sizes), total_bytes=sum(sizes.values()))

@@ -15,7 +15,7 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
-from lored.hosts.history import HISTORIES
+from lored.hosts import HISTORIES
 from lored.hosts.history.turns import USER, Act, Turn, Visit, Where, stamp_of, time_of
 from lored.hosts.history.visits import folder_of
 from lored.index.database import IndexUnusable, is_damage

@@ -1,22 +1,20 @@
 """Claude Code: hooks and a permission in `settings.json`, and the MCP server in `.claude.json` or `.mcp.json`."""
 
 import os
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from pathlib import Path
 
 from lore_client.setup import versions
 from lore_client.setup.edits import FileEdit
-from lore_client.setup.entries import SERVER, TOOL_HOOK, set_hooks, set_server
-from lore_client.setup.host_files import JsonFile
+from lore_client.setup.entries import SERVER, TOOL_HOOK, has_hook, not_hooked, set_hooks, set_server
+from lore_client.setup.host_files import JsonFile, read_leniently
 from lore_client.setup.host_settings import HostSettings
+from lore_client.setup.host_wiring import DoctorCheck, Fault, HostWiring
 from lore_client.setup.versions import HostCopy, Version, release, version_in
 
-TITLE = "Claude Code"
-COMMANDS: tuple[str, ...] = ("claude",)
-SKILLS = ".claude/skills"
 # The first version that knows each event or type of hook. If `settings.json` names one that a version does not
 # know, that version ignores the whole file, including the user's own hooks and deny rules.
-SINCE: Mapping[str, Version] = {
+_SINCE: Mapping[str, Version] = {
     "PreToolUse": release("1.0.37"),
     "PostToolUse": release("1.0.37"),
     "Stop": release("1.0.37"),
@@ -27,7 +25,7 @@ SINCE: Mapping[str, Version] = {
     "PostToolUseFailure": release("2.0.56"),
     TOOL_HOOK: release("2.1.118"),
 }
-BASELINE = SINCE["SessionStart"]
+_BASELINE = _SINCE["SessionStart"]
 
 # The first version of the editor extension that bundles its own copy of Claude Code.
 _FIRST_BUNDLED = release("2.0.0")
@@ -74,11 +72,11 @@ def installed_copies() -> list[HostCopy]:
 
 
 def edits(settings: HostSettings) -> list[FileEdit]:
-    known_events = {event: matcher for event, matcher in _EVENTS.items() if settings.version >= SINCE[event]}
+    known_events = {event: matcher for event, matcher in _EVENTS.items() if settings.version >= _SINCE[event]}
     newer_events = {event: matcher for event, matcher in _EVENTS.items() if event not in known_events}
 
     def change_hooks_and_permission(file: JsonFile) -> None:
-        set_hooks(file, settings, known_events, _INPUTS if settings.version >= SINCE[TOOL_HOOK] else {})
+        set_hooks(file, settings, known_events, _INPUTS if settings.version >= _SINCE[TOOL_HOOK] else {})
         if settings.approve is not None:
             _set_permission(file, settings.approve)
 
@@ -150,3 +148,52 @@ def _set_permission(file: JsonFile, approved: bool) -> None:
     elif not approved and file.disown((*path, _PERMISSION)) and present:
         file.remove((*path, allowed.index(_PERMISSION)))
         file.changes.append("remove the permission for Lore's tools")
+
+
+def _obstacles(settings: HostSettings, project: Path | None) -> Iterator[DoctorCheck]:
+    if has_plugin() and not settings.for_project:
+        finding = "Claude Code also has Lore's plugin, so it lists Lore's tools and skills twice."
+        yield DoctorCheck("claude", "warning", finding, "Run `claude plugin uninstall lore`.")
+    for path in _settings_files(project):
+        file = read_leniently(path)
+        if file.get("disableAllHooks") is True and settings.hooks != "none":
+            finding = f"{path} switches all hooks off."
+            yield DoctorCheck("claude", "failure", finding, "Remove `disableAllHooks` from it.")
+        denied = file.get("permissions", "deny")
+        if isinstance(denied, list) and (f"mcp__{SERVER}" in denied or f"mcp__{SERVER}__*" in denied):
+            finding = f"{path} denies Lore's tools."
+            yield DoctorCheck("claude", "failure", finding, "Remove that rule from `permissions`.")
+
+
+def _settings_files(project: Path | None) -> list[Path]:
+    project_paths = [project / ".claude/settings.json", project / ".claude/settings.local.json"] if project else []
+    return [folder() / "settings.json", *project_paths]
+
+
+def has_plugin() -> bool:
+    """Whether Lore's plugin is enabled in Claude Code."""
+    enabled = read_leniently(folder() / "settings.json").get("enabledPlugins")
+    return isinstance(enabled, dict) and any(name.startswith("lore@") and on for name, on in enabled.items())
+
+
+def _why_calls_pass(wirings: list[HostSettings], project: Path | None) -> Fault | None:
+    for path in _settings_files(project):
+        if read_leniently(path).get("disableAllHooks") is True:
+            return Fault(f"{path} switches all hooks off", "Remove `disableAllHooks` from it.")
+    # An earlier release wired this event, but not for commands.
+    is_hooked = has_plugin() or any(has_hook(edits(settings), "PreToolUse", "Bash") for settings in wirings)
+    return None if is_hooked else not_hooked("claude")
+
+
+WIRING = HostWiring(
+    title="Claude Code",
+    commands=("claude",),
+    folder=folder,
+    edits=edits,
+    why_calls_pass=_why_calls_pass,
+    skills=".claude/skills",
+    obstacles=_obstacles,
+    installed_copies=installed_copies,
+    since=_SINCE,
+    baseline=_BASELINE,
+)

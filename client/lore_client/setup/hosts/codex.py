@@ -1,31 +1,29 @@
 """Codex: hooks in `hooks.json`, and the MCP server in `config.toml`."""
 
+import contextlib
 import hashlib
 import json
 import os
 import re
 import sys
 import tomllib
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from pathlib import Path
 from typing import Any, Literal
 
 from lore_client import files, transport
 from lore_client.setup.edits import FileEdit, UnusableFile
-from lore_client.setup.entries import SERVER, TOOL_HOOK, our_handlers, server_entry, set_hooks
+from lore_client.setup.entries import SERVER, TOOL_HOOK, has_hook, not_hooked, our_handlers, server_entry, set_hooks
 from lore_client.setup.host_files import JsonFile, TomlFile
 from lore_client.setup.host_settings import HOME_VARIABLES, HostSettings
+from lore_client.setup.host_wiring import DoctorCheck, Fault, HostWiring
 from lore_client.setup.jsontext import value_at
 from lore_client.setup.versions import HostCopy, Version, editor_extensions, probe_versions, programs_named, release
 
-TITLE = "Codex"
-COMMANDS: tuple[str, ...] = ("codex",)
-SKILLS = ".agents/skills"
 # Up to 0.147, Codex ignores all of `hooks.json` if a hook calls an MCP tool. 0.148 never makes the call, and 0.149
 # reportedly skips some calls. Events and server settings need no entry here, since Codex ignores unknown ones.
-SINCE: Mapping[str, Version] = {TOOL_HOOK: release("0.150.0")}
-BASELINE: Version = ()
-HOW_TO_TRUST = "Codex skips a hook until you approve it: start `codex`, and trust Lore's when asked, or under /hooks."
+_SINCE: Mapping[str, Version] = {TOOL_HOOK: release("0.150.0")}
+_HOW_TO_TRUST = "Codex skips a hook until you approve it: start `codex`, and trust Lore's when asked, or under /hooks."
 
 _EVENTS = {
     "SessionStart": None,
@@ -84,7 +82,7 @@ def edits(settings: HostSettings) -> list[FileEdit]:
         if (wanted := server_entry(file, present, fields if settings.wired else None)) != present:
             file.set_table("mcp_servers", SERVER, wanted)
 
-    inputs = _INPUTS if settings.version >= SINCE[TOOL_HOOK] else {}
+    inputs = _INPUTS if settings.version >= _SINCE[TOOL_HOOK] else {}
     config_folder = settings.folder / ".codex" if settings.for_project else settings.folder
     return [
         FileEdit(config_folder / "hooks.json", JsonFile, lambda file: set_hooks(file, settings, _EVENTS, inputs)),
@@ -150,3 +148,34 @@ def _parse(path: Path, parser: Callable[[str], Any]) -> Any:
         return parser(files.decode(path.read_bytes()).text if path.exists() else "")
     except (ValueError, OSError) as error:
         raise UnusableFile(f"{path} cannot be read: {error}.") from None
+
+
+def _trust_in(settings: HostSettings) -> dict[str, Trust]:
+    return trust_of_hooks(folder(), settings.folder) if settings.for_project else trust_of_hooks(settings.folder)
+
+
+def _obstacles(settings: HostSettings, _project: Path | None) -> Iterator[DoctorCheck]:
+    if blocked := {event: state for event, state in _trust_in(settings).items() if state != "trusted"}:
+        finding = f"Lore's hook does not run on {', '.join(blocked)} ({' or '.join(sorted(set(blocked.values())))})."
+        yield DoctorCheck("codex", "failure", finding, _HOW_TO_TRUST)
+
+
+def _why_calls_pass(wirings: list[HostSettings], _project: Path | None) -> Fault | None:
+    hooked = [settings for settings in wirings if has_hook(edits(settings), "PreToolUse", "Bash")]
+    for settings in hooked:
+        with contextlib.suppress(UnusableFile):
+            if _trust_in(settings).get("PreToolUse") == "trusted":
+                return None
+    return Fault("Lore's hook before a call is not trusted", _HOW_TO_TRUST) if hooked else not_hooked("codex")
+
+
+WIRING = HostWiring(
+    title="Codex",
+    commands=("codex",),
+    folder=folder,
+    edits=edits,
+    why_calls_pass=_why_calls_pass,
+    obstacles=_obstacles,
+    installed_copies=installed_copies,
+    since=_SINCE,
+)

@@ -9,15 +9,13 @@ from lore_client.setup.edits import FileEdit
 from lore_client.setup.entries import set_hooks, set_server
 from lore_client.setup.host_files import JsonWithComments
 from lore_client.setup.host_settings import HostSettings
+from lore_client.setup.host_wiring import Fault, HostWiring
 from lore_client.setup.versions import HostCopy, Version, programs_named, release, version_in
 
-TITLE = "Cursor"
-COMMANDS: tuple[str, ...] = ("cursor", "cursor-agent")
-SKILLS = ".agents/skills"
-BASELINE = release("2.4.0")
+_BASELINE = release("2.4.0")
 # Cursor ignores all of `hooks.json` if the file names an event that it does not know.
-SINCE: Mapping[str, Version] = dict.fromkeys(
-    ("sessionStart", "postToolUse", "postToolUseFailure", "preCompact", "sessionEnd"), BASELINE
+_SINCE: Mapping[str, Version] = dict.fromkeys(
+    ("sessionStart", "postToolUse", "postToolUseFailure", "preCompact", "sessionEnd"), _BASELINE
 )
 
 _EVENTS = (
@@ -52,7 +50,7 @@ def installed_copies() -> list[HostCopy]:
 
 
 def edits(settings: HostSettings) -> list[FileEdit]:
-    events = dict.fromkeys(event for event in _EVENTS if settings.version >= SINCE.get(event, ()))
+    events = dict.fromkeys(event for event in _EVENTS if settings.version >= _SINCE.get(event, ()))
 
     def change_hooks(file: JsonWithComments) -> None:
         if settings.wants_hook("sessionStart") and file.get("version") is None:
@@ -71,3 +69,23 @@ def edits(settings: HostSettings) -> list[FileEdit]:
         FileEdit(config_folder / "hooks.json", JsonWithComments, change_hooks),
         FileEdit(config_folder / "mcp.json", JsonWithComments, lambda file: set_server(file, "mcpServers", server)),
     ]
+
+
+def _why_calls_pass(_wirings: list[HostSettings], _project: Path | None) -> Fault:
+    return Fault(
+        "Lore has no hook there that can stop a call", "It is still sent the rules. Use Cursor's own deny list."
+    )
+
+
+WIRING = HostWiring(
+    title="Cursor",
+    commands=("cursor", "cursor-agent"),
+    folder=folder,
+    edits=edits,
+    why_calls_pass=_why_calls_pass,
+    start_event="sessionStart",
+    first_steps=("Cursor asks before it first runs one of Lore's tools. Add them to its allowlist there.",),
+    installed_copies=installed_copies,
+    since=_SINCE,
+    baseline=_BASELINE,
+)

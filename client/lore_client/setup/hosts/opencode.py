@@ -1,24 +1,17 @@
 """opencode: a plugin file for the hooks, and the MCP server in `opencode.json`."""
 
+import contextlib
 import json
 import os
 import re
-from collections.abc import Mapping
 from pathlib import Path
 
 from lore_client import native, transport
 from lore_client.setup.edits import FileEdit
-from lore_client.setup.entries import SERVER, names_our_server, set_server
+from lore_client.setup.entries import SERVER, names_our_server, not_hooked, set_server
 from lore_client.setup.host_files import JsonWithComments, OwnFile, read_leniently
 from lore_client.setup.host_settings import HostSettings
-from lore_client.setup.versions import HostCopy, Version
-
-TITLE = "opencode"
-COMMANDS: tuple[str, ...] = ("opencode",)
-SKILLS = ".agents/skills"
-# No version needs different wiring: the hooks are in Lore's own file, and opencode ignores unknown permissions.
-SINCE: Mapping[str, Version] = {}
-BASELINE: Version = ()
+from lore_client.setup.host_wiring import Fault, HostWiring
 
 _EVENTS = (
     "SessionStart",
@@ -36,11 +29,6 @@ _PERMISSION = ("permission", f"{SERVER}_*")
 
 def folder() -> Path:
     return Path(os.environ.get("XDG_CONFIG_HOME") or Path.home() / ".config").absolute() / "opencode"
-
-
-def installed_copies() -> list[HostCopy]:
-    """Return no copies, since every version gets the same wiring."""
-    return []
 
 
 def edits(settings: HostSettings) -> list[FileEdit]:
@@ -102,3 +90,16 @@ def _plugin(settings: HostSettings) -> str:
         "VARIABLES": transport.CALLER_VARIABLES,
     }
     return re.sub(r'"__([A-Z]+)__"', lambda match: json.dumps(values[match[1]]), source)
+
+
+def _why_calls_pass(wirings: list[HostSettings], _project: Path | None) -> Fault | None:
+    for settings in wirings:
+        with contextlib.suppress(OSError, ValueError):
+            if re.search("const EVENTS = .*PreToolUse", edits(settings)[0].path.read_text(encoding="utf-8")):
+                return None
+    return not_hooked("opencode")
+
+
+WIRING = HostWiring(
+    title="opencode", commands=("opencode",), folder=folder, edits=edits, why_calls_pass=_why_calls_pass
+)
