@@ -7,6 +7,7 @@ import time
 import zlib
 
 from lore_client.launch import make_folder
+from lore_client.transport import native_path
 
 
 def write_pointer(home: str, host: str, payload: bytes, caller: bytes) -> None:
@@ -20,7 +21,7 @@ def write_pointer(home: str, host: str, payload: bytes, caller: bytes) -> None:
         if "session" not in pointer:
             return
         if isinstance(roots := event.get("workspace_roots"), list) and roots and isinstance(roots[0], str):
-            pointer.setdefault("cwd", roots[0])
+            pointer.setdefault("cwd", native_path(roots[0]))
         # A session gets one file for each `source` of its start event, and one file for all its other events.
         name = f"{host}-{zlib.crc32(ascii(pointer['session']).encode() + caller):08x}"
         if "source" in pointer:

@@ -85,6 +85,12 @@ def describe_caller(**facts: str | None) -> bytes:
     return b"&".join(b"%b=%b" % (name.encode(), _quote(value)) for name, value in facts.items() if value is not None)
 
 
+def native_path(path: str) -> str:
+    """Turn `/c:/Users/ann`, which is how Cursor on Windows names a folder, into `C:\\Users\\ann`."""
+    is_drive = path[:1] == "/" and path[1:2].isalpha() and path[2:4] in (":/", ":")
+    return path[1].upper() + ":" + (path[3:] or "/").replace("/", "\\") if is_drive else path
+
+
 def working_directory() -> str | None:
     try:
         return native.calls.getcwd()

@@ -55,19 +55,27 @@ def test_codexs_older_archived_and_compressed_rollouts_are_imported(user, shop):
     assert sorted(said(user, "heron", cwd=shop)) == ["An archived heron", "An older heron"]
 
 
-def test_cursors_editor_chats_are_imported_unless_they_have_a_transcript(user, shop):
+@pytest.mark.parametrize("listed_in", ["the workspace", "a global value", "a global table"])
+def test_cursors_editor_chats_are_imported_unless_they_have_a_transcript(user, shop, listed_in):
     def rows(table, values):
         inserts = (f"INSERT INTO {table} VALUES ('{key}', '{json.dumps(value)}');" for key, value in values.items())
         return f"CREATE TABLE {table} (key TEXT UNIQUE, value BLOB); {' '.join(inserts)}"
 
     editor = user.folder / ".config/Cursor/User"
-    chats = {"allComposers": [{"composerId": name} for name in ("c1", "c2")]}
+    homes = {"c1": "w", "c2": "w", "c3": "another"}
+    headers = [{"composerId": name, "workspaceIdentifier": {"id": home}} for name, home in homes.items()]
+    chats = {"allComposers": headers[:2]} if listed_in == "the workspace" else {"selectedComposerIds": ["c2"]}
     database(editor / "workspaceStorage/w/state.vscdb", rows("ItemTable", {"composer.composerData": chats}))
+    lists = {
+        "a global value": rows("ItemTable", {"composer.composerHeaders": {"allComposers": headers}}),
+        "a global table": "CREATE TABLE composerHeaders (composerId, workspaceId, isSubagent);"
+        + "".join(f"INSERT INTO composerHeaders VALUES ('{name}', '{home}', 0);" for name, home in homes.items()),
+    }
     append(editor / "workspaceStorage/w/workspace.json", json.dumps({"folder": shop.as_uri()}))
     chat = {"createdAt": 1_700_000_000_000, "fullConversationHeadersOnly": [{"bubbleId": "b"}]}
-    stored = {f"composerData:{name}": chat for name in ("c1", "c2")}
-    stored |= {f"bubbleId:{name}:b": {"type": 1, "text": f"Egret in chat {name}"} for name in ("c1", "c2")}
-    database(editor / "globalStorage/state.vscdb", rows("cursorDiskKV", stored))
+    stored = {f"composerData:{name}": chat for name in homes}
+    stored |= {f"bubbleId:{name}:b": {"type": 1, "text": f"Egret in chat {name}"} for name in homes}
+    database(editor / "globalStorage/state.vscdb", rows("cursorDiskKV", stored) + lists.get(listed_in, ""))
     Cursor(user, shop, "c2").say("Egret in a transcript")
     user.ctl("import", "cursor")
     assert sorted(said(user, "egret", cwd=shop)) == ["Egret in a transcript", "Egret in chat c1"]

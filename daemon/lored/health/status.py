@@ -146,6 +146,8 @@ async def _problems(call: Call) -> list[str]:
     problems = await daemon_problems(call) + document_problems(call)
     if call.caller.kind == "person":
         problems += call.config.problems
+        follower = call.service(Follower)
+        problems += follower.silences.problems(list(follower.watching))
     elif call.config.problems:
         # The problems quote the settings file, and an untrusted repository's words must not reach a model.
         problems.append("The configuration has a problem. The user can see it with `lorectl status`.")

@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from typing import Any
 
+from lore_client.transport import native_path
 from lored.hosts.events import Event, EventKind, Host, classify_prompt, joined_texts, text_in
 from lored.hosts.files import files_in, tool_call_in
 from lored.hosts.history.cursor import CursorHistory
@@ -40,6 +41,7 @@ class Cursor(Host):
         roots = payload.get("workspace_roots")
         root = roots[0] if isinstance(roots, list) and roots and isinstance(roots[0], str) else None
         cwd = text_in(payload, "cwd") or root
+        cwd = cwd and native_path(cwd)
         return Event(
             kind=kind,
             session=text_in(payload, "conversation_id") or text_in(payload, "session_id"),

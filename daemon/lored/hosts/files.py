@@ -14,7 +14,7 @@ from lored.model.limits import is_path
 FILE_FIELDS = ("file_path", "filePath", "notebook_path", "target_file")
 PATCHED_FILE = re.compile(r"^\*\*\* (?:(?:Add|Update|Delete) File|Move to): (.*\S)", re.MULTILINE)
 _EDITING_TOOLS = frozenset("edit multiedit write notebookedit patch apply_patch strreplace delete".split())
-_SHELL_TOOLS = ("bash", "shell")
+_SHELL_TOOLS = ("bash", "shell", "powershell")
 _READERS = frozenset("cat bat head tail sed awk nl less more grep rg tee diff jq perl type get-content".split())
 _SHELLS = ("sh", "bash", "zsh")
 _BEFORE_A_PROGRAM = ("do", "then", "else", "if", "{", "!", "time", "env", "sudo", "command")

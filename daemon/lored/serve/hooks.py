@@ -104,6 +104,8 @@ def _is_duplicate(daemon: Daemon, event: Event, body: bytes | dict[str, Any], pa
 def _note_session(follower: Follower, host: Host, event: Event, origin: Origin) -> None:
     with contextlib.suppress(OSError):  # On a full disk no transcript can be kept either.
         follower.note_session(host.name, event.session, event.transcript, origin.facts)
+        if event.kind == "prompt":
+            follower.silences.note_prompt(host.name, event.transcript)
         if event.session:
             report = HookReport(host.name, event.session, event.cwd or origin.cwd, time.time(), event.began)
             follower.note_report(report, origin.facts)

@@ -34,6 +34,7 @@ from lored.transcripts.hook_reports import HookReport, Pointer, Reports, drain_s
 from lored.transcripts.mirror import Mirror
 from lored.transcripts.placement import Placer, Reading
 from lored.transcripts.requests import BatchReport, ReadTranscript
+from lored.transcripts.silence import Silences
 from lored.writer.places import Places
 from lored.writer.writer import Writer
 
@@ -84,6 +85,7 @@ class Follower(FollowingService):
         self._failed: dict[Path, str] = {}
         self._reports = Reports(runtime, self.bookmarks)
         self._has_withdrawn_notes = False
+        self.silences = Silences()
 
     @property
     def backlog(self) -> int:
@@ -274,6 +276,7 @@ class Follower(FollowingService):
             assert report.bookmark is not None
             # The bookmark moves last. After a crash the turns are read again, which adds nothing.
             self.bookmarks.set_bookmark(path, _UNREAD if report.more else stamp, report.bookmark, report.skipped)
+            self.silences.note_reading(history.host, str(path), turns=report.turns, skipped_rows=report.skipped)
             return report.more
         return False
 

@@ -18,6 +18,8 @@ class BatchReport(Struct, omit_defaults=True):
     more: bool = False
     progress: float = 1.0
     skipped: int = 0
+    # How many turns the batch has, whether or not they may be kept.
+    turns: int = 0
     errors: list[LineError] = []
     # How many turns were new, were stored already, and were not allowed to be kept.
     imported: int = 0

@@ -93,6 +93,7 @@ class TranscriptWorker:
         if not all(map(is_clean, batch.bookmark.context.values())):
             batch.bookmark.context = {}  # A secret must not be saved. The context is read again from the first row.
         report = BatchReport(bookmark=batch.bookmark, more=batch.more, progress=batch.progress, skipped=batch.skipped)
+        report.turns = len(batch.turns)
         report.wheres = self._hold(request.host, path, [*batch.turns, *batch.acts])
         folder = functools.cache(folder_of)
         self._visits = [

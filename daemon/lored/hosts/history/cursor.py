@@ -3,6 +3,7 @@
 import contextlib
 import os
 import re
+import sqlite3
 import zlib
 from collections.abc import Iterator
 from pathlib import Path
@@ -84,12 +85,10 @@ class CursorHistory(LinesHistory):
         return [Visit(_where(row), row.modified, paths_in(call.get("input"), _where(row).cwd)) for call in calls]
 
     def _read_chats(self, workspace: Path, bookmark: Bookmark) -> Batch:
-        """Read the chats that a workspace's database lists, except those that also have a JSON Lines transcript."""
+        """Read a workspace's chats, except those that also have a JSON Lines transcript."""
         batch = Batch(Bookmark())
-        with read_transaction(workspace) as db:
-            chat_list = db.execute("SELECT value FROM ItemTable WHERE key = 'composer.composerData'").fetchone()
         try:
-            chats = decode_row(chat_list[0]).get("allComposers", []) if chat_list else []
+            chats = _chats_of(workspace)
             cwd = _folder_of(workspace) if chats else None
         except (OSError, *NOT_UNDERSTOOD):
             batch.skipped += 1
@@ -97,8 +96,8 @@ class CursorHistory(LinesHistory):
         transcribed = {path.stem for path in self.folder.glob(f"projects/*/{_TRANSCRIPTS}/*")} if chats else set()
         for number, chat in enumerate(chats[bookmark.offset :], bookmark.offset + 1):
             try:
-                if chat["composerId"] not in transcribed:
-                    batch.turns += _chat_turns(workspace, chat["composerId"], cwd)
+                if chat not in transcribed:
+                    batch.turns += _chat_turns(workspace, chat, cwd)
             except NOT_UNDERSTOOD:
                 batch.skipped += 1
             if sum(len(turn.text) for turn in batch.turns) > Batch.MAX_CHARACTERS:
@@ -108,10 +107,46 @@ class CursorHistory(LinesHistory):
         return batch
 
 
+def _chats_of(workspace: Path) -> list[str]:
+    """Return the ids of a workspace's chats. Each version of Cursor lists them in one of three places."""
+    with read_transaction(workspace) as db:
+        chats = [chat["composerId"] for chat in _listed_chats(db, "composer.composerData")]
+    if not _global_database(workspace).is_file():
+        return chats
+    # From 3.0 the list is in the editor's global database: at first as one value, and later as a table.
+    name = workspace.parent.name
+    with read_transaction(_global_database(workspace)) as db:
+        headers = _listed_chats(db, "composer.composerHeaders")
+        chats += [chat["composerId"] for chat in headers if text_in(chat.get("workspaceIdentifier"), "id") == name]
+        if _has_table(db, "composerHeaders"):
+            query = (
+                "SELECT composerId FROM composerHeaders WHERE workspaceId = ? AND NOT ifnull(isSubagent, 0) ORDER BY 1"
+            )
+            chats += [chat for (chat,) in db.execute(query, (name,))]
+    return list(dict.fromkeys(chats))
+
+
+def _listed_chats(db: sqlite3.Connection, key: str) -> list[Any]:
+    row = (
+        db.execute("SELECT value FROM ItemTable WHERE key = ?", (key,)).fetchone()
+        if _has_table(db, "ItemTable")
+        else None
+    )
+    return list(decode_row(row[0]).get("allComposers", [])) if row else []
+
+
+def _has_table(db: sqlite3.Connection, name: str) -> bool:
+    return db.execute("SELECT 1 FROM sqlite_master WHERE name = ?", (name,)).fetchone() is not None
+
+
+def _global_database(workspace: Path) -> Path:
+    return workspace.parents[2] / "globalStorage/state.vscdb"
+
+
 def _chat_turns(workspace: Path, chat: str, cwd: str | None) -> list[Turn]:
     """Read a chat's messages, which Cursor calls bubbles, from the editor's global database."""
     turns = []
-    with read_transaction(workspace.parents[2] / "globalStorage/state.vscdb") as db:
+    with read_transaction(_global_database(workspace)) as db:
         query = "SELECT value FROM cursorDiskKV WHERE key = ?"
         composer = decode_row(db.execute(query, (f"composerData:{chat}",)).fetchone()[0])
         began = parse_time(composer.get("createdAt"))
