@@ -6,6 +6,7 @@ import click
 import msgspec
 
 from lore_client.cli.main import lorectl
+from lore_client.cli.output import LIST_ALL_COMMANDS
 from lored.operations.table import OPERATIONS
 from lored.serve.schemas import schema_of
 from lored.system.config import settings
@@ -56,6 +57,7 @@ def operations():
 
 def commands(command=lorectl, parent=None):
     context = click.Context(command, parent, command.name, terminal_width=110, max_content_width=110)
+    context.meta[LIST_ALL_COMMANDS] = True
     yield f"## {context.command_path}\n\n```text\n{command.get_help(context)}\n```"
     for name in command.list_commands(context) if isinstance(command, click.Group) else ():
         yield from commands(command.get_command(context, name), context)

@@ -11,7 +11,23 @@ from lore_client.cli import output
 from lore_client.cli.calls import Failed
 from lore_client.transport import TransportError
 
-# For each heading of the help: the modules, and the commands that each holds. Only the module needed is imported.
+# The commands that `--help` shows. They are summed up here, so that it fits one screen and imports none of them.
+_EVERYDAY = {
+    "init": "Connect Lore to your coding agents.",
+    "search": "Find memories, documents and past work.",
+    "list": "List the memories that apply here.",
+    "show": "Print a memory in full.",
+    "write": "Save a memory.",
+    "edit": "Change a memory.",
+    "archive": "Stop telling agents a memory.",
+    "review": "Decide on what waits in your inbox.",
+    "why": "Show what a session was told, and why.",
+    "promote": "Share a memory with your team.",
+    "sync": "Exchange memories with your other devices and your team.",
+    "ui": "Open Lore's page in your browser.",
+    "doctor": "Check that everything works, and say how to mend it.",
+}
+# For each heading of `help --all`: the modules, and the commands that each holds. Only the module needed is imported.
 _SECTIONS = {
     "Set-up": {
         "install": ["init", "uninstall"],
@@ -19,6 +35,7 @@ _SECTIONS = {
         "service": ["service"],
         "config": ["config", "trust"],
         "completion": ["completion"],
+        "help": ["help"],
     },
     "Daemon": {"daemon": ["status", "start", "stop", "logs", "wait", "reindex"]},
     "Memory": {
@@ -60,8 +77,22 @@ class _LazyGroup(click.Group):
             import difflib
 
             similar = difflib.get_close_matches(args[0], _MODULES, 1)
-            ctx.fail(f"No such command {args[0]!r}." + (f" Did you mean {similar[0]!r}?" if similar else ""))
+            hint = f"Did you mean {similar[0]!r}?" if similar else "`lorectl help --all` lists the commands."
+            ctx.fail(f"No such command {args[0]!r}. {hint}")
         return super().resolve_command(ctx, args)
+
+    def format_help(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        if ctx.meta.get(output.LIST_ALL_COMMANDS):
+            super().format_help(ctx, formatter)
+            return
+        self.format_usage(ctx, formatter)
+        formatter.write_paragraph()
+        formatter.write_text(self.get_short_help_str(200))
+        with formatter.section("Everyday commands"):
+            formatter.write_dl(list(_EVERYDAY.items()))
+        formatter.write_paragraph()
+        formatter.write_text("`lorectl help COMMAND` explains one command.")
+        formatter.write_text("`lorectl help --all` lists every command, and the general options.")
 
     def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
         for heading, section in _SECTIONS.items():

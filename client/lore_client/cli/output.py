@@ -19,6 +19,8 @@ F = TypeVar("F", bound=Callable[..., Any])
 
 # A report lists at most this many errors or skipped files. The limit does not apply to `--json`.
 MAX_LISTED = 20
+# The key in Click's `Context.meta` that makes the help list every command, and not only the everyday ones.
+LIST_ALL_COMMANDS = "lorectl.list_all_commands"
 _SHORT_ID_LENGTH = 10
 _wants_json = False
 
