@@ -9,6 +9,7 @@ import click
 
 from lore_client import launch, transport
 from lore_client.cli import output
+from lore_client.cli.wording import for_command_line
 
 Reply = dict[str, Any]
 
@@ -70,5 +71,5 @@ def _parse_reply(status: int, body: bytes) -> Reply:
     except ValueError:
         raise Failed(f"The daemon answered with status {status} and no JSON. See `lorectl logs`.") from None
     if status >= 400:
-        raise Failed(reply["error"]["message"], reply["error"]["code"])
+        raise Failed(for_command_line(reply["error"]["message"]), reply["error"]["code"])
     return reply

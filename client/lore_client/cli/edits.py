@@ -12,6 +12,7 @@ from lore_client import launch, transport
 from lore_client.cli import options, output
 from lore_client.cli.arguments import join_words, read_text, split_address
 from lore_client.cli.calls import Failed, Reply, call, call_with_spinner
+from lore_client.cli.wording import for_command_line
 
 
 @output.command("write", context_settings=options.TAKES_TEXT)
@@ -138,7 +139,7 @@ def apply_action(action: str, addresses: tuple[str, ...], **fields: Any) -> int:
 
 def _print_failures(reply: Reply) -> int:
     for address, why in reply["failed"].items():
-        output.note(f"Error: {address}: {why}", "red")
+        output.note(f"Error: {address}: {for_command_line(why)}", "red")
     return 1 if reply["failed"] else 0
 
 

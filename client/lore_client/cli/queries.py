@@ -102,8 +102,7 @@ def show(addresses: tuple[str, ...], link: bool, scope: str | None, key: str | N
             output.say(f"\n{_address(item)}" if number else _address(item), "bold")
             output.properties(_properties(item))
             output.say(f"\n{item['text']}")
-            for place, step in enumerate(item["details"].get("steps", ()), 1):
-                output.say(f"{place}. {step}")
+            output.say_each(_numbered_steps(item))
     for address in reply["missing"]:
         output.note(f"Error: No memory is at {address!r}.", "red")
     return 1 if reply["missing"] else 0
@@ -172,7 +171,13 @@ def _summary(item: Reply) -> str:
     details = item["details"]
     if item["kind"] == "rule":
         return f"{item['text']} [{details.get('section') or ' '.join(item['paths']) or 'everywhere'}]"
+    if item["kind"] == "fix":
+        return "\n".join([item["text"], *_numbered_steps(item)])
     return f"{details['subject']}: {item['title']}" if "subject" in details else str(item["title"])
+
+
+def _numbered_steps(item: Reply) -> list[str]:
+    return [f"{place}. {step}" for place, step in enumerate(item["details"].get("steps", ()), 1)]
 
 
 def _usage(item: Reply) -> str:

@@ -208,7 +208,7 @@ async def relate(call: Call, request: Relate) -> Related:
     request = relating.screened(request, screen)
     namespace = check_namespace(request.namespace) if request.namespace else caller.writes_to
     if namespace is None or not caller.may_write(namespace):
-        raise Forbidden("You cannot write to that namespace. `status` names those that you hold.")
+        raise Forbidden("You cannot write to that namespace. The `status` tool names those that you hold.")
     scope = await call.places.scope_for_writing(caller, request.scope)
     route = call.router.route_deliberate_write(scope, namespace, named=bool(request.namespace))
     if request.source:
@@ -248,7 +248,7 @@ def _receipt(view: GraphView, told: ToldClaim, masked: list[str]) -> Related:
     notes = [f"Masked {', '.join(dict.fromkeys(masked))} before saving."] if masked else []
     evidence = Evidence(claim, Site(told.namespace, told.scope, ""), TOLD_RANK, datetime.now(UTC))
     if claim.predicate == SUGGESTION:
-        return Related("recorded", claim.fact_id, [], masked, [*notes, "It is in the user's inbox."])
+        return Related("recorded", claim.fact_id, [], masked, [*notes, "It is in the inbox, for review."])
     if claim.predicate in (IS, ALIAS, SAME_AS) or not (statement := view.statement_of(evidence)):
         key = view.references.resolve(claim.subject, evidence, implying=True)
         return Related("recorded", view.id_of(key) if key else claim.fact_id, [], masked, notes)
@@ -257,7 +257,7 @@ def _receipt(view: GraphView, told: ToldClaim, masked: list[str]) -> Related:
         return Related("recorded", claim.fact_id, [], masked, notes)
     written = next((fact for fact in facts if any(item.claim == claim for item in fact.evidence)), facts[-1])
     if written.gate == "quarantined":
-        notes.append("It waits in the user's inbox, and is not served until approved.")
+        notes.append("It waits in the inbox, and no agent is told it until it is approved.")
     return Related("recorded", written.id, [views.describe_fact(view, fact) for fact in facts], masked, notes)
 
 

@@ -141,7 +141,7 @@ class RelatePlanner:
         if request.action == "unmerge":
             return self._unmerge()
         if request.action == "flag" and not request.note:
-            raise Invalid("A flag needs a `note` that says what is wrong.")
+            raise Invalid("A flag has to say what is wrong. Say it with `note`.")
         if request.action == "flag" and not (request.id or request.relation):
             subject = Ref(request.subject or "")
             return [self._told(Claim(action="flag", subject=subject, predicate=SUGGESTION, value=request.note))]
@@ -239,7 +239,7 @@ class RelatePlanner:
         request = self._request
         subject = self._required("subject")
         if not (other := request.object or request.value):
-            raise Invalid("Give the `object` of the relation, or the `value` of the property.")
+            raise Invalid("The fact is incomplete. Give `object` for a relation, or `value` for a property.")
         predicate = snake_name(name)
         relation = self._schema.relation_named(name)
         if request.freely and not relation and predicate not in (*RESERVED_NAMES, ALIAS):
@@ -249,11 +249,11 @@ class RelatePlanner:
             names = (other, subject) if is_inverse else (subject, other)
             source, target = map(self._resolve, names, self._schema.ends(predicate))
             if (source.slug, source.type, source.folder) == (target.slug, target.type, target.folder):
-                raise Invalid("Those are one entity, and a relation needs two.")
+                raise Invalid("Both names mean the same entity, and a relation needs two. Name another.")
             return Claim(subject=source, predicate=predicate, object=target)
         if request.object or predicate in RESERVED_NAMES:
             edges = ", ".join(self._schema.edges)
-            raise Invalid(f"The schema has no relation {name!r}. It has: {edges}. For a property, give a `value`.")
+            raise Invalid(f"The schema has no relation {name!r}. It has: {edges}. For a property, give `value`.")
         predicate = ALIAS if predicate == "aliases" else predicate
         return Claim(subject=self._resolve(subject), predicate=predicate, value=other)
 
@@ -269,10 +269,10 @@ class RelatePlanner:
             # The same may have been told in two projects, and then has one id in both. The caller means its own.
             facts = [fact for fact in facts if any(item.site.scope == self._site[1] for item in fact.evidence)] or facts
         if not facts:
-            raise NotFound("There is no such fact here. The `graph` tool shows each with its id.")
+            raise NotFound("There is no such fact here. The view `entity` shows an entity's facts with their ids.")
         if len(facts) > 1:
             choices = "; ".join(f"{fact.id[:10]} {self._view.sentence(fact)}" for fact in facts[:5])
-            raise Invalid(f"That fits several facts: {choices}. Give one's `id`.")
+            raise Invalid(f"That fits several facts: {choices}. Give one's id.")
         return facts[0]
 
     def _facts_described(self) -> list[Fact]:
@@ -317,7 +317,7 @@ class RelatePlanner:
         claim = fact.evidence[0].claim
         other = self._request.object or self._request.value
         if not (other or self._request.note or self._since or self._until):
-            raise Invalid("An update needs what to change: `value`, `object`, `since`, `until` or `note`.")
+            raise Invalid("This update changes nothing. Give `value`, `object`, `since`, `until` or `note`.")
         changes = {"start": self._since or claim.start, "end": self._until or claim.end, **self._note_and_confidence}
         if other:
             changes |= self._new_end(claim.predicate, other) if claim.object else {"value": other}

@@ -92,7 +92,7 @@ async def graph_sources(call: Call, request: AskSources) -> Sources:
             return views.evidence_for(view, key)
         if facts := [fact for fact in views.served_facts(view, key) if fact.id == request.fact]:
             return [item for fact in facts for item in fact.evidence]
-        raise NotFound(f"{view.id_of(key)} has no such fact now. Its view `history` gives the ids of those it has.")
+        raise NotFound(f"{view.id_of(key)} has no such fact now. The view `history` gives the ids of those it has.")
 
     by_source: dict[str, Evidence] = {}
     for item in await query_graph(call, question, request.scope, with_global=request.with_global):

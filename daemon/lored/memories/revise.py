@@ -94,9 +94,9 @@ async def _edit_marked(call: Call, memory: Memory, request: Revise, around: Arou
 async def _merge(call: Call, source: Memory, target: Memory, request: Revise, around: Around) -> WriteResult:
     """Archive `source` with its history, and add its tags, its cues and its count of recurrences to `target`."""
     if (source.store, source.namespace, source.audience) != (target.store, target.namespace, target.audience):
-        raise Conflict("Those two differ in store, namespace or audience, so a merge would take one from its readers.")
+        raise Conflict("Those two differ in store, namespace or audience, so some readers would lose one. Keep both.")
     if target.details.read_only and not (request.force and request.reason):
-        raise Forbidden(f"{target.address} is read-only. To merge into it all the same, send `force` and a `reason`.")
+        raise Forbidden(f"{target.address} is read-only. To merge into it all the same, use `force` and `reason`.")
     revisions = call.writes(RevisionWrites)
     key = call.origin.idempotency_key
     request = replace(request, reason=request.reason or f"It was merged into {target.address}.")

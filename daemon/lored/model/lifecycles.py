@@ -37,12 +37,12 @@ def check_move(action: str, kind: str, state: str) -> str:
     """Return the state that `action` leads to, or raise if it does not apply. Repeating an action is allowed."""
     move = MOVES[action]
     if move.kind not in (None, kind):
-        fitting = ", ".join(name for name, other in MOVES.items() if other.kind in (None, kind))
-        raise Invalid(f"`{action}` is for a {move.kind}, and this is a {kind}. Use edit, {fitting}.")
+        fitting = ", ".join(["edit", *(name for name, other in MOVES.items() if other.kind == kind)])
+        raise Invalid(f"You can {action} only a {move.kind}, and this is a {kind}. You can {fitting} or archive it.")
     if state == WAITING:
-        raise Conflict(f"This {kind} waits for review, so the user has to approve or reject it first.")
+        raise Conflict(f"This {kind} waits for review. A person has to approve or reject it first.")
     if state != move.to and state not in move.starts:
-        raise Conflict(f"This {kind} is {state}, so `{action}` does not apply. Restore it first.")
+        raise Conflict(f"This {kind} is {state}. Restore it first.")
     return move.to
 
 

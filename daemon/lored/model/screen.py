@@ -144,7 +144,7 @@ def check_scope(scope: str) -> str:
 
 def check_namespace(namespace: str) -> str:
     if not _NAMESPACE.fullmatch(namespace) or not is_clean(namespace):
-        raise Invalid("A namespace is one word of up to 64 letters, digits, dots and hyphens, such as `backend`.")
+        raise Invalid("A namespace is one word of up to 64 letters, digits, dots and hyphens, such as backend.")
     return namespace
 
 

@@ -15,7 +15,7 @@ from lored.index.rows import Row, Rows
 from lored.index.selection import Selection
 from lored.index.terms import fold, query_terms
 from lored.index.text import LabelFilters, TextIndex, label
-from lored.model.details import DECISION
+from lored.model.details import DECISION, FIX
 from lored.model.memories import Memory, one_line, shorten
 from lored.recall.words import EVERYDAY, GRAMMAR, informativeness
 
@@ -36,6 +36,7 @@ _LENGTH_EFFECT = 0.6
 # factor.
 _USUAL_TERMS = 40
 _SNIPPET_CHARACTERS = 240
+_STEPS_CHARACTERS = 400
 DECISION_SNIPPET_CHARACTERS = 400
 
 
@@ -184,7 +185,14 @@ def nearest_memories_request(
 
 
 def snippet(memory: Memory, query: str, terms: list[str]) -> str:
-    """One line of a memory: all of a short one, and of a long one the part that matches."""
+    """One line of a memory. A fix's text only leads up to its steps, so those follow it."""
+    steps = memory.details.steps if memory.kind == FIX else ()
+    numbered = " ".join(f"{number}. {step}" for number, step in enumerate(steps, 1))
+    return f"{_excerpt(memory, query, terms)} {shorten(one_line(numbered), _STEPS_CHARACTERS)}".rstrip()
+
+
+def _excerpt(memory: Memory, query: str, terms: list[str]) -> str:
+    """One line of a memory's text: all of a short one, and of a long one the part that matches."""
     text = one_line(memory.text)
     if len(text) <= _SNIPPET_CHARACTERS:
         return text

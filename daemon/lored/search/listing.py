@@ -183,8 +183,10 @@ async def recall(call: Call, request: Recall) -> Hits:
     is_list_of_the_past = request.as_of and request.kind not in ("passage", "fact")
     if not (request.about or request.pinned) and (is_search or is_list_of_the_past):
         return await ranking.recall(call, request)
-    if request.query.strip() or request.as_of or request.kind in ("passage", "fact"):
-        raise Invalid("`about` and `pinned` take no `query` or `as_of`, and passages and facts need a `query`.")
+    if request.query.strip() or request.as_of:
+        raise Invalid(f"`{'about' if request.about else 'pinned'}` does not go with `query` or `as_of`. Leave one out.")
+    if request.kind in ("passage", "fact"):
+        raise Invalid(f"A {request.kind} can be found only by its words. Give `query` alone.")
     hits = []
     if request.kind != EPISODE:
         names = (*Filters.__struct_fields__, "kind", "about", "pinned", "limit")

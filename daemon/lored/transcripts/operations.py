@@ -85,7 +85,7 @@ async def import_conversation(call: Call, request: ImportConversation) -> Import
     if len(request.lines) > limits.IMPORT_LINES:
         raise TooLarge(f"One call takes at most {limits.IMPORT_LINES:,} lines. Send them in parts.")
     if (namespace := call.caller.writes_to) is None:
-        raise Forbidden("You hold no namespace to write to. `status` names those that you hold.")
+        raise Forbidden("You hold no namespace to write to. The `status` tool names those that you hold.")
     scope = await call.places.scope_for_writing(call.caller, request.scope)
     placing = Placement(namespace, scope, written_in=call.caller.place.lineage_for(scope))
 

@@ -31,7 +31,7 @@ def screened_fields(
 ) -> dict[str, Any]:
     """Return the fields that a request sets, by name, each screened and ready to store."""
     if request.clear_ttl and request.ttl_days is not None:
-        raise Invalid("`ttl_days` and `clear_ttl` contradict each other. Send one of them.")
+        raise Invalid("`ttl_days` and `clear_ttl` contradict each other. Give only one of them.")
     if request.paths:
         patterns = (relative_to_root(path, caller.place) for path in limited_distinct(request.paths, "path"))
         request = replace(request, paths=[glob for pattern in patterns for glob in expand_braces(pattern)])
@@ -55,7 +55,7 @@ def screened_fields(
     details = screened_details(request, screen, caller, referred, state)
     if details.get("section"):
         if sent.get("paths"):
-            raise Invalid("A rule has `paths` or a `section`, not both. Send one of them.")
+            raise Invalid("`paths` and `section` both say where a rule applies. Give only one of them.")
         sent["paths"] = ()
     elif sent.get("paths"):
         details["section"] = None

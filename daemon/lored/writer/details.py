@@ -89,7 +89,7 @@ def _screened_texts(given: dict[str, Any], screen: Screen) -> dict[str, Any]:
     for name in ("steps", "alternatives", "links", "signature", "forms"):
         if name in given:
             if len(given[name]) > limits.LABELS:
-                raise TooLarge(f"The {name} number {len(given[name])}, and the limit is {limits.LABELS}. Give fewer.")
+                raise TooLarge(f"There are {len(given[name])} {name}, and the limit is {limits.LABELS}. Give fewer.")
             sent[name] = list(filter(None, (line(text, name[:-1]) for text in given[name])))
     return sent
 
@@ -122,17 +122,17 @@ def lifetime_of(request: Fields, caller: Caller) -> dict[str, Any]:
     if not until or re.match(r"(?i)task:|decision:|pr:|https:", until):
         return {}
     if request.ttl_days or request.clear_ttl:
-        raise Invalid("A date in `until` and `ttl_days` or `clear_ttl` contradict each other. Send one of them.")
+        raise Invalid("A date in `until` contradicts `ttl_days` and `clear_ttl`. Give only one of them.")
     try:
         expires = parse_expiry(until, caller.now, caller.zone)
     except Invalid:
         raise Invalid(
-            "`until` is a date such as 2026-03-01, a span such as 3h or 7d, or session, task:ID, decision:ID or "
+            "`until` takes a date such as 2026-03-01, a span such as 3h or 7d, or session, task:ID, decision:ID or "
             "pr:OWNER/REPO#NUMBER."
         ) from None
     if not caller.now < expires <= caller.now + timedelta(days=limits.TTL_DAYS + 1):
         raise Invalid(
-            f"`until` is {until[:60]}, and must be from today to {limits.TTL_DAYS:,} days ahead, and not over."
+            f"`until` cannot be {until[:60]}. Give a time in the future, at most {limits.TTL_DAYS:,} days ahead."
         )
     return {"expires": expires, "ttl_days": None}
 
@@ -153,7 +153,7 @@ def _ending_event(until: str, caller: Caller, referred: Mapping[str, Memory]) ->
             if other.kind != kind:
                 raise Invalid(f"{other.address} is a {other.kind}, and `until` needs a {kind} there.")
             if other.status in RETIRED:
-                raise Invalid(f"{other.address} is {other.status} already, so this would never be served.")
+                raise Invalid(f"{other.address} is {other.status} already, so this would end at once. Leave `until` out.")
         return f"{kind}:{_record_at(address, referred)}"
     if kind not in ("pr", "https"):
         return None

@@ -128,7 +128,7 @@ class Guards:
         if not (before and before.details.read_only):
             return False
         if not (self.request.force and self.reason):
-            raise Forbidden(f"{before.address} is read-only. To change it all the same, send `force` and a `reason`.")
+            raise Forbidden(f"{before.address} is read-only. To change it all the same, use `force` and `reason`.")
         return True
 
     def _check_tags(self, change: Change) -> None:
@@ -144,23 +144,23 @@ class Guards:
             if len(after.text) > limit and not after.details.marked:
                 raise TooLarge(
                     f"The rule has {len(after.text):,} characters, and the limit is {limit:,}. "
-                    "Say it in one sentence, and give the reasons as `evidence`."
+                    "Say it in one sentence. Give the reasons with `evidence`."
                 )
             if not self.imported and _NEXT_SENTENCE.search(re.sub("`[^`]*`", "code", after.text)):
-                raise Invalid("A rule is one sentence. Save each as its own rule, and give the reasons as `evidence`.")
+                raise Invalid("A rule is one sentence. Save each as its own rule. Give the reasons with `evidence`.")
         if after.kind == RULE or not self.imported:
             try:
                 compile_paths(change.paths or ())
             except ValueError as error:
-                raise Invalid(f"{error}. Write `paths` as in a .gitignore, such as src/api/** or *.sql.") from None
+                raise Invalid(f"{error}. Write paths as in a .gitignore, such as src/api/** or *.sql.") from None
 
     def _check_procedure(self, change: Change, after: _After) -> None:
         if after.kind != PROCEDURE or not (change.kind or change.details.keys() & {"steps", "sources"}):
             return
         if not after.details.steps:
-            raise Invalid("A procedure needs `steps`, a list. Its `text` says when it applies.")
+            raise Invalid("A procedure needs steps, and its text says when it applies. Give them with `steps`.")
         if len(after.details.sources) < 2 and not (self.imported and self.caller.kind == "person"):
-            raise Invalid("A procedure needs `sources`: the ids of two or more memories or tasks that it comes from.")
+            raise Invalid("A procedure comes from two or more memories or tasks. Give their ids with `sources`.")
 
     def _procedure_needs_review(self, before: Memory | None, change: Change) -> bool:
         if self.caller.kind != "agent" and self.imported and self.imported.status:
@@ -219,7 +219,7 @@ def _check_state(before: Memory | None, change: Change, after: _After) -> None:
     if before and STATE in (before.kind, after.kind):
         old_subject = before.details.subject
         if change.kind or (old_subject and slug(old_subject) != slug(after.details.subject or "")):
-            raise Invalid("A state stays the state of its subject. Archive it, and remember a new memory.")
+            raise Invalid("A state cannot change its kind or its subject. Archive it, and save a new memory.")
 
 
 def _check_binding(before: Memory | None, change: Change, after: _After) -> None:
@@ -228,7 +228,7 @@ def _check_binding(before: Memory | None, change: Change, after: _After) -> None
         return
     paths = (before.paths if before else ()) if change.paths is UNSET else change.paths
     if not (details.commands or paths or details.section):
-        raise Invalid("A rule that stops calls needs `commands` that must not be run, or `paths` not to be edited.")
+        raise Invalid("This rule has nothing to stop. Say what must not be run with `commands`, or edited with `paths`.")
     is_being_set = change.paths is not UNSET or any(change.details.get(name) for name in BINDING_FIELDS)
     if is_being_set and (outside := next(filter(_OUTSIDE_REPOSITORY.match, paths), None)):
         raise Invalid(
@@ -264,4 +264,4 @@ def _check_fields(change: Change, kind: str) -> None:
     for name, value in change.details.items():
         if value is not None and kind not in KINDS_BY_FIELD.get(name, (kind,)):
             kinds = " or ".join(KINDS_BY_FIELD[name])
-            raise Invalid(f"`{name}` is for a {kinds}, and this is a {kind}. Send `kind` as {kinds}, or leave it out.")
+            raise Invalid(f"`{name}` is for a {kinds}, and this is a {kind}. Leave it out, or first make it a {kinds}.")

@@ -63,7 +63,7 @@ class RevisionWrites(Writes):
         sent = screened_fields(request, request.text, screen, caller, around.referred)
         reason = reason_of(request, screen)
         if action == "edit" and not (sent or more):
-            raise Invalid("An edit needs a field to change, such as `text`. For the life cycle, send an `action`.")
+            raise Invalid("This edit changes nothing. Give what is to change, such as `text`.")
         if memory.store == RULE_FILES:
             self._check_only_adds_to_file(memory, action, sent | more)
         other = around.referred.get(request.other or "")
@@ -120,7 +120,7 @@ class RevisionWrites(Writes):
         if not (is_addition and self._caller.kind == "person"):
             raise Forbidden(
                 f"That rule follows its file, so change it there. {rule.details.evidence} "
-                "With `lorectl rule edit`, the user can only tie it to a command or triggers, or make it binding."
+                "With `lorectl rule edit`, a person can only tie it to a command or triggers, or make it binding."
             )
 
     def _authorize(self, memory: Memory, *, has_content: bool) -> Provenance:
@@ -152,7 +152,7 @@ def _revisable(draft: Draft, memory: Memory, expected_revision: int | None) -> M
     if expected_revision not in (None, current.revisions):
         raise Conflict(f"{current.address} was changed meanwhile. Read it again, and redo the edit.")
     if current.status == REJECTED:
-        raise Conflict(f"{current.address} was rejected in review. The user can restore it.")
+        raise Conflict(f"{current.address} was rejected in review. A person has to restore it first.")
     return current
 
 
@@ -164,7 +164,7 @@ def _fields_for_other(memory: Memory, request: Revise, other: Memory | None) -> 
             raise Invalid(f"To {action}, give the id of the `other` memory.")
         return {}
     if other.id == memory.id:
-        raise Invalid("`other` is that very memory. Give another's id.")
+        raise Invalid("That names the same memory twice. Give another one's id.")
     if action == "compare":
         if request.verdict is None:
             raise Invalid("To compare, give a `verdict`: duplicate, contradicts, compatible or related.")

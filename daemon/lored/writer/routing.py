@@ -15,7 +15,7 @@ from lored.writer.places import Places
 
 # A domain name, which is the same for every teammate. A local folder or an unresolved ssh alias does not match.
 _DOMAIN = re.compile(r".+\.[a-z]+")
-_FORK = "This clone is a fork. Its memories go to a team once the user has confirmed that in `lorectl review`."
+_FORK = "This clone is a fork. Its memories go to a team once that is confirmed in `lorectl review`."
 
 
 class Route(NamedTuple):
@@ -115,7 +115,7 @@ class Router:
         if team.read_only:
             raise Forbidden(f"The store {name} is read-only. Write the same key to keep a version of your own.")
         if self._caller.kind == "agent" and self._is_unconfirmed_fork(scope):
-            raise Forbidden(f"{_FORK} Until then, write the same key without a `store`.")
+            raise Forbidden(f"{_FORK} Until then, write the same key to keep a version of your own.")
         if self._caller.kind == "agent" and self._is_former_repository(scope):
             raise Forbidden(
                 f"This clone's remote is no longer {scope}, so what you learn here is not for that project's team. "

@@ -109,7 +109,7 @@ class WholeWrites(Writes):
             subject = details["subject"] = details.get("subject") or (given or "").removeprefix("state/")
             if not subject or (given and slug(given.removeprefix("state/")) != slug(subject)):
                 raise Invalid(
-                    "A state needs a `subject`, such as `staging`, from which its key comes. Leave `key` out."
+                    "A state's key comes from its subject, such as staging. Give that with `subject`, and no `key`."
                 )
             return state_key(subject)
         if request.kind == DIGEST and not given:

@@ -91,7 +91,7 @@ class Draft:
             caller = without_place(caller)
         if is_team(store):
             if screen.has_private_span(encoded.decode().replace("\\n", " ")):
-                raise Refused(f"It has a <private> span, and {store} is a team's. Take that out, or use `personal`.")
+                raise Refused(f"It has a <private> span, and {store} is a team's. Take that out, or keep it personal.")
             bodies = (fields, *(entry.body for entry in history.entries))
             caller = for_team(caller, next((written["scope"] for written in bodies if "scope" in written), None))
         # `self.clock` never catches up with other devices' entries, so a wrong date there affects only its own record.

@@ -45,7 +45,7 @@ class Writes:
         """Return the named namespace, or else the caller's default one. Raises if the caller may not write to it."""
         namespace = check_namespace(named) if named is not None else self._caller.writes_to
         if namespace is None or not self._caller.may_write(namespace):
-            raise Forbidden("You cannot write to that namespace. `status` names those that you hold.")
+            raise Forbidden("You cannot write to that namespace. The `status` tool names those that you hold.")
         return namespace
 
     def _may_publish(self, scope: str) -> bool:
@@ -60,7 +60,7 @@ class Writes:
                 raise Invalid(f"A {kind} supersedes only another {kind}, which {old.address} is not.")
             if old.status == ACTIVE and (old.store != store or old.details.read_only):
                 raise Conflict(
-                    f"{old.address} is read-only or in another store. Leave `supersedes` out, and then revise that one."
+                    f"{old.address} is read-only or in another store. Leave `supersedes` out, and retire that one by itself."
                 )
         return records
 

@@ -1,5 +1,6 @@
 // Calls to the daemon, which use the same operations as every other client, and helpers that the views share.
 import { failure, prose, put } from "./dom.js"
+import { forPage } from "./wording.js"
 
 // Calls carry a key from localStorage. It is read each time, since another tab may have been given a new one.
 async function post(path, fields) {
@@ -8,7 +9,7 @@ async function post(path, fields) {
   const stopped = () => Promise.reject(new Error("Lore has stopped. Run `lorectl ui` again."))
   const response = await fetch(path, request).catch(stopped)
   const reply = await response.json().catch(stopped)
-  if (!response.ok) throw Object.assign(new Error(reply.error.message), { code: reply.error.code })
+  if (!response.ok) throw Object.assign(new Error(forPage(reply.error.message)), { code: reply.error.code })
   return reply
 }
 
