@@ -92,13 +92,17 @@ def archive(
     if not (dry_run and output.wants_json()):
         print_line = output.say if dry_run else output.note
         for memory in reply["memories"]:
-            print_line(f"{output.short_id(memory['id'])} {memory['address']}  {memory['title']}")
+            print_line(f"{output.short_id(memory['id'])} {memory['address']}  {memory['summary']}")
     count = output.counted(reply["total"], "memory", "memories")
     if reply["total"] and not dry_run:
         output.confirm(f"Archive {count}?", yes=yes, default=False)
         reply = call_with_spinner("Archiving", "archive_all", reason=reason, **filters)
-    if not output.printed_json(reply):
-        output.say(f"This would archive {count}." if dry_run else f"Archived {reply['archived']:,} of {count}.")
+    if not reply["total"]:
+        output.print_result(reply, "No memory passes these filters, so there is nothing to archive.")
+    elif dry_run:
+        output.print_result(reply, f"This would archive {count}.")
+    else:
+        output.print_result(reply, f"Archived {reply['archived']:,} of {count}.")
     return _print_failures(reply)
 
 

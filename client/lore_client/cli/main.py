@@ -2,6 +2,7 @@
 
 import importlib
 import os
+import re
 import sys
 
 import click
@@ -59,6 +60,15 @@ _MODULES = {name: module for section in _SECTIONS.values() for module, names in 
 _ALIASES = {"ls": ["list"], "grep": ["search", "--literal"], "resolve": ["tree"], "url": ["link"]}
 
 
+def _hint_for(unknown: str) -> str:
+    """Suggest the command that is spelt much like a word, or else the only everyday one whose summary has the word."""
+    import difflib
+
+    described = [name for name, summary in _EVERYDAY.items() if unknown in re.findall(r"\w+", summary.lower())]
+    guesses = difflib.get_close_matches(unknown, _MODULES, 1, 0.7) or described
+    return f"Did you mean {guesses[0]!r}?" if len(guesses) == 1 else "`lorectl help` lists the commands."
+
+
 class _LazyGroup(click.Group):
     def list_commands(self, ctx: click.Context) -> list[str]:
         return list(_MODULES)
@@ -74,11 +84,7 @@ class _LazyGroup(click.Group):
     ) -> tuple[str | None, click.Command | None, list[str]]:
         args = [*_ALIASES.get(args[0], args[:1]), *args[1:]]
         if args[0] not in _MODULES and not args[0].startswith("-") and not ctx.resilient_parsing:
-            import difflib
-
-            similar = difflib.get_close_matches(args[0], _MODULES, 1)
-            hint = f"Did you mean {similar[0]!r}?" if similar else "`lorectl help --all` lists the commands."
-            ctx.fail(f"No such command {args[0]!r}. {hint}")
+            ctx.fail(f"No such command {args[0]!r}. {_hint_for(args[0])}")
         return super().resolve_command(ctx, args)
 
     def format_help(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:

@@ -26,7 +26,7 @@ def tree(scope: str | None, link: bool) -> None:
         output.say(group["scope"], "bold")
         for memory in group["memories"]:
             shadow = f" (shadowed by {output.short_id(memory['shadowed_by'])})" if memory["shadowed_by"] else ""
-            line = f"  {output.short_id(memory['id'])}  {memory['key']}{shadow}  {memory['title']}"
+            line = f"  {output.short_id(memory['id'])}  {memory['key']}{shadow}  {memory['summary']}"
             output.say(line, "dim" if shadow else None)
         if not group["memories"]:
             output.say("  (none)", "dim")

@@ -76,11 +76,20 @@ def print_list(**fields: Any) -> None:
     more = reply["total"] - fields.get("offset", 0) - len(rows)
     if more > 0:
         output.note(f"{more:,} more. Raise --limit to see them.")
-    elif not reply["total"] and any(value for name, value in fields.items() if name != "limit"):
-        output.note("No memory passes these filters.")
     elif not reply["total"]:
+        _explain_empty_list(fields)
+
+
+def _explain_empty_list(fields: dict[str, Any]) -> None:
+    filters = {name for name, value in fields.items() if value and name != "limit"}
+    if not filters:
         output.note("No memories here. Save one with `lorectl write`, or look everywhere with --scope '*'.")
         output.note_each(call("status")["notices"])
+    elif filters in ({"kind"}, {"pinned"}):
+        # A command such as `task list` sets this filter itself, so the user may not have given any.
+        output.note(f"No {fields.get('kind') or 'pin'} applies here. Look everywhere with --scope '*'.")
+    else:
+        output.note("No memory passes these filters.")
 
 
 @output.command("show")
@@ -145,6 +154,8 @@ def context(words: tuple[str, ...], **fields: Any) -> None:
         output.say(reply["text"])
     else:
         output.note("Nothing would be injected" + (" within that budget." if fields["budget"] else "."))
+        if not (words or any(fields.values())):
+            output.note("Most memories come later, when they bear on the work. Try --prompt, --error or --file.")
 
 
 def _address(item: Reply) -> str:

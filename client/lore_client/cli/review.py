@@ -158,7 +158,7 @@ def dedupe(merge: bool, yes: bool, **fields: Any) -> int:
 def _print_cluster(members: list[Reply], lowest: float, highest: float) -> None:
     similarity = f"{lowest:g} to {highest:g}" if highest > lowest else f"{lowest:g}"
     output.say(f"{len(members)} memories, {similarity} alike", "bold")
-    output.memories([(item["id"], item["address"], f"met {item['recurrences']}×", item["title"]) for item in members])
+    output.memories([(item["id"], item["address"], f"met {item['recurrences']}×", item["summary"]) for item in members])
 
 
 @output.command("merge")

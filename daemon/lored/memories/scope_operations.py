@@ -16,6 +16,7 @@ from lored.model.caller import Caller
 from lored.model.lifecycles import ACTIVE, ARCHIVED, RETIRED
 from lored.model.places import Alias, Binding
 from lored.projects.maps import ProjectMaps
+from lored.recall.search import summary
 from lored.recall.visibility import visible
 from lored.writer.requests import Request
 
@@ -44,6 +45,7 @@ class Leaf(Struct, frozen=True):
     title: str
     store: str
     shadowed_by: str | None
+    summary: str
 
 
 class Branch(Struct, frozen=True):
@@ -80,7 +82,8 @@ async def tree(call: Call, request: InScope) -> Tree:
     memories = await call.index.scan(lambda rows: [(row.memory(), row.shadowed_by) for row in rows.select(selection)])
     leaves: dict[str, list[Leaf]] = {scope: [] for scope in selection.scopes or ()}
     for memory, shadowed_by in sorted(memories, key=lambda pair: (pair[0].key, pair[0].store)):
-        leaves.setdefault(memory.scope, []).append(Leaf(memory.id, memory.key, memory.title, memory.store, shadowed_by))
+        leaf = Leaf(memory.id, memory.key, memory.title, memory.store, shadowed_by, summary(memory))
+        leaves.setdefault(memory.scope, []).append(leaf)
     return Tree([Branch(scope, leaves[scope]) for scope in sorted(leaves, key=_by_precedence)])
 
 

@@ -191,6 +191,11 @@ def snippet(memory: Memory, query: str, terms: list[str]) -> str:
     return f"{_excerpt(memory, query, terms)} {shorten(one_line(numbered), _STEPS_CHARACTERS)}".rstrip()
 
 
+def summary(memory: Memory) -> str:
+    """What stands for a memory in a list: its title, or for a fix the error with the steps that mend it."""
+    return snippet(memory, "", []) if memory.kind == FIX else memory.title
+
+
 def _excerpt(memory: Memory, query: str, terms: list[str]) -> str:
     """One line of a memory's text: all of a short one, and of a long one the part that matches."""
     text = one_line(memory.text)

@@ -26,6 +26,7 @@ from lored.model.screen import sanitize
 from lored.model.stores import RULE_FILES
 from lored.recall.facts import GraphView
 from lored.recall.relevance import match_by_words, relevant_memories
+from lored.recall.search import summary
 from lored.recall.visibility import visible
 from lored.recall.words import GRAMMAR
 from lored.review.grooming import Examine, Uncued, examine
@@ -59,6 +60,7 @@ class Member(Struct, frozen=True):
     address: str
     title: str
     recurrences: int
+    summary: str
 
 
 class Duplicates(Struct, frozen=True):
@@ -139,7 +141,7 @@ async def dedupe(call: Call, request: Dedupe) -> Clusters:
 
 
 def _members(memories: list[Memory]) -> list[Member]:
-    return [Member(memory.id, memory.address, memory.title, memory.recurrences) for memory in memories]
+    return [Member(memory.id, memory.address, memory.title, memory.recurrences, summary(memory)) for memory in memories]
 
 
 async def archive_all(call: Call, request: ArchiveAll) -> Archived:
@@ -197,7 +199,7 @@ def render_findings(reply: Findings) -> str:
 
 def render_clusters(reply: Clusters) -> str:
     lines = [
-        "; ".join(f"{short_id(member.id)} {member.title}" for member in cluster.members[:10])
+        "; ".join(f"{short_id(member.id)} {member.summary}" for member in cluster.members[:10])
         for cluster in reply.clusters
     ]
     advice = "Each line is a cluster. To merge: revise with action merge, and the first id as other."

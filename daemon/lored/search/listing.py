@@ -186,7 +186,7 @@ async def recall(call: Call, request: Recall) -> Hits:
     if request.query.strip() or request.as_of:
         raise Invalid(f"`{'about' if request.about else 'pinned'}` does not go with `query` or `as_of`. Leave one out.")
     if request.kind in ("passage", "fact"):
-        raise Invalid(f"A {request.kind} can be found only by its words. Give `query` alone.")
+        raise Invalid(f"A {request.kind} can be found only by its words. Search for it with `query`.")
     hits = []
     if request.kind != EPISODE:
         names = (*Filters.__struct_fields__, "kind", "about", "pinned", "limit")

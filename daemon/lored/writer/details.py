@@ -153,7 +153,9 @@ def _ending_event(until: str, caller: Caller, referred: Mapping[str, Memory]) ->
             if other.kind != kind:
                 raise Invalid(f"{other.address} is a {other.kind}, and `until` needs a {kind} there.")
             if other.status in RETIRED:
-                raise Invalid(f"{other.address} is {other.status} already, so this would end at once. Leave `until` out.")
+                raise Invalid(
+                    f"{other.address} is {other.status} already, so this would end at once. Leave `until` out."
+                )
         return f"{kind}:{_record_at(address, referred)}"
     if kind not in ("pr", "https"):
         return None

@@ -228,7 +228,9 @@ def _check_binding(before: Memory | None, change: Change, after: _After) -> None
         return
     paths = (before.paths if before else ()) if change.paths is UNSET else change.paths
     if not (details.commands or paths or details.section):
-        raise Invalid("This rule has nothing to stop. Say what must not be run with `commands`, or edited with `paths`.")
+        raise Invalid(
+            "This rule has nothing to stop. Say what must not be run with `commands`, or edited with `paths`."
+        )
     is_being_set = change.paths is not UNSET or any(change.details.get(name) for name in BINDING_FIELDS)
     if is_being_set and (outside := next(filter(_OUTSIDE_REPOSITORY.match, paths), None)):
         raise Invalid(

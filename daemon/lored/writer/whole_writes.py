@@ -108,9 +108,7 @@ class WholeWrites(Writes):
             details = sent.setdefault("details", {})
             subject = details["subject"] = details.get("subject") or (given or "").removeprefix("state/")
             if not subject or (given and slug(given.removeprefix("state/")) != slug(subject)):
-                raise Invalid(
-                    "A state's key comes from its subject, such as staging. Give that with `subject`, and no `key`."
-                )
+                raise Invalid("A state takes its key from its subject, such as staging. Give that with `subject`.")
             return state_key(subject)
         if request.kind == DIGEST and not given:
             details = sent.setdefault("details", {})

@@ -60,7 +60,7 @@ class Writes:
                 raise Invalid(f"A {kind} supersedes only another {kind}, which {old.address} is not.")
             if old.status == ACTIVE and (old.store != store or old.details.read_only):
                 raise Conflict(
-                    f"{old.address} is read-only or in another store. Leave `supersedes` out, and retire that one by itself."
+                    f"{old.address} is read-only or in another store. Leave `supersedes` out, and retire it first."
                 )
         return records
 
