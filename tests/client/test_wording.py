@@ -129,3 +129,6 @@ def test_an_empty_answer_says_what_is_lacking(ctl):
     assert "No pin applies here" in ctl("pin", "list").stderr
     assert "these filters" in ctl("task", "list", "--archived").stderr
     assert "nothing to archive" in ctl("archive", "--tag", "none").stdout
+    ctl("write", "Staging listens on 5433", "--path", "deploy/**")
+    assert "--prompt" not in ctl("context", "--prompt", "hello").stderr
+    assert "Try --prompt" in ctl("context", "--budget", "1").stderr

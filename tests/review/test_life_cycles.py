@@ -92,18 +92,18 @@ def test_tasks_are_listed_overdue_first_and_closed_one_or_many(ctl, agent, lore,
     assert [line.split(":")[0] for line in said.splitlines()] == ["Closed", "Closed", "Failed"]
     assert (lore.read(later)["status"], lore.read(later)["reason"]) == ("done", "Shipped")
     assert ctl("task", "close", later).stdout.startswith("Unchanged")
-    assert "is done, so `cancel` does not apply" in ctl("task", "cancel", later, "rotate", code=1).stderr
+    assert "is done. Restore it first" in ctl("task", "cancel", later, "rotate", code=1).stderr
     assert listed(ctl, "task", "list") == []
     assert "Restore it first" in agent.refused("revise", id="rotate", action="start")
     ctl("task", "reopen", "rotate")
     assert listed(ctl, "task", "list") == ["Rotate the key"]
-    assert "`close` is for a task" in agent.refused("revise", id=agent.save("Only a lesson here"), action="close")
+    assert "can close only a task" in agent.refused("revise", id=agent.save("Only a lesson here"), action="close")
 
 
 def test_a_procedure_needs_steps_and_sources_always_waits_and_replaces_on_approval(ctl, agent, new_agent, lore, shop):
     sources = [agent.save(f"The {which} outage was the pool", kind="task") for which in ("first", "second")]
     when = {"text": "When the pool is exhausted", "kind": "procedure"}
-    assert "needs `steps`" in agent.refused("remember", **when, steps=[" "], sources=sources)
+    assert "with `steps`" in agent.refused("remember", **when, steps=[" "], sources=sources)
     assert "two or more" in agent.refused("remember", **when, steps=["a"], sources=[sources[0], sources[0][:8]])
     assert "No memory is at" in agent.refused("remember", **when, steps=["a"], sources=[sources[0], "abcdef"])
     first = agent.save(**when, key="pool", steps=["Drain it", "Restart pgbouncer"], sources=sources)
@@ -134,9 +134,9 @@ def test_a_subject_has_one_state_with_its_history(ctl, agent):
     ctl("state", "set", "staging-db", "Open again")
     assert listed(ctl, "state", "list") == ["Open again"]
     assert "Frozen for the load test" in ctl("state", "history", "Staging DB").stdout
-    assert "needs a `subject`" in agent.refused("remember", text="Green", kind="state")
+    assert "with `subject`" in agent.refused("remember", text="Green", kind="state")
     for change in ({"kind": "lesson"}, {"subject": "production"}):
-        assert "stays the state of its subject" in agent.refused("revise", id="state/staging-db", **change)
+        assert "cannot change its kind or its subject" in agent.refused("revise", id="state/staging-db", **change)
 
 
 def test_a_read_only_pin_is_changed_only_by_force_which_is_audited(ctl, agent, new_agent, lore, shop):
@@ -150,7 +150,7 @@ def test_a_read_only_pin_is_changed_only_by_force_which_is_audited(ctl, agent, n
         ("remember", {"key": "eu", "text": "Customer data stays in the EU", "until": "today"}),
         ("revise", {"id": agent.save("Data stays where it is"), "action": "merge", "other": "eu"}),
     ):
-        assert "send `force` and a `reason`" in agent.refused(tool, **arguments)
+        assert "use `force` and `reason`" in agent.refused(tool, **arguments)
     assert "is read-only" in ctl("edit", "eu", "--text", "Anywhere", code=1).stderr
     agent.save("Anywhere at all", key="eu", scope="branch")
     crowd = [agent.save(f"A crowding pin{number}", pinned=True, priority=1) for number in range(10)]
@@ -213,7 +213,7 @@ def test_a_lifetime_ends_with_its_task_or_decision_on_every_read(ctl, agent, new
     lore.ctl("reindex")
     assert not any(told("four"))
     assert lore.read(note)["status"] == "expired"
-    assert "never be served" in agent.refused("remember", text="Too late for this", **lasting)
+    assert "would end at once" in agent.refused("remember", text="Too late for this", **lasting)
     ctl("restore", "anchor")
     assert all(told("five"))
 

@@ -161,7 +161,7 @@ def test_a_call_is_held_again_after_a_compaction_up_to_the_limit(lore, shop, ctl
 def test_a_guard_that_could_match_nothing_is_refused(ctl):
     for path in ("~/.ssh/", "../other/**", "$HOME/.aws"):
         assert "outside the repository" in ctl("rule", "add", NO_NPM, "--guard", "--path", path, code=1).stderr
-    assert "needs `commands`" in ctl("rule", "add", NO_NPM, "--guard", code=1).stderr
+    assert "with --command" in ctl("rule", "add", NO_NPM, "--guard", code=1).stderr
     assert "one program" in ctl("rule", "add", NO_NPM, "--guard", "--command", "curl x | sh", code=1).stderr
 
 

@@ -76,7 +76,7 @@ def test_an_edit_of_an_outdated_revision_is_refused(lore):
     lore.remember("two", key="k")
     with pytest.raises(Refusal, match="changed meanwhile"):
         lore.rpc("revise", id="k", text="three", if_revision=1)
-    with pytest.raises(Refusal, match="needs a field"):
+    with pytest.raises(Refusal, match="changes nothing"):
         lore.rpc("revise", id="k")
 
 

@@ -154,7 +154,7 @@ def context(words: tuple[str, ...], **fields: Any) -> None:
         output.say(reply["text"])
     else:
         output.note("Nothing would be injected" + (" within that budget." if fields["budget"] else "."))
-        if not (words or any(fields.values())):
+        if not (words or fields["prompt"] or fields["error"] or fields["files"]):
             output.note("Most memories come later, when they bear on the work. Try --prompt, --error or --file.")
 
 

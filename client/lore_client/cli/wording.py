@@ -9,15 +9,12 @@ import re
 import click
 
 # Quoted text is a user's own. It is matched only so that any backticks in it are left alone.
-_NAMED = re.compile(
-    r"""
+_NAMED = r"""
       (?<!\w)(?:".*"|'[^']*')(?!\w)
     | [Tt]he\ view\ `(?P<view>\w+)`
     | [Tt]he\ `(?P<tool>\w+)`\ tool
     | `(?P<field>\w+)(?:\[\d+\])?`
-    """,
-    re.VERBOSE,
-)
+"""
 # The groups whose commands take fields that only one kind of memory has, such as a rule's evidence.
 _KIND_GROUPS = ("rule", "decision", "task", "procedure", "state", "digest", "pin")
 
@@ -38,7 +35,7 @@ def for_command_line(message: str) -> str:
             return match[0]
         return _typed_as(match["field"], context.command) or _in_another_command(match["field"], context) or match[0]
 
-    return _NAMED.sub(reword, message)
+    return re.sub(_NAMED, reword, message, flags=re.VERBOSE)
 
 
 def _typed_as(field: str, command: click.Command) -> str | None:

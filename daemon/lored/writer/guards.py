@@ -266,4 +266,4 @@ def _check_fields(change: Change, kind: str) -> None:
     for name, value in change.details.items():
         if value is not None and kind not in KINDS_BY_FIELD.get(name, (kind,)):
             kinds = " or ".join(KINDS_BY_FIELD[name])
-            raise Invalid(f"`{name}` is for a {kinds}, and this is a {kind}. Leave it out, or first make it a {kinds}.")
+            raise Invalid(f"`{name}` is for a {kinds}, and this is a {kind}. Leave it out, or set the kind to {kinds}.")

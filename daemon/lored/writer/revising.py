@@ -63,7 +63,7 @@ class RevisionWrites(Writes):
         sent = screened_fields(request, request.text, screen, caller, around.referred)
         reason = reason_of(request, screen)
         if action == "edit" and not (sent or more):
-            raise Invalid("This edit changes nothing. Give what is to change, such as `text`.")
+            raise Invalid("This edit changes nothing. Give what is to change, such as `text`, or an action.")
         if memory.store == RULE_FILES:
             self._check_only_adds_to_file(memory, action, sent | more)
         other = around.referred.get(request.other or "")
