@@ -78,11 +78,20 @@ def print_list(**fields: Any) -> None:
     more = reply["total"] - fields.get("offset", 0) - len(rows)
     if more > 0:
         output.note(f"{more:,} more. Raise --limit to see them.")
-    elif not reply["total"] and any(value for name, value in fields.items() if name != "limit"):
-        output.note("No memory passes these filters.")
     elif not reply["total"]:
+        _explain_empty_list(fields)
+
+
+def _explain_empty_list(fields: dict[str, Any]) -> None:
+    filters = {name for name, value in fields.items() if value and name != "limit"}
+    if not filters:
         output.note("No memories here. Save one with `lorectl write`, or look everywhere with --scope '*'.")
         output.note_each(call("status")["notices"])
+    elif filters in ({"kind"}, {"pinned"}):
+        # A command such as `task list` sets this filter itself, so the user may not have given any.
+        output.note(f"No {fields.get('kind') or 'pin'} applies here. Look everywhere with --scope '*'.")
+    else:
+        output.note("No memory passes these filters.")
 
 
 @output.command("show")
@@ -104,8 +113,7 @@ def show(addresses: tuple[str, ...], link: bool, scope: str | None, key: str | N
             output.say(f"\n{_address(item)}" if number else _address(item), "bold")
             output.properties(_properties(item))
             output.say(f"\n{item['text']}")
-            for place, step in enumerate(item["details"].get("steps", ()), 1):
-                output.say(f"{place}. {step}")
+            output.say_each(_numbered_steps(item))
     for address in reply["missing"]:
         output.note(f"Error: No memory is at {address!r}.", "red")
     return 1 if reply["missing"] else 0
@@ -148,6 +156,8 @@ def context(words: tuple[str, ...], **fields: Any) -> None:
         output.say(reply["text"])
     else:
         output.note("Nothing would be injected" + (" within that budget." if fields["budget"] else "."))
+        if not (words or fields["prompt"] or fields["error"] or fields["files"]):
+            output.note("Most memories come later, when they bear on the work. Try --prompt, --error or --file.")
 
 
 def _address(item: Reply) -> str:
@@ -174,7 +184,13 @@ def _summary(item: Reply) -> str:
     details = item["details"]
     if item["kind"] == "rule":
         return f"{item['text']} [{details.get('section') or ' '.join(item['paths']) or 'everywhere'}]"
+    if item["kind"] == "fix":
+        return "\n".join([item["text"], *_numbered_steps(item)])
     return f"{details['subject']}: {item['title']}" if "subject" in details else str(item["title"])
+
+
+def _numbered_steps(item: Reply) -> list[str]:
+    return [f"{place}. {step}" for place, step in enumerate(item["details"].get("steps", ()), 1)]
 
 
 def _usage(item: Reply) -> str:
