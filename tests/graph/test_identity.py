@@ -127,3 +127,15 @@ def test_a_page_without_a_type_is_about_the_entity_of_its_name(lore):
     assert facts(lore, "ledger") == ["team:harbor-team owns page:ledger"]
     tell(lore, "service:Ledger", "uses", "tool:Redis")
     assert facts(lore, "ledger") == ["team:harbor-team owns svc:ledger", "svc:ledger uses tool:redis"]
+
+
+def test_hundreds_of_pages_with_one_name_each_keep_their_own_facts(lore):
+    count = 300
+    for number in range(count):
+        raw(lore, f"me/s{number}/overview.md", f"See [the next](../s{(number + 1) % count}/overview.md).")
+    lore.rpc("wait")
+    assert inbox(lore) == []
+    assert facts(lore, "page:s7/overview") == [
+        "page:s6/overview mentions page:s7/overview",
+        "page:s7/overview mentions page:s8/overview",
+    ]

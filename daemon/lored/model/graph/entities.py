@@ -95,6 +95,7 @@ class Entities:
         self._folder_labels = functools.cache(self._label_folders)
         self._own_claims = functools.cache(self._group_by_subject)
         self._page_merges = functools.cache(self._find_page_merges)
+        self._merging_claims = functools.cache(self._group_merging_claims)
         self._identities: dict[Key, Identity] = {}
         self._keys_by_name: dict[str, list[Key]] = {}
 
@@ -184,13 +185,12 @@ class Entities:
         """
         explicit: dict[frozenset[Key], list[Evidence]] = {}
         aliases = list(self._aliases(key))
-        for item in self._naming_claims(key.slug):
-            claim = item.claim
-            if claim.object:
-                if key in (pair := frozenset({self._subject_of(item), self.key_of(claim.object, item.site)})):
-                    explicit.setdefault(pair, []).append(item)
-            elif claim.predicate == ALIAS and self._absorbed_by(item) == key:
-                aliases += [item] if item in self._aliases(self._subject_of(item)) else []
+        for item in self._merging_claims(key.slug).get(key, ()):
+            if item.claim.object:
+                pair = frozenset({self._subject_of(item), self.key_of(item.claim.object, item.site)})
+                explicit.setdefault(pair, []).append(item)
+            elif item in self._aliases(self._subject_of(item)):
+                aliases.append(item)
         implied = [
             (absorbed, self._subject_of(item), item.clock) for item in aliases if (absorbed := self._absorbed_by(item))
         ]
@@ -205,6 +205,17 @@ class Entities:
                 merges.append((self._subject_of(latest), self.key_of(latest.claim.object, latest.site)))
         return [(source, target) for source, target in merges if source != target]
 
+    def _group_merging_claims(self, name: str) -> dict[Key, list[Evidence]]:
+        """Return a slug's `same_as` claims by each of their ends, and its aliases by the entity that they absorb."""
+        groups: dict[Key, list[Evidence]] = {}
+        for item in self._naming_claims(name):
+            if item.claim.object:
+                for key in {self._subject_of(item), self.key_of(item.claim.object, item.site)}:
+                    groups.setdefault(key, []).append(item)
+            elif item.claim.predicate == ALIAS and (absorbed := self._absorbed_by(item)):
+                groups.setdefault(absorbed, []).append(item)
+        return groups
+
     def _absorbed_by(self, alias: Evidence) -> Key | None:
         """Return the entity of the same type whose name an alias is, unless it is a note in another folder."""
         subject = alias.claim.subject
@@ -217,9 +228,10 @@ class Entities:
     def _find_page_merges(self, name: str) -> list[tuple[Key, Key]]:
         """A page without a type is about the entity of its name that someone else declared, if there is one of each."""
         keys = [key for predicate, key in self._own_claims(name) if predicate == IS and self._declarations(key)]
+        typed = [key for key in keys if key.type != PAGE]
         merges = []
         for page in (key for key in keys if key.type == PAGE):
-            others = [key for key in keys if key.type != PAGE and key.home == page.home]
+            others = [key for key in typed if key.home == page.home]
             if len(others) == 1 and self._declarations(others[0])[0].rank != PAGE_RANK:
                 merges.append((page, others[0]))
         return merges

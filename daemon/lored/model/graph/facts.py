@@ -1,6 +1,7 @@
 """Resolving claims to facts: which claims are believed, how corrections apply, and when one value ends another."""
 
 import bisect
+import functools
 import itertools
 import re
 from collections.abc import Sequence
@@ -97,6 +98,7 @@ class Graph:
         self.entities = Entities(self._claims)
         self.references = References(self.entities, self._claims, self.schema)
         self._facts: dict[tuple[Key, str | None], list[Fact]] = {}
+        self._statements_by_end = functools.cache(self._group_by_end)
         self._claims.forget()
 
     def id_of(self, key: Key) -> str:
@@ -211,11 +213,11 @@ class Graph:
         by_statement: dict[Statement, list[Evidence]] = {}
         slugs = self.entities.identity(key).slugs
         list_predicates = set()
-        for item in dict.fromkeys(item for name in slugs for item in self._claims.about(name, predicate)):
-            if (statement := self.statement_of(item)) and key in (statement.subject, statement.object):
-                by_statement.setdefault(statement, []).append(item)
-                if item.claim.many:
-                    list_predicates.add(statement.predicate)
+        pairs = (pair for name in slugs for pair in self._statements_by_end(name, predicate).get(key, ()))
+        for item, statement in dict.fromkeys(pairs):
+            by_statement.setdefault(statement, []).append(item)
+            if item.claim.many:
+                list_predicates.add(statement.predicate)
         # Statements of which only one can be true at a time share a group. Any other has a group to itself.
         groups: dict[object, dict[Statement, list[Evidence]]] = {}
         for statement, evidence in by_statement.items():
@@ -225,6 +227,15 @@ class Graph:
             groups.setdefault(group, {})[statement] = evidence
         self._facts[key, predicate] = [fact for rivals in groups.values() for fact in self._resolve_rivals(rivals)]
         return self._facts[key, predicate]
+
+    def _group_by_end(self, name: str, predicate: str | None) -> dict[Key, list[tuple[Evidence, Statement]]]:
+        """Resolve the claims about a name once for all entities that have it, as each folder's "Overview" does."""
+        groups: dict[Key, list[tuple[Evidence, Statement]]] = {}
+        for item in self._claims.about(name, predicate):
+            if statement := self.statement_of(item):
+                for end in filter(None, (statement.subject, statement.object)):
+                    groups.setdefault(end, []).append((item, statement))
+        return groups
 
     def _resolve_rivals(self, rivals: dict[Statement, list[Evidence]]) -> list[Fact]:
         """Return the facts for a group of statements of which only one can be true at a time."""

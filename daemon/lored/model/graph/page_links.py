@@ -43,8 +43,9 @@ def file_name_of(page: str) -> str:
     return posixpath.basename(without_index(page))
 
 
-def is_same_page(link: str, page: str) -> bool:
-    return without_index(link).casefold() == without_index(page).casefold()
+def comparable_path(page: str) -> str:
+    """Return a form of a path that is the same for a page and for each link to it."""
+    return without_index(page).casefold()
 
 
 class Links:

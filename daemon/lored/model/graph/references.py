@@ -6,7 +6,7 @@ import posixpath
 from lored.model.graph import homes
 from lored.model.graph.claims import PAGE_RANK, Evidence, Ref
 from lored.model.graph.entities import Claims, Entities, Key
-from lored.model.graph.page_links import is_same_page
+from lored.model.graph.page_links import comparable_path
 from lored.model.graph.schema import CONCEPT, PAGE, PATH, PERSON, Schema
 
 # The type of an undeclared name at the far end of these relations, unless the name or another relation says otherwise.
@@ -21,6 +21,8 @@ class References:
         self._claims = claims
         self._schema = schema
         self._implied_type = functools.cache(self._work_out_type)
+        self._in_reach = functools.cache(self._find_in_reach)
+        self._by_page = functools.cache(self._group_by_page)
 
     def resolve(self, ref: Ref, evidence: Evidence, allowed: tuple[str, ...] = (), *, implying: bool) -> Key | None:
         """Return the entity that one end of a claim means, preferring the `allowed` types.
@@ -45,17 +47,30 @@ class References:
 
     def _candidates(self, ref: Ref, evidence: Evidence) -> list[Key]:
         """Return the declared entities with this name that a claim can mean, given its project and its link."""
-        keys = [key for key in self._entities.declared_with_name(ref.slug) if key.type != PATH]
-        if project := self._claims.project_of(evidence.site):
-            keys = [key for key in keys if key.type == PERSON or self._projects_of(key) & {project, ""}]
-        elif len(self._claims.projects(ref.slug)) > 1 and len(keys) > 1:
-            keys = [key for key in keys if key.type == PERSON or "" in self._projects_of(key)]
+        project = self._claims.project_of(evidence.site)
+        keys = self._in_reach(ref.slug, project)
         if not ref.page:
             return keys
-        linked = [key for key in keys if any(is_same_page(ref.page, page) for page in self._pages_of(key))]
+        linked = self._by_page(ref.slug, project).get(comparable_path(ref.page), [])
         # A link with a folder means that file alone. Some editors write a bare file name for a page in any folder.
         has_folder = posixpath.dirname(ref.page) != posixpath.dirname(_own_page(evidence, ref))
         return linked if linked or (has_folder and evidence.rank == PAGE_RANK) else keys
+
+    def _find_in_reach(self, name: str, project: str) -> list[Key]:
+        """Return the declared entities with this slug that a project's claims can mean."""
+        keys = [key for key in self._entities.declared_with_name(name) if key.type != PATH]
+        if project:
+            return [key for key in keys if key.type == PERSON or self._projects_of(key) & {project, ""}]
+        if len(self._claims.projects(name)) > 1 and len(keys) > 1:
+            return [key for key in keys if key.type == PERSON or "" in self._projects_of(key)]
+        return keys
+
+    def _group_by_page(self, name: str, project: str) -> dict[str, list[Key]]:
+        groups: dict[str, list[Key]] = {}
+        for key in self._in_reach(name, project):
+            for path in set(map(comparable_path, self._pages_of(key))):
+                groups.setdefault(path, []).append(key)
+        return groups
 
     def _distance(self, key: Key, ref: Ref, evidence: Evidence, allowed: tuple[str, ...]) -> tuple[int, ...]:
         """Rank one of several entities with a name. The lowest is meant."""
