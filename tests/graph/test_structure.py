@@ -60,7 +60,10 @@ def sentences(claims):
             "See [a](<My Note.md>), [b](sub/index.md#top), [c][ref].\n\n[ref]: ../Pay.md",
             ["Api mentions My Note", "Api mentions Pay", "Api mentions sub"],
         ),
+        ("Owner: ~~Quay team~~ Harbor team", ["Harbor team owns Api"]),
         # None of these states a fact.
+        ("| Action | Owner |\n|-|-|\n| Add alert | Ann |", []),
+        ("| Field | Description |\n|-|-|\n| dependencies | Other orders |", []),
         ("Owner: whoever opens the ticket should take it.", []),
         ("Dependencies: see the lock file", []),
         ("## Dependencies\n\n- Are installed with the command below\n- Can be pinned if needed", []),
@@ -98,6 +101,21 @@ def test_a_list_of_owners_is_no_contradiction_and_reaches_a_prompt(lore, shop):
     assert inbox(lore) == []
     assert "team:quay-team owns page:ledger" in lore.hook("UserPromptSubmit", shop, prompt="Who looks after ledger?")
     assert "page:webhooks" not in lore.hook("UserPromptSubmit", shop, prompt="Now do the webhooks")
+
+
+def test_tables_contradict_neither_each_other_nor_the_pages_that_they_list(lore):
+    raw(lore, "me/Ledger.md", page("service", status="live"))
+    raw(lore, "me/a.md", "| Name | Owner | Status | Tier |\n|-|-|-|-|\n| [[Ledger]] | Quay | Running | 1 |")
+    raw(lore, "me/b.md", "| Name | Owner | Tier |\n|-|-|-|\n| Ledger | Quay | Gold |")
+    raw(lore, "me/plan.md", "Status: Proposed\n\n| Name | Owner |\n|-|-|\n| Ledger | Harbor |")
+    lore.rpc("wait")
+    assert inbox(lore) == []
+    assert [fact for fact in facts(lore, "ledger") if "mentions" not in fact] == [
+        "svc:ledger status live",
+        "svc:ledger tier 1",
+        "svc:ledger tier Gold",
+        "concept:quay owns svc:ledger",
+    ]
 
 
 def test_obsidians_comments_are_not_read(lore):

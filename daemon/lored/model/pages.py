@@ -2,6 +2,7 @@
 
 import functools
 import re
+import tomllib
 from collections.abc import Iterator
 from typing import TYPE_CHECKING, Any, NamedTuple
 
@@ -24,6 +25,10 @@ _EMBEDDED = re.compile(
     r"|(?<![A-Za-z0-9+/])[A-Za-z0-9+/]{2000,}+=*|<svg\b(?:(?!</svg>|<svg\b).){2000,}+</svg>",
     re.DOTALL,
 )
+# Hugo's front matter.
+_TOML_HEADER = re.compile(r"\+\+\+[ \t]*\n(.{0,20000}?\n)\+\+\+[ \t]*(?:\n|\Z)", re.DOTALL)
+# A field that is written as a heading, and so starts no section.
+_FIELD_AS_HEADING = re.compile(r"\W{0,4}(?:status|date)[*_]{0,2}:[*_]{0,2} \S", re.IGNORECASE)
 _CODE = ("fence", "code_block")
 # Headings that say too little to be a page's title.
 _GENERIC = ("about", "background", "context", "description", "introduction", "notes", "overview", "readme", "summary")
@@ -68,7 +73,7 @@ def without_embedded_files(text: str) -> str:
 
 def read_page(text: str, stem: str, *, markdown: bool) -> Page:
     """Parse a document whose text is already screened and has plain newlines. `stem` is from the file's name."""
-    fields, body = frontmatter.split(text) if markdown else ({}, text)
+    fields, body = _split_front_matter(text) if markdown else ({}, text)
     fields = _screened(fields)
     front_matter = text.removesuffix(body)
     lines = body.split("\n")
@@ -85,6 +90,22 @@ def read_page(text: str, stem: str, *, markdown: bool) -> Page:
     unclosed = markdown and not header and re.match(r"\s*---\s*\n[\w-]+:", text)
     faults = ["its front matter is read as text, since it must start on line 1 and end with ---"] if unclosed else []
     return Page(title, bool(given_name), fields, header, parts, faults, heading, definitions)
+
+
+def _split_front_matter(text: str) -> tuple[dict[str, Any], str]:
+    if not (header := _TOML_HEADER.match(text)):
+        return frontmatter.split(text)
+    try:
+        fields = tomllib.loads(header[1])
+    except (ValueError, RecursionError):
+        return {}, text
+    # Values are text, as they are from YAML. Tables hold a theme's settings.
+    texts = {
+        name.lower(): list(map(str, value)) if isinstance(value, list) else str(value)
+        for name, value in fields.items()
+        if not isinstance(value, dict)
+    }
+    return texts, text[header.end() :]
 
 
 def _screened(value: Any) -> Any:
@@ -128,6 +149,10 @@ def _markdown_blocks(body: str, lines: list[str], found: dict[str, Any]) -> tupl
         start, end = token.map
         if token.type == "heading_open":
             heading = one_line(tokens[number + 1].content)[:_MOST_CHARACTERS]
+            if title and len(headings) == 1 and _FIELD_AS_HEADING.match(heading):
+                blocks.append(Block(start + 1, (*headings.values(),), lines[start], heading))
+                follows_paragraph = False
+                continue
             headings = {tag: text for tag, text in headings.items() if tag < token.tag} | {token.tag: heading}
             if token.tag == "h1" and not (title or blocks):
                 title = heading

@@ -6,11 +6,22 @@ from lored.model.lifecycles import ACTIVE, DEPRECATED, REJECTED, SUPERSEDED
 
 # The statuses that people give documents. A document with any other status, or with none, counts as in force.
 IN_FORCE = ("accepted", "approved", "adopted", "decided", "implemented")
-UNDECIDED = ("draft", "proposed", "pending", "on hold", "in review", "under review", "deferred", "postponed")
+UNDECIDED = (
+    "draft",
+    "proposed",
+    "pending",
+    "on hold",
+    "in review",
+    "under review",
+    "deferred",
+    "postponed",
+    "provisional",
+)
 # The statuses of a document that is not in force, each with the state of a memory that it amounts to.
 STATE_BY_STATUS = {
     **dict.fromkeys(("superseded", "replaced"), SUPERSEDED),
     **dict.fromkeys(("deprecated", "obsolete", "obsoleted", "reverted", "retired", "revoked"), DEPRECATED),
+    **dict.fromkeys(("outdated", "no longer valid", "no longer applicable", "no longer in force"), DEPRECATED),
     **dict.fromkeys(("rejected", "withdrawn", "declined", "abandoned", "not accepted"), REJECTED),
 }
 PARTLY_SUPERSEDED = "partly superseded"

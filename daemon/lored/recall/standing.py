@@ -143,7 +143,8 @@ def _remarks(standing: Standing, successors: list[_Successor]) -> tuple[str, ...
     """Say what a document's status means to its reader, and which documents have changed it since."""
     remarks = []
     predicates = {successor.predicate for successor in successors}
-    note = standing.note[:1].lower() + standing.note[1:]
+    first_word, space, rest = standing.note.partition(" ")
+    note = first_word.lower() + space + rest
     if standing.status in UNDECIDED:
         remarks.append(f"{standing.status}, not agreed yet")
     elif standing.status == PARTLY_SUPERSEDED and PARTLY_SUPERSEDES not in predicates:

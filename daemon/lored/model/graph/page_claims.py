@@ -71,7 +71,7 @@ class PageClaimReader:
         self._header = {snake_name(name): value for name, value in page.fields.items()}
         self._header_lines: dict[str, int] = {}
         for number, line in enumerate(page.header, 2):
-            self._header_lines.setdefault(snake_name(line.partition(":")[0].lower()), number)
+            self._header_lines.setdefault(snake_name(re.split("[:=]", line)[0].lower()), number)
         self._field_reader = FieldReader(page, schema)
         fields = list(itertools.islice(self._field_reader.fields(), _MOST_STATEMENTS))
         self._fields = self._field_reader.with_sections_as_subjects(fields)
@@ -87,6 +87,7 @@ class PageClaimReader:
         self._subject = Ref(name, self.type, path, path if self.type in (PAGE, DECISION) else folder)
         self._window = self._dates.checked(self._header_day(_STARTS), self._header_day(_ENDS), 1)
         self.decided_on = self._decision_day() if self.type == DECISION else None
+        self._successions = list(self._standing.successions(is_record=self.type == DECISION))
         self._cut_at: int | None = None
 
     @property
@@ -165,7 +166,7 @@ class PageClaimReader:
                 self._date_field.line if self._date_field else 1,
                 self._property(self._subject, "decided_on", str(self.decided_on)),
             )
-        for line, predicate, other, is_replaced in standing.successions(is_record=self.type == DECISION):
+        for line, predicate, other, is_replaced in self._successions:
             if is_replaced:
                 yield line, Claim(subject=other, predicate=predicate, object=self._subject)
             elif self._was_agreed() or (predicate != SUPERSEDES and standing.status in UNDECIDED):
@@ -182,8 +183,8 @@ class PageClaimReader:
         if self.type == DECISION:
             yield from self._section_claims()
         for field in self._fields:
-            # What a page that is no longer in force says about other things is not taken.
-            if not (field.subject and self._standing.status in STATE_BY_STATUS):
+            # What a page that is not in force says about other things is not taken, since those facts have no mark.
+            if not (field.subject and self._standing.status in (*STATE_BY_STATUS, *UNDECIDED)):
                 for claim in self._field_claims(field, is_list=field.form in ("item", "observation")):
                     used |= {(field.line, claim.subject), (field.line, claim.object)}
                     yield field.line, claim
@@ -220,20 +221,25 @@ class PageClaimReader:
         elif field.form in ("explicit", "observation") or (field.subject and not fits and not field.section):
             is_date = name.endswith(("_on", "_date")) or name == "date"
             day = self._dates.day(text, field.line) if is_date and re.search(r"\d", text) else None
+            # A column such as "Notes" means something else in each table, so a cell contradicts no other value.
             if field.form != "labelled" or slug(text.strip("-–— ")) not in NOBODY:
-                yield self._property(subject, name, str(day or text), many=is_list)
+                yield self._property(subject, name, str(day or text), many=is_list or bool(field.subject))
 
     def _is_read_elsewhere(self, field: Field) -> bool:
         """Whether a field is no fact, or is one that the page's names or its standing have given already."""
         if not field.name or field.name in _NOT_FACTS or field.name in ("alias", "aliases"):
             return True
         if field.subject:
-            return False
+            # In an index of pages, each page's own status counts.
+            return field.name == "status" and bool(self._links.refs(field.subject.name))
         is_status = field.name == "status" and field.line == self._standing.line
         is_day = self.decided_on and _is_own_date(field)
         relation = self._schema.relation_named(field.name)
         is_succession = field.name in ("replaces", "replaced_by") or (relation and relation[0] in SUCCESSIONS)
-        return bool(is_status or is_day or (is_succession and self._links.refs(field.value)))
+        if is_succession:
+            is_read = self._links.refs(field.value) or any(each.line == field.line for each in self._successions)
+            return bool(is_read) or not self._was_agreed()
+        return bool(is_status or is_day)
 
     def _subject_of(self, field: Field) -> Ref | None:
         """Return what a field is about. None for a table's row whose first cell is no name."""

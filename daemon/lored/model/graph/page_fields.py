@@ -8,6 +8,7 @@ from typing import Literal, NamedTuple
 
 from lored.model.graph.claims import Ref, slug, snake_name
 from lored.model.graph.page_links import WIKILINK
+from lored.model.graph.page_status import starts_with_status
 from lored.model.graph.schema import Schema
 from lored.model.pages import Block, Page
 
@@ -21,6 +22,15 @@ _OBSERVATION = re.compile(r"\[([^\W\d_][\w -]{1,40})\]\s+(\S.*)")
 _TABLE_RULE = re.compile(r"\s*\|?\s*:?-+:?\s*(?:\|\s*:?-+:?\s*)+\|?\s*")
 # A `|` that ends a cell, and is not escaped or inside a wikilink.
 _CELL_END = re.compile(r"(?<!\\)\|(?![^\[\]|]{0,200}\]\])")
+_STRUCK_OUT = re.compile(r"~~[^~]{1,500}~~")
+# What separates several labelled values on one line, as in `Date: 2024-06-10 | Status: Accepted`.
+_NEXT_LABEL = re.compile(r"(?: [|·•] |<br ?/?> ?)(?=[*_]{0,2}[^\W\d_][\w -]{0,30}[*_]{0,2}:[*_]{0,2} )")
+# The headings of a section whose fields are about the whole page.
+_ABOUT_THE_PAGE = ("metadata", "meta", "document_information", "document_info", "document_control")
+# A table whose first column has one of these names lists things to do or settings, which are no entities.
+_NOT_ENTITIES = ("action", "action_item", "task", "todo", "step", "risk", "question", "parameter", "option")
+# A table of two columns whose second has one of these names explains fields, and gives none.
+_EXPLANATIONS = ("description", "meaning", "definition", "type", "purpose", "example", "default")
 # Limits on time and memory: each inline field may be read to the end of its line.
 _FIELDS_PER_LINE = 64
 _FIELD_CHARACTERS = 10_000
@@ -77,7 +87,9 @@ class FieldReader:
 
     def _block_fields(self, block: Block, opens_section: bool) -> Iterator[Field]:
         section = block.headings[1:] if block.headings[:1] == (self._page.heading,) else block.headings
-        lines = block.prose.split("\n")
+        if len(section) == 1 and label_of(section[0]) in _ABOUT_THE_PAGE:
+            section = ()
+        lines = [_STRUCK_OUT.sub("", text) for text in block.prose.split("\n")]
         yield from self._table_fields(lines, block.line, section)
         heading = label_of(section[-1]) if section else ""
         # The label of the list that may follow, the section that the list is about, and how far its items are indented.
@@ -95,14 +107,7 @@ class FieldReader:
             elif (labelled := _LABELLED.fullmatch(text.rstrip(" \\"))) and self._is_label(labelled, item, label):
                 if labelled[2]:
                     is_own = heading and self._schema.relation_named(heading)
-                    yield Field(
-                        number,
-                        label_of(labelled[1]),
-                        labelled[2],
-                        "labelled",
-                        None,
-                        section[:-1] if is_own else section,
-                    )
+                    yield from _labelled_fields(labelled.string, number, section[:-1] if is_own else section)
                 else:
                     label, about, indent = label_of(labelled[1]), section, None
                     label_indent = len(item[1]) if item else -1
@@ -155,7 +160,17 @@ class FieldReader:
         names = list(map(label_of, self._table_header))
         has_relation = any(map(self._schema.relation_named, names[1:]))
         start = rule + 1 if rule else 0
-        for number, text in enumerate(lines[start:] if names else (), first_line + start):
+        if rule and len(lines) == start + 1 and {"status", "date"} <= set(names):
+            # A single row of a status and a date describes the page itself.
+            for name, value in zip(names, _cells(lines[start]), strict=False):
+                yield Field(first_line + start, name, value, "labelled", None, section)
+            return
+        if not names or names[0].removesuffix("s") in _NOT_ENTITIES or (len(names) == 2 and names[1] in _EXPLANATIONS):
+            return
+        # Markdown wants a header, so an exported table of names and values has its first pair there.
+        if rule and len(names) == 2 and names[0] == "status" and starts_with_status(self._table_header[1]):
+            yield Field(first_line + rule - 1, "status", self._table_header[1], "labelled", None, section)
+        for number, text in enumerate(lines[start:], first_line + start):
             first, *rest = _cells(text)
             if has_relation and slug(first):
                 type_ = self._schema.type_named(names[0].removesuffix("_name").removesuffix("s"))
@@ -164,6 +179,12 @@ class FieldReader:
                 yield from (Field(number, name, value, "labelled", subject) for name, value in cells if name and value)
             elif len(rest) == 1 and rest[0]:
                 yield Field(number, label_of(first), rest[0], "labelled", None, section)
+
+
+def _labelled_fields(text: str, line: int, section: tuple[str, ...]) -> Iterator[Field]:
+    for part in _NEXT_LABEL.split(text, _FIELDS_PER_LINE):
+        if (labelled := _LABELLED.fullmatch(part)) and labelled[2]:
+            yield Field(line, label_of(labelled[1]), labelled[2], "labelled", None, section)
 
 
 def _cells(row: str) -> list[str]:

@@ -61,7 +61,7 @@ class Links:
             if match[1]:
                 links.append(Link(*match.span(), match[1].strip(), _wikilink_ref(match[1])))
             elif target := self._target_of(match):
-                links.append(Link(*match.span(), match["label"], self._file_ref(target)))
+                links.append(Link(*match.span(), match["label"], self.file_ref(target)))
         return links
 
     def refs(self, text: str) -> list[Ref]:
@@ -82,7 +82,7 @@ class Links:
         label = match["reference"] or match["label"]
         return match["spaced"] or match["target"] or self._definitions.get(" ".join(label.split()).upper())
 
-    def _file_ref(self, target: str) -> Ref | None:
+    def file_ref(self, target: str) -> Ref | None:
         path = unquote(re.split(r"[#?]", target)[0]).rstrip("/")
         if not path or _SCHEME.match(target):
             return None

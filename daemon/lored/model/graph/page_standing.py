@@ -8,9 +8,10 @@ from typing import NamedTuple
 from lored.model.graph.claims import AMENDS, PARTLY_SUPERSEDES, SUPERSEDES, Ref, slug, snake_name
 from lored.model.graph.page_fields import Field, label_of
 from lored.model.graph.page_links import Links
+from lored.model.graph.page_status import PARTLY, as_said, starts_with_status, status_in
 from lored.model.memories import one_line, shorten
 from lored.model.pages import Block, Page
-from lored.model.standing import IN_FORCE, PARTLY_SUPERSEDED, STATE_BY_STATUS, UNDECIDED
+from lored.model.standing import PARTLY_SUPERSEDED
 
 # The headings of a decision record, and the property that each gives.
 SECTIONS = {
@@ -25,36 +26,42 @@ SECTIONS = {
     "alternatives_considered": "alternatives",
     "considered_options": "alternatives",
 }
-_PARTLY = r"(?:partly|partially|in part)"
-_STATUSES = "|".join(sorted([*IN_FORCE, *UNDECIDED, *STATE_BY_STATUS], key=len, reverse=True))
-# A status counts where it starts a clause, perhaps after a date or a symbol. "Replaces the rejected plan" has none.
-_STATUS = re.compile(
-    rf"(?:^|[,;.(→>]|\band\b)[\W\d_]{{0,30}}(?:(?:now|later|then|since|was|is) ){{0,2}}({_PARTLY} )?({_STATUSES})\b"
-    rf"( {_PARTLY}| \({_PARTLY}\))?",
-    re.MULTILINE,
-)
 _SUCCESSION = re.compile(
-    rf"\b(?P<before>{_PARTLY} )?(?:(?P<later>super[sc]eded|replaced|obsoleted|deprecated|amended)"
-    rf"(?P<between> {_PARTLY})? (?:by|in favou?r of)|(?P<earlier>super[sc]edes|replaces|obsoletes|amends))\b"
-    rf"(?P<after>:? (?:parts? of|{_PARTLY}))?",
+    rf"\b(?P<before>{PARTLY} )?(?:(?P<later>super[sc]eded|replaced|obsoleted|deprecated|amended)"
+    rf"(?P<between> {PARTLY})? (?:by|in favou?r of)|(?P<earlier>super[sc]edes|replaces|obsoletes|amends))\b"
+    rf"(?P<after>:? (?:parts? of|{PARTLY}))?",
     re.IGNORECASE,
 )
-# What may stand before a verb such as "supersedes" for the page itself to be its subject.
+# What may stand before a verb such as "supersedes", outside the status, for the record itself to be its subject.
 _ABOUT_ITSELF = re.compile(
-    r"(?:^|[.:\]] )[\W_]{0,12}(?:(?:this|the present)(?: [\w-]+){0,2}? |it )?(?:(?:is|has been|was|now|also) ){0,3}$",
+    r"(?:^|[.:\]] )[\W_]{0,12}(?:this|the present)(?: (?:adr|decision|record|document|proposal|rfc|one)){0,2} "
+    r"(?:(?:is|has been|was|now|also) ){0,3}$",
     re.IGNORECASE,
 )
+# These are the record too if they supersede something. In "It was superseded by", an earlier one is usually meant.
+_IT = re.compile(r"(?:^|\. )(?:It|This [\w-]+) (?:also )?$")
+_TOP_LEVEL_ITEM = re.compile(r"[-*+] [\W\d_]{0,20}")
+_NOT_YET = re.compile(r"\b(?:will|would|may|might|could|should|to|not|never)(?: \w+ly)?(?: be| yet)? $", re.IGNORECASE)
+# What follows the name of a record of which only a part is meant.
+_ONLY_A_PART = re.compile(rf"['’]s\b|,? \(?(?:§|(?:sections?|only|regarding|{PARTLY})\b)", re.IGNORECASE)
 # A notice at the top of a page, such as "> **Deprecated:** use…" or "This guide is superseded by…".
 _NOTICE = re.compile(
     r"[\W_]{0,12}(?:(?:note|warning|caution|important|danger)[\W_]{1,12})?"
     r"(?:this (?:document|page|guide|design|proposal|spec\w*|note|plan|rfc|adr|runbook) "
     r"(?:is|has been|was)(?: now| a)? "
-    rf"(?=\w)|(?=(?:{_PARTLY} )?\w+[*_]{{0,2}}(?:$|[:.!,\]]| by\b| in favou?r\b| [-–—] )))"
-    rf"((?:{_PARTLY} )?(?:super[sc]eded|deprecated|obsolete|rejected|withdrawn|draft)\b.*)",
+    rf"(?=\w)|(?=(?:{PARTLY} )?\w+[*_]{{0,2}}(?:$|[:.!,\]]| by\b| in favou?r\b| [-–—] )))"
+    rf"((?:{PARTLY} )?(?:super[sc]eded|deprecated|obsolete|outdated|rejected|withdrawn|draft)\b"
+    # In "Deprecated: the `timeout` option", the notice is not about the page.
+    r"(?![*_: ]+(?:the )?`).*)",
     re.IGNORECASE | re.DOTALL,
 )
 _TITLE_MARK = re.compile(r"[\[(](superseded|deprecated|obsolete|rejected|withdrawn|draft)[\])]", re.IGNORECASE)
 _RECORD_NUMBER = re.compile(r"\b(?:adr|decision|record)[ #_-]{0,2}0*(\d{1,5})\b", re.IGNORECASE)
+# A page that is named by its file, or a record by a number that is padded with zeros or stands alone.
+_FILE_OR_NUMBER = re.compile(r"(?<![\w./#-])(?P<file>[\w./-]+\.md)\b|(?<![\w./#-])0\d{1,4}\b(?!-)|^[:\s]*\d{1,3}\s*$")
+# A decision in one sentence: "In the context of…, we decided for…".
+_Y_STATEMENT = re.compile(r"\W*in the context of\b.{0,600}?\bwe\W{1,3}decided\b", re.IGNORECASE | re.DOTALL)
+_PLACEHOLDER = re.compile(r"\{\{.*?\}\}|<%.*?%>")
 _TEMPLATE_WORDS = {"template", "adr", "madr", "decision", "record", "rfc", "minimal", "bare", "xxxx", "nnnn"}
 _NOTE_CHARACTERS = 240
 
@@ -75,7 +82,8 @@ def section_of(block: Block) -> str | None:
 def decision_blocks(page: Page) -> list[Block]:
     """Return the blocks that say what was decided. Some records keep the heading "Proposal" once it is accepted."""
     blocks = [block for block in page.blocks if section_of(block) == "decision"]
-    return blocks or [block for block in page.blocks if "proposal" in map(label_of, block.headings)]
+    blocks = blocks or [block for block in page.blocks if "proposal" in map(label_of, block.headings)]
+    return blocks or [block for block in page.blocks if _Y_STATEMENT.match(block.prose)]
 
 
 def is_record(page: Page, stem: str, *, has_status: bool) -> bool:
@@ -83,13 +91,16 @@ def is_record(page: Page, stem: str, *, has_status: bool) -> bool:
     sections = set(map(section_of, page.blocks))
     if "decision" in sections:
         return "context" in sections or has_status or bool(record_number(stem) and "consequences" in sections)
-    return has_status and "context" in sections and bool(decision_blocks(page))
+    blocks = decision_blocks(page) if has_status else []
+    return bool(blocks and ("context" in sections or _Y_STATEMENT.match(blocks[0].prose)))
 
 
 def is_template(page: Page, stem: str) -> bool:
     words = {word for word in slug(stem).split("-") if not word.isdigit()}
     is_named_so = "template" in words and words <= _TEMPLATE_WORDS
-    return is_named_so or has_placeholder(page.title) or bool(re.fullmatch(r"\[[^\[\]]+\]|\{[^{}]+\}", page.title))
+    # A title such as "Escape {{ name }} in emails" has words of its own.
+    is_form = has_placeholder(page.title) and len(re.findall(r"[^\W\d]+", _PLACEHOLDER.sub("", page.title))) < 3
+    return is_named_so or is_form or bool(re.fullmatch(r"\[[^\[\]]+\]|\{[^{}]+\}", page.title))
 
 
 def has_placeholder(text: str) -> bool:
@@ -110,6 +121,7 @@ class StandingReader:
         self._page = page
         self._fields = fields
         self._links = links
+        self._has_decision = bool(decision_blocks(page))
         # The line of the status, and its whole wording.
         self.line, self.wording = next(self._wordings(), (1, ""))
 
@@ -119,7 +131,7 @@ class StandingReader:
         yield from ((field.line, field.value) for field in own if field.name == "status" and field.value)
         blocks = [block for block in self._page.blocks if list(map(label_of, block.headings[-1:])) == ["status"]]
         # A page that is no record may have such a heading for any reason, as for the status of a request.
-        if blocks and len(blocks[0].headings) <= 2 and (decision_blocks(self._page) or _starts_with_status(blocks[0])):
+        if blocks and len(blocks[0].headings) <= 2 and (self._has_decision or _starts_with_status(blocks[0])):
             own_blocks = [block for block in blocks if block.headings == blocks[0].headings]
             yield blocks[0].line, _with_blank_lines(own_blocks)
         for field in own:
@@ -135,17 +147,12 @@ class StandingReader:
     @functools.cached_property
     def status(self) -> str:
         """The status in a word or two, if it is a known one. People append to a status, so the last one counts."""
-        text = re.sub(r"~~.*?~~", "", self._links.removed(self.wording[:2_000])).lower().replace("superced", "supersed")
-        matches = _STATUS.findall(text)
-        if not matches:
-            return ""
-        before, status, after = matches[-1]
-        return PARTLY_SUPERSEDED if (before or after) and status in STATE_BY_STATUS else str(status)
+        return status_in(self._links.removed(as_said(self.wording[:2_000])))
 
     @property
     def note(self) -> str:
         """The status as a reader sees it."""
-        text = re.sub(r"~~.*?~~|[*`]", "", self._links.as_read(self.wording[:2_000]))
+        text = re.sub(r"[*`]|\[x\] ", "", self._links.as_read(as_said(self.wording[:2_000]).replace("![", "[")))
         lines = [line.strip(" >-") for line in text.split("\n")]
         ended = (f"{line}." if line[-1].isalnum() else line for line in lines if line)
         return shorten(one_line(" ".join(ended)).rstrip("."), _NOTE_CHARACTERS)
@@ -162,11 +169,11 @@ class StandingReader:
                 yield from self._successions_in(text, number, is_status=False)
 
     def _successions_in(self, text: str, line: int, *, is_status: bool) -> Iterator[Succession]:
-        text = re.sub(r"~~.*?~~", "", text[:2_000])
+        text = as_said(text[:2_000])
         links = self._links.find(text)
         verbs = [verb for verb in _SUCCESSION.finditer(text) if not any(x.start < verb.start() < x.end for x in links)]
         for number, verb in enumerate(verbs, 1):
-            if not (is_status or _ABOUT_ITSELF.search(text[: verb.start()])):
+            if _NOT_YET.search(text[: verb.start()][-30:]) or not (is_status or _is_about_itself(verb)):
                 continue
             if (verb["later"] or verb["earlier"]).lower().startswith("amend"):
                 predicate = AMENDS
@@ -175,22 +182,40 @@ class StandingReader:
             else:
                 predicate = PARTLY_SUPERSEDES if verb["later"] and self.status == PARTLY_SUPERSEDED else SUPERSEDES
             rest = text[verb.end() : verbs[number].start() if number < len(verbs) else None]
-            for other in self._records_at_start_of(rest):
-                yield Succession(line, predicate, other, bool(verb["later"]))
+            for other, end in self._records_at_start_of(rest):
+                is_partial = predicate == SUPERSEDES and _ONLY_A_PART.match(rest, end)
+                yield Succession(line, PARTLY_SUPERSEDES if is_partial else predicate, other, bool(verb["later"]))
 
-    def _records_at_start_of(self, text: str) -> Iterator[Ref]:
-        """Yield the pages that a text starts by naming, with links or as `ADR-0005`, up to the first other words."""
+    def _records_at_start_of(self, text: str) -> Iterator[tuple[Ref, int]]:
+        """Yield the pages that a text starts by naming, up to the first other words, each with the end of its name."""
         linked = self._links.find(text)
         names = [(link.start, link.end, link.ref or _numbered(link.label)) for link in linked]
         for match in _RECORD_NUMBER.finditer(text):
-            if not any(link.start <= match.start() < link.end for link in linked):
-                names.append((*match.span(), _numbered(match[0])))
+            names.append((*match.span(), _numbered(match[0])))
+        for match in _FILE_OR_NUMBER.finditer(text):
+            if match["file"]:
+                names.append((*match.span(), self._links.file_ref(match["file"])))
+            elif self._has_decision:
+                names.append((*match.span(), _numbered(f"ADR {match[0].strip(': ')}")))
         position = 0
-        for start, end, ref in sorted(names, key=lambda name: name[0]):
+        for start, end, ref in sorted(names, key=lambda name: (name[0], -name[1])):
+            if start < position:
+                continue  # It is a part of the name before it, such as a link's label.
             if not re.fullmatch(r"(?i)(?:[\s:,&*_]|\b(?:and|the|adr|decision|record)\b)*+", text[position:start]):
                 return
             position = end
-            yield from [ref] if ref else []
+            yield from [(ref, end)] if ref else []
+
+
+def _is_about_itself(verb: re.Match[str]) -> bool:
+    """Whether a verb in a line of a record's text has the record as its subject."""
+    before = verb.string[: verb.start()][-100:]
+    # Without a capital or a bullet, a line's first word may go on with the sentence of the line before.
+    starts_line = _TOP_LEVEL_ITEM.fullmatch(before) or (not before.strip(">*_ ") and verb[0][0].isupper())
+    is_top_level = not verb.string[:1].isspace()
+    return bool(
+        (starts_line and is_top_level) or _ABOUT_ITSELF.search(before) or (verb["earlier"] and _IT.search(before))
+    )
 
 
 def _with_blank_lines(blocks: list[Block]) -> str:
@@ -203,7 +228,7 @@ def _with_blank_lines(blocks: list[Block]) -> str:
 
 
 def _starts_with_status(block: Block) -> bool:
-    return len(block.prose.split("\n")[0]) < 200 and _STATUS.match(block.prose.lower()) is not None
+    return len(block.prose.split("\n")[0]) < 200 and starts_with_status(block.prose)
 
 
 def _numbered(text: str) -> Ref | None:
