@@ -135,7 +135,5 @@ def test_hundreds_of_pages_with_one_name_each_keep_their_own_facts(lore):
         raw(lore, f"me/s{number}/overview.md", f"See [the next](../s{(number + 1) % count}/overview.md).")
     lore.rpc("wait")
     assert inbox(lore) == []
-    assert facts(lore, "page:s7/overview") == [
-        "page:s6/overview mentions page:s7/overview",
-        "page:s7/overview mentions page:s8/overview",
-    ]
+    links = [f"page:s{number}/overview mentions page:s{(number + 1) % count}/overview" for number in range(count)]
+    assert sorted(facts(lore, limit=1_000)) == sorted(links)

@@ -158,3 +158,9 @@ def test_a_repositorys_code_owners_come_with_any_of_its_folders(lore, shop, tmp_
     lore.ctl("watch", "remove", "docs", cwd=shop)
     lore.rpc("wait")
     assert facts(lore, cwd=shop) == []
+
+
+def test_a_very_long_line_of_links_is_read():
+    text = "## Dependencies\n- " + "[[Redis]] " * 100_000
+    reader = PageClaimReader(read_page(text, "Api", markdown=True), "docs/Api", schema_of())
+    assert sentences(reader.claims()) == ["Api depends_on Redis"]

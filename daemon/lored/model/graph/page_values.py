@@ -65,7 +65,7 @@ class DateReader:
             day = self.day(match[2].rstrip("."), line)
             start, end = (day, end) if match[1].lower() in ("since", "from") else (start, day)
             text = text[: match.start()]
-        if re.search(r"\]\].*\b\d{4}[-/.]\d", text):
+        if re.search(r"\b\d{4}[-/.]\d", text.partition("]]")[2]):
             self.faults.append(f"line {line}: a date after a link is read only as `since DATE` or `until DATE`")
         return text, self.checked(start, end, line)
 
