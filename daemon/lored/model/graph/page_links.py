@@ -43,8 +43,9 @@ def file_name_of(page: str) -> str:
     return posixpath.basename(without_index(page))
 
 
-def is_same_page(link: str, page: str) -> bool:
-    return without_index(link).casefold() == without_index(page).casefold()
+def comparable_path(page: str) -> str:
+    """Return a form of a path that is the same for a page and for each link to it."""
+    return without_index(page).casefold()
 
 
 class Links:
@@ -60,7 +61,7 @@ class Links:
             if match[1]:
                 links.append(Link(*match.span(), match[1].strip(), _wikilink_ref(match[1])))
             elif target := self._target_of(match):
-                links.append(Link(*match.span(), match["label"], self._file_ref(target)))
+                links.append(Link(*match.span(), match["label"], self.file_ref(target)))
         return links
 
     def refs(self, text: str) -> list[Ref]:
@@ -81,7 +82,7 @@ class Links:
         label = match["reference"] or match["label"]
         return match["spaced"] or match["target"] or self._definitions.get(" ".join(label.split()).upper())
 
-    def _file_ref(self, target: str) -> Ref | None:
+    def file_ref(self, target: str) -> Ref | None:
         path = unquote(re.split(r"[#?]", target)[0]).rstrip("/")
         if not path or _SCHEME.match(target):
             return None
