@@ -165,3 +165,10 @@ def test_an_embedded_image_is_not_text(lore, shop):
     )
     assert lore.rpc("watch")["folders"][-1]["passages"] == 2
     assert hits(lore, shop, "Redis rq")[0]["source"].endswith("jobs.md:5")
+
+
+def test_the_fact_of_a_rejected_decision_is_whole_and_says_that_it_is_not_in_force(lore, shop):
+    watch(lore, shop, **{"0002-queue": record("2. Job queue", "Rejected", f"{QUEUE}\n\nEach has one queue.")})
+    (fact,) = lore.rpc("graph", entity="ADR 2", relation="decision", cwd=shop)["facts"]
+    assert fact["value"] == f"{QUEUE} Each has one queue."
+    assert fact["description"] == "the record is rejected, and not in force"

@@ -137,3 +137,10 @@ def test_hundreds_of_pages_with_one_name_each_keep_their_own_facts(lore):
     assert inbox(lore) == []
     links = [f"page:s{number}/overview mentions page:s{(number + 1) % count}/overview" for number in range(count)]
     assert sorted(facts(lore, limit=1_000)) == sorted(links)
+
+
+def test_each_of_hundreds_of_namesakes_can_be_asked_for(lore):
+    for number in range(300):
+        raw(lore, f"me/s{number}/overview.md", f"Owner: Team {number}\n")
+    lore.rpc("wait")
+    assert facts(lore, "page:s7/overview") == ["team:team-7 owns page:s7/overview"]

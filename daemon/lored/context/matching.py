@@ -29,7 +29,7 @@ from lored.recall.file_names import names_for
 from lored.recall.injection import WHOLE, Candidate, Injection, Miss, Shown, compose, defuse
 from lored.recall.relevance import ASKED_FOR_THRESHOLD, NEIGHBOUR_COUNT, TextMatches, match_by_words, relevant_memories
 from lored.recall.search import abridge, nearest_memories_request
-from lored.recall.standing import Standings, as_decided
+from lored.recall.standing import Standings, as_decided, from_root
 from lored.recall.visibility import visible, visible_claims
 from lored.recall.words import GRAMMAR, informativeness
 from lored.rules.delivery import files_in_scope, relative_to_root
@@ -235,4 +235,5 @@ def with_stand_ins(caller: Caller, paths: Sequence[str]) -> list[str]:
 def _with_facts(index: Index, caller: Caller, text: str, matches: Iterable[Candidate]) -> list[Candidate]:
     """Add the graph's facts on a text. They go after memories, which somebody chose to keep, and before documents."""
     facts = facts_for_prompt(index.rows, visible_claims(index.rows, caller), index.schema, text, caller.now)
+    facts = [fact._replace(memory=from_root(fact.memory, caller.place.root)) for fact in facts]
     return sorted([*facts, *matches], key=lambda each: 2 if each.memory.standing else each.memory.kind == ENTITY)

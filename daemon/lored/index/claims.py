@@ -46,8 +46,11 @@ from lored.model.stores import DEVICE, is_team
 _NAMING, _CORRECTION, _PROPERTY, _RELATION = range(4)
 # The columns for the two ends of a claim, each mapped to the opposite one.
 _ENDS = {"subject": "other", "other": "subject"}
-# However low a reader's limit on claims is, this many naming claims are read.
-_MIN_NAMING_CLAIMS = 40
+# A reader that takes fewer claims than the first number, as a hook does, gets the second number of naming claims. Any
+# other gets them all, or it could not tell hundreds of pages with one name apart.
+_UNHURRIED, _NAMING_CLAIMS_IN_A_HURRY = 200, 40
+# How many entities share a name that is too common to mean one of them.
+_COMMON_NAME = 10
 # The type of a name that nothing declares is worked out from at most this many relations at each end.
 _RELATIONS_FOR_A_TYPE = 100
 
@@ -202,7 +205,7 @@ class VisibleClaims:
 
     def naming(self, name: str) -> list[Evidence]:
         """The claims that say which entity a name stands for."""
-        limit = self._most and max(self._most, _MIN_NAMING_CLAIMS)
+        limit = _NAMING_CLAIMS_IN_A_HURRY if self._most and self._most < _UNHURRIED else None
         return [evidence for end in _ENDS for evidence in self._read(end, name, _NAMING, None, limit)]
 
     def about(self, name: str, predicate: str | None = None) -> list[Evidence]:
@@ -292,6 +295,12 @@ class VisibleClaims:
     def journaled_with(self, *predicates: str) -> list[Evidence]:
         """The claims with these predicates that come from entries of the type claim. All others have `clock` 0."""
         return _unpack(self._rows("data", f"predicate IN {each('these')} AND clock", these=as_json(predicates)))
+
+    def is_common(self, name: str) -> bool:
+        """Whether so many entities have this name, as pages have `overview`, that it points at none of them."""
+        tests = (f"subject = :name AND sort = {_NAMING} AND predicate = '{IS}'", f"other = :name AND sort = {_NAMING}")
+        found = (self._rows("DISTINCT fact", test, f"LIMIT {_COMMON_NAME}", name=name) for test in tests)
+        return sum(map(len, found)) >= _COMMON_NAME
 
     def known(self, names: Sequence[str]) -> list[str]:
         """Filter the slugs in `names`, keeping each that is at either end of some visible claim."""

@@ -49,8 +49,13 @@ class Promoted(Struct, frozen=True):
 async def promote(call: Call, request: Promote) -> Promoted:
     writable = [store.name for store in call.config.settings.stores if not store.read_only]
     if not request.to and len(writable) != 1:
+        if not writable:
+            raise Invalid(
+                "You have joined no team store that takes writes. Join one with `lorectl store add`, "
+                "or use `lorectl promote --to repo` for this repository's own files."
+            )
         choices = " or --to ".join([*writable, REPO])
-        raise Invalid(f"Say where to: --to {choices}. `lorectl store add` adds a team store.")
+        raise Invalid(f"Say where to: --to {choices}.")
     target = request.to or writable[0]
     if target == REPO and request.handoff:
         raise Invalid("A hand-off goes to a team store, and not into the repository's files.")

@@ -94,7 +94,8 @@ class GraphView(Graph):
         names = [name for name in names if not any(name != other and f"-{name}-" in f"-{other}-" for other in names)]
         if unasked:  # Otherwise any talk of tests would bring up a project that is called `test`.
             names = [name for name in names if sum(map(informativeness, terms_of(name.replace("-", " ")))) >= 0.7]
-        return list(dict.fromkeys(key for name in names[:most] for key in self.named(name)))[:most]
+        specific = (name for name in names[:most] if not self.claims.is_common(name))
+        return list(dict.fromkeys(key for name in specific for key in self.named(name)))[:most]
 
     def at_address(self, address: str, day: date) -> Memory | None:
         """The fact with this id, or the facts of the entity with this id that hold on `day`, shaped as a memory."""

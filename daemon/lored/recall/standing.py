@@ -168,12 +168,12 @@ def as_decided(standings: Standings, candidates: Iterable[Candidate], root: str 
         for each in _in_place_of(standings, candidate):
             if each.memory.id not in given:
                 given.add(each.memory.id)
-                yield each._replace(memory=_from_root(each.memory, root))
+                yield each._replace(memory=from_root(each.memory, root))
 
 
-def _from_root(memory: Memory, root: str | None) -> Memory:
+def from_root(memory: Memory, root: str | None) -> Memory:
     """Give a document's path from the repository's root, which leaves more room for what it says."""
-    if not (root and memory.standing and memory.provenance and memory.origin):
+    if not (root and memory.provenance and memory.origin):
         return memory
     return replace(memory, provenance=replace(memory.provenance, file=memory.origin.removeprefix(root + os.sep)))
 

@@ -99,6 +99,8 @@ class PageClaimReader:
         names = (self._subject.name, *self._other_names())
         slugs = tuple(dict.fromkeys(filter(None, map(slug, names))))
         status = "" if self.is_template else self._standing.status
+        if status in UNDECIDED and status not in ("draft", "proposed") and self.type not in (PAGE, DECISION):
+            status = ""  # A task that is pending, or a project that is on hold, has been agreed on.
         return Standing(slugs, status, self._standing.note if status not in ("", *IN_FORCE) else "")
 
     def claims(self) -> list[tuple[int, Claim]]:
@@ -195,14 +197,15 @@ class PageClaimReader:
                         yield line, Claim(subject=self._subject, predicate=MENTIONS, object=ref)
 
     def _section_claims(self) -> Iterator[tuple[int, Claim]]:
-        """Yield the start of each of a record's sections as a property."""
-        blocks = [(section_of(block), block) for block in self._page.blocks]
-        blocks += [("decision", block) for block in decision_blocks(self._page)[:1]]
-        names_read = {None, "status", *self._header}
-        for name, block in blocks:
-            if name and name not in names_read:
-                names_read.add(name)
-                yield block.line, self._property(self._subject, name, one_line(block.text))
+        """Yield each of a record's sections as a property. One that is not in force says so in its description."""
+        status = self._standing.status
+        warning = f"the record is {status}, and not in force" if status in (*STATE_BY_STATUS, *UNDECIDED) else None
+        for name in dict.fromkeys(SECTIONS.values()):
+            in_section = (block for block in self._page.blocks if section_of(block) == name)
+            blocks = decision_blocks(self._page) if name == "decision" else list(in_section)
+            if blocks and name not in ("status", *self._header):
+                claim = self._property(self._subject, name, one_line(" ".join(block.text for block in blocks)))
+                yield blocks[0].line, replace(claim, description=warning if name == "decision" else None)
 
     def _field_claims(self, field: Field, *, is_list: bool) -> Iterator[Claim]:
         """Read a field as relations if it names entities, or else as a property."""
