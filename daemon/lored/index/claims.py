@@ -212,8 +212,10 @@ class VisibleClaims:
         """The corrections, relations and properties of a name. They are cached until `forget` is called."""
         if (name, predicate) not in self._about:
             evidence = []
+            # The limit is meant for one entity, and would starve most of many with the same name.
+            most = None if self._most and self._most >= _UNHURRIED and self.is_common(name) else self._most
             for end, sort in [*itertools.product(_ENDS, (_CORRECTION, _RELATION)), ("subject", _PROPERTY)]:
-                evidence += self._read(end, name, sort, predicate, None if sort == _CORRECTION else self._most)
+                evidence += self._read(end, name, sort, predicate, None if sort == _CORRECTION else most)
             self._about[name, predicate] = evidence
         return self._about[name, predicate]
 
