@@ -12,6 +12,7 @@ from lore_client import launch, transport
 from lore_client.cli import options, output
 from lore_client.cli.arguments import join_words, read_text, split_address
 from lore_client.cli.calls import Failed, Reply, call, call_with_spinner
+from lore_client.cli.wording import for_command_line
 
 
 @output.command("write", context_settings=options.TAKES_TEXT)
@@ -91,13 +92,17 @@ def archive(
     if not (dry_run and output.wants_json()):
         print_line = output.say if dry_run else output.note
         for memory in reply["memories"]:
-            print_line(f"{output.short_id(memory['id'])} {memory['address']}  {memory['title']}")
+            print_line(f"{output.short_id(memory['id'])} {memory['address']}  {memory['summary']}")
     count = output.counted(reply["total"], "memory", "memories")
     if reply["total"] and not dry_run:
         output.confirm(f"Archive {count}?", yes=yes, default=False)
         reply = call_with_spinner("Archiving", "archive_all", reason=reason, **filters)
-    if not output.printed_json(reply):
-        output.say(f"This would archive {count}." if dry_run else f"Archived {reply['archived']:,} of {count}.")
+    if not reply["total"]:
+        output.print_result(reply, "No memory passes these filters, so there is nothing to archive.")
+    elif dry_run:
+        output.print_result(reply, f"This would archive {count}.")
+    else:
+        output.print_result(reply, f"Archived {reply['archived']:,} of {count}.")
     return _print_failures(reply)
 
 
@@ -138,7 +143,7 @@ def apply_action(action: str, addresses: tuple[str, ...], **fields: Any) -> int:
 
 def _print_failures(reply: Reply) -> int:
     for address, why in reply["failed"].items():
-        output.note(f"Error: {address}: {why}", "red")
+        output.note(f"Error: {address}: {for_command_line(why)}", "red")
     return 1 if reply["failed"] else 0
 
 

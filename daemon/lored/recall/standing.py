@@ -143,7 +143,8 @@ def _remarks(standing: Standing, successors: list[_Successor]) -> tuple[str, ...
     """Say what a document's status means to its reader, and which documents have changed it since."""
     remarks = []
     predicates = {successor.predicate for successor in successors}
-    note = standing.note[:1].lower() + standing.note[1:]
+    first_word, space, rest = standing.note.partition(" ")
+    note = first_word.lower() + space + rest
     if standing.status in UNDECIDED:
         remarks.append(f"{standing.status}, not agreed yet")
     elif standing.status == PARTLY_SUPERSEDED and PARTLY_SUPERSEDES not in predicates:
@@ -167,12 +168,12 @@ def as_decided(standings: Standings, candidates: Iterable[Candidate], root: str 
         for each in _in_place_of(standings, candidate):
             if each.memory.id not in given:
                 given.add(each.memory.id)
-                yield each._replace(memory=_from_root(each.memory, root))
+                yield each._replace(memory=from_root(each.memory, root))
 
 
-def _from_root(memory: Memory, root: str | None) -> Memory:
+def from_root(memory: Memory, root: str | None) -> Memory:
     """Give a document's path from the repository's root, which leaves more room for what it says."""
-    if not (root and memory.standing and memory.provenance and memory.origin):
+    if not (root and memory.provenance and memory.origin):
         return memory
     return replace(memory, provenance=replace(memory.provenance, file=memory.origin.removeprefix(root + os.sep)))
 
