@@ -12,7 +12,15 @@ from tests.support.user import until
 
 PACKAGES = Path(__file__).parents[2] / ".cache/hosts/node_modules"
 # The links in `.bin` are of no use, since npm points them at whichever version it installs last.
-NEWEST = {"claude": "@anthropic-ai/claude-code", "codex": "@openai/codex", "opencode": "opencode-ai"}
+NEWEST = {
+    "claude": "@anthropic-ai/claude-code",
+    "codex": "@openai/codex",
+    "opencode": "opencode-ai",
+    "copilot": "@github/copilot",
+    "pi": "@earendil-works/pi-coding-agent",
+    "gemini": "@google/gemini-cli",
+    "qwen": "@qwen-code/qwen-code",
+}
 
 
 def program_of(name, version=None):
@@ -29,7 +37,8 @@ class Host:
         self.program = user.folder / "programs" / self.name
         self.program.parent.mkdir(exist_ok=True)
         if str(self.program.parent) not in user.env["PATH"]:
-            user.env["PATH"] += f":{self.program.parent}"
+            # `tests/run` has put a Node that is recent enough beside the packages.
+            user.env["PATH"] = f"{PACKAGES.parent}:{user.env['PATH']}:{self.program.parent}"
         self.install()
         (temporary := user.folder / "tmp").mkdir(exist_ok=True)
         # Without LORED_HOME, since the generated commands must carry the home by themselves.
