@@ -24,6 +24,8 @@ _CALL_SECONDS = 120.0
 _HOOK_SECONDS = 0.28
 _HOOK_CALL = b'"name":"%b"' % transport.HOOK_TOOL.encode()
 _printing = _thread.allocate_lock()
+# The frames that wait for their turn or their answer, by their numbers. Cancelling a call removes its frame.
+_pending: dict[int, bytes] = {}
 
 
 def main() -> None:
@@ -40,25 +42,52 @@ def main() -> None:
     # Calls are answered in order: each call's thread waits for the previous call's lock. Hook calls skip this queue.
     last = _thread.allocate_lock()
     try:
-        for frame in sys.stdin.buffer:
+        for number, frame in enumerate(sys.stdin.buffer):
             if _HOOK_CALL in frame[:400].replace(b" ", b"") and b'"hook_event_name"' in frame:
                 _thread.start_new_thread(lambda call: _print(_forward_hook(home, call, caller)), (frame,))
             elif frame.strip():
+                if b"cancelled" in frame:
+                    _cancel(frame)
+                _pending[number] = frame
                 before, last = last, _thread.allocate_lock()
                 last.acquire()
-                _thread.start_new_thread(_answer_in_turn, (home, frame, caller, before, last))
+                _thread.start_new_thread(_answer_in_turn, (home, number, caller, before, last))
         last.acquire()
     except KeyboardInterrupt:
         pass
     native.exit_now(0)
 
 
-def _answer_in_turn(home: str, frame: bytes, caller: bytes, before: _thread.LockType, own: _thread.LockType) -> None:
+def _answer_in_turn(home: str, number: int, caller: bytes, before: _thread.LockType, own: _thread.LockType) -> None:
     before.acquire()
     try:
-        _print(_forward(home, frame, caller))
+        frame = _pending.get(number)
+        reply = _forward(home, frame, caller) if frame else b""
+        if _pending.pop(number, None):
+            _print(reply)
     finally:
         own.release()
+
+
+def _cancel(frame: bytes) -> None:
+    """If a frame cancels a call, see that the call gets no answer. One that has not begun is not made either."""
+    notice = _object_in(frame)
+    params = notice.get("params")
+    if notice.get("method") == "notifications/cancelled" and isinstance(params, dict) and "requestId" in params:
+        for number, pending in _pending.copy().items():
+            request = _object_in(pending)
+            if "id" in request and request["id"] == params["requestId"]:
+                _pending.pop(number, None)
+
+
+def _object_in(frame: bytes) -> dict[str, object]:
+    import json
+
+    try:
+        message = json.loads(frame)
+    except (ValueError, RecursionError):
+        return {}
+    return message if isinstance(message, dict) else {}
 
 
 def _print(reply: bytes) -> None:

@@ -14,7 +14,7 @@ from lored.callers.tokens import Token, Tokens
 from lored.model.errors import Forbidden, Invalid, NotFound, Unauthorised, Unavailable
 from lored.runtime.service import Service
 from lored.serve.http import LOOPBACK, catch_errors, failure, listen_on_loopback, read_body_in_time
-from lored.serve.mcp import VERSIONS, answer_mcp
+from lored.serve.mcp import answer_mcp
 from lored.system.config.settings import Settings
 
 _LISTENING = "Listening for MCP over HTTP"
@@ -79,12 +79,10 @@ class HttpListener(Service):
             return failure(429, limited, {"Retry-After": str(wait)})
         if settings.mode != "remote":
             raise Forbidden(f"The mode is {settings.mode}, so nothing is shared.")
-        if headers.get("MCP-Protocol-Version", VERSIONS[0]) not in VERSIONS:
-            raise Invalid(f"The protocol versions are: {', '.join(VERSIONS)}.")
         frame = await read_body_in_time(request)
         facts = {"scope": headers["Lore-Scope"]} if headers.get("Lore-Scope") else {}
         origin = Origin("agent", facts, f"token:{token.name}", None, None, os.urandom(16).hex(), token=token)
-        return await answer_mcp(self._daemon, frame, origin)
+        return await answer_mcp(self._daemon, frame, origin, headers)
 
     def _count_call(self, token: Token, per_minute: int) -> int:
         """Count a call and return 0, or refuse it and return the seconds to wait. A minute's calls may come at once."""

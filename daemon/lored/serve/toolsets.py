@@ -10,6 +10,7 @@ from lored.model.decoding import convert
 from lored.model.errors import LoreError
 from lored.model.secrets import mask
 from lored.operations.table import OPERATIONS
+from lored.serve.arguments import unquoted
 from lored.serve.schemas import schema_of, tool_entry
 from lored.toolsets.base import Asker, Result, ToolSet
 
@@ -33,6 +34,7 @@ def asker_for(daemon: Daemon, origin: Origin) -> Asker:
 async def call_set_tool(tools: ToolSet, name: str, arguments: Any, ask: Asker) -> dict[str, Any]:
     tool = tools.tools[name]
     try:
+        arguments = unquoted(arguments, tool.request)
         answer = await tool.handler(ask, convert(_replace_nulls(arguments, tools.nulls), tool.request))
     except LoreError as error:
         answer = tools.failure(mask(str(error)).text)
