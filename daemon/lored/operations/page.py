@@ -15,7 +15,7 @@ from lored.recall.visibility import visible
 from lored.rules.counts import RuleCounts, rule_counts
 from lored.writer.requests import Request
 
-VIEWS = ("/", "/memory", "/inbox", "/graph", "/sessions", "/health")
+VIEWS = ("/", "/explore", "/memory", "/inbox", "/graph", "/sessions", "/health")
 ENTRANCE = "/enter"
 _DAYS = 30
 

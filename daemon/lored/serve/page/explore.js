@@ -16,7 +16,7 @@ import {
   select,
   when,
 } from "./dom.js"
-import { KINDS, remarks } from "./memory.js"
+import { KINDS, isShared, remarks } from "./memory-words.js"
 
 const STATES = [
   ["", "Live"],
@@ -32,10 +32,12 @@ const STATES = [
   "rejected",
 ]
 const PAGE = 30
-// Parts of words are not indexed, so a search while typing scans only this many of the newest memories for them.
+// The index cannot find the middle of a word, so a search while typing scans this many of the newest memories for it.
 const MOST_SCANNED = 2_000
 // The kinds that a search finds, and a list does not.
 const SEARCHED_ONLY = ["passage", "fact", "episode"]
+// The controls that are in view while the other filters are folded away.
+const ALWAYS_SHOWN = ["q", "pinned", "stale"]
 
 export async function explore(query, onKey, leftView) {
   const [{ scopes }, stats, { projects }] = await Promise.all([
@@ -81,6 +83,9 @@ export async function explore(query, onKey, leftView) {
     field("From", input("since", { type: "date" })),
     field("To", input("until", { type: "date" })),
   )
+  const only = (name, label) =>
+    h("label.choice", h("input", { type: "checkbox", name, value: "yes", checked: Boolean(query[name]) }), label)
+  const newMemory = h("a.button.primary", "New memory")
   const form = h(
     "form",
     {
@@ -88,10 +93,11 @@ export async function explore(query, onKey, leftView) {
       onsubmit: (event) => event.preventDefault(),
       oninput: afterTyping(() => leftView.aborted || refresh()),
     },
-    h("div.row", search, h("a.button.primary", { href: "/memory" }, "New memory")),
+    h("div.row", search, newMemory),
+    h("div.row.choices", only("pinned", "Pinned"), only("stale", "Possibly out of date")),
     h(
       "details",
-      { open: innerWidth > 720 || Object.keys(query).some((name) => name !== "q") },
+      { open: innerWidth > 720 || Object.keys(query).some((name) => !ALWAYS_SHOWN.includes(name)) },
       h("summary", "Filters"),
       filters,
     ),
@@ -102,9 +108,11 @@ export async function explore(query, onKey, leftView) {
 
   function refresh({ limit = PAGE, thorough = false } = {}) {
     const chosen = Object.fromEntries([...new FormData(form)].filter(([, value]) => value.trim()))
-    if (form.isConnected && !leftView.aborted) history.replaceState(null, "", address("/", chosen))
+    if (form.isConnected && !leftView.aborted) history.replaceState(null, "", address("/explore", chosen))
+    newMemory.setAttribute("href", address("/memory", { scope: chosen.scope }))
     return draw(async () => {
       const { found, isPartial } = await find(chosen, limit + 1, thorough)
+      const { pins } = found.some(({ remarks }) => remarks.includes("pinned")) ? await ask("unbriefed_pins") : {}
       const partialNotice =
         isPartial &&
         h(
@@ -115,15 +123,21 @@ export async function explore(query, onKey, leftView) {
       if (!found.length) return [nothing(Object.keys(chosen).length > 0 || scopes.length > 0, chosen), partialNotice]
       const summary = chosen.q
         ? "Best matches first"
-        : Object.keys(chosen).length
-          ? "Newest first"
-          : `${counted(stats.total, "memory", "memories")}, newest first`
+        : chosen.pinned
+          ? "Highest priority first"
+          : Object.keys(chosen).length
+            ? "Newest first"
+            : `${counted(stats.total, "memory", "memories")}, newest first`
       const showMore = async () => (await refresh({ limit: limit + PAGE, thorough }), links()[limit]?.focus())
       const onclick = ({ target }) =>
         leftView.aborted || history.replaceState({ at: links().indexOf(target.closest("a")), limit, thorough }, "")
       return [
         h("p.quiet", summary),
-        h("ul.rows", { onclick }, found.slice(0, limit).map(row)),
+        h(
+          "ul.rows",
+          { onclick },
+          found.slice(0, limit).map((hit) => row(hit, pins?.[hit.id])),
+        ),
         found.length > limit && button("Show more", showMore),
         partialNotice,
       ]
@@ -143,9 +157,10 @@ export async function explore(query, onKey, leftView) {
   return [h("h1.unseen", "Explore"), form, results]
 }
 
-async function find({ q, scope = "*", tags = "", status, ...rest }, limit, thorough) {
+async function find({ q, scope = "*", tags = "", status, pinned, stale, ...rest }, limit, thorough) {
   const state = { all: { all: true }, expired: { expired: true }, retired: { archived: true } }[status] ?? { status }
-  const filters = { scope, tags: listed(tags), limit, cwd: await folderOf(scope), ...state, ...rest }
+  const only = { pinned: Boolean(pinned), stale: Boolean(stale) }
+  const filters = { scope, tags: listed(tags), limit, cwd: await folderOf(scope), ...only, ...state, ...rest }
   const list = async (overrides) =>
     SEARCHED_ONLY.includes(rest.kind)
       ? []
@@ -153,13 +168,13 @@ async function find({ q, scope = "*", tags = "", status, ...rest }, limit, thoro
   if (!q) return { found: await list() }
   const { hits } = await ask("recall", { query: q, ...filters })
   if (hits.length) return { found: hits }
-  // The index finds no half-typed word, so search literally, back to the oldest memory that may be scanned.
+  // The index finds no middle of a word, so search literally, back to the oldest memory that may be scanned.
   const [oldestScanned] = thorough ? [] : await list({ offset: MOST_SCANNED, limit: 1 })
   const literal = { ...filters, query: q.trim(), literal: true, since: oldestScanned?.updated ?? rest.since }
   return { found: (await ask("recall", literal)).hits, isPartial: Boolean(oldestScanned) }
 }
 
-function row(hit) {
+function row(hit, whyNotBriefed) {
   const text = hit.snippet ?? hit.text
   const title = hit.kind === "fact" ? text : hit.title
   const rest = text.startsWith(title) ? text.slice(title.length) : text.startsWith(title.replace(/…$/, "")) ? "" : text
@@ -174,7 +189,9 @@ function row(hit) {
         "span.meta",
         chip(hit.kind, "kind"),
         remarks(hit),
-        h("code", hit.scope),
+        whyNotBriefed && h("span.chip.warn", { title: whyNotBriefed }, "not in every briefing"),
+        isShared(hit) && chip(`team: ${hit.store}`),
+        h("code", hit.in_document || hit.standing ? hit.source.split(/[/\\]/).slice(-2).join("/") : hit.scope),
         hit.tags.map((tag) => h("span", `#${tag}`)),
         when(hit.updated),
       ),
@@ -182,9 +199,14 @@ function row(hit) {
   )
 }
 
-function nothing(isFiltered, { q, kind }) {
+function nothing(isFiltered, { q, kind, pinned, stale, ...others }) {
   if (!q && SEARCHED_ONLY.includes(kind))
     return empty("Type what to look for", "Passages, facts and episodes are found by their words.")
+  const isOnlyFilter = !(q || kind || Object.keys(others).length || (pinned && stale))
+  if (pinned && isOnlyFilter)
+    return empty("Nothing is pinned", "Open a memory and press Pin, so that sessions are told it when they start.")
+  if (stale && isOnlyFilter)
+    return empty("Nothing seems out of date", "A memory shows here when the code that it names has changed or gone.")
   if (isFiltered)
     return empty(
       "Nothing matches",

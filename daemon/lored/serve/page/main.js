@@ -9,6 +9,7 @@ import { sessions } from "./sessions.js"
 
 const VIEWS = {
   "/": explore,
+  "/explore": explore,
   "/memory": memoryView,
   "/inbox": inbox,
   "/graph": graph,
