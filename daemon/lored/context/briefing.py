@@ -9,6 +9,7 @@ import math
 import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
+from datetime import datetime
 from typing import get_args
 
 from msgspec.structs import replace
@@ -44,7 +45,7 @@ _MOST_COUNTED = 100
 _REVIEW, _BRANCH = "review", "branch"
 # The agenda's parts in the order of printing, each with its limit of memories and the reason shown by `lorectl why`.
 _PARTS = {
-    PIN: (10, "is pinned"),
+    PIN: (200, "is pinned"),
     TRAP: (4, "is a trap that sessions here keep falling into"),
     _BRANCH: (5, "was saved for this branch"),
     DIGEST: (1, "is the latest digest"),
@@ -55,6 +56,8 @@ _PARTS = {
 # The parts that hold whatever the task is.
 _FOR_EVERY_TASK = (PIN, TRAP, _BRANCH)
 _LESSONS_A_ROUND = 2
+# So many pins get room before traps and the branch's memories do. The other pins get it right after those.
+_FIRST_PINS = 10
 
 # The usual length of a memory's line, for estimating how many fit in the budget.
 _LINE_CHARACTERS = 150
@@ -193,10 +196,13 @@ def _counted(count: int, noun: str) -> str:
 def _agenda(rows: Rows, caller: Caller, selection: Selection) -> dict[str, list[Candidate]]:
     # The `unasked` filter leaves out traps, which a briefing must include.
     selection = replace(selection, unasked=False)
-    limits = {part: most for part, (most, _) in _PARTS.items() if part not in (_REVIEW, _BRANCH)}
-    lanes = rows.lanes(selection, limits) if rows.has_any("lane") else []
+    limits = {part: most for part, (most, _) in _PARTS.items() if part not in (PIN, _REVIEW, _BRANCH)}
+    has_lanes = rows.has_any("lane")
+    lanes = rows.lanes(selection, limits) if has_lanes else []
     by_number = {row.n: row for row in rows.select(selection, among=[n for _, n in lanes])} if lanes else {}
     part_rows = [(lane, by_number[n]) for lane, n in lanes if n in by_number]
+    if has_lanes:
+        part_rows += [(PIN, row) for row in _pins(rows, selection)]
     if rows.has_any("review_by"):
         overdue = replace(selection, unasked=True, due_by=str(caller.today))
         part_rows += [(_REVIEW, row) for row in rows.select(overdue, limit=_PARTS[_REVIEW][0])]
@@ -212,6 +218,16 @@ def _agenda(rows: Rows, caller: Caller, selection: Selection) -> dict[str, list[
     return parts
 
 
+def _pins(rows: Rows, selection: Selection) -> list[Row]:
+    """The pins in the order in which they get room. Among equals, a new memory does not push out an older one."""
+
+    def order(row: Row) -> tuple[bool, int, int, datetime, str]:
+        pin = row.memory()
+        return not pin.details.read_only, -pin.details.priority, scopes.precedence(pin.scope), pin.created, pin.id
+
+    return sorted(rows.select(replace(selection, lane=PIN), limit=_PARTS[PIN][0]), key=order)
+
+
 def _with_lessons(parts: dict[str, list[Candidate]], lessons: Iterator[Candidate]) -> Iterator[Candidate]:
     """Yield what holds for every task, then alternate between the other parts and the lessons.
 
@@ -220,9 +236,8 @@ def _with_lessons(parts: dict[str, list[Candidate]], lessons: Iterator[Candidate
     rounds = itertools.zip_longest(*(candidates for part, candidates in parts.items() if part not in _FOR_EVERY_TASK))
     mixed = (itertools.chain(round_, itertools.islice(lessons, _LESSONS_A_ROUND)) for round_ in rounds)
     texts = set[str]()
-    for candidate in itertools.chain(
-        *(parts[part] for part in _FOR_EVERY_TASK), itertools.chain.from_iterable(mixed), lessons
-    ):
+    for_every_task = [*parts[PIN][:_FIRST_PINS], *parts[TRAP], *parts[_BRANCH], *parts[PIN][_FIRST_PINS:]]
+    for candidate in itertools.chain(for_every_task, itertools.chain.from_iterable(mixed), lessons):
         if candidate and candidate.memory.body not in texts:
             texts.add(candidate.memory.body)
             yield candidate

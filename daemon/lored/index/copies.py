@@ -35,7 +35,7 @@ def note_copies(rows: Rows, root: str, scope: str, rules: Sequence[Memory], file
         copy = MEMORIES.unpack(data)
         evidence = _EVIDENCE.fullmatch(copy.details.evidence or "")
         # A reworded copy is the person's own rule.
-        if not evidence or copy.explicit_key:
+        if not evidence or copy.explicit_key or copy.reworded:
             continue
         file = evidence[1]
         sources = sources or [(rule.text, terms_of(rule.text)) for rule in rules]

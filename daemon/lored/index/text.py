@@ -13,7 +13,7 @@ import os
 import re
 import sqlite3
 import zlib
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import NamedTuple
@@ -215,6 +215,16 @@ class TextIndex:
                 committed: int = self._searcher.search(query, 1, count=True).count  # type: ignore[attr-defined]
                 counts[term] = committed + len(self._filter_overlay(self._postings.get(term, ()), filters))
         return counts
+
+    def terms_starting(self, prefix: str, filters: LabelFilters, limit: int) -> list[str]:
+        """The commonest terms that start with a prefix, among the rows that pass the filters."""
+        passing = Query.boolean_query([(Occur.Must, Query.all_query()), *self._conditions(filters)])
+        with _translating_errors():
+            counts = Counter(dict(self._searcher.terms_with_prefix("terms", prefix, passing, limit)))
+        for term, numbers in self._postings.items():
+            if term.startswith(prefix):
+                counts[term] += len(self._filter_overlay(numbers, filters))
+        return [term for term, count in counts.most_common(limit) if count]
 
     def candidates(
         self,

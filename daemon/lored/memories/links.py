@@ -51,6 +51,7 @@ def _search_fields(caller: Caller, request: MakeLink) -> dict[str, str]:
         "tags": ",".join(request.tags),
         "store": request.store or "",
         "status": _status_of(request),
+        "stale": "yes" if request.stale else "",
         **dates,
     }
 

@@ -46,6 +46,7 @@ class Filters(Request, frozen=True, kw_only=True):
     archived: Annotated[bool, Meta(description="Retired ones instead of live ones.")] = False
     status: Annotated[State | None, Meta(description="Only those in this state.")] = None
     expired: Annotated[bool, Meta(description="Expired memories instead of live ones.")] = False
+    stale: Annotated[bool, Meta(description="Only those that are possibly out of date.")] = False
     all: Annotated[bool, Meta(description="Live, archived, expired and shadowed memories alike.")] = False
 
 
@@ -60,6 +61,7 @@ class Item(Memory, frozen=True, kw_only=True):
 
     shadowed_by: str | None
     source: str
+    label: Annotated[str | None, Meta(description="Its key, if somebody chose that rather than Lore.")] = None
     remarks: Annotated[list[str], Meta(description="Such as pinned, blocked or overdue.")] = []
     file: Annotated[str | None, Meta(description="For a passage, its session's file, which may be deleted.")] = None
     before: Annotated[Beside | None, Meta(description="For a passage, the turn before it.")] = None
@@ -108,6 +110,7 @@ def selection_for(call: Call, filters: Filters, kind: str | None) -> Selection:
     return replace(
         visible(call.index.rows, caller, filters.scope),
         statuses=_statuses_for(filters, caller),
+        stale=filters.stale,
         hide_marked=caller.kind == "agent",
         kinds=(kind,) if kind else None,
         stores=(filters.store,) if filters.store else None,
@@ -133,7 +136,7 @@ def _statuses_for(filters: Filters, caller: Caller) -> tuple[str, ...] | None:
 def item_of(row: Row, caller: Caller, standings: Standings | None = None) -> Item:
     """Give `standings` if the row may be a part of a document."""
     memory = standings.marked(row.memory()) if standings else row.memory()
-    item = Item(**asdict(memory), shadowed_by=row.shadowed_by, source=source_of(memory))
+    item = Item(**asdict(memory), shadowed_by=row.shadowed_by, source=source_of(memory), label=memory.chosen_key)
     return replace(item, status=memory.status_at(caller.now), remarks=remarks_on(memory, caller.today))
 
 
@@ -200,7 +203,7 @@ def _withhold_if_unapproved(call: Call, item: Item) -> Item:
     if may_read_proposed(call, item) or not (unapproved or item.details.marked):
         return item
     withheld = f"(This {item.kind} is {item.status}, so it is not shown.)"
-    return replace(item, key="", title=withheld, text=withheld, source="", details=Details())
+    return replace(item, key="", label=None, title=withheld, text=withheld, source="", details=Details())
 
 
 def may_read_proposed(call: Call, memory: Memory) -> bool:
@@ -265,7 +268,7 @@ def _memory_lines(item: Item) -> Iterator[str]:
     if item.expires:
         about.append(f"expires {item.expires.date()}")
     about += [f"{name} {' '.join(values)}" for name, values in (("tags", item.tags), ("paths", item.paths)) if values]
-    yield f"{item.id} {item.address} ({', '.join(about)})"
+    yield f"{item.id} {item.scope if item.has_outdated_key else item.address} ({', '.join(about)})"
     yield f"{item.title}\n{item.text}" if item.distinct_title else item.text
     yield from item.details.format_lines(*Details.__struct_fields__)
     if item.reason:

@@ -190,7 +190,9 @@ def _advice(call: Call, written: WriteResult, request: Remember | Revise | None,
     if stayed_personal and (reason := call.router.why_not_shared(memory.scope)):
         yield f"It stays personal. {reason}"
     if request and request.text and request.title is None and written.outcome == "revised" and memory.distinct_title:
-        yield f'It keeps its title, "{memory.title}". Send a title too if that no longer holds.'
+        yield f'It keeps its title, "{memory.title}". Change the title too if that no longer holds.'
+    if isinstance(request, Remember) and request.kind not in (None, memory.kind) and written.outcome == "revised":
+        yield f"That text was saved already, as a {memory.kind}, and stays one. Edit it to make it a {request.kind}."
     if call.config.problems and call.caller.kind == "person":
         yield "The configuration has a problem. See `lorectl status`."
     is_other_project = scope.startswith("project::") and scope != call.caller.place.project

@@ -25,6 +25,8 @@ MERGED_BRANCH = "merged-branch"
 Kind = Literal["lesson", "rule", "fix", "note", "state", "decision", "task", "procedure", "digest"]
 
 _DERIVED_TITLE_CHARACTERS = 80
+# How much of a text's start goes into a derived key.
+_KEY_WORDS, _KEY_START_CHARACTERS = 5, 40
 # Ten hexadecimal digits: at 100,000 memories, one printed id in ten million is ambiguous.
 _PRINTED_DIGITS = 10
 _STALE_WEIGHT = 0.6
@@ -122,6 +124,8 @@ class Memory(Struct, frozen=True, kw_only=True):
     written: datetime | None = None
     # Which repository the memory belongs to, in case several have its scope.
     written_in: WrittenIn | None = None
+    # Lore made the key from an earlier text of the memory.
+    reworded: bool = False
     # The index fills in these three: feedback on the memory, reasons why it may be out of date, and whether its branch
     # has been merged.
     outcomes: Outcomes = NO_OUTCOMES
@@ -195,13 +199,20 @@ class Memory(Struct, frozen=True, kw_only=True):
 
     @property
     def explicit_key(self) -> str | None:
-        """The key, unless it was derived from the text."""
-        derived = (
-            self.origin
-            or self.details.signature
-            or (len(self.key.rpartition("-")[2]) == 8 and self.key.endswith(_key_ending(self.text)))
-        )
+        """The key, unless it was derived from the text or from an earlier one."""
+        derived = self.origin or self.details.signature or self.reworded or is_key_of(self.key, self.text)
         return None if derived else self.key
+
+    @property
+    def has_outdated_key(self) -> bool:
+        """Whether the key spells out a wording that the memory no longer has, and so would mislead a reader."""
+        # A team's copy, an import and a repository's file come without earlier texts, so there the shape must tell.
+        return self.reworded or (self.explicit_key is not None and _looks_derived(self.key, self.text))
+
+    @property
+    def chosen_key(self) -> str | None:
+        """The key, if somebody chose it, so that it is worth showing as the memory's name."""
+        return None if self.has_outdated_key else self.explicit_key
 
     @property
     def origin(self) -> str | None:
@@ -275,7 +286,21 @@ def derive_title(text: str) -> str:
 def derive_key(text: str) -> str:
     """Derive a key from a text: its first words, and a hash that tells apart texts that only start alike."""
     words = re.findall(r"[^\W_]+", normalise_unicode("NFC", derive_title(text)).lower())
-    return "-".join(filter(None, ["-".join(words[:5])[:40].rstrip("-"), _key_ending(text)]))
+    return "-".join(filter(None, ["-".join(words[:_KEY_WORDS])[:_KEY_START_CHARACTERS].rstrip("-"), _key_ending(text)]))
+
+
+def is_key_of(key: str, text: str) -> bool:
+    """Whether a key was derived from this text."""
+    return len(key.rpartition("-")[2]) == 8 and key.endswith(_key_ending(text))
+
+
+def _looks_derived(key: str, text: str) -> bool:
+    """Whether a key has the shape that `derive_key` gives, and ends in what seems to be a hash and not a word."""
+    *words, ending = key.split("-")
+    if not (words and all(map(str.isalnum, words)) and re.fullmatch("[a-z2-7]{8}", ending)) or ending in text.lower():
+        return False
+    has_all_words = len(words) == _KEY_WORDS or len("-".join(words)) >= _KEY_START_CHARACTERS - 1
+    return has_all_words or re.search("[2-7][a-z]", ending) is not None
 
 
 def _key_ending(text: str) -> str:

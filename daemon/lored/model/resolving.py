@@ -13,7 +13,7 @@ from lored.model.details import NO_DETAILS, RULE
 from lored.model.entries import Entry
 from lored.model.lifecycles import ACTIVE, REJECTED, WAITING, inactivity
 from lored.model.lineage import WrittenIn
-from lored.model.memories import MEMORY, Change, Expiry, Memory, MemoryStatus, derive_title, memory_id
+from lored.model.memories import MEMORY, Change, Expiry, Memory, MemoryStatus, derive_title, is_key_of, memory_id
 from lored.model.merge import History
 
 # A record's entries, oldest first, each with its decoded body.
@@ -69,12 +69,19 @@ def resolve(store: str, history: History, until: datetime | None = None) -> Memo
         provenance=author.caller,
         written=_time_of(author),
         written_in=_written_in(changes, fields["scope"]),
+        reworded=_is_reworded(changes, fields["key"], fields["text"]),
         conflicts=_conflicts(_concurrent(history, applied, "text"), statuses, verdicts),
         proposals=pending,
         published=next((_time_of(entry) for entry, change in reversed(applied) if change.published), None),
         details=NO_DETAILS.with_fields(fields["details"]) if fields["details"] else NO_DETAILS,
         verdicts=fields["verdicts"],
     )
+
+
+def _is_reworded(changes: EntryChanges, key: str, text: str) -> bool:
+    """Whether the key was derived from another of the memory's texts than the present one."""
+    others = {change.text for _, change in changes if change.text is not UNSET} - {text}
+    return any(is_key_of(key, other) for other in others) and not is_key_of(key, text)
 
 
 def _last_updated(applied: EntryChanges) -> datetime:

@@ -2,7 +2,7 @@
 
 from lored.callers import token_operations as tokens
 from lored.callers.call import AnyOperation, Operation
-from lored.context import preview, why
+from lored.context import pins, preview, why
 from lored.digests import moment_operations
 from lored.digests import operations as digests
 from lored.documents import operations as documents
@@ -13,7 +13,7 @@ from lored.graph import operations as graph
 from lored.graph.sources import graph_scopes, graph_sources
 from lored.health import doctor, status
 from lored.imports import export, import_lines, import_store
-from lored.memories import links, promote, reading, remember, revise
+from lored.memories import links, promote, reading
 from lored.memories import scope_operations as scopes
 from lored.operations import control, page, stats, stores, tools, trust
 from lored.projects import operations as projects
@@ -44,13 +44,13 @@ OPERATIONS: dict[str, AnyOperation] = {
     ),
     "remember": Operation(
         "Save a memory. Writing a key again makes a revision, counts a recurrence and keeps the fields not sent.",
-        remember.remember,
+        pins.remember_and_check_pins,
         right="write",
         tool=tools.REMEMBER,
     ),
     "revise": Operation(
         "Edit a memory, move it through its life cycle, say how it has served, or decide on a proposal.",
-        revise.revise,
+        pins.revise_and_check_pins,
         right="write",
         tool=tools.REVISE,
     ),
@@ -166,6 +166,7 @@ OPERATIONS: dict[str, AnyOperation] = {
     "stores": Operation("How each store stands.", list_stores, right="manage"),
     "add_store": Operation("Join a team store, or change how it is used.", stores.add_store, right="manage"),
     "remove_store": Operation("Delete this device's copy of a team store.", stores.remove_store, right="manage"),
+    "unbriefed_pins": Operation("The pins that a session's start does not have, and why.", pins.unbriefed_pins),
     "promote": Operation(
         "Copy memories to a team store, or to the repository's own files.", promote.promote, right="manage"
     ),

@@ -87,7 +87,7 @@ class _Line:
         self.start = shown
         title = memory.details.subject or memory.distinct_title
         self._body = one_line(f"{title}: {memory.body[:4_000]}" if title else memory.body[:4_000])[shown:].lstrip()
-        key_is_redundant = not memory.explicit_key or memory.details.subject or memory.details.period
+        key_is_redundant = not memory.chosen_key or memory.details.subject or memory.details.period
         name = "" if key_is_redundant else f"{shorten(memory.key, 60)} — "
         labels = [] if memory.scope == here else [memory.scope]
         if memory.kind != "lesson":

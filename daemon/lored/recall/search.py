@@ -76,7 +76,7 @@ def weigh_terms_in(text: TextIndex, reach_filters: LabelFilters, size: int, term
 
 def search(index: Index, selection: Selection, weights: dict[str, float], limit: int, *, exact: bool) -> list[Row]:
     """The best matches for weighted terms. With `exact`, the newest win a large tie, which takes longer."""
-    filters = _filters_for(index.rows, selection)
+    filters = filters_for(index.rows, selection)
     best_of = functools.partial(_best, index.rows, selection, weights, limit)
     return search_until_enough(index.text, weights, filters, limit, best_of, exact=exact)
 
@@ -112,7 +112,7 @@ def rows_with_terms(index: Index, selection: Selection, terms: list[str], limit:
     if not terms:
         return []
     weights = {term: informativeness(term) for term in terms[:_MAX_TERMS]}
-    numbers, _ = index.text.candidates(weights, _filters_for(index.rows, selection), limit)
+    numbers, _ = index.text.candidates(weights, filters_for(index.rows, selection), limit)
     return index.rows.select(selection, among=numbers)
 
 
@@ -125,7 +125,7 @@ def weight_of(term: str, holders: int, size: int) -> float:
     return math.log(1 + (size - holders + 0.5) / (holders + 0.5)) * max(informativeness(term), 0.5)
 
 
-def _filters_for(rows: Rows, selection: Selection) -> LabelFilters:
+def filters_for(rows: Rows, selection: Selection) -> LabelFilters:
     """The part of a selection that the text index can apply. SQLite applies the whole selection afterwards."""
     choices = {
         "scope": selection.scopes and rows.written_scopes(selection.scopes),
@@ -156,7 +156,7 @@ async def find_matches(
     index: Index, selection: Selection, weights: dict[str, float], limit: int, during: Sequence[tuple[float, float]]
 ) -> list[Row]:
     """The best matches for an explicit search, followed by the best other matches from the periods in `during`."""
-    filters = _filters_for(index.rows, selection)
+    filters = filters_for(index.rows, selection)
     if limit > _MAX_ON_EVENT_LOOP and weights:
         numbers, _ = index.text.candidates(weights, filters, _MAX_CANDIDATES)
         return await index.scan(lambda rows: _best(rows, selection, weights, limit, numbers))

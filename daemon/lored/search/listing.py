@@ -42,7 +42,6 @@ class List(Filters, frozen=True, kw_only=True):
     ] = None
     about: Annotated[str | None, Meta(description="Only those that govern or concern this entity or file.")] = None
     pinned: Annotated[bool, Meta(description="Only pins, by priority.")] = False
-    stale: Annotated[bool, Meta(description="Only those that are possibly out of date.")] = False
     unused: Annotated[bool, Meta(description="Only those that never reached an agent on this device.")] = False
     order: Annotated[
         Literal["newest", "least-used"] | None, Meta(description="Default: newest, but tasks by due date.")
@@ -64,7 +63,6 @@ def _selection(call: Call, request: List) -> Selection:
         selection,
         kinds=selection.kinds or (others if request.not_kinds else None),
         key=request.key and mask(normalise_name(request.key)).text,
-        stale=request.stale,
         hide_twins=not request.all,
         lane=PIN if request.pinned else None,
     )
@@ -179,12 +177,15 @@ async def _names_of(call: Call, entity: str, scope: str | None) -> set[str]:
 
 
 async def recall(call: Call, request: Recall) -> Hits:
-    is_search = request.query.strip() or request.kind == EPISODE or not (request.kind or request.tags)
+    is_search = request.query.strip() or request.kind == EPISODE or not (request.kind or request.tags or request.stale)
     is_list_of_the_past = request.as_of and request.kind not in ("passage", "fact")
-    if not (request.about or request.pinned) and (is_search or is_list_of_the_past):
+    is_list_of_pins = request.pinned and (request.as_of or not request.query.strip())
+    if not (request.about or is_list_of_pins) and (is_search or is_list_of_the_past):
         return await ranking.recall(call, request)
     if request.query.strip() or request.as_of or request.kind in ("passage", "fact"):
-        raise Invalid("`about` and `pinned` take no `query` or `as_of`, and passages and facts need a `query`.")
+        raise Invalid(
+            "`about` takes no `query` or `as_of`, `pinned` no `as_of`, and passages and facts need a `query`."
+        )
     hits = []
     if request.kind != EPISODE:
         names = (*Filters.__struct_fields__, "kind", "about", "pinned", "limit")
@@ -209,4 +210,5 @@ def _as_hit(item: Item) -> Hit:
         snippet=snippet(item, "", []),
         score=1.0,
         in_document=item.standing is not None,
+        outdated_key=item.has_outdated_key,
     )

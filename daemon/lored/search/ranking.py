@@ -20,7 +20,7 @@ from lored.index.passages import PassageIndex, PassageSelection
 from lored.index.rows import Row, Rows
 from lored.index.selection import Selection
 from lored.index.terms import fold
-from lored.index.upsert import literal_text
+from lored.index.upsert import PIN, literal_text
 from lored.memories.reading import Filters, selection_for, source_of
 from lored.model.details import DECISION
 from lored.model.lifecycles import ACTIVE
@@ -49,6 +49,7 @@ from lored.recall.visibility import visible_claims, visible_passages
 from lored.runtime.pacing import Pacer
 from lored.search.documents import DocumentHit, rank_documents
 from lored.search.past import Past
+from lored.search.word_starts import with_word_starts
 from lored.transcripts.archive import Archive
 
 _CANDIDATES_FOR_AS_OF = 200
@@ -86,6 +87,7 @@ class Hit(Struct, frozen=True, kw_only=True):
     updated: datetime
     remarks: Annotated[list[str], Meta(description="Such as pinned, blocked or overdue.")] = []
     in_document: Annotated[bool, Meta(description="It is part of a document, and `source` is `PATH:LINE`.")] = False
+    outdated_key: Annotated[bool, Meta(description="Lore made its key from a wording that it no longer has.")] = False
 
 
 class Hits(Struct, frozen=True):
@@ -202,6 +204,8 @@ def _parse_query(call: Call, request: Recall) -> _Query:
     moment, zone = call.caller.now, call.caller.zone
     terms = search_terms(request.query, literal=request.literal)
     selection = replace(selection_for(call, request, request.kind), hide_shadowed=not request.all)
+    if request.pinned:
+        selection = replace(selection, lane=PIN)
     past = None
     if request.as_of:
         moment = parse_moment(request.as_of, moment, zone, end_of_day=True)
@@ -232,6 +236,7 @@ def _as_hit(scored: _Scored, query: _Query, zone: tzinfo | None) -> Hit:
         updated=memory.updated,
         remarks=[*scored.remarks, *remarks_on(memory, query.moment.astimezone(zone).date())],
         in_document=memory.standing is not None,
+        outdated_key=memory.has_outdated_key,
     )
 
 
@@ -256,6 +261,8 @@ async def _find_memories(
     indexed_terms = own_weights.weights | neighbour_weights
     weights = {term: weight for term, weight in scale.weights.items() if term in indexed_terms}
     rows = await _find_by_terms(index, query.period, selection, weights, limit)
+    if not query.past:
+        rows = with_word_starts(index, selection, request.query, query.terms, own_weights, rows, limit)
     similarity = await _similarities(call, request, selection, rows, limit)
     scale.with_meaning = similarity is not None
     similarity = similarity or {}
@@ -293,11 +300,11 @@ async def _similarities(
     meaning = call.service(Meaning)
     if not meaning.is_ready("memories"):
         return None
-    is_filtered = request.kind or request.tags or request.since or request.until
+    is_filtered = request.kind or request.tags or request.since or request.until or request.pinned or request.stale
     count = min(limit * (8 if is_filtered else 2), _MOST_BY_MEANING)
     numbers = [row.n for row in rows[:_MOST_BY_MEANING]]
     task = nearest_memories_request(call.index, selection, request.query, count, numbers)
-    nearest = await meaning.ask(task, _MEANING_SECONDS)
+    nearest = await meaning.ask(replace(task, beyond_spelling=True), _MEANING_SECONDS)
     call.index.check_not_replaced(Path(os.fsdecode(task.folder)))
     return nearest.similarity if nearest else None
 
@@ -320,8 +327,8 @@ async def _find_by_substring(index: Index, query: _Query, selection: Selection, 
 
 
 def _asks_only_for_memories(request: Recall) -> bool:
-    """Whether the request filters by a status or a tag, which neither facts nor turns have."""
-    return bool(request.status or request.tags or request.archived or request.expired)
+    """Whether the request filters by something that neither facts nor turns have, such as a status or a tag."""
+    return any((request.status, request.tags, request.archived, request.expired, request.stale, request.pinned))
 
 
 async def _find_facts(call: Call, query: _Query) -> FactMatches:
@@ -375,7 +382,7 @@ async def _find_turns(call: Call, query: _Query) -> _Turns:
     task = None
     if meaning.is_ready("passages"):
         task = await archive.look(lambda index: passages.nearest_turns_request(index, visible(index), text))
-    nearest = task and await meaning.ask(task, _MEANING_SECONDS)
+    nearest = task and await meaning.ask(replace(task, beyond_spelling=True), _MEANING_SECONDS)
     numbers = nearest.similarity if nearest else ()
     pool = await archive.look(
         lambda index: passages.pool_for(index, visible(index), text, query.period, limit, numbers)
@@ -403,7 +410,7 @@ def render_hits(reply: Hits) -> str:
         elif hit.kind == PASSAGE:
             name = f"{hit.scope}, {hit.title} on {hit.updated.date()}"
         else:
-            name = f"{hit.scope}::{hit.key}"
+            name = hit.scope if hit.outdated_key else f"{hit.scope}::{hit.key}"
         text = '"{}"'.format(hit.snippet.replace('"', "'")) if hit.kind == EPISODE else hit.snippet
         lines.append(f"{short_id(hit.id)} {', '.join([kind, *hit.remarks])} {name} — {text}")
     return bounded(lines, "\n") or "Nothing matches. Try other words, or scope * for every repository."

@@ -2,6 +2,7 @@
 
 import functools
 from datetime import timedelta
+from typing import Any
 
 from msgspec.structs import replace
 
@@ -9,8 +10,8 @@ from lored.index.reaches import reach_of
 from lored.index.selection import Selection
 from lored.model.caller import OWN_NAMESPACE, PUBLIC
 from lored.model.details import FIX
-from lored.model.lifecycles import WAITING
-from lored.model.memories import Change, Memory
+from lored.model.lifecycles import ACTIVE, WAITING
+from lored.model.memories import Change, Memory, is_key_of
 from lored.model.screen import Screen
 from lored.model.stores import PERSONAL, REPO
 from lored.writer.changes import fields_with_overrides, is_more_than_repetition
@@ -36,7 +37,14 @@ class MemoryWrites(WholeWrites):
         named = write.request.namespace is not None
         route = self._router.route_deliberate_write(scope, write.namespace, named=named, store=write.request.store)
         target = self._target(draft, write, route)
+        while write.request.key is None and target.before and target.before.reworded:
+            # The memory that once had this text says something else now, and a write without a key is not aimed at it.
+            start, _, ending = write.key.rpartition("-")
+            write = write._replace(key=f"{start or 'memory'}-2-{ending}")
+            target = self._target(draft, write, route)
         before = target.before
+        if write.request.key is None and before and before.status == ACTIVE and is_key_of(write.key, before.text):
+            sent = _as_repetition(before, sent)
         publish = self._publishes(write, target)
         file = self._file_of(draft, scope, write.key) if publish else None
         # If readers get the repository's file rather than the journal's memory, the write starts from the file.
@@ -72,6 +80,21 @@ class MemoryWrites(WholeWrites):
         reaches = tuple(reach_of(store, PUBLIC) for store, _ in self._caller.grants)
         selection = Selection(reaches=reaches, now=0, scopes=(scope,), statuses=None, stores=(REPO,), key=key)
         return next((row.memory() for row in draft.rows.select(selection)), None)
+
+
+def _as_repetition(before: Memory, sent: dict[str, Any]) -> dict[str, Any]:
+    """The fields to write when a text is saved again without a key, by someone who may not know that it is there.
+
+    Such a write may add to the memory, but takes away neither its tags, its title nor its kind.
+    """
+    kept = dict(sent)
+    if "tags" in kept:
+        kept["tags"] = tuple(dict.fromkeys((*before.tags, *kept["tags"])))
+    if before.kind != "lesson":
+        kept.pop("kind", None)
+    if not kept.get("title"):
+        kept.pop("title", None)
+    return kept
 
 
 def _is_served(file: Memory, own: Memory | None) -> bool:

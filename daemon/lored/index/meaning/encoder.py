@@ -25,6 +25,9 @@ _PAIRS = (
     ("the query takes a minute", "The orders table needs an index, or the database scans all of it."),
 )
 _RELATED, _UNRELATED = 0.4, 0.05
+# A text of a few words counts as scraps if its tokens average fewer letters than this.
+_LETTERS_IN_A_PIECE = 2.5
+_MOST_SCRAP_WORDS = 4
 
 
 class Encoder:
@@ -66,6 +69,21 @@ class Encoder:
         if vector.ndim != 1:  # The model gave a vector for each token.
             vector = vector[0] if self._pools_first_token else vector.mean(0)
         return vector / np.float32(np.linalg.norm(vector) or 1)
+
+    def anagrams(self, text: str) -> list[str]:
+        """A text's letters in other orders, if the model reads it as mere scraps of words. Otherwise none.
+
+        The vector of such a text may stand for a name that the model has learned ("nginx"), or for nothing but its
+        letters. In the second case the anagrams are about as near to any other text as it is.
+        """
+        words = text.split()
+        if not text.isascii() or len(words) > _MOST_SCRAP_WORDS:
+            return []
+        pieces = len(self._tokenizer.encode(text[:_MAX_CHARACTERS], add_special_tokens=False).ids)
+        if pieces <= len(words) or sum(map(len, words)) >= _LETTERS_IN_A_PIECE * pieces:
+            return []
+        half = len(text) // 2
+        return [text[::-1], text[half:] + text[:half], text[1::2] + text[::2]]
 
     def similarity(self, cosines: Vector) -> Vector:
         scaled: Vector = (cosines - self._unrelated) * self._stretch + _UNRELATED

@@ -41,5 +41,7 @@ class FindNearest(Task[Near | None], frozen=True, kw_only=True):
     statuses: tuple[str, ...] | None = None
     limit: int = 0
     also: tuple[int, ...] = ()
+    # Leave out the nearest rows that are near only for how the text is spelt, as "zod" is to "zzzqqq".
+    beyond_spelling: bool = False
     # When nobody waits for the answer any more, in seconds since 1970.
     expires: float = 0

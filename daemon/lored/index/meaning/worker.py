@@ -14,6 +14,8 @@ from collections.abc import Iterator
 from concurrent.futures import Future
 from pathlib import Path
 
+from msgspec.structs import replace
+
 from lore_client import files
 from lore_client.embedding import model_in
 from lored.index.database import IndexUnusable
@@ -23,6 +25,8 @@ from lored.index.meaning.vectors import Vectors, VectorsDamaged, connect, drop
 from lored.system import native
 
 _FILE = "vectors.db"
+# How much nearer a row must be to a text than to the text's anagrams, to be near in meaning and not just in spelling.
+_LEAD_OVER_ANAGRAMS = 0.2
 
 
 class Embedder:
@@ -54,7 +58,15 @@ class Embedder:
         vectors = self._sources.get(request.source)
         if not vectors or _backlog_of(vectors, request.folder) > MAX_BACKLOG or time.time() > request.expires:
             return None
-        return vectors.near(self._db, self._encode(request.text), request)
+        near = vectors.near(self._db, self._encode(request.text), request)
+        anagrams = self._encoder.anagrams(request.text) if request.beyond_spelling else []
+        for anagram in anagrams:
+            doubted = tuple(near.similarity.keys() - request.also)
+            by_letters = vectors.near(self._db, self._encoder.encode(anagram), replace(request, limit=0, also=doubted))
+            for n, similarity in by_letters.similarity.items():
+                if near.similarity[n] < similarity + _LEAD_OVER_ANAGRAMS:
+                    del near.similarity[n]
+        return near
 
     def _backlog(self, task: UpdateVectors) -> Backlog:
         sources = self._sources.copy()
