@@ -436,11 +436,11 @@ def test_an_expired_memory_is_restored(visit, lore):
     expect(page.get_by_role("button", name="Archive")).to_be_visible()
 
 
-def test_half_a_word_is_found_among_the_newest_and_on_request_among_all(visit, lore):
+def test_the_middle_of_a_word_is_found_among_the_newest_and_on_request_among_all(visit, lore):
     lore.remember("An old tangerine")
     lore.remember_all({"text": f"Filler {number}"} for number in range(2_001))
     lore.remember("A new tangerine")
-    page = visit(lore, "/?q=tanger")
+    page = visit(lore, "/?q=angerin")
     expect(page.locator(".rows .title")).to_have_text(["A new tangerine"])
     press(page, "Look in all")
     expect(page.locator(".rows .title")).to_have_text(["A new tangerine", "An old tangerine"])

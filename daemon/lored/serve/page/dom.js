@@ -73,7 +73,8 @@ export const listed = (text) =>
     .filter(Boolean)
 
 // A memory from a repository's own files can be found only with its scope, so its link includes that.
-export const memoryAddress = (id, scope) => address("/memory", { address: id, in: id.endsWith("@repo") && scope })
+export const memoryAddress = (id, scope) =>
+  address("/memory", { address: id, in: /@(repo|rule_files)$/.test(id) && scope })
 
 export const number = (count) => count.toLocaleString("en")
 export const counted = (count, one, many = `${one}s`) => `${number(count)} ${count === 1 ? one : many}`

@@ -12,7 +12,7 @@ const WORDS = {
       .join(" "),
   pinned: (isPinned) => (isPinned ? "pinned" : "unpinned"),
   source: () => "promoted to the team",
-  handed_over: (id) => `handed over to the team store ${id.split(/[@ ]/)[1] ?? ""}`,
+  handed_over: () => "handed over to the team",
   published: () => "written to the repository's files",
   expiry: (expiry) => (expiry ? `expires on ${new Date(expiry.at).toLocaleDateString()}` : "never expires"),
   verdicts: (verdicts) => `compared with another: ${Object.values(verdicts).join(", ")}`,
