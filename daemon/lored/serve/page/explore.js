@@ -51,7 +51,7 @@ export async function explore(query, onKey, leftView) {
   const input = (name, attributes) => h("input", { name, value: query[name], ...attributes })
   const search = input("q", {
     type: "search",
-    placeholder: "Search memories, facts, documents and sessions",
+    placeholder: innerWidth > 720 ? "Search memories, facts, documents and sessions" : "Search",
     "aria-label": "Search",
     autofocus: openedIndex == null,
   })

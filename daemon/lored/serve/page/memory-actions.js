@@ -71,10 +71,12 @@ function failingWords({ kind, details, outcomes }) {
 function reachWords(memory, store) {
   if (store?.read_only) return `It is in the team store ${store.name}, which you can only read.`
   if (memory.details.read_only) return "It is a read-only pin. Only `lorectl` changes it, when it is given a reason."
-  if (memory.store === RULE_FILES) return "This rule follows its file. Here you can only edit when it is sent or enforced."
+  if (memory.store === RULE_FILES)
+    return "This rule follows its file. Here you can only edit when it is sent or enforced."
   if (!isShared(memory)) return null
   const condition = store?.review ? ", once a member approves" : ""
-  return `It is shared in the team store ${memory.store}. Edit, Pin and Archive change it for the whole team${condition}. Helpful and Wrong count only for you.`
+  const changes = `Edit, Pin and Archive change it for the whole team${condition}.`
+  return `It is shared in the team store ${memory.store}. ${changes} Helpful and Wrong count only for you.`
 }
 
 function menu(label, ...content) {

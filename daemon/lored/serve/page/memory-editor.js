@@ -7,7 +7,7 @@ import { KINDS, isShared, told } from "./memory-words.js"
 
 const oneLine = (text) => text.normalize().trim().replace(/\s+/g, " ")
 
-// Returns the fields to send for the edited values. Tags are compared one by one, so that one with a comma is not split.
+// Returns only the edited fields. Tags are compared one by one, so that a tag with a comma in it is not split.
 function edits(memory, before, after) {
   const edited = Object.entries(after).filter(([name, value]) => value !== before[name])
   const fields = requestFields(Object.fromEntries(edited))

@@ -24,12 +24,13 @@ export function formFields(memory, scopes, chosenScope) {
   const hasTitle = memory && !memory.text.startsWith(memory.title.replace(/…$/, ""))
   const followsFile = memory?.store === RULE_FILES
   const placeholder = "What should the next session know? Quote an error's exact words."
+  const text = h("textarea", { name: "text", rows: 6, required: true, autofocus: true, placeholder }, memory?.text)
   const scopeChoices = [...new Set(["global", ...scopes, chosenScope]), [OTHER_REPOSITORY, "Another repository…"]]
   return [
     h(
       "fieldset",
       { disabled: followsFile },
-      field("Text", h("textarea", { name: "text", rows: 6, required: true, autofocus: true, placeholder }, memory?.text)),
+      field("Text", text),
       h(
         "div.filters",
         !memory && field("Scope", select("scope", scopeChoices, chosenScope)),

@@ -11,7 +11,7 @@ const WORDS = {
       .filter(Boolean)
       .join(" "),
   pinned: (isPinned) => (isPinned ? "pinned" : "unpinned"),
-  source: () => "promoted to the team",
+  source: () => "arrived in the team's store",
   handed_over: () => "handed over to the team",
   published: () => "written to the repository's files",
   expiry: (expiry) => (expiry ? `expires on ${new Date(expiry.at).toLocaleDateString()}` : "never expires"),

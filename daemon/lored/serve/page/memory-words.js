@@ -7,7 +7,7 @@ export const KINDS = ["lesson", "rule", "fix", "note", "state", "decision", "tas
 export const RULE_FILES = "rule_files"
 const NOT_TEAMS = ["personal", "device", "repo", RULE_FILES]
 const LONGEST_CHIP = 40
-const WARNING = /out of date|overdue|failing|wrong|blocked|review due|not in force|superseded|amended/i
+const WARNING = /out of date|overdue|failing|wrong|blocked|review due|not in force|superseded|amended|differs/i
 const PLAIN_REMARKS = { always: "always sent", before: "read before acting", observed: "learned from a session" }
 const DETAIL_LABELS = {
   always: "always sent",
@@ -26,8 +26,8 @@ export const remarks = (record) => [
   record.status !== "active" && h("span.chip.warn", record.status),
   record.shadowed_by && h("span.chip.plain", { title: "Agents get another memory with the same key." }, "shadowed"),
   record.remarks.map((remark) => {
-    const start = remark.length > LONGEST_CHIP ? remark.split(": ")[0] : (PLAIN_REMARKS[remark] ?? remark)
-    const text = start.length > LONGEST_CHIP ? `${start.slice(0, LONGEST_CHIP - 1)}…` : start
+    if (remark === "keeps failing" && record.remarks.some((other) => other.startsWith("marked wrong"))) return null
+    const text = remark.length > LONGEST_CHIP ? remark.split(": ")[0] : (PLAIN_REMARKS[remark] ?? remark)
     return h(`span.chip.${WARNING.test(remark) ? "warn" : "plain"}`, { title: remark }, text)
   }),
 ]

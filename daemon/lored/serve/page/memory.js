@@ -136,7 +136,7 @@ function source(memory) {
     facts({
       Scope: scopeLink(memory),
       Key: memory.label,
-      Id: h("code", memory.id),
+      Id: h("code", memory.id.replace(/^(\w{10})\w+/, "$1")),
       Store: memory.store,
       Namespace: memory.namespace !== "me" && memory.namespace,
       By: author(origin, isShared(memory)),
