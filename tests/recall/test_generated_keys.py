@@ -32,8 +32,7 @@ def test_a_key_from_the_first_release_is_no_label_after_an_edit(user, tmp_path):
     restore(FIXTURES / "format-1/lived-in/home", user.home)
     user.start()
     (memory,) = user.rpc("list", scope="*", all=True, key="rotate-the-key-ojk4xuew")["items"]
-    user.rpc("revise", id=memory["id"], action="restore")
-    user.rpc("revise", id=memory["id"], text="Keys last for ever now")
+    user.rpc("revise", id=memory["id"], text="Keys last for ever now", pinned=True)
     assert user.read(memory["id"])["label"] is None
     shop = user.repository(tmp_path / "shop", "git@github.com:acme/shop.git")
     briefing = user.rpc("context", cwd=shop)["text"]

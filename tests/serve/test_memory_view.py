@@ -214,6 +214,15 @@ def test_promoting_leads_to_the_teams_memory_which_is_then_changed(visit, lore, 
     assert lore.found("kamal") == []
 
 
+def test_a_promotion_that_waits_for_review_is_not_called_done(visit, lore, tmp_path):
+    lore.ctl("store", "add", "platform", Remote(tmp_path), "--review")
+    page = opened(visit, lore, lore.remember("Deploy with kamal"))
+    page.get_by_text("Promote", exact=True).click()
+    press(page, "To the team store platform")
+    assert last_toast(page).startswith("Proposed. It has no effect until a member of platform approves it.")
+    expect(page.locator("article .meta").first).to_contain_text("waiting")
+
+
 def test_a_refused_promotion_says_why(visit, lore, tmp_path):
     lore.ctl("store", "add", "platform", Remote(tmp_path))
     saved = lore.remember("Deploy with kamal")

@@ -100,11 +100,9 @@ def test_a_memory_is_made_edited_pinned_promoted_and_archived(page, lore):
     toasted(page, "Promoted")
     press(page, "Archive")
     expect(page.get_by_role("button", name="Restore")).to_be_visible()
-    found = lore.rpc("list", key="deploy", all=True)["items"]
-    assert {(its["store"], its["status"], its["text"][12:17]) for its in found} == {
-        ("personal", "archived", "dokku"),
-        ("platform", "active", "dokku"),
-    }
+    memory = lore.read("global::deploy")
+    assert (memory["store"], memory["status"], memory["text"][12:17]) == ("platform", "archived", "dokku")
+    assert lore.found("deploy") == []
 
 
 def test_a_memory_shows_its_source_use_and_staleness(visit, lore, shop):

@@ -2,6 +2,7 @@
 
 import importlib
 import os
+import re
 import sys
 
 import click
@@ -11,7 +12,23 @@ from lore_client.cli import output
 from lore_client.cli.calls import Failed
 from lore_client.transport import TransportError
 
-# For each heading of the help: the modules, and the commands that each holds. Only the module needed is imported.
+# The commands that `--help` shows. They are summed up here, so that it fits one screen and imports none of them.
+_EVERYDAY = {
+    "init": "Connect Lore to your coding agents.",
+    "search": "Find memories, documents and past work.",
+    "list": "List the memories that apply here.",
+    "show": "Print a memory in full.",
+    "write": "Save a memory.",
+    "edit": "Change a memory.",
+    "archive": "Stop telling agents a memory.",
+    "review": "Decide on what waits in your inbox.",
+    "why": "Show what a session was told, and why.",
+    "promote": "Share a memory with your team.",
+    "sync": "Exchange memories with your other devices and your team.",
+    "ui": "Open Lore's page in your browser.",
+    "doctor": "Check that everything works, and say how to mend it.",
+}
+# For each heading of `help --all`: the modules, and the commands that each holds. Only the module needed is imported.
 _SECTIONS = {
     "Set-up": {
         "install": ["init", "uninstall"],
@@ -19,6 +36,7 @@ _SECTIONS = {
         "service": ["service"],
         "config": ["config", "trust"],
         "completion": ["completion"],
+        "help": ["help"],
     },
     "Daemon": {"daemon": ["status", "start", "stop", "logs", "wait", "reindex"]},
     "Memory": {
@@ -42,6 +60,15 @@ _MODULES = {name: module for section in _SECTIONS.values() for module, names in 
 _ALIASES = {"ls": ["list"], "grep": ["search", "--literal"], "resolve": ["tree"], "url": ["link"]}
 
 
+def _hint_for(unknown: str) -> str:
+    """Suggest the command that is spelt much like a word, or else the only everyday one whose summary has the word."""
+    import difflib
+
+    described = [name for name, summary in _EVERYDAY.items() if unknown in re.findall(r"\w+", summary.lower())]
+    guesses = difflib.get_close_matches(unknown, _MODULES, 1, 0.7) or described
+    return f"Did you mean {guesses[0]!r}?" if len(guesses) == 1 else "`lorectl help` lists the commands."
+
+
 class _LazyGroup(click.Group):
     def list_commands(self, ctx: click.Context) -> list[str]:
         return list(_MODULES)
@@ -57,11 +84,21 @@ class _LazyGroup(click.Group):
     ) -> tuple[str | None, click.Command | None, list[str]]:
         args = [*_ALIASES.get(args[0], args[:1]), *args[1:]]
         if args[0] not in _MODULES and not args[0].startswith("-") and not ctx.resilient_parsing:
-            import difflib
-
-            similar = difflib.get_close_matches(args[0], _MODULES, 1)
-            ctx.fail(f"No such command {args[0]!r}." + (f" Did you mean {similar[0]!r}?" if similar else ""))
+            ctx.fail(f"No such command {args[0]!r}. {_hint_for(args[0])}")
         return super().resolve_command(ctx, args)
+
+    def format_help(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        if ctx.meta.get(output.LIST_ALL_COMMANDS):
+            super().format_help(ctx, formatter)
+            return
+        self.format_usage(ctx, formatter)
+        formatter.write_paragraph()
+        formatter.write_text(self.get_short_help_str(200))
+        with formatter.section("Everyday commands"):
+            formatter.write_dl(list(_EVERYDAY.items()))
+        formatter.write_paragraph()
+        formatter.write_text("`lorectl help COMMAND` explains one command.")
+        formatter.write_text("`lorectl help --all` lists every command, and the general options.")
 
     def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
         for heading, section in _SECTIONS.items():

@@ -182,10 +182,12 @@ async def recall(call: Call, request: Recall) -> Hits:
     is_list_of_pins = request.pinned and (request.as_of or not request.query.strip())
     if not (request.about or is_list_of_pins) and (is_search or is_list_of_the_past):
         return await ranking.recall(call, request)
-    if request.query.strip() or request.as_of or request.kind in ("passage", "fact"):
-        raise Invalid(
-            "`about` takes no `query` or `as_of`, `pinned` no `as_of`, and passages and facts need a `query`."
-        )
+    if request.about and (request.query.strip() or request.as_of):
+        raise Invalid("`about` does not go with `query` or `as_of`. Leave one out.")
+    if request.pinned and request.as_of:
+        raise Invalid("`pinned` does not go with `as_of`. Leave one out.")
+    if request.kind in ("passage", "fact"):
+        raise Invalid(f"A {request.kind} can be found only by its words. Search for it with `query`.")
     hits = []
     if request.kind != EPISODE:
         names = (*Filters.__struct_fields__, "kind", "about", "pinned", "limit")

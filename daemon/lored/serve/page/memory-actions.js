@@ -108,7 +108,9 @@ function promoter(memory, { stores, folder, redraw }) {
       const reply = await ask("promote", { ids: [memory.id], cwd: await folderFor(memory), ...fields })
       const [receipt] = reply.memories
       const refusals = Object.values(reply.failed ?? {})
-      if (receipt) told(receipt, ...reply.notices, ...refusals)
+      // The outcome is that of the write to the other store, where a promoted memory is created or revised.
+      const outcome = ["created", "revised"].includes(receipt?.outcome) ? "promoted" : receipt?.outcome
+      if (receipt) told({ ...receipt, outcome }, ...reply.notices, ...refusals)
       else toast(["Nothing was promoted.", ...refusals, ...reply.notices].join(" "), { failed: true })
       await redraw(receipt)
     })
