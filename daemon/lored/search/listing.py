@@ -185,7 +185,7 @@ async def recall(call: Call, request: Recall) -> Hits:
     if request.about and (request.query.strip() or request.as_of):
         raise Invalid("`about` does not go with `query` or `as_of`. Leave one out.")
     if request.pinned and request.as_of:
-        raise Invalid("`pinned` does not go with `as_of`. Leave one out.")
+        raise Invalid("Pins can be listed only as they are now. Leave `as_of` out.")
     if request.kind in ("passage", "fact"):
         raise Invalid(f"A {request.kind} can be found only by its words. Search for it with `query`.")
     hits = []
