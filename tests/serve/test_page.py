@@ -100,11 +100,9 @@ def test_a_memory_is_made_edited_pinned_promoted_and_archived(page, lore):
     toasted(page, "Promoted")
     press(page, "Archive")
     expect(page.get_by_role("button", name="Restore")).to_be_visible()
-    found = lore.rpc("list", key="deploy", all=True)["items"]
-    assert {(its["store"], its["status"], its["text"][12:17]) for its in found} == {
-        ("personal", "archived", "dokku"),
-        ("platform", "active", "dokku"),
-    }
+    memory = lore.read("global::deploy")
+    assert (memory["store"], memory["status"], memory["text"][12:17]) == ("platform", "archived", "dokku")
+    assert lore.found("deploy") == []
 
 
 def test_a_memory_shows_its_source_use_and_staleness(visit, lore, shop):
@@ -436,11 +434,11 @@ def test_an_expired_memory_is_restored(visit, lore):
     expect(page.get_by_role("button", name="Archive")).to_be_visible()
 
 
-def test_half_a_word_is_found_among_the_newest_and_on_request_among_all(visit, lore):
+def test_the_middle_of_a_word_is_found_among_the_newest_and_on_request_among_all(visit, lore):
     lore.remember("An old tangerine")
     lore.remember_all({"text": f"Filler {number}"} for number in range(2_001))
     lore.remember("A new tangerine")
-    page = visit(lore, "/?q=tanger")
+    page = visit(lore, "/?q=angerin")
     expect(page.locator(".rows .title")).to_have_text(["A new tangerine"])
     press(page, "Look in all")
     expect(page.locator(".rows .title")).to_have_text(["A new tangerine", "An old tangerine"])

@@ -31,7 +31,9 @@ export async function folderOf(name) {
 
 // Returns the `cwd` to send when changing a memory, so that its file in a repository, if any, changes too.
 export const folderFor = async (memory) =>
-  memory.published || memory.store === "repo" ? ((await folderOf(memory.scope)) ?? memory.provenance?.cwd) : undefined
+  memory.published || ["repo", "rule_files"].includes(memory.store)
+    ? ((await folderOf(memory.scope)) ?? memory.provenance?.cwd)
+    : undefined
 
 // Unsaved edits. They survive a change of view, and the browser asks before closing a tab that has some.
 export const drafts = new Map()
