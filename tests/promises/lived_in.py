@@ -40,7 +40,7 @@ QUESTIONS = [
     ("scopes", {}),
 ]
 # These say how things are found and put, and may get better.
-FREE = ("score", "snippet")
+FREE = ("score", "snippet", "reasons")
 
 
 def live(user, provider):

@@ -28,7 +28,7 @@ _SECTIONS = {
         "overview": ["tree", "stats", "scopes"],
     },
     "Kinds": {"rules": ["rule", "project"], "kinds": ["decision", "task", "procedure", "state", "digest", "pin"]},
-    "Care": {"review": ["review", "lint", "dedupe", "merge", "compare", "key"], "purge": ["purge"]},
+    "Care": {"review": ["review"], "grooming": ["lint", "dedupe", "merge", "compare", "key"], "purge": ["purge"]},
     "Knowledge": {
         "graph": ["graph", "contribution"],
         "documents": ["watch", "compile", "schema", "profile", "wiki"],

@@ -8,7 +8,7 @@ from lored.graph.views import FactOut, all_facts, describe_fact
 from lored.model.errors import Invalid, NotFound
 from lored.model.graph.claims import FLAG_BELOW, IS, QUARANTINE_BELOW, SAME_AS, SUGGESTION, Evidence, ToldClaim
 from lored.model.graph.facts import Fact
-from lored.model.inbox_item import InboxItem, InboxKind
+from lored.model.inbox_item import Choice, InboxItem, InboxKind
 from lored.recall.facts import GraphView
 
 
@@ -16,13 +16,55 @@ class WaitingFact(InboxItem, frozen=True):
     fact: FactOut | None = None
 
 
+_HEADINGS = {
+    "overdue": "Review is due",
+    "contradiction": "Contradicted fact",
+    "flagged": "Doubtful fact",
+    "quarantined": "Withheld fact",
+}
+_VOUCH = Choice("It is true", "It stays in the graph, and agents are told it.")
+_RETRACT = Choice("It is wrong", "It goes from the graph, as if it had never been true.")
+
+
 def waiting(view: GraphView, today: date) -> Iterator[WaitingFact]:
     yield from map(_item_for_proposal, _open_proposals(view))
     for fact in all_facts(view):
         if fact.doubts or fact.is_review_due(today):
-            out = describe_fact(view, fact)
-            overdue = f"Its review was due on {fact.review_by}. To approve says that it still holds; to reject ends it."
-            yield WaitingFact(out.id, _kind_of(fact), out.sentence, out.doubts or [overdue], out.sources[0], fact=out)
+            yield _item_for_fact(view, fact)
+
+
+def item_with_id(view: GraphView, id_: str, today: date) -> WaitingFact | None:
+    proposals, facts = _named(view, id_, today)
+    if proposals:
+        return _item_for_proposal(proposals[0])
+    return _item_for_fact(view, facts[0]) if facts else None
+
+
+def _named(view: GraphView, id_: str, today: date) -> tuple[list[Evidence], list[Fact]]:
+    """Return the proposal or the facts that wait under an id, or under the start of one."""
+    proposals = [item for item in _open_proposals(view) if item.claim.fact_id.startswith(id_)]
+    facts = [fact for fact in view.with_id(id_) if fact.doubts or fact.is_review_due(today)]
+    # The same may have been told in two projects. Those facts share an id, and are decided together.
+    if len(proposals) + len({fact.id for fact in facts}) > 1:
+        raise Invalid(f"{id_[:40]!r} fits several items. Give more of the id.")
+    return proposals, facts
+
+
+def _item_for_fact(view: GraphView, fact: Fact) -> WaitingFact:
+    out, kind = describe_fact(view, fact), _kind_of(fact)
+    approve, reject = _VOUCH, _RETRACT
+    if kind == "overdue":
+        approve = Choice("It still holds", "It stays, and counts as reviewed.")
+        reject = Choice("It has ended", "It stays in the graph's history, as true until today.")
+    elif fact.against:
+        rivals = (view.statement_of(rival) for rival in fact.against)
+        sentences = "; ".join(view.sentence(Fact(rival, None, None, [])) for rival in rivals if rival)
+        approve = Choice("It is true", f"It stays in the graph, and this goes: {sentences}.")
+    reasons = out.doubts or [f"Its review was due on {fact.review_by}."]
+    scope = fact.evidence[0].site.scope
+    return WaitingFact(
+        out.id, kind, out.sentence, reasons, out.sources[0], _HEADINGS[kind], approve, reject, scope, fact=out
+    )
 
 
 def _kind_of(fact: Fact) -> InboxKind:
@@ -34,30 +76,39 @@ def _kind_of(fact: Fact) -> InboxKind:
 
 
 def _item_for_proposal(proposal: Evidence) -> WaitingFact:
-    claim = proposal.claim
+    claim, site = proposal.claim, proposal.site
     if claim.object:
         text = f"{claim.subject.name} is the same as {claim.object.name}"
+        approve, reject = (
+            Choice("Merge them", "They become one entity."),
+            Choice("Keep both", "They stay two entities."),
+        )
     elif claim.predicate == IS:
         text = f"{claim.subject.name} is a {claim.subject.type} ({claim.value or 'new'})"
+        approve, reject = _VOUCH, _RETRACT
     else:
         text = ": ".join(filter(None, [claim.subject.name, claim.value]))
-        return WaitingFact(claim.fact_id, "suggestion", text, [], proposal.site.source)
+        effect = "The suggestion goes, and the graph stays as it is."
+        approve, reject = Choice("Noted", effect), Choice("Dismiss it", effect)
+        return WaitingFact(
+            claim.fact_id, "suggestion", text, [], site.source, "Suggestion", approve, reject, site.scope
+        )
     kind: InboxKind = "flagged" if claim.confidence >= QUARANTINE_BELOW else "quarantined"
-    return WaitingFact(claim.fact_id, kind, text, [f"Its confidence is {claim.confidence:g}."], proposal.site.source)
+    reasons = [f"Its confidence is {claim.confidence:g}."]
+    return WaitingFact(claim.fact_id, kind, text, reasons, site.source, _HEADINGS[kind], approve, reject, site.scope)
 
 
 def decide(
     view: GraphView, id_: str, today: date, *, approve: bool, reason: str | None, review_by: date | None
-) -> tuple[str, list[ToldClaim]]:
-    """Approve or reject the item with this id. Returns a description of the item, and the claims to write."""
-    proposals = [item for item in _open_proposals(view) if len(id_) >= 6 and item.claim.fact_id.startswith(id_.lower())]
-    facts = [fact for fact in view.with_id(id_) if fact.doubts or fact.is_review_due(today)]
-    # The same may have been told in two projects. Those facts share an id, and are decided together.
-    if len(proposals) + len({fact.id for fact in facts}) != 1:
-        error = Invalid if proposals or facts else NotFound
-        raise error(f"{id_[:40]!r} is not the id of one item. `lorectl review` lists them.")
+) -> list[ToldClaim]:
+    """Return the claims that approve or reject the item with this id."""
+    proposals, facts = _named(view, id_, today)
     if proposals:
-        return _decide_proposal(proposals[0], approve, reason)
+        if approve and proposals[0].claim.predicate != SUGGESTION:
+            return [restated(proposals[0], confidence=1.0, description=reason)]
+        return [restated(proposals[0], action="retract", description=reason)]
+    if not facts:
+        raise NotFound("That fact no longer waits, as another decision has settled it.")
     claims = []
     for fact in facts:
         if approve:
@@ -66,15 +117,7 @@ def decide(
             claims += correction(view, fact, "retract", description=reason)
         else:
             claims += correction(view, fact, "end", end=today, description=reason)
-    return view.sentence(facts[0]), claims
-
-
-def _decide_proposal(proposal: Evidence, approve: bool, reason: str | None) -> tuple[str, list[ToldClaim]]:
-    claim = proposal.claim
-    text = claim.value or ("the merge" if claim.object else claim.subject.name)
-    if approve and claim.predicate != SUGGESTION:
-        return text, [restated(proposal, confidence=1.0, description=reason)]
-    return text, [restated(proposal, action="retract", description=reason)]
+    return claims
 
 
 def _approve(view: GraphView, fact: Fact, reason: str | None, review_by: date | None) -> list[ToldClaim]:

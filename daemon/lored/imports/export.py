@@ -105,9 +105,9 @@ async def export_rest(call: Call, request: ExportRest) -> RestPage:
         records = rows.records_with(types, request.after, _RECORDS_A_PAGE)
         entries = {
             entry.id: entry
-            for record, store in itertools.product(records, stores)
-            for entry in rows.history(store, record).content_entries
-            if entry.type in types and call.caller.can_see(store, entry.body.get("namespace", PUBLIC), ())
+            for record, store, type_ in itertools.product(records, stores, types)
+            for entry in rows.history(store, record).of_type(type_)
+            if call.caller.can_see(store, entry.body.get("namespace", PUBLIC), ())
             # An import refuses an entry that refers to this device's sessions or folders.
             if not (entry.body.get("site") or entry.body.get("local"))
         }

@@ -10,8 +10,10 @@ from lored.index.database import as_json
 from lored.index.rows import Rows
 from lored.model.details import RULE
 from lored.model.memories import Memory, body_checksum
-from lored.model.outcomes import NO_OUTCOMES, outcomes_of
+from lored.model.outcomes import NO_OUTCOMES, OUTCOME, outcomes_of
 from lored.model.stores import OWN_STORES
+
+NO_LONGER_IN_FILE = "no longer says so"
 
 
 class StalenessCheck(NamedTuple):
@@ -25,7 +27,7 @@ class StalenessCheck(NamedTuple):
 def with_outcomes_and_check(rows: Rows, memory: Memory) -> Memory:
     outcomes = NO_OUTCOMES
     if has_outcomes(rows, memory.record):
-        entries = (entry for store in OWN_STORES for entry in rows.history(store, memory.record).content_entries)
+        entries = (entry for store in OWN_STORES for entry in rows.history(store, memory.record).of_type(OUTCOME))
         outcomes = outcomes_of(entries, memory.store, body_checksum(memory))
     memory = replace(memory, outcomes=outcomes, stale=(), landed=False)
     for basis, stale, landed in rows.db.execute("SELECT basis, stale, landed FROM checks WHERE id = ?", (memory.id,)):
@@ -34,7 +36,7 @@ def with_outcomes_and_check(rows: Rows, memory: Memory) -> Memory:
     if memory.kind == RULE:
         # While the file says so in any worktree, the mark would be false there.
         query = "SELECT file FROM copies WHERE id = ? GROUP BY file HAVING min(fate IN ('changed', 'gone'))"
-        reasons = tuple(f"{file} no longer says so" for (file,) in rows.db.execute(query, (memory.id,)))
+        reasons = tuple(f"{file} {NO_LONGER_IN_FILE}" for (file,) in rows.db.execute(query, (memory.id,)))
         memory = replace(memory, stale=reasons + memory.stale)
     return memory
 

@@ -21,6 +21,7 @@ FEATURES = frozenset({LONG_SCOPES, NAMESAKES})
 
 STUB = "stub"
 PURGE = "purge"
+UNDO = "undo"
 # The type that the index gives to an entry that failed the screen, of which it keeps only the envelope.
 WITHHELD = "withheld"
 

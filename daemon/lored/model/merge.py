@@ -9,7 +9,7 @@ from datetime import datetime
 
 import msgspec
 
-from lored.model.entries import PURGE, STUB, Entry, order, stub_of
+from lored.model.entries import PURGE, STUB, UNDO, Entry, order, stub_of
 
 
 class PurgeBody(msgspec.Struct, frozen=True, omit_defaults=True):
@@ -19,6 +19,14 @@ class PurgeBody(msgspec.Struct, frozen=True, omit_defaults=True):
     # The entries were not deleted, but moved to the `device` store so that they no longer sync. Another device that has
     # added to them moves its additions to its own `device` store.
     moved: bool = False
+
+
+class UndoBody(msgspec.Struct, frozen=True, omit_defaults=True):
+    """The body of an undo entry, which names the entries of its record that no longer count."""
+
+    entries: tuple[str, ...]
+    # Entries that reverse those, as far as is possible, for a release that knows no undo. They never count here.
+    inverses: tuple[str, ...] = ()
 
 
 def preferred_copy(first: Entry, second: Entry) -> Entry:
@@ -39,6 +47,25 @@ class History:
             by_id[purged] = stub_of(by_id[purged])
         self._parents = {entry.id: entry.parents for entry in by_id.values()}
         self.entries = sorted(by_id.values(), key=order)
+        self._undone = self._undone_ids()
+
+    def _undone_ids(self) -> set[str]:
+        """Return the ids of the entries that have been taken back.
+
+        An undo loses against a concurrent entry that builds on what it names, since that entry may make no sense
+        without it: an edit of a rule, say, whose approval is undone on another device.
+        """
+        undone: set[str] = set()
+        for undo in (entry for entry in self.entries if entry.type == UNDO):
+            body = msgspec.convert(undo.body, UndoBody)
+            undone.update(body.inverses)
+            children = _children_of(self.entries)
+            in_line = _reachable([undo.id], self._parents) | _reachable([undo.id], children)
+            concurrent = _reachable(body.entries, children) - in_line
+            types = {entry.type for entry in self.entries if entry.id in body.entries}
+            if not any(entry.id in concurrent and entry.type in types for entry in self.entries):
+                undone.update(body.entries)
+        return undone
 
     @property
     def missing_features(self) -> list[str]:
@@ -58,7 +85,10 @@ class History:
         return [entry for entry in self.entries if entry.type not in (STUB, PURGE)]
 
     def of_type(self, type_: str) -> list[Entry]:
-        return [] if self.missing_features else [entry for entry in self.entries if entry.type == type_]
+        """Return the entries of a type that are in force."""
+        if self.missing_features:
+            return []
+        return [entry for entry in self.entries if entry.type == type_ and entry.id not in self._undone]
 
     def latest(self, entries: Sequence[Entry]) -> list[Entry]:
         """Return the `entries` that are not an ancestor of another of them. Several mean concurrent writes."""
@@ -78,12 +108,17 @@ def _purged_ids(by_id: Mapping[str, Entry]) -> set[str]:
             roots += [id_ for id_ in ids if isinstance(id_, str)]
     if not roots:
         return set()
-    children = defaultdict(list)
-    for entry in by_id.values():
-        for parent in entry.parents:
-            children[parent].append(entry.id)
+    children = _children_of(by_id.values())
     # A purge entry is never purged, because it must still name entries that have yet to arrive.
     return {id_ for id_ in _reachable(roots, children) if id_ not in by_id or by_id[id_].type != PURGE}
+
+
+def _children_of(entries: Iterable[Entry]) -> dict[str, list[str]]:
+    children = defaultdict(list)
+    for entry in entries:
+        for parent in entry.parents:
+            children[parent].append(entry.id)
+    return children
 
 
 def _reachable(start: Iterable[str], links: Mapping[str, Sequence[str]]) -> set[str]:

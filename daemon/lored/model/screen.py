@@ -14,11 +14,12 @@ from lored.model import limits, scopes
 from lored.model.comments import mark_comments, without_comments, without_whole_comments
 from lored.model.decoding import replace_surrogates
 from lored.model.details import NO_DETAILS
-from lored.model.entries import Entry
+from lored.model.entries import UNDO, Entry
 from lored.model.errors import Invalid, Refused, TooLarge
 from lored.model.graph.claims import CLAIM, EXTRACTION, Extraction, ToldClaim
 from lored.model.hidden import find_hidden, mark_hidden, strip_hidden
 from lored.model.memories import MEMORY, Change, is_record_for, one_line
+from lored.model.merge import UndoBody
 from lored.model.outcomes import OUTCOME, Outcome
 from lored.model.places import ALIAS, BINDING, Alias, Clone
 from lored.model.secrets import mask
@@ -176,6 +177,8 @@ def _is_well_formed(entry: Entry) -> bool:
         )
         site = body if isinstance(body, ToldClaim) else body.site
         return entry.time is not None and body.record == entry.record and (not site or scopes.is_scope(site.scope))
+    if entry.type == UNDO:
+        return bool(msgspec.convert(entry.body, UndoBody))
     if entry.type == OUTCOME:
         return bool(msgspec.convert(entry.body, Outcome)) and entry.time is not None
     return entry.type != MEMORY or _is_well_formed_change(entry)

@@ -10,6 +10,7 @@ from lored.index.memory_checks import has_outcomes
 from lored.index.reaches import parts_of
 from lored.index.rows import Rows
 from lored.model import scopes
+from lored.model.entries import UNDO
 from lored.model.graph.claims import Site, extraction_record
 from lored.model.lineage import WrittenIn
 from lored.model.memories import Memory
@@ -131,11 +132,13 @@ class Finder:
         """Add a memory's outcomes that are in another store than the memory, since an outcome may hold a reason."""
         for store in OWN_STORES if has_outcomes(self.rows, memory.record) else ():
             history = self.rows.history(store, memory.record)
-            outcomes = history.of_type(OUTCOME)
+            # Undone outcomes are included. Their undo entries descend from them, and so are purged with them.
+            entries = [entry for entry in history.content_entries if entry.type != UNDO]
+            outcomes = [entry for entry in entries if entry.type == OUTCOME]
             ids = frozenset(entry.id for entry in outcomes if entry.body["store"] == store_for_outcome(memory.store))
             # Skip a record that has other entries too. They may be the user's own memory with the same key, and
             # purging the outcomes would also purge the entries that descend from them.
-            if ids and len(ids) == len(history.content_entries) and store in self.stores:
+            if ids and len(ids) == len(entries) and store in self.stores:
                 self.targets.records.setdefault((store, memory.record), ids)
 
     def _add_derived(self, is_wanted: Callable[[Memory], bool]) -> None:

@@ -15,6 +15,7 @@ from lored.model.memories import Memory
 from lored.model.screen import normalise_name
 from lored.store.layout import Stamp, blob_id, is_portable, stamp_at
 from lored.system import disk
+from lored.writer.recording import note_file
 
 # New files go into the first of these folders that exists.
 FOLDERS = (".lore", ".lorekit")
@@ -100,6 +101,7 @@ def publish(root: str, memory: Memory, indexed_file: str | None) -> Path:
         exists = os.path.lexists(path)
         header = _header_of(path) if exists else {}
         if not exists or normalise_name(str(header.get("key") or "")) == memory.key or (header and path in indexed):
+            note_file(path)
             files.replace(path, lorekit.render(memory, header).encode())
             return path
     raise AssertionError("there is always another name")

@@ -15,6 +15,9 @@ from typing import NamedTuple
 _SMALL_GROUP = 8
 # Within a group, each set is compared with at most this many of those that follow it.
 _NEIGHBOURS = 24
+# The limit on all comparisons. It is reached only where thousands of sets are made of the same few words.
+_COMPARISONS_FOR_A_SET = 100
+_COMPARISONS_AT_LEAST = 500_000
 
 
 class SetCluster(NamedTuple):
@@ -36,13 +39,16 @@ def clusters_in(sets: Sequence[frozenset[str]], threshold: float, apart: set[fro
         return number
 
     links = []
-    for one, other in _candidate_pairs(sets, threshold):
+    most = max(_COMPARISONS_AT_LEAST, _COMPARISONS_FOR_A_SET * len(sets))
+    for one, other in itertools.islice(_candidate_pairs(sets, threshold), most):
+        first, second = root_of(one), root_of(other)
+        if first == second:
+            continue
         shared = len(sets[one] & sets[other])
-        if (similarity := shared / (len(sets[one]) + len(sets[other]) - shared)) >= threshold:
-            first, second = root_of(one), root_of(other)
-            if first != second and frozenset({one, other}) not in apart:
-                parents[max(first, second)] = min(first, second)
-                links.append((one, similarity))
+        similarity = shared / (len(sets[one]) + len(sets[other]) - shared)
+        if similarity >= threshold and frozenset({one, other}) not in apart:
+            parents[max(first, second)] = min(first, second)
+            links.append((one, similarity))
     similarities, members = defaultdict[int, list[float]](list), defaultdict[int, list[int]](list)
     for number, similarity in links:
         similarities[root_of(number)].append(similarity)
@@ -62,7 +68,8 @@ def _candidate_pairs(sets: Sequence[frozenset[str]], threshold: float) -> Iterat
     for number in sorted(range(len(sets)), key=ordered.__getitem__):
         for word in prefixes[number][:-1] if sets[number] else ():
             sets_by_word[word].append(number)
-    for word, numbers in sets_by_word.items():
+    # Rare words come first, so that a crowd of look-alikes cannot use up the comparisons that other sets need.
+    for word, numbers in sorted(sets_by_word.items()):
         by_second_word = defaultdict[int, list[int]](list)
         for number in numbers if len(numbers) > _SMALL_GROUP else ():
             for second in prefixes[number][prefixes[number].index(word) + 1 :]:

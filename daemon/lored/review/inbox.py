@@ -2,131 +2,108 @@
 
 from collections.abc import Iterator
 from datetime import UTC, date, datetime
-from typing import NamedTuple
 
-from msgspec import UNSET
 from msgspec.structs import replace
 
+from lored.index.memory_checks import NO_LONGER_IN_FILE
 from lored.index.rows import Rows
 from lored.index.selection import Selection
-from lored.model.caller import Provenance
-from lored.model.details import PROSE_FIELDS, Details
-from lored.model.entries import derive_id
-from lored.model.inbox_item import InboxItem, InboxKind, Side
-from lored.model.lifecycles import ACTIVE, WAITING
-from lored.model.memories import Change, Memory, short_id
-from lored.model.resolving import changes_in, conflict_alternatives
+from lored.model.inbox_item import Side, dropped_side, kept_side
+from lored.model.lifecycles import ACTIVE
+from lored.model.memories import MERGED_BRANCH, Memory
+from lored.review import actions
 from lored.review.grooming import Report
-
-# The details that `Memory.body` leaves out. The item for a proposed memory shows them among its `reasons`.
-_OTHER_DETAILS = [name for name in Details.__struct_fields__ if name not in PROSE_FIELDS]
-
-
-class AboutMemory(NamedTuple):
-    item: InboxItem
-    memory: Memory
-    # The memories that contradict or duplicate `memory`.
-    others: tuple[Memory, ...] = ()
-    # The name of the lint rule, if the item is a finding.
-    finding: str | None = None
+from lored.review.pending import Option, Pending, about_memory
+from lored.review.proposals import conflict, proposal
 
 
-def waiting(rows: Rows, selection: Selection, today: date, limit: int = -1) -> Iterator[AboutMemory]:
-    """Yield all items but duplicates and lint findings. The cost grows with their number, not with the store's size."""
+def waiting(rows: Rows, selection: Selection, today: date, limit: int = -1) -> Iterator[Pending]:
+    """Yield all items but stale memories, duplicates and lint findings. The cost grows only with their number."""
     seen_pairs = set[frozenset[str]]()
     for row in rows.select(replace(selection, statuses=None, waiting=True), limit=limit):
         memory = row.memory()
         if memory.proposals:
-            yield _proposal(rows, memory)
+            yield proposal(rows, memory)
         elif memory.conflicts:
-            yield _conflict(rows, memory)
+            yield conflict(rows, memory)
         if memory.status_at(datetime.fromtimestamp(selection.now, UTC)) == ACTIVE:
-            yield from _failing_or_merged(memory)
+            if memory.outcomes.failing:
+                yield _failing(memory)
+            elif memory.awaits_branch_promotion:
+                yield _merged(memory)
         for other in _contradicting(rows, selection, memory):
             if (pair := frozenset({memory.id, other.id})) not in seen_pairs:
                 seen_pairs.add(pair)
-                claim = f'It contradicts {short_id(other.id)}: "{other.text}"'
-                reasons = [f"{claim} To approve archives that; to reject, this."]
-                item = _item("contradiction", memory, reasons, other.id, other=Side(other.address, other.text))
-                yield AboutMemory(item, memory, (other,))
+                yield _contradiction(memory, other)
     for row in rows.select(replace(selection, due_by=str(today)), limit=limit):
-        memory = row.memory()
-        day = memory.details.review_by
-        reason = f"Its review was due on {day}. To approve says that it still holds; to reject archives it."
-        yield AboutMemory(_item("overdue", memory, [reason]), memory)
+        yield _overdue(row.memory())
 
 
-def items_in_report(rows: Rows, selection: Selection, report: Report, limit: int) -> Iterator[AboutMemory]:
-    for cluster in report.clusters[:limit]:
+def stale(rows: Rows, selection: Selection) -> Iterator[Pending]:
+    """Yield the memories whose code has changed, first those that agents are most likely to be told."""
+    memories = [row.memory() for row in rows.select(replace(selection, stale=True, hide_shadowed=True))]
+    memories.sort(key=lambda memory: (memory.details.pinned, memory.kind == "rule", memory.recurrences), reverse=True)
+    for memory in memories:
+        # A confirmation clears the other reasons by itself, but a rule file goes on saying what it says.
+        reasons = [why for why in memory.stale if not (memory.outcomes.confirmed and why.endswith(NO_LONGER_IN_FILE))]
+        has_other_item = memory.proposals or memory.conflicts or memory.outcomes.failing
+        if reasons and not (has_other_item or memory.details.handoff):
+            effect = "It stays, and counts as checked against the code as it is now."
+            approve = Option("It still holds", effect, actions.give_verdict(memory, "confirm"))
+            sentences = [f"{reason}." for reason in reasons]
+            yield about_memory("stale", "Possibly out of date", memory, sentences, approve, archiving(memory))
+
+
+def items_in_report(rows: Rows, selection: Selection, report: Report) -> Iterator[Pending]:
+    for cluster in report.clusters:
         members = memories_with_ids(rows, selection, cluster.ids)
         if len(members) > 1:
-            best, *others = members
-            reasons = [f'{short_id(other.id)} says: "{other.text}"' for other in others[:5]]
-            reasons.append(f"To approve merges {len(others)} into this one; to reject keeps them all.")
-            item = _item("duplicate", best, reasons, *cluster.ids, other=Side(others[0].address, others[0].text))
-            yield AboutMemory(item, best, tuple(others))
-    for finding in report.findings[:limit]:
+            yield _duplicates(members[0], members[1:])
+    for finding in report.findings:
         for memory in memories_with_ids(rows, selection, [finding.id]):
-            reason = f"{finding.message} To approve keeps it as it is; to reject archives it."
-            yield AboutMemory(_item("finding", memory, [reason], finding.rule), memory, finding=finding.rule)
+            effect = "It stays as it is, and you are not asked about this again."
+            approve, reject = Option("Keep it", effect, actions.dismiss(memory, finding.rule)), archiving(memory)
+            id_parts = [finding.rule, finding.message]
+            pending = about_memory(
+                "finding", "Weak memory", memory, [finding.message], approve, reject, id_parts=id_parts
+            )
+            yield pending._replace(finding=finding.rule)
 
 
 def memories_with_ids(rows: Rows, selection: Selection, ids: list[str]) -> list[Memory]:
     return [row.memory() for id_ in ids for row in rows.select(replace(selection, id_prefix=id_)) if row.id == id_]
 
 
-def _item(kind: InboxKind, memory: Memory, reasons: list[str], *id_parts: str, other: Side | None = None) -> InboxItem:
-    # The id changes with the memory, so that a decision cannot apply to a version that the person has not seen.
-    id_ = derive_id(kind, memory.id, str(memory.revisions), memory.digest, *id_parts, digits=20)
-    label = "As it is" if kind in ("proposal", "conflict") else memory.address
-    sides = (Side(label, memory.text), other) if other else ()
-    editable = other.text if other and kind == "proposal" else memory.text
-    return InboxItem(id_, kind, memory.body, reasons, f"{memory.store}:{memory.address}", memory.id, sides, editable)
+def archiving(memory: Memory) -> Option:
+    return Option("Archive it", "It goes to the archive, and agents are no longer told it.", actions.archive(memory))
 
 
-def _failing_or_merged(memory: Memory) -> Iterator[AboutMemory]:
-    if (outcomes := memory.outcomes).failing:
-        counts = {"failed in": outcomes.failed, "was marked wrong in": outcomes.wrong}
-        events = [f"{what} {count} {'sessions' if count > 1 else 'session'}" for what, count in counts.items() if count]
-        consequence = ", and is no longer shown" if memory.is_silenced else ""
-        reasons = [f"It {' and '.join(events)}{consequence}."]
-        if outcomes.note:
-            reasons.append(f'The last reason given: "{outcomes.note}"')
-        yield AboutMemory(_item("failing", memory, [*reasons, "To approve keeps it; to reject archives it."]), memory)
-    elif memory.awaits_branch_promotion:
-        reason = "Its branch is merged. To approve moves it to the repository; to reject leaves it on the branch."
-        yield AboutMemory(_item("merged", memory, [reason]), memory)
+def _overdue(memory: Memory) -> Pending:
+    approve = Option("It still holds", "It stays, and counts as reviewed.", actions.mark_reviewed(memory))
+    reasons = [f"Its review was due on {memory.details.review_by}."]
+    return about_memory("overdue", "Review is due", memory, reasons, approve, archiving(memory))
 
 
-def _proposal(rows: Rows, memory: Memory) -> AboutMemory:
-    history = changes_in(rows.history(memory.store, memory.record))
-    proposals = [(entry, change) for entry, change in history if entry.id in memory.proposals]
-    reasons = []
-    for number, (entry, change) in enumerate(proposals):
-        if number == 0 and memory.status == WAITING:
-            # The first proposal creates the memory, whose text the item shows anyway.
-            fields = _describe(replace(change, text=UNSET, kind=UNSET, details={}))
-            what = f"this {memory.kind}, with {fields}" if fields else f"this {memory.kind}"
-            details = memory.details.format_lines(*_OTHER_DETAILS)
-        else:
-            what, details = _describe(change), []
-        reasons += [f"{_author(entry.caller)} proposes {what}.", *filter(None, [change.note]), *details]
-    other = _other_side("As proposed", memory, [change for _, change in proposals])
-    return AboutMemory(_item("proposal", memory, reasons, other=other), memory)
+def _failing(memory: Memory) -> Pending:
+    outcomes = memory.outcomes
+    counts = {"failed in": outcomes.failed, "was marked wrong in": outcomes.wrong}
+    events = [f"{what} {count} {'sessions' if count > 1 else 'session'}" for what, count in counts.items() if count]
+    consequence = ", and is no longer shown" if memory.is_silenced else ""
+    reasons = [f"It {' and '.join(events)}{consequence}."]
+    if outcomes.note:
+        reasons.append(f'The last reason given: "{outcomes.note}"')
+    effect = "It stays, agents are told it, and these failures no longer count."
+    approve = Option("Keep it", effect, actions.give_verdict(memory, "confirm"))
+    return about_memory("failing", "Keeps failing", memory, reasons, approve, archiving(memory))
 
 
-def _conflict(rows: Rows, memory: Memory) -> AboutMemory:
-    changes = conflict_alternatives(memory, rows.history(memory.store, memory.record))
-    what = ", ".join(dict.fromkeys("the approval" if change.approves else _describe(change) for change in changes))
-    how = "approved and rejected" if "review" in memory.conflicts else "changed twice"
-    reason = f"It was {how} at once. To approve keeps it as it is, {memory.status}; to reject takes {what}."
-    other = _other_side("The other version", memory, changes)
-    return AboutMemory(_item("conflict", memory, [reason], other=other), memory)
-
-
-def _other_side(label: str, memory: Memory, changes: list[Change]) -> Side | None:
-    texts = [change.text for change in changes if change.text is not UNSET]
-    return Side(label, texts[-1]) if texts and texts[-1] != memory.text else None
+def _merged(memory: Memory) -> Pending:
+    effect = "It applies on every branch, and replaces any memory of the repository that has its key."
+    approve = Option("Move it to the repository", effect, actions.move_to_repository(memory))
+    effect = "It stays where it is, and applies only on that branch."
+    reject = Option("Leave it on the branch", effect, actions.dismiss(memory, MERGED_BRANCH))
+    reasons = ["It was saved on a branch that has now been merged."]
+    return about_memory("merged", "From a merged branch", memory, reasons, approve, reject)
 
 
 def _contradicting(rows: Rows, selection: Selection, memory: Memory) -> Iterator[Memory]:
@@ -135,28 +112,20 @@ def _contradicting(rows: Rows, selection: Selection, memory: Memory) -> Iterator
             yield from (row.memory() for row in rows.select(replace(selection, id_prefix=record), limit=1))
 
 
-def _author(origin: Provenance | None) -> str:
-    if origin is None:
-        return "Lore"
-    return origin.user or origin.host or ("A person" if origin.kind == "person" else "Lore")
+def _contradiction(memory: Memory, other: Memory) -> Pending:
+    approve = Option("Keep the first", "The first stays, and the second is archived.", actions.archive(other))
+    reject = Option("Keep the second", "The second stays, and the first is archived.", actions.archive(memory))
+    sides = (kept_side(memory.address, memory.body), dropped_side(other.address, other.body))
+    reasons = ["These two contradict each other, and agents are told both."]
+    return about_memory("contradiction", "Contradiction", memory, reasons, approve, reject, others=[other], sides=sides)
 
 
-def _describe(change: Change) -> str:
-    """List what a change sets, in words such as `the title Ports, no expiry`."""
-    parts = [] if change.text is UNSET else [f'the text "{change.text}"']
-    if change.status is not UNSET:
-        why = ", ".join(filter(None, [change.status.reason, change.status.successor]))
-        parts.append(f"the status {change.status.state}" + (f" ({why})" if why else ""))
-    tags = " ".join(("+" if is_added else "-") + tag for tag, is_added in change.tags.items())
-    fields = {name: getattr(change, name) for name in ("title", "kind", "paths", "audience")} | change.details
-    fields.pop("ended", None)
-    fields |= {"expiry": change.expiry and change.expiry.at.date(), "tags": tags or UNSET}
-    return ", ".join(parts + [_describe_field(name, value) for name, value in fields.items() if value is not UNSET])
-
-
-def _describe_field(name: str, value: object) -> str:
-    name = name.replace("_", " ")
-    if value is True:
-        return name
-    text = "; ".join(value) if isinstance(value, tuple | list) else value
-    return f"the {name} {text}" if value else f"no {name}"
+def _duplicates(best: Memory, others: list[Memory]) -> Pending:
+    rest = "The second is" if len(others) == 1 else f"The other {len(others)} are"
+    effect = f"The first stays, and gains the tags, cues and counts of all. {rest} archived."
+    approve = Option("Merge into the first", effect, actions.merge_into(best, others))
+    effect = "Nothing goes, and you are not asked about these again."
+    reject = Option("Keep both" if len(others) == 1 else "Keep all", effect, actions.keep_apart([best, *others]))
+    sides = [Side(best.address, best.body), *(dropped_side(other.address, other.body) for other in others)]
+    reasons = [f"These {len(sides)} memories seem to say the same."]
+    return about_memory("duplicate", "Duplicates", best, reasons, approve, reject, others=others, sides=sides)

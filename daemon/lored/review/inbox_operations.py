@@ -1,45 +1,36 @@
-"""The `review` operation, which lists the inbox, and `decide`, which approves or rejects one of its items."""
+"""The inbox's operations: `review` lists its items, `decide` approves or rejects some, and `undo` takes that back."""
 
-import asyncio
 import contextlib
 import itertools
-from typing import Annotated, Literal
+import os
+from collections import Counter
+from datetime import datetime
+from typing import Annotated, Literal, get_args
 
 from msgspec import Meta, Struct
 from msgspec.structs import astuple, replace
 
 from lored.callers.call import Call
 from lored.callers.requests import Limit, bounded
-from lored.graph import waiting_facts as facts
-from lored.graph.operations import add_claims, query_graph
-from lored.index.selection import Selection
-from lored.memories.reading import may_read_proposed
-from lored.memories.remember import receipt
-from lored.memories.revise import change
+from lored.graph.waiting_facts import WaitingFact
 from lored.model import scopes
-from lored.model.entries import derive_id
-from lored.model.errors import Invalid, NotFound
-from lored.model.lifecycles import WAITING
-from lored.model.memories import MERGED_BRANCH, one_line, short_id, shorten
-from lored.model.screen import Screen
-from lored.model.stores import OWN_STORES, PERSONAL
-from lored.model.times import parse_deadline
-from lored.recall.addresses import find
-from lored.recall.visibility import visible
-from lored.review import inbox
-from lored.review.grooming import Examine, examine
-from lored.review.inbox import AboutMemory
-from lored.review.scope_questions import AboutScopes, questions
-from lored.sync.unmerged_files import AboutFile, files_waiting
-from lored.writer.branch_merge import BranchMergeWrites
-from lored.writer.requests import Fields, Request, Revise
-from lored.writer.revising import RevisionWrites
-from lored.writer.writes import reason_of
+from lored.model.errors import Conflict, Invalid, LoreError, NotFound, Unavailable
+from lored.model.inbox_item import InboxItem, InboxKind
+from lored.model.memories import Kind, one_line, short_id, shorten
+from lored.model.resolving import changes_in
+from lored.model.secrets import mask
+from lored.review import inbox, listing
+from lored.review.decisions import DAYS_KEPT, MOST_KEPT, Decision, Decisions, Writings, undo_writings, writings_of
+from lored.review.pending import Answer, Pending, current, step_of, version_of
+from lored.review.scope_questions import questions
+from lored.system import disk
+from lored.writer.recording import record_writes
+from lored.writer.requests import Request
 
 _MOST_COUNTED = 20
-_MIN_ID_PREFIX = 6
-
-_About = AboutMemory | AboutFile | AboutScopes
+# One refactoring can make hundreds of memories stale. Unless they are asked for, only this many are listed at a time.
+_MOST_STALE = 10
+_KINDS = (*get_args(InboxKind), *get_args(Kind))
 
 
 class ListInbox(Request, frozen=True, kw_only=True):
@@ -47,35 +38,55 @@ class ListInbox(Request, frozen=True, kw_only=True):
         list[Literal["memories", "facts", "findings"]] | None,
         Meta(description="Default: all. Findings are duplicates and lint, which take a look at every memory."),
     ] = None
+    scope: Annotated[str | None, Meta(description="Only items of this scope, or of a repository's branches.")] = None
+    kind: Annotated[str | None, Meta(description="Only items of this kind, or about a memory of this kind.")] = None
+    rescan: Annotated[bool, Meta(description="False lists the findings that are left from the last look.")] = True
     limit: Limit = 50
 
 
+class LastDecision(Struct, frozen=True):
+    id: str
+    time: datetime
+    summary: str
+
+
 class Inbox(Struct, frozen=True):
-    items: list[facts.WaitingFact]
+    items: list[WaitingFact]
     cut: bool
+    total: Annotated[int, Meta(description="How many items pass the filters, apart from `more_stale`.")]
+    more_stale: Annotated[int, Meta(description="How many more stale memories the kind `stale` would list.")]
+    scopes: Annotated[dict[str, int], Meta(description="How many items each value of the filter would give.")]
+    kinds: dict[str, int]
+    last_decision: Annotated[LastDecision | None, Meta(description="What `undo` would take back.")]
 
 
 class Decide(Request, frozen=True, kw_only=True):
     id: Annotated[str, Meta(description="An item's id, or its first six or more characters; or its memory's address.")]
+    also: Annotated[list[str], Meta(max_length=10_000, description="More items to give the same verdict.")] = []
     verdict: Literal["approve", "reject"]
     reason: Annotated[str | None, Meta(description="Why, for the history.")] = None
-    text: Annotated[str | None, Meta(description="Approve a memory with this text in place of its own.")] = None
+    text: Annotated[str | None, Meta(description="Give the memory this text, as the item's `edit` describes.")] = None
     review_by: Annotated[str | None, Meta(description="For an overdue review: the next one. Default: none.")] = None
 
 
 class Decided(Struct, frozen=True):
     verdict: str
     text: str
-    notices: list[str] = []
+    effect: Annotated[str, Meta(description="What was done, in the item's own words.")]
+    notices: list[str]
+    decision: Annotated[str | None, Meta(description="The id with which `undo` takes back the whole request.")] = None
+    also: Annotated[list["Decided"], Meta(description="For the other items that were decided.")] = []
+    failed: Annotated[dict[str, str], Meta(description="The ids that could not be decided, each with why.")] = {}
 
 
-def _writable_teams(call: Call) -> list[str]:
-    return [store.name for store in call.config.settings.stores if not store.read_only]
+class Undo(Request, frozen=True, kw_only=True):
+    decision: Annotated[str | None, Meta(description="Default: the last one made on this device.")] = None
 
 
-def _decidable(call: Call) -> Selection:
-    """Select the memories that the caller can decide on: those in any scope of a store that is not read-only."""
-    return replace(visible(call.index.rows, call.caller, scopes.ALL), stores=(*OWN_STORES, *_writable_teams(call)))
+class Undone(Struct, frozen=True):
+    summary: str
+    items: Annotated[list[str], Meta(description="The ids of the items that wait again.")]
+    failed: Annotated[dict[str, str], Meta(description="The ids of those that stay decided, each with why.")]
 
 
 def reminder(call: Call) -> str:
@@ -83,189 +94,183 @@ def reminder(call: Call) -> str:
     rows = call.index.rows
     count = len(questions(rows, call.config.settings))
     if rows.has_any("waits") or rows.has_any("review_by"):
-        items = inbox.waiting(rows, _decidable(call), call.caller.today, _MOST_COUNTED)
+        items = inbox.waiting(rows, listing.decidable(call), call.caller.today, _MOST_COUNTED)
         count += len(list(itertools.islice(items, _MOST_COUNTED)))
     number = f"{_MOST_COUNTED} or more" if count >= _MOST_COUNTED else count
     how_many = "1 item waits" if count == 1 else f"{number} items wait"
     return f"Lore: {how_many} for your review. Run `lorectl review`." if count else ""
 
 
-async def _main_items(call: Call) -> list[_About]:
-    """All items except facts, duplicates and lint findings. Only a person gets items on scopes and unmerged files."""
-    selection = _decidable(call)
-    memories = await call.index.scan(lambda rows: list(inbox.waiting(rows, selection, call.caller.today)))
-    # A proposed rule must not reach a model before it is approved, not even through the inbox.
-    memories = [about for about in memories if about.item.kind != "proposal" or may_read_proposed(call, about.memory)]
-    if call.caller.kind != "person":
-        return [*memories]
-    folders = [call.home.stores / store for store in (PERSONAL, *_writable_teams(call))]
-    files = await asyncio.to_thread(lambda: list(files_waiting(folders)))
-    return [*questions(call.index.rows, call.config.settings), *memories, *files]
-
-
-async def _findings(call: Call, limit: int) -> list[_About]:
-    selection, settings = _decidable(call), call.runtime.network_config().settings
-    task = Examine(selection, settings.review.similarity, settings.allowed_tags)
-    report = await examine(call.index, call.runtime.workers, task)
-    return await call.index.scan(lambda rows: list(inbox.items_in_report(rows, selection, report, limit)))
-
-
 async def review(call: Call, request: ListInbox) -> Inbox:
+    if request.kind not in (None, *_KINDS):
+        raise Invalid(f"The inbox has no such kind. Use one of: {', '.join(_KINDS)}.")
+    aliases = call.places.aliases
+    scope = None
+    if request.scope and request.scope.strip() != scopes.ALL:
+        scope = aliases.current(call.caller.place.parse_scope(request.scope))
+
+    def project_of(item: InboxItem) -> str | None:
+        return item.scope and aliases.current(scopes.repository_of(item.scope) or item.scope)
+
+    everything = await _gather(call, request)
+    in_scope = [item for item in everything if scope in (None, item.scope, project_of(item))]
+    of_kind = [item for item in everything if request.kind in (None, item.kind, item.memory_kind)]
+    items = [item for item in in_scope if request.kind in (None, item.kind, item.memory_kind)]
+    stale_ids = [item.id for item in items if item.kind == "stale"]
+    held_back = set() if request.kind == "stale" else set(stale_ids[_MOST_STALE:])
+    reviewed = call.writer.rehearse(lambda draft: set(filter(draft.asks_for_review, draft.stores)))
+    items = [item for item in items if item.id not in held_back]
+    last = call.service(Decisions).find(None) if call.caller.kind == "person" else None
+    return Inbox(
+        items=[_as_listed(item, reviewed) for item in items[: request.limit]],
+        cut=len(items) > request.limit,
+        total=len(items),
+        more_stale=len(held_back),
+        scopes=Counter(filter(None, map(project_of, of_kind))),
+        kinds=Counter(kind for item in in_scope for kind in (item.kind, item.memory_kind) if kind),
+        last_decision=LastDecision(last.id, last.time, _summary(last.items)) if last else None,
+    )
+
+
+async def _gather(call: Call, request: ListInbox) -> list[InboxItem]:
     parts = request.parts or ("memories", "facts", "findings")
-    # One item more than the limit shows whether the list was cut.
-    most, today = request.limit + 1, call.caller.today
-    items = []
+    items: list[InboxItem] = []
     if "memories" in parts:
-        items += [facts.WaitingFact(*astuple(about.item)) for about in await _main_items(call)]
+        items += [pending.item for pending in await listing.main_items(call) + await listing.stale_items(call)]
     if "facts" in parts:
-        items += await query_graph(
-            call, lambda view: list(itertools.islice(facts.waiting(view, today), most)), scopes.ALL
-        )
-    if len(items) < most and "findings" in parts:
-        items += [facts.WaitingFact(*astuple(about.item)) for about in await _findings(call, most)]
-    return Inbox(items[: request.limit], len(items) > request.limit)
+        items += await listing.fact_items(call)
+    # Without `parts`, the look at every memory is saved if none of its findings could be listed.
+    is_full = sum(item.kind != "stale" for item in items) > request.limit and not (request.scope or request.kind)
+    is_other_kind = request.kind in get_args(InboxKind) and request.kind not in ("duplicate", "finding")
+    if "findings" in parts and (request.parts or not (is_full or is_other_kind)):
+        items += [pending.item for pending in await listing.findings(call, rescan=request.rescan)]
+    return items
+
+
+def _as_listed(item: InboxItem, reviewed_stores: set[str]) -> WaitingFact:
+    store = (item.memory or "").partition("@")[2]
+    if store in reviewed_stores and item.kind not in ("proposal", "conflict"):
+        caveat = f"The {store} store reviews every change, so a change that you choose here comes back as a proposal."
+        item = replace(item, reasons=[*item.reasons, caveat])
+    return item if isinstance(item, WaitingFact) else WaitingFact(*astuple(item))
 
 
 async def decide(call: Call, request: Decide) -> Decided:
-    approve = request.verdict == "approve"
-    prefix = request.id.strip().lower().partition("@")[0]
-    with contextlib.suppress(NotFound, Invalid):
-        prefix = find(call.index.rows, call.caller, request.id).id.partition("@")[0]
-    about = await _find_item(call, prefix)
-    if request.text is not None:
-        if not (isinstance(about, AboutMemory) and approve):
-            raise Invalid("`text` goes with approving an item that is about a memory. `lorectl review` lists them.")
-        return Decided(request.verdict, request.text, await _approve_as_edited(call, about, request))
-    match about:
-        case AboutMemory():
-            return Decided(request.verdict, about.item.text, await _decide_on_memory(call, about, request))
-        case AboutScopes():
-            await _decide_on_scopes(call, about, approve=approve)
-        case AboutFile():
-            _decide_on_file(about, approve=approve)
-        case None:
-            text = await _decide_on_automatic(call, prefix, request)
-            return Decided(request.verdict, await _decide_on_fact(call, request) if text is None else text)
-    return Decided(request.verdict, about.item.text)
+    """Decide each item, even if that fails for some. Raises only if it fails for all."""
+    if request.text is not None and (request.also or request.verdict != "approve"):
+        raise Invalid("A new text goes with approving one item.")
+    decisions, finder = call.service(Decisions), listing.Finder(call)
+    found: dict[str, tuple[str, Pending]] = {}
+    done: list[tuple[Decided, Writings]] = []
+    errors: dict[str, LoreError] = {}
+    async with decisions.lock:
+        # All are found before any is decided, so that the verdict is on the items as the person saw them.
+        for name in (request.id, *request.also):
+            try:
+                pending = await finder.find(name)
+                found.setdefault(pending.item.id, (name, pending))
+            except (NotFound, Invalid) as error:
+                errors[name] = error
+        for name, pending in found.values():
+            try:
+                done.append(await _decide_one(call, pending, request))
+            except LoreError as error:
+                errors[name] = error
+        if not done:
+            raise next(iter(errors.values()))
+        first, *others = (decided for decided, _ in done)
+        try:
+            first = replace(first, decision=(await decisions.add([each for _, each in done], call.caller.now)).id)
+        except OSError as error:
+            first.notices.append(f"This cannot be undone, because it could not be logged: {disk.explain(error)}.")
+    failed = {mask(name).text: mask(str(error)).text for name, error in errors.items()}
+    return replace(first, also=others, failed=failed)
 
 
-async def _find_item(call: Call, prefix: str) -> _About | None:
-    """The item whose own id, or whose memory's id, starts with `prefix`. Facts are not looked for."""
-
-    def is_named(about: _About) -> bool:
-        return about.item.id.startswith(prefix) or (about.item.memory or "").startswith(prefix)
-
-    if len(prefix) < _MIN_ID_PREFIX:
-        return None
-    matches = list(filter(is_named, await _main_items(call)))
-    if not matches and not await query_graph(call, lambda view: bool(view.claims.with_id(prefix)), scopes.ALL):
-        matches = list(filter(is_named, await _findings(call, 10_000)))
-    if len(matches) > 1:
-        choices = ", ".join(f"{about.item.id[:10]} ({about.item.kind})" for about in matches[:6])
-        raise Invalid(f"{prefix[:40]!r} fits several items: {choices}. Give one's id.")
-    return matches[0] if matches else None
-
-
-async def _decide_on_scopes(call: Call, about: AboutScopes, *, approve: bool) -> None:
-    old, new = about.alias.old, about.alias.new
-    if approve:
-        await call.places.alias(call.caller, old, new)
-    elif about.cause != "changed remote":
-        await call.places.alias(call.caller, old, old)
-    await call.places.note_answered(call.caller, old, new)
-
-
-def _decide_on_file(about: AboutFile, *, approve: bool) -> None:
-    if approve:
-        about.copy.unlink()
-    elif about.original.is_dir() or about.copy.parent != about.original.parent:
-        raise Invalid(f"A file and a folder had one name. Rename {about.copy} by hand.")
+async def _decide_one(call: Call, pending: Pending, request: Decide) -> tuple[Decided, Writings]:
+    item = pending.item
+    if request.text is None:
+        is_approval = request.verdict == "approve"
+        choice, action = (item.approve, pending.approve) if is_approval else (item.reject, pending.reject)
+    elif item.edit and pending.edit:
+        choice, action = item.edit, pending.edit
     else:
-        about.copy.replace(about.original)
+        raise Invalid("This item is not about a memory, so it has no text to edit.")
+    for memory in pending.memories:
+        if version_of(current(call, memory)) != version_of(memory):
+            raise Conflict(f"{memory.address} has changed since it was listed. Look at it again.")
+    call = step_of(await _in_its_repository(call, pending), item.id)
+    with record_writes() as recording:
+        try:
+            notices = await action(call, Answer(request.reason, request.text, request.review_by))
+        except (LoreError, OSError) as error:
+            # A verdict may take several writes, and must not be left half done.
+            if recording.entries or recording.files:
+                with contextlib.suppress(LoreError):
+                    await undo_writings(call, writings_of(call, item.id, choice.label, recording))
+            if isinstance(error, OSError):
+                raise Unavailable(f"It could not be done: {disk.explain(error)}.") from None
+            raise
+    text = item.text if request.text is None else mask(request.text).text
+    decided = Decided(request.verdict, text, choice.effect, list(dict.fromkeys(notices)))
+    return decided, writings_of(call, item.id, f"{item.heading}: {choice.label}", recording)
 
 
-async def _decide_on_automatic(call: Call, prefix: str, request: Decide) -> str | None:
-    """Decide on a rule or fix that became active without review, so has no item. Returns its text, or None if none."""
-    rows = call.index.rows.select(replace(_decidable(call), id_prefix=prefix), limit=2)
-    if len(prefix) < _MIN_ID_PREFIX or len(rows) != 1 or not (memory := rows[0].memory()).details.automatic:
-        return None
-    revision = Revise(id=memory.id, action="approve", reason=request.reason or "Decided in review.")
-    await change(call, revision if request.verdict == "approve" else replace(revision, action="archive", force=True))
-    return memory.text
+async def _in_its_repository(call: Call, pending: Pending) -> Call:
+    """Move the call to the memory's repository if the decision needs that: for its file there, or for its commit."""
+    for memory in pending.memories:
+        changes = changes_in(call.index.rows.history(memory.store, memory.record))
+        repository = scopes.repository_of(memory.scope)
+        is_needed = pending.item.kind == "stale" or any(change.published for _, change in changes)
+        if is_needed and repository and repository != call.caller.place.repository:
+            written_in = memory.provenance.cwd if memory.provenance else None
+            clones = (clone.folder for clone in call.places.directory.clones.values() if clone.scope == repository)
+            for folder in filter(None, [written_in, *map(os.path.dirname, clones)]):
+                with contextlib.suppress(LoreError):
+                    if (there := await call.in_folder(folder, "manage")).caller.place.repository == repository:
+                        return there
+    return call
 
 
-async def _approve_as_edited(call: Call, about: AboutMemory, request: Decide) -> list[str]:
-    """Edit a memory and then approve its item, so that nothing is approved if the new text is refused."""
-    memory, reason = about.memory, request.reason or "Edited in review."
-    edit = Revise(id=memory.id, text=request.text, reason=reason, force=True, if_revision=memory.revisions)
-    result = await change(call, edit)
-    notices = [] if result.outcome == "proposed" else (await receipt(call, result, edit)).notices
-    if about.item.kind == "proposal":
-        if result.memory.proposals:
-            # If the edit has taken effect at once, approving the proposed text would undo it.
-            is_replaced = result.outcome != "proposed" and memory.status != WAITING and about.item.sides
-            verdict = Revise(id=memory.id, action="reject" if is_replaced else "approve", reason=reason)
-            notices += await _revise(call, verdict)
-    elif about.item.kind != "conflict" or result.memory.conflicts:
-        notices += await _decide_on_memory(call, about._replace(memory=result.memory), request)
-    return notices
+async def undo(call: Call, request: Undo) -> Undone:
+    """Undo a decision on each of its items that has not changed since. Raises if all have."""
+    decisions = call.service(Decisions)
+    undone: list[Writings] = []
+    errors: dict[str, str] = {}
+    async with decisions.lock:
+        decision = _logged(decisions, request.decision)
+        for writings in reversed(decision.items):
+            there = call
+            with contextlib.suppress(LoreError):
+                there = await call.in_folder(os.fsdecode(writings.cwd) if writings.cwd else None, "manage")
+            try:
+                await undo_writings(there, writings)
+                undone.insert(0, writings)
+            except LoreError as error:
+                errors[writings.item] = str(error)
+        await decisions.note_undone(decision, [writings for writings in decision.items if writings.item in errors])
+    if not undone:
+        raise Conflict(f"Nothing was undone. {next(iter(errors.values()))} Edit or restore it by hand.")
+    return Undone(_summary(undone), [writings.item for writings in undone], errors)
 
 
-async def _decide_on_memory(call: Call, about: AboutMemory, request: Decide) -> list[str]:
-    """Make the writes that approving or rejecting this kind of item stands for. Returns the first write's notices."""
-    memory = about.memory
-    plain = Revise(id=memory.id, reason=request.reason)
-    # A decision in review overrides a read-only pin, and is recorded as an override.
-    forced = replace(plain, reason=request.reason or f"Decided in review: {about.item.kind}.", force=True)
-    steps = []
-    match about.item.kind, request.verdict:
-        case "proposal" | "conflict", _:
-            steps = [replace(plain, action=request.verdict)]
-        case "duplicate", "approve":
-            steps = [replace(plain, id=other.id, action="merge", other=memory.id, force=True) for other in about.others]
-        case "duplicate", "reject":
-            pairs = itertools.islice(itertools.combinations((memory, *about.others), 2), 200)
-            steps = [replace(forced, id=a.id, action="compare", other=b.id, verdict="compatible") for a, b in pairs]
-        case "contradiction", "approve":
-            steps = [replace(forced, id=about.others[0].id, action="archive")]
-        case "failing", "approve":
-            steps = [replace(plain, action="confirm")]
-        case "overdue", "approve":
-            steps = [replace(forced, action="reviewed", review_by=request.review_by)]
-        case "merged", "approve":
-            reason = reason_of(plain, Screen())
-            await call.writer.submit(call.writes(BranchMergeWrites).move_to_repository(memory, reason))
-        case ("merged", "reject") | ("finding", "approve"):
-            details = {"dismissed": sorted({*memory.details.dismissed, about.finding or MERGED_BRANCH})}
-            plan = call.writes(RevisionWrites).revise(memory, forced, call.origin.idempotency_key, details=details)
-            await call.writer.submit(plan)
-        case _, "reject":
-            steps = [replace(forced, action="archive")]
-    notices = [await _revise(call, step) for step in steps]
-    return notices[0] if notices else []
+def _logged(decisions: Decisions, id_: str | None) -> Decision:
+    if decision := decisions.find(id_):
+        return decision
+    what = "That decision is unknown, or was undone already" if id_ else "There is no decision to undo"
+    raise NotFound(f"{what}. This device keeps its last {MOST_KEPT} decisions for {DAYS_KEPT} days.")
 
 
-async def _revise(call: Call, revision: Revise) -> list[str]:
-    return (await receipt(call, await change(call, revision), revision)).notices
-
-
-async def _decide_on_fact(call: Call, request: Decide) -> str:
-    caller, approve = call.caller, request.verdict == "approve"
-    reason = reason_of(Fields(reason=request.reason), Screen())
-    review_by = parse_deadline(request.review_by, caller.now, caller.zone) if request.review_by else None
-    text, claims = await query_graph(
-        call,
-        lambda view: facts.decide(view, request.id, caller.today, approve=approve, reason=reason, review_by=review_by),
-        scopes.ALL,
-    )
-    first_id = derive_id("entry", call.origin.idempotency_key, request.id)
-    await call.writer.submit(lambda draft: add_claims(call, draft, claims, first_id))
-    return text
+def _summary(items: list[Writings]) -> str:
+    return items[0].label if len(items) == 1 else f"{len(items):,} items at once"
 
 
 def render_inbox(reply: Inbox) -> str:
-    lines = [
-        f"{short_id(item.memory or item.id)} {item.kind}: {shorten(one_line(item.text), 600)} {' '.join(item.reasons)}"
-        for item in reply.items
-    ]
+    lines = []
+    for item in reply.items:
+        others = [f'{side.label}: "{shorten(one_line(side.text), 600)}"' for side in item.sides[1:6]]
+        words = " ".join(
+            [shorten(one_line(item.text), 600), *item.reasons, *(others if item.kind != "proposal" else ())]
+        )
+        lines.append(f"{short_id(item.memory or item.id)} {item.kind}: {words}")
     return bounded([*lines, "There is more."] if reply.cut else lines, "\n") or "Nothing waits."

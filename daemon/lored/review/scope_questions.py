@@ -9,7 +9,7 @@ from lored.index.rows import Rows
 from lored.model import scopes
 from lored.model.caller import Place
 from lored.model.entries import derive_id
-from lored.model.inbox_item import InboxItem
+from lored.model.inbox_item import Choice, InboxItem
 from lored.model.places import Alias, Clone
 from lored.model.remotes import parse_remote
 from lored.model.scope_directory import ScopeDirectory
@@ -22,25 +22,27 @@ from lored.writer.project_folders import is_same_folder, mark_of_folder
 
 Cause = Literal["changed remote", "fork", "longer path", "old alias"]
 
-# For each cause, the question and what approving or rejecting it does.
-_WORDING: dict[Cause, tuple[str, str]] = {
+# For each cause: the question, what approving it does, and what rejecting it does.
+_WORDING: dict[Cause, tuple[str, str, str]] = {
     "changed remote": (
         "A clone's remote was changed from {old} to {new}. Was the repository renamed?",
-        "To approve joins the two in every clone, and moves the memories of {old} to {new}. "
-        "To reject keeps them as two projects, and only that clone goes on reading {old}.",
+        "The two are joined in every clone, and the memories of {old} move to {new}.",
+        "They stay two projects, and only that clone goes on reading {old}.",
     ),
     "fork": (
         "{old} is a fork of {new}. May what is saved in it go to the team?",
-        "To approve sends what is saved there from now on to the team's store. "
-        "To reject makes the fork a project of its own.",
+        "What is saved there from now on goes to the team's store.",
+        "The fork becomes a project of its own.",
     ),
     "longer path": (
         "{old} has the history of {new}. Is it the same repository, reached by a longer path?",
-        "To approve gives it the scope {new}. To reject keeps them as two projects.",
+        "It gets the scope {new}.",
+        "They stay two projects.",
     ),
     "old alias": (
         "An earlier Lore joined {old} to {new}, perhaps only because a remote was changed. Are they one project?",
-        "To approve keeps them joined. To reject puts each memory back in the scope that it was written to.",
+        "They stay joined.",
+        "Each memory goes back to the scope that it was written to.",
     ),
 }
 
@@ -92,9 +94,11 @@ def _undecided_aliases(rows: Rows, settings: Settings, clone: Clone) -> Iterator
 
 
 def _question(cause: Cause, alias: Alias, source: str) -> AboutScopes:
-    text, consequences = (sentence.format(old=alias.old, new=alias.new) for sentence in _WORDING[cause])
+    text, joined, apart = (sentence.format(old=alias.old, new=alias.new) for sentence in _WORDING[cause])
     id_ = derive_id(cause, alias.old, alias.new, digits=20)
-    return AboutScopes(InboxItem(id_, "scope", text, [consequences], source), cause, alias)
+    approve, reject = Choice("Join them", joined), Choice("Keep them apart", apart)
+    item = InboxItem(id_, "scope", text, [], source, "One project or two", approve, reject, alias.new)
+    return AboutScopes(item, cause, alias)
 
 
 def notices(rows: Rows, settings: Settings, workdir: Workdir, place: Place) -> list[ScopeNotice]:

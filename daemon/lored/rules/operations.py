@@ -130,7 +130,9 @@ def _combine(candidates: Iterable[RuleCandidate]) -> list[RuleCandidate]:
 
 
 async def _add(call: Call, request: FindRules, scope: str, rule: RuleCandidate) -> FoundRule:
-    why_waits = " ".join(concerns_in(rule.text)) if request.documents else "It was found, and not written by you."
+    why_waits = (
+        " ".join(concerns_in(rule.text)) if request.documents else "It comes from text that others may have written."
+    )
     remember = Remember(kind="rule", scope=scope, **asdict(rule))
     plan = await call.writes(RecordedWrites).record(remember, MemoryState(), "found", Around(waits=why_waits or None))
     id_ = None if request.dry_run else (await call.writer.submit(plan)).memory.id

@@ -22,7 +22,7 @@ _TYPES = {".html": "text/html", ".css": "text/css", ".js": "text/javascript", ".
 # The operations that the page may call. None of them changes a setting, names a remote or purges.
 _OPERATIONS = frozenset(
     """activity backup context decide graph graph_scopes graph_sources history link list projects promote read recall
-    remember review revise scopes stats status stores why""".split()
+    remember review revise scopes stats status stores undo why""".split()
 )
 _HEADERS = {
     "Content-Security-Policy": "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; "

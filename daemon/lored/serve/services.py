@@ -20,6 +20,8 @@ from lored.purge.service import Purger
 from lored.recall.ledger import Ledger
 from lored.repo_files.rule_sources import RuleSources
 from lored.repo_files.worktrees import Worktrees
+from lored.review.decisions import Decisions
+from lored.review.findings import LastFindings
 from lored.review.lifetimes import Lifetimes
 from lored.runtime.runtime import Runtime
 from lored.runtime.scheduler import Scheduler
@@ -78,6 +80,8 @@ def make_daemon(runtime: Runtime, scheduler: Scheduler) -> Daemon:
         Compiler(index, writer, jobs, models),
         DigestScheduler(runtime, index, writer, places, models, learner),
         Lifetimes(runtime, index, writer, projects),
+        Decisions(home),
+        LastFindings(),
         learner,
         StalenessChecks(runtime, index),
         meaning,

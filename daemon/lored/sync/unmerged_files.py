@@ -7,7 +7,7 @@ from typing import NamedTuple
 from lore_client import files
 from lored.model import limits
 from lored.model.entries import derive_id
-from lored.model.inbox_item import InboxItem, Side
+from lored.model.inbox_item import Choice, InboxItem, Side, dropped_side, kept_side
 from lored.model.screen import sanitize
 from lored.store import layout
 from lored.sync.screening import hides_text
@@ -32,12 +32,14 @@ def files_waiting(folders: Iterable[Path]) -> Iterator[AboutFile]:
 
 def _conflict(name: str, original: Path, copy: Path) -> AboutFile:
     text = sanitize(f"{name} was changed on two devices, and both versions are kept")
-    reason = f"To approve keeps {original.name} as it is now, and deletes the other; "
-    reason += "to reject puts the other in its place."
+    reasons = []
     if _has_private_span(copy) or _has_private_span(original):
-        reason += " One of them has a private span, which is not shown here and is in no backup."
-    id_ = derive_id(ascii(copy), digits=20)
-    item = InboxItem(id_, "conflict", text, [sanitize(reason)], sanitize(str(copy)), sides=_sides(original, copy))
+        reasons.append("One of them has a private span, which is not shown here and is in no backup.")
+    file = sanitize(original.name)
+    approve = Choice("Keep this version", f"{file} stays as it is, and the other version is deleted.")
+    reject = Choice("Take the other", f"The other version replaces {file}.")
+    id_, source, sides = derive_id(ascii(copy), digits=20), sanitize(str(copy)), _sides(original, copy)
+    item = InboxItem(id_, "conflict", text, reasons, source, "Conflicting files", approve, reject, sides=sides)
     return AboutFile(item, copy, original)
 
 
@@ -55,4 +57,4 @@ def _sides(original: Path, copy: Path) -> tuple[Side, ...]:
         texts = [sanitize(files.decode(path.read_bytes()).text) for path in (original, copy)]
     except (OSError, files.NotText):
         return ()
-    return Side("As it is", texts[0]), Side("The other version", texts[1])
+    return kept_side("As it is", texts[0]), dropped_side("The other version", texts[1])

@@ -29,6 +29,7 @@ from lored.store.journal import Journal
 from lored.store.layout import read_manifest
 from lored.system import disk
 from lored.writer.provenance import OffSyncProvenance, for_team, without_place
+from lored.writer.recording import Recording, current_recording
 
 T = TypeVar("T")
 
@@ -49,6 +50,8 @@ class Draft:
         self.entries: defaultdict[str, list[Entry]] = defaultdict(list)
         self._histories: dict[tuple[str, str], History] = {}
         self._by_id: dict[str, tuple[str, str]] = {}
+        # Set while the plan of a task runs that records its writes.
+        self.recording: Recording | None = None
 
     def history(self, store: str, record: str) -> History:
         if (store, record) not in self._histories:
@@ -115,6 +118,8 @@ class Draft:
         self.entries[store].append(entry)
         self._histories[store, record] = History([*history.entries, entry])
         self._by_id[entry.id] = (store, record)
+        if self.recording:
+            self.recording.entries.append((store, entry))
 
     def copy(self, record: str, source: str, target: str) -> set[str]:
         """Add a record's entries, as they are, to another store. Returns their ids."""
@@ -155,7 +160,13 @@ class Writer(Service):
         Plans that arrive during an fsync share the next one. A plan must not raise once it has added an entry.
         """
         result: asyncio.Future[T] = asyncio.get_running_loop().create_future()
-        self._waiting.append((plan, result))
+        recording = current_recording.get()
+
+        def recorded_plan(draft: Draft) -> T:
+            draft.recording = recording
+            return plan(draft)
+
+        self._waiting.append((recorded_plan, result))
         if self._working is None or self._working.done():
             self._working = asyncio.create_task(self._work())
         return result
