@@ -40,7 +40,7 @@ QUESTIONS = [
     ("scopes", {}),
 ]
 # These say how things are found and put, and may get better.
-FREE = ("score", "snippet", "reasons")
+FREE = ("score", "snippet")
 
 
 def live(user, provider):

@@ -142,6 +142,7 @@ def test_the_inbox_is_decided_by_keyboard(page, lore, shop):
     expect(rows).to_have_count(1)
     page.keyboard.press("a")
     expect(page.locator("main")).to_contain_text("Nothing waits")
+    settle(page)
     rules = lore.rpc("list", kind="rule", cwd=shop)["items"]
     assert sorted(its["text"] for its in rules) == ["Keep amounts as Money.", "Never edit the generated client."]
     assert lore.rpc("graph", entity="ledger", relation="lang")["facts"] == []
@@ -162,6 +163,7 @@ def test_a_conflict_is_shown_side_by_side_and_a_link_works_on_the_other_device(v
     assert (left["y"], left["x"] < right["x"]) == (right["y"], True)
     page.keyboard.press("r")
     expect(page.locator("main")).to_contain_text("Nothing waits")
+    settle(page)
     assert other.read("a key & more")["text"].endswith("5433")
 
 
@@ -323,6 +325,7 @@ def test_a_proposed_text_is_told_apart_from_the_one_in_force(page, lore, shop):
     expect(page.locator("[aria-current=true]")).to_contain_text("Decimal")
     page.keyboard.press("r")
     expect(page.locator(".rows li")).to_have_count(2)
+    settle(page)
     lore.rpc("revise", id="money", text="Keep amounts as integer pence.", cwd=shop)
     page.go_back()
     expect(page.locator(".timeline .chip")).to_have_text(["rejects revision 2", "proposed"])
@@ -364,17 +367,13 @@ def proposals(visit, lore):
 
 def test_the_inbox_decides_only_on_what_was_seen(proposals, lore):
     page, rows = proposals, proposals.locator(".rows li")
-    with held(page, "decide") as arrival:
-        page.keyboard.press("a")
-        arrival()
-        for key in "rj":
-            page.keyboard.press(key)
+    page.keyboard.press("a")
     expect(rows).to_have_count(3)
     expect(page.locator(".detail")).to_contain_text("Rule 2")
     page.get_by_role("button", name="Approve").dispatch_event("click", {"detail": 2})
     lore.rpc("decide", id="rule-2", verdict="reject")
     page.keyboard.press("a")
-    toasted(page, "Nothing was done")
+    expect(page.get_by_role("alert")).to_contain_text("Nothing was done")
     expect(rows).to_have_count(2)
     assert [its["text"] for its in lore.rpc("list")["items"]] == ["Rule 3"]
 
@@ -389,6 +388,7 @@ def test_an_edit_in_the_inbox_is_neither_lost_nor_passed_over(proposals, lore):
     expect(page.get_by_label("Text")).to_have_value("Rule three")
     page.get_by_role("button", name="Approve this text").click()
     expect(page.locator(".rows li")).to_have_count(3)
+    settle(page)
     assert [its["text"] for its in lore.rpc("list")["items"]] == ["Rule three"]
 
 

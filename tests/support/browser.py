@@ -48,7 +48,7 @@ def enter(browser, user, *link, **options):
 
 
 def settle(page):
-    expect(page.locator("[aria-busy]")).to_have_count(0)
+    expect(page.locator("[aria-busy], [data-working]")).to_have_count(0)
 
 
 def press(page, name):

@@ -73,10 +73,10 @@ def _who_proposed_what(memory: Memory, proposals: EntryChanges) -> list[str]:
     for number, (entry, change) in enumerate(proposals):
         author = _author(entry.caller)
         if number > 0 or memory.status != WAITING:
-            sentences += [f"{author} suggested giving it {_describe_all([change])}.", change.note]
+            sentences += [f"{author or 'Someone'} proposes to give it {_describe_all([change])}.", change.note]
             continue
         # The first proposal creates the memory, whose text the item shows anyway.
-        sentences += [f"{author} suggested this {memory.kind}.", change.note]
+        sentences += [author and f"{author} proposes this {memory.kind}.", change.note]
         if fields := _describe_all([replace(change, text=UNSET, kind=UNSET, details={})]):
             sentences.append(f"It has {fields}.")
         sentences += memory.details.format_lines(*_OTHER_DETAILS)
@@ -87,9 +87,11 @@ def _text_after(memory: Memory, changes: list[Change]) -> str:
     return next((change.text for change in reversed(changes) if change.text is not UNSET), memory.text)
 
 
-def _author(origin: Provenance | None) -> str:
-    """A teammate's or an agent's name. What has neither comes from Lore's own search of files and sessions."""
-    return (origin and (origin.user or origin.host)) or "Lore"
+def _author(origin: Provenance | None) -> str | None:
+    """Name who proposed something. The user is not named: they may only have run the command that found a rule."""
+    if origin is None:
+        return "Lore"
+    return origin.user or origin.host or (None if origin.kind == "person" else "Lore")
 
 
 def _describe_all(changes: list[Change], text_as: str | None = None) -> str:

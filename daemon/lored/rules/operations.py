@@ -131,7 +131,7 @@ def _combine(candidates: Iterable[RuleCandidate]) -> list[RuleCandidate]:
 
 async def _add(call: Call, request: FindRules, scope: str, rule: RuleCandidate) -> FoundRule:
     why_waits = (
-        " ".join(concerns_in(rule.text)) if request.documents else "It comes from text that others may have written."
+        " ".join(concerns_in(rule.text)) if request.documents else "Lore found it in text that others may have written."
     )
     remember = Remember(kind="rule", scope=scope, **asdict(rule))
     plan = await call.writes(RecordedWrites).record(remember, MemoryState(), "found", Around(waits=why_waits or None))
