@@ -1,6 +1,7 @@
 """The `review` command: listing the inbox, deciding on its items, and undoing a decision."""
 
 import os
+import sys
 import tempfile
 from collections.abc import Sequence
 from typing import Any
@@ -175,7 +176,7 @@ def list_(limit: int | None, **filters: str | None) -> None:
 
 def _print_items(items: list[Reply]) -> None:
     for item in items:
-        if os.isatty(1):
+        if sys.stdout.isatty():
             _show(item)
             output.say("")
             continue

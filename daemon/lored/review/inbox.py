@@ -127,5 +127,5 @@ def _duplicates(best: Memory, others: list[Memory]) -> Pending:
     effect = "Nothing goes, and you are not asked about these again."
     reject = Option("Keep both" if len(others) == 1 else "Keep all", effect, actions.keep_apart([best, *others]))
     sides = [Side(best.address, best.body), *(dropped_side(other.address, other.body) for other in others)]
-    reasons = [f"These {len(sides)} memories seem to say the same."]
+    reasons = ["These memories seem to say the same."]
     return about_memory("duplicate", "Duplicates", best, reasons, approve, reject, others=others, sides=sides)

@@ -26,7 +26,9 @@ def proposal(rows: Rows, memory: Memory) -> Pending:
     approving, rejecting = actions.give_verdict(memory, "approve"), actions.give_verdict(memory, "reject")
     if memory.status == WAITING:
         heading = f"Proposed {kind}"
-        approve = Option(f"Add the {kind}", "It is saved, and your agents are told it from now on.", approving)
+        where = " in your personal store" if any(change.syncs_if_approved for change in changes) else ""
+        effect = f"It is saved{where}, and agents are told it from now on."
+        approve = Option(f"Add the {kind}", effect, approving)
         reject = Option("Discard it", "No agent is told it.", rejecting)
         effect = f"The {kind} is added with your text."
         edit = Option("Approve this text", effect, actions.edit_proposal(memory, "approve"))
@@ -55,7 +57,7 @@ def proposal(rows: Rows, memory: Memory) -> Pending:
 def conflict(rows: Rows, memory: Memory) -> Pending:
     changes = conflict_alternatives(memory, rows.history(memory.store, memory.record))
     how = "approved in one place and rejected in another" if "review" in memory.conflicts else "changed in two places"
-    reasons = [f"It was {how} before they had synced. The other version has {_describe_all(changes)}."]
+    reasons = [_ended(f"It was {how} before they had synced. The other version has {_describe_all(changes)}")]
     effect = f"This version stays, and is {memory.status}. The other goes."
     approve = Option("Keep this version", effect, actions.give_verdict(memory, "approve"))
     effect = f"The {memory.kind} gets {_describe_all(changes, 'the other text')}. This version goes."
@@ -73,14 +75,19 @@ def _who_proposed_what(memory: Memory, proposals: EntryChanges) -> list[str]:
     for number, (entry, change) in enumerate(proposals):
         author = _author(entry.caller)
         if number > 0 or memory.status != WAITING:
-            sentences += [f"{author or 'Someone'} proposes to give it {_describe_all([change])}.", change.note]
+            sentences += [_ended(f"{author or 'Someone'} proposes to give it {_describe_all([change])}"), change.note]
             continue
         # The first proposal creates the memory, whose text the item shows anyway.
         sentences += [author and f"{author} proposes this {memory.kind}.", change.note]
         if fields := _describe_all([replace(change, text=UNSET, kind=UNSET, details={})]):
             sentences.append(f"It has {fields}.")
         sentences += memory.details.format_lines(*_OTHER_DETAILS)
-    return [sentence for sentence in sentences if sentence]
+    return list(dict.fromkeys(filter(None, sentences)))
+
+
+def _ended(sentence: str) -> str:
+    """Add a full stop, unless the sentence ends with a quotation that has one."""
+    return sentence if sentence.endswith('."') else f"{sentence}."
 
 
 def _text_after(memory: Memory, changes: list[Change]) -> str:

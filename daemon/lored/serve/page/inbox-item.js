@@ -8,7 +8,12 @@ export const placeName = (scope) =>
   scope === "global" ? "All projects" : scope.replace(/^\w+::/, "").replace("::", ", branch ")
 
 // The text that stands for an item in a list. For a proposed change, that is the new one.
-export const excerptOf = (item) => ((item.kind === "proposal" && item.sides[1]) || item).text.slice(0, 200)
+export function excerptOf(item) {
+  const { text } = (item.kind === "proposal" && item.sides[1]) || item
+  // A fix is of no use without its steps, which come last.
+  const most = item.memory_kind === "fix" ? 600 : 200
+  return text.length > most ? `${text.slice(0, most)}…` : text
+}
 
 // `editor` is the form of an open edit. `decide` and `edit` are the handlers for the buttons.
 export function itemCard(item, { editor, decide, edit }) {
@@ -36,7 +41,7 @@ export function itemCard(item, { editor, decide, edit }) {
         "div.choices",
         choice("Approve", "a", item.approve, (event) => decide("approve", event), "primary"),
         choice("Reject", "r", item.reject, (event) => decide("reject", event)),
-        item.edit && choice("Edit", "e", { label: "Change the text first", effect: item.edit.effect }, edit),
+        item.edit && choice("Edit", "e", { label: "Change the text first", effect: "" }, edit),
       ),
   )
 }

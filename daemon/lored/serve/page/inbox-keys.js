@@ -28,7 +28,7 @@ export function keyHandler(shortcuts) {
   }
 }
 
-// Whether enough of an element is in the window to read how it starts, or its buttons.
+// Whether half of an element is in the window, or it fills half of the window.
 export function isOnScreen(element) {
   const { top, bottom, height } = element.getBoundingClientRect()
   return Math.min(bottom, innerHeight) - Math.max(top, 0) >= Math.min(height, innerHeight) / 2

@@ -110,9 +110,16 @@ export async function inbox(query, onKey, signal) {
     decidableFrom = performance.now()
     drawList()
     drawPane()
-    const target = pane.querySelector(".detail")
-    target?.focus({ preventScroll: true })
-    if (target && !isOnScreen(pane.firstChild)) pane.firstChild.scrollIntoView({ block: "nearest" })
+    if (!open) return
+    pane.firstChild.focus({ preventScroll: true })
+    bringIntoView()
+  }
+
+  // Scrolls to the open item if its text is out of sight, and returns whether it was.
+  function bringIntoView() {
+    const isHidden = !isOnScreen(pane.querySelector(".lead, .sides"))
+    if (isHidden) pane.firstChild.scrollIntoView({ block: "start" })
+    return isHidden
   }
 
   function move(step) {
@@ -172,8 +179,7 @@ export async function inbox(query, onKey, signal) {
     if (!open || hasDraft(open)) return
     // The second click of a double click would hit the next item's button.
     if (isReplacing || event.detail > 1 || event.timeStamp < decidableFrom) return
-    if (event.type === "keydown" && !isOnScreen(pane.firstChild))
-      return pane.firstChild.scrollIntoView({ block: "nearest" })
+    if (event.type === "keydown" && bringIntoView()) return
     decide([open], verdict)
   }
 
@@ -244,7 +250,7 @@ export async function inbox(query, onKey, signal) {
         button(
           [
             h("span.meta", chip(item.heading, "kind"), item.scope && h("span", placeName(item.scope))),
-            h("span.excerpt", excerptOf(item)),
+            h(item.memory_kind === "fix" ? "span.text" : "span.excerpt", excerptOf(item)),
           ],
           () => show(item),
           { name: `row-${item.id}`, "aria-current": item.id === open?.id && "true" },
@@ -310,6 +316,8 @@ export async function inbox(query, onKey, signal) {
     if (chosen.some(hasDraft))
       return toast("One of these has an open edit. Save or cancel that first.", { failed: true })
     const groups = Map.groupBy(chosen, (item) => `${item.heading}: ${item[verdict].label}`)
+    // An effect that a whole group shares is said once.
+    const isAlike = (group) => group.every((item) => item[verdict].effect === group[0][verdict].effect)
     const dialog = h(
       "dialog.many-at-once",
       { onclose: () => dialog.remove() },
@@ -317,10 +325,14 @@ export async function inbox(query, onKey, signal) {
       [...groups].map(([title, group]) =>
         h(
           "details",
-          h("summary", `${title} (${number(group.length)})`),
+          h(
+            "summary",
+            `${title} (${number(group.length)})`,
+            isAlike(group) && h("span.quiet", group[0][verdict].effect),
+          ),
           h(
             "ul.reasons",
-            group.map((item) => h("li", excerptOf(item), h("span.quiet", item[verdict].effect))),
+            group.map((item) => h("li", excerptOf(item), !isAlike(group) && h("span.quiet", item[verdict].effect))),
           ),
         ),
       ),
