@@ -116,7 +116,7 @@ def test_why_accounts_for_every_character_and_says_what_came_near(lore, shop):
     assert (account["session"]["id"], moment["event"], moment["characters"]) == ("abc-1", "prompt", len(told))
     (item,), (near,) = moment["injected"], moment["nearly"]
     assert (item["id"], item["characters"], "quota" in item["why"]) == (strong, len(told.split("\n")[2]) + 1, True)
-    assert (near["id"], "was needed" in near["why"]) == (weak, True)
+    assert (near["id"], near["why"].endswith("but another memory matched much better")) == (weak, True)
     assert "left out: shares " in lore.ctl("why", "abc-1").stdout
     assert "several sessions" in lore.ctl("why", "abc", code=1).stderr
     assert "Only a person" in lore.ctl("why", env={"CLAUDECODE": "1"}, code=1).stderr

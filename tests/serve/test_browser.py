@@ -77,16 +77,19 @@ def test_only_a_browser_that_was_let_in_gets_anything(lore):
 def test_links_name_what_is_the_same_on_every_machine(lore, shop):
     id_ = lore.remember("Text", key="a&b", cwd=shop)["id"]
 
+    assert "not a link" in lore.ctl("ui", "https://example.com/other", "--no-open", code=1).stderr
+    lore.ctl("link", env={"CLAUDECODE": "1"})
+    assert ports(lore) == []
+
     def link(*arguments):
-        return lore.ctl(*arguments, cwd=shop).stdout.strip().removeprefix("http://127.0.0.1:7457")
+        url = lore.ctl(*arguments, cwd=shop).stdout.strip()
+        return url.removeprefix(f"http://127.0.0.1:{ports(lore)[0].port}")
 
     forms = (["link", id_[:8]], ["url", "repo::acme/shop", "a&b"], ["show", "a&b", "--link"])
-    assert {link(*its) for its in forms} == {"/memory?address=repo::acme/shop::a%26b"}
-    assert {link("link"), link("list", "--link"), link("tree", "--link")} == {"/?scope=repo::acme/shop"}
-    assert link("link", "global", "--tag", "ci", "--archived") == "/?scope=global&tags=ci&status=retired"
-    assert link("search", "flaky test", "--scope", "*", "--link") == "/?q=flaky+test"
+    assert {link(*its) for its in forms} == {"/memory#address=repo::acme/shop::a%26b"}
+    assert {link("link"), link("list", "--link"), link("tree", "--link")} == {"/explore#scope=repo::acme/shop"}
+    assert link("link", "global", "--tag", "ci", "--archived") == "/explore#scope=global&tags=ci&status=retired"
+    assert link("search", "flaky test", "--scope", "*", "--link") == "/explore#q=flaky+test"
     for arguments in (["search", "x", "--literal"], ["search", "x", "--as-of", "7d"], ["list", "--stale"]):
         assert "A link cannot carry" in lore.ctl(*arguments, "--link", code=2).stderr
     assert "only one status" in lore.ctl("list", "--archived", "--expired", "--link", code=1).stderr
-    assert "not a link" in lore.ctl("ui", "https://example.com/other", "--no-open", code=1).stderr
-    assert ports(lore) == []

@@ -12,7 +12,8 @@ from tests.support.user import until
 
 pytestmark = pytest.mark.browser
 VIEWS = {
-    "": "No memories yet",
+    "": "No agent has worked with Lore yet",
+    "explore": "No memories yet",
     "inbox": "Nothing waits",
     "graph": "graph is empty",
     "sessions": "No session yet",
@@ -193,7 +194,7 @@ def test_health_shows_problems_sync_and_use(page, lore):
     expect(page.locator(".notice.bad").first).to_contain_text("nonsense")
     lore.stop()
     page.get_by_role("link", name="Inbox").click()
-    expect(page.get_by_role("alert")).to_contain_text("Run lorectl ui again")
+    expect(page.get_by_role("alert")).to_contain_text("Run lorectl start")
 
 
 def test_health_and_a_rules_own_page_count_what_was_enforced(visit, lore, shop):
@@ -223,6 +224,7 @@ def test_markup_stays_text_in_every_view_and_no_view_overflows_a_narrow_window(p
     page.set_viewport_size({"width": 360, "height": 640})
     for view in (
         "",
+        "explore",
         "?q=onerror",
         f"memory?address={id_}",
         "inbox",
@@ -344,7 +346,7 @@ def test_a_repositorys_memory_files_are_shown_and_follow_a_change(visit, lore, s
     assert lore.found("deploy", cwd=shop) == []
 
     page.get_by_role("link", name="Sessions").click()
-    page.get_by_role("link", name="Lint with ruff").click()
+    page.locator(".told", has_text="Lint with ruff").get_by_role("link", name="Open").click()
     press(page, "Edit")
     page.get_by_label("Text").fill("Lint with pylint")
     press(page, "Save")

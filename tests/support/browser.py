@@ -34,14 +34,14 @@ def chromium(home):
         yield playwright.chromium.launch(**launch_options(home))
 
 
-def enter(browser, user, *link, **options):
+def enter(browser, user, link="/explore", **options):
     """A page that has been let in. `page.faults` has what its scripts threw, or the policy blocked."""
     page = browser.new_context(viewport={"width": 1180, "height": 760}, **options).new_page()
     page.faults = []
     page.on("pageerror", lambda error: page.faults.append(error.message))
     page.on("console", lambda its: its.type == "error" and not _SHOWN.search(its.text) and page.faults.append(its.text))
     page.add_init_script(_NOTE_TOASTS)
-    page.goto(user.json("ui", *link, "--no-open")["url"])
+    page.goto(user.json("ui", link, "--no-open")["url"])
     page.wait_for_url(lambda url: "/enter" not in url)
     page.home = "/".join(page.url.split("/")[:3])
     return page

@@ -29,7 +29,7 @@ _UNLINKABLE = {
 def ui(link: str | None, no_open: bool, stop: bool) -> None:
     """Open Lore's page in your browser, or at a LINK from any machine.
 
-    The address lets one browser in, within five minutes. That browser stays in until it closes or the daemon stops.
+    The address lets one browser in, within five minutes. That browser stays in until it closes, or you use --stop.
     """
     reply = call("ui", link=link, stop=stop)
     output.print_result(reply, reply["url"] or "The page is no longer served.")
@@ -49,7 +49,8 @@ def ui(link: str | None, no_open: bool, stop: bool) -> None:
 def link(words: tuple[str, ...], key: str | None, **fields: Any) -> None:
     """Print a link to a memory, a scope or a search. With no argument, to this repository.
 
-    It holds no secret, and works on any machine whose Lore holds what it names: `lorectl ui LINK` opens it.
+    It holds no secret. A click opens it in a browser that `lorectl ui` has let in, and `lorectl ui LINK` opens it on
+    any machine whose Lore holds what it names. From now on the page is served, until `lorectl ui --stop`.
     """
     if len(words) == 1 and is_scope(words[0]) and not key:
         fields["scope"], words = words[0], words[1:]

@@ -263,7 +263,7 @@ def _ranked(
 
 def _candidate(row: Row, *, matches_branch: bool) -> Candidate:
     memory = row.memory()
-    why = f"written {memory.updated.date()}"
+    why = f"is part of the briefing: written {memory.updated.date()}"
     if memory.recurrences > 1:
         why += f", met {memory.recurrences} times"
     if matches_branch:

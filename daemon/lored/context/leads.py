@@ -13,6 +13,7 @@ from lored.index.index import Index
 from lored.index.selection import Selection
 from lored.recall.file_names import distinctive_terms
 from lored.recall.injection import Candidate
+from lored.recall.reasons import shared_words
 from lored.recall.relevance import ASKED_FOR_THRESHOLD, TextMatches, relevant_memories
 
 _MOST_LEADS = 6
@@ -39,5 +40,6 @@ def confirmed_leads(
             # The memory is read again, since it may have been changed or purged meanwhile.
             for row in index.rows.select(replace(selection, id_prefix=lead.id)):
                 if row.id == lead.id:
-                    why = f"may bear on the task, and shares {', '.join(shared)} with the file's path"
-                    yield Candidate(row.memory(), row.terms_without_cues(), why)
+                    memory = row.memory()
+                    why = f"may bear on the task, and shares {shared_words(memory, shared)} with the file's path"
+                    yield Candidate(memory, row.terms_without_cues(), why)

@@ -8,10 +8,9 @@ from typing import Annotated
 from msgspec import Meta, Struct
 
 from lored.callers.call import Call
-from lored.model.caller import EVERY
+from lored.context.session_list import Session, newest_first, with_requests
+from lored.context.told import Reason, Recorded, describe
 from lored.model.errors import Forbidden, Invalid, NotFound
-from lored.model.stores import REPO
-from lored.recall.addresses import find
 from lored.recall.ledger import Ledger
 from lored.writer.requests import Request
 
@@ -22,23 +21,6 @@ class Why(Request, frozen=True, kw_only=True):
     session: Annotated[
         str | None, Meta(description="The host's id for it, or how that starts. Default: the latest in this project.")
     ] = None
-
-
-class Session(Struct, frozen=True):
-    host: str
-    id: str
-    cwd: str | None
-    seen: datetime
-    characters: int
-
-
-class Reason(Struct, frozen=True, kw_only=True):
-    id: str
-    address: Annotated[str | None, Meta(description="Null for what is no memory, or is one no longer.")]
-    title: str | None
-    why: str
-    characters: int = 0
-    result: Annotated[str | None, Meta(description="For a fix: whether the command then `worked` or `failed`.")] = None
 
 
 class Moment(Struct, frozen=True, kw_only=True):
@@ -57,27 +39,17 @@ class Account(Struct, frozen=True):
 
 
 async def why(call: Call, request: Why) -> Account:
-    if EVERY not in call.caller.namespaces:
-        raise Forbidden("A session's account covers every namespace. Ask without narrowing them.")
-    sessions = _sessions_newest_first(call.service(Ledger))
+    sessions = newest_first(call)
     root = call.caller.place.root
     here = [session for session in sessions if not root or f"{session.cwd}{os.sep}".startswith(f"{root}{os.sep}")]
     prefix = (request.session or "").strip()
-    session = _choose(sessions if prefix else here[:1], prefix)
-    moments = _moments(call, session)
-    unknown = (item.id for moment in moments for item in (*moment.injected, *moment.nearly) if not item.address)
-    if call.caller.kind == "person" and any(id_.endswith(f"@{REPO}") for id_ in unknown):
-        # A repository's own memory files are visible only from its folder, so ask again from there.
-        moments = _moments(await call.in_folder(session.cwd, "read"), session)
-    return Account(session, moments, [other for other in here if other != session][:_MOST_OTHERS])
-
-
-def _sessions_newest_first(ledger: Ledger) -> list[Session]:
-    told = "(SELECT total(characters) FROM injections WHERE session = s.n)"
-    rows = ledger.ask(f"SELECT host, id, cwd, seen, {told} FROM sessions s ORDER BY seen DESC")
-    return [
-        Session(host, id_, cwd, datetime.fromtimestamp(seen, UTC), int(size)) for host, id_, cwd, seen, size in rows
-    ]
+    chosen = _choose(sessions if prefix else here[:1], prefix)
+    session, *others = await with_requests(call, [chosen, *[other for other in here if other != chosen][:_MOST_OTHERS]])
+    if call.caller.kind == "person":
+        # A repository's own files and commits are visible only from its folder, unless Lore is switched off there.
+        with contextlib.suppress(Forbidden, Invalid):
+            call = await call.in_folder(session.cwd, "read")
+    return Account(session, _moments(call, session), others)
 
 
 def _choose(sessions: list[Session], prefix: str) -> Session:
@@ -103,18 +75,15 @@ def _moments(call: Call, session: Session) -> list[Moment]:
         moment = Moment(time=time, event=event, subagent=subagent or None, characters=characters)
         return moments.setdefault((seconds, event, subagent), moment)
 
-    def reason(id_: str, why: str, characters: int = 0, result: str | None = None) -> Reason:
-        address = title = None
-        with contextlib.suppress(NotFound, Invalid):
-            memory = find(call.index.rows, call.caller, id_, passages=True).memory()
-            address, title = memory.origin or memory.address, memory.title
-        return Reason(id=id_, address=address, title=title, why=why, characters=characters, result=result)
-
     query = "SELECT n, time, event, subagent, characters FROM injections WHERE session = ? AND characters ORDER BY n"
+    items = """SELECT memory, why, cost, digest, text, source FROM items LEFT JOIN lines USING (injection, memory)
+        WHERE injection = ? ORDER BY lines.rowid, cost DESC"""
     for injection, *when in ledger.ask(query, number):
-        items = ledger.ask("SELECT memory, why, cost FROM items WHERE injection = ? ORDER BY cost DESC", injection)
-        moment_at(*when).injected.extend(reason(id_, why, cost, results.get(id_)) for id_, why, cost in items)
+        moment = moment_at(*when)
+        for item in map(Recorded._make, ledger.ask(items, injection)):
+            moment.injected.append(describe(call, item, moment.time, results.get(item.id)))
     query = "SELECT memory, why, time, event, subagent FROM misses WHERE session = ?"
     for id_, why, *when in ledger.ask(query, number):
-        moment_at(*when).nearly.append(reason(id_, why))
+        moment = moment_at(*when)
+        moment.nearly.append(describe(call, Recorded(id_, why), moment.time))
     return sorted(moments.values(), key=lambda moment: moment.time)

@@ -34,6 +34,8 @@ class _Line(NamedTuple):
     id: str
     text: str
     why: str
+    # The file of the session that the line quotes, if any.
+    source: str = ""
 
 
 class EpisodeNotices(NamedTuple):
@@ -50,7 +52,8 @@ class EpisodeNotices(NamedTuple):
                 size = sum(cost(text) + 1 for text in (*unsaid, line.text))
                 if size <= room and (f"{EPISODE}:{line.id}", 1) not in shown:
                     texts += [*unsaid, defuse(line.text)]
-                    items.append(InjectedItem(f"{EPISODE}:{line.id}", "", "", line.why, 1, WHOLE, size))
+                    id_ = f"{EPISODE}:{line.id}"
+                    items.append(InjectedItem(id_, "", "", line.why, 1, WHOLE, size, texts[-1], line.source))
                     unsaid, room = [], room - size
         return Injection("\n".join([OPENING, *texts, CLOSING]), tuple(items)) if items else Injection()
 
@@ -90,10 +93,12 @@ def _precedent_lines(visible: VisibleEpisodes, precedents: Precedents, files: li
         is_close = len(lines) < len(_LEAST_LIKENESSES) and likeness >= _LEAST_LIKENESSES[len(lines)]
         if paths and is_close and not visible.revert_of(episode):
             text = f"- {', '.join(paths)}, changed by {_citation(episode)}"
-            lines.append(_Line(episode.id, text, f"is earlier work that matches {likeness:.2f} of the request"))
+            lines.append(
+                _Line(episode.id, text, "is earlier work that resembles the request", episode.session_file or "")
+            )
             chances = {path: chance for path, chance in chances.items() if path not in paths}
     if chances:
-        why = f"files that similar or recent work changed, with a chance of up to {max(chances.values()):.2f}"
+        why = "similar or recent work changed these files"
         lines.append(_Line("files", f"- {', '.join(chances)}", why))
     return lines
 

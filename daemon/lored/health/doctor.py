@@ -13,6 +13,7 @@ from msgspec.structs import replace
 
 from lored.callers.call import Call
 from lored.health.status import Status, daemon_problems, document_problems, scope_notices, status
+from lored.health.syncing import failing_syncs, sync_problems, try_remotes
 from lored.hosts.history import HISTORIES
 from lored.model.details import RULE
 from lored.model.errors import LoreError
@@ -44,13 +45,14 @@ async def diagnose(call: Call, request: Request) -> Checks:
     with contextlib.suppress(TimeoutError, LoreError):
         await asyncio.wait_for(call.index.ready(), _CATCH_UP_SECONDS)
         reading = call.runtime.jobs.launch("Catching up on request", follower.read_all())
-        await asyncio.wait([reading], timeout=_CATCH_UP_SECONDS)
+        syncing = call.runtime.jobs.launch("Trying the remotes on request", try_remotes(call))
+        await asyncio.wait([reading, syncing], timeout=_CATCH_UP_SECONDS)
     call = await call.in_folder(call.workdir.cwd, None)
     state = await status(call, request)
     checks = _config(call, state)
     checks += await asyncio.to_thread(_stores, call.home.stores)
     checks += await asyncio.to_thread(_unreadable_histories, follower.watching) or [_recording(call)]
-    checks += [*_backups(state), *_scopes(call, state), *await _jobs(call), *_documents(call), _backlog(state)]
+    checks += [*_backups(call, state), *_scopes(call, state), *await _jobs(call), *_documents(call), _backlog(state)]
     return Checks(checks, await _guards(call))
 
 
@@ -97,14 +99,15 @@ def _stores(stores: Path) -> list[Check]:
     return checks or [Check("stores", "ok", f"{' and '.join(OWN_STORES).capitalize()} can be written, in {stores}.")]
 
 
-def _backups(state: Status) -> list[Check]:
-    """Report how each store syncs. A failing sync is left out, since `_jobs` reports it."""
-    checks = []
+def _backups(call: Call, state: Status) -> list[Check]:
+    """Report how each store syncs. A store that cannot be committed is left out, since `_jobs` reports it."""
+    failing = failing_syncs(call) if state.stores else {}
+    checks = [Check("sync", "failure", sync.finding, sync.remedy) for sync in failing.values()]
     for store in state.stores:
         if store.state == "paused":
             finding = f"The {store.name} store does not sync, since the mode is not remote."
             checks.append(Check("sync", "warning", finding, "If that is not meant, see `lorectl config show`."))
-        elif not store.failure:
+        elif not store.failure and store.name not in failing:
             no_remote = "has no remote; `lorectl backup --init URL` gives it one"
             where = f"syncs with {store.url}" if store.url else no_remote
             checks.append(Check("sync", "ok", f"The {store.name} store {where}."))
@@ -146,7 +149,9 @@ def _scopes(call: Call, state: Status) -> list[Check]:
 
 async def _jobs(call: Call) -> list[Check]:
     remedy = "`lorectl logs` has the details. Once it is mended, run `lorectl wait`."
-    checks = [Check("jobs", "failure", problem, remedy) for problem in await daemon_problems(call)]
+    reported = sync_problems(call).values()
+    problems = [problem for problem in await daemon_problems(call) if problem not in reported]
+    checks = [Check("jobs", "failure", problem, remedy) for problem in problems]
     return checks or [Check("jobs", "ok", "None is failing.")]
 
 

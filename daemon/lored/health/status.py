@@ -17,6 +17,7 @@ from lored.documents.library import Library
 from lored.documents.roots import DocumentRoot
 from lored.episodes.service import Episodes
 from lored.graph.compiler import Compiler
+from lored.health.syncing import sync_problems
 from lored.index.database import IndexUnusable
 from lored.index.documents import Documents
 from lored.index.meaning.service import Meaning
@@ -212,7 +213,7 @@ async def daemon_problems(call: Call) -> list[str]:
     is_person = call.caller.kind == "person"
     failures, build = call.runtime.jobs.failures, call.runtime.build
     if is_person:
-        problems = list(failures.values())
+        problems = list((failures | sync_problems(call)).values())
     else:
         # A failure's message may name the folder of a project that this agent has no part in.
         problems = [f"{name} failed. The user can see why with `lorectl status`." for name in failures]

@@ -121,6 +121,16 @@ class PassageIndex:
         query = "SELECT file, data FROM passages WHERE n IN (SELECT min(n) FROM passages GROUP BY file)"
         return ((file, PASSAGES.unpack(data)) for file, data in self._db.execute(query).fetchall())
 
+    def opening_of(self, file: str, count: int) -> list[Passage]:
+        """A session's first passages."""
+        query = "SELECT data FROM passages WHERE file = ? ORDER BY place LIMIT ?"
+        return [PASSAGES.unpack(data) for (data,) in self._db.execute(query, (file, count))]
+
+    def files_with(self, beginnings: Sequence[str]) -> set[str]:
+        """The files with a passage that has, for each of these beginnings, a term that starts so."""
+        condition = " AND ".join("instr(' ' || terms, ' ' || ?)" for _ in beginnings) or "0"
+        return {name for (name,) in self._db.execute(f"SELECT file FROM passages WHERE {condition}", beginnings)}
+
     def holds(self, id_: str) -> bool:
         query = "SELECT 1 FROM passages WHERE id = ?1 UNION ALL SELECT 1 FROM work WHERE id = ?1"
         return self._db.execute(query, (id_,)).fetchone() is not None

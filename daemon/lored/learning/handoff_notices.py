@@ -125,7 +125,8 @@ class Handoffs:
     def _notice(self, stop: _Stop, heading: str, why: str, budget: int, shown: Shown) -> Injection:
         heading = f"{heading}. {_DISCLAIMER}\n"
         text = fitted(stop.text, notice_room(heading + stop.text, budget) - len(heading))
-        return notice(f"{HANDOFF}:{stop.session}", 1, heading + text, why, budget, shown) if text else Injection()
+        id_, source = f"{HANDOFF}:{stop.session}", "" if stop.elsewhere else session_file(stop.host, stop.session)
+        return notice(id_, 1, heading + text, why, budget, shown, source) if text else Injection()
 
     def overlap_notice(self, rows: Rows, caller: Caller, files: Sequence[str], budget: int, shown: Shown) -> Injection:
         """Warn that another live session has changed one of these files, once for each file and session."""
@@ -143,7 +144,8 @@ class Handoffs:
                 )
                 why = f"a live session in {other.host} changed the file"
                 digest = int(derive_id(file, digits=8), 16)
-                warning = notice(f"overlap:{other.session}", digest, text, why, budget, shown)
+                source = session_file(other.host, other.session)
+                warning = notice(f"overlap:{other.session}", digest, text, why, budget, shown, source)
                 if warning.text:
                     return warning
         return Injection()

@@ -23,7 +23,7 @@ from lored.recall.injection import Candidate, Injection, Miss, Shown, notice
 from lored.recall.visibility import visible
 
 _MAX_SHOWN = 2
-_WHY = "has this error's signature"
+_WHY = "is a known fix for this error"
 
 
 def matching_fixes(rows: Rows, selection: Selection, lines: Sequence[str]) -> list[Memory]:
@@ -52,10 +52,10 @@ def standing_failure_notice(evidence: Evidence, caller: Caller, output: str, bud
     causes = complaint_in(output, caller.place.root).causes[:8] if scope and caller.host else ()
     lines = {finding_digest(sanitize(cause.line), cause.file): cause.printed for cause in causes}
     standing = {}
+    session = session_file(caller.host or "", caller.session or "")
     if scope and lines:
         project = project_of(scope, caller.place.lineage_for(scope))
         namespaces = None if EVERY in caller.namespaces else {*caller.namespaces, PUBLIC}
-        session = session_file(caller.host or "", caller.session or "")
         with contextlib.suppress(OSError):  # Without the evidence, a hook only has less to say.
             standing = {
                 one.finding: one for one in evidence.standing_failures(list(lines), namespaces, project, session)
@@ -72,7 +72,7 @@ def standing_failure_notice(evidence: Evidence, caller: Caller, output: str, bud
         f"Not new: {what} was there before this session, on {first.since.astimezone().date()}{commit}.{others} "
         f"{first.sessions} earlier sessions met it, and none has fixed it."
     )
-    return notice(f"standing:{first.finding}", 1, text, "earlier sessions met this failure", budget, shown)
+    return notice(f"standing:{first.finding}", 1, text, "earlier sessions met this failure", budget, shown, session)
 
 
 def was_followed(fix: Memory, sequel: Sequel) -> bool:

@@ -5,6 +5,7 @@ from urllib.parse import urlencode, urlunsplit
 
 from msgspec import Meta, Struct
 
+from lored.callers.admissions import Admissions
 from lored.callers.call import Call
 from lored.memories.reading import Filters, Read, read
 from lored.model import scopes
@@ -25,13 +26,21 @@ class Link(Struct, frozen=True):
 
 
 async def link(call: Call, request: MakeLink) -> Link:
-    """Make a link that works on every machine, since it names a scope and a key. It holds no secret."""
+    """Make a link that works on every machine, since it names a scope and a key. It holds no secret.
+
+    What it names follows a `#`, which a browser sends to no server, in case another program gets the port one day.
+    """
     if request.id:
         path, fields = "/memory", {"address": await _address(call, request.id)}
     else:
-        path, fields = "/", _search_fields(call.caller, request)
+        path, fields = "/explore", _search_fields(call.caller, request)
     query = urlencode({name: value for name, value in fields.items() if value}, safe=":/")
-    return Link(urlunsplit(("http", f"127.0.0.1:{call.config.settings.ui.port}", path, query, "")))
+    admissions, port = call.service(Admissions), call.config.settings.ui.port
+    # Serving the page makes sure that the link names a port that is Lore's. Only a person may have a port opened.
+    if call.caller.kind == "person" and not call.caller.token:
+        admissions.wanted_port = port
+        await call.daemon.services.apply_settings()
+    return Link(urlunsplit(("http", f"127.0.0.1:{admissions.port or port}", path, "", query)))
 
 
 def _search_fields(caller: Caller, request: MakeLink) -> dict[str, str]:

@@ -15,7 +15,7 @@ from lored.recall.visibility import visible
 from lored.rules.counts import RuleCounts, rule_counts
 from lored.writer.requests import Request
 
-VIEWS = ("/", "/memory", "/inbox", "/graph", "/sessions", "/health")
+VIEWS = ("/", "/explore", "/memory", "/inbox", "/graph", "/sessions", "/health")
 ENTRANCE = "/enter"
 _DAYS = 30
 
@@ -57,7 +57,7 @@ def _view_in(link: str) -> str | None:
         return None
     if (path := parts.path or "/") not in VIEWS:
         return None
-    query = urlencode(parse_qsl(parts.query), errors="replace")
+    query = urlencode(parse_qsl(parts.query or parts.fragment), errors="replace")
     return f"{path}?{query}" if query else path
 
 

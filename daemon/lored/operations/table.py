@@ -2,7 +2,7 @@
 
 from lored.callers import token_operations as tokens
 from lored.callers.call import AnyOperation, Operation
-from lored.context import preview, why
+from lored.context import preview, session_list, why
 from lored.digests import moment_operations
 from lored.digests import operations as digests
 from lored.documents import operations as documents
@@ -76,6 +76,7 @@ OPERATIONS: dict[str, AnyOperation] = {
     "history": Operation("A memory's revisions.", reading.history),
     "tree": Operation("Live memories by scope, and which shadow which.", scopes.tree),
     "why": Operation("What a session was told, why, and what it nearly was.", why.why, right="manage"),
+    "sessions": Operation("The sessions that hooks have seen.", session_list.list_sessions, right="manage"),
     "stats": Operation("Counts of memories, what agents keep running into, and what Lore costs.", stats.stats),
     "scopes": Operation("Every scope that holds memories.", scopes.list_scopes),
     "bind": Operation("Make the caller's folder a named project.", scopes.bind, right="manage"),

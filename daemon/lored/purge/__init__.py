@@ -8,7 +8,7 @@ are saved as one of the `plans`, which `service` carries out. It erases, in this
 2. the journals' entries, which shrink to stubs (`sync.replica.Replica.scrub`);
 3. sessions and their index (`transcripts.archive.Archive.purge`), and a scope's project map;
 4. the index, which is built anew;
-5. what each service has derived, in its `forget_purged`: old indexes, vectors, the wiki, reasons in the ledger,
+5. what each service has derived, in its `forget_purged`: old indexes, vectors, the wiki, text in the ledger,
    episodes, hand-offs, code references, what was read from documents and repositories' files, and `leftovers`.
 
 The store's next sync erases git's history, here and on the remote (`sync.history`), and takes the purge to other

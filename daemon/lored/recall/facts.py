@@ -240,7 +240,7 @@ def facts_for_prompt(
             id_ = view.id_of(key)
             text = f"{id_}: " + "; ".join(shorten(sentence.removeprefix(f"{id_} "), 120) for sentence in sentences)
             memory = _stand_in(facts[0], id_, ENTITY, "", text)
-            candidates.append(Candidate(memory, frozenset(terms_of(text)), f"names {id_}"))
+            candidates.append(Candidate(memory, frozenset(terms_of(text)), f"the prompt names {view.name_of(key)}"))
     return candidates
 
 

@@ -51,6 +51,9 @@ class InjectedItem(Struct, frozen=True):
     characters: int
     # The length of the memory's line.
     cost: int = 0
+    # The line itself, which the ledger keeps for `lorectl why`, and the file of the session that it quotes, if any.
+    text: str = ""
+    source: str = ""
 
 
 class Miss(NamedTuple):
@@ -132,8 +135,8 @@ class _Line:
         memory = self.candidate.memory
         # A memory is continued only once. The model can get the rest with the `read` tool.
         shown = WHOLE if self.excerpt == self._body or self.start else len(self.excerpt) - 1
-        why = self.candidate.why
-        return InjectedItem(memory.id, memory.scope, memory.key, why, body_checksum(memory), shown, self.cost)
+        why, text = self.candidate.why, self.render()
+        return InjectedItem(memory.id, memory.scope, memory.key, why, body_checksum(memory), shown, self.cost, text)
 
 
 def line_cost(candidate: Candidate, here: str | None) -> int:
@@ -292,10 +295,11 @@ def notice_room(text: str, budget: int) -> int:
     return budget - cost(OPENING + CLOSING) - 2 - (cost(text) - len(text))
 
 
-def notice(id_: str, digest: int, text: str, why: str, budget: int, shown: Shown) -> Injection:
+def notice(id_: str, digest: int, text: str, why: str, budget: int, shown: Shown, source: str = "") -> Injection:
     """Inject a text that is no memory, such as a hand-off, unless it has been shown or has too little room."""
     room = notice_room(text, budget)
     if (id_, digest) in shown or room < _SHORTEST_NOTICE:
         return Injection()
-    text = "\n".join([OPENING, defuse(shorten(text, room)), CLOSING])
-    return Injection(text, (InjectedItem(id_, "", "", why, digest, WHOLE, cost(text)),))
+    told = defuse(shorten(text, room))
+    text = "\n".join([OPENING, told, CLOSING])
+    return Injection(text, (InjectedItem(id_, "", "", why, digest, WHOLE, cost(text), told, source),))

@@ -1,6 +1,7 @@
 """The ledger: what each session was told, and which errors it met. It is on disk, so a restart repeats nothing.
 
-It holds ids, paths, counts, digests and a few matching words for `lorectl why`, but never a prompt's or error's text.
+It holds ids, paths, counts and digests, and for `lorectl why` each line that was told with the reason for it. It has no
+prompt's or error's text, except where a line quotes a recorded session. Such a line goes when that session's file does.
 """
 
 import contextlib
@@ -17,10 +18,12 @@ from lored.model.caller import Caller
 from lored.model.memories import Memory, body_checksum
 from lored.model.stores import PERSONAL
 from lored.recall.injection import TITLE_ONLY, WHOLE, InjectedItem, Injection, Shown, cost
-from lored.recall.ledger_file import LedgerFailed, LedgerFile
+from lored.recall.ledger_file import LedgerFailed, LedgerFile, Quoted
 from lored.runtime.runtime import Runtime
-from lored.runtime.service import Service
+from lored.runtime.service import Service, Settling
 from lored.runtime.wall_clock import DAY
+from lored.store.sessions import SessionFiles
+from lored.system.config.settings import Settings
 from lored.writer.provenance import recordable
 
 # An injection is recorded under its hook's event, except for these: rules, a note of where an earlier session stopped,
@@ -33,6 +36,7 @@ REFUSED, HELD = "refused", "held"
 # A row with this event and no text marks the prompt that first stated a task.
 _TASK = "task"
 _KEPT_DAYS = 90
+_SWEEP_SECONDS = 3_600.0
 
 
 @dataclass
@@ -89,15 +93,52 @@ class Ledger(Service):
 
     def __init__(self, runtime: Runtime, index: Index) -> None:
         self._index = index
+        self._clock = runtime.clock
+        self._sessions = SessionFiles(runtime.home.stores)
+        self._sweep_at = 0.0
         self._file = LedgerFile(runtime.home.state / "sessions.db")
         with contextlib.suppress(LedgerFailed), self._file.writing() as db:
             db.execute("DELETE FROM sessions WHERE seen < ?", (runtime.wall_clock.believed() - _KEPT_DAYS * DAY,))
 
     async def forget_purged(self) -> None:
-        async def purged_among(ids: list[str]) -> list[str]:
-            return await self._index.scan(lambda rows: [id_ for id_ in ids if was_purged(rows, id_)])
+        await self._file.forget_purged(lambda quoted: self._index.scan(lambda rows: self._purged_among(rows, quoted)))
 
-        await self._file.forget_reasons(purged_among)
+    def _purged_among(self, rows: Rows, quoted: Quoted) -> Quoted:
+        """Pick what a purge may have been about. Only what comes from a memory or a session that is still there stays.
+
+        A document's line goes in any case, since it may name another document that has replaced it.
+        """
+
+        def stays(id_: str, source: str) -> bool:
+            if source:
+                return not self.is_session_gone(source)
+            record, _, store = id_.partition("@")
+            return bool(rows.entries(store or PERSONAL, record)) and not was_purged(rows, id_)
+
+        lines = {line for line in quoted.lines if not stays(*line)}
+        staying = {id_ for id_, _ in quoted.lines} - {id_ for id_, _ in lines}
+        return Quoted([id_ for id_ in quoted.reasons if id_ not in staying and was_purged(rows, id_)], list(lines))
+
+    def is_session_gone(self, file: str) -> bool:
+        return not (self._sessions.folder / file).exists()
+
+    async def tick(self, settings: Settings) -> None:
+        if self._clock.now() >= self._sweep_at:
+            self._forget_deleted_sessions()
+
+    async def settle(self, settling: Settling) -> None:
+        self._forget_deleted_sessions()
+
+    def _forget_deleted_sessions(self) -> None:
+        """Blank the lines that quote a session whose file has expired or been deleted."""
+        self._sweep_at = self._clock.now() + _SWEEP_SECONDS
+        if not self._file.is_free.is_set():
+            return
+        with contextlib.suppress(LedgerFailed):
+            sources = self.ask("SELECT DISTINCT source FROM lines WHERE source != '' AND text != ''")
+            if gone := [source for (source,) in sources if self.is_session_gone(source)]:
+                query = "UPDATE lines SET text = '' WHERE source IN (SELECT value FROM json_each(?))"
+                self._write(query, json.dumps(gone))
 
     async def close(self) -> None:
         self._file.close()
@@ -186,6 +227,8 @@ class Ledger(Service):
                 "INSERT INTO items VALUES (?, ?, ?, ?, ?, ?)",
                 [(n, item.id, item.digest, item.characters, item.why, item.cost) for item in injection.items],
             )
+            lines = [(n, item.id, item.text, item.source) for item in injection.items if item.text and injection.text]
+            db.executemany("INSERT INTO lines VALUES (?, ?, ?, ?)", lines)
             if injection.text and event not in (HANDOFF, OVERLAP, STANDING, EPISODES):
                 _count_deliveries(db, (item.id for item in injection.items if item.digest != TITLE_ONLY), caller.now)
 

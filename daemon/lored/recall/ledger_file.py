@@ -8,6 +8,7 @@ import logging
 import sqlite3
 from collections.abc import Awaitable, Callable, Iterator
 from pathlib import Path
+from typing import NamedTuple
 
 from lored.model.errors import Unavailable
 from lored.runtime.state_database import LOCK_SECONDS, StateDatabase, open_in_memory
@@ -35,6 +36,11 @@ CREATE TABLE IF NOT EXISTS items (
     injection INTEGER REFERENCES injections ON DELETE CASCADE, memory TEXT, digest INTEGER, characters INTEGER,
     why TEXT, cost INTEGER, PRIMARY KEY (injection, memory)
 ) WITHOUT ROWID;
+-- The text of each item as it was told. `source` is the file of the session that it quotes, if any.
+CREATE TABLE IF NOT EXISTS lines (
+    injection INTEGER REFERENCES injections ON DELETE CASCADE, memory TEXT, text TEXT, source TEXT
+);
+CREATE INDEX IF NOT EXISTS lines_by_item ON lines (injection, memory);
 CREATE TABLE IF NOT EXISTS misses (
     session INTEGER REFERENCES sessions ON DELETE CASCADE, memory TEXT, subagent TEXT, time REAL, event TEXT, why TEXT,
     PRIMARY KEY (session, memory)
@@ -63,6 +69,13 @@ CREATE TABLE IF NOT EXISTS failures (
 
 class LedgerFailed(Exception):
     pass
+
+
+class Quoted(NamedTuple):
+    """The ids of items that have a recorded reason, and the id and source of those that have a recorded line."""
+
+    reasons: list[str]
+    lines: list[tuple[str, str]]
 
 
 class LedgerFile:
@@ -100,8 +113,8 @@ class LedgerFile:
         """The number for a new session in the stand-in. For the file it is None, which lets SQLite choose."""
         return next(self._stand_in_numbers) if db is self._stand_in else None
 
-    async def forget_reasons(self, purged_among: Callable[[list[str]], Awaitable[list[str]]]) -> None:
-        """Erase the recorded reasons for showing purged memories, since a reason quotes some of a memory's words.
+    async def forget_purged(self, choose: Callable[[Quoted], Awaitable[Quoted]]) -> None:
+        """Erase the lines and the reasons that `choose` picks. A reason quotes some of a memory's words.
 
         Raises `Unavailable` unless the words are gone from the file.
         """
@@ -109,9 +122,9 @@ class LedgerFile:
         own = StateDatabase(self._file.path, _SCHEMA, lock_seconds=0.5)
         try:
             self.close()  # The file is opened anew, in case another has been put in its place.
-            purged = await purged_among(await asyncio.to_thread(_quoted_memories, own))
+            purged = await choose(await asyncio.to_thread(_quoted, own))
             with self._being_rewritten():
-                await asyncio.to_thread(_erase_reasons, own, purged)
+                await asyncio.to_thread(_erase, own, purged)
         except OSError as error:
             cause = error.__context__ or error
             raise Unavailable(
@@ -166,15 +179,17 @@ class LedgerFile:
             self._stand_in = open_in_memory(_SCHEMA)
 
 
-def _quoted_memories(database: StateDatabase) -> list[str]:
+def _quoted(database: StateDatabase) -> Quoted:
     query = "SELECT memory FROM items WHERE why != '' UNION SELECT memory FROM misses WHERE why != ''"
-    return [id_ for (id_,) in database.run(query)]
+    return Quoted([id_ for (id_,) in database.run(query)], database.run("SELECT DISTINCT memory, source FROM lines"))
 
 
-def _erase_reasons(database: StateDatabase, ids: list[str]) -> None:
+def _erase(database: StateDatabase, purged: Quoted) -> None:
     for table in ("items", "misses"):
         query = f"UPDATE {table} SET why = '' WHERE memory IN (SELECT value FROM json_each(?))"
-        database.run(query, json.dumps(ids))
+        database.run(query, json.dumps(purged.reasons))
+    query = "DELETE FROM lines WHERE memory || ' ' || source IN (SELECT value FROM json_each(?))"
+    database.run(query, json.dumps([f"{id_} {source}" for id_, source in purged.lines]))
     with database.transaction() as db:
         db.execute("VACUUM")
         # The old pages stay on the disk while another process reads them, and SQLite raises no error for that.

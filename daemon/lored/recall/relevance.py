@@ -16,6 +16,7 @@ from lored.index.selection import Selection
 from lored.index.terms import query_terms, terms_of
 from lored.model.memories import Memory
 from lored.recall.injection import Candidate, Miss
+from lored.recall.reasons import CLOSE_IN_MEANING, OUTMATCHED, TOO_WEAK, shared_words
 from lored.recall.search import TermWeights, abridge, search, weigh_terms
 from lored.recall.words import GRAMMAR, content_size, informativeness
 
@@ -154,22 +155,26 @@ def relevant_memories(
     }
     passing = [n for n in matches if merits[n] >= 1 and not _names_other_value(matches[n].row, wording.text)]
     needed = max([1, *(merits[n] * _SHARE_OF_BEST * threshold / _UNASKED for n in passing)])
-    candidates = []
+    candidates: list[Candidate] = []
     for n in sorted(matches, key=lambda n: -(merits[n] + closeness.get(n, 0)) * matches[n].row.weight):
         match = matches[n]
-        why = _explain(match, near, merits[n])
+        is_close = closeness.get(n, 0) >= _NEAR_MISS_IN_MEANING
         if n in passing and merits[n] >= needed:
-            candidates.append(Candidate(match.row.memory(), match.row.terms_without_cues(), why))
+            if len(candidates) < limit:
+                memory = match.row.memory()
+                why = _explain(memory, match, is_close=is_close)
+                candidates.append(Candidate(memory, match.row.terms_without_cues(), why))
         elif missed is not None and _NEAR_MISS <= merits[n] < needed:
-            missed.append(Miss(match.row.id, f"{why}, and {needed:.2f} was needed"))
-    return candidates[:limit]
+            why = _explain(match.row.memory(), match, is_close=is_close)
+            missed.append(Miss(match.row.id, f"{why}, {TOO_WEAK if merits[n] < 1 else OUTMATCHED}"))
+    return candidates
 
 
-def _explain(match: _WordMatch, near: Near | None, merit: float) -> str:
-    reasons = [f"shares {', '.join(match.shared[:6])}"] if match.shared else []
-    if near and match.row.n in near.similarity:
-        reasons.append(f"is {near.similarity[match.row.n]:.2f} alike in meaning")
-    return f"{' and '.join(reasons)} (merit {merit:.2f})"
+def _explain(memory: Memory, match: _WordMatch, *, is_close: bool) -> str:
+    reasons = [f"shares {shared_words(memory, match.shared)}"] if match.shared else []
+    if is_close:
+        reasons.append(CLOSE_IN_MEANING)
+    return ", and ".join(reasons)
 
 
 def _closeness(wording: TextMatches, near: Near, threshold: float) -> dict[int, float]:

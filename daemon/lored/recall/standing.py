@@ -188,13 +188,13 @@ def _in_place_of(standings: Standings, candidate: Candidate) -> Iterator[Candida
         return Candidate(memory, frozenset(terms_of(memory.text)), why)
 
     later = [
-        decision(other, f"replaces or amends a record that {candidate.why}")
+        decision(other, f"replaces or amends an older decision record, which {candidate.why}")
         for other in standings.later_decisions(passage)
     ]
     if passage.status != ACTIVE and later:
         yield from later
         return
-    own = decision(row, f"is the decision of a record that {candidate.why}")
+    own = decision(row, f"is what a decision record decided; the record {candidate.why}")
     yield own
     yield from later
     # The context tells how things were before, and the options what was not chosen. Both would mislead.

@@ -74,9 +74,9 @@ def _signs(rule: Memory, caller: Caller, act: Act, terms: set[str]) -> Iterator[
         if _is_named(pattern, terms) and is_in_reach(rule, place, Run([], place.cwd)):
             yield 1, "the task names its command"
         if pattern.program in programs or ("git" in programs and pattern.names in _AFTER_GIT):
-            yield 2, "an earlier command foretells its command"
+            yield 2, "its command often follows one that was run"
         if pattern.names in _AFTER_AN_EDIT and _edits_within(rule, caller, act):
-            yield 3, "an edit foretells its command"
+            yield 3, "its command often follows an edit"
 
 
 def _is_named(pattern: CommandPattern, terms: set[str]) -> bool:
@@ -98,7 +98,7 @@ def _fit(due: list[tuple[str, Memory]], budget: int) -> Injection:
             continue
         room -= cost(line) + 1
         lines.append(line)
-        items.append(InjectedItem(rule.id, rule.scope, rule.key, why, body_checksum(rule), WHOLE, cost(line) + 1))
+        items.append(InjectedItem(rule.id, rule.scope, rule.key, why, body_checksum(rule), WHOLE, cost(line) + 1, line))
     if missed:
         lines.append(_MORE)
     text = "\n".join([OPENING, *map(defuse, lines), CLOSING]) if items else ""

@@ -231,7 +231,7 @@ def _fit_rules(
                     break
                 continue
             used += size
-            item = InjectedItem(rule.id, rule.scope, rule.key, why, body_checksum(rule), WHOLE, size)
+            item = InjectedItem(rule.id, rule.scope, rule.key, why, body_checksum(rule), WHOLE, size, line)
             chosen.append((rank % anchors.ALWAYS_RANK, line, item))
     chosen.sort(key=lambda choice: -choice[0])
     return [line for _, line, _ in chosen], [item for _, _, item in chosen], tuple(missed[:1])
@@ -247,7 +247,8 @@ def _fit_titles(rules: Iterable[tuple[float, Memory]], room: int) -> tuple[list[
         if len(titles) == _MOST_TITLES or room < 0:
             return titles, items, True
         titles.append(title)
-        items.append(InjectedItem(rule.id, rule.scope, rule.key, "no trigger was met", TITLE_ONLY, WHOLE, cost(title)))
+        why = "covers a file, but none of its triggers came up, so only its title was given"
+        items.append(InjectedItem(rule.id, rule.scope, rule.key, why, TITLE_ONLY, WHOLE, cost(title), title))
     return titles, items, False
 
 
@@ -279,7 +280,7 @@ def _why(rule: Memory, occasion: _Occasion) -> str | None:
         # A rule file that is only for when it is asked for has to be named, as in `@release`.
         is_met = occasion.terms.issuperset(query_terms(trigger))
         if is_met and (not trigger.startswith("@") or trigger.lower() in _MENTION.findall(occasion.task.lower())):
-            return f"{reason}, and is triggered by {query_terms(trigger)[0]}"
+            return f"{reason}, and its trigger “{shorten(trigger, 60)}” came up"
     return None
 
 

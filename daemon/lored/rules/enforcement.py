@@ -180,7 +180,9 @@ def reason_for(breaches: list[Breach]) -> Injection:
             parts.append(f"({staleness_of(rule)})")
         lines.append(f"{' '.join(parts)} [{id_and_source(rule)}]")
         why = "it stopped a command" if rule.details.commands else "it stopped an edit"
-        items.append(InjectedItem(rule.id, rule.scope, rule.key, why, body_checksum(rule), WHOLE, cost(lines[-1])))
+        # The ledger does not keep the call's own words, which may hold a secret.
+        size, kept = cost(lines[-1]), " ".join(parts[1:])
+        items.append(InjectedItem(rule.id, rule.scope, rule.key, why, body_checksum(rule), WHOLE, size, kept))
     return Injection("\n".join([REFUSAL, *map(defuse, lines), REFUSAL.replace("<", "</")]), tuple(items))
 
 

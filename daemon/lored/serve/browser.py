@@ -1,6 +1,7 @@
-"""The server of Lore's web page. It listens on loopback, and only after `lorectl ui` has been run."""
+"""The server of Lore's web page. It listens on loopback, and only once `lorectl ui` or `link` has been run."""
 
 import asyncio
+import logging
 import os
 from pathlib import Path
 
@@ -17,12 +18,14 @@ from lored.runtime.service import Service
 from lored.runtime.tasks import encode
 from lored.serve.http import LOOPBACK, catch_errors, failure, json_response, listen_on_loopback, read_body_in_time
 
+log = logging.getLogger(__name__)
+
 _FILES = Path(__file__).with_name("page")
 _TYPES = {".html": "text/html", ".css": "text/css", ".js": "text/javascript", ".svg": "image/svg+xml"}
 # The operations that the page may call. None of them changes a setting, names a remote or purges.
 _OPERATIONS = frozenset(
     """activity backup context decide graph graph_scopes graph_sources history link list projects promote read recall
-    remember review revise scopes stats status stores why""".split()
+    remember review revise scopes sessions stats status stores why""".split()
 )
 _HEADERS = {
     "Content-Security-Policy": "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; "
@@ -34,6 +37,10 @@ _HEADERS = {
     "Referrer-Policy": "same-origin",
     "X-Content-Type-Options": "nosniff",
 }
+_PORT_LOST = (
+    "Another program has taken port %d, so the page has moved, and earlier links lead to that program. "
+    "`lorectl ui 'THE LINK'` opens one in Lore."
+)
 _NOT_LET_IN = (
     "This browser has not been let in. In a terminal, run `lorectl ui`, or to follow a link `lorectl ui 'THE LINK'`."
 )
@@ -46,26 +53,35 @@ class Browser(Service):
         self._runner: web.ServerRunner | None = None
         self._changing = asyncio.Lock()
 
+    async def start(self) -> None:
+        await self.apply_settings()
+
     async def apply_settings(self) -> None:
         async with self._changing:
             if self._admissions.wanted_port is None:
                 await self.close()
             elif not self._runner:
-                try:
-                    self._runner = await listen_on_loopback(self._handle, self._admissions.wanted_port)
-                except OSError:  # Another user's Lore may have that port.
-                    self._runner = await listen_on_loopback(self._handle, 0)
-                self._admissions.port = self._runner.addresses[0][1]
+                self._runner = await self._listen()
+                self._admissions.note_port(self._runner.addresses[0][1])
+
+    async def _listen(self) -> web.ServerRunner:
+        for port in self._admissions.ports_to_try:
+            try:
+                return await listen_on_loopback(self._handle, port)
+            except OSError:  # Another user's Lore may have that port.
+                if port == self._admissions.port:
+                    log.warning(_PORT_LOST, port)
+        return await listen_on_loopback(self._handle, 0)
 
     async def close(self) -> None:
         runner, self._runner = self._runner, None
         if runner:
             await runner.cleanup()
-        self._admissions.port = None
 
     async def _handle(self, request: web.BaseRequest) -> web.Response:
         response = await catch_errors(self._answer(request), "A call from the page")
         response.headers.update(_HEADERS)
+        response.headers["Lore-Run"] = self._admissions.run
         return response
 
     async def _answer(self, request: web.BaseRequest) -> web.Response:
@@ -98,8 +114,8 @@ class Browser(Service):
             return json_response(encode({"view": view or "/"}))
         if view is None:
             return failure(401, Forbidden(_NOT_LET_IN))
-        credential = self._admissions.admit()
-        response = json_response(encode({"view": view, "key": credential.key}))
+        credential, seed = self._admissions.admit()
+        response = json_response(encode({"view": view, "key": credential.key, "seed": seed}))
         response.set_cookie(self._cookie_name, credential.cookie, httponly=True, samesite="Strict")
         return response
 

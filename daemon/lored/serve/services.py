@@ -54,7 +54,7 @@ def make_daemon(runtime: Runtime, scheduler: Scheduler) -> Daemon:
     learner = Learner(runtime, index, writer, places, ledger)
     backup = Backup(runtime, index, writer, journals)
     projects = ProjectMaps(runtime)
-    admissions = Admissions()
+    admissions = Admissions(home)
 
     # A service comes after those whose results it works on, and is closed before them.
     scheduler.add(

@@ -1,23 +1,44 @@
 // Calls to the daemon, which use the same operations as every other client, and helpers that the views share.
-import { failure, prose, put } from "./dom.js"
+import { address, failure, prose, put } from "./dom.js"
 
 // Calls carry a key from localStorage. It is read each time, since another tab may have been given a new one.
-async function post(path, fields) {
-  const headers = { "Content-Type": "application/json", Authorization: `Bearer ${localStorage.loreKey ?? ""}` }
+async function post(path, fields, { mayRetry = true } = {}) {
+  const key = localStorage.loreKey ?? ""
+  const headers = { "Content-Type": "application/json", Authorization: `Bearer ${key}` }
   const request = { method: "POST", headers, body: JSON.stringify(fields) }
-  const stopped = () => Promise.reject(new Error("Lore has stopped. Run `lorectl ui` again."))
+  const stopped = () => Promise.reject(new Error("Lore has stopped. Run `lorectl start`, and reload this page."))
   const response = await fetch(path, request).catch(stopped)
+  if (response.status === 401 && mayRetry && localStorage.loreSeed) {
+    localStorage.loreKey = await keyFor(response.headers.get("Lore-Run"))
+    if (localStorage.loreKey !== key) return post(path, fields, { mayRetry: false })
+  }
   const reply = await response.json().catch(stopped)
+  if (response.status === 401) throw new Error(notLetIn())
   if (!response.ok) throw Object.assign(new Error(reply.error.message), { code: reply.error.code })
   return reply
+}
+
+// A key lasts for one run of the daemon. The next run's is derived from the seed, which never leaves the browser.
+async function keyFor(run) {
+  const bytes = (text) => new TextEncoder().encode(text)
+  const algorithm = { name: "HMAC", hash: "SHA-256" }
+  const seed = await crypto.subtle.importKey("raw", bytes(localStorage.loreSeed), algorithm, false, ["sign"])
+  const key = new Uint8Array(await crypto.subtle.sign("HMAC", seed, bytes(run)))
+  return [...key].map((byte) => byte.toString(16).padStart(2, "0")).join("")
+}
+
+function notLetIn() {
+  // The address is encoded anew, so that nothing in it can end the shell's quotes.
+  const link = address(location.origin + location.pathname, Object.fromEntries(new URLSearchParams(location.search)))
+  return `This browser has not been let in. To open this view, run in a terminal: \`lorectl ui '${link}'\``
 }
 
 export const ask = (operation, fields = {}) => post(`/v1/${operation}`, fields)
 
 // Exchanges the token in the address for a key, and returns the view that the token leads to.
 export async function enter() {
-  const { key, view } = await post(`/enter${location.search}`, {})
-  if (key) localStorage.loreKey = key
+  const { key, seed, view } = await post(`/enter${location.search}`, {})
+  if (key) Object.assign(localStorage, { loreKey: key, loreSeed: seed })
   return view
 }
 

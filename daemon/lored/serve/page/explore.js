@@ -102,7 +102,7 @@ export async function explore(query, onKey, leftView) {
 
   function refresh({ limit = PAGE, thorough = false } = {}) {
     const chosen = Object.fromEntries([...new FormData(form)].filter(([, value]) => value.trim()))
-    if (form.isConnected && !leftView.aborted) history.replaceState(null, "", address("/", chosen))
+    if (form.isConnected && !leftView.aborted) history.replaceState(null, "", address("/explore", chosen))
     return draw(async () => {
       const { found, isPartial } = await find(chosen, limit + 1, thorough)
       const partialNotice =

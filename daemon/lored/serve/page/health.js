@@ -2,23 +2,51 @@
 import { acting, ask, drawing, toast } from "./daemon.js"
 import { button, card, chip, command, counted, facts, h, memoryAddress, number, prose, svg, when } from "./dom.js"
 
-const PLOTS = { sessions: "Sessions", injections: "Injections", characters: "Characters", fixes: "Fixes offered" }
+const PLOTS = { sessions: "Sessions told", injections: "Times told something", characters: "Characters told", fixes: "Fixes offered" }
 const MOST_RULES = 30
+const WATCH_MILLISECONDS = 2_000
 
-export async function health() {
+export async function health(_query, _onKey, leftView) {
   const place = h("div")
   const draw = drawing(place)
-  const show = () => draw(() => drawn(show))
+  let status
+  let isTrying = true
+  const show = () =>
+    draw(async () => {
+      status = await ask("status")
+      return drawn(status, await ask("activity"), isTrying && syncs(status), show)
+    })
   await show()
+
+  // A remote may have gone away since the daemon last tried it, so it is tried now.
+  const tried = status && syncs(status) ? ask("backup").catch(() => null) : null
+  tried?.then(() => {
+    isTrying = false
+    if (!leftView.aborted) show()
+  })
+  isTrying = Boolean(tried)
+
+  // The view is drawn again only if its problems or its stores have changed, since drawing moves the focus.
+  const gist = (state) => JSON.stringify(state && [state.problems, state.stores.map((store) => store.state)])
+  const timer = setInterval(async () => {
+    if (document.hidden) return
+    const latest = await ask("status").catch(() => undefined)
+    if (leftView.aborted || gist(latest) === gist(status)) return
+    status = latest
+    show()
+  }, WATCH_MILLISECONDS)
+  if (leftView.aborted) clearInterval(timer)
+  leftView.addEventListener("abort", () => clearInterval(timer))
   return [h("h1", "Health"), place]
 }
 
-async function drawn(redraw) {
-  const [status, { days, folders, rules }] = await Promise.all([ask("status"), ask("activity")])
+const syncs = (status) => status.stores.some((store) => store.url && store.state !== "paused")
+
+function drawn(status, { days, folders, rules }, isTrying, redraw) {
   const { sessions, spend, stores } = status
   const sync = acting(async () => {
     const failed = (await ask("backup")).stores.filter((store) => store.failure)
-    const why = failed.map((store) => `The ${store.name} store did not sync. ${store.failure.message}`)
+    const why = failed.map((store) => `The ${store.name} store did not sync.`)
     toast(why.join(" ") || "Done.", { failed: failed.length > 0 })
     await redraw()
   })
@@ -27,9 +55,9 @@ async function drawn(redraw) {
     store.name,
     [
       chip(store.state, tone(store.state)),
-      store.url && ` ${store.ahead} ahead, ${store.behind} behind`,
-      store.synced && [", ", when(store.synced)],
-      store.failure && h("p", prose(store.failure.message)),
+      store.ahead > 0 && h("p", `${counted(store.ahead, "change")} to send`),
+      store.behind > 0 && h("p", `${counted(store.behind, "change")} to take in`),
+      store.synced && h("p.quiet", "Last synced ", when(store.synced)),
     ],
   ]
   const cost = (amount) => (amount == null ? "" : `, costing ${amount.toFixed(2)}`)
@@ -40,7 +68,7 @@ async function drawn(redraw) {
   return [
     status.problems.length
       ? status.problems.map((problem) => h("p.notice.bad", prose(problem)))
-      : h("p.notice.good", "No problems."),
+      : h(isTrying ? "p.notice.card" : "p.notice.good", isTrying ? "Checking that sync works…" : "No problems."),
     status.incidents.length > 0 &&
       card("Faults that Lore got over in the last day", h("ol.timeline", status.incidents.map(incidentRow).reverse())),
     h(
@@ -53,7 +81,9 @@ async function drawn(redraw) {
       card(
         "Sync",
         facts(Object.fromEntries(stores.map(storeRow))),
-        stores.some((store) => store.url) && button("Sync now", sync, { name: "sync" }),
+        isTrying
+          ? h("p.quiet", { "aria-busy": "true" }, "Syncing…")
+          : stores.some((store) => store.url) && button("Sync now", sync, { name: "sync" }),
         !stores.find((store) => store.name === "personal").url && [
           h("p.quiet", "Your own memories are only on this machine. To back them up:"),
           command("lorectl backup --init URL"),

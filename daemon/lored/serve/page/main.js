@@ -5,10 +5,12 @@ import { graph } from "./graph.js"
 import { health } from "./health.js"
 import { inbox } from "./inbox.js"
 import { memoryView } from "./memory.js"
+import { overview } from "./overview.js"
 import { sessions } from "./sessions.js"
 
 const VIEWS = {
-  "/": explore,
+  "/": overview,
+  "/explore": explore,
   "/memory": memoryView,
   "/inbox": inbox,
   "/graph": graph,
@@ -19,14 +21,23 @@ const main = document.getElementById("view")
 const draw = drawing(main)
 let leaving, shown
 
+// A link from `lorectl link` has its query after a `#`. Links from the first release lead to Explore at `/`.
+function normaliseAddress() {
+  const query = location.hash.includes("=") ? `?${location.hash.slice(1)}` : location.search
+  const path = location.pathname === "/" && query ? "/explore" : location.pathname
+  if (path + query !== location.pathname + location.search || location.hash.includes("="))
+    history.replaceState(history.state, "", path + query)
+}
+
 async function show() {
+  normaliseAddress()
   if (shown === location.pathname + location.search && location.hash) return
   shown = location.pathname + location.search
   leaving?.abort()
   leaving = new AbortController()
   const { signal } = leaving
   for (const link of document.querySelectorAll("nav a")) {
-    link.ariaCurrent = link.pathname === location.pathname.replace("memory", "") ? "page" : null
+    link.ariaCurrent = link.pathname === location.pathname.replace("memory", "explore") ? "page" : null
     if (link.ariaCurrent) document.title = `${link.textContent} · Lore`
   }
   const onKey = (handler) => addEventListener("keydown", handler, { signal })

@@ -58,7 +58,7 @@ export async function memoryView(query, onKey, leftView) {
     return editor(
       null,
       (receipt) => leftView.aborted || go(memoryAddress(receipt.id)),
-      () => go("/"),
+      () => go("/explore"),
     )
   const place = h("div")
   const draw = drawing(place)

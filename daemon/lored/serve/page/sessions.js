@@ -1,110 +1,113 @@
-// What each agent was told and why, and what it would be told.
+// The sessions that Lore's hooks have seen, and what an agent would be told.
 import { afterTyping, ask, drawing } from "./daemon.js"
-import { address, card, chip, command, counted, empty, field, h, memoryAddress, select, when } from "./dom.js"
+import { address, button, card, chip, command, counted, empty, field, folderName } from "./dom.js"
+import { h, memoryAddress, number, select, when } from "./dom.js"
+import { account, sentence } from "./sessions-account.js"
 
-const EVENTS = {
-  session_start: "Session start",
-  subagent: "Subagent start",
-  prompt: "Prompt",
-  failure: "Failure",
-  stop: "End of a turn",
-  rules: "Rules",
-  handoff: "Hand-off",
-  overlap: "Another session's edit",
-}
+const PAGE = 30
+const MOST_AT_ONCE = 1_000
 const QUESTIONS = [
   ["prompt", "A prompt"],
   ["files", "A file"],
   ["error", "An error"],
 ]
 
-const memoryLink = (id, scope, label) => h("a", { href: memoryAddress(id, scope) }, label)
-const nameOf = (folder) => folder?.split(/[\\/]/).at(-1) || "no folder"
+// How far the list was extended and scrolled. Choosing a session draws the view anew, and keeps both.
+let listState = {}
 
 export async function sessions(query) {
-  const [account, { projects }] = await Promise.all([
+  const [chosen, { projects }] = await Promise.all([
     ask("why", { session: query.id }).catch((error) => (error.code === "not_found" ? null : Promise.reject(error))),
     ask("projects"),
   ])
-  const allSessions = account ? [account.session, ...account.others].sort((a, b) => b.seen.localeCompare(a.seen)) : []
-  const folders = [
-    ...new Set(
-      [
-        account?.session.cwd,
-        ...allSessions.map((session) => session.cwd),
-        ...projects.map((project) => project.root),
-      ].filter(Boolean),
-    ),
-  ]
-  const row = (session) =>
-    h(
-      "li",
-      h(
-        "a",
-        { href: address("/sessions", { id: session.id }), "aria-current": session === account.session && "true" },
-        h("span.title", nameOf(session.cwd)),
-        h(
-          "span.meta",
-          chip(session.host, "kind"),
-          h("code", session.id.slice(0, 8)),
-          counted(session.characters, "character"),
-          when(session.seen),
-        ),
-      ),
-    )
-  const none = query.id
-    ? empty(
-        "Lore has no record of what that session was told",
-        "It keeps one for 90 days, on the device where the session ran with Lore's hooks.",
-      )
-    : empty(
-        "No session yet",
-        "Wire Lore into your agents, and start one. What it is told shows here, with why.",
-        command("lorectl init"),
-      )
+  const seen = chosen ? [chosen.session, ...chosen.others] : []
+  const folders = [...new Set([...seen.map(({ cwd }) => cwd), ...projects.map(({ root }) => root)].filter(Boolean))]
+  const unknown = empty(
+    "Lore has no record of what that session was told",
+    "It keeps one for 90 days, on the device where the session ran with Lore's hooks.",
+  )
+  const none = empty(
+    "No session yet",
+    "Wire Lore into your agents, and start one. What it is told shows here, with why.",
+    command("lorectl init"),
+  )
   return [
     h("h1", "Sessions"),
-    account ? h("div.split.listed", h("ul.rows", allSessions.map(row)), told(account)) : none,
+    chosen || query.id
+      ? h("div.split.listed.sessions", await finder(query, chosen?.session), chosen ? account(chosen) : unknown)
+      : none,
     preview(folders),
   ]
 }
 
-function told({ session, moments }) {
-  const reasonRow = (candidate, isLeftOut) =>
+export const sessionRow = (session, { q, isCurrent } = {}) =>
+  h(
+    "li",
     h(
-      isLeftOut ? "li.later" : "li",
-      isLeftOut && chip("left out"),
-      candidate.result && chip(candidate.result, "kind"),
-      " ",
-      candidate.address
-        ? memoryLink(candidate.id, candidate.address, candidate.title)
-        : (candidate.title ?? "Not a memory"),
-      h("span.quiet", ` ${candidate.why}`),
-    )
-  const momentRow = (moment) =>
-    h(
-      "li",
+      "a",
+      { href: address("/sessions", { id: session.id, q }), "aria-current": isCurrent && "true" },
+      session.about ? h("span.title", session.about) : h("span.quiet", "No request on record"),
       h(
-        "p.meta",
-        h("strong", EVENTS[moment.event] ?? moment.event),
-        moment.subagent && chip("subagent"),
-        counted(moment.characters, "character"),
-        when(moment.time),
+        "span.meta",
+        chip(session.host, "kind"),
+        folderName(session.cwd),
+        !session.characters && h("span", "told nothing"),
+        when(session.seen),
       ),
-      h(
-        "ul.reasons",
-        moment.injected.map((candidate) => reasonRow(candidate, false)),
-        moment.nearly.map((candidate) => reasonRow(candidate, true)),
-      ),
-    )
-  return h(
-    "section.card.detail",
-    h("h2", `${session.host} in ${nameOf(session.cwd)}`),
-    h("p.quiet", session.id),
-    moments.length
-      ? h("ol.timeline", moments.map(momentRow))
-      : h("p", "It was told nothing. Lore stays silent unless something clearly bears on the work."),
+    ),
   )
+
+async function finder(query, current) {
+  const results = h("div")
+  const draw = drawing(results)
+  const search = h("input", {
+    type: "search",
+    value: query.q,
+    placeholder: "Search what was asked, said or told",
+    "aria-label": "Search the sessions",
+    oninput: afterTyping(() => {
+      if (!search.isConnected) return
+      history.replaceState(null, "", address("/sessions", { id: query.id, q: search.value.trim() }))
+      refresh()
+    }),
+  })
+
+  async function refresh({ more = 0 } = {}) {
+    const q = search.value.trim()
+    if (listState.q !== q) listState = { q, count: PAGE, scrolled: 0 }
+    listState.count += more
+    await draw(async () => {
+      const { found, total } = await newest(q, listState.count)
+      if (!total) return h("p.quiet", "No session matches.")
+      const isCurrent = ({ host, id }) => host === current?.host && id === current.id
+      const rows = found.map((session) => sessionRow(session, { q, isCurrent: isCurrent(session) }))
+      const list = h("ul.rows", { onscroll: () => (listState.scrolled = list.scrollTop) }, rows)
+      const { scrolled } = listState
+      requestAnimationFrame(() => (list.scrollTop = scrolled))
+      const isCut = found.length < total
+      return [
+        list,
+        h(
+          "div.row",
+          h("span.quiet", isCut && `${number(found.length)} of `, counted(total, "session")),
+          isCut && button("Show more", () => refresh({ more: PAGE }), { name: "more" }),
+        ),
+      ]
+    })
+  }
+
+  await refresh()
+  return h("div.finding", search, results)
+}
+
+async function newest(query, count) {
+  const found = []
+  for (;;) {
+    const limit = Math.min(count - found.length, MOST_AT_ONCE)
+    const { sessions, total } = await ask("sessions", { query, limit, offset: found.length })
+    found.push(...sessions)
+    if (sessions.length < limit || found.length === count) return { found, total }
+  }
 }
 
 function preview(folders) {
@@ -124,7 +127,11 @@ function preview(folders) {
         h(
           "ul.reasons",
           briefing.memories.map((memory) =>
-            h("li", memoryLink(memory.id, memory.scope, memory.key), h("span.quiet", ` ${memory.why}`)),
+            h(
+              "li",
+              memory.key && h("a", { href: memoryAddress(memory.id, memory.scope) }, memory.key),
+              h("span.quiet", sentence(memory.why)),
+            ),
           ),
         ),
       ]
