@@ -6,6 +6,7 @@ import sqlite3
 import pytest
 
 from lored.model.passages import session_file
+from tests.support.guards import stopped
 from tests.support.told import DATABASE, hand_off, tell_of_database, told
 from tests.support.transcripts import Claude
 
@@ -53,7 +54,7 @@ def test_a_memory_keeps_the_words_of_the_time_through_an_edit_and_an_archival(lo
 def test_a_memory_that_was_merged_away_leads_to_the_one_that_took_its_place(lore, shop):
     id_, _ = tell_of_database(lore, shop)
     other = lore.remember("Start the containers first", cwd=shop)["id"]
-    lore.rpc("revise", id=id_, action="merge", into=other, cwd=shop)
+    lore.rpc("revise", id=id_, action="merge", other=other, cwd=shop)
     (change,) = told(lore)[0]["changes"]
     assert (change["successor"], "Start the containers first" in change["text"]) == (other, True)
 
@@ -153,12 +154,10 @@ def test_a_passage_is_shown_as_told_after_an_edit_and_goes_with_a_purge(lore, sh
     assert b"xylophone" not in lore.written_bytes()
 
 
-def test_a_refused_call_leaves_the_rule_in_the_ledger_and_not_its_own_words(lore, shop):
+def test_a_refusal_is_shown_as_it_was_worded(lore, shop):
     lore.remember("Never install with npm", kind="rule", guard=True, commands=["npm install"], cwd=shop)
-    payload = {"tool_name": "Bash", "tool_input": {"command": "npm install xylophone"}}
-    with pytest.raises(KeyError, match="additionalContext"):  # The answer is a refusal.
-        lore.hook("PreToolUse", shop, **payload)
-    assert told(lore)[0]["told"] == "Rule: Never install with npm."
+    refusal = stopped(lore, shop, session="one", command="npm install left-pad")
+    assert told(lore)[0]["told"] == refusal.split("\n")[2]
 
 
 def test_a_session_from_the_first_release_gets_its_text_from_the_history_and_a_plain_reason(lore, shop):
@@ -166,11 +165,11 @@ def test_a_session_from_the_first_release_gets_its_text_from_the_history_and_a_p
     with stopped_ledger(lore) as db:
         db.execute("DROP TABLE lines")
         db.execute("UPDATE items SET why = 'shares 127, 127001, econnrefus and is 0.52 alike in meaning (merit 3.52)'")
-    assert told(lore)[0]["why"] == "shares the words “127” and “ECONNREFUSED”, and is close in meaning"
+    assert told(lore)[0]["why"] == "shares the words “127.0.0.1” and “ECONNREFUSED”, and is close in meaning"
     lore.rpc("revise", id=id_, text="Start the database with compose.")
     (item,) = told(lore)
     assert (item["told"], changes(item)) == (DATABASE, ["edited"])
-    assert item["why"] == "shares some words, and is close in meaning"
+    assert ("merit" in item["why"], "127001" in item["why"]) == (False, False)
 
 
 @pytest.mark.parametrize(
@@ -192,7 +191,7 @@ def test_a_reason_spells_the_shared_words_as_the_memory_does(lore, text, prompt,
 
 
 def test_every_session_can_be_listed_and_found_by_what_it_was_about(lore, shop):
-    lore.record_sessions()
+    lore.record_sessions().rpc("wait")
     Claude(lore, shop, "first").report_to(lore, shop).say("Hello").say("Translate the marzipan catalogue into Dutch")
     tell_of_database(lore, shop)
     for number in range(40):

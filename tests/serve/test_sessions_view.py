@@ -22,7 +22,7 @@ def test_a_past_session_shows_what_it_was_told_why_and_what_has_changed(visit, l
     lore.rpc("revise", id=id_, action="archive")
     page = visit(lore, "/sessions")
     expect(page.locator(".told blockquote")).to_contain_text(DATABASE)
-    expect(page.locator(".told > .quiet")).to_have_text("Why: Shares the words “127.0.0.1” and “ECONNREFUSED”.")
+    expect(page.locator(".told > .quiet")).to_contain_text("Why: shares the words “127.0.0.1”, “ECONNREFUSED”")
     expect(page.locator(".since")).to_have_text(
         ["It has been edited since.Now: Start the database with compose.", "It has been archived since."]
     )
@@ -39,10 +39,11 @@ def test_a_hand_off_shows_its_text_and_leads_to_its_session(visit, lore, shop):
     expect(page.locator(".told blockquote")).to_contain_text("Round the marzipan prices")
     page.get_by_role("link", name="Open that session").click()
     expect(page.locator(".detail h2")).to_have_text("Round the marzipan prices to whole cents")
+    expect(page.locator("[aria-current=true]")).to_contain_text("Changed prices.py")
 
 
 def test_the_list_reaches_every_session_and_is_searched_by_what_they_were_about(visit, lore, shop):
-    lore.record_sessions()
+    lore.record_sessions().rpc("wait")
     Claude(lore, shop, "first").report_to(lore, shop).say("Translate the marzipan catalogue into Dutch")
     for number in range(40):
         lore.hook("SessionStart", shop, f"idle-{number}")
@@ -77,7 +78,7 @@ def test_the_first_view_says_what_needs_the_user_what_was_done_and_what_it_cost(
 
 
 def test_the_first_view_shows_what_agents_keep_running_into(visit, lore, shop):
-    lore.record_sessions()
+    lore.record_sessions().rpc("wait")
     for name in ("one", "two"):
         session = Claude(lore, shop, name).report_to(lore, shop).say("Print the sales report")
         session.ran("python report.py", "zsh: command not found: python", status=127).ran("python3 report.py")

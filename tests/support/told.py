@@ -17,9 +17,10 @@ def tell_of_database(user, cwd):
 
 def hand_off(user, cwd):
     """The session `later` takes over from `early`. Returns the transcript of `early`, and the hook's answer."""
-    user.record_sessions()
+    user.record_sessions().rpc("wait")
     user.git("checkout", "-qb", "prices", cwd=cwd)
     earlier = Claude(user, cwd, "early").report_to(user, cwd).say("Round the marzipan prices to whole cents")
+    earlier.edited("prices.py")
     earlier.ran("make check", "error: the prices are not rounded", status=1).say("Half is done.", "assistant")
     user.rpc("wait")
     return earlier, user.hook("SessionStart", cwd, "later")

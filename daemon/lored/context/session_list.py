@@ -1,6 +1,7 @@
 """The `sessions` operation: the sessions that Lore's hooks have seen, and what each was about."""
 
 import functools
+import itertools
 from collections.abc import Sequence
 from datetime import UTC, datetime
 from typing import Annotated
@@ -12,6 +13,7 @@ from lored.callers.call import Call
 from lored.index.passages import PassageIndex
 from lored.index.terms import fold, query_terms
 from lored.learning.intents import states_task
+from lored.learning.service import Learner
 from lored.model.caller import EVERY
 from lored.model.errors import Forbidden
 from lored.model.memories import one_line, shorten
@@ -24,6 +26,7 @@ _ABOUT_CHARACTERS = 200
 # A session's request is looked for among this many of its first turns.
 _OPENING_TURNS = 12
 _MOST_WORDS = 12
+_MOST_FILES = 5
 
 
 class ListSessions(Request, frozen=True, kw_only=True):
@@ -43,6 +46,7 @@ class Session(Struct, frozen=True):
     about: Annotated[str | None, Meta(description="Its first request. Null if its conversation is not recorded.")] = (
         None
     )
+    files: Annotated[list[str], Meta(description="Some that it changed, while its hand-off is kept.")] = []
 
     @property
     def file(self) -> str:
@@ -73,11 +77,12 @@ def newest_first(call: Call) -> list[Session]:
 
 async def with_requests(call: Call, sessions: Sequence[Session]) -> list[Session]:
     """Fill in what each session was about. That is read from its conversation, and kept nowhere else."""
-
-    def described(index: PassageIndex) -> list[Session]:
-        return [replace(session, about=_request_of(index, session)) for session in sessions]
-
-    return await call.service(Archive).scan(described) or list(sessions)
+    requests = await call.service(Archive).scan(lambda index: [_request_of(index, session) for session in sessions])
+    described = []
+    for session, request in itertools.zip_longest(sessions, requests or ()):
+        handoff = call.service(Learner).handoffs.recent.get(session.file) if request else None
+        described.append(replace(session, about=request, files=list(handoff.files)[:_MOST_FILES] if handoff else []))
+    return described
 
 
 def _request_of(index: PassageIndex, session: Session) -> str | None:

@@ -23,7 +23,7 @@ def failing_syncs(call: Call) -> dict[str, FailingSync]:
 
 def sync_problems(call: Call) -> dict[str, str]:
     """The same as whole messages, by the name of the job that fails."""
-    return {_job_of(store): " ".join(sync) for store, sync in failing_syncs(call).items()}
+    return {_job_of(store): "\n".join(sync) for store, sync in failing_syncs(call).items()}
 
 
 async def try_remotes(call: Call) -> None:

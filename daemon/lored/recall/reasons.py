@@ -47,14 +47,15 @@ def shared_words(memory: Memory, terms: Sequence[str]) -> str:
 
 
 def _words_made_of(terms: set[str], texts: Sequence[str]) -> Iterator[tuple[str, list[str]]]:
-    """Yield each word that has no other terms than these, with its terms. Failing a whole name, its parts may do."""
+    """Yield each word that these terms stand for, with its terms. Failing a whole name, its parts may do."""
     for text in texts:
         for name in dict.fromkeys(_NAME.findall(text)):
             its_terms = terms_of(name)
             if terms.isdisjoint(its_terms):
                 continue
-            for word in [name] if terms.issuperset(its_terms) else _PART.findall(name):
-                if terms.issuperset(its_terms := terms_of(word)):
+            # A name's last term is all of its parts joined.
+            for word in [name] if its_terms[-1] in terms else _PART.findall(name):
+                if (its_terms := terms_of(word)) and its_terms[-1] in terms:
                     yield word, its_terms
 
 

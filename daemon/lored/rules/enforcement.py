@@ -19,6 +19,7 @@ from lored.model.caller import Caller, Place
 from lored.model.coverage import covers
 from lored.model.decoding import replace_surrogates
 from lored.model.memories import Memory, body_checksum, one_line, shorten
+from lored.model.screen import sanitize
 from lored.recall.injection import WHOLE, InjectedItem, Injection, cost, defuse, id_and_source, staleness_of
 from lored.recall.visibility import visible
 from lored.rules.acts import Act, Run, Write, act_of
@@ -180,8 +181,8 @@ def reason_for(breaches: list[Breach]) -> Injection:
             parts.append(f"({staleness_of(rule)})")
         lines.append(f"{' '.join(parts)} [{id_and_source(rule)}]")
         why = "it stopped a command" if rule.details.commands else "it stopped an edit"
-        # The ledger does not keep the call's own words, which may hold a secret.
-        size, kept = cost(lines[-1]), " ".join(parts[1:])
+        # The line names a part of the call, which no screen has seen yet.
+        size, kept = cost(lines[-1]), sanitize(lines[-1])
         items.append(InjectedItem(rule.id, rule.scope, rule.key, why, body_checksum(rule), WHOLE, size, kept))
     return Injection("\n".join([REFUSAL, *map(defuse, lines), REFUSAL.replace("<", "</")]), tuple(items))
 

@@ -75,7 +75,7 @@ export const listed = (text) =>
 // A memory from a repository's own files can be found only with its scope, so its link includes that.
 export const memoryAddress = (id, scope) => address("/memory", { address: id, in: id.endsWith("@repo") && scope })
 
-export const folderName = (folder) => folder?.split(/[\\/]/).at(-1) || "no folder"
+export const baseName = (path) => path?.split(/[\\/]/).at(-1) || "no folder"
 export const number = (count) => count.toLocaleString("en")
 export const counted = (count, one, many = `${one}s`) => `${number(count)} ${count === 1 ? one : many}`
 

@@ -7,7 +7,7 @@ const MOST_RULES = 30
 const WATCH_MILLISECONDS = 2_000
 
 export async function health(_query, _onKey, leftView) {
-  const place = h("div")
+  const place = h("div.health")
   const draw = drawing(place)
   let status
   let isTrying = true
@@ -69,6 +69,7 @@ function drawn(status, { days, folders, rules }, isTrying, redraw) {
     status.problems.length
       ? status.problems.map((problem) => h("p.notice.bad", prose(problem)))
       : h(isTrying ? "p.notice.card" : "p.notice.good", isTrying ? "Checking that sync works…" : "No problems."),
+    !isTrying && stores.some((store) => store.failure) && h("p", button("Try to sync again", sync)),
     status.incidents.length > 0 &&
       card("Faults that Lore got over in the last day", h("ol.timeline", status.incidents.map(incidentRow).reverse())),
     h(

@@ -44,25 +44,31 @@ function needs({ items, cut }, { problems }) {
       h("p", h("a.button.primary", { href: "/inbox" }, `${count} to review`)),
       h(
         "ul.waiting",
-        items.slice(0, MOST_SHOWN).map((item) => h("li", h("span.excerpt", item.text))),
+        items.slice(0, MOST_SHOWN).map((item) => h("li", h("span.excerpt", prose(item.text)))),
       ),
     ],
     !problems.length && !items.length && h("p.quiet", "Nothing waits for your review, and no problem is known."),
   )
 }
 
-function done(stats) {
-  const stopped = stats.rules.reduce((sum, rule) => sum + rule.enforced, 0)
+function done({ sessions, injections, rules, fixes_offered: offered, fixes_worked: worked, fixes_failed: failed }) {
   const figure = (count, what, detail) => h("div", h("p.figure", number(count)), h("p", what), h("p.quiet", detail))
-  const unknown = stats.fixes_offered - stats.fixes_worked - stats.fixes_failed
-  const fixes = `Of ${number(stats.fixes_offered)} offered at an error, ${number(stats.fixes_failed)} failed, and ${number(unknown)} had no recorded result.`
+  const seen = `Lore saw ${counted(sessions, "session")} on this device in the last 90 days.`
+  const unknown = `${number(offered - worked - failed)} had no recorded result`
+  const fixes = offered
+    ? `Of ${number(offered)} offered at an error, ${number(failed)} failed, and ${unknown}.`
+    : "No error has had a known fix yet."
+  const stopped = rules.reduce((sum, rule) => sum + rule.enforced, 0)
+  const guards = rules.some((rule) => rule.binding)
+    ? "Such a call is refused or held before it runs."
+    : "No rule is set to stop calls."
   return card(
     "What Lore has done",
     h(
       "div.figures",
-      figure(stats.injections, "Times an agent was told something", `Lore saw ${counted(stats.sessions, "session")} on this device in the last 90 days.`),
-      figure(stats.fixes_worked, "Fixes after which the command worked", stats.fixes_offered ? fixes : "No error has had a known fix yet."),
-      figure(stopped, "Times a rule stopped a call", stats.rules.some((rule) => rule.binding) ? "Such a call is refused or held before it runs." : "No rule is set to stop calls."),
+      figure(injections, "Times an agent was told something", seen),
+      figure(worked, "Fixes after which the command worked", fixes),
+      figure(stopped, "Times a rule stopped a call", guards),
     ),
   )
 }
@@ -89,7 +95,7 @@ function effectOf({ before, since }) {
   if (Math.min(before.sessions, since.sessions) < SESSIONS_TO_COMPARE)
     return "Lore now warns of it beforehand. There are too few sessions to tell whether that helps."
   const rate = (period) => `${number(period.failed_calls)} in ${counted(period.sessions, "session")}`
-  return `Lore now warns of it beforehand. Failed calls: ${rate(before)} before that, and ${rate(since)} since.`
+  return `Before Lore began to warn of it: ${rate(before)}. Since then: ${rate(since)}.`
 }
 
 function cost({ tokens, sessions }, spend) {
@@ -102,7 +108,7 @@ function cost({ tokens, sessions }, spend) {
       "p.quiet",
       tokens.tools > 0 && `${perSession(tokens.tools)} of them describe Lore's tools. `,
       `This is an estimate, at ${tokens.characters_per_token} characters a token. `,
-      spend ? `Lore's own model calls took ${counted(spend.tokens_total, "token")}${money}.` : "Lore calls no model.",
+      spend ? `Lore's own model calls took ${counted(spend.tokens_total, "token")}${money}.` : "No provider is named, so Lore itself spends nothing.",
     ),
   )
 }

@@ -1,5 +1,5 @@
 // What one session was told, in the words of the time, with why, and with what has changed since.
-import { address, chip, counted, folderName, h, memoryAddress, when } from "./dom.js"
+import { address, chip, counted, baseName, h, memoryAddress, when } from "./dom.js"
 
 const EVENTS = {
   session_start: "Session start",
@@ -27,11 +27,11 @@ export function account({ session, moments }) {
   const changed = told.filter((item) => item.changes.length).length
   return h(
     "section.card.detail",
-    h("h2", session.about ?? `${session.host} in ${folderName(session.cwd)}`),
+    h("h2", session.about ?? `${session.host} in ${baseName(session.cwd)}`),
     h(
       "p.meta",
       chip(session.host, "kind"),
-      folderName(session.cwd),
+      baseName(session.cwd),
       h("code", session.id),
       changed > 0 && chip(`${changed} of ${told.length} changed since`, "warn"),
     ),
@@ -60,7 +60,7 @@ const momentRow = (moment) =>
         h(
           "ul.reasons",
           moment.nearly.map((item) =>
-            h("li", linkTo(item, item.title) ?? `No longer held`, h("span.quiet", sentence(item.why))),
+            h("li", linkTo(item, item.title) ?? "Something that Lore no longer holds", h("span.quiet", sentence(item.why))),
           ),
         ),
       ),
@@ -78,7 +78,7 @@ const toldItem = (item) =>
     item.told
       ? h("blockquote.text", item.told.replace(/^- /, ""))
       : !item.changes.length && h("p.quiet", "Its words at the time were not kept."),
-    item.why && h("p.quiet", h("strong", "Why: "), sentence(item.why)),
+    item.why && h("p.quiet", h("strong", "Why: "), item.why),
     item.changes.map((change) =>
       h(
         "div.since",

@@ -1,6 +1,6 @@
 // The sessions that Lore's hooks have seen, and what an agent would be told.
 import { afterTyping, ask, drawing } from "./daemon.js"
-import { address, button, card, chip, command, counted, empty, field, folderName } from "./dom.js"
+import { address, button, card, chip, command, counted, empty, field, baseName } from "./dom.js"
 import { h, memoryAddress, number, select, when } from "./dom.js"
 import { account, sentence } from "./sessions-account.js"
 
@@ -47,10 +47,11 @@ export const sessionRow = (session, { q, isCurrent } = {}) =>
       "a",
       { href: address("/sessions", { id: session.id, q }), "aria-current": isCurrent && "true" },
       session.about ? h("span.title", session.about) : h("span.quiet", "No request on record"),
+      session.files.length > 0 && h("span.excerpt.quiet", `Changed ${session.files.map(baseName).join(", ")}`),
       h(
         "span.meta",
         chip(session.host, "kind"),
-        folderName(session.cwd),
+        baseName(session.cwd),
         !session.characters && h("span", "told nothing"),
         when(session.seen),
       ),
@@ -83,7 +84,7 @@ async function finder(query, current) {
       const rows = found.map((session) => sessionRow(session, { q, isCurrent: isCurrent(session) }))
       const list = h("ul.rows", { onscroll: () => (listState.scrolled = list.scrollTop) }, rows)
       const { scrolled } = listState
-      requestAnimationFrame(() => (list.scrollTop = scrolled))
+      requestAnimationFrame(() => (list.scrollTop = scrolled || offsetOfCurrent(list)))
       const isCut = found.length < total
       return [
         list,
@@ -98,6 +99,13 @@ async function finder(query, current) {
 
   await refresh()
   return h("div.finding", search, results)
+}
+
+// How far to scroll the list so that the chosen session shows, as when a link has led to it.
+function offsetOfCurrent(list) {
+  const row = list.querySelector("[aria-current]")?.getBoundingClientRect()
+  const box = list.getBoundingClientRect()
+  return row && row.bottom > box.bottom ? row.top - box.top : 0
 }
 
 async function newest(query, count) {
