@@ -263,7 +263,7 @@ def _ranked(
 
 def _candidate(row: Row, *, matches_branch: bool) -> Candidate:
     memory = row.memory()
-    why = f"is one of the lessons that a session here starts with, written {memory.updated.date()}"
+    why = f"is in the briefing for this place, and was written {memory.updated.date()}"
     if memory.recurrences > 1:
         why += f", met {memory.recurrences} times"
     if matches_branch:

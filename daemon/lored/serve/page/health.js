@@ -2,7 +2,7 @@
 import { acting, ask, drawing, toast } from "./daemon.js"
 import { button, card, chip, command, counted, facts, h, memoryAddress, number, prose, svg, when } from "./dom.js"
 
-const PLOTS = { sessions: "Sessions told", injections: "Times told something", characters: "Characters told", fixes: "Fixes offered" }
+const PLOTS = { sessions: "Sessions", injections: "Times told", characters: "Characters", fixes: "Fixes offered" }
 const MOST_RULES = 30
 const WATCH_MILLISECONDS = 2_000
 

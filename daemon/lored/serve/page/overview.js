@@ -38,8 +38,8 @@ function needs({ items, cut }, { problems }) {
   const count = cut ? `More than ${counted(items.length, "item")}` : counted(items.length, "item")
   return card(
     "What needs you",
-    problems.slice(0, MOST_SHOWN).map((problem) => h("p.notice.bad", prose(problem))),
-    problems.length > 0 && link("/health", `See ${counted(problems.length, "problem")} in Health`),
+    problems.slice(0, MOST_SHOWN).map((problem) => h("p.notice.bad", prose(problem.split("\n")[0]))),
+    problems.length > 0 && link("/health", `See what to do about ${counted(problems.length, "problem")}`),
     items.length > 0 && [
       h("p", h("a.button.primary", { href: "/inbox" }, `${count} to review`)),
       h(
