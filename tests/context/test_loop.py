@@ -87,7 +87,7 @@ def test_every_injection_is_recorded_with_why_and_without_the_prompt(taught, sho
     with contextlib.closing(sqlite3.connect(taught.home / "state/sessions.db")) as db:
         query = "SELECT event, memory, why FROM injections JOIN items ON injection = n"
         ((event, memory, why),) = until(lambda: db.execute(query).fetchall())
-    assert (event, memory, "postgr" in why) == ("prompt", taught.read("db", cwd=shop)["id"], True)
+    assert (event, memory, "“Postgres”" in why) == ("prompt", taught.read("db", cwd=shop)["id"], True)
     assert b"zebede" not in taught.written_bytes().lower()
 
 

@@ -13,6 +13,7 @@ The browser derives each run's key from a seed, which it gets when it is let in 
 import hashlib
 import hmac
 import logging
+import os
 import secrets
 import time
 from typing import NamedTuple
@@ -59,7 +60,7 @@ class Admissions(Service):
         self.port = served.port if served else None
         self._port_chosen_for = self.wanted_port
         # The random name of this run, from which its keys are derived. It is no secret.
-        self.run = secrets.token_urlsafe(16)
+        self.run = os.urandom(16).hex()
         self._invitations: dict[bytes, _Invitation] = {}
         # Each browser's seed, by the digest of its cookie, oldest first.
         self._seeds = served.seeds if served else {}

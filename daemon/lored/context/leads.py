@@ -25,7 +25,7 @@ class Lead(NamedTuple):
 
 
 def leads_for(index: Index, selection: Selection, task: TextMatches) -> list[Lead]:
-    matches = relevant_memories(index, selection, task, _MOST_LEADS, threshold=ASKED_FOR_THRESHOLD)
+    matches = relevant_memories(index, selection, task, _MOST_LEADS, threshold=ASKED_FOR_THRESHOLD, with_reasons=False)
     # A memory with paths has said which files it is for.
     return [Lead(match.memory.id, match.terms) for match in matches if not match.memory.paths]
 

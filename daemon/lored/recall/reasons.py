@@ -1,5 +1,6 @@
 """Saying why a memory matched, in words that a person can read."""
 
+import functools
 import re
 from collections.abc import Iterator, Sequence
 
@@ -30,9 +31,14 @@ def shared_words(memory: Memory, terms: Sequence[str]) -> str:
 
     The words are spelled as the memory has them, so that a reason holds nothing that a purge of the memory would miss.
     """
-    texts = (memory.body, memory.title, *memory.details.cues, *memory.tags, memory.key)
+    return _spell(tuple(terms), (memory.body, memory.title, *memory.details.cues, *memory.tags, memory.key))
+
+
+# One prompt is matched several times over, with different thresholds.
+@functools.lru_cache(maxsize=32)
+def _spell(terms: tuple[str, ...], texts: tuple[str, ...]) -> str:
     spellings: dict[str, str] = {}
-    wanted = set(terms[: 2 * _MOST_WORDS])
+    wanted = set(terms[:_MOST_WORDS])
     for word, its_terms in _words_made_of(set(terms), texts):
         for term in its_terms:
             spellings.setdefault(term, word)
@@ -49,7 +55,7 @@ def shared_words(memory: Memory, terms: Sequence[str]) -> str:
 def _words_made_of(terms: set[str], texts: Sequence[str]) -> Iterator[tuple[str, list[str]]]:
     """Yield each word that these terms stand for, with its terms. Failing a whole name, its parts may do."""
     for text in texts:
-        for name in dict.fromkeys(_NAME.findall(text)):
+        for name in (match[0] for match in _NAME.finditer(text)):
             its_terms = terms_of(name)
             if terms.isdisjoint(its_terms):
                 continue

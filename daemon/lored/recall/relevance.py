@@ -139,6 +139,8 @@ def relevant_memories(
     limit: int,
     threshold: float = _UNASKED,
     missed: list[Miss] | None = None,
+    *,
+    with_reasons: bool = True,
 ) -> list[Candidate]:
     """The memories that are relevant to a text, best first. Near misses are appended to `missed`.
 
@@ -162,7 +164,7 @@ def relevant_memories(
         if n in passing and merits[n] >= needed:
             if len(candidates) < limit:
                 memory = match.row.memory()
-                why = _explain(memory, match, is_close=is_close)
+                why = _explain(memory, match, is_close=is_close) if with_reasons else ""
                 candidates.append(Candidate(memory, match.row.terms_without_cues(), why))
         elif missed is not None and _NEAR_MISS <= merits[n] < needed:
             why = _explain(match.row.memory(), match, is_close=is_close)
