@@ -57,7 +57,7 @@ def _view_in(link: str) -> str | None:
         return None
     if (path := parts.path or "/") not in VIEWS:
         return None
-    query = urlencode(parse_qsl(parts.query), errors="replace")
+    query = urlencode(parse_qsl(parts.query or parts.fragment), errors="replace")
     return f"{path}?{query}" if query else path
 
 

@@ -76,6 +76,7 @@ export const listed = (text) =>
 export const memoryAddress = (id, scope) =>
   address("/memory", { address: id, in: /@(repo|rule_files)$/.test(id) && scope })
 
+export const baseName = (path) => path?.split(/[\\/]/).at(-1) || "no folder"
 export const number = (count) => count.toLocaleString("en")
 export const counted = (count, one, many = `${one}s`) => `${number(count)} ${count === 1 ? one : many}`
 
