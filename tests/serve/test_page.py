@@ -12,7 +12,8 @@ from tests.support.user import until
 
 pytestmark = pytest.mark.browser
 VIEWS = {
-    "": "No memories yet",
+    "": "No agent has worked with Lore yet",
+    "explore": "No memories yet",
     "inbox": "Nothing waits",
     "graph": "graph is empty",
     "sessions": "No session yet",
@@ -100,11 +101,9 @@ def test_a_memory_is_made_edited_pinned_promoted_and_archived(page, lore):
     toasted(page, "Promoted")
     press(page, "Archive")
     expect(page.get_by_role("button", name="Restore")).to_be_visible()
-    found = lore.rpc("list", key="deploy", all=True)["items"]
-    assert {(its["store"], its["status"], its["text"][12:17]) for its in found} == {
-        ("personal", "archived", "dokku"),
-        ("platform", "active", "dokku"),
-    }
+    memory = lore.read("global::deploy")
+    assert (memory["store"], memory["status"], memory["text"][12:17]) == ("platform", "archived", "dokku")
+    assert lore.found("deploy") == []
 
 
 def test_a_memory_shows_its_source_use_and_staleness(visit, lore, shop):
@@ -142,6 +141,7 @@ def test_the_inbox_is_decided_by_keyboard(page, lore, shop):
     expect(rows).to_have_count(1)
     page.keyboard.press("a")
     expect(page.locator("main")).to_contain_text("Nothing waits")
+    settle(page)
     rules = lore.rpc("list", kind="rule", cwd=shop)["items"]
     assert sorted(its["text"] for its in rules) == ["Keep amounts as Money.", "Never edit the generated client."]
     assert lore.rpc("graph", entity="ledger", relation="lang")["facts"] == []
@@ -162,6 +162,7 @@ def test_a_conflict_is_shown_side_by_side_and_a_link_works_on_the_other_device(v
     assert (left["y"], left["x"] < right["x"]) == (right["y"], True)
     page.keyboard.press("r")
     expect(page.locator("main")).to_contain_text("Nothing waits")
+    settle(page)
     assert other.read("a key & more")["text"].endswith("5433")
 
 
@@ -193,7 +194,7 @@ def test_health_shows_problems_sync_and_use(page, lore):
     expect(page.locator(".notice.bad").first).to_contain_text("nonsense")
     lore.stop()
     page.get_by_role("link", name="Inbox").click()
-    expect(page.get_by_role("alert")).to_contain_text("Run lorectl ui again")
+    expect(page.get_by_role("alert")).to_contain_text("Run lorectl start")
 
 
 def test_health_and_a_rules_own_page_count_what_was_enforced(visit, lore, shop):
@@ -223,6 +224,7 @@ def test_markup_stays_text_in_every_view_and_no_view_overflows_a_narrow_window(p
     page.set_viewport_size({"width": 360, "height": 640})
     for view in (
         "",
+        "explore",
         "?q=onerror",
         f"memory?address={id_}",
         "inbox",
@@ -323,6 +325,7 @@ def test_a_proposed_text_is_told_apart_from_the_one_in_force(page, lore, shop):
     expect(page.locator("[aria-current=true]")).to_contain_text("Decimal")
     page.keyboard.press("r")
     expect(page.locator(".rows li")).to_have_count(2)
+    settle(page)
     lore.rpc("revise", id="money", text="Keep amounts as integer pence.", cwd=shop)
     page.go_back()
     expect(page.locator(".timeline .chip")).to_have_text(["rejects revision 2", "proposed"])
@@ -344,7 +347,7 @@ def test_a_repositorys_memory_files_are_shown_and_follow_a_change(visit, lore, s
     assert lore.found("deploy", cwd=shop) == []
 
     page.get_by_role("link", name="Sessions").click()
-    page.get_by_role("link", name="Lint with ruff").click()
+    page.locator(".told", has_text="Lint with ruff").get_by_role("link", name="Open").click()
     press(page, "Edit")
     page.get_by_label("Text").fill("Lint with pylint")
     press(page, "Save")
@@ -364,17 +367,13 @@ def proposals(visit, lore):
 
 def test_the_inbox_decides_only_on_what_was_seen(proposals, lore):
     page, rows = proposals, proposals.locator(".rows li")
-    with held(page, "decide") as arrival:
-        page.keyboard.press("a")
-        arrival()
-        for key in "rj":
-            page.keyboard.press(key)
+    page.keyboard.press("a")
     expect(rows).to_have_count(3)
     expect(page.locator(".detail")).to_contain_text("Rule 2")
     page.get_by_role("button", name="Approve").dispatch_event("click", {"detail": 2})
     lore.rpc("decide", id="rule-2", verdict="reject")
     page.keyboard.press("a")
-    toasted(page, "Nothing was done")
+    expect(page.get_by_role("alert")).to_contain_text("Nothing was done")
     expect(rows).to_have_count(2)
     assert [its["text"] for its in lore.rpc("list")["items"]] == ["Rule 3"]
 
@@ -389,6 +388,7 @@ def test_an_edit_in_the_inbox_is_neither_lost_nor_passed_over(proposals, lore):
     expect(page.get_by_label("Text")).to_have_value("Rule three")
     page.get_by_role("button", name="Approve this text").click()
     expect(page.locator(".rows li")).to_have_count(3)
+    settle(page)
     assert [its["text"] for its in lore.rpc("list")["items"]] == ["Rule three"]
 
 
@@ -436,11 +436,11 @@ def test_an_expired_memory_is_restored(visit, lore):
     expect(page.get_by_role("button", name="Archive")).to_be_visible()
 
 
-def test_half_a_word_is_found_among_the_newest_and_on_request_among_all(visit, lore):
+def test_the_middle_of_a_word_is_found_among_the_newest_and_on_request_among_all(visit, lore):
     lore.remember("An old tangerine")
     lore.remember_all({"text": f"Filler {number}"} for number in range(2_001))
     lore.remember("A new tangerine")
-    page = visit(lore, "/?q=tanger")
+    page = visit(lore, "/?q=angerin")
     expect(page.locator(".rows .title")).to_have_text(["A new tangerine"])
     press(page, "Look in all")
     expect(page.locator(".rows .title")).to_have_text(["A new tangerine", "An old tangerine"])

@@ -290,3 +290,18 @@ def test_three_homes_converge_or_show_the_difference(member, team, seed):
         for item in differences(user):
             user.rpc("decide", id=item["id"], verdict="approve")
     assert check_convergence(users, team, keys) == 0
+
+
+def test_a_decision_on_a_difference_can_be_edited_and_undone(member):
+    author, mate = member("author"), member("mate")
+    author.remember("Deploy with kamal", key="deploy", store="acme")
+    author.remember("Deploy by hand", key="deploy", store="personal", paths=["ops"])
+    (item,) = differences(author)
+    assert item["reasons"][0] == "Your version and that of acme differ in text and paths."
+    author.rpc("decide", id=item["id"], verdict="approve", text="Deploy with kamal, by hand")
+    sync(author, mate)
+    assert served(author) == served(mate) == ["Deploy with kamal, by hand"]
+    author.ctl("review", "undo")
+    sync(author, mate)
+    assert (served(author), served(mate)) == (["Deploy by hand"], ["Deploy with kamal"])
+    assert [its["id"] for its in differences(author)] == [item["id"]]

@@ -13,6 +13,7 @@ from lored.index.index import Index
 from lored.index.selection import Selection
 from lored.recall.file_names import distinctive_terms
 from lored.recall.injection import Candidate
+from lored.recall.reasons import shared_words
 from lored.recall.relevance import ASKED_FOR_THRESHOLD, TextMatches, relevant_memories
 
 _MOST_LEADS = 6
@@ -24,7 +25,7 @@ class Lead(NamedTuple):
 
 
 def leads_for(index: Index, selection: Selection, task: TextMatches) -> list[Lead]:
-    matches = relevant_memories(index, selection, task, _MOST_LEADS, threshold=ASKED_FOR_THRESHOLD)
+    matches = relevant_memories(index, selection, task, _MOST_LEADS, threshold=ASKED_FOR_THRESHOLD, with_reasons=False)
     # A memory with paths has said which files it is for.
     return [Lead(match.memory.id, match.terms) for match in matches if not match.memory.paths]
 
@@ -39,5 +40,6 @@ def confirmed_leads(
             # The memory is read again, since it may have been changed or purged meanwhile.
             for row in index.rows.select(replace(selection, id_prefix=lead.id)):
                 if row.id == lead.id:
-                    why = f"may bear on the task, and shares {', '.join(shared)} with the file's path"
-                    yield Candidate(row.memory(), row.terms_without_cues(), why)
+                    memory = row.memory()
+                    why = f"may bear on the task, and shares {shared_words(memory, shared)} with the file's path"
+                    yield Candidate(memory, row.terms_without_cues(), why)

@@ -193,6 +193,8 @@ def _advice(call: Call, written: WriteResult, request: Remember | Revise | None,
         yield f"It stays personal. {reason}"
     if request and request.text and request.title is None and written.outcome == "revised" and memory.distinct_title:
         yield f'It keeps its title, "{memory.title}". Change that too if that no longer holds.'
+    if isinstance(request, Remember) and request.kind not in (None, memory.kind) and written.outcome == "revised":
+        yield f"That text was saved already, as a {memory.kind}, and stays one. Edit it to make it a {request.kind}."
     if call.config.problems and call.caller.kind == "person":
         yield "The configuration has a problem. See `lorectl status`."
     is_other_project = scope.startswith("project::") and scope != call.caller.place.project

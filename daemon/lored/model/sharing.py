@@ -44,11 +44,20 @@ def is_about_the_user(text: str, login: str | None) -> bool:
     return _ABOUT_THE_USER.search(text) is not None
 
 
+def _parts_of(memory: Memory) -> dict[str, object]:
+    """What a memory tells an agent, and when, by the names that a person knows."""
+    parts: dict[str, object] = {name: getattr(memory, name) for name in ("text", "kind", "paths", "audience", "status")}
+    details = memory.details.with_fields(_NOT_COMPARED).non_default_fields
+    return parts | {"title": memory.own_title} | {name.replace("_", " "): value for name, value in details.items()}
+
+
 def version_of(memory: Memory) -> str:
-    """Digest what a memory tells an agent, and when."""
-    details = memory.details.with_fields(_NOT_COMPARED)
-    content = [memory.kind, memory.title, memory.text, memory.paths, memory.audience, memory.status, details]
-    return derive_id(msgspec.json.encode(content).decode(), digits=12)
+    return derive_id(msgspec.json.encode(_parts_of(memory), order="sorted").decode(), digits=12)
+
+
+def differing_parts(own: Memory, team: Memory) -> list[str]:
+    ours, theirs = _parts_of(own), _parts_of(team)
+    return [name for name in ours | theirs if ours.get(name) != theirs.get(name)]
 
 
 def dismissal_of(own: Memory, team: Memory) -> str:

@@ -2,7 +2,7 @@
 
 from lored.callers import token_operations as tokens
 from lored.callers.call import AnyOperation, Operation
-from lored.context import preview, why
+from lored.context import pins, preview, session_list, why
 from lored.digests import moment_operations
 from lored.digests import operations as digests
 from lored.documents import operations as documents
@@ -13,7 +13,7 @@ from lored.graph import operations as graph
 from lored.graph.sources import graph_scopes, graph_sources
 from lored.health import doctor, status
 from lored.imports import export, import_lines, import_store
-from lored.memories import links, promote, reading, remember, revise
+from lored.memories import links, promote, reading
 from lored.memories import scope_operations as scopes
 from lored.operations import control, page, stats, stores, tools, trust
 from lored.projects import operations as projects
@@ -44,13 +44,13 @@ OPERATIONS: dict[str, AnyOperation] = {
     ),
     "remember": Operation(
         "Save a memory. Writing a key again makes a revision, counts a recurrence and keeps the fields not sent.",
-        remember.remember,
+        pins.remember_and_check_pins,
         right="write",
         tool=tools.REMEMBER,
     ),
     "revise": Operation(
         "Edit a memory, move it through its life cycle, say how it has served, or decide on a proposal.",
-        revise.revise,
+        pins.revise_and_check_pins,
         right="write",
         tool=tools.REVISE,
     ),
@@ -76,6 +76,7 @@ OPERATIONS: dict[str, AnyOperation] = {
     "history": Operation("A memory's revisions.", reading.history),
     "tree": Operation("Live memories by scope, and which shadow which.", scopes.tree),
     "why": Operation("What a session was told, why, and what it nearly was.", why.why, right="manage"),
+    "sessions": Operation("The sessions that hooks have seen.", session_list.list_sessions, right="manage"),
     "stats": Operation("Counts of memories, what agents keep running into, and what Lore costs.", stats.stats),
     "scopes": Operation("Every scope that holds memories.", scopes.list_scopes),
     "bind": Operation("Make the caller's folder a named project.", scopes.bind, right="manage"),
@@ -108,7 +109,8 @@ OPERATIONS: dict[str, AnyOperation] = {
     ),
     "export_rest": Operation("A page of what else those stores hold.", export.export_rest, right="manage"),
     "review": Operation("What waits in the inbox.", inbox_operations.review, right="manage"),
-    "decide": Operation("Approve or reject an item of the inbox.", inbox_operations.decide, right="manage"),
+    "decide": Operation("Approve or reject items of the inbox.", inbox_operations.decide, right="manage"),
+    "undo": Operation("Take back a decision in the inbox.", inbox_operations.undo, right="manage"),
     "lint": Operation("What is amiss with memories and the graph.", groom_operations.lint),
     "dedupe": Operation("Clusters of near-duplicates.", groom_operations.dedupe),
     "archive_all": Operation("Archive all that pass some filters.", groom_operations.archive_all, right="manage"),
@@ -168,6 +170,7 @@ OPERATIONS: dict[str, AnyOperation] = {
     "remove_store": Operation(
         "Leave a team store, and take back what you promoted.", stores.remove_store, right="manage"
     ),
+    "unbriefed_pins": Operation("The pins that a session's start does not have, and why.", pins.unbriefed_pins),
     "promote": Operation(
         "Hand memories over to a team store, or publish them in the repository's files.",
         promote.promote,

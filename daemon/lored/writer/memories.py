@@ -3,6 +3,7 @@
 import functools
 import json
 from datetime import timedelta
+from typing import Any
 
 from msgspec.structs import replace
 
@@ -11,8 +12,8 @@ from lored.index.selection import Selection
 from lored.model.caller import OWN_NAMESPACE, PUBLIC, THE_USER
 from lored.model.details import FIX
 from lored.model.errors import Forbidden
-from lored.model.lifecycles import WAITING
-from lored.model.memories import Change, Memory
+from lored.model.lifecycles import ACTIVE, WAITING
+from lored.model.memories import Change, Memory, is_key_of
 from lored.model.screen import Screen, has_private_span
 from lored.model.sharing import is_about_the_user
 from lored.model.stores import PERSONAL, REPO, is_team
@@ -40,13 +41,15 @@ class MemoryWrites(WholeWrites):
         sent, scope = write.sent, write.scope
         named = write.request.namespace is not None
         route = self._router.route_deliberate_write(scope, write.namespace, named=named, store=write.request.store)
-        target = self._target(draft, write, route)
-        kept_personal = False
-        if not write.request.store:
-            target = self._teams_in_place_of(draft, write, target) or target
-            if kept_personal := is_team(target.store) and self._is_about_the_user(write):
-                target = self._target(draft, write, Route(PERSONAL, write.namespace))
+        target, kept_personal = self._target_or_teams(draft, write, route)
+        while write.request.key is None and target.before and target.before.reworded:
+            # The memory that once had this text says something else now, and a write without a key is not aimed at it.
+            start, _, ending = write.key.rpartition("-")
+            write = write._replace(key=f"{start or 'memory'}-2-{ending}")
+            target, kept_personal = self._target_or_teams(draft, write, route)
         before = target.before
+        if write.request.key is None and before and before.status == ACTIVE and is_key_of(write.key, before.text):
+            sent = _as_repetition(before, sent)
         publish = self._publishes(write, target)
         file = self._file_of(draft, scope, write.key) if publish else None
         # If readers get the repository's file rather than the journal's memory, the write starts from the file.
@@ -74,6 +77,16 @@ class MemoryWrites(WholeWrites):
             return False
         names_the_user = THE_USER in (name.rpartition(":")[2] for name in write.request.entities or ())
         return names_the_user or is_about_the_user(f"{write.request.title or ''}\n{write.sent['text']}", login_name())
+
+    def _target_or_teams(self, draft: Draft, write: Prepared, route: Route) -> tuple[Target, bool]:
+        """Where a write goes, and whether it was kept from a team for being about the user."""
+        target = self._target(draft, write, route)
+        if write.request.store:
+            return target, False
+        target = self._teams_in_place_of(draft, write, target) or target
+        if is_team(target.store) and self._is_about_the_user(write):
+            return self._target(draft, write, Route(PERSONAL, write.namespace)), True
+        return target, False
 
     def _teams_in_place_of(self, draft: Draft, write: Prepared, target: Target) -> Target | None:
         """If the key's memory was handed over, return the team's, provided that this write may go there."""
@@ -106,6 +119,21 @@ class MemoryWrites(WholeWrites):
         reaches = tuple(reach_of(store, PUBLIC) for store, _ in self._caller.grants)
         selection = Selection(reaches=reaches, now=0, scopes=(scope,), statuses=None, stores=(REPO,), key=key)
         return next((row.memory() for row in draft.rows.select(selection)), None)
+
+
+def _as_repetition(before: Memory, sent: dict[str, Any]) -> dict[str, Any]:
+    """The fields to write when a text is saved again without a key, by someone who may not know that it is there.
+
+    Such a write may add to the memory, but takes away neither its tags, its title nor its kind.
+    """
+    kept = dict(sent)
+    if "tags" in kept:
+        kept["tags"] = tuple(dict.fromkeys((*before.tags, *kept["tags"])))
+    if before.kind != "lesson":
+        kept.pop("kind", None)
+    if not kept.get("title"):
+        kept.pop("title", None)
+    return kept
 
 
 def _is_served(file: Memory, own: Memory | None) -> bool:
