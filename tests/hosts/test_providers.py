@@ -98,7 +98,8 @@ async def test_a_rejected_request_affects_only_its_prompt(asker, model):
 
 async def test_claude_goes_on_after_a_cut_only_as_often_as_was_reserved_for(asker):
     asker.provider.reply = lambda _: Reply('{"echo": "o', "length")
-    answers, _ = await asker.ask("one", model="claude")
-    assert "cut off" in answers["one"].error
+    answers, paused = await asker.ask("one", model="claude")
+    assert answers == {}
+    assert "cut off" in str(paused)
     assert len(asker.provider.requests) <= 4
     assert asker.spent[1] == 55 * len(asker.provider.requests)

@@ -11,34 +11,34 @@ import pytest
 from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import ExportTraceServiceRequest
 
 from lored.providers.responses import of_error, of_reply, seconds_to_wait
-from lored.system.config.settings import API_PROVIDERS
 from tests.support.provider import KEY, Failure, Reply
 
 
-@pytest.mark.parametrize("name", API_PROVIDERS)
+@pytest.mark.parametrize("name", ["openai", "anthropic", "gemini", "deepseek", "dashscope", "ollama", "openrouter"])
 async def test_each_provider_answers_and_a_bad_reply_affects_only_its_prompt(asker, provider, name):
     replies = {
         "plain": {"echo": "数据\u2028"},
         "fenced": 'Here it is:\n```json\n{"echo": "fenced"}\n```',
-        "prose": "I found nothing.",
         "cut": Reply('{"echo": "c', "length"),
-        "rejected": Failure(400, "The context is too long."),
+        "prose": "I found nothing.",
+        "rejected": Failure(400, "The text is improper."),
         "revoked": Failure(401, f"The key {KEY} is wrong."),
     } | ({} if name == "ollama" else {"refused": Reply("No.", "refusal")})
-    provider.reply = lambda text: next(replies[word] for word in text.split() if word in replies)
+    provider.reply = lambda text: next((replies[word] for word in text.split() if word in replies), {})
     texts = [*(text for text in replies if text != "revoked"), "revoked"]
 
     answers, paused = await asker.ask(*texts, "never", model=f"{name}/scripted", concurrency=1)
 
     assert (answers["plain"].value, answers["plain"].error) == (replies["plain"], None)
     assert answers["fenced"].value == {"echo": "fenced"}
-    for text, cause in {"prose": "not JSON", "cut": "cut off", "rejected": "too long", "refused": "refused"}.items():
+    for text, cause in {"prose": "not JSON", "cut": "cut off", "rejected": "improper", "refused": "refused"}.items():
         assert text not in replies or cause in answers[text].error
     assert set(answers) == set(texts[:-1])
     assert paused.code == "unavailable"
     assert "rejected the key" in str(paused)
     assert KEY not in str(paused)
-    billed = len(answers) - 1
+    # The cut reply is asked for twice. The rejection is free, but a harmless text is sent after it.
+    billed = len(answers) + 1
     assert asker.spent == (billed, 55 * billed)
     first = provider.requests[0]
     assert KEY in str(first.headers)
@@ -171,7 +171,6 @@ def test_replies_and_errors_are_told_apart_by_their_words():
         (400, "API key not valid. Please pass a valid API key.", "unauthorised"),
         (400, "Your credit balance is too low", "limit_reached"),
         (400, "Model Not Exist", "unknown_model"),
-        (429, "insufficient_quota", "limit_reached"),
         (429, "Rate limit reached for requests", "throttled"),
     ]:
         assert of_error(status, said).kind == kind, said

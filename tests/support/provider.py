@@ -1,5 +1,5 @@
-"""A scripted provider on loopback. It speaks the APIs of OpenAI, Anthropic, Gemini and Ollama, and serves `claude -p`
-and `codex exec` too.
+"""A scripted provider on loopback. It speaks the APIs of OpenAI, Anthropic, Gemini, Ollama and Bedrock, and serves
+`claude -p` and `codex exec` too.
 
     with ScriptedProvider(lambda text: {"facts": []}) as provider:
         provider.configure(user, "anthropic/small", daily_tokens=50_000)
@@ -26,12 +26,18 @@ class Reply(NamedTuple):
     text: str
     # "stop", "length" or "refusal".
     finish: str = "stop"
+    input_tokens: int = INPUT_TOKENS
+    output_tokens: int = OUTPUT_TOKENS
 
 
 class Failure(NamedTuple):
     status: int
     message: str = "Something went wrong."
     retry_after: object = None
+    # The provider's name for the error. It is sent in the field that this API has for it, and never in the message.
+    code: str | None = None
+    # Only Gemini's errors have these.
+    details: tuple = ()
 
 
 class Request(NamedTuple):
@@ -52,6 +58,8 @@ class ScriptedProvider(ThreadingHTTPServer):
         self.traces = []
         # Fields of a request that this endpoint rejects.
         self.unknown_fields = {}
+        # If set, this is asked in place of `reply`, and is given the whole `Request`.
+        self.reply_to_request = None
         threading.Thread(target=self.serve_forever, args=(0.05,), daemon=True).start()
 
     def __exit__(self, *_):
@@ -65,7 +73,7 @@ class ScriptedProvider(ThreadingHTTPServer):
     def settings(self, model="openai/scripted", **others):
         """The `provider` settings that lead here."""
         provider = model.partition("/")[0]
-        versioned = provider in ("openai", "deepseek", "dashscope", "codex")
+        versioned = provider in ("openai", "deepseek", "dashscope", "openrouter", "vllm", "codex")
         settings = {"model": model, "base_url": self.url + "/v1" * versioned, "key_variable": KEY_VARIABLE}
         if provider in ("claude", "codex") and "command" not in others:
             settings["command"] = str(program_of(provider))
@@ -95,7 +103,7 @@ def _openai(reply):
     refused = reply.finish == "refusal"
     message = {"role": "assistant", "refusal" if refused else "content": reply.text}
     choice = {"index": 0, "message": message, "finish_reason": "stop" if refused else reply.finish}
-    usage = {"prompt_tokens": INPUT_TOKENS, "completion_tokens": OUTPUT_TOKENS}
+    usage = {"prompt_tokens": reply.input_tokens, "completion_tokens": reply.output_tokens}
     head = {"id": "chatcmpl_1", "object": "chat.completion", "created": 1, "model": "scripted"}
     return head | {"choices": [choice], "usage": usage | {"total_tokens": sum(usage.values())}}
 
@@ -106,7 +114,7 @@ def _stop_reason(reply):
 
 def _anthropic(reply):
     head = {"id": "msg_1", "type": "message", "role": "assistant", "model": "scripted"}
-    usage = {"input_tokens": INPUT_TOKENS, "output_tokens": OUTPUT_TOKENS}
+    usage = {"input_tokens": reply.input_tokens, "output_tokens": reply.output_tokens}
     return head | {
         "content": [{"type": "text", "text": reply.text}],
         "stop_reason": _stop_reason(reply),
@@ -117,17 +125,46 @@ def _anthropic(reply):
 def _gemini(reply):
     reason = {"stop": "STOP", "length": "MAX_TOKENS", "refusal": "SAFETY"}[reply.finish]
     candidate = {"content": {"role": "model", "parts": [{"text": reply.text}]}, "finishReason": reason}
-    usage = {"promptTokenCount": INPUT_TOKENS, "candidatesTokenCount": OUTPUT_TOKENS}
+    usage = {"promptTokenCount": reply.input_tokens, "candidatesTokenCount": reply.output_tokens}
     return {"candidates": [candidate], "usageMetadata": usage | {"totalTokenCount": sum(usage.values())}}
 
 
 def _ollama(reply):
     head = {"model": "scripted", "created_at": "2026-01-01T00:00:00.000000Z", "done": True, "done_reason": reply.finish}
-    usage = {"prompt_eval_count": INPUT_TOKENS, "eval_count": OUTPUT_TOKENS}
+    usage = {"prompt_eval_count": reply.input_tokens, "eval_count": reply.output_tokens}
     return head | usage | {"message": {"role": "assistant", "content": reply.text}}
 
 
-_SHAPES = {"/chat/completions": _openai, "/messages": _anthropic, ":generateContent": _gemini, "/api/chat": _ollama}
+def _bedrock(reply):
+    usage = {"inputTokens": reply.input_tokens, "outputTokens": reply.output_tokens}
+    return {
+        "output": {"message": {"role": "assistant", "content": [{"text": reply.text}]}},
+        "stopReason": _stop_reason(reply).replace("refusal", "content_filtered"),
+        "usage": usage | {"totalTokens": sum(usage.values())},
+    }
+
+
+_SHAPES = {
+    "/chat/completions": _openai,
+    "/messages": _anthropic,
+    ":generateContent": _gemini,
+    "/api/chat": _ollama,
+    "/converse": _bedrock,
+}
+
+
+def _error(path, failure):
+    """The body of an error, in the shape of the API that was called."""
+    message, code = failure.message, failure.code
+    if path.endswith("/messages"):
+        return {"type": "error", "error": {"type": code or "invalid_request_error", "message": message}}
+    if path.endswith(":generateContent"):
+        return {"error": {"code": failure.status, "message": message, "status": code, "details": failure.details}}
+    if path.endswith("/api/chat"):
+        return {"error": message}
+    if path.endswith("/converse"):
+        return {"__type": code or "ValidationException", "message": message}
+    return {"error": {"message": message, "type": code or "invalid_request_error", "param": None, "code": code}}
 
 
 class _Handler(BaseHTTPRequestHandler):
@@ -139,10 +176,14 @@ class _Handler(BaseHTTPRequestHandler):
         body, headers = json.loads(data), {name.lower(): value for name, value in self.headers.items()}
         self.server.requests.append(request := Request(path, headers, body, _asked(body), time.time()))
         complaints = [complaint for field, complaint in self.server.unknown_fields.items() if field in body]
-        reply = Failure(400, complaints[0]) if complaints else self.server.reply(request.text)
+        if complaints:
+            reply = Failure(400, complaints[0])
+        elif self.server.reply_to_request:
+            reply = self.server.reply_to_request(request)
+        else:
+            reply = self.server.reply(request.text)
         if isinstance(reply, Failure):
-            error = {"type": "error", "error": {"code": reply.status, "type": "scripted", "message": reply.message}}
-            return self._send(reply.status, json.dumps(error), retry_after=reply.retry_after)
+            return self._send(reply.status, json.dumps(_error(path, reply)), retry_after=reply.retry_after)
         if not isinstance(reply, Reply):
             reply = Reply(reply if isinstance(reply, str) else json.dumps(reply))
         if body.get("stream"):

@@ -35,6 +35,8 @@ _EXTRACTING = "Extracting facts"
 # A passage shorter than this is only a label or a greeting, and is not sent to the model.
 LEAST_CHARACTERS = 20
 _RETRY_SECONDS = 600
+# Room for a provider's own words, and for the next step after them.
+_REASON_CHARACTERS = 600
 
 
 class SourcePassage(NamedTuple):
@@ -143,7 +145,7 @@ class Compiler(Service):
             progress.claims += len(claims)
         except (Invalid, Refused) as error:
             # A failure is recorded so that it is not paid for again, but only on this device: another may do better.
-            reason = sanitize(str(error))[:300]
+            reason = sanitize(str(error))[:_REASON_CHARACTERS]
             await self._journal(DEVICE, replace(empty, error=reason))
             progress.errors.append(f"{source.site.source}: {reason}")
 

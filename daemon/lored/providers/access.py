@@ -13,7 +13,8 @@ from lored.model.secrets import mask
 from lored.providers.prompts import Paused
 from lored.runtime.connections import inherited
 from lored.system import native
-from lored.system.config.settings import API_PROVIDERS, COMMAND_PROVIDERS, ProviderSettings
+from lored.system.config.provider import API_PROVIDERS, COMMAND_PROVIDERS
+from lored.system.config.settings import ProviderSettings
 from lored.system.home import Home
 
 # The advice avoids Lore's package name, since a package index may have an unrelated package of that name.
@@ -22,7 +23,19 @@ _PROXIES = ("HTTP_PROXY", "HTTPS_PROXY", "ALL_PROXY", "NO_PROXY")
 _CERTIFICATES = ("SSL_CERT_FILE", "SSL_CERT_DIR", "REQUESTS_CA_BUNDLE", "NODE_EXTRA_CA_CERTS", "CODEX_CA_CERTIFICATE")
 _LINE = re.compile(r"""\s*(?:export\s+)?(\w+)\s*=\s*(["']?)(.*?)\2(?:\s+#.*)?\s*""")
 _KEY = re.compile(r"[!-~]+")
+_SECRET_NAME = re.compile("KEY|SECRET|TOKEN")
 _QUOTED_CHARACTERS = 300
+
+_LOCAL = ("cascadia", "llamacpp", "llamafile", "lmstudio", "ollama", "vllm")
+# These have no usual endpoint. Without one, the client for Databricks would send its key to OpenAI.
+_NEED_BASE_URL = ("azure", "azureanthropic", "azureopenai", "databricks", "otari", "watsonx")
+# The clients of these ignore an endpoint, so the text and a gateway's key would go to the provider itself.
+_IGNORE_BASE_URL = ("cerebras", "cohere", "groq", "vertexai", "vertexaianthropic", "xai")
+# These can use the login of a cloud's own tools. Each gets the lines of `keys.env` whose names begin in this way.
+_AWS, _GOOGLE = ("AWS_",), ("GOOGLE_CLOUD_", "GOOGLE_APPLICATION_CREDENTIALS", "NO_GCE_CHECK")
+CLOUD_LOGINS = {"bedrock": _AWS, "sagemaker": _AWS, "vertexai": _GOOGLE, "vertexaianthropic": _GOOGLE}
+# A cloud's library would otherwise ask the metadata service for the machine's own identity, and retry uncounted.
+_CLOUD_DEFAULTS = {"AWS_EC2_METADATA_DISABLED": "true", "NO_GCE_CHECK": "true", "AWS_MAX_ATTEMPTS": "1"}
 
 
 @dataclass(frozen=True)
@@ -32,10 +45,14 @@ class Access:
     model: str
     command: str
     key: str = field(repr=False)
+    cloud_variables: dict[str, str] = field(repr=False)
 
     def quote(self, message: str) -> str:
         """Make a provider's message fit for a log: one short line, without the key, which some providers repeat."""
-        message = mask(message.replace(self.key, "[masked:key]") if self.key else message).text
+        secrets = [self.key, *(value for name, value in self.cloud_variables.items() if _SECRET_NAME.search(name))]
+        for secret in filter(None, secrets):
+            message = message.replace(secret, "[masked:key]")
+        message = mask(message).text
         return "".join(filter(str.isprintable, " ".join(message.split())))[:_QUOTED_CHARACTERS].rstrip(".")
 
 
@@ -50,19 +67,41 @@ def find_access(home: Home, settings: ProviderSettings) -> Access:
         raise Paused("No model is named. Choose one with `lorectl config set provider.model PROVIDER/MODEL`.")
     if provider in API_PROVIDERS:
         require_extra(settings.model)
-        if not (settings.key_variable or settings.base_url or provider == "ollama"):
+        _check_endpoint(provider, settings)
+        if not (settings.key_variable or settings.base_url or provider in _LOCAL or provider in CLOUD_LOGINS):
             raise Paused(
                 f"{settings.model} needs a key, and none is named. Run `lorectl config set provider.key_variable "
                 f"{provider.upper()}_API_KEY`, and put the line {provider.upper()}_API_KEY=... in {home.keys}."
             )
     command = _find_command(provider, settings) if provider in COMMAND_PROVIDERS else ""
     key = _find_key(home, settings.key_variable) if settings.key_variable else ""
-    return Access(settings, provider, model, command, key)
+    return Access(settings, provider, model, command, key, _cloud_variables(home, provider))
 
 
 def require_extra(needed_by: str) -> None:
     if importlib.util.find_spec("any_llm") is None:
         raise Paused(f"{needed_by} needs the extra `llm`, which is not installed. {INSTALL_EXTRA}")
+
+
+def _check_endpoint(provider: str, settings: ProviderSettings) -> None:
+    if provider in _NEED_BASE_URL and not settings.base_url:
+        raise Paused(f"{provider} has no usual endpoint. Give yours with `lorectl config set provider.base_url URL`.")
+    if provider in _IGNORE_BASE_URL and settings.base_url:
+        raise Paused(
+            f"The client for {provider} would ignore `provider.base_url`, so it is not called. Unset that, or name "
+            "the model as openai/MODEL if the endpoint is OpenAI-compatible."
+        )
+
+
+def _cloud_variables(home: Home, provider: str) -> dict[str, str]:
+    """A cloud's region, profile or keys. Never from the environment, where they depend on who started the daemon."""
+    if provider not in CLOUD_LOGINS:
+        return {}
+    lines = _CLOUD_DEFAULTS | _read_keys(home.keys)
+    # AWS's other tools read AWS_REGION, but its Python library does not.
+    if "AWS_REGION" in lines:
+        lines["AWS_DEFAULT_REGION"] = lines["AWS_REGION"]
+    return {name: value for name, value in lines.items() if name.startswith(CLOUD_LOGINS[provider])}
 
 
 def _find_command(provider: str, settings: ProviderSettings) -> str:

@@ -8,9 +8,10 @@ from collections.abc import AsyncIterator, Awaitable, Callable
 
 import msgspec
 
+from lored.model.errors import Invalid, Unavailable
 from lored.providers.access import INSTALL_EXTRA, Access, network_variables
 from lored.providers.commands import COMMANDS, Invocation
-from lored.providers.prompts import MOST_OUTPUT_TOKENS, Paused, Prompt
+from lored.providers.prompts import Paused, Prompt
 from lored.providers.responses import Response, Usage
 from lored.runtime.connections import Launch, ProcessConnection, WorkerFailed, WorkerTimedOut, inherited
 from lored.runtime.tasks import Task
@@ -33,13 +34,13 @@ class CallModel(Task[Response], frozen=True):
 
 
 class Ping(Task[None], frozen=True):
-    """The worker answers this as soon as it has loaded."""
+    """Has the worker load its provider's client. It raises `Unavailable` if that is not installed, else `Invalid`."""
 
 
 def most_usage(provider: str, prompt: Prompt) -> Usage:
     """The most tokens that a call can use: one per byte, with the schema both in the instructions and as a format."""
     sent = prompt.size + len(msgspec.json.encode(prompt.schema)) + _FRAMING_TOKENS
-    return COMMANDS[provider].most_usage(sent) if provider in COMMANDS else Usage(sent, MOST_OUTPUT_TOKENS)
+    return COMMANDS[provider].most_usage(sent) if provider in COMMANDS else Usage(sent, prompt.output_tokens)
 
 
 @contextlib.asynccontextmanager
@@ -48,8 +49,8 @@ async def open_channel(access: Access) -> AsyncIterator[Call]:
         yield functools.partial(_call_command, access)
         return
     settings = access.settings
-    arguments = (access.provider, access.model, settings.base_url, str(settings.timeout_seconds))
-    variables = network_variables() | {KEY_VARIABLE: access.key}
+    arguments = (msgspec.json.encode(settings).decode(),)
+    variables = network_variables() | access.cloud_variables | {KEY_VARIABLE: access.key}
     async with contextlib.AsyncExitStack() as stack:
         try:
             worker = await ProcessConnection.open(Launch("lored.providers.api_worker:Client", arguments, variables))
@@ -59,6 +60,17 @@ async def open_channel(access: Access) -> AsyncIterator[Call]:
         except (WorkerFailed, OSError) as error:
             raise Paused(
                 f"The client for {access.provider} did not start: {access.quote(str(error))}. {INSTALL_EXTRA}"
+            ) from None
+        except Unavailable as error:
+            package = f"'any-llm-sdk[{access.provider}]'"
+            raise Paused(
+                f"The client for {access.provider} is not installed ({access.quote(str(error))}). Add {package} to "
+                f"Lore's environment, as with `pipx inject lored {package}` or uv's `--with {package}`."
+            ) from None
+        except Invalid as error:
+            raise Paused(
+                f"The client for {access.provider} cannot be set up: {access.quote(str(error))}. "
+                "Check the `provider` settings, and put any variable that it needs in `keys.env` in Lore's home."
             ) from None
         seconds = settings.timeout_seconds + _GRACE_SECONDS
         yield lambda prompt: _response(worker.ask(CallModel(prompt), seconds=seconds))

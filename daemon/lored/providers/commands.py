@@ -13,7 +13,7 @@ import msgspec
 from lored.model.decoding import decode_json
 from lored.model.errors import LoreError
 from lored.providers.access import Access
-from lored.providers.prompts import MOST_OUTPUT_TOKENS, Prompt
+from lored.providers.prompts import OUTPUT_TOKENS, Prompt
 from lored.providers.responses import UNBILLED, Response, Usage, of_error, of_reply
 from lored.runtime.tasks import Task
 
@@ -45,8 +45,8 @@ class ClaudeCommand:
     _REQUESTS = 4
 
     def most_usage(self, sent: int) -> Usage:
-        resent = sum(range(self._REQUESTS)) * MOST_OUTPUT_TOKENS
-        return Usage(self._REQUESTS * (sent + 4 * self.own_tokens) + resent, self._REQUESTS * MOST_OUTPUT_TOKENS)
+        resent = sum(range(self._REQUESTS)) * OUTPUT_TOKENS
+        return Usage(self._REQUESTS * (sent + 4 * self.own_tokens) + resent, self._REQUESTS * OUTPUT_TOKENS)
 
     def variables(self, access: Access) -> dict[str, str]:
         named = access.settings.key_variable
@@ -55,7 +55,7 @@ class ClaudeCommand:
             key_variable: access.key,
             "ANTHROPIC_BASE_URL": access.settings.base_url,
             "CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC": "1",
-            "CLAUDE_CODE_MAX_OUTPUT_TOKENS": str(MOST_OUTPUT_TOKENS),
+            "CLAUDE_CODE_MAX_OUTPUT_TOKENS": str(OUTPUT_TOKENS),
             "CLAUDE_CODE_MAX_RETRIES": "0",
             "DISABLE_AUTOUPDATER": "1",
             "MAX_THINKING_TOKENS": "0",
@@ -85,7 +85,7 @@ class ClaudeCommand:
         if result.get("stop_reason") == "refusal":
             return Response("refused", usage=usage)
         if result.get("stop_reason") == "max_tokens" or (result.get("is_error") and "output token maximum" in text):
-            return Response("truncated", usage=usage)
+            return Response("truncated", f"it stopped at {OUTPUT_TOKENS:,} tokens", usage)
         if not result.get("is_error"):
             return _with_reset_time(of_reply(text, usage))
         response = _of_failure(text, result.get("api_error_status"))
@@ -102,7 +102,7 @@ class CodexCommand:
 
     def most_usage(self, sent: int) -> Usage:
         # Codex cannot be given a limit on output, so this is only a generous guess. Only the timeout stops it.
-        return Usage(sent + 4 * self.own_tokens, 4 * MOST_OUTPUT_TOKENS)
+        return Usage(sent + 4 * self.own_tokens, 4 * OUTPUT_TOKENS)
 
     def variables(self, access: Access) -> dict[str, str]:
         return {self._KEY: access.key} if access.key else {}

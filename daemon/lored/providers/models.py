@@ -10,7 +10,7 @@ from lored.providers.access import Access, find_access, require_extra
 from lored.providers.batch import Outage, PromptBatch, ToldToWait
 from lored.providers.channels import open_channel
 from lored.providers.commands import COMMANDS
-from lored.providers.prompts import MOST_OUTPUT_TOKENS, MOST_PROMPT_BYTES, ModelAnswer, Paused, Prompt
+from lored.providers.prompts import MOST_PROMPT_BYTES, OUTPUT_TOKENS, ModelAnswer, Paused, Prompt
 from lored.providers.responses import Usage
 from lored.providers.spending import Spend, Spending, cost_of
 from lored.providers.traces import Span, export
@@ -86,7 +86,7 @@ class Models(Service):
         usage = Usage(
             sum(size // _BYTES_IN_A_TOKEN + added for size, _ in sized),
             # A reply in JSON is about as long as the prompt's text, plus some tokens for the brackets.
-            sum(min(text // _BYTES_IN_A_TOKEN + 50, MOST_OUTPUT_TOKENS) for _, text in sized),
+            sum(min(text // _BYTES_IN_A_TOKEN + 50, OUTPUT_TOKENS) for _, text in sized),
         )
         return Estimate(len(sized), usage.input_tokens, usage.output_tokens, cost_of(usage, settings))
 

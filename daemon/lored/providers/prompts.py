@@ -8,8 +8,8 @@ from msgspec import Struct
 
 from lored.model.errors import Unavailable
 
-# Room for a reasoning model to think before a reply of a few hundred tokens.
-MOST_OUTPUT_TOKENS = 4_096
+# The limit on a reply at the first attempt: room for a little thinking and a reply of a few hundred tokens.
+OUTPUT_TOKENS = 4_096
 MOST_PROMPT_BYTES = 128 * 1024
 # How long a pause lasts if only the user can mend its cause.
 _RECHECK_SECONDS = 600
@@ -20,6 +20,7 @@ class Prompt(Struct, frozen=True):
     instructions: str
     text: str
     schema: dict[str, Any]
+    output_tokens: int = OUTPUT_TOKENS
 
     @property
     def instructions_with_schema(self) -> str:

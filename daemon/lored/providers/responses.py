@@ -14,9 +14,12 @@ Kind = Literal[
     "answered",
     # The fault of one prompt, or of its reply.
     "not_json",
-    "truncated",
     "refused",
+    # The provider would not take the request, because of its text or for a reason that concerns the whole account.
     "rejected",
+    # The reply did not fit the limit on output, or the prompt did not fit the model's context.
+    "truncated",
+    "too_long",
     # Faults that may be over in a moment.
     "throttled",
     "failing",
@@ -40,6 +43,11 @@ _NO_MODEL = re.compile(
     r"(?:unknown|invalid|unsupported).model|model.not.(?:found|exist)|model\b.{0,60}(?:not exist|is not supported)",
     re.IGNORECASE,
 )
+_TOO_LONG = re.compile(
+    r"context.(?:length|size|window)|(?:prompt|input) is too long|input (?:length|token count)", re.IGNORECASE
+)
+# Gemini words all its quotas alike, and names a short delay even when the day's is used up.
+_DAILY_QUOTA = re.compile(r"quotaId\W+\w+PerDay")
 _NO_CONNECTION = re.compile(r"(?:unable|failed) to connect|connection (?:refused|failed)|error sending", re.IGNORECASE)
 _FENCED = re.compile(r"```(?:json)?(.*)```", re.DOTALL | re.IGNORECASE)
 _NOTICE_CHARACTERS = 400
@@ -84,6 +92,8 @@ def of_reply(text: str, usage: Usage | None) -> Response:
 
 def of_error(status: int | None, message: str, retry_after: float | None = None) -> Response:
     """Classify an error by its HTTP status and its message. Only an unknown error without a status may be billed."""
+    if _DAILY_QUOTA.search(message):
+        return Response("limit_reached", message[:4_000], UNBILLED)
     kind = _kind_of(status, message)
     return Response(kind, message[:4_000], None if status is None and kind == "failing" else UNBILLED, retry_after)
 
@@ -91,15 +101,20 @@ def of_error(status: int | None, message: str, retry_after: float | None = None)
 def _kind_of(status: int | None, message: str) -> Kind:
     if status == 402 or _NO_CREDIT.search(message) or (status is None and _LIMIT.search(message)):
         return "limit_reached"
+    # OpenRouter's moderation answers 403 to one text.
+    if status == 403 and "flagged" in message:
+        return "rejected"
     if status in (401, 403) or _NO_KEY.search(message):
         return "unauthorised"
     if status == 429:
         return "throttled"
+    if status == 413 or _TOO_LONG.search(message):
+        return "too_long"
     if status in (404, 405) or _NO_MODEL.search(message):
         return "unknown_model"
     if status is None:
         return "unreachable" if _NO_CONNECTION.search(message) else "failing"
-    if status in (400, 413, 422):
+    if status in (400, 422):
         return "rejected"
     return "failing" if status in (408, 409) or status >= 500 else "broken"
 

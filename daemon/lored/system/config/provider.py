@@ -5,8 +5,17 @@ import re
 from urllib.parse import urlsplit
 
 from lored.model.errors import Invalid
-from lored.system.config.settings import API_PROVIDERS, COMMAND_PROVIDERS, FIELDS
+from lored.system.config.settings import FIELDS
 
+# Every provider of any-llm that can chat. They are listed here since the library is too large to load in the daemon.
+API_PROVIDERS = (
+    "anthropic atlascloud azure azureanthropic azureopenai bedrock cascadia cerebras cohere dashscope databricks "
+    "deepinfra deepseek edenai fireworks gemini github gmi groq huggingface inception kenari liner llama llamacpp "
+    "llamafile lmstudio meta minimax mistral moonshot mzai nebius neosantara ollama openai openrouter otari ovhcloud "
+    "perplexity portkey qiniu requesty sagemaker sambanova telnyx together vertexai vertexaianthropic vllm watsonx "
+    "xai zai"
+).split()
+COMMAND_PROVIDERS = ["claude", "codex"]
 PROVIDER_SETTINGS = tuple(name for name in FIELDS if name.startswith("provider."))
 
 _MODEL = re.compile(rf"(?:{'|'.join(API_PROVIDERS + COMMAND_PROVIDERS)})/[^\s-]\S*|{'|'.join(COMMAND_PROVIDERS)}")

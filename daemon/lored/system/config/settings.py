@@ -19,9 +19,6 @@ _Days = Annotated[float, Meta(ge=0, le=limits.TTL_DAYS)]
 _Instruction = Meta(max_length=1_000)
 _Price = Meta(ge=0, le=1e9)
 
-API_PROVIDERS = ("openai", "anthropic", "gemini", "deepseek", "dashscope", "ollama")
-COMMAND_PROVIDERS = ("claude", "codex")
-
 BriefingShape = Literal["hybrid", "index", "map"]
 
 
@@ -192,6 +189,12 @@ class ProviderSettings(Struct, frozen=True):
     key_variable: Annotated[str, _doc("The name of the variable that holds the key, never the key itself.")] = ""
     base_url: Annotated[str, _doc("The endpoint, if it is not the provider's usual one.")] = ""
     command: Annotated[str, _doc("The full path of `claude` or `codex`, if the daemon's PATH lacks it.")] = ""
+    thinking: Annotated[
+        Literal["none", "low", "medium", "high", "auto"],
+        _doc("How much an API's model thinks. `none` is as little as it can, and `auto` leaves it to the model."),
+    ] = "none"
+    output_tokens: Annotated[int, Meta(ge=256), _doc("The most tokens in an API's reply, with its thinking.")] = 16_384
+    context_tokens: Annotated[int, Meta(ge=1_024), _doc("The largest context that Ollama is asked for.")] = 32_768
     concurrency: Annotated[int, Meta(ge=1, le=32), _doc("The most model calls at a time.")] = 4
     timeout_seconds: Annotated[float, Meta(gt=0, le=3_600), _doc("How long one call may take.")] = 120
     daily_tokens: Annotated[int, Meta(ge=0), _doc("The cap on a day's tokens, in and out; 0 for no calls.")] = 500_000
