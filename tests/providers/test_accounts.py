@@ -131,14 +131,14 @@ async def test_a_missing_library_is_named(asker):
 class TestBedrock:
     MODEL = "bedrock/us.amazon.nova-lite-v1:0"
     REGION = "AWS_EC2_METADATA_DISABLED=true\nAWS_REGION=eu-west-1\n"
+    LOGIN = "AWS_ACCESS_KEY_ID=made-up-id\nAWS_SECRET_ACCESS_KEY=made-up-quince\nAWS_SESSION_TOKEN=made-up-medlar\n"
 
-    async def test_it_takes_a_key_and_its_faults_are_told_apart(self, asker, provider):
-        write_keys(asker.home.path, self.REGION)
+    async def test_it_answers_and_its_faults_are_told_apart(self, asker, provider):
+        write_keys(asker.home.path, self.REGION + self.LOGIN)
         throttled = [Failure(429, "Too many tokens, please wait before trying again.", code="ThrottlingException")]
         provider.reply = lambda text: throttled.pop() if throttled else {"echo": text}
-        answers, _ = await asker.ask("one", model=self.MODEL)
+        answers, _ = await asker.ask("one", model=self.MODEL, key_variable="")
         assert (answers["one"].value, provider.texts) == ({"echo": "one"}, ["one", "one"])
-        assert provider.requests[0].headers["authorization"] == f"Bearer {KEY}"
         for reply, cause in [
             (Failure(400, "Invocation of model ID x with on-demand throughput isn't supported."), "on-demand"),
             (Failure(400, "Input is too long for requested model."), "too small a context"),
@@ -146,7 +146,7 @@ class TestBedrock:
             (Reply("{}", "length"), "cut off"),
         ]:
             provider.reply = lambda _, reply=reply: reply
-            answers, paused = await asker.ask("one", model=self.MODEL)
+            answers, paused = await asker.ask("one", model=self.MODEL, key_variable="")
             assert answers == {}
             assert cause in str(paused)
 
@@ -156,8 +156,7 @@ class TestBedrock:
         _, paused = await asker.ask("one", model=self.MODEL, key_variable="")
         assert "cannot be set up" in str(paused)
         assert provider.requests == []
-        login = "AWS_ACCESS_KEY_ID=made-up-id\nAWS_SECRET_ACCESS_KEY=made-up-quince\nAWS_SESSION_TOKEN=made-up-medlar\n"
-        write_keys(asker.home.path, self.REGION + login)
+        write_keys(asker.home.path, self.REGION + self.LOGIN)
         provider.reply = lambda _: Failure(403, "The canonical string should have been made-up-medlar.")
         _, paused = await asker.ask("one", model=self.MODEL, key_variable="")
         assert all(part in provider.requests[0].headers["authorization"] for part in ("made-up-id", "/eu-west-1/"))
