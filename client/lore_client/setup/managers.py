@@ -3,6 +3,7 @@
 import os
 import subprocess
 import sys
+import time
 from pathlib import Path
 from string import Template
 
@@ -12,10 +13,20 @@ from lore_client.launch import daemon_command
 Argv = list[str]
 
 _TIMEOUT_SECONDS = 30
+# launchd gives a job 20 seconds to exit (`ExitTimeOut` in the plist), and cannot load it again before it has.
+_UNLOADING_SECONDS = 25.0
+# What `launchctl bootstrap` exits with meanwhile: "Input/output error" or "Operation already in progress".
+_STILL_UNLOADING = (5, 37)
+# Homebrew's folders on Apple silicon and on Intel, and then launchd's own PATH.
+_USUAL_MAC_FOLDERS = ("/opt/homebrew/bin", "/usr/local/bin", "/usr/bin", "/bin", "/usr/sbin", "/sbin")
 
 
 class ServiceManagerError(Exception):
     """A service manager did not do what it was asked."""
+
+    def __init__(self, message: str, exit_status: int | None = None) -> None:
+        super().__init__(message)
+        self.exit_status = exit_status
 
 
 def run(argv: Argv) -> str:
@@ -28,7 +39,7 @@ def run(argv: Argv) -> str:
         raise ServiceManagerError(f"`{argv[0]}` could not be run ({cause})") from None
     if process.returncode:
         complaint = " ".join((process.stderr or process.stdout).split())
-        raise ServiceManagerError(f"`{' '.join(argv)}` failed ({complaint[:300]})")
+        raise ServiceManagerError(f"`{' '.join(argv)}` failed ({complaint[:300]})", process.returncode)
     return process.stdout
 
 
@@ -47,8 +58,12 @@ class ServiceManager:
         """The files that define the service, with their content."""
         raise NotImplementedError
 
-    def enable(self, home: str) -> list[Argv]:
-        """The commands that enable the service, once its files are written."""
+    def expected_files(self, home: str) -> dict[Path, bytes]:
+        """What the files of an installed service hold if it is up to date."""
+        return self.files(home)
+
+    def enable(self, home: str) -> None:
+        """Enable the service, once its files are written."""
         raise NotImplementedError
 
 
@@ -76,8 +91,9 @@ class Systemd(ServiceManager):
         folder = Path(os.environ.get("XDG_CONFIG_HOME") or Path.home() / ".config", "systemd", "user")
         return {folder / name: _fill_template(name, **fields).encode() for name in ("lored.service", "lored.socket")}
 
-    def enable(self, home: str) -> list[Argv]:
-        return [["systemctl", "--user", "daemon-reload"], ["systemctl", "--user", "enable", "--now", *self._UNITS]]
+    def enable(self, home: str) -> None:
+        run(["systemctl", "--user", "daemon-reload"])
+        run(["systemctl", "--user", "enable", "--now", *self._UNITS])
 
 
 class Launchd(ServiceManager):
@@ -96,13 +112,37 @@ class Launchd(ServiceManager):
         run(["launchctl", "print", self._domain])
 
     def files(self, home: str) -> dict[Path, bytes]:
+        return self._files_with(home, _search_path())
+
+    def expected_files(self, home: str) -> dict[Path, bytes]:
+        """The service keeps the PATH that it was installed with, so a shell with another does not find it outdated."""
+        import plistlib
+        from xml.parsers.expat import ExpatError
+
+        try:
+            installed_path = plistlib.loads(self._plist.read_bytes())["EnvironmentVariables"]["PATH"]
+        except (OSError, ValueError, ExpatError, KeyError, TypeError):
+            return self.files(home)
+        return self._files_with(home, str(installed_path))
+
+    def _files_with(self, home: str, search_path: str) -> dict[Path, bytes]:
         from html import escape
 
         command = "".join(f"\n    <string>{escape(word)}</string>" for word in daemon_command(home, "--service"))
-        return {self._plist: _fill_template("lored.plist", command=f"{command}\n  ").encode()}
+        text = _fill_template("lored.plist", command=f"{command}\n  ", search_path=escape(search_path))
+        return {self._plist: text.encode()}
 
-    def enable(self, home: str) -> list[Argv]:
-        return [["launchctl", "bootstrap", self._domain, str(self._plist)]]
+    def enable(self, home: str) -> None:
+        # `bootout` returns before the old job is gone.
+        deadline = time.monotonic() + _UNLOADING_SECONDS
+        while True:
+            try:
+                run(["launchctl", "bootstrap", self._domain, str(self._plist)])
+                return
+            except ServiceManagerError as error:
+                if error.exit_status not in _STILL_UNLOADING or time.monotonic() > deadline:
+                    raise
+            time.sleep(0.5)
 
 
 class WindowsStartUp(ServiceManager):
@@ -117,8 +157,9 @@ class WindowsStartUp(ServiceManager):
         text = _fill_template("lored.reg", command=_escape(command))
         return {Path(home, "state", "lored.reg"): text.replace("\n", "\r\n").encode("utf-16")}
 
-    def enable(self, home: str) -> list[Argv]:
-        return [["reg", "import", str(path)] for path in self.files(home)]
+    def enable(self, home: str) -> None:
+        for path in self.files(home):
+            run(["reg", "import", str(path)])
 
 
 def for_this_platform() -> ServiceManager:
@@ -136,6 +177,17 @@ def _check_same_home(served_home: Path) -> None:
         raise ServiceManagerError(
             f"the service manager serves the home folder {served_home}, and HOME is {Path.home()}"
         )
+
+
+def _search_path() -> str:
+    """The PATH for a launchd job: this shell's, without the folders that belong to one project, and the usual ones."""
+    project_environment = os.environ.get("VIRTUAL_ENV")
+    folders = []
+    for folder in map(Path, os.get_exec_path()):
+        is_a_projects = "node_modules" in folder.parts or str(folder.parent) == project_environment
+        if folder.is_absolute() and str(folder).isprintable() and not is_a_projects:
+            folders.append(str(folder))
+    return ":".join(dict.fromkeys([*folders, *_USUAL_MAC_FOLDERS]))
 
 
 def _escape(text: str) -> str:

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 from lore_client import files, launch
 from lore_client.setup import managers
-from lore_client.setup.managers import ServiceManagerError
+from lore_client.setup.managers import ServiceManager, ServiceManagerError
 from lore_client.setup.state import read_state, write_state
 
 _START_SECONDS = 5.0
@@ -27,9 +27,9 @@ class ServiceState(NamedTuple):
 
 
 class Service:
-    def __init__(self, home: str) -> None:
+    def __init__(self, home: str, manager: ServiceManager | None = None) -> None:
         self._home = home
-        self._manager = managers.for_this_platform()
+        self._manager = manager or managers.for_this_platform()
         self._record = read_state(_record_path(home))
         # Whether the manager runs the daemon as its own process, rather than only launching it at login.
         self.supervises = self._manager.start is not None
@@ -48,7 +48,7 @@ class Service:
         installed = self.installed_files
         try:
             self._manager.check_available()
-            wanted = self._manager.files(self._home)
+            wanted = self._manager.expected_files(self._home)
         except ServiceManagerError as error:
             return ServiceState(name, bool(installed), False, False, installed, str(error))
         enabled = False
@@ -75,8 +75,7 @@ class Service:
         try:
             for path, content in wanted.items():
                 files.replace(path, content)
-            for command in self._manager.enable(self._home):
-                managers.run(command)
+            self._manager.enable(self._home)
         except (ServiceManagerError, OSError):
             self.uninstall()
             raise

@@ -12,6 +12,8 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 from lored.runtime.service import Service
+from lored.system import wsl
+from lored.system.config.exclusions import fold_path
 
 log = logging.getLogger(__name__)
 
@@ -128,13 +130,17 @@ class Watcher(Service):
         self._last_roots = everything
         subfolders = self._subfolders
         watched = {*roots, *filter(os.path.isdir, subfolders)}
+        polled = {roots[real][0] for real in wsl.without_events(roots)}
+        next_poll = time.monotonic() + _POLL_SECONDS
+        folded_watched = set(map(fold_path, watched))
         for number, (changed, deleted) in enumerate(self._changes(list(roots), watched)):
             # The first batch reports every folder, to cover changes made while the watch was being set up.
             hints = set(everything) if number == 0 else set()
-            for path in map(Path, changed):
-                hints |= {
-                    folder / path.relative_to(real) for real, (folder, _) in roots.items() if path.is_relative_to(real)
-                }
+            for real, (folder, _) in roots.items():
+                hints |= {folder / path for path in relative_paths(changed, real)}
+            if time.monotonic() >= next_poll:
+                hints |= polled
+                next_poll = time.monotonic() + _POLL_SECONDS
             files = self._files
             for path, before in list(files.items()):
                 if (state := _state_of(path)) != before:
@@ -143,7 +149,8 @@ class Watcher(Service):
             if hints:
                 self._report(hints)
             # Deleting a folder ends its watch. A recreated one often has the same inode, so check for deletions too.
-            if deleted & watched or roots != self._roots() or subfolders != self._subfolders:
+            has_lost_a_folder = not folded_watched.isdisjoint(map(fold_path, deleted))
+            if has_lost_a_folder or roots != self._roots() or subfolders != self._subfolders:
                 return
 
     def _changes(self, roots: list[str], watched: set[str]) -> Iterator[tuple[set[str], set[str]]]:
@@ -162,6 +169,8 @@ class Watcher(Service):
             recursive=self._is_recursive,
             # The default filter drops all that is below a folder with a name such as `.venv`, even above the root.
             watch_filter=None,
+            # Left to decide, watchfiles polls every file on WSL2, three times a second. Its own variable still counts.
+            force_polling=None if os.environ.get("WATCHFILES_FORCE_POLLING") else False,
             debounce=_STEP_MS,
             step=_STEP_MS,
             stop_event=self._stopping,
@@ -171,6 +180,18 @@ class Watcher(Service):
             ignore_permission_denied=False,
         ):
             yield {path for _, path in batch}, {path for change, path in batch if change == watchfiles.Change.deleted}
+
+
+def relative_paths(paths: Iterable[str], folder: str) -> Iterator[Path]:
+    """Yield those of the paths that are in a folder, relative to it.
+
+    macOS reports a path as the disk spells it, which may differ in letter case or Unicode form from the folder's name
+    as it was given. Where a disk tells such names apart, a wrong match only adds a hint.
+    """
+    prefix = Path(fold_path(folder)).parts
+    for path in paths:
+        if Path(fold_path(path)).parts[: len(prefix)] == prefix:
+            yield Path(*Path(path).parts[len(prefix) :])
 
 
 def _state_of(path: Path) -> object:

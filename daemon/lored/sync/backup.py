@@ -51,9 +51,12 @@ class _Schedule:
 
 def remote_of(settings: Settings, store: str) -> Remote | None:
     silence = settings.backup.timeout_seconds
+    sign = store in settings.backup.sign
     if team := settings.team(store):
-        return Remote(team.url, "team", silence, team.read_only)
-    return Remote(settings.backup.url, "personal", silence) if store == PERSONAL and settings.backup.url else None
+        return Remote(team.url, "team", silence, team.read_only, sign)
+    if store == PERSONAL and settings.backup.url:
+        return Remote(settings.backup.url, "personal", silence, sign=sign)
+    return None
 
 
 class Backup(Service):

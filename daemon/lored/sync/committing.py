@@ -98,6 +98,10 @@ def commit_and_push(repository: Repository, request: Publish) -> GitReport:
             elif request.erase:
                 pushed, report.unerased = history.erase_on_remote(repository, connection, tip, tree, ours)
             if pushed is None and commit != tip:
+                if request.remote.sign:
+                    commit = connection.signed(commit, since=tip)
+                    # Before the push, so that the two histories agree even if this process ends right after it.
+                    repository.move({MAIN: commit})
                 connection.push(commit)
                 pushed = commit
         except Overtaken:

@@ -7,7 +7,7 @@ import tempfile
 from pathlib import Path
 
 from lore_client import files
-from lored.model.errors import Conflict, Unauthorised, Unreachable
+from lored.model.errors import Conflict, Unauthorised, Unavailable, Unreachable
 from lored.model.screen import sanitize
 from lored.store import layout
 from lored.sync.repository import BASE, EMPTY, TIP, Repository
@@ -25,8 +25,12 @@ _RACED = re.compile(
     r"\[rejected\]|cannot lock ref|failed to (?:update ref|lock)|incorrect old value|reference already exists"
 )
 _NOISE = re.compile(
-    r"(?:remote: )?(?:\w+ing (?:objects|deltas)|Total |Delta comp|To |Done|Please make sure|and the repo|hint:)"
+    r"(?:remote: )?(?:\w+ing (?:objects|deltas):|Total \d+ \(delta)"
+    r"|Delta comp|To |Done|Please make sure|and the repo|hint:|error: failed to push some refs"
 )
+# The line in which `git push --porcelain` says why a ref was not updated.
+_VERDICT = re.compile(r"^!\t[^\t\n]*\t(.*)\n?", re.MULTILINE)
+_MOST_GIST_CHARACTERS = 560
 # The files that a hosting service may put into a new repository.
 _STARTER_FILE = re.compile(r"(?:readme|licen[sc]e)[\w.]*|\.git\w+", re.IGNORECASE)
 _PUSH_OPTIONS = "--porcelain --progress --no-verify --no-signed --no-follow-tags --recurse-submodules=no".split()
@@ -78,14 +82,38 @@ class Connection:
         try:
             self._call("push", *options, *_PUSH_OPTIONS, "--", self._remote.url, f"{commit}:{branch}")
         except GitFailed as error:
-            if _RACED.search(str(error)):
+            # Only git's own verdict tells of a race. A hook of the remote's may print any words.
+            verdict = " ".join(_VERDICT.findall(str(error)))
+            if _RACED.search(verdict):
                 raise Overtaken from None
-            if "[remote rejected]" in str(error):
-                raise PushRefused(
-                    f"{self._remote.url} rejects the push: {_gist(error)}. "
-                    f"Lore keeps trying. If that is a rule of the remote's, change it for {branch}."
-                ) from None
+            if "[remote rejected]" in verdict:
+                raise self._refusal(error, branch) from None
             raise self._explained(error) from None
+
+    def signed(self, commit: str, *, since: str | None) -> str:
+        """Return what to push for the commits after `since`: signed copies, if this remote is to get those.
+
+        Only a push signs, so that a signer that fails or waits never keeps the store from being committed.
+        """
+        if not self._remote.sign:
+            return commit
+        try:
+            return self._repository.sign_history(commit, since=since, silence=self._remote.silence)
+        except GitFailed as error:
+            if not isinstance(error, Stalled) and self._repository.is_damaged():
+                raise
+            raise Unavailable(
+                f"Git could not sign the commits, so they wait on this device: {_gist(error)}. "
+                "The daemon cannot ask for a passphrase: check git's user.signingKey, and unlock that key in its "
+                "agent. To push unsigned commits, take the store out of the setting backup.sign."
+            ) from None
+
+    def _refusal(self, error: GitFailed, branch: str) -> PushRefused:
+        reason = _gist(error)
+        remedy = f"If that is a rule of the remote's, change it for {branch}."
+        if not self._remote.sign and re.search(r"\b(?:un)?sign(?:ed|ing|atures?)\b", reason, re.IGNORECASE):
+            remedy = f"To sign as your git does, run `lorectl config add backup.sign {self._repository.folder.name}`."
+        return PushRefused(f"{self._remote.url} rejects the push: {reason}. Lore keeps trying. {remedy}")
 
     def other_refs(self) -> list[str]:
         _, refs = self._list_refs()
@@ -168,6 +196,14 @@ class Connection:
 
 
 def _gist(error: GitFailed) -> str:
-    lines = [line.strip() for line in re.split(r"[\r\n]", str(error))]
-    lines = [re.sub(r"^(?:fatal|error): ", "", line).rstrip(".:") for line in lines if line and not _NOISE.match(line)]
-    return " ".join(sanitize("; ".join(lines[:3])).split())[:400]
+    """Put what git and the remote have said on one line, without progress, decoration or secrets."""
+    lines = [line.strip() for line in re.split(r"[\r\n]", _VERDICT.sub(r"\1\n", str(error)))]
+    # The lines are masked together and without their prefixes, since a secret may span several.
+    text = sanitize("\n".join(line.removeprefix("remote:").strip() for line in lines if not _NOISE.match(line)))
+    lines = [re.sub(r"^(?:fatal|error): |^[-*] ", "", line).rstrip(".:") for line in text.splitlines()]
+    gist = " ".join("; ".join(dict.fromkeys(line for line in lines if any(map(str.isalnum, line)))).split())
+    if len(gist) <= _MOST_GIST_CHARACTERS:
+        return gist
+    # A hook may state its reason before its details, or after them.
+    half = _MOST_GIST_CHARACTERS // 2
+    return f"{gist[:half]} … {gist[-half:]}"

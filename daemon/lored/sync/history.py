@@ -51,6 +51,8 @@ def erase_on_remote(
     parent = rewrite(repository, tip, layout.purged_documents(repository.folder, but=already_erased))
     commit = repository.commit(parent, tree | marks, ours.contents | {EMPTY.id: b""}, _MESSAGE)
     assert commit is not None
+    # The rewrite has dropped the signatures of all the earlier commits too.
+    commit = connection.signed(commit, since=None)
     # Written before the push, so that the other refs are listed even if this process ends right after it.
     files.replace(repository.notes / _OTHER_REFS, _UNLISTED.encode())
     try:

@@ -123,9 +123,10 @@ class Repository:
         """Make a commit without moving a branch, or return the parent if nothing differs. `contents` has new blobs."""
         if tree == (before := self.tree(parent)):
             return parent
+        identity = os.fsencode("{} <{}>".format(*self._user))
         stream = [
             b"reset %b\ncommit %b\nmark :1\n" % (_SCRATCH.encode(), _SCRATCH.encode()),
-            b"committer %b %d +0000\ndata %d\n%b\n" % (self._identity, time.time(), len(message), message.encode()),
+            b"committer %b %d +0000\ndata %d\n%b\n" % (identity, time.time(), len(message), message.encode()),
             b"from %b\n" % parent.encode() if parent else b"",
             *(b"D %b\n" % _quoted(path) for path in before.keys() - tree.keys()),
         ]
@@ -142,11 +143,31 @@ class Repository:
         # With `--done`, a stream that was cut short moves nothing.
         return self.git.run("fast-import", "--quiet", "--force", "--done", stdin=stream + b"done\n")
 
+    def sign_history(self, commit: str, *, since: str | None, silence: float) -> str:
+        """Make a signed copy of each commit after `since`, and return the copy's tip. No branch is moved.
+
+        The user becomes the committer of each, since a hosting service checks the signature against the committer.
+        """
+        commits = f"{since}..{commit}" if since else commit
+        fields = "--format=%H%n%T%n%P%n%an%n%ae%n%ad%n%B"
+        log = self.git.run("log", "-z", "--reverse", "--topo-order", "--date=raw", "--encoding=UTF-8", fields, commits)
+        committer = {"GIT_COMMITTER_NAME": self._user[0], "GIT_COMMITTER_EMAIL": self._user[1]}
+        copies: dict[str, str] = {}
+        for record in os.fsdecode(log).split("\0")[:-1]:
+            id_, tree, parents, name, email, date, message = record.split("\n", 6)
+            arguments = ["commit-tree", "-S", "-m", message, tree]
+            for parent in parents.split():
+                arguments += ["-p", copies.get(parent, parent)]
+            author = {"GIT_AUTHOR_NAME": name or "Lore", "GIT_AUTHOR_EMAIL": email, "GIT_AUTHOR_DATE": f"@{date}"}
+            copies[id_] = self.git.run_guarded(*arguments, silence=silence, variables=author | committer).strip()
+        return copies.get(commit, commit)
+
     @functools.cached_property
-    def _identity(self) -> bytes:
+    def _user(self) -> tuple[str, str]:
+        """The name and the email address for commits."""
         name, email = (self.git.line("config", f"user.{part}") or "" for part in ("name", "email"))
         plain = str.maketrans("", "", "<>\n")
-        return os.fsencode(f"{name.translate(plain) or 'Lore'} <{email.translate(plain) or 'lore@localhost'}>")
+        return name.translate(plain) or "Lore", email.translate(plain) or "lore@localhost"
 
     def copy_history(self, commit: str, *, excluding: Iterable[str]) -> str | None:
         """Copy a history without some paths, and return the copy's tip. None if nothing is left."""

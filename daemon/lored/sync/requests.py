@@ -13,6 +13,8 @@ class Remote(Struct, frozen=True):
     # For how many seconds git may print nothing before the remote counts as unreachable.
     silence: float
     read_only: bool = False
+    # Whether the commits that are pushed to it are signed.
+    sign: bool = False
 
 
 class Staged(Struct, frozen=True):

@@ -28,6 +28,8 @@ _NO_PROMPTS = {
     # The empty value also overrides `core.askPass` and `SSH_ASKPASS`.
     "GIT_ASKPASS": "",
     "SSH_ASKPASS_REQUIRE": "never",
+    # Or gpg would ask for a passphrase in the terminal from which the daemon was once started.
+    "GPG_TTY": "",
     "GIT_OPTIONAL_LOCKS": "0",
     "GIT_NO_LAZY_FETCH": "1",
 }
@@ -101,14 +103,16 @@ class Git:
         return status, output, stderr.strip()
 
     def call_remote(self, *arguments: str, silence: float) -> str:
-        """Run a command that contacts a remote, and raise `Stalled` if it prints nothing for `silence` seconds.
+        """Run a command that contacts a remote. See `run_guarded`."""
+        return self.run_guarded(*arguments, silence=silence, variables=self._batch_ssh(silence))
+
+    def run_guarded(self, *arguments: str, silence: float, variables: dict[str, str]) -> str:
+        """Run a command that may hang, and raise `Stalled` if it prints nothing for `silence` seconds.
 
         A large transfer reports its progress, and so is not cut off. GitPython's own timeout counts from the start,
         is missing on Windows, and leaves locks behind.
         """
-        running = self._runner.execute(
-            [*self._argv, *arguments], as_process=True, env=self._variables | self._batch_ssh(silence)
-        )
+        running = self._runner.execute([*self._argv, *arguments], as_process=True, env=self._variables | variables)
         process = running.proc
         output, stderr = bytearray(), bytearray()
         last_output_time = time.monotonic()
@@ -132,7 +136,8 @@ class Git:
         for listener in listeners:
             listener.join(0.5)  # A credential cache or an ssh master that git has started may hold the pipe.
         if process.returncode:
-            raise GitFailed((output + stderr)[-_MOST_ERROR_BYTES:].decode(errors="replace"))
+            # Each is cut by itself, so that a long report of progress cannot displace the verdict on a push.
+            raise GitFailed((output[-_MOST_ERROR_BYTES:] + stderr[-_MOST_ERROR_BYTES:]).decode(errors="replace"))
         return output.decode(errors="replace")
 
     def _batch_ssh(self, silence: float) -> dict[str, str]:

@@ -18,17 +18,17 @@ def is_excluded(paths: Iterable[str], patterns: Iterable[str], base: str, *, fol
 
     A relative pattern starts at `base`. With `follow_links`, a link that a pattern covers excludes its target too.
     """
-    folded = [_folded(path) + os.sep for path in paths]
+    folded = [fold_path(path) + os.sep for path in paths]
     for pattern in patterns:
         if not pattern.strip() or "\0" in pattern:
             continue
         absolute = absolute_pattern(pattern, base)
         spellings = {absolute, os.path.realpath(absolute)}
-        if any(fnmatch.fnmatchcase(path, os.path.join(_folded(glob), "*")) for path in folded for glob in spellings):
+        if any(fnmatch.fnmatchcase(path, os.path.join(fold_path(glob), "*")) for path in folded for glob in spellings):
             return True
         # A folder's name may contain brackets, so the pattern is also tried as a literal path.
         folders = {*spellings, *(_link_targets(absolute) if follow_links else ())}
-        if any(path.startswith(os.path.join(_folded(folder), "")) for path in folded for folder in folders):
+        if any(path.startswith(os.path.join(fold_path(folder), "")) for path in folded for folder in folders):
             return True
     return False
 
@@ -38,7 +38,7 @@ def absolute_pattern(pattern: str, base: str) -> str:
     return os.path.normpath(os.path.join(base, expanded))
 
 
-def _folded(path: str) -> str:
+def fold_path(path: str) -> str:
     """Fold letter case and Unicode form, as many disks do. On other disks this errs towards excluding too much."""
     return normalise_unicode("NFC", path).casefold()
 
@@ -67,7 +67,7 @@ def _matches(pattern: str) -> list[tuple[str, bool]]:
         for folder, is_linked in folders:
             if _WILDCARD.search(part):
                 children = [
-                    pair for pair in _folders_in(folder) if fnmatch.fnmatchcase(_folded(pair[0]), _folded(part))
+                    pair for pair in _folders_in(folder) if fnmatch.fnmatchcase(fold_path(pair[0]), fold_path(part))
                 ]
             else:
                 children = [(part, os.path.islink(os.path.join(folder, part)))]

@@ -142,6 +142,7 @@ class WatchedFolder(Struct, frozen=True, forbid_unknown_fields=True, omit_defaul
 class BackupSettings(Struct, frozen=True):
     url: Annotated[str, _doc("In the user's file, like all of `backup`: the remote of `lorectl backup --init`.")] = ""
     keep: Annotated[tuple[str, ...], _doc("Scopes, or their prefixes, whose writes stay on this device.")] = ()
+    sign: Annotated[tuple[str, ...], _doc("Stores, such as `personal`, that sign with your git's key.")] = ()
     interval_seconds: Annotated[float, Meta(ge=1, le=86_400), _doc("How often an idle device looks for news.")] = 300
     timeout_seconds: Annotated[float, Meta(ge=1, le=3_600), _doc("How long a remote may stay silent.")] = 30
 

@@ -6,7 +6,7 @@ from typing import Any
 from lored.model import scopes
 from lored.model.errors import Invalid
 from lored.model.screen import check_namespace, is_clean
-from lored.model.stores import check_team
+from lored.model.stores import PERSONAL, check_team
 
 # Matches an address with a password. A token in place of the user's name is left for the screen to find.
 _PASSWORD = re.compile(r"\w+://[^/@]*:[^/@]*@")
@@ -18,6 +18,9 @@ def check_sharing(key: str, value: Any) -> None:
     elif key == "backup.keep":
         for prefix in value:
             scopes.parse_prefix(prefix)
+    elif key == "backup.sign":
+        for name in set(value) - {PERSONAL}:
+            check_team(name)
     elif key == "stores":
         if len({store.name for store in value}) < len(value):
             raise Invalid("Two team stores have one name. Rename one.")
