@@ -6,7 +6,6 @@ import importlib.util
 import os
 import re
 import shutil
-import sys
 from collections.abc import Callable
 from pathlib import Path
 from typing import NamedTuple
@@ -26,11 +25,6 @@ _DEFAULT_CHECKSUMS = {
     _TOKENIZER: "da0e79933b9ed51798a3ae27893d3c5fa4a201126cef75586296df9b4d2c62a0",
     _WEIGHTS[0]: "afdb6f1a0e45b715d0bb9b11772f032c399babd23bfc31fed1c170afc848bdb1",
 }
-INSTALL_HINT = (
-    "install Lore with its `semantic` extra"
-    if sys.version_info < (3, 15)
-    else "install Lore with its `semantic` extra on Python 3.14 or earlier, or add onnxruntime,"
-)
 _HUB_NAME = re.compile(r"\w[\w.-]*/\w[\w.-]*")
 
 

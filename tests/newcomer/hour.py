@@ -69,6 +69,8 @@ class Newcomer(User):
         page = self.shell("curl -fsSL -b '' \"$(lorectl ui --no-open | grep -o 'http://[^ ]*')\"")
         assert "main.js" in page
         written = self.upgrade(releases.install(route, "later"))
+        self.shell("lorectl wait")
+        assert self.status()["search"] == search
         self.shell(f"lorectl uninstall --yes && {releases.remove(route)}")
         assert (self.settings(), self.daemons()) == (before, [])
         assert self.segments()
@@ -111,5 +113,6 @@ class Newcomer(User):
         kept = [json.loads(line) for line in self.shell("lorectl export").splitlines()]
         assert {its["key"]: its["recurrences"] for its in kept if "during" in its["key"]} == dict.fromkeys(written, 1)
         assert "<lore-recall>" in self.start_session()
+        self.shell("lorectl init --yes --no-service")
         assert (self.settings(), self.status()["problems"]) == (wired, [])
         return len(written)

@@ -32,7 +32,7 @@ class Releases:
             return f"cp -r {clone} {release} && cd {release} && {commands}"
         # The pip that comes with Python 3.11 takes no URL without a host.
         url = f"git+file://{'localhost' * (tool == 'pip')}{clone}"
-        wanted = f"'lored[semantic] @ {url}'" if source == "git" else f"'{wheel}[semantic]'"
+        wanted = url if source == "git" else wheel
         return {
             "pip": f"python3 -m venv ~/.lore-venv && ~/.lore-venv/bin/pip install {wanted}",
             "pipx": f"pipx install --force {wanted}",

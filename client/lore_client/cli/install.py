@@ -19,7 +19,7 @@ from lore_client.cli.calls import Failed, Reply, call
 from lore_client.cli.daemon import stop_daemon
 from lore_client.cli.first_look import FirstLook
 from lore_client.cli.service import ON_DEMAND, describe_service
-from lore_client.setup import recorded_hosts, versions
+from lore_client.setup import packages, recorded_hosts, versions
 from lore_client.setup.checkup import obstacles
 from lore_client.setup.edits import UnusableFile
 from lore_client.setup.host_files import read_leniently
@@ -69,6 +69,13 @@ class _InitOptions(NamedTuple):
     @property
     def interactive(self) -> bool:
         return not (self.yes or self.dry_run) and output.can_ask()
+
+
+class _Downloads(NamedTuple):
+    """What `init` has to download for search by meaning."""
+
+    packages: bool
+    model: str | None
 
 
 @output.command("init")
@@ -121,12 +128,12 @@ def init(**arguments: Any) -> int:
     service_files, service_notes = _plan_service(args, service)
     service_plan = {Path(file): ["install the daemon as a service"] for file in service_files}
     plan = _preview(planner, host_settings) | service_plan
-    model = None if args.no_model or args.project else _missing_model(home)
+    downloads = None if args.no_model or args.project else _missing_for_meaning(home)
     also = "nothing of sessions outside this repository" if args.project else "those hosts' own memory files"
     recording_notice = _RECORDING_NOTICE.format(hosts=_titles(hosts), also=also)
-    model_notice = _model_notice(model)
+    model_notice = _model_notice(downloads)
     changes = _confirm_plan(plan, yes=args.yes, dry_run=args.dry_run, notice=recording_notice + model_notice)
-    if model and not changes and not output.wants_json():
+    if downloads and not changes and not output.wants_json():
         output.say(model_notice.strip())
 
     first_look = _plan_first_look(args, home)
@@ -141,7 +148,7 @@ def init(**arguments: Any) -> int:
         hosts_to_record = [host for host in hosts if not args.project or host not in recorded_hosts.recorded(home)]
         recorded_hosts.record(home, hosts_to_record, everything=not args.project)
         notes += _set_up_service(args, service, install=bool(service_files))
-        notes += _set_up_model(args, home, model, confirmed=bool(changes))
+        notes += _set_up_model(args, home, downloads, confirmed=bool(changes))
         # Connect the backup only now, so that the remote is tested from the service's environment, not this shell's.
         restored = backup.connect(args.url, (), yes=args.yes) if args.url else None
         found = first_look.run()
@@ -220,30 +227,53 @@ def _set_up_service(args: _InitOptions, service: Service, *, install: bool) -> I
         yield f"The service was not installed: {error}. {ON_DEMAND}"
 
 
-def _missing_model(home: str) -> str | None:
-    """Name the embedding model to download, if any. Reads the config file itself, since a dry run starts no daemon."""
+def _missing_for_meaning(home: str) -> _Downloads | None:
+    """What search by meaning still needs, if anything. Reads the config file, since a dry run starts no daemon."""
     config = read_leniently(Path(home, "config.toml")).get()
     settings = config.get("semantic", {})
-    if not isinstance(settings, dict) or settings.get("enabled", True) is not True or not embedding.is_installed():
+    if not isinstance(settings, dict) or settings.get("enabled", True) is not True:
         return None
     name = str(settings.get("model", embedding.DEFAULT))
-    return name if embedding.is_on_the_hub(name) and not embedding.model_in(embedding.folder_of(home, name)) else None
+    lacks_model = embedding.is_on_the_hub(name) and not embedding.model_in(embedding.folder_of(home, name))
+    downloads = _Downloads(packages=not embedding.is_installed(), model=name if lacks_model else None)
+    return downloads if downloads.packages or downloads.model else None
 
 
-def _model_notice(model: str | None) -> str:
-    if not model:
+def _model_notice(downloads: _Downloads | None) -> str:
+    if not downloads:
         return ""
-    size = f" ({embedding.DEFAULT_BYTES / 1e6:.0f} MB)" if model == embedding.DEFAULT else ""
-    return f"\nFor search by meaning, init fetches {model}{size} from Hugging Face, once. --no-model declines.\n"
+    steps = []
+    if downloads.packages:
+        steps.append(f"adds onnxruntime and the packages that go with it to {sys.prefix}, from your package index")
+    if downloads.model:
+        size = f" ({embedding.DEFAULT_BYTES / 1e6:.0f} MB)" if downloads.model == embedding.DEFAULT else ""
+        steps.append(f"fetches {downloads.model}{size} from Hugging Face, once")
+    return f"\nFor search by meaning, init {', and '.join(steps)}. --no-model declines.\n"
 
 
-def _set_up_model(args: _InitOptions, home: str, model: str | None, *, confirmed: bool) -> Iterator[str]:
-    """Download the embedding model, or turn it off. A failed download yields a note, and `init` goes on."""
+def _set_up_model(args: _InitOptions, home: str, downloads: _Downloads | None, *, confirmed: bool) -> Iterator[str]:
+    """Download what search by meaning needs, or turn it off. A failed download yields a note, and `init` goes on."""
     if args.no_model:
         call("set_config", key="semantic.enabled", value="false")
-    elif model and (confirmed or args.yes or (args.interactive and click.confirm("Fetch it?", default=True, err=True))):
+    if not downloads:
+        return
+    if not (confirmed or args.yes or (args.interactive and click.confirm("Fetch it?", default=True, err=True))):
+        return
+    progress = sys.stderr.isatty() and not output.wants_json()
+    if downloads.packages:
+        if progress:
+            click.echo("Adding the packages for search by meaning…", err=True)
         try:
-            embedding.fetch(home, model, progress=sys.stderr.isatty() and not output.wants_json())
+            packages.add_semantic_extra()
+        except embedding.FetchError as error:
+            yield (
+                f"Search goes by words alone, since the packages for meaning were not added: {error}. "
+                "All else works. `lorectl init` tries again, until you give it --no-model."
+            )
+            return
+    if model := downloads.model:
+        try:
+            embedding.fetch(home, model, progress=progress)
         except embedding.FetchError as error:
             yield f"The model {model} was not fetched: {error}. Search goes by words until `lorectl init` gets it."
 

@@ -239,6 +239,7 @@ def _content_problems(call: Call) -> list[str]:
     settings = call.config.settings
     problems = [read_schema(call.home.stores)[1], call.service(Compiler).models.problem(settings.provider)]
     problems += [read_schema(call.home.stores, team.name)[1] for team in settings.stores]
+    problems.append(call.service(Meaning).problem(settings.semantic))
     problems += problems_of(states_of(call))
     if call.worktree:
         problems += call.worktree.faults[:10]

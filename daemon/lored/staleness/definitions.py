@@ -5,6 +5,7 @@ Only the staleness worker may import this module, so that the daemon never loads
 
 import functools
 import importlib
+import importlib.util
 import posixpath
 from collections.abc import Sequence
 from typing import NamedTuple
@@ -105,7 +106,8 @@ def find_definitions(path: str, text: str, offsets: Sequence[int]) -> list[Defin
     extension = posixpath.splitext(path)[1]
     grammar = next((grammar for grammar, extensions in _GRAMMARS.items() if extension in extensions.split()), None)
     indents = {len(line) - len(line.lstrip()) for line in text.split("\n")}
-    if grammar and len(indents) <= _MAX_INDENTS:
+    # On Linux for Arm, Lore may be installed without some of the grammars.
+    if grammar and importlib.util.find_spec(_package_of(grammar)) and len(indents) <= _MAX_INDENTS:
         root = _parse(grammar, text)
         definitions = [definition for offset in offsets if (definition := _parsed_definition(root, text, offset))]
         if definitions:
@@ -115,9 +117,13 @@ def find_definitions(path: str, text: str, offsets: Sequence[int]) -> list[Defin
     return [definition for offset in offsets if (definition := _guessed_definition(text, offset))]
 
 
+def _package_of(grammar: str) -> str:
+    return f"tree_sitter_{grammar.replace('tsx', 'typescript')}"
+
+
 @functools.lru_cache(maxsize=2)
 def _parse(grammar: str, text: str) -> Node:
-    package = importlib.import_module(f"tree_sitter_{grammar.replace('tsx', 'typescript')}")
+    package = importlib.import_module(_package_of(grammar))
     language = getattr(package, f"language_{grammar}", None) or package.language
     # The markers of a merge conflict are blanked out, since a parser can misread all that follows them.
     source = _CONFLICT_MARKER.sub(lambda marker: b" " * len(marker[0]), f"{text}\n".encode())

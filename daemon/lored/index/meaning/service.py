@@ -77,8 +77,8 @@ class Meaning(Service):
         folder = self._model_folder(settings)
         if not settings.enabled:
             why = "`semantic.enabled` is off"
-        elif not self._installed:
-            why = f"for meaning, {embedding.INSTALL_HINT} and run `lorectl init`"
+        elif not self._has_packages():
+            why = "`lorectl init` adds the packages for meaning, or says why this system cannot have them"
         elif embedding.model_in(folder):
             why = "the model has failed" if self._jobs.is_failing(_EMBEDDING) else "the vectors are catching up"
         elif embedding.is_on_the_hub(settings.model):
@@ -86,6 +86,15 @@ class Meaning(Service):
         else:
             why = f"{folder} has no model"
         return f"by words alone: {why}"
+
+    def problem(self, settings: SemanticSettings) -> str | None:
+        """Some installers make Lore's environment anew for an upgrade, without the packages that `init` has added."""
+        if settings.enabled and not self._has_packages() and embedding.model_in(self._model_folder(settings)):
+            return (
+                "Search goes by words alone, since the packages that run the model are missing. Run `lorectl init` "
+                "to add them, or `lorectl init --no-model` to do without."
+            )
+        return None
 
     async def tick(self, settings: Settings) -> None:
         model = self._choose(settings.semantic)
@@ -186,12 +195,17 @@ class Meaning(Service):
 
     def _stamp(self, settings: SemanticSettings) -> str | None:
         """A digest of the model's name and its files' sizes and times. None if no model is to be used."""
-        if settings.enabled and self._installed and (model := embedding.model_in(self._model_folder(settings))):
+        if settings.enabled and (model := embedding.model_in(self._model_folder(settings))) and self._has_packages():
             with contextlib.suppress(OSError):
                 statuses = [os.stat(path) for path in model if os.path.exists(path)]
                 versions = [(status.st_size, status.st_mtime_ns) for status in statuses]
                 return derive_id(ascii([settings.model, versions]), digits=12)
         return None
+
+    def _has_packages(self) -> bool:
+        # `lorectl init` may add them while the daemon runs.
+        self._installed = self._installed or embedding.is_installed()
+        return self._installed
 
     def _model_folder(self, settings: SemanticSettings) -> Path:
         return embedding.folder_of(str(self._home.path), settings.model)
