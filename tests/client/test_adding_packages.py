@@ -62,7 +62,7 @@ def test_with_no_wheel_for_this_system_init_says_so_and_search_goes_by_words(use
     install.offer_onnxruntime("some_other_system")
     notes = " ".join(install.init()["notes"])
     assert "Search goes by words alone" in notes
-    assert "onnxruntime has no build for Python 3." in notes
+    assert "no build of onnxruntime for Python 3." in notes
     assert not (user.home / "models").exists()
     user.remember("Use pnpm", key="pnpm")
     assert (user.found("pnpm"), user.rpc("status")["problems"]) == (["pnpm"], [])

@@ -76,7 +76,7 @@ def _explain(complaint: str, requirements: list[str]) -> str:
     names = [re.split(r"[^\w.-]", requirement)[0] for requirement in requirements]
     named = [name for name in names if name in complaint]
     lacking = min(named, key=complaint.index, default="one of them")
-    return f"{lacking} has no build for Python {platform.python_version()} on {_system()}"
+    return f"the package index has no build of {lacking} for Python {platform.python_version()} on {_system()}"
 
 
 def _system() -> str:
