@@ -35,6 +35,8 @@ HOST_VARIABLES = (
     "CODEX_THREAD_ID",
     "CURSOR_AGENT",
     "OPENCODE",
+    "PI_CODING_AGENT",
+    "PI_SESSION_ID",
 )
 
 # A client that can start a daemon sends its version. An outdated daemon then asks it to start a newer one, with status

@@ -1,23 +1,13 @@
 // Lore's plugin for opencode. `lorectl init` writes this file, and `lorectl uninstall` removes it.
-// It runs inside opencode, where an exception fails the user's prompt and nothing times out.
-// So every handler catches everything, and every question to Lore has a deadline.
-import { execFile } from "node:child_process"
-import { request } from "node:http"
+// It runs inside opencode, where an exception fails the user's prompt. So every handler catches everything.
 
-const HOOK = "__HOOK__"
-const EVENTS = "__EVENTS__"
-// Where the daemon listens, if the event of every tool call may go there directly; and what it is told of the caller.
-const SOCKET = "__SOCKET__"
-const VARIABLES = "__VARIABLES__"
-const DIRECT_MS = 280
-// The hook keeps shorter deadlines itself. These cover a process that never gets as far.
-const DEADLINE_MS = { SessionStart: 2500, other: 1000 }
+// __ASK_LORE__
+
 const KEPT = 200
 // A user's copy of this file and a project's both add to a result. Each has to report it as the tool gave it.
 const GIVEN = Symbol.for("lore.given")
 const FILE_TOOL = /^(read|edit|multiedit|write|patch|apply_patch|bash)$/
 const ACTING_TOOL = /^(edit|multiedit|write|patch|apply_patch|bash)$/
-const ON_EVERY_CALL = ["PreToolUse", "PostToolUse"]
 const OUR_TOOL = /^lore_(context|recall|read|remember|revise|graph|relate|status)$/
 
 // The one exception that a handler lets out. opencode then skips the call, and gives the model the message.
@@ -40,50 +30,7 @@ export const Lore = async ({ client, directory }) => {
     } catch {}
   }
 
-  const byCommand = (name, payload) =>
-    new Promise((resolve) => {
-      const timeout = DEADLINE_MS[name] ?? DEADLINE_MS.other
-      const timer = setTimeout(resolve, timeout, "")
-      const hook = execFile(HOOK[0], HOOK.slice(1), { timeout, killSignal: "SIGKILL", windowsHide: true }, (_, out) => {
-        clearTimeout(timer)
-        resolve(out)
-      })
-      hook.stdin.on("error", () => {})
-      hook.stdin.end(payload)
-    })
-
-  // It fails only if the daemon is down, which the command then starts.
-  const directly = (payload) =>
-    new Promise((resolve, reject) => {
-      const variables = VARIABLES.filter((name) => name in process.env).map((name) => [name, process.env[name]])
-      const headers = {
-        "Lore-Caller": String(new URLSearchParams([["cwd", directory], ...variables])),
-        "Lore-Deadline": String((Date.now() + DIRECT_MS) / 1000),
-      }
-      const call = request({ socketPath: SOCKET, path: "/v1/hook/opencode", method: "POST", headers }, (response) => {
-        const chunks = []
-        response.on("data", (chunk) => chunks.push(chunk)).on("error", () => resolve(""))
-        response.on("end", () => resolve(String(Buffer.concat(chunks))))
-      })
-      setTimeout(() => (resolve(""), call.destroy()), DIRECT_MS).unref?.()
-      call.on("error", reject).end(payload)
-    })
-
-  const ask = async (name, id, fields = {}) => {
-    try {
-      if (!EVENTS.includes(name)) return ""
-      const payload = JSON.stringify({ hook_event_name: name, cwd: directory, ...origin(id), ...fields })
-      const slowly = () => byCommand(name, payload)
-      const isDirect = SOCKET && ON_EVERY_CALL.includes(name)
-      const answer = JSON.parse(await (isDirect ? directly(payload).catch(slowly) : slowly()))
-      if (typeof answer.systemMessage === "string") notify(answer.systemMessage)
-      const output = answer.hookSpecificOutput
-      const text = name === "PreToolUse" ? output.permissionDecisionReason : (answer.reason ?? output.additionalContext)
-      return typeof text === "string" ? text : ""
-    } catch {
-      return ""
-    }
-  }
+  const ask = (name, id, fields = {}) => askLore(name, { cwd: directory, ...origin(id), ...fields }, notify)
 
   // No handler fires on resuming, so each process asks once. Lore leaves out what the session has been told.
   const briefing = async (id) => {

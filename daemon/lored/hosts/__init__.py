@@ -8,6 +8,7 @@ from lored.hosts.cursor import Cursor
 from lored.hosts.events import Host
 from lored.hosts.history.turns import HostHistory
 from lored.hosts.opencode import Opencode
+from lored.hosts.pi import Pi
 
 HOSTS: Mapping[str, Host] = {
     host.name: host
@@ -16,6 +17,7 @@ HOSTS: Mapping[str, Host] = {
         Codex(),
         Cursor(),
         Opencode(),
+        Pi(),
     )
 }
 HISTORIES: Mapping[str, type[HostHistory]] = {name: host.history for name, host in HOSTS.items()}

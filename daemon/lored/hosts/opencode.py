@@ -1,27 +1,11 @@
 """Translates opencode's hook payloads. opencode has no command hooks, so Lore's own plugin sends them."""
 
-from collections.abc import Mapping
-from typing import Any
-
-import msgspec
-
-from lored.hosts.common import CommonHost
-from lored.hosts.events import CallOrigin, Event, text_in
 from lored.hosts.history.opencode import OpencodeHistory
+from lored.hosts.script_host import ScriptHost
 
 
-class Opencode(CommonHost):
+class Opencode(ScriptHost):
     name = "opencode"
     history = OpencodeHistory
     marker = "OPENCODE"
     our_tools = ("lore_",)
-
-    def parse(self, payload: Mapping[str, Any]) -> Event | None:
-        event = super().parse(payload)
-        # At a compaction the plugin cannot add to the model's context, so Lore answers at the next event instead.
-        return event and msgspec.structs.replace(event, answerable=not event.forgotten)
-
-    def origin_of_call(self, meta: Mapping[str, Any], arguments: dict[str, Any]) -> CallOrigin | None:
-        # opencode does not tell an MCP server the session, so Lore's plugin adds it to the call's arguments.
-        origin = arguments.pop("_origin", None)
-        return CallOrigin(text_in(origin, "session_id"), text_in(origin, "agent_id")) if origin else None

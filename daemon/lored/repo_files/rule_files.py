@@ -230,19 +230,23 @@ def _hosts_loading(root: str, path: str, folder: str, kind: str) -> frozenset[st
     claude_files = ("CLAUDE.md", ".claude/CLAUDE.md", "CLAUDE.local.md")
     # Codex loads only the files between the root and the folder in which it runs.
     codex = f"codex in {folder}" if folder else "codex"
+    # So does pi, which takes one file from each folder.
+    pi = f"pi in {folder}" if folder else "pi"
     name = path.removeprefix(f"{folder}/") if folder else path
     if name == "AGENTS.override.md":
-        return frozenset({codex})
+        return frozenset({codex, pi})
     if name == "AGENTS.md":
         hosts = {"opencode", "cursor", "copilot"}
         if not exists("AGENTS.override.md"):
-            hosts.add(codex)
+            hosts |= {codex, pi}
         if not exists(*claude_files) and not exists(*claude_files, within=""):
             hosts.add("claude")
         return frozenset(hosts)
     hosts = {kind}
     if name == "CLAUDE.md" and not exists("AGENTS.md"):
         hosts.add("opencode")
+    if name == "CLAUDE.md" and not exists("AGENTS.md", "AGENTS.override.md"):
+        hosts.add(pi)
     if path == "CLAUDE.md":
         hosts.add("cursor")
     return frozenset(hosts)

@@ -1,15 +1,12 @@
 """opencode: a plugin file for the hooks, and the MCP server in `opencode.json`."""
 
-import contextlib
-import json
 import os
-import re
 from pathlib import Path
 
-from lore_client import native, transport
 from lore_client.setup.edits import FileEdit
 from lore_client.setup.entries import SERVER, names_our_server, not_hooked, set_server
-from lore_client.setup.host_files import JsonWithComments, OwnFile, read_leniently
+from lore_client.setup.host_files import JsonWithComments, read_leniently
+from lore_client.setup.host_scripts import asks_before_calls, script_edit
 from lore_client.setup.host_settings import HostSettings
 from lore_client.setup.host_wiring import Fault, HostWiring
 
@@ -32,11 +29,6 @@ def folder() -> Path:
 
 
 def edits(settings: HostSettings) -> list[FileEdit]:
-    def change_plugin(file: OwnFile) -> None:
-        removed_by_hand = not file.text and any(note[:1] == ["digest"] for note in file.added)
-        if not removed_by_hand or not settings.wired or settings.hooks_chosen:
-            file.put(_plugin(settings), "Lore's plugin")
-
     def change_config(file: JsonWithComments) -> None:
         set_server(file, "mcp", {"type": "local", "command": settings.mcp_argv} if settings.wired else None)
         if settings.approve is not None:
@@ -49,7 +41,7 @@ def edits(settings: HostSettings) -> list[FileEdit]:
     config = [*with_server, *filter(Path.exists, configs), configs[-1]][0]
     plugins = settings.folder / (".opencode/plugins" if settings.for_project else "plugins")
     return [
-        FileEdit(plugins / "lore.js", OwnFile, change_plugin),
+        script_edit(plugins / "lore.js", settings, _EVENTS, "Lore's plugin"),
         FileEdit(config, JsonWithComments, change_config),
         *(FileEdit(path, JsonWithComments, lambda file: set_server(file, "mcp", None)) for path in with_server[1:]),
     ]
@@ -75,29 +67,9 @@ def _set_permission(file: JsonWithComments, wanted: str | None) -> None:
         file.changes.append("remove the rule for Lore's tools")
 
 
-def _plugin(settings: HostSettings) -> str:
-    if not (events := list(filter(settings.wants_hook, _EVENTS))):
-        return ""
-    source = (Path(__file__).parents[1] / "opencode.js").read_text(encoding="utf-8")
-    # The plugin connects directly only to a socket in the home. If the home's path is too long, the socket is in /tmp,
-    # and the plugin has to go through the hook command, which checks who owns the socket's folder.
-    socket = native.address(settings.home)
-    direct = settings.avoids_processes and socket.startswith(settings.home)
-    values = {
-        "EVENTS": events,
-        "HOOK": settings.hook_argv,
-        "SOCKET": socket if direct else "",
-        "VARIABLES": transport.CALLER_VARIABLES,
-    }
-    return re.sub(r'"__([A-Z]+)__"', lambda match: json.dumps(values[match[1]]), source)
-
-
 def _why_calls_pass(wirings: list[HostSettings], _project: Path | None) -> Fault | None:
-    for settings in wirings:
-        with contextlib.suppress(OSError, ValueError):
-            if re.search("const EVENTS = .*PreToolUse", edits(settings)[0].path.read_text(encoding="utf-8")):
-                return None
-    return not_hooked("opencode")
+    is_hooked = any(asks_before_calls(edits(settings)[0].path) for settings in wirings)
+    return None if is_hooked else not_hooked("opencode")
 
 
 WIRING = HostWiring(
