@@ -17,7 +17,7 @@ RULE = "Paginate clementine endpoints with a cursor"
 INSTEAD = "Edit the quince schema"
 REFUNDS = "Refunds of gift vouchers go through the kumquat queue."
 INVOICES = "Overdue invoices get their reminders from the medlar scheduler."
-# Another extension. `/back` does what choosing the first prompt under `/tree` does, and it rewords `nudge`.
+# Another extension. `/back` does what choosing the first prompt under `/tree` does, and `/nudge` sends a prompt.
 OTHER_EXTENSION = """export default function (pi) {
   pi.registerCommand("back", {
     handler: (_, context) =>
@@ -36,10 +36,12 @@ def pi(user):
 
 
 def init(user, script, *options, cwd=None):
-    """Wire pi. The script then gets time enough for a busy machine, wherever it keeps a deadline itself."""
+    """Wire pi. On a busy machine the hook command would rightly give up, so use the socket where there is one."""
     user.ctl("init", "--yes", "--no-service", "--host", "pi", *options, cwd=cwd)
-    text, replaced = re.subn(r"const DIRECT_MS = \d+", "const DIRECT_MS = 20000", script.read_text())
-    assert replaced == 1
+    text = script.read_text()
+    for name, value in (("DIRECT_MS", "20000"), ("ON_EVERY_CALL", "EVENTS")):
+        text, replaced = re.subn(f"const {name} = .*", f"const {name} = {value}", text)
+        assert replaced == 1
     script.write_text(text)
 
 
@@ -62,7 +64,7 @@ def test_the_whole_loop_in_a_process_that_outlives_its_turns(wired, user, shop):
     append(pi.folder / "extensions/other.js", OTHER_EXTENSION)
     with pi.serving(shop):
         script = [HARMLESS, FAILING, use("read", path="api/orders.py"), use("write", path="~/shop/made/a", content="")]
-        script += [remember("Noted", key="noted"), shell(f"lorectl --home {user.home} remember Ran --key ran")]
+        script += [remember("Noted", key="noted"), shell(f"LORED_HOME={user.home} lorectl write Ran --key ran")]
         requests = pi.turn("How do refunds of gift vouchers work?", *script)
         assert counts(LESSON, requests) == counts(REFUNDS, requests) == [1, 1, 1, 1, 1, 1, 1]
         assert counts(FIX, requests) == [0, 0, 1, 1, 1, 1, 1]
