@@ -35,6 +35,9 @@ HOST_VARIABLES = (
     "CODEX_THREAD_ID",
     "CURSOR_AGENT",
     "OPENCODE",
+    "GEMINI_CLI",
+    "QWEN_CODE",
+    "QWEN_CODE_SESSION_ID",
 )
 
 # A client that can start a daemon sends its version. An outdated daemon then asks it to start a newer one, with status

@@ -65,14 +65,14 @@ class ScriptedModel(ThreadingHTTPServer):
         self.server_close()
 
     def stream_for(self, api, request):
-        # opencode asks for titles and summaries on the side, and offers no tools then.
-        if api is _chat_completions and not request.get("tools"):
-            return api(Say("Greetings."), 0, request["model"])
+        # Some hosts ask for titles and summaries on the side, and offer no tools then.
+        if api in (_chat_completions, _generate_content) and not request.get("tools"):
+            return api(Say("Greetings."), 0, request.get("model"))
         script = self.script if self.parents_prompt in json.dumps(request) else self.subagents_script
         with self._answering:
             self.requests.append(request)
             self.times.append(time.perf_counter())
-            return api(script.pop(0) if script else Say("Finished."), len(self.requests), request["model"])
+            return api(script.pop(0) if script else Say("Finished."), len(self.requests), request.get("model"))
 
 
 def _event(name, **fields):
@@ -129,13 +129,24 @@ def _chat_completions(step, number, model):
     yield "data: [DONE]"
 
 
+def _generate_content(step, _number, _model):
+    part = (
+        {"functionCall": {"name": step.tool, "args": step.arguments}} if isinstance(step, Use) else {"text": step.text}
+    )
+    candidate = {"index": 0, "content": {"role": "model", "parts": [part]}, "finishReason": "STOP"}
+    usage = {"promptTokenCount": 50, "candidatesTokenCount": 5, "totalTokenCount": 55}
+    yield f"data: {json.dumps({'candidates': [candidate], 'usageMetadata': usage})}"
+
+
 STREAMS = {"/v1/messages": _messages, "/v1/responses": _responses, "/v1/chat/completions": _chat_completions}
 
 
 class _Handler(BaseHTTPRequestHandler):
     def do_POST(self):
         request = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
-        if (api := STREAMS.get(self.path.partition("?")[0])) is None:
+        route = self.path.partition("?")[0]
+        # Gemini's API has the model's name in the path, before the method.
+        if (api := _generate_content if route.endswith(":streamGenerateContent") else STREAMS.get(route)) is None:
             self.send_error(404)
             return
         self.send_response(200)

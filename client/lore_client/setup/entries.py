@@ -36,12 +36,13 @@ def set_hooks(
     inputs: Mapping[str, Sequence[str]] = {},
     *,
     grouped: bool = True,
+    ticks_per_second: int = 1,
 ) -> None:
     """Leave exactly one of Lore's handlers on each wanted event, and none elsewhere.
 
     `matchers` maps each event that the host supports to a pattern of tool names, or None. The hook for an event in
     `inputs` calls Lore's MCP server with those fields of its payload. `grouped` is for Claude Code and Codex, which
-    nest handlers in groups. Cursor lists them directly.
+    nest handlers in groups. Cursor lists them directly. `ticks_per_second` is 1000 for timeouts in milliseconds.
     """
     changed_events: dict[str, list[str]] = {"add": [], "update": [], "remove": []}
     wired_before = [str(note[1]) for note in file.added if note[:1] == ["wired"]]
@@ -52,7 +53,8 @@ def set_hooks(
             removed_by_hand = not paths and event in wired_before
             if removed_by_hand and not settings.hooks_chosen:
                 continue
-            if _put_handler(file, event, matchers[event], handler, grouped):
+            timeout = ticks_per_second * (_END_TIMEOUT_SECONDS if event == "SessionEnd" else _TIMEOUT_SECONDS)
+            if _put_handler(file, event, matchers[event], handler, grouped, timeout):
                 changed_events["update" if paths else "add"].append(event)
             file.note_added(("wired", event))
             continue
@@ -67,13 +69,15 @@ def set_hooks(
     file.changes += [f"{verb} Lore's hook on {', '.join(events)}" for verb, events in changed_events.items() if events]
 
 
-def _put_handler(file: JsonFile, event: str, matcher: str | None, handler: dict[str, Any], grouped: bool) -> bool:
+def _put_handler(
+    file: JsonFile, event: str, matcher: str | None, handler: dict[str, Any], grouped: bool, timeout: int
+) -> bool:
     """Make this the only handler of Lore's on an event, and return whether the file changed."""
     paths = our_handlers(file)[event]
     # An existing handler is updated in place, since Codex records the user's approval of a hook by its position.
     reusable = next((path for path in paths if file.get(*path[:3], "matcher") == matcher), None)
     _remove_handlers(file, [path for path in paths if path != reusable])
-    with_timeout = handler | {"timeout": _END_TIMEOUT_SECONDS if event == "SessionEnd" else _TIMEOUT_SECONDS}
+    with_timeout = handler | {"timeout": timeout}
     if reusable is None:
         entry = {"matcher": matcher} if matcher else {}
         position = len(file.container(("hooks", event), []))

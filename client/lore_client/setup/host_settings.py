@@ -23,6 +23,7 @@ _SERVER_IF_INSTALLED = (
     """*) a='"error":{"code":-32601,"message":"Lore is not installed"}';; esac; """
     r"""printf '%s\n' "$frame" | sed -n 's/.*"id": *\([^,}]*\).*/{"jsonrpc":"2.0","id":\1,'"$a"'}/p'; done"""
 )
+_AT_A_TURNS_END = ("Stop", "stop", "AfterAgent")
 
 
 @dataclass(frozen=True)
@@ -75,4 +76,4 @@ class HostSettings:
 
     def wants_hook(self, event: str) -> bool:
         """Whether an event gets a hook. `read-only` leaves out `Stop`, the only hook that makes the model act."""
-        return self.wired and self.hooks != "none" and (self.hooks == "all" or event.lower() != "stop")
+        return self.wired and self.hooks != "none" and (self.hooks == "all" or event not in _AT_A_TURNS_END)

@@ -13,6 +13,8 @@ HISTORY_FOLDERS = {
     "codex": ("CODEX_HOME", ".codex", ""),
     "cursor": ("", ".cursor", ""),
     "opencode": ("XDG_DATA_HOME", ".local/share", "opencode"),
+    "gemini": ("GEMINI_CLI_HOME", "", ".gemini"),
+    "qwen": ("QWEN_HOME", ".qwen", ""),
 }
 
 

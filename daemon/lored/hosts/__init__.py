@@ -6,8 +6,10 @@ from lored.hosts.claude import Claude
 from lored.hosts.codex import Codex
 from lored.hosts.cursor import Cursor
 from lored.hosts.events import Host
+from lored.hosts.gemini import Gemini
 from lored.hosts.history.turns import HostHistory
 from lored.hosts.opencode import Opencode
+from lored.hosts.qwen import Qwen
 
 HOSTS: Mapping[str, Host] = {
     host.name: host
@@ -16,6 +18,8 @@ HOSTS: Mapping[str, Host] = {
         Codex(),
         Cursor(),
         Opencode(),
+        Qwen(),
+        Gemini(),
     )
 }
 HISTORIES: Mapping[str, type[HostHistory]] = {name: host.history for name, host in HOSTS.items()}

@@ -1,5 +1,6 @@
 """The hook events that all hosts share, and the base class that translates a host's payloads into them."""
 
+import json
 from collections.abc import Mapping
 from typing import Any, Literal, NamedTuple
 
@@ -7,6 +8,7 @@ from msgspec import Struct
 
 from lored.hosts.history.turns import HostHistory
 from lored.hosts.user_words import typed_by_user
+from lored.model.entries import derive_id
 
 # A `notification` reaches the prompt hook but has none of the user's words, like a message from another agent.
 # A `pending_call` is a call that is about to be made, and of which Lore only decides whether to stop it.
@@ -78,6 +80,8 @@ class Host:
     history: type[HostHistory]
     # Whether the host can be relied on to show its model what the prompt hook prints.
     injects_at_prompts = True
+    # Whether an MCP call carries no id, so that the hook before it announces it under `call_id_by_content`.
+    knows_calls_by_content = False
 
     def parse(self, payload: Mapping[str, Any]) -> Event | None:
         """The event that a hook's payload describes, or None if Lore has no use for it."""
@@ -102,6 +106,11 @@ class Host:
     def origin_of_call(self, meta: Mapping[str, Any], arguments: dict[str, Any]) -> CallOrigin | str | None:
         """Return an MCP call's origin, or else the call's id, under which an earlier hook reported the origin."""
         return None
+
+
+def call_id_by_content(cwd: str | None, arguments: object) -> str:
+    """An id for a call of one of Lore's tools, which both the hook before it and the MCP server can work out."""
+    return derive_id("call", json.dumps([cwd, arguments or {}], sort_keys=True))
 
 
 def classify_prompt(payload: Mapping[str, Any]) -> tuple[EventKind, str]:

@@ -23,7 +23,8 @@ from lored.repo_files.rule_units import Unit, units_in
 FILE_BYTES = 256 * 1024
 # Where a new rule file is most likely to appear, from the root.
 USUAL_FILES = ("AGENTS.md", "CLAUDE.md", ".cursorrules", ".claude/CLAUDE.md", ".github/copilot-instructions.md")
-USUAL_FOLDERS = (".claude/rules", ".cursor/rules", ".github/instructions")
+USUAL_FILES += ("GEMINI.md", "QWEN.md")
+USUAL_FOLDERS = (".claude/rules", ".cursor/rules", ".github/instructions", ".qwen/rules")
 # The names are matched in their exact letter case, since `docs/agents.md` is a page about agents.
 _RULE_FILE = re.compile(
     r"""(?:(?P<folder>.+?)/)??(?:
@@ -31,6 +32,8 @@ _RULE_FILE = re.compile(
     | (?P<claude>(?:\.claude/)?CLAUDE\.md|\.claude/rules/.+\.md)
     | (?P<cursor>\.cursorrules|\.cursor/rules/.+\.mdc?)
     | (?P<copilot>\.github/copilot-instructions\.md|\.github/instructions/.+\.instructions\.md)
+    | (?P<gemini>GEMINI\.md)
+    | (?P<qwen>QWEN\.md|\.qwen/rules/.+\.md)
     )""",
     re.VERBOSE,
 )
@@ -163,7 +166,7 @@ def split_markdown(text: str) -> tuple[dict[str, Any], str]:
 def units_of(path: str, body: str) -> Iterator[Unit]:
     """A file's units. Where there is no heading, a name such as `testing.mdc` says what they are about."""
     name = posixpath.basename(path).partition(".")[0]
-    subject = () if name in ("AGENTS", "CLAUDE", "copilot-instructions", "") else (sanitize(name),)
+    subject = () if name in ("AGENTS", "CLAUDE", "GEMINI", "QWEN", "copilot-instructions", "") else (sanitize(name),)
     return (unit._replace(context=unit.context or subject) for unit in units_in(body))
 
 
@@ -230,11 +233,18 @@ def _hosts_loading(root: str, path: str, folder: str, kind: str) -> frozenset[st
     claude_files = ("CLAUDE.md", ".claude/CLAUDE.md", "CLAUDE.local.md")
     # Codex loads only the files between the root and the folder in which it runs.
     codex = f"codex in {folder}" if folder else "codex"
+    # So does Qwen Code.
+    qwen = f"qwen in {folder}" if folder else "qwen"
     name = path.removeprefix(f"{folder}/") if folder else path
+    if name == "QWEN.md":
+        return frozenset({qwen})
+    if kind == "qwen":
+        # Qwen Code reads only the `.qwen/rules` at the root.
+        return frozenset(() if folder else {qwen})
     if name == "AGENTS.override.md":
         return frozenset({codex})
     if name == "AGENTS.md":
-        hosts = {"opencode", "cursor", "copilot"}
+        hosts = {"opencode", "cursor", "copilot", qwen}
         if not exists("AGENTS.override.md"):
             hosts.add(codex)
         if not exists(*claude_files) and not exists(*claude_files, within=""):
@@ -260,8 +270,11 @@ def _real_path(root: str, path: str) -> str:
 
 
 def _imports(root: str, reading: _Reading, unit: Unit, result: RuleFiles) -> Iterator[_Reading]:
-    """The files that a unit takes in with `@path`. Only Claude Code and Cursor follow these themselves."""
-    hosts = reading.hosts & ({"cursor"} if reading.path.endswith(".mdc") else {"claude"})
+    """The files that a unit takes in with `@path`. Only some hosts follow these themselves."""
+    following = {"cursor"} if reading.path.endswith(".mdc") else {"claude", "gemini", "qwen"}
+    if ".qwen/rules/" in reading.path:
+        following.discard("qwen")
+    hosts = frozenset(host for host in reading.hosts if host.partition(" in ")[0] in following)
     for name in _IMPORT.findall(_CODE.sub("", unit.body)):
         path = posixpath.normpath(posixpath.join(posixpath.dirname(reading.path), name))
         if name.startswith(("~", "/")):

@@ -191,7 +191,7 @@ async def _respond_from_index(
     if caller.mode == "off" or call.config.doubtful:
         return text, _why_nothing_is_recorded(call) if is_new_session else ""
     _note_activity(call, event)
-    if is_new_session and is_in_time() and event.answerable and not warning:
+    if is_new_session and is_in_time() and not warning:
         return text, _daily_reminder(call)
     return text, warning
 

@@ -16,6 +16,7 @@ from lored.callers.origin import Origin
 from lored.callers.tokens import Access
 from lored.context.sessions import Sessions
 from lored.hosts import HOSTS
+from lored.hosts.events import call_id_by_content
 from lored.model import limits
 from lored.model.decoding import decode_json
 from lored.model.errors import LoreError
@@ -128,6 +129,8 @@ def _exact_origin(daemon: Daemon, origin: Origin, params: dict[str, Any]) -> Ori
     """Add the session, subagent and folder that a call comes from, if the call or an earlier hook has named them."""
     host, arguments = HOSTS.get(origin.host or ""), params.get("arguments")
     source = host and host.origin_of_call(params.get("_meta") or {}, arguments if isinstance(arguments, dict) else {})
+    if host and host.knows_calls_by_content:
+        source = call_id_by_content(origin.cwd, arguments)
     if isinstance(source, str):
         source = daemon.services.get(Sessions).announced(source)
     if not source:
