@@ -9,6 +9,7 @@ from tests.hosts.story import ASKING, FAILING, FIX, HARMLESS, LESSON, REMEDY, co
 from tests.support.gemini import Gemini
 from tests.support.model import ScriptedModel, remember, say, shell, use
 from tests.support.qwen import Qwen
+from tests.support.user import BIN
 
 pytestmark = pytest.mark.hosts
 
@@ -25,8 +26,9 @@ def host(request, user):
 
 
 @pytest.fixture
-def taught(user, shop):
+def taught(host, user, shop):
     """The repository, with a pinned lesson, and a remedy and a lesson that no briefing has room for."""
+    user.ctl("init", "--yes", "--no-service", "--host", host.name)
     user.remember(REMEDY, cwd=shop)
     user.remember(REFUNDS, cwd=shop)
     fill_briefing(user)
@@ -35,11 +37,9 @@ def taught(user, shop):
 
 
 def test_the_whole_loop_and_its_resumption(host, user, taught):
-    user.ctl("init", "--yes", "--no-service", "--host", host.name)
     prompt = "Find out why refund webhooks are retried."
     script = (HARMLESS, FAILING, FAILING, FAILING, say("I give up on the walrus."), remember("Noted", key="noted"))
     requests = host.session(taught, prompt, *script)
-    open(f"/tmp/google-{host.name}-loop.json", "w").write(requests[-1])
     assert counts(LESSON, requests) == counts(REFUNDS, requests) == [1] * 7
     assert counts(FIX, requests) == [0, 0, 1, 1, 1, 1, 1]
     assert counts(ASKING, requests) == [0, 0, 0, 0, 0, 1, 1]
@@ -47,7 +47,7 @@ def test_the_whole_loop_and_its_resumption(host, user, taught):
     provenance = user.read("repo::acme/shop::noted")["provenance"]
     assert (provenance["host"], provenance["session"]) == (host.name, host.session_id)
 
-    by_command = shell(f"lorectl --home {user.home} remember 'From the shell' --key shell")
+    by_command = shell(f"LORED_HOME={user.home} lorectl remember 'From the shell' --key shell")
     resumed, _ = host.session(taught, "And the narwhal?", by_command, flags=["--resume", host.session_id])
     assert [resumed.count(text) for text in (prompt, LESSON)] == [1, 1]
     provenance = user.read("repo::acme/shop::shell")["provenance"]
@@ -77,6 +77,10 @@ def test_a_repositorys_wiring_with_guards_rules_and_rule_files(host, user, shop)
         (shop / name).parent.mkdir(parents=True, exist_ok=True)
         (shop / name).write_text(text)
     user.ctl("init", "--yes", "--no-service", "--project", "--host", host.name, cwd=shop)
+    if host.name == "qwen":
+        assert "qwen mcp approve lore" in user.run([BIN / "lorectl", "doctor"], cwd=shop).stdout
+        host.trust_project(shop)
+        assert "qwen mcp approve lore" not in user.run([BIN / "lorectl", "doctor"], cwd=shop).stdout
     user.ctl("trust", "--yes", cwd=shop)
     add = ("rule", "add", "--guard")
     user.ctl(*add, "Never touch files", "--command", "touch", "--instead", INSTEAD, cwd=shop)
@@ -85,16 +89,15 @@ def test_a_repositorys_wiring_with_guards_rules_and_rule_files(host, user, shop)
     user.rpc("wait")
 
     script = [shell("touch touched"), use("write_file", file_path=str(shop / "generated/new.ts"), content="pass\n")]
-    script += [use("read_file", file_path=str(shop / "src/orders.py"))]
-    requests = host.session(shop, "Tidy the orders module.", *script, env={"LORED_HOME": str(user.home)})
-    open(f"/tmp/google-{host.name}-rules.json", "w").write(requests[-1])
-    assert "lore_recall" in json.dumps(json.loads(requests[0])["tools"]).replace("__", "_")
-    assert [[count > 0 for count in counts(text, requests)] for text in (INSTEAD, REGENERATE, RULE)] == [
-        [False, True, True, True],
-        [False, False, True, True],
-        [False, False, False, True],
-    ]
-    assert not (shop / "touched").exists() and not (shop / "generated").exists()
+    script += [use("read_file", file_path=str(shop / "src/orders.py")), remember("Noted", key="noted")]
+    # A repository's wiring approves no tools.
+    flags = ["--allowed-tools", host.own_step(script[-1]).tool]
+    requests = host.session(shop, "Tidy the orders module.", *script, flags=flags, env={"LORED_HOME": str(user.home)})
+    assert user.read("repo::acme/shop::noted")["provenance"]["session"] == host.session_id
+    assert counts(INSTEAD, requests) == [0, 1, 1, 1, 1]
+    assert counts(REGENERATE, requests) == [0, 0, 1, 1, 1]
+    assert counts(RULE, requests) == [0, 0, 0, 1, 1]
+    assert [name for name in ("touched", "generated") if (shop / name).exists()] == []
     # Each rule arrives once, whether the host loads its file or Lore sends it.
     words = "damson medlar loquat feijoa pawpaw salak jujube lucuma mamey".split()
     assert {word: requests[-1].count(word) for word in words} == dict.fromkeys(words, 1)

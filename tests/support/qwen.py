@@ -22,6 +22,10 @@ class Qwen(Host):
         settings = OFFLINE | {"memory": memory, "security": {"auth": {"selectedType": "openai"}}}
         (self.folder / "settings.json").write_text(json.dumps(settings, indent=2))
 
+    def trust_project(self, root):
+        """Approve the repository's MCP servers. This must follow `init --project`, since it is tied to their entries."""
+        self.run("mcp", "approve", "--all", cwd=root)
+
     def _arguments(self, prompt, flags):
         permissions = ["--approval-mode", "auto-edit", "--allowed-tools", "run_shell_command"]
         return ["--output-format", "json", *permissions, *flags, "-p", prompt]

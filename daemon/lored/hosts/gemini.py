@@ -39,9 +39,8 @@ class Gemini(GeminiFamilyHost):
         event = super().parse(common)
         if event is None or (event.kind == "prompt" and OWN_PROMPT.match(event.text)):
             return None
-        # Gemini CLI drops what a hook adds to a tool's own error. And with `-p` it puts the text of a session's start
-        # in front of the prompt, and then leaves that whole turn out when the session is resumed.
-        return msgspec.structs.replace(event, answerable=not error and event.kind != "session_start")
+        # Gemini CLI drops what a hook adds to a tool's own error.
+        return msgspec.structs.replace(event, answerable=False) if error else event
 
     def render_refusal(self, reason: str) -> object:
         return {"decision": "deny", "reason": reason}

@@ -31,6 +31,10 @@ class GeminiFamilyHost(CommonHost):
         event = super().parse(common)
         if event and event.kind == "lore_call":
             return msgspec.structs.replace(event, call=call_id_by_content(event.cwd, payload.get("tool_input")))
+        # A resumed session has lost the text of its start: Qwen Code does not save it, and after `-p` Gemini CLI drops
+        # it together with the user's first prompt. So the briefing goes with the next event, whose text both keep.
+        if event and event.kind == "session_start":
+            return msgspec.structs.replace(event, answerable=False)
         # Neither host shows its model what a hook adds before a call. The hook after the call sends a file's rules.
         return None if event and event.kind == "file" else event
 

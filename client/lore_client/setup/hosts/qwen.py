@@ -1,10 +1,12 @@
 """Qwen Code: hooks and the MCP server in `settings.json`."""
 
+import os
 from collections.abc import Iterator
 from pathlib import Path
 
 from lore_client.setup.edits import FileEdit
-from lore_client.setup.entries import has_hook, not_hooked
+from lore_client.setup.entries import SERVER, has_hook, not_hooked
+from lore_client.setup.host_files import read_leniently
 from lore_client.setup.host_settings import HostSettings
 from lore_client.setup.host_wiring import DoctorCheck, Fault, HostWiring
 from lore_client.setup.hosts.gemini_family import obstacles_in, setting_in_force, settings_edit
@@ -39,7 +41,19 @@ def _hooks_off(project: Path | None) -> Fault | None:
 
 
 def _obstacles(settings: HostSettings, project: Path | None) -> Iterator[DoctorCheck]:
-    return obstacles_in(settings, folder(), project, _hooks_off(project))
+    yield from obstacles_in(settings, folder(), project, _hooks_off(project))
+    if project and _awaits_approval(project):
+        finding = "Qwen Code has no tools of Lore's here until you approve the repository's entry for Lore's server."
+        yield DoctorCheck("qwen", "warning", finding, f"Run `qwen mcp approve {SERVER}` in {project}.")
+
+
+def _awaits_approval(project: Path) -> bool:
+    """A repository's server replaces the user's of the same name, even one that is in Claude Code's `.mcp.json`."""
+    files = (read_leniently(project / name) for name in (".qwen/settings.json", ".mcp.json"))
+    if not any(file.get("mcpServers", SERVER) for file in files):
+        return False
+    approvals = read_leniently(Path(os.environ.get("QWEN_CODE_MCP_APPROVALS_PATH") or folder() / "mcpApprovals.json"))
+    return bool(approvals.get(os.path.normcase(project), SERVER, "status") != "approved")
 
 
 def _why_calls_pass(wirings: list[HostSettings], project: Path | None) -> Fault | None:
