@@ -40,7 +40,10 @@ def test_the_wiring_works_and_is_undone_exactly(user, shop, host, options):
 
 @pytest.mark.parametrize(
     ("host", "variable", "file", "stop"),
-    [("gemini", "GEMINI_CLI_HOME", ".gemini/settings.json", "AfterAgent"), ("qwen", "QWEN_HOME", "settings.json", "Stop")],
+    [
+        ("gemini", "GEMINI_CLI_HOME", ".gemini/settings.json", "AfterAgent"),
+        ("qwen", "QWEN_HOME", "settings.json", "Stop"),
+    ],
 )
 def test_the_users_choices_and_a_moved_folder_are_honoured(user, host, variable, file, stop):
     user.env[variable] = str(user.folder / "moved")

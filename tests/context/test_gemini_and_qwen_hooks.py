@@ -70,7 +70,9 @@ def test_only_the_users_words_in_a_prompt_bring_up_memories(hook, prompt):
 
 @either_host
 def test_only_a_command_that_failed_brings_its_fix(hook, host):
-    assert ran(hook, host, ERROR, 0) == ran(hook, host, f"{ERROR}\nExit Code: 1", 0) == ran(hook, host, ERROR, 130) == ""
+    assert (
+        ran(hook, host, ERROR, 0) == ran(hook, host, f"{ERROR}\nExit Code: 1", 0) == ran(hook, host, ERROR, 130) == ""
+    )
     assert FIX in ran(hook, host, ERROR, 1)
 
 
@@ -79,6 +81,12 @@ def test_the_fix_for_a_tools_own_error_waits_for_an_event_whose_text_gemini_keep
     response = {"llmContent": "Could not read it.", "error": {"message": ERROR}}
     assert hook("PostToolUse", tool_name="read_file", tool_input={"file_path": "a"}, tool_response=response) == ""
     assert FIX in ran(hook, host, "", 0)
+
+
+@pytest.mark.parametrize("host", ["qwen"])
+def test_a_subagent_is_briefed_after_its_first_call(hook):
+    assert hook("SubagentStart", agent_id="helper") == ""
+    assert LESSON in hook("PostToolUse", agent_id="helper", tool_name="read_file", tool_input={"file_path": "a"})
 
 
 @either_host
@@ -105,6 +113,6 @@ def test_a_write_has_the_session_that_announced_it_in_the_same_folder(hook, host
     [(["GEMINI_CLI"], "gemini"), (["QWEN_CODE"], "qwen"), (["GEMINI_CLI", "QWEN_CODE"], "qwen")],
 )
 def test_an_agents_command_does_not_pass_for_the_persons(ctl, lore, variables, expected):
-    ctl("remember", "Noted", "--key", "noted", env=dict.fromkeys(variables, "1"))
+    ctl("write", "Noted", "--key", "noted", env=dict.fromkeys(variables, "1"))
     provenance = lore.read("repo::acme/shop::noted")["provenance"]
     assert (provenance["kind"], provenance["host"]) == ("agent", expected)

@@ -5,7 +5,7 @@ import json
 
 import pytest
 
-from tests.hosts.story import ASKING, FAILING, FIX, HARMLESS, LESSON, REMEDY, counts, fill_briefing, pin
+from tests.hosts.story import ASKING, FAILING, FIX, LESSON, REMEDY, counts, fill_briefing, pin
 from tests.support.gemini import Gemini
 from tests.support.model import ScriptedModel, remember, say, shell, use
 from tests.support.qwen import Qwen
@@ -38,16 +38,16 @@ def taught(host, user, shop):
 
 def test_the_whole_loop_and_its_resumption(host, user, taught):
     prompt = "Find out why refund webhooks are retried."
-    script = (HARMLESS, FAILING, FAILING, FAILING, say("I give up on the walrus."), remember("Noted", key="noted"))
+    script = (FAILING, FAILING, FAILING, say("I give up on the walrus."), remember("Noted", key="noted"))
     requests = host.session(taught, prompt, *script)
-    assert counts(LESSON, requests) == counts(REFUNDS, requests) == [1] * 7
-    assert counts(FIX, requests) == [0, 0, 1, 1, 1, 1, 1]
-    assert counts(ASKING, requests) == [0, 0, 0, 0, 0, 1, 1]
+    assert counts(LESSON, requests) == counts(REFUNDS, requests) == [1] * 6
+    assert counts(FIX, requests) == [0, 1, 1, 1, 1, 1]
+    assert counts(ASKING, requests) == [0, 0, 0, 0, 1, 1]
     assert "lore_remember" in json.dumps(json.loads(requests[0])["tools"]).replace("__", "_")
     provenance = user.read("repo::acme/shop::noted")["provenance"]
     assert (provenance["host"], provenance["session"]) == (host.name, host.session_id)
 
-    by_command = shell(f"LORED_HOME={user.home} lorectl remember 'From the shell' --key shell")
+    by_command = shell(f"LORED_HOME={user.home} lorectl write 'From the shell' --key shell")
     resumed, _ = host.session(taught, "And the narwhal?", by_command, flags=["--resume", host.session_id])
     assert [resumed.count(text) for text in (prompt, LESSON)] == [1, 1]
     provenance = user.read("repo::acme/shop::shell")["provenance"]

@@ -49,7 +49,10 @@ def test_each_turn_command_and_edit_is_read_once(user, shop, writer):
     transcript.used("run_shell_command", {"command": "serve"}, "Command moved to background (PID: 7).")
     turns, deeds = read(user, transcript.reply("Built."))
     assert turns == [("user", "Build it."), ("assistant", "Built.")]
-    assert [(deed.command, deed.cwd) for deed in deeds if deed.command][:2] == [("make", f"{shop}/web"), ("make", str(shop))]
+    assert [(deed.command, deed.cwd) for deed in deeds if deed.command][:2] == [
+        ("make", f"{shop}/web"),
+        ("make", str(shop)),
+    ]
     assert [deed.edits for deed in deeds if deed.edits] == [{f"{shop}/Makefile": "all:"}]
     ended = [deed for deed in deeds if deed.result != "begun"]
     assert [deed.result for deed in ended] == ["failed", "worked", "worked", "void"]
@@ -90,7 +93,7 @@ def test_qwens_own_prompts_and_a_forks_copies_are_no_turns(user, shop):
 )
 def test_what_follows_a_look_into_a_folder_where_lore_is_off_is_left_out(user, shop, writer, tool, arguments):
     secret = user.repository("secret", "git@github.com:acme/secret.git")
-    append(secret / ".lore/config.toml", 'mode = "off"\n')
+    user.ctl("config", "set", "--repo", "mode", "off", cwd=secret)
     transcript = writer(user, shop).prompt("Find the heron.").used(tool, arguments).reply("The heron is a secret.")
     user.json("import", transcript.host)
     assert said(user, "heron") == ["Find the heron."]
@@ -99,7 +102,9 @@ def test_what_follows_a_look_into_a_folder_where_lore_is_off_is_left_out(user, s
 def test_a_trap_is_learned_from_the_transcripts(user, shop, writer):
     for name in ("invoices", "feeds"):
         transcript = writer(user, shop).prompt(f"Run the script for {name}.")
-        transcript.ran(f"zorp {name}.zp", "zorp: error: unsupported script version 3", 1).ran(f"zorp3 {name}.zp", "Done.")
+        transcript.ran(f"zorp {name}.zp", "zorp: error: unsupported script version 3", 1).ran(
+            f"zorp3 {name}.zp", "Done."
+        )
     user.json("import", transcript.host)
     user.rpc("wait")
     assert "`zorp3` works" in user.hook("SessionStart", shop)

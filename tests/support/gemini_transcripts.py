@@ -82,4 +82,6 @@ class GeminiTranscript(Transcript):
         result = [{"functionResponse": call | {"response": {"output": output}}}]
         scheduled = stamped(**call, args=arguments, status="scheduled")
         finished = message | {"toolCalls": [scheduled | {"status": "success", "result": result}]}
-        return self.write(message, message | {"toolCalls": [scheduled]}, finished, self.message("user", result), finished)
+        return self.write(
+            message, message | {"toolCalls": [scheduled]}, finished, self.message("user", result), finished
+        )

@@ -15,6 +15,8 @@ class Qwen(Host):
     def __init__(self, user, model):
         super().__init__(user, model)
         self.env |= {"OPENAI_BASE_URL": f"{model.url}/v1", "OPENAI_API_KEY": "made-up", "OPENAI_MODEL": "scripted"}
+        # Otherwise Qwen Code starts a second time, to give itself more memory.
+        self.env["QWEN_CODE_NO_RELAUNCH"] = "true"
         self.folder = user.folder / ".qwen"
         self.folder.mkdir(exist_ok=True)
         # Qwen Code's own memory would take steps of the script.

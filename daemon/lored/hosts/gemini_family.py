@@ -33,7 +33,8 @@ class GeminiFamilyHost(CommonHost):
             return msgspec.structs.replace(event, call=call_id_by_content(event.cwd, payload.get("tool_input")))
         # A resumed session has lost the text of its start: Qwen Code does not save it, and after `-p` Gemini CLI drops
         # it together with the user's first prompt. So the briefing goes with the next event, whose text both keep.
-        if event and event.kind == "session_start":
+        # Qwen Code does not pass the text of a subagent's start on to its built-in subagents.
+        if event and event.kind in ("session_start", "subagent"):
             return msgspec.structs.replace(event, answerable=False)
         # Neither host shows its model what a hook adds before a call. The hook after the call sends a file's rules.
         return None if event and event.kind == "file" else event

@@ -29,7 +29,7 @@ _FIELDS_AFTER_OUTPUT = re.compile(
 _FIELDS_CHARACTERS = 1_200
 # Both hosts escape the angle brackets in what a hook adds, and so those of Lore's own tags too.
 _ESCAPED_TAG = re.compile(r"&lt;(/?lore-(?:recall|request|refusal))&gt;")
-# The blocks that the hosts put around a hook's text or their own. As brackets are escaped, a hook's text has no `<`.
+# The blocks that the hosts put around a hook's text. As brackets are escaped, a hook's text has no `<`.
 _HOOK_CONTEXT = re.compile(r"<(hook_context|qwen:user-prompt-submit-context)>[^<]*+</\1>")
 # After this line come the files that a prompt names with `@`.
 _REFERENCED_FILES = "--- Content from referenced files ---"

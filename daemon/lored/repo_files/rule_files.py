@@ -22,7 +22,15 @@ from lored.repo_files.rule_units import Unit, units_in
 
 FILE_BYTES = 256 * 1024
 # Where a new rule file is most likely to appear, from the root.
-USUAL_FILES = ("AGENTS.md", "CLAUDE.md", ".cursorrules", ".claude/CLAUDE.md", ".github/copilot-instructions.md", "GEMINI.md", "QWEN.md")
+USUAL_FILES = (
+    "AGENTS.md",
+    "CLAUDE.md",
+    ".cursorrules",
+    ".claude/CLAUDE.md",
+    ".github/copilot-instructions.md",
+    "GEMINI.md",
+    "QWEN.md",
+)
 USUAL_FOLDERS = (".claude/rules", ".cursor/rules", ".github/instructions", ".qwen/rules")
 # The names are matched in their exact letter case, since `docs/agents.md` is a page about agents.
 _RULE_FILE = re.compile(

@@ -27,8 +27,11 @@ _NOTICES = ("info", "warning", "error")
 
 
 class GeminiHistory(LinesHistory):
-    """The bookmark's context has the `session` and its `cwd`, the id of the latest `message`, and the positions of
-    that message's calls that have been `taken`. It has `copying` while a compaction's copies go by."""
+    """The bookmark's context has the `session`, its `cwd` and any `subagent`, which come from the header.
+
+    It also has the id of the latest `message`, the positions of that message's calls that have been `taken`, and
+    `copying` while a compaction's copies go by.
+    """
 
     host = "gemini"
 
@@ -54,11 +57,11 @@ class GeminiHistory(LinesHistory):
         # Tools' results come as messages of the user's, without text, and may stand between two writings of a message.
         if "copying" in context or fields["id"] == context.get("message") or (speaker == USER and not text):
             return None
-        # Without the header the context must stay empty, which is what makes the next read look for it again.
-        context |= {"session": context["session"], "message": str(fields["id"]), "taken": ""}
+        where = _where(row)
+        context.update(message=str(fields["id"]), taken="")
         text = _prompt_in(fields, text) if speaker == USER else with_tags_restored(text)
-        turn = Turn(_where(row), fields["id"], speaker, row.time, text)
-        return turn.as_aside() if _is_subagent(row.path) else turn
+        turn = Turn(where, fields["id"], speaker, row.time, text)
+        return turn.as_aside() if "subagent" in context else turn
 
     def acts_in(self, row: TranscriptRow) -> list[Act]:
         acts = []
@@ -69,7 +72,7 @@ class GeminiHistory(LinesHistory):
             where = _where(row)
             if deed := with_call(Deed("", parse_time(call.get("timestamp"), row.time), "begun", where.cwd), call):
                 deed = with_result(deed, call["result"][0]["functionResponse"], call.get("resultDisplay"))
-                acts.append(Act(where, row.path.stem if _is_subagent(row.path) else "", deed))
+                acts.append(Act(where, row.context.get("subagent", ""), deed))
         return acts
 
     def visits_in(self, row: TranscriptRow) -> list[Visit]:
@@ -77,15 +80,13 @@ class GeminiHistory(LinesHistory):
         return [Visit(_where(row), row.time, paths_of_call(call, row.context.get("cwd"))) for call in calls]
 
 
-def _is_subagent(transcript: Path) -> bool:
-    """A subagent's transcript is in a subfolder of `chats/` that is named for its parent's session."""
-    return transcript.parent.name != "chats"
-
-
 def _note_header(row: TranscriptRow) -> None:
-    folder = row.path.parent
-    row.context["session"] = folder.name if _is_subagent(row.path) else str(row.fields["sessionId"])
-    chats = folder.parent if _is_subagent(row.path) else folder
+    chats = row.path.parent
+    row.context["session"] = str(row.fields["sessionId"])
+    if row.fields.get("kind") == "subagent":
+        # A subagent's transcript is in a subfolder that is named for its parent's session.
+        row.context.update(subagent=row.path.stem, session=chats.name)
+        chats = chats.parent
     root_file = chats.parent / ".project_root"
     with contextlib.suppress(OSError, ValueError):
         if stamp_of(root_file) and (root := root_file.read_text(encoding="utf-8").strip()):
