@@ -25,7 +25,7 @@ class Qwen(Host):
         (self.folder / "settings.json").write_text(json.dumps(settings, indent=2))
 
     def trust_project(self, root):
-        """Approve the repository's MCP servers. This must follow `init --project`, since it is tied to their entries."""
+        """Approve the repository's MCP servers. This must follow `init --project`, which writes their entries."""
         self.run("mcp", "approve", "--all", cwd=root)
 
     def _arguments(self, prompt, flags):
