@@ -37,6 +37,9 @@ HOST_VARIABLES = (
     "OPENCODE",
     "PI_CODING_AGENT",
     "PI_SESSION_ID",
+    "GEMINI_CLI",
+    "QWEN_CODE",
+    "QWEN_CODE_SESSION_ID",
 )
 
 # A client that can start a daemon sends its version. An outdated daemon then asks it to start a newer one, with status

@@ -14,6 +14,8 @@ HISTORY_FOLDERS = {
     "cursor": ("", ".cursor", ""),
     "opencode": ("XDG_DATA_HOME", ".local/share", "opencode"),
     "pi": ("PI_CODING_AGENT_DIR", ".pi/agent", ""),
+    "gemini": ("GEMINI_CLI_HOME", "", ".gemini"),
+    "qwen": ("QWEN_HOME", ".qwen", ""),
 }
 
 

@@ -6,9 +6,11 @@ from lored.hosts.claude import Claude
 from lored.hosts.codex import Codex
 from lored.hosts.cursor import Cursor
 from lored.hosts.events import Host
+from lored.hosts.gemini import Gemini
 from lored.hosts.history.turns import HostHistory
 from lored.hosts.opencode import Opencode
 from lored.hosts.pi import Pi
+from lored.hosts.qwen import Qwen
 
 HOSTS: Mapping[str, Host] = {
     host.name: host
@@ -18,6 +20,8 @@ HOSTS: Mapping[str, Host] = {
         Cursor(),
         Opencode(),
         Pi(),
+        Qwen(),
+        Gemini(),
     )
 }
 HISTORIES: Mapping[str, type[HostHistory]] = {name: host.history for name, host in HOSTS.items()}

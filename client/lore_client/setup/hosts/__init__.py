@@ -1,7 +1,7 @@
 """One module for each host: where its settings are, and the edits that wire Lore into them."""
 
 from lore_client.setup.host_wiring import HostWiring
-from lore_client.setup.hosts import claude, codex, cursor, opencode, pi
+from lore_client.setup.hosts import claude, codex, cursor, gemini, opencode, pi, qwen
 
 HOSTS: dict[str, HostWiring] = {
     "claude": claude.WIRING,
@@ -9,4 +9,6 @@ HOSTS: dict[str, HostWiring] = {
     "cursor": cursor.WIRING,
     "opencode": opencode.WIRING,
     "pi": pi.WIRING,
+    "gemini": gemini.WIRING,
+    "qwen": qwen.WIRING,
 }
