@@ -64,7 +64,9 @@ def _forward(arguments: list[str], watchdog: _Watchdog) -> None:
         if native.calls.access(home, 0):
             spool.write_pointer(home, host, payload, caller)
         return
-    is_session_start = b"sessionstart" in payload.partition(b'"hook_event_name"')[2][:24].lower()
+    # VS Code's documentation has the second spelling.
+    after_key = payload.partition(b'"hook_event_name"')[2] or payload.partition(b'"hookEventName"')[2]
+    is_session_start = b"sessionstart" in after_key[:24].lower()
     if is_session_start:
         watchdog.seconds = _SESSION_START_SECONDS
     # The daemon is told the deadline, so that it does not count a late answer as shown to the agent.

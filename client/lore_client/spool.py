@@ -9,6 +9,9 @@ import zlib
 from lore_client.launch import make_folder
 from lore_client.transport import native_path
 
+# The fields by which the daemon knows a host that runs another host's hooks. Only their presence is noted.
+HOST_FIELDS = ("cursor_version", "timestamp")
+
 
 def write_pointer(home: str, host: str, payload: bytes, caller: bytes) -> None:
     """Save the session's id, transcript path and folder. Errors are ignored, so that the hook can start the daemon."""
@@ -16,8 +19,10 @@ def write_pointer(home: str, host: str, payload: bytes, caller: bytes) -> None:
         event = json.loads(payload)
         fields = {"session": "session_id", "transcript": "transcript_path", "cwd": "cwd", "source": "source"}
         pointer = {name: value for name, field in fields.items() if isinstance(value := event.get(field), str)}
-        if isinstance(event.get("conversation_id"), str):
-            pointer["session"] = event["conversation_id"]
+        # Other hosts' names for the session. The last is Copilot's in a subagent, whose `session_id` is its own.
+        for field in ("sessionId", "conversation_id", "parent_agent_id"):
+            if isinstance(event.get(field), str):
+                pointer["session"] = event[field]
         if "session" not in pointer:
             return
         if isinstance(roots := event.get("workspace_roots"), list) and roots and isinstance(roots[0], str):
@@ -30,6 +35,7 @@ def write_pointer(home: str, host: str, payload: bytes, caller: bytes) -> None:
         # Keep the earliest file, since its time tells the daemon when Lore was first on for the session.
         if os.path.exists(f"{path}.json"):
             return
+        hook = {"host": host, "caller": caller.decode(), "fields": [field for field in HOST_FIELDS if field in event]}
         with open(f"{path}.{os.getpid()}", "w", encoding="ascii") as file:
-            json.dump({"host": host, "caller": caller.decode(), "time": time.time(), **pointer}, file)
+            json.dump({**hook, "time": time.time(), **pointer}, file)
         os.replace(file.name, f"{path}.json")

@@ -33,6 +33,9 @@ HOST_VARIABLES = (
     "CLAUDECODE",
     "CLAUDE_CODE_SESSION_ID",
     "CODEX_THREAD_ID",
+    "COPILOT_AGENT",
+    "COPILOT_AGENT_SESSION_ID",
+    "COPILOT_CLI",
     "CURSOR_AGENT",
     "OPENCODE",
 )
@@ -83,6 +86,13 @@ def describe_caller(**facts: str | None) -> bytes:
     """The `Lore-Caller` header's value: the given keywords, and the environment variables that describe the caller."""
     facts |= {name: native.variable(name) for name in (*CALLER_VARIABLES, *HOST_VARIABLES, "TZ")}
     return b"&".join(b"%b=%b" % (name.encode(), _quote(value)) for name, value in facts.items() if value is not None)
+
+
+def describe_client(handshake: bytes) -> bytes:
+    """What to add to `Lore-Caller` for the name in an MCP client's first frame, which later frames may not repeat."""
+    after_key = handshake.partition(b'clientInfo"')[2].partition(b'"name"')[2]
+    name = after_key.partition(b'"')[2].partition(b'"')[0][:60]
+    return b"&client=" + _quote(name.decode("ascii", "ignore")) if name else b""
 
 
 def native_path(path: str) -> str:

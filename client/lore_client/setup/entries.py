@@ -36,18 +36,19 @@ def set_hooks(
     inputs: Mapping[str, Sequence[str]] = {},
     *,
     grouped: bool = True,
+    own_fields: Mapping[str, str] = {},
 ) -> None:
     """Leave exactly one of Lore's handlers on each wanted event, and none elsewhere.
 
     `matchers` maps each event that the host supports to a pattern of tool names, or None. The hook for an event in
     `inputs` calls Lore's MCP server with those fields of its payload. `grouped` is for Claude Code and Codex, which
-    nest handlers in groups. Cursor lists them directly.
+    nest handlers in groups. Cursor lists them directly. `own_fields` add to a handler's fields, or replace them.
     """
     changed_events: dict[str, list[str]] = {"add": [], "update": [], "remove": []}
     wired_before = [str(note[1]) for note in file.added if note[:1] == ["wired"]]
     for event in dict.fromkeys([*matchers, *wired_before, *our_handlers(file)]):
         paths = our_handlers(file)[event]
-        handler = _handler(settings, inputs.get(event), grouped)
+        handler = _handler(settings, inputs.get(event), grouped) | dict(own_fields)
         if event in matchers and settings.wants_hook(event):
             removed_by_hand = not paths and event in wired_before
             if removed_by_hand and not settings.hooks_chosen:
@@ -65,6 +66,19 @@ def set_hooks(
                 file.remove(("hooks", event))
                 file.disown(("hooks", event))
     file.changes += [f"{verb} Lore's hook on {', '.join(events)}" for verb, events in changed_events.items() if events]
+
+
+def set_listed_hooks(
+    file: JsonFile, settings: HostSettings, matchers: Mapping[str, str | None], own_fields: Mapping[str, str] = {}
+) -> None:
+    """Like `set_hooks`, for a file that has a `version` and lists its handlers directly, as Cursor's and Copilot's."""
+    if settings.wants_hook("SessionStart") and file.get("version") is None:
+        file.set(("version",), 1)
+        file.note_added(("version",))
+    set_hooks(file, settings, matchers, grouped=False, own_fields=own_fields)
+    file.finish()
+    if file.get("hooks") is None and file.disown(("version",)) and file.get("version") is not None:
+        file.remove(("version",))
 
 
 def _put_handler(file: JsonFile, event: str, matcher: str | None, handler: dict[str, Any], grouped: bool) -> bool:

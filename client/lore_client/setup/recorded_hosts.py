@@ -13,6 +13,7 @@ HISTORY_FOLDERS = {
     "codex": ("CODEX_HOME", ".codex", ""),
     "cursor": ("", ".cursor", ""),
     "opencode": ("XDG_DATA_HOME", ".local/share", "opencode"),
+    "copilot": ("COPILOT_HOME", ".copilot", ""),
 }
 
 

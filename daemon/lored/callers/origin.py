@@ -2,8 +2,8 @@
 
 import os
 import re
-from collections.abc import Mapping
-from dataclasses import dataclass
+from collections.abc import Container, Mapping
+from dataclasses import dataclass, replace
 from typing import Literal
 from urllib.parse import parse_qsl
 
@@ -37,7 +37,7 @@ def origin_of(headers: Mapping[str, str], *, agent: bool, host: str | None = Non
     for other_name, own_name in VARIABLE_ALIASES.items():
         if facts.get(other_name):
             facts.setdefault(own_name, facts[other_name])
-    host = host or facts.get("host", "").lower() or _host_by_variables(facts)
+    host = host or _host_by_client(facts) or facts.get("host", "").lower() or _host_by_variables(facts)
     session = None
     if host and host in HOSTS:
         session = facts.get(HOSTS[host].session_variable) or None
@@ -51,9 +51,32 @@ def origin_of(headers: Mapping[str, str], *, agent: bool, host: str | None = Non
     return Origin(kind, facts, host, session, facts.get("cwd"), key, deadline=deadline)
 
 
+def origin_of_hook(origin: Origin, fields: Container[str], session: str | None) -> Origin:
+    """Correct the origin of a hook that was wired for one host and run by another, given its payload's fields."""
+    wired = HOSTS.get(origin.host or "")
+    # A host that names this very session in its variables has run the hook itself, whatever else it sends.
+    if wired is None or (session and session == origin.facts.get(wired.session_variable)):
+        return origin
+    for host in HOSTS.values():
+        if wired.name in host.runs_wiring_of and host.own_field in fields:
+            # The host's own wiring may report the same event, so the two need different names.
+            wiring = f"{origin.facts.get('wiring', 'user')} of {wired.name}"
+            return replace(origin, host=host.name, session=session, facts={**origin.facts, "wiring": wiring})
+    return origin
+
+
+def _host_by_client(facts: Mapping[str, str]) -> str | None:
+    """The host that an MCP client says it is, if the server was wired for no host, or for one whose wiring it runs."""
+    wired = facts.get("host", "").lower()
+    for host in HOSTS.values():
+        if facts.get("client", "").startswith(host.mcp_clients) and (not wired or wired in host.runs_wiring_of):
+            return host.name
+    return None
+
+
 def _host_by_variables(facts: Mapping[str, str]) -> str | None:
     """The host whose environment variables are set. An agent that runs `lorectl` must not pass for a person."""
     for host in HOSTS.values():
-        if facts.get(host.marker) or facts.get(host.session_variable):
+        if any(map(facts.get, (host.marker, host.session_variable, *host.other_markers))):
             return host.name
     return None

@@ -4,6 +4,7 @@ from collections.abc import Mapping
 
 from lored.hosts.claude import Claude
 from lored.hosts.codex import Codex
+from lored.hosts.copilot import Copilot
 from lored.hosts.cursor import Cursor
 from lored.hosts.events import Host
 from lored.hosts.history.turns import HostHistory
@@ -16,6 +17,7 @@ HOSTS: Mapping[str, Host] = {
         Codex(),
         Cursor(),
         Opencode(),
+        Copilot(),
     )
 }
 HISTORIES: Mapping[str, type[HostHistory]] = {name: host.history for name, host in HOSTS.items()}

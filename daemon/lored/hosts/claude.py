@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from lored.hosts.common import CommonHost
-from lored.hosts.events import Event, text_in
+from lored.hosts.events import text_in
 from lored.hosts.history.claude import ClaudeHistory
 
 
@@ -15,10 +15,6 @@ class Claude(CommonHost):
     # In the MCP server this variable is stale after `/clear`, so a hook tells Lore the session of each MCP call.
     session_variable = "CLAUDE_CODE_SESSION_ID"
     sends_files_before_edits = True
-
-    def parse(self, payload: Mapping[str, Any]) -> Event | None:
-        # Cursor also runs the hooks in Claude Code's settings. Ignore those runs, since Cursor has its own hooks.
-        return None if "cursor_version" in payload else super().parse(payload)
 
     def hook_payload(self, meta: Mapping[str, Any], arguments: dict[str, Any]) -> dict[str, Any] | None:
         # Claude Code can pass only strings to a hook's tool, so nested fields arrive flat and are nested again here.

@@ -32,6 +32,10 @@ class Cursor(Host):
     marker = "CURSOR_AGENT"
     # Cursor's documentation has no way to add context to a prompt. The one that Lore uses is only reported to work.
     injects_at_prompts = False
+    runs_wiring_of = ("claude",)
+    own_field = "cursor_version"
+    # What Cursor takes from the output of Claude Code's hooks is not known, and a lost text must not count as told.
+    answers_others_hooks = False
 
     def parse(self, payload: Mapping[str, Any]) -> Event | None:
         name = text_in(payload, "hook_event_name") or ""

@@ -78,6 +78,18 @@ class Host:
     history: type[HostHistory]
     # Whether the host can be relied on to show its model what the prompt hook prints.
     injects_at_prompts = True
+    # Variables that stand in for `marker` in other forms of the host, such as an editor.
+    other_markers: tuple[str, ...] = ()
+
+    # The hosts whose hooks and MCP servers this one also runs, so that its calls can arrive under their names.
+    runs_wiring_of: tuple[str, ...] = ()
+    # Such a call is known by a field that this host's payloads have and theirs lack (see `spool.HOST_FIELDS`), or by
+    # the start of the name that it gives to an MCP server. Variables cannot tell, since a host that is started from
+    # another's shell has those of both.
+    own_field = ""
+    mcp_clients: tuple[str, ...] = ()
+    # Whether such a hook is answered. If not, Lore waits for the host's own.
+    answers_others_hooks = True
 
     def parse(self, payload: Mapping[str, Any]) -> Event | None:
         """The event that a hook's payload describes, or None if Lore has no use for it."""

@@ -245,6 +245,9 @@ def _hosts_loading(root: str, path: str, folder: str, kind: str) -> frozenset[st
         hosts.add("opencode")
     if path == "CLAUDE.md":
         hosts.add("cursor")
+    # Of Claude Code's files, Copilot CLI passes over only this one.
+    if kind == "claude" and path != ".claude/CLAUDE.md":
+        hosts.add("copilot")
     return frozenset(hosts)
 
 
@@ -260,8 +263,10 @@ def _real_path(root: str, path: str) -> str:
 
 
 def _imports(root: str, reading: _Reading, unit: Unit, result: RuleFiles) -> Iterator[_Reading]:
-    """The files that a unit takes in with `@path`. Only Claude Code and Cursor follow these themselves."""
-    hosts = reading.hosts & ({"cursor"} if reading.path.endswith(".mdc") else {"claude"})
+    """The files that a unit takes in with `@path`. Only some hosts follow these themselves."""
+    hosts = reading.hosts & ({"cursor"} if reading.path.endswith(".mdc") else {"claude", "copilot"})
+    if reading.path.endswith(".instructions.md"):
+        hosts -= {"copilot"}
     for name in _IMPORT.findall(_CODE.sub("", unit.body)):
         path = posixpath.normpath(posixpath.join(posixpath.dirname(reading.path), name))
         if name.startswith(("~", "/")):

@@ -11,11 +11,12 @@ from typing import Any
 import msgspec
 
 from lored.callers.call import Call, Daemon
-from lored.callers.origin import Origin
+from lored.callers.origin import Origin, origin_of_hook
 from lored.context.matching import match_text
 from lored.context.sessions import Sessions
 from lored.context.stopping import note_call_made, reason_to_stop
 from lored.episodes.service import Episodes
+from lored.hosts import HOSTS
 from lored.hosts.events import Event, Host, text_in
 from lored.index.meaning.service import Meaning
 from lored.model.caller import Caller
@@ -60,7 +61,12 @@ async def answer_hook(daemon: Daemon, host: Host, body: bytes | dict[str, Any], 
 
 async def _answer(daemon: Daemon, host: Host, body: bytes | dict[str, Any], origin: Origin) -> bytes:
     payload = decode_json(body) if isinstance(body, bytes) else body
-    event = host.parse(payload) if isinstance(payload, dict) else None
+    event = None
+    if isinstance(payload, dict):
+        origin = origin_of_hook(origin, payload, text_in(payload, "session_id"))
+        wired, host = host, HOSTS[origin.host or host.name]
+        if host is wired or host.answers_others_hooks:
+            event = host.parse(payload)
     if event and (probe := text_in(payload, "lore_probe")):
         # A probe comes from `lorectl doctor --deep`. It belongs to no session, and nothing of it is recorded.
         text = replace_surrogates(f"{probe[:64]} {daemon.runtime.home.path}")
@@ -97,7 +103,7 @@ def _is_duplicate(daemon: Daemon, event: Event, body: bytes | dict[str, Any], pa
     Events are compared by their ids where possible, since one hook may send the whole payload and another only part.
     """
     by_fields = event.call or isinstance(body, dict)
-    identity = (event.session, event.call, payload["hook_event_name"]) if by_fields else body
+    identity = (event.session, event.call, text_in(payload, "hook_event_name") or event.kind) if by_fields else body
     return daemon.services.get(Sessions).is_echo(hash(identity), origin.facts.get("wiring", "user"), time.monotonic())
 
 

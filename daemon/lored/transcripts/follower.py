@@ -13,7 +13,7 @@ from lore_client import transport
 from lore_client.setup import recorded_hosts
 from lore_client.setup.edits import WiringRecord
 from lored.callers.identity import Callers
-from lored.callers.origin import origin_of
+from lored.callers.origin import origin_of, origin_of_hook
 from lored.hosts import HISTORIES
 from lored.hosts.common import start_kind_of
 from lored.hosts.history.turns import Bookmark, HostHistory, Where, files_below
@@ -164,10 +164,12 @@ class Follower(FollowingService):
     async def _take_pointer(self, pointer: Pointer) -> None:
         """Note a session as its hook would have, unless Lore was off where it ran."""
         origin = origin_of({"Lore-Caller": pointer.caller}, agent=True, host=pointer.host)
+        origin = origin_of_hook(origin, pointer.fields, pointer.session)
+        host = origin.host or pointer.host
         hooked = origin.facts.get("LORE_MODE") != "off"
-        self.note_session(pointer.host, pointer.session, pointer.transcript, origin.facts, hooked=hooked)
+        self.note_session(host, pointer.session, pointer.transcript, origin.facts, hooked=hooked)
         began = start_kind_of(pointer.source) if pointer.source else None
-        report = HookReport(pointer.host, pointer.session, pointer.cwd or origin.cwd, pointer.time, began)
+        report = HookReport(host, pointer.session, pointer.cwd or origin.cwd, pointer.time, began)
         is_on = self.note_report(report, origin.facts)
         caller = (await self._index.use(lambda: self._callers.identify(origin, pointer.cwd))).caller
         if is_on and caller.mode != "off":

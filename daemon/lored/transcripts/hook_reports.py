@@ -50,6 +50,8 @@ class Pointer(Struct, frozen=True):
     cwd: str | None = None
     source: str | None = None
     time: float = 0.0
+    # Which of `spool.HOST_FIELDS` the hook's payload had.
+    fields: tuple[str, ...] = ()
 
 
 class Reports:

@@ -1,11 +1,12 @@
 """One module for each host: where its settings are, and the edits that wire Lore into them."""
 
 from lore_client.setup.host_wiring import HostWiring
-from lore_client.setup.hosts import claude, codex, cursor, opencode
+from lore_client.setup.hosts import claude, codex, copilot, cursor, opencode
 
 HOSTS: dict[str, HostWiring] = {
     "claude": claude.WIRING,
     "codex": codex.WIRING,
     "cursor": cursor.WIRING,
     "opencode": opencode.WIRING,
+    "copilot": copilot.WIRING,
 }

@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from pathlib import Path
 
 from lore_client.setup.edits import FileEdit
-from lore_client.setup.entries import set_hooks, set_server
+from lore_client.setup.entries import set_listed_hooks, set_server
 from lore_client.setup.host_files import JsonWithComments
 from lore_client.setup.host_settings import HostSettings
 from lore_client.setup.host_wiring import Fault, HostWiring
@@ -52,21 +52,12 @@ def installed_copies() -> list[HostCopy]:
 def edits(settings: HostSettings) -> list[FileEdit]:
     events = dict.fromkeys(event for event in _EVENTS if settings.version >= _SINCE.get(event, ()))
 
-    def change_hooks(file: JsonWithComments) -> None:
-        if settings.wants_hook("sessionStart") and file.get("version") is None:
-            file.set(("version",), 1)
-            file.note_added(("version",))
-        set_hooks(file, settings, events, grouped=False)
-        file.finish()
-        if file.get("hooks") is None and file.disown(("version",)) and file.get("version") is not None:
-            file.remove(("version",))
-
     # Cursor may start the server in the user's home folder, so the workspace is passed to it.
     program, *arguments = [*settings.mcp_argv, "--cwd", "${workspaceFolder}"]
     server = {"command": program, "args": arguments} if settings.wired else None
     config_folder = settings.folder / ".cursor" if settings.for_project else settings.folder
     return [
-        FileEdit(config_folder / "hooks.json", JsonWithComments, change_hooks),
+        FileEdit(config_folder / "hooks.json", JsonWithComments, lambda file: set_listed_hooks(file, settings, events)),
         FileEdit(config_folder / "mcp.json", JsonWithComments, lambda file: set_server(file, "mcpServers", server)),
     ]
 
