@@ -5,6 +5,7 @@ To start fast, this module imports next to nothing until something goes wrong.
 """
 
 import _thread
+import itertools
 import sys
 import time
 
@@ -36,15 +37,13 @@ def main() -> None:
     if options.get("tools", "lore") != "lore":
         options["process"] = native.calls.urandom(8).hex()
     caller = transport.describe_caller(cwd=cwd if is_absolute else transport.working_directory(), **options)
-    has_read = False
     native.exit_with_parent()
     # Calls are answered in order: each call's thread waits for the previous call's lock. Hook calls skip this queue.
     last = _thread.allocate_lock()
     try:
-        for frame in sys.stdin.buffer:
-            if not has_read:
-                caller += transport.describe_client(frame)
-                has_read = True
+        handshake = sys.stdin.buffer.readline()
+        caller += transport.describe_client(handshake)
+        for frame in itertools.chain([handshake], sys.stdin.buffer):
             if _HOOK_CALL in frame[:400].replace(b" ", b"") and b'"hook_event_name"' in frame:
                 _thread.start_new_thread(lambda call: _print(_forward_hook(home, call, caller)), (frame,))
             elif frame.strip():

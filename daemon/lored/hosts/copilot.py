@@ -34,6 +34,9 @@ class Copilot(CommonHost):
         if event.kind == "success" and event.command in (f"{prefix}remember" for prefix in self.our_tools):
             # VS Code does not tell an MCP server the session, so only this hook shows which session saved a memory.
             return msgspec.structs.replace(event, kind="saved")
+        if event.began == "resumed":
+            # The CLI does not save what hooks add at a start or before a call, so a resumed session has lost that.
+            return msgspec.structs.replace(event, forgotten=True)
         # What a hook prints before a compaction is ignored, so Lore answers at the next event instead.
         return msgspec.structs.replace(event, answerable=not event.forgotten)
 

@@ -1,4 +1,7 @@
-"""Reads Copilot CLI's transcripts, `session-state/ID/events.jsonl`, and names its tool calls as Claude Code would."""
+"""Reads Copilot's transcripts, and names its tool calls as Claude Code would.
+
+The CLI writes `session-state/ID/events.jsonl`. VS Code writes the same rows to a file that only its hooks tell of.
+"""
 
 import re
 from pathlib import Path
@@ -26,6 +29,7 @@ _EDITING_TOOLS = """Edit Write edit create str_replace_editor apply_patch create
     replace_string_in_file multi_replace_string_in_file insert_edit_into_file edit_notebook_file""".split()
 # The last line of a command's result, in the CLI and in VS Code.
 _EXIT_LINE = re.compile(r"(?:<[^<>]{0,100} with exit code|Command exited with code) (-?\d{1,10})>?")
+_STILL_RUNNING = re.compile(r"<command .{0,100}shellId")
 
 
 class CopilotHistory(LinesHistory):
@@ -37,7 +41,7 @@ class CopilotHistory(LinesHistory):
 
     def is_transcript(self, path: Path) -> bool:
         # An agent keeps files of its own in `session-state/ID/files`.
-        return path.name == "events.jsonl" and path.parent.parent.name == "session-state"
+        return (path.name == "events.jsonl" and path.parent.parent.name == "session-state") or _is_from_editor(path)
 
     def turn_in(self, row: TranscriptRow) -> Turn | None:
         kind, data = row.fields["type"], row.fields["data"]
@@ -62,7 +66,8 @@ class CopilotHistory(LinesHistory):
 
     def acts_in(self, row: TranscriptRow) -> list[Act]:
         kind, data = row.fields["type"], row.fields["data"]
-        if kind not in ("tool.execution_start", "tool.execution_complete"):
+        # VS Code's rows have no exit code, so a command that failed would pass for one that worked.
+        if kind not in ("tool.execution_start", "tool.execution_complete") or _is_from_editor(row.path):
             return []
         blank = Deed(data["toolCallId"], row.time, "begun", row.context.get("cwd"))
         deed = _with_call(blank, data) if kind == "tool.execution_start" else _with_result(blank, data)
@@ -102,14 +107,22 @@ def standard_call(tool: str, arguments: object) -> tuple[str, dict[str, Any]]:
 
 def split_exit_code(result: str) -> tuple[str, int | None]:
     """Split a command's result into its output and its exit code, which is None while the command still runs."""
-    output, _, last_line = result.rstrip().rpartition("\n")
-    match = _EXIT_LINE.fullmatch(last_line)
-    return (output, int(match[1])) if match else (result, None)
+    match = _EXIT_LINE.fullmatch(_last_line(result))
+    return (result.rstrip().removesuffix(match[0]), int(match[1])) if match else (result, None)
+
+
+def _last_line(text: str) -> str:
+    return text.rstrip().rpartition("\n")[2]
+
+
+def _is_from_editor(path: Path) -> bool:
+    return path.as_posix().lower().endswith(f"/github.copilot-chat/transcripts/{path.stem.lower()}.jsonl")
 
 
 def _where(row: TranscriptRow) -> Where:
     context = row.context
-    return Where(row.path.parent.name, context.get("cwd"), context.get("start"), context.get("branch") or None)
+    session = row.path.stem if _is_from_editor(row.path) else row.path.parent.name
+    return Where(session, context.get("cwd"), context.get("start"), context.get("branch") or None)
 
 
 def _subagent(row: TranscriptRow) -> str:
@@ -146,6 +159,6 @@ def _with_result(deed: Deed, data: dict[str, Any]) -> Deed:
     if "shellExecution" in data:
         code = data["shellExecution"].get("exitCode")
     elif code is None:
-        # This is an edit, or a command that was left running, whose result names its shell.
-        return deed._replace(result="void" if "shellId" in output.rstrip().rpartition("\n")[2] else "worked")
+        # This is an edit, or a command that was left running.
+        return deed._replace(result="void" if _STILL_RUNNING.match(_last_line(output)) else "worked")
     return deed._replace(result=result_of(code), output=output)
