@@ -54,7 +54,7 @@ def test_the_whole_loop_and_a_resumed_session(copilot, known, user, shop):
         use("view", path=str(shop / "prices.py")),
         use("create", path=str(shop / "api.gen"), file_text="pass\n"),
         remember("Noted", key="noted"),
-        shell(f"LORED_HOME={user.home} lorectl remember Shelled --key shelled"),
+        shell(f"LORED_HOME={user.home} lorectl write Shelled --key shelled"),
     ]
     requests = copilot.session(shop, QUESTION, *script)
     assert counts(LESSON, requests) == counts(ON_DEPLOYS, requests) == [1] * 7

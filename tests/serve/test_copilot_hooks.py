@@ -82,7 +82,7 @@ def test_a_write_is_signed_by_the_host_that_started_the_server(lore, shop, optio
 
 @pytest.mark.parametrize("variable", ["COPILOT_CLI", "COPILOT_AGENT", "COPILOT_AGENT_SESSION_ID"])
 def test_a_command_of_copilots_agent_does_not_pass_for_the_persons(lore, shop, variable):
-    lore.ctl("remember", "Noted", "--key", "noted", cwd=shop, env={variable: "1"})
+    lore.ctl("write", "Noted", "--key", "noted", cwd=shop, env={variable: "1"})
     assert lore.read("repo::acme/shop::noted")["provenance"]["host"] == "copilot"
 
 
