@@ -5,7 +5,6 @@ To start fast, this module imports next to nothing until something goes wrong.
 """
 
 import _thread
-import itertools
 import sys
 import time
 
@@ -41,11 +40,11 @@ def main() -> None:
     # Calls are answered in order: each call's thread waits for the previous call's lock. Hook calls skip this queue.
     last = _thread.allocate_lock()
     try:
-        handshake = sys.stdin.buffer.readline()
-        caller += transport.describe_client(handshake)
-        for frame in itertools.chain([handshake], sys.stdin.buffer):
+        for number, frame in enumerate(sys.stdin.buffer):
+            if number == 0:
+                caller += transport.describe_client(frame)
             if _HOOK_CALL in frame[:400].replace(b" ", b"") and b'"hook_event_name"' in frame:
-                _thread.start_new_thread(lambda call: _print(_forward_hook(home, call, caller)), (frame,))
+                _thread.start_new_thread(lambda *call: _print(_forward_hook(*call)), (home, frame, caller))
             elif frame.strip():
                 before, last = last, _thread.allocate_lock()
                 last.acquire()

@@ -59,7 +59,7 @@ def test_the_pointer_holds_no_content(user):
             user.hook_process(PROMPT, env={"LORE_TOKEN": "zebedee"}) == "" and list(user.home.glob("run/spool/*.json"))
         )
     )
-    assert json.loads(pointer.read_text()).keys() == {"host", "caller", "time", "session", "transcript"}
+    assert json.loads(pointer.read_text()).keys() == {"host", "caller", "fields", "time", "session", "transcript"}
     assert b"zebedee" not in pointer.read_bytes().lower()
 
 

@@ -75,13 +75,14 @@ def test_the_whole_loop_and_a_resumed_session(copilot, known, user, shop):
 def test_by_a_repositorys_wiring_for_claude_code_it_is_briefed_and_recorded_as_itself(copilot, known, user, shop):
     user.ctl(*INIT, "--project", "--host", "claude", cwd=shop)
     from_claudes_shell = {"CLAUDECODE": "1", "CLAUDE_CODE_SESSION_ID": "outer", "LORED_HOME": str(user.home)}
-    script = [FAILING, remember("Noted", key="noted")]
+    # Lore begins to follow a host that it has not wired a moment after that host's first hook.
+    script = [FAILING, remember("Noted", key="noted"), shell("lorectl wait"), say("Geese are grey.")]
     requests = copilot.session(shop, QUESTION, *script, env=from_claudes_shell)
-    assert [counts(text, requests) for text in (LESSON, ON_DEPLOYS, FIX)] == [[1, 1, 1], [1, 1, 1], [0, 1, 1]]
+    assert [counts(text, requests) for text in (LESSON, ON_DEPLOYS, FIX)] == [[1] * 4, [1] * 4, [0, 1, 1, 1]]
     assert author(user, "noted") == ("copilot", copilot.session_id)
     why = user.ctl("why", "--json", cwd=shop).stdout
     assert ("copilot" in why, "claude" in why) == (True, False)
-    until(lambda: said(user, "marmalade deployed") == [QUESTION])
+    until(lambda: said(user, "geese") == ["Geese are grey."])
 
 
 def test_three_wirings_tell_nothing_twice_and_claude_code_in_its_shell_stays_itself(copilot, known, user, shop):
