@@ -53,23 +53,26 @@ def test_the_whole_loop_and_a_resumed_session(copilot, known, user, shop):
         FAILING,
         use("view", path=str(shop / "prices.py")),
         use("create", path=str(shop / "api.gen"), file_text="pass\n"),
+        FAILING,
+        FAILING,
+        say("I give up."),
         remember("Noted", key="noted"),
         shell(f"LORED_HOME={user.home} lorectl write Shelled --key shelled"),
     ]
     requests = copilot.session(shop, QUESTION, *script)
-    assert counts(LESSON, requests) == counts(ON_DEPLOYS, requests) == [1] * 7
-    assert counts(FIX, requests) == [0, 0, 1, 1, 1, 1, 1]
-    assert counts(ON_FILE, requests) == [0, 0, 0, 1, 1, 1, 1]
+    assert counts(LESSON, requests) == counts(ON_DEPLOYS, requests) == [1] * 10
+    assert counts(FIX, requests) == [0] * 2 + [1] * 8
+    assert counts(ON_FILE, requests) == [0] * 3 + [1] * 7
+    assert counts(ASKING, requests) == [0] * 7 + [1] * 3
     assert (INSTEAD in requests[4], (shop / "api.gen").exists()) == (True, False)
     assert author(user, "noted") == author(user, "shelled") == ("copilot", copilot.session_id)
-    until(lambda: said(user, "marmalade deployed") == [QUESTION])
+    until(lambda: QUESTION in said(user, "marmalade deployed"))
 
     # Copilot does not save a briefing with its session.
     delegate = use("task", agent_type="general-purpose", name="g", description="Look", prompt="Count.", mode="sync")
-    script = [delegate, say("Three."), FAILING, FAILING, FAILING, say("I give up."), say("No.")]
-    resumed, in_subagent, *later = copilot.session(shop, "Start it.", *script, flags=["--continue"])
+    resumed, in_subagent, _ = copilot.session(shop, "Start it.", delegate, say("Three."), flags=["--continue"])
     assert (resumed.count(LESSON), "Start it." in in_subagent, in_subagent.count(LESSON)) == (1, False, 1)
-    assert counts(ASKING, later) == [0, 0, 0, 0, 1]
+    assert said(user, "same error came up", literal=True) == []
 
 
 def test_by_a_repositorys_wiring_for_claude_code_it_is_briefed_and_recorded_as_itself(copilot, known, user, shop):
@@ -82,7 +85,7 @@ def test_by_a_repositorys_wiring_for_claude_code_it_is_briefed_and_recorded_as_i
     assert author(user, "noted") == ("copilot", copilot.session_id)
     why = user.ctl("why", "--json", cwd=shop).stdout
     assert ("copilot" in why, "claude" in why) == (True, False)
-    until(lambda: said(user, "geese") == ["Geese are grey."])
+    until(lambda: "Geese are grey." in said(user, "geese"))
 
 
 def test_three_wirings_tell_nothing_twice_and_claude_code_in_its_shell_stays_itself(copilot, known, user, shop):

@@ -50,6 +50,8 @@ def test_a_hook_gets_its_hosts_format_or_nothing(lore, host, data):
     payloads = st.sampled_from([its | {"cwd": CWD} for its in payloads_of(host)])
     status, answer = send(lore, f"hook/{host}", data.draw(frames(payloads)))
     allowed = {"hookSpecificOutput", "systemMessage", "decision", "reason"}
+    # Copilot may also arrive under Claude Code's name, but only with a `timestamp`, which these payloads lack.
+    allowed |= {"additionalContext"} if host == "copilot" else set()
     allowed = {"additional_context", "continue", "followup_message"} if host == "cursor" else allowed
     assert (status, {*(answer or ())} - allowed) == (200, set())
 

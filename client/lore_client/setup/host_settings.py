@@ -56,7 +56,9 @@ class HostSettings:
     def hook_command(self) -> str:
         """The hook as a shell command. Codex and Cursor accept no argv, and Cursor also reads Claude Code's hooks."""
         if self.for_project:  # A teammate may not have Lore.
-            return f"command -v lore-hook >/dev/null 2>&1 && {shlex.join(self.hook_argv)} || true"
+            command = f"command -v lore-hook >/dev/null 2>&1 && {shlex.join(self.hook_argv)} || true"
+            # Copilot on Windows runs Claude Code's hooks in PowerShell, where this fails and would deny every call.
+            return f"{command}; exit 0" if self.host == "claude" else command
         return native.shell_command(self.hook_argv)
 
     @property
