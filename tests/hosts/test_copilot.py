@@ -77,6 +77,9 @@ def test_the_whole_loop_and_a_resumed_session(copilot, known, user, shop):
 
 def test_by_a_repositorys_wiring_for_claude_code_it_is_briefed_and_recorded_as_itself(copilot, known, user, shop):
     user.ctl(*INIT, "--project", "--host", "claude", cwd=shop)
+    # The hooks as the first release wrote them.
+    settings = shop / ".claude/settings.json"
+    settings.write_text(settings.read_text().replace("; exit 0", ""))
     from_claudes_shell = {"CLAUDECODE": "1", "CLAUDE_CODE_SESSION_ID": "outer", "LORED_HOME": str(user.home)}
     # Lore begins to follow a host that it has not wired a moment after that host's first hook.
     script = [FAILING, remember("Noted", key="noted"), shell("lorectl wait"), say("Geese are grey.")]
