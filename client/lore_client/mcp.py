@@ -43,8 +43,10 @@ def main() -> None:
     last = _thread.allocate_lock()
     try:
         for number, frame in enumerate(sys.stdin.buffer):
+            if number == 0:
+                caller += transport.describe_client(frame)
             if _HOOK_CALL in frame[:400].replace(b" ", b"") and b'"hook_event_name"' in frame:
-                _thread.start_new_thread(lambda call: _print(_forward_hook(home, call, caller)), (frame,))
+                _thread.start_new_thread(lambda *call: _print(_forward_hook(*call)), (home, frame, caller))
             elif frame.strip():
                 if b"cancelled" in frame:
                     _cancel(frame)

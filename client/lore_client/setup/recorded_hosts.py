@@ -16,6 +16,7 @@ HISTORY_FOLDERS = {
     "pi": ("PI_CODING_AGENT_DIR", ".pi/agent", ""),
     "gemini": ("GEMINI_CLI_HOME", "", ".gemini"),
     "qwen": ("QWEN_HOME", ".qwen", ""),
+    "copilot": ("COPILOT_HOME", ".copilot", ""),
 }
 
 

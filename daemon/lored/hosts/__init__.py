@@ -4,6 +4,7 @@ from collections.abc import Mapping
 
 from lored.hosts.claude import Claude
 from lored.hosts.codex import Codex
+from lored.hosts.copilot import Copilot
 from lored.hosts.cursor import Cursor
 from lored.hosts.events import Host
 from lored.hosts.gemini import Gemini
@@ -19,6 +20,7 @@ HOSTS: Mapping[str, Host] = {
         Codex(),
         Cursor(),
         Opencode(),
+        Copilot(),
         Pi(),
         Qwen(),
         Gemini(),

@@ -14,6 +14,9 @@ class Qwen(GeminiFamilyHost):
     marker = "QWEN_CODE"
     session_variable = "QWEN_CODE_SESSION_ID"
     our_tools = ("mcp__lore__",)
+    # Qwen Code starts the servers in Claude Code's `.mcp.json`, but runs none of its hooks.
+    runs_wiring_of = ("claude",)
+    mcp_clients = ("qwen-cli-mcp-client",)
 
     def parse(self, payload: Mapping[str, Any]) -> Event | None:
         # `submitted_prompt` is what the user typed, but Vim mode and some editors leave it out.

@@ -18,7 +18,7 @@ from lored.system.config.settings import ProviderSettings
 from lored.system.home import Home
 
 # The advice avoids Lore's package name, since a package index may have an unrelated package of that name.
-INSTALL_EXTRA = "Install Lore again from its clone, as `.[semantic,llm]`."
+INSTALL_EXTRA = "Install Lore again with the extra `llm`: `.[llm]` in a clone, or `lored[llm] @ git+URL`."
 _PROXIES = ("HTTP_PROXY", "HTTPS_PROXY", "ALL_PROXY", "NO_PROXY")
 _CERTIFICATES = ("SSL_CERT_FILE", "SSL_CERT_DIR", "REQUESTS_CA_BUNDLE", "NODE_EXTRA_CA_CERTS", "CODEX_CA_CERTIFICATE")
 _LINE = re.compile(r"""\s*(?:export\s+)?(\w+)\s*=\s*(["']?)(.*?)\2(?:\s+#.*)?\s*""")

@@ -265,6 +265,9 @@ def _hosts_loading(root: str, path: str, folder: str, kind: str) -> frozenset[st
         hosts.add(pi)
     if path == "CLAUDE.md":
         hosts.add("cursor")
+    # Of Claude Code's files, Copilot CLI passes over only this one.
+    if kind == "claude" and path != ".claude/CLAUDE.md":
+        hosts.add("copilot")
     return frozenset(hosts)
 
 
@@ -281,7 +284,9 @@ def _real_path(root: str, path: str) -> str:
 
 def _imports(root: str, reading: _Reading, unit: Unit, result: RuleFiles) -> Iterator[_Reading]:
     """The files that a unit takes in with `@path`. Only some hosts follow these themselves."""
-    following = {"cursor"} if reading.path.endswith(".mdc") else {"claude", "gemini", "qwen"}
+    following = {"cursor"} if reading.path.endswith(".mdc") else {"claude", "copilot", "gemini", "qwen"}
+    if reading.path.endswith(".instructions.md"):
+        following.discard("copilot")
     if ".qwen/rules/" in reading.path:
         following.discard("qwen")
     hosts = frozenset(host for host in reading.hosts if host.partition(" in ")[0] in following)
