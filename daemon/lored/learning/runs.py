@@ -104,8 +104,9 @@ def _make_relative(simple: Simple, folder: str, root: str | None) -> None:
         return
     is_below_root = folder != "." and not folder.startswith(("/", "~", ".."))
     way_up = "/".join([".."] * (folder.count("/") + 1)) if is_below_root else "."
+    root_pattern = re.compile(rf"{re.escape(root)}(?![\w.-])")
     for words in (simple.assignments, simple.spelt, simple.reads, simple.writes):
-        words[:] = [re.sub(rf"{re.escape(root)}(?![\w.-])", way_up, word) for word in words]
+        words[:] = [root_pattern.sub(way_up, word) for word in words]
 
 
 def _variables_of(simple: Simple) -> dict[str, str]:

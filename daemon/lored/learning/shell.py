@@ -1,6 +1,7 @@
 """Parses a command line into its simple commands, with tree-sitter. Only workers import this."""
 
 import functools
+import re
 import shlex
 from dataclasses import dataclass, field
 
@@ -10,6 +11,9 @@ from tree_sitter import Language, Node, Parser
 _JOINTS = {"&&": "&&", "||": "||", "|": "|", "|&": "|", ";": ";"}
 _COMMANDS = ("command", "declaration_command", "unset_command", "variable_assignment", "test_command")
 _CONTROL = ("for_statement", "c_style_for_statement", "while_statement", "if_statement", "case_statement")
+_QUOTING = re.compile(r"""['"\\]""")
+# One pair of quotation marks around all of a word, with nothing inside that a backslash escapes.
+_PLAINLY_QUOTED = re.compile(r"""'[^']*+'|"(?:[^"\\]++|\\[^"\\])*+\"""")
 
 
 @dataclass
@@ -61,8 +65,11 @@ def parse(line: str) -> list[Simple]:
 
 
 def unquoted(word: str) -> str:
-    if not any(character in word for character in "'\"\\"):
+    if not _QUOTING.search(word):
         return word
+    # shlex reads a character at a time, which is slow for a script or a message in quotation marks.
+    if _PLAINLY_QUOTED.fullmatch(word):
+        return word[1:-1]
     try:
         return " ".join(shlex.split(word))
     except ValueError:  # Quotation marks inside `$(…)` need not pair up as shlex expects.

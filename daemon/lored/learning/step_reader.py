@@ -1,5 +1,6 @@
 """Makes steps from a transcript's calls and results: it screens them, and works out what failed and why."""
 
+import functools
 import posixpath
 import re
 from collections.abc import Sequence
@@ -114,11 +115,14 @@ def _words_named(run: Run, cause: Cause) -> tuple[str, ...]:
         if word.startswith("-"):
             # Some programs name a flag without its dashes.
             spelling = rf"(?:{spelling}|(?:option|flag):? (?:-- )?['`\"]?{re.escape(flag_name(word).lstrip('-'))})"
-        if word.strip("-.") and re.search(rf"(?<![\w-]){spelling}(?![\w-])", cause.printed):
+        # Most words are nowhere in the line, and compiling a pattern for each of those would be slow.
+        is_there = word.strip("-.") and flag_name(word).removeprefix("./").lstrip("-") in cause.printed
+        if is_there and re.search(rf"(?<![\w-]){spelling}(?![\w-])", cause.printed):
             named.append(word)
     return tuple(named)
 
 
+@functools.lru_cache(maxsize=1_000)
 def _relative(path: str, root: str | None) -> str:
     path, top = sanitize(path[:1_000]).replace("\\", "/"), (root or "").replace("\\", "/")
     return posixpath.relpath(path, top) if top and f"{path}/".startswith(f"{top}/") else path

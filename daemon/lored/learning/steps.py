@@ -1,5 +1,6 @@
 """A session's commands and edits, screened and reduced to what learning needs. `step_reader` makes them."""
 
+import functools
 import posixpath
 import re
 from datetime import datetime
@@ -49,7 +50,7 @@ class Run(Struct, frozen=True, omit_defaults=True):
 
     @property
     def name(self) -> str:
-        return " ".join(name_of(self.words))
+        return _name(self.words)
 
     @property
     def essentials(self) -> list[str]:
@@ -152,6 +153,12 @@ class Step(Struct, frozen=True, omit_defaults=True):
         return tuple(run for run in self.runs if run.name.split()[-1] not in said)
 
 
+@functools.lru_cache(maxsize=1_000)
+def _name(words: tuple[str, ...]) -> str:
+    return " ".join(name_of(words))
+
+
+@functools.lru_cache(maxsize=4_000)
 def trait(text: str) -> str:
     return derive_id("trait", text, digits=10)
 

@@ -3,6 +3,7 @@
 It applies to what callers write, to text read from files and transcripts, and to entries read from a journal.
 """
 
+import functools
 import re
 from collections.abc import Iterable, Iterator
 from typing import Any
@@ -23,6 +24,7 @@ from lored.model.merge import UndoBody
 from lored.model.outcomes import OUTCOME, Outcome
 from lored.model.places import ALIAS, BINDING, Alias, Clone
 from lored.model.secrets import mask
+from lored.model.secrets.common import LONGEST_REMEMBERED
 from lored.model.spans import without_spans
 from lored.model.unicode import normalise_unicode
 
@@ -102,6 +104,11 @@ def sanitize(text: str, *, keep_lines: bool = False, markdown: bool = False, sai
     With `keep_lines`, the remaining text keeps its line numbers. Set `markdown` for a Markdown file and `said` for a
     turn of a conversation, to also remove the HTML comments that a person would not see.
     """
+    clean = _remembered_sanitize if len(text) <= LONGEST_REMEMBERED else _sanitize
+    return clean(text, keep_lines, markdown, said)
+
+
+def _sanitize(text: str, keep_lines: bool, markdown: bool, said: bool) -> str:
     text = strip_hidden(re.sub(r"\r\n?", "\n", _COLOUR_CODE.sub("", replace_surrogates(text))))
     if "<" in text:
         # Unless there is a closing tag somewhere, `List<Private>` and a tag in backticks are code, not private spans.
@@ -115,6 +122,9 @@ def sanitize(text: str, *, keep_lines: bool = False, markdown: bool = False, sai
     text = mask(text, keep_lines=keep_lines).text
     # Some hidden characters are allowed only next to certain others, which may have just been removed.
     return strip_hidden(text if keep_lines else text.strip())
+
+
+_remembered_sanitize = functools.lru_cache(maxsize=2_000)(_sanitize)
 
 
 def reveal_hidden(text: str, *, markdown: bool = False) -> str:

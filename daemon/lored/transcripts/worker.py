@@ -155,9 +155,10 @@ class TranscriptWorker:
 
     def _keep(self, request: Keep) -> BatchReport:
         by_file = defaultdict(list)
+        file_of = functools.cache(session_file)
         for event, placing in self._admit(request):
             owner = (self._host,) if self._host else ("conversation", placing.namespace, placing.scope)
-            by_file[session_file(*owner, event.where.session)].append((event, placing))
+            by_file[file_of(*owner, event.where.session)].append((event, placing))
         # Every turn counts as left out until it reaches its session's file.
         report = BatchReport(left_out=sum(isinstance(event, Turn) for event in self._events))
         self._events, self._visits = [], []

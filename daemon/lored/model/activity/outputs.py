@@ -2,6 +2,7 @@
 
 import functools
 import re
+from collections import defaultdict
 from typing import Literal, NamedTuple
 
 from lored.model.activity.signatures import generalised
@@ -13,6 +14,10 @@ _MOST_CAUSES = 24
 # In an output of no more lines than this, a line that starts with who speaks may be the cause, whatever its words.
 # In an output of one or two lines, any may be.
 _SHORT_LINES = 5
+# Sessions print the same lines again and again, so what has been worked out about this many is remembered.
+_CACHED_LINES = 4_000
+
+_Kind = Literal["labelled", "finding", "complaining", "plain", "says failed"]
 
 _COLOUR = re.compile(r"\x1b\[[\d;?]{0,40}[A-Za-z]")
 _INJECTED = re.compile(r"<lore-(recall|request)>.*?(?:</lore-\1>|\Z)", re.DOTALL)
@@ -112,29 +117,17 @@ def ends_of(output: str, characters: int = _END_CHARACTERS) -> str:
 @functools.lru_cache(maxsize=1)
 def complaint_in(output: str, root: str | None = None) -> Complaint:
     lines = _lines_of(output)
-    labelled, complaining, findings, plain = list[str](), list[str](), list[str](), list[str]()
+    by_kind = defaultdict[_Kind, list[str]](list)
     for whole in lines:
-        line = _ERROR_MARK.sub("", whole).strip()
-        if _FAILED_TEST.search(line):
-            # A summary of failed tests may repeat each one's error, and be all that `| tail` has left.
-            error = line.partition(" - ")[2]
-            labelled += [error] if _LABELLED.match(error) else []
-            findings.append(line)
-        elif not line or _ASIDE.search(line):
-            continue
-        elif _LABELLED.search(line) or (line != whole and _COMPLAINING.search(line)):
-            labelled.append(line)
-        elif _FINDING.match(line):
-            findings.append(line)
-        else:
-            (complaining if _COMPLAINING.search(line) else plain).append(line)
-    says_failed = any(map(_SAYS_FAILED.search, lines))
+        for kind, line in _classify(whole):
+            by_kind[kind].append(line)
+    labelled, plain = by_kind["labelled"], by_kind["plain"]
     if len(lines) > 2:
         plain = [line for line in plain if _SPEAKER.match(line)] if len(lines) <= _SHORT_LINES else []
-    ranked = list(dict.fromkeys([*labelled, *findings, *complaining, *plain]))[: 2 * _MOST_CAUSES]
+    ranked = list(dict.fromkeys([*labelled, *by_kind["finding"], *by_kind["complaining"], *plain]))[: 2 * _MOST_CAUSES]
     causes = [_cause(line, root) for line in ranked]
     causes = [cause for cause in causes if is_specific(cause.line)][:_MOST_CAUSES]
-    if says_failed:
+    if by_kind["says failed"]:
         return Complaint(tuple(causes), "failed")
     if any(map(_SAYS_PASSED.search, lines[-_SHORT_LINES:])):
         return Complaint(tuple(causes), "passed")
@@ -143,6 +136,27 @@ def complaint_in(output: str, root: str | None = None) -> Complaint:
     return Complaint(tuple(causes), "failed" if ends_in_error else "")
 
 
+@functools.lru_cache(maxsize=_CACHED_LINES)
+def _classify(whole: str) -> tuple[tuple[_Kind, str], ...]:
+    """Each thing that a line is, with the part of it that counts."""
+    kinds: list[tuple[_Kind, str]] = [("says failed", whole)] if _SAYS_FAILED.search(whole) else []
+    line = _ERROR_MARK.sub("", whole).strip()
+    if _FAILED_TEST.search(line):
+        # A summary of failed tests may repeat each one's error, and be all that `| tail` has left.
+        if _LABELLED.match(error := line.partition(" - ")[2]):
+            kinds.append(("labelled", error))
+        kinds.append(("finding", line))
+    elif line and not _ASIDE.search(line):
+        if _LABELLED.search(line) or (line != whole and _COMPLAINING.search(line)):
+            kinds.append(("labelled", line))
+        elif _FINDING.match(line):
+            kinds.append(("finding", line))
+        else:
+            kinds.append(("complaining" if _COMPLAINING.search(line) else "plain", line))
+    return tuple(kinds)
+
+
+@functools.lru_cache(maxsize=_CACHED_LINES)
 def is_specific(line: str) -> bool:
     """Whether a line says what is wrong, and not only that something is, as a runner's last line does."""
     # A path alone names the package or the task that has failed, and an exception's class alone says little.

@@ -1,5 +1,6 @@
 """An error's signature: a line that says what is wrong, free of paths, times, ids and line numbers."""
 
+import functools
 import re
 
 from lored.model.entries import derive_id
@@ -45,6 +46,7 @@ _QUOTED_CHARACTERS = 200
 _DIGEST = re.compile(r"#[0-9a-f]{16}")
 
 
+@functools.lru_cache(maxsize=2_000)
 def generalised(line: str, root: str | None = None) -> str:
     """Remove from a line of output all that differs from one time, place or shell to the next."""
     line = line.replace(root, "<root>") if root else line

@@ -8,6 +8,8 @@ from typing import NamedTuple
 
 PASSWORD = "password"
 SECRET = "secret"
+# Paths, names and lines of errors come again and again, so the result for a text of up to this length is remembered.
+LONGEST_REMEMBERED = 300
 
 _ASCII_LOWER = str.maketrans("ABCDEFGHIJKLMNOPQRSTUVWXYZ", "abcdefghijklmnopqrstuvwxyz")
 # How much of a line a finder reads on either side of a position. The bound keeps very long lines cheap.

@@ -90,13 +90,16 @@ _NAME_CHARACTERS = string.ascii_letters + string.digits + "_.ñ-"
 _CUE_TO_END_OF_NAME = re.compile(
     rf"пароль|{'|'.join(_UNSPACED_PASSWORDS)}|(?:{'|'.join(map(re.escape, _CUES))})[a-z0-9_.ñ-]{{0,80}}+"
 )
+_ALL_CUES = (*_CUES, "пароль", *_UNSPACED_PASSWORDS)
 _WORD = re.compile(r"[A-Z]?[a-zñ]++|[A-Z]+(?![a-z])|[^\x00-\x7f]++")
 
 
 def names_in(subject: Subject) -> Iterator[Name]:
     text = subject.text
     searched_to = 0
-    for match in _CUE_TO_END_OF_NAME.finditer(subject.lowered):
+    for position in subject.positions_of(_ALL_CUES):
+        if position < searched_to or not (match := _CUE_TO_END_OF_NAME.match(subject.lowered, position)):
+            continue
         start, end = match.span()
         if start and text[start - 1] in _NAME_CHARACTERS:
             head = text[max(start - 60, searched_to) : start]

@@ -1,9 +1,10 @@
 """Finds secrets by their shape: tokens with a vendor's prefix, and private keys."""
 
+import functools
 import re
 from collections.abc import Iterator
 
-from lored.model.secrets.common import SecretSpan
+from lored.model.secrets.common import LONGEST_REMEMBERED, SecretSpan
 from lored.model.secrets.values import looks_generated
 
 _SHAPES = {
@@ -70,15 +71,23 @@ _PUTTY_KEY = re.compile(r"Private-Lines: \d++\s++(?P<lines>[A-Za-z0-9+/=]{16,}+(
 
 def secrets_by_shape(text: str) -> Iterator[SecretSpan]:
     for run in _LONG_RUN.finditer(text):
-        word = _ESCAPE.sub(lambda escape: " " * len(escape[0]), run[0])
-        offset = run.start()
-        for match in _SHAPE.finditer(word):
-            yield SecretSpan(offset + match.start(), offset + match.end(), _SHAPE_KINDS[(match.lastindex or 1) - 1])
-        for match in _SHORT_PREFIXED.finditer(word):
-            has_long_part = any(len(part) >= 16 for part in re.split("[_.-]", match["rest"]))
-            if looks_generated(match["rest"]) or (match[0].startswith("sk-") and has_long_part):
-                yield SecretSpan(offset + match.start(), offset + match.end(), "api-key")
+        find = _remembered_tokens_in if len(run[0]) <= LONGEST_REMEMBERED else _tokens_in
+        for start, end, kind in find(run[0]):
+            yield SecretSpan(run.start() + start, run.start() + end, kind)
     yield from _private_keys(text)
+
+
+def _tokens_in(run: str) -> tuple[SecretSpan, ...]:
+    word = _ESCAPE.sub(lambda escape: " " * len(escape[0]), run)
+    spans = [SecretSpan(*match.span(), _SHAPE_KINDS[(match.lastindex or 1) - 1]) for match in _SHAPE.finditer(word)]
+    for match in _SHORT_PREFIXED.finditer(word):
+        has_long_part = any(len(part) >= 16 for part in re.split("[_.-]", match["rest"]))
+        if looks_generated(match["rest"]) or (match[0].startswith("sk-") and has_long_part):
+            spans.append(SecretSpan(*match.span(), "api-key"))
+    return tuple(spans)
+
+
+_remembered_tokens_in = functools.lru_cache(maxsize=4_000)(_tokens_in)
 
 
 def _private_keys(text: str) -> Iterator[SecretSpan]:
