@@ -40,6 +40,7 @@ _REPEATS_BEFORE_ASKING = 3
 _MOST_REMEMBERED = 256
 _MOST_POSTPONED = 3
 _ECHO_SECONDS = 5.0
+_BRIEFINGS = ("session_start", "subagent")
 
 
 class Sessions(Service):
@@ -112,6 +113,9 @@ class Sessions(Service):
             self._prepare_request(session, event, caller, settings)
         agent = (caller.host, caller.session, caller.subagent)
         waiting = self._postponed.pop(agent, [])
+        # A start may have come while the daemon was down, or before it restarted.
+        if session and not (waiting or caller.subagent or event.began) and self._ledger.is_owed_briefing(caller):
+            waiting = [Event(kind="session_start")]
         events = _queued(waiting, event) if hasattr(settings.budgets, event.kind) else waiting
         if event.answerable and is_in_time():
             occasion = self._occasion(session, events, caller)._replace(
@@ -126,8 +130,8 @@ class Sessions(Service):
             if is_in_time():
                 return self._tell(session, occasion, parts, caller)
         # Some hosts ignore a hook's output at certain events, so we answer those at the next event.
-        # An event whose hook timed out is dropped.
-        postponed = waiting if event.answerable else events
+        # So we do if a briefing comes too late. Any other event whose hook timed out is dropped.
+        postponed = waiting if event.answerable and event.kind not in _BRIEFINGS else events
         if postponed and session:
             _remember(self._postponed, agent, postponed)
         return ""
@@ -167,6 +171,8 @@ class Sessions(Service):
             return text_of(parts)
         if occasion.was_compacted:
             del self._compacted[session]
+        if not caller.subagent and any(event.kind == "session_start" for event in occasion.events):
+            self._ledger.note_briefed(caller)
         if occasion.is_first_task:
             self._ledger.note_task(session, caller)
         for part in parts:

@@ -98,7 +98,9 @@ class Ledger(Service):
         self._sweep_at = 0.0
         self._file = LedgerFile(runtime.home.state / "sessions.db")
         with contextlib.suppress(LedgerFailed), self._file.writing() as db:
-            db.execute("DELETE FROM sessions WHERE seen < ?", (runtime.wall_clock.believed() - _KEPT_DAYS * DAY,))
+            oldest = runtime.wall_clock.believed() - _KEPT_DAYS * DAY
+            db.execute("DELETE FROM sessions WHERE seen < ?", (oldest,))
+            db.execute("DELETE FROM starts WHERE time < ?", (oldest,))
 
     async def forget_purged(self) -> None:
         await self._file.forget_purged(lambda quoted: self._index.scan(lambda rows: self._purged_among(rows, quoted)))
@@ -158,6 +160,23 @@ class Ledger(Service):
         values = (caller.host, id_, recordable(transcript), recordable(caller.place.cwd), caller.now.timestamp())
         with self._file.writing_lazily() as db:
             return int(db.execute(query, (self._file.new_session_number(db), *values)).fetchall()[0][0])
+
+    def note_start(self, host: str, session: str, time: float) -> None:
+        """Note that a session is owed a briefing, unless it has had one since `time`. Never fails."""
+        query = """INSERT INTO starts VALUES (?, ?, ?, 1) ON CONFLICT
+            DO UPDATE SET time = excluded.time, is_owed = 1 WHERE excluded.time > time"""
+        if (id_ := recordable(session)) and self._file.is_free.is_set():
+            with contextlib.suppress(LedgerFailed), self._file.writing_lazily() as db:
+                db.execute(query, (host, id_, time))
+
+    def is_owed_briefing(self, caller: Caller) -> bool:
+        query = "SELECT 1 FROM starts WHERE host = ? AND id = ? AND is_owed"
+        return bool(self.ask(query, caller.host, recordable(caller.session)))
+
+    def note_briefed(self, caller: Caller) -> None:
+        query = "UPDATE starts SET is_owed = 0 WHERE host = ? AND id = ?"
+        with self._file.writing_lazily() as db:
+            db.execute(query, (caller.host, recordable(caller.session)))
 
     def note_end(self, caller: Caller) -> None:
         """Note that the caller's session has ended. It is alive again at its next event, as when it is resumed."""

@@ -214,6 +214,9 @@ async def _notice_history(call: Call, event: Event, deadline: float) -> None:
 async def _match_prompt(call: Call, event: Event, deadline: float) -> TextMatches | None:
     if event.kind != "prompt" or call.caller.mode == "off" or not call.config.settings.hooks.prompt:
         return None
+    # Searching for a hook that has given up would only make those behind it late too.
+    if time.time() >= deadline:
+        return None
     seconds = min(deadline - time.time() - _AFTER_MEANING_SECONDS, _WAIT_SECONDS)
     return await match_text(call.index, call.service(Meaning), call.caller, event.text, seconds / 2)
 

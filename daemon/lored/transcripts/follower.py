@@ -139,6 +139,8 @@ class Follower(FollowingService):
     def note_report(self, report: HookReport, facts: Mapping[str, str]) -> bool:
         """Record a hook's report, and return whether Lore is on in its session."""
         is_on = self._reports.note(report, facts)
+        if is_on and report.began:
+            self._ledger.note_start(report.host, report.session, report.time)
         if transcript := self._reports.awaited_transcript(report.host, report.session):
             self._hints.add({transcript})
         return is_on
