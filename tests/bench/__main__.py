@@ -16,6 +16,7 @@ from tests.bench import (
     commits,
     graph,
     hosts,
+    importing,
     injection,
     limits,
     load,
@@ -38,6 +39,7 @@ PARTS = {
     "limits": lambda homes, options: limits.measure(homes),
     "page": lambda homes, options: page.measure(homes, options.rounds // 5),
     "sessions": lambda homes, options: sessions.measure(homes, options.history),
+    "importing": lambda homes, options: importing.measure(homes, options.transcripts),
     "graph": lambda homes, options: graph.measure(homes.scratch, homes.bin, options.memories),
     "rules": lambda homes, options: care.measure_rules(homes.scratch, homes.bin, 5_000, options.rounds),
     "dedupe": lambda homes, options: care.measure_dedupe(homes.scratch, homes.bin, options.memories),
@@ -55,6 +57,7 @@ def main():
     parser.add_argument("--rounds", type=int, default=100)
     parser.add_argument("--no-peers", action="store_true")
     parser.add_argument("--history", type=int, default=1_000, help="megabytes of transcripts to import")
+    parser.add_argument("--transcripts", type=Path, help="a folder of Claude Code's transcripts, for `importing`")
     parser.add_argument("--operations", type=int, default=10_000, help="of the simulation")
     parser.add_argument("--seed", type=int, default=1, help="of the simulation")
     parser.add_argument("--keep", type=Path, help="a folder for the installation and the homes, to use them again")

@@ -92,6 +92,12 @@ def prompt(chance):
     return chance.choice(_REQUESTS).format_map(_Blanks(chance))
 
 
+def common_prompt(chance):
+    """A request whose every word is in thousands of lessons, so that none narrows the search."""
+    words = [*chance.sample(_VERBS, 3), *chance.sample(_THINGS, 6), *chance.sample(_FIELDS, 3)]
+    return f"Please {' '.join(words)} {chance.choice(_TIMES).strip()}."
+
+
 def error(chance):
     frames = '  File "/srv/{path}", line {number}, in {identifier}\n    {name}.{verb}({thing})\n'
     trace = "".join(frames.format_map(_Blanks(chance)) for _ in range(6))

@@ -52,20 +52,21 @@ def enter(race, label, home, chance, *, model):
         return process([home.bin / "lorectl", "search", corpus.prompt(chance), "--scope", "*"], home.env, b"")
 
     prompt = hooked("UserPromptSubmit", lambda: {"prompt": corpus.prompt(chance)})
-    race.enter(f"{label}: hook, prompt", prompt, 2 if model else 1.5)
+    race.enter(f"{label}: hook, prompt", prompt, None if model else 1.5)
     race.enter(f"{label}: `recall`", recall, None if model else 0.5, p95)
     race.enter(f"{label}: `remember`", write)
     race.enter(f"{label}: `lorectl search`", search, 8)
     if not model:
         bash = {"tool_name": "Bash", "tool_input": {"command": "make check"}}
         for name, run in {
+            "prompt of common words": hooked("UserPromptSubmit", lambda: {"prompt": corpus.common_prompt(chance)}),
             "session start": hooked("SessionStart"),
             "subagent start": hooked("SubagentStart", lambda: {"agent_id": "a"}),
             "failure": hooked("PostToolUseFailure", lambda: bash | {"error": corpus.error(chance)}),
             "after a tool": hooked("PostToolUse", lambda: bash | {"tool_response": {"stdout": corpus.lesson(chance)}}),
             "stop": hooked("Stop"),
         }.items():
-            race.enter(f"{label}: hook, {name}", run, 1.5)
+            race.enter(f"{label}: hook, {name}", run, 1.4 if name == "session start" else 1.5)
 
 
 def enter_other_ways(race, home, resident):

@@ -39,7 +39,7 @@ def init(user, script, *options, cwd=None):
     """Wire pi. On a busy machine the hook command would rightly give up, so use the socket where there is one."""
     user.ctl("init", "--yes", "--no-service", "--host", "pi", *options, cwd=cwd)
     text = script.read_text()
-    for name, value in (("DIRECT_MS", "20000"), ("ON_EVERY_CALL", "EVENTS")):
+    for name, value in (("DIRECT_MS", "20000"), ("FREQUENT", "EVENTS")):
         text, replaced = re.subn(f"const {name} = .*", f"const {name} = {value}", text)
         assert replaced == 1
     script.write_text(text)

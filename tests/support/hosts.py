@@ -111,6 +111,15 @@ class Claude(Host):
         state.setdefault("projects", {})[str(root)] = {"hasTrustDialogAccepted": True}
         path.write_text(json.dumps(state))
 
+    def turns(self, cwd, prompts):
+        """Send one process each prompt, once it has answered the one before."""
+        streaming = ("--input-format", "stream-json", "--output-format", "stream-json", "--verbose")
+        with self._server("-p", *streaming, cwd=cwd) as process:
+            for prompt in prompts:
+                message = {"type": "user", "message": {"role": "user", "content": prompt}}
+                print(json.dumps(message), file=process.stdin, flush=True)
+                assert any(row["type"] == "result" for row in map(json.loads, process.stdout))
+
     def _arguments(self, prompt, flags):
         permissions = ["--permission-mode", self.permission_mode, "--allowedTools", "Bash,Agent"]
         return ["-p", prompt, "--output-format", "json", *permissions, *flags]

@@ -6,13 +6,13 @@ import { request } from "node:http"
 const HOST = "__HOST__"
 const HOOK = "__HOOK__"
 const EVENTS = "__EVENTS__"
-// Where the daemon listens, if the event of every tool call may go there directly; and what it is told of the caller.
+// Where the daemon listens, if the frequent events may go there directly; and what it is told of the caller.
 const SOCKET = "__SOCKET__"
 const VARIABLES = "__VARIABLES__"
 const DIRECT_MS = 280
 // The hook keeps shorter deadlines itself. These cover a process that never gets as far.
 const DEADLINE_MS = { SessionStart: 2500, other: 1000 }
-const ON_EVERY_CALL = ["PreToolUse", "PostToolUse"]
+const FREQUENT = ["UserPromptSubmit", "PreToolUse", "PostToolUse", "PostToolUseFailure"]
 
 const byCommand = (name, payload) =>
   new Promise((resolve) => {
@@ -50,7 +50,7 @@ const askLore = async (name, fields, notify) => {
     if (!EVENTS.includes(name)) return ""
     const payload = JSON.stringify({ hook_event_name: name, ...fields })
     const slowly = () => byCommand(name, payload)
-    const isDirect = SOCKET && ON_EVERY_CALL.includes(name)
+    const isDirect = SOCKET && FREQUENT.includes(name)
     const answer = JSON.parse(await (isDirect ? directly(fields.cwd, payload).catch(slowly) : slowly()))
     if (typeof answer.systemMessage === "string") notify(answer.systemMessage)
     const output = answer.hookSpecificOutput

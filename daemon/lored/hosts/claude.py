@@ -22,7 +22,8 @@ class Claude(CommonHost):
             "tool_input": {name: arguments.get(name) for name in ("file_path", "notebook_path", "command")},
             "tool_response": {name: arguments.get(name) for name in ("stdout", "stderr")},
         }
-        return None if "claudecode/toolUseId" in meta else arguments | nested
+        flags = {"is_interrupt": arguments.get("is_interrupt") in (True, "true")}
+        return None if "claudecode/toolUseId" in meta else arguments | nested | flags
 
     def origin_of_call(self, meta: Mapping[str, Any], arguments: dict[str, Any]) -> str | None:
         return text_in(meta, "claudecode/toolUseId")

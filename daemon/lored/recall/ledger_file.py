@@ -60,7 +60,9 @@ CREATE TABLE IF NOT EXISTS tool_texts (
 ) WITHOUT ROWID;
 CREATE TABLE IF NOT EXISTS notices (name TEXT PRIMARY KEY, given REAL) WITHOUT ROWID;
 -- A session's latest start, and whether the briefing for it has yet to be given.
-CREATE TABLE IF NOT EXISTS starts (host TEXT, id TEXT, time REAL, is_owed INTEGER, PRIMARY KEY (host, id)) WITHOUT ROWID;
+CREATE TABLE IF NOT EXISTS starts (
+    host TEXT, id TEXT, time REAL, is_owed INTEGER, PRIMARY KEY (host, id)
+) WITHOUT ROWID;
 CREATE TABLE IF NOT EXISTS endings (host TEXT, id TEXT, time REAL, PRIMARY KEY (host, id)) WITHOUT ROWID;
 CREATE TABLE IF NOT EXISTS failures (
     session INTEGER REFERENCES sessions ON DELETE CASCADE, signature TEXT, count INTEGER,

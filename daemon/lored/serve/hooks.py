@@ -100,10 +100,11 @@ async def _answer(daemon: Daemon, host: Host, body: bytes | dict[str, Any], orig
 def _is_duplicate(daemon: Daemon, event: Event, body: bytes | dict[str, Any], payload: Any, origin: Origin) -> bool:
     """Whether this event was just reported already, as when both the user's and a project's settings have the hook.
 
-    Events are compared by their ids where possible, since one hook may send the whole payload and another only part.
+    Calls and prompts are compared by their fields, since one hook may send the whole payload and another only part.
     """
-    by_fields = event.call or isinstance(body, dict)
-    identity = (event.session, event.call, text_in(payload, "hook_event_name") or event.kind) if by_fields else body
+    name, prompt = text_in(payload, "hook_event_name") or event.kind, text_in(payload, "prompt")
+    by_fields = event.call or prompt or isinstance(body, dict)
+    identity = (event.session, event.call, name, prompt) if by_fields else body
     return daemon.services.get(Sessions).is_echo(hash(identity), origin.facts.get("wiring", "user"), time.monotonic())
 
 

@@ -43,11 +43,14 @@ _EVENTS = {
     "Stop": None,
     "SessionEnd": None,
 }
-# These two events are frequent, so their hooks send these payload fields to the MCP server and start no process.
-_COMMON = ("hook_event_name", "session_id", "transcript_path", "cwd", "agent_id", "tool_name", "tool_use_id")
+# These events are frequent, so their hooks send these payload fields to the MCP server and start no process.
+_COMMON = ("hook_event_name", "session_id", "transcript_path", "cwd", "agent_id")
+_OF_A_CALL = (*_COMMON, "tool_name", "tool_use_id")
 _INPUTS = {
-    "PreToolUse": (*_COMMON, "tool_input.file_path", "tool_input.notebook_path", "tool_input.command"),
-    "PostToolUse": (*_COMMON, "tool_input.command", "tool_response.stdout", "tool_response.stderr"),
+    "UserPromptSubmit": (*_COMMON, "prompt"),
+    "PreToolUse": (*_OF_A_CALL, "tool_input.file_path", "tool_input.notebook_path", "tool_input.command"),
+    "PostToolUse": (*_OF_A_CALL, "tool_input.command", "tool_response.stdout", "tool_response.stderr"),
+    "PostToolUseFailure": (*_OF_A_CALL, "tool_input.file_path", "tool_input.command", "error", "is_interrupt"),
 }
 
 

@@ -34,10 +34,15 @@ _EVENTS = {
     "Stop": None,
     "SessionEnd": None,
 }
-# Two events fire on every tool call, so their hooks send these fields to the MCP server, and start no process.
+# These events are frequent, so their hooks send these fields to the MCP server, and start no process.
 # Codex skips a hook that names a field which the payload lacks.
-_TOOL_FIELDS = "hook_event_name session_id transcript_path cwd tool_name tool_use_id tool_input".split()
-_INPUTS = {"PreToolUse": _TOOL_FIELDS, "PostToolUse": [*_TOOL_FIELDS, "tool_response"]}
+_COMMON = ("hook_event_name", "session_id", "transcript_path", "cwd")
+_OF_A_CALL = (*_COMMON, "tool_name", "tool_use_id", "tool_input")
+_INPUTS = {
+    "UserPromptSubmit": (*_COMMON, "prompt"),
+    "PreToolUse": _OF_A_CALL,
+    "PostToolUse": (*_OF_A_CALL, "tool_response"),
+}
 _APPROVAL = "default_tools_approval_mode"
 # Codex ignores a matcher on these events.
 _WITHOUT_MATCHER = ("UserPromptSubmit", "Stop")
