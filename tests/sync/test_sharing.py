@@ -305,3 +305,64 @@ def test_a_decision_on_a_difference_can_be_edited_and_undone(member):
     sync(author, mate)
     assert (served(author), served(mate)) == (["Deploy by hand"], ["Deploy with kamal"])
     assert [its["id"] for its in differences(author)] == [item["id"]]
+
+
+def test_the_inboxs_way_to_give_the_team_your_version_works_for_one_that_was_promoted(member, remote, new_user, team):
+    laptop, desktop, mate = member("author"), new_user("desktop"), member("mate")
+    connect(remote, laptop, desktop)
+    own, _ = promoted(laptop, desktop, mate)
+    mate.rpc("revise", id=KEY, text="Deploy with kamal 2")
+    # This leaves what the first release did: an original that is served, and is just as it was when it was promoted.
+    for action in ("pin", "unpin"):
+        desktop.rpc("revise", id=KEY, action=action)
+    sync(mate, desktop, laptop)
+    (item,) = differences(laptop)
+    assert f"reject this and then run `lorectl promote {own[:10]} --to acme`" in item["reasons"][1]
+    laptop.ctl("review", "reject", item["id"])
+    laptop.ctl("promote", own[:10], "--to", "acme")
+    sync(laptop, mate)
+    assert served(mate) == served(laptop) == ["Deploy with kamal"]
+
+
+def test_promoting_does_not_replace_a_read_only_memory(member):
+    author, mate = member("author"), member("mate")
+    _, receipt = promoted(author, mate, pinned=True, read_only=True)
+    assert "It is read-only for your teammates too." in receipt["notices"]
+    mate.remember("Deploy by hand", key="deploy", store="personal")
+    assert "is read-only" in mate.ctl("promote", KEY, code=1).stderr
+    sync(mate, author)
+    assert (served(author), served(mate)) == (["Deploy with kamal"], ["Deploy by hand"])
+
+
+def test_a_promoted_memory_keeps_its_use_and_is_not_met_again(member):
+    author = member("author")
+    author.remember("Deploy with kamal", key="deploy")
+    assert "kamal" in briefing(author, "one")
+    author.ctl("promote", KEY)
+    assert author.read(KEY)["deliveries"] == 1
+    assert author.rpc("list", unused=True)["items"] == []
+    assert "met again" not in author.ctl("history", KEY).stdout
+
+
+def test_a_repositorys_file_that_hides_the_teams_version_is_named(member):
+    author = member("author")
+    shop = author.repository("shop", "git@github.com:acme/shop.git")
+    own = author.remember("Deploy with kamal", key="deploy", cwd=shop)["id"]
+    author.ctl("promote", own, "--to", "repo", cwd=shop)
+    for command in (("promote", own, "--to", "acme"), ("archive", own), ("restore", own)):
+        assert "The repository has a file for this key" in author.ctl(*command, cwd=shop).stdout
+    (shop / ".lore/repo/acme/shop/deploy.md").unlink()
+    until(lambda: [hit["store"] for hit in author.rpc("recall", query="deploy", cwd=shop)["hits"]] == ["acme"])
+
+
+def test_a_hand_off_reaches_the_team_without_the_users_folders(member, team):
+    author = member("author").record_sessions()
+    author.stop()
+    author.start()
+    shop = author.repository("shop", "git@github.com:acme/shop.git")
+    author.git("switch", "-q", "-c", "refunds", cwd=shop)
+    Claude(author, shop).say(f"Add refunds to {shop}/pay.py as in {shop}-old/pay.py", gitBranch="refunds")
+    until(lambda: "Add refunds" in author.hook("SessionStart", shop, session=str(random.random())))
+    assert "Add refunds to ./pay.py as in ~/shop-old/pay.py" in author.ctl("promote", "--handoff", cwd=shop).stdout
+    sync(author)
+    assert bytes(author.folder) not in team.text()

@@ -125,11 +125,13 @@ def history(address: str) -> None:
     """Show a memory's revisions, oldest first."""
     reply = call_and_exit_if_json("history", id=address)
     old_lines: list[str] = []
+    stores_seen = set()
     for revision in reply["revisions"]:
         when = output.local_time(revision["time"])
         output.say(f"Revision {revision['revision']}  {when}  {_origin(revision['provenance'])}", "bold")
-        for line in _describe_changes(revision["changes"], first=revision["revision"] == 1):
+        for line in _describe_changes(revision["changes"], first=revision["store"] not in stores_seen):
             output.say(f"  {line}", "dim")
+        stores_seen.add(revision["store"])
         new_lines = revision["text"].splitlines()
         diff = list(difflib.unified_diff(old_lines, new_lines, lineterm="", n=1))
         for line in diff[2:]:  # The first two lines are file headers.

@@ -21,6 +21,7 @@ from lored.model.secrets import mask
 from lored.model.sharing import version_of
 from lored.model.stores import OWN_STORES, REPO, RULE_FILES, is_team
 from lored.recall.addresses import find
+from lored.recall.ledger import Ledger
 from lored.repo_files.folder import FOLDERS, folders_in
 from lored.writer.provenance import provenance_of
 from lored.writer.records import WriteResult, current_memory
@@ -105,6 +106,10 @@ async def _to_team(call: Call, memory: Memory, store: str, namespace: str | None
         memory.scope, namespace or memory.namespace, named=bool(namespace), store=store
     )
     written = await call.writer.submit(call.writes(SharingWrites).promote(memory, route))
+    # Otherwise the team's memory would count as never used, and `archive --unused` would take it from everyone.
+    ledger = call.service(Ledger)
+    for use in ledger.uses([memory.id]).values():
+        ledger.note_earlier_use(written.memory.id, use)
     reply = await receipt(call, written)
     return replace(reply, notices=[*reply.notices, *_handover_notices(memory, written)])
 
@@ -123,6 +128,8 @@ def _handover_notices(memory: Memory, written: WriteResult) -> Iterator[str]:
         yield f"From now on, editing or archiving it does so for everyone in {team.store}."
     if memory.details.pinned and not team.details.pinned:
         yield "Your pin stays your own. To pin it for the whole team, pin it again."
+    if memory.details.read_only:
+        yield "It is read-only for your teammates too."
 
 
 async def _to_repository(call: Call, memories: list[Memory]) -> Promoted:

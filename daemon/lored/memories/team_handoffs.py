@@ -1,5 +1,8 @@
 """Giving a team the hand-off of a branch, so that a colleague's agent can pick the work up."""
 
+import re
+from pathlib import Path
+
 from msgspec.structs import replace
 
 from lored.callers.call import Call
@@ -40,7 +43,7 @@ async def share_handoff(call: Call, store: str, namespace: str | None) -> Receip
         key=key,
         kind=NOTE,
         title=sanitize(f"Where the work on {place.branch} stopped"),
-        text=sanitize(stop.text),
+        text=sanitize(_without_own_folders(stop.text, place.root)),
         time=stop.time,
         provenance=by,
     )
@@ -48,3 +51,11 @@ async def share_handoff(call: Call, store: str, namespace: str | None) -> Receip
     reply = await receipt(call, await call.writer.submit(call.writes(SharingWrites).promote(note, route)))
     told = f"A teammate's agent that goes on with {place.branch} will be told this for {KEPT.days} days:"
     return replace(reply, notices=[*reply.notices, told, *note.text.split("\n")])
+
+
+def _without_own_folders(text: str, root: str | None) -> str:
+    """Shorten the paths that a request or an error quotes, so that they hold in a colleague's clone too."""
+    for folder, short in ((root, "."), (str(Path.home()), "~")):
+        if folder and Path(folder).name:
+            text = re.sub(rf"(?<![\w.-]){re.escape(folder)}(?!\.?[\w-])", short, text)
+    return text

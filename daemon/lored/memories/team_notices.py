@@ -7,7 +7,7 @@ from msgspec.structs import replace
 from lored.callers.call import Call
 from lored.model.lifecycles import ACTIVE
 from lored.model.memories import short_id
-from lored.model.stores import OWN_STORES, is_team
+from lored.model.stores import OWN_STORES, REPO, is_team
 from lored.recall.visibility import visible
 from lored.writer.records import WriteResult
 from lored.writer.requests import Remember, Revise
@@ -18,6 +18,13 @@ def team_notices(call: Call, written: WriteResult, request: Remember | Revise | 
     pins = written.outcome == "pinned" or (request and request.pinned and written.outcome != "proposed")
     if is_team(memory.store) and pins:
         yield f"It is pinned for everyone in {memory.store}, so your teammates' agents are briefed with it too."
+    if is_team(memory.store):
+        files = replace(visible(call.index.rows, call.caller, memory.scope), key=memory.key, stores=(REPO,))
+        for row in call.index.rows.select(files):
+            yield (
+                f"The repository has a file for this key, {short_id(row.id)}, and agents there are told that, "
+                f"whatever changes in {memory.store}. Delete the file if the team's version is to apply."
+            )
     if memory.store not in OWN_STORES or not call.config.settings.stores:
         return
     if written.kept_personal:

@@ -44,7 +44,9 @@ def _difference(own: Memory, team: Memory) -> Pending:
         approve = Option("Retire yours too", "Agents are no longer told it. It stays in the history.", take_teams)
         edit = Option("Keep yours with this text", "Yours gets this text, and stays your own.", _edit_own(own, team))
     reject = Option("Keep yours", "You go on with yours, and the team with its own.", keep_own)
-    reasons = [finding, f"To give the team yours, promote it: `lorectl promote {short_id(own.id)} --to {team.store}`."]
+    # Promoting the same version twice never undoes a teammate's correction. Rejecting makes it a new version.
+    promote = f"`lorectl promote {short_id(own.id)} --to {team.store}`"
+    reasons = [finding, f"To give the team yours, reject this and then run {promote}."]
     label = f"In {team.store}" if team.status == ACTIVE else f"In {team.store}, {team.status}"
     sides = (Side(label, team.body, "Stays the team's either way"), dropped_side("Yours", own.body))
     heading = "Differs from the team's"

@@ -5,9 +5,9 @@ from msgspec.structs import replace
 
 from lored.model import sharing
 from lored.model.entries import derive_id
-from lored.model.errors import Conflict
+from lored.model.errors import Conflict, Forbidden
 from lored.model.lineage import WrittenIn
-from lored.model.memories import MEMORY, Change, Memory
+from lored.model.memories import MEMORY, Change, Memory, short_id
 from lored.model.resolving import changes_in, entries_in_effect, rejected_proposals
 from lored.model.stores import OWN_STORES
 from lored.writer.changes import change_to_copy, with_identity
@@ -41,6 +41,11 @@ class SharingWrites(Writes):
                 after = before
             elif before and change == Change() and not before.proposals:
                 after, id_ = before, entries_in_effect(history)[-1]
+            elif before and before.details.read_only:
+                raise Forbidden(
+                    f"The version in {route.store} is read-only, so promoting does not replace it. "
+                    f"To change it, run `lorectl edit {short_id(before.id)}` with --force and --reason."
+                )
             else:
                 # The text is always included, so that the copy survives if earlier entries are purged or rejected.
                 change = replace(change, text=memory.text, source=memory.record, met=0 if before else 1)
