@@ -120,3 +120,12 @@ def test_why_accounts_for_every_character_and_says_what_came_near(lore, shop):
     assert "left out: shares " in lore.ctl("why", "abc-1").stdout
     assert "several sessions" in lore.ctl("why", "abc", code=1).stderr
     assert "Only a person" in lore.ctl("why", env={"CLAUDECODE": "1"}, code=1).stderr
+
+
+def test_why_shows_a_fix_that_came_near_with_its_steps(lore, shop):
+    lore.remember("The ledger export times out behind the quota proxy", cwd=shop)
+    text = "The ledger export rounds half to even, as the auditors in Oslo have asked. This got it to work:"
+    lore.remember(text, kind="fix", steps=["`make round`"], cwd=shop)
+    lore.hook("UserPromptSubmit", shop, prompt="Translate the footer")
+    lore.hook("UserPromptSubmit", shop, prompt="The ledger export times out at the quota proxy")
+    assert "This got it to work: 1. `make round`\n    left out" in lore.ctl("why", cwd=shop).stdout

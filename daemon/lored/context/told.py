@@ -25,6 +25,7 @@ from lored.recall.injection import TITLE_ONLY, remarks_on
 from lored.recall.ledger import HANDOFF, OVERLAP, STANDING, Ledger, was_purged
 from lored.recall.reasons import without_scores
 from lored.recall.relevance import match_by_words
+from lored.recall.search import summary
 from lored.recall.standing import Standings
 from lored.recall.visibility import visible
 from lored.system.schemas import read_schema
@@ -92,7 +93,7 @@ def describe(call: Call, item: Recorded, time: datetime, result: str | None = No
     return Reason(
         id=item.id,
         address=(memory.origin or memory.address) if memory else None,
-        title=memory.title if memory else None,
+        title=summary(memory) if memory else None,
         why=without_scores(item.why, memory),
         characters=item.cost,
         result=result,
