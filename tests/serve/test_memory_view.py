@@ -7,6 +7,7 @@ from playwright.sync_api import expect
 
 from tests.support.browser import press, settle
 from tests.support.guards import stopped
+from tests.support.learning import learn
 from tests.support.meaning import needs_model, with_model
 from tests.support.remotes import Remote
 from tests.support.user import until
@@ -260,3 +261,40 @@ def test_a_decision_record_is_read_only_and_shows_its_standing(visit, lore, tmp_
     expect(page.locator(".standing")).to_contain_text("0002")
     expect(page.locator("aside")).to_contain_text("0001-rabbit.md")
     expect(page.locator("article button")).to_have_count(0)
+
+
+def test_a_row_shows_a_fix_with_its_steps_even_on_a_narrow_screen(lore, visit):
+    for length in (1, 30):
+        text = f'`make` failed with "cannot find the {"very " * length}old linker". This got it to work:'
+        lore.remember(text, key=f"linker{length}", kind="fix", steps=["`make tools`", "`make clean`"])
+    for link in ("/explore", "/explore?q=linker"):
+        page = visit(lore, link)
+        page.set_viewport_size({"width": 360, "height": 760})
+        expect(page.locator(".rows li")).to_contain_text(["1. `make tools` 2. `make clean`"] * 2)
+        is_cut = "(parts) => parts.some((part) => part.scrollHeight > part.clientHeight + 1)"
+        assert not page.locator(".rows :is(.title, .excerpt)").evaluate_all(is_cut)
+
+
+def test_a_learned_fix_is_shown_without_digests_and_can_be_approved(new_user, visit):
+    user = new_user("learner").record_sessions()
+    user.start()
+    fix = learn(user, user.repository("shop", "git@github.com:acme/shop.git"))
+    page = opened(visit, user, fix)
+    expect(page.locator("aside")).to_contain_text("No module named 'yaml'")
+    spell = "async (lines) => (await import('/static/memory-words.js')).speltDetail('signature', lines)"
+    assert page.evaluate(spell, ["No linker", "#6d4d0a74db438265"]) == "No linker; 1 known error message"
+    expect(page.locator("article")).not_to_contain_text(re.compile(r"#[0-9a-f]{16}|\dT\d\d:"))
+    press(page, "Approve")
+    assert last_toast(page).startswith("Approved.")
+    assert "automatic" not in user.read(fix["id"])["details"]
+    expect(page.get_by_role("button", name="Approve")).to_have_count(0)
+
+
+def test_a_version_that_differs_from_the_teams_leads_to_the_inbox(lore, visit, tmp_path):
+    lore.ctl("store", "add", "acme", Remote(tmp_path))
+    lore.remember("Release on Tuesdays", key="release", store="acme")
+    page = opened(visit, lore, lore.remember("Release on Fridays", key="release", store="personal"))
+    page.get_by_role("link", name="Review", exact=True).click()
+    expect(page.locator("[data-item]")).to_contain_text("Tuesdays")
+    page.get_by_role("link", name="Home", exact=True).click()
+    expect(page.locator(".waiting")).to_have_text("Differs from the team's: Release on Fridays")

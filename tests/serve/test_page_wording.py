@@ -10,10 +10,13 @@ pytestmark = pytest.mark.browser
 
 def test_advice_that_no_control_can_follow_points_to_the_command_line(lore, visit):
     lore.remember("Use tabs.", key="tabs", scope="global")
-    lore.rpc("revise", id="global::tabs", action="pin", read_only=True)
     page = visit(lore, "http://lore/memory?address=global::tabs")
     press(page, "Edit")
     page.get_by_label("Text", exact=False).first.fill("Use spaces.")
+    # A memory that is read-only from the start has no Edit button.
+    lore.rpc("revise", id="global::tabs", action="pin", read_only=True)
+    press(page, "Save")
+    expect(page.get_by_role("alert")).to_contain_text("changed while you were editing")
     press(page, "Save")
     expect(page.get_by_role("alert")).to_have_text(
         "global::tabs is read-only. The command line has more options for this: see lorectl help."

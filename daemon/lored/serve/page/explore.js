@@ -31,6 +31,7 @@ const STATES = [
   "deprecated",
   "rejected",
 ]
+const ROW_CHARACTERS = 300
 const PAGE = 30
 // The index cannot find the middle of a word, so a search while typing scans this many of the newest memories for it.
 const MOST_SCANNED = 2_000
@@ -175,16 +176,21 @@ async function find({ q, scope = "*", tags = "", status, pinned, stale, ...rest 
 }
 
 function row(hit, whyNotBriefed) {
-  const text = hit.snippet ?? hit.text
-  const title = hit.kind === "fact" ? text : hit.title
+  // A fix's text only leads up to its steps. A search's snippet has them already.
+  const isFix = hit.kind === "fix"
+  const steps = (isFix && hit.details?.steps) || []
+  const text = hit.snippet ?? [hit.text, ...steps.map((step, index) => `${index + 1}. ${step}`)].join(" ")
+  const most = isFix ? 2 * ROW_CHARACTERS : ROW_CHARACTERS
+  const isCutFix = isFix && hit.title.endsWith("…")
+  const title = hit.kind === "fact" ? text : isCutFix ? text.split(/(?<=:) 1\. /)[0] : hit.title
   const rest = text.startsWith(title) ? text.slice(title.length) : text.startsWith(title.replace(/…$/, "")) ? "" : text
   return h(
     "li",
     h(
-      "a",
+      isFix ? "a.whole" : "a",
       { href: memoryAddress(hit.id, hit.scope) },
-      h("span.title", title.endsWith("…") && !rest ? text.slice(0, 300) : title),
-      rest.trim() && h("span.excerpt", rest.slice(0, 300)),
+      h("span.title", title.endsWith("…") && !rest ? text.slice(0, most) : title),
+      rest.trim() && h("span.excerpt", rest.slice(0, most)),
       h(
         "span.meta",
         chip(hit.kind, "kind"),

@@ -23,6 +23,8 @@ export function controlsFor(memory, view) {
   const isLive = memory.status === "active"
   const mayEdit = !(store?.read_only || memory.details.read_only) && memory.status !== "rejected"
   const mayMove = !(store?.read_only || memory.details.read_only) && memory.store !== RULE_FILES
+  // Approving would also accept a proposed change, which only the inbox shows.
+  const isUnreviewed = memory.details.automatic && !undecidedWords(memory)
   const status = { name: "status" }
   const actions = h(
     "div.row.actions",
@@ -33,6 +35,7 @@ export function controlsFor(memory, view) {
     memory.status === "waiting"
       ? review()
       : mayMove && (isLive ? revise("Archive", "archive", status) : revise("Restore", "restore", status)),
+    mayMove && isLive && isUnreviewed && revise("Approve", "approve"),
     isLive && memory.store !== RULE_FILES && promoter(memory, view),
     isLive && revise("Helpful", "helpful"),
     isLive && wrongMenu(send),
@@ -52,9 +55,10 @@ export function controlsFor(memory, view) {
   return { notices, actions: [reach && h("p.quiet.reach", prose(reach)), actions] }
 }
 
-function undecidedWords({ status, proposals, conflicts }) {
+function undecidedWords({ status, proposals, conflicts, differs_from }) {
   if (status === "waiting") return null
   if (proposals.length) return "A change to it is proposed."
+  if (differs_from) return "The team has another version of it. Your agents are told this one."
   return conflicts.length > 0 && "It was changed in two places at once."
 }
 

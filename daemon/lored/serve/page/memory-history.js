@@ -1,7 +1,7 @@
 // A memory's revisions, newest first.
 import { diff } from "./diff.js"
 import { chip, h, prose, when } from "./dom.js"
-import { author, detailLabel, isShared, spelt } from "./memory-words.js"
+import { author, detailLabel, isShared, speltDetail } from "./memory-words.js"
 
 const MOST_REVISIONS = 50
 // The changes that have words of their own. Any other is shown as its name and its new value.
@@ -17,9 +17,11 @@ const WORDS = {
   expiry: (expiry) => (expiry ? `expires on ${new Date(expiry.at).toLocaleDateString()}` : "never expires"),
   verdicts: (verdicts) => `compared with another: ${Object.values(verdicts).join(", ")}`,
   forced: () => "overrode the read-only flag",
+  automatic: (isAutomatic) => (isAutomatic ? "not reviewed" : "reviewed"),
+  created: (time) => `dates from ${new Date(time).toLocaleDateString()}`,
   note: (note) => note,
 }
-const described = ([name, value]) => WORDS[name]?.(value) ?? `${detailLabel(name)}: ${spelt(value)}`
+const described = ([name, value]) => WORDS[name]?.(value) ?? `${detailLabel(name)}: ${speltDetail(name, value)}`
 
 export function revisions(memory, history) {
   const byEntry = new Map(history.map((revision) => [revision.entry, revision]))

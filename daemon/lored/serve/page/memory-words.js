@@ -1,22 +1,22 @@
 // The words and labels with which Explore and the memory views describe a memory.
 import { toast } from "./daemon.js"
-import { h } from "./dom.js"
+import { counted, h } from "./dom.js"
 
 export const KINDS = ["lesson", "rule", "fix", "note", "state", "decision", "task", "procedure", "digest"]
 // The store of the rules that Lore reads from a repository's rule files, such as AGENTS.md.
 export const RULE_FILES = "rule_files"
 const NOT_TEAMS = ["personal", "device", "repo", RULE_FILES]
 const LONGEST_CHIP = 40
+const DIGEST = /^#[0-9a-f]{16}$/
 const WARNING = /out of date|overdue|failing|wrong|blocked|review due|not in force|superseded|amended|differs/i
 const PLAIN_REMARKS = { always: "always sent", before: "read before acting", observed: "learned from a session" }
 const DETAIL_LABELS = {
   always: "always sent",
-  automatic: "not reviewed",
   before: "read before acting",
   cues: "helps with",
   pinned_for: "pinned only for",
   read_only: "read-only",
-  signature: "fixes the error",
+  signature: "fixes",
 }
 
 export const isShared = (record) => KINDS.includes(record.kind) && !NOT_TEAMS.includes(record.store)
@@ -49,8 +49,15 @@ export function author(origin, isTeams) {
 
 export const detailLabel = (name) => DETAIL_LABELS[name] ?? name.replaceAll("_", " ")
 
-// A field's value, as text.
-export function spelt(value) {
+// A field's value, as text. A learned fix keeps only digests of its errors' lines, so those are counted.
+export function speltDetail(name, value) {
+  if (name !== "signature" || !value) return spelt(value)
+  const lines = value.filter((line) => !DIGEST.test(line))
+  const digests = value.length - lines.length
+  return spelt(digests ? [...lines, counted(digests, "known error message")] : lines)
+}
+
+function spelt(value) {
   if (typeof value === "boolean") return value ? "yes" : "no"
   if (Array.isArray(value)) return value.map(spelt).join("; ") || "none"
   if (value && typeof value === "object")

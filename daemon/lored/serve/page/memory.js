@@ -4,10 +4,10 @@ import { address, card, chip, counted, empty, facts, h, isTyping, memoryAddress,
 import { controlsFor } from "./memory-actions.js"
 import { editor } from "./memory-editor.js"
 import { revisions } from "./memory-history.js"
-import { KINDS, author, capitalised, detailLabel, isShared, remarks, spelt } from "./memory-words.js"
+import { KINDS, author, capitalised, detailLabel, isShared, remarks, speltDetail } from "./memory-words.js"
 
 // The details that the view shows in another place, or that are only Lore's own bookkeeping.
-const NOT_LISTED = ["steps", "pinned", "forms", "merged", "dismissed"]
+const NOT_LISTED = ["steps", "pinned", "automatic", "forms", "merged", "dismissed"]
 
 export async function memoryView(query, onKey, leftView) {
   if (!query.address)
@@ -175,6 +175,6 @@ function use(memory) {
 function details(record) {
   const rows = Object.entries(record.details)
     .filter(([name]) => !NOT_LISTED.includes(name))
-    .map(([name, value]) => [detailLabel(name), spelt(value)])
+    .map(([name, value]) => [detailLabel(name), speltDetail(name, value)])
   return rows.length > 0 && card("Details", facts(Object.fromEntries(rows)))
 }

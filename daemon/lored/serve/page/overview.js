@@ -44,7 +44,7 @@ function needs({ items, cut }, { problems }) {
       h("p", h("a.button.primary", { href: "/inbox" }, `${count} to review`)),
       h(
         "ul.waiting",
-        items.slice(0, MOST_SHOWN).map((item) => h("li", h("span.excerpt", prose(item.text)))),
+        items.slice(0, MOST_SHOWN).map((item) => h("li", h("span.excerpt", `${item.heading}: `, prose(item.text)))),
       ),
     ],
     !problems.length && !items.length && h("p.quiet", "Nothing waits for your review, and no problem is known."),
