@@ -366,3 +366,17 @@ def test_a_hand_off_reaches_the_team_without_the_users_folders(member, team):
     assert "Add refunds to ./pay.py as in ~/shop-old/pay.py" in author.ctl("promote", "--handoff", cwd=shop).stdout
     sync(author)
     assert bytes(author.folder) not in team.text()
+
+
+def test_words_that_were_edited_out_do_not_reach_the_team_in_the_key(member, team):
+    author, mate = member("author"), member("mate")
+    own = author.remember("Globex insists that we deploy with kamal", tags=["release"])["id"]
+    author.rpc("revise", id=own, text="We deploy with kamal")
+    (receipt,) = author.json("promote", own)["memories"]
+    sync(author, mate)
+    assert b"globex" not in team.text().lower()
+    assert served(mate) == served(author) == ["We deploy with kamal"]
+    assert mate.read(receipt["id"])["tags"] == ["release"]
+    mate.rpc("revise", id=receipt["id"], text="We deploy with kamal 2")
+    sync(mate, author)
+    assert (served(author), differences(author)) == (["We deploy with kamal 2"], [])

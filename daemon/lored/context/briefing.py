@@ -104,7 +104,9 @@ def brief(
         return f"{label}: {where}. Lore's recall finds them." if where else ""
 
     def lessons() -> Iterator[Candidate]:
-        for candidate, shadowed in _ranked(index, caller, selection, style, budget):
+        # A short briefing has all the lessons or none, so there it is enough to look at a few.
+        room = budget if full else _FEW_LESSONS_CHARACTERS
+        for candidate, shadowed in _ranked(index, caller, selection, room, by_branch=full and style.branch_hint):
             if not (shadowed or host_has_loaded(caller, candidate)):
                 yield candidate
             elif candidate.memory.kind not in _NOT_COUNTED:
@@ -244,13 +246,13 @@ def _with_lessons(parts: dict[str, list[Candidate]], lessons: Iterator[Candidate
 
 
 def _ranked(
-    index: Index, caller: Caller, selection: Selection, style: BriefingSettings, budget: int
+    index: Index, caller: Caller, selection: Selection, budget: int, *, by_branch: bool
 ) -> Iterator[tuple[Candidate, bool]]:
     """Yield memories best first, each with whether it is shadowed.
 
     Only each scope's newest, most recurring and most helpful are ranked, so a large store takes no more time.
     """
-    terms = _branch_terms(caller.place.branch) if style.branch_hint else []
+    terms = _branch_terms(caller.place.branch) if by_branch else []
     matches = rows_with_terms(index, injectable(index, caller), terms, _BRANCH_MATCHES) if terms else []
     rows = {row.n: row for row in matches}
     on_branch = {n: _share(terms, row.terms.split()) for n, row in rows.items()}

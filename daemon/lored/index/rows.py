@@ -1,5 +1,6 @@
 """Reading the index's SQLite rows. A query for memories takes a `Selection`, which limits it to the visible ones."""
 
+import functools
 import sqlite3
 from collections import Counter
 from collections.abc import Sequence
@@ -33,6 +34,10 @@ _BRIEFING_QUERIES = [
 ]
 
 
+# One answer asks for the same rows' memories many times.
+_unpack_recent = functools.lru_cache(maxsize=32)(MEMORIES.unpack)
+
+
 class Row(NamedTuple):
     """A memory as a query returns it, still packed. `n` is its row number."""
 
@@ -46,13 +51,13 @@ class Row(NamedTuple):
     weight: float = 1.0
 
     def memory(self) -> Memory:
-        memory = MEMORIES.unpack(self.data)
+        memory = _unpack_recent(self.data)
         return memory if memory.scope == self.scope else replace(memory, scope=self.scope)
 
     def terms_without_cues(self) -> frozenset[str]:
         """The terms of what the memory itself says. Two memories may say the same, and have different cues."""
         terms = self.terms.split()
-        from_cues = terms_of(" ".join(self.memory().details.cues))
+        from_cues = terms_of(" ".join(cues)) if (cues := self.memory().details.cues) else ()
         return frozenset(terms[: len(terms) - len(from_cues)])
 
 

@@ -60,6 +60,11 @@ def terms_of(text: str) -> list[str]:
     ]
 
 
+def terms_of_word(word: str) -> tuple[str, ...]:
+    """The terms of a text that has no spaces."""
+    return _cached_terms(word) if len(word) <= _LONGEST_CACHED else _chunk_terms(word)
+
+
 def query_terms(text: str) -> list[str]:
     """The distinct terms to search for. In scripts without spaces, a character that is in a pair is left out."""
     terms = dict.fromkeys(terms_of(text))

@@ -118,6 +118,8 @@ def _handover_notices(memory: Memory, written: WriteResult) -> Iterator[str]:
     team = written.memory
     if memory.store not in OWN_STORES or memory.details.handoff:
         return
+    if team.key != memory.key:
+        yield "It has a new key, since the old one had words that you have edited out."
     if written.outcome == "proposed":
         yield "Until then, you are served your own version."
     elif version_of(team) != version_of(memory):

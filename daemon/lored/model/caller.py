@@ -1,5 +1,6 @@
 """The caller of an operation: who they are, which folder they work in, and what they may read and write."""
 
+import functools
 from datetime import date, datetime, tzinfo
 from typing import Literal
 
@@ -58,7 +59,7 @@ class Provenance(Struct, frozen=True, kw_only=True, omit_defaults=True):
         return replace(self, repository=repository.scope, remote_host=lineage.host, root_commit=lineage.root)
 
 
-class Place(Struct, frozen=True, kw_only=True):
+class Place(Struct, frozen=True, kw_only=True, dict=True):
     """A working directory and the scopes that apply to it."""
 
     cwd: str | None = None
@@ -87,7 +88,7 @@ class Place(Struct, frozen=True, kw_only=True):
     def branch_scope(self) -> str | None:
         return scopes.branch_scope(self.repository, self.branch) if self.repository and self.branch else None
 
-    @property
+    @functools.cached_property
     def scopes(self) -> tuple[str, ...]:
         """The scopes that are read here. If several have the same key, the memory in the first of them is served."""
         names = [self.project, self.branch_scope, self.repository]

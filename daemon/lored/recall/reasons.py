@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 
 import regex
 
-from lored.index.terms import is_unspaced, terms_of
+from lored.index.terms import is_unspaced, terms_of_word
 from lored.model.memories import Memory, shorten
 
 CLOSE_IN_MEANING = "is close in meaning"
@@ -52,16 +52,16 @@ def _spell(terms: tuple[str, ...], texts: tuple[str, ...]) -> str:
     return f"the words {', '.join(quoted[:-1])} and {quoted[-1]}"
 
 
-def _words_made_of(terms: set[str], texts: Sequence[str]) -> Iterator[tuple[str, list[str]]]:
+def _words_made_of(terms: set[str], texts: Sequence[str]) -> Iterator[tuple[str, tuple[str, ...]]]:
     """Yield each word that these terms stand for, with its terms. Failing a whole name, its parts may do."""
     for text in texts:
-        for name in (match[0] for match in _NAME.finditer(text)):
-            its_terms = terms_of(name)
+        for name in _NAME.findall(text):
+            its_terms = terms_of_word(name)
             if terms.isdisjoint(its_terms):
                 continue
             # A name's last term is all of its parts joined.
             for word in [name] if its_terms[-1] in terms else _PART.findall(name):
-                if (its_terms := terms_of(word)) and its_terms[-1] in terms:
+                if (its_terms := terms_of_word(word)) and its_terms[-1] in terms:
                     yield word, its_terms
 
 

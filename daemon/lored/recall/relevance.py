@@ -155,7 +155,8 @@ def relevant_memories(
         n: max(match.strength / threshold, closeness.get(n, 0) + _WORD_BONUS * match.strength)
         for n, match in matches.items()
     }
-    passing = [n for n in matches if merits[n] >= 1 and not _names_other_value(matches[n].row, wording.text)]
+    named = _named_values(wording.text)
+    passing = [n for n in matches if merits[n] >= 1 and not (named and _names_other_value(matches[n].row, named))]
     needed = max([1, *(merits[n] * _SHARE_OF_BEST * threshold / _UNASKED for n in passing)])
     candidates: list[Candidate] = []
     for n in sorted(matches, key=lambda n: -(merits[n] + closeness.get(n, 0)) * matches[n].row.weight):
@@ -194,14 +195,14 @@ def _closeness(wording: TextMatches, near: Near, threshold: float) -> dict[int, 
     return {n: similarity / needed for n, similarity in near.similarity.items()}
 
 
-def _names_other_value(row: Row, text: str) -> bool:
+def _names_other_value(row: Row, in_text: set[tuple[str, str]]) -> bool:
     """Whether a memory and a text name different values after one word: `module named 'yaml'`, `... named 'shop'`."""
     memory_text = row.memory().text
     if not (in_memory := _named_values(memory_text[:_MAX_CHARACTERS])):
         return False
     lowered = memory_text.lower()
     lead_words = {word for word, _ in in_memory}
-    values = [value for word, value in _named_values(text) if word in lead_words]
+    values = [value for word, value in in_text if word in lead_words]
     return bool(values) and not any(value in lowered for value in values)
 
 

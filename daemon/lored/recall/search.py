@@ -139,9 +139,10 @@ def filters_for(rows: Rows, selection: Selection) -> LabelFilters:
 
 def score_of(terms: list[str], weights: Mapping[str, float]) -> float:
     shared = sorted(weights.keys() & terms)
-    return round(sum(weights[term] * frequency_factor(terms.count(term), len(terms)) for term in shared), 6)
+    return round(sum([weights[term] * frequency_factor(terms.count(term), len(terms)) for term in shared]), 6)
 
 
+@functools.lru_cache(maxsize=1_000)
 def frequency_factor(count: int, size: int) -> float:
     """BM25's factor for a term that occurs `count` times in a text of `size` terms."""
     length_factor = 1 - _LENGTH_EFFECT + _LENGTH_EFFECT * size / _USUAL_TERMS

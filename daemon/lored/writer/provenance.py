@@ -1,6 +1,7 @@
 """Building an entry's provenance: who wrote it, and where."""
 
 import contextlib
+import functools
 import getpass
 
 from msgspec.structs import replace
@@ -51,6 +52,7 @@ def login_name() -> str | None:
     return None
 
 
+@functools.lru_cache(maxsize=64)
 def recordable(fact: str | None) -> str | None:
     """Screen a value for a provenance. An unfit value gives None, since an odd branch name must not fail a write."""
     if not fact or len(fact) > 4096:

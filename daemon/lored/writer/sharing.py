@@ -6,8 +6,9 @@ from msgspec.structs import replace
 from lored.model import sharing
 from lored.model.entries import derive_id
 from lored.model.errors import Conflict, Forbidden
+from lored.model.lifecycles import ACTIVE, ARCHIVED
 from lored.model.lineage import WrittenIn
-from lored.model.memories import MEMORY, Change, Memory, short_id
+from lored.model.memories import MEMORY, Change, Memory, MemoryStatus, derive_key, short_id
 from lored.model.resolving import changes_in, entries_in_effect, rejected_proposals
 from lored.model.stores import OWN_STORES
 from lored.writer.changes import change_to_copy, with_identity
@@ -27,6 +28,9 @@ class SharingWrites(Writes):
             is_journaled = draft.history(promoted.store, promoted.record).entries
             memory = current_memory(draft, promoted.store, promoted.record) if is_journaled else promoted
             record, before = locate_key(draft, route.store, route.namespace, memory.scope, memory.key, written_in)
+            if not before and memory.store in OWN_STORES and _key_tells_of_earlier_text(memory):
+                memory = self._with_present_key(draft, memory)
+                record, before = locate_key(draft, route.store, route.namespace, memory.scope, memory.key, written_in)
             history = draft.history(route.store, record)
             # The team's own pin, if it has one, stays as it is.
             kept_pin = (
@@ -59,6 +63,20 @@ class SharingWrites(Writes):
             return WriteResult(after, outcome, [])
 
         return plan
+
+    def _with_present_key(self, draft: Draft, memory: Memory) -> Memory:
+        """Move a memory to the key that its present text gives."""
+        key, now = derive_key(memory.text), self._caller.now
+        record, before = locate_key(draft, memory.store, memory.namespace, memory.scope, key, memory.written_in)
+        if before and before.text != memory.text:
+            raise Conflict(f"{before.address} began with the same text. Archive one of the two, and save it anew.")
+        change = change_to_copy(memory, before, {"status": MemoryStatus(ACTIVE)}, now)
+        change = replace(change, text=memory.text, met=memory.recurrences)
+        change = with_identity(change, memory.namespace, memory.scope, key)
+        draft.add(memory.store, record, MEMORY, change, memory.provenance or self._provenance, time=now)
+        moved = MemoryStatus(ARCHIVED, "It got a new key when it was promoted.", f"{memory.scope}::{key}")
+        self._add(draft, memory, Change(status=moved))
+        return current_memory(draft, memory.store, record)
 
     def take_teams(self, own: Memory, team: Memory) -> Plan:
         """Plan to let a team's version take the place of the user's own, which stays in the history."""
@@ -123,6 +141,12 @@ class SharingWrites(Writes):
         written_in, here = memory.written_in, self._caller.place.lineage_for(memory.scope)
         is_vague = not (written_in and written_in.lineage)
         return here if here and is_vague and not self._places.directory.are_namesakes(written_in, here) else written_in
+
+
+def _key_tells_of_earlier_text(memory: Memory) -> bool:
+    """Whether Lore made a key from words that have since been edited out, perhaps to keep them private."""
+    words = memory.key.split("-")[:-1]
+    return memory.reworded and any(word not in memory.text.lower() for word in words)
 
 
 def _promotion_id(draft: Draft, memory: Memory, store: str, record: str) -> str:
