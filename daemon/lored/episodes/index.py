@@ -158,16 +158,13 @@ class EpisodeIndex:
         self._db.executemany("INSERT INTO changed VALUES (?, ?, ?)", [(n, path, group) for path in episode.files])
         self._db.executemany("REPLACE INTO subjects VALUES (?, ?)", [(n, text.casefold()) for text in episode.subjects])
 
-    def drop_episodes(self, owner: str, name: str) -> None:
-        """Delete the episodes of a session's file or of a commit, which still counts as read."""
-        self._db.execute("DELETE FROM episodes WHERE owner = ? AND source = ?", (owner, name))
-
     def remove(self, owner: str, name: str) -> None:
-        self.drop_episodes(owner, name)
+        self._db.execute("DELETE FROM episodes WHERE owner = ? AND source = ?", (owner, name))
         self._db.execute("DELETE FROM sources WHERE owner = ? AND name = ?", (owner, name))
 
     def set_worktree(self, root: str, worktree: Worktree | None) -> None:
         """Record or forget a worktree, and delete the commits that no worktree owns any more."""
+        before = self.worktrees().get(root)
         self._db.execute("DELETE FROM worktrees WHERE root = ?", (root,))
         if worktree:
             self._db.execute("INSERT INTO worktrees VALUES (?, ?)", (root, _WORKTREES.pack(worktree)))
@@ -175,6 +172,8 @@ class EpisodeIndex:
         for table in ("episodes", "sources"):
             query = f"DELETE FROM {table} WHERE owner NOT IN (SELECT value FROM json_each(?))"
             self._db.execute(query, (as_json([SESSIONS, *keys]),))
+        if before and before.default_key not in keys:
+            self.text.erase_deleted()
 
     def commit(self) -> None:
         """Make all changes so far findable."""

@@ -174,7 +174,7 @@ class Episodes(Service):
     ) -> T | None:
         here = self._noticed.get(caller.place.root or "")
         visible = visible_episodes(
-            index, self._files, caller, self._places.directory, here, in_scopes, self._is_current
+            index, self._runtime.home, caller, self._places.directory, here, in_scopes, self._is_current
         )
         return query(visible) if visible.groups else None
 

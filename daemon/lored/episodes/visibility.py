@@ -12,6 +12,8 @@ from lored.model.scope_directory import ScopeDirectory
 from lored.model.stores import DEVICE
 from lored.recall.visibility import is_foreign, sees
 from lored.store.sessions import SessionFiles
+from lored.system.config.subfolders import Exclusions
+from lored.system.home import Home
 
 
 @dataclass(frozen=True)
@@ -19,6 +21,8 @@ class VisibleEpisodes:
     index: EpisodeIndex
     files: SessionFiles
     groups: list[Group]
+    # By scope, the switched-off subfolders of each worktree whose commits are among the groups.
+    exclusions: dict[str, list[Exclusions]]
 
     def numbers(self, kind: str | None = None) -> list[int]:
         """The groups' numbers, of one kind or of all."""
@@ -28,11 +32,11 @@ class VisibleEpisodes:
         return sum(group.size for group in self.groups if kind in (None, group.kind))
 
     def read(self, rows: Iterable[EpisodeRow]) -> Iterator[tuple[EpisodeRow, Episode]]:
-        """Unpack rows. A commit that two clones have comes once, and an episode whose session was deleted never."""
+        """Unpack rows. A commit that two clones have comes once, and a withdrawn episode never."""
         seen = set()
         for row in rows:
             episode = row.episode()
-            if episode.id not in seen and not (episode.session_file and self._is_gone(episode.session_file)):
+            if episode.id not in seen and not self._is_withdrawn(episode):
                 seen.add(episode.id)
                 yield row, episode
 
@@ -54,13 +58,16 @@ class VisibleEpisodes:
                     return latest[0]
         return None
 
-    def _is_gone(self, session_file: str) -> bool:
-        return not (self.files.folder / session_file).exists()
+    def _is_withdrawn(self, episode: Episode) -> bool:
+        """Whether an episode's session was deleted, or its commit's folder switched off, after it was indexed."""
+        if episode.session_file:
+            return not (self.files.folder / episode.session_file).exists()
+        return any(any(map(folders.cover, episode.files)) for folders in self.exclusions.get(episode.scope, ()))
 
 
 def visible_episodes(
     index: EpisodeIndex,
-    files: SessionFiles,
+    home: Home,
     caller: Caller,
     directory: ScopeDirectory,
     here: Worktree | None,
@@ -75,8 +82,8 @@ def visible_episodes(
     own_keys = (here.default_key, here.branch_key) if here else ()
     sees_everything = EVERY in caller.namespaces
     # Other clones count only if the caller has asked for another scope, or for all.
-    others = () if scopes == caller.place.scopes else index.worktrees().values()
-    other_keys = {worktree.default_key for worktree in others if is_current(worktree)}
+    others = [] if scopes == caller.place.scopes else list(filter(is_current, index.worktrees().values()))
+    other_keys = {worktree.default_key for worktree in others}
 
     def is_permitted(group: Group) -> bool:
         if group.owner == SESSIONS:
@@ -92,6 +99,9 @@ def visible_episodes(
         # Another clone with the caller's scope may be another project, or a stranger's fork.
         return is_in_scope and group.owner in other_keys and (scopes is None or not here or group.scope != here.scope)
 
-    return VisibleEpisodes(
-        index, files, [group for group in index.groups() if is_permitted(group) and is_wanted(group)]
-    )
+    exclusions: dict[str, list[Exclusions]] = {}
+    for worktree in [here, *others] if here else others:
+        folders = Exclusions(home, worktree.root, by_patterns=False, switch="commits")
+        exclusions.setdefault(worktree.scope, []).append(folders)
+    groups = [group for group in index.groups() if is_permitted(group) and is_wanted(group)]
+    return VisibleEpisodes(index, SessionFiles(home.stores), groups, exclusions)

@@ -32,6 +32,8 @@ _BATCH_SECONDS = 2.0
 # The first batch is small, so that the newest commits can be told soon. Each later one is as large as all before it.
 _FIRST_BATCH = 500
 _LARGEST_BATCH = 4_000
+# The stamp of a commit that changes a folder where Lore is off. The folder's name must not be kept.
+_LEFT_OUT = "left out"
 
 
 class EpisodeWorker:
@@ -71,6 +73,7 @@ class EpisodeWorker:
         on_disk = self._files.stamps()
         for name in indexed.keys() - on_disk.keys():
             self._index.remove(SESSIONS, name)
+            self._index.text.erase_deleted()
         for name, stamp in on_disk.items():
             if indexed.get(name) != str(stamp):
                 try:
@@ -89,6 +92,7 @@ class EpisodeWorker:
             wanted[worktree.branch_key] = history.beyond_default_branch(MOST_BRANCH_COMMITS)
         remaining = 0
         for owner, ids in wanted.items():
+            self._forget_switched_on(history, owner, ids)
             known = self._index.stamps(owner)
             for id_ in known.keys() - ids:
                 self._index.remove(owner, id_)
@@ -98,19 +102,29 @@ class EpisodeWorker:
             branch = worktree.branch if owner == worktree.branch_key else None
             # Oldest first, so that the rows' order tells apart the commits of one second.
             for commit in history.read(missing[:size][::-1]):
-                is_wanted = commit.files and not history.is_excluded(commit)
-                drafts = [episode_of(commit, history.reverted_by, worktree.scope, branch)] if is_wanted else []
-                self._index.put(owner, commit.id, "", drafts)
+                if history.is_excluded(commit):
+                    self._index.put(owner, commit.id, _LEFT_OUT, [])
+                else:
+                    drafts = [episode_of(commit, history.reverted_by, worktree.scope, branch)] if commit.files else []
+                    self._index.put(owner, commit.id, "", drafts)
         if not remaining:
             self._drop_switched_off(worktree.root, list(wanted))
         self._index.set_worktree(worktree.root, replace(worktree, state="") if remaining else worktree)
         return remaining
 
+    def _forget_switched_on(self, history: History, owner: str, ids: list[str]) -> None:
+        """Forget the commits that were left out for a folder that is on again, so that they are read anew."""
+        stamps = self._index.stamps(owner)
+        for commit in history.read([id_ for id_ in ids if stamps.get(id_) == _LEFT_OUT]):
+            if not history.is_excluded(commit):
+                self._index.remove(owner, commit.id)
+
     def _drop_switched_off(self, root: str, owners: list[str]) -> None:
         """Drop the episodes of commits in a subfolder that has been switched off since they were read."""
         exclusions = Exclusions(self._home, root, by_patterns=False, switch="commits")
-        groups = [group.n for group in self._index.groups() if group.owner in owners]
-        for path in filter(exclusions.cover, self._index.paths(groups)):
-            for row in list(self._index.changing(groups, path)):
-                for owner in owners:
-                    self._index.drop_episodes(owner, row.episode().commit)
+        for owner in owners:
+            groups = [group.n for group in self._index.groups() if group.owner == owner]
+            for path in filter(exclusions.cover, self._index.paths(groups)):
+                for row in list(self._index.changing(groups, path)):
+                    self._index.put(owner, row.episode().commit, _LEFT_OUT, [])
+                    self._index.text.erase_deleted()

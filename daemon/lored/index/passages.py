@@ -245,7 +245,8 @@ class PassageIndex:
             query = "SELECT DISTINCT speaker, reach, scope FROM passages WHERE file = ? AND speaker != ''"
             rows = self._db.execute(query, (file,))
             speakers = {(term, reach, scope) for speaker, reach, scope in rows for term in speaker.split()}
-            self._db.execute("DELETE FROM passages WHERE file = ?", (file,))
+            if self._db.execute("DELETE FROM passages WHERE file = ?", (file,)).rowcount:
+                self.text.erase_deleted()
             query = """DELETE FROM speakers WHERE (term, reach, scope) = (?1, ?2, ?3) AND NOT EXISTS (
                 SELECT 1 FROM passages WHERE scope = ?3 AND reach = ?2
                 AND instr(' ' || speaker || ' ', ' ' || ?1 || ' '))"""

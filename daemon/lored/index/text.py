@@ -94,10 +94,14 @@ def build(folder: Path, db: sqlite3.Connection) -> None:
         _commit(tantivy.Index(_SCHEMA, str(folder / _FOLDER)), changed_documents(db, 0), 0, 0)
 
 
-def _commit(index: tantivy.Index, documents: Iterable[IndexedRow], position: int, last_n: int) -> None:
+def _commit(
+    index: tantivy.Index, documents: Iterable[IndexedRow], position: int, last_n: int, *, afresh: bool = False
+) -> None:
     # A writer holds threads and a memory arena, so each commit opens its own and closes it.
     writer = index.writer(_WRITER_BYTES, 1)
     try:
+        if afresh:
+            writer.delete_all_documents()
         writer.delete_documents_by_query(_is_number([_POSITION]))
         last_committed_n = last_n
         for document in documents:
@@ -162,9 +166,19 @@ class TextIndex:
     def commit_rows(self) -> None:
         """Write the rows' new changes straight to tantivy, bypassing the overlay. This blocks."""
         if self.is_behind():
+            query = "SELECT 1 FROM changes WHERE n = ? AND seq > ?"
+            afresh = self._db.execute(query, (_POSITION, self._position)).fetchone() is not None
+            position, last_n = (0, 0) if afresh else (self._position, self._last_n)
             with _translating_errors():
-                _commit(self._index, changed_documents(self._db, self._position), self._position, self._last_n)
+                _commit(self._index, changed_documents(self._db, position), position, last_n, afresh=afresh)
             self.reload()
+
+    def erase_deleted(self) -> None:
+        """Have the next `commit_rows` write the whole index anew, since tantivy keeps a deleted document's words.
+
+        The request is a change to the special document, in the caller's transaction, so it outlasts a crash.
+        """
+        self._db.execute("REPLACE INTO changes (n) VALUES (?)", (_POSITION,))
 
     def is_behind(self) -> bool:
         return self._position < last_change(self._db)

@@ -139,6 +139,7 @@ class Ledger(Service):
             if gone := [source for (source,) in sources if self.is_session_gone(source)]:
                 query = "UPDATE lines SET text = '' WHERE source IN (SELECT value FROM json_each(?))"
                 self._write(query, json.dumps(gone))
+                self.ask("PRAGMA wal_checkpoint(TRUNCATE)")  # Until then, the file has the old pages.
 
     async def close(self) -> None:
         self._file.close()

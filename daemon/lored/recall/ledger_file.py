@@ -23,6 +23,7 @@ _FIRST_STAND_IN_NUMBER = 1 << 40
 
 # An injection is `in_context` until its session or subagent is compacted, after which the model no longer has it.
 _SCHEMA = """
+PRAGMA secure_delete = ON;
 CREATE TABLE IF NOT EXISTS sessions (
     n INTEGER PRIMARY KEY, host TEXT, id TEXT, transcript TEXT, cwd TEXT, seen REAL,
     saved INTEGER DEFAULT 0, asked INTEGER DEFAULT 0, UNIQUE (host, id)

@@ -1,4 +1,4 @@
-"""Which of a repository's paths lie in a subfolder where Lore is off. This is for workers that read many paths."""
+"""Which of a repository's paths lie in a subfolder where Lore is off. Each folder is looked at once."""
 
 import os
 import posixpath
