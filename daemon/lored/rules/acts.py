@@ -13,7 +13,7 @@ from lored.model.activity.command_patterns import ASSIGNMENT, CommandPattern, pr
 from lored.model.activity.shell_syntax import Script, SimpleCommand, parse_script
 from lored.model.coverage import expand_braces
 from lored.model.limits import is_path
-from lored.rules.written_files import ANY_FILE, options_and_operands, searched_by_find, written_by
+from lored.rules.written_files import ANY_FILE, name_picked_by_find, options_and_operands, searched_by_find, written_by
 
 _MOST_RUNS = 500
 _MOST_WRITES = 500
@@ -65,6 +65,8 @@ class Write(NamedTuple):
     path: str
     # Whether everything inside the path goes too, as with `rm -r`.
     removes_tree: bool = False
+    # If the path ends in `ANY_FILE`: the pattern of the names that `find` picks, at any depth, if that is known.
+    picked_name: str = ""
 
 
 @dataclass
@@ -91,9 +93,11 @@ class _Shell:
     previous_folder: str | None = None
     # The variable of the latest `for` loop, and its values after the first.
     loop: tuple[str, Sequence[str]] = ("", ())
+    # The pattern of the names that the latest `find` picks.
+    picked_name: str = ""
 
     def subshell(self) -> "_Shell":
-        return _Shell(self.folder, dict(self.variables), loop=self.loop)
+        return _Shell(self.folder, dict(self.variables), loop=self.loop, picked_name=self.picked_name)
 
     def later_rounds(self, words: Sequence[str]) -> Iterator["_Shell"]:
         """Yield the state for each of the loop's later values, if the words use its variable."""
@@ -183,6 +187,7 @@ class _Reader:
                 script = arguments[arguments.index(operands[0]) :]
                 self.act.runs.append(Run(script, shell.folder, words[0]))
         elif program == "find":
+            shell.picked_name = name_picked_by_find(arguments)
             for executed in _executed_by_find(arguments):
                 self._read_command(executed, "", shell.subshell())
         for path, removes_tree in written_by(program, arguments, given):
@@ -199,7 +204,8 @@ class _Reader:
             return
         for path in filter(None, map(shell.path_of, expand_braces(write.path))):
             paths = self._files_matching(path) or [path]
-            writes += [Write(found, write.removes_tree) for found in paths[: _MOST_WRITES - len(writes)]]
+            name = shell.picked_name if os.path.basename(path) == ANY_FILE else ""
+            writes += [Write(found, write.removes_tree, name) for found in paths[: _MOST_WRITES - len(writes)]]
 
     def _files_matching(self, path: str) -> list[str]:
         """The files that exist and that a path with wildcards stands for."""

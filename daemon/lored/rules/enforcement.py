@@ -3,6 +3,8 @@
 A rule is binding if it is a guard, which refuses the act, or is marked `before`, which holds it once.
 """
 
+import fnmatch
+import itertools
 import os
 import re
 from collections.abc import Iterable, Iterator
@@ -28,6 +30,8 @@ from lored.rules.written_files import ANY_FILE
 
 _MOST_RULES = 1_000
 _MOST_REASONS = 3
+# How many folders of a guarded path are listed to see whether `find` would pick a file there.
+_MOST_LISTINGS = 50
 _REFUSED = (
     "Lore refused this call, and none of it ran. The user has made this rule binding, so do not reach the same end "
     "another way. If it has to be done, ask the user."
@@ -58,8 +62,8 @@ def breaches_of(rows: Rows, caller: Caller, act: Act) -> list[Breach]:
     files = None
     if act.writes:
         words.add(anchors.BINDING)
-        # The rules for other paths need not be read, unless a folder is removed that those may be in.
-        if not any(write.removes_tree for write in act.writes):
+        # The rules for other paths need not be read, unless a folder that those may be in is removed or searched.
+        if not any(write.removes_tree or write.picked_name for write in act.writes):
             paths = (os.path.realpath(write.path).replace(os.sep, "/") for write in act.writes)
             files = replace_surrogates("\n".join(paths))
     rules = (row.memory() for row in rules_filed_under(rows, caller, words, files))
@@ -148,7 +152,24 @@ def _guarded_file(rule: Memory, place: Place, write: Write) -> str | None:
             return file
         if write.removes_tree:
             return next(_guarded_inside(rule, write.path, "" if file == "." else f"{file}/"), None)
+        if write.picked_name:
+            return next(_guarded_picks(rule, write, file.removesuffix(ANY_FILE)), None)
     return None
+
+
+def _guarded_picks(rule: Memory, write: Write, prefix: str) -> Iterator[str]:
+    """Yield the rule's files that `find` would pick in a folder, whose path from the root is `prefix`."""
+    searched = os.path.dirname(write.path)
+    for guarded in _guarded_inside(rule, searched, prefix):
+        files = [guarded]
+        start = os.path.join(searched, guarded.removeprefix(prefix))
+        for folder, subfolders, names in itertools.islice(os.walk(start), _MOST_LISTINGS):
+            # Agents clear Python's caches all over a repository, and nobody means a guard to keep those.
+            if "__pycache__" in subfolders:
+                subfolders.remove("__pycache__")
+            files += [f"{guarded}{folder.removeprefix(start)}/{name}".replace(os.sep, "/") for name in names]
+        picked = (file for file in files if fnmatch.fnmatchcase(os.path.basename(file), write.picked_name))
+        yield from (file for file in picked if covers(rule, file))
 
 
 def _is_guarded_folder(rule: Memory, file: str, path: str) -> bool:

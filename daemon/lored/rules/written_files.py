@@ -14,7 +14,7 @@ from lored.hosts.files import PATCHED_FILE
 ANY_FILE = "{}"
 _DIFF_HEADER = re.compile(r"^--- (?:a/)?(\S+).*\n\+\+\+ (?:b/)?(\S+)", re.MULTILINE)
 # The options of `find` that leave out no file by its name, age or size.
-_UNSELECTIVE = frozenset({"-delete", "-depth", "-mindepth", "-print", "-type"})
+_UNSELECTIVE = frozenset({"-delete", "-depth", "-mindepth", "-print", "-print0", "-type"})
 # The utilities that change every operand, each with its options that take a value.
 _CHANGERS = {
     **dict.fromkeys(("rm", "rmdir", "unlink", "tee", "sponge"), ""),
@@ -29,6 +29,8 @@ _COPIERS = {
     "install": "-t -m -o -g --target-directory",
     "rsync": "-e --exclude --include",
 }
+# The options with which rsync leaves some files alone.
+_RSYNC_FILTERS = ("--exclude", "--exclude-from", "--filter", "-f", "--dry-run", "-n")
 # The options with which a utility is told where to write.
 _OUTPUT_OPTIONS = {"curl": "-o --output", "sort": "-o --output", "unzip": "-d", "wget": "-O -P --output-document"}
 # The options that give an editor its script. Without one, the script is the first operand.
@@ -57,6 +59,15 @@ def searched_by_find(arguments: Sequence[str]) -> list[str]:
     return list(itertools.takewhile(lambda word: not word.startswith(("-", "(", "!")), arguments))[:5] or ["."]
 
 
+def name_picked_by_find(arguments: Sequence[str]) -> str:
+    """The pattern of the names that `find` picks. Empty if it has none, or picks by anything else as well."""
+    tests = list(itertools.takewhile(lambda word: word not in ("-exec", "-execdir"), arguments))
+    others = {word for word in tests if word.startswith(("-", "!"))} - _UNSELECTIVE
+    if others != {"-name"} or tests.count("-name") > 1 or tests[-1] == "-name":
+        return ""
+    return tests[tests.index("-name") + 1]
+
+
 def _written_by_copying(program: str, arguments: Sequence[str]) -> Iterator[tuple[str, bool]]:
     options, sources = options_and_operands(arguments, _COPIERS[program])
     target = options.get("-t") or options.get("--target-directory") or (sources.pop() if len(sources) > 1 else None)
@@ -64,12 +75,14 @@ def _written_by_copying(program: str, arguments: Sequence[str]) -> Iterator[tupl
         return
     # The target is either the new file, or the folder that it is put in.
     yield target, False
+    # With `--delete`, rsync removes whatever the source lacks.
+    is_mirrored = any(name.startswith("--delete") for name in options) and options.keys().isdisjoint(_RSYNC_FILTERS)
     for source in sources:
         # With a slash at its end, rsync copies only what is inside a folder.
         name = posixpath.basename(source if program == "rsync" else source.rstrip("/"))
         is_new_name = len(sources) == 1 and posixpath.splitext(target)[1] and "-t" not in options
         if not is_new_name:
-            yield posixpath.join(target, name), False
+            yield posixpath.join(target, name), is_mirrored
     if program == "mv":
         yield from ((source, True) for source in sources)
 

@@ -1,0 +1,36 @@
+"""Commands that name a folder around a guarded one, and change only some of the files in it."""
+
+import pytest
+
+from tests.support.guards import stopped
+
+
+@pytest.mark.parametrize("path", ["src/generated/", "src/generated/**/*.ts", "src/generated/v1/api.ts"])
+def test_find_and_rsync_are_refused_if_they_reach_a_guarded_file(lore, shop, ctl, path):
+    for name in ("src/generated/v1/api.ts", "src/generated/__pycache__/api.pyc", "src/cart.ts", "web/page.ts"):
+        (shop / name).parent.mkdir(parents=True, exist_ok=True)
+        (shop / name).write_text("text")
+    ctl("rule", "add", "Never edit the generated client", "--guard", "--path", path)
+    writing = [
+        "find src -name '*.ts' -delete",
+        "find . -type f -name '*.ts' -exec sed -i s/a/b/ {} +",
+        "find -name api.ts -print0 | xargs -0 rm",
+        "cd src && find . -name '*.ts' | xargs sed -i s/a/b/",
+        "rsync -a --delete /tmp/out/ src/",
+        "rsync -a --delete-after /tmp/src .",
+    ]
+    assert [line for line in writing if not stopped(lore, shop, command=line)] == []
+    assert "change src/generated/v1/api.ts" in stopped(lore, shop, command=writing[0])
+    others = [
+        "find web -name '*.ts' -delete",
+        "find . -name '*.orig' -delete",
+        "find . -name '*.pyc' -delete; find . -name __pycache__ -exec rm -rf {} +",
+        "find src -name '*.ts' -exec grep -l total {} +",
+        "find src -name '*.ts' -not -path '*/generated/*' -delete",
+        "find src -maxdepth 1 -name '*.ts' -delete",
+        "find src -name '*.ts'; rm src/cart.ts",
+        "rsync -a /tmp/out/ src/",
+        "rsync -a --delete --exclude generated /tmp/out/ src/",
+        "rsync -a --delete src/ /tmp/out/",
+    ]
+    assert [line for line in others if stopped(lore, shop, command=line)] == []
