@@ -51,10 +51,15 @@ def _pages(operation: str, **fields: object) -> Iterator[Reply]:
         after = page["next"]
 
 
+def _marked(lines: list[Reply], store: str | None) -> list[Reply]:
+    """Name the store in each line, so that an import does not put the device's own data where it would sync."""
+    return [line | {"store": store} for line in lines] if store else lines
+
+
 def _memories(store: str | None, left_out: list[Reply]) -> Iterator[Reply]:
     """Yield every memory. What the export omits is added to `left_out`, so read that only after the iteration."""
     for page in _pages("export", store=store):
-        yield from page["memories"]
+        yield from _marked(page["memories"], store)
         left_out += page["left_out"]
 
 
@@ -63,7 +68,7 @@ def _others(store: str | None, *parts: str) -> Iterator[Reply]:
     try:
         for part in parts:
             for page in _pages("export_rest", part=part, store=store):
-                yield from page["entries"] + page["files"]
+                yield from _marked(page["entries"] + page["files"], store)
     except Failed as error:
         if error.code != "forbidden":  # An agent may export only the memories that it can see, and no other part.
             raise
@@ -75,6 +80,8 @@ def _write_folder(folder: Path, store: str | None, memories: Iterator[Reply]) ->
     folder.mkdir(mode=0o700, parents=True, exist_ok=True)
     count = 0
     with (folder / EXPORTED_JOURNAL).open("w", encoding="utf-8", newline="\n") as journal:
+        if store:  # The documents are plain files, and cannot name their store themselves.
+            journal.write(_to_json({"store": store}) + "\n")
         journal.writelines(f"{_to_json(line)}\n" for line in _others(store, "aliases", "graph"))
         for memory in memories:
             count += 1

@@ -16,7 +16,7 @@ from lored.model.merge import History
 from lored.model.outcomes import OUTCOME
 from lored.model.places import ALIAS, Aliases
 from lored.model.resolving import resolve
-from lored.model.stores import PERSONAL
+from lored.model.stores import DEVICE, PERSONAL
 from lored.writer.requests import MemoryState, Remember
 
 # The types of entry that an export has as lines of their own.
@@ -45,7 +45,7 @@ class Exported(Remember, frozen=True, kw_only=True, omit_defaults=True):
     recurrences: Annotated[int, Meta(ge=1, le=10**9)] | None = None
     provenance: Provenance | None = None
     # The memory's entries, with every revision, proposal and outcome.
-    # Only a person's import keeps them, and only if the line is unedited and names no `store`.
+    # Only a person's import keeps them, and only if the line is unedited and names no `store` other than `device`.
     journal: list[Entry] = []
 
     def split(self) -> tuple[Remember, MemoryState]:
@@ -69,19 +69,23 @@ class File(Struct, frozen=True, tag="file", omit_defaults=True):
             return cls(path, data=data)
 
 
-def parse_line(line: bytes) -> Exported | Entry | File:
+def parse_line(line: bytes) -> tuple[Exported | Entry | File, bool]:
+    """Return what a line holds, and whether it names `device` as its store."""
     fields: Any = decode_json(line)
+    device_only = False
     if isinstance(fields, dict):
         # Spreadsheets and scripts vary the letter case of names and choices, and leave cells empty.
         fields = {name.strip().lower(): value for name, value in fields.items() if value != "" or name == "text"}
-        for name in ("kind", "status", "type"):
+        for name in ("kind", "status", "type", "store"):
             if isinstance(fields.get(name), str):
                 fields[name] = fields[name].strip().lower()
+        if device_only := fields.get("store") == DEVICE:
+            del fields["store"]
         if fields.get("type") == "file":
-            return convert({name: value for name, value in fields.items() if name != "type"}, File)
+            return convert({name: value for name, value in fields.items() if name != "type"}, File), device_only
         if fields.get("type") in _ENTRY_TYPES:
-            return convert(fields, Entry)
-    return convert(fields, Exported)
+            return convert(fields, Entry), device_only
+    return convert(fields, Exported), device_only
 
 
 def is_as_journaled(line: Exported, aliases: Aliases) -> bool:

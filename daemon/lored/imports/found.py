@@ -28,6 +28,10 @@ class Copy(Struct, frozen=True, tag=True):
     name: str
 
 
+class DeviceOnly(Struct, frozen=True, tag=True):
+    """All that follows comes from a `device` store, and goes back to one."""
+
+
 class FoundSetting(Struct, frozen=True, tag=True):
     where: str
     key: str
@@ -50,7 +54,7 @@ class Note(Struct, frozen=True, tag=True):
     text: str
 
 
-Found = FoundLine | Copy | FoundSetting | ProjectFolder | Skipped | Note
+Found = FoundLine | Copy | DeviceOnly | FoundSetting | ProjectFolder | Skipped | Note
 
 
 class FoundBatch(Struct, frozen=True):

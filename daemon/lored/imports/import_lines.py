@@ -2,6 +2,7 @@
 
 import asyncio
 import dataclasses
+import functools
 import os
 from collections.abc import Callable, Mapping
 from pathlib import Path
@@ -97,6 +98,10 @@ class LineImporter:
         self._call = self._routed(call)
         self._writes_by_cwd: dict[str | None, RecordedWrites] = {None: self._call.writes(RecordedWrites)}
 
+    @functools.cached_property
+    def _device_importer(self) -> "LineImporter":
+        return LineImporter(self._call, self._default_scope, dry_run=self._dry_run, device_only=True)
+
     def _routed(self, call: Call) -> Call:
         """Return the call to write with. `device_only` puts it in local mode, which sends every write to `device`."""
         return dataclasses.replace(call, caller=replace(call.caller, mode="local")) if self._device_only else call
@@ -109,18 +114,19 @@ class LineImporter:
         for number, text in lines.items():
             try:
                 is_small = len(text) < limits.REQUEST_BYTES
-                line = parse_line(text) if is_small else await asyncio.to_thread(parse_line, text)
+                line, device_only = parse_line(text) if is_small else await asyncio.to_thread(parse_line, text)
+                importer = self._device_importer if device_only else self
                 if isinstance(line, Exported):
-                    plans[number] = await self._plan_memory(line, repeats.get(number, 0))
+                    plans[number] = await importer._plan_memory(line, repeats.get(number, 0))
                 elif self._call.caller.kind != "person":
                     raise Forbidden("Only a person may import facts and documents. Ask the user to run it.")
                 elif isinstance(line, File):
-                    outcomes[number] = await self.import_file(line)
+                    outcomes[number] = await importer.import_file(line)
                 elif line.type == ALIAS:
                     # An alias is written at once, since it decides the scopes of the memories after it.
-                    outcomes |= await self._run({number: self._plan_entry(line)})
+                    outcomes |= await self._run({number: importer._plan_entry(line)})
                 else:
-                    plans[number] = self._plan_entry(line)
+                    plans[number] = importer._plan_entry(line)
             except LINE_FAULTS as error:
                 outcomes[number] = error
             await pacer.yield_if_due()

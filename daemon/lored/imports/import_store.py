@@ -15,6 +15,7 @@ from lored.documents.library import Library
 from lored.imports.export_lines import File
 from lored.imports.found import (
     Copy,
+    DeviceOnly,
     Found,
     FoundLine,
     FoundSetting,
@@ -113,6 +114,8 @@ class _StoreImport:
         for item in batch:
             if isinstance(item, FoundSetting):
                 self._consider_setting(item)
+            elif isinstance(item, DeviceOnly):
+                self._device_only = True
             elif isinstance(item, ProjectFolder):
                 self._projects[item.scope] = item.where
             elif isinstance(item, Skipped):

@@ -14,7 +14,7 @@ from lored.documents.obsidian import Templates
 from lored.documents.roots import MARKDOWN
 from lored.imports import notion
 from lored.imports.export_lines import Exported
-from lored.imports.found import Copy, Found, FoundLine, Import, Note, Skipped
+from lored.imports.found import Copy, DeviceOnly, Found, FoundLine, Import, Note, Skipped
 from lored.imports.reading import all_or_left_out, left_out, read_json_lines, read_text, walk_files, with_distinct_keys
 from lored.imports.values import as_list, as_text, as_time, as_type, extra_of
 from lored.model import limits, lorekit, scopes
@@ -23,6 +23,7 @@ from lored.model.errors import Invalid, LoreError, NotFound
 from lored.model.lifecycles import STATES
 from lored.model.memories import Kind
 from lored.model.screen import sanitize
+from lored.model.stores import DEVICE
 from lored.store.layout import SCHEMA
 
 # The fields that a header in Lore's own export may have.
@@ -79,10 +80,12 @@ def _note_unread(paths: list[Path], *, is_notion: bool) -> Iterator[Note]:
         yield Note(f"Only Markdown is read, and not {', '.join(names[:5])}{' and more' if len(names) > 5 else ''}.")
 
 
-def _journal_line(histories: dict[str, Any], where: str, value: Any) -> Iterator[FoundLine]:
+def _journal_line(histories: dict[str, Any], where: str, value: Any) -> Iterator[Found]:
     """Pass on a line of an export's journal file. A memory's history is put in `histories` instead, under its id."""
     fields = as_type(value, dict[str, Any])
-    if "journal" in fields:
+    if fields == {"store": DEVICE}:
+        yield DeviceOnly()
+    elif "journal" in fields:
         histories[str(fields.get("id"))] = fields["journal"]
     else:
         yield FoundLine(where, fields)
