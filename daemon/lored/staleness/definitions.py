@@ -103,11 +103,12 @@ class Definition(NamedTuple):
 
 def find_definitions(path: str, text: str, offsets: Sequence[int]) -> list[Definition]:
     """Return the definitions among the occurrences of a name, which start at `offsets` in the text."""
-    extension = posixpath.splitext(path)[1]
-    grammar = next((grammar for grammar, extensions in _GRAMMARS.items() if extension in extensions.split()), None)
+    # A guess would differ from what the grammar found before, or will find once it is installed.
+    if lacks_grammar(path):
+        return []
+    grammar = _grammar_of(path)
     indents = {len(line) - len(line.lstrip()) for line in text.split("\n")}
-    # On Linux for Arm, Lore may be installed without some of the grammars.
-    if grammar and importlib.util.find_spec(_package_of(grammar)) and len(indents) <= _MAX_INDENTS:
+    if grammar and len(indents) <= _MAX_INDENTS:
         root = _parse(grammar, text)
         definitions = [definition for offset in offsets if (definition := _parsed_definition(root, text, offset))]
         if definitions:
@@ -115,6 +116,17 @@ def find_definitions(path: str, text: str, offsets: Sequence[int]) -> list[Defin
         if not root.has_error:
             offsets = [offset for offset in offsets if _is_unparsed(_node_at(root, text, offset))]
     return [definition for offset in offsets if (definition := _guessed_definition(text, offset))]
+
+
+def lacks_grammar(path: str) -> bool:
+    """Whether Lore was installed without the grammar for this file, as it may be on Linux for Arm."""
+    grammar = _grammar_of(path)
+    return grammar is not None and importlib.util.find_spec(_package_of(grammar)) is None
+
+
+def _grammar_of(path: str) -> str | None:
+    extension = posixpath.splitext(path)[1]
+    return next((grammar for grammar, extensions in _GRAMMARS.items() if extension in extensions.split()), None)
 
 
 def _package_of(grammar: str) -> str:

@@ -8,6 +8,7 @@ from typing import Literal, NamedTuple
 from msgspec import Struct
 
 from lored.model.code_names import Names
+from lored.staleness.definitions import lacks_grammar
 from lored.staleness.shapes import FileSnapshot, Shape, file_snapshot, script_snapshot, symbol_snapshot
 from lored.staleness.trees import CommitFiles, WorktreeFiles
 
@@ -105,11 +106,14 @@ def update_verdict(
     was_committed: Callable[[CodeReference], bool],
 ) -> None:
     """Bring a reference's verdict up to date with the tree `now`. `before` returns the tree of the memory's commit."""
-    if reference.sort == "symbol" and reference.shape_version < _SHAPE_VERSION:
+    if reference.sort == "symbol" and reference.shape_version < _SHAPE_VERSION and not lacks_grammar(reference.path):
         _upgrade(reference, now, before)
     if not reference.shapes or reference.seen in (now.ids.get(reference.path), now.state):
         return
     snapshot = _snapshot(reference.sort, reference.name, reference.path, now)
+    if not snapshot and reference.sort == "symbol" and _may_be_in_unparsed_file(reference, now):
+        reference.seen, reference.fault = "", None
+        return
     reference.seen = now.ids[reference.path] if snapshot else now.state
     snapshot = snapshot or next(_moved(reference, now, before), None)
     if snapshot:
@@ -120,6 +124,13 @@ def update_verdict(
     else:
         # Code that never was in a commit may only have been stashed.
         reference.fault = None
+
+
+def _may_be_in_unparsed_file(reference: CodeReference, now: CommitFiles) -> bool:
+    """Whether a symbol may still be defined, where it was or elsewhere, in a language whose grammar is missing."""
+    if lacks_grammar(reference.path) and reference.name in (now.read(reference.path) or ""):
+        return True
+    return any(map(lacks_grammar, now.may_define([reference.name])[reference.name]))
 
 
 def _label(reference: CodeReference) -> str:
