@@ -5,7 +5,7 @@ from datetime import UTC, datetime, timedelta
 import pytest
 
 from tests.support.agents import Agent
-from tests.support.provider import ScriptedProvider
+from tests.support.provider import Reply, ScriptedProvider
 from tests.support.remotes import traces
 from tests.support.transcripts import Claude, said
 from tests.support.user import until
@@ -114,3 +114,28 @@ def test_the_model_is_not_paid_for_a_moment_that_an_agent_has_finished_with(user
     (asked,) = until(lambda: provider.texts, 60)
     assert "the cache is cold" in asked
     assert "relay" not in asked
+
+
+def test_a_digest_that_was_cut_off_is_asked_for_again_only_once_the_models_settings_change(user, provider, shop):
+    def reply(request):
+        is_cut = "Long" in request.text and request.body["max_tokens"] <= 16_384
+        return Reply("{", "length") if is_cut else {"digest": "Zanzibar was the theme."}
+
+    def digests_after(key, value):
+        def last_success():
+            jobs = user.rpc("status")["jobs"]
+            return [job.get("last_success") for job in jobs if job["name"].startswith("Writing digests")]
+
+        before = last_success()
+        user.ctl("config", "set", key, value)
+        until(lambda: last_success() != before, 60)
+        return len(user.rpc("list", kind="digest", cwd=shop)["items"])
+
+    provider.reply_to_request = reply
+    for name, place in (("Long", {"cwd": shop}), ("Short", {"scope": "global"})):
+        user.remember_all({"text": f"{name} {n}", "updated": f"{YESTERDAY}T12:00Z", **place} for n in range(3))
+    user.ctl("config", "set", "digests.every_days", "1")
+    until(lambda: "Raise `provider.output_tokens`" in str(user.rpc("status")["problems"]), 60)
+    calls = len(provider.requests)
+    assert (digests_after("digests.idle_minutes", "5"), len(provider.requests)) == (1, calls)
+    assert digests_after("provider.output_tokens", "20000") == 2

@@ -95,7 +95,7 @@ class DigestScheduler(Service):
         self._models = models
         self._evidence = learner.evidence
         self._done_moments = done_file(runtime.home.state)
-        # When each prompt was sent, by its id, so that none is paid for twice, even if its reply was unusable.
+        # When each prompt was sent, by its id or its `_failure_id`, so that none is paid for twice in the same way.
         self._sent = StateFile(runtime.home.state / "scribe.json", dict[str, float])
         self._lock = asyncio.Lock()
         # The next check for work comes when the alarm is due, or when these settings change.
@@ -122,7 +122,7 @@ class DigestScheduler(Service):
                 async with contextlib.aclosing(self._models.ask(settings.provider, prompts)) as answers:
                     async for answer in answers:
                         sent = {id_: when for id_, when in sent.items() if time.time() - when < 800 * DAY}
-                        sent[answer.id] = time.time()
+                        sent[_failure_id(answer.id, settings) if answer.error else answer.id] = time.time()
                         try:
                             await self._save(settings, tasks[answer.id], msgspec.convert(answer.value, _Reply))
                         except (msgspec.ValidationError, *LINE_FAULTS) as error:
@@ -135,14 +135,17 @@ class DigestScheduler(Service):
                 raise Unavailable(f"the model's reply was of no use: {faults[0]}")
 
     async def _due_tasks(self, settings: Settings, sent: dict[str, float]) -> AsyncIterator[_Task]:
+        def is_unsent(prompt_id: str) -> bool:
+            return prompt_id not in sent and _failure_id(prompt_id, settings) not in sent
+
         if days := settings.digests.every_days:
             for task in await self._index.scan(lambda rows: list(_digest_tasks(rows, days))):
-                if task.prompt.id not in sent:
+                if is_unsent(task.prompt.id):
                     yield task
         stamps = await asyncio.to_thread(self._sessions.stamps) if settings.digests.lessons else {}
         for name, (_, mtime_ns) in stamps.items():
             idle = timedelta(seconds=time.time() - mtime_ns / 1e9)
-            is_due = timedelta(minutes=settings.digests.idle_minutes) <= idle < _RECENT and derive_id(name) not in sent
+            is_due = timedelta(minutes=settings.digests.idle_minutes) <= idle < _RECENT and is_unsent(derive_id(name))
             if is_due and (lesson_task := await self._lesson_task(name)):
                 yield lesson_task
 
@@ -187,6 +190,11 @@ class DigestScheduler(Service):
         for request in requests:
             if not _already_written(self._index.rows, request, task.origin):
                 await self._writer.submit(await writes.record(request, state, os.urandom(16).hex(), around))
+
+
+def _failure_id(prompt_id: str, settings: Settings) -> str:
+    """The id for a prompt that got no usable reply. Its error tells the user to change the model or its limits."""
+    return derive_id(prompt_id, msgspec.json.encode(settings.provider).decode())
 
 
 def _with_lesson(memory: Remember, lesson: _Lesson) -> Remember:
