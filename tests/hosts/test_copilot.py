@@ -81,14 +81,12 @@ def test_by_a_repositorys_wiring_for_claude_code_it_is_briefed_and_recorded_as_i
     settings = shop / ".claude/settings.json"
     settings.write_text(settings.read_text().replace("; exit 0", ""))
     from_claudes_shell = {"CLAUDECODE": "1", "CLAUDE_CODE_SESSION_ID": "outer", "LORED_HOME": str(user.home)}
-    # Lore begins to follow a host that it has not wired a moment after that host's first hook.
-    script = [FAILING, remember("Noted", key="noted"), shell("lorectl wait"), say("Geese are grey.")]
-    requests = copilot.session(shop, QUESTION, *script, env=from_claudes_shell)
-    assert [counts(text, requests) for text in (LESSON, ON_DEPLOYS, FIX)] == [[1] * 4, [1] * 4, [0, 1, 1, 1]]
+    requests = copilot.session(shop, QUESTION, FAILING, remember("Noted", key="noted"), env=from_claudes_shell)
+    assert [counts(text, requests) for text in (LESSON, ON_DEPLOYS, FIX)] == [[1] * 3, [1] * 3, [0, 1, 1]]
     assert author(user, "noted") == ("copilot", copilot.session_id)
     why = user.ctl("why", "--json", cwd=shop).stdout
     assert ("copilot" in why, "claude" in why) == (True, False)
-    until(lambda: "Geese are grey." in said(user, "geese"))
+    until(lambda: QUESTION in said(user, "marmalade deployed"))
 
 
 def test_three_wirings_tell_nothing_twice_and_claude_code_in_its_shell_stays_itself(copilot, known, user, shop):

@@ -1,11 +1,14 @@
 """Copilot's transcripts, followed live and imported."""
 
+import json
+
 import pytest
 
+from lore_client import spool
 from lored.hosts import HISTORIES
 from lored.hosts.history.turns import Bookmark
 from tests.support.copilot_sessions import CopilotSession
-from tests.support.transcripts import said
+from tests.support.transcripts import append, said
 from tests.support.user import until
 
 
@@ -79,3 +82,15 @@ def test_vs_codes_transcript_is_followed_once_a_hook_names_it(lore, shop):
     session.used("run_in_terminal", {"command": "make"})
     until(lambda: said(lore, "walruses") == ["Count the walruses."])
     assert read(session).acts == []
+
+
+def test_the_prompt_whose_hook_makes_copilot_known_is_recorded_and_no_earlier_one(lore, shop):
+    session = CopilotSession(lore, shop, wired="claude").begin()
+    last_week = {"type": "user.message", "data": {"content": "Feed the walruses."}, "timestamp": "2025-01-01T00:00:00Z"}
+    append(session.path, json.dumps(last_week).encode() + b"\n")
+    CopilotSession(lore, shop).begin().write("user.message", content="No hook tells of these walruses.")
+    lore.stop()
+    spool.write_pointer(str(lore.home), "claude", json.dumps(session.payload("UserPromptSubmit")).encode(), b"")
+    session.write("user.message", content="Count the walruses.")
+    lore.start()
+    assert until(lambda: said(lore, "walruses")) == ["Count the walruses."]

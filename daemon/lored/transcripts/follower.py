@@ -30,7 +30,7 @@ from lored.runtime.wall_clock import DAY
 from lored.system.config.settings import Settings
 from lored.transcripts.archive import TIDYING, Archive
 from lored.transcripts.bookmarks import Bookmarks
-from lored.transcripts.hook_reports import HookReport, Pointer, Reports, drain_spool
+from lored.transcripts.hook_reports import BEFORE_THE_HOOK_SECONDS, HookReport, Pointer, Reports, drain_spool
 from lored.transcripts.mirror import Mirror
 from lored.transcripts.placement import Placer, Reading
 from lored.transcripts.requests import BatchReport, ReadTranscript
@@ -79,6 +79,8 @@ class Follower(FollowingService):
         self._placer = Placer(runtime, index, places, callers, ledger, self.bookmarks)
         self._mirror = Mirror(self.bookmarks, self._placer, index, writer, places)
         self._watched: dict[str, _WatchedHost] = {}
+        # For a host that is not watched yet, when its first hook ran.
+        self._first_hooks: dict[str, float] = {}
         self._strays: dict[Path, str] = {}
         self._queue: dict[Path, HostHistory] = {}
         # The files that could not be read, each with the cause.
@@ -139,6 +141,8 @@ class Follower(FollowingService):
     def note_report(self, report: HookReport, facts: Mapping[str, str]) -> bool:
         """Record a hook's report, and return whether Lore is on in its session."""
         is_on = self._reports.note(report, facts)
+        if is_on and report.host not in self._watched:
+            self._first_hooks.setdefault(report.host, report.time)
         if transcript := self._reports.awaited_transcript(report.host, report.session):
             self._hints.add({transcript})
         return is_on
@@ -200,20 +204,29 @@ class Follower(FollowingService):
         wirings = [wiring for wiring in WiringRecord(str(self._home.path)).answers.values() if wiring["wired"]]
         hooked = {wiring["host"] for wiring in wirings if not wiring["project"] and wiring["hooks"] != "none"}
         for host, history_type in HISTORIES.items():
+            first_hook = self._first_hooks.pop(host, None)
             if host not in recorded:
                 self.bookmarks.end_watching(host)
                 continue
             history = history_type(Path(recorded[host].folder))
             if (since := self.bookmarks.watched_since(host, history.folder)) is None:
-                since = time.time()
-                for path in _files_of(history.folders() + history.databases()):
-                    if history.is_transcript(path) and (stamp := history.stamp(path)):
-                        self.bookmarks.set_bookmark(path, stamp, history.at_end(path, stamp[0], since))
-                self.bookmarks.begin_watching(host, history.folder, since)
+                since = self._begin_watching(history, first_hook)
             reading: Reading = "watched" if recorded[host].everything and host not in hooked else "hooked"
             # `since` lies in the future if the clock was wrong when watching began.
             watched[host] = _WatchedHost(history, min(since, time.time()), recorded[host].everything, reading)
         return watched
+
+    def _begin_watching(self, history: HostHistory, first_hook: float | None) -> float:
+        """Mark where a host's past history ends, and return that time. It is now, or just before the first hook."""
+        since = first_hook - BEFORE_THE_HOOK_SECONDS if first_hook else time.time()
+        for path in _files_of(history.folders() + history.databases()):
+            if history.is_transcript(path) and (stamp := history.stamp(path)):
+                if first_hook and stamp[1] / 1e9 > since:
+                    self.bookmarks.set_bookmark(path, _UNREAD, history.at_time(path, stamp[0], since))
+                else:
+                    self.bookmarks.set_bookmark(path, stamp, history.at_end(path, stamp[0], since))
+        self.bookmarks.begin_watching(history.host, history.folder, since)
+        return since
 
     def _update_watcher(self) -> None:
         histories = [watched.history for watched in self._watched.values()]

@@ -25,7 +25,7 @@ log = logging.getLogger(__name__)
 
 _MAX_AWAITED = 64
 # A prompt's time in the transcript is a moment earlier than its hook, so allow this much.
-_BEFORE_THE_HOOK_SECONDS = 2.0
+BEFORE_THE_HOOK_SECONDS = 2.0
 
 
 class HookReport(NamedTuple):
@@ -92,7 +92,7 @@ class Reports:
         if report.began == "resumed":
             return report.time
         # The session's start was missed. But had any hook said "off" since this daemon began, that would be on record.
-        return min(self._started, report.time - _BEFORE_THE_HOOK_SECONDS)
+        return min(self._started, report.time - BEFORE_THE_HOOK_SECONDS)
 
     def await_report(self, host: str, session: str, transcript: Path, before: Bookmark) -> None:
         """Remember that a session's turns were skipped from this bookmark on, in case its report is only late."""

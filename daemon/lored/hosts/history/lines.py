@@ -59,6 +59,9 @@ class LinesHistory(HostHistory):
         """Whether the host deletes this line when it appends more. A bookmark must not end on such a line."""
         return False
 
+    def at_time(self, path: Path, size: int, moment: float) -> Bookmark:
+        return Bookmark(until=moment, not_before=moment) if self.has_times else self.at_end(path, size, moment)
+
     def read(self, path: Path, bookmark: Bookmark) -> Batch:
         status = os.stat(path)
         modified = datetime.fromtimestamp(status.st_mtime, UTC)

@@ -166,6 +166,10 @@ class HostHistory:
         """Return a bookmark that skips all that the transcript holds so far."""
         return Bookmark(offset=size, until=now)
 
+    def at_time(self, path: Path, size: int, moment: float) -> Bookmark:
+        """Return a bookmark that skips what was said up to a past moment, or all so far if that cannot be told."""
+        return self.at_end(path, size, moment)
+
     def read(self, path: Path, bookmark: Bookmark) -> Batch:
         raise NotImplementedError
 
