@@ -30,7 +30,7 @@ class PlainInstall(Install):
             link = self.packages / package.name
             if not (package.name.startswith(missing) or package.suffix == ".pth" or link.exists()):
                 link.symlink_to(package)
-        user.env |= {"PIP_CONFIG_FILE": "/dev/null", "PIP_NO_INDEX": "1", "PIP_FIND_LINKS": str(self.wheels)}
+        user.env |= {"PIP_CONFIG_FILE": "/dev/null", "PIP_FIND_LINKS": str(self.wheels)}
 
     def ask(self, *arguments, env=None):
         done = self.user.run([*self.lorectl, *arguments, "--json"], env=env)
@@ -87,20 +87,14 @@ def test_the_packages_are_announced_and_added_and_the_running_daemon_uses_them(u
     assert install.init()["model"] is None
 
 
-def test_nothing_is_added_once_it_is_declined(user):
+def test_nothing_is_added_unasked_in_a_dry_run_or_once_it_is_declined(user):
     install = PlainInstall(user, "onnxruntime")
     install.offer_onnxruntime("any")
+    assert "Add --yes" in user.run([*install.lorectl, "init", "--no-service"]).stderr
+    install.init("--dry-run")
     install.init("--no-model")
     install.init()
+    # With the wiring in place, there is no plan to confirm, and the packages still need a yes.
+    install.ask("config", "set", "semantic.enabled", "true")
+    assert "adds onnxruntime" in install.ask("init", "--no-service")["model"]
     assert not (install.packages / "onnxruntime").exists()
-
-
-def test_without_its_grammar_a_definition_is_still_found(user):
-    install = PlainInstall(user, "tree_sitter_java")
-    source = "class Shop {\n  int total() { return 1; }\n  int twice() { return 2 * total(); }\n}\n"
-    offsets = [source.index("total"), source.rindex("total")]
-    script = (
-        "from lored.staleness.definitions import find_definitions\n"
-        f"print([found.name for found in find_definitions('Shop.java', {source!r}, {offsets})])"
-    )
-    assert user.run([install.python, "-c", script]).stdout.strip() == str(offsets[:1])

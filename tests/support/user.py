@@ -87,7 +87,10 @@ class User:
             "LANG": "C.UTF-8",
             "TZ": "UTC",
             "GIT_CONFIG_NOSYSTEM": "1",
+            # `init` would otherwise fetch the model, and any of the packages for it that the tests' Python lacks.
             "HF_HUB_OFFLINE": "1",
+            "PIP_NO_INDEX": "1",
+            "UV_OFFLINE": "1",
         }
 
     def run(self, argv, *, cwd=None, env=None, stdin=b"", timeout=120):

@@ -92,7 +92,7 @@ class _Downloads(NamedTuple):
     help="Let the hooks on tool calls start a process too. Default: as before, else only if the host is old.",
 )
 @click.option("--no-service", is_flag=True, help="Install no service: the daemon is started on demand.")
-@click.option("--no-model", is_flag=True, help="Fetch no model, now or later: search goes by words alone.")
+@click.option("--no-model", is_flag=True, help="Fetch no model or packages, now or later: search goes by words alone.")
 @click.option(
     "--import-sessions",
     type=click.Choice(list(HOSTS)),
