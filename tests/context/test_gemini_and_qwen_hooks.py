@@ -2,9 +2,12 @@
 
 import json
 import time
+from urllib.parse import urlencode
 
 import pytest
 
+from lore_client.transport import HOST_VARIABLES
+from lored.hosts import HOSTS
 from tests.hosts.story import ERROR, FIX, LESSON, REMEDY, fill_briefing, pin
 from tests.support.gemini_transcripts import shell_report
 from tests.support.shim import Shim
@@ -116,3 +119,20 @@ def test_an_agents_command_does_not_pass_for_the_persons(ctl, lore, variables, e
     ctl("write", "Noted", "--key", "noted", env=dict.fromkeys(variables, "1"))
     provenance = lore.read("repo::acme/shop::noted")["provenance"]
     assert (provenance["kind"], provenance["host"]) == ("agent", expected)
+
+
+@pytest.mark.parametrize("host", ["gemini", "qwen", "pi"])
+def test_a_host_in_other_hosts_shells_is_still_itself(lore, shop, host):
+    pin(lore, LESSON, shop)
+    outer = dict.fromkeys(HOST_VARIABLES, "outer")
+    headers = {"Lore-Caller": urlencode(outer), "Lore-Deadline": str(time.time() + 60)}
+    # Copilot's payloads are known by a `timestamp`, which those of Gemini CLI and Qwen Code have too.
+    fields = {"session_id": "inner", "cwd": str(shop), "timestamp": "2027-01-01T00:00:00Z", "prompt": "Hello."}
+    events = ("SessionStart", "BeforeAgent" if host == "gemini" else "UserPromptSubmit")
+    answers = [lore.post(f"hook/{host}", json.dumps(fields | {"hook_event_name": name}), headers) for name in events]
+    assert str(answers).count(LESSON) == 1
+    why = lore.ctl("why", "--json", cwd=shop).stdout
+    assert [name for name in (*HOSTS, "inner", "outer") if f'"{name}"' in why] == [host, "inner"]
+    with Shim(lore, "--host", host, cwd=shop, env=outer) as server:
+        server.call("remember", key="noted", text="Noted")
+    assert lore.read("repo::acme/shop::noted")["provenance"]["host"] == host

@@ -101,3 +101,16 @@ def test_a_repositorys_wiring_with_guards_rules_and_rule_files(host, user, shop)
     # Each rule arrives once, whether the host loads its file or Lore sends it.
     words = "damson medlar loquat feijoa pawpaw salak jujube lucuma mamey".split()
     assert {word: requests[-1].count(word) for word in words} == dict.fromkeys(words, 1)
+
+
+@pytest.mark.parametrize("host", [Qwen], indirect=True)
+def test_a_write_through_a_repositorys_server_for_claude_code_is_qwens(host, user, shop):
+    user.ctl("init", "--yes", "--no-service", "--host", "qwen")
+    user.ctl("init", "--yes", "--no-service", "--project", "--host", "claude", cwd=shop)
+    host.trust_project(shop)
+    from_claudes_shell = {"CLAUDECODE": "1", "CLAUDE_CODE_SESSION_ID": "outer", "LORED_HOME": str(user.home)}
+    flags = ["--allowed-tools", "mcp__lore__remember"]
+    search = use("tool_search", query="select:mcp__lore__remember")
+    host.session(shop, "Hello.", search, remember("Noted", key="noted"), flags=flags, env=from_claudes_shell)
+    provenance = user.read("repo::acme/shop::noted")["provenance"]
+    assert (provenance["host"], provenance["session"]) == ("qwen", host.session_id)

@@ -35,7 +35,7 @@ def ended_with(status, command="make"):
 
 
 def test_the_spool_keeps_each_field_by_which_a_host_is_known():
-    assert {host.own_field for host in HOSTS.values() if host.runs_wiring_of} == set(spool.HOST_FIELDS)
+    assert {host.own_field for host in HOSTS.values() if host.own_field} == set(spool.HOST_FIELDS)
 
 
 @pytest.mark.parametrize("wired", ["copilot", "claude"])
