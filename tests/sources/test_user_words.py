@@ -192,10 +192,12 @@ def test_a_private_span_holds_wherever_the_prompt_is_cut(lore, shop, message):
 
 @pytest.mark.parametrize("host", HOSTS)
 def test_each_hosts_prompt_event_has_only_the_users_words(host):
-    name = "beforeSubmitPrompt" if host == "cursor" else "UserPromptSubmit"
+    name = {"cursor": "beforeSubmitPrompt", "gemini": "BeforeAgent"}.get(host, "UserPromptSubmit")
     prompts = (f"{PREAMBLE}\n{REQUEST}", NOTIFICATION)
     events = [HOSTS[host].parse({"hook_event_name": name, "prompt": prompt}) for prompt in prompts]
-    assert [(event.kind, event.text) for event in events] == [("prompt", REQUEST), ("notification", "")]
+    # Qwen Code's hook also fires after every tool, so a prompt without the user's words is no event there.
+    wordless = None if host == "qwen" else ("notification", "")
+    assert [event and (event.kind, event.text) for event in events] == [("prompt", REQUEST), wordless]
 
 
 def test_recall_goes_by_the_users_words(lore, shop):
