@@ -24,6 +24,8 @@ def read(session):
 def test_only_what_the_user_typed_is_the_users(session, shop):
     session.write("user.message", content="Count the geese.", transformedContent="Count the geese. From a hook.")
     session.write("user.message", content="<lore-request>Save a lesson.</lore-request>", delivery="queued")
+    session.write("hook.end", hookType="agentStop", output={"decision": "block", "reason": "Always lint first."})
+    session.write("user.message", content="Always lint first.", delivery="queued")
     session.write("user.message", content="A skill's text.", source="skill-pdf")
     session.write("user.message", content="Carry on.", isAutopilotContinuation=True)
     session.write("user.message", agent="child", content="Look in the pond.", source="agent-1")

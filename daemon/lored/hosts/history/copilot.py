@@ -14,6 +14,7 @@ from lored.hosts.history.parsing import added_lines, message_text
 from lored.hosts.history.turns import ASSISTANT, USER, Act, Turn, Visit, Where, result_of
 from lored.hosts.history.visits import paths_in
 from lored.model.activity.deeds import Deed
+from lored.model.entries import derive_id
 
 # A row's type begins with one of these, as in `session.start`.
 _ROW_FAMILIES = frozenset(
@@ -52,6 +53,9 @@ class CopilotHistory(LinesHistory):
             if cwd := text_in(place, "cwd"):
                 row.context.update(cwd=cwd, branch=text_in(place, "branch") or "")
                 row.context.setdefault("start", cwd)
+        if kind == "hook.end" and data.get("hookType") == "agentStop":
+            # The reason for which a hook keeps the agent going comes back as a message of the user's.
+            row.context["stop_reason"] = _digest_of(text_in(data.get("output"), "reason"))
         if kind not in _SPEAKERS:
             return None
         is_aside = bool(_subagent(row))
@@ -61,6 +65,8 @@ class CopilotHistory(LinesHistory):
             return None
         # `content` is free of what hooks have added.
         text = message_text(data["content"])
+        if kind == "user.message" and row.context.get("stop_reason") == _digest_of(text):
+            return None
         turn = Turn(_where(row), row.fields.get("id") or str(row.offset), _SPEAKERS[kind], row.time, text)
         return turn.as_aside() if is_aside else turn
 
@@ -109,6 +115,11 @@ def split_exit_code(result: str) -> tuple[str, int | None]:
     """Split a command's result into its output and its exit code, which is None while the command still runs."""
     match = _EXIT_LINE.fullmatch(_last_line(result))
     return (result.rstrip().removesuffix(match[0]), int(match[1])) if match else (result, None)
+
+
+def _digest_of(text: str | None) -> str:
+    """A bookmark is saved unscreened, so it must not hold the text itself."""
+    return derive_id(ascii((text or "").strip()))
 
 
 def _last_line(text: str) -> str:

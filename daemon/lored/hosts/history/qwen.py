@@ -74,5 +74,5 @@ def _is_from_a_person(fields: dict[str, Any]) -> bool:
 
 def _where(row: TranscriptRow) -> Where:
     branch = text_in(row.fields, "gitBranch")
-    session = row.fields.get("sessionId") or row.path.stem
+    session = text_in(row.fields, "sessionId") or row.path.stem
     return Where(session, text_in(row.fields, "cwd"), row.context.get("start"), None if branch == "HEAD" else branch)
