@@ -46,7 +46,7 @@ COMPOSED = [
     ["uninstall", "--yes"],
 ]
 NAMED = {
-    "header": (["daemon/lored/serve", "daemon/lored/callers"], r'headers\.get\("([\w-]+)"'),
+    "header": (["daemon/lored/serve", "daemon/lored/callers"], r'(?:headers\.get\(|_HEADER = )"([\w-]+)"'),
     "route": (["daemon/lored/serve"], r'(?:route|request\.path\S*) [!=]= "([\w/]+)"'),
     "variable": (["client", "daemon"], r'["{](LORED?_[A-Z_]+)[":]'),
 }
