@@ -54,6 +54,10 @@ class Passage(Struct, frozen=True, kw_only=True, omit_defaults=True):
     text: str
     work: Work | None = None
 
+    @property
+    def turn_id(self) -> str:
+        return self.source.rpartition("#")[2]
+
 
 def wrap_as_memory(
     *,

@@ -28,6 +28,7 @@ from lored.recall.passages import at_address
 from lored.recall.visibility import visible, visible_passages
 from lored.sync.backup import Backup
 from lored.sync.requests import Trace
+from lored.transcripts import forks
 from lored.transcripts.archive import Archive
 
 _RECORD = re.compile(r"[0-9a-f]{20}")
@@ -164,7 +165,7 @@ async def _add_documents(
 async def _find_sessions(
     call: Call, targets: PurgeTargets, names: list[str], scope: PurgedScope | None
 ) -> dict[str, str]:
-    """Return the files of these sessions and the scope's, each with a description. Unknown names count as missing."""
+    """Return the files of these sessions, their forks' and the scope's, with descriptions. Note unknown names."""
     everywhere = visible(call.index.rows, call.caller, scopes.ALL)
     missing = list(names)
 
@@ -175,6 +176,7 @@ async def _find_sessions(
         for reach, written_scope, _ in index.tallies():
             if scope and scope.covers(written_scope) and not scope.spares_reach(reach):
                 files += index.files_in(reach, written_scope)
+        named_files = []
         for name in names:
             passage = at_address(index, selection, name)
             file_name = os.path.basename(name)
@@ -183,7 +185,8 @@ async def _find_sessions(
                 matches = [passage.file]
             if matches:
                 missing.remove(name)
-                files += matches
+                named_files += matches
+        files += named_files + forks.sharing_turns(call.service(Archive).files, named_files, first_passages)
         descriptions = {}
         for file in files:
             first = first_passages[file]

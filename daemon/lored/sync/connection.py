@@ -21,6 +21,7 @@ _UNAUTHORISED = re.compile(
     r"|unable to create temporary object directory|not allowed to",
     re.IGNORECASE,
 )
+_OTHER_HASH = re.compile(r"support this repository's hash algorithm|mismatched algorithms")
 _RACED = re.compile(
     r"\[rejected\]|cannot lock ref|failed to (?:update ref|lock)|incorrect old value|reference already exists"
 )
@@ -175,6 +176,8 @@ class Connection:
 
     def _explained(self, error: GitFailed) -> Exception:
         url, gist = self._remote.url, _gist(error)
+        if _OTHER_HASH.search(str(error)):
+            return Conflict(f"{url} is in git's SHA-256 format, which Lore cannot use. Create a repository with SHA-1.")
         if isinstance(error, Stalled) or not _UNAUTHORISED.search(str(error)):
             if re.search("corrupt|bad object|unable to (?:read|unpack)|did not send all|not a git repository: ", gist):
                 return error

@@ -23,6 +23,7 @@ from lored.runtime.service import Service
 from lored.runtime.workers import Worker
 from lored.store.sessions import SessionFiles
 from lored.system.config.settings import Settings
+from lored.transcripts import forks
 from lored.transcripts.requests import BatchReport, CommitIndex, Keep, ReadConversation, ReadTranscript, Request, Tidy
 
 log = logging.getLogger(__name__)
@@ -158,6 +159,7 @@ class Archive(Service):
         """Purge these sessions, and wait for a new index of the others, since the old one keeps deleted words."""
         async with self._lock:
             await self._worker.stop()
+            await asyncio.to_thread(forks.keep_out_of_forks, self.files, names, self._home.state)
             for name in names:
                 await asyncio.to_thread(self.files.purge, name)
             await self._discard()

@@ -1,4 +1,4 @@
-"""What the transcript worker has left out of sessions, so that it stays out. Only digests and times are kept."""
+"""What has been left out of sessions, or purged with them, so that it stays out. Only digests and times are kept."""
 
 import math
 from collections.abc import Iterable, Sequence
@@ -9,7 +9,8 @@ import msgspec
 from lored.model.entries import derive_id
 from lored.runtime.state_database import StateDatabase
 
-# A pause begins when a session's agent looks into a folder where Lore is off, and ends with the user's next prompt.
+# A pause begins when a session's agent looks into a folder where Lore is off, or when a fork repeats a prompt that
+# was left out. It ends with the user's next prompt.
 _SCHEMA = """
 CREATE TABLE IF NOT EXISTS turns (id TEXT PRIMARY KEY, session TEXT) WITHOUT ROWID;
 CREATE TABLE IF NOT EXISTS pauses (session TEXT, began REAL, ended REAL, PRIMARY KEY (session, began)) WITHOUT ROWID;
@@ -17,8 +18,11 @@ CREATE TABLE IF NOT EXISTS pauses (session TEXT, began REAL, ended REAL, PRIMARY
 
 
 class LeftOut:
-    def __init__(self, path: Path) -> None:
-        self._database = StateDatabase(path, _SCHEMA)
+    def __init__(self, state: Path) -> None:
+        self._database = StateDatabase(state / "left-out.db", _SCHEMA)
+
+    def close(self) -> None:
+        self._database.close()
 
     def note_turns(self, session: str, ids: Iterable[str]) -> None:
         rows = [(_digest(id_), _digest(session)) for id_ in ids]

@@ -55,7 +55,7 @@ class TranscriptWorker:
         self._index_folder = Path(index_folder)
         self._files = SessionFiles(home.stores)
         self._tracker = Tracker(TrailFiles(home.state))
-        self._left_out = LeftOut(home.state / "left-out.db")
+        self._left_out = LeftOut(home.state)
         # The batch that has been read, and waits for `Keep`. A conversation in the neutral format has no host.
         self._host: str | None = None
         self._source = ""
@@ -138,14 +138,17 @@ class TranscriptWorker:
         admitted = []
         for session in dict.fromkeys([*by_session, *pause_starts]):
             events = by_session[session]
-            prompts = [_seconds(event) for event in events if isinstance(event, Turn) and event.speaker == USER]
-            pauses = self._left_out.pauses(session, pause_starts[session], prompts) if self._host else []
+            prompts = [event for event in events if isinstance(event, Turn) and event.speaker == USER]
             copies = self._left_out.copies_among(session, map(_id_of, events)) if forks_keep_ids else set()
+            # A purge knows the ids of a session's turns, but not of the tool calls that followed each prompt.
+            starts = pause_starts[session] + [_seconds(prompt) for prompt in prompts if prompt.id in copies]
+            pauses = self._left_out.pauses(session, starts, list(map(_seconds, prompts))) if self._host else []
+            is_purged = forks_keep_ids and self._files.is_purged(session_file(self._host or "", session))
             dropped = []
             for event in events:
                 placing = placings[event.where]
                 at = _seconds(event)
-                if placing is None or any(began <= at < ended for began, ended in pauses):
+                if placing is None or is_purged or any(began <= at < ended for began, ended in pauses):
                     dropped.append(_id_of(event))
                 elif _id_of(event) not in copies and not (placing.since and at < placing.since):
                     admitted.append((event, placing))
