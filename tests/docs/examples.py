@@ -6,6 +6,7 @@ from pathlib import Path
 README = Path(__file__).parents[2] / "README.md"
 DOCS = README.parent / "docs"
 PAGES = [README, *sorted(DOCS.glob("*.md"))]
+WALKTHROUGHS = sorted(DOCS.glob("walkthroughs/*.md"))
 
 
 def blocks(page, language):

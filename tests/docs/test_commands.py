@@ -10,7 +10,8 @@ import pytest
 
 from lore_client.cli.main import lorectl
 from tests.client.wiring import write
-from tests.docs.examples import DOCS, PAGES, README, blocks
+from tests.docs.examples import DOCS, PAGES, README, WALKTHROUGHS, blocks
+from tests.docs.readers import equip
 from tests.support.remotes import Remote, document, free_port
 from tests.support.terminal import answering_yes
 from tests.support.transcripts import Claude
@@ -34,13 +35,7 @@ def reader(tmp_path):
         contextlib.closing(User(folder, f"{folder}/.local/share/lored")) as user,
     ):
         del user.env["LORED_HOME"]
-        # No real service manager must be found.
-        for name in ("systemctl", "launchctl"):
-            write(tmp_path / "bin" / name, "#!/bin/sh\nexit 1\n").chmod(0o755)
-        user.env["PATH"] = f"{tmp_path / 'bin'}:{user.env['PATH']}"
-        for name in ("you", "acme"):
-            remote = Remote(tmp_path, f"{name}.git")
-            user.git("config", "--global", f"url.{remote}.insteadOf", f"git@github.com:{name}/lore.git", cwd=folder)
+        equip(user, {name: Remote(tmp_path, f"{name}.git") for name in ("you", "acme")})
         shop = user.repository("shop", "git@github.com:acme/shop.git")
         write(shop / "docs/pool.md", "We chose pgbouncer.")
         user.record_sessions().start()
@@ -96,7 +91,7 @@ def test_the_recipe_for_a_container_restores_runs_and_pushes(new_user, tmp_path)
 
 def mentions():
     sources = [its for folder in ("client", "daemon") for its in (README.parent / folder).rglob("*")]
-    for path in (*PAGES, *(its for its in sources if its.suffix in (".py", ".md", ".js"))):
+    for path in (*PAGES, *WALKTHROUGHS, *(its for its in sources if its.suffix in (".py", ".md", ".js"))):
         for command in re.findall(r"`lorectl ([^`\n]+)`", path.read_text(encoding="utf-8")):
             yield path.name, command
 

@@ -3,7 +3,7 @@ import re
 from lored.model.entries import from_line
 from lored.model.screen import reason_to_withhold
 from lored.system.config.reading import parse_layer
-from tests.docs.examples import DOCS, PAGES, blocks
+from tests.docs.examples import DOCS, PAGES, WALKTHROUGHS, blocks
 from tests.docs.reference import pages
 
 
@@ -20,7 +20,7 @@ def test_the_examples_of_config_and_of_the_journal_are_valid():
 
 
 def test_links_lead_somewhere():
-    for page in PAGES:
+    for page in (*PAGES, *WALKTHROUGHS):
         for target, anchor in re.findall(r"\]\(([^)#]*)#?([^)]*)\)", page.read_text(encoding="utf-8")):
             path = page.parent / (target or page.name)
             assert path.exists(), f"{page.name}: {target}"
