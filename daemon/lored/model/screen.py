@@ -28,7 +28,7 @@ from lored.model.unicode import normalise_unicode
 
 # Raise this with any change to what counts as a secret. An entry written under another version is not checked for
 # secrets again, so that an upgrade never withholds a memory that Lore had accepted.
-VERSION = 3
+VERSION = 4
 
 _COLOUR_CODE = re.compile(r"\x1b\[[\d;]{0,40}[mK]")
 _PRIVATE = re.compile(r"<\s{0,9}/\s{0,9}private|(?<![\w`])<\s{0,9}private", re.IGNORECASE)

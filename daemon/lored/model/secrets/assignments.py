@@ -63,6 +63,10 @@ _EVERYDAY_NAMES = ("password", "passwd", "pass", "pwd", "token", "secret", "key"
 _END_OF_SETTING = re.compile(r"\s*+$|\s++#|\\n")
 _ONE_VALUE = re.compile(r"[ \t]++\S{1,4096}?(?:[ \t]*+(?:\n|$)|[ \t]++#|\\n)")
 _LINE_START = re.compile(r"(?:.*\\n)?[\s>*#+-]*+(?:\d++[:→\t]\s*+)?(?:export )?")
+_INI_SECTION = re.compile(r"""\s*+\[[\w .:-]++(?:"[^"]*+")?\]\s*+""")
+_INI_LINE = re.compile(r"\s*+(?:[#;]|$|[\w .-]++=)")
+# How far above a setting its section's heading is looked for.
+_SECTION_CHARACTERS = 1_000
 # What precedes the name in "staging db password: …", and in "user: bob, password: …".
 _LABEL = re.compile(r"[\s*-]*+(?:[\w-]++ ){1,4}+")
 _USER_FIELD = re.compile(r"(?i)\b(?:user|login)\w*: ?\S+\W+$")
@@ -196,12 +200,22 @@ def _is_secret_after_sign(subject: Subject, name: Name, sign: str, value: Value)
     # In `-v $PWD:/app` the colon after a shell variable assigns nothing. In `${NAME:…}` it may start a default value.
     if before.endswith(("$", "${")) and name.text.isupper() and sign == ":":
         return name.text != "PWD" and before.endswith("{") and looks_like_password(value.text)
+    if before.isspace() and _is_in_ini_section(subject.text, name.start - len(before)):
+        before = ""  # Git's and Samba's settings are indented, which elsewhere is a sign of code.
     place = _place_of(name, sign, before, after)
     if place is _Place.VARIABLE and " " not in value.text:
         return _is_secret_variable(name, value.text)
     if value.is_quoted:
         return _is_secret_in_quotes(name, value.text, quote=subject.text[value.start - 1])
     return _is_secret_string(name, value.text) and _is_secret_without_quotes(name, place, value.text)
+
+
+def _is_in_ini_section(text: str, line_start: int) -> bool:
+    """Whether only settings, comments and blank lines lie between a `[section]` and the line that starts here."""
+    for line in reversed(text[max(line_start - _SECTION_CHARACTERS, 0) : line_start].splitlines()):
+        if not _INI_LINE.match(line):
+            return _INI_SECTION.fullmatch(line) is not None
+    return False
 
 
 def _place_of(name: Name, sign: str, before: str, after: str) -> _Place:
