@@ -68,9 +68,10 @@ def test_each_console_example_prints_what_it_shows(user, shop):
             command, _, shown = example.partition("\n")
             done = user.run(["bash", "-ec", command], cwd=shop)
             assert done.returncode == 0, done.stderr
-            # Dates are the only thing that may differ, and a pipe has tabs where a terminal has columns.
+            # Only dates and the page's port may differ, and a pipe has tabs where a terminal has columns.
             printed, shown = (
-                re.sub(r"\d{4}-\d\d-\d\d( \d\d:\d\d)?", "", text).split() for text in (done.stdout, shown)
+                re.sub(r"\d{4}-\d\d-\d\d( \d\d:\d\d)?|(?<=127.0.0.1:)\d+", "", text).split()
+                for text in (done.stdout, shown)
             )
             assert not shown or sorted(printed) == sorted(shown), command
 
