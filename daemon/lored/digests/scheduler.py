@@ -221,7 +221,7 @@ def _digest_tasks(rows: Rows, days: int) -> Iterator[_Task]:
     # One digest covers one namespace and one project, even where two projects share a scope.
     groups = defaultdict[tuple[str, int], list[str]](list)
     for reach in rows.reaches():
-        store, namespace, audience, written_in = parts_of(reach)
+        store, namespace, audience, written_in, _ = parts_of(reach)
         if store == PERSONAL and not audience:
             groups[namespace, rows.places.namesake_number(written_in)].append(reach)
     for (namespace, namesake), reaches in groups.items():

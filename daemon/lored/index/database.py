@@ -7,7 +7,7 @@ from pathlib import Path
 import msgspec
 
 # Increase this with any change to the schema, `terms.py`, the screen or the merge rules: the index is then rebuilt.
-VERSION = 16
+VERSION = 17
 # The folder, beside the memories' index, that holds the index of episodes.
 EPISODES_FOLDER = "episodes"
 _FILE = "rows.db"

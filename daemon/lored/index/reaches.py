@@ -11,6 +11,10 @@ import msgspec
 
 from lored.index.database import as_json
 from lored.model.lineage import Lineage, WrittenIn
+from lored.model.memories import Memory
+
+# Follows the store's name in the reach of a team's memory that the user has promoted. No store's name has it.
+_PROMOTED = "+"
 
 
 class ReachParts(NamedTuple):
@@ -18,6 +22,7 @@ class ReachParts(NamedTuple):
     namespace: str
     audience: tuple[str, ...]
     written_in: WrittenIn | None
+    promoted_by_you: bool
 
 
 def reach_of(store: str, namespace: str, audience: Sequence[str] = (), written_in: WrittenIn | None = None) -> str:
@@ -29,6 +34,11 @@ def reach_of(store: str, namespace: str, audience: Sequence[str] = (), written_i
     return as_json(parts)
 
 
+def reach_of_memory(memory: Memory) -> str:
+    store = memory.store + _PROMOTED if memory.promoted_by_you else memory.store
+    return reach_of(store, memory.namespace, memory.audience, memory.written_in)
+
+
 @functools.lru_cache(maxsize=4096)
 def parts_of(reach: str) -> ReachParts:
     store, namespace, audience, *repository = msgspec.json.decode(reach)
@@ -38,4 +48,4 @@ def parts_of(reach: str) -> ReachParts:
             written_in = WrittenIn(scope, Lineage(host, root))
         case [scope, folder]:
             written_in = WrittenIn(scope, folder=folder)
-    return ReachParts(store, namespace, tuple(audience), written_in)
+    return ReachParts(store.removesuffix(_PROMOTED), namespace, tuple(audience), written_in, store.endswith(_PROMOTED))

@@ -35,12 +35,13 @@ CREATE TABLE refiled (store TEXT, record TEXT, home TEXT, PRIMARY KEY (store, re
 -- `lane` is the memory's section in a briefing (null for the ranked lessons), and `place` its sort key there.
 -- `signature` is a JSON array with the digest of each error that a fix is for.
 -- `names_code` is whether the memory may refer to code, and so may go stale.
+-- `handed_over` is the id of the entry that put a promoted memory in a team store.
 CREATE TABLE memories (
     n INTEGER PRIMARY KEY AUTOINCREMENT, id TEXT, store TEXT, store_rank INTEGER, namespace TEXT, reach TEXT,
     scope TEXT, written_scope TEXT, key TEXT, kind TEXT, status TEXT, tags TEXT,
     expires REAL, created REAL, updated REAL, recurrences INTEGER, terms TEXT, data BLOB, folded TEXT,
     document INTEGER, published REAL, digest TEXT, waits INTEGER, until TEXT, lane TEXT, place REAL, review_by TEXT,
-    activated_in TEXT, weight REAL, signature TEXT, names_code INTEGER, stale INTEGER
+    activated_in TEXT, weight REAL, signature TEXT, names_code INTEGER, stale INTEGER, handed_over TEXT
 );
 CREATE UNIQUE INDEX memories_by_id ON memories (id);
 CREATE INDEX memories_by_group ON memories (scope, status, store, kind, updated DESC, id);
@@ -55,6 +56,7 @@ CREATE INDEX memories_to_review ON memories (review_by) WHERE review_by IS NOT N
 CREATE INDEX memories_with_lifetimes ON memories (until) WHERE until IS NOT NULL;
 CREATE INDEX memories_activated ON memories (activated_in) WHERE activated_in IS NOT NULL;
 CREATE INDEX memories_expiring ON memories (status, expires, scope, reach, store, kind) WHERE expires IS NOT NULL;
+CREATE INDEX memories_handed_over ON memories (handed_over) WHERE handed_over IS NOT NULL;
 CREATE INDEX memories_waiting ON memories (updated) WHERE waits;
 CREATE INDEX memories_in_files ON memories (reach) WHERE store = 'repo';
 CREATE INDEX memories_in_rule_files ON memories (reach) WHERE store = 'rule_files';

@@ -7,6 +7,7 @@ from msgspec.structs import replace
 from lored.index.packing import MEMORIES
 from lored.index.rows import Rows
 from lored.model import sharing
+from lored.model.entries import STUB
 from lored.model.lifecycles import ACTIVE, REJECTED, WAITING
 from lored.model.memories import Memory
 from lored.model.resolving import entries_in_effect, resolve
@@ -33,8 +34,25 @@ def is_shared(rows: Rows, scope: str, key: str) -> bool:
     return bool(rows.db.execute(query, (key, rows.places.aliases.current(scope))).fetchone()[0] > 1)
 
 
+def keys_handed_over_to(rows: Rows, id_: str) -> list[tuple[str, str]]:
+    """The scope and key of each memory that was handed over to a team's record. A purged record has no key itself."""
+    record, _, store = id_.partition("@")
+    query = (
+        "SELECT scope, key FROM memories WHERE handed_over IN (SELECT id FROM entries WHERE (record, store) = (?, ?))"
+    )
+    return rows.db.execute(query, (record, store)).fetchall() if is_team(store) else []
+
+
+def keys_of_files_and_teams(rows: Rows) -> list[tuple[str, str]]:
+    """The scope and key of each memory that both a repository's file and a team store have."""
+    query = """SELECT DISTINCT other.store, file.scope, file.key FROM memories file INDEXED BY memories_in_files
+        CROSS JOIN memories other INDEXED BY memories_by_key USING (key, scope) WHERE file.store = 'repo'"""
+    return sorted({(scope, key) for store, scope, key in rows.db.execute(query) if is_team(store)})
+
+
 def _sharing_of(memory: Memory) -> tuple[object, ...]:
-    return memory.shared_as, memory.differs_from, *(getattr(memory.details, name) for name in sharing.PIN_FIELDS)
+    pin = [getattr(memory.details, name) for name in sharing.PIN_FIELDS]
+    return memory.shared_as, memory.differs_from, memory.purged_from, memory.promoted_by_you, *pin
 
 
 def _as_served(rows: Rows, memories: list[Memory]) -> list[Memory]:
@@ -43,8 +61,10 @@ def _as_served(rows: Rows, memories: list[Memory]) -> list[Memory]:
     for own in (memory for memory in memories if memory.store in OWN_STORES):
         others = [team for _, team in sorted(teams.items()) if _is_same_memory(rows, own, team)]
         if copy := next((team for team in others if _has_taken_over(rows, team, own)), None):
-            teams[copy.id] = sharing.with_own_pin(copy, own)
+            teams[copy.id] = sharing.as_served_to_author(copy, own)
             own_memories.append(sharing.as_handed_over(own, copy))
+        elif store := _store_that_purged(rows, own):
+            own_memories.append(sharing.as_purged_by_team(own, store))
         else:
             # There is nothing to decide while the team has the user's version to review.
             differing = (
@@ -57,6 +77,16 @@ def _as_served(rows: Rows, memories: list[Memory]) -> list[Memory]:
 def _is_same_memory(rows: Rows, own: Memory, team: Memory) -> bool:
     is_agreed = team.status not in (WAITING, REJECTED)
     return is_agreed and not rows.places.are_namesakes(own.written_in, team.written_in)
+
+
+def _store_that_purged(rows: Rows, own: Memory) -> str | None:
+    """The team store that has purged the entry to which a memory was handed over, if one has."""
+    location = rows.locate_entry(own.handed_over) if own.handed_over and own.status == ACTIVE else None
+    if location is None:
+        return None
+    store, record = location
+    stubs = {entry.id for entry in rows.history(store, record).entries if entry.type == STUB}
+    return store if own.handed_over in stubs else None
 
 
 def _has_taken_over(rows: Rows, team: Memory, own: Memory) -> bool:

@@ -6,10 +6,10 @@ from lored.index.claims import update_decision_claims
 from lored.index.database import as_json
 from lored.index.memory_checks import with_outcomes_and_check
 from lored.index.packing import MEMORIES
-from lored.index.reaches import reach_of
+from lored.index.reaches import reach_of_memory
 from lored.index.rows import Rows
 from lored.index.selection import HANDOFF, QUIET, TRAP
-from lored.index.shared_keys import is_shared, rows_to_update
+from lored.index.shared_keys import is_shared, keys_handed_over_to, rows_to_update
 from lored.index.terms import fold, terms_of
 from lored.model.activity.signatures import digests_of
 from lored.model.code_names import may_name_code
@@ -31,6 +31,8 @@ def drop(rows: Rows, id_: str) -> None:
     _update_dependents(rows, id_, None, "", old_kinds)
     if address:
         _update_same_key(rows, *address)
+    for scope, key in keys_handed_over_to(rows, id_):
+        _update_same_key(rows, scope, key)
 
 
 def put(
@@ -38,7 +40,7 @@ def put(
 ) -> None:
     """Add or replace a memory's row. For a passage, give its document's number and the terms that a worker found."""
     _put_row(rows, memory, document, terms, reach)
-    if not document and (memory.shared_as or memory.differs_from or is_shared(rows, memory.scope, memory.key)):
+    if not document and (memory.handed_over or memory.differs_from or is_shared(rows, memory.scope, memory.key)):
         _update_same_key(rows, memory.scope, memory.key)
 
 
@@ -48,7 +50,7 @@ def _update_same_key(rows: Rows, scope: str, key: str) -> None:
 
 
 def _put_row(rows: Rows, memory: Memory, document: int | None, terms: str | None, reach: str | None) -> None:
-    reach = reach or reach_of(memory.store, memory.namespace, memory.audience, memory.written_in)
+    reach = reach or reach_of_memory(memory)
     memory = rows.with_lifetime(memory)
     kinds = {memory.kind}
     if not document:
@@ -90,6 +92,7 @@ def _put_row(rows: Rows, memory: Memory, document: int | None, terms: str | None
         "signature": as_json(sorted(digests_of(details.signature))) if details.signature else None,
         "names_code": not document and may_name_code(memory),
         "stale": bool(memory.stale),
+        "handed_over": memory.handed_over,
     }
     columns, marks = ", ".join(row), ", ".join("?" * len(row))
     rows.db.execute(
@@ -127,7 +130,7 @@ def refresh_record(rows: Rows, record: str) -> None:
 
 def _belongs_in_inbox(memory: Memory) -> bool:
     needs_decision = memory.status == ACTIVE and (memory.outcomes.failing or memory.awaits_branch_promotion)
-    if memory.differs_from:
+    if memory.differs_from or memory.purged_from:
         return True
     return bool(memory.conflicts or memory.proposals or needs_decision or "contradicts" in memory.verdicts.values())
 

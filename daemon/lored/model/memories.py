@@ -139,6 +139,10 @@ class Memory(Struct, frozen=True, kw_only=True):
     # team's memory which has the same key and says something else.
     shared_as: str | None = None
     differs_from: str | None = None
+    # The index also fills in these: the team store that has purged this memory's copy, and whether this is a team's
+    # memory that is served in place of one of the user's own.
+    purged_from: str | None = None
+    promoted_by_you: bool = False
     # Set for a document's passage, and for the decision of a decision record.
     standing: Standing | None = None
 

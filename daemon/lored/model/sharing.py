@@ -2,6 +2,7 @@
 
 Promoting a memory *hands it over*. The original gets a mark that names an entry of the team's copy, and is not served
 wherever that entry is in effect. So a device without the team's store, or a proposal that waits, leaves it in use.
+If the team purges that entry, the original is withheld until the user decides what becomes of it.
 """
 
 import re
@@ -78,8 +79,13 @@ def as_handed_over(own: Memory, team: Memory) -> Memory:
     )
 
 
-def with_own_pin(team: Memory, own: Memory) -> Memory:
+def as_purged_by_team(own: Memory, store: str) -> Memory:
+    return replace(own, status=ARCHIVED, reason=f"Its copy was purged from {store}.", purged_from=store)
+
+
+def as_served_to_author(team: Memory, own: Memory) -> Memory:
     """Return a team's memory as the user who handed it over is served it: with their pin, if they had one."""
+    team = replace(team, promoted_by_you=True)
     if not own.details.pinned:
         return team
     pin = {name: own.details.non_default_fields.get(name) for name in PIN_FIELDS}

@@ -64,6 +64,7 @@ class Finder:
         if own:
             self._add_derived(lambda digest: not own.keys().isdisjoint(digest.details.sources))
             self._add_copies(own)
+            self._note_unjoined_copies(own.values())
 
     def add_withheld(self, records: Iterable[str]) -> None:
         """Add records that the screen withholds, which have no address but their id."""
@@ -117,7 +118,11 @@ class Finder:
         """Add the copies of these memories, given by record, in team stores and in repositories' files."""
         records = self.targets.records
         for source, store, record, entry in queries.promotions(self.rows):
-            if source in own and store in self.stores:
+            if source in own and store not in self.stores:
+                self.targets.copies_left.append(
+                    f"The copy of {own[source].address} in {store} stays, since this purge cannot write to that store."
+                )
+            elif source in own:
                 if (store, record) not in records:
                     address = own[source].address
                     self.targets.descriptions.append(f"the copy of {address} in {store}, with its later revisions")
@@ -127,6 +132,16 @@ class Finder:
             original = published.get((file.scope, file.key))
             if original and not self.rows.places.are_namesakes(_written_in(file), original.written_in):
                 self._add_file(file)
+
+    def _note_unjoined_copies(self, memories: Iterable[Memory]) -> None:
+        for memory in memories:
+            entries = self.rows.entries(memory.store, memory.record)
+            marks = [entry.body["handed_over"] for entry in entries if "handed_over" in entry.body]
+            if not all(map(self.rows.locate_entry, marks)):
+                self.targets.copies_left.append(
+                    f"You promoted {memory.address} to a team store that this device has not joined, so the team's "
+                    "copy stays. Purge that on a device that has joined."
+                )
 
     def _add_outcomes(self, memory: Memory) -> None:
         """Add a memory's outcomes that are in another store than the memory, since an outcome may hold a reason."""

@@ -10,6 +10,7 @@ from lored.documents.library import Library
 from lored.index import inventory
 from lored.model import scopes
 from lored.model.errors import Conflict, Forbidden, Invalid, NotFound
+from lored.model.memories import Memory
 from lored.model.screen import sanitize
 from lored.model.stores import DEVICE, OWN_STORES, REPO
 from lored.purge.lookup import find_targets
@@ -39,12 +40,17 @@ async def purge_retired(call: Call, request: PurgeRetired) -> PurgeReport:
         until=caller.now.timestamp() - request.days * 86_400 if request.days else None,
         id_prefix=request.id and find(index.rows, caller, request.id).memory().record,
     )
-    ids = await index.scan(lambda rows: [row.id for row in rows.select(selection)])
+    ids = await index.scan(lambda rows: [row.id for row in rows.select(selection) if _is_retired(row.memory())])
     if ids or request.expected or call.service(Purger).is_unfinished or _stores_to_erase(call, OWN_STORES):
         return await _purge(call, Purge(ids=ids, dry_run=request.dry_run, expected=request.expected))
     return PurgeReport(
         dry_run=request.dry_run, records=0, sessions=0, documents=0, files=0, named=[], notices=[], stores=[]
     )
+
+
+def _is_retired(memory: Memory) -> bool:
+    """A promoted memory's original is listed as archived, but nobody archived it, and purging it takes the team's."""
+    return not (memory.shared_as or memory.purged_from)
 
 
 async def purge(call: Call, request: Purge) -> PurgeReport:
@@ -132,6 +138,7 @@ def _notices(call: Call, targets: PurgeTargets, urls: list[str], *, resumed: boo
     conditions = {
         "An earlier purge was unfinished, and is taken up again. What it has taken can no longer be named.": resumed,
         **dict.fromkeys(map(sanitize, targets.missing[:_MOST_NAMED]), True),
+        **dict.fromkeys(map(sanitize, targets.copies_left[:_MOST_NAMED]), True),
         "It goes from the journals, the index, the wiki and the git history here.": True,
         f"The history of {', '.join(urls)} is rewritten. Other devices follow when they sync.": urls,
         "A watched folder is never altered. Its file stays, and is not read again.": is_watched,

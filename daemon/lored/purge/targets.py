@@ -28,6 +28,8 @@ class PurgeTargets:
     namesake: int = 0
     # What goes, in words for the user.
     descriptions: list[str] = field(default_factory=list)
+    # For each team's copy that is out of reach, a sentence that says so.
+    copies_left: list[str] = field(default_factory=list)
     # For each name in the request that leads to nothing, a sentence that says so.
     missing: list[str] = field(default_factory=list)
 

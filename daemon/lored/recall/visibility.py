@@ -62,7 +62,10 @@ def visible_claims(
 
 
 def sees(caller: Caller, reach: str) -> bool:
-    store, namespace, audience, _ = parts_of(reach)
+    store, namespace, audience, _, promoted_by_you = parts_of(reach)
+    if promoted_by_you and caller.is_granted(store, PUBLIC):
+        # The original is not served, so its author reads the copy whichever of the store's namespaces they chose.
+        return caller.has_namespace(namespace) and caller.is_in_audience(audience)
     return caller.can_see(store, namespace, audience)
 
 

@@ -21,6 +21,7 @@ from lored.model.times import parse_deadline
 from lored.recall.addresses import find
 from lored.recall.visibility import visible
 from lored.review import actions, inbox
+from lored.review.differences import differing_files
 from lored.review.findings import LastFindings
 from lored.review.pending import Action, Answer, Option, Pending, about_memory
 from lored.review.scope_questions import AboutScopes, questions
@@ -52,6 +53,9 @@ async def main_items(call: Call) -> list[Pending]:
     memories = [each for each in found if each.item.kind != "proposal" or may_read_proposed(call, each.memories[0])]
     if call.caller.kind != "person":
         return memories
+    if call.config.settings.stores:
+        here = visible(call.index.rows, call.caller)
+        memories += await call.index.scan(lambda rows: list(differing_files(rows, here)))
     folders = [call.home.stores / store for store in (PERSONAL, *_writable_teams(call))]
     files = await asyncio.to_thread(lambda: list(files_waiting(folders)))
     return [*map(_about_scopes, questions(call.index.rows, call.config.settings)), *memories, *map(_about_file, files)]

@@ -150,4 +150,6 @@ async def _take_back(call: Call, store: str) -> int:
     originals = [own for own in archived if (own.shared_as or "").endswith(f"@{store}")]
     for own in originals:
         await call.writer.submit(call.writes(SharingWrites).take_back(own))
+    for own in (own for own in archived if own.purged_from == store):
+        await call.writer.submit(call.writes(SharingWrites).archive_purged(own))
     return len(originals)

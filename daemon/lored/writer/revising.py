@@ -82,6 +82,9 @@ class RevisionWrites(Writes):
             store, record = memory.store, memory.record
             namespace = memory.namespace
             before = _revisable(draft, memory, request.if_revision)
+            if action == "restore" and memory.purged_from:
+                # Only the index has it as archived. In the journal it is active, so there would be nothing to write.
+                before = replace(before, status=memory.status)
             fields = sent | _fields_for_new_status(before, action, reason, other, sent["details"])
             expired = before.expires is not None and before.expires <= caller.now
             renew = sent.get("text", before.text) != before.text or (action == "restore" and expired)

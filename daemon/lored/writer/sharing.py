@@ -122,6 +122,15 @@ class SharingWrites(Writes):
 
         return plan
 
+    def archive_purged(self, own: Memory) -> Plan:
+        """Plan to archive the original of a copy that a team has purged, which only that store keeps withheld."""
+
+        def plan(draft: Draft) -> WriteResult:
+            self._add(draft, own, Change(status=MemoryStatus(ARCHIVED, own.reason)))
+            return WriteResult(current_memory(draft, own.store, own.record), "archived", [])
+
+        return plan
+
     def remove_own_pin(self, own: Memory) -> Plan:
         """Plan to unpin the original of a team's memory, which is where the user's own pin of it is kept."""
 
