@@ -107,7 +107,7 @@ def test_a_file_that_differs_from_the_teams_version_is_in_the_inbox(member, writ
         author.remember("Deploy with kamal", key="deploy", cwd=shop)
         author.ctl("promote", address, "--to", "acme", cwd=shop)
     else:
-        (shop / ".lore/deploy.md").write_text("---\nkey: deploy\n---\nDeploy with kamal\n")
+        (shop / ".lore/deploy.md").write_text("---\n---\nDeploy with kamal\n")
         author.remember("Deploy with kamal", key="deploy", store="acme", cwd=shop)
     sync(author, mate)
     author.rpc("wait")
@@ -122,6 +122,7 @@ def test_a_file_that_differs_from_the_teams_version_is_in_the_inbox(member, writ
     assert [side["text"] for side in item["sides"]] == ["Deploy with kamal 2", "Deploy with kamal"]
     author.rpc("decide", id=item["id"], verdict=verdict, cwd=shop)
     assert inbox(author, cwd=shop) == []
+    assert len(list(shop.glob(".lore/**/*.md"))) == 1
     assert told() == ["Deploy with kamal 2" if verdict == "approve" else "Deploy with kamal"]
     author.ctl("review", "undo", cwd=shop)
     author.rpc("wait")

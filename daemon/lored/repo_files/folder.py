@@ -99,17 +99,21 @@ def publish(root: str, memory: Memory, indexed_file: str | None) -> Path:
         if Path(os.path.realpath(path.parent)) != path.parent:
             raise Invalid(f"{path.parent} is a link, which Lore does not follow. Replace it with a folder.")
         exists = os.path.lexists(path)
-        header = _header_of(path) if exists else {}
-        if not exists or normalise_name(str(header.get("key") or "")) == memory.key or (header and path in indexed):
+        header = _header_of(path) if exists else None
+        has_key = header is not None and (path in indexed or normalise_name(str(header.get("key") or "")) == memory.key)
+        if not exists or has_key:
             note_file(path)
-            files.replace(path, lorekit.render(memory, header).encode())
+            files.replace(path, lorekit.render(memory, header or {}).encode())
             return path
     raise AssertionError("there is always another name")
 
 
-def _header_of(path: Path) -> dict[str, Any]:
-    """Raises for an unreadable file: it may have the key, and a second file would clash with it once it is mended."""
+def _header_of(path: Path) -> dict[str, Any] | None:
+    """Return a file's header, which may be empty, or None if it has none.
+
+    Raises for an unreadable file: it may have the key, and a second file would clash with it once it is mended.
+    """
     try:
-        return parsed[0] if stamp_at(path) and (parsed := read(path)) else {}
+        return parsed[0] if stamp_at(path) and (parsed := read(path)) else None
     except (Invalid, PermissionError) as error:
         raise Invalid(f"{path.name} is in the way, and {disk.explain(error)}.") from None
