@@ -34,6 +34,7 @@ class FirstLook:
     notes: list[str] = field(default_factory=list)
     # The result of each host's import.
     imported: dict[str, Reply] = field(default_factory=dict)
+    was_stopped: bool = False
 
     def preview(self) -> None:
         """Note what `run` would look at. This counts nothing, since a dry run starts no daemon."""
@@ -56,6 +57,7 @@ class FirstLook:
             with self._noting_failure("What Lore has found cannot be shown"):
                 return None if status["mode"] == "off" else findings.gather()
         except (KeyboardInterrupt, click.Abort):
+            self.was_stopped = True
             self.notes.append("You stopped init early. What it has read is kept. To go on, run `lorectl init` again.")
         return None
 

@@ -42,6 +42,7 @@ Secrets are masked. <private> spans, excluded folders and tools' output, but for
 To keep no conversation: lorectl config set sessions.record false
 To read no commits: lorectl config set commits false
 """
+_FETCH = "Fetch what search by meaning needs?"
 _APPROVAL = "Let your agents use Lore's tools (they read and write only Lore's memories) without asking each time?"
 
 _common_options = options.together(
@@ -89,7 +90,7 @@ class _Downloads(NamedTuple):
 @click.option(
     "--hook-command/--no-hook-command",
     default=None,
-    help="Let the hooks on tool calls start a process too. Default: as before, else only if the host is old.",
+    help="Let the hooks on prompts and calls start a process too. Default: as before, else only if the host is old.",
 )
 @click.option("--no-service", is_flag=True, help="Install no service: the daemon is started on demand.")
 @click.option("--no-model", is_flag=True, help="Fetch no model or packages, now or later: search goes by words alone.")
@@ -137,7 +138,7 @@ def init(**arguments: Any) -> int:
         output.say(model_notice.strip())
 
     first_look = _plan_first_look(args, home)
-    status, restored, found = None, None, None
+    restored, found = None, None
     notes = service_notes if changes else []
     if args.dry_run:
         first_look.preview()
@@ -148,11 +149,11 @@ def init(**arguments: Any) -> int:
         hosts_to_record = [host for host in hosts if not args.project or host not in recorded_hosts.recorded(home)]
         recorded_hosts.record(home, hosts_to_record, everything=not args.project)
         notes += _set_up_service(args, service, install=bool(service_files))
-        notes += _set_up_model(args, home, downloads, confirmed=bool(changes))
+        if args.no_model:
+            call("set_config", key="semantic.enabled", value="false")
         # Connect the backup only now, so that the remote is tested from the service's environment, not this shell's.
         restored = backup.connect(args.url, (), yes=args.yes) if args.url else None
         found = first_look.run()
-        status = call("status")
     notes += first_look.notes
     notes += _manual_steps(host_settings, installed_hosts, changed=bool(changes))
     reply = {
@@ -162,28 +163,36 @@ def init(**arguments: Any) -> int:
         "records": recording_notice.strip(),
         "model": model_notice.strip() or None,
         "notes": notes,
-        "status": status,
+        "status": None,
         "backup": restored,
         "imported": first_look.imported,
         "found": found,
     }
-    if args.dry_run and not output.wants_json():
+    if not output.wants_json():
+        _report_init(reply, home, first_look)
+    if not args.dry_run:
+        # The downloads come last, since they take longer than all the rest, and nothing that is shown needs them.
+        if downloads and not first_look.was_stopped:
+            failures = list(_fetch_for_meaning(args, home, downloads, confirmed=bool(changes)))
+            notes += failures
+            if not output.wants_json():
+                output.say_each(failures, "yellow")
+        reply["status"] = call("status")
+    output.printed_json(reply)
+    return backup.exit_code(restored["stores"] if restored else [])
+
+
+def _report_init(reply: Reply, home: str, first_look: FirstLook) -> None:
+    if reply["dry_run"]:
         output.say_each(first_look.notes)
-    return _report_init(reply, home)
-
-
-def _report_init(reply: Reply, home: str) -> int:
-    """Print what `init` did, and return the exit code."""
-    stores = reply["backup"]["stores"] if reply["backup"] else []
-    if not output.printed_json(reply) and not reply["dry_run"]:
-        already = "" if reply["changes"] else " already"
-        output.say(f"Lore is wired into {_titles(reply['hosts'])}{already}. Its memories are in {home}.", "green")
-        output.say("New sessions will use it.")
-        backup.print_stores(stores)
-        output.say_each(reply["notes"], "yellow")
-        if reply["found"]:
-            findings.show(reply["found"])
-    return backup.exit_code(stores)
+        return
+    already = "" if reply["changes"] else " already"
+    output.say(f"Lore is wired into {_titles(reply['hosts'])}{already}. Its memories are in {home}.", "green")
+    output.say("New sessions will use it.")
+    backup.print_stores(reply["backup"]["stores"] if reply["backup"] else [])
+    output.say_each(reply["notes"], "yellow")
+    if reply["found"]:
+        findings.show(reply["found"])
 
 
 def _choose_hosts(args: _InitOptions, known_hosts: list[str]) -> list[str]:
@@ -251,18 +260,14 @@ def _model_notice(downloads: _Downloads | None) -> str:
     return f"\nFor search by meaning, init {', and '.join(steps)}. --no-model declines.\n"
 
 
-def _set_up_model(args: _InitOptions, home: str, downloads: _Downloads | None, *, confirmed: bool) -> Iterator[str]:
-    """Download what search by meaning needs, or turn it off. A failed download yields a note, and `init` goes on."""
-    if args.no_model:
-        call("set_config", key="semantic.enabled", value="false")
-    if not downloads:
-        return
-    if not (confirmed or args.yes or (args.interactive and click.confirm("Fetch it?", default=True, err=True))):
+def _fetch_for_meaning(args: _InitOptions, home: str, downloads: _Downloads, *, confirmed: bool) -> Iterator[str]:
+    """Download what search by meaning needs. A failed download yields a note, and `init` still succeeds."""
+    if not (confirmed or args.yes or (args.interactive and click.confirm(_FETCH, default=True, err=True))):
         return
     progress = sys.stderr.isatty() and not output.wants_json()
     if downloads.packages:
         if progress:
-            click.echo("Adding the packages for search by meaning…", err=True)
+            click.echo("\nLore works already. Adding the packages for search by meaning…", err=True)
         try:
             packages.add_semantic_extra()
         except embedding.FetchError as error:
