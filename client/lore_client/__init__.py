@@ -12,4 +12,4 @@ else:
     from lore_client import native_unix as native
 
 __all__ = ["__version__", "native"]
-__version__ = "0.1.0"
+__version__ = "0.2.0"
