@@ -15,6 +15,7 @@ from lored.model.entries import FORMAT, Entry, derive_id, next_clock
 from lored.model.graph.claims import CLAIM, QUARANTINE_BELOW, Ref, ToldClaim
 from lored.model.graph.schema import merge_schemas, schema_of
 from lored.model.hidden import has_marks
+from lored.model.needs import with_needs
 from lored.model.screen import VERSION, Screen, reveal_hidden, sanitize
 from lored.store.layout import SCHEMA
 
@@ -37,7 +38,7 @@ def entry_line(where: str, type_: str, record: str, body: Struct, by: str, time:
         screen=VERSION,
         body=msgspec.json.decode(encoded),
     )
-    return FoundLine(where, msgspec.to_builtins(entry))
+    return FoundLine(where, msgspec.to_builtins(with_needs(entry)))
 
 
 def claim_line(where: str, told: ToldClaim, by: str, time: datetime, *salt: str) -> FoundLine:

@@ -12,18 +12,23 @@ from msgspec import Meta, Struct
 from lored.model.caller import Provenance
 
 FORMAT = 1
-# Features that an entry can list in `needs`: its scope has more parts than an owner and a name, or its record is that
-# of a namesake (a second repository with the same scope).
-LONG_SCOPES = "long scopes"
-NAMESAKES = "namesakes"
-# The names in an entry's `needs` that this version understands.
-FEATURES = frozenset({LONG_SCOPES, NAMESAKES})
 
 STUB = "stub"
 PURGE = "purge"
 UNDO = "undo"
 # The type that the index gives to an entry that failed the screen, of which it keeps only the envelope.
 WITHHELD = "withheld"
+
+# The entry's scope has more parts than an owner and a name.
+LONG_SCOPES = "long scopes"
+# The entry's record is that of a namesake: a second repository with the same scope.
+NAMESAKES = "namesakes"
+# A team's memory takes the place of the entry's own.
+HAND_OVER = "hand-over"
+# The entry has an HTML comment, which the first release took for hidden text.
+COMMENTS = "comments"
+# The names in an entry's `needs` that this version understands. `model/needs.py` says which an entry lists.
+FEATURES = frozenset({LONG_SCOPES, NAMESAKES, HAND_OVER, COMMENTS, UNDO})
 
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 _SUM = re.compile(rb',"sum":"([0-9a-f]{8})"}')

@@ -15,12 +15,12 @@ from lored.index.database import is_damage
 from lored.index.generation import Generation
 from lored.index.index import Index
 from lored.index.rows import Rows
-from lored.model import scopes, screen
+from lored.model import screen
 from lored.model.caller import Provenance
-from lored.model.entries import FORMAT, LONG_SCOPES, NAMESAKES, PURGE, WITHHELD, Entry, next_clock
+from lored.model.entries import FORMAT, PURGE, WITHHELD, Entry, next_clock
 from lored.model.errors import Conflict, Refused, Unavailable
-from lored.model.memories import MEMORY, record_id
 from lored.model.merge import History
+from lored.model.needs import with_needs
 from lored.model.stores import DEVICE, is_team
 from lored.runtime.jobs import Jobs
 from lored.runtime.pacing import Pacer
@@ -108,10 +108,10 @@ class Draft:
             type=type_,
             time=time,
             caller=caller,
-            needs=_needs(record, type_, fields),
             screen=screen.VERSION,
             body=fields,
         )
+        entry = with_needs(entry, history.entries)
         # An acknowledged write must be findable, so an entry that the index would withhold is refused.
         if fault := screen.reason_to_withhold(entry):
             raise Refused(f"This cannot be stored, because {fault}. Reword it and try again.")
@@ -133,16 +133,6 @@ class Draft:
         if entries:
             self._histories[store, record] = History([*self.history(store, record).entries, *entries])
             self.entries[store] += entries
-
-
-def _needs(record: str, type_: str, body: dict[str, Any]) -> tuple[str, ...]:
-    """The format features that an entry uses. They tell an older Lore that the entry is too new, not damaged."""
-    needs = []
-    if any(scopes.is_long_scope(body.get(field, "")) for field in ("scope", "old", "new")):
-        needs.append(LONG_SCOPES)
-    if type_ == MEMORY and "key" in body and record != record_id(body["namespace"], body["scope"], body["key"]):
-        needs.append(NAMESAKES)
-    return tuple(needs)
 
 
 class Writer(Service):
