@@ -1,6 +1,7 @@
-"""A home in which every kind of thing has been stored, with the answers that it gave.
+"""Makes the fixture of this release: a home in which all that it adds has been stored, with the answers that it gave.
 
-Once for each new format, as root: `unshare --mount python -m tests.promises.lived_in`. A fixture is never made again.
+Run it as root: `unshare --mount python -m tests.promises.lived_in`. It replaces the fixture, so run it only until the
+release is out. The user's folder is an empty /home/dev that only this process sees, so no path of the machine gets in.
 """
 
 import contextlib
@@ -11,13 +12,11 @@ import subprocess
 import time
 from pathlib import Path
 
-from lored.model.entries import FORMAT
+from lore_client import __version__
 from tests.client.wiring import write
-from tests.support.extraction import literally
-from tests.support.learning import REMEDY, learn, meet
-from tests.support.provider import ScriptedProvider
-from tests.support.remotes import document
-from tests.support.transcripts import Claude
+from tests.promises import habits
+from tests.support.inboxes import items
+from tests.support.remotes import Remote
 from tests.support.user import User
 
 FIXTURES = Path(__file__).parents[1] / "fixtures"
@@ -26,64 +25,52 @@ DUMP = ".sql"
 LEFT_OUT = shutil.ignore_patterns(".git", "*.db-*", "jobs.json", "hosts.json")
 QUESTIONS = [
     ("list", {"scope": "*", "all": True}),
-    ("history", {"id": "global::staging"}),
-    ("graph", {"entity": "Payments API", "scope": "*"}),
-    ("graph", {"entity": "Ledger", "scope": "*"}),
-    ("graph", {"entity": "Ledger", "scope": "*", "as_of": "2025-02-01"}),
-    ("graph", {"entity": "mailer", "scope": "*"}),
-    ("graph", {"entity": "k8s:east", "scope": "*"}),
+    ("history", {"id": "repo::acme/shop::deploy"}),
+    ("history", {"id": "repo::acme/shop::logs"}),
+    ("recall", {"query": "nightly dump", "scope": "*"}),
+    ("recall", {"query": "whole cents", "scope": "*", "kind": "episode"}),
+    ("graph", {"view": "at", "scope": "*"}),
     ("review", {}),
-    ("recall", {"query": "capybara", "scope": "*"}),
-    ("why", {"session": "kept"}),
-    ("tokens", {}),
-    ("config", {"key": "budgets.prompt"}),
-    ("scopes", {}),
+    ("why", {"session": "told"}),
 ]
+# These change the home, so they are asked after it has been kept.
+CHANGES = [("undo", {}), ("review", {})]
 # These say how things are found and put, and may get better.
-FREE = ("score", "snippet")
+FREE = ("score", "snippet", "remarks", "why", "reasons", "doubts", "heading", "label", "effect", "fate")
 
 
-def live(user, provider):
+def live(user):
     shop = user.repository("shop", "git@github.com:acme/shop.git")
-    provider.configure(user.record_sessions())
-    user.start()
-    user.ctl("write", "Staging listens on 5433", "--key", "staging", "--tag", "db")
-    user.ctl("write", "Staging listens on 5434", "--key", "staging")
-    user.ctl("mark", "global::staging", "helpful")
-    user.ctl("task", "add", "Rotate the key", "--due", "2027-03-01", cwd=shop)
-    user.ctl("digest", "add", "A quiet week", cwd=shop)
-    user.ctl("import", "lorekit", shutil.copytree(FIXTURES / "peers/lorekit/home", user.folder / ".lorekit"))
-    learn(user, shop)
-    meet(user, shop)[0].ran(REMEDY).ran("python app/report.py")
-    Claude(user, shop, "kept").say("Never edit the generated client.").say("The capybara is fed.", "assistant")
-    user.hook("SessionStart", shop, "kept")
-    schema = json.loads((file := Path(user.rpc("schema", create=True)["path"])).read_text())
-    schema["node_types"]["cluster"] = {"id_prefix": "k8s", "props": {"region": "string"}}
-    write(file, json.dumps(schema))
-    page = '---\ntype: service\nlang: Go\nowner: "[[payments team]] since 2025-03-01"\n---\n# Payments API\n'
-    document(user, "me/payments.md", page)
-    document(user, "me/east.md", "---\ntype: cluster\nregion: eu\n---\n# East\n")
-    document(user, "me/mail.md", "# Mail\n\nservice:mailer uses tool:postfix since 2025-06-01\n")
-    user.ctl("graph", "assert", "service:Ledger", "owner", "team:Harbor", "--since", "2025-01-01")
-    user.ctl("graph", "assert", "service:Ledger", "owner", "team:Quay", "--since", "2025-07-01")
-    for action in ("end", "retract", "flag"):
-        user.ctl("graph", "assert", "service:Ledger", "uses", f"tool:{action}", "--since", "2025-01-01")
-        fact = next(its for its in user.rpc("graph", entity="Ledger")["facts"] if action in its["sentence"])
-        user.ctl("graph", action, fact["id"], "--note", "It has changed")
-    user.ctl("compile")
-    user.ctl("token", "create", "cloud", "--ns", "backend")
-    user.ctl("trust", "--yes", cwd=shop)
+    user.record_sessions().start()
+    user.ctl("store", "add", "acme", Remote(user.folder))
+    habits.write_what_release_0_2_changes(user, shop)
+    habits.use_release_0_2(user, shop)
+    user.hook("SessionStart", shop, "told")
+    user.ctl("trust", cwd=shop)
+    user.ctl("config", "set", "--repo", "mode", "off", cwd=user.repository("diary", "git@github.com:dev/diary.git"))
+    (doubted,) = (item for item in items(user) if item["fact"])
+    user.rpc("decide", id=doubted["id"], verdict="approve")
+    # The team's remote is not kept.
+    user.ctl("config", "set", "mode", "local")
     user.ctl("wait")
-    user.configure("[budgets]\nprompt = 900\n")
 
 
-def answers(user):
+def answers(user, questions, free=FREE):
     def fixed(value):
         if isinstance(value, dict):
-            return {name: fixed(its) for name, its in value.items() if name not in FREE}
+            return {name: fixed(its) for name, its in value.items() if name not in free}
         return list(map(fixed, value)) if isinstance(value, list) else value
 
-    return [{"ask": name, "with": fields, "answer": fixed(user.rpc(name, **fields))} for name, fields in QUESTIONS]
+    return [{"ask": name, "with": fields, "answer": fixed(user.rpc(name, **fields))} for name, fields in questions]
+
+
+def as_far_as(expected, value):
+    """A later release may say more."""
+    if isinstance(expected, dict) and isinstance(value, dict):
+        return {name: as_far_as(expected[name], its) for name, its in value.items() if name in expected}
+    if isinstance(expected, list) and isinstance(value, list) and len(expected) == len(value):
+        return list(map(as_far_as, expected, value))
+    return value
 
 
 def keep(home, folder):
@@ -107,12 +94,17 @@ def restore(folder, home):
 
 def main():
     subprocess.run(["mount", "-t", "tmpfs", "fixture", "/home"], check=True)
-    folder = FIXTURES / f"format-{FORMAT}/lived-in"
-    with contextlib.closing(User("/home/dev")) as user, ScriptedProvider(literally) as provider:
-        live(user, provider)
-        told = {"time": time.time(), "home": str(user.home), "questions": answers(user)}
+    folder = FIXTURES / f"release-{__version__.rpartition('.')[0]}/lived-in"
+    with contextlib.closing(User("/home/dev")) as user:
+        user.env["LOGNAME"] = "dev"
+        live(user)
+        told = {"time": time.time(), "home": str(user.home), "questions": answers(user, QUESTIONS)}
         user.stop()
+        shutil.rmtree(folder, ignore_errors=True)
         keep(user.home, folder / "home")
+        user.start()
+        user.rpc("wait")
+        told["questions"] += answers(user, CHANGES)
     write(folder / "expected.json", json.dumps(told, indent=1, ensure_ascii=False) + "\n")
 
 

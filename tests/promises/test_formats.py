@@ -9,24 +9,18 @@ import time
 import pytest
 
 from lored.model.entries import FORMAT
-from tests.promises.lived_in import FIXTURES, restore
+from tests.promises.lived_in import FIXTURES, as_far_as, restore
 from tests.support.simulation import SKEWED
 from tests.support.user import BIN, until
 
-pytestmark = pytest.mark.parametrize("version", range(1, FORMAT + 1))
+FORMATS = [f"format-{version}" for version in range(1, FORMAT + 1)]
+# A release that stores new things without a new format has a home too.
+RELEASES = ["release-0.2"]
 
 
-def as_far_as(expected, value):
-    """A later release may say more."""
-    if isinstance(expected, dict) and isinstance(value, dict):
-        return {name: as_far_as(expected[name], its) for name, its in value.items() if name in expected}
-    if isinstance(expected, list) and isinstance(value, list) and len(expected) == len(value):
-        return list(map(as_far_as, expected, value))
-    return value
-
-
-def test_a_home_of_each_format_gives_the_answers_that_it_gave(user, version, tmp_path):
-    fixture = FIXTURES / f"format-{version}/lived-in"
+@pytest.mark.parametrize("name", FORMATS + RELEASES)
+def test_a_home_of_each_release_gives_the_answers_that_it_gave(user, name, tmp_path):
+    fixture = FIXTURES / name / "lived-in"
     told = json.loads((fixture / "expected.json").read_text(encoding="utf-8"))
     restore(fixture / "home", user.home)
     # At the time that it was kept, so that nothing has expired.
@@ -42,14 +36,15 @@ def test_a_home_of_each_format_gives_the_answers_that_it_gave(user, version, tmp
             daemon.kill()
 
 
-def test_stores_with_conflicts_purges_and_reviews_merge_as_they_did(user, version):
-    fixture = FIXTURES / f"format-{version}/merging"
+@pytest.mark.parametrize("name", FORMATS)
+def test_stores_with_conflicts_purges_and_reviews_merge_as_they_did(user, name):
+    fixture = FIXTURES / name / "merging"
     shutil.copytree(fixture / "stores", user.home / "stores")
     user.configure('sessions.keep_days = 0\nmode = "local"\n[[stores]]\nname = "acme"\nurl = "/nowhere"\n')
     assert user.json("wait")["problems"] == []
     items = user.rpc("list", scope="*", all=True)["items"]
     for item, expected in zip(items, json.loads((fixture / "expected.json").read_text()), strict=True):
-        assert {name: item[name] for name in expected} == expected
+        assert {field: item[field] for field in expected} == expected
     assert user.found("project", cwd="/home/dev/notes") == ["draft"]
     (hit,) = user.rpc("recall", query="refunds", scope="*")["hits"]
     assert (hit["snippet"], hit["title"], hit["updated"]) == (

@@ -55,8 +55,8 @@ def weak(user, name, **fields):
     user.remember(name[-12:], key=name, **fields)
 
 
-def doubtful_fact(user, name, **fields):
-    tell(user, f"service:{name}", "uses", "tool:redis", confidence=0.6, caller="host=codex", **fields)
+def doubtful_fact(user, name, confidence=0.6, **fields):
+    tell(user, f"service:{name}", "uses", "tool:redis", confidence=confidence, caller="host=codex", **fields)
 
 
 def overdue_fact(user, name, **fields):
