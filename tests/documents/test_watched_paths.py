@@ -12,6 +12,7 @@ from tests.support.graph import page
 from tests.support.transcripts import append
 from tests.support.user import until
 
+IN_DELETE = 0x200
 on_linux = pytest.mark.skipif(sys.platform != "linux", reason="looks at inotify's watches")
 
 
@@ -24,13 +25,14 @@ def listed(user, path):
 
 
 def watched_among(user, top):
-    """The folders at or below `top` on which the daemon has a watch."""
+    """The folders at or below `top` whose files the daemon watches, and not only the way to another path."""
     inodes = set()
     for descriptor in Path(f"/proc/{user.rpc('status')['pid']}/fdinfo").iterdir():
         try:
-            inodes |= {int(inode, 16) for inode in re.findall(r"inotify wd:\w+ ino:(\w+)", descriptor.read_text())}
+            watches = re.findall(r"inotify wd:\w+ ino:(\w+) sdev:\w+ mask:(\w+)", descriptor.read_text())
         except OSError:
             continue  # It has been closed meanwhile.
+        inodes |= {int(inode, 16) for inode, mask in watches if int(mask, 16) & IN_DELETE}
     folders = (path for path in (top, *top.rglob("*")) if path.is_dir())
     return {path.relative_to(top).as_posix() for path in folders if path.stat().st_ino in inodes}
 

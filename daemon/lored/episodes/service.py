@@ -135,6 +135,8 @@ class Episodes(Service):
         is_retry_due = self._runtime.jobs.is_failing(_JOB) and self._backoff.is_due
         if (is_deleted or is_retry_due or self._sessions_state != astuple(self._passages)) and not self._lock.locked():
             self._runtime.jobs.launch(_JOB, self._catch_up())
+        if self._index:
+            self._index.text.close_if_idle()
 
     async def apply_settings(self) -> None:
         self._sessions_state = None

@@ -232,6 +232,7 @@ class Index(Service):
                 log.warning("The index is built anew: it was deleted")
                 self._start_build()
         elif not self._lock.locked():
+            self._generation.text.close_if_idle()
             self._jobs.launch("Marking what has expired", self.use(self._mark_expired))
             if self._jobs.is_failing(_COMMITTING):
                 self._plan_commit()

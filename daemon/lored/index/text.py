@@ -36,6 +36,8 @@ _ERRNO = re.compile(r"(?:os error|Os \{ code:) (\d+)")
 _MAX_TIES = 2_000
 # A term that is in more rows than this is not counted exactly: that would be slow, and barely change its weight.
 _MAX_EXACT_COUNT = 500
+# An index that has not been used for this many of the scheduler's ticks is closed.
+_IDLE_TICKS = 4
 _SEGMENT_FILES = (".idx", ".term", ".pos", ".store", ".fast", ".fieldnorm", ".del")
 
 _builder = tantivy.SchemaBuilder()
@@ -118,6 +120,14 @@ def _commit(index: tantivy.Index, documents: Iterable[IndexedRow], position: int
         writer.wait_merging_threads()
 
 
+class _OpenIndex:
+    def __init__(self, folder: Path) -> None:
+        self.index = tantivy.Index.open(str(folder))
+        # By default the index would switch to a new commit by itself.
+        self.index.config_reader("manual")
+        self.searcher = self.index.searcher()
+
+
 class TextIndex:
     def __init__(self, folder: Path, db: sqlite3.Connection) -> None:
         self._folder = folder / _FOLDER
@@ -127,10 +137,9 @@ class TextIndex:
         self._postings: defaultdict[str, set[int]] = defaultdict(set)
         # The rows whose committed document has been replaced by one in the overlay.
         self._outdated: set[int] = set()
+        self._open: _OpenIndex | None = None
+        self._idle_ticks = 0
         with _translating_errors():
-            self._index = tantivy.Index.open(str(self._folder))
-            # The default policy polls the folder.
-            self._index.config_reader("manual")
             self._adopt_commit()
         self._seen = self._position
         if self._position > last_change(db):
@@ -259,6 +268,28 @@ class TextIndex:
         best = heapq.nlargest(limit, fresh, key=lambda n: (scores[n], -overlay[n].terms.count(" "), overlay[n].updated))
         return numbers + best, len(hits) == limit or len(fresh) > limit
 
+    def close_if_idle(self) -> None:
+        """Call this at each tick. While an index is open, a thread of tantivy's wakes twice a second to look at it.
+
+        The next use opens it again, which takes under a millisecond.
+        """
+        self._idle_ticks += 1
+        if self._idle_ticks > _IDLE_TICKS and not self._overlay:
+            self._open = None
+
+    def _opened(self) -> _OpenIndex:
+        self._idle_ticks = 0
+        opened = self._open = self._open or _OpenIndex(self._folder)
+        return opened
+
+    @property
+    def _index(self) -> tantivy.Index:
+        return self._opened().index
+
+    @property
+    def _searcher(self) -> tantivy.Searcher:
+        return self._opened().searcher
+
     def _search(self, query: Query, limit: int) -> _Hits:
         return self._searcher.search(query, limit, count=False).hits
 
@@ -331,7 +362,7 @@ class TextIndex:
                 self._postings[term].discard(n)
 
     def _adopt_commit(self) -> None:
-        self._searcher = self._index.searcher()
+        self._opened().searcher = self._index.searcher()
         hits = self._searcher.search(_is_number([_POSITION]), 1).hits
         if not hits:
             raise IndexUnusable("its text index has lost its position")

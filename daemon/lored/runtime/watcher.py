@@ -8,7 +8,7 @@ import os
 import sys
 import threading
 import time
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 
 from lored.runtime.service import Service
@@ -17,9 +17,11 @@ from lored.system.config.exclusions import fold_path
 
 log = logging.getLogger(__name__)
 
-# How often watchfiles checks for events. It wakes this often even when idle, so a short step wastes CPU.
+# How long events are gathered into a batch. watchfiles wakes this often even when idle, so a short step wastes CPU.
 _STEP_MS = 250
 _LOOK_SECONDS = 1.0
+# How often single files are looked at where inotify tells of their changes. Some file systems do not report them all.
+_LOOK_ANYWAY_SECONDS = 20.0
 _POLL_SECONDS = 2.0
 _RETRY_SECONDS = 10.0
 
@@ -50,7 +52,8 @@ class Hints:
 class Watcher(Service):
     """Watches folders, which need not exist yet and may be replaced, and single files.
 
-    Single files are polled, since a watch on a file ends when the file is replaced, and its folder may be huge.
+    Single files are compared with their last state, since a watch on a file ends when the file is replaced, and its
+    folder may be huge. On Linux that happens when inotify tells of something, and elsewhere every second.
     """
 
     def __init__(self, *, selective: bool = False) -> None:
@@ -66,25 +69,33 @@ class Watcher(Service):
         self._polling_until = 0.0
         self._last_roots: set[Path] = set()
         self._stopping = threading.Event()
+        # Ends the thread's wait for inotify, so that it sees what has been asked of it.
+        self._interrupt: Callable[[], None] = lambda: None
         self._thread = threading.Thread(target=self._run, name="watcher")
 
     def follow(self, hints: Hints, folders: Iterable[Path], files: Iterable[Path]) -> None:
         """Report changes in these folders and files to `hints`. This replaces any earlier call for the same `hints`."""
-        self._followed[hints] = (tuple(folders), tuple(files))
+        followed = (tuple(folders), tuple(files))
+        if self._followed.get(hints) == followed:
+            return
+        self._followed[hints] = followed
         self._folders = tuple(folder for folders, _ in self._followed.values() for folder in folders)
         single = (path for _, files in self._followed.values() for path in files)
         self._files = {path: self._files[path] if path in self._files else _state_of(path) for path in single}
+        self._interrupt()
         if self._thread.ident is None and (self._folders or self._files):
             self._thread.start()
 
     def select(self, subfolders: frozenset[str]) -> None:
         """Name all the subfolders in which changes matter, by their real paths."""
-        if not self._is_recursive:
+        if not self._is_recursive and subfolders != self._subfolders:
             self._subfolders = subfolders
+            self._interrupt()
 
     async def close(self) -> None:
         """Stop reporting. The thread ends within `_STEP_MS`, and the process waits for it on its way out."""
         self._stopping.set()
+        self._interrupt()
 
     def _report(self, paths: set[Path]) -> None:
         def hand_out() -> None:
@@ -155,12 +166,37 @@ class Watcher(Service):
 
     def _changes(self, roots: list[str], watched: set[str]) -> Iterator[tuple[set[str], set[str]]]:
         """Yield batches of the changed paths, each with the deleted ones among them."""
-        if not roots or time.monotonic() < self._polling_until:
+        may_watch = time.monotonic() >= self._polling_until
+        if sys.platform == "linux" and may_watch and not os.environ.get("WATCHFILES_FORCE_POLLING"):
+            yield from self._changes_by_inotify(watched)
+        elif roots and may_watch:
+            yield from self._changes_by_watchfiles(watched)
+        else:
             while not self._stopping.wait(_POLL_SECONDS if roots else _LOOK_SECONDS):
                 yield set(roots), set()
                 if roots and time.monotonic() >= self._polling_until:
                     break
-            return
+
+    def _changes_by_inotify(self, watched: set[str]) -> Iterator[tuple[set[str], set[str]]]:
+        assert sys.platform == "linux"
+        from lored.system.inotify import Inotify
+
+        with contextlib.closing(Inotify(recursive=self._is_recursive)) as inotify:
+            self._interrupt = inotify.interrupt
+            for folder in watched:
+                inotify.watch_folder(folder)
+            while not self._stopping.is_set():
+                changes = inotify.take_changes()
+                if inotify.needs_paths:
+                    paths = [*self._folders, *self._files]
+                    inotify.wake_for(paths)
+                    real_paths = [os.path.realpath(path) for path in paths]
+                    seconds = _LOOK_SECONDS if wsl.on_shared_drives(real_paths) else _LOOK_ANYWAY_SECONDS
+                yield changes
+                if inotify.wait(seconds):
+                    self._stopping.wait(_STEP_MS / 1000)
+
+    def _changes_by_watchfiles(self, watched: set[str]) -> Iterator[tuple[set[str], set[str]]]:
         import watchfiles
 
         logging.getLogger("watchfiles").setLevel(logging.WARNING)
@@ -169,8 +205,6 @@ class Watcher(Service):
             recursive=self._is_recursive,
             # The default filter drops all that is below a folder with a name such as `.venv`, even above the root.
             watch_filter=None,
-            # Left to decide, watchfiles polls every file on WSL2, three times a second. Its own variable still counts.
-            force_polling=None if os.environ.get("WATCHFILES_FORCE_POLLING") else False,
             debounce=_STEP_MS,
             step=_STEP_MS,
             stop_event=self._stopping,

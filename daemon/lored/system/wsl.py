@@ -13,17 +13,20 @@ _SHARED = ("9p", "drvfs", "virtiofs", "cifs", "smb3", "nfs", "nfs4")
 
 def without_events(folders: Iterable[str]) -> list[str]:
     """Return those of the folders, given by their real paths, that are on a drive shared with WSL or contain one."""
-    if "microsoft" not in platform.release().lower():
-        return []
+    return on_shared_drives(folders) if "microsoft" in platform.release().lower() else []
+
+
+def on_shared_drives(paths: Iterable[str]) -> list[str]:
+    """Return those of the real paths that are on a drive that another system can write to, or contain one."""
     try:
         rows = [line.split() for line in MOUNTS.read_bytes().splitlines()]
     except OSError:
-        return list(folders)
+        return list(paths)
     drives = [_unescape(mount_point) for _, mount_point, kind, *_ in rows if os.fsdecode(kind) in _SHARED]
     return [
-        folder
-        for folder in folders
-        if any(Path(folder).is_relative_to(drive) or drive.is_relative_to(folder) for drive in drives)
+        path
+        for path in paths
+        if any(Path(path).is_relative_to(drive) or drive.is_relative_to(path) for drive in drives)
     ]
 
 

@@ -176,6 +176,8 @@ class Archive(Service):
                     await self._jobs.run(_REMOVING, self._remove_old_indexes())
                 if self._index and not self._index.is_in_place():
                     await self._discard("it was deleted")
+                if self._index:
+                    self._index.text.close_if_idle()
 
     async def close(self) -> None:
         await self._worker.stop()
