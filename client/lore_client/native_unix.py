@@ -119,3 +119,7 @@ def shell_command(argv: list[str]) -> str:
     import shlex
 
     return shlex.join(argv)
+
+
+def enable_styles(terminal: int) -> bool:
+    return True

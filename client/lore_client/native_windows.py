@@ -16,6 +16,7 @@ exit_now = vars(nt)["_exit"]
 
 # SECURITY_SQOS_PRESENT | SECURITY_IDENTIFICATION: the pipe's server may identify the client, but not impersonate it.
 _IDENTIFICATION_ONLY = 0x00100000 | 0x00010000
+_VIRTUAL_TERMINAL_PROCESSING = 0x4
 _CHUNK_BYTES = 32 * 1024
 _BUSY_SECONDS = 0.002
 # A lock on Windows also blocks reading, so the locked byte lies beyond the file's content.
@@ -150,3 +151,14 @@ def shell_command(argv: list[str]) -> str:
     short = ctypes.create_unicode_buffer(1024)
     has_short_name = " " in argv[0] and 0 < ctypes.windll.kernel32.GetShortPathNameW(argv[0], short, 1024) < 1024
     return for_windows_shells([short.value if has_short_name else argv[0], *argv[1:]])
+
+
+def enable_styles(terminal: int) -> bool:
+    """Ask a console to obey the escape codes for styles, and return whether it will."""
+    import ctypes
+    import msvcrt
+
+    kernel, handle, mode = ctypes.windll.kernel32, ctypes.c_void_p(msvcrt.get_osfhandle(terminal)), ctypes.c_ulong()
+    if not kernel.GetConsoleMode(handle, ctypes.byref(mode)):
+        return False
+    return bool(kernel.SetConsoleMode(handle, mode.value | _VIRTUAL_TERMINAL_PROCESSING))

@@ -54,6 +54,9 @@ ANSWERED_START_SUCCESSOR = 203
 # The MCP tool that a host's hook calls. It is left out of `tools/list`, so models never see it.
 HOOK_TOOL = "hook"
 
+# How long `lorectl` waits for an answer: enough for the index of a very large store to be built. Ctrl-C ends the wait.
+COMMAND_SECONDS = 3600.0
+
 NOT_RUNNING = "The daemon is not running. Start it with `lorectl start`."
 
 
@@ -79,7 +82,7 @@ def find_home(given: str | None = None) -> str:
     """The home's canonical path. The commands that `init` writes pass `--home`, to avoid the slow imports here."""
     import os
 
-    home = given or os.environ.get("LORED_HOME")
+    home = given or os.environ.get("LORED_HOME") or _usual_home()
     if not home:
         import platformdirs
 
@@ -87,10 +90,25 @@ def find_home(given: str | None = None) -> str:
     return os.path.realpath(os.path.expanduser(home))
 
 
+def _usual_home() -> str | None:
+    """What platformdirs would say in the usual cases, since importing it takes longer than a whole search."""
+    data_folder = native.variable("XDG_DATA_HOME")
+    user_folder = native.variable("HOME") or ""
+    if data_folder:
+        return f"{data_folder}/lored" if sys.platform == "linux" and data_folder.startswith("/") else None
+    inside = {"linux": ".local/share", "darwin": "Library/Application Support"}.get(sys.platform)
+    return f"{user_folder}/{inside}/lored" if inside and user_folder.startswith("/") else None
+
+
 def describe_caller(**facts: str | None) -> bytes:
     """The `Lore-Caller` header's value: the given keywords, and the environment variables that describe the caller."""
     facts |= {name: native.variable(name) for name in (*CALLER_VARIABLES, *HOST_VARIABLES, "TZ")}
     return b"&".join(b"%b=%b" % (name.encode(), _quote(value)) for name, value in facts.items() if value is not None)
+
+
+def command_headers() -> dict[bytes, bytes]:
+    """The headers that tell the daemon who runs `lorectl`, and where."""
+    return {b"Lore-Caller": describe_caller(cwd=working_directory(), utc_offset=str(time.localtime().tm_gmtoff))}
 
 
 def describe_client(handshake: bytes) -> bytes:

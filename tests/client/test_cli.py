@@ -4,7 +4,7 @@ import sys
 
 import click
 
-from lore_client.cli.main import lorectl
+from lore_client.cli.commands import lorectl
 from tests.support.terminal import in_terminal
 
 
@@ -124,7 +124,7 @@ def test_a_reader_that_leaves_early_is_no_error(lore):
     assert (done.stderr, len(done.stdout.splitlines())) == ("", 1)
 
 
-def test_a_search_in_a_pipe_loads_none_of_the_heavy_machinery(lore):
-    done = lore.ctl("search", "x", env={"PYTHONPROFILEIMPORTTIME": "1"})
+def test_a_command_in_a_pipe_loads_none_of_the_heavy_machinery(lore):
+    done = lore.ctl("list", env={"PYTHONPROFILEIMPORTTIME": "1"})
     imported = {line.split("|")[-1].strip() for line in done.stderr.splitlines()}
     assert imported & {"click", "lored", "aiohttp", "rich", "msgspec"} == {"click"}

@@ -4,7 +4,7 @@ import re
 
 import click
 
-from lore_client.cli.main import lorectl
+from lore_client.cli.commands import lorectl
 from tests.support.terminal import in_terminal
 
 COMMANDS = lorectl.list_commands(click.Context(lorectl))

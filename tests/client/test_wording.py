@@ -9,7 +9,7 @@ import click
 import pytest
 
 import lored
-from lore_client.cli.main import lorectl
+from lore_client.cli.commands import lorectl
 from lored.operations.table import OPERATIONS
 from tests.support.user import Refusal
 

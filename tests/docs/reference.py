@@ -5,7 +5,7 @@ import json
 import click
 import msgspec
 
-from lore_client.cli.main import lorectl
+from lore_client.cli.commands import lorectl
 from lore_client.cli.output import LIST_ALL_COMMANDS
 from lored.operations.table import OPERATIONS
 from lored.serve.schemas import schema_of

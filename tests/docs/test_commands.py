@@ -8,7 +8,7 @@ import tempfile
 import click
 import pytest
 
-from lore_client.cli.main import lorectl
+from lore_client.cli.commands import lorectl
 from tests.client.wiring import write
 from tests.docs.examples import DOCS, PAGES, README, blocks
 from tests.support.remotes import Remote, document, free_port

@@ -11,7 +11,7 @@ import click
 import msgspec
 
 from lore_client import transport
-from lore_client.cli.main import lorectl
+from lore_client.cli.commands import lorectl
 from lored import toolsets
 from lored.hosts import HOSTS
 from lored.model.caller import Provenance

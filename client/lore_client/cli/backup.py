@@ -71,11 +71,11 @@ def _print_push_plan(url: str, pushed: list[Reply], local: list[str], documents:
     output.note(f"This will be pushed to {url}, unencrypted:", "bold")
     for number, scope in enumerate(pushed, 1):
         memories = output.counted(scope["memories"], "memory", "memories")
-        output.note(f"{number:4}. {scope['scope']} ({memories})", "none")
+        output.note(f"{number:4}. {scope['scope']} ({memories})", None)
     if documents:
-        output.note(f"      and {output.counted(documents, 'document')} in raw/", "none")
+        output.note(f"      and {output.counted(documents, 'document')} in raw/", None)
     if local:
-        output.note(f"These stay on this device: {', '.join(local)}", "none")
+        output.note(f"These stay on this device: {', '.join(local)}", None)
 
 
 def _delete_documents(path: str, *, yes: bool) -> Reply:
@@ -83,8 +83,8 @@ def _delete_documents(path: str, *, yes: bool) -> Reply:
     documents = output.counted(plan["documents"], "document")
     output.note(f"This deletes {documents}, here and on every other device:", "bold")
     for name in plan["named"]:
-        output.note(f"  {name}", "none")
-    output.note("What was committed stays in git's history. `lorectl purge --document` erases that too.", "none")
+        output.note(f"  {name}", None)
+    output.note("What was committed stays in git's history. `lorectl purge --document` erases that too.", None)
     output.confirm("Delete?", yes=yes, default=False)
     return call_with_spinner("Syncing", "delete_documents", path=path)
 

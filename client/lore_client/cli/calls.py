@@ -2,7 +2,6 @@
 
 import json
 import os
-import time
 from typing import Any
 
 import click
@@ -13,8 +12,6 @@ from lore_client.cli.wording import for_command_line
 
 Reply = dict[str, Any]
 
-# Long enough for the index of a very large store to be built. Ctrl-C ends the wait.
-_CALL_SECONDS = 3600.0
 _PROBE_SECONDS = 10.0
 
 # Fields that are False are left out of a request. To send JSON `false`, give the field this value.
@@ -29,7 +26,7 @@ class Failed(Exception):
 
 def call(operation: str, /, **fields: object) -> Reply:
     """Call an operation, starting the daemon if needed. Fields that are None or False are left out."""
-    seconds = _PROBE_SECONDS if operation == "status" else _CALL_SECONDS
+    seconds = _PROBE_SECONDS if operation == "status" else transport.COMMAND_SECONDS
     return _parse_reply(*launch.post(transport.find_home(), operation, _body(fields), _headers(), seconds))
 
 
@@ -61,8 +58,7 @@ def _body(fields: dict[str, object]) -> bytes:
 
 
 def _headers() -> dict[bytes, bytes]:
-    caller = transport.describe_caller(cwd=transport.working_directory(), utc_offset=str(time.localtime().tm_gmtoff))
-    return {b"Lore-Caller": caller, b"Idempotency-Key": os.urandom(16).hex().encode()}
+    return transport.command_headers() | {b"Idempotency-Key": os.urandom(16).hex().encode()}
 
 
 def _parse_reply(status: int, body: bytes) -> Reply:

@@ -37,10 +37,10 @@ def export(folder: str | None, store: str | None) -> None:
     else:
         for line in itertools.chain(_others(store, "aliases"), memories, _others(store, "graph", "files")):
             print(_to_json(line))
-    output.note("This export leaves out:", "none")
+    output.note("This export leaves out:", None)
     for omission in left_out:
         count = "" if omission["count"] is None else f" ({omission['count']:,})"
-        output.note(f"  {omission['what']}{count}. {omission['how_to_get']}", "none")
+        output.note(f"  {omission['what']}{count}. {omission['how_to_get']}", None)
 
 
 def _pages(operation: str, **fields: object) -> Iterator[Reply]:

@@ -2,15 +2,24 @@
 
 import contextlib
 import functools
-import io
-import json
 import os
 import sys
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from datetime import datetime
 from typing import TYPE_CHECKING, Any, TypeVar
 
 import click
+
+from lore_client.cli import printing
+from lore_client.cli.printing import local_time as local_time
+from lore_client.cli.printing import memories as memories
+from lore_client.cli.printing import note as note
+from lore_client.cli.printing import print_json as print_json
+from lore_client.cli.printing import printed_json as printed_json
+from lore_client.cli.printing import report_failure as report_failure
+from lore_client.cli.printing import say as say
+from lore_client.cli.printing import short_id as short_id
+from lore_client.cli.printing import use_utf8 as use_utf8
+from lore_client.cli.printing import wants_json as wants_json
 
 if TYPE_CHECKING:
     from rich.console import Console
@@ -21,13 +30,11 @@ F = TypeVar("F", bound=Callable[..., Any])
 MAX_LISTED = 20
 # The key in Click's `Context.meta` that makes the help list every command, and not only the everyday ones.
 LIST_ALL_COMMANDS = "lorectl.list_all_commands"
-_SHORT_ID_LENGTH = 10
-_wants_json = False
 
 
 def _choose_json(_context: click.Context, _option: click.Parameter, wanted: bool) -> None:
-    global _wants_json
-    _wants_json |= wanted
+    if wanted:
+        printing.choose_json()
 
 
 json_option = click.option(
@@ -64,54 +71,10 @@ def group_with_default(name: str, help_: str, *, default: str) -> click.Group:
     return group
 
 
-def use_utf8() -> None:
-    for stream in (sys.stdout, sys.stderr):
-        if isinstance(stream, io.TextIOWrapper):
-            stream.reconfigure(encoding="utf-8", errors="backslashreplace")
-
-
-def wants_json() -> bool:
-    return _wants_json
-
-
-def print_json(value: object) -> None:
-    print(json.dumps(value, ensure_ascii=False, indent=2 if sys.stdout.isatty() else None))
-
-
-def printed_json(reply: object) -> bool:
-    """Print the reply as JSON if `--json` was given. Returns whether it was printed."""
-    if _wants_json:
-        print_json(reply)
-    return _wants_json
-
-
 def print_result(reply: object, text: str) -> None:
     """Print the reply if `--json` was given, and otherwise the text."""
     if not printed_json(reply):
         say(text)
-
-
-def report_failure(code: str, message: str) -> int:
-    printed_json({"error": {"code": code, "message": message}})
-    note(f"Error: {message}", "red")
-    return 1
-
-
-def say(text: str, style: str | None = None) -> None:
-    """Print a line of the command's result to stdout."""
-    if style and sys.stdout.isatty():
-        _console(stderr=False).print(text, style=style, soft_wrap=True)
-    else:
-        print(text)
-
-
-def note(text: str, style: str = "dim") -> None:
-    """Print a remark to stderr, so that a pipe gets only the result."""
-    sys.stdout.flush()
-    if sys.stderr.isatty():
-        _console(stderr=True).print(text, style=style, soft_wrap=True)
-    else:
-        print(text, file=sys.stderr)
 
 
 def say_each(lines: Iterable[str], style: str | None = None) -> None:
@@ -119,7 +82,7 @@ def say_each(lines: Iterable[str], style: str | None = None) -> None:
         say(line, style)
 
 
-def note_each(lines: Iterable[str], style: str = "dim") -> None:
+def note_each(lines: Iterable[str], style: str | None = "dim") -> None:
     for line in lines:
         note(line, style)
 
@@ -147,7 +110,7 @@ def table(headings: Sequence[str], rows: Sequence[Sequence[object]]) -> None:
     if not rows:
         return
     if not sys.stdout.isatty():
-        print("\n".join("\t".join(" ".join(str(cell).split()) for cell in row) for row in rows))
+        printing.tab_separated(rows)
         return
     from rich.table import Table
 
@@ -158,21 +121,6 @@ def table(headings: Sequence[str], rows: Sequence[Sequence[object]]) -> None:
     for row in rows:
         rich_table.add_row(*map(str, row))
     _console(stderr=False).print(rich_table)
-
-
-def memories(rows: Sequence[tuple[str, str, str, str]]) -> None:
-    """Print rows of id, address, details and text. In a terminal each takes two lines, so that no address is cut."""
-    if not sys.stdout.isatty():
-        table((), [(short_id(id_), *rest) for id_, *rest in rows])
-        return
-    from rich.padding import Padding
-    from rich.text import Text
-
-    console = _console(stderr=False)
-    for id_, address, details, text in rows:
-        heading = Text("  ").join([Text(short_id(id_), "cyan"), Text(address, "bold"), Text(details, "dim")])
-        console.print(heading, soft_wrap=True)
-        console.print(Padding.indent(Text(text), 4))
 
 
 @contextlib.contextmanager
@@ -189,19 +137,9 @@ def progress(description: str, total: int | None = None, *, in_bytes: bool = Fal
         yield functools.partial(bar.advance, bar.add_task(description, total=total))
 
 
-def short_id(id_: str) -> str:
-    """Shorten a record's id, keeping any `@store` suffix. An id with a colon, such as an entity's, stays whole."""
-    record, at, store = id_.partition("@")
-    return id_ if ":" in id_ else record[:_SHORT_ID_LENGTH] + at + store
-
-
 def printable(text: str) -> str:
     """Make one line of a stranger's text, with no character that could steer a terminal."""
     return " ".join("".join(character if character.isprintable() else " " for character in text).split())
-
-
-def local_time(moment: str, layout: str = "%Y-%m-%d %H:%M") -> str:
-    return datetime.fromisoformat(moment).astimezone().strftime(layout)
 
 
 def counted(count: int, one: str, many: str = "") -> str:

@@ -9,6 +9,7 @@ import click
 from lore_client.cli import options, output
 from lore_client.cli.arguments import join_words, parse_addresses
 from lore_client.cli.calls import Reply, call, call_and_exit_if_json
+from lore_client.cli.hits import address_of, details_of, print_hits
 from lore_client.cli.page import link_option, print_link
 
 # What `history` prints for a change that records an event instead of setting a field.
@@ -43,12 +44,7 @@ def search(words: tuple[str, ...], link: bool, **fields: Any) -> None:
     if link:
         print_link(query=join_words(words), **fields)
         return
-    reply = call_and_exit_if_json("recall", query=join_words(words), **fields)
-    output.memories([(hit["id"], _address(hit), _details(hit), hit["snippet"]) for hit in reply["hits"]])
-    if reply["doubt"]:
-        output.note(reply["doubt"])
-    if not reply["hits"]:
-        output.note("Nothing matches." + ("" if fields["scope"] == "*" else " Add --scope '*' to search every scope."))
+    print_hits(call_and_exit_if_json("recall", query=join_words(words), **fields), fields["scope"])
 
 
 @output.command("list")
@@ -73,7 +69,7 @@ def print_list(**fields: Any) -> None:
     rows = []
     for item in reply["items"]:
         usage = f", {_usage(item)}" if fields.get("order") else ""
-        rows.append((item["id"], _address(item), _details(item) + usage, _summary(item)))
+        rows.append((item["id"], address_of(item), details_of(item) + usage, _summary(item)))
     output.memories(rows)
     more = reply["total"] - fields.get("offset", 0) - len(rows)
     if more > 0:
@@ -110,7 +106,7 @@ def show(addresses: tuple[str, ...], link: bool, scope: str | None, key: str | N
     reply = call("read", ids=addresses)
     if not output.printed_json(reply):
         for number, item in enumerate(reply["items"]):
-            output.say(f"\n{_address(item)}" if number else _address(item), "bold")
+            output.say(f"\n{address_of(item)}" if number else address_of(item), "bold")
             output.properties(_properties(item))
             output.say(f"\n{item['text']}")
             output.say_each(_numbered_steps(item))
@@ -158,26 +154,6 @@ def context(words: tuple[str, ...], **fields: Any) -> None:
         output.note("Nothing would be injected" + (" within that budget." if fields["budget"] else "."))
         if not (words or fields["prompt"] or fields["error"] or fields["files"]):
             output.note("Most memories come later, when they bear on the work. Try --prompt, --error or --file.")
-
-
-def _address(item: Reply) -> str:
-    if item["kind"] == "episode":
-        return f"{item['scope']}, {item['source'][:14] if item['source'].startswith('commit:') else 'a session'}"
-    if item.get("in_document") or item.get("standing") or item["kind"] in ("fact", "entity"):
-        return str(item["source"])
-    return f"{item['scope']}, {item['title']}" if item["kind"] == "passage" else f"{item['scope']}::{item['key']}"
-
-
-def _details(item: Reply) -> str:
-    details = [item["kind"], output.local_time(item["updated"], "%Y-%m-%d")]
-    if item["status"] != "active":
-        details.append(item["status"])
-    if item.get("shadowed_by"):
-        details.append("shadowed")
-    details += [f"#{tag}" for tag in item["tags"]]
-    if item["remarks"]:
-        details.append(f"({', '.join(item['remarks'])})")
-    return " ".join(details)
 
 
 def _summary(item: Reply) -> str:
