@@ -3,15 +3,13 @@
 import random
 import statistics
 import threading
-import time
 from concurrent.futures import ThreadPoolExecutor
 
-import psutil
-
 from lored.evaluation import coding
+from tests.bench.rest import at_rest, resident
 from tests.bench.timing import event, p95, process
 
-IDLE_SECONDS, SESSIONS, STARTS = 20, 32, 15
+SESSIONS, STARTS = 32, 15
 DEADLINE_SECONDS = 0.3
 
 
@@ -39,24 +37,6 @@ def from_cold(home):
     )
 
 
-def at_rest(home, when):
-    home.timed("wait")
-    time.sleep(2)  # The last write's commit is not idleness.
-    family = home.family()
-
-    def used():
-        threads = [psutil.Process(its.id) for its in family[0].threads()] if psutil.LINUX else family[:1]
-        return sum(family[0].cpu_times()[:2]), sum(sum(thread.num_ctx_switches()) for thread in threads)
-
-    before = used()
-    time.sleep(IDLE_SECONDS)
-    seconds, wakings = (after - earlier for earlier, after in zip(before, used(), strict=True))
-    sizes = " + ".join(f"{its.memory_info().rss / 1e6:.0f}" for its in home.family())
-    print(
-        f"at rest {when}: {sizes} MB, {wakings / IDLE_SECONDS:.1f} wake-ups and {seconds * 50:.1f} ms of CPU a second"
-    )
-
-
 def crowded(home):
     """Each prompt is a lesson's own start, so a hook that prints nothing has missed its deadline."""
     hook, finished, peak = home.hook_command(), threading.Event(), 0
@@ -74,7 +54,7 @@ def crowded(home):
         sessions, reindexing = pool.map(session, range(SESSIONS)), pool.submit(home.timed, "reindex")
         reindexing.add_done_callback(lambda _: finished.set())
         while not finished.wait(2):
-            peak = max(peak, sum(map(_resident, home.family())))
+            peak = max(peak, sum(map(resident, home.family())))
         outcomes = [outcome for its in sessions for outcome in its]
     times = [seconds for seconds, _ in outcomes]
     missed = sum(seconds > DEADLINE_SECONDS or not answer for seconds, answer in outcomes)
@@ -84,10 +64,3 @@ def crowded(home):
     print(
         f"{missed} of {len(times):,} hooks missed; p95 {p95(times) * 1000:.0f} ms, slowest {max(times) * 1000:.0f} ms"
     )
-
-
-def _resident(worker):
-    try:
-        return worker.memory_info().rss
-    except psutil.NoSuchProcess:
-        return 0

@@ -55,7 +55,7 @@ def enter(race, label, home, chance, *, model):
     race.enter(f"{label}: hook, prompt", prompt, 2 if model else 1.5)
     race.enter(f"{label}: `recall`", recall, None if model else 0.5, p95)
     race.enter(f"{label}: `remember`", write)
-    race.enter(f"{label}: `lorectl search`", search, 8)
+    race.enter(f"{label}: `lorectl search`", search, 3)
     if not model:
         bash = {"tool_name": "Bash", "tool_input": {"command": "make check"}}
         for name, run in {
