@@ -85,6 +85,7 @@ def comparing_with_code(home, target):
 
 def at_rest(home, when):
     home.timed("wait")
+    time.sleep(2)  # The last write's commit is not idleness.
     print(f"with idle workers {when}: {_listed(_sizes(home.family()))}")
     time.sleep(SETTLING_SECONDS)
     family = home.family()

@@ -66,7 +66,7 @@ class WikiWriter(Service):
             if whole or self._is_outdated(state):
                 if not await asyncio.to_thread(wiki_worker.update, self._home, folder, whole=whole, most=_FEW_CHANGES):
                     task = wiki_worker.UpdateWiki(bytes(self._home.path), bytes(folder), whole)
-                    await self._workers.ask_once(Launch(wiki_worker.__name__), task, seconds=_WORKER_SECONDS)
+                    await self._workers.ask_alone(Launch(wiki_worker.__name__), task, seconds=_WORKER_SECONDS)
                 self._state_written = state
 
         async with self._lock:

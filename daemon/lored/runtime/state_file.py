@@ -1,6 +1,5 @@
 """A JSON file in which the daemon or a worker keeps something from one run to the next."""
 
-import asyncio
 import functools
 import logging
 from pathlib import Path
@@ -60,6 +59,9 @@ class StateFile(Generic[T]):
 
     async def save(self, value: T) -> None:
         """Like `write`, but off the event loop."""
+        # Workers use this module too, and asyncio would add 7 MB to each of them.
+        import asyncio
+
         await asyncio.to_thread(files.replace, self.path, msgspec.json.encode(value))
 
     def delete(self) -> None:

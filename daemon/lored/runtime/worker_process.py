@@ -8,6 +8,8 @@ import threading
 from lored.runtime.tasks import Program, cause_of_death
 from lored.system import native
 
+# After this long without a task, a worker gives the memory that it has freed back to the system.
+_TRIM_SECONDS = 1.0
 _sending = threading.Lock()
 
 
@@ -23,8 +25,16 @@ def main() -> None:
     threading.Thread(target=_listen, args=(lines, manner), daemon=True).start()
     program = Program(name, arguments)
     while True:
-        number, _, task = lines.get().partition(b" ")
+        number, _, task = _next_line(lines).partition(b" ")
         program.run(task, functools.partial(_send, number))
+
+
+def _next_line(lines: "queue.SimpleQueue[bytes]") -> bytes:
+    try:
+        return lines.get(timeout=_TRIM_SECONDS)
+    except queue.Empty:
+        native.trim_heap()
+        return lines.get()
 
 
 def _listen(lines: "queue.SimpleQueue[bytes]", manner: str) -> None:

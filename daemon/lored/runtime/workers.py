@@ -28,6 +28,7 @@ class Workers(Service):
         self.running: set[Worker] = set()
         self._inline = inline
         self._command_slots = asyncio.Semaphore(commands_at_once)
+        self._alone = asyncio.Lock()
 
     async def connect(self, launch: Launch) -> Connection:
         return InlineConnection(launch) if self._inline else await ProcessConnection.open(launch)
@@ -38,6 +39,13 @@ class Workers(Service):
                 return await connection.ask(task, seconds=seconds)
             except WorkerFailed as error:
                 raise WorkerFailed(f"A worker has failed: {error}. See `lorectl logs`.") from None
+
+    async def ask_alone(self, launch: Launch, task: Task[R], *, seconds: float) -> R:
+        """Like `ask_once`, for upkeep that can wait. To save memory such tasks take turns, and idle workers leave."""
+        async with self._alone:
+            for worker in list(self.running):
+                await worker.stop_unless_busy()
+            return await self.ask_once(launch, task, seconds=seconds)
 
     async def run_command(self, argv: list[str], *, seconds: float, variables: Mapping[str, str] = {}) -> bytes:
         """Run another program, such as git, and return what it has printed."""
@@ -92,7 +100,11 @@ class Worker:
             self._idle.set(self._idle_seconds)
 
     async def stop_if_idle(self) -> None:
-        if self._idle.is_due and not self._lock.locked():
+        if self._idle.is_due:
+            await self.stop_unless_busy()
+
+    async def stop_unless_busy(self) -> None:
+        if not self._lock.locked():
             async with self._lock:
                 await self.stop()
 

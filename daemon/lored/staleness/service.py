@@ -191,7 +191,7 @@ class StalenessChecks(Service):
             names = (clone.scope, *index.rows.places.aliases.former(clone.scope))
             task = CheckRepository(root, bytes(index_folder), bytes(file), names, clone.scopes, clone.reaches)
             launch = Launch(f"{__package__}.worker", variables=variables_for_git())
-            checked = await self._runtime.workers.ask_once(launch, task, seconds=_WORKER_SECONDS)
+            checked = await self._runtime.workers.ask_alone(launch, task, seconds=_WORKER_SECONDS)
         index.check_not_replaced(index_folder)
         pacer = Pacer()
         for id_ in changed_checks(index.rows, name, checked.checks):

@@ -4,6 +4,7 @@ import contextlib
 import functools
 import os
 import time
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 import msgspec
@@ -54,7 +55,7 @@ class _Checker:
         self._worktree = functools.cache(_worktree_at)
         self._commit = functools.cache(self._find_commit)
 
-    def check(self, naming_code: list[Memory], on_branches: list[Memory]) -> Checked:
+    def check(self, naming_code: Iterable[Memory], on_branches: Iterable[Memory]) -> Checked:
         file = StateFile(Path(os.fsdecode(self._task.references_file)), dict[str, _Baseline])
         stored = file.read_if_possible() or {}
         # Checking changes the references in place, so their stored form is taken first.
@@ -150,11 +151,12 @@ def answer(task: CheckRepository) -> Checked:
     try:
         naming_code = filter(is_for_this_worktree, _select(task, selection(scopes=task.scopes, naming_code=True)))
         on_branches = _select(task, selection(scopes=branches, unasked=True))
-        return _Checker(task).check(list(naming_code), [memory for memory in on_branches if memory.store != REPO])
+        return _Checker(task).check(naming_code, (memory for memory in on_branches if memory.store != REPO))
     except (LoreError, GitFailed, OSError) as error:
         raise Unavailable(sanitize(str(error))[:300]) from None
 
 
-def _select(task: CheckRepository, selection: Selection) -> list[Memory]:
+def _select(task: CheckRepository, selection: Selection) -> Iterator[Memory]:
+    """The memories are decoded one at a time, since thousands of them would take several times their stored size."""
     with contextlib.closing(database.connect(Path(os.fsdecode(task.index_folder)))) as db:
-        return [row.memory() for row in Rows(db).select(selection, limit=_MOST_MEMORIES)]
+        return (row.memory() for row in Rows(db).select(selection, limit=_MOST_MEMORIES))
