@@ -17,6 +17,7 @@ import lored
 from tests.bench import corpus
 from tests.bench.homes import SHOP
 from tests.bench.timing import Race, floor_of, process
+from tests.support.transcripts import Claude
 
 # An idle worker leaves after a minute.
 SETTLING_SECONDS, IDLE_SECONDS = 75, 40
@@ -29,6 +30,7 @@ def measure(homes, rounds):
         print(f"\n{homes.largest // 10:,} memories, {'with' if model else 'without'} the model")
         searches(home, rounds)
         comparing_with_code(home, 300 if model else 150)
+        recording(home)
         at_rest(home, "after that")
         homes.close()
 
@@ -83,10 +85,21 @@ def comparing_with_code(home, target):
     print(f"\nat most, while memories are compared with the code: {_listed(peak)}; target {target}")
 
 
+def recording(home):
+    session = Claude(home, home.shop).report_to(home, home.shop)
+    session.say("Make the check pass").ran("make check")
+    home.remember("The check needs a database", cwd=home.shop)
+    home.timed("wait")
+    family = home.family()
+    print(f"after a session's turn and a write: {_listed(_sizes(family))}", end="")
+    if psutil.LINUX:
+        shared_once = sum(its.memory_full_info().pss for its in family)
+        print(f"; {shared_once / 1e6:.0f} MB with shared pages divided among their users", end="")
+    print()
+
+
 def at_rest(home, when):
     home.timed("wait")
-    time.sleep(2)  # The last write's commit is not idleness.
-    print(f"with idle workers {when}: {_listed(_sizes(home.family()))}")
     time.sleep(SETTLING_SECONDS)
     family = home.family()
 
