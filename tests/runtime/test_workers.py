@@ -93,3 +93,14 @@ async def test_a_process_can_answer_a_later_task_first(python_with_tests):
         await asyncio.sleep(0)
         counted = await connection.ask(Count(), seconds=60)
         assert (counted.count, await held) == (11, 11)
+
+
+async def test_before_a_task_that_runs_alone_only_the_idle_workers_leave(workers):
+    lock = asyncio.Lock()
+    idle, busy = Worker(workers, COUNTER, asyncio.Lock()), Worker(workers, COUNTER, lock)
+    await idle.ask(Count(), seconds=60)
+    async with lock:
+        await busy.ask(Count(), seconds=60)
+        assert (await workers.ask_alone(COUNTER, Count(), seconds=60)).count == 11
+        assert (await busy.ask(Count(), seconds=60)).count == 12
+    assert (await idle.ask(Count(), seconds=60)).count == 11

@@ -8,7 +8,6 @@ import sys
 import threading
 from pathlib import Path
 
-import psutil
 import pytest
 
 from lored.runtime import watcher as watching
@@ -125,17 +124,3 @@ def test_an_unused_text_index_is_closed_and_opens_again_for_a_search(lore):
     assert lore.found("staging") == ["port"]
     lore.remember("Staging is rebuilt each night", key="rebuild")
     assert sorted(lore.found("staging")) == ["port", "rebuild"]
-
-
-@pytest.mark.real_processes
-def test_idle_workers_leave_before_memories_are_compared_with_the_code(lore, shop):
-    def workers():
-        return {child.pid for child in psutil.Process(lore.rpc("status")["pid"]).children()}
-
-    lore.remember("Staging listens on 5433")
-    lore.ctl("wait")
-    idle = workers()
-    assert idle
-    lore.remember("`total()` in prices.py rounds down", cwd=shop)
-    # A worker that is busy at one check stays until a later one.
-    until(lambda: lore.ctl("wait", cwd=shop) and idle.isdisjoint(workers()), seconds=25)
