@@ -21,6 +21,7 @@ from tests.support.transcripts import Claude
 
 # An idle worker leaves after a minute.
 SETTLING_SECONDS, IDLE_SECONDS = 75, 40
+RECORDING_SECONDS = 15
 NAMING_CODE = 1_000
 
 
@@ -89,7 +90,8 @@ def recording(home):
     session = Claude(home, home.shop).report_to(home, home.shop)
     session.say("Make the check pass").ran("make check")
     home.remember("The check needs a database", cwd=home.shop)
-    home.timed("wait")
+    # `wait` would also compare the memories with the code, and idle workers leave for that.
+    time.sleep(RECORDING_SECONDS)
     family = home.family()
     print(f"after a session's turn and a write: {_listed(_sizes(family))}", end="")
     if psutil.LINUX:

@@ -177,24 +177,25 @@ class Watcher(Service):
                 if roots and time.monotonic() >= self._polling_until:
                     break
 
-    def _changes_by_inotify(self, watched: set[str]) -> Iterator[tuple[set[str], set[str]]]:
-        assert sys.platform == "linux"
-        from lored.system.inotify import Inotify
+    if sys.platform == "linux":
 
-        with contextlib.closing(Inotify(recursive=self._is_recursive)) as inotify:
-            self._interrupt = inotify.interrupt
-            for folder in watched:
-                inotify.watch_folder(folder)
-            while not self._stopping.is_set():
-                changes = inotify.take_changes()
-                if inotify.needs_paths:
-                    paths = [*self._folders, *self._files]
-                    inotify.wake_for(paths)
-                    real_paths = [os.path.realpath(path) for path in paths]
-                    seconds = _LOOK_SECONDS if wsl.on_shared_drives(real_paths) else _LOOK_ANYWAY_SECONDS
-                yield changes
-                if inotify.wait(seconds):
-                    self._stopping.wait(_STEP_MS / 1000)
+        def _changes_by_inotify(self, watched: set[str]) -> Iterator[tuple[set[str], set[str]]]:
+            from lored.system.inotify import Inotify
+
+            with contextlib.closing(Inotify(recursive=self._is_recursive)) as inotify:
+                self._interrupt = inotify.interrupt
+                for folder in watched:
+                    inotify.watch_folder(folder)
+                while not self._stopping.is_set():
+                    changes = inotify.take_changes()
+                    if inotify.needs_paths:
+                        paths = [*self._folders, *self._files]
+                        inotify.wake_for(paths)
+                        real_paths = [os.path.realpath(path) for path in paths]
+                        seconds = _LOOK_SECONDS if wsl.on_shared_drives(real_paths) else _LOOK_ANYWAY_SECONDS
+                    yield changes
+                    if inotify.wait(seconds):
+                        self._stopping.wait(_STEP_MS / 1000)
 
     def _changes_by_watchfiles(self, watched: set[str]) -> Iterator[tuple[set[str], set[str]]]:
         import watchfiles

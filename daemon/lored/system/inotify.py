@@ -5,6 +5,7 @@ import ctypes
 import errno
 import os
 import select
+import stat
 import struct
 import sys
 import threading
@@ -165,7 +166,21 @@ def _steps_to(path: Path) -> Iterator[tuple[Path, int]]:
             # It may have appeared just before its folder was watched.
             if not os.path.lexists(step):
                 return
-        yield step, _ITSELF_GONE | _DONT_FOLLOW | (_CHANGED if step == path else _ATTRIB)
+        mask = _ITSELF_GONE | _DONT_FOLLOW
+        if step == path:
+            mask |= _CHANGED
+        elif not _is_for_everyone(step):
+            # A change of permissions can close the way or open it. This also tells of such changes inside the folder.
+            mask |= _ATTRIB
+        yield step, mask
+
+
+def _is_for_everyone(folder: Path) -> bool:
+    """Whether a folder is like /tmp, where other programs are always at work."""
+    try:
+        return bool(folder.lstat().st_mode & stat.S_ISVTX)
+    except OSError:
+        return False
 
 
 def _checked(result: int, path: str | None = None) -> int:
