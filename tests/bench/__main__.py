@@ -17,6 +17,7 @@ from tests.bench import (
     graph,
     hosts,
     injection,
+    intake,
     limits,
     load,
     page,
@@ -39,6 +40,7 @@ PARTS = {
     "page": lambda homes, options: page.measure(homes, options.rounds // 5),
     "sessions": lambda homes, options: sessions.measure(homes, options.history),
     "graph": lambda homes, options: graph.measure(homes.scratch, homes.bin, options.memories),
+    "intake": lambda homes, options: intake.measure(homes, options.documents.resolve()),
     "rules": lambda homes, options: care.measure_rules(homes.scratch, homes.bin, 5_000, options.rounds),
     "dedupe": lambda homes, options: care.measure_dedupe(homes.scratch, homes.bin, options.memories),
     "sync": lambda homes, options: sync.measure(homes.scratch, homes.bin, options.memories),
@@ -55,6 +57,8 @@ def main():
     parser.add_argument("--rounds", type=int, default=100)
     parser.add_argument("--no-peers", action="store_true")
     parser.add_argument("--history", type=int, default=1_000, help="megabytes of transcripts to import")
+    own_docs = Path(__file__).parents[2] / "docs"
+    parser.add_argument("--documents", type=Path, default=own_docs, help="a folder of real documents to take in")
     parser.add_argument("--operations", type=int, default=10_000, help="of the simulation")
     parser.add_argument("--seed", type=int, default=1, help="of the simulation")
     parser.add_argument("--keep", type=Path, help="a folder for the installation and the homes, to use them again")
