@@ -8,6 +8,7 @@ or a rebuilt index brings a full one too. Only the passages that differ are inde
 import asyncio
 import contextlib
 import functools
+import itertools
 import os
 import time
 from collections import Counter
@@ -16,10 +17,10 @@ from datetime import UTC, datetime
 from pathlib import Path
 from typing import NamedTuple
 
+from lored.documents.batch import Batch
 from lored.documents.obsidian import SETTINGS_FOLDER
-from lored.documents.passages import passage_of, site_of
 from lored.documents.requests import ReadDocument, Reply
-from lored.documents.roots import DocumentRoot, Lister, code_owners_places, denial_of_root, is_document
+from lored.documents.roots import DocumentFile, DocumentRoot, Lister, code_owners_places, denial_of_root, is_document
 from lored.hosts.history.turns import stamp_of
 from lored.index.documents import Documents
 from lored.index.index import Index
@@ -30,7 +31,6 @@ from lored.model.screen import check_namespace, sanitize
 from lored.model.stores import DEVICE, OWN_STORES, PERSONAL
 from lored.runtime.connections import Launch, WorkerFailed
 from lored.runtime.following import FollowingService
-from lored.runtime.pacing import Pacer
 from lored.runtime.runtime import Runtime
 from lored.runtime.watcher import Watcher
 from lored.runtime.workers import Worker
@@ -43,22 +43,16 @@ from lored.writer.places import Places
 _READING = "Reading the documents"
 _PARSE_SECONDS = 300.0
 _CHECK_HINTS_SECONDS = 0.5
-_PASSAGES_PER_STEP = 10
+# The most that is parsed before it is written to the index. A larger file is a batch of its own.
+_BATCH_FILES, _BATCH_BYTES = 512, 600_000
 # `catch_up` waits for this much however long it takes, so that a busy machine does not change what a script sees.
 _FEW_FILES, _FEW_BYTES = 50, 500_000
 # A change to one of these bears on everything in the folder that holds it.
 _RULES_OF_A_FOLDER = (".gitignore", SETTINGS_FOLDER)
 
 
-class _File(NamedTuple):
-    root: DocumentRoot
-    stamp: str
-    size: int
-    mtime_ns: int
-
-
 class _Listing(NamedTuple):
-    files: dict[Path, _File]
+    files: dict[Path, DocumentFile]
     # The paths that the daemon is not permitted to read, each with the cause.
     denied: dict[Path, str]
     # What must be watched to notice a change: all the folders of watched roots, and each `Lister.rule_files`.
@@ -76,7 +70,12 @@ class Library(FollowingService):
         launch = Launch(f"{__package__}.worker:DocumentWorker", (str(home.stores),))
         self._worker = Worker(runtime.workers, launch, self._lock)
         # The documents to read, with None for one that is gone.
-        self._queue: dict[Path, _File | None] = {}
+        self._queue: dict[Path, DocumentFile | None] = {}
+        # The part of the queue that is being read. It may not have rows in the index yet.
+        self._in_hand: dict[Path, DocumentFile | None] = {}
+        # How many files the next batch may have. It starts small, so that what has just been saved is soon findable.
+        self._batch_files = 1
+        self._queued_at = time.monotonic()
         # Held while the queue is filled. A request may fill it during a scan, which holds `_lock` to its end.
         self._queueing = asyncio.Lock()
         self._queue_changed = asyncio.Condition()
@@ -162,31 +161,50 @@ class Library(FollowingService):
             waiting = {path: file for path, file in self._queue.items() if hints is not None or path in changed}
             self._queue = fresh | waiting | fresh
             self._index_folder = index_folder
+            self._queued_at = time.monotonic()
+            if fresh:
+                self._batch_files = 1
 
     async def _read_queue_in_turn(self) -> None:
         async with self._lock:
             await self._index.use(self._read_queue)
 
     async def _read_queue(self) -> None:
-        checked_at = time.monotonic()
         while True:
             async with self._queueing:
-                if not self._queue:
-                    break
-                path, file = next(iter(self._queue.items()))
-            await self._read(path, file)
-            # The file stays in the queue if it was found to have changed again while it was read.
-            if (path, file) in self._queue.items():
-                del self._queue[path]
+                self._in_hand = self._next_batch()
+            if not self._in_hand:
+                break
+            done = await self._read(self._in_hand)
+            async with self._queueing:
+                for path, file in done:
+                    # The file stays in the queue if it was found to have changed again while it was read.
+                    if (path, file) in self._queue.items():
+                        del self._queue[path]
             async with self._queue_changed:
                 self._queue_changed.notify_all()
-            just_saved = self._hints.paths - self._hints.settings_files
-            if just_saved and time.monotonic() - checked_at > _CHECK_HINTS_SECONDS:
+            if self._queue and (just_saved := self._just_saved()):
                 self._hints.paths -= just_saved
                 await self._queue_changes(just_saved)
-                checked_at = time.monotonic()
         if denied := self._denied | self._denied_roots:
             raise Unavailable(sanitize(disk.explain_denials(set(denied.values()))))
+
+    def _next_batch(self) -> dict[Path, DocumentFile | None]:
+        files: dict[Path, DocumentFile | None] = {}
+        size = 0
+        for path, file in itertools.islice(self._queue.items(), self._batch_files):
+            size += file.size if file else 0
+            if files and size > _BATCH_BYTES:
+                break
+            files[path] = file
+        self._batch_files = min(2 * self._batch_files, _BATCH_FILES)
+        return files
+
+    def _just_saved(self) -> set[Path]:
+        """The paths that the watcher has reported, unless they were looked at a moment ago."""
+        if time.monotonic() - self._queued_at < _CHECK_HINTS_SECONDS:
+            return set()
+        return self._hints.paths - self._hints.settings_files
 
     async def _update_roots(self) -> None:
         config = self._runtime.config()
@@ -241,7 +259,7 @@ class Library(FollowingService):
         scope = place.repository or scopes.GLOBAL
         return DocumentRoot(folder, DEVICE, scope, namespace, place.lineage_for(scope))
 
-    async def _find_changed(self, hints: set[Path] | None) -> dict[Path, _File | None]:
+    async def _find_changed(self, hints: set[Path] | None) -> dict[Path, DocumentFile | None]:
         """The documents whose stamps differ from the index's, with None for those that are gone."""
         places = None if hints is None else {path.parent if path.name in _RULES_OF_A_FOLDER else path for path in hints}
         listing = await asyncio.to_thread(self._list_files, places)
@@ -262,7 +280,7 @@ class Library(FollowingService):
         changed = {path: file for path, file in files.items() if indexed.get(path) != file.stamp}
         unreadable = self._denied | self._denied_roots
         # A full scan replaces the queue. Any other must take back a queued file that has been deleted since.
-        queued = await self._queued_within(places) if places else []
+        queued = await self._queued_within(places) if places is not None else list(self._in_hand)
         gone = {*indexed, *queued} - files.keys()
         return changed | {path: None for path in gone if not _is_within(path, unreadable)}
 
@@ -293,54 +311,29 @@ class Library(FollowingService):
                     if self.root_of(path) == root and (stat := (0, 0) if path.name == ".git" else stamp_of(path)):
                         size, mtime_ns = stat
                         stamp = f"{schema} {root.scope} {root.written_in} {root.namespace} {size} {mtime_ns}"
-                        files[path] = _File(root, stamp, size, mtime_ns)
+                        files[path] = DocumentFile(root, stamp, size, mtime_ns)
             denied |= lister.denied
             rule_files |= lister.rule_files
             if root.namespace:
                 folders |= lister.folders
         return _Listing(files, denied, frozenset(folders), rule_files)
 
-    async def _read(self, path: Path, file: _File | None) -> None:
-        """Bring one document's rows up to date, in steps that are too short to hold up a hook."""
-        index_folder = self._index.folder
-        documents = Documents(self._index.rows)
-        pacer = Pacer()
-
-        @contextlib.asynccontextmanager
-        async def step() -> AsyncIterator[None]:
-            async with self._index.changing_rows(index_folder):
-                yield
-            await pacer.yield_if_due()
-
-        async def drop_passages_except(ids: set[str]) -> None:
-            gone = documents.passages_of(document, but=ids)
-            for start in range(0, len(gone), _PASSAGES_PER_STEP):
-                async with step():
-                    documents.drop_passages(gone[start : start + _PASSAGES_PER_STEP])
-
-        document = documents.begin(path)
-        if file is None:
-            await drop_passages_except(set())
-            async with step():
-                documents.forget(document)
-            return
-        written = datetime.fromtimestamp(file.mtime_ns // 10**9, UTC)
-        current_ids: set[str] = set()
-        async for reply in self._parse(path, file.root):
-            if reply.denied:
-                # The passages stay. `begin` has cleared the stamp, so the next scan tries the file again.
-                self._denied[path] = reply.denied
-                return
-            passages = [(passage_of(path, file.root, parsed, written), parsed.terms) for parsed in reply.passages]
-            current_ids |= {passage.id for passage, _ in passages}
-            for start in range(0, len(passages), _PASSAGES_PER_STEP):
-                async with step():
-                    documents.put_passages(document, passages[start : start + _PASSAGES_PER_STEP])
-        await drop_passages_except(current_ids)
-        claims = [(claim, site_of(path, file.root, line)) for line, claim in reply.claims]
-        skipped = reply.purged or not is_document(path)
-        async with step():
-            documents.finish(document, file.stamp, claims, written, reply.fault, skipped=skipped)
+    async def _read(self, files: dict[Path, DocumentFile | None]) -> list[tuple[Path, DocumentFile | None]]:
+        """Bring documents' rows up to date, and return those that were read. A newer change cuts the batch short."""
+        batch = Batch(self._index)
+        done = []
+        for path, file in files.items():
+            batch.start_document(path, file)
+            if file:
+                async for reply in self._parse(path, file.root):
+                    if reply.denied:
+                        self._denied[path] = reply.denied
+                    await batch.add_part(reply)
+            done.append((path, file))
+            if self._batch_files == 1 or self._just_saved():
+                break
+        await batch.finish()
+        return done
 
     async def _parse(self, path: Path, root: DocumentRoot) -> AsyncIterator[Reply]:
         """Yield a document's parts, of which there is always at least one."""

@@ -1,6 +1,5 @@
 """Turning what the worker has parsed into the passages that the index holds, each with its source."""
 
-import functools
 from datetime import UTC, datetime, time
 from pathlib import Path
 
@@ -21,44 +20,48 @@ from lored.model.stores import DEVICE, PERSONAL
 _NOON = time(12, tzinfo=UTC)
 
 
-def site_of(path: Path, root: DocumentRoot, line: int) -> Site:
-    """Return the source of a document's line. In a store that syncs, the path is relative, to suit every device."""
-    if root.store == DEVICE:
-        name = str(path)
-    else:
-        store_folder = root.folder.parent
-        name = path.relative_to(store_folder if root.store == PERSONAL else store_folder.parent).as_posix()
-    return Site(root.namespace_of(path), root.scope, f"{_screened(name)}:{line}", root.store, root.written_in)
+class Source:
+    """A document as the source of its passages and claims."""
 
+    def __init__(self, path: Path, root: DocumentRoot) -> None:
+        self._root = root
+        self._namespace = root.namespace_of(path)
+        # In a store that syncs, the path is relative, to suit every device.
+        if root.store == DEVICE:
+            name = str(path)
+        else:
+            store_folder = root.folder.parent
+            name = path.relative_to(store_folder if root.store == PERSONAL else store_folder.parent).as_posix()
+        self._name = sanitize(one_line(name))
+        self._place = (ascii(path.name), ascii(self._name), self._namespace, root.scope)
 
-def passage_of(path: Path, root: DocumentRoot, parsed: ParsedPassage, written: datetime) -> Memory:
-    """Wrap a passage, or a record's decision, as a memory. All parts of a record date from the day of its decision."""
-    site = site_of(path, root, parsed.line)
+    def site_of(self, line: int) -> Site:
+        root = self._root
+        return Site(self._namespace, root.scope, f"{self._name}:{line}", root.store, root.written_in)
 
-    def id_for(*identity: str) -> str:
-        place = (ascii(path.name), ascii(site.source.rpartition(":")[0]), site.namespace, site.scope)
-        return memory_id(root.store, derive_id(PASSAGE, *place, *identity, digits=20))
+    def passage_of(self, parsed: ParsedPassage, written: datetime) -> Memory:
+        """Wrap a passage, or a record's decision, as a memory. All parts of a record date from its decision's day."""
+        site = self.site_of(parsed.line)
+        standing = parsed.standing
+        if standing.decision:
+            standing = replace(standing, decision=self._id_for(standing.decision))
+        day = parsed.decided_on
+        id_ = self._id_for(parsed.hash, parsed.text, str(parsed.repeat), *([str(day)] if day else []))
+        memory = wrap_as_memory(
+            id=standing.decision if parsed.details and standing.decision else id_,
+            store=site.store,
+            namespace=site.namespace,
+            scope=site.scope,
+            key=parsed.hash,
+            kind=DECISION if parsed.details else PASSAGE,
+            title=parsed.title,
+            text=parsed.text,
+            status=PASSAGE,
+            time=datetime.combine(day, _NOON) if day else written,
+            written_in=site.written_in,
+            provenance=Provenance(kind="document", file=site.source),
+        )
+        return replace(memory, standing=standing, details=parsed.details or NO_DETAILS)
 
-    standing = replace(parsed.standing, decision=parsed.standing.decision and id_for(parsed.standing.decision))
-    day = parsed.decided_on
-    id_ = id_for(parsed.hash, parsed.text, str(parsed.repeat), *([str(day)] if day else []))
-    memory = wrap_as_memory(
-        id=standing.decision if parsed.details and standing.decision else id_,
-        store=root.store,
-        namespace=site.namespace,
-        scope=site.scope,
-        key=parsed.hash,
-        kind=DECISION if parsed.details else PASSAGE,
-        title=parsed.title,
-        text=parsed.text,
-        status=PASSAGE,
-        time=datetime.combine(day, _NOON) if day else written,
-        written_in=site.written_in,
-        provenance=Provenance(kind="document", file=site.source),
-    )
-    return replace(memory, standing=standing, details=parsed.details or NO_DETAILS)
-
-
-@functools.lru_cache(maxsize=16)
-def _screened(name: str) -> str:
-    return sanitize(one_line(name))
+    def _id_for(self, *identity: str) -> str:
+        return memory_id(self._root.store, derive_id(PASSAGE, *self._place, *identity, digits=20))

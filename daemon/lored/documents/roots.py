@@ -49,6 +49,14 @@ class DocumentRoot(NamedTuple):
         return first if rest else PUBLIC
 
 
+class DocumentFile(NamedTuple):
+    root: DocumentRoot
+    # See `library.py`.
+    stamp: str
+    size: int
+    mtime_ns: int
+
+
 def code_owners_places(watched: Path) -> list[Path]:
     """Where the repository around a watched path may keep its `CODEOWNERS`. The first file that exists counts."""
     checkout = find_checkout(str(watched))

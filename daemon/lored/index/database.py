@@ -11,6 +11,7 @@ VERSION = 16
 # The folder, beside the memories' index, that holds the index of episodes.
 EPISODES_FOLDER = "episodes"
 _FILE = "rows.db"
+_BULK_CACHE_KIB = 8_000
 _DAMAGE = (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB, sqlite3.SQLITE_IOERR_SHORT_READ)
 
 
@@ -23,6 +24,7 @@ def create(folder: Path, schema: Path) -> sqlite3.Connection:
     db.execute("PRAGMA journal_mode = WAL")
     # A new index is not used until it is complete, so a crash while it is being built loses nothing.
     db.execute("PRAGMA synchronous = OFF")
+    tune_for_bulk(db)
     db.executescript(schema.read_text(encoding="utf-8"))
     db.execute(f"PRAGMA user_version = {VERSION}")
     return db
@@ -44,6 +46,13 @@ def connect(folder: Path) -> sqlite3.Connection:
         db.close()
         raise
     return db
+
+
+def tune_for_bulk(db: sqlite3.Connection) -> None:
+    """Let a connection keep a large transaction's pages in memory, so that it writes each of them only once."""
+    db.execute(f"PRAGMA cache_size = -{_BULK_CACHE_KIB}")
+    # Otherwise a statement with triggers saves the pages that it changes in a temporary file, in case it fails.
+    db.execute("PRAGMA temp_store = MEMORY")
 
 
 def exists(folder: Path) -> bool:

@@ -22,7 +22,7 @@ def _path_range(folder: Path) -> tuple[bytes, bytes]:
 
 
 class Documents:
-    """Reads and writes documents' rows. Each method that writes is one transaction."""
+    """Reads and writes documents' rows. The caller commits."""
 
     def __init__(self, rows: Rows) -> None:
         self._rows = rows
@@ -61,35 +61,30 @@ class Documents:
 
     def begin(self, path: Path) -> int:
         """Mark a document as being read, and return its number."""
-        with self._db:
-            query = "INSERT INTO documents_read (path) VALUES (?) ON CONFLICT DO UPDATE SET stamp = NULL RETURNING n"
-            return int(self._db.execute(query, (bytes(path),)).fetchall()[0][0])
+        query = "INSERT INTO documents_read (path) VALUES (?) ON CONFLICT DO UPDATE SET stamp = NULL RETURNING n"
+        return int(self._db.execute(query, (bytes(path),)).fetchall()[0][0])
 
-    def put_passages(self, document: int, passages: Iterable[tuple[Memory, str]]) -> None:
-        """Add passages, each with its terms. One whose line or standing alone has changed is not indexed again."""
-        with self._db:
-            for passage, terms in passages:
-                row = self._db.execute("SELECT data FROM memories WHERE id = ?", (passage.id,)).fetchone()
-                if row is None:
-                    put(self._rows, passage, document, terms)
-                else:
-                    before = MEMORIES.unpack(row[0])
-                    after = replace(before, provenance=passage.provenance, standing=passage.standing)
-                    if after == before:
-                        continue
-                    self._db.execute("UPDATE memories SET data = ? WHERE id = ?", (MEMORIES.pack(after), passage.id))
-                update_passage_claims(self._db, passage)
+    def put_passage(self, document: int, passage: Memory, terms: str) -> None:
+        """Add a passage. One whose line or standing alone has changed is not indexed again."""
+        row = self._db.execute("SELECT data FROM memories WHERE id = ?", (passage.id,)).fetchone()
+        if row is None:
+            put(self._rows, passage, document, terms)
+        else:
+            before = MEMORIES.unpack(row[0])
+            after = replace(before, provenance=passage.provenance, standing=passage.standing)
+            if after == before:
+                return
+            self._db.execute("UPDATE memories SET data = ? WHERE id = ?", (MEMORIES.pack(after), passage.id))
+        update_passage_claims(self._db, passage)
 
     def passages_of(self, document: int, *, but: set[str]) -> list[tuple[int, str]]:
         rows = self._db.execute("SELECT n, id FROM memories WHERE document = ?", (document,))
         return [(n, id_) for n, id_ in rows if id_ not in but]
 
-    def drop_passages(self, passages: list[tuple[int, str]]) -> None:
-        with self._db:
-            for n, id_ in passages:
-                self._db.execute("DELETE FROM memories WHERE n = ?", (n,))
-                self._db.execute("REPLACE INTO changes (n) VALUES (?)", (n,))
-                set_claims(self._db, f"passage {id_}", ())
+    def drop_passage(self, n: int, id_: str) -> None:
+        self._db.execute("DELETE FROM memories WHERE n = ?", (n,))
+        self._db.execute("REPLACE INTO changes (n) VALUES (?)", (n,))
+        set_claims(self._db, f"passage {id_}", ())
 
     def finish(
         self,
@@ -107,16 +102,15 @@ class Documents:
         rows = self._db.execute("SELECT fact, recorded FROM claims WHERE origin = ?", (origin,))
         times = {fact: datetime.fromtimestamp(recorded, UTC) for fact, recorded in rows}
         evidence = [Evidence(claim, site, PAGE_RANK, written) for claim, site in claims]
-        evidence = [replace(item, recorded=times.get(item.fact_id, written)) for item in evidence]
-        with self._db:
-            set_claims(self._db, origin, evidence)
-            query = "UPDATE documents_read SET stamp = ?, skipped = ?, fault = ? WHERE n = ?"
-            self._db.execute(query, (stamp, skipped, fault, document))
+        if times:
+            evidence = [replace(item, recorded=times.get(item.fact_id, written)) for item in evidence]
+        set_claims(self._db, origin, evidence)
+        query = "UPDATE documents_read SET stamp = ?, skipped = ?, fault = ? WHERE n = ?"
+        self._db.execute(query, (stamp, skipped, fault, document))
 
     def forget(self, document: int) -> None:
-        with self._db:
-            set_claims(self._db, f"document {document}", ())
-            self._db.execute("DELETE FROM documents_read WHERE n = ?", (document,))
+        set_claims(self._db, f"document {document}", ())
+        self._db.execute("DELETE FROM documents_read WHERE n = ?", (document,))
 
     def unextracted(self, after: int, limit: int, *, retry: bool, least: int) -> list[tuple[int, Memory]]:
         """The passages after row `after`, at least `least` characters long, whose facts no model has extracted."""

@@ -2,7 +2,8 @@
 
 import asyncio
 import contextlib
-from collections.abc import Callable
+import itertools
+from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import TypeVar
@@ -19,6 +20,9 @@ T = TypeVar("T")
 
 # How much of a journal is indexed between chances to yield: about ten short entries, or two milliseconds' work.
 _STEP_BYTES = 4096
+# A transaction of a bulk write ends after this many rows. A commit writes each changed page whole, so small ones write
+# many times the rows' size. Other writers wait for a transaction, so it must not be large either.
+_BULK_ROWS = 2_000
 # The updates that `mark_expired` makes: a row's old status, its new one, and the SQL condition on the present time.
 _EXPIRY_CHANGES = (("active", "expired", "expires <= ?"), ("expired", "active", "expires > ?"))
 
@@ -32,8 +36,11 @@ class Generation:
             self.text.follow_rows()
             # Each thread has a connection of its own.
             self._scan_rows = Rows(opened.enter_context(contextlib.closing(database.connect(folder))))
+            self.bulk_rows = Rows(opened.enter_context(contextlib.closing(database.connect(folder))))
+            database.tune_for_bulk(self.bulk_rows.db)
             self._upkeep_db = opened.enter_context(contextlib.closing(database.connect(folder)))
             self._scan_thread = opened.enter_context(ThreadPoolExecutor(1, "scan"))
+            self._bulk_thread = opened.enter_context(ThreadPoolExecutor(1, "bulk"))
             self._upkeep_thread = opened.enter_context(ThreadPoolExecutor(1, "upkeep"))
             self._opened = opened.pop_all()
         self.ingest = Ingest(self.rows, _STEP_BYTES)
@@ -75,13 +82,25 @@ class Generation:
         self._scan_rows.places = self.rows.places
         return await asyncio.get_running_loop().run_in_executor(self._scan_thread, query, self._scan_rows)
 
+    async def write_some(self, steps: Iterator[int]) -> bool:
+        """Run one transaction's worth of steps, which use `bulk_rows`, off the event loop. True if any may be left."""
+        self.bulk_rows.places = self.rows.places
+        return await asyncio.get_running_loop().run_in_executor(self._bulk_thread, self._write_some, steps)
+
+    def _write_some(self, steps: Iterator[int]) -> bool:
+        db = self.bulk_rows.db
+        with db:
+            are_left = any(written >= _BULK_ROWS for written in itertools.accumulate(steps))
+        db.execute("PRAGMA shrink_memory")
+        return are_left
+
     async def commit(self) -> None:
-        """Commit the text index's changes from memory to tantivy, and checkpoint SQLite's log."""
+        """Commit the rows' new changes to tantivy, and checkpoint SQLite's log."""
         loop = asyncio.get_running_loop()
         async with self._committing:
             if self._closed:
                 return
-            documents = self.text.pending()
+            documents = await loop.run_in_executor(self._upkeep_thread, self.text.pending, self._upkeep_db)
             # The rows go to disk first, so that a power cut never leaves the text index ahead of them.
             await loop.run_in_executor(self._upkeep_thread, database.checkpoint, self._upkeep_db)
             if documents:

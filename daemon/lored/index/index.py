@@ -6,7 +6,7 @@ import logging
 import os
 import sqlite3
 import time
-from collections.abc import AsyncIterator, Awaitable, Callable, Iterable
+from collections.abc import AsyncIterator, Awaitable, Callable, Iterable, Iterator
 from pathlib import Path
 from typing import TypeVar
 
@@ -38,6 +38,8 @@ _REMOVING = "Removing old indexes"
 _COMMIT_SECONDS = 1.0
 # With more uncommitted changes than this in the text index's memory (its overlay), writers wait for a commit.
 _MOST_UNCOMMITTED = 1_000
+# A bulk write with more changes than this is committed at once, since filling the overlay would hold up the event loop.
+_MOST_FOLLOWED = 100
 # Journals up to this size are indexed in a thread, which takes less time than starting a worker process.
 _SMALL_BYTES = 200_000
 _BUILD_SECONDS = 6 * 3600
@@ -166,6 +168,20 @@ class Index(Service):
             yield
             generation.text.follow_rows()
             await self.take_in(generation, [])
+
+    async def write_in_bulk(self, folder: Path, work: Callable[[Rows], Iterator[int]]) -> None:
+        """Write rows that no journal holds, off the event loop, and update the text index in `folder`.
+
+        `work` yields how many rows it has just written, wherever its transaction may end and other writers go first.
+        """
+        steps = work(self._current.bulk_rows)
+        are_left = True
+        while are_left:
+            async with self.changing_rows(folder):
+                generation = self._current
+                are_left = await generation.write_some(steps)
+                if generation.text.unfollowed > _MOST_FOLLOWED:
+                    await self._jobs.launch(_COMMITTING, self._commit(generation))
 
     async def take_in(self, generation: Generation, segments: Iterable[tuple[Journal, str]]) -> None:
         """Index what is new in some segments. Call it inside `changing`."""

@@ -140,6 +140,11 @@ class TextIndex:
     def uncommitted(self) -> int:
         return len(self._overlay)
 
+    @property
+    def unfollowed(self) -> int:
+        """How many changes to the rows are neither committed nor in the overlay."""
+        return last_change(self._db) - self._seen
+
     def exists(self) -> bool:
         return (self._folder / "meta.json").exists()
 
@@ -150,8 +155,9 @@ class TextIndex:
             self._add(document)
             self._seen = document.seq
 
-    def pending(self) -> list[IndexedRow]:
-        return list(self._overlay.values())
+    def pending(self, db: sqlite3.Connection) -> list[IndexedRow]:
+        """The changes that are not committed, whether or not the overlay has them. `db` is this thread's connection."""
+        return list(changed_documents(db, self._position))
 
     def commit(self, documents: list[IndexedRow]) -> None:
         """Write documents to tantivy. This blocks: call it in a thread, and then `committed` on the event loop."""
@@ -179,6 +185,7 @@ class TextIndex:
         """Switch searches to the latest commit, and keep in the overlay only the changes that are newer."""
         with _translating_errors():
             self._adopt_commit()
+        self._seen = max(self._seen, self._position)
         newer = [document for document in self._overlay.values() if document.seq > self._position]
         self._overlay = {}
         self._outdated = set()
