@@ -298,6 +298,8 @@ class Library(FollowingService):
             return folder == self._home.path or self._runtime.config(str(folder)).settings.mode == "off"
 
         files = {}
+        root_folders = {root.folder for root in self.roots}
+        root_of = functools.cache(self.root_of)
         denied: dict[Path, str] = {}
         rule_files: set[Path] = set()
         folders = {name for name in self._listed_folders if places is not None and not _is_within(Path(name), places)}
@@ -308,7 +310,8 @@ class Library(FollowingService):
                 # A path from the watcher may also be a folder above the root, or be unrelated to the root.
                 start = place if place.is_relative_to(root.folder) else root.folder
                 for path in lister.files_at(start) if start.is_relative_to(place) else ():
-                    if self.root_of(path) == root and (stat := (0, 0) if path.name == ".git" else stamp_of(path)):
+                    is_own = root_of(path if path in root_folders else path.parent) == root
+                    if is_own and (stat := (0, 0) if path.name == ".git" else stamp_of(path)):
                         size, mtime_ns = stat
                         stamp = f"{schema} {root.scope} {root.written_in} {root.namespace} {size} {mtime_ns}"
                         files[path] = DocumentFile(root, stamp, size, mtime_ns)

@@ -87,6 +87,7 @@ class Lister:
         self._repository = Path(checkout.root) if checkout else None
         self._excludes = Path(checkout.common_dir, "info/exclude") if checkout else None
         self._rules_in = functools.cache(_read_rules)
+        self._sources_for = functools.cache(self._find_rule_sources)
 
     @property
     def rule_files(self) -> set[Path]:
@@ -145,17 +146,21 @@ class Lister:
         return not (is_folder and (self._is_off(path) or self._templates.hold(path)))
 
     def _is_ignored(self, path: Path, is_folder: bool) -> bool:
-        if self._repository is None or self._excludes is None:
+        if self._repository is None:
             return False
-        suffix = "/" if is_folder else ""
-        sources = [(base, base / ".gitignore") for base in path.parents if base.is_relative_to(self._repository)]
+        name = f"{path.name}/" if is_folder else path.name
         # The nearest file with a matching rule decides.
-        for base, file in (*sources, (self._repository, self._excludes)):
-            if rules := self._rules_in(file):
-                verdict = rules.check_file(path.relative_to(base).as_posix() + suffix).include
-                if verdict is not None:
-                    return bool(verdict)
+        for file, prefix in self._sources_for(path.parent):
+            if (rules := self._rules_in(file)) and (verdict := rules.check_file(prefix + name).include) is not None:
+                return bool(verdict)
         return False
+
+    def _find_rule_sources(self, folder: Path) -> list[tuple[Path, str]]:
+        """The files whose rules may apply in a folder, nearest first, each with the folder's path as it sees it."""
+        assert self._repository and self._excludes
+        bases = [base for base in (folder, *folder.parents) if base.is_relative_to(self._repository)]
+        sources = [*((base / ".gitignore", base) for base in bases), (self._excludes, self._repository)]
+        return [(file, "".join(f"{part}/" for part in folder.relative_to(base).parts)) for file, base in sources]
 
 
 def _read_rules(file: Path) -> Any:

@@ -6,6 +6,8 @@ from collections.abc import Iterable, Iterator, Sequence
 from datetime import date
 from typing import Any
 
+import msgspec
+
 from lored.graph.views import EntityOut, FactOut, validity_phrases
 from lored.model.comments import escape_comments
 from lored.model.entries import derive_id
@@ -17,6 +19,7 @@ _MARK = "generated_as"
 _NAME_BYTES = 180
 _RESERVED_FIELDS = {"id", "type", "kind", "ns", "aliases", "tags", "sources", "valid_from", "valid_to", _MARK}
 _MARKUP = re.compile(r"([\\`*_\[\]<>|#])")
+_as_json = json.JSONEncoder(ensure_ascii=False).encode
 
 
 def page_name(id_: str) -> str:
@@ -49,7 +52,7 @@ def fact_lines(entity: EntityOut, facts: Sequence[FactOut]) -> Iterator[tuple[st
 def _line(item: EntityOut | FactOut, **fields: Any) -> tuple[str, str]:
     fields |= {"ns": item.namespaces, "src": sorted(source.removeprefix("raw/") for source in item.sources)}
     fields |= {"provenance": None, "valid_from": item.valid_from, "valid_to": item.valid_to}
-    line = json.dumps(fields, ensure_ascii=False, sort_keys=True, separators=(",", ":"), default=date.isoformat)
+    line = msgspec.json.encode(fields, order="sorted").decode()
     return f"{fields['kind']} {fields['type']} {fields['id']} {fields.get('from')} {item.valid_from}", line
 
 
@@ -100,7 +103,7 @@ def _front_matter(entity: EntityOut, facts: Sequence[FactOut]) -> dict[str, Any]
     return fields | {name: value for name, value in from_facts.items() if name not in _RESERVED_FIELDS}
 
 
-def memory_page(memory: Memory) -> str:
+def memory_page(name: str, memory: Memory) -> str:
     fields = {"id": memory.id, "type": memory.kind, "ns": [memory.namespace], "scope": memory.scope, "key": memory.key}
     fields |= {"aliases": [memory.title], "tags": ["memory", *map(slug, memory.tags)]}
     author = memory.provenance and (memory.provenance.file or memory.provenance.host or memory.provenance.kind)
@@ -108,14 +111,14 @@ def memory_page(memory: Memory) -> str:
     if memory.revisions > 1:
         timeline.append(f"{memory.updated.date()} Last changed")
     sections = [("Timeline", timeline), ("Sources", [escape(author)] if author else [])]
-    return page(memory_page_name(memory), fields, memory.title, sections, memory.body)
+    return page(name, fields, memory.title, sections, memory.body)
 
 
 def page(
     name: str, fields: dict[str, Any], title: str, sections: Iterable[tuple[str, list[str]]], text: str = ""
 ) -> str:
     # The values are written as JSON, which is valid YAML and has none of YAML's ambiguities.
-    header = [f"{name}: {json.dumps(value, ensure_ascii=False)}" for name, value in fields.items()]
+    header = [f"{name}: {_as_json(value)}" for name, value in fields.items()]
     parts = ["\n".join(["---", f'{_MARK}: "{name}"', *header, "---"]), f"# {escape(title)}", escape_comments(text)]
     parts += [f"## {escape(name)}\n\n" + "\n".join(f"- {line}" for line in lines) for name, lines in sections if lines]
     return "\n\n".join(filter(None, parts)) + "\n"
@@ -126,4 +129,4 @@ def link(id_: str, name: str) -> str:
 
 
 def escape(text: str) -> str:
-    return _MARKUP.sub(r"\\\1", one_line(text))
+    return _MARKUP.sub(lambda mark: f"\\{mark[0]}", one_line(text))

@@ -162,7 +162,7 @@ class _Files:
             if data:
                 memory = msgspec.structs.replace(MEMORIES.unpack(data), scope=scope)
                 name = wiki.memory_page_name(memory)
-                self._write(name, wiki.memory_page(memory))
+                self._write(name, wiki.memory_page(name, memory))
                 self._db.execute("INSERT INTO memories VALUES (?, ?, ?, ?)", (number, name, memory.title, scope))
             for (old_name,) in old_rows:
                 if old_name != name:
@@ -196,9 +196,9 @@ class _Files:
         (self._home.wiki / _UNFINISHED_PAGE).unlink(missing_ok=True)
         rows = self._db.execute("SELECT id FROM entities UNION ALL SELECT page FROM memories")
         current = {"index", *(wiki.page_name(name) for (name,) in rows)}
-        for path in self._home.wiki.glob("*.md"):
-            if path.stem not in current:
-                self._remove(path.stem)
+        for name, extension in map(os.path.splitext, os.listdir(self._home.wiki)):
+            if extension == ".md" and name not in current:
+                self._remove(name)
 
     def _write(self, name: str, text: str) -> None:
         """Write a page, unless it is unchanged or a file of the user's has its name."""

@@ -6,6 +6,7 @@ without spaces yield overlapping pairs of characters.
 """
 
 import functools
+import itertools
 import re
 import unicodedata
 from collections.abc import Iterator
@@ -20,6 +21,8 @@ _LETTER = rf"[[\p{{L}}\p{{M}}\p{{N}}]--{_UNSPACED}]"
 _RUN = regex.compile(
     rf"({_UNSPACED}++)|{_LETTER}++(?:(?:[-_./\\]++|::){_LETTER}++)*+(?:(?<=\p{{L}})(?:\+\+|#)(?!{_LETTER}))?", regex.V1
 )
+# What `_RUN` matches in ASCII text. The standard library's engine finds it several times faster.
+_ASCII_RUN = re.compile(r"[^\W_]++(?:(?:[-_./\\]++|::)[^\W_]++)*+(?:(?<=[A-Za-z])(?:\+\+|#)(?![^\W_]))?", re.ASCII)
 _AROUND_A_WORD = '.,:;!?()[]"`'
 _PATH_SEPARATOR = re.compile(r"[/\\]+")
 _NAME_SEPARATOR = re.compile(r"[.:]+")
@@ -49,15 +52,27 @@ _IRREGULAR = {form: base for base, *forms in map(str.split, _FORMS.split(",")) f
 _LONGEST_TERM = 64
 # Longer runs without a space are rarely seen twice, and would fill the cache.
 _LONGEST_CACHED = 40
+_MOST_CACHED = 30_000
+
+
+class _TermsByChunk(dict[str, tuple[str, ...]]):
+    """A cache of `_chunk_terms`. It is a plain dictionary, so that looking up a known chunk runs no Python code."""
+
+    def __missing__(self, chunk: str) -> tuple[str, ...]:
+        terms = _chunk_terms(chunk)
+        if len(chunk) <= _LONGEST_CACHED:
+            if len(self) >= _MOST_CACHED:
+                self.clear()
+            self[chunk] = terms
+        return terms
+
+
+_TERMS = _TermsByChunk()
 
 
 def terms_of(text: str) -> list[str]:
     """Every term of a text, with repeats."""
-    return [
-        term
-        for chunk in text.split()
-        for term in (_cached_terms(chunk) if len(chunk) <= _LONGEST_CACHED else _chunk_terms(chunk))
-    ]
+    return list(itertools.chain.from_iterable(map(_TERMS.__getitem__, text.split())))
 
 
 def query_terms(text: str) -> list[str]:
@@ -86,12 +101,14 @@ def _chunk_terms(chunk: str) -> tuple[str, ...]:
     if "'" in chunk or not chunk.isascii():
         chunk = _CONTRACTION.sub("", normalise_unicode("NFKC", chunk))
     terms: list[str] = []
-    for run in _RUN.finditer(chunk):
-        terms += _unspaced_terms(run[0]) if run[1] else _identifier_terms(run[0])
+    if chunk.isascii():
+        # A run that has other marks around it, as in `retry(queue)`, is cached as a chunk of its own.
+        for ascii_run in _ASCII_RUN.findall(chunk):
+            terms += _identifier_terms(chunk) if ascii_run == chunk else _TERMS[ascii_run]
+    else:
+        for run in _RUN.finditer(chunk):
+            terms += _unspaced_terms(run[0]) if run[1] else _identifier_terms(run[0])
     return tuple(terms)
-
-
-_cached_terms = functools.lru_cache(maxsize=10_000)(_chunk_terms)
 
 
 def _unspaced_terms(run: str) -> Iterator[str]:

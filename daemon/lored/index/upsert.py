@@ -1,5 +1,7 @@
 """Writing and deleting a memory's row, and updating the rows that depend on it."""
 
+import functools
+
 from lored.index import rule_rows
 from lored.index.anchors import update_anchors
 from lored.index.claims import update_decision_claims
@@ -91,16 +93,18 @@ def _put_row(rows: Rows, memory: Memory, document: int | None, terms: str | None
         "names_code": not document and may_name_code(memory),
         "stale": bool(memory.stale),
     }
-    columns, marks = ", ".join(row), ", ".join("?" * len(row))
-    rows.db.execute(
-        f"INSERT INTO memories ({columns}) VALUES ({marks}) "
-        f"ON CONFLICT (id) DO UPDATE SET ({columns}) = ({', '.join(f'excluded.{name}' for name in row)})",
-        tuple(row.values()),
-    )
+    rows.db.execute(_upsert_query(tuple(row)), tuple(row.values()))
     rows.db.execute("REPLACE INTO changes (n) SELECT n FROM memories WHERE id = ?", (memory.id,))
     rows.db.execute("INSERT OR IGNORE INTO reaches VALUES (?)", (reach,))
     if not document:
         _update_dependents(rows, memory.id, memory, reach, kinds)
+
+
+@functools.cache
+def _upsert_query(names: tuple[str, ...]) -> str:
+    columns, marks = ", ".join(names), ", ".join("?" * len(names))
+    new_values = ", ".join(f"excluded.{name}" for name in names)
+    return f"INSERT INTO memories ({columns}) VALUES ({marks}) ON CONFLICT (id) DO UPDATE SET ({columns}) = ({new_values})"
 
 
 def searchable_text(memory: Memory) -> str:

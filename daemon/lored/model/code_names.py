@@ -42,7 +42,9 @@ def may_name_code(memory: Memory) -> bool:
 
 def files_named_in(memory: Memory) -> list[str]:
     """The words in a memory's text that look like a file's name or path."""
-    return _first_distinct([path.rstrip(".") for path in _FILE.findall(_text_of(memory))])
+    # The pattern is slow, so it is shown only the words in which it could match.
+    words = [word for word in _text_of(memory).split() if "." in word or "/" in word or "file" in word]
+    return _first_distinct([path.rstrip(".") for path in _FILE.findall(" ".join(words))])
 
 
 def names_in(memory: Memory) -> Names:

@@ -72,7 +72,7 @@ def next_clock(now: datetime, after: int) -> int:
 
 def derive_id(*parts: str, digits: int = 32) -> str:
     """Hash `parts` into an id that is the same on every device."""
-    return hashlib.sha256(b"".join(b"%d:%b" % (len(raw), raw) for raw in map(str.encode, parts))).hexdigest()[:digits]
+    return hashlib.sha256(b"".join([b"%d:%b" % (len(raw), raw) for raw in map(str.encode, parts)])).hexdigest()[:digits]
 
 
 def stub_of(entry: Entry) -> Entry:

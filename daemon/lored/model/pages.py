@@ -18,7 +18,8 @@ if TYPE_CHECKING:
 
 _MOST_CHARACTERS = 2_000
 # A span of code ends at the same number of backticks, and may be wrapped over lines.
-_CODE_SPAN = re.compile(r"(?<!`)(`{1,8})(?!`)((?:(?!\n[ \t]*+(?:\n|[-*+|] )).){1,1000}?)(?<!`)\1(?!`)", re.DOTALL)
+_CODE_SPAN = re.compile(r"(`(?<!``)`{0,7})(?!`)((?:(?!\n[ \t]*+(?:\n|[-*+|] )).){1,1000}?)(?<!`)\1(?!`)", re.DOTALL)
+_MARKUP_IN_CODE = re.compile(r"[][`|]|:(?=:)")
 # An image or other file that is embedded in the text, which an editor may have wrapped over lines.
 _EMBEDDED = re.compile(
     r"(?<=;base64,)[A-Za-z0-9+/=]{60,}+(?:\s++[A-Za-z0-9+/=]{60,}+)*+"
@@ -68,6 +69,8 @@ def passage_hash(title: str, text: str) -> str:
 
 def without_embedded_files(text: str) -> str:
     """Remove embedded images and the like, which are not text. What remains keeps its line numbers."""
+    if ";base64," not in text and "<svg" not in text and max(map(len, text.split("\n"))) < 2000:
+        return text
     return _EMBEDDED.sub(lambda match: "…" + "\n" * match[0].count("\n"), text)
 
 
@@ -169,7 +172,7 @@ def _markdown_blocks(body: str, lines: list[str], found: dict[str, Any]) -> tupl
 
 def _without_code(lines: list[str], code_lines: set[int]) -> list[str]:
     text = "\n".join("" if number in code_lines else line for number, line in enumerate(lines))
-    return _CODE_SPAN.sub(lambda span: "`" + re.sub(r"[][`|]|:(?=:)", "", span[2]) + "`", text).split("\n")
+    return _CODE_SPAN.sub(lambda span: f"`{_MARKUP_IN_CODE.sub('', span[2])}`", text).split("\n")
 
 
 def _paragraphs(lines: list[str]) -> Iterator[Block]:

@@ -40,6 +40,7 @@ MODEL_RANK, PAGE_RANK, TOLD_RANK = range(3)
 FLAG_BELOW = 0.8
 QUARANTINE_BELOW = 0.5
 _SLUG_CHARACTERS = 60
+_ASCII_WORD = re.compile(r"[a-z0-9]+")
 
 Action = Literal["assert", "end", "retract", "flag", "review"]
 
@@ -48,8 +49,13 @@ Action = Literal["assert", "end", "retract", "flag", "review"]
 def slug(name: str) -> str:
     """Return the canonical form of a name, in which `Payments API`, `payments_api` and `payments-api` are the same."""
     folded = normalise_unicode("NFKC", name).casefold()
-    folded = re.sub(r"(?<=\w)#(?!\w)", "sharp", re.sub(r"(?<=\w)\+\+", "pp", folded))
-    joined = "-".join("".join(c if unicodedata.category(c)[0] in "LMN" else " " for c in folded).split())
+    if "#" in folded or "++" in folded:
+        folded = re.sub(r"(?<=\w)#(?!\w)", "sharp", re.sub(r"(?<=\w)\+\+", "pp", folded))
+    if folded.isascii():
+        words = _ASCII_WORD.findall(folded)
+    else:
+        words = "".join(c if unicodedata.category(c)[0] in "LMN" else " " for c in folded).split()
+    joined = "-".join(words)
     if len(joined) > _SLUG_CHARACTERS or (name.strip() and not joined):
         return f"{joined[: _SLUG_CHARACTERS - 9]}-{derive_id(folded, digits=8)}".lstrip("-")
     return joined

@@ -1,5 +1,6 @@
 """The fields in a page's text: inline fields, labelled lines and lists, tables, and basic-memory's two forms."""
 
+import functools
 import itertools
 import re
 from collections import Counter
@@ -52,6 +53,7 @@ class Field(NamedTuple):
     section: tuple[str, ...] = ()
 
 
+@functools.lru_cache(maxsize=1024)
 def label_of(text: str) -> str:
     """Return a heading or a label as a field's name: `2. **Owner(s):**` is `owner`."""
     return snake_name(re.sub(r"^[\W_]*\d+[.)]\s|\(s\)|\{#[^{}]*\}", "", text[:100]))
