@@ -109,6 +109,6 @@ def _is_purged(path: Path, data: bytes, stores: Path) -> bool:
     """Whether a file is a copy of a purged document, or a purged file in a watched folder, which Lore leaves there."""
     store = path.relative_to(stores).parts[0] if path.is_relative_to(stores) else DEVICE
     purged = layout.purged_documents(stores / store)
-    return layout.path_digest(str(path)) in purged.paths or (
-        bool(purged.contents) and layout.blob_id(data) in purged.contents
-    )
+    if purged.paths and layout.path_digest(str(path)) in purged.paths:
+        return True
+    return bool(purged.contents) and layout.blob_id(data) in purged.contents

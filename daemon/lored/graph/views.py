@@ -122,8 +122,9 @@ def find_entity(view: GraphView, reference: str) -> Key:
 
 def evidence_for(view: GraphView, key: Key) -> list[Evidence]:
     """Return an entity's declarations, or if it has none, the evidence for the facts that mention it."""
-    mentions = [evidence for fact in served_facts(view, key) for evidence in fact.evidence]
-    return list(view.entities.identity(key).declarations or mentions)
+    if declarations := view.entities.identity(key).declarations:
+        return list(declarations)
+    return [evidence for fact in served_facts(view, key) for evidence in fact.evidence]
 
 
 def _lifetime(view: GraphView, key: Key) -> tuple[date | None, date | None]:

@@ -83,7 +83,7 @@ def update(home: Home, index: Path, *, whole: bool, most: int | None = None) -> 
             names = rows.execute("SELECT name FROM touched WHERE seq > ?", (touched,))
             files.update_entities(name for (name,) in names)
             query = """SELECT n, iif(status = 'active' AND store != 'repo', data, NULL), scope
-                FROM changes LEFT JOIN memories USING (n) WHERE seq > ?"""
+                FROM changes LEFT JOIN memories USING (n) WHERE seq > ? AND document IS NULL"""
             files.update_memories(rows.execute(query, (changes,)))
             if whole or files.facts_changed:
                 files.write_facts()
@@ -125,9 +125,11 @@ class _Files:
         where = "WHERE type = ? AND slug = ? AND home = ?"
         old_row = db.execute(f"SELECT id, name, ties FROM entities {where}", key).fetchone()
         old_id, old_name, old_digests = old_row or (None, None, "{}")
-        old_lines = db.execute(f"SELECT sort, line FROM lines {where} ORDER BY sort", key).fetchall()
-        for table in ("entities", "names", "lines"):
-            db.execute(f"DELETE FROM {table} {where}", key)
+        old_lines = []
+        if old_row:
+            old_lines = db.execute(f"SELECT sort, line FROM lines {where} ORDER BY sort", key).fetchall()
+            for table in ("entities", "names", "lines"):
+                db.execute(f"DELETE FROM {table} {where}", key)
         identity = view.entities.identity(key)
         digests: dict[str, str] = {}
         lines = []

@@ -97,10 +97,16 @@ class Entities:
         self._page_merges = functools.cache(self._find_page_merges)
         self._merging_claims = functools.cache(self._group_merging_claims)
         self._identities: dict[Key, Identity] = {}
+        self._keys: dict[tuple[Ref, str], Key] = {}
         self._keys_by_name: dict[str, list[Key]] = {}
 
     def key_of(self, ref: Ref, site: Site) -> Key:
         """Return the key for a typed name, before any merging. A person is the same in every project and folder."""
+        if (key := self._keys.get((ref, site.scope))) is None:
+            key = self._keys[ref, site.scope] = self._work_out_key(ref, site)
+        return key
+
+    def _work_out_key(self, ref: Ref, site: Site) -> Key:
         type_ = ref.type or CONCEPT
         if type_ == PERSON:
             return Key(type_, ref.slug)

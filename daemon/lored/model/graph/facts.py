@@ -98,6 +98,7 @@ class Graph:
         self.entities = Entities(self._claims)
         self.references = References(self.entities, self._claims, self.schema)
         self._facts: dict[tuple[Key, str | None], list[Fact]] = {}
+        self.statement_of = functools.cache(self._resolve_statement)
         self._statements_by_end = functools.cache(self._group_by_end)
         self._claims.forget()
 
@@ -170,7 +171,7 @@ class Graph:
         is_declared = bool(identity.declarations) and key.type != PAGE
         return is_declared or any(fact.gate != "quarantined" for fact in self.facts_of(key))
 
-    def statement_of(self, evidence: Evidence) -> Statement | None:
+    def _resolve_statement(self, evidence: Evidence) -> Statement | None:
         """Resolve a claim's ends to entities. None if an end is not an entity that the caller can see."""
         claim = evidence.claim
         if claim.predicate == SUGGESTION:
@@ -265,7 +266,8 @@ class Graph:
         """Return one fact for each period in which a statement was true."""
         facts = [Fact(statement, start, end, assertions) for start, end, assertions in _periods(evidence)]
         for fact in facts:
-            fact.evidence.sort(key=_best_first)
+            if len(fact.evidence) > 1:  # The key is costly, and `sort` computes it even for a single item.
+                fact.evidence.sort(key=_best_first)
             if (confidence := fact.confidence) < FLAG_BELOW:
                 gate: Gate = "flagged" if confidence >= QUARANTINE_BELOW else "quarantined"
                 fact.doubt(f"Its confidence is {confidence:g}.", gate)
@@ -348,6 +350,9 @@ def _periods(evidence: Sequence[Evidence]) -> list[tuple[date | None, date | Non
 
     An assertion that starts while the statement is already true joins that period.
     """
+    if len(evidence) == 1 and (only := evidence[0]).claim.action == "assert":
+        start, end = only.claim.start, only.claim.end
+        return [(start, end if end and end >= (start or date.min) else None, [only])]
     endings = [item for item in evidence if item.claim.action == "end" and item.claim.end]
     believed = credible(evidence)
     dated, undated = [], []
