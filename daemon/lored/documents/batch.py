@@ -68,8 +68,8 @@ class Batch:
                 document.number = documents.begin(document.path)
             if document.file and document.waiting:
                 written = _time_of(document.file)
-                for parsed in document.waiting:
-                    passage = document.source.passage_of(parsed, written)
+                passages = [document.source.passage_of(parsed, written) for parsed in document.waiting]
+                for passage, parsed in zip(passages, document.waiting, strict=True):
                     documents.put_passage(document.number, passage, parsed.terms)
                     document.written_ids.add(passage.id)
                     yield 1

@@ -14,10 +14,10 @@ from lored.index.database import IndexUnusable
 from lored.index.memory_checks import has_outcomes
 from lored.index.packing import ENTRIES
 from lored.index.rows import Rows
-from lored.index.upsert import drop, put, refresh_record
+from lored.index.upsert import drop, indexed_terms, put, refresh_record
 from lored.model.entries import STUB, WITHHELD, DamagedLine, Entry, from_line
 from lored.model.memories import memory_id
-from lored.model.merge import preferred_copy
+from lored.model.merge import History, preferred_copy
 from lored.model.namesakes import assign_records
 from lored.model.outcomes import OUTCOME
 from lored.model.places import ALIAS, BINDING
@@ -96,16 +96,32 @@ class Ingest:
     def _add_lines(self, store: str, segment: str, lines: list[bytes], after_line: int) -> None:
         db = self._db
         db.execute("DELETE FROM findings WHERE store = ? AND segment = ? AND line > ?", (store, segment, after_line))
+        # Each stage handles all the lines before the next starts. Its code then stays in the processor's caches, which
+        # makes a rebuild about a quarter faster.
+        parsed = [
+            (number, *_parse_line(line))
+            for number, line in enumerate(lines, after_line + 1)
+            if line.removeprefix(codecs.BOM_UTF8).strip()
+        ]
         records: dict[str, None] = {}
-        for number, line in enumerate(lines, after_line + 1):
-            if not line.removeprefix(codecs.BOM_UTF8).strip():
-                continue
-            entry, finding = _parse_line(line)
+        for number, entry, finding in parsed:
             if finding:
                 db.execute("INSERT INTO findings VALUES (?, ?, ?, ?)", (store, segment, number, finding))
             if entry and self._add_entry(store, entry):
                 records[entry.record] = None
-        changed_places = [record for record in records if self._resolve(store, record)]
+        self._update_rows(store, records)
+
+    def _update_rows(self, store: str, records: Iterable[str]) -> None:
+        histories = [pair for record in records for pair in self._histories(store, record)]
+        memories = [resolve(store, history) for _, history in histories]
+        all_terms = [indexed_terms(memory) if memory else None for memory in memories]
+        changed_places = False
+        for (record, history), memory, terms in zip(histories, memories, all_terms, strict=True):
+            self._note_residue_and_outcomes(store, record, history)
+            if memory:
+                put(self._rows, memory, terms=terms)
+            else:
+                changed_places |= self._update_other_record(store, record, history)
         if changed_places:
             self._apply_aliases()
 
@@ -124,8 +140,8 @@ class Ingest:
     def _note_residue(self, store: str, record: str) -> None:
         self._db.execute("REPLACE INTO residue VALUES (?, ?, 0)", (store, record))
 
-    def _resolve(self, store: str, record: str) -> bool:
-        """Bring one record's row up to date. Returns whether it is, or was, an alias or a binding."""
+    def _histories(self, store: str, record: str) -> Iterator[tuple[str, History]]:
+        """Yield a record with its history, after any other record to or from which some of its entries have moved."""
         history = self._rows.history(store, record)
         # Several entries without parents may come from different repositories that have the same scope.
         roots = [entry for entry in history.entries if not entry.parents]
@@ -133,17 +149,20 @@ class Ingest:
         old_homes = {home for (home,) in self._db.execute(query, (store, record))}
         if len(roots) > 1 or old_homes:
             for home in _refile(self._db, store, record, old_homes):
-                self._resolve(store, home)
+                yield from self._histories(store, home)
             history = self._rows.history(store, record)
+        yield record, history
+
+    def _note_residue_and_outcomes(self, store: str, record: str, history: History) -> None:
         if history.unerased_ids:
             self._note_residue(store, record)
         if history.of_type(OUTCOME):
             self._db.execute("INSERT OR IGNORE INTO judged VALUES (?)", (record,))
         if has_outcomes(self._rows, record):
             refresh_record(self._rows, record)
-        if memory := resolve(store, history):
-            put(self._rows, memory)
-            return False
+
+    def _update_other_record(self, store: str, record: str, history: History) -> bool:
+        """Update the rows of a record that holds no memory. Returns whether it is, or was, an alias or a binding."""
         update_record_claims(self._db, store, record, history)
         drop(self._rows, memory_id(store, record))
         was_place = self._db.execute("DELETE FROM places WHERE store = ? AND record = ?", (store, record)).rowcount

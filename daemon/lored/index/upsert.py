@@ -38,7 +38,7 @@ def drop(rows: Rows, id_: str) -> None:
 def put(
     rows: Rows, memory: Memory, document: int | None = None, terms: str | None = None, *, reach: str | None = None
 ) -> None:
-    """Add or replace a memory's row. For a passage, give its document's number and the terms that a worker found."""
+    """Add or replace a memory's row. Give a passage's document by its number, and any terms that are known already."""
     _put_row(rows, memory, document, terms, reach)
     if not document and (memory.shared_as or memory.differs_from or is_shared(rows, memory.scope, memory.key)):
         _update_same_key(rows, memory.scope, memory.key)
@@ -75,7 +75,7 @@ def _put_row(rows: Rows, memory: Memory, document: int | None, terms: str | None
         "created": memory.created.timestamp(),
         "updated": memory.updated.timestamp(),
         "recurrences": memory.recurrences,
-        "terms": " ".join(terms_of(searchable_text(memory))) if terms is None else terms,
+        "terms": indexed_terms(memory) if terms is None else terms,
         "data": MEMORIES.pack(memory),
         "folded": fold(memory.text) if document else literal_text(memory),
         "document": document,
@@ -105,6 +105,10 @@ def _upsert_query(names: tuple[str, ...]) -> str:
     columns, marks = ", ".join(names), ", ".join("?" * len(names))
     new_values = ", ".join(f"excluded.{name}" for name in names)
     return f"INSERT INTO memories ({columns}) VALUES ({marks}) ON CONFLICT (id) DO UPDATE SET ({columns}) = ({new_values})"
+
+
+def indexed_terms(memory: Memory) -> str:
+    return " ".join(terms_of(searchable_text(memory)))
 
 
 def searchable_text(memory: Memory) -> str:
