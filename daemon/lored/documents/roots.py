@@ -146,8 +146,6 @@ class Lister:
         return not (is_folder and (self._is_off(path) or self._templates.hold(path)))
 
     def _is_ignored(self, path: Path, is_folder: bool) -> bool:
-        if self._repository is None:
-            return False
         name = f"{path.name}/" if is_folder else path.name
         # The nearest file with a matching rule decides.
         for file, prefix in self._sources_for(path.parent):
@@ -157,7 +155,8 @@ class Lister:
 
     def _find_rule_sources(self, folder: Path) -> list[tuple[Path, str]]:
         """The files whose rules may apply in a folder, nearest first, each with the folder's path as it sees it."""
-        assert self._repository and self._excludes
+        if self._repository is None or self._excludes is None:
+            return []
         bases = [base for base in (folder, *folder.parents) if base.is_relative_to(self._repository)]
         sources = [*((base / ".gitignore", base) for base in bases), (self._excludes, self._repository)]
         return [(file, "".join(f"{part}/" for part in folder.relative_to(base).parts)) for file, base in sources]

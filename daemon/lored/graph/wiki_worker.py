@@ -25,6 +25,8 @@ from lored.system.home import Home
 from lored.system.schemas import schema_in_force
 
 _MOST_LISTED = 300
+# The graph's caches are cleared after this many names, and after this many entities, to bound their size.
+_CACHED_STEPS = 500
 # The index page's sections. Each is a table, then its columns for the heading, for a link, and for sorting the links.
 _INDEX_SECTIONS = (("entities", "type", "id, name", "slug, home"), ("memories", "scope", "page, title", "page"))
 _UNFINISHED_PAGE = ".page.tmp"
@@ -100,6 +102,7 @@ class _Files:
         self._home = home
         self._db = db
         self._view = view
+        self._updated: set[Key] = set()
         self.facts_changed = False
         self.index_changed = False
         home.wiki.mkdir(exist_ok=True)
@@ -107,17 +110,26 @@ class _Files:
 
     def update_entities(self, names: Iterable[str]) -> None:
         """Update the entities that have or had these names, and then any other whose page is affected."""
-        view = self._view
-        done: set[Key] = set()
-        for name in names:
-            former = self._db.execute("SELECT type, slug, home FROM names WHERE name = ?", (name,)).fetchall()
-            pending = [*map(Key._make, former), *view.entities.declared_with_name(name), *view.ends_named(name)]
-            while pending:
-                if (key := pending.pop()) not in done:
-                    done.add(key)
-                    pending += self._update_entity(key)
-                    if len(done) % 500 == 0:
-                        view.clear_caches()
+        affected: set[Key] = set()
+        for number, name in enumerate(names, 1):
+            for key in self._keys_named(name):
+                affected.update(self._update_once(key))
+            if number % _CACHED_STEPS == 0:
+                self._view.clear_caches()
+        while affected:
+            affected.update(self._update_once(affected.pop()))
+
+    def _update_once(self, key: Key) -> list[Key]:
+        if key in self._updated:
+            return []
+        self._updated.add(key)
+        if len(self._updated) % _CACHED_STEPS == 0:
+            self._view.clear_caches()
+        return [other for other in self._update_entity(key) if other not in self._updated]
+
+    def _keys_named(self, name: str) -> list[Key]:
+        former = self._db.execute("SELECT type, slug, home FROM names WHERE name = ?", (name,)).fetchall()
+        return [*map(Key._make, former), *self._view.entities.declared_with_name(name), *self._view.ends_named(name)]
 
     def _update_entity(self, key: Key) -> list[Key]:
         """Rewrite or remove an entity's page and rows. Returns the entities that then need updating too."""

@@ -104,7 +104,9 @@ def _put_row(rows: Rows, memory: Memory, document: int | None, terms: str | None
 def _upsert_query(names: tuple[str, ...]) -> str:
     columns, marks = ", ".join(names), ", ".join("?" * len(names))
     new_values = ", ".join(f"excluded.{name}" for name in names)
-    return f"INSERT INTO memories ({columns}) VALUES ({marks}) ON CONFLICT (id) DO UPDATE SET ({columns}) = ({new_values})"
+    return (
+        f"INSERT INTO memories ({columns}) VALUES ({marks}) ON CONFLICT (id) DO UPDATE SET ({columns}) = ({new_values})"
+    )
 
 
 def indexed_terms(memory: Memory) -> str:
