@@ -13,8 +13,9 @@ from lored.index.documents import Documents
 from lored.index.index import Index
 from lored.index.rows import Rows
 
-# No more passages than this wait in memory, however large a document is.
+# A batch is full with this many passages. They are then written, even in the middle of a large document.
 _MOST_WAITING = 4_000
+_MOST_CLAIMS = 4_000
 
 
 @dataclass
@@ -42,6 +43,12 @@ class Batch:
         self._index_folder = index.folder
         self._documents: list[_Document] = []
         self._waiting_count = 0
+        self._claim_count = 0
+        self._has_written = False
+
+    @property
+    def is_full(self) -> bool:
+        return self._has_written or self._claim_count >= _MOST_CLAIMS
 
     def start_document(self, path: Path, file: DocumentFile | None) -> None:
         self._documents.append(_Document(path, file))
@@ -52,7 +59,9 @@ class Batch:
         document.waiting += reply.passages
         document.last_reply = reply
         self._waiting_count += len(reply.passages)
+        self._claim_count += len(reply.claims)
         if self._waiting_count >= _MOST_WAITING:
+            self._has_written = True
             await self._index.write_in_bulk(self._index_folder, self._put_passages)
             self._waiting_count = 0
 

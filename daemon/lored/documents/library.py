@@ -44,7 +44,7 @@ _READING = "Reading the documents"
 _PARSE_SECONDS = 300.0
 _CHECK_HINTS_SECONDS = 0.5
 # The most that is parsed before it is written to the index. A larger file is a batch of its own.
-_BATCH_FILES, _BATCH_BYTES = 512, 600_000
+_BATCH_FILES, _BATCH_BYTES = 1_024, 1_500_000
 # `catch_up` waits for this much however long it takes, so that a busy machine does not change what a script sees.
 _FEW_FILES, _FEW_BYTES = 50, 500_000
 # A change to one of these bears on everything in the folder that holds it.
@@ -322,7 +322,7 @@ class Library(FollowingService):
         return _Listing(files, denied, frozenset(folders), rule_files)
 
     async def _read(self, files: dict[Path, DocumentFile | None]) -> list[tuple[Path, DocumentFile | None]]:
-        """Bring documents' rows up to date, and return those that were read. A newer change cuts the batch short."""
+        """Bring documents' rows up to date, and return those that were read. A newer change cuts that short."""
         batch = Batch(self._index)
         done = []
         for path, file in files.items():
@@ -333,7 +333,7 @@ class Library(FollowingService):
                         self._denied[path] = reply.denied
                     await batch.add_part(reply)
             done.append((path, file))
-            if self._batch_files == 1 or self._just_saved():
+            if batch.is_full or self._batch_files == 1 or self._just_saved():
                 break
         await batch.finish()
         return done

@@ -20,9 +20,9 @@ T = TypeVar("T")
 
 # How much of a journal is indexed between chances to yield: about ten short entries, or two milliseconds' work.
 _STEP_BYTES = 4096
-# A transaction of a bulk write ends after this many rows. A commit writes each changed page whole, so small ones write
-# many times the rows' size. Other writers wait for a transaction, so it must not be large either.
-_BULK_ROWS = 2_000
+# The most rows in one transaction of a bulk write. A commit writes each changed page whole, so small transactions
+# write many times the rows' size. A large one needs memory, for its pages and for the text index's commit.
+_BULK_ROWS = 5_000
 # The updates that `mark_expired` makes: a row's old status, its new one, and the SQL condition on the present time.
 _EXPIRY_CHANGES = (("active", "expired", "expires <= ?"), ("expired", "active", "expires > ?"))
 
@@ -82,17 +82,18 @@ class Generation:
         self._scan_rows.places = self.rows.places
         return await asyncio.get_running_loop().run_in_executor(self._scan_thread, query, self._scan_rows)
 
-    async def write_some(self, steps: Iterator[int]) -> bool:
+    async def write_some(self, steps: Iterator[int], must_give_way: Callable[[], bool]) -> bool:
         """Run one transaction's worth of steps, which use `bulk_rows`, off the event loop. True if any may be left."""
-        self.bulk_rows.places = self.rows.places
-        return await asyncio.get_running_loop().run_in_executor(self._bulk_thread, self._write_some, steps)
 
-    def _write_some(self, steps: Iterator[int]) -> bool:
-        db = self.bulk_rows.db
-        with db:
-            are_left = any(written >= _BULK_ROWS for written in itertools.accumulate(steps))
-        db.execute("PRAGMA shrink_memory")
-        return are_left
+        def write() -> bool:
+            with self.bulk_rows.db as db:
+                are_left = any(written >= _BULK_ROWS or must_give_way() for written in itertools.accumulate(steps))
+            db.execute("PRAGMA shrink_memory")
+            native.trim_heap()
+            return are_left
+
+        self.bulk_rows.places = self.rows.places
+        return await asyncio.get_running_loop().run_in_executor(self._bulk_thread, write)
 
     async def commit(self) -> None:
         """Commit the rows' new changes to tantivy, and checkpoint SQLite's log."""

@@ -68,6 +68,8 @@ class Index(Service):
         self._backoff = Backoff(runtime.clock, _RETRY_SECONDS, _RETRY_SECONDS)
         # Held while the journals or the generation are being changed.
         self._lock = asyncio.Lock()
+        # How many writers hold the lock or wait for it.
+        self._writers = 0
 
     @property
     def _current(self) -> Generation:
@@ -157,8 +159,12 @@ class Index(Service):
 
     @contextlib.asynccontextmanager
     async def changing(self) -> AsyncIterator[Generation]:
-        async with self._lock:
-            yield self._current
+        self._writers += 1
+        try:
+            async with self._lock:
+                yield self._current
+        finally:
+            self._writers -= 1
 
     @contextlib.asynccontextmanager
     async def changing_rows(self, folder: Path) -> AsyncIterator[None]:
@@ -172,16 +178,20 @@ class Index(Service):
     async def write_in_bulk(self, folder: Path, work: Callable[[Rows], Iterator[int]]) -> None:
         """Write rows that no journal holds, off the event loop, and update the text index in `folder`.
 
-        `work` yields how many rows it has just written, wherever its transaction may end and other writers go first.
+        `work` yields how many rows it has just written, wherever its transaction may end. It ends as soon as
+        another writer is waiting.
         """
         steps = work(self._current.bulk_rows)
         are_left = True
         while are_left:
             async with self.changing_rows(folder):
                 generation = self._current
-                are_left = await generation.write_some(steps)
-                if generation.text.unfollowed > _MOST_FOLLOWED:
-                    await self._jobs.launch(_COMMITTING, self._commit(generation))
+                are_left = await generation.write_some(steps, must_give_way=lambda: self._writers > 1)
+                are_many = generation.text.unfollowed > _MOST_FOLLOWED
+                if are_many:
+                    generation.text.leave_to_commit()
+            if are_many:
+                await self._jobs.launch(_COMMITTING, self._commit(generation))
 
     async def take_in(self, generation: Generation, segments: Iterable[tuple[Journal, str]]) -> None:
         """Index what is new in some segments. Call it inside `changing`."""

@@ -6,6 +6,7 @@ tantivy, the last row of the SQLite table `changes` that it includes. After a cr
 """
 
 import contextlib
+import functools
 import heapq
 import itertools
 import math
@@ -69,9 +70,14 @@ class IndexedRow(NamedTuple):
 def changed_documents(db: sqlite3.Connection, after: int) -> Iterator[IndexedRow]:
     query = "SELECT * FROM documents WHERE seq > ? ORDER BY seq"
     for seq, n, terms, reach, scope, status, kind, tags, updated in db.execute(query, (after,)):
-        facets = [("reach", reach), ("scope", scope), ("status", status), ("kind", kind)] if reach else []
-        facets += [("tag", tag) for tag in msgspec.json.decode(tags or "[]")]
-        yield IndexedRow(seq, n, terms or "", frozenset(label(*facet) for facet in facets), updated or 0.0)
+        yield IndexedRow(seq, n, terms or "", _labels_of(reach, scope, status, kind, tags), updated or 0.0)
+
+
+@functools.lru_cache(maxsize=256)
+def _labels_of(reach: str | None, scope: str, status: str, kind: str, tags: str | None) -> frozenset[str]:
+    facets = [("reach", reach), ("scope", scope), ("status", status), ("kind", kind)] if reach else []
+    facets += [("tag", tag) for tag in msgspec.json.decode(tags or "[]")]
+    return frozenset(label(*facet) for facet in facets)
 
 
 @contextlib.contextmanager
@@ -154,6 +160,10 @@ class TextIndex:
             self._drop(document.n)
             self._add(document)
             self._seen = document.seq
+
+    def leave_to_commit(self) -> None:
+        """Keep the rows' new changes out of the overlay. Searches find them after the next commit."""
+        self._seen = last_change(self._db)
 
     def pending(self, db: sqlite3.Connection) -> list[IndexedRow]:
         """The changes that are not committed, whether or not the overlay has them. `db` is this thread's connection."""
