@@ -18,6 +18,7 @@ from tests.bench import (
     hosts,
     importing,
     injection,
+    intake,
     limits,
     load,
     page,
@@ -43,6 +44,7 @@ PARTS = {
     "sessions": lambda homes, options: sessions.measure(homes, options.history),
     "importing": lambda homes, options: importing.measure(homes, options.transcripts),
     "graph": lambda homes, options: graph.measure(homes.scratch, homes.bin, options.memories),
+    "intake": lambda homes, options: intake.measure(homes, options.documents.resolve()),
     "rules": lambda homes, options: care.measure_rules(homes.scratch, homes.bin, 5_000, options.rounds),
     "dedupe": lambda homes, options: care.measure_dedupe(homes.scratch, homes.bin, options.memories),
     "sync": lambda homes, options: sync.measure(homes.scratch, homes.bin, options.memories),
@@ -60,6 +62,8 @@ def main():
     parser.add_argument("--no-peers", action="store_true")
     parser.add_argument("--history", type=int, default=1_000, help="megabytes of transcripts to import")
     parser.add_argument("--transcripts", type=Path, help="a folder of Claude Code's transcripts, for `importing`")
+    own_docs = Path(__file__).parents[2] / "docs"
+    parser.add_argument("--documents", type=Path, default=own_docs, help="a folder of real documents to take in")
     parser.add_argument("--operations", type=int, default=10_000, help="of the simulation")
     parser.add_argument("--seed", type=int, default=1, help="of the simulation")
     parser.add_argument("--keep", type=Path, help="a folder for the installation and the homes, to use them again")

@@ -165,13 +165,24 @@ def reason_to_withhold(entry: Entry) -> str | None:
         if not _is_well_formed(entry):
             return "its body is malformed"
         for text in _strings([entry.body, msgspec.to_builtins(entry.caller)]):
-            if hidden := find_hidden(text):
-                return f"it holds {hidden}"
-            if entry.screen in (None, VERSION) and (kinds := mask(text).kinds):
-                return f"it holds a secret ({kinds[0]})"
+            find = _remembered_fault_in if len(text) <= LONGEST_REMEMBERED else _fault_in
+            if fault := find(text, entry.screen in (None, VERSION)):
+                return fault
     except (msgspec.ValidationError, RecursionError):
         return "its body is malformed"
     return None
+
+
+def _fault_in(text: str, checks_secrets: bool) -> str | None:
+    if hidden := find_hidden(text):
+        return f"it holds {hidden}"
+    if checks_secrets and (kinds := mask(text).kinds):
+        return f"it holds a secret ({kinds[0]})"
+    return None
+
+
+# Most entries have the same scope, namespace and caller as the one before.
+_remembered_fault_in = functools.lru_cache(maxsize=100)(_fault_in)
 
 
 def _is_well_formed(entry: Entry) -> bool:
