@@ -77,7 +77,7 @@ def terms_of(text: str) -> list[str]:
 
 def terms_of_word(word: str) -> tuple[str, ...]:
     """The terms of a text that has no spaces."""
-    return _cached_terms(word) if len(word) <= _LONGEST_CACHED else _chunk_terms(word)
+    return _TERMS[word]
 
 
 def query_terms(text: str) -> list[str]:
