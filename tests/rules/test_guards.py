@@ -303,6 +303,6 @@ def test_doctor_names_the_guard_for_each_host_that_cannot_enforce_it(lore, shop,
     assert cursor.startswith("Cursor cannot enforce")
     assert enforced.endswith("Claude Code, opencode.")
     settings = lore.folder / ".claude/settings.json"
-    settings.write_text(settings.read_text().replace("Bash|Read", "Read"))
+    settings.write_text(settings.read_text().replace("Bash|PowerShell|Read", "Read"))
     lore.ctl("init", "--yes", "--no-service", "--host=opencode", "--hooks=none")
     assert [" cannot enforce " in finding for finding in findings()] == [True] * 4

@@ -116,3 +116,10 @@ def exported(user):
 def exported_keys(user):
     """Those of the memories. An export also has documents and facts."""
     return [its["key"] for its in map(json.loads, exported(user).splitlines()) if "key" in its]
+
+
+def script(path, text):
+    path.parent.mkdir(parents=True, exist_ok=True)
+    path.write_text(f"#!/bin/sh\n{text}\n")
+    path.chmod(0o755)
+    return path

@@ -7,7 +7,7 @@ import sqlite3
 import pytest
 
 from tests.support.daemons import needs_denial, start_dying, start_unprivileged
-from tests.support.remotes import connect, document, store_of, sync, traces
+from tests.support.remotes import connect, document, script, store_of, sync, traces
 from tests.support.terminal import in_terminal
 from tests.support.transcripts import Claude, said
 from tests.support.user import Refusal, until
@@ -284,3 +284,15 @@ def test_a_team_store_that_cannot_be_deleted_is_not_said_to_be(member):
     stuck.chmod(0o700)
     user.ctl("store", "remove", "acme", "--force", "--yes")
     assert traces(user, WORD) == []
+
+
+def test_a_document_leaves_the_local_history_though_git_fails_right_after_the_remotes_is_replaced(laptop, remote):
+    trip = document(laptop, "me/trip.md", "A trip to Zanzibar\n")
+    sync(laptop)
+    script(remote.path / "hooks/post-receive", f"rm $0; touch {laptop.home}/stores/personal/.git/refs/heads/main.lock")
+    laptop.rpc("purge", documents=[trip])
+    laptop.rpc("backup")
+    assert not (remote.path / "hooks/post-receive").exists()
+    sync(laptop)
+    assert traces(laptop, WORD) == []
+    assert WORD.encode() not in remote.text().lower()

@@ -8,17 +8,10 @@ import threading
 import psutil
 import pytest
 
-from tests.support.remotes import connect, document, exported, free_port, store_of, sync
+from tests.support.remotes import connect, document, exported, free_port, script, store_of, sync
 from tests.support.user import BIN, is_gone, until
 
 pytestmark = pytest.mark.real_processes
-
-
-def script(path, text):
-    path.parent.mkdir(parents=True, exist_ok=True)
-    path.write_text(f"#!/bin/sh\n{text}\n")
-    path.chmod(0o755)
-    return path
 
 
 def children(user):

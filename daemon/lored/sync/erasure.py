@@ -32,7 +32,10 @@ class Erasure:
 
     def documents_still_here(self) -> layout.PurgeNote:
         """The purged documents that the local history may still have."""
-        already_erased = [layout.PURGES + name for name in self._erased_here()]
+        erased = {layout.PURGES + name for name in self._erased_here()}
+        # Until the remote's history is replaced, each sync brings it back here. So a purge is done once more then.
+        new_marks = {layout.PURGES + name for name in self._purge_files()} - erased
+        already_erased = [path for path in erased if layout.erased_mark_of(path) not in new_marks]
         return layout.purged_documents(self._folder, but=already_erased)
 
     def note_tainted(self) -> None:

@@ -59,9 +59,10 @@ def erase_on_remote(
         connection.push(commit, replacing=tip)
     except PushRefused as error:
         return None, f"Purged text is still in the remote's history, which could not be rewritten. {error}"
+    # The marks come last. Once they are here, the next pruning is the final one, so no ref may hold the old history.
+    repository.move({MAIN: commit, TIP: commit, BASE: commit})
     for path in marks:
         files.replace(repository.folder / path, b"")
-    repository.move({MAIN: commit, TIP: commit, BASE: commit})
     return commit, warn_of_other_refs(repository, connection)
 
 
