@@ -1,7 +1,10 @@
 """The daemon from cold, at rest, and under many sessions while it rebuilds its index."""
 
+import contextlib
 import random
 import statistics
+import subprocess
+import sys
 import threading
 from concurrent.futures import ThreadPoolExecutor
 
@@ -10,6 +13,7 @@ from tests.bench.rest import at_rest, resident
 from tests.bench.timing import event, p95, process
 
 SESSIONS, STARTS = 32, 15
+HURRIED_SESSIONS, PROMPTS_IN_A_ROW = 30, 4
 DEADLINE_SECONDS = 0.3
 
 
@@ -18,7 +22,7 @@ def measure(homes):
         home = homes.holding(homes.largest, model=model)
         print(f"\n{homes.largest:,} memories, {'with' if model else 'without'} the model")
         from_cold(home)
-        at_rest(home, "after a start")
+        at_full_speed(home)
         crowded(home)
         at_rest(home, "after that")
         homes.close()
@@ -37,11 +41,31 @@ def from_cold(home):
     )
 
 
-def crowded(home):
+def answerable_prompts(home):
     """Each prompt is a lesson's own start, so a hook that prints nothing has missed its deadline."""
-    hook, finished, peak = home.hook_command(), threading.Event(), 0
     prompts = [its["text"][:120] for its in coding.lessons()]
-    prompts = [text for text in prompts if home.rpc("context", prompt=text, cwd=home.shop)["text"]]
+    return [text for text in prompts if home.rpc("context", prompt=text, cwd=home.shop)["text"]]
+
+
+def at_full_speed(home):
+    """Each session sends its next prompt as soon as the last has come back, while two loops keep the cores busy."""
+    hook, prompts = home.hook_command(), answerable_prompts(home)
+
+    def session(seed):
+        chosen = random.Random(seed).sample(prompts, PROMPTS_IN_A_ROW)
+        payloads = (event("UserPromptSubmit", home.shop, str(random.random()), prompt=prompt) for prompt in chosen)
+        return [bool(process(hook, home.env, payload)[1]) for payload in payloads]
+
+    with contextlib.ExitStack() as stack:
+        for _ in range(2):
+            stack.callback(stack.enter_context(subprocess.Popen([sys.executable, "-c", "while True: pass"])).kill)
+        with ThreadPoolExecutor(HURRIED_SESSIONS) as pool:
+            answers = [answered for its in pool.map(session, range(HURRIED_SESSIONS)) for answered in its]
+    print(f"{HURRIED_SESSIONS} sessions at full speed on busy cores: {sum(answers)} of {len(answers)} prompts answered")
+
+
+def crowded(home):
+    hook, prompts, finished, peak = home.hook_command(), answerable_prompts(home), threading.Event(), 0
 
     def session(seed):
         chance, outcomes = random.Random(seed), []
