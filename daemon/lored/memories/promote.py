@@ -11,11 +11,10 @@ from msgspec.structs import replace
 from lored.callers.call import Call
 from lored.memories.remember import Receipt, receipt
 from lored.memories.team_handoffs import share_handoff
-from lored.model.caller import Caller
 from lored.model.details import FIX
 from lored.model.errors import Conflict, Forbidden, Invalid, LoreError, Unavailable
 from lored.model.lifecycles import ACTIVE
-from lored.model.memories import MEMORY, Change, Memory, short_id
+from lored.model.memories import Memory, short_id
 from lored.model.screen import check_namespace
 from lored.model.secrets import mask
 from lored.model.sharing import version_of
@@ -23,12 +22,11 @@ from lored.model.stores import OWN_STORES, REPO, RULE_FILES, is_team
 from lored.recall.addresses import find
 from lored.recall.ledger import Ledger
 from lored.repo_files.folder import FOLDERS, folders_in
-from lored.writer.provenance import provenance_of
-from lored.writer.records import WriteResult, current_memory
+from lored.writer.records import WriteResult
 from lored.writer.requests import Request
 from lored.writer.sharing import SharingWrites
-from lored.writer.writer import Draft
-from lored.writer.writes import Plan
+
+_NEW_KEY = "It has a new key, since the old one had words that you have edited out."
 
 
 class Promote(Request, frozen=True, kw_only=True):
@@ -106,20 +104,25 @@ async def _to_team(call: Call, memory: Memory, store: str, namespace: str | None
         memory.scope, namespace or memory.namespace, named=bool(namespace), store=store
     )
     written = await call.writer.submit(call.writes(SharingWrites).promote(memory, route))
-    # Otherwise the team's memory would count as never used, and `archive --unused` would take it from everyone.
-    ledger = call.service(Ledger)
-    for use in ledger.uses([memory.id]).values():
-        ledger.note_earlier_use(written.memory.id, use)
-    reply = await receipt(call, written)
+    reply = await _receipt_for(call, memory, written)
     return replace(reply, notices=[*reply.notices, *_handover_notices(memory, written)])
+
+
+async def _receipt_for(call: Call, memory: Memory, written: WriteResult) -> Receipt:
+    """Pass a promoted memory's uses on to any memory that takes its place, and return the receipt."""
+    if written.memory.id != memory.id:
+        # Otherwise that would count as never used, and `archive --unused` would take it from everyone.
+        ledger = call.service(Ledger)
+        for use in ledger.uses([memory.id]).values():
+            ledger.note_earlier_use(written.memory.id, use)
+    reply = await receipt(call, written)
+    return reply if written.memory.key == memory.key else replace(reply, notices=[*reply.notices, _NEW_KEY])
 
 
 def _handover_notices(memory: Memory, written: WriteResult) -> Iterator[str]:
     team = written.memory
     if memory.store not in OWN_STORES or memory.details.handoff:
         return
-    if team.key != memory.key:
-        yield "It has a new key, since the old one had words that you have edited out."
     if written.outcome == "proposed":
         yield "Until then, you are served your own version."
     elif version_of(team) != version_of(memory):
@@ -153,17 +156,9 @@ async def _to_repository(call: Call, memories: list[Memory]) -> Promoted:
         Path(checkout.root, FOLDERS[0], ".gitkeep").touch()
         notices.append("From now on, what you and your agents save for this repository is also written there.")
     call = await call.in_folder(call.workdir.cwd, "manage")
-    plans = [_plan_publication(memory, call.caller) for memory in memories if memory.store != REPO]
-    receipts = [await receipt(call, await call.writer.submit(plan)) for plan in plans]
+    receipts = [
+        await _receipt_for(call, memory, await call.writer.submit(call.writes(SharingWrites).publish(memory)))
+        for memory in memories
+        if memory.store != REPO
+    ]
     return Promoted(receipts, folders_in(checkout.root)[0], notices)
-
-
-def _plan_publication(memory: Memory, caller: Caller) -> Plan:
-    """Plan to mark a memory as one that is also written to its repository's memory files."""
-
-    def plan(draft: Draft) -> WriteResult:
-        change = Change(published=True)
-        draft.add(memory.store, memory.record, MEMORY, change, provenance_of(caller), time=caller.now)
-        return WriteResult(current_memory(draft, memory.store, memory.record), "revised", [], publish=True)
-
-    return plan

@@ -297,13 +297,26 @@ def derive_title(text: str) -> str:
 
 def derive_key(text: str) -> str:
     """Derive a key from a text: its first words, and a hash that tells apart texts that only start alike."""
-    words = re.findall(r"[^\W_]+", normalise_unicode("NFC", derive_title(text)).lower())
+    words = _words_for_key(derive_title(text))
     return "-".join(filter(None, ["-".join(words[:_KEY_WORDS])[:_KEY_START_CHARACTERS].rstrip("-"), _key_ending(text)]))
 
 
 def is_key_of(key: str, text: str) -> bool:
     """Whether a key was derived from this text."""
     return len(key.rpartition("-")[2]) == 8 and key.endswith(_key_ending(text))
+
+
+def has_words_of_key(text: str, key: str) -> bool:
+    """Whether a text has each word of a derived key, as a whole word. The key's limit may have cut its last word."""
+    start = key.rpartition("-")[0]
+    wanted, words = _words_for_key(start), set(_words_for_key(text))
+    if len(start) == _KEY_START_CHARACTERS:
+        words |= {word[: len(wanted[-1])] for word in words}
+    return words.issuperset(wanted)
+
+
+def _words_for_key(text: str) -> list[str]:
+    return re.findall(r"[^\W_]+", normalise_unicode("NFC", text).lower())
 
 
 def _looks_derived(key: str, text: str) -> bool:

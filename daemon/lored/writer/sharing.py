@@ -8,7 +8,7 @@ from lored.model.entries import derive_id
 from lored.model.errors import Conflict, Forbidden
 from lored.model.lifecycles import ACTIVE, ARCHIVED
 from lored.model.lineage import WrittenIn
-from lored.model.memories import MEMORY, Change, Memory, MemoryStatus, derive_key, short_id
+from lored.model.memories import MEMORY, Change, Memory, MemoryStatus, derive_key, has_words_of_key, short_id
 from lored.model.resolving import changes_in, entries_in_effect, rejected_proposals
 from lored.model.stores import OWN_STORES
 from lored.writer.changes import change_to_copy, with_identity
@@ -61,6 +61,18 @@ class SharingWrites(Writes):
             if memory.store in OWN_STORES and not memory.details.handoff and memory.handed_over != id_:
                 self._add(draft, memory, Change(handed_over=id_))
             return WriteResult(after, outcome, [])
+
+        return plan
+
+    def publish(self, promoted: Memory) -> Plan:
+        """Plan to mark a memory as one that is also written to its repository's files, under the name of its key."""
+
+        def plan(draft: Draft) -> WriteResult:
+            memory = current_memory(draft, promoted.store, promoted.record)
+            if not memory.published and _key_tells_of_earlier_text(memory):
+                memory = self._with_present_key(draft, memory)
+            self._add(draft, memory, Change(published=True))
+            return WriteResult(current_memory(draft, memory.store, memory.record), "revised", [], publish=True)
 
         return plan
 
@@ -154,8 +166,7 @@ class SharingWrites(Writes):
 
 def _key_tells_of_earlier_text(memory: Memory) -> bool:
     """Whether Lore made a key from words that have since been edited out, perhaps to keep them private."""
-    words = memory.key.split("-")[:-1]
-    return memory.reworded and any(word not in memory.text.lower() for word in words)
+    return memory.reworded and not has_words_of_key(memory.text, memory.key)
 
 
 def _promotion_id(draft: Draft, memory: Memory, store: str, record: str) -> str:
