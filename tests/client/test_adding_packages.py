@@ -2,7 +2,10 @@
 
 import json
 import shutil
+import signal
 import site
+import socket
+import subprocess
 import sys
 import zipfile
 from pathlib import Path
@@ -71,6 +74,25 @@ def test_with_no_wheel_for_this_system_init_says_so_and_search_goes_by_words(use
 def test_an_index_out_of_reach_is_not_taken_for_a_missing_wheel(user):
     closed = {"PIP_NO_INDEX": None, "PIP_INDEX_URL": f"http://127.0.0.1:{free_port()}", "PIP_RETRIES": "1"}
     assert "index could not be reached" in " ".join(PlainInstall(user, "onnxruntime").init(env=closed)["notes"])
+
+
+def test_ctrl_c_during_the_download_leaves_a_working_install_and_says_so(user):
+    argv = [*PlainInstall(user, "onnxruntime").lorectl, "init", "--yes", "--no-service", "--json"]
+    with socket.create_server(("127.0.0.1", 0)) as silent_index:
+        silent_index.settimeout(100)
+        url = f"http://127.0.0.1:{silent_index.getsockname()[1]}"
+        env = user.env | {"PIP_NO_INDEX": "0", "PIP_INDEX_URL": url}
+        # A shell's background job ignores this signal, and `lorectl` would inherit that.
+        before = signal.signal(signal.SIGINT, signal.default_int_handler)
+        try:
+            init = subprocess.Popen(argv, cwd=user.folder, env=env, stdin=subprocess.DEVNULL, stdout=subprocess.PIPE)
+        finally:
+            signal.signal(signal.SIGINT, before)
+        with init, silent_index.accept()[0]:
+            init.send_signal(signal.SIGINT)
+            reply = json.load(init.stdout)
+    assert (init.returncode, reply["hosts"]) == (0, ["claude"])
+    assert "You stopped the download" in " ".join(reply["notes"])
 
 
 @needs_model

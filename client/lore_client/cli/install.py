@@ -173,7 +173,10 @@ def init(**arguments: Any) -> int:
     if not args.dry_run:
         # The downloads come last, since they take longer than all the rest, and nothing that is shown needs them.
         if downloads and not first_look.was_stopped:
-            failures = list(_fetch_for_meaning(args, home, downloads, confirmed=bool(changes)))
+            try:
+                failures = list(_fetch_for_meaning(args, home, downloads, confirmed=bool(changes)))
+            except (KeyboardInterrupt, click.Abort):
+                failures = ["You stopped the download. Search goes by words until `lorectl init` finishes it."]
             notes += failures
             if not output.wants_json():
                 output.say_each(failures, "yellow")
