@@ -276,10 +276,10 @@ class TextIndex:
         during: Sequence[tuple[float, float]] = (),
     ) -> tuple[list[int], bool]:
         """The numbers of the rows that match best, in no order, and whether there may be more."""
-        any_term = Query.boolean_query([(Occur.Should, self._weighted(*pair)) for pair in weights.items()])
         conditions = [*self._conditions(filters), *_during(during)]
-        query = Query.boolean_query([(Occur.Must, any_term), *conditions])
         with _translating_errors():
+            any_term = Query.boolean_query([(Occur.Should, self._weighted(*pair)) for pair in weights.items()])
+            query = Query.boolean_query([(Occur.Must, any_term), *conditions])
             hits = None
             if not during and self._passes_most(filters):
                 hits = self._search_then_filter(any_term, conditions, limit)
