@@ -47,7 +47,8 @@ MADE_UP_WHEELS = [
     ("private", "acme_billing", "0.9.2", ""),
 ]
 COMMENT_MARKERS = {".py": "#", ".toml": "#", ".js": "//", ".rs": "//", ".c": "//", ".sql": "--", "Makefile": "#"}
-REGISTRIES = re.compile(r"\b(?:[\w-]+\.)*(?:npmjs\.(?:org|com)|pypi\.org|pypa\.io|pythonhosted\.org|crates\.io)\b")
+# Any public host that a tool names, in an address or as Cargo does, except those of manuals.
+REGISTRIES = re.compile(r"(?:(?<=://)(?!docs?\.)|(?<=location searched: ))[\w.-]+\.(?:org|com|io)\b")
 
 
 def run(*command: str | Path, **options) -> str:
