@@ -12,6 +12,7 @@ import pytest
 
 from lored.runtime import watcher as watching
 from lored.runtime.watcher import Hints, Watcher
+from tests.support.daemons import needs_denial, start_unprivileged
 from tests.support.user import until
 
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="is about inotify, and looks into /proc")
@@ -124,3 +125,18 @@ def test_an_unused_text_index_is_closed_and_opens_again_for_a_search(lore):
     assert lore.found("staging") == ["port"]
     lore.remember("Staging is rebuilt each night", key="rebuild")
     assert sorted(lore.found("staging")) == ["port", "rebuild"]
+
+
+@needs_denial
+@pytest.mark.real_processes
+def test_a_closed_text_index_opens_though_it_has_become_read_only(user):
+    start_unprivileged(user).remember("Staging listens on 5433", key="port")
+    user.ctl("wait")
+    pid = user.rpc("status")["pid"]
+    until(lambda: not tantivy_threads(pid), seconds=120, pause=0.2)
+    assert user.run(["chmod", "-R", "a-w", user.home / "index"]).returncode == 0
+    assert user.found("staging") == ["port"]
+    assert user.run(["chmod", "-R", "u+w", user.home / "index"]).returncode == 0
+    user.remember("Staging is rebuilt each night", key="rebuild")
+    user.ctl("wait")
+    assert sorted(user.found("staging")) == ["port", "rebuild"]

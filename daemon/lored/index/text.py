@@ -13,6 +13,7 @@ import math
 import os
 import re
 import sqlite3
+import tempfile
 import zlib
 from collections import Counter, defaultdict
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
@@ -138,6 +139,15 @@ class _OpenIndex:
         self.searcher = self.index.searcher()
 
 
+def _searcher_by_links(folder: Path) -> tantivy.Searcher:
+    """Open an index whose folder is read-only. Tantivy writes a lock file even to read, so it is given links."""
+    with tempfile.TemporaryDirectory() as links:
+        for path in folder.iterdir():
+            if path.suffix != ".lock":
+                Path(links, path.name).symlink_to(path)
+        return _OpenIndex(Path(links)).searcher
+
+
 class TextIndex:
     def __init__(self, folder: Path, db: sqlite3.Connection) -> None:
         self._folder = folder / _FOLDER
@@ -148,6 +158,7 @@ class TextIndex:
         # The rows whose committed document has been replaced by one in the overlay.
         self._outdated: set[int] = set()
         self._open: _OpenIndex | None = None
+        self._read_only_searcher: tantivy.Searcher | None = None
         self._idle_ticks = 0
         with _translating_errors():
             self._adopt_commit()
@@ -306,7 +317,7 @@ class TextIndex:
         """
         self._idle_ticks += 1
         if self._idle_ticks > _IDLE_TICKS and not self._overlay:
-            self._open = None
+            self._open = self._read_only_searcher = None
 
     def _opened(self) -> _OpenIndex:
         self._idle_ticks = 0
@@ -319,7 +330,11 @@ class TextIndex:
 
     @property
     def _searcher(self) -> tantivy.Searcher:
-        return self._opened().searcher
+        if self._open or os.access(self._folder, os.W_OK) or not self.exists():
+            return self._opened().searcher
+        self._idle_ticks = 0
+        self._read_only_searcher = self._read_only_searcher or _searcher_by_links(self._folder)
+        return self._read_only_searcher
 
     def _search(self, query: Query, limit: int) -> _Hits:
         return self._searcher.search(query, limit, count=False).hits
