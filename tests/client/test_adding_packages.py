@@ -16,6 +16,7 @@ from lore_client import __version__
 from tests.support.installs import Install
 from tests.support.meaning import MODEL, needs_model
 from tests.support.remotes import free_port
+from tests.support.user import until
 
 pytestmark = pytest.mark.real_processes
 SITE_PACKAGES = Path(site.getsitepackages([sys.prefix])[0])
@@ -102,7 +103,7 @@ def test_the_packages_are_announced_and_added_and_the_running_daemon_uses_them(u
     shutil.copytree(MODEL, user.home / "models" / MODEL.name)
     assert "adds onnxruntime" in install.init("--dry-run")["model"]
     pid = install.ask("start")["pid"]
-    assert "Run `lorectl init` to add them" in str(user.rpc("status")["problems"])
+    until(lambda: "Run `lorectl init` to add them" in str(user.rpc("status")["problems"]))
     install.init()
     assert user.rpc("wait")["semantic"]
     assert [user.rpc("status")[name] for name in ("pid", "problems")] == [pid, []]

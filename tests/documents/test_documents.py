@@ -120,6 +120,7 @@ def test_a_watched_folder_takes_its_repositorys_scope_honours_gitignore_and_is_n
     append(shop / "docs/sub/.gitignore", "keep.md\n")
     until(lambda: len(sources(lore, "narwhal", cwd=shop)) == 2)
     lore.ctl("config", "set", "exclude", "~/vault")
+    until(lambda: sources(lore, "narwhal", scope="*") == [f"{shop}/docs/guide.md:1"])
     lore.ctl("watch", "remove", "docs", cwd=shop)
     assert sources(lore, "narwhal", scope="*") == []
     assert all(

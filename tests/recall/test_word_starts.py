@@ -43,6 +43,12 @@ def test_a_short_word_and_a_mere_stem_are_not_completed(lore):
     assert (lore.found("log"), lore.found("parse")) == (["rotation"], [])
 
 
+def test_a_known_word_with_a_number_is_not_completed_but_the_start_of_a_hash_is(lore):
+    texts = {"short": "Fixed in ticket12.", "long": "Fixed in ticket128.", "commit": "Broken by 4fe19c07ab52."}
+    lore.remember_all({"key": key, "text": text} for key, text in texts.items())
+    assert (lore.found("ticket12"), lore.found("4fe19c0")) == (["short"], ["commit"])
+
+
 def test_the_start_of_a_word_is_found_after_a_restart_and_only_where_it_may_be_seen(lore, shop):
     lore.remember(MEMORIES["cluster"], key="cluster", cwd=shop)
     lore.rpc("reindex")

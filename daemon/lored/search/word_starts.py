@@ -13,6 +13,7 @@ from lored.recall.search import TermWeights, filters_for, search
 _MOST_TERMS = 3
 _WORD = re.compile(r"[^\W_]{3,}")
 # A word that some memory has as it stands is completed only from this length on, or "log" would find every "login".
+# One with a digit is then never completed, since "ticket12" is not the start of "ticket128" to anyone.
 _LETTERS_IF_WHOLE = 6
 _MOST_COMPLETIONS = 12
 # A stem is seldom shorter than its word by more letters than this.
@@ -43,8 +44,9 @@ def _words_to_complete(query: str, terms: list[str], weighed: TermWeights) -> di
     """The query's words that may be the start of longer ones, each by its term."""
     words = {}
     for word in _WORD.findall(fold(query)):
+        is_long_word = word.isalpha() and len(word) >= _LETTERS_IF_WHOLE
         for term in terms_of(word):
-            if term in terms and (len(word) >= _LETTERS_IF_WHOLE or term not in weighed.weights):
+            if term in terms and (is_long_word or term not in weighed.weights):
                 words[term] = word
     return words
 
