@@ -34,3 +34,18 @@ def test_find_and_rsync_are_refused_if_they_reach_a_guarded_file(lore, shop, ctl
         "rsync -a --delete src/ /tmp/out/",
     ]
     assert [line for line in others if stopped(lore, shop, command=line)] == []
+
+
+@pytest.mark.parametrize("path", ["**/generated/", "generated/", "**/generated/**", "src/*/generated/*.ts", "*.gen.ts"])
+def test_a_folder_is_not_removed_with_a_file_that_a_pattern_guards_at_any_depth(lore, shop, ctl, path):
+    files = ["src/api/generated/api.gen.ts", "src/cart/cart.ts", "web/node_modules/sdk/generated/sdk.gen.ts"]
+    for name in (*files, "src/api/generated/__pycache__/api.pyc"):
+        (shop / name).parent.mkdir(parents=True, exist_ok=True)
+        (shop / name).write_text("text")
+    (shop / ".gitignore").write_text("node_modules/\n")
+    ctl("rule", "add", "Never edit the generated client", "--guard", "--path", path)
+    writing = ["rm -r src", "rm -rf src/api", "cd src; rm -rf *", "mv src/api old", "find . -name '*.ts' -delete"]
+    assert [line for line in writing if "change src/api" not in stopped(lore, shop, command=line)] == []
+    others = ["rm -r src/cart", "rm -rf web/node_modules", "rm -rf web/node_modules/sdk", "rm -rf web", "rm -r build"]
+    others += ["find . -name '*.pyc' -delete", "find . -name __pycache__ -exec rm -rf {} +"]
+    assert [line for line in others if stopped(lore, shop, command=line)] == []

@@ -1,24 +1,21 @@
 """The folders that hold documents, and which of their files count. A single watched file is a root too."""
 
-import functools
 import os
 from collections.abc import Callable, Iterator
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
-from lore_client import files
 from lored.documents.obsidian import Templates
 from lored.model.caller import PUBLIC
-from lored.model.coverage import is_glob
 from lored.model.graph import code_owners
 from lored.model.lineage import WrittenIn
 from lored.system import disk
 from lored.system.config.workdirs import workdir_of
+from lored.system.gitignore import IgnoreRules
 from lored.system.repositories import find_checkout
 
 MARKDOWN = (".md", ".markdown", ".mdx")
 TEXT = (".txt", ".text", ".rst", ".adoc", ".org")
-_MAX_GITIGNORE_BYTES = 1 << 20
 
 
 def is_document(path: Path) -> bool:
@@ -84,18 +81,14 @@ class Lister:
         self._top = root.folder
         self._is_off = is_off
         checkout = find_checkout(str(root.folder)) if root.namespace else None
-        self._repository = Path(checkout.root) if checkout else None
-        self._excludes = Path(checkout.common_dir, "info/exclude") if checkout else None
-        self._rules_in = functools.cache(_read_rules)
-        self._sources_for = functools.cache(self._find_rule_sources)
+        self._ignore_rules = IgnoreRules(checkout) if checkout else None
 
     @property
     def rule_files(self) -> set[Path]:
         """The files that decide what is listed, and that lie outside `folders`."""
-        if self._repository is None or self._excludes is None or not self.folders:
+        if self._ignore_rules is None or not self.folders:
             return self._templates.settings_files
-        above = (base / ".gitignore" for base in self._top.parents if base.is_relative_to(self._repository))
-        return {*self._templates.settings_files, self._excludes, *above}
+        return {*self._templates.settings_files, *self._ignore_rules.files_above(self._top)}
 
     def files_at(self, place: Path) -> Iterator[Path]:
         """The files at or below a path in the root. Of a nested repository only `.git` is listed, to report it."""
@@ -141,36 +134,6 @@ class Lister:
             return False
         if os.path.islink(path) and (is_folder or not path.resolve().is_relative_to(self._top.resolve())):
             return False  # A repository must not be able to name a file outside itself.
-        if self._is_ignored(path, is_folder):
+        if self._ignore_rules and self._ignore_rules.ignores(path, is_folder=is_folder):
             return False
         return not (is_folder and (self._is_off(path) or self._templates.hold(path)))
-
-    def _is_ignored(self, path: Path, is_folder: bool) -> bool:
-        name = f"{path.name}/" if is_folder else path.name
-        # The nearest file with a matching rule decides.
-        for file, prefix in self._sources_for(path.parent):
-            if (rules := self._rules_in(file)) and (verdict := rules.check_file(prefix + name).include) is not None:
-                return bool(verdict)
-        return False
-
-    def _find_rule_sources(self, folder: Path) -> list[tuple[Path, str]]:
-        """The files whose rules may apply in a folder, nearest first, each with the folder's path as it sees it."""
-        if self._repository is None or self._excludes is None:
-            return []
-        bases = [base for base in (folder, *folder.parents) if base.is_relative_to(self._repository)]
-        sources = [*((base / ".gitignore", base) for base in bases), (self._excludes, self._repository)]
-        return [(file, "".join(f"{part}/" for part in folder.relative_to(base).parts)) for file, base in sources]
-
-
-def _read_rules(file: Path) -> Any:
-    import pathspec
-
-    try:
-        if file.is_file() and file.stat().st_size <= _MAX_GITIGNORE_BYTES:
-            lines = files.decode(file.read_bytes()).text.splitlines()
-            return pathspec.GitIgnoreSpec.from_lines(filter(is_glob, lines))
-    except PermissionError:
-        raise
-    except (OSError, ValueError):
-        pass
-    return None

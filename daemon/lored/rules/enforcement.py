@@ -3,8 +3,6 @@
 A rule is binding if it is a guard, which refuses the act, or is marked `before`, which holds it once.
 """
 
-import fnmatch
-import itertools
 import os
 import re
 from collections.abc import Iterable, Iterator
@@ -24,14 +22,13 @@ from lored.model.memories import Memory, body_checksum, one_line, shorten
 from lored.model.screen import sanitize
 from lored.recall.injection import WHOLE, InjectedItem, Injection, cost, defuse, id_and_source, staleness_of
 from lored.recall.visibility import visible
-from lored.rules.acts import Act, Run, Write, act_of
+from lored.rules.acts import Act, Run, act_of
 from lored.rules.delivery import files_in_scope
+from lored.rules.guarded_files import GuardedFiles
 from lored.rules.written_files import ANY_FILE
 
 _MOST_RULES = 1_000
 _MOST_REASONS = 3
-# How many folders of a guarded path are listed to see whether `find` would pick a file there.
-_MOST_LISTINGS = 50
 _REFUSED = (
     "Lore refused this call, and none of it ran. The user has made this rule binding, so do not reach the same end "
     "another way. If it has to be done, ask the user."
@@ -67,13 +64,14 @@ def breaches_of(rows: Rows, caller: Caller, act: Act) -> list[Breach]:
             paths = (os.path.realpath(write.path).replace(os.sep, "/") for write in act.writes)
             files = replace_surrogates("\n".join(paths))
     rules = (row.memory() for row in rules_filed_under(rows, caller, words, files))
-    breaches = (Breach(rule, deed) for rule in rules if (deed := next(_deeds(rule, caller.place, act), None)))
+    guarded = GuardedFiles(caller.place)
+    breaches = (Breach(rule, deed) for rule in rules if (deed := next(_deeds(rule, caller.place, act, guarded), None)))
     return [breach for breach in breaches if not copies.is_replaced(rows, breach.rule, caller.place.root)]
 
 
-def _deeds(rule: Memory, place: Place, act: Act) -> Iterator[str]:
+def _deeds(rule: Memory, place: Place, act: Act, guarded: GuardedFiles) -> Iterator[str]:
     if not rule.details.commands:
-        yield from (f"change {file}" for write in act.writes if (file := _guarded_file(rule, place, write)))
+        yield from (f"change {file}" for write in act.writes if (file := guarded.changed_by(rule, write)))
     for command in rule.details.commands:
         pattern = pattern_of(command)
         runs = (run for run in act.runs if pattern and run.matches(pattern))
@@ -143,50 +141,6 @@ def _is_started_like(run: Run, advised: Run) -> bool:
         return program_of(run.launcher) == program_of(advised.launcher)
     start, advised_start = run.launcher or run.words[0], advised.launcher or advised.words[0]
     return start in (advised_start, f"./{advised_start}")
-
-
-def _guarded_file(rule: Memory, place: Place, write: Write) -> str | None:
-    """The path, from the repository's root, that a write would change and that the rule covers."""
-    for file in files_in_scope(place, rule.scope, [write.path]):
-        if file != "." and (covers(rule, file) or _is_guarded_folder(rule, file, write.path)):
-            return file
-        if write.removes_tree:
-            return next(_guarded_inside(rule, write.path, "" if file == "." else f"{file}/"), None)
-        if write.picked_name:
-            return next(_guarded_picks(rule, write, file.removesuffix(ANY_FILE)), None)
-    return None
-
-
-def _guarded_picks(rule: Memory, write: Write, prefix: str) -> Iterator[str]:
-    """Yield the rule's files that `find` would pick in a folder, whose path from the root is `prefix`."""
-    searched = os.path.dirname(write.path)
-    for guarded in _guarded_inside(rule, searched, prefix):
-        files = [guarded]
-        start = os.path.join(searched, guarded.removeprefix(prefix))
-        for folder, subfolders, names in itertools.islice(os.walk(start), _MOST_LISTINGS):
-            # Agents clear Python's caches all over a repository, and nobody means a guard to keep those.
-            if "__pycache__" in subfolders:
-                subfolders.remove("__pycache__")
-            files += [f"{guarded}{folder.removeprefix(start)}/{name}".replace(os.sep, "/") for name in names]
-        picked = (file for file in files if fnmatch.fnmatchcase(os.path.basename(file), write.picked_name))
-        yield from (file for file in picked if covers(rule, file))
-
-
-def _is_guarded_folder(rule: Memory, file: str, path: str) -> bool:
-    """Whether a path is a folder, or is new and named like one, and the rule covers whatever is put in it."""
-    is_folder = os.path.isdir(path) or not (os.path.lexists(path) or os.path.splitext(path)[1])
-    if not (is_folder and covers(rule, f"{file}/{ANY_FILE}")):
-        return False
-    exceptions = tuple(glob[1:] for glob in rule.paths if glob.startswith("!"))
-    return not (exceptions and covers(replace(rule, paths=exceptions), file))
-
-
-def _guarded_inside(rule: Memory, folder: str, prefix: str) -> Iterator[str]:
-    """Yield those of a rule's paths that exist inside a folder, whose path from the root is `prefix`."""
-    for path in rule.paths or [rule.details.section or ""]:
-        fixed = re.sub(r"[^/]*[*?].*", "", path).removeprefix("./").strip("/")
-        if fixed.startswith(prefix) and fixed and os.path.lexists(os.path.join(folder, fixed.removeprefix(prefix))):
-            yield fixed
 
 
 def reason_for(breaches: list[Breach]) -> Injection:
