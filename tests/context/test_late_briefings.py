@@ -2,6 +2,7 @@
 
 import json
 import time
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
@@ -35,6 +36,16 @@ def test_a_briefing_that_its_hook_gave_up_on_comes_with_the_next_prompt(lore, sh
         lore.start()
     assert LESSON in hello(lore, shop)
     assert hello(lore, shop) == ""
+
+
+def test_a_prompt_that_overtakes_the_start_leaves_the_briefing_to_it(lore):
+    # The first start in a clone waits for its commits to be read, and Copilot sends the prompt meanwhile.
+    clone = lore.repository("clone", "git@github.com:acme/shop.git")
+    with ThreadPoolExecutor(1) as pool:
+        start = pool.submit(lore.hook, "SessionStart", clone, source="startup")
+        answers = []
+        until(lambda: answers.append(hello(lore, clone)) or start.done())
+    assert (LESSON in start.result(), set(answers)) == (True, {""})
 
 
 def test_a_subagents_late_briefing_comes_after_its_next_call(lore, shop):

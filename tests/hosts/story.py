@@ -7,6 +7,8 @@ ERROR = "ledgerd: cannot bind quota socket (EQUOTA17)"
 FIX = "run scripts/reset-quota.sh first"
 REMEDY = f'When you see "{ERROR}", {FIX}.'
 FAILING = shell(f"echo '{ERROR}' >&2; exit 1")
+# Qwen Code stops reading when a command exits, so on a busy machine it loses the output of one that exits at once.
+LINGER = "sleep 0.3"
 # Prints the error's words, and succeeds.
 HARMLESS = shell(f"echo '{ERROR}'")
 ASKING = "the same error came up 3 times"

@@ -4,6 +4,7 @@ import contextlib
 
 import pytest
 
+from tests.hosts.story import LINGER
 from tests.support.copilot import Copilot
 from tests.support.gemini import Gemini
 from tests.support.hosts import Claude, Codex, Opencode
@@ -37,7 +38,8 @@ def hosts(user):
 
 def install_programs(user, name):
     """Put two programs on the user's PATH. The one named `name` fails, and the one with a 3 after it works."""
-    bodies = {name: f"echo '{name}: error: unsupported script version 3' >&2; exit 1", f"{name}3": "echo Done."}
+    failing = f"echo '{name}: error: unsupported script version 3' >&2; {LINGER}; exit 1"
+    bodies = {name: failing, f"{name}3": "echo Done."}
     for program, body in bodies.items():
         path = user.folder / "programs" / program
         path.write_text(f"#!/bin/sh\n{body}\n")

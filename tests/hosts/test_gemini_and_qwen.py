@@ -5,7 +5,7 @@ import json
 
 import pytest
 
-from tests.hosts.story import ASKING, FAILING, FIX, LESSON, REMEDY, counts, fill_briefing, pin
+from tests.hosts.story import ASKING, ERROR, FIX, LESSON, LINGER, REMEDY, counts, fill_briefing, pin
 from tests.support.gemini import Gemini
 from tests.support.model import ScriptedModel, remember, say, shell, use
 from tests.support.qwen import Qwen
@@ -13,6 +13,7 @@ from tests.support.user import BIN
 
 pytestmark = pytest.mark.hosts
 
+FAILING = shell(f"echo '{ERROR}' >&2; {LINGER}; exit 1")
 INSTEAD, REGENERATE = "Leave the tangerines alone", "Edit the quince schema"
 RULE = "Paginate clementine endpoints with a cursor"
 REFUNDS = "Refund webhooks are retried by the kumquat worker."

@@ -2,6 +2,8 @@
 
 import json
 import re
+import socket
+import tempfile
 
 import pytest
 
@@ -61,8 +63,23 @@ def test_the_whole_loop_in_a_server_that_outlives_its_turns(opencode, user, shop
         assert counts(ASKING, requests) == [0, 1]
 
 
+@pytest.fixture
+def silent_socket():
+    with tempfile.TemporaryDirectory() as folder, socket.socket(socket.AF_UNIX) as listener:
+        listener.bind(f"{folder}/silent")
+        listener.listen()
+        yield listener.getsockname()
+
+
+def with_constants(script, **values):
+    for name, value in values.items():
+        (line,) = re.findall(rf"(?m)^const {name} = .*", script)
+        script = script.replace(line, f"const {name} = {json.dumps(value)}")
+    return script
+
+
 def test_a_hook_that_is_missing_hangs_or_prints_garbage_neither_fails_nor_stalls_a_prompt(
-    opencode, user, shop, throwing
+    opencode, user, shop, throwing, silent_socket
 ):
     plugin, hung, heard = opencode.folder / "plugins/lore.js", user.folder / "hung", user.folder / "heard"
     opencode.keep_offline(shop / ".opencode")
@@ -71,11 +88,11 @@ def test_a_hook_that_is_missing_hangs_or_prints_garbage_neither_fails_nor_stalls
     hooks = [["/no/such/hook"], ["sh", "-c", f"cat >>{heard}; echo $$ >>{hung}; exec sleep 600"], ["yes", "garbage"]]
     # Each copy of the plugin gets one of the broken hooks. The real one is loaded before them.
     for number, hook in enumerate([*hooks, *(["echo", text] for text in printing)]):
-        copy, replaced = re.subn(
-            r"(?m)^const HOOK = .*", lambda _, hook=hook: f"const HOOK = {json.dumps(hook)}", plugin.read_text()
-        )
-        assert replaced == 1
+        copy = with_constants(plugin.read_text(), HOOK=hook, SOCKET="")
         (shop / f".opencode/plugins/broken{number}.js").write_text(copy)
+    # Another copy asks a daemon that takes the connection and never answers.
+    silent = with_constants(plugin.read_text(), HOOK=["true"], SOCKET=silent_socket)
+    (shop / ".opencode/plugins/silent.js").write_text(silent)
     with opencode.serving(shop):
         requests = opencode.turn("Hello.", FAILING, throwing)
         # The start, the prompt, both failures and the end. Left alone, each would outlast the test's time limit.

@@ -54,6 +54,8 @@ class Sessions(Service):
         self._announced: dict[str, CallOrigin] = {}
         # For each host, session and subagent, the events whose answers are put off until its next event.
         self._postponed: dict[tuple[str | None, ...], list[Event]] = {}
+        # For each host and session whose start is being answered, when that hook will give up.
+        self._start_deadlines: dict[tuple[str | None, str | None], float] = {}
         # For each host and session, the latest prompts. They are never written to the ledger.
         self._prompts: dict[tuple[str | None, str | None], tuple[str, ...]] = {}
         # For each session, the memories that weakly match its task.
@@ -82,6 +84,10 @@ class Sessions(Service):
             return True
         _remember(self._reported, digest, (wiring, now))
         return False
+
+    def expect_start(self, host: str | None, session: str | None, deadline: float) -> None:
+        """Note that a start's hook is waiting for its briefing. Copilot sends the first prompt meanwhile."""
+        _remember(self._start_deadlines, (host, session), deadline)
 
     def respond(
         self,
@@ -113,8 +119,9 @@ class Sessions(Service):
             self._prepare_request(session, event, caller, settings)
         agent = (caller.host, caller.session, caller.subagent)
         waiting = self._postponed.pop(agent, [])
-        # A start may have come while the daemon was down, or before it restarted.
-        if session and not (waiting or caller.subagent or event.began) and self._ledger.is_owed_briefing(caller):
+        if event.kind == "session_start":
+            self._start_deadlines.pop((caller.host, caller.session), None)
+        if session and not (waiting or caller.subagent or event.began) and self._has_missed_briefing(caller):
             waiting = [Event(kind="session_start")]
         events = _queued(waiting, event) if hasattr(settings.budgets, event.kind) else waiting
         if event.answerable and is_in_time():
@@ -135,6 +142,11 @@ class Sessions(Service):
         if postponed and session:
             _remember(self._postponed, agent, postponed)
         return ""
+
+    def _has_missed_briefing(self, caller: Caller) -> bool:
+        """Whether the session's start went unanswered, because the daemon was down or has restarted since."""
+        is_being_answered = caller.now.timestamp() < self._start_deadlines.get((caller.host, caller.session), 0)
+        return not is_being_answered and self._ledger.is_owed_briefing(caller)
 
     def _occasion(self, session: int | None, events: list[Event], caller: Caller) -> Occasion:
         prompts = self._prompts.get((caller.host, caller.session), ())

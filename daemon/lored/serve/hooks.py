@@ -153,6 +153,8 @@ async def _reason_to_stop(daemon: Daemon, origin: Origin, event: Event, deadline
 
 async def _respond(daemon: Daemon, origin: Origin, event: Event, deadline: float) -> tuple[str, str]:
     """Return a text for the model, and one for the user."""
+    if event.kind == "session_start":
+        daemon.services.get(Sessions).expect_start(origin.host, event.session, deadline)
     warning = ""
     failing = daemon.runtime.jobs.long_failing(time.time())
     if failing and event.kind == "session_start" and not event.forgotten:
