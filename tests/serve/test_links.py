@@ -2,8 +2,6 @@
 
 import contextlib
 import json
-import random
-import socket
 import threading
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
@@ -11,6 +9,7 @@ import pytest
 from playwright.sync_api import expect
 
 from tests.serve.test_browser import fetch, ports
+from tests.support.browser import choose_own_port
 
 pytestmark = pytest.mark.browser
 MEMORY = "Staging has tangerine"
@@ -18,13 +17,8 @@ MEMORY = "Staging has tangerine"
 
 @pytest.fixture
 def port(lore):
-    """The page's port. It is below those that the system hands out, so no other test gets it during a restart."""
-    for port in random.SystemRandom().sample(range(10_000, 30_000), 50):
-        with contextlib.suppress(OSError), socket.create_server(("127.0.0.1", port)):
-            break
-    lore.ctl("config", "set", "ui.port", port)
     lore.remember(MEMORY, key="staging")
-    return port
+    return choose_own_port(lore)
 
 
 @contextlib.contextmanager

@@ -5,7 +5,7 @@ from pathlib import Path
 import pytest
 from playwright.sync_api import expect
 
-from tests.support.browser import HOSTILE, furnish, press, settle
+from tests.support.browser import HOSTILE, choose_own_port, furnish, press, settle
 from tests.support.guards import stopped
 from tests.support.remotes import Remote
 from tests.support.user import until
@@ -24,6 +24,7 @@ VIEWS = {
 @pytest.fixture
 def page(visit, lore, shop, tmp_path):
     furnish(lore, shop, tmp_path)
+    choose_own_port(lore)
     return visit(lore)
 
 

@@ -1,8 +1,10 @@
 """The real Chromium on Lore's page, and a home with something for every view."""
 
 import contextlib
+import random
 import re
 import shutil
+import socket
 
 from playwright.sync_api import expect, sync_playwright
 
@@ -32,6 +34,15 @@ def launch_options(home):
 def chromium(home):
     with sync_playwright() as playwright:
         yield playwright.chromium.launch(**launch_options(home))
+
+
+def choose_own_port(user):
+    """Give the page a port below those that the system hands out, so no other test gets it while the daemon is down."""
+    for port in random.SystemRandom().sample(range(10_000, 30_000), 50):
+        with contextlib.suppress(OSError), socket.create_server(("127.0.0.1", port)):
+            break
+    user.rpc("set_config", key="ui.port", value=str(port))
+    return port
 
 
 def enter(browser, user, link="/explore", **options):
