@@ -60,6 +60,7 @@ DAMAGE = {
     "a value in the rows": lambda index: (rows := next(index.glob("*/rows.db"))).write_bytes(
         rows.read_bytes().replace(b"is revised", b"is REVISED")
     ),
+    "deletions": lambda index: overwrite(index.glob("*/text/*.del"), 0),
     "postings": lambda index: overwrite(index.glob("*/text/*.idx"), 0.1),
 }
 
@@ -73,6 +74,25 @@ def test_after_any_damage_to_the_index_everything_answers_as_before(filled, shop
     assert answers(filled, shop) == before
     assert filled.rpc("wait")["problems"] == []
     assert len([path for path in (filled.home / "index").iterdir() if path.is_dir() and path.name != "episodes"]) == 1
+
+
+def test_a_commit_that_was_killed_leaves_no_reason_to_build_the_index_anew(filled, shop, tmp_path):
+    filled.rpc("wait")
+    (text,) = (filled.home / "index").glob("*/text")
+    last_commit = shutil.copytree(text, tmp_path / "last commit", ignore=shutil.ignore_patterns(".*"))
+    filled.remember("The queue is revised", key="k5", cwd=shop)
+    before = answers(filled, shop)
+    filled.rpc("wait")
+    filled.stop()
+    # The newer commit has begun its files, and has not replaced the list of segments.
+    begun = [path for path in text.glob("[!.]*") if not (last_commit / path.name).exists()]
+    assert {".del", ".term"} <= {path.suffix for path in begun}
+    for path in begun:
+        path.write_bytes(b"")
+    shutil.copytree(last_commit, text, dirs_exist_ok=True)
+    filled.ctl("wait")
+    assert answers(filled, shop) == before
+    assert list((filled.home / "index").glob("*/text")) == [text]
 
 
 def test_the_index_may_be_deleted_under_a_running_daemon(filled, shop):

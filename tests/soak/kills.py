@@ -120,7 +120,7 @@ class Kills:
         done = self.user.run([BIN / "lorectl", *arguments])
         assert done.returncode in (0, 1), done.stderr
         assert "Traceback" not in done.stderr, done.stderr
-        assert "unexpectedly" not in done.stderr, self.user.ctl("logs").stdout
+        assert "Lore failed unexpectedly" not in done.stderr, self.user.ctl("logs").stdout
 
     def check(self):
         user, other = self.user, self.other

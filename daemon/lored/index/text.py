@@ -40,7 +40,7 @@ _MAX_TIES = 2_000
 _MAX_EXACT_COUNT = 500
 # An index that has not been used for this many of the scheduler's ticks is closed.
 _IDLE_TICKS = 4
-_SEGMENT_FILES = (".idx", ".term", ".pos", ".store", ".fast", ".fieldnorm", ".del")
+_SEGMENT_FILES = (".idx", ".term", ".pos", ".store", ".fast", ".fieldnorm")
 
 _builder = tantivy.SchemaBuilder()
 _builder.add_integer_field("n", indexed=True, fast=True)
@@ -109,6 +109,8 @@ def _commit(
     # A writer holds threads and a memory arena, so each commit opens its own and closes it.
     writer = index.writer(_WRITER_BYTES, 1)
     try:
+        # A commit that was killed may have left a file with the name that this one needs for its deletions.
+        writer.garbage_collect_files()
         if afresh:
             writer.delete_all_documents()
         writer.delete_documents_by_query(_is_number([_POSITION]))
@@ -239,8 +241,10 @@ class TextIndex:
 
     def verify(self) -> None:
         """Check each file against the checksum in its footer, which tantivy writes but never reads. Blocks."""
-        for path in self._folder.iterdir():
-            if path.suffix in _SEGMENT_FILES and not _is_intact(path):
+        with _translating_errors():
+            paths = _committed_files(self._folder)
+        for path in paths:
+            if not _is_intact(path):
                 raise IndexUnusable(f"its file {path.name} is damaged")
 
     def rough_frequency(self, term: str) -> int:
@@ -428,6 +432,19 @@ def _during(spans: Sequence[tuple[float, float]]) -> list[tuple[Occur, Query]]:
 
 def _is_number(numbers: list[int]) -> Query:
     return Query.term_set_query(_SCHEMA, "n", numbers)
+
+
+def _committed_files(folder: Path) -> list[Path]:
+    """The files of the last commit. Others may be half written, by a commit that was killed."""
+    if not (folder / "meta.json").exists():
+        return []
+    names = []
+    for segment in msgspec.json.decode((folder / "meta.json").read_bytes())["segments"]:
+        stem = segment["segment_id"].replace("-", "")
+        names += [stem + suffix for suffix in _SEGMENT_FILES]
+        if segment["deletes"]:
+            names.append(f"{stem}.{segment['deletes']['opstamp']}.del")
+    return [folder / name for name in names]
 
 
 def _is_intact(path: Path) -> bool:
