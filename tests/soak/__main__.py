@@ -3,6 +3,7 @@
 import argparse
 import os
 import random
+import shutil
 import sys
 import tempfile
 from pathlib import Path
@@ -22,9 +23,11 @@ def main():
     if options.rounds and not options.apart:
         os.execvp(APART[0], [*APART, sys.executable, "-m", __package__, "--apart", *sys.argv[1:]])
     for trial, size in ((Kills, options.kills), (Faults, options.rounds)):
-        with tempfile.TemporaryDirectory() as folder:
-            if size:
-                trial(Path(folder), random.Random(options.seed)).run(size)
+        if size:
+            folder = Path(tempfile.mkdtemp(prefix="lore-soak-"))
+            print(f"{trial.__name__} in {folder}, which is kept if this fails.", flush=True)
+            trial(folder, random.Random(options.seed)).run(size)
+            shutil.rmtree(folder)
 
 
 main()

@@ -126,8 +126,9 @@ class Kills:
         user, other = self.user, self.other
         user.ctl("compile", timeout=1800)
         sync(user, other, user)
-        assert user.json("wait", timeout=1800)["problems"] == other.json("wait", timeout=1800)["problems"] == []
         for its in (user, other):
+            problems = its.json("wait", timeout=1800)["problems"]
+            assert problems == [], problems
             self.clients.check(its)
             for name in self.services:
                 assert [fact["sentence"] for fact in its.rpc("graph", entity=name)["facts"]] == [
