@@ -128,7 +128,8 @@ class Kills:
         sync(user, other, user)
         for its in (user, other):
             problems = its.json("wait", timeout=1800)["problems"]
-            assert problems == [], problems
+            # A kill can end a write between two pages. That write was not acknowledged, and its line is set aside.
+            assert all("set aside because it is cut short" in problem for problem in problems), problems
             self.clients.check(its)
             for name in self.services:
                 assert [fact["sentence"] for fact in its.rpc("graph", entity=name)["facts"]] == [
@@ -140,3 +141,4 @@ class Kills:
         until(lambda: all(not its.is_running() or is_gone(its.pid) for its in self.orphans))
         left = [path for path in user.home.rglob("*") if path.suffix == ".tmp" or path.name.startswith("tmp_")]
         print(f"Facts: {len(self.services):,}, on both devices. Temporary files left: {len(left)}")
+        print(f"Lines cut short: {len(problems)}")

@@ -206,7 +206,7 @@ def _gist(error: GitFailed) -> str:
     lines = [re.sub(r"^(?:fatal|error): |^[-*] ", "", line).rstrip(".:") for line in text.splitlines()]
     gist = " ".join("; ".join(dict.fromkeys(line for line in lines if any(map(str.isalnum, line)))).split())
     if len(gist) <= _MOST_GIST_CHARACTERS:
-        return gist
+        return gist or "git gave no reason"
     # A hook may state its reason before its details, or after them.
     half = _MOST_GIST_CHARACTERS // 2
     return f"{gist[:half]} … {gist[-half:]}"
