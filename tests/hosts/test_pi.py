@@ -106,6 +106,29 @@ def test_the_whole_loop_in_a_process_that_outlives_its_turns(wired, user, shop):
     assert [said(user, word, literal=True) for word in ("wombat", "tangerine", ASKING)] == [[], [], []]
 
 
+def test_a_templates_text_is_not_taken_for_the_users_words(wired, user, shop):
+    pi = wired
+    append(pi.folder / "prompts/audit.md", "Never trust the aardvark. Audit $ARGUMENTS.\n")
+
+    def queue():
+        until((shop / "running").exists)
+        pi.command("prompt", message="/audit the tapir's taxes", streamingBehavior="followUp")
+        pi.command("prompt", message="Mind the tapir.", streamingBehavior="steer")
+        (shop / "running").unlink()
+
+    with pi.serving(shop):
+        assert "aardvark" in pi.turn("/audit")[0]
+        pi.turn("/audit the tapir's books")
+        pi.turn("/tmp has a tapir")
+        pi.turn("Wait.", shell("touch running; while test -e running; do sleep 0.05; done"), meanwhile=queue)
+
+    user.rpc("wait")
+    typed = ["/audit the tapir's books", "/audit the tapir's taxes", "/tmp has a tapir", "Mind the tapir."]
+    assert sorted(said(user, "tapir", literal=True)) == typed
+    assert said(user, "aardvark", literal=True) == []
+    assert user.rpc("review")["items"] == []
+
+
 def test_a_fork_brings_along_nothing_that_was_said_with_lore_off_and_resuming_repeats_nothing(wired, user, shop):
     pi = wired
     (request,) = pi.session(shop, "Confidential okapi", env={"LORE_MODE": "off"})

@@ -14,6 +14,8 @@ export default function (pi) {
   let isBriefed = false
   // The prompts that other extensions have sent in the user's name, and that pi has not stored yet.
   const madePrompts = new Set()
+  // What the user has typed, and pi has not stored yet.
+  const typedLines = []
   // Lore's answers to the calls that a codemode script makes. The model sees only the result of the whole script.
   const heldTexts = []
 
@@ -37,12 +39,20 @@ export default function (pi) {
   const hidden = (customType, content) => ({ customType, content, display: false })
   const joined = (texts) => texts.filter(Boolean).join("\n")
   const firstText = (content) => content.find((part) => part.type === "text")?.text ?? ""
+  // The line that led to a prompt. pi replaces a command, such as `/review`, with the text of its template or skill.
+  const lineBehind = (prompt) =>
+    typedLines.find((line) => prompt.startsWith(line)) ?? typedLines.find((line) => line.startsWith("/"))
 
   const handlers = {
     input: async ({ text, source, streamingBehavior }, context) => {
       if (source === "extension") {
         madePrompts.add(text)
-      } else if (streamingBehavior) {
+        return
+      }
+      // When the agent is at rest, any earlier line was taken back or handled by an extension.
+      if (!streamingBehavior) typedLines.length = 0
+      if (text) typedLines.push(text)
+      if (streamingBehavior) {
         // A prompt that is typed while the agent works joins the present run, and so has no `before_agent_start`.
         const recalled = await ask("UserPromptSubmit", context, { prompt: text })
         if (recalled) pi.sendMessage(hidden(RECALL, recalled), { triggerTurn: false })
@@ -51,15 +61,21 @@ export default function (pi) {
 
     before_agent_start: async ({ prompt }, context) => {
       const texts = [await briefing(context)]
-      if (prompt && !madePrompts.has(prompt)) texts.push(await ask("UserPromptSubmit", context, { prompt }))
+      if (prompt && !madePrompts.has(prompt))
+        texts.push(await ask("UserPromptSubmit", context, { prompt: lineBehind(prompt) ?? prompt }))
       const text = joined(texts)
       if (text) return { message: hidden(RECALL, text) }
     },
 
-    // Nothing else in a transcript would tell an extension's prompt from the user's.
+    // Nothing else in a transcript would tell an extension's prompt, or a template's text, from the user's words.
     message_end: ({ message }) => {
-      if (message.role === "user" && madePrompts.delete(firstText(message.content)))
-        return { message: { ...message, loreSource: "extension" } }
+      if (message.role !== "user") return
+      const prompt = firstText(message.content)
+      if (madePrompts.delete(prompt)) return { message: { ...message, loreSource: "extension" } }
+      const line = lineBehind(prompt)
+      if (!line) return
+      typedLines.splice(typedLines.indexOf(line), 1)
+      if (!prompt.startsWith(line)) return { message: { ...message, loreCommand: line } }
     },
 
     tool_call: async (call, context) => {

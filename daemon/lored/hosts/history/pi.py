@@ -58,7 +58,10 @@ class PiHistory(LinesHistory):
         if not message or message["role"] in _SILENT_ROLES or message.get("loreSource") == "extension":
             return None
         speaker, text = SPEAKERS[message["role"]], message_text(message["content"])
-        if speaker == USER:
+        if command := text_in(message, "loreCommand"):
+            # The message is a template's text. The user's own words are the command, if it has arguments.
+            text = command if len(command.split()) > 1 else ""
+        elif speaker == USER:
             text = without_attachments(text)
         return Turn(_where(row), row.fields.get("id") or str(row.offset), speaker, row.time, text)
 
