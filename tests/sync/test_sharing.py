@@ -94,7 +94,7 @@ def test_one_refusal_does_not_stop_the_others_and_is_named(member):
     done = user.ctl("promote", "global::a", "global::b", "global::gone", "global::c", code=1)
     assert "global::b was not promoted" in done.stderr
     assert "global::gone was not promoted" in done.stderr
-    assert [user.read(f"global::{key}")["store"] for key in "abc"] == ["acme", "personal", "acme"]
+    assert [user.read(f"global::{key}")["store"] for key in "abc"] == ["acme", "device", "acme"]
 
 
 def test_leaving_gives_back_what_was_promoted_as_it_stands(member, team):
@@ -146,10 +146,10 @@ def test_a_personal_and_a_team_version_that_differ_are_both_shown(member, verdic
         assert "is served to you now" in author.ctl("archive", KEY).stdout
 
 
-def test_a_private_or_local_write_of_a_promoted_key_stays_personal(member, team):
+def test_a_private_or_local_write_of_a_promoted_key_stays_on_the_device(member, team):
     author = member("author")
     promoted(author)
-    assert author.remember("Deploy with <private>walrus</private>", key="deploy")["store"] == "personal"
+    assert author.remember("Deploy with <private>walrus</private>", key="deploy")["store"] == "device"
     assert author.remember("Deploy with seal", key="deploy", caller="LORE_MODE=local")["store"] == "device"
     sync(author)
     assert b"walrus" not in team.text()

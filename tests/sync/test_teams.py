@@ -258,7 +258,8 @@ def test_other_repositories_and_private_spans_stay_out_of_a_team_store(member, t
     user.rpc("revise", id="global::indent", tags=["style"], cwd=client)
     own = user.remember("Use pnpm", cwd=user.repository("shop", "git@github.com:acme/shop.git"))
     with pytest.raises(Refusal, match="<private> span"):
-        user.remember("Ask\n<private>hushhush</private>")
+        user.remember("Ask\n<private>hushhush</private>", store="acme")
+    assert user.remember("Ask\n<private>hushhush</private>")["store"] == "device"
     sync(user)
     assert b"hushhush" not in team.text()
     assert user.read(own["id"])["provenance"]["branch"] == "main"

@@ -137,6 +137,15 @@ def has_private_span(text: str) -> bool:
     return _PRIVATE.search(text) is not None
 
 
+def hides_text(value: Any) -> bool:
+    """Whether a text, or any string among nested values, has a private span.
+
+    This is narrower than `has_private_span`, since a tag such as `<privateKey>` starts none.
+    """
+    tagged = filter(has_private_span, _strings(value))
+    return any(without_spans(text, "private", to_the_end=True) != text for text in tagged)
+
+
 def normalise_name(name: str) -> str:
     """Return the canonical form of a key or a tag."""
     return normalise_unicode("NFC", one_line(name))

@@ -4,7 +4,6 @@ from lore_client import files
 from lored.model import screen
 from lored.model.hidden import strip_hidden
 from lored.model.secrets import mask
-from lored.model.spans import without_spans
 from lored.store import layout
 
 # Cached verdicts on files are dropped when this changes. Raise the first number with any change to this module.
@@ -50,10 +49,7 @@ def _first_secret(path: str, text: str) -> str | None:
 def hides_text(data: bytes) -> bool:
     """Whether a file has a private span. A tag such as `<privateKey>`, or one in backticks, does not start one."""
     text = text_of(data)
-    if "<" not in text:
-        return False
-    visible = strip_hidden(text)
-    return screen.has_private_span(visible) and without_spans(visible, "private", to_the_end=True) != visible
+    return "<" in text and screen.hides_text(strip_hidden(text))
 
 
 def text_of(data: bytes) -> str:

@@ -7,6 +7,7 @@ from msgspec.structs import replace
 from lored.model.entries import Entry, order
 from lored.model.errors import Purged, Refused
 from lored.model.screen import VERSION, reason_to_withhold
+from lored.model.stores import DEVICE
 from lored.writer.records import PURGED_MESSAGE
 from lored.writer.writer import Draft
 
@@ -32,6 +33,8 @@ def adopt(draft: Draft, store: str, entries: Sequence[Entry]) -> bool:
         has_stub = not new_ids.isdisjoint(entry.id for entry in history.entries)
         if has_stub or (history.purged_at and history.purged_at >= first_written):
             raise Purged(PURGED_MESSAGE)
+    if draft.would_sync_private(store, record, [entry.body for entry in entries]):
+        store = DEVICE
     ids_in_store = {entry.id for entry in draft.history(store, record).entries}
     draft.adopt(store, record, sorted((entry for entry in entries if entry.id not in ids_in_store), key=order))
     return True

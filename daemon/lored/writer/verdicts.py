@@ -1,6 +1,6 @@
 """Approving or rejecting what waits for review in a memory: its proposed changes, or else its conflict."""
 
-from msgspec import UNSET
+from msgspec import UNSET, to_builtins
 from msgspec.structs import replace
 
 from lored.model.details import BINDING_FIELDS, RULE
@@ -83,6 +83,8 @@ class VerdictWrites(Writes):
         overrides = {"details": {"evidence": None}} if was_edited else {}
         change = replace(change_to_copy(memory, before, overrides, now), text=memory.text, met=1)
         change = with_identity(change, memory.namespace, (before or memory).scope, memory.key)
+        if draft.would_sync_private(PERSONAL, record, to_builtins(change)):
+            return memory
         author = memory.provenance if memory.provenance and not was_edited else self._provenance
         draft.add(PERSONAL, record, MEMORY, change, author.attributed_to(memory.written_in), time=now)
         archival = Change(

@@ -13,13 +13,13 @@ from lored.model import limits
 from lored.model.caller import Provenance
 from lored.model.details import DIGEST, STATE
 from lored.model.entries import derive_id
-from lored.model.errors import Conflict, Forbidden, Invalid
+from lored.model.errors import Conflict, Forbidden, Invalid, Refused
 from lored.model.graph.claims import slug
 from lored.model.lifecycles import ACTIVE, REJECTED, REPLACED, WAITING
 from lored.model.lineage import WrittenIn
 from lored.model.memories import MEMORY, Change, Memory, MemoryStatus, derive_key
 from lored.model.resolving import resolve
-from lored.model.screen import Screen, is_clean
+from lored.model.screen import Screen, hides_text, is_clean
 from lored.model.stores import DEVICE, OWN_STORES, rank_of
 from lored.model.times import parse_moment
 from lored.writer.changes import change_for, screened_fields, with_identity
@@ -89,6 +89,10 @@ class WholeWrites(Writes):
             # The session exists only on this device. The key gets a suffix, as another session may use the same key.
             request = replace(request, store=DEVICE)
             key = f"{key}~{derive_id(caller.session or '')[:6]}"
+        if request.store is None and hides_text(sent):
+            if caller.token:
+                raise Refused("It has a <private> span, and what a token writes is synced. Take that out.")
+            request = replace(request, store=DEVICE)
         namespace = self._namespace(request.namespace)
         scope = await self._places.scope_for_writing(caller, request.scope)
         # One caller's writes are a microsecond apart, so that an import keeps its order.

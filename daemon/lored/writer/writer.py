@@ -21,7 +21,7 @@ from lored.model.entries import FORMAT, PURGE, WITHHELD, Entry, next_clock
 from lored.model.errors import Conflict, Refused, Unavailable
 from lored.model.merge import History
 from lored.model.needs import with_needs
-from lored.model.stores import DEVICE, is_team
+from lored.model.stores import DEVICE, PERSONAL, is_team
 from lored.runtime.jobs import Jobs
 from lored.runtime.pacing import Pacer
 from lored.runtime.service import Service
@@ -70,6 +70,15 @@ class Draft:
         manifest = read_manifest(self._journals[store].folder.parent) if store in self._journals else None
         return is_team(store) and manifest is not None and manifest.review
 
+    def would_sync_private(self, store: str, record: str, content: Any) -> bool:
+        """Whether adding `content` would bring a record's first private span into the personal store.
+
+        A record that has one there already, as the first release allowed, must stay open to changes.
+        """
+        if store != PERSONAL or not screen.hides_text(content):
+            return False
+        return not screen.hides_text([entry.body for entry in self.history(store, record).entries])
+
     def add(
         self,
         store: str,
@@ -92,6 +101,11 @@ class Draft:
         fields = msgspec.json.decode(encoded)
         if store != DEVICE and isinstance(caller, OffSyncProvenance):
             caller = without_place(caller)
+        if self.would_sync_private(store, record, fields):
+            raise Refused(
+                "It has a <private> span, and what it changes is synced. Take that out, or write it as a memory "
+                "with the same key, which then stays on this device."
+            )
         if is_team(store):
             if screen.has_private_span(encoded.decode().replace("\\n", " ")):
                 raise Refused(f"It has a <private> span, and {store} is a team's. Take that out, or keep it personal.")
