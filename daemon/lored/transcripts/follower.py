@@ -91,7 +91,8 @@ class Follower(FollowingService):
 
     @property
     def backlog(self) -> int:
-        return len(self._queue) + len(self._failed) + (1 if self._archive.is_rebuilding else 0)
+        # A file that is being tried again is in both.
+        return len(self._queue.keys() | self._failed.keys()) + (1 if self._archive.is_rebuilding else 0)
 
     @property
     def watching(self) -> dict[str, str]:
@@ -242,12 +243,13 @@ class Follower(FollowingService):
     async def _read_changes(self, hints: set[Path] | None) -> None:
         if hints is None:
             await self._jobs.run(_WATCHING, self._update_hosts())
-            self._failed.clear()
         for path, bookmark in self._reports.arrived():
             self.bookmarks.set_bookmark(path, _UNREAD, bookmark)
             if hints is not None:
                 hints = hints | {path}
         self._queue = await asyncio.to_thread(self._find_changed, hints)
+        if hints is None:
+            self._failed.clear()  # Those that are still there are in the queue again.
         committed_at = time.monotonic()
         while self._queue:
             path, history = next(iter(self._queue.items()))
