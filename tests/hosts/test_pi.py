@@ -109,10 +109,14 @@ def test_the_whole_loop_in_a_process_that_outlives_its_turns(wired, user, shop):
 def test_a_templates_text_is_not_taken_for_the_users_words(wired, user, shop):
     pi = wired
     append(pi.folder / "prompts/audit.md", "Never trust the aardvark. Audit $ARGUMENTS.\n")
+    append(pi.folder / "skills/ship/SKILL.md", "---\nname: ship\ndescription: Ships.\n---\nAsk the aardvark.\n")
 
     def queue():
         until((shop / "running").exists)
+        pi.command("prompt", message="/audit a withdrawn tapir", streamingBehavior="followUp")
+        pi.command("clear_queue")
         pi.command("prompt", message="/audit the tapir's taxes", streamingBehavior="followUp")
+        pi.command("prompt", message="/skill:ship the tapir home", streamingBehavior="steer")
         pi.command("prompt", message="Mind the tapir.", streamingBehavior="steer")
         (shop / "running").unlink()
 
@@ -124,7 +128,7 @@ def test_a_templates_text_is_not_taken_for_the_users_words(wired, user, shop):
 
     user.rpc("wait")
     typed = ["/audit the tapir's books", "/audit the tapir's taxes", "/tmp has a tapir", "Mind the tapir."]
-    assert sorted(said(user, "tapir", literal=True)) == typed
+    assert sorted(said(user, "tapir", literal=True)) == [*typed, "the tapir home"]
     assert said(user, "aardvark", literal=True) == []
     assert user.rpc("review")["items"] == []
 

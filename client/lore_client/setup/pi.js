@@ -14,7 +14,7 @@ export default function (pi) {
   let isBriefed = false
   // The prompts that other extensions have sent in the user's name, and that pi has not stored yet.
   const madePrompts = new Set()
-  // What the user has typed, and pi has not stored yet.
+  // What the user has typed and pi has not stored yet, in the order in which pi will deliver it.
   const typedLines = []
   // Lore's answers to the calls that a codemode script makes. The model sees only the result of the whole script.
   const heldTexts = []
@@ -39,9 +39,16 @@ export default function (pi) {
   const hidden = (customType, content) => ({ customType, content, display: false })
   const joined = (texts) => texts.filter(Boolean).join("\n")
   const firstText = (content) => content.find((part) => part.type === "text")?.text ?? ""
+  // After a prompt, pi may add notes about its images.
+  const isAsTyped = (prompt, line) => prompt === line.text || prompt.startsWith(`${line.text}\n\n`)
   // The line that led to a prompt. pi replaces a command, such as `/review`, with the text of its template or skill.
   const lineBehind = (prompt) =>
-    typedLines.find((line) => prompt.startsWith(line)) ?? typedLines.find((line) => line.startsWith("/"))
+    typedLines.find((line) => isAsTyped(prompt, line)) ?? typedLines.find((line) => line.text.startsWith("/"))
+  // The command that a prompt was made from, if it is a template's text. Lore knows a skill's text by its markup.
+  const commandBehind = (prompt) => {
+    const line = lineBehind(prompt)
+    return line && !isAsTyped(prompt, line) && !line.text.startsWith("/skill:") ? line.text : undefined
+  }
 
   const handlers = {
     input: async ({ text, source, streamingBehavior }, context) => {
@@ -49,9 +56,10 @@ export default function (pi) {
         madePrompts.add(text)
         return
       }
-      // When the agent is at rest, any earlier line was taken back or handled by an extension.
-      if (!streamingBehavior) typedLines.length = 0
-      if (text) typedLines.push(text)
+      // If nothing is queued, any earlier line was taken back, or handled by an extension.
+      if (!context.hasPendingMessages()) typedLines.length = 0
+      typedLines.push({ text, isFollowUp: streamingBehavior === "followUp" })
+      typedLines.sort((one, other) => one.isFollowUp - other.isFollowUp)
       if (streamingBehavior) {
         // A prompt that is typed while the agent works joins the present run, and so has no `before_agent_start`.
         const recalled = await ask("UserPromptSubmit", context, { prompt: text })
@@ -62,7 +70,7 @@ export default function (pi) {
     before_agent_start: async ({ prompt }, context) => {
       const texts = [await briefing(context)]
       if (prompt && !madePrompts.has(prompt))
-        texts.push(await ask("UserPromptSubmit", context, { prompt: lineBehind(prompt) ?? prompt }))
+        texts.push(await ask("UserPromptSubmit", context, { prompt: commandBehind(prompt) ?? prompt }))
       const text = joined(texts)
       if (text) return { message: hidden(RECALL, text) }
     },
@@ -73,9 +81,9 @@ export default function (pi) {
       const prompt = firstText(message.content)
       if (madePrompts.delete(prompt)) return { message: { ...message, loreSource: "extension" } }
       const line = lineBehind(prompt)
-      if (!line) return
-      typedLines.splice(typedLines.indexOf(line), 1)
-      if (!prompt.startsWith(line)) return { message: { ...message, loreCommand: line } }
+      const loreCommand = commandBehind(prompt)
+      if (line) typedLines.splice(typedLines.indexOf(line), 1)
+      if (loreCommand) return { message: { ...message, loreCommand } }
     },
 
     tool_call: async (call, context) => {
