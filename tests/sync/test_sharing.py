@@ -146,10 +146,11 @@ def test_a_personal_and_a_team_version_that_differ_are_both_shown(member, verdic
         assert "is served to you now" in author.ctl("archive", KEY).stdout
 
 
-def test_a_private_or_local_write_of_a_promoted_key_stays_on_the_device(member, team):
+def test_a_private_or_local_write_of_a_promoted_key_does_not_reach_the_team(member, team):
     author = member("author")
     promoted(author)
-    assert author.remember("Deploy with <private>walrus</private>", key="deploy")["store"] == "device"
+    with pytest.raises(Refusal, match="<private> span"):
+        author.remember("Deploy with <private>walrus</private>", key="deploy")
     assert author.remember("Deploy with seal", key="deploy", caller="LORE_MODE=local")["store"] == "device"
     sync(author)
     assert b"walrus" not in team.text()

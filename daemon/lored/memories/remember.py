@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from datetime import datetime
 from typing import Annotated, TypeVar
 
-from msgspec import Meta, Struct
+from msgspec import Meta, Struct, to_builtins
 from msgspec.structs import replace
 
 from lored.callers.call import Call
@@ -18,7 +18,7 @@ from lored.model.errors import Invalid, TooLarge
 from lored.model.graph.schema import Schema
 from lored.model.memories import Memory, derive_key, one_line, short_id, shorten
 from lored.model.passages import wrap_as_memory
-from lored.model.screen import has_private_span, limited_distinct, normalise_name
+from lored.model.screen import has_private_tag, limited_distinct, normalise_name
 from lored.model.stores import DEVICE, PERSONAL, is_team
 from lored.recall.addresses import find
 from lored.recall.clashes import Likeness, clash_with, similar_memories
@@ -134,7 +134,7 @@ async def _publish(call: Call, memory: Memory) -> tuple[str | None, list[str]]:
 
     A failure is only a notice, because the memory is already safe in the journal.
     """
-    if memory.audience or any(map(has_private_span, (memory.text, *memory.details.cues))):
+    if memory.audience or has_private_tag(to_builtins(memory)):
         return None, ["It is not for everyone, so the repository's files are left as they are."]
     if worktree := call.publishes_to:
         try:

@@ -25,7 +25,7 @@ from lored.model.outcomes import OUTCOME, Outcome
 from lored.model.places import ALIAS, BINDING, Alias, Clone
 from lored.model.secrets import mask
 from lored.model.secrets.common import LONGEST_REMEMBERED
-from lored.model.spans import without_spans
+from lored.model.spans import find_spans, without_spans
 from lored.model.unicode import normalise_unicode
 
 # Raise this with any change to what counts as a secret. An entry written under another version is not checked for
@@ -137,13 +137,15 @@ def has_private_span(text: str) -> bool:
     return _PRIVATE.search(text) is not None
 
 
-def hides_text(value: Any) -> bool:
-    """Whether a text, or any string among nested values, has a private span.
+def has_private_tag(value: Any) -> bool:
+    """Whether any string among nested values has something that even looks like a `<private>` tag."""
+    return any(map(has_private_span, _strings(value)))
 
-    This is narrower than `has_private_span`, since a tag such as `<privateKey>` starts none.
-    """
+
+def private_spans(value: Any) -> set[str]:
+    """The private spans of a text, or of the strings among nested values. A tag such as `<privateKey>` starts none."""
     tagged = filter(has_private_span, _strings(value))
-    return any(without_spans(text, "private", to_the_end=True) != text for text in tagged)
+    return {text[start:end] for text in tagged for start, end in find_spans(text, "private", to_the_end=True)}
 
 
 def normalise_name(name: str) -> str:

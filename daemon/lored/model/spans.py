@@ -1,15 +1,15 @@
-"""Removing tagged spans, such as `<private>…</private>`, from a text."""
+"""Finding and removing tagged spans, such as `<private>…</private>`, in a text."""
 
 import re
+from collections.abc import Iterator
 
 
-def without_spans(text: str, names: str, *, to_the_end: bool, keep_lines: bool = False) -> str:
-    """Remove each `<name>…</name>`, nested or not, whose name matches the regex `names`.
+def find_spans(text: str, names: str, *, to_the_end: bool) -> Iterator[tuple[int, int]]:
+    """Yield the start and end of each outermost `<name>…</name>` whose name matches the regex `names`.
 
     With `to_the_end`, a span that is never closed extends to the end of the text.
     """
-    parts = []
-    position = depth = span_start = 0
+    depth = span_start = 0
     span_name = ""
     for tag in re.finditer(rf"<\s{{0,9}}(/?)\s{{0,9}}({names})(?:\s[^<>]{{0,500}})?>", text, re.IGNORECASE):
         slash, name = tag[1], tag[2].lower()
@@ -19,7 +19,17 @@ def without_spans(text: str, names: str, *, to_the_end: bool, keep_lines: bool =
         elif depth and name == span_name:
             depth += -1 if slash else 1
             if not depth:
-                newline_count = text.count("\n", span_start, tag.end()) if keep_lines else 0
-                parts.append(text[position:span_start] + "\n" * newline_count)
-                position = tag.end()
-    return "".join(parts) + text[position : span_start if depth and to_the_end else None]
+                yield span_start, tag.end()
+    if depth and to_the_end:
+        yield span_start, len(text)
+
+
+def without_spans(text: str, names: str, *, to_the_end: bool, keep_lines: bool = False) -> str:
+    """Remove the spans that `find_spans` finds. With `keep_lines`, the remaining text keeps its line numbers."""
+    parts = []
+    position = 0
+    for start, end in find_spans(text, names, to_the_end=to_the_end):
+        newline_count = text.count("\n", start, end) if keep_lines else 0
+        parts.append(text[position:start] + "\n" * newline_count)
+        position = end
+    return "".join(parts) + text[position:]

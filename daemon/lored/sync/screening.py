@@ -49,7 +49,7 @@ def _first_secret(path: str, text: str) -> str | None:
 def hides_text(data: bytes) -> bool:
     """Whether a file has a private span. A tag such as `<privateKey>`, or one in backticks, does not start one."""
     text = text_of(data)
-    return "<" in text and screen.hides_text(strip_hidden(text))
+    return "<" in text and bool(screen.private_spans(strip_hidden(text)))
 
 
 def text_of(data: bytes) -> str:

@@ -1,7 +1,6 @@
 """The rules for `remember`: a write that a person or an agent makes on purpose."""
 
 import functools
-import json
 from datetime import timedelta
 from typing import Any
 
@@ -14,7 +13,7 @@ from lored.model.details import FIX
 from lored.model.errors import Forbidden
 from lored.model.lifecycles import ACTIVE, WAITING
 from lored.model.memories import Change, Memory, is_key_of
-from lored.model.screen import Screen, has_private_span
+from lored.model.screen import Screen, has_private_tag
 from lored.model.sharing import is_about_the_user
 from lored.model.stores import PERSONAL, REPO, is_team
 from lored.writer.changes import fields_with_overrides, is_more_than_repetition
@@ -80,6 +79,8 @@ class MemoryWrites(WholeWrites):
 
     def _target_or_teams(self, draft: Draft, write: Prepared, route: Route) -> tuple[Target, bool]:
         """Where a write goes, and whether it was kept from a team for being about the user."""
+        if private := self._target_if_private(draft, write):
+            return private, False
         target = self._target(draft, write, route)
         if write.request.store:
             return target, False
@@ -94,8 +95,7 @@ class MemoryWrites(WholeWrites):
             return None
         record, _, store = shared_as.partition("@")
         team = current_memory(draft, store, record)
-        is_private = has_private_span(json.dumps(write.sent, default=str))
-        if is_private or write.request.namespace not in (None, team.namespace):
+        if has_private_tag(write.sent) or write.request.namespace not in (None, team.namespace):
             return None
         try:
             route = self._router.route_deliberate_write(write.scope, team.namespace, named=True, store=store)

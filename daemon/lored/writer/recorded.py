@@ -14,7 +14,7 @@ from lored.model.caller import Provenance
 from lored.model.errors import Purged
 from lored.model.lifecycles import ACTIVE, REJECTED, WAITING
 from lored.model.memories import Change, MemoryStatus, record_id
-from lored.model.screen import Screen, hides_text
+from lored.model.screen import Screen
 from lored.model.stores import DEVICE
 from lored.model.times import parse_expiry
 from lored.writer.guards import Around, Guards
@@ -46,8 +46,8 @@ class RecordedWrites(WholeWrites):
         return lambda draft: self._unless_retried(draft, write, functools.partial(self._plan, write, state))
 
     def _plan(self, write: Prepared, state: MemoryState, draft: Draft, id_: str) -> WriteResult:
-        store = DEVICE if hides_text(write.sent) else self._router.own_store(write.scope)
-        target = self._target(draft, write, Route(store, write.namespace))
+        route = Route(self._router.own_store(write.scope), write.namespace)
+        target = self._target_if_private(draft, write) or self._target(draft, write, route)
         records = {record_id(write.namespace, scope, write.key) for scope in names_of_scope(draft, write.scope)}
         _check_not_purged(draft, {target.record, *records}, write.sent)
         if target.present and "updated" in write.sent and target.present.updated > write.sent["updated"]:

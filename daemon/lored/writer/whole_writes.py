@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterable, Iterator
 from datetime import datetime, timedelta
 from typing import Any, NamedTuple
 
-from msgspec import UNSET
+from msgspec import UNSET, to_builtins
 from msgspec.structs import replace
 
 from lored.model import limits
@@ -19,7 +19,7 @@ from lored.model.lifecycles import ACTIVE, REJECTED, REPLACED, WAITING
 from lored.model.lineage import WrittenIn
 from lored.model.memories import MEMORY, Change, Memory, MemoryStatus, derive_key
 from lored.model.resolving import resolve
-from lored.model.screen import Screen, hides_text, is_clean
+from lored.model.screen import Screen, is_clean, private_spans
 from lored.model.stores import DEVICE, OWN_STORES, rank_of
 from lored.model.times import parse_moment
 from lored.writer.changes import change_for, screened_fields, with_identity
@@ -89,10 +89,6 @@ class WholeWrites(Writes):
             # The session exists only on this device. The key gets a suffix, as another session may use the same key.
             request = replace(request, store=DEVICE)
             key = f"{key}~{derive_id(caller.session or '')[:6]}"
-        if request.store is None and hides_text(sent):
-            if caller.token:
-                raise Refused("It has a <private> span, and what a token writes is synced. Take that out.")
-            request = replace(request, store=DEVICE)
         namespace = self._namespace(request.namespace)
         scope = await self._places.scope_for_writing(caller, request.scope)
         # One caller's writes are a microsecond apart, so that an import keeps its order.
@@ -158,6 +154,18 @@ class WholeWrites(Writes):
         is_proposal = present is not None and present.status == WAITING
         overrules = is_proposal and caller.kind == "person" and not write.around.waits
         return Target(store, namespace, record, present, overrules)
+
+    def _target_if_private(self, draft: Draft, write: Prepared) -> Target | None:
+        """Where a write goes if it has a private span and names no store: to the device, if its memory is new.
+
+        A memory that syncs stays the target, and refuses a new span. A second one would lack its kind and details.
+        """
+        if write.request.store or not private_spans(to_builtins(write.request)):
+            return None
+        if self._caller.token:
+            raise Refused("It has a <private> span, and what a token writes is synced. Take the span out.")
+        own = self._target(draft, write, Route(self._router.own_store(write.scope), write.namespace))
+        return own if own.before else self._target(draft, write, Route(DEVICE, write.namespace))
 
     def _add(
         self, draft: Draft, write: Prepared, target: Target, change: Change, ruling: Ruling, id_: str

@@ -53,6 +53,27 @@ class Draft:
         # Set while the plan of a task runs that records its writes.
         self.recording: Recording | None = None
 
+    def run(self, plan: Callable[["Draft"], T]) -> T:
+        """Run a plan, whole or not at all: if it raises, the entries that it has added are taken out again."""
+        counts = {store: len(entries) for store, entries in self.entries.items()}
+        try:
+            return plan(self)
+        except Exception:
+            for store in list(self.entries):
+                while len(self.entries.get(store, ())) > counts.get(store, 0):
+                    self._remove_last(store)
+            raise
+
+    def _remove_last(self, store: str) -> None:
+        entry = self.entries[store].pop()
+        if not self.entries[store]:
+            del self.entries[store]
+        others = [other for other in self.history(store, entry.record).entries if other is not entry]
+        self._histories[store, entry.record] = History(others)
+        self._by_id.pop(entry.id, None)
+        if self.recording and (store, entry) in self.recording.entries:
+            self.recording.entries.remove((store, entry))
+
     def history(self, store: str, record: str) -> History:
         if (store, record) not in self._histories:
             self._histories[store, record] = self.rows.history(store, record)
@@ -71,13 +92,13 @@ class Draft:
         return is_team(store) and manifest is not None and manifest.review
 
     def would_sync_private(self, store: str, record: str, content: Any) -> bool:
-        """Whether adding `content` would bring a record's first private span into the personal store.
+        """Whether adding `content` would bring a private span into the personal store.
 
-        A record that has one there already, as the first release allowed, must stay open to changes.
+        A span that the record has there already, as the first release allowed, does not stand in the way of an edit.
         """
-        if store != PERSONAL or not screen.hides_text(content):
+        if store != PERSONAL or not (spans := screen.private_spans(content)):
             return False
-        return not screen.hides_text([entry.body for entry in self.history(store, record).entries])
+        return not spans <= screen.private_spans([entry.body for entry in self.history(store, record).entries])
 
     def add(
         self,
@@ -97,18 +118,17 @@ class Draft:
             raise Unavailable(f"The store {store} has not been fetched yet. Run `lorectl backup`, then try again.")
         if history.missing_features and type_ != PURGE:
             raise Conflict("A newer Lore has changed this record, and this one would misread it. Upgrade Lore.")
-        encoded = msgspec.json.encode(body)
-        fields = msgspec.json.decode(encoded)
+        fields = msgspec.json.decode(msgspec.json.encode(body))
         if store != DEVICE and isinstance(caller, OffSyncProvenance):
             caller = without_place(caller)
         if self.would_sync_private(store, record, fields):
             raise Refused(
-                "It has a <private> span, and what it changes is synced. Take that out, or write it as a memory "
-                "with the same key, which then stays on this device."
+                "It has a <private> span, and would be synced. Take the span out. "
+                "To keep its text on this device, save that as a memory of its own, with a new key and no store."
             )
         if is_team(store):
-            if screen.has_private_span(encoded.decode().replace("\\n", " ")):
-                raise Refused(f"It has a <private> span, and {store} is a team's. Take that out, or keep it personal.")
+            if screen.has_private_tag(fields):
+                raise Refused(f"It has a <private> span, and {store} is a team's. Take that out, or name no store.")
             bodies = (fields, *(entry.body for entry in history.entries))
             caller = for_team(caller, next((written["scope"] for written in bodies if "scope" in written), None))
         # `self.clock` never catches up with other devices' entries, so a wrong date there affects only its own record.
@@ -161,7 +181,7 @@ class Writer(Service):
     def submit(self, plan: Callable[[Draft], T]) -> "asyncio.Future[T]":
         """Queue a plan. The future has its result once its entries are on the disk and in the index.
 
-        Plans that arrive during an fsync share the next one. A plan must not raise once it has added an entry.
+        Plans that arrive during an fsync share the next one. A plan that raises writes nothing.
         """
         result: asyncio.Future[T] = asyncio.get_running_loop().create_future()
         recording = current_recording.get()
@@ -209,7 +229,7 @@ class Writer(Service):
         outcomes: list[Any] = []
         for plan in plans:
             try:
-                outcomes.append(plan(draft))
+                outcomes.append(draft.run(plan))
             except Exception as error:
                 if is_damage(error):
                     raise
