@@ -113,6 +113,8 @@ class LedgerFile:
         with self.reading() as db:
             yield db
         self._committing = self._committing or asyncio.get_running_loop().call_later(_COMMIT_SECONDS, self._commit)
+        if not self.is_free.is_set():
+            self._commit()  # One open transaction after another would keep a purge from getting the lock.
 
     def new_session_number(self, db: sqlite3.Connection) -> int | None:
         """The number for a new session in the stand-in. For the file it is None, which lets SQLite choose."""
