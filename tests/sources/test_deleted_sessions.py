@@ -56,7 +56,7 @@ def test_no_word_of_a_session_outlasts_it(lore, shop, how):
     lore.rpc("wait", cwd=shop)
 
     assert WORD not in indexed_terms(lore)
-    assert [path for path in lore.home.rglob("*") if path.is_file() and WORD.encode() in path.read_bytes()] == []
+    assert [path for path, data in lore.files().items() if WORD.encode() in data] == []
     assert (len(said(lore, "capybara")), len(titles(lore, shop, "capybara"))) == (2, 1)
     work_on(lore, shop, "wombat")
     lore.rpc("wait", cwd=shop)
@@ -71,7 +71,7 @@ def test_a_quotation_that_another_session_was_told_goes_too(lore, shop):
     lore.start()
     next(lore.home.glob("stores/device/sessions/*.jsonl")).unlink()
     lore.rpc("wait", cwd=shop)
-    assert [path for path in lore.home.rglob("*") if path.is_file() and WORD.encode() in path.read_bytes()] == []
+    assert [path for path, data in lore.files().items() if WORD.encode() in data] == []
 
 
 @pytest.mark.parametrize("folder", [".", "payroll"])

@@ -77,11 +77,7 @@ def objects_in(user, repository, *, reachable_only=False):
 
 def traces(user, word):
     """The files and repositories of a home that hold a word. Git's objects count even if nothing leads to them."""
-    found = []
-    for path in user.home.rglob("*"):
-        with contextlib.suppress(FileNotFoundError):
-            if path.is_file() and (word.encode() in path.read_bytes().lower() or word in path.name):
-                found.append(path)
+    found = [path for path, data in user.files().items() if word.encode() in data.lower() or word in path.name]
     return found + [its for its in user.home.glob("stores/*/.git") if word.encode() in objects_in(user, its).lower()]
 
 

@@ -202,9 +202,18 @@ class User:
     def segments(self, store="personal"):
         return sorted((self.home / "stores" / store / "journal").glob("*.jsonl"))
 
+    def files(self):
+        """The home's files with their contents. The daemon may delete a file or a folder meanwhile."""
+        contents = {}
+        for path in (Path(folder, name) for folder, _, names in os.walk(self.home) for name in names):
+            with contextlib.suppress(FileNotFoundError):
+                if path.is_file():
+                    contents[path] = path.read_bytes()
+        return contents
+
     def written_bytes(self):
         """All that Lore has put on the disk."""
-        return b"".join(path.read_bytes() for path in self.home.rglob("*") if path.is_file())
+        return b"".join(self.files().values())
 
     # Hooks
 
