@@ -112,7 +112,7 @@ def _sanitize(text: str, keep_lines: bool, markdown: bool, said: bool) -> str:
     text = strip_hidden(re.sub(r"\r\n?", "\n", _COLOUR_CODE.sub("", replace_surrogates(text))))
     if "<" in text:
         # Unless there is a closing tag somewhere, `List<Private>` and a tag in backticks are code, not private spans.
-        if has_private_span(text):
+        if has_private_tag(text):
             text = without_spans(text, "private", to_the_end=True, keep_lines=keep_lines)
         text = without_spans(text, "lore-recall|lore-request|lore-refusal", to_the_end=False, keep_lines=keep_lines)
     if markdown:
@@ -133,18 +133,14 @@ def reveal_hidden(text: str, *, markdown: bool = False) -> str:
     return mark_comments(text, "<U+003C>") if markdown else text
 
 
-def has_private_span(text: str) -> bool:
-    return _PRIVATE.search(text) is not None
-
-
 def has_private_tag(value: Any) -> bool:
-    """Whether any string among nested values has something that even looks like a `<private>` tag."""
-    return any(map(has_private_span, _strings(value)))
+    """Whether a text, or any string among nested values, has something that even looks like a `<private>` tag."""
+    return any(_PRIVATE.search(text) for text in _strings(value))
 
 
 def private_spans(value: Any) -> set[str]:
     """The private spans of a text, or of the strings among nested values. A tag such as `<privateKey>` starts none."""
-    tagged = filter(has_private_span, _strings(value))
+    tagged = filter(has_private_tag, _strings(value))
     return {text[start:end] for text in tagged for start, end in find_spans(text, "private", to_the_end=True)}
 
 

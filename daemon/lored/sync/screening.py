@@ -29,7 +29,7 @@ def fault_in(path: str, data: bytes, *, team: bool, is_committed: bool) -> str |
     if not is_committed and (secret := _first_secret(path, text)):
         return secret
     # A team store also holds back a file with anything that only looks like a `<private>` tag.
-    if hides_text(data) or (team and screen.has_private_span(text)):
+    if hides_text(data) or (team and screen.has_private_tag(text)):
         return PRIVATE
     return None
 
